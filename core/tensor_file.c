@@ -112,20 +112,33 @@ static rn_status copy_out(const rn_stored_tensor *stored, const uint8_t *from, r
 
 static void release_blob(rn_tensor *tensor) { rn_blob_release(tensor->owner); }
 
+rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
+    size_t wanted = rn_shape_bytes(type->dtype, &type->shape);
+    if (bytes.size != wanted)
+        return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the file gives it %zu",
+                       rn_type_label(type->dtype, &type->shape, NULL).text, wanted, bytes.size);
+    if (!blob || !wanted || (uintptr_t)bytes.data % rn_dtype_size(type->dtype)) {
+        RN_TRY(rn_tensor_alloc(type->dtype, &type->shape, out));
+        if (wanted) memcpy((*out)->data, bytes.data, wanted);
+        return RN_OK;
+    }
+    RN_TRY(
+        rn_tensor_wrap(type->dtype, type->shape.rank, type->shape.dims, (void *)bytes.data, out));
+    (*out)->owner = rn_blob_retain(blob);
+    (*out)->release = release_blob;
+    return RN_OK;
+}
+
 /* `shared` is the blob of `bytes` if the tensor may point into it, or else NULL. */
 static rn_status take(const rn_contents *contents, const uint8_t *bytes, rn_blob *shared,
                       const char *name, rn_tensor **out) {
     const rn_stored_tensor *stored;
     RN_TRY(find(contents, name, &stored));
     const uint8_t *data = bytes + stored->begin;
-    if (!shared || stored->column_major || stored->big_endian ||
-        stored->begin % rn_dtype_size(stored->dtype))
-        return copy_out(stored, data, out);
-    RN_TRY(
-        rn_tensor_wrap(stored->dtype, stored->shape.rank, stored->shape.dims, (void *)data, out));
-    (*out)->owner = rn_blob_retain(shared);
-    (*out)->release = release_blob;
-    return RN_OK;
+    if (stored->column_major || stored->big_endian) return copy_out(stored, data, out);
+    return rn_tensor_from_blob(shared,
+                               (rn_bytes){data, rn_shape_bytes(stored->dtype, &stored->shape)},
+                               &(rn_type){stored->dtype, stored->shape}, out);
 }
 
 static rn_status fill(rn_tensor_file *file, const char *path) {

@@ -18,4 +18,8 @@ const rn_contents *rn_tensor_file_contents(const rn_tensor_file *file);
 const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file);
 void rn_tensor_file_close(rn_tensor_file *file);
 
+/* A tensor of a checked shape, whose little-endian elements are `bytes`. If those lie in `blob`,
+ * which may be NULL, it is shared as above; otherwise they are copied. */
+rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out);
+
 #endif

@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "graph/unsupported.h"
+
 bool rn_input_next(rn_input_cursor *cursor) {
     const rn_call *call = cursor->call;
     for (; call && call->op->params[cursor->next_param].name; cursor->next_param++) {
@@ -60,6 +62,13 @@ static void mark_needed(pruning *p) {
         for (rn_input_cursor in = node_inputs(node); rn_input_next(&in);)
             p->ports[in.port->id].needed_for = fetch;
     }
+}
+
+static rn_status check_ops_are_supported(const pruning *p) {
+    rn_unsupported found = {0};
+    for (size_t i = 0; i < p->graph->node_count; i++)
+        if (node_needed_for(p, p->graph->nodes[i])) rn_unsupported_note(&found, p->graph->nodes[i]);
+    return rn_unsupported_finish(&found);
 }
 
 static rn_status check_inputs_are_fed(const pruning *p) {
@@ -164,6 +173,7 @@ static rn_status prune(pruning *p, const rn_port *const *ports, size_t count) {
         RN_TRY(add_result(p, RN_NO_INDEX, role, ports[i]));
     }
     mark_needed(p);
+    RN_TRY(check_ops_are_supported(p));
     RN_TRY(check_inputs_are_fed(p));
     for (size_t i = 0; i < p->graph->node_count; i++) RN_TRY(add_node(p, p->graph->nodes[i]));
     for (size_t i = 0; i < p->results.count; i++)

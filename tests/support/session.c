@@ -34,8 +34,7 @@ static char *cut_at_equals(char *pair) {
     return sign + 1;
 }
 
-rn_session *session_for(const char *source, const char *settings) {
-    rn_graph *graph;
+rn_session *session_of(const rn_graph *graph, const char *settings) {
     rn_options *options;
     rn_session *session;
     char words[1024], *rest;
@@ -45,10 +44,16 @@ rn_session *session_for(const char *source, const char *settings) {
     assert_ok(rn_options_set_log_callback(options, append_to_log, NULL));
     for (char *key = strtok_r(words, " ", &rest); key; key = strtok_r(NULL, " ", &rest))
         assert_ok(rn_options_set(options, key, cut_at_equals(key)));
-    assert_ok(rn_graph_parse(source, &graph));
     assert_ok(rn_session_create(graph, options, &session));
-    rn_graph_free(graph);
     rn_options_free(options);
+    return session;
+}
+
+rn_session *session_for(const char *source, const char *settings) {
+    rn_graph *graph;
+    assert_ok(rn_graph_parse(source, &graph));
+    rn_session *session = session_of(graph, settings);
+    rn_graph_free(graph);
     return session;
 }
 

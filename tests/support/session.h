@@ -8,6 +8,7 @@
 #include "tests/support/check.h"
 
 /* The log goes to session_log(), which starts afresh. */
+rn_session *session_of(const rn_graph *graph, const char *settings);
 rn_session *session_for(const char *source, const char *settings);
 const char *session_log(void);
 int count_occurrences(const char *text, const char *part);

@@ -1,0 +1,21 @@
+/* The stand-in for a result of an imported op that runnel cannot compute. It can still be fed. */
+#include "ops/builder.h"
+#include "ops/table.h"
+
+static rn_status infer_unknown(const rn_call *call, rn_shape *out) {
+    (void)call;
+    out->rank = RN_UNKNOWN;
+    return RN_OK;
+}
+
+/* No program holds one (graph/unsupported.h), so it is never lowered. */
+const rn_op_def rn_op_unsupported = {
+    .name = "unsupported",
+    .params = RN_PARAMS(
+        {.name = "op", .kind = RN_PARAM_STRING}, {.name = "node", .kind = RN_PARAM_STRING},
+        {.name = "reason", .kind = RN_PARAM_STRING}, /* "" if the op is unknown */
+        {"dtype", RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE},
+        {"inputs", RN_PARAM_TENSORS, RN_ANY_DTYPE, "none", .flags = RN_OWN_DTYPE | RN_LOOSE_LIST}),
+    .flags = RN_INTERNAL_OP,
+    .infer = infer_unknown,
+};
