@@ -114,6 +114,17 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
     return rn_node_work_out(node, &graph->arena);
 }
 
+static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
+    rn_graph *graph = graph_of(b);
+    rn_expansion made = {*call, NULL, current_request(graph), graph->nodes.count};
+    call->op->build(b, call, out);
+    if (b->status || made.first_node == graph->nodes.count) return;
+    made.results = rn_arena_copy(b->arena, out, (size_t)call->result_count, sizeof(rn_value *));
+    const rn_expansion *kept = made.results ? rn_arena_copy(b->arena, &made, 1, sizeof made) : NULL;
+    graph->nodes.items[graph->nodes.count - 1].ends = kept;
+    if (!kept) b->status = RN_OUT_OF_MEMORY;
+}
+
 static rn_status add_listed(rn_graph *graph, rn_node_kind kind, const rn_type *type,
                             rn_value_list *list, rn_node **out) {
     RN_TRY(add_node(graph, kind, type, 1, out));
@@ -306,6 +317,7 @@ void rn_graph_close_files(rn_graph *graph) {
 
 static const rn_builder_vtable graph_vtable = {.constant = add_constant,
                                                .apply = add_op,
+                                               .expand = expand,
                                                .load = add_loaded,
                                                .differentiate = rn_graph_differentiate,
                                                .variables = list_variables,

@@ -15,11 +15,20 @@
 
 enum { RN_MAX_NODES = 1000000, RN_MAX_NAME = 1000 /* bytes, with its scopes */ };
 
+/* A call of an op such as `adam` that was replaced by other nodes, kept to be written as source. */
+typedef struct rn_expansion {
+    rn_call call;
+    const rn_value *const *results;
+    const rn_request *request;
+    size_t first_node;
+} rn_expansion;
+
 /* These two hold what a session has no use for, and so may change while one runs. */
 typedef struct rn_node_record {
     rn_node *node;
     const char *prefix;         /* of the name to be made up for it */
     const rn_node *varies_with; /* an input or an update that it depends on, or NULL */
+    const rn_expansion *ends;   /* the outermost one whose last node it is, or NULL */
 } rn_node_record;
 
 typedef struct rn_port_record {
@@ -66,6 +75,7 @@ struct rn_graph {
         unsigned line, column;
     } location;
 
+    bool is_imported;   /* so a program chose its names */
     const char *folder; /* where relative paths start */
     rn_map files;       /* a path to its open rn_tensor_file */
 

@@ -6,9 +6,12 @@
 typedef struct entry {
     const rn_port *port; /* NULL for a reserved name */
     const char *what;    /* a reserved name stands for */
+    const char *earlier; /* the name that the port had before, or NULL */
     size_t last_suffix;  /* given to a namesake, so that the next need not count from 1 */
     char name[];
 } entry;
+
+static const char promised[] = "the name of a later statement";
 
 static entry *entry_of(const rn_map *names, const char *name) {
     return rn_map_get(names, name, strlen(name));
@@ -19,8 +22,9 @@ static rn_status add_entry(rn_graph *graph, const char *name, entry **out) {
     if (length > RN_MAX_NAME)
         return rn_fail(RN_LIMIT_EXCEEDED, "the name '%.60s...' passes the limit of %d bytes", name,
                        RN_MAX_NAME);
-    if (entry_of(&graph->names, name))
-        return rn_fail(RN_INVALID_ARGUMENT, "the name '%s' is already taken", name);
+    *out = entry_of(&graph->names, name);
+    if (*out && !(*out)->port && (*out)->what == promised) return RN_OK;
+    if (*out) return rn_fail(RN_INVALID_ARGUMENT, "the name '%s' is already taken", name);
     entry *added = rn_arena_alloc(&graph->arena, 1, sizeof *added + length + 1);
     if (!added) return RN_OUT_OF_MEMORY;
     memcpy(added->name, name, length + 1);
@@ -32,6 +36,7 @@ static rn_status name_port(rn_graph *graph, rn_port *port, const char *name) {
     entry *added = NULL;
     RN_TRY(add_entry(graph, name, &added));
     added->port = port;
+    added->earlier = port->value.name;
     rn_node *node = graph->nodes.items[port->node->id].node;
     if (!node->name || node->name == port->value.name) node->name = added->name;
     port->value.name = added->name;
@@ -50,6 +55,15 @@ rn_status rn_graph_reserve_name(rn_graph *graph, const char *name, const char *w
     RN_TRY(add_entry(graph, name, &added));
     added->what = what;
     return RN_OK;
+}
+
+rn_status rn_graph_promise_name(rn_graph *graph, const char *name) {
+    return rn_graph_reserve_name(graph, name, promised);
+}
+
+const char *rn_graph_earlier_name(const rn_graph *graph, const char *name) {
+    const entry *found = entry_of(&graph->names, name);
+    return found ? found->earlier : NULL;
 }
 
 rn_status rn_graph_free_name(rn_graph *graph, rn_arena *arena, const char *stem, const char **out) {

@@ -13,6 +13,10 @@ static inline const char *rn_graph_prefix(const rn_graph *graph) {
 rn_status rn_graph_name(rn_graph *graph, const rn_value *value, const char *name);
 /* Takes a name for something that cannot be fetched; `what` is a constant such as "a list". */
 rn_status rn_graph_reserve_name(rn_graph *graph, const char *name, const char *what);
+/* Keeps a name from being made up, until something is given it. */
+rn_status rn_graph_promise_name(rn_graph *graph, const char *name);
+/* The name that the same value was given before this one, or NULL. */
+const char *rn_graph_earlier_name(const rn_graph *graph, const char *name);
 /* The first of stem, stem_1, stem_2, ... that is free: `stem` itself, or a string in `arena`. */
 rn_status rn_graph_free_name(rn_graph *graph, rn_arena *arena, const char *stem, const char **out);
 /* "name" for result 0, and "name:index" for the others. NULL when out of memory. */

@@ -29,7 +29,7 @@ static rn_status apply(rn_builder *b, const rn_op_def *op, const rn_term *terms,
                         listed_results(&call)};
     if (!out->values) return RN_OUT_OF_MEMORY;
     if (!op->build) return b->vtable->apply(b, &call, out->values);
-    op->build(b, &call, out->values);
+    (b->vtable->expand ? b->vtable->expand : op->build)(b, &call, out->values);
     return rn_annotate(b->status, "%s", op->name);
 }
 

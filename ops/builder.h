@@ -23,6 +23,9 @@ typedef struct rn_builder_vtable {
     /* Optional: works out value->data if that can be done, for a parameter that needs it. */
     rn_status (*reveal)(rn_builder *b, const rn_value *value);
 
+    /* Optional: runs the `build` of a call's op. */
+    void (*expand)(rn_builder *b, const rn_call *call, const rn_value **out);
+
     /* A graph only. A tensor from a file: */
     rn_status (*load)(rn_builder *b, const char *path, const char *name, const rn_value **out);
     /* The gradient for each x, or NULL if no y has one for it. `seeds` has a gradient for each y,

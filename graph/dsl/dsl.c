@@ -21,6 +21,7 @@ rn_status rn_dsl_read(rn_graph *graph, const char *name, const uint8_t *bytes, s
     rn_statement *program = NULL;
     rn_status status = start(&ev, graph, name, bytes, size);
     if (!status) status = rn_parse_program(&ev.source, &ev.arena, &program);
+    if (!status) status = rn_promise_quoted_names(graph, program);
     ev.program = program;
     graph->location.file = name;
     if (!status) status = rn_evaluate_statements(&ev, program);

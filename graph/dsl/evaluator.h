@@ -102,6 +102,8 @@ rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *sc
 /* ---- subscript.c and statement.c ---- */
 
 rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *out);
+/* Keeps made-up names clear of those that the statements will bind. */
+rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement);
 rn_status rn_evaluate_statements(rn_evaluator *ev, const rn_statement *statements);
 
 #endif

@@ -62,7 +62,7 @@ static size_t name_length(const char *text) {
     }
 }
 
-static rn_status read_word(rn_lexer *lexer, size_t length, rn_token *token) {
+static const rn_term *word_literal(const rn_token *token) {
     static const struct {
         const char *word, *python;
         rn_term literal;
@@ -71,17 +71,30 @@ static rn_status read_word(rn_lexer *lexer, size_t length, rn_token *token) {
                      {"none", "None", {.kind = RN_TERM_NONE}},
                      {"inf", "Infinity", {.kind = RN_TERM_REAL, .number.f = INFINITY}},
                      {"nan", "NaN", {.kind = RN_TERM_REAL, .number.f = NAN}}};
-    if (length > RN_MAX_NAME)
-        return rn_source_fail(lexer->source, lexer->place, RN_LIMIT_EXCEEDED,
-                              "this name passes the limit of %d bytes", RN_MAX_NAME);
-    token->kind = RN_TOKEN_NAME;
+    for (size_t i = 0; i < RN_COUNT(constants); i++)
+        if (rn_token_is(token, constants[i].word) || rn_token_is(token, constants[i].python))
+            return &constants[i].literal;
+    return NULL;
+}
+
+bool rn_is_plain_name(const char *name) {
+    size_t length = name_length(name);
+    return length && !name[length] && !is_digit(*name) && strcmp(name, "_") != 0 &&
+           !word_literal(&(rn_token){.text = name, .length = (int)length});
+}
+
+static rn_status check_name_length(const rn_lexer *lexer, size_t length) {
+    if (length <= RN_MAX_NAME) return RN_OK;
+    return rn_source_fail(lexer->source, lexer->place, RN_LIMIT_EXCEEDED,
+                          "this name passes the limit of %d bytes", RN_MAX_NAME);
+}
+
+static rn_status read_word(rn_lexer *lexer, size_t length, rn_token *token) {
+    RN_TRY(check_name_length(lexer, length));
     token->length = (int)length;
-    for (size_t i = 0; i < RN_COUNT(constants); i++) {
-        if (rn_token_is(token, constants[i].word) || rn_token_is(token, constants[i].python)) {
-            token->kind = RN_TOKEN_LITERAL;
-            token->literal = constants[i].literal;
-        }
-    }
+    const rn_term *literal = word_literal(token);
+    token->kind = literal ? RN_TOKEN_LITERAL : RN_TOKEN_NAME;
+    if (literal) token->literal = *literal;
     return RN_OK;
 }
 
@@ -162,6 +175,27 @@ static rn_status read_string(rn_lexer *lexer, rn_token *token) {
     return RN_OK;
 }
 
+/* In a name between backquotes, a backslash and two hexadecimal digits stand for any byte. */
+static rn_status read_quoted_name(rn_lexer *lexer, rn_token *token) {
+    const char *start = lexer->at + 1, *end = start + strcspn(start, "`\n");
+    if (*end != '`' || end == start) return lexer_fail(lexer, "expected a name and a closing `");
+    char *name = RN_NEW(lexer->arena, char, end - start + 1);
+    if (!name) return RN_OUT_OF_MEMORY;
+    size_t length = 0;
+    for (const char *c = start; c < end; c++) {
+        uint64_t byte = (unsigned char)*c;
+        if (*c == '\\' && (end - c < 3 || !parse_hexadecimal(c + 1, 2, &byte) || !byte))
+            return lexer_fail(lexer, "in a name, \\ starts a byte's code: \\5c is a backslash");
+        if (*c == '\\') c += 2;
+        name[length++] = (char)byte;
+    }
+    RN_TRY(check_name_length(lexer, length));
+    token->kind = RN_TOKEN_NAME;
+    token->length = (int)(end + 1 - lexer->at);
+    token->literal = RN_STRING(name);
+    return RN_OK;
+}
+
 /* ---- Symbols ---- */
 
 static rn_status refuse_character(const rn_lexer *lexer) {
@@ -172,8 +206,7 @@ static rn_status refuse_character(const rn_lexer *lexer) {
                       {0x2010, 0x2015, "a dash", "a plain -"},
                       {0x2212, 0x2212, "a typeset minus", "a plain -"},
                       {0x2026, 0x2026, "an ellipsis", "three dots"},
-                      {0xd7, 0xd7, "a multiplication sign", "* or @"},
-                      {'`', '`', "a backquote", "a straight \""}};
+                      {0xd7, 0xd7, "a multiplication sign", "* or @"}};
     uint32_t code = 0;
     if (!rn_utf8_read(lexer->at, &code))
         return lexer_fail(lexer, "the byte 0x%02X is not UTF-8; save the file as UTF-8", code);
@@ -214,6 +247,7 @@ static rn_status read_token(rn_lexer *lexer, rn_token *token) {
     }
     if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) return read_number(lexer, token);
     if (*at == '"' || *at == '\'') return read_string(lexer, token);
+    if (*at == '`') return read_quoted_name(lexer, token);
     size_t length = name_length(at);
     return length ? read_word(lexer, length, token) : read_symbol(lexer, token);
 }

@@ -20,7 +20,7 @@ typedef struct rn_token {
     rn_place place;
     const char *text; /* in the source */
     int length;
-    rn_term literal;
+    rn_term literal; /* for a name between backquotes, a string */
 } rn_token;
 
 /* Start it with `at` on the source's text and `place` at 1:1. A copy reads ahead on its own. */
@@ -33,6 +33,8 @@ typedef struct rn_lexer {
 } rn_lexer;
 
 rn_status rn_lexer_next(rn_lexer *lexer, rn_token *out);
+/* Whether it can be written without backquotes. */
+bool rn_is_plain_name(const char *name);
 
 static inline bool rn_token_is(const rn_token *token, const char *text) {
     return token->text[0] == text[0] && strncmp(token->text, text, (size_t)token->length) == 0 &&

@@ -187,6 +187,12 @@ const rn_operator *rn_operator_find(const rn_token *token, bool prefix) {
     return NULL;
 }
 
+const rn_operator *rn_operator_of(const rn_op_def *op, rn_dtype dtype) {
+    for (const rn_operator *row = operators; row < operators + RN_COUNT(operators); row++)
+        if (op == (dtype == RN_BOOL && row->op_on_bools ? row->op_on_bools : row->op)) return row;
+    return NULL;
+}
+
 bool rn_term_is_number(const rn_term *term) {
     return term->kind == RN_TERM_FLAG || term->kind == RN_TERM_INT ||
            term->kind == RN_TERM_BIG_INT || term->kind == RN_TERM_REAL;

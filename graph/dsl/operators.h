@@ -36,6 +36,8 @@ typedef struct rn_operator {
 
 /* NULL if the token is no such operator. */
 const rn_operator *rn_operator_find(const rn_token *token, bool prefix);
+/* The one that gives `op` on tensors of that dtype, or NULL. */
+const rn_operator *rn_operator_of(const rn_op_def *op, rn_dtype dtype);
 
 bool rn_term_is_number(const rn_term *term);
 /* Whether it is a number, or a list of them at any depth. */

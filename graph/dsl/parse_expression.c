@@ -61,11 +61,14 @@ static rn_status read_bracketed(rn_parser *p, rn_reader *read, const char *close
 
 rn_status rn_read_name(rn_parser *p, rn_expr **out) {
     if (p->token.kind != RN_TOKEN_NAME) return rn_unexpected(p, "a name");
-    char *name = RN_NEW(p->lexer.arena, char, p->token.length + 1);
+    bool is_quoted = p->token.literal.kind == RN_TERM_STRING;
+    char *bare = is_quoted ? NULL : RN_NEW(p->lexer.arena, char, p->token.length + 1);
+    if (bare) memcpy(bare, p->token.text, (size_t)p->token.length);
+    const char *name = is_quoted ? p->token.literal.string : bare;
     if (!name) return RN_OUT_OF_MEMORY;
-    memcpy(name, p->token.text, (size_t)p->token.length);
     RN_TRY(read_token(p, RN_EXPR_NAME, out));
     (*out)->name = name;
+    (*out)->is_quoted = is_quoted;
     return RN_OK;
 }
 

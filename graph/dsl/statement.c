@@ -13,7 +13,18 @@ typedef struct execution {
 /* ---- Naming ---- */
 
 /* "_" drops what it is bound to, and may be used again. */
-static bool is_dropped(const rn_expr *name) { return strcmp(name->name, "_") == 0; }
+static bool is_dropped(const rn_expr *name) { return !name->is_quoted && !strcmp(name->name, "_"); }
+
+rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement) {
+    for (; statement; statement = statement->next) {
+        if (statement->kind == RN_STATEMENT_WITH)
+            RN_TRY(rn_promise_quoted_names(graph, statement->body));
+        const rn_expr *name = statement->names ? statement->names->first : NULL;
+        for (; name; name = name->next)
+            if (name->is_quoted) RN_TRY(rn_graph_promise_name(graph, name->name));
+    }
+    return RN_OK;
+}
 
 /* The name to fetch by. Made-up scopes are not reserved, so inside a def it may need a suffix. */
 static rn_status qualify(rn_evaluator *ev, const rn_expr *name, const char **out) {

@@ -24,6 +24,7 @@ typedef enum rn_expr_kind {
 typedef struct rn_expr {
     rn_expr_kind kind;
     rn_place place;
+    bool is_quoted;       /* a name between backquotes */
     struct rn_expr *next; /* among its parent's children */
     union {
         rn_term literal;

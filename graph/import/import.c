@@ -7,6 +7,7 @@
 #include "ops/table.h"
 
 rn_import_node rn_import_begin(rn_graph *graph, const char *name, const char *op) {
+    graph->is_imported = true;
     /* A long name must leave room for an op's. */
     graph->prefix = *name && strlen(name) <= RN_MAX_NAME / 2 ? name : NULL;
     return (rn_import_node){name, op, graph->nodes.count};
