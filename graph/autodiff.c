@@ -53,7 +53,8 @@ static void mark_varying(const sweep *s, const rn_node *node) {
     if (!passes_gradients(s, node)) return;
     for (int i = 0; i < node->result_count; i++) {
         const rn_value *result = &node->results[i].value;
-        notes_of(s, result)->varies |= rn_dtype_in(result->dtype, RN_FLOATS);
+        notes_of(s, result)->varies |=
+            rn_dtype_in(result->dtype, RN_FLOATS) || node->results[i].is_list;
     }
 }
 
@@ -81,6 +82,11 @@ static const rn_value *gradient_of(const sweep *s, const rn_value *value) {
 
 static rn_status check_rule(const rn_node *node, const rn_param *param) {
     if (node->call.op->grad && rn_param_is_tensor(param)) return RN_OK;
+    if (node->call.op->flags & RN_ACTS)
+        return rn_fail(
+            RN_UNSUPPORTED,
+            "gradients do not pass through %s; stop_gradient makes its result count as a constant",
+            node->call.op->name);
     return rn_fail(RN_UNSUPPORTED,
                    "the op %s has no gradient for its argument '%s'; stop_gradient makes a value "
                    "count as a constant",

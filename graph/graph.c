@@ -28,13 +28,32 @@ static rn_status add_ports(rn_graph *graph, rn_node *node, const rn_type *types)
         port->node = node;
         port->index = i;
         port->id = graph->ports.count;
-        RN_TRY(RN_PUSH(graph->ports, (rn_port_record){.port = port}));
+        /* What a region makes is never one of the graph's default outputs. */
+        RN_TRY(
+            RN_PUSH(graph->ports, (rn_port_record){.port = port, .read = graph->region != NULL}));
     }
     return RN_OK;
 }
 
-static rn_status add_node(rn_graph *graph, rn_node_kind kind, const rn_type *types, int count,
-                          rn_node **out) {
+static void join_region(rn_region *region, rn_node *node) {
+    node->region = region;
+    if (region->last) region->last->next = node;
+    else region->first = node;
+    region->last = node;
+}
+
+rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value) {
+    const rn_node *node = rn_port_of(value)->node;
+    const rn_region *open = graph->region;
+    while (node->region && open && open != node->region) open = open->parent;
+    if (!node->region || open) return RN_OK;
+    return rn_fail(RN_INVALID_ARGUMENT,
+                   "'%s' is inside a branch or a loop, and cannot be read outside it",
+                   value->name ? value->name : rn_node_op_name(node));
+}
+
+rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *types, int count,
+                            rn_node **out) {
     if (graph->ports.count + (size_t)count > RN_MAX_NODES)
         return rn_fail(RN_LIMIT_EXCEEDED, "the graph passes the limit of %d nodes", RN_MAX_NODES);
     rn_node *node = RN_NEW(&graph->arena, rn_node, 1);
@@ -52,6 +71,8 @@ static rn_status add_node(rn_graph *graph, rn_node_kind kind, const rn_type *typ
         if (!node->location) return RN_OUT_OF_MEMORY;
     }
     RN_TRY(RN_PUSH(graph->nodes, (rn_node_record){.node = node, .prefix = rn_graph_prefix(graph)}));
+    if (graph->region && (kind == RN_NODE_OP || kind == RN_NODE_PARAMETER))
+        join_region(graph->region, node);
     *out = node;
     return add_ports(graph, node, types);
 }
@@ -63,13 +84,14 @@ static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value *
         return RN_OUT_OF_MEMORY;
     }
     rn_node *node = NULL;
-    RN_TRY(add_node(graph, RN_NODE_CONSTANT, &(rn_type){tensor->dtype, tensor->shape}, 1, &node));
+    RN_TRY(rn_graph_add_node(graph, RN_NODE_CONSTANT, &(rn_type){tensor->dtype, tensor->shape}, 1,
+                             &node));
     node->results->value.data = tensor->data;
     *out = &node->results->value;
     return RN_OK;
 }
 
-static rn_status check_updates(const rn_call *call) {
+static rn_status check_updates(const rn_graph *graph, const rn_call *call) {
     for (const rn_param *param = call->op->params; param->name; param++) {
         const rn_arg *arg = &call->args[param - call->op->params];
         for (int i = 0; (param->flags & RN_UPDATED) && i < arg->tensor_count; i++) {
@@ -79,6 +101,10 @@ static rn_status check_updates(const rn_call *call) {
                                "%s can only change a variable, which '%s' is not; declare one with "
                                "'var'",
                                call->op->name, node->name ? node->name : rn_node_op_name(node));
+            if (graph->region)
+                return rn_fail(RN_UNSUPPORTED,
+                               "a variable cannot be updated inside a branch or a loop; return its "
+                               "new value, and assign that outside");
         }
     }
     return RN_OK;
@@ -98,18 +124,30 @@ static void record_reads(rn_graph *graph, const rn_node *node) {
     }
 }
 
+rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type *types,
+                            rn_node **out) {
+    for (int p = 0; call->op->params[p].name; p++)
+        for (int i = 0; i < call->args[p].tensor_count; i++)
+            RN_TRY(rn_graph_check_visible(graph, call->args[p].tensors[i]));
+    RN_TRY(rn_graph_add_node(graph, RN_NODE_OP, types, call->result_count, out));
+    (*out)->call = *call;
+    record_reads(graph, *out);
+    bool passes_list =
+        call->op->flags & RN_MOVES_DATA && rn_port_of(call->args[0].tensors[0])->is_list;
+    (*out)->results->is_list = passes_list || call->op->flags & RN_GIVES_LIST;
+    return RN_OK;
+}
+
 static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_graph *graph = graph_of(b);
-    RN_TRY(check_updates(call));
+    RN_TRY(check_updates(graph, call));
     rn_type *types = rn_zalloc_array((size_t)call->result_count, sizeof *types);
     if (!types) return rn_out_of_memory();
     rn_node *node = NULL;
     rn_status status = rn_call_infer(b, call, types);
-    if (!status) status = add_node(graph, RN_NODE_OP, types, call->result_count, &node);
+    if (!status) status = rn_graph_add_call(graph, call, types, &node);
     rn_free(types);
     if (status) return status;
-    node->call = *call;
-    record_reads(graph, node);
     for (int i = 0; i < node->result_count; i++) out[i] = &node->results[i].value;
     return rn_node_work_out(node, &graph->arena);
 }
@@ -127,7 +165,7 @@ static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
 
 static rn_status add_listed(rn_graph *graph, rn_node_kind kind, const rn_type *type,
                             rn_value_list *list, rn_node **out) {
-    RN_TRY(add_node(graph, kind, type, 1, out));
+    RN_TRY(rn_graph_add_node(graph, kind, type, 1, out));
     return RN_PUSH(*list, &(*out)->results->value);
 }
 
@@ -147,6 +185,9 @@ const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type) {
 }
 
 static rn_status add_variable(rn_graph *graph, const rn_value *initial, const rn_value **out) {
+    if (graph->region)
+        return rn_fail(RN_UNSUPPORTED, "a variable cannot be made inside a branch or a loop");
+    RN_TRY(rn_graph_check_visible(graph, initial));
     const rn_node *cause = record_of(graph, initial)->varies_with;
     if (cause)
         return rn_fail(RN_INVALID_ARGUMENT,

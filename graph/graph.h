@@ -34,7 +34,8 @@ typedef struct rn_node_record {
 typedef struct rn_port_record {
     rn_port *port;
     bool named_by_user, read, is_output;
-    size_t named_by; /* the language's number for the last statement that named it */
+    size_t named_by;              /* the language's number for the last statement that named it */
+    const rn_region *captured_by; /* the regions of the last node to list it as read by them */
 } rn_port_record;
 
 typedef RN_LIST(const rn_value *) rn_value_list;
@@ -69,6 +70,7 @@ struct rn_graph {
 
     /* What new nodes get. */
     RN_LIST(rn_scope) scopes; /* the first, which asks for nothing, is never closed */
+    rn_region *region;        /* or NULL; see control.h */
     const char *prefix;       /* of made-up names, or NULL; must last until the commit */
     struct {
         const char *file; /* or NULL */
@@ -90,6 +92,14 @@ const rn_value *rn_graph_add_variable(rn_graph *graph, const rn_value *initial);
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value);
 /* The code that stands for a named dimension in this graph's shapes. */
 rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim);
+
+/* For control.c: a bare node, and one for a bound call whose results have these types. */
+rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *types, int count,
+                            rn_node **out);
+rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type *types,
+                            rn_node **out);
+/* Refuses a value of a region that is not open. */
+rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value);
 
 /* NULL clears the outer scopes. */
 rn_status rn_graph_enter_device(rn_graph *graph, const char *device);

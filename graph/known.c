@@ -99,7 +99,7 @@ static knowledge knowledge_of_first(const rn_node *node) {
 
 static knowledge knowledge_of_results(const rn_node *node) {
     const rn_op_def *op = node->call.op;
-    if (op->flags & RN_DRAWS) return NOTHING;
+    if (op->flags & (RN_DRAWS | RN_ACTS)) return NOTHING;
     for (int i = 0; i < node->result_count; i++)
         if (!is_small(&node->results[i].value)) return NOTHING;
     for (int p = 1; op->params[p].name; p++) {

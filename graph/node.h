@@ -4,7 +4,7 @@
 
 #include "core/tensor.h"
 #include "graph/device_spec.h"
-#include "ops/op.h"
+#include "ops/builder.h"
 
 typedef struct rn_node rn_node;
 
@@ -12,8 +12,9 @@ typedef struct rn_node rn_node;
 typedef struct rn_port {
     rn_value value;
     const rn_node *node;
-    int index; /* among the node's results */
-    size_t id; /* among all of the graph's */
+    int index;    /* among the node's results */
+    size_t id;    /* among all of the graph's */
+    bool is_list; /* the handle of a tensor list, which means nothing outside its run */
 } rn_port;
 
 static inline const rn_port *rn_port_of(const rn_value *value) { return (const rn_port *)value; }
@@ -29,8 +30,21 @@ typedef enum rn_node_kind {
     RN_NODE_INPUT,
     RN_NODE_CONSTANT,
     RN_NODE_VARIABLE,
-    RN_NODE_OP
+    RN_NODE_OP,
+    RN_NODE_PARAMETER /* a loop variable, as the loop's test or body sees it */
 } rn_node_kind;
+
+/* A branch of a cond, or the test or the body of a while_loop. */
+typedef struct rn_region {
+    struct rn_region *parent; /* NULL at the top */
+    int depth;                /* 1 at the top */
+    const rn_node *owner;     /* NULL if building it failed, and then nothing reads its nodes */
+    rn_node *first, *last;    /* its own nodes, linked by `next`; the parameters come first */
+    rn_values parameters;     /* of a loop; their shapes are its invariants */
+    rn_values results;        /* which may also be values from further out */
+} rn_region;
+
+enum { RN_THEN = 0, RN_ELSE = 1, RN_TEST = 0, RN_BODY = 1 }; /* in a node's `regions` */
 
 struct rn_node {
     rn_node_kind kind;
@@ -47,9 +61,16 @@ struct rn_node {
      * `initial`, which depends on no input. */
     const rn_value *initial;
     bool is_optimizer_state; /* a slot or a step count, as against a variable of the model */
+
+    const rn_region *region; /* that it stands in, or NULL at the top */
+    const rn_node *next;     /* in that region */
+    /* The two of a cond or a while_loop, or NULL. The call's first argument is the predicate or the
+     * initial values, and its second is all that the regions read from outside. */
+    const rn_region *regions;
+    int position; /* of a parameter, among its region's */
 };
 
-/* The op's name, or "input", "constant" or "variable". */
+/* The op's name, or "input", "constant", "variable" or "parameter". */
 const char *rn_node_op_name(const rn_node *node);
 
 #endif

@@ -4,7 +4,8 @@
 const char *rn_node_op_name(const rn_node *node) {
     static const char *const kinds[] = {[RN_NODE_INPUT] = "input",
                                         [RN_NODE_CONSTANT] = "constant",
-                                        [RN_NODE_VARIABLE] = "variable"};
+                                        [RN_NODE_VARIABLE] = "variable",
+                                        [RN_NODE_PARAMETER] = "parameter"};
     return node->kind == RN_NODE_OP ? node->call.op->name : kinds[node->kind];
 }
 

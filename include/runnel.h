@@ -47,7 +47,8 @@ typedef enum rn_status {
     RN_LIMIT_EXCEEDED = 7,   /* past a documented limit, such as the rank */
     RN_UNAVAILABLE = 8,      /* a device or library that was insisted on cannot be had */
     RN_DEVICE_ERROR = 9,     /* a device or its library failed */
-    RN_INTERNAL = 10         /* a bug in runnel */
+    RN_INTERNAL = 10,        /* a bug in runnel */
+    RN_CANCELLED = 11        /* rn_session_cancel stopped the run */
 } rn_status;
 
 /* This thread's last failure, or "". Valid until this thread's next call into runnel. */
@@ -256,6 +257,10 @@ RN_API rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_
 /* rn_session_run without its effects: no variable changes, and no random stream moves on. */
 RN_API rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                      rn_fetch *fetches, size_t fetch_count);
+/* Makes the runs that are now in progress fail with RN_CANCELLED, before their next kernel. Later
+ * runs are not affected. It returns at once, and may be called from any thread or a signal handler.
+ * Takes NULL. */
+RN_API void rn_session_cancel(rn_session *session);
 /* No run may be in progress. */
 RN_API void rn_session_free(rn_session *session);
 

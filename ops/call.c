@@ -135,7 +135,7 @@ static rn_status infer(rn_builder *b, const rn_call *call, rn_type *types) {
     if (call->result_count > RN_MAX_OUTPUTS)
         shapes = RN_NEW(b->arena, rn_shape, call->result_count);
     if (!shapes) return RN_OUT_OF_MEMORY;
-    bool can_run = shape_rule_can_run(call);
+    bool can_run = call->op->flags & RN_ALWAYS_INFERS || shape_rule_can_run(call);
     if (can_run) RN_TRY(call->op->infer(call, shapes));
     for (int i = 0; i < call->result_count; i++) {
         types[i] = (rn_type){result_dtype(call, i), {.rank = RN_UNKNOWN}};

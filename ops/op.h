@@ -80,7 +80,7 @@ typedef struct rn_arg {
     const char *string; /* a STRING, or a CHOICE as it was written */
 } rn_arg;
 
-enum { RN_MAX_PARAMS = 12 };
+enum { RN_MAX_PARAMS = 16 };
 
 typedef struct rn_call {
     const rn_op_def *op;
@@ -95,7 +95,13 @@ enum rn_op_flags {
     /* Draws from rn_random_stream, so it is never folded or merged. Has an optional INT "seed". */
     RN_DRAWS = 2,
     /* Only other ops call it; users neither see nor name it. */
-    RN_INTERNAL_OP = 4
+    RN_INTERNAL_OP = 4,
+    /* Has no `lower`: a run carries it out on the host, between two segments. */
+    RN_ACTS = 8,
+    /* Its result is the handle of a tensor list. */
+    RN_GIVES_LIST = 16,
+    /* Its shape rule runs whatever is unknown, ranks and the lengths of INTS included. */
+    RN_ALWAYS_INFERS = 32
 };
 
 typedef struct rn_grad rn_grad; /* these two are in ops/gradient.h */

@@ -125,6 +125,14 @@ static int64_t broadcast_dim(int64_t a, int64_t b) {
     return a < 0 && b < 0 ? RN_UNKNOWN : RN_MAX(a, b);
 }
 
+bool rn_shapes_may_agree(const rn_shape *a, const rn_shape *b) {
+    if (a->rank != b->rank) return a->rank == RN_UNKNOWN || b->rank == RN_UNKNOWN;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (a->dims[axis] >= 0 && b->dims[axis] >= 0 && a->dims[axis] != b->dims[axis])
+            return false;
+    return true;
+}
+
 rn_status rn_shape_broadcast(rn_shape *shape, const rn_shape *other) {
     rn_shape both = {.rank = RN_MAX(shape->rank, other->rank)};
     for (int back = 1; back <= both.rank; back++) {

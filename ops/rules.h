@@ -67,6 +67,8 @@ rn_shape rn_shape_reduce(const rn_shape *shape, unsigned set, bool keep);
 rn_status rn_shape_from_arg(const rn_call *call, int param, rn_shape *out);
 /* As rn_dim_merge, for every axis. */
 rn_status rn_shape_merge(rn_shape *shape, const rn_shape *other);
+/* Whether one tensor could have both shapes. Ranks may be unknown. */
+bool rn_shapes_may_agree(const rn_shape *a, const rn_shape *b);
 /* Makes *shape what NumPy would broadcast the two to. */
 rn_status rn_shape_broadcast(rn_shape *shape, const rn_shape *other);
 /* Refuses tensor `param` unless it is left out or broadcasts to `shape` without enlarging it. */

@@ -50,6 +50,12 @@
     X(assign) X(assign_add) X(assign_sub)
 #define RN_TRAINING_OPS(X)                                                                       \
     X(gradients) X(stop_gradient) X(global_norm) X(clip_by_global_norm) X(sgd) X(adam) X(adamw)
+#define RN_CHECKING_OPS(X)                                                                       \
+    X(with_dependencies) X(assert) X(check_numerics)
+#define RN_TENSOR_LIST_OPS(X)                                                                    \
+    X(tensor_list) X(tensor_list_from_tensor) X(tensor_list_set_item) X(tensor_list_scatter)     \
+    X(tensor_list_length) X(tensor_list_get_item) X(tensor_list_gather) X(tensor_list_stack)     \
+    X(tensor_list_concat)
 
 #define RN_OP_GROUPS(G)                                   \
     G("Arithmetic", RN_ARITHMETIC_OPS)                    \
@@ -65,14 +71,16 @@
     G("Rearranging", RN_LAYOUT_OPS)                       \
     G("Selecting", RN_SELECTION_OPS)                      \
     G("Making tensors", RN_CREATION_OPS)                  \
+    G("Tensor lists", RN_TENSOR_LIST_OPS)                 \
+    G("Checks and dependencies", RN_CHECKING_OPS)         \
     G("Variables", RN_VARIABLE_OPS)                       \
     G("Gradients and optimisers", RN_TRAINING_OPS)
 
 /* Those marked RN_INTERNAL_OP. */
 #define RN_INTERNAL_OPS(X)                                                                       \
     X(select) X(compact) X(take_masked) X(sum_like) X(broadcast_like) X(reshape_like)            \
-    X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(after)      \
-    X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)
+    X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(cond)       \
+    X(while_loop) X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)
 
 /* X(another name that users may write, the op). The op's summary mentions it. */
 #define RN_OP_SYNONYMS(X)                                                                        \

@@ -56,6 +56,11 @@ static inline const rn_program *rn_program_of(const rn_execution *e) {
     return e->run->routine->program;
 }
 
+static inline rn_status rn_check_not_cancelled(const rn_execution *e) {
+    if (!atomic_load_explicit(&e->workspace->is_cancelled, memory_order_relaxed)) return RN_OK;
+    return rn_fail(RN_CANCELLED, "the run was cancelled");
+}
+
 /* Points a slot at memory of its own, for its type and on its device. */
 static inline rn_status rn_slot_use_own_memory(const rn_execution *e, rn_slot *slot) {
     rn_device *device = e->planner->machine->devices[slot->device];

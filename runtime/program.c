@@ -120,6 +120,8 @@ static rn_status add_op(pruning *p, rn_program_op op, int slot) {
 /* Updates of one variable are chained in the graph's order, so that none is lost. Every other read
  * sees the value from the start of the run. */
 static rn_status add_computed(pruning *p, const rn_node *node) {
+    if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
+        return rn_fail(RN_UNSUPPORTED, "%s cannot be run", node->call.op->name);
     rn_program_op op = {.node = node};
     int input_count = 0, update_count = 0;
     for (rn_input_cursor in = node_inputs(node); rn_input_next(&in);) input_count++;

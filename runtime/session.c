@@ -108,6 +108,7 @@ static rn_status run(rn_session *session, const rn_request_names *names, rn_repo
     RN_TRY(check_names(names));
     rn_lane *lane = take_lane(session);
     if (!lane) return rn_out_of_memory();
+    atomic_store_explicit(&lane->workspace.is_cancelled, false, memory_order_relaxed);
     rn_status status = RN_OK;
     if (!lane->run || !answers_to(lane->run->routine, names))
         status = switch_program(session, lane, names);
@@ -131,6 +132,11 @@ rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t 
     RN_REQUIRE(session);
     return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, NULL,
                RN_RUN_TRIAL);
+}
+
+void rn_session_cancel(rn_session *session) {
+    for (rn_lane *lane = session ? atomic_load(&session->lanes) : NULL; lane; lane = lane->next)
+        atomic_store(&lane->workspace.is_cancelled, true);
 }
 
 static rn_status run_with_report(rn_session *session, const rn_request_names *names,

@@ -41,6 +41,7 @@ static rn_status share(const rn_execution *e, const rn_plan_step *step, void *co
 }
 
 static rn_status take_step(const rn_execution *e, const rn_plan *plan, const rn_plan_step *step) {
+    RN_TRY(rn_check_not_cancelled(e));
     void **operands = e->run->operands.items;
     for (int i = 0; i < step->address_count; i++) {
         const rn_address *address = &step->addresses[i];

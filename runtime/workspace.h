@@ -9,6 +9,7 @@ typedef struct rn_workspace {
     rn_machine *machine;
     rn_stream *streams[RN_MAX_DEVICES];
     rn_block arenas[RN_MAX_DEVICES];
+    atomic_bool is_cancelled; /* set by any thread, and cleared as a run begins */
 } rn_workspace;
 
 /* Makes sure of the device's stream, and of an arena of at least `bytes`. */

@@ -103,7 +103,7 @@ static void build_moving_batch_norm(rn_builder *b, const rn_call *call, const rn
     for (int i = 0; moments.values && i < 2; i++)
         statistics[i] = RN_VAL(track(b, call, BATCH_MEAN + i, moments.values[i], &updates[i]));
     const rn_value *y = rn_apply_to(b, &rn_op_batch_normalization, &arguments);
-    *out = RN_CALL(b, after, RN_VAL(y), RN_VALS(updates, 2));
+    *out = RN_CALL(b, with_dependencies, RN_VAL(y), RN_VALS(updates, 2));
 }
 
 const rn_op_def rn_op_moving_batch_norm = {

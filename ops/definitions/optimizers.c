@@ -197,7 +197,7 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
         updates[i] = add_update(b, m, variable, gradients[i]);
         b->vtable->leave(b);
     }
-    *out = RN_CALL(b, after, RN_VAL(count), RN_VALS(updates, t.count));
+    *out = RN_CALL(b, with_dependencies, RN_VAL(count), RN_VALS(updates, t.count));
     b->vtable->leave(b);
     return b->status;
 }

@@ -24,25 +24,3 @@ UPDATE(assign_add, RN_NUMBERS, "Adds to a variable, and gives its new value.", .
        .lower = rn_lower_opcode);
 UPDATE(assign_sub, RN_NUMBERS, "Subtracts from a variable, and gives its new value.",
        .variant = RN_EW_SUB, .lower = rn_lower_opcode);
-
-static rn_status infer_after(const rn_call *call, rn_shape *out) {
-    *out = *rn_call_shape(call, 0);
-    return RN_OK;
-}
-
-static void lower_after(rn_builder *b, const rn_call *call, const rn_type *types,
-                        const rn_value **out) {
-    *out = rn_alias(b, rn_call_tensor(call, 0), &types->shape);
-}
-
-/* The same tensor, but a run that needs it also makes the updates. */
-const rn_op_def rn_op_after = {
-    .name = "after",
-    .params =
-        RN_PARAMS(RN_ANY_TENSOR("value"), {"updates", RN_PARAM_TENSORS, RN_ANY_DTYPE,
-                                           .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | RN_SHAPE_ONLY}),
-    .flags = RN_INTERNAL_OP,
-    .infer = infer_after,
-    .lower = lower_after,
-    .grad = rn_grad_same,
-};

@@ -1,0 +1,71 @@
+/* Ops that decide what runs: conditionals, loops, dependencies and checks. */
+#include "ops/gradient.h"
+
+#define ANY_TENSORS(name, ...) \
+    { name, RN_PARAM_TENSORS, RN_ANY_DTYPE, __VA_ARGS__ }
+
+enum { LOOSE = RN_OWN_DTYPE | RN_LOOSE_LIST };
+
+/* graph/control.c makes the nodes of these two, with their regions and their types. */
+const rn_op_def rn_op_cond = {
+    .name = "cond",
+    .params = RN_PARAMS({"pred", RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
+                        ANY_TENSORS("captures", "none", .flags = LOOSE)),
+    .flags = RN_INTERNAL_OP | RN_ACTS,
+};
+
+const rn_op_def rn_op_while_loop = {
+    .name = "while_loop",
+    .params = RN_PARAMS(ANY_TENSORS("loop_vars", .flags = LOOSE),
+                        ANY_TENSORS("captures", "none", .flags = LOOSE)),
+    .flags = RN_INTERNAL_OP | RN_ACTS,
+};
+
+static rn_status infer_first(const rn_call *call, rn_shape *out) {
+    *out = *rn_call_shape(call, 0);
+    return RN_OK;
+}
+
+static void lower_first(rn_builder *b, const rn_call *call, const rn_type *types,
+                        const rn_value **out) {
+    *out = rn_alias(b, rn_call_tensor(call, 0), &types->shape);
+}
+
+const rn_op_def rn_op_with_dependencies = {
+    .name = "with_dependencies",
+    .summary = "The value, but a run that needs it also makes the updates and the checks that the "
+               "dependencies need.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("value"),
+                        ANY_TENSORS("dependencies", .flags = LOOSE | RN_SHAPE_ONLY)),
+    .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,
+    .infer = infer_first,
+    .lower = lower_first,
+    .grad = rn_grad_same,
+};
+
+static rn_status infer_scalar(const rn_call *call, rn_shape *out) {
+    (void)call;
+    *out = (rn_shape){.rank = 0};
+    return RN_OK;
+}
+
+const rn_op_def rn_op_assert = {
+    .name = "assert",
+    .summary = "Gives true, or if any element of the condition is false fails the run with the "
+               "message and the first elements of each tensor of `data`.",
+    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
+                        {"message", RN_PARAM_STRING, .fallback = "none"},
+                        ANY_TENSORS("data", "none", .flags = LOOSE)),
+    .flags = RN_ACTS | RN_ALWAYS_INFERS,
+    .infer = infer_scalar,
+};
+
+const rn_op_def rn_op_check_numerics = {
+    .name = "check_numerics",
+    .summary = "The tensor, or if it holds a NaN or an infinity a failed run with the message.",
+    .params = RN_PARAMS({"tensor", RN_PARAM_TENSOR, RN_FLOATS, .alias = "x"},
+                        {"message", .kind = RN_PARAM_STRING}),
+    .flags = RN_ACTS,
+    .infer = infer_first,
+    .grad = rn_grad_same,
+};

@@ -1,0 +1,11 @@
+/* What the rules of tensor lists share with the runtime that carries them out. */
+#ifndef RN_OPS_TENSOR_LIST_H
+#define RN_OPS_TENSOR_LIST_H
+
+#include "ops/op.h"
+
+/* The shape that an `element_shape` argument stands for. Its rank is unknown if the argument is
+ * left out or is a bare -1, and so is each negative size. */
+rn_status rn_element_shape(const rn_arg *arg, rn_shape *out);
+
+#endif
