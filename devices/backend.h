@@ -44,7 +44,7 @@ typedef struct rn_device_config {
     unsigned disabled;                       /* rn_library_bits */
     int blas;                                /* rn_blas */
     int cpu_kernels;                         /* rn_cpu_kernels */
-    bool tf32;
+    bool winograd, tf32;
     char *library_path; /* folders, separated as in PATH; NULL for the usual places */
     char *sysroot;      /* stands for "/" in the usual places; NULL for "/" itself */
     char *cache_dir;    /* for compiled kernels; NULL for the user's cache, "off" for none */

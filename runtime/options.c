@@ -167,6 +167,9 @@ static const option_row rows[] = {
     {{"cpu_kernels", RN_CPU_KERNELS_NAMES, "auto",
       "The CPU's kernels; auto is the widest that it can run"},
      parse_choice, AT(devices.cpu_kernels)},
+    {{"winograd", FLAG, "true",
+      "Let the CPU compute 3x3 convolutions by Winograd's method, which rounds differently"},
+     parse_flag, AT(devices.winograd)},
     {{"memory_limit", "BYTES", "the machine's or the cgroup's memory",
       "The most host memory that a session takes for tensors"},
      parse_bytes, AT(devices.memory_limit)},
@@ -192,6 +195,7 @@ static const option_row rows[] = {
 /* clang-format on */
 
 static const rn_options defaults = {.devices.logger.level = RN_LOG_WARNING,
+                                    .devices.winograd = true,
                                     .soft_placement = true,
                                     .optimize = true,
                                     .constant_folding = true};
