@@ -2,12 +2,16 @@
 set(RUNNEL_PEERS ${PROJECT_SOURCE_DIR}/.cache/peers CACHE PATH
     "The prefix that holds libtensorflow and ONNX Runtime")
 
+function(add_bench_program name)
+  add_executable(bench_${name} ${ARGN} hide_avx512.c)
+  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(bench_${name} PRIVATE _GNU_SOURCE)
+  runnel_strict(bench_${name})
+endfunction()
+
 function(add_worker engine library)
-  add_executable(bench_${engine} engines/worker.c engines/${engine}.c)
-  target_include_directories(bench_${engine} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(bench_${engine} PRIVATE _POSIX_C_SOURCE=200809L)
+  add_bench_program(${engine} engines/worker.c engines/${engine}.c)
   target_link_libraries(bench_${engine} PRIVATE ${library})
-  runnel_strict(bench_${engine})
 endfunction()
 
 function(add_peer engine include_dir)
@@ -19,6 +23,11 @@ function(add_peer engine include_dir)
     target_link_options(bench_${engine} PRIVATE LINKER:--allow-shlib-undefined)
   endif()
 endfunction()
+
+add_bench_program(peak peak.c)
+target_compile_options(bench_peak PRIVATE -ffp-contract=fast)
+add_bench_program(serving serving.c)
+target_link_libraries(bench_serving PRIVATE runnel Threads::Threads)
 
 add_worker(runnel runnel)
 add_peer(tensorflow include)

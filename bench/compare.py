@@ -7,10 +7,11 @@ import os
 import sys
 from pathlib import Path
 
-from measure import Method, measure
+from growth import report_growth
+from measure import Method, measure, peak_flops
 from report import Result, report
-from workers import BenchError
-from workloads import WORKLOADS
+from workers import ENGINES, BenchError
+from workloads import GENERATED, make, real_models
 
 
 def processors() -> list[int]:
@@ -23,37 +24,53 @@ def processors() -> list[int]:
     return sorted(allowed, key=lambda cpu: cpu not in cores.values())
 
 
-def main() -> int:
+def parse_arguments(workloads: list[str], cpus: list[int]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (all)")
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(workloads)} (all)")
     parser.add_argument("--threads", type=int, action="append", help="may be repeated (1 and 2)")
+    parser.add_argument("--without", choices=ENGINES, action="append", help="an engine to omit")
+    parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every engine")
+    parser.add_argument("--growth", action="store_true", help="measure how costs grow instead")
     parser.add_argument("--rounds", type=int, default=9, help="turns for each engine (9)")
-    parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn (0.2)")
+    parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn (0.1)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-
-    cpus = processors()
-    thread_counts = arguments.threads or [1, 2][: len(cpus)]
-    if unknown := set(arguments.workloads) - set(WORKLOADS):
-        parser.error(f"no workload {min(unknown)}; there are {', '.join(WORKLOADS)}")
-    if not all(1 <= threads <= len(cpus) for threads in thread_counts):
+    arguments.threads = arguments.threads or [1, 2][: len(cpus)]
+    if unknown := set(arguments.workloads) - set(workloads):
+        parser.error(f"no workload {min(unknown)}; there are {', '.join(workloads)}")
+    if not all(1 <= threads <= len(cpus) for threads in arguments.threads):
         parser.error(f"--threads must be from 1 to {len(cpus)} on this machine")
     if arguments.rounds < 2:
         parser.error("--rounds must be at least 2")
+    return arguments
 
-    method = Method(arguments.build, arguments.rounds, arguments.seconds)
-    results = []
-    for workload in arguments.workloads or WORKLOADS:
-        for threads in thread_counts:
-            print(f"Timing {workload} with threads={threads}", file=sys.stderr)
+
+def main() -> int:
+    cpus, recipes = processors(), GENERATED | real_models()
+    arguments = parse_arguments(list(recipes), cpus)
+    if arguments.avx2:
+        os.environ["BENCH_HIDE_AVX512"] = "1"
+    engines = [engine for engine in ENGINES if engine not in (arguments.without or [])]
+    method = Method(arguments.build, arguments.rounds, arguments.seconds, engines)
+    if arguments.growth:
+        print(report_growth(method))
+        return 0
+    results, failed = [], False
+    peaks = dict.fromkeys(arguments.threads, 0.0)
+    for name in arguments.workloads or recipes:
+        workload = make(recipes[name], name, method.build)
+        for threads in arguments.threads:
+            print(f"Timing {name} with threads={threads}", file=sys.stderr)
             os.sched_setaffinity(0, cpus[:threads])  # the workers inherit it
+            peaks[threads] = max(peaks[threads], peak_flops(method.build, threads))
             try:
-                results.append(Result(workload, threads, measure(method, workload, threads)))
+                trials = measure(method, workload, threads)
+                results.append(Result(name, workload.flops, threads, trials))
             except BenchError as error:
                 print(f"error: {error}", file=sys.stderr)
-                return 1
-    print(report(method, results))
-    return 0
+                failed = True
+    print(report(method, results, peaks))
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import statistics
+import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from formats.net import Array, Model, Net
-from workers import ENGINES, SUBJECT, BenchError, Worker
-from workloads import WORKLOADS
+from formats.net import Array, Model
+from workers import ENGINES, BenchError, Worker
+from workloads import Workload
 
 STARTS = 3
 TOLERANCE = 1e-4  # of the largest value
+HOPELESS = 1.5  # a setting that takes this many times its engine's best is timed no further
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Method:
     build: Path
     rounds: int
     seconds: float
+    engines: list[str]
 
 
 @dataclass
@@ -47,56 +50,77 @@ class Trial:
         return statistics.median(self.samples[cost])
 
 
-def write_model(workload: str, writer: type[Net], folder: Path) -> tuple[Model, list[str]]:
-    """Gives the model, and a worker's arguments for its feeds."""
-    net = writer()
-    output = WORKLOADS[workload].describe(net, np.random.default_rng(1))
-    feeds = []
-    for name, array in net.feeds.items():
-        path = folder / f"{name}.feed"
+def job_arguments(model: Model, files: Path) -> list[str]:
+    """Writes the feeds, with names that start as `files`."""
+    arguments = []
+    for index, (name, array) in enumerate(model.feeds.items()):
+        path = files.with_name(f"{files.name} {index}.feed")
         array.tofile(path)
-        feeds += [name, array.dtype.name, " ".join(map(str, array.shape)), str(path)]
-    return WORKLOADS[workload].files.get(writer) or net.save(folder, output), feeds
+        arguments += [name, array.dtype.name, " ".join(map(str, array.shape)), str(path)]
+    return [*arguments, "--", *model.fetches]
 
 
-def plan_trials(build: Path, workload: str, threads: int) -> list[Trial]:
-    folder = build / "workloads" / workload
-    folder.mkdir(parents=True, exist_ok=True)
+def plan_trials(method: Method, workload: Workload, threads: int) -> list[Trial]:
     trials = []
-    for name, engine in ENGINES.items():
-        if engine.only and workload not in engine.only:
+    for name in method.engines:
+        engine = ENGINES[name]
+        model = workload.models.get(engine.reads)
+        if not model or (engine.only and workload.name not in engine.only):
             continue
-        model, feeds = write_model(workload, engine.reads, folder)
+        arguments = job_arguments(model, workload.folder / name)
         for index, settings in enumerate(engine.settings):
-            answer = folder / f"{name} {index}.answer"
-            job = [build / "bin" / engine.program, model.path, model.fetch, threads, answer]
+            answer = workload.folder / f"{name} {index}.answer"
+            job = [method.build / "bin" / engine.program, model.path, threads, answer, *arguments]
             environment = {key: value.format(threads) for key, value in settings.items()}
-            trials.append(Trial(name, [*map(str, job), *feeds], environment, answer))
+            trials.append(Trial(name, list(map(str, job)), environment, answer))
     return trials
 
 
-def check_answers(workload: str, trials: list[Trial]) -> None:
-    answers: list[Array] = [np.fromfile(trial.answer, np.float32) for trial in trials]
-    ours = next(answer for trial, answer in zip(trials, answers) if trial.engine == SUBJECT)
-    limit = TOLERANCE * np.abs(ours).max()
-    for trial, answer in zip(trials, answers):
-        # Strictly less, so that NaNs and an answer of zeros both fail.
-        if answer.shape != ours.shape or not np.abs(answer - ours).max() < limit:
-            raise BenchError(f"{workload}: {SUBJECT} does not agree with {trial.answer}")
+def read_answers(path: Path) -> list[Array]:
+    answers = []
+    with path.open("rb") as file:
+        while heading := file.readline().decode():
+            dtype, size = heading.split()
+            answers.append(np.frombuffer(file.read(int(size)), dtype).astype(np.float64))
+    return answers
 
 
-def measure(method: Method, workload: str, threads: int) -> list[Trial]:
-    trials = plan_trials(method.build, workload, threads)
+def check_answers(trials: list[Trial]) -> None:
+    first, *others = [read_answers(trial.answer) for trial in trials]
+    if not any(answer.any() for answer in first):
+        raise BenchError(f"{trials[0].answer} is all zeros, which shows nothing")
+    for trial, answers in zip(trials[1:], others):
+        for ours, theirs in zip(first, answers):
+            limit = TOLERANCE * np.abs(ours).max(initial=0)
+            if ours.shape != theirs.shape or not (np.abs(theirs - ours) <= limit).all():
+                raise BenchError(f"{trials[0].answer} does not agree with {trial.answer}")
+
+
+def is_hopeless(trial: Trial, trials: list[Trial]) -> bool:
+    best = min(min(other.samples["run"]) for other in trials if other.engine == trial.engine)
+    return min(trial.samples["run"]) > HOPELESS * best
+
+
+def measure(method: Method, workload: Workload, threads: int) -> list[Trial]:
+    trials = plan_trials(method, workload, threads)
     for trial in trials * (STARTS - 1):
         with trial.launch():
             pass
     with ExitStack() as stack:
-        turns = [(trial, stack.enter_context(trial.launch())) for trial in trials]
-        for _ in range(method.rounds):
+        workers = [(trial, stack.enter_context(trial.launch())) for trial in trials]
+        turns = workers
+        for done in range(1, method.rounds + 1):
             for trial, worker in turns:
                 trial.samples["run"].append(worker.seconds_a_run(method.seconds))
-            turns.reverse()
-        for trial, worker in turns:
+            turns = [turn for turn in turns[::-1] if done < 2 or not is_hopeless(turn[0], trials)]
+        for trial, worker in workers:
             trial.samples["memory"].append(worker.peak_bytes())
-    check_answers(workload, trials)
+    check_answers(trials)
     return trials
+
+
+def peak_flops(build: Path, threads: int) -> float:
+    """What that many processors can multiply and add in a second, all at once."""
+    command = [build / "bin/bench_peak"]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(threads)]
+    return sum(float(process.communicate()[0]) for process in processes)

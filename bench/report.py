@@ -8,10 +8,11 @@ import re
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterable
 
+import targets
 from measure import Method, Trial
-from workers import ENGINES, SUBJECT
-from workloads import TARGETS
+from workers import PEERS, SUBJECTS
 
 # What each cost is called, its unit, and how many of those are in a second or a byte.
 COSTS = {
@@ -19,31 +20,35 @@ COSTS = {
     "start": ("Start to first answer", "ms", 1e3),
     "memory": ("Peak memory", "MiB", 2**-20),
 }
+FORMATS = [".rnl", "GraphDef", "ONNX"]
 
 
 @dataclass(frozen=True)
 class Result:
     workload: str
+    flops: int | None  # None for a real model
     threads: int
     trials: list[Trial]
 
-    def best(self, engine: str, cost: str) -> Trial | None:
-        trials = [trial for trial in self.trials if trial.engine == engine]
+    def best(self, engines: Iterable[str], cost: str = "run") -> Trial | None:
+        trials = [trial for trial in self.trials if trial.engine in engines]
         return min(trials, key=lambda trial: trial.median(cost), default=None)
 
-    def ratio(self, peer: str, cost: str) -> float:
-        theirs, ours = self.best(peer, cost), self.best(SUBJECT, cost)
-        assert theirs and ours
-        return theirs.median(cost) / ours.median(cost)
+    def ours(self) -> Trial:
+        """From the first of the formats that the workload has."""
+        return self.trials[0]
 
-    def cell(self, engine: str, cost: str) -> str:
-        if not (trial := self.best(engine, cost)):
-            return ""
-        text = figure(trial.median(cost) * COSTS[cost][2])
-        if cost == "run":
-            low, middle, high = statistics.quantiles(trial.samples[cost])
-            text += f" ±{(high - low) / 2 / middle:.0%}"
-        return text if engine == SUBJECT else f"{text} (**{figure(self.ratio(engine, cost))}**)"
+    def cell(self, engines: Iterable[str], cost: str = "run") -> str:
+        trial = self.best(engines, cost)
+        return figure(trial.median(cost) * COSTS[cost][2]) if trial else ""
+
+    def ratio(self, peers: Iterable[str], subject: str, cost: str = "run") -> float | None:
+        theirs, ours = self.best(peers, cost), self.best([subject], cost)
+        return theirs.median(cost) / ours.median(cost) if theirs and ours else None
+
+    def time_with_spread(self) -> str:
+        low, middle, high = statistics.quantiles(self.ours().samples["run"], method="inclusive")
+        return f"{figure(middle * 1e6)} ±{(high - low) / 2 / middle:.0%}"
 
 
 def figure(number: float) -> str:
@@ -55,36 +60,75 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
 
-def conditions(method: Method, results: list[Result]) -> str:
+def ratio_cell(ratio: float | None, target: float | None = None) -> str:
+    if ratio is None:
+        return ""
+    return f"**{figure(ratio)}**" if target and ratio < target else figure(ratio)
+
+
+def conditions(method: Method, results: list[Result], peaks: dict[int, float]) -> str:
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = {trial.engine: trial.version for result in results for trial in result.trials}
+    trials = [trial for result in results for trial in result.trials]
+    versions = {"runnel" if t.engine in SUBJECTS else t.engine: t.version for t in trials}
     lines = [f"Processor: {names[0] if names else os.uname().machine}"]
+    lines += [f"Peak at threads={n}: {figure(peak / 1e9)} GFLOP/s" for n, peak in peaks.items()]
     lines += [f"{engine}: {version}" for engine, version in versions.items()]
     lines.append(f"Rounds: {method.rounds} of {method.seconds} s")
-    lines += [f"`{k}={v}`" for k, v in os.environ.items() if k.startswith(("RUNNEL_", "OPENBLAS_"))]
+    settings = ("RUNNEL_", "OPENBLAS_", "BENCH_")
+    variables = {key: value for key, value in os.environ.items() if key != "RUNNEL_SHARED"}
+    lines += [f"`{key}={value}`" for key, value in variables.items() if key.startswith(settings)]
     return "\n".join(f"- {line}" for line in lines)
 
 
-def cost_table(results: list[Result], cost: str) -> str:
-    title, unit, _ = COSTS[cost]
-    rows = [[r.workload, str(r.threads), *(r.cell(e, cost) for e in ENGINES)] for r in results]
-    return f"### {title}, in {unit}\n\n" + table(["Workload", "Threads", *ENGINES], rows)
-
-
-def target_table(results: list[Result]) -> str:
+def generated_table(results: list[Result], peaks: dict[int, float]) -> str:
     rows = []
-    for target in TARGETS:
-        for result in results:
-            if result.workload == target.workload:
-                ratio = result.ratio(target.peer, target.cost)
-                what = [target.workload, str(result.threads), COSTS[target.cost][0], target.peer]
-                verdict = "met" if ratio >= target.ratio else "**not met**"
-                rows.append([*what, f"{target.ratio:g}", figure(ratio), verdict])
-    head = ["Workload", "Threads", "Cost", "Peer", "Least ratio", "Measured", "Verdict"]
-    return "### Targets\n\n" + table(head, rows)
+    for r in results:
+        target = targets.SPEED[r.workload] if r.threads == targets.THREADS else None
+        share = f"{r.flops / r.ours().median('run') / peaks[r.threads]:.0%}" if r.flops else ""
+        times = [r.time_with_spread(), *(r.cell([peer]) for peer in PEERS)]
+        ratios = [ratio_cell(r.ratio(PEERS, s), target if s in FORMATS else None) for s in SUBJECTS]
+        rows.append([r.workload, str(r.threads), *times, share, f"{target or ''}", *ratios])
+    head = ["Workload", "Threads", "runnel, µs", *PEERS, "Share of peak", "Target", *SUBJECTS]
+    return "### Generated networks\n\n" + table(head, rows)
 
 
-def report(method: Method, results: list[Result]) -> str:
-    tables = [cost_table(results, cost) for cost in COSTS]
-    legend = f"A ratio, in bold, is the peer's cost over {SUBJECT}'s: above 1, {SUBJECT} is ahead."
-    return "\n\n".join([conditions(method, results), legend, *tables, target_table(results)])
+def real_table(results: list[Result]) -> str:
+    rows: dict[str, list[str]] = {}
+    for r in results:
+        subject = r.ours().engine
+        ratio = ratio_cell(r.ratio(PEERS, subject), targets.REAL_MODEL_SPEED)
+        row = rows.setdefault(r.workload, [r.workload, subject])
+        row += [r.time_with_spread(), r.cell(PEERS), ratio]
+    head = ["Model", "Format"]
+    for threads in dict.fromkeys(result.threads for result in results):
+        head += [f"runnel at threads={threads}, µs", "Its peer", "Ratio"]
+    return "### Real models\n\n" + table(head, list(rows.values()))
+
+
+def other_costs_table(results: list[Result]) -> str:
+    rows = []
+    for target in targets.OTHERS:
+        title, unit, _ = COSTS[target.cost]
+        for r in results:
+            if r.workload == target.workload and r.threads == targets.THREADS:
+                costs = [r.cell([engine], target.cost) for engine in (".rnl", target.peer)]
+                ratios = [r.ratio([target.peer], subject, target.cost) for subject in FORMATS]
+                what = [r.workload, f"{title}, {unit}", costs[0], f"{costs[1]} ({target.peer})"]
+                rows.append(
+                    [*what, f"{target.ratio:g}", *(ratio_cell(x, target.ratio) for x in ratios)]
+                )
+    head = ["Workload", "Cost", "runnel", "Peer", "Target", *FORMATS]
+    return "### Start-up and memory, at two threads\n\n" + table(head, rows) if rows else ""
+
+
+def report(method: Method, results: list[Result], peaks: dict[int, float]) -> str:
+    generated = [result for result in results if result.flops is not None]
+    real = [result for result in results if result.flops is None]
+    parts = [
+        conditions(method, results, peaks),
+        "A ratio is the faster peer's cost over runnel's. One in bold misses its target.",
+        generated_table(generated, peaks) if generated else "",
+        real_table(real) if real else "",
+        other_costs_table(generated),
+    ]
+    return "\n\n".join(part for part in parts if part)

@@ -27,6 +27,13 @@ NETWORKS = [
     ("100 Gbit/s InfiniBand, 2 µs", 2e-6, 12.5e9),
 ]
 
+PEERS = {
+    "TensorFlow, oneDNN on": ("tensorflow", "TF_ENABLE_ONEDNN_OPTS=1"),
+    "TensorFlow, oneDNN off": ("tensorflow", "TF_ENABLE_ONEDNN_OPTS=0"),
+    "PyTorch, channels first": ("torch", "CHANNELS_LAST=0"),
+    "PyTorch, channels last": ("torch", "CHANNELS_LAST=1"),
+}
+
 ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -78,9 +85,8 @@ def runnel(program: str, batch: int, epochs: int, threads: int) -> list[str]:
     return [program, "train", str(model), *feeds, *flags]
 
 
-def tensorflow(one_dnn: bool, epochs: int, threads: int) -> list[str]:
-    script = [sys.executable, str(BENCH / "training_peer.py"), str(IMAGES), str(LABELS)]
-    setting = f"TF_ENABLE_ONEDNN_OPTS={int(one_dnn)}"
+def peer(framework: str, setting: str, epochs: int, threads: int) -> list[str]:
+    script = [sys.executable, str(BENCH / f"training_{framework}.py"), str(IMAGES), str(LABELS)]
     return ["env", setting, *script, str(BATCH), str(epochs), str(threads)]
 
 
@@ -96,16 +102,18 @@ def processor() -> str:
 
 def compare(program: str, epochs: int) -> None:
     threads = len(os.sched_getaffinity(0))
-    version = metadata.version(metadata.packages_distributions()["tensorflow"][0])
+    tensorflow, torch = (
+        metadata.version(metadata.packages_distributions()[module][0])
+        for module in ("tensorflow", "torch")
+    )
     runs = {"runnel": [run(runnel(program, BATCH, n, threads)) for n in (1, epochs)]}
-    for one_dnn in (True, False):
-        name = f"TensorFlow, oneDNN {'on' if one_dnn else 'off'}"
-        runs[name] = [run(tensorflow(one_dnn, n, threads)) for n in (1, epochs)]
+    for name, (framework, setting) in PEERS.items():
+        runs[name] = [run(peer(framework, setting, n, threads)) for n in (1, epochs)]
     figures = {name: (b.epoch, a.seconds, a.peak_mib) for name, (a, b) in runs.items()}
     rows = [f"{name} | {e:.2f} s | {s:.2f} s | {m:.0f} MiB" for name, (e, s, m) in figures.items()]
     ratios = (f"{min(theirs) / ours:.2f}" for ours, *theirs in zip(*figures.values()))
-    rows.append(" | ".join(["TensorFlow's best ÷ runnel", *ratios]))
-    print(f"{processor()}, {threads} threads, TensorFlow {version}:\n")
+    rows.append(" | ".join(["The peers' best ÷ runnel", *ratios]))
+    print(f"{processor()}, {threads} threads, TensorFlow {tensorflow}, PyTorch {torch}:\n")
     print_table("Engine | Epoch alone | Whole process | Peak memory", rows)
 
 

@@ -11,16 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
-from formats.graphdef import GraphDef
-from formats.net import Net
-from formats.onnx import Onnx
-from formats.rnl import Rnl
-
 
 @dataclass(frozen=True)
 class Engine:
     program: str
-    reads: type[Net]
+    reads: str  # the suffix of its model
     # Environments to try, of which the best counts. "{}" is the number of threads.
     settings: list[dict[str, str]] = field(default_factory=lambda: [{}])
     # The workloads that it can run, if not all.
@@ -37,13 +32,17 @@ TENSORFLOW_SETTINGS = [
     for scheduler in ("-1", "{}")
 ]
 
-SUBJECT = "runnel"
-ENGINES = {
-    SUBJECT: Engine("bench_runnel", Rnl),
-    "libtensorflow": Engine("bench_tensorflow", GraphDef, TENSORFLOW_SETTINGS),
-    "ONNX Runtime": Engine("bench_onnxruntime", Onnx),
-    "cblas_sgemm": Engine("bench_cblas", Rnl, only=("matmul1000",)),
+SUBJECTS = {
+    ".rnl": Engine("bench_runnel", ".rnl"),
+    "GraphDef": Engine("bench_runnel", ".pb"),
+    "ONNX": Engine("bench_runnel", ".onnx"),
+    "blas=openblas": Engine("bench_runnel", ".rnl", [{"RUNNEL_BLAS": "openblas"}]),
 }
+PEERS = {
+    "libtensorflow": Engine("bench_tensorflow", ".pb", TENSORFLOW_SETTINGS),
+    "ONNX Runtime": Engine("bench_onnxruntime", ".onnx"),
+}
+ENGINES = SUBJECTS | PEERS | {"cblas_sgemm": Engine("bench_cblas", ".rnl", only=("matmul1000",))}
 
 
 class BenchError(Exception):

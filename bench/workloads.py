@@ -1,92 +1,97 @@
-"""What is timed, each network described once, and the targets that runnel is held to."""
+"""What is timed: generated networks in every format, and real models in their own."""
 
 from __future__ import annotations
 
+import importlib
 import json
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Callable
 
 import numpy as np
 
+import networks
+from formats.arithmetic import Arithmetic
 from formats.graphdef import GraphDef
-from formats.net import Array, Model, Net
+from formats.net import Model, Net, Writer
+from formats.onnx import Onnx
+from formats.rnl import Rnl
 
 HERE = Path(__file__).resolve().parent
-Random = np.random.Generator
-
-
-def normal(random: Random, *shape: int) -> Array:
-    return random.standard_normal(shape, dtype=np.float32)
-
-
-def read_weights(path: Path) -> dict[str, Array]:
-    """Reads a safetensors file of f32 tensors."""
-    content = path.read_bytes()
-    data_start = 8 + int.from_bytes(content[:8], "little")
-    data = content[data_start:]
-    return {
-        name: np.frombuffer(data[slice(*entry["data_offsets"])], "<f4").reshape(entry["shape"])
-        for name, entry in json.loads(content[8:data_start]).items()
-        if name != "__metadata__"
-    }
-
-
-def tiny(net: Net, random: Random) -> str:
-    x = net.input("x", normal(random, 1, 4))
-    return net.relu(net.dense(x, normal(random, 4, 4), normal(random, 4)))
-
-
-def matmul(size: int, net: Net, random: Random) -> str:
-    a, b = (net.input(name, normal(random, size, size)) for name in "ab")
-    return net.matmul(a, b)
-
-
-def fashion_cnn(batch: int, net: Net, random: Random) -> str:
-    weights = read_weights(HERE.parent / "examples/fashion/weights.safetensors")
-
-    def layer(name: str) -> tuple[Array, Array]:
-        return weights[f"{name}/kernel"], weights[f"{name}/bias"]
-
-    images = net.input("images", random.integers(0, 256, (batch, 28, 28), dtype=np.uint8))
-    x = net.reshape(net.to_float(images, 255), [batch, 28, 28, 1])
-    for name in ("conv1", "conv2"):
-        x = net.max_pool(net.relu(net.conv(x, *layer(name))), 2)
-    x = net.relu(net.dense(net.reshape(x, [batch, 1568]), *layer("dense1")))
-    return net.dense(x, *layer("dense2"))
+WRITERS: dict[str, type[Writer]] = {".rnl": Rnl, ".pb": GraphDef, ".onnx": Onnx}
 
 
 @dataclass(frozen=True)
 class Workload:
-    describe: Callable[[Net, Random], str]
-    # Files that take the place of what a format's writer makes.
-    files: dict[type[Net], Model] = field(default_factory=dict)
+    name: str
+    folder: Path
+    models: dict[str, Model]  # by the file's suffix
+    flops: int | None = None  # of a generated one
 
 
-FROZEN_CNN: dict[type[Net], Model] = {GraphDef: Model(HERE / "fashion_frozen.pb", "logits")}
+# Makes a workload, given its name and a folder for its files.
+Recipe = Callable[[str, Path], Workload]
 
-WORKLOADS = {
-    "tiny": Workload(tiny),
-    "matmul1000": Workload(partial(matmul, 1000)),
-    "cnn_1": Workload(partial(fashion_cnn, 1), FROZEN_CNN),
-    "cnn_256": Workload(partial(fashion_cnn, 256), FROZEN_CNN),
+
+def generated(describe: Callable[[Net, networks.Random], str], name: str, folder: Path) -> Workload:
+    models = {}
+    for suffix, writer in WRITERS.items():
+        net = writer()
+        models[suffix] = net.save(folder, describe(net, np.random.default_rng(1)))
+    describe(counter := Arithmetic(), np.random.default_rng(1))
+    return Workload(name, folder, models, counter.flops)
+
+
+def fashion(batch: int, name: str, folder: Path) -> Workload:
+    """Its GraphDef is the one that TensorFlow itself froze."""
+    workload = generated(partial(networks.fashion_cnn, batch), name, folder)
+    frozen = replace(workload.models[".pb"], path=HERE / "fashion_frozen.pb", fetches=["logits"])
+    return replace(workload, models=workload.models | {".pb": frozen})
+
+
+def recorded(case: Path, name: str, folder: Path) -> Workload:
+    """A folder with a model, case.json, which names its feeds and fetches, and feed_K.npy."""
+    names = json.loads((case / "case.json").read_text())
+    feeds = {feed: np.load(case / f"feed_{k}.npy") for k, feed in enumerate(names["feeds"])}
+    path = next(case.glob("model.*"))
+    return Workload(name, folder, {path.suffix: Model(path, names["fetches"], feeds)})
+
+
+def minilm(name: str, folder: Path) -> Workload:
+    hub = importlib.import_module("huggingface_hub")
+    path = Path(hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    ids = np.random.default_rng(1).integers(1000, 30000, (1, 128))
+    feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    return Workload(name, folder, {".onnx": Model(path, ["last_hidden_state"], feeds)})
+
+
+GENERATED: dict[str, Recipe] = {
+    "tiny": partial(generated, networks.tiny),
+    "chain100": partial(generated, partial(networks.chain, 100)),
+    "elementwise": partial(generated, networks.elementwise),
+    "matmul1000": partial(generated, partial(networks.matmul, 1000)),
+    "mlp_1": partial(generated, partial(networks.mlp, 1)),
+    "mlp_256": partial(generated, partial(networks.mlp, 256)),
+    "cnn_1": partial(fashion, 1),
+    "cnn_256": partial(fashion, 256),
+    "resnet50": partial(generated, networks.resnet50),
+    "mobilenet2": partial(generated, networks.mobilenet2),
+    "encoder": partial(generated, networks.encoder),
 }
 
 
-@dataclass(frozen=True)
-class Target:
-    """The peer's cost is at least `ratio` times runnel's."""
+def real_models() -> dict[str, Recipe]:
+    recipes: dict[str, Recipe] = {"minilm": minilm}
+    if shared := os.environ.get("RUNNEL_SHARED"):
+        for pattern in ("cases/graphdef/model_*/case.json", "cases/onnx/*/case.json"):
+            for case in sorted(path.parent for path in Path(shared).glob(pattern)):
+                recipes[case.name.removeprefix("model_")] = partial(recorded, case)
+    return recipes
 
-    workload: str
-    cost: str
-    peer: str
-    ratio: float
 
-
-TARGETS = [
-    Target("matmul1000", "run", "cblas_sgemm", 0.95),
-    Target("cnn_256", "run", "libtensorflow", 1),
-    Target("cnn_256", "memory", "libtensorflow", 4),
-    Target("tiny", "run", "libtensorflow", 5),
-]
+def make(recipe: Recipe, name: str, build: Path) -> Workload:
+    folder = build / "workloads" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return recipe(name, folder)

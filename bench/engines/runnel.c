@@ -4,17 +4,19 @@
 #include "bench/engines/engine.h"
 #include "runnel.h"
 
+#define AS_CODE(numpy, bytes, runnel, tensorflow, onnx) RN_##runnel,
+static const int dtypes[] = {BENCH_DTYPES(AS_CODE)};
+
 static rn_session *session;
 static rn_feed feeds[MAX_FEEDS];
-static size_t feed_count;
-static rn_fetch fetch;
+static rn_fetch fetches[MAX_FETCHES];
+static size_t feed_count, fetch_count;
 
 static void check(rn_status status) {
     if (status) fail(rn_error_message());
 }
 
 void engine_open(const job *work) {
-    static const rn_dtype dtypes[] = {[FEED_F32] = RN_F32, [FEED_I32] = RN_I32, [FEED_U8] = RN_U8};
     char threads[16];
     snprintf(threads, sizeof threads, "%d", work->threads);
     rn_graph *graph;
@@ -30,17 +32,21 @@ void engine_open(const job *work) {
     for (; feed_count < work->feed_count; feed_count++) {
         const feed *input = &work->feeds[feed_count];
         rn_tensor *tensor;
-        check(rn_tensor_wrap(dtypes[input->dtype], input->rank, input->dims, input->data, &tensor));
+        check(rn_tensor_wrap((rn_dtype)dtypes[input->dtype], input->rank, input->dims, input->data,
+                             &tensor));
         feeds[feed_count] = (rn_feed){input->name, tensor};
     }
-    fetch.name = work->fetch;
+    for (; fetch_count < work->fetch_count; fetch_count++)
+        fetches[fetch_count].name = work->fetches[fetch_count];
 }
 
-void engine_run(void) { check(rn_session_run(session, feeds, feed_count, &fetch, 1)); }
+void engine_run(void) { check(rn_session_run(session, feeds, feed_count, fetches, fetch_count)); }
 
-const void *engine_answer(size_t *bytes) {
-    *bytes = rn_tensor_count(fetch.tensor) * sizeof(float);
-    return rn_tensor_data(fetch.tensor);
+answer engine_answer(size_t index) {
+    const rn_tensor *tensor = fetches[index].tensor;
+    rn_dtype dtype = rn_tensor_dtype(tensor);
+    return (answer){find_dtype(dtypes, (int)dtype), rn_tensor_data(tensor),
+                    rn_tensor_count(tensor) * rn_dtype_size(dtype)};
 }
 
 const char *engine_version(void) { return rn_version(); }

@@ -1,5 +1,8 @@
 /* libtensorflow on a GraphDef. Its threads and oneDNN are set through the environment. */
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,11 +11,14 @@
 
 #include "bench/engines/engine.h"
 
+#define AS_CODE(numpy, bytes, runnel, tensorflow, onnx) TF_##tensorflow,
+static const int dtypes[] = {BENCH_DTYPES(AS_CODE)};
+
 static TF_Status *status;
 static TF_Session *session;
-static TF_Output inputs[MAX_FEEDS], output;
-static TF_Tensor *feeds[MAX_FEEDS], *answer;
-static int feed_count;
+static TF_Output inputs[MAX_FEEDS], outputs[MAX_FETCHES];
+static TF_Tensor *feeds[MAX_FEEDS], *answers[MAX_FETCHES];
+static int feed_count, fetch_count;
 
 static void check(void) {
     if (TF_GetCode(status) != TF_OK) fail(TF_Message(status));
@@ -37,9 +43,12 @@ static TF_Graph *load_graph(const char *path) {
 }
 
 static TF_Output find(TF_Graph *graph, const char *name) {
-    TF_Operation *operation = TF_GraphOperationByName(graph, name);
-    if (!operation) fail("a feed or the fetch is not in the graph");
-    return (TF_Output){operation, 0};
+    char node[256];
+    int length = (int)strcspn(name, ":");
+    snprintf(node, sizeof node, "%.*s", length, name);
+    TF_Operation *operation = TF_GraphOperationByName(graph, node);
+    if (!operation) fail("a feed or a fetch is not in the graph");
+    return (TF_Output){operation, name[length] ? (int)strtol(name + length + 1, NULL, 10) : 0};
 }
 
 static void keep_data(void *data, size_t size, void *context) {
@@ -47,8 +56,6 @@ static void keep_data(void *data, size_t size, void *context) {
 }
 
 void engine_open(const job *work) {
-    static const TF_DataType dtypes[] = {
-        [FEED_F32] = TF_FLOAT, [FEED_I32] = TF_INT32, [FEED_U8] = TF_UINT8};
     status = TF_NewStatus();
     TF_Graph *graph = load_graph(work->model);
     TF_SessionOptions *options = TF_NewSessionOptions();
@@ -59,23 +66,25 @@ void engine_open(const job *work) {
     for (; (size_t)feed_count < work->feed_count; feed_count++) {
         const feed *input = &work->feeds[feed_count];
         inputs[feed_count] = find(graph, input->name);
-        feeds[feed_count] = TF_NewTensor(dtypes[input->dtype], input->dims, input->rank,
-                                         input->data, input->bytes, keep_data, NULL);
+        feeds[feed_count] = TF_NewTensor((TF_DataType)dtypes[input->dtype], input->dims,
+                                         input->rank, input->data, input->bytes, keep_data, NULL);
     }
-    output = find(graph, work->fetch);
+    for (; (size_t)fetch_count < work->fetch_count; fetch_count++)
+        outputs[fetch_count] = find(graph, work->fetches[fetch_count]);
 }
 
 /* This API has no way to reuse a result. */
 void engine_run(void) {
-    TF_DeleteTensor(answer);
-    TF_SessionRun(session, NULL, inputs, feeds, feed_count, &output, &answer, 1, NULL, 0, NULL,
-                  status);
+    for (int i = 0; i < fetch_count; i++) TF_DeleteTensor(answers[i]);
+    TF_SessionRun(session, NULL, inputs, feeds, feed_count, outputs, answers, fetch_count, NULL, 0,
+                  NULL, status);
     check();
 }
 
-const void *engine_answer(size_t *bytes) {
-    *bytes = TF_TensorByteSize(answer);
-    return TF_TensorData(answer);
+answer engine_answer(size_t index) {
+    const TF_Tensor *tensor = answers[index];
+    return (answer){find_dtype(dtypes, (int)TF_TensorType(tensor)), TF_TensorData(tensor),
+                    TF_TensorByteSize(tensor)};
 }
 
 const char *engine_version(void) { return TF_Version(); }

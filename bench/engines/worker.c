@@ -1,29 +1,38 @@
 /* Times one engine on one model, in rounds that the driver asks for.
  *
  * It prints the engine's version as soon as it has the first answer. Then for each number of
- * seconds on stdin it runs that long, saves the last answer, and prints the seconds a run took. */
+ * seconds on stdin it runs that long, and prints the seconds a run took. It saves the answers with
+ * which the first round ends. */
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "bench/clock.h"
 #include "bench/engines/engine.h"
 
-enum { ALIGNMENT = 64, JOB_ARGUMENTS = 5, FEED_ARGUMENTS = 4 };
+enum { ALIGNMENT = 64, JOB_ARGUMENTS = 4, FEED_ARGUMENTS = 4 };
 
+#define AS_ROW(numpy, bytes, runnel, tensorflow, onnx) {#numpy, bytes},
 static const struct {
     const char *name;
     size_t size;
-} dtypes[FEED_DTYPES] = {
-    [FEED_F32] = {"float32", 4}, [FEED_I32] = {"int32", 4}, [FEED_U8] = {"uint8", 1}};
+} dtypes[] = {BENCH_DTYPES(AS_ROW)};
+enum { DTYPE_COUNT = sizeof dtypes / sizeof *dtypes };
 
 void fail(const char *message) {
     fprintf(stderr, "%s\n", message);
     exit(1);
 }
 
-static feed_dtype parse_dtype(const char *name) {
-    for (feed_dtype dtype = 0; dtype < FEED_DTYPES; dtype++)
+size_t find_dtype(const int *codes, int code) {
+    for (size_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (codes[dtype] == code) return dtype;
+    fail("a result has an unknown dtype");
+}
+
+static size_t parse_dtype(const char *name) {
+    for (size_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
         if (strcmp(name, dtypes[dtype].name) == 0) return dtype;
     fail("unknown dtype");
 }
@@ -45,18 +54,16 @@ static feed read_feed(char *const *arguments) {
     return input;
 }
 
-static void save_answer(const char *path) {
-    size_t bytes;
-    const void *answer = engine_answer(&bytes);
+/* Each is a line "DTYPE BYTES", and then those bytes. */
+static void save_answers(const char *path, size_t count) {
     FILE *file = fopen(path, "wb");
-    if (!file || fwrite(answer, 1, bytes, file) != bytes || fclose(file))
-        fail("cannot write the answer");
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    if (!file) fail("cannot write the answers");
+    for (size_t i = 0; i < count; i++) {
+        answer result = engine_answer(i);
+        fprintf(file, "%s %zu\n", dtypes[result.dtype].name, result.bytes);
+        if (result.bytes) fwrite(result.data, 1, result.bytes, file);
+    }
+    if (ferror(file) || fclose(file)) fail("cannot write the answers");
 }
 
 /* Reads the clock ever more rarely, because it costs about as much as the smallest runs. */
@@ -70,23 +77,33 @@ static double seconds_a_run(double duration) {
     return elapsed / (double)runs;
 }
 
-int main(int argc, char **argv) {
-    int rest = argc - JOB_ARGUMENTS;
-    if (rest < 0 || rest % FEED_ARGUMENTS || rest / FEED_ARGUMENTS > MAX_FEEDS)
-        fail("arguments: MODEL FETCH THREADS ANSWER_FILE [NAME DTYPE 'DIM DIM...' FILE]...");
-    static job work;
-    work = (job){.model = argv[1], .fetch = argv[2], .threads = (int)strtol(argv[3], NULL, 10)};
-    for (int i = JOB_ARGUMENTS; i < argc; i += FEED_ARGUMENTS)
-        work.feeds[work.feed_count++] = read_feed(&argv[i]);
+static void read_job(int argc, char **argv, job *work) {
+    int at = JOB_ARGUMENTS;
+    for (;
+         at + FEED_ARGUMENTS < argc && strcmp(argv[at], "--") != 0 && work->feed_count < MAX_FEEDS;
+         at += FEED_ARGUMENTS)
+        work->feeds[work->feed_count++] = read_feed(&argv[at]);
+    if (at >= argc || strcmp(argv[at++], "--") != 0 || argc - at > MAX_FETCHES)
+        fail("arguments: MODEL THREADS ANSWER_FILE [NAME DTYPE 'DIM DIM...' FILE]... -- FETCH...");
+    work->model = argv[1];
+    work->threads = (int)strtol(argv[2], NULL, 10);
+    work->fetches = &argv[at];
+    work->fetch_count = (size_t)(argc - at);
+}
 
+int main(int argc, char **argv) {
+    static job work;
+    read_job(argc, argv, &work);
     engine_open(&work);
     engine_run();
     puts(engine_version());
+    bool is_saved = false;
     for (char line[64]; fflush(stdout) == 0 && fgets(line, sizeof line, stdin);) {
         double duration = strtod(line, NULL);
         seconds_a_run(duration / 4); /* another engine has just had the caches */
         double seconds = seconds_a_run(duration);
-        save_answer(argv[4]);
+        if (!is_saved) save_answers(argv[3], work.fetch_count);
+        is_saved = true;
         printf("%.6e\n", seconds);
     }
     return 0;

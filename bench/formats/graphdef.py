@@ -7,11 +7,12 @@ from typing import Sequence
 
 import numpy as np
 
-from formats.net import Array, Model, Net
+from formats.net import EPSILON, Array, Model, Writer
 from formats.wire import field
 
 DTYPES = {"float32": 1, "int32": 3, "uint8": 4}
 GRAPH_VERSION = 2129  # of TensorFlow 2.19
+OPS = {"add": "AddV2", "multiply": "Mul", "divide": "RealDiv", "matmul": "BatchMatMulV2"}
 
 
 def shape_proto(shape: Sequence[int]) -> bytes:
@@ -30,7 +31,11 @@ def window_attr(size: int) -> bytes:
     return field(1, field(3, 1, size, size, 1))
 
 
-class GraphDef(Net):
+def same_padding(stride: int) -> dict[str, bytes]:
+    return {"strides": window_attr(stride), "padding": text_attr("SAME")}
+
+
+class GraphDef(Writer):
     def __init__(self) -> None:
         super().__init__()
         self.nodes: list[bytes] = []
@@ -53,34 +58,56 @@ class GraphDef(Net):
         shape = field(7, shape_proto(example.shape))
         self.node(name, "Placeholder", [], dtype=type_attr(example.dtype.name), shape=shape)
 
-    def to_float(self, x: str, divisor: float) -> str:
+    def ints(self, numbers: Sequence[int]) -> str:
+        return self.constant(np.array(numbers, np.int32))
+
+    def to_float(self, x: str) -> str:
         source = type_attr(self.feeds[x].dtype.name)
-        cast = self.node(self.new_name(), "Cast", [x], SrcT=source, DstT=type_attr("float32"))
-        return self.float_op("RealDiv", cast, self.constant(np.array(divisor, np.float32)))
+        return self.node(self.new_name(), "Cast", [x], SrcT=source, DstT=type_attr("float32"))
+
+    def apply(self, function: str, *inputs: str) -> str:
+        if function == "gelu":
+            return self.spelled_gelu(*inputs)
+        if function == "matmul" and inputs[0] in self.feeds:
+            return self.float_op("MatMul", *inputs)
+        return self.float_op(OPS.get(function, function.title()), *inputs)
 
     def reshape(self, x: str, shape: Sequence[int]) -> str:
-        return self.float_op("Reshape", x, self.constant(np.array(shape, np.int32)))
+        return self.float_op("Reshape", x, self.ints(shape))
 
-    def relu(self, x: str) -> str:
-        return self.float_op("Relu", x)
+    def transpose(self, x: str, order: Sequence[int]) -> str:
+        return self.float_op("Transpose", x, self.ints(order))
 
-    def matmul(self, a: str, b: str) -> str:
-        return self.float_op("MatMul", a, b)
-
-    def dense(self, x: str, kernel: Array, bias: Array) -> str:
-        return self.float_op("BiasAdd", self.matmul(x, self.constant(kernel)), self.constant(bias))
-
-    def conv(self, x: str, kernel: Array, bias: Array) -> str:
-        product = self.float_op(
-            "Conv2D", x, self.constant(kernel), strides=window_attr(1), padding=text_attr("SAME")
-        )
+    def layer(self, op: str, x: str, kernel: Array, bias: Array, **attrs: bytes) -> str:
+        product = self.float_op(op, x, self.constant(kernel), **attrs)
         return self.float_op("BiasAdd", product, self.constant(bias))
 
-    def max_pool(self, x: str, size: int) -> str:
-        window = window_attr(size)
-        return self.float_op("MaxPool", x, ksize=window, strides=window, padding=text_attr("VALID"))
+    def dense(self, x: str, kernel: Array, bias: Array) -> str:
+        return self.layer("MatMul", x, kernel, bias)
+
+    def conv(self, x: str, kernel: Array, bias: Array, stride: int = 1) -> str:
+        return self.layer("Conv2D", x, kernel, bias, **same_padding(stride))
+
+    def depthwise(self, x: str, kernel: Array, bias: Array, stride: int) -> str:
+        return self.layer("DepthwiseConv2dNative", x, kernel, bias, **same_padding(stride))
+
+    def max_pool(self, x: str, size: int, stride: int) -> str:
+        return self.float_op("MaxPool", x, ksize=window_attr(size), **same_padding(stride))
+
+    def image_mean(self, x: str) -> str:
+        return self.float_op("Mean", x, self.ints([1, 2]))
+
+    def layer_norm(self, x: str, scale: Array, offset: Array) -> str:
+        def mean(y: str) -> str:
+            return self.float_op("Mean", y, self.ints([-1]), keep_dims=field(5, 1))
+
+        centred = self.apply("sub", x, mean(x))
+        variance = self.apply("add", mean(self.apply("square", centred)), self.scalar(EPSILON))
+        standard = self.apply("multiply", centred, self.apply("rsqrt", variance))
+        scaled = self.apply("multiply", standard, self.constant(scale))
+        return self.apply("add", scaled, self.constant(offset))
 
     def save(self, folder: Path, output: str) -> Model:
         path = folder / "model.pb"
         path.write_bytes(field(1, *self.nodes) + field(4, field(1, GRAPH_VERSION)))
-        return Model(path, output)
+        return Model(path, [output], self.feeds)

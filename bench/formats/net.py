@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Sequence
 
+import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
 class Model:
     path: Path
-    fetch: str
+    fetches: list[str]
+    feeds: dict[str, Array]
 
 
 class Net(ABC):
@@ -35,32 +38,62 @@ class Net(ABC):
         self.declare(name, example)
         return name
 
+    def image(self, name: str, example: Array) -> str:
+        """An input that a format may lay out in its own way."""
+        return self.input(name, example)
+
     @abstractmethod
     def declare(self, name: str, example: Array) -> None: ...
 
     @abstractmethod
-    def to_float(self, x: str, divisor: float) -> str:
-        """Casts an input, and divides it."""
+    def constant(self, array: Array) -> str: ...
+
+    @abstractmethod
+    def to_float(self, x: str) -> str: ...
+
+    @abstractmethod
+    def apply(self, function: str, *inputs: str) -> str:
+        """An elementwise function, softmax or matmul, by its name in runnel."""
 
     @abstractmethod
     def reshape(self, x: str, shape: Sequence[int]) -> str: ...
 
     @abstractmethod
-    def relu(self, x: str) -> str: ...
-
-    @abstractmethod
-    def matmul(self, a: str, b: str) -> str: ...
+    def transpose(self, x: str, order: Sequence[int]) -> str: ...
 
     @abstractmethod
     def dense(self, x: str, kernel: Array, bias: Array) -> str: ...
 
     @abstractmethod
-    def conv(self, x: str, kernel: Array, bias: Array) -> str:
-        """With stride 1 and SAME padding."""
+    def conv(self, x: str, kernel: Array, bias: Array, stride: int = 1) -> str:
+        """With SAME padding."""
 
     @abstractmethod
-    def max_pool(self, x: str, size: int) -> str:
-        """Over windows that neither overlap nor are padded."""
+    def depthwise(self, x: str, kernel: Array, bias: Array, stride: int) -> str:
+        """Likewise, with a kernel of [height, width, channels, 1]."""
 
+    @abstractmethod
+    def max_pool(self, x: str, size: int, stride: int) -> str:
+        """With SAME padding."""
+
+    @abstractmethod
+    def image_mean(self, x: str) -> str:
+        """Gives [batch, channels]."""
+
+    @abstractmethod
+    def layer_norm(self, x: str, scale: Array, offset: Array) -> str:
+        """Along the last axis, with EPSILON."""
+
+    def scalar(self, number: float) -> str:
+        return self.constant(np.array(number, np.float32))
+
+    def spelled_gelu(self, x: str) -> str:
+        """As exporters write it, for the formats that lack the op."""
+        erf = self.apply("erf", self.apply("divide", x, self.scalar(2**0.5)))
+        product = self.apply("multiply", x, self.apply("add", erf, self.scalar(1)))
+        return self.apply("multiply", product, self.scalar(0.5))
+
+
+class Writer(Net):
     @abstractmethod
     def save(self, folder: Path, output: str) -> Model: ...

@@ -1,16 +1,10 @@
 /* Times contenders in turns, and takes medians. */
 #include <stdlib.h>
-#include <time.h>
 
+#include "bench/clock.h"
 #include "bench/gpu/measure.h"
 
 enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 20000, MOST_CONTENDERS = 2 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);

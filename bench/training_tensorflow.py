@@ -1,7 +1,7 @@
 """Trains the network of examples/fashion/train.rnl in TensorFlow, as fast as it goes on a CPU.
 
 The data stays in tensors, an epoch is one tf.function, and Adam is the fused op.
-Usage: training_peer.py IMAGES LABELS BATCH EPOCHS THREADS
+Usage: training_tensorflow.py IMAGES LABELS BATCH EPOCHS THREADS
 """
 
 from __future__ import annotations
