@@ -22,6 +22,7 @@ if(top_level)
 endif()
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
+include(cmake/system.cmake)
 include(cmake/library.cmake)
 
 if(RUNNEL_CLI)

@@ -1,5 +1,5 @@
 # The program `runnel`. Only compression.c depends on zlib, so a test can link the rest without it.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(FILTER sources EXCLUDE REGEX "/(compression|plugin)\\.c$")
 add_library(runnel_cli_objects OBJECT ${sources})
 target_include_directories(runnel_cli_objects PUBLIC ${PROJECT_SOURCE_DIR})
@@ -10,6 +10,7 @@ add_executable(runnel_cli formats/compression.c)
 set_target_properties(runnel_cli PROPERTIES OUTPUT_NAME runnel)
 target_link_libraries(runnel_cli PRIVATE runnel_cli_objects)
 runnel_strict(runnel_cli)
+runnel_program(runnel_cli)
 
 find_package(ZLIB 1.2.9)
 if(ZLIB_FOUND)

@@ -1,57 +1,19 @@
-/* All that the command line asks of the operating system, for POSIX. */
-#define _XOPEN_SOURCE 700
-#define _DARWIN_C_SOURCE
+/* The part of what the command line asks of the operating system that is alike on all of them. */
 #include "cli/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-void cli_system_start(void) {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
+#include "cli/native.h"
 
-int cli_terminal_width(FILE *stream) {
-    const char *kind = getenv("TERM");
-    if (!isatty(fileno(stream)) || (kind && strcmp(kind, "dumb") == 0)) return 0;
-    struct winsize size;
-    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
-}
-
-double cli_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-uint64_t cli_peak_memory(void) {
-    struct rusage usage;
-    if (getrusage(RUSAGE_SELF, &usage) != 0) return 0;
-#ifdef __APPLE__
-    return (uint64_t)usage.ru_maxrss;
-#else
-    return (uint64_t)usage.ru_maxrss * 1024;
-#endif
-}
-
-void cli_set_variable(const char *name, const char *value) { setenv(name, value, 1); }
+/* ---- Interruptions ---- */
 
 static atomic_int caught_signal;
 static atomic_llong caught_at;
-
-static void end_by(int number) {
-    signal(number, SIG_DFL);
-    raise(number);
-}
 
 /* One request may arrive twice, for the process and for its group. */
 static void note_signal(int number) {
@@ -59,75 +21,82 @@ static void note_signal(int number) {
     long long now = time(NULL);
     if (!caught_signal) caught_at = now;
     caught_signal = number;
-    if (now - caught_at >= patience_seconds) end_by(number);
+    if (now - caught_at >= patience_seconds) cli_native_end_by(number);
 }
 
-void cli_catch_interruptions(void) {
-    struct sigaction action = {.sa_flags = SA_RESTART};
-    action.sa_handler = note_signal;
-    sigemptyset(&action.sa_mask);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
+void cli_catch_interruptions(void) { cli_native_catch(note_signal); }
 
 bool cli_interruption(void) { return caught_signal != 0; }
 
 void cli_end_as_interrupted(void) {
     fflush(NULL);
-    end_by(caught_signal ? caught_signal : SIGINT);
+    cli_native_end_by(caught_signal ? caught_signal : SIGINT);
 }
 
-bool cli_path_exists(const char *path) { return access(path, F_OK) == 0; }
+/* ---- Paths ---- */
 
-bool cli_path_is_file(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+bool cli_is_separator(char c) { return c && strchr(CLI_PATH_SEPARATORS, c); }
+
+bool cli_path_is_absolute(const char *path) {
+    bool has_drive = CLI_WINDOWS && path[0] && path[1] == ':';
+    return cli_is_separator(path[has_drive ? 2 : 0]);
 }
 
-static char *folder_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? cli_copy(path, (size_t)(slash - path) + 1) : cli_copy(".", 1);
+const char *cli_path_file_name(const char *path) {
+    const char *name = path + strlen(path);
+    while (name > path && !cli_is_separator(name[-1]) && !(CLI_WINDOWS && name[-1] == ':')) name--;
+    return name;
+}
+
+bool cli_path_exists(const char *path) { return cli_path_kind_of(path) != CLI_ABSENT; }
+
+bool cli_path_is_file(const char *path) { return cli_path_kind_of(path) == CLI_FILE; }
+
+/* The caller frees it. */
+static char *beside(const char *path, const char *name) {
+    cli_text joined = {0};
+    cli_text_printf(&joined, "%.*s%s", (int)(cli_path_file_name(path) - path), path, name);
+    return joined.chars;
 }
 
 char *cli_path_resolve(const char *path) {
-    char *existing = realpath(path, NULL);
+    char *existing = cli_native_resolve(path);
     if (existing) return existing;
-    char *folder = folder_of(path), *resolved = realpath(folder, NULL);
-    const char *slash = strrchr(path, '/');
+    char *folder = beside(path, "."), *resolved = cli_native_resolve(folder);
     cli_text joined = {0};
-    cli_text_printf(&joined, "%s/%s", resolved ? resolved : folder, slash ? slash + 1 : path);
+    if (resolved)
+        cli_text_printf(&joined, "%s%.*s%s", resolved, *cli_path_file_name(resolved) != '\0',
+                        CLI_PATH_SEPARATORS, cli_path_file_name(path));
+    else cli_text_printf(&joined, "%s", path);
     free(folder);
     free(resolved);
     return joined.chars;
 }
 
 const void *cli_plugin_find(const char *path, const char *symbol, cli_label *out_reason) {
-    char *program = cli_path_resolve("/proc/self/exe"), *folder = folder_of(program);
-    cli_text beside = {0};
-    cli_text_printf(&beside, "%s%s", folder, path);
+    char *program = cli_path_resolve(cli_native_program()), *plugin = beside(program, path);
+    cli_text reason = {0};
     /* Global, because a library that it needs may open plugins of its own. */
-    void *library =
-        dlopen(cli_path_exists(beside.chars) ? beside.chars : strrchr(beside.chars, '/') + 1,
-               RTLD_NOW | RTLD_GLOBAL);
-    const void *found = library ? dlsym(library, symbol) : NULL;
-    if (!found) *out_reason = cli_label_printf("%s", dlerror());
-    free(beside.chars);
-    free(folder);
+    void *library = cli_library_open(cli_path_exists(plugin) ? plugin : cli_path_file_name(plugin),
+                                     true, &reason);
+    const void *found = library ? cli_library_symbol(library, symbol) : NULL;
+    if (library) cli_text_printf(&reason, "%s lacks the symbol %s", path, symbol);
+    if (!found) *out_reason = cli_label_printf("%s", reason.chars);
+    free(reason.chars);
+    free(plugin);
     free(program);
     return found;
 }
 
+/* ---- Writing ---- */
+
 int cli_path_check_writable(const char *path) {
-    struct stat info;
-    if (stat(path, &info) == 0) {
-        if (S_ISDIR(info.st_mode)) return EISDIR;
-        if (access(path, W_OK) != 0) return errno;
-        if (!S_ISREG(info.st_mode)) return 0;
-    } else if (errno != ENOENT) {
-        return errno;
-    }
-    char *target = cli_path_resolve(path), *folder = folder_of(target);
-    int error = access(folder, W_OK | X_OK) == 0 ? 0 : errno;
+    cli_path_kind kind = cli_path_kind_of(path);
+    if (kind == CLI_FOLDER) return EISDIR;
+    if (kind == CLI_ABSENT ? errno != ENOENT : !cli_native_may_write(path, false)) return errno;
+    if (kind == CLI_DEVICE) return 0;
+    char *target = cli_path_resolve(path), *folder = beside(target, ".");
+    int error = cli_native_may_write(folder, true) ? 0 : errno;
     free(target);
     free(folder);
     return error;
@@ -136,28 +105,23 @@ int cli_path_check_writable(const char *path) {
 static int write_and_close(FILE *file, const void *bytes, size_t size, bool sync) {
     if (!file) return errno;
     bool written = fwrite(bytes, 1, size, file) == size && fflush(file) == 0 &&
-                   (!sync || fsync(fileno(file)) == 0);
+                   (!sync || cli_native_sync(file));
     int error = written ? 0 : errno;
     return fclose(file) != 0 && !error ? errno : error;
 }
 
 int cli_file_replace(const char *path, const void *bytes, size_t size) {
-    struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
+    if (cli_path_exists(path) && !cli_path_is_file(path))
         return write_and_close(fopen(path, "wb"), bytes, size, false);
 
-    char *target = cli_path_resolve(path), *folder = folder_of(target);
-    cli_text draft = {0};
-    cli_text_printf(&draft, "%s.runnel-%ld-%.0f", folder, (long)getpid(), cli_seconds() * 1e6);
-    FILE *file = fopen(draft.chars, "wbx");
+    cli_label name = cli_label_printf(".runnel-%ld-%.0f", cli_process_id(), cli_seconds() * 1e6);
+    char *target = cli_path_resolve(path), *draft = beside(target, name.text);
+    FILE *file = cli_native_create(draft, target);
     bool created = file != NULL;
-    if (created && exists) fchmod(fileno(file), old.st_mode & 0777);
     int error = write_and_close(file, bytes, size, true);
-    if (!error && rename(draft.chars, target) != 0) error = errno;
-    if (error && created) remove(draft.chars);
-    free(draft.chars);
-    free(folder);
+    if (!error && !cli_native_rename(draft, target)) error = errno;
+    if (error && created) remove(draft);
+    free(draft);
     free(target);
     return error;
 }

@@ -6,7 +6,17 @@
 
 #include "cli/base.h"
 
-/* Makes a closed pipe or a limit on file size a failed write, and not a fatal signal. */
+/* Paths are UTF-8. The first of the separators is the one to write. */
+#ifdef _WIN32
+#define CLI_WINDOWS 1
+#define CLI_PATH_SEPARATORS "\\/"
+#else
+#define CLI_WINDOWS 0
+#define CLI_PATH_SEPARATORS "/"
+#endif
+
+/* Makes a closed pipe or a limit on file size a failed write, and not a fatal signal. On Windows,
+ * makes the standard streams binary and the console UTF-8. */
 void cli_system_start(void);
 /* The width of the terminal behind `stream`; 0 if there is none that takes escape codes. */
 int cli_terminal_width(FILE *stream);
@@ -14,9 +24,14 @@ int cli_terminal_width(FILE *stream);
 double cli_seconds(void);
 /* The most memory that this process has had resident. */
 uint64_t cli_peak_memory(void);
+long cli_process_id(void);
 
-/* Sets a variable of the environment. */
+/* Sets a variable of the environment, or with NULL removes it. */
 void cli_set_variable(const char *name, const char *value);
+/* NULL on failure, with the system's words added to `out_reason`. With `global`, libraries opened
+ * later see its symbols. */
+void *cli_library_open(const char *path, bool global, cli_text *out_reason);
+void *cli_library_symbol(void *library, const char *name);
 /* A symbol of the library at `path` from this program's folder, or else of that name in the usual
  * places. The library stays open. NULL, with the reason, if there is none. */
 const void *cli_plugin_find(const char *path, const char *symbol, cli_label *out_reason);
@@ -27,6 +42,14 @@ bool cli_interruption(void);
 /* Ends the process as the signal would have, so that a shell stops its script too. */
 void cli_end_as_interrupted(void);
 
+bool cli_is_separator(char c);
+bool cli_path_is_absolute(const char *path);
+const char *cli_path_file_name(const char *path);
+
+typedef enum cli_path_kind { CLI_ABSENT, CLI_FILE, CLI_FOLDER, CLI_DEVICE } cli_path_kind;
+
+/* A pipe counts as a device. If it is absent, errno says why. */
+cli_path_kind cli_path_kind_of(const char *path);
 bool cli_path_exists(const char *path);
 /* As against a folder, a device or a pipe. */
 bool cli_path_is_file(const char *path);

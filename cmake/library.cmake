@@ -1,12 +1,7 @@
 # librunnel, shared and static, from one set of objects.
 find_package(Threads REQUIRED)
 
-set(sources)
-foreach(layer core ops graph devices runtime)
-  file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${layer}/*.c)
-  list(APPEND sources ${layer_sources})
-endforeach()
-
+runnel_sources(sources core ops graph devices runtime)
 add_library(runnel_objects OBJECT ${sources})
 target_include_directories(runnel_objects PRIVATE . include)
 target_compile_definitions(runnel_objects PRIVATE RN_BUILDING)
@@ -35,6 +30,16 @@ add_library(runnel_static STATIC $<TARGET_OBJECTS:runnel_objects>)
 set_target_properties(runnel PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(runnel_static PROPERTIES OUTPUT_NAME runnel)
+if(WIN32)
+  set_target_properties(runnel PROPERTIES PREFIX "")
+elseif(NOT APPLE)
+  set(version_script ${PROJECT_SOURCE_DIR}/cmake/runnel.map)
+  target_link_options(runnel PRIVATE LINKER:--version-script=${version_script})
+  set_target_properties(runnel PROPERTIES LINK_DEPENDS ${version_script})
+endif()
+if(MSVC) # runnel.lib is the DLL's
+  set_target_properties(runnel_static PROPERTIES OUTPUT_NAME runnel_static)
+endif()
 
 foreach(library runnel runnel_static)
   add_library(runnel::${library} ALIAS ${library})

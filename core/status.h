@@ -6,7 +6,9 @@
 
 #include "runnel.h"
 
-#ifdef __GNUC__
+#if defined(__MINGW32__) && !defined(__clang__) /* where "printf" means Microsoft's old one */
+#define RN_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#elif defined(__GNUC__)
 #define RN_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #else
 #define RN_PRINTF(format_at, first_at)

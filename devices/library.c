@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/platform/file.h"
-
 static const char *keep(rn_library *library, const char *text) {
     const char *copy = rn_arena_printf(&library->arena, "%s", text);
     return copy ? copy : "out of memory";
@@ -86,6 +84,8 @@ static rn_status find_copies(rn_library *library, const rn_library_request *requ
     rn_status status = RN_OK;
     for (const char *const *file = request->files; !status && *file; file++)
         status = rn_search_find(&request->search, *file, &library->arena, &found);
+    const char *last = request->last_resort;
+    if (!status && last) status = RN_PUSH(found, (rn_candidate){last, last, "the system"});
     for (size_t i = 0; !status && i < found.count; i++)
         status = RN_PUSH(library->attempts,
                          (rn_attempt){found.items[i], RN_STAGE_SHADOWED, RN_SHARED_SOUND, "", ""});
@@ -97,7 +97,8 @@ static rn_status try_current(rn_library *library, const rn_library_request *requ
     rn_attempt *attempt = library->current;
     rn_log(request->logger, RN_LOG_DEBUG, "Trying %s", attempt->file.path);
     attempt->stage = RN_STAGE_INSPECT;
-    attempt->flaw = rn_shared_inspect(attempt->file.path);
+    if (attempt->file.path != request->last_resort)
+        attempt->flaw = rn_shared_inspect(attempt->file.path);
     if (attempt->flaw) return rn_fail(RN_UNAVAILABLE, "%s", rn_shared_flaw_text(attempt->flaw));
     attempt->stage = RN_STAGE_COMPANIONS;
     if (request->before_load) RN_TRY(request->before_load(request->context, library));
@@ -137,6 +138,7 @@ static const char *describe_absence(rn_library *library, const rn_library_reques
                        *file);
     if (request->search.only_in)
         rn_text_printf(&text, " in library_path (%s)", request->search.only_in);
+    else if (request->search.system_only) rn_text_printf(&text, " in System32");
     else
         rn_text_printf(&text, " on the system's path%s",
                        request->search.places ? " or in the usual install folders" : "");

@@ -46,6 +46,9 @@ typedef struct rn_library_request {
     const char *name;         /* as in the option `disable` */
     const char *const *files; /* bare file names, best first, ending with NULL */
     rn_search search;
+    /* A path to try after every copy, or NULL. It need not be a file, as macOS keeps its own
+     * libraries in a cache. */
+    const char *last_resort;
     bool disabled;
     rn_library_step *before_load; /* loads companions; may be NULL */
     rn_library_step *accept;      /* binds symbols, sets the version, checks that it works */

@@ -4,22 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/platform/file.h"
 #include "core/platform/system.h"
-
-static rn_status add_path(rn_names *paths, const char *path) {
-    if (!path) return rn_out_of_memory();
-    return RN_PUSH(*paths, path);
-}
-
-static rn_status split_list(const char *list, rn_arena *arena, rn_names *entries) {
-    while (list && *list) {
-        size_t length = strcspn(list, (const char[]){RN_PATH_LIST_SEPARATOR, '\0'});
-        if (length) RN_TRY(add_path(entries, rn_arena_printf(arena, "%.*s", (int)length, list)));
-        list += length + (list[length] != '\0');
-    }
-    return RN_OK;
-}
 
 /* ---- Patterns ---- */
 
@@ -37,13 +22,13 @@ static int highest_version_first(const void *left, const void *right) {
 }
 
 rn_status rn_search_folder(const char *folder, const char *part, rn_arena *arena, rn_names *paths) {
-    if (!strchr(part, '*')) return add_path(paths, rn_path_join(arena, folder, part));
+    if (!strchr(part, '*')) return rn_names_add(paths, rn_path_join(arena, folder, part));
     rn_names names = {0};
     rn_status status = rn_folder_names(arena, folder, &names);
     if (names.count) qsort(names.items, names.count, sizeof *names.items, highest_version_first);
     for (size_t i = 0; !status && i < names.count; i++)
         if (rn_name_matches(names.items[i], part))
-            status = add_path(paths, rn_path_join(arena, folder, names.items[i]));
+            status = rn_names_add(paths, rn_path_join(arena, folder, names.items[i]));
     rn_free(names.items);
     return status;
 }
@@ -59,15 +44,22 @@ static rn_status descend(const char *part, rn_arena *arena, rn_names *paths) {
     return status;
 }
 
+/* The first part of a pattern is a root, a variable or a relative folder. */
+static rn_status start_paths(const char *part, rn_arena *arena, rn_names *paths) {
+    if (*part != '$') return rn_names_add(paths, part);
+    const char *list;
+    RN_TRY(rn_system_variable(arena, part + 1, &list));
+    return rn_path_split_list(arena, list, paths);
+}
+
 static rn_status expand_into_empty(const char *pattern, rn_arena *arena, rn_names *paths) {
-    for (const char *at = pattern; *at;) {
-        size_t length = strcspn(at, "/");
+    for (const char *at = pattern; *at; at += strspn(at, RN_PATH_SEPARATORS)) {
+        size_t root = at == pattern ? rn_path_root_length(at) : 0;
+        size_t length = root ? root : strcspn(at, RN_PATH_SEPARATORS);
         const char *part = rn_arena_printf(arena, "%.*s", (int)length, at);
         if (!part) return RN_OUT_OF_MEMORY;
-        if (at != pattern) RN_TRY(descend(part, arena, paths));
-        else if (*part == '$') RN_TRY(split_list(rn_system_variable(part + 1), arena, paths));
-        else RN_TRY(add_path(paths, rn_arena_printf(arena, "%s/", part)));
-        at += length + (at[length] != '\0');
+        RN_TRY(at == pattern ? start_paths(part, arena, paths) : descend(part, arena, paths));
+        at += length;
     }
     return RN_OK;
 }
@@ -128,6 +120,7 @@ static rn_status search_place(finder *f, const char *pattern) {
     return take_from_folders(f, pattern);
 }
 
+/* Adds to the paths in hand. */
 static rn_status search_system(finder *f) {
     const char *origin = "the system's path";
     RN_TRY(rn_shared_system_paths(f->arena, f->root, f->file, &f->paths));
@@ -142,7 +135,7 @@ static rn_status search_system(finder *f) {
 static rn_status search_only(finder *f, const char *list) {
     const char *current;
     RN_TRY(rn_path_resolve(f->arena, ".", &current));
-    RN_TRY(split_list(list, f->arena, &f->paths));
+    RN_TRY(rn_path_split_list(f->arena, list, &f->paths));
     size_t kept = 0;
     for (size_t i = 0; i < f->paths.count; i++) {
         const char *folder = f->paths.items[i];
@@ -160,8 +153,10 @@ static rn_status search_usual(finder *f, const char *const *places) {
     /* A second copy beside the host program's would be bound to the first one's companions. */
     RN_TRY(rn_shared_loaded_paths(f->arena, f->file, &f->paths));
     RN_TRY(take_files(f, "this process", false));
-    RN_TRY(search_place(f, "$" RN_SYSTEM_LIBRARY_VARIABLE));
+    if (!RN_WINDOWS) RN_TRY(search_place(f, "$" RN_SYSTEM_LIBRARY_VARIABLE));
+    RN_TRY(rn_shared_program_paths(f->arena, f->file, &f->paths));
     RN_TRY(search_system(f));
+    if (RN_WINDOWS) RN_TRY(search_place(f, "$" RN_SYSTEM_LIBRARY_VARIABLE));
     for (; places && *places; places++) RN_TRY(search_place(f, *places));
     return RN_OK;
 }
@@ -172,8 +167,9 @@ rn_status rn_search_find(const rn_search *search, const char *file, rn_arena *ar
     if (search->root) RN_TRY(rn_path_resolve(arena, search->root, &f.root));
     if (!f.root) f.root = search->root;
     else if (strcmp(f.root, "/") == 0) f.root = "";
-    rn_status status =
-        search->only_in ? search_only(&f, search->only_in) : search_usual(&f, search->places);
+    rn_status status = search->only_in       ? search_only(&f, search->only_in)
+                       : search->system_only ? search_system(&f)
+                                             : search_usual(&f, search->places);
     rn_free(f.paths.items);
     return status;
 }

@@ -15,6 +15,7 @@ typedef struct rn_search {
     const char *const *places;
     /* The folder that stands for "/" in the system's path and in `places`; or NULL. */
     const char *root;
+    bool system_only; /* without `only_in`, nothing is searched but Windows' System32 */
 } rn_search;
 
 typedef struct rn_candidate {

@@ -35,7 +35,7 @@ static rn_status describe(const rn_candidate *file, rn_arena *arena, rn_file_inf
 
 static rn_status find(const rn_device_config *config, const char *pattern, rn_arena *arena,
                       rn_candidates *found) {
-    if (strchr(pattern, '/')) return rn_search_match(pattern, arena, found);
+    if (strpbrk(pattern, RN_PATH_SEPARATORS)) return rn_search_match(pattern, arena, found);
     bool is_driver = rn_name_matches(rn_cuda_installs[RN_DRIVER].files[0].name, pattern);
     rn_search search = rn_cuda_search(config, is_driver ? RN_DRIVER : RN_CUBLAS);
     return rn_search_find(&search, pattern, arena, found);

@@ -249,8 +249,11 @@ static rn_status read_environment(const option_row *row, rn_options *options) {
     rn_label name = rn_label_printf("RUNNEL_%s", row->info.key);
     for (char *c = name.text; *c; c++)
         if (*c >= 'a' && *c <= 'z') *c = (char)(*c - 'a' + 'A');
-    const char *text = rn_system_variable(name.text);
-    rn_status status = text ? row->parse(row, text, field_of(options, row)) : RN_OK;
+    rn_arena arena = {0};
+    const char *text;
+    rn_status status = rn_system_variable(&arena, name.text, &text);
+    if (!status && text) status = row->parse(row, text, field_of(options, row));
+    rn_arena_release(&arena);
     return rn_annotate(status, "the environment variable %s", name.text);
 }
 

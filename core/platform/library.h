@@ -2,17 +2,19 @@
 #ifndef RN_CORE_PLATFORM_LIBRARY_H
 #define RN_CORE_PLATFORM_LIBRARY_H
 
-#include "core/memory.h"
+#include "core/platform/file.h"
 
 /* ---- Looking, which loads nothing ---- */
 
-typedef RN_LIST(const char *) rn_names;
-
-/* The variable that lists the folders which the system searches first. */
+/* The variable that lists folders for the system to search. */
+#if defined(_WIN32)
+#define RN_SYSTEM_LIBRARY_VARIABLE "PATH"
+#elif defined(__APPLE__)
+#define RN_SYSTEM_LIBRARY_VARIABLE "DYLD_LIBRARY_PATH"
+#else
 #define RN_SYSTEM_LIBRARY_VARIABLE "LD_LIBRARY_PATH"
+#endif
 
-/* `pattern` may hold one '*'. */
-bool rn_name_matches(const char *name, const char *pattern);
 /* Whether it leads to a regular file, which can be read to its end. */
 bool rn_path_is_file(const char *path);
 
@@ -22,8 +24,10 @@ bool rn_path_is_file(const char *path);
 rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names);
 /* The paths of the libraries called `file` that this process has loaded. */
 rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *paths);
-/* Where a system installed under `root`, which is "" for this one, would look for `file` after its
- * variable. The files need not exist. */
+/* Where the system would look for `file` on this program's account: on Windows, beside it. */
+rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *paths);
+/* Where a system installed under `root`, which is "" for this one, would look for `file` among its
+ * own. The files need not exist. */
 rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *file,
                                  rn_names *paths);
 /* The absolute path with every link followed, or NULL in *out if nothing is there. */
@@ -50,7 +54,7 @@ const char *rn_shared_flaw_text(rn_shared_flaw flaw);
 typedef struct rn_shared rn_shared;
 typedef void rn_function(void);
 
-/* `path` is absolute, so that nothing is searched. The message of a failure is the system's. */
+/* `path` is absolute, so that nothing is searched. A failure names a dependency that is missing. */
 rn_status rn_shared_load(const char *path, rn_shared **out);
 /* NULL if there is no such symbol. */
 rn_function *rn_shared_function(rn_shared *shared, const char *name);

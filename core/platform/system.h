@@ -2,19 +2,21 @@
 #ifndef RN_CORE_PLATFORM_SYSTEM_H
 #define RN_CORE_PLATFORM_SYSTEM_H
 
-#include "core/status.h"
+#include "core/memory.h"
 
 /* The processors that affinity and the cgroup quota allow; at least 1. */
 int rn_system_processors(void);
-/* Physical memory, or the cgroup's limit if that is less. */
+/* Physical memory, or the cgroup's or the job's limit if that is less. */
 uint64_t rn_system_memory(void);
+/* Asks for large pages, where a process can have them unprivileged. */
+void rn_system_prefer_large_pages(void *memory, size_t bytes);
 /* A monotonic clock. */
 double rn_system_seconds(void);
 /* Changes in the child of a fork. */
 int64_t rn_system_process_id(void);
 /* Differs from call to call and from process to process. */
 uint64_t rn_system_entropy(void);
-/* NULL if the variable is unset or empty. */
-const char *rn_system_variable(const char *name);
+/* Gives UTF-8 that lasts as long as the arena, or NULL if the variable is unset or empty. */
+rn_status rn_system_variable(rn_arena *arena, const char *name, const char **out);
 
 #endif

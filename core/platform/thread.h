@@ -4,12 +4,27 @@
 
 #include "core/status.h"
 
+#ifdef _WIN32
+/* Stand-ins for the system's types, which keep <windows.h> and its macros out of the library. */
+typedef uintptr_t rn_thread_handle;
+typedef struct rn_mutex {
+    void *state;
+} rn_mutex;
+typedef struct rn_condition {
+    void *state;
+} rn_condition;
+#define RN_MUTEX_INIT \
+    { NULL }
+#else
 #include <pthread.h>
 
 typedef pthread_t rn_thread_handle;
 typedef pthread_mutex_t rn_mutex;
 typedef pthread_cond_t rn_condition;
 #define RN_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER /* for a static one */
+#endif
+
+enum { RN_LEAST_THREAD_STACK = 2 << 20 }; /* bytes; musl and macOS would give far less */
 
 void rn_mutex_init(rn_mutex *mutex);
 void rn_mutex_lock(rn_mutex *mutex);

@@ -28,7 +28,8 @@ static const char *cache_folder(const rn_device_config *config, rn_arena *arena)
         {"XDG_CACHE_HOME", "runnel"}, {"HOME", ".cache/runnel"}, {"LOCALAPPDATA", "runnel"}};
     if (config->cache_dir) return strcmp(config->cache_dir, "off") == 0 ? NULL : config->cache_dir;
     for (size_t i = 0; i < RN_COUNT(homes); i++) {
-        const char *home = rn_system_variable(homes[i].variable);
+        const char *home;
+        if (rn_system_variable(arena, homes[i].variable, &home)) return NULL;
         if (home && rn_path_is_absolute(home)) return rn_path_join(arena, home, homes[i].below);
     }
     return NULL;

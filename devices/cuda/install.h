@@ -32,7 +32,7 @@ typedef struct rn_cuda_file {
 
 typedef struct rn_cuda_install {
     const char *name, *title;               /* "cudnn", "cuDNN" */
-    const char *const *places;              /* as in rn_search */
+    const char *const *places;              /* as in rn_search; NULL for the system's alone */
     rn_cuda_file files[RN_CUDA_MOST_FILES]; /* newest first; an unused one has no name */
 } rn_cuda_install;
 

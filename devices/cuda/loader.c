@@ -2,7 +2,6 @@
 #include "devices/cuda/loader.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/platform/file.h"
 #include "core/platform/system.h"
@@ -26,7 +25,8 @@ rn_status rn_cuda_require_own_process(void) {
 }
 
 rn_search rn_cuda_search(const rn_device_config *config, rn_cuda_part part) {
-    return (rn_search){config->library_path, rn_cuda_installs[part].places, config->sysroot};
+    const char *const *places = rn_cuda_installs[part].places;
+    return (rn_search){config->library_path, places, config->sysroot, .system_only = !places};
 }
 
 /* One library on its way to being open. */
@@ -43,7 +43,7 @@ typedef struct release {
 
 static const rn_cuda_file *current_file(const opening *o) {
     const rn_cuda_file *file = rn_cuda_installs[o->part].files;
-    while (strcmp(file->name, rn_path_file_name(o->library->current->file.path)) != 0) file++;
+    while (!rn_name_matches(rn_path_file_name(o->library->current->file.path), file->name)) file++;
     return file;
 }
 

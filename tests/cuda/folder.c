@@ -8,14 +8,13 @@
 #include <unistd.h>
 
 #include "core/platform/library.h"
-#include "core/platform/system.h"
 #include "tests/support/check.h"
 
 static rn_arena arena;
 static const char *root;
 
 int folder_set_up(void **state) {
-    const char *temporary = rn_system_variable("TMPDIR");
+    const char *temporary = getenv("TMPDIR");
     char *made = rn_path_join(&arena, temporary ? temporary : "/tmp", "runnel-cuda-XXXXXX");
     if (!made || !mkdtemp(made) || rn_path_resolve(&arena, made, &root)) return -1;
     return chdir(root);

@@ -14,6 +14,10 @@ foreach(way layout pkg_config find_package fetch_content)
     bash ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh
     ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${PROJECT_VERSION})
 endforeach()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_BUILD_TYPE STREQUAL Release AND NOT RUNNEL_SANITIZE)
+  runnel_command_test(library bash ${CMAKE_CURRENT_SOURCE_DIR}/library_test.sh
+    $<TARGET_FILE:runnel> ${PROJECT_VERSION_MAJOR})
+endif()
 # Each of these writes the build folder's install manifest.
 set_tests_properties(install.layout install.pkg_config install.find_package
   PROPERTIES RESOURCE_LOCK install)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -83,6 +84,16 @@ uint64_t rn_system_memory(void) {
     return within_cgroups(bytes, "memory", ":memory:", cgroup_memory);
 }
 
+void rn_system_prefer_large_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), before = (page - (uintptr_t)memory % page) % page;
+    if (bytes > before)
+        madvise((char *)memory + before, (bytes - before) / page * page, MADV_HUGEPAGE);
+#else
+    (void)memory, (void)bytes;
+#endif
+}
+
 double rn_system_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -102,7 +113,9 @@ uint64_t rn_system_entropy(void) {
     return mixed.low;
 }
 
-const char *rn_system_variable(const char *name) {
+rn_status rn_system_variable(rn_arena *arena, const char *name, const char **out) {
+    (void)arena;
     const char *value = getenv(name);
-    return value && *value ? value : NULL;
+    *out = value && *value ? value : NULL;
+    return RN_OK;
 }

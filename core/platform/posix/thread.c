@@ -25,6 +25,19 @@ static void *thread_main(void *argument) {
     return NULL;
 }
 
+static int create(rn_thread *thread) {
+    pthread_attr_t attributes;
+    size_t stack = 0;
+    int error = pthread_attr_init(&attributes);
+    if (error) return error;
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < RN_LEAST_THREAD_STACK)
+        pthread_attr_setstacksize(&attributes, RN_LEAST_THREAD_STACK);
+    error = pthread_create(&thread->handle, &attributes, thread_main, thread);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
 rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context) {
     thread->run = run;
     thread->context = context;
@@ -34,7 +47,7 @@ rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *c
     sigfillset(&blocked);
     for (size_t i = 0; i < RN_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int error = pthread_create(&thread->handle, NULL, thread_main, thread);
+    int error = create(thread);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error ? rn_fail(RN_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error)) : RN_OK;
 }

@@ -10,26 +10,13 @@
 #include <sys/stat.h>
 #ifdef __ELF__
 #include <link.h>
+#elif defined(__APPLE__)
+#include <mach-o/dyld.h>
 #endif
-
-#include "core/platform/file.h"
-
-bool rn_name_matches(const char *name, const char *pattern) {
-    size_t head = strcspn(pattern, "*"), length = strlen(name);
-    if (!pattern[head]) return strcmp(name, pattern) == 0;
-    size_t tail = strlen(pattern + head + 1);
-    return length >= head + tail && strncmp(name, pattern, head) == 0 &&
-           strcmp(name + length - tail, pattern + head + 1) == 0;
-}
 
 bool rn_path_is_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-static rn_status add_name(rn_arena *arena, rn_names *names, const char *name) {
-    const char *copy = rn_arena_printf(arena, "%s", name);
-    return copy ? RN_PUSH(*names, copy) : RN_OUT_OF_MEMORY;
 }
 
 rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) {
@@ -37,7 +24,8 @@ rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) 
     if (!listing) return RN_OK;
     rn_status status = RN_OK;
     for (const struct dirent *entry; !status && (entry = readdir(listing));)
-        if (entry->d_name[0] != '.') status = add_name(arena, names, entry->d_name);
+        if (entry->d_name[0] != '.')
+            status = rn_names_add(names, rn_arena_printf(arena, "%s", entry->d_name));
     closedir(listing);
     return status;
 }
@@ -61,8 +49,7 @@ typedef struct path_search {
 static rn_status offer_path(const path_search *search, const char *path) {
     if (!rn_path_is_absolute(path) || !rn_name_matches(rn_path_file_name(path), search->file))
         return RN_OK;
-    const char *rooted = rn_arena_printf(search->arena, "%s%s", search->root, path);
-    return rooted ? RN_PUSH(*search->paths, rooted) : RN_OUT_OF_MEMORY;
+    return rn_names_add(search->paths, rn_arena_printf(search->arena, "%s%s", search->root, path));
 }
 
 #ifdef __ELF__
@@ -76,10 +63,19 @@ rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *pa
     path_search search = {arena, "", file, paths};
 #ifdef __ELF__
     return (rn_status)dl_iterate_phdr(offer_loaded, &search);
+#elif defined(__APPLE__)
+    const char *path;
+    for (uint32_t i = 0; (path = _dyld_get_image_name(i)); i++) RN_TRY(offer_path(&search, path));
+    return RN_OK;
 #else
     (void)search;
     return RN_OK;
 #endif
+}
+
+rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *paths) {
+    (void)arena, (void)file, (void)paths;
+    return RN_OK;
 }
 
 /* Every version of glibc's cache holds its paths as C strings after a table of numbers, so the

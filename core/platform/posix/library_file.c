@@ -65,16 +65,3 @@ rn_shared_flaw rn_shared_inspect(const char *path) {
     close(file);
     return flaw;
 }
-
-const char *rn_shared_flaw_text(rn_shared_flaw flaw) {
-    static const char *const texts[] = {
-        [RN_SHARED_SOUND] = "the file is sound",
-        [RN_SHARED_UNREADABLE] = "the file cannot be read",
-        [RN_SHARED_EMPTY] = "the file is empty",
-        [RN_SHARED_NOT_A_LIBRARY] = "the file is not a shared library",
-        [RN_SHARED_WRONG_CLASS] =
-            sizeof(void *) == 8 ? "the file is a 32-bit library" : "the file is a 64-bit library",
-        [RN_SHARED_WRONG_MACHINE] = "the file is built for another kind of processor",
-        [RN_SHARED_TRUNCATED] = "the file is truncated"};
-    return texts[flaw];
-}
