@@ -47,5 +47,7 @@ typedef struct rn_thread {
 rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context);
 void rn_thread_join(rn_thread *thread);
 void rn_thread_yield(void);
+/* If the thread is waiting for the caller's processor, moves it to another that it may use. */
+void rn_thread_move_away(const rn_thread *thread);
 
 #endif

@@ -25,12 +25,16 @@ typedef struct blas_kernel {
     rn_epilogue epilogue;
 } blas_kernel;
 
+/* In nanoseconds. */
+static double estimate(const rn_matmul_desc *s) {
+    double columns = (double)(rn_shape_count(&s->batch) * s->n);
+    return 0.02 * columns * (double)(s->m + LEAST_SIDE) * (double)s->k;
+}
+
 /* OpenBLAS packs both operands of every tile, so tiles are as few and as square as can be. */
 static tiling choose_tiles(const rn_cpu *cpu, const rn_matmul_desc *s) {
     int64_t batches = rn_shape_count(&s->batch), tiles = 1;
-    double nanoseconds =
-        0.02 * (double)(batches * s->n) * (double)(s->m + LEAST_SIDE) * (double)s->k;
-    tiling t = {s->m, s->n, RN_MIN(rn_pool_workers(cpu->pool, nanoseconds), MOST_CALLERS)};
+    tiling t = {s->m, s->n, RN_MIN(rn_pool_workers(cpu->pool, estimate(s)), MOST_CALLERS)};
     while (batches * tiles % t.workers && batches * tiles / t.workers < EVEN_ENOUGH) tiles++;
     for (int64_t down = 1; down <= tiles; down++) {
         int64_t rows = RN_MIN(s->m, rn_round_up(rn_divide_up(s->m, down), TILE_UNIT));
@@ -132,8 +136,8 @@ static rn_status prepare_blas(rn_cpu_kernel *base, rn_constant *const *constants
     kernel->shape = rn_matmul_simplify(&base->desc->matmul);
     tiling t = kernel->tiles = choose_tiles(base->cpu, s);
     int64_t tiles = rn_divide_up(s->m, t.rows) * rn_divide_up(s->n, t.columns);
-    base->task = multiply_tiles;
-    base->split = (rn_split){rn_shape_count(&s->batch) * tiles, 1, t.workers};
+    rn_cpu_set_task(base, multiply_tiles, rn_shape_count(&s->batch) * tiles, estimate(s));
+    base->split.workers = RN_MIN(base->split.workers, t.workers);
     snprintf(base->name, sizeof base->name, "OpenBLAS %cgemm",
              base->desc->operands[0].dtype == RN_F32 ? 's' : 'd');
     return rn_epilogue_prepare(base, s->n, false, &kernel->epilogue);

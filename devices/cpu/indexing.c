@@ -105,7 +105,7 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     kernel->table_slices = slices / (g->batch * g->outer);
     base->base.launch = launch_checked;
     rn_cpu_set_task(base, scatter_slices, slices, 0.2 * (double)(updates.count + count));
-    base->split.grain = rn_divide_up(slices, base->split.workers);
+    base->split.grains = base->split.workers;
     return RN_OK;
 }
 

@@ -1,5 +1,9 @@
 /* The thread pool. Each worker starts on its own stretch of the items, which keeps data in the same
- * cache from one kernel to the next, and then helps with the others' stretches. */
+ * cache from one kernel to the next, and then helps from the far end of the others' stretches.
+ *
+ * On a crowded machine a thread may be off its processor at any time. So the caller waits only for
+ * grains that have been taken, and a wait spins and then sleeps: one that yielded would give a
+ * whole time slice to some other process for each kernel. */
 #include "devices/cpu/pool.h"
 
 #include <stdatomic.h>
@@ -10,43 +14,48 @@
 #include "devices/cpu/compiler.h"
 
 enum {
-    WORKER_NANOSECONDS = 4000, /* the least work that is worth another thread */
+    WORKER_NANOSECONDS = 1200,   /* the least work that is worth a thread that is awake */
+    WAKING_NANOSECONDS = 100000, /* and one that is asleep */
     GRAIN_NANOSECONDS = 2000,
     GRAINS_PER_WORKER = 16,
-    SPINS_PER_YIELD = 256
+    SPINS_PER_CLOCK = 32
 };
 
-/* Long enough to bridge the gaps between the kernels of a run. */
-#define SPIN_SECONDS 200e-6
+/* Long enough to bridge the gaps between the kernels of a run. A worker that keeps spinning in
+ * vain, perhaps on the very processor that the caller needs, goes down to the least. */
+#define SPIN_SECONDS 400e-6
+#define LEAST_SPIN_SECONDS 25e-6
+
+/* A stretch has its next grain in the high half and its end in the low. These two hold no grain. */
+#define ASLEEP ((uint64_t)1 << 32)
+#define STOP ((uint64_t)2 << 32)
+
+typedef struct job {
+    rn_pool_task *task;
+    void *context;
+    int64_t items;
+    int grains, workers;
+} job;
 
 typedef struct worker {
-    _Alignas(RN_ALIGNMENT) atomic_int_least64_t next; /* in its stretch */
-    int64_t end;
+    _Alignas(RN_ALIGNMENT) atomic_uint_least64_t stretch;
+    job job; /* read only with a grain in hand, which keeps the job from ending */
     rn_pool *pool;
+    bool started;
     rn_thread thread;
+    rn_condition alarm;
 } worker;
 
 struct rn_pool {
-    /* The number of the job that workers may join, or 0. A worker counts itself `inside` before it
-     * checks this, and the caller clears it before it waits for them, so the job outlives its use.
-     */
-    atomic_uint_least64_t open_job;
-    atomic_int inside;
-    rn_split split;
-    rn_pool_task *task;
-    void *context;
+    atomic_int unfinished; /* grains */
+    atomic_bool caller_sleeps;
 
-    _Alignas(RN_ALIGNMENT) atomic_bool held; /* guards the next three */
-    uint64_t jobs;
-    int started;
-    int64_t process; /* that started the threads, or 0 */
+    _Alignas(RN_ALIGNMENT) atomic_bool held; /* guards the next three, and `started` */
+    int64_t process;                         /* that started the threads, or 0 */
+    double alone_until, alone_nanoseconds;   /* the latest spell of work without them */
 
     int threads;
-    atomic_bool stopping;
-    atomic_uint_least64_t alarms; /* counts the calls to wake up */
-    atomic_int sleepers;
     rn_mutex mutex;
-    rn_condition alarm;
     worker workers[]; /* the first is the caller */
 };
 
@@ -54,9 +63,11 @@ rn_pool *rn_pool_create(int threads) {
     rn_pool *pool = rn_aligned_alloc(sizeof *pool + (size_t)threads * sizeof(worker));
     if (!pool) return NULL;
     *pool = (rn_pool){.threads = threads};
-    for (int i = 0; i < threads; i++) pool->workers[i] = (worker){.pool = pool};
     rn_mutex_init(&pool->mutex);
-    rn_condition_init(&pool->alarm);
+    for (int i = 0; i < threads; i++) {
+        pool->workers[i] = (worker){.stretch = i ? ASLEEP : 0, .pool = pool};
+        rn_condition_init(&pool->workers[i].alarm);
+    }
     return pool;
 }
 
@@ -65,118 +76,157 @@ static bool is_orphaned(const rn_pool *pool) {
     return pool->process && pool->process != rn_system_process_id();
 }
 
-static void wake_sleepers(rn_pool *pool) {
-    rn_mutex_lock(&pool->mutex);
-    pool->alarms++;
-    pool->sleepers = 0;
-    rn_mutex_unlock(&pool->mutex);
-    rn_condition_wake_all(&pool->alarm);
+static void wake(worker *w) {
+    rn_mutex_lock(&w->pool->mutex); /* waits for it to have fallen asleep */
+    rn_mutex_unlock(&w->pool->mutex);
+    rn_condition_wake_all(&w->alarm);
 }
 
 void rn_pool_free(rn_pool *pool) {
     if (!pool) return;
     if (!is_orphaned(pool)) {
-        pool->stopping = true;
-        wake_sleepers(pool);
-        for (int i = 1; i <= pool->started; i++) rn_thread_join(&pool->workers[i].thread);
-        rn_condition_destroy(&pool->alarm);
+        worker *end = pool->workers + pool->threads;
+        for (worker *w = pool->workers; w < end; w++) {
+            w->stretch = STOP;
+            wake(w);
+        }
+        for (worker *w = pool->workers; w < end; w++)
+            if (w->started) rn_thread_join(&w->thread);
+        for (worker *w = pool->workers; w < end; w++) rn_condition_destroy(&w->alarm);
         rn_mutex_destroy(&pool->mutex);
     }
     rn_aligned_free(pool);
 }
 
 int rn_pool_workers(const rn_pool *pool, double nanoseconds) {
-    return (int)RN_MAX(1, RN_MIN(nanoseconds / WORKER_NANOSECONDS, pool->threads));
+    /* Each further thread also takes longer to reach. */
+    double worth = nanoseconds / WORKER_NANOSECONDS;
+    return (int)RN_MAX(1, RN_MIN(RN_MIN(worth, 2 + worth / 4), pool->threads));
 }
 
 rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds) {
-    int64_t workers = RN_MIN(rn_pool_workers(pool, nanoseconds), items);
-    double grains = RN_MIN(nanoseconds / GRAIN_NANOSECONDS, (double)workers * GRAINS_PER_WORKER);
-    return (rn_split){items, RN_MAX(1, items / (int64_t)RN_MAX(grains, 1)), (int)workers};
+    int workers = (int)RN_MIN(rn_pool_workers(pool, nanoseconds), items);
+    double each = RN_MIN(nanoseconds / GRAIN_NANOSECONDS / workers, GRAINS_PER_WORKER);
+    int grains = (int)RN_MIN(workers * (int)RN_MAX(each, 1), items);
+    return (rn_split){items, grains, workers, nanoseconds};
 }
 
-static void work(rn_pool *pool, int self) {
-    rn_split split = pool->split;
-    for (int i = 0; i < split.workers; i++) {
-        worker *owner = &pool->workers[(self + i) % split.workers];
-        for (int64_t first; (first = atomic_fetch_add(&owner->next, split.grain)) < owner->end;)
-            pool->task(pool->context, first, RN_MIN(first + split.grain, owner->end), self);
-    }
+static bool has_grain(uint64_t stretch) { return stretch >> 32 < (stretch & UINT32_MAX); }
+
+/* Takes the first or the last grain of a stretch, or returns -1. */
+static int take(worker *owner, bool first) {
+    for (uint64_t stretch = owner->stretch; has_grain(stretch);)
+        if (atomic_compare_exchange_weak(&owner->stretch, &stretch,
+                                         first ? stretch + ((uint64_t)1 << 32) : stretch - 1))
+            return (int)(first ? stretch >> 32 : (stretch - 1) & UINT32_MAX);
+    return -1;
 }
 
-/* One turn of a wait. Now and then it lets another thread have the processor, and returns true. */
-static bool spin(unsigned *turns) {
+static void run_grain(const job *j, int grain, int self) {
+    int64_t each = j->items / j->grains, extra = j->items % j->grains;
+    j->task(j->context, grain * each + grain * extra / j->grains,
+            (grain + 1) * each + (grain + 1) * extra / j->grains, self);
+}
+
+/* Goes on from a grain in hand, or -1, until none is left. Returns how many it did. */
+static int work(rn_pool *pool, int self, int grain) {
+    const job *j = &pool->workers[self].job;
+    int done = 0;
+    for (; grain >= 0; grain = take(&pool->workers[self], true), done++) run_grain(j, grain, self);
+    for (int i = 1; i < j->workers; i++)
+        for (; (grain = take(&pool->workers[(self + i) % j->workers], false)) >= 0; done++)
+            run_grain(j, grain, self);
+    return done;
+}
+
+typedef struct spinner {
+    double seconds, since;
+    unsigned turns;
+} spinner;
+
+/* One turn of a wait. False when its time is up. */
+static bool spin(spinner *s) {
     RN_PAUSE();
-    if (++*turns % SPINS_PER_YIELD) return false;
-    rn_thread_yield();
-    return true;
+    if (++s->turns % SPINS_PER_CLOCK) return true;
+    double now = rn_system_seconds();
+    if (s->turns == SPINS_PER_CLOCK) s->since = now;
+    return now - s->since < s->seconds;
 }
 
-static bool has_news(rn_pool *pool, uint64_t seen) {
-    uint64_t job = pool->open_job;
-    return (job && job != seen) || pool->stopping;
-}
-
-static void sleep_until_woken(rn_pool *pool, uint64_t seen) {
-    rn_mutex_lock(&pool->mutex);
-    pool->sleepers++;
-    for (uint64_t alarms = pool->alarms; alarms == pool->alarms && !has_news(pool, seen);)
-        rn_condition_wait(&pool->alarm, &pool->mutex);
-    rn_mutex_unlock(&pool->mutex);
-}
-
-static void await_news(rn_pool *pool, uint64_t seen) {
-    double since = rn_system_seconds();
-    for (unsigned turns = 0; !has_news(pool, seen);) {
-        if (!spin(&turns) || rn_system_seconds() - since < SPIN_SECONDS) continue;
-        sleep_until_woken(pool, seen);
-        since = rn_system_seconds();
-    }
+static void sleep_until_called(worker *self) {
+    rn_mutex_lock(&self->pool->mutex);
+    uint64_t stretch = self->stretch;
+    if (!has_grain(stretch) && stretch != STOP &&
+        atomic_compare_exchange_strong(&self->stretch, &stretch, ASLEEP))
+        while (self->stretch == ASLEEP) rn_condition_wait(&self->alarm, &self->pool->mutex);
+    rn_mutex_unlock(&self->pool->mutex);
 }
 
 static void serve(void *context) {
     worker *self = context;
     rn_pool *pool = self->pool;
-    int index = (int)(self - pool->workers);
-    for (uint64_t job = 0; !pool->stopping; await_news(pool, job)) {
-        pool->inside++;
-        job = pool->open_job;
-        if (job && index < pool->split.workers) work(pool, index);
-        pool->inside--;
+    spinner wait = {.seconds = SPIN_SECONDS};
+    while (self->stretch != STOP) {
+        int grain = take(self, true);
+        if (grain >= 0) {
+            int done = work(pool, (int)(self - pool->workers), grain);
+            if (atomic_fetch_sub(&pool->unfinished, done) == done && pool->caller_sleeps)
+                wake(pool->workers);
+            wait = (spinner){.seconds = wait.turns ? SPIN_SECONDS : wait.seconds};
+        } else if (!spin(&wait)) {
+            sleep_until_called(self);
+            wait = (spinner){.seconds = RN_MAX(wait.seconds / 2, LEAST_SPIN_SECONDS)};
+        }
     }
 }
 
-/* Starts or wakes threads for the open job. Whatever fails here only leaves the caller more to do.
- */
-static void call_workers(rn_pool *pool) {
-    int wanted = pool->split.workers - 1;
-    if ((pool->started >= wanted && !pool->sleepers) || is_orphaned(pool)) return;
-    if (!pool->process) pool->process = rn_system_process_id();
-    if (pool->sleepers) wake_sleepers(pool);
-    for (; pool->started < wanted; pool->started++) {
-        worker *next = &pool->workers[pool->started + 1];
-        if (rn_thread_start(&next->thread, serve, next)) return;
+/* Small jobs that follow each other closely add up. */
+static bool is_worth_waking(rn_pool *pool, double nanoseconds) {
+    double now = rn_system_seconds();
+    if (now > pool->alone_until) pool->alone_nanoseconds = 0;
+    pool->alone_nanoseconds += nanoseconds;
+    pool->alone_until = now + nanoseconds * 1e-9 + SPIN_SECONDS;
+    if (pool->alone_nanoseconds < WAKING_NANOSECONDS) return false;
+    pool->alone_nanoseconds = 0;
+    return true;
+}
+
+/* Whatever fails here only leaves the caller more to do. */
+static void rouse(worker *w) {
+    if (is_orphaned(w->pool)) return;
+    if (!w->pool->process) w->pool->process = rn_system_process_id();
+    if (w->started) wake(w);
+    else w->started = rn_thread_start(&w->thread, serve, w) == RN_OK;
+    if (w->started) rn_thread_move_away(&w->thread);
+}
+
+static void await_workers(rn_pool *pool) {
+    for (spinner wait = {.seconds = SPIN_SECONDS}; pool->unfinished && spin(&wait);) continue;
+    if (!pool->unfinished) return;
+    rn_mutex_lock(&pool->mutex);
+    pool->caller_sleeps = true;
+    while (pool->unfinished) rn_condition_wait(&pool->workers->alarm, &pool->mutex);
+    pool->caller_sleeps = false;
+    rn_mutex_unlock(&pool->mutex);
+}
+
+static void share(rn_pool *pool, job j) {
+    atomic_store_explicit(&pool->unfinished, j.grains, memory_order_relaxed);
+    for (int i = 0; i < j.workers; i++) pool->workers[i].job = j;
+    for (int i = 0; i < j.workers; i++) {
+        uint64_t first = (uint64_t)((int64_t)j.grains * i / j.workers),
+                 end = (uint64_t)((int64_t)j.grains * (i + 1) / j.workers);
+        if (atomic_exchange(&pool->workers[i].stretch, first << 32 | end) == ASLEEP)
+            rouse(&pool->workers[i]);
     }
+    pool->unfinished -= work(pool, 0, take(pool->workers, true));
+    await_workers(pool);
 }
 
 void rn_pool_share(rn_pool *pool, const rn_split *split, rn_pool_task *task, void *context) {
-    if (split->workers == 1 || atomic_exchange(&pool->held, true)) {
-        task(context, 0, split->items, 0);
-        return;
-    }
-    pool->split = *split;
-    pool->task = task;
-    pool->context = context;
-    int64_t each = split->items / split->workers, extra = split->items % split->workers, end = 0;
-    for (int i = 0; i < split->workers; i++) {
-        atomic_store_explicit(&pool->workers[i].next, end, memory_order_relaxed);
-        pool->workers[i].end = end += each + (i < extra);
-    }
-    pool->open_job = ++pool->jobs;
-    call_workers(pool);
-    work(pool, 0);
-    pool->open_job = 0;
-    for (unsigned turns = 0; pool->inside;)
-        if (spin(&turns) && is_orphaned(pool)) break;
-    atomic_store_explicit(&pool->held, false, memory_order_release);
+    bool holds = split->workers > 1 && !atomic_exchange(&pool->held, true);
+    if (holds && (pool->workers[1].stretch != ASLEEP || is_worth_waking(pool, split->nanoseconds)))
+        share(pool, (job){task, context, split->items, split->grains, split->workers});
+    else task(context, 0, split->items, 0);
+    if (holds) atomic_store_explicit(&pool->held, false, memory_order_release);
 }

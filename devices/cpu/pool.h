@@ -6,10 +6,12 @@
 
 typedef struct rn_pool rn_pool;
 
-/* How some items are shared out: `grain` at a time, among at most `workers` threads. */
+/* How some items are shared out: in `grains` even ranges, among at most `workers` threads. There
+ * are no more workers than grains, and no more grains than items. */
 typedef struct rn_split {
-    int64_t items, grain;
-    int workers;
+    int64_t items;
+    int grains, workers;
+    double nanoseconds; /* a rough time for all the items on one thread */
 } rn_split;
 
 /* Does items [first, end). No two threads of one run have the same `worker`. */
@@ -21,10 +23,10 @@ void rn_pool_free(rn_pool *pool);
 
 /* How many threads it pays to give work that takes one thread this long. */
 int rn_pool_workers(const rn_pool *pool, double nanoseconds);
-/* `nanoseconds` is a rough time for all the items. */
 rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds);
 /* Returns when every item is done. The caller takes part, and does everything itself if another
- * run holds the pool, if no thread could start, or in the child of a fork. */
+ * run holds the pool, if the work is not worth waking a thread for, if no thread could start, or in
+ * the child of a fork. */
 void rn_pool_share(rn_pool *pool, const rn_split *split, rn_pool_task *task, void *context);
 
 #endif

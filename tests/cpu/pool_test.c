@@ -46,7 +46,7 @@ static void meet(void *context, int64_t first, int64_t end, int worker) {
 
 static void gather_all_threads(rn_pool *pool) {
     atomic_int arrived = 0;
-    rn_pool_share(pool, &(rn_split){THREADS, 1, THREADS}, meet, &arrived);
+    rn_pool_share(pool, &(rn_split){THREADS, THREADS, THREADS, 1e9}, meet, &arrived);
     assert_int_equal(arrived, THREADS);
 }
 
