@@ -46,6 +46,9 @@ is_met() {
         packages=dataset-fashion-mnist && [[ -d /usr/share/datasets/fashion-mnist ]]
         ;;
     german-locale) packages=locales-all && [[ $(locale -a) == *de_DE.[uU][tT][fF]* ]] ;;
+    libfuzzer)
+        packages=libclang-rt-dev && links clang c stdio.h -fsanitize=address,fuzzer-no-link
+        ;;
     graphviz) has_command dot ;;
     mpi) packages="libopenmpi-dev openmpi-bin" && has_command mpicc && has_command mpirun ;;
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
