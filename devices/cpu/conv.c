@@ -1,31 +1,23 @@
 /* Convolution as a product whose rows are the windows. */
+#include "devices/cpu/conv.h"
+
 #include <stdio.h>
-
-#include "devices/cpu/product.h"
-#include "devices/cpu/windows.h"
-
-typedef struct conv_kernel {
-    rn_cpu_kernel base;
-    rn_product product;
-    rn_windows windows;
-    int64_t column_blocks;
-} conv_kernel;
 
 /* Each box has an item for each block of each group's output channels. */
 static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
-    const conv_kernel *kernel = call->kernel;
+    const rn_conv_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
     const rn_product *p = &kernel->product;
     const rn_windows *windows = &kernel->windows;
     int64_t groups = p->weights.matrices.dims[0], per_box = groups * kernel->column_blocks;
     const void *rows[RN_MAX_BLOCK_ROWS], *cells = NULL;
-    rn_staging staging = {0};
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++) {
         rn_box box = rn_windows_box(windows, d, i / per_box);
         int64_t group = i % per_box / kernel->column_blocks;
         int64_t column = i % kernel->column_blocks * p->block_columns;
-        if (i == first || i % per_box == 0) cells = rn_windows_cells(windows, call, &box, &staging);
+        if (i == first || i % per_box == 0)
+            cells = rn_windows_cells(windows, call, &box, call->memo);
         if (i == first || column == 0)
             rn_list_rows(rows, rn_element(cells, group * (d->channels / groups), p->size),
                          windows->starts, box.pixels, p->size);
@@ -37,7 +29,7 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
 }
 
 static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants) {
-    conv_kernel *kernel = (conv_kernel *)base;
+    rn_conv_kernel *kernel = (rn_conv_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
     rn_product *p = &kernel->product;
     p->depthwise = rn_is_depthwise(base->desc);
@@ -53,6 +45,7 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
     int64_t pixels = d->batch * d->rows.output * d->columns.output;
     RN_TRY(rn_product_prepare(base, constants[1], groups, pixels, d->out_channels, p));
     RN_TRY(rn_windows_prepare(base, p->block_rows, &kernel->windows));
+    base->has_memos = kernel->windows.staged;
     p->offsets = kernel->windows.taps;
     kernel->column_blocks = rn_divide_up(n, p->block_columns);
     rn_cpu_set_task(base, convolve, kernel->windows.boxes * groups * kernel->column_blocks,
@@ -60,5 +53,5 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_conv = {"convolution", sizeof(conv_kernel), rn_windows_take,
+const rn_cpu_method rn_cpu_conv = {"convolution", sizeof(rn_conv_kernel), rn_windows_take,
                                    prepare_conv};

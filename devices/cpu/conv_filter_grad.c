@@ -35,14 +35,15 @@ static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel,
     size_t size = kernel->windows.size;
     void *dy = rn_element(call->operands[1], box->pixel * channels + channel, size);
     if (!kernel->width) {
-        block->b = dy, block->b_step = channels, block->panel_step = kernel->microkernels->panel;
+        block->b = dy, block->b_step = channels;
+        block->panel = block->panel_step = kernel->microkernels->panel;
         return;
     }
     char *packed = call->workspace + kernel->packed;
     if (!is_packed)
         rn_pack_panels(kernel->base.isa, size, packed, kernel->width, (rn_grid){dy, channels, 1},
                        block->depth, block->columns);
-    block->b = packed, block->b_step = kernel->width;
+    block->b = packed, block->b_step = block->panel = kernel->width;
     block->panel_step = block->depth * kernel->width;
 }
 
@@ -119,14 +120,15 @@ static void choose_blocks(filter_kernel *kernel, size_t size) {
     kernel->groups = kernel->depthwise ? 1 : d->groups;
     kernel->rows = d->rows.size * d->columns.size * (d->channels / d->groups);
     kernel->columns = d->out_channels / kernel->groups;
-    kernel->block_rows = rn_even_part(kernel->rows, BLOCK_ROWS, RN_TILE_ROWS);
+    kernel->block_rows =
+        rn_even_part(kernel->rows, BLOCK_ROWS, rn_tile_rows(kernel->microkernels, kernel->columns));
     kernel->block_columns = BLOCK_COLUMN_BYTES / (int64_t)size;
     kernel->row_blocks = rn_divide_up(kernel->rows, kernel->block_rows);
     kernel->column_blocks = rn_divide_up(kernel->columns, kernel->block_columns);
     if (kernel->columns % lanes == 0 && d->out_channels <= kernel->block_columns) return;
     kernel->width = RN_MIN(rn_round_up(kernel->columns, lanes), panel);
-    kernel->packed = kernel->base.workspace_bytes;
-    kernel->base.workspace_bytes += (size_t)RN_MAX_BLOCK_DEPTH * BLOCK_COLUMN_BYTES;
+    kernel->packed =
+        rn_cpu_reserve_workspace(&kernel->base, (size_t)RN_MAX_BLOCK_DEPTH * BLOCK_COLUMN_BYTES);
 }
 
 static rn_status prepare_filter_grad(rn_cpu_kernel *base, rn_constant *const *constants) {

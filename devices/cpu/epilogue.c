@@ -43,9 +43,12 @@ static const rn_instr *peel(matcher *m, rn_opcode opcode, operand_test *test) {
     return NULL;
 }
 
+/* The order of two bounds matters only if they cross. The order of the two sums changes their
+ * rounding, so only one order is left to the microkernels. */
 static bool recognise(const rn_kernel_desc *desc, const rn_shape *shape, rn_epilogue *out) {
     matcher m = {desc, *shape, &desc->code[desc->code[desc->code_length - 1].args[0]]};
     const rn_instr *high = peel(&m, RN_EW_MIN, is_number), *low = peel(&m, RN_EW_MAX, is_number);
+    const rn_instr *inner_high = high ? NULL : peel(&m, RN_EW_MIN, is_number);
     const rn_instr *residual = peel(&m, RN_EW_ADD, is_residual),
                    *bias = peel(&m, RN_EW_ADD, is_bias);
     if (m.at->opcode != RN_EW_LOAD || m.at->slot != 0 || rn_kernel_can_fault(desc)) return false;
@@ -54,6 +57,7 @@ static bool recognise(const rn_kernel_desc *desc, const rn_shape *shape, rn_epil
     out->finish = (rn_finish){.clamp = low || high,
                               .low = low ? low->constant.f : -INFINITY,
                               .high = high ? high->constant.f : INFINITY};
+    if (inner_high) out->finish.high = RN_MAX(inner_high->constant.f, out->finish.low);
     return true;
 }
 

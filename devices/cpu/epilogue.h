@@ -20,6 +20,18 @@ typedef struct rn_epilogue {
 /* Takes the start of the kernel's workspace. `microkernels` says that they compute the product. */
 rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool microkernels,
                               rn_epilogue *out);
+/* The microkernels' part, from the element that is `at` in the result and in that column. */
+static inline rn_finish rn_epilogue_finish(const rn_epilogue *epilogue, const rn_cpu_call *call,
+                                           int64_t at, int64_t column, size_t size) {
+    const rn_view *views = ((const rn_cpu_kernel *)call->kernel)->desc->views;
+    int bias = epilogue->bias, residual = epilogue->residual;
+    rn_finish finish = epilogue->finish;
+    if (bias) finish.bias = rn_element(call->operands[bias], views[bias].offset + column, size);
+    if (residual)
+        finish.residual = rn_element(call->operands[residual], views[residual].offset + at, size);
+    return finish;
+}
+
 /* Runs the program, if there is one, on products that are in the output. */
 rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call, rn_region region);
 

@@ -6,6 +6,8 @@
 #include "devices/backend.h"
 #include "devices/cpu/compiler.h"
 
+enum { RN_CACHE_LINE = 64 };
+
 /* One opcode on `count` elements. `out` may be the very memory of an operand of its width. */
 typedef rn_fault rn_loop(void *out, const void *a, const void *b, const void *c, int64_t count);
 
@@ -44,23 +46,77 @@ typedef struct rn_block {
     const void *const *a;
     const int64_t *offsets;
     int64_t a_start;
-    /* b[k][j] is at j / panel * panel_step + k * b_step + j % panel. Whole vectors are read. */
+    /* b[k][j] is at j / panel * panel_step + k * b_step + j % panel. Whole vectors are read, and a
+     * panel is some of them, no more than the microkernels' own. */
     const void *b;
-    int64_t b_step, panel_step;
+    int64_t b_step, panel, panel_step;
     void *c;
     int64_t c_step;
     bool accumulate; /* adds to what c holds */
+    bool cold;       /* c and the residual are unlikely to be in the core's own caches */
     rn_finish finish;
+    /* If not 0, how many bytes from b the next block's weights lie, to be prefetched meanwhile. */
+    int64_t ahead;
 } rn_block;
 
-enum { RN_TILE_ROWS = 6 }; /* a block is fastest with a multiple of this */
+/* A block is fastest with a multiple of this many rows, or if it is one vector wide, of the next.
+ */
+enum { RN_TILE_ROWS = 6, RN_NARROW_TILE_ROWS = 8 };
 
 typedef struct rn_microkernels {
     int64_t lanes, panel; /* the columns in a vector, and in a register tile */
     void (*multiply)(const rn_block *block);
     /* Reads a[i][... + j] for column j, in whole vectors. May be NULL. */
     void (*multiply_depthwise)(const rn_block *block);
+    /* Copies `depth` rows as dense panels, and fills up the last vector of each row with zeros. */
+    void (*pack)(void *to, int64_t panel, const void *from, int64_t step, int64_t depth,
+                 int64_t columns);
 } rn_microkernels;
+
+/* The input pixels under some adjacent windows: cells[i * span + j] points to the channels of the
+ * jth in row i, or for padding to as many zeros. */
+typedef struct rn_cells {
+    const float *const *cells;
+    int64_t span, channels;
+} rn_cells;
+
+enum { RN_DEPTHWISE_PIXELS = 4 };
+
+/* Output pixels in a row. Its cells go on as if they were a multiple of RN_DEPTHWISE_PIXELS. */
+typedef struct rn_depthwise_run {
+    rn_cells input;
+    int64_t pixels, rows, columns, stride, dilation; /* the last four of a window */
+    const float *filter;
+    float *out;
+    rn_finish finish;
+} rn_depthwise_run;
+
+/* Winograd's F(2x2, 3x3) turns a tile of 4x4 cells, and a filter, into this many points each. */
+enum { RN_POINTS = 16 };
+
+/* Channel j of point p of tile or filter row i is at p * point_step + i * step + j. */
+typedef struct rn_points {
+    float *data;
+    int64_t step, point_step;
+} rn_points;
+
+/* One or two rows of output pixels, as in rn_finish from their first pixel and channel. */
+typedef struct rn_tile_run {
+    float *out;
+    int64_t rows, pixels, channels, row_step, pixel_step;
+    rn_finish finish;
+} rn_tile_run;
+
+/* Points are read and written in whole vectors. */
+typedef struct rn_winograd_loops {
+    /* Channels [first, first + count) of `tiles` tiles in a row. */
+    void (*from_cells)(rn_points to, const rn_cells *from, int64_t tiles, int64_t first,
+                       int64_t count);
+    /* `rows` input channels of a filter, whose nine taps take the place of points. */
+    void (*from_filter)(rn_points to, rn_points from, int64_t rows, int64_t columns);
+    /* False if it met an infinity or NaN, and perhaps if it came near one. */
+    bool (*to_pixels)(const rn_tile_run *to, rn_points from);
+} rn_winograd_loops;
 
 /* Output pixels in a row, whose windows have the same size and lie inside the image. */
 typedef struct rn_pool_run {
@@ -77,6 +133,8 @@ typedef struct rn_isa {
     rn_loop *f32[RN_OPCODE_COUNT];
     rn_loop *to_f32[RN_BOOL + 1], *from_f32[RN_BOOL + 1];
     rn_microkernels f32_product, f64_product;
+    rn_winograd_loops winograd;
+    void (*depthwise)(const rn_depthwise_run *run);
 
     /* to[i][j] = from[j][i], for elements of 4 bytes. */
     void (*transpose)(float *to, int64_t to_step, const float *from, int64_t from_step,

@@ -1,5 +1,6 @@
 /* Chooses a method for each descriptor, and runs a kernel's items on the pool. */
 #include <stdio.h>
+#include <string.h>
 
 #include "devices/cpu/cpu.h"
 #include "ops/reference.h"
@@ -33,7 +34,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MOST_METHODS] = {
     [RN_GATHER] = {&rn_cpu_gather},
     [RN_TOP_K] = {&rn_cpu_top_k},
     [RN_MATMUL] = {&rn_cpu_widened, &rn_cpu_integer_matmul, &rn_cpu_blas, &rn_cpu_matmul},
-    [RN_CONV] = {&rn_cpu_widened, &rn_cpu_conv},
+    [RN_CONV] = {&rn_cpu_widened, &rn_cpu_depthwise, &rn_cpu_winograd, &rn_cpu_conv},
     [RN_POOL] = {&rn_cpu_widened, &rn_cpu_pooling},
     [RN_RANDOM] = {&rn_cpu_random},
     [RN_COMPACT] = {&rn_cpu_compact},
@@ -66,7 +67,11 @@ static void destroy(rn_kernel *base) {
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     rn_cpu *cpu = (rn_cpu *)device;
-    const rn_cpu_method *method = choose_method(cpu, desc, constants);
+    return rn_cpu_prepare_by(cpu, choose_method(cpu, desc, constants), desc, constants, out);
+}
+
+rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
+                            rn_constant *const *constants, rn_kernel **out) {
     rn_cpu_kernel *kernel = rn_zalloc(method->kernel_size);
     if (!kernel) return rn_out_of_memory();
     *kernel = (rn_cpu_kernel){
@@ -83,8 +88,10 @@ rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
         return status;
     }
     kernel->workspace_bytes = rn_align_up(kernel->workspace_bytes, RN_ALIGNMENT);
-    kernel->base.scratch_bytes =
-        kernel->shared_bytes + (size_t)kernel->split.workers * kernel->workspace_bytes;
+    if (kernel->has_memos)
+        kernel->memos = rn_cpu_reserve(kernel, (size_t)kernel->split.workers * RN_CACHE_LINE);
+    size_t bytes = kernel->shared_bytes + (size_t)kernel->split.workers * kernel->workspace_bytes;
+    kernel->base.scratch_bytes = RN_MAX(kernel->base.scratch_bytes, bytes);
     *out = &kernel->base;
     return RN_OK;
 }
@@ -108,6 +115,12 @@ size_t rn_cpu_reserve(rn_cpu_kernel *kernel, size_t bytes) {
     return offset;
 }
 
+size_t rn_cpu_reserve_workspace(rn_cpu_kernel *kernel, size_t bytes) {
+    size_t offset = rn_align_up(kernel->workspace_bytes, RN_ALIGNMENT);
+    kernel->workspace_bytes = offset + bytes;
+    return offset;
+}
+
 typedef struct launch {
     const rn_cpu_kernel *kernel;
     void *const *operands;
@@ -118,7 +131,8 @@ typedef struct launch {
 static void run_items(void *context, int64_t first, int64_t end, int worker) {
     launch *l = context;
     const rn_cpu_kernel *kernel = l->kernel;
-    rn_cpu_call call = {kernel, l->operands, l->scratch, NULL};
+    rn_cpu_call call = {kernel, l->operands, l->scratch, NULL, NULL};
+    if (kernel->has_memos) call.memo = rn_cpu_memo(kernel, l->scratch, worker);
     if (kernel->workspace_bytes)
         call.workspace =
             l->scratch + kernel->shared_bytes + (size_t)worker * kernel->workspace_bytes;
@@ -131,6 +145,8 @@ rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const 
     (void)stream;
     launch l = {(const rn_cpu_kernel *)kernel, operands, scratch, 0};
     const rn_split *split = &l.kernel->split;
+    for (int i = 0; l.kernel->has_memos && i < split->workers; i++)
+        memset(rn_cpu_memo(l.kernel, scratch, i), 0, RN_CACHE_LINE);
     if (split->workers == 1) run_items(&l, 0, split->items, 0);
     else rn_pool_share(l.kernel->cpu->pool, split, run_items, &l);
     if (!l.faults) return RN_OK;

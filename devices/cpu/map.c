@@ -5,7 +5,7 @@
 
 /* A tile of a large transposed input would touch a cache line for each element, so such an input is
  * first copied out in blocks. */
-enum { LARGE_MAP = 8192, CACHE_LINE = 64 };
+enum { LARGE_MAP = 8192 };
 
 enum { UNCACHED_MAP = 1 << 19 };
 
@@ -51,7 +51,7 @@ static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view
     rn_shape shape = desc->map;
     rn_view simple = *view, dense = rn_view_dense(&desc->map);
     rn_views_simplify(&shape, &simple, 1);
-    bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= CACHE_LINE;
+    bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= RN_CACHE_LINE;
     if (kernel->points < LARGE_MAP || !far_apart || rn_transposed_axis(&simple, &shape) < 0)
         return RN_OK;
     staged_input *input = RN_NEW(&kernel->base.arena, staged_input, 1);

@@ -8,12 +8,21 @@ enum {
     BLOCK_BYTES = 160 * 1024, /* of weights, which stay in the second cache */
     USUAL_BLOCK_ROWS = 240,
     MAX_BLOCK_COLUMNS = 1024,
-    BLOCKS_PER_WORKER = 4,
+    BLOCKS_PER_WORKER = 3,
+    MANY_BLOCKS = 12,           /* for each worker: then one more or less matters little */
+    BRIEF_NANOSECONDS = 15000,  /* for a worker, which is better off with one block */
+    NEAR_ROWS_BYTES = 512,      /* rows of weights this far apart are as good as packed */
+    PACKED_TOGETHER = 8,        /* panels */
+    COLD_BYTES = 512 * 1024,    /* of a result, for each thread */
     FEW_ROWS = 2 * RN_TILE_ROWS /* too few to repay packing */
 };
 
 void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_grid from,
                     int64_t depth, int64_t columns) {
+    if (from.column == 1) {
+        rn_microkernels_for(isa, size)->pack(to, width, from.data, from.row, depth, columns);
+        return;
+    }
     for (int64_t j = 0; j < columns; j += width) {
         rn_grid panel = {rn_element(to, j * depth, size), width, 1};
         rn_grid source = {rn_element(from.data, j * from.column, size), from.row, from.column};
@@ -35,14 +44,33 @@ static int64_t packed_count(const rn_product *p) {
 typedef struct packing {
     const rn_cpu_kernel *kernel;
     const rn_product *product;
+    void *to;
+    const void *from;
 } packing;
 
-static void pack_matrices(const packing *job, void *to, const void *from) {
+/* An item is a panel. Those of one matrix go together, which reads its rows in order. */
+static void pack_items(void *context, int64_t first, int64_t end, int worker) {
+    (void)worker;
+    const packing *job = context;
     const rn_product *p = job->product;
     const rn_weights *w = &p->weights;
-    for (int64_t i = 0; i < rn_shape_count(&w->matrices); i++)
-        pack(job->kernel->isa, p, rn_element(to, i * packed_count(p), p->size),
-             rn_element(from, rn_view_locate(&w->starts, &w->matrices, i), p->size), w->k, w->n);
+    for (int64_t panels = rn_divide_up(w->n, p->width), count; first < end; first += count) {
+        int64_t column = first % panels * p->width;
+        int64_t start = rn_view_locate(&w->starts, &w->matrices, first / panels);
+        count = RN_MIN(RN_MIN(end - first, panels - first % panels), PACKED_TOGETHER);
+        pack(job->kernel->isa, p, rn_element(job->to, first * p->width * w->k, p->size),
+             rn_element(job->from, start + column * w->column, p->size), w->k,
+             RN_MIN(w->n - column, count * p->width));
+    }
+}
+
+static void pack_matrices(packing job) {
+    const rn_product *p = job.product;
+    rn_pool *pool = job.kernel->cpu->pool;
+    int64_t panels = rn_shape_count(&p->weights.matrices) * rn_divide_up(p->weights.n, p->width);
+    rn_split split = rn_pool_split(pool, panels, 0.5 * (double)(panels * p->width * p->weights.k));
+    split.grains = split.workers;
+    rn_pool_share(pool, &split, pack_items, &job);
 }
 
 /* Constant weights may be halves, though the product is in f32. */
@@ -56,7 +84,7 @@ static rn_status derive_packed(void *context, const rn_constant *constant, void 
         rn_loop *widen = job->kernel->isa->to_f32[source.dtype];
         (void)widen(widened, constant->data, constant->data, NULL, source.count);
     }
-    pack_matrices(job, memory, widened ? widened : constant->data);
+    pack_matrices((packing){job->kernel, job->product, memory, widened ? widened : constant->data});
     rn_free(widened);
     return RN_OK;
 }
@@ -75,31 +103,41 @@ static rn_status pack_constant(rn_cpu_kernel *kernel, rn_constant *constant, rn_
     size_t bytes = (size_t)(rn_shape_count(&w->matrices) * packed_count(p)) * p->size;
     kernel->base.absorbed_inputs = 1U << 1;
     return rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
-                              &(packing){kernel, p}, &p->packed);
+                              &(packing){.kernel = kernel, .product = p}, &p->packed);
 }
 
-/* Cuts further, the longer side first, until every worker has a few blocks. */
-static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int workers, bool constant) {
-    int64_t n = p->weights.n, panel = p->microkernels->panel,
-            block = BLOCK_BYTES / (int64_t)p->size;
-    int64_t unit = rows == 1 ? 8 * p->microkernels->lanes : panel; /* a tile's columns */
+static int64_t count_blocks(const rn_product *p, int64_t count, int64_t rows) {
+    return count * rn_divide_up(rows, p->block_rows) * rn_divide_up(p->weights.n, p->block_columns);
+}
+
+/* Cuts further, the longer side first, until every worker has a few blocks, and as many. */
+static void cut_for_workers(rn_product *p, int64_t count, int64_t rows, int64_t unit, int workers) {
+    int64_t n = p->weights.n, tile = rn_tile_rows(p->microkernels, n);
+    int64_t wanted = p->nanoseconds / workers < BRIEF_NANOSECONDS ? 1 : BLOCKS_PER_WORKER;
+    for (;;) {
+        int64_t blocks = count_blocks(p, count, rows);
+        bool can_narrow = p->block_columns > unit, can_shorten = p->block_rows > 2 * tile;
+        bool enough = blocks >= workers * wanted;
+        if (blocks >= (int64_t)workers * MANY_BLOCKS || (enough && blocks % workers == 0)) return;
+        if (can_narrow && (!can_shorten || n > rows))
+            p->block_columns = rn_even_part(n, p->block_columns - unit, unit);
+        else if (can_shorten) p->block_rows = rn_even_part(rows, p->block_rows - tile, tile);
+        else return;
+    }
+}
+
+static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int workers, bool packs) {
+    int64_t n = p->weights.n, block = BLOCK_BYTES / (int64_t)p->size;
+    int64_t unit = p->width, long_row = 8 * p->microkernels->lanes; /* a tile's columns */
+    if (rows == 1 && p->width == p->microkernels->panel && n >= workers * long_row) unit = long_row;
     p->block_depth = rn_even_part(p->weights.k, RN_MAX_BLOCK_DEPTH, 1);
     int64_t columns = RN_MAX(RN_MIN(block / p->block_depth, MAX_BLOCK_COLUMNS) / unit, 1) * unit;
     p->block_columns = rn_even_part(n, columns, unit);
     int64_t cached_rows = block / (p->block_depth + p->block_columns);
-    /* Other weights are packed again for each block of rows. */
-    int64_t usual_rows = constant ? USUAL_BLOCK_ROWS : 2 * USUAL_BLOCK_ROWS;
+    int64_t usual_rows = packs ? RN_MAX_BLOCK_ROWS : USUAL_BLOCK_ROWS;
     p->block_rows = rn_even_part(rows, RN_MAX(usual_rows, RN_MIN(cached_rows, RN_MAX_BLOCK_ROWS)),
-                                 RN_TILE_ROWS);
-    while (workers > 1) {
-        int64_t blocks =
-            count * rn_divide_up(rows, p->block_rows) * rn_divide_up(n, p->block_columns);
-        bool can_narrow = p->block_columns > unit, can_shorten = p->block_rows > FEW_ROWS;
-        if (blocks >= (int64_t)workers * BLOCKS_PER_WORKER || !(can_narrow || can_shorten)) break;
-        if (can_narrow && (!can_shorten || p->block_columns >= p->block_rows))
-            p->block_columns = rn_even_part(n, rn_round_up(p->block_columns / 2, unit), unit);
-        else p->block_rows = rn_even_part(rows, p->block_rows / 2, RN_TILE_ROWS);
-    }
+                                 rn_tile_rows(p->microkernels, n));
+    if (workers > 1) cut_for_workers(p, count, rows, unit, workers);
 }
 
 rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_t count,
@@ -109,20 +147,21 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
     p->size = rn_dtype_size(operands[0].dtype);
     p->microkernels = rn_microkernels_for(kernel->isa, p->size);
     int64_t lanes = p->microkernels->lanes, padded = rn_round_up(w->n, lanes);
-    p->width = RN_MIN(padded, p->microkernels->panel);
-    /* About five vectors of multiply-adds a nanosecond, and the time to read the weights. */
+    p->width = rn_panel_width(p->microkernels, w->n);
+    /* About seven vectors of multiply-adds a nanosecond, and the time to read the weights. */
     double vectors = (double)count * (double)w->k * (double)padded / (double)lanes;
-    p->nanoseconds = vectors * ((double)rows * (p->depthwise ? 0.5 : 0.2) + 0.5);
-    choose_blocks(p, count, rows, rn_pool_workers(kernel->cpu->pool, p->nanoseconds), weights);
-    RN_TRY(rn_epilogue_prepare(kernel, columns, true, &p->epilogue));
-
+    p->nanoseconds = vectors * ((double)rows * (p->depthwise ? 0.5 : 0.15) + 0.3);
+    int workers = rn_pool_workers(kernel->cpu->pool, p->nanoseconds);
     bool mostly_padding = 4 * w->n < padded && packed_count(p) > BLOCK_BYTES;
-    if (weights && (!mostly_padding || operands[1].dtype != operands[0].dtype))
-        return pack_constant(kernel, weights, p);
-    p->in_place = rows <= FEW_ROWS && w->column == 1 && w->n == padded;
-    p->buffer = kernel->workspace_bytes;
+    bool packs_once = weights && (!mostly_padding || operands[1].dtype != operands[0].dtype);
+    p->in_place = !packs_once && w->column == 1 && w->n == padded &&
+                  (rows <= FEW_ROWS || w->row * (int64_t)p->size <= NEAR_ROWS_BYTES);
+    p->cold = count * rows * w->n * (int64_t)p->size / workers > COLD_BYTES;
+    choose_blocks(p, count, rows, workers, !packs_once && !p->in_place);
+    RN_TRY(rn_epilogue_prepare(kernel, columns, true, &p->epilogue));
+    if (packs_once) return pack_constant(kernel, weights, p);
     int64_t block = p->block_depth * rn_round_up(RN_MIN(p->block_columns, w->n), p->width);
-    if (!p->in_place) kernel->workspace_bytes += rn_align_up((size_t)block * p->size, RN_ALIGNMENT);
+    if (!p->in_place) p->buffer = rn_cpu_reserve_workspace(kernel, (size_t)block * p->size);
     return RN_OK;
 }
 
@@ -130,31 +169,28 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
 static void find_weights(const rn_product *p, const rn_cpu_call *call, rn_block *block,
                          int64_t matrix, int64_t k, int64_t column) {
     const rn_weights *w = &p->weights;
-    block->b_step = p->width;
+    block->b_step = block->panel = p->width;
+    block->ahead = 0;
     if (p->packed) {
         int64_t at = (matrix ? matrix * packed_count(p) : 0) + column * w->k + k * p->width;
         block->b = rn_element(p->packed, at, p->size);
         block->panel_step = w->k * p->width;
+        if (k + block->depth < w->k) block->ahead = block->depth * p->width * (int64_t)p->size;
+        else if (column + p->block_columns < w->n)
+            block->ahead = (p->block_columns * w->k - k * p->width) * (int64_t)p->size;
         return;
     }
     int64_t start = rn_view_locate(&w->starts, &w->matrices, matrix);
     block->b = rn_element(call->operands[1], start + k * w->row + column * w->column, p->size);
     if (p->in_place) {
         block->b_step = w->row;
-        block->panel_step = p->microkernels->panel;
+        block->panel_step = p->width;
         return;
     }
     const rn_cpu_kernel *kernel = call->kernel;
     pack(kernel->isa, p, call->workspace + p->buffer, block->b, block->depth, block->columns);
     block->b = call->workspace + p->buffer;
     block->panel_step = block->depth * p->width;
-}
-
-static const void *epilogue_input(const rn_product *p, const rn_cpu_call *call, int input,
-                                  int64_t at) {
-    if (!input) return NULL;
-    const rn_view *views = ((const rn_cpu_kernel *)call->kernel)->desc->views;
-    return rn_element(call->operands[input], views[input].offset + at, p->size);
 }
 
 rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void *const *a,
@@ -164,7 +200,7 @@ rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void
     int64_t at = region.row * epilogue->columns + region.column;
     rn_block block; /* an initialiser's zeroing would show in the time of a tiny product */
     block.rows = region.rows, block.columns = region.columns;
-    block.a = a;
+    block.a = a, block.cold = p->cold;
     block.c = rn_element(output, at, p->size), block.c_step = epilogue->columns;
     for (int64_t k = 0; k < p->weights.k; k += block.depth) {
         block.depth = RN_MIN(p->weights.k - k, p->block_depth);
@@ -172,11 +208,8 @@ rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void
         block.a_start = k * p->a_step + (p->depthwise ? column : 0);
         block.accumulate = k > 0;
         block.finish = (rn_finish){0};
-        if (k + block.depth == p->weights.k) {
-            block.finish = epilogue->finish;
-            block.finish.bias = epilogue_input(p, call, epilogue->bias, region.column);
-            block.finish.residual = epilogue_input(p, call, epilogue->residual, at);
-        }
+        if (k + block.depth == p->weights.k)
+            block.finish = rn_epilogue_finish(epilogue, call, at, region.column, p->size);
         find_weights(p, call, &block, matrix, k, column);
         (p->depthwise ? p->microkernels->multiply_depthwise : p->microkernels->multiply)(&block);
     }

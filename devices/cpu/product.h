@@ -30,6 +30,7 @@ typedef struct rn_product {
     void *packed;  /* all the weights, or NULL if each block is packed when it is needed */
     bool in_place; /* or is not even packed */
     size_t buffer; /* in the workspace, for that block */
+    bool cold;     /* as in rn_block */
     double nanoseconds;
     rn_epilogue epilogue;
 } rn_product;
@@ -60,6 +61,15 @@ static inline void rn_list_rows(const void **rows, const void *data, const int64
 /* The size of the fewest equal parts of `count` that are multiples of `unit`, and about `most`. */
 static inline int64_t rn_even_part(int64_t count, int64_t most, int64_t unit) {
     return rn_round_up(rn_divide_up(count, rn_divide_up(count, most)), unit);
+}
+
+/* The columns in each of the even panels that make up `n`. */
+static inline int64_t rn_panel_width(const rn_microkernels *microkernels, int64_t n) {
+    return rn_even_part(n, microkernels->panel, microkernels->lanes);
+}
+
+static inline int64_t rn_tile_rows(const rn_microkernels *microkernels, int64_t n) {
+    return n > microkernels->lanes ? RN_TILE_ROWS : RN_NARROW_TILE_ROWS;
 }
 
 #endif

@@ -25,11 +25,12 @@ static const void *stage(const rn_windows *w, const rn_cpu_call *call, const rn_
     const rn_cpu_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->desc->image;
     char *buffer = call->workspace + w->buffer;
+    if (staging->used && staging->pixel == b->pixel) return buffer;
     rn_real_cells rows = real_cells(&d->rows, b->row, b->rows),
                   cells = real_cells(&d->columns, b->column, b->columns);
     if (!staging->used || !same_place(rows, staging->rows) || !same_place(cells, staging->columns))
         memset(buffer, 0, w->buffer_bytes);
-    *staging = (rn_staging){true, rows, cells};
+    *staging = (rn_staging){true, b->pixel, rows, cells};
     int64_t count = cells.count * d->channels;
     for (int64_t i = 0; i < b->images && count > 0; i++)
         for (int64_t y = 0; y < rows.count; y++) {
@@ -104,9 +105,8 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_windows *w) {
     w->row_step = width * w->pixel_step;
     w->image_step = height * w->row_step;
     if (!w->staged) return;
-    w->buffer = kernel->workspace_bytes;
     w->buffer_bytes = (size_t)(w->largest.images * w->image_step + lanes) * w->size;
-    kernel->workspace_bytes += w->buffer_bytes;
+    w->buffer = rn_cpu_reserve_workspace(kernel, w->buffer_bytes);
 }
 
 /* A smaller box has the first pixels of the largest, so one table serves them all. */
@@ -137,6 +137,20 @@ rn_status rn_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_windows *
     out->boxes = rn_divide_up(d->batch, out->largest.images) * out->boxes_down * out->boxes_across;
     lay_out_cells(kernel, out);
     return list_offsets(kernel, out);
+}
+
+void rn_list_cells(const float **cells, const rn_image_desc *d, const float *image,
+                   const float *zeros, int64_t row, int64_t column, int64_t rows, int64_t span) {
+    int64_t channels = d->channels, width = d->columns.input;
+    int64_t x = column * d->columns.stride - d->columns.pad_before;
+    int64_t first = RN_MIN(RN_MAX(-x, 0), span), end = RN_MIN(width - x, span);
+    for (int64_t i = 0; i < rows; i++, cells += span) {
+        int64_t y = row * d->rows.stride - d->rows.pad_before + i * d->rows.dilation, j = 0;
+        for (; j < first; j++) cells[j] = zeros;
+        if (y >= 0 && y < d->rows.input)
+            for (; j < end; j++) cells[j] = image + (y * width + x + j) * channels;
+        for (; j < span; j++) cells[j] = zeros;
+    }
 }
 
 /* Strides or dilations that reach far outside the image would make the padded copy mostly zeros. */

@@ -30,9 +30,10 @@ typedef struct rn_real_cells {
     int64_t from, to, count;
 } rn_real_cells;
 
-/* What a thread's workspace holds. Each task starts with it zeroed. */
+/* What a thread's workspace holds. It starts zeroed. */
 typedef struct rn_staging {
     bool used;
+    int64_t pixel; /* the first of the box */
     rn_real_cells rows, columns;
 } rn_staging;
 
@@ -41,6 +42,11 @@ static inline bool rn_is_depthwise(const rn_kernel_desc *desc) {
     const rn_image_desc *d = &desc->image;
     return d->groups > 1 && d->channels == d->groups && desc->operands[0].dtype == RN_F32;
 }
+
+/* Fills in an rn_cells for `rows` by `span` cells of an f32 image, from the first of the window of
+ * output pixel (row, column) on. Rows are a dilation apart, and columns adjacent. */
+void rn_list_cells(const float **cells, const rn_image_desc *d, const float *image,
+                   const float *zeros, int64_t row, int64_t column, int64_t rows, int64_t span);
 
 /* As in rn_cpu_method. */
 bool rn_windows_take(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants);

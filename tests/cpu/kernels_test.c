@@ -1,14 +1,9 @@
 /* Each instruction set against the reference kernels. */
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "tests/cpu/support.h"
 
 enum { SMALL = 400, LARGE = 40000 };
 
 static const rn_device_config one_thread = {.threads = 1, .blas = RN_BLAS_BUILTIN};
-static const rn_device_config three_threads = {.threads = 3, .blas = RN_BLAS_BUILTIN};
 
 static int case_count(int family, int usual) {
     bool many_kinds = family == RN_MAP, product = family == RN_MATMUL || family == RN_CONV;
@@ -23,19 +18,6 @@ static void small_cases_of_every_family(void **isa) {
         assert_int_equal(check_random_cases(cpu.device, (rn_family)family, count, SMALL), count);
     }
     close_cpu(&cpu);
-}
-
-/* Also that f32 never falls back on the reference, which would make these tests empty. */
-static void check_on_any_threads(const rn_isa *isa, kernel_case *c) {
-    test_cpu alone, shared;
-    open_cpu(&alone, isa, one_thread);
-    open_cpu(&shared, isa, three_threads);
-    case_result result = check_case(alone.device, c);
-    if (c->operands[0].dtype == RN_F32) assert_contains(result.kernel, isa->name);
-    if (!rn_fingerprint_equal(result.output, finish_case(&shared, c).output))
-        fail_test("'%s' case %d depends on the threads", result.kernel, (int)c->seed);
-    close_cpu(&alone);
-    close_cpu(&shared);
 }
 
 static void large_cases_give_the_same_bytes_on_any_threads(void **isa) {
@@ -150,24 +132,6 @@ static void a_map_without_inputs_fills(void **isa) {
     case_add_instr(&c, (rn_instr){RN_EW_STORE, RN_F32});
     case_add_output(&c, RN_F32, 100001);
     check_on_any_threads(*isa, &c);
-}
-
-/* Each operand ends where readable memory does, so a read past it is a crash. */
-static void check_reads(const test_cpu *cpu, const kernel_case *c) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), sizes[CASE_MAX_OPERANDS];
-    void *operands[CASE_MAX_OPERANDS];
-    char *mappings[CASE_MAX_OPERANDS];
-    int count = c->desc.input_count + c->desc.output_count;
-    for (int i = 0; i < count; i++) {
-        size_t bytes = (size_t)c->operands[i].count * rn_dtype_size(c->operands[i].dtype);
-        sizes[i] = rn_align_up(bytes, page);
-        mappings[i] = mmap(NULL, sizes[i] + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        assert_int_equal(mprotect(mappings[i], sizes[i], PROT_READ | PROT_WRITE), 0);
-        operands[i] = mappings[i] + sizes[i] - bytes;
-        if (i < c->desc.input_count) memcpy(operands[i], c->inputs[i], bytes);
-    }
-    require(launch_case(cpu, c, operands) == RN_OK || rn_kernel_can_fault(&c->desc));
-    for (int i = 0; i < count; i++) munmap(mappings[i], sizes[i] + page);
 }
 
 static void nothing_is_read_past_an_operand(void **isa) {

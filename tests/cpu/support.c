@@ -2,6 +2,9 @@
 #include "tests/cpu/support.h"
 
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void keep_message(void *context, rn_log_level level, const char *message) {
     rn_text_printf(context, "%s%s\n", level == RN_LOG_WARNING ? "warning: " : "", message);
@@ -68,4 +71,37 @@ rn_status launch_case(const test_cpu *cpu, const kernel_case *c, void *const *op
     rn_aligned_free(scratch);
     kernel->destroy(kernel);
     return status;
+}
+
+case_result check_on_any_threads(const rn_isa *isa, kernel_case *c) {
+    rn_device_config config = {.threads = 1, .blas = RN_BLAS_BUILTIN, .winograd = true};
+    test_cpu alone, shared;
+    open_cpu(&alone, isa, config);
+    config.threads = 3;
+    open_cpu(&shared, isa, config);
+    case_result result = check_case(alone.device, c);
+    if (c->operands[0].dtype == RN_F32) assert_contains(result.kernel, isa->name);
+    check_reads(&alone, c);
+    if (!rn_fingerprint_equal(result.output, finish_case(&shared, c).output))
+        fail_test("'%s' case %d depends on the threads", result.kernel, (int)c->seed);
+    close_cpu(&alone);
+    close_cpu(&shared);
+    return result;
+}
+
+void check_reads(const test_cpu *cpu, const kernel_case *c) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), sizes[CASE_MAX_OPERANDS];
+    void *operands[CASE_MAX_OPERANDS];
+    char *mappings[CASE_MAX_OPERANDS];
+    int count = c->desc.input_count + c->desc.output_count;
+    for (int i = 0; i < count; i++) {
+        size_t bytes = (size_t)c->operands[i].count * rn_dtype_size(c->operands[i].dtype);
+        sizes[i] = rn_align_up(bytes, page);
+        mappings[i] = mmap(NULL, sizes[i] + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        assert_int_equal(mprotect(mappings[i], sizes[i], PROT_READ | PROT_WRITE), 0);
+        operands[i] = mappings[i] + sizes[i] - bytes;
+        if (i < c->desc.input_count) memcpy(operands[i], c->inputs[i], bytes);
+    }
+    require(launch_case(cpu, c, operands) == RN_OK || rn_kernel_can_fault(&c->desc));
+    for (int i = 0; i < count; i++) munmap(mappings[i], sizes[i] + page);
 }

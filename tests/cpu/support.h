@@ -30,5 +30,10 @@ void product_case(kernel_case *c, rn_dtype dtype, int64_t m, int64_t k, int64_t 
 case_result finish_case(const test_cpu *cpu, kernel_case *c);
 /* Prepares the case with no constants, and launches it once on these operands. */
 rn_status launch_case(const test_cpu *cpu, const kernel_case *c, void *const *operands);
+/* Checks the case on one thread and on three, which must give the same bytes, and releases it. f32
+ * may not fall back on the reference, which would make the check empty. */
+case_result check_on_any_threads(const rn_isa *isa, kernel_case *c);
+/* Each operand ends where readable memory does, so a read past it is a crash. */
+void check_reads(const test_cpu *cpu, const kernel_case *c);
 
 #endif

@@ -4,6 +4,8 @@
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
 /* A lone row takes this many vectors at once, so that its sums do not wait for each other. */
 #define ROW_VECTORS 8
+/* The first few tiles down a panel each prefetch their share of the next. */
+#define AHEAD_TILES 4
 #define EACH_COLUMN(v) RN_UNROLL for (int64_t v = 0; v < vectors; v++)
 #define EACH_SUM(r, v) RN_UNROLL for (int64_t r = 0; r < rows; r++) EACH_COLUMN(v)
 /* The same, moving a pointer on by `step` for each row. */
@@ -36,26 +38,76 @@ RN_INLINE void NAME(finish)(const rn_block *block, int64_t row, int64_t column, 
 }
 
 /* For a tile that reaches past the last column. */
-static void NAME(finish_ragged)(const rn_block *block, int64_t row, int64_t column, vreal *sums,
-                                int rows) {
+RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t row, int64_t column,
+                                        const vreal *sums, int rows, int vectors) {
+    const rn_block block = *given;
     for (int r = 0; r < rows; r++)
-        for (int64_t j = column; j < block->columns; j += WIDTH) {
-            int lanes = (int)RN_MIN(block->columns - j, WIDTH);
-            NAME(finish)(block, row + r, j, sums++, 1, 1, lanes);
+        for (int v = 0; v < vectors; v++) {
+            int64_t j = column + v * WIDTH;
+            vreal sum = SUM(r, v);
+            NAME(finish)(&block, row + r, j, &sum, 1, 1, (int)RN_MIN(block.columns - j, WIDTH));
         }
 }
 
+#ifndef EACH_TILE
+/* Some rows and columns of a block that tiles of one size cover. */
+typedef struct sweep {
+    int64_t row, column, column_end;
+    const void *b; /* at that column */
+} sweep;
+
+typedef void tile_function(const rn_block *block, sweep *s);
+
+/* By rows, and by vectors less one. Rows without an entry are done as several smaller tiles. */
+typedef tile_function *const tile_table[RN_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
+
+#if PANEL_VECTORS == 4
+#define EACH_WIDER(X, kind, rows) X(kind, rows, 2) X(kind, rows, 3) X(kind, rows, 4)
+#else
+#define EACH_WIDER(X, kind, rows) X(kind, rows, 2)
+#endif
+#define EACH_WIDTH(X, kind, rows) X(kind, rows, 1) EACH_WIDER(X, kind, rows)
+#define EACH_TILE(X)        \
+    EACH_WIDTH(X, dense, 1) \
+    EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
+#define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
+
+enum { dense_is_depthwise, depthwise_is_depthwise };
+#define AS_TILE(kind, rows, vectors)                                               \
+    static void NAME(kind##_##rows##x##vectors)(const rn_block *block, sweep *s) { \
+        NAME(tiles)(block, s, rows, vectors, kind##_is_depthwise);                 \
+    }
+#define AS_TILE_ENTRY(kind, rows, vectors) [rows][vectors - 1] = NAME(kind##_##rows##x##vectors),
+#endif
+
+RN_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
+    EACH_SUM_AT(r, v, tile, step)
+    if (v * 4 * LANES % RN_CACHE_LINE == 0) RN_PREFETCH(tile + v * WIDTH);
+}
+
 /* Keeps the sums of `rows` by `vectors` in registers over the whole depth of the block. */
-RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, int rows, int vectors,
-                          bool depthwise) {
+RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, const real *b,
+                          int rows, int vectors, bool depthwise) {
     vreal sums[RN_TILE_ROWS * PANEL_VECTORS];
-    const real *a[RN_TILE_ROWS];
-    const real *b = (const real *)block->b + (uint64_t)column / PANEL * (uint64_t)block->panel_step;
+    const real *a[RN_NARROW_TILE_ROWS];
     const int64_t *offset = block->offsets, *end = offset + block->depth;
-    int64_t b_step = block->b_step, panel_step = block->panel_step, b_at = 0;
+    int64_t b_step = block->b_step, panel_step = block->panel_step;
+    bool looks_ahead = rows == RN_TILE_ROWS && !depthwise;
+    uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
+    if (looks_ahead && block->ahead && row < AHEAD_TILES * rows) {
+        ahead_step = (uintptr_t)vectors * sizeof(vreal) / AHEAD_TILES;
+        ahead += (uintptr_t)block->ahead + (uintptr_t)(row / rows * block->depth) * ahead_step;
+    }
+    if (looks_ahead && block->cold) {
+        int64_t step = block->c_step, at = row * step + column;
+        NAME(prefetch_tile)((const real *)block->c + at, step, rows, vectors);
+        if (block->finish.residual)
+            NAME(prefetch_tile)((const real *)block->finish.residual + at, step, rows, vectors);
+    }
     RN_UNROLL for (int r = 0; r < rows; r++) a[r] =
         (const real *)block->a[row + r] + block->a_start + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
+    int64_t b_at = 0;
     do {
         vreal weights[ROW_VECTORS];
         EACH_COLUMN(v)
@@ -65,7 +117,8 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, in
             vreal factor = depthwise ? V(load)(x + v * WIDTH) : V(set)(*x);
             SUM(r, v) = V(fma)(factor, weights[v], SUM(r, v));
         }
-        b_at += b_step;
+        if (looks_ahead) RN_PREFETCH_FAR((const void *)ahead);
+        b_at += b_step, ahead += ahead_step;
     } while (++offset < end);
 
     if (column + vectors * WIDTH <= block->columns) {
@@ -73,48 +126,39 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, in
     } else {
         vreal spilled[RN_TILE_ROWS * PANEL_VECTORS];
         EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
-        NAME(finish_ragged)(block, row, column, spilled, rows);
+        NAME(finish_ragged)(block, row, column, spilled, rows, vectors);
     }
 }
 
-#ifndef EACH_TILE
-typedef void tile_function(const rn_block *block, int64_t row, int64_t column);
-
-/* By rows, and by vectors less one. Rows without an entry are done as several smaller tiles. */
-typedef tile_function *const tile_table[RN_TILE_ROWS + 1][PANEL_VECTORS];
-
-#if PANEL_VECTORS == 4
-#define EACH_WIDTH(X, kind, rows) \
-    X(kind, rows, 1) X(kind, rows, 2) X(kind, rows, 3) X(kind, rows, 4)
-#else
-#define EACH_WIDTH(X, kind, rows) X(kind, rows, 1) X(kind, rows, 2)
-#endif
-#define EACH_TILE(X) \
-    EACH_WIDTH(X, dense, 1) EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4) EACH_WIDTH(X, dense, 6)
-#define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
-
-enum { dense_is_depthwise, depthwise_is_depthwise };
-#define AS_TILE(kind, rows, vectors)                                                           \
-    static void NAME(kind##_##rows##x##vectors)(const rn_block *block, int64_t i, int64_t j) { \
-        NAME(tile)(block, i, j, rows, vectors, kind##_is_depthwise);                           \
-    }
-#define AS_TILE_ENTRY(kind, rows, vectors) [rows][vectors - 1] = NAME(kind##_##rows##x##vectors),
-#endif
-
 /* A few rows of `a` stay in the first cache while `b` streams from the second. */
-RN_INLINE void NAME(cover)(const rn_block *block, tile_table tiles, tile_function *long_row) {
-    const int64_t long_columns = (int64_t)ROW_VECTORS * WIDTH, columns = block->columns;
-    int64_t rows = RN_TILE_ROWS;
-    for (int64_t row = 0; row < block->rows; row += rows) {
-        while (rows > block->rows - row || !tiles[rows][0]) rows--;
-        int64_t column = 0;
-        if (rows == 1 && long_row)
-            for (; column + long_columns <= columns; column += long_columns)
-                long_row(block, row, column);
-        for (; column < columns; column += PANEL)
-            tiles[rows][(uint64_t)(RN_MIN(columns - column, PANEL) - 1) / WIDTH](block, row,
-                                                                                 column);
+RN_INLINE void NAME(tiles)(const rn_block *block, sweep *s, int rows, int vectors, bool depthwise) {
+    int64_t row = s->row, panels = (vectors + PANEL_VECTORS - 1) / PANEL_VECTORS;
+    for (; row + rows <= block->rows; row += rows)
+        for (int64_t column = s->column, at = 0; column < s->column_end;
+             column += vectors * WIDTH, at += panels * block->panel_step)
+            NAME(tile)(block, row, column, (const real *)s->b + at, rows, vectors, depthwise);
+    s->row = row;
+}
+
+/* Does all the rows of the sweep's columns, in the tallest tiles that fit. */
+RN_INLINE void NAME(go_down)(const rn_block *block, sweep *s, tile_table tiles, int64_t vectors) {
+    s->row = 0;
+    for (int64_t rows = RN_NARROW_TILE_ROWS; s->row < block->rows; rows--) {
+        rows = RN_MIN(rows, block->rows - s->row);
+        if (tiles[rows][vectors - 1]) tiles[rows][vectors - 1](block, s);
     }
+}
+
+/* The whole panels, and then what is left. */
+RN_OUT_OF_LINE void NAME(cover)(const rn_block *block, tile_table tiles, int64_t column,
+                                const real *b) {
+    sweep s = {.column = column, .column_end = column, .b = b};
+    for (; s.column_end + block->panel < block->columns + WIDTH; s.column_end += block->panel)
+        b += block->panel_step;
+    if (s.column < s.column_end) NAME(go_down)(block, &s, tiles, block->panel / WIDTH);
+    if (s.column_end >= block->columns) return;
+    s.column = s.column_end, s.column_end = block->columns, s.b = b;
+    NAME(go_down)(block, &s, tiles, (s.column_end - s.column + WIDTH - 1) / WIDTH);
 }
 
 EACH_TILE(AS_TILE)
@@ -122,7 +166,11 @@ AS_TILE(dense, 1, 8)
 
 static void NAME(multiply)(const rn_block *block) {
     static tile_table tiles = {EACH_TILE(AS_TILE_ENTRY)};
-    NAME(cover)(block, tiles, NAME(dense_1x8));
+    const int64_t long_row = (int64_t)ROW_VECTORS * WIDTH;
+    int64_t done =
+        block->rows == 1 && block->panel == PANEL ? block->columns / long_row * long_row : 0;
+    if (done) NAME(dense_1x8)(block, &(sweep){.column_end = done, .b = block->b});
+    NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_step);
 }
 
 #ifdef WITH_DEPTHWISE
@@ -130,9 +178,23 @@ EACH_DEPTHWISE_TILE(AS_TILE)
 
 static void NAME(multiply_depthwise)(const rn_block *block) {
     static tile_table tiles = {EACH_DEPTHWISE_TILE(AS_TILE_ENTRY)};
-    NAME(cover)(block, tiles, NULL);
+    NAME(cover)(block, tiles, 0, block->b);
 }
 #endif
+
+static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, int64_t depth,
+                       int64_t columns) {
+    for (int64_t k = 0; k < depth; k++) {
+        const real *row = (const real *)from + k * step;
+        real *out = (real *)to + k * panel;
+        for (int64_t j = 0, left = panel; j < columns; j += WIDTH, out += WIDTH, left -= WIDTH) {
+            if (!left) left = panel, out += (depth - 1) * panel;
+            V(store)
+            (out, j + WIDTH <= columns ? V(load)(row + j)
+                                       : V(load_part)(row + j, (int)(columns - j), V(set)(0)));
+        }
+    }
+}
 
 #undef real
 #undef vreal

@@ -1,0 +1,17 @@
+/* The direct convolution, whose packed filter Winograd's method also reads. */
+#ifndef RN_DEVICES_CPU_CONV_H
+#define RN_DEVICES_CPU_CONV_H
+
+#include "devices/cpu/product.h"
+#include "devices/cpu/windows.h"
+
+typedef struct rn_conv_kernel {
+    rn_cpu_kernel base;
+    rn_product product;
+    rn_windows windows;
+    int64_t column_blocks;
+} rn_conv_kernel;
+
+_Static_assert(sizeof(rn_staging) <= RN_CACHE_LINE, "it is a thread's memo");
+
+#endif

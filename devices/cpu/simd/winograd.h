@@ -1,0 +1,110 @@
+/* The transforms of Winograd's F(2x2, 3x3), for f32. Each is the same along rows and columns. */
+#ifndef RN_DEVICES_CPU_SIMD_WINOGRAD_H
+#define RN_DEVICES_CPU_SIMD_WINOGRAD_H
+
+#include "devices/cpu/simd/vector.h"
+
+#define EACH_OF(count, i) RN_UNROLL for (int64_t i = 0; i < (count); i++)
+
+typedef struct quad {
+    vf at[4];
+} quad;
+
+RN_INLINE quad mix_cells(vf a, vf b, vf c, vf d) {
+    return (quad){{vf_sub(a, c), vf_add(b, c), vf_sub(c, b), vf_sub(b, d)}};
+}
+
+RN_INLINE quad mix_taps(vf a, vf b, vf c) {
+    vf ends = vf_mul(vf_add(a, c), vf_set(0.5F));
+    return (quad){{a, vf_fma(b, vf_set(0.5F), ends), vf_fma(b, vf_set(-0.5F), ends), c}};
+}
+
+/* Of the two outputs, the first sees nothing of the fourth cell, and the second nothing of the
+ * first. So an output depends on its own window alone, even in its rounding. */
+RN_INLINE vf unmix(int64_t output, vf a, vf b, vf c, vf d) {
+    return output ? vf_sub(vf_sub(b, c), d) : vf_add(vf_add(b, c), a);
+}
+
+/* Stores a row of points, and gives where the next goes. */
+RN_INLINE float *store_points(float *to, int64_t step, quad points) {
+    EACH_OF(4, j) vf_store(to + j * step, points.at[j]);
+    return to + 4 * step;
+}
+
+RN_INLINE void transform_tile(float *to, int64_t step, const float *const *cells, int64_t span,
+                              int64_t channel, int lanes) {
+    quad rows[4];
+    EACH_OF(4, i) {
+        vf x[4];
+        EACH_OF(4, j) x[j] = vf_load_some(cells[i * span + j] + channel, lanes);
+        rows[i] = mix_cells(x[0], x[1], x[2], x[3]);
+    }
+    quad columns[4];
+    EACH_OF(4, j)
+    columns[j] = mix_cells(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]);
+    EACH_OF(4, i) {
+        quad row = {{columns[0].at[i], columns[1].at[i], columns[2].at[i], columns[3].at[i]}};
+        to = store_points(to, step, row);
+    }
+}
+
+static void points_of_cells(rn_points to, const rn_cells *from, int64_t tiles, int64_t first,
+                            int64_t count) {
+    const rn_cells input = *from;
+    for (int64_t t = 0; t < tiles; t++)
+        EACH_VECTOR(c, lanes, count,
+                    transform_tile(to.data + t * to.step + c, to.point_step, input.cells + 2 * t,
+                                   input.span, first + c, lanes));
+}
+
+RN_INLINE void transform_taps(float *to, int64_t step, const float *taps, int64_t tap_step,
+                              int lanes) {
+    quad columns[3];
+    EACH_OF(3, j) {
+        vf x[3];
+        EACH_OF(3, i) x[i] = vf_load_or(taps + (3 * i + j) * tap_step, lanes, vf_set(0));
+        columns[j] = mix_taps(x[0], x[1], x[2]);
+    }
+    EACH_OF(4, i)
+    to = store_points(to, step, mix_taps(columns[0].at[i], columns[1].at[i], columns[2].at[i]));
+}
+
+static void points_of_filter(rn_points to, rn_points from, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; i++)
+        EACH_VECTOR(j, lanes, columns,
+                    transform_taps(to.data + i * to.step + j, to.point_step,
+                                   from.data + i * from.step + j, from.point_step, lanes));
+}
+
+/* Gives the total of the sums that it finished, to be looked at for infinities and NaN. */
+RN_INLINE vf finish_tile(const rn_tile_run *run, const float *points, int64_t step, int64_t pixel,
+                         int64_t channel, int lanes) {
+    vf halves[2][4], total = vf_set(0);
+    EACH_OF(4, i) {
+        vf x[4];
+        EACH_OF(4, j) x[j] = vf_load(points + j * step);
+        EACH_OF(2, j) halves[j][i] = unmix(j, x[0], x[1], x[2], x[3]);
+        points += i < 3 ? 4 * step : 0;
+    }
+    EACH_OF(2, i) EACH_OF(2, j) {
+        if (i == run->rows || pixel + j == run->pixels) break;
+        vf sum = unmix(i, halves[j][0], halves[j][1], halves[j][2], halves[j][3]);
+        int64_t at = i * run->row_step + (pixel + j) * run->pixel_step + channel;
+        vf_store_some(run->out + at, lanes, vf_finish(&run->finish, sum, channel, at, lanes));
+        total = vf_add(total, sum);
+    }
+    return total;
+}
+
+static bool pixels_of_points(const rn_tile_run *to, rn_points from) {
+    const rn_tile_run run = *to;
+    vf total = vf_set(0);
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += 2)
+        EACH_VECTOR(c, lanes, run.channels, {
+            const float *points = from.data + pixel / 2 * from.step + c;
+            total = vf_add(total, finish_tile(&run, points, from.point_step, pixel, c, lanes));
+        });
+    return vmask_all(vf_less(vf_abs(total), vf_set(INFINITY)));
+}
+
+#endif

@@ -1,0 +1,134 @@
+/* The convolutions that have methods of their own, on seeded random shapes. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/cpu/support.h"
+
+static int case_count(int usual) { return usual * (full_run() ? 20 : 1); }
+
+/* With any padding that leaves each window a cell. */
+static rn_window window_of(kernel_case *c, int64_t input, int64_t size, int64_t stride,
+                           int64_t dilation) {
+    int64_t reach = (size - 1) * dilation, before = case_between(c, 0, reach);
+    int64_t after = case_between(c, RN_MAX(reach + 1 - input - before, 0), reach);
+    int64_t output = (input + before + after - reach - 1) / stride + 1;
+    return (rn_window){input, output, size, stride, dilation, before};
+}
+
+static void add_operands(kernel_case *c, case_values images, case_values filter, bool epilogue) {
+    const rn_image_desc *d = &c->desc.image;
+    int64_t pixels = d->batch * d->rows.output * d->columns.output;
+    int64_t depth = d->rows.size * d->columns.size * d->channels / d->groups;
+    case_add_input(c, RN_F32, d->batch * d->rows.input * d->columns.input * d->channels, images);
+    case_add_input(c, RN_F32, depth * d->out_channels, filter);
+    if (epilogue) case_random_epilogue(c, pixels, d->out_channels);
+    case_add_output(c, RN_F32, pixels * d->out_channels);
+    c->constants = (uint32_t)case_one_in(c, 2) << 1;
+}
+
+static void begin_3x3(kernel_case *c, uint64_t seed, int64_t side, int64_t in, int64_t out) {
+    case_begin(c, RN_CONV, seed);
+    rn_image_desc *d = &c->desc.image;
+    *d = (rn_image_desc){case_between(c, 1, 2), in, out, 1};
+    d->rows = window_of(c, side + case_between(c, 0, 1), 3, 1, 1);
+    d->columns = window_of(c, side + case_between(c, 0, 3), 3, 1, 1);
+}
+
+/* On small numbers it is exact, and an infinity or NaN gives just what a plain sum would. */
+static void winograd_is_the_same_convolution(void **isa) {
+    /* A filter that is kept, several panels, several pieces, and several blocks of tiles. */
+    static const int64_t shapes[][3] = {{14, 16, 17}, {12, 17, 70}, {9, 70, 80},
+                                        {10, 300, 9}, {29, 19, 12}, {8, 1030, 3}};
+    int taken = 0, count = case_count(2 * RN_COUNT(shapes));
+    for (int i = 0; i < count; i++) {
+        const int64_t *shape = shapes[i / 2 % RN_COUNT(shapes)];
+        kernel_case c;
+        begin_3x3(&c, (uint64_t)i, shape[0], shape[1] + i / 12, shape[2] + i / 12);
+        add_operands(&c, i % 2 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
+        taken += strstr(check_on_any_threads(*isa, &c).kernel, "Winograd") != NULL;
+    }
+    assert_true(taken >= count * 2 / 3);
+}
+
+static float *run_3x3(const rn_isa *isa, const kernel_case *c, bool winograd) {
+    test_cpu cpu;
+    open_cpu(&cpu, isa, (rn_device_config){.threads = 1, .winograd = winograd});
+    float *result = rn_alloc((size_t)c->operands[2].count * sizeof *result);
+    require(result);
+    assert_ok(launch_case(&cpu, c, (void *[]){c->inputs[0], c->inputs[1], result}));
+    close_cpu(&cpu);
+    return result;
+}
+
+/* The root mean square of the error, in epsilons of that of the result. */
+static double error_of(float *got, const float *wanted, int64_t count) {
+    double errors = 0, squares = 0;
+    for (int64_t i = 0; i < count; i++) {
+        errors += pow((double)got[i] - wanted[i], 2);
+        squares += pow(wanted[i], 2);
+    }
+    rn_free(got);
+    return sqrt(errors / squares) / FLT_EPSILON;
+}
+
+static void winograd_is_as_accurate_as_a_plain_sum(void **isa) {
+    for (int64_t channels = 16; channels <= 256; channels *= 4) {
+        kernel_case c;
+        begin_3x3(&c, 1, 12, channels, 32);
+        add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
+        int64_t count = c.operands[2].count;
+        float *wanted = run_3x3(NULL, &c, false);
+        double direct = error_of(run_3x3(*isa, &c, false), wanted, count);
+        double winograd = error_of(run_3x3(*isa, &c, true), wanted, count);
+        printf("%d channels: error %.2f, and by Winograd %.2f\n", (int)channels, direct, winograd);
+        assert_true(winograd != direct && winograd < 1.5 * direct);
+        rn_free(wanted);
+        case_release(&c);
+    }
+}
+
+/* So a blank background stays exactly zero beside a bright object, and a relu there stays shut. */
+static void winograd_lets_no_cell_reach_another_window(void **isa) {
+    kernel_case c;
+    begin_3x3(&c, 2, 14, 16, 32);
+    add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
+    float *cells = c.inputs[0];
+    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] *= i / 16 % 23 ? 0 : 1e20F;
+    float *got = run_3x3(*isa, &c, true), *wanted = run_3x3(NULL, &c, false);
+    int zeros = 0;
+    for (int64_t i = 0; i < c.operands[2].count; i++) {
+        assert_int_equal(got[i] == 0, wanted[i] == 0);
+        zeros += wanted[i] == 0;
+    }
+    assert_true(zeros > 1000);
+    rn_free(got), rn_free(wanted);
+    case_release(&c);
+}
+
+static void depthwise_windows_of_every_kind(void **isa) {
+    for (int i = 0; i < case_count(60); i++) {
+        kernel_case c;
+        case_begin(&c, RN_CONV, (uint64_t)i);
+        int64_t channels = case_between(&c, 2, i % 10 ? 70 : 3);
+        int64_t size = i % 3 ? 3 : case_between(&c, 1, 6), stride = case_between(&c, 1, 3);
+        rn_image_desc *d = &c.desc.image;
+        *d = (rn_image_desc){case_between(&c, 1, 2), channels, channels, channels};
+        d->rows = window_of(&c, case_between(&c, 1, 7), size, stride, case_between(&c, 1, 2));
+        d->columns =
+            window_of(&c, i % 10 ? case_between(&c, 1, 20) : 600, size, stride, i % 4 ? 1 : 2);
+        add_operands(&c, VALUES_GAPPED, VALUES_COARSE, true);
+        assert_contains(check_on_any_threads(*isa, &c).kernel, "depthwise");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(winograd_is_the_same_convolution),
+        cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
+        cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
+        cmocka_unit_test(depthwise_windows_of_every_kind),
+    };
+    return run_for_each_isa(tests, RN_COUNT(tests));
+}
