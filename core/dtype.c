@@ -47,11 +47,17 @@ rn_dtype rn_dtype_from_name(const char *name, size_t length) {
     return RN_NO_DTYPE;
 }
 
+static float load_unaligned_f32(const char *data, int64_t index) {
+    float number;
+    memcpy(&number, data + index * (int64_t)sizeof number, sizeof number);
+    return number;
+}
+
 rn_scalar rn_scalar_load(rn_dtype dtype, const void *data, int64_t index) {
     switch (dtype) {
     case RN_F16: return (rn_scalar){.f = rn_f16_to_f32(((const uint16_t *)data)[index])};
     case RN_BF16: return (rn_scalar){.f = rn_bf16_to_f32(((const uint16_t *)data)[index])};
-    case RN_F32: return (rn_scalar){.f = ((const float *)data)[index]};
+    case RN_F32: return (rn_scalar){.f = load_unaligned_f32(data, index)};
     case RN_F64: return (rn_scalar){.f = ((const double *)data)[index]};
     case RN_I8: return (rn_scalar){.i = ((const int8_t *)data)[index]};
     case RN_I16: return (rn_scalar){.i = ((const int16_t *)data)[index]};

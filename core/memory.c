@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/platform/system.h"
+
 void *rn_alloc(size_t bytes) { return bytes > PTRDIFF_MAX ? NULL : malloc(bytes ? bytes : 1); }
 
 void *rn_zalloc(size_t bytes) { return bytes > PTRDIFF_MAX ? NULL : calloc(1, bytes ? bytes : 1); }
@@ -22,18 +24,31 @@ char *rn_strdup(const char *text) {
 
 void rn_free(void *memory) { free(memory); }
 
-/* Windows has no aligned_alloc, so the byte before the block says how far back malloc's starts. */
-void *rn_aligned_alloc(size_t bytes) {
-    uint8_t *start = bytes > PTRDIFF_MAX ? NULL : rn_alloc(bytes + RN_ALIGNMENT);
+/* Windows has no aligned_alloc, so the word before the block says how far back malloc's starts. */
+static void *alloc_aligned_to(size_t alignment, size_t bytes) {
+    uint8_t *start = bytes > PTRDIFF_MAX ? NULL : rn_alloc(bytes + alignment);
     if (!start) return NULL;
-    uint8_t shift = (uint8_t)(RN_ALIGNMENT - (uintptr_t)start % RN_ALIGNMENT);
-    start[shift - 1] = shift;
+    uint32_t shift = (uint32_t)(alignment - (uintptr_t)start % alignment);
+    memcpy(start + shift - sizeof shift, &shift, sizeof shift);
     return start + shift;
 }
 
+void *rn_aligned_alloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes); }
+
+/* A last page is worth having whole once three quarters of it are used. */
+void *rn_dense_alloc(size_t bytes) {
+    const size_t page = (size_t)2 << 20, paged = (bytes + page / 4) / page * page;
+    if (!paged) return rn_aligned_alloc(bytes);
+    void *memory = alloc_aligned_to(page, RN_MAX(bytes, paged));
+    if (memory) rn_system_prefer_large_pages(memory, paged);
+    return memory;
+}
+
 void rn_aligned_free(void *memory) {
-    uint8_t *aligned = memory;
-    if (aligned) free(aligned - aligned[-1]);
+    if (!memory) return;
+    uint32_t shift;
+    memcpy(&shift, (uint8_t *)memory - sizeof shift, sizeof shift);
+    free((uint8_t *)memory - shift);
 }
 
 rn_status rn_list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {

@@ -112,18 +112,27 @@ static rn_status copy_out(const rn_stored_tensor *stored, const uint8_t *from, r
 
 static void release_blob(rn_tensor *tensor) { rn_blob_release(tensor->owner); }
 
+const rn_blob *rn_tensor_blob(const rn_tensor *tensor) {
+    return tensor->release == release_blob ? tensor->owner : NULL;
+}
+
+/* More than a graph ever computes with as it loads. */
+enum { LARGEST_REALIGNED = 16384 };
+
 rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
     size_t wanted = rn_shape_bytes(type->dtype, &type->shape);
     if (bytes.size != wanted)
         return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the file gives it %zu",
                        rn_type_label(type->dtype, &type->shape, NULL).text, wanted, bytes.size);
-    if (!blob || !wanted || (uintptr_t)bytes.data % rn_dtype_size(type->dtype)) {
+    bool is_weights = type->dtype == RN_F32 && wanted > LARGEST_REALIGNED;
+    if (!blob || !wanted || ((uintptr_t)bytes.data % rn_dtype_size(type->dtype) && !is_weights)) {
         RN_TRY(rn_tensor_alloc(type->dtype, &type->shape, out));
         if (wanted) memcpy((*out)->data, bytes.data, wanted);
         return RN_OK;
     }
     RN_TRY(
-        rn_tensor_wrap(type->dtype, type->shape.rank, type->shape.dims, (void *)bytes.data, out));
+        rn_tensor_wrap(type->dtype, type->shape.rank, type->shape.dims, (void *)blob->bytes, out));
+    (*out)->data = (void *)bytes.data;
     (*out)->owner = rn_blob_retain(blob);
     (*out)->release = release_blob;
     return RN_OK;

@@ -19,7 +19,10 @@ const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file);
 void rn_tensor_file_close(rn_tensor_file *file);
 
 /* A tensor of a checked shape, whose little-endian elements are `bytes`. If those lie in `blob`,
- * which may be NULL, it is shared as above; otherwise they are copied. */
+ * which may be NULL, it is shared as above; otherwise they are copied. A large f32 tensor is shared
+ * even if it is misaligned, so read it with memcpy or rn_scalar_load. */
 rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out);
+/* The blob that a tensor shares, or NULL. */
+const rn_blob *rn_tensor_blob(const rn_tensor *tensor);
 
 #endif

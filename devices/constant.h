@@ -6,8 +6,11 @@
 #include "core/hash.h"
 
 typedef struct rn_constant {
-    const void *data; /* in host memory */
+    const void *data; /* in host memory; good only within an rn_derive */
     size_t bytes;
+    /* Sets `data` where it is NULL, since that is worked out only if a form has to be made. */
+    rn_status (*work_out)(void *context);
+    void *context;
     struct rn_derived *derived;
 } rn_constant;
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/platform/file.h"
+#include "core/tensor_file.h"
 #include "graph/autodiff.h"
 #include "graph/known.h"
 #include "graph/names.h"
@@ -87,6 +87,7 @@ static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value *
     RN_TRY(rn_graph_add_node(graph, RN_NODE_CONSTANT, &(rn_type){tensor->dtype, tensor->shape}, 1,
                              &node));
     node->results->value.data = tensor->data;
+    node->file = rn_tensor_blob(tensor);
     *out = &node->results->value;
     return RN_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef RN_GRAPH_NODE_H
 #define RN_GRAPH_NODE_H
 
+#include "core/platform/file.h"
 #include "core/tensor.h"
 #include "graph/device_spec.h"
 #include "ops/builder.h"
@@ -60,6 +61,7 @@ struct rn_node {
     /* A constant's elements are results[0].value.data. A variable has a known shape, and starts as
      * `initial`, which depends on no input. */
     const rn_value *initial;
+    const rn_blob *file;     /* that a constant lies in, or NULL; see rn_tensor_from_blob */
     bool is_optimizer_state; /* a slot or a step count, as against a variable of the model */
 
     const rn_region *region; /* that it stands in, or NULL at the top */

@@ -5,7 +5,6 @@
 
 #include "ops/call.h"
 #include "ops/table.h"
-#include "ops/view.h"
 
 bool rn_builder_check(rn_builder *b, rn_status status) {
     if (!b->status) b->status = status;
@@ -114,13 +113,6 @@ bool rn_builder_give_empties(rn_builder *b, const rn_type *types, int count, con
     return true;
 }
 
-static void simplify_piece(rn_piece *piece) {
-    rn_view views[] = {piece->from, piece->to};
-    rn_views_simplify(&piece->shape, views, 2);
-    piece->from = views[0];
-    piece->to = views[1];
-}
-
 static rn_status emit(rn_builder *b, rn_kernel_desc desc, const rn_value *const *inputs,
                       const rn_type *types, const rn_value **out) {
     rn_operand *operands = RN_NEW(b->arena, rn_operand, desc.input_count + desc.output_count);
@@ -136,9 +128,7 @@ static rn_status emit(rn_builder *b, rn_kernel_desc desc, const rn_value *const 
     }
     desc.operands = operands;
     RN_TRY(rn_kernel_keep(&desc, b->arena));
-    if (desc.family == RN_MAP)
-        rn_views_simplify(&desc.map, (rn_view *)desc.views, desc.input_count);
-    for (int i = 0; i < desc.piece_count; i++) simplify_piece((rn_piece *)&desc.pieces[i]);
+    rn_kernel_simplify(&desc);
     return b->vtable->emit(b, &desc, inputs, types, out);
 }
 

@@ -1,6 +1,8 @@
 /* What can be said of a kernel descriptor without running it. */
 #include "ops/kernel.h"
 
+#include "ops/view.h"
+
 #define AS_INFO(name, arity, dtypes) {#name, arity, dtypes},
 const rn_opcode_info rn_opcodes[RN_OPCODE_COUNT] = {RN_OPCODES(AS_INFO)};
 
@@ -108,6 +110,18 @@ rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
     return desc->operands && desc->code && desc->views && desc->pieces ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
+void rn_kernel_simplify(rn_kernel_desc *desc) {
+    if (desc->family == RN_MAP)
+        rn_views_simplify(&desc->map, (rn_view *)desc->views, desc->input_count);
+    for (int i = 0; i < desc->piece_count; i++) {
+        rn_piece *piece = (rn_piece *)&desc->pieces[i];
+        rn_view views[] = {piece->from, piece->to};
+        rn_views_simplify(&piece->shape, views, 2);
+        piece->from = views[0];
+        piece->to = views[1];
+    }
+}
+
 void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     ADD_INTS(fingerprint, desc->family, desc->input_count, desc->output_count, desc->piece_count);
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
@@ -120,6 +134,21 @@ void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerpri
 
 bool rn_kernel_is_move(const rn_kernel_desc *desc) {
     return desc->family == RN_MAP && desc->code_length == 2 && desc->code[0].opcode == RN_EW_LOAD;
+}
+
+rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc) {
+    int arity = desc->input_count;
+    if (desc->family != RN_MAP || desc->code_length != arity + 2) return RN_EW_LOAD;
+    const rn_instr *instr = &desc->code[arity];
+    bool is_lone = rn_opcodes[instr->opcode].arity == arity && instr[1].args[0] == arity;
+    for (int i = 0; is_lone && i < arity; i++)
+        is_lone = desc->code[i].opcode == RN_EW_LOAD && desc->code[instr->args[i]].slot == i;
+    return is_lone ? (rn_opcode)instr->opcode : RN_EW_LOAD;
+}
+
+rn_shape rn_product_rows(const rn_kernel_desc *desc) {
+    int64_t columns = desc->family == RN_MATMUL ? desc->matmul.n : desc->image.out_channels;
+    return (rn_shape){2, {desc->operands[desc->input_count].count / columns, columns}};
 }
 
 bool rn_kernel_can_fault(const rn_kernel_desc *desc) {

@@ -118,7 +118,7 @@ typedef enum rn_family {
     RN_ARG_REDUCE,
     /* Running ADD or MUL along `length`, as accurate as RN_REDUCE. */
     RN_SCAN,
-    /* Softmax, its logarithm, or (x - mean) / sqrt(variance + epsilon) along `length`. Floats. */
+    /* An rn_normalization along `length`. Floats. */
     RN_NORMALIZE,
     /* Data [batch, outer, lengths..., inner] and i32 or i64 indices [batch, count, depth] to
      * [batch, outer, count, inner]. */
@@ -161,7 +161,13 @@ typedef struct rn_piece {
     rn_view from, to;
 } rn_piece;
 
-typedef enum rn_normalization { RN_SOFTMAX, RN_LOG_SOFTMAX, RN_STANDARDIZE } rn_normalization;
+typedef enum rn_normalization {
+    RN_SOFTMAX,
+    RN_LOG_SOFTMAX,
+    RN_STANDARDIZE,      /* (x - mean) / sqrt(variance + epsilon) */
+    RN_ROOT_MEAN_SQUARE, /* x / sqrt(mean(x * x) + epsilon) */
+    RN_NORMALIZATION_COUNT
+} rn_normalization;
 
 /* For the families that work along one axis. */
 typedef struct rn_axis_desc {
@@ -202,7 +208,7 @@ typedef struct rn_matmul_desc {
 } rn_matmul_desc;
 
 /* One spatial axis: output cell o reads input cells o * stride - pad_before + i * dilation, for i
- * below size. Cells outside the input are padding. */
+ * below size. Cells outside the input are padding. RN_CONV may leave the last cells unread. */
 typedef struct rn_window {
     int64_t input, output, size, stride, dilation, pad_before;
 } rn_window;
@@ -253,10 +259,16 @@ const char *rn_family_name(rn_family family);
 bool rn_family_has_windows(rn_family family);
 /* Moves what the descriptor points to into an arena. */
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena);
+/* Simplifies the views of a map or an assembly that has been kept. */
+void rn_kernel_simplify(rn_kernel_desc *desc);
 /* Adds all that the descriptor says. */
 void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerprint);
 /* Whether it is a map that only moves elements: one LOAD and one STORE. */
 bool rn_kernel_is_move(const rn_kernel_desc *desc);
+/* The opcode of a map that applies just one, to its inputs in order; otherwise RN_EW_LOAD. */
+rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc);
+/* The result of an RN_MATMUL or RN_CONV as its epilogue sees it. */
+rn_shape rn_product_rows(const rn_kernel_desc *desc);
 
 /* What a kernel can find wrong with its data. It then stays within its operands, and leaves its
  * outputs unspecified. */

@@ -54,19 +54,29 @@ static int64_t offset_of_point(const rn_view *view, const rn_shape *shape, int64
     return offset;
 }
 
-/* One step along each axis gives the only strides that could do. They do if the simplified forms,
- * of which a walk has just one, agree. */
+/* A walk has just one simplified form. */
+bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
+                    const rn_shape *b_shape) {
+    rn_shape shapes[] = {*a_shape, *b_shape};
+    rn_view views[] = {*a, *b};
+    for (int i = 0; i < 2; i++) rn_views_simplify(&shapes[i], &views[i], 1);
+    return rn_shape_equal(&shapes[0], &shapes[1]) && !memcmp(&views[0], &views[1], sizeof *a);
+}
+
+/* One step along each axis gives the only strides that could do. */
 bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *to, rn_view *out) {
     rn_view dense = rn_view_dense(to);
     *out = (rn_view){.offset = view->offset};
     for (int axis = 0; axis < to->rank; axis++)
         if (to->dims[axis] > 1)
             out->strides[axis] = offset_of_point(view, from, dense.strides[axis]);
-    rn_shape old_shape = *from, new_shape = *to;
-    rn_view old_view = *view, new_view = *out;
-    rn_views_simplify(&old_shape, &old_view, 1);
-    rn_views_simplify(&new_shape, &new_view, 1);
-    return rn_shape_equal(&old_shape, &new_shape) && !memcmp(&old_view, &new_view, sizeof *view);
+    return rn_views_agree(view, from, out, to);
+}
+
+rn_view_set rn_view_set_of_map(const rn_kernel_desc *map) {
+    rn_view_set walk = {map->map, .view_count = map->input_count};
+    for (int i = 0; i < walk.view_count; i++) walk.views[i] = map->views[i];
+    return walk;
 }
 
 /* A part of one of the outer axes, which moves along just one of the inner ones. */

@@ -15,12 +15,18 @@ void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count);
 /* The same walk as a view over `to`, which has as many points. False if strides cannot say it. */
 bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *to, rn_view *out);
 
+/* Whether two walks visit the same elements in the same order. */
+bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
+                    const rn_shape *b_shape);
+
 /* A set of views over one shape. */
 typedef struct rn_view_set {
     rn_shape shape;
     rn_view views[RN_MAX_MAP_INPUTS];
     int view_count;
 } rn_view_set;
+
+rn_view_set rn_view_set_of_map(const rn_kernel_desc *map);
 
 /* `outer` reads, through its view `via`, a dense array whose points are those of `inner`. Splits
  * outer's axes as needed, and rewrites inner's views to walk that shape, so that they give what

@@ -18,12 +18,13 @@ typedef struct rn_buffer {
     int device;
     int readers; /* operands of live steps, and exports */
 
-    bool is_static;    /* it can be worked out while planning */
-    bool is_foldable;  /* and that is cheap enough to do for its readers */
-    bool is_constant;  /* and so no step will compute it */
-    rn_pooled *pooled; /* once it has been worked out */
-    int folds_waiting; /* operands of the steps that are still to be worked out from it */
-    int reader_device; /* of a constant: where it is first read */
+    bool is_static;       /* it can be worked out while planning */
+    bool is_foldable;     /* and that is cheap enough to do for its readers */
+    bool is_constant;     /* and so no step will compute it */
+    const rn_node *given; /* the graph's constant that it is, or NULL */
+    rn_pooled *pooled;    /* once it has entered the pool */
+    int folds_waiting;    /* operands of the steps that are still to be worked out from it */
+    int reader_device;    /* of a constant: where it is first read */
 
     struct rn_buffer *next_copy; /* the same contents on other devices */
     size_t last_reader, offset;  /* in the schedule, and in its device's arena */
@@ -46,6 +47,8 @@ struct rn_step {
     const rn_node *blame; /* for a failure: in a fused group, the op that can fault */
     int device;
     bool live;
+    bool restores_order; /* a move that a rewrite added, after a kernel that it reordered */
+    bool is_cancelled;   /* a move that died with no step doing its work */
     rn_step *fused_into;
     size_t position; /* in the schedule */
     rn_kernel *kernel;
@@ -90,8 +93,12 @@ rn_status rn_draft_lower(rn_draft *draft);
 void rn_draft_mark_live(rn_draft *draft);
 /* placer.c: gives every op, step and buffer a device. */
 rn_status rn_draft_place(rn_draft *draft);
+/* rewriting/: cancels transposes, and replaces steps by cheaper ones that round differently. */
+rn_status rn_draft_rewrite(rn_draft *draft);
 /* fusion.c: merges elementwise steps with each other, and into products. */
 rn_status rn_draft_fuse(rn_draft *draft);
+/* folding.c: counts, for each buffer, the steps still to be worked out from it. */
+void rn_draft_count_folds(rn_draft *draft);
 /* schedule.c: lists the live steps, adding copies and waits, and sends exports to their slots. */
 rn_status rn_draft_schedule(rn_draft *draft);
 /* layout.c: once the kernels are prepared, gives buffers and scratch their places in the arenas. */
@@ -103,8 +110,22 @@ rn_buffer *rn_buffer_create(rn_draft *draft, rn_operand operand);
 /* With room for its operands, and in no list yet. */
 rn_step *rn_step_create(rn_draft *draft, rn_step_kind kind, int op, int input_count,
                         int output_count);
-/* Gives back buffer->pooled, if it is set. */
-void rn_buffer_let_go(rn_draft *draft, rn_buffer *buffer);
+
+/* The first word of a buffer's id, which keeps the kinds apart. */
+typedef enum rn_id_kind {
+    RN_ID_CONTENTS,
+    RN_ID_NODE,
+    RN_ID_SLOT,
+    RN_ID_DRAW,
+    RN_ID_KERNEL,
+    RN_ID_SHARE
+} rn_id_kind;
+
+rn_fingerprint rn_buffer_id(rn_id_kind kind, size_t number);
+/* Stands for what a kernel computes from these inputs. */
+rn_fingerprint rn_work_id(const rn_kernel_desc *desc, rn_buffer *const *inputs);
+/* Gives a kernel step that has its inputs its outputs, and decides whether they fold. */
+rn_status rn_step_add_outputs(rn_draft *draft, rn_step *step, rn_fingerprint work);
 
 static inline size_t rn_buffer_bytes(const rn_buffer *buffer) {
     return (size_t)buffer->operand.count * rn_dtype_size(buffer->operand.dtype);
@@ -118,11 +139,20 @@ static inline int rn_step_operand_count(const rn_step *step) {
     return step->desc.input_count + step->desc.output_count;
 }
 
-/* folding.c: makes a constant of a buffer. `data` is copied unless it is the graph's. */
-rn_status rn_buffer_set_constant(rn_draft *draft, rn_buffer *buffer, const void *data, bool copy);
+static inline rn_buffer *rn_step_output(const rn_step *step) {
+    return step->operands[step->desc.input_count];
+}
+
+/* folding.c: a constant. `node` is the graph's that holds the data; without one it is copied. */
+rn_status rn_buffer_create_constant(rn_draft *draft, rn_operand operand, const void *data,
+                                    const rn_node *node, rn_buffer **out);
 /* Decides whether a new step will be worked out while planning rather than run. */
 void rn_step_decide_folding(const rn_draft *draft, rn_step *step);
-/* Sets buffer->pooled, for a static buffer that is not empty. */
+/* These two set buffer->pooled, for a static buffer that is not empty. After the first it may have
+ * no data: the pool may already hold the packed form that is wanted. */
+rn_status rn_buffer_enter_pool(rn_draft *draft, rn_buffer *buffer);
 rn_status rn_buffer_work_out(rn_draft *draft, rn_buffer *buffer);
+/* Lets go of a constant that nothing more is to be prepared or worked out from. */
+void rn_buffer_let_go_if_spent(rn_draft *draft, rn_buffer *buffer);
 
 #endif

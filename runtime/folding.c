@@ -4,40 +4,66 @@
 
 #include "runtime/draft.h"
 
-/* A result that is larger than its inputs folds only up to this size. */
-enum { LARGEST_GROWN_CONSTANT = 16 << 20 };
+enum {
+    /* A result that is larger than its inputs folds only up to this size. */
+    LARGEST_GROWN_CONSTANT = 16 << 20,
+    /* Up to this size, equal constants of the graph are found to be equal. */
+    LARGEST_COMPARED_CONSTANT = 256
+};
 
-static rn_status hold(rn_draft *draft, rn_buffer *buffer, rn_pooled *pooled) {
-    rn_status status = RN_PUSH(draft->held, buffer);
-    if (status) rn_pool_drop(&draft->planner->constants, pooled);
-    else buffer->pooled = pooled;
-    return status;
+static bool has_data(const rn_buffer *buffer) {
+    return buffer->pooled && buffer->pooled->constant.data;
 }
 
-static rn_status take_from_pool(rn_draft *draft, rn_buffer *buffer) {
-    rn_pooled *pooled =
-        buffer->pooled ? NULL : rn_pool_find(&draft->planner->constants, buffer->id);
-    return pooled ? hold(draft, buffer, pooled) : RN_OK;
+rn_status rn_buffer_enter_pool(rn_draft *draft, rn_buffer *buffer) {
+    if (buffer->pooled) return RN_OK;
+    RN_TRY(RN_PUSH(draft->held, buffer));
+    return rn_pool_enter(&draft->planner->constants, buffer->id, rn_buffer_bytes(buffer),
+                         &buffer->pooled);
 }
 
-static rn_status add_to_pool(rn_draft *draft, rn_buffer *buffer, const void *data, rn_block *own) {
-    rn_pooled *pooled;
-    RN_TRY(rn_pool_add(&draft->planner->constants, buffer->id, data, rn_buffer_bytes(buffer), own,
-                       &pooled));
-    return hold(draft, buffer, pooled);
+static rn_status copy_into_pool(rn_draft *draft, rn_pooled *pooled, const void *data) {
+    size_t bytes = pooled->constant.bytes;
+    RN_TRY(rn_block_reserve(&pooled->own, draft->planner->machine->devices[RN_CPU], bytes));
+    pooled->constant.data = memcpy(pooled->own.memory, data, bytes);
+    return RN_OK;
 }
 
-rn_status rn_buffer_set_constant(rn_draft *draft, rn_buffer *buffer, const void *data, bool copy) {
-    buffer->is_static = buffer->is_foldable = buffer->is_constant = true;
-    size_t bytes = rn_buffer_bytes(buffer);
-    RN_TRY(take_from_pool(draft, buffer));
-    if (buffer->pooled || !bytes) return RN_OK;
-    rn_block own = {0};
-    if (copy) {
-        RN_TRY(rn_block_reserve(&own, draft->planner->machine->devices[RN_CPU], bytes));
-        data = memcpy(own.memory, data, bytes);
+static void drop_pages(const rn_buffer *buffer) {
+    const rn_node *node = buffer->given;
+    if (node->file)
+        rn_blob_drop_pages(node->file, node->results->value.data, rn_buffer_bytes(buffer));
+}
+
+/* Weights that lie in a model's file may be at any address. */
+static rn_status take_from_graph(rn_draft *draft, const rn_buffer *buffer) {
+    const void *data = buffer->given->results->value.data;
+    if ((uintptr_t)data % rn_dtype_size(buffer->operand.dtype) == 0) {
+        buffer->pooled->constant.data = data;
+        return RN_OK;
     }
-    return add_to_pool(draft, buffer, data, &own);
+    RN_TRY(copy_into_pool(draft, buffer->pooled, data));
+    drop_pages(buffer);
+    return RN_OK;
+}
+
+rn_status rn_buffer_create_constant(rn_draft *draft, rn_operand operand, const void *data,
+                                    const rn_node *node, rn_buffer **out) {
+    rn_buffer *buffer = *out = rn_buffer_create(draft, operand);
+    if (!buffer) return RN_OUT_OF_MEMORY;
+    buffer->is_static = buffer->is_foldable = buffer->is_constant = true;
+    buffer->given = node;
+    size_t bytes = rn_buffer_bytes(buffer);
+    if (node && bytes > LARGEST_COMPARED_CONSTANT) {
+        buffer->id = rn_buffer_id(RN_ID_NODE, node->id);
+        return RN_OK;
+    }
+    buffer->id = rn_buffer_id(RN_ID_CONTENTS, operand.dtype);
+    rn_fingerprint_add(&buffer->id, data, bytes);
+    if (!bytes) return RN_OK;
+    RN_TRY(rn_buffer_enter_pool(draft, buffer));
+    if (has_data(buffer)) return RN_OK;
+    return node ? take_from_graph(draft, buffer) : copy_into_pool(draft, buffer->pooled, data);
 }
 
 void rn_step_decide_folding(const rn_draft *draft, rn_step *step) {
@@ -92,21 +118,41 @@ static rn_status evaluate(rn_draft *draft, const rn_step *step, evaluation *e) {
     RN_TRY(e->kernel->launch(e->kernel, draft->workspace->streams[RN_CPU], operands,
                              e->scratch.memory));
     for (int i = 0; i < desc->output_count; i++) {
-        RN_TRY(take_from_pool(draft, outputs[i]));
-        if (!outputs[i]->pooled)
-            RN_TRY(add_to_pool(draft, outputs[i], e->outputs[i].memory, &e->outputs[i]));
+        RN_TRY(rn_buffer_enter_pool(draft, outputs[i]));
+        if (has_data(outputs[i])) continue;
+        outputs[i]->pooled->constant.data = e->outputs[i].memory;
+        outputs[i]->pooled->own = e->outputs[i];
+        e->outputs[i] = (rn_block){0};
     }
     return RN_OK;
 }
 
-/* A chain then takes the memory of two of its links, not of all. Nothing goes during lowering, when
- * no fold is counted yet and values point at the data. */
-static void let_go_of_spent_inputs(rn_draft *draft, const rn_step *step) {
-    for (int i = 0; i < step->desc.input_count; i++) {
-        rn_buffer *input = step->operands[i];
-        if (input->folds_waiting && !--input->folds_waiting && !input->readers && input->producer)
-            rn_buffer_let_go(draft, input);
+void rn_draft_count_folds(rn_draft *draft) {
+    for (size_t i = draft->steps.count; i-- > 0;) {
+        const rn_step *step = draft->steps.items[i];
+        bool folds = false;
+        for (int j = step->desc.input_count; j < rn_step_operand_count(step); j++) {
+            const rn_buffer *output = step->operands[j];
+            bool is_wanted = output->folds_waiting || (output->readers && output->is_constant);
+            folds |= is_wanted && !has_data(output);
+        }
+        for (int j = 0; j < step->desc.input_count; j++) step->operands[j]->folds_waiting += folds;
     }
+}
+
+/* So a chain takes the memory of two of its links, not of all. Nothing goes during lowering, when
+ * no fold is counted yet and values point at the data; nor does what could not be had again. */
+void rn_buffer_let_go_if_spent(rn_draft *draft, rn_buffer *buffer) {
+    if (buffer->folds_waiting || buffer->readers || !buffer->pooled ||
+        !(buffer->producer || buffer->given))
+        return;
+    const rn_pooled *pooled = buffer->pooled;
+    bool is_last_to_read_graph =
+        pooled->data_references == 1 && has_data(buffer) && !pooled->own.memory;
+    if (is_last_to_read_graph && rn_buffer_bytes(buffer) > LARGEST_COMPARED_CONSTANT)
+        drop_pages(buffer);
+    rn_pool_drop(&draft->planner->constants, buffer->pooled, true);
+    buffer->pooled = NULL;
 }
 
 static rn_status run_now(rn_draft *draft, const rn_step *step) {
@@ -115,7 +161,11 @@ static rn_status run_now(rn_draft *draft, const rn_step *step) {
     if (e.kernel) e.kernel->destroy(e.kernel);
     rn_block_release(&e.scratch);
     for (int i = 0; i < RN_MAX_OUTPUTS; i++) rn_block_release(&e.outputs[i]);
-    let_go_of_spent_inputs(draft, step);
+    for (int i = 0; i < step->desc.input_count; i++) {
+        rn_buffer *input = step->operands[i];
+        if (input->folds_waiting && !--input->folds_waiting)
+            rn_buffer_let_go_if_spent(draft, input);
+    }
     return rn_blame_node(status, step->blame);
 }
 
@@ -125,15 +175,16 @@ typedef RN_LIST(rn_buffer *) buffer_stack;
 static rn_status work_out_stack(rn_draft *draft, buffer_stack *stack) {
     while (stack->count) {
         rn_buffer *top = stack->items[stack->count - 1];
-        RN_TRY(take_from_pool(draft, top));
-        if (top->pooled) {
+        RN_TRY(rn_buffer_enter_pool(draft, top));
+        if (!has_data(top) && top->given) RN_TRY(take_from_graph(draft, top));
+        if (has_data(top)) {
             stack->count--;
             continue;
         }
         const rn_step *step = top->producer;
         bool is_ready = true;
         for (int i = 0; i < step->desc.input_count; i++) {
-            if (step->operands[i]->pooled) continue;
+            if (has_data(step->operands[i])) continue;
             is_ready = false;
             RN_TRY(RN_PUSH(*stack, step->operands[i]));
         }
@@ -143,7 +194,7 @@ static rn_status work_out_stack(rn_draft *draft, buffer_stack *stack) {
 }
 
 rn_status rn_buffer_work_out(rn_draft *draft, rn_buffer *buffer) {
-    if (buffer->pooled) return RN_OK;
+    if (has_data(buffer)) return RN_OK;
     buffer_stack stack = {0};
     rn_status status = RN_PUSH(stack, buffer);
     if (!status) status = work_out_stack(draft, &stack);

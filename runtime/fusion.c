@@ -67,12 +67,6 @@ static uint8_t add_code(group *g, const rn_step *step, const rn_view *views, int
     return given;
 }
 
-static rn_view_set walk_of(const rn_step *map) {
-    rn_view_set walk = {map->desc.map, .view_count = map->desc.input_count};
-    for (int i = 0; i < walk.view_count; i++) walk.views[i] = map->desc.views[i];
-    return walk;
-}
-
 static void count_readers(const rn_step *step, int change) {
     for (int i = 0; i < step->desc.input_count; i++) step->operands[i]->readers += change;
 }
@@ -149,7 +143,7 @@ static rn_status take_in_map(rn_draft *draft, rn_step *map, int input, bool *out
     bool repeats_work = between->readers > 1 || points > between->operand.count;
     bool hides_fault = !reads_all(map, input) && rn_kernel_can_fault(&producer->desc);
     if (producer->desc.family != RN_MAP || (repeats_work && !is_free) || hides_fault) return RN_OK;
-    rn_view_set outer = walk_of(map), inner = walk_of(producer);
+    rn_view_set outer = rn_view_set_of_map(&map->desc), inner = rn_view_set_of_map(&producer->desc);
     if (!rn_view_set_compose(&outer, input, &inner)) return RN_OK;
     group g = {.walk.shape = outer.shape};
     uint8_t result = add_code(&g, producer, inner.views, RN_NO_INDEX, 0, false);
@@ -167,8 +161,7 @@ static rn_status become_epilogue(rn_draft *draft, rn_step *map, int input, bool 
         result.count != between->operand.count ||
         !rn_view_is_dense(&map->desc.views[input], &map->desc.map))
         return RN_OK;
-    int64_t columns = desc->family == RN_MATMUL ? desc->matmul.n : desc->image.out_channels;
-    group g = {.walk = {{2, {result.count / columns, columns}}, .view_count = PRODUCT_INPUTS},
+    group g = {.walk = {rn_product_rows(desc), .view_count = PRODUCT_INPUTS},
                .inputs = {product->operands[0], product->operands[1]},
                .first_loaded = PRODUCT_INPUTS};
     rn_view views[RN_MAX_MAP_INPUTS];

@@ -6,12 +6,6 @@
 #include "runtime/buckets.h"
 #include "runtime/draft.h"
 
-/* Up to this size, equal constants of the graph are found to be equal. */
-enum { LARGEST_COMPARED_CONSTANT = 256 };
-
-/* The first word of a fingerprint, which keeps the kinds apart. */
-enum { ID_CONTENTS, ID_NODE, ID_SLOT, ID_DRAW, ID_KERNEL, ID_SHARE };
-
 typedef struct lowered_value {
     rn_value value;
     rn_buffer *buffer;
@@ -32,13 +26,6 @@ static rn_buffer *buffer_of(const rn_value *value) {
     return ((const lowered_value *)value)->buffer;
 }
 
-static rn_fingerprint make_id(int kind, size_t number) {
-    rn_fingerprint id = {0};
-    rn_fingerprint_add_int(&id, kind);
-    rn_fingerprint_add_int(&id, (int64_t)number);
-    return id;
-}
-
 static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape, const char *name,
                             const rn_value **out) {
     lowered_value *made = RN_NEW(&l->draft->arena, lowered_value, 1);
@@ -57,13 +44,9 @@ static rn_buffer *make_buffer(lowering *l, rn_dtype dtype, const rn_shape *shape
 /* `node` is the graph's constant that holds the data, or NULL. */
 static rn_status make_constant(lowering *l, rn_dtype dtype, const rn_shape *shape, const void *data,
                                const rn_node *node, const rn_value **out) {
-    rn_buffer *buffer = make_buffer(l, dtype, shape);
-    if (!buffer) return RN_OUT_OF_MEMORY;
-    size_t bytes = rn_buffer_bytes(buffer);
-    bool by_node = node && bytes > LARGEST_COMPARED_CONSTANT;
-    buffer->id = by_node ? make_id(ID_NODE, node->id) : make_id(ID_CONTENTS, dtype);
-    if (!by_node) rn_fingerprint_add(&buffer->id, data, bytes);
-    RN_TRY(rn_buffer_set_constant(l->draft, buffer, data, !node));
+    rn_buffer *buffer;
+    RN_TRY(rn_buffer_create_constant(l->draft, (rn_operand){dtype, rn_shape_count(shape)}, data,
+                                     node, &buffer));
     return make_value(l, buffer, shape, NULL, out);
 }
 
@@ -88,23 +71,13 @@ static rn_status alias(rn_builder *b, const rn_value *value, const rn_shape *sha
     return make_value(lowering_of(b), buffer_of(value), shape, NULL, out);
 }
 
-static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc,
-                                 const rn_value *const *inputs, rn_fingerprint work,
-                                 rn_step **out) {
-    rn_step *step =
-        rn_step_create(l->draft, RN_STEP_KERNEL, l->op, desc->input_count, desc->output_count);
+static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buffer **operands,
+                                 rn_fingerprint work, rn_step **out) {
+    rn_step *step = *out = rn_step_create(l->draft, RN_STEP_KERNEL, l->op, 0, 0);
     if (!step) return RN_OUT_OF_MEMORY;
     step->desc = *desc;
-    for (int i = 0; i < desc->input_count; i++) step->operands[i] = buffer_of(inputs[i]);
-    for (int i = desc->input_count; i < rn_step_operand_count(step); i++) {
-        rn_buffer *output = step->operands[i] = rn_buffer_create(l->draft, desc->operands[i]);
-        if (!output) return RN_OUT_OF_MEMORY;
-        output->producer = step;
-        output->id = work;
-        rn_fingerprint_add_int(&output->id, i);
-    }
-    rn_step_decide_folding(l->draft, step);
-    *out = step;
+    step->operands = operands;
+    RN_TRY(rn_step_add_outputs(l->draft, step, work));
     return RN_PUSH(l->draft->steps, step);
 }
 
@@ -115,10 +88,10 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     rn_draft_op *op = &l->draft->ops[l->op];
     const rn_request *request = op->source->node->request;
     const rn_node *leader = op->source->updates ? op->source->updates : request->colocated;
-    rn_fingerprint work = make_id(ID_KERNEL, 0);
-    rn_kernel_fingerprint(desc, &work);
-    for (int i = 0; i < desc->input_count; i++)
-        rn_fingerprint_add(&work, &buffer_of(inputs[i])->id, sizeof work);
+    rn_buffer **operands = RN_NEW(b->arena, rn_buffer *, desc->input_count + desc->output_count);
+    if (!operands) return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc->input_count; i++) operands[i] = buffer_of(inputs[i]);
+    rn_fingerprint work = rn_work_id(desc, operands);
     rn_fingerprint *key = rn_arena_copy(b->arena, &work, 1, sizeof work);
     if (!key) return RN_OUT_OF_MEMORY;
     rn_fingerprint_add(key, request->text, strlen(request->text));
@@ -127,7 +100,7 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     rn_step *step = rn_map_get(&l->seen, key, sizeof *key);
     if (step && step->op != l->op) op->same_as = &l->draft->ops[step->op];
     if (!step) {
-        RN_TRY(add_kernel_step(l, desc, inputs, work, &step));
+        RN_TRY(add_kernel_step(l, desc, operands, work, &step));
         if (l->draft->planner->machine->options->optimize)
             RN_TRY(rn_map_put(&l->seen, key, sizeof *key, step));
     }
@@ -146,7 +119,7 @@ static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **ou
     step->operands[0] = stream;
     step->draw = (rn_draw){l->seed, (uint64_t)count};
     stream->producer = step;
-    stream->id = make_id(ID_DRAW, l->draft->steps.count);
+    stream->id = rn_buffer_id(RN_ID_DRAW, l->draft->steps.count);
     RN_TRY(RN_PUSH(l->draft->steps, step));
     return make_value(l, stream, &pair, NULL, out);
 }
@@ -159,7 +132,7 @@ static rn_status share(rn_builder *b, const rn_value *value, const rn_value **ou
     step->operands[0] = buffer_of(value);
     step->operands[1] = mean;
     mean->producer = step;
-    mean->id = make_id(ID_SHARE, l->draft->steps.count);
+    mean->id = rn_buffer_id(RN_ID_SHARE, l->draft->steps.count);
     RN_TRY(RN_PUSH(l->draft->steps, step));
     return make_value(l, mean, &value->shape, NULL, out);
 }
@@ -205,7 +178,7 @@ static rn_status lower_import(lowering *l, const rn_passage *import) {
     } else {
         rn_buffer *buffer = make_buffer(l, type->dtype, &type->shape);
         if (!buffer) return RN_OUT_OF_MEMORY;
-        buffer->id = make_id(ID_SLOT, (size_t)import->slot);
+        buffer->id = rn_buffer_id(RN_ID_SLOT, (size_t)import->slot);
         buffer->slot = import->slot;
         buffer->device = slot->device;
         RN_TRY(make_value(l, buffer, &type->shape, NULL, &value));

@@ -4,7 +4,7 @@
 #include "runtime/plan.h"
 #include "runtime/policy.h"
 
-static const char *describe_idle_op(const rn_draft_op *op, rn_note *note) {
+static const char *describe_idle_op(const rn_draft_op *op, bool is_cancelled, rn_note *note) {
     const rn_program_op *source = op->source;
     if (source->fed) return "none: it is fed";
     if (source->node->kind == RN_NODE_VARIABLE) return "none: it is a variable";
@@ -15,15 +15,18 @@ static const char *describe_idle_op(const rn_draft_op *op, rn_note *note) {
         note->related = op->same_as->source->node;
         return "none";
     }
+    if (is_cancelled) return "none: cancelled by another rearrangement";
     return op->first_step == op->end_step ? "none: a view of its input"
                                           : "none: no step reads its elements";
 }
 
 static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn_note *note) {
     const rn_draft_op *op = &draft->ops[index];
+    bool is_cancelled = false;
     for (size_t i = op->first_step; i < op->end_step; i++) {
         const rn_step *step = draft->steps.items[i];
         while (step->fused_into) step = step->fused_into;
+        is_cancelled |= step->is_cancelled;
         if (!step->live || (!step->kernel && step->kind != RN_STEP_SHARE)) continue;
         const char *name = step->kernel ? step->kernel->name : "the group's all_reduce";
         if (!note->kernel) note->kernel = name;
@@ -40,7 +43,7 @@ static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn
             note->related = draft->ops[step->op].source->node;
         }
     }
-    if (!note->kernel) note->kernel = describe_idle_op(op, note);
+    if (!note->kernel) note->kernel = describe_idle_op(op, is_cancelled, note);
     return RN_OK;
 }
 

@@ -14,72 +14,111 @@ static rn_status note_starvation(planning *p, int device, rn_status status) {
     return status;
 }
 
-static rn_status hold_constant(planning *p, rn_buffer *buffer) {
-    RN_TRY(rn_buffer_work_out(&p->draft, buffer));
-    RN_TRY(RN_PUSH(p->plan->constants, buffer->pooled));
-    buffer->pooled->references++;
+/* A constant, while a step that reads it is prepared. */
+typedef struct offer {
+    rn_draft *draft;
+    rn_buffer *buffer;
+    int device;
+} offer;
+
+static rn_status work_out_offer(void *context) {
+    const offer *o = context;
+    return rn_buffer_work_out(o->draft, o->buffer);
+}
+
+static rn_status upload_offer(void *context, const rn_constant *constant, void *memory) {
+    const offer *o = context;
+    return rn_workspace_copy(o->draft->workspace, o->device, memory, RN_CPU, constant->data,
+                             constant->bytes);
+}
+
+static rn_status offer_constant(planning *p, const rn_step *step, int input, rn_constant **out) {
+    rn_buffer *buffer = step->operands[input];
+    offer *o = RN_NEW(&p->draft.arena, offer, 1);
+    if (!o) return RN_OUT_OF_MEMORY;
+    *o = (offer){&p->draft, buffer, step->device};
+    RN_TRY(rn_buffer_enter_pool(&p->draft, buffer));
+    *out = &buffer->pooled->constant;
+    (*out)->work_out = work_out_offer;
+    (*out)->context = o;
     return RN_OK;
 }
 
-static rn_status prepare_step(planning *p, rn_step *step, rn_plan_step *kept) {
-    rn_constant **constants = RN_NEW(&p->plan->arena, rn_constant *, step->desc.input_count);
-    if (!constants) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < step->desc.input_count; i++) {
-        if (!step->operands[i]->is_constant) continue;
-        RN_TRY(hold_constant(p, step->operands[i]));
-        constants[i] = &step->operands[i]->pooled->constant;
+/* The plan keeps the form of a constant that the step reads, and the draft lets go of the rest. */
+static rn_status keep_constant(planning *p, const rn_step *step, int input, rn_address *out) {
+    rn_buffer *buffer = step->operands[input];
+    rn_pooled *pooled = buffer->pooled;
+    rn_constant *constant = &pooled->constant;
+    bool is_absorbed = step->kernel && input < 32 && step->kernel->absorbed_inputs >> input & 1;
+    bool keeps_data = !is_absorbed && (!step->kernel || step->device == RN_CPU);
+    RN_TRY(RN_PUSH(p->plan->constants, (rn_plan_constant){pooled, keeps_data}));
+    pooled->references++;
+    pooled->data_references += keeps_data;
+    *out = (rn_address){RN_NO_INDEX, .fixed = NULL};
+    if (keeps_data) {
+        RN_TRY(rn_buffer_work_out(&p->draft, buffer));
+        out->fixed = (void *)constant->data;
+    } else if (!is_absorbed) {
+        const rn_fingerprint as_it_is = {0};
+        rn_status status =
+            rn_constant_derive(constant, p->draft.planner->machine->devices[step->device], as_it_is,
+                               constant->bytes, upload_offer, constant->context, &out->fixed);
+        RN_TRY(rn_blame_node(note_starvation(p, step->device, status), step->blame));
     }
-    if (step->kind != RN_STEP_KERNEL) return RN_OK;
+    buffer->readers--;
+    return RN_OK;
+}
+
+static rn_status prepare_kernel(planning *p, rn_step *step, rn_constant *const *constants,
+                                rn_plan_step *kept) {
     rn_kernel_desc *desc = rn_arena_copy(&p->plan->arena, &step->desc, 1, sizeof *desc);
     if (!desc) return RN_OUT_OF_MEMORY;
     RN_TRY(rn_kernel_keep(desc, &p->plan->arena));
     rn_device *device = p->draft.planner->machine->devices[step->device];
-    rn_status status = device->vtable->prepare(device, desc, constants, &step->kernel);
-    if (!status) kept->kernel = step->kernel;
+    rn_kernel *kernel = NULL;
+    rn_status status = device->vtable->prepare(device, desc, constants, &kernel);
+    if (!status) kept->kernel = step->kernel = kernel;
+    kept->desc = desc;
     return rn_blame_node(note_starvation(p, step->device, status), step->blame);
 }
 
-typedef struct upload {
-    rn_workspace *workspace;
-    int device;
-} upload;
-
-static rn_status upload_constant(void *context, const rn_constant *constant, void *memory) {
-    const upload *u = context;
-    return rn_workspace_copy(u->workspace, u->device, memory, RN_CPU, constant->data,
-                             constant->bytes);
+static rn_status prepare_step(planning *p, rn_step *step, rn_plan_step *kept) {
+    int input_count = step->desc.input_count;
+    rn_constant **constants = RN_NEW(&p->plan->arena, rn_constant *, input_count);
+    kept->addresses = RN_NEW(&p->plan->arena, rn_address, rn_step_operand_count(step) + 1);
+    if (!constants || !kept->addresses) return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < input_count; i++)
+        if (step->operands[i]->is_constant) RN_TRY(offer_constant(p, step, i, &constants[i]));
+    if (step->kind == RN_STEP_KERNEL) RN_TRY(prepare_kernel(p, step, constants, kept));
+    for (int i = 0; i < input_count; i++)
+        if (constants[i]) RN_TRY(keep_constant(p, step, i, &kept->addresses[i]));
+    for (int i = 0; i < input_count; i++)
+        if (constants[i]) rn_buffer_let_go_if_spent(&p->draft, step->operands[i]);
+    return RN_OK;
 }
 
 static rn_address arena_address(const planning *p, int device, size_t offset) {
     return (rn_address){(int)p->draft.program->slots.count + device, .offset = offset};
 }
 
-static rn_status find_address(planning *p, const rn_step *step, int operand, rn_address *out) {
-    const rn_buffer *buffer = step->operands[operand];
-    *out = rn_buffer_is_in_arena(buffer) ? arena_address(p, buffer->device, buffer->offset)
-                                         : (rn_address){buffer->slot, .offset = 0};
-    if (!buffer->is_constant) return RN_OK;
-    rn_constant *constant = &buffer->pooled->constant;
-    bool absorbed = step->kernel && operand < 32 && step->kernel->absorbed_inputs >> operand & 1;
-    out->fixed = absorbed ? NULL : (void *)constant->data;
-    if (absorbed || !step->kernel || step->device == RN_CPU) return RN_OK;
-    const rn_fingerprint as_it_is = {0};
-    rn_status status = rn_constant_derive(
-        constant, p->draft.planner->machine->devices[step->device], as_it_is, constant->bytes,
-        upload_constant, &(upload){p->draft.workspace, step->device}, &out->fixed);
-    return rn_blame_node(note_starvation(p, step->device, status), step->blame);
-}
-
-static rn_status keep_step(planning *p, const rn_step *step, rn_plan_step *kept) {
+static void keep_step(planning *p, const rn_step *step, rn_plan_step *kept) {
     int count = rn_step_operand_count(step);
-    rn_address *addresses = RN_NEW(&p->plan->arena, rn_address, count + 1);
-    if (!addresses) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < count; i++) RN_TRY(find_address(p, step, i, &addresses[i]));
+    rn_address *addresses = kept->addresses;
+    for (int i = 0; i < count; i++) {
+        const rn_buffer *buffer = step->operands[i];
+        if (rn_buffer_is_in_arena(buffer))
+            addresses[i] = arena_address(p, buffer->device, buffer->offset);
+        else if (!buffer->is_constant) addresses[i] = (rn_address){buffer->slot, .offset = 0};
+    }
     addresses[count] = step->kernel && step->kernel->scratch_bytes
                            ? arena_address(p, step->device, step->scratch_offset)
                            : (rn_address){RN_NO_INDEX, .fixed = NULL};
-    *kept = (rn_plan_step){step->kind, step->device, step->kernel, addresses,
-                           count + 1,  RN_NO_INDEX,  step->blame,  .draw = step->draw};
+    kept->kind = step->kind;
+    kept->device = step->device;
+    kept->address_count = count + 1;
+    kept->note = RN_NO_INDEX;
+    kept->blame = step->blame;
+    kept->draw = step->draw;
     if (step->kind == RN_STEP_SHARE) kept->shared = step->operands[0]->operand;
     if (step->kind == RN_STEP_COPY) {
         const rn_buffer *from = step->operands[0];
@@ -90,7 +129,6 @@ static rn_status keep_step(planning *p, const rn_step *step, rn_plan_step *kept)
     }
     p->plan->most_addresses = RN_MAX(p->plan->most_addresses, count + 1);
     p->plan->uses_device[step->device] = true;
-    return RN_OK;
 }
 
 static rn_status keep_passages(rn_plan *plan, const rn_draft *draft) {
@@ -155,7 +193,11 @@ static rn_status fill_plan(planning *p) {
     RN_TRY(rn_draft_lower(draft));
     rn_draft_mark_live(draft);
     RN_TRY(rn_draft_place(draft));
-    if (machine->options->optimize) RN_TRY(rn_draft_fuse(draft));
+    if (machine->options->optimize) {
+        RN_TRY(rn_draft_rewrite(draft));
+        RN_TRY(rn_draft_fuse(draft));
+    }
+    rn_draft_count_folds(draft);
     RN_TRY(rn_draft_schedule(draft));
     plan->steps = RN_NEW(&plan->arena, rn_plan_step, draft->schedule.count);
     if (!plan->steps) return RN_OUT_OF_MEMORY;
@@ -164,7 +206,7 @@ static rn_status fill_plan(planning *p) {
         RN_TRY(prepare_step(p, draft->schedule.items[i], &plan->steps[i]));
     RN_TRY(rn_draft_lay_out(draft));
     for (size_t i = 0; i < plan->step_count; i++)
-        RN_TRY(keep_step(p, draft->schedule.items[i], &plan->steps[i]));
+        keep_step(p, draft->schedule.items[i], &plan->steps[i]);
     for (int i = 0; i < machine->device_count; i++) {
         plan->arena_bytes[i] = draft->arena_bytes[i];
         plan->uses_device[i] |= plan->arena_bytes[i] > 0;
@@ -209,7 +251,8 @@ void rn_plan_free(rn_planner *planner, rn_plan *plan) {
     for (size_t i = 0; i < plan->step_count; i++)
         if (plan->steps[i].kernel) plan->steps[i].kernel->destroy(plan->steps[i].kernel);
     for (size_t i = 0; i < plan->constants.count; i++)
-        rn_pool_drop(&planner->constants, plan->constants.items[i]);
+        rn_pool_drop(&planner->constants, plan->constants.items[i].pooled,
+                     plan->constants.items[i].keeps_data);
     rn_free(plan->constants.items);
     rn_arena_release(&plan->arena);
     rn_free(plan);

@@ -18,7 +18,8 @@ typedef struct rn_plan_step {
     rn_step_kind kind;
     int device;
     rn_kernel *kernel;
-    const rn_address *addresses; /* the operands, and last a kernel's scratch */
+    const rn_kernel_desc *desc; /* that it was prepared from */
+    rn_address *addresses;      /* the operands, and last a kernel's scratch */
     int address_count;
     int note; /* the op that its time goes to, or RN_NO_INDEX */
     const rn_node *blame;
@@ -58,6 +59,11 @@ typedef struct rn_plan_passage {
     const void *contents;
 } rn_plan_passage;
 
+typedef struct rn_plan_constant {
+    rn_pooled *pooled;
+    bool keeps_data;
+} rn_plan_constant;
+
 typedef struct rn_plan {
     rn_arena arena;
     rn_plan_passage *imports, *exports;
@@ -68,7 +74,7 @@ typedef struct rn_plan {
     bool uses_device[RN_MAX_DEVICES];
     rn_note *notes;
     size_t note_count;
-    RN_LIST(rn_pooled *) constants;
+    RN_LIST(rn_plan_constant) constants;
 
     struct rn_plan *next; /* these two are the cache's */
     int references;

@@ -19,7 +19,7 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
 
 static rn_status alloc_memory(rn_device *device, size_t bytes, void **out) {
     (void)device;
-    *out = rn_aligned_alloc(bytes);
+    *out = rn_dense_alloc(bytes);
     return *out ? RN_OK : rn_out_of_memory();
 }
 

@@ -101,7 +101,8 @@ rn_status rn_cuda_plan_scan(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
 rn_status rn_cuda_plan_normalize(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
     static const char *const methods[] = {[RN_SOFTMAX] = "Softmax<false>",
                                           [RN_LOG_SOFTMAX] = "Softmax<true>",
-                                          [RN_STANDARDIZE] = "Standardize"};
+                                          [RN_STANDARDIZE] = "Standardize<true>",
+                                          [RN_ROOT_MEAN_SQUARE] = "Standardize<false>"};
     rn_dtype dtype = desc->operands[0].dtype;
     rn_text_printf(&plan->source, "#define METHOD %s\n", methods[desc->axis.normalization]);
     print_kernel(plan, dtype, fold_name(RN_EW_ADD, dtype).text, "T", rn_cuda_normalize_source);

@@ -119,7 +119,8 @@ static void softmax_lane(const lane *l) {
 static double square(double x) { return x * x; }
 
 static void standardize_lane(const lane *l) {
-    double mean = fold(l, RN_EW_ADD).f / (double)l->length;
+    bool is_centred = l->desc->axis.normalization == RN_STANDARDIZE;
+    double mean = is_centred ? fold(l, RN_EW_ADD).f / (double)l->length : 0;
     double variance = shifted_sum(l, square, mean) / (double)l->length;
     double deviation = sqrt(variance + l->desc->axis.epsilon);
     for (int64_t i = 0; i < l->length; i++)
@@ -127,7 +128,7 @@ static void standardize_lane(const lane *l) {
 }
 
 rn_status rn_reference_normalize(const rn_kernel_desc *desc, void *const *operands) {
-    bool standardize = desc->axis.normalization == RN_STANDARDIZE;
+    bool standardize = desc->axis.normalization >= RN_STANDARDIZE;
     return each_lane(desc, operands, &desc->axis, standardize ? standardize_lane : softmax_lane);
 }
 

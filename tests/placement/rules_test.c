@@ -187,8 +187,10 @@ static void random_graphs_pinned_at_random_give_the_cpus_answers(void **state) {
     (void)state;
     use_doubles("13");
     doubles_set("GPUS", "2");
-    for (uint64_t seed = 0; seed < (full_run() ? 60U : 3U); seed++)
-        check_random_graph(seed, 14, 2, "soft_placement=false");
+    for (uint64_t seed = 0; seed < (full_run() ? 60U : 3U); seed++) {
+        check_random_graph(&general_graphs, seed, 14, 2, "soft_placement=false");
+        check_random_graph(&imported_networks, seed, 9, 1, "soft_placement=false");
+    }
 }
 
 int main(void) {

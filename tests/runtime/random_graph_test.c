@@ -2,8 +2,12 @@
 #include "tests/support/random_graph.h"
 
 static void check_graphs(uint64_t first_seed, const char *settings) {
-    for (uint64_t seed = 0; seed < (full_run() ? 5000U : 200U); seed++)
-        check_random_graph(first_seed + seed, 8 + (int)(seed % 17), 0, settings);
+    for (uint64_t seed = 0; seed < (full_run() ? 5000U : 200U); seed++) {
+        int length = 8 + (int)(seed % 17);
+        check_random_graph(&general_graphs, first_seed + seed, length, 0, settings);
+        if (seed % 2)
+            check_random_graph(&imported_networks, first_seed + seed, length, 0, settings);
+    }
 }
 
 static void optimised_on_the_fastest_kernels(void **state) {

@@ -80,8 +80,8 @@ static void random_normalize(kernel_case *c, int64_t size) {
     int64_t count = random_axis(c, size);
     rn_axis_desc *axis = &c->desc.axis;
     rn_dtype dtype = case_dtype(c, RN_FLOATS);
-    axis->normalization = (rn_normalization)case_between(c, RN_SOFTMAX, RN_STANDARDIZE);
-    axis->epsilon = axis->normalization == RN_STANDARDIZE ? 0.01 : 0;
+    axis->normalization = (rn_normalization)case_between(c, RN_SOFTMAX, RN_NORMALIZATION_COUNT - 1);
+    axis->epsilon = axis->normalization >= RN_STANDARDIZE ? 0.01 : 0;
     case_add_input(c, dtype, count, case_one_in(c, 2) ? VALUES_UNIT : VALUES_GAPPED);
     case_add_output(c, dtype, count);
     c->ulps = 16;
@@ -230,7 +230,7 @@ static image_counts count_image(const rn_image_desc *d) {
         .result = d->batch * d->rows.output * d->columns.output * d->out_channels};
 }
 
-static image_counts random_conv_shape(kernel_case *c, int64_t size) {
+static void random_conv_shape(kernel_case *c, int64_t size) {
     rn_image_desc *image = &c->desc.image;
     bool depthwise = case_one_in(c, 4);
     image->groups = depthwise ? case_between(c, 2, 80) : case_one_in(c, 3) ? 3 : 1;
@@ -238,11 +238,15 @@ static image_counts random_conv_shape(kernel_case *c, int64_t size) {
     image->channels = image->groups * from;
     image->out_channels = image->groups * to;
     random_images(c, size / (from * image->out_channels), true);
-    return count_image(image);
 }
 
 static void random_conv(kernel_case *c, int64_t size) {
-    image_counts counts = random_conv_shape(c, size);
+    random_conv_shape(c, size);
+    if (case_one_in(c, 4)) { /* as after a crop */
+        c->desc.image.rows.output = case_between(c, 1, c->desc.image.rows.output);
+        c->desc.image.columns.output = case_between(c, 1, c->desc.image.columns.output);
+    }
+    image_counts counts = count_image(&c->desc.image);
     int64_t columns = c->desc.image.out_channels;
     add_factors(c, case_dtype(c, RN_FLOATS), (int64_t[]){counts.images, counts.filter},
                 counts.result / columns, columns, counts.filter / columns);

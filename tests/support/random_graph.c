@@ -10,7 +10,7 @@
 enum { MOST_VALUES = 64, INPUTS = 3, FETCHES = 4, LARGEST = 2000 };
 
 /* A is a recent value, B any value, and D a small number. One that does not load is dropped. */
-static const char *const forms[] = {
+static const char *const general_forms[] = {
     "A + B",
     "A - B",
     "A + D",
@@ -59,7 +59,99 @@ static const char *const forms[] = {
     "top_k(A, 2)[0]",
 };
 
+/* For channels-first images, written as importers write them. */
+static const char network_prelude[] =
+    "def w(dims) { return reshape(cast(range(reduce_prod(dims)) * 7 % 5 - 2, f32), dims) }\n"
+    "def last(x) { return transpose(x, [0, 2, 3, 1]) }\n"
+    "def first(x) { return transpose(x, [0, 3, 1, 2]) }\n"
+    "def each(x) { return w([shape(x)[1], 1, 1]) }\n"
+    "def taps(x, size, n) { return transpose(w([n, shape(x)[1], size, size]), [2, 3, 1, 0]) }\n"
+    "def conv(x, size, n, stride, padding) {\n"
+    "  return first(conv2d(last(x), taps(x, size, n), stride, padding))\n"
+    "}\n"
+    "def dilated(x, n) {\n"
+    "  s = shape(x); p = pad(last(x), [[0, 0], [1, 1 + s[2] % 2], [2, 2 + s[3] % 2], [0, 0]])\n"
+    "  blocks = reshape(p, [s[0], -1, 2, shape(p)[2] // 2, 2, s[1]])\n"
+    "  phases = reshape(transpose(blocks, [2, 4, 0, 1, 3, 5]), [4 * s[0], -1, shape(p)[2] // 2, "
+    "s[1]])\n"
+    "  y = conv2d(phases, taps(x, 2, n)); t = shape(y)\n"
+    "  back = transpose(reshape(y, [2, 2, s[0], t[1], t[2], n]), [2, 3, 0, 4, 1, 5])\n"
+    "  return first(reshape(back, [s[0], 2 * t[1], 2 * t[2], n])[:, :s[2], :s[3]])\n"
+    "}\n";
+
+static const char *const network_forms[] = {
+    "conv(A, 1, D, 1, 'VALID')",
+    "conv(A, 1, 1, 1, 'VALID')",
+    "conv(A, D, shape(A)[1], 1, 'SAME') + A",
+    "conv(A, 2, D, 2, 'SAME') * w([D, 1, 1]) - 1",
+    "relu((conv(A, 2, D, 1, 'SAME') - w([D, 1, 1])) / 0.5 * 3 + w([D, 1, 1]))",
+    "conv(pad(A, [[0, 0], [0, 0], [1, 0], [D - 2, 1]]), 3, 2, 1, 'VALID')",
+    "conv(pad(A, [[0, 0], [0, 0], [1, 1], [0, 1]], constant_values=D - 2), 2, 2, 2, 'SAME')",
+    "conv(A, 3, D, 1, 'SAME')[:, :, D - 2:, :-1]",
+    "dilated(A, D)",
+    "first(depthwise_conv2d(last(A), w([2, 2, shape(A)[1], 1]), 1, 'SAME')) * each(A)",
+    "first(max_pool(last(A), 2, 2, 'SAME'))",
+    "first(max_pool(last(pad(A, [[0, 0], [0, 0], [1, 1], [1, 1]])), 3, 2))",
+    "relu(A)",
+    "A + B",
+    "A * each(A)",
+    "A - each(A)",
+    "A * w(shape(A)[-1:])",
+    "maximum(A, reduce_max(B))",
+    "concat([A, B], axis=D - 1)",
+    "concat([A, -A], axis=D - 2)",
+    "reshape(stack([A, -A], axis=D), shape(A) * [1, 1, 2, 1])",
+    "pad(A, [[0, 0], [0, 1], [1, 0], [0, D]])",
+    "pad(A, [[0, 0], [0, 0], [1, 1], [1, 0]], 'SYMMETRIC')",
+    "A[:, 1:]",
+    "A[:, :, ::2, ::-1]",
+    "tile(A, [1, 1, 2, 1])",
+    "reduce_sum(A, [2, 3], true)",
+    "A - reduce_max(A, D - 1, true)",
+    "reduce_max(A, [1, 2], true) + B",
+    "cast(expand_dims(argmax(A, D - 1), 1), f32)",
+    "cumsum(A, D - 1)",
+    "gather(A, [0, 0, 0], axis=D - 1)",
+    "transpose(A, [0, 2, 1, 3])",
+    "transpose(A, [2, 1, 0, 3])",
+    "last(A)",
+    "reshape(transpose(reshape(A, [shape(A)[0], 2, -1, shape(A)[3]]), [0, 2, 1, 3]), shape(A))",
+    "reshape(A, [shape(A)[0], shape(A)[1], -1, 1])",
+    "A @ transpose(A, [0, 1, 3, 2])",
+    "A[..., 1:] @ transpose(B, [0, 1, 3, 2])[:, :, 1:]",
+    "(A @ transpose(w([D, shape(A)[3]])) + w([D])) * w([D])",
+    "A @ broadcast_to(w([shape(A)[3], D]), [shape(A)[1], shape(A)[3], D]) * 2",
+    "first(last(A) @ w([shape(A)[1], D]))",
+    "w([D, shape(A)[2]]) @ A",
+    "(w([D, shape(A)[1]]) @ reshape(A, [shape(A)[0], shape(A)[1], -1]))[..., none]",
+};
+
+enum { SHAPES = 6 };
+
+struct graph_kind {
+    const char *prelude;
+    const char *const *forms;
+    int form_count;
+    rn_shape input_shapes[SHAPES];
+};
+
+const graph_kind general_graphs = {
+    "",
+    general_forms,
+    RN_COUNT(general_forms),
+    {{2, {4, 6}}, {2, {6, 6}}, {3, {2, 3, 4}}, {3, {3, 4, 6}}, {1, {6}}, {2, {4, 1}}}};
+const graph_kind imported_networks = {network_prelude,
+                                      network_forms,
+                                      RN_COUNT(network_forms),
+                                      {{4, {1, 2, 4, 6}},
+                                       {4, {2, 3, 5, 4}},
+                                       {4, {2, 2, 4, 6}},
+                                       {4, {3, 1, 4, 4}},
+                                       {4, {1, 4, 1, 7}},
+                                       {4, {2, 4, 6, 1}}}};
+
 typedef struct generator {
+    const graph_kind *kind;
     uint64_t random;
     int count;
     rn_text source;
@@ -93,9 +185,9 @@ static bool newest_value_is_usable(const generator *g) {
 }
 
 static void add_statement(generator *g, int gpu_count) {
-    const char *form = forms[random_between(&g->random, 0, RN_COUNT(forms) - 1)];
-    bool grows =
-        strpbrk(form, "@*") || strstr(form, "sum") || strstr(form, "mul") || strstr(form, "conv");
+    const char *form = g->kind->forms[random_between(&g->random, 0, g->kind->form_count - 1)];
+    bool grows = strpbrk(form, "@*") || strstr(form, "sum") || strstr(form, "mul") ||
+                 strstr(form, "conv") || strstr(form, "dilated");
     int64_t place = random_between(&g->random, -2, gpu_count - 1);
     rn_label device = place >= 0 ? rn_label_printf("/GPU:%d", (int)place)
                                  : rn_label_printf(gpu_count && place == -1 ? "/CPU:0" : "/");
@@ -107,9 +199,7 @@ static void add_statement(generator *g, int gpu_count) {
 }
 
 static rn_tensor *add_input(generator *g) {
-    static const rn_shape shapes[] = {{2, {4, 6}},    {2, {6, 6}}, {3, {2, 3, 4}},
-                                      {3, {3, 4, 6}}, {1, {6}},    {2, {4, 1}}};
-    const rn_shape *shape = &shapes[random_between(&g->random, 0, RN_COUNT(shapes) - 1)];
+    const rn_shape *shape = &g->kind->input_shapes[random_between(&g->random, 0, SHAPES - 1)];
     rn_text_printf(&g->source, "input v%d: %s\n", g->count++,
                    rn_type_label(RN_F32, shape, NULL).text);
     rn_tensor *tensor;
@@ -134,9 +224,11 @@ static void run_twice(const generator *g, const char *settings, const rn_feed *f
     rn_session_free(session);
 }
 
-void check_random_graph(uint64_t seed, int length, int gpu_count, const char *settings) {
+void check_random_graph(const graph_kind *kind, uint64_t seed, int length, int gpu_count,
+                        const char *settings) {
     static const char *const input_names[INPUTS] = {"v0", "v1", "v2"};
-    generator g = {.random = seed};
+    generator g = {kind, .random = seed};
+    rn_text_printf(&g.source, "%s", kind->prelude);
     rn_feed feeds[INPUTS];
     rn_fetch wanted[FETCHES], got[FETCHES];
     rn_label names[FETCHES];

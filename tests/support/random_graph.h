@@ -4,8 +4,12 @@
 
 #include "tests/support/check.h"
 
+typedef struct graph_kind graph_kind;
+extern const graph_kind general_graphs, imported_networks;
+
 /* Runs a graph of about `length` statements with those settings, and with no optimisation on the
  * reference kernels. With `gpu_count` above zero its statements are pinned at random. */
-void check_random_graph(uint64_t seed, int length, int gpu_count, const char *settings);
+void check_random_graph(const graph_kind *kind, uint64_t seed, int length, int gpu_count,
+                        const char *settings);
 
 #endif

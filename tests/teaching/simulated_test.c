@@ -71,7 +71,8 @@ static void random_graphs_give_the_right_answers(void **state) {
                                            "sim_gpus=t4,h100 placement=cost",
                                            "sim_gpus=2 placement=cost gpu_memory_limit=600"};
     for (uint64_t seed = 0; seed < (full_run() ? 4000U : 200U); seed++)
-        check_random_graph(700000 + seed, 8 + (int)(seed % 17), 2, settings[seed % 4]);
+        check_random_graph(seed % 5 ? &general_graphs : &imported_networks, 700000 + seed,
+                           8 + (int)(seed % 17), 2, settings[seed % 4]);
 }
 
 static rn_label devices_under(const char *settings) {

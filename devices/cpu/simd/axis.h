@@ -106,10 +106,12 @@ RN_INLINE vd inverse_deviation(vd mean, vd mean_square, double epsilon) {
 }
 
 /* Takes the mean off in two parts, so that a large one costs no accuracy. */
-static void standardize(strip s, float *out, const float *x, double epsilon) {
+static void standardize(strip s, float *out, const float *x, double epsilon, bool is_centred) {
     double share = 1 / (double)s.length;
     vsum sum = vsum_set(0), rests = sum, squares = sum;
-    EACH_IN_STRIP(s, at, lanes, sum = vsum_add(sum, vf_load_or(x + at, lanes, vf_set(0))));
+    if (is_centred) {
+        EACH_IN_STRIP(s, at, lanes, sum = vsum_add(sum, vf_load_or(x + at, lanes, vf_set(0))));
+    }
     vf mean = vsum_narrow(strip_total(s, sum, share));
     EACH_IN_STRIP(s, at, lanes, {
         vf rest = vf_sub(vf_load_or(x + at, lanes, mean), mean);
@@ -118,7 +120,7 @@ static void standardize(strip s, float *out, const float *x, double epsilon) {
         squares.low = vd_fma(low, low, squares.low);
         squares.high = vd_fma(high, high, squares.high);
     });
-    rests = strip_total(s, rests, share);
+    rests = is_centred ? strip_total(s, rests, share) : vsum_set(0);
     squares = strip_total(s, squares, share);
     vf correction = vsum_narrow(rests);
     vf scale = vd_narrow(inverse_deviation(rests.low, squares.low, epsilon),
@@ -133,7 +135,8 @@ static void normalize(const rn_axis_desc *axis, float *out, const float *x, int6
     for (int64_t j = 0; j < columns; j += LANES) {
         strip s = {axis->length, axis->inner,
                    axis->inner > 1 ? (int)RN_MIN(columns - j, LANES) : 0};
-        if (axis->normalization == RN_STANDARDIZE) standardize(s, out + j, x + j, axis->epsilon);
+        if (axis->normalization >= RN_STANDARDIZE)
+            standardize(s, out + j, x + j, axis->epsilon, axis->normalization == RN_STANDARDIZE);
         else softmax(s, out + j, x + j, axis->normalization == RN_LOG_SOFTMAX);
     }
 }

@@ -14,10 +14,12 @@ template <bool LOGARITHM> struct Softmax {
     }
 };
 
-struct Standardize {
+template <bool CENTRED> struct Standardize {
     typedef Fold CentreFold;
     typedef f64 Number; /* the mean of large numbers needs more digits than they have */
-    static DEVICE f64 centre(f64 sum, const rn_axis_params &p) { return sum / (f64)p.length; }
+    static DEVICE f64 centre(f64 sum, const rn_axis_params &p) {
+        return CENTRED ? sum / (f64)p.length : 0;
+    }
     static DEVICE f64 measure(f64 distance) { return distance * distance; }
     static DEVICE f64 scale(f64 sum, const rn_axis_params &p) {
         return 1 / sqrt(sum / (f64)p.length + p.epsilon);
