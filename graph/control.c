@@ -46,26 +46,30 @@ static rn_status fill_region(rn_graph *graph, rn_region *region, rn_region_build
     for (int i = 0; i < count; i++) {
         if (!results[i]) return rn_refuse("a body gives no result %d", i);
         RN_TRY(rn_graph_check_visible(graph, results[i]));
-        graph->ports.items[rn_port_of(results[i])->id].read = true;
     }
     region->results = (rn_values){results, count};
+    return RN_OK;
+}
+
+rn_status rn_graph_open_region(rn_graph *graph, rn_region *region) {
+    rn_region *outer = graph->region;
+    *region = (rn_region){.parent = outer, .depth = outer ? outer->depth + 1 : 1};
+    if (region->depth > RN_MAX_REGION_DEPTH)
+        return rn_fail(RN_LIMIT_EXCEEDED, "conditionals and loops nest past the limit of %d",
+                       RN_MAX_REGION_DEPTH);
+    graph->region = region;
     return RN_OK;
 }
 
 /* `loop` is NULL for a branch. */
 static rn_status build_region(rn_graph *graph, rn_region *region, const rn_loop *loop,
                               rn_region_builder *build, void *context, int count) {
-    rn_region *outer = graph->region;
-    *region = (rn_region){.parent = outer, .depth = outer ? outer->depth + 1 : 1};
-    if (region->depth > RN_MAX_REGION_DEPTH)
-        return rn_fail(RN_LIMIT_EXCEEDED, "conditionals and loops nest past the limit of %d",
-                       RN_MAX_REGION_DEPTH);
+    RN_TRY(rn_graph_open_region(graph, region));
     size_t scope_count = graph->scopes.count;
     const char *prefix = graph->prefix;
-    graph->region = region;
     rn_status status = loop ? add_parameters(graph, region, loop) : RN_OK;
     if (!status) status = fill_region(graph, region, build, context, count);
-    graph->region = outer;
+    graph->region = region->parent;
     graph->prefix = prefix;
     graph->scopes.count = RN_MIN(graph->scopes.count, scope_count);
     return status;
@@ -143,17 +147,12 @@ static rn_status add_owner(rn_graph *graph, const rn_call *call, rn_region *regi
 
 /* ---- Conditionals ---- */
 
-static rn_status add_cond(rn_graph *graph, const rn_value *predicate,
-                          rn_region_builder *const *builders, void *context, int count,
-                          const rn_value **out) {
-    if (count < 1) return rn_refuse("cond: the branches must give at least one result");
-    RN_TRY(check_predicate(graph, predicate, "cond: the predicate"));
-    rn_region *branches = RN_NEW(&graph->arena, rn_region, 2);
-    if (!branches) return RN_OUT_OF_MEMORY;
-    for (int side = 0; side < 2; side++)
-        RN_TRY(build_region(graph, &branches[side], NULL, builders[side], context, count));
+rn_status rn_graph_join_branches(rn_graph *graph, const rn_value *predicate, rn_region *branches,
+                                 const rn_value **out) {
     rn_values ones = branches[RN_THEN].results, others = branches[RN_ELSE].results;
-    for (int i = 0; i < count; i++)
+    if (ones.count < 1) return rn_refuse("cond: the branches must give at least one result");
+    RN_TRY(check_predicate(graph, predicate, "cond: the predicate"));
+    for (int i = 0; i < ones.count; i++)
         if (ones.items[i]->dtype != others.items[i]->dtype)
             return rn_refuse("cond: result %d is %s in the true branch, but %s in the false one", i,
                              type_label(graph, ones.items[i]).text,
@@ -161,6 +160,16 @@ static rn_status add_cond(rn_graph *graph, const rn_value *predicate,
     rn_call call;
     RN_TRY(bind_owner(graph, &rn_op_cond, RN_VAL(predicate), branches, &call));
     return add_owner(graph, &call, branches, ones, others, out);
+}
+
+static rn_status add_cond(rn_graph *graph, const rn_value *predicate,
+                          rn_region_builder *const *builders, void *context, int count,
+                          const rn_value **out) {
+    rn_region *branches = RN_NEW(&graph->arena, rn_region, 2);
+    if (!branches) return RN_OUT_OF_MEMORY;
+    for (int side = 0; side < 2; side++)
+        RN_TRY(build_region(graph, &branches[side], NULL, builders[side], context, count));
+    return rn_graph_join_branches(graph, predicate, branches, out);
 }
 
 rn_status rn_graph_add_cond(rn_graph *graph, const rn_value *predicate,

@@ -25,6 +25,13 @@ rn_status rn_graph_add_cond(rn_graph *graph, const rn_value *predicate,
                             rn_region_builder *build_then, rn_region_builder *build_else,
                             void *context, int count, const rn_value **out);
 
+/* The same in steps, for a caller that learns the count as it builds; these two only return their
+ * errors. `branches` are two regions in graph->arena. Open each in turn, build it, set its
+ * `results` and go back to its `parent`; then join them. */
+rn_status rn_graph_open_region(rn_graph *graph, rn_region *region);
+rn_status rn_graph_join_branches(rn_graph *graph, const rn_value *predicate, rn_region *branches,
+                                 const rn_value **out);
+
 typedef struct rn_loop {
     const rn_value *const *initial;
     int count; /* at least one */

@@ -68,6 +68,8 @@ static void empty_routine(rn_planner *planner, rn_routine *routine) {
             rn_block_release(&run->slots[i].mirror);
             rn_block_release(&run->slots[i].former);
         }
+        rn_lists_release(&run->lists);
+        rn_shelves_release(&run->shelves);
         for (int i = 0; i < program->segment_count; i++) forget_plan(planner, run, i);
     }
     for (int i = 0; i < program->segment_count; i++)
@@ -84,6 +86,7 @@ void rn_routine_free(rn_planner *planner, rn_routine *routine) {
 void rn_run_make_room(rn_planner *planner, rn_run *run, int segment) {
     const rn_map *routines = &planner->cache->routines;
     forget_plan(planner, run, segment);
+    rn_shelves_clear(&run->shelves);
     for (size_t i = 0; i < routines->capacity; i++)
         if (routines->entries[i].value) empty_routine(planner, routines->entries[i].value);
 }
@@ -97,8 +100,13 @@ rn_status rn_routine_take_run(const rn_planner *planner, rn_routine *routine, rn
         rn_slot *slots = RN_NEW(&program->arena, rn_slot, slot_count);
         rn_plan **plans = RN_NEW(&program->arena, rn_plan *, program->segment_count);
         run = RN_NEW(&program->arena, rn_run, 1);
-        if (!slots || !plans || !run) return RN_OUT_OF_MEMORY;
-        *run = (rn_run){routine, slots, .plans = plans};
+        rn_held *moving = RN_NEW(&program->arena, rn_held, program->most_moved);
+        if (!slots || !plans || !run || !moving) return RN_OUT_OF_MEMORY;
+        *run = (rn_run){routine, slots, .plans = plans, .moving = moving};
+        if (program->draws_in_regions) {
+            run->drawn = RN_NEW(&program->arena, uint64_t, planner->graph.node_count);
+            if (!run->drawn) return RN_OUT_OF_MEMORY;
+        }
         for (size_t i = 0; i < slot_count; i++) slots[i].wanted_device = RN_NO_DEVICE;
     }
     routine->busy_runs++;

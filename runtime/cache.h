@@ -3,6 +3,7 @@
 #ifndef RN_RUNTIME_CACHE_H
 #define RN_RUNTIME_CACHE_H
 
+#include "runtime/lists.h"
 #include "runtime/plan.h"
 
 enum { RN_MOST_PROGRAMS = 256, RN_MOST_PLANS = 64 };
@@ -26,6 +27,13 @@ typedef struct rn_run {
     bool feeds_are_checked; /* the types that their slots hold */
     bool variables_are_ready;
     struct rn_run *next_idle;
+
+    /* For a program that acts. */
+    rn_shelves shelves;
+    rn_lists lists;
+    rn_held *moving;  /* room for what one action passes on */
+    size_t dry_steps; /* that the loops of a dry run have taken */
+    uint64_t *drawn;  /* by each node so far, where the run moves no stream on; or NULL */
 } rn_run;
 
 /* A program with its plans. */

@@ -1,23 +1,29 @@
-/* The course of a run: bind, then plan and walk each segment, then deliver and commit. */
+/* The course of a run: bind, then plan and walk each segment and take each action, then deliver and
+ * commit. */
 #include "runtime/execution.h"
 
+#include <string.h>
+
+#include "core/platform/system.h"
+#include "runtime/actions.h"
 #include "runtime/report.h"
+
+rn_status rn_slot_download(const rn_execution *e, rn_slot *slot) {
+    size_t bytes = rn_slot_bytes(slot);
+    RN_TRY(rn_block_reserve(&slot->mirror, e->planner->machine->devices[RN_CPU], bytes));
+    slot->contents = slot->mirror.memory;
+    RN_TRY(rn_workspace_copy(e->workspace, RN_CPU, slot->mirror.memory, slot->device, slot->data,
+                             bytes));
+    if (!e->is_first_visit) return RN_OK;
+    const char *name = rn_program_of(e)->slots.items[slot - e->run->slots].port->value.name;
+    return rn_report_add_copy(e->report, name, slot->device, RN_CPU, bytes, 0);
+}
 
 /* Brings to the host the imports whose contents decide a shape. */
 static rn_status read_contents(const rn_execution *e, const rn_segment *segment) {
-    const rn_machine *machine = e->planner->machine;
     for (size_t i = 0; i < segment->imports.count; i++) {
         const rn_passage *import = &segment->imports.items[i];
-        rn_slot *slot = &e->run->slots[import->slot];
-        slot->contents = slot->data;
-        if (!import->needs_data || slot->device == RN_CPU) continue;
-        size_t bytes = rn_slot_bytes(slot);
-        RN_TRY(rn_block_reserve(&slot->mirror, machine->devices[RN_CPU], bytes));
-        slot->contents = slot->mirror.memory;
-        RN_TRY(rn_workspace_copy(e->workspace, RN_CPU, slot->mirror.memory, slot->device,
-                                 slot->data, bytes));
-        const char *name = rn_program_of(e)->slots.items[import->slot].port->value.name;
-        if (e->report) RN_TRY(rn_report_add_copy(e->report, name, slot->device, RN_CPU, bytes, 0));
+        if (import->needs_data) RN_TRY(rn_slot_read(e, &e->run->slots[import->slot]));
     }
     return RN_OK;
 }
@@ -39,6 +45,7 @@ static rn_status bind_exports(const rn_execution *e, const rn_segment *segment,
         slot->device = plan->exports[i].device;
         if (info->role == RN_SLOT_FETCH && e->mode != RN_RUN_DRY)
             RN_TRY(rn_bind_fetch(e, index - program->feed_count));
+        else if (info->role == RN_SLOT_SHARED) RN_TRY(rn_slot_use_share(e, slot));
         else RN_TRY(rn_slot_use_own_memory(e, slot));
     }
     return RN_OK;
@@ -56,10 +63,15 @@ static rn_status bind_arenas(const rn_execution *e, const rn_plan *plan) {
     return RN_OK;
 }
 
+static rn_status report_plan(const rn_execution *e, const rn_plan *plan,
+                             const rn_step_time *times) {
+    return (e->is_first_visit ? rn_report_add_plan : rn_report_repeat_plan)(e->report, plan, times);
+}
+
 static rn_status execute_timed(const rn_execution *e, const rn_plan *plan) {
     rn_step_time *times = rn_zalloc_array(plan->step_count, sizeof *times);
     rn_status status = times ? rn_execute_plan(e, plan, times) : rn_out_of_memory();
-    if (!status) status = rn_report_add_plan(e->report, plan, times);
+    if (!status) status = report_plan(e, plan, times);
     rn_free(times);
     return status;
 }
@@ -109,17 +121,49 @@ static rn_status execute_segment(const rn_execution *e, int index) {
     }
     RN_TRY(status);
     const rn_plan *plan = e->run->plans[index];
-    if (e->mode == RN_RUN_DRY) RN_TRY(rn_report_add_plan(e->report, plan, NULL));
+    if (e->mode == RN_RUN_DRY) RN_TRY(report_plan(e, plan, NULL));
     if (is_only_planned(e, index)) return RN_OK;
     return e->report && e->mode != RN_RUN_DRY ? execute_timed(e, plan)
                                               : rn_execute_plan(e, plan, NULL);
 }
 
+static rn_status take_reported(const rn_execution *e, const rn_action *action,
+                               const rn_action **next) {
+    rn_execution visit = *e;
+    RN_TRY(rn_report_visit(e->report, action, &visit.is_first_visit));
+    if (action->kind == RN_DO_SEGMENT) return execute_segment(&visit, action->to);
+    double start = rn_system_seconds();
+    RN_TRY(rn_take_action(&visit, action, next));
+    if (action->kind != RN_DO_OP && action->kind != RN_DO_FINISH) return RN_OK;
+    if (visit.is_first_visit) RN_TRY(rn_report_add_action(e->report, action->node));
+    if (e->mode != RN_RUN_DRY)
+        rn_report_add_seconds(e->report, action->node, rn_system_seconds() - start);
+    return RN_OK;
+}
+
+/* A segment that gives nothing has no steps, and matters only to a report. */
+static bool is_idle(const rn_execution *e, int index) {
+    return !rn_program_of(e)->segments[index].exports.count;
+}
+
+static rn_status take_actions(const rn_execution *e) {
+    for (const rn_action *action = rn_program_of(e)->start, *next; action; action = next) {
+        next = action->next;
+        if (e->report) RN_TRY(take_reported(e, action, &next));
+        else if (action->kind != RN_DO_SEGMENT) RN_TRY(rn_take_action(e, action, &next));
+        else if (!is_idle(e, action->to)) RN_TRY(execute_segment(e, action->to));
+    }
+    return e->report ? rn_report_add_unreached(e->report, rn_program_of(e)) : RN_OK;
+}
+
 rn_status rn_execute_segments(const rn_execution *e) {
     const rn_program *program = rn_program_of(e);
     if (program->uses_variables) RN_TRY(rn_bind_variables(e));
-    for (int i = 0; i < program->segment_count; i++) RN_TRY(execute_segment(e, i));
-    if (e->mode == RN_RUN_DRY) return RN_OK;
+    if (e->run->drawn && !rn_run_moves_streams(e))
+        memset(e->run->drawn, 0, e->planner->graph.node_count * sizeof *e->run->drawn);
+    rn_status status = take_actions(e);
+    if (program->acts) rn_end_actions(e);
+    if (status || e->mode == RN_RUN_DRY) return status;
     RN_TRY(rn_finish_fetches(e));
     if (program->writes_variables && e->mode == RN_RUN_REAL) rn_commit_variables(e);
     return RN_OK;

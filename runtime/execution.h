@@ -18,12 +18,15 @@ typedef struct rn_execution {
     rn_fetch *fetches;
     rn_report *report; /* to add to, or NULL */
     rn_run_mode mode;
+    bool is_first_visit; /* with a report: to the action that is being taken */
 } rn_execution;
 
 typedef RN_LIST(const rn_port *) rn_port_list;
 
 /* execution.c */
 rn_status rn_execute(const rn_execution *e);
+/* Brings a slot's contents from a GPU to the host. */
+rn_status rn_slot_download(const rn_execution *e, rn_slot *slot);
 
 /* steps.c: walks a plan whose slots are bound. `times`, if not NULL, gets each step's. */
 rn_status rn_execute_plan(const rn_execution *e, const rn_plan *plan, rn_step_time *times);
@@ -56,6 +59,16 @@ static inline const rn_program *rn_program_of(const rn_execution *e) {
     return e->run->routine->program;
 }
 
+static inline bool rn_run_moves_streams(const rn_execution *e) {
+    return e->mode == RN_RUN_REAL && !rn_program_of(e)->initializes;
+}
+
+/* Sets the slot's `contents`. */
+static inline rn_status rn_slot_read(const rn_execution *e, rn_slot *slot) {
+    slot->contents = slot->data;
+    return slot->device == RN_CPU ? RN_OK : rn_slot_download(e, slot);
+}
+
 static inline rn_status rn_check_not_cancelled(const rn_execution *e) {
     if (!atomic_load_explicit(&e->workspace->is_cancelled, memory_order_relaxed)) return RN_OK;
     return rn_fail(RN_CANCELLED, "the run was cancelled");
@@ -72,6 +85,14 @@ static inline rn_status rn_slot_use_own_memory(const rn_execution *e, rn_slot *s
     rn_status status = rn_block_reserve(&slot->own, device, rn_slot_bytes(slot));
     slot->data = slot->own.memory;
     return status;
+}
+
+/* The same for a slot whose last value something else may still hold. */
+static inline rn_status rn_slot_use_share(const rn_execution *e, rn_slot *slot) {
+    RN_TRY(rn_share_renew(&e->run->shelves, e->planner->machine, slot->device, rn_slot_bytes(slot),
+                          &slot->share));
+    slot->data = slot->share->block.memory;
+    return RN_OK;
 }
 
 #endif

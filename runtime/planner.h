@@ -4,6 +4,7 @@
 
 #include "runtime/pool.h"
 #include "runtime/program.h"
+#include "runtime/shares.h"
 #include "runtime/state.h"
 #include "runtime/workspace.h"
 
@@ -28,6 +29,7 @@ typedef struct rn_slot {
     int wanted_device;    /* of an export; RN_NO_DEVICE leaves it where it is computed */
     rn_block own, mirror; /* for data and contents, where nothing else holds them */
     rn_block former;      /* `own` on its last other device, as shapes may take turns */
+    rn_share *share;      /* in place of `own`, where actions pass the value on */
     bool is_staged;       /* a fetch that goes by way of `own`, as its tensor is also fed */
     bool is_new;          /* a fetch whose tensor this run made */
 } rn_slot;

@@ -1,9 +1,9 @@
-/* Pruning a graph to what the fetches need, and wiring in the feeds and the variables. */
+/* Listing the ops that the fetches need, and wiring in the feeds and the variables. */
 #include "runtime/program.h"
 
 #include <limits.h>
 
-#include "graph/unsupported.h"
+#include "runtime/assembly.h"
 
 bool rn_input_next(rn_input_cursor *cursor) {
     const rn_call *call = cursor->call;
@@ -20,185 +20,154 @@ bool rn_input_next(rn_input_cursor *cursor) {
     return false;
 }
 
-static rn_input_cursor node_inputs(const rn_node *node) {
+rn_input_cursor rn_node_inputs(const rn_node *node) {
     return (rn_input_cursor){.call = node->kind == RN_NODE_OP ? &node->call : NULL};
 }
 
 rn_input_cursor rn_op_inputs(const rn_program_op *op) {
-    return op->fed ? (rn_input_cursor){0} : node_inputs(op->node);
-}
-
-/* What is known of one port of the graph. Indices are kept plus one, so that zero means none. */
-typedef struct port_notes {
-    const rn_port *needed_for; /* a fetch that needs it, or NULL */
-    int feed, value;
-    int update; /* of a variable: the value that it last got */
-} port_notes;
-
-typedef struct pruning {
-    const rn_snapshot *graph;
-    rn_program *program;
-    port_notes *ports;
-    RN_LIST(rn_passage) results;
-} pruning;
-
-static int value_of(const pruning *p, const rn_port *port) { return p->ports[port->id].value - 1; }
-
-static const rn_port *node_needed_for(const pruning *p, const rn_node *node) {
-    for (int i = 0; i < node->result_count; i++) {
-        const port_notes *notes = &p->ports[node->results[i].id];
-        if (notes->needed_for && !notes->feed) return notes->needed_for;
-    }
-    return NULL;
-}
-
-static void mark_needed(pruning *p) {
-    for (size_t i = p->graph->node_count; i-- > 0;) {
-        const rn_node *node = p->graph->nodes[i];
-        const rn_port *fetch = node_needed_for(p, node);
-        if (!fetch) continue;
-        if (node->kind == RN_NODE_VARIABLE && p->program->initializes)
-            p->ports[rn_port_of(node->initial)->id].needed_for = fetch;
-        for (rn_input_cursor in = node_inputs(node); rn_input_next(&in);)
-            p->ports[in.port->id].needed_for = fetch;
-    }
-}
-
-static rn_status check_ops_are_supported(const pruning *p) {
-    rn_unsupported found = {0};
-    for (size_t i = 0; i < p->graph->node_count; i++)
-        if (node_needed_for(p, p->graph->nodes[i])) rn_unsupported_note(&found, p->graph->nodes[i]);
-    return rn_unsupported_finish(&found);
-}
-
-static rn_status check_inputs_are_fed(const pruning *p) {
-    rn_text missing = {0};
-    for (size_t i = 0; i < p->graph->node_count && missing.length < RN_MESSAGE_SIZE; i++) {
-        const rn_node *node = p->graph->nodes[i];
-        const rn_port *fetch = node->kind == RN_NODE_INPUT ? node_needed_for(p, node) : NULL;
-        if (!fetch) continue;
-        const rn_value *input = &node->results[0].value;
-        rn_text_printf(&missing, "%smissing feed for input '%s' (%s), which '%s' needs",
-                       missing.length ? "; " : "", input->name,
-                       rn_type_label(input->dtype, &input->shape, p->graph->dim_names).text,
-                       fetch->value.name);
-    }
-    rn_status status = rn_text_status(&missing);
-    if (!status && missing.length) status = rn_fail(RN_INVALID_ARGUMENT, "%s", missing.chars);
-    rn_text_release(&missing);
-    return status;
+    return op->fed || op->node->regions ? (rn_input_cursor){0} : rn_node_inputs(op->node);
 }
 
 static rn_status add_slot(rn_program *program, rn_slot_role role, const rn_port *port) {
     program->uses_variables |= role == RN_SLOT_READ || role == RN_SLOT_WRITE;
     program->writes_variables |= role == RN_SLOT_WRITE;
-    return RN_PUSH(program->slots, (rn_slot_info){role, port});
+    return RN_PUSH(program->slots, (rn_slot_info){role, .port = port});
 }
 
-static rn_status add_result(pruning *p, int value, rn_slot_role role, const rn_port *port) {
-    RN_TRY(RN_PUSH(p->results, (rn_passage){value, (int)p->program->slots.count, false}));
-    return add_slot(p->program, role, port);
+static rn_status add_result(rn_assembly *a, int value, rn_slot_role role, const rn_port *port) {
+    RN_TRY(RN_PUSH(a->results, (rn_passage){value, (int)a->program->slots.count, false}));
+    return add_slot(a->program, role, port);
 }
 
-/* Adds an op and its results, which come from `slot` if it computes nothing. */
-static rn_status add_op(pruning *p, rn_program_op op, int slot) {
-    rn_program *program = p->program;
+rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot) {
+    rn_program *program = a->program;
+    rn_port_notes *notes = &a->needs.ports[port->id];
+    if (!notes->feed || slot == notes->feed - 1) notes->value = (int)program->values.count + 1;
+    return RN_PUSH(program->values, (rn_program_value){port, (int)program->ops.count, slot});
+}
+
+rn_status rn_assemble_op(rn_assembly *a, rn_program_op op) {
+    rn_program *program = a->program;
+    const rn_program_value *values = program->values.items;
+    int index = (int)program->ops.count;
     const rn_node *leader = op.node->request->colocated;
-    int followed = leader ? value_of(p, &leader->results[0]) : RN_NO_INDEX;
+    int followed = leader ? rn_value_index(a, &leader->results->value) : RN_NO_INDEX;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a port's value is in the list */
-    op.colocated = followed == RN_NO_INDEX ? RN_NO_INDEX : program->values.items[followed].op;
+    op.colocated = followed == RN_NO_INDEX ? RN_NO_INDEX : values[followed].op;
     op.first_result = (int)program->values.count;
-    for (int i = 0; i < (op.fed ? 1 : op.node->result_count); i++) {
-        const rn_port *port = op.fed ? op.fed : &op.node->results[i];
-        port_notes *notes = &p->ports[port->id];
-        if (op.fed || !notes->feed) notes->value = (int)program->values.count + 1;
-        RN_TRY(RN_PUSH(program->values, (rn_program_value){port, (int)program->ops.count, slot}));
-    }
+    while (op.first_result && values[op.first_result - 1].op == index) op.first_result--;
     return RN_PUSH(program->ops, op);
 }
 
 /* Updates of one variable are chained in the graph's order, so that none is lost. Every other read
  * sees the value from the start of the run. */
-static rn_status add_computed(pruning *p, const rn_node *node) {
-    if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
-        return rn_fail(RN_UNSUPPORTED, "%s cannot be run", node->call.op->name);
+static rn_status add_computed(rn_assembly *a, const rn_node *node) {
+    rn_program *program = a->program;
     rn_program_op op = {.node = node};
     int input_count = 0, update_count = 0;
-    for (rn_input_cursor in = node_inputs(node); rn_input_next(&in);) input_count++;
-    int *inputs = RN_NEW(&p->program->arena, int, input_count);
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) input_count++;
+    int *inputs = RN_NEW(&program->arena, int, input_count);
     if (!inputs) return RN_OUT_OF_MEMORY;
-    for (rn_input_cursor in = node_inputs(node); rn_input_next(&in);) {
-        port_notes *notes = &p->ports[in.port->id];
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
+        rn_port_notes *notes = &a->needs.ports[in.port->id];
         inputs[in.index] = notes->value - 1;
-        if (!(in.param->flags & RN_UPDATED) || p->program->initializes) continue;
-        if (notes->update > (int)p->program->values.count)
+        if (!(in.param->flags & RN_UPDATED) || program->initializes) continue;
+        if (notes->update > (int)program->values.count)
             return rn_fail(RN_INVALID_ARGUMENT, "'%s' updates '%s' twice", node->name,
                            in.port->value.name);
         if (notes->update) inputs[in.index] = notes->update - 1;
-        notes->update = (int)p->program->values.count + update_count++ + 1;
+        notes->update = (int)program->values.count + update_count++ + 1;
         if (!op.updates) op.updates = in.port->node;
     }
     op.inputs = inputs;
-    return add_op(p, op, RN_NO_INDEX);
+    program->draws_in_regions |= node->region && node->call.op->flags & RN_DRAWS;
+    for (int i = 0; i < node->result_count; i++)
+        RN_TRY(rn_assemble_value(a, &node->results[i], RN_NO_INDEX));
+    return rn_assemble_op(a, op);
 }
 
-static rn_status add_node(pruning *p, const rn_node *node) {
-    rn_program *program = p->program;
-    for (int i = 0; i < node->result_count; i++) {
-        const port_notes *notes = &p->ports[node->results[i].id];
-        if (notes->feed && notes->needed_for)
-            RN_TRY(add_op(p, (rn_program_op){node, .fed = &node->results[i]}, notes->feed - 1));
+rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
+    rn_program *program = a->program;
+    for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
+        const rn_port_notes *notes = &a->needs.ports[port->id];
+        if (!notes->feed || !notes->needed_for) continue;
+        RN_TRY(rn_assemble_value(a, port, notes->feed - 1));
+        RN_TRY(rn_assemble_op(a, (rn_program_op){node, .fed = port}));
     }
-    if (!node_needed_for(p, node)) return RN_OK;
-    if (node->kind != RN_NODE_VARIABLE) return add_computed(p, node);
+    if (!rn_node_needed_for(&a->needs, node)) return RN_OK;
+    if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
+        return rn_assemble_actions(a, node);
+    if (node->kind != RN_NODE_VARIABLE) return add_computed(a, node);
     if (program->initializes) {
-        p->ports[node->results[0].id].value = value_of(p, rn_port_of(node->initial)) + 1;
+        rn_assemble_alias(a, &node->results->value, node->initial);
         return RN_OK;
     }
-    RN_TRY(add_op(p, (rn_program_op){.node = node}, (int)program->slots.count));
-    return add_slot(program, RN_SLOT_READ, &node->results[0]);
+    RN_TRY(rn_assemble_value(a, node->results, (int)program->slots.count));
+    RN_TRY(rn_assemble_op(a, (rn_program_op){.node = node}));
+    return add_slot(program, RN_SLOT_READ, node->results);
 }
 
-static rn_status add_feed(pruning *p, const rn_port *port) {
-    if (p->ports[port->id].feed)
-        return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
-    p->ports[port->id].feed = (int)p->program->slots.count + 1;
-    return add_slot(p->program, RN_SLOT_FEED, port);
+static rn_status check_reachable(const rn_port *port, const char *verb) {
+    const rn_region *region = port->node->region;
+    if (port->is_list && !region)
+        return rn_fail(RN_INVALID_ARGUMENT,
+                       "cannot %s '%s': it is a tensor list, which lasts for one run; "
+                       "tensor_list_from_tensor and tensor_list_stack convert to and from a tensor",
+                       verb, port->value.name);
+    if (!region) return RN_OK;
+    if (!region->owner)
+        return rn_fail(RN_INVALID_ARGUMENT, "cannot %s '%s': it is inside a branch or a loop", verb,
+                       port->value.name);
+    return rn_fail(
+        RN_INVALID_ARGUMENT,
+        "cannot %s '%s': it is inside the %s '%s', and only its results are seen outside", verb,
+        port->value.name, rn_node_op_name(region->owner), region->owner->name);
 }
 
-static rn_status prune(pruning *p, const rn_port *const *ports, size_t count) {
-    rn_program *program = p->program;
+static rn_status add_feed(rn_assembly *a, const rn_port *port) {
+    RN_TRY(check_reachable(port, "feed"));
+    rn_port_notes *notes = &a->needs.ports[port->id];
+    if (notes->feed) return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
+    notes->feed = (int)a->program->slots.count + 1;
+    return add_slot(a->program, RN_SLOT_FEED, port);
+}
+
+static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t count) {
+    rn_program *program = a->program;
+    const rn_snapshot *graph = a->needs.graph;
+    const rn_port *const *fetches = ports + program->feed_count;
+    size_t fetch_count = count - program->feed_count;
     rn_slot_role role = program->initializes ? RN_SLOT_WRITE : RN_SLOT_FETCH;
-    for (size_t i = 0; i < program->feed_count; i++) RN_TRY(add_feed(p, ports[i]));
-    for (size_t i = program->feed_count; i < count; i++) {
-        p->ports[ports[i]->id].needed_for = ports[i];
-        RN_TRY(add_result(p, RN_NO_INDEX, role, ports[i]));
+    for (size_t i = 0; i < program->feed_count; i++) RN_TRY(add_feed(a, ports[i]));
+    for (size_t i = 0; i < fetch_count; i++) {
+        RN_TRY(check_reachable(fetches[i], "fetch"));
+        RN_TRY(add_result(a, RN_NO_INDEX, role, fetches[i]));
     }
-    mark_needed(p);
-    RN_TRY(check_ops_are_supported(p));
-    RN_TRY(check_inputs_are_fed(p));
-    for (size_t i = 0; i < p->graph->node_count; i++) RN_TRY(add_node(p, p->graph->nodes[i]));
-    for (size_t i = 0; i < p->results.count; i++)
-        p->results.items[i].value = value_of(p, ports[program->feed_count + i]);
+    RN_TRY(rn_needs_mark(&a->needs, fetches, fetch_count));
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (!graph->nodes[i]->region) RN_TRY(rn_assemble_node(a, graph->nodes[i]));
+    for (size_t i = 0; i < fetch_count; i++)
+        a->results.items[i].value = rn_value_index(a, &fetches[i]->value);
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_port *port = program->values.items[i].port;
-        int update = p->ports[port->id].update;
-        if (update) RN_TRY(add_result(p, update - 1, RN_SLOT_WRITE, port));
+        int update = a->needs.ports[port->id].update;
+        if (update) RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
     }
-    return rn_program_cut(program, p->results.items, p->results.count);
+    return rn_program_cut(program, a->results.items, a->results.count);
 }
 
 static rn_status create(const rn_snapshot *graph, const rn_program *blank,
                         const rn_port *const *ports, size_t count, rn_program **out) {
     if (count > INT_MAX / 4) return rn_fail(RN_LIMIT_EXCEEDED, "too many feeds and fetches");
-    pruning p = {graph, rn_alloc(sizeof *blank),
-                 .ports = rn_zalloc_array(graph->port_count, sizeof(port_notes))};
-    if (p.program) *p.program = *blank;
-    rn_status status = p.program && p.ports ? prune(&p, ports, count) : rn_out_of_memory();
-    rn_free(p.ports);
-    rn_free(p.results.items);
-    if (status) rn_program_free(p.program);
-    else *out = p.program;
+    rn_assembly a = {
+        {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_notes)), blank->initializes},
+        .program = rn_alloc(sizeof *blank)};
+    if (a.program) *a.program = *blank;
+    rn_status status = a.program && a.needs.ports ? assemble(&a, ports, count) : rn_out_of_memory();
+    rn_free(a.needs.ports);
+    rn_free(a.results.items);
+    if (status) rn_program_free(a.program);
+    else *out = a.program;
     return status;
 }
 

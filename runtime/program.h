@@ -2,7 +2,10 @@
  *
  * A segment can be planned once the types of its imports are known, and the contents of those that
  * decide a shape. So an op that needs the contents of a computed value, such as the count of a
- * `where`, starts a new segment. Values pass in, out and between segments through slots. */
+ * `where`, starts a new segment. Values pass in, out and between segments through slots.
+ *
+ * Branches, loops, tensor lists and checks are actions, which a run takes between segments. The ops
+ * of a body are among the program's own, in segments that a run jumps over or comes back to. */
 #ifndef RN_RUNTIME_PROGRAM_H
 #define RN_RUNTIME_PROGRAM_H
 
@@ -11,11 +14,42 @@
 
 enum { RN_NO_INDEX = -1 };
 
+typedef enum rn_action_kind {
+    RN_DO_SEGMENT,
+    RN_DO_OP,     /* a check, or an op on a tensor list */
+    RN_DO_BRANCH, /* jumps if its input is false */
+    /* These three pass their inputs on, and jump: from a branch, into a loop, and round it. */
+    RN_DO_MOVE,
+    RN_DO_ENTER,
+    RN_DO_REPEAT,
+    RN_DO_ARRIVE, /* nothing: it is what jumps go to */
+    RN_DO_FINISH  /* likewise, at the end of a cond or a loop */
+} rn_action_kind;
+
+typedef struct rn_action rn_action;
+struct rn_execution;
+typedef rn_status rn_performer(const struct rn_execution *e, const rn_action *action);
+
+struct rn_action {
+    rn_action_kind kind;
+    const rn_node *node;
+    int count;            /* of inputs */
+    const int *from;      /* the slot of each */
+    int to;               /* the first slot that it fills; or the index of a segment */
+    const int *positions; /* of what is passed on, among the node's results */
+    rn_performer *perform;
+    rn_action *next, *target; /* NULL at the end, and where it never jumps */
+};
+
+/* actions.c: for an op that acts and has no regions. */
+rn_performer *rn_performer_of(const rn_op_def *op);
+
 typedef struct rn_program_op {
     const rn_node *node;
     const rn_port *fed;     /* if it stands for a feed of this port, and computes nothing */
     const rn_node *updates; /* the first variable that it updates, or NULL */
     const int *inputs;      /* a value for each tensor of the call, in order */
+    rn_action *action;      /* taken just before its segment, which does not list it; or NULL */
     int first_result;
     int segment;   /* the first that can compute it */
     int listed_in; /* the first that does */
@@ -25,9 +59,9 @@ typedef struct rn_program_op {
     bool decides_shape;
 } rn_program_op;
 
-/* Whether its value is in a slot before the first segment runs. */
+/* Whether its value is in a slot before its segment runs. */
 static inline bool rn_op_is_source(const rn_program_op *op) {
-    return op->fed || op->node->kind == RN_NODE_VARIABLE;
+    return op->fed || op->action || op->node->kind == RN_NODE_VARIABLE;
 }
 
 typedef struct rn_program_value {
@@ -41,12 +75,14 @@ typedef enum rn_slot_role {
     RN_SLOT_FETCH, /* then these */
     RN_SLOT_READ,  /* a variable, as it was at the start of the run */
     RN_SLOT_WRITE, /* a variable, as it will be after it */
-    RN_SLOT_CARRY  /* from one segment to later ones */
+    RN_SLOT_CARRY, /* from one segment to later ones */
+    RN_SLOT_SHARED /* to or from an action */
 } rn_slot_role;
 
 typedef struct rn_slot_info {
     rn_slot_role role;
     const rn_port *port;
+    bool decides_shape;
 } rn_slot_info;
 
 /* A value entering or leaving a segment. */
@@ -67,9 +103,12 @@ typedef struct rn_program {
     RN_LIST(rn_slot_info) slots;
     rn_segment *segments;
     int segment_count;
+    rn_action *start; /* of all that a run does, segments included */
+    int most_moved;   /* by one action */
     size_t feed_count, fetch_count;
     bool uses_variables, writes_variables;
     bool initializes;
+    bool acts, draws_in_regions;
 } rn_program;
 
 /* `ports` holds the feeds and then the fetches. */
@@ -80,8 +119,8 @@ rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port 
                                         size_t count, rn_program **out);
 void rn_program_free(rn_program *program);
 
-/* segments.c: gives every op a segment, and fills in the segments. `results` are the values that
- * leave the program, and their slots. */
+/* segments.c: gives every op a segment, and fills in the segments and `start`. `results` are the
+ * values that leave the program, and their slots. */
 rn_status rn_program_cut(rn_program *program, const rn_passage *results, size_t result_count);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */
 int rn_segment_find(const rn_segment *segment, int op);
@@ -95,7 +134,9 @@ typedef struct rn_input_cursor {
     int next_param, next_tensor, next_index;
 } rn_input_cursor;
 
-/* A feed, a constant and a variable have none. */
+/* A feed, a constant and a variable have none. Those of a cond or a loop are not its ops' inputs.
+ */
+rn_input_cursor rn_node_inputs(const rn_node *node);
 rn_input_cursor rn_op_inputs(const rn_program_op *op);
 bool rn_input_next(rn_input_cursor *cursor);
 

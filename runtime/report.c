@@ -12,6 +12,7 @@ typedef struct source {
     const char *device;
     const char
         *storage; /* the name under which its result is copied, which for a view is another's */
+    size_t placement;
 } source;
 
 struct rn_report {
@@ -22,6 +23,7 @@ struct rn_report {
     size_t device_count;
     rn_timeline timeline;
     rn_map sources; /* by the name of a value */
+    rn_map visits;  /* the actions that have been taken, by their addresses */
     bool lost_text;
 };
 
@@ -125,11 +127,12 @@ static rn_status add_note(rn_report *report, const rn_note *note) {
                               .reason = keep(report, note->place.reason),
                               .id = next_id(report)};
     RN_TRY(RN_PUSH(report->placements, info));
-    source first = {info.id, info.device, note->storage ? keep(report, note->storage) : NULL};
-    if (note->source->fed) return add_source(report, note->name, first);
+    source first = {info.id, info.device, note->storage ? keep(report, note->storage) : NULL,
+                    report->placements.count - 1};
+    if (note->source && note->source->fed) return add_source(report, note->name, first);
     for (int i = 0; i < node->result_count; i++)
         RN_TRY(add_source(report, node->results[i].value.name,
-                          i ? (source){info.id, info.device, NULL} : first));
+                          i ? (source){info.id, info.device, NULL, first.placement} : first));
     return RN_OK;
 }
 
@@ -191,17 +194,30 @@ static size_t find_input(const adding *a, const char *name, const char *device) 
     return copies[last->index].id;
 }
 
-static rn_status add_inputs(const adding *a, const rn_note *note, rn_placement_info *op) {
-    size_t most = 0;
-    for (rn_input_cursor input = rn_op_inputs(note->source); rn_input_next(&input);) most++;
+static void add_input(const adding *a, const rn_value *value, rn_placement_info *op, size_t *ids) {
+    size_t id = find_input(a, value->name, op->device);
+    if (id != RN_NO_ID && id != op->id) ids[op->input_count++] = id;
+}
+
+/* A cond or a loop also reads what its regions give. */
+static rn_status add_inputs(const adding *a, const rn_node *node, rn_placement_info *op) {
+    size_t most = node->regions ? 2 * (size_t)node->result_count : 0;
+    for (rn_input_cursor input = rn_node_inputs(node); rn_input_next(&input);) most++;
     size_t *ids = RN_NEW(&a->report->arena, size_t, most);
     if (!ids) return RN_OUT_OF_MEMORY;
     op->inputs = ids;
-    for (rn_input_cursor input = rn_op_inputs(note->source); rn_input_next(&input);) {
-        size_t id = find_input(a, input.port->value.name, op->device);
-        if (id != RN_NO_ID && id != op->id) ids[op->input_count++] = id;
-    }
+    for (rn_input_cursor input = rn_node_inputs(node); rn_input_next(&input);)
+        add_input(a, &input.port->value, op, ids);
+    for (int side = 0; node->regions && side < 2; side++)
+        for (int i = 0; i < node->regions[side].results.count; i++)
+            add_input(a, node->regions[side].results.items[i], op, ids);
     return RN_OK;
+}
+
+static void note_arenas(rn_report *report, const rn_plan *plan) {
+    for (size_t i = 0; i < report->device_count; i++)
+        report->memory[i].working_bytes =
+            RN_MAX(report->memory[i].working_bytes, plan->arena_bytes[i]);
 }
 
 static rn_status add_plan(adding *a, const rn_step_time *times) {
@@ -213,10 +229,9 @@ static rn_status add_plan(adding *a, const rn_step_time *times) {
     for (size_t i = 0; i < plan->step_count; i++)
         RN_TRY(add_step(a, &plan->steps[i], times ? &times[i] : NULL));
     for (size_t i = 0; i < plan->note_count; i++)
-        RN_TRY(add_inputs(a, &plan->notes[i], &report->placements.items[a->first + i]));
-    for (size_t i = 0; i < report->device_count; i++)
-        report->memory[i].working_bytes =
-            RN_MAX(report->memory[i].working_bytes, plan->arena_bytes[i]);
+        if (!plan->notes[i].source->fed)
+            RN_TRY(add_inputs(a, plan->notes[i].node, &report->placements.items[a->first + i]));
+    note_arenas(report, plan);
     return kept_all(report);
 }
 
@@ -228,6 +243,81 @@ rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_st
     rn_arena_release(&a.arena);
     return status;
 }
+
+/* ---- Branches and loops ---- */
+
+rn_status rn_report_visit(rn_report *report, const rn_action *action, bool *out_is_first) {
+    uintptr_t address = (uintptr_t)action;
+    *out_is_first = !rn_map_get(&report->visits, &address, sizeof address);
+    if (!*out_is_first) return RN_OK;
+    uintptr_t *key = rn_arena_copy(&report->arena, &address, 1, sizeof address);
+    return key ? rn_map_put(&report->visits, key, sizeof address, key) : RN_OUT_OF_MEMORY;
+}
+
+static rn_placement_info *placement_of(const rn_report *report, const rn_node *node) {
+    const source *listed = find_source(report, node->results->value.name);
+    return listed ? &report->placements.items[listed->placement] : NULL;
+}
+
+void rn_report_add_seconds(rn_report *report, const rn_node *node, double seconds) {
+    rn_placement_info *op = placement_of(report, node);
+    if (op && !report->timeline.timing.modelled) op->seconds += seconds;
+}
+
+static rn_copy_info *last_copy_like(const rn_report *report, const rn_plan_step *step) {
+    for (size_t i = report->copies.count; i-- > 0;) {
+        rn_copy_info *copy = &report->copies.items[i];
+        if (copy->to == report->memory[step->copy.to].device &&
+            !strcmp(copy->tensor, step->copy.name))
+            return copy;
+    }
+    return NULL;
+}
+
+rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times) {
+    size_t event_count = report->timeline.events.count;
+    bool is_measured = times && !report->timeline.timing.modelled;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const rn_plan_step *step = &plan->steps[i];
+        double seconds;
+        RN_TRY(time_step(report, (rn_timeline_step){step, "", RN_NO_ID},
+                         is_measured ? &times[i] : NULL, &seconds));
+        bool crosses = step->kind == RN_STEP_COPY && step->copy.from != step->copy.to;
+        rn_copy_info *copy = crosses ? last_copy_like(report, step) : NULL;
+        rn_placement_info *op =
+            step->note == RN_NO_INDEX ? NULL : placement_of(report, plan->notes[step->note].node);
+        if (copy) copy->seconds += seconds;
+        if (op) op->seconds += seconds;
+    }
+    report->timeline.events.count = event_count;
+    note_arenas(report, plan);
+    return RN_OK;
+}
+
+static rn_status add_unplanned(rn_report *report, const rn_node *node, const char *kernel,
+                               const char *reason) {
+    RN_TRY(add_note(report,
+                    &(rn_note){node, node->name, {RN_CPU, .reason = reason}, .kernel = kernel}));
+    RN_TRY(add_inputs(&(adding){.report = report}, node, placement_of(report, node)));
+    return kept_all(report);
+}
+
+rn_status rn_report_add_action(rn_report *report, const rn_node *node) {
+    return add_unplanned(report, node, "none: the run itself carries it out",
+                         "control flow, lists and checks are the host's work");
+}
+
+rn_status rn_report_add_unreached(rn_report *report, const rn_program *program) {
+    for (size_t i = 0; program->acts && i < program->ops.count; i++) {
+        const rn_node *node = program->ops.items[i].node;
+        if (node->region && !placement_of(report, node))
+            RN_TRY(add_unplanned(report, node, "none: it is not reached",
+                                 "these feeds do not lead into its branch or its loop"));
+    }
+    return RN_OK;
+}
+
+/* ---- The finished report ---- */
 
 void rn_report_finish(rn_report *report, const rn_machine *machine) {
     for (size_t i = 0; i < report->device_count; i++)
@@ -261,6 +351,7 @@ void rn_report_free(rn_report *report) {
     rn_free(report->copies.items);
     rn_free(report->timeline.events.items);
     rn_map_release(&report->sources);
+    rn_map_release(&report->visits);
     rn_arena_release(&report->arena);
     rn_free(report);
 }

@@ -1,16 +1,18 @@
-/* Cutting a program into segments, at the values whose contents decide a shape. */
+/* Cutting a program into segments, at the values whose contents decide a shape, and at actions. */
 #include <stdlib.h>
 
+#include "ops/table.h"
 #include "runtime/program.h"
 
 static rn_program_op *producer(const rn_program *program, int value) {
     return &program->ops.items[program->values.items[value].op];
 }
 
-static void assign_segment(rn_program *program, rn_program_op *op) {
+/* ---- When each op runs ---- */
+
+static void assign_computed(const rn_program *program, rn_program_op *op) {
     bool draws = op->node->kind == RN_NODE_OP && op->node->call.op->flags & RN_DRAWS;
     op->is_static = !rn_op_is_source(op) && !draws && !op->updates;
-    op->listed_in = RN_NO_INDEX;
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
         const rn_program_op *input = producer(program, op->inputs[in.index]);
         bool must_have_run =
@@ -18,7 +20,37 @@ static void assign_segment(rn_program *program, rn_program_op *op) {
         op->segment = RN_MAX(op->segment, input->segment + must_have_run);
         op->is_static &= input->is_static || in.param->flags & RN_SHAPE_ONLY;
     }
-    program->segment_count = RN_MAX(program->segment_count, op->segment + 1);
+}
+
+static void assign_action(const rn_program *program, rn_program_op *op) {
+    for (int i = 0; i < op->action->count; i++) {
+        const rn_program_op *input = producer(program, op->inputs[i]);
+        op->segment = RN_MAX(op->segment, input->segment + !rn_op_is_source(input));
+    }
+}
+
+/* Each op runs as early as it can, but none passes a jump or what one goes to. Nor does an action
+ * pass an assert, whose message should come before the failure that it foresees. */
+static void assign_segments(rn_program *program) {
+    int first_open = 0, last_assert = 0;
+    for (size_t i = 0; i < program->ops.count; i++) {
+        rn_program_op *op = &program->ops.items[i];
+        if (op->action && op->action->kind != RN_DO_OP) first_open = program->segment_count;
+        op->listed_in = RN_NO_INDEX;
+        op->segment = op->action ? RN_MAX(first_open, last_assert) : first_open;
+        if (op->action) assign_action(program, op);
+        else assign_computed(program, op);
+        if (op->action && op->node->call.op == &rn_op_assert) last_assert = op->segment;
+        program->segment_count = RN_MAX(program->segment_count, op->segment + 1);
+    }
+}
+
+/* ---- What is better computed on the host ---- */
+
+static void mark_deciding(rn_program *program, int value) {
+    rn_program_op *op = producer(program, value);
+    if (op->action) program->slots.items[program->values.items[value].slot].decides_shape = true;
+    else op->decides_shape = true;
 }
 
 static void mark_shape_arithmetic(rn_program *program) {
@@ -27,9 +59,15 @@ static void mark_shape_arithmetic(rn_program *program) {
         for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);)
             if (rn_param_needs_data(in.param) ||
                 (op->decides_shape && !(in.param->flags & RN_SHAPE_ONLY)))
-                producer(program, op->inputs[in.index])->decides_shape = true;
+                mark_deciding(program, op->inputs[in.index]);
+        const rn_action *jump = op->action && op->action->target ? op->action : NULL;
+        for (int j = 0; jump && j < jump->count; j++)
+            if (jump->kind == RN_DO_BRANCH || program->slots.items[jump->to + j].decides_shape)
+                mark_deciding(program, op->inputs[j]);
     }
 }
+
+/* ---- Filling the segments ---- */
 
 typedef struct cutting {
     rn_program *program;
@@ -44,6 +82,13 @@ static rn_status export_value(rn_program *program, rn_passage passage) {
     return RN_PUSH(program->segments[producer(program, passage.value)->segment].exports, passage);
 }
 
+static rn_status give_slot(rn_program *program, int index, rn_slot_role role) {
+    const rn_program_value *value = &program->values.items[index];
+    if (value->slot != RN_NO_INDEX) return RN_OK;
+    RN_TRY(export_value(program, (rn_passage){index, (int)program->slots.count, false}));
+    return RN_PUSH(program->slots, (rn_slot_info){role, .port = value->port});
+}
+
 static rn_status import_value(cutting *c, int index, bool needs_data) {
     rn_program *program = c->program;
     rn_segment *segment = &program->segments[c->current];
@@ -53,10 +98,7 @@ static rn_status import_value(cutting *c, int index, bool needs_data) {
         segment->imports.items[place].needs_data |= needs_data;
         return RN_OK;
     }
-    if (value->slot == RN_NO_INDEX) {
-        RN_TRY(export_value(program, (rn_passage){index, (int)program->slots.count, false}));
-        RN_TRY(RN_PUSH(program->slots, (rn_slot_info){RN_SLOT_CARRY, value->port}));
-    }
+    RN_TRY(give_slot(program, index, RN_SLOT_CARRY));
     c->imports[index] = segment->imports.count;
     return RN_PUSH(segment->imports, (rn_passage){index, value->slot, needs_data});
 }
@@ -99,19 +141,60 @@ static rn_status fill_segment(cutting *c) {
     return RN_OK;
 }
 
+static rn_status connect_action(rn_program *program, const rn_program_op *op) {
+    int *from = RN_NEW(&program->arena, int, op->action->count);
+    if (!from) return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < op->action->count; i++) {
+        RN_TRY(give_slot(program, op->inputs[i], RN_SLOT_SHARED));
+        from[i] = program->values.items[op->inputs[i]].slot;
+    }
+    op->action->from = from;
+    return RN_OK;
+}
+
+static bool is_empty(const rn_program *program, const rn_action *action) {
+    if (action->kind != RN_DO_SEGMENT) return false;
+    const rn_segment *segment = &program->segments[action->to];
+    return !segment->ops.count && !segment->exports.count;
+}
+
+/* Links each segment's actions, then the segment, then the next one's actions. */
+static rn_status link_actions(rn_program *program) {
+    rn_action *walks = RN_NEW(&program->arena, rn_action, program->segment_count);
+    rn_action **firsts = RN_NEW(&program->arena, rn_action *, program->segment_count);
+    if (!walks || !firsts) return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < program->segment_count; i++) {
+        walks[i] = (rn_action){RN_DO_SEGMENT, .to = i};
+        firsts[i] = &walks[i];
+    }
+    for (size_t i = program->ops.count; i-- > 0;) {
+        const rn_program_op *op = &program->ops.items[i];
+        if (!op->action) continue;
+        op->action->next = firsts[op->segment];
+        firsts[op->segment] = op->action;
+    }
+    for (int i = 0; i + 1 < program->segment_count; i++) walks[i].next = firsts[i + 1];
+    program->start = program->segment_count ? firsts[0] : NULL;
+    for (rn_action *at = program->start; at; at = at->next)
+        while (at->next && is_empty(program, at->next)) at->next = at->next->next;
+    return RN_OK;
+}
+
 static rn_status cut(cutting *c, const rn_passage *results, size_t result_count) {
     rn_program *program = c->program;
-    for (size_t i = 0; i < program->ops.count; i++) assign_segment(program, &program->ops.items[i]);
+    assign_segments(program);
     mark_shape_arithmetic(program);
+    if (program->acts) mark_shape_arithmetic(program); /* again, for what goes round a loop */
     program->segments = RN_NEW(&program->arena, rn_segment, program->segment_count);
     if (!program->segments) return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < result_count; i++) RN_TRY(export_value(program, results[i]));
     for (size_t i = 0; i < program->ops.count; i++) {
         const rn_program_op *op = &program->ops.items[i];
-        if (!op->is_static) RN_TRY(RN_PUSH(program->segments[op->segment].ops, (int)i));
+        if (op->action) RN_TRY(connect_action(program, op));
+        else if (!op->is_static) RN_TRY(RN_PUSH(program->segments[op->segment].ops, (int)i));
     }
-    for (size_t i = 0; i < result_count; i++) RN_TRY(export_value(program, results[i]));
     for (; c->current < program->segment_count; c->current++) RN_TRY(fill_segment(c));
-    return RN_OK;
+    return link_actions(program);
 }
 
 rn_status rn_program_cut(rn_program *program, const rn_passage *results, size_t result_count) {

@@ -115,7 +115,7 @@ static rn_status run(rn_session *session, const rn_request_names *names, rn_repo
     if (!status)
         status =
             rn_execute(&(rn_execution){&session->planner, &lane->workspace, lane->run, names->feeds,
-                                       (rn_fetch *)names->fetches, report, mode});
+                                       (rn_fetch *)names->fetches, report, .mode = mode});
     atomic_store_explicit(&lane->taken, false, memory_order_release);
     return status;
 }

@@ -26,6 +26,11 @@ static void draw(const rn_execution *e, const rn_plan_step *step, uint64_t *out)
     /* A variable starts the same whatever has run before it. */
     if (rn_program_of(e)->initializes) rn_state_start_stream(state, step->blame, &step->draw, out);
     else rn_state_draw(state, step->blame, &step->draw, e->mode == RN_RUN_REAL, out);
+    if (!step->blame->region || rn_run_moves_streams(e)) return;
+    /* Each step of a loop still gets numbers of its own. */
+    uint64_t *drawn = &e->run->drawn[step->blame->id];
+    out[1] += *drawn;
+    *drawn += step->draw.count;
 }
 
 /* Planning and initialising are a rank's own business, so they leave the others out. */

@@ -1,6 +1,8 @@
 /* Evaluates calls: an op is applied, and a def is expanded in place. */
 #include "graph/dsl/evaluator.h"
 
+#include "ops/table.h"
+
 enum { MAX_CALL_DEPTH = 64 };
 
 /* ---- Ops ---- */
@@ -88,24 +90,29 @@ static rn_status fill_slots(rn_evaluator *ev, const rn_expr *call, const rn_expr
         slots[index].given = true;
         RN_TRY(rn_evaluate(ev, value_of(argument), &slots[index].object));
     }
+    return RN_OK;
+}
+
+static rn_status check_slots(const rn_evaluator *ev, rn_place place, const rn_expr *header,
+                             const slot *slots) {
     for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next, slots++)
         if (!slots->given && parameter->kind != RN_EXPR_KEYWORD)
-            return rn_refuse(ev, call->place, "'%s' is missing its argument '%s'", header->name,
+            return rn_refuse(ev, place, "'%s' is missing its argument '%s'", header->name,
                              parameter->name);
     return RN_OK;
 }
 
-static rn_status check_depth(const rn_evaluator *ev, const rn_expr *call, const rn_statement *def) {
+static rn_status check_depth(const rn_evaluator *ev, rn_place place, const rn_statement *def) {
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller)
         if (frame->def == def)
             return rn_refuse(
-                ev, call->place,
+                ev, place,
                 "'%s' calls itself; a def is expanded where it is called, so it cannot "
                 "be recursive",
                 def->value->name);
     if (ev->frame->depth < MAX_CALL_DEPTH) return RN_OK;
-    return rn_fail_at(ev, call->place, RN_LIMIT_EXCEEDED,
-                      "the depth of def calls passes the limit of %d", MAX_CALL_DEPTH);
+    return rn_fail_at(ev, place, RN_LIMIT_EXCEEDED, "the depth of def calls passes the limit of %d",
+                      MAX_CALL_DEPTH);
 }
 
 /* For a call within the statement that binds y: "y/name", then "y/name_1" and so on. */
@@ -119,28 +126,39 @@ static rn_status make_up_scope(rn_evaluator *ev, const char *name, const char **
     return uses ? rn_map_put(&ev->scopes, stem, strlen(stem), uses) : RN_OUT_OF_MEMORY;
 }
 
+/* A loop variable takes the name of the parameter that it is first passed as. */
+static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
+                                    const rn_term *term) {
+    if (term->kind != RN_TERM_VALUE || term->value->name ||
+        rn_port_of(term->value)->node->kind != RN_NODE_PARAMETER)
+        return RN_OK;
+    const char *name = NULL;
+    RN_TRY(rn_evaluator_join(ev, ev->frame->scope, parameter->name, &name));
+    RN_TRY(rn_graph_free_name(ev->graph, &ev->arena, name, &name));
+    return rn_graph_name(ev->graph, term->value, name);
+}
+
 /* In the def's own frame, so that a default sees the parameters before it. */
 static rn_status expand(rn_evaluator *ev, const rn_statement *def, slot *slots) {
     for (const rn_expr *parameter = def->value->first; parameter; parameter = parameter->next) {
         if (!slots->given) RN_TRY(rn_evaluate(ev, parameter->first, &slots->object));
+        RN_TRY_AT(ev, parameter->place, name_loop_variable(ev, parameter, &slots->object.term));
         RN_TRY(rn_bind(ev, parameter, &slots++->object));
     }
     return rn_evaluate_statements(ev, def->body);
 }
 
-static rn_status call_def(rn_evaluator *ev, const rn_expr *call, const rn_object *callee,
-                          const char *scope, rn_object *out) {
+static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *callee, slot *slots,
+                           const char *scope, rn_object *out) {
     const rn_expr *header = callee->def->value;
-    slot *slots = RN_NEW(&ev->arena, slot, header->count);
-    if (!slots) return RN_OUT_OF_MEMORY;
-    RN_TRY(fill_slots(ev, call, header, slots));
-    RN_TRY(check_depth(ev, call, callee->def));
-    if (!scope) RN_TRY_AT(ev, call->place, make_up_scope(ev, header->name, &scope));
+    RN_TRY(check_slots(ev, place, header, slots));
+    RN_TRY(check_depth(ev, place, callee->def));
+    if (!scope) RN_TRY_AT(ev, place, make_up_scope(ev, header->name, &scope));
     rn_frame frame = {.scope = scope,
                       .outer = callee->home,
                       .caller = ev->frame,
                       .def = callee->def,
-                      .called_at = call->place,
+                      .called_at = place,
                       .depth = ev->frame->depth + 1};
     const char *prefix = ev->graph->prefix;
     ev->graph->prefix = scope;
@@ -157,5 +175,29 @@ rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *sc
                            rn_object *out) {
     rn_object callee;
     RN_TRY(rn_look_up_callee(ev, call, &callee));
-    return callee.op ? call_op(ev, call, callee.op, out) : call_def(ev, call, &callee, scope, out);
+    if (callee.op == &rn_op_cond || callee.op == &rn_op_while_loop)
+        return rn_evaluate_control(ev, call, callee.op, out);
+    if (callee.op) return call_op(ev, call, callee.op, out);
+    slot *slots = RN_NEW(&ev->arena, slot, callee.def->value->count);
+    if (!slots) return RN_OUT_OF_MEMORY;
+    RN_TRY(fill_slots(ev, call, callee.def->value, slots));
+    return enter_def(ev, call->place, &callee, slots, scope, out);
+}
+
+rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *callee,
+                         const rn_object *arguments, size_t count, rn_object *out) {
+    if (callee->op) {
+        rn_term *terms = RN_NEW(&ev->arena, rn_term, count);
+        if (!terms) return RN_OUT_OF_MEMORY;
+        for (size_t i = 0; i < count; i++) terms[i] = arguments[i].term;
+        return rn_apply_at(ev, place, callee->op, terms, count, out);
+    }
+    const rn_expr *header = callee->def->value;
+    if (count > header->count)
+        return rn_refuse(ev, place, "'%s' takes at most %zu argument%s, not %zu", header->name,
+                         header->count, header->count == 1 ? "" : "s", count);
+    slot *slots = RN_NEW(&ev->arena, slot, header->count);
+    if (!slots) return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count; i++) slots[i] = (slot){true, arguments[i]};
+    return enter_def(ev, place, callee, slots, NULL, out);
 }

@@ -133,7 +133,11 @@ static rn_label nearest_name(const rn_evaluator *ev, const char *name, bool to_c
                 rn_guess_offer(&guess, bound->name->name);
         }
     }
-    if (to_call) rn_op_offer_names(&guess);
+    if (to_call) {
+        rn_op_offer_names(&guess);
+        rn_guess_offer(&guess, rn_op_cond.name);
+        rn_guess_offer(&guess, rn_op_while_loop.name);
+    }
     for (rn_dtype dtype = RN_F16; !to_call && rn_dtype_name(dtype); dtype++)
         rn_guess_offer(&guess, rn_dtype_name(dtype));
     for (size_t i = 0; !to_call && i < RN_COUNT(words); i++) rn_guess_offer(&guess, words[i]);
@@ -173,10 +177,18 @@ rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out
     return rn_refuse(ev, name->place, "unknown name '%s'%s", text, hint_for(ev, text, false).text);
 }
 
+/* These two take defs, so only the language can call them. */
+static const rn_op_def *find_control_op(const char *name) {
+    return !strcmp(name, "cond")         ? &rn_op_cond
+           : !strcmp(name, "while_loop") ? &rn_op_while_loop
+                                         : NULL;
+}
+
 rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     const char *text = name->name;
     const rn_object *bound = find_binding(ev, text, true);
     *out = bound ? *bound : (rn_object){.op = rn_op_find(text)};
+    if (!is_callable(out)) out->op = find_control_op(text);
     if (is_callable(out)) return RN_OK;
     bound = find_binding(ev, text, false);
     if (bound)

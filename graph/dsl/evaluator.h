@@ -99,6 +99,16 @@ rn_status rn_evaluate_arguments(rn_evaluator *ev, const rn_expr *call, rn_term *
 rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *scope,
                            rn_object *out);
 
+/* Calls a def or an op that was passed as a value, on arguments by position. */
+rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *callee,
+                         const rn_object *arguments, size_t count, rn_object *out);
+
+/* ---- control.c ---- */
+
+/* A call of cond or while_loop. */
+rn_status rn_evaluate_control(rn_evaluator *ev, const rn_expr *call, const rn_op_def *op,
+                              rn_object *out);
+
 /* ---- subscript.c and statement.c ---- */
 
 rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *out);

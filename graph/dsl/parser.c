@@ -46,8 +46,9 @@ static const char *hint_for(const rn_token *token) {
         const char *words, *hint;
     } habits[] = {
         {"import from", "there are no imports: every op is built in"},
-        {"for while", "there are no loops: call a def once for each step"},
-        {"if else elif ?", "to choose between values, write where(condition, a, b)"},
+        {"for while", "a loop is written: while_loop(cond, body, [variables]), with two defs"},
+        {"if else elif ?",
+         "to choose between values, write where(condition, a, b); between defs, cond(pred, f, g)"},
         {"lambda function fn class", "a function is written: def name(x) { return ... }"},
         {"print", "to see a value, fetch it or list it after 'output'"},
         {"let const", "write just: name = expression"},

@@ -55,7 +55,7 @@ static void habits_from_python(void **state) {
         {"import tensorflow as tf", 1, "no imports"},
         {"with tf.device('/gpu:0'):", 25, "between { and }"},
         {"def f(a):", 9, "between { and }"},
-        {"for i in range(3):", 1, "no loops"},
+        {"for i in range(3):", 1, "while_loop"},
         {"y = x if true else x", 7, "where(condition, a, b)"},
         {"y = x > 0 and x < 1", 11, "write &"},
         {"y = not x", 5, "write ~"},

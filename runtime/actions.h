@@ -1,0 +1,48 @@
+/* What a run does on the host between segments. An action reads slots and fills slots. */
+#ifndef RN_RUNTIME_ACTIONS_H
+#define RN_RUNTIME_ACTIONS_H
+
+#include "runtime/execution.h"
+
+/* actions.c: takes any action but a segment, and sets *next if it jumps. */
+rn_status rn_take_action(const rn_execution *e, const rn_action *action, const rn_action **next);
+/* Drops what the run's slots and lists hold. */
+void rn_end_actions(const rn_execution *e);
+
+/* The slot of an op's first tensor for that parameter, which must have one. */
+rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action, int param);
+/* Gives an op's result new memory, to be written. */
+rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
+                           int device, char **out_data);
+rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
+                                int64_t number);
+
+/* checks.c and list_ops.c */
+rn_performer rn_perform_assert, rn_perform_check_numerics;
+rn_performer rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
+    rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
+    rn_perform_tensor_list_get_item, rn_perform_tensor_list_gather, rn_perform_tensor_list_stack,
+    rn_perform_tensor_list_concat;
+
+/* Takes no share. */
+static inline rn_held rn_slot_held(const rn_slot *slot) {
+    return (rn_held){slot->type, slot->device, slot->data, slot->share};
+}
+
+/* Takes over a share that the caller has retained. */
+static inline void rn_slot_hold(rn_slot *slot, const rn_held *held) {
+    rn_share_drop(slot->share);
+    slot->type = held->type;
+    slot->device = held->device;
+    slot->data = held->data;
+    slot->share = held->share;
+}
+
+/* Makes an op's result a tensor that exists. */
+static inline void rn_action_give(const rn_execution *e, const rn_action *action,
+                                  const rn_held *held) {
+    rn_share_retain(held->share);
+    rn_slot_hold(&e->run->slots[action->to], held);
+}
+
+#endif
