@@ -14,6 +14,7 @@
 #define X_Q X "; q: T[37]"
 #define CUBE "x: T[3, 5, 7]"
 #define IMAGES "x: T[2, 7, 6, 4]"
+#define SCATTERED X "; i: i32[4, 1]; y: T[4, 37]"
 #define TRAINED X "; var v = ones([3, 37], T)"
 
 const selftest_case selftest_cases[] = {
@@ -119,6 +120,7 @@ const selftest_case selftest_cases[] = {
     ROW("matmul(x, y, transpose_a=true, transpose_b=true)", "x: T[2, 1, 5, 7]; y: T[3, 9, 5]"),
     ROW("matmul(x, cast(reshape(range(35), [7, 5]), T)) + y", CUBE "; y: T[5]"),
     ROW("matmul(x, w)", "x: i32[20, 33]; w: i32[33, 18]"),
+    ROW("einsum('ijk,lkj->li', [x, y])", CUBE "; y: T[4, 7, 5]"),
     ROW("conv2d(x, w, strides=2, padding='SAME')", IMAGES "; w: T[3, 3, 4, 5]"),
     ROW("conv2d(x, w, dilations=[2, 1], padding=[[0, 0], [1, 2], [0, 1], [0, 0]]) + y",
         IMAGES "; w: T[2, 3, 2, 6]; y: T[6]"),
@@ -126,7 +128,16 @@ const selftest_case selftest_cases[] = {
     ROW("depthwise_conv2d(x, w, strides=1, padding='SAME')", IMAGES "; w: T[3, 3, 4, 2]"),
     ROW("max_pool(x, ksize=3, strides=2, padding='SAME')", IMAGES),
     ROW("max_pool(s, ksize=2, strides=2, padding='VALID')", "s: T[1, 6, 4, 5]"),
+    ROW("max_pool_with_argmax(i, 2, 2, dilations=[2, 1], ceil_mode=true)", "i: T[2, 6, 5, 4]",
+        .results = 2),
     ROW("avg_pool(x, ksize=[3, 2], strides=[2, 1], padding='SAME')", IMAGES),
+    ROW("avg_pool(x, 3, 2, 1, ceil_mode=true, count_include_pad=true)", IMAGES),
+
+    ROW("resize(x, [14, 6], 'nearest')", IMAGES),
+    ROW("resize(x, [5, 9])", "x: f32[2, 7, 6, 4]"),
+    ROW("crop_and_resize(x, [[0.1, 0.2, 0.9, 1.3], [0.8, 0, 0.3, 0.7]], [1, 0], [3, 5])", IMAGES),
+    ROW("non_max_suppression(x, y, 9, 0.3)", "x: T[37, 4]; y: T[37]"),
+    ROW("batched_non_max_suppression(x, y, 4, 0.3, 0)", "x: T[2, 9, 4]; y: T[2, 3, 9]"),
 
     ROW("softmax(x)", X),
     ROW("log_softmax(x, axis=1)", CUBE),
@@ -135,6 +146,7 @@ const selftest_case selftest_cases[] = {
     ROW("batch_normalization(x, y, q, y, q)", X_Y "; q: T[37]"),
     ROW("moving_batch_norm(x, m, v, y) + m * v",
         "x: T[37, 3]; y: T[3]; var m = zeros([3], T); var v = ones([3], T)"),
+    ROW("local_response_normalization(x, 2)", IMAGES),
     ROW("dropout(x, 0.3, seed=10)", X),
 
     ROW("softmax_cross_entropy_with_logits(p, x)", X "; " P),
@@ -144,6 +156,7 @@ const selftest_case selftest_cases[] = {
     ROW("shape(x)", CUBE),
     ROW("size(x)", CUBE),
     ROW("rank(x)", CUBE),
+    ROW("broadcast_dynamic_shape(shape(x), [5, 1]) + i", CUBE "; i: i32[3]"),
     ROW("identity(s)", S),
     ROW("cast(s, i8)", S),
     ROW("cast(s, f16)", S),
@@ -164,6 +177,13 @@ const selftest_case selftest_cases[] = {
     ROW("stack([x, p], axis=-1)", X "; " P),
     ROW("pad(x, [[1, 0], [2, 3]], constant_values=y)", X "; y: T[]"),
     ROW("pad(x, [[0, 0], [2, 3]], mode='REFLECT')", X),
+    ROW("pad(x, [[7, 1], [-2, 3]], mode='WRAP')", X),
+    ROW("roll(x, [1, -9], [0, 1])", X),
+    ROW("reverse_sequence(x, i + 3, 1)", CUBE "; i: i32[3]"),
+    ROW("space_to_batch(x, [2, 3], [[1, 0], [0, 0]])", IMAGES),
+    ROW("batch_to_space(x, [1, 2], [[0, 0], [2, 1]])", IMAGES),
+    ROW("space_to_depth(x, 2)", "x: T[2, 4, 6, 3]"),
+    ROW("depth_to_space(x, 2)", IMAGES),
 
     ROW("where(c, x, y)", X_Y "; c: bool[3, 1]"),
     ROW("where(i)", "i: T[3, 5, 23]"),
@@ -171,12 +191,22 @@ const selftest_case selftest_cases[] = {
     ROW("gather(x, i, axis=1)", CUBE "; i: i32[2, 4]"),
     ROW("gather(x, i - 1, axis=2, batch_dims=1, negative_indices=true)", CUBE "; i: i64[3, 4]"),
     ROW("gather_nd(x, i)", CUBE "; i: i32[6, 2]"),
+    ROW("gather_elements(x, i - 1, axis=1)", CUBE "; i: i32[3, 2, 6]"),
     ROW("embedding_lookup(x, i)", X "; i: i32[2, 4]"),
     ROW("scatter_nd(i, x, [3, 4, 37])", X "; i: i64[3, 2]"),
+    ROW("tensor_scatter_nd_update(x, i, y)", SCATTERED),
+    ROW("tensor_scatter_nd_add(x, i, y)", SCATTERED),
+    ROW("tensor_scatter_nd_mul(x, i, y)", SCATTERED),
+    ROW("tensor_scatter_nd_min(x, i, y)", SCATTERED),
+    ROW("tensor_scatter_nd_max(x, i, y)", SCATTERED),
+    ROW("scatter_elements(x, i, y)", X "; i: i64[2, 37]; y: T[2, 37]"),
     ROW("unsorted_segment_sum(x, i - 1, 3)", CUBE "; i: i32[3, 5]"),
     ROW("one_hot(i, 4, dtype=T)", "i: i32[3, 7]"),
     ROW("top_k(s, k=5)", S, .results = 2),
     ROW("top_k(x, k=5)", "x: T[2, 1201]", .results = 2),
+    ROW("band_part(s, 1, 20)", S),
+    ROW("triu(x, 1)", CUBE),
+    ROW("tril(x)", CUBE),
 
     /* Each meets an input, or it would be worked out before any device is asked. */
     ROW("constant(0, T, shape=[3]) == i", "i: T[5, 3]"),

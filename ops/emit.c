@@ -53,6 +53,21 @@ const rn_value *rn_emit_broadcast(rn_builder *b, const rn_value *x, const rn_sha
     return rn_emit_move(b, x, &view, shape);
 }
 
+const rn_value *rn_emit_swap(rn_builder *b, const rn_value *x, int axis, int other) {
+    if (b->status) return NULL;
+    rn_view dense = rn_view_dense(&x->shape), view = dense;
+    rn_shape shape = x->shape;
+    shape.dims[axis] = x->shape.dims[other];
+    shape.dims[other] = x->shape.dims[axis];
+    view.strides[axis] = dense.strides[other];
+    view.strides[other] = dense.strides[axis];
+    return rn_emit_move(b, x, &view, &shape);
+}
+
+const rn_value *rn_emit_take(rn_builder *b, const rn_value *x, const rn_value *indices, int axis) {
+    return RN_CALL(b, gather, RN_VAL(x), RN_VAL(indices), RN_INT(axis));
+}
+
 const rn_value *rn_emit_fill(rn_builder *b, const rn_type *type, double number) {
     return rn_emit_broadcast(b, rn_real(b, type->dtype, number), &type->shape);
 }
@@ -82,6 +97,23 @@ const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, in
     rn_type type = {updates->dtype, updates->shape};
     type.shape.dims[axis] = length;
     return rn_emit_scatter_add(b, gather, updates, indices, &type);
+}
+
+rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape) {
+    enum { MOST_ENTRIES = 1 << 26 };
+    rn_tensor *table = NULL;
+    if (b->status || !rn_builder_check(b, rn_shape_check_size(dtype, shape))) return NULL;
+    if (rn_shape_count(shape) <= MOST_ENTRIES) b->status = rn_tensor_alloc(dtype, shape, &table);
+    else
+        b->status =
+            rn_fail(RN_LIMIT_EXCEEDED, "it needs a table of %s, past the limit of %d entries",
+                    rn_shape_label(shape).text, MOST_ENTRIES);
+    return b->status ? NULL : table;
+}
+
+void rn_table_set(rn_tensor *table, int64_t index, double number) {
+    rn_scalar_store(table->dtype, table->data, index,
+                    rn_scalar_cast((rn_scalar){.f = number}, RN_F64, table->dtype));
 }
 
 rn_kernel_desc rn_axis_kernel(rn_family family, const rn_shape *shape, int from, int to) {

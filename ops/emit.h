@@ -15,6 +15,10 @@ const rn_value *rn_emit_opcode(rn_builder *b, rn_opcode opcode, const rn_value *
 const rn_value *rn_emit_move(rn_builder *b, const rn_value *x, const rn_view *view,
                              const rn_shape *shape);
 const rn_value *rn_emit_broadcast(rn_builder *b, const rn_value *x, const rn_shape *shape);
+/* With two axes exchanged. */
+const rn_value *rn_emit_swap(rn_builder *b, const rn_value *x, int axis, int other);
+/* The slices at the indices along an axis. */
+const rn_value *rn_emit_take(rn_builder *b, const rn_value *x, const rn_value *indices, int axis);
 /* A tensor full of `number`, converted as `cast` would. */
 const rn_value *rn_emit_fill(rn_builder *b, const rn_type *type, double number);
 /* The i64 numbers from 0 up to `count`, along the first of `rank` axes; the others have size 1. */
@@ -25,6 +29,12 @@ const rn_value *rn_emit_scatter_add(rn_builder *b, rn_gather_desc gather, const 
 /* The same along one axis, which takes the size `length`, by a vector of indices. */
 const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, int axis,
                                       const rn_value *indices, int64_t length);
+
+/* Room for indices or weights that follow from the shapes, to fill in and give to rn_adopt_tensor.
+ * NULL after a failure; a vast one is refused, since no device's limit applies to it yet. */
+rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape);
+/* Sets an element, converted as `cast` would. */
+void rn_table_set(rn_tensor *table, int64_t index, double number);
 
 /* A kernel of one input that works along axes [from, to) of `shape`, taken as one. */
 rn_kernel_desc rn_axis_kernel(rn_family family, const rn_shape *shape, int from, int to);

@@ -22,6 +22,25 @@ const rn_value *rn_grad_reshaped(rn_builder *b, const rn_grad *g) {
     return RN_BINARY(b, reshape_like, g->dy[0], rn_grad_tensor(g));
 }
 
+const rn_value *rn_grad_itself(rn_builder *b, const rn_grad *g) {
+    return rn_apply_to_gradient(b, g->call->op, g);
+}
+
+/* The formula reads a copy of the tensor, so that other paths from it to the call do not count. */
+const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formula *formula) {
+    const rn_value *x = RN_UNARY(b, identity, rn_grad_tensor(g)), *gradient = NULL;
+    rn_arg args[RN_MAX_PARAMS];
+    rn_call call = *g->call;
+    for (int i = 0; call.op->params[i].name; i++) args[i] = call.args[i];
+    args[g->param].tensors = &x;
+    call.args = args;
+    const rn_value *y = x ? formula(b, &call) : NULL;
+    if (y)
+        rn_builder_check(b, b->vtable->differentiate(b, (rn_values){&y, 1}, g->dy,
+                                                     (rn_values){&x, 1}, &gradient));
+    return gradient;
+}
+
 static bool may_enlarge(const rn_shape *other, const rn_shape *shape) {
     if (other->rank == RN_UNKNOWN || other->rank > RN_MAX(shape->rank, 0)) return true;
     for (int back = 1; back <= other->rank; back++) {
@@ -52,6 +71,12 @@ rn_arguments rn_arguments_of(const rn_call *call) {
 
 const rn_value *rn_apply_to(rn_builder *b, const rn_op_def *op, const rn_arguments *arguments) {
     return rn_apply_first(b, op, arguments->terms, (size_t)rn_op_param_count(op));
+}
+
+const rn_value *rn_apply_to_gradient(rn_builder *b, const rn_op_def *op, const rn_grad *g) {
+    rn_arguments arguments = rn_arguments_of(g->call);
+    arguments.terms[0] = RN_VAL(g->dy[0]);
+    return rn_apply_to(b, op, &arguments);
 }
 
 const rn_value *rn_grad_linear(rn_builder *b, const rn_grad *g) {

@@ -30,6 +30,12 @@ const rn_value *rn_grad_same(rn_builder *b, const rn_grad *g);
 const rn_value *rn_grad_summed(rn_builder *b, const rn_grad *g);
 const rn_value *rn_grad_reshaped(rn_builder *b, const rn_grad *g);
 
+/* For an op that is its own adjoint, such as reverse: the same call, on dy. */
+const rn_value *rn_grad_itself(rn_builder *b, const rn_grad *g);
+/* For an op whose `lower` is a formula that a graph can build as well: differentiates that. */
+typedef const rn_value *rn_op_formula(rn_builder *b, const rn_call *call);
+const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formula *formula);
+
 /* For an op that broadcasts its tensors together: sums a gradient of the result's shape, where it
  * may be needed, to the shape of the tensor wanted. */
 const rn_value *rn_unbroadcast(rn_builder *b, const rn_grad *g, const rn_value *gradient);
@@ -93,6 +99,9 @@ typedef struct rn_arguments {
 rn_arguments rn_arguments_of(const rn_call *call);
 /* Applies an op to as many of them as it has parameters. */
 const rn_value *rn_apply_to(rn_builder *b, const rn_op_def *op, const rn_arguments *arguments);
+
+/* Applies an op to the arguments of g's call, with dy in place of the first. */
+const rn_value *rn_apply_to_gradient(rn_builder *b, const rn_op_def *op, const rn_grad *g);
 
 /* For the shape rule of an op that stands for the gradient of `forward`, and starts with the same
  * parameters: refuses tensor `param` unless it has the shape of what `forward` would give. */

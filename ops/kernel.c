@@ -52,6 +52,10 @@ static void add_top_k(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     ADD_INTS(fingerprint, desc->top_k.rows, desc->top_k.length, desc->top_k.k);
 }
 
+static void add_suppress(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    rn_fingerprint_add(fingerprint, &desc->suppress, sizeof desc->suppress);
+}
+
 static void add_matmul(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_matmul_desc *matmul = &desc->matmul;
     ADD_INTS(fingerprint, matmul->m, matmul->n, matmul->k, matmul->a.leading, matmul->a.transposed,
@@ -94,6 +98,7 @@ static const struct {
     [RN_CONV_INPUT_GRAD] = {"convolution input gradient", add_image},
     [RN_CONV_FILTER_GRAD] = {"convolution filter gradient", add_image},
     [RN_POOL_GRAD] = {"pooling gradient", add_image},
+    [RN_SUPPRESS] = {"non-max suppression", add_suppress},
 };
 
 const char *rn_family_name(rn_family family) { return families[family].name; }

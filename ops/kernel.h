@@ -152,6 +152,10 @@ typedef enum rn_family {
     /* dy, and for a maximum also the images and the pool's result, to the gradient of the images.
      * Of a window's equal maxima, or its NaNs, the first in row-major order takes all. */
     RN_POOL_GRAD,
+    /* Non-max suppression of f32 boxes [batch, count, 4] by f32 scores [batch, classes, count], to
+     * i32 of the scores' shape: the boxes that are chosen, best first, and then -1s. Of equal
+     * scores the earlier is better. Only the CPU has it. */
+    RN_SUPPRESS,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -191,6 +195,13 @@ typedef struct rn_gather_desc {
 typedef struct rn_top_k_desc {
     int64_t rows, length, k;
 } rn_top_k_desc;
+
+/* At most `most` boxes are chosen, each scoring above `score`, and none sharing more than `overlap`
+ * of its union with a better one. */
+typedef struct rn_suppress_desc {
+    int64_t batch, classes, count, most;
+    float overlap, score;
+} rn_suppress_desc;
 
 /* Element (row, column) of one matrix is at row * leading + column, or if transposed at
  * column * leading + row, from where `batches` puts it. `leading` is at least the length of what
@@ -247,6 +258,7 @@ typedef struct rn_kernel_desc {
         rn_axis_desc axis;
         rn_gather_desc gather;
         rn_top_k_desc top_k;
+        rn_suppress_desc suppress;
         rn_matmul_desc matmul;
         rn_image_desc image;
         rn_distribution distribution;

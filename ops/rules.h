@@ -21,6 +21,10 @@
 #define RN_SIZES(name) \
     { name, RN_PARAM_INTS, .flags = RN_MAY_BE_SYMBOLIC }
 
+/* A flag that is off unless it is given. */
+#define RN_OPTION(name) \
+    { name, RN_PARAM_FLAG, .fallback = "false" }
+
 #define rn_refuse(...) rn_fail(RN_INVALID_ARGUMENT, __VA_ARGS__)
 
 static inline const rn_shape *rn_call_shape(const rn_call *call, int param) {

@@ -27,21 +27,28 @@
     X(reduce_any) X(reduce_logsumexp) X(reduce_variance) X(reduce_std) X(moments)                \
     X(count_nonzero) X(argmax) X(argmin) X(cumsum) X(cumprod)
 #define RN_LAYER_OPS(X)                                                                          \
-    X(matmul) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool) X(avg_pool)
+    X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
+    X(max_pool_with_argmax) X(avg_pool)
+#define RN_IMAGE_OPS(X)                                                                          \
+    X(resize) X(crop_and_resize) X(non_max_suppression) X(batched_non_max_suppression)
 #define RN_NORMALIZATION_OPS(X)                                                                  \
     X(softmax) X(log_softmax) X(l2_normalize) X(layer_norm) X(batch_normalization)               \
-    X(moving_batch_norm) X(dropout)
+    X(moving_batch_norm) X(local_response_normalization) X(dropout)
 #define RN_LOSS_OPS(X)                                                                           \
     X(softmax_cross_entropy_with_logits) X(sparse_softmax_cross_entropy_with_logits)             \
     X(sigmoid_cross_entropy_with_logits)
 #define RN_SHAPE_OPS(X)                                                                          \
-    X(shape) X(size) X(rank) X(identity) X(cast) X(reshape) X(squeeze) X(expand_dims)
+    X(shape) X(size) X(rank) X(broadcast_dynamic_shape) X(identity) X(cast) X(reshape)           \
+    X(squeeze) X(expand_dims)
 #define RN_LAYOUT_OPS(X)                                                                         \
     X(transpose) X(reverse) X(broadcast_to) X(tile) X(slice) X(strided_slice) X(split)           \
-    X(unstack) X(concat) X(stack) X(pad)
+    X(unstack) X(concat) X(stack) X(pad) X(roll) X(reverse_sequence) X(space_to_batch)           \
+    X(batch_to_space) X(space_to_depth) X(depth_to_space)
 #define RN_SELECTION_OPS(X)                                                                      \
-    X(where) X(boolean_mask) X(gather) X(gather_nd) X(embedding_lookup) X(scatter_nd)            \
-    X(unsorted_segment_sum) X(one_hot) X(top_k)
+    X(where) X(boolean_mask) X(gather) X(gather_nd) X(gather_elements) X(embedding_lookup)       \
+    X(scatter_nd) X(tensor_scatter_nd_update) X(tensor_scatter_nd_add) X(tensor_scatter_nd_mul)  \
+    X(tensor_scatter_nd_min) X(tensor_scatter_nd_max) X(scatter_elements)                        \
+    X(unsorted_segment_sum) X(one_hot) X(top_k) X(band_part) X(triu) X(tril)
 #define RN_CREATION_OPS(X)                                                                       \
     X(constant) X(load) X(zeros) X(ones) X(fill) X(zeros_like) X(ones_like) X(eye) X(range)      \
     X(linspace) X(random_uniform) X(random_normal) X(truncated_normal) X(glorot_uniform)         \
@@ -65,6 +72,7 @@
     G("Activations", RN_ACTIVATION_OPS)                   \
     G("Reductions", RN_REDUCTION_OPS)                     \
     G("Products, convolution and pooling", RN_LAYER_OPS)  \
+    G("Images and boxes", RN_IMAGE_OPS)                   \
     G("Normalisation and dropout", RN_NORMALIZATION_OPS)  \
     G("Losses", RN_LOSS_OPS)                              \
     G("Shapes and dtypes", RN_SHAPE_OPS)                  \
@@ -80,12 +88,14 @@
 #define RN_INTERNAL_OPS(X)                                                                       \
     X(select) X(compact) X(take_masked) X(sum_like) X(broadcast_like) X(reshape_like)            \
     X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(cond)       \
-    X(while_loop) X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)
+    X(while_loop) X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)  \
+    X(einsum_grad) X(neighbour_sum) X(suppress)
 
 /* X(another name that users may write, the op). The op's summary mentions it. */
 #define RN_OP_SYNONYMS(X)                                                                        \
     X(truediv, divide) X(mod, floormod) X(clip, clip_by_value) X(rint, round) X(swish, silu)     \
-    X(max_pool2d, max_pool) X(avg_pool2d, avg_pool) X(batch_norm, batch_normalization)
+    X(max_pool2d, max_pool) X(avg_pool2d, avg_pool) X(batch_norm, batch_normalization)           \
+    X(lrn, local_response_normalization)
 /* clang-format on */
 
 #define RN_DECLARE_OP(name) extern const rn_op_def rn_op_##name;

@@ -66,6 +66,8 @@ static const rn_cuda_engine *const first_choices[RN_FAMILY_COUNT] = {
 rn_cuda_needs rn_cuda_needs_of(int capability, const rn_kernel_desc *desc) {
     if (desc->family != RN_MAP && desc->code_length)
         return (rn_cuda_needs){.refusal = "cuBLAS and cuDNN take no epilogue"};
+    if (desc->family == RN_SUPPRESS)
+        return (rn_cuda_needs){.refusal = "non-max suppression runs only on the CPU"};
     const rn_cuda_engine *engine = first_choices[desc->family];
     rn_cuda_part runner = engine && engine->takes(capability, desc) ? engine->library : RN_NVRTC;
     /* cuRAND's uniform numbers include 1, and it takes a kernel to turn that into 0. */

@@ -1,16 +1,7 @@
 /* Ops that read or write at indices: gathering, and scattering, which is its adjoint. */
-#include "ops/emit.h"
-#include "ops/gradient.h"
+#include "ops/definitions/lookup.h"
 
-/* Of the data, axes [0, batch_dims) are matched with those of the indices, and `depth` axes from
- * `axis` on are indexed. The indices have `index_rank` axes, not counting one for the depth. */
-typedef struct lookup {
-    const rn_value *data, *indices;
-    int batch_dims, axis, depth, index_rank;
-    bool wrap_negative;
-} lookup;
-
-static rn_status lookup_shape(const lookup *l, rn_shape *out) {
+rn_status rn_lookup_shape(const rn_lookup *l, rn_shape *out) {
     const rn_shape *data = &l->data->shape, *indices = &l->indices->shape;
     *out = (rn_shape){0};
     RN_TRY(rn_shape_extend(out, data, 0, l->axis));
@@ -22,7 +13,7 @@ static rn_status lookup_shape(const lookup *l, rn_shape *out) {
     return rn_shape_extend(out, data, l->axis + l->depth, data->rank);
 }
 
-static rn_gather_desc describe_kernel(rn_builder *b, const lookup *l) {
+rn_gather_desc rn_lookup_kernel(rn_builder *b, const rn_lookup *l) {
     const rn_shape *shape = &l->data->shape;
     const rn_value *indices = l->indices;
     rn_gather_desc gather = {
@@ -40,12 +31,25 @@ static rn_gather_desc describe_kernel(rn_builder *b, const lookup *l) {
     return gather;
 }
 
-static const rn_value *kernel_indices(rn_builder *b, const rn_value *indices) {
+const rn_value *rn_kernel_indices(rn_builder *b, const rn_value *indices) {
     return !indices || rn_dtype_in(indices->dtype, RN_INDEX_DTYPES) ? indices
                                                                     : rn_cast(b, indices, RN_I64);
 }
 
-static rn_status check_batch_dims(int64_t batch_dims, int most, lookup *l) {
+const rn_value *rn_lookup_indices(rn_builder *b, const rn_lookup *l) {
+    const rn_value *indices = rn_kernel_indices(b, l->indices), *coordinates[RN_MAX_RANK];
+    if (!indices || !l->is_by_element || l->depth == 1) return indices;
+    const rn_shape *shape = &indices->shape;
+    for (int axis = l->axis; axis < shape->rank; axis++) {
+        const rn_value *places =
+            axis == l->along ? indices : rn_emit_iota(b, shape->dims[axis], shape->rank - axis);
+        places = rn_emit_broadcast(b, rn_cast(b, places, RN_I64), shape);
+        coordinates[axis] = rn_alias(b, places, &(rn_shape){1, {rn_shape_count(shape)}});
+    }
+    return RN_CALL(b, stack, RN_VALS(coordinates + l->axis, l->depth), RN_INT(1));
+}
+
+static rn_status check_batch_dims(int64_t batch_dims, int most, rn_lookup *l) {
     int64_t count = batch_dims < 0 ? batch_dims + l->indices->shape.rank : batch_dims;
     if (count < 0 || count > most)
         return rn_refuse("'batch_dims' must be from 0 to %d, not %" PRId64, most, batch_dims);
@@ -53,10 +57,11 @@ static rn_status check_batch_dims(int64_t batch_dims, int most, lookup *l) {
     return RN_OK;
 }
 
-static rn_status describe_gather(const rn_call *call, lookup *l) {
+static rn_status describe_gather(const rn_call *call, rn_lookup *l) {
     enum { AXIS = 2, BATCH_DIMS, NEGATIVE };
-    *l = (lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = 1,
-                  rn_call_shape(call, 1)->rank, call->args[NEGATIVE].integer};
+    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = 1,
+                     .index_rank = rn_call_shape(call, 1)->rank,
+                     .wrap_negative = call->args[NEGATIVE].integer};
     int rank = l->data->shape.rank;
     RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
     RN_TRY(check_batch_dims(call->args[BATCH_DIMS].integer, RN_MIN(l->index_rank, rank - 1), l));
@@ -64,14 +69,15 @@ static rn_status describe_gather(const rn_call *call, lookup *l) {
     return l->axis < l->batch_dims ? rn_refuse("axis %d is a batch axis", l->axis) : RN_OK;
 }
 
-static rn_status describe_gather_nd(const rn_call *call, lookup *l) {
-    enum { BATCH_DIMS = 2, NEGATIVE };
-    *l = (lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1),
-                  .index_rank = rn_call_shape(call, 1)->rank - 1, call->args[NEGATIVE].integer};
+rn_status rn_lookup_slices(const rn_call *call, int64_t batch_dims, bool wrap_negative,
+                           rn_lookup *l) {
+    *l =
+        (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1),
+                    .index_rank = rn_call_shape(call, 1)->rank - 1, .wrap_negative = wrap_negative};
     int rank = l->data->shape.rank;
     RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
     RN_TRY(rn_check_rank(call, 1, 1, RN_MAX_RANK));
-    RN_TRY(check_batch_dims(call->args[BATCH_DIMS].integer, RN_MIN(l->index_rank, rank - 1), l));
+    RN_TRY(check_batch_dims(batch_dims, RN_MIN(l->index_rank, rank - 1), l));
     int64_t depth = l->indices->shape.dims[l->index_rank];
     if (depth == 0 || depth > rank - l->axis)
         return rn_refuse("the last axis of the indices must have a size from 1 to %d, not %" PRId64,
@@ -80,11 +86,38 @@ static rn_status describe_gather_nd(const rn_call *call, lookup *l) {
     return RN_OK;
 }
 
-static rn_status describe_masked(const rn_call *call, lookup *l) {
+static rn_status describe_gather_nd(const rn_call *call, rn_lookup *l) {
+    enum { BATCH_DIMS = 2, NEGATIVE };
+    return rn_lookup_slices(call, call->args[BATCH_DIMS].integer, call->args[NEGATIVE].integer, l);
+}
+
+/* Leading axes that the two have alike are a batch, which needs no coordinates. */
+rn_status rn_lookup_elements(const rn_call *call, int64_t along, rn_lookup *l) {
+    const rn_shape *data = rn_call_shape(call, 0), *indices = rn_call_shape(call, 1);
+    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .index_rank = data->rank,
+                     .wrap_negative = true, .is_by_element = true};
+    RN_TRY(rn_check_rank(call, 1, data->rank, data->rank));
+    RN_TRY(rn_check_axis(along, data->rank, &l->along));
+    for (int axis = 0; axis < data->rank; axis++)
+        if (axis != l->along && data->dims[axis] >= 0 && indices->dims[axis] > data->dims[axis])
+            return rn_refuse("axis %d has size %" PRId64 ", and %" PRId64 " in the indices", axis,
+                             data->dims[axis], indices->dims[axis]);
+    while (l->axis < l->along && data->dims[l->axis] == indices->dims[l->axis]) l->axis++;
+    l->batch_dims = l->axis;
+    l->depth = data->rank - l->axis;
+    return RN_OK;
+}
+
+static rn_status describe_elements(const rn_call *call, rn_lookup *l) {
+    enum { AXIS = 2 };
+    return rn_lookup_elements(call, call->args[AXIS].integer, l);
+}
+
+static rn_status describe_masked(const rn_call *call, rn_lookup *l) {
     enum { MASK = 2, AXIS };
     const rn_shape *mask = rn_call_shape(call, MASK), *shape = rn_call_shape(call, 0);
-    *l = (lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = mask->rank,
-                  .index_rank = 1};
+    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = mask->rank,
+                     .index_rank = 1};
     RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &l->axis));
     bool fits = l->axis + mask->rank <= shape->rank;
     for (int axis = 0; fits && axis < mask->rank; axis++)
@@ -94,30 +127,33 @@ static rn_status describe_masked(const rn_call *call, lookup *l) {
                      rn_shape_label(mask).text, rn_shape_label(shape).text, l->axis);
 }
 
-enum { GATHER, GATHER_ND, MASKED };
-static rn_status (*const describers[])(const rn_call *, lookup *) = {
-    [GATHER] = describe_gather, [GATHER_ND] = describe_gather_nd, [MASKED] = describe_masked};
+enum { GATHER, GATHER_ND, ELEMENTS, MASKED };
+static rn_status (*const describers[])(const rn_call *,
+                                       rn_lookup *) = {[GATHER] = describe_gather,
+                                                       [GATHER_ND] = describe_gather_nd,
+                                                       [ELEMENTS] = describe_elements,
+                                                       [MASKED] = describe_masked};
 
 static rn_status infer_lookup(const rn_call *call, rn_shape *out) {
-    lookup l;
+    rn_lookup l;
     RN_TRY(describers[call->op->variant](call, &l));
     *out = (rn_shape){.rank = RN_UNKNOWN};
-    return l.depth == RN_UNKNOWN ? RN_OK : lookup_shape(&l, out);
+    return l.depth == RN_UNKNOWN ? RN_OK : rn_lookup_shape(&l, out);
 }
 
 static void lower_lookup(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
-    lookup l;
+    rn_lookup l;
     if (!rn_builder_check(b, describers[call->op->variant](call, &l))) return;
-    rn_kernel_desc desc = {RN_GATHER, .input_count = 2, .gather = describe_kernel(b, &l)};
-    *out = rn_emit_one(b, desc, (const rn_value *[]){l.data, kernel_indices(b, l.indices)}, types);
+    rn_kernel_desc desc = {RN_GATHER, .input_count = 2, .gather = rn_lookup_kernel(b, &l)};
+    *out = rn_emit_one(b, desc, (const rn_value *[]){l.data, rn_lookup_indices(b, &l)}, types);
 }
 
 static const rn_value *scatter(rn_builder *b, const rn_call *call, const rn_value *dy,
                                const rn_type *type) {
-    lookup l;
+    rn_lookup l;
     if (!rn_builder_check(b, describers[call->op->variant](call, &l))) return NULL;
-    return rn_emit_scatter_add(b, describe_kernel(b, &l), dy, kernel_indices(b, l.indices), type);
+    return rn_emit_scatter_add(b, rn_lookup_kernel(b, &l), dy, rn_lookup_indices(b, &l), type);
 }
 
 #define BATCHED                                                \
@@ -155,6 +191,21 @@ const rn_op_def rn_op_gather_nd = {
     RN_LINEAR(gather_nd, scatter, GATHER_ND_PARAMS),
 };
 
+#define ELEMENT_PARAMS \
+    RN_INDICES("indices"), { "axis", RN_PARAM_INT, .fallback = "0" }
+
+const rn_op_def rn_op_gather_elements = {
+    .name = "gather_elements",
+    .summary = "For each index, the element at its own coordinates but with the index in place of "
+               "that along the axis. -1 is the last.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("params"), ELEMENT_PARAMS),
+    .flags = RN_MOVES_DATA,
+    .variant = ELEMENTS,
+    .infer = infer_lookup,
+    .lower = lower_lookup,
+    RN_LINEAR(gather_elements, scatter, ELEMENT_PARAMS),
+};
+
 /* Takes the mask only to check its shape. */
 const rn_op_def rn_op_take_masked = {
     .name = "boolean_mask",
@@ -189,66 +240,4 @@ const rn_op_def rn_op_scatter_nd = {
     .params = RN_PARAMS(RN_INDICES("indices"), {"updates", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},
                         RN_SIZES("shape")),
     .build = build_scatter_nd,
-};
-
-/* ---- Segments ---- */
-
-enum { DATA, SEGMENT_IDS, NUM_SEGMENTS };
-
-static rn_status infer_segments(const rn_call *call, rn_shape *out) {
-    const rn_shape *data = rn_call_shape(call, DATA), *ids = rn_call_shape(call, SEGMENT_IDS);
-    rn_shape leading = *data;
-    leading.rank = RN_MIN(data->rank, ids->rank);
-    if (rn_shape_merge(&leading, ids))
-        return rn_refuse("the shape of 'segment_ids' must be the start of that of 'data'");
-    *out = (rn_shape){.rank = 1};
-    RN_TRY(rn_check_dim(call, NUM_SEGMENTS, 0, &out->dims[0]));
-    return rn_shape_extend(out, data, ids->rank, data->rank);
-}
-
-/* The ids as a vector, with 0 for those that are negative. */
-static const rn_value *kept_ids(rn_builder *b, const rn_call *call) {
-    const rn_value *ids = rn_call_tensor(call, SEGMENT_IDS);
-    return kernel_indices(
-        b, RN_UNARY(b, relu, rn_alias(b, ids, &(rn_shape){1, {rn_shape_count(&ids->shape)}})));
-}
-
-/* A tensor of the data's size as a row for each id, which is 0 if that is negative. */
-static const rn_value *kept_rows(rn_builder *b, const rn_call *call, const rn_value *x) {
-    const rn_value *ids = rn_call_tensor(call, SEGMENT_IDS);
-    int64_t count = rn_shape_count(&ids->shape);
-    rn_shape rows = {2, {count, rn_shape_count(rn_call_shape(call, DATA)) / count}};
-    ids = rn_alias(b, ids, &(rn_shape){2, {count, 1}});
-    return rn_only_where(b, RN_CALL(b, greater_equal, RN_VAL(ids), RN_INT(0)),
-                         rn_alias(b, x, &rows));
-}
-
-static void lower_segments(rn_builder *b, const rn_call *call, const rn_type *types,
-                           const rn_value **out) {
-    const rn_value *data = rn_call_tensor(call, DATA);
-    if (rn_shape_count(&data->shape) == 0) {
-        *out = rn_emit_fill(b, types, 0);
-        return;
-    }
-    const rn_value *rows = kept_rows(b, call, data);
-    *out = rn_alias(b, rn_emit_scatter_along(b, rows, 0, kept_ids(b, call), types->shape.dims[0]),
-                    &types->shape);
-}
-
-static const rn_value *unsegment(rn_builder *b, const rn_call *call, const rn_value *dy,
-                                 const rn_type *type) {
-    return rn_alias(b, kept_rows(b, call, RN_BINARY(b, gather, dy, kept_ids(b, call))),
-                    &type->shape);
-}
-
-#define SEGMENT_PARAMS \
-    RN_INDICES("segment_ids"), { "num_segments", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC }
-
-const rn_op_def rn_op_unsorted_segment_sum = {
-    .name = "unsorted_segment_sum",
-    .summary = "Row i is the sum of the slices of data whose id is i. Negative ids are left out.",
-    .params = RN_PARAMS({"data", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"}, SEGMENT_PARAMS),
-    .infer = infer_segments,
-    .lower = lower_segments,
-    RN_LINEAR(unsorted_segment_sum, unsegment, SEGMENT_PARAMS),
 };

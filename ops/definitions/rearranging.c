@@ -64,10 +64,6 @@ static void lower_reverse(rn_builder *b, const rn_call *call, const rn_type *typ
     *out = rn_emit_move(b, rn_call_tensor(call, 0), &view, shape);
 }
 
-static const rn_value *grad_reverse(rn_builder *b, const rn_grad *g) {
-    return RN_CALL(b, reverse, RN_VAL(g->dy[0]), rn_arg_term(g->call, 1));
-}
-
 const rn_op_def rn_op_reverse = {
     .name = "reverse",
     .summary = "Reverses the order along each listed axis.",
@@ -75,11 +71,13 @@ const rn_op_def rn_op_reverse = {
     .flags = RN_MOVES_DATA,
     .infer = rn_infer_along_axes,
     .lower = lower_reverse,
-    .grad = grad_reverse,
+    .grad = rn_grad_itself,
 };
 
 static rn_status infer_broadcast_to(const rn_call *call, rn_shape *out) {
+    enum { MUTUAL = 2 };
     RN_TRY(rn_shape_from_arg(call, 1, out));
+    if (call->args[MUTUAL].integer) return rn_shape_broadcast(out, rn_call_shape(call, 0));
     return rn_check_fits(call, 0, out);
 }
 
@@ -90,8 +88,9 @@ static void lower_broadcast_to(rn_builder *b, const rn_call *call, const rn_type
 
 const rn_op_def rn_op_broadcast_to = {
     .name = "broadcast_to",
-    .summary = "Repeats the tensor to fill a shape, as broadcasting would.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_SIZES("shape")),
+    .summary = "Repeats the tensor to fill a shape, as broadcasting would. With mutual, "
+               "the shape is broadcast to the tensor's as well.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_SIZES("shape"), RN_OPTION("mutual")),
     .flags = RN_MOVES_DATA,
     .infer = infer_broadcast_to,
     .lower = lower_broadcast_to,

@@ -68,6 +68,43 @@ const rn_op_def rn_op_rank = {
     .lower = lower_rank,
 };
 
+static rn_dtype dtype_of_sizes(const rn_call *call, int index) {
+    (void)index;
+    for (int param = 0; param < 2; param++)
+        if (call->args[param].tensor_count && rn_call_tensor(call, param)->dtype == RN_I64)
+            return RN_I64;
+    return RN_I32;
+}
+
+static rn_status broadcast_sizes(const rn_call *call, rn_shape *out) {
+    rn_shape other;
+    RN_TRY(rn_shape_from_arg(call, 0, out));
+    RN_TRY(rn_shape_from_arg(call, 1, &other));
+    return rn_shape_broadcast(out, &other);
+}
+
+static rn_status infer_broadcast_shape(const rn_call *call, rn_shape *out) {
+    RN_TRY(broadcast_sizes(call, out));
+    *out = (rn_shape){1, {out->rank}};
+    return RN_OK;
+}
+
+static void lower_broadcast_shape(rn_builder *b, const rn_call *call, const rn_type *types,
+                                  const rn_value **out) {
+    rn_shape both;
+    if (rn_builder_check(b, broadcast_sizes(call, &both)))
+        *out = sizes_constant(b, both.dims, types);
+}
+
+const rn_op_def rn_op_broadcast_dynamic_shape = {
+    .name = "broadcast_dynamic_shape",
+    .summary = "The shape that tensors of two shapes broadcast to; i64 if either is, or else i32.",
+    .params = RN_PARAMS(RN_SIZES("shape_x"), RN_SIZES("shape_y")),
+    .result_dtype = dtype_of_sizes,
+    .infer = infer_broadcast_shape,
+    .lower = lower_broadcast_shape,
+};
+
 static void lower_alias(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out) {
     *out = rn_alias(b, rn_call_tensor(call, 0), &types->shape);
@@ -157,6 +194,8 @@ static rn_status refuse_reshape(const rn_call *call) {
 }
 
 static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
+    enum { COPY_ZEROS = 2 };
+    const rn_shape *shape = rn_call_shape(call, 0);
     const rn_arg *sizes = &call->args[1];
     int open_axis = -1;
     *out = (rn_shape){0};
@@ -166,9 +205,13 @@ static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
             RN_TRY(rn_check_dim(call, 1, i, &dim));
         else if (open_axis >= 0) return rn_refuse("only one size may be -1");
         else open_axis = i;
+        if (dim == 0 && call->args[COPY_ZEROS].integer) {
+            if (i >= shape->rank) return rn_refuse("there is no axis %d for a 0 to copy", i);
+            dim = shape->dims[i];
+        }
         RN_TRY(rn_shape_append(out, dim));
     }
-    product have = product_of(rn_call_shape(call, 0)), want = product_of(out);
+    product have = product_of(shape), want = product_of(out);
     cancel_names(&have, &want);
     bool fits = open_axis < 0 ? may_be_equal(&have, &want)
                               : missing_size(&have, &want, &out->dims[open_axis]);
@@ -177,8 +220,9 @@ static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
 
 const rn_op_def rn_op_reshape = {
     .name = "reshape",
-    .summary = "The same elements in another shape. One size may be -1, for whatever is left.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), RN_SIZES("shape")),
+    .summary = "The same elements in another shape. One size may be -1, for whatever is left. "
+               "With copy_zeros, a 0 stands for the size that the axis has.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), RN_SIZES("shape"), RN_OPTION("copy_zeros")),
     .flags = RN_MOVES_DATA,
     .infer = infer_reshape,
     .lower = lower_alias,
@@ -212,16 +256,19 @@ const rn_op_def rn_op_squeeze = {
 };
 
 static rn_status infer_expand_dims(const rn_call *call, rn_shape *out) {
-    int axis;
+    unsigned axes;
     *out = *rn_call_shape(call, 0);
-    RN_TRY(rn_check_axis(call->args[1].integer, out->rank + 1, &axis));
-    return rn_shape_insert(out, axis, 1);
+    for (int i = 0; i < call->args[1].count; i++) RN_TRY(rn_shape_append(out, 1));
+    RN_TRY(rn_check_axes(&call->args[1], out->rank, &axes));
+    for (int axis = 0, kept = 0; axis < out->rank; axis++)
+        out->dims[axis] = rn_has_axis(axes, axis) ? 1 : rn_call_shape(call, 0)->dims[kept++];
+    return RN_OK;
 }
 
 const rn_op_def rn_op_expand_dims = {
     .name = "expand_dims",
-    .summary = "Adds an axis of size 1.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"axis", .kind = RN_PARAM_INT}),
+    .summary = "Adds an axis of size 1 at each listed place of the result.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"axis", .kind = RN_PARAM_INTS}),
     .flags = RN_MOVES_DATA,
     .infer = infer_expand_dims,
     .lower = lower_alias,

@@ -4,7 +4,7 @@
 #include "ops/view.h"
 
 enum { INPUT, BEGIN, SIZE, END = SIZE, STRIDES };
-enum { BEGIN_MASK = STRIDES + 1, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_AXIS_MASK };
+enum { BEGIN_MASK = STRIDES + 1, END_MASK, ELLIPSIS_MASK, NEW_AXIS_MASK, SHRINK_AXIS_MASK, AXES };
 
 static rn_status slice_length(const rn_call *call, int axis, int64_t *out) {
     int64_t dim = rn_call_shape(call, INPUT)->dims[axis], begin;
@@ -136,6 +136,7 @@ static rn_status take_range(cut *c, int entry) {
         return keep_axis(c, whole ? dim : RN_UNKNOWN, 0, 0);
     }
     begin = clamp_bound(begin, dim, forward);
+    if (args[AXES].given && dim > 0) begin = RN_MAX(begin, 0);
     int64_t distance = clamp_bound(end, dim, forward) - begin;
     bool is_empty = forward ? distance <= 0 : distance >= 0;
     return keep_axis(c, is_empty ? 0 : (distance + (forward ? -1 : 1)) / step + 1, begin, step);
@@ -155,6 +156,22 @@ static rn_status count_spare_axes(const cut *c, int *out_spare) {
     return RN_OK;
 }
 
+static rn_status take_listed_axes(cut *c) {
+    const rn_arg *args = c->call->args;
+    int rank = c->input->rank, entries[RN_MAX_RANK] = {0};
+    unsigned listed;
+    if (args[ELLIPSIS_MASK].integer || args[NEW_AXIS_MASK].integer ||
+        args[SHRINK_AXIS_MASK].integer)
+        return rn_refuse("with 'axes', every entry must be a range");
+    RN_TRY(rn_check_count(c->call, AXES, args[BEGIN].count));
+    RN_TRY(rn_check_axes(&args[AXES], rank, &listed));
+    for (int entry = 0; entry < args[AXES].count; entry++)
+        entries[rn_axis_of(args[AXES].ints[entry], rank)] = entry;
+    for (int axis = 0; axis < rank; axis++)
+        RN_TRY(rn_has_axis(listed, axis) ? take_range(c, entries[axis]) : keep_whole_axes(c, 1));
+    return RN_OK;
+}
+
 static rn_status plan_cut(const rn_call *call, cut *c) {
     *c = (cut){.call = call, .input = rn_call_shape(call, INPUT)};
     if (rn_shape_is_known(c->input)) c->dense = rn_view_dense(c->input);
@@ -162,6 +179,7 @@ static rn_status plan_cut(const rn_call *call, cut *c) {
     if (entries > 64) return rn_refuse("there are too many indices: %d", entries);
     RN_TRY(rn_check_count(call, END, entries));
     if (call->args[STRIDES].given) RN_TRY(rn_check_count(call, STRIDES, entries));
+    if (call->args[AXES].given) return take_listed_axes(c);
     RN_TRY(count_spare_axes(c, &spare));
     for (int entry = 0; entry < entries; entry++) {
         if (is_masked(c, ELLIPSIS_MASK, entry)) RN_TRY(keep_whole_axes(c, spare));
@@ -208,145 +226,19 @@ static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value 
 #define CUT_PARAMS                                                                          \
     RN_SIZES("begin"), RN_SIZES("end"), {"strides", RN_PARAM_INTS, .fallback = "none"},     \
         MASK("begin_mask"), MASK("end_mask"), MASK("ellipsis_mask"), MASK("new_axis_mask"), \
-        MASK("shrink_axis_mask")
+        MASK("shrink_axis_mask"), {                                                         \
+        "axes", RN_PARAM_INTS, .fallback = "none"                                           \
+    }
 
 const rn_op_def rn_op_strided_slice = {
     .name = "strided_slice",
-    .summary = "What x[a:b:c, ...] becomes. Bit i of a mask makes entry i an open bound, an "
-               "ellipsis, a new axis or a single index.",
+    .summary =
+        "What x[a:b:c, ...] becomes. Bit i of a mask makes entry i an open bound, an "
+        "ellipsis, a new axis or a single index. With axes, entry i is a range of axes[i], and "
+        "as in ONNX one that begins before the axis begins at 0, whichever way it steps.",
     .params = RN_PARAMS(RN_ANY_TENSOR("input_"), CUT_PARAMS),
     .flags = RN_MOVES_DATA,
     .infer = infer_strided_slice,
     .lower = lower_strided_slice,
     RN_LINEAR(strided_slice, uncut, CUT_PARAMS),
-};
-
-/* ---- Cutting along one axis ---- */
-
-enum { PARTS = 1, AXIS };
-
-static rn_status count_parts(int64_t count, int *out_count) {
-    if (count < 1 || count > INT32_MAX) return rn_refuse("it cannot make %" PRId64 " parts", count);
-    *out_count = (int)count;
-    return RN_OK;
-}
-
-static rn_status count_splits(const rn_call *call, int *out_count) {
-    const rn_arg *parts = &call->args[PARTS];
-    if (parts->count == RN_UNKNOWN || (!parts->is_list && parts->symbols))
-        return rn_refuse("the number of parts must be known when the graph is built");
-    return count_parts(parts->is_list ? parts->count : parts->integer, out_count);
-}
-
-static rn_status split_evenly(const rn_call *call, int64_t dim, int axis, rn_shape *out) {
-    int count = call->result_count;
-    if (dim >= 0 && dim % count)
-        return rn_refuse("axis %d has size %" PRId64 ", which does not divide into %d parts", axis,
-                         dim, count);
-    for (int i = 0; i < count && count > 1; i++)
-        out[i].dims[axis] = dim < 0 ? RN_UNKNOWN : dim / count;
-    return RN_OK;
-}
-
-static rn_status split_as_listed(const rn_call *call, int64_t dim, int axis, rn_shape *out) {
-    const rn_arg *sizes = &call->args[PARTS];
-    int64_t sum = 0;
-    int open = -1;
-    for (int i = 0; i < sizes->count; i++) {
-        if (rn_arg_is_symbolic(sizes, i) || sizes->ints[i] != -1) {
-            RN_TRY(rn_check_dim(call, PARTS, i, &out[i].dims[axis]));
-            sum = rn_dim_add(sum, out[i].dims[axis]);
-            continue;
-        }
-        if (open >= 0) return rn_refuse("only one size may be -1");
-        open = i;
-    }
-    bool known = dim >= 0 && sum >= 0;
-    if (known && (open >= 0 ? sum > dim : sum != dim))
-        return rn_refuse("the sizes add up to %" PRId64 ", and axis %d has size %" PRId64, sum,
-                         axis, dim);
-    if (open >= 0) out[open].dims[axis] = known ? dim - sum : RN_UNKNOWN;
-    return RN_OK;
-}
-
-static rn_status infer_split(const rn_call *call, rn_shape *out) {
-    const rn_shape *shape = rn_call_shape(call, INPUT);
-    int axis;
-    RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-    for (int i = 0; i < call->result_count; i++) out[i] = *shape;
-    if (call->args[PARTS].is_list) return split_as_listed(call, shape->dims[axis], axis, out);
-    return split_evenly(call, shape->dims[axis], axis, out);
-}
-
-/* For split, and for unstack, whose parts lack the axis. */
-static void lower_parts(rn_builder *b, const rn_call *call, const rn_type *types,
-                        const rn_value **out) {
-    const rn_value *x = rn_call_tensor(call, INPUT);
-    int rank = x->shape.rank, axis = rn_axis_of(call->args[AXIS].integer, rank);
-    rn_view view = rn_view_dense(&x->shape);
-    int64_t stride = view.strides[axis];
-    bool drops_axis = types->shape.rank < rank;
-    for (int later = axis + 1; drops_axis && later < rank; later++)
-        view.strides[later - 1] = view.strides[later];
-    for (int i = 0; i < call->result_count; i++) {
-        out[i] = rn_emit_move(b, x, &view, &types[i].shape);
-        view.offset += stride * (drops_axis ? 1 : types[i].shape.dims[axis]);
-    }
-}
-
-static const rn_value *grad_parts(rn_builder *b, const rn_grad *g) {
-    const rn_op_def *join = g->call->op == &rn_op_split ? &rn_op_concat : &rn_op_stack;
-    return rn_apply_first(
-        b, join, RN_TERMS(RN_VALS(g->dy, g->call->result_count), rn_arg_term(g->call, AXIS)));
-}
-
-const rn_op_def rn_op_split = {
-    .name = "split",
-    .summary = "Cuts an axis into that many equal parts, or into the listed sizes, one of which "
-               "may be -1.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("value"), RN_SIZES("num_or_size_splits"),
-                        {"axis", RN_PARAM_INT, .fallback = "0"}),
-    .results = "list",
-    .flags = RN_MOVES_DATA,
-    .count_results = count_splits,
-    .infer = infer_split,
-    .lower = lower_parts,
-    .grad = grad_parts,
-};
-
-static rn_status count_layers(const rn_call *call, int *out_count) {
-    const rn_shape *shape = rn_call_shape(call, INPUT);
-    const rn_arg *num = &call->args[PARTS];
-    if (num->given && !num->symbols) return count_parts(num->integer, out_count);
-    if (shape->rank != RN_UNKNOWN && !call->args[AXIS].symbols) {
-        int axis;
-        RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-        if (shape->dims[axis] >= 0) return count_parts(shape->dims[axis], out_count);
-    }
-    return rn_refuse("the size of the axis is not known when the graph is built, so give 'num'");
-}
-
-static rn_status infer_unstack(const rn_call *call, rn_shape *out) {
-    const rn_shape *shape = rn_call_shape(call, INPUT);
-    int axis;
-    RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-    if (shape->dims[axis] >= 0 && shape->dims[axis] != call->result_count)
-        return rn_refuse("axis %d has size %" PRId64 ", not %d", axis, shape->dims[axis],
-                         call->result_count);
-    for (int i = 0; i < call->result_count; i++) out[i] = rn_shape_reduce(shape, 1U << axis, false);
-    return RN_OK;
-}
-
-const rn_op_def rn_op_unstack = {
-    .name = "unstack",
-    .summary =
-        "One tensor for each index along the axis. Give num if its size is not known at load.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("value"), {"num", RN_PARAM_INT, .fallback = "none"},
-                        {"axis", RN_PARAM_INT, .fallback = "0"}),
-    .results = "list",
-    .flags = RN_MOVES_DATA,
-    .count_results = count_layers,
-    .infer = infer_unstack,
-    .lower = lower_parts,
-    .grad = grad_parts,
 };

@@ -13,7 +13,7 @@ static int case_count(int family, int usual) {
 static void small_cases_of_every_family(void **isa) {
     test_cpu cpu;
     open_cpu(&cpu, *isa, one_thread);
-    for (int family = 0; family < RN_FAMILY_COUNT; family++) {
+    for (int family = 0; family < CASE_FAMILY_COUNT; family++) {
         int count = case_count(family, 80);
         assert_int_equal(check_random_cases(cpu.device, (rn_family)family, count, SMALL), count);
     }
@@ -21,7 +21,7 @@ static void small_cases_of_every_family(void **isa) {
 }
 
 static void large_cases_give_the_same_bytes_on_any_threads(void **isa) {
-    for (int family = 0; family < RN_FAMILY_COUNT; family++)
+    for (int family = 0; family < CASE_FAMILY_COUNT; family++)
         for (int seed = 1; seed <= case_count(family, 2); seed++) {
             kernel_case c;
             case_random(&c, (rn_family)family, (uint64_t)seed + 1000, LARGE);
@@ -137,7 +137,7 @@ static void a_map_without_inputs_fills(void **isa) {
 static void nothing_is_read_past_an_operand(void **isa) {
     test_cpu cpu;
     open_cpu(&cpu, *isa, one_thread);
-    for (int family = 0; family < RN_FAMILY_COUNT; family++)
+    for (int family = 0; family < CASE_FAMILY_COUNT; family++)
         for (int seed = 1; seed <= case_count(family, 40); seed++) {
             kernel_case c;
             case_random(&c, (rn_family)family, (uint64_t)seed + 2000, SMALL);

@@ -32,7 +32,7 @@ static void case_image_grad(kernel_case *c, rn_family family, rn_dtype dtype, bo
 /* The doubles take a moment to compile each source, which is what limits the sample. */
 static void seeded_cases_match_the_reference(void **state) {
     rig_open_doubles(&r, "13");
-    for (rn_family family = 0; family < RN_FAMILY_COUNT; family++) {
+    for (rn_family family = 0; family < CASE_FAMILY_COUNT; family++) {
         bool on_library = family == RN_MATMUL || family == RN_CONV || family == RN_RANDOM;
         int count = full_run() ? 120 : on_library ? 12 : 1;
         assert_true(check_random_cases(r.gpu, family, count, 600) >=

@@ -135,7 +135,7 @@ static void compile(const rn_kernel_desc *desc) {
 
 static void every_family_compiles(void **state) {
     need(RN_NVRTC);
-    for (rn_family family = 0; family < RN_FAMILY_COUNT; family++) {
+    for (rn_family family = 0; family < CASE_FAMILY_COUNT; family++) {
         int seeds = !full_run() ? 1 : family == RN_MAP ? 20 : 60;
         for (int seed = 1; family != RN_RANDOM && seed <= seeds; seed++) {
             kernel_case c;
@@ -282,7 +282,7 @@ static void check_pool_descriptors(const rn_kernel_desc *desc) {
 static void cudnn_accepts_the_descriptors(void **state) {
     enum { SEEDS = 300 };
     need(RN_CUDNN);
-    for (rn_family family = 0; family < RN_FAMILY_COUNT; family++) {
+    for (rn_family family = 0; family < CASE_FAMILY_COUNT; family++) {
         if (!rn_family_has_windows(family)) continue;
         int described = 0;
         for (uint64_t seed = 1; seed <= SEEDS; seed++) {

@@ -1,4 +1,6 @@
 /* Seeded calls of every op with arbitrary arguments end in a result or a plain error. */
+#include <string.h>
+
 #include "ops/table.h"
 #include "tests/support/session.h"
 
@@ -39,17 +41,21 @@ static void append_tensor(rn_text *text, const rn_param *param, rn_dtype dtype, 
                                           "zeros([0, 1125899906842624])",
                                           "2",
                                           "1e30"};
-    if (param->flags & RN_OWN_DTYPE) dtype = param->dtypes & RN_BOOLS ? RN_BOOL : RN_I64;
+    if (param->flags & RN_OWN_DTYPE)
+        dtype = param->dtypes & RN_BOOLS ? RN_BOOL : param->dtypes & RN_INTEGERS ? RN_I64 : RN_F32;
     rn_text_printf(text, "cast(%s, %s)", PICK(state, tensors), rn_dtype_name(dtype));
 }
 
+static void append_choice(rn_text *text, const char *choices, uint64_t *state) {
+    while (strchr(choices, '|') && random_between(state, 0, 2)) choices = strchr(choices, '|') + 1;
+    rn_text_printf(text, "'%.*s'", (int)strcspn(choices, "|"), choices);
+}
+
 static void append_argument(rn_text *text, const rn_param *param, rn_dtype dtype, uint64_t *state) {
-    static const char *const words[][3] = {
-        [RN_PARAM_REAL] = {"0", "-1.5", "1e300"},
-        [RN_PARAM_FLAG] = {"true", "false", "true"},
-        [RN_PARAM_DTYPE] = {"f16", "i64", "bool"},
-        [RN_PARAM_CHOICE] = {"'NHWC'", "'REFLECT'", "'SYMMETRIC'"},
-        [RN_PARAM_STRING] = {"''", "'.'", "'missing'"}};
+    static const char *const words[][3] = {[RN_PARAM_REAL] = {"0", "-1.5", "1e300"},
+                                           [RN_PARAM_FLAG] = {"true", "false", "true"},
+                                           [RN_PARAM_DTYPE] = {"f16", "i64", "bool"},
+                                           [RN_PARAM_STRING] = {"''", "'.'", "'...i,...->i'"}};
     rn_text_printf(text, "%s=", param->name);
     if (param->kind == RN_PARAM_TENSOR) {
         append_tensor(text, param, dtype, state);
@@ -59,8 +65,8 @@ static void append_argument(rn_text *text, const rn_param *param, rn_dtype dtype
             append_tensor(text, param, dtype, state);
         }
         rn_text_printf(text, "]");
-    } else if (param->flags & RN_OR_CHOICE && random_between(state, 0, 1)) {
-        rn_text_printf(text, "'SAME'");
+    } else if (param->kind == RN_PARAM_CHOICE || (param->choices && random_between(state, 0, 1))) {
+        append_choice(text, param->choices, state);
     } else if (param->kind == RN_PARAM_INTS && random_between(state, 0, 2)) {
         append_integers(text, state);
     } else if (param->kind == RN_PARAM_INT || param->kind == RN_PARAM_INTS) {
@@ -80,7 +86,7 @@ static bool try_call(size_t index, const rn_tensor *x, uint64_t *state) {
     rn_text_printf(&source, "input x: f32[%s]\ny = %s(",
                    random_between(state, 0, 1) ? "2, 3" : "m, n", op->name);
     for (const rn_param *param = op->params; param->name; param++)
-        if (!param->fallback || random_between(state, 0, 1))
+        if (!param->fallback || random_between(state, 0, RN_MAX(rn_op_param_count(op) / 3, 1)) == 0)
             append_argument(&source, param, dtype, state);
     rn_text_printf(&source, ")%s", op->results ? "[0]" : "");
 

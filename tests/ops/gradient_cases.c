@@ -6,6 +6,7 @@
 #define X "x[2, 3]"
 #define P "p[2, 3]"
 #define CUBE "x[2, 3, 2]"
+#define SCATTERED "x[3, 2] i[4, 1] y[4, 2]"
 #define CROSSED "x[2, 1, 3] y[2, 1]"
 
 const gradient_case gradient_cases[] = {
@@ -130,17 +131,38 @@ const gradient_case gradient_cases[] = {
     {"matmul(x, y)", "x[2, 4, 3] y[3]"},
     {"matmul(x, y, k == 1)", "x[3, 3] y[3, 3] k[]"},
     {"matmul(x, y)", "x[0, 3] y[3, 2]", FLAT},
+    {"einsum('...ij,jk->k...i', [x, y])", "x[2, 2, 3] y[3, 2]"},
+    {"einsum('iij,jk,jl', [x, y, u])", "x[2, 2, 3] y[1, 2] u[3, 2]"},
+    {"einsum('ij,kl->i', [x, x])", X},
     {"conv2d(x, u)", "x[2, 3, 4, 2] u[2, 3, 2, 3]"},
     {"conv2d(x, u, strides=[2, 3], padding='SAME')", "x[1, 4, 5, 2] u[3, 2, 2, 2]"},
     {"conv2d(x, u, 2, [[0, 0], [1, 2], [0, 3], [0, 0]], dilations=[2, 1])",
      "x[1, 4, 3, 4] u[2, 2, 2, 4]"},
     {"conv2d(x, u)", "x[0, 3, 3, 2] u[2, 2, 2, 3]", FLAT},
     {"conv2d_transpose(x, u, [1, 4, 5, 3], 2)", "x[1, 2, 3, 2] u[3, 2, 3, 2]"},
+    {"conv2d_transpose(x, u, none, 2, [1, 0, 0, 2], output_padding=1, groups=2)",
+     "x[1, 2, 3, 2] u[3, 2, 2, 2]"},
     {"depthwise_conv2d(x, u, 2, 'SAME')", "x[1, 4, 3, 2] u[2, 3, 2, 2]"},
     {"max_pool(x, 2, 2)", "x[2, 5, 4, 2]", ONCE},
     {"max_pool(x, 3, [1, 2], 'SAME')", "x[1, 3, 4, 2]", ONCE},
     {"avg_pool(x, 2, 3)", "x[2, 5, 4, 2]"},
     {"avg_pool(x, 3, [1, 2], 'SAME')", "x[1, 3, 4, 2]"},
+    {"avg_pool(x, 2, 2, 1, dilations=[2, 1], ceil_mode=true, count_include_pad=true)",
+     "x[1, 4, 5, 2]"},
+    {"max_pool_with_argmax(x, 2, 2, dilations=[2, 1], ceil_mode=true)[0]", "x[1, 4, 5, 2]", ONCE},
+
+    {"resize(x, [5, 2])", "x[1, 3, 4, 2]"},
+    {"resize(x, [4, 5], 'nearest')", X},
+    {"resize(x, scales=[0.4], method='bicubic', antialias=true, axes=k)", "x[2, 8] k[]"},
+    {"resize(x, [4], axes=1, coordinates='tf_crop_and_resize', roi=[0.2, 1.3], "
+     "extrapolation_value=y)",
+     "x[2, 3] y[]"},
+    {"resize(x, scales=p / 9 + 1, method='nearest', coordinates='tf_crop_and_resize', roi=u / 99 + "
+     "[0.1, 0.9])",
+     "x[3] p[1] u[2]"},
+    {"crop_and_resize(x, 0.5 + 0.7 * u, i, [2, 3], extrapolation_value=y)",
+     "x[2, 3, 4, 2] u[3, 4] i[3] y[]"},
+    {"crop_and_resize(x, [[0, 0.2, 1, 0.9]], [0], [1, 3], 'nearest')", "x[1, 3, 4, 2]"},
 
     {"softmax(x)", X},
     {"softmax(x, axis=1)", CUBE},
@@ -160,6 +182,8 @@ const gradient_case gradient_cases[] = {
      "x[2, 2, 3] y[3] u[3] k[]"},
     {"moving_batch_norm(x, mean, variance, y, u, training=k == 0, momentum=1)",
      "x[2, 2, 3] y[3] u[3] k[]"},
+    {"local_response_normalization(x, 1, 2, 0.5, 0.75)", "x[2, 4]"},
+    {"local_response_normalization(x, [0, 2], axis=k)", "x[2, 4, 2] k[]"},
     {"dropout(x, 0.4, seed=1)", "x[3, 4]"},
     {"dropout(x, 0.5, [1, 8], seed=2, training=k == 1)", "x[2, 8] k[]"},
     {"softmax_cross_entropy_with_logits(p, x)", "x[2, 3] p[2, 3]"},
@@ -191,18 +215,40 @@ const gradient_case gradient_cases[] = {
     {"pad(x, [[1, 0], [2, 1]], constant_values=y)", "x[2, 3] y[]"},
     {"pad(x, [[1, 1], [2, 1]], 'REFLECT', y)", "x[2, 3] y[]"},
     {"pad(x, [[0, 0], [3, 2]], 'SYMMETRIC')", X},
+    {"pad(x, [[-1, 2]], constant_values=y, axes=k)", "x[2, 3] y[] k[]"},
+    {"pad(x, [[2, 0], [-1, 2]], 'EDGE')", X},
+    {"pad(x, [[0, 5], [1, 0]], 'WRAP')", X},
+    {"strided_slice(x, [-1], [-9], [-2], axes=k)", "x[2, 5] k[]"},
+    {"roll(x, [k, -2], [0, 1])", "x[2, 3] k[]"},
+    {"reverse_sequence(x, i + 2, 0, 1)", "x[3, 4] i[4]"},
+    {"space_to_batch(x, [2], [[k, 0]])", "x[2, 3, 2] k[]"},
+    {"batch_to_space(x, [2, 1], [[0, 1], [1, 0]])", "x[4, 2, 2]"},
+    {"space_to_depth(x, 2)", "x[1, 2, 4, 2]"},
+    {"depth_to_space(x, 2, 'NCHW', 'CRD')", "x[1, 8, 1, 2]"},
 
     {"where(c, x, y)", "c[4, 1, 2] x[3, 1] y[2]"},
     {"boolean_mask(x, c, axis=1)", "x[2, 6, 2] c[6]"},
     {"gather(x, i, axis=1)", "x[2, 3, 2] i[2, 3]"},
     {"gather(x, i - 1, axis=2, batch_dims=1, negative_indices=true)", "x[2, 2, 3] i[2, 4]"},
     {"gather_nd(x, i)", "x[2, 3, 2] i[5, 2]"},
+    {"gather_elements(x, i - 1)", "x[2, 3] i[3, 2]"},
     {"embedding_lookup(x, i)", "x[3, 2] i[2, 3]"},
     {"scatter_nd(i, x, [2, 3, 2])", "x[5, 2] i[5, 2]"},
+    {"tensor_scatter_nd_update(x, i, y)", SCATTERED},
+    {"tensor_scatter_nd_add(x, i, y)", SCATTERED},
+    {"tensor_scatter_nd_mul(x, i, y)", SCATTERED},
+    {"tensor_scatter_nd_min(x, i, y)", SCATTERED},
+    {"tensor_scatter_nd_max(x, i, y)", SCATTERED},
+    {"scatter_elements(x, i, y, 1)", "x[2, 3] i[2, 3] y[2, 3]"},
+    {"scatter_elements(x, i, y * cast(c, f64), 0, 'mul')", "x[2, 3] i[4, 3] y[4, 3] c[4, 3]"},
     {"unsorted_segment_sum(x, 2 * i - 1, 3)", "x[2, 3, 2] i[2, 3]"},
     {"one_hot(i, 3, x, y, axis=0)", "i[4] x[] y[]"},
     {"top_k(x, 2)[0]", "x[2, 2, 4]"},
     {"top_k(x, 2)[0]", "x[4]"},
+    {"top_k(x, 2, axis=0, largest=false)[0]", "x[4, 2]"},
+    {"band_part(x, k, 0)", "x[3, 4] k[]"},
+    {"triu(x)", CUBE},
+    {"tril(x, -1)", CUBE},
 
     {"constant(x, shape=[2, 2])", "x[4]"},
     {"fill([2, 3], x)", "x[]"},
@@ -228,7 +274,8 @@ const gradient_excuse gradient_excuses[] = {
     {"it gives bools or integers",
      "equal|not_equal|less|less_equal|greater|greater_equal|is_nan|is_inf|is_finite|logical_and|"
      "logical_or|logical_xor|logical_not|bitwise_and|bitwise_or|bitwise_xor|invert|left_shift|"
-     "right_shift|reduce_all|reduce_any|argmax|argmin|shape|size|rank|sgd|adam|adamw"},
+     "right_shift|reduce_all|reduce_any|argmax|argmin|shape|size|rank|"
+     "broadcast_dynamic_shape|non_max_suppression|batched_non_max_suppression|sgd|adam|adamw"},
     {"it takes no tensor", "load|zeros|ones|eye|glorot_uniform|glorot_normal|he_uniform|he_normal"},
     {"it has none, and training_test.c has the error", "assign|assign_add|assign_sub"},
     {"it differs from finite differences by design, and record.py has it", "stop_gradient"},

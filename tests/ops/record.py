@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Rewrites recorded.txt with what real TensorFlow gives for each expression below.
+"""Rewrites recorded.txt with what TensorFlow, NumPy or ONNX Runtime gives for each expression.
 
 The graph language is close enough to Python that both sides evaluate the very same text. Needs
-`pip install tensorflow`; the tests need only the file that it writes.
+`pip install tensorflow onnx onnxruntime`; the tests need only the file that it writes.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 np: Any = importlib.import_module("numpy")
+onnx: Any = importlib.import_module("onnx")
+ort: Any = importlib.import_module("onnxruntime")
 tf: Any = importlib.import_module("tensorflow")
 
 DTYPES = {
@@ -44,6 +46,7 @@ INPUTS: dict[str, tuple[str, list[int], float, float]] = {
     "images": ("f32", [1, 5, 4, 2], -3, 3),
     "pair": ("f32", [2, 3, 3, 4], -3, 3),
     "w": ("f32", [3, 2, 2, 2], -1, 1),
+    "boxes": ("f32", [2, 12, 4], -0.1, 1.1),
 }
 
 FLOAT_FUNCTIONS = """negative abs sign square reciprocal floor ceil round rint exp expm1 sin cos tan
@@ -236,6 +239,112 @@ gradients(conv2d(images, w, 2, 'SAME'), [images, w])[0]
 gradients(conv2d(images, w, 2, 'SAME'), [images, w])[1]
 gradients(sparse_softmax_cross_entropy_with_logits(j, 1000 * cube), cube)
 gradients(tanh(h) * h, h)
+einsum('ij,kj->ki', [x, p])
+einsum('...ij,...kj->...ik', [cube, cube])
+einsum('abc,ab,b->ca', [cube, x, y])
+einsum('biic->cb', [pair])
+einsum('ij,ij->i', [n, n])
+einsum('Ba, c', [x, y]) | np.einsum('Ba,c', x, y)
+einsum('ij,ij->j', [x[:1], p]) | np.einsum('ij,ij->j', x[:1], p)
+max_pool_with_argmax(images, 3, 2, 'SAME')[0]
+max_pool_with_argmax(sign(pair), 2, 2, 'SAME')[1]
+max_pool_with_argmax(pair, 2, 1, 'VALID', include_batch_in_index=true)[1]
+resize(images, [3, 7])
+resize(images, [7, 3], 'nearest')
+resize(images[0], [10, 8], 'nearest')
+resize(images, [2, 3], antialias=true)
+resize(images, [3, 2], 'bicubic', antialias=true)
+resize(images, [3, 7], coordinates='asymmetric') | v1.resize_bilinear(images, [3, 7])
+resize(images, [7, 3], coordinates='align_corners') | v1.resize_bilinear(images, [7, 3], True)
+resize(images, [3, 7], 'nearest', coordinates='asymmetric') | v1.resize(images, [3, 7], 1)
+resize(images, [3, 7], 'nearest', coordinates='align_corners') | v1.resize(images, [3, 7], 1, True)
+crop_and_resize(pair[..., :2], boxes[0, :3], [1, 0, 1], [2, 3], extrapolation_value=9)
+crop_and_resize(cast(images, i32), boxes[1, :3], [0, 0, 0], [1, 4], 'nearest')
+gradients(crop_and_resize(images, boxes[0], zeros([12], i32), [2, 3]), boxes)[0]
+non_max_suppression(boxes[0], reshape(cube, [-1])[:12], 20, 0.1)
+non_max_suppression(boxes[1], sign(reshape(cube, [-1])[:12]), 4, 0.2)
+non_max_suppression(boxes[0], reshape(cube, [-1])[12:], 20, 0.0, 0.5)
+local_response_normalization(pair, 1, 2.0, 0.5, 0.75)
+lrn(images)
+broadcast_dynamic_shape([2, 1, 3], [4, 1])
+pad(n, [[0, 1], [2, 3]], 'EDGE') | np.pad(n, [[0, 1], [2, 3]], 'edge')
+pad(y, [[8, 13]], 'WRAP') | np.tile(y, 9)[1:25]
+pad(y, [[7, 12]], 'REFLECT') | np.tile(np.take(y, [0, 1, 2, 1]), 6)[1:23]
+pad(y, [[7, 12]], 'SYMMETRIC') | np.tile(np.take(y, [0, 1, 2, 2, 1, 0]), 5)[5:27]
+pad(n, [[-1, 2]], 'WRAP', axes=-1) | np.pad(n[:, 1:], [[0, 0], [0, 2]], 'wrap')
+reshape(block, [0, -1], copy_zeros=true) | reshape(block, [2, -1])
+expand_dims(n, [-1, 1]) | np.expand_dims(n, [-1, 1])
+broadcast_to(n[:, :1], [2, 1, 3], mutual=true) | n[:, :1] * ones([2, 1, 3], i32)
+strided_slice(block, [-1, 1], [-99, 9], [-2, 1], axes=[-1, 0]) | block[1:, :, ::-2]
+split(y, 2, uneven=true)[1] | y[2:]
+roll(block, [1, -6, 1], [1, 2, -2])
+reverse_sequence(block, [3, 2], 2)
+reverse_sequence(block, [1, 0, 3, 2], 1, 2)
+reverse_sequence(block, [2, 0, 1], 0, 1)
+space_to_batch(block, [2, 3], [[0, 1], [2, 0]])
+batch_to_space(reshape(block, [6, 2, 2]), [3, 2], [[1, 0], [0, 2]])
+space_to_depth(images[:, 1:], 2)
+depth_to_space(concat([pair, -pair], 3)[:1, :2], 2)
+tensor_scatter_nd_update(x, [[1], [0], [1]], cube[0, :, :3])
+tensor_scatter_nd_add(n, i, m[:2])
+tensor_scatter_nd_mul(y, [[-1], [2]], q[:2], true) | y * [1, 1, q[0] * q[1]]
+tensor_scatter_nd_min(x, [[1], [1]], p)
+tensor_scatter_nd_max(x, [[0], [0]], u)
+gather_elements(block, j[..., None] - 1, 2) | gather(block, (j[..., None] - 1) % 4, batch_dims=2)
+band_part(block, 1, 0)
+band_part(c, -1, 1)
+triu(block, -1) | np.triu(block, -1)
+tril(block, -1) | np.tril(block, -1)
+"""
+
+# Ours, and on the next line the same in ONNX Runtime. nchw runs an op on NHWC images.
+ONNX_CASES = """
+conv2d(images, w, 2, 'SAME_LOWER')
+  nchw('Conv', images, oihw(w), strides=[2, 2], auto_pad='SAME_LOWER')
+conv2d_transpose(images, w, none, [2, 1], [1, 2, 0, 1], output_padding=[1, 0])
+  nchw('ConvTranspose', images, oihw(w), strides=[2, 1], pads=[1, 0, 2, 1], output_padding=[1, 0])
+conv2d_transpose(images, w, none, 1, 'VALID', dilations=[1, 2], groups=2)
+  nchw('ConvTranspose', images, oihw(w), dilations=[1, 2], group=2)
+conv2d_transpose(images, w, [8, 7], 2, 'SAME_LOWER')
+  nchw('ConvTranspose', images, oihw(w), strides=[2, 2], output_shape=[8, 7])
+max_pool(images, 2, 2, dilations=[1, 2], ceil_mode=true)
+  nchw('MaxPool', images, kernel_shape=[2, 2], strides=[2, 2], dilations=[1, 2], ceil_mode=1)
+avg_pool(images, 2, 1, 'SAME_LOWER', count_include_pad=true)
+  nchw('AveragePool', images, kernel_shape=[2, 2], auto_pad='SAME_LOWER', count_include_pad=1)
+avg_pool(images, 3, 2, 1, ceil_mode=true, count_include_pad=true)
+  nchw('AveragePool', images, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, **CEIL_AND_COUNT)
+resize(x, [3, 7], 'nearest', rounding='round_prefer_floor')
+  run('Resize', x, None, None, [3, 7])
+resize(x, scales=[1.5, 2.5], method='nearest', coordinates='asymmetric', rounding='ceil')
+  run('Resize', x, None, [1.5, 2.5], **grid('asymmetric'), nearest_mode='ceil')
+resize(x, scales=[2.3, 2.94], coordinates='half_pixel_symmetric')
+  run('Resize', x, None, [2.3, 2.94], mode='linear', **grid('half_pixel_symmetric'))
+resize(x, [1, 5], coordinates='pytorch_half_pixel')
+  run('Resize', x, None, None, [1, 5], mode='linear', **grid('pytorch_half_pixel'))
+resize(x, [3, 5], 'bicubic', cubic_coefficient=-0.75, exclude_outside=false)
+  run('Resize', x, None, None, [3, 5], mode='cubic')
+resize(x, [5, 5], aspect='not_larger')
+  run('Resize', x, None, None, [5, 5], mode='linear', keep_aspect_ratio_policy='not_larger')
+resize(x, [3, 4], coordinates='tf_crop_and_resize', roi=[0.2, 0.4, 0.9, 1.2])
+  run('Resize', x, [0.2, 0.4, 0.9, 1.2], None, [3, 4], mode='linear', **grid('tf_crop_and_resize'))
+batched_non_max_suppression(boxes, reshape(pair, [2, 3, 12]), 3, 0.1, 1.5)
+  run('NonMaxSuppression', boxes, reshape(pair, [2, 3, 12]), [3], [0.1], [1.5])
+lrn(pair, 1, 2.0, 0.5, 0.75, axis=1)
+  run('LRN', pair, size=3, bias=2.0, alpha=1.5, beta=0.75)
+space_to_depth(reshape(cube, [1, 3, 2, 4]), 2, 'NCHW')
+  run('SpaceToDepth', reshape(cube, [1, 3, 2, 4]), blocksize=2)
+depth_to_space(reshape(cube, [1, 8, 1, 3]), 2, 'NCHW', 'CRD')
+  run('DepthToSpace', reshape(cube, [1, 8, 1, 3]), blocksize=2, mode='CRD')
+strided_slice(y, [-9], [-9], [-1], axes=0)
+  run('Slice', y, [-9], [-9], [0], [-1])
+top_k(block % 3, 2, index_type=i64, axis=1, largest=false)[1]
+  run('TopK', block % 3, [2], axis=1, largest=0, results=2)
+gather_elements(block[0], j[:, :2] - 1)
+  run('GatherElements', block[0], j[:, :2] - 1)
+scatter_elements(cube[0], j - 1, x)
+  run('ScatterElements', cube[0], j - 1, x)
+scatter_elements(cube[0], j, x, 1, 'mul')
+  run('ScatterElements', cube[0], j, x, axis=1, reduction='mul')
 """
 
 STEP_COUNT = 5
@@ -274,6 +383,24 @@ def layer_norm(
     return layer(x)
 
 
+def run(op: str, *inputs: Any, results: int = 1, **attributes: Any) -> Any:
+    """The last result of one ONNX node. Lists of floats are f32."""
+    arrays = {f"in{i}": np.array(x) for i, x in enumerate(inputs) if x is not None}
+    feeds = {k: x.astype(np.float32) if x.dtype == np.float64 else x for k, x in arrays.items()}
+    names = ["" if x is None else f"in{i}" for i, x in enumerate(inputs)]
+    make = onnx.helper
+    node = make.make_node(op, names, [f"out{i}" for i in range(results)], **attributes)
+    constants = [onnx.numpy_helper.from_array(x, name) for name, x in feeds.items()]
+    outputs = [make.make_empty_tensor_value_info(node.output[-1])]
+    graph = make.make_graph([node], op, [], outputs, constants)
+    model = make.make_model(graph, ir_version=10, opset_imports=[make.make_opsetid("", 21)])
+    return ort.InferenceSession(model.SerializeToString()).run(None, {})[0]
+
+
+def nchw(op: str, images: Any, *others: Any, **attributes: Any) -> Any:
+    return run(op, np.transpose(images, [0, 3, 1, 2]), *others, **attributes).transpose(0, 2, 3, 1)
+
+
 def descend(optimizer: Any) -> Any:
     v = tf.keras.Variable([0.5, 1.0, 2.0], dtype="float32")
     for _ in range(STEP_COUNT):
@@ -307,7 +434,7 @@ def make_input(dtype: str, shape: list[int], low: float, high: float, generator:
 
 def namespace() -> dict[str, Any]:
     names: dict[str, Any] = {}
-    for module in (tf.bitwise, tf.nn, tf.math, tf):
+    for module in (tf.image, tf.bitwise, tf.nn, tf.math, tf):
         names.update(vars(module))
     names.update({ours: tf.as_dtype(theirs) for ours, theirs in DTYPES.items()})
     names.update(true=True, false=False, none=None, np=np, layer_norm=layer_norm)
@@ -315,6 +442,11 @@ def namespace() -> dict[str, Any]:
     names.update(vars(tf.keras.optimizers), descend=descend, track=track)
     names.update(halving=tf.keras.optimizers.schedules.ExponentialDecay(0.04, 1, 0.5))
     names.update(global_norm=tf.linalg.global_norm)
+    names.update(einsum=lambda equation, inputs: tf.einsum(equation, *inputs))
+    names.update(band_part=tf.linalg.band_part, v1=tf.compat.v1.image, run=run, nchw=nchw)
+    names.update(oihw=lambda filters: np.transpose(filters, [3, 2, 0, 1]))
+    names.update(grid=lambda mode: {"coordinate_transformation_mode": mode})
+    names.update(CEIL_AND_COUNT={"ceil_mode": 1, "count_include_pad": 1})
     return names
 
 
@@ -333,14 +465,14 @@ def record(case: str, names: dict[str, Any]) -> str:
 
 def main() -> None:
     names = namespace()
-    lines = [
-        f"# Written by record.py, from TensorFlow {tf.__version__} and NumPy {np.__version__}."
-    ]
+    sources = f"TensorFlow {tf.__version__}, NumPy {np.__version__}"
+    lines = [f"# Written by record.py, from {sources} and ONNX Runtime {ort.__version__}."]
     generator = np.random.RandomState(2)
     for name, description in INPUTS.items():
         names[name] = make_input(*description, generator)
         lines.append(f"input {name}: {describe(names[name])}")
     cases = [op + call for ops, calls in FAMILIES for op in ops.split() for call in calls]
+    cases += ONNX_CASES.strip().replace("\n  ", " | ").splitlines()
     lines += [record(case, names) for case in cases + CASES.strip().splitlines()]
     lines += [f"graph {line}" for line in STEPPED_GRAPH.strip().splitlines()]
     lines += [record(case, names) for case in STEPS.strip().splitlines()]

@@ -3,6 +3,8 @@
 
 #include "tests/ops/expression.h"
 
+#define MOST "9223372036854775807"
+
 static rn_status parse(const char *expression, rn_graph **graph) {
     rn_text source = {0};
     rn_text_printf(&source,
@@ -63,6 +65,27 @@ static void names_and_sizes_are_kept(void **state) {
         {"range(shape(x)[0])", "i32[batch]"},
         {"range(1, k)", "i32[?]"},
         {"random_normal(shape(x))", "f32[batch, 3]"},
+        {"reshape(seq, [0, 0, 2, -1], copy_zeros=true)", "f32[batch, t, 2, 4]"},
+        {"expand_dims(x, [-1, 0])", "f32[1, batch, 3, 1]"},
+        {"broadcast_to(x, [5, 1, 1], mutual=true)", "f32[5, batch, 3]"},
+        {"broadcast_dynamic_shape(shape(x), shape(seq, i64)[:1])", "i64[2]"},
+        {"strided_slice(seq, [2, 0], [-1, " MOST "], axes=[-1, 0])", "f32[batch, t, 5]"},
+        {"pad(seq, [[-2, 1]], axes=2)", "f32[batch, t, 7]"},
+        {"einsum('btd,bsd->bts', [seq, seq])", "f32[batch, t, t]"},
+        {"einsum('...d,de', [seq, ones([8, 5])])", "f32[batch, t, 5]"},
+        {"max_pool(free, 3, 1, 2, dilations=2)", "f32[batch, h, w, 3]"},
+        {"conv2d_transpose(images, ones([3, 3, 2, 32]), none, 2, 1, groups=4)",
+         "f32[batch, 13, 13, 8]"},
+        {"conv2d_transpose(free, ones([3, 3, 2, 3]), strides=[1, 2])", "f32[batch, h, ?, 2]"},
+        {"resize(images, shape(free)[1:3])", "f32[batch, h, w, 32]"},
+        {"resize(images, scales=[1, 2, 1.5, 1])", "f32[batch, 14, 10, 32]"},
+        {"resize(images, scales=x[0, :2])", "f32[batch, ?, ?, 32]"},
+        {"crop_and_resize(free, seq[:, 0, :4], i, [5, k])", "f32[batch, 5, ?, 3]"},
+        {"non_max_suppression(seq[:, 0, :4], x[:, 0], k)", "i32[?]"},
+        {"space_to_batch(images, [2, 1], [[0, 1], [0, 0]])", "f32[?, 4, 7, 32]"},
+        {"depth_to_space(images, 4)", "f32[batch, 28, 28, 2]"},
+        {"gather_elements(seq, cast(seq[:, :, :2], i32), 2)", "f32[batch, t, 2]"},
+        {"triu(seq, k)", "f32[batch, t, 8]"},
         {"assign(v, x)", "f32[2, 3]"},
     };
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
@@ -75,8 +98,6 @@ static void names_and_sizes_are_kept(void **state) {
         rn_graph_free(graph);
     }
 }
-
-#define MOST "9223372036854775807"
 
 static const char *const mistakes[][2] = {
     {"x + [1, 2]", "do not broadcast: 3 meets 2"},
@@ -132,9 +153,9 @@ static const char *const mistakes[][2] = {
     {"unstack(m, 3)", "axis 0 has size 2, not 3"},
     {"concat([m, m[:, 1:]], 0)", "may differ only on axis 0"},
     {"stack([m, m[:1]])", "must be the same"},
-    {"pad(m, [[0, 0], [3, 0]], 'REFLECT')", "too short to mirror 3"},
+    {"pad(m, [[0, 0], [-3, 1]], 'REFLECT')", "axis 1 has no element for its border to copy"},
     {"pad(m, [[0, 0], [" MOST ", " MOST "]])", "too large"},
-    {"pad(m, [[0, -1], [0, 0]])", "cannot be negative"},
+    {"pad(m, [[-2, -1], [0, 0]])", "axis 0 has size 2, too short to lose 3"},
     {"where(c, x)", "both 'x' and 'y', or neither"},
     {"where(x, x, x)", "expected bool, not f32"},
     {"boolean_mask(m, [true, false, true])", "a mask of shape [3] does not match [2, 3]"},
@@ -143,7 +164,7 @@ static const char *const mistakes[][2] = {
     {"gather(m, 0, batch_dims=1)", "'batch_dims' must be from 0 to 0"},
     {"gather_nd(m, [0, 0, 0])", "from 1 to 2, not 3"},
     {"one_hot(i, -1)", "'depth' cannot be negative"},
-    {"top_k(x, 4)", "k is 4, and the last axis has size 3"},
+    {"top_k(x, 4)", "k is 4, and axis 1 has size 3"},
     {"zeros([" MOST "])", "too large"},
     {"fill([2], m)", "'value' must have rank 0, not 2"},
     {"range(0, 5, 0)", "'delta' cannot be 0"},
@@ -152,6 +173,49 @@ static const char *const mistakes[][2] = {
     {"random_uniform([2], dtype=i32)", "integers need a 'maxval'"},
     {"random_uniform([2], 3, 3, i32)", "'minval' must be less than 'maxval'"},
     {"random_normal([2], mean=m)", "does not broadcast to [2]"},
+    {"reshape(m, [6, 1, 0], copy_zeros=true)", "no axis 2 for a 0 to copy"},
+    {"expand_dims(m, [0, -4])", "axis 0 is listed twice"},
+    {"broadcast_dynamic_shape([2, 3], [2])", "do not broadcast"},
+    {"strided_slice(x, [0], [1], axes=[0, 1])", "'axes' must have 1 number, not 2"},
+    {"strided_slice(x, [0], [1], new_axis_mask=1, axes=0)", "every entry must be a range"},
+    {"split(seq, 7, 2, uneven=true)", "does not divide into 7 parts"},
+    {"einsum('ij,jk', [m, m])", "'j' has size 3, and also 2"},
+    {"einsum('i', [m])", "names 1 axes of input 0, which has 2"},
+    {"einsum('ij,jk', [m])", "a term for each of the 1 inputs"},
+    {"einsum('ij->ii', [m])", "'i' comes twice"},
+    {"einsum('ij->k', [m])", "'k' is in no input"},
+    {"einsum('i1', [m])", "only letters"},
+    {"einsum('ij->i->', [m])", "must end with"},
+    {"einsum('......', [m])", "two ellipses"},
+    {"einsum('abcd,efgh,ij', [free, free, m])", "past the limit of 8"},
+    {"conv2d_transpose(images, ones([1, 1, 2, 32]), [9])", "must have 2 or 4 numbers, not 1"},
+    {"conv2d_transpose(images, ones([1, 1, 2, 32]), padding=4)", "takes 8 cells from 7"},
+    {"conv2d_transpose(images, ones([1, 1, 2, 32]), groups=3)", "do not divide into 3 groups"},
+    {"conv2d_transpose(images, ones([1, 1, 2, 32]), groups=0)", "'groups' must be at least 1"},
+    {"resize(images)", "give one of 'size' and 'scales'"},
+    {"resize(images, [2, 2], scales=[2, 2])", "give one of 'size' and 'scales'"},
+    {"resize(images, [2, 2], axes=1)", "2 sizes or scales for 1 axes"},
+    {"resize(images, scales=[0, 1])", "positive and finite, not 0"},
+    {"resize(images, scales=[1e16, 1e16])", "too large"},
+    {"resize(m[:0], [1, 1])", "an empty axis cannot be enlarged"},
+    {"resize(c, 3)", "only be resized by"},
+    {"resize(m, 3, coordinates='tf_crop_and_resize', roi=[1])", "'roi' must have 2 numbers"},
+    {"crop_and_resize(images, m, i, [2, 2])", "'boxes' must have 4 numbers for each"},
+    {"non_max_suppression(m, m[0], 1)", "need boxes of shape [3, 4]"},
+    {"non_max_suppression(ones([3, 4]), m[0], 1, 1.5)", "from 0 to 1, not 1.5"},
+    {"batched_non_max_suppression(ones([3, 4]), m[0], 1)", "'scores' must have rank 3"},
+    {"lrn(images, -1)", "'depth_radius' cannot be negative"},
+    {"roll(m, [1, 1], 0)", "'shift' must have 1 number, not 2"},
+    {"reverse_sequence(m, [1, 1, 1], 1)", "there are 2 sequences, and 3 lengths"},
+    {"reverse_sequence(m, [1, 1], 0)", "both the batch and the sequence"},
+    {"space_to_batch(images, [2], [[0, 0]])", "axis 1 has size 7, which does not divide by 2"},
+    {"batch_to_space(m, [2], [[3, 4]])", "too short to lose 7"},
+    {"depth_to_space(images, 3)", "does not divide by 9"},
+    {"space_to_depth(images, 0)", "at least 1, not 0"},
+    {"gather_elements(m, zeros([3, 1], i32), 1)", "axis 0 has size 2, and 3 in the indices"},
+    {"tensor_scatter_nd_add(m, [[0]], [1, 2, 3])", "need updates of shape [1, 3], not [3]"},
+    {"scatter_elements(c, i, c, 0, 'add')", "bools can only be replaced"},
+    {"triu(i)", "must have rank at least 2"},
     {"assign(v, m[0])", "must be the same"},
 };
 

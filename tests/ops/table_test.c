@@ -35,7 +35,8 @@ static void synonyms_are_found_and_documented(void **state) {
 }
 
 static void signatures_are_written_as_snprintf_would(void **state) {
-    const char *wanted = "top_k(input, k=1, sorted=true, index_type=i32) -> values, indices";
+    const char *wanted =
+        "top_k(input, k=1, sorted=true, index_type=i32, axis=-1, largest=true) -> values, indices";
     char text[200];
     assert_int_equal(rn_op_signature(index_of("top_k"), text, sizeof text), strlen(wanted));
     assert_string_equal(text, wanted);
@@ -43,7 +44,8 @@ static void signatures_are_written_as_snprintf_would(void **state) {
     assert_string_equal(text, "top_k(in");
     assert_int_equal(rn_op_signature(index_of("top_k"), NULL, 0), strlen(wanted));
     rn_op_signature(index_of("pad"), text, sizeof text);
-    assert_string_equal(text, "pad(tensor, paddings, mode=\"CONSTANT\", constant_values=0)");
+    assert_string_equal(text,
+                        "pad(tensor, paddings, mode=\"CONSTANT\", constant_values=0, axes=none)");
     assert_int_equal(rn_op_signature(SIZE_MAX, text, sizeof text), 0);
     assert_string_equal(text, "");
 }

@@ -8,7 +8,7 @@
 #include "tests/support/check.h"
 
 void case_begin(kernel_case *c, rn_family family, uint64_t seed) {
-    *c = (kernel_case){.seed = seed, .random = seed * RN_FAMILY_COUNT + family};
+    *c = (kernel_case){.seed = seed, .random = seed * CASE_FAMILY_COUNT + family};
     c->desc = (rn_kernel_desc){.family = family,
                                .operands = c->operands,
                                .code = c->code,

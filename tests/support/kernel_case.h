@@ -6,6 +6,9 @@
 
 enum { CASE_MAX_OPERANDS = RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS, CASE_MAX_PIECES = 4 };
 
+/* The families before this one have kernels besides the reference, and so have seeded cases. */
+#define CASE_FAMILY_COUNT RN_SUPPRESS
+
 /* `desc` points into the struct, which therefore stays where it is. */
 typedef struct kernel_case {
     rn_kernel_desc desc;

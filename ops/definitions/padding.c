@@ -1,0 +1,219 @@
+/* Adding a border to a tensor, or cutting one off. */
+#include "ops/emit.h"
+#include "ops/gradient.h"
+#include "ops/view.h"
+
+enum { TENSOR, PADDINGS, MODE, CONSTANT_VALUES, AXES };
+enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
+
+/* For each axis, what comes before and after it. */
+typedef struct border {
+    int64_t amounts[RN_MAX_RANK][2];
+    unsigned unknown_axes;
+} border;
+
+static rn_status read_border(const rn_call *call, border *out) {
+    const rn_arg *axes = &call->args[AXES], *paddings = &call->args[PADDINGS];
+    int rank = rn_call_shape(call, TENSOR)->rank;
+    unsigned listed;
+    *out = (border){.unknown_axes = 0};
+    RN_TRY(rn_check_axes(axes, rank, &listed));
+    RN_TRY(rn_check_count(call, PADDINGS, 2 * (axes->given ? axes->count : rank)));
+    for (int i = 0; i < paddings->count; i++) {
+        int axis = axes->given ? rn_axis_of(axes->ints[i / 2], rank) : i / 2;
+        if (rn_arg_is_symbolic(paddings, i)) out->unknown_axes |= 1U << axis;
+        else out->amounts[axis][i % 2] = RN_MAX(paddings->ints[i], -INT64_MAX);
+    }
+    return RN_OK;
+}
+
+static rn_status pad_dim(int64_t mode, int axis, const int64_t amounts[2], int64_t *dim) {
+    int64_t cut = rn_dim_add(RN_MAX(-amounts[0], 0), RN_MAX(-amounts[1], 0));
+    int64_t added = rn_dim_add(RN_MAX(amounts[0], 0), RN_MAX(amounts[1], 0));
+    if (*dim < 0) {
+        if (cut != added) *dim = RN_UNKNOWN;
+        return RN_OK;
+    }
+    if (cut > *dim)
+        return rn_refuse("axis %d has size %" PRId64 ", too short to lose %" PRId64 " elements",
+                         axis, *dim, cut);
+    if (cut == *dim && added && mode != CONSTANT)
+        return rn_refuse("axis %d has no element for its border to copy", axis);
+    *dim = rn_dim_add(*dim - cut, added);
+    return RN_OK;
+}
+
+static rn_status infer_pad(const rn_call *call, rn_shape *out) {
+    border pads;
+    *out = *rn_call_shape(call, TENSOR);
+    RN_TRY(read_border(call, &pads));
+    RN_TRY(rn_check_rank(call, CONSTANT_VALUES, 0, 0));
+    for (int axis = 0; axis < out->rank; axis++) {
+        if (rn_has_axis(pads.unknown_axes, axis)) out->dims[axis] = RN_UNKNOWN;
+        else RN_TRY(pad_dim(call->args[MODE].integer, axis, pads.amounts[axis], &out->dims[axis]));
+    }
+    return RN_OK;
+}
+
+/* Cuts off the negative amounts, and leaves 0 in their place. */
+static const rn_value *crop(rn_builder *b, const rn_value *x, border *pads) {
+    rn_view view = rn_view_dense(&x->shape);
+    rn_shape shape = x->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        int64_t *amounts = pads->amounts[axis];
+        view.offset -= RN_MIN(amounts[0], 0) * view.strides[axis];
+        for (int side = 0; side < 2; side++) {
+            shape.dims[axis] += RN_MIN(amounts[side], 0);
+            amounts[side] = RN_MAX(amounts[side], 0);
+        }
+    }
+    return rn_emit_move(b, x, &view, &shape);
+}
+
+typedef struct piece_list {
+    rn_piece items[2 * RN_MAX_RANK + 1];
+    int count;
+} piece_list;
+
+/* Adds the part of `piece` that is `length` long on an axis, and goes `start` along it. */
+static void add_slab(piece_list *list, rn_piece piece, int axis, int64_t start, int64_t length) {
+    piece.shape.dims[axis] = length;
+    piece.to.offset += start * piece.to.strides[axis];
+    if (length > 0) list->items[list->count++] = piece;
+}
+
+static const rn_value *assemble(rn_builder *b, const piece_list *list,
+                                const rn_value *const *inputs, int input_count,
+                                const rn_type *type) {
+    rn_kernel_desc desc = {RN_ASSEMBLE, .input_count = input_count, .piece_count = list->count,
+                           .pieces = list->items};
+    return rn_emit_one(b, desc, inputs, type);
+}
+
+/* Peels the border off one axis after another, until what is left is the input's place. */
+static const rn_value *pad_with_constant(rn_builder *b, const rn_value *x, const rn_value *constant,
+                                         const border *pads, const rn_type *type) {
+    const rn_shape *inside = &x->shape;
+    if (rn_shape_count(inside) == 0) return rn_emit_broadcast(b, constant, &type->shape);
+    piece_list list = {.count = 0};
+    rn_piece left = {.input = 1, .shape = type->shape, .to = rn_view_dense(&type->shape)};
+    for (int axis = 0; axis < inside->rank; axis++) {
+        const int64_t *amounts = pads->amounts[axis];
+        add_slab(&list, left, axis, 0, amounts[0]);
+        add_slab(&list, left, axis, amounts[0] + inside->dims[axis], amounts[1]);
+        left.shape.dims[axis] = inside->dims[axis];
+        left.to.offset += amounts[0] * left.to.strides[axis];
+    }
+    list.items[list.count++] = (rn_piece){0, *inside, rn_view_dense(inside), left.to};
+    return assemble(b, &list, (const rn_value *[]){x, constant}, 2, type);
+}
+
+/* Each side of the border reads the axis from `firsts` on, `step` apart. */
+static const rn_value *copy_border(rn_builder *b, const rn_value *x, int axis,
+                                   const int64_t amounts[2], const int64_t firsts[2], int step) {
+    int64_t dim = x->shape.dims[axis];
+    rn_type type = {x->dtype, x->shape};
+    type.shape.dims[axis] += amounts[0] + amounts[1];
+    rn_piece piece = {0, x->shape, rn_view_dense(&x->shape), rn_view_dense(&type.shape)};
+    int64_t stride = piece.from.strides[axis];
+    piece_list list = {.count = 0};
+    add_slab(&list, piece, axis, amounts[0], dim);
+    piece.from.strides[axis] = step * stride;
+    for (int side = 0; side < 2; side++) {
+        piece.from.offset = firsts[side] * stride;
+        add_slab(&list, piece, axis, side ? amounts[0] + dim : 0, amounts[side]);
+    }
+    return assemble(b, &list, &x, 1, &type);
+}
+
+/* A border that is longer than the axis grows in rounds, each by the whole copies that there are so
+ * far. Uses up `wanted`. */
+static const rn_value *extend_axis(rn_builder *b, const rn_value *x, int axis, int64_t wanted[2],
+                                   int64_t mode) {
+    int64_t skipped = mode == REFLECT, period = x->shape.dims[axis] - skipped;
+    if (mode == EDGE || period == 0)
+        return copy_border(b, x, axis, wanted, (int64_t[]){0, x->shape.dims[axis] - 1}, 0);
+    while (x && (wanted[0] || wanted[1])) {
+        int64_t dim = x->shape.dims[axis], whole = (dim - skipped) / period * period;
+        int64_t amounts[] = {RN_MIN(wanted[0], whole), RN_MIN(wanted[1], whole)};
+        int64_t wrapped[] = {whole - amounts[0], dim - whole};
+        int64_t mirrored[] = {amounts[0] - 1 + skipped, dim - 1 - skipped};
+        x = copy_border(b, x, axis, amounts, mode == WRAP ? wrapped : mirrored,
+                        mode == WRAP ? 1 : -1);
+        for (int side = 0; side < 2; side++) wanted[side] -= amounts[side];
+    }
+    return x;
+}
+
+static void lower_pad(rn_builder *b, const rn_call *call, const rn_type *types,
+                      const rn_value **out) {
+    int64_t mode = call->args[MODE].integer;
+    border pads;
+    if (!rn_builder_check(b, read_border(call, &pads))) return;
+    *out = crop(b, rn_call_tensor(call, TENSOR), &pads);
+    if (!*out || rn_shape_equal(&(*out)->shape, &types->shape)) return;
+    if (mode == CONSTANT) {
+        *out = pad_with_constant(b, *out, rn_call_tensor(call, CONSTANT_VALUES), &pads, types);
+        return;
+    }
+    for (int axis = 0; *out && axis < types->shape.rank; axis++)
+        if (pads.amounts[axis][0] || pads.amounts[axis][1])
+            *out = extend_axis(b, *out, axis, pads.amounts[axis], mode);
+}
+
+/* A constant border is cut off, and each element of another goes back to the one that it copied. */
+static const rn_value *unpad(rn_builder *b, const rn_call *call, const rn_value *dy,
+                             const rn_type *type) {
+    int64_t opposite[2 * RN_MAX_RANK] = {0};
+    border pads;
+    if (!rn_builder_check(b, read_border(call, &pads))) return NULL;
+    for (int axis = 0; axis < type->shape.rank; axis++) {
+        const int64_t *amounts = pads.amounts[axis];
+        int64_t dim = type->shape.dims[axis];
+        if (call->args[MODE].integer == CONSTANT) {
+            for (int side = 0; side < 2; side++) opposite[2 * axis + side] = -amounts[side];
+        } else if (amounts[0] || amounts[1]) {
+            const rn_value *sources = RN_CALL(b, pad, RN_VAL(rn_emit_iota(b, dim, 1)),
+                                              RN_INTS(amounts, 2), rn_arg_term(call, MODE));
+            dy = rn_emit_scatter_along(b, dy, axis, sources, dim);
+        }
+    }
+    return RN_CALL(b, pad, RN_VAL(dy), RN_INTS(opposite, 2 * type->shape.rank));
+}
+
+/* The op is linear in the tensor only once the constant is 0. */
+static const rn_value *grad_pad(rn_builder *b, const rn_grad *g) {
+    rn_arguments arguments = rn_arguments_of(g->call);
+    if (g->param == TENSOR) {
+        arguments.terms[CONSTANT_VALUES] = RN_INT(0);
+        arguments.terms[AXES + 1] = RN_VAL(g->dy[0]);
+        return rn_apply_to(b, &rn_op_pad.adjoints->op, &arguments);
+    }
+    const rn_value *inside = RN_CALL(b, zeros_like, arguments.terms[TENSOR], RN_TYPE(RN_BOOL));
+    arguments.terms[TENSOR] = RN_VAL(inside);
+    arguments.terms[CONSTANT_VALUES] = RN_FLAG(true);
+    const rn_value *outside = rn_apply_to(b, &rn_op_pad, &arguments);
+    return RN_UNARY(b, reduce_sum, rn_only_where(b, outside, g->dy[0]));
+}
+
+#define PAD_PARAMS                                                             \
+    RN_SIZES("paddings"),                                                      \
+        {"mode", RN_PARAM_CHOICE, .fallback = "CONSTANT",                      \
+         .choices = "CONSTANT|REFLECT|SYMMETRIC|EDGE|WRAP"},                   \
+        {"constant_values", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "0"}, { \
+        "axes", RN_PARAM_INTS, .fallback = "none"                              \
+    }
+
+const rn_op_def rn_op_pad = {
+    .name = "pad",
+    .summary =
+        "Adds [before, after] elements to each axis, or to each of the axes listed: a constant, "
+        "a mirror image (\"REFLECT\"), one that repeats the edge (\"SYMMETRIC\"), copies of the "
+        "edge (\"EDGE\"), or the other end (\"WRAP\"). Negative amounts are cut off first.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), PAD_PARAMS),
+    .infer = infer_pad,
+    .lower = lower_pad,
+    .grad = grad_pad,
+    .adjoints = (const rn_adjoint[]){RN_ADJOINT(pad, "_grad", TENSOR, unpad, RN_SHAPE_OF("tensor"),
+                                                PAD_PARAMS)},
+};

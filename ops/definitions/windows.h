@@ -1,0 +1,44 @@
+/* How a window slides over NHWC images: what convolution and pooling share. */
+#ifndef RN_OPS_DEFINITIONS_WINDOWS_H
+#define RN_OPS_DEFINITIONS_WINDOWS_H
+
+#include "ops/emit.h"
+#include "ops/gradient.h"
+
+#define RN_IMAGES(set, how) \
+    { "input", RN_PARAM_TENSOR, (set), .flags = (how), .alias = "x" }
+/* Four parameters that always come together. */
+#define RN_STEPS(usual_strides, usual_padding)                                     \
+    {"strides", RN_PARAM_INTS, .fallback = (usual_strides)},                       \
+        {"padding", RN_PARAM_INTS, .fallback = (usual_padding), RN_OR_CHOICE,      \
+         "VALID|SAME|SAME_LOWER"},                                                 \
+        {"data_format", RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC"}, { \
+        "dilations", RN_PARAM_INTS, .fallback = "1"                                \
+    }
+
+/* Explicit padding counts as RN_VALID, with its amounts beside it. */
+typedef enum rn_padding { RN_VALID, RN_SAME, RN_SAME_LOWER } rn_padding;
+
+/* A window along the height (axis 0) or the width (axis 1). Sizes may be unknown. */
+typedef struct rn_slide {
+    rn_window window;
+    int axis;
+    rn_padding padding;
+    int64_t span, pad_after;
+} rn_slide;
+
+/* Of an INTS that has one number for both axes, one for each, or all four of NHWC. */
+rn_status rn_spatial_number(const rn_call *call, int param, int axis, int least, int64_t *out);
+/* Reads the RN_STEPS that start at parameter `steps`, for a window of `size` cells. */
+rn_status rn_slide_read(const rn_call *call, int steps, int axis, int64_t size, rn_slide *out);
+/* Shares out padding that was not given as amounts. */
+void rn_slide_pad(rn_slide *slide, int64_t total);
+/* Works out the output. With `round_up`, a last window may hang over the end of the padding. */
+rn_status rn_slide_over(rn_slide *slide, int64_t input, bool round_up);
+
+static inline rn_shape rn_image_result(const rn_image_desc *image) {
+    return (rn_shape){
+        4, {image->batch, image->rows.output, image->columns.output, image->out_channels}};
+}
+
+#endif
