@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/formats/format.h"
+#include "core/formats/tensor_proto.h"
 #include "core/platform/file.h"
 
 struct rn_tensor_file {
@@ -189,10 +190,20 @@ void rn_tensor_file_close(rn_tensor_file *file) {
     rn_free(file);
 }
 
+/* That length may look like the start of a TensorProto, but no TensorProto has these zeros. */
+static bool has_sound_safetensors_length(const uint8_t *bytes, size_t size) {
+    return rn_safetensors_matches(bytes, size) && memcmp(bytes + 4, "\0\0\0\0", 4) == 0;
+}
+
 rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_tensor **tensor) {
     RN_REQUIRE(tensor);
     *tensor = NULL;
     if (size) RN_REQUIRE(bytes);
+    if (size && !has_sound_safetensors_length(bytes, size) &&
+        rn_tensor_proto_matches(bytes, size)) {
+        rn_proto file = {.start = bytes};
+        return rn_tensor_proto_decode(rn_proto_root(&file, size), tensor);
+    }
     rn_contents contents = {0};
     rn_status status = index_bytes(bytes, size, &contents);
     if (!status) status = take(&contents, bytes, NULL, name, tensor);

@@ -4,6 +4,7 @@
 #include "core/platform/file.h"
 #include "graph/dsl/dsl.h"
 #include "graph/dsl/source.h"
+#include "graph/import/onnx/onnx.h"
 
 typedef struct format {
     bool (*recognises)(const uint8_t *bytes, size_t size);
@@ -15,7 +16,8 @@ static rn_status read_language(rn_graph *graph, const char *path, rn_blob *blob)
     return rn_dsl_read(graph, path, blob->bytes, blob->size);
 }
 
-static const format formats[] = {{rn_source_is_text, read_language}};
+static const format formats[] = {{rn_source_is_text, read_language},
+                                 {rn_onnx_matches, rn_onnx_read}};
 
 static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->folder = rn_path_folder(&graph->arena, path);

@@ -12,6 +12,7 @@ enum {
 };
 
 void rn_evaluator_point(const rn_evaluator *ev, rn_place place) {
+    if (!ev->source.name) return; /* an importer's formula, which users never see */
     rn_source_point(&ev->source, place);
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller) {
         int shown = ev->frame->depth - frame->depth;

@@ -1,0 +1,132 @@
+/* Attention and its position embeddings. Heads are [batch, head, position, feature]. */
+#include "graph/import/onnx/expansion.h"
+
+/* From [batch, position, head * feature]. */
+static void split_heads(rn_onnx_call *n, const char *name, const char *count) {
+    if (!rn_onnx_has(n, count)) rn_onnx_refuse(n, "an input of three axes needs '%s'", count);
+    rn_onnx_let(n, "packed", rn_onnx_get(n, name));
+    rn_onnx_let(n, "heads", rn_onnx_get(n, count));
+    rn_onnx_let(
+        n, name,
+        rn_onnx_get(n, "transpose(reshape(packed, [0, 0, heads, -1], true), [0, 2, 1, 3])"));
+}
+
+static void split_all_heads(rn_onnx_call *n) {
+    split_heads(n, "q", "q_num_heads");
+    split_heads(n, "k", "kv_num_heads");
+    split_heads(n, "v", "kv_num_heads");
+}
+
+static void join_heads(rn_onnx_call *n) {
+    rn_onnx_do(n, "y = reshape(transpose(y, [0, 2, 1, 3]), [0, 0, -1], true)");
+}
+
+/* Where nothing else tells, a count of heads is a sign of three axes. */
+static bool is_packed(rn_onnx_call *n, const char *name, const char *count) {
+    int rank = rn_onnx_rank(n, name);
+    return rank == RN_UNKNOWN ? rn_onnx_has(n, count) : rank == 3;
+}
+
+/* A size that is known at load, or else RN_UNKNOWN. */
+static int64_t known_size(rn_onnx_call *n, const char *name, int axis) {
+    const rn_value *x = rn_onnx_value_of(n, name);
+    return x && x->shape.rank == 4 ? RN_MAX(x->shape.dims[axis], RN_UNKNOWN) : RN_UNKNOWN;
+}
+
+static void default_scale(rn_onnx_call *n) { rn_onnx_do(n, "scale = rsqrt(cast(shape(q)[3], T))"); }
+
+static void mask_scores(rn_onnx_call *n) {
+    const rn_value *mask = rn_onnx_value_of(n, "mask");
+    if (mask && mask->dtype == RN_BOOL) rn_onnx_do(n, "mask = where(mask, zeros([], T), -inf)");
+    if (mask)
+        rn_onnx_do(n, "missing = shape(k)[2] - shape(mask)[-1];"
+                      "scores = scores + pad(cast(mask, T), [0, missing], 'CONSTANT', -inf, -1)");
+    if (rn_onnx_int(n, "is_causal"))
+        rn_onnx_do(n, "seen = range(shape(k)[2]) <= range(shape(q)[2])[:, none] + past_length;"
+                      "scores = scores + where(seen, zeros([], T), -inf)");
+    if (rn_onnx_has(n, "lengths"))
+        rn_onnx_do(n, "seen = range(shape(k, i64)[2]) < lengths[:, none, none, none];"
+                      "scores = scores + where(seen, zeros([], T), -inf)");
+}
+
+static void attend(rn_onnx_call *n) {
+    bool packed = is_packed(n, "q", "q_num_heads");
+    if (packed) split_all_heads(n);
+    rn_onnx_do(n, rn_onnx_has(n, "past_key")
+                      ? "past_length = shape(past_key)[2]; k = concat([past_key, k], 2);"
+                        "v = concat([past_value, v], 2)"
+                      : "past_length = 0");
+    rn_onnx_do(n, "present_key = k; present_value = v");
+    int64_t heads = known_size(n, "q", 1);
+    if (heads == RN_UNKNOWN || heads != known_size(n, "k", 1))
+        rn_onnx_do(n, "shared = range(shape(q)[1]) // (shape(q)[1] // shape(k)[1]);"
+                      "k = gather(k, shared, 1); v = gather(v, shared, 1)");
+    if (!rn_onnx_has(n, "scale")) default_scale(n);
+    rn_onnx_do(n, "scores = matmul(q, k, transpose_b=true) * scale; raw = scores");
+    if (rn_onnx_int(n, "softcap > 0")) rn_onnx_do(n, "scores = tanh(scores / softcap) * softcap");
+    rn_onnx_do(n, "capped = scores");
+    mask_scores(n);
+    rn_onnx_do(n, "weights = softmax(scores); y = weights @ v");
+    if (packed) join_heads(n);
+    rn_onnx_do(n, "y = [y, present_key, present_value,"
+                  "     [raw, capped, scores, weights][qk_matmul_output_mode]]");
+}
+
+static void rotate(rn_onnx_call *n) {
+    bool packed = is_packed(n, "x", "num_heads");
+    if (packed) split_heads(n, "x", "num_heads");
+    if (rn_onnx_has(n, "positions"))
+        rn_onnx_do(n, "cos = gather(cos, positions); sin = gather(sin, positions)");
+    bool is_partial = rn_onnx_int(n, "rotary_embedding_dim") != 0;
+    if (is_partial) rn_onnx_do(n, "x, rest = split(x, [rotary_embedding_dim, -1], 3)");
+    bool interleaved = rn_onnx_int(n, "interleaved");
+    rn_onnx_do(n, interleaved ? "a = x[..., ::2]; b = x[..., 1::2]" : "a, b = split(x, 2, 3)");
+    rn_onnx_do(n, "cos = cos[:, none]; sin = sin[:, none];"
+                  "turned = [a * cos - b * sin, a * sin + b * cos]");
+    rn_onnx_do(n,
+               interleaved ? "y = reshape(stack(turned, 4), shape(x))" : "y = concat(turned, 3)");
+    if (is_partial) rn_onnx_do(n, "y = concat([y, rest], 3)");
+    if (packed) join_heads(n);
+}
+
+/* ---- Linear attention, whose memory is [batch, head, key feature, value feature] ---- */
+
+static void remember(rn_onnx_call *n) {
+    rn_onnx_do(n, "memory = state[0]; key = gather(k, t, 2)[..., none];"
+                  "value = gather(v, t, 2)[:, :, none]");
+    if (rn_onnx_has(n, "decay"))
+        rn_onnx_do(n, "memory = memory * exp(gather(decay, t, 2))[..., none]");
+    if (rn_onnx_has(n, "beta"))
+        rn_onnx_do(n, "value = gather(beta, t, 1)[..., none, none]"
+                      " * (value - reduce_sum(memory * key, 2, true))");
+    rn_onnx_do(n, "memory = memory + key * value; state = [memory];"
+                  "queries = reshape(gather(q, t, 2), [0, kv_num_heads, -1, shape(q)[3]], true);"
+                  "rows = [queries @ memory]");
+}
+
+/* The update rule follows from which of `decay` and `beta` are given. */
+static void attend_linearly(rn_onnx_call *n) {
+    split_all_heads(n);
+    if (rn_onnx_has(n, "decay")) split_heads(n, "decay", "kv_num_heads");
+    if (rn_onnx_int(n, "scale == 0")) default_scale(n);
+    rn_onnx_do(n,
+               rn_onnx_has(n, "past")
+                   ? "state = [past]"
+                   : "state = [zeros([shape(k)[0], kv_num_heads, shape(k)[3], shape(v)[3]], T)]");
+    rn_onnx_repeat(n,
+                   &(rn_onnx_loop){.count = "shape(q, i64)[2]", .step = remember, .row_count = 1});
+    rn_onnx_do(n,
+               "y = [transpose(reshape(rows[0], [0, 0, -1], true), [1, 0, 2]) * scale, state[0]]");
+}
+
+const rn_onnx_op rn_onnx_attention_ops[] = {
+    {"Attention(q, k, v, mask=none, past_key=none, past_value=none, lengths=none, scale=none,"
+     "is_causal=false, q_num_heads=none, kv_num_heads=none, softcap=0.0, qk_matmul_output_mode=0)",
+     attend, .widens = true},
+    {"RotaryEmbedding(x, cos, sin, positions=none, interleaved=false, num_heads=none,"
+     "rotary_embedding_dim=0)",
+     rotate, .widens = true},
+    {"LinearAttention(q, k, v, past=none, decay=none, beta=none, q_num_heads=none,"
+     "kv_num_heads=none, scale=0.0)",
+     attend_linearly, .widens = true},
+    {0}};

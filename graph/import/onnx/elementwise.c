@@ -1,0 +1,199 @@
+/* Arithmetic, logic, activations, casts and random numbers. */
+#include "graph/import/onnx/expansion.h"
+
+static bool is_integer(rn_onnx_call *n, const char *name) {
+    rn_term term = rn_onnx_get(n, name);
+    return term.kind == RN_TERM_VALUE && rn_dtype_in(term.value->dtype, RN_INTEGERS);
+}
+
+/* Before opset 7, `axis` said where in a's shape that of b begins. */
+static void align(rn_onnx_call *n) {
+    if (rn_onnx_has(n, "axis"))
+        rn_onnx_do(n, "trailing = relu(rank(a) - rank(b) - axis % maximum(rank(a), 1));"
+                      "b = reshape(b, concat([shape(b), ones([trailing], i32)]))");
+}
+
+static void divide(rn_onnx_call *n) {
+    align(n);
+    rn_onnx_do(n, is_integer(n, "a") ? "y = truncatediv(a, b)" : "y = a / b");
+}
+
+static void power(rn_onnx_call *n) {
+    align(n);
+    const rn_value *a = rn_onnx_value_of(n, "a"), *b = rn_onnx_value_of(n, "b");
+    if (a && b && a->dtype == b->dtype) rn_onnx_do(n, "y = a ** b");
+    else if (!is_integer(n, "a") || is_integer(n, "b")) rn_onnx_do(n, "y = a ** cast(b, T)");
+    else rn_onnx_do(n, "y = cast(cast(a, f64) ** cast(b, f64), T)");
+}
+
+static void modulo(rn_onnx_call *n) {
+    rn_onnx_do(n, rn_onnx_int(n, "fmod") ? "y = truncatemod(a, b)" : "y = a % b");
+}
+
+/* runnel's shifts stop at the width less one. */
+static void shift(rn_onnx_call *n) {
+    const rn_value *a = rn_onnx_value_of(n, "a");
+    if (a) rn_onnx_let(n, "bits", RN_INT(8 * (int64_t)rn_dtype_size(a->dtype)));
+    rn_onnx_do(n, rn_onnx_choice(n, "direction", "LEFT|RIGHT") ? "y = where(b < bits, a >> b, 0)"
+                                                               : "y = where(b < bits, a << b, 0)");
+}
+
+/* Runs the formula with each later input as x. */
+static void fold(rn_onnx_call *n, const char *formula) {
+    rn_values inputs = rn_onnx_values(n, "inputs");
+    rn_onnx_let(n, "count", RN_INT(inputs.count));
+    rn_onnx_do(n, "y = inputs[0]");
+    for (int i = 1; i < inputs.count; i++) {
+        rn_onnx_let(n, "x", RN_VAL(inputs.items[i]));
+        rn_onnx_do(n, formula);
+    }
+}
+
+static void sum(rn_onnx_call *n) { fold(n, "y = y + x"); }
+static void largest(rn_onnx_call *n) { fold(n, "y = maximum(y, x)"); }
+static void smallest(rn_onnx_call *n) { fold(n, "y = minimum(y, x)"); }
+
+static void clip(rn_onnx_call *n) {
+    rn_onnx_as_scalar(n, "min");
+    rn_onnx_as_scalar(n, "max");
+    if (rn_onnx_has(n, "min")) rn_onnx_do(n, "x = maximum(x, min)");
+    if (rn_onnx_has(n, "max")) rn_onnx_do(n, "x = minimum(x, max)");
+}
+
+static void gelu(rn_onnx_call *n) {
+    rn_onnx_let(n, "approximate", RN_FLAG(rn_onnx_choice(n, "approximate", "none|tanh")));
+}
+
+static void slope_of_channels(rn_onnx_call *n) {
+    if (n->opset < 7 && rn_onnx_rank(n, "slope") == 1) rn_onnx_as_channels(n, "slope");
+}
+
+static void cast(rn_onnx_call *n) { rn_onnx_as_dtype(n, "to"); }
+
+static void cast_like(rn_onnx_call *n) {
+    const rn_value *like = rn_onnx_value_of(n, "like");
+    const rn_onnx_value *given = n->node->input_count > 1 ? n->node->inputs[1] : NULL;
+    if (given && given->guessed) rn_onnx_refuse(n, "the dtype to cast to is not known");
+    if (like) rn_onnx_let(n, "to", RN_TYPE(like->dtype));
+}
+
+/* ---- Random numbers ---- */
+
+/* A seed is a float, in all but Dropout. */
+static void draw(rn_onnx_call *n) {
+    rn_onnx_as_dtype(n, "dtype");
+    rn_term seed = rn_onnx_get(n, "seed");
+    if (seed.kind == RN_TERM_REAL)
+        rn_onnx_let(n, "seed", RN_INT(rn_scalar_cast(seed.number, RN_F64, RN_I64).i));
+}
+
+/* Before opset 12 it has no training_mode, and runtimes leave it out. */
+static void dropout(rn_onnx_call *n) {
+    const rn_value *training = rn_onnx_value_of(n, "training_mode");
+    if (training && !rn_is_number(training, 0))
+        rn_onnx_do(n, "rate = where(training_mode, cast(ratio, f32), 0);"
+                      "kept = random_uniform(shape(x), seed=seed) >= rate;"
+                      "y = [where(kept, x / cast(1 - rate, T), 0), kept]");
+    else if (!rn_onnx_wants(n, 1)) rn_onnx_do(n, "y = x");
+    else rn_onnx_do(n, n->opset < 10 ? "y = [x, ones_like(x)]" : "y = [x, ones_like(x, bool)]");
+}
+
+#define UNARY(name, op) \
+    { #name "(x)", .formula = "y = " #op "(x)" }
+#define BINARY(name, operator) \
+    { #name "(a, b, axis=none)", align, .formula = "y = a " #operator" b" }
+
+const rn_onnx_op rn_onnx_elementwise_ops[] = {
+    BINARY(Add, +),
+    BINARY(Sub, -),
+    BINARY(Mul, *),
+    {"Div(a, b, axis=none)", .rule = divide},
+    {"Pow(a, b, axis=none)", .rule = power},
+    {"Mod(a, b, fmod=false)", .rule = modulo},
+    {"Sum(inputs)", .rule = sum},
+    {"Mean(inputs)", sum, .formula = "y = y / count"},
+    {"Max(inputs)", .rule = largest},
+    {"Min(inputs)", .rule = smallest},
+    {"Clip(x, min=none, max=none)", clip, .formula = "y = x"},
+    UNARY(Abs, abs),
+    UNARY(Neg, negative),
+    UNARY(Sign, sign),
+    UNARY(Reciprocal, reciprocal),
+    UNARY(Floor, floor),
+    UNARY(Ceil, ceil),
+    UNARY(Round, round),
+    UNARY(Sqrt, sqrt),
+    UNARY(Exp, exp),
+    UNARY(Log, log),
+    UNARY(Sin, sin),
+    UNARY(Cos, cos),
+    UNARY(Tan, tan),
+    UNARY(Asin, asin),
+    UNARY(Acos, acos),
+    UNARY(Atan, atan),
+    UNARY(Sinh, sinh),
+    UNARY(Cosh, cosh),
+    UNARY(Tanh, tanh),
+    UNARY(Asinh, asinh),
+    UNARY(Acosh, acosh),
+    UNARY(Atanh, atanh),
+    {"Erf(x)", .formula = "y = erf(x)", .widens = true},
+
+    BINARY(Equal, ==),
+    BINARY(Less, <),
+    BINARY(LessOrEqual, <=),
+    BINARY(Greater, >),
+    BINARY(GreaterOrEqual, >=),
+    BINARY(And, &),
+    BINARY(Or, |),
+    BINARY(Xor, ^),
+    BINARY(BitwiseAnd, &),
+    BINARY(BitwiseOr, |),
+    BINARY(BitwiseXor, ^),
+    UNARY(Not, logical_not),
+    UNARY(BitwiseNot, invert),
+    {"BitShift(a, b, direction)", .rule = shift},
+    UNARY(IsNaN, is_nan),
+    {"IsInf(x, detect_negative=true, detect_positive=true)",
+     .formula = "y = is_inf(x) & where(x > 0, detect_positive, detect_negative)"},
+    {"Where(condition, a, b)", .formula = "y = where(condition, a, b)"},
+    {"Cast(x, to)", cast, .formula = "y = cast(x, to)"},
+    {"CastLike(x, like)", cast_like, .formula = "y = cast(x, to)"},
+
+    UNARY(Relu, relu),
+    UNARY(Sigmoid, sigmoid),
+    UNARY(Softplus, softplus),
+    UNARY(Softsign, softsign),
+    {"LeakyRelu(x, alpha=0.01)", .formula = "y = leaky_relu(x, alpha)"},
+    {"PRelu(x, slope)", slope_of_channels, .formula = "y = where(x < 0, x * slope, x)"},
+    {"ThresholdedRelu(x, alpha=1.0)", .formula = "y = where(x > alpha, x, 0)"},
+    {"Elu(x, alpha=1.0)", .formula = "y = where(x < 0, alpha * expm1(x), x)", .widens = true},
+    {"Celu(x, alpha=1.0)", .formula = "y = relu(x) + minimum(alpha * expm1(x / alpha), 0)",
+     .widens = true},
+    {"Selu(x, alpha=1.6732632423543772, gamma=1.0507009873554805)",
+     .formula = "y = gamma * where(x < 0, alpha * expm1(x), x)", .widens = true},
+    {"HardSigmoid(x, alpha=0.2, beta=0.5)", .formula = "y = clip(alpha * x + beta, 0, 1)",
+     .widens = true},
+    {"HardSwish(x)", .formula = "y = x * clip(x * (1 / 6) + 0.5, 0, 1)", .widens = true},
+    {"Gelu(x, approximate='none')", gelu, .formula = "y = gelu(x, approximate)"},
+    {"Mish(x)", .formula = "y = x * tanh(softplus(x))", .widens = true},
+    {"Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
+    {"Shrink(x, bias=0.0, lambd=0.5)",
+     .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))", .widens = true},
+
+    {"Dropout(x, ratio=0.5, training_mode=none, seed=none)", .rule = dropout},
+    {"RandomUniform(shape, low=0.0, high=1.0, dtype=1, seed=none)", draw,
+     .formula = "y = random_uniform(shape, low, high, dtype, seed)"},
+    {"RandomUniformLike(x, low=0.0, high=1.0, dtype=none, seed=none)", draw,
+     .formula = "y = random_uniform(shape(x), low, high, dtype, seed)"},
+    {"RandomNormal(shape, mean=0.0, scale=1.0, dtype=1, seed=none)", draw,
+     .formula = "y = random_normal(shape, mean, scale, dtype, seed)"},
+    {"RandomNormalLike(x, mean=0.0, scale=1.0, dtype=none, seed=none)", draw,
+     .formula = "y = random_normal(shape(x), mean, scale, dtype, seed)"},
+    {"Bernoulli(x, dtype=none, seed=none)", draw,
+     .formula = "y = cast(random_uniform(shape(x), seed=seed) < cast(x, f32), dtype)"},
+    /* The largest logit after Gumbel noise is a draw from their softmax. */
+    {"Multinomial(x, sample_size=1, dtype=6, seed=none)", draw,
+     .formula = "noise = random_uniform([shape(x)[0], sample_size, shape(x)[1]], seed=seed);"
+                "y = argmax(cast(x, f32)[:, none] - log(-log(noise)), 2, dtype)"},
+    {0}};

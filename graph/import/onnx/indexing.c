@@ -1,0 +1,105 @@
+/* Ops that read or write at indices, or that find them. */
+#include "graph/import/onnx/expansion.h"
+
+static void scatter_nd(rn_onnx_call *n) {
+#define SCATTER(how) "y = tensor_scatter_nd_" #how "(x, indices, updates, true)"
+    static const char *const formulas[] = {SCATTER(update), SCATTER(add), SCATTER(mul),
+                                           SCATTER(min), SCATTER(max)};
+    rn_onnx_do(n, formulas[rn_onnx_choice(n, "reduction", "none|add|mul|min|max")]);
+}
+
+static void tensor_scatter(rn_onnx_call *n) {
+    rn_onnx_do(n, "places = cumsum(ones_like(update, i64), axis, exclusive=true)");
+    if (rn_onnx_has(n, "write_indices"))
+        rn_onnx_do(n, "column = concat([[-1], ones([rank(x) - 1], i32)]);"
+                      "places = places + reshape(write_indices, column)");
+    if (rn_onnx_choice(n, "mode", "linear|circular"))
+        rn_onnx_do(n, "places = places % shape(x, i64)[axis]");
+}
+
+static void flatten_without_axis(rn_onnx_call *n) {
+    if (!rn_onnx_has(n, "axis")) rn_onnx_do(n, "x = reshape(x, [-1]); axis = 0");
+}
+
+static void nonzero(rn_onnx_call *n) {
+    if (rn_onnx_rank(n, "x") == 0) rn_onnx_do(n, "x = x[none]");
+}
+
+static void one_hot(rn_onnx_call *n) {
+    rn_onnx_as_scalar(n, "depth");
+    rn_onnx_do(n, "depth = cast(depth, i64); indices = cast(indices, i64)");
+    if (n->opset >= 11) rn_onnx_do(n, "indices = where(indices < 0, indices + depth, indices)");
+}
+
+static void find_extreme(rn_onnx_call *n, const rn_op_def *op) {
+    bool takes_last = rn_onnx_int(n, "select_last_index");
+    rn_term x = rn_onnx_get(n, takes_last ? "reverse(x, axis)" : "x");
+    rn_onnx_let(n, "y", RN_VAL(rn_apply_first(n->b, op, RN_TERMS(x, rn_onnx_get(n, "axis")))));
+    if (takes_last) rn_onnx_do(n, "y = shape(x, i64)[axis] - 1 - y");
+    if (rn_onnx_int(n, "keepdims")) rn_onnx_do(n, "y = expand_dims(y, axis)");
+}
+
+static void argmax(rn_onnx_call *n) { find_extreme(n, &rn_op_argmax); }
+static void argmin(rn_onnx_call *n) { find_extreme(n, &rn_op_argmin); }
+
+/* Binds `keys` to a number for each slice along the axis: how many slices sort before it. */
+static void rank_slices(rn_onnx_call *n) {
+    rn_onnx_do(n,
+               "all = range(rank(x)); moved = axis % rank(x);"
+               "order = where(all == 0, moved, where(all <= moved, all - 1, all));"
+               "rows = reshape(transpose(x, order), [0, -1], true);"
+               "decisive = argmax(rows[:, none] != rows, 2)[..., none];"
+               "keys = count_nonzero(gather_elements(rows[:, none] > rows, decisive, 2), [1, 2])");
+}
+
+static void unique(rn_onnx_call *n) {
+    bool is_flat = !rn_onnx_has(n, "axis") || rn_onnx_rank(n, "x") == 1;
+    flatten_without_axis(n);
+    if (is_flat) rn_onnx_do(n, "keys = x");
+    else rank_slices(n);
+    rn_onnx_do(n, "keys, order = top_k(keys, size(keys), index_type=i64, largest=false);"
+                  "starts = concat([[true], keys[1:] != keys[:-1]])[:size(keys)];"
+                  "first = boolean_mask(order, starts);"
+                  "inverse = scatter_elements(order, order, cumsum(cast(starts, i64)) - 1)");
+    if (!rn_onnx_int(n, "sorted"))
+        rn_onnx_do(n, "first, order = top_k(first, size(first), index_type=i64, largest=false);"
+                      "inverse = scatter_elements(order, order, range(size(order, i64)))[inverse]");
+    rn_onnx_do(n, "counts = unsorted_segment_sum(ones_like(inverse), inverse, size(first));"
+                  "y = [gather(x, first, axis), first, inverse, counts]");
+}
+
+static void suppress(rn_onnx_call *n) {
+    if (rn_onnx_int(n, "center_point_box"))
+        rn_onnx_do(n, "centres, sizes = split(boxes, 2, -1);"
+                      "boxes = concat([centres - sizes / 2, centres + sizes / 2], -1)");
+    rn_onnx_as_scalar(n, "score_threshold");
+}
+
+const rn_onnx_op rn_onnx_indexing_ops[] = {
+    {"Gather(x, indices, axis=0)",
+     .formula = "y = gather(x, indices, axis, negative_indices=true)"},
+    {"GatherElements(x, indices, axis=0)", .formula = "y = gather_elements(x, indices, axis)"},
+    {"GatherND(x, indices, batch_dims=0)",
+     .formula = "y = gather_nd(x, indices, batch_dims, true)"},
+    {"Scatter(x, indices, updates, axis=0)",
+     .formula = "y = scatter_elements(x, indices, updates, axis)"},
+    {"ScatterElements(x, indices, updates, axis=0, reduction='none')",
+     .formula = "y = scatter_elements(x, indices, updates, axis, reduction)"},
+    {"ScatterND(x, indices, updates, reduction='none')", .rule = scatter_nd},
+    {"TensorScatter(x, update, write_indices=none, axis=-2, mode='linear')", tensor_scatter,
+     .formula = "y = scatter_elements(x, places, update, axis)"},
+    {"Compress(x, condition, axis=none)", flatten_without_axis,
+     .formula = "y = gather(x, where(condition)[:, 0], axis)"},
+    {"NonZero(x)", nonzero, .formula = "y = transpose(where(x))"},
+    {"OneHot(indices, depth, values, axis=-1)", one_hot,
+     .formula = "y = one_hot(indices, depth, values[1], values[0], axis)"},
+    {"ArgMax(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmax},
+    {"ArgMin(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmin},
+    {"TopK(x, k, axis=-1, largest=true)", .formula = "y = top_k(x, k, true, i64, axis, largest)"},
+    {"Unique(x, axis=none, sorted=true)", .rule = unique},
+    {"NonMaxSuppression(boxes, scores, most=0, iou_threshold=0.0, score_threshold=none,"
+     "center_point_box=false)",
+     suppress,
+     .formula = "y = batched_non_max_suppression(boxes, scores, most, iou_threshold,"
+                "score_threshold)"},
+    {0}};
