@@ -57,6 +57,16 @@ void cli_call_release(cli_call *call);
 
 void cli_print_overview(const cli_command *const *commands, size_t count);
 void cli_print_help(const cli_command *command);
+void cli_print_manual(const cli_command *const *commands, size_t count);
+void cli_print_completion(const cli_command *const *commands, size_t count);
+
+#define CLI_EXAMPLE "runnel run model.rnl --feed 'x=[[1, 2]]' --fetch y=result.npy"
+#define CLI_EXIT_STATUSES "0 done, 1 failed, 2 wrong flags."
+
+/* "run MODEL" */
+cli_label cli_usage_label(const cli_command *command);
+/* On the command line, which logs more than the library does. */
+const char *cli_option_default(const rn_option_info *option);
 /* "--memory-limit" for "memory_limit". */
 cli_label cli_flag_label(const char *name);
 bool cli_option_is_boolean(const rn_option_info *option);

@@ -2,9 +2,13 @@
 #include "cli/command.h"
 #include "cli/console.h"
 
-static cli_label usage(const cli_command *command) {
+cli_label cli_usage_label(const cli_command *command) {
     return cli_label_printf("%s%s%s", command->name, command->operands ? " " : "",
                             command->operands ? command->operands : "");
+}
+
+const char *cli_option_default(const rn_option_info *option) {
+    return cli_equal_ignoring_case(option->key, "log") ? "info" : option->fallback;
 }
 
 static void print_options(void) {
@@ -13,8 +17,7 @@ static void print_options(void) {
     for (size_t i = 0; (option = rn_option_at(i)); i++)
         printf("  %s %s  (default: %s)\n      %s\n", cli_flag_label(option->key).text,
                cli_option_is_boolean(option) ? "[true|false]" : option->values,
-               cli_equal_ignoring_case(option->key, "log") ? "info" : option->fallback,
-               option->summary);
+               cli_option_default(option), option->summary);
 }
 
 void cli_print_overview(const cli_command *const *commands, size_t count) {
@@ -22,18 +25,18 @@ void cli_print_overview(const cli_command *const *commands, size_t count) {
     cli_print_heading("Commands:", false);
     cli_grid grid = {.alignment = "ll"};
     for (size_t i = 0; i < count; i++) {
-        cli_grid_add(&grid, "%s", usage(commands[i]).text);
+        cli_grid_add(&grid, "%s", cli_usage_label(commands[i]).text);
         cli_grid_add(&grid, "%s", commands[i]->summary);
     }
     cli_grid_flush(&grid);
     cli_print_heading("Example:", false);
-    puts("  runnel run model.rnl --feed 'x=[[1, 2]]' --fetch y=result.npy");
+    puts("  " CLI_EXAMPLE);
     print_options();
-    puts("\nExit status: 0 done, 1 failed, 2 wrong flags.");
+    puts("\nExit status: " CLI_EXIT_STATUSES);
 }
 
 void cli_print_help(const cli_command *command) {
-    printf("%s.\n\nUsage: runnel %s%s\n", command->summary, usage(command).text,
+    printf("%s.\n\nUsage: runnel %s%s\n", command->summary, cli_usage_label(command).text,
            command->flags || command->takes_options ? " [FLAG...]" : "");
     if (command->flags) cli_print_heading("Flags:", false);
     cli_grid grid = {.alignment = "ll"};

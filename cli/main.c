@@ -13,10 +13,17 @@ static cli_status version(const cli_call *call) {
     return CLI_DONE;
 }
 
+static const cli_flag help_flags[] = {
+    {"man", NULL, "Print the manual page, in roff"},
+    {"completion", NULL, "Print the script that completes commands and flags in bash"},
+    {0},
+};
+
 static const cli_command help_command = {
     .name = "help",
     .operands = "[COMMAND]",
     .summary = "Describe a command and its flags (also --help)",
+    .flags = help_flags,
     .run = help,
 };
 
@@ -49,7 +56,9 @@ static cli_status unknown_command(const char *word) {
 
 static cli_status help(const cli_call *call) {
     const char *name = call->operands[0];
-    if (!name) cli_print_overview(commands, CLI_COUNT(commands));
+    if (cli_is_set(call, "man")) cli_print_manual(commands, CLI_COUNT(commands));
+    else if (cli_is_set(call, "completion")) cli_print_completion(commands, CLI_COUNT(commands));
+    else if (!name) cli_print_overview(commands, CLI_COUNT(commands));
     else if (find_command(name)) cli_print_help(find_command(name));
     else return unknown_command(name);
     return CLI_DONE;

@@ -7,6 +7,21 @@ install(FILES LICENSE TYPE DOC)
 if(TARGET runnel_cli)
   install(TARGETS runnel_cli)
 endif()
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/runnel PATTERN CMakeLists.txt EXCLUDE)
+
+# The program writes its own manual page and completion, wherever it can be run.
+function(runnel_install_help flag file destination)
+  set(written ${PROJECT_BINARY_DIR}/runnel.${flag})
+  add_custom_command(OUTPUT ${written} DEPENDS runnel_cli
+    COMMAND runnel_cli help --${flag} > ${written} VERBATIM)
+  add_custom_target(runnel_${flag} ALL DEPENDS ${written})
+  install(FILES ${written} DESTINATION ${destination} RENAME ${file})
+endfunction()
+
+if(TARGET runnel_cli AND UNIX AND (CMAKE_CROSSCOMPILING_EMULATOR OR NOT CMAKE_CROSSCOMPILING))
+  runnel_install_help(man runnel.1 ${CMAKE_INSTALL_MANDIR}/man1)
+  runnel_install_help(completion runnel ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
 
 # The library depends on no other package, so its exported targets are the whole configuration.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/runnel)

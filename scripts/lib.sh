@@ -51,6 +51,14 @@ is_met() {
         ;;
     graphviz) has_command dot ;;
     mpi) packages="libopenmpi-dev openmpi-bin" && has_command mpicc && has_command mpirun ;;
+    groff) packages=groff-base && has_command groff ;;
+    mingw) packages=gcc-mingw-w64-x86-64-win32 && has_command x86_64-w64-mingw32-gcc ;;
+    mingw-zlib) packages=libz-mingw-w64-dev && [[ -e /usr/x86_64-w64-mingw32/lib/libz.a ]] ;;
+    wine) packages="wine wine64" && has_command wine && has_command wineserver ;;
+    aarch64-gcc)
+        packages="gcc-aarch64-linux-gnu libc6-dev-arm64-cross" && links aarch64-linux-gnu-gcc c stdio.h
+        ;;
+    qemu) packages=qemu-user && has_command qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) has_command "$1" ;;
     esac
@@ -114,13 +122,15 @@ setup() {
 
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
-        --optional openblas openblas64 zlib dlpack fashion-mnist mpi
+        --optional openblas openblas64 zlib dlpack fashion-mnist mpi groff
 }
 
 # configure NAME [CMAKE_OPTION...]
 # Configures build-NAME, and sets `build_dir` to it. `build` is left to the user's own CMake runs.
-configure() {
-    build_dir=$root/build-$1
+configure() { configure_in "$root/build-$1" "${@:2}"; }
+
+configure_in() {
+    build_dir=$1
     shift
     local cache=$build_dir/CMakeCache.txt
     # CMake refuses a cache that was moved or copied along with the checkout.
@@ -134,4 +144,23 @@ configure() {
 build() {
     cmake --build "$build_dir" --parallel "$cores" --target "${@:-all}" >&2 ||
         die "the build in $build_dir failed"
+}
+
+# Reads CTest's log, which holds the output of passed tests too.
+report_skipped() {
+    awk '/^[0-9]+\/[0-9]+ Test: / { test = $3 }
+         /^SKIPPED: / { print "  " test ": " substr($0, 10) }' "$1" | sort -u |
+        awk 'NR == 1 { print "Skipped:" } 1; END { if (!NR) print "Nothing was skipped." }'
+}
+
+# run_tests [CTEST_OPTION...]: in the folder that was configured last, and says what was skipped.
+run_tests() {
+    local log=$build_dir/Testing/Temporary/LastTest.log status=0
+    rm -f "$log"
+    (cd "$build_dir" && ctest --parallel "$cores" --output-on-failure --no-tests=error "$@") ||
+        status=$?
+    echo
+    [[ ! -f $log ]] || report_skipped "$log"
+    [[ ${RUNNEL_TEST_FULL:-0} != 0 ]] || echo "Slow suites were sampled; --full runs all."
+    return $status
 }

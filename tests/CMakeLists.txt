@@ -1,13 +1,20 @@
 # Each folder here with a CMakeLists.txt tests one part of runnel.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+if(CMAKE_CROSSCOMPILING)
+  set(cmocka cmocka_stand_in)
+  add_library(${cmocka} STATIC cross/cmocka.c)
+  target_include_directories(${cmocka} PUBLIC cross PRIVATE ${PROJECT_SOURCE_DIR})
+else()
+  set(cmocka PkgConfig::cmocka)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC
   _DEFAULT_SOURCE RUNNEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC runnel_static PkgConfig::cmocka m Threads::Threads)
+target_link_libraries(test_support PUBLIC runnel_static ${cmocka} m Threads::Threads)
 
 # Adds a command as the test FOLDER.NAME. Exit status 77 means skipped.
 function(runnel_command_test name)
@@ -27,9 +34,19 @@ function(runnel_cmocka_tests)
     add_executable(${folder}_${stem} ${source})
     target_link_libraries(${folder}_${stem} PRIVATE ${ARGN} test_support)
     target_compile_options(${folder}_${stem} PRIVATE $<$<CONFIG:Release>:-O1>) # compiles sooner
+    runnel_program(${folder}_${stem})
     runnel_command_test(${name} ${folder}_${stem})
   endforeach()
 endfunction()
+
+# Not every test builds for another platform, so scripts/cross asks for its sample by name.
+if(CMAKE_CROSSCOMPILING)
+  foreach(folder core cpu files graph ops runtime)
+    add_subdirectory(${folder} EXCLUDE_FROM_ALL)
+  endforeach()
+  add_subdirectory(cross)
+  return()
+endif()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

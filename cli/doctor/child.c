@@ -25,9 +25,8 @@ void doctor_tell(FILE *out, const char *kind, const char *const *fields) {
     fflush(out);
 }
 
-static void work(const void *context, FILE *out) {
-    const doctor_job *job = context;
-    doctor_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver's own cache of kernels */
+void doctor_work(const doctor_job *job, FILE *out) {
+    cli_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver's own cache of kernels */
     job->probe(job, out);
     doctor_tell(out, "done", (const char *[]){NULL});
 }
@@ -97,7 +96,7 @@ static bool listen_to(doctor_child *child, double time_limit, listener *l) {
 
 doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
     doctor_child child;
-    int error = doctor_child_start(&child, work, job);
+    int error = doctor_child_start(&child, job);
     if (error) {
         doctor_fact *failure = doctor_add(found, "crash");
         doctor_set(failure, "unstarted", strerror(error));

@@ -14,7 +14,11 @@ static const char *look_up(const doctor_fact *fact, const char *name, size_t len
 
 /* ---- Texts ---- */
 
-static void add_quoted(cli_text *text, const char *value) {
+static void add_quoted(cli_text *text, const char *value, bool for_windows) {
+    if (for_windows) {
+        cli_text_printf(text, "\"%s\"", value);
+        return;
+    }
     const char *at = value;
     while (isalnum((unsigned char)*at) || (*at && strchr("/._+-", *at))) at++;
     bool is_plain = !*at;
@@ -29,15 +33,20 @@ const char *doctor_expand(const doctor_fact *fact, const char *text) {
     cli_text out = {0};
     size_t optional_from = 0;
     bool has_gap = false;
+    bool for_windows =
+        doctor_is(doctor_seek(fact->evidence->first, "machine"), "system", "windows");
     cli_text_reserve(&out, 0);
     for (const char *at = text; *at; at++) {
-        if (*at == '{') {
+        if (strchr(DOCTOR_EITHER("", ""), *at)) {
+            if (*at == *(for_windows ? DOCTOR_IF_POSIX : DOCTOR_IF_WINDOWS))
+                at = strpbrk(at + 1, DOCTOR_EITHER("", ""));
+        } else if (*at == '{') {
             bool quoted = at[1] == '\'';
             const char *name = at + 1 + quoted;
             at = strchr(name, '}');
             const char *value = look_up(fact, name, (size_t)(at - name));
             has_gap |= !*value;
-            if (quoted) add_quoted(&out, value);
+            if (quoted) add_quoted(&out, value, for_windows);
             else cli_text_printf(&out, "%s", value);
         } else if (*at == '[') {
             optional_from = out.length;

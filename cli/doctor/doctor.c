@@ -58,6 +58,7 @@ static cli_status read_options(const cli_call *call, doctor_visit *visit) {
 static cli_status examine(const cli_call *call, doctor_visit *visit) {
     CLI_TRY(read_flags(call, visit));
     CLI_TRY(read_options(call, visit));
+    doctor_child_serve(visit);
     doctor_gather_libraries(visit);
     for (size_t i = 0; cli_value_at(call, "want", i); i++)
         doctor_gather_want(visit, cli_value_at(call, "want", i));

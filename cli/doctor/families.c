@@ -4,6 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "cli/system.h"
+
 #define DIGITS "0123456789"
 
 /* clang-format off */
@@ -49,13 +51,15 @@ bool doctor_is_dll(const char *file) {
     return ending && cli_equal_ignoring_case(ending, ".dll");
 }
 
-const char *doctor_file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+const char *doctor_slashed(doctor_evidence *evidence, const char *path) {
+    char *copy = doctor_format(evidence, "%s", path);
+    for (char *at = copy; *at; at++)
+        if (cli_is_separator(*at)) *at = '/';
+    return copy;
 }
 
 const char *doctor_folder_of(doctor_evidence *evidence, const char *path) {
-    int length = (int)(doctor_file_name(path) - path);
+    int length = (int)(cli_path_file_name(path) - path);
     return doctor_format(evidence, "%.*s", length - (length > 1), path);
 }
 

@@ -32,7 +32,8 @@ const doctor_family *doctor_family_of(doctor_evidence *evidence, const char *fil
 void doctor_describe_family(doctor_fact *fact, const doctor_family *family);
 
 bool doctor_is_dll(const char *file);
-const char *doctor_file_name(const char *path);
+/* With '/' for each separator, for looking into a path and not for showing it. */
+const char *doctor_slashed(doctor_evidence *evidence, const char *path);
 const char *doctor_folder_of(doctor_evidence *evidence, const char *path);
 /* "cusolver" for libcusolver.so.11 and cusolver64_11.dll. */
 const char *doctor_stem(doctor_evidence *evidence, const char *file);

@@ -6,6 +6,12 @@
 #include "cli/doctor/host.h"
 #include "cli/system.h"
 
+bool doctor_is_folder(const char *path) { return cli_path_kind_of(path) == CLI_FOLDER; }
+
+bool doctor_mentions_cuda(const char *folder) {
+    return strstr(folder, "cuda") || strstr(folder, "CUDA");
+}
+
 const char *doctor_resolve(doctor_visit *visit, const char *path) {
     char *resolved = cli_path_resolve(path);
     const char *kept = doctor_format(visit->evidence, "%s", resolved);
@@ -30,14 +36,17 @@ static bool is_release(const char *version) {
 
 static bool is_on_search_path(const char *origin, bool dll) {
     if (strcmp(origin, "library_path") == 0) return true;
-    if (dll) return strcmp(origin, "$PATH") == 0 || doctor_ends(origin, "/Windows/System32");
+    if (dll && (strcmp(origin, "$PATH") == 0 || doctor_ends(origin, "/Windows/System32")))
+        return true;
+    if (dll != CLI_WINDOWS) return false;
     return strcmp(origin, "$LD_LIBRARY_PATH") == 0 || strcmp(origin, "the system's path") == 0 ||
            strcmp(origin, "this process") == 0;
 }
 
 static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info) {
     doctor_fact *file = doctor_new(evidence, "file");
-    const char *name = doctor_file_name(info->path), *real_name = doctor_file_name(info->real_path);
+    const char *name = cli_path_file_name(info->path),
+               *real_name = cli_path_file_name(info->real_path);
     const char *true_name = *info->own_name ? info->own_name : name;
     const char *version = doctor_version_in_name(evidence, true_name);
     const char *release = doctor_version_in_name(evidence, real_name);
@@ -68,7 +77,7 @@ typedef struct finder {
 
 static void add_file(void *context, const rn_file_info *info) {
     finder *f = context;
-    const char *name = doctor_file_name(info->path);
+    const char *name = cli_path_file_name(info->path);
     if (f->stem && !cli_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem)) return;
     doctor_fact **end = &f->found;
     for (; *end; end = &(*end)->next)
@@ -90,8 +99,10 @@ static void find_in(finder *f, const char *start, const char *folder) {
 #define CUDNNS "/Program Files/NVIDIA/CUDNN"
 
 static void find_in_places(finder *f, const char *const *places) {
+    const char *root = f->visit->root;
     for (; *places && !*f->visit->library_path; places++)
-        find_in(f, **places == '/' ? f->visit->root : "", *places);
+        if (**places != '/') find_in(f, "", *places);
+        else if (*root || !CLI_WINDOWS) find_in(f, root, *places);
 }
 
 /* Adds the places that runnel has no cause to look in. DLLs are looked for on any system: first as
@@ -106,15 +117,16 @@ static doctor_fact *find_widely(finder *f) {
     static const char *const cupti_places[] = {
         "$CUDA_HOME/extras/CUPTI/lib64", "/usr/local/cuda*/extras/CUPTI/lib64", NULL};
     /* clang-format on */
+    if (CLI_WINDOWS) find(f, f->pattern);
     if (doctor_is_dll(f->pattern)) find_in_places(f, dll_places);
-    find(f, f->pattern);
+    if (!CLI_WINDOWS) find(f, f->pattern);
     if (doctor_starts(f->pattern, "libcupti.")) find_in_places(f, cupti_places);
     return f->found;
 }
 
 doctor_fact *doctor_search(doctor_visit *visit, const char *pattern) {
     finder f = {.visit = visit, .pattern = pattern};
-    return strchr(pattern, '/') ? find(&f, pattern) : find_widely(&f);
+    return strpbrk(pattern, CLI_PATH_SEPARATORS) ? find(&f, pattern) : find_widely(&f);
 }
 
 doctor_fact *doctor_search_family(doctor_visit *visit, const char *stem, bool dlls) {
@@ -127,13 +139,13 @@ doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const ch
                                         "/bin/x64",    "/bin",      "/x64",
                                         "/cuda/lib64", "/cuda/bin", "/nvidia/*/lib"};
     finder f = {.visit = visit, .pattern = pattern};
-    const char *folder = *entry == '/' ? entry : doctor_resolve(visit, entry);
-    while (doctor_ends(folder, "/") && folder[1])
+    const char *folder = cli_path_is_absolute(entry) ? entry : doctor_resolve(visit, entry);
+    while (strlen(folder) > 1 && cli_is_separator(folder[strlen(folder) - 1]))
         folder = doctor_folder_of(visit->evidence, folder);
-    if (strstr(folder, "cuda") && cli_is_among(doctor_file_name(folder), "bin|include"))
+    if (doctor_mentions_cuda(folder) && cli_is_among(cli_path_file_name(folder), "bin|include"))
         folder = doctor_folder_of(visit->evidence, folder);
     for (size_t i = 0; i < CLI_COUNT(below); i++) find_in(&f, folder, below[i]);
-    if (doctor_ends(folder, "/nvidia")) find_in(&f, folder, "/*/lib");
+    if (strcmp(cli_path_file_name(folder), "nvidia") == 0) find_in(&f, folder, "/*/lib");
     return f.found;
 }
 
@@ -188,7 +200,8 @@ static void check_need(doctor_visit *visit, doctor_fact *file, const char *need)
     const char *beside = doctor_format(evidence, "%s/%s", doctor_get(file, "folder"), need);
     const doctor_fact *copy = doctor_search(visit, beside);
     if (copy && (!doctor_has(file, "on_path") || *visit->library_path))
-        doctor_setf(file, "neighbours", "%s\n%s", doctor_get(file, "neighbours"), beside);
+        doctor_setf(file, "neighbours", "%s\n%s", doctor_get(file, "neighbours"),
+                    doctor_get(copy, "path"));
     if (!copy) {
         copy = doctor_search(visit, need);
         if (!doctor_has(copy, "on_path")) copy = NULL;

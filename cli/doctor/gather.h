@@ -38,6 +38,9 @@ doctor_fact *doctor_search(doctor_visit *visit, const char *pattern);
 doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const char *pattern);
 /* The same, for every version of a library, as DLLs or not. */
 doctor_fact *doctor_search_family(doctor_visit *visit, const char *stem, bool dlls);
+bool doctor_is_folder(const char *path);
+/* Whether a folder's path has "cuda" or "CUDA" in it. */
+bool doctor_mentions_cuda(const char *folder);
 /* The absolute path, through links. */
 const char *doctor_resolve(doctor_visit *visit, const char *path);
 /* Loads a sound file in a child process, to set `reason` or `version`; or sets `absent` or
@@ -61,6 +64,12 @@ typedef struct doctor_job {
 /* Runs the probe in a child process, and adds what it reports to `found`. If it died or hung, gives
  * a fact with `ending` or `hung`, its last `output`, and the fields of its last "step". */
 doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found);
+/* The child's side of that. */
+void doctor_work(const doctor_job *job, FILE *out);
+
+typedef void doctor_function(void);
+/* Of a library from cli_library_open; NULL if it has none of that name. */
+doctor_function *doctor_function_in(void *library, const char *name);
 /* For a probe: reports a fact. Its keys and values end with NULL. A "step" restarts the clock. */
 void doctor_tell(FILE *out, const char *kind, const char *const *fields);
 

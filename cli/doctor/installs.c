@@ -4,6 +4,7 @@
 
 #include "cli/doctor/gather.h"
 #include "cli/doctor/host.h"
+#include "cli/system.h"
 
 /* ---- Toolkits ---- */
 
@@ -13,12 +14,12 @@ static const char *const toolkit_files[] = {"libnvrtc-builtins.so.*", "libcudart
 
 /* The folder above those that hold its libraries. */
 static const char *toolkit_home(doctor_evidence *evidence, const char *path) {
-    const char *folder = doctor_folder_of(evidence, path), *at;
-    if ((at = strstr(folder, "-packages/nvidia/")))
-        return doctor_format(evidence, "%.*s-packages/nvidia", (int)(at - folder), folder);
-    if ((at = strstr(folder, "/targets/")))
-        return doctor_format(evidence, "%.*s", (int)(at - folder), folder);
-    while (cli_is_among(doctor_file_name(folder), "lib|lib64|bin|x64"))
+    const char *folder = doctor_folder_of(evidence, path);
+    const char *slashed = doctor_slashed(evidence, folder);
+    const char *end = strstr(slashed, "-packages/nvidia/");
+    end = end ? end + strlen("-packages/nvidia") : strstr(slashed, "/targets/");
+    if (end) return doctor_format(evidence, "%.*s", (int)(end - slashed), folder);
+    while (cli_is_among(cli_path_file_name(folder), "lib|lib64|bin|x64"))
         folder = doctor_folder_of(evidence, folder);
     return folder;
 }
@@ -143,13 +144,14 @@ static void look_in(doctor_visit *visit, doctor_fact *entry, const char *folder)
 
 static void add_entries(doctor_visit *visit, const char *variable, const char *list) {
     for (const char *folder;
-         list && (folder = doctor_next_item(visit->evidence, &list, DOCTOR_LIST_SEPARATOR));) {
+         list && (folder = doctor_next_item(visit->evidence, &list, CLI_WINDOWS ? ";\"" : ":"));) {
         doctor_fact *entry = doctor_add(visit->evidence, "entry");
         doctor_set(entry, "variable", variable);
         doctor_set(entry, "folder", folder);
         doctor_set(entry, "resolved", doctor_resolve(visit, folder));
         doctor_flag(entry, "exists", doctor_is_folder(folder));
-        doctor_flag(entry, "relative", *folder != '/');
+        doctor_flag(entry, "relative", !cli_path_is_absolute(folder));
+        doctor_flag(entry, "of_cuda", doctor_mentions_cuda(folder));
         doctor_flag(entry, "is_current", doctor_is(entry, "resolved", doctor_resolve(visit, ".")));
         doctor_flag(entry, "holds", doctor_has(entry, "exists") && holds_cuda(visit, folder));
         bool takes_relative =
@@ -168,7 +170,7 @@ static void gather_entries(doctor_visit *visit) {
     if (*visit->library_path) {
         add_entries(visit, "library_path", visit->library_path);
     } else {
-        add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
+        if (!CLI_WINDOWS) add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
         if (dlls) add_entries(visit, "PATH", getenv("PATH"));
     }
     DOCTOR_EACH (entry, visit->evidence->first, "entry") {
@@ -206,7 +208,7 @@ static void follow_variable(doctor_visit *visit, doctor_fact *variable) {
                 toolkit && doctor_has(visit->machine, "toolkit") &&
                     doctor_number(toolkit, "version") !=
                         doctor_number(visit->machine, "toolkit_version"));
-    if (cli_is_among(doctor_file_name(doctor_resolve(visit, folder)), "bin|lib|lib64"))
+    if (cli_is_among(cli_path_file_name(doctor_resolve(visit, folder)), "bin|lib|lib64"))
         doctor_set(variable, "parent",
                    doctor_folder_of(visit->evidence, doctor_resolve(visit, folder)));
     if (doctor_is(variable, "name", "CUDA_HOME")) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor/gather.h"
+#include "cli/system.h"
 
 #define CUDA_LIBRARIES "cuda,cublas,cudnn,curand,nvrtc"
 
@@ -99,7 +100,7 @@ static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doc
         doctor_set(copy, "instead", doctor_get(s->library, "path"));
         doctor_set(copy, "instead_version", doctor_get(s->library, "version"));
         doctor_flag(copy, "same_name",
-                    doctor_is(copy, "file", doctor_file_name(doctor_get(s->library, "path"))));
+                    doctor_is(copy, "file", cli_path_file_name(doctor_get(s->library, "path"))));
     }
     bool is_hidden = doctor_is(copy, "status", "shadowed") && doctor_has(copy, "same_name");
     if (is_hidden || doctor_has(copy, "symbol")) ask_version(s, copy);

@@ -18,8 +18,18 @@ static const char *at(const doctor_visit *visit, const char *folder, const char 
     return doctor_format(visit->evidence, "%s%s%s", visit->root, folder, name);
 }
 
+/* The start of a file, with a space for each NUL; "" if it cannot be read. */
 static const char *contents(const doctor_visit *visit, const char *folder, const char *name) {
-    return doctor_read(visit->evidence, at(visit, folder, name));
+    const char *path = at(visit, folder, name);
+    FILE *file = cli_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
+    if (!file) return "";
+    char bytes[4096];
+    size_t length = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    for (size_t i = 0; i < length; i++)
+        if (!bytes[i]) bytes[i] = ' ';
+    if (length && bytes[length - 1] == '\n') length--;
+    return doctor_format(visit->evidence, "%.*s", (int)length, bytes);
 }
 
 static bool exists(const doctor_visit *visit, const char *path) {
@@ -54,7 +64,7 @@ static void gather_cards(doctor_visit *visit) {
         doctor_setf(card, "id", "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
         doctor_set(
             card, "driver",
-            doctor_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
+            cli_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
         doctor_flag(card, "needs_open_module", id >= FIRST_BLACKWELL);
     }
 }
@@ -231,6 +241,7 @@ void doctor_gather_machine(doctor_visit *visit) {
         gather_kind(visit);
         gather_process(visit);
     }
+    if (visit->can_load_cuda && !*visit->root) doctor_host_cards(visit->evidence);
     sum_devices(visit);
     sum_libraries(visit);
     name_packages(visit);

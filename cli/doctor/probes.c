@@ -4,10 +4,25 @@
 #include <string.h>
 
 #include "cli/doctor/gather.h"
-#include "cli/doctor/host.h"
+#include "cli/system.h"
 
 #define TELL(out, kind, ...) doctor_tell(out, kind, (const char *const[]){__VA_ARGS__, NULL})
 #define NUMBER(format, value) cli_label_printf(format, value).text
+
+doctor_function *doctor_function_in(void *library, const char *name) {
+    void *address = cli_library_symbol(library, name);
+    doctor_function *function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+/* NULL if it does not load, for whatever reason. */
+static void *try_loading(const char *path) {
+    cli_text reason = {0};
+    void *library = cli_library_open(path, false, &reason);
+    free(reason.chars);
+    return library;
+}
 
 /* ---- A session ---- */
 
@@ -106,8 +121,7 @@ static void try_devices(session_probe *p) {
 /* Which of its kernels OpenBLAS chose for this processor. */
 static const char *kernels_of(const rn_library_info *library) {
     if (strcmp(library->name, "openblas") != 0 || strcmp(library->status, "ok") != 0) return "";
-    const char *error;
-    void *loaded = doctor_load(library->path, &error);
+    void *loaded = try_loading(library->path);
     doctor_function *name = loaded ? doctor_function_in(loaded, "openblas_get_corename") : NULL;
     if (loaded && !name) name = doctor_function_in(loaded, "openblas_get_corename64_");
     return name ? ((const char *(*)(void))name)() : "";
@@ -157,7 +171,7 @@ void doctor_probe_session(const doctor_job *job, FILE *out) {
 
 void doctor_probe_unmasked(const doctor_job *job, FILE *out) {
     session_probe p = {.out = out};
-    doctor_set_variable("CUDA_VISIBLE_DEVICES", NULL);
+    cli_set_variable("CUDA_VISIBLE_DEVICES", NULL);
     if (open_session(job, &p))
         for (size_t i = 0; rn_session_device(p.session, 1, i); i++)
             tell_device(&p, rn_session_device(p.session, 1, i), "");
@@ -186,27 +200,27 @@ static int ask_version(doctor_versioning versioning, doctor_function *function, 
 
 void doctor_probe_file(const doctor_job *job, FILE *out) {
     doctor_evidence *evidence = job->visit->evidence;
-    const char *neighbours = doctor_get(job->file, "neighbours"), *error;
+    const char *neighbours = doctor_get(job->file, "neighbours");
+    cli_text error = {0};
     /* In reverse, as a library names what it uses before what that uses in turn. */
     for (const char *at = neighbours + strlen(neighbours); at > neighbours; at--)
         if (at[-1] == '\n') {
             const char *rest = at;
-            (void)doctor_load(doctor_next_item(evidence, &rest, "\n"), &error);
+            (void)try_loading(doctor_next_item(evidence, &rest, "\n"));
         }
-    void *library = doctor_load(doctor_get(job->file, "path"), &error);
+    void *library = cli_library_open(doctor_get(job->file, "path"), false, &error);
     const doctor_family *family = doctor_family_of(evidence, doctor_get(job->file, "file"));
     doctor_function *function = library && family && family->versioning
                                     ? doctor_function_in(library, family->function)
                                     : NULL;
     cli_label version = {""};
     int code = function ? ask_version(family->versioning, function, &version) : 0;
-    TELL(out, "load", "reason", error, "version", version.text, "code",
+    TELL(out, "load", "reason", doctor_keep(evidence, &error), "version", version.text, "code",
          code ? NUMBER("%d", code) : "");
 }
 
 void doctor_probe_start(const doctor_job *job, FILE *out) {
-    const char *error;
-    void *driver = doctor_load(doctor_get(job->file, "path"), &error);
+    void *driver = try_loading(doctor_get(job->file, "path"));
     doctor_function *init = driver ? doctor_function_in(driver, "cuInit") : NULL;
     if (!init) return;
     TELL(out, "step", "doing", "in cuInit");

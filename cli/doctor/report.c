@@ -81,10 +81,12 @@ static void print_machine(const doctor_evidence *evidence, const doctor_fact *ma
     for (size_t i = 0; i < CLI_COUNT(traits); i++)
         if (doctor_has(machine, traits[i])) cli_label_append(&system, ", %s", traits[i]);
     add_row(&grid, machine, system.text);
-    if (doctor_is(machine, "system", "linux")) {
+    bool is_linux = doctor_is(machine, "system", "linux");
+    if (is_linux || (doctor_has(machine, "probed") && !doctor_has(machine, "root")))
         add_rows(&grid, evidence, "card",
-                 "PCI bus|NVIDIA GPU {id} at {address}[, bound to {driver}]",
+                 "PCI bus|NVIDIA GPU {id}[ at {address}][, bound to {driver}]",
                  "PCI bus|no NVIDIA GPU");
+    if (is_linux) {
         add_row(&grid, machine,
                 doctor_has(machine, "module") ? "kernel module|nvidia {module}[, {module_kind}]"
                                               : "kernel module|not loaded");

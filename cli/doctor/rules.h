@@ -9,12 +9,18 @@
  * In a cause, a fix or the right side of an '=':
  *   {name}      its value             {'name}     the same, quoted for a shell
  *   [text]      left out if a value in it is empty
+ *   DOCTOR_EITHER(a, b)   a, or for Windows b
  *
  * A fix has a line for each step, and a command's starts with "$ ". */
 #ifndef CLI_DOCTOR_RULES_H
 #define CLI_DOCTOR_RULES_H
 
 #include "cli/doctor/evidence.h"
+
+#define DOCTOR_IF_POSIX "\1"
+#define DOCTOR_IF_WINDOWS "\2"
+#define DOCTOR_END_IF "\3"
+#define DOCTOR_EITHER(posix, windows) DOCTOR_IF_POSIX posix DOCTOR_IF_WINDOWS windows DOCTOR_END_IF
 
 /* Worst first. An error is only a warning for a fact that is `minor`. */
 typedef enum doctor_severity {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor/gather.h"
+#include "cli/system.h"
 
 /* Not every library is numbered as the toolkit is. */
 static const char *release_with(doctor_evidence *evidence, const char *library, long major) {
@@ -99,8 +100,9 @@ void doctor_gather_want(doctor_visit *visit, const char *file) {
         doctor_set(want, "title", doctor_stem(evidence, name));
     }
 
-    doctor_fact *copies =
-        strchr(file, '/') ? doctor_search(visit, doctor_resolve(visit, file)) : NULL;
+    doctor_fact *copies = strpbrk(file, CLI_PATH_SEPARATORS)
+                              ? doctor_search(visit, doctor_resolve(visit, file))
+                              : NULL;
     if (copies) doctor_flag(want, "on_path", true); /* a path needs no search */
     else copies = doctor_search(visit, name);
     if (copies) take_copies(visit, want, copies);

@@ -87,8 +87,8 @@ cli_status cli_report_plot(const cli_trainer *t) {
     const char *path = cli_value(&t->call, "plot");
     if (!path) return CLI_DONE;
     cli_text svg = {0};
-    const char *model = t->call.operands[0], *slash = strrchr(model, '/');
-    cli_plot(&svg, slash ? slash + 1 : model, t->metrics[0].name, &t->training_curve,
+    const char *model = t->call.operands[0];
+    cli_plot(&svg, cli_path_file_name(model), t->metrics[0].name, &t->training_curve,
              &t->validation_curve);
     return cli_output_save(path, &svg);
 }

@@ -138,7 +138,7 @@ static rn_status prepare_blas(rn_cpu_kernel *base, rn_constant *const *constants
     int64_t tiles = rn_divide_up(s->m, t.rows) * rn_divide_up(s->n, t.columns);
     rn_cpu_set_task(base, multiply_tiles, rn_shape_count(&s->batch) * tiles, estimate(s));
     base->split.workers = RN_MIN(base->split.workers, t.workers);
-    snprintf(base->name, sizeof base->name, "OpenBLAS %cgemm",
+    snprintf(base->name, sizeof base->name, "%s %cgemm", base->cpu->openblas.title,
              base->desc->operands[0].dtype == RN_F32 ? 's' : 'd');
     return rn_epilogue_prepare(base, s->n, false, &kernel->epilogue);
 }

@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define RN_X86_64 1
+#elif defined(__aarch64__) && defined(__ARM_NEON)
+#define RN_ARM64 1
 #endif
 
 /* For a function that is specialised by its constant arguments. */
@@ -36,6 +38,8 @@
 /* For a thread that spins. */
 #if defined(__GNUC__) && defined(RN_X86_64)
 #define RN_PAUSE() __builtin_ia32_pause()
+#elif defined(__GNUC__) && defined(RN_ARM64)
+#define RN_PAUSE() __asm__ volatile("isb") /* as "yield" takes no time on most cores */
 #else
 #define RN_PAUSE() ((void)0)
 #endif

@@ -58,6 +58,9 @@ const rn_isa *rn_isa_find(rn_cpu_kernels kernels) {
 #else
 
 const rn_isa *rn_isa_find(rn_cpu_kernels kernels) {
+#ifdef RN_ARM64
+    if (kernels == RN_CPU_AUTO) return &rn_isa_neon; /* which every such processor has */
+#endif
     return kernels == RN_CPU_AVX512 || kernels == RN_CPU_AVX2 ? NULL : &rn_isa_plain;
 }
 

@@ -154,7 +154,7 @@ typedef struct rn_isa {
                    int64_t count);
 } rn_isa;
 
-extern const rn_isa rn_isa_plain, rn_isa_avx2, rn_isa_avx512;
+extern const rn_isa rn_isa_plain, rn_isa_avx2, rn_isa_avx512, rn_isa_neon;
 
 /* NULL if this processor cannot run them. RN_CPU_AUTO gives the widest that it can. */
 const rn_isa *rn_isa_find(rn_cpu_kernels kernels);

@@ -21,6 +21,24 @@ enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111, CBLAS_TRANSPOSE = 112 };
 
 static const rn_symbol plain_symbols[] = SYMBOLS(""), suffixed_symbols[] = SYMBOLS("64_");
 
+#if defined(_WIN32)
+static const char *const files[] = {"openblas.dll", "libopenblas.dll", "libopenblas64_.dll", NULL};
+static const char *const places[] = {"$CONDA_PREFIX/Library/bin", NULL};
+#define ACCELERATE NULL
+#elif defined(__APPLE__)
+static const char *const files[] = {"libopenblas.0.dylib", "libopenblas.dylib", NULL};
+/* Homebrew keeps it out of its lib folder. */
+static const char *const places[] = {"$HOMEBREW_PREFIX/opt/openblas/lib",
+                                     "/opt/homebrew/opt/openblas/lib",
+                                     "/usr/local/opt/openblas/lib", "$CONDA_PREFIX/lib", NULL};
+#define ACCELERATE "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+#else
+static const char *const files[] = {"libopenblas.so.0", "libopenblas64.so.0", "libopenblas64_.so.0",
+                                    NULL};
+static const char *const places[] = {"$CONDA_PREFIX/lib", "/opt/OpenBLAS/lib", NULL};
+#define ACCELERATE NULL
+#endif
+
 /* Serialises what OpenBLAS does not: its configuration, which it prints into one buffer, and the
  * calls to a build without threads, which may have no locks either. */
 static rn_mutex one_at_a_time = RN_MUTEX_INIT;
@@ -35,11 +53,21 @@ static int vector_bits_of(const char *core) {
     return rn_choice_index("Haswell|Zen", core) >= 0 ? 256 : 0;
 }
 
+/* It has the two products and nothing else of OpenBLAS's, and sees to its own threads. */
+static rn_status accept_accelerate(rn_openblas *openblas, rn_library *library) {
+    openblas->title = openblas->core = "Accelerate";
+    openblas->threading = RN_OPENBLAS_PTHREADS;
+    return rn_library_bind(library, plain_symbols, 2, &openblas->api);
+}
+
 /* The configuration reads "OpenBLAS 0.3.21 USE64BITINT DYNAMIC_ARCH ...", and only it tells a
  * build with 64-bit integers that has the usual names. */
 static rn_status accept(void *context, rn_library *library) {
     rn_openblas *openblas = context;
     rn_openblas_api *api = &openblas->api;
+    if (rn_name_matches(rn_path_file_name(library->current->file.path), "Accelerate"))
+        return accept_accelerate(openblas, library);
+    openblas->title = "OpenBLAS";
     bool suffixed = !rn_library_bind(library, suffixed_symbols, RN_COUNT(suffixed_symbols), api);
     if (!suffixed) RN_TRY(rn_library_bind(library, plain_symbols, RN_COUNT(plain_symbols), api));
     rn_mutex_lock(&one_at_a_time);
@@ -58,13 +86,11 @@ static rn_status accept(void *context, rn_library *library) {
 }
 
 bool rn_openblas_open(rn_openblas *openblas, const rn_device_config *config) {
-    static const char *const files[] = {"libopenblas.so.0", "libopenblas64.so.0",
-                                        "libopenblas64_.so.0", NULL};
-    static const char *const places[] = {"$CONDA_PREFIX/lib", "/opt/OpenBLAS/lib", NULL};
     rn_library_request request = {
         .name = "openblas",
         .files = files,
         .search = {.places = places},
+        .last_resort = ACCELERATE,
         .disabled = config->disabled & RN_LIBRARY_OPENBLAS,
         .accept = accept,
         .context = openblas,

@@ -24,6 +24,7 @@ typedef struct rn_openblas_api {
 typedef struct rn_openblas {
     rn_library library;
     rn_openblas_api api;
+    const char *title; /* "OpenBLAS", or on a Mac that has none "Accelerate" */
     bool wide_integers;
     rn_openblas_threading threading;
     const char *core; /* the processor whose kernels it chose: "Haswell" */

@@ -31,6 +31,8 @@ static void detection_agrees_with_the_compilers(void **state) {
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     bool avx512 = __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     assert_int_equal(rn_isa_find(RN_CPU_AUTO)->vector_bits, avx512 ? 512 : avx2 ? 256 : 128);
+#elif defined(RN_ARM64)
+    assert_ptr_equal(rn_isa_find(RN_CPU_AUTO), &rn_isa_neon);
 #else
     assert_ptr_equal(rn_isa_find(RN_CPU_AUTO), &rn_isa_plain);
 #endif

@@ -28,10 +28,14 @@ int run_for_each_isa(const struct CMUnitTest *tests, size_t count) {
         const char *name;
         const rn_isa *isa;
     } sets[] = {
+#ifdef RN_ARM64
+        {"NEON", rn_isa_find(RN_CPU_AUTO)},
+#else
         {"AVX-512", rn_isa_find(RN_CPU_AVX512)},
         {"AVX2", rn_isa_find(RN_CPU_AVX2)},
-        {"plain C", rn_isa_find(RN_CPU_PLAIN)},
         {"emulated AVX-512", &emulated_avx512},
+#endif
+        {"plain C", rn_isa_find(RN_CPU_PLAIN)},
     };
     int failures = 0;
     for (size_t i = 0; i < RN_COUNT(sets); i++) {

@@ -1,5 +1,6 @@
 /* compare_logits LOGITS.npy LABELS.idx, or MODEL PICTURES.idx LABELS.idx to compute the logits
- * through rn_session_run: prints how many of the 10,000 are right, if they are TensorFlow's. */
+ * through rn_session_run: prints how many of the 10,000 are right, if they are TensorFlow's.
+ * LOGITS may be those of the first pictures alone. */
 #include <math.h>
 #include <stdio.h>
 
@@ -29,9 +30,9 @@ static rn_tensor *compute(const char *model, const char *pictures) {
     return logits.tensor;
 }
 
-static int count_correct(const float *logits, const uint8_t *labels) {
+static int count_correct(const float *logits, const uint8_t *labels, int count) {
     int correct = 0;
-    for (int row = 0; row < COUNT; row++, logits += KINDS) {
+    for (int row = 0; row < count; row++, logits += KINDS) {
         int best = 0;
         for (int kind = 1; kind < KINDS; kind++)
             if (logits[kind] > logits[best]) best = kind;
@@ -49,17 +50,18 @@ int main(int argc, char **argv) {
     assert_ok(
         rn_tensor_load(RUNNEL_SOURCE_DIR "/tests/examples/tensorflow_logits.npy", NULL, &theirs));
     require(rn_tensor_dtype(ours) == RN_F32 && rn_tensor_rank(ours) == 2);
-    require(rn_tensor_dims(ours)[0] == COUNT && rn_tensor_dims(ours)[1] == KINDS);
-    read_idx_data(argv[argc - 1], 8, labels, sizeof labels);
+    int count = (int)rn_tensor_dims(ours)[0];
+    require(count > 0 && count <= COUNT && rn_tensor_dims(ours)[1] == KINDS);
+    read_idx_data(argv[argc - 1], 8, labels, (size_t)count);
 
     const float *got = rn_tensor_data(ours), *wanted = rn_tensor_data(theirs);
     float largest = 0, worst = 0;
-    for (int i = 0; i < COUNT * KINDS; i++) {
+    for (int i = 0; i < count * KINDS; i++) {
         largest = fmaxf(largest, fabsf(wanted[i]));
         worst = isnan(got[i]) ? INFINITY : fmaxf(worst, fabsf(got[i] - wanted[i]));
     }
     fprintf(stderr, "the worst error is %.2g of the largest logit\n", worst / largest);
-    printf("%d correct\n", count_correct(got, labels));
+    printf("%d correct\n", count_correct(got, labels, count));
     rn_tensor_free(ours);
     rn_tensor_free(theirs);
     return worst <= 1e-4F * largest ? 0 : 1;

@@ -109,6 +109,19 @@ const doctor_rule doctor_driver_rules[] = {
     {0},
 };
 
+/* For a driver that gave an error code, which has other causes than on Linux. */
+const doctor_rule doctor_windows_driver_rules[] = {
+    {"masked", QUIET, "code=100, machine.masked", "", ""},
+    {"no-device", FAULT, "code=100",
+     "The driver {path} loads, but finds no GPU (CUDA_ERROR_NO_DEVICE)[ with {machine.mask}].",
+     "See whether nvidia-smi -L lists one. If not, look for a disabled or failing display adapter "
+     "in Device Manager."},
+    {"driver-fails", FAULT, "",
+     "The driver {path} does not start: {reason}." OUTCOME,
+     "Reboot. If it still fails, reinstall NVIDIA's driver."},
+    {0},
+};
+
 const doctor_rule doctor_device_rules[] = {
     {"gpu-too-old", FAULT, "reason~is too old",
      "runnel passes over {reason}.",
@@ -119,7 +132,7 @@ const doctor_rule doctor_device_rules[] = {
      "{name} is in exclusive mode, and another process holds it (error 46).[ {machine.free_gpu} "
      "is free.]",
      "End that process, which nvidia-smi lists, or share the GPU:"
-     RUN("sudo nvidia-smi -c DEFAULT")},
+     RUN(EITHER("sudo ", "") "nvidia-smi -c DEFAULT")},
     {"gpu-refuses", FAULT, "name",
      "{name} cannot be used: {reason}.",
      "See in nvidia-smi whether other programs fill it. If not, reboot."},
@@ -132,10 +145,10 @@ const doctor_rule doctor_device_rules[] = {
 const doctor_rule doctor_mask_rules[] = {
     {"mask-out-of-range", FAULT, "machine.masked, machine.unmasked, !machine.mask_is_void",
      "{machine.mask} names no GPU of this machine, which has {machine.unmasked}, numbered from 0.",
-     "Use a number that exists, or:" RUN("unset CUDA_VISIBLE_DEVICES")},
+     "Use a number that exists, or:" UNMASK},
     {"mask-hides-all", FAULT, "machine.masked",
      "{machine.mask} hides every GPU[; without it the driver finds {machine.unmasked}].",
-     RUN("unset CUDA_VISIBLE_DEVICES")},
+     UNMASK},
     {"mask-hides-some", NOTE, "machine.unmasked",
      "{machine.mask} shows {machine.gpus} of {machine.unmasked} GPUs.", ""},
     {0},

@@ -18,8 +18,8 @@ const doctor_rule doctor_file_rules[] = {
      REMOVE "Do that in the image too, and start the container with --gpus all."},
     {"empty-file", FAULT, "flaw~empty", "{path} is empty (0 bytes)." OUTCOME, REMOVE REINSTALL},
     {"truncated", FAULT, "flaw~truncated",
-     "{path} is truncated, as by a download or copy that stopped. Loading it would kill the "
-     "program." OUTCOME,
+     "{path} is truncated, as by a download or copy that stopped."
+     EITHER(" Loading it would kill the program.", "") OUTCOME,
      REMOVE REINSTALL},
     {"skipped-32-bit", NOTE, "flaw~-bit, instead",
      "Skipped {path}: {flaw}. That is harmless, as {instead} is used.", ""},
@@ -27,14 +27,15 @@ const doctor_rule doctor_file_rules[] = {
      "{path} cannot be loaded: {flaw}." OUTCOME, "Install the 64-bit build of {title}."},
     {"wrong-processor", FAULT, "flaw~processor",
      "{path} cannot be loaded: {flaw}." OUTCOME,
-     "Install the build of {title} for this processor (see uname -m)."},
+     "Install the build of {title} for this processor" EITHER(" (see uname -m).", ".")},
     {"unreadable", FAULT, "flaw~cannot be read",
-     "{path} cannot be read by this user." OUTCOME, RUN("sudo chmod a+r {'path}")},
+     "{path} cannot be read by this user." OUTCOME,
+     EITHER(RUN("sudo chmod a+r {'path}"), "Allow it under Security in the file's Properties.")},
     {"not-a-library", FAULT, "flaw", "{path} cannot be loaded: {flaw}." OUTCOME, REMOVE REINSTALL},
     {"stub", FAULT, "library=cuda, code=34",
      "{path} is the toolkit's stub, which is only for linking: it is not a driver.[ The real "
      "driver is {instead}.]",
-     "Take {folder} out of the search path ({origin}). The real libcuda.so.1 comes with NVIDIA's "
+     "Take {folder} out of the search path ({origin}). The real {file} comes with NVIDIA's "
      "driver, not with the toolkit."},
     {"renamed", FAULT, "really",
      "{path} has been renamed: it is really {really}[ ({title} {version})]. That is unsafe, as "
@@ -53,7 +54,7 @@ const doctor_rule doctor_file_rules[] = {
      RUN("export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH")},
     {"needs-zlibwapi", FAULT, "absent~zlibwapi",
      "{path} exists, but needs {absent}, which was not found. Windows gives error 126 for that "
-     "too.",
+     "too." OUTCOME,
      "Get zlibwapi.dll from zlib's 64-bit Windows build, and put it in {folder}."},
     {"missing-dependency", FAULT, "absent",
      "{path} exists, but needs {absent}, which was not found." OUTCOME,
@@ -102,7 +103,7 @@ const doctor_rule doctor_want_rules[] = {
      "CUDA {comes_with}]. " NO_RENAMING},
     {"want-no-link", FAULT, "link_name, !other_flaw",
      "{file} was not found, but {other_path} is that library under another name.",
-     RUN("ln -s {'other_path} {'other_folder}/{'file}")},
+     LINK_AS("file")},
     {"want-other-version", FAULT, "other_path",
      "{file} was not found. There is {other_path}[ (version {other_version})] instead[, which is "
      "really {other_really}][, and the program was built for version {wanted_version}].[ Also "

@@ -38,6 +38,13 @@ static const doctor_rule absence[] = {
     {0},
 };
 
+static const doctor_rule mac_blas[] = {
+    {"accelerate", NOTE, "path~Accelerate.framework, status=ok",
+     "OpenBLAS was not found, so Apple's Accelerate does its work.",
+     "To have it:" RUN("brew install openblas")},
+    {0},
+};
+
 static const doctor_rule old_driver[] = {
     {"driver-too-old-for-toolkit", FAULT, "too_new",
      "The driver is too old for this toolkit: it supports only up to CUDA {driver_cuda}, and these "
@@ -61,7 +68,7 @@ static const doctor_rule numbering[] = {
      "Choose one from nvidia-smi -L, by:" RUN("export CUDA_VISIBLE_DEVICES=MIG-UUID")},
     {"gpu-order", NOTE, "out_of_bus_order, !mask",
      "CUDA numbers the GPUs by speed, and nvidia-smi by their place on the bus: {numbering}.",
-     "To make them agree:" RUN("export CUDA_DEVICE_ORDER=PCI_BUS_ID")},
+     "To make them agree:" RUN(EXPORT "CUDA_DEVICE_ORDER=PCI_BUS_ID")},
     {0},
 };
 
@@ -78,10 +85,12 @@ const doctor_chapter doctor_chapters[] = {
     {"crash|op", "", mishaps},
     {"variable", "name=CUDA_VISIBLE_DEVICES", doctor_mask_rules},
     {"copy|start|want", "", doctor_file_rules},
+    {"copy|start", "library=cuda, code, machine.system=windows", doctor_windows_driver_rules},
     {"copy|start", "library=cuda", doctor_driver_rules},
     {"device|warning", "reason", doctor_device_rules},
     {"entry", "", doctor_entry_rules},
     {"library", "work, !machine.system=macos", doctor_library_rules},
+    {"library", "library=openblas, machine.system=macos", mac_blas},
     {"machine", "!system=macos", doctor_no_toolkit_rules},
     {"machine", "", old_driver},
     {"copy", "status=broken", doctor_failure_rules},

@@ -3,6 +3,10 @@
 
 /* clang-format off */
 
+#define WHERE_IT_IS_SET \
+    EITHER("where your shell's start-up files set it.", \
+           "under Environment Variables in Windows' System Properties.")
+
 const doctor_rule doctor_failure_rules[] = {
     {"told-of-all", QUIET, "built_for, !minor", "", ""},
     {"too-new-for-driver", WARNING, "built_for",
@@ -11,7 +15,8 @@ const doctor_rule doctor_failure_rules[] = {
      "To use it, update NVIDIA's driver to one for CUDA {built_for}."},
     {"cudnn-dropped-gpu", FAULT, "library=cudnn, reason~needs compute capability",
      "cuDNN {version} ({path}) no longer supports this GPU: {reason}." OUTCOME,
-     "Use cuDNN 9.10 for CUDA 12, the last that does:" RUN("pip install 'nvidia-cudnn-cu12<9.11'")},
+     "Use cuDNN 9.10 for CUDA 12, the last that does:"
+     RUN("pip install \"nvidia-cudnn-cu12<9.11\"")},
     {"toolkit-dropped-gpu", FAULT, "reason~compute capability",
      "{title} {version} ({path}) no longer supports this GPU: {reason}." OUTCOME,
      "Install it from CUDA {machine.cuda}. " INSTALL(" {pip}")},
@@ -22,10 +27,10 @@ const doctor_rule doctor_failure_rules[] = {
      "{path} cannot be used: {reason}." OUTCOME, REINSTALL},
     {"mixed-cudnn", FAULT, "library=cudnn, reason~VERSION_MISMATCH",
      "The files of cuDNN {version} in {folder} are of more than one release." OUTCOME,
-     "Remove every libcudnn* from that folder. " REINSTALL},
+     "Remove every " EITHER("lib", "") "cudnn* from that folder. " REINSTALL},
     {"no-builtins", FAULT, "library=nvrtc, reason~BUILTIN",
-     "NVRTC {version} ({path}) loads, but cannot compile: libnvrtc-builtins.so.{version} is not "
-     "beside it." OUTCOME,
+     "NVRTC {version} ({path}) loads, but cannot compile: "
+     EITHER("libnvrtc-builtins.so.{version}", "its nvrtc-builtins64_*.dll") " is not beside it." OUTCOME,
      "Put that file in {folder}, under that name. " REINSTALL},
     {"no-ptx-compiler", FAULT, "library=nvrtc, code=221",
      "The driver's PTX compiler, libnvidia-ptxjitcompiler.so.1, is missing (error 221)." OUTCOME,
@@ -39,7 +44,7 @@ const doctor_rule doctor_failure_rules[] = {
      "reason~iB free, !reason~GiB free, !reason~TiB free, !reason~wrong answer",
      "{title} cannot start, and the GPU's memory is nearly full: {reason}." OUTCOME,
      "End the program that holds it, which nvidia-smi lists. TensorFlow takes it all unless told:"
-     RUN("export TF_FORCE_GPU_ALLOW_GROWTH=true")},
+     RUN(EXPORT "TF_FORCE_GPU_ALLOW_GROWTH=true")},
     {"lacks-symbol", FAULT, "symbol",
      "{path} lacks the symbol {symbol}: it is too old, or is not the real {title}." OUTCOME,
      REINSTALL},
@@ -52,7 +57,8 @@ const doctor_rule doctor_no_toolkit_rules[] = {
      "The driver opens, but these are missing[ from library_path ({library_path})]: {absent}. "
      "They are a separate install: nvidia-smi's \"CUDA Version: {driver_cuda}\" is only the "
      "newest CUDA that the driver supports.",
-     INSTALL("{pip}") "If you have them, put their lib64 folder on {search_path}."},
+     INSTALL("{pip}")
+     "If you have them, put their " EITHER("lib64", "bin") " folder on {search_path}."},
     {"no-toolkit", FAULT, "no_toolkit, !no_gpu",
      "These are missing[ from library_path ({library_path})]: {absent}. They do not come with the "
      "driver.",
@@ -73,23 +79,28 @@ const doctor_rule doctor_library_rules[] = {
      "Take {stranger_folder} out of LD_LIBRARY_PATH."},
     {"old-openblas-kernels", NOTE, "kernels=Katmai|Prescott|Core2|Nehalem, device.description~AVX",
      "OpenBLAS {version} does not know this processor, and chose its slow {kernels} kernels.",
-     "Update OpenBLAS, or:" RUN("export OPENBLAS_CORETYPE=Haswell")},
+     "Update OpenBLAS, or:" RUN(EXPORT "OPENBLAS_CORETYPE=Haswell")},
     {"in-order", QUIET, "!status=missing", "", ""},
     {"no-openblas", NOTE, "library=openblas",
      "OpenBLAS was not found, so runnel's own kernels do its work.",
-     "To have it:" RUN("sudo apt install libopenblas0")},
+     "To have it:"
+     RUN(EITHER("sudo apt install libopenblas0", "conda install -c conda-forge libopenblas"))},
     {"told-of-entry", QUIET, "elsewhere", "", ""},
     {"nothing-to-use", QUIET, "library=cuda, machine.no_gpu", "", ""},
+    {"driver-outside-system32", FAULT,
+     "library=cuda, other_path, machine.system=windows, !machine.library_path",
+     "There is no driver in System32. {other_path} is a stray copy, which runnel never loads.",
+     DELETE_FILE("other_path") INSTALL_DRIVER},
     {"only-stub", FAULT, "library=cuda, other_code=34",
      "There is no driver: {other_path} is only the toolkit's stub for linking.",
      "Do not link it to libcuda.so.1. " INSTALL_DRIVER},
     {"dangling-link", FAULT, "link_name, other_flaw~leads nowhere",
      "{other_path} is a link to a file that does not exist.{loss}",
-     RUN("rm {'other_path}") REINSTALL},
+     DELETE_FILE("other_path") REINSTALL},
     {"no-link", FAULT, "link_name, !other_flaw",
      "{title} is there as {other_path}, but not under the name that programs ask for, "
      "{link_name}.{loss}",
-     RUN("ln -s {'other_path} {'other_folder}/{'link_name}")},
+     LINK_AS("link_name")},
     {"other-version", FAULT, "other_version, !library=cuda",
      "{title} is of the wrong version: there is {other_path} (version {other_version}), but "
      "{reason}.{loss}",
@@ -101,7 +112,8 @@ const doctor_rule doctor_library_rules[] = {
      "Use a system or image with glibc, such as Debian or Ubuntu."},
     {"driver-not-in-library-path", FAULT, "library=cuda, machine.library_path",
      "There is {reason}, and with that option runnel looks nowhere else.",
-     "Add the driver's folder to it (see: ldconfig -p | grep libcuda), or leave the option out."},
+     "Add the driver's folder to it (" EITHER("see: ldconfig -p | grep libcuda", "System32") "), or "
+     "leave the option out."},
     {"container-without-driver", FAULT, "library=cuda, machine.container",
      "The machine has an NVIDIA GPU, but this container was given no driver (libcuda.so.1).",
      "Start it with 'docker run --gpus all'. The host needs the NVIDIA Container Toolkit, and "
@@ -117,7 +129,8 @@ const doctor_rule doctor_library_rules[] = {
     {"no-cudnn", FAULT, "library=cudnn",
      "cuDNN is missing[: there is {reason}]. It is not part of the CUDA toolkit[ in "
      "{machine.toolkit}], but a separate download.{loss}",
-     INSTALL(" {pip}") "If you have it, put its lib folder on {machine.search_path}."},
+     INSTALL(" {pip}")
+     "If you have it, put its " EITHER("lib", "bin") " folder on {machine.search_path}."},
     {"missing", FAULT, "",
      "{title} is missing[: there is {reason}].{loss}",
      INSTALL(" {pip}") "If you have it, put its folder on {machine.search_path}."},
@@ -147,9 +160,9 @@ const doctor_rule doctor_entry_rules[] = {
     {"no-such-folder", WARNING, "!exists, variable=library_path",
      "library_path names {folder}, which is not a folder.",
      "Name the folder that holds the libraries."},
-    {"leftover-folder", WARNING, "!exists, folder~cuda",
+    {"leftover-folder", WARNING, "!exists, of_cuda",
      "{variable} names {folder}, which does not exist: a leftover of an earlier install?",
-     "Take it out of {variable}, where your shell's start-up files set it."},
+     "Take it out of {variable}, " WHERE_IT_IS_SET},
     {"current-folder", WARNING, "holds, is_current, relative",
      "{variable} names the current folder as '{folder}', which runnel never searches.",
      "Use its full path, {resolved}."},
@@ -164,16 +177,16 @@ const doctor_rule doctor_entry_rules[] = {
 const doctor_rule doctor_variable_rules[] = {
     {"leftover-variable", WARNING, "!exists",
      "{name} names {value}, which does not exist: a leftover of an earlier install?",
-     RUN("unset {'name}")
-     "Remove it also where it is set.[ The toolkit in use is {machine.toolkit}.]"},
+     RUN(EITHER("unset {'name}", "set {name}="))
+     "Remove it also " WHERE_IT_IS_SET "[ The toolkit in use is {machine.toolkit}.]"},
     {"variable-too-deep", WARNING, "parent",
      "{name} names {value}, but should name the toolkit's own folder, above that.",
-     RUN("export {name}={'parent}")},
+     SET_TO("parent")},
     {"variables-disagree", WARNING,
      "name=CUDA_PATH|CUDA_ROOT, toolkit, machine.home, !toolkit={machine.home}",
      "Two toolkits are named: CUDA_HOME is CUDA {machine.home_version} in {machine.home}, and "
      "{name} is CUDA {toolkit_version} in {toolkit}. Programs differ in which they read.",
-     "Make both name the one that you use, such as:" RUN("export {name}={'machine.home}")},
+     "Make both name the one that you use, such as:" SET_TO("machine.home")},
     {"variable-of-other-toolkit", WARNING,
      "another_major, !machine.library_path, !value=/usr/local/cuda",
      "{name} names CUDA {toolkit_version} in {toolkit}, but the libraries in use are those of "

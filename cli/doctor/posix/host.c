@@ -1,10 +1,9 @@
-/* All that the doctor asks of the operating system, for POSIX. */
+/* What the doctor asks of a POSIX system. */
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
 #include "cli/doctor/host.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -42,12 +41,9 @@ uint64_t doctor_host_address_limit(void) {
     return limited ? limit.rlim_cur : 0;
 }
 
-/* ---- Files ---- */
+void doctor_host_cards(doctor_evidence *evidence) { (void)evidence; }
 
-bool doctor_is_folder(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
+/* ---- Files ---- */
 
 const char *doctor_list(doctor_evidence *evidence, const char *folder) {
     struct dirent **entries = NULL;
@@ -59,18 +55,6 @@ const char *doctor_list(doctor_evidence *evidence, const char *folder) {
     }
     free(entries);
     return doctor_keep(evidence, &names);
-}
-
-const char *doctor_read(doctor_evidence *evidence, const char *path) {
-    char bytes[CHUNK_BYTES];
-    int file = open(path, O_RDONLY | O_NONBLOCK); /* a pipe would block */
-    if (file < 0) return "";
-    ssize_t length = read(file, bytes, sizeof bytes);
-    close(file);
-    for (ssize_t i = 0; i < length; i++)
-        if (!bytes[i]) bytes[i] = ' ';
-    if (length > 0 && bytes[length - 1] == '\n') length--;
-    return length > 0 ? doctor_format(evidence, "%.*s", (int)length, bytes) : "";
 }
 
 const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
@@ -101,8 +85,7 @@ void doctor_try_device(const char *path, doctor_fact *fact) {
 /* ---- Child processes ---- */
 
 /* The doctor itself loads no library and starts no thread, so a fork of it is a fresh process. */
-int doctor_child_start(doctor_child *child, void (*work)(const void *job, FILE *out),
-                       const void *job) {
+int doctor_child_start(doctor_child *child, const doctor_job *job) {
     int ends[2];
     if (pipe(ends) != 0) return errno;
     fflush(NULL);
@@ -117,15 +100,17 @@ int doctor_child_start(doctor_child *child, void (*work)(const void *job, FILE *
         dup2(ends[1], STDOUT_FILENO);
         dup2(ends[1], STDERR_FILENO);
         FILE *out = fdopen(ends[1], "w");
-        if (out) work(job, out);
+        if (out) doctor_work(job, out);
         _exit(!out); /* past the exit handlers of whatever was loaded */
     }
     int error = process < 0 ? errno : 0;
     close(ends[1]);
     if (error) close(ends[0]);
-    *child = (doctor_child){process, ends[0]};
+    *child = (doctor_child){.process = process, .output = ends[0]};
     return error;
 }
+
+void doctor_child_serve(const doctor_visit *visit) { (void)visit; }
 
 bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
     for (double left; (left = deadline - cli_seconds()) > 0;) {
@@ -149,24 +134,4 @@ cli_label doctor_child_finish(doctor_child *child) {
     if (ended != process) return cli_label_printf("no status");
     if (WIFEXITED(status)) return cli_label_printf("exit status %d", WEXITSTATUS(status));
     return cli_label_printf("signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
-}
-
-/* ---- For a child ---- */
-
-void doctor_set_variable(const char *name, const char *value) {
-    if (value) setenv(name, value, 1);
-    else unsetenv(name);
-}
-
-void *doctor_load(const char *path, const char **error) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    *error = library ? "" : dlerror();
-    return library;
-}
-
-doctor_function *doctor_function_in(void *library, const char *name) {
-    void *address = dlsym(library, name);
-    doctor_function *function;
-    memcpy(&function, &address, sizeof function);
-    return function;
 }

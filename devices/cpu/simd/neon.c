@@ -1,0 +1,99 @@
+/* The vector abstraction on the NEON of 64-bit Arm. plain.c says what each operation means. */
+#include "devices/cpu/isa.h"
+
+#ifdef RN_ARM64
+#include <arm_neon.h>
+
+#define ISA rn_isa_neon
+#define ISA_NAME "NEON"
+#define LANES 4
+#define PANEL_VECTORS 4 /* there are 32 registers */
+
+typedef float32x4_t vf;
+typedef float64x2_t vd;
+typedef uint32x4_t vmask;
+
+#define vf_set vdupq_n_f32
+#define vf_load vld1q_f32
+#define vf_store vst1q_f32
+#define vf_add vaddq_f32
+#define vf_sub vsubq_f32
+#define vf_mul vmulq_f32
+#define vf_div vdivq_f32
+#define vf_sqrt vsqrtq_f32
+#define vf_floor vrndmq_f32
+#define vf_ceil vrndpq_f32
+#define vf_round vrndnq_f32
+#define vf_less vcltq_f32
+#define vf_select vbslq_f32
+#define vf_zip_low vzip1q_f32
+#define vf_zip_high vzip2q_f32
+#define vf_widen_high vcvt_high_f64_f32
+
+#define vd_set vdupq_n_f64
+#define vd_load vld1q_f64
+#define vd_store vst1q_f64
+#define vd_add vaddq_f64
+#define vd_sub vsubq_f64
+#define vd_mul vmulq_f64
+#define vd_div vdivq_f64
+#define vd_sqrt vsqrtq_f64
+#define vd_total vaddvq_f64
+
+#define AS_BITS vreinterpretq_u32_f32
+#define AS_FLOATS vreinterpretq_f32_u32
+
+RN_INLINE vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+RN_INLINE vd vd_fma(vd a, vd b, vd c) { return vfmaq_f64(c, a, b); }
+
+/* NEON's own maximum and minimum treat NaN and the two zeros otherwise. */
+RN_INLINE vf vf_max(vf a, vf b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
+RN_INLINE vf vf_min(vf a, vf b) { return vbslq_f32(vcltq_f32(a, b), a, b); }
+RN_INLINE vd vd_max(vd a, vd b) { return vbslq_f64(vcgtq_f64(a, b), a, b); }
+RN_INLINE vd vd_min(vd a, vd b) { return vbslq_f64(vcltq_f64(a, b), a, b); }
+
+RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
+    if (count > 0) rest = vld1q_lane_f32(p, rest, 0);
+    if (count > 1) rest = vld1q_lane_f32(p + 1, rest, 1);
+    if (count > 2) rest = vld1q_lane_f32(p + 2, rest, 2);
+    return rest;
+}
+
+RN_INLINE void vf_store_part(float *p, int count, vf a) {
+    if (count > 0) vst1q_lane_f32(p, a, 0);
+    if (count > 1) vst1q_lane_f32(p + 1, a, 1);
+    if (count > 2) vst1q_lane_f32(p + 2, a, 2);
+}
+
+RN_INLINE vd vd_load_part(const double *p, int count, vd rest) {
+    return count > 0 ? vld1q_lane_f64(p, rest, 0) : rest;
+}
+
+RN_INLINE void vd_store_part(double *p, int count, vd a) {
+    if (count > 0) vst1q_lane_f64(p, a, 0);
+}
+
+RN_INLINE vmask vf_is_nan(vf a) { return vmvnq_u32(vceqq_f32(a, a)); }
+RN_INLINE bool vmask_all(vmask m) { return vminvq_u32(m) != 0; }
+
+RN_INLINE vf vf_and(vf a, vf b) { return AS_FLOATS(vandq_u32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_or(vf a, vf b) { return AS_FLOATS(vorrq_u32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_xor(vf a, vf b) { return AS_FLOATS(veorq_u32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_add_bits(vf a, vf b) { return AS_FLOATS(vaddq_u32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_sub_bits(vf a, vf b) { return AS_FLOATS(vsubq_u32(AS_BITS(a), AS_BITS(b))); }
+#define vf_shift_left(a, count) AS_FLOATS(vshlq_n_u32(AS_BITS(a), count))
+#define vf_shift_right(a, count) AS_FLOATS(vshrq_n_u32(AS_BITS(a), count))
+
+RN_INLINE vd vf_widen_low(vf a) { return vcvt_f64_f32(vget_low_f32(a)); }
+RN_INLINE vf vd_narrow(vd low, vd high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
+
+RN_INLINE vf vf_load_f16(const uint16_t *p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+}
+
+RN_INLINE void vf_store_f16(uint16_t *p, vf a) {
+    vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(a)));
+}
+
+#include "devices/cpu/simd/kernels.h"
+#endif
