@@ -4,7 +4,8 @@
 
 #include "cli/system.h"
 
-/* Has `handler` called, with a signal's number, for Ctrl-C and for a request to terminate. */
+/* Has `handler` called, with a signal's number, for Ctrl-C and for a request to terminate.
+ * With NULL they end the process again. */
 void cli_native_catch(void (*handler)(int number));
 /* Ends the process as that signal does when it is not caught. */
 void cli_native_end_by(int number);

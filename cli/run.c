@@ -4,6 +4,7 @@
 #include "cli/batches.h"
 #include "cli/output.h"
 #include "cli/results.h"
+#include "cli/system.h"
 
 static cli_status restore(cli_job *job, const cli_call *call) {
     const char *checkpoint = cli_value(call, "checkpoint"), *weights = cli_value(call, "weights");
@@ -20,7 +21,10 @@ static cli_status run_job(cli_job *job, const cli_call *call, int64_t batch_size
     CLI_TRY(cli_output_check(trace->path));
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(restore(job, call));
-    CLI_TRY(cli_run_in_batches(job, batch_size, trace, call->quiet));
+    cli_begin_cancellable(job->session);
+    cli_status status = cli_run_in_batches(job, batch_size, trace, call->quiet);
+    cli_end_cancellable();
+    CLI_TRY(status);
     CLI_TRY(cli_results_deliver(job, call->quiet));
     return cli_trace_save(trace, job->session, call->quiet);
 }

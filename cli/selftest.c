@@ -57,10 +57,12 @@ static cli_status choose_ops(suite *s) {
     return CLI_DONE;
 }
 
+/* A list cannot be fetched, so an op that gives one is tested inside another. */
 static bool tests_op(const selftest_case *source, size_t op) {
-    size_t length = strlen(rn_op_name(op));
-    return !strncmp(source->expression, rn_op_name(op), length) &&
-           source->expression[length] == '(';
+    cli_label nested = cli_label_printf("(%s(", rn_op_name(op));
+    const char *call = nested.text + 1;
+    if (!strncmp(source->expression, call, strlen(call))) return true;
+    return strstr(call, "tensor_list") && strstr(source->expression, nested.text);
 }
 
 static void list_trials(suite *s) {

@@ -228,6 +228,16 @@ const selftest_case selftest_cases[] = {
     ROW("he_uniform([3, 37], T, seed=14)", ""),
     ROW("he_normal([3, 37], T, seed=15)", ""),
 
+    ROW("tensor_list_length(tensor_list(i))", "i: i32[]"),
+    ROW("tensor_list_get_item(tensor_list_from_tensor(x), i, T)", X "; i: i32[]"),
+    ROW("tensor_list_gather(tensor_list_from_tensor(x), i, T)", X "; i: i32[5]"),
+    ROW("tensor_list_stack(tensor_list_set_item(tensor_list(), 1, x), T)", X),
+    ROW("tensor_list_concat(tensor_list_scatter(tensor_list(), [2, 0, 1], x), T)", CUBE),
+
+    ROW("with_dependencies(x, assign(v, x)), v", X "; var v = zeros([3, 37], T)", .results = 2),
+    ROW("assert(p > 0)", "p: f32[3, 37]"),
+    ROW("check_numerics(x * x, 'the square')", X),
+
     ROW("assign(v, x)", X "; var v = zeros([3, 37], T)"),
     ROW("assign_add(v, x)", X "; var v = ones([3, 37], T)"),
     ROW("assign_sub(v, x)", X "; var v = ones([3, 37], T)"),

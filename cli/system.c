@@ -14,6 +14,7 @@
 
 static atomic_int caught_signal;
 static atomic_llong caught_at;
+static _Atomic(rn_session *) session_to_cancel;
 
 /* One request may arrive twice, for the process and for its group. */
 static void note_signal(int number) {
@@ -21,10 +22,22 @@ static void note_signal(int number) {
     long long now = time(NULL);
     if (!caught_signal) caught_at = now;
     caught_signal = number;
+    rn_session_cancel(session_to_cancel);
     if (now - caught_at >= patience_seconds) cli_native_end_by(number);
 }
 
 void cli_catch_interruptions(void) { cli_native_catch(note_signal); }
+
+void cli_begin_cancellable(rn_session *session) {
+    session_to_cancel = session;
+    cli_catch_interruptions();
+}
+
+void cli_end_cancellable(void) {
+    cli_native_catch(NULL);
+    session_to_cancel = NULL;
+    if (caught_signal) cli_end_as_interrupted();
+}
 
 bool cli_interruption(void) { return caught_signal != 0; }
 

@@ -38,6 +38,9 @@ const void *cli_plugin_find(const char *path, const char *symbol, cli_label *out
 
 /* From here on Ctrl-C and a request to terminate are only noted, unless repeated seconds later. */
 void cli_catch_interruptions(void);
+/* Between these two they also cancel the session's runs, and the second then ends the process. */
+void cli_begin_cancellable(rn_session *session);
+void cli_end_cancellable(void);
 bool cli_interruption(void);
 /* Ends the process as the signal would have, so that a shell stops its script too. */
 void cli_end_as_interrupted(void);

@@ -9,6 +9,7 @@
 #include "cli/lanes.h"
 #include "cli/output.h"
 #include "cli/place/boxes.h"
+#include "cli/system.h"
 
 /* Viewers take a thread with its process's number, 1, for the main one. */
 enum { FIRST_THREAD = 2 };
@@ -45,6 +46,7 @@ static void add_event(cli_trace *trace, const rn_session *session, const rn_even
 
 rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *feeds,
                         size_t feed_count, rn_fetch *fetches, size_t fetch_count) {
+    if (cli_interruption()) cli_end_as_interrupted(); /* between runs there was none to cancel */
     if (!trace->path) return rn_session_run(session, feeds, feed_count, fetches, fetch_count);
     rn_report *report;
     rn_status status =

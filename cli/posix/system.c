@@ -54,7 +54,7 @@ void cli_set_variable(const char *name, const char *value) {
 
 void cli_native_catch(void (*handler)(int number)) {
     struct sigaction action = {.sa_flags = SA_RESTART};
-    action.sa_handler = handler;
+    action.sa_handler = handler ? handler : SIG_DFL;
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

@@ -262,6 +262,9 @@ const gradient_case gradient_cases[] = {
     {"random_normal([2, 3], x, p, seed=4)", "x[3] p[]"},
     {"truncated_normal([2, 3], x, p, seed=5)", "x[] p[2, 1]"},
 
+    {"with_dependencies(x, y)", "x[2, 3] y[2]"},
+    {"check_numerics(x, 'x')", X},
+
     {"gradients(x * x * y, x, u)", "x[2, 3] y[3] u[2, 1]"},
     {"global_norm([x, y])", "x[2, 3] y[2]"},
     {"clip_by_global_norm([x, y], 0.5)[0][1]", "x[2, 3] y[2]"},
@@ -278,6 +281,10 @@ const gradient_excuse gradient_excuses[] = {
      "broadcast_dynamic_shape|non_max_suppression|batched_non_max_suppression|sgd|adam|adamw"},
     {"it takes no tensor", "load|zeros|ones|eye|glorot_uniform|glorot_normal|he_uniform|he_normal"},
     {"it has none, and training_test.c has the error", "assign|assign_add|assign_sub"},
+    {"it gives a bool, an integer or a list", "assert|tensor_list|tensor_list_length"},
+    {"it has none, and tests/control has the error",
+     "tensor_list_from_tensor|tensor_list_set_item|tensor_list_scatter|tensor_list_get_item|"
+     "tensor_list_gather|tensor_list_stack|tensor_list_concat"},
     {"it differs from finite differences by design, and record.py has it", "stop_gradient"},
 };
 

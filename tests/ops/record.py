@@ -239,6 +239,13 @@ gradients(conv2d(images, w, 2, 'SAME'), [images, w])[0]
 gradients(conv2d(images, w, 2, 'SAME'), [images, w])[1]
 gradients(sparse_softmax_cross_entropy_with_logits(j, 1000 * cube), cube)
 gradients(tanh(h) * h, h)
+tensor_list_length(tensor_list(3)) | array(3).size()
+tensor_list_get_item(tensor_list_from_tensor(cube), 1, f32) | array(0).unstack(cube).read(1)
+tensor_list_gather(tensor_list_from_tensor(x), [1, 1, 0], f32) | gather(x, [1, 1, 0])
+tensor_list_stack(tensor_list_set_item(tensor_list(), 2, y), f32) | array(0).write(2, y).stack()
+tensor_list_concat(tensor_list_scatter(tensor_list(), [1, 0], x), f32) | concat([x[1], x[0]], 0)
+with_dependencies(x, y) | x
+check_numerics(x, 'x') | debugging.check_numerics(x, 'x')
 einsum('ij,kj->ki', [x, p])
 einsum('...ij,...kj->...ik', [cube, cube])
 einsum('abc,ab,b->ca', [cube, x, y])
@@ -441,6 +448,7 @@ def namespace() -> dict[str, Any]:
     names.update(clip=tf.clip_by_value, batch_norm=tf.nn.batch_normalization)
     names.update(vars(tf.keras.optimizers), descend=descend, track=track)
     names.update(halving=tf.keras.optimizers.schedules.ExponentialDecay(0.04, 1, 0.5))
+    names.update(array=lambda size: tf.TensorArray(tf.float32, size, dynamic_size=True))
     names.update(global_norm=tf.linalg.global_norm)
     names.update(einsum=lambda equation, inputs: tf.einsum(equation, *inputs))
     names.update(band_part=tf.linalg.band_part, v1=tf.compat.v1.image, run=run, nchw=nchw)

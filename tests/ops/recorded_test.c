@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ops/table.h"
 #include "tests/ops/expression.h"
 
 static char text[1 << 17];
@@ -60,12 +61,15 @@ static void results_are_tensorflows(void **state) {
 static void every_op_is_recorded(void **state) {
     const char *others =
         "random_uniform|random_normal|truncated_normal|glorot_uniform|glorot_normal|"
-        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub";
+        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub|assert";
     read_recording();
-    for (size_t op = 0; rn_op_name(op); op++)
+    for (size_t op = 0; rn_op_name(op); op++) {
+        /* A list cannot be fetched, so an op that gives one stands inside another. */
+        char before = rn_op_find(rn_op_name(op))->flags & RN_GIVES_LIST ? '(' : '\n';
         if (rn_choice_index(others, rn_op_name(op)) < 0 &&
-            !strstr(text, rn_label_printf("\n%s(", rn_op_name(op)).text))
+            !strstr(text, rn_label_printf("%c%s(", before, rn_op_name(op)).text))
             fail_test("record.py has no case for %s", rn_op_name(op));
+    }
 }
 
 int main(void) {

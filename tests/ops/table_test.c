@@ -15,7 +15,8 @@ static void every_op_is_complete(void **state) {
         const rn_op_def *op = rn_op_find(rn_op_name(i));
         require(op && !strcmp(op->name, rn_op_name(i)) && index_of(op->name) == i);
         require(rn_op_group(i) && op->summary[strlen(op->summary) - 1] == '.');
-        require(op->build ? !op->infer && !op->lower : op->infer && op->lower);
+        bool lowers = !op->build && !(op->flags & RN_ACTS);
+        require(!op->build != !op->infer && lowers == (op->lower != NULL));
         require(rn_op_param_count(op) <= RN_MAX_PARAMS && !(op->flags & RN_INTERNAL_OP));
         for (const rn_param *param = op->params; param->name; param++)
             require(!param->dtypes != (rn_param_is_tensor(param) || param->kind == RN_PARAM_DTYPE));

@@ -42,21 +42,29 @@ static const char source[] =
     "best, at = top_k(x, 3)\n"
     "found = where(x == 0)\n"
     "var v = zeros([256])\n"
-    "step = assign_add(v, reduce_mean(x, axis=0) + random_normal([256]))\n";
+    "step = assign_add(v, reduce_mean(x, axis=0) + random_normal([256]))\n"
+    "rows = tensor_list_from_tensor(x)\n"
+    "def more(i, h, all) { return i < shape(x)[0] }\n"
+    "def scan(i, h, all) {\n"
+    "  next = cond(i % 2 == 0, tanh, abs, h + tensor_list_get_item(rows, i, f32, [256]))\n"
+    "  return i + 1, next, tensor_list_set_item(all, i, next)\n"
+    "}\n"
+    "_, _, all = while_loop(more, scan, [0, zeros([256]), tensor_list()])\n"
+    "scanned = tensor_list_stack(all, f32)\n";
 
 /* Goes between two programs and two batch sizes. */
 static void run_round(rn_session *session, rn_tensor *const *batches, rn_fetch *fetches) {
     for (int i = 0; i < 2; i++) {
         assert_ok(rn_session_run(session, &(rn_feed){"x", batches[i]}, 1, fetches, 4));
-        assert_ok(rn_session_run(session, &(rn_feed){"x", batches[i]}, 1, fetches + 4, 2));
+        assert_ok(rn_session_run(session, &(rn_feed){"x", batches[i]}, 1, fetches + 4, 3));
     }
 }
 
 static void check_steady(const char *settings) {
     if (!CAN_COUNT) skip_because("malloc cannot be interposed in this build");
     rn_session *session = session_for(source, settings);
-    rn_fetch fetches[] = {{"dense", NULL}, {"gram", NULL},  {"pooled", NULL},
-                          {"at", NULL},    {"found", NULL}, {"step", NULL}};
+    rn_fetch fetches[] = {{"dense", NULL}, {"gram", NULL}, {"pooled", NULL}, {"at", NULL},
+                          {"found", NULL}, {"step", NULL}, {"scanned", NULL}};
     rn_tensor *batches[2];
     assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){300, 256}, &batches[0]));
     assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){7, 256}, &batches[1]));
@@ -66,7 +74,7 @@ static void check_steady(const char *settings) {
     before = allocations;
     for (int i = 0; i < 10; i++) run_round(session, batches, fetches);
     assert_int_equal(allocations - before, 0);
-    for (size_t i = 0; i < 6; i++) rn_tensor_free(fetches[i].tensor);
+    for (size_t i = 0; i < 7; i++) rn_tensor_free(fetches[i].tensor);
     for (size_t i = 0; i < 2; i++) rn_tensor_free(batches[i]);
     rn_session_free(session);
 }
