@@ -22,4 +22,7 @@ function(runnel_strict target)
       -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
       $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
   endif()
+  if(MINGW) # whose own isnan draws this for a double
+    target_compile_options(${target} PRIVATE -Wno-float-conversion)
+  endif()
 endfunction()

@@ -8,6 +8,9 @@ target_compile_options(cpu_emulated PRIVATE -O1 -fno-strict-aliasing)
 add_library(cpu_support STATIC support.c $<TARGET_OBJECTS:cpu_emulated>)
 target_link_libraries(cpu_support PUBLIC test_support)
 runnel_cmocka_tests(cpu_support)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
 
 # A process keeps the first OpenBLAS that it loads, so each kind has a program or a run of its own.
 function(counting_openblas name)

@@ -3,8 +3,12 @@
 
 #include <stdio.h>
 #include <string.h>
+
+#ifdef _WIN32
+#include "core/platform/windows/win32.h"
+#else
 #include <sys/mman.h>
-#include <unistd.h>
+#endif
 
 static void keep_message(void *context, rn_log_level level, const char *message) {
     rn_text_printf(context, "%s%s\n", level == RN_LOG_WARNING ? "warning: " : "", message);
@@ -93,19 +97,40 @@ case_result check_on_any_threads(const rn_isa *isa, kernel_case *c) {
     return result;
 }
 
+enum { LARGEST_PAGE = 1 << 16 };
+
+/* Memory that ends where a forbidden page starts. */
+static char *map_guarded(size_t bytes) {
+#ifdef _WIN32
+    char *start = VirtualAlloc(NULL, bytes + LARGEST_PAGE, MEM_RESERVE, PAGE_NOACCESS);
+    require(!bytes || VirtualAlloc(start, bytes, MEM_COMMIT, PAGE_READWRITE));
+#else
+    char *start = mmap(NULL, bytes + LARGEST_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(!mprotect(start, bytes, PROT_READ | PROT_WRITE));
+#endif
+    return start;
+}
+
+static void unmap_guarded(char *start, size_t bytes) {
+#ifdef _WIN32
+    VirtualFree(start, 0, MEM_RELEASE);
+#else
+    munmap(start, bytes + LARGEST_PAGE);
+#endif
+}
+
 void check_reads(const test_cpu *cpu, const kernel_case *c) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), sizes[CASE_MAX_OPERANDS];
+    size_t sizes[CASE_MAX_OPERANDS];
     void *operands[CASE_MAX_OPERANDS];
     char *mappings[CASE_MAX_OPERANDS];
     int count = c->desc.input_count + c->desc.output_count;
     for (int i = 0; i < count; i++) {
         size_t bytes = (size_t)c->operands[i].count * rn_dtype_size(c->operands[i].dtype);
-        sizes[i] = rn_align_up(bytes, page);
-        mappings[i] = mmap(NULL, sizes[i] + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        assert_int_equal(mprotect(mappings[i], sizes[i], PROT_READ | PROT_WRITE), 0);
+        sizes[i] = rn_align_up(bytes, LARGEST_PAGE);
+        mappings[i] = map_guarded(sizes[i]);
         operands[i] = mappings[i] + sizes[i] - bytes;
         if (i < c->desc.input_count) memcpy(operands[i], c->inputs[i], bytes);
     }
     require(launch_case(cpu, c, operands) == RN_OK || rn_kernel_can_fault(&c->desc));
-    for (int i = 0; i < count; i++) munmap(mappings[i], sizes[i] + page);
+    for (int i = 0; i < count; i++) unmap_guarded(mappings[i], sizes[i]);
 }
