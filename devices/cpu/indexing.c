@@ -2,6 +2,8 @@
 #include "devices/cpu/copy.h"
 #include "devices/cpu/loops.h"
 
+enum { WORD = 4 };
+
 static int64_t load_index(const rn_kernel_desc *desc, const void *indices, int64_t i) {
     return desc->operands[1].dtype == RN_I32 ? ((const int32_t *)indices)[i]
                                              : ((const int64_t *)indices)[i];
@@ -34,18 +36,35 @@ static rn_fault gather_slices(const rn_cpu_call *call, int64_t first, int64_t en
     return RN_NO_FAULT;
 }
 
+/* The same for slices of four bytes along one axis, where finding a slice is most of the work. */
+static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end) {
+    const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
+    const rn_gather_desc g = desc->gather;
+    const int32_t *narrow = desc->operands[1].dtype == RN_I32 ? call->operands[1] : NULL;
+    const int64_t *wide = call->operands[1], length = g.lengths[0];
+    char *out = call->operands[2];
+    for (int64_t table = first / g.count; first < end; table++) {
+        const char *words = rn_element(call->operands[0], table * length, WORD);
+        int64_t at = table / g.outer * g.count + first - table * g.count;
+        for (int64_t stop = RN_MIN(end, (table + 1) * g.count); first < stop; first++, at++) {
+            int64_t index = narrow ? narrow[at] : wide[at];
+            memcpy(out + first * WORD, words + (index < 0 ? index + length : index) * WORD, WORD);
+        }
+    }
+    return RN_NO_FAULT;
+}
+
 /* Checks the indices first and in order, so that the error is always about the same one. */
 static rn_status launch_checked(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                                 void *scratch) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)kernel)->desc;
     const rn_gather_desc *g = &desc->gather;
-    for (int64_t i = 0; i < g->batch * g->count; i++)
-        for (int axis = 0; axis < g->depth; axis++) {
-            int64_t index = load_index(desc, operands[1], i * g->depth + axis),
-                    length = g->lengths[axis];
-            if (index >= length || index < (g->wrap_negative ? -length : 0))
-                return rn_fault_status(RN_FAULT_INDEX, index, length);
-        }
+    for (int64_t i = 0, axis = 0; i < desc->operands[1].count; i++) {
+        int64_t index = load_index(desc, operands[1], i), length = g->lengths[axis];
+        if (index >= length || index < (g->wrap_negative ? -length : 0))
+            return rn_fault_status(RN_FAULT_INDEX, index, length);
+        if (++axis == g->depth) axis = 0;
+    }
     return rn_cpu_launch(kernel, stream, operands, scratch);
 }
 
@@ -54,7 +73,9 @@ static rn_status prepare_gather(rn_cpu_kernel *kernel, rn_constant *const *const
     const rn_gather_desc *g = &kernel->desc->gather;
     int64_t slices = g->batch * g->outer * g->count;
     kernel->base.launch = launch_checked;
-    rn_cpu_set_task(kernel, gather_slices, slices, (double)slices * (2 + 0.15 * (double)g->inner));
+    size_t bytes = (size_t)g->inner * rn_dtype_size(kernel->desc->operands[0].dtype);
+    rn_cpu_set_task(kernel, g->depth == 1 && bytes == WORD ? gather_words : gather_slices, slices,
+                    (double)slices * (2 + 0.15 * (double)g->inner));
     return RN_OK;
 }
 

@@ -10,7 +10,9 @@ enum { CUBIC_COEFFICIENT = ROUNDING + 1, EXCLUDE_OUTSIDE, ASPECT, ROI, EXTRAPOLA
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 
 /* Up to this many taps are summed in one elementwise kernel. */
-enum { MOST_FUSED_TAPS = 4 };
+enum { MOST_FUSED_TAPS = 6 };
+/* Fewer elements than this are not worth moving and weighting as one. */
+enum { SHORTEST_RUN = 8 };
 
 typedef struct resizing {
     int count; /* RN_UNKNOWN if it is not even known which axes change */
@@ -160,6 +162,17 @@ static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
     return t;
 }
 
+/* Gives each of the `run` elements of a cell its own entries. */
+static void split_runs(rn_builder *b, tables *t, int64_t cells, int64_t run) {
+    const rn_value *sources = rn_alias(b, t->sources, &(rn_shape){3, {t->taps, cells, 1}});
+    sources = rn_add(b, rn_times(b, sources, (double)run), rn_emit_iota(b, run, 1));
+    t->sources = rn_alias(b, sources, &(rn_shape){2, {t->taps, cells * run}});
+    if (!t->weights || b->status) return;
+    const rn_value *ones = rn_emit_fill(b, &(rn_type){t->weights->dtype, {1, {run}}}, 1);
+    t->weights =
+        rn_alias(b, rn_mul(b, t->weights, ones), &(rn_shape){3, {t->taps, cells * run, 1}});
+}
+
 static const rn_value *row_of(rn_builder *b, const rn_value *table, int64_t row) {
     return RN_CALL(b, gather, RN_VAL(table), RN_INT(row));
 }
@@ -199,10 +212,13 @@ static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, c
     rn_shape shape = x->shape;
     rn_axis_desc along = rn_axis_kernel(RN_GATHER, &shape, axis, axis + 1).axis;
     tables t = make_tables(b, s, x->dtype);
-    x = rn_alias(b, x, &(rn_shape){3, {along.outer, along.length, along.inner}});
+    int64_t run = !t.repeats && along.inner < SHORTEST_RUN ? along.inner : 1;
+    if (run > 1) split_runs(b, &t, s->output, run);
+    x = rn_alias(b, x, &(rn_shape){3, {along.outer, along.length * run, along.inner / run}});
     if (!x) return NULL;
     shape.dims[axis] = backwards ? s->input : s->output;
-    return rn_alias(b, backwards ? send_back(b, x, &t, s->input) : resample(b, x, &t), &shape);
+    return rn_alias(b, backwards ? send_back(b, x, &t, s->input * run) : resample(b, x, &t),
+                    &shape);
 }
 
 /* Gathering is dearest along the inner axes, so those go while the tensor is smallest: last of the
