@@ -34,6 +34,9 @@ struct rn_kernel {
     void (*destroy)(rn_kernel *kernel);
 };
 
+/* Does items [first, end). No two threads at once have the same `worker`. */
+typedef void rn_device_task(void *context, int64_t first, int64_t end, int worker);
+
 typedef struct rn_device_vtable {
     /* May open a library. On false, *out_reason says why, as "cuDNN is missing: ...", and lives as
      * long as the device. A device that does not gain from an epilogue refuses one. */
@@ -56,6 +59,10 @@ typedef struct rn_device_vtable {
     /* Finishes the stream's work and leaves it usable, also after a failed launch. A failure that
      * only shows now sets *out_culprit to the kernel at fault, if that is known. */
     rn_status (*wait)(rn_stream *stream, const rn_kernel **out_culprit);
+    /* The CPU only: shares long items among at most `workers` of its threads, and waits for them.
+     */
+    void (*share)(rn_stream *stream, int64_t items, int workers, rn_device_task *task,
+                  void *context);
 } rn_device_vtable;
 
 /* Devices keep it at the start of a struct of their own. */

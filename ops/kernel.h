@@ -263,6 +263,7 @@ typedef struct rn_kernel_desc {
         rn_image_desc image;
         rn_distribution distribution;
     };
+    bool is_for_one_thread; /* of the CPU's, as each will launch it on work of its own */
 } rn_kernel_desc;
 
 /* "matmul", "elementwise" and so on. */

@@ -7,6 +7,7 @@
 #include "runtime/planner.h"
 
 typedef struct rn_step rn_step;
+typedef struct rn_chain rn_chain; /* in slices.h */
 
 typedef struct rn_buffer {
     rn_operand operand;
@@ -50,7 +51,9 @@ struct rn_step {
     bool restores_order; /* a move that a rewrite added, after a kernel that it reordered */
     bool is_cancelled;   /* a move that died with no step doing its work */
     rn_step *fused_into;
-    size_t position; /* in the schedule */
+    const rn_chain *chain; /* that it runs, in place of a descriptor; or NULL */
+    rn_step *runner;       /* of the chain that it is a link of, or NULL */
+    size_t position;       /* in the schedule */
     rn_kernel *kernel;
     size_t scratch_offset;
 };
@@ -97,6 +100,8 @@ rn_status rn_draft_place(rn_draft *draft);
 rn_status rn_draft_rewrite(rn_draft *draft);
 /* fusion.c: merges elementwise steps with each other, and into products. */
 rn_status rn_draft_fuse(rn_draft *draft);
+/* slices.c: joins kernels that pass on large tensors into chains, which go slice by slice. */
+rn_status rn_draft_slice(rn_draft *draft);
 /* folding.c: counts, for each buffer, the steps still to be worked out from it. */
 void rn_draft_count_folds(rn_draft *draft);
 /* schedule.c: lists the live steps, adding copies and waits, and sends exports to their slots. */

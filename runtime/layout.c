@@ -70,7 +70,8 @@ static bool can_be_overwritten(const rn_step *map, const rn_buffer *input) {
 
 /* An input whose memory the step's output can take over, or NULL. */
 static rn_buffer *spent_input(const rn_step *step) {
-    if (step->kind != RN_STEP_KERNEL || step->desc.family != RN_MAP || step->desc.output_count > 1)
+    if (step->kind != RN_STEP_KERNEL || step->chain || step->desc.family != RN_MAP ||
+        step->desc.output_count > 1)
         return NULL;
     for (int i = 0; i < step->desc.input_count; i++)
         if (can_be_overwritten(step, step->operands[i])) return step->operands[i];

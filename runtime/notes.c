@@ -3,6 +3,7 @@
 
 #include "runtime/plan.h"
 #include "runtime/policy.h"
+#include "runtime/slices.h"
 
 static const char *describe_idle_op(const rn_draft_op *op, bool is_cancelled, rn_note *note) {
     const rn_program_op *source = op->source;
@@ -20,6 +21,14 @@ static const char *describe_idle_op(const rn_draft_op *op, bool is_cancelled, rn
                                           : "none: no step reads its elements";
 }
 
+static double model_step(const rn_draft *draft, const rn_step *step) {
+    const rn_speeds *speeds = &draft->planner->machine->speeds[step->device];
+    double seconds = step->kernel && !step->chain ? rn_model_kernel(speeds, &step->desc) : 0;
+    for (int i = 0; step->chain && i < step->chain->length; i++)
+        seconds += rn_model_kernel(speeds, &step->chain->links[i]->desc);
+    return seconds;
+}
+
 static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn_note *note) {
     const rn_draft_op *op = &draft->ops[index];
     bool is_cancelled = false;
@@ -27,20 +36,19 @@ static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn
         const rn_step *step = draft->steps.items[i];
         while (step->fused_into) step = step->fused_into;
         is_cancelled |= step->is_cancelled;
-        if (!step->live || (!step->kernel && step->kind != RN_STEP_SHARE)) continue;
+        if (!step->kernel && !(step->live && step->kind == RN_STEP_SHARE)) continue;
         const char *name = step->kernel ? step->kernel->name : "the group's all_reduce";
         if (!note->kernel) note->kernel = name;
         else if (!strstr(note->kernel, name))
             note->kernel = rn_arena_printf(&plan->arena, "%s + %s", note->kernel, name);
         if (!note->kernel) return RN_OUT_OF_MEMORY;
-        if (step->op == index) {
-            if (step->kernel)
-                plan->steps[step->position].modelled_seconds =
-                    rn_model_kernel(&draft->planner->machine->speeds[step->device], &step->desc);
-            plan->steps[step->position].note = (int)(note - plan->notes);
+        const rn_step *timed = step->runner ? step->runner : step;
+        if (timed->op == index) {
+            plan->steps[timed->position].modelled_seconds = model_step(draft, timed);
+            plan->steps[timed->position].note = (int)(note - plan->notes);
         } else {
-            note->relation = "fused into";
-            note->related = draft->ops[step->op].source->node;
+            note->relation = step->op == index ? "in slices with" : "fused into";
+            note->related = draft->ops[step->op == index ? timed->op : step->op].source->node;
         }
     }
     if (!note->kernel) note->kernel = describe_idle_op(op, is_cancelled, note);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "runtime/slices.h"
+
 typedef struct planning {
     rn_draft draft;
     rn_plan *plan;
@@ -71,15 +73,14 @@ static rn_status keep_constant(planning *p, const rn_step *step, int input, rn_a
 
 static rn_status prepare_kernel(planning *p, rn_step *step, rn_constant *const *constants,
                                 rn_plan_step *kept) {
-    rn_kernel_desc *desc = rn_arena_copy(&p->plan->arena, &step->desc, 1, sizeof *desc);
-    if (!desc) return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_kernel_keep(desc, &p->plan->arena));
+    rn_arena *arena = &p->plan->arena;
     rn_device *device = p->draft.planner->machine->devices[step->device];
-    rn_kernel *kernel = NULL;
-    rn_status status = device->vtable->prepare(device, desc, constants, &kernel);
-    if (!status) kept->kernel = step->kernel = kernel;
+    if (step->chain) return rn_chain_prepare(device, step->chain, constants, arena, &step->kernel);
+    rn_kernel_desc *desc = rn_arena_copy(arena, &step->desc, 1, sizeof *desc);
+    if (!desc) return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_kernel_keep(desc, arena));
     kept->desc = desc;
-    return rn_blame_node(note_starvation(p, step->device, status), step->blame);
+    return device->vtable->prepare(device, desc, constants, &step->kernel);
 }
 
 static rn_status prepare_step(planning *p, rn_step *step, rn_plan_step *kept) {
@@ -89,7 +90,10 @@ static rn_status prepare_step(planning *p, rn_step *step, rn_plan_step *kept) {
     if (!constants || !kept->addresses) return RN_OUT_OF_MEMORY;
     for (int i = 0; i < input_count; i++)
         if (step->operands[i]->is_constant) RN_TRY(offer_constant(p, step, i, &constants[i]));
-    if (step->kind == RN_STEP_KERNEL) RN_TRY(prepare_kernel(p, step, constants, kept));
+    rn_status status =
+        step->kind == RN_STEP_KERNEL ? prepare_kernel(p, step, constants, kept) : RN_OK;
+    if (status) return rn_blame_node(note_starvation(p, step->device, status), step->blame);
+    kept->kernel = step->kernel;
     for (int i = 0; i < input_count; i++)
         if (constants[i]) RN_TRY(keep_constant(p, step, i, &kept->addresses[i]));
     for (int i = 0; i < input_count; i++)
@@ -196,6 +200,7 @@ static rn_status fill_plan(planning *p) {
     if (machine->options->optimize) {
         RN_TRY(rn_draft_rewrite(draft));
         RN_TRY(rn_draft_fuse(draft));
+        RN_TRY(rn_draft_slice(draft));
     }
     rn_draft_count_folds(draft);
     RN_TRY(rn_draft_schedule(draft));

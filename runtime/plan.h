@@ -18,7 +18,7 @@ typedef struct rn_plan_step {
     rn_step_kind kind;
     int device;
     rn_kernel *kernel;
-    const rn_kernel_desc *desc; /* that it was prepared from */
+    const rn_kernel_desc *desc; /* that it was prepared from; NULL for a chain */
     rn_address *addresses;      /* the operands, and last a kernel's scratch */
     int address_count;
     int note; /* the op that its time goes to, or RN_NO_INDEX */

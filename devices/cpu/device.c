@@ -49,6 +49,15 @@ static rn_status wait_for_stream(rn_stream *stream, const rn_kernel **out_culpri
     return RN_OK;
 }
 
+static void share(rn_stream *stream, int64_t items, int workers, rn_device_task *task,
+                  void *context) {
+    enum { GRAINS_PER_WORKER = 32 };
+    const double item_nanoseconds = 20000;
+    rn_split split = {items, (int)RN_MIN(items, workers * GRAINS_PER_WORKER), workers,
+                      (double)items * item_nanoseconds};
+    rn_pool_share(((rn_cpu *)stream->device)->pool, &split, task, context);
+}
+
 static const rn_device_vtable vtable = {
     .supports = supports,
     .prepare = rn_cpu_prepare,
@@ -60,6 +69,7 @@ static const rn_device_vtable vtable = {
     .download = copy,
     .copy = copy,
     .wait = wait_for_stream,
+    .share = share,
 };
 
 static const rn_library_info *describe_library(rn_backend *backend, size_t index) {

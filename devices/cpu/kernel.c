@@ -67,7 +67,11 @@ static void destroy(rn_kernel *base) {
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     rn_cpu *cpu = (rn_cpu *)device;
-    return rn_cpu_prepare_by(cpu, choose_method(cpu, desc, constants), desc, constants, out);
+    if (desc->is_for_one_thread) rn_pool_plan_alone(cpu->pool, +1);
+    rn_status status =
+        rn_cpu_prepare_by(cpu, choose_method(cpu, desc, constants), desc, constants, out);
+    if (desc->is_for_one_thread) rn_pool_plan_alone(cpu->pool, -1);
+    return status;
 }
 
 rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,

@@ -55,6 +55,7 @@ struct rn_pool {
     double alone_until, alone_nanoseconds;   /* the latest spell of work without them */
 
     int threads;
+    atomic_int plans_alone;
     rn_mutex mutex;
     worker workers[]; /* the first is the caller */
 };
@@ -98,7 +99,10 @@ void rn_pool_free(rn_pool *pool) {
     rn_aligned_free(pool);
 }
 
+void rn_pool_plan_alone(rn_pool *pool, int change) { pool->plans_alone += change; }
+
 int rn_pool_workers(const rn_pool *pool, double nanoseconds) {
+    if (pool->plans_alone) return 1;
     /* Each further thread also takes longer to reach. */
     double worth = nanoseconds / WORKER_NANOSECONDS;
     return (int)RN_MAX(1, RN_MIN(RN_MIN(worth, 2 + worth / 4), pool->threads));

@@ -21,6 +21,8 @@ typedef void rn_pool_task(void *context, int64_t first, int64_t end, int worker)
 rn_pool *rn_pool_create(int threads);
 void rn_pool_free(rn_pool *pool);
 
+/* While the changes add up to more than 0, the next two give one thread. */
+void rn_pool_plan_alone(rn_pool *pool, int change);
 /* How many threads it pays to give work that takes one thread this long. */
 int rn_pool_workers(const rn_pool *pool, double nanoseconds);
 rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds);

@@ -80,12 +80,12 @@ static const char network_prelude[] =
     "}\n";
 
 static const char *const network_forms[] = {
-    "conv(A, 1, D, 1, 'VALID')",
-    "conv(A, 1, 1, 1, 'VALID')",
+    "conv(A, 1, D, 1, 0)",
+    "conv(A, 1, 1, 1, 0)",
     "conv(A, D, shape(A)[1], 1, 'SAME') + A",
     "conv(A, 2, D, 2, 'SAME') * w([D, 1, 1]) - 1",
     "relu((conv(A, 2, D, 1, 'SAME') - w([D, 1, 1])) / 0.5 * 3 + w([D, 1, 1]))",
-    "conv(pad(A, [[0, 0], [0, 0], [1, 0], [D - 2, 1]]), 3, 2, 1, 'VALID')",
+    "conv(pad(A, [[0, 0], [0, 0], [1, 0], [D - 2, 1]]), 3, 2, 1, 0)",
     "conv(pad(A, [[0, 0], [0, 0], [1, 1], [0, 1]], constant_values=D - 2), 2, 2, 2, 'SAME')",
     "conv(A, 3, D, 1, 'SAME')[:, :, D - 2:, :-1]",
     "dilated(A, D)",
