@@ -100,7 +100,7 @@ const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, in
 }
 
 rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape) {
-    enum { MOST_ENTRIES = 1 << 26 };
+    enum { MOST_ENTRIES = 1 << 24 };
     rn_tensor *table = NULL;
     if (b->status || !rn_builder_check(b, rn_shape_check_size(dtype, shape))) return NULL;
     if (rn_shape_count(shape) <= MOST_ENTRIES) b->status = rn_tensor_alloc(dtype, shape, &table);

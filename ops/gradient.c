@@ -122,11 +122,14 @@ rn_status rn_infer_adjoint(const rn_call *call, rn_shape *out) {
     return rn_check_like_result(call, forward, rn_op_param_count(forward));
 }
 
+/* Indices and settings do not count: an empty list of them may still name elements. */
 static bool reads_an_empty_tensor(const rn_call *call) {
-    for (int i = 0; call->op->params[i].name; i++)
-        if (call->op->params[i].kind == RN_PARAM_TENSOR && call->args[i].given &&
-            rn_shape_count(rn_call_shape(call, i)) == 0)
+    for (int i = 0; call->op->params[i].name; i++) {
+        const rn_param *param = &call->op->params[i];
+        if (param->kind == RN_PARAM_TENSOR && !(param->flags & RN_OWN_DTYPE) &&
+            call->args[i].given && rn_shape_count(rn_call_shape(call, i)) == 0)
             return true;
+    }
     return false;
 }
 

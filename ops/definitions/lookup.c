@@ -21,7 +21,8 @@ rn_gather_desc rn_lookup_kernel(rn_builder *b, const rn_lookup *l) {
         .outer = rn_shape_product(shape, l->batch_dims, l->axis),
         .count = rn_shape_product(&indices->shape, l->batch_dims, l->index_rank),
         .inner = rn_shape_product(shape, l->axis + l->depth, shape->rank),
-        .depth = l->depth,
+        .lengths = {1},
+        .depth = RN_MAX(l->depth, 1),
         .wrap_negative = l->wrap_negative && rn_dtype_in(indices->dtype, RN_SIGNED)};
     for (int level = 0; level < l->depth; level++) {
         gather.lengths[level] = shape->dims[l->axis + level];
@@ -36,7 +37,12 @@ const rn_value *rn_kernel_indices(rn_builder *b, const rn_value *indices) {
                                                                     : rn_cast(b, indices, RN_I64);
 }
 
+/* With no coordinates, each names all of the data: index 0 of an axis that is made up. */
 const rn_value *rn_lookup_indices(rn_builder *b, const rn_lookup *l) {
+    if (l->depth == 0) {
+        int64_t count = rn_shape_product(&l->indices->shape, 0, l->index_rank);
+        return rn_emit_fill(b, &(rn_type){RN_I32, {1, {count}}}, 0);
+    }
     const rn_value *indices = rn_kernel_indices(b, l->indices), *coordinates[RN_MAX_RANK];
     if (!indices || !l->is_by_element || l->depth == 1) return indices;
     const rn_shape *shape = &indices->shape;
@@ -79,8 +85,8 @@ rn_status rn_lookup_slices(const rn_call *call, int64_t batch_dims, bool wrap_ne
     RN_TRY(rn_check_rank(call, 1, 1, RN_MAX_RANK));
     RN_TRY(check_batch_dims(batch_dims, RN_MIN(l->index_rank, rank - 1), l));
     int64_t depth = l->indices->shape.dims[l->index_rank];
-    if (depth == 0 || depth > rank - l->axis)
-        return rn_refuse("the last axis of the indices must have a size from 1 to %d, not %" PRId64,
+    if (depth > rank - l->axis)
+        return rn_refuse("the last axis of the indices must have a size from 0 to %d, not %" PRId64,
                          rank - l->axis, depth);
     l->depth = depth < 0 ? RN_UNKNOWN : (int)depth;
     return RN_OK;

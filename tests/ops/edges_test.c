@@ -184,6 +184,60 @@ static void long_sums_stay_accurate(void **state) {
     if (full_run()) CHECK_EXPRESSIONS(longest);
 }
 
+static void places_are_checked_when_they_are_known(void **state) {
+#define GRID "x: f32[2, 3] 1 2 3 4 5 6"
+    static const expression_case cases[] = {
+        {"reverse_sequence(x, [4, 1], 1)",
+         "error: index 3 is out of range for an axis of size 3",
+         {GRID}},
+        {"reverse_sequence(x, [1, -1], 1)", "error: out of range", {GRID}},
+        {"gather_elements(x, [[0, -3]])",
+         "error: index -3 is out of range for an axis of size 2",
+         {GRID}},
+        {"tensor_scatter_nd_update(x, [[-1, 0]], [9])", "error: index -1 is out of range", {GRID}},
+        {"crop_and_resize(x[None, ..., None], [[0, 0, 1, 1]], [1], [2, 2])",
+         "error: index 1 is out of range for an axis of size 1",
+         {GRID}},
+        {"max_pool(x[None, ..., None], [2, 1], 1, [1, 1, 0, 0], dilations=3)",
+         "error: would hold no cell of the image",
+         {GRID}},
+        {"resize(x, [2, 100000000])", "error: past the limit of 16777216 entries", {GRID}},
+    };
+    CHECK_EXPRESSIONS(cases);
+}
+
+static void resampling_and_suppression_have_edges(void **state) {
+#define TWINS "b: f32[4, 4] 0 0 1 1 1 1 0 0 0 0 0 1 0 0 0 1"
+    static const expression_case cases[] = {
+        {"resize(x, [4], 'bicubic')", "u8[4] 0 53 202 255", {"x: u8[2] 0 255"}},
+        {"gradients(resize(x, [4], scales=x[:0], roi=x[:0]), x)", "f32[2] 2 2", {"x: f32[2] 1 3"}},
+        {"crop_and_resize(ones([1, 2, 2, 1]), [x], [0], [1, 1], extrapolation_value=7)",
+         "f32[1, 1, 1, 1] 7",
+         {ODD}},
+        {"non_max_suppression(b, [1, 1, 1, 1], 9)", "i32[3] 0 2 3", {TWINS}},
+        {"non_max_suppression(b, [1, 2, 1, 1], 9, 1)", "i32[4] 1 0 2 3", {TWINS}},
+        {"non_max_suppression(b, x, 9)", "i32[2] 2 3", {TWINS, ODD}},
+        {"non_max_suppression(b, x, 9, 0.5, -1)", "i32[1] 2", {TWINS, ODD}},
+        {"non_max_suppression(b, x, -1)", "i32[0]", {TWINS, ODD}},
+        {"batched_non_max_suppression(b[None, :0], zeros([1, 2, 0]), 9)", "i64[0, 3]", {TWINS}},
+        {"top_k(n, 2, largest=false)[0]", "i32[2] -2147483648 7", {LEAST}},
+        {"top_k(x, 2, largest=false)[1]", "i32[2] 0 1", {ODD}},
+        {"einsum('ij,jk', [b[:1, :0], b[:0, :2]])", "f32[1, 2] 0 0", {TWINS}},
+        {"triu([x, x], 2)", "f32[2, 4] 0 0 inf -1 0 0 0 -1", {ODD}},
+    };
+    CHECK_EXPRESSIONS(cases);
+}
+
+static void a_gpu_declines_suppression_with_a_reason(void **state) {
+    rn_session *session = session_for("input x: f32[1, 4]\n"
+                                      "with device('/gpu:0') {\n"
+                                      "    kept = non_max_suppression(x, x[:, 0], 1)\n}",
+                                      "sim_gpus=1 soft_placement=false");
+    assert_int_not_equal(run_status(session, "x=[[0,0,1,1]]", "kept"), RN_OK);
+    assert_contains(rn_error_message(), "runs only on the CPU");
+    rn_session_free(session);
+}
+
 static void updates_give_the_new_value(void **state) {
     rn_session *session = session_for("var v = [1.0, 2.0]\n"
                                       "added = assign_add(v, [3, 4])\n"
@@ -227,6 +281,9 @@ int main(void) {
         cmocka_unit_test(empty_tensors_give_identities),
         cmocka_unit_test(slices_take_any_bounds),
         cmocka_unit_test(long_sums_stay_accurate),
+        cmocka_unit_test(places_are_checked_when_they_are_known),
+        cmocka_unit_test(resampling_and_suppression_have_edges),
+        cmocka_unit_test(a_gpu_declines_suppression_with_a_reason),
         cmocka_unit_test(updates_give_the_new_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -88,6 +88,13 @@ static void common_ops_take_few_kernels(void **state) {
     assert_int_equal(r.last.image.groups, 3);
     ASSERT_KERNELS(RN_CALL(b, matmul, x, matrix), RN_MATMUL);
     assert_true(r.last.matmul.batch.rank == 0 && r.last.matmul.m == 10);
+    rn_term pair[] = {x, matrix};
+    ASSERT_KERNELS(RN_CALL(b, einsum, RN_STRING("...c,cd"), RN_ITEMS(pair, 2)), RN_MATMUL);
+    assert_true(r.last.matmul.batch.rank == 0 && r.last.matmul.m == 10);
+    pair[1] = x;
+    ASSERT_KERNELS(RN_CALL(b, einsum, RN_STRING("bhqd,bhkd->bhqk"), RN_ITEMS(pair, 2)), RN_MATMUL);
+    assert_true(r.last.matmul.b.transposed);
+    ASSERT_KERNELS(RN_CALL(b, resize, x, RN_INT(10), RN_STRING("nearest")), RN_MAP);
     rn_arena_release(&r.arena);
 }
 

@@ -162,7 +162,7 @@ static const char *const mistakes[][2] = {
     {"gather(m, [0, 1, 1], batch_dims=1)", "batch axis 0 has size 2, and 3 in the indices"},
     {"gather(m, [0, 1], axis=0, batch_dims=1)", "axis 0 is a batch axis"},
     {"gather(m, 0, batch_dims=1)", "'batch_dims' must be from 0 to 0"},
-    {"gather_nd(m, [0, 0, 0])", "from 1 to 2, not 3"},
+    {"gather_nd(m, [0, 0, 0])", "from 0 to 2, not 3"},
     {"one_hot(i, -1)", "'depth' cannot be negative"},
     {"top_k(x, 4)", "k is 4, and axis 1 has size 3"},
     {"zeros([" MOST "])", "too large"},
