@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/memory.h"
+#include "core/platform/float_mode.h"
 #include "core/platform/system.h"
 
 static void release_host_memory(rn_tensor *tensor) { rn_aligned_free(tensor->data); }
@@ -104,7 +105,9 @@ rn_status rn_tensor_convert(const rn_tensor *tensor, rn_dtype dtype, rn_tensor *
     RN_TRY(rn_tensor_require_host(tensor));
     rn_tensor *result;
     RN_TRY(rn_tensor_create(dtype, tensor->shape.rank, tensor->shape.dims, &result));
-    rn_status status = convert_elements(tensor, result);
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
+    rn_status status = rn_float_mode_leave(&host, convert_elements(tensor, result));
     if (status) rn_tensor_free(result);
     else *converted = result;
     return status;

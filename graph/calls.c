@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 #include "graph/names.h"
 #include "ops/table.h"
@@ -134,8 +135,12 @@ const rn_value *rn_graph_op(rn_graph *graph, const char *name, const char *op,
                             const char *attributes) {
     if (!begin(graph, name)) return NULL;
     rn_results results = {0};
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
     rn_status status = apply(graph, op, inputs, input_count, attributes, &results);
-    return end_with(graph, __func__, status, results);
+    const rn_value *first = end_with(graph, __func__, status, results);
+    rn_float_mode_leave(&host, status);
+    return first;
 }
 
 /* ---- Outputs and scopes ---- */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/platform/file.h"
+#include "core/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 #include "graph/dsl/source.h"
 #include "graph/import/onnx/onnx.h"
@@ -45,7 +46,10 @@ rn_status rn_graph_parse(const char *source, rn_graph **graph) {
     *graph = NULL;
     RN_REQUIRE(source);
     RN_TRY(rn_graph_create(graph));
-    return finish(graph, rn_dsl_read(*graph, "<source>", (const uint8_t *)source, strlen(source)));
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
+    rn_status status = rn_dsl_read(*graph, "<source>", (const uint8_t *)source, strlen(source));
+    return rn_float_mode_leave(&host, finish(graph, status));
 }
 
 rn_status rn_graph_load(const char *path, rn_graph **graph) {
@@ -54,8 +58,10 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     RN_REQUIRE(path);
     rn_blob *blob = NULL;
     RN_TRY(rn_blob_read(path, &blob));
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
     rn_status status = rn_graph_create(graph);
     if (!status) status = read_file(*graph, path, blob);
     rn_blob_release(blob);
-    return finish(graph, status);
+    return rn_float_mode_leave(&host, finish(graph, status));
 }

@@ -1,6 +1,8 @@
 /* The public calls that read a graph and its values. */
 #include "graph/names.h"
 
+#include "core/platform/fork.h"
+
 const char *rn_node_op_name(const rn_node *node) {
     static const char *const kinds[] = {[RN_NODE_INPUT] = "input",
                                         [RN_NODE_CONSTANT] = "constant",
@@ -11,6 +13,7 @@ const char *rn_node_op_name(const rn_node *node) {
 
 static const rn_value_list *leaves_of(const rn_graph *graph) {
     rn_leaves *leaves = graph->leaves;
+    rn_fork_delay();
     rn_mutex_lock(&leaves->mutex);
     if (leaves->stale) {
         leaves->values.count = 0;
@@ -22,6 +25,7 @@ static const rn_value_list *leaves_of(const rn_graph *graph) {
         leaves->stale = false;
     }
     rn_mutex_unlock(&leaves->mutex);
+    rn_fork_allow();
     return &leaves->values;
 }
 

@@ -199,7 +199,6 @@ static rn_status keep_position(const restoring *r, const char **out) {
 static rn_status restore_file(restoring *r, const char **out_position) {
     r->contents = rn_tensor_file_contents(r->file);
     RN_TRY(check_file(r));
-    RN_TRY(rn_state_copy_init(&r->copy, r->planner));
     RN_TRY(fit(r));
     if (r->is_checkpoint && !r->weights_only) RN_TRY(read_streams(r));
     if (r->is_checkpoint && out_position) RN_TRY(keep_position(r, out_position));
@@ -210,9 +209,11 @@ static rn_status restore_file(restoring *r, const char **out_position) {
     return RN_OK;
 }
 
-static rn_status restore(restoring *r, const char **out_position) {
+static rn_status restore(rn_session *session, restoring *r, const char **out_position) {
+    r->planner = &session->planner;
     RN_TRY(rn_tensor_file_open(r->path, &r->file));
-    rn_status status = restore_file(r, out_position);
+    rn_status status = rn_state_copy_init(&r->copy, session);
+    if (!status) status = restore_file(r, out_position);
     rn_state_copy_release(&r->copy);
     rn_text_release(&r->differences);
     rn_map_release(&r->file_optimizer);
@@ -227,11 +228,11 @@ rn_status rn_session_restore(rn_session *session, const char *path, const char *
     if (position) *position = NULL;
     RN_REQUIRE(session);
     RN_REQUIRE(path);
-    return restore(&(restoring){&session->planner, path, .weights_only = false}, position);
+    return restore(session, &(restoring){.path = path, .weights_only = false}, position);
 }
 
 rn_status rn_session_restore_weights(rn_session *session, const char *path) {
     RN_REQUIRE(session);
     RN_REQUIRE(path);
-    return restore(&(restoring){&session->planner, path, .weights_only = true}, NULL);
+    return restore(session, &(restoring){.path = path, .weights_only = true}, NULL);
 }

@@ -40,8 +40,9 @@ static rn_status add_node(saving *s, const rn_node *node) {
     return RN_PUSH(s->tensors, s->copy.values[node->id]);
 }
 
-static rn_status compose(saving *s, rn_planner *planner, const char *position) {
-    RN_TRY(rn_state_copy_init(&s->copy, planner));
+static rn_status compose(saving *s, rn_session *session, const char *position) {
+    const rn_planner *planner = &session->planner;
+    RN_TRY(rn_state_copy_init(&s->copy, session));
     RN_TRY(rn_state_copy_take(&s->copy, NULL));
     RN_TRY(add_entry(s, RN_KEY_CHECKSUM, "", RN_BLANK_CHECKSUM));
     RN_TRY(add_number(s, RN_KEY_VERSION, "", RN_CHECKPOINT_VERSION));
@@ -62,7 +63,7 @@ rn_status rn_session_save(rn_session *session, const char *path, const char *pos
     RN_REQUIRE(session);
     RN_REQUIRE(path);
     saving s = {0};
-    rn_status status = compose(&s, &session->planner, position ? position : "");
+    rn_status status = compose(&s, session, position ? position : "");
     if (status) rn_prefix_error("saving %s", path);
     else status = rn_file_replace(path, s.file.parts.items, s.file.parts.count);
     rn_safetensors_layout_release(&s.file);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "core/platform/float_mode.h"
+#include "core/platform/fork.h"
 #include "runtime/session.h"
 
 enum { ZEROS_AT_ONCE = 1 << 20 };
@@ -69,10 +71,14 @@ rn_status rn_tensor_find_device(const rn_tensor *tensor, const rn_machine *machi
 
 static rn_status copy_bytes(rn_machine *machine, int to_device, void *to, int from_device,
                             const void *from, size_t bytes) {
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
+    rn_fork_delay();
     rn_mutex_lock(&machine->copier_lock);
     rn_status status = rn_workspace_copy(machine->copier, to_device, to, from_device, from, bytes);
     rn_mutex_unlock(&machine->copier_lock);
-    return status;
+    rn_fork_allow();
+    return rn_float_mode_leave(&host, status);
 }
 
 static rn_status fill_with_zeros(rn_tensor *tensor) {

@@ -11,8 +11,9 @@ rn_status rn_session_join(rn_session *session, const rn_collective *collective) 
     RN_REQUIRE(collective->broadcast);
     if (collective->rank < 0)
         return rn_fail(RN_INVALID_ARGUMENT, "a rank cannot be %d", collective->rank);
-    if (atomic_load(&session->lanes))
-        return rn_fail(RN_INVALID_ARGUMENT, "a session joins a group before its first run");
+    for (const rn_lane *lane = atomic_load(&session->lanes); lane; lane = lane->next)
+        if (lane->run)
+            return rn_fail(RN_INVALID_ARGUMENT, "a session joins a group before its first run");
     session->planner.state.group = *collective;
     return RN_OK;
 }
@@ -55,7 +56,7 @@ rn_status rn_session_broadcast(rn_session *session) {
     RN_REQUIRE(session);
     if (!session->planner.state.group.broadcast) return RN_OK;
     rn_state_copy copy;
-    rn_status status = rn_state_copy_init(&copy, &session->planner);
+    rn_status status = rn_state_copy_init(&copy, session);
     if (!status) status = exchange(&copy);
     rn_state_copy_release(&copy);
     return status;

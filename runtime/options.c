@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/platform/float_mode.h"
 #include "core/platform/system.h"
 
 enum { MOST_THREADS = 1024 };
@@ -224,7 +225,10 @@ rn_status rn_options_set(rn_options *options, const char *key, const char *value
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         rn_guess_offer(&guess, rows[i].info.key);
         if (strcmp(rows[i].info.key, key) != 0) continue;
-        rn_status status = rows[i].parse(&rows[i], value, field_of(options, &rows[i]));
+        rn_float_mode host;
+        rn_float_mode_enter(&host);
+        rn_status status =
+            rn_float_mode_leave(&host, rows[i].parse(&rows[i], value, field_of(options, &rows[i])));
         if (!status) options->set_explicitly |= 1U << i;
         return rn_annotate(status, "option '%s'", key);
     }

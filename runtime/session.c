@@ -1,10 +1,12 @@
-/* Sessions: the public calls, and the lanes that let many threads make them at once. */
+/* Sessions: their life, and the public calls that run them. */
 #include "runtime/session.h"
 
 #include <string.h>
 
+#include "core/platform/fork.h"
 #include "runtime/execution.h"
 #include "runtime/report.h"
+#include "runtime/visit.h"
 
 static rn_status fill_planner(rn_planner *planner, const rn_graph *graph,
                               const rn_options *options) {
@@ -23,14 +25,17 @@ rn_status rn_session_create(const rn_graph *graph, const rn_options *options,
     made->planner.cache = &made->cache;
     rn_mutex_init(&made->planner.lock);
     rn_state_init(&made->planner.state);
-    rn_status status = fill_planner(&made->planner, graph, options);
+    atomic_init(&made->generation, rn_fork_generation());
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
+    rn_status status = rn_float_mode_leave(&host, fill_planner(&made->planner, graph, options));
     if (status) rn_session_free(made);
     else *session = made;
     return status;
 }
 
 void rn_session_free(rn_session *session) {
-    if (!session) return;
+    if (!session || rn_session_is_abandoned(session)) return;
     rn_planner *planner = &session->planner;
     for (rn_lane *lane = atomic_load(&session->lanes), *next; lane; lane = next) {
         next = lane->next;
@@ -49,21 +54,6 @@ void rn_session_free(rn_session *session) {
     rn_machine_release(planner->machine);
     rn_mutex_destroy(&planner->lock);
     rn_free(session);
-}
-
-static rn_lane *take_lane(rn_session *session) {
-    rn_lane *first = atomic_load_explicit(&session->lanes, memory_order_acquire);
-    for (rn_lane *lane = first; lane; lane = lane->next)
-        if (!atomic_load_explicit(&lane->taken, memory_order_relaxed) &&
-            !atomic_exchange_explicit(&lane->taken, true, memory_order_acquire))
-            return lane;
-    rn_lane *lane = rn_zalloc(sizeof *lane);
-    if (!lane) return NULL;
-    atomic_init(&lane->taken, true);
-    lane->workspace.machine = session->planner.machine;
-    do lane->next = first;
-    while (!atomic_compare_exchange_weak(&session->lanes, &first, lane));
-    return lane;
 }
 
 static rn_status check_names(const rn_request_names *names) {
@@ -103,35 +93,31 @@ static rn_status switch_program(rn_session *session, rn_lane *lane, const rn_req
     return status;
 }
 
-static rn_status run(rn_session *session, const rn_request_names *names, rn_report *report,
-                     rn_run_mode mode) {
+static rn_status run_in_lane(rn_session *session, rn_lane *lane, const rn_request_names *names,
+                             rn_report *report, rn_run_mode mode) {
     RN_TRY(check_names(names));
-    rn_lane *lane = take_lane(session);
-    if (!lane) return rn_out_of_memory();
-    atomic_store_explicit(&lane->workspace.is_cancelled, false, memory_order_relaxed);
-    rn_status status = RN_OK;
     if (!lane->run || !answers_to(lane->run->routine, names))
-        status = switch_program(session, lane, names);
-    if (!status)
-        status =
-            rn_execute(&(rn_execution){&session->planner, &lane->workspace, lane->run, names->feeds,
-                                       (rn_fetch *)names->fetches, report, .mode = mode});
-    atomic_store_explicit(&lane->taken, false, memory_order_release);
-    return status;
+        RN_TRY(switch_program(session, lane, names));
+    return rn_execute(&(rn_execution){&session->planner, &lane->workspace, lane->run, names->feeds,
+                                      (rn_fetch *)names->fetches, report, .mode = mode});
+}
+
+static rn_status run(rn_session *session, const rn_request_names *names, rn_run_mode mode) {
+    rn_visit visit;
+    RN_TRY(rn_visit_begin(session, &visit));
+    return rn_visit_end(&visit, run_in_lane(session, visit.lane, names, NULL, mode));
 }
 
 rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_t feed_count,
                          rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
-    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, NULL,
-               RN_RUN_REAL);
+    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, RN_RUN_REAL);
 }
 
 rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                               rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
-    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, NULL,
-               RN_RUN_TRIAL);
+    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, RN_RUN_TRIAL);
 }
 
 void rn_session_cancel(rn_session *session) {
@@ -141,13 +127,15 @@ void rn_session_cancel(rn_session *session) {
 
 static rn_status run_with_report(rn_session *session, const rn_request_names *names,
                                  rn_run_mode mode, rn_report **out) {
-    rn_report *report;
-    RN_TRY(rn_report_create(session->planner.machine, &report));
-    rn_status status = run(session, names, report, mode);
-    rn_report_finish(report, session->planner.machine);
+    rn_visit visit;
+    rn_report *report = NULL;
+    RN_TRY(rn_visit_begin(session, &visit));
+    rn_status status = rn_report_create(session->planner.machine, &report);
+    if (!status) status = run_in_lane(session, visit.lane, names, report, mode);
+    if (!status) rn_report_finish(report, session->planner.machine);
     if (status) rn_report_free(report);
     else *out = report;
-    return status;
+    return rn_visit_end(&visit, status);
 }
 
 rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, size_t feed_count,
@@ -178,12 +166,14 @@ const rn_device_info *rn_session_device(const rn_session *session, int min_compu
 }
 
 const rn_library_info *rn_session_library(rn_session *session, size_t index) {
-    if (!session) return NULL;
+    rn_visit visit;
+    if (!session || rn_visit_begin(session, &visit)) return NULL;
     rn_backend *const backends[] = {session->planner.machine->gpus, session->planner.machine->cpu};
     const rn_library_info *info = NULL;
     rn_mutex_lock(&session->planner.lock);
     for (size_t b = 0; !info && b < RN_COUNT(backends); b++)
         for (size_t i = 0; (info = backends[b]->library(backends[b], i)) && index; i++) index--;
     rn_mutex_unlock(&session->planner.lock);
+    rn_visit_end(&visit, RN_OK);
     return info;
 }

@@ -16,7 +16,8 @@ typedef struct rn_lane {
 struct rn_session {
     rn_planner planner;
     rn_cache cache;
-    _Atomic(rn_lane *) lanes; /* as many as there have ever been runs at once */
+    _Atomic(rn_lane *) lanes; /* as many as there have ever been calls at once */
+    atomic_uint generation;   /* of the process that it is known to be sound in; see visit.c */
 };
 
 #endif

@@ -3,12 +3,13 @@
 
 #include "runtime/execution.h"
 #include "runtime/policy.h"
-#include "runtime/session.h"
 
-rn_status rn_state_copy_init(rn_state_copy *copy, rn_planner *planner) {
-    size_t count = planner->graph.node_count;
-    *copy = (rn_state_copy){planner, rn_zalloc_array(count, sizeof(rn_tensor *)),
-                            .drawn = rn_zalloc_array(count, sizeof(uint64_t))};
+rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session) {
+    *copy = (rn_state_copy){.planner = &session->planner};
+    RN_TRY(rn_visit_begin(session, &copy->visit));
+    size_t count = session->planner.graph.node_count;
+    copy->values = rn_zalloc_array(count, sizeof(rn_tensor *));
+    copy->drawn = rn_zalloc_array(count, sizeof(uint64_t));
     return copy->values && copy->drawn ? RN_OK : rn_out_of_memory();
 }
 
@@ -17,6 +18,7 @@ void rn_state_copy_release(rn_state_copy *copy) {
         rn_tensor_free(copy->values[i]);
     rn_free(copy->values);
     rn_free(copy->drawn);
+    rn_visit_end(&copy->visit, RN_OK);
 }
 
 static rn_status make_room(rn_state_copy *copy, const rn_node *only, rn_port_list *out_variables) {
@@ -126,7 +128,7 @@ rn_status rn_session_get_variable(rn_session *session, const char *name, rn_tens
     const rn_node *node;
     RN_TRY(find_variable(&session->planner, name, &node));
     rn_state_copy copy;
-    rn_status status = rn_state_copy_init(&copy, &session->planner);
+    rn_status status = rn_state_copy_init(&copy, session);
     if (!status) status = rn_state_copy_take(&copy, node);
     if (!status) {
         *tensor = copy.values[node->id];
@@ -148,7 +150,7 @@ rn_status rn_session_set_variable(rn_session *session, const char *name, const r
                        rn_type_label(value->dtype, &value->shape, NULL).text,
                        rn_type_label(tensor->dtype, &tensor->shape, NULL).text);
     rn_state_copy copy;
-    rn_status status = rn_state_copy_init(&copy, &session->planner);
+    rn_status status = rn_state_copy_init(&copy, session);
     if (!status) status = rn_tensor_alloc(value->dtype, &value->shape, &copy.values[node->id]);
     if (!status) status = rn_tensor_copy(copy.values[node->id], tensor);
     if (!status) status = rn_state_copy_apply(&copy);

@@ -3,7 +3,7 @@
 #ifndef RN_RUNTIME_STATE_COPY_H
 #define RN_RUNTIME_STATE_COPY_H
 
-#include "runtime/planner.h"
+#include "runtime/visit.h"
 
 /* The arrays have an entry for each node of the graph. */
 typedef struct rn_state_copy {
@@ -11,10 +11,12 @@ typedef struct rn_state_copy {
     rn_tensor **values; /* its own; NULL for a node that it says nothing of */
     bool has_streams;
     uint64_t seed, *drawn;
+    rn_visit visit;
 } rn_state_copy;
 
-/* An empty copy. Release it even after a failure. */
-rn_status rn_state_copy_init(rn_state_copy *copy, rn_planner *planner);
+/* An empty copy, which visits the session for as long as it lasts. Release it even after a failure.
+ */
+rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session);
 void rn_state_copy_release(rn_state_copy *copy);
 
 /* Fills it with one variable, or if `only` is NULL with everything. Variables that no run has

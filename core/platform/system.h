@@ -10,6 +10,10 @@ int rn_system_processors(void);
 uint64_t rn_system_memory(void);
 /* Asks for large pages, where a process can have them unprivileged. */
 void rn_system_prefer_large_pages(void *memory, size_t bytes);
+/* A write to a closed pipe, or past the limit on a file's size, raises a signal that ends the
+ * process. Between these two it only fails. The first gives what the second takes. */
+unsigned rn_system_hold_write_signals(void);
+void rn_system_drop_write_signals(unsigned held);
 /* A monotonic clock. */
 double rn_system_seconds(void);
 /* Changes in the child of a fork. */

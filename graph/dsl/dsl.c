@@ -1,6 +1,7 @@
 /* The ways into the language. Each sets up an evaluator, parses, and evaluates. */
 #include "graph/dsl/dsl.h"
 
+#include "core/platform/float_mode.h"
 #include "graph/dsl/evaluator.h"
 
 static rn_status start(rn_evaluator *ev, rn_graph *graph, const char *name, const void *bytes,
@@ -71,7 +72,9 @@ rn_status rn_tensor_parse(const char *literal, rn_dtype dtype, rn_tensor **tenso
     *tensor = NULL;
     RN_REQUIRE(literal);
     rn_evaluator ev;
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
     rn_status status = start(&ev, NULL, "<literal>", literal, strlen(literal));
     if (!status) status = read_literal(&ev, dtype, tensor);
-    return finish(&ev, status);
+    return rn_float_mode_leave(&host, finish(&ev, status));
 }

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/platform/system.h"
+
 /* From errno. */
 static rn_status file_error(const char *verb, const char *path) {
     rn_status status = errno == ENOENT   ? RN_NOT_FOUND
@@ -76,7 +78,9 @@ static bool sync_file(int file) {
 /* Closes the file. On false, errno says why. */
 static bool write_and_close(int file, const rn_bytes *parts, size_t part_count) {
     bool written = true;
+    unsigned held = rn_system_hold_write_signals();
     for (size_t i = 0; written && i < part_count; i++) written = write_all(file, parts[i]);
+    rn_system_drop_write_signals(held);
     written = written && sync_file(file);
     int error = errno;
     bool closed = close(file) == 0;

@@ -61,3 +61,6 @@ rn_status rn_system_variable(rn_arena *arena, const char *name, const char **out
     *out = rn_win32_narrow(arena, value);
     return *out ? RN_OK : rn_out_of_memory();
 }
+
+unsigned rn_system_hold_write_signals(void) { return 0; }
+void rn_system_drop_write_signals(unsigned held) { (void)held; }

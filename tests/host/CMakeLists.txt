@@ -1,0 +1,15 @@
+# runnel as a guest in someone else's process.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  return()
+endif()
+runnel_cmocka_tests()
+add_dependencies(host_endurance_test runnel)
+target_compile_definitions(host_endurance_test PRIVATE LIBRARY="$<TARGET_FILE:runnel>")
+if(RUNNEL_SANITIZE)
+  foreach(name endurance fork limits)
+    target_compile_definitions(host_${name}_test PRIVATE SANITIZED)
+  endforeach()
+endif()
+
+get_property(tests DIRECTORY PROPERTY TESTS)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT RUNNEL_DISABLE=cuda)
