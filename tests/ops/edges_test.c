@@ -233,7 +233,7 @@ static void a_gpu_declines_suppression_with_a_reason(void **state) {
                                       "with device('/gpu:0') {\n"
                                       "    kept = non_max_suppression(x, x[:, 0], 1)\n}",
                                       "sim_gpus=1 soft_placement=false");
-    assert_int_not_equal(run_status(session, "x=[[0,0,1,1]]", "kept"), RN_OK);
+    assert_int_not_equal(run_status(session, "x=[[0,0,1,1.0]]", "kept"), RN_OK);
     assert_contains(rn_error_message(), "runs only on the CPU");
     rn_session_free(session);
 }
