@@ -5,6 +5,7 @@
 #include "core/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 #include "graph/dsl/source.h"
+#include "graph/import/graphdef/graphdef.h"
 #include "graph/import/onnx/onnx.h"
 
 typedef struct format {
@@ -17,7 +18,9 @@ static rn_status read_language(rn_graph *graph, const char *path, rn_blob *blob)
     return rn_dsl_read(graph, path, blob->bytes, blob->size);
 }
 
-static const format formats[] = {{rn_source_is_text, read_language},
+static const format formats[] = {{rn_unfrozen_recognises, rn_unfrozen_read},
+                                 {rn_source_is_text, read_language},
+                                 {rn_graphdef_recognises, rn_graphdef_read},
                                  {rn_onnx_matches, rn_onnx_read}};
 
 static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
@@ -26,7 +29,8 @@ static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
     for (size_t i = 0; i < RN_COUNT(formats); i++)
         if (formats[i].recognises(blob->bytes, blob->size))
             return formats[i].read(graph, path, blob);
-    return rn_fail(RN_BAD_FILE, "%s is a binary file, not a graph in the .rnl language", path);
+    return rn_fail(RN_BAD_FILE, "%s is a binary file, but neither a GraphDef nor an ONNX model",
+                   path);
 }
 
 /* Hands over a graph that was read, or frees it. */
@@ -56,6 +60,7 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(path);
+    RN_TRY(rn_unfrozen_check_folder(path));
     rn_blob *blob = NULL;
     RN_TRY(rn_blob_read(path, &blob));
     rn_float_mode host;

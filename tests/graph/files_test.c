@@ -73,7 +73,7 @@ static void wide_encodings(void **state) {
 static void files_that_are_not_graphs(void **state) {
     rn_graph *graph = NULL;
     assert_fails(rn_graph_load("missing.rnl", &graph), RN_NOT_FOUND, "missing.rnl");
-    assert_fails(load_text("\n\022\n\001x\022\013Placeholder", &graph), RN_BAD_FILE,
+    assert_fails(load_text("\177ELF\002\001\001", &graph), RN_BAD_FILE,
                  "sub/model.rnl is a binary file");
     char cut[5000] = "a = 1";
     memset(cut + 5, ' ', 4500); /* and then zeros, as a crash leaves a file */

@@ -1,0 +1,114 @@
+/* The general ops that take more than a formula. */
+#include <string.h>
+
+#include "core/dtype.h"
+#include "graph/import/graphdef/table.h"
+#include "ops/formula.h"
+
+/* "LogSoftmax" is log_softmax. */
+void rn_tf_build_namesake(rn_tf_call *c) {
+    rn_label name = {""};
+    size_t length = 0;
+    for (const char *at = c->node->op; *at; at++) {
+        bool is_capital = *at >= 'A' && *at <= 'Z';
+        if (is_capital && length) name.text[length++] = '_';
+        name.text[length++] = (char)(is_capital ? *at - 'A' + 'a' : *at);
+    }
+    const rn_op_def *op = rn_op_find(name.text);
+    rn_term inputs[RN_MAX_PARAMS];
+    int count = RN_MIN(c->node->data_count, RN_MAX_PARAMS);
+    for (int i = 0; i < count; i++) inputs[i] = RN_VAL(rn_tf_input(c, i));
+    if (op) rn_tf_give(c, rn_apply_first(c->b, op, inputs, (size_t)count));
+}
+
+/* The formula has each input in turn as x. */
+void rn_tf_build_each(rn_tf_call *c) {
+    for (int i = 0; i < c->node->data_count; i++) {
+        RN_TF_LOCAL(c, 'x') = RN_VAL(rn_tf_input(c, i));
+        rn_tf_evaluate(c, c->node->rule->formula);
+    }
+}
+
+/* Appends the first string of a Const, if that is what the node is. */
+static void add_message(const rn_tf_instance *instance, const rn_tf_node *node, rn_text *message) {
+    enum { STRINGS = 8, LONGEST = 400 };
+    rn_message tensor = rn_message_body(rn_tf_attribute_of(instance, node, "value"), RN_TF_TENSOR);
+    rn_field field;
+    if (message->length >= LONGEST || !rn_message_seek(&tensor, STRINGS, &field)) return;
+    rn_message text = rn_field_body(&field);
+    if (!rn_message_size(text)) return;
+    if (message->length) rn_text_append(message, " ", 1);
+    rn_text_append(message, (const char *)text.at, RN_MIN(rn_message_size(text), LONGEST));
+}
+
+/* Constant strings become the message, and computed ones are left out. */
+void rn_tf_build_assert(rn_tf_call *c) {
+    const rn_tf_node *node = c->node;
+    const rn_value **data =
+        rn_tf_allocate(c->instance, (size_t)node->data_count, sizeof(const rn_value *));
+    rn_numbers codes = {
+        .message = rn_tf_field(c, "T", RN_TF_LIST), .number = RN_TF_TYPE, .type = RN_WIRE_VARINT};
+    rn_text message = {0};
+    size_t count = 0;
+    uint64_t code = 0;
+    for (int i = 1; data && i < node->data_count && rn_numbers_next(&codes, &code); i++) {
+        if (rn_tf_dtype((int64_t)code)) data[count++] = rn_tf_input(c, i);
+        else add_message(c->instance, rn_tf_origin(node->inputs[i]).node, &message);
+    }
+    rn_builder_check(c->b, rn_text_status(&message));
+    RN_TF_LOCAL(c, 'm') = RN_STRING(rn_text_chars(&message));
+    RN_TF_LOCAL(c, 'd') = count ? RN_VALS(data, count) : RN_NONE;
+    rn_tf_evaluate(c, "assert($0, m, d)");
+    rn_text_release(&message);
+}
+
+/* With "Truncate", a float that was rounded away from zero goes back by one unit. */
+void rn_tf_build_cast(rn_tf_call *c) {
+    const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_compute(c, "y = cast($0, @DstT)");
+    if (!y || !rn_tf_number(c, "Truncate", 0) || !rn_dtype_in(x->dtype, RN_FLOATS) ||
+        !rn_dtype_in(y->dtype, RN_FLOATS) || rn_dtype_size(y->dtype) >= rn_dtype_size(x->dtype)) {
+        rn_tf_give(c, y);
+        return;
+    }
+    int precision = y->dtype == RN_F32 ? 24 : y->dtype == RN_F16 ? 11 : 8;
+    RN_TF_LOCAL(c, 'u') = RN_REAL(1 - 1.0 / (1 << precision));
+    rn_tf_evaluate(c, "w = as(y, $0); where(greater(abs(w), abs($0)), as(w * u, y), y)");
+}
+
+/* Python's == asks for a plain "no" where shapes do not broadcast. */
+void rn_tf_build_equality(rn_tf_call *c) {
+    const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_input(c, 1);
+    bool clash = false;
+    for (int i = 1; x && y && i <= RN_MIN(x->shape.rank, y->shape.rank); i++) {
+        int64_t one = x->shape.dims[x->shape.rank - i], other = y->shape.dims[y->shape.rank - i];
+        clash |= one != other && RN_MIN(one, other) >= 0 && one != 1 && other != 1;
+    }
+    if (!clash || rn_tf_number(c, "incompatible_shape_error", 1))
+        rn_tf_evaluate(c, c->node->rule->formula);
+    else rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
+}
+
+/* A vector of conditions chooses rows, where broadcasting would choose columns. */
+void rn_tf_build_select(rn_tf_call *c) {
+    const rn_value *condition = rn_tf_input(c, 0), *x = rn_tf_input(c, 1), *y = rn_tf_input(c, 2);
+    if (c->b->status) return;
+    int own = condition->shape.rank, rank = RN_MAX(x->shape.rank, y->shape.rank);
+    if (own == 0 || own > 1 || rank == 0 || rank == 1) {
+        rn_tf_evaluate(c, "where($0, $1, $2)");
+    } else if (own == 1 && rank > 1) {
+        static const int64_t column[RN_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
+        RN_TF_LOCAL(c, 's') = RN_INTS(column, rank);
+        rn_tf_evaluate(c, "where(reshape($0, s), $1, $2)");
+    } else {
+        rn_tf_evaluate(c, "s = concat([shape($0), ones([rank($1) - rank($0)], i32)]);"
+                          "where(reshape($0, s), $1, $2)");
+    }
+}
+
+/* The number of results must be known now, even if the shape of the sizes is not. */
+void rn_tf_build_split_v(rn_tf_call *c) {
+    const rn_value *sizes = rn_tf_input(c, 1);
+    bool is_counted = sizes && sizes->shape.rank == 1 && sizes->shape.dims[0] >= 0;
+    rn_tf_evaluate(c,
+                   is_counted ? "split($0, $1, $2)" : "split($0, reshape($1, [@num_split|0]), $2)");
+}

@@ -1,0 +1,80 @@
+/* The ops on TensorArrays and TensorLists that take more than a formula. */
+#include <string.h>
+
+#include "graph/import/graphdef/table.h"
+
+/* Sets e to the shape that the array declares for its items. */
+static void find_element_shape(rn_tf_call *c) {
+    if (!c->node->data_count) return;
+    rn_tf_node *reader = c->node;
+    c->node = rn_tf_origin(reader->inputs[0]).node;
+    RN_TF_LOCAL(c, 'e') = rn_tf_term(c, "element_shape");
+    c->node = reader;
+}
+
+void rn_tf_build_array_read(rn_tf_call *c) {
+    find_element_shape(c);
+    rn_tf_evaluate(c, c->node->rule->formula);
+}
+
+static void bind_variables(rn_tf_call *c, const rn_value *const *variables) {
+    RN_TF_LOCAL(c, 'i') = RN_VAL(variables[0]);
+    RN_TF_LOCAL(c, 'r') = RN_VAL(variables[1]);
+}
+
+typedef struct counting {
+    rn_tf_call *c;
+    const char *item;
+} counting;
+
+static rn_status build_test(rn_graph *graph, void *context, const rn_value *const *variables,
+                            const rn_value **out) {
+    const counting *w = context;
+    bind_variables(w->c, variables);
+    *out = rn_tf_compute(w->c, "less(i, k)");
+    return graph->builder.status;
+}
+
+static rn_status build_body(rn_graph *graph, void *context, const rn_value *const *variables,
+                            const rn_value **out) {
+    const counting *w = context;
+    bind_variables(w->c, variables);
+    RN_TF_LOCAL(w->c, 'v') = RN_VAL(rn_tf_compute(w->c, w->item));
+    out[0] = rn_tf_compute(w->c, "i + 1");
+    out[1] = rn_tf_compute(w->c, "tensor_list_set_item(r, i, v)");
+    return graph->builder.status;
+}
+
+/* Sets r to `list` with the value of `item` at each index i below k. */
+static void fill_list(rn_tf_call *c, const char *list, const char *item) {
+    const rn_value *initial[2], *results[2] = {NULL, NULL};
+    initial[0] = rn_tf_compute(c, "0");
+    initial[1] = rn_tf_compute(c, list);
+    rn_loop loop = {initial, 2, NULL, build_test, build_body, &(counting){c, item}};
+    rn_graph_add_loop(c->instance->importer->graph, &loop, results);
+    RN_TF_LOCAL(c, 'r') = RN_VAL(results[1]);
+}
+
+/* The formula sets the list l, its dtype t, and perhaps e. */
+void rn_tf_build_list_concat(rn_tf_call *c) {
+    if (!strcmp(c->node->op, "TensorArrayConcatV3")) find_element_shape(c);
+    rn_tf_evaluate(c, c->node->rule->formula);
+    rn_tf_evaluate(c, "tensor_list_concat(l, t, e); k = tensor_list_length(l)");
+    fill_list(c, "tensor_list()", "gather(shape(tensor_list_get_item(l, i, t, e), i64), 0)");
+    rn_tf_evaluate(c, "tensor_list_stack(r, i64, [])");
+}
+
+/* The formula sets the list l, the tensor x and the lengths n of its parts. */
+void rn_tf_build_list_split(rn_tf_call *c) {
+    rn_tf_evaluate(c, c->node->rule->formula);
+    rn_tf_evaluate(c, "k = size(n); s = cumsum(n, exclusive=true); e = s + n");
+    fill_list(c, "l", "strided_slice(x, gather(s, [i]), gather(e, [i]))");
+    rn_tf_evaluate(c, "r");
+}
+
+/* A list cannot shrink, so the rest of it is copied. */
+void rn_tf_build_list_pop(rn_tf_call *c) {
+    rn_tf_evaluate(c, "k = tensor_list_length($0) - 1");
+    fill_list(c, "tensor_list()", "tensor_list_get_item($0, i, @element_dtype, $1)");
+    rn_tf_evaluate(c, "r; tensor_list_get_item($0, k, @element_dtype, $1)");
+}

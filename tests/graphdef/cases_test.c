@@ -1,0 +1,61 @@
+/* Frozen graphs against the results that TensorFlow gave.
+ *
+ * These are the public ones of $RUNNEL_SHARED, or else the case folders that are given as
+ * arguments. Every one must pass: there are no exceptions. */
+#include <string.h>
+
+#include "core/platform/file.h"
+#include "tests/doubles/use.h"
+#include "tests/support/model_case.h"
+
+static rn_names given;
+
+static void check_cases(const char *prefix, const char *settings) {
+    rn_arena arena = {0};
+    rn_names folders = given.count ? given : shared_cases(&arena, "graphdef");
+    size_t tried = 0, failed = 0;
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *name = rn_path_file_name(folders.items[i]);
+        if (strncmp(name, prefix, strlen(prefix)) != 0) continue;
+        model_case c;
+        model_case_read(folders.items[i], &c);
+        tried++;
+        if (model_case_check(&c, settings) != RN_OK) {
+            print_message("%s: %s\n", name, rn_error_message());
+            failed++;
+        }
+        model_case_release(&c);
+    }
+    rn_arena_release(&arena);
+    print_message("%zu of %zu graphs match\n", tried - failed, tried);
+    require(tried && !failed);
+}
+
+static void every_graph_matches(void **state) {
+    (void)state;
+    check_cases("", "disable=cuda");
+}
+
+static void every_graph_matches_without_folding(void **state) {
+    (void)state;
+    check_cases("", "disable=cuda constant_folding=false");
+}
+
+static void whole_models_match_on_the_doubles(void **state) {
+    (void)state;
+    use_doubles("13");
+    check_cases("model_", "");
+    require(doubles_count().library_work && doubles_count().launches);
+}
+
+int main(int argc, char **argv) {
+    given = (rn_names){(const char **)argv + 1, (size_t)argc - 1, 0};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_graph_matches),
+        cmocka_unit_test(every_graph_matches_without_folding),
+        cmocka_unit_test(whole_models_match_on_the_doubles),
+    };
+    /* The doubles compute with plain loops, and would take minutes over a ResNet. */
+    if (given.count) cmocka_set_skip_filter("*doubles");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
