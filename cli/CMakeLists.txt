@@ -1,12 +1,12 @@
-# The program `runnel`. Only compression.c depends on zlib, so a test can link the rest without it.
+# The program `runnel`. Only two files depend on libraries, so a test can link the rest without them.
 runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-list(FILTER sources EXCLUDE REGEX "/(compression|plugin)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(compression|picture_decode|plugin)\\.c$")
 add_library(runnel_cli_objects OBJECT ${sources})
 target_include_directories(runnel_cli_objects PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(runnel_cli_objects PUBLIC runnel_static $<$<BOOL:${UNIX}>:m>)
 runnel_strict(runnel_cli_objects)
 
-add_executable(runnel_cli formats/compression.c)
+add_executable(runnel_cli formats/compression.c formats/picture_decode.c)
 set_target_properties(runnel_cli PROPERTIES OUTPUT_NAME runnel)
 target_link_libraries(runnel_cli PRIVATE runnel_cli_objects)
 runnel_strict(runnel_cli)
@@ -18,6 +18,14 @@ if(ZLIB_FOUND)
   target_link_libraries(runnel_cli PRIVATE ZLIB::ZLIB)
 else()
   message(STATUS "Without zlib (Debian: zlib1g-dev), runnel will not read .gz and .npz files")
+endif()
+
+find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
+if(STB_IMAGE_DIR)
+  target_compile_definitions(runnel_cli PRIVATE CLI_HAVE_STB_IMAGE)
+  target_include_directories(runnel_cli SYSTEM PRIVATE ${STB_IMAGE_DIR})
+else()
+  message(STATUS "Without stb_image (Debian: libstb-dev), runnel will not read PNG and JPEG files")
 endif()
 
 include(mpi/build.cmake)

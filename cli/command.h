@@ -71,7 +71,7 @@ const char *cli_option_default(const rn_option_info *option);
 cli_label cli_flag_label(const char *name);
 bool cli_option_is_boolean(const rn_option_info *option);
 
-extern const cli_command cli_run, cli_train, cli_show, cli_ops, cli_bench, cli_place, cli_devices,
-    cli_doctor, cli_selftest;
+extern const cli_command cli_run, cli_train, cli_show, cli_convert, cli_ops, cli_bench, cli_place,
+    cli_devices, cli_doctor, cli_selftest;
 
 #endif

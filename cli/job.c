@@ -10,20 +10,18 @@
 cli_status cli_check_assignments(const cli_call *call, const char *flag) {
     const char *text;
     for (size_t i = 0; (text = cli_value_at(call, flag, i)); i++) {
-        size_t length = strcspn(text, "=");
-        if (!length || !text[length] || !text[length + 1])
-            return cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
+        const char *equals = *text ? strchr(text + 1, '=') : NULL;
+        if (!equals || !equals[1]) return cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
     }
     return CLI_DONE;
 }
 
-static cli_status check_spelling(const cli_call *call) {
-    CLI_TRY(cli_check_assignments(call, "feed"));
-    const char *text;
-    for (size_t i = 0; (text = cli_value_at(call, "fetch", i)); i++)
-        if (!strcspn(text, "=") || text[strlen(text) - 1] == '=')
-            return cli_misuse("--fetch takes NAME or NAME=FILE, not '%s'", text);
-    return CLI_DONE;
+static cli_status read_picture_hints(const cli_call *call, cli_picture_hints *hints) {
+    *hints = (cli_picture_hints){cli_value(call, "pixels"), cli_is_set(call, "crop")};
+    if (!hints->scale || cli_pixel_scale_parse(hints->scale, &(cli_pixel_scale){0}))
+        return CLI_DONE;
+    return cli_misuse("--pixels is a range such as 0..255 or -1..1, or imagenet; not '%s'",
+                      hints->scale);
 }
 
 static cli_status read_hints(const cli_call *call, cli_table_hints *hints) {
@@ -35,17 +33,38 @@ static cli_status read_hints(const cli_call *call, cli_table_hints *hints) {
     return cli_count(call, "skip-lines", 0, &hints->skip_lines);
 }
 
-static char *name_in(const char *text) { return cli_copy(text, strcspn(text, "=")); }
+size_t cli_job_name_length(const cli_job *job, const char *text) {
+    char *name = cli_copy(text, strlen(text)), *equals;
+    const rn_value *value;
+    while ((equals = strrchr(name, '=')) && rn_graph_find(job->graph, name, &value)) *equals = '\0';
+    size_t length = strlen(name);
+    free(name);
+    return length;
+}
+
+static char *name_in(const cli_job *job, const char *text) {
+    return cli_copy(text, cli_job_name_length(job, text));
+}
+
+cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
+                        const rn_value **out) {
+    char *name = name_in(job, text);
+    bool has_value = text[strlen(name)] && text[strlen(name) + 1];
+    rn_status status = rn_graph_find(job->graph, name, out);
+    free(name);
+    CLI_TRY(cli_check_in(cli_flag_label(flag).text, status));
+    return has_value ? CLI_DONE : cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
+}
 
 static cli_status find_feeds(cli_job *job, const cli_call *call) {
     size_t count = cli_value_count(call, "feed");
-    size_t room = count + rn_graph_count(job->graph, RN_INPUTS);
+    size_t room = count + cli_value_count(call, "shape") + rn_graph_count(job->graph, RN_INPUTS);
     job->feeds = cli_alloc(room, sizeof *job->feeds);
     job->fed = cli_alloc(room, sizeof *job->fed);
     job->feed_count = count;
     for (size_t i = 0; i < count; i++) {
-        const char *name = job->feeds[i].name = name_in(cli_value_at(call, "feed", i));
-        CLI_TRY(cli_check_in("--feed", rn_graph_find(job->graph, name, &job->fed[i])));
+        job->feeds[i].name = name_in(job, cli_value_at(call, "feed", i));
+        CLI_TRY(cli_job_find(job, "feed", cli_value_at(call, "feed", i), &job->fed[i]));
     }
     return CLI_DONE;
 }
@@ -59,7 +78,9 @@ static cli_status find_fetches(cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->fetch_count; i++) {
         const char *text = asked ? cli_value_at(call, "fetch", i)
                                  : rn_value_name(rn_graph_at(job->graph, RN_OUTPUTS, i));
-        size_t length = asked ? strcspn(text, "=") : strlen(text);
+        size_t length = cli_job_name_length(job, text);
+        if (!length || (text[length] && !text[length + 1]))
+            return cli_misuse("--fetch takes NAME or NAME=FILE, not '%s'", text);
         const char *name = job->fetches[i].name = cli_copy(text, length);
         job->files[i] = text[length] ? text + length + 1 : NULL;
         CLI_TRY(cli_check_in("--fetch", rn_graph_find(job->graph, name, &job->fetched[i])));
@@ -70,7 +91,8 @@ static cli_status find_fetches(cli_job *job, const cli_call *call) {
 
 cli_status cli_job_open(cli_job *job, const cli_call *call) {
     *job = (cli_job){0};
-    CLI_TRY(check_spelling(call));
+    CLI_TRY(cli_check_assignments(call, "feed"));
+    CLI_TRY(read_picture_hints(call, &job->picture_hints));
     CLI_TRY(read_hints(call, &job->hints));
     CLI_TRY(cli_check(rn_graph_load(call->operands[0], &job->graph)));
     CLI_TRY(find_feeds(job, call));
@@ -93,23 +115,26 @@ static const char *cut_member(char *path) {
 }
 
 char *cli_job_file_of(const char *assignment) {
-    const char *equals = strchr(assignment, '=');
-    if (!equals || is_literal(equals + 1)) return NULL;
-    char *path = cli_copy(equals + 1, strlen(equals + 1));
-    cut_member(path);
-    return path;
+    for (const char *at = assignment; (at = strchr(at, '=')) && !is_literal(++at);) {
+        char *path = cli_copy(at, strlen(at));
+        cut_member(path);
+        if (cli_path_exists(path) || !strchr(at, '=')) return path;
+        free(path);
+    }
+    return NULL;
 }
 
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
                         const rn_value *target, rn_tensor **out) {
-    const char *text = strchr(assignment, '=') + 1;
+    const char *text = assignment + cli_job_name_length(job, assignment) + 1;
     cli_label place = cli_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
     if (is_literal(text))
         return cli_check_in(place.text, rn_tensor_parse(text, rn_value_dtype(target), out));
     if (strchr(text, ',') && !text[strspn(text, "0123456789+-.e, ")] && !cli_path_exists(text))
         return cli_fail("%s: a list needs brackets: [%s]", place.text, text);
     char *path = cli_copy(text, strlen(text));
-    cli_source source = {path, cut_member(path), target, job->hints, call->quiet, {0}};
+    cli_source source = {
+        path, cut_member(path), target, job->hints, job->picture_hints, call->quiet, {0}};
     cli_status status = cli_source_read(&source, out);
     free(path);
     return status;

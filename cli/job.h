@@ -10,7 +10,9 @@
 #define CLI_FEED_FLAGS                                                                    \
     {"feed", "NAME=VALUE", "Give a value: a literal such as [[1,2]], FILE or FILE:NAME"}, \
     {"decimal", "point|comma", "The decimal mark of text tables, where it is ambiguous"}, \
-    {"skip-lines", "N", "The lines above the numbers in text tables, likewise"}
+    {"skip-lines", "N", "The lines above the numbers in text tables, likewise"},      \
+    {"pixels", "LOW..HIGH|imagenet", "What black and white become (floats: 0..1)"},       \
+    {"crop", NULL, "Fit a picture to its input by cutting its edges, not by stretching"}
 // clang-format on
 
 /* A bool input of this name tells dropout and batch norm whether a run is part of training. */
@@ -28,6 +30,7 @@ typedef struct cli_job {
     const char **files;       /* likewise: what followed "=", or NULL */
     size_t fetch_count;
     cli_table_hints hints;
+    cli_picture_hints picture_hints;
 } cli_job;
 
 /* Loads the model of the first operand and looks up every name, but reads no feed yet. Without
@@ -39,6 +42,12 @@ void cli_job_release(cli_job *job);
 
 /* Refuses any value of the flag that is not NAME=VALUE. */
 cli_status cli_check_assignments(const cli_call *call, const char *flag);
+/* The length of the NAME in NAME=VALUE or NAME, either of which may hold a '=': the longest that
+ * the model has, or else up to the first. */
+size_t cli_job_name_length(const cli_job *job, const char *text);
+/* Looks up the NAME in the value of that flag. */
+cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
+                        const rn_value **out);
 /* Reads the VALUE of NAME=VALUE as --feed does. On failure `out` may hold a tensor to free. */
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
                         const rn_value *target, rn_tensor **out);

@@ -34,8 +34,8 @@ static const cli_command version_command = {
 };
 
 static const cli_command *const commands[] = {
-    &cli_run,     &cli_train,  &cli_show,     &cli_place,    &cli_bench,       &cli_ops,
-    &cli_devices, &cli_doctor, &cli_selftest, &help_command, &version_command,
+    &cli_run, &cli_train,   &cli_show,   &cli_convert,  &cli_place,    &cli_bench,
+    &cli_ops, &cli_devices, &cli_doctor, &cli_selftest, &help_command, &version_command,
 };
 
 static const cli_command *find_command(const char *name) {

@@ -77,6 +77,32 @@ static cli_status fill(rn_tensor *tensor) {
     return CLI_DONE;
 }
 
+static cli_status add_made_up(cli_job *job, const rn_value *value, int rank, const int64_t *dims) {
+    rn_tensor *tensor;
+    CLI_TRY(cli_check_in(rn_value_name(value),
+                         rn_tensor_create(rn_value_dtype(value), rank, dims, &tensor)));
+    cli_job_add_feed(job, value, tensor);
+    return fill(tensor);
+}
+
+/* Takes "1,224,224,3", "1x224x224x3", and "[]" for a scalar. */
+static cli_status add_shaped(cli_job *job, const char *text) {
+    static const char *const marks = "[], x";
+    const rn_value *value;
+    CLI_TRY(cli_job_find(job, "shape", text, &value));
+    int64_t dims[RN_MAX_RANK];
+    int rank = 0;
+    for (const char *at = text + cli_job_name_length(job, text) + 1; *(at += strspn(at, marks));) {
+        int length = (int)strcspn(at, marks);
+        if (rank == RN_MAX_RANK ||
+            !cli_parse_count(cli_label_printf("%.*s", length, at).text, &dims[rank++]))
+            return cli_misuse("--shape takes up to %d sizes, as in x=1,224,224,3; not '%s'",
+                              RN_MAX_RANK, text);
+        at += length;
+    }
+    return add_made_up(job, value, rank, dims);
+}
+
 static cli_status add_placeholder(cli_job *job, const cli_call *call, const rn_value *input,
                                   int64_t batch_size) {
     int64_t dims[RN_MAX_RANK];
@@ -87,12 +113,7 @@ static cli_status add_placeholder(cli_job *job, const cli_call *call, const rn_v
         if (dims[axis] == RN_UNKNOWN) dims[axis] = first ? batch_size : 1;
         if (name) look_up_dim(job, call, name, &dims[axis]);
     }
-    rn_tensor *tensor;
-    CLI_TRY(
-        cli_check_in(rn_value_name(input),
-                     rn_tensor_create(rn_value_dtype(input), rn_value_rank(input), dims, &tensor)));
-    cli_job_add_feed(job, input, tensor);
-    return fill(tensor);
+    return add_made_up(job, input, rn_value_rank(input), dims);
 }
 
 cli_status cli_add_placeholders(cli_job *job, const cli_call *call) {
@@ -100,10 +121,16 @@ cli_status cli_add_placeholders(cli_job *job, const cli_call *call) {
     CLI_TRY(cli_count(call, "batch", 1, &batch_size));
     for (size_t i = 0; i < cli_value_count(call, "dim"); i++)
         CLI_TRY(check_dim_flag(job->graph, cli_value_at(call, "dim", i)));
+    for (size_t i = 0; i < cli_value_count(call, "shape"); i++)
+        CLI_TRY(add_shaped(job, cli_value_at(call, "shape", i)));
     for (size_t i = 0; i < rn_graph_count(job->graph, RN_INPUTS); i++) {
         const rn_value *input = rn_graph_at(job->graph, RN_INPUTS, i);
-        if (!cli_job_feed_of(job, input) && rn_value_rank(input) != RN_UNKNOWN)
+        if (cli_job_feed_of(job, input)) continue;
+        if (rn_value_rank(input) != RN_UNKNOWN)
             CLI_TRY(add_placeholder(job, call, input, batch_size));
+        else if (!call->quiet)
+            cli_say(RN_LOG_INFO, "'%s' may have any rank, so it is not made up without --shape",
+                    rn_value_name(input));
     }
     return CLI_DONE;
 }

@@ -58,8 +58,9 @@ const cli_command cli_run = {
     .summary = "Run a model, and print or save its results",
     .details =
         "--feed and --fetch may be repeated, and take any named value.\n"
-        "A feed's file is .npy, .npz, safetensors, IDX or a text table, gzipped or not, and\n"
-        "'-' is stdin. A fetch's file is .npy, .csv or .safetensors, and '-' is CSV on stdout.\n\n"
+        "A feed's file is .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG or a text table,\n"
+        "gzipped or not, and '-' is stdin. A fetch's file is .npy, .csv or .safetensors, and '-'\n"
+        "is CSV on stdout.\n\n"
         "  runnel run model.rnl --feed 'x=[[1, 2]]'\n"
         "  runnel run model.rnl --feed x=data.csv --batch 250 --fetch y=out.npy",
     .flags = flags,

@@ -10,6 +10,11 @@ enum { MOST_LISTED = 40 };
 
 static const char *text_of(const rn_node *node, int param) { return node->call.args[param].string; }
 
+const char *rn_value_unsupported(const rn_value *value) {
+    const rn_node *node = value ? rn_port_of(value)->node : NULL;
+    return node && node->call.op == &rn_op_unsupported ? text_of(node, OP) : NULL;
+}
+
 void rn_unsupported_note(rn_unsupported *found, const rn_node *node) {
     if (node->kind != RN_NODE_OP || node->call.op != &rn_op_unsupported) return;
     for (size_t i = 0; i < found->examples.count; i++)

@@ -166,11 +166,31 @@ RN_API const rn_value *rn_graph_at(const rn_graph *graph, rn_graph_list list, si
 /* Looks up "x" or "x:1". The error for an unknown name offers the nearest one. */
 RN_API rn_status rn_graph_find(const rn_graph *graph, const char *name, const rn_value **value);
 
+/* Writes the graph as source in the language, with its larger constants in a safetensors file
+ * beside it: model.safetensors for model.rnl, or model-2.safetensors and so on, since no file but
+ * `path` is ever replaced. A failure leaves what was there. Named values keep their names, but for
+ * an imported model's axes, sizes and the like, and those in the bodies of conds and loops. It is
+ * RN_UNSUPPORTED if an output needs an op that runnel cannot run. */
+RN_API rn_status rn_graph_save(const rn_graph *graph, const char *path);
+/* These two make a changed copy, such as saving and loading would give. It shares the constants,
+ * and either graph may be freed first.
+ *
+ * Only what `outputs` need, or with none the graph's outputs; the `inputs` become inputs. */
+RN_API rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs,
+                              size_t input_count, const rn_value *const *outputs,
+                              size_t output_count, rn_graph **copy);
+/* The `constants` become variables. With none, the weights of the layers do, and the statistics of
+ * batch norm and all other constants stay as they are. */
+RN_API rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *constants,
+                                   size_t count, rn_graph **copy);
+
 #define RN_UNKNOWN (-1) /* a rank or a size that only a run decides */
 
 RN_API const char *rn_value_name(const rn_value *value);
 /* The op's name, or "input", "constant" or "variable". */
 RN_API const char *rn_value_op(const rn_value *value);
+/* Where that is "unsupported", the imported op that runnel cannot run, such as "Mfcc"; or NULL. */
+RN_API const char *rn_value_unsupported(const rn_value *value);
 /* The device that was asked for, such as "/device:GPU:0", or "". */
 RN_API const char *rn_value_device(const rn_value *value);
 RN_API rn_dtype rn_value_dtype(const rn_value *value);

@@ -37,6 +37,7 @@ is_met() {
     ninja) packages=ninja-build && has_command ninja ;;
     cmocka) packages=libcmocka-dev && pkg-config --exists cmocka 2>/dev/null ;;
     dlpack) packages=libdlpack-dev && links "$cc" c dlpack/dlpack.h ;;
+    stb) packages=libstb-dev && links "$cc" c stb/stb_image.h ;;
     zlib) packages=zlib1g-dev && links "$cc" c zlib.h -lz ;;
     openblas) packages=libopenblas-dev && links "$cc" c stdio.h -lopenblas ;;
     openblas64)
@@ -122,7 +123,7 @@ setup() {
 
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
-        --optional openblas openblas64 zlib dlpack fashion-mnist mpi groff
+        --optional openblas openblas64 zlib stb dlpack fashion-mnist mpi groff
 }
 
 # configure NAME [CMAKE_OPTION...]

@@ -11,14 +11,16 @@
 #include "cli/formats/encoding.h"
 #include "cli/tensors.h"
 
-#define FORMATS "runnel reads .npy, .npz, safetensors, IDX and text tables, gzipped or not"
+#define FORMATS                                                                                   \
+    "runnel reads .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG and text tables, gzipped " \
+    "or not"
 
 /* Files that people might try, with their first bytes. */
 static const struct {
     const char *start, *what;
 } foreign[] = {
-    {"\x89PNG", "a PNG picture"},
-    {"\xff\xd8\xff", "a JPEG picture"},
+    {"GIF87a", "a GIF picture"},
+    {"GIF89a", "a GIF picture"},
     {"\x89HDF", "an HDF5 file"},
     {"\xd0\xcf\x11\xe0", "an Excel workbook"},
     {"\xfd\x37zXZ", "compressed with xz"},
@@ -46,6 +48,16 @@ static bool starts_with(const cli_text *bytes, const char *start) {
 static bool is_tensor_file(const cli_text *bytes) {
     return starts_with(bytes, "\x93N") ||
            (bytes->length > 8 && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
+}
+
+/* Nor has a TensorProto. It starts with its sizes or its dtype, and packed sizes with a line feed,
+ * which text may too. */
+static bool is_tensor_proto(const cli_text *bytes) {
+    rn_tensor *tensor = NULL;
+    char first = bytes->chars[0];
+    bool decodes = first == '\n' && !rn_tensor_decode(bytes->chars, bytes->length, NULL, &tensor);
+    rn_tensor_free(tensor);
+    return decodes || first == '\x08' || first == '\x10';
 }
 
 static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
@@ -77,7 +89,7 @@ static cli_status read_text(cli_source *source, rn_tensor **out) {
 static cli_status decode(cli_source *source, rn_tensor **out) {
     const cli_text *bytes = &source->bytes;
     if (!bytes->length) return cli_fail("%s is empty", source->path);
-    if (is_tensor_file(bytes)) return read_tensor_file(source, out);
+    if (is_tensor_file(bytes) || is_tensor_proto(bytes)) return read_tensor_file(source, out);
     if (starts_with(bytes, "PK\3\4")) return cli_read_npz(source, out);
     for (size_t i = 0; i < CLI_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))
@@ -85,6 +97,8 @@ static cli_status decode(cli_source *source, rn_tensor **out) {
     if (source->member)
         return cli_fail("%s holds no named tensors, so ':%s' picks nothing", source->path,
                         source->member);
+    if (starts_with(bytes, "\x89PNG") || starts_with(bytes, "\xff\xd8\xff"))
+        return cli_read_picture(source, out);
     return cli_is_idx(bytes) ? cli_read_idx(source, out) : read_text(source, out);
 }
 

@@ -2,7 +2,7 @@
 #ifndef CLI_FORMATS_SOURCE_H
 #define CLI_FORMATS_SOURCE_H
 
-#include "cli/base.h"
+#include "cli/formats/picture.h"
 
 enum { CLI_GUESS = -1 };
 
@@ -17,6 +17,7 @@ typedef struct cli_source {
     const char *member;     /* the tensor to take from a file of several, or NULL */
     const rn_value *target; /* what it will feed; its name stands in for `member` */
     cli_table_hints hints;
+    cli_picture_hints picture_hints;
     bool quiet;
     cli_text bytes;
 } cli_source;
@@ -29,6 +30,7 @@ cli_status cli_source_read(cli_source *source, rn_tensor **out);
 /* The readers of single formats, from `bytes`. On failure `out` may hold a tensor to free. */
 cli_status cli_read_idx(cli_source *source, rn_tensor **out);
 cli_status cli_read_npz(cli_source *source, rn_tensor **out);
+cli_status cli_read_picture(cli_source *source, rn_tensor **out);
 cli_status cli_read_table(cli_source *source, rn_tensor **out);
 bool cli_is_idx(const cli_text *bytes);
 

@@ -133,10 +133,7 @@ static cli_status choose_fetches(cli_trainer *t) {
 static cli_status replace_feed(cli_trainer *t, const char *assignment) {
     const cli_job *job = &t->job;
     const rn_value *value;
-    char *name = cli_copy(assignment, strcspn(assignment, "="));
-    rn_status status = rn_graph_find(job->graph, name, &value);
-    free(name);
-    CLI_TRY(cli_check_in("--validate", status));
+    CLI_TRY(cli_job_find(job, "validate", assignment, &value));
     size_t feed = 0;
     while (feed < job->feed_count && job->fed[feed] != value) feed++;
     if (feed == job->feed_count)

@@ -41,6 +41,9 @@ typedef struct rn_bytes {
  * or a pipe is written directly. */
 rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_count);
 
+/* If it can. It sets no message. */
+void rn_file_remove(const char *path);
+
 /* Creates a folder for this user alone, and those above it. One that exists is left as it is. */
 rn_status rn_folder_create(const char *path);
 

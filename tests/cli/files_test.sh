@@ -30,8 +30,13 @@ prints "$counting" feed "$block" recorded/dtypes.safetensors:f16
 fails 1 "no tensor named 'x'" feed "$block" recorded/dtypes.safetensors
 fails 1 "no tensor is named 'y'" feed "$block" recorded/one.safetensors:y
 fails 1 'element 2 is 2, which bool cannot hold' feed 'bool[n, 3, 4]' recorded/plain.npy
-printf '\x89PNG\r\n' >picture
-fails 1 'is a PNG picture' feed "$block" picture
+printf '\x08\x02\x10\x02\x4a\x02\x07\x09' >plain.pb
+printf '\x0a\x01\x02\x10\x02\x4a\x02\x07\x09' >packed.pb
+for file in plain.pb packed.pb; do prints $'7\n9' feed 'i32[n]' $file; done
+head -c 7 plain.pb >cut.pb
+fails 1 cut.pb feed 'i32[n]' cut.pb
+printf 'GIF89a\r\n' >picture
+fails 1 'is a GIF picture' feed "$block" picture
 printf 'a\0\1\2\3' >junk
 fails 1 'unknown format' feed "$block" junk
 

@@ -215,9 +215,15 @@ static bool are_equal(const rn_tensor *a, const rn_tensor *b) {
     return rn_shape_equal(&a->shape, &b->shape);
 }
 
-static void run_twice(const generator *g, const char *settings, const rn_feed *feeds,
-                      rn_fetch *fetches) {
-    rn_session *session = session_for(g->source.chars, settings);
+static void run_twice(const generator *g, const char *settings, graph_change *change,
+                      const rn_feed *feeds, rn_fetch *fetches) {
+    rn_graph *graph, *changed = NULL;
+    assert_ok(rn_graph_parse(g->source.chars, &graph));
+    if (change && change(graph, &changed))
+        fail_test("%s\nin\n%s", rn_error_message(), g->source.chars);
+    rn_session *session = session_of(change ? changed : graph, settings);
+    rn_graph_free(changed);
+    rn_graph_free(graph);
     for (int i = 0; i < 2; i++)
         if (rn_session_run(session, feeds, INPUTS, fetches, FETCHES))
             fail_test("%s\nin\n%s", rn_error_message(), g->source.chars);
@@ -226,6 +232,11 @@ static void run_twice(const generator *g, const char *settings, const rn_feed *f
 
 void check_random_graph(const graph_kind *kind, uint64_t seed, int length, int gpu_count,
                         const char *settings) {
+    check_changed_random_graph(kind, seed, length, gpu_count, settings, NULL);
+}
+
+void check_changed_random_graph(const graph_kind *kind, uint64_t seed, int length, int gpu_count,
+                                const char *settings, graph_change *change) {
     static const char *const input_names[INPUTS] = {"v0", "v1", "v2"};
     generator g = {kind, .random = seed};
     rn_text_printf(&g.source, "%s", kind->prelude);
@@ -241,8 +252,8 @@ void check_random_graph(const graph_kind *kind, uint64_t seed, int length, int g
                                                 : (int)random_between(&g.random, 0, g.count - 1));
         wanted[i] = got[i] = (rn_fetch){names[i].text, NULL};
     }
-    run_twice(&g, "optimize=false cpu_kernels=reference disable=cuda log=off", feeds, wanted);
-    run_twice(&g, settings, feeds, got);
+    run_twice(&g, "optimize=false cpu_kernels=reference disable=cuda log=off", NULL, feeds, wanted);
+    run_twice(&g, settings, change, feeds, got);
     for (int i = 0; i < FETCHES; i++) {
         if (!are_equal(wanted[i].tensor, got[i].tensor))
             fail_test("seed %d: %s differs in\n%s", (int)seed, names[i].text, g.source.chars);

@@ -133,3 +133,5 @@ rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_c
     free(target);
     return status;
 }
+
+void rn_file_remove(const char *path) { unlink(path); }

@@ -146,3 +146,10 @@ rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_c
     rn_arena_release(&arena);
     return status;
 }
+
+void rn_file_remove(const char *path) {
+    rn_arena arena = {0};
+    const wchar_t *wide = rn_win32_path(&arena, path);
+    if (wide) DeleteFileW(wide);
+    rn_arena_release(&arena);
+}

@@ -1,0 +1,1 @@
+runnel_cmocka_tests()
