@@ -25,6 +25,12 @@ if(NOT MSVC)
                APPEND PROPERTY COMPILE_OPTIONS -fno-strict-aliasing -fno-trapping-math)
 endif()
 
+# The kernels say what to unroll, so GCC's -O3 would only make them larger.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS
+               "$<$<CONFIG:Release>:-O2;-ftree-vectorize;-fvect-cost-model=dynamic>")
+endif()
+
 # Instrumented, the unrolled kernels would take minutes to compile.
 if(RUNNEL_SANITIZE AND NOT MSVC)
   file(GLOB simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)

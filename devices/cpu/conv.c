@@ -10,20 +10,17 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_product *p = &kernel->product;
     const rn_windows *windows = &kernel->windows;
     int64_t groups = p->weights.matrices.dims[0], per_box = groups * kernel->column_blocks;
-    const void *rows[RN_MAX_BLOCK_ROWS], *cells = NULL;
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++) {
         rn_box box = rn_windows_box(windows, d, i / per_box);
         int64_t group = i % per_box / kernel->column_blocks;
         int64_t column = i % kernel->column_blocks * p->block_columns;
-        if (i == first || i % per_box == 0)
-            cells = rn_windows_cells(windows, call, &box, call->memo);
-        if (i == first || column == 0)
-            rn_list_rows(rows, rn_element(cells, group * (d->channels / groups), p->size),
-                         windows->starts, box.pixels, p->size);
+        const void *cells = rn_element(rn_windows_cells(windows, call, &box, call->memo),
+                                       group * (d->channels / groups), p->size);
         rn_region region = {box.pixel, box.pixels, group * p->weights.n + column,
                             RN_MIN(p->weights.n - column, p->block_columns)};
-        fault = rn_greater_fault(fault, rn_product_run(p, call, rows, group, column, region));
+        fault = rn_greater_fault(
+            fault, rn_product_run(p, call, cells, windows->starts, group, column, region));
     }
     return fault;
 }
@@ -42,6 +39,7 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
                               .column = 1,
                               .matrices = {1, {groups}},
                               .starts = {.strides = {n}}};
+    p->run = rn_windows_run(d);
     int64_t pixels = d->batch * d->rows.output * d->columns.output;
     RN_TRY(rn_product_prepare(base, constants[1], groups, pixels, d->out_channels, p));
     RN_TRY(rn_windows_prepare(base, p->block_rows, &kernel->windows));

@@ -54,10 +54,9 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
     const rn_image_desc *d = &kernel->base.desc->image;
     const rn_windows *windows = &kernel->windows;
     rn_box box = rn_windows_box(windows, d, index);
-    const void *cells = rn_windows_cells(windows, call, &box, staging), *rows[BLOCK_ROWS];
+    const void *cells = rn_windows_cells(windows, call, &box, staging);
     void *sums = kernel->base.inner ? call->shared : call->operands[2];
     rn_block block = {.depth = box.pixels,
-                      .a = rows,
                       .offsets = windows->starts,
                       .c_step = d->out_channels,
                       .accumulate = index % kernel->part_boxes > 0};
@@ -68,9 +67,10 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
         int64_t line = index / kernel->part_boxes * kernel->rows + row;
         block.rows = RN_MIN(kernel->rows - row, kernel->block_rows);
         block.columns = RN_MIN(kernel->columns - column, kernel->block_columns);
-        block.a_start = kernel->depthwise ? column : group * (d->channels / d->groups);
+        block.a = rn_element(cells, kernel->depthwise ? column : group * (d->channels / d->groups),
+                             windows->size);
         block.c = rn_element(sums, line * d->out_channels + channel, windows->size);
-        rn_list_rows(rows, cells, windows->taps + row, block.rows, windows->size);
+        block.starts = windows->taps + row;
         find_dy(call, &box, channel, i > first && row > 0, &block);
         if (kernel->depthwise) kernel->microkernels->multiply_depthwise(&block);
         else kernel->microkernels->multiply(&block);

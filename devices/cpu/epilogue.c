@@ -1,22 +1,26 @@
-/* Recognises clamp(product + bias + residual), and runs any other epilogue as a program. */
+/* Gives the microkernels as much of an epilogue as is clamp(product + bias + residual), and runs
+ * the rest as a program. */
 #include "devices/cpu/epilogue.h"
 
+#include <float.h>
 #include <math.h>
 
+#include "devices/cpu/copy.h"
 #include "ops/view.h"
 
-/* Walks back from the STORE. */
+/* Walks on from the product. */
 typedef struct matcher {
     const rn_kernel_desc *desc;
     rn_shape shape;
-    const rn_instr *at;
+    int at;
 } matcher;
 
 typedef bool operand_test(const matcher *m, const rn_instr *instr);
 
 static bool is_number(const matcher *m, const rn_instr *instr) {
     (void)m;
-    return instr->opcode == RN_EW_CONST && !isnan(instr->constant.f);
+    return instr->opcode == RN_EW_CONST && fabs(instr->constant.f) <= FLT_MAX &&
+           (float)instr->constant.f == instr->constant.f;
 }
 
 static bool loads_rows(const matcher *m, const rn_instr *instr, int64_t row_stride) {
@@ -32,61 +36,115 @@ static bool is_residual(const matcher *m, const rn_instr *instr) {
     return loads_rows(m, instr, m->shape.dims[1]);
 }
 
-/* Steps over `opcode` if one of its operands passes the test, and returns that operand. */
-static const rn_instr *peel(matcher *m, rn_opcode opcode, operand_test *test) {
-    for (int side = 0; side < 2 && m->at->opcode == opcode; side++) {
-        const rn_instr *operand = &m->desc->code[m->at->args[side]];
-        if (!test(m, operand)) continue;
-        m->at = &m->desc->code[m->at->args[!side]];
-        return operand;
-    }
-    return NULL;
+/* Steps over the one instruction that reads the value so far, if that is `opcode` and its other
+ * operand passes the test. Returns that operand. */
+static const rn_instr *take(matcher *m, rn_opcode opcode, operand_test *test) {
+    const rn_instr *code = m->desc->code, *operand = NULL;
+    int readers = 0, reader = 0;
+    for (int i = m->at + 1; i < m->desc->code_length; i++)
+        for (int side = 0; side < rn_opcodes[code[i].opcode].arity; side++) {
+            if (code[i].args[side] != m->at) continue;
+            readers++, reader = i;
+            if (code[i].opcode == opcode) operand = &code[code[i].args[!side]];
+        }
+    if (readers != 1 || !operand || !test(m, operand)) return NULL;
+    m->at = reader;
+    return operand;
 }
 
 /* The order of two bounds matters only if they cross. The order of the two sums changes their
- * rounding, so only one order is left to the microkernels. */
-static bool recognise(const rn_kernel_desc *desc, const rn_shape *shape, rn_epilogue *out) {
-    matcher m = {desc, *shape, &desc->code[desc->code[desc->code_length - 1].args[0]]};
-    const rn_instr *high = peel(&m, RN_EW_MIN, is_number), *low = peel(&m, RN_EW_MAX, is_number);
-    const rn_instr *inner_high = high ? NULL : peel(&m, RN_EW_MIN, is_number);
-    const rn_instr *residual = peel(&m, RN_EW_ADD, is_residual),
-                   *bias = peel(&m, RN_EW_ADD, is_bias);
-    if (m.at->opcode != RN_EW_LOAD || m.at->slot != 0 || rn_kernel_can_fault(desc)) return false;
+ * rounding, so the microkernels take only their own. */
+static void take_finish(matcher *m, rn_epilogue *out) {
+    const rn_instr *bias = take(m, RN_EW_ADD, is_bias), *residual = take(m, RN_EW_ADD, is_residual);
+    const rn_instr *early = take(m, RN_EW_MIN, is_number), *low = take(m, RN_EW_MAX, is_number);
+    const rn_instr *high = early ? early : take(m, RN_EW_MIN, is_number);
+    rn_finish *finish = &out->finish;
     out->bias = bias ? bias->slot : 0;
     out->residual = residual ? residual->slot : 0;
-    out->finish = (rn_finish){.clamp = low || high,
-                              .low = low ? low->constant.f : -INFINITY,
-                              .high = high ? high->constant.f : INFINITY};
-    if (inner_high) out->finish.high = RN_MAX(inner_high->constant.f, out->finish.low);
-    return true;
+    finish->has_low = low, finish->has_high = high;
+    if (low) finish->low = (float)low->constant.f;
+    if (high) finish->high = (float)high->constant.f;
+    if (early) finish->high = RN_MAX(finish->high, finish->low);
+}
+
+/* The register that loads the product, or -1 unless there is just one. */
+static int find_product(const rn_kernel_desc *desc) {
+    int found = -1, count = 0;
+    for (int i = 0; i < desc->code_length; i++)
+        if (desc->code[i].opcode == RN_EW_LOAD && desc->code[i].slot == 0) found = i, count++;
+    return count == 1 ? found : -1;
 }
 
 rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool microkernels,
                               rn_epilogue *out) {
-    const rn_kernel_desc *desc = kernel->desc;
-    rn_shape shape = {2, {desc->operands[desc->input_count].count / columns, columns}};
-    *out = (rn_epilogue){.columns = columns};
-    if (!desc->code_length || (microkernels && recognise(desc, &shape, out))) return RN_OK;
-    rn_view views[RN_MAX_MAP_INPUTS] = {rn_view_dense(&shape)};
-    for (int i = 2; i < desc->input_count; i++) views[i] = desc->views[i];
-    out->program = RN_NEW(&kernel->arena, rn_program, 1);
-    if (!out->program) return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_program_compile(kernel, &shape, views, out->program));
-    kernel->workspace_bytes = out->program->workspace_bytes;
+    rn_kernel_desc rest = *kernel->desc;
+    matcher m = {kernel->desc,
+                 {2, {rest.operands[rest.input_count].count / columns, columns}},
+                 find_product(&rest)};
+    *out = (rn_epilogue){.columns = columns, .finish = {.low = -INFINITY, .high = INFINITY}};
+    if (!rest.code_length) return RN_OK;
+    rn_instr code[RN_MAX_CODE];
+    rest.code = memcpy(code, rest.code, (size_t)rest.code_length * sizeof *code);
+    if (microkernels && m.at >= 0 && !rn_kernel_can_fault(&rest)) {
+        take_finish(&m, out);
+        if (code[rest.code_length - 1].args[0] == m.at) return RN_OK;
+        code[m.at] = (rn_instr){.opcode = RN_EW_LOAD, .dtype = code[m.at].dtype};
+    }
+    rn_view views[RN_MAX_MAP_INPUTS] = {rn_view_dense(&m.shape)};
+    for (int i = 2; i < rest.input_count; i++) views[i] = rest.views[i];
+    rn_program *program = out->program = RN_NEW(&kernel->arena, rn_program, 1);
+    if (!program) return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_program_compile(kernel, &rest, &m.shape, views, program));
+    kernel->workspace_bytes = program->workspace_bytes;
+    out->reads_only_product = program->input_count == 1 && program->inputs->slot == 0;
+    if (out->reads_only_product && program->step_count == 1 && !program->other_count)
+        out->loop = program->steps->loop;
+    else if (out->reads_only_product)
+        out->tile = rn_cpu_reserve_workspace(kernel, (size_t)program->tile * program->inputs->size);
     return RN_OK;
 }
 
+/* Short rows are put together in a tile, so that each of the program's loops has enough to do. */
+static rn_fault run_together(const rn_epilogue *epilogue, const rn_cpu_call *call, char *rows,
+                             rn_region region) {
+    const rn_program *program = epilogue->program;
+    size_t size = program->output_sizes[0];
+    rn_grid tile = {call->workspace + epilogue->tile, region.columns, 1};
+    rn_fault fault = RN_NO_FAULT;
+    for (int64_t i = 0, together = program->tile / region.columns; i < region.rows; i += together) {
+        rn_grid result = {rn_element(rows, i * epilogue->columns, size), epilogue->columns, 1};
+        int64_t count = RN_MIN(region.rows - i, together);
+        rn_copy_grid(program->isa, size, tile, result, count, region.columns);
+        fault = rn_greater_fault(fault, rn_program_run(program, &tile.data, &tile.data,
+                                                       call->workspace, 0, count * region.columns));
+        rn_copy_grid(program->isa, size, result, tile, count, region.columns);
+    }
+    return fault;
+}
+
 rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call, rn_region region) {
-    if (!epilogue->program) return RN_NO_FAULT;
+    const rn_program *program = epilogue->program;
+    if (!program) return RN_NO_FAULT;
     int input_count = ((const rn_cpu_kernel *)call->kernel)->desc->input_count;
-    void *inputs[RN_MAX_MAP_INPUTS] = {call->operands[input_count]};
-    for (int i = 2; i < input_count; i++) inputs[i] = call->operands[i];
+    size_t size = program->output_sizes[0];
     int64_t first = region.row * epilogue->columns + region.column;
+    char *row = rn_element(call->operands[input_count], first, size);
     if (region.columns == epilogue->columns) region.columns *= region.rows, region.rows = 1;
     rn_fault fault = RN_NO_FAULT;
+    if (epilogue->loop) {
+        for (int64_t i = 0; i < region.rows; i++) {
+            void *values = rn_element(row, i * epilogue->columns, size);
+            fault = rn_greater_fault(
+                fault, epilogue->loop(values, values, values, values, region.columns));
+        }
+        return fault;
+    }
+    if (epilogue->reads_only_product && region.rows > 1 && 4 * region.columns <= program->tile)
+        return run_together(epilogue, call, row, region);
+    void *inputs[RN_MAX_MAP_INPUTS] = {call->operands[input_count]};
+    for (int i = 2; i < input_count; i++) inputs[i] = call->operands[i];
     for (int64_t i = 0; i < region.rows; i++, first += epilogue->columns)
-        fault =
-            rn_greater_fault(fault, rn_program_run(epilogue->program, inputs, inputs,
-                                                   call->workspace, first, first + region.columns));
+        fault = rn_greater_fault(fault, rn_program_run(program, inputs, inputs, call->workspace,
+                                                       first, first + region.columns));
     return fault;
 }

@@ -14,7 +14,10 @@ typedef struct rn_epilogue {
     /* What is left to the microkernels: the inputs that are added, or 0, and the clamp. */
     int bias, residual;
     rn_finish finish;
-    rn_program *program; /* or else all of it; NULL if there is nothing to run */
+    rn_program *program; /* the rest, or NULL */
+    bool reads_only_product;
+    rn_loop *loop; /* the whole program, if it is one function of the product */
+    size_t tile;   /* or else room for short rows of the product, in the workspace */
 } rn_epilogue;
 
 /* Takes the start of the kernel's workspace. `microkernels` says that they compute the product. */

@@ -35,17 +35,17 @@ typedef rn_fault rn_loop(void *out, const void *a, const void *b, const void *c,
 typedef struct rn_finish {
     const void *bias;     /* one for each column, or NULL */
     const void *residual; /* laid out as the result, or NULL */
-    bool clamp;
-    double low, high;
+    bool has_low, has_high;
+    float low, high; /* bounds, which are infinite if it has none */
 } rn_finish;
 
-/* A block of a product, c[i][j] = sum over k of a[i][a_start + offsets[k]] * b[k][j]. With its rows
- * and offsets given as tables, `a` may be a matrix, its transpose, or the windows of an image. */
+/* A block of a product, c[i][j] = sum over k of a[starts[i] + offsets[k]] * b[k][j]. With those two
+ * tables, `a` may be a matrix, its transpose, or the windows of an image. */
 typedef struct rn_block {
     int64_t rows, columns, depth;
-    const void *const *a;
-    const int64_t *offsets;
-    int64_t a_start;
+    const void *a;
+    const int64_t *starts, *offsets;
+    int64_t run; /* for multiply_by_dots: the offsets come in runs of this many adjacent ones */
     /* b[k][j] is at j / panel * panel_step + k * b_step + j % panel. Whole vectors are read, and a
      * panel is some of them, no more than the microkernels' own. */
     const void *b;
@@ -55,19 +55,22 @@ typedef struct rn_block {
     bool accumulate; /* adds to what c holds */
     bool cold;       /* c and the residual are unlikely to be in the core's own caches */
     rn_finish finish;
-    /* If not 0, how many bytes from b the next block's weights lie, to be prefetched meanwhile. */
-    int64_t ahead;
+    /* The next block's weights lie `ahead` bytes from b. If `ahead_tiles` is not 0, each of the
+     * first so many tiles down a panel prefetches its share of them. */
+    int64_t ahead, ahead_tiles;
 } rn_block;
 
 /* A block is fastest with a multiple of this many rows, or if it is one vector wide, of the next.
  */
-enum { RN_TILE_ROWS = 6, RN_NARROW_TILE_ROWS = 8 };
+enum { RN_TILE_ROWS = 6, RN_NARROW_TILE_ROWS = 8, RN_DOT_ROWS = 4 };
 
 typedef struct rn_microkernels {
     int64_t lanes, panel; /* the columns in a vector, and in a register tile */
     void (*multiply)(const rn_block *block);
-    /* Reads a[i][... + j] for column j, in whole vectors. May be NULL. */
+    /* Reads a[... + j] for column j, in whole vectors. May be NULL. */
     void (*multiply_depthwise)(const rn_block *block);
+    /* Reads b[k][j] at j * panel_step + k, and has no finish. May be NULL. */
+    void (*multiply_by_dots)(const rn_block *block);
     /* Copies `depth` rows as dense panels, and fills up the last vector of each row with zeros. */
     void (*pack)(void *to, int64_t panel, const void *from, int64_t step, int64_t depth,
                  int64_t columns);
@@ -124,6 +127,7 @@ typedef struct rn_pool_run {
     int64_t rows, row_step, columns, column_step; /* of a window */
     int64_t ahead;                                /* how far past each cell to prefetch */
     bool average;
+    bool tiles; /* each cell of the images is in just one window */
 } rn_pool_run;
 
 typedef struct rn_isa {
@@ -147,7 +151,8 @@ typedef struct rn_isa {
     /* Normalises `columns` adjacent columns of one [length, inner] matrix. */
     void (*normalize)(const rn_axis_desc *axis, float *out, const float *x, int64_t columns);
     void (*pool)(const rn_pool_run *run, float *out, const float *x);
-    /* Adds to dx what the run's windows send back. An average does not read x. */
+    /* Adds to dx what the run's windows send back, or stores it if they tile the images. An average
+     * does not read x. */
     void (*pool_grad)(const rn_pool_run *run, float *dx, const float *dy, const float *x);
     /* `count` blocks of four numbers, from block `first` of the stream. */
     void (*random)(rn_distribution distribution, void *out, uint64_t seed, uint64_t first,

@@ -74,7 +74,7 @@ static rn_status prepare_map(rn_cpu_kernel *base, rn_constant *const *constants)
         views[i] = desc->views[i];
         RN_TRY(stage_if_transposed(kernel, i, &views[i]));
     }
-    RN_TRY(rn_program_compile(base, &desc->map, views, &kernel->program));
+    RN_TRY(rn_program_compile(base, desc, &desc->map, views, &kernel->program));
     kernel->program.streams = kernel->points >= UNCACHED_MAP && kernel->program.step_count > 1;
     base->workspace_bytes = kernel->program.workspace_bytes;
     rn_cpu_set_task(base, run_tiles, rn_divide_up(kernel->points, kernel->program.tile),

@@ -21,7 +21,8 @@ rn_matmul_desc rn_matmul_simplify(const rn_matmul_desc *product) {
 typedef struct matmul_kernel {
     rn_cpu_kernel base;
     rn_matmul_desc shape;
-    rn_view matrices; /* which of the weights' matrices each batch takes */
+    rn_view matrices;      /* which of the weights' matrices each batch takes */
+    const int64_t *starts; /* of a block's rows */
     int64_t row_blocks, column_blocks;
     rn_product product;
 } matmul_kernel;
@@ -33,14 +34,10 @@ static rn_fault multiply_block(const rn_cpu_call *call, int64_t batch, int64_t r
     const rn_product *p = &kernel->product;
     rn_region region = {batch * s->m + row, RN_MIN(s->m - row, p->block_rows), column,
                         RN_MIN(s->n - column, p->block_columns)};
-    int64_t first = rn_matrix_locate(&s->a, &s->batch, batch, row, 0),
-            step = rn_matrix_grid(&s->a).row;
-    const void *rows[RN_MAX_BLOCK_ROWS];
-    int64_t i = 0;
-    do rows[i] = rn_element(call->operands[0], first + i * step, p->size);
-    while (++i < region.rows);
+    const void *a =
+        rn_element(call->operands[0], rn_matrix_locate(&s->a, &s->batch, batch, row, 0), p->size);
     int64_t matrix = rn_view_locate(&kernel->matrices, &s->batch, batch);
-    return rn_product_run(p, call, rows, matrix, column, region);
+    return rn_product_run(p, call, a, kernel->starts, matrix, column, region);
 }
 
 /* A thread's neighbouring blocks share their part of the larger operand. */
@@ -81,11 +78,12 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     int64_t batches = rn_shape_count(&s->batch);
     p->weights = distinct_matrices(s, &kernel->matrices);
     p->a_step = rn_matrix_grid(&s->a).column;
+    p->run = p->a_step == 1 ? s->k : 1;
     RN_TRY(rn_product_prepare(base, constants[1], batches, s->m, s->n, p));
-    int64_t *offsets = RN_NEW(&base->arena, int64_t, p->block_depth);
-    if (!offsets) return RN_OUT_OF_MEMORY;
-    for (int64_t k = 0; k < p->block_depth; k++) offsets[k] = k * p->a_step;
-    p->offsets = offsets;
+    p->offsets = rn_list_multiples(base, p->block_depth, p->a_step);
+    kernel->starts =
+        rn_list_multiples(base, RN_MIN(p->block_rows, s->m), rn_matrix_grid(&s->a).row);
+    if (!p->offsets || !kernel->starts) return RN_OUT_OF_MEMORY;
     kernel->row_blocks = rn_divide_up(s->m, p->block_rows);
     kernel->column_blocks = rn_divide_up(s->n, p->block_columns);
     int64_t blocks = batches * kernel->row_blocks * kernel->column_blocks;

@@ -27,28 +27,42 @@ static cells cells_in_image(const rn_window *w, int64_t output) {
 typedef void run_visitor(const rn_cpu_call *call, const rn_pool_run *run, int64_t pooled,
                          int64_t cell);
 
-/* Visits the runs of row i of the output, which has at least `end` rows. */
-static void visit_row(const rn_cpu_call *call, int64_t i, int64_t end, run_visitor *visit) {
+static bool covers_once(const rn_window *w) {
+    return w->stride == w->size && w->dilation == 1 && w->pad_before >= 0 &&
+           w->output * w->size - w->pad_before >= w->input;
+}
+
+static bool tiles(const rn_image_desc *d) {
+    return covers_once(&d->rows) && covers_once(&d->columns);
+}
+
+/* Visits the runs of rows [first, end) of the output, which has at least `limit` rows. */
+static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int64_t limit,
+                       run_visitor *visit) {
     const rn_image_desc *d = &((const rn_cpu_kernel *)call->kernel)->desc->image;
     const rn_window *w = &d->columns;
-    int64_t width = w->input * d->channels;
+    int64_t width = w->input * d->channels, image = first / d->rows.output,
+            row = first % d->rows.output;
     int64_t last_whole = (w->input + w->pad_before - (w->size - 1) * w->dilation - 1) / w->stride;
-    cells rows = cells_in_image(&d->rows, i % d->rows.output);
-    int64_t line = (i / d->rows.output * d->rows.input + rows.first) * width;
     rn_pool_run run = {.channels = d->channels,
                        .pixel_step = w->stride * d->channels,
-                       .rows = rows.count,
                        .row_step = d->rows.dilation * width,
                        .column_step = w->dilation * d->channels,
-                       .average = d->average};
-    /* The processor does not foresee a walk along several short rows at once. */
-    if (i + 2 * PREFETCH_ROWS < end) run.ahead = PREFETCH_ROWS * d->rows.stride * width;
-    for (int64_t column = 0; column < w->output; column += run.pixels) {
-        cells columns = cells_in_image(w, column);
-        run.columns = columns.count;
-        run.pixels = columns.count == w->size ? RN_MIN(last_whole + 1, w->output) - column : 1;
-        visit(call, &run, (i * w->output + column) * d->channels,
-              line + columns.first * d->channels);
+                       .average = d->average,
+                       .tiles = tiles(d)};
+    for (int64_t i = first; i < end; i++, row++) {
+        if (row == d->rows.output) row = 0, image++;
+        cells rows = cells_in_image(&d->rows, row);
+        run.rows = rows.count;
+        /* The processor does not foresee a walk along several short rows at once. */
+        run.ahead = i + 2 * PREFETCH_ROWS < limit ? PREFETCH_ROWS * d->rows.stride * width : 0;
+        for (int64_t column = 0; column < w->output; column += run.pixels) {
+            cells columns = cells_in_image(w, column);
+            run.columns = columns.count;
+            run.pixels = columns.count == w->size ? RN_MIN(last_whole + 1, w->output) - column : 1;
+            visit(call, &run, (i * w->output + column) * d->channels,
+                  (image * d->rows.input + rows.first) * width + columns.first * d->channels);
+        }
     }
 }
 
@@ -61,7 +75,7 @@ static void pool_run(const rn_cpu_call *call, const rn_pool_run *run, int64_t po
 
 /* An item is a row of the output. */
 static rn_fault pool_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; i++) visit_row(call, i, end, pool_run);
+    visit_rows(call, first, end, end, pool_run);
     return RN_NO_FAULT;
 }
 
@@ -77,7 +91,7 @@ static rn_status prepare_pooling(rn_cpu_kernel *kernel, rn_constant *const *cons
     const rn_image_desc *d = &kernel->desc->image;
     double reads =
         (double)kernel->desc->operands[1].count * (double)d->rows.size * (double)d->columns.size;
-    rn_cpu_set_task(kernel, pool_rows, d->batch * d->rows.output, 0.1 * reads);
+    rn_cpu_set_task(kernel, pool_rows, d->batch * d->rows.output, 0.03 * reads);
     return RN_OK;
 }
 
@@ -111,11 +125,12 @@ static rn_fault send_rows_back(const rn_cpu_call *call, int64_t first, int64_t e
     const rn_window *w = &desc->image.rows;
     size_t row_bytes = (size_t)(desc->image.columns.input * desc->image.channels) * sizeof(float);
     first *= rows_in_item(w), end *= rows_in_item(w);
-    for (int64_t i = first; i < end; i++) {
+    if (tiles(&desc->image)) visit_rows(call, first, end, end, send_run_back);
+    for (int64_t i = first; i < end && !tiles(&desc->image); i++) {
         int64_t from = rows_zeroed(w, i), to = rows_zeroed(w, i + 1);
         memset(rn_element(call->operands[desc->input_count], from, row_bytes), 0,
                (size_t)(to - from) * row_bytes);
-        visit_row(call, i, end, send_run_back);
+        visit_rows(call, i, i + 1, end, send_run_back);
     }
     return RN_NO_FAULT;
 }

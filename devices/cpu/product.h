@@ -17,16 +17,18 @@ typedef struct rn_weights {
 
 typedef struct rn_product {
     /* Its user fills in these. Element k of a row of the left operand is at offsets[k]; or, given a
-     * step, at k * a_step, and then the table covers only one block's depth. */
+     * step, at k * a_step, and then the table covers only one block's depth. Each `run` of them in
+     * turn are adjacent. */
     rn_weights weights;
     bool depthwise;
     const int64_t *offsets;
-    int64_t a_step;
+    int64_t a_step, run;
 
     const rn_microkernels *microkernels;
+    void (*multiply)(const rn_block *block);
     size_t size;
     int64_t block_rows, block_columns, block_depth;
-    int64_t width; /* of a packed panel */
+    int64_t width; /* of a packed panel; 1 for dot products */
     void *packed;  /* all the weights, or NULL if each block is packed when it is needed */
     bool in_place; /* or is not even packed */
     size_t buffer; /* in the workspace, for that block */
@@ -39,10 +41,14 @@ typedef struct rn_product {
  * the blocks, packs constant weights, and takes the start of the workspace. */
 rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_t count,
                              int64_t rows, int64_t columns, rn_product *product);
-/* Computes one region of the result, epilogue and all, from the rows at `a` and the columns of one
- * matrix from `column` on, which starts a block. */
-rn_fault rn_product_run(const rn_product *product, const rn_cpu_call *call, const void *const *a,
-                        int64_t matrix, int64_t column, rn_region region);
+/* Computes one region of the result, epilogue and all, from the rows that are `starts` from `a` and
+ * the columns of one matrix from `column` on, which starts a block. */
+rn_fault rn_product_run(const rn_product *product, const rn_cpu_call *call, const void *a,
+                        const int64_t *starts, int64_t matrix, int64_t column, rn_region region);
+/* Whether the columns are so few that vectors are better laid along runs of the depth. */
+bool rn_prefers_dots(const rn_microkernels *microkernels, int64_t k, int64_t run, int64_t n);
+/* 0, step, 2 * step and so on, in the kernel's arena. NULL without memory. */
+const int64_t *rn_list_multiples(rn_cpu_kernel *kernel, int64_t count, int64_t step);
 
 /* Packs `depth` rows of some columns as panels, each row of a panel padded with zeros. */
 void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_grid from,
@@ -50,12 +56,6 @@ void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_
 
 static inline const rn_microkernels *rn_microkernels_for(const rn_isa *isa, size_t size) {
     return size == sizeof(float) ? &isa->f32_product : &isa->f64_product;
-}
-
-/* The rows of a left operand that start at these offsets. */
-static inline void rn_list_rows(const void **rows, const void *data, const int64_t *offsets,
-                                int64_t count, size_t size) {
-    for (int64_t i = 0; i < count; i++) rows[i] = rn_element(data, offsets[i], size);
 }
 
 /* The size of the fewest equal parts of `count` that are multiples of `unit`, and about `most`. */
@@ -70,6 +70,10 @@ static inline int64_t rn_panel_width(const rn_microkernels *microkernels, int64_
 
 static inline int64_t rn_tile_rows(const rn_microkernels *microkernels, int64_t n) {
     return n > microkernels->lanes ? RN_TILE_ROWS : RN_NARROW_TILE_ROWS;
+}
+/* The slower weights are prefetched the better, and a tile can do a cache line in each step. */
+static inline int64_t rn_ahead_tiles(int64_t rows) {
+    return RN_MIN(RN_MAX(rows / RN_TILE_ROWS, 4), 16);
 }
 
 #endif

@@ -46,9 +46,9 @@ typedef struct rn_program {
     double nanoseconds; /* for one point, roughly */
 } rn_program;
 
-/* Compiles the kernel's code, in its arena, for these views of its inputs. */
-rn_status rn_program_compile(rn_cpu_kernel *kernel, const rn_shape *shape, const rn_view *views,
-                             rn_program *out);
+/* Compiles the descriptor's code, in the kernel's arena, for these views of its inputs. */
+rn_status rn_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
+                             const rn_shape *shape, const rn_view *views, rn_program *out);
 /* Runs it at points [first, end). */
 rn_fault rn_program_run(const rn_program *program, void *const *inputs, void *const *outputs,
                         char *workspace, int64_t first, int64_t end);

@@ -10,6 +10,7 @@ enum { MOST_STEPS = 7 * RN_MAX_CODE, TEMPORARY = -1, WIDEST_VECTOR = 16 };
 
 typedef struct compiler {
     rn_cpu_kernel *kernel;
+    const rn_kernel_desc *desc;
     const rn_instr *code;
     rn_program *program;
     int places[RN_MAX_CODE], last_use[RN_MAX_CODE]; /* of each register */
@@ -91,7 +92,7 @@ static int emit_instr(compiler *c, const rn_instr *instr, int out) {
 /* The output that a register can be computed into, or TEMPORARY. A lone output may be an input's
  * memory, so it is written only when nothing is left to read. */
 static int target_of(const compiler *c, int reg) {
-    const rn_kernel_desc *desc = c->kernel->desc;
+    const rn_kernel_desc *desc = c->desc;
     int first_store = desc->code_length - desc->output_count;
     if (desc->output_count == 1 && reg != first_store - 1) return TEMPORARY;
     for (int i = 0; i < desc->output_count; i++)
@@ -138,7 +139,7 @@ static void add_input(compiler *c, int slot, const rn_shape *shape, const rn_vie
         if (c->inputs[i].slot == slot) return;
     rn_program_input *input = &c->inputs[c->program->input_count++];
     *input = (rn_program_input){.slot = slot, .shape = *shape, .view = *view};
-    input->size = rn_dtype_size(c->kernel->desc->operands[slot].dtype);
+    input->size = rn_dtype_size(c->desc->operands[slot].dtype);
     rn_views_simplify(&input->shape, &input->view, 1);
     const int64_t *strides = input->view.strides;
     input->dense = input->shape.rank == 1 && (strides[0] == 1 || input->shape.dims[0] == 1);
@@ -176,17 +177,30 @@ static rn_status keep(compiler *c) {
     return p->inputs && p->others && p->steps ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
-rn_status rn_program_compile(rn_cpu_kernel *kernel, const rn_shape *shape, const rn_view *views,
-                             rn_program *out) {
-    const rn_kernel_desc *desc = kernel->desc;
+/* Finds each register's last use, which stays 0 if nothing needs it. What can fault is needed. */
+static void trace_uses(compiler *c) {
+    bool all = rn_kernel_can_fault(c->desc);
+    for (int reg = c->desc->code_length; reg-- > 0;) {
+        const rn_instr *instr = &c->code[reg];
+        if (!c->last_use[reg] && (all || instr->opcode == RN_EW_STORE))
+            c->last_use[reg] = RN_MAX_CODE;
+        for (int i = 0; c->last_use[reg] && i < rn_opcodes[instr->opcode].arity; i++)
+            if (!c->last_use[instr->args[i]]) c->last_use[instr->args[i]] = reg;
+    }
+}
+
+rn_status rn_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
+                             const rn_shape *shape, const rn_view *views, rn_program *out) {
     *out = (rn_program){.isa = kernel->isa, .output_count = desc->output_count, .nanoseconds = 0.1};
-    compiler c = {.kernel = kernel, .code = desc->code, .program = out};
+    compiler c = {.kernel = kernel, .desc = desc, .code = desc->code, .program = out};
+    trace_uses(&c);
     for (int reg = 0; reg < desc->code_length; reg++) {
         const rn_instr *instr = &desc->code[reg];
-        if (instr->opcode == RN_EW_LOAD) add_input(&c, instr->slot, shape, &views[instr->slot]);
-        for (int i = 0; i < rn_opcodes[instr->opcode].arity; i++) c.last_use[instr->args[i]] = reg;
+        if (c.last_use[reg] && instr->opcode == RN_EW_LOAD)
+            add_input(&c, instr->slot, shape, &views[instr->slot]);
     }
     out->tile = choose_tile(&c, rn_shape_count(shape));
-    for (int reg = 0; reg < desc->code_length; reg++) RN_TRY(add_instr(&c, reg));
+    for (int reg = 0; reg < desc->code_length; reg++)
+        if (c.last_use[reg]) RN_TRY(add_instr(&c, reg));
     return keep(&c);
 }

@@ -43,6 +43,12 @@ static inline bool rn_is_depthwise(const rn_kernel_desc *desc) {
     return d->groups > 1 && d->channels == d->groups && desc->operands[0].dtype == RN_F32;
 }
 
+/* How many elements of a window in turn are adjacent. */
+static inline int64_t rn_windows_run(const rn_image_desc *d) {
+    bool whole_rows = d->groups == 1 && d->columns.dilation == 1;
+    return d->channels / d->groups * (whole_rows ? d->columns.size : 1);
+}
+
 /* Fills in an rn_cells for `rows` by `span` cells of an f32 image, from the first of the window of
  * output pixel (row, column) on. Rows are a dilation apart, and columns adjacent. */
 void rn_list_cells(const float **cells, const rn_image_desc *d, const float *image,

@@ -9,6 +9,7 @@
 #include "devices/cpu/conv.h"
 
 enum {
+    TAPS = 9,
     PIECE = 4096,       /* elements of one point of a piece of the filter */
     KEPT_FILTER = 5120, /* the same of a whole filter that a thread transforms only once */
     KEPT_BLOCK_TILES = 48,
@@ -24,7 +25,7 @@ typedef struct winograd_kernel {
     int64_t width, panels, depth, pieces; /* a piece of the filter is `depth` by `width` */
     bool keeps_filter;
     const float *zeros;
-    int64_t *offsets;
+    const int64_t *starts, *offsets;
     size_t cell_points, filter_points, sums, cells; /* in the workspace */
 } winograd_kernel;
 
@@ -89,17 +90,33 @@ static void transform_cells(const rn_cpu_call *call, int64_t first, int64_t end)
     }
 }
 
-static void transform_filter(const rn_cpu_call *call, int64_t panel, int64_t piece) {
+static rn_points find_taps(const rn_cpu_call *call, int64_t panel, int64_t piece) {
     const winograd_kernel *k = call->kernel;
     const rn_image_desc *d = &k->base.desc->image;
     float *packed = ((const rn_conv_kernel *)k->base.inner)->product.packed;
-    int64_t column = panel * k->width, channel = piece * k->depth;
-    int64_t step = packed ? k->width : d->out_channels;
-    float *taps = packed ? packed + column * 9 * d->channels : (float *)call->operands[1] + column;
+    int64_t column = panel * k->width, step = packed ? k->width : d->out_channels;
+    float *taps =
+        packed ? packed + column * TAPS * d->channels : (float *)call->operands[1] + column;
+    return (rn_points){taps + piece * k->depth * step, step, d->channels * step};
+}
+
+static void transform_filter(const rn_cpu_call *call, int64_t panel, int64_t piece) {
+    const winograd_kernel *k = call->kernel;
+    const rn_image_desc *d = &k->base.desc->image;
     k->base.isa->winograd.from_filter(filter_points(call, panel, piece),
-                                      (rn_points){taps + channel * step, step, d->channels * step},
-                                      RN_MIN(d->channels - channel, k->depth),
-                                      RN_MIN(d->out_channels - column, k->width));
+                                      find_taps(call, panel, piece),
+                                      RN_MIN(d->channels - piece * k->depth, k->depth),
+                                      RN_MIN(d->out_channels - panel * k->width, k->width));
+}
+
+/* The products of the points share the prefetching of the next piece's taps, half a tap each. */
+static void look_ahead(rn_block *block, rn_points taps, int64_t point) {
+    bool whole = block->rows >= 4 * RN_TILE_ROWS;
+    int64_t tap = whole ? point : point / 2, half = whole ? 0 : point % 2 * (block->depth / 2);
+    uintptr_t start =
+        (uintptr_t)taps.data + (size_t)(tap * taps.point_step + half * taps.step) * sizeof(float);
+    block->ahead = (int64_t)(start - (uintptr_t)block->b);
+    block->ahead_tiles = tap < TAPS ? rn_ahead_tiles(block->rows) : 0;
 }
 
 static void multiply_points(const rn_cpu_call *call, rn_points sums, int64_t tiles, int64_t panel,
@@ -108,22 +125,25 @@ static void multiply_points(const rn_cpu_call *call, rn_points sums, int64_t til
     const rn_image_desc *d = &k->base.desc->image;
     const rn_microkernels *microkernels = &k->base.isa->f32_product;
     rn_points cells = cell_points(call, piece), filter = filter_points(call, panel, piece);
-    const void *rows[BLOCK_TILES];
-    for (int64_t i = 0; i < tiles; i++) rows[i] = cells.data + i * cells.step;
     int64_t columns = RN_MIN(d->out_channels - panel * k->width, k->width);
     rn_block block = {.rows = tiles,
                       .columns = rn_round_up(columns, microkernels->lanes),
                       .depth = RN_MIN(d->channels - piece * k->depth, k->depth),
-                      .a = rows,
+                      .starts = k->starts,
                       .offsets = k->offsets,
                       .b_step = k->width,
                       .panel = k->width,
                       .c_step = sums.step,
                       .accumulate = piece > 0};
+    int64_t next = panel * k->pieces + piece + 1;
+    bool looks_ahead =
+        k->base.base.absorbed_inputs && !k->keeps_filter && next < k->panels * k->pieces;
+    rn_points taps = looks_ahead ? find_taps(call, next / k->pieces, next % k->pieces) : filter;
     for (int64_t point = 0; point < RN_POINTS; point++) {
-        block.a_start = point * cells.point_step;
+        block.a = cells.data + point * cells.point_step;
         block.b = filter.data + point * filter.point_step;
         block.c = sums.data + point * sums.point_step;
+        if (looks_ahead) look_ahead(&block, taps, point);
         microkernels->multiply(&block);
     }
 }
@@ -205,6 +225,9 @@ static bool takes_winograd(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant 
     if (!cpu->config->winograd || desc->operands[0].dtype != RN_F32 || d->groups > 1 ||
         !is_plain_3(&d->rows) || !is_plain_3(&d->columns) || d->channels < LEAST_CHANNELS)
         return false;
+    if (rn_prefers_dots(&cpu->isa->f32_product, TAPS * d->channels, rn_windows_run(d),
+                        d->out_channels))
+        return false;
     int64_t lanes = cpu->isa->f32_product.lanes;
     double direct = 4.5 * (double)(d->rows.output * d->columns.output) * (double)d->channels *
                     (double)rn_divide_up(d->out_channels, lanes);
@@ -247,9 +270,9 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     double nanoseconds = 0.3 * (double)d->batch * winograd_cycles(d, base->isa->f32_product.lanes);
     choose_blocks(k, rn_pool_workers(base->cpu->pool, nanoseconds));
     k->zeros = RN_NEW(&base->arena, float, d->channels);
-    k->offsets = RN_NEW(&base->arena, int64_t, k->depth);
-    if (!k->zeros || !k->offsets) return RN_OUT_OF_MEMORY;
-    for (int64_t i = 0; i < k->depth; i++) k->offsets[i] = i;
+    k->starts = rn_list_multiples(base, k->block_tiles, k->depth);
+    k->offsets = rn_list_multiples(base, k->depth, 1);
+    if (!k->zeros || !k->starts || !k->offsets) return RN_OUT_OF_MEMORY;
     RN_TRY(rn_epilogue_prepare(base, d->out_channels, true, &k->epilogue));
     k->cell_points = reserve_points(k, k->pieces, k->block_tiles, k->depth);
     k->filter_points =

@@ -39,8 +39,8 @@ static void begin_3x3(kernel_case *c, uint64_t seed, int64_t side, int64_t in, i
 /* On small numbers it is exact, and an infinity or NaN gives just what a plain sum would. */
 static void winograd_is_the_same_convolution(void **isa) {
     /* A filter that is kept, several panels, several pieces, and several blocks of tiles. */
-    static const int64_t shapes[][3] = {{14, 16, 17}, {12, 17, 70}, {9, 70, 80},
-                                        {10, 300, 9}, {29, 19, 12}, {8, 1030, 3}};
+    static const int64_t shapes[][3] = {{14, 16, 17},  {12, 17, 70}, {9, 70, 80},
+                                        {10, 300, 16}, {29, 19, 15}, {8, 530, 16}};
     int taken = 0, count = case_count(2 * RN_COUNT(shapes));
     for (int i = 0; i < count; i++) {
         const int64_t *shape = shapes[i / 2 % RN_COUNT(shapes)];
@@ -123,12 +123,29 @@ static void depthwise_windows_of_every_kind(void **isa) {
     }
 }
 
+/* Whole and ragged runs, every remainder of rows and columns, and several blocks of depth. */
+static void few_output_channels(void **isa) {
+    for (int i = 0; i < case_count(40); i++) {
+        kernel_case c;
+        case_begin(&c, RN_CONV, (uint64_t)i);
+        int64_t groups = i % 5 ? 1 : 2, channels = i % 13 ? case_between(&c, 3, 50) : 700;
+        rn_image_desc *d = &c.desc.image;
+        *d = (rn_image_desc){1, groups * channels, groups * (1 + i % 7), groups};
+        d->rows = window_of(&c, case_between(&c, 1, 4), case_between(&c, 1, 3), 1, 1);
+        d->columns = window_of(&c, case_between(&c, 1, 9), case_between(&c, 1, 9),
+                               case_between(&c, 1, 2), i % 4 ? 1 : 2);
+        add_operands(&c, VALUES_GAPPED, VALUES_COARSE, true);
+        check_on_any_threads(*isa, &c);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(winograd_is_the_same_convolution),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
         cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
         cmocka_unit_test(depthwise_windows_of_every_kind),
+        cmocka_unit_test(few_output_channels),
     };
     return run_for_each_isa(tests, RN_COUNT(tests));
 }

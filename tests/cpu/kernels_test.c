@@ -31,7 +31,8 @@ static void large_cases_give_the_same_bytes_on_any_threads(void **isa) {
 
 /* Every number of rows and of vectors in a register tile, and several blocks along each side. */
 static void products_of_every_tile_and_block(void **isa) {
-    static const int64_t blocked[][3] = {{1, 400, 300}, {7, 800, 70}, {1000, 3, 17}, {2, 5, 2100}};
+    static const int64_t blocked[][3] = {{1, 400, 300}, {7, 800, 70}, {1000, 3, 17},
+                                         {2, 5, 2100},  {5, 9001, 1}, {2, 4100, 7}};
     kernel_case c;
     for (int64_t m = 1; m <= 11; m++)
         for (int64_t n = m % 4 + 1; n <= 68; n += 7) {

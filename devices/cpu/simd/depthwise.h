@@ -4,7 +4,7 @@
 
 #include "devices/cpu/simd/vector.h"
 
-#define EACH_OUTPUT(p) RN_UNROLL for (int64_t p = 0; p < RN_DEPTHWISE_PIXELS; p++)
+#define EACH_OUTPUT(p) EACH_OF(RN_DEPTHWISE_PIXELS, p)
 
 /* One vector of channels of a few pixels. Where the window is a constant, the compiler loads a cell
  * once for all the pixels that read it. */

@@ -4,6 +4,7 @@
 
 #include "devices/cpu/simd/axis.h"
 #include "devices/cpu/simd/depthwise.h"
+#include "devices/cpu/simd/dot.h"
 #include "devices/cpu/simd/elementwise.h"
 #include "devices/cpu/simd/layout.h"
 #include "devices/cpu/simd/random.h"
@@ -44,8 +45,9 @@ const rn_isa ISA = {
                  [RN_I32] = to_i32,
                  [RN_U8] = to_u8,
                  [RN_BOOL] = to_bool},
-    .f32_product = {LANES, PANEL_VECTORS *LANES, multiply_f32, multiply_depthwise_f32, pack_f32},
-    .f64_product = {LANES / 2, PANEL_VECTORS *LANES / 2, multiply_f64, NULL, pack_f64},
+    .f32_product = {LANES, PANEL_VECTORS *LANES, multiply_f32, multiply_depthwise_f32,
+                    multiply_by_dots, pack_f32},
+    .f64_product = {LANES / 2, PANEL_VECTORS *LANES / 2, multiply_f64, NULL, NULL, pack_f64},
     .winograd = {points_of_cells, points_of_filter, pixels_of_points},
     .depthwise = depthwise,
     .transpose = transpose,

@@ -68,8 +68,26 @@ RN_INLINE void pool_run(rn_pool_run run, float *out, const float *x, bool averag
                                 lanes, average));
 }
 
+/* Of four cells, without the loops that would cost more than they do. */
+static void pool_2x2(rn_pool_run run, float *out, const float *x) {
+    for (int64_t p = 0; p < run.pixels; p++, out += run.channels)
+        EACH_VECTOR(c, lanes, run.channels, {
+            const float *top = x + p * run.pixel_step + c, *bottom = top + run.row_step;
+            vf first =
+                vf_maximum(vf_load_some(top + run.column_step, lanes), vf_load_some(top, lanes));
+            vf second = vf_maximum(vf_load_some(bottom + run.column_step, lanes),
+                                   vf_load_some(bottom, lanes));
+            vf_store_some(out + c, lanes, vf_maximum(second, first));
+        });
+}
+
+static bool is_2x2_maximum(const rn_pool_run *run) {
+    return !run->average && run->rows == 2 && run->columns == 2;
+}
+
 static void pool(const rn_pool_run *run, float *out, const float *x) {
-    if (run->average) pool_run(*run, out, x, true);
+    if (is_2x2_maximum(run)) pool_2x2(*run, out, x);
+    else if (run->average) pool_run(*run, out, x, true);
     else pool_run(*run, out, x, false);
 }
 
@@ -77,30 +95,41 @@ static void pool(const rn_pool_run *run, float *out, const float *x) {
     for (int64_t i = 0; i < run->rows; i++) \
         for (int64_t j = 0, at = i * run->row_step; j < run->columns; j++, at += run->column_step)
 
-RN_INLINE void add_to(float *total, int lanes, vf term) {
-    vf_store_some(total, lanes, vf_add(vf_load_some(total, lanes), term));
+RN_INLINE void give(const rn_pool_run *run, float *dx, int lanes, vf term) {
+    vf_store_some(dx, lanes, vf_add(run->tiles ? vf_set(0) : vf_load_some(dx, lanes), term));
 }
 
-/* One vector of channels of one window. Each lane of dy is zeroed once a cell has taken it. */
+/* What a cell takes of dy, each lane of which is zeroed once some cell has taken it. */
+RN_INLINE vf share_of_maximum(vf *dy, vf value, vf most) {
+    vf none = vf_set(0), for_number = vf_select(vf_is_nan(most), none, *dy);
+    vf taken = vf_select(vf_is_nan(value), *dy, vf_select(vf_less(value, most), none, for_number));
+    *dy = vf_xor(*dy, taken);
+    return taken;
+}
+
+/* These take one vector of channels of one window. */
 RN_INLINE void give_to_maximum(const rn_pool_run *run, float *dx, vf dy, const float *x,
                                int lanes) {
-    vf none = vf_set(0), most = vf_set(-INFINITY);
+    vf most = vf_set(-INFINITY);
     EACH_CELL(at) {
         RN_PREFETCH(x + at + run->ahead);
         most = vf_maximum(vf_load_some(x + at, lanes), most);
     }
-    EACH_CELL(at) {
-        vf value = vf_load_some(x + at, lanes), for_number = vf_select(vf_is_nan(most), none, dy);
-        vf taken =
-            vf_select(vf_is_nan(value), dy, vf_select(vf_less(value, most), none, for_number));
-        add_to(dx + at, lanes, taken);
-        dy = vf_xor(dy, taken);
-    }
+    EACH_CELL(at)
+    give(run, dx + at, lanes, share_of_maximum(&dy, vf_load_some(x + at, lanes), most));
+}
+
+RN_INLINE void give_to_2x2(const rn_pool_run *run, float *dx, vf dy, const float *x, int lanes) {
+    const int64_t at[] = {0, run->column_step, run->row_step, run->row_step + run->column_step};
+    vf values[4];
+    EACH_OF(4, i) values[i] = vf_load_some(x + at[i], lanes);
+    vf most = vf_maximum(vf_maximum(values[0], values[1]), vf_maximum(values[2], values[3]));
+    EACH_OF(4, i) give(run, dx + at[i], lanes, share_of_maximum(&dy, values[i], most));
 }
 
 RN_INLINE void give_to_all(const rn_pool_run *run, float *dx, vf dy, int lanes) {
     vf share = vf_div(dy, vf_set((float)(run->rows * run->columns)));
-    EACH_CELL(at) add_to(dx + at, lanes, share);
+    EACH_CELL(at) give(run, dx + at, lanes, share);
 }
 
 static void pool_grad(const rn_pool_run *given, float *dx, const float *dy, const float *x) {
@@ -108,7 +137,8 @@ static void pool_grad(const rn_pool_run *given, float *dx, const float *dy, cons
     for (int64_t p = 0, at = 0; p < run.pixels; p++, at += run.pixel_step, dy += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
             vf gradient = vf_load_some(dy + c, lanes);
-            if (run.average) give_to_all(&run, dx + at + c, gradient, lanes);
+            if (is_2x2_maximum(&run)) give_to_2x2(&run, dx + at + c, gradient, x + at + c, lanes);
+            else if (run.average) give_to_all(&run, dx + at + c, gradient, lanes);
             else give_to_maximum(&run, dx + at + c, gradient, x + at + c, lanes);
         });
 }

@@ -4,10 +4,8 @@
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
 /* A lone row takes this many vectors at once, so that its sums do not wait for each other. */
 #define ROW_VECTORS 8
-/* The first few tiles down a panel each prefetch their share of the next. */
-#define AHEAD_TILES 4
-#define EACH_COLUMN(v) RN_UNROLL for (int64_t v = 0; v < vectors; v++)
-#define EACH_SUM(r, v) RN_UNROLL for (int64_t r = 0; r < rows; r++) EACH_COLUMN(v)
+#define EACH_COLUMN(v) EACH_OF(vectors, v)
+#define EACH_SUM(r, v) EACH_OF(rows, r) EACH_COLUMN(v)
 /* The same, moving a pointer on by `step` for each row. */
 #define EACH_SUM_AT(r, v, pointer, step) \
     RN_UNROLL for (int64_t r = 0; r < rows; r++, pointer += r < rows ? step : 0) EACH_COLUMN(v)
@@ -20,33 +18,32 @@ RN_INLINE void NAME(add_matrix)(vreal *sums, int rows, int vectors, int lanes, c
     }
 }
 
-/* Stores a tile of sums, each vector of which holds `lanes` columns. */
-RN_INLINE void NAME(finish)(const rn_block *block, int64_t row, int64_t column, vreal *sums,
+/* Stores a tile of sums at `at`, each vector of which holds `lanes` columns. */
+RN_INLINE void NAME(finish)(const rn_block *block, int64_t at, int64_t column, vreal *sums,
                             int rows, int vectors, int lanes) {
     const rn_finish *finish = &block->finish;
     const real *bias = finish->bias, *residual = finish->residual;
-    int64_t step = block->c_step, at = row * step + column;
+    int64_t step = block->c_step;
     real *c = (real *)block->c + at;
     if (block->accumulate) NAME(add_matrix)(sums, rows, vectors, lanes, c, step);
     if (bias) NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
     if (residual) NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, step);
-    if (finish->clamp) {
-        vreal low = V(set)((real)finish->low), high = V(set)((real)finish->high);
-        EACH_SUM(r, v) SUM(r, v) = V(min)(high, V(max)(low, SUM(r, v)));
-    }
+    if (finish->has_low) EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(finish->low), SUM(r, v));
+    if (finish->has_high) EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(finish->high), SUM(r, v));
     EACH_SUM_AT(r, v, c, step) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
 }
 
 /* For a tile that reaches past the last column. */
-RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t row, int64_t column,
+RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t at, int64_t column,
                                         const vreal *sums, int rows, int vectors) {
     const rn_block block = *given;
-    for (int r = 0; r < rows; r++)
-        for (int v = 0; v < vectors; v++) {
-            int64_t j = column + v * WIDTH;
+    for (int v = 0; v < vectors; v++, at += WIDTH, column += WIDTH) {
+        int lanes = (int)RN_MIN(block.columns - column, WIDTH);
+        for (int r = 0; r < rows; r++) {
             vreal sum = SUM(r, v);
-            NAME(finish)(&block, row + r, j, &sum, 1, 1, (int)RN_MIN(block.columns - j, WIDTH));
+            NAME(finish)(&block, at + r * block.c_step, column, &sum, 1, 1, lanes);
         }
+    }
 }
 
 #ifndef EACH_TILE
@@ -92,20 +89,22 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     const real *a[RN_NARROW_TILE_ROWS];
     const int64_t *offset = block->offsets, *end = offset + block->depth;
     int64_t b_step = block->b_step, panel_step = block->panel_step;
+    int64_t at = row * block->c_step + column;
     bool looks_ahead = rows == RN_TILE_ROWS && !depthwise;
     uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
-    if (looks_ahead && block->ahead && row < AHEAD_TILES * rows) {
-        ahead_step = (uintptr_t)vectors * sizeof(vreal) / AHEAD_TILES;
+    if (looks_ahead && row < block->ahead_tiles * rows) {
+        ahead_step =
+            ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)block->ahead_tiles + 1;
         ahead += (uintptr_t)block->ahead + (uintptr_t)(row / rows * block->depth) * ahead_step;
     }
     if (looks_ahead && block->cold) {
-        int64_t step = block->c_step, at = row * step + column;
+        int64_t step = block->c_step;
         NAME(prefetch_tile)((const real *)block->c + at, step, rows, vectors);
         if (block->finish.residual)
             NAME(prefetch_tile)((const real *)block->finish.residual + at, step, rows, vectors);
     }
-    RN_UNROLL for (int r = 0; r < rows; r++) a[r] =
-        (const real *)block->a[row + r] + block->a_start + (depthwise ? column : 0);
+    const int64_t *starts = block->starts + row;
+    EACH_OF(rows, r) a[r] = (const real *)block->a + starts[r] + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
     do {
@@ -122,11 +121,11 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     } while (++offset < end);
 
     if (column + vectors * WIDTH <= block->columns) {
-        NAME(finish)(block, row, column, sums, rows, vectors, WIDTH);
+        NAME(finish)(block, at, column, sums, rows, vectors, WIDTH);
     } else {
         vreal spilled[RN_TILE_ROWS * PANEL_VECTORS];
         EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
-        NAME(finish_ragged)(block, row, column, spilled, rows, vectors);
+        NAME(finish_ragged)(block, at, column, spilled, rows, vectors);
     }
 }
 

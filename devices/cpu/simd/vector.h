@@ -3,6 +3,7 @@
 #define RN_DEVICES_CPU_SIMD_VECTOR_H
 
 #include <math.h>
+#include <string.h>
 
 #include "core/half.h"
 #include "devices/cpu/isa.h"
@@ -20,6 +21,9 @@
             __VA_ARGS__;                              \
         }                                             \
     } while (0)
+
+/* A loop over a few registers. */
+#define EACH_OF(count, i) RN_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
 
 /* These take from 1 lane up to all of them. */
 RN_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
@@ -59,7 +63,7 @@ RN_INLINE vf vf_finish(const rn_finish *finish, vf sum, int64_t channel, int64_t
     const float *bias = finish->bias, *residual = finish->residual;
     if (bias) sum = vf_add(sum, vf_load_some(bias + channel, lanes));
     if (residual) sum = vf_add(sum, vf_load_some(residual + at, lanes));
-    return finish->clamp ? vf_clamp(sum, (float)finish->low, (float)finish->high) : sum;
+    return vf_clamp(sum, finish->low, finish->high);
 }
 
 RN_INLINE float vf_first(vf a) {

@@ -4,8 +4,6 @@
 
 #include "devices/cpu/simd/vector.h"
 
-#define EACH_OF(count, i) RN_UNROLL for (int64_t i = 0; i < (count); i++)
-
 typedef struct quad {
     vf at[4];
 } quad;
