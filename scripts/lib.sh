@@ -46,6 +46,7 @@ is_met() {
     fashion-mnist)
         packages=dataset-fashion-mnist && [[ -d /usr/share/datasets/fashion-mnist ]]
         ;;
+    onnx-tests) packages=libonnx-testdata && [[ -d /usr/share/libonnx-testdata/data/node ]] ;;
     german-locale) packages=locales-all && [[ $(locale -a) == *de_DE.[uU][tT][fF]* ]] ;;
     libfuzzer)
         packages=libclang-rt-dev && links clang c stdio.h -fsanitize=address,fuzzer-no-link
@@ -123,7 +124,7 @@ setup() {
 
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
-        --optional openblas openblas64 zlib stb dlpack fashion-mnist mpi groff
+        --optional openblas openblas64 zlib stb dlpack fashion-mnist onnx-tests mpi groff
 }
 
 # configure NAME [CMAKE_OPTION...]

@@ -15,7 +15,7 @@ static void let_values(rn_onnx_call *n, const char *name, rn_values values) {
     rn_onnx_let(n, name, RN_VALS(values.items, values.count));
 }
 
-/* Runs the formula on each item of a list, as x, with its number as i. */
+/* Runs the rule on each item of a list, as x, with its number as i. */
 static rn_values each(rn_onnx_call *n, const char *list, rn_onnx_rule *rule) {
     rn_values given = rn_onnx_values(n, list);
     const rn_value **changed = rn_new_values(n->b, given.count);
@@ -73,6 +73,32 @@ static void run_body(rn_onnx_call *n, rn_values inputs) {
     rn_onnx_let(n, "rows", RN_VALS(outputs + carried, row_count));
 }
 
+/* After no steps, only the body's declaration can tell the shape of a row whose rank is unknown.
+ * It counts only then, since exporters get it wrong. */
+static void shape_empty_rows(rn_onnx_call *n) {
+    rn_message body =
+        rn_message_body(rn_onnx_find_attribute(n->node, "body").proto, ATTRIBUTE_GRAPH);
+    rn_values rows = rn_onnx_values(n, "rows");
+    const rn_value **shaped = rn_new_values(n->b, rows.count);
+    rn_field output;
+    for (int64_t i = -rn_onnx_int(n, "carried");
+         i < rows.count && rn_message_seek(&body, GRAPH_OUTPUT, &output); i++) {
+        rn_type type;
+        if (i < 0 || !shaped) continue;
+        shaped[i] = rows.items[i];
+        if (n->b->status || rows.items[i]->shape.rank != RN_UNKNOWN ||
+            rn_onnx_declared_type(output.body, NULL, &type) || type.shape.rank <= 0)
+            continue;
+        rn_onnx_let(n, "x", RN_VAL(rows.items[i]));
+        rn_onnx_let(n, "declared", RN_DIMS(&type.shape));
+        rn_onnx_do(n, "sizes = concat([shape(x, i64), relu(constant(declared, i64))])");
+        shaped[i] =
+            rn_onnx_value_of(n, "reshape(x, sizes[:where(sizes[0] == 0, size(sizes), rank(x))])");
+    }
+    if (!n->b->status) n->b->status = rn_proto_status(&n->node->scope->model->file);
+    rn_onnx_let(n, "rows", RN_VALS(shaped, rows.count));
+}
+
 /* A node may leave out its last outputs, but the body still gives all of the state. */
 static int count_rows(rn_onnx_call *n, int64_t carried, int64_t carried_out) {
     int row_count = (int)RN_MAX(n->node->output_count - carried_out, 0);
@@ -85,16 +111,16 @@ static void loop_step(rn_onnx_call *n) {
     run_body(n, join(n, rn_onnx_values(n, "[t]"), rn_onnx_values(n, "state")));
 }
 
+/* As in ONNX Runtime, the body can end even a loop that was given no condition. */
 static void loop(rn_onnx_call *n) {
-    bool is_conditional = rn_onnx_has(n, "condition") || !rn_onnx_has(n, "trips");
     if (!rn_onnx_has(n, "condition")) rn_onnx_do(n, "condition = true");
     rn_values inputs = rn_onnx_values(n, "inputs");
     let_values(n, "state", join(n, rn_onnx_values(n, "[condition]"), inputs));
     rn_onnx_repeat(n, &(rn_onnx_loop){.count = "trips",
                                       .step = loop_step,
                                       .row_count = count_rows(n, 1 + inputs.count, inputs.count),
-                                      .is_conditional = is_conditional,
-                                      .shapes_vary = true});
+                                      .is_open = true});
+    shape_empty_rows(n);
     let_values(n, "y", join(n, rn_onnx_values(n, "state[1:]"), rn_onnx_values(n, "rows")));
 }
 
@@ -145,6 +171,7 @@ static void scan_along(rn_onnx_call *n, int row_count) {
     rn_onnx_repeat(n, &(rn_onnx_loop){.count = "shape(scanned[0], i64)[0]",
                                       .step = scan_step,
                                       .row_count = row_count});
+    shape_empty_rows(n);
 }
 
 static void scan(rn_onnx_call *n) {

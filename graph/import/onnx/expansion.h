@@ -85,8 +85,7 @@ typedef struct rn_onnx_loop {
     const char *count; /* of steps: an i64 scalar, or `none` */
     rn_onnx_rule *step;
     int row_count;
-    bool is_conditional; /* it also ends once state[0] is false */
-    bool shapes_vary;
+    bool is_open; /* it also ends once state[0] is false, and its variables may change shape */
 } rn_onnx_loop;
 
 void rn_onnx_repeat(rn_onnx_call *n, const rn_onnx_loop *loop);

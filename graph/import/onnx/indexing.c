@@ -27,8 +27,8 @@ static void nonzero(rn_onnx_call *n) {
 
 static void one_hot(rn_onnx_call *n) {
     rn_onnx_as_scalar(n, "depth");
-    rn_onnx_do(n, "depth = cast(depth, i64); indices = cast(indices, i64)");
-    if (n->opset >= 11) rn_onnx_do(n, "indices = where(indices < 0, indices + depth, indices)");
+    rn_onnx_do(n, "depth = cast(depth, i64); indices = cast(indices, i64);"
+                  "indices = where(indices < 0, indices + depth, indices)");
 }
 
 static void find_extreme(rn_onnx_call *n, const rn_op_def *op) {

@@ -130,7 +130,10 @@ static void start_state(rn_onnx_call *n, const char *name, const char *initial) 
     const char *formula = !rn_onnx_has(n, "given")   ? "zeros([shape(x)[1], shape(r)[2]], T)"
                           : rn_onnx_int(n, "layout") ? "given[:, d]"
                                                      : "given[d]";
-    rn_onnx_let(n, name, rn_onnx_get(n, formula));
+    rn_onnx_let(n, "given", rn_onnx_get(n, formula));
+    /* An empty sequence ends with zeros, as in ONNX Runtime. */
+    rn_onnx_let(n, name,
+                rn_onnx_get(n, rn_onnx_has(n, "lengths") ? "where(ends > 0, given, 0)" : "given"));
 }
 
 static rn_term reversed(rn_onnx_call *n, const char *name) {

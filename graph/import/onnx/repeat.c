@@ -27,7 +27,7 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
     const repetition *r = context;
     rn_builder *b = &graph->builder;
     *out = r->count ? RN_BINARY(b, less, variables[0], r->count) : variables[1];
-    if (r->count && r->loop->is_conditional) *out = RN_BINARY(b, logical_and, *out, variables[1]);
+    if (r->count && r->loop->is_open) *out = RN_BINARY(b, logical_and, *out, variables[1]);
     return b->status;
 }
 
@@ -70,7 +70,7 @@ static void build_loop(repetition *r, rn_values state, const rn_value **stacked)
     for (int i = 0; i < state.count; i++) {
         initial[1 + i] = state.items[i];
         shapes[1 + i] = without_names(state.items[i]->shape);
-        if (r->loop->shapes_vary) shapes[1 + i] = (rn_shape){.rank = RN_UNKNOWN};
+        if (r->loop->is_open) shapes[1 + i] = (rn_shape){.rank = RN_UNKNOWN};
     }
     for (int i = 1 + state.count; i < count; i++) initial[i] = RN_CALL(b, tensor_list, RN_INT(0));
     rn_loop loop = {initial, count, shapes, build_test, build_body, r};
@@ -89,7 +89,7 @@ void rn_onnx_repeat(rn_onnx_call *n, const rn_onnx_loop *loop) {
     repetition r = {n, loop, rn_onnx_value_of(n, loop->count), .state_count = state.count};
     const rn_value **stacked = rn_new_values(n->b, loop->row_count);
     if (!stacked) return;
-    if (r.count && rn_is_number(r.count, 1) && !loop->shapes_vary) {
+    if (r.count && rn_is_number(r.count, 1) && !loop->is_open) {
         take_step(&r, rn_integer(n->b, RN_I64, 0));
         for (int i = 0; i < r.rows.count; i++)
             stacked[i] = RN_CALL(n->b, expand_dims, RN_VAL(r.rows.items[i]), RN_INT(0));

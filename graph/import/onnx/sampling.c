@@ -10,23 +10,44 @@ static int interpolation(rn_onnx_call *n) {
 
 /* ---- Resizing ---- */
 
-static void choose_method(rn_onnx_call *n) {
+/* Images are resized as NHWC, which their convolutions use and in which pixels move whole. */
+static void resize_by(rn_onnx_call *n, const char *formula) {
     static const char *const methods[] = {"nearest", "bilinear", "bicubic"};
     rn_onnx_let(n, "method", RN_STRING(methods[interpolation(n)]));
+    bool is_image = rn_onnx_rank(n, "x") == 4;
+    if (is_image)
+        rn_onnx_do(n, rn_onnx_has(n, "axes")
+                          ? "x = transpose(x, [0, 2, 3, 1]); axes = constant([0, 3, 1, 2])[axes]"
+                          : "x = transpose(x, [0, 2, 3, 1]); axes = [0, 3, 1, 2]");
+    rn_onnx_do(n, formula);
+    if (is_image) rn_onnx_do(n, "y = transpose(y, [0, 3, 1, 2])");
 }
+
+static void resize(rn_onnx_call *n) {
+    resize_by(n, "y = resize(x, sizes, method, antialias, axes, scales,"
+                 "coordinate_transformation_mode, nearest_mode, cubic_coeff_a, exclude_outside,"
+                 "keep_aspect_ratio_policy, roi, extrapolation_value)");
+}
+
+static bool may_shrink(const rn_value *scales) {
+    if (!scales || !scales->data || scales->dtype != RN_F32) return true;
+    for (int64_t i = 0; i < rn_shape_count(&scales->shape); i++)
+        if (((const float *)scales->data)[i] < 1) return true;
+    return false;
+}
+
+#define ASYMMETRIC "resize(x, none, method, axes=axes, coordinates='asymmetric', rounding="
 
 /* Before opset 11 the nearest pixel is the one before, but on an axis that shrinks the one after.
  */
 static void resize_asymmetrically(rn_onnx_call *n) {
-    choose_method(n);
     const rn_value *scales = rn_onnx_value_of(n, "scales");
-    bool shrinks = false;
-    for (int64_t i = 0; scales && scales->data && i < rn_shape_count(&scales->shape); i++)
-        shrinks |= scales->dtype == RN_F32 && ((const float *)scales->data)[i] < 1;
     rn_onnx_let(n, "scales", RN_VAL(scales));
-    rn_onnx_let(n, "rounding", RN_STRING(shrinks ? "ceil" : "floor"));
-    rn_onnx_do(n, "y = resize(x, none, method, scales=scales, coordinates='asymmetric',"
-                  "rounding=rounding)");
+    rn_onnx_let(n, "axes", RN_NONE);
+    resize_by(n, interpolation(n) == NEAREST && may_shrink(scales)
+                     ? "x = " ASYMMETRIC "'ceil', scales=minimum(scales, 1));"
+                       "y = " ASYMMETRIC "'floor', scales=maximum(scales, 1))"
+                     : "y = " ASYMMETRIC "'floor', scales=scales)");
 }
 
 static void upsample(rn_onnx_call *n) {
@@ -207,10 +228,7 @@ const rn_onnx_op rn_onnx_sampling_ops[] = {
      "coordinate_transformation_mode='half_pixel', nearest_mode='round_prefer_floor',"
      "cubic_coeff_a=-0.75, exclude_outside=false, keep_aspect_ratio_policy='stretch',"
      "extrapolation_value=0.0)",
-     choose_method,
-     .formula = "y = resize(x, sizes, method, antialias, axes, scales,"
-                "coordinate_transformation_mode, nearest_mode, cubic_coeff_a, exclude_outside,"
-                "keep_aspect_ratio_policy, roi, extrapolation_value)"},
+     .rule = resize},
     {"GridSample(x, grid, mode='linear', padding_mode='zeros', align_corners=false)", sample_grid,
      .widens = true},
     {"AffineGrid(theta, sizes, align_corners=false)", affine_grid, .widens = true},

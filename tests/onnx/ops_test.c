@@ -1,0 +1,144 @@
+/* Meanings that ONNX's suite does not try, on inputs whose ranks are unknown at load. */
+#include <string.h>
+
+#include "core/tensor.h"
+#include "tests/onnx/writer.h"
+
+/* The graph's inputs are those that `feeds` names. */
+static void check(int opset, wire nodes, const char *feeds, const char *expected) {
+    static const int codes[RN_BOOL + 1] = {
+        [RN_F32] = FLOAT, [RN_I32] = INT32, [RN_I64] = INT64, [RN_BOOL] = BOOL};
+    for (const char *at = feeds; *at; at += strspn(at, "; ")) {
+        int name = (int)strcspn(at, "="), whole = (int)strcspn(at, ";");
+        rn_tensor *fed = tensor_from(rn_label_printf("%.*s", whole - name - 1, at + name + 1).text);
+        nodes = WIRE(nodes, input(rn_label_printf("%.*s", name, at).text, codes[fed->dtype], NULL));
+        rn_tensor_free(fed);
+        at += whole;
+    }
+    rn_session *session = session_from(model(opset, nodes));
+    assert_gives(session, feeds, "y", expected);
+    rn_session_free(session);
+}
+
+static void old_opsets_keep_their_meanings(void **state) {
+    (void)state;
+    check(6, node("Add", "a b", "y", WIRE(int_attribute("broadcast", 1), int_attribute("axis", 0))),
+          "a=[[1.0, 2], [3, 4]]; b=[10.0, 20]", "[[11, 12], [23, 24]]");
+    check(11, node("Softmax", "x", "y", NOTHING), "x=[[[0.0, 0], [0, 0]]]",
+          "[[[0.25, 0.25], [0.25, 0.25]]]");
+    check(13, node("Softmax", "x", "y", NOTHING), "x=[[[0.0, 0], [0, 0]]]",
+          "[[[0.5, 0.5], [0.5, 0.5]]]");
+    check(1, node("Cast", "x", "y", string_attribute("to", "INT32")), "x=[1.5]", "[1]");
+    check(1, node("Reshape", "x", "y", ints_attribute("shape", "0 1")), "x=[1.0, 2]", "[[1], [2]]");
+    check(1, node("Pad", "x", "y", ints_attribute("paddings", "1 0")), "x=[1.0]", "[0, 1]");
+    check(1, node("Tile", "x n axis", "y", NOTHING), "x=[[1.0, 2]]; n=2.0; axis=1.0",
+          "[[1, 2, 1, 2]]");
+    check(10, node("Resize", "x s", "y", NOTHING), "x=[[1.0, 2, 3, 4, 5]]; s=[2, 0.6]",
+          "[[1, 3, 5], [1, 3, 5]]");
+}
+
+static void numbers_may_come_with_the_run(void **state) {
+    (void)state;
+    check(13, node("Split", "x sizes", "a y", NOTHING), "x=[1.0, 2, 3]; sizes=i64:[1, 2]",
+          "[2, 3]");
+    check(18, node("ReduceMax", "x axes", "y", NOTHING), "x=[[1.0, 2], [3, 4]]; axes=i64:[]",
+          "[[4]]");
+    check(11, node("Range", "a b c", "y", NOTHING), "a=i64:[5]; b=i64:1; c=i64:1", "[]");
+    check(15, node("BatchNormalization", "x s b b v", "y", float_attribute("epsilon", 0)),
+          "x=[[[1.0, 2], [3, 4]]]; s=[2.0, 4]; b=[0.0, 1]; v=[1.0, 4]", "[[[2, 4], [5, 7]]]");
+}
+
+static void windows_at_the_edge(void **state) {
+    (void)state;
+    check(18,
+          node("LpPool", "x", "y",
+               WIRE(ints_attribute("kernel_shape", "2"), ints_attribute("strides", "2"),
+                    int_attribute("ceil_mode", 1), int_attribute("p", 1))),
+          "x=[[[1.0, -2, 3]]]", "[[[3, 3]]]");
+    check(12, node("MaxPool", "x", "m y", ints_attribute("kernel_shape", "2")),
+          "x=[[[1.0, 2, 2], [5, 4, 6]]]", "[[[1, 1], [3, 5]]]");
+    check(22, node("MaxRoiPool", "x rois", "y", ints_attribute("pooled_shape", "1 2")),
+          "x=[[[[-1.0, -2, 3], [-4, -5, 6]]]]; rois=[[0.0, 0, 1, 2, 1], [0, 2, 0, 5, 1]]",
+          "[[[[-4, 6]]], [[[6, 0]]]]");
+    check(22, node("Det", "x", "y", NOTHING), "x=[[[0.0, 1], [2, 0]], [[1, 2], [2, 4]]]",
+          "[-2, 0]");
+}
+
+static wire relus(int count) {
+    wire names = NOTHING;
+    while (count--) names = WIRE(names, wire_string(9, "Relu"));
+    return WIRE_MESSAGE(5, wire_string(1, "activations"), names, wire_int(20, 8));
+}
+
+static void recurrences_respect_lengths_and_directions(void **state) {
+    (void)state;
+    wire both_ways = WIRE(string_attribute("direction", "bidirectional"), relus(2));
+    const char *feeds = "x=[[[1.0], [1]], [[2], [2]]]; w=[[[1.0]], [[1]]]; r=[[[10.0]], [[10]]];"
+                        "lengths=[2, 1]";
+    check(14, node("RNN", "x w r _ lengths", "y", both_ways), feeds,
+          "[[[[1], [1]], [[21], [1]]], [[[12], [0]], [[2], [0]]]]");
+    check(14, node("RNN", "x w r _ lengths", "_ y", both_ways), feeds,
+          "[[[12], [1]], [[21], [1]]]");
+    /* The update gate is 0 and the reset gate 2, which reaches the bias only if it comes after. */
+    feeds = "x=[[[1.0]]]; w=[[[0.0], [2], [1]]]; r=[[[0.0], [0], [3]]];"
+            "b=[[0.0, 0, 0, 0, 0, 5]]; h=[[[1.0]]]";
+    check(14, node("GRU", "x w r b _ h", "_ y", relus(2)), feeds, "[[[12]]]");
+    check(
+        14,
+        node("GRU", "x w r b _ h", "_ y", WIRE(relus(2), int_attribute("linear_before_reset", 1))),
+        feeds, "[[[17]]]");
+    /* The gates are clipped to 2, so c = 2 * 1 + 2 * 2, which is not. */
+    check(14, node("LSTM", "x w w _ _ _ c", "_ y", WIRE(relus(3), float_attribute("clip", 2))),
+          "x=[[[9.0]]]; w=[[[1.0], [1], [1], [1]]]; c=[[[1.0]]]", "[[[12]]]");
+}
+
+static void loops_and_scans(void **state) {
+    (void)state;
+    wire doubling = graph_attribute(
+        "body", WIRE(input("i", INT64, ""), input("go", BOOL, ""), input("v", FLOAT, "1"),
+                     node("Concat", "v v", "next", int_attribute("axis", 0)),
+                     node("ReduceSum", "next", "sum", NOTHING), outputs("go next"),
+                     declared_output("sum", FLOAT, "1")));
+    check(16, node("Loop", "n _ x", "y", doubling), "n=i64:2; x=[3.0]", "[3, 3, 3, 3]");
+    check(16, node("Loop", "n _ x", "last y", doubling), "n=i64:2; x=[3.0]", "[[6], [12]]");
+    check(16,
+          WIRE(node("Loop", "n _ x", "last sums", doubling), node("Shape", "sums", "y", NOTHING)),
+          "n=i64:0; x=[3.0]", "[0, 1]");
+    wire summing =
+        WIRE(graph_attribute("body", WIRE(input("s", FLOAT, NULL), input("e", FLOAT, NULL),
+                                          node("Add", "s e", "t", NOTHING), outputs("t t"))),
+             int_attribute("num_scan_inputs", 1));
+    check(16,
+          node("Scan", "s0 x", "last y",
+               WIRE(summing, ints_attribute("scan_input_axes", "-1"),
+                    ints_attribute("scan_input_directions", "1"),
+                    ints_attribute("scan_output_axes", "1"))),
+          "s0=[0.0, 0]; x=[[1.0, 2, 3], [4, 5, 6]]", "[[3, 5, 6], [6, 11, 15]]");
+    check(8,
+          node("Scan", "lengths s0 x", "last y", WIRE(summing, ints_attribute("directions", "1"))),
+          "lengths=i64:[3, 2]; s0=[0.0, 0]; x=[[1.0, 2, 3], [4, 5, 6]]", "[[3, 5, 6], [5, 9, 0]]");
+}
+
+static void a_branch_that_the_shapes_rule_out_may_be_invalid(void **state) {
+    (void)state;
+    wire branches = WIRE(
+        graph_attribute("then_branch",
+                        WIRE(node("Squeeze", "x", "r", ints_attribute("axes", "0")), outputs("r"))),
+        graph_attribute("else_branch", outputs("x")));
+    check(11,
+          WIRE(initializer("x", "[1.0, 2]"), initializer("one", "i64:1"),
+               node("Size", "x", "size", NOTHING), node("Equal", "size one", "single", NOTHING),
+               node("If", "single", "y", branches)),
+          "", "[1, 2]");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(old_opsets_keep_their_meanings),
+        cmocka_unit_test(numbers_may_come_with_the_run),
+        cmocka_unit_test(windows_at_the_edge),
+        cmocka_unit_test(recurrences_respect_lengths_and_directions),
+        cmocka_unit_test(loops_and_scans),
+        cmocka_unit_test(a_branch_that_the_shapes_rule_out_may_be_invalid)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
