@@ -65,6 +65,22 @@ static bool tests_op(const selftest_case *source, size_t op) {
     return strstr(call, "tensor_list") && strstr(source->expression, nested.text);
 }
 
+static bool names_a_gpu(const char *device) {
+    cli_label lower = cli_label_printf("%s", device);
+    for (char *at = lower.text; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return strstr(lower.text, "gpu");
+}
+
+static void skip_cpu_only_ops(suite *s) {
+    for (size_t row = 0; row < selftest_case_count; row++) {
+        for (size_t op = 0; selftest_cases[row].cpu_only && op < s->op_count; op++) {
+            if (!s->chosen[op] || !tests_op(&selftest_cases[row], op)) continue;
+            s->chosen[op] = false;
+            printf("skipped %s, which runs only on the CPU\n", rn_op_name(op));
+        }
+    }
+}
+
 static void list_trials(suite *s) {
     static const rn_dtype dtypes[] = {RN_F32, RN_I32, RN_BOOL, RN_F64, RN_F16, RN_BF16, RN_I8,
                                       RN_I16, RN_I64, RN_U8,   RN_U16, RN_U32, RN_U64};
@@ -274,6 +290,7 @@ static cli_status probe(const suite *s) {
 static cli_status run_suite(suite *s, const char *device) {
     CLI_TRY(check_spelling(device));
     CLI_TRY(choose_ops(s));
+    if (names_a_gpu(device)) skip_cpu_only_ops(s);
     list_trials(s);
     for (size_t i = 0; i < s->trial_count && !*s->file.text; i++)
         if (strstr(s->trials[i].source->expression, "(F)")) CLI_TRY(write_file(s));

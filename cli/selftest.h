@@ -14,6 +14,7 @@ typedef struct selftest_case {
     const char *declarations;
     int results;      /* if there is more than one */
     double tolerance; /* where the op is less accurate than its dtype */
+    bool cpu_only;    /* GPUs decline the op */
 } selftest_case;
 
 extern const selftest_case selftest_cases[];

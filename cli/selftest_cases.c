@@ -136,8 +136,9 @@ const selftest_case selftest_cases[] = {
     ROW("resize(x, [14, 6], 'nearest')", IMAGES),
     ROW("resize(x, [5, 9])", "x: f32[2, 7, 6, 4]"),
     ROW("crop_and_resize(x, [[0.1, 0.2, 0.9, 1.3], [0.8, 0, 0.3, 0.7]], [1, 0], [3, 5])", IMAGES),
-    ROW("non_max_suppression(x, y, 9, 0.3)", "x: T[37, 4]; y: T[37]"),
-    ROW("batched_non_max_suppression(x, y, 4, 0.3, 0)", "x: T[2, 9, 4]; y: T[2, 3, 9]"),
+    ROW("non_max_suppression(x, y, 9, 0.3)", "x: T[37, 4]; y: T[37]", .cpu_only = true),
+    ROW("batched_non_max_suppression(x, y, 4, 0.3, 0)", "x: T[2, 9, 4]; y: T[2, 3, 9]",
+        .cpu_only = true),
 
     ROW("softmax(x)", X),
     ROW("log_softmax(x, axis=1)", CUBE),

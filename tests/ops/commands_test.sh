@@ -25,6 +25,8 @@ for kernels in avx512 avx2 plain reference; do
 done
 
 expect 0 "2 of 2 ops agree" selftest add,top_k --device cpu:0
+RUNNEL_DISABLE='' expect 0 "skipped non_max_suppression" selftest non_max_suppression --sim-gpus 1 --device gpu:0
+RUNNEL_DISABLE='' expect 0 "ops agree" selftest --sim-gpus 1 --device GPU:0
 expect 1 "did you mean 'matmul'" selftest matmull
 expect 1 "GPU:0" selftest --device GPU:0
 expect 2 "cuda:0" selftest --device cuda:0
