@@ -60,8 +60,8 @@ static void windows_at_the_edge(void **state) {
     check(22, node("MaxRoiPool", "x rois", "y", ints_attribute("pooled_shape", "1 2")),
           "x=[[[[-1.0, -2, 3], [-4, -5, 6]]]]; rois=[[0.0, 0, 1, 2, 1], [0, 2, 0, 5, 1]]",
           "[[[[-4, 6]]], [[[6, 0]]]]");
-    check(22, node("Det", "x", "y", NOTHING), "x=[[[0.0, 1], [2, 0]], [[1, 2], [2, 4]]]",
-          "[-2, 0]");
+    check(22, node("Det", "x", "y", NOTHING), "x=[[[0.0, 1], [2, 0]], [[1, 2], [2, 8]]]",
+          "[-2, 4]");
 }
 
 static wire relus(int count) {
