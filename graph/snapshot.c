@@ -17,7 +17,10 @@ rn_status rn_snapshot_take(const rn_graph *graph, rn_snapshot *out) {
     out->node_count = graph->nodes.count;
     out->port_count = graph->ports.count;
     out->dim_name_count = graph->dim_names.count;
-    for (size_t i = 0; i < out->node_count; i++) out->nodes[i] = graph->nodes.items[i].node;
+    for (size_t i = 0; i < out->node_count; i++) {
+        out->nodes[i] = graph->nodes.items[i].node;
+        out->has_control_flow |= out->nodes[i]->regions != NULL;
+    }
     for (size_t i = 0; i < out->dim_name_count; i++) out->dim_names[i] = graph->dim_names.items[i];
     return rn_map_copy(&graph->names, &out->names);
 }

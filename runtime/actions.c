@@ -18,13 +18,38 @@ rn_performer *rn_performer_of(const rn_op_def *op) {
     } performers[] = {PERFORMER(assert) PERFORMER(check_numerics) RN_TENSOR_LIST_OPS(PERFORMER)};
     for (size_t i = 0; i < RN_COUNT(performers); i++)
         if (performers[i].op == op) return performers[i].perform;
-    return NULL;
+    return rn_perform_slice;
 }
 
 rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action, int param) {
     int index = 0;
     while (param--) index += action->node->call.args[param].tensor_count;
     return &e->run->slots[action->from[index]];
+}
+
+rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
+                            const char *wanted) {
+    const rn_type *type = &rn_action_operand(e, action, param)->type;
+    return rn_refuse("'%s' must be %s, not %s", action->node->call.op->params[param].name, wanted,
+                     rn_type_label(type->dtype, &type->shape, NULL).text);
+}
+
+rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
+                             int64_t *room, int most, rn_arg *out) {
+    *out = action->node->call.args[param];
+    if (!out->tensor_count) return RN_OK;
+    rn_slot *slot = rn_action_operand(e, action, param);
+    int64_t count = rn_shape_count(&slot->type.shape);
+    if (action->node->call.op->params[param].kind == RN_PARAM_INT && count != 1)
+        return rn_refuse_operand(e, action, param, "one number");
+    if (count > most)
+        return rn_refuse_operand(e, action, param,
+                                 rn_label_printf("at most %d numbers", most).text);
+    RN_TRY(rn_slot_read(e, slot));
+    for (int i = 0; i < count; i++) room[i] = rn_slot_integer(slot, i);
+    *out = (rn_arg){true, slot->type.shape.rank > 0, .count = (int)count, .ints = room,
+                    .integer = count == 1 ? room[0] : 0};
+    return RN_OK;
 }
 
 rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
@@ -118,10 +143,7 @@ rn_status rn_take_action(const rn_execution *e, const rn_action *action, const r
 
 void rn_end_actions(const rn_execution *e) {
     rn_run *run = e->run;
-    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++) {
-        rn_share_drop(run->slots[i].share);
-        run->slots[i].share = NULL;
-    }
+    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++) rn_slot_let_go(&run->slots[i]);
     rn_lists_clear(&run->lists);
     run->dry_steps = 0;
 }

@@ -11,22 +11,39 @@ void rn_end_actions(const rn_execution *e);
 
 /* The slot of an op's first tensor for that parameter, which must have one. */
 rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action, int param);
+/* An INT or INTS argument, with its numbers in `room` if they come as a tensor. */
+rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
+                             int64_t *room, int most, rn_arg *out);
+/* "'index' must be one number, not i32[2]" */
+rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
+                            const char *wanted);
 /* Gives an op's result new memory, to be written. */
 rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
                            int device, char **out_data);
 rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
                                 int64_t number);
 
-/* checks.c and list_ops.c */
-rn_performer rn_perform_assert, rn_perform_check_numerics;
+/* windows.c, checks.c and list_ops.c */
+rn_performer rn_perform_slice, rn_perform_assert, rn_perform_check_numerics;
 rn_performer rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
     rn_perform_tensor_list_get_item, rn_perform_tensor_list_gather, rn_perform_tensor_list_stack,
     rn_perform_tensor_list_concat;
 
+/* Of a slot whose contents are read. */
+static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
+    rn_scalar number = rn_scalar_load(slot->type.dtype, slot->contents, index);
+    return slot->type.dtype == RN_U64 && number.i < 0 ? INT64_MAX : number.i;
+}
+
 /* Takes no share. */
 static inline rn_held rn_slot_held(const rn_slot *slot) {
     return (rn_held){slot->type, slot->device, slot->data, slot->share};
+}
+
+static inline void rn_slot_let_go(rn_slot *slot) {
+    rn_share_drop(slot->share);
+    slot->share = NULL;
 }
 
 /* Takes over a share that the caller has retained. */

@@ -19,6 +19,7 @@ rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
 
 /* regions.c: a node whose op acts, with the nodes of its regions. */
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
+rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node);
 
 static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
     return rn_notes_of(&a->needs, value)->value - 1;

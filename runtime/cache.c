@@ -101,8 +101,11 @@ rn_status rn_routine_take_run(const rn_planner *planner, rn_routine *routine, rn
         rn_plan **plans = RN_NEW(&program->arena, rn_plan *, program->segment_count);
         run = RN_NEW(&program->arena, rn_run, 1);
         rn_held *moving = RN_NEW(&program->arena, rn_held, program->most_moved);
-        if (!slots || !plans || !run || !moving) return RN_OUT_OF_MEMORY;
-        *run = (rn_run){routine, slots, .plans = plans, .moving = moving};
+        rn_span *spans =
+            RN_NEW(&program->arena, rn_span, program->feed_count + program->fetch_count);
+        if (!slots || !plans || !run || !moving || !spans) return RN_OUT_OF_MEMORY;
+        *run = (rn_run){routine, slots, .plans = plans, .spans = spans, .moving = moving};
+        for (size_t i = 0; i < program->feed_count + program->fetch_count; i++) spans[i].slot = i;
         if (program->draws_in_regions) {
             run->drawn = RN_NEW(&program->arena, uint64_t, planner->graph.node_count);
             if (!run->drawn) return RN_OUT_OF_MEMORY;
@@ -140,7 +143,8 @@ static rn_status make_program(const rn_snapshot *graph, const rn_request_names *
         rn_zalloc_array(names->feed_count + names->fetch_count, sizeof(rn_port *));
     rn_status status = ports ? find_ports(graph, names, ports) : rn_out_of_memory();
     if (!status)
-        status = rn_program_create(graph, ports, names->feed_count, names->fetch_count, out);
+        status = rn_program_create(graph, ports, names->feed_count, names->fetch_count,
+                                   names->flags, out);
     rn_free(ports);
     return status;
 }
@@ -173,6 +177,7 @@ static rn_status add_routine(rn_planner *planner, rn_cache *cache, const rn_requ
 rn_status rn_cache_take_run(rn_planner *planner, rn_cache *cache, const rn_request_names *names,
                             rn_run **out) {
     rn_fingerprint key = {.low = names->feed_count};
+    rn_fingerprint_add(&key, &names->flags, sizeof names->flags);
     for (size_t i = 0; i < names->feed_count + names->fetch_count; i++)
         rn_fingerprint_add(&key, name_at(names, i), strlen(name_at(names, i)));
     rn_routine *routine = rn_map_get(&cache->routines, &key, sizeof key);

@@ -8,15 +8,23 @@
 
 enum { RN_MOST_PROGRAMS = 256, RN_MOST_PLANS = 64 };
 
-/* The names that a caller gives. */
+/* The names that a caller gives, and the flags that a program may be made for. */
 typedef struct rn_request_names {
     const rn_feed *feeds;
     size_t feed_count;
     const rn_fetch *fetches;
     size_t fetch_count;
+    rn_fed_flags flags;
 } rn_request_names;
 
 typedef struct rn_routine rn_routine;
+
+/* The memory of a feed's or a fetch's tensor. */
+typedef struct rn_span {
+    int space; /* spans of different spaces never overlap */
+    uintptr_t start, end;
+    size_t slot;
+} rn_span;
 
 /* The state of one run of a program, which later runs reuse. */
 typedef struct rn_run {
@@ -24,6 +32,7 @@ typedef struct rn_run {
     rn_slot *slots;  /* the program's, and then one for each device's arena */
     rn_plan **plans; /* the last that each segment used */
     RN_LIST(void *) operands;
+    rn_span *spans;         /* of the feeds and the fetches, as the last run sorted them */
     bool feeds_are_checked; /* the types that their slots hold */
     bool variables_are_ready;
     struct rn_run *next_idle;

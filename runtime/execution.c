@@ -127,31 +127,36 @@ static rn_status execute_segment(const rn_execution *e, int index) {
                                               : rn_execute_plan(e, plan, NULL);
 }
 
+/* A segment that gives nothing has no steps, and matters only to a report. */
+static rn_status pass_segment(const rn_execution *e, int index) {
+    const rn_segment *segment = &rn_program_of(e)->segments[index];
+    if (segment->exports.count || e->report) RN_TRY(execute_segment(e, index));
+    for (size_t i = 0; i < segment->spent.count; i++)
+        rn_slot_let_go(&e->run->slots[segment->spent.items[i]]);
+    return RN_OK;
+}
+
 static rn_status take_reported(const rn_execution *e, const rn_action *action,
                                const rn_action **next) {
     rn_execution visit = *e;
     RN_TRY(rn_report_visit(e->report, action, &visit.is_first_visit));
-    if (action->kind == RN_DO_SEGMENT) return execute_segment(&visit, action->to);
+    if (action->kind == RN_DO_SEGMENT) return pass_segment(&visit, action->to);
     double start = rn_system_seconds();
     RN_TRY(rn_take_action(&visit, action, next));
+    double seconds = e->mode == RN_RUN_DRY ? 0 : rn_system_seconds() - start;
     if (action->kind != RN_DO_OP && action->kind != RN_DO_FINISH) return RN_OK;
-    if (visit.is_first_visit) RN_TRY(rn_report_add_action(e->report, action->node));
-    if (e->mode != RN_RUN_DRY)
-        rn_report_add_seconds(e->report, action->node, rn_system_seconds() - start);
+    if (visit.is_first_visit && action->node->call.op->flags & RN_ACTS)
+        RN_TRY(rn_report_add_action(e->report, action->node));
+    rn_report_add_seconds(e->report, action->node, seconds);
     return RN_OK;
-}
-
-/* A segment that gives nothing has no steps, and matters only to a report. */
-static bool is_idle(const rn_execution *e, int index) {
-    return !rn_program_of(e)->segments[index].exports.count;
 }
 
 static rn_status take_actions(const rn_execution *e) {
     for (const rn_action *action = rn_program_of(e)->start, *next; action; action = next) {
         next = action->next;
         if (e->report) RN_TRY(take_reported(e, action, &next));
-        else if (action->kind != RN_DO_SEGMENT) RN_TRY(rn_take_action(e, action, &next));
-        else if (!is_idle(e, action->to)) RN_TRY(execute_segment(e, action->to));
+        else if (action->kind == RN_DO_SEGMENT) RN_TRY(pass_segment(e, action->to));
+        else RN_TRY(rn_take_action(e, action, &next));
     }
     return e->report ? rn_report_add_unreached(e->report, rn_program_of(e)) : RN_OK;
 }

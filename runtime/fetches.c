@@ -1,4 +1,6 @@
 /* Getting results into the caller's tensors. */
+#include <stdlib.h>
+
 #include "runtime/execution.h"
 #include "runtime/gpu_tensor.h"
 
@@ -6,10 +8,54 @@ static rn_slot *slot_of(const rn_execution *e, size_t fetch) {
     return &e->run->slots[rn_program_of(e)->feed_count + fetch];
 }
 
-static bool share_memory(const rn_tensor *a, const rn_tensor *b) {
-    uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
-    return a == b ||
-           (a->gpu == b->gpu && a_start < b_start + b->capacity && b_start < a_start + a->capacity);
+/* A tensor with no memory overlaps only itself, and a missing one nothing. */
+static void measure(rn_span *span, const rn_tensor *tensor) {
+    bool has_memory = tensor && tensor->capacity;
+    span->space = has_memory ? tensor->gpu : RN_HOST - 1;
+    span->start = has_memory ? (uintptr_t)tensor->data : (uintptr_t)tensor;
+    span->end = span->start + (has_memory ? tensor->capacity : (size_t)(tensor != NULL));
+}
+
+static int compare_spans(const void *a, const void *b) {
+    const rn_span *x = a, *y = b;
+    if (x->space != y->space) return x->space < y->space ? -1 : 1;
+    return (x->start > y->start) - (x->start < y->start);
+}
+
+static bool reaches(const rn_span *earlier, const rn_span *span) {
+    return earlier && earlier->space == span->space && earlier->end > span->start;
+}
+
+/* Stages each fetch that shares memory with a feed, and refuses two that share it with each other.
+ */
+static rn_status find_overlaps(const rn_execution *e) {
+    size_t feed_count = rn_program_of(e)->feed_count,
+           count = feed_count + rn_program_of(e)->fetch_count;
+    rn_span *spans = e->run->spans;
+    bool is_sorted = true;
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = spans[i].slot;
+        measure(&spans[i],
+                slot < feed_count ? e->feeds[slot].tensor : e->fetches[slot - feed_count].tensor);
+        is_sorted &= !i || compare_spans(&spans[i - 1], &spans[i]) <= 0;
+    }
+    if (!is_sorted) qsort(spans, count, sizeof *spans, compare_spans);
+    const rn_span *feed = NULL, *fetch = NULL; /* those that reach furthest so far */
+    for (const rn_span *span = spans; span < spans + count; span++) {
+        if (span->slot < feed_count) {
+            if (reaches(fetch, span)) e->run->slots[fetch->slot].is_staged = true;
+            if (!reaches(feed, span) || span->end > feed->end) feed = span;
+            continue;
+        }
+        if (reaches(fetch, span))
+            return rn_fail(RN_INVALID_ARGUMENT,
+                           "fetch '%s': its tensor shares memory with that of fetch '%s'",
+                           e->fetches[RN_MAX(span->slot, fetch->slot) - feed_count].name,
+                           e->fetches[RN_MIN(span->slot, fetch->slot) - feed_count].name);
+        e->run->slots[span->slot].is_staged = reaches(feed, span);
+        fetch = span;
+    }
+    return RN_OK;
 }
 
 static rn_status begin_fetch(const rn_execution *e, size_t index) {
@@ -17,14 +63,7 @@ static rn_status begin_fetch(const rn_execution *e, size_t index) {
     rn_slot *slot = slot_of(e, index);
     slot->is_new = slot->is_staged = false;
     slot->wanted_device = RN_CPU;
-    if (!tensor) return RN_OK;
-    for (size_t i = 0; i < rn_program_of(e)->feed_count; i++)
-        slot->is_staged |= share_memory(tensor, e->feeds[i].tensor);
-    for (size_t i = 0; i < index; i++)
-        if (e->fetches[i].tensor && share_memory(tensor, e->fetches[i].tensor))
-            return rn_fail(RN_INVALID_ARGUMENT, "its tensor shares memory with that of fetch '%s'",
-                           e->fetches[i].name);
-    if (tensor->gpu == RN_HOST) return RN_OK;
+    if (!tensor || tensor->gpu == RN_HOST) return RN_OK;
     return rn_tensor_find_device(tensor, e->planner->machine, &slot->wanted_device);
 }
 
@@ -33,7 +72,7 @@ rn_status rn_begin_fetches(const rn_execution *e) {
         rn_status status = begin_fetch(e, i);
         RN_TRY(rn_annotate(status, "fetch '%s'", e->fetches[i].name));
     }
-    return RN_OK;
+    return find_overlaps(e);
 }
 
 /* A result is the caller's memory, not the session's, but no one result may pass the limit. */

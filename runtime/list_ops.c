@@ -5,12 +5,6 @@
 
 /* ---- Arguments ---- */
 
-static rn_status refuse_operand(const rn_action *action, int param, const rn_slot *slot,
-                                const char *wanted) {
-    return rn_refuse("'%s' must be %s, not %s", action->node->call.op->params[param].name, wanted,
-                     rn_type_label(slot->type.dtype, &slot->type.shape, NULL).text);
-}
-
 static rn_status read_integer(const rn_execution *e, const rn_action *action, int param,
                               int64_t *out) {
     const rn_arg *arg = &action->node->call.args[param];
@@ -18,7 +12,7 @@ static rn_status read_integer(const rn_execution *e, const rn_action *action, in
     if (!arg->tensor_count) return RN_OK;
     rn_slot *slot = rn_action_operand(e, action, param);
     if (slot->type.shape.rank && rn_shape_count(&slot->type.shape) != 1)
-        return refuse_operand(action, param, slot, "one number");
+        return rn_refuse_operand(e, action, param, "one number");
     RN_TRY(rn_slot_read(e, slot));
     *out = rn_slot_integer(slot, 0);
     return RN_OK;
@@ -32,7 +26,7 @@ static rn_status read_list(const rn_execution *e, const rn_action *action, rn_li
 
 static rn_status read_indices(const rn_execution *e, const rn_action *action, rn_slot **out) {
     *out = rn_action_operand(e, action, 1);
-    if ((*out)->type.shape.rank != 1) return refuse_operand(action, 1, *out, "a vector");
+    if ((*out)->type.shape.rank != 1) return rn_refuse_operand(e, action, 1, "a vector");
     return rn_slot_read(e, *out);
 }
 
@@ -40,23 +34,16 @@ static rn_status read_rows(const rn_execution *e, const rn_action *action, int p
                            rn_held *out) {
     const rn_slot *slot = rn_action_operand(e, action, param);
     *out = rn_slot_held(slot);
-    return out->type.shape.rank ? RN_OK : refuse_operand(action, param, slot, "a tensor with rows");
+    return out->type.shape.rank ? RN_OK : rn_refuse_operand(e, action, param, "a tensor with rows");
 }
 
 /* What a reader's `dtype` and `element_shape` say. */
 static rn_status read_item_type(const rn_execution *e, const rn_action *action, int param,
                                 rn_type *out) {
-    rn_arg arg = action->node->call.args[param];
+    rn_arg arg;
     int64_t sizes[RN_MAX_RANK];
+    RN_TRY(rn_action_integers(e, action, param, sizes, RN_MAX_RANK, &arg));
     out->dtype = action->node->results->value.dtype;
-    if (arg.tensor_count) {
-        rn_slot *slot = rn_action_operand(e, action, param);
-        int64_t count = rn_shape_count(&slot->type.shape);
-        if (count > RN_MAX_RANK) return refuse_operand(action, param, slot, "a shape");
-        RN_TRY(rn_slot_read(e, slot));
-        for (int i = 0; i < count; i++) sizes[i] = rn_slot_integer(slot, i);
-        arg = (rn_arg){true, slot->type.shape.rank > 0, .count = (int)count, .ints = sizes};
-    }
     return rn_element_shape(&arg, &out->shape);
 }
 

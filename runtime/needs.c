@@ -7,21 +7,35 @@
 
 /* ---- What is known before any run ---- */
 
-static bool is_settled(const rn_needs *needs, const rn_value *flag) {
-    return flag->data && !rn_notes_of(needs, flag)->is_overridden;
+/* Of one bool: RN_FED_FALSE, RN_FED_TRUE, or 0 if only a run can tell. */
+static int settled_value(const rn_needs *needs, const rn_value *flag) {
+    const rn_port_notes *notes = rn_notes_of(needs, flag);
+    if (!flag->data || notes->is_overridden) return needs->ports[notes->origin->id].fed_flag;
+    return *(const uint8_t *)flag->data ? RN_FED_TRUE : RN_FED_FALSE;
 }
 
 const rn_region *rn_settled_branch(const rn_needs *needs, const rn_node *cond) {
-    const rn_value *predicate = rn_call_tensor(&cond->call, 0);
-    if (!is_settled(needs, predicate)) return NULL;
-    return &cond->regions[*(const uint8_t *)predicate->data ? RN_THEN : RN_ELSE];
+    int settled = settled_value(needs, rn_call_tensor(&cond->call, 0));
+    return settled ? &cond->regions[settled == RN_FED_TRUE ? RN_THEN : RN_ELSE] : NULL;
 }
 
 bool rn_is_settled_assert(const rn_needs *needs, const rn_node *node) {
     if (node->call.op != &rn_op_assert) return false;
     const rn_value *condition = rn_call_tensor(&node->call, 0);
-    return !condition->shape.rank && is_settled(needs, condition) &&
-           *(const uint8_t *)condition->data;
+    return !condition->shape.rank && settled_value(needs, condition) == RN_FED_TRUE;
+}
+
+static bool reads_what_moves(const rn_needs *needs, const rn_node *node, int first_input) {
+    for (rn_input_cursor in = rn_node_inputs(node); node->region && rn_input_next(&in);)
+        if (in.index >= first_input && !(in.param->flags & RN_SHAPE_ONLY) &&
+            needs->ports[in.port->id].moves)
+            return true;
+    return false;
+}
+
+bool rn_is_moving_slice(const rn_needs *needs, const rn_node *node) {
+    bool is_slice = node->call.op == &rn_op_slice || node->call.op == &rn_op_strided_slice;
+    return is_slice && reads_what_moves(needs, node, 1);
 }
 
 bool rn_loop_keeps(const rn_needs *needs, const rn_node *loop, int variable) {
@@ -45,11 +59,14 @@ static void trace_origins(const rn_needs *needs) {
         const rn_node *node = needs->graph->nodes[i];
         /* A parameter comes before the loop that says what it starts as. */
         bool is_overridden = node->kind == RN_NODE_PARAMETER && any_overridden;
+        bool moves = node->kind == RN_NODE_PARAMETER || reads_what_moves(needs, node, 0) ||
+                     (node->region && node->call.op->flags & RN_DRAWS);
         for (rn_input_cursor in = rn_node_inputs(node); any_overridden && rn_input_next(&in);)
             is_overridden |= needs->ports[in.port->id].is_overridden;
         for (const rn_port *port = node->results; port < node->results + node->result_count;
              port++) {
             rn_port_notes *notes = &needs->ports[port->id];
+            notes->moves = moves;
             notes->origin = origin_of(needs, port);
             notes->is_overridden = is_overridden || (notes->feed && node->kind != RN_NODE_INPUT);
             any_overridden |= notes->is_overridden;

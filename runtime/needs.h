@@ -11,13 +11,15 @@ typedef struct rn_port_notes {
     const rn_port *origin;
     bool is_overridden; /* a feed may belie what was known of it at load */
     bool is_followed;   /* of a node's first port: its inputs have been marked */
+    bool moves;         /* its elements may change from one step of a loop to the next */
+    uint8_t fed_flag;   /* RN_FED_FALSE, RN_FED_TRUE or 0 */
     int feed, value;
     int update; /* of a variable: the value that it last got */
 } rn_port_notes;
 
 typedef struct rn_needs {
     const rn_snapshot *graph;
-    rn_port_notes *ports; /* one for each of the graph's, with `feed` set by the caller */
+    rn_port_notes *ports; /* one for each of the graph's, with the feeds noted by the caller */
     bool initializes;     /* a variable stands for its initial value */
 } rn_needs;
 
@@ -29,6 +31,8 @@ const rn_port *rn_node_needed_for(const rn_needs *needs, const rn_node *node);
 const rn_region *rn_settled_branch(const rn_needs *needs, const rn_node *cond);
 /* Whether the node is an assert of one bool that is known to be true. */
 bool rn_is_settled_assert(const rn_needs *needs, const rn_node *node);
+/* Whether the node is a slice whose bounds may change from one step of a loop to the next. */
+bool rn_is_moving_slice(const rn_needs *needs, const rn_node *node);
 /* Whether a loop's body gives that variable back as it got it. */
 bool rn_loop_keeps(const rn_needs *needs, const rn_node *loop, int variable);
 

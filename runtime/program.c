@@ -97,6 +97,7 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     if (!rn_node_needed_for(&a->needs, node)) return RN_OK;
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
+    if (rn_is_moving_slice(&a->needs, node)) return rn_assemble_moving_slice(a, node);
     if (node->kind != RN_NODE_VARIABLE) return add_computed(a, node);
     if (program->initializes) {
         rn_assemble_alias(a, &node->results->value, node->initial);
@@ -128,7 +129,9 @@ static rn_status add_feed(rn_assembly *a, const rn_port *port) {
     RN_TRY(check_reachable(port, "feed"));
     rn_port_notes *notes = &a->needs.ports[port->id];
     if (notes->feed) return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
-    notes->feed = (int)a->program->slots.count + 1;
+    size_t index = a->program->slots.count;
+    notes->feed = (int)index + 1;
+    if (index < RN_FEEDS_WITH_FLAGS) notes->fed_flag = a->program->flags >> 2 * index & 3;
     return add_slot(a->program, RN_SLOT_FEED, port);
 }
 
@@ -172,8 +175,9 @@ static rn_status create(const rn_snapshot *graph, const rn_program *blank,
 }
 
 rn_status rn_program_create(const rn_snapshot *graph, const rn_port *const *ports,
-                            size_t feed_count, size_t fetch_count, rn_program **out) {
-    rn_program blank = {.feed_count = feed_count, .fetch_count = fetch_count};
+                            size_t feed_count, size_t fetch_count, rn_fed_flags flags,
+                            rn_program **out) {
+    rn_program blank = {.feed_count = feed_count, .fetch_count = fetch_count, .flags = flags};
     return create(graph, &blank, ports, feed_count + fetch_count, out);
 }
 
@@ -188,6 +192,7 @@ void rn_program_free(rn_program *program) {
         rn_free(program->segments[i].ops.items);
         rn_free(program->segments[i].imports.items);
         rn_free(program->segments[i].exports.items);
+        rn_free(program->segments[i].spent.items);
     }
     rn_free(program->ops.items);
     rn_free(program->values.items);

@@ -16,7 +16,7 @@ enum { RN_NO_INDEX = -1 };
 
 typedef enum rn_action_kind {
     RN_DO_SEGMENT,
-    RN_DO_OP,     /* a check, or an op on a tensor list */
+    RN_DO_OP,     /* a check, an op on a tensor list, or the bounds of a slice */
     RN_DO_BRANCH, /* jumps if its input is false */
     /* These three pass their inputs on, and jump: from a branch, into a loop, and round it. */
     RN_DO_MOVE,
@@ -41,7 +41,7 @@ struct rn_action {
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
 
-/* actions.c: for an op that acts and has no regions. */
+/* actions.c: for a slice, or an op that acts and has no regions. */
 rn_performer *rn_performer_of(const rn_op_def *op);
 
 typedef struct rn_program_op {
@@ -57,6 +57,7 @@ typedef struct rn_program_op {
     /* It depends on constants and shapes alone, so each segment that wants it works it out. */
     bool is_static;
     bool decides_shape;
+    int depth; /* the longest chain of ops whose elements it needs */
 } rn_program_op;
 
 /* Whether its value is in a slot before its segment runs. */
@@ -76,7 +77,7 @@ typedef enum rn_slot_role {
     RN_SLOT_READ,  /* a variable, as it was at the start of the run */
     RN_SLOT_WRITE, /* a variable, as it will be after it */
     RN_SLOT_CARRY, /* from one segment to later ones */
-    RN_SLOT_SHARED /* to or from an action */
+    RN_SLOT_SHARED /* the same in a program that acts, and to or from an action */
 } rn_slot_role;
 
 typedef struct rn_slot_info {
@@ -94,7 +95,13 @@ typedef struct rn_passage {
 typedef struct rn_segment {
     RN_LIST(int) ops; /* ascending, so each comes after those it reads */
     RN_LIST(rn_passage) imports, exports;
+    RN_LIST(int) spent; /* the shared slots that nothing reads after it */
 } rn_segment;
+
+/* The values of some feeds that are one bool, which settle the conds that test them: two bits for
+ * each of the first feeds. */
+typedef uint64_t rn_fed_flags;
+enum { RN_FED_FALSE = 1, RN_FED_TRUE = 2, RN_FEEDS_WITH_FLAGS = 32 };
 
 typedef struct rn_program {
     rn_arena arena;
@@ -108,12 +115,14 @@ typedef struct rn_program {
     size_t feed_count, fetch_count;
     bool uses_variables, writes_variables;
     bool initializes;
+    rn_fed_flags flags;
     bool acts, draws_in_regions;
 } rn_program;
 
 /* `ports` holds the feeds and then the fetches. */
 rn_status rn_program_create(const rn_snapshot *graph, const rn_port *const *ports,
-                            size_t feed_count, size_t fetch_count, rn_program **out);
+                            size_t feed_count, size_t fetch_count, rn_fed_flags flags,
+                            rn_program **out);
 /* A program that writes each of the variables its initial value. */
 rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port *const *variables,
                                         size_t count, rn_program **out);
@@ -122,6 +131,8 @@ void rn_program_free(rn_program *program);
 /* segments.c: gives every op a segment, and fills in the segments and `start`. `results` are the
  * values that leave the program, and their slots. */
 rn_status rn_program_cut(rn_program *program, const rn_passage *results, size_t result_count);
+/* sequence.c: links each segment's actions, then the segment, then the next one's actions. */
+rn_status rn_program_link(rn_program *program);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */
 int rn_segment_find(const rn_segment *segment, int op);
 

@@ -5,6 +5,7 @@
  *
  * A, B and C are ARRIVE actions. Every MOVE of a node fills the same slots, and the parameters and
  * results are the values that arrive in them. */
+#include "ops/slicing.h"
 #include "ops/table.h"
 #include "runtime/assembly.h"
 
@@ -118,8 +119,8 @@ static rn_status add_settled_branch(rn_assembly *a, const rn_region *branch) {
     return RN_OK;
 }
 
-/* A check, or an op on a tensor list. */
-static rn_status add_plain_action(rn_assembly *a, const rn_node *node) {
+/* An action that reads all of the node's tensors. */
+static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int result_count) {
     rn_program *program = a->program;
     rn_action action = {RN_DO_OP, node, .to = (int)program->slots.count};
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) action.count++;
@@ -127,10 +128,30 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node) {
     if (!inputs) return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         inputs[in.index] = &in.port->value;
+    program->acts = true;
     action.perform = rn_performer_of(node->call.op);
-    RN_TRY(RN_PUSH(program->slots, (rn_slot_info){RN_SLOT_SHARED, .port = node->results}));
-    RN_TRY(rn_assemble_value(a, node->results, action.to));
+    for (int i = 0; i < result_count; i++) {
+        RN_TRY(RN_PUSH(program->slots, (rn_slot_info){RN_SLOT_SHARED, .port = node->results}));
+        RN_TRY(rn_assemble_value(a, node->results, action.to + i));
+    }
     return add_action(a, action, inputs, NULL);
+}
+
+/* See windows.c. The op that reads the window has a node of the program's own, in the slice's
+ * place. */
+rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node) {
+    rn_arena *arena = &a->program->arena;
+    int window = (int)a->program->values.count;
+    RN_TRY(add_plain_action(a, node, 2));
+    const rn_arg *sliced = node->call.args;
+    rn_node *reader = rn_arena_copy(arena, node, 1, sizeof *node);
+    const rn_arg *args = rn_arena_copy(arena, (rn_arg[]){*sliced, *sliced}, 2, sizeof *args);
+    const int *inputs = rn_arena_copy(arena, (int[]){window, window + 1}, 2, sizeof *inputs);
+    if (!reader || !args || !inputs) return RN_OUT_OF_MEMORY;
+    reader->call.op = &rn_op_moving_slice;
+    reader->call.args = args;
+    RN_TRY(rn_assemble_value(a, node->results, RN_NO_INDEX));
+    return rn_assemble_op(a, (rn_program_op){reader, .inputs = inputs});
 }
 
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
@@ -143,7 +164,7 @@ rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
     if (settled) return add_settled_branch(a, settled);
     rn_program *program = a->program;
     program->acts = true;
-    if (!node->regions) return add_plain_action(a, node);
+    if (!node->regions) return add_plain_action(a, node, 1);
     layout l = {a, node, RN_NEW(&program->arena, int, node->result_count),
                 .first_slot = (int)program->slots.count,
                 .arrivals = RN_NEW(&program->arena, rn_action, ARRIVAL_COUNT)};

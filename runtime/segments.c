@@ -4,6 +4,10 @@
 #include "ops/table.h"
 #include "runtime/program.h"
 
+/* Every segment that wants a static value lowers the ops behind it again. Past this depth they are
+ * lowered once, and the value is passed on like any other. */
+enum { DEEPEST_STATIC_OP = 200 };
+
 static rn_program_op *producer(const rn_program *program, int value) {
     return &program->ops.items[program->values.items[value].op];
 }
@@ -18,8 +22,11 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
         bool must_have_run =
             rn_param_needs_data(in.param) && !input->is_static && !rn_op_is_source(input);
         op->segment = RN_MAX(op->segment, input->segment + must_have_run);
-        op->is_static &= input->is_static || in.param->flags & RN_SHAPE_ONLY;
+        if (in.param->flags & RN_SHAPE_ONLY) continue;
+        op->is_static &= input->is_static;
+        op->depth = RN_MAX(op->depth, input->depth + 1);
     }
+    op->is_static &= op->depth <= DEEPEST_STATIC_OP;
 }
 
 static void assign_action(const rn_program *program, rn_program_op *op) {
@@ -56,10 +63,13 @@ static void mark_deciding(rn_program *program, int value) {
 static void mark_shape_arithmetic(rn_program *program) {
     for (size_t i = program->ops.count; i-- > 0;) {
         const rn_program_op *op = &program->ops.items[i];
-        for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);)
+        for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
+            /* The counters behind a predicate belong on the host, but not the model behind it. */
+            bool is_model = program->acts && rn_dtype_in(in.port->value.dtype, RN_FLOATS);
             if (rn_param_needs_data(in.param) ||
-                (op->decides_shape && !(in.param->flags & RN_SHAPE_ONLY)))
+                (op->decides_shape && !is_model && !(in.param->flags & RN_SHAPE_ONLY)))
                 mark_deciding(program, op->inputs[in.index]);
+        }
         const rn_action *jump = op->action && op->action->target ? op->action : NULL;
         for (int j = 0; jump && j < jump->count; j++)
             if (jump->kind == RN_DO_BRANCH || program->slots.items[jump->to + j].decides_shape)
@@ -82,10 +92,11 @@ static rn_status export_value(rn_program *program, rn_passage passage) {
     return RN_PUSH(program->segments[producer(program, passage.value)->segment].exports, passage);
 }
 
-static rn_status give_slot(rn_program *program, int index, rn_slot_role role) {
+static rn_status give_slot(rn_program *program, int index) {
     const rn_program_value *value = &program->values.items[index];
     if (value->slot != RN_NO_INDEX) return RN_OK;
     RN_TRY(export_value(program, (rn_passage){index, (int)program->slots.count, false}));
+    rn_slot_role role = program->acts ? RN_SLOT_SHARED : RN_SLOT_CARRY;
     return RN_PUSH(program->slots, (rn_slot_info){role, .port = value->port});
 }
 
@@ -98,7 +109,7 @@ static rn_status import_value(cutting *c, int index, bool needs_data) {
         segment->imports.items[place].needs_data |= needs_data;
         return RN_OK;
     }
-    RN_TRY(give_slot(program, index, RN_SLOT_CARRY));
+    RN_TRY(give_slot(program, index));
     c->imports[index] = segment->imports.count;
     return RN_PUSH(segment->imports, (rn_passage){index, value->slot, needs_data});
 }
@@ -145,38 +156,10 @@ static rn_status connect_action(rn_program *program, const rn_program_op *op) {
     int *from = RN_NEW(&program->arena, int, op->action->count);
     if (!from) return RN_OUT_OF_MEMORY;
     for (int i = 0; i < op->action->count; i++) {
-        RN_TRY(give_slot(program, op->inputs[i], RN_SLOT_SHARED));
+        RN_TRY(give_slot(program, op->inputs[i]));
         from[i] = program->values.items[op->inputs[i]].slot;
     }
     op->action->from = from;
-    return RN_OK;
-}
-
-static bool is_empty(const rn_program *program, const rn_action *action) {
-    if (action->kind != RN_DO_SEGMENT) return false;
-    const rn_segment *segment = &program->segments[action->to];
-    return !segment->ops.count && !segment->exports.count;
-}
-
-/* Links each segment's actions, then the segment, then the next one's actions. */
-static rn_status link_actions(rn_program *program) {
-    rn_action *walks = RN_NEW(&program->arena, rn_action, program->segment_count);
-    rn_action **firsts = RN_NEW(&program->arena, rn_action *, program->segment_count);
-    if (!walks || !firsts) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < program->segment_count; i++) {
-        walks[i] = (rn_action){RN_DO_SEGMENT, .to = i};
-        firsts[i] = &walks[i];
-    }
-    for (size_t i = program->ops.count; i-- > 0;) {
-        const rn_program_op *op = &program->ops.items[i];
-        if (!op->action) continue;
-        op->action->next = firsts[op->segment];
-        firsts[op->segment] = op->action;
-    }
-    for (int i = 0; i + 1 < program->segment_count; i++) walks[i].next = firsts[i + 1];
-    program->start = program->segment_count ? firsts[0] : NULL;
-    for (rn_action *at = program->start; at; at = at->next)
-        while (at->next && is_empty(program, at->next)) at->next = at->next->next;
     return RN_OK;
 }
 
@@ -194,7 +177,7 @@ static rn_status cut(cutting *c, const rn_passage *results, size_t result_count)
         else if (!op->is_static) RN_TRY(RN_PUSH(program->segments[op->segment].ops, (int)i));
     }
     for (; c->current < program->segment_count; c->current++) RN_TRY(fill_segment(c));
-    return link_actions(program);
+    return rn_program_link(program);
 }
 
 rn_status rn_program_cut(rn_program *program, const rn_passage *results, size_t result_count) {

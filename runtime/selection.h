@@ -21,10 +21,4 @@ rn_status rn_selection_read(const rn_execution *e, const rn_selection *selection
 rn_status rn_selection_join(const rn_execution *e, const rn_action *action,
                             const rn_selection *selection);
 
-/* Of a slot whose contents are read. */
-static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
-    rn_scalar number = rn_scalar_load(slot->type.dtype, slot->contents, index);
-    return slot->type.dtype == RN_U64 && number.i < 0 ? INT64_MAX : number.i;
-}
-
 #endif

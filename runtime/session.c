@@ -72,9 +72,26 @@ static rn_status check_names(const rn_request_names *names) {
     return RN_OK;
 }
 
+/* Each may double the number of programs, so only the first few count. */
+static rn_fed_flags read_flags(const rn_request_names *names) {
+    enum { MOST_FLAGS = 3 };
+    rn_fed_flags flags = 0;
+    for (size_t i = 0, found = 0;
+         i < RN_MIN(names->feed_count, RN_FEEDS_WITH_FLAGS) && found < MOST_FLAGS; i++) {
+        const rn_tensor *tensor = names->feeds[i].tensor;
+        if (!tensor || tensor->dtype != RN_BOOL || tensor->shape.rank || tensor->gpu != RN_HOST)
+            continue;
+        flags |= (rn_fed_flags)(*(const uint8_t *)tensor->data ? RN_FED_TRUE : RN_FED_FALSE)
+                 << 2 * i;
+        found++;
+    }
+    return flags;
+}
+
 static bool answers_to(const rn_routine *routine, const rn_request_names *names) {
     const char *const *known = routine->names;
-    if (routine->program->feed_count != names->feed_count ||
+    if (routine->program->flags != names->flags ||
+        routine->program->feed_count != names->feed_count ||
         routine->program->fetch_count != names->fetch_count)
         return false;
     for (size_t i = 0; i < names->feed_count; i++)
@@ -93,16 +110,17 @@ static rn_status switch_program(rn_session *session, rn_lane *lane, const rn_req
     return status;
 }
 
-static rn_status run_in_lane(rn_session *session, rn_lane *lane, const rn_request_names *names,
+static rn_status run_in_lane(rn_session *session, rn_lane *lane, rn_request_names *names,
                              rn_report *report, rn_run_mode mode) {
     RN_TRY(check_names(names));
+    if (session->planner.graph.has_control_flow) names->flags = read_flags(names);
     if (!lane->run || !answers_to(lane->run->routine, names))
         RN_TRY(switch_program(session, lane, names));
     return rn_execute(&(rn_execution){&session->planner, &lane->workspace, lane->run, names->feeds,
                                       (rn_fetch *)names->fetches, report, .mode = mode});
 }
 
-static rn_status run(rn_session *session, const rn_request_names *names, rn_run_mode mode) {
+static rn_status run(rn_session *session, rn_request_names *names, rn_run_mode mode) {
     rn_visit visit;
     RN_TRY(rn_visit_begin(session, &visit));
     return rn_visit_end(&visit, run_in_lane(session, visit.lane, names, NULL, mode));
@@ -111,13 +129,15 @@ static rn_status run(rn_session *session, const rn_request_names *names, rn_run_
 rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_t feed_count,
                          rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
-    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, RN_RUN_REAL);
+    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count, 0},
+               RN_RUN_REAL);
 }
 
 rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                               rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
-    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count}, RN_RUN_TRIAL);
+    return run(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count, 0},
+               RN_RUN_TRIAL);
 }
 
 void rn_session_cancel(rn_session *session) {
@@ -125,8 +145,8 @@ void rn_session_cancel(rn_session *session) {
         atomic_store(&lane->workspace.is_cancelled, true);
 }
 
-static rn_status run_with_report(rn_session *session, const rn_request_names *names,
-                                 rn_run_mode mode, rn_report **out) {
+static rn_status run_with_report(rn_session *session, rn_request_names *names, rn_run_mode mode,
+                                 rn_report **out) {
     rn_visit visit;
     rn_report *report = NULL;
     RN_TRY(rn_visit_begin(session, &visit));
@@ -143,7 +163,7 @@ rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, size_t f
     RN_REQUIRE(report);
     *report = NULL;
     RN_REQUIRE(session);
-    return run_with_report(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count},
+    return run_with_report(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count, 0},
                            RN_RUN_DRY, report);
 }
 
@@ -152,7 +172,7 @@ rn_status rn_session_profile(rn_session *session, const rn_feed *feeds, size_t f
     RN_REQUIRE(report);
     *report = NULL;
     RN_REQUIRE(session);
-    return run_with_report(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count},
+    return run_with_report(session, &(rn_request_names){feeds, feed_count, fetches, fetch_count, 0},
                            RN_RUN_REAL, report);
 }
 

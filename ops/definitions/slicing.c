@@ -1,4 +1,6 @@
 /* Ops that take regular parts of a tensor. */
+#include "ops/slicing.h"
+
 #include "ops/emit.h"
 #include "ops/gradient.h"
 #include "ops/view.h"
@@ -29,11 +31,10 @@ static rn_status infer_slice(const rn_call *call, rn_shape *out) {
 
 static void lower_slice(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out) {
-    const rn_value *x = rn_call_tensor(call, INPUT);
-    rn_view view = rn_view_dense(&x->shape);
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        view.offset += call->args[BEGIN].ints[axis] * view.strides[axis];
-    *out = rn_emit_move(b, x, &view, &types->shape);
+    rn_shape shape;
+    rn_view view;
+    if (rn_builder_check(b, rn_slice_view(call, &shape, &view)))
+        *out = rn_emit_move(b, rn_call_tensor(call, INPUT), &view, &types->shape);
 }
 
 /* Puts zeros round a block that starts at `begin`. */
@@ -176,7 +177,8 @@ static rn_status plan_cut(const rn_call *call, cut *c) {
     *c = (cut){.call = call, .input = rn_call_shape(call, INPUT)};
     if (rn_shape_is_known(c->input)) c->dense = rn_view_dense(c->input);
     int entries = call->args[BEGIN].count, spare;
-    if (entries > 64) return rn_refuse("there are too many indices: %d", entries);
+    if (entries > RN_MOST_SLICE_ENTRIES)
+        return rn_refuse("there are too many indices: %d", entries);
     RN_TRY(rn_check_count(call, END, entries));
     if (call->args[STRIDES].given) RN_TRY(rn_check_count(call, STRIDES, entries));
     if (call->args[AXES].given) return take_listed_axes(c);
@@ -197,12 +199,44 @@ static rn_status infer_strided_slice(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static void lower_strided_slice(rn_builder *b, const rn_call *call, const rn_type *types,
-                                const rn_value **out) {
+rn_status rn_slice_view(const rn_call *call, rn_shape *out_shape, rn_view *out_view) {
+    if (call->op == &rn_op_slice) {
+        RN_TRY(infer_slice(call, out_shape));
+        *out_view = rn_view_dense(rn_call_shape(call, INPUT));
+        for (int axis = 0; axis < out_shape->rank; axis++)
+            out_view->offset += call->args[BEGIN].ints[axis] * out_view->strides[axis];
+        return RN_OK;
+    }
     cut c;
-    rn_builder_check(b, plan_cut(call, &c));
-    *out = rn_emit_move(b, rn_call_tensor(call, INPUT), &c.view, &types->shape);
+    RN_TRY(plan_cut(call, &c));
+    *out_shape = c.shape;
+    *out_view = c.view;
+    return RN_OK;
 }
+
+static rn_status infer_moving_slice(const rn_call *call, rn_shape *out) {
+    const rn_arg *layout = &call->args[1];
+    *out = (rn_shape){.rank = layout->count / 2};
+    for (int axis = 0; axis < out->rank; axis++) out->dims[axis] = layout->ints[1 + axis];
+    return RN_OK;
+}
+
+static void lower_moving_slice(rn_builder *b, const rn_call *call, const rn_type *types,
+                               const rn_value **out) {
+    const int64_t *layout = call->args[1].ints;
+    int rank = types->shape.rank;
+    rn_view view = {.offset = layout[0]};
+    for (int axis = 0; axis < rank; axis++) view.strides[axis] = layout[1 + rank + axis];
+    *out = rn_emit_move(b, rn_call_tensor(call, INPUT), &view, &types->shape);
+}
+
+const rn_op_def rn_op_moving_slice = {
+    .name = "moving_slice",
+    .params = RN_PARAMS(RN_ANY_TENSOR("window"), RN_SIZES("layout")),
+    .flags = RN_INTERNAL_OP,
+    .infer = infer_moving_slice,
+    .lower = lower_moving_slice,
+};
 
 /* Axes that were stepped along are scattered, and the others padded. */
 static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value *dy,
@@ -239,6 +273,6 @@ const rn_op_def rn_op_strided_slice = {
     .params = RN_PARAMS(RN_ANY_TENSOR("input_"), CUT_PARAMS),
     .flags = RN_MOVES_DATA,
     .infer = infer_strided_slice,
-    .lower = lower_strided_slice,
+    .lower = lower_slice,
     RN_LINEAR(strided_slice, uncut, CUT_PARAMS),
 };

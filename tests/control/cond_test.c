@@ -1,6 +1,4 @@
 /* Conditionals, checks and dependencies. */
-#include <string.h>
-
 #include "tests/control/ways.h"
 
 static void only_the_taken_branch_runs(void **state) {
@@ -52,23 +50,28 @@ static void conds_nest_and_literals_take_the_other_dtype(void **state) {
 }
 
 static void unused_results_need_no_feeds(void **state) {
-    IN_EVERY_WAY("input p: bool[]; input x, z: f32[]\n"
+    IN_EVERY_WAY("input p: bool[1]; input x, z: f32[]\n"
                  "def f() { return x + 1, z }\n"
                  "def g() { return x - 1, z * z }\n"
                  "a, b = cond(p, f, g)\n"
                  "sum = a + b",
-                 GIVES("p=true; x=1.0", "a", "2"), GIVES("p=false; x=1.0; b=5.0", "sum", "5"),
-                 REFUSES("p=true; x=1.0", "b", "missing feed for input 'z'"));
+                 GIVES("p=[true]; x=1.0", "a", "2"), GIVES("p=[false]; x=1.0; b=5.0", "sum", "5"),
+                 REFUSES("p=[true]; x=1.0", "b", "missing feed for input 'z'"));
 }
 
-static void a_known_predicate_leaves_one_branch_unless_it_is_fed(void **state) {
+static void a_known_or_fed_predicate_leaves_one_branch(void **state) {
     const char *source = "input x, noise: f32[2]\n"
                          "training = false\n"
                          "def noisy() { return x + noise }\n"
                          "def plain() { return x * 2 }\n"
-                         "y = cond(identity(training), noisy, plain) + 1";
+                         "y = cond(identity(training), noisy, plain) + 1\n"
+                         "z = cond(~training, plain, noisy)";
     IN_EVERY_WAY(source, GIVES("x=[1.0, 2]", "y", "[3, 5]"),
-                 GIVES("x=[1.0, 2]; noise=[5.0, 5]; training=true", "y", "[7, 8]"));
+                 GIVES("x=[1.0, 2]; noise=[5.0, 5]; training=true", "y", "[7, 8]"),
+                 GIVES("x=[1.0, 2]; noise=[5.0, 5]; training=false", "y", "[3, 5]"),
+                 GIVES("x=[1.0, 2]; training=false", "y", "[3, 5]"),
+                 GIVES("x=[1.0, 2]", "z", "[2, 4]"),
+                 GIVES("x=[1.0, 2]; noise=[5.0, 5]; training=true", "z", "[6, 7]"));
     rn_session *session = session_for(source, "");
     rn_report *report = explained(session, "x=[1.0, 2]", "y");
     assert_contains(placement_of(report, "y/plain/multiply")->kernel, "fused into 'y'");
@@ -119,7 +122,7 @@ static void an_assert_fires_only_where_it_is_run(void **state) {
         "fixed = with_dependencies(7, [never])\n"
         "def fails() { return with_dependencies(x, assert(1 > 2, \"inside\")) }\n"
         "def passes() { return with_dependencies(x, assert(2 > 1)) }\n"
-        "z = cond(p, fails, passes)",
+        "z = cond(~~p, fails, passes)",
         GIVES("x=[2, 0]", "y", "[12, 10]"),
         REFUSES("x=[2, 5]", "y", "computing 'ok': assertion failed: too large; x = [2, 5]; "),
         GIVES("x=[2, 5]", "free", "[3, 6]"), GIVES("x=[1]", "ok", "true"),
@@ -147,7 +150,7 @@ int main(void) {
         cmocka_unit_test(a_result_has_the_shape_that_both_branches_agree_on),
         cmocka_unit_test(conds_nest_and_literals_take_the_other_dtype),
         cmocka_unit_test(unused_results_need_no_feeds),
-        cmocka_unit_test(a_known_predicate_leaves_one_branch_unless_it_is_fed),
+        cmocka_unit_test(a_known_or_fed_predicate_leaves_one_branch),
         cmocka_unit_test(inner_values_are_out_of_reach),
         cmocka_unit_test(mistakes_are_named_at_load),
         cmocka_unit_test(an_assert_fires_only_where_it_is_run),

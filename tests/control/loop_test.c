@@ -1,7 +1,4 @@
 /* Loops: their results, their shapes and their mistakes. */
-#include <stdio.h>
-#include <string.h>
-
 #include "core/text.h"
 #include "tests/control/ways.h"
 
@@ -77,6 +74,26 @@ static void more_shapes_than_the_cache_holds(void **state) {
                  GIVES("n=100", "length", "2501"), GIVES("n=4", "a", "[0, 1, 0, 1, 2]"));
 }
 
+static void slices_move_with_the_steps(void **state) {
+    IN_EVERY_WAY(COUNT_TO_N
+                 "input x: i32[2, 3]\n"
+                 "def column(i, a) { return i + 1, 10 * a + strided_slice(x, [0, i], [2, i + 1], "
+                 "shrink_axis_mask=2) }\n"
+                 "def block(i, a) { return i + 1, 10 * a + slice(x, [0, i], [-1, 2]) }\n"
+                 "def backwards(i, a) { return i + 1, concat([a, x[::-1, i:0:-1]], 1) }\n"
+                 "def own(i, a) { return i + 1, (a + 1)[i:] }\n"
+                 "_, columns = while_loop(more, column, [0, [0, 0]])\n"
+                 "_, blocks = while_loop(more, block, [0, zeros([2, 2], i32)])\n"
+                 "_, joined = while_loop(more, backwards, [0, x[:, :0]], [[], [2, -1]])\n"
+                 "_, rest = while_loop(more, own, [0, range(5)], [[], [-1]])",
+                 GIVES("n=3; x=[[1, 2, 3], [4, 5, 6]]", "columns", "[123, 456]"),
+                 GIVES("n=2; x=[[1, 2, 3], [4, 5, 6]]", "blocks", "[[12, 23], [45, 56]]"),
+                 GIVES("n=3; x=[[1, 2, 3], [4, 5, 6]]", "joined", "[[5, 6, 5], [2, 3, 2]]"),
+                 GIVES("n=3", "rest", "[6, 7]"),
+                 REFUSES("n=4; x=[[1, 2, 3], [4, 5, 6]]", "columns", "index 3 is out of range"),
+                 REFUSES("n=3; x=[[1, 2, 3], [4, 5, 6]]", "blocks", "the slice ends at 4"));
+}
+
 static void unused_variables_are_not_computed(void **state) {
     IN_EVERY_WAY(COUNT_TO_N "input unfed: i32[]\n"
                             "def body(i, a, b) { return i + 1, a // 0, b + unfed }\n"
@@ -147,12 +164,12 @@ static void mistakes_are_named_at_load(void **state) {
 
 static rn_status nest(int depth) {
     rn_text source = {0};
-    rn_text_printf(&source, "input p: bool[]\ndef f0(x) { return x + 1 }\n");
+    rn_text_printf(&source, "input p: bool[1]\ndef f0(x) { return x + 1 }\n");
     for (int i = 1; i < depth; i++)
         rn_text_printf(&source, "def f%d(x) { return cond(p, f%d, abs, x) }\n", i, i - 1);
     rn_text_printf(&source, "y = cond(p, f%d, abs, 1)", depth - 1);
     rn_status status = parse_status(rn_text_chars(&source));
-    if (!status) IN_EVERY_WAY(rn_text_chars(&source), GIVES("p=true", "y", "2"));
+    if (!status) IN_EVERY_WAY(rn_text_chars(&source), GIVES("p=[true]", "y", "2"));
     rn_text_release(&source);
     return status;
 }
@@ -170,6 +187,7 @@ int main(void) {
         cmocka_unit_test(maximum_iterations_ends_a_loop),
         cmocka_unit_test(shapes_change_only_where_the_invariants_allow),
         cmocka_unit_test(more_shapes_than_the_cache_holds),
+        cmocka_unit_test(slices_move_with_the_steps),
         cmocka_unit_test(unused_variables_are_not_computed),
         cmocka_unit_test(bodies_read_variables_and_fed_constants),
         cmocka_unit_test(each_step_draws_anew),

@@ -4,8 +4,9 @@
 
 #include "tests/support/session.h"
 
-static const char *const ways[] = {"", "constant_folding=false", "optimize=false", "sim_gpus=2",
-                                   "sim_gpus=1 placement=cost"};
+static const char *const ways[] = {"", "constant_folding=false", "optimize=false",
+                                   "sim_gpus=2 disable=none",
+                                   "sim_gpus=1 disable=none placement=cost"};
 
 /* Runs the statements once for each way, with a `session` of the source. */
 #define IN_EVERY_WAY(source, ...)                                   \

@@ -1,0 +1,174 @@
+/* Control flow as a session sees it: threads, cancelling, memory and reports. */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "core/platform/thread.h"
+#include "core/text.h"
+#include "tests/control/ways.h"
+
+static const char summing[] =
+    "input n: i32[]; var total = 0\n"
+    "def more(i, list) { return i != n }\n"
+    "def note(i, list) { return i + 1, tensor_list_set_item(list, i, i * i) }\n"
+    "_, squares = while_loop(more, note, [0, tensor_list()])\n"
+    "sum = reduce_sum(tensor_list_stack(squares, i32, []))\n"
+    "def spin(i, unused) { return (i + 1) % 100, unused }\n"
+    "last, _ = while_loop(more, spin, [0, 0])\n"
+    "early = assign_add(total, 1)\n"
+    "step = with_dependencies(last, early)\n"
+    "def always(x) { return true }\n"
+    "forever = while_loop(always, identity, [n])";
+
+typedef struct worker {
+    rn_session *session;
+    const char *fetch;
+    int32_t n, result;
+    rn_status status;
+    atomic_bool is_done;
+} worker;
+
+static void run_once(void *context) {
+    worker *w = context;
+    rn_tensor *n = NULL, *result = NULL;
+    w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->n, &n);
+    if (!w->status) w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->result, &result);
+    if (!w->status)
+        w->status =
+            rn_session_run(w->session, &(rn_feed){"n", n}, 1, &(rn_fetch){w->fetch, result}, 1);
+    rn_tensor_free(n);
+    rn_tensor_free(result);
+    w->is_done = true;
+}
+
+static void run_often(void *context) {
+    const worker *w = context;
+    for (int i = 0; i < 50; i++) {
+        run_once(context);
+        if (w->status || w->result != (w->n - 1) * w->n * (2 * w->n - 1) / 6) return;
+    }
+}
+
+static void threads_have_lists_of_their_own(void **state) {
+    enum { THREADS = 4 };
+    rn_session *session = session_for(summing, "threads=1");
+    worker workers[THREADS] = {{.n = 100}, {.n = 200}, {.n = 300}, {.n = 10}};
+    const int32_t sums[THREADS] = {328350, 2646700, 8955050, 285};
+    rn_thread threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i].session = session;
+        workers[i].fetch = "sum";
+        assert_ok(rn_thread_start(&threads[i], run_often, &workers[i]));
+    }
+    for (int i = 0; i < THREADS; i++) rn_thread_join(&threads[i]);
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(workers[i].status, RN_OK);
+        assert_int_equal(workers[i].result, sums[i]);
+    }
+    rn_session_free(session);
+}
+
+static void check_cancelled(rn_session *session, const char *fetch) {
+    worker endless = {session, fetch, .n = -1};
+    rn_thread thread;
+    assert_ok(rn_thread_start(&thread, run_once, &endless));
+    for (; !endless.is_done; rn_thread_yield()) rn_session_cancel(session);
+    rn_thread_join(&thread);
+    assert_int_equal(endless.status, RN_CANCELLED);
+}
+
+static void a_cancelled_run_changes_nothing(void **state) {
+    rn_session_cancel(NULL);
+    IN_EVERY_WAY(summing, check_cancelled(session, "step"), check_cancelled(session, "forever"),
+                 GIVES("", "total", "0"), rn_session_cancel(session), GIVES("n=7", "step", "7"),
+                 GIVES("", "total", "1"));
+}
+
+static rn_report *profiled(rn_session *session, const char *fed, const char *literal,
+                           const char *name) {
+    rn_tensor *tensor = tensor_from(literal);
+    rn_fetch fetch = {name, NULL};
+    rn_report *report;
+    assert_ok(rn_session_profile(session, &(rn_feed){fed, tensor}, 1, &fetch, 1, &report));
+    rn_tensor_free(tensor);
+    rn_tensor_free(fetch.tensor);
+    return report;
+}
+
+static uint64_t held_after(const char *source, const char *n) {
+    rn_session *session = session_for(source, "threads=1");
+    rn_report *report = profiled(session, "n", n, "y");
+    uint64_t held = rn_report_memory(report, 0)->held_bytes;
+    rn_report_free(report);
+    rn_session_free(session);
+    return held;
+}
+
+enum { TENSOR_BYTES = 4 * 65536 };
+
+static void memory_does_not_grow_with_steps_or_conds(void **state) {
+    const char *loop = "input n: i32[]\n"
+                       "def more(i, x) { return i < n }\n"
+                       "def body(i, x) { return i + 1, tanh(x) }\n"
+                       "_, y = while_loop(more, body, [0, random_uniform([65536])])";
+    assert_in_range(held_after(loop, "100"), 2 * TENSOR_BYTES, 4 * TENSOR_BYTES);
+    rn_text layers = {0};
+    rn_text_printf(&layers, "input n: i32[]\nx0 = random_uniform([65536])\n");
+    for (int i = 0; i < 50; i++)
+        rn_text_printf(&layers, "x%d = cond(n > %d, tanh, sin, x%d) + x%d\n", i + 1, i, i, i);
+    rn_text_printf(&layers, "y = x50");
+    assert_in_range(held_after(rn_text_chars(&layers), "25"), 2 * TENSOR_BYTES, 5 * TENSOR_BYTES);
+    rn_text_release(&layers);
+}
+
+static const char recurrent[] =
+    "input n: i32[]\n"
+    "def more(i, h, w) { return i < n }\n"
+    "def cell(i, h, w) {\n"
+    "  turned = transpose(w)\n"
+    "  with device('GPU:1') { next = h @ turned }\n"
+    "  return i + 1, cond(i < 0, exp, tanh, next), identity(w)\n"
+    "}\n"
+    "_, y, _ = while_loop(more, cell, [0, ones([1, 2]), [[1.0, 2], [3, 4]]])";
+
+static int count_listed(const rn_report *report, const char *name) {
+    int count = 0;
+    for (size_t i = 0; rn_report_placement(report, i); i++)
+        count += !strcmp(rn_report_placement(report, i)->name, name);
+    return count;
+}
+
+static void a_report_lists_a_body_once_with_the_time_of_every_step(void **state) {
+    rn_session *session = session_for(recurrent, "sim_gpus=2 disable=none");
+    rn_report *one = explained(session, "n=1", "y"), *ten = profiled(session, "n", "10", "y");
+    const rn_placement_info *product = placement_of(ten, "y/cell/next");
+    assert_int_equal(count_listed(ten, "y/cell/next"), 1);
+    assert_string_equal(product->device, "/device:GPU:1");
+    assert_float_equal(product->seconds * 1e6, 10e6 * placement_of(one, "y/cell/next")->seconds,
+                       0.01);
+    assert_string_equal(placement_of(ten, "y/cell/add")->device, "/device:CPU:0");
+    assert_contains(placement_of(ten, "y/cell/turned")->kernel, "worked out while planning");
+    assert_contains(placement_of(ten, "y/cell/exp")->kernel, "not reached");
+    rn_report_free(one);
+    rn_report_free(ten);
+    rn_session_free(session);
+}
+
+static void a_long_constant_chain_serves_every_segment(void **state) {
+    rn_text source = {0};
+    rn_text_printf(&source, "input n: i32[]\nk = constant(-298)");
+    for (int i = 0; i < 300; i++) rn_text_printf(&source, " + 1");
+    rn_text_printf(&source, "\ny = cond(n > 0, abs, negative, fill([k], n)) * k");
+    IN_EVERY_WAY(rn_text_chars(&source), GIVES("n=-3", "y", "[6, 6]"));
+    rn_text_release(&source);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_have_lists_of_their_own),
+        cmocka_unit_test(a_cancelled_run_changes_nothing),
+        cmocka_unit_test(memory_does_not_grow_with_steps_or_conds),
+        cmocka_unit_test(a_report_lists_a_body_once_with_the_time_of_every_step),
+        cmocka_unit_test(a_long_constant_chain_serves_every_segment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
