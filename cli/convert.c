@@ -52,7 +52,7 @@ static cli_status cut(const cli_call *call, rn_graph **graph) {
     return status;
 }
 
-/* The constants that are named go first, while even the smallest still have their names. */
+/* The constants that are named go first, as a copy may drop the names of small ones. */
 static cli_status unfreeze(const cli_call *call, rn_graph **graph) {
     values named = {0};
     rn_graph *copy = NULL;

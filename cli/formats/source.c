@@ -71,6 +71,19 @@ static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
                     rn_error_message(), source->path);
 }
 
+/* Before release 1.14, ONNX stored bf16 as its bits in a u16 tensor. */
+static cli_status read_tensor_proto(const cli_source *source, rn_tensor **out) {
+    CLI_TRY(read_tensor_file(source, out));
+    rn_tensor *bits = *out;
+    if (rn_tensor_dtype(bits) != RN_U16 || rn_value_dtype(source->target) != RN_BF16)
+        return CLI_DONE;
+    cli_status status =
+        cli_check(rn_tensor_create(RN_BF16, rn_tensor_rank(bits), rn_tensor_dims(bits), out));
+    if (!status) memcpy(rn_tensor_data(*out), rn_tensor_data(bits), cli_tensor_bytes(bits));
+    rn_tensor_free(bits);
+    return status;
+}
+
 /* "[[1, 2]]", as JSON or Python writes a list, but not a title such as "[Data]". */
 static bool is_literal(const char *text) {
     text += strspn(text, " \t\n");
@@ -89,7 +102,8 @@ static cli_status read_text(cli_source *source, rn_tensor **out) {
 static cli_status decode(cli_source *source, rn_tensor **out) {
     const cli_text *bytes = &source->bytes;
     if (!bytes->length) return cli_fail("%s is empty", source->path);
-    if (is_tensor_file(bytes) || is_tensor_proto(bytes)) return read_tensor_file(source, out);
+    if (is_tensor_file(bytes)) return read_tensor_file(source, out);
+    if (is_tensor_proto(bytes)) return read_tensor_proto(source, out);
     if (starts_with(bytes, "PK\3\4")) return cli_read_npz(source, out);
     for (size_t i = 0; i < CLI_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))

@@ -1,6 +1,7 @@
 /* Changed copies of a graph. Each is written as source and read again, and borrows its weights. */
 #include "graph/export/export.h"
 
+#include "core/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 
 /* A graph's builder, but `load` finds its tensors in an export. */
@@ -54,12 +55,14 @@ rn_status rn_export_read_back(const rn_export *e, rn_graph **out) {
 
 /* Makes the copy unless `status` is a failure, and releases the export. */
 static rn_status finish(rn_export *e, rn_status status, rn_graph **out) {
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
     e->weights_file = "weights";
     if (!status) status = rn_export_outline(e);
     if (!status) status = rn_export_write(e);
     if (!status) status = rn_export_read_back(e, out);
     rn_export_release(e);
-    return status;
+    return rn_float_mode_leave(&host, status);
 }
 
 static rn_status check_values(const rn_graph *graph, const rn_value *const *values, size_t count) {

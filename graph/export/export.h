@@ -41,6 +41,7 @@ typedef struct rn_export {
 
     rn_text text;
     int indent;
+    rn_map dims;    /* the names that have been written, and where */
     size_t made_up; /* counts the names of defs and parameters */
     rn_status status;
 } rn_export;
@@ -96,7 +97,7 @@ void rn_write_value(rn_export *e, const rn_value *value, int weakest);
 void rn_write_values(rn_export *e, rn_values values);
 /* What follows the = of its statement. */
 void rn_write_unit(rn_export *e, const rn_unit *unit);
-/* A strided_slice as x[...], if it can be. */
+/* A strided_slice or a gather as x[...], if it can be. */
 bool rn_write_subscript(rn_export *e, const rn_call *call);
 
 enum { RN_BINDS_OPERAND = RN_BINDS_POWER + 1 };

@@ -118,7 +118,7 @@ static void write_tensor(rn_export *e, wording *w, int p, const rn_value *value,
 }
 
 static void write_ints(rn_export *e, const rn_param *param, const rn_arg *arg) {
-    bool in_pairs = is_among(param, "paddings|crops") && arg->count && arg->count % 2 == 0;
+    bool in_pairs = is_among(param, "paddings|padding|crops") && arg->count && arg->count % 2 == 0;
     rn_write(e, in_pairs ? "[[" : "[");
     for (int i = 0; i < arg->count; i++) {
         rn_write(e, !i ? "" : in_pairs && i % 2 == 0 ? "], [" : ", ");
@@ -165,8 +165,8 @@ static void write_function(rn_export *e, wording *w) {
     bool by_keyword = false, is_first = true;
     for (int p = 0; op->params[p].name; p++) {
         const rn_param *param = &op->params[p];
-        by_keyword |=
-            w->is_left_out[p] || (!rn_param_is_tensor(param) && (param->fallback || p > 1));
+        by_keyword |= w->is_left_out[p] || (!rn_param_is_tensor(param) &&
+                                            (param->fallback || is_among(param, "strides")));
         if (w->is_left_out[p]) continue;
         rn_text_printf(&e->text, "%s%s%s", is_first ? "" : ", ", by_keyword ? param->name : "",
                        by_keyword ? "=" : "");

@@ -39,6 +39,7 @@ rn_status rn_export_start(rn_export *e, const rn_graph *graph) {
 
 void rn_export_release(rn_export *e) {
     rn_text_release(&e->text);
+    rn_map_release(&e->dims);
     rn_free(e->keys.items);
     rn_free(e->weights.items);
     rn_arena_release(&e->arena);
@@ -272,7 +273,8 @@ static rn_status list_weight(rn_export *e, rn_map *by_data, const rn_value *cons
         port->key = rn_outline_of(e, same)->key;
         return RN_OK;
     }
-    const char *name = constant->name;
+    bool starts_variable = port->giver->is_inline && port->reader->node->initial;
+    const char *name = starts_variable ? port->reader->node->name : constant->name;
     bool serves = rn_is_printable(name) && *name != '#' && strcmp(name, "__metadata__") != 0;
     port->key = serves ? name : rn_arena_printf(&e->arena, "#%zu", e->keys.count);
     rn_tensor *tensor = RN_NEW(&e->arena, rn_tensor, 1);

@@ -3,6 +3,7 @@
 #include "graph/export/export.h"
 
 #include "core/platform/file.h"
+#include "core/platform/float_mode.h"
 
 enum { MOST_TRIES = 1000 };
 
@@ -69,11 +70,13 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
 rn_status rn_graph_save(const rn_graph *graph, const char *path) {
     RN_REQUIRE(graph);
     RN_REQUIRE(path);
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
     rn_export e;
     rn_safetensors_layout layout = {0};
     rn_status status = rn_export_start(&e, graph);
     if (!status) status = save(&e, path, &layout);
     rn_safetensors_layout_release(&layout);
     rn_export_release(&e);
-    return status;
+    return rn_float_mode_leave(&host, status);
 }

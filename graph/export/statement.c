@@ -89,15 +89,32 @@ static const char *make_up_name(rn_export *e, const char *stem) {
 
 /* ---- Inputs ---- */
 
+/* In source, dimensions of one name must agree, but an importer may label unrelated ones alike.
+ * Those are taken to agree only if they are on the same axis. */
+static const char *dim_name(rn_export *e, int64_t dim, int axis) {
+    typedef struct use {
+        int64_t dim;
+        int axis;
+    } use;
+    const char *name = dim < RN_UNKNOWN ? e->graph->dim_names.items[rn_dim_name_index(dim)] : "";
+    if (!*name || strlen(name) > RN_MAX_NAME) return NULL;
+    use *first = rn_map_get(&e->dims, name, strlen(name));
+    if (first) return first->dim == dim || first->axis == axis ? name : NULL;
+    first = rn_arena_copy(&e->arena, &(use){dim, axis}, 1, sizeof *first);
+    if (!first || rn_map_put(&e->dims, name, strlen(name), first)) e->status = RN_OUT_OF_MEMORY;
+    return name;
+}
+
 /* As a loop's invariant, with -1 for any size; or else as part of a type. */
 static void write_dims(rn_export *e, const rn_shape *shape, bool as_type) {
     rn_write(e, "[");
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t dim = shape->dims[axis];
+        const char *name = as_type ? dim_name(e, dim, axis) : NULL;
         rn_write(e, axis ? ", " : "");
         if (dim >= 0) rn_write_number(e, (rn_scalar){.i = dim}, RN_I64);
-        else if (!as_type || dim == RN_UNKNOWN) rn_write(e, as_type ? "?" : "-1");
-        else rn_write_name(e, e->graph->dim_names.items[rn_dim_name_index(dim)]);
+        else if (name) rn_write_name(e, name);
+        else rn_write(e, as_type ? "?" : "-1");
     }
     rn_write(e, shape->rank == RN_UNKNOWN ? "...]" : "]");
 }

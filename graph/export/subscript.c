@@ -1,4 +1,4 @@
-/* Writes a strided_slice whose bounds are numbers as x[1:, ::2]. */
+/* Writes a strided_slice whose bounds are numbers as x[1:, ::2], and a gather as x[:, indices]. */
 #include "graph/export/export.h"
 
 #include "ops/table.h"
@@ -27,7 +27,7 @@ static bool has_plain_bounds(const rn_export *e, const rn_call *call) {
 /* Lists the entry at each place of the subscript, or -1 for a whole axis. 0 if there is no such
  * subscript: with `axes`, a bound of a backward step is clamped by another rule. */
 static int arrange(const rn_call *call, int *out_entries) {
-    bool has_axes = rn_op_param_count(call->op) > AXES && call->args[AXES].given;
+    bool has_axes = call->args[AXES].given;
     int places = 0;
     for (int i = 0; i < RN_MAX_RANK; i++) out_entries[i] = -1;
     for (int entry = 0; entry < call->args[BEGIN].count; entry++) {
@@ -65,9 +65,9 @@ static void write_entry(rn_export *e, const rn_call *call, int entry) {
     }
 }
 
-bool rn_write_subscript(rn_export *e, const rn_call *call) {
+static bool write_slice(rn_export *e, const rn_call *call) {
     int entries[RN_MAX_RANK];
-    if (call->op != &rn_op_strided_slice || !has_plain_bounds(e, call)) return false;
+    if (!has_plain_bounds(e, call)) return false;
     int places = arrange(call, entries);
     if (!places) return false;
     rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
@@ -78,4 +78,28 @@ bool rn_write_subscript(rn_export *e, const rn_call *call) {
     }
     rn_write(e, "]");
     return true;
+}
+
+/* An index may count from the end, so only a gather that allows that will do. */
+static bool write_gather(rn_export *e, const rn_call *call) {
+    enum { INDICES = 1, AXIS, BATCH_DIMS, NEGATIVE_INDICES };
+    const rn_arg *args = call->args;
+    const rn_value *indices = rn_call_tensor(call, INDICES);
+    for (int p = AXIS; p <= NEGATIVE_INDICES; p++)
+        if (args[p].tensor_count) return false;
+    if (!args[NEGATIVE_INDICES].integer || args[BATCH_DIMS].integer || args[AXIS].integer < 0 ||
+        args[AXIS].integer >= RN_MAX_RANK || !rn_shape_count(&indices->shape))
+        return false;
+    rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
+    rn_write(e, "[");
+    for (int64_t axis = 0; axis < args[AXIS].integer; axis++) rn_write(e, ":, ");
+    if (rn_is_literal(e, indices)) rn_write_literal(e, indices, false);
+    else rn_write_value(e, indices, 0);
+    rn_write(e, "]");
+    return true;
+}
+
+bool rn_write_subscript(rn_export *e, const rn_call *call) {
+    if (call->op == &rn_op_gather) return write_gather(e, call);
+    return call->op == &rn_op_strided_slice && write_slice(e, call);
 }

@@ -57,6 +57,19 @@ exits 0 runnel convert line.rnl out.rnl --variable gain
 mentions $'\nw = [[2.0]]\nvar gain = 3.0' cat out.rnl
 fails 1 "'y' is made by multiply" runnel convert line.rnl out.rnl --variable y
 
+# An imported CNN learns new labels.
+exits 0 runnel convert "$root/bench/fashion_frozen.pb" tune.rnl --trainable
+has "$err" '8 variables'
+cat >>tune.rnl <<END
+loss = reduce_mean(sparse_softmax_cross_entropy_with_logits([0, 1, 2, 3, 4, 5], logits))
+step = adam(loss, learning_rate=0.003)
+is_high, is_low = loss > 1, loss < 0.1
+END
+pictures=(--feed images=examples/fashion/pictures.idx)
+prints 1 runnel run tune.rnl "${pictures[@]}" --fetch is_high=-
+exits 0 runnel train tune.rnl "${pictures[@]}" --step step --epochs 40 --checkpoint tuned.ckpt
+prints 1 runnel run tune.rnl "${pictures[@]}" --fetch is_low=- --weights tuned.ckpt
+
 # Names that hold the marks of the flags.
 # shellcheck disable=SC2016 # the backquotes are the language's
 printf 'input `a=b:c/d`: f32[...]\n`a` = 1.0\n`y=` = `a=b:c/d` + a\n`\\1b[2J` = 1\n' >odd.rnl

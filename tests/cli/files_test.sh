@@ -33,6 +33,8 @@ fails 1 'element 2 is 2, which bool cannot hold' feed 'bool[n, 3, 4]' recorded/p
 printf '\x08\x02\x10\x02\x4a\x02\x07\x09' >plain.pb
 printf '\x0a\x01\x02\x10\x02\x4a\x02\x07\x09' >packed.pb
 for file in plain.pb packed.pb; do prints $'7\n9' feed 'i32[n]' $file; done
+printf '\x10\x04\x4a\x02\xc0\x3f' >bits.pb
+prints 1.5 feed bf16 bits.pb
 head -c 7 plain.pb >cut.pb
 fails 1 cut.pb feed 'i32[n]' cut.pb
 printf 'GIF89a\r\n' >picture

@@ -86,6 +86,7 @@ static void statements_come_back_as_they_were_written(void **state) {
         "y = where(x > 1.0, x, -0.0)\n",
         "y = boolean_mask(x, x > 1.0)\n",
         "y = gather(k, [0, 3])\n",
+        "y = x[:, k - 2][[0, -1]]\n",
         "y = x * [0.1, 1e-45, 3.4028235e+38, -inf]\n",
         "y = d * 0.1 + 0.30000000000000004\n",
         "y = k + [-9223372036854775808, 9223372036854775807, 0, 1]\n",

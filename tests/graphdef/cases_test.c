@@ -6,11 +6,12 @@
 
 #include "core/platform/file.h"
 #include "tests/doubles/use.h"
-#include "tests/support/model_case.h"
+#include "tests/support/round_trip.h"
 
 static rn_names given;
 
-static void check_cases(const char *prefix, const char *settings) {
+static void check_cases(rn_status (*check)(const model_case *, const char *), const char *prefix,
+                        const char *settings) {
     rn_arena arena = {0};
     rn_names folders = given.count ? given : shared_cases(&arena, "graphdef");
     size_t tried = 0, failed = 0;
@@ -20,7 +21,7 @@ static void check_cases(const char *prefix, const char *settings) {
         model_case c;
         model_case_read(folders.items[i], &c);
         tried++;
-        if (model_case_check(&c, settings) != RN_OK) {
+        if (check(&c, settings) != RN_OK) {
             print_message("%s: %s\n", name, rn_error_message());
             failed++;
         }
@@ -33,18 +34,23 @@ static void check_cases(const char *prefix, const char *settings) {
 
 static void every_graph_matches(void **state) {
     (void)state;
-    check_cases("", "disable=cuda");
+    check_cases(model_case_check, "", "disable=cuda");
 }
 
 static void every_graph_matches_without_folding(void **state) {
     (void)state;
-    check_cases("", "disable=cuda constant_folding=false");
+    check_cases(model_case_check, "", "disable=cuda constant_folding=false");
+}
+
+static void every_graph_matches_once_converted(void **state) {
+    (void)state;
+    check_cases(model_case_check_converted, "", "disable=cuda");
 }
 
 static void whole_models_match_on_the_doubles(void **state) {
     (void)state;
     use_doubles("13");
-    check_cases("model_", "");
+    check_cases(model_case_check, "model_", "");
     require(doubles_count().library_work && doubles_count().launches);
 }
 
@@ -53,6 +59,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_graph_matches),
         cmocka_unit_test(every_graph_matches_without_folding),
+        cmocka_unit_test(every_graph_matches_once_converted),
         cmocka_unit_test(whole_models_match_on_the_doubles),
     };
     /* The doubles compute with plain loops, and would take minutes over a ResNet. */

@@ -54,7 +54,7 @@ static const char source[] =
     "step = assign_add(total, reduce_sum(concat([kept, kept], axis=0)) * cast(count, f32))\n";
 
 typedef struct attempt {
-    rn_graph *graph;
+    rn_graph *parsed, *graph;
     rn_options *options;
     rn_session *session;
     rn_tensor *x;
@@ -65,7 +65,8 @@ typedef struct attempt {
 /* Goes on from wherever an earlier call stopped. */
 static rn_status proceed(attempt *a) {
     rn_status status = RN_OK;
-    if (!a->graph) status = rn_graph_parse(source, &a->graph);
+    if (!a->parsed) status = rn_graph_parse(source, &a->parsed);
+    if (!status && !a->graph) status = rn_graph_cut(a->parsed, NULL, 0, NULL, 0, &a->graph);
     if (!status && !a->options) status = rn_options_create(&a->options);
     if (!status) status = rn_options_set(a->options, "log", "off");
     if (!status && !a->session) status = rn_session_create(a->graph, a->options, &a->session);
@@ -97,6 +98,7 @@ static void each_failure_is_a_status_and_loses_nothing(void **state) {
         rn_session_free(a.session);
         rn_options_free(a.options);
         rn_graph_free(a.graph);
+        rn_graph_free(a.parsed);
         if (live_blocks != blocks_before) fail_test("failing allocation %ld leaks", nth);
     }
     countdown = 0;
