@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 #include "graph/unsupported.h"
-#include "tests/support/model_case.h"
+#include "tests/support/round_trip.h"
 
 #define DEBIAN_DATA "/usr/share/libonnx-testdata/data"
 
@@ -76,7 +76,14 @@ static rn_status run_case(model_case *c, const char *folder, const rn_graph *gra
         c->expected[c->fetch_count++] = (rn_fetch){graph->outputs.items[i]->name, tensor};
     }
     require(c->fetch_count);
-    return model_case_run(c, graph, "threads=1 disable=cuda");
+    RN_TRY(model_case_run(c, graph, "threads=1 disable=cuda"));
+    rn_graph *converted = NULL;
+    rn_status status = round_trip(graph, &converted);
+    if (!status) status = model_case_run(c, converted, "threads=1 disable=cuda");
+    rn_graph_free(converted);
+    if (status)
+        fail_test("%s, once converted: %s\n%s", folder, rn_error_message(), round_trip_source());
+    return RN_OK;
 }
 
 static outcome outcome_of(const char *folder) {
