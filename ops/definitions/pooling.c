@@ -39,7 +39,7 @@ static rn_status describe(const rn_call *call, pool *p) {
 }
 
 static rn_status infer_pool(const rn_call *call, rn_shape *out) {
-    pool p;
+    pool p = {0};
     RN_TRY(describe(call, &p));
     *out = rn_image_result(&p.image);
     return RN_OK;
@@ -71,7 +71,7 @@ static bool plan_pool(rn_builder *b, const rn_call *call, pool *p) {
 
 static const rn_value *emit(rn_builder *b, const pool *p, rn_family family, rn_values inputs,
                             const rn_shape *shape) {
-    if (b->status) return NULL;
+    if (!inputs.items[0]) return NULL;
     rn_kernel_desc desc = {.family = family, .input_count = inputs.count, .image = p->image};
     return rn_emit_one(b, desc, inputs.items, &(rn_type){inputs.items[0]->dtype, *shape});
 }
@@ -102,7 +102,7 @@ static const rn_value *dilute(rn_builder *b, const rn_call *call, const pool *p,
 
 static void lower_avg_pool(rn_builder *b, const rn_call *call, const rn_type *types,
                            const rn_value **out) {
-    pool p;
+    pool p = {0};
     if (!plan_pool(b, call, &p)) return;
     const rn_value *x = rn_call_tensor(call, INPUT);
     if (counts_padding(call, &p.slides[0]) || counts_padding(call, &p.slides[1]))
@@ -113,7 +113,7 @@ static void lower_avg_pool(rn_builder *b, const rn_call *call, const rn_type *ty
 
 static const rn_value *average_gradient(rn_builder *b, const rn_call *call, const rn_value *dy,
                                         const rn_type *type) {
-    pool p;
+    pool p = {0};
     if (!plan_pool(b, call, &p)) return NULL;
     dy = dilute(b, call, &p, dy);
     return emit(b, &p, RN_POOL_GRAD, (rn_values){&dy, 1}, &type->shape);
@@ -123,7 +123,7 @@ static const rn_value *average_gradient(rn_builder *b, const rn_call *call, cons
 
 static void lower_max_pool(rn_builder *b, const rn_call *call, const rn_type *types,
                            const rn_value **out) {
-    pool p;
+    pool p = {0};
     if (plan_pool(b, call, &p))
         *out = emit(b, &p, RN_POOL, rn_call_values(call, INPUT), &types->shape);
 }
@@ -138,7 +138,7 @@ static void lower_max_pool_grad(rn_builder *b, const rn_call *call, const rn_typ
                                 const rn_value **out) {
     const rn_value *inputs[] = {rn_call_tensor(call, POOLED_GRADIENT), rn_call_tensor(call, INPUT),
                                 rn_call_tensor(call, POOLED)};
-    pool p;
+    pool p = {0};
     if (plan_pool(b, call, &p))
         *out = emit(b, &p, RN_POOL_GRAD, (rn_values){inputs, 3}, &types->shape);
 }
@@ -185,7 +185,7 @@ static const rn_value *add_steps(rn_builder *b, const rn_value *index, int rank,
 
 static void lower_with_argmax(rn_builder *b, const rn_call *call, const rn_type *types,
                               const rn_value **out) {
-    pool p;
+    pool p = {0};
     if (!plan_pool(b, call, &p)) return;
     const rn_image_desc *d = &p.image;
     int64_t pixels = d->rows.input * d->columns.input, windows = d->rows.output * d->columns.output;

@@ -119,7 +119,7 @@ static rn_status describe(const rn_call *call, resizing *r) {
 }
 
 static rn_status infer_resize(const rn_call *call, rn_shape *out) {
-    resizing r;
+    resizing r = {0};
     *out = *rn_call_shape(call, IMAGES);
     RN_TRY(rn_check_rank(call, EXTRAPOLATION, 0, 0));
     RN_TRY(describe(call, &r));
@@ -252,7 +252,7 @@ static const rn_value *fill_misses(rn_builder *b, const rn_value *y, const resiz
 static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, IMAGES);
-    resizing r;
+    resizing r = {0};
     if (!rn_builder_check(b, describe(call, &r))) return;
     bool is_blend = call->args[METHOD].integer != RN_NEAREST;
     if (is_blend)
@@ -266,7 +266,7 @@ static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *type
 
 static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_value *dy,
                                 const rn_type *type) {
-    resizing r;
+    resizing r = {0};
     if (!rn_builder_check(b, describe(call, &r))) return NULL;
     dy = rn_widen(b, fill_misses(b, dy, &r, rn_like(b, dy, 0)));
     return rn_cast(b, resize_axes(b, dy, &r, true), type->dtype);
