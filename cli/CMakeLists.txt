@@ -11,6 +11,9 @@ set_target_properties(runnel_cli PROPERTIES OUTPUT_NAME runnel)
 target_link_libraries(runnel_cli PRIVATE runnel_cli_objects)
 runnel_strict(runnel_cli)
 runnel_program(runnel_cli)
+if(MINGW) # see windows/system.c
+  target_link_options(runnel_cli PRIVATE LINKER:--wrap=__mingw_vfprintf)
+endif()
 
 find_package(ZLIB 1.2.9)
 if(ZLIB_FOUND)

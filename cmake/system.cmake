@@ -41,7 +41,7 @@ endfunction()
 
 # Packed, the relocations of the op tables take 2 KB and not 90. Loading then needs glibc 2.36.
 function(runnel_check_packed_relocations)
-  set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs,--fatal-warnings)
+  set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
   check_c_source_compiles("#include <features.h>
     int main(void) { return sizeof(char[__GLIBC_PREREQ(2, 36) ? 1 : -1]); }"
     RUNNEL_PACKED_RELOCATIONS)

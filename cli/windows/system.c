@@ -43,6 +43,25 @@ void cli_system_start(void) {
     SetConsoleCtrlHandler(on_console_event, TRUE);
 }
 
+#ifdef __MINGW32__
+/* MinGW's printf family writes a byte at a time, which on a console is slow and splits characters.
+ * The linker puts this in the place of the function that they all call. */
+int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) CLI_PRINTF(2, 0);
+
+int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
+    char few[1024];
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(few, sizeof few, format, args);
+    char *text = length < (int)sizeof few ? few : cli_alloc((size_t)length + 1, 1);
+    if (text != few) vsnprintf(text, (size_t)length + 1, format, again);
+    va_end(again);
+    if (length > 0 && fwrite(text, (size_t)length, 1, stream) != 1) length = -1;
+    if (text != few) free(text);
+    return length;
+}
+#endif
+
 int cli_terminal_width(FILE *stream) {
     HANDLE console = handle_of(stream);
     CONSOLE_SCREEN_BUFFER_INFO screen;

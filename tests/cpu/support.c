@@ -37,6 +37,8 @@ int run_for_each_isa(const struct CMUnitTest *tests, size_t count) {
 #else
         {"AVX-512", rn_isa_find(RN_CPU_AVX512)},
         {"AVX2", rn_isa_find(RN_CPU_AVX2)},
+#endif
+#if !defined(RN_ARM64) && !defined(__MINGW32__) /* whose fmaf rounds twice */
         {"emulated AVX-512", &emulated_avx512},
 #endif
         {"plain C", rn_isa_find(RN_CPU_PLAIN)},

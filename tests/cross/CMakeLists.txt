@@ -21,11 +21,11 @@ endfunction()
 
 cross_script_test(printing ../cli/printing)
 if(NOT WIN32)
-  cross_script_test(neon programs 100 "built-in GEMM (NEON)")
+  cross_script_test(neon programs 100 "NEON gemm")
   return()
 endif()
 
-cross_script_test(without_openblas programs 10000 "built-in GEMM")
+cross_script_test(without_openblas programs 10000 gemm)
 cross_script_test(with_openblas programs 10000 "OpenBLAS sgemm" "${RUNNEL_CONDA_PREFIX}")
 cross_script_test(windows windows ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER} ${CMAKE_OBJDUMP})
 cross_script_test(doctor doctor ${CMAKE_C_COMPILER})

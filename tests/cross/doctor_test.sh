@@ -43,6 +43,14 @@ toolkit=('cublas*' 'curand*' 'nvrtc*')
 windows "there is nothing of NVIDIA's"
 diagnosis fails no-gpu && says --sim-gpus && has "$out" 'no nvcuda.dll in System32'
 
+story="there is a GPU, and no driver"
+device='HKLM\System\CurrentControlSet\Enum\PCI\VEN_10DE&DEV_2684'
+exits 0 wine reg add "$device\\0" /f /v ClassGUID /d '{4d36e968-e325-11ce-bfc1-08002be10318}'
+exits 0 wine reg add "$device\\0" /f /v HardwareID /t REG_MULTI_SZ \
+    /d 'PCI\VEN_10DE&DEV_2684&REV_A1\0PCI\VEN_10DE&DEV_2684&CC_030000'
+diagnosis fails 'no-driver no-toolkit' && has "$out" 10de:2684 && lacks "$said" sudo
+exits 0 wine reg delete "$device" /f
+
 # ---- Places ----
 
 with_driver "NVIDIA's installers were run"
@@ -70,14 +78,14 @@ rm nvcuda.dll
 
 with_driver "PATH names the folder above bin"
 give "$c/dev/cuda/bin" "${toolkit[@]}" 'cudnn*' && export WINEPATH='C:\dev\cuda'
-diagnosis fails 'no-device folder-above'
+diagnosis fails 'folder-above no-device'
 tells 'PATH names C:\dev\cuda, but the libraries are in C:\dev\cuda\bin'
 
 # ---- What is missing ----
 
 with_driver "cuDNN is missing"
 give "$c/dev/bin" "${toolkit[@]}" && export WINEPATH='C:\dev\bin'
-diagnosis fails 'no-device no-cudnn' && says cudnn64_9.dll 'its bin folder on PATH'
+diagnosis fails 'no-cudnn no-device' && says cudnn64_9.dll 'its bin folder on PATH'
 
 story="cuDNN 8 lacks zlibwapi.dll"
 stand_in "$c/dev/zlib/zlibwapi.dll" PART
@@ -103,7 +111,7 @@ diagnosis fails 'want-other-version no-device' --want cusolver64_10.dll
 tells 'C:\dev\bin\cusolver64_11.dll (version 11.4.4)' unsafe
 story="and it is renamed"
 mv "$c/dev/bin/cusolver64_1"{1,0}.dll
-diagnosis fails 'renamed no-device' --want cusolver64_10.dll
+diagnosis fails 'renamed renamed no-device' --want cusolver64_10.dll
 rm "$c/dev/bin/cusolver64_10.dll"
 
 story="an uninstalled toolkit left its variable"

@@ -11,6 +11,8 @@ if [[ $conda ]]; then
     [[ -e $conda/Library/bin/openblas.dll ]] || { echo "SKIPPED: there is no openblas.dll" && exit 77; }
     export CONDA_PREFIX=Z:${conda//\//\\} RUNNEL_BLAS=openblas
     exits 0 runnel devices && has "$err" 'Successfully opened dynamic library openblas.dll'
+else
+    exits 0 runnel devices && lacks "$err" 'Successfully opened'
 fi
 export RUNNEL_THREADS=3
 

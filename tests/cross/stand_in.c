@@ -11,30 +11,36 @@
 #define INIT 0
 #endif
 
-static int fail(void) { return 1; }
+static int succeed(void) { return 0; }
 static int init(void) { return INIT; }
 static int driver_version(int *out) { return *out = 13000, 0; }
 static int no_devices(int *out) { return *out = 0; }
 static int property(int which, int *out) { return *out = which ? 4 : MAJOR, 0; }
 static int pair(int *major, int *minor) { return *major = MAJOR, *minor = 0; }
+static int one_target(int *out) { return *out = 1, 0; }
+static int target(int *out) { return *out = 90, 0; }
 static int curand_version(int *out) { return *out = 10400, 0; }
 static size_t cudnn_version(void) { return MAJOR == 8 ? 8900 : 91900; }
 static size_t cudart_version(void) { return MAJOR == 8 ? 11080 : 13000; }
 
 typedef void function(void);
 
-#define IS(symbol, name) __builtin_strcmp(#symbol, #name) == 0
-#define BODY_OF(symbol)                                               \
-    (IS(symbol, cuInit)                  ? (function *)init           \
-     : IS(symbol, cuDriverGetVersion)    ? (function *)driver_version \
-     : IS(symbol, cuDeviceGetCount)      ? (function *)no_devices     \
-     : IS(symbol, cublasGetProperty)     ? (function *)property       \
-     : IS(symbol, cusolverGetProperty)   ? (function *)property       \
-     : IS(symbol, nvrtcVersion)          ? (function *)pair           \
-     : IS(symbol, curandGetVersion)      ? (function *)curand_version \
-     : IS(symbol, cudnnGetVersion)       ? (function *)cudnn_version  \
-     : IS(symbol, cudnnGetCudartVersion) ? (function *)cudart_version \
-                                         : (function *)fail)
+/* clang-format off */
+#define IF_IT_IS(symbol, name, body) __builtin_strcmp(#symbol, #name) == 0 ? (function *)body :
+#define BODY_OF(symbol) ( \
+    IF_IT_IS(symbol, cuInit, init) \
+    IF_IT_IS(symbol, cuDriverGetVersion, driver_version) \
+    IF_IT_IS(symbol, cuDeviceGetCount, no_devices) \
+    IF_IT_IS(symbol, cublasGetProperty, property) \
+    IF_IT_IS(symbol, cusolverGetProperty, property) \
+    IF_IT_IS(symbol, nvrtcVersion, pair) \
+    IF_IT_IS(symbol, nvrtcGetNumSupportedArchs, one_target) \
+    IF_IT_IS(symbol, nvrtcGetSupportedArchs, target) \
+    IF_IT_IS(symbol, curandGetVersion, curand_version) \
+    IF_IT_IS(symbol, cudnnGetVersion, cudnn_version) \
+    IF_IT_IS(symbol, cudnnGetCudartVersion, cudart_version) \
+    (function *)succeed)
+/* clang-format on */
 
 /* The first two arguments are in registers, whatever they are. */
 #define DEFINE(symbol, result, parameters)                         \

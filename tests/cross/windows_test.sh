@@ -29,6 +29,9 @@ prints '' find . -name '.runnel-*'
 fails 1 "'нет.rnl'" runnel run нет.rnl
 fails 1 'No such file' runnel run 'modèle 模型/граф.rnl' --feed 'x=[1, 2, 3]' --fetch 'y=no\such.csv'
 
+# On a console, which Wine makes of a terminal.
+exits 1 script --quiet --return --command 'runnel run нет.rnl' /dev/null </dev/null && has "$out" нет.rnl
+
 # In a stream of text, these bytes would be a line's end and the file's.
 exits 0 feed 'u8[n]' '[13, 10, 26]' --fetch x=bytes.npy
 prints $'13\n10\n26' feed 'u8[n]' - <bytes.npy
