@@ -20,7 +20,7 @@ typedef struct rn_port_outline {
     rn_unit *giver;
     const rn_unit *reader; /* the first that is written */
     size_t reads;
-    bool needs_name, is_bound;
+    bool needs_name, is_bound, has_all_names;
     bool is_leader; /* of a colocation, and so named if it is written at all */
     bool becomes_input, becomes_variable;
     bool is_blocked, is_front_end; /* by an unsupported op; by one that reads nothing */

@@ -3,6 +3,8 @@
 
 #include "ops/table.h"
 
+enum { MOST_HOPS = 64 }; /* along a chain of colocations */
+
 /* The `with` blocks that are open, within the top level or one def. */
 typedef struct scopes {
     rn_request outer, inner;
@@ -33,8 +35,11 @@ static void open_block(rn_export *e, scopes *s) {
 
 static void enter_scopes(rn_export *e, scopes *s, rn_request request) {
     /* A leader that is not written passes on what it asked for. */
-    while (request.colocated && !e->ports[request.colocated->results->id].is_bound)
+    for (int hops = 0; request.colocated && !e->ports[request.colocated->results->id].is_bound;
+         hops++) {
         request = *request.colocated->request;
+        if (hops == MOST_HOPS) request.colocated = NULL;
+    }
     if (rn_same_request(&request, &s->inner)) return;
     close_scopes(e, s);
     s->inner = request;
@@ -63,6 +68,9 @@ static void bind(rn_export *e, const rn_value *value) {
 }
 
 static void write_other_names(rn_export *e, const rn_value *value) {
+    rn_port_outline *port = rn_outline_of(e, value);
+    if (port->has_all_names) return; /* two gradients may be one value */
+    port->has_all_names = true;
     RN_LIST(const char *) names = {0};
     for (const char *name = value->name; name && !e->status;
          name = rn_graph_earlier_name(e->graph, name))

@@ -136,6 +136,8 @@ static void other_statements_are_reworded(void **state) {
         {"y = dropout(x, 0.5) + dropout(x, 0.25)", "`y/random_uniform_1` = random_uniform("},
         {"def f() { var w = random_normal([4]); return w }\ny = f()",
          "var y = `y/w/random_normal`\n"},
+        {"def f(z) { a, b = gradients(add_n([x, z]), [x, z]); return a }\ng = f(-x)",
+         "g = `g/a`\n"},
         {"a = 2.0\ng = gradients(a * x, a)", "g = gradients(a * x, a)\n"},
         {"var m = zeros([4]); var v = ones([4])\ny = moving_batch_norm(x, m, v) + m",
          "moving_batch_norm(x, m, v)\n"},
