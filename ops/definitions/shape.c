@@ -198,19 +198,24 @@ static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
     const rn_shape *shape = rn_call_shape(call, 0);
     const rn_arg *sizes = &call->args[1];
     int open_axis = -1;
-    *out = (rn_shape){0};
+    bool copies_zeros = call->args[COPY_ZEROS].integer || call->args[COPY_ZEROS].symbols;
+    bool has_rank = shape->rank != RN_UNKNOWN && !call->args[COPY_ZEROS].symbols;
+    *out = (rn_shape){.rank = sizes->count == RN_UNKNOWN ? RN_UNKNOWN : 0};
     for (int i = 0; i < sizes->count; i++) {
         int64_t dim = 1;
         if (rn_arg_is_symbolic(sizes, i) || sizes->ints[i] != -1)
             RN_TRY(rn_check_dim(call, 1, i, &dim));
         else if (open_axis >= 0) return rn_refuse("only one size may be -1");
         else open_axis = i;
-        if (dim == 0 && call->args[COPY_ZEROS].integer) {
-            if (i >= shape->rank) return rn_refuse("there is no axis %d for a 0 to copy", i);
-            dim = shape->dims[i];
+        if (dim == 0 && copies_zeros) {
+            if (has_rank && i >= shape->rank)
+                return rn_refuse("there is no axis %d for a 0 to copy", i);
+            dim = has_rank ? shape->dims[i] : RN_UNKNOWN;
         }
         RN_TRY(rn_shape_append(out, dim));
     }
+    if (!has_rank && open_axis >= 0) out->dims[open_axis] = RN_UNKNOWN;
+    if (!has_rank || out->rank == RN_UNKNOWN) return RN_OK;
     product have = product_of(shape), want = product_of(out);
     cancel_names(&have, &want);
     bool fits = open_axis < 0 ? may_be_equal(&have, &want)
@@ -223,7 +228,7 @@ const rn_op_def rn_op_reshape = {
     .summary = "The same elements in another shape. One size may be -1, for whatever is left. "
                "With copy_zeros, a 0 stands for the size that the axis has.",
     .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), RN_SIZES("shape"), RN_OPTION("copy_zeros")),
-    .flags = RN_MOVES_DATA,
+    .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,
     .infer = infer_reshape,
     .lower = lower_alias,
     .grad = rn_grad_reshaped,

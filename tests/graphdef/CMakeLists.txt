@@ -1,2 +1,4 @@
 # The GraphDef importer. scripts/check-keras runs live/, which needs TensorFlow.
-runnel_cmocka_tests(test_doubles)
+add_library(graphdef_sketch STATIC sketch.c)
+target_link_libraries(graphdef_sketch PUBLIC test_doubles)
+runnel_cmocka_tests(graphdef_sketch)

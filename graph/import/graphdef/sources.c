@@ -129,7 +129,9 @@ void rn_tf_build_default(rn_tf_call *c) {
         !rn_builder_check(c->b, rn_shape_check_size(value->dtype, &shape)))
         return;
     rn_port *port = c->instance->importer->graph->ports.items[rn_port_of(value)->id].port;
-    port->value = (rn_value){.dtype = value->dtype, .shape = shape};
+    /* A flag decides no shape, and while it is known its conditionals cost nothing. */
+    if (value->dtype != RN_BOOL || !rn_shape_equal(&shape, &value->shape))
+        port->value = (rn_value){.dtype = value->dtype, .shape = shape};
     rn_tf_give(c, value);
 }
 

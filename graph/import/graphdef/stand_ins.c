@@ -40,12 +40,17 @@ static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
     return RN_F32;
 }
 
+/* Those that are read, or more if an attribute counts them. */
 static int count_outputs(const rn_tf_call *c) {
-    rn_numbers listed = {.message = rn_tf_field(c, "output_types", RN_TF_LIST),
-                         .number = RN_TF_TYPE,
-                         .type = RN_WIRE_VARINT};
-    bool is_iterator = !strncmp(c->node->op, "IteratorGetNext", strlen("IteratorGetNext"));
-    size_t count = is_iterator ? rn_numbers_count(listed) : 1;
+    static const char lists[][16] = {"output_types", "component_types", "Tout"};
+    int64_t count = RN_MAX(rn_tf_number(c, "num_split", 1), rn_tf_number(c, "num", 1));
+    for (size_t i = 0; i < RN_COUNT(lists); i++) {
+        rn_numbers codes = {.message = rn_tf_field(c, lists[i], RN_TF_LIST),
+                            .number = RN_TF_TYPE,
+                            .type = RN_WIRE_VARINT};
+        int64_t listed = (int64_t)rn_numbers_count(codes);
+        count = RN_MAX(count, listed);
+    }
     return RN_MAX(c->node->used_ports, (int)RN_MIN(RN_MAX(count, 1), LONGEST_LIST_SEARCHED));
 }
 
