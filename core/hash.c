@@ -6,32 +6,41 @@
 #include "core/memory.h"
 
 /* SplitMix64's finaliser: a bijection in which every bit affects every other. */
-static uint64_t mix(uint64_t bits) {
+static inline uint64_t mix(uint64_t bits) {
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
     return bits ^ bits >> 31;
 }
 
+static inline rn_fingerprint with_word(rn_fingerprint sum, uint64_t word) {
+    uint64_t low = mix(sum.low + word + 0x9e3779b97f4a7c15U), high = mix(sum.high + low);
+    return (rn_fingerprint){low ^ high, high};
+}
+
 void rn_fingerprint_add_int(rn_fingerprint *fingerprint, int64_t number) {
-    fingerprint->low = mix(fingerprint->low + (uint64_t)number + 0x9e3779b97f4a7c15U);
-    fingerprint->high = mix(fingerprint->high + fingerprint->low);
-    fingerprint->low ^= fingerprint->high;
+    *fingerprint = with_word(*fingerprint, (uint64_t)number);
+}
+
+/* The word that starts `done` bytes in, filled up with zeros. */
+static uint64_t word_at(const void *bytes, size_t size, size_t done) {
+    uint64_t word = 0;
+    if (size - done >= sizeof word) memcpy(&word, (const char *)bytes + done, sizeof word);
+    else memcpy(&word, (const char *)bytes + done, size - done);
+    return word;
 }
 
 void rn_fingerprint_add(rn_fingerprint *fingerprint, const void *bytes, size_t size) {
-    rn_fingerprint_add_int(fingerprint, (int64_t)size);
-    for (size_t done = 0; done < size; done += sizeof(int64_t)) {
-        int64_t word = 0;
-        if (size - done >= sizeof word) memcpy(&word, (const char *)bytes + done, sizeof word);
-        else memcpy(&word, (const char *)bytes + done, size - done);
-        rn_fingerprint_add_int(fingerprint, word);
-    }
+    rn_fingerprint sum = with_word(*fingerprint, size);
+    for (size_t done = 0; done < size; done += sizeof(uint64_t))
+        sum = with_word(sum, word_at(bytes, size, done));
+    *fingerprint = sum;
 }
 
 static uint64_t hash_of(const void *key, size_t key_size) {
-    rn_fingerprint fingerprint = {0};
-    rn_fingerprint_add(&fingerprint, key, key_size);
-    return fingerprint.high;
+    uint64_t hash = key_size;
+    for (size_t done = 0; done < key_size; done += sizeof hash)
+        hash = mix(hash + word_at(key, key_size, done));
+    return hash;
 }
 
 /* The key's entry, or the unused one where it belongs. The table is never full. */

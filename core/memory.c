@@ -82,7 +82,8 @@ static bool add_block(rn_arena *arena, size_t needed) {
 }
 
 void *rn_arena_alloc(rn_arena *arena, size_t count, size_t item_size) {
-    bool possible = !item_size || count <= PTRDIFF_MAX / item_size;
+    /* Most calls can do without the division. */
+    bool possible = (count | item_size) < 1 << 15 || !item_size || count <= PTRDIFF_MAX / item_size;
     size_t bytes = rn_align_up(count * item_size, ARENA_ALIGNMENT);
     bool fits = arena->blocks && bytes <= arena->size - arena->used;
     if (!possible || (!fits && !add_block(arena, bytes))) {
@@ -113,10 +114,22 @@ char *rn_arena_printf(rn_arena *arena, const char *format, ...) {
     return text;
 }
 
-void rn_arena_release(rn_arena *arena) {
-    for (rn_arena_block *block = arena->blocks, *next; block; block = next) {
+static void free_blocks(rn_arena_block *block) {
+    for (rn_arena_block *next; block; block = next) {
         next = block->next;
         rn_free(block);
     }
+}
+
+void rn_arena_reset(rn_arena *arena) {
+    if (!arena->blocks) return;
+    free_blocks(arena->blocks->next);
+    arena->blocks->next = NULL;
+    memset(arena->blocks->bytes, 0, arena->used);
+    arena->used = 0;
+}
+
+void rn_arena_release(rn_arena *arena) {
+    free_blocks(arena->blocks);
     *arena = (rn_arena){0};
 }

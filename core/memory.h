@@ -50,6 +50,8 @@ typedef struct rn_arena {
 void *rn_arena_alloc(rn_arena *arena, size_t count, size_t item_size);
 void *rn_arena_copy(rn_arena *arena, const void *items, size_t count, size_t item_size);
 char *rn_arena_printf(rn_arena *arena, const char *format, ...) RN_PRINTF(2, 3);
+/* Frees every object, and keeps the newest block for the next. */
+void rn_arena_reset(rn_arena *arena);
 void rn_arena_release(rn_arena *arena);
 
 #define RN_NEW(arena, type, count) ((type *)rn_arena_alloc(arena, (size_t)(count), sizeof(type)))

@@ -24,6 +24,7 @@ typedef struct rn_buffer {
     bool is_constant;     /* and so no step will compute it */
     const rn_node *given; /* the graph's constant that it is, or NULL */
     rn_pooled *pooled;    /* once it has entered the pool */
+    bool is_table;        /* a small part of it was folded, and other shapes may want other parts */
     int folds_waiting;    /* operands of the steps that are still to be worked out from it */
     int reader_device;    /* of a constant: where it is first read */
 

@@ -2,11 +2,13 @@
  * it, and not at all if an earlier plan left it in the pool. */
 #include <string.h>
 
+#include "ops/reference.h"
 #include "runtime/draft.h"
 
 enum {
     /* A result that is larger than its inputs folds only up to this size. */
     LARGEST_GROWN_CONSTANT = 16 << 20,
+    TABLE_PARTS = 4,
     /* Up to this size, equal constants of the graph are found to be equal. */
     LARGEST_COMPARED_CONSTANT = 256
 };
@@ -99,12 +101,33 @@ typedef struct evaluation {
     rn_block scratch, outputs[RN_MAX_OUTPUTS];
 } evaluation;
 
+/* Preparing a kernel would take longer, and whole numbers come out the same. */
+static bool is_shape_arithmetic(const rn_kernel_desc *desc) {
+    for (int i = 0; i < desc->input_count + desc->output_count; i++)
+        if (desc->operands[i].count > RN_MAX_RANK ||
+            rn_dtype_in(desc->operands[i].dtype, RN_FLOATS))
+            return false;
+    return true;
+}
+
+static rn_status launch(rn_draft *draft, const rn_kernel_desc *desc, void *const *operands,
+                        evaluation *e) {
+    if (is_shape_arithmetic(desc)) return rn_reference_run(desc, operands);
+    rn_device *cpu = draft->planner->machine->devices[RN_CPU];
+    rn_constant **nothing_to_pack = RN_NEW(&draft->arena, rn_constant *, desc->input_count);
+    if (!nothing_to_pack) return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_workspace_reserve(draft->workspace, RN_CPU, 0));
+    RN_TRY(cpu->vtable->prepare(cpu, desc, nothing_to_pack, &e->kernel));
+    RN_TRY(rn_block_reserve(&e->scratch, cpu, e->kernel->scratch_bytes));
+    return e->kernel->launch(e->kernel, draft->workspace->streams[RN_CPU], operands,
+                             e->scratch.memory);
+}
+
 static rn_status evaluate(rn_draft *draft, const rn_step *step, evaluation *e) {
     rn_device *cpu = draft->planner->machine->devices[RN_CPU];
     const rn_kernel_desc *desc = &step->desc;
     void **operands = RN_NEW(&draft->arena, void *, rn_step_operand_count(step));
-    rn_constant **nothing_to_pack = RN_NEW(&draft->arena, rn_constant *, desc->input_count);
-    if (!operands || !nothing_to_pack) return RN_OUT_OF_MEMORY;
+    if (!operands) return RN_OUT_OF_MEMORY;
     rn_buffer *const *outputs = step->operands + desc->input_count;
     for (int i = 0; i < desc->input_count; i++)
         operands[i] = (void *)step->operands[i]->pooled->constant.data;
@@ -112,11 +135,7 @@ static rn_status evaluate(rn_draft *draft, const rn_step *step, evaluation *e) {
         RN_TRY(rn_block_reserve(&e->outputs[i], cpu, rn_buffer_bytes(outputs[i])));
         operands[desc->input_count + i] = e->outputs[i].memory;
     }
-    RN_TRY(rn_workspace_reserve(draft->workspace, RN_CPU, 0));
-    RN_TRY(cpu->vtable->prepare(cpu, desc, nothing_to_pack, &e->kernel));
-    RN_TRY(rn_block_reserve(&e->scratch, cpu, e->kernel->scratch_bytes));
-    RN_TRY(e->kernel->launch(e->kernel, draft->workspace->streams[RN_CPU], operands,
-                             e->scratch.memory));
+    RN_TRY(launch(draft, desc, operands, e));
     for (int i = 0; i < desc->output_count; i++) {
         RN_TRY(rn_buffer_enter_pool(draft, outputs[i]));
         if (has_data(outputs[i])) continue;
@@ -143,7 +162,7 @@ void rn_draft_count_folds(rn_draft *draft) {
 /* So a chain takes the memory of two of its links, not of all. Nothing goes during lowering, when
  * no fold is counted yet and values point at the data; nor does what could not be had again. */
 void rn_buffer_let_go_if_spent(rn_draft *draft, rn_buffer *buffer) {
-    if (buffer->folds_waiting || buffer->readers || !buffer->pooled ||
+    if (buffer->folds_waiting || buffer->readers || !buffer->pooled || buffer->is_table ||
         !(buffer->producer || buffer->given))
         return;
     const rn_pooled *pooled = buffer->pooled;
@@ -163,6 +182,8 @@ static rn_status run_now(rn_draft *draft, const rn_step *step) {
     for (int i = 0; i < RN_MAX_OUTPUTS; i++) rn_block_release(&e.outputs[i]);
     for (int i = 0; i < step->desc.input_count; i++) {
         rn_buffer *input = step->operands[i];
+        input->is_table |= input->given &&
+                           input->operand.count > TABLE_PARTS * rn_step_output(step)->operand.count;
         if (input->folds_waiting && !--input->folds_waiting)
             rn_buffer_let_go_if_spent(draft, input);
     }

@@ -9,16 +9,18 @@
 typedef struct lowered_value {
     rn_value value;
     rn_buffer *buffer;
+    int index; /* among the program's values, once it is bound to one */
 } lowered_value;
 
 typedef struct lowering {
     rn_builder builder;
     rn_draft *draft;
-    int op;         /* the draft's op being lowered */
-    int next_input; /* of that op */
-    rn_seed seed;   /* of that op, if it draws */
-    rn_map values;  /* from the index of a program's value */
-    rn_map seen;    /* from the fingerprint of a step's work and request */
+    rn_arena for_op, for_segment; /* what the draft has no need of */
+    int op;                       /* the draft's op being lowered */
+    int next_input;               /* of that op */
+    rn_seed seed;                 /* of that op, if it draws */
+    rn_map values;                /* from the index of a program's value */
+    rn_map seen;                  /* from the fingerprint of a step's work and request */
 } lowering;
 
 static lowering *lowering_of(rn_builder *b) { return (lowering *)b; }
@@ -26,13 +28,12 @@ static rn_buffer *buffer_of(const rn_value *value) {
     return ((const lowered_value *)value)->buffer;
 }
 
-static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape, const char *name,
+static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape,
                             const rn_value **out) {
-    lowered_value *made = RN_NEW(&l->draft->arena, lowered_value, 1);
+    lowered_value *made = RN_NEW(&l->for_op, lowered_value, 1);
     if (!made) return RN_OUT_OF_MEMORY;
     const void *data = buffer->pooled ? buffer->pooled->constant.data : NULL;
-    *made = (lowered_value){{buffer->operand.dtype, *shape, name, .data = data}, buffer};
-    if (!buffer->name) buffer->name = name;
+    *made = (lowered_value){{buffer->operand.dtype, *shape, .data = data}, .buffer = buffer};
     *out = &made->value;
     return RN_OK;
 }
@@ -47,7 +48,7 @@ static rn_status make_constant(lowering *l, rn_dtype dtype, const rn_shape *shap
     rn_buffer *buffer;
     RN_TRY(rn_buffer_create_constant(l->draft, (rn_operand){dtype, rn_shape_count(shape)}, data,
                                      node, &buffer));
-    return make_value(l, buffer, shape, NULL, out);
+    return make_value(l, buffer, shape, out);
 }
 
 static rn_status adopt_constant(rn_builder *b, rn_tensor *tensor, const rn_value **out) {
@@ -68,15 +69,17 @@ static rn_status reveal(rn_builder *b, const rn_value *value) {
 
 static rn_status alias(rn_builder *b, const rn_value *value, const rn_shape *shape,
                        const rn_value **out) {
-    return make_value(lowering_of(b), buffer_of(value), shape, NULL, out);
+    return make_value(lowering_of(b), buffer_of(value), shape, out);
 }
 
-static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buffer **operands,
+static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buffer *const *inputs,
                                  rn_fingerprint work, rn_step **out) {
-    rn_step *step = *out = rn_step_create(l->draft, RN_STEP_KERNEL, l->op, 0, 0);
+    rn_step *step = *out =
+        rn_step_create(l->draft, RN_STEP_KERNEL, l->op, desc->input_count, desc->output_count);
     if (!step) return RN_OUT_OF_MEMORY;
     step->desc = *desc;
-    step->operands = operands;
+    RN_TRY(rn_kernel_keep(&step->desc, &l->draft->arena));
+    for (int i = 0; i < desc->input_count; i++) step->operands[i] = inputs[i];
     RN_TRY(rn_step_add_outputs(l->draft, step, work));
     return RN_PUSH(l->draft->steps, step);
 }
@@ -88,14 +91,14 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     rn_draft_op *op = &l->draft->ops[l->op];
     const rn_request *request = op->source->node->request;
     const rn_node *leader = op->source->updates ? op->source->updates : request->colocated;
-    rn_buffer **operands = RN_NEW(b->arena, rn_buffer *, desc->input_count + desc->output_count);
+    rn_buffer **operands = RN_NEW(b->arena, rn_buffer *, desc->input_count);
     if (!operands) return RN_OUT_OF_MEMORY;
     for (int i = 0; i < desc->input_count; i++) operands[i] = buffer_of(inputs[i]);
     rn_fingerprint work = rn_work_id(desc, operands);
-    rn_fingerprint *key = rn_arena_copy(b->arena, &work, 1, sizeof work);
+    rn_fingerprint *key = rn_arena_copy(&l->for_segment, &work, 1, sizeof work);
     if (!key) return RN_OUT_OF_MEMORY;
-    rn_fingerprint_add(key, request->text, strlen(request->text));
-    rn_fingerprint_add_int(key, leader ? (int64_t)leader->id : RN_NO_INDEX);
+    if (*request->text) rn_fingerprint_add(key, request->text, strlen(request->text));
+    if (leader) rn_fingerprint_add_int(key, (int64_t)leader->id);
 
     rn_step *step = rn_map_get(&l->seen, key, sizeof *key);
     if (step && step->op != l->op) op->same_as = &l->draft->ops[step->op];
@@ -105,8 +108,7 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
             RN_TRY(rn_map_put(&l->seen, key, sizeof *key, step));
     }
     for (int i = 0; i < desc->output_count; i++)
-        RN_TRY(
-            make_value(l, step->operands[desc->input_count + i], &types[i].shape, NULL, &out[i]));
+        RN_TRY(make_value(l, step->operands[desc->input_count + i], &types[i].shape, &out[i]));
     return RN_OK;
 }
 
@@ -121,7 +123,7 @@ static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **ou
     stream->producer = step;
     stream->id = rn_buffer_id(RN_ID_DRAW, l->draft->steps.count);
     RN_TRY(RN_PUSH(l->draft->steps, step));
-    return make_value(l, stream, &pair, NULL, out);
+    return make_value(l, stream, &pair, out);
 }
 
 static rn_status share(rn_builder *b, const rn_value *value, const rn_value **out) {
@@ -134,7 +136,7 @@ static rn_status share(rn_builder *b, const rn_value *value, const rn_value **ou
     mean->producer = step;
     mean->id = rn_buffer_id(RN_ID_SHARE, l->draft->steps.count);
     RN_TRY(RN_PUSH(l->draft->steps, step));
-    return make_value(l, mean, &value->shape, NULL, out);
+    return make_value(l, mean, &value->shape, out);
 }
 
 /* By its own rule all_reduce gives its inputs, which is right for a session that is alone. */
@@ -154,15 +156,16 @@ static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
 /* Gives the value its own name, whatever buffer it shares. */
 static rn_status bind_value(lowering *l, int index, const rn_value *value) {
     const rn_program_value *entry = &l->draft->program->values.items[index];
-    const rn_value *named;
-    RN_TRY(make_value(l, buffer_of(value), &value->shape, entry->port->value.name, &named));
-    rn_buffer *buffer = buffer_of(value);
-    if (entry->port->node->named_by_user && !buffer->is_named_by_user) {
-        buffer->name = named->name;
-        buffer->is_named_by_user = true;
+    lowered_value *bound = rn_arena_copy(&l->for_segment, value, 1, sizeof *bound);
+    if (!bound) return RN_OUT_OF_MEMORY;
+    bound->value.name = entry->port->value.name;
+    bound->index = index;
+    rn_buffer *buffer = bound->buffer;
+    if (!buffer->name || (entry->port->node->named_by_user && !buffer->is_named_by_user)) {
+        buffer->name = bound->value.name;
+        buffer->is_named_by_user = entry->port->node->named_by_user;
     }
-    const int *key = rn_arena_copy(&l->draft->arena, &index, 1, sizeof index);
-    return key ? rn_map_put(&l->values, key, sizeof index, (void *)named) : RN_OUT_OF_MEMORY;
+    return rn_map_put(&l->values, &bound->index, sizeof index, bound);
 }
 
 static const rn_value *bound_value(const lowering *l, int index) {
@@ -181,7 +184,7 @@ static rn_status lower_import(lowering *l, const rn_passage *import) {
         buffer->id = rn_buffer_id(RN_ID_SLOT, (size_t)import->slot);
         buffer->slot = import->slot;
         buffer->device = slot->device;
-        RN_TRY(make_value(l, buffer, &type->shape, NULL, &value));
+        RN_TRY(make_value(l, buffer, &type->shape, &value));
     }
     return bind_value(l, import->value, value);
 }
@@ -209,7 +212,7 @@ static rn_status choose_seed(lowering *l, const rn_call *call) {
 
 static rn_status lower_node(lowering *l, const rn_program_op *op) {
     const rn_node *node = op->node;
-    const rn_value **results = RN_NEW(&l->draft->arena, const rn_value *, node->result_count);
+    const rn_value **results = RN_NEW(&l->for_op, const rn_value *, node->result_count);
     if (!results) return RN_OUT_OF_MEMORY;
     if (node->kind == RN_NODE_CONSTANT) {
         const rn_value *given = &node->results[0].value;
@@ -242,6 +245,7 @@ static rn_status lower_segment(lowering *l) {
         if (!rn_op_is_source(op->source))
             RN_TRY(rn_blame_node(lower_node(l, op->source), op->source->node));
         op->end_step = draft->steps.count;
+        rn_arena_reset(&l->for_op);
         const rn_value *result = bound_value(l, op->source->first_result);
         op->result = result ? buffer_of(result) : NULL;
     }
@@ -254,9 +258,11 @@ static rn_status lower_segment(lowering *l) {
 }
 
 rn_status rn_draft_lower(rn_draft *draft) {
-    lowering l = {{&lowering_vtable, .arena = &draft->arena}, .draft = draft};
+    lowering l = {{&lowering_vtable, .arena = &l.for_op}, .draft = draft};
     rn_status status = lower_segment(&l);
     rn_map_release(&l.values);
     rn_map_release(&l.seen);
+    rn_arena_release(&l.for_op);
+    rn_arena_release(&l.for_segment);
     return status;
 }

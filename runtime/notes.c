@@ -77,7 +77,8 @@ rn_status rn_plan_take_notes(rn_plan *plan, const rn_draft *draft) {
                           .place = op->place, .source = source,
                           .storage = op->result ? op->result->name : NULL};
         /* A reason with estimates in it belongs to the draft. */
-        note->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
+        if (rn_machine_places_by_cost(draft->planner->machine))
+            note->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
         if (!note->place.reason) return RN_OUT_OF_MEMORY;
         RN_TRY(describe_op(plan, draft, (int)i, note));
     }

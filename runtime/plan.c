@@ -46,6 +46,13 @@ static rn_status offer_constant(planning *p, const rn_step *step, int input, rn_
     return RN_OK;
 }
 
+static rn_status hold_constant(rn_plan *plan, rn_pooled *pooled, bool keeps_data) {
+    RN_TRY(RN_PUSH(plan->constants, (rn_plan_constant){pooled, keeps_data}));
+    pooled->references++;
+    pooled->data_references += keeps_data;
+    return RN_OK;
+}
+
 /* The plan keeps the form of a constant that the step reads, and the draft lets go of the rest. */
 static rn_status keep_constant(planning *p, const rn_step *step, int input, rn_address *out) {
     rn_buffer *buffer = step->operands[input];
@@ -53,9 +60,7 @@ static rn_status keep_constant(planning *p, const rn_step *step, int input, rn_a
     rn_constant *constant = &pooled->constant;
     bool is_absorbed = step->kernel && input < 32 && step->kernel->absorbed_inputs >> input & 1;
     bool keeps_data = !is_absorbed && (!step->kernel || step->device == RN_CPU);
-    RN_TRY(RN_PUSH(p->plan->constants, (rn_plan_constant){pooled, keeps_data}));
-    pooled->references++;
-    pooled->data_references += keeps_data;
+    RN_TRY(hold_constant(p->plan, pooled, keeps_data));
     *out = (rn_address){RN_NO_INDEX, .fixed = NULL};
     if (keeps_data) {
         RN_TRY(rn_buffer_work_out(&p->draft, buffer));
@@ -209,6 +214,9 @@ static rn_status fill_plan(planning *p) {
     plan->step_count = draft->schedule.count;
     for (size_t i = 0; i < plan->step_count; i++)
         RN_TRY(prepare_step(p, draft->schedule.items[i], &plan->steps[i]));
+    for (size_t i = 0; i < draft->held.count; i++)
+        if (draft->held.items[i]->is_table)
+            RN_TRY(hold_constant(plan, draft->held.items[i]->pooled, true));
     RN_TRY(rn_draft_lay_out(draft));
     for (size_t i = 0; i < plan->step_count; i++)
         keep_step(p, draft->schedule.items[i], &plan->steps[i]);

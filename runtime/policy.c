@@ -116,14 +116,18 @@ rn_status rn_policy_decide(rn_planner *planner, const rn_candidate *candidate, r
     RN_TRY(first_able(planner, candidate, candidate->spec, &decision));
     if (decision.device == RN_NO_DEVICE) RN_TRY(fall_back(planner, candidate, &decision));
     bool was_asked = candidate->leader || rn_spec_pins(candidate->spec);
+    if (!was_asked && !decision.obstacle) {
+        decision.reason = gpus->device_count ? "not pinned, so on the first GPU"
+                                             : "not pinned, and there is no GPU";
+        *out = decision;
+        return RN_OK;
+    }
     rn_text reason = {0};
     if (was_asked) describe_request(candidate, &reason);
     else rn_text_printf(&reason, "not pinned");
     if (decision.obstacle)
         rn_text_printf(&reason, ", but %.*s",
                        (int)(details_of(decision.obstacle) - decision.obstacle), decision.obstacle);
-    else if (!was_asked && gpus->device_count) rn_text_printf(&reason, ", so on the first GPU");
-    else if (!was_asked) rn_text_printf(&reason, ", and there is no GPU");
     RN_TRY(keep_text(planner, &reason, &decision.reason));
     *out = decision;
     return RN_OK;

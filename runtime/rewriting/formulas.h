@@ -42,7 +42,8 @@ typedef struct rn_formula {
 } rn_formula;
 
 extern const double rn_formula_numbers[];
-/* Best first, and ended by one with no pattern. */
+/* Best first, and ended by one with no pattern. A pattern's alternatives all start with one opcode.
+ */
 extern const rn_formula rn_formulas[];
 
 #endif

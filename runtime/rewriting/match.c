@@ -21,21 +21,16 @@ typedef struct search {
     rn_match *found;
 } search;
 
-/* What is still to be matched. */
+/* What is still to be matched. Each goal's pattern follows that of the one before, unless the goal
+ * is only to pass over an alternative. */
 typedef struct goal {
-    const uint8_t *pattern;
-    rn_use at;
+    rn_use at; /* with no step, to pass over */
     const struct goal *next;
 } goal;
 
-int rn_token_arity(int token) {
-    if (token < RN_OPCODE_COUNT) return rn_opcodes[token].arity;
-    return token == RN_T_EITHER ? 2 : token < RN_T_X;
-}
-
-static const uint8_t *second_operand(const uint8_t *pattern) {
-    for (int open = 1; open; open--) open += rn_token_arity(*++pattern);
-    return pattern + 1;
+static const uint8_t *end_of(const uint8_t *pattern) {
+    for (int open = 1; open; open--) open += rn_token_arity(*pattern++);
+    return pattern;
 }
 
 static bool add_step(search *s, rn_match *m, const rn_step *step) {
@@ -160,30 +155,30 @@ static bool match_leaf(search *s, rn_match *m, int token, rn_use use) {
     return suits_name(s, m, token, use);
 }
 
-static bool reach(search *s, const goal *g, const rn_match *so_far) {
+static bool reach(search *s, const uint8_t *pattern, const goal *g, const rn_match *so_far) {
+    for (; g && !g->at.step; g = g->next) pattern = end_of(pattern);
     if (!g) {
         *s->found = *so_far;
         return is_self_contained(s, so_far);
     }
-    int token = *g->pattern, arity = rn_token_arity(token);
+    int token = *pattern++, arity = rn_token_arity(token);
     if (token == RN_T_EITHER)
-        return reach(s, &(goal){g->pattern + 1, g->at, g->next}, so_far) ||
-               reach(s, &(goal){second_operand(g->pattern), g->at, g->next}, so_far);
+        return reach(s, pattern, &(goal){g->at, &(goal){.next = g->next}}, so_far) ||
+               reach(s, end_of(pattern), g, so_far);
     rn_match m = *so_far;
-    if (!arity) return match_leaf(s, &m, token, g->at) && reach(s, g->next, &m);
+    if (!arity) return match_leaf(s, &m, token, g->at) && reach(s, pattern, g->next, &m);
     const rn_step *step = find_step(s, &m, token, g->at);
     if (!step) return false;
-    if (arity == 1) return reach(s, &(goal){g->pattern + 1, {step, 0}, g->next}, &m);
+    if (arity == 1) return reach(s, pattern, &(goal){{step, 0}, g->next}, &m);
     bool commutes = token == RN_EW_ADD || token == RN_EW_MUL || token == RN_EW_MAX;
     int orders = commutes && step->operands[0] != step->operands[1] ? 2 : 1;
-    for (int first = 0; first < orders; first++) {
-        goal second = {second_operand(g->pattern), {step, !first}, g->next};
-        if (reach(s, &(goal){g->pattern + 1, {step, first}, &second}, &m)) return true;
-    }
+    for (int first = 0; first < orders; first++)
+        if (reach(s, pattern, &(goal){{step, first}, &(goal){{step, !first}, g->next}}, &m))
+            return true;
     return false;
 }
 
 bool rn_match_find(rn_rewriting *r, const uint8_t *pattern, rn_match *out) {
     search s = {.r = r, .found = out};
-    return reach(&s, &(goal){pattern, {r->step, ROOT}, NULL}, &(rn_match){.step_count = 0});
+    return reach(&s, pattern, &(goal){{r->step, ROOT}, NULL}, &(rn_match){.step_count = 0});
 }

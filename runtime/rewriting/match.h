@@ -27,7 +27,11 @@ static inline rn_view rn_frame_spread(const rn_shape *frame) {
     return (rn_view){.strides = {frame->dims[2], 0, 1}};
 }
 
-int rn_token_arity(int token);
+static inline int rn_token_arity(int token) {
+    if (token < RN_OPCODE_COUNT) return rn_opcodes[token].arity;
+    return token == RN_T_EITHER ? 2 : token < RN_T_X;
+}
+
 /* Whether the step is the root of the pattern, and nothing else reads the steps within it. */
 bool rn_match_find(rn_rewriting *r, const uint8_t *pattern, rn_match *out);
 

@@ -110,8 +110,9 @@ bool rn_replace_formula(rn_rewriting *r) {
     int root = (int)rn_kernel_lone_opcode(&r->step->desc);
     for (const rn_formula *f = rn_formulas; result.dtype == RN_F32 && f->pattern; f++) {
         rn_match match;
-        bool may_match = *f->pattern == root || *f->pattern == RN_T_EITHER;
-        if (!may_match || !rn_match_find(r, f->pattern, &match)) continue;
+        const uint8_t *first = f->pattern;
+        while (*first == RN_T_EITHER) first++;
+        if (*first != root || !rn_match_find(r, f->pattern, &match)) continue;
         building b = {r, &match, f->replacement, result.count, false};
         term replacement = build(&b);
         return !b.is_stuck && rn_replace_step(r, replacement.buffer);
