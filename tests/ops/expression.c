@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/dtype.h"
+#include "tests/support/round_trip.h"
 
 static rn_tensor *tensor_from_text(const char *text) {
     rn_dtype dtype = rn_dtype_from_name(text, strcspn(text, "["));
@@ -99,17 +100,26 @@ static rn_text write_graph(const char *expression, const feeds *f, bool named) {
     return source;
 }
 
-static void check_once(const expression_case *c, const feeds *f, bool tuned) {
+typedef enum way { REFERENCE, TUNED, CONVERTED } way;
+
+static void check_once(const expression_case *c, const feeds *f, way how) {
+    static const char *const ways[] = {"reference", "tuned", "converted"};
+    bool tuned = how != REFERENCE;
     const char *settings =
         tuned ? "disable=cuda" : "disable=cuda cpu_kernels=reference optimize=false";
     rn_text source = write_graph(c->expression, f, tuned);
-    rn_label context = rn_label_printf("%s (%s)", c->expression, tuned ? "tuned" : "reference");
+    rn_label context = rn_label_printf("%s (%s)", c->expression, ways[how]);
     rn_graph *graph;
     rn_session *session = NULL;
     rn_fetch result = {"result", NULL};
     rn_status status = rn_graph_parse(rn_text_chars(&source), &graph);
+    if (!status && how == CONVERTED) {
+        rn_graph *original = graph;
+        status = round_trip(original, &graph);
+        rn_graph_free(original);
+    }
     if (!status) {
-        session = session_for(rn_text_chars(&source), settings);
+        session = session_of(graph, settings);
         status = rn_session_run(session, f->items, f->count, &result, 1);
     }
     if (!strncmp(c->expected, "error: ", strlen("error: "))) {
@@ -138,7 +148,6 @@ void check_expression(const expression_case *c) {
         f.tensors[f.count] = tensor_from_text(text + name_length + strlen(": "));
         f.items[f.count] = (rn_feed){f.names[f.count].text, f.tensors[f.count]};
     }
-    check_once(c, &f, false);
-    check_once(c, &f, true);
+    for (way how = REFERENCE; how <= CONVERTED; how++) check_once(c, &f, how);
     for (size_t i = 0; i < f.count; i++) rn_tensor_free(f.tensors[i]);
 }

@@ -17,7 +17,7 @@ typedef struct expression_case {
 
 /* Checks it on the reference kernels unoptimised, and on the tuned ones optimised. The second time
  * each input size n is a dimension named "size_n", and the shape known at load must fit the result.
- */
+ * The third time it has also been saved as source and loaded again. */
 void check_expression(const expression_case *c);
 
 #define CHECK_EXPRESSIONS(cases) \
