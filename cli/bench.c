@@ -9,6 +9,8 @@
 
 /* Without --runs, a second of runs within these bounds. A quarter as many are profiled. */
 enum { FEWEST_RUNS = 5, MOST_RUNS = 200000, MOST_PROFILES = 101 };
+/* Of a model with more ops than the first, only the slowest are listed. */
+enum { MOST_LISTED = 100, SLOWEST_LISTED = 30 };
 
 typedef struct bench {
     cli_job job;
@@ -116,28 +118,50 @@ static void add_time(cli_grid *grid, double seconds, double total) {
                  cli_label_printf("%.1f%%", 100 * seconds / total).text);
 }
 
-static void print_steps(const bench *b) {
-    double total = 0;
-    for (size_t i = 0; i < b->op_count + b->copy_count; i++) total += b->step_times[i];
+static void add_step(cli_grid *grid, const bench *b, size_t step, double total) {
+    const rn_placement_info *op = step < b->op_count ? rn_report_placement(b->report, step) : NULL;
+    const rn_copy_info *copy = op ? NULL : rn_report_copy(b->report, step - b->op_count);
+    if (op || copy) add_time(grid, b->step_times[step], total);
+    if (op) {
+        add_pair(grid, op->name, op->op);
+        add_pair(grid, op->device, op->kernel);
+    } else if (copy) {
+        add_pair(grid, copy->tensor, "(copy)");
+        cli_grid_add(grid, "%s", copy->to);
+        cli_grid_add(grid, "%s from %s", cli_bytes_label(copy->bytes).text, copy->from);
+    }
+}
+
+/* Each item points to a step's time. */
+static int compare_slowest_first(const void *left, const void *right) {
+    const double *a = *(const double *const *)left, *b = *(const double *const *)right;
+    return *a != *b ? compare_times(b, a) : (a > b) - (a < b);
+}
+
+static void print_steps(const bench *b, bool lists_all) {
+    size_t count = b->op_count + b->copy_count;
+    size_t shown = lists_all || count <= MOST_LISTED ? count : SLOWEST_LISTED;
+    const double **order = cli_alloc(count, sizeof *order);
+    double total = 0, rest = 0;
+    for (size_t i = 0; i < count; i++) {
+        order[i] = &b->step_times[i];
+        total += b->step_times[i];
+    }
+    if (shown < count) qsort(order, count, sizeof *order, compare_slowest_first);
     cli_print_heading(
         rn_report_timing(b->report)->modelled ? "Time per op, modelled" : "Time per op", false);
     cli_grid grid = {.alignment = "rrllll"};
     cli_grid_add_row(&grid, "median|share|node|op|device|kernel");
-    const rn_placement_info *op;
-    for (size_t i = 0; i < b->op_count && (op = rn_report_placement(b->report, i)); i++) {
-
-        add_time(&grid, b->step_times[i], total);
-        add_pair(&grid, op->name, op->op);
-        add_pair(&grid, op->device, op->kernel);
-    }
-    const rn_copy_info *copy;
-    for (size_t i = 0; i < b->copy_count && (copy = rn_report_copy(b->report, i)); i++) {
-        add_time(&grid, b->step_times[b->op_count + i], total);
-        add_pair(&grid, copy->tensor, "(copy)");
-        cli_grid_add(&grid, "%s", copy->to);
-        cli_grid_add(&grid, "%s from %s", cli_bytes_label(copy->bytes).text, copy->from);
+    for (size_t i = 0; i < shown; i++)
+        add_step(&grid, b, (size_t)(order[i] - b->step_times), total);
+    for (size_t i = shown; i < count; i++) rest += *order[i];
+    if (shown < count) {
+        add_time(&grid, rest, total);
+        cli_grid_add(&grid, "%zu more, which --all lists", count - shown);
+        cli_grid_add_row(&grid, "||");
     }
     cli_grid_flush(&grid);
+    free(order);
 }
 
 static void print_memory(const bench *b) {
@@ -167,7 +191,7 @@ static cli_status measure(bench *b, const cli_call *call) {
     CLI_TRY(time_runs(b, runs, call->quiet));
     CLI_TRY(profile(b));
     print_runs(b);
-    print_steps(b);
+    print_steps(b, cli_is_set(call, "all"));
     print_memory(b);
     return CLI_DONE;
 }
@@ -185,6 +209,7 @@ static cli_status run(const cli_call *call) {
 static const cli_flag flags[] = {
     {"fetch", "NAME", "Compute that value (default: the model's outputs)"},
     {"runs", "N", "How many runs to time (default: about a second's worth)"},
+    {"all", NULL, "List every op in order (default: of over 100, the 30 slowest)"},
     CLI_PLACEHOLDER_FLAGS,
     CLI_FEED_FLAGS,
     {0},

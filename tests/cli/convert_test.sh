@@ -70,6 +70,16 @@ prints 1 runnel run tune.rnl "${pictures[@]}" --fetch is_high=-
 exits 0 runnel train tune.rnl "${pictures[@]}" --step step --epochs 40 --checkpoint tuned.ckpt
 prints 1 runnel run tune.rnl "${pictures[@]}" --fetch is_low=- --weights tuned.ckpt
 
+# A large model's slowest ops come first. Here only one takes any time.
+{
+    echo 'input y0: f32[300, 300]'
+    for i in {1..150}; do echo "y$i = y$((i - 1))"; done
+    echo 'slow = y150 @ y150'
+} >wide.rnl
+mentions '122 more, which --all lists' runnel bench wide.rnl --runs 1
+has "$(grep -A1 ' share ' <<<"$out")" ' slow '
+mentions y150 runnel bench wide.rnl --runs 1 --all
+
 # Names that hold the marks of the flags.
 # shellcheck disable=SC2016 # the backquotes are the language's
 printf 'input `a=b:c/d`: f32[...]\n`a` = 1.0\n`y=` = `a=b:c/d` + a\n`\\1b[2J` = 1\n' >odd.rnl
