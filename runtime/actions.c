@@ -18,13 +18,7 @@ rn_performer *rn_performer_of(const rn_op_def *op) {
     } performers[] = {PERFORMER(assert) PERFORMER(check_numerics) RN_TENSOR_LIST_OPS(PERFORMER)};
     for (size_t i = 0; i < RN_COUNT(performers); i++)
         if (performers[i].op == op) return performers[i].perform;
-    return rn_perform_slice;
-}
-
-rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action, int param) {
-    int index = 0;
-    while (param--) index += action->node->call.args[param].tensor_count;
-    return &e->run->slots[action->from[index]];
+    return rn_op_counts(op, RN_I32) ? rn_perform_counting : rn_perform_slice;
 }
 
 rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
@@ -64,9 +58,15 @@ rn_status rn_action_result(const rn_execution *e, const rn_action *action, const
 
 rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
                                 int64_t number) {
-    char *data = NULL;
-    RN_TRY(rn_action_result(e, action, &(rn_type){.dtype = dtype}, RN_CPU, &data));
-    rn_scalar_store(dtype, data, 0, (rn_scalar){.i = number});
+    rn_slot *slot = &e->run->slots[action->to];
+    slot->type.dtype = dtype; /* its rank is 0 from the start */
+    slot->device = RN_CPU;
+    RN_TRY(
+        rn_share_renew(&e->run->shelves, e->planner->machine, RN_CPU, sizeof number, &slot->share));
+    void *data = slot->data = slot->share->block.memory;
+    if (dtype == RN_I64) *(int64_t *)data = number;
+    else if (dtype == RN_I32) *(uint32_t *)data = (uint32_t)number;
+    else *(uint8_t *)data = (uint8_t)number;
     return RN_OK;
 }
 
@@ -98,7 +98,6 @@ static rn_status check_invariant(const rn_execution *e, const rn_action *move, i
     const rn_slot *slots = e->run->slots;
     const rn_shape *is = &slots[move->from[index]].type.shape;
     const rn_shape *was = &slots[move->to + index].type.shape;
-    if (move->kind == RN_DO_REPEAT && rn_shape_equal(was, is)) return RN_OK;
     int position = move->positions[index];
     const rn_shape *invariant = &move->node->results[position].value.shape;
     bool holds =
@@ -116,14 +115,24 @@ static rn_status check_invariant(const rn_execution *e, const rn_action *move, i
 /* All are read before any is written, as a body may swap its variables. */
 static rn_status move(const rn_execution *e, const rn_action *action) {
     rn_run *run = e->run;
-    for (int i = 0; action->kind != RN_DO_MOVE && i < action->count; i++)
+    rn_slot *to = &run->slots[action->to];
+    bool keeps_types = action->kind == RN_DO_REPEAT;
+    for (int i = 0; keeps_types && i < action->count; i++)
+        keeps_types = rn_shape_equal(&run->slots[action->from[i]].type.shape, &to[i].type.shape);
+    for (int i = 0; !keeps_types && action->kind != RN_DO_MOVE && i < action->count; i++)
         RN_TRY(check_invariant(e, action, i));
     for (int i = 0; i < action->count; i++) {
-        run->moving[i] = rn_slot_held(&run->slots[action->from[i]]);
-        rn_share_retain(run->moving[i].share);
+        const rn_slot *from = &run->slots[action->from[i]];
+        rn_held *held = &run->moving[i];
+        if (!keeps_types) held->type = from->type;
+        held->device = from->device;
+        held->data = from->data;
+        held->share = rn_share_retain(from->share);
     }
-    for (int i = 0; i < action->count; i++)
-        rn_slot_hold(&run->slots[action->to + i], &run->moving[i]);
+    for (int i = 0; i < action->count; i++) {
+        if (!keeps_types) to[i].type = run->moving[i].type;
+        rn_slot_hold(&to[i], &run->moving[i]);
+    }
     return RN_OK;
 }
 

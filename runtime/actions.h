@@ -9,8 +9,6 @@ rn_status rn_take_action(const rn_execution *e, const rn_action *action, const r
 /* Drops what the run's slots and lists hold. */
 void rn_end_actions(const rn_execution *e);
 
-/* The slot of an op's first tensor for that parameter, which must have one. */
-rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action, int param);
 /* An INT or INTS argument, with its numbers in `room` if they come as a tensor. */
 rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
                              int64_t *room, int most, rn_arg *out);
@@ -20,18 +18,29 @@ rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int 
 /* Gives an op's result new memory, to be written. */
 rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
                            int device, char **out_data);
+/* An i64, an i32 or a bool. */
 rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
                                 int64_t number);
 
-/* windows.c, checks.c and list_ops.c */
-rn_performer rn_perform_slice, rn_perform_assert, rn_perform_check_numerics;
+/* counters.c, windows.c, checks.c and list_ops.c */
+rn_performer rn_perform_counting, rn_perform_slice, rn_perform_assert, rn_perform_check_numerics;
 rn_performer rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
     rn_perform_tensor_list_get_item, rn_perform_tensor_list_gather, rn_perform_tensor_list_stack,
     rn_perform_tensor_list_concat;
 
+/* The slot of an op's first tensor for that parameter, which must have one. */
+static inline rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action,
+                                         int param) {
+    int index = 0;
+    while (param--) index += action->node->call.args[param].tensor_count;
+    return &e->run->slots[action->from[index]];
+}
+
 /* Of a slot whose contents are read. */
 static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
+    if (slot->type.dtype == RN_I64) return ((const int64_t *)slot->contents)[index];
+    if (slot->type.dtype == RN_I32) return ((const int32_t *)slot->contents)[index];
     rn_scalar number = rn_scalar_load(slot->type.dtype, slot->contents, index);
     return slot->type.dtype == RN_U64 && number.i < 0 ? INT64_MAX : number.i;
 }
@@ -46,10 +55,9 @@ static inline void rn_slot_let_go(rn_slot *slot) {
     slot->share = NULL;
 }
 
-/* Takes over a share that the caller has retained. */
+/* Takes over a share that the caller has retained, and leaves the type alone. */
 static inline void rn_slot_hold(rn_slot *slot, const rn_held *held) {
     rn_share_drop(slot->share);
-    slot->type = held->type;
     slot->device = held->device;
     slot->data = held->data;
     slot->share = held->share;
@@ -59,6 +67,7 @@ static inline void rn_slot_hold(rn_slot *slot, const rn_held *held) {
 static inline void rn_action_give(const rn_execution *e, const rn_action *action,
                                   const rn_held *held) {
     rn_share_retain(held->share);
+    e->run->slots[action->to].type = held->type;
     rn_slot_hold(&e->run->slots[action->to], held);
 }
 

@@ -17,7 +17,9 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot);
 rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
 
-/* regions.c: a node whose op acts, with the nodes of its regions. */
+/* regions.c: whether the node only adds to or compares a loop's counters. */
+bool rn_is_counting(const rn_assembly *a, const rn_node *node);
+/* Such a node, or one whose op acts, with the nodes of its regions. */
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node);
 

@@ -145,7 +145,8 @@ static rn_status take_reported(const rn_execution *e, const rn_action *action,
     RN_TRY(rn_take_action(&visit, action, next));
     double seconds = e->mode == RN_RUN_DRY ? 0 : rn_system_seconds() - start;
     if (action->kind != RN_DO_OP && action->kind != RN_DO_FINISH) return RN_OK;
-    if (visit.is_first_visit && action->node->call.op->flags & RN_ACTS)
+    /* A slice is listed with the segment that reads its window. */
+    if (visit.is_first_visit && action->perform != rn_perform_slice)
         RN_TRY(rn_report_add_action(e->report, action->node));
     rn_report_add_seconds(e->report, action->node, seconds);
     return RN_OK;

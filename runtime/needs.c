@@ -38,10 +38,20 @@ bool rn_is_moving_slice(const rn_needs *needs, const rn_node *node) {
     return is_slice && reads_what_moves(needs, node, 1);
 }
 
+/* An invariant that says more than is known of the initial value has to be checked by the run. */
+static bool implies(const rn_shape *initial, const rn_shape *invariant) {
+    if (invariant->rank != initial->rank) return invariant->rank == RN_UNKNOWN;
+    for (int axis = 0; axis < invariant->rank; axis++)
+        if (invariant->dims[axis] != RN_UNKNOWN && invariant->dims[axis] != initial->dims[axis])
+            return false;
+    return true;
+}
+
 bool rn_loop_keeps(const rn_needs *needs, const rn_node *loop, int variable) {
     const rn_region *body = &loop->regions[RN_BODY];
-    return rn_notes_of(needs, body->results.items[variable])->origin ==
-           rn_port_of(body->parameters.items[variable]);
+    const rn_value *parameter = body->parameters.items[variable];
+    return rn_notes_of(needs, body->results.items[variable])->origin == rn_port_of(parameter) &&
+           implies(&loop->call.args[0].tensors[variable]->shape, &parameter->shape);
 }
 
 static const rn_port *origin_of(const rn_needs *needs, const rn_port *port) {

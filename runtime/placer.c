@@ -97,16 +97,11 @@ static rn_decision place_of_source(const rn_draft *draft, const rn_program_op *o
  * stay together, the leader takes it too. */
 static void hold_leaders(const rn_draft *draft, rn_choice *choices) {
     const rn_program_op *ops = draft->program->ops.items;
-    for (int i = 0; (size_t)i < draft->program->ops.count; i++) {
-        if (ops[i].colocated == RN_NO_INDEX) continue;
-        int root = i;
-        bool is_together = true;
-        for (int at = i; at != RN_NO_INDEX; at = ops[at].colocated) {
-            is_together &= rn_segment_find(draft->segment, at) != RN_NO_INDEX;
-            root = at;
-        }
-        int here = rn_segment_find(draft->segment, root);
-        if (here != RN_NO_INDEX && !is_together) choices[here].is_held = true;
+    for (size_t i = 0; i < draft->segment->ops.count; i++) {
+        const rn_program_op *op = &ops[draft->segment->ops.items[i]];
+        if (op->colocated != RN_NO_INDEX) continue;
+        for (int at = op->next_follower; at && !choices[i].is_held; at = ops[at].next_follower)
+            choices[i].is_held = rn_segment_find(draft->segment, at) == RN_NO_INDEX;
     }
 }
 

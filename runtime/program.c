@@ -56,6 +56,11 @@ rn_status rn_assemble_op(rn_assembly *a, rn_program_op op) {
     op.colocated = followed == RN_NO_INDEX ? RN_NO_INDEX : values[followed].op;
     op.first_result = (int)program->values.count;
     while (op.first_result && values[op.first_result - 1].op == index) op.first_result--;
+    op.root = followed == RN_NO_INDEX ? index : program->ops.items[op.colocated].root;
+    if (op.root != index) {
+        op.next_follower = program->ops.items[op.root].next_follower;
+        program->ops.items[op.root].next_follower = index;
+    }
     return RN_PUSH(program->ops, op);
 }
 
@@ -97,6 +102,7 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     if (!rn_node_needed_for(&a->needs, node)) return RN_OK;
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
+    if (rn_is_counting(a, node)) return rn_assemble_actions(a, node);
     if (rn_is_moving_slice(&a->needs, node)) return rn_assemble_moving_slice(a, node);
     if (node->kind != RN_NODE_VARIABLE) return add_computed(a, node);
     if (program->initializes) {

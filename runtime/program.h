@@ -16,7 +16,7 @@ enum { RN_NO_INDEX = -1 };
 
 typedef enum rn_action_kind {
     RN_DO_SEGMENT,
-    RN_DO_OP,     /* a check, an op on a tensor list, or the bounds of a slice */
+    RN_DO_OP,     /* a check, an op on a tensor list or on counters, or the bounds of a slice */
     RN_DO_BRANCH, /* jumps if its input is false */
     /* These three pass their inputs on, and jump: from a branch, into a loop, and round it. */
     RN_DO_MOVE,
@@ -41,7 +41,9 @@ struct rn_action {
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
 
-/* actions.c: for a slice, or an op that acts and has no regions. */
+/* counters.c: whether an action can compute the op on two scalars of that dtype. */
+bool rn_op_counts(const rn_op_def *op, rn_dtype dtype);
+/* actions.c: for such an op, a slice, or one that acts and has no regions. */
 rn_performer *rn_performer_of(const rn_op_def *op);
 
 typedef struct rn_program_op {
@@ -54,6 +56,10 @@ typedef struct rn_program_op {
     int segment;   /* the first that can compute it */
     int listed_in; /* the first that does */
     int colocated; /* the op that it must follow, or RN_NO_INDEX */
+    /* For an op that follows none, the first of all those that follow it, directly or not; for each
+     * of those, the next. 0 ends the list. */
+    int next_follower;
+    int root; /* the op at the head of that list, which may be itself */
     /* It depends on constants and shapes alone, so each segment that wants it works it out. */
     bool is_static;
     bool decides_shape;

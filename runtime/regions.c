@@ -154,6 +154,21 @@ rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node) {
     return rn_assemble_op(a, (rn_program_op){reader, .inputs = inputs});
 }
 
+/* Its operands must be at hand, or it would cut the segment that computes one. */
+bool rn_is_counting(const rn_assembly *a, const rn_node *node) {
+    if (!node->region || *node->request->text || node->request->colocated ||
+        !rn_op_counts(node->call.op, node->call.dtype))
+        return false;
+    const rn_port_notes *notes = rn_notes_of(&a->needs, &node->results->value);
+    if (!notes->moves || notes->is_overridden || node->results->value.shape.rank) return false;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
+        int value = rn_value_index(a, &a->needs.ports[in.port->id].origin->value);
+        const rn_program_op *source = &a->program->ops.items[a->program->values.items[value].op];
+        if (!source->action && source->node->region == node->region) return false;
+    }
+    return true;
+}
+
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
     if (rn_is_settled_assert(&a->needs, node)) {
         rn_assemble_alias(a, &node->results->value, rn_call_tensor(&node->call, 0));

@@ -304,7 +304,7 @@ static rn_status add_unplanned(rn_report *report, const rn_node *node, const cha
 
 rn_status rn_report_add_action(rn_report *report, const rn_node *node) {
     return add_unplanned(report, node, "none: the run itself carries it out",
-                         "control flow, lists and checks are the host's work");
+                         "control flow, counters, lists and checks are the host's work");
 }
 
 rn_status rn_report_add_unreached(rn_report *report, const rn_program *program) {

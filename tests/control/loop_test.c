@@ -42,6 +42,13 @@ static void an_inner_result_outlives_the_next_step(void **state) {
                  GIVES("n=4", "a", "8"), GIVES("n=4", "b", "9"));
 }
 
+static void counters_wrap(void **state) {
+    IN_EVERY_WAY(COUNT_TO_N
+                 "def body(i, a, b) { return i + 1, a + 1, b - 1 }\n"
+                 "_, a, b = while_loop(more, body, [0, 2147483647, -9223372036854775807])",
+                 GIVES("n=2", "a", "-2147483647"), GIVES("n=2", "b", "9223372036854775807"));
+}
+
 static void maximum_iterations_ends_a_loop(void **state) {
     IN_EVERY_WAY("input most: i64[]\n"
                  "def small(x) { return x < 100 }\n"
@@ -60,10 +67,14 @@ static void shapes_change_only_where_the_invariants_allow(void **state) {
                  "_, grown = while_loop(more, append, [0, x], [[], [-1]])\n"
                  "_, stuck = while_loop(more, append, [0, x], [[], shape(x)])\n"
                  "_, deep = while_loop(more, wrap, [0, x], shape_invariants=[[], none])\n"
+                 "def stride(i, a) { return i + a, a }\n"
+                 "far, _ = while_loop(more, stride, [0, any], [[], []])\n"
                  "_, pair = while_loop(more, append, [0, any], [[], [none]])",
                  GIVES("n=3; x=[7]", "grown", "[7, 0, 1, 2]"),
                  GIVES("n=2; x=[7]", "deep", "[[[7]]]"), GIVES("n=0; x=[7]", "stuck", "[7]"),
                  REFUSES("n=1; x=[7]", "stuck", "loop variable 1 must stay [1], but becomes [2]"),
+                 GIVES("n=3; any=2", "far", "4"),
+                 REFUSES("n=3; any=[2]", "far", "must stay [], but starts as [1]"),
                  REFUSES("n=1; any=7", "pair", "loop variable 1 must stay [?], but starts as []"));
 }
 
@@ -184,6 +195,7 @@ int main(void) {
         cmocka_unit_test(variables_may_swap_and_repeat),
         cmocka_unit_test(loops_and_conds_nest),
         cmocka_unit_test(an_inner_result_outlives_the_next_step),
+        cmocka_unit_test(counters_wrap),
         cmocka_unit_test(maximum_iterations_ends_a_loop),
         cmocka_unit_test(shapes_change_only_where_the_invariants_allow),
         cmocka_unit_test(more_shapes_than_the_cache_holds),
