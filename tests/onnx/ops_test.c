@@ -33,6 +33,15 @@ static void old_opsets_keep_their_meanings(void **state) {
     check(1, node("Pad", "x", "y", ints_attribute("paddings", "1 0")), "x=[1.0]", "[0, 1]");
     check(1, node("Tile", "x n axis", "y", NOTHING), "x=[[1.0, 2]]; n=2.0; axis=1.0",
           "[[1, 2, 1, 2]]");
+    check(8,
+          node("ImageScaler", "x", "y",
+               WIRE(float_attribute("scale", 2), ints_attribute("bias", "1 -1"))),
+          "x=[[[[1.0]], [[2]]]]", "[[[[3]], [[3]]]]");
+    check(8,
+          WIRE(node("Affine", "x", "a", float_attribute("beta", 1)),
+               node("Scale", "a", "b", float_attribute("scale", 2)),
+               node("DynamicSlice", "b from to", "y", NOTHING)),
+          "x=[1.0, 2, 3]; from=[1]; to=[9]", "[6, 8]");
     check(10, node("Resize", "x s", "y", NOTHING), "x=[[1.0, 2, 3, 4, 5]]; s=[2, 0.6]",
           "[[1, 3, 5], [1, 3, 5]]");
 }

@@ -1,23 +1,26 @@
 /* The scopes inside a node: its subgraphs, or the body of the function that it calls. */
 #include "graph/import/onnx/model.h"
 
-static rn_message attribute_in(rn_message message, uint32_t field, const char *name) {
-    for (rn_field found; rn_message_seek(&message, field, &found);)
-        if (rn_message_equals(rn_message_body(rn_field_body(&found), ATTRIBUTE_NAME), name))
-            return found.body;
-    return (rn_message){0};
+static rn_message name_of(const rn_field *attribute) {
+    return rn_message_body(rn_field_body(attribute), ATTRIBUTE_NAME);
+}
+
+/* What a reference leads to is read once more, and so counts against the budget. */
+static rn_onnx_attribute resolve(const rn_onnx_scope *scope, rn_message attribute) {
+    rn_message reference = rn_message_body(attribute, ATTRIBUTE_REFERENCE);
+    if (!rn_message_size(reference)) return (rn_onnx_attribute){attribute, scope};
+    const rn_onnx_attribute *found =
+        scope->call ? rn_onnx_map_get(&scope->call->attributes, reference) : NULL;
+    if (!found) return (rn_onnx_attribute){.scope = scope};
+    scope->model->budget -= RN_MIN(scope->model->budget, rn_message_size(found->proto));
+    return *found;
 }
 
 rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *name) {
-    rn_onnx_attribute found = {attribute_in(node->proto, NODE_ATTRIBUTE, name), node->scope};
-    rn_message reference = rn_message_body(found.proto, ATTRIBUTE_REFERENCE);
-    if (rn_message_size(reference)) {
-        const rn_onnx_node *call = node->scope->call;
-        found.proto = (rn_message){0};
-        if (call) found = rn_onnx_find_attribute(call, rn_onnx_label(reference).text);
-    }
-    if (found.proto.at) return found;
-    return (rn_onnx_attribute){attribute_in(node->function, FUNCTION_DEFAULT, name), node->scope};
+    rn_message fields = node->proto;
+    for (rn_field field; rn_message_seek(&fields, NODE_ATTRIBUTE, &field);)
+        if (rn_message_equals(name_of(&field), name)) return resolve(node->scope, field.body);
+    return (rn_onnx_attribute){.scope = node->scope};
 }
 
 static rn_status open_scope(const rn_onnx_node *node, rn_onnx_scope *out) {
@@ -94,14 +97,25 @@ rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribut
 
 /* ---- Functions ---- */
 
+static rn_status note_attributes(rn_onnx_node *call, rn_message message, uint32_t number) {
+    for (rn_field field; rn_message_seek(&message, number, &field);) {
+        rn_onnx_attribute found = resolve(call->scope, rn_field_body(&field));
+        if (!found.proto.at) continue;
+        rn_onnx_attribute *kept = rn_arena_copy(&call->arena, &found, 1, sizeof found);
+        RN_TRY(kept ? rn_onnx_map_put(&call->attributes, name_of(&field), kept) : RN_OUT_OF_MEMORY);
+    }
+    return RN_OK;
+}
+
 static rn_status import_function(rn_onnx_scope *scope, rn_onnx_node *call) {
+    RN_TRY(note_attributes(call, call->function, FUNCTION_DEFAULT));
+    RN_TRY(note_attributes(call, call->proto, NODE_ATTRIBUTE));
     RN_TRY(rn_onnx_declare(scope, call->function, FUNCTION_VALUE_INFO));
     rn_message inputs = call->function, outputs = call->function;
     rn_field field;
     int taken = 0;
     for (; rn_message_seek(&inputs, FUNCTION_INPUT, &field); taken++)
-        RN_TRY(bind_input(scope, rn_field_body(&field),
-                          taken < call->input_count ? call->inputs[taken] : NULL));
+        RN_TRY(bind_input(scope, rn_field_body(&field), rn_onnx_input(call, taken)));
     if (call->input_count > taken)
         return rn_fail(RN_INVALID_ARGUMENT, "it has more inputs than the function's %d", taken);
     RN_TRY(rn_onnx_import_nodes(scope, call->function, FUNCTION_NODE));
@@ -126,5 +140,7 @@ rn_status rn_onnx_inline_function(rn_onnx_node *node) {
     RN_TRY(open_scope(node, &scope));
     scope.call = node;
     scope.opset = rn_onnx_opset(node->function, FUNCTION_OPSET, node->scope->opset);
-    return close_scope(&scope, import_function(&scope, node));
+    rn_status status = import_function(&scope, node);
+    rn_map_release(&node->attributes);
+    return close_scope(&scope, status);
 }

@@ -82,7 +82,7 @@ static rn_term attribute_term(rn_onnx_call *n, const char *name) {
 /* ---- Parameters ---- */
 
 static rn_term input_term(rn_onnx_call *n, const rn_onnx_op *op, int position) {
-    const rn_onnx_value *input = position < n->node->input_count ? n->node->inputs[position] : NULL;
+    const rn_onnx_value *input = rn_onnx_input(n->node, position);
     if (!input) return RN_NONE;
     const rn_value *x = input->value;
     if (!op->widens) return RN_VAL(x);
@@ -140,7 +140,7 @@ static void take_results(rn_onnx_call *n, const rn_onnx_op *op) {
         rn_term item = (size_t)i < list.count ? rn_term_item(&list, (size_t)i) : RN_NONE;
         if (item.kind != RN_TERM_VALUE) rn_onnx_refuse(n, "the op has no output %d", i);
         else node->outputs[i] = item.value;
-        if (op->widens && node->input_count && node->inputs[0])
+        if (op->widens && rn_onnx_input(node, 0))
             node->outputs[i] = rn_cast(n->b, node->outputs[i], node->inputs[0]->value->dtype);
     }
 }

@@ -72,7 +72,7 @@ static void cast(rn_onnx_call *n) { rn_onnx_as_dtype(n, "to"); }
 
 static void cast_like(rn_onnx_call *n) {
     const rn_value *like = rn_onnx_value_of(n, "like");
-    const rn_onnx_value *given = n->node->input_count > 1 ? n->node->inputs[1] : NULL;
+    const rn_onnx_value *given = rn_onnx_input(n->node, 1);
     if (given && given->guessed) rn_onnx_refuse(n, "the dtype to cast to is not known");
     if (like) rn_onnx_let(n, "to", RN_TYPE(like->dtype));
 }
@@ -180,6 +180,14 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     {"Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
     {"Shrink(x, bias=0.0, lambd=0.5)",
      .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))", .widens = true},
+
+    /* Experimental until opset 10, and still found in published models. */
+    {"Affine(x, alpha=1.0, beta=0.0)", .formula = "y = alpha * x + beta"},
+    {"Scale(x, scale=1.0)", .formula = "y = scale * x"},
+    {"ScaledTanh(x, alpha, beta)", .formula = "y = alpha * tanh(beta * x)"},
+    {"ParametricSoftplus(x, alpha, beta)", .formula = "y = alpha * softplus(beta * x)"},
+    {"ImageScaler(x, bias=[0], scale=1.0)",
+     .formula = "y = scale * x + constant(bias, T)[:, none, none]"},
 
     {"Dropout(x, ratio=0.5, training_mode=none, seed=none)", .rule = dropout},
     {"RandomUniform(shape, low=0.0, high=1.0, dtype=1, seed=none)", draw,

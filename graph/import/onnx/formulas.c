@@ -97,7 +97,7 @@ int64_t rn_onnx_length(rn_onnx_call *n, const char *expression) {
 
 int rn_onnx_input_rank(rn_onnx_call *n, int position) {
     if (n->b->status) return 0;
-    const rn_onnx_value *input = n->node->inputs[position];
+    const rn_onnx_value *input = rn_onnx_input(n->node, position);
     if (!input) rn_onnx_refuse(n, "input %d is missing", position);
     if (!input) return 0;
     rn_type type = {.shape = input->value->shape};

@@ -62,6 +62,7 @@ struct rn_onnx_node {
     rn_onnx_scope *scope;
     rn_message proto;
     rn_message function; /* that it calls, or empty */
+    rn_map attributes;   /* of a call: a name to its rn_onnx_attribute, defaults included */
     rn_import_node import;
     rn_arena arena;
     const rn_onnx_value **inputs; /* NULL for one that is left out */
@@ -69,6 +70,11 @@ struct rn_onnx_node {
     const rn_value **outputs;
     int input_count, output_count;
 };
+
+/* The input at that position, or NULL. */
+static inline const rn_onnx_value *rn_onnx_input(const rn_onnx_node *node, int position) {
+    return position < node->input_count ? node->inputs[position] : NULL;
+}
 
 static inline bool rn_onnx_is_default_domain(rn_message domain) {
     return !rn_message_size(domain) || rn_message_equals(domain, "ai.onnx");
@@ -140,14 +146,17 @@ typedef struct rn_onnx_attribute {
     const rn_onnx_scope *scope;
 } rn_onnx_attribute;
 
-/* Follows references to the attributes of the calls around the node. */
+/* Follows a reference to an attribute of the call around the node. */
 rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *name);
 /* Imports the graph in that attribute, with these inputs. It must give `count` outputs. */
 rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribute, rn_values inputs,
                                   int count, const rn_value **out);
-/* These two fill in node->outputs. */
+/* Fills in node->outputs. */
 rn_status rn_onnx_inline_function(rn_onnx_node *node);
-/* In call.c. An op that runnel lacks gives RN_NOT_FOUND. */
+
+/* ---- call.c ---- */
+
+/* Fills in node->outputs. An op that runnel lacks gives RN_NOT_FOUND. */
 rn_status rn_onnx_expand(rn_onnx_node *node);
 
 #endif

@@ -6,7 +6,7 @@
 
 enum { MOST_OPERANDS = 1 << 20, COST_OF_A_NODE = 64 };
 
-/* The declared type; or else a guess, which is then the answer. */
+/* Gives the declared type, or else the guess. True if it took the guess. */
 static bool guess_type(const rn_onnx_scope *scope, rn_message name, rn_dtype guess, rn_type *out) {
     const rn_onnx_value *entry = rn_onnx_map_get(&scope->values, name);
     char reason[RN_MESSAGE_SIZE];

@@ -94,7 +94,7 @@ static void interpolate_axis(rn_onnx_call *n, int method, int outside, bool alig
 #define SAMPLED "reduce_sum(gather(pixels, places, 2, 1) * weights[:, none], -1)"
 
 static void sample_grid(rn_onnx_call *n) {
-    bool grid_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN && n->node->input_count > 1;
+    bool grid_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN;
     int spatial = n->opset < 20 ? 2 : rn_onnx_input_rank(n, grid_tells) - 2;
     int method = interpolation(n);
     int outside = rn_onnx_choice(n, "padding_mode", "zeros|border|reflection");

@@ -111,6 +111,8 @@ const rn_onnx_op rn_onnx_shape_ops[] = {
     {"Split(x, split=none, axis=0)", .rule = split},
     {"Slice(x, starts, ends, axes=none, steps=none)",
      .formula = "y = strided_slice(x, starts, ends, steps, axes=axes)"},
+    {"DynamicSlice(x, starts, ends, axes=none)",
+     .formula = "y = strided_slice(x, starts, ends, axes=axes)"},
     {"Pad(x, paddings, value=0, mode='constant')", .formula = "pads = paddings;" PADDED ")",
      .before = 2},
     {"Pad(x, pads, value=0, axes=none, mode='constant')", pad, .formula = PADDED ", axes)"},

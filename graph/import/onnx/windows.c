@@ -55,7 +55,7 @@ static void from_image(rn_onnx_call *n, int spatial) {
 
 static int start_convolution(rn_onnx_call *n) {
     int64_t listed = rn_onnx_length(n, "kernel_shape");
-    bool filter_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN && n->node->input_count > 1;
+    bool filter_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN;
     int spatial = complete_window(n, listed ? listed : rn_onnx_input_rank(n, filter_tells) - 2);
     if (spatial > 2) rn_onnx_lack(n, "3-D convolution");
     to_image(n, spatial);
