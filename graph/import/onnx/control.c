@@ -5,7 +5,7 @@
 
 static rn_values join(rn_onnx_call *n, rn_values first, rn_values second) {
     const rn_value **all = rn_new_values(n->b, first.count + second.count);
-    if (!all) return (rn_values){0};
+    if (!all || !first.items || !second.items) return (rn_values){0};
     for (int i = 0; i < first.count; i++) all[i] = first.items[i];
     for (int i = 0; i < second.count; i++) all[first.count + i] = second.items[i];
     return (rn_values){all, first.count + second.count};

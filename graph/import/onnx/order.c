@@ -81,7 +81,7 @@ static rn_status note_reads(sorting *s, const hidden *inside, rn_message node) {
 static rn_status place(const sorting *s, vertex *at, rn_onnx_nodes *out) {
     while (at && at->progress != PLACED) {
         at->progress = STARTED;
-        if (at->next_read == at->end_of_reads) {
+        if (at->next_read == at->end_of_reads || !s->reads.items) {
             at->progress = PLACED;
             RN_TRY(RN_PUSH(*out, at->node));
             at = at->reader;

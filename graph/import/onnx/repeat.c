@@ -88,10 +88,10 @@ void rn_onnx_repeat(rn_onnx_call *n, const rn_onnx_loop *loop) {
     rn_values state = rn_onnx_values(n, "state");
     repetition r = {n, loop, rn_onnx_value_of(n, loop->count), .state_count = state.count};
     const rn_value **stacked = rn_new_values(n->b, loop->row_count);
-    if (!stacked) return;
+    if (!stacked || !state.items) return;
     if (r.count && rn_is_number(r.count, 1) && !loop->is_open) {
         take_step(&r, rn_integer(n->b, RN_I64, 0));
-        for (int i = 0; i < r.rows.count; i++)
+        for (int i = 0; r.rows.items && i < r.rows.count; i++)
             stacked[i] = RN_CALL(n->b, expand_dims, RN_VAL(r.rows.items[i]), RN_INT(0));
     } else {
         build_loop(&r, state, stacked);

@@ -30,12 +30,13 @@ rn_status rn_onnx_entry(rn_onnx_scope *scope, rn_message name, rn_onnx_value **o
 }
 
 rn_status rn_onnx_look_up(const rn_onnx_scope *scope, rn_message name, const rn_onnx_value **out) {
-    for (const rn_onnx_scope *seen = scope; seen; seen = seen->outer) {
-        *out = rn_onnx_map_get(&seen->values, name);
+    rn_onnx_model *model = scope->model;
+    for (; scope; scope = scope->outer) {
+        *out = rn_onnx_map_get(&scope->values, name);
         if (*out && (*out)->is_defined) return RN_OK;
     }
     rn_set_error("nothing defines '%s'", rn_onnx_label(name).text);
-    scope->model->is_broken = true;
+    model->is_broken = true;
     return RN_BAD_FILE;
 }
 
