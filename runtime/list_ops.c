@@ -55,9 +55,12 @@ static rn_status give_list(const rn_execution *e, const rn_action *action, rn_li
 
 rn_status rn_perform_tensor_list(const rn_execution *e, const rn_action *action) {
     int64_t size;
+    rn_type item;
     rn_list_id list = 0;
     RN_TRY(read_integer(e, action, 0, &size));
+    RN_TRY(read_item_type(e, action, 1, &item));
     RN_TRY(rn_list_create(&e->run->lists, size, NULL, &list));
+    rn_list_declare_shape(&e->run->lists, list, &item.shape);
     return give_list(e, action, list);
 }
 

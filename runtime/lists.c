@@ -21,6 +21,7 @@ typedef struct rn_list_write {
 typedef struct rn_list_table {
     rn_held rows;            /* for the cells with no write; has no dtype if there are none */
     RN_LIST(uint32_t) cells; /* the last write to each */
+    rn_shape declared;       /* of its items, while it has none */
     rn_list_id newest;
     uint32_t first_write;
 } list_table;
@@ -70,6 +71,7 @@ rn_status rn_list_create(rn_lists *lists, int64_t length, const rn_held *rows, r
     list_table *table = &lists->tables.items[lists->tables_in_use];
     table->rows = rows ? *rows : (rn_held){.data = NULL};
     table->cells.count = table->first_write = 0;
+    table->declared.rank = RN_UNKNOWN;
     rn_share_retain(table->rows.share);
     return add_version(lists, (rn_list_version){(uint32_t)lists->tables_in_use++, (uint32_t)length},
                        out);
@@ -104,6 +106,7 @@ rn_status rn_list_revise(rn_lists *lists, rn_list_id *list) {
     for (size_t i = 0; i < to->cells.count; i++)
         to->cells.items[i] = seen_by(lists, old, from->cells.items[i]);
     to->first_write = seen_by(lists, old, from->first_write);
+    to->declared = from->declared;
     return RN_OK;
 }
 
@@ -146,7 +149,11 @@ rn_shape rn_list_first_shape(const rn_lists *lists, rn_list_id list) {
     const list_table *table = table_of(lists, list);
     if (table->rows.type.dtype) return rn_held_row(&table->rows, 0).type.shape;
     uint32_t at = seen_by(lists, list, table->first_write);
-    return at ? lists->writes.items[at].item.type.shape : (rn_shape){.rank = RN_UNKNOWN};
+    return at ? lists->writes.items[at].item.type.shape : table->declared;
+}
+
+void rn_list_declare_shape(rn_lists *lists, rn_list_id list, const rn_shape *shape) {
+    table_of(lists, list)->declared = *shape;
 }
 
 void rn_lists_clear(rn_lists *lists) {

@@ -38,8 +38,9 @@ rn_status rn_list_revise(rn_lists *lists, rn_list_id *list);
 rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index, const rn_held *item);
 /* Takes no share. An item that was never written has no dtype. */
 rn_status rn_list_read(const rn_lists *lists, rn_list_id list, int64_t index, rn_held *out);
-/* The shape of the first item that the list was given, or an unknown rank. */
+/* The shape of the first item that the list was given, or else what was declared. */
 rn_shape rn_list_first_shape(const rn_lists *lists, rn_list_id list);
+void rn_list_declare_shape(rn_lists *lists, rn_list_id list, const rn_shape *shape);
 
 static inline int64_t rn_list_length(const rn_lists *lists, rn_list_id list) {
     return lists->versions.items[list].length;

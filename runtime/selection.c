@@ -51,6 +51,8 @@ static rn_status guess_shape(const rn_execution *e, const rn_selection *s, rn_sh
     rn_shape first = rn_list_first_shape(&e->run->lists, s->list);
     bool fits = first.rank != RN_UNKNOWN && rn_shapes_may_agree(&first, &s->type.shape);
     *out = fits ? first : s->type.shape;
+    for (int axis = 0; fits && axis < s->type.shape.rank; axis++)
+        out->dims[axis] = RN_MAX(out->dims[axis], s->type.shape.dims[axis]);
     if (s->count && !rn_shape_is_known(out))
         return rn_refuse("item %" PRId64
                          " was never written, and element_shape does not give its shape",

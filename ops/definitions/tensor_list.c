@@ -87,8 +87,11 @@ static rn_dtype length_dtype(const rn_call *call, int index) {
             {"dtype", RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE}, \
             {"element_shape", RN_PARAM_INTS, .fallback = "none"})
 
-WRITER(tensor_list, "A list of `size` items, none of them written yet.",
-       {"size", RN_PARAM_INT, .fallback = "0"});
+WRITER(tensor_list,
+       "A list of `size` items, none of them written yet. Until one is, they have the "
+       "`element_shape`.",
+       {"size", RN_PARAM_INT, .fallback = "0"},
+       {"element_shape", RN_PARAM_INTS, .fallback = "none"});
 WRITER(tensor_list_from_tensor, "A list of the tensor's rows.", RN_ANY_TENSOR("tensor"));
 WRITER(tensor_list_set_item, "The list with the item at the index. A write past the end grows it.",
        LIST, INDEX, RN_ANY_TENSOR("item"));

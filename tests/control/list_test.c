@@ -56,9 +56,10 @@ static void items_may_be_ragged_or_unwritten(void **state) {
         "stacked = tensor_list_stack(two, f32)\n"
         "blank = tensor_list_stack(tensor_list(i), f32)\n"
         "nothing = shape(tensor_list_stack(tensor_list(), f32, [-1, 3]))\n"
+        "declared = tensor_list_stack(tensor_list(i, [2]), f32)\n"
         "other = tensor_list_get_item(two, 0, i32)",
         GIVES("i=2; x=[1.0, 2]", "item", "[7]"), GIVES("i=1; x=[1.0, 2]", "item", "[0, 0]"),
-        GIVES("i=1; x=[1.0, 2]", "wide", "[0, 0, 0]"),
+        GIVES("i=1", "declared", "[[0, 0]]"), GIVES("i=1; x=[1.0, 2]", "wide", "[0, 0, 0]"),
         GIVES("i=0; x=[1.0, 2]", "some", "[[0, 0], [2, 3]]"),
         GIVES("x=[1.0, 2]", "joined", "[2, 3, 0, 0, 7]"), GIVES("", "nothing", "[0, 0, 3]"),
         REFUSES("x=[1.0, 2]", "stacked", "item 2 is f32[1], and cannot be joined to f32[2]"),

@@ -142,6 +142,9 @@ static void inputs_and_outputs_are_guessed(void **state) {
     check_listed("w Const value=f32:1; spare Const value=f32:1; y Neg w;", RN_OUTPUTS, "y");
     check_listed("w Const value=f32:1;", RN_OUTPUTS, "w");
     check_listed(X "t TopK x k=1; n FusedBatchNorm x x x x x;", RN_OUTPUTS, "t t:1 n");
+    check_listed(X "text Const value=string:spare; e Enter x; m Merge e n; test IsNan m;"
+                   "l LoopCond test; s Switch m l; n NextIteration s:1; y Exit s;",
+                 RN_OUTPUTS, "y");
     check_listed(X "a Neg x; y Identity x ^a;", RN_OUTPUTS, "y");
 }
 

@@ -112,3 +112,10 @@ void rn_tf_build_split_v(rn_tf_call *c) {
     rn_tf_evaluate(c,
                    is_counted ? "split($0, $1, $2)" : "split($0, reshape($1, [@num_split|0]), $2)");
 }
+
+void rn_tf_build_top_k(rn_tf_call *c) {
+    rn_tf_evaluate(c, "top_k($0, $1)");
+    if (c->b->status) return;
+    RN_TF_LOCAL(c, 'i') = RN_VAL(c->outputs.items[--c->outputs.count]);
+    rn_tf_evaluate(c, "as(i, @index_type)");
+}

@@ -1,21 +1,5 @@
 /* The ops on TensorArrays and TensorLists that take more than a formula. */
-#include <string.h>
-
 #include "graph/import/graphdef/table.h"
-
-/* Sets e to the shape that the array declares for its items. */
-static void find_element_shape(rn_tf_call *c) {
-    if (!c->node->data_count) return;
-    rn_tf_node *reader = c->node;
-    c->node = rn_tf_origin(reader->inputs[0]).node;
-    RN_TF_LOCAL(c, 'e') = rn_tf_term(c, "element_shape");
-    c->node = reader;
-}
-
-void rn_tf_build_array_read(rn_tf_call *c) {
-    find_element_shape(c);
-    rn_tf_evaluate(c, c->node->rule->formula);
-}
 
 static void bind_variables(rn_tf_call *c, const rn_value *const *variables) {
     RN_TF_LOCAL(c, 'i') = RN_VAL(variables[0]);
@@ -55,9 +39,14 @@ static void fill_list(rn_tf_call *c, const char *list, const char *item) {
     RN_TF_LOCAL(c, 'r') = RN_VAL(results[1]);
 }
 
-/* The formula sets the list l, its dtype t, and perhaps e. */
+/* The formula sets the list l, its dtype t, and for a TensorList its items' shape e. */
 void rn_tf_build_list_concat(rn_tf_call *c) {
-    if (!strcmp(c->node->op, "TensorArrayConcatV3")) find_element_shape(c);
+    int64_t dims[RN_MAX_RANK + 1] = {RN_UNKNOWN};
+    rn_term rest = rn_tf_term(c, "element_shape_except0");
+    if (rest.kind == RN_TERM_INTS && rest.count <= RN_MAX_RANK) {
+        for (size_t i = 0; i < rest.count; i++) dims[i + 1] = rest.ints[i];
+        RN_TF_LOCAL(c, 'e') = RN_INTS(dims, rest.count + 1);
+    }
     rn_tf_evaluate(c, c->node->rule->formula);
     rn_tf_evaluate(c, "tensor_list_concat(l, t, e); k = tensor_list_length(l)");
     fill_list(c, "tensor_list()", "gather(shape(tensor_list_get_item(l, i, t, e), i64), 0)");

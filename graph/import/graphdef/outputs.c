@@ -5,9 +5,10 @@
 
 typedef enum likelihood {
     NEVER,
-    LEFT_OVER,    /* a constant, an input, or a part of a loop or a conditional */
+    LEFT_OVER,    /* a constant, an input, or a part of a conditional */
     NOT_RUNNABLE, /* an op that runnel lacks; in a training graph, a saver or a summary */
     CONSTANT,     /* computed, but from no input */
+    LOOP_RESULT,  /* an Exit, which a loop has for each variable, wanted or not */
     LIKELY
 } likelihood;
 
@@ -25,11 +26,12 @@ static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const 
     const rn_node *made = rn_port_of(outputs.items[0])->node;
     if (rn_port_of(outputs.items[0])->is_list) return NEVER;
     const rn_tf_node *origin = node->source.node ? node->source.node : node;
-    if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST || node->kind == RN_TF_EXIT ||
+    if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST ||
         (node->source.node && (node->depth || node->kind != RN_TF_IDENTITY)))
         return LEFT_OVER;
     if (made->call.op == &rn_op_unsupported) return NOT_RUNNABLE;
-    return varies[made->id] ? LIKELY : CONSTANT;
+    if (!varies[made->id]) return CONSTANT;
+    return node->kind == RN_TF_EXIT ? LOOP_RESULT : LIKELY;
 }
 
 static void find_varying(const rn_graph *graph, bool *varies) {

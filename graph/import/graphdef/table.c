@@ -15,27 +15,28 @@
 #define DILATED_WINDOWS WINDOWS ", dilations=reordered(@dilations)"
 
 /* Eight terms of Lanczos' series with g = 7, at z = x - 1 for x from a half on. */
-#define LANCZOS(over)                                                                                     \
-    "(676.5203681218851 " over(1) " - 1259.1392167224028 " over(2) " + 771.32342877765313 " over(         \
-        3) " - 176.61502916214059 " over(4) " + 12.507343278686905 " over(5) " - "                        \
-                                                                             "0."                         \
-                                                                             "13857109526572012"          \
-                                                                             " " over(6) " + "            \
-                                                                                         "9."             \
-                                                                                         "9843695"        \
-                                                                                         "7801957"        \
-                                                                                         "16e-"           \
-                                                                                         "6"              \
-                                                                                         " " over(        \
-                                                                                             7) " + "     \
-                                                                                                "1."      \
-                                                                                                "50563"   \
-                                                                                                "27351"   \
-                                                                                                "49311"   \
-                                                                                                "6e-"     \
-                                                                                                "7"       \
-                                                                                                " " over( \
-                                                                                                    8) ")"
+#define LANCZOS(over)                                                                                \
+    "(676.5203681218851 " over(1) " - 1259.1392167224028 " over(2) " + 771.32342877765313 " over(    \
+        3) " - 176.61502916214059 " over(4) " + 12.507343278686905 " over(5) " - "                   \
+                                                                             "0."                    \
+                                                                             "13857109526572012"     \
+                                                                             " " over(               \
+                                                                                 6) " + "            \
+                                                                                    "9."             \
+                                                                                    "9843695"        \
+                                                                                    "7801957"        \
+                                                                                    "16e-"           \
+                                                                                    "6"              \
+                                                                                    " " over(        \
+                                                                                        7) " + "     \
+                                                                                           "1."      \
+                                                                                           "50563"   \
+                                                                                           "27351"   \
+                                                                                           "49311"   \
+                                                                                           "6e-"     \
+                                                                                           "7"       \
+                                                                                           " " over( \
+                                                                                               8) ")"
 #define OVER(k) "/ (z + " #k ")"
 #define OVER_SQUARE(k) "/ square(z + " #k ")"
 #define GAMMA_PARTS                                                                     \
@@ -197,8 +198,8 @@ static const rn_tf_rule rules[] = {
     RULE("GatherV2", "gather($0, $1, $2, @batch_dims)"),
     RULE("ResourceGather", "gather($0, $1, batch_dims=@batch_dims)"),
     RULE("OneHot", "one_hot($0, $1, $2, $3, @axis)"),
-    RULE("TopK", "top_k($0, @k)"),
-    RULE("TopKV2", "top_k($0, $1, index_type=@index_type)"),
+    RULE("TopK", "top_k($0, @k|0)"),
+    BUILT("TopKV2", top_k),
     RULE("TensorScatterUpdate", "tensor_scatter_nd_update($0, $1, $2)"),
     RULE("TensorScatterAdd", "tensor_scatter_nd_add($0, $1, $2)"),
     RULE("TensorScatterSub", "tensor_scatter_nd_add($0, $1, negative($2))"),
@@ -224,23 +225,23 @@ static const rn_tf_rule rules[] = {
     BUILT("Merge", merge),
 
     /* A TensorArray's `flow` orders its reads and writes, so here it is the list itself. */
-    RULE("TensorArrayV3", "0; tensor_list($0)"),
+    RULE("TensorArrayV3", "0; tensor_list($0, @element_shape)"),
     RULE("TensorArrayWriteV3", "tensor_list_set_item($3, $1, $2)"),
     RULE("TensorArrayScatterV3", "tensor_list_scatter($3, $1, $2)"),
     RULE("TensorArraySizeV3", "tensor_list_length($1)"),
-    BOTH("TensorArrayReadV3", array_read, "tensor_list_get_item($2, $1, @dtype, e)"),
-    BOTH("TensorArrayGatherV3", array_read, "tensor_list_gather($2, $1, @dtype, @element_shape|e)"),
+    RULE("TensorArrayReadV3", "tensor_list_get_item($2, $1, @dtype)"),
+    RULE("TensorArrayGatherV3", "tensor_list_gather($2, $1, @dtype, @element_shape)"),
     BOTH("TensorArrayConcatV3", list_concat, "l = $1; t = @dtype"),
     BOTH("TensorArraySplitV3", list_split, "l = $3; x = $1; n = $2"),
 
-    RULE("EmptyTensorList", "tensor_list()"),
-    RULE("TensorListReserve", "tensor_list($1)"),
+    RULE("EmptyTensorList", "tensor_list(0, $0)"),
+    RULE("TensorListReserve", "tensor_list($1, $0)"),
     RULE("TensorListFromTensor", "tensor_list_from_tensor($0)"),
     RULE("TensorListLength", "tensor_list_length($0)"),
     RULE("TensorListSetItem", "tensor_list_set_item($0, $1, $2)"),
     RULE("TensorListPushBack", "tensor_list_set_item($0, tensor_list_length($0), $1)"),
-    RULE("TensorListScatter", "tensor_list_scatter(tensor_list(), $1, $0)"),
-    RULE("TensorListScatterV2", "tensor_list_scatter(tensor_list(maximum($3, 0)), $1, $0)"),
+    RULE("TensorListScatter", "tensor_list_scatter(tensor_list(0, $2), $1, $0)"),
+    RULE("TensorListScatterV2", "tensor_list_scatter(tensor_list(maximum($3, 0), $2), $1, $0)"),
     RULE("TensorListScatterIntoExistingList", "tensor_list_scatter($0, $2, $1)"),
     RULE("TensorListGetItem", "tensor_list_get_item($0, $1, @element_dtype, $2)"),
     RULE("TensorListGather", "tensor_list_gather($0, $1, @element_dtype, $2)"),

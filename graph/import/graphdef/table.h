@@ -50,13 +50,12 @@ rn_label rn_tf_input_type(const char *op, int *index);
 rn_tf_builder rn_tf_build_const, rn_tf_build_placeholder, rn_tf_build_default, rn_tf_build_variable;
 /* expansions.c */
 rn_tf_builder rn_tf_build_namesake, rn_tf_build_each, rn_tf_build_assert, rn_tf_build_cast,
-    rn_tf_build_equality, rn_tf_build_select, rn_tf_build_split_v;
+    rn_tf_build_equality, rn_tf_build_select, rn_tf_build_split_v, rn_tf_build_top_k;
 /* images.c */
 rn_tf_builder rn_tf_build_max_pool, rn_tf_build_conv_input_grad, rn_tf_build_batch_norm,
     rn_tf_build_global_batch_norm, rn_tf_build_resize, rn_tf_build_padded_suppression;
 /* lists.c */
-rn_tf_builder rn_tf_build_array_read, rn_tf_build_list_concat, rn_tf_build_list_split,
-    rn_tf_build_list_pop;
+rn_tf_builder rn_tf_build_list_concat, rn_tf_build_list_split, rn_tf_build_list_pop;
 /* functions.c and constructs.c */
 rn_tf_builder rn_tf_build_call, rn_tf_build_if, rn_tf_build_case, rn_tf_build_while,
     rn_tf_build_merge, rn_tf_build_switch;

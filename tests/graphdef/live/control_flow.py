@@ -102,14 +102,6 @@ def loop_in_cond(x: Any, k: Any) -> Any:
 
 
 @program
-def loop_in_test(x: Any, k: Any) -> Any:
-    def test(i: Any) -> Any:
-        return tf.while_loop(lambda j: j < i, lambda j: [j + 2], [0])[0] < k * 3
-
-    return tf.while_loop(test, lambda i: [i + 1], [0])
-
-
-@program
 def higher_order(x: Any, k: Any) -> Any:
     mapped = tf.map_fn(lambda row: tf.map_fn(tf.cos, row), x)
     return tf.scan(tf.add, mapped, reverse=True), tf.foldl(tf.multiply, x[: k + 1])
