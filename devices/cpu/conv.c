@@ -25,7 +25,24 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
     return fault;
 }
 
+static bool is_pointwise(const rn_window *w) {
+    return w->size == 1 && w->stride == 1 && w->pad_before == 0 && w->output == w->input;
+}
+
+/* Where each window is just its own pixel, they make one long row, which can be cut anywhere. */
+static rn_status flatten(rn_cpu_kernel *kernel) {
+    const rn_image_desc *d = &kernel->desc->image;
+    if (!is_pointwise(&d->rows) || !is_pointwise(&d->columns)) return RN_OK;
+    rn_kernel_desc *flat = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *flat);
+    if (!flat) return RN_OUT_OF_MEMORY;
+    flat->image.columns.input = flat->image.columns.output *= d->batch * d->rows.output;
+    flat->image.batch = flat->image.rows.input = flat->image.rows.output = 1;
+    kernel->desc = flat;
+    return RN_OK;
+}
+
 static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants) {
+    RN_TRY(flatten(base));
     rn_conv_kernel *kernel = (rn_conv_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
     rn_product *p = &kernel->product;

@@ -40,11 +40,10 @@ static rn_fault multiply_block(const rn_cpu_call *call, int64_t batch, int64_t r
     return rn_product_run(p, call, a, kernel->starts, matrix, column, region);
 }
 
-/* A thread's neighbouring blocks share their part of the larger operand. */
 static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t end) {
     const matmul_kernel *kernel = call->kernel;
     int64_t down = kernel->row_blocks, across = kernel->column_blocks;
-    bool by_rows = kernel->shape.m >= kernel->shape.n;
+    bool by_rows = kernel->product.by_rows;
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++) {
         int64_t block = i % (down * across);

@@ -136,20 +136,36 @@ static int64_t count_blocks(const rn_product *p, int64_t count, int64_t rows) {
     return count * rn_divide_up(rows, p->block_rows) * rn_divide_up(p->weights.n, p->block_columns);
 }
 
+/* Many blocks are whole tiles. A few are as equal as can be. */
+static void cut_rows(rn_product *p, int64_t rows, int64_t parts) {
+    int64_t unit = parts > MANY_BLOCKS ? rn_tile_rows(p->microkernels, p->weights.n) : 2;
+    p->block_rows = rn_round_up(rn_divide_up(rows, parts), unit);
+}
+
 /* Cuts further, the longer side first, until every worker has a few blocks, and as many. */
 static void cut_for_workers(rn_product *p, int64_t count, int64_t rows, int64_t unit, int workers) {
-    int64_t n = p->weights.n, tile = rn_tile_rows(p->microkernels, n);
+    int64_t n = p->weights.n, parts = rn_divide_up(rows, p->block_rows);
     int64_t wanted = p->nanoseconds / workers < BRIEF_NANOSECONDS ? 1 : BLOCKS_PER_WORKER;
-    for (;;) {
+    int64_t step = p->by_rows && count % workers ? workers : 1;
+    for (parts = rn_round_up(parts, step);;) {
+        cut_rows(p, rows, parts);
         int64_t blocks = count_blocks(p, count, rows);
-        bool can_narrow = p->block_columns > unit, can_shorten = p->block_rows > 2 * tile;
+        bool can_narrow = p->block_columns > unit, can_shorten = p->block_rows > FEW_ROWS;
         bool enough = blocks >= workers * wanted;
         if (blocks >= (int64_t)workers * MANY_BLOCKS || (enough && blocks % workers == 0)) return;
-        if (can_narrow && (!can_shorten || n > rows))
+        if (can_narrow && (!can_shorten || !p->by_rows || n > p->block_rows))
             p->block_columns = rn_even_part(n, p->block_columns - unit, unit);
-        else if (can_shorten) p->block_rows = rn_even_part(rows, p->block_rows - tile, tile);
+        else if (can_shorten) parts += step;
         else return;
     }
+}
+
+/* Threads that each keep to their own rows find them in their own caches from layer to layer. That
+ * is worth reading a few times as many constant weights for. */
+static bool is_better_by_rows(const rn_product *p, int64_t rows, int workers, bool packs) {
+    double k = (double)p->weights.k, n = (double)p->weights.n;
+    if (rows < (int64_t)workers * RN_TILE_ROWS) return false;
+    return packs ? (double)rows >= n : k * n < 3 * (double)rows * (k + n);
 }
 
 static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int workers, bool packs) {
@@ -162,8 +178,9 @@ static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int worker
     p->block_columns = rn_even_part(n, columns, unit);
     int64_t cached_rows = block / (p->block_depth + p->block_columns);
     int64_t usual_rows = packs ? RN_MAX_BLOCK_ROWS : USUAL_BLOCK_ROWS;
-    p->block_rows = rn_even_part(rows, RN_MAX(usual_rows, RN_MIN(cached_rows, RN_MAX_BLOCK_ROWS)),
-                                 rn_tile_rows(p->microkernels, n));
+    cut_rows(p, rows,
+             rn_divide_up(rows, RN_MAX(usual_rows, RN_MIN(cached_rows, RN_MAX_BLOCK_ROWS))));
+    p->by_rows = is_better_by_rows(p, rows, workers, packs);
     if (workers > 1) cut_for_workers(p, count, rows, unit, workers);
 }
 

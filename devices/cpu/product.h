@@ -28,6 +28,7 @@ typedef struct rn_product {
     void (*multiply)(const rn_block *block);
     size_t size;
     int64_t block_rows, block_columns, block_depth;
+    bool by_rows;  /* threads had better share out the rows than the columns */
     int64_t width; /* of a packed panel; 1 for dot products */
     void *packed;  /* all the weights, or NULL if each block is packed when it is needed */
     bool in_place; /* or is not even packed */

@@ -19,7 +19,7 @@ static vf greatest_in_row(const float *x, int64_t count, float sign) {
     vf flip = vf_sign_bit(vf_set(sign)), best = vf_set(-INFINITY), worst = vf_xor(best, flip);
     for (; count >= 4 * LANES; count -= 4 * LANES, x += 4 * LANES) {
         vf four[4];
-        for (int64_t i = 0; i < 4; i++) four[i] = vf_xor(vf_load(x + i * LANES), flip);
+        EACH_OF(4, i) four[i] = vf_xor(vf_load(x + i * LANES), flip);
         best = vf_maximum(best,
                           vf_maximum(vf_maximum(four[0], four[1]), vf_maximum(four[2], four[3])));
     }

@@ -1,4 +1,4 @@
-/* The loops of a depthwise convolution, for f32. */
+/* The loops of a depthwise convolution, for f32. Each takes a few pixels at a time. */
 #ifndef RN_DEVICES_CPU_SIMD_DEPTHWISE_H
 #define RN_DEVICES_CPU_SIMD_DEPTHWISE_H
 
@@ -6,46 +6,72 @@
 
 #define EACH_OUTPUT(p) EACH_OF(RN_DEPTHWISE_PIXELS, p)
 
-/* One vector of channels of a few pixels. Where the window is a constant, the compiler loads a cell
- * once for all the pixels that read it. */
-RN_INLINE void depthwise_pixels(const rn_depthwise_run *run, int64_t pixel, int64_t channel,
-                                int lanes) {
-    int64_t channels = run->input.channels;
-    const float *const *cells = run->input.cells + pixel * run->stride;
+/* Stores the first `count` of some sums, which are those of adjacent pixels from `at` on. */
+RN_INLINE void store_depthwise(const rn_depthwise_run *run, vf *sums, int64_t count, int64_t at,
+                               int64_t channel, int lanes) {
+    const float *bias = run->finish.bias, *residual = run->finish.residual;
+    int64_t step = run->input.channels;
+    if (bias) EACH_OUTPUT(p) sums[p] = vf_add(sums[p], vf_load_some(bias + channel, lanes));
+    EACH_OUTPUT(p) {
+        if (p == count) break;
+        if (residual) sums[p] = vf_add(sums[p], vf_load_some(residual + at + p * step, lanes));
+        vf_store_some(run->out + at + p * step, lanes,
+                      vf_clamp(sums[p], run->finish.low, run->finish.high));
+    }
+}
+
+RN_INLINE void add_any_window(const rn_depthwise_run *run, vf *sums, const float *const *cells,
+                              int64_t channel, int lanes) {
     const float *filter = run->filter + channel;
-    vf sums[RN_DEPTHWISE_PIXELS];
-    EACH_OUTPUT(p) sums[p] = vf_set(0);
     for (int64_t i = 0; i < run->rows; i++)
         for (int64_t j = 0; j < run->columns; j++) {
-            vf weight = vf_load_some(filter + (i * run->columns + j) * channels, lanes);
+            vf weight = vf_load_some(filter + (i * run->columns + j) * run->input.channels, lanes);
             const float *const *cell = cells + i * run->input.span + j * run->dilation;
             EACH_OUTPUT(p)
             sums[p] = vf_fma(vf_load_some(cell[p * run->stride] + channel, lanes), weight, sums[p]);
         }
-    EACH_OUTPUT(p) {
-        if (pixel + p == run->pixels) break;
-        int64_t at = (pixel + p) * channels + channel;
-        vf_store_some(run->out + at, lanes, vf_finish(&run->finish, sums[p], channel, at, lanes));
+}
+
+/* Loads a cell once for all the pixels that read it. */
+RN_INLINE void add_3x3(const rn_depthwise_run *run, vf *sums, const float *const *cells,
+                       int64_t channel, int stride) {
+    EACH_OF(3, i) {
+        vf weights[3];
+        EACH_OF(3, j)
+        weights[j] = vf_load(run->filter + (3 * i + j) * run->input.channels + channel);
+        EACH_OF((RN_DEPTHWISE_PIXELS - 1) * stride + 3, x) {
+            vf cell = vf_load(cells[i * run->input.span + x] + channel);
+            EACH_OUTPUT(p) {
+                int64_t j = x - p * stride;
+                if (j >= 0 && j < 3) sums[p] = vf_fma(cell, weights[j], sums[p]);
+            }
+        }
     }
 }
 
-RN_OUT_OF_LINE void depthwise_some(const rn_depthwise_run *run, int64_t first, int64_t end) {
-    for (int64_t pixel = 0; pixel < run->pixels; pixel += RN_DEPTHWISE_PIXELS)
-        EACH_VECTOR(c, lanes, end - first, depthwise_pixels(run, pixel, first + c, lanes));
-}
-
-RN_INLINE void depthwise_3x3(rn_depthwise_run run, int64_t stride, int64_t end) {
-    run.rows = run.columns = 3, run.stride = stride, run.dilation = 1;
-    for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_DEPTHWISE_PIXELS)
-        for (int64_t c = 0; c < end; c += LANES) depthwise_pixels(&run, pixel, c, LANES);
+/* Channels [first, end). `stride` is that of a 3x3 window over whole vectors, or 0 for any. */
+RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t end, int stride) {
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_DEPTHWISE_PIXELS) {
+        const float *const *cells = run.input.cells + pixel * run.stride;
+        int64_t count = run.pixels - pixel, at = pixel * run.input.channels;
+        for (int64_t c = first; c < end; c += LANES) {
+            int lanes = stride ? LANES : (int)RN_MIN(end - c, LANES);
+            vf sums[RN_DEPTHWISE_PIXELS];
+            EACH_OUTPUT(p) sums[p] = vf_set(0);
+            if (stride) add_3x3(&run, sums, cells, c, stride);
+            else if (lanes == LANES) add_any_window(&run, sums, cells, c, LANES);
+            else add_any_window(&run, sums, cells, c, lanes);
+            store_depthwise(&run, sums, count, at + c, c, lanes);
+        }
+    }
 }
 
 static void depthwise(const rn_depthwise_run *run) {
     bool common = run->rows == 3 && run->columns == 3 && run->dilation == 1 && run->stride <= 2;
     int64_t channels = run->input.channels, done = common ? channels / LANES * LANES : 0;
-    if (common && run->stride == 1) depthwise_3x3(*run, 1, done);
-    else if (common) depthwise_3x3(*run, 2, done);
-    if (done < channels) depthwise_some(run, done, channels);
+    if (common && run->stride == 1) depthwise_channels(*run, 0, done, 1);
+    else if (common) depthwise_channels(*run, 0, done, 2);
+    if (done < channels) depthwise_channels(*run, done, channels, 0);
 }
 
 #endif
