@@ -1,5 +1,5 @@
 /* Fusion: an elementwise step takes in the elementwise steps that feed it, and then becomes, if it
- * can, the epilogue of the product that feeds it. */
+ * can, the epilogue of the product that feeds it. A 2x2 maximum pool takes in its convolution. */
 #include <string.h>
 
 #include "ops/view.h"
@@ -182,6 +182,48 @@ static bool may_fuse(const rn_step *map, const rn_buffer *input) {
            !(rn_kernel_can_fault(&producer->desc) && rn_kernel_can_fault(&map->desc));
 }
 
+static bool halves(const rn_window *pool, const rn_window *convolution) {
+    return pool->size == 2 && pool->stride == 2 && pool->dilation == 1 && pool->pad_before == 0 &&
+           pool->input == convolution->output && 2 * pool->output <= pool->input;
+}
+
+/* Whether the greatest product of a channel gives its greatest result, as with a bias and a relu.
+ */
+static bool keeps_order(const rn_kernel_desc *product) {
+    for (const rn_instr *i = product->code; i < product->code + product->code_length; i++) {
+        bool rises = i->opcode == RN_EW_ADD || i->opcode == RN_EW_MAX || i->opcode == RN_EW_MIN;
+        if (i->opcode == RN_EW_LOAD
+                ? i->slot && product->views[i->slot].strides[0]
+                : !rises && i->opcode != RN_EW_CONST && i->opcode != RN_EW_STORE)
+            return false;
+    }
+    return true;
+}
+
+static rn_status take_in_convolution(rn_draft *draft, rn_step *pool) {
+    const rn_buffer *between = pool->operands[0];
+    if (pool->device != RN_CPU || between->readers > 1 || !may_fuse(pool, between)) return RN_OK;
+    rn_step *convolution = between->producer;
+    rn_kernel_desc desc = convolution->desc;
+    const rn_image_desc *windows = &pool->desc.image;
+    if (desc.family != RN_CONV || desc.is_pooled || windows->average || !keeps_order(&desc) ||
+        windows->batch != desc.image.batch || !halves(&windows->rows, &desc.image.rows) ||
+        !halves(&windows->columns, &desc.image.columns))
+        return RN_OK;
+    desc.is_pooled = true;
+    desc.image.rows.output = 2 * windows->rows.output;
+    desc.image.columns.output = 2 * windows->columns.output;
+    group g = {.walk.view_count = PRODUCT_INPUTS,
+               .inputs = {convolution->operands[0], convolution->operands[1]},
+               .first_loaded = PRODUCT_INPUTS};
+    uint8_t product = 0;
+    if (desc.code_length)
+        product = add_instr(&g, (rn_instr){RN_EW_LOAD, (uint8_t)between->operand.dtype, .slot = 0});
+    add_code(&g, convolution, desc.views, 0, product, true);
+    bool done;
+    return rewrite(draft, pool, convolution, &desc, &g, &done);
+}
+
 typedef rn_status fusion_rule(rn_draft *draft, rn_step *map, int input, bool *out_done);
 
 static rn_status apply_rule(rn_draft *draft, rn_step *map, fusion_rule *rule) {
@@ -196,7 +238,9 @@ static rn_status apply_rule(rn_draft *draft, rn_step *map, fusion_rule *rule) {
 rn_status rn_draft_fuse(rn_draft *draft) {
     for (size_t i = 0; i < draft->steps.count; i++) {
         rn_step *step = draft->steps.items[i];
-        if (!step->live || step->kind != RN_STEP_KERNEL || step->desc.family != RN_MAP) continue;
+        if (!step->live || step->kind != RN_STEP_KERNEL) continue;
+        if (step->desc.family == RN_POOL) RN_TRY(take_in_convolution(draft, step));
+        if (step->desc.family != RN_MAP) continue;
         RN_TRY(tidy(draft, step));
         RN_TRY(apply_rule(draft, step, take_in_map));
         RN_TRY(apply_rule(draft, step, become_epilogue));

@@ -12,7 +12,7 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
     int64_t groups = p->weights.matrices.dims[0], per_box = groups * kernel->column_blocks;
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++) {
-        rn_box box = rn_windows_box(windows, d, i / per_box);
+        rn_box box = rn_windows_box(windows, i / per_box);
         int64_t group = i % per_box / kernel->column_blocks;
         int64_t column = i % kernel->column_blocks * p->block_columns;
         const void *cells = rn_element(rn_windows_cells(windows, call, &box, call->memo),
@@ -32,7 +32,8 @@ static bool is_pointwise(const rn_window *w) {
 /* Where each window is just its own pixel, they make one long row, which can be cut anywhere. */
 static rn_status flatten(rn_cpu_kernel *kernel) {
     const rn_image_desc *d = &kernel->desc->image;
-    if (!is_pointwise(&d->rows) || !is_pointwise(&d->columns)) return RN_OK;
+    if (kernel->desc->is_pooled || !is_pointwise(&d->rows) || !is_pointwise(&d->columns))
+        return RN_OK;
     rn_kernel_desc *flat = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *flat);
     if (!flat) return RN_OUT_OF_MEMORY;
     flat->image.columns.input = flat->image.columns.output *= d->batch * d->rows.output;
@@ -56,6 +57,7 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
                               .column = 1,
                               .matrices = {1, {groups}},
                               .starts = {.strides = {n}}};
+    p->pooled = base->desc->is_pooled;
     p->run = rn_windows_run(d);
     int64_t pixels = d->batch * d->rows.output * d->columns.output;
     RN_TRY(rn_product_prepare(base, constants[1], groups, pixels, d->out_channels, p));
@@ -66,6 +68,15 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
     rn_cpu_set_task(base, convolve, kernel->windows.boxes * groups * kernel->column_blocks,
                     p->nanoseconds);
     return RN_OK;
+}
+
+bool rn_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc) {
+    const rn_image_desc *d = &desc->image;
+    int64_t k = d->rows.size * d->columns.size * d->channels;
+    return cpu->isa && desc->operands[0].dtype == RN_F32 && d->groups == 1 &&
+           rn_windows_take(cpu, desc, NULL) &&
+           !rn_prefers_dots(&cpu->isa->f32_product, k, rn_windows_run(d), d->out_channels) &&
+           (k <= RN_MAX_BLOCK_DEPTH || rn_cpu_winograd.takes(cpu, desc, NULL));
 }
 
 const rn_cpu_method rn_cpu_conv = {"convolution", sizeof(rn_conv_kernel), rn_windows_take,

@@ -14,4 +14,7 @@ typedef struct rn_conv_kernel {
 
 _Static_assert(sizeof(rn_staging) <= RN_CACHE_LINE, "it is a thread's memo");
 
+/* Whether a convolution that is pooled is faster than the two kernels, and as accurate. */
+bool rn_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc);
+
 #endif

@@ -53,7 +53,7 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
     const filter_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
     const rn_windows *windows = &kernel->windows;
-    rn_box box = rn_windows_box(windows, d, index);
+    rn_box box = rn_windows_box(windows, index);
     const void *cells = rn_windows_cells(windows, call, &box, staging);
     void *sums = kernel->base.inner ? call->shared : call->operands[2];
     rn_block block = {.depth = box.pixels,

@@ -4,7 +4,7 @@
 #include "core/platform/system.h"
 #include "core/tensor.h"
 #include "core/text.h"
-#include "devices/cpu/cpu.h"
+#include "devices/cpu/conv.h"
 
 typedef struct cpu_backend {
     rn_backend base;
@@ -13,8 +13,9 @@ typedef struct cpu_backend {
 } cpu_backend;
 
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    (void)device, (void)desc, (void)out_reason;
-    return true;
+    if (!desc->is_pooled || rn_conv_can_pool((rn_cpu *)device, desc)) return true;
+    *out_reason = "this convolution is better pooled by a kernel of its own";
+    return false;
 }
 
 static rn_status alloc_memory(rn_device *device, size_t bytes, void **out) {

@@ -53,6 +53,7 @@ typedef struct rn_block {
     void *c;
     int64_t c_step;
     bool accumulate; /* adds to what c holds */
+    bool pooled;     /* of f32: each row of c is the maximum of four of the product */
     bool cold;       /* c and the residual are unlikely to be in the core's own caches */
     rn_finish finish;
     /* The next block's weights lie `ahead` bytes from b. If `ahead_tiles` is not 0, each of the
@@ -107,6 +108,7 @@ typedef struct rn_points {
 typedef struct rn_tile_run {
     float *out;
     int64_t rows, pixels, channels, row_step, pixel_step;
+    bool pooled; /* each tile gives one pixel, its maximum */
     rn_finish finish;
 } rn_tile_run;
 

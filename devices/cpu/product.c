@@ -125,9 +125,10 @@ bool rn_prefers_dots(const rn_microkernels *microkernels, int64_t k, int64_t run
            dot_cycles(microkernels->lanes, k, run, n) < 0.55 * (double)k;
 }
 
-/* Dot products take whole runs, or part of the only one. */
+/* Only finished sums can be pooled. Dot products take whole runs, or part of the only one. */
 static int64_t choose_depth(const rn_product *p) {
     int64_t k = p->weights.k;
+    if (p->pooled) return k;
     if (p->width > 1) return rn_even_part(k, RN_MAX_BLOCK_DEPTH, 1);
     return rn_even_part(k, DOT_DEPTH, p->run < k ? p->run : p->microkernels->lanes);
 }
@@ -216,7 +217,7 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
     bool mostly_padding = 4 * w->n < p->width && packed_count(p) > BLOCK_BYTES;
     bool packs_once = weights && (!mostly_padding || operands[1].dtype != operands[0].dtype);
     p->in_place = !packs_once && lie_well(p, rows);
-    p->cold = count * rows * w->n * (int64_t)p->size / workers > COLD_BYTES;
+    p->cold = !p->pooled && count * rows * w->n * (int64_t)p->size / workers > COLD_BYTES;
     choose_blocks(p, count, rows, workers, !packs_once && !p->in_place);
     RN_TRY(rn_epilogue_prepare(kernel, columns, p->width > 1, &p->epilogue));
     if (packs_once) return pack_constant(kernel, weights, p);
@@ -260,7 +261,8 @@ rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void
     void *output = call->operands[((const rn_cpu_kernel *)call->kernel)->desc->input_count];
     int64_t at = region.row * epilogue->columns + region.column;
     rn_block block; /* an initialiser's zeroing would show in the time of a tiny product */
-    block.rows = region.rows, block.columns = region.columns;
+    block.pooled = p->pooled;
+    block.rows = region.rows * (p->pooled ? 4 : 1), block.columns = region.columns;
     block.starts = starts, block.cold = p->cold;
     block.c = rn_element(output, at, p->size), block.c_step = epilogue->columns;
     for (int64_t k = 0; k < p->weights.k; k += block.depth) {

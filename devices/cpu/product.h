@@ -20,7 +20,7 @@ typedef struct rn_product {
      * step, at k * a_step, and then the table covers only one block's depth. Each `run` of them in
      * turn are adjacent. */
     rn_weights weights;
-    bool depthwise;
+    bool depthwise, pooled; /* the second as in rn_block: a region then counts the maxima */
     const int64_t *offsets;
     int64_t a_step, run;
 

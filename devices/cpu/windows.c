@@ -23,7 +23,7 @@ static bool same_place(rn_real_cells a, rn_real_cells b) {
 static const void *stage(const rn_windows *w, const rn_cpu_call *call, const rn_box *b,
                          rn_staging *staging) {
     const rn_cpu_kernel *kernel = call->kernel;
-    const rn_image_desc *d = &kernel->desc->image;
+    const rn_image_desc *d = &w->image;
     char *buffer = call->workspace + w->buffer;
     if (staging->used && staging->pixel == b->pixel) return buffer;
     rn_real_cells rows = real_cells(&d->rows, b->row, b->rows),
@@ -56,12 +56,12 @@ static int64_t window_start(const rn_windows *w, const rn_image_desc *d, int64_t
 const void *rn_windows_cells(const rn_windows *windows, const rn_cpu_call *call, const rn_box *box,
                              rn_staging *staging) {
     if (windows->staged) return stage(windows, call, box, staging);
-    const rn_image_desc *d = &((const rn_cpu_kernel *)call->kernel)->desc->image;
-    return rn_element(call->operands[0],
-                      window_start(windows, d, box->image, box->row, box->column), windows->size);
+    int64_t start = window_start(windows, &windows->image, box->image, box->row, box->column);
+    return rn_element(call->operands[0], start, windows->size);
 }
 
-rn_box rn_windows_box(const rn_windows *windows, const rn_image_desc *image, int64_t index) {
+rn_box rn_windows_box(const rn_windows *windows, int64_t index) {
+    const rn_image_desc *image = &windows->image;
     rn_box b = windows->largest;
     b.image = index / windows->boxes_across / windows->boxes_down * b.images;
     b.row = index / windows->boxes_across % windows->boxes_down * b.rows;
@@ -89,7 +89,7 @@ static bool is_padded(const rn_window *w) {
 }
 
 static void lay_out_cells(rn_cpu_kernel *kernel, rn_windows *w) {
-    const rn_image_desc *d = &kernel->desc->image;
+    const rn_image_desc *d = &w->image;
     bool depthwise = rn_is_depthwise(kernel->desc);
     int64_t lanes = kernel->isa->f32_product.lanes;
     int64_t height = d->rows.input, width = d->columns.input;
@@ -112,14 +112,16 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_windows *w) {
 /* A smaller box has the first pixels of the largest, so one table serves them all. */
 static rn_status list_offsets(rn_cpu_kernel *kernel, rn_windows *w) {
     const rn_image_desc *d = &kernel->desc->image;
-    int64_t channels = d->channels / d->groups;
-    int64_t *start = w->starts = RN_NEW(&kernel->arena, int64_t, w->largest.pixels);
+    int64_t channels = d->channels / d->groups, side = kernel->desc->is_pooled ? 2 : 1;
+    int64_t *start = w->starts = RN_NEW(&kernel->arena, int64_t, w->largest.pixels * side * side);
     int64_t *tap = w->taps =
         RN_NEW(&kernel->arena, int64_t, d->rows.size * d->columns.size * channels);
     if (!start || !tap) return RN_OUT_OF_MEMORY;
     for (int64_t i = 0; i < w->largest.images; i++)
         for (int64_t y = 0; y < w->largest.rows; y++)
-            for (int64_t x = 0; x < w->largest.columns; x++) *start++ = window_start(w, d, i, y, x);
+            for (int64_t x = 0; x < w->largest.columns; x++)
+                for (int64_t j = 0; j < side * side; j++)
+                    *start++ = window_start(w, d, i, side * y + j / 2, side * x + j % 2);
     for (int64_t y = 0; y < d->rows.size; y++)
         for (int64_t x = 0; x < d->columns.size; x++)
             for (int64_t c = 0; c < channels; c++)
@@ -128,8 +130,18 @@ static rn_status list_offsets(rn_cpu_kernel *kernel, rn_windows *w) {
     return RN_OK;
 }
 
+/* One window for each two. */
+static rn_window paired(const rn_window *w) {
+    return (rn_window){w->input, w->output / 2, reach(w, 2), 2 * w->stride, 1, w->pad_before};
+}
+
 rn_status rn_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_windows *out) {
-    const rn_image_desc *d = &kernel->desc->image;
+    rn_image_desc *d = &out->image;
+    *d = kernel->desc->image;
+    if (kernel->desc->is_pooled) {
+        d->rows = paired(&d->rows), d->columns = paired(&d->columns);
+        pixels = rn_divide_up(pixels, 4);
+    }
     out->size = rn_dtype_size(kernel->desc->operands[0].dtype);
     out->largest = largest_box(d, pixels);
     out->boxes_down = rn_divide_up(d->rows.output, out->largest.rows);

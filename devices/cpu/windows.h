@@ -14,6 +14,9 @@ typedef struct rn_box {
 /* Of the images that are input 0. Element k of the window of a box's pixel i is starts[i] + taps[k]
  * from the box's cells, and for a later group of channels as much further on. */
 typedef struct rn_windows {
+    /* What is cut into boxes. With pooling, a pixel here has the four windows of its maximum, which
+     * follow each other in `starts`. */
+    rn_image_desc image;
     int64_t *starts, *taps;
     int64_t boxes, boxes_down, boxes_across;
     rn_box largest;
@@ -56,9 +59,9 @@ void rn_list_cells(const float **cells, const rn_image_desc *d, const float *ima
 
 /* As in rn_cpu_method. */
 bool rn_windows_take(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants);
-/* Cuts the output into boxes of at most `pixels`, and adds to the kernel's workspace. */
+/* Cuts the output into boxes of at most `pixels` windows, and adds to the kernel's workspace. */
 rn_status rn_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_windows *out);
-rn_box rn_windows_box(const rn_windows *windows, const rn_image_desc *image, int64_t index);
+rn_box rn_windows_box(const rn_windows *windows, int64_t index);
 /* Where the box's cells are, once they have been padded if need be. */
 const void *rn_windows_cells(const rn_windows *windows, const rn_cpu_call *call, const rn_box *box,
                              rn_staging *staging);

@@ -152,22 +152,25 @@ static rn_fault write_pixels(const rn_cpu_call *call, rn_points sums, int64_t fi
                              int64_t channel) {
     const winograd_kernel *k = call->kernel;
     const rn_image_desc *d = &k->base.desc->image;
+    int shift = k->base.desc->is_pooled; /* from the convolution's pixels to the result's */
+    int64_t width = d->columns.output >> shift;
     rn_tile_run run = {.channels = RN_MIN(d->out_channels - channel, k->width),
-                       .row_step = d->columns.output * d->out_channels,
-                       .pixel_step = d->out_channels};
+                       .row_step = width * d->out_channels,
+                       .pixel_step = d->out_channels,
+                       .pooled = shift};
     rn_fault fault = RN_NO_FAULT;
     tile_row r;
     for (int64_t tile = first; tile < end; tile += r.tiles, sums.data += r.tiles * sums.step) {
         r = find_tile_row(k, tile, end);
-        int64_t pixel = (r.image * d->rows.output + r.row) * d->columns.output + r.column;
+        int64_t pixel = ((r.image * d->rows.output + r.row) >> shift) * width + (r.column >> shift);
         int64_t at = pixel * d->out_channels + channel;
         run.out = (float *)call->operands[k->base.desc->input_count] + at;
         run.rows = RN_MIN(d->rows.output - r.row, 2);
         run.pixels = RN_MIN(d->columns.output - r.column, 2 * r.tiles);
         run.finish = rn_epilogue_finish(&k->epilogue, call, at, channel, sizeof(float));
         if (!k->base.isa->winograd.to_pixels(&run, sums)) ((memo *)call->memo)->met_infinity = true;
-        for (int64_t i = 0; k->epilogue.program && i < run.rows; i++) {
-            rn_region region = {pixel + i * d->columns.output, run.pixels, channel, run.channels};
+        for (int64_t i = 0; k->epilogue.program && i < run.rows >> shift; i++) {
+            rn_region region = {pixel + i * width, run.pixels >> shift, channel, run.channels};
             fault = rn_greater_fault(fault, rn_epilogue_run(&k->epilogue, call, region));
         }
     }

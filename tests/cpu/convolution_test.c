@@ -19,7 +19,7 @@ static rn_window window_of(kernel_case *c, int64_t input, int64_t size, int64_t 
 
 static void add_operands(kernel_case *c, case_values images, case_values filter, bool epilogue) {
     const rn_image_desc *d = &c->desc.image;
-    int64_t pixels = d->batch * d->rows.output * d->columns.output;
+    int64_t pixels = d->batch * d->rows.output * d->columns.output / (c->desc.is_pooled ? 4 : 1);
     int64_t depth = d->rows.size * d->columns.size * d->channels / d->groups;
     case_add_input(c, RN_F32, d->batch * d->rows.input * d->columns.input * d->channels, images);
     case_add_input(c, RN_F32, depth * d->out_channels, filter);
@@ -139,12 +139,34 @@ static void few_output_channels(void **isa) {
     }
 }
 
+static void pooling_on_the_way_out(void **isa) {
+    int by_winograd = 0;
+    for (int i = 0; i < case_count(24); i++) {
+        kernel_case c;
+        if (i % 3 == 0) {
+            begin_3x3(&c, (uint64_t)i, 14, i % 4 ? 16 : 44, 17 + i % 24);
+        } else {
+            case_begin(&c, RN_CONV, (uint64_t)i);
+            rn_image_desc *d = &c.desc.image;
+            *d = (rn_image_desc){case_between(&c, 1, 3), 1 + i % 4, case_between(&c, 16, 70), 1};
+            d->rows = window_of(&c, i % 7 ? 11 : 60, case_between(&c, 1, 4), 1 + i % 2, 1);
+            d->columns = window_of(&c, i % 10 ? 14 : 500, case_between(&c, 1, 4), 1, 1 + i / 2 % 2);
+        }
+        c.desc.is_pooled = true;
+        c.desc.image.rows.output &= ~1, c.desc.image.columns.output &= ~1;
+        add_operands(&c, i % 2 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
+        by_winograd += strstr(check_on_any_threads(*isa, &c).kernel, "Winograd") != NULL;
+    }
+    assert_true(by_winograd > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(winograd_is_the_same_convolution),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
         cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
         cmocka_unit_test(depthwise_windows_of_every_kind),
+        cmocka_unit_test(pooling_on_the_way_out),
         cmocka_unit_test(few_output_channels),
     };
     return run_for_each_isa(tests, RN_COUNT(tests));

@@ -37,6 +37,7 @@ static rn_label kernels_of(const rn_session *session) {
                         !desc                     ? "copy"
                         : rn_kernel_is_move(desc) ? "move"
                                                   : families[desc->family]);
+        if (desc && desc->is_pooled) rn_label_append(&text, "+pool");
         for (int j = 0; desc && j < desc->code_length; j++)
             if (desc->code[j].opcode > RN_EW_STORE)
                 rn_label_append(&text, "+%s", rn_opcodes[desc->code[j].opcode].name);
@@ -237,12 +238,29 @@ static void reports_say_what_became_of_each_op(void **state) {
     rn_session_free(session);
 }
 
+static void convolutions_pool_their_results(void **state) {
+    (void)state;
+#define FEATURES "c = conv2d(x, w([3, 3, 8, 16]), 1, \"SAME\"); b = w([16]); "
+    static const rewrite_case cases[] = {
+        {FEATURES "y = max_pool(relu(c + b), 2, 2)", "conv+pool+ADD+MAX"},
+        {FEATURES "y = -max_pool(c, 2, 2)", "conv+pool+NEG"},
+        {FEATURES "y = max_pool(max_pool(c, 2, 2), 2, 2)", "conv+pool pool"},
+        {FEATURES "y = max_pool(abs(c), 2, 2)", "conv+ABS pool"},
+        {FEATURES "y = max_pool(c + w([2, 6, 5, 16]), 2, 2)", "conv+ADD pool"},
+        {FEATURES "y = max_pool(c, 2, 2, \"SAME\")", "conv pool"},
+        {FEATURES "y = max_pool(reshape(c, [2, 5, 6, 16]), 2, 2)", "conv pool"},
+        {FEATURES "y = avg_pool(c, 2, 2)", "conv pool"},
+    };
+    check_cases(cases, RN_COUNT(cases));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transposes_cancel),
         cmocka_unit_test(products_take_strides),
         cmocka_unit_test(scales_and_shifts_fold_into_weights),
         cmocka_unit_test(borders_fold_into_windows),
+        cmocka_unit_test(convolutions_pool_their_results),
         cmocka_unit_test(normalisations_are_recognised),
         cmocka_unit_test(each_spelling_of_gelu_becomes_the_op),
         cmocka_unit_test(values_within_a_formula_can_be_fed_and_fetched),

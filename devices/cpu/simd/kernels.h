@@ -15,7 +15,7 @@
 #define V(operation) vf_##operation
 #define NAME(function) function##_f32
 #define WIDTH LANES
-#define WITH_DEPTHWISE
+#define FOR_F32
 #include "devices/cpu/simd/product.h"
 
 #define real double

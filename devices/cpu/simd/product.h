@@ -46,6 +46,18 @@ RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t at, int64
     }
 }
 
+RN_INLINE void NAME(store_tile)(const rn_block *block, int64_t row, int64_t column, vreal *sums,
+                                int rows, int vectors) {
+    int64_t at = row * block->c_step + column;
+    if (column + vectors * WIDTH <= block->columns) {
+        NAME(finish)(block, at, column, sums, rows, vectors, WIDTH);
+    } else {
+        vreal spilled[RN_TILE_ROWS * PANEL_VECTORS];
+        EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
+        NAME(finish_ragged)(block, at, column, spilled, rows, vectors);
+    }
+}
+
 #ifndef EACH_TILE
 /* Some rows and columns of a block that tiles of one size cover. */
 typedef struct sweep {
@@ -89,7 +101,6 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     const real *a[RN_NARROW_TILE_ROWS];
     const int64_t *offset = block->offsets, *end = offset + block->depth;
     int64_t b_step = block->b_step, panel_step = block->panel_step;
-    int64_t at = row * block->c_step + column;
     bool looks_ahead = rows == RN_TILE_ROWS && !depthwise;
     uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
     if (looks_ahead && row < block->ahead_tiles * rows) {
@@ -98,7 +109,7 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
         ahead += (uintptr_t)block->ahead + (uintptr_t)(row / rows * block->depth) * ahead_step;
     }
     if (looks_ahead && block->cold) {
-        int64_t step = block->c_step;
+        int64_t step = block->c_step, at = row * step + column;
         NAME(prefetch_tile)((const real *)block->c + at, step, rows, vectors);
         if (block->finish.residual)
             NAME(prefetch_tile)((const real *)block->finish.residual + at, step, rows, vectors);
@@ -120,13 +131,17 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
         b_at += b_step, ahead += ahead_step;
     } while (++offset < end);
 
-    if (column + vectors * WIDTH <= block->columns) {
-        NAME(finish)(block, at, column, sums, rows, vectors, WIDTH);
-    } else {
-        vreal spilled[RN_TILE_ROWS * PANEL_VECTORS];
-        EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
-        NAME(finish_ragged)(block, at, column, spilled, rows, vectors);
+#ifdef FOR_F32
+    if (rows % 4 == 0 && block->pooled) {
+        EACH_OF(rows / 4, r) EACH_COLUMN(v) {
+            SUM(r, v) = vf_maximum(vf_maximum(SUM(4 * r, v), SUM(4 * r + 1, v)),
+                                   vf_maximum(SUM(4 * r + 2, v), SUM(4 * r + 3, v)));
+        }
+        NAME(store_tile)(block, row / 4, column, sums, rows / 4, vectors);
+        return;
     }
+#endif
+    NAME(store_tile)(block, row, column, sums, rows, vectors);
 }
 
 /* A few rows of `a` stay in the first cache while `b` streams from the second. */
@@ -144,7 +159,8 @@ RN_INLINE void NAME(go_down)(const rn_block *block, sweep *s, tile_table tiles, 
     s->row = 0;
     for (int64_t rows = RN_NARROW_TILE_ROWS; s->row < block->rows; rows--) {
         rows = RN_MIN(rows, block->rows - s->row);
-        if (tiles[rows][vectors - 1]) tiles[rows][vectors - 1](block, s);
+        if (tiles[rows][vectors - 1] && (!block->pooled || rows % 4 == 0))
+            tiles[rows][vectors - 1](block, s);
     }
 }
 
@@ -172,7 +188,7 @@ static void NAME(multiply)(const rn_block *block) {
     NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_step);
 }
 
-#ifdef WITH_DEPTHWISE
+#ifdef FOR_F32
 EACH_DEPTHWISE_TILE(AS_TILE)
 
 static void NAME(multiply_depthwise)(const rn_block *block) {
@@ -200,4 +216,4 @@ static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, 
 #undef V
 #undef NAME
 #undef WIDTH
-#undef WITH_DEPTHWISE
+#undef FOR_F32

@@ -58,14 +58,6 @@ RN_INLINE vf vf_clamp(vf a, float low, float high) {
     return vf_min(vf_set(high), vf_max(vf_set(low), a));
 }
 
-/* What an rn_finish makes of sums in channels from `channel` on, which are `at` in the result. */
-RN_INLINE vf vf_finish(const rn_finish *finish, vf sum, int64_t channel, int64_t at, int lanes) {
-    const float *bias = finish->bias, *residual = finish->residual;
-    if (bias) sum = vf_add(sum, vf_load_some(bias + channel, lanes));
-    if (residual) sum = vf_add(sum, vf_load_some(residual + at, lanes));
-    return vf_clamp(sum, finish->low, finish->high);
-}
-
 RN_INLINE float vf_first(vf a) {
     float lanes[LANES];
     vf_store(lanes, a);

@@ -74,22 +74,37 @@ static void points_of_filter(rn_points to, rn_points from, int64_t rows, int64_t
                                    from.data + i * from.step + j, from.point_step, lanes));
 }
 
-/* Gives the total of the sums that it finished, to be looked at for infinities and NaN. */
+RN_INLINE void store_pixel(const rn_tile_run *run, vf sum, int64_t at, int64_t channel, int lanes) {
+    const float *bias = run->finish.bias, *residual = run->finish.residual;
+    if (bias) sum = vf_add(sum, vf_load_some(bias + channel, lanes));
+    if (residual) sum = vf_add(sum, vf_load_some(residual + at, lanes));
+    vf_store_some(run->out + at, lanes, vf_clamp(sum, run->finish.low, run->finish.high));
+}
+
+/* Gives the total of the tile's sums, to be looked at for infinities and NaN. */
 RN_INLINE vf finish_tile(const rn_tile_run *run, const float *points, int64_t step, int64_t pixel,
                          int64_t channel, int lanes) {
-    vf halves[2][4], total = vf_set(0);
+    vf halves[2][4];
     EACH_OF(4, i) {
         vf x[4];
         EACH_OF(4, j) x[j] = vf_load(points + j * step);
         EACH_OF(2, j) halves[j][i] = unmix(j, x[0], x[1], x[2], x[3]);
         points += i < 3 ? 4 * step : 0;
     }
+    vf sums[2][2];
     EACH_OF(2, i) EACH_OF(2, j) {
-        if (i == run->rows || pixel + j == run->pixels) break;
-        vf sum = unmix(i, halves[j][0], halves[j][1], halves[j][2], halves[j][3]);
+        sums[i][j] = unmix(i, halves[j][0], halves[j][1], halves[j][2], halves[j][3]);
+    }
+    vf total = vf_add(vf_add(sums[0][0], sums[0][1]), vf_add(sums[1][0], sums[1][1]));
+    if (run->pooled) {
+        vf most = vf_max(vf_max(sums[0][0], sums[0][1]), vf_max(sums[1][0], sums[1][1]));
+        store_pixel(run, most, pixel / 2 * run->pixel_step + channel, channel, lanes);
+        return total;
+    }
+    EACH_OF(2, i) EACH_OF(2, j) {
         int64_t at = i * run->row_step + (pixel + j) * run->pixel_step + channel;
-        vf_store_some(run->out + at, lanes, vf_finish(&run->finish, sum, channel, at, lanes));
-        total = vf_add(total, sum);
+        if (i < run->rows && pixel + j < run->pixels)
+            store_pixel(run, sums[i][j], at, channel, lanes);
     }
     return total;
 }
