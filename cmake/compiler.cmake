@@ -22,6 +22,9 @@ function(runnel_strict target)
       -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
       $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
   endif()
+  if(CMAKE_C_COMPILER_ID MATCHES Clang) # named constants are enums, whatever they meet
+    target_compile_options(${target} PRIVATE -Wno-enum-float-conversion)
+  endif()
   if(MINGW) # whose own isnan draws this for a double
     target_compile_options(${target} PRIVATE -Wno-float-conversion)
   endif()

@@ -26,11 +26,13 @@ static void restore_console(void) {
     if (old_code_page) SetConsoleOutputCP(old_code_page);
 }
 
-static void (*interruption_handler)(int number);
+typedef void signal_handler(int number);
+static signal_handler *_Atomic interruption_handler;
 
+/* Windows calls this on a thread of its own. */
 static BOOL WINAPI on_console_event(DWORD event) {
-    if (!interruption_handler) cli_native_end_by(SIGINT);
-    interruption_handler(event == CTRL_C_EVENT ? SIGINT : SIGTERM);
+    signal_handler *handler = interruption_handler;
+    (handler ? handler : cli_native_end_by)(event == CTRL_C_EVENT ? SIGINT : SIGTERM);
     return TRUE;
 }
 

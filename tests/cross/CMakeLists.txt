@@ -3,6 +3,10 @@ if(NOT CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+add_library(test_doubles STATIC ../doubles/use.c)
+target_link_libraries(test_doubles PUBLIC test_support)
+target_compile_definitions(test_doubles PRIVATE DOUBLES_ABSENCE="the CUDA doubles are not cross-built")
+
 add_executable(compare_logits ../examples/compare_logits.c)
 target_link_libraries(compare_logits PRIVATE test_support)
 
