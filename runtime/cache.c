@@ -96,6 +96,8 @@ rn_status rn_routine_take_run(const rn_planner *planner, rn_routine *routine, rn
     rn_run *run = routine->idle_runs;
     if (run) routine->idle_runs = run->next_idle;
     else {
+        /* What a run writes shares no cache line with what other runs read. */
+        if (!RN_NEW(&program->arena, char, 2 * RN_ALIGNMENT)) return RN_OUT_OF_MEMORY;
         size_t slot_count = program->slots.count + (size_t)planner->machine->device_count;
         rn_slot *slots = RN_NEW(&program->arena, rn_slot, slot_count);
         rn_plan **plans = RN_NEW(&program->arena, rn_plan *, program->segment_count);

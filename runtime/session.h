@@ -7,8 +7,12 @@
 /* What one caller at a time runs with. It remembers its last program, so that a steady run takes no
  * lock. */
 typedef struct rn_lane {
-    atomic_bool taken;
+    /* Other callers read only these two, so the rest stays in its own caller's cache. */
     struct rn_lane *next; /* never changes once the lane is in the list */
+    _Atomic(const void *) last_caller;
+    char apart[2 * RN_ALIGNMENT];
+
+    atomic_bool taken;
     rn_workspace workspace;
     rn_run *run;
 } rn_lane;

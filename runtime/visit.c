@@ -16,15 +16,27 @@ bool rn_session_is_abandoned(rn_session *session) {
     return atomic_load(&session->generation) == ABANDONED;
 }
 
+static bool try_lane(rn_lane *lane) {
+    return !atomic_load_explicit(&lane->taken, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&lane->taken, true, memory_order_acquire);
+}
+
 static rn_lane *take_lane(rn_session *session) {
+    const void *caller = rn_error_message(); /* an address of this thread's own */
     rn_lane *first = atomic_load_explicit(&session->lanes, memory_order_acquire);
     for (rn_lane *lane = first; lane; lane = lane->next)
-        if (!atomic_load_explicit(&lane->taken, memory_order_relaxed) &&
-            !atomic_exchange_explicit(&lane->taken, true, memory_order_acquire))
+        if (atomic_load_explicit(&lane->last_caller, memory_order_relaxed) == caller &&
+            try_lane(lane))
             return lane;
+    for (rn_lane *lane = first; lane; lane = lane->next) {
+        if (!try_lane(lane)) continue;
+        atomic_store_explicit(&lane->last_caller, caller, memory_order_relaxed);
+        return lane;
+    }
     rn_lane *lane = rn_zalloc(sizeof *lane);
     if (!lane) return NULL;
     atomic_init(&lane->taken, true);
+    atomic_init(&lane->last_caller, caller);
     lane->workspace.machine = session->planner.machine;
     do lane->next = first;
     while (!atomic_compare_exchange_weak(&session->lanes, &first, lane));
