@@ -111,6 +111,7 @@ static void irregular_control_flow_matters_only_if_needed(void **state) {
     rn_session *s = sketched(INPUTS "q LogicalNot p; a Switch k p; b Switch k q; m Merge a:1 b:1;"
                                     "e Enter k; n Neg e; out Exit n; y Neg k;");
     assert_gives(s, "k=3", "y", "-3");
+    assert_fails(run_status(s, "k=3; p=true", "m"), RN_UNSUPPORTED, "one conditional");
     assert_fails(run_status(s, "k=3; p=true", "out"), RN_UNSUPPORTED, "no nested conditional");
 }
 

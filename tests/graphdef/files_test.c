@@ -67,6 +67,7 @@ static void absurd_nesting_is_refused(void **state) {
                   RN_LIMIT_EXCEEDED, "nest past the limit");
     check_refused(repeated(base, "def f# a r=d:r:0; c f% a; d f% c:r:0; end;", 60, "y f60 x;"),
                   RN_LIMIT_EXCEEDED, "expand to far more");
+    check_refused(repeated(X, "u# Unpack x num=900000;", 1000, ""), RN_LIMIT_EXCEEDED, "node 'u1'");
     check_refused(repeated("s0 Placeholder dtype=bool;", "s# Switch s% s0;", 1000, ""),
                   RN_LIMIT_EXCEEDED, "nest past the limit");
     check_refused(repeated("s0 Placeholder dtype=bool;", "s# Enter s%;", 1000, ""),

@@ -1,8 +1,9 @@
 /* Fails each of the library's allocations in turn. The linker sends them through the wrappers here.
  */
 #include <stdatomic.h>
+#include <string.h>
 
-#include "tests/support/session.h"
+#include "tests/graphdef/sketch.h"
 
 static atomic_long countdown, live_blocks;
 
@@ -105,8 +106,35 @@ static void each_failure_is_a_status_and_loses_nothing(void **state) {
     assert_true(failures > 100);
 }
 
+/* A node that fails to import becomes a stand-in, which must not happen for lack of memory. */
+static void importing_a_graphdef_fails_whole(void **state) {
+    (void)state;
+    const char *path = wire_file(sketch(
+        "p Placeholder dtype=bool; text Const value=string:no; check Assert p text T={string};"
+        "def f a r=n:y:0; n LogicalNot a; end; i If p p then_branch=&f else_branch=&f /cpu:0;"
+        "s Switch i p ^check; n LogicalNot s; m Merge n s:1; e Enter m; v Merge e back;"
+        "l LoopCond v; t Switch v l; u f t:1; back NextIteration u; y Exit t;"));
+    long failures = 0;
+    for (long nth = 1; !countdown; nth++) {
+        long blocks_before = live_blocks;
+        rn_graph *graph = NULL;
+        countdown = nth;
+        rn_status status = rn_graph_load(path, &graph);
+        if (status) assert_fails(status, RN_OUT_OF_MEMORY, "out of memory");
+        failures += status != RN_OK;
+        int stand_ins = 0;
+        for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++)
+            stand_ins += !strcmp(rn_value_op(rn_graph_at(graph, RN_NODES, i)), "unsupported");
+        assert_int_equal(stand_ins, status ? 0 : 1); /* the string */
+        rn_graph_free(graph);
+        if (live_blocks != blocks_before) fail_test("failing allocation %ld leaks", nth);
+    }
+    countdown = 0;
+    assert_true(failures > 30);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_failure_is_a_status_and_loses_nothing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_failure_is_a_status_and_loses_nothing),
+                                       cmocka_unit_test(importing_a_graphdef_fails_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

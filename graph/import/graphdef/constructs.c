@@ -132,6 +132,8 @@ static void build_ends(rn_tf_instance *instance, const rn_tf_construct *construc
     for (size_t i = 0; !instance->b->status && i < construct->ends.count; i++) {
         rn_tf_call c;
         rn_tf_begin_node(instance, construct->ends.items[i], &c);
+        rn_tf_reject(instance, c.node,
+                     rn_tf_spend(&instance->importer->file, (size_t)rn_tf_count_outputs(&c)));
         c.import.first_id = first_id;
         if (!i) build_results(&(building){.instance = instance, .construct = construct}, results);
         if (!i && c.b->status) failure = rn_label_printf("%s", rn_error_message());

@@ -31,8 +31,9 @@ static size_t offset_of(const rn_tf_file *file, rn_message message) {
 
 rn_status rn_tf_spend(rn_tf_file *file, size_t work) {
     if (work > file->allowance)
-        return rn_fail(RN_LIMIT_EXCEEDED, "the graph's functions and control flow expand to far "
-                                          "more than the size of the file");
+        return rn_fail(
+            RN_LIMIT_EXCEEDED,
+            "the graph's outputs, calls and loops expand to far more than the size of the file");
     file->allowance -= work;
     return RN_OK;
 }
@@ -91,8 +92,10 @@ static rn_status read_nodes(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
 }
 
 static rn_status find_kind(rn_tf_node *node) {
+    /* RefSwitch and the like do the same for a variable. */
+    const char *op = node->op + (node->rule && !strncmp(node->op, "Ref", 3) ? 3 : 0);
     for (size_t i = 0; i < RN_COUNT(kinds); i++) {
-        if (strcmp(node->op, kinds[i].op) != 0) continue;
+        if (strcmp(op, kinds[i].op) != 0) continue;
         node->kind = (rn_tf_kind)kinds[i].kind;
         if (node->data_count < kinds[i].least_inputs)
             return rn_fail(RN_BAD_FILE, "node '%.200s': %s has too few inputs", node->name,

@@ -5,7 +5,7 @@
 #include "core/hash.h"
 #include "graph/import/import.h"
 
-enum { RN_TF_CONTROL = -1, RN_TF_MAX_DEPTH = 64, RN_TF_MAX_PORT = 1 << 20 };
+enum { RN_TF_CONTROL = -1, RN_TF_MAX_DEPTH = 64, RN_TF_MAX_SIDES = 4096, RN_TF_MAX_PORT = 1 << 20 };
 
 typedef struct rn_tf_node rn_tf_node;
 typedef struct rn_tf_body rn_tf_body;
@@ -33,7 +33,7 @@ typedef struct rn_tf_attributes {
     int count;
 } rn_tf_attributes;
 
-/* The ops that matter to a body's structure. */
+/* The ops that matter to a body's structure. Those from CONST to ENTER compute nothing. */
 typedef enum rn_tf_kind {
     RN_TF_OTHER,
     RN_TF_ARGUMENT, /* of a function */
@@ -167,7 +167,6 @@ static inline rn_tf_edge rn_tf_origin(rn_tf_edge edge) {
 rn_tf_edge rn_tf_gate_of(rn_tf_edge edge);
 /* Whether the two Switch or Enter nodes have the same predicate or frame. */
 bool rn_tf_gates_agree(const rn_tf_node *a, const rn_tf_node *b);
-int64_t rn_tf_side_count(const rn_tf_node *switch_node);
 /* The input of a loop's Merge that is of that kind; no node if the Merge is not a loop's. */
 rn_tf_edge rn_tf_loop_input(const rn_tf_node *merge, rn_tf_kind kind);
 

@@ -144,7 +144,7 @@ void rn_tf_build_if(rn_tf_call *c) {
 void rn_tf_build_case(rn_tf_call *c) {
     rn_message list = rn_tf_field(c, "branches", RN_TF_LIST);
     size_t count = rn_message_count(list, RN_TF_LISTED_FUNCTION), found = 0;
-    if (!count || count > RN_TF_MAX_PORT) c->b->status = rn_refuse("it has %zu branches", count);
+    if (!count || count > RN_TF_MAX_SIDES) c->b->status = rn_refuse("it has %zu branches", count);
     callee *branches = rn_tf_allocate(c->instance, count, sizeof *branches);
     for (rn_field field; branches && rn_message_seek(&list, RN_TF_LISTED_FUNCTION, &field);)
         branches[found++] = find_callee(c, rn_field_body(&field));

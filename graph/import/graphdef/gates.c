@@ -35,7 +35,7 @@ bool rn_tf_gates_agree(const rn_tf_node *a, const rn_tf_node *b) {
            (!size || !memcmp(one.at, other.at, RN_MIN(size, RN_MAX_NAME)));
 }
 
-int64_t rn_tf_side_count(const rn_tf_node *switch_node) {
+static int64_t side_count(const rn_tf_node *switch_node) {
     if (switch_node->kind == RN_TF_SWITCH) return 2;
     return rn_message_int(attribute(switch_node, "num_outs"), RN_TF_INT);
 }
@@ -63,7 +63,9 @@ static rn_tf_edge deepest_gate(const rn_tf_node *node, int input_count) {
 
 /* Whether a Merge's inputs come from the sides of one conditional. */
 static bool joins_sides(const rn_tf_node *merge, const rn_tf_node *gate) {
-    if (!is_switch(gate) || rn_tf_side_count(gate) != merge->data_count) return false;
+    if (!is_switch(gate) || side_count(gate) != merge->data_count ||
+        merge->data_count > RN_TF_MAX_SIDES)
+        return false;
     for (int i = 0; i < merge->data_count; i++) {
         rn_tf_edge own = rn_tf_gate_of(merge->inputs[i]);
         if (!own.node || !rn_tf_gates_agree(own.node, gate) || own.port >= merge->data_count)

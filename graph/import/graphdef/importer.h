@@ -85,6 +85,8 @@ const rn_value *rn_tf_after_controls(rn_tf_instance *instance, const rn_tf_node 
                                      const rn_value *value);
 void rn_tf_tie_outputs(rn_tf_instance *instance, const rn_tf_node *node, const rn_value **outputs,
                        size_t count);
+/* Without building it: those that are read, or more if an attribute counts them. At least 1. */
+int rn_tf_count_outputs(const rn_tf_call *c);
 /* Replaces the node's outputs by stand-ins, and clears its failure. */
 void rn_tf_give_up(rn_tf_call *c);
 void rn_tf_build_construct(rn_tf_instance *instance, const rn_tf_construct *construct);

@@ -148,18 +148,20 @@ void rn_tf_finish_node(rn_tf_call *c) {
     rn_free(c->outputs.items);
 }
 
-/* What it costs to build a function's node once more. */
-static size_t work_of(const rn_tf_node *node) {
+/* A few bytes can ask for many outputs, and a function's nodes are built at each call. */
+static size_t work_of(const rn_tf_call *c) {
+    const rn_tf_node *node = c->node;
+    size_t work = (size_t)rn_tf_count_outputs(c) - 1;
+    if (!c->instance->name) return work;
     size_t bytes = node->constant ? 0 : rn_message_size(node->definition);
-    return 1 + (size_t)(node->input_count + node->used_ports) + bytes / BYTES_OF_ONE_WORK;
+    return work + 2 + (size_t)node->input_count + bytes / BYTES_OF_ONE_WORK;
 }
 
 static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
     if (node->kind == RN_TF_ARGUMENT) return;
-    if (instance->name)
-        rn_tf_reject(instance, node, rn_tf_spend(&instance->importer->file, work_of(node)));
     rn_tf_call c;
     rn_tf_begin_node(instance, node, &c);
+    rn_tf_reject(instance, node, rn_tf_spend(&instance->importer->file, work_of(&c)));
     const rn_tf_rule *rule = c.b->status ? NULL : node->rule;
     if (rule && rule->build) rule->build(&c);
     else if (rule) rn_tf_evaluate(&c, rule->formula);

@@ -40,8 +40,7 @@ static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
     return RN_F32;
 }
 
-/* Those that are read, or more if an attribute counts them. */
-static int count_outputs(const rn_tf_call *c) {
+int rn_tf_count_outputs(const rn_tf_call *c) {
     static const char lists[][16] = {"output_types", "component_types", "Tout"};
     int64_t count = RN_MAX(rn_tf_number(c, "num_split", 1), rn_tf_number(c, "num", 1));
     for (size_t i = 0; i < RN_COUNT(lists); i++) {
@@ -51,7 +50,7 @@ static int count_outputs(const rn_tf_call *c) {
         int64_t listed = (int64_t)rn_numbers_count(codes);
         count = RN_MAX(count, listed);
     }
-    return RN_MAX(c->node->used_ports, (int)RN_MIN(RN_MAX(count, 1), LONGEST_LIST_SEARCHED));
+    return RN_MAX(c->node->used_ports, (int)RN_MIN(RN_MAX(count, 1), RN_TF_MAX_PORT));
 }
 
 /* Readers know best: an op's own "T" is often that of its input. */
@@ -78,7 +77,6 @@ static void find_inputs(const rn_tf_call *c, const rn_value **out) {
 
 static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_value **inputs) {
     rn_value_list *outputs = &c->outputs;
-    RN_TRY(rn_tf_spend(&c->instance->importer->file, (size_t)count - 1));
     RN_TRY(rn_list_reserve(&outputs->items, &outputs->capacity, (size_t)count,
                            sizeof(const rn_value *)));
     outputs->count = (size_t)count;
@@ -90,7 +88,7 @@ static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_valu
 }
 
 void rn_tf_give_up(rn_tf_call *c) {
-    int count = count_outputs(c);
+    int count = rn_tf_count_outputs(c);
     rn_type *types = rn_zalloc_array((size_t)count, sizeof *types);
     const rn_value **inputs =
         rn_zalloc_array((size_t)c->node->data_count, sizeof(const rn_value *));

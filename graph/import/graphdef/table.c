@@ -57,7 +57,7 @@ static const rn_tf_rule rules[] = {
     BUILT("PlaceholderWithDefault", default),
     BUILT("Variable|VariableV2|VarHandleOp", variable),
     RULE("Identity|RefIdentity|Snapshot|DeepCopy|EnsureShape|GuaranteeConst|DebugIdentityV2|Print|"
-         "ReadVariableOp|Enter|Exit|NextIteration|LoopCond",
+         "ReadVariableOp|Enter|RefEnter|Exit|RefExit|NextIteration|RefNextIteration|LoopCond",
          "$0"),
     RULE("PreventGradient", "stop_gradient($0)"),
     BOTH("IdentityN", each, "x"),
@@ -221,8 +221,8 @@ static const rn_tf_rule rules[] = {
     BUILT("If|StatelessIf", if),
     BUILT("Case|StatelessCase", case),
     BUILT("While|StatelessWhile", while),
-    BUILT("Switch|_SwitchN", switch),
-    BUILT("Merge", merge),
+    BUILT("Switch|RefSwitch|_SwitchN", switch),
+    BUILT("Merge|RefMerge", merge),
 
     /* A TensorArray's `flow` orders its reads and writes, so here it is the list itself. */
     RULE("TensorArrayV3", "0; tensor_list($0, @element_shape)"),
