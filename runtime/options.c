@@ -187,7 +187,7 @@ static const option_row rows[] = {
       "Where compiled GPU kernels are kept; off keeps none"},
      parse_path, AT(devices.cache_dir)},
     {{"optimize", FLAG, "true",
-      "Fold constants, merge repeated work, fuse kernels and reuse memory"},
+      "Fold constants, merge repeated work, rewrite and fuse kernels, and reuse memory"},
      parse_flag, AT(optimize)},
     {{"constant_folding", FLAG, "true",
       "Compute once, while planning, what depends on no feed or variable"},

@@ -37,7 +37,7 @@ void __wrap_free(void *memory) {
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-static const char source[] =
+static const char training[] =
     "input x: f32[n, 2]\n"
     "def layer(t) { h = t @ transpose([[1.0, 2], [3, 4]]); return relu(h + 1) }\n"
     "var total = zeros([])\n"
@@ -54,7 +54,17 @@ static const char source[] =
     "count = adam(reduce_max(gelu(concat([w, x * w]))), global_clipnorm=1, variables=[w])\n"
     "step = assign_add(total, reduce_sum(concat([kept, kept], axis=0)) * cast(count, f32))\n";
 
+/* Something for each rewriting rule, and a chain in slices. */
+static const char network[] =
+    "input x: f32[n, 2]; def first(t) { return transpose(t, [0, 3, 1, 2]) }\n"
+    "image = pad(broadcast_to(x, [1, 2, 2, 2]), [[0, 0], [1, 0], [1, 0], [0, 0]])\n"
+    "c = first(conv2d(image, transpose(ones([2, 2, 2, 20])[..., :2]))[:, :1]) * [[[2.0]], [[1]]]\n"
+    "e = exp(c - reduce_max(c, 1, true)); p = concat([c, e / reduce_sum(e, 1, true)], 1)\n"
+    "wide = cumsum(fill([2048, 1], reduce_max(p)), 1) @ transpose(ones([70, 1]))\n"
+    "step = reduce_max(reduce_max(wide, 1)) * 2\n";
+
 typedef struct attempt {
+    const char *source;
     rn_graph *parsed, *graph;
     rn_options *options;
     rn_session *session;
@@ -66,10 +76,11 @@ typedef struct attempt {
 /* Goes on from wherever an earlier call stopped. */
 static rn_status proceed(attempt *a) {
     rn_status status = RN_OK;
-    if (!a->parsed) status = rn_graph_parse(source, &a->parsed);
+    if (!a->parsed) status = rn_graph_parse(a->source, &a->parsed);
     if (!status && !a->graph) status = rn_graph_cut(a->parsed, NULL, 0, NULL, 0, &a->graph);
     if (!status && !a->options) status = rn_options_create(&a->options);
     if (!status) status = rn_options_set(a->options, "log", "off");
+    if (!status) status = rn_options_set(a->options, "threads", "2");
     if (!status && !a->session) status = rn_session_create(a->graph, a->options, &a->session);
     if (!status && !a->x) status = rn_tensor_parse("[[1, 2]]", RN_F32, &a->x);
     rn_feed x = {"x", a->x};
@@ -78,12 +89,11 @@ static rn_status proceed(attempt *a) {
     return status ? status : rn_session_run(a->session, &x, 1, &a->step, 1);
 }
 
-static void each_failure_is_a_status_and_loses_nothing(void **state) {
-    (void)state;
+static void fail_each_allocation(const char *source) {
     long failures = 0;
     for (long nth = 1; !countdown; nth++) {
         long blocks_before = live_blocks;
-        attempt a = {.step.name = "step"};
+        attempt a = {source, .step.name = "step"};
         countdown = nth;
         rn_status status = proceed(&a);
         if (status) {
@@ -131,6 +141,12 @@ static void importing_a_graphdef_fails_whole(void **state) {
     }
     countdown = 0;
     assert_true(failures > 30);
+}
+
+static void each_failure_is_a_status_and_loses_nothing(void **state) {
+    (void)state;
+    fail_each_allocation(training);
+    fail_each_allocation(network);
 }
 
 int main(void) {

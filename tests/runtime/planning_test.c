@@ -112,6 +112,41 @@ static void plans_share_folded_and_packed_weights(void **state) {
     rn_session_free(session);
 }
 
+static void only_the_packed_form_of_weights_stays(void **state) {
+    (void)state;
+    const uint64_t weights = 512 * 512 * sizeof(float);
+    rn_session *session = session_for(
+        "input n: i32; input x: f32; def w(k) { return sin(range(k, k + 262144.0)) }\n"
+        "def layer(t, k) { return conv2d(t, transpose(reshape(w(k), [512, 512, 1, 1]))) * 2 }\n"
+        "y = layer(layer(layer(layer(fill([1, n, 1, 512], x), 0.0), 1.0), 2.0), 3.0)",
+        "threads=1 memory_limit=10M");
+    for (int n = 1; n < 4; n++)
+        assert_in_range(memory_for(session, rn_label_printf("n=%d; x=1.0", n).text, "y").held_bytes,
+                        4 * weights, 4.5 * weights);
+    rn_session_free(session);
+}
+
+static void weights_may_lie_at_any_address_of_a_file(void **state) {
+    (void)state;
+    static const char header[] =
+        "{\"w\":{\"dtype\":\"F32\",\"shape\":[100,50],\"data_offsets\":[0,20000]}}";
+    static float numbers[5000];
+    for (size_t i = 0; i < RN_COUNT(numbers); i++) numbers[i] = (float)i;
+    const uint8_t length[8] = {sizeof header - 1};
+    require(length[0] % sizeof(float));
+    const rn_bytes parts[] = {
+        {length, sizeof length}, {header, length[0]}, {numbers, sizeof numbers}};
+    assert_ok(rn_file_replace("misaligned.safetensors", parts, RN_COUNT(parts)));
+    rn_session *session =
+        session_for("input i: i32; w = load('misaligned.safetensors', 'w')\n"
+                    "row = gather(w, i)[:2]; sums = (fill([1, 100], cast(i, f32)) @ w)[0, :2]",
+                    "");
+    assert_gives(session, "i=1", "sums", "[247500, 247600]");
+    assert_gives(session, "i=3", "row", "[150, 151]");
+    rn_session_free(session);
+    remove("misaligned.safetensors");
+}
+
 /* Each plan here holds a constant of its own. */
 static void both_caches_are_bounded(void **state) {
     (void)state;
@@ -181,6 +216,8 @@ int main(void) {
         cmocka_unit_test(sizes_may_depend_on_data),
         cmocka_unit_test(memory_is_reused),
         cmocka_unit_test(plans_share_folded_and_packed_weights),
+        cmocka_unit_test(only_the_packed_form_of_weights_stays),
+        cmocka_unit_test(weights_may_lie_at_any_address_of_a_file),
         cmocka_unit_test(both_caches_are_bounded),
         cmocka_unit_test(folding_keeps_only_what_it_still_needs),
         cmocka_unit_test(what_earlier_runs_left_makes_way),

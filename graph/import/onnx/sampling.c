@@ -32,7 +32,7 @@ static void resize(rn_onnx_call *n) {
 static bool may_shrink(const rn_value *scales) {
     if (!scales || !scales->data || scales->dtype != RN_F32) return true;
     for (int64_t i = 0; i < rn_shape_count(&scales->shape); i++)
-        if (((const float *)scales->data)[i] < 1) return true;
+        if (rn_scalar_load(RN_F32, scales->data, i).f < 1) return true;
     return false;
 }
 
