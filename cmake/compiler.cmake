@@ -23,7 +23,7 @@ function(runnel_strict target)
       $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
   endif()
   if(CMAKE_C_COMPILER_ID MATCHES Clang) # named constants are enums, whatever they meet
-    target_compile_options(${target} PRIVATE -Wno-enum-float-conversion)
+    target_compile_options(${target} PRIVATE -Wno-enum-float-conversion -Wno-enum-enum-conversion)
   endif()
   if(MINGW) # whose own isnan draws this for a double
     target_compile_options(${target} PRIVATE -Wno-float-conversion)

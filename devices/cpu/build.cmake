@@ -10,6 +10,10 @@ if(RUNNEL_X86_64 AND MSVC)
 elseif(RUNNEL_X86_64)
   set(avx2_options -mavx2 -mfma -mf16c)
   set(avx512_options ${avx2_options} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+  # zig turns off every feature that is not asked for, and in LLVM 18 to 20 the width is one.
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION MATCHES "^(18|19|20)\\.")
+    list(APPEND avx512_options -mevex512)
+  endif()
   # Without optimisation, GCC's own macro for _mm512_roundscale_ps draws this warning.
   list(APPEND avx512_options $<$<CONFIG:Debug>:-Wno-sign-conversion>)
 endif()
