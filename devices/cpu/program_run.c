@@ -35,20 +35,31 @@ static void *find_tile(const rn_program *program, const rn_program_input *input,
     return buffer;
 }
 
-/* Asks for one step's share of the tile at `first`, so that memory works while the loops do. */
-static void prefetch(const rn_program *program, void *const *inputs, void *const *outputs,
-                     int64_t first, int step) {
-    int64_t share = program->tile / program->step_count + 1;
-    first += step * share;
-    for (int i = 0; i <= program->input_count; i++) {
-        const rn_program_input *input = &program->inputs[i];
-        bool is_output = i == program->input_count;
-        if (!is_output && !input->dense) continue;
-        size_t size = is_output ? program->output_sizes[0] : input->size;
-        const char *bytes = is_output
-                                ? rn_element(outputs[0], first, size)
-                                : rn_element(inputs[input->slot], input->view.offset + first, size);
-        for (size_t at = 0; at < (size_t)share * size; at += RN_ALIGNMENT) RN_PREFETCH(bytes + at);
+/* Dense operands of the next tile. Each step asks for its share of them, so that memory works while
+ * the loops do. */
+typedef struct streams {
+    int count;
+    const char *next[RN_MAX_MAP_INPUTS + 1];
+    size_t share[RN_MAX_MAP_INPUTS + 1];
+} streams;
+
+static void add_stream(streams *s, const rn_program *program, const void *tile, size_t size) {
+    size_t bytes = (size_t)program->tile * size;
+    s->next[s->count] = (const char *)tile + bytes;
+    s->share[s->count++] = rn_align_up(bytes / (size_t)program->step_count, RN_CACHE_LINE);
+}
+
+static void find_streams(const rn_program *program, void *const *places, streams *out) {
+    for (const rn_program_input *i = program->inputs; i < program->inputs + program->input_count;
+         i++)
+        if (i->dense) add_stream(out, program, places[i->slot], i->size);
+    add_stream(out, program, places[RN_FIRST_OUTPUT_PLACE], program->output_sizes[0]);
+}
+
+static void prefetch(streams *s) {
+    for (int i = 0; i < s->count; i++) {
+        const char *line = s->next[i], *end = line + s->share[i];
+        for (s->next[i] = end; line < end; line += RN_CACHE_LINE) RN_PREFETCH(line);
     }
 }
 
@@ -73,11 +84,13 @@ rn_fault rn_program_run(const rn_program *program, void *const *inputs, void *co
         for (int i = 0; i < program->output_count; i++)
             places[RN_FIRST_OUTPUT_PLACE + i] =
                 rn_element(outputs[i], first, program->output_sizes[i]);
+        streams ahead;
+        ahead.count = 0;
+        if (program->streams && first + 4 * count <= end) find_streams(program, places, &ahead);
         for (int i = 0; i < program->step_count; i++) {
             const rn_program_step *step = &program->steps[i];
             const uint8_t *args = step->args;
-            if (program->streams && first + 3 * count <= end)
-                prefetch(program, inputs, outputs, first + count, i);
+            prefetch(&ahead);
             fault = rn_greater_fault(fault, step->loop(places[step->out], places[args[0]],
                                                        places[args[1]], places[args[2]], count));
         }

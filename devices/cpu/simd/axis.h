@@ -88,7 +88,8 @@ static void softmax(strip s, float *out, const float *x, bool logarithm) {
     if (!s.columns) most = vf_spread_maximum(most);
     vsum sum = vsum_set(0);
     EACH_IN_STRIP(s, at, lanes, {
-        vf shifted = vf_sub(vf_load_or(x + at, lanes, least), most), power = vf_exp(shifted);
+        vf shifted = vf_sub(vf_load_or(x + at, lanes, least), most),
+           power = vf_exp_of_negative(shifted);
         sum = vsum_add(sum, power);
         vf_store_some(out + at, lanes, logarithm ? shifted : power);
     });

@@ -58,6 +58,13 @@ RN_INLINE vf scale_exp(exponential e, vf x) {
 
 RN_INLINE vf vf_exp(vf x) { return scale_exp(split_exp(vf_clamp(x, -105, 89)), x); }
 
+/* The same of an x that is not positive, whose first step of scaling can be fixed. */
+RN_INLINE vf vf_exp_of_negative(vf x) {
+    exponential e = split_exp(vf_max(vf_set(-105), x));
+    vf scale = vf_select(vf_less(x, vf_set(-104)), vf_set(0), power_of_two(e.rounded, 0x1p64F));
+    return vf_mul(vf_fma(e.rest, scale, scale), vf_set(0x1p-64F));
+}
+
 /* Where a function is x itself to within rounding, which keeps subnormals and the sign of zero. */
 RN_INLINE vf unless_tiny(vf x, vf result) {
     return vf_select(vf_less(vf_abs(x), vf_set(0x1p-25F)), x, result);
@@ -71,7 +78,7 @@ RN_INLINE vf vf_expm1(vf x) {
 }
 
 RN_INLINE vf vf_sigmoid(vf x) {
-    vf small = vf_exp(vf_or(x, vf_set(-0.0F))), one = vf_set(1);
+    vf small = vf_exp_of_negative(vf_or(x, vf_set(-0.0F))), one = vf_set(1);
     return vf_div(vf_select(vf_less(x, vf_set(0)), small, one), vf_add(one, small));
 }
 

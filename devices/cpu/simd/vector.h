@@ -48,7 +48,7 @@ RN_INLINE void vd_store_some(double *p, int lanes, vd a) {
 
 RN_INLINE vf vf_bits(uint32_t bits) { return vf_set(rn_f32_from_bits(bits)); }
 RN_INLINE vf vf_sign_bit(vf a) { return vf_and(a, vf_set(-0.0F)); }
-RN_INLINE vf vf_abs(vf a) { return vf_xor(a, vf_sign_bit(a)); }
+RN_INLINE vf vf_abs(vf a) { return vf_and(a, vf_bits(0x7fffffff)); }
 RN_INLINE vf vf_neg(vf a) { return vf_xor(a, vf_set(-0.0F)); }
 
 /* NaN passes through these three. */
