@@ -4,8 +4,9 @@
 #include "devices/cpu/matmul.h"
 
 enum {
-    /* With blas=auto, a product with a thinner side or less work stays with the microkernels. */
-    LEAST_SIDE = 8,
+    /* With blas=auto the microkernels keep what they do faster: batches, and products that are
+     * thinner or smaller than this, where OpenBLAS's packing of both operands is not repaid. */
+    MOST_ASPECT = 4,
     LEAST_MULTIPLY_ADDS = 32 * 32 * 32,
     MOST_CALLERS = 32,                     /* OpenBLAS has a fixed number of buffers */
     SMALL_MULTIPLY_ADDS = 100 * 100 * 100, /* as OpenBLAS has it */
@@ -28,7 +29,7 @@ typedef struct blas_kernel {
 /* In nanoseconds. */
 static double estimate(const rn_matmul_desc *s) {
     double columns = (double)(rn_shape_count(&s->batch) * s->n);
-    return 0.02 * columns * (double)(s->m + LEAST_SIDE) * (double)s->k;
+    return 0.02 * columns * (double)(s->m + 8) * (double)s->k;
 }
 
 /* OpenBLAS packs both operands of every tile, so tiles are as few and as square as can be. */
@@ -54,7 +55,8 @@ static bool may_allocate(const rn_cpu *cpu, const rn_matmul_desc *s) {
 }
 
 static bool is_general(const rn_matmul_desc *s, rn_constant *const *constants) {
-    return !constants[1] && RN_MIN(s->m, s->n) >= LEAST_SIDE &&
+    int64_t shortest = RN_MIN(RN_MIN(s->m, s->n), s->k), longest = RN_MAX(RN_MAX(s->m, s->n), s->k);
+    return !constants[1] && rn_shape_count(&s->batch) == 1 && longest <= MOST_ASPECT * shortest &&
            (double)(s->m * s->n) * (double)s->k >= LEAST_MULTIPLY_ADDS;
 }
 

@@ -171,7 +171,7 @@ static bool is_better_by_rows(const rn_product *p, int64_t rows, int workers, bo
 
 static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int workers, bool packs) {
     int64_t n = p->weights.n, block = BLOCK_BYTES / (int64_t)p->size;
-    int64_t unit = p->width > 1 ? p->width : n,
+    int64_t unit = p->width > 1 ? p->width : p->microkernels->lanes,
             long_row = 8 * p->microkernels->lanes; /* a tile's columns */
     if (rows == 1 && p->width == p->microkernels->panel && n >= workers * long_row) unit = long_row;
     p->block_depth = choose_depth(p);
@@ -185,10 +185,19 @@ static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int worker
     if (workers > 1) cut_for_workers(p, count, rows, unit, workers);
 }
 
-static void choose_microkernel(rn_product *p, int64_t count, int64_t rows) {
+/* They also spare a few rows the turning of weights that are transposed. */
+static bool takes_dots(const rn_product *p, int64_t rows, bool constant) {
     const rn_microkernels *m = p->microkernels;
     const rn_weights *w = &p->weights;
-    bool dots = !p->depthwise && rn_prefers_dots(m, w->k, p->run, w->n);
+    if (p->depthwise || p->pooled || !m->multiply_by_dots) return false;
+    bool transposed = !constant && w->row == 1 && w->column > 1 && p->run >= 4 * m->lanes;
+    return (transposed && rows <= 2 * FEW_ROWS) || rn_prefers_dots(m, w->k, p->run, w->n);
+}
+
+static void choose_microkernel(rn_product *p, int64_t count, int64_t rows, bool constant) {
+    const rn_microkernels *m = p->microkernels;
+    const rn_weights *w = &p->weights;
+    bool dots = takes_dots(p, rows, constant);
     p->multiply = dots ? m->multiply_by_dots : p->depthwise ? m->multiply_depthwise : m->multiply;
     p->width = dots ? 1 : rn_panel_width(m, w->n);
     /* Two vectors of multiply-adds a cycle, and the time to read the weights. */
@@ -212,7 +221,7 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
     const rn_weights *w = &p->weights;
     p->size = rn_dtype_size(operands[0].dtype);
     p->microkernels = rn_microkernels_for(kernel->isa, p->size);
-    choose_microkernel(p, count, rows);
+    choose_microkernel(p, count, rows, weights);
     int workers = rn_pool_workers(kernel->cpu->pool, p->nanoseconds);
     bool mostly_padding = 4 * w->n < p->width && packed_count(p) > BLOCK_BYTES;
     bool packs_once = weights && (!mostly_padding || operands[1].dtype != operands[0].dtype);

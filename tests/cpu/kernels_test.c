@@ -46,6 +46,15 @@ static void products_of_every_tile_and_block(void **isa) {
     }
 }
 
+static void few_rows_by_transposed_weights(void **isa) {
+    for (int64_t m = 1; m <= 25; m += 6) {
+        kernel_case c;
+        product_case(&c, RN_F32, m, 70 + m, 300 + m);
+        c.desc.matmul.b = (rn_matrix){.leading = c.desc.matmul.k, .transposed = true};
+        check_on_any_threads(*isa, &c);
+    }
+}
+
 static void convolutions_cut_into_boxes(void **isa) {
     static const struct {
         int64_t batch, height, width, channels, out_channels, groups;
@@ -153,6 +162,7 @@ int main(void) {
         cmocka_unit_test(small_cases_of_every_family),
         cmocka_unit_test(large_cases_give_the_same_bytes_on_any_threads),
         cmocka_unit_test(products_of_every_tile_and_block),
+        cmocka_unit_test(few_rows_by_transposed_weights),
         cmocka_unit_test(convolutions_cut_into_boxes),
         cmocka_unit_test(convolution_gradients_cut_into_blocks),
         cmocka_unit_test(every_opcode_and_cast_in_every_dtype),

@@ -13,6 +13,7 @@ typedef struct routing {
     bool constant, disabled;
     const char *core;
     int parallel;
+    int64_t depth; /* if it is not the side */
 } routing;
 
 #define OPENED "Successfully opened dynamic library libopenblas"
@@ -25,6 +26,7 @@ static const routing routings[] = {
     {"small, where it would allocate", OPENED, false, RN_BLAS_AUTO, RN_F32, 40, false, false,
      "SkylakeX", 1},
     {"constant weights", NULL, false, RN_BLAS_AUTO, RN_F32, 48, true, false, "SkylakeX", 1},
+    {"thin", NULL, false, RN_BLAS_AUTO, RN_F32, 32, false, false, "SkylakeX", 1, 200},
     {"tiny", NULL, false, RN_BLAS_AUTO, RN_F32, 4, false, false, "SkylakeX", 1},
     {"blas=builtin", NULL, false, RN_BLAS_BUILTIN, RN_F32, 48, false, false, "SkylakeX", 1},
     {"blas=openblas", OPENED, true, RN_BLAS_OPENBLAS, RN_F32, 4, true, false, "Prescott", 1},
@@ -51,7 +53,7 @@ static void product_is_routed(void **state) {
     open_cpu(&cpu, &emulated_avx512, config);
     for (int i = 0; i < 2; i++) {
         kernel_case c;
-        product_case(&c, r->dtype, r->side, r->side, r->side);
+        product_case(&c, r->dtype, r->side, r->depth ? r->depth : r->side, r->side);
         c.constants = (uint32_t)r->constant << 1;
         assert_contains(finish_case(&cpu, &c).kernel,
                         r->reaches_openblas ? "OpenBLAS" : "AVX-512 gemm");
