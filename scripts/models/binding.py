@@ -57,8 +57,8 @@ class Runnel:
         return array
 
     def run(self, session: c_void_p, feeds: Mapping[str, Any], names: Sequence[str]) -> list[Any]:
-        fed = (Named * len(feeds))(*((n.encode(), self.wrap(a)) for n, a in feeds.items()))
-        fetched = (Named * len(names))(*((name.encode(), None) for name in names))
+        fed = (Named * len(feeds))(*(Named(n.encode(), self.wrap(a)) for n, a in feeds.items()))
+        fetched = (Named * len(names))(*(Named(name.encode(), None) for name in names))
         try:
             counts = c_size_t(len(fed)), c_size_t(len(fetched))
             self.check(self.c.rn_session_run(session, fed, counts[0], fetched, counts[1]))
