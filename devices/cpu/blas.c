@@ -116,7 +116,7 @@ static rn_fault multiply_tile(const rn_cpu_call *call, int64_t batch, int64_t ro
         .c = rn_element(call->operands[desc->input_count], region.row * s->n + column, size),
     };
     rn_openblas_gemm(&kernel->base.cpu->openblas, &gemm);
-    return rn_epilogue_run(&kernel->epilogue, call, region);
+    return rn_epilogue_run(&kernel->epilogue, call, &region);
 }
 
 static rn_fault multiply_tiles(const rn_cpu_call *call, int64_t first, int64_t end) {

@@ -20,7 +20,7 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
         rn_region region = {box.pixel, box.pixels, group * p->weights.n + column,
                             RN_MIN(p->weights.n - column, p->block_columns)};
         fault = rn_greater_fault(
-            fault, rn_product_run(p, call, cells, windows->starts, group, column, region));
+            fault, rn_product_run(p, call, cells, windows->starts, group, column, &region));
     }
     return fault;
 }

@@ -38,12 +38,12 @@ static rn_fault convolve_runs(const rn_cpu_call *call, int64_t first, int64_t en
         run.pixels = RN_MIN(d->columns.output - column, kernel->run_pixels);
         run.input.span = span_of(&d->columns, run.pixels);
         run.out = (float *)call->operands[desc->input_count] + at;
-        run.finish = rn_epilogue_finish(&kernel->epilogue, call, at, 0, sizeof(float));
+        rn_epilogue_finish(&kernel->epilogue, call, at, 0, sizeof(float), &run.finish);
         rn_list_cells(cells, d, (const float *)call->operands[0] + image, kernel->zeros,
                       line % d->rows.output, column, run.rows, run.input.span);
         kernel->base.isa->depthwise(&run);
         rn_region region = {pixel, run.pixels, 0, d->channels};
-        fault = rn_greater_fault(fault, rn_epilogue_run(&kernel->epilogue, call, region));
+        fault = rn_greater_fault(fault, rn_epilogue_run(&kernel->epilogue, call, &region));
     }
     return fault;
 }

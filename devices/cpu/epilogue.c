@@ -106,45 +106,50 @@ rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool micro
 
 /* Short rows are put together in a tile, so that each of the program's loops has enough to do. */
 static rn_fault run_together(const rn_epilogue *epilogue, const rn_cpu_call *call, char *rows,
-                             rn_region region) {
+                             const rn_region *region) {
     const rn_program *program = epilogue->program;
     size_t size = program->output_sizes[0];
-    rn_grid tile = {call->workspace + epilogue->tile, region.columns, 1};
+    rn_grid tile = {call->workspace + epilogue->tile, region->columns, 1};
     rn_fault fault = RN_NO_FAULT;
-    for (int64_t i = 0, together = program->tile / region.columns; i < region.rows; i += together) {
+    for (int64_t i = 0, together = program->tile / region->columns; i < region->rows;
+         i += together) {
         rn_grid result = {rn_element(rows, i * epilogue->columns, size), epilogue->columns, 1};
-        int64_t count = RN_MIN(region.rows - i, together);
-        rn_copy_grid(program->isa, size, tile, result, count, region.columns);
-        fault = rn_greater_fault(fault, rn_program_run(program, &tile.data, &tile.data,
-                                                       call->workspace, 0, count * region.columns));
-        rn_copy_grid(program->isa, size, result, tile, count, region.columns);
+        int64_t count = RN_MIN(region->rows - i, together);
+        rn_copy_grid(program->isa, size, tile, result, count, region->columns);
+        fault =
+            rn_greater_fault(fault, rn_program_run(program, &tile.data, &tile.data, call->workspace,
+                                                   0, count * region->columns));
+        rn_copy_grid(program->isa, size, result, tile, count, region->columns);
     }
     return fault;
 }
 
-rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call, rn_region region) {
+rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
+                         const rn_region *region) {
     const rn_program *program = epilogue->program;
     if (!program) return RN_NO_FAULT;
     int input_count = ((const rn_cpu_kernel *)call->kernel)->desc->input_count;
     size_t size = program->output_sizes[0];
-    int64_t first = region.row * epilogue->columns + region.column;
+    int64_t first = region->row * epilogue->columns + region->column;
     char *row = rn_element(call->operands[input_count], first, size);
-    if (region.columns == epilogue->columns) region.columns *= region.rows, region.rows = 1;
+    bool whole_rows = region->columns == epilogue->columns;
+    int64_t rows = whole_rows ? 1 : region->rows;
+    int64_t columns = whole_rows ? region->rows * region->columns : region->columns;
     rn_fault fault = RN_NO_FAULT;
     if (epilogue->loop) {
-        for (int64_t i = 0; i < region.rows; i++) {
+        for (int64_t i = 0; i < rows; i++) {
             void *values = rn_element(row, i * epilogue->columns, size);
-            fault = rn_greater_fault(
-                fault, epilogue->loop(values, values, values, values, region.columns));
+            fault =
+                rn_greater_fault(fault, epilogue->loop(values, values, values, values, columns));
         }
         return fault;
     }
-    if (epilogue->reads_only_product && region.rows > 1 && 4 * region.columns <= program->tile)
+    if (epilogue->reads_only_product && rows > 1 && 4 * columns <= program->tile)
         return run_together(epilogue, call, row, region);
     void *inputs[RN_MAX_MAP_INPUTS] = {call->operands[input_count]};
     for (int i = 2; i < input_count; i++) inputs[i] = call->operands[i];
-    for (int64_t i = 0; i < region.rows; i++, first += epilogue->columns)
+    for (int64_t i = 0; i < rows; i++, first += epilogue->columns)
         fault = rn_greater_fault(fault, rn_program_run(program, inputs, inputs, call->workspace,
-                                                       first, first + region.columns));
+                                                       first, first + columns));
     return fault;
 }

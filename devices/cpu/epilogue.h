@@ -24,18 +24,18 @@ typedef struct rn_epilogue {
 rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool microkernels,
                               rn_epilogue *out);
 /* The microkernels' part, from the element that is `at` in the result and in that column. */
-static inline rn_finish rn_epilogue_finish(const rn_epilogue *epilogue, const rn_cpu_call *call,
-                                           int64_t at, int64_t column, size_t size) {
+static inline void rn_epilogue_finish(const rn_epilogue *epilogue, const rn_cpu_call *call,
+                                      int64_t at, int64_t column, size_t size, rn_finish *out) {
     const rn_view *views = ((const rn_cpu_kernel *)call->kernel)->desc->views;
     int bias = epilogue->bias, residual = epilogue->residual;
-    rn_finish finish = epilogue->finish;
-    if (bias) finish.bias = rn_element(call->operands[bias], views[bias].offset + column, size);
+    *out = epilogue->finish;
+    if (bias) out->bias = rn_element(call->operands[bias], views[bias].offset + column, size);
     if (residual)
-        finish.residual = rn_element(call->operands[residual], views[residual].offset + at, size);
-    return finish;
+        out->residual = rn_element(call->operands[residual], views[residual].offset + at, size);
 }
 
 /* Runs the program, if there is one, on products that are in the output. */
-rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call, rn_region region);
+rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
+                         const rn_region *region);
 
 #endif

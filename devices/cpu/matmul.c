@@ -37,7 +37,7 @@ static rn_fault multiply_block(const rn_cpu_call *call, int64_t batch, int64_t r
     const void *a =
         rn_element(call->operands[0], rn_matrix_locate(&s->a, &s->batch, batch, row, 0), p->size);
     int64_t matrix = rn_view_locate(&kernel->matrices, &s->batch, batch);
-    return rn_product_run(p, call, a, kernel->starts, matrix, column, region);
+    return rn_product_run(p, call, a, kernel->starts, matrix, column, &region);
 }
 
 static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t end) {
@@ -54,9 +54,17 @@ static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t 
     return fault;
 }
 
-static rn_fault multiply_only_block(const rn_cpu_call *call, int64_t first, int64_t end) {
-    (void)first, (void)end;
-    return multiply_block(call, 0, 0, 0);
+/* For a product so small that sharing and finding its blocks would show in its time. */
+static rn_status launch_only_block(const rn_kernel *base, rn_stream *stream, void *const *operands,
+                                   void *scratch) {
+    (void)stream;
+    const matmul_kernel *kernel = (const matmul_kernel *)base;
+    const rn_matmul_desc *s = &kernel->shape;
+    const rn_product *p = &kernel->product;
+    rn_cpu_call call = {.kernel = kernel, .operands = operands, .workspace = scratch};
+    rn_fault fault = rn_product_run(p, &call, rn_element(operands[0], s->a.batches.offset, p->size),
+                                    kernel->starts, 0, 0, &(rn_region){0, s->m, 0, s->n});
+    return fault ? rn_fault_status(fault, 0, 0) : RN_OK;
 }
 
 /* Leaves out the axes along which `b` is broadcast, so that each matrix is packed once. */
@@ -86,8 +94,8 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     kernel->row_blocks = rn_divide_up(s->m, p->block_rows);
     kernel->column_blocks = rn_divide_up(s->n, p->block_columns);
     int64_t blocks = batches * kernel->row_blocks * kernel->column_blocks;
-    rn_cpu_set_task(base, blocks == 1 ? multiply_only_block : multiply_blocks, blocks,
-                    p->nanoseconds);
+    rn_cpu_set_task(base, multiply_blocks, blocks, p->nanoseconds);
+    if (blocks == 1) base->base.launch = launch_only_block;
     return RN_OK;
 }
 
@@ -128,7 +136,7 @@ static rn_fault multiply_integers(const rn_cpu_call *call, int64_t first, int64_
         if (size == sizeof(uint32_t)) row_of_32_bits(out, a, b, s->n, s->k);
         else row_of_64_bits(out, a, b, s->n, s->k);
     }
-    return rn_epilogue_run(&kernel->epilogue, call, (rn_region){first, end - first, 0, s->n});
+    return rn_epilogue_run(&kernel->epilogue, call, &(rn_region){first, end - first, 0, s->n});
 }
 
 static bool takes_integers(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {

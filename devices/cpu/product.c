@@ -265,13 +265,14 @@ static void find_weights(const rn_product *p, const rn_cpu_call *call, rn_block 
 }
 
 rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void *a,
-                        const int64_t *starts, int64_t matrix, int64_t column, rn_region region) {
+                        const int64_t *starts, int64_t matrix, int64_t column,
+                        const rn_region *region) {
     const rn_epilogue *epilogue = &p->epilogue;
     void *output = call->operands[((const rn_cpu_kernel *)call->kernel)->desc->input_count];
-    int64_t at = region.row * epilogue->columns + region.column;
+    int64_t at = region->row * epilogue->columns + region->column;
     rn_block block; /* an initialiser's zeroing would show in the time of a tiny product */
     block.pooled = p->pooled;
-    block.rows = region.rows * (p->pooled ? 4 : 1), block.columns = region.columns;
+    block.rows = region->rows * (p->pooled ? 4 : 1), block.columns = region->columns;
     block.starts = starts, block.cold = p->cold;
     block.c = rn_element(output, at, p->size), block.c_step = epilogue->columns;
     for (int64_t k = 0; k < p->weights.k; k += block.depth) {
@@ -282,7 +283,7 @@ rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void
         block.accumulate = k > 0;
         block.finish = (rn_finish){0};
         if (k + block.depth == p->weights.k)
-            block.finish = rn_epilogue_finish(epilogue, call, at, region.column, p->size);
+            rn_epilogue_finish(epilogue, call, at, region->column, p->size, &block.finish);
         find_weights(p, call, &block, matrix, k, column);
         p->multiply(&block);
     }

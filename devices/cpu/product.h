@@ -45,7 +45,8 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
 /* Computes one region of the result, epilogue and all, from the rows that are `starts` from `a` and
  * the columns of one matrix from `column` on, which starts a block. */
 rn_fault rn_product_run(const rn_product *product, const rn_cpu_call *call, const void *a,
-                        const int64_t *starts, int64_t matrix, int64_t column, rn_region region);
+                        const int64_t *starts, int64_t matrix, int64_t column,
+                        const rn_region *region);
 /* Whether the columns are so few that vectors are better laid along runs of the depth. */
 bool rn_prefers_dots(const rn_microkernels *microkernels, int64_t k, int64_t run, int64_t n);
 /* 0, step, 2 * step and so on, in the kernel's arena. NULL without memory. */

@@ -39,7 +39,7 @@ static rn_fault narrow_rows(const rn_cpu_call *call, int64_t first, int64_t end)
     for (int64_t i = first * columns; i < end * columns; i += RN_TILE)
         rn_cast_run(&kernel->narrow, rn_element(to, i, kernel->size), from + i,
                     RN_MIN(end * columns - i, RN_TILE));
-    return rn_epilogue_run(&kernel->epilogue, call, (rn_region){first, end - first, 0, columns});
+    return rn_epilogue_run(&kernel->epilogue, call, &(rn_region){first, end - first, 0, columns});
 }
 
 static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *const *operands,

@@ -167,11 +167,11 @@ static rn_fault write_pixels(const rn_cpu_call *call, rn_points sums, int64_t fi
         run.out = (float *)call->operands[k->base.desc->input_count] + at;
         run.rows = RN_MIN(d->rows.output - r.row, 2);
         run.pixels = RN_MIN(d->columns.output - r.column, 2 * r.tiles);
-        run.finish = rn_epilogue_finish(&k->epilogue, call, at, channel, sizeof(float));
+        rn_epilogue_finish(&k->epilogue, call, at, channel, sizeof(float), &run.finish);
         if (!k->base.isa->winograd.to_pixels(&run, sums)) ((memo *)call->memo)->met_infinity = true;
         for (int64_t i = 0; k->epilogue.program && i < run.rows >> shift; i++) {
             rn_region region = {pixel + i * width, run.pixels >> shift, channel, run.channels};
-            fault = rn_greater_fault(fault, rn_epilogue_run(&k->epilogue, call, region));
+            fault = rn_greater_fault(fault, rn_epilogue_run(&k->epilogue, call, &region));
         }
     }
     return fault;
