@@ -5,8 +5,8 @@ enum { WHOLE, SHORT }; /* a slice: the last may have fewer units */
 
 /* Where one operand of a link is. */
 typedef struct source {
-    int operand;   /* of the chain, or RN_NO_INDEX for one of a worker's two buffers */
-    size_t offset; /* of that buffer, or from one slice to the next */
+    int operand; /* of the chain, or RN_NO_INDEX for one of a worker's two buffers */
+    size_t buffer, round_step, slice_step; /* in bytes */
 } source;
 
 typedef struct stage {
@@ -20,7 +20,7 @@ typedef struct sliced_kernel {
     rn_kernel base;
     stage *stages;
     int length, workers;
-    int64_t slices, whole_slices;
+    int64_t rounds, slices, whole_slices; /* the last two of one round */
     size_t buffer_bytes, worker_bytes;
 } sliced_kernel;
 
@@ -36,14 +36,16 @@ static void walk_slices(void *context, int64_t first, int64_t end, int worker) {
     const launch *l = context;
     const sliced_kernel *k = l->kernel;
     char *scratch = l->scratch + (size_t)worker * k->worker_bytes;
-    for (int64_t slice = first; slice < end; slice++) {
+    for (int64_t item = first; item < end; item++) {
+        int64_t round = item / k->slices, slice = item % k->slices;
         for (const stage *s = k->stages; s < k->stages + k->length; s++) {
             void *operands[RN_COUNT(s->sources)];
             for (int i = 0; i < s->operand_count; i++) {
                 source from = s->sources[i];
-                if (from.operand == RN_NO_INDEX) operands[i] = scratch + from.offset;
-                else if (!from.offset) operands[i] = l->operands[from.operand];
-                else operands[i] = (char *)l->operands[from.operand] + (size_t)slice * from.offset;
+                size_t offset = (size_t)round * from.round_step + (size_t)slice * from.slice_step;
+                char *start =
+                    from.operand == RN_NO_INDEX ? scratch + from.buffer : l->operands[from.operand];
+                operands[i] = start ? start + offset : NULL;
             }
             const rn_kernel *link = s->kernels[slice < k->whole_slices ? WHOLE : SHORT];
             (void)link->launch(link, l->stream, operands, scratch + 2 * k->buffer_bytes);
@@ -54,7 +56,7 @@ static void walk_slices(void *context, int64_t first, int64_t end, int worker) {
 static rn_status launch_slices(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                                void *scratch) {
     const sliced_kernel *k = (const sliced_kernel *)kernel;
-    stream->device->vtable->share(stream, k->slices, k->workers, walk_slices,
+    stream->device->vtable->share(stream, k->rounds * k->slices, k->workers, walk_slices,
                                   &(launch){k, stream, operands, scratch});
     return RN_OK;
 }
@@ -75,9 +77,13 @@ typedef struct preparation {
     int next_operand;
 } preparation;
 
-static size_t slice_bytes(const rn_chain *chain, const rn_kernel_desc *desc, int operand) {
-    return (size_t)(chain->slice * rn_unit_stride(desc, operand, chain->units)) *
+static size_t unit_bytes(const rn_kernel_desc *desc, int operand, int64_t units) {
+    return (size_t)rn_unit_stride(desc, operand, units) *
            rn_dtype_size(desc->operands[operand].dtype);
+}
+
+static size_t slice_bytes(const rn_chain *chain, int link, int operand) {
+    return (size_t)chain->slice * unit_bytes(chain->of_round[link], operand, chain->units);
 }
 
 /* Only a constant that every slice reads whole can be packed. */
@@ -89,12 +95,14 @@ static void find_sources(preparation *p, int link, rn_constant **out_constants) 
         bool is_output = i == desc->input_count;
         if (is_output ? link + 1 < p->chain->length : rn_chain_passes(p->chain, link, i)) {
             size_t buffer = (size_t)(link + is_output) % 2;
-            s->sources[i] = (source){RN_NO_INDEX, buffer * p->kernel->buffer_bytes};
+            s->sources[i] = (source){RN_NO_INDEX, .buffer = buffer * p->kernel->buffer_bytes};
             continue;
         }
-        s->sources[i] = (source){p->next_operand++, slice_bytes(p->chain, desc, i)};
-        if (!is_output && !s->sources[i].offset)
-            out_constants[i] = p->constants[s->sources[i].operand];
+        source from = {p->next_operand++, .slice_step = slice_bytes(p->chain, link, i)};
+        if (p->chain->rounds > 1) from.round_step = unit_bytes(desc, i, p->chain->rounds);
+        if (!is_output && !from.round_step && !from.slice_step)
+            out_constants[i] = p->constants[from.operand];
+        s->sources[i] = from;
     }
 }
 
@@ -108,10 +116,9 @@ static rn_status prepare_link(preparation *p, int link) {
     const int64_t counts[] = {[WHOLE] = chain->slice, [SHORT] = chain->units % chain->slice};
     uint32_t absorbed = UINT32_MAX;
     for (int i = WHOLE; i <= SHORT && counts[i]; i++) {
-        rn_kernel_desc *desc = rn_arena_copy(p->arena, &chain->links[link]->desc, 1, sizeof *desc);
+        rn_kernel_desc *desc =
+            rn_kernel_part(chain->of_round[link], chain->units, counts[i], p->arena);
         if (!desc) return RN_OUT_OF_MEMORY;
-        RN_TRY(rn_kernel_keep(desc, p->arena));
-        rn_kernel_shorten(desc, chain->units, counts[i]);
         desc->is_for_one_thread = true;
         rn_kernel *kernel;
         RN_TRY(p->cpu->vtable->prepare(p->cpu, desc, constants, &kernel));
@@ -135,11 +142,12 @@ rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *c
                          .stages = stages,
                          .length = chain->length,
                          .workers = chain->workers,
+                         .rounds = chain->rounds,
                          .slices = (chain->units + chain->slice - 1) / chain->slice,
                          .whole_slices = chain->units / chain->slice};
     for (int i = 0; i + 1 < chain->length; i++) {
         const rn_kernel_desc *desc = &chain->links[i]->desc;
-        size_t bytes = rn_align_up(slice_bytes(chain, desc, desc->input_count), RN_ALIGNMENT);
+        size_t bytes = rn_align_up(slice_bytes(chain, i, desc->input_count), RN_ALIGNMENT);
         k->buffer_bytes = RN_MAX(k->buffer_bytes, bytes);
     }
     preparation p = {cpu, chain, constants, arena, k, 0};
@@ -148,7 +156,7 @@ rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *c
     if (!status) {
         k->base.name =
             rn_arena_printf(arena, "%s in %lld slices", stages[k->length - 1].kernels[WHOLE]->name,
-                            (long long)k->slices);
+                            (long long)(k->rounds * k->slices));
         if (!k->base.name) status = RN_OUT_OF_MEMORY;
     }
     k->base.scratch_bytes = (size_t)k->workers * k->worker_bytes;

@@ -1,6 +1,8 @@
 /* Finds the chains that are worth walking in slices. */
 #include "runtime/slices.h"
 
+#include "ops/view.h"
+
 enum {
     LEAST_PASSED_BYTES = 512 << 10, /* less stays in the cache anyway */
     /* These two share a second-level cache. Every slice reads all of the weights. */
@@ -72,11 +74,22 @@ int64_t rn_unit_stride(const rn_kernel_desc *desc, int operand, int64_t units) {
     return extent(desc) / units * reach_of(desc, operand).stride;
 }
 
-void rn_kernel_shorten(rn_kernel_desc *desc, int64_t units, int64_t count) {
-    for (int i = 0; i <= desc->input_count; i++)
-        ((rn_operand *)desc->operands)[i].count -= (units - count) * rn_unit_stride(desc, i, units);
-    *extent_of(desc) = extent(desc) / units * count;
-    rn_kernel_simplify(desc);
+rn_kernel_desc *rn_kernel_part(const rn_kernel_desc *whole, int64_t units, int64_t count,
+                               rn_arena *arena) {
+    rn_kernel_desc *part = rn_arena_copy(arena, whole, 1, sizeof *part);
+    if (!part || rn_kernel_keep(part, arena)) return NULL;
+    for (int i = 0; i <= whole->input_count; i++)
+        ((rn_operand *)part->operands)[i].count -=
+            (units - count) * rn_unit_stride(whole, i, units);
+    *extent_of(part) = extent(whole) / units * count;
+    rn_kernel_simplify(part);
+    if (part->family == RN_MATMUL && part->matmul.batch.rank) {
+        rn_view batches[] = {part->matmul.a.batches, part->matmul.b.batches};
+        rn_views_simplify(&part->matmul.batch, batches, 2);
+        part->matmul.a.batches = batches[0];
+        part->matmul.b.batches = batches[1];
+    }
+    return part;
 }
 
 /* Kernels that compute halves widen whole operands first, and a fault must name its own op. */
@@ -92,18 +105,25 @@ static bool can_be_sliced(const rn_step *step) {
     return true;
 }
 
-/* The producer of a large input that only this step reads, each part its own share; or NULL. */
-static rn_step *link_before(const rn_step *step) {
-    for (int i = 0; i < step->desc.input_count; i++) {
+/* The large input that only this step reads, each part its own share; or RN_NO_INDEX. */
+static int passed_input(const rn_step *step, const rn_kernel_desc *desc) {
+    for (int i = 0; i < desc->input_count; i++) {
         const rn_buffer *input = step->operands[i];
         if (input->readers > 1 || rn_buffer_bytes(input) < LEAST_PASSED_BYTES ||
             !can_be_sliced(input->producer) || !can_be_sliced(step))
             continue;
-        reach r = reach_of(&step->desc, i);
-        if (r.last < r.stride && r.stride * extent(&step->desc) == input->operand.count)
-            return input->producer;
+        reach r = reach_of(desc, i);
+        if (r.last < r.stride && r.stride * extent(desc) == desc->operands[i].count) return i;
     }
-    return NULL;
+    return RN_NO_INDEX;
+}
+
+/* A round for each sequence, if one is too much for a slice. */
+static int64_t rounds_wanted(const rn_step *step) {
+    if (step->desc.family != RN_MATMUL || step->desc.matmul.batch.rank < 2) return 1;
+    size_t bytes =
+        RN_MAX(rn_buffer_bytes(step->operands[0]), rn_buffer_bytes(rn_step_output(step)));
+    return (int64_t)bytes / extent(&step->desc) > SLICE_BYTES ? extent(&step->desc) : 1;
 }
 
 static int64_t common_divisor(int64_t a, int64_t b) {
@@ -115,44 +135,68 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-/* A chain as it grows from its last link towards its first. */
+/* A chain as it grows from its last link towards its first. The bytes are those of one round. */
 typedef struct candidate {
     rn_chain chain;
     int input_count;
     int64_t weight_bytes, passed_bytes; /* in all; and the most that one link reads and writes */
 } candidate;
 
-static bool add_link(candidate *c, rn_step *step) {
+static bool add_link(candidate *c, rn_step *step, rn_kernel_desc *of_round) {
     candidate longer = *c;
     rn_chain *chain = &longer.chain;
-    if (chain->length == RN_LONGEST_CHAIN) return false;
-    for (int i = chain->length++; i; i--) chain->links[i] = chain->links[i - 1];
+    for (int i = chain->length++; i; i--) {
+        chain->links[i] = chain->links[i - 1];
+        chain->of_round[i] = chain->of_round[i - 1];
+    }
     chain->links[0] = step;
-    chain->units = common_divisor(extent(&step->desc), chain->units);
-    longer.input_count += step->desc.input_count;
+    chain->of_round[0] = of_round;
+    chain->units = common_divisor(extent(of_round), chain->units);
+    longer.input_count += of_round->input_count;
     int64_t passed = 0;
-    for (int i = 0; i <= step->desc.input_count; i++) {
-        int64_t bytes = (int64_t)rn_buffer_bytes(step->operands[i]);
-        if (reach_of(&step->desc, i).stride) passed += bytes;
-        else longer.weight_bytes += bytes;
+    for (int i = 0; i <= of_round->input_count; i++) {
+        reach r = reach_of(of_round, i);
+        int64_t size = (int64_t)rn_dtype_size(of_round->operands[i].dtype);
+        if (r.stride < 0) return false;
+        if (r.stride)
+            passed += RN_MIN(r.stride * extent(of_round), of_round->operands[i].count) * size;
+        else longer.weight_bytes += of_round->operands[i].count * size;
     }
     longer.passed_bytes = RN_MAX(longer.passed_bytes, passed);
-    if (chain->units < 2 * chain->workers || longer.input_count > RN_MOST_CHAIN_INPUTS ||
+    if (chain->rounds * chain->units < 2 * chain->workers ||
+        longer.input_count > RN_MOST_CHAIN_INPUTS ||
         longer.weight_bytes > RN_MAX(WEIGHT_BYTES, longer.passed_bytes / chain->units))
         return false;
     *c = longer;
     return true;
 }
 
+static rn_status grow_chain(rn_draft *draft, rn_step *link, candidate *c) {
+    int64_t rounds = c->chain.rounds = rounds_wanted(link);
+    while (c->chain.length < RN_LONGEST_CHAIN && extent(&link->desc) % rounds == 0 &&
+           rounds % rounds_wanted(link) == 0) {
+        rn_kernel_desc *of_round = rn_kernel_part(&link->desc, rounds, 1, &draft->arena);
+        if (!of_round) return RN_OUT_OF_MEMORY;
+        int input = passed_input(link, &link->desc);
+        if (!add_link(c, link, of_round) || input == RN_NO_INDEX ||
+            passed_input(link, of_round) != input)
+            break;
+        link = link->operands[input]->producer;
+    }
+    return RN_OK;
+}
+
 static bool keeps_workers_busy(const rn_chain *chain) {
-    int64_t round = chain->slice * chain->workers;
-    return (chain->units + round - 1) / round * round * 7 <= chain->units * 8;
+    int64_t slices = chain->rounds * ((chain->units + chain->slice - 1) / chain->slice);
+    int64_t each = (slices + chain->workers - 1) / chain->workers;
+    return each * chain->workers * chain->slice * 7 <= chain->rounds * chain->units * 8;
 }
 
 static bool choose_slice(candidate *c) {
     rn_chain *chain = &c->chain;
     int64_t fitting = SLICE_BYTES / RN_MAX(c->passed_bytes / chain->units, 1);
-    chain->slice = RN_MAX(RN_MIN(fitting, chain->units / chain->workers / SLICES_PER_WORKER), 1);
+    int64_t shared = chain->rounds * chain->units / chain->workers / SLICES_PER_WORKER;
+    chain->slice = RN_MAX(RN_MIN(RN_MIN(fitting, shared), chain->units), 1);
     if (chain->slice > TILE_ROWS) chain->slice -= chain->slice % TILE_ROWS;
     while (chain->slice > 1 && !keeps_workers_busy(chain))
         chain->slice -= chain->slice > TILE_ROWS ? TILE_ROWS : 1;
@@ -184,9 +228,9 @@ rn_status rn_draft_slice(rn_draft *draft) {
     int workers = draft->planner->machine->devices[RN_CPU]->info.processors;
     for (size_t i = draft->steps.count; i-- > 0 && workers <= MOST_WORKERS;) {
         rn_step *step = draft->steps.items[i];
-        if (!step->live || !link_before(step)) continue;
+        if (!step->live || passed_input(step, &step->desc) == RN_NO_INDEX) continue;
         candidate c = {.chain.workers = workers};
-        for (rn_step *link = step; link && add_link(&c, link);) link = link_before(link);
+        RN_TRY(grow_chain(draft, step, &c));
         if (c.chain.length > 1 && choose_slice(&c)) RN_TRY(make_runner(draft, step, &c));
     }
     return RN_OK;

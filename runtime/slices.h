@@ -10,9 +10,12 @@ enum { RN_LONGEST_CHAIN = 12, RN_MOST_CHAIN_INPUTS = 32 };
 /* The step that runs a chain has its links' other inputs, in order, and the last link's output. */
 struct rn_chain {
     rn_step *links[RN_LONGEST_CHAIN]; /* each but the first reads the output of the one before */
-    int length;
-    int64_t units, slice; /* images, heads or rows: in all, and in each slice but the last */
-    int workers;
+    int length, workers;
+    /* A batch of sequences is first cut into `rounds`, one for each, as its heads are not evenly
+     * spaced. Any other has one round. */
+    int64_t rounds;
+    rn_kernel_desc *of_round[RN_LONGEST_CHAIN]; /* each link's share of one */
+    int64_t units, slice; /* images, heads or rows: in a round, and in each slice but its last */
 };
 
 /* Whether an input of a link is the output of the link before. */
@@ -22,8 +25,9 @@ static inline bool rn_chain_passes(const rn_chain *chain, int link, int input) {
 
 /* How far an operand moves on from one of `units` equal parts of a kernel to the next. */
 int64_t rn_unit_stride(const rn_kernel_desc *desc, int operand, int64_t units);
-/* Makes a descriptor that has been kept do only the first `count` of them. */
-void rn_kernel_shorten(rn_kernel_desc *desc, int64_t units, int64_t count);
+/* A descriptor that does only the first `count` of them; NULL when out of memory. */
+rn_kernel_desc *rn_kernel_part(const rn_kernel_desc *whole, int64_t units, int64_t count,
+                               rn_arena *arena);
 
 /* sliced_kernel.c: as a device's prepare. It also gives each link a kernel, for its name. */
 rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *const *constants,

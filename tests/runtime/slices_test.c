@@ -22,6 +22,10 @@ static const char attention[] =
     "def heads(t) { return transpose(reshape(t, [n, 160, 12, 8]), [0, 2, 1, 3]) }\n"
     "x = data([n, 160, 96]); a = matmul(heads(x), heads(-x), transpose_b=true) / 64\n"
     "b = softmax(a + w([n, 1, 1, 160])); y = b @ heads(sin(x))";
+static const char causal_attention[] =
+    "def heads(t) { return transpose(reshape(t, [n, 128, 7, 8]), [0, 2, 1, 3]) }\n"
+    "x = data([n, 128, 56]); a = matmul(heads(x), heads(x), transpose_b=true) + w([128, 128])\n"
+    "b = softmax(a); y = b @ heads(x)";
 static const char rows[] = "a = tanh(data([n, 20]) @ w([20, 64])); b = layer_norm(a)\n"
                            "y = b @ w([64, 5]) + w([n, 5])";
 static const char own_weights[] = "a = data([n, 64, 8]) @ w([n, 8, 64]); b = cumsum(a, 1)\n"
@@ -56,6 +60,7 @@ static void slices_change_no_result(void **state) {
         {rows, 100, false},
         {rows, 5003, true},
         {own_weights, 71, true},
+        {causal_attention, 9, true},
         {"a = softmax(data([n, 512])); b = exp(a); y = cumsum(b, 0)", 512, false},
         {"a = softmax(data([n, 512])); b = a[::-1]; y = b * 2", 512, false},
     };
@@ -78,9 +83,22 @@ static void what_passes_along_a_chain_takes_no_memory_for_the_batch(void **state
     rn_session_free(session);
 }
 
+static void a_batch_of_sequences_is_sliced_by_heads(void **state) {
+    (void)state;
+    rn_text source = {0};
+    rn_text_printf(&source, "%s%s\nmerged = transpose(y, [0, 2, 1, 3])", prelude, attention);
+    rn_session *session = session_for(rn_text_chars(&source), "threads=2");
+    rn_report *report = explained(session, "n=5; seed=1.0", "merged");
+    assert_contains(placement_of(report, "y")->kernel, "in 60 slices");
+    rn_report_free(report);
+    rn_session_free(session);
+    rn_text_release(&source);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slices_change_no_result),
+        cmocka_unit_test(a_batch_of_sequences_is_sliced_by_heads),
         cmocka_unit_test(what_passes_along_a_chain_takes_no_memory_for_the_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
