@@ -102,5 +102,8 @@ void fuzz_model(rn_bytes input) {
     if (session) plan_and_run(graph, session, (int64_t)(input.size % 5));
     set_watch(NULL);
     rn_session_free(session);
+    rn_graph *converted = NULL; /* by way of source text, as rn_graph_save writes it */
+    fuzz_check(rn_graph_cut(graph, NULL, 0, NULL, 0, &converted));
+    rn_graph_free(converted);
     rn_graph_free(graph);
 }

@@ -1,0 +1,217 @@
+/* Loading, planning, running, training and saving, with each call on the system failing in turn. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/platform/file.h"
+#include "core/tensor.h"
+#include "tests/faults/inject.h"
+#include "tests/graphdef/sketch.h"
+#include "tests/support/model_case.h"
+#include "tests/support/session.h"
+
+#define FOLDER "stories"
+
+static rn_session *open_session(const rn_graph *graph, const char *key, const char *value) {
+    rn_options *options;
+    rn_session *session;
+    survive(rn_options_create(&options));
+    survive(rn_options_set(options, key, value));
+    survive(rn_session_create(graph, options, &session));
+    rn_options_free(options);
+    return session;
+}
+
+static void check_and_free(rn_tensor *tensor, const char *literal) {
+    hold_faults(true);
+    assert_tensor(tensor, literal);
+    hold_faults(false);
+    rn_tensor_free(tensor);
+}
+
+/* No temporary file is left, nor weights that no model names. */
+static void clear_folder(size_t expected_count) {
+    rn_arena arena = {0};
+    rn_names names = {0};
+    hold_faults(true);
+    assert_ok(rn_folder_create(FOLDER));
+    assert_ok(rn_folder_names(&arena, FOLDER, &names));
+    for (size_t i = 0; i < names.count; i++) remove(rn_path_join(&arena, FOLDER, names.items[i]));
+    if (expected_count) assert_int_equal(names.count, expected_count);
+    rn_free(names.items);
+    rn_arena_release(&arena);
+    hold_faults(false);
+}
+
+static const char training_source[] =
+    "input x: f32[n, 2]\n"
+    "def layer(t) { h = t @ transpose([[1.0, 2], [3, 4]]); return relu(h + 1) }\n"
+    "var total = zeros([])\n"
+    "with device('/GPU:0') { y = layer(x) }\n"
+    "kept = y[y > 6] + floor(random_uniform([]))\n"
+    "var w = ones([1, 2])\n"
+    "count = adam(reduce_max(gelu(concat([w, x * w]))), global_clipnorm=1, variables=[w])\n"
+    "step = assign_add(total, reduce_sum(concat([kept, kept], axis=0)) * cast(count, f32))\n"
+    "output step\n";
+
+/* The total shows that each update was made once, and that the checkpoint held the first. */
+static void train(const void *simulated_gpus) {
+    rn_graph *parsed, *graph;
+    rn_tensor *x, *total;
+    rn_report *report;
+    rn_fetch step = {"step", NULL};
+    const char *position;
+    survive(rn_graph_parse(training_source, &parsed));
+    survive(rn_graph_cut(parsed, NULL, 0, NULL, 0, &graph));
+    rn_graph_free(parsed);
+    rn_session *session = open_session(graph, "sim_gpus", simulated_gpus);
+    survive(rn_tensor_parse("[[1, 2]]", RN_F32, &x));
+    survive(rn_session_explain(session, &(rn_feed){"x", x}, 1, &step, 1, &report));
+    survive(rn_session_run(session, &(rn_feed){"x", x}, 1, &step, 1));
+    survive(rn_session_save(session, FOLDER "/checkpoint", "first"));
+    survive(rn_session_set_variable(session, "w", x));
+    survive(rn_session_run(session, &(rn_feed){"x", x}, 1, &step, 1));
+    check_and_free(step.tensor, "72");
+    survive(rn_session_restore(session, FOLDER "/checkpoint", &position));
+    assert_string_equal(position, "first");
+    survive(rn_session_get_variable(session, "total", &total));
+    check_and_free(total, "24");
+    rn_tensor_free(x);
+    rn_report_free(report);
+    rn_session_free(session);
+    rn_graph_free(graph);
+    clear_folder(1);
+}
+
+static void training(void **state) {
+    assert_true(fail_each_call(train, "none", 1) > 100);
+    assert_true(fail_each_call(train, "1", 3) > 100);
+}
+
+static const char loop_source[] =
+    "w = reshape(range(1.0, 73.0), [3, 3, 2, 4]) + load('" FOLDER "/bias.npy')\n"
+    "input n: i32\n"
+    "def more(i, rows) { return i < n }\n"
+    "def append(i, rows) {\n"
+    "  def even() { return conv2d(fill([1, 3, 3, 2], cast(i, f32)), w)[0, 0, 0] }\n"
+    "  def odd() { return zeros([4]) }\n"
+    "  return i + 1, tensor_list_set_item(rows, i, cond(i % 2 == 0, even, odd))\n"
+    "}\n"
+    "i, rows = while_loop(more, append, [0, tensor_list()])\n"
+    "y = reduce_sum(tensor_list_stack(rows, f32))\n"
+    "output y\n";
+
+static void convert_and_loop(const void *unused) {
+    rn_graph *graph, *loaded;
+    rn_tensor *bias, *n;
+    rn_report *report;
+    rn_fetch y = {"y", NULL};
+    survive(rn_tensor_create(RN_F32, 4, (int64_t[]){3, 3, 2, 4}, &bias));
+    survive(rn_tensor_save_npy(FOLDER "/bias.npy", bias));
+    survive(rn_graph_parse(loop_source, &graph));
+    survive(rn_graph_save(graph, FOLDER "/loop.rnl"));
+    survive(rn_graph_load(FOLDER "/loop.rnl", &loaded));
+    rn_session *session = open_session(loaded, "threads", "2");
+    survive(rn_tensor_parse("3", RN_I32, &n));
+    survive(rn_session_profile(session, &(rn_feed){"n", n}, 1, &y, 1, &report));
+    check_and_free(y.tensor, "5256");
+    rn_report_free(report);
+    rn_session_free(session);
+    rn_tensor_free(n);
+    rn_tensor_free(bias);
+    rn_graph_free(loaded);
+    rn_graph_free(graph);
+    clear_folder(3);
+}
+
+static void control_flow_and_converting(void **state) {
+    assert_true(fail_each_call(convert_and_loop, NULL, 1) > 100);
+}
+
+static void replace_a_file(const void *unused) {
+    rn_tensor *old, *new, *found;
+    survive(rn_tensor_parse("[1, 2]", RN_I32, &old));
+    survive(rn_tensor_convert(old, RN_F64, &new));
+    survive(rn_tensor_save_npy(FOLDER "/file", old));
+    rn_status status = rn_tensor_save_safetensors(FOLDER "/file", (const char *[]){"w"},
+                                                  (const rn_tensor *[]){new}, 1);
+    bool has_failed = is_injected(status, __FILE__, __LINE__);
+    survive(rn_tensor_load(FOLDER "/file", NULL, &found));
+    assert_int_equal(found->dtype, has_failed ? RN_I32 : RN_F64);
+    check_and_free(found, "[1, 2]");
+    rn_tensor_free(old);
+    rn_tensor_free(new);
+    clear_folder(1);
+}
+
+static void a_failed_save_leaves_the_old_file(void **state) {
+    assert_true(fail_each_call(replace_a_file, NULL, 1) > 20);
+}
+
+/* A node that fails to import becomes a stand-in, which must not happen for lack of memory. */
+static void import_control_flow(const void *path) {
+    rn_graph *graph;
+    survive(rn_graph_load(path, &graph));
+    int stand_ins = 0;
+    for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++)
+        stand_ins += rn_value_unsupported(rn_graph_at(graph, RN_NODES, i)) != NULL;
+    assert_int_equal(stand_ins, 1); /* the string */
+    rn_graph_free(graph);
+}
+
+static void an_import_fails_whole(void **state) {
+    const char *path = wire_file(sketch(
+        "p Placeholder dtype=bool; text Const value=string:no; check Assert p text T={string};"
+        "def f a r=n:y:0; n LogicalNot a; end; i If p p then_branch=&f else_branch=&f /cpu:0;"
+        "s Switch i p ^check; n LogicalNot s; m Merge n s:1; e Enter m; v Merge e back;"
+        "l LoopCond v; t Switch v l; u f t:1; back NextIteration u; y Exit t;"));
+    assert_true(fail_each_call(import_control_flow, path, 1) > 30);
+}
+
+static void import_and_run(const void *context) {
+    const model_case *c = context;
+    rn_graph *graph;
+    rn_fetch fetches[MOST_CASE_TENSORS] = {{0}};
+    for (size_t i = 0; i < c->fetch_count; i++) fetches[i].name = c->expected[i].name;
+    survive(rn_graph_load(c->path, &graph));
+    rn_session *session = open_session(graph, "threads", "2");
+    survive(rn_session_run(session, c->feeds, c->feed_count, fetches, c->fetch_count));
+    for (size_t i = 0; i < c->fetch_count; i++) {
+        assert_ok(compare_with_expected(fetches[i].tensor, c->expected[i].tensor));
+        rn_tensor_free(fetches[i].tensor);
+    }
+    rn_session_free(session);
+    rn_graph_free(graph);
+}
+
+/* Of the small models that have loops or convolutions, and a sample of those with a single op. */
+static void imported_models(void **state) {
+    static const char *const chosen[] = {"model_kws_gru", "model_kws_cnn", "tract_bidi_lstm",
+                                         "mnist_cntk"};
+    static const char *const kinds[] = {"graphdef", "onnx"};
+    rn_arena arena = {0};
+    for (size_t kind = 0; kind < RN_COUNT(kinds); kind++) {
+        rn_names folders = shared_cases(&arena, kinds[kind]);
+        for (size_t i = 0; i < folders.count; i++) {
+            const char *name = rn_path_file_name(folders.items[i]);
+            bool is_wanted =
+                !kind && strncmp(name, "model_", 6) != 0 && i % (full_run() ? 5 : 100) == 0;
+            for (size_t j = 0; j < RN_COUNT(chosen); j++) is_wanted |= !strcmp(name, chosen[j]);
+            if (!is_wanted) continue;
+            model_case c;
+            model_case_read(folders.items[i], &c);
+            print_message("%s: %ld calls\n", name, fail_each_call(import_and_run, &c, 29));
+            model_case_release(&c);
+        }
+    }
+    rn_arena_release(&arena);
+}
+
+int main(void) {
+    clear_folder(0);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(training), cmocka_unit_test(control_flow_and_converting),
+        cmocka_unit_test(a_failed_save_leaves_the_old_file),
+        cmocka_unit_test(an_import_fails_whole), cmocka_unit_test(imported_models)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
