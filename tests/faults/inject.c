@@ -43,7 +43,6 @@ WRAP(int, open, (const char *path, int flags, mode_t mode), (path, flags, mode),
 WRAP(ssize_t, read, (int file, void *to, size_t size), (file, to, size), EIO, -1, 0)
 WRAP(ssize_t, write, (int file, const void *from, size_t size), (file, from, size), ENOSPC, -1, 0)
 WRAP(int, fstat, (int file, struct stat *facts), (file, facts), EIO, -1, 0)
-WRAP(int, fsync, (int file), (file), EIO, -1, 0)
 WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1, 0)
 WRAP(int, pthread_create,
      (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context),
@@ -60,6 +59,9 @@ int __wrap_munmap(void *at, size_t size) {
     maps--;
     return __real_munmap(at, size);
 }
+
+/* Waiting for the disk would only slow the test. */
+int __wrap_fsync(int file) { return should_fail("fsync", EIO) ? -1 : 0; }
 
 /* A file is closed even by a call that fails. */
 int __real_close(int file);

@@ -88,6 +88,31 @@ static void training(void **state) {
     assert_true(fail_each_call(train, "1", 3) > 100);
 }
 
+/* Something for each rewriting rule, and a chain in slices. */
+static const char network_source[] =
+    "input x: f32[n, 2]; def first(t) { return transpose(t, [0, 3, 1, 2]) }\n"
+    "image = pad(broadcast_to(x, [1, 2, 2, 2]), [[0, 0], [1, 0], [1, 0], [0, 0]])\n"
+    "c = first(conv2d(image, transpose(ones([2, 2, 2, 20])[..., :2]))[:, :1]) * [[[2.0]], [[1]]]\n"
+    "e = exp(c - reduce_max(c, 1, true)); p = concat([c, e / reduce_sum(e, 1, true)], 1)\n"
+    "wide = cumsum(fill([2048, 1], reduce_max(p)), 1) @ transpose(ones([70, 1]))\n"
+    "step = reduce_max(reduce_max(wide, 1)) * 2\n";
+
+static void plan_a_network(const void *unused) {
+    rn_graph *graph;
+    rn_tensor *x;
+    rn_fetch step = {"step", NULL};
+    survive(rn_graph_parse(network_source, &graph));
+    rn_session *session = open_session(graph, "threads", "2");
+    survive(rn_tensor_parse("[[1, 2]]", RN_F32, &x));
+    survive(rn_session_run(session, &(rn_feed){"x", x}, 1, &step, 1));
+    check_and_free(step.tensor, "24");
+    rn_tensor_free(x);
+    rn_session_free(session);
+    rn_graph_free(graph);
+}
+
+static void planning(void **state) { assert_true(fail_each_call(plan_a_network, NULL, 1) > 100); }
+
 static const char loop_source[] =
     "w = reshape(range(1.0, 73.0), [3, 3, 2, 4]) + load('" FOLDER "/bias.npy')\n"
     "input n: i32\n"
@@ -209,9 +234,11 @@ static void imported_models(void **state) {
 
 int main(void) {
     clear_folder(0);
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(training), cmocka_unit_test(control_flow_and_converting),
-        cmocka_unit_test(a_failed_save_leaves_the_old_file),
-        cmocka_unit_test(an_import_fails_whole), cmocka_unit_test(imported_models)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(training),
+                                       cmocka_unit_test(planning),
+                                       cmocka_unit_test(control_flow_and_converting),
+                                       cmocka_unit_test(a_failed_save_leaves_the_old_file),
+                                       cmocka_unit_test(an_import_fails_whole),
+                                       cmocka_unit_test(imported_models)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
