@@ -25,21 +25,23 @@ char *rn_strdup(const char *text) {
 void rn_free(void *memory) { free(memory); }
 
 /* Windows has no aligned_alloc, so the word before the block says how far back malloc's starts. */
-static void *alloc_aligned_to(size_t alignment, size_t bytes) {
-    uint8_t *start = bytes > PTRDIFF_MAX ? NULL : rn_alloc(bytes + alignment);
+static void *alloc_aligned_to(size_t alignment, size_t bytes, void *(*alloc)(size_t)) {
+    uint8_t *start = bytes > PTRDIFF_MAX ? NULL : alloc(bytes + alignment);
     if (!start) return NULL;
     uint32_t shift = (uint32_t)(alignment - (uintptr_t)start % alignment);
     memcpy(start + shift - sizeof shift, &shift, sizeof shift);
     return start + shift;
 }
 
-void *rn_aligned_alloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes); }
+void *rn_aligned_alloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_alloc); }
+
+void *rn_aligned_zalloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_zalloc); }
 
 /* A last page is worth having whole once three quarters of it are used. */
 void *rn_dense_alloc(size_t bytes) {
     const size_t page = (size_t)2 << 20, paged = (bytes + page / 4) / page * page;
     if (!paged) return rn_aligned_alloc(bytes);
-    void *memory = alloc_aligned_to(page, RN_MAX(bytes, paged));
+    void *memory = alloc_aligned_to(page, RN_MAX(bytes, paged), rn_alloc);
     if (memory) rn_system_prefer_large_pages(memory, paged);
     return memory;
 }

@@ -15,8 +15,10 @@ void rn_free(void *memory);
 
 /* Aligned to RN_ALIGNMENT, not zeroed, and released only by rn_aligned_free. */
 void *rn_aligned_alloc(size_t bytes);
-/* The same, for a block that will all be written: a large one gets large pages, which fault in
- * ten times faster. */
+/* The same, but zeroed. The pages of a large one take no memory until they are written. */
+void *rn_aligned_zalloc(size_t bytes);
+/* As rn_aligned_alloc, for a block that will all be written: a large one gets large pages, which
+ * fault in ten times faster. */
 void *rn_dense_alloc(size_t bytes);
 void rn_aligned_free(void *memory);
 

@@ -1,8 +1,6 @@
 /* Tensors in host memory. */
 #include "core/tensor.h"
 
-#include <string.h>
-
 #include "core/dtype.h"
 #include "core/memory.h"
 #include "core/platform/float_mode.h"
@@ -10,11 +8,11 @@
 
 static void release_host_memory(rn_tensor *tensor) { rn_aligned_free(tensor->data); }
 
-static rn_status grow_host_memory(rn_tensor *tensor, size_t bytes) {
+static rn_status replace_memory(rn_tensor *tensor, size_t bytes, void *(*alloc)(size_t)) {
     /* A system that overcommits would grant too much, and then kill the process that used it. */
     const size_t surely_small = 64U << 20;
     bool possible = bytes <= surely_small || bytes <= rn_system_memory();
-    void *data = possible ? rn_aligned_alloc(bytes) : NULL;
+    void *data = possible ? alloc(bytes) : NULL;
     if (!data)
         return rn_fail(RN_OUT_OF_MEMORY, "out of memory for a tensor of %s",
                        rn_bytes_label(bytes).text);
@@ -24,15 +22,24 @@ static rn_status grow_host_memory(rn_tensor *tensor, size_t bytes) {
     return RN_OK;
 }
 
-rn_status rn_tensor_alloc(rn_dtype dtype, const rn_shape *shape, rn_tensor **out) {
+static rn_status grow_host_memory(rn_tensor *tensor, size_t bytes) {
+    return replace_memory(tensor, bytes, rn_aligned_alloc);
+}
+
+static rn_status new_tensor(rn_dtype dtype, const rn_shape *shape, void *(*alloc)(size_t),
+                            rn_tensor **out) {
     rn_tensor *tensor = rn_alloc(sizeof *tensor);
     if (!tensor) return rn_out_of_memory();
     *tensor = (rn_tensor){dtype, *shape, .gpu = RN_HOST, .grow = grow_host_memory,
                           .release = release_host_memory};
-    rn_status status = grow_host_memory(tensor, rn_tensor_bytes(tensor));
+    rn_status status = replace_memory(tensor, rn_tensor_bytes(tensor), alloc);
     if (status) rn_free(tensor);
     else *out = tensor;
     return status;
+}
+
+rn_status rn_tensor_alloc(rn_dtype dtype, const rn_shape *shape, rn_tensor **out) {
+    return new_tensor(dtype, shape, rn_aligned_alloc, out);
 }
 
 rn_status rn_tensor_retype(rn_tensor *tensor, rn_dtype dtype, const rn_shape *shape) {
@@ -64,9 +71,7 @@ rn_status rn_tensor_create(rn_dtype dtype, int rank, const int64_t *dims, rn_ten
     *tensor = NULL;
     rn_shape shape;
     RN_TRY(rn_shape_make(dtype, rank, dims, &shape));
-    RN_TRY(rn_tensor_alloc(dtype, &shape, tensor));
-    memset((*tensor)->data, 0, (*tensor)->capacity);
-    return RN_OK;
+    return new_tensor(dtype, &shape, rn_aligned_zalloc, tensor);
 }
 
 rn_status rn_tensor_wrap(rn_dtype dtype, int rank, const int64_t *dims, void *data,

@@ -26,8 +26,7 @@ static inline bool rn_tensor_has_type(const rn_tensor *tensor, rn_dtype dtype,
 
 /* A host tensor that owns its memory, which is not initialised. */
 rn_status rn_tensor_alloc(rn_dtype dtype, const rn_shape *shape, rn_tensor **out);
-/* Gives a tensor another type. Its contents are unspecified afterwards; a failure changes nothing.
- */
+/* Gives a tensor another type. Its contents become unspecified; a failure changes nothing. */
 rn_status rn_tensor_retype(rn_tensor *tensor, rn_dtype dtype, const rn_shape *shape);
 size_t rn_tensor_bytes(const rn_tensor *tensor);
 /* Refuses a tensor on a GPU, for code that is about to read its data. */

@@ -175,10 +175,6 @@ rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor *
     return rn_annotate(status, "%s", file->path);
 }
 
-const char *rn_tensor_file_metadata(const rn_tensor_file *file, const char *key) {
-    return rn_map_get(&file->contents.metadata, key, strlen(key));
-}
-
 const rn_contents *rn_tensor_file_contents(const rn_tensor_file *file) { return &file->contents; }
 
 const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file) { return file->blob; }

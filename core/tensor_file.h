@@ -11,9 +11,7 @@ rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out);
 /* `name` is as for rn_tensor_load. Where the layout allows, the tensor shares the file's bytes and
  * keeps them alive past rn_tensor_file_close, so it must only be read. */
 rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor **out);
-/* A value of safetensors' __metadata__, or NULL. It lives until the file is closed. */
-const char *rn_tensor_file_metadata(const rn_tensor_file *file, const char *key);
-/* What its header lists, and all of its bytes. Likewise. */
+/* What its header lists, and all of its bytes. They live until the file is closed. */
 const rn_contents *rn_tensor_file_contents(const rn_tensor_file *file);
 const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file);
 void rn_tensor_file_close(rn_tensor_file *file);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "core/half.h"
+
 enum { LONGEST_VARINT = 10, LAST_FIELD_NUMBER = (1 << 29) - 1 };
 
 rn_status rn_proto_status(const rn_proto *file) {
@@ -89,15 +91,8 @@ int64_t rn_field_int(const rn_field *field) {
     return has_type(field, RN_WIRE_VARINT) ? (int64_t)field->bits : 0;
 }
 
-float rn_float_from_bits(uint64_t bits) {
-    uint32_t low = (uint32_t)bits;
-    float number;
-    memcpy(&number, &low, sizeof number);
-    return number;
-}
-
 float rn_field_float(const rn_field *field) {
-    return has_type(field, RN_WIRE_FIXED32) ? rn_float_from_bits(field->bits) : 0;
+    return has_type(field, RN_WIRE_FIXED32) ? rn_f32_from_bits((uint32_t)field->bits) : 0;
 }
 
 rn_message rn_field_body(const rn_field *field) {

@@ -82,6 +82,4 @@ size_t rn_numbers_count(rn_numbers numbers);
 const int64_t *rn_message_ints(rn_arena *arena, rn_message message, uint32_t number,
                                size_t *out_count);
 
-float rn_float_from_bits(uint64_t bits);
-
 #endif

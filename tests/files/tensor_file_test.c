@@ -163,8 +163,9 @@ static void finds_metadata_and_explains_names(void **state) {
     rn_tensor_file *file;
     rn_tensor *tensor;
     assert_ok(rn_tensor_file_open(RECORDED "dtypes.safetensors", &file));
-    assert_string_equal(rn_tensor_file_metadata(file, "note"), "a \"b\"\n");
-    assert_null(rn_tensor_file_metadata(file, "other"));
+    const rn_map *metadata = &rn_tensor_file_contents(file)->metadata;
+    assert_string_equal(rn_map_get(metadata, "note", strlen("note")), "a \"b\"\n");
+    assert_int_equal(metadata->count, 1);
     assert_fails(rn_tensor_file_get(file, "f322", &tensor), RN_NOT_FOUND,
                  "dtypes.safetensors: no tensor is named 'f322'; did you mean 'f32'?");
     assert_fails(rn_tensor_file_get(file, NULL, &tensor), RN_INVALID_ARGUMENT, "and 7 more");

@@ -1,6 +1,7 @@
 /* Finding a node's expansion, and binding its inputs and attributes to the signature. */
 #include <string.h>
 
+#include "core/half.h"
 #include "graph/import/onnx/expansion.h"
 
 static const rn_onnx_op *const tables[] = {
@@ -50,7 +51,8 @@ static rn_term list_term(rn_onnx_call *n, rn_message attribute, int64_t type) {
         uint64_t bits = 0;
         rn_field field;
         if (type != STRINGS && rn_numbers_next(&numbers, &bits))
-            items[i] = type == INTS ? RN_INT((int64_t)bits) : RN_REAL(rn_float_from_bits(bits));
+            items[i] =
+                type == INTS ? RN_INT((int64_t)bits) : RN_REAL(rn_f32_from_bits((uint32_t)bits));
         else if (rn_message_seek(&attribute, numbers.number, &field))
             items[i] = string_term(n, rn_field_body(&field));
     }
