@@ -195,6 +195,19 @@ static rn_status check_room_for_carries(const rn_draft *draft, int device) {
                    rn_bytes_label(gpu->memory_limit - used).text);
 }
 
+/* Preparing a kernel takes time and memory in step with its operands, so one that could never fit
+ * is refused first. */
+static rn_status check_room_for_operands(const rn_draft *draft, const rn_step *step) {
+    uint64_t limit = draft->planner->machine->devices[RN_CPU]->memory_limit;
+    for (int i = 0; i < rn_step_operand_count(step); i++) {
+        const rn_buffer *buffer = step->operands[i];
+        size_t bytes = rn_buffer_bytes(buffer);
+        if (buffer->device == RN_CPU && rn_buffer_is_in_arena(buffer) && bytes > limit)
+            return rn_workspace_reserve(draft->workspace, RN_CPU, bytes);
+    }
+    return RN_OK;
+}
+
 static rn_status fill_plan(planning *p) {
     rn_draft *draft = &p->draft;
     rn_plan *plan = p->plan;
@@ -212,6 +225,8 @@ static rn_status fill_plan(planning *p) {
     plan->steps = RN_NEW(&plan->arena, rn_plan_step, draft->schedule.count);
     if (!plan->steps) return RN_OUT_OF_MEMORY;
     plan->step_count = draft->schedule.count;
+    for (size_t i = 0; i < plan->step_count; i++)
+        RN_TRY(check_room_for_operands(draft, draft->schedule.items[i]));
     for (size_t i = 0; i < plan->step_count; i++)
         RN_TRY(prepare_step(p, draft->schedule.items[i], &plan->steps[i]));
     for (size_t i = 0; i < draft->held.count; i++)
