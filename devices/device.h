@@ -59,8 +59,7 @@ typedef struct rn_device_vtable {
     /* Finishes the stream's work and leaves it usable, also after a failed launch. A failure that
      * only shows now sets *out_culprit to the kernel at fault, if that is known. */
     rn_status (*wait)(rn_stream *stream, const rn_kernel **out_culprit);
-    /* The CPU only: shares long items among at most `workers` of its threads, and waits for them.
-     */
+    /* The CPU only: shares long items among at most `workers` of its threads, and waits. */
     void (*share)(rn_stream *stream, int64_t items, int workers, rn_device_task *task,
                   void *context);
 } rn_device_vtable;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { LONGEST_NUMBER_LIST = 1 << 20, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 };
+enum { LONGEST_NUMBER_LIST = 1024, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 };
 
 /* Puts "matmul(x: f32[n, 3], w: f32[4, 2])" before the message. A tensor with no name yet reads
  * "b=f32[4, 2]", so that its parameter is not taken for one of the user's names. */
@@ -30,16 +30,20 @@ static rn_status blame(const rn_builder *b, const rn_call *call, rn_status statu
     return status;
 }
 
-static rn_status read_numbers(rn_builder *b, const rn_param *param, const rn_value *value,
+/* Each call keeps a copy of the list, however cheaply the tensor was made. So only one that has a
+ * result for each number, which counts against the size of the graph, may take a long one. */
+static rn_status read_numbers(rn_builder *b, const rn_op_def *op, const rn_param *param,
                               rn_arg *arg) {
+    const rn_value *value = arg->tensors[0];
+    int longest = op->count_results ? MOST_RESULTS : LONGEST_NUMBER_LIST;
     bool single = param->kind != RN_PARAM_INTS;
     int64_t count = rn_shape_count(&value->shape);
     if (single && count != 1 && count != RN_UNKNOWN)
         return rn_fail(RN_INVALID_ARGUMENT, "'%s' must be one number, not %s", param->name,
                        rn_type_label(value->dtype, &value->shape, b->dim_names).text);
-    if (count > LONGEST_NUMBER_LIST)
+    if (count > longest)
         return rn_fail(RN_LIMIT_EXCEEDED, "'%s' is longer than the limit of %d", param->name,
-                       LONGEST_NUMBER_LIST);
+                       longest);
     *arg =
         (rn_arg){true, value->shape.rank != 0, 1, arg->tensors, .count = single ? 1 : (int)count};
     if (arg->count == RN_UNKNOWN) return RN_OK;
@@ -78,7 +82,7 @@ static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
         if (rn_param_is_tensor(param) || !arg->tensor_count) continue;
         if (!args) out->args = args = copy_args(b, call);
         if (!args) return RN_OUT_OF_MEMORY;
-        RN_TRY(read_numbers(b, param, arg->tensors[0], &args[i]));
+        RN_TRY(read_numbers(b, call->op, param, &args[i]));
     }
     return RN_OK;
 }

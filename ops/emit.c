@@ -99,6 +99,16 @@ const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, in
     return rn_emit_scatter_add(b, gather, updates, indices, &type);
 }
 
+void rn_lower_alias(rn_builder *b, const rn_call *call, const rn_type *types,
+                    const rn_value **out) {
+    *out = rn_alias(b, rn_call_tensor(call, 0), &types->shape);
+}
+
+void rn_lower_broadcast(rn_builder *b, const rn_call *call, const rn_type *types,
+                        const rn_value **out) {
+    *out = rn_emit_broadcast(b, rn_call_tensor(call, 0), &types->shape);
+}
+
 rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape) {
     enum { MOST_ENTRIES = 1 << 24 };
     rn_tensor *table = NULL;

@@ -30,6 +30,11 @@ const rn_value *rn_emit_scatter_add(rn_builder *b, rn_gather_desc gather, const 
 const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, int axis,
                                       const rn_value *indices, int64_t length);
 
+/* Whole rules: the first tensor in the result's shape, as it lies or broadcast. */
+void rn_lower_alias(rn_builder *b, const rn_call *call, const rn_type *types, const rn_value **out);
+void rn_lower_broadcast(rn_builder *b, const rn_call *call, const rn_type *types,
+                        const rn_value **out);
+
 /* Room for indices or weights that follow from the shapes, to fill in and give to rn_adopt_tensor.
  * NULL after a failure; a vast one is refused, since no device's limit applies to it yet. */
 rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape);

@@ -85,12 +85,6 @@ const rn_value *rn_grad_linear(rn_builder *b, const rn_grad *g) {
     return rn_apply_to(b, &g->call->op->adjoints[g->param].op, &arguments);
 }
 
-const rn_value *rn_place_along_last_axis(rn_builder *b, const rn_value *values,
-                                         const rn_value *indices, const rn_value *like) {
-    return RN_CALL_ADJOINT(b, gather, RN_VAL(like), RN_VAL(indices), RN_INT(-1), RN_INT(-1),
-                           RN_FLAG(false), RN_VAL(values));
-}
-
 static const rn_adjoint *adjoint_of(const rn_call *call) { return (const rn_adjoint *)call->op; }
 
 static rn_call as_call_of(const rn_call *call, const rn_op_def *forward) {

@@ -87,10 +87,6 @@ const rn_value *rn_grad_adjoint(rn_builder *b, const rn_grad *g);
 #define RN_CALL_ADJOINT(b, of, ...) \
     rn_apply_first(b, &rn_op_##of.adjoints->op, RN_TERMS(__VA_ARGS__))
 
-/* Zeros in the shape of `like`, to which each value is added at its index along the last axis. */
-const rn_value *rn_place_along_last_axis(rn_builder *b, const rn_value *values,
-                                         const rn_value *indices, const rn_value *like);
-
 /* A call's arguments as terms, for passing on with a change or two. */
 typedef struct rn_arguments {
     rn_term terms[RN_MAX_PARAMS];

@@ -136,8 +136,8 @@ typedef enum rn_family {
     /* Numbers from cuRAND's Philox4x32-10 stream. The input is u64 {seed, offset}, and is in host
      * memory on every device. */
     RN_RANDOM,
-    /* A bool tensor of shape `compact`, of rank at least 1, to i64 [count, rank], the coordinates
-     * of its true elements in order and then zeros; and to an i64, how many are true. */
+    /* A bool tensor of shape `compact`, of rank at least 1, to i64 [any, rank], the coordinates of
+     * as many true elements as fit, in order, and then zeros; and to an i64, how many are true. */
     RN_COMPACT,
     /* RN_GATHER backwards. Updates [batch, outer, count, inner] and indices go into the result,
      * [batch, outer, lengths..., inner], which starts as a third input, or without one as zeros.

@@ -40,13 +40,11 @@ enum rn_param_flags {
     RN_SHAPE_ONLY = 4,
     /* The shape rule copes with unknown entries in this argument; see rn_arg_dim. */
     RN_MAY_BE_SYMBOLIC = 8,
-    /* Must be a variable. The k-th such tensor of a call gets result k as its value after the run.
-     */
+    /* Must be a variable. The k-th such tensor of a call has result k after the run. */
     RN_UPDATED = 16,
     /* On an INTS: the entries of `choices` are taken as well, as for padding. */
     RN_OR_CHOICE = 32,
-    /* On a DTYPE: if given, it is the call's dtype, so literals take it and tensors must have it.
-     */
+    /* On a DTYPE: if given, it is the call's, so literals take it and tensors must have it. */
     RN_SETS_DTYPE = 64,
     /* On a TENSORS with RN_OWN_DTYPE: each has a dtype of its own, and one may stand alone. */
     RN_LOOSE_LIST = 128,
@@ -117,8 +115,7 @@ struct rn_op_def {
 
     /* For an op that gives a list. Arguments are as for `infer`, but may be unknown. */
     rn_status (*count_results)(const rn_call *call, int *out_count);
-    /* Optional. A result's dtype is otherwise the DTYPE argument if one is given, else the call's.
-     */
+    /* Optional. Otherwise it is the DTYPE argument if one is given, else the call's. */
     rn_dtype (*result_dtype)(const rn_call *call, int index);
     /* The shape rule. It runs at load if all ranks and numbers are known, when dimensions may not
      * be, and again with a run's shapes. Its errors say only what is wrong: the caller adds the op,
@@ -131,8 +128,7 @@ struct rn_op_def {
      * Numbers that are known are filled in; ranks and dimensions may be unknown. */
     void (*build)(rn_builder *b, const rn_call *call, const rn_value **out);
     /* Builds the gradient for one float tensor of a call, in any float dtype, or gives NULL if none
-     * passes. Ranks, dimensions and numbers may be unknown. Without this rule, asking is an error.
-     */
+     * passes. Ranks, dimensions and numbers may be unknown. Without it, asking is an error. */
     const rn_value *(*grad)(rn_builder *b, const rn_grad *g);
     /* For rn_grad_linear: one for each of the leading parameters that the op is linear in. */
     const rn_adjoint *adjoints;
@@ -149,8 +145,7 @@ static inline bool rn_arg_is_symbolic(const rn_arg *arg, int index) {
     return arg->symbols && arg->symbols[index];
 }
 
-/* Entry `index` of an INTS, or with index 0 an INT, as a dimension: a symbol where it is unknown.
- */
+/* Entry `index` of an INTS, or with index 0 an INT, as a dimension: a symbol if unknown. */
 static inline int64_t rn_arg_dim(const rn_arg *arg, int index) {
     return rn_arg_is_symbolic(arg, index) ? arg->symbols[index] : arg->ints[index];
 }

@@ -160,6 +160,27 @@ rn_status rn_check_fits(const rn_call *call, int param, const rn_shape *shape) {
                      rn_shape_label(shape).text);
 }
 
+rn_dtype rn_gives_bool(const rn_call *call, int index) {
+    (void)call, (void)index;
+    return RN_BOOL;
+}
+
+rn_dtype rn_gives_i32(const rn_call *call, int index) {
+    (void)call, (void)index;
+    return RN_I32;
+}
+
+rn_dtype rn_gives_i64(const rn_call *call, int index) {
+    (void)call, (void)index;
+    return RN_I64;
+}
+
+rn_status rn_infer_scalar(const rn_call *call, rn_shape *out) {
+    (void)call;
+    *out = (rn_shape){0};
+    return RN_OK;
+}
+
 rn_status rn_infer_along_axes(const rn_call *call, rn_shape *out) {
     unsigned axes;
     *out = *rn_call_shape(call, 0);

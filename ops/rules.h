@@ -80,6 +80,12 @@ rn_status rn_check_fits(const rn_call *call, int param, const rn_shape *shape);
 
 /* ---- Whole rules ---- */
 
+/* For `result_dtype`. */
+rn_dtype rn_gives_bool(const rn_call *call, int index);
+rn_dtype rn_gives_i32(const rn_call *call, int index);
+rn_dtype rn_gives_i64(const rn_call *call, int index);
+
+rn_status rn_infer_scalar(const rn_call *call, rn_shape *out);
 /* The first tensor's shape, which must have the axes that the second parameter lists. */
 rn_status rn_infer_along_axes(const rn_call *call, rn_shape *out);
 /* The one shape of all the tensors that the first parameter lists. */

@@ -71,17 +71,25 @@ static rn_status store_number(const rn_term *term, rn_tensor *tensor, int64_t in
     return RN_OK;
 }
 
-static rn_status store_items(const rn_term *term, int axis, rn_tensor *tensor, int64_t *index) {
-    const rn_shape *shape = &tensor->shape;
+static rn_status check_rows(const rn_term *term, const rn_shape *shape, int axis) {
     if (rn_term_is_list(term) != (axis < shape->rank))
         return rn_fail(RN_INVALID_ARGUMENT, "the literal is ragged: it mixes numbers and lists");
-    if (axis == shape->rank) return store_number(term, tensor, (*index)++);
+    if (axis == shape->rank) return RN_OK;
     if ((int64_t)term->count != shape->dims[axis])
         return rn_fail(RN_INVALID_ARGUMENT, "the literal is ragged: it has rows of %lld and of %zu",
                        (long long)shape->dims[axis], term->count);
     for (size_t i = 0; i < term->count; i++) {
         rn_term item = rn_term_item(term, i);
-        RN_TRY(store_items(&item, axis + 1, tensor, index));
+        RN_TRY(check_rows(&item, shape, axis + 1));
+    }
+    return RN_OK;
+}
+
+static rn_status store_items(const rn_term *term, rn_tensor *tensor, int64_t *index) {
+    if (!rn_term_is_list(term)) return store_number(term, tensor, (*index)++);
+    for (size_t i = 0; i < term->count; i++) {
+        rn_term item = rn_term_item(term, i);
+        RN_TRY(store_items(&item, tensor, index));
     }
     return RN_OK;
 }
@@ -95,11 +103,13 @@ rn_status rn_literal_to_tensor(const rn_term *literal, rn_dtype dtype, rn_tensor
         shape.dims[shape.rank++] = (int64_t)row.count;
         if (!row.count) break;
     }
+    /* First, since the first rows of a ragged one may promise far more than it holds. */
+    RN_TRY(check_rows(literal, &shape, 0));
     if (!dtype) dtype = rn_literal_dtype(literal);
     RN_TRY(rn_shape_make(dtype, shape.rank, shape.dims, &(rn_shape){0}));
     rn_tensor *tensor;
     RN_TRY(rn_tensor_alloc(dtype, &shape, &tensor));
-    rn_status status = store_items(literal, 0, tensor, &(int64_t){0});
+    rn_status status = store_items(literal, tensor, &(int64_t){0});
     if (status) rn_tensor_free(tensor);
     else *out = tensor;
     return status;

@@ -45,8 +45,8 @@ void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count) {
     *shape = simple.rank ? simple : (rn_shape){1, {1}};
 }
 
-static int64_t offset_of_point(const rn_view *view, const rn_shape *shape, int64_t point) {
-    int64_t offset = 0;
+int64_t rn_view_position(const rn_view *view, const rn_shape *shape, int64_t point) {
+    int64_t offset = view->offset;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         offset += point % shape->dims[axis] * view->strides[axis];
         point /= shape->dims[axis];
@@ -69,7 +69,7 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
     *out = (rn_view){.offset = view->offset};
     for (int axis = 0; axis < to->rank; axis++)
         if (to->dims[axis] > 1)
-            out->strides[axis] = offset_of_point(view, from, dense.strides[axis]);
+            out->strides[axis] = rn_view_position(view, from, dense.strides[axis]) - view->offset;
     return rn_views_agree(view, from, out, to);
 }
 

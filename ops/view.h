@@ -7,6 +7,8 @@
 rn_view rn_view_dense(const rn_shape *shape);
 /* Reads a dense tensor of shape `from` as NumPy would broadcast it to `to`. */
 rn_view rn_view_broadcast(const rn_shape *from, const rn_shape *to);
+/* Where it finds the point that is so many steps along in row-major order. */
+int64_t rn_view_position(const rn_view *view, const rn_shape *shape, int64_t point);
 /* Whether it visits elements 0, 1, 2, ... in order. */
 bool rn_view_is_dense(const rn_view *view, const rn_shape *shape);
 /* Drops axes of size 1, and merges neighbours that every view walks as one, keeping the order of

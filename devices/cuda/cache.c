@@ -6,8 +6,7 @@
 #include "core/platform/file.h"
 #include "core/platform/system.h"
 
-/* Stands before the image. The checksum covers the key too, so a renamed entry counts as damaged.
- */
+/* Stands before the image. The checksum covers the key too, so a renamed entry is damaged. */
 typedef struct header {
     char magic[16];
     rn_fingerprint checksum;

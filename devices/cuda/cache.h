@@ -1,5 +1,4 @@
-/* Compiled kernels on disk, one file each. The cache only saves time, so it never fails a caller.
- */
+/* Compiled kernels on disk, one file each. It only saves time, so it never fails a caller. */
 #ifndef RN_DEVICES_CUDA_CACHE_H
 #define RN_DEVICES_CUDA_CACHE_H
 

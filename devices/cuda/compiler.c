@@ -8,8 +8,7 @@
 #include "core/text.h"
 
 #define STANDARD "--std=c++14"
-/* A fused multiply-add rounds once where the CPU rounds twice, so fusing ops would change results.
- */
+/* A fused multiply-add rounds once where the CPU rounds twice, so fusion would change results. */
 #define NO_CONTRACTION "--fmad=false"
 
 static rn_label architecture_option(rn_cuda_target target) {

@@ -114,13 +114,6 @@ static rn_status multiply(const gemm_kernel *gemm, rn_cublas_handle *handle, cha
                         gemm->compute, RN_CUBLAS_GEMM_DEFAULT);
 }
 
-static int64_t position(const rn_view *view, const rn_shape *shape, int64_t point) {
-    int64_t at = view->offset;
-    for (int axis = shape->rank - 1; axis >= 0; point /= shape->dims[axis--])
-        at += point % shape->dims[axis] * view->strides[axis];
-    return at;
-}
-
 static rn_status gemm_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                           void *const *operands, void *scratch) {
     (void)scratch;
@@ -130,7 +123,8 @@ static rn_status gemm_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     for (int64_t call = 0, calls = rn_shape_count(&gemm->calls); call < calls; call++) {
         char *at[MATRICES];
         for (int i = 0; i < MATRICES; i++)
-            at[i] = (char *)operands[i] + position(&gemm->views[i], &gemm->calls, call) * size;
+            at[i] =
+                (char *)operands[i] + rn_view_position(&gemm->views[i], &gemm->calls, call) * size;
         RN_TRY(multiply(gemm, stream->cublas, at));
     }
     return RN_OK;

@@ -243,8 +243,7 @@ bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_part part) {
     const rn_device_config *config = loader->config;
     const char *files[RN_CUDA_MOST_FILES + 1] = {0};
     order_files(loader, install->files, files);
-    /* Without a GPU nothing is lost, so only a driver that is there but broken is worth a warning.
-     */
+    /* Without a GPU nothing is lost, so only a broken driver is worth a warning. */
     rn_log_level level = loader->oldest_capability ? RN_LOG_WARNING : RN_LOG_INFO;
     bool is_driver = part == RN_DRIVER;
     rn_library_request request = {.name = install->name,

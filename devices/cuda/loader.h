@@ -23,8 +23,7 @@ typedef struct rn_cuda_loader {
     int toolkit;                         /* the major version of the first library opened, or 0 */
 } rn_cuda_loader;
 
-/* Whether the library is open. Only the first call for each does any work. Open the driver first.
- */
+/* Whether the library is open. Only the first call for each does work. Open the driver first. */
 bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_part part);
 void rn_cuda_loader_release(rn_cuda_loader *loader);
 /* Where it looks for that library. */

@@ -113,7 +113,8 @@ rn_status rn_cuda_plan_normalize(rn_cuda_plan *plan, const rn_kernel_desc *desc)
 rn_status rn_cuda_plan_compact(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
     print_kernel(plan, RN_BOOL, "fold_ADD<Index>", "Index", rn_cuda_scan_source);
     rn_cuda_plan_print(plan, rn_cuda_compact_source);
-    rn_move_params params = {.walk = rn_cuda_walk(&desc->compact)};
+    rn_move_params params = {.walk = rn_cuda_walk(&desc->compact),
+                             .rows = desc->operands[1].count / desc->compact.rank};
     int64_t count = params.walk.count;
     rn_cuda_buffer counts = rn_cuda_plan_scratch(plan, count, sizeof(int64_t));
     RN_TRY(add_scan(plan, &(rn_axis_desc){.outer = 1, .length = count, .inner = 1}, counts));

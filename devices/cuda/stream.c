@@ -63,6 +63,17 @@ void rn_cuda_setup_stream_release(rn_cuda_gpu *gpu) {
     gpu->setup = NULL;
 }
 
+rn_status rn_cuda_stream_open_cudnn(rn_cuda_stream *stream) {
+    const rn_cuda_api *api = stream->gpu->api;
+    rn_cudnn_handle *handle;
+    if (stream->cudnn) return RN_OK;
+    RN_CUDA_TRY(api, cudnnCreate, &handle);
+    rn_status status = RN_CUDA_CALL(api, cudnnSetStream, handle, stream->handle);
+    if (status) api->cudnnDestroy(handle);
+    else stream->cudnn = handle;
+    return status;
+}
+
 /* ---- Copies ---- */
 
 /* Makes room under the limit, if it can, by dropping idle chunks, which have proved too small. */

@@ -55,6 +55,8 @@ void rn_cuda_setup_stream_release(rn_cuda_gpu *gpu);
 /* ---- For launches, which have entered the GPU ---- */
 
 rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes);
+/* Makes stream->cudnn if there is none yet. */
+rn_status rn_cuda_stream_open_cudnn(rn_cuda_stream *stream);
 /* Makes stream->spare at least that large. */
 rn_status rn_cuda_stream_reserve_spare(rn_cuda_stream *stream, size_t bytes);
 /* Tells a kernel that can fault where to report, and has the next wait look there. */

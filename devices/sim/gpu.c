@@ -4,8 +4,7 @@
 #include "devices/cuda/needs.h"
 #include "devices/sim/sim.h"
 
-/* The scratch of the CPU's kernels depends on the machine, so it is kept out of the GPU's memory.
- */
+/* The scratch of the CPU's kernels depends on the machine, so it stays out of the GPU's memory. */
 typedef struct sim_stream {
     rn_stream base;
     rn_stream *on_cpu;

@@ -102,8 +102,7 @@ static const rn_value *gelu_slope(rn_builder *b, const rn_value *x, const rn_arg
 RN_DERIVATIVE(gelu, rn_mul(b, dy, gelu_slope(b, x, &call->args[1])))
 RN_FORMULA_OP(gelu, gelu(b, rn_widen(b, x), call->args[1].integer),
               "x times the normal distribution function of x, or its tanh approximation.",
-              RN_PARAMS(FEATURES(RN_FLOATS), {"approximate", RN_PARAM_FLAG, .fallback = "false"}),
-              .grad = grad_gelu);
+              RN_PARAMS(FEATURES(RN_FLOATS), RN_OPTION("approximate")), .grad = grad_gelu);
 
 static const rn_value *silu(rn_builder *b, const rn_value *x, double beta) {
     return rn_mul(b, x, RN_UNARY(b, sigmoid, rn_times(b, x, beta)));

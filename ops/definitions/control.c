@@ -1,6 +1,8 @@
 /* Ops that decide what runs: conditionals, loops, dependencies and checks. */
 #include "ops/gradient.h"
 
+#include "ops/emit.h"
+
 #define ANY_TENSORS(name, ...) \
     { name, RN_PARAM_TENSORS, RN_ANY_DTYPE, __VA_ARGS__ }
 
@@ -26,11 +28,6 @@ static rn_status infer_first(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static void lower_first(rn_builder *b, const rn_call *call, const rn_type *types,
-                        const rn_value **out) {
-    *out = rn_alias(b, rn_call_tensor(call, 0), &types->shape);
-}
-
 const rn_op_def rn_op_with_dependencies = {
     .name = "with_dependencies",
     .summary = "The value, but a run that needs it also makes the updates and the checks that the "
@@ -39,15 +36,9 @@ const rn_op_def rn_op_with_dependencies = {
                         ANY_TENSORS("dependencies", .flags = LOOSE | RN_SHAPE_ONLY)),
     .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,
     .infer = infer_first,
-    .lower = lower_first,
+    .lower = rn_lower_alias,
     .grad = rn_grad_same,
 };
-
-static rn_status infer_scalar(const rn_call *call, rn_shape *out) {
-    (void)call;
-    *out = (rn_shape){.rank = 0};
-    return RN_OK;
-}
 
 const rn_op_def rn_op_assert = {
     .name = "assert",
@@ -57,7 +48,7 @@ const rn_op_def rn_op_assert = {
                         {"message", RN_PARAM_STRING, .fallback = "none"},
                         ANY_TENSORS("data", "none", .flags = LOOSE)),
     .flags = RN_ACTS | RN_ALWAYS_INFERS,
-    .infer = infer_scalar,
+    .infer = rn_infer_scalar,
 };
 
 const rn_op_def rn_op_check_numerics = {

@@ -120,8 +120,7 @@ static rn_status infer_convolution(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* A depthwise filter, [height, width, channels, multiplier], is already laid out as a grouped one.
- */
+/* A depthwise filter, [height, width, channels, multiplier], already lies as a grouped one. */
 static const rn_value *emit(rn_builder *b, const rn_call *call, rn_family family,
                             const rn_value *first, const rn_value *second, const rn_type *type) {
     if (rn_shape_count(&first->shape) == 0) return rn_emit_fill(b, type, 0);

@@ -14,17 +14,12 @@ static rn_status infer_broadcast_like(const rn_call *call, rn_shape *out) {
     return rn_check_fits(call, X, out);
 }
 
-static void lower_broadcast_like(rn_builder *b, const rn_call *call, const rn_type *types,
-                                 const rn_value **out) {
-    *out = rn_emit_broadcast(b, rn_call_tensor(call, X), &types->shape);
-}
-
 const rn_op_def rn_op_broadcast_like = {
     .name = "broadcast_like",
     .params = like_params,
     .flags = RN_INTERNAL_OP,
     .infer = infer_broadcast_like,
-    .lower = lower_broadcast_like,
+    .lower = rn_lower_broadcast,
     .grad = rn_grad_summed,
 };
 
@@ -62,16 +57,11 @@ static rn_status infer_reshape_like(const rn_call *call, rn_shape *out) {
     return have < 0 || want < 0 || have == want ? RN_OK : rn_refuse("their sizes differ");
 }
 
-static void lower_reshape_like(rn_builder *b, const rn_call *call, const rn_type *types,
-                               const rn_value **out) {
-    *out = rn_alias(b, rn_call_tensor(call, X), &types->shape);
-}
-
 const rn_op_def rn_op_reshape_like = {
     .name = "reshape_like",
     .params = like_params,
     .flags = RN_INTERNAL_OP,
     .infer = infer_reshape_like,
-    .lower = lower_reshape_like,
+    .lower = rn_lower_alias,
     .grad = rn_grad_reshaped,
 };

@@ -162,10 +162,7 @@ static const rn_value *scatter(rn_builder *b, const rn_call *call, const rn_valu
     return rn_emit_scatter_add(b, rn_lookup_kernel(b, &l), dy, rn_lookup_indices(b, &l), type);
 }
 
-#define BATCHED                                                \
-    {"batch_dims", RN_PARAM_INT, .fallback = "0"}, {           \
-        "negative_indices", RN_PARAM_FLAG, .fallback = "false" \
-    }
+#define BATCHED {"batch_dims", RN_PARAM_INT, .fallback = "0"}, RN_OPTION("negative_indices")
 #define GATHER_PARAMS RN_INDICES("indices"), {"axis", RN_PARAM_INT, .fallback = "none"}, BATCHED
 #define GATHER_ND_PARAMS RN_INDICES("indices"), BATCHED
 #define MASKED_PARAMS                                                                 \

@@ -83,7 +83,8 @@ static void lower_sparse_loss(rn_builder *b, const rn_call *call, const rn_type 
 static const rn_value *grad_sparse_loss(rn_builder *b, const rn_grad *g) {
     const rn_value *logits = wide(b, g->call, LOGITS), *dy = as_column(b, rn_widen(b, g->dy[0]));
     const rn_value *labels = as_column(b, rn_call_tensor(g->call, LABELS));
-    const rn_value *wanted = rn_place_along_last_axis(b, dy, labels, logits);
+    const rn_value *wanted = RN_CALL_ADJOINT(b, gather, RN_VAL(logits), RN_VAL(labels), RN_INT(-1),
+                                             RN_INT(-1), RN_FLAG(false), RN_VAL(dy));
     return rn_sub(b, rn_mul(b, dy, RN_UNARY(b, softmax, logits)), wanted);
 }
 

@@ -5,8 +5,7 @@
 
 enum { A, B, TRANSPOSE_A, TRANSPOSE_B };
 
-/* An operand as a batch of matrices, after its transpose. A vector is a row of A or a column of B.
- */
+/* An operand as a batch of matrices, after its transpose. A vector is A's row or B's column. */
 typedef struct factor {
     rn_shape batch;
     int64_t rows, columns;

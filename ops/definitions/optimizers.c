@@ -229,8 +229,7 @@ static void build_step(rn_builder *b, const rn_call *call, const rn_value **out)
 OPTIMIZER(sgd,
           "A step of gradient descent. Fetching it updates the variables, by default all that "
           "the loss has a gradient for, and gives the number of steps taken.",
-          "0.01", SETTING("momentum", "0.0", NULL),
-          {"nesterov", RN_PARAM_FLAG, .fallback = "false"});
+          "0.01", SETTING("momentum", "0.0", NULL), RN_OPTION("nesterov"));
 OPTIMIZER(adam, "A step of Adam, which is used as sgd is.", "0.001", ADAM_SETTINGS);
 OPTIMIZER(adamw, "adam, after shrinking each variable by learning_rate * weight_decay of itself.",
           "0.001", SETTING("weight_decay", "0.004", NULL), ADAM_SETTINGS);

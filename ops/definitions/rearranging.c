@@ -81,11 +81,6 @@ static rn_status infer_broadcast_to(const rn_call *call, rn_shape *out) {
     return rn_check_fits(call, 0, out);
 }
 
-static void lower_broadcast_to(rn_builder *b, const rn_call *call, const rn_type *types,
-                               const rn_value **out) {
-    *out = rn_emit_broadcast(b, rn_call_tensor(call, 0), &types->shape);
-}
-
 const rn_op_def rn_op_broadcast_to = {
     .name = "broadcast_to",
     .summary = "Repeats the tensor to fill a shape, as broadcasting would. With mutual, "
@@ -93,7 +88,7 @@ const rn_op_def rn_op_broadcast_to = {
     .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_SIZES("shape"), RN_OPTION("mutual")),
     .flags = RN_MOVES_DATA,
     .infer = infer_broadcast_to,
-    .lower = lower_broadcast_to,
+    .lower = rn_lower_broadcast,
     .grad = rn_grad_summed,
 };
 

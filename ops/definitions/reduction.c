@@ -1,27 +1,11 @@
 /* Reductions over any axes. */
-#include <math.h>
+#include "ops/definitions/reduction.h"
 
-#include "ops/emit.h"
-#include "ops/gradient.h"
+#include <math.h>
 
 enum { INPUT, AXIS, KEEPDIMS };
 
-#define OPERAND(set) \
-    { "input_tensor", RN_PARAM_TENSOR, (set), .alias = "x" }
-#define OVER_AXES                                                            \
-    {"axis", RN_PARAM_INTS, .fallback = "none", .alias = "axes"}, {          \
-        "keepdims", RN_PARAM_FLAG, .fallback = "false", .alias = "keep_dims" \
-    }
-#define REDUCTION(op, lowering, opcode, set, text, ...)               \
-    const rn_op_def rn_op_##op = {#op,                                \
-                                  text,                               \
-                                  RN_PARAMS(OPERAND(set), OVER_AXES), \
-                                  .variant = RN_EW_##opcode,          \
-                                  .infer = infer_reduction,           \
-                                  .lower = lowering,                  \
-                                  __VA_ARGS__}
-
-static rn_status infer_reduction(const rn_call *call, rn_shape *out) {
+rn_status rn_infer_reduction(const rn_call *call, rn_shape *out) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
     unsigned axes;
     RN_TRY(rn_check_axes(&call->args[AXIS], shape->rank, &axes));
@@ -30,7 +14,7 @@ static rn_status infer_reduction(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static unsigned axes_of(const rn_call *call) {
+unsigned rn_reduced_axes(const rn_call *call) {
     return rn_axes_of(&call->args[AXIS], rn_call_shape(call, INPUT)->rank);
 }
 
@@ -50,9 +34,7 @@ static bool last_run(const rn_shape *shape, unsigned axes, int *from, int *to) {
     return *to > 0;
 }
 
-/* Keeps the axes, with size 1. A half-precision sum or product that takes several passes comes
- * back as f32. */
-static const rn_value *reduce(rn_builder *b, const rn_value *x, unsigned axes, rn_opcode combine) {
+const rn_value *rn_emit_reduce(rn_builder *b, const rn_value *x, unsigned axes, rn_opcode combine) {
     if (b->status) return NULL;
     rn_type whole = {x->dtype, rn_shape_reduce(&x->shape, axes, true)};
     if (rn_shape_count(&x->shape) == 0) return rn_emit_fill(b, &whole, identity_of(combine));
@@ -67,32 +49,31 @@ static const rn_value *reduce(rn_builder *b, const rn_value *x, unsigned axes, r
     return x;
 }
 
-static const rn_value *as_result(rn_builder *b, const rn_value *reduced, const rn_type *type) {
+const rn_value *rn_as_result(rn_builder *b, const rn_value *reduced, const rn_type *type) {
     return rn_alias(b, rn_cast(b, reduced, type->dtype), &type->shape);
 }
 
 static void lower_reduction(rn_builder *b, const rn_call *call, const rn_type *types,
                             const rn_value **out) {
     rn_opcode combine = (rn_opcode)call->op->variant;
-    *out = as_result(b, reduce(b, rn_call_tensor(call, INPUT), axes_of(call), combine), types);
+    *out = rn_as_result(
+        b, rn_emit_reduce(b, rn_call_tensor(call, INPUT), rn_reduced_axes(call), combine), types);
 }
 
 static const rn_value *spread_sum(rn_builder *b, const rn_call *call, const rn_value *dy,
                                   const rn_type *type) {
-    rn_shape kept = rn_shape_reduce(&type->shape, axes_of(call), true);
+    rn_shape kept = rn_shape_reduce(&type->shape, rn_reduced_axes(call), true);
     return rn_emit_broadcast(b, rn_alias(b, dy, &kept), &type->shape);
 }
 
-/* For gradient rules: sum or mean `op` over the axes of `call`, and its adjoint, which gives a
- * result the shape of the call's input again. */
-static const rn_value *over_axes(rn_builder *b, const rn_call *call, const rn_op_def *op,
-                                 const rn_value *x) {
+const rn_value *rn_over_axes(rn_builder *b, const rn_call *call, const rn_op_def *op,
+                             const rn_value *x) {
     return rn_apply_first(
         b, op, RN_TERMS(RN_VAL(x), rn_arg_term(call, AXIS), rn_arg_term(call, KEEPDIMS)));
 }
 
-static const rn_value *undo(rn_builder *b, const rn_call *call, const rn_op_def *op,
-                            const rn_value *reduced) {
+const rn_value *rn_undo_reduction(rn_builder *b, const rn_call *call, const rn_op_def *op,
+                                  const rn_value *reduced) {
     if (!reduced) return NULL;
     rn_arguments arguments = rn_arguments_of(call);
     arguments.terms[INPUT] = RN_VAL(rn_cast(b, rn_call_tensor(call, INPUT), reduced->dtype));
@@ -100,19 +81,19 @@ static const rn_value *undo(rn_builder *b, const rn_call *call, const rn_op_def 
     return rn_apply_to(b, &op->adjoints->op, &arguments);
 }
 
-static const rn_value *spread(rn_builder *b, const rn_call *call, const rn_value *reduced) {
-    return undo(b, call, &rn_op_reduce_sum, reduced);
+const rn_value *rn_spread(rn_builder *b, const rn_call *call, const rn_value *reduced) {
+    return rn_undo_reduction(b, call, &rn_op_reduce_sum, reduced);
 }
 
 /* Equal extremes share the gradient evenly. */
 static const rn_value *grad_extreme(rn_builder *b, const rn_grad *g) {
     const rn_value *dy = rn_widen(b, g->dy[0]);
     const rn_value *is_extreme =
-        RN_BINARY(b, equal, rn_grad_tensor(g), spread(b, g->call, g->y[0]));
+        RN_BINARY(b, equal, rn_grad_tensor(g), rn_spread(b, g->call, g->y[0]));
     if (!dy) return NULL;
     const rn_value *ties =
-        over_axes(b, g->call, &rn_op_reduce_sum, rn_cast(b, is_extreme, dy->dtype));
-    return rn_only_where(b, is_extreme, spread(b, g->call, rn_div(b, dy, ties)));
+        rn_over_axes(b, g->call, &rn_op_reduce_sum, rn_cast(b, is_extreme, dy->dtype));
+    return rn_only_where(b, is_extreme, rn_spread(b, g->call, rn_div(b, dy, ties)));
 }
 
 /* The axes that are kept, and then those that are reduced. */
@@ -120,7 +101,8 @@ static rn_shape row_order(const rn_call *call) {
     rn_shape order = {0};
     for (int reduced = 0; reduced < 2; reduced++)
         for (int axis = 0; axis < rn_call_shape(call, INPUT)->rank; axis++)
-            if (rn_has_axis(axes_of(call), axis) == reduced) order.dims[order.rank++] = axis;
+            if (rn_has_axis(rn_reduced_axes(call), axis) == reduced)
+                order.dims[order.rank++] = axis;
     return order;
 }
 
@@ -153,163 +135,79 @@ static const rn_value *from_rows(rn_builder *b, const rn_call *call, const rn_va
 /* A matrix with a row for each result of a reduction, of the elements that go into it. */
 const rn_op_def rn_op_reduction_rows = {
     .name = "reduction_rows",
-    .params = RN_PARAMS(OPERAND(RN_FLOATS), OVER_AXES),
+    .params = RN_PARAMS(RN_OPERAND(RN_FLOATS), RN_OVER_AXES),
     .flags = RN_INTERNAL_OP,
     .infer = infer_rows,
     .lower = lower_rows,
-    RN_LINEAR(reduction_rows, from_rows, OVER_AXES),
+    RN_LINEAR(reduction_rows, from_rows, RN_OVER_AXES),
 };
 
 /* The product of the elements before each times that of those after it, since y / x fails at 0. */
 static const rn_value *grad_product(rn_builder *b, const rn_grad *g) {
-    const rn_value *rows = over_axes(b, g->call, &rn_op_reduction_rows, rn_grad_tensor(g));
+    const rn_value *rows = rn_over_axes(b, g->call, &rn_op_reduction_rows, rn_grad_tensor(g));
     const rn_value *before = RN_CALL(b, cumprod, RN_VAL(rows), RN_INT(1), RN_FLAG(true));
     const rn_value *after =
         RN_CALL(b, cumprod, RN_VAL(rows), RN_INT(1), RN_FLAG(true), RN_FLAG(true));
-    const rn_value *others = undo(b, g->call, &rn_op_reduction_rows, rn_mul(b, before, after));
-    return rn_mul(b, spread(b, g->call, g->dy[0]), others);
+    const rn_value *others =
+        rn_undo_reduction(b, g->call, &rn_op_reduction_rows, rn_mul(b, before, after));
+    return rn_mul(b, rn_spread(b, g->call, g->dy[0]), others);
 }
 
-REDUCTION(reduce_sum, lower_reduction, ADD, RN_NUMBERS, "The sum over the axes, or over all.",
-          RN_LINEAR(reduce_sum, spread_sum, OVER_AXES));
-REDUCTION(reduce_prod, lower_reduction, MUL, RN_NUMBERS, "The product.", .grad = grad_product);
-REDUCTION(reduce_max, lower_reduction, MAX, RN_NUMBERS, "The largest element; NaN if any is.",
-          .grad = grad_extreme);
-REDUCTION(reduce_min, lower_reduction, MIN, RN_NUMBERS, "The smallest element; NaN if any is.",
-          .grad = grad_extreme);
-REDUCTION(reduce_all, lower_reduction, AND, RN_BOOLS, "Whether every element is true.",
-          .grad = rn_grad_none);
-REDUCTION(reduce_any, lower_reduction, OR, RN_BOOLS, "Whether some element is true.",
-          .grad = rn_grad_none);
+RN_REDUCTION(reduce_sum, lower_reduction, ADD, RN_NUMBERS, "The sum over the axes, or over all.",
+             RN_LINEAR(reduce_sum, spread_sum, RN_OVER_AXES));
+RN_REDUCTION(reduce_prod, lower_reduction, MUL, RN_NUMBERS, "The product.", .grad = grad_product);
+RN_REDUCTION(reduce_max, lower_reduction, MAX, RN_NUMBERS, "The largest element; NaN if any is.",
+             .grad = grad_extreme);
+RN_REDUCTION(reduce_min, lower_reduction, MIN, RN_NUMBERS, "The smallest element; NaN if any is.",
+             .grad = grad_extreme);
+RN_REDUCTION(reduce_all, lower_reduction, AND, RN_BOOLS, "Whether every element is true.",
+             .grad = rn_grad_none);
+RN_REDUCTION(reduce_any, lower_reduction, OR, RN_BOOLS, "Whether some element is true.",
+             .grad = rn_grad_none);
 
-/* Keeps the axes, and gives a dtype wide enough for the sum. */
-static const rn_value *mean(rn_builder *b, const rn_value *x, unsigned axes) {
+const rn_value *rn_emit_mean(rn_builder *b, const rn_value *x, unsigned axes) {
     if (b->status) return NULL;
     rn_shape averaged = rn_shape_reduce(&x->shape, ~axes, false);
     int64_t count = rn_shape_count(&averaged);
     if (rn_dtype_in(x->dtype, RN_FLOATS)) {
-        const rn_value *sum = reduce(b, rn_widen(b, x), axes, RN_EW_ADD);
+        const rn_value *sum = rn_emit_reduce(b, rn_widen(b, x), axes, RN_EW_ADD);
         return rn_div(b, sum, rn_like(b, sum, (double)count));
     }
     rn_dtype wide = rn_dtype_in(x->dtype, RN_SIGNED) ? RN_I64 : RN_U64;
-    const rn_value *sum = reduce(b, rn_cast(b, x, wide), axes, RN_EW_ADD);
+    const rn_value *sum = rn_emit_reduce(b, rn_cast(b, x, wide), axes, RN_EW_ADD);
     return RN_BINARY(b, truncatediv, sum, rn_integer(b, wide, RN_MAX(count, 1)));
 }
 
 static void lower_mean(rn_builder *b, const rn_call *call, const rn_type *types,
                        const rn_value **out) {
-    *out = as_result(b, mean(b, rn_call_tensor(call, INPUT), axes_of(call)), types);
+    *out =
+        rn_as_result(b, rn_emit_mean(b, rn_call_tensor(call, INPUT), rn_reduced_axes(call)), types);
 }
 
 static const rn_value *spread_mean(rn_builder *b, const rn_call *call, const rn_value *dy,
                                    const rn_type *type) {
-    rn_shape averaged = rn_shape_reduce(&type->shape, ~axes_of(call), false);
+    rn_shape averaged = rn_shape_reduce(&type->shape, ~rn_reduced_axes(call), false);
     const rn_value *wide = rn_widen(b, dy);
     const rn_value *share = rn_div(b, wide, rn_like(b, wide, (double)rn_shape_count(&averaged)));
     return spread_sum(b, call, rn_cast(b, share, type->dtype), type);
 }
 
-REDUCTION(reduce_mean, lower_mean, ADD, RN_NUMBERS,
-          "The mean. That of integers is an integer, rounded toward zero.",
-          RN_LINEAR(reduce_mean, spread_mean, OVER_AXES));
-
-typedef struct moments {
-    const rn_value *mean, *variance;
-} moments;
-
-/* In two passes, since the mean of squares less the squared mean cancels badly. */
-static moments moments_of(rn_builder *b, const rn_call *call) {
-    const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
-    const rn_value *centre = mean(b, x, axes_of(call));
-    return (moments){centre, mean(b, RN_BINARY(b, squared_difference, x, centre), axes_of(call))};
-}
-
-static void lower_variance(rn_builder *b, const rn_call *call, const rn_type *types,
-                           const rn_value **out) {
-    *out = as_result(b, moments_of(b, call).variance, types);
-}
-
-static void lower_std(rn_builder *b, const rn_call *call, const rn_type *types,
-                      const rn_value **out) {
-    *out = as_result(b, RN_UNARY(b, sqrt, moments_of(b, call).variance), types);
-}
-
-static void lower_moments(rn_builder *b, const rn_call *call, const rn_type *types,
-                          const rn_value **out) {
-    moments both = moments_of(b, call);
-    out[0] = as_result(b, both.mean, &types[0]);
-    out[1] = as_result(b, both.variance, &types[1]);
-}
-
-/* What the gradient `dv` of the variance sends back. */
-static const rn_value *through_variance(rn_builder *b, const rn_call *call, const rn_value *dv) {
-    const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
-    const rn_value *centred =
-        rn_sub(b, x, spread(b, call, over_axes(b, call, &rn_op_reduce_mean, x)));
-    return rn_mul(b, centred, undo(b, call, &rn_op_reduce_mean, rn_times(b, rn_widen(b, dv), 2)));
-}
-
-static const rn_value *grad_variance(rn_builder *b, const rn_grad *g) {
-    return through_variance(b, g->call, g->dy[0]);
-}
-
-static const rn_value *grad_std(rn_builder *b, const rn_grad *g) {
-    const rn_value *half = rn_times(b, rn_widen(b, g->dy[0]), 0.5);
-    return through_variance(b, g->call, RN_BINARY(b, divide_no_nan, half, rn_widen(b, g->y[0])));
-}
-
-static const rn_value *grad_moments(rn_builder *b, const rn_grad *g) {
-    const rn_value *through_mean = undo(b, g->call, &rn_op_reduce_mean, rn_widen(b, g->dy[0]));
-    return rn_add(b, through_mean, through_variance(b, g->call, g->dy[1]));
-}
-
-REDUCTION(reduce_variance, lower_variance, ADD, RN_FLOATS,
-          "The mean squared distance from the mean.", .grad = grad_variance);
-REDUCTION(reduce_std, lower_std, ADD, RN_FLOATS, "The square root of reduce_variance.",
-          .grad = grad_std);
-
-const rn_op_def rn_op_moments = {
-    .name = "moments",
-    .summary = "reduce_mean and reduce_variance together.",
-    .params = RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"axes", RN_PARAM_INTS, .alias = "axis"},
-                        {"keepdims", RN_PARAM_FLAG, .fallback = "false"}),
-    .results = "mean, variance",
-    .infer = infer_reduction,
-    .lower = lower_moments,
-    .grad = grad_moments,
-};
-
-static void lower_logsumexp(rn_builder *b, const rn_call *call, const rn_type *types,
-                            const rn_value **out) {
-    const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
-    const rn_value *most = reduce(b, x, axes_of(call), RN_EW_MAX);
-    const rn_value *shift = rn_select(b, RN_UNARY(b, is_finite, most), most, rn_like(b, x, 0));
-    const rn_value *sum =
-        reduce(b, RN_UNARY(b, exp, rn_sub(b, x, shift)), axes_of(call), RN_EW_ADD);
-    *out = as_result(b, rn_add(b, RN_UNARY(b, log, sum), shift), types);
-}
-
-static const rn_value *grad_reduce_logsumexp(rn_builder *b, const rn_grad *g) {
-    const rn_value *excess = rn_sub(b, rn_grad_tensor(g), spread(b, g->call, g->y[0]));
-    return rn_mul(b, spread(b, g->call, g->dy[0]), RN_UNARY(b, exp, excess));
-}
-
-REDUCTION(reduce_logsumexp, lower_logsumexp, ADD, RN_FLOATS,
-          "The logarithm of the sum of exp(x), without overflow.", .grad = grad_reduce_logsumexp);
+RN_REDUCTION(reduce_mean, lower_mean, ADD, RN_NUMBERS,
+             "The mean. That of integers is an integer, rounded toward zero.",
+             RN_LINEAR(reduce_mean, spread_mean, RN_OVER_AXES));
 
 static void lower_count_nonzero(rn_builder *b, const rn_call *call, const rn_type *types,
                                 const rn_value **out) {
     const rn_value *ones = rn_cast(b, rn_cast(b, rn_call_tensor(call, INPUT), RN_BOOL), RN_I64);
-    *out = as_result(b, reduce(b, ones, axes_of(call), RN_EW_ADD), types);
+    *out = rn_as_result(b, rn_emit_reduce(b, ones, rn_reduced_axes(call), RN_EW_ADD), types);
 }
 
 const rn_op_def rn_op_count_nonzero = {
     .name = "count_nonzero",
     .summary = "How many elements are not zero.",
-    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, RN_ANY_DTYPE, .alias = "x"}, OVER_AXES,
+    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, RN_ANY_DTYPE, .alias = "x"}, RN_OVER_AXES,
                         {"dtype", RN_PARAM_DTYPE, RN_NUMBERS, .fallback = "i64"}),
-    .infer = infer_reduction,
+    .infer = rn_infer_reduction,
     .lower = lower_count_nonzero,
     .grad = rn_grad_none,
 };

@@ -1,24 +1,12 @@
-/* Resizing, one axis at a time: gathers by tables that are worked out from the shapes. */
+/* The op resize: which axes it changes, and to what sizes. */
 #include <math.h>
 
-#include "ops/definitions/sampling.h"
-#include "ops/emit.h"
+#include "ops/definitions/resampling.h"
 #include "ops/gradient.h"
 
 enum { IMAGES, SIZE, METHOD, ANTIALIAS, AXES, SCALES, COORDINATES, ROUNDING };
 enum { CUBIC_COEFFICIENT = ROUNDING + 1, EXCLUDE_OUTSIDE, ASPECT, ROI, EXTRAPOLATION, DY };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-
-/* Up to this many taps are summed in one elementwise kernel. */
-enum { MOST_FUSED_TAPS = 6 };
-/* Fewer elements than this are not worth moving and weighting as one. */
-enum { SHORTEST_RUN = 8 };
-
-typedef struct resizing {
-    int count; /* RN_UNKNOWN if it is not even known which axes change */
-    int axes[RN_MAX_RANK];
-    rn_sampling samplings[RN_MAX_RANK];
-} resizing;
 
 static int64_t length_of(const rn_call *call, int param) {
     return call->args[param].given ? rn_shape_count(rn_call_shape(call, param)) : 0;
@@ -28,7 +16,7 @@ static double number_at(const rn_value *x, int index) {
     return rn_scalar_load(x->dtype, x->data, index).f;
 }
 
-static rn_status choose_axes(const rn_call *call, resizing *r) {
+static rn_status choose_axes(const rn_call *call, rn_resizing *r) {
     const rn_arg *axes = &call->args[AXES];
     int64_t sizes = call->args[SIZE].count, scales = length_of(call, SCALES);
     int rank = rn_call_shape(call, IMAGES)->rank;
@@ -64,13 +52,14 @@ static rn_status read_output(const rn_call *call, int i, rn_sampling *s) {
     if (!scales->data) return RN_OK;
     s->scale = number_at(scales, i);
     if (!(s->scale > 0 && s->scale < (double)RN_MAX_BYTES))
-        return rn_refuse("a scale must be positive and finite, not %g", s->scale);
+        return rn_refuse("a scale must be positive and finite, not %s",
+                         rn_number_label(s->scale).text);
     /* In f32, 10 * 0.7 is the 7 that was meant. */
     double cells = (double)s->input * s->scale;
     return set_output(s, cells < 1 << 24 ? (double)(float)cells : cells);
 }
 
-static rn_status keep_aspect(int64_t aspect, resizing *r) {
+static rn_status keep_aspect(int64_t aspect, rn_resizing *r) {
     double scale = r->samplings[0].scale;
     bool is_known = true;
     for (const rn_sampling *s = r->samplings; s < r->samplings + r->count; s++) {
@@ -85,7 +74,7 @@ static rn_status keep_aspect(int64_t aspect, resizing *r) {
     return RN_OK;
 }
 
-static rn_status read_regions(const rn_call *call, resizing *r) {
+static rn_status read_regions(const rn_call *call, rn_resizing *r) {
     const rn_value *roi = rn_call_tensor(call, ROI);
     int64_t length = length_of(call, ROI);
     if (length > 0 && length != 2 * (int64_t)r->count)
@@ -95,7 +84,7 @@ static rn_status read_regions(const rn_call *call, resizing *r) {
     return RN_OK;
 }
 
-static rn_status describe(const rn_call *call, resizing *r) {
+static rn_status describe(const rn_call *call, rn_resizing *r) {
     const rn_arg *args = call->args;
     if (call->dtype == RN_BOOL && args[METHOD].integer != RN_NEAREST)
         return rn_refuse("bools can only be resized by \"nearest\"");
@@ -119,7 +108,7 @@ static rn_status describe(const rn_call *call, resizing *r) {
 }
 
 static rn_status infer_resize(const rn_call *call, rn_shape *out) {
-    resizing r = {0};
+    rn_resizing r = {0};
     *out = *rn_call_shape(call, IMAGES);
     RN_TRY(rn_check_rank(call, EXTRAPOLATION, 0, 0));
     RN_TRY(describe(call, &r));
@@ -129,147 +118,27 @@ static rn_status infer_resize(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* ---- Lowering. An axis is the middle one of [outer, length, inner]. ---- */
-
-/* Sources are [taps, output], and weights [taps, output, 1] or NULL where there is no blending. */
-typedef struct tables {
-    const rn_value *sources, *weights;
-    int64_t taps, repeats; /* how often each cell just comes in turn; 0 if it is not that simple */
-} tables;
-
-static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
-    tables t = {.taps = rn_sampling_taps(s)};
-    bool is_blend = s->method != RN_NEAREST;
-    rn_tensor *sources = rn_new_table(b, RN_I64, &(rn_shape){2, {t.taps, s->output}});
-    rn_tensor *weights =
-        is_blend ? rn_new_table(b, dtype, &(rn_shape){3, {t.taps, s->output, 1}}) : NULL;
-    if (!is_blend && s->output % s->input == 0) t.repeats = s->output / s->input;
-    for (int64_t cell = 0; !b->status && sources && cell < s->output; cell++) {
-        int64_t *own = (int64_t *)sources->data + cell;
-        double weight, total = 0;
-        for (int64_t tap = 0; tap < t.taps; tap++) {
-            own[tap * s->output] = rn_sampling_tap(s, cell, tap, &weight);
-            total += weight;
-        }
-        for (int64_t tap = 0; weights && tap < t.taps; tap++) {
-            rn_sampling_tap(s, cell, tap, &weight);
-            rn_table_set(weights, tap * s->output + cell, total != 0 ? weight / total : 0);
-        }
-        if (t.repeats && *own != cell / t.repeats) t.repeats = 0;
-    }
-    t.sources = rn_adopt_tensor(b, sources);
-    t.weights = is_blend ? rn_adopt_tensor(b, weights) : NULL;
-    return t;
-}
-
-/* Gives each of the `run` elements of a cell its own entries. */
-static void split_runs(rn_builder *b, tables *t, int64_t cells, int64_t run) {
-    const rn_value *sources = rn_alias(b, t->sources, &(rn_shape){3, {t->taps, cells, 1}});
-    sources = rn_add(b, rn_times(b, sources, (double)run), rn_emit_iota(b, run, 1));
-    t->sources = rn_alias(b, sources, &(rn_shape){2, {t->taps, cells * run}});
-    if (!t->weights || b->status) return;
-    const rn_value *ones = rn_emit_fill(b, &(rn_type){t->weights->dtype, {1, {run}}}, 1);
-    t->weights =
-        rn_alias(b, rn_mul(b, t->weights, ones), &(rn_shape){3, {t->taps, cells * run, 1}});
-}
-
-static const rn_value *row_of(rn_builder *b, const rn_value *table, int64_t row) {
-    return RN_CALL(b, gather, RN_VAL(table), RN_INT(row));
-}
-
-static const rn_value *resample(rn_builder *b, const rn_value *x, const tables *t) {
-    const int64_t *dims = x->shape.dims;
-    if (t->repeats)
-        return rn_emit_move(b, x, &(rn_view){.strides = {dims[2], 0, 1}},
-                            &(rn_shape){3, {dims[0] * dims[1], t->repeats, dims[2]}});
-    if (!t->weights) return rn_emit_take(b, x, t->sources, 1);
-    if (t->taps > MOST_FUSED_TAPS)
-        return RN_CALL(b, reduce_sum,
-                       RN_VAL(rn_mul(b, rn_emit_take(b, x, t->sources, 1), t->weights)), RN_INT(1));
-    const rn_value *sum = NULL;
-    for (int64_t tap = 0; tap < t->taps; tap++) {
-        const rn_value *cells = rn_emit_take(b, x, row_of(b, t->sources, tap), 1);
-        const rn_value *share = rn_mul(b, cells, row_of(b, t->weights, tap));
-        sum = tap ? rn_add(b, sum, share) : share;
-    }
-    return sum;
-}
-
-static const rn_value *send_back(rn_builder *b, const rn_value *dy, const tables *t,
-                                 int64_t input) {
-    const int64_t *dims = dy->shape.dims;
-    if (t->weights) {
-        const rn_value *spread = rn_alias(b, dy, &(rn_shape){4, {dims[0], 1, dims[1], dims[2]}});
-        dy = rn_alias(b, rn_mul(b, spread, t->weights),
-                      &(rn_shape){3, {dims[0], t->taps * dims[1], dims[2]}});
-    }
-    return rn_emit_scatter_along(b, dy, 1, t->sources, input);
-}
-
-static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, const rn_sampling *s,
-                                   bool backwards) {
-    if (!x || rn_sampling_is_identity(s)) return x;
-    rn_shape shape = x->shape;
-    rn_axis_desc along = rn_axis_kernel(RN_GATHER, &shape, axis, axis + 1).axis;
-    tables t = make_tables(b, s, x->dtype);
-    int64_t run = !t.repeats && along.inner < SHORTEST_RUN ? along.inner : 1;
-    if (run > 1) split_runs(b, &t, s->output, run);
-    x = rn_alias(b, x, &(rn_shape){3, {along.outer, along.length * run, along.inner / run}});
-    if (!x) return NULL;
-    shape.dims[axis] = backwards ? s->input : s->output;
-    return rn_alias(b, backwards ? send_back(b, x, &t, s->input * run) : resample(b, x, &t),
-                    &shape);
-}
-
-/* Gathering is dearest along the inner axes, so those go while the tensor is smallest: last of the
- * axes that shrink, and first of those that grow. */
-static const rn_value *resize_axes(rn_builder *b, const rn_value *x, const resizing *r,
-                                   bool backwards) {
-    for (int turn = 0; turn < 2 * RN_MAX_RANK; turn++) {
-        bool is_for_growth = turn >= RN_MAX_RANK;
-        int axis = is_for_growth ? 2 * RN_MAX_RANK - 1 - turn : turn;
-        for (int i = 0; i < r->count; i++) {
-            const rn_sampling *s = &r->samplings[i];
-            if (r->axes[i] == axis && ((s->output > s->input) != backwards) == is_for_growth)
-                x = resize_axis(b, x, axis, s, backwards);
-        }
-    }
-    return x;
-}
-
-static const rn_value *fill_misses(rn_builder *b, const rn_value *y, const resizing *r,
-                                   const rn_value *filling) {
-    for (int i = 0; y && i < r->count && r->samplings[i].coordinates == RN_CROP; i++) {
-        rn_shape shape = rn_shape_reduce(&y->shape, ~(1U << r->axes[i]), true);
-        rn_tensor *misses = rn_new_table(b, RN_BOOL, &shape);
-        for (int64_t cell = 0; misses && cell < r->samplings[i].output; cell++)
-            rn_table_set(misses, cell, rn_sampling_misses(&r->samplings[i], cell));
-        y = rn_select(b, rn_adopt_tensor(b, misses), filling, y);
-    }
-    return y;
-}
-
 static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, IMAGES);
-    resizing r = {0};
+    rn_resizing r = {0};
     if (!rn_builder_check(b, describe(call, &r))) return;
     bool is_blend = call->args[METHOD].integer != RN_NEAREST;
     if (is_blend)
         x = rn_cast(b, x,
                     call->dtype == RN_F32 || rn_dtype_size(call->dtype) < 4 ? RN_F32 : RN_F64);
-    x = resize_axes(b, x, &r, false);
+    x = rn_resize_axes(b, x, &r, false);
     if (is_blend && rn_dtype_in(call->dtype, RN_INTEGERS)) x = RN_UNARY(b, round, x);
     const rn_value *filling = rn_cast(b, rn_call_tensor(call, EXTRAPOLATION), types->dtype);
-    *out = fill_misses(b, rn_cast(b, x, types->dtype), &r, filling);
+    *out = rn_fill_misses(b, rn_cast(b, x, types->dtype), &r, filling);
 }
 
 static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_value *dy,
                                 const rn_type *type) {
-    resizing r = {0};
+    rn_resizing r = {0};
     if (!rn_builder_check(b, describe(call, &r))) return NULL;
-    dy = rn_widen(b, fill_misses(b, dy, &r, rn_like(b, dy, 0)));
-    return rn_cast(b, resize_axes(b, dy, &r, true), type->dtype);
+    dy = rn_widen(b, rn_fill_misses(b, dy, &r, rn_like(b, dy, 0)));
+    return rn_cast(b, rn_resize_axes(b, dy, &r, true), type->dtype);
 }
 
 /* The adjoint is told only of what the op is linear in: it has no extrapolated value, and takes the
@@ -316,8 +185,7 @@ const rn_op_def rn_op_resize = {
     .summary =
         "Resamples the axes, by default those just before the last, to a size or by scales. The "
         "method is \"nearest\", \"bilinear\" or \"bicubic\". The defaults are TensorFlow's, and "
-        "the "
-        "other choices are those of ONNX's Resize. The dtype is kept.",
+        "the other choices are those of ONNX's Resize. The dtype is kept.",
     .params = RN_PARAMS(RN_ANY_TENSOR("images"), RESIZE_PARAMS),
     .infer = infer_resize,
     .lower = lower_resize,

@@ -2,7 +2,7 @@
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
-enum { INPUT, AXIS, EXCLUSIVE, REVERSE };
+enum { INPUT, AXIS, EXCLUSIVE, REVERSE, OUTPUT_TYPE = EXCLUSIVE };
 
 static rn_kernel_desc along_axis(rn_family family, const rn_call *call) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
@@ -17,6 +17,8 @@ static rn_status infer_arg_reduction(const rn_call *call, rn_shape *out) {
     int axis;
     RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
     if (shape->dims[axis] == 0) return rn_refuse("axis %d is empty, so it has no index", axis);
+    if (call->args[OUTPUT_TYPE].integer == RN_I32 && shape->dims[axis] - 1 > INT32_MAX)
+        return rn_refuse("axis %d has indices past i32; use output_type=i64", axis);
     *out = rn_shape_reduce(shape, 1U << axis, false);
     return RN_OK;
 }
@@ -81,16 +83,15 @@ static const rn_value *grad_cumprod(rn_builder *b, const rn_grad *g) {
     return rn_select(b, is_first, without, RN_BINARY(b, divide_no_nan, with, x));
 }
 
-#define SCAN(op, opcode, text)                                                                 \
-    const rn_op_def rn_op_##op = {#op,                                                         \
-                                  text,                                                        \
-                                  RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},      \
-                                            {"axis", RN_PARAM_INT, .fallback = "0"},           \
-                                            {"exclusive", RN_PARAM_FLAG, .fallback = "false"}, \
-                                            {"reverse", RN_PARAM_FLAG, .fallback = "false"}),  \
-                                  .variant = RN_EW_##opcode,                                   \
-                                  .infer = rn_infer_along_axes,                                \
-                                  .lower = lower_scan,                                         \
+#define SCAN(op, opcode, text)                                                             \
+    const rn_op_def rn_op_##op = {#op,                                                     \
+                                  text,                                                    \
+                                  RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},  \
+                                            {"axis", RN_PARAM_INT, .fallback = "0"},       \
+                                            RN_OPTION("exclusive"), RN_OPTION("reverse")), \
+                                  .variant = RN_EW_##opcode,                               \
+                                  .infer = rn_infer_along_axes,                            \
+                                  .lower = lower_scan,                                     \
                                   .grad = grad_##op}
 
 SCAN(cumsum, ADD, "The running sum; an exclusive one leaves out the element itself.");

@@ -95,8 +95,8 @@ static const rn_value *replacing_gradient(rn_builder *b, const rn_grad *g) {
     if (g->param == TENSOR)
         return write_at(b, g->call, REPLACE, dy, zeros_of(b, updates, dy->dtype));
     const rn_value *count = RN_CALL(b, size, RN_VAL(updates), RN_TYPE(RN_I64));
-    const rn_value *turns =
-        RN_BINARY(b, reshape, RN_UNARY(b, range, count), RN_UNARY(b, shape, updates));
+    const rn_value *shape = RN_CALL(b, shape, RN_VAL(updates), RN_TYPE(RN_I64));
+    const rn_value *turns = RN_BINARY(b, reshape, RN_UNARY(b, range, count), shape);
     const rn_value *last = write_at(b, g->call, REPLACE, zeros_of(b, dy, RN_I64), turns);
     return rn_only_where(b, same(b, read_at(b, g->call, last), turns), read_at(b, g->call, dy));
 }

@@ -1,10 +1,8 @@
-/* Ops that pick elements by a condition or by their size, and one_hot. */
+/* Ops that pick elements by a condition. */
 #include "ops/definitions/elementwise.h"
 
 #define CONDITION(name, set) \
     { name, RN_PARAM_TENSOR, (set), .flags = RN_OWN_DTYPE }
-
-/* ---- By a condition ---- */
 
 static const rn_value *grad_select(rn_builder *b, const rn_grad *g) {
     const rn_value *condition = rn_call_tensor(g->call, 0), *dy = g->dy[0];
@@ -26,44 +24,65 @@ const rn_op_def rn_op_select = {
     .grad = grad_select,
 };
 
-static rn_dtype gives_i64(const rn_call *call, int index) {
-    (void)call;
-    (void)index;
-    return RN_I64;
-}
-
-static rn_status infer_compact(const rn_call *call, rn_shape *out) {
-    const rn_shape *shape = rn_call_shape(call, 0);
-    RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
-    out[0] = (rn_shape){2, {rn_shape_count(shape), shape->rank}};
-    out[1] = (rn_shape){0};
-    return RN_OK;
-}
-
-static void lower_compact(rn_builder *b, const rn_call *call, const rn_type *types,
-                          const rn_value **out) {
+/* Gives the coordinates in out[0], and how many elements are true in out[1]. */
+static void emit_compact(rn_builder *b, const rn_call *call, int64_t rows, const rn_value **out) {
     const rn_value *truths = rn_cast(b, rn_call_tensor(call, 0), RN_BOOL);
     rn_kernel_desc desc = {RN_COMPACT, 1, 2, .compact = *rn_call_shape(call, 0)};
+    const rn_type types[] = {{RN_I64, {2, {rows, desc.compact.rank}}}, {.dtype = RN_I64}};
     if (rn_shape_count(&desc.compact)) rn_emit(b, &desc, &truths, types, out);
     else
         for (int i = 0; i < 2; i++) out[i] = rn_emit_fill(b, &types[i], 0);
 }
 
-/* Has room for the coordinates of every element, so that its shape does not depend on the data. */
+static rn_status infer_count_true(const rn_call *call, rn_shape *out) {
+    *out = (rn_shape){0};
+    return rn_check_rank(call, 0, 1, RN_MAX_RANK);
+}
+
+static void lower_count_true(rn_builder *b, const rn_call *call, const rn_type *types,
+                             const rn_value **out) {
+    (void)types;
+    const rn_value *found[2];
+    emit_compact(b, call, 1, found);
+    *out = found[1];
+}
+
+/* Unlike count_nonzero, it takes no memory for each element. */
+const rn_op_def rn_op_count_true = {
+    .name = "count_true",
+    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
+    .flags = RN_INTERNAL_OP,
+    .result_dtype = rn_gives_i64,
+    .infer = infer_count_true,
+    .lower = lower_count_true,
+};
+
+static rn_status infer_compact(const rn_call *call, rn_shape *out) {
+    RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
+    *out = (rn_shape){2, {0, rn_call_shape(call, 0)->rank}};
+    return rn_check_dim(call, 1, 0, &out->dims[0]);
+}
+
+static void lower_compact(rn_builder *b, const rn_call *call, const rn_type *types,
+                          const rn_value **out) {
+    const rn_value *found[2];
+    emit_compact(b, call, types->shape.dims[0], found);
+    *out = found[0];
+}
+
 const rn_op_def rn_op_compact = {
     .name = "compact",
-    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
-    .results = "coordinates, count",
+    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
+                        {"count", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC}),
     .flags = RN_INTERNAL_OP,
-    .result_dtype = gives_i64,
+    .result_dtype = rn_gives_i64,
     .infer = infer_compact,
     .lower = lower_compact,
 };
 
+/* Counting first lets the result take just the memory that it needs. */
 static const rn_value *true_coordinates(rn_builder *b, const rn_value *condition) {
-    rn_results found = rn_apply(b, &rn_op_compact, RN_TERMS(RN_VAL(condition)));
-    if (!found.values) return NULL;
-    return RN_CALL(b, strided_slice, RN_VAL(found.values[0]), RN_INT(0), RN_VAL(found.values[1]));
+    return RN_BINARY(b, compact, condition, RN_UNARY(b, count_true, condition));
 }
 
 static void build_where(rn_builder *b, const rn_call *call, const rn_value **out) {
@@ -96,129 +115,4 @@ const rn_op_def rn_op_boolean_mask = {
     .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), CONDITION("mask", RN_BOOLS),
                         {"axis", RN_PARAM_INT, .fallback = "0"}),
     .build = build_boolean_mask,
-};
-
-/* ---- By class ---- */
-
-enum { HOT_INDICES, HOT_DEPTH, HOT_ON, HOT_OFF, HOT_AXIS, HOT_DTYPE };
-
-static rn_dtype one_hot_dtype(const rn_call *call, int index) {
-    (void)index;
-    return call->dtype ? call->dtype : RN_F32;
-}
-
-static rn_status infer_one_hot(const rn_call *call, rn_shape *out) {
-    int64_t depth;
-    int axis;
-    *out = *rn_call_shape(call, HOT_INDICES);
-    RN_TRY(rn_check_dim(call, HOT_DEPTH, 0, &depth));
-    RN_TRY(rn_check_axis(call->args[HOT_AXIS].integer, out->rank + 1, &axis));
-    RN_TRY(rn_check_rank(call, HOT_ON, 0, 0));
-    RN_TRY(rn_check_rank(call, HOT_OFF, 0, 0));
-    return rn_shape_insert(out, axis, depth);
-}
-
-static void lower_one_hot(rn_builder *b, const rn_call *call, const rn_type *types,
-                          const rn_value **out) {
-    int rank = types->shape.rank, axis = rn_axis_of(call->args[HOT_AXIS].integer, rank);
-    rn_shape spread = rn_shape_reduce(&types->shape, 1U << axis, true);
-    const rn_value *indices = rn_alias(b, rn_call_tensor(call, HOT_INDICES), &spread);
-    const rn_value *places = rn_emit_iota(b, types->shape.dims[axis], rank - axis);
-    const rn_value *on = rn_call_tensor(call, HOT_ON), *off = rn_call_tensor(call, HOT_OFF);
-    *out =
-        rn_select(b, RN_BINARY(b, equal, rn_cast(b, indices, RN_I64), places),
-                  on ? on : rn_real(b, types->dtype, 1), off ? off : rn_real(b, types->dtype, 0));
-}
-
-static const rn_value *grad_one_hot(rn_builder *b, const rn_grad *g) {
-    rn_arguments mask = rn_arguments_of(g->call);
-    mask.terms[HOT_ON] = RN_FLAG(g->param == HOT_ON);
-    mask.terms[HOT_OFF] = RN_FLAG(g->param == HOT_OFF);
-    mask.terms[HOT_DTYPE] = RN_TYPE(RN_BOOL);
-    return RN_UNARY(b, reduce_sum,
-                    rn_only_where(b, rn_apply_to(b, &rn_op_one_hot, &mask), g->dy[0]));
-}
-
-const rn_op_def rn_op_one_hot = {
-    .name = "one_hot",
-    .summary = "Adds an axis of that depth, with on_value (1) at each index and off_value (0) "
-               "elsewhere; f32 by default. An index outside the depth turns nothing on.",
-    .params = RN_PARAMS(RN_INDICES("indices"), {"depth", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
-                        {"on_value", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "none"},
-                        {"off_value", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "none"},
-                        {"axis", RN_PARAM_INT, .fallback = "-1"},
-                        {"dtype", RN_PARAM_DTYPE, RN_ANY_DTYPE, "none", .flags = RN_SETS_DTYPE}),
-    .result_dtype = one_hot_dtype,
-    .infer = infer_one_hot,
-    .lower = lower_one_hot,
-    .grad = grad_one_hot,
-};
-
-/* ---- By size ---- */
-
-enum { TOP_INPUT, TOP_K, TOP_SORTED, TOP_INDEX_TYPE, TOP_AXIS, TOP_LARGEST };
-
-static rn_dtype top_k_dtype(const rn_call *call, int index) {
-    return index == 0 ? call->dtype : (rn_dtype)call->args[TOP_INDEX_TYPE].integer;
-}
-
-static rn_status infer_top_k(const rn_call *call, rn_shape *out) {
-    RN_TRY(rn_check_rank(call, TOP_INPUT, 1, RN_MAX_RANK));
-    out[0] = *rn_call_shape(call, TOP_INPUT);
-    int axis;
-    RN_TRY(rn_check_axis(call->args[TOP_AXIS].integer, out[0].rank, &axis));
-    int64_t *k = &out[0].dims[axis], length = *k;
-    RN_TRY(rn_check_dim(call, TOP_K, 0, k));
-    if (length >= 0 && *k > length)
-        return rn_refuse("k is %" PRId64 ", and axis %d has size %" PRId64, *k, axis, length);
-    if (length > INT32_MAX)
-        return rn_fail(RN_LIMIT_EXCEEDED, "axis %d is longer than the limit of %d", axis,
-                       INT32_MAX);
-    out[1] = out[0];
-    return RN_OK;
-}
-
-/* Turns the order round if the smallest are wanted. Negating an integer could overflow. */
-static const rn_value *ranked(rn_builder *b, const rn_call *call, const rn_value *x) {
-    if (call->args[TOP_LARGEST].integer) return x;
-    return rn_dtype_in(call->dtype, RN_FLOATS) ? rn_neg(b, x) : RN_UNARY(b, invert, x);
-}
-
-static void lower_top_k(rn_builder *b, const rn_call *call, const rn_type *types,
-                        const rn_value **out) {
-    int last = types->shape.rank - 1, axis = rn_axis_of(call->args[TOP_AXIS].integer, last + 1);
-    const rn_value *x =
-        rn_emit_swap(b, ranked(b, call, rn_call_tensor(call, TOP_INPUT)), axis, last);
-    if (!x) return;
-    rn_shape shape = x->shape;
-    shape.dims[last] = call->args[TOP_K].integer;
-    rn_kernel_desc desc = {
-        RN_TOP_K, 1, 2,
-        .top_k = {rn_shape_product(&shape, 0, last), x->shape.dims[last], shape.dims[last]}};
-    rn_emit(b, &desc, &x, (rn_type[]){{x->dtype, shape}, {RN_I32, shape}}, out);
-    out[0] = ranked(b, call, rn_emit_swap(b, out[0], axis, last));
-    out[1] = rn_cast(b, rn_emit_swap(b, out[1], axis, last), types[1].dtype);
-}
-
-static const rn_value *grad_top_k(rn_builder *b, const rn_grad *g) {
-    return RN_CALL_ADJOINT(b, gather_elements, RN_VAL(rn_grad_tensor(g)), RN_VAL(g->y[1]),
-                           rn_arg_term(g->call, TOP_AXIS), RN_VAL(g->dy[0]));
-}
-
-const rn_op_def rn_op_top_k = {
-    .name = "top_k",
-    .summary =
-        "The k largest or smallest along an axis, always in that order, and their indices. NaN "
-        "comes before all numbers, and of equals the earlier comes first.",
-    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"},
-                        {"k", RN_PARAM_INT, .fallback = "1", .flags = RN_MAY_BE_SYMBOLIC},
-                        {"sorted", RN_PARAM_FLAG, .fallback = "true"},
-                        {"index_type", RN_PARAM_DTYPE, RN_INDEX_DTYPES, .fallback = "i32"},
-                        {"axis", RN_PARAM_INT, .fallback = "-1"},
-                        {"largest", RN_PARAM_FLAG, .fallback = "true"}),
-    .results = "values, indices",
-    .result_dtype = top_k_dtype,
-    .infer = infer_top_k,
-    .lower = lower_top_k,
-    .grad = grad_top_k,
 };

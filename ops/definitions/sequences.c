@@ -74,7 +74,8 @@ static void lower_reverse_sequence(rn_builder *b, const rn_call *call, const rn_
     const rn_value *lengths = rn_alias(b, rn_cast(b, rn_call_tensor(call, LENGTHS), RN_I64),
                                        &(rn_shape){2, {shape->dims[batch], 1}});
     const rn_value *steps = rn_emit_iota(b, shape->dims[along], 1);
-    const rn_value *is_reversed = RN_BINARY(b, less, steps, RN_UNARY(b, abs, lengths));
+    const rn_value *is_reversed =
+        RN_BINARY(b, less, rn_cast(b, steps, RN_U64), rn_cast(b, lengths, RN_U64));
     const rn_value *sources =
         rn_select(b, is_reversed, rn_sub(b, rn_plus(b, lengths, -1), steps), steps);
     const rn_value *rows = rn_emit_swap(b, rn_call_tensor(call, INPUT), 0, batch);

@@ -6,12 +6,6 @@
 
 enum { BOXES, SCORES, MOST, IOU_THRESHOLD, SCORE_THRESHOLD, RANK };
 
-static rn_dtype gives_i32(const rn_call *call, int index) {
-    (void)call;
-    (void)index;
-    return RN_I32;
-}
-
 static rn_status infer_suppress(const rn_call *call, rn_shape *out) {
     int rank = (int)call->args[RANK].integer;
     double overlap = call->args[IOU_THRESHOLD].real;
@@ -23,7 +17,8 @@ static rn_status infer_suppress(const rn_call *call, rn_shape *out) {
     if (rn_shape_merge(&boxes, rn_call_shape(call, BOXES)))
         return rn_refuse("these scores need boxes of shape %s", rn_shape_label(&boxes).text);
     if (!call->args[IOU_THRESHOLD].symbols && !(overlap >= 0 && overlap <= 1))
-        return rn_refuse("'iou_threshold' must be from 0 to 1, not %g", overlap);
+        return rn_refuse("'iou_threshold' must be from 0 to 1, not %s",
+                         rn_number_label(overlap).text);
     if (*count > INT32_MAX)
         return rn_fail(RN_LIMIT_EXCEEDED, "there are more boxes than the limit of %d", INT32_MAX);
     if (*count < 0 || call->args[MOST].symbols) *count = RN_UNKNOWN;
@@ -66,7 +61,7 @@ const rn_op_def rn_op_suppress = {
     .name = "non_max_suppression",
     .params = RN_PARAMS(SUPPRESSION_PARAMS, {"rank", .kind = RN_PARAM_INT}),
     .flags = RN_INTERNAL_OP,
-    .result_dtype = gives_i32,
+    .result_dtype = rn_gives_i32,
     .infer = infer_suppress,
     .lower = lower_suppress,
 };
@@ -91,10 +86,8 @@ static const rn_param suppression_params[] = {SUPPRESSION_PARAMS, {0}};
 const rn_op_def rn_op_non_max_suppression = {
     .name = "non_max_suppression",
     .summary = "The i32 indices of the best boxes, best first, less each that overlaps a chosen "
-               "one by more "
-               "than iou_threshold, or does not score above score_threshold. A box is two opposite "
-               "corners. "
-               "Runs on the CPU.",
+               "one by more than iou_threshold, or does not score above score_threshold. A box is "
+               "two opposite corners. Runs on the CPU.",
     .params = suppression_params,
     .variant = 1,
     .build = build_suppression,

@@ -58,16 +58,6 @@ static rn_status infer_concat(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static rn_dtype handle_dtype(const rn_call *call, int index) {
-    (void)call, (void)index;
-    return RN_I64;
-}
-
-static rn_dtype length_dtype(const rn_call *call, int index) {
-    (void)call, (void)index;
-    return RN_I32;
-}
-
 #define LIST \
     { "list", RN_PARAM_TENSOR, RN_ONLY(RN_I64), .flags = RN_OWN_DTYPE }
 #define INDEX \
@@ -81,7 +71,7 @@ static rn_dtype length_dtype(const rn_call *call, int index) {
                                   .result_dtype = (dtype_rule),                       \
                                   .infer = (rule)}
 #define WRITER(op, text, ...) \
-    LIST_OP(op, text, RN_GIVES_LIST, infer_scalar, handle_dtype, __VA_ARGS__)
+    LIST_OP(op, text, RN_GIVES_LIST, infer_scalar, rn_gives_i64, __VA_ARGS__)
 #define READER(op, text, rule, ...)                            \
     LIST_OP(op, text, 0, rule, NULL, __VA_ARGS__,              \
             {"dtype", RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE}, \
@@ -97,7 +87,7 @@ WRITER(tensor_list_set_item, "The list with the item at the index. A write past 
        LIST, INDEX, RN_ANY_TENSOR("item"));
 WRITER(tensor_list_scatter, "The list with each row of the tensor at its index.", LIST,
        RN_INDICES("indices"), RN_ANY_TENSOR("tensor"));
-LIST_OP(tensor_list_length, "The number of items, as an i32.", 0, infer_scalar, length_dtype, LIST);
+LIST_OP(tensor_list_length, "The number of items, as an i32.", 0, infer_scalar, rn_gives_i32, LIST);
 READER(tensor_list_get_item,
        "The item at the index, or zeros if it was never written. In `element_shape`, -1 is an "
        "unknown size.",

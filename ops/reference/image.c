@@ -122,12 +122,22 @@ rn_status rn_reference_pool(const rn_kernel_desc *desc, void *const *operands) {
 
 /* ---- Gradients ---- */
 
-/* Along one axis, the output cell whose tap `tap` reads input cell `cell`; negative if none does.
- */
-static int64_t reader_of(const rn_window *window, int64_t cell, int64_t tap) {
-    int64_t reach = cell + window->pad_before - tap * window->dilation;
-    if (reach < 0 || reach % window->stride || reach / window->stride >= window->output) return -1;
-    return reach / window->stride;
+/* Along one axis, the windows of outputs [first, end) lie over an input cell, which is at `place`
+ * in the padded image. Going by these and not by taps keeps a vast window cheap. */
+typedef struct readers {
+    int64_t place, first, end;
+} readers;
+
+static readers readers_of(const rn_window *w, int64_t cell) {
+    int64_t place = cell + w->pad_before, spare = place - (w->size - 1) * w->dilation;
+    return (readers){place, spare > 0 ? (spare - 1) / w->stride + 1 : 0,
+                     place < 0 ? 0 : RN_MIN(place / w->stride + 1, w->output)};
+}
+
+/* Which tap of one of those windows reads the cell, or -1 if it falls between two. */
+static int64_t tap_of(const rn_window *w, const readers *r, int64_t output) {
+    int64_t distance = r->place - output * w->stride;
+    return distance % w->dilation ? -1 : distance / w->dilation;
 }
 
 /* What output pixel `pixel`, through tap number `tap`, sends back to element `at` of the images. */
@@ -139,13 +149,15 @@ static rn_status sum_shares(const rn_kernel_desc *desc, void *const *operands, s
     const rn_window *rows = &image->rows, *columns = &image->columns;
     for (int64_t at = 0; at < desc->operands[desc->input_count].count; at++) {
         int64_t cell = at / image->channels, line = cell / columns->input;
+        readers down = readers_of(rows, line % rows->input);
+        readers across = readers_of(columns, cell % columns->input);
         double sum = 0;
-        for (int64_t i = 0; i < rows->size; i++) {
-            int64_t y = reader_of(rows, line % rows->input, i);
-            for (int64_t j = 0; y >= 0 && j < columns->size; j++) {
-                int64_t x = reader_of(columns, cell % columns->input, j);
+        for (int64_t y = down.first; y < down.end; y++) {
+            int64_t i = tap_of(rows, &down, y);
+            for (int64_t x = across.first; i >= 0 && x < across.end; x++) {
+                int64_t j = tap_of(columns, &across, x);
                 int64_t pixel = (line / rows->input * rows->output + y) * columns->output + x;
-                if (x >= 0) sum += share_of(desc, operands, pixel, i * columns->size + j, at);
+                if (j >= 0) sum += share_of(desc, operands, pixel, i * columns->size + j, at);
             }
         }
         rn_output_store(desc, operands, 0, at, (rn_scalar){.f = sum});

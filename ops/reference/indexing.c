@@ -1,5 +1,4 @@
-/* Reference kernels that pick and place elements: assembly, gathering, scattering and compaction.
- */
+/* Reference kernels for assembly, gathering, scattering and compaction. */
 #include "ops/reference/families.h"
 
 rn_status rn_reference_assemble(const rn_kernel_desc *desc, void *const *operands) {
@@ -84,8 +83,10 @@ rn_status rn_reference_compact(const rn_kernel_desc *desc, void *const *operands
     memset(coordinates, 0, (size_t)desc->operands[1].count * sizeof *coordinates);
     *found = 0;
     do {
-        if (rn_operand_load(desc, operands, 0, position++).u)
-            memcpy(coordinates + (*found)++ * rank, point, (size_t)rank * sizeof *point);
+        if (!rn_operand_load(desc, operands, 0, position++).u) continue;
+        if (*found * rank < desc->operands[1].count)
+            memcpy(coordinates + *found * rank, point, (size_t)rank * sizeof *point);
+        ++*found;
     } while (rn_next_point(&desc->compact, point));
     return RN_OK;
 }

@@ -1,5 +1,4 @@
-/* Non-max suppression. The CPU runs this very kernel, so it sorts no more boxes than it looks at.
- */
+/* Non-max suppression. The CPU runs this very kernel, so it sorts only the boxes it looks at. */
 #include "ops/reference/families.h"
 
 /* The candidates that are left, with the best at the top. */

@@ -162,6 +162,9 @@ static void slices_take_any_bounds(void **state) {
         {"max_pool(x, 2147483647, 2147483647, 'SAME')",
          "f32[1, 1, 1, 1] 4",
          {"x: f32[1, 2, 2, 1] 1 4 2 3"}},
+        {"gradients(avg_pool(x, 2147483647, 1, 'SAME'), x)",
+         "f32[1, 2, 2, 1] 1 1 1 1",
+         {"x: f32[1, 2, 2, 1] 1 4 2 3"}},
     };
     CHECK_EXPRESSIONS(cases);
 }
@@ -191,6 +194,7 @@ static void places_are_checked_when_they_are_known(void **state) {
          "error: index 3 is out of range for an axis of size 3",
          {GRID}},
         {"reverse_sequence(x, [1, -1], 1)", "error: out of range", {GRID}},
+        {"reverse_sequence(x, [1, -9223372036854775808], 1)", "error: out of range", {GRID}},
         {"gather_elements(x, [[0, -3]])",
          "error: index -3 is out of range for an axis of size 2",
          {GRID}},
@@ -226,6 +230,17 @@ static void resampling_and_suppression_have_edges(void **state) {
         {"triu([x, x], 2)", "f32[2, 4] 0 0 inf -1 0 0 0 -1", {ODD}},
     };
     CHECK_EXPRESSIONS(cases);
+}
+
+/* Room for the coordinates of every element would be 24 MB. */
+static void where_takes_memory_only_for_what_it_finds(void **state) {
+    rn_session *session =
+        session_for("input i: i32[2]\n"
+                    "found = where(reshape(one_hot(i, 500000, dtype=bool), [100, 100, 100]))",
+                    "disable=cuda memory_limit=12M");
+    assert_gives(session, "i=[10203, 499999]", "found", "[[1, 2, 3], [99, 99, 99]]");
+    assert_gives(session, "i=[-1, 7]", "found", "[[50, 0, 7]]");
+    rn_session_free(session);
 }
 
 static void a_gpu_declines_suppression_with_a_reason(void **state) {
@@ -283,6 +298,7 @@ int main(void) {
         cmocka_unit_test(long_sums_stay_accurate),
         cmocka_unit_test(places_are_checked_when_they_are_known),
         cmocka_unit_test(resampling_and_suppression_have_edges),
+        cmocka_unit_test(where_takes_memory_only_for_what_it_finds),
         cmocka_unit_test(a_gpu_declines_suppression_with_a_reason),
         cmocka_unit_test(updates_give_the_new_value),
     };

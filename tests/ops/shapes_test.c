@@ -86,6 +86,8 @@ static void names_and_sizes_are_kept(void **state) {
         {"depth_to_space(images, 4)", "f32[batch, 28, 28, 2]"},
         {"gather_elements(seq, cast(seq[:, :, :2], i32), 2)", "f32[batch, t, 2]"},
         {"triu(seq, k)", "f32[batch, t, 8]"},
+        {"argmax(fill([2147483648], k), output_type=i32)", "i32[]"},
+        {"split(x, fill([1025], k))[1024]", "f32[?, 3]"},
         {"assign(v, x)", "f32[2, 3]"},
     };
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
@@ -216,6 +218,8 @@ static const char *const mistakes[][2] = {
     {"tensor_scatter_nd_add(m, [[0]], [1, 2, 3])", "need updates of shape [1, 3], not [3]"},
     {"scatter_elements(c, i, c, 0, 'add')", "bools can only be replaced"},
     {"triu(i)", "must have rank at least 2"},
+    {"argmax(fill([2147483649], k), output_type=i32)", "past i32; use output_type=i64"},
+    {"reduce_sum(x, fill([1025], k))", "'axis' is longer than the limit of 1024"},
     {"assign(v, m[0])", "must be the same"},
 };
 
@@ -227,8 +231,19 @@ static void mistakes_are_found_at_load(void **state) {
     }
 }
 
+/* Its first rows promise 60^7 elements. */
+static void a_ragged_literal_is_refused_before_it_takes_memory(void **state) {
+    rn_text literal = {0};
+    rn_text_printf(&literal, "[[[[[[[0");
+    for (int i = 1; i <= 7 * 59; i++) rn_text_printf(&literal, i % 59 ? ", 0" : ", 0]");
+    rn_graph *graph;
+    assert_fails(parse(rn_text_chars(&literal), &graph), RN_INVALID_ARGUMENT, "ragged");
+    rn_text_release(&literal);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(names_and_sizes_are_kept),
-                                       cmocka_unit_test(mistakes_are_found_at_load)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_and_sizes_are_kept), cmocka_unit_test(mistakes_are_found_at_load),
+        cmocka_unit_test(a_ragged_literal_is_refused_before_it_takes_memory)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -332,7 +332,8 @@ static void random_compact(kernel_case *c, int64_t size) {
     case_add_input(c, RN_BOOL, count, VALUES_ANY);
     for (int64_t i = 0; i < count; i++)
         if (!case_one_in(c, rarity)) ((uint8_t *)c->inputs[0])[i] = 0;
-    case_add_output(c, RN_I64, count * c->desc.compact.rank);
+    int64_t rows = case_between(c, 1, 2 * count / rarity + 1); /* too few as often as too many */
+    case_add_output(c, RN_I64, rows * c->desc.compact.rank);
     case_add_output(c, RN_I64, 1);
 }
 

@@ -3,8 +3,7 @@
 
 DEVICE bool beats(Wide a, Wide b) { return a > b || (a != a && b == b); }
 
-/* Whether the cell at `at` is the first maximum of the pixel's window, in one channel's `images`.
- */
+/* Whether the cell at `at` is the first maximum of the pixel's window, in one channel. */
 DEVICE bool wins(const rn_image_params &p, const T *images, Index pixel, Index at) {
     const Wide value = widen(images[at]);
     bool first = true;

@@ -1,22 +1,10 @@
-/* Convolution, pooling and their gradients on cuDNN, through the calls that versions 8 and 9 share.
- */
+/* Convolution and its gradients on cuDNN, through the calls that versions 8 and 9 share. */
 #include <string.h>
 
 #include "devices/cuda/cudnn_layout.h"
-#include "devices/cuda/module.h"
+#include "devices/cuda/engine.h"
 
-static rn_status ensure_handle(rn_cuda_stream *stream) {
-    const rn_cuda_api *api = stream->gpu->api;
-    rn_cudnn_handle *handle;
-    if (stream->cudnn) return RN_OK;
-    RN_CUDA_TRY(api, cudnnCreate, &handle);
-    rn_status status = RN_CUDA_CALL(api, cudnnSetStream, handle, stream->handle);
-    if (status) api->cudnnDestroy(handle);
-    else stream->cudnn = handle;
-    return status;
-}
-
-/* ---- Convolution: choosing how ---- */
+/* ---- Choosing how ---- */
 
 enum { MOST_WORKSPACE = 256 << 20, WORKSPACE_SHARE_OF_LIMIT = 8 };
 
@@ -125,7 +113,7 @@ static rn_status choose_layout(conv_kernel *conv) {
     rn_cuda_gpu *gpu = conv->cuda.gpu;
     rn_cuda_stream *stream;
     RN_TRY(rn_cuda_setup_stream(gpu, &stream));
-    RN_TRY(ensure_handle(stream));
+    RN_TRY(rn_cuda_stream_open_cudnn(stream));
     size_t count = conv->cuda.desc->family == RN_CONV ? RN_COUNT(formats) : 1;
     rn_status status = RN_UNSUPPORTED;
     for (size_t i = 0; status == RN_UNSUPPORTED && i < count; i++) {
@@ -150,7 +138,7 @@ static bool conv_confirms(rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
     return status != RN_UNSUPPORTED;
 }
 
-/* ---- Convolution: preparing and running ---- */
+/* ---- Preparing and running ---- */
 
 static void reorder_filter(const conv_kernel *conv, const char *hwio, char *reordered) {
     const rn_image_desc *image = &conv->cuda.desc->image;
@@ -265,7 +253,7 @@ static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     void *at[ROLES] = {padded_bytes ? (char *)scratch + conv->padded_at : images,
                        conv->filter ? conv->filter : (char *)scratch + conv->filter_at,
                        operands[roles[RESULT]]};
-    RN_TRY(ensure_handle(stream));
+    RN_TRY(rn_cuda_stream_open_cudnn(stream));
     if (padded_bytes && roles[IMAGES] != OUTPUT)
         RN_TRY(copy_cells(conv, stream, true, at[IMAGES], padded_bytes, images));
     if (!conv->filter && roles[FILTER] != OUTPUT)
@@ -286,64 +274,3 @@ const rn_cuda_engine rn_cudnn_conv_engine = {.library = RN_CUDNN,
                                              .prepare = conv_prepare,
                                              .run = conv_run,
                                              .release = conv_release};
-
-/* ---- Pooling ---- */
-
-typedef struct pool_kernel {
-    rn_cuda_kernel cuda;
-    rn_cudnn_layout layout;
-    rn_cuda_plan repair; /* empty for an average, and without NVRTC */
-} pool_kernel;
-
-/* Only some versions pool bf16, and none can be asked beforehand. cuDNN does not say which of equal
- * maxima gets the gradient, or what becomes of that of a NaN, so NVRTC has that of a maximum. */
-static bool pool_takes(int capability, const rn_kernel_desc *desc) {
-    (void)capability;
-    if (desc->family == RN_POOL_GRAD && !desc->image.average) return false;
-    return desc->operands[0].dtype != RN_BF16 && rn_cudnn_can_describe(desc);
-}
-
-static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
-    (void)constants;
-    pool_kernel *pool = (pool_kernel *)kernel;
-    kernel->base.name =
-        kernel->desc->family == RN_POOL ? "cuDNN pooling" : "cuDNN pooling gradient";
-    RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
-    if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC)) return RN_OK;
-    /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf. */
-    RN_TRY(rn_cuda_plan_load(&pool->repair, kernel->gpu, kernel->desc));
-    ((rn_image_params *)pool->repair.steps.items[0].params)->repair = true;
-    return RN_OK;
-}
-
-static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                          void *const *operands, void *scratch) {
-    const pool_kernel *pool = (const pool_kernel *)kernel;
-    const rn_cudnn_layout *layout = &pool->layout;
-    rn_dtype dtype = kernel->desc->operands[0].dtype;
-    rn_cudnn_tensor *x = layout->tensors[RN_CUDNN_INPUT], *y = layout->tensors[RN_CUDNN_OUTPUT];
-    const void *one = rn_cuda_one(dtype), *zero = rn_cuda_zero(dtype);
-    RN_TRY(ensure_handle(stream));
-    /* An average's gradient reads neither y nor x, so dy and dx stand in for them. */
-    if (kernel->desc->family == RN_POOL_GRAD)
-        return RN_CUDA_CALL(kernel->gpu->api, cudnnPoolingBackward, stream->cudnn, layout->pool,
-                            one, y, operands[0], y, operands[0], x, operands[1], zero, x,
-                            operands[1]);
-    RN_CUDA_TRY(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
-                operands[0], zero, y, operands[1]);
-    return rn_cuda_plan_run(&pool->repair, kernel, stream, operands, scratch);
-}
-
-static void pool_release(rn_cuda_kernel *kernel) {
-    pool_kernel *pool = (pool_kernel *)kernel;
-    rn_cudnn_layout_release(kernel->gpu->api, &pool->layout);
-    rn_cuda_plan_release(&pool->repair);
-}
-
-const rn_cuda_engine rn_cudnn_pool_engine = {.library = RN_CUDNN,
-                                             .kernel_size = sizeof(pool_kernel),
-                                             .needs_alignment = true,
-                                             .takes = pool_takes,
-                                             .prepare = pool_prepare,
-                                             .run = pool_run,
-                                             .release = pool_release};

@@ -1,0 +1,62 @@
+/* Pooling, and the gradient of an average, on cuDNN. */
+#include "devices/cuda/cudnn_layout.h"
+#include "devices/cuda/module.h"
+
+typedef struct pool_kernel {
+    rn_cuda_kernel cuda;
+    rn_cudnn_layout layout;
+    rn_cuda_plan repair; /* empty for an average, and without NVRTC */
+} pool_kernel;
+
+/* Only some versions pool bf16, and none can be asked beforehand. cuDNN does not say which of equal
+ * maxima gets the gradient, or what becomes of that of a NaN, so NVRTC has that of a maximum. */
+static bool pool_takes(int capability, const rn_kernel_desc *desc) {
+    (void)capability;
+    if (desc->family == RN_POOL_GRAD && !desc->image.average) return false;
+    return desc->operands[0].dtype != RN_BF16 && rn_cudnn_can_describe(desc);
+}
+
+static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
+    (void)constants;
+    pool_kernel *pool = (pool_kernel *)kernel;
+    kernel->base.name =
+        kernel->desc->family == RN_POOL ? "cuDNN pooling" : "cuDNN pooling gradient";
+    RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
+    if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC)) return RN_OK;
+    /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf. */
+    RN_TRY(rn_cuda_plan_load(&pool->repair, kernel->gpu, kernel->desc));
+    ((rn_image_params *)pool->repair.steps.items[0].params)->repair = true;
+    return RN_OK;
+}
+
+static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                          void *const *operands, void *scratch) {
+    const pool_kernel *pool = (const pool_kernel *)kernel;
+    const rn_cudnn_layout *layout = &pool->layout;
+    rn_dtype dtype = kernel->desc->operands[0].dtype;
+    rn_cudnn_tensor *x = layout->tensors[RN_CUDNN_INPUT], *y = layout->tensors[RN_CUDNN_OUTPUT];
+    const void *one = rn_cuda_one(dtype), *zero = rn_cuda_zero(dtype);
+    RN_TRY(rn_cuda_stream_open_cudnn(stream));
+    /* An average's gradient reads neither y nor x, so dy and dx stand in for them. */
+    if (kernel->desc->family == RN_POOL_GRAD)
+        return RN_CUDA_CALL(kernel->gpu->api, cudnnPoolingBackward, stream->cudnn, layout->pool,
+                            one, y, operands[0], y, operands[0], x, operands[1], zero, x,
+                            operands[1]);
+    RN_CUDA_TRY(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
+                operands[0], zero, y, operands[1]);
+    return rn_cuda_plan_run(&pool->repair, kernel, stream, operands, scratch);
+}
+
+static void pool_release(rn_cuda_kernel *kernel) {
+    pool_kernel *pool = (pool_kernel *)kernel;
+    rn_cudnn_layout_release(kernel->gpu->api, &pool->layout);
+    rn_cuda_plan_release(&pool->repair);
+}
+
+const rn_cuda_engine rn_cudnn_pool_engine = {.library = RN_CUDNN,
+                                             .kernel_size = sizeof(pool_kernel),
+                                             .needs_alignment = true,
+                                             .takes = pool_takes,
+                                             .prepare = pool_prepare,
+                                             .run = pool_run,
+                                             .release = pool_release};
