@@ -15,6 +15,9 @@ typedef struct selftest_case {
     int results;      /* if there is more than one */
     double tolerance; /* where the op is less accurate than its dtype */
     bool cpu_only;    /* GPUs decline the op */
+    /* Inputs and the first result that they should give, from an outside source, with T as f32:
+     * "x: f32[2] 1 2; y: f32[] 3 => f32[2] 4 5". Only tests/ops reads it. */
+    const char *example;
 } selftest_case;
 
 extern const selftest_case selftest_cases[];

@@ -1,5 +1,6 @@
 /* The self-test's cases: at least one for every op. A GPU compiles a kernel for most of them, so
- * they are few; their sizes are odd, to reach the tails of vector loops. */
+ * they are few; their sizes are odd, to reach the tails of vector loops. The same rows drive
+ * the checks of gradients, of meanings and of extreme numbers in tests/ops. */
 #include "cli/selftest.h"
 
 #define ROW(text, ...) \
@@ -30,7 +31,7 @@ const selftest_case selftest_cases[] = {
     ROW("pow(p, q)", P "; q: T[37]"),
     ROW("maximum(s, y)", S_Y),
     ROW("minimum(y, s)", S_Y),
-    ROW("squared_difference(x, y)", X_Y),
+    ROW("squared_difference(x, y)", X_Y, .example = "x: f32[2] 1 5; y: f32[] 3 => f32[2] 4 4"),
     ROW("add_n([x, p, x])", X "; " P),
     ROW("bias_add(x, y)", X_Y),
     ROW("clip_by_value(s, 1, 2)", S),
@@ -96,7 +97,7 @@ const selftest_case selftest_cases[] = {
     ROW("sigmoid(s)", S),
     ROW("log_sigmoid(x)", X),
     ROW("softplus(x)", X),
-    ROW("softsign(x)", X),
+    ROW("softsign(x)", X, .example = "x: f32[3] -3 0 1 => f32[3] -0.75 0 0.5"),
 
     ROW("reduce_sum(x, axis=[0, 2], keepdims=true)", CUBE),
     ROW("reduce_sum(p)", "p: T[5003]"),
@@ -236,7 +237,7 @@ const selftest_case selftest_cases[] = {
     ROW("tensor_list_concat(tensor_list_scatter(tensor_list(), [2, 0, 1], x), T)", CUBE),
 
     ROW("with_dependencies(x, assign(v, x)), v", X "; var v = zeros([3, 37], T)", .results = 2),
-    ROW("assert(p > 0)", "p: f32[3, 37]"),
+    ROW("assert(p > 0)", "p: f32[3, 37]", .example = "p: f32[2] 1 2 => bool[] 1"),
     ROW("check_numerics(x * x, 'the square')", X),
 
     ROW("assign(v, x)", X "; var v = zeros([3, 37], T)"),

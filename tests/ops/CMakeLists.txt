@@ -1,4 +1,5 @@
-add_library(ops_test_support STATIC expression.c gradient_cases.c)
+add_library(ops_test_support STATIC expression.c gradient_cases.c rows.c
+  ${PROJECT_SOURCE_DIR}/cli/selftest_cases.c)
 target_link_libraries(ops_test_support PUBLIC test_support)
 runnel_cmocka_tests(ops_test_support)
 

@@ -1,4 +1,5 @@
-/* A case for every op that has a gradient, and a reason for every other. */
+/* Cases that stand in for an op's rows in cli/selftest_cases.c, to reach more of its gradient or to
+ * keep to its domain; and the reasons why some ops have no check. */
 #include "tests/ops/gradient_cases.h"
 
 #include "core/status.h"
@@ -34,47 +35,15 @@ const gradient_case gradient_cases[] = {
     {"add_n([x, y, x])", "x[2, 3] y[2, 3]"},
     {"bias_add(x, y)", "x[2, 2, 3] y[3]"},
     {"clip_by_value(x, u, y)", "x[4, 5] u[5] y[4, 1]"},
-    {"negative(x)", X},
-    {"abs(x)", X},
-    {"square(x)", X},
-    {"reciprocal(p)", P},
-    {"sign(x)", X, FLAT},
-    {"floor(x)", X, FLAT},
-    {"ceil(x)", X, FLAT},
-    {"round(x)", X, FLAT},
 
     {"sqrt(p)", P},
-    {"rsqrt(p)", P},
     {"log(p)", P},
-    {"log1p(u)", "u[2, 3]"},
-    {"tan(u)", "u[2, 3]"},
-    {"asin(u)", "u[2, 3]"},
-    {"acos(u)", "u[2, 3]"},
-    {"atanh(u)", "u[2, 3]"},
-    {"exp(x)", X},
-    {"expm1(x)", X},
-    {"sin(x)", X},
-    {"cos(x)", X},
-    {"atan(x)", X},
-    {"sinh(x)", X},
-    {"cosh(x)", X},
-    {"tanh(x)", X},
-    {"asinh(x)", X},
-    {"erf(x)", X},
-    {"erfc(x)", X},
     {"acosh(p + 1)", P},
     {"atan2(y, x)", CROSSED},
 
-    {"relu(x)", X},
     {"leaky_relu(x)", X},
-    {"elu(x)", X},
-    {"selu(x)", X},
     {"gelu(x)", X},
     {"silu(x)", X},
-    {"sigmoid(x)", X},
-    {"log_sigmoid(x)", X},
-    {"softplus(x)", X},
-    {"softsign(x)", X},
     {"relu6(5 * x)", "x[3, 7]"},
     {"leaky_relu(x, alpha=k * 3)", "x[2, 3] k[]"},
     {"gelu(x, approximate=true)", X},
@@ -192,7 +161,6 @@ const gradient_case gradient_cases[] = {
     {"sparse_softmax_cross_entropy_with_logits(k, x)", "x[3] k[]"},
     {"sigmoid_cross_entropy_with_logits(u, x)", "x[2, 3] u[2, 3]"},
 
-    {"identity(x)", X},
     {"cast(x, f64)", X},
     {"cast(cast(x, i32), f64)", X, FLAT},
     {"reshape(x, [3, -1])", CUBE},
@@ -274,14 +242,8 @@ const gradient_case gradient_cases[] = {
 const size_t gradient_case_count = RN_COUNT(gradient_cases);
 
 const gradient_excuse gradient_excuses[] = {
-    {"it gives bools or integers",
-     "equal|not_equal|less|less_equal|greater|greater_equal|is_nan|is_inf|is_finite|logical_and|"
-     "logical_or|logical_xor|logical_not|bitwise_and|bitwise_or|bitwise_xor|invert|left_shift|"
-     "right_shift|reduce_all|reduce_any|argmax|argmin|shape|size|rank|"
-     "broadcast_dynamic_shape|non_max_suppression|batched_non_max_suppression|sgd|adam|adamw"},
-    {"it takes no tensor", "load|zeros|ones|eye|glorot_uniform|glorot_normal|he_uniform|he_normal"},
+    {"it gives integers", "non_max_suppression|batched_non_max_suppression|sgd|adam|adamw"},
     {"it has none, and training_test.c has the error", "assign|assign_add|assign_sub"},
-    {"it gives a bool, an integer or a list", "assert|tensor_list|tensor_list_length"},
     {"it has none, and tests/control has the error",
      "tensor_list_from_tensor|tensor_list_set_item|tensor_list_scatter|tensor_list_get_item|"
      "tensor_list_gather|tensor_list_stack|tensor_list_concat"},

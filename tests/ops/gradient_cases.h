@@ -1,4 +1,4 @@
-/* The table from which gradients_test.c checks every op. */
+/* The cases of gradients_test.c, for ops whose rows in cli/selftest_cases.c are not enough. */
 #ifndef RN_TESTS_OPS_GRADIENT_CASES_H
 #define RN_TESTS_OPS_GRADIENT_CASES_H
 
@@ -17,7 +17,12 @@ typedef struct gradient_case {
      */
     const char *inputs;
     gradient_kind kind;
+    int results; /* if there is more than one */
 } gradient_case;
+
+/* What any case may read. */
+#define GRADIENT_VARIABLES \
+    "var mean = constant([0.5, -1, 0], f64); var variance = constant([0.5, 1, 2], f64)"
 
 extern const gradient_case gradient_cases[];
 extern const size_t gradient_case_count;

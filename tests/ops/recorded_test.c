@@ -1,9 +1,11 @@
-/* Every op against what real TensorFlow gave for it; record.py writes the file. */
+/* Every op against what real TensorFlow gave for it, in the file that record.py writes, or against
+ * the example in its row of the selftest. */
 #include <stdio.h>
 #include <string.h>
 
 #include "ops/table.h"
 #include "tests/ops/expression.h"
+#include "tests/ops/rows.h"
 
 static char text[1 << 17];
 
@@ -56,24 +58,53 @@ static void results_are_tensorflows(void **state) {
     rn_text_release(&graph);
 }
 
+static void check_example(const selftest_case *row) {
+    rn_text example = {0};
+    rn_text_printf(&example, "%s", row->example);
+    char *arrow = strstr(example.chars, "=> ");
+    require(arrow);
+    rn_label expression = rn_label_printf(row->results > 1 ? "(%s)[0]" : "%s",
+                                          in_dtype(row->expression, RN_F32).text);
+    expression_case c = {expression.text, arrow + strlen("=> ")};
+    arrow[arrow > example.chars ? -1 : 0] = '\0';
+    size_t count = 0;
+    for (char *input = strtok(example.chars, ";"); input; input = strtok(NULL, ";"))
+        c.inputs[count++] = input + strspn(input, " ");
+    check_expression(&c);
+    rn_text_release(&example);
+}
+
+static void rows_give_their_examples(void **state) {
+    for (size_t i = 0; i < selftest_case_count; i++)
+        if (selftest_cases[i].example) check_example(&selftest_cases[i]);
+}
+
+static bool has_example(const char *op) {
+    for (size_t i = 0; i < selftest_case_count; i++)
+        if (selftest_cases[i].example && begins_with_op(selftest_cases[i].expression, op))
+            return true;
+    return false;
+}
+
 /* TensorFlow's random streams are not cuRAND's, and the rest act on files and sessions; other tests
  * have them. */
 static void every_op_is_recorded(void **state) {
     const char *others =
         "random_uniform|random_normal|truncated_normal|glorot_uniform|glorot_normal|"
-        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub|assert";
+        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub";
     read_recording();
     for (size_t op = 0; rn_op_name(op); op++) {
         /* A list cannot be fetched, so an op that gives one stands inside another. */
         char before = rn_op_find(rn_op_name(op))->flags & RN_GIVES_LIST ? '(' : '\n';
-        if (rn_choice_index(others, rn_op_name(op)) < 0 &&
+        if (rn_choice_index(others, rn_op_name(op)) < 0 && !has_example(rn_op_name(op)) &&
             !strstr(text, rn_label_printf("%c%s(", before, rn_op_name(op)).text))
-            fail_test("record.py has no case for %s", rn_op_name(op));
+            fail_test("the row of %s in cli/selftest_cases.c needs an .example", rn_op_name(op));
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(results_are_tensorflows),
+                                       cmocka_unit_test(rows_give_their_examples),
                                        cmocka_unit_test(every_op_is_recorded)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
