@@ -49,6 +49,7 @@ endfunction()
 
 if(APPLE)
   add_link_options(LINKER:-dead_strip)
+  set(CMAKE_SHARED_LIBRARY_RUNTIME_C_FLAG -Wl,-rpath,) # which CMake knows only on a Mac itself
 elseif(NOT MSVC)
   add_link_options(LINKER:--gc-sections)
 endif()
