@@ -57,6 +57,14 @@ static bool shrink_input(rn_window *w, int64_t start, int64_t size) {
            (w->output - 1) * w->stride - w->pad_before < size;
 }
 
+/* Its taps might all miss the image, and a maximum of nothing is not zero. */
+static bool steps_over_input(const rn_window *w) { return w->size > 1 && w->dilation > w->input; }
+
+static bool pools_alike(rn_rewriting *r, const rn_image_desc *image, const rn_buffer *input) {
+    return !image->average && !steps_over_input(&image->rows) &&
+           !steps_over_input(&image->columns) && is_rectified(r, input);
+}
+
 bool rn_fold_padding(rn_rewriting *r) {
     const rn_step *pad = rn_producer_nearby(r, r->step->operands[0], RN_ASSEMBLE);
     if (!pad || !rn_dtype_in(r->step->operands[0]->operand.dtype, RN_FLOATS)) return false;
@@ -70,7 +78,7 @@ bool rn_fold_padding(rn_rewriting *r) {
         !shrink_input(&image->columns, b.left, b.shape.dims[COLUMNS]))
         return false;
     rn_buffer *inputs[] = {pad->operands[inside->input], r->step->operands[desc.input_count - 1]};
-    if (desc.family == RN_POOL && (image->average || !is_rectified(r, inputs[0]))) return false;
+    if (desc.family == RN_POOL && !pools_alike(r, image, inputs[0])) return false;
     if (inputs[0]->operand.count != rn_shape_count(&b.shape) ||
         !rn_view_is_dense(&inside->from, &inside->shape))
         inputs[0] = rn_add_move(r, inputs[0], inside->shape, inside->from);

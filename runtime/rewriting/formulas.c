@@ -54,7 +54,12 @@ enum {
            MAX(SUB(MEAN_SQUARE, MUL(MEAN, MEAN)), ZERO))
 #define SAFE_VARIANCE() ADD(VARIANCE, RN_T_EPSILON)
 #define SAFE_MEAN_SQUARE() ADD(MEAN_SQUARE, RN_T_EPSILON)
-#define SCALE EITHER(INVERSE_ROOT(SAFE_VARIANCE), MUL(INVERSE_ROOT(SAFE_VARIANCE), GAIN))
+#define PLAIN_SCALE() INVERSE_ROOT(SAFE_VARIANCE)
+#define GAINED_SCALE() MUL(PLAIN_SCALE(), GAIN)
+/* Each EITHER chooses for itself, so a scale that appears twice needs a rule for each kind. */
+#define SCALED_APART(scale)                                      \
+    ADD(MUL(X, scale()), EITHER(SUB(OFFSET, MUL(MEAN, scale())), \
+                                EITHER(OF(NEG, MUL(MEAN, scale())), MUL(OF(NEG, MEAN), scale()))))
 
 #define SHIFTED SUB(X, LARGEST(X))
 
@@ -83,10 +88,9 @@ const rn_formula rn_formulas[] = {
 
     /* Layer normalisation, as PyTorch, Flax and Keras write it. */
     RULE(DIV(CENTRED, ROOT(SAFE_VARIANCE)), STANDARDIZED),
-    RULE(MUL(CENTRED, SCALE), MUL(STANDARDIZED, GAIN)),
-    RULE(ADD(MUL(X, SCALE), EITHER(SUB(OFFSET, MUL(MEAN, SCALE)),
-                                   EITHER(OF(NEG, MUL(MEAN, SCALE)), MUL(OF(NEG, MEAN), SCALE)))),
-         ADD(MUL(STANDARDIZED, GAIN), OFFSET)),
+    RULE(MUL(CENTRED, EITHER(PLAIN_SCALE(), GAINED_SCALE())), MUL(STANDARDIZED, GAIN)),
+    RULE(SCALED_APART(PLAIN_SCALE), ADD(STANDARDIZED, OFFSET)),
+    RULE(SCALED_APART(GAINED_SCALE), ADD(MUL(STANDARDIZED, GAIN), OFFSET)),
     RULE(MUL(X, INVERSE_ROOT(SAFE_MEAN_SQUARE)), RN_T_NORMALIZED + RN_ROOT_MEAN_SQUARE),
     RULE(DIV(X, ROOT(SAFE_MEAN_SQUARE)), RN_T_NORMALIZED + RN_ROOT_MEAN_SQUARE),
 

@@ -160,6 +160,9 @@ static void borders_fold_into_windows(void **state) {
          "conv+ADD+MAX"},
         /* These must stay as they are. */
         {"y = max_pool(pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]]), 3, 2)", "assemble pool"},
+        {"y = max_pool(pad(relu(x), [[0, 0], [7, 7], [0, 0], [0, 0]]), [2, 1], 1, dilations=[8, "
+         "1])",
+         "map+MAX assemble pool"},
         {"y = conv(pad(x, [[0, 0], [1, 0], [0, 0], [0, 0]], constant_values=1))", "assemble conv"},
         {"y = conv(pad(x, [[0, 0], [1, 0], [0, 0], [0, 1]]))", "assemble conv"},
     };
@@ -183,6 +186,11 @@ static void normalisations_are_recognised(void **state) {
         {"y = gain * (x / sqrt(mean(x ** 2) + 0.1))", "norm map+MUL"},
         {"e = exp(x - reduce_max(x, 1, true)); y = e / reduce_sum(e, 1, true)", "norm"},
         {"s = x - reduce_max(x, 2, true); y = s - log(reduce_sum(exp(s), 2, true))", "norm"},
+        /* A gain on only one side. */
+        {"m, v = moments(x, -1, true); s = rsqrt(v + 0.1); y = x * s + (shift - m * (s * gain))",
+         "reduce map+DIV map+SUB+MUL reduce map+DIV+ADD+SQRT+DIV map+MUL+MUL+SUB+MUL+ADD"},
+        {"m, v = moments(x, -1, true); s = rsqrt(v + 0.1); y = x * (s * gain) + (shift - m * s)",
+         "reduce map+DIV map+SUB+MUL reduce map+DIV+ADD+SQRT+DIV map+MUL map+SUB+MUL+MUL+ADD"},
         /* Another axis, another count, and a part that is read again. */
         {"e = exp(x - reduce_max(x, 1, true)); y = e / reduce_sum(e, 2, true)",
          "reduce map+SUB+EXP reduce map+DIV"},
