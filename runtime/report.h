@@ -3,9 +3,30 @@
 #define RN_RUNTIME_REPORT_H
 
 #include "runtime/plan.h"
+#include "runtime/timeline.h"
 
+struct rn_report {
+    rn_arena arena;
+    RN_LIST(rn_placement_info) placements;
+    RN_LIST(rn_copy_info) copies;
+    rn_memory_info memory[RN_MAX_DEVICES];
+    size_t device_count;
+    rn_timeline timeline;
+    rn_map sources; /* by the name of a value */
+    rn_map visits;  /* the actions that have been taken, by their addresses */
+    bool lost_text;
+};
+
+/* report.c */
 rn_status rn_report_create(const rn_machine *machine, rn_report **out);
-/* `times` has each step's, or is NULL for a plan that was not run. Each plan moves the clock on. */
+/* The report's own copy of a text; or "", and then its status is that memory ran out. */
+const char *rn_report_keep(rn_report *report, const char *text);
+rn_status rn_report_status(const rn_report *report);
+/* Notes what each device holds now. */
+void rn_report_finish(rn_report *report, const rn_machine *machine);
+
+/* recording.c. `times` has each step's, or is NULL for a plan that was not run. Each plan
+ * moves the clock on. */
 rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
 /* For a later step of a loop: its time goes to the ops that are listed, and it adds no events. */
 rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
@@ -18,7 +39,5 @@ void rn_report_add_seconds(rn_report *report, const rn_node *node, double second
 rn_status rn_report_add_unreached(rn_report *report, const rn_program *program);
 rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes,
                              double seconds);
-/* Notes what each device holds now. */
-void rn_report_finish(rn_report *report, const rn_machine *machine);
 
 #endif
