@@ -3,16 +3,11 @@
 
 #include <string.h>
 
-#include "core/tensor_file.h"
 #include "graph/autodiff.h"
 #include "graph/known.h"
 #include "graph/names.h"
 
 static rn_graph *graph_of(rn_builder *b) { return (rn_graph *)b; }
-
-static const rn_request *current_request(const rn_graph *graph) {
-    return graph->scopes.items[graph->scopes.count - 1].request;
-}
 
 static rn_node_record *record_of(const rn_graph *graph, const rn_value *value) {
     return &graph->nodes.items[rn_port_of(value)->node->id];
@@ -62,7 +57,7 @@ rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *t
     *node = (rn_node){.kind = kind,
                       .id = graph->nodes.count,
                       .graph = graph,
-                      .request = current_request(graph),
+                      .request = rn_graph_request(graph),
                       .results = results,
                       .result_count = count};
     if (graph->location.file) {
@@ -90,6 +85,13 @@ static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value *
     node->file = rn_tensor_blob(tensor);
     *out = &node->results->value;
     return RN_OK;
+}
+
+static rn_status add_loaded(rn_builder *b, const char *path, const char *name,
+                            const rn_value **out) {
+    rn_tensor *tensor = NULL;
+    RN_TRY(rn_graph_read_weights(graph_of(b), path, name, &tensor));
+    return add_constant(b, tensor, out);
 }
 
 static rn_status check_updates(const rn_graph *graph, const rn_call *call) {
@@ -155,7 +157,7 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
 
 static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_graph *graph = graph_of(b);
-    rn_expansion made = {*call, NULL, current_request(graph), graph->nodes.count};
+    rn_expansion made = {*call, NULL, rn_graph_request(graph), graph->nodes.count};
     call->op->build(b, call, out);
     if (b->status || made.first_node == graph->nodes.count) return;
     made.results = rn_arena_copy(b->arena, out, (size_t)call->result_count, sizeof(rn_value *));
@@ -251,54 +253,6 @@ rn_status rn_graph_commit(rn_graph *graph) {
     return RN_OK;
 }
 
-/* ---- Scopes ---- */
-
-static rn_status enter_scope(rn_graph *graph, const rn_device_spec *spec,
-                             const rn_node *colocated) {
-    rn_request *request = RN_NEW(&graph->arena, rn_request, 1);
-    const char *text = rn_arena_printf(&graph->arena, "%s", rn_device_spec_label(spec).text);
-    if (!request || !text) return RN_OUT_OF_MEMORY;
-    *request = (rn_request){.spec = *spec, .text = text, .colocated = colocated};
-    return RN_PUSH(graph->scopes, (rn_scope){request, graph->prefix});
-}
-
-rn_status rn_graph_enter_device(rn_graph *graph, const char *device) {
-    rn_device_spec spec;
-    RN_TRY(rn_device_spec_parse(device ? device : "", &spec));
-    if (!device) return enter_scope(graph, &spec, NULL);
-    const rn_request *outer = current_request(graph);
-    spec = rn_device_spec_merge(&outer->spec, &spec);
-    return enter_scope(graph, &spec, outer->colocated);
-}
-
-rn_status rn_graph_enter_colocation(rn_graph *graph, const rn_value *value) {
-    return enter_scope(graph, &current_request(graph)->spec, rn_port_of(value)->node);
-}
-
-rn_status rn_graph_leave_scope(rn_graph *graph) {
-    if (graph->scopes.count == 1) return rn_fail(RN_INVALID_ARGUMENT, "no scope is open");
-    graph->scopes.count--;
-    return RN_OK;
-}
-
-static rn_status extend_prefix(rn_graph *graph, const char *part) {
-    if (!part) return RN_OK;
-    const char *longer = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), part);
-    if (!longer) return RN_OUT_OF_MEMORY;
-    /* Gradients of gradients nest their names, which must leave room for an op's. */
-    if (strlen(longer) <= RN_MAX_NAME / 2) graph->prefix = longer;
-    return RN_OK;
-}
-
-rn_status rn_graph_enter_part(rn_graph *graph, const rn_request *request, const char *part) {
-    RN_TRY(RN_PUSH(graph->scopes, (rn_scope){request, graph->prefix}));
-    return extend_prefix(graph, part);
-}
-
-void rn_graph_leave_part(rn_graph *graph) {
-    graph->prefix = graph->scopes.items[--graph->scopes.count].outer_prefix;
-}
-
 /* ---- For optimisers ---- */
 
 static rn_values list_variables(rn_builder *b) {
@@ -318,42 +272,10 @@ static rn_status add_slot(rn_builder *b, const rn_value *initial, const char *ro
 }
 
 static rn_status follow(rn_builder *b, const rn_value *leader, const char *part) {
-    RN_TRY(rn_graph_enter_colocation(graph_of(b), leader));
-    return extend_prefix(graph_of(b), part);
+    return rn_graph_enter_part_beside(graph_of(b), leader, part);
 }
 
 static void leave(rn_builder *b) { rn_graph_leave_part(graph_of(b)); }
-
-/* ---- Files of weights ---- */
-
-static rn_status open_file(rn_graph *graph, const char *path, rn_tensor_file **out) {
-    size_t length = strlen(path);
-    *out = rn_map_get(&graph->files, path, length);
-    if (*out) return RN_OK;
-    RN_TRY(rn_tensor_file_open(path, out));
-    rn_status status = rn_map_put(&graph->files, path, length, *out);
-    if (status) rn_tensor_file_close(*out);
-    return status;
-}
-
-static rn_status add_loaded(rn_builder *b, const char *path, const char *name,
-                            const rn_value **out) {
-    rn_graph *graph = graph_of(b);
-    const char *joined = rn_path_join(&graph->arena, graph->folder, path);
-    if (!joined) return RN_OUT_OF_MEMORY;
-    rn_tensor_file *file = NULL;
-    RN_TRY(open_file(graph, joined, &file));
-    rn_tensor *tensor = NULL;
-    RN_TRY(rn_tensor_file_get(file, name, &tensor));
-    return add_constant(b, tensor, out);
-}
-
-void rn_graph_close_files(rn_graph *graph) {
-    for (size_t i = 0; i < graph->files.capacity; i++)
-        if (graph->files.entries[i].key) rn_tensor_file_close(graph->files.entries[i].value);
-    rn_map_release(&graph->files);
-    graph->files = (rn_map){0};
-}
 
 /* ---- Life ---- */
 

@@ -101,16 +101,26 @@ rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type 
 /* Refuses a value of a region that is not open. */
 rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value);
 
-/* NULL clears the outer scopes. */
+/* What the open scopes ask for. */
+static inline const rn_request *rn_graph_request(const rn_graph *graph) {
+    return graph->scopes.items[graph->scopes.count - 1].request;
+}
+
+/* scopes.c. NULL clears the outer scopes. */
 rn_status rn_graph_enter_device(rn_graph *graph, const char *device);
 rn_status rn_graph_enter_colocation(rn_graph *graph, const rn_value *value);
 rn_status rn_graph_leave_scope(rn_graph *graph);
 /* For the nodes that one op adds. Made-up names get `part`, unless it is NULL. */
 rn_status rn_graph_enter_part(rn_graph *graph, const rn_request *request, const char *part);
+rn_status rn_graph_enter_part_beside(rn_graph *graph, const rn_value *leader, const char *part);
 void rn_graph_leave_part(rn_graph *graph);
 
 /* Makes up the names still missing, and shows the new nodes to users. They no longer change. */
 rn_status rn_graph_commit(rn_graph *graph);
+
+/* weights.c: as rn_tensor_load, from graph->folder. The tensor must only be read. */
+rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *name,
+                                rn_tensor **out);
 /* Closes the files that `load` opened. Their tensors stay. */
 void rn_graph_close_files(rn_graph *graph);
 

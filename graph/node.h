@@ -25,6 +25,7 @@ typedef struct rn_request {
     rn_device_spec spec;
     const char *text;         /* the spec's canonical form; "" if there is none */
     const rn_node *colocated; /* an earlier node to follow, whatever the spec says; or NULL */
+    const rn_node *root;      /* where following those ends; or NULL */
 } rn_request;
 
 typedef enum rn_node_kind {
@@ -71,6 +72,11 @@ struct rn_node {
     const rn_region *regions;
     int position; /* of a parameter, among its region's */
 };
+
+/* The node whose request decides where this one goes, which may be itself. */
+static inline const rn_node *rn_colocation_root(const rn_node *node) {
+    return node->request->root ? node->request->root : node;
+}
 
 /* The op's name, or "input", "constant", "variable" or "parameter". */
 const char *rn_node_op_name(const rn_node *node);

@@ -19,8 +19,10 @@ static const rn_value_list *leaves_of(const rn_graph *graph) {
         leaves->values.count = 0;
         for (size_t id = 0; id < graph->committed_ports; id++) {
             const rn_port_record *record = &graph->ports.items[id];
-            if (record->named_by_user && !record->read && record->port->node->kind != RN_NODE_INPUT)
-                leaves->values.items[leaves->values.count++] = &record->port->value;
+            const rn_port *port = record->port;
+            bool is_result = port->node->kind != RN_NODE_INPUT && !port->is_list;
+            if (is_result && record->named_by_user && !record->read)
+                leaves->values.items[leaves->values.count++] = &port->value;
         }
         leaves->stale = false;
     }

@@ -38,11 +38,6 @@ rn_device_spec rn_spec_of_device(const rn_machine *machine, int device) {
     return spec;
 }
 
-const rn_node *rn_colocation_root(const rn_node *node) {
-    while (node->request->colocated) node = node->request->colocated;
-    return node;
-}
-
 /* Leaves RN_NO_DEVICE if nothing will do. The first obstacle met is the one that is kept. */
 static rn_status first_able(rn_planner *planner, const rn_candidate *candidate,
                             const rn_device_spec *spec, rn_decision *out) {

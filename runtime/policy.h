@@ -27,8 +27,6 @@ void rn_policy_log_obstacle(rn_planner *planner, const rn_node *node, const rn_d
 bool rn_spec_pins(const rn_device_spec *spec);
 /* The spec that allows only this device. */
 rn_device_spec rn_spec_of_device(const rn_machine *machine, int device);
-/* The end of a chain of colocations, which may be the node itself. */
-const rn_node *rn_colocation_root(const rn_node *node);
 
 /* Decides where a variable lives, if that is still open, and takes its memory there. */
 rn_status rn_place_variable(rn_planner *planner, const rn_node *node, bool will_be_updated);

@@ -30,7 +30,8 @@ static void build_load(rn_builder *b, const rn_call *call, const rn_value **out)
 
 const rn_op_def rn_op_load = {
     .name = "load",
-    .summary = "A constant from a .npy or safetensors file, read when the graph is built.",
+    .summary =
+        "A constant from a .npy, safetensors or TensorProto file, read when the graph is built.",
     .params =
         RN_PARAMS({"path", .kind = RN_PARAM_STRING}, {"name", RN_PARAM_STRING, .fallback = "none"}),
     .build = build_load,

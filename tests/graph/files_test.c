@@ -17,14 +17,19 @@ static int enter_scratch(void **state) {
 static int leave_scratch(void **state) {
     remove("sub/model.rnl");
     remove("sub/w.safetensors");
+    remove("sub/w.pb");
     return rmdir("sub") || chdir("..") || rmdir(scratch);
 }
 
-static rn_status load_bytes(const void *bytes, size_t size, rn_graph **graph) {
-    FILE *file = fopen("sub/model.rnl", "wb");
+static void write_file(const char *path, const void *bytes, size_t size) {
+    FILE *file = fopen(path, "wb");
     require(file);
     size_t written = fwrite(bytes, 1, size, file);
     require(!fclose(file) && written == size);
+}
+
+static rn_status load_bytes(const void *bytes, size_t size, rn_graph **graph) {
+    write_file("sub/model.rnl", bytes, size);
     return rn_graph_load("sub/model.rnl", graph);
 }
 
@@ -98,6 +103,13 @@ static void weights_are_found_beside_the_file(void **state) {
     assert_memory_equal(value_named(graph, "w")->data, ((float[]){1.5F, 2.5F}), 2 * sizeof(float));
     assert_string_equal(type_of(value_named(graph, "c")).text, "i64[1, 1]");
     assert_non_null(rn_graph_op(graph, "again", "load", NULL, 0, "'sub/w.safetensors', 'count'"));
+    rn_graph_free(graph);
+
+    const uint8_t two_bytes[] = {0x08, 2, 0x10, 2, 0x4a, 2, 5, 6}; /* as a TensorProto */
+    write_file("sub/w.pb", two_bytes, sizeof two_bytes);
+    assert_ok(load_text("w = load('w.pb')", &graph));
+    assert_string_equal(type_of(value_named(graph, "w")).text, "u8[2]");
+    assert_memory_equal(value_named(graph, "w")->data, "\5\6", 2);
     rn_graph_free(graph);
 
     rn_graph_free(parsed("c = load('sub/w.safetensors', 'count')"));
