@@ -146,6 +146,8 @@ rn_status rn_take_action(const rn_execution *e, const rn_action *action, const r
     } else if (action->target) {
         status = move(e, action);
         *next = action->target;
+        if (!status && action->kind == RN_DO_REPEAT && e->run->lists.weight > e->run->collect_at)
+            status = rn_collect_lists(e);
     }
     return status ? rn_blame_node(status, action->node) : RN_OK;
 }
@@ -153,6 +155,6 @@ rn_status rn_take_action(const rn_execution *e, const rn_action *action, const r
 void rn_end_actions(const rn_execution *e) {
     rn_run *run = e->run;
     for (size_t i = 0; i < rn_program_of(e)->slots.count; i++) rn_slot_let_go(&run->slots[i]);
-    rn_lists_clear(&run->lists);
+    rn_end_lists(run);
     run->dry_steps = 0;
 }

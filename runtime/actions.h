@@ -22,6 +22,10 @@ rn_status rn_action_result(const rn_execution *e, const rn_action *action, const
 rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
                                 int64_t number);
 
+/* collection.c: between two steps of a loop, frees what no list's handle can reach. */
+rn_status rn_collect_lists(const rn_execution *e);
+void rn_end_lists(rn_run *run);
+
 /* counters.c, windows.c, checks.c and list_ops.c */
 rn_performer rn_perform_counting, rn_perform_slice, rn_perform_assert, rn_perform_check_numerics;
 rn_performer rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,

@@ -69,6 +69,7 @@ static void empty_routine(rn_planner *planner, rn_routine *routine) {
             rn_block_release(&run->slots[i].former);
         }
         rn_lists_release(&run->lists);
+        rn_lists_release(&run->spare_lists);
         rn_shelves_release(&run->shelves);
         for (int i = 0; i < program->segment_count; i++) forget_plan(planner, run, i);
     }

@@ -39,10 +39,12 @@ typedef struct rn_run {
 
     /* For a program that acts. */
     rn_shelves shelves;
-    rn_lists lists;
-    rn_held *moving;  /* room for what one action passes on */
-    size_t dry_steps; /* that the loops of a dry run have taken */
-    uint64_t *drawn;  /* by each node so far, where the run moves no stream on; or NULL */
+    rn_lists lists, spare_lists; /* the second are empty, except during a collection */
+    bool lists_are_swapped;
+    uint64_t collect_at; /* a weight of the first */
+    rn_held *moving;     /* room for what one action passes on */
+    size_t dry_steps;    /* that the loops of a dry run have taken */
+    uint64_t *drawn;     /* by each node so far, where the run moves no stream on; or NULL */
 } rn_run;
 
 /* A program with its plans. */

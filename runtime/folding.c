@@ -6,8 +6,6 @@
 #include "runtime/draft.h"
 
 enum {
-    /* A result that is larger than its inputs folds only up to this size. */
-    LARGEST_GROWN_CONSTANT = 16 << 20,
     TABLE_PARTS = 4,
     /* Up to this size, equal constants of the graph are found to be equal. */
     LARGEST_COMPARED_CONSTANT = 256
@@ -84,8 +82,7 @@ void rn_step_decide_folding(const rn_draft *draft, rn_step *step) {
     }
     for (int i = desc->input_count; i < rn_step_operand_count(step); i++)
         written += rn_buffer_bytes(step->operands[i]);
-    /* Twice, for a cast from half precision. */
-    is_foldable &= written <= RN_MAX(2 * read, LARGEST_GROWN_CONSTANT);
+    is_foldable &= rn_is_worth_folding(read, written);
     /* A broadcast costs nothing once it is fused with its reader. */
     bool is_broadcast = rn_kernel_is_move(desc) && written > read;
     for (int i = desc->input_count; i < rn_step_operand_count(step); i++) {

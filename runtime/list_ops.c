@@ -50,7 +50,7 @@ static rn_status read_item_type(const rn_execution *e, const rn_action *action, 
 /* ---- Writing ---- */
 
 static rn_status give_list(const rn_execution *e, const rn_action *action, rn_list_id list) {
-    return rn_action_give_scalar(e, action, RN_I64, rn_list_handle(list));
+    return rn_action_give_scalar(e, action, RN_I64, rn_list_handle(&e->run->lists, list));
 }
 
 rn_status rn_perform_tensor_list(const rn_execution *e, const rn_action *action) {

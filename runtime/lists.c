@@ -34,14 +34,23 @@ static list_table *table_of(const rn_lists *lists, rn_list_id list) {
     return &lists->tables.items[lists->versions.items[list].table];
 }
 
-int64_t rn_list_handle(rn_list_id list) { return FIRST_HANDLE + list; }
+int64_t rn_list_handle(const rn_lists *lists, rn_list_id list) {
+    return FIRST_HANDLE + lists->retired + list;
+}
+
+static bool is_handle(const rn_lists *lists, int64_t handle) {
+    int64_t first = rn_list_handle(lists, 0);
+    return handle >= first && handle - first < (int64_t)lists->versions.count;
+}
 
 rn_status rn_list_of_handle(const rn_lists *lists, int64_t handle, rn_list_id *out) {
-    if (handle < FIRST_HANDLE || handle - FIRST_HANDLE >= (int64_t)lists->versions.count)
+    if (!is_handle(lists, handle))
         return rn_fail(RN_INVALID_ARGUMENT, "%" PRId64 " is not a tensor list of this run", handle);
-    *out = (rn_list_id)(handle - FIRST_HANDLE);
+    *out = (rn_list_id)(handle - rn_list_handle(lists, 0));
     return RN_OK;
 }
+
+static size_t weight_of(const rn_share *share) { return share ? share->block.bytes : 0; }
 
 rn_held rn_held_row(const rn_held *tensor, int64_t index) {
     rn_held row = *tensor;
@@ -58,6 +67,7 @@ rn_held rn_held_row(const rn_held *tensor, int64_t index) {
 static rn_status add_version(rn_lists *lists, rn_list_version version, rn_list_id *out) {
     if (lists->versions.count == RN_LONGEST_LIST) return too_many("number of lists in this run");
     *out = lists->tables.items[version.table].newest = (rn_list_id)lists->versions.count;
+    lists->weight += sizeof version;
     return RN_PUSH(lists->versions, version);
 }
 
@@ -72,7 +82,7 @@ rn_status rn_list_create(rn_lists *lists, int64_t length, const rn_held *rows, r
     table->rows = rows ? *rows : (rn_held){.data = NULL};
     table->cells.count = table->first_write = 0;
     table->declared.rank = RN_UNKNOWN;
-    rn_share_retain(table->rows.share);
+    lists->weight += sizeof *table + weight_of(rn_share_retain(table->rows.share));
     return add_version(lists, (rn_list_version){(uint32_t)lists->tables_in_use++, (uint32_t)length},
                        out);
 }
@@ -85,11 +95,12 @@ static uint32_t seen_by(const rn_lists *lists, rn_list_id list, uint32_t at) {
     return at;
 }
 
-static rn_status grow(list_table *table, size_t count) {
+static rn_status grow(rn_lists *lists, list_table *table, size_t count) {
     if (count <= table->cells.count) return RN_OK;
     RN_TRY(rn_list_reserve(&table->cells.items, &table->cells.capacity, count, sizeof(uint32_t)));
-    memset(table->cells.items + table->cells.count, 0,
-           (count - table->cells.count) * sizeof(uint32_t));
+    size_t added = (count - table->cells.count) * sizeof(uint32_t);
+    memset(table->cells.items + table->cells.count, 0, added);
+    lists->weight += added;
     table->cells.count = count;
     return RN_OK;
 }
@@ -102,7 +113,7 @@ rn_status rn_list_revise(rn_lists *lists, rn_list_id *list) {
     RN_TRY(rn_list_create(lists, version.length, &rows, list));
     const list_table *from = table_of(lists, old);
     list_table *to = table_of(lists, *list);
-    RN_TRY(grow(to, RN_MIN(from->cells.count, version.length)));
+    RN_TRY(grow(lists, to, RN_MIN(from->cells.count, version.length)));
     for (size_t i = 0; i < to->cells.count; i++)
         to->cells.items[i] = seen_by(lists, old, from->cells.items[i]);
     to->first_write = seen_by(lists, old, from->first_write);
@@ -121,13 +132,15 @@ rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index, const r
     if (lists->writes.count > RN_LONGEST_LIST)
         return too_many("number of items written in this run");
     list_table *table = table_of(lists, list);
-    RN_TRY(grow(table, (size_t)index + 1));
+    RN_TRY(grow(lists, table, (size_t)index + 1));
     uint32_t earlier = table->cells.items[index], added = (uint32_t)lists->writes.count;
     const list_write *last = &lists->writes.items[earlier], *hop = &lists->writes.items[last->skip];
     bool doubles = last->depth - hop->depth == hop->depth - lists->writes.items[hop->skip].depth;
     list_write made = {*item, list, earlier, doubles ? hop->skip : earlier, last->depth + 1};
     RN_TRY(RN_PUSH(lists->writes, made));
     rn_share_retain(item->share);
+    bool is_another_row = item->share == lists->writes.items[added - 1].item.share;
+    lists->weight += sizeof made + (is_another_row ? 0 : weight_of(item->share));
     table->cells.items[index] = added;
     if (!table->first_write) table->first_write = added;
     uint32_t *length = &lists->versions.items[list].length;
@@ -156,6 +169,25 @@ void rn_list_declare_shape(rn_lists *lists, rn_list_id list, const rn_shape *sha
     table_of(lists, list)->declared = *shape;
 }
 
+rn_status rn_list_carry_over(const rn_lists *from, rn_lists *to, int64_t *handle) {
+    if (!is_handle(from, *handle)) return RN_OK;
+    rn_list_id old = (rn_list_id)(*handle - rn_list_handle(from, 0)), copy = 0;
+    const list_table *table = table_of(from, old);
+    RN_TRY(rn_list_create(to, rn_list_length(from, old), &table->rows, &copy));
+    rn_list_declare_shape(to, copy, &table->declared);
+    uint32_t first = seen_by(from, old, table->first_write);
+    if (first) { /* its shape outlives it */
+        table_of(to, copy)->first_write = (uint32_t)to->writes.count;
+        RN_TRY(RN_PUSH(to->writes, (list_write){.item.type = from->writes.items[first].item.type}));
+    }
+    for (size_t i = 0; i < table->cells.count; i++) {
+        uint32_t at = seen_by(from, old, table->cells.items[i]);
+        if (at) RN_TRY(rn_list_write(to, copy, (int64_t)i, &from->writes.items[at].item));
+    }
+    *handle = rn_list_handle(to, copy);
+    return RN_OK;
+}
+
 void rn_lists_clear(rn_lists *lists) {
     /* Backwards, so that the next run finds the shares in the order of this one. */
     while (lists->writes.count)
@@ -163,6 +195,8 @@ void rn_lists_clear(rn_lists *lists) {
     while (lists->tables_in_use)
         rn_share_drop(lists->tables.items[--lists->tables_in_use].rows.share);
     lists->versions.count = 0;
+    lists->retired = 0;
+    lists->weight = 0;
 }
 
 void rn_lists_release(rn_lists *lists) {

@@ -2,7 +2,10 @@
  *
  * A handle names a version, and versions that follow one another share a table. Each cell of a
  * table keeps all that was written to it, so a write to the newest version is made in place and the
- * older ones still read as they did. A write to an older version first copies the table. */
+ * older ones still read as they did. A write to an older version first copies the table.
+ *
+ * So nothing is freed by a write. Instead a loop now and then copies the versions that still have a
+ * handle to a second set of lists, and clears the first. */
 #ifndef RN_RUNTIME_LISTS_H
 #define RN_RUNTIME_LISTS_H
 
@@ -21,12 +24,14 @@ typedef struct rn_lists {
     RN_LIST(struct rn_list_table) tables;
     RN_LIST(struct rn_list_write) writes;
     size_t tables_in_use;
+    int64_t retired; /* handles that the run gave out before it began these lists */
+    uint64_t weight; /* roughly the bytes that they keep */
 } rn_lists;
 
 /* A list is known by the index of its version. */
 typedef uint32_t rn_list_id;
 
-int64_t rn_list_handle(rn_list_id list);
+int64_t rn_list_handle(const rn_lists *lists, rn_list_id list);
 /* Refuses a number that is not the handle of one of these. */
 rn_status rn_list_of_handle(const rn_lists *lists, int64_t handle, rn_list_id *out);
 
@@ -45,6 +50,9 @@ void rn_list_declare_shape(rn_lists *lists, rn_list_id list, const rn_shape *sha
 static inline int64_t rn_list_length(const rn_lists *lists, rn_list_id list) {
     return lists->versions.items[list].length;
 }
+
+/* If *handle is one of `from`, copies what that version sees to `to`, and makes it the copy's. */
+rn_status rn_list_carry_over(const rn_lists *from, rn_lists *to, int64_t *handle);
 
 /* Row `index` of a tensor, in place. */
 rn_held rn_held_row(const rn_held *tensor, int64_t index);

@@ -14,6 +14,11 @@
 
 enum { RN_NO_INDEX = -1 };
 
+/* Whether a constant result is small enough to keep. Twice, for a cast from half precision. */
+static inline bool rn_is_worth_folding(size_t bytes_read, size_t bytes_written) {
+    return bytes_written / 2 <= bytes_read || bytes_written <= 16 << 20;
+}
+
 typedef enum rn_action_kind {
     RN_DO_SEGMENT,
     RN_DO_OP,     /* a check, an op on a tensor list or on counters, or the bounds of a slice */
@@ -62,6 +67,8 @@ typedef struct rn_program_op {
     int root; /* the op at the head of that list, which may be itself */
     /* It depends on constants and shapes alone, so each segment that wants it works it out. */
     bool is_static;
+    bool may_not_fold;    /* it, or something before it, may be too large to keep */
+    bool is_read_by_loop; /* for its elements, from a loop that it stands outside of */
     bool decides_shape;
     int depth; /* the longest chain of ops whose elements it needs */
 } rn_program_op;
@@ -123,6 +130,7 @@ typedef struct rn_program {
     bool initializes;
     rn_fed_flags flags;
     bool acts, draws_in_regions;
+    bool hides_lists; /* a handle is used as a number, and so may be anywhere */
 } rn_program;
 
 /* `ports` holds the feeds and then the fetches. */

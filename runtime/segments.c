@@ -12,11 +12,46 @@ static rn_program_op *producer(const rn_program *program, int value) {
     return &program->ops.items[program->values.items[value].op];
 }
 
+/* ---- What a loop must not work out again at each step ---- */
+
+static int loops_around(const rn_node *node) {
+    int count = 0;
+    for (const rn_region *region = node->region; region; region = region->parent)
+        count += region->owner->call.op == &rn_op_while_loop;
+    return count;
+}
+
+static void mark_reads_by_loops(const rn_program *program, const rn_program_op *op) {
+    int loops = loops_around(op->node);
+    for (rn_input_cursor in = rn_op_inputs(op); loops && rn_input_next(&in);) {
+        rn_program_op *input = producer(program, op->inputs[in.index]);
+        input->is_read_by_loop |= !rn_param_needs_data(in.param) &&
+                                  !(in.param->flags & RN_SHAPE_ONLY) &&
+                                  loops_around(input->node) < loops;
+    }
+}
+
+static size_t known_bytes(const rn_value *value) {
+    return rn_shape_is_known(&value->shape) ? rn_shape_bytes(value->dtype, &value->shape) : 0;
+}
+
+/* A vector of integers whose length is not known at load is taken for a list of sizes. */
+static bool may_outgrow_inputs(const rn_program_op *op) {
+    const rn_value *result = &op->node->results->value;
+    if (!rn_shape_is_known(&result->shape))
+        return result->shape.rank > 1 || rn_dtype_in(result->dtype, RN_FLOATS);
+    size_t read = 0;
+    for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);)
+        read += known_bytes(&in.port->value);
+    return op->node->kind == RN_NODE_OP && !rn_is_worth_folding(read, known_bytes(result));
+}
+
 /* ---- When each op runs ---- */
 
 static void assign_computed(const rn_program *program, rn_program_op *op) {
     bool draws = op->node->kind == RN_NODE_OP && op->node->call.op->flags & RN_DRAWS;
     op->is_static = !rn_op_is_source(op) && !draws && !op->updates;
+    op->may_not_fold = may_outgrow_inputs(op);
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
         const rn_program_op *input = producer(program, op->inputs[in.index]);
         bool must_have_run =
@@ -24,9 +59,10 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
         op->segment = RN_MAX(op->segment, input->segment + must_have_run);
         if (in.param->flags & RN_SHAPE_ONLY) continue;
         op->is_static &= input->is_static;
+        op->may_not_fold |= input->may_not_fold;
         op->depth = RN_MAX(op->depth, input->depth + 1);
     }
-    op->is_static &= op->depth <= DEEPEST_STATIC_OP;
+    op->is_static &= op->depth <= DEEPEST_STATIC_OP && !(op->is_read_by_loop && op->may_not_fold);
 }
 
 static void assign_action(const rn_program *program, rn_program_op *op) {
@@ -37,17 +73,19 @@ static void assign_action(const rn_program *program, rn_program_op *op) {
 }
 
 /* Each op runs as early as it can, but none passes a jump or what one goes to. Nor does an action
- * pass an assert, whose message should come before the failure that it foresees. */
+ * pass a check, whose message should come before the failure that it foresees. */
 static void assign_segments(rn_program *program) {
-    int first_open = 0, last_assert = 0;
+    int first_open = 0, last_check = 0;
     for (size_t i = 0; i < program->ops.count; i++) {
         rn_program_op *op = &program->ops.items[i];
         if (op->action && op->action->kind != RN_DO_OP) first_open = program->segment_count;
         op->listed_in = RN_NO_INDEX;
-        op->segment = op->action ? RN_MAX(first_open, last_assert) : first_open;
+        op->segment = op->action ? RN_MAX(first_open, last_check) : first_open;
         if (op->action) assign_action(program, op);
         else assign_computed(program, op);
-        if (op->action && op->node->call.op == &rn_op_assert) last_assert = op->segment;
+        const rn_op_def *def = op->node->call.op;
+        if (op->action && (def == &rn_op_assert || def == &rn_op_check_numerics))
+            last_check = op->segment;
         program->segment_count = RN_MAX(program->segment_count, op->segment + 1);
     }
 }
@@ -165,6 +203,8 @@ static rn_status connect_action(rn_program *program, const rn_program_op *op) {
 
 static rn_status cut(cutting *c, const rn_passage *results, size_t result_count) {
     rn_program *program = c->program;
+    for (size_t i = 0; i < program->ops.count; i++)
+        mark_reads_by_loops(program, &program->ops.items[i]);
     assign_segments(program);
     mark_shape_arithmetic(program);
     if (program->acts) mark_shape_arithmetic(program); /* again, for what goes round a loop */

@@ -1,4 +1,6 @@
 /* Putting a program's segments and actions in sequence, and noting when each share can go. */
+#include <string.h>
+
 #include "ops/table.h"
 #include "runtime/program.h"
 
@@ -47,6 +49,25 @@ static rn_status list_spent_slots(rn_program *program) {
     return RN_OK;
 }
 
+static bool is_list(const rn_program *program, int value) {
+    return program->values.items[value].port->is_list;
+}
+
+/* Whether the op may leave a handle anywhere but in a slot that is known to hold one. */
+static bool hides_list(const rn_program *program, const rn_program_op *op) {
+    const rn_op_def *def = op->node->call.op;
+    bool passes_on = def == &rn_op_identity || def == &rn_op_with_dependencies;
+    for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
+        bool is_seen = in.param->flags & RN_SHAPE_ONLY || !strcmp(in.param->name, "list") ||
+                       (passes_on && op->node->results->is_list);
+        if (!is_seen && is_list(program, op->inputs[in.index])) return true;
+    }
+    for (int i = 0; op->action && op->action->positions && i < op->action->count; i++)
+        if (is_list(program, op->inputs[i]) && !op->node->results[op->action->positions[i]].is_list)
+            return true;
+    return false;
+}
+
 static bool is_empty(const rn_program *program, const rn_action *action) {
     if (action->kind != RN_DO_SEGMENT) return false;
     const rn_segment *segment = &program->segments[action->to];
@@ -55,6 +76,8 @@ static bool is_empty(const rn_program *program, const rn_action *action) {
 
 rn_status rn_program_link(rn_program *program) {
     if (program->acts) RN_TRY(list_spent_slots(program));
+    for (size_t i = 0; program->acts && i < program->ops.count; i++)
+        program->hides_lists |= hides_list(program, &program->ops.items[i]);
     rn_action *walks = RN_NEW(&program->arena, rn_action, program->segment_count);
     rn_action **firsts = RN_NEW(&program->arena, rn_action *, program->segment_count);
     if (!walks || !firsts) return RN_OUT_OF_MEMORY;

@@ -44,6 +44,40 @@ static void every_version_of_a_cell_can_be_read(void **state) {
                  GIVES("", "y", "[300, 0]"));
 }
 
+static void a_loop_frees_nothing_that_can_still_be_read(void **state) {
+    IN_EVERY_WAY(
+        "def more(i, now, before) { return i < 500 }\n"
+        "def write(i, now, before) {\n"
+        "  def earlier() { return before }\n"
+        "  def this() { return now }\n"
+        "  return i + 1, tensor_list_set_item(now, i % 2, [i]), cond(i == 99, this, earlier)\n"
+        "}\n"
+        "start = tensor_list_set_item(tensor_list(3), 0, [7, 7])\n"
+        "_, last, kept = while_loop(more, write, [0, start, start])\n"
+        "def two(list) { return tensor_list_gather(list, [0, 1], i32, [1])[:, 0] }\n"
+        "y = concat([two(last), two(kept), tensor_list_get_item(start, 0, i32, [2])], 0)\n"
+        "blank = tensor_list_get_item(last, 2, i32)\n"
+        "hidden = stack([start, tensor_list(5)])\n"
+        "both = tensor_list_length(hidden[tensor_list_length(last) - 2])",
+        GIVES("", "y", "[498, 499, 98, 97, 7, 7]"), GIVES("", "blank", "[0, 0]"),
+        GIVES("", "both", "5"));
+}
+
+static void a_list_is_no_default_output(void **state) {
+    rn_graph *graph;
+    assert_ok(rn_graph_parse("list = tensor_list(); y = 1", &graph));
+    assert_int_equal(rn_graph_count(graph, RN_OUTPUTS), 1);
+    assert_string_equal(rn_value_name(rn_graph_at(graph, RN_OUTPUTS, 0)), "y");
+    rn_graph_free(graph);
+}
+
+static void an_op_on_a_list_waits_for_its_checks(void **state) {
+    IN_EVERY_WAY("input x: f32[]; input i: i32[]\n"
+                 "index = with_dependencies(i, check_numerics(1 / x, 'first'))\n"
+                 "y = tensor_list_get_item(tensor_list(1), index, f32, [])",
+                 GIVES("x=1.0; i=0", "y", "0"), REFUSES("x=0.0; i=4", "y", "first"));
+}
+
 static void items_may_be_ragged_or_unwritten(void **state) {
     IN_EVERY_WAY(
         "input i: i32[]; input x: f32[n]\n"
@@ -102,6 +136,9 @@ int main(void) {
         cmocka_unit_test(a_loop_scans_rows_into_a_list),
         cmocka_unit_test(a_write_leaves_the_older_lists_as_they_were),
         cmocka_unit_test(every_version_of_a_cell_can_be_read),
+        cmocka_unit_test(a_loop_frees_nothing_that_can_still_be_read),
+        cmocka_unit_test(a_list_is_no_default_output),
+        cmocka_unit_test(an_op_on_a_list_waits_for_its_checks),
         cmocka_unit_test(items_may_be_ragged_or_unwritten),
         cmocka_unit_test(handles_stay_inside_their_run),
         cmocka_unit_test(mistakes_are_named_at_load),

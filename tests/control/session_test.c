@@ -120,6 +120,45 @@ static void memory_does_not_grow_with_steps_or_conds(void **state) {
     rn_text_release(&layers);
 }
 
+static void a_loop_keeps_only_the_items_that_can_be_read(void **state) {
+#define LOOP_OVER_A_LIST(next)                                                \
+    "input n: i32[]\n"                                                        \
+    "def more(i, list) { return i < n }\n"                                    \
+    "def body(i, list) { item = fill([65536], i); return i + 1, " next " }\n" \
+    "_, list = while_loop(more, body, [0, tensor_list()])\n"                  \
+    "y = tensor_list_length(list)"
+    static const char *const sources[] = {
+        LOOP_OVER_A_LIST("tensor_list_set_item(list, 0, item)"),
+        LOOP_OVER_A_LIST("tensor_list_set_item(tensor_list(), 0, item)"),
+        LOOP_OVER_A_LIST("tensor_list_from_tensor(item)")};
+    for (size_t i = 0; i < RN_COUNT(sources); i++)
+        assert_in_range(held_after(sources[i], "100"), TENSOR_BYTES, 6 * TENSOR_BYTES);
+}
+
+/* The modelled time of an op before a loop of three steps, as a multiple of that with one. */
+static double times_computed(const char *table) {
+    rn_text source = {0};
+    rn_text_printf(&source,
+                   "input n: i32[?]; table = sin(%s)\n"
+                   "def more(i, sum) { return i < n[0] }\n"
+                   "def body(i, sum) { return i + 1, sum + gather(table, i) }\n"
+                   "_, y = while_loop(more, body, [0, 0.0])",
+                   table);
+    rn_session *session = session_for(rn_text_chars(&source), "sim_gpus=1 disable=none");
+    rn_report *one = explained(session, "n=[1]", "y"), *three = explained(session, "n=[3]", "y");
+    double ratio = placement_of(three, "table")->seconds / placement_of(one, "table")->seconds;
+    rn_report_free(one);
+    rn_report_free(three);
+    rn_session_free(session);
+    rn_text_release(&source);
+    return ratio;
+}
+
+static void a_constant_too_large_to_fold_is_computed_before_the_loop(void **state) {
+    assert_float_equal(times_computed("cast(range(4200000), f32)"), 1, 0.01);
+    assert_float_equal(times_computed("cast(range(4200000 * size(n)), f32)"), 1, 0.01);
+}
+
 static const char recurrent[] =
     "input n: i32[]\n"
     "def more(i, h, w) { return i < n }\n"
@@ -167,6 +206,8 @@ int main(void) {
         cmocka_unit_test(threads_have_lists_of_their_own),
         cmocka_unit_test(a_cancelled_run_changes_nothing),
         cmocka_unit_test(memory_does_not_grow_with_steps_or_conds),
+        cmocka_unit_test(a_loop_keeps_only_the_items_that_can_be_read),
+        cmocka_unit_test(a_constant_too_large_to_fold_is_computed_before_the_loop),
         cmocka_unit_test(a_report_lists_a_body_once_with_the_time_of_every_step),
         cmocka_unit_test(a_long_constant_chain_serves_every_segment),
     };

@@ -101,9 +101,33 @@ static void with_cost_placement(void **state) {
     check_steady("sim_gpus=1 disable=none placement=cost");
 }
 
+/* The numbers of steps differ in how often the lists are collected. */
+static void in_a_loop_that_overwrites_a_list(void **state) {
+    (void)state;
+    for (int steps = 20; steps <= 100; steps += 20) {
+        rn_session *session = session_for(
+            "input n: i32; def more(i, list) { return i < n }\n"
+            "def write(i, list) { return i + 1, tensor_list_set_item(list, i % 9, i) }\n"
+            "_, list = while_loop(more, write, [0, tensor_list()]); y = tensor_list_length(list)",
+            "threads=1");
+        rn_tensor *n;
+        rn_fetch y = {"y", NULL};
+        assert_ok(rn_tensor_wrap(RN_I32, 0, NULL, &steps, &n));
+        assert_ok(rn_session_run(session, &(rn_feed){"n", n}, 1, &y, 1));
+        long before = allocations;
+        assert_ok(rn_session_run(session, &(rn_feed){"n", n}, 1, &y, 1));
+        assert_int_equal(allocations - before, 0);
+        assert_tensor(y.tensor, "9");
+        rn_tensor_free(n);
+        rn_tensor_free(y.tensor);
+        rn_session_free(session);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(on_one_thread), cmocka_unit_test(on_the_pool),
-        cmocka_unit_test(with_cost_placement), cmocka_unit_test(on_openblas_where_it_is_chosen)};
+        cmocka_unit_test(with_cost_placement), cmocka_unit_test(in_a_loop_that_overwrites_a_list),
+        cmocka_unit_test(on_openblas_where_it_is_chosen)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
