@@ -51,6 +51,7 @@ is_met() {
     libfuzzer)
         packages=libclang-rt-dev && links clang c stdio.h -fsanitize=address,fuzzer-no-link
         ;;
+    abigail) packages=abigail-tools && has_command abidiff ;;
     graphviz) has_command dot ;;
     mpi) packages="libopenmpi-dev openmpi-bin" && has_command mpicc && has_command mpirun ;;
     groff) packages=groff-base && has_command groff ;;
