@@ -81,6 +81,14 @@ static void conditionals_may_share_a_switch(void **state) {
     assert_gives(s, "k=3; p=false", "second", "0");
 }
 
+static void a_gradient_does_not_spoil_its_conditional(void **state) {
+    (void)state;
+    rn_session *s = sketched(INPUTS "s Switch k p; a Neg s; b Square s:1; y Merge a b;"
+                                    "t Switch y p; da Mul t a; db Mul t:1 b; dy Merge da db;");
+    assert_gives(s, "k=3; p=true", "y", "9");
+    assert_fails(run_status(s, "k=3; p=true", "dy"), RN_UNSUPPORTED, "from outside");
+}
+
 static void a_switch_with_no_merge_passes_its_tensor_on(void **state) {
     (void)state;
     assert_gives(sketched(INPUTS "s Switch k p; y Neg s:1;"), "k=3; p=true", "y", "-3");
@@ -123,6 +131,7 @@ int main(void) {
         cmocka_unit_test(while_with_a_list),
         cmocka_unit_test(only_the_chosen_side_of_a_switch_runs),
         cmocka_unit_test(conditionals_may_share_a_switch),
+        cmocka_unit_test(a_gradient_does_not_spoil_its_conditional),
         cmocka_unit_test(a_switch_with_no_merge_passes_its_tensor_on),
         cmocka_unit_test(a_frame_with_a_conditional_and_an_array),
         cmocka_unit_test(irregular_control_flow_matters_only_if_needed),

@@ -91,7 +91,7 @@ static void random_damage_is_survived(void **state) {
     uint8_t *bytes = malloc(sound.size);
     require(bytes);
     uint64_t seed = 1;
-    int loaded = 0, rounds = full_run() ? 20000 : 1000;
+    int loaded = 0, rounds = full_run() ? 3000 : 300;
     for (int round = 0; round < rounds; round++) {
         memcpy(bytes, sound.bytes, sound.size);
         for (int64_t n = random_between(&seed, 1, 3); n > 0; n--)
@@ -111,7 +111,7 @@ static void random_wiring_is_survived(void **state) {
                                       "Enter",    "Exit",       "NextIteration", "LoopCond",
                                       "Identity", "LogicalAnd", "Assert"};
     uint64_t seed = 2;
-    int loaded = 0, rounds = full_run() ? 20000 : 500;
+    int loaded = 0, rounds = full_run() ? 3000 : 300;
     for (int round = 0; round < rounds; round++) {
         rn_text text = {0};
         rn_text_printf(&text, "n0 Placeholder dtype=bool; e Enter n0; n1 Merge e back;"

@@ -2,6 +2,8 @@
  *
  * The deeper nodes that read each other make one construct. Those that only pass a tensor on, such
  * as a Switch or a constant, stay outside where they can, since constructs may share them. */
+#include <limits.h>
+
 #include "graph/import/graphdef/file.h"
 
 static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_tf_block *out);
@@ -26,15 +28,51 @@ static rn_tf_node *unit_of(rn_tf_node *node) {
     return node;
 }
 
+/* The gate through which a member left `depth`. */
+static rn_tf_edge gate_at(const rn_tf_node *member, int depth) {
+    rn_tf_edge gate = is_end(member, depth) ? rn_tf_gate_of(member->inputs[0]) : member->gate;
+    while (gate.node && gate.node->depth > depth) gate = gate.node->gate;
+    return gate;
+}
+
+/* An end's stage is the most ends on any path to it. An inner node's is that of the first end that
+ * needs it. Loops are left whole. */
+static void find_stages(rn_tf_nodes nodes, int depth) {
+    for (size_t i = 0; i < nodes.count; i++) {
+        rn_tf_node *node = nodes.items[i];
+        for (int k = 0; k < node->input_count; k++) {
+            const rn_tf_node *read = node->inputs[k].node;
+            if (read->pass.stamp == node->pass.stamp)
+                node->pass.stage = RN_MAX(node->pass.stage, read->pass.stage + is_end(read, depth));
+        }
+    }
+    for (size_t i = 0; i < nodes.count; i++) {
+        rn_tf_node *node = nodes.items[i];
+        const rn_tf_node *gate = gate_at(node, depth).node;
+        if (gate && gate->kind == RN_TF_ENTER) node->pass.stage = 0;
+        else if (!is_end(node, depth)) node->pass.stage = INT_MAX;
+    }
+    for (size_t i = nodes.count; i-- > 0;) {
+        const rn_tf_node *node = nodes.items[i];
+        for (int k = 0; k < node->input_count; k++) {
+            rn_tf_node *read = node->inputs[k].node;
+            if (is_inner(read, node->pass.stamp))
+                read->pass.stage = RN_MIN(read->pass.stage, node->pass.stage);
+        }
+    }
+}
+
 /* Each unit lists its members in the order of `nodes`, and the first leads it. */
-static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth) {
+static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_stage) {
     size_t stamp = rn_tf_begin_pass(file, nodes);
     for (size_t i = 0; i < nodes.count; i++)
         nodes.items[i]->pass.is_inner = must_be_inner(nodes.items[i], depth);
+    if (by_stage) find_stages(nodes, depth);
     for (size_t i = 0; i < nodes.count; i++) {
         rn_tf_node *node = nodes.items[i];
         for (int k = 0; (node->pass.is_inner || is_end(node, depth)) && k < node->input_count; k++)
-            if (is_inner(node->inputs[k].node, stamp))
+            if (is_inner(node->inputs[k].node, stamp) &&
+                node->inputs[k].node->pass.stage == node->pass.stage)
                 unit_of(node->inputs[k].node)->pass.unit = unit_of(node);
     }
     for (size_t i = 0; i < nodes.count; i++) nodes.items[i]->pass.below = unit_of(nodes.items[i]);
@@ -45,13 +83,6 @@ static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth) {
     }
     for (size_t i = 0; i < nodes.count; i++)
         nodes.items[i]->pass.unit = nodes.items[i]->pass.below->pass.member;
-}
-
-/* The gate through which a member left `depth`. */
-static rn_tf_edge gate_at(const rn_tf_node *member, int depth) {
-    rn_tf_edge gate = is_end(member, depth) ? rn_tf_gate_of(member->inputs[0]) : member->gate;
-    while (gate.node && gate.node->depth > depth) gate = gate.node->gate;
-    return gate;
 }
 
 static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
@@ -167,12 +198,17 @@ static rn_status plan_construct(rn_tf_file *file, rn_tf_construct *construct, in
     return is_loop ? plan_loop(file, construct, depth) : plan_cond(file, construct, depth);
 }
 
-/* A cycle among units needs no error here: some node will lack an input, and say so. */
+/* A conditional's gradient reads both its result and its inner nodes, so together they make a
+ * cycle. Stages part them, which saves the conditional; what then lacks an input says so. */
 static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_tf_block *out) {
     rn_tf_nodes units;
     RN_TRY(rn_tf_new_nodes(file, nodes.count, &units));
-    find_units(file, nodes, depth);
-    rn_tf_sort_units(nodes, &units);
+    find_units(file, nodes, depth, false);
+    if (rn_tf_sort_units(nodes, &units)) {
+        units.count = 0;
+        find_units(file, nodes, depth, true);
+        rn_tf_sort_units(nodes, &units);
+    }
     rn_tf_step *steps = RN_NEW(&file->arena, rn_tf_step, units.count);
     if (!steps) return RN_OUT_OF_MEMORY;
     *out = (rn_tf_block){steps, units.count};

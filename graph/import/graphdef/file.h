@@ -75,8 +75,9 @@ struct rn_tf_node {
 
     /* Notes of the pass in progress. */
     struct {
-        size_t stamp; /* equal for the nodes that the pass is about */
-        bool is_inner;
+        size_t stamp;  /* equal for the nodes that the pass is about */
+        bool is_inner; /* these two are explained in blocks.c */
+        int stage;
         rn_tf_node *unit, *next; /* nodes are sorted in units: each leads a list of its members */
         enum { RN_TF_UNSEEN, RN_TF_OPEN, RN_TF_SORTED } state;
         rn_tf_node *below, *member; /* the stack of a search, and its place in a unit */

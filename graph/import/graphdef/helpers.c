@@ -11,6 +11,17 @@ static rn_term as(rn_tf_call *c, const rn_term *arguments) {
     return RN_VAL(rn_cast(c->b, arguments[0].value, dtype));
 }
 
+/* number(x) makes bools countable, and real(x) holds integers exactly in floats. */
+static rn_term number(rn_tf_call *c, const rn_term *arguments) {
+    const rn_value *x = arguments[0].value;
+    return RN_VAL(x->dtype == RN_BOOL ? rn_cast(c->b, x, RN_I32) : x);
+}
+
+static rn_term real(rn_tf_call *c, const rn_term *arguments) {
+    const rn_value *x = arguments[0].value;
+    return RN_VAL(rn_dtype_in(x->dtype, RN_INTEGERS) ? rn_cast(c->b, x, RN_F64) : x);
+}
+
 /* quotient(x, y) divides as C does. */
 static rn_term quotient(rn_tf_call *c, const rn_term *arguments) {
     bool is_float = rn_dtype_in(arguments[1].value->dtype, RN_FLOATS);
@@ -86,9 +97,20 @@ static rn_term by_channel(rn_tf_call *c, const rn_term *arguments) {
 }
 
 rn_tf_helper *rn_tf_find_helper(const char *name) {
-    static rn_tf_helper *const helpers[] = {as,        quotient,  seed,    nhwc,
-                                            formatted, reordered, padding, by_channel};
-    int index =
-        rn_choice_index("as|quotient|seed|nhwc|formatted|reordered|padding|by_channel", name);
-    return index < 0 ? NULL : helpers[index];
+    static const struct {
+        char name[16];
+        rn_tf_helper *helper;
+    } helpers[] = {{"as", as},
+                   {"number", number},
+                   {"real", real},
+                   {"quotient", quotient},
+                   {"seed", seed},
+                   {"nhwc", nhwc},
+                   {"formatted", formatted},
+                   {"reordered", reordered},
+                   {"padding", padding},
+                   {"by_channel", by_channel}};
+    for (size_t i = 0; i < RN_COUNT(helpers); i++)
+        if (rn_equal_ignoring_case(helpers[i].name, name)) return helpers[i].helper;
+    return NULL;
 }

@@ -14,42 +14,6 @@
 #define WINDOWS "reordered(@strides), padding()"
 #define DILATED_WINDOWS WINDOWS ", dilations=reordered(@dilations)"
 
-/* Eight terms of Lanczos' series with g = 7, at z = x - 1 for x from a half on. */
-#define LANCZOS(over)                                                                                \
-    "(676.5203681218851 " over(1) " - 1259.1392167224028 " over(2) " + 771.32342877765313 " over(    \
-        3) " - 176.61502916214059 " over(4) " + 12.507343278686905 " over(5) " - "                   \
-                                                                             "0."                    \
-                                                                             "13857109526572012"     \
-                                                                             " " over(               \
-                                                                                 6) " + "            \
-                                                                                    "9."             \
-                                                                                    "9843695"        \
-                                                                                    "7801957"        \
-                                                                                    "16e-"           \
-                                                                                    "6"              \
-                                                                                    " " over(        \
-                                                                                        7) " + "     \
-                                                                                           "1."      \
-                                                                                           "50563"   \
-                                                                                           "27351"   \
-                                                                                           "49311"   \
-                                                                                           "6e-"     \
-                                                                                           "7"       \
-                                                                                           " " over( \
-                                                                                               8) ")"
-#define OVER(k) "/ (z + " #k ")"
-#define OVER_SQUARE(k) "/ square(z + " #k ")"
-#define GAMMA_PARTS                                                                     \
-    "x = as($0, f64); r = less(x, 0.5); z = where(r, negative(x), x - 1); t = z + 7.5;" \
-    "s = 0.99999999999980993 + " LANCZOS(OVER) "; a = (x - round(x)) * 3.141592653589793;"
-
-/* The y for which erfc(y) is q, from 0 to 1: Winitzki's estimate, and Newton's steps on the
- * logarithm. */
-#define NEWTON "e = erfc(y); y = y + log(e / q) * e * exp(square(y)) * 0.886226925452758;"
-#define INVERSE_ERFC                                                                          \
-    "l = log(q * (2 - q)); a = l * 0.5 + 4.33074675; y = sqrt(sqrt(square(a) - l / 0.147) - " \
-    "a);" NEWTON NEWTON NEWTON "y = where(equal(q, 0), 1 / q, y);"
-
 static const rn_tf_rule rules[] = {
     /* Sources, and ops that pass their input on */
     BUILT("Const|HostConst", const),
@@ -64,15 +28,15 @@ static const rn_tf_rule rules[] = {
     RULE("NoOp|PrintV2|TensorArrayCloseV3", "true"),
 
     /* Those that are runnel's op of the same name and the same inputs */
-    BUILT(
-        "Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atan2|Atanh|BitwiseAnd|BitwiseOr|BitwiseXor|"
-        "BroadcastTo|Ceil|ClipByValue|Cos|Cosh|Elu|Erf|Erfc|Exp|ExpandDims|Expm1|Fill|Floor|"
-        "GatherNd|Greater|GreaterEqual|Invert|IsFinite|IsInf|IsNan|LeftShift|Less|LessEqual|Log|"
-        "Log1p|LogSoftmax|LogicalAnd|LogicalNot|LogicalOr|Maximum|Minimum|OnesLike|Pad|Pow|Range|"
-        "Rank|Relu|Relu6|Reshape|RightShift|Rint|Roll|Round|Rsqrt|ScatterNd|Selu|Sigmoid|Sign|Sin|"
-        "Sinh|Slice|Softmax|Softplus|Softsign|Sqrt|Square|SquaredDifference|StopGradient|Tan|Tanh|"
-        "Tile|Transpose|UnsortedSegmentSum|Where|ZerosLike|Gather",
-        namesake),
+    BUILT("Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atan2|Atanh|BitwiseAnd|BitwiseOr|BitwiseXor|"
+          "BroadcastTo|Ceil|ClipByValue|Cos|Cosh|Elu|Erf|Erfc|Exp|ExpandDims|Expm1|Fill|"
+          "Floor|Gather|GatherNd|Greater|GreaterEqual|Invert|IsFinite|IsInf|IsNan|LeftShift|"
+          "Less|LessEqual|Log|Log1p|LogSoftmax|LogicalAnd|LogicalNot|LogicalOr|Maximum|Minimum|"
+          "OnesLike|Pad|Pow|Range|Rank|Relu|Relu6|Reshape|RightShift|Rint|Roll|Round|Rsqrt|"
+          "Selu|Sigmoid|Sign|Sin|Sinh|Slice|Softmax|Softplus|Softsign|Sqrt|Square|"
+          "SquaredDifference|StopGradient|Tan|Tanh|Tile|Transpose|UnsortedSegmentSum|Where|"
+          "ZerosLike",
+          namesake),
 
     /* Arithmetic */
     RULE("AddV2", "$0 + $1"),
@@ -91,17 +55,10 @@ static const rn_tf_rule rules[] = {
     RULE("Xdivy", "where(equal($0, 0), 0, $0 / $1)"),
     RULE("Xlogy", "where(equal($0, 0), 0, $0 * log($1))"),
     RULE("Xlog1py", "where(equal($0, 0), 0, $0 * log1p($1))"),
-    RULE("Lgamma", GAMMA_PARTS "y = (z + 0.5) * log(t) - t + log(s) + 0.9189385332046727;"
-                               "y = where(r, 1.1447298858494002 - log(abs(sin(a))) - y, y);"
-                               "as(where(is_inf(x), abs(x), y), $0)"),
-    RULE("Digamma", GAMMA_PARTS "y = log(t) - 7 / t - " LANCZOS(
-                        OVER_SQUARE) " / s;"
-                                     "y = where(r, y - 3.141592653589793 / tan(a), y);"
-                                     "as(where(logical_and(r, equal(a, 0)), a / a, y), $0)"),
-    RULE("Erfinv", "x = as($0, f64); q = 1 - abs(x);" INVERSE_ERFC
-                   "as(where(less(abs(x), 1.0e-6), x * 0.886226925452758, sign(x) * y), $0)"),
-    RULE("Ndtri", "x = as($0, f64); q = minimum(x, 1 - x) * 2;" INVERSE_ERFC
-                  "as(sign(x - 0.5) * y * 1.4142135623730951, $0)"),
+    BUILT("Lgamma", lgamma),
+    BUILT("Digamma", digamma),
+    BUILT("Erfinv", erfinv),
+    BUILT("Ndtri", ndtri),
     BOTH("Equal", equality, "equal($0, $1)"),
     BOTH("NotEqual", equality, "not_equal($0, $1)"),
     RULE("ApproximateEqual", "less(abs($0 - $1), @tolerance|1.0e-5)"),
@@ -129,7 +86,7 @@ static const rn_tf_rule rules[] = {
     RULE("Einsum", "einsum(@equation, $0:)"),
     RULE("BiasAdd|BiasAddV1", "$0 + by_channel($1, $0)"),
     RULE("LeakyRelu", "leaky_relu($0, @alpha)"),
-    RULE("Conv2D", "formatted(conv2d(nhwc($0), $1, " DILATED_WINDOWS "))"),
+    RULE("Conv2D", "as(formatted(conv2d(nhwc(real($0)), real($1), " DILATED_WINDOWS ")), $0)"),
     RULE("DepthwiseConv2dNative", "formatted(depthwise_conv2d(nhwc($0), $1, " DILATED_WINDOWS "))"),
     BOTH("Conv2DBackpropInput", conv_input_grad,
          "formatted(conv2d_transpose(nhwc($2), $1, s, " DILATED_WINDOWS "))"),
@@ -200,6 +157,7 @@ static const rn_tf_rule rules[] = {
     RULE("OneHot", "one_hot($0, $1, $2, $3, @axis)"),
     RULE("TopK", "top_k($0, @k|0)"),
     BUILT("TopKV2", top_k),
+    RULE("ScatterNd", "as(scatter_nd($0, number($1), $2), $1)"),
     RULE("TensorScatterUpdate", "tensor_scatter_nd_update($0, $1, $2)"),
     RULE("TensorScatterAdd", "tensor_scatter_nd_add($0, $1, $2)"),
     RULE("TensorScatterSub", "tensor_scatter_nd_add($0, $1, negative($2))"),

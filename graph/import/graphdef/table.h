@@ -54,6 +54,8 @@ rn_tf_builder rn_tf_build_namesake, rn_tf_build_each, rn_tf_build_assert, rn_tf_
 /* images.c */
 rn_tf_builder rn_tf_build_max_pool, rn_tf_build_conv_input_grad, rn_tf_build_batch_norm,
     rn_tf_build_global_batch_norm, rn_tf_build_resize, rn_tf_build_padded_suppression;
+/* special.c */
+rn_tf_builder rn_tf_build_lgamma, rn_tf_build_digamma, rn_tf_build_erfinv, rn_tf_build_ndtri;
 /* lists.c */
 rn_tf_builder rn_tf_build_list_concat, rn_tf_build_list_split, rn_tf_build_list_pop;
 /* functions.c and constructs.c */

@@ -115,7 +115,9 @@ def map_of_nothing(x: Any, k: Any) -> Any:
 @program
 def ragged_array(x: Any, k: Any) -> Any:
     array = tf.TensorArray(tf.float32, 0, True, infer_shape=False, element_shape=[None, 3])
-    _, array = tf.while_loop(lambda i, a: i <= k, lambda i, a: (i + 1, a.write(i, x[:i])), [0, array])
+    _, array = tf.while_loop(
+        lambda i, a: i <= k, lambda i, a: (i + 1, a.write(i, x[:i])), [0, array]
+    )
     return array.concat(), array.size()
 
 
@@ -139,8 +141,18 @@ def nested_calls(x: Any, k: Any) -> Any:
 
 
 @program
-def gradient_of_cond(x: Any, k: Any) -> Any:
-    return tf.gradients(tf.cond(k > 1, lambda: tf.exp(x) * x, lambda: tf.tanh(x)), x)
+def beside_its_gradient(x: Any, k: Any) -> Any:
+    """Gradient ops are not supported, and must not spoil the rest of a training graph."""
+
+    def step(i: Any, y: Any) -> Any:
+        return i + 1, tf.cond(i > 0, lambda: tf.sin(y) * y, lambda: y + x)
+
+    y = tf.cond(k > 1, lambda: tf.exp(x) * x, lambda: tf.tanh(x))
+    y = tf.cond(k > 1, lambda: tf.cond(k > 2, lambda: tf.cos(y) * y, lambda: y), lambda: y * y)
+    y = tf.while_loop(lambda i, y: i < k, step, [0, y])[1]
+    if not tf.compat.v1.control_flow_v2_enabled():
+        tf.gradients(y, x)
+    return y
 
 
 def record_classic(folder: Path, function: Program, k: Any) -> None:

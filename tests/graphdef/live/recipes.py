@@ -63,7 +63,9 @@ def check_classic(use_resource: bool) -> None:
         session.run(v1.global_variables_initializer())
         wanted = session.run(y, {x: ROWS})
         v1.train.Saver().save(session, "./model.ckpt")
-        frozen = v1.graph_util.convert_variables_to_constants(session, session.graph_def, ["OUTPUT"])
+        frozen = v1.graph_util.convert_variables_to_constants(
+            session, session.graph_def, ["OUTPUT"]
+        )
     tf.io.write_graph(graph, ".", "unfrozen.pb", as_text=False)
     tf.io.write_graph(frozen, ".", "text.pbtxt", as_text=True)
     for path in ("model.ckpt.meta", "model.ckpt.index", "text.pbtxt"):
