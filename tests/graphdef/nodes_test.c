@@ -145,6 +145,7 @@ static void inputs_and_outputs_are_guessed(void **state) {
     check_listed(X "text Const value=string:spare; e Enter x; m Merge e n; test IsNan m;"
                    "l LoopCond test; s Switch m l; n NextIteration s:1; y Exit s;",
                  RN_OUTPUTS, "y");
+    check_listed(X "loss Exp x; train/gradients/mul Mul loss x;", RN_OUTPUTS, "loss");
     check_listed(X "a Neg x; y Identity x ^a;", RN_OUTPUTS, "y");
 }
 

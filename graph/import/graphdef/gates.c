@@ -78,6 +78,9 @@ static rn_status find_gate(rn_tf_node *node) {
     bool is_merge = node->kind == RN_TF_MERGE;
     /* A Merge runs whether or not its control inputs did. */
     node->gate = deepest_gate(node, is_merge ? node->data_count : node->input_count);
+    /* So does a ControlTrigger, which only a loop can hold. */
+    while (node->gate.node && is_switch(node->gate.node) && !strcmp(node->op, "ControlTrigger"))
+        node->gate = node->gate.node->gate;
     const rn_tf_node *gate = node->gate.node;
     if (gate && is_merge) node->closes = joins_sides(node, gate);
     if (gate && node->kind == RN_TF_EXIT) node->closes = gate->kind == RN_TF_ENTER;

@@ -1,21 +1,32 @@
 /* Guessing a graph's outputs, which a GraphDef does not list: the likeliest nodes that none reads.
  */
+#include <string.h>
+
 #include "graph/import/graphdef/table.h"
 #include "ops/table.h"
 
 typedef enum likelihood {
     NEVER,
-    LEFT_OVER,    /* a constant, an input, or a part of a conditional */
-    NOT_RUNNABLE, /* an op that runnel lacks; in a training graph, a saver or a summary */
-    CONSTANT,     /* computed, but from no input */
-    LOOP_RESULT,  /* an Exit, which a loop has for each variable, wanted or not */
+    LEFT_OVER,   /* a constant, an input, or a part of a conditional */
+    TRAINING,    /* a gradient, or an op that runnel lacks, such as a saver or a summary */
+    CONSTANT,    /* computed, but from no input */
+    LOOP_RESULT, /* an Exit, which a loop has for each variable, wanted or not */
     LIKELY
 } likelihood;
 
-/* A NoOp that nothing reads only names a group of nodes. */
+/* By the name that TensorFlow gives their scope. */
+static bool is_gradient(const rn_tf_node *node) {
+    const char *scope = strstr(node->name, "gradients/");
+    return scope && (scope == node->name || scope[-1] == '/');
+}
+
+/* A NoOp that nothing reads only names a group of nodes, and a loss is an output though its
+ * gradient reads it. */
 static bool is_read(const rn_tf_node *node) {
     for (const rn_tf_use *use = node->uses; use; use = use->next)
-        if (use->reader->kind != RN_TF_NO_OP || use->reader->uses) return true;
+        if ((use->reader->kind != RN_TF_NO_OP || use->reader->uses) &&
+            (is_gradient(node) || !is_gradient(use->reader)))
+            return true;
     return false;
 }
 
@@ -29,7 +40,7 @@ static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const 
     if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST ||
         (node->source.node && (node->depth || node->kind != RN_TF_IDENTITY)))
         return LEFT_OVER;
-    if (made->call.op == &rn_op_unsupported) return NOT_RUNNABLE;
+    if (made->call.op == &rn_op_unsupported || is_gradient(node)) return TRAINING;
     if (!varies[made->id]) return CONSTANT;
     return node->kind == RN_TF_EXIT ? LOOP_RESULT : LIKELY;
 }

@@ -77,7 +77,9 @@ int rn_tf_output_position(const char *op, const char *output) {
 }
 
 int rn_tf_main_output_count(const char *op, int count) {
-    if (rn_choice_index("NoOp|Assert|PrintV2|TensorArrayV3|TensorArrayCloseV3", op) >= 0) return 0;
+    if (rn_choice_index("NoOp|ControlTrigger|Assert|PrintV2|TensorArrayV3|TensorArrayCloseV3",
+                        op) >= 0)
+        return 0;
     bool all_matter = rn_choice_index("TopK|TopKV2|MaxPoolWithArgmax|NonMaxSuppressionV4", op) >= 0;
     return all_matter || !look_up(outputs, RN_COUNT(outputs), op) ? count : 1;
 }

@@ -25,7 +25,7 @@ static const rn_tf_rule rules[] = {
          "$0"),
     RULE("PreventGradient", "stop_gradient($0)"),
     BOTH("IdentityN", each, "x"),
-    RULE("NoOp|PrintV2|TensorArrayCloseV3", "true"),
+    RULE("NoOp|ControlTrigger|PrintV2|TensorArrayCloseV3", "true"),
 
     /* Those that are runnel's op of the same name and the same inputs */
     BUILT("Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atan2|Atanh|BitwiseAnd|BitwiseOr|BitwiseXor|"
