@@ -2,8 +2,6 @@
  *
  * Only a node that acts can tell whether it was run: a check, an op that runnel lacks, or whatever
  * reads one. The many control inputs on other nodes leave nothing in the graph. */
-#include <string.h>
-
 #include "graph/import/graphdef/importer.h"
 #include "ops/table.h"
 
@@ -17,7 +15,9 @@ static bool node_acts(const rn_tf_importer *importer, const rn_node *node) {
     if (node->kind != RN_NODE_OP) return false;
     const rn_op_def *op = node->call.op;
     if (op == &rn_op_assert || op == &rn_op_check_numerics) return true;
-    if (op == &rn_op_unsupported) return strcmp(node->call.args[0].string, "Const") != 0;
+    /* What a loop pushes on a stack is only for its gradient to pop. */
+    if (op == &rn_op_unsupported)
+        return rn_choice_index("Const|StackPush|StackPushV2", node->call.args[0].string) < 0;
     for (int i = 0; node->regions && i < 2; i++)
         if (any_acts(importer, node->regions[i].results)) return true;
     for (int p = 0; op->params[p].name; p++)
