@@ -1,29 +1,10 @@
 /* The rewriting rules: which kernels are left, and that they give what the graph as written does.
  */
-#include <math.h>
 #include <string.h>
 
-#include "core/tensor.h"
 #include "runtime/session.h"
-#include "tests/support/session.h"
+#include "tests/support/rewrite_cases.h"
 
-/* `image` is x with its channels first, and `rows` x as a batch of sequences. */
-static const char prelude[] =
-    "input x: f32[2, 6, 5, 8]; rows = reshape(x, [2, 30, 8]); image = reshape(x, [2, 8, 6, 5])\n"
-    "def w(dims) { return reshape(sin(cast(range(reduce_prod(dims)), f32)), dims) }\n"
-    "def last(t) { return transpose(t, [0, 2, 3, 1]) }\n"
-    "def first(t) { return transpose(t, [0, 3, 1, 2]) }\n"
-    "def conv(t) { return conv2d(t, w([3, 3, shape(t)[3], 8]), 1, 'SAME') }\n"
-    "def nchw(t) { return first(conv(last(t))) }\n"
-    "def mean(t) { return reduce_mean(t, -1, true) }\n"
-    "def heads(t) { return transpose(reshape(t, [2, 30, 2, 4]), [0, 2, 1, 3]) }\n"
-    "gain = w([8]) + 2; shift = w([8]) * 3; each = reshape(gain, [8, 1, 1])\n";
-
-typedef struct rewrite_case {
-    const char *source, *kernels;
-} rewrite_case;
-
-/* "conv+ADD+MAX move": the families, and for those with code what it computes. */
 static rn_label kernels_of(const rn_session *session) {
     static const char *const families[RN_FAMILY_COUNT] = {
         [RN_MAP] = "map",        [RN_ASSEMBLE] = "assemble", [RN_REDUCE] = "reduce",
@@ -45,177 +26,15 @@ static rn_label kernels_of(const rn_session *session) {
     return text;
 }
 
-static rn_tensor *run_case(const rewrite_case *c, const char *settings, rn_label *out_kernels) {
-    rn_text source = {0};
-    rn_text_printf(&source, "%s%s", prelude, c->source);
-    rn_session *session = session_for(rn_text_chars(&source), settings);
-    rn_tensor *x;
-    uint64_t seed = 1;
-    assert_ok(rn_tensor_alloc(RN_F32, &(rn_shape){4, {2, 6, 5, 8}}, &x));
-    for (size_t i = 0; i < rn_tensor_count(x); i++)
-        ((float *)x->data)[i] = (float)random_real(&seed, -2, 2);
-    rn_fetch y = {"y", NULL};
-    assert_ok(rn_session_run(session, &(rn_feed){"x", x}, 1, &y, 1));
-    if (out_kernels) *out_kernels = kernels_of(session);
-    rn_tensor_free(x);
-    rn_session_free(session);
-    rn_text_release(&source);
-    return y.tensor;
-}
-
-static void check_cases(const rewrite_case *cases, size_t count) {
-    for (const rewrite_case *c = cases; c < cases + count; c++) {
-        rn_label kernels;
-        rn_tensor *got = run_case(c, "", &kernels);
-        rn_tensor *wanted = run_case(c, "optimize=false cpu_kernels=reference", NULL);
+static void each_case_leaves_its_kernels(void **state) {
+    (void)state;
+    for (const rewrite_case *c = rewrite_cases; c->source; c++) {
+        rn_session *session = check_rewrite_case(c, "");
+        rn_label kernels = kernels_of(session);
         if (strcmp(kernels.text, c->kernels) != 0)
             fail_test("%s\nleaves \"%s\", not \"%s\"", c->source, kernels.text, c->kernels);
-        const float *a = got->data, *b = wanted->data;
-        float largest = 0;
-        for (size_t i = 0; i < rn_tensor_count(got); i++)
-            if (isfinite(b[i])) largest = fmaxf(largest, fabsf(b[i]));
-        for (size_t i = 0; i < rn_tensor_count(got); i++)
-            if (a[i] != b[i] && !(fabsf(a[i] - b[i]) <= 1e-5F * largest))
-                fail_test("%s\ngives %g at %zu, not %g", c->source, a[i], i, b[i]);
-        rn_tensor_free(got);
-        rn_tensor_free(wanted);
+        rn_session_free(session);
     }
-}
-
-static void transposes_cancel(void **state) {
-    (void)state;
-    static const rewrite_case cases[] = {
-        {"y = last(first(x))", "copy"},
-        {"a = relu(nchw(image) + each); b = relu(nchw(a) + each + a)\n"
-         "y = reduce_mean(first(max_pool(last(b), 2, 2)), [2, 3]) @ w([8, 3])",
-         "move conv+ADD+MAX conv+ADD+ADD+MAX pool reduce map+DIV matmul"},
-        {"a = first(conv(x)); y = last(nchw(concat([a, -a], 1)))", "conv map+NEG assemble conv"},
-        {"a = first(conv(x)); y = last(concat([a, a], 2))", "conv assemble"},
-        {"y = last(nchw(first(conv(x))[:, 2:, ::2]))", "conv move conv"},
-        {"y = last(pad(first(conv(x)), [[0, 0], [0, 0], [1, 1], [2, 0]], 'REFLECT'))",
-         "conv assemble assemble"},
-        {"y = last(softmax(first(conv(x)), 1))", "conv norm"},
-        {"y = last(gather(first(conv(x)), [0, 0, 4], axis=3))", "conv gather"},
-        {"a = first(conv(x)); y = last(a * sigmoid(reduce_max(a, [2, 3], true)))",
-         "conv reduce map+SIGMOID map+MUL"},
-        {"a = reshape(first(conv(x)), [2, 2, 4, 6, 5])\n"
-         "y = last(nchw(relu(reshape(transpose(a, [0, 2, 1, 3, 4]), [2, 8, 6, 5]))))",
-         "conv+MAX move conv"},
-        {"y = relu(first(conv(x)))", "conv+MAX move"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
-static void products_take_strides(void **state) {
-    (void)state;
-    static const rewrite_case cases[] = {
-        {"y = heads(rows) @ transpose(heads(rows), [0, 1, 3, 2])", "matmul"},
-        {"p = rows @ w([8, 24]); q, k, v = split(p, 3, -1)\n"
-         "y = softmax(matmul(heads(q), heads(k), transpose_b=true) / 2 + w([30])) @ heads(v)",
-         "matmul matmul+DIV+ADD norm matmul"},
-        {"k = transpose(heads(rows @ w([8, 8]) + shift), [0, 1, 3, 2]); y = heads(rows) @ (k * "
-         "0.5)",
-         "matmul+ADD matmul"},
-        {"y = transpose(relu(transpose(rows, [1, 0, 2]) @ w([8, 4])), [1, 0, 2])", "matmul+MAX"},
-        {"y = rows @ broadcast_to(w([8, 4]), [2, 8, 4]) * 3", "matmul"},
-        {"y = transpose(w([4, 8]) @ transpose(rows, [0, 2, 1]) * w([4, 1]), [0, 2, 1])", "matmul"},
-        {"y = rows[..., ::2] @ w([4, 4])", "move matmul"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
-static void scales_and_shifts_fold_into_weights(void **state) {
-    (void)state;
-    static const rewrite_case cases[] = {
-        {"y = relu(batch_normalization(conv(x) + shift, shift, gain, shift, gain))",
-         "conv+ADD+MAX"},
-        {"y = (conv(x) - shift) / sqrt(gain + 1e-3) * gain + shift", "conv+ADD"},
-        {"y = last(each * first(conv(x)) - each)", "conv+ADD"},
-        {"y = depthwise_conv2d(x, w([2, 2, 8, 1])) * gain", "conv"},
-        {"y = (matmul(rows, w([8, 8]), transpose_b=true) + shift) * gain * 2 - 1", "matmul+ADD"},
-        {"y = rows @ w([8, 8]) / gain", "matmul"},
-        /* These must stay as they are. */
-        {"y = conv(x) * w([5, 1])", "conv map+MUL"},
-        {"y = conv(x) / [1.0, 1, 1, 0, 1, 1, 1, 1]", "conv+DIV"},
-        {"y = conv(x) + 12582912 - 12582912", "conv+ADD+SUB"},
-        {"c = conv(x); y = c * gain + c", "conv+MUL+ADD"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
-static void borders_fold_into_windows(void **state) {
-    (void)state;
-    static const rewrite_case cases[] = {
-        {"y = conv2d(pad(x, [[0, 0], [0, 1], [2, 1], [0, 0]]), w([3, 3, 8, 4]), 2)", "conv"},
-        {"p = pad(first(conv(x)), [[0, 0], [0, 0], [1, 1], [1, 1]])\n"
-         "y = conv2d(last(p), w([3, 3, 8, 4]))",
-         "conv conv"},
-        {"y = max_pool(pad(relu(conv(x)), [[0, 0], [1, 1], [1, 1], [0, 0]]), 3, 2)",
-         "conv+MAX pool"},
-        {"y = relu(conv(x)[:, 1:4, :-2])", "conv+MAX"},
-        {"p = reshape(pad(x, [[0, 0], [2, 2], [2, 3], [0, 0]]), [2, 5, 2, 5, 2, 8])\n"
-         "c = conv2d(reshape(transpose(p, [2, 4, 0, 1, 3, 5]), [8, 5, 5, 8]), w([3, 3, 8, 4]))\n"
-         "b = transpose(reshape(c, [2, 2, 2, 3, 3, 4]), [2, 3, 0, 4, 1, 5])\n"
-         "y = relu(reshape(b, [2, 6, 6, 4])[:, :, :5] + w([4]))",
-         "conv+ADD+MAX"},
-        /* These must stay as they are. */
-        {"y = max_pool(pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]]), 3, 2)", "assemble pool"},
-        {"y = max_pool(pad(relu(x), [[0, 0], [7, 7], [0, 0], [0, 0]]), [2, 1], 1, dilations=[8, "
-         "1])",
-         "map+MAX assemble pool"},
-        {"y = conv(pad(x, [[0, 0], [1, 0], [0, 0], [0, 0]], constant_values=1))", "assemble conv"},
-        {"y = conv(pad(x, [[0, 0], [1, 0], [0, 0], [0, 1]]))", "assemble conv"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
-static void normalisations_are_recognised(void **state) {
-    (void)state;
-    static const rewrite_case cases[] = {
-        {"d = x - mean(x); y = d / sqrt(mean(d ** 2) + 1e-3) * gain + shift", "norm map+MUL+ADD"},
-        {"m = mean(x); s = rsqrt(mean(squared_difference(x, m)) + 1e-3) * gain\n"
-         "y = x * s + (shift - m * s)",
-         "norm map+MUL+ADD"},
-        {"m, v = moments(x, [1, 2], true); y = batch_normalization(x, m, v, shift, gain)",
-         "norm map+MUL+ADD"},
-        {"m, v = moments(x, -1, true); y = batch_normalization(x, m, v)", "norm"},
-        {"m = mean(x); v = maximum(0.0, mean(x * x) - m * m); y = (x - m) * (gain * rsqrt(v + "
-         "0.1))",
-         "norm map+MUL"},
-        {"y = x * (mean(square(x)) + 0.1) ** -0.5", "norm"},
-        {"y = gain * (x / sqrt(mean(x ** 2) + 0.1))", "norm map+MUL"},
-        {"e = exp(x - reduce_max(x, 1, true)); y = e / reduce_sum(e, 1, true)", "norm"},
-        {"s = x - reduce_max(x, 2, true); y = s - log(reduce_sum(exp(s), 2, true))", "norm"},
-        /* A gain on only one side. */
-        {"m, v = moments(x, -1, true); s = rsqrt(v + 0.1); y = x * s + (shift - m * (s * gain))",
-         "reduce map+DIV map+SUB+MUL reduce map+DIV+ADD+SQRT+DIV map+MUL+MUL+SUB+MUL+ADD"},
-        {"m, v = moments(x, -1, true); s = rsqrt(v + 0.1); y = x * (s * gain) + (shift - m * s)",
-         "reduce map+DIV map+SUB+MUL reduce map+DIV+ADD+SQRT+DIV map+MUL map+SUB+MUL+MUL+ADD"},
-        /* Another axis, another count, and a part that is read again. */
-        {"e = exp(x - reduce_max(x, 1, true)); y = e / reduce_sum(e, 2, true)",
-         "reduce map+SUB+EXP reduce map+DIV"},
-        {"y = x / sqrt(reduce_sum(x * x, -1, true) / 7 + 0.1)",
-         "map+MUL reduce map+DIV+ADD+SQRT map+DIV"},
-        {"r = sqrt(mean(x * x) + 0.1); y = x / r + r",
-         "map+MUL reduce map+DIV+ADD+SQRT map+DIV+ADD"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
-static void each_spelling_of_gelu_becomes_the_op(void **state) {
-    (void)state;
-    static const char exact[] = "map+MUL+ERF+ADD+MUL+MUL";
-    static const char approximate[] = "map+MUL+MUL+ADD+MUL+MUL+SIGMOID+MUL";
-    static const rewrite_case cases[] = {
-        {"y = x * (erf(x / 1.4142135) + 1) * 0.5", exact},
-        {"y = x * (0.5 * (1 + erf(x * 0.70710677)))", exact},
-        {"y = 0.5 * x * erfc(-x * 0.70710677)", exact},
-        {"y = x * (0.5 + 0.5 * erf(x / sqrt(2.0)))", exact},
-        {"y = 0.5 * x * (1 + tanh(0.7978846 * (x + 0.044715 * x ** 3)))", approximate},
-        {"y = 0.5 * x * (1 + tanh(x * 0.7978845608 * (1 + 0.044715 * x * x)))", approximate},
-        {"y = x * (erf(x / 1.41) + 1) * 0.5", "map+DIV+ERF+ADD+MUL+MUL"},
-    };
-    check_cases(cases, RN_COUNT(cases));
 }
 
 static void values_within_a_formula_can_be_fed_and_fetched(void **state) {
@@ -246,31 +65,9 @@ static void reports_say_what_became_of_each_op(void **state) {
     rn_session_free(session);
 }
 
-static void convolutions_pool_their_results(void **state) {
-    (void)state;
-#define FEATURES "c = conv2d(x, w([3, 3, 8, 16]), 1, \"SAME\"); b = w([16]); "
-    static const rewrite_case cases[] = {
-        {FEATURES "y = max_pool(relu(c + b), 2, 2)", "conv+pool+ADD+MAX"},
-        {FEATURES "y = -max_pool(c, 2, 2)", "conv+pool+NEG"},
-        {FEATURES "y = max_pool(max_pool(c, 2, 2), 2, 2)", "conv+pool pool"},
-        {FEATURES "y = max_pool(abs(c), 2, 2)", "conv+ABS pool"},
-        {FEATURES "y = max_pool(c + w([2, 6, 5, 16]), 2, 2)", "conv+ADD pool"},
-        {FEATURES "y = max_pool(c, 2, 2, \"SAME\")", "conv pool"},
-        {FEATURES "y = max_pool(reshape(c, [2, 5, 6, 16]), 2, 2)", "conv pool"},
-        {FEATURES "y = avg_pool(c, 2, 2)", "conv pool"},
-    };
-    check_cases(cases, RN_COUNT(cases));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(transposes_cancel),
-        cmocka_unit_test(products_take_strides),
-        cmocka_unit_test(scales_and_shifts_fold_into_weights),
-        cmocka_unit_test(borders_fold_into_windows),
-        cmocka_unit_test(convolutions_pool_their_results),
-        cmocka_unit_test(normalisations_are_recognised),
-        cmocka_unit_test(each_spelling_of_gelu_becomes_the_op),
+        cmocka_unit_test(each_case_leaves_its_kernels),
         cmocka_unit_test(values_within_a_formula_can_be_fed_and_fetched),
         cmocka_unit_test(reports_say_what_became_of_each_op),
     };
