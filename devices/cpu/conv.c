@@ -70,6 +70,12 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
     return RN_OK;
 }
 
+rn_conv_kernel *rn_conv_within(rn_kernel *kernel) {
+    rn_cpu_kernel *found = (rn_cpu_kernel *)kernel;
+    while (found && found->task != convolve) found = (rn_cpu_kernel *)found->inner;
+    return (rn_conv_kernel *)found;
+}
+
 bool rn_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc) {
     const rn_image_desc *d = &desc->image;
     int64_t k = d->rows.size * d->columns.size * d->channels;

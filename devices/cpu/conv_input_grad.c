@@ -3,8 +3,7 @@
  * convolution with those taps alone, so nothing is multiplied by the gaps that a stride leaves. */
 #include <string.h>
 
-#include "devices/cpu/copy.h"
-#include "devices/cpu/windows.h"
+#include "devices/cpu/conv.h"
 #include "ops/view.h"
 
 /* A phase along one axis. */
@@ -16,7 +15,7 @@ typedef struct axis_phase {
 typedef struct phase {
     rn_kernel_desc desc;
     rn_operand operands[3];
-    const rn_kernel *conv;
+    rn_kernel *conv;
     rn_move turn;   /* from the filter to the convolution's */
     rn_move spread; /* from the convolution's result to the phase's cells */
 } phase;
@@ -115,7 +114,7 @@ static rn_status launch_phases(const rn_kernel *base, rn_stream *stream, void *c
     void *inner[] = {operands[0], (char *)scratch + kernel->filter,
                      kernel->strided ? (char *)scratch + kernel->result : operands[2]};
     for (const phase *p = kernel->phases; p < kernel->phases + kernel->phase_count; p++) {
-        rn_move_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
+        if (!base->absorbed_inputs) rn_move_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
         RN_TRY(p->conv->launch(p->conv, stream, inner, (char *)scratch + kernel->inner_scratch));
         if (kernel->strided) rn_move_run(&p->spread, kernel->base.cpu, operands[2], inner[2]);
     }
@@ -131,13 +130,25 @@ static void reserve_scratch(input_kernel *kernel) {
         result = RN_MAX(result, (size_t)p->operands[2].count * size);
         inner = RN_MAX(inner, p->conv->scratch_bytes);
     }
-    kernel->filter = rn_cpu_reserve(&kernel->base, filter);
+    if (!kernel->base.base.absorbed_inputs) kernel->filter = rn_cpu_reserve(&kernel->base, filter);
     if (kernel->strided) kernel->result = rn_cpu_reserve(&kernel->base, result);
     kernel->inner_scratch = rn_cpu_reserve(&kernel->base, inner);
 }
 
+/* The constant filter of a transposed convolution is turned and packed once. */
+static rn_status keep_filter(input_kernel *kernel, rn_constant *filter) {
+    const phase *end = kernel->phases + kernel->phase_count;
+    for (const phase *p = kernel->phases; p < end; p++)
+        if (!rn_conv_within(p->conv)) return RN_OK;
+    for (const phase *p = kernel->phases; p < end; p++) {
+        rn_conv_kernel *conv = rn_conv_within(p->conv);
+        RN_TRY(rn_product_pack(&conv->base, filter, &p->turn, &conv->product));
+    }
+    kernel->base.base.absorbed_inputs = 1U << 1;
+    return RN_OK;
+}
+
 static rn_status prepare_input_grad(rn_cpu_kernel *base, rn_constant *const *constants) {
-    (void)constants;
     input_kernel *kernel = (input_kernel *)base;
     const rn_window *rows = &base->desc->image.rows, *columns = &base->desc->image.columns;
     int64_t down = count_phases(rows), across = count_phases(columns);
@@ -148,6 +159,7 @@ static rn_status prepare_input_grad(rn_cpu_kernel *base, rn_constant *const *con
     for (int64_t i = 0; i < down; i++)
         for (int64_t j = 0; j < across; j++)
             RN_TRY(add_phase(kernel, phase_of_tap(rows, i), phase_of_tap(columns, j)));
+    if (constants[1]) RN_TRY(keep_filter(kernel, constants[1]));
     reserve_scratch(kernel);
     return RN_OK;
 }

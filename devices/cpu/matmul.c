@@ -85,6 +85,9 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     int64_t batches = rn_shape_count(&s->batch);
     p->weights = distinct_matrices(s, &kernel->matrices);
     p->a_step = rn_matrix_grid(&s->a).column;
+    const rn_matmul_desc *given = &base->desc->matmul;
+    p->is_slice =
+        base->desc->is_for_one_thread && !(given->batch.rank && given->b.batches.strides[0]);
     p->run = p->a_step == 1 ? s->k : 1;
     RN_TRY(rn_product_prepare(base, constants[1], batches, s->m, s->n, p));
     p->offsets = rn_list_multiples(base, p->block_depth, p->a_step);

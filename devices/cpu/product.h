@@ -21,6 +21,7 @@ typedef struct rn_product {
      * turn are adjacent. */
     rn_weights weights;
     bool depthwise, pooled; /* the second as in rn_block: a region then counts the maxima */
+    bool is_slice;          /* of more rows, which must not be summed differently for being few */
     const int64_t *offsets;
     int64_t a_step, run;
 
@@ -42,6 +43,10 @@ typedef struct rn_product {
  * the blocks, packs constant weights, and takes the start of the workspace. */
 rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_t count,
                              int64_t rows, int64_t columns, rn_product *product);
+/* Makes a prepared product keep its weights, which are the constant or what `gather` makes of it.
+ */
+rn_status rn_product_pack(rn_cpu_kernel *kernel, rn_constant *constant, const rn_move *gather,
+                          rn_product *product);
 /* Computes one region of the result, epilogue and all, from the rows that are `starts` from `a` and
  * the columns of one matrix from `column` on, which starts a block. */
 rn_fault rn_product_run(const rn_product *product, const rn_cpu_call *call, const void *a,
@@ -55,6 +60,15 @@ const int64_t *rn_list_multiples(rn_cpu_kernel *kernel, int64_t count, int64_t s
 /* Packs `depth` rows of some columns as panels, each row of a panel padded with zeros. */
 void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_grid from,
                     int64_t depth, int64_t columns);
+
+/* The same of a product's weights, from the element at `from` on. */
+void rn_pack_block(const rn_isa *isa, const rn_product *product, void *to, const void *from,
+                   int64_t depth, int64_t columns);
+
+/* The elements in one packed matrix. */
+static inline int64_t rn_packed_count(const rn_product *product) {
+    return rn_round_up(product->weights.n, product->width) * product->weights.k;
+}
 
 static inline const rn_microkernels *rn_microkernels_for(const rn_isa *isa, size_t size) {
     return size == sizeof(float) ? &isa->f32_product : &isa->f64_product;

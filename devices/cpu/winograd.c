@@ -12,9 +12,11 @@ enum {
     TAPS = 9,
     PIECE = 4096,       /* elements of one point of a piece of the filter */
     KEPT_FILTER = 5120, /* the same of a whole filter that a thread transforms only once */
+    MOST_DEPTH = 128,   /* of a piece: deeper sums would be less accurate than the direct ones */
     KEPT_BLOCK_TILES = 48,
     BLOCK_TILES = 96,
     BLOCK_ELEMENTS = 16384, /* of one point of a block's cells */
+    FILTER_TILES = 8,       /* take as long to multiply as the filter does to transform */
     LEAST_CHANNELS = 8
 };
 
@@ -216,9 +218,8 @@ static bool is_plain_3(const rn_window *w) {
     return w->size == 3 && w->stride == 1 && w->dilation == 1;
 }
 
-/* Rough cycles for one image. The choice must not depend on the batch, or its rounding would. */
-static double winograd_cycles(const rn_image_desc *d, int64_t lanes) {
-    double tiles = (double)(rn_divide_up(d->rows.output, 2) * rn_divide_up(d->columns.output, 2));
+/* Rough cycles for so many tiles. */
+static double winograd_cycles(const rn_image_desc *d, double tiles, int64_t lanes) {
     double in = (double)d->channels, out = (double)rn_divide_up(d->out_channels, lanes);
     return tiles * (8.5 * in * out + 40 * (in / (double)lanes + out)) + 40 * in * out;
 }
@@ -232,27 +233,36 @@ static bool takes_winograd(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant 
                         d->out_channels))
         return false;
     int64_t lanes = cpu->isa->f32_product.lanes;
-    double direct = 4.5 * (double)(d->rows.output * d->columns.output) * (double)d->channels *
-                    (double)rn_divide_up(d->out_channels, lanes);
-    return winograd_cycles(d, lanes) < direct && rn_windows_take(cpu, desc, constants);
+    /* Rounding must depend neither on the batch, nor on whether pooling crops an odd row. */
+    double tiles = (double)((d->rows.output / 2) * (d->columns.output / 2));
+    double direct = 18 * tiles * (double)(d->channels * rn_divide_up(d->out_channels, lanes));
+    return winograd_cycles(d, tiles, lanes) < direct && rn_windows_take(cpu, desc, constants);
 }
 
-/* Blocks are large where each has the filter transformed anew, and are as many for each worker. */
+/* From the fewest blocks that fit on, finds how many leave the busiest worker the least to do. */
+static int64_t count_blocks(const winograd_kernel *k, int64_t fewest, int workers) {
+    int64_t best = fewest, least_work = INT64_MAX;
+    for (int64_t blocks = fewest; blocks < fewest + workers; blocks++) {
+        int64_t item = rn_divide_up(k->tiles, blocks) + (k->keeps_filter ? 1 : FILTER_TILES);
+        int64_t work = rn_divide_up(blocks * k->panels, workers) * item;
+        if (work < least_work) best = blocks, least_work = work;
+    }
+    return best;
+}
+
+/* Blocks are large where each has the filter transformed anew. */
 static void choose_blocks(winograd_kernel *k, int workers) {
     const rn_image_desc *d = &k->base.desc->image;
     const rn_microkernels *microkernels = &k->base.isa->f32_product;
     int64_t tile = rn_tile_rows(microkernels, d->out_channels);
     k->width = rn_panel_width(microkernels, d->out_channels);
     k->panels = rn_divide_up(d->out_channels, k->width);
-    k->depth = rn_even_part(d->channels, PIECE / k->width, microkernels->lanes);
+    k->depth = rn_even_part(d->channels, RN_MIN(PIECE / k->width, MOST_DEPTH), microkernels->lanes);
     k->pieces = rn_divide_up(d->channels, k->depth);
     k->keeps_filter = k->pieces * k->depth * k->panels * k->width <= KEPT_FILTER;
-    k->tiles_down = rn_divide_up(d->rows.output, 2);
-    k->tiles_across = rn_divide_up(d->columns.output, 2);
-    k->tiles = d->batch * k->tiles_down * k->tiles_across;
     int64_t most = k->keeps_filter ? KEPT_BLOCK_TILES : BLOCK_ELEMENTS / d->channels / tile * tile;
     int64_t blocks = rn_divide_up(k->tiles, RN_MIN(RN_MAX(most, 4 * tile), BLOCK_TILES));
-    if (k->keeps_filter || k->panels % workers) blocks = rn_round_up(blocks, workers);
+    blocks = count_blocks(k, blocks, workers);
     k->block_tiles = rn_divide_up(k->tiles, blocks);
     if (blocks > 4 * (int64_t)workers) k->block_tiles = rn_round_up(k->block_tiles, tile);
 }
@@ -270,7 +280,10 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     base->base.scratch_bytes = base->inner->scratch_bytes;
     base->base.launch = launch_winograd;
     base->has_memos = true;
-    double nanoseconds = 0.3 * (double)d->batch * winograd_cycles(d, base->isa->f32_product.lanes);
+    k->tiles_down = rn_divide_up(d->rows.output, 2);
+    k->tiles_across = rn_divide_up(d->columns.output, 2);
+    k->tiles = d->batch * k->tiles_down * k->tiles_across;
+    double nanoseconds = 0.3 * winograd_cycles(d, (double)k->tiles, base->isa->f32_product.lanes);
     choose_blocks(k, rn_pool_workers(base->cpu->pool, nanoseconds));
     k->zeros = RN_NEW(&base->arena, float, d->channels);
     k->starts = rn_list_multiples(base, k->block_tiles, k->depth);

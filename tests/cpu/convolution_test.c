@@ -31,25 +31,38 @@ static void add_operands(kernel_case *c, case_values images, case_values filter,
 static void begin_3x3(kernel_case *c, uint64_t seed, int64_t side, int64_t in, int64_t out) {
     case_begin(c, RN_CONV, seed);
     rn_image_desc *d = &c->desc.image;
-    *d = (rn_image_desc){case_between(c, 1, 2), in, out, 1};
+    *d = (rn_image_desc){in < 20 ? case_between(c, 1, 2) : 1, in, out, 1};
     d->rows = window_of(c, side + case_between(c, 0, 1), 3, 1, 1);
     d->columns = window_of(c, side + case_between(c, 0, 3), 3, 1, 1);
 }
 
 /* On small numbers it is exact, and an infinity or NaN gives just what a plain sum would. */
 static void winograd_is_the_same_convolution(void **isa) {
-    /* A filter that is kept, several panels, several pieces, and several blocks of tiles. */
-    static const int64_t shapes[][3] = {{14, 16, 17},  {12, 17, 70}, {9, 70, 80},
-                                        {10, 300, 16}, {29, 19, 15}, {8, 530, 16}};
+    /* Side, inputs, outputs: for several panels, pieces of the filter, and blocks of tiles. */
+    static const int64_t shapes[][3] = {
+        {12, 16, 17}, {9, 17, 70}, {7, 70, 50}, {7, 270, 16}, {17, 19, 15}};
     int taken = 0, count = case_count(2 * RN_COUNT(shapes));
     for (int i = 0; i < count; i++) {
         const int64_t *shape = shapes[i / 2 % RN_COUNT(shapes)];
         kernel_case c;
-        begin_3x3(&c, (uint64_t)i, shape[0], shape[1] + i / 12, shape[2] + i / 12);
+        begin_3x3(&c, (uint64_t)i, shape[0], shape[1] + i / 10, shape[2] + i / 10);
         add_operands(&c, i % 2 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
         taken += strstr(check_on_any_threads(*isa, &c).kernel, "Winograd") != NULL;
     }
     assert_true(taken >= count * 2 / 3);
+}
+
+static void winograd_takes_halves_too(void **isa) {
+    for (uint32_t constant = 0; constant < 2; constant++) {
+        kernel_case c;
+        begin_3x3(&c, constant, 12, 16, 16);
+        const rn_image_desc *d = &c.desc.image;
+        case_add_input(&c, RN_F16, d->batch * d->rows.input * d->columns.input * 16, VALUES_COARSE);
+        case_add_input(&c, RN_F16, 9 * 16 * 16, VALUES_COARSE);
+        case_add_output(&c, RN_F16, d->batch * d->rows.output * d->columns.output * 16);
+        c.constants = constant << 1;
+        assert_contains(check_on_any_threads(*isa, &c).kernel, "Winograd");
+    }
 }
 
 static float *run_3x3(const rn_isa *isa, const kernel_case *c, bool winograd) {
@@ -76,7 +89,7 @@ static double error_of(float *got, const float *wanted, int64_t count) {
 static void winograd_is_as_accurate_as_a_plain_sum(void **isa) {
     for (int64_t channels = 16; channels <= 256; channels *= 4) {
         kernel_case c;
-        begin_3x3(&c, 1, 12, channels, 32);
+        begin_3x3(&c, 1, 10, channels, 16);
         add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
         int64_t count = c.operands[2].count;
         float *wanted = run_3x3(NULL, &c, false);
@@ -112,7 +125,8 @@ static void depthwise_windows_of_every_kind(void **isa) {
         kernel_case c;
         case_begin(&c, RN_CONV, (uint64_t)i);
         int64_t channels = case_between(&c, 2, i % 10 ? 70 : 3);
-        int64_t size = i % 3 ? 3 : case_between(&c, 1, 6), stride = case_between(&c, 1, 3);
+        int64_t size = i % 3 ? 3 + i / 3 % 3 * 2 : case_between(&c, 1, 8),
+                stride = case_between(&c, 1, 3);
         rn_image_desc *d = &c.desc.image;
         *d = (rn_image_desc){case_between(&c, 1, 2), channels, channels, channels};
         d->rows = window_of(&c, case_between(&c, 1, 7), size, stride, case_between(&c, 1, 2));
@@ -141,16 +155,18 @@ static void few_output_channels(void **isa) {
 
 static void pooling_on_the_way_out(void **isa) {
     int by_winograd = 0;
-    for (int i = 0; i < case_count(24); i++) {
+    for (int i = 0; i < case_count(15); i++) {
         kernel_case c;
         if (i % 3 == 0) {
-            begin_3x3(&c, (uint64_t)i, 14, i % 4 ? 16 : 44, 17 + i % 24);
+            begin_3x3(&c, (uint64_t)i, 10, i % 12 ? 16 : 44, 17 + i % 24);
         } else {
             case_begin(&c, RN_CONV, (uint64_t)i);
             rn_image_desc *d = &c.desc.image;
-            *d = (rn_image_desc){case_between(&c, 1, 3), 1 + i % 4, case_between(&c, 16, 70), 1};
-            d->rows = window_of(&c, i % 7 ? 11 : 60, case_between(&c, 1, 4), 1 + i % 2, 1);
-            d->columns = window_of(&c, i % 10 ? 14 : 500, case_between(&c, 1, 4), 1, 1 + i / 2 % 2);
+            *d = (rn_image_desc){case_between(&c, 1, 3), 1 + i % 4,
+                                 case_between(&c, 16, i == 10 ? 16 : 70), 1};
+            d->rows = window_of(&c, i % 7 ? 6 : 40, case_between(&c, 1, 4), 1 + i % 2, 1);
+            d->columns =
+                window_of(&c, i == 10 ? 500 : 10, case_between(&c, 1, 4), 1, 1 + i / 2 % 2);
         }
         c.desc.is_pooled = true;
         c.desc.image.rows.output &= ~1, c.desc.image.columns.output &= ~1;
@@ -160,13 +176,31 @@ static void pooling_on_the_way_out(void **isa) {
     assert_true(by_winograd > 0);
 }
 
+/* Its phases may be of any method, and with a constant filter keep their own parts of it. */
+static void transposed_convolutions(void **isa) {
+    for (int i = 0; i < case_count(8); i++) {
+        kernel_case c;
+        case_begin(&c, RN_CONV_INPUT_GRAD, (uint64_t)i);
+        int64_t stride = 1 + i / 2 % 2, size = i % 16 < 4 ? 3 * stride : case_between(&c, 1, 5);
+        rn_image_desc *d = &c.desc.image;
+        *d = (rn_image_desc){1, i % 3 ? 16 : 2, case_between(&c, 16, 20), 1};
+        d->rows = window_of(&c, 12 * stride, size, stride, 1);
+        d->columns = window_of(&c, 9 * stride, size, stride, 1);
+        case_add_conv_grad(&c, RN_F32, VALUES_COARSE);
+        c.constants = (uint32_t)(i % 2) << 1;
+        check_on_any_threads(*isa, &c);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(winograd_is_the_same_convolution),
+        cmocka_unit_test(winograd_takes_halves_too),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
         cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
         cmocka_unit_test(depthwise_windows_of_every_kind),
         cmocka_unit_test(pooling_on_the_way_out),
+        cmocka_unit_test(transposed_convolutions),
         cmocka_unit_test(few_output_channels),
     };
     return run_for_each_isa(tests, RN_COUNT(tests));

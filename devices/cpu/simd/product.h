@@ -1,5 +1,6 @@
 /* The microkernels of products and convolutions. This file is included once for each float type,
- * with `real`, its vector `vreal`, V(operation), NAME(function) and WIDTH, the lanes, defined. */
+ * with `real`, its vector `vreal`, V(operation), NAME(function) and WIDTH, the lanes, defined;
+ * and once with FOR_F32. */
 
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
 /* A lone row takes this many vectors at once, so that its sums do not wait for each other. */
@@ -76,9 +77,8 @@ typedef tile_function *const tile_table[RN_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
 #define EACH_WIDER(X, kind, rows) X(kind, rows, 2)
 #endif
 #define EACH_WIDTH(X, kind, rows) X(kind, rows, 1) EACH_WIDER(X, kind, rows)
-#define EACH_TILE(X)        \
-    EACH_WIDTH(X, dense, 1) \
-    EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
+#define EACH_LOW_TILE(X) EACH_WIDTH(X, dense, 1) EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4)
+#define EACH_TILE(X) EACH_LOW_TILE(X) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
 #define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
 
 enum { dense_is_depthwise, depthwise_is_depthwise };
@@ -90,8 +90,9 @@ enum { dense_is_depthwise, depthwise_is_depthwise };
 #endif
 
 RN_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
-    EACH_SUM_AT(r, v, tile, step)
-    if (v * 4 * LANES % RN_CACHE_LINE == 0) RN_PREFETCH(tile + v * WIDTH);
+    EACH_SUM_AT(r, v, tile, step) {
+        if (v * (int64_t)sizeof(vreal) % RN_CACHE_LINE == 0) RN_PREFETCH(tile + v * WIDTH);
+    }
 }
 
 /* Keeps the sums of `rows` by `vectors` in registers over the whole depth of the block. */
@@ -204,9 +205,9 @@ static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, 
         real *out = (real *)to + k * panel;
         for (int64_t j = 0, left = panel; j < columns; j += WIDTH, out += WIDTH, left -= WIDTH) {
             if (!left) left = panel, out += (depth - 1) * panel;
-            V(store)
-            (out, j + WIDTH <= columns ? V(load)(row + j)
-                                       : V(load_part)(row + j, (int)(columns - j), V(set)(0)));
+            int lanes = (int)RN_MIN(columns - j, WIDTH);
+            vreal x = lanes == WIDTH ? V(load)(row + j) : V(load_part)(row + j, lanes, V(set)(0));
+            V(store)(out, x);
         }
     }
 }
