@@ -8,7 +8,7 @@
 /* The rows of a flag table for a command that takes feeds. */
 // clang-format off
 #define CLI_FEED_FLAGS                                                                    \
-    {"feed", "NAME=VALUE", "Give a value: a literal such as [[1,2]], FILE or FILE:NAME"}, \
+    {"feed", "NAME=VALUE", "Give a value: a literal such as [[1,2]], FILE or FILE:PART"}, \
     {"decimal", "point|comma", "The decimal mark of text tables, where it is ambiguous"}, \
     {"skip-lines", "N", "The lines above the numbers in text tables, likewise"},      \
     {"pixels", "LOW..HIGH|imagenet", "What black and white become (floats: 0..1)"},       \

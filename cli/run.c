@@ -60,7 +60,8 @@ const cli_command cli_run = {
         "--feed and --fetch may be repeated, and take any named value.\n"
         "A feed's file is .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG or a text table,\n"
         "gzipped or not, and '-' is stdin. A fetch's file is .npy, .csv or .safetensors, and '-'\n"
-        "is CSV on stdout.\n\n"
+        "is CSV on stdout. FILE:PART picks a tensor by name, or a table's columns: 1..3,5 or "
+        "a,b.\n\n"
         "  runnel run model.rnl --feed 'x=[[1, 2]]'\n"
         "  runnel run model.rnl --feed x=data.csv --batch 250 --fetch y=out.npy",
     .flags = flags,

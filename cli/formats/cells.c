@@ -61,16 +61,20 @@ static char *closing_quote(char *cell, char separator) {
     return ends_cell(*after, separator) ? quote : NULL;
 }
 
-static void add_cell(cli_row *row, char *start, char *end) {
+static const char *trim(char *start, char *end) {
     while (start < end && is_blank(*start)) start++;
     while (start < end && is_blank(end[-1])) end--;
     *end = '\0';
+    return start;
+}
+
+static void add_cell(cli_row *row, const char *cell) {
     if (row->count == row->capacity) {
         row->capacity = 2 * row->capacity + 16;
         row->cells = cli_resize(row->cells, row->capacity, sizeof *row->cells);
     }
-    row->cells[row->count++] = start;
-    if (*start) row->filled = row->count;
+    row->cells[row->count++] = cell;
+    if (*cell) row->filled = row->count;
 }
 
 void cli_row_split(cli_row *row, const char *line, char separator) {
@@ -82,9 +86,15 @@ void cli_row_split(cli_row *row, const char *line, char separator) {
         char *quote = closing_quote(at, separator), *end = quote ? quote + 1 : at;
         while (!ends_cell(*end, separator)) end++;
         char *next = *end ? end + 1 : NULL;
-        add_cell(row, quote ? at + 1 : at, quote ? quote : end);
+        add_cell(row, quote ? trim(at + 1, quote) : trim(at, end));
         at = next;
     }
+}
+
+void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size_t count) {
+    row->count = row->filled = 0;
+    for (size_t i = 0; i < count; i++)
+        add_cell(row, columns[i] < from->count ? from->cells[columns[i]] : "");
 }
 
 void cli_row_release(cli_row *row) {

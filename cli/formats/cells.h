@@ -24,6 +24,8 @@ typedef struct cli_row {
 
 /* The separator ' ' stands for any run of spaces and tabs. */
 void cli_row_split(cli_row *row, const char *line, char separator);
+/* Those columns of `from`, whose storage it shares. One that is missing is empty. */
+void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size_t count);
 void cli_row_release(cli_row *row);
 
 /* How a table writes its numbers. */

@@ -9,6 +9,19 @@
 
 enum { CHUNK = 1 << 18, GZIP = MAX_WBITS + 16, RAW = -MAX_WBITS };
 
+/* Deflate can pack a thousand bytes into one, which would let a small file exhaust memory. */
+enum { ALWAYS_UNPACKED = 64 << 20, MOST_GROWTH = 100 };
+
+static uint64_t limit_for(uint64_t packed_size) {
+    return CLI_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
+}
+
+static cli_status refuse_growth(const char *path, const char *tool) {
+    return cli_fail("%s unpacks to more than the limit, which is %s or %d times its size; first "
+                    "unpack it with %s",
+                    path, cli_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
+}
+
 /* Memory grows only with what has really been unpacked, and stops soon after `limit`. */
 static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, uint64_t limit,
                        cli_text *out) {
@@ -46,14 +59,16 @@ static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, s
 cli_status cli_gunzip(const char *path, cli_text *bytes) {
     cli_text packed = *bytes;
     *bytes = (cli_text){0};
+    uint64_t limit = limit_for(packed.length);
     cli_status status =
-        unpack(path, GZIP, (const uint8_t *)packed.chars, packed.length, UINT64_MAX, bytes);
+        unpack(path, GZIP, (const uint8_t *)packed.chars, packed.length, limit, bytes);
     free(packed.chars);
-    return status;
+    return !status && bytes->length > limit ? refuse_growth(path, "gunzip") : status;
 }
 
 cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
     size_t packed_size = (size_t)zipped->packed_size;
+    if (zipped->size > limit_for(packed_size)) return refuse_growth(path, "unzip");
     if (zipped->deflated) CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
     else cli_text_append(out, zipped->bytes, packed_size);
     if (out->length == zipped->size &&

@@ -13,9 +13,16 @@ typedef struct census {
     bool starts_with_number;
 } census;
 
+const cli_row *cli_table_whole_row(cli_table *table, size_t index) {
+    cli_row_split(&table->whole, table->lines[index].chars, table->separator);
+    return &table->whole;
+}
+
 const cli_row *cli_table_row(cli_table *table, size_t index) {
-    cli_row_split(&table->row, table->lines[index].chars, table->separator);
-    return &table->row;
+    const cli_row *whole = cli_table_whole_row(table, index);
+    if (!table->chosen) return whole;
+    cli_row_pick(&table->picked, whole, table->chosen, table->chosen_count);
+    return &table->picked;
 }
 
 static bool is_number_with(const cli_table *table, const char *cell, char decimal_mark) {
@@ -72,11 +79,10 @@ static void drop_empty_rows(cli_table *table) {
     table->line_count = kept;
 }
 
-/* Whether a line above the first clean row is a row with a fault, as against a title or a header.
- */
+/* Whether a line above the first clean row is a row with a fault, and no title or header. */
 static bool is_faulty_row(const cli_table *table, census c, size_t width) {
     size_t numeric = c.numbers + c.broken;
-    if (!c.filled) return width == 1;
+    if (!c.filled) return width == 1 || table->chosen;
     if (c.filled != width) return c.starts_with_number && numeric >= c.words;
     return numeric && (table->separator != ' ' || numeric >= c.words);
 }
@@ -119,10 +125,10 @@ static bool has_only_fractions(cli_table *table, size_t first) {
 /* Steps over a first row that only numbers the columns, if that is sure. */
 static cli_status skip_column_numbers(cli_table *table, size_t *first) {
     if (*first + 1 >= table->line_count) return CLI_DONE;
-    const cli_row *row = cli_table_row(table, *first);
+    const cli_row *row = cli_table_whole_row(table, *first);
     size_t width = row->filled, number = table->lines[*first].number;
     if (width && !*row->cells[0] && is_numbered(row, 1)) {
-        *first += *cli_table_row(table, *first + 1)->cells[0] != '\0';
+        *first += *cli_table_whole_row(table, *first + 1)->cells[0] != '\0';
         return CLI_DONE;
     }
     if (*first || !is_numbered(row, 0) || !has_only_fractions(table, 1)) return CLI_DONE;
@@ -138,18 +144,19 @@ static cli_status skip_column_numbers(cli_table *table, size_t *first) {
     return CLI_DONE;
 }
 
-static cli_status find_first_row(cli_table *table, size_t *first) {
+static cli_status find_first_row(cli_table *table, size_t after_header, size_t *first) {
     int64_t skip = table->source->hints.skip_lines;
-    *first = 0;
+    *first = after_header;
     if (skip != CLI_GUESS) {
         while (*first < table->line_count && table->lines[*first].number <= (uint64_t)skip)
             ++*first;
-    } else if (table->line_count) {
+    } else if (table->line_count && !after_header) {
         *first = guess_first_row(table);
         CLI_TRY(skip_column_numbers(table, first));
     }
     if (*first < table->line_count) return CLI_DONE;
-    return cli_fail("%s holds no rows of numbers", table->source->path);
+    return cli_fail("%s holds no rows of numbers%s", table->source->path,
+                    table->chosen ? " in those columns" : "");
 }
 
 /* Files that were joined end to end each bring their header. */
@@ -198,6 +205,16 @@ static void apply_header(cli_table *table, const cli_row *header, int64_t row_si
                                        first_column_counts_rows(table));
 }
 
+static void settle_columns(cli_table *table, const char *header_line, int64_t row_size) {
+    table->end_column = table->chosen_count;
+    if (table->chosen) return;
+    find_columns(table);
+    cli_row header = {0};
+    cli_row_split(&header, header_line, table->separator);
+    apply_header(table, &header, row_size);
+    cli_row_release(&header);
+}
+
 /* The first cell that reads in only one way decides. */
 static cli_status choose_decimal_mark(cli_table *table) {
     cli_label doubtful = {""};
@@ -228,18 +245,18 @@ static cli_status choose_decimal_mark(cli_table *table) {
 cli_status cli_table_lay_out(cli_table *table, int64_t row_size) {
     choose_separator(table);
     drop_empty_rows(table);
-    size_t first;
-    CLI_TRY(find_first_row(table, &first));
+    size_t after_header = 0, first;
+    if (table->source->member) CLI_TRY(cli_table_choose_columns(table, &after_header));
+    CLI_TRY(find_first_row(table, after_header, &first));
+    size_t model = after_header ? after_header - 1 : first;
+    table->model_line = table->lines[model].number;
+    table->model_cells = cli_table_whole_row(table, model)->count;
+
     const char *header_line = first ? table->lines[first - 1].chars : "";
-    table->has_header = first && take_census(table, first - 1).words;
+    table->has_header = after_header || (first && take_census(table, first - 1).words);
     drop_lines(table, first);
     if (table->has_header) drop_repeats(table, header_line);
-    find_columns(table);
-
-    cli_row header = {0};
-    cli_row_split(&header, header_line, table->separator);
-    apply_header(table, &header, row_size);
-    cli_row_release(&header);
+    settle_columns(table, header_line, row_size);
 
     table->notation = (cli_notation){table->source->hints.decimal_mark, table->separator == ';'};
     return table->notation.decimal_mark ? CLI_DONE : choose_decimal_mark(table);

@@ -29,9 +29,14 @@ bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out);
 
 /* The pixels as they are stored. A build that cannot decode says what to install. */
 cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_picture *out);
-/* Turns it upright, as a JPEG file's Exif data asks. */
-void cli_picture_orient(cli_picture *picture, const cli_text *bytes);
+/* Turns it upright from one of Exif's orientations, 1 to 8. */
+void cli_picture_orient(cli_picture *picture, size_t code);
 /* Stretches it to that size, or with `crops` only its largest middle part of that shape. */
 void cli_picture_resize(cli_picture *picture, int width, int height, bool crops);
+
+bool cli_is_jpeg(const cli_text *file);
+/* These two take only what is one. */
+bool cli_jpeg_is_whole(const cli_text *file);
+size_t cli_jpeg_orientation(const cli_text *file);
 
 #endif

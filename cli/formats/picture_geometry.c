@@ -12,46 +12,7 @@ static void replace(cli_picture *picture, uint16_t *samples, int width, int heig
     picture->height = height;
 }
 
-/* ---- Orientation ---- */
-
-/* Exif data is a small TIFF file. */
-typedef struct tiff {
-    const uint8_t *bytes;
-    size_t size;
-} tiff;
-
-/* 0 past the end. */
-static size_t tiff_number(tiff t, size_t at, size_t length) {
-    size_t number = 0;
-    for (size_t i = 0; at < t.size && length <= t.size - at && i < length; i++)
-        number = number << 8 | t.bytes[at + (*t.bytes == 'M' ? i : length - 1 - i)];
-    return number;
-}
-
-static tiff find_exif(const cli_text *file) {
-    enum { START_OF_IMAGE = 0xd8, START_OF_SCAN = 0xda, APP1 = 0xe1, HEADER = 10 };
-    const uint8_t *bytes = (const uint8_t *)file->chars;
-    for (size_t at = 2, size; at + HEADER < file->length && bytes[1] == START_OF_IMAGE;
-         at += size) {
-        size = 2 + (size_t)(bytes[at + 2] << 8 | bytes[at + 3]);
-        if (bytes[at] != 0xff || bytes[at + 1] == START_OF_SCAN || size > file->length - at) break;
-        if (bytes[at + 1] == APP1 && size > HEADER && !memcmp(bytes + at + 4, "Exif\0", 6))
-            return (tiff){bytes + at + HEADER, size - HEADER};
-    }
-    return (tiff){0};
-}
-
-static size_t orientation_in(tiff t) {
-    enum { ORIENTATION = 0x112, ENTRY = 12 };
-    size_t directory = tiff_number(t, 4, 4);
-    for (size_t i = 0; i < tiff_number(t, directory, 2); i++)
-        if (tiff_number(t, directory + 2 + i * ENTRY, 2) == ORIENTATION)
-            return tiff_number(t, directory + 2 + i * ENTRY + 8, 2);
-    return 1;
-}
-
-void cli_picture_orient(cli_picture *picture, const cli_text *bytes) {
-    size_t code = orientation_in(find_exif(bytes));
+void cli_picture_orient(cli_picture *picture, size_t code) {
     if (code < 2 || code > 8) return;
     /* The stored picture is mirrored along these axes, and then from 5 on transposed. */
     bool across = code == 2 || code == 3 || code >= 7,
@@ -66,8 +27,6 @@ void cli_picture_orient(cli_picture *picture, const cli_text *bytes) {
     }
     replace(picture, turned, (int)(code < 5 ? width : height), (int)(code < 5 ? height : width));
 }
-
-/* ---- Size ---- */
 
 /* Resamples the middle `span` pixels of each row to `size`, and transposes the picture, so that a
  * second call does the columns. The filter is a triangle, widened when shrinking to take in every

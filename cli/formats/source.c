@@ -91,10 +91,17 @@ static bool is_literal(const char *text) {
     return *text == '[' && (!isalpha((unsigned char)first) || text[strcspn(text, ",]")] == ',');
 }
 
+static cli_status refuse_member(const cli_source *source) {
+    if (!source->member) return CLI_DONE;
+    return cli_fail("%s holds no named tensors and no table, so ':%s' picks nothing", source->path,
+                    source->member);
+}
+
 static cli_status read_text(cli_source *source, rn_tensor **out) {
     if (!cli_decode_text(&source->bytes))
         return cli_fail("%s is damaged or of an unknown format; " FORMATS, source->path);
     if (!is_literal(source->bytes.chars)) return cli_read_table(source, out);
+    CLI_TRY(refuse_member(source));
     return cli_check_in(source->path,
                         rn_tensor_parse(source->bytes.chars, rn_value_dtype(source->target), out));
 }
@@ -102,18 +109,17 @@ static cli_status read_text(cli_source *source, rn_tensor **out) {
 static cli_status decode(cli_source *source, rn_tensor **out) {
     const cli_text *bytes = &source->bytes;
     if (!bytes->length) return cli_fail("%s is empty", source->path);
+    if (starts_with(bytes, "\x93N")) CLI_TRY(refuse_member(source));
     if (is_tensor_file(bytes)) return read_tensor_file(source, out);
     if (is_tensor_proto(bytes)) return read_tensor_proto(source, out);
     if (starts_with(bytes, "PK\3\4")) return cli_read_npz(source, out);
     for (size_t i = 0; i < CLI_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))
             return cli_fail("%s is %s; " FORMATS, source->path, foreign[i].what);
-    if (source->member)
-        return cli_fail("%s holds no named tensors, so ':%s' picks nothing", source->path,
-                        source->member);
-    if (starts_with(bytes, "\x89PNG") || starts_with(bytes, "\xff\xd8\xff"))
-        return cli_read_picture(source, out);
-    return cli_is_idx(bytes) ? cli_read_idx(source, out) : read_text(source, out);
+    bool is_picture = starts_with(bytes, "\x89PNG") || cli_is_jpeg(bytes);
+    if (!is_picture && !cli_is_idx(bytes)) return read_text(source, out);
+    CLI_TRY(refuse_member(source));
+    return is_picture ? cli_read_picture(source, out) : cli_read_idx(source, out);
 }
 
 static cli_status read_and_decode(cli_source *source, rn_tensor **out) {

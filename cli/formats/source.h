@@ -14,7 +14,7 @@ typedef struct cli_table_hints {
 
 typedef struct cli_source {
     const char *path;       /* "-" is stdin */
-    const char *member;     /* the tensor to take from a file of several, or NULL */
+    const char *member;     /* what follows "FILE:": a tensor's name, a table's columns, or NULL */
     const rn_value *target; /* what it will feed; its name stands in for `member` */
     cli_table_hints hints;
     cli_picture_hints picture_hints;

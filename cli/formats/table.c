@@ -55,39 +55,54 @@ static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims)
                     cli_value_type(target).text, comma_advice(table, width_of(table)));
 }
 
-static cli_status refuse_cell(const cli_table *table, size_t index, size_t column,
-                              const char *why) {
-    const char *path = table->source->path, *cell = table->row.cells[column];
+static cli_status refuse_cell(cli_table *table, size_t index, size_t column, const char *why) {
+    const char *path = table->source->path, *cell = cli_table_row(table, index)->cells[column];
     size_t line = table->lines[index].number;
-    if (!*cell) return cli_fail("%s:%zu: column %zu is empty", path, line, column + 1);
-    return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, column + 1, why);
+    size_t number = (table->chosen ? table->chosen[column] : column) + 1;
+    if (!*cell) return cli_fail("%s:%zu: column %zu is empty", path, line, number);
+    return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, number, why);
 }
 
-static cli_label why_no_number(const cli_table *table, size_t index, const char *cell) {
+static bool is_number_at(cli_table *table, size_t index, size_t column, cli_notation notation) {
+    const cli_row *row = cli_table_row(table, index);
+    return column < row->count && cli_cell_is_number(row->cells[column], notation, NULL);
+}
+
+static cli_label why_no_number(cli_table *table, size_t index, size_t column) {
     cli_notation other = table->notation;
     other.decimal_mark = other.decimal_mark == '.' ? ',' : '.';
-    if (cli_cell_is_number(cell, other, NULL))
+    if (is_number_at(table, index, column, other))
         return cli_label_printf("is not written with the table's decimal mark, '%c'",
                                 table->notation.decimal_mark);
-    if (index || table->has_header || table->line_count == 1)
-        return cli_label_printf("is not a number");
-    return cli_label_printf("is not a number; if this line is a header, pass --skip-lines %zu",
-                            table->lines[0].number);
+    cli_label why = cli_label_printf("is not a number");
+    if (index) return why;
+    if (!table->chosen && !is_number_at(table, table->line_count - 1, column, table->notation))
+        cli_label_append(&why, "; to read only some columns, add their numbers or names to the "
+                               "file's, as in FILE:1..3,5 or FILE:width,height");
+    else if (!table->has_header && table->line_count > 1)
+        cli_label_append(&why, "; if this line is a header, pass --skip-lines %zu",
+                         table->lines[0].number);
+    return why;
+}
+
+static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cells, size_t wanted) {
+    return cli_fail("%s:%zu: this row has %zu cell%s, but line %zu has %zu%s", table->source->path,
+                    table->lines[index].number, cells, cli_plural(cells), table->model_line, wanted,
+                    comma_advice(table, CLI_MAX(cells, wanted)));
 }
 
 /* Runs before the tensor is made, so that its size is backed by cells of the file. */
 static cli_status check_row(cli_table *table, size_t index) {
     const cli_row *row = cli_table_row(table, index);
+    /* One separator too many, in a column that is not read, would shift those that are. */
+    if (table->chosen && table->whole.count != table->model_cells)
+        return refuse_ragged(table, index, table->whole.count, table->model_cells);
     for (size_t column = table->first_column; column < CLI_MIN(row->count, table->end_column);
          column++)
         if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
-            return refuse_cell(table, index, column,
-                               why_no_number(table, index, row->cells[column]).text);
+            return refuse_cell(table, index, column, why_no_number(table, index, column).text);
     if (row->count >= table->end_column && row->filled <= table->end_column) return CLI_DONE;
-    return cli_fail("%s:%zu: this row has %zu cell%s, but line %zu has %zu%s", table->source->path,
-                    table->lines[index].number, row->filled, cli_plural(row->filled),
-                    table->lines[0].number, table->end_column,
-                    comma_advice(table, CLI_MAX(row->filled, table->end_column)));
+    return refuse_ragged(table, index, row->filled, table->end_column);
 }
 
 static cli_status parse_row(cli_table *table, size_t index, cli_text *plain, cli_scalar *out) {
@@ -124,9 +139,22 @@ static cli_status fill(cli_table *table, rn_tensor *tensor) {
 
 /* What was left out was a guess, so it is not left out in silence. */
 static void report_omissions(const cli_table *table) {
-    if (table->source->quiet || (!table->has_header && !table->first_column)) return;
-    cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", table->source->path,
-            table->lines[0].number, table->first_column + 1);
+    const char *path = table->source->path;
+    if (table->has_header || table->first_column)
+        cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", path,
+                table->lines[0].number, (table->chosen ? *table->chosen : table->first_column) + 1);
+    if (!table->chosen && table->model_cells > table->end_column)
+        cli_say(RN_LOG_INFO, "%s: the numbers end at column %zu; the cells after it are empty",
+                path, table->end_column);
+}
+
+/* With its label in a column that is not read, it looks like any other row. */
+static void warn_of_total(cli_table *table) {
+    size_t last = table->line_count - 1;
+    const char *label = cli_table_whole_row(table, last)->cells[0];
+    if (cli_is_among(label, "total|total:|totals|grand total|sum|mean|average"))
+        cli_say(RN_LOG_WARNING, "%s:%zu: the row '%s' is read as data; if it is not, delete it",
+                table->source->path, table->lines[last].number, label);
 }
 
 static cli_status read_lines(cli_table *table, rn_tensor **out) {
@@ -136,7 +164,8 @@ static cli_status read_lines(cli_table *table, rn_tensor **out) {
     int rank;
     int64_t dims[RN_MAX_RANK];
     CLI_TRY(choose_shape(table, &rank, dims));
-    report_omissions(table);
+    if (!table->source->quiet) report_omissions(table);
+    warn_of_total(table);
     CLI_TRY(cli_check(rn_tensor_create(rn_value_dtype(target), rank, dims, out)));
     return fill(table, *out);
 }
@@ -145,7 +174,9 @@ cli_status cli_read_table(cli_source *source, rn_tensor **out) {
     cli_table table = {.source = source};
     table.lines = cli_split_lines(source->bytes.chars, &table.line_count);
     cli_status status = read_lines(&table, out);
-    cli_row_release(&table.row);
+    cli_row_release(&table.whole);
+    cli_row_release(&table.picked);
+    free(table.chosen);
     free(table.lines);
     return status;
 }

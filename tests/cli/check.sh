@@ -61,6 +61,12 @@ feed() {
     runnel run feed.rnl --feed "x=$2" --fetch x=- "${@:3}"
 }
 
+# within_2g COMMAND...: with 2 GiB of address space, unless that is too little for a sanitizer.
+within_2g() (
+    if (ulimit -v 2097152 && runnel version) >/dev/null 2>&1; then ulimit -v 2097152; fi
+    "$@"
+)
+
 reads_gzip() {
     if echo 1 | gzip | feed 'f32[]' - 2>&1 | grep -q 'built without zlib'; then
         echo "SKIPPED: compressed files, because runnel was built without zlib"

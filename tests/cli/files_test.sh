@@ -27,6 +27,10 @@ prints "$counting" feed "$block" - <recorded/plain.npy
 prints "$counting" feed "$block" <(cat recorded/plain.npy)
 prints "$counting" feed "$block" recorded/one.safetensors
 prints "$counting" feed "$block" recorded/dtypes.safetensors:f16
+printf '\x39\0\0\0\0\0\0\0{"w":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}}  \xc0\x3f\x20\xc0' >brain
+prints $'1.5\n-2.5' feed 'f32[n]' brain
+for file in fortran_v2 big_endian_v3; do prints "$counting" feed "$block" recorded/$file.npy; done
+fails 1 "':y' picks nothing" feed "$block" recorded/plain.npy:y
 fails 1 "no tensor named 'x'" feed "$block" recorded/dtypes.safetensors
 fails 1 "no tensor is named 'y'" feed "$block" recorded/one.safetensors:y
 fails 1 'element 2 is 2, which bool cannot hold' feed 'bool[n, 3, 4]' recorded/plain.npy
@@ -75,6 +79,13 @@ if reads_gzip; then
     fails 1 "it holds 'x', 'other'" feed 'i32[n, 2]' recorded/stored.npz:y
     fails 1 'checksum' feed 'i32[n, 2]' <(tr '\200' '\201' <recorded/stored.npz)
     fails 1 'incorrect data check' feed 'i32[n, 2]' <(head -c -8 small.gz && printf 12345678)
+    head -c 16M /dev/zero | gzip >zeros.gz
+    for _ in {1..192}; do cat zeros.gz; done >3_gigabytes.gz
+    fails 1 'limit, which is 64.0 MiB or 100 times its size' within_2g feed 'u8[n]' 3_gigabytes.gz
+    cp recorded/deflated.npz boastful.npz
+    entry=$(grep -abo $'PK\1\2' boastful.npz | cut -d: -f1)
+    printf '\xf0' | dd of=boastful.npz bs=1 seek=$((entry + 27)) conv=notrunc status=none
+    fails 1 'first unpack it with unzip' within_2g feed 'i32[n, 2]' boastful.npz
     every_prefix_fails 'i32[n, 2]' small.gz
     every_prefix_fails 'i32[n, 2]' recorded/deflated.npz "$sample"
 fi

@@ -57,5 +57,15 @@ fails 1 "does not fit 'x', f32[2, 3, 8, 8]" feed 'f32[2, 3, 8, 8]' colours.png
 fails 1 'does not fit' feed 'f32[1, 5, 8, 8]' colours.png
 fails 1 'does not fit' feed f32 colours.png
 fails 1 'cannot decode the picture' feed 'u8[...]' <(head -c 60 colours.png)
+fails 1 'cut short' feed 'u8[...]' <(head -c -4 blocks.jpg)
+
+# A header is not believed: 30000 x 8000 pixels, and six pixels with 1 MiB of data.
+fails 1 '30000x8000 is past the limits' within_2g feed 'u8[...]' \
+    <(head -c 16 colours.png && printf '\0\0\x75\x30\0\0\x1f\x40' && tail -c +25 colours.png)
+head -c 1M /dev/zero | gzip | tail -c +11 | head -c 4094 >deflated
+truncate -s 4094 deflated
+fails 1 'does not match its size' feed 'u8[...]' <(head -c 33 colours.png &&
+    printf '\0\0\x10\0IDAT\x78\x9c' && cat deflated && printf 'crc!' && tail -c 12 colours.png)
+
 fails 1 'u8 cannot hold' feed 'u8[...]' colours.png --pixels -1..1
 fails 2 '--pixels is a range' feed 'u8[...]' colours.png --pixels 255

@@ -89,6 +89,35 @@ END
 
 prints '2.0' table 'value\nabout 1\n2\n' && has "$err" 't.csv: the numbers start at line 3, column 1'
 
+prints $'1.0,2.0\n4.0,5.0' table '1,2,\n4,5,\n' && has "$err" 't.csv: the numbers end at column 2'
+prints $'1.0,2.0\n4.0,5.0' table '1,2\n4,5\n' && lacks "$err" 'the numbers'
+
+# columns COLUMNS TEXT: feeds those columns of a file with that text.
+columns() {
+    printf '%b' "$2" >t.csv
+    feed 'f64[n, m]' "t.csv:$1"
+}
+
+pets='Our pets\nname,age,weight (kg),note,legs\n"Rex, Jr",3,7.5,,4\nPolly,40,0.5,talks,2\n'
+fails 1 "'Rex, Jr' in column 1 is not a number; to read only some columns" table "$pets"
+for choice in 2,3,5 2..3,legs 'age..weight (kg),legs'; do
+    prints $'3.0,7.5,4.0\n40.0,0.5,2.0' columns "$choice" "$pets"
+done
+prints $'4.0,3.0\n2.0,40.0' columns Legs,age "$pets"
+prints '2.0' columns A 'Exported,2024\na,A\n1,2\n'
+prints $'1.0\n1.0' columns 2 'cat,1\nTotal,1\n' && has "$err" "t.csv:2: the row 'Total' is read as data"
+prints $'1.0\n2.0' columns 1 '1,a,b,c\n2,,,\n'
+prints $'1.5\n2.5' columns 2 'cat;1,5\ndog;2,5\n'
+prints $'0.5\n2.5' columns 2 ',0,1\n0,0.5,cat\n1,2.5,dog\n'
+fails 1 "no column is named 'lgs'" columns age,lgs "$pets"
+fails 1 "several columns are named 'a'" columns a 'a,a\n1,2\n'
+for choice in 0 2..6; do fails 1 'numbered from 1 to 5' columns $choice "$pets"; done
+fails 1 'runs backwards' columns 3..2 "$pets"
+fails 1 't.csv:3: column 4 is empty' columns age,note "$pets"
+fails 1 't.csv:1: column 2 is empty' columns 2..3 'cat,,\ndog,1,2\n'
+fails 1 't.csv:2: this row has 3 cells, but line 1 has 2' columns 2 'cat,1\nroom 1,2,3\n'
+fails 1 't.csv:2: this row has 3 cells, but line 1 has 2' columns a 'a b\n1 5 6\n'
+
 # What is ambiguous, a flag settles.
 prints '3.0,1.234' table '3;1,234\n' 'f64[n, 2]' --decimal comma
 prints '3.0,1234.0' table '3;1,234\n' 'f64[n, 2]' --decimal point
