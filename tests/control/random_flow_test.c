@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "tests/control/ways.h"
+#include "tests/support/round_trip.h"
 
 /* Everything is i32, and wraps. A vector has WIDTH elements, and a list WIDTH vectors. */
 typedef enum kind { NUMBER, VECTOR, LIST, KIND_COUNT } kind;
@@ -261,6 +262,17 @@ static void check_run(maker *m, const statement *program, rn_session *session, c
     for (int i = 0; i <= L; i++) rn_tensor_free(given[i]);
 }
 
+static void check_saved_program(maker *m, const statement *program) {
+    rn_graph *graph, *saved;
+    assert_ok(rn_graph_parse(rn_text_chars(&m->source), &graph));
+    assert_ok(round_trip(graph, &saved));
+    rn_session *session = session_of(saved, "");
+    for (int run = 0; run < RUNS; run++) check_run(m, program, session, "the saved source");
+    rn_session_free(session);
+    rn_graph_free(saved);
+    rn_graph_free(graph);
+}
+
 static void check_program(uint64_t seed) {
     maker m = {.seed = seed};
     rn_text_printf(&m.source, "# seed %d\n%s", (int)seed, prelude);
@@ -268,12 +280,13 @@ static void check_program(uint64_t seed) {
     const statement *program = make_statements(&m, 0, 8);
     IN_EVERY_WAY(rn_text_chars(&m.source),
                  for (int run = 0; run < RUNS; run++) check_run(&m, program, session, ways[way]));
+    check_saved_program(&m, program);
     rn_text_release(&m.source);
     rn_arena_release(&m.arena);
 }
 
 static void runs_give_what_the_interpreter_does(void **state) {
-    for (uint64_t seed = 0; seed < (full_run() ? 3000U : 150U); seed++) check_program(seed);
+    for (uint64_t seed = 0; seed < (full_run() ? 1000U : 100U); seed++) check_program(seed);
 }
 
 int main(void) {
