@@ -116,6 +116,7 @@ static const struct {
 
 /* What a statement that starts with a name, but binds nothing, may have meant. */
 static rn_status refuse_binding(const rn_parser *p, const rn_expr *name) {
+    if (rn_habit_hint(&p->previous)) return rn_unexpected(p, "'='");
     rn_guess guess = {.typo = name->name};
     for (size_t i = 0; i < RN_COUNT(keywords); i++) rn_guess_offer(&guess, keywords[i].keyword);
     if (guess.best && p->token.kind == RN_TOKEN_NAME)

@@ -41,7 +41,7 @@ rn_status rn_parser_nest(rn_parser *p) {
                           "the nesting here passes the limit of %d levels", MAX_NESTING);
 }
 
-static const char *hint_for(const rn_token *token) {
+const char *rn_habit_hint(const rn_token *token) {
     static const struct {
         const char *words, *hint;
     } habits[] = {
@@ -80,13 +80,13 @@ static rn_label describe(const rn_token *token) {
 
 void rn_parser_complain(const rn_parser *p, const char *expected) {
     /* A word such as 'import' is taken for a name, so the trouble shows one token later. */
-    const char *hint = p->previous.kind == RN_TOKEN_NAME ? hint_for(&p->previous) : NULL;
+    const char *hint = p->previous.kind == RN_TOKEN_NAME ? rn_habit_hint(&p->previous) : NULL;
     if (hint) {
         rn_set_error("unexpected %s; %s", describe(&p->previous).text, hint);
         rn_source_point(p->lexer.source, p->previous.place);
         return;
     }
-    hint = hint_for(&p->token);
+    hint = rn_habit_hint(&p->token);
     if (rn_parser_at(p, ":") && strcmp(expected, "'{'") == 0)
         hint = "a block goes between { and }, not after a colon";
     rn_set_error("expected %s, found %s%s%s", expected, describe(&p->token).text, hint ? "; " : "",

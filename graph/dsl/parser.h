@@ -27,6 +27,8 @@ rn_status rn_parser_expect(rn_parser *p, const char *symbol);
 rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened);
 /* Counts one more level, which the caller takes off `nesting` again. */
 rn_status rn_parser_nest(rn_parser *p);
+/* What to write in place of a word or a sign of another language, or NULL. */
+const char *rn_habit_hint(const rn_token *token);
 /* Sets the error for the current token, with a hint where it is a habit from another language. */
 void rn_parser_complain(const rn_parser *p, const char *expected);
 #define rn_unexpected(p, expected) (rn_parser_complain(p, expected), RN_INVALID_ARGUMENT)

@@ -95,6 +95,8 @@ static void inner_values_are_out_of_reach(void **state) {
 static void mistakes_are_named_at_load(void **state) {
     assert_refused(DEFS "y = cond(x, one, one)",
                    "3:5: cond: the predicate must be one bool, not f32[2]");
+    assert_refused(DEFS "if x > 0:\n  y = x", "cond(pred, f, g)");
+    assert_refused(DEFS "else:\n  y = x", "cond(pred, f, g)");
     assert_refused(DEFS "y = cond(true, one(), one)", "expected the name of a def");
     assert_refused(DEFS "y = cond(true, one)", "missing its argument 'false_fn'");
     assert_refused(DEFS "y = cond(true, one, fals_fn=one)", "did you mean 'false_fn'");
