@@ -3,8 +3,8 @@
 #ifndef RN_RUNTIME_CACHE_H
 #define RN_RUNTIME_CACHE_H
 
-#include "runtime/lists.h"
-#include "runtime/plan.h"
+#include "runtime/actions/lists.h"
+#include "runtime/planning/plan.h"
 
 enum { RN_MOST_PROGRAMS = 256, RN_MOST_PLANS = 64 };
 

@@ -5,7 +5,7 @@
 
 #include "core/memory.h"
 #include "core/tensor.h"
-#include "runtime/workspace.h"
+#include "runtime/running/workspace.h"
 
 /* Beside simulated GPUs the CPU is modelled as a laptop's, so that every machine gives the same
  * timelines and placements. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/platform/fork.h"
-#include "runtime/execution.h"
-#include "runtime/report.h"
+#include "runtime/reports/report.h"
+#include "runtime/running/execution.h"
 #include "runtime/visit.h"
 
 static rn_status fill_planner(rn_planner *planner, const rn_graph *graph,

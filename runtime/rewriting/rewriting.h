@@ -7,7 +7,7 @@
 #define RN_RUNTIME_REWRITING_REWRITING_H
 
 #include "ops/view.h"
-#include "runtime/draft.h"
+#include "runtime/planning/draft.h"
 
 typedef struct rn_rewriting {
     rn_draft *draft;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/text.h"
-#include "runtime/cut.h"
+#include "runtime/placement/cut.h"
 #include "tests/doubles/use.h"
 #include "tests/support/session.h"
 

@@ -1,0 +1,43 @@
+/* Putting a report together. It copies what it is told, so it outlives its session. */
+#ifndef RN_RUNTIME_REPORTS_REPORT_H
+#define RN_RUNTIME_REPORTS_REPORT_H
+
+#include "runtime/planning/plan.h"
+#include "runtime/reports/timeline.h"
+
+struct rn_report {
+    rn_arena arena;
+    RN_LIST(rn_placement_info) placements;
+    RN_LIST(rn_copy_info) copies;
+    rn_memory_info memory[RN_MAX_DEVICES];
+    size_t device_count;
+    rn_timeline timeline;
+    rn_map sources; /* by the name of a value */
+    rn_map visits;  /* the actions that have been taken, by their addresses */
+    bool lost_text;
+};
+
+/* report.c */
+rn_status rn_report_create(const rn_machine *machine, rn_report **out);
+/* The report's own copy of a text; or "", and then its status is that memory ran out. */
+const char *rn_report_keep(rn_report *report, const char *text);
+rn_status rn_report_status(const rn_report *report);
+/* Notes what each device holds now. */
+void rn_report_finish(rn_report *report, const rn_machine *machine);
+
+/* recording.c. `times` has each step's, or is NULL for a plan that was not run. Each plan
+ * moves the clock on. */
+rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
+/* For a later step of a loop: its time goes to the ops that are listed, and it adds no events. */
+rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
+rn_status rn_report_visit(rn_report *report, const rn_action *action, bool *out_is_first);
+/* Lists an op that the host carries out between segments. */
+rn_status rn_report_add_action(rn_report *report, const rn_node *node);
+/* Adds measured time to an op that is listed. */
+void rn_report_add_seconds(rn_report *report, const rn_node *node, double seconds);
+/* Lists the ops of the branches and the bodies that the run did not enter. */
+rn_status rn_report_add_unreached(rn_report *report, const rn_program *program);
+rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes,
+                             double seconds);
+
+#endif

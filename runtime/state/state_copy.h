@@ -1,0 +1,28 @@
+/* A copy on the host of a session's state, or of part of it. It is what is saved, restored and
+ * broadcast, and it enters and leaves the session in one step. */
+#ifndef RN_RUNTIME_STATE_STATE_COPY_H
+#define RN_RUNTIME_STATE_STATE_COPY_H
+
+#include "runtime/visit.h"
+
+/* The arrays have an entry for each node of the graph. */
+typedef struct rn_state_copy {
+    rn_planner *planner;
+    rn_tensor **values; /* its own; NULL for a node that it says nothing of */
+    bool has_streams;
+    uint64_t seed, *drawn;
+    rn_visit visit;
+} rn_state_copy;
+
+/* An empty copy, which visits the session for as long as it lasts. Release it even after a failure.
+ */
+rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session);
+void rn_state_copy_release(rn_state_copy *copy);
+
+/* Fills it with one variable, or if `only` is NULL with everything. Variables that no run has
+ * needed yet get their initial values. */
+rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only);
+/* Gives the session what it holds, which must fit. A failure changes no value. */
+rn_status rn_state_copy_apply(const rn_state_copy *copy);
+
+#endif
