@@ -19,7 +19,7 @@ void cli_say(rn_log_level level, const char *format, ...) {
         [RN_LOG_WARNING] = {"warning", CLI_YELLOW},
         [RN_LOG_ERROR] = {"error", CLI_RED},
     };
-    fflush(stdout);
+    cli_flush_stdout();
     cli_wipe_line();
     fputs("runnel ", stderr);
     cli_print_styled(stderr, kinds[level].style, kinds[level].name);

@@ -21,11 +21,14 @@ typedef struct bench {
     size_t op_count, copy_count;
 } bench;
 
+/* A run that is interrupted is no failure, and has no time. */
 static cli_status time_run(cli_job *job, double *seconds) {
+    if (cli_interruption()) return CLI_DONE;
     double start = cli_seconds();
-    CLI_TRY(cli_job_run(job));
+    rn_status status =
+        rn_session_run(job->session, job->feeds, job->feed_count, job->fetches, job->fetch_count);
     *seconds = cli_seconds() - start;
-    return CLI_DONE;
+    return status == RN_CANCELLED ? CLI_DONE : cli_check(status);
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -40,17 +43,18 @@ static double sort_for_median(double *times, size_t count) {
 
 static cli_status time_runs(bench *b, int64_t runs, bool quiet) {
     CLI_TRY(time_run(&b->job, &b->first_run));
-    double warm;
+    double warm = 0;
     CLI_TRY(time_run(&b->job, &warm));
     if (!runs) runs = warm * MOST_RUNS < 1 ? MOST_RUNS : CLI_MAX((int64_t)(1 / warm), FEWEST_RUNS);
     b->times = cli_alloc((size_t)runs, sizeof *b->times);
     cli_progress progress = cli_progress_start("runs", runs, quiet);
     while (b->runs < (size_t)runs) {
-        CLI_TRY(time_run(&b->job, &b->times[b->runs++]));
-        cli_progress_update(&progress, (int64_t)b->runs);
+        CLI_TRY(time_run(&b->job, &b->times[b->runs]));
+        if (cli_interruption()) break;
+        cli_progress_update(&progress, (int64_t)++b->runs);
     }
     cli_progress_finish(&progress);
-    b->median = sort_for_median(b->times, b->runs);
+    if (b->runs) b->median = sort_for_median(b->times, b->runs);
     return CLI_DONE;
 }
 
@@ -188,9 +192,13 @@ static cli_status measure(bench *b, const cli_call *call) {
         if (b->job.files[i]) return cli_misuse("'bench' saves nothing, so --fetch takes only NAME");
     CLI_TRY(cli_job_start(&b->job, call));
     CLI_TRY(cli_add_placeholders(&b->job, call));
-    CLI_TRY(time_runs(b, runs, call->quiet));
+    cli_begin_cancellable(b->job.session);
+    cli_status status = time_runs(b, runs, call->quiet);
+    if (!status && b->runs) print_runs(b);
+    cli_flush_stdout();
+    cli_end_cancellable();
+    CLI_TRY(status);
     CLI_TRY(profile(b));
-    print_runs(b);
     print_steps(b, cli_is_set(call, "all"));
     print_memory(b);
     return CLI_DONE;

@@ -1,12 +1,19 @@
 /* Output for people: colour, columns and progress bars. And strings for JSON. */
 #include "cli/console.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/escape.h"
 #include "cli/system.h"
+
+int cli_flush_stdout(void) {
+    static int error;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error) error = errno ? errno : EIO;
+    return error;
+}
 
 void cli_print_styled(FILE *stream, cli_style style, const char *text) {
     static const char *const codes[] = {
@@ -52,8 +59,20 @@ static size_t display_width(const char *text) {
     return width;
 }
 
+/* An imported name may hold anything, and must not move the cursor. */
+static void escape_cells(cli_text *cells) {
+    cli_text escaped = {0};
+    for (size_t at = 0; at < cells->length; at += strlen(cells->chars + at) + 1) {
+        cli_escape(&escaped, CLI_TERMINAL, cells->chars + at);
+        cli_text_append(&escaped, "", 1);
+    }
+    free(cells->chars);
+    *cells = escaped;
+}
+
 void cli_grid_flush(cli_grid *grid) {
     enum { GAP = 2 };
+    escape_cells(&grid->cells);
     size_t columns = CLI_MAX(strlen(grid->alignment), 1),
            *widths = cli_alloc(columns, sizeof *widths);
     const char *cells = grid->cells.chars;

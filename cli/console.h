@@ -8,6 +8,8 @@
 
 typedef enum cli_style { CLI_PLAIN, CLI_BOLD, CLI_RED, CLI_GREEN, CLI_YELLOW } cli_style;
 
+/* 0, or the value of errno from the first write to stdout that failed. */
+int cli_flush_stdout(void);
 /* Colours `text` only on a terminal, and not under NO_COLOR. */
 void cli_print_styled(FILE *stream, cli_style style, const char *text);
 /* A blank line unless `first`, then the title in bold. */
@@ -24,7 +26,7 @@ typedef struct cli_grid {
 void cli_grid_add(cli_grid *grid, const char *format, ...) CLI_PRINTF(2, 3);
 /* Adds a row of plain cells, written as "name|type". */
 void cli_grid_add_row(cli_grid *grid, const char *cells);
-/* Prints it, indented, and releases it. */
+/* Prints it, indented and with control characters escaped, and releases it. */
 void cli_grid_flush(cli_grid *grid);
 
 /* A bar on stderr, drawn only on a terminal. */

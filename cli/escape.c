@@ -1,6 +1,7 @@
 /* Putting any bytes into another language's text, where they stay text. */
 #include "cli/escape.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define REPLACEMENT "\xef\xbf\xbd"
@@ -35,6 +36,7 @@ void cli_escape(cli_text *text, cli_syntax syntax, const char *string) {
         const char *special = strchr(specials, *at);
         if (special) cli_text_printf(text, "%s", syntaxes[syntax].escapes[special - specials]);
         else if (byte < ' ' && syntax == CLI_JSON) cli_text_printf(text, "\\u%04x", byte);
+        else if (iscntrl(byte) && syntax == CLI_TERMINAL) cli_text_printf(text, "\\%02x", byte);
         else if (byte < ' ' || !length) cli_text_printf(text, "%s", syntaxes[syntax].replacement);
         else cli_text_append(text, at, length);
         at += CLI_MAX(length, 1);

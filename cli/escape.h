@@ -8,7 +8,7 @@ typedef enum cli_syntax {
     CLI_JSON,    /* inside a string */
     CLI_HTML,    /* in an element or a quoted attribute */
     CLI_DOT,     /* inside a quoted label */
-    CLI_TERMINAL /* on one line */
+    CLI_TERMINAL /* on one line, with control characters as .rnl writes them in names */
 } cli_syntax;
 
 /* What is not UTF-8 becomes U+FFFD, and so does a control character that cannot be escaped. */

@@ -33,13 +33,25 @@ static cli_status read_hints(const cli_call *call, cli_table_hints *hints) {
     return cli_count(call, "skip-lines", 0, &hints->skip_lines);
 }
 
-size_t cli_job_name_length(const cli_job *job, const char *text) {
-    char *name = cli_copy(text, strlen(text)), *equals;
+static size_t longest_name(const cli_job *job, const char *text, size_t most) {
+    char *name = cli_copy(text, most), *equals;
     const rn_value *value;
     while ((equals = strrchr(name, '=')) && rn_graph_find(job->graph, name, &value)) *equals = '\0';
     size_t length = strlen(name);
     free(name);
     return length;
+}
+
+static bool is_literal(const char *text) {
+    if (cli_cell_is_number(text, (cli_notation){'.', false}, NULL)) return true;
+    return text[strspn(text, " \t\n")] == '[' && !cli_path_exists(text);
+}
+
+/* A miss searches the whole graph for a near name, so what is plainly a VALUE is not tried. */
+size_t cli_job_name_length(const cli_job *job, const char *text) {
+    const char *equals = strrchr(text, '=');
+    bool has_value = equals && (is_literal(equals + 1) || cli_path_exists(equals + 1));
+    return longest_name(job, text, has_value ? (size_t)(equals - text) : strlen(text));
 }
 
 static char *name_in(const cli_job *job, const char *text) {
@@ -78,7 +90,7 @@ static cli_status find_fetches(cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->fetch_count; i++) {
         const char *text = asked ? cli_value_at(call, "fetch", i)
                                  : rn_value_name(rn_graph_at(job->graph, RN_OUTPUTS, i));
-        size_t length = cli_job_name_length(job, text);
+        size_t length = longest_name(job, text, strlen(text));
         if (!length || (text[length] && !text[length + 1]))
             return cli_misuse("--fetch takes NAME or NAME=FILE, not '%s'", text);
         const char *name = job->fetches[i].name = cli_copy(text, length);
@@ -97,11 +109,6 @@ cli_status cli_job_open(cli_job *job, const cli_call *call) {
     CLI_TRY(cli_check(rn_graph_load(call->operands[0], &job->graph)));
     CLI_TRY(find_feeds(job, call));
     return find_fetches(job, call);
-}
-
-static bool is_literal(const char *text) {
-    if (cli_cell_is_number(text, (cli_notation){'.', false}, NULL)) return true;
-    return text[strspn(text, " \t\n")] == '[' && !cli_path_exists(text);
 }
 
 /* Cuts FILE:NAME at the colon that leaves a file which exists, and gives NAME or NULL. */
@@ -179,11 +186,6 @@ cli_status cli_job_feed_mode(cli_job *job, bool is_training) {
     CLI_TRY(cli_check(rn_tensor_parse(is_training ? "true" : "false", RN_BOOL, &flag)));
     cli_job_add_feed(job, mode, flag);
     return CLI_DONE;
-}
-
-cli_status cli_job_run(cli_job *job) {
-    return cli_check(
-        rn_session_run(job->session, job->feeds, job->feed_count, job->fetches, job->fetch_count));
 }
 
 void cli_job_release(cli_job *job) {

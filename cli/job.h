@@ -42,7 +42,7 @@ void cli_job_release(cli_job *job);
 
 /* Refuses any value of the flag that is not NAME=VALUE. */
 cli_status cli_check_assignments(const cli_call *call, const char *flag);
-/* The length of the NAME in NAME=VALUE or NAME, either of which may hold a '=': the longest that
+/* The length of the NAME in NAME=VALUE, either of which may hold a '=': the longest that
  * the model has, or else up to the first. */
 size_t cli_job_name_length(const cli_job *job, const char *text);
 /* Looks up the NAME in the value of that flag. */
@@ -63,6 +63,5 @@ cli_status cli_job_feed_mode(cli_job *job, bool is_training);
 const rn_tensor *cli_job_feed_of(const cli_job *job, const rn_value *value);
 /* Takes over `tensor`, for an input that has no feed yet. */
 void cli_job_add_feed(cli_job *job, const rn_value *input, const rn_tensor *tensor);
-cli_status cli_job_run(cli_job *job);
 
 #endif

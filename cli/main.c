@@ -1,8 +1,8 @@
 /* The program `runnel`: the table of commands, and the choice among them. */
-#include <errno.h>
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/console.h"
 #include "cli/system.h"
 
 static cli_status help(const cli_call *call);
@@ -105,8 +105,7 @@ int main(int argc, char **argv) {
     if (!cli_terminal_width(stdout)) setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     cli_system_start();
     cli_status status = dispatch(argv + 1, (size_t)CLI_MAX(argc - 1, 0));
-    errno = 0;
-    if (fflush(stdout) == 0 && !ferror(stdout)) return (int)status;
-    const char *reason = errno ? strerror(errno) : "a write failed";
-    return cli_fail("cannot write to standard output: %s", reason);
+    int error = cli_flush_stdout();
+    if (error) status = cli_fail("cannot write to standard output: %s", strerror(error));
+    return (int)status;
 }

@@ -11,15 +11,15 @@ static const struct {
 } pictures[] = {{"dot", cli_scene_write_dot}, {"html", cli_scene_write_page}};
 
 static cli_status check_outputs(const cli_call *call, bool *out_stdout_is_taken) {
+    const char *names[CLI_COUNT(pictures)];
     int users = cli_is_set(call, "json");
     for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
-        const char *path = cli_value(call, pictures[i].flag);
-        CLI_TRY(cli_output_check(path));
+        const char *path = cli_value(call, names[i] = pictures[i].flag);
         users += path && cli_is_stdout(path);
     }
     *out_stdout_is_taken = users > 0;
-    return users > 1 ? cli_misuse("only one of --json, --dot and --html can go to stdout")
-                     : CLI_DONE;
+    if (users > 1) return cli_misuse("only one of --json, --dot and --html can go to stdout");
+    return cli_output_check_flags(call, names, CLI_COUNT(names));
 }
 
 static cli_status save(const cli_scene *scene, writer *write, const char *path) {

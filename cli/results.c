@@ -6,17 +6,13 @@
 
 #include "cli/console.h"
 #include "cli/decimal.h"
+#include "cli/escape.h"
 #include "cli/output.h"
 #include "cli/print.h"
 #include "cli/system.h"
 
 static bool share_file(const cli_job *job, size_t a, size_t b) {
-    if (!job->files[a] || !job->files[b]) return false;
-    char *first = cli_path_resolve(job->files[a]), *second = cli_path_resolve(job->files[b]);
-    bool same = strcmp(first, second) == 0;
-    free(first);
-    free(second);
-    return same;
+    return cli_paths_are_one_file(job->files[a], job->files[b]);
 }
 
 /* NumPy has no bf16, and f32 holds it exactly. */
@@ -92,7 +88,7 @@ static const file_format *format_of(const char *path) {
     return NULL;
 }
 
-static cli_status check_destination(const cli_job *job, size_t fetch) {
+static cli_status check_destination(const cli_job *job, const cli_call *call, size_t fetch) {
     const char *path = job->files[fetch], *name = job->fetches[fetch].name;
     const file_format *format = format_of(path);
     if (!format)
@@ -108,12 +104,13 @@ static cli_status check_destination(const cli_job *job, size_t fetch) {
                               "holds several tensors",
                               job->fetches[i].name, name, path);
     }
+    CLI_TRY(cli_output_spare_model(call, "fetch", path));
     return cli_output_check(path);
 }
 
-cli_status cli_results_check(const cli_job *job) {
+cli_status cli_results_check(const cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->fetch_count; i++)
-        if (job->files[i]) CLI_TRY(check_destination(job, i));
+        if (job->files[i]) CLI_TRY(check_destination(job, call, i));
     return CLI_DONE;
 }
 
@@ -121,7 +118,10 @@ static cli_status deliver(cli_job *job, size_t index, bool quiet) {
     const rn_fetch *fetch = &job->fetches[index];
     const char *path = job->files[index];
     if (!path) {
-        cli_print_styled(stdout, CLI_BOLD, fetch->name);
+        cli_text name = {0};
+        cli_escape(&name, CLI_TERMINAL, fetch->name);
+        cli_print_styled(stdout, CLI_BOLD, name.chars);
+        free(name.chars);
         printf(": %s\n", cli_tensor_type(fetch->tensor).text);
         return cli_print_tensor(fetch->tensor);
     }

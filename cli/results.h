@@ -5,7 +5,7 @@
 #include "cli/job.h"
 
 /* Refuses, before any work is done, a file of an unknown kind or one that cannot be written. */
-cli_status cli_results_check(const cli_job *job);
+cli_status cli_results_check(const cli_job *job, const cli_call *call);
 cli_status cli_results_deliver(cli_job *job, bool quiet);
 
 #endif

@@ -258,7 +258,7 @@ static cli_status run_op(const suite *s, size_t op, size_t *next, size_t *failur
         cli_print_styled(stdout, problems.length ? CLI_RED : CLI_GREEN,
                          problems.length ? "FAILED" : "ok    ");
         printf("  %s\n%s", rn_op_name(op), problems.length ? problems.chars : "");
-        fflush(stdout);
+        cli_flush_stdout();
     }
     *failures += problems.length != 0;
     free(problems.chars);
@@ -305,7 +305,7 @@ static cli_status run_suite(suite *s, const char *device) {
     printf("%zu of %zu ops agree with the reference kernels on %s%s (%zu case%s)\n",
            tested - failures, tested, device,
            cli_is_simulated(s->tested) ? ", with simulated GPUs" : "", s->trial_count,
-           s->trial_count == 1 ? "" : "s");
+           cli_plural(s->trial_count));
     return failures ? CLI_FAILED : CLI_DONE;
 }
 
@@ -331,9 +331,10 @@ const cli_command cli_selftest = {
         "Runs small seeded cases of each op, or of those listed, with no falling back to another\n"
         "device, and compares the results with those of plain loops that compute in f64.",
     .flags =
-        (const cli_flag[]){{"device", "DEVICE", "The device to check, such as GPU:0 (CPU:0)"},
-                           {"all-dtypes", NULL, "Run each case in every dtype that its op takes"},
-                           {0}},
+        (const cli_flag[]){
+            {"device", "DEVICE", "The device to check, such as GPU:0 (default: CPU:0)"},
+            {"all-dtypes", NULL, "Run each case in every dtype that its op takes"},
+            {0}},
     .takes_options = true,
     .run = selftest,
 };

@@ -9,23 +9,9 @@
 
 enum { MOST_NODES_ON_A_TERMINAL = 200 };
 
-/* An imported name may hold anything, and must not move the cursor. */
-static void append_name(cli_text *text, const char *name) {
-    for (; *name; name++) {
-        unsigned char byte = (unsigned char)*name;
-        if (byte < ' ' || byte == 0x7f) cli_text_printf(text, "\\%02x", byte);
-        else cli_text_append(text, name, 1);
-    }
-}
-
-static void add_name(cli_grid *grid, const char *name) {
-    append_name(&grid->cells, name);
-    cli_grid_add(grid, "%s", "");
-}
-
 static void add_name_and_type(cli_grid *grid, const rn_value *value) {
-    add_name(grid, rn_value_name(value));
-    add_name(grid, cli_value_type(value).text);
+    cli_grid_add(grid, "%s", rn_value_name(value));
+    cli_grid_add(grid, "%s", cli_value_type(value).text);
 }
 
 static void print_list(const rn_graph *graph, rn_graph_list list, const char *title) {
@@ -74,10 +60,10 @@ static size_t print_counts(const rn_graph *graph, const char *(*op_of)(const rn_
     if (kinds) cli_print_heading(title, false);
     cli_grid grid = {.alignment = "lrl"};
     for (size_t i = 0; i < kinds; i++) {
-        add_name(&grid, tallies[i].op);
+        cli_grid_add(&grid, "%s", tallies[i].op);
         cli_grid_add(&grid, "%zu", tallies[i].count);
-        cli_text_printf(&grid.cells, "%s", tallies[i].count > 1 ? "such as " : "");
-        add_name(&grid, rn_value_name(tallies[i].first));
+        cli_grid_add(&grid, "%s%s", tallies[i].count > 1 ? "such as " : "",
+                     rn_value_name(tallies[i].first));
     }
     cli_grid_flush(&grid);
     free(tallies);
@@ -90,15 +76,11 @@ static void add_node(cli_grid *grid, const rn_value *value) {
     add_name_and_type(grid, value);
     cli_grid_add(grid, "%s", rn_value_device(value));
     cli_text_printf(&grid->cells, "%s", rn_value_op(value));
-    if (rn_value_unsupported(value)) {
-        cli_text_printf(&grid->cells, " ");
-        append_name(&grid->cells, rn_value_unsupported(value));
-    }
+    if (rn_value_unsupported(value))
+        cli_text_printf(&grid->cells, " %s", rn_value_unsupported(value));
     const rn_value *input;
-    for (size_t i = 0; (input = rn_value_input(value, i)); i++) {
-        cli_text_printf(&grid->cells, "%s", i ? ", " : "(");
-        append_name(&grid->cells, rn_value_name(input));
-    }
+    for (size_t i = 0; (input = rn_value_input(value, i)); i++)
+        cli_text_printf(&grid->cells, "%s%s", i ? ", " : "(", rn_value_name(input));
     cli_grid_add(grid, "%s", rn_value_input(value, 0) ? ")" : "");
 }
 

@@ -15,21 +15,31 @@
 static atomic_int caught_signal;
 static atomic_llong caught_at;
 static _Atomic(rn_session *) session_to_cancel;
+static atomic_bool cancels_at_once;
+
+static void cancel(int unused) {
+    (void)unused;
+    rn_session_cancel(session_to_cancel);
+}
 
 /* One request may arrive twice, for the process and for its group. */
 static void note_signal(int number) {
     const long long patience_seconds = 2;
     long long now = time(NULL);
-    if (!caught_signal) caught_at = now;
-    caught_signal = number;
-    rn_session_cancel(session_to_cancel);
-    if (now - caught_at >= patience_seconds) cli_native_end_by(number);
+    bool is_first = !atomic_exchange(&caught_signal, number);
+    if (is_first) caught_at = now;
+    if (cancels_at_once) cancel(0);
+    if (is_first) cli_native_delay(cancel); /* also for a run that was just about to start */
+    else if (caught_at && now - caught_at >= patience_seconds) cli_native_end_by(number);
 }
 
 void cli_catch_interruptions(void) { cli_native_catch(note_signal); }
 
+void cli_cancel_if_overdue(rn_session *session) { session_to_cancel = session; }
+
 void cli_begin_cancellable(rn_session *session) {
     session_to_cancel = session;
+    cancels_at_once = true;
     cli_catch_interruptions();
 }
 
@@ -86,6 +96,15 @@ char *cli_path_resolve(const char *path) {
     return joined.chars;
 }
 
+bool cli_paths_are_one_file(const char *a, const char *b) {
+    if (!a || !b) return false;
+    char *first = cli_path_resolve(a), *second = cli_path_resolve(b);
+    bool same = strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return same;
+}
+
 const void *cli_plugin_find(const char *path, const char *symbol, cli_label *out_reason) {
     char *program = cli_path_resolve(cli_native_program()), *plugin = beside(program, path);
     cli_text reason = {0};
@@ -123,11 +142,19 @@ static int write_and_close(FILE *file, const void *bytes, size_t size, bool sync
     return fclose(file) != 0 && !error ? errno : error;
 }
 
+int cli_file_append(FILE *file, const void *bytes, size_t size) {
+    long before = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    int error = fwrite(bytes, 1, size, file) == size ? 0 : errno;
+    if (error && before >= 0) cli_native_truncate(file, before);
+    return error;
+}
+
 int cli_file_replace(const char *path, const void *bytes, size_t size) {
     if (cli_path_exists(path) && !cli_path_is_file(path))
         return write_and_close(fopen(path, "wb"), bytes, size, false);
 
-    cli_label name = cli_label_printf(".runnel-%ld-%.0f", cli_process_id(), cli_seconds() * 1e6);
+    cli_label name =
+        cli_label_printf(".runnel-%ld-%.0f.tmp", cli_process_id(), cli_seconds() * 1e6);
     char *target = cli_path_resolve(path), *draft = beside(target, name.text);
     FILE *file = cli_native_create(draft, target);
     bool created = file != NULL;

@@ -38,7 +38,9 @@ const void *cli_plugin_find(const char *path, const char *symbol, cli_label *out
 
 /* From here on Ctrl-C and a request to terminate are only noted, unless repeated seconds later. */
 void cli_catch_interruptions(void);
-/* Between these two they also cancel the session's runs, and the second then ends the process. */
+/* A run of `session` that is still going a second after that is cancelled. NULL undoes it. */
+void cli_cancel_if_overdue(rn_session *session);
+/* Between these two runs are cancelled at once, and the second call then ends the process. */
 void cli_begin_cancellable(rn_session *session);
 void cli_end_cancellable(void);
 bool cli_interruption(void);
@@ -58,9 +60,13 @@ bool cli_path_exists(const char *path);
 bool cli_path_is_file(const char *path);
 /* The absolute path, through links, of a file that need not exist. The caller frees it. */
 char *cli_path_resolve(const char *path);
+/* False if either is NULL. */
+bool cli_paths_are_one_file(const char *a, const char *b);
 /* These give 0, or a value of errno. */
 int cli_path_check_writable(const char *path);
 /* Writes beside `path` and renames, so a failure leaves what was there. */
 int cli_file_replace(const char *path, const void *bytes, size_t size);
+/* Adds all of the bytes or none, to a file that has no buffer. */
+int cli_file_append(FILE *file, const void *bytes, size_t size);
 
 #endif

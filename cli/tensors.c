@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-rn_dtype cli_widest_dtype(rn_dtype dtype) {
+/* f64, i64 or u64: whichever holds every value of the dtype. */
+static rn_dtype widest_dtype(rn_dtype dtype) {
     if (cli_is_float(dtype)) return RN_F64;
     return cli_is_signed(dtype) ? RN_I64 : RN_U64;
 }
@@ -84,11 +85,10 @@ static cli_status convert_elements(rn_dtype from, void *source, rn_dtype to, voi
 
 cli_status cli_tensor_read(const rn_tensor *tensor, size_t first, size_t count, cli_scalar *out) {
     rn_dtype dtype = rn_tensor_dtype(tensor);
-    return convert_elements(dtype, element_at(tensor, first), cli_widest_dtype(dtype), out, count);
+    return convert_elements(dtype, element_at(tensor, first), widest_dtype(dtype), out, count);
 }
 
 cli_status cli_tensor_write(rn_tensor *tensor, size_t first, size_t count, cli_scalar *scalars) {
     rn_dtype dtype = rn_tensor_dtype(tensor);
-    return convert_elements(cli_widest_dtype(dtype), scalars, dtype, element_at(tensor, first),
-                            count);
+    return convert_elements(widest_dtype(dtype), scalars, dtype, element_at(tensor, first), count);
 }

@@ -6,8 +6,6 @@
 
 static inline bool cli_is_float(rn_dtype dtype) { return dtype >= RN_F16 && dtype <= RN_F64; }
 static inline bool cli_is_signed(rn_dtype dtype) { return dtype >= RN_I8 && dtype <= RN_I64; }
-/* f64, i64 or u64: whichever holds every value of the dtype. */
-rn_dtype cli_widest_dtype(rn_dtype dtype);
 
 /* "f32[2, 3]" */
 cli_label cli_tensor_type(const rn_tensor *tensor);

@@ -4,8 +4,7 @@
 
 #include "cli/base.h"
 
-/* Start it as {.path = path}. With no path it records nothing. Release it with free(events.chars).
- */
+/* Start it as {.path = path}. With no path it records nothing. Release with free(events.chars). */
 typedef struct cli_trace {
     const char *path;
     cli_text events;

@@ -85,8 +85,8 @@ static const cli_flag flags[] = {
     {"require-gpu", NULL, "Exit with 1 unless a GPU can be used"},
     {"want", "FILE",
      "Explain why a library that any program asks for does not load; may be repeated"},
-    {"time-limit", "SECONDS", "How long a library may take to answer (10)"},
-    {"system", "NAME", "Diagnose the files as those of linux, macos or windows (this system)"},
+    {"time-limit", "SECONDS", "How long a library may take to answer (default: 10)"},
+    {"system", "linux|macos|windows", "Diagnose the files as that system's (default: this one's)"},
     {0},
 };
 

@@ -20,6 +20,7 @@ typedef struct drawing {
     size_t band_count, row_count;
     size_t *columns; /* of each band */
     bool *taken;     /* by row, band and column */
+    size_t *full;    /* by row and band: how many rows from there down are known to have no room */
 } drawing;
 
 static size_t band_of(const drawing *d, const cli_box *box) {
@@ -59,10 +60,12 @@ static void settle(drawing *d, size_t id, size_t row) {
     }
     c.row = settle_inputs(d, box, true, c.row);
     c.row = settle_inputs(d, box, false, c.row);
-    for (size_t tried = 0, first_row = c.row; *is_taken(d, c); tried++) {
+    size_t first_row = c.row, *full = &d->full[first_row * d->band_count + c.band];
+    for (size_t tried = *full * MOST_COLUMNS; *is_taken(d, c); tried++) {
         c.row = first_row + tried / MOST_COLUMNS;
         c.column = tried % MOST_COLUMNS;
     }
+    *full = c.row - first_row;
     *is_taken(d, c) = true;
     d->cells[id] = c;
     d->columns[c.band] = CLI_MAX(d->columns[c.band], c.column + 1);
@@ -155,6 +158,7 @@ void cli_scene_draw(const cli_scene *scene, cli_text *out) {
                  .band_count = scene->device_count + 1};
     d.columns = cli_alloc(d.band_count, sizeof *d.columns);
     d.taken = cli_alloc((boxes->count + 1) * d.band_count, MOST_COLUMNS * sizeof *d.taken);
+    d.full = cli_alloc((boxes->count + 1) * d.band_count, sizeof *d.full);
     settle_all(&d);
     int width = band_left(&d, d.band_count);
     cli_text_printf(out,
@@ -173,4 +177,5 @@ void cli_scene_draw(const cli_scene *scene, cli_text *out) {
     free(d.cells);
     free(d.columns);
     free(d.taken);
+    free(d.full);
 }

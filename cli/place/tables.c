@@ -7,10 +7,7 @@
 #include "cli/escape.h"
 #include "cli/place/scene.h"
 
-static void add_text(cli_grid *grid, const char *text) {
-    cli_escape(&grid->cells, CLI_TERMINAL, text);
-    cli_grid_add(grid, "%s", "");
-}
+static void add_text(cli_grid *grid, const char *text) { cli_grid_add(grid, "%s", text); }
 
 static void add_time(cli_grid *grid, double seconds) {
     add_text(grid, seconds > 0 ? cli_seconds_label(seconds).text : "");
@@ -20,18 +17,24 @@ static void add_time(cli_grid *grid, double seconds) {
 typedef struct reasons {
     const char **texts;
     size_t count;
+    size_t *slots, slot_count; /* a hash table of their numbers, never more than half full */
 } reasons;
 
 static size_t number_of(reasons *r, const char *reason) {
-    for (size_t i = 0; i < r->count; i++)
-        if (!strcmp(r->texts[i], reason)) return i + 1;
+    uint32_t hash = 0;
+    for (const char *at = reason; *at; at++) hash = (hash ^ (unsigned char)*at) * 16777619U;
+    size_t slot = hash % r->slot_count;
+    for (; r->slots[slot]; slot = (slot + 1) % r->slot_count)
+        if (!strcmp(r->texts[r->slots[slot] - 1], reason)) return r->slots[slot];
     r->texts[r->count] = reason;
-    return ++r->count;
+    return r->slots[slot] = ++r->count;
 }
 
 static void print_ops(const cli_scene *scene) {
     cli_print_heading(cli_label_printf("Nodes (%s)", cli_scene_caveat(scene)).text, true);
-    reasons r = {cli_alloc(scene->boxes.count, sizeof *r.texts), 0};
+    reasons r = {cli_alloc(scene->boxes.count, sizeof *r.texts),
+                 .slot_count = 2 * scene->boxes.count + 1};
+    r.slots = cli_alloc(r.slot_count, sizeof *r.slots);
     cli_grid grid = {.alignment = "llllrrl"};
     cli_grid_add_row(&grid, "node|op|asked for|device|why|time|kernel");
     const rn_placement_info *op;
@@ -54,6 +57,7 @@ static void print_ops(const cli_scene *scene) {
     }
     cli_grid_flush(&grid);
     free(r.texts);
+    free(r.slots);
 }
 
 static void print_copies(const cli_scene *scene) {

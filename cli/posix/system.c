@@ -52,12 +52,21 @@ void cli_set_variable(const char *name, const char *value) {
     else unsetenv(name);
 }
 
-void cli_native_catch(void (*handler)(int number)) {
+static void handle(int number, void (*handler)(int number)) {
     struct sigaction action = {.sa_flags = SA_RESTART};
     action.sa_handler = handler ? handler : SIG_DFL;
     sigemptyset(&action.sa_mask);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    sigaction(number, &action, NULL);
+}
+
+void cli_native_catch(void (*handler)(int number)) {
+    handle(SIGINT, handler);
+    handle(SIGTERM, handler);
+}
+
+void cli_native_delay(void (*action)(int unused)) {
+    handle(SIGALRM, action);
+    alarm(1);
 }
 
 void cli_native_end_by(int number) {
@@ -107,5 +116,7 @@ FILE *cli_native_create(const char *path, const char *model) {
 }
 
 bool cli_native_sync(FILE *file) { return fsync(fileno(file)) == 0; }
+
+bool cli_native_truncate(FILE *file, long size) { return ftruncate(fileno(file), size) == 0; }
 
 bool cli_native_rename(const char *from, const char *to) { return rename(from, to) == 0; }

@@ -1,11 +1,14 @@
 /* The training loop: steps, epochs, validation, and stopping in good order. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "cli/system.h"
 #include "cli/train/trainer.h"
 
-static bool is_interrupted(const cli_trainer *t) { return t->values[t->metric_count] > 0; }
+static bool is_interrupted(const cli_trainer *t) {
+    return t->was_cancelled || t->values[t->metric_count] > 0;
+}
 
 static int64_t rows_in_batch(const cli_trainer *t, const cli_data *data, int64_t first) {
     return t->batch_size ? CLI_MIN(t->batch_size, data->rows - first) : data->rows;
@@ -20,6 +23,21 @@ static double weight_of_share(bool is_sum, int64_t share, int64_t rows) {
     return is_sum ? share > 0 : (double)share / (double)rows;
 }
 
+static cli_status run_session(cli_trainer *t, const cli_data *data) {
+    rn_session *session = t->job.session;
+    bool validates = data == &t->validation;
+    cli_cancel_if_overdue(t->may_cancel ? session : NULL);
+    rn_status status = validates ? rn_session_evaluate(session, data->feeds, data->feed_count,
+                                                       t->fetches, t->metric_count)
+                                 : rn_session_run(session, data->feeds, data->feed_count,
+                                                  t->fetches, t->fetch_count);
+    cli_cancel_if_overdue(NULL);
+    t->was_cancelled = status == RN_CANCELLED;
+    if (!status || t->was_cancelled) return CLI_DONE;
+    if (validates) return cli_fail("validation: %s", rn_error_message());
+    return cli_fail("step %" PRId64 ": %s", t->place.steps + 1, rn_error_message());
+}
+
 /* Runs this rank's share of a batch, and leaves in `values` the metrics of all of it. A rank with
  * no share must still take part, so it runs one row that counts for nothing. */
 static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64_t rows) {
@@ -27,14 +45,8 @@ static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64
     int64_t share = even + (rank < odd), skipped = rank * even + CLI_MIN(rank, odd);
     CLI_TRY(share ? cli_data_load(data, first + skipped, share) : cli_data_load(data, first, 1));
     t->group.weight = weight_of_share(t->sums_gradients, share, rows);
-    rn_session *session = t->job.session;
-    if (data == &t->validation) {
-        CLI_TRY(
-            cli_check_in("validation", rn_session_evaluate(session, data->feeds, data->feed_count,
-                                                           t->fetches, t->metric_count)));
-    } else if (rn_session_run(session, data->feeds, data->feed_count, t->fetches, t->fetch_count)) {
-        return cli_fail("step %" PRId64 ": %s", t->place.steps + 1, rn_error_message());
-    }
+    CLI_TRY(run_session(t, data));
+    if (t->was_cancelled) return CLI_DONE;
     for (size_t i = 0; i < t->metric_count; i++) {
         double weight = weight_of_share(t->metrics[i].is_sum, share, rows);
         t->values[i] = share ? weight * number_of(t->fetches[i].tensor) : 0;
@@ -75,6 +87,7 @@ static cli_status take_step(cli_trainer *t) {
     int64_t rows = rows_in_batch(t, &t->training, t->place.row);
     if (rows < t->batch_size) cli_wipe_line(); /* planning for a new shape may log */
     CLI_TRY(run_batch(t, &t->training, t->place.row, rows));
+    if (t->was_cancelled) return CLI_DONE;
     CLI_TRY(check_step(t));
     t->place.row += rows;
     t->place.steps++;
@@ -95,6 +108,7 @@ static cli_status validate(cli_trainer *t, bool *out_finished) {
     for (int64_t rows; first < t->validation.rows && !is_interrupted(t); first += rows) {
         rows = rows_in_batch(t, &t->validation, first);
         CLI_TRY(run_batch(t, &t->validation, first, rows));
+        if (t->was_cancelled) break;
         for (size_t i = 0; i < t->metric_count; i++)
             add_to_mean(&t->metrics[i].validation, t->values[i], rows);
     }
@@ -117,10 +131,11 @@ static cli_status record_epoch(cli_trainer *t, double seconds) {
     for (size_t i = 0; i < t->metric_count; i++) t->metrics[i].training = (cli_mean){0};
     if (t->checkpoint) CLI_TRY(cli_trainer_save(t));
     const double worth_saying = 0.5;
-    if (seconds < worth_saying) return CLI_DONE;
-    if (!t->call.quiet)
+    bool was_slow = seconds >= worth_saying, lost_stdout = cli_flush_stdout() != 0;
+    if (was_slow && !t->call.quiet)
         cli_say(RN_LOG_INFO, "epoch %" PRId64 " took %.2f s", t->place.epochs, seconds);
-    return cli_report_plot(t);
+    if (was_slow || lost_stdout) CLI_TRY(cli_report_plot(t));
+    return lost_stdout ? CLI_FAILED : CLI_DONE; /* main says why */
 }
 
 static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finished) {
@@ -163,10 +178,20 @@ static int64_t count_steps_left(const cli_trainer *t) {
     return CLI_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->place.steps);
 }
 
+static bool has_loop(const rn_graph *graph) {
+    const rn_value *value;
+    for (size_t i = 0; (value = rn_graph_at(graph, RN_NODES, i)); i++)
+        if (strcmp(rn_value_op(value), "while_loop") == 0) return true;
+    return false;
+}
+
 cli_status cli_trainer_run(cli_trainer *t) {
     int64_t first_step = t->place.steps;
     t->progress_unit = cli_label_printf("steps");
     t->progress = cli_progress_start(t->progress_unit.text, count_steps_left(t), t->call.quiet);
+    /* A step that is sure to end is finished, as a cancelled one has still used random numbers. And
+     * other ranks would wait for it. */
+    t->may_cancel = t->group.size == 1 && has_loop(t->job.graph);
     cli_catch_interruptions();
     bool finished = true;
     while (finished && t->place.epochs < t->epochs) CLI_TRY(run_epoch(t, first_step, &finished));

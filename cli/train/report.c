@@ -34,8 +34,8 @@ static void append_heading(cli_text *text, const char *prefix, const char *name)
     cli_text_printf(text, "%s", quote);
 }
 
-static cli_status table_error(const char *path) {
-    return cli_fail("cannot write %s: %s", path, strerror(errno));
+static cli_status table_error(const char *path, int error) {
+    return cli_fail("cannot write %s: %s", path, strerror(error));
 }
 
 /* Adds to the headings in `text` the file's whole rows of the epochs that are finished. */
@@ -67,7 +67,19 @@ cli_status cli_report_open(cli_trainer *t) {
     }
     CLI_TRY(cli_output_save(path, &text));
     t->table = fopen(path, "ab");
-    return t->table ? CLI_DONE : table_error(path);
+    if (!t->table) return table_error(path, errno);
+    setvbuf(t->table, NULL, _IONBF, 0);
+    return CLI_DONE;
+}
+
+static cli_status append_row(const cli_trainer *t) {
+    cli_text row = {0};
+    cli_text_printf(&row, "%" PRId64 ",%" PRId64, t->place.epochs, t->place.steps);
+    for (size_t i = 0; i < count_columns(t); i++) cli_text_printf(&row, ",%.9g", value_of(t, i));
+    cli_text_printf(&row, "\n");
+    int error = cli_file_append(t->table, row.chars, row.length);
+    free(row.chars);
+    return error ? table_error(cli_value(&t->call, "metrics"), error) : CLI_DONE;
 }
 
 cli_status cli_report_epoch(const cli_trainer *t) {
@@ -75,12 +87,8 @@ cli_status cli_report_epoch(const cli_trainer *t) {
     for (size_t i = 0; i < count_columns(t); i++)
         printf("  %s%s %.6g", prefix_of(t, i), metric_of(t, i)->name, value_of(t, i));
     printf("\n");
-    fflush(stdout);
-    if (!t->table) return CLI_DONE;
-    fprintf(t->table, "%" PRId64 ",%" PRId64, t->place.epochs, t->place.steps);
-    for (size_t i = 0; i < count_columns(t); i++) fprintf(t->table, ",%.9g", value_of(t, i));
-    fprintf(t->table, "\n");
-    return fflush(t->table) ? table_error(cli_value(&t->call, "metrics")) : CLI_DONE;
+    cli_flush_stdout();
+    return t->table ? append_row(t) : CLI_DONE;
 }
 
 cli_status cli_report_plot(const cli_trainer *t) {

@@ -7,8 +7,6 @@
 #include "cli/train/objective.h"
 #include "cli/train/trainer.h"
 
-static const char *const file_flags[] = {"checkpoint", "metrics", "plot"};
-
 static cli_status read_flags(cli_trainer *t) {
     const cli_call *call = &t->call;
     CLI_TRY(cli_count(call, "batch", 1, &t->batch_size));
@@ -26,45 +24,13 @@ static cli_status read_flags(cli_trainer *t) {
     return cli_check_assignments(call, "validate");
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    if (!a || !b) return false;
-    char *first = cli_path_resolve(a), *second = cli_path_resolve(b);
-    bool same = strcmp(first, second) == 0;
-    free(first);
-    free(second);
-    return same;
-}
-
-/* Whether some NAME=FILE of that flag reads it. */
-static bool is_fed(const cli_call *call, const char *flag, const char *path) {
-    bool found = false;
-    const char *text;
-    for (size_t i = 0; !found && (text = cli_value_at(call, flag, i)); i++) {
-        char *file = cli_job_file_of(text);
-        found = is_same_file(path, file);
-        free(file);
-    }
-    return found;
-}
-
-static bool is_input(const cli_call *call, const char *path) {
-    return is_same_file(path, call->operands[0]) ||
-           is_same_file(path, cli_value(call, "weights")) || is_fed(call, "feed", path) ||
-           is_fed(call, "validate", path);
-}
-
 static cli_status check_files(const cli_call *call) {
-    for (size_t i = 0; i < CLI_COUNT(file_flags); i++) {
-        const char *flag = file_flags[i], *path = cli_value(call, flag);
-        if (path && (!*path || cli_is_stdout(path))) return cli_misuse("--%s needs a file", flag);
-        if (is_input(call, path))
-            return cli_misuse("--%s would overwrite %s, which is an input", flag, path);
-        for (size_t j = 0; j < i; j++)
-            if (is_same_file(path, cli_value(call, file_flags[j])))
-                return cli_misuse("--%s and --%s are both %s", file_flags[j], flag, path);
-        CLI_TRY(cli_output_check(path));
+    static const char *const flags[] = {"checkpoint", "metrics", "plot"};
+    for (size_t i = 0; i < CLI_COUNT(flags); i++) {
+        const char *path = cli_value(call, flags[i]);
+        if (path && cli_is_stdout(path)) return cli_misuse("--%s needs a file", flags[i]);
     }
-    return CLI_DONE;
+    return cli_output_check_flags(call, flags, CLI_COUNT(flags));
 }
 
 /* Anything but a plain number is averaged in the graph, so that a step gives only one back. */

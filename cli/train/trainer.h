@@ -49,6 +49,7 @@ typedef struct cli_trainer {
     rn_fetch *fetches;   /* a scalar for each metric, and then the steps */
     double *values; /* each metric of the last batch, and then how many ranks were interrupted */
 
+    bool may_cancel, was_cancelled; /* a step or a validation that outlasts Ctrl-C */
     cli_reached place;
     cli_curve training_curve, validation_curve;
     int64_t saved_steps; /* what the checkpoint holds; -1 if there is none */
@@ -65,8 +66,7 @@ void cli_trainer_release(cli_trainer *t);
 /* loop.c */
 cli_status cli_trainer_run(cli_trainer *t);
 
-/* position.c: the checkpoint, with all that a resumed run needs to be the same as an unbroken one.
- */
+/* position.c: the checkpoint, with all that makes a resumed run the same as an unbroken one. */
 cli_status cli_trainer_save(cli_trainer *t);
 cli_status cli_trainer_resume(cli_trainer *t);
 

@@ -93,6 +93,11 @@ void cli_set_variable(const char *name, const char *value) { _putenv_s(name, val
 
 void cli_native_catch(void (*handler)(int number)) { interruption_handler = handler; }
 
+void cli_native_delay(void (*action)(int unused)) {
+    Sleep(1000);
+    action(0);
+}
+
 void cli_native_end_by(int number) {
     (void)number;
     if (old_code_page) SetConsoleOutputCP(old_code_page);
@@ -176,6 +181,8 @@ FILE *cli_native_create(const char *path, const char *model) {
 }
 
 bool cli_native_sync(FILE *file) { return _commit(_fileno(file)) == 0; }
+
+bool cli_native_truncate(FILE *file, long size) { return _chsize(_fileno(file), size) == 0; }
 
 /* A virus scanner or an indexer may hold either file for a moment. */
 bool cli_native_rename(const char *from, const char *to) {

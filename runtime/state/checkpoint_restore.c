@@ -123,12 +123,28 @@ static rn_label stored_type(const rn_stored_tensor *stored) {
     return rn_label_printf("%s%s", stored->foreign_dtype, rn_shape_label(&stored->shape).text);
 }
 
+/* Weights are often handed out in f16 or bf16, which the wider floats hold exactly. */
+static bool may_widen(const restoring *r, rn_dtype from, rn_dtype to) {
+    bool resumes = r->is_checkpoint && !r->weights_only;
+    return !resumes && (from == RN_F16 || from == RN_BF16) && (to == RN_F32 || to == RN_F64);
+}
+
+static rn_status take_value(restoring *r, const char *name, rn_dtype dtype, rn_tensor **out) {
+    RN_TRY(rn_tensor_file_get(r->file, name, out));
+    rn_tensor *stored = *out;
+    if (rn_tensor_dtype(stored) == dtype) return RN_OK;
+    rn_status status = rn_tensor_convert(stored, dtype, out);
+    rn_tensor_free(stored);
+    return status;
+}
+
 static rn_status fit_variable(restoring *r, const rn_node *node) {
     if (node->is_optimizer_state && !r->takes_optimizer) return RN_OK;
     const rn_value *value = &node->results[0].value;
     const rn_stored_tensor *stored = look_up(&r->contents->by_name, node->name);
-    if (stored && stored->dtype == value->dtype && rn_shape_equal(&stored->shape, &value->shape))
-        return rn_tensor_file_get(r->file, node->name, &r->copy.values[node->id]);
+    if (stored && rn_shape_equal(&stored->shape, &value->shape) &&
+        (stored->dtype == value->dtype || may_widen(r, stored->dtype, value->dtype)))
+        return take_value(r, node->name, value->dtype, &r->copy.values[node->id]);
     add_difference(r, node->name, rn_type_label(value->dtype, &value->shape, NULL).text,
                    stored_type(stored).text);
     return RN_OK;

@@ -61,6 +61,15 @@ feed() {
     runnel run feed.rnl --feed "x=$2" --fetch x=- "${@:3}"
 }
 
+# soon COMMAND...: waits until it succeeds.
+soon() {
+    for _ in {1..3000}; do
+        "$@" 2>/dev/null && return
+        sleep 0.02
+    done
+    complain "never happened: $*"
+}
+
 # within_2g COMMAND...: with 2 GiB of address space, unless that is too little for a sanitizer.
 within_2g() (
     if (ulimit -v 2097152 && runnel version) >/dev/null 2>&1; then ulimit -v 2097152; fi

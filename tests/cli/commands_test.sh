@@ -69,15 +69,6 @@ echo 'input n: i32[]
 y = reduce_sum(cumsum(range(n)))' >big.rnl
 fails 1 'memory' runnel run big.rnl --feed n=100000000 --memory-limit 1000000
 
-to_full_disk() { "$@" >/dev/full; }
-if [[ -w /dev/full ]]; then
-    fails 1 'cannot write to standard output' to_full_disk "${run[@]}"
-    fails 1 'cannot write to standard output' to_full_disk runnel --version
-fi
-to_closed_pipe() { "$@" | true && return "${PIPESTATUS[0]}"; }
-echo 'y = range(100000)' >long.rnl
-fails 1 'cannot write to standard output' to_closed_pipe runnel run long.rnl --fetch y=-
-
 mentions $'Inputs\n  x      f32[n, 2]\n  scale  f32[]\n\nOutputs\n  y  f32[n, 1]\n' runnel show m.rnl
 has "$out" $'Variables\n  w  f32[2, 1]'
 has "$out" '/device:GPU:0  matmul(x, w)'

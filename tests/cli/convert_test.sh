@@ -89,6 +89,7 @@ prints 7.0 runnel run odd.rnl --feed a=b:c/d=2 --feed a=k=v.csv --fetch y==-
 mentions 'y=: f32[]' runnel run odd.rnl --feed a=b:c/d=2 --fetch y=
 fails 2 'NAME=VALUE' runnel run odd.rnl --feed a=b:c/d
 mentions '\1b[2J' runnel show odd.rnl
+for command in run bench place; do mentions '\1b[2J' runnel $command odd.rnl --fetch $'\e[2J'; done
 mentions $'Nodes by op\n  constant  2  such as a\n' runnel show odd.rnl --summary
 fails 1 'without --shape' runnel bench odd.rnl
 mentions 'a=b:c/d  f32[2, 3]' runnel bench odd.rnl --shape a=b:c/d=2,3 --runs 1

@@ -120,17 +120,3 @@ fails 2 'only a .safetensors file' "${unread[@]}" --fetch x=y.npy --fetch y=./y.
 fails 2 'twice' "${unread[@]}" --fetch y=y.safetensors --fetch y=y.safetensors
 fails 1 'cannot write nowhere/y.csv' "${unread[@]}" --fetch y=nowhere/y.csv
 fails 1 'cannot write folder.npy' "${unread[@]}" --fetch y=folder.npy
-
-# A write that fails leaves the old file, and nothing else; one that works keeps a link a link.
-within_1k() (ulimit -f 1 && "$@")
-echo 'y = range(10000)' >long.rnl
-mkdir kept
-for file in kept/y.{csv,npy,safetensors}; do
-    echo old >"$file"
-    fails 1 "$file" within_1k runnel run long.rnl --fetch y="$file"
-    prints old cat "$file"
-done
-prints $'y.csv\ny.npy\ny.safetensors' ls -A kept
-ln -s kept/y.csv link.csv
-exits 0 "${run[@]}" --fetch y=link.csv
-prints $'2.0\n0.5' cat kept/y.csv

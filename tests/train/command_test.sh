@@ -114,6 +114,13 @@ fails 1 'holds plain weights' "${plain[@]}" --checkpoint start.safetensors
 fails 2 'would overwrite' "${plain[@]}" --checkpoint start.safetensors --weights start.safetensors
 fails 2 'would overwrite' "${plain[@]}" --metrics ./train-y.csv
 fails 2 'would overwrite' "${plain[@]}" --validate x=start.safetensors:w --plot start.safetensors
+printf 'a = constant([1.5, -2], f16)\nb = constant(0.25, bf16)\n' >halves.rnl
+printf 'var a = zeros([2])\nvar b = 0.0\nstep = sgd(b * b, 0.25)\ny = a + b\n' >wide.rnl
+exits 0 runnel run halves.rnl --fetch a=halves.safetensors --fetch b=halves.safetensors
+prints $'1.75\n-1.75' value wide.rnl halves.safetensors y
+exits 0 runnel train wide.rnl --step step --weights halves.safetensors --checkpoint wide.ck
+prints $'1.625\n-1.875' value wide.rnl wide.ck y
+prints 0.25 runnel run <(echo "y = cast(load('$PWD/halves.safetensors', 'b'), f32)") --fetch y=-
 head -c 500 whole.ck >short.ck
 fails 1 'short.ck: ' "${plain[@]}" --checkpoint short.ck
 

@@ -53,12 +53,3 @@ near() {
         for (i = 1; i <= n; i++) if (!((x[i] - y[i]) ^ 2 < 1e-10 * (1 + x[i] ^ 2))) exit 1
     }'
 }
-
-# soon COMMAND...: waits until it succeeds.
-soon() {
-    for _ in {1..3000}; do
-        "$@" 2>/dev/null && return
-        sleep 0.02
-    done
-    complain "never happened: $*"
-}
