@@ -4,8 +4,8 @@
 #include "devices/cpu/matmul.h"
 
 enum {
-    /* With blas=auto the microkernels keep what they do faster: batches, and products that are
-     * thinner or smaller than this, where OpenBLAS's packing of both operands is not repaid. */
+    /* With blas=auto the microkernels keep what they do faster: batches, slices, and products that
+     * are thinner or smaller than this, where OpenBLAS's packing of both operands is not repaid. */
     MOST_ASPECT = 4,
     LEAST_MULTIPLY_ADDS = 32 * 32 * 32,
     MOST_CALLERS = 32,                     /* OpenBLAS has a fixed number of buffers */
@@ -78,7 +78,8 @@ static rn_label objection(rn_cpu *cpu) {
 static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
     rn_matmul_desc s = rn_matmul_simplify(&desc->matmul);
     bool demanded = cpu->config->blas == RN_BLAS_OPENBLAS;
-    bool meant = demanded || (cpu->config->blas == RN_BLAS_AUTO && is_general(&s, constants));
+    bool meant = demanded || (cpu->config->blas == RN_BLAS_AUTO && !desc->is_for_one_thread &&
+                              is_general(&s, constants));
     if (!meant || cpu->declined_openblas) return false;
     rn_label reason = objection(cpu);
     if (reason.text[0]) {

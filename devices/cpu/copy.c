@@ -39,7 +39,7 @@ void rn_copy_grid(const rn_isa *isa, size_t size, rn_grid to, rn_grid from, int6
             memcpy(rn_element(to.data, i * to.row, size), rn_element(from.data, i * from.row, size),
                    (size_t)columns * size);
     } else if (size == sizeof(float) && to.column == 1 && from.row == 1 && from.column != 0 &&
-               RN_MIN(rows, columns) >= isa->f32_product.lanes) {
+               RN_MIN(3 * rows, columns) >= isa->f32_product.lanes) {
         isa->transpose(to.data, to.row, from.data, from.column, rows, columns);
     } else {
         by_size[size](to, from, rows, columns);

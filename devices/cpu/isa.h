@@ -142,7 +142,7 @@ typedef struct rn_isa {
     rn_winograd_loops winograd;
     void (*depthwise)(const rn_depthwise_run *run);
 
-    /* to[i][j] = from[j][i], for elements of 4 bytes. */
+    /* to[i][j] = from[j][i], for elements of 4 bytes and at least a vector of columns. */
     void (*transpose)(float *to, int64_t to_step, const float *from, int64_t from_step,
                       int64_t rows, int64_t columns);
     /* By ADD, MAX or MIN. */

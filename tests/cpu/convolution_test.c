@@ -148,7 +148,8 @@ static void few_output_channels(void **isa) {
         d->rows = window_of(&c, case_between(&c, 1, 4), case_between(&c, 1, 3), 1, 1);
         d->columns = window_of(&c, case_between(&c, 1, 9), case_between(&c, 1, 9),
                                case_between(&c, 1, 2), i % 4 ? 1 : 2);
-        add_operands(&c, VALUES_GAPPED, VALUES_COARSE, true);
+        /* A deep sum would meet several NaNs, and which of them comes out is not defined. */
+        add_operands(&c, i % 13 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
         check_on_any_threads(*isa, &c);
     }
 }

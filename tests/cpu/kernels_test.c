@@ -134,6 +134,20 @@ static void every_opcode_and_cast_in_every_dtype(void **isa) {
     close_cpu(&cpu);
 }
 
+static void transposes_of_every_height(void **isa) {
+    for (int64_t rows = 2; rows <= 19; rows++) {
+        kernel_case c;
+        case_begin(&c, RN_MAP, (uint64_t)rows);
+        c.desc.map = (rn_shape){2, {rows, 37}};
+        c.views[0] = (rn_view){0, {1, rows}};
+        case_add_input(&c, RN_F32, rows * 37, VALUES_ANY);
+        case_add_instr(&c, (rn_instr){RN_EW_LOAD, RN_F32});
+        case_add_instr(&c, (rn_instr){RN_EW_STORE, RN_F32});
+        case_add_output(&c, RN_F32, rows * 37);
+        check_on_any_threads(*isa, &c);
+    }
+}
+
 static void a_map_without_inputs_fills(void **isa) {
     kernel_case c;
     case_begin(&c, RN_MAP, 0);
@@ -166,6 +180,7 @@ int main(void) {
         cmocka_unit_test(convolutions_cut_into_boxes),
         cmocka_unit_test(convolution_gradients_cut_into_blocks),
         cmocka_unit_test(every_opcode_and_cast_in_every_dtype),
+        cmocka_unit_test(transposes_of_every_height),
         cmocka_unit_test(a_map_without_inputs_fills),
         cmocka_unit_test(nothing_is_read_past_an_operand),
     };

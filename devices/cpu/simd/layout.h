@@ -4,27 +4,34 @@
 
 #include "devices/cpu/simd/vector.h"
 
-/* Zipping the two halves of a square's rows, once for each bit of LANES, transposes it. */
-static void transpose_square(float *to, int64_t to_step, const float *from, int64_t from_step) {
+/* Zipping the two halves of a square's rows, once for each bit of LANES, transposes it. Only the
+ * first `count` rows of the result are wanted. */
+RN_INLINE void transpose_square(float *to, int64_t to_step, const float *from, int64_t from_step,
+                                int count) {
     vf rows[LANES], zipped[LANES];
-    RN_UNROLL for (int i = 0; i < LANES; i++) rows[i] = vf_load(from + i * from_step);
+    EACH_OF(LANES, i) rows[i] = vf_load_some(from + i * from_step, count);
     RN_UNROLL for (int left = LANES; left > 1; left /= 2) {
-        RN_UNROLL for (int64_t i = 0; i < LANES / 2; i++) {
+        EACH_OF(LANES / 2, i) {
             zipped[2 * i] = vf_zip_low(rows[i], rows[i + LANES / 2]);
             zipped[2 * i + 1] = vf_zip_high(rows[i], rows[i + LANES / 2]);
         }
-        RN_UNROLL for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+        EACH_OF(LANES, i) rows[i] = zipped[i];
     }
-    RN_UNROLL for (int i = 0; i < LANES; i++) vf_store(to + i * to_step, rows[i]);
+    EACH_OF(LANES, i) {
+        if (i < count) vf_store(to + i * to_step, rows[i]);
+    }
 }
 
-/* Both sizes are at least LANES. The last squares overlap those before them. */
+/* There are at least LANES columns. The last squares overlap those before them. */
 static void transpose(float *to, int64_t to_step, const float *from, int64_t from_step,
                       int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row += LANES)
         for (int64_t column = 0; column < columns; column += LANES) {
-            int64_t i = RN_MIN(row, rows - LANES), j = RN_MIN(column, columns - LANES);
-            transpose_square(to + i * to_step + j, to_step, from + j * from_step + i, from_step);
+            int64_t i = RN_MAX(RN_MIN(row, rows - LANES), 0), j = RN_MIN(column, columns - LANES);
+            float *square = to + i * to_step + j;
+            const float *source = from + j * from_step + i;
+            if (rows < LANES) transpose_square(square, to_step, source, from_step, (int)rows);
+            else transpose_square(square, to_step, source, from_step, LANES);
         }
 }
 
