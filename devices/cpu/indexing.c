@@ -40,14 +40,15 @@ static rn_fault gather_slices(const rn_cpu_call *call, int64_t first, int64_t en
 static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_gather_desc g = desc->gather;
-    const int32_t *narrow = desc->operands[1].dtype == RN_I32 ? call->operands[1] : NULL;
+    const bool is_narrow = desc->operands[1].dtype == RN_I32;
+    const int32_t *narrow = call->operands[1];
     const int64_t *wide = call->operands[1], length = g.lengths[0];
     char *out = call->operands[2];
     for (int64_t table = first / g.count; first < end; table++) {
         const char *words = rn_element(call->operands[0], table * length, WORD);
         int64_t at = table / g.outer * g.count + first - table * g.count;
         for (int64_t stop = RN_MIN(end, (table + 1) * g.count); first < stop; first++, at++) {
-            int64_t index = narrow ? narrow[at] : wide[at];
+            int64_t index = is_narrow ? narrow[at] : wide[at];
             memcpy(out + first * WORD, words + (index < 0 ? index + length : index) * WORD, WORD);
         }
     }

@@ -50,6 +50,7 @@ static void bytes_past_two_to_the_31(void **state) {
         {"gather(reshape(x, [-1]), [2147484677, 0])", "[7, 3]"},
         {"argmax(reshape(concat([x[:1] * 0, x], 0), [-1]))", "2148533253"},
         {"argmax(reshape(transpose(x, [0, 2, 1]), [-1]))", "2147488769"},
+        {"where(x > 5)", "[[2048, 1, 5]]"},
     };
     check_large(RN_U8, cases, RN_COUNT(cases));
 }
