@@ -16,7 +16,7 @@ writers=(
     'run m.rnl --fetch y=@ y.csv'
     'run m.rnl --fetch y=@ y.npy'
     'run m.rnl --fetch y=@ y.safetensors'
-    'run m.rnl --fetch step --sim-gpus 4 --trace @ trace.json'
+    'run m.rnl --fetch step --fetch loss --fetch y --trace @ trace.json'
     'place m.rnl --fetch step --dot @ graph.dot'
     'place m.rnl --html @ page.html'
     'train m.rnl --step step --epochs 12 --plot @ loss.svg'

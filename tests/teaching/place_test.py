@@ -73,7 +73,8 @@ class Place(ProgramTest):
         table = self.with_odd_names("place")
         self.assertNotIn("\x1b", table)
         for name in ODD_NAMES:
-            self.assertIn(as_shown(name), table)
+            escaped = name.replace(b"\n", rb"\0a").replace(b"\x1b", rb"\1b")
+            self.assertIn(as_shown(escaped), table)
 
     def test_graphviz_draws_odd_names_as_they_are(self) -> None:
         if not shutil.which("dot"):
