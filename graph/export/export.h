@@ -68,6 +68,13 @@ bool rn_unit_gives_list(const rn_unit *unit);
 /* Of the names that a value was given, the one that its statement binds. */
 const char *rn_first_name(const rn_export *e, const rn_value *value);
 
+/* ---- weights.c ---- */
+
+/* Whether a constant is small enough to be written as its elements. */
+bool rn_fits_in_source(const rn_value *constant);
+/* Gives a key to each other constant that is written. */
+rn_status rn_export_list_weights(rn_export *e);
+
 /* ---- trainable.c ---- */
 
 /* Sets becomes_variable on the constants that training would have changed. */

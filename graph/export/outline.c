@@ -6,7 +6,7 @@
 #include "ops/call.h"
 #include "ops/table.h"
 
-enum { MOST_LITERAL_ELEMENTS = 24, DEEPEST_INLINE = 5 };
+enum { DEEPEST_INLINE = 5 };
 
 static const rn_node *node_at(const rn_export *e, size_t id) {
     return e->graph->nodes.items[id].node;
@@ -107,18 +107,13 @@ static void mark_blocked(const rn_export *e, const rn_unit *unit) {
     }
 }
 
-static bool is_small(const rn_value *constant) {
-    int64_t count = rn_shape_count(&constant->shape);
-    return count <= MOST_LITERAL_ELEMENTS && (count || constant->shape.rank == 1);
-}
-
 /* An imported constant is there for what reads it, unless it is small and nothing does. */
 static bool keeps_name(const rn_export *e, const rn_port_record *record) {
     const rn_node *node = record->port->node;
     if (node->kind == RN_NODE_INPUT) return true;
     if (!record->named_by_user || node->region || node->is_optimizer_state) return false;
     if (node->kind == RN_NODE_CONSTANT && e->graph->is_imported)
-        return !record->read && is_small(&record->port->value);
+        return !record->read && rn_fits_in_source(&record->port->value);
     return !e->ports[record->port->id].is_blocked;
 }
 
@@ -184,7 +179,7 @@ static bool fits_inline(const rn_export *e, const rn_unit *unit) {
         port->is_leader || !reader)
         return false;
     bool is_constant = unit->node->kind == RN_NODE_CONSTANT;
-    if (is_constant && is_small(value)) return is_incidental(e, value);
+    if (is_constant && rn_fits_in_source(value)) return is_incidental(e, value);
     if (port->reads > 1 || record_of(e, value)->named_by_user ||
         !rn_same_request(unit->request, reader->request))
         return false;
@@ -264,43 +259,6 @@ static void note_reads(const rn_export *e, const rn_unit *unit) {
     if (leader) e->ports[leader->results->id].is_leader = true;
 }
 
-/* ---- Weights ---- */
-
-static rn_status list_weight(rn_export *e, rn_map *by_data, const rn_value *constant) {
-    rn_port_outline *port = rn_outline_of(e, constant);
-    const rn_value *same = rn_map_get(by_data, &constant->data, sizeof constant->data);
-    if (same && same->dtype == constant->dtype && rn_shape_equal(&same->shape, &constant->shape)) {
-        port->key = rn_outline_of(e, same)->key;
-        return RN_OK;
-    }
-    bool starts_variable = port->giver->is_inline && port->reader->node->initial;
-    const char *name = starts_variable ? port->reader->node->name : constant->name;
-    bool serves = rn_is_printable(name) && *name != '#' && strcmp(name, "__metadata__") != 0;
-    port->key = serves ? name : rn_arena_printf(&e->arena, "#%zu", e->keys.count);
-    rn_tensor *tensor = RN_NEW(&e->arena, rn_tensor, 1);
-    if (!port->key || !tensor) return RN_OUT_OF_MEMORY;
-    *tensor = (rn_tensor){.dtype = constant->dtype,
-                          .shape = constant->shape,
-                          .data = (void *)constant->data,
-                          .gpu = RN_HOST};
-    RN_TRY(RN_PUSH(e->keys, port->key));
-    RN_TRY(RN_PUSH(e->weights, tensor));
-    return rn_map_put(by_data, &constant->data, sizeof constant->data, (void *)constant);
-}
-
-static rn_status list_weights(rn_export *e) {
-    rn_map by_data = {0};
-    rn_status status = RN_OK;
-    for (size_t id = 0; !status && id < e->graph->nodes.count; id++) {
-        const rn_unit *unit = &e->units[id];
-        const rn_value *value = &unit->node->results->value;
-        if (unit->node->kind == RN_NODE_CONSTANT && unit->statement && !is_small(value))
-            status = list_weight(e, &by_data, value);
-    }
-    rn_map_release(&by_data);
-    return status;
-}
-
 rn_status rn_export_outline(rn_export *e) {
     mark_roots(e);
     rn_unsupported lacking = {0};
@@ -317,5 +275,5 @@ rn_status rn_export_outline(rn_export *e) {
         rn_unsupported_note(&lacking, unit->node);
     }
     RN_TRY(rn_unsupported_finish(&lacking));
-    return list_weights(e);
+    return rn_export_list_weights(e);
 }

@@ -34,12 +34,13 @@ static rn_status pad_dim(int64_t mode, int axis, const int64_t amounts[2], int64
         if (cut != added) *dim = RN_UNKNOWN;
         return RN_OK;
     }
-    if (cut > *dim)
+    /* A cut may reach into a constant border on the other side. */
+    if (cut > (mode == CONSTANT ? rn_dim_add(*dim, added) : *dim))
         return rn_refuse("axis %d has size %" PRId64 ", too short to lose %" PRId64 " elements",
                          axis, *dim, cut);
     if (cut == *dim && added && mode != CONSTANT)
         return rn_refuse("axis %d has no element for its border to copy", axis);
-    *dim = rn_dim_add(*dim - cut, added);
+    *dim = cut > *dim ? added - (cut - *dim) : rn_dim_add(*dim - cut, added);
     return RN_OK;
 }
 
@@ -61,9 +62,10 @@ static const rn_value *crop(rn_builder *b, const rn_value *x, border *pads) {
     rn_shape shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t *amounts = pads->amounts[axis];
-        view.offset -= RN_MIN(amounts[0], 0) * view.strides[axis];
         for (int side = 0; side < 2; side++) {
-            shape.dims[axis] += RN_MIN(amounts[side], 0);
+            int64_t cut = RN_MIN(RN_MAX(-amounts[side], 0), shape.dims[axis]);
+            if (!side) view.offset += cut * view.strides[axis];
+            shape.dims[axis] -= cut;
             amounts[side] = RN_MAX(amounts[side], 0);
         }
     }

@@ -18,15 +18,19 @@ static const struct {
     const char *reason, *parts;
 } exceptions[] = {
     {IS_REFUSED, "quantised ops and dtypes",
-     "quantizelinear qlinear convinteger matmulinteger FLOAT8 FLOAT4 INT4 INT2"},
+     "quantizelinear qlinear convinteger matmulinteger FLOAT8 FLOAT4 FLOAT6 INT4 INT2 test_pack "
+     "test_unpack dequantizepacked"},
     {IS_REFUSED, "strings", "STRING string strnorm tfidf regex"},
-    {IS_REFUSED, "sequences and optional values",
-     "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. test_optional"},
-    {IS_REFUSED, "signal ops", "_dft _stft window. window_symmetric. melweightmatrix"},
+    {IS_REFUSED, "sequences, and optional values as inputs",
+     "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. _element. _element_empty. "
+     "element_optional element_sequence empty_optional_input"},
+    {IS_REFUSED, "signal ops",
+     "_dft _stft window. window_symmetric. window_alpha_beta. periodic_0. periodic_1. "
+     "melweightmatrix"},
     {IS_REFUSED, "3-D convolution", "convtranspose_3d Conv3d"},
     {IS_REFUSED, "other domains",
      "ai_onnx_ml adagrad adam test_momentum nesterov test_gradient flexattention"},
-    {IS_REFUSED, "ops that read bytes as something else", "image_decoder bitcast"},
+    {IS_REFUSED, "the library decodes no pictures", "image_decoder"},
     {DIFFERS, "the expected values are NumPy's random numbers",
      "bernoulli training_dropout. training_dropout_default training_dropout_mask"},
     {DIFFERS, "older releases feed `like` in another shape than they declare",
@@ -35,6 +39,8 @@ static const struct {
      "downsample_scales_linear_align_corners downsample_scales_cubic_align_corners"},
     {DIFFERS, "runnel takes the indices as places in the output, as ONNX Runtime does",
      "maxunpool_export_with_output_shape"},
+    {DIFFERS, "1.24 counts what ceil_mode adds as padding, unlike 1.22 and ONNX Runtime",
+     "dilations_large_count_include_pad_is_1_ceil_mode_is_True"},
     {0}};
 
 static int exception_for(const char *test) {

@@ -122,6 +122,33 @@ static void links_are_followed_before_they_are_judged(void **state) {
 #endif
 }
 
+static void one_range_of_a_file_is_not_copied_without_end(void **state) {
+    (void)state;
+    enum { COUNT = 1 << 17 };
+    static const int64_t zeros[COUNT + 1];
+    assert_ok(rn_folder_create("external"));
+    assert_ok(rn_file_replace("external/zeros.bin", &(rn_bytes){zeros, sizeof zeros}, 1));
+    /* Each spelling of the path would otherwise count as another file. */
+    static const char *const offsets[] = {"8", "1"};
+    for (int is_misaligned = 0; is_misaligned < 2; is_misaligned++) {
+        wire graph = NOTHING;
+        char location[256] = "";
+        for (int i = 0; i < 100; i++) {
+            snprintf(location + 2 * i, sizeof location - 2 * (size_t)i, "./zeros.bin");
+            graph =
+                WIRE(graph, WIRE_MESSAGE(5, wire_int(1, COUNT), wire_int(2, INT64),
+                                         wire_string(8, location), entry("location", location),
+                                         entry("offset", offsets[is_misaligned]), wire_int(14, 1)));
+        }
+        write_file("external/overlaps.onnx", model(17, graph));
+        rn_graph *loaded = NULL;
+        rn_status status = rn_graph_load("external/overlaps.onnx", &loaded);
+        if (is_misaligned) assert_fails(status, RN_LIMIT_EXCEEDED, "64 MiB and 16 times its size");
+        else assert_ok(status);
+        rn_graph_free(loaded);
+    }
+}
+
 /* ---- Damage ---- */
 
 static void a_broken_graph_is_refused_at_load(void **state) {
@@ -152,8 +179,8 @@ static void nesting_and_calls_are_bounded(void **state) {
     wire graph = outputs("c");
     for (int depth = 0; depth < 200; depth++)
         graph = WIRE(node("If", "c", "r", graph_attribute("then_branch", graph)), outputs("r"));
-    assert_fails(load_status(model(17, WIRE(input("c", BOOL, ""), graph))), RN_BAD_FILE,
-                 "nested too deeply");
+    assert_fails(load_status(model(17, WIRE(input("c", BOOL, ""), graph))), RN_LIMIT_EXCEEDED,
+                 "the limit of 60");
 
     wire call = model(17, WIRE(input("x", FLOAT, ""), node("local::F0", "x", "y", NOTHING)));
     assert_fails(load_status(WIRE(
@@ -176,6 +203,7 @@ int main(void) {
         cmocka_unit_test(a_tensor_must_have_the_elements_that_it_claims),
         cmocka_unit_test(external_data_must_lie_in_the_folder),
         cmocka_unit_test(links_are_followed_before_they_are_judged),
+        cmocka_unit_test(one_range_of_a_file_is_not_copied_without_end),
         cmocka_unit_test(a_broken_graph_is_refused_at_load),
         cmocka_unit_test(a_file_that_is_cut_short_names_an_offset),
         cmocka_unit_test(nesting_and_calls_are_bounded)};

@@ -110,6 +110,20 @@ static void functions_are_inlined_with_their_attributes(void **state) {
     rn_session_free(session);
 }
 
+static void the_default_domain_has_two_names_and_may_go_unimported(void **state) {
+    (void)state;
+    wire graph = WIRE(wire_int(1, 10), WIRE_MESSAGE(7, input("x", FLOAT, "1 2 1"),
+                                                    node("ai.onnx::Softmax", "x", "y", NOTHING)));
+    static const char *const cases[][2] = {{"ai.onnx", "[[[0.5], [0.5]]]"},
+                                           {"other", "[[[1], [1]]]"}};
+    for (size_t i = 0; i < RN_COUNT(cases); i++) {
+        rn_session *session = session_from(
+            WIRE(graph, WIRE_MESSAGE(8, wire_string(1, cases[i][0]), wire_int(2, 11))));
+        assert_gives(session, "x=[[[3.0], [3]]]", "y", cases[i][1]);
+        rn_session_free(session);
+    }
+}
+
 static void one_error_lists_all_that_a_fetch_lacks(void **state) {
     (void)state;
     rn_session *session = session_from(
@@ -138,6 +152,9 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
         {node("Relu", "x", "z y", NOTHING), "no output 1"},
         {node("Flatten", "x", "y", string_attribute("axis", "1")), "'axis' must be an integer"},
         {node("Gelu", "x", "y", string_attribute("approximate", "fast")), "none|tanh"},
+        {node("Relu", "x", "y", float_attribute("leak", 1)), "lacks its attribute 'leak'"},
+        {node("BitCast", "x", "y", int_attribute("to", INT64)), "f32 and i64 differ in width"},
+        {node("Optional", "", "y", NOTHING), "optional values that are empty"},
         {node("Cast", "x", "y", int_attribute("to", STRING)), "lacks the dtype 'string'"},
         {node("Conv", "x x", "y", ints_attribute("kernel_shape", "1 1 1")), "3-D convolution"}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
@@ -158,6 +175,7 @@ int main(void) {
         cmocka_unit_test(an_initialiser_is_a_default),
         cmocka_unit_test(a_sparse_initialiser_is_filled_with_zeros),
         cmocka_unit_test(functions_are_inlined_with_their_attributes),
+        cmocka_unit_test(the_default_domain_has_two_names_and_may_go_unimported),
         cmocka_unit_test(one_error_lists_all_that_a_fetch_lacks),
         cmocka_unit_test(a_bad_node_is_named_with_its_fault)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,8 +6,8 @@
 
 /* The graph's inputs are those that `feeds` names. */
 static void check(int opset, wire nodes, const char *feeds, const char *expected) {
-    static const int codes[RN_BOOL + 1] = {
-        [RN_F32] = FLOAT, [RN_I32] = INT32, [RN_I64] = INT64, [RN_BOOL] = BOOL};
+    static const int codes[RN_BOOL + 1] = {[RN_F16] = FLOAT16, [RN_F32] = FLOAT, [RN_F64] = DOUBLE,
+                                           [RN_I32] = INT32,   [RN_I64] = INT64, [RN_BOOL] = BOOL};
     for (const char *at = feeds; *at; at += strspn(at, "; ")) {
         int name = (int)strcspn(at, "="), whole = (int)strcspn(at, ";");
         rn_tensor *fed = tensor_from(rn_label_printf("%.*s", whole - name - 1, at + name + 1).text);
@@ -141,6 +141,113 @@ static void a_branch_that_the_shapes_rule_out_may_be_invalid(void **state) {
           "", "[1, 2]");
 }
 
+/* The scores are equal, so each query gets the mean of the values that it sees. */
+static void check_attention(const char *extra_inputs, const char *extra_feeds, wire attributes,
+                            const char *expected) {
+    check(25,
+          WIRE(initializer("q", "[[[[0.0], [0], [0]]]]"),
+               initializer("v", "[[[[2.0], [4], [12]]]]"),
+               node("Attention", rn_label_printf("q q v %s", extra_inputs).text, "y", attributes)),
+          extra_feeds, expected);
+}
+
+static void attention_sees_what_it_should(void **state) {
+    (void)state;
+    wire causal = int_attribute("is_causal", 1);
+    check_attention("", "", WIRE(causal, int_attribute("left_window_size", 1)),
+                    "[[[[2], [3], [8]]]]");
+    check_attention(
+        "", "", WIRE(int_attribute("left_window_size", 0), int_attribute("right_window_size", 1)),
+        "[[[[3], [8], [12]]]]");
+    check_attention("_ _ _ lengths", "lengths=i64:[2]", causal, "[[[[0], [2], [3]]]]");
+    check_attention("mask", "mask=[[true, true], [false, false], [false, true]]", NOTHING,
+                    "[[[[3], [0], [4]]]]");
+}
+
+static void floats_are_cast_by_their_bits(void **state) {
+    (void)state;
+    static const struct {
+        int real, whole;
+        const char *real_name, *whole_name, *numbers, *bits;
+    } cases[] = {{FLOAT, INT32, "f32", "i32",
+                  "[1, -2, 0.99999994, 1e-45, 3.4028235e38, -inf, -0.0, 0, nan]",
+                  "[1065353216, -1073741824, 1065353215, 1, 2139095039, -8388608, -2147483648, 0, "
+                  "2143289344]"},
+                 {DOUBLE, INT64, "f64", "i64", "[8, -0.1, 5e-324, 1.7976931348623157e308]",
+                  "[4620693217682128896, -4631501856787818086, 1, 9218868437227405311]"}};
+    for (size_t i = 0; i < RN_COUNT(cases); i++) {
+        wire to_whole = int_attribute("to", cases[i].whole);
+        check(26, node("BitCast", "x", "y", to_whole),
+              rn_label_printf("x=%s:%s", cases[i].real_name, cases[i].numbers).text, cases[i].bits);
+        check(26,
+              WIRE(node("BitCast", "x", "real", int_attribute("to", cases[i].real)),
+                   node("BitCast", "real", "y", to_whole)),
+              rn_label_printf("x=%s:%s", cases[i].whole_name, cases[i].bits).text, cases[i].bits);
+    }
+    check(26, node("BitCast", "x", "y", int_attribute("to", BFLOAT16)), "x=f16:[1.875, -2]",
+          "[1, -2]");
+}
+
+static void the_latest_opsets(void **state) {
+    (void)state;
+    const char *shifts = "a=[-8, -8, -8, 8]; b=[1, 32, -1, -1]";
+    check(28, node("BitShift", "a b", "y", string_attribute("direction", "RIGHT")), shifts,
+          "[-4, -1, -1, 0]");
+    check(28, node("BitShift", "a b", "y", string_attribute("direction", "LEFT")), shifts,
+          "[-16, 0, 0, 0]");
+    wire mean = string_attribute("reduction", "mean");
+    check(29, node("ScatterElements", "x at new", "y", mean), "x=[-1, 5]; at=[0, 0]; new=[-1, -2]",
+          "[-2, 5]");
+    check(29, node("ScatterND", "x at new", "y", mean), "x=[1.0, 5]; at=[[1]]; new=[2.0]",
+          "[1, 3.5]");
+    check(29, node("LogCumSumExp", "x", "y", int_attribute("axis", -1)),
+          "x=[[-inf, -inf, -900, 900, 0, inf, inf]]", "[[-inf, -inf, -900, 900, 900, inf, inf]]");
+    check(29, node("GroupedMatMul", "x w at b", "y", NOTHING),
+          "x=[[1.0], [2]]; w=[[[10.0]], [[100]]]; at=[[1, 0], [0, 0]]; b=[[1.0], [2]]",
+          "[[[102], [11]], [[21], [21]]]");
+    check(29, node("CausalConvWithState", "x w", "y", int_attribute("dilation", 2)),
+          "x=[[[1.0, 2, 3]]]; w=[[[10.0, 1]]]", "[[[1, 2, 13]]]");
+    check(29,
+          node("MeanVarianceNormalization", "x", "y",
+               WIRE(ints_attribute("axes", ""), float_attribute("epsilon", 1))),
+          "x=[1.0, 3]", "[-0.5, 0.5]");
+    /* Two heads of values share one of keys. The state keeps the dtype of the past one. */
+    check(29,
+          node("LinearAttention", "k k v past", "read last y",
+               WIRE(int_attribute("q_num_heads", 1), int_attribute("kv_num_heads", 1),
+                    int_attribute("v_num_heads", 2))),
+          "k=f16:[[[1], [2]]]; v=f16:[[[1, 2], [3, 4]]]; past=[[[[0.0]], [[100000]]]]",
+          "[[[[[1]], [[100002]]], [[[7]], [[100010]]]]]");
+    check(28,
+          WIRE(node("SwiGLU", "a a", "b", float_attribute("alpha", 0)),
+               node("GeGLU", "b a", "y", NOTHING)),
+          "a=[10.0]", "[500]");
+}
+
+static void rare_arguments(void **state) {
+    (void)state;
+    check(18, node("Pad", "x pads v", "y", NOTHING), "x=[1, 2, 3]; pads=i64:[-4, 3]; v=7",
+          "[7, 7]");
+    check(11, node("Unique", "x", "y", NOTHING), "x=[true, false, true]", "[false, true]");
+    check(18,
+          WIRE(node("Optional", "x", "o", NOTHING), node("OptionalGetElement", "o", "e", NOTHING),
+               node("OptionalHasElement", "o", "has", NOTHING),
+               node("OptionalHasElement", "_", "lacks", NOTHING),
+               node("Concat", "e e", "twice", int_attribute("axis", 0)),
+               node("Xor", "has lacks", "differ", NOTHING),
+               node("And", "differ twice", "y", NOTHING)),
+          "x=[true]", "[true, true]");
+    check(13, node("Gemm", "a a c", "y", float_attribute("alpha", 0.5F)), "a=[[3]]; c=[1]",
+          "[[5]]");
+    check(18, node("ScatterElements", "x at new", "y", string_attribute("reduction", "add")),
+          "x=[false, false]; at=[1, 1]; new=[true, false]", "[false, true]");
+    check(16, node("GridSample", "x at", "y", string_attribute("mode", "nearest")),
+          "x=[[[[false, true]]]]; at=[[[[0.5, 0], [-0.5, 0]]]]", "[[[[true, false]]]]");
+    /* Statistics that f16 cannot hold. */
+    check(15, node("BatchNormalization", "x s b b v", "y", float_attribute("epsilon", 0)),
+          "x=f16:[[512]]; s=[1.0]; b=[0.0]; v=[262144.0]", "[[1]]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(old_opsets_keep_their_meanings),
@@ -148,6 +255,10 @@ int main(void) {
         cmocka_unit_test(windows_at_the_edge),
         cmocka_unit_test(recurrences_respect_lengths_and_directions),
         cmocka_unit_test(loops_and_scans),
+        cmocka_unit_test(attention_sees_what_it_should),
+        cmocka_unit_test(floats_are_cast_by_their_bits),
+        cmocka_unit_test(the_latest_opsets),
+        cmocka_unit_test(rare_arguments),
         cmocka_unit_test(a_branch_that_the_shapes_rule_out_may_be_invalid)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

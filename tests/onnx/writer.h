@@ -6,6 +6,7 @@
 #include "tests/support/wire.h"
 
 enum { FLOAT = 1, UINT8 = 2, INT32 = 6, INT64 = 7, STRING = 8, BOOL = 9, FLOAT16 = 10 };
+enum { DOUBLE = 11, BFLOAT16 = 16 };
 
 #define NOTHING ((wire){0})
 

@@ -26,11 +26,7 @@ rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *n
 static rn_status open_scope(const rn_onnx_node *node, rn_onnx_scope *out) {
     *out = (rn_onnx_scope){
         .model = node->scope->model, .owner = node, .depth = node->scope->depth + 1};
-    if (out->depth <= RN_ONNX_MAX_DEPTH) return RN_OK;
-    return rn_onnx_break(out->model,
-                         rn_fail(RN_LIMIT_EXCEEDED,
-                                 "the nesting of subgraphs and calls passes the limit of %d",
-                                 RN_ONNX_MAX_DEPTH));
+    return out->depth <= RN_ONNX_MAX_DEPTH ? RN_OK : rn_onnx_break(out->model, rn_onnx_too_deep());
 }
 
 /* What the node makes after its scope is named under it again. */

@@ -7,7 +7,8 @@
 static const rn_onnx_op *const tables[] = {
     rn_onnx_shape_ops,     rn_onnx_elementwise_ops, rn_onnx_indexing_ops,
     rn_onnx_reduction_ops, rn_onnx_window_ops,      rn_onnx_sampling_ops,
-    rn_onnx_attention_ops, rn_onnx_control_ops,     rn_onnx_recurrent_ops};
+    rn_onnx_attention_ops, rn_onnx_control_ops,     rn_onnx_recurrent_ops,
+    rn_onnx_cast_ops,      rn_onnx_random_ops,      rn_onnx_normalization_ops};
 
 static const rn_onnx_op *find_op(const char *name, int64_t opset) {
     size_t length = strlen(name);
@@ -22,7 +23,7 @@ static const rn_onnx_op *find_op(const char *name, int64_t opset) {
 /* ---- Attributes ---- */
 
 enum { FLOAT = 1, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, SPARSE_TENSOR = 11 };
-enum { SPARSE_TENSOR_FIELD = 22 };
+enum { SPARSE_TENSOR_FIELD = 22, LONGEST_LIST = 1 << 20 };
 
 /* The field that holds the value of an attribute of that type. */
 static uint32_t field_of(int64_t type) { return (uint32_t)type + 1; }
@@ -45,6 +46,10 @@ static rn_term list_term(rn_onnx_call *n, rn_message attribute, int64_t type) {
                           .type = type == INTS ? RN_WIRE_VARINT : RN_WIRE_FIXED32};
     size_t count =
         type == STRINGS ? rn_message_count(attribute, numbers.number) : rn_numbers_count(numbers);
+    if (count > LONGEST_LIST) {
+        rn_onnx_refuse(n, "an attribute passes the limit of %d items", LONGEST_LIST);
+        return RN_NONE;
+    }
     rn_term *items = RN_NEW(&n->node->arena, rn_term, count);
     if (!rn_builder_check(n->b, items ? RN_OK : RN_OUT_OF_MEMORY)) return RN_NONE;
     for (size_t i = 0; items && i < count; i++) {
@@ -88,7 +93,7 @@ static rn_term input_term(rn_onnx_call *n, const rn_onnx_op *op, int position) {
     if (!input) return RN_NONE;
     const rn_value *x = input->value;
     if (!op->widens) return RN_VAL(x);
-    bool is_whole = position == 0 && rn_dtype_in(x->dtype, RN_INTEGERS);
+    bool is_whole = position == 0 && !rn_dtype_in(x->dtype, RN_FLOATS);
     return RN_VAL(is_whole ? rn_cast(n->b, x, RN_F64) : rn_widen(n->b, x));
 }
 
@@ -116,11 +121,34 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
     return given.kind == RN_TERM_NONE ? fallback : given;
 }
 
+/* Rules find the subgraphs for themselves. The others repeat what shapes and inputs tell, ask for
+ * no more precision than is used anyway, are hints, or bear only on dtypes that runnel lacks. */
+#define HARMLESS_ATTRIBUTES                                                                     \
+    "body|then_branch|else_branch|"                                                             \
+    "broadcast|spatial|group|kernel_shape|hidden_size|num_outputs|output_sequence|update_rule|" \
+    "stash_type|softmax_precision|consumed_inputs|is_test|sorted|chunk_size|saturate|round_mode"
+
+/* One that a later opset adds must not be passed over in silence. Tools keep notes of their own
+ * under names that start with an underscore. */
+static void check_attributes(rn_onnx_call *n, const rn_expr *parameters) {
+    rn_message fields = n->node->proto;
+    for (rn_field field; !n->b->status && rn_message_seek(&fields, NODE_ATTRIBUTE, &field);) {
+        rn_message name = rn_message_body(rn_field_body(&field), ATTRIBUTE_NAME);
+        const rn_expr *parameter = parameters;
+        while (parameter && !rn_message_equals(name, parameter->name)) parameter = parameter->next;
+        if (parameter) continue;
+        rn_label label = rn_onnx_label(name);
+        if (*label.text != '_' && rn_choice_index(HARMLESS_ATTRIBUTES, label.text) < 0)
+            rn_onnx_lack(n, rn_label_printf("its attribute '%.60s'", label.text).text);
+    }
+}
+
 static void bind_arguments(rn_onnx_call *n, const rn_onnx_op *op) {
     const rn_expr *signature = rn_onnx_parse(n, op->signature);
+    if (!signature) return;
+    check_attributes(n, signature->first);
     int position = 0;
-    for (const rn_expr *parameter = signature ? signature->first : NULL; parameter;
-         parameter = parameter->next) {
+    for (const rn_expr *parameter = signature->first; parameter; parameter = parameter->next) {
         bool takes_rest = strcmp(parameter->name, "inputs") == 0;
         rn_term term =
             takes_rest ? remaining_inputs(n, position) : argument(n, op, parameter, position);
@@ -142,8 +170,10 @@ static void take_results(rn_onnx_call *n, const rn_onnx_op *op) {
         rn_term item = (size_t)i < list.count ? rn_term_item(&list, (size_t)i) : RN_NONE;
         if (item.kind != RN_TERM_VALUE) rn_onnx_refuse(n, "the op has no output %d", i);
         else node->outputs[i] = item.value;
-        if (op->widens && rn_onnx_input(node, 0))
-            node->outputs[i] = rn_cast(n->b, node->outputs[i], node->inputs[0]->value->dtype);
+        const rn_onnx_value *like =
+            rn_onnx_input(node, i < (int)RN_COUNT(n->typed_like) ? n->typed_like[i] : 0);
+        if (op->widens && like)
+            node->outputs[i] = rn_cast(n->b, node->outputs[i], like->value->dtype);
     }
 }
 

@@ -53,7 +53,8 @@ static void branch(rn_onnx_call *n) {
     int count = n->node->output_count;
     const rn_value **results = rn_new_values(n->b, count);
     if (!results || !condition) return;
-    if (rn_is_known_number(condition) && rn_port_of(condition)->node->kind == RN_NODE_OP)
+    const rn_node *giver = rn_port_of(condition)->node;
+    if (rn_is_known_number(condition) && (giver->kind == RN_NODE_OP || !giver->named_by_user))
         n->b->status =
             build_branch(n, rn_is_number(condition, 0) ? "else_branch" : "then_branch", results);
     else if (count)
@@ -140,18 +141,14 @@ static int64_t entry(rn_onnx_call *n, const char *list) {
 
 static void orient_input(rn_onnx_call *n) {
     rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_input_axes")));
-    if (rn_onnx_int(n, "axis"))
-        rn_onnx_do(n, "all = range(rank(x)); axis = axis % rank(x);"
-                      "x = transpose(x, where(all == 0, axis, where(all <= axis, all - 1, all)))");
+    rn_onnx_axis_to_front(n);
     if (entry(n, "scan_input_directions")) rn_onnx_do(n, "x = reverse(x, 0)");
 }
 
 static void orient_output(rn_onnx_call *n) {
     if (entry(n, "scan_output_directions")) rn_onnx_do(n, "x = reverse(x, 0)");
     rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_output_axes")));
-    if (rn_onnx_int(n, "axis"))
-        rn_onnx_do(n, "all = range(rank(x)); axis = axis % rank(x);"
-                      "x = transpose(x, where(all == axis, 0, where(all < axis, all + 1, all)))");
+    rn_onnx_axis_from_front(n);
 }
 
 /* Binds `state` and `scanned` to their parts of the inputs, and gives the number of rows. */

@@ -1,10 +1,5 @@
-/* Arithmetic, logic, activations, casts and random numbers. */
+/* Arithmetic, logic and activations. */
 #include "graph/import/onnx/expansion.h"
-
-static bool is_integer(rn_onnx_call *n, const char *name) {
-    rn_term term = rn_onnx_get(n, name);
-    return term.kind == RN_TERM_VALUE && rn_dtype_in(term.value->dtype, RN_INTEGERS);
-}
 
 /* Before opset 7, `axis` said where in a's shape that of b begins. */
 static void align(rn_onnx_call *n) {
@@ -15,14 +10,15 @@ static void align(rn_onnx_call *n) {
 
 static void divide(rn_onnx_call *n) {
     align(n);
-    rn_onnx_do(n, is_integer(n, "a") ? "y = truncatediv(a, b)" : "y = a / b");
+    rn_onnx_do(n, rn_onnx_is_of(n, "a", RN_INTEGERS) ? "y = truncatediv(a, b)" : "y = a / b");
 }
 
 static void power(rn_onnx_call *n) {
     align(n);
     const rn_value *a = rn_onnx_value_of(n, "a"), *b = rn_onnx_value_of(n, "b");
     if (a && b && a->dtype == b->dtype) rn_onnx_do(n, "y = a ** b");
-    else if (!is_integer(n, "a") || is_integer(n, "b")) rn_onnx_do(n, "y = a ** cast(b, T)");
+    else if (!rn_onnx_is_of(n, "a", RN_INTEGERS) || rn_onnx_is_of(n, "b", RN_INTEGERS))
+        rn_onnx_do(n, "y = a ** cast(b, T)");
     else rn_onnx_do(n, "y = cast(cast(a, f64) ** cast(b, f64), T)");
 }
 
@@ -30,12 +26,15 @@ static void modulo(rn_onnx_call *n) {
     rn_onnx_do(n, rn_onnx_int(n, "fmod") ? "y = truncatemod(a, b)" : "y = a % b");
 }
 
-/* runnel's shifts stop at the width less one. */
+/* runnel's shifts stop at the width less one. In ONNX any other count leaves only the sign's fill.
+ */
 static void shift(rn_onnx_call *n) {
     const rn_value *a = rn_onnx_value_of(n, "a");
     if (a) rn_onnx_let(n, "bits", RN_INT(8 * (int64_t)rn_dtype_size(a->dtype)));
-    rn_onnx_do(n, rn_onnx_choice(n, "direction", "LEFT|RIGHT") ? "y = where(b < bits, a >> b, 0)"
-                                                               : "y = where(b < bits, a << b, 0)");
+    rn_onnx_do(n, "fits = (b >= 0) & (b < bits)");
+    rn_onnx_do(n, rn_onnx_choice(n, "direction", "LEFT|RIGHT")
+                      ? "y = where(fits, a >> b, -cast(a < 0, T))"
+                      : "y = where(fits, a << b, 0)");
 }
 
 /* Runs the formula with each later input as x. */
@@ -68,36 +67,6 @@ static void slope_of_channels(rn_onnx_call *n) {
     if (n->opset < 7 && rn_onnx_rank(n, "slope") == 1) rn_onnx_as_channels(n, "slope");
 }
 
-static void cast(rn_onnx_call *n) { rn_onnx_as_dtype(n, "to"); }
-
-static void cast_like(rn_onnx_call *n) {
-    const rn_value *like = rn_onnx_value_of(n, "like");
-    const rn_onnx_value *given = rn_onnx_input(n->node, 1);
-    if (given && given->guessed) rn_onnx_refuse(n, "the dtype to cast to is not known");
-    if (like) rn_onnx_let(n, "to", RN_TYPE(like->dtype));
-}
-
-/* ---- Random numbers ---- */
-
-/* A seed is a float, in all but Dropout. */
-static void draw(rn_onnx_call *n) {
-    rn_onnx_as_dtype(n, "dtype");
-    rn_term seed = rn_onnx_get(n, "seed");
-    if (seed.kind == RN_TERM_REAL)
-        rn_onnx_let(n, "seed", RN_INT(rn_scalar_cast(seed.number, RN_F64, RN_I64).i));
-}
-
-/* Before opset 12 it has no training_mode, and runtimes leave it out. */
-static void dropout(rn_onnx_call *n) {
-    const rn_value *training = rn_onnx_value_of(n, "training_mode");
-    if (training && !rn_is_number(training, 0))
-        rn_onnx_do(n, "rate = where(training_mode, cast(ratio, f32), 0);"
-                      "kept = random_uniform(shape(x), seed=seed) >= rate;"
-                      "y = [where(kept, x / cast(1 - rate, T), 0), kept]");
-    else if (!rn_onnx_wants(n, 1)) rn_onnx_do(n, "y = x");
-    else rn_onnx_do(n, n->opset < 10 ? "y = [x, ones_like(x)]" : "y = [x, ones_like(x, bool)]");
-}
-
 #define UNARY(name, op) \
     { #name "(x)", .formula = "y = " #op "(x)" }
 #define BINARY(name, operator) \
@@ -124,7 +93,9 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     UNARY(Round, round),
     UNARY(Sqrt, sqrt),
     UNARY(Exp, exp),
+    UNARY(Expm1, expm1),
     UNARY(Log, log),
+    UNARY(Log1p, log1p),
     UNARY(Sin, sin),
     UNARY(Cos, cos),
     UNARY(Tan, tan),
@@ -157,8 +128,6 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     {"IsInf(x, detect_negative=true, detect_positive=true)",
      .formula = "y = is_inf(x) & where(x > 0, detect_positive, detect_negative)"},
     {"Where(condition, a, b)", .formula = "y = where(condition, a, b)"},
-    {"Cast(x, to)", cast, .formula = "y = cast(x, to)"},
-    {"CastLike(x, like)", cast_like, .formula = "y = cast(x, to)"},
 
     UNARY(Relu, relu),
     UNARY(Sigmoid, sigmoid),
@@ -178,6 +147,8 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     {"Gelu(x, approximate='none')", gelu, .formula = "y = gelu(x, approximate)"},
     {"Mish(x)", .formula = "y = x * tanh(softplus(x))", .widens = true},
     {"Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
+    {"SwiGLU(a, b, alpha=1.0)", .formula = "y = silu(a, alpha) * b", .widens = true},
+    {"GeGLU(a, b, approximate='none')", gelu, "y = gelu(a, approximate) * b", .widens = true},
     {"Shrink(x, bias=0.0, lambd=0.5)",
      .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))", .widens = true},
 
@@ -188,20 +159,4 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     {"ParametricSoftplus(x, alpha, beta)", .formula = "y = alpha * softplus(beta * x)"},
     {"ImageScaler(x, bias=[0], scale=1.0)",
      .formula = "y = scale * x + constant(bias, T)[:, none, none]"},
-
-    {"Dropout(x, ratio=0.5, training_mode=none, seed=none)", .rule = dropout},
-    {"RandomUniform(shape, low=0.0, high=1.0, dtype=1, seed=none)", draw,
-     .formula = "y = random_uniform(shape, low, high, dtype, seed)"},
-    {"RandomUniformLike(x, low=0.0, high=1.0, dtype=none, seed=none)", draw,
-     .formula = "y = random_uniform(shape(x), low, high, dtype, seed)"},
-    {"RandomNormal(shape, mean=0.0, scale=1.0, dtype=1, seed=none)", draw,
-     .formula = "y = random_normal(shape, mean, scale, dtype, seed)"},
-    {"RandomNormalLike(x, mean=0.0, scale=1.0, dtype=none, seed=none)", draw,
-     .formula = "y = random_normal(shape(x), mean, scale, dtype, seed)"},
-    {"Bernoulli(x, dtype=none, seed=none)", draw,
-     .formula = "y = cast(random_uniform(shape(x), seed=seed) < cast(x, f32), dtype)"},
-    /* The largest logit after Gumbel noise is a draw from their softmax. */
-    {"Multinomial(x, sample_size=1, dtype=6, seed=none)", draw,
-     .formula = "noise = random_uniform([shape(x)[0], sample_size, shape(x)[1]], seed=seed);"
-                "y = argmax(cast(x, f32)[:, none] - log(-log(noise)), 2, dtype)"},
     {0}};

@@ -5,7 +5,8 @@
  * A parameter takes the node's input at its position, or else the attribute of its name, or else
  * its default. So one signature serves the opsets before and after an attribute became an input.
  * A parameter called `inputs` takes all the remaining ones, as a list. `T` is the first input's
- * dtype. The result is `y`, which is a list for several.
+ * dtype. The result is `y`, which is a list for several. An attribute that is no parameter is
+ * refused, unless call.c lists it as harmless.
  *
  * Unlike in a graph, a name may be bound again, and a number stays a literal. As with a builder,
  * the first failure is kept: after it the functions here do nothing, and give zeros. */
@@ -22,6 +23,7 @@ typedef struct rn_onnx_call {
     rn_onnx_node *node;
     int64_t opset;
     rn_evaluator evaluator;
+    int typed_like[4]; /* for each output of an op that widens, the input whose dtype it gets */
 } rn_onnx_call;
 
 typedef void rn_onnx_rule(rn_onnx_call *n);
@@ -31,13 +33,14 @@ typedef struct rn_onnx_op {
     rn_onnx_rule *rule;    /* optional, for what depends on the node; it runs first */
     const char *formula;   /* optional */
     int before;            /* the opset from which a later row holds, or 0 */
-    /* 16-bit floats are worked on as f32, and an integer first input as f64. */
+    /* 16-bit floats are worked on as f32, and a first input that is no float as f64. */
     bool widens;
 } rn_onnx_op;
 
 extern const rn_onnx_op rn_onnx_elementwise_ops[], rn_onnx_shape_ops[], rn_onnx_indexing_ops[],
     rn_onnx_reduction_ops[], rn_onnx_window_ops[], rn_onnx_sampling_ops[], rn_onnx_attention_ops[],
-    rn_onnx_control_ops[], rn_onnx_recurrent_ops[];
+    rn_onnx_control_ops[], rn_onnx_recurrent_ops[], rn_onnx_cast_ops[], rn_onnx_random_ops[],
+    rn_onnx_normalization_ops[];
 
 /* ---- formulas.c. A formula or an expression is a string constant. ---- */
 
@@ -54,6 +57,8 @@ void rn_onnx_lack(rn_onnx_call *n, const char *what);
 
 /* Whether it is not `none`. */
 bool rn_onnx_has(rn_onnx_call *n, const char *expression);
+/* Whether it is a tensor of one of those dtypes. */
+bool rn_onnx_is_of(rn_onnx_call *n, const char *expression, unsigned dtypes);
 /* An integer or a flag, which must be a literal. */
 int64_t rn_onnx_int(rn_onnx_call *n, const char *expression);
 /* Where a string stands in `choices`, such as "sum|mean". */
@@ -75,6 +80,9 @@ void rn_onnx_as_scalar(rn_onnx_call *n, const char *name);
 void rn_onnx_as_channels(rn_onnx_call *n, const char *name);
 /* Binds `axes` to those of `x` from that one on. */
 void rn_onnx_axes_from(rn_onnx_call *n, int64_t first);
+/* Move axis `axis` of `x` to the front, and the front axis to there. */
+void rn_onnx_axis_to_front(rn_onnx_call *n);
+void rn_onnx_axis_from_front(rn_onnx_call *n);
 
 /* ---- repeat.c ---- */
 

@@ -63,6 +63,11 @@ bool rn_onnx_has(rn_onnx_call *n, const char *expression) {
     return rn_onnx_get(n, expression).kind != RN_TERM_NONE;
 }
 
+bool rn_onnx_is_of(rn_onnx_call *n, const char *expression, unsigned dtypes) {
+    rn_term term = rn_onnx_get(n, expression);
+    return term.kind == RN_TERM_VALUE && rn_dtype_in(term.value->dtype, dtypes);
+}
+
 int64_t rn_onnx_int(rn_onnx_call *n, const char *expression) {
     rn_term term = rn_onnx_get(n, expression);
     if (term.kind == RN_TERM_INT || term.kind == RN_TERM_FLAG) return term.number.i;
@@ -157,4 +162,17 @@ void rn_onnx_axes_from(rn_onnx_call *n, int64_t first) {
         rn_onnx_let(n, "axes",
                     RN_INTS(numbers + RN_MAX_RANK + first, (first < 0 ? 0 : rank) - first));
     }
+}
+
+void rn_onnx_axis_to_front(rn_onnx_call *n) {
+    if (rn_onnx_int(n, "axis"))
+        rn_onnx_do(n,
+                   "all = range(rank(x)); moved = all[axis];"
+                   "x = transpose(x, where(all == 0, moved, where(all <= moved, all - 1, all)))");
+}
+
+void rn_onnx_axis_from_front(rn_onnx_call *n) {
+    if (rn_onnx_int(n, "axis"))
+        rn_onnx_do(n, "all = range(rank(x)); moved = all[axis];"
+                      "x = transpose(x, where(all == moved, 0, where(all < moved, all + 1, all)))");
 }

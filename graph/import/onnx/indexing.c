@@ -1,11 +1,45 @@
 /* Ops that read or write at indices, or that find them. */
 #include "graph/import/onnx/expansion.h"
 
+enum { REPLACE, ADD, MULTIPLY, LEAST, MOST, MEAN };
+
+static void scatter_mean(rn_onnx_call *n, const char *adding) {
+    bool is_real = rn_onnx_is_of(n, "x", RN_FLOATS), is_signed = rn_onnx_is_of(n, "x", RN_SIGNED);
+    rn_onnx_let(n, "wide", RN_TYPE(is_real ? RN_F64 : is_signed ? RN_I64 : RN_U64));
+    rn_onnx_do(n, "x = cast(x, wide); updates = cast(updates, wide)");
+    rn_onnx_do(n, adding);
+    rn_onnx_do(n, "total = y; x = ones_like(x); updates = ones_like(updates)");
+    rn_onnx_do(n, adding);
+    rn_onnx_do(n, is_real ? "y = cast(total / y, T)" : "y = cast(total // y, T)");
+}
+
+/* `formulas` has one for each reduction but the mean. A sum of bools is the largest of them. */
+static void scatter(rn_onnx_call *n, const char *const formulas[MEAN]) {
+    int reduction = rn_onnx_choice(n, "reduction", "none|add|mul|min|max|mean");
+    if (reduction == MEAN) {
+        scatter_mean(n, formulas[ADD]);
+    } else if (reduction != REPLACE && rn_onnx_is_of(n, "x", RN_BOOLS)) {
+        rn_onnx_do(n, "x = cast(x, u8); updates = cast(updates, u8)");
+        rn_onnx_do(n, formulas[reduction == ADD ? MOST : reduction]);
+        rn_onnx_do(n, "y = cast(y, bool)");
+    } else {
+        rn_onnx_do(n, formulas[reduction]);
+    }
+}
+
+#define BY_INDEX(how) "y = scatter_elements(x, indices, updates, axis, '" #how "')"
+#define BY_TUPLE(how) "y = tensor_scatter_nd_" #how "(x, indices, updates, true)"
+
+static void scatter_elements(rn_onnx_call *n) {
+    static const char *const formulas[] = {BY_INDEX(none), BY_INDEX(add), BY_INDEX(mul),
+                                           BY_INDEX(min), BY_INDEX(max)};
+    scatter(n, formulas);
+}
+
 static void scatter_nd(rn_onnx_call *n) {
-#define SCATTER(how) "y = tensor_scatter_nd_" #how "(x, indices, updates, true)"
-    static const char *const formulas[] = {SCATTER(update), SCATTER(add), SCATTER(mul),
-                                           SCATTER(min), SCATTER(max)};
-    rn_onnx_do(n, formulas[rn_onnx_choice(n, "reduction", "none|add|mul|min|max")]);
+    static const char *const formulas[] = {BY_TUPLE(update), BY_TUPLE(add), BY_TUPLE(mul),
+                                           BY_TUPLE(min), BY_TUPLE(max)};
+    scatter(n, formulas);
 }
 
 static void tensor_scatter(rn_onnx_call *n) {
@@ -44,15 +78,17 @@ static void argmin(rn_onnx_call *n) { find_extreme(n, &rn_op_argmin); }
 
 /* Binds `keys` to a number for each slice along the axis: how many slices sort before it. */
 static void rank_slices(rn_onnx_call *n) {
+    rn_onnx_do(n, "whole = x");
+    rn_onnx_axis_to_front(n);
     rn_onnx_do(n,
-               "all = range(rank(x)); moved = axis % rank(x);"
-               "order = where(all == 0, moved, where(all <= moved, all - 1, all));"
-               "rows = reshape(transpose(x, order), [0, -1], true);"
+               "rows = reshape(x, [0, -1], true); x = whole;"
                "decisive = argmax(rows[:, none] != rows, 2)[..., none];"
                "keys = count_nonzero(gather_elements(rows[:, none] > rows, decisive, 2), [1, 2])");
 }
 
 static void unique(rn_onnx_call *n) {
+    bool has_bools = rn_onnx_is_of(n, "x", RN_BOOLS);
+    if (has_bools) rn_onnx_do(n, "x = cast(x, u8)");
     bool is_flat = !rn_onnx_has(n, "axis") || rn_onnx_rank(n, "x") == 1;
     flatten_without_axis(n);
     if (is_flat) rn_onnx_do(n, "keys = x");
@@ -65,7 +101,9 @@ static void unique(rn_onnx_call *n) {
         rn_onnx_do(n, "first, order = top_k(first, size(first), index_type=i64, largest=false);"
                       "inverse = scatter_elements(order, order, range(size(order, i64)))[inverse]");
     rn_onnx_do(n, "counts = unsorted_segment_sum(ones_like(inverse), inverse, size(first));"
-                  "y = [gather(x, first, axis), first, inverse, counts]");
+                  "y = gather(x, first, axis)");
+    if (has_bools) rn_onnx_do(n, "y = cast(y, bool)");
+    rn_onnx_do(n, "y = [y, first, inverse, counts]");
 }
 
 static void suppress(rn_onnx_call *n) {
@@ -81,10 +119,8 @@ const rn_onnx_op rn_onnx_indexing_ops[] = {
     {"GatherElements(x, indices, axis=0)", .formula = "y = gather_elements(x, indices, axis)"},
     {"GatherND(x, indices, batch_dims=0)",
      .formula = "y = gather_nd(x, indices, batch_dims, true)"},
-    {"Scatter(x, indices, updates, axis=0)",
-     .formula = "y = scatter_elements(x, indices, updates, axis)"},
-    {"ScatterElements(x, indices, updates, axis=0, reduction='none')",
-     .formula = "y = scatter_elements(x, indices, updates, axis, reduction)"},
+    {"Scatter(x, indices, updates, axis=0)", .formula = BY_INDEX(none)},
+    {"ScatterElements(x, indices, updates, axis=0, reduction='none')", .rule = scatter_elements},
     {"ScatterND(x, indices, updates, reduction='none')", .rule = scatter_nd},
     {"TensorScatter(x, update, write_indices=none, axis=-2, mode='linear')", tensor_scatter,
      .formula = "y = scatter_elements(x, places, update, axis)"},

@@ -5,9 +5,6 @@
 
 #include "graph/import/onnx/onnx.h"
 
-/* Calls may read this many bytes of nodes, and so many more for each byte of the file. */
-enum { FREE_BUDGET = 32 << 20, BUDGET_PER_BYTE = 2 * RN_ONNX_MAX_DEPTH };
-
 /* Writers put fields in order, so the IR version comes first. In a TensorProto, which may start
  * alike, a number follows. */
 bool rn_onnx_matches(const uint8_t *bytes, size_t size) {
@@ -101,7 +98,9 @@ static rn_status import_model(rn_onnx_model *model) {
                        "it starts like an ONNX model, but ends at offset %zu with no %s",
                        model->blob->size, graph.at ? "opset" : "graph");
     RN_TRY(list_functions(model, proto));
-    rn_onnx_scope top = {.model = model, .opset = rn_onnx_opset(proto, MODEL_OPSET, 1)};
+    /* One that imports only other domains gets the newest meanings, as in ONNX Runtime. */
+    int64_t opset = rn_onnx_opset(proto, MODEL_OPSET, model->ir_version >= 3 ? INT64_MAX : 1);
+    rn_onnx_scope top = {.model = model, .opset = opset};
     rn_status status = import_graph(&top, graph);
     rn_onnx_scope_release(&top);
     return status;
@@ -112,7 +111,9 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
                            .path = path,
                            .blob = blob,
                            .file = {.start = blob->bytes},
-                           .budget = FREE_BUDGET + (uint64_t)blob->size * BUDGET_PER_BYTE};
+                           .on_disk = blob->size,
+                           .budget = (RN_ONNX_FREE_MIB << 20) +
+                                     (uint64_t)blob->size * RN_ONNX_MOST_READINGS};
     rn_status status = import_model(&model);
     /* Damage empties what is read after it, so it is the cause of any other failure. */
     if (model.file.damage) status = rn_proto_status(&model.file);

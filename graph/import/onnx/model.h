@@ -20,6 +20,8 @@ enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 enum { INFO_NAME = 1, INFO_TYPE };
 
 enum { RN_ONNX_MAX_DEPTH = 60 }; /* of subgraphs and calls, together */
+/* Calls may read this many MiB of nodes, and so many times the file's size. */
+enum { RN_ONNX_FREE_MIB = 32, RN_ONNX_MOST_READINGS = 2 * RN_ONNX_MAX_DEPTH };
 
 typedef struct rn_onnx_model {
     rn_graph *graph;
@@ -28,11 +30,13 @@ typedef struct rn_onnx_model {
     rn_proto file;
     rn_arena arena;
     int64_t ir_version;
-    rn_map functions; /* by rn_onnx_function_key, to their rn_message */
-    rn_map files;     /* of external data: a location to its rn_blob */
-    rn_map formulas;  /* a text to its syntax */
-    uint64_t budget;  /* the bytes of nodes that may still be read, as calls repeat them */
-    bool is_broken;   /* the failure at hand is the whole file's, and not one node's */
+    rn_map functions;         /* by rn_onnx_function_key, to their rn_message */
+    rn_map locations;         /* of external data: each to its rn_blob */
+    rn_map files;             /* the same, which it owns, by their resolved paths */
+    rn_map formulas;          /* a text to its syntax */
+    uint64_t budget;          /* the bytes of nodes that may still be read, as calls repeat them */
+    uint64_t copied, on_disk; /* the bytes of tensors that could not be mapped, and of all files */
+    bool is_broken;           /* the failure at hand is the whole file's, and not one node's */
 } rn_onnx_model;
 
 /* What a name stands for. */
@@ -84,6 +88,11 @@ static inline bool rn_onnx_is_default_domain(rn_message domain) {
 static inline rn_status rn_onnx_break(rn_onnx_model *model, rn_status status) {
     model->is_broken |= status != RN_OK;
     return status;
+}
+
+static inline rn_status rn_onnx_too_deep(void) {
+    return rn_fail(RN_LIMIT_EXCEEDED, "the nesting of subgraphs and calls passes the limit of %d",
+                   RN_ONNX_MAX_DEPTH);
 }
 
 /* ---- model.c ---- */

@@ -149,7 +149,10 @@ static rn_status import_node(rn_onnx_node *node) {
     rn_onnx_model *model = node->scope->model;
     uint64_t cost = COST_OF_A_NODE + rn_message_size(node->proto) + rn_message_size(node->function);
     if (cost > model->budget)
-        return rn_fail(RN_LIMIT_EXCEEDED, "with its functions inlined, the model is too large");
+        return rn_fail(RN_LIMIT_EXCEEDED,
+                       "with its functions inlined, the model is too large: the limit is %d MiB "
+                       "and %d times its size",
+                       RN_ONNX_FREE_MIB, RN_ONNX_MOST_READINGS);
     model->budget -= cost;
     RN_TRY(read_operands(node));
     const rn_import_node *guessed = NULL;

@@ -53,10 +53,7 @@ static rn_status note_reads(sorting *s, const hidden *inside, rn_message node);
 
 static rn_status note_subgraph(sorting *s, const hidden *outer, rn_message graph) {
     hidden inside = {.outer = outer, .depth = outer ? outer->depth + 1 : 1};
-    if (inside.depth > RN_ONNX_MAX_DEPTH) {
-        rn_proto_damage(graph, "subgraphs are nested too deeply");
-        return rn_proto_status(graph.file);
-    }
+    if (inside.depth > RN_ONNX_MAX_DEPTH) return rn_onnx_too_deep();
     rn_status status = hide_names(&inside, graph);
     for (rn_field field; !status && rn_message_next(&graph, &field);) {
         if (field.number == GRAPH_NODE) status = note_reads(s, &inside, rn_field_body(&field));

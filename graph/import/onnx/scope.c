@@ -66,7 +66,9 @@ rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_me
     if (entry->is_defined)
         return rn_fail(RN_BAD_FILE, "'%s' is defined twice", rn_onnx_label(name).text);
     const char *text = NULL;
-    RN_TRY(name_in_graph(scope, name, &text));
+    /* A constant stands outside every region, where naming it would take a node in the region. */
+    bool stays_bare = value && graph->region && rn_port_of(value)->node->kind == RN_NODE_CONSTANT;
+    if (!stays_bare) RN_TRY(name_in_graph(scope, name, &text));
     entry->value = text && value ? rn_import_name(graph, node, value, text) : value;
     entry->guessed = guessed;
     entry->is_defined = true;
@@ -100,7 +102,7 @@ rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out) 
     rn_message tensor = rn_message_body(rn_message_body(info, INFO_TYPE), TYPE_TENSOR);
     if (!tensor.at)
         return rn_fail(RN_UNSUPPORTED, "it is not declared as a tensor, and runnel has no "
-                                       "sequences, maps or optional values");
+                                       "sequences, maps or optional inputs");
     RN_TRY(rn_tensor_proto_dtype(rn_message_int(tensor, TENSOR_ELEMENT_TYPE), &out->dtype));
     rn_message shape = rn_message_body(tensor, TENSOR_SHAPE);
     out->shape = (rn_shape){.rank = shape.at ? 0 : RN_UNKNOWN};

@@ -16,7 +16,15 @@ static void constant(rn_onnx_call *n) {
     rn_onnx_lack(n, "constants that are not numbers");
 }
 
-static void fill(rn_onnx_call *n) { rn_onnx_as_scalar(n, "value"); }
+/* The attribute is a tensor of one element, which reads better as a number in converted source. */
+static void fill(rn_onnx_call *n) {
+    const rn_value *value = rn_onnx_value_of(n, "value");
+    if (value && rn_is_known_number(value))
+        rn_onnx_let(
+            n, "value",
+            RN_VAL(rn_constant_value(n->b, value->dtype, &(rn_shape){.rank = 0}, value->data)));
+}
+
 static void eye(rn_onnx_call *n) { rn_onnx_as_dtype(n, "dtype"); }
 
 /* ONNX's range is empty where runnel's is refused. A size as the limit keeps its name. */
@@ -85,16 +93,29 @@ static void triangle(rn_onnx_call *n) {
     rn_onnx_do(n, rn_onnx_int(n, "upper") ? "y = triu(x, k)" : "y = tril(x, k)");
 }
 
+/* An optional value is its tensor. One that is empty, or is an input of the model, is lacking. */
+static void make_optional(rn_onnx_call *n) {
+    if (!rn_onnx_has(n, "x")) rn_onnx_lack(n, "optional values that are empty");
+}
+
+/* The answer reads x, so that it is none where x is a stand-in. */
+static void has_element(rn_onnx_call *n) {
+    rn_onnx_do(n, rn_onnx_has(n, "x") ? "y = size(x, i64) >= 0" : "y = constant(false)");
+}
+
 #define PADDED "y = pad(x, transpose(reshape(pads, [2, -1])), mode, value"
 
 const rn_onnx_op rn_onnx_shape_ops[] = {
     {"Constant(value=none, sparse_value=none, value_float=none, value_floats=none, value_int=none,"
-     "value_ints=none)",
+     "value_ints=none, value_string=none, value_strings=none)",
      .rule = constant},
     {"ConstantOfShape(sizes, value=0.0)", fill, .formula = "y = fill(sizes, value)"},
     {"EyeLike(x, dtype=none, k=0)", eye, .formula = "y = triu(tril(ones_like(x, dtype), k), k)"},
     {"Range(start, limit, delta)", range, .formula = "y = range(start, limit, delta)"},
     {"Identity(x)", .formula = "y = x"},
+    {"Optional(x=none, type=none)", make_optional, .formula = "y = x"},
+    {"OptionalGetElement(x)", .formula = "y = x"},
+    {"OptionalHasElement(x=none)", .rule = has_element},
     {"Shape(x, start=0, end=none)", .rule = shape},
     {"Size(x)", .formula = "y = size(x, i64)"},
     {"Reshape(x, shape, allowzero=false)", .formula = "y = reshape(x, shape, ~allowzero)"},

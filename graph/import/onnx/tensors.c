@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/platform/library.h"
+#include "core/tensor_file.h"
 #include "graph/import/onnx/model.h"
 #include "ops/formula.h"
 
@@ -43,23 +44,33 @@ static rn_status locate(rn_onnx_model *model, const char *location, const char *
                    location);
 }
 
+/* Many locations may lead to one file, which is mapped once. */
+static rn_status map_file(rn_onnx_model *model, const char *path, rn_blob **out) {
+    *out = rn_map_get(&model->files, path, strlen(path));
+    if (*out) return RN_OK;
+    RN_TRY(rn_blob_read(path, out));
+    model->on_disk += (*out)->size;
+    rn_status status = rn_map_put(&model->files, path, strlen(path), *out);
+    if (status) rn_blob_release(*out);
+    return status;
+}
+
 static rn_status open_file(rn_onnx_model *model, rn_message location, rn_blob **out) {
-    *out = rn_onnx_map_get(&model->files, location);
+    *out = rn_onnx_map_get(&model->locations, location);
     if (*out) return RN_OK;
     const char *path = rn_message_text(&model->arena, location);
     if (!path) return RN_OUT_OF_MEMORY;
     if (!*path) return rn_fail(RN_BAD_FILE, "its external data has no location");
     RN_TRY(locate(model, path, &path));
-    RN_TRY(rn_blob_read(path, out));
-    rn_status status = rn_onnx_map_put(&model->files, location, *out);
-    if (status) rn_blob_release(*out);
-    return status;
+    RN_TRY(map_file(model, path, out));
+    return rn_onnx_map_put(&model->locations, location, *out);
 }
 
 void rn_onnx_close_files(rn_onnx_model *model) {
     for (size_t i = 0; i < model->files.capacity; i++)
         if (model->files.entries[i].key) rn_blob_release(model->files.entries[i].value);
     rn_map_release(&model->files);
+    rn_map_release(&model->locations);
 }
 
 static rn_message external_entry(rn_message proto, const char *key) {
@@ -110,11 +121,24 @@ static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor *
     return rn_tensor_from_blob(blob, bytes, &type, out);
 }
 
+/* Tensors may overlap in a file, and a function's are read for each call. So what takes time for
+ * each byte is counted: a copy, or the check of a bool. */
+static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
+    enum { FREE_MIB = 64, MOST_COPIES = 16 }; /* a varint of one byte can become eight */
+    if (!rn_tensor_blob(tensor) || tensor->dtype == RN_BOOL)
+        model->copied += rn_tensor_bytes(tensor);
+    if (model->copied <= (FREE_MIB << 20) + MOST_COPIES * model->on_disk) return RN_OK;
+    return rn_fail(RN_LIMIT_EXCEEDED,
+                   "copies of the model's tensors pass the limit of %d MiB and %d times its size",
+                   FREE_MIB, MOST_COPIES);
+}
+
 const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto) {
     rn_builder *b = &model->graph->builder;
     if (b->status) return NULL;
     rn_tensor *tensor = NULL;
     b->status = read_tensor(model, proto, &tensor);
+    if (!b->status) b->status = count_copy(model, tensor);
     if (b->status != RN_UNSUPPORTED) rn_onnx_break(model, b->status);
     return rn_adopt_tensor(b, tensor);
 }

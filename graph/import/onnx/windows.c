@@ -29,11 +29,16 @@ static int complete_window(rn_onnx_call *n, int64_t spatial) {
 
 /* Binds `padding` to runnel's word for auto_pad, or else to the expression. */
 static void choose_padding(rn_onnx_call *n, const char *listed) {
-    static const char *const words[] = {NULL, "VALID", "SAME", "SAME_LOWER"};
-    rn_term given = rn_onnx_get(n, "auto_pad");
-    bool is_blank = given.kind == RN_TERM_STRING && !*given.string;
+    static const char *const words[] = {"VALID", "VALID", "SAME", "SAME_LOWER"};
+    rn_term given = rn_onnx_get(n, "auto_pad"), pads = rn_onnx_get(n, "pads");
+    bool is_blank = given.kind == RN_TERM_STRING && !*given.string, is_padded = false;
     int index = is_blank ? 0 : rn_onnx_choice(n, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
-    rn_onnx_let(n, "padding", index ? RN_STRING(words[index]) : rn_onnx_get(n, listed));
+    for (size_t i = 0; rn_term_is_list(&pads) && i < pads.count; i++) {
+        rn_term amount = rn_term_item(&pads, i);
+        is_padded |= amount.kind != RN_TERM_INT || amount.number.i;
+    }
+    rn_onnx_let(n, "padding",
+                index || !is_padded ? RN_STRING(words[index]) : rn_onnx_get(n, listed));
 }
 
 /* Makes x an NHWC image. With one spatial axis, it is an image of one row. */
@@ -95,10 +100,12 @@ static void convolve_backwards(rn_onnx_call *n) {
 }
 
 static void convolve_causally(rn_onnx_call *n) {
-    rn_onnx_do(n, "kept = shape(w)[2] - 1");
+    rn_onnx_do(n, "kept = (shape(w, i64)[2] - 1) * dilation");
     rn_onnx_do(n, rn_onnx_has(n, "past") ? "all = concat([past, x], 2)"
                                          : "all = pad(x, [[0, 0], [0, 0], [kept, 0]])");
-    rn_onnx_do(n, "y = conv2d(transpose(all, [0, 2, 1])[:, none], transpose(w, [2, 1, 0])[none])");
+    /* One more step is worked out and dropped, so that a window fits even if x is empty. */
+    rn_onnx_do(n, "y = conv2d(transpose(all, [0, 2, 1])[:, none], transpose(w, [2, 1, 0])[none],"
+                  "padding=[[0, 0], [0, 0], [0, 1], [0, 0]], dilations=[1, dilation])[:, :, :-1]");
     finish_convolution(n, 1);
     if (rn_onnx_choice(n, "activation", "none|silu|swish")) rn_onnx_do(n, "y = silu(y)");
     rn_onnx_do(n, "y = [y, all[:, :, shape(x)[2]:]]");
@@ -219,8 +226,8 @@ const rn_onnx_op rn_onnx_window_ops[] = {
     {"Conv" CONVOLUTION ")", .rule = convolve},
     {"ConvTranspose" CONVOLUTION ", group=1, output_padding=none, output_shape=none)",
      .rule = convolve_backwards},
-    {"CausalConvWithState(x, w, b=none, past=none, activation='none')", convolve_causally,
-     .widens = true},
+    {"CausalConvWithState(x, w, b=none, past=none, activation='none', dilation=1)",
+     convolve_causally, .widens = true},
     {"MaxPool" POOL ", storage_order=false)", .rule = max_pool},
     {"AveragePool" POOL ", count_include_pad=false)", .rule = average_pool},
     {"LpPool" POOL ", p=2)", lp_pool, "y = (y * cells) ** (1 / p)", .widens = true},
