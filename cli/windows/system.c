@@ -46,6 +46,12 @@ void cli_system_start(void) {
 }
 
 #ifdef __MINGW32__
+/* A console's stream has no buffer, and then fwrite goes a byte at a time too. */
+static bool write_at_once(FILE *stream, const char *text, int length) {
+    if (!_isatty(_fileno(stream))) return fwrite(text, (size_t)length, 1, stream) == 1;
+    return fflush(stream) == 0 && _write(_fileno(stream), text, (unsigned)length) >= 0;
+}
+
 /* MinGW's printf family writes a byte at a time, which on a console is slow and splits characters.
  * The linker puts this in the place of the function that they all call. */
 int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) CLI_PRINTF(2, 0);
@@ -58,7 +64,7 @@ int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
     char *text = length < (int)sizeof few ? few : cli_alloc((size_t)length + 1, 1);
     if (text != few) vsnprintf(text, (size_t)length + 1, format, again);
     va_end(again);
-    if (length > 0 && fwrite(text, (size_t)length, 1, stream) != 1) length = -1;
+    if (length > 0 && !write_at_once(stream, text, length)) length = -1;
     if (text != few) free(text);
     return length;
 }

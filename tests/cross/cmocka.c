@@ -7,6 +7,14 @@
 typedef enum outcome { PASSED, FAILED, SKIPPED } outcome;
 
 static jmp_buf way_out;
+static const char *skipped_ending;
+
+void cmocka_set_skip_filter(const char *pattern) { skipped_ending = pattern + 1; }
+
+static bool is_left_out(const char *name) {
+    const char *at = skipped_ending ? strstr(name, skipped_ending) : NULL;
+    return at && strcmp(at, skipped_ending) == 0;
+}
 
 void _fail(const char *file, int line) {
     printf("%s:%d: failed\n", file, line);
@@ -51,6 +59,7 @@ static outcome run_body(const struct CMUnitTest *test, void **state) {
 }
 
 static outcome run_test(const struct CMUnitTest *test, void *state) {
+    if (is_left_out(test->name)) return SKIPPED;
     if (run_fixture(test->setup_func, &state)) return FAILED;
     outcome result = run_body(test, &state);
     return run_fixture(test->teardown_func, &state) ? FAILED : result;

@@ -19,6 +19,7 @@ struct CMUnitTest {
 /* clang-format off */
 #define cmocka_unit_test(test) {#test, test, NULL, NULL, NULL}
 #define cmocka_unit_test_prestate(test, state) {#test, test, NULL, NULL, state}
+#define cmocka_unit_test_teardown(test, teardown) {#test, test, NULL, teardown, NULL}
 #define cmocka_unit_test_setup_teardown(test, setup, teardown) {#test, test, setup, teardown, NULL}
 /* clang-format on */
 
@@ -27,6 +28,9 @@ int run_tests(const struct CMUnitTest *tests, size_t count, CMFixtureFunction *s
               CMFixtureFunction *teardown);
 #define cmocka_run_group_tests(tests, setup, teardown) \
     run_tests(tests, sizeof(tests) / sizeof(tests)[0], setup, teardown)
+
+/* Leaves out the tests that match. Here a pattern is a '*' and then the end of a name. */
+void cmocka_set_skip_filter(const char *pattern);
 
 #define print_message printf
 #define print_error printf
