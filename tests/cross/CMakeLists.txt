@@ -32,7 +32,7 @@ endif()
 cross_script_test(without_openblas programs 10000 gemm)
 cross_script_test(with_openblas programs 10000 "OpenBLAS sgemm" "${RUNNEL_CONDA_PREFIX}")
 cross_script_test(windows windows ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER} ${CMAKE_OBJDUMP})
-cross_script_test(doctor doctor ${CMAKE_C_COMPILER})
+cross_script_test(doctor doctor ${CMAKE_C_COMPILER} ${PROJECT_BINARY_DIR}/wine)
 # The doctor's test puts a driver in System32, which any other would open.
 set_tests_properties(cross.doctor PROPERTIES RUN_SERIAL ON)
 

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # The loader and the doctor on broken Windows machines, built of stand-in DLLs in Wine's drive C.
+# Usage: doctor_test.sh PROGRAMS CC WINE_PREFIX
 # shellcheck source=tests/doctor/machines.sh
 source "$(dirname "$0")/../doctor/machines.sh" "$1" "$2" ''
 
-c=${WINEPREFIX:?}/drive_c
+export WINEPREFIX=$3 # never the user's own, as folders are removed from it
+c=$WINEPREFIX/drive_c
 driver=$c/windows/system32/nvcuda.dll nvidia="$c/Program Files/NVIDIA"
 toolkits="$nvidia GPU Computing Toolkit"
 
