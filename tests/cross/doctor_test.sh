@@ -11,7 +11,7 @@ toolkits="$nvidia GPU Computing Toolkit"
 
 windows() {
     story=$1
-    rm -rf "$c/dev" "$driver" "$nvidia" "$toolkits"
+    rm -rf "${c:?}/dev" "$driver" "$nvidia" "$toolkits"
     unset "${!CUDA_@}" WINEPATH CONDA_PREFIX VIRTUAL_ENV
     export RUNNEL_DISABLE=openblas
 }

@@ -182,6 +182,16 @@ static void failures_keep_their_reasons(void **state) {
     assert_string_equal(library.info.status, "disabled");
 }
 
+static void a_last_resort_comes_last_and_need_not_be_a_file(void **state) {
+    put_sample("a/" FILE_NAME);
+    rn_library_request request = request_for((rn_search){.only_in = "a"});
+    request.last_resort = "libm.so.6"; /* which only the system's loader can find */
+    request.context = "fesetround";    /* which the sample lacks */
+    assert_true(rn_library_open(&library, &request));
+    assert_string_equal(library.info.next->path, folder_path("a/" FILE_NAME));
+    assert_string_equal(library.info.path, "libm.so.6");
+}
+
 static void no_driver_is_quiet_and_opens_nothing_else(void **state) {
     rig_init(&r, folder_path(""));
     rig_open(&r);
@@ -208,6 +218,7 @@ int main(void) {
         FOLDER_TEST(a_loaded_copy_comes_first),
         FOLDER_TEST(the_first_copy_that_works_is_opened),
         FOLDER_TEST(failures_keep_their_reasons),
+        FOLDER_TEST(a_last_resort_comes_last_and_need_not_be_a_file),
         FOLDER_TEST(no_driver_is_quiet_and_opens_nothing_else),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

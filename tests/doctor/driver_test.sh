@@ -41,6 +41,12 @@ machine "NixOS keeps the driver off the system's path"
 toolkit 13 && cudnn 13 && driver 13 "$m/run/opengl-driver/lib"
 all_work '' && library cuda ok "$m/run/opengl-driver/lib/libcuda.so.1"
 
+for folder in usr/lib/aarch64-linux-gnu/{tegra,nvidia} opt/nvidia/l4t-gpu-libs/nvgpu; do
+    machine "a Jetson keeps the driver in /$folder"
+    toolkit 13 "$m/usr/local/cuda/targets/aarch64-linux/lib" && cudnn 13 && driver 13 "$m/$folder"
+    all_work '' && library cuda ok "$m/$folder/libcuda.so.1"
+done
+
 machine "a 32-bit driver comes first"
 healthy && driver 13 "$m/lib32" && export LD_LIBRARY_PATH=$m/lib32
 printf '\1' | dd of="$m/lib32/libcuda.so.1" bs=1 seek=4 conv=notrunc status=none
