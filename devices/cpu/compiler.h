@@ -15,13 +15,15 @@
 #define RN_INLINE static inline
 #endif
 
-/* RN_UNROLL keeps a loop's arrays in registers. RN_INDEPENDENT says that no turn of a loop reads
- * what another writes. */
+/* RN_UNROLL keeps a loop's arrays in registers, and RN_UNROLL_BY_4 spares it most of its tests.
+ * RN_INDEPENDENT says that no turn of a loop reads what another writes. */
 #if defined(__GNUC__) && !defined(__clang__) && !defined(RN_CPU_SMALL_CODE)
 #define RN_UNROLL _Pragma("GCC unroll 16")
+#define RN_UNROLL_BY_4 _Pragma("GCC unroll 4")
 #define RN_INDEPENDENT _Pragma("GCC ivdep")
 #else
 #define RN_UNROLL
+#define RN_UNROLL_BY_4
 #define RN_INDEPENDENT
 #endif
 

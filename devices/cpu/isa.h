@@ -57,7 +57,7 @@ typedef struct rn_block {
     bool cold;       /* c and the residual are unlikely to be in the core's own caches */
     rn_finish finish;
     /* The next block's weights lie `ahead` bytes from b. If `ahead_tiles` is not 0, each of the
-     * first so many tiles down a panel prefetches its share of them. */
+     * first so many tiles down a panel, at most, prefetches its share of them. */
     int64_t ahead, ahead_tiles;
 } rn_block;
 

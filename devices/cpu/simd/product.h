@@ -95,6 +95,20 @@ RN_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int
     }
 }
 
+/* Adds the products of one k. */
+RN_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, const real *b,
+                          int64_t panel_step, int rows, int vectors, bool depthwise) {
+    vreal weights[ROW_VECTORS];
+    EACH_COLUMN(v) {
+        weights[v] = V(load)(b + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * WIDTH);
+    }
+    EACH_SUM(r, v) {
+        const real *x = a[r] + offset;
+        vreal factor = depthwise ? V(load)(x + v * WIDTH) : V(set)(*x);
+        SUM(r, v) = V(fma)(factor, weights[v], SUM(r, v));
+    }
+}
+
 /* Keeps the sums of `rows` by `vectors` in registers over the whole depth of the block. */
 RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, const real *b,
                           int rows, int vectors, bool depthwise) {
@@ -103,10 +117,13 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     const int64_t *offset = block->offsets, *end = offset + block->depth;
     int64_t b_step = block->b_step, panel_step = block->panel_step;
     bool looks_ahead = rows == RN_TILE_ROWS && !depthwise;
+    /* In a step of two vectors the loop's own instructions count. So there only two tiles prefetch,
+     * and the others are unrolled. */
+    bool is_short = looks_ahead && vectors == 2;
+    int64_t ahead_tiles = is_short ? RN_MIN(block->ahead_tiles, 2) : block->ahead_tiles;
     uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
-    if (looks_ahead && row < block->ahead_tiles * rows) {
-        ahead_step =
-            ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)block->ahead_tiles + 1;
+    if (looks_ahead && row < ahead_tiles * rows) {
+        ahead_step = ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)ahead_tiles + 1;
         ahead += (uintptr_t)block->ahead + (uintptr_t)(row / rows * block->depth) * ahead_step;
     }
     if (looks_ahead && block->cold) {
@@ -119,18 +136,16 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     EACH_OF(rows, r) a[r] = (const real *)block->a + starts[r] + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
-    do {
-        vreal weights[ROW_VECTORS];
-        EACH_COLUMN(v)
-        weights[v] = V(load)(b + b_at + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * WIDTH);
-        EACH_SUM(r, v) {
-            const real *x = a[r] + *offset;
-            vreal factor = depthwise ? V(load)(x + v * WIDTH) : V(set)(*x);
-            SUM(r, v) = V(fma)(factor, weights[v], SUM(r, v));
-        }
-        if (looks_ahead) RN_PREFETCH_FAR((const void *)ahead);
-        b_at += b_step, ahead += ahead_step;
-    } while (++offset < end);
+    if (is_short && !ahead_step) {
+        RN_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_step)
+            NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
+    } else {
+        do {
+            if (looks_ahead) RN_PREFETCH_FAR((const void *)ahead);
+            NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
+            b_at += b_step, ahead += ahead_step;
+        } while (++offset < end);
+    }
 
 #ifdef FOR_F32
     if (rows % 4 == 0 && block->pooled) {
