@@ -8,6 +8,8 @@
 #include "cli/tensors.h"
 
 enum { MOST_NODES_ON_A_TERMINAL = 200 };
+/* Each result of a node lists its inputs, and a loop may have thousands of both. */
+enum { MOST_INPUTS_LISTED = 100 };
 
 static void add_name_and_type(cli_grid *grid, const rn_value *value) {
     cli_grid_add(grid, "%s", rn_value_name(value));
@@ -79,8 +81,9 @@ static void add_node(cli_grid *grid, const rn_value *value) {
     if (rn_value_unsupported(value))
         cli_text_printf(&grid->cells, " %s", rn_value_unsupported(value));
     const rn_value *input;
-    for (size_t i = 0; (input = rn_value_input(value, i)); i++)
+    for (size_t i = 0; i < MOST_INPUTS_LISTED && (input = rn_value_input(value, i)); i++)
         cli_text_printf(&grid->cells, "%s%s", i ? ", " : "(", rn_value_name(input));
+    if (rn_value_input(value, MOST_INPUTS_LISTED)) cli_text_printf(&grid->cells, ", ...");
     cli_grid_add(grid, "%s", rn_value_input(value, 0) ? ")" : "");
 }
 

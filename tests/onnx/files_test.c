@@ -194,7 +194,14 @@ static void nesting_and_calls_are_bounded(void **state) {
         call = WIRE(call,
                     function(rn_label_printf("F%d", i).text, "v", "v", WIRE(next, next), NOTHING));
     }
-    assert_fails(load_status(call), RN_LIMIT_EXCEEDED, "too large");
+    assert_fails(load_status(call), RN_LIMIT_EXCEEDED, "the limit of 32 MiB");
+    assert_fails(
+        load_status(
+            WIRE(call, function("F50", "", "",
+                                WIRE(node("Constant", "", "x", float_attribute("value_float", 1)),
+                                     node("Sum", "x x x x x x x x x", "r", NOTHING)),
+                                NOTHING))),
+        RN_LIMIT_EXCEEDED, "the limit of 100000 nodes");
 }
 
 int main(void) {

@@ -5,14 +5,14 @@ static rn_message name_of(const rn_field *attribute) {
     return rn_message_body(rn_field_body(attribute), ATTRIBUTE_NAME);
 }
 
-/* What a reference leads to is read once more, and so counts against the budget. */
+/* What a reference leads to is read once more. */
 static rn_onnx_attribute resolve(const rn_onnx_scope *scope, rn_message attribute) {
     rn_message reference = rn_message_body(attribute, ATTRIBUTE_REFERENCE);
     if (!rn_message_size(reference)) return (rn_onnx_attribute){attribute, scope};
     const rn_onnx_attribute *found =
         scope->call ? rn_onnx_map_get(&scope->call->attributes, reference) : NULL;
     if (!found) return (rn_onnx_attribute){.scope = scope};
-    scope->model->budget -= RN_MIN(scope->model->budget, rn_message_size(found->proto));
+    scope->model->read += rn_message_size(found->proto);
     return *found;
 }
 

@@ -111,9 +111,7 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
                            .path = path,
                            .blob = blob,
                            .file = {.start = blob->bytes},
-                           .on_disk = blob->size,
-                           .budget = (RN_ONNX_FREE_MIB << 20) +
-                                     (uint64_t)blob->size * RN_ONNX_MOST_READINGS};
+                           .on_disk = blob->size};
     rn_status status = import_model(&model);
     /* Damage empties what is read after it, so it is the cause of any other failure. */
     if (model.file.damage) status = rn_proto_status(&model.file);

@@ -20,8 +20,6 @@ enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 enum { INFO_NAME = 1, INFO_TYPE };
 
 enum { RN_ONNX_MAX_DEPTH = 60 }; /* of subgraphs and calls, together */
-/* Calls may read this many MiB of nodes, and so many times the file's size. */
-enum { RN_ONNX_FREE_MIB = 32, RN_ONNX_MOST_READINGS = 2 * RN_ONNX_MAX_DEPTH };
 
 typedef struct rn_onnx_model {
     rn_graph *graph;
@@ -34,7 +32,7 @@ typedef struct rn_onnx_model {
     rn_map locations;         /* of external data: each to its rn_blob */
     rn_map files;             /* the same, which it owns, by their resolved paths */
     rn_map formulas;          /* a text to its syntax */
-    uint64_t budget;          /* the bytes of nodes that may still be read, as calls repeat them */
+    uint64_t read;            /* the bytes of nodes so far, which calls repeat */
     uint64_t copied, on_disk; /* the bytes of tensors that could not be mapped, and of all files */
     bool is_broken;           /* the failure at hand is the whole file's, and not one node's */
 } rn_onnx_model;

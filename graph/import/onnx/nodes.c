@@ -4,7 +4,7 @@
 #include "graph/import/onnx/model.h"
 #include "ops/formula.h"
 
-enum { MOST_OPERANDS = 1 << 20, COST_OF_A_NODE = 64 };
+enum { MOST_OPERANDS = 1 << 20 };
 
 /* Gives the declared type, or else the guess. True if it took the guess. */
 static bool guess_type(const rn_onnx_scope *scope, rn_message name, rn_dtype guess, rn_type *out) {
@@ -124,8 +124,7 @@ static rn_status begin_node(rn_onnx_node *node) {
     return RN_OK;
 }
 
-/* A failure that may come only of a guessed dtype is put down to the node that it was guessed for.
- */
+/* A failure that may come of a guessed dtype is put down to the node that it was guessed for. */
 static rn_status give_up(rn_onnx_node *node, rn_status status, const rn_import_node **guessed) {
     rn_onnx_model *model = node->scope->model;
     if (model->is_broken || status == RN_OUT_OF_MEMORY) return status;
@@ -145,15 +144,26 @@ static rn_status give_up(rn_onnx_node *node, rn_status status, const rn_import_n
                              node->outputs);
 }
 
-static rn_status import_node(rn_onnx_node *node) {
+/* Calls repeat their functions, so a small file could otherwise take any time and memory. */
+static rn_status charge(const rn_onnx_node *node) {
+    enum { COST_OF_A_NODE = 64, FREE_MIB = 32, MOST_READINGS = 2 * RN_ONNX_MAX_DEPTH };
+    enum { FREE_NODES = 100000, NODES_PER_BYTE = 4 };
     rn_onnx_model *model = node->scope->model;
-    uint64_t cost = COST_OF_A_NODE + rn_message_size(node->proto) + rn_message_size(node->function);
-    if (cost > model->budget)
+    uint64_t size = model->blob->size;
+    model->read += COST_OF_A_NODE + rn_message_size(node->proto) + rn_message_size(node->function);
+    if (model->read > (FREE_MIB << 20) + MOST_READINGS * size)
         return rn_fail(RN_LIMIT_EXCEEDED,
-                       "with its functions inlined, the model is too large: the limit is %d MiB "
-                       "and %d times its size",
-                       RN_ONNX_FREE_MIB, RN_ONNX_MOST_READINGS);
-    model->budget -= cost;
+                       "inlining passes the limit of %d MiB and %d times the file's size", FREE_MIB,
+                       MOST_READINGS);
+    if (node->scope->call && model->graph->ports.count > FREE_NODES + NODES_PER_BYTE * size)
+        return rn_fail(RN_LIMIT_EXCEEDED,
+                       "inlining passes the limit of %d nodes and %d for each byte of the file",
+                       FREE_NODES, NODES_PER_BYTE);
+    return RN_OK;
+}
+
+static rn_status import_node(rn_onnx_node *node) {
+    RN_TRY(charge(node));
     RN_TRY(read_operands(node));
     const rn_import_node *guessed = NULL;
     for (int i = 0; !guessed && i < node->input_count; i++)
@@ -164,7 +174,7 @@ static rn_status import_node(rn_onnx_node *node) {
         if (rn_message_size(node->output_names[i]))
             RN_TRY(rn_onnx_define(node->scope, &node->import, node->output_names[i],
                                   node->outputs[i], guessed));
-    return rn_proto_status(&model->file);
+    return rn_proto_status(&node->scope->model->file);
 }
 
 static rn_status import_in_order(rn_onnx_scope *scope, const rn_onnx_nodes *nodes) {
