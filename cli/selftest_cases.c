@@ -165,6 +165,8 @@ const selftest_case selftest_cases[] = {
     ROW("reshape(x, [-1, 7])", CUBE),
     ROW("squeeze(x)", "x: T[1, 5, 1]"),
     ROW("expand_dims(x, 1)", X),
+    ROW("ensure_shape(x, [-1, -1])", X, .example = "x: f32[1,2] 3 4 => f32[1,2] 3 4"),
+    ROW("placeholder_with_default(x, [-1, -1])", X, .example = "x: f32[1,2] 3 4 => f32[1,2] 3 4"),
 
     ROW("transpose(x, perm=[2, 0, 1])", CUBE),
     ROW("transpose(x)", "x: T[37, 45]"),

@@ -6,6 +6,9 @@
 #include "graph/autodiff.h"
 #include "graph/known.h"
 #include "graph/names.h"
+#include "ops/call.h"
+#include "ops/table.h"
+#include "ops/tensor_list.h"
 
 static rn_graph *graph_of(rn_builder *b) { return (rn_graph *)b; }
 
@@ -141,6 +144,13 @@ rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type 
     return RN_OK;
 }
 
+/* It is there to be fed, so nothing is concluded from its default's shape or elements. */
+static rn_status keep_declared_shape(rn_builder *b, rn_node *placeholder) {
+    rn_call resolved;
+    RN_TRY(rn_call_resolve(b, &placeholder->call, &resolved));
+    return rn_element_shape(&resolved.args[1], &placeholder->results->value.shape);
+}
+
 static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_graph *graph = graph_of(b);
     RN_TRY(check_updates(graph, call));
@@ -152,6 +162,7 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
     rn_free(types);
     if (status) return status;
     for (int i = 0; i < node->result_count; i++) out[i] = &node->results[i].value;
+    if (call->op == &rn_op_placeholder_with_default) return keep_declared_shape(b, node);
     return rn_node_work_out(node, &graph->arena);
 }
 

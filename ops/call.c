@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { LONGEST_NUMBER_LIST = 1024, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 };
+enum { LONGEST_NUMBER_LIST = 64, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 };
 
 /* Puts "matmul(x: f32[n, 3], w: f32[4, 2])" before the message. A tensor with no name yet reads
  * "b=f32[4, 2]", so that its parameter is not taken for one of the user's names. */

@@ -39,7 +39,7 @@
     X(sigmoid_cross_entropy_with_logits)
 #define RN_SHAPE_OPS(X)                                                                          \
     X(shape) X(size) X(rank) X(broadcast_dynamic_shape) X(identity) X(cast) X(reshape)           \
-    X(squeeze) X(expand_dims)
+    X(squeeze) X(expand_dims) X(ensure_shape) X(placeholder_with_default)
 #define RN_LAYOUT_OPS(X)                                                                         \
     X(transpose) X(reverse) X(broadcast_to) X(tile) X(slice) X(strided_slice) X(split)           \
     X(unstack) X(concat) X(stack) X(pad) X(roll) X(reverse_sequence) X(space_to_batch)           \

@@ -114,7 +114,11 @@ static rn_status infer_squeeze(const rn_call *call, rn_shape *out) {
     const rn_shape *shape = rn_call_shape(call, 0);
     bool listed = call->args[1].count > 0;
     unsigned axes = 0;
-    if (listed) RN_TRY(rn_check_axes(&call->args[1], shape->rank, &axes));
+    /* As in TensorFlow, an axis may be listed twice. */
+    for (int i = 0, axis; i < call->args[1].count; i++) {
+        RN_TRY(rn_check_axis(call->args[1].ints[i], shape->rank, &axis));
+        axes |= 1U << axis;
+    }
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t dim = shape->dims[axis];
         if (!listed && dim == 1) axes |= 1U << axis;

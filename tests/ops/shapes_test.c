@@ -22,6 +22,9 @@ static void names_and_sizes_are_kept(void **state) {
     static const char *const cases[][2] = {
         {"x + [1, 2, 3]", "f32[batch, 3]"},
         {"x + other", "f32[?, 3]"},
+        {"ensure_shape(seq, [-1, 5, -1])", "f32[batch, 5, 8]"},
+        {"placeholder_with_default(m, [-1, 3])", "f32[?, 3]"},
+        {"squeeze(m[:1], [0, -2])", "f32[3]"},
         {"x + m", "f32[2, 3]"},
         {"i / 2", "f64[batch]"},
         {"where(c[:, None], x, 0)", "f32[batch, 3]"},
@@ -176,6 +179,7 @@ static const char *const mistakes[][2] = {
     {"random_uniform([2], 3, 3, i32)", "'minval' must be less than 'maxval'"},
     {"random_normal([2], mean=m)", "does not broadcast to [2]"},
     {"reshape(m, [6, 1, 0], copy_zeros=true)", "no axis 2 for a 0 to copy"},
+    {"ensure_shape(m, [-1, 4])", "it is declared as f32[?, 4]"},
     {"expand_dims(m, [0, -4])", "axis 0 is listed twice"},
     {"broadcast_dynamic_shape([2, 3], [2])", "do not broadcast"},
     {"strided_slice(x, [0], [1], axes=[0, 1])", "'axes' must have 1 number, not 2"},
@@ -219,7 +223,7 @@ static const char *const mistakes[][2] = {
     {"scatter_elements(c, i, c, 0, 'add')", "bools can only be replaced"},
     {"triu(i)", "must have rank at least 2"},
     {"argmax(fill([2147483649], k), output_type=i32)", "past i32; use output_type=i64"},
-    {"reduce_sum(x, fill([1025], k))", "'axis' is longer than the limit of 1024"},
+    {"reduce_sum(x, fill([65], k))", "'axis' is longer than the limit of 64"},
     {"assign(v, m[0])", "must be the same"},
 };
 
