@@ -89,9 +89,24 @@ static void a_gradient_does_not_spoil_its_conditional(void **state) {
     assert_fails(run_status(s, "k=3; p=true", "dy"), RN_UNSUPPORTED, "from outside");
 }
 
-static void a_switch_with_no_merge_passes_its_tensor_on(void **state) {
+static void with_no_merge_only_the_taken_side_can_be_fetched(void **state) {
     (void)state;
-    assert_gives(sketched(INPUTS "s Switch k p; y Neg s:1;"), "k=3; p=true", "y", "-3");
+    rn_session *s = sketched(INPUTS "s Switch k p; y Neg s:1; n Square s; q Placeholder dtype=bool;"
+                                    "t Switch s:1 q; both Neg t:1;");
+    assert_gives(s, "k=3; p=true", "y", "-3");
+    assert_gives(s, "k=3; p=false", "n", "9");
+    assert_gives(s, "k=3; p=true; q=true", "both", "-3");
+    assert_fails(run_status(s, "k=3; p=false", "y"), RN_INVALID_ARGUMENT, "not taken");
+    assert_fails(run_status(s, "k=3; p=true", "n"), RN_INVALID_ARGUMENT, "not taken");
+    assert_fails(run_status(s, "k=3; p=false; q=true", "both"), RN_INVALID_ARGUMENT, "not taken");
+}
+
+static void a_write_that_no_flow_carries_is_not_read_as_zeros(void **state) {
+    (void)state;
+    rn_session *s = sketched(INPUTS "array TensorArrayV3 one dtype=i32 element_shape=<>;"
+                                    "write TensorArrayWriteV3 array zero k array:1;"
+                                    "y TensorArrayReadV3 array zero array:1 ^write dtype=i32;");
+    assert_fails(run_status(s, "k=3", "y"), RN_UNSUPPORTED, "only a control input");
 }
 
 /* for i in range(k): array[i] = i if p else -i */
@@ -120,6 +135,7 @@ static void irregular_control_flow_matters_only_if_needed(void **state) {
                                     "e Enter k; n Neg e; out Exit n; y Neg k;");
     assert_gives(s, "k=3", "y", "-3");
     assert_fails(run_status(s, "k=3; p=true", "m"), RN_UNSUPPORTED, "one conditional");
+    assert_fails(run_status(s, "k=3; p=true", "m:1"), RN_UNSUPPORTED, "one conditional");
     assert_fails(run_status(s, "k=3; p=true", "out"), RN_UNSUPPORTED, "no nested conditional");
 }
 
@@ -132,7 +148,8 @@ int main(void) {
         cmocka_unit_test(only_the_chosen_side_of_a_switch_runs),
         cmocka_unit_test(conditionals_may_share_a_switch),
         cmocka_unit_test(a_gradient_does_not_spoil_its_conditional),
-        cmocka_unit_test(a_switch_with_no_merge_passes_its_tensor_on),
+        cmocka_unit_test(with_no_merge_only_the_taken_side_can_be_fetched),
+        cmocka_unit_test(a_write_that_no_flow_carries_is_not_read_as_zeros),
         cmocka_unit_test(a_frame_with_a_conditional_and_an_array),
         cmocka_unit_test(irregular_control_flow_matters_only_if_needed),
     };

@@ -1,6 +1,7 @@
 /* Constants, names, feeds, control inputs, devices, and the guess at a graph's outputs. */
 #include "core/text.h"
 #include "tests/graphdef/sketch.h"
+#include "tests/support/round_trip.h"
 
 #define X "x Placeholder dtype=f32;"
 
@@ -69,6 +70,38 @@ static void placeholders(void **state) {
     assert_gives(s, "", "z", "[-3, -3]");
     assert_gives(s, "n=[1, 1]", "z", "[[-3]]");
     assert_gives(s, "y=[1.0]", "z", "[-1]");
+}
+
+static void a_converted_default_keeps_its_declared_shape(void **state) {
+    (void)state;
+    rn_graph *converted = NULL;
+    rn_graph *graph =
+        graph_from(sketch("d Const value=i32:[2]; n PlaceholderWithDefault d shape=<-1>;"
+                          "v Const value=f32:3; y Fill n v;"));
+    rn_session *s = NULL;
+    assert_ok(round_trip(graph, &converted));
+    assert_ok(rn_session_create(converted, NULL, &s));
+    assert_gives(s, "", "y", "[3, 3]");
+    assert_gives(s, "n=[1, 1]", "y", "[[3]]");
+    rn_session_free(s);
+    rn_graph_free(converted);
+    rn_graph_free(graph);
+}
+
+static void an_ensured_shape_is_checked(void **state) {
+    (void)state;
+    rn_session *s = sketched(X "y EnsureShape x shape=<-1,2>; scalar EnsureShape x shape=<>;");
+    assert_gives(s, "x=1.0", "scalar", "1");
+    assert_fails(run_status(s, "x=[1.0]", "scalar"), RN_INVALID_ARGUMENT, "declared as f32[]");
+    assert_fails(run_status(s, "x=[[1.0]]", "y"), RN_INVALID_ARGUMENT, "declared as f32[?, 2]");
+}
+
+static void a_vast_constant_does_not_count_results(void **state) {
+    (void)state;
+    wire readers = sketch(X "zero Const value=i32:0; y SplitV x c zero num_split=2; z Unpack c;");
+    rn_session *s = session_from(WIRE(sketch_constant(3, "400000", wire_int(7, 1)), readers), "");
+    assert_fails(run_status(s, "x=[1.0]", "y:1"), RN_UNSUPPORTED, "SplitV");
+    assert_fails(run_status(s, "", "z"), RN_UNSUPPORTED, "Unpack");
 }
 
 static void unsupported_ops_matter_only_if_needed(void **state) {
@@ -146,6 +179,7 @@ static void inputs_and_outputs_are_guessed(void **state) {
                    "l LoopCond test; s Switch m l; n NextIteration s:1; y Exit s;",
                  RN_OUTPUTS, "y");
     check_listed(X "loss Exp x; train/gradients/mul Mul loss x;", RN_OUTPUTS, "loss");
+    check_listed(X "p IsNan x; s Switch x p; spare Neg s; y Exp x;", RN_OUTPUTS, "y");
     check_listed(X "a Neg x; y Identity x ^a;", RN_OUTPUTS, "y");
 }
 
@@ -155,6 +189,9 @@ int main(void) {
         cmocka_unit_test(a_vast_constant_takes_no_memory_until_it_is_run),
         cmocka_unit_test(every_output_has_its_name_and_can_be_fed),
         cmocka_unit_test(placeholders),
+        cmocka_unit_test(a_converted_default_keeps_its_declared_shape),
+        cmocka_unit_test(an_ensured_shape_is_checked),
+        cmocka_unit_test(a_vast_constant_does_not_count_results),
         cmocka_unit_test(unsupported_ops_matter_only_if_needed),
         cmocka_unit_test(control_inputs_run_their_checks),
         cmocka_unit_test(devices_and_colocation_reach_the_placer),

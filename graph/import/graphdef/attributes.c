@@ -34,6 +34,10 @@ rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, s
     return (rn_message){0};
 }
 
+rn_numbers rn_tf_dtype_codes(rn_message list) {
+    return (rn_numbers){.message = list, .number = RN_TF_TYPE, .type = RN_WIRE_VARINT};
+}
+
 static int64_t without_reference(int64_t code) {
     return code > REFERENCE ? code - REFERENCE : code;
 }

@@ -1,4 +1,4 @@
-/* Control inputs.
+/* What a node waits for besides its data: control inputs, and the Switch that it lies behind.
  *
  * Only a node that acts can tell whether it was run: a check, an op that runnel lacks, or whatever
  * reads one. The many control inputs on other nodes leave nothing in the graph. */
@@ -59,4 +59,23 @@ const rn_value *rn_tf_after_controls(rn_tf_instance *instance, const rn_tf_node 
                                      const rn_value *value) {
     rn_tf_tie_outputs(instance, node, &value, 1);
     return value;
+}
+
+/* Nodes that only pass a tensor on are left alone, since the sides of a cond read them too. */
+void rn_tf_guard_outputs(rn_tf_call *c) {
+    rn_builder *b = c->b;
+    rn_tf_edge gate = c->node->gate;
+    if (b->status || c->instance->importer->graph->region || c->node->kind != RN_TF_OTHER) return;
+    for (; gate.node && gate.node->kind == RN_TF_SWITCH; gate = gate.node->gate) {
+        rn_tf_reject(c->instance, c->node,
+                     rn_tf_spend(&c->instance->importer->file, 2 + c->outputs.count));
+        const rn_value *is_taken = rn_tf_value(c->instance, gate.node->inputs[1]);
+        if (!gate.port) is_taken = RN_CALL(b, logical_not, RN_VAL(is_taken));
+        const rn_value *check =
+            RN_CALL(b, assert, RN_VAL(is_taken),
+                    RN_STRING("it is on the side of a Switch that was not taken"));
+        for (size_t i = 0; i < c->outputs.count; i++)
+            c->outputs.items[i] =
+                RN_CALL(b, with_dependencies, RN_VAL(c->outputs.items[i]), RN_VAL(check));
+    }
 }

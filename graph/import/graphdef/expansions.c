@@ -46,8 +46,7 @@ void rn_tf_build_assert(rn_tf_call *c) {
     const rn_tf_node *node = c->node;
     const rn_value **data =
         rn_tf_allocate(c->instance, (size_t)node->data_count, sizeof(const rn_value *));
-    rn_numbers codes = {
-        .message = rn_tf_field(c, "T", RN_TF_LIST), .number = RN_TF_TYPE, .type = RN_WIRE_VARINT};
+    rn_numbers codes = rn_tf_dtype_codes(rn_tf_field(c, "T", RN_TF_LIST));
     rn_text message = {0};
     size_t count = 0;
     uint64_t code = 0;
@@ -96,8 +95,7 @@ void rn_tf_build_select(rn_tf_call *c) {
     if (own == 0 || own > 1 || rank == 0 || rank == 1) {
         rn_tf_evaluate(c, "where($0, $1, $2)");
     } else if (own == 1 && rank > 1) {
-        static const int64_t column[RN_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
-        RN_TF_LOCAL(c, 's') = RN_INTS(column, rank);
+        RN_TF_LOCAL(c, 's') = rn_tf_column(rank);
         rn_tf_evaluate(c, "where(reshape($0, s), $1, $2)");
     } else {
         rn_tf_evaluate(c, "s = concat([shape($0), ones([rank($1) - rank($0)], i32)]);"
@@ -105,10 +103,11 @@ void rn_tf_build_select(rn_tf_call *c) {
     }
 }
 
-/* The number of results must be known now, even if the shape of the sizes is not. */
+/* `num_split` counts the results: the sizes may be of unknown length, or be a vast repeat. */
 void rn_tf_build_split_v(rn_tf_call *c) {
     const rn_value *sizes = rn_tf_input(c, 1);
-    bool is_counted = sizes && sizes->shape.rank == 1 && sizes->shape.dims[0] >= 0;
+    bool is_counted =
+        sizes && sizes->shape.rank == 1 && sizes->shape.dims[0] == rn_tf_number(c, "num_split", 0);
     rn_tf_evaluate(c,
                    is_counted ? "split($0, $1, $2)" : "split($0, reshape($1, [@num_split|0]), $2)");
 }

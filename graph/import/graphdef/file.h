@@ -196,6 +196,8 @@ rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t n
                                 rn_tf_attributes *out);
 /* The AttrValue, which is empty if there is none. */
 rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, size_t length);
+/* Those in an AttrValue's list. */
+rn_numbers rn_tf_dtype_codes(rn_message list);
 /* RN_NO_DTYPE for one that runnel lacks. */
 rn_dtype rn_tf_dtype(int64_t code);
 rn_status rn_tf_check_dtype(int64_t code, rn_dtype *out);

@@ -1,4 +1,6 @@
 /* The functions of formulas that are not ops, since they depend on a dtype, a rank or a layout. */
+#include <string.h>
+
 #include "core/dtype.h"
 #include "graph/import/graphdef/table.h"
 #include "ops/formula.h"
@@ -83,16 +85,20 @@ static rn_term padding(rn_tf_call *c, const rn_term *arguments) {
     return reordered(c, &amounts);
 }
 
+rn_term rn_tf_column(int rank) {
+    static const int64_t column[RN_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
+    return RN_INTS(column, rank);
+}
+
 /* by_channel(v, x) shapes a vector to broadcast along the channels of x. */
 static rn_term by_channel(rn_tf_call *c, const rn_term *arguments) {
-    static const int64_t column[RN_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
     int rank = arguments[1].value->shape.rank;
     if (!rn_tf_is_channels_first(c) || (rank != RN_UNKNOWN && rank <= 2)) return arguments[0];
-    rn_term shape = RN_INTS(column, rank - 1);
-    if (rank == RN_UNKNOWN) {
-        RN_TF_LOCAL(c, 'z') = arguments[1];
-        shape = RN_VAL(rn_tf_compute(c, "concat([[-1], ones([maximum(rank(z) - 2, 0)], i32)])"));
-    }
+    RN_TF_LOCAL(c, 'z') = arguments[1];
+    rn_term shape =
+        rank != RN_UNKNOWN
+            ? rn_tf_column(rank - 1)
+            : RN_VAL(rn_tf_compute(c, "concat([[-1], ones([maximum(rank(z) - 2, 0)], i32)])"));
     return RN_VAL(RN_CALL(c->b, reshape, arguments[0], shape));
 }
 
@@ -111,6 +117,6 @@ rn_tf_helper *rn_tf_find_helper(const char *name) {
                    {"padding", padding},
                    {"by_channel", by_channel}};
     for (size_t i = 0; i < RN_COUNT(helpers); i++)
-        if (rn_equal_ignoring_case(helpers[i].name, name)) return helpers[i].helper;
+        if (!strcmp(helpers[i].name, name)) return helpers[i].helper;
     return NULL;
 }

@@ -85,6 +85,8 @@ const rn_value *rn_tf_after_controls(rn_tf_instance *instance, const rn_tf_node 
                                      const rn_value *value);
 void rn_tf_tie_outputs(rn_tf_instance *instance, const rn_tf_node *node, const rn_value **outputs,
                        size_t count);
+/* Makes a node that lies behind a Switch, but in no cond, fail when its side is not taken. */
+void rn_tf_guard_outputs(rn_tf_call *c);
 /* Without building it: those that are read, or more if an attribute counts them. At least 1. */
 int rn_tf_count_outputs(const rn_tf_call *c);
 /* Replaces the node's outputs by stand-ins, and clears its failure. */

@@ -1,4 +1,6 @@
 /* The ops on TensorArrays and TensorLists that take more than a formula. */
+#include <string.h>
+
 #include "graph/import/graphdef/table.h"
 
 static void bind_variables(rn_tf_call *c, const rn_value *const *variables) {
@@ -39,6 +41,18 @@ static void fill_list(rn_tf_call *c, const char *list, const char *item) {
     RN_TF_LOCAL(c, 'r') = RN_VAL(results[1]);
 }
 
+/* A list is a value, so a reader that only waits for a write would not see it. */
+static void check_flow_is_read(rn_tf_call *c) {
+    if (c->node->uses && !c->node->used_ports && !c->b->status)
+        c->b->status = rn_fail(RN_UNSUPPORTED, "only a control input follows this write, and "
+                                               "runnel needs a reader to take its flow");
+}
+
+void rn_tf_build_array_write(rn_tf_call *c) {
+    check_flow_is_read(c);
+    rn_tf_evaluate(c, c->node->rule->formula);
+}
+
 /* The formula sets the list l, its dtype t, and for a TensorList its items' shape e. */
 void rn_tf_build_list_concat(rn_tf_call *c) {
     int64_t dims[RN_MAX_RANK + 1] = {RN_UNKNOWN};
@@ -55,6 +69,7 @@ void rn_tf_build_list_concat(rn_tf_call *c) {
 
 /* The formula sets the list l, the tensor x and the lengths n of its parts. */
 void rn_tf_build_list_split(rn_tf_call *c) {
+    if (!strcmp(c->node->op, "TensorArraySplitV3")) check_flow_is_read(c);
     rn_tf_evaluate(c, c->node->rule->formula);
     rn_tf_evaluate(c, "k = size(n); s = cumsum(n, exclusive=true); e = s + n");
     fill_list(c, "l", "strided_slice(x, gather(s, [i]), gather(e, [i]))");

@@ -138,6 +138,7 @@ void rn_tf_finish_node(rn_tf_call *c) {
     rn_tf_instance *instance = c->instance;
     if (!instance->importer->is_rejected) rn_tf_reject(instance, c->node, check_outputs(c));
     if (!instance->importer->is_rejected) {
+        rn_tf_guard_outputs(c);
         if (c->b->status || !c->outputs.count) rn_tf_give_up(c);
         rn_tf_tie_outputs(instance, c->node, c->outputs.items, c->outputs.count);
         if (!instance->name && !c->node->is_named) name_outputs(c);

@@ -1,5 +1,4 @@
-/* Guessing a graph's outputs, which a GraphDef does not list: the likeliest nodes that none reads.
- */
+/* A GraphDef lists no outputs, so they are guessed: the likeliest of the nodes that none reads. */
 #include <string.h>
 
 #include "graph/import/graphdef/table.h"
@@ -8,7 +7,7 @@
 typedef enum likelihood {
     NEVER,
     LEFT_OVER,   /* a constant, an input, or a part of a conditional */
-    TRAINING,    /* a gradient, or an op that runnel lacks, such as a saver or a summary */
+    MAY_FAIL,    /* a gradient, one side of a Switch, or an op that runnel lacks, such as a saver */
     CONSTANT,    /* computed, but from no input */
     LOOP_RESULT, /* an Exit, which a loop has for each variable, wanted or not */
     LIKELY
@@ -40,7 +39,7 @@ static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const 
     if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST ||
         (node->source.node && (node->depth || node->kind != RN_TF_IDENTITY)))
         return LEFT_OVER;
-    if (made->call.op == &rn_op_unsupported || is_gradient(node)) return TRAINING;
+    if (made->call.op == &rn_op_unsupported || is_gradient(node) || node->depth) return MAY_FAIL;
     if (!varies[made->id]) return CONSTANT;
     return node->kind == RN_TF_EXIT ? LOOP_RESULT : LIKELY;
 }

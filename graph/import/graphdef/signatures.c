@@ -14,6 +14,7 @@ static const row outputs[] = {
     {"SoftmaxCrossEntropyWithLogits|SparseSoftmaxCrossEntropyWithLogits", "loss|backprop"},
     {"TopK|TopKV2", "values|indices"},
     {"MaxPoolWithArgmax", "output|argmax"},
+    {"ListDiff", "out|idx"},
     {"NonMaxSuppressionV4", "selected_indices|valid_outputs"},
     {"Switch", "output_false|output_true"},
     {"Merge", "output|value_index"},
@@ -80,7 +81,8 @@ int rn_tf_main_output_count(const char *op, int count) {
     if (rn_choice_index("NoOp|ControlTrigger|Assert|PrintV2|TensorArrayV3|TensorArrayCloseV3",
                         op) >= 0)
         return 0;
-    bool all_matter = rn_choice_index("TopK|TopKV2|MaxPoolWithArgmax|NonMaxSuppressionV4", op) >= 0;
+    bool all_matter =
+        rn_choice_index("TopK|TopKV2|ListDiff|MaxPoolWithArgmax|NonMaxSuppressionV4", op) >= 0;
     return all_matter || !look_up(outputs, RN_COUNT(outputs), op) ? count : 1;
 }
 

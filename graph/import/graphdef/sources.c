@@ -121,18 +121,13 @@ void rn_tf_build_placeholder(rn_tf_call *c) {
         rn_tf_give(c, rn_graph_add_input(c->instance->importer->graph, &type));
 }
 
-/* It is there to be fed, so nothing is concluded from the default's shape or elements. */
+/* A flag decides no shape, and while it stays known its conditionals cost nothing. */
 void rn_tf_build_default(rn_tf_call *c) {
     rn_shape shape;
-    const rn_value *value = rn_tf_compute(c, "identity($0)");
-    if (!value || !rn_builder_check(c->b, read_declared_shape(c, &shape)) ||
-        !rn_builder_check(c->b, rn_shape_check_size(value->dtype, &shape)))
-        return;
-    rn_port *port = c->instance->importer->graph->ports.items[rn_port_of(value)->id].port;
-    /* A flag decides no shape, and while it is known its conditionals cost nothing. */
-    if (value->dtype != RN_BOOL || !rn_shape_equal(&shape, &value->shape))
-        port->value = (rn_value){.dtype = value->dtype, .shape = shape};
-    rn_tf_give(c, value);
+    const rn_value *value = rn_tf_input(c, 0);
+    if (!value || !rn_builder_check(c->b, read_declared_shape(c, &shape))) return;
+    bool is_flag = value->dtype == RN_BOOL && rn_shape_equal(&shape, &value->shape);
+    rn_tf_evaluate(c, is_flag ? "identity($0)" : "placeholder_with_default($0, @shape)");
 }
 
 void rn_tf_build_variable(rn_tf_call *c) { c->b->status = rn_unfrozen_variable(false); }

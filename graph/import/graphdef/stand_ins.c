@@ -10,7 +10,7 @@ enum { LONGEST_LIST_SEARCHED = 1000 };
 static rn_dtype dtype_in(rn_message value, int index) {
     rn_message list = rn_message_body(value, RN_TF_LIST);
     uint64_t code = list.at ? 0 : (uint64_t)rn_message_int(value, RN_TF_TYPE);
-    rn_numbers codes = {.message = list, .number = RN_TF_TYPE, .type = RN_WIRE_VARINT};
+    rn_numbers codes = rn_tf_dtype_codes(list);
     for (int i = 0; list.at && i <= index; i++)
         if (index > LONGEST_LIST_SEARCHED || !rn_numbers_next(&codes, &code)) return RN_NO_DTYPE;
     if (code == RN_TF_DT_VARIANT) return RN_I64; /* as a tensor list's handle is */
@@ -31,6 +31,7 @@ static rn_dtype dtype_wanted(const rn_tf_instance *instance, const rn_tf_use *us
 static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
     static const char names[][16] = {"output_types", "component_types", "Tout",        "DstT",
                                      "dtype",        "out_type",        "output_type", "T"};
+    if (c->node->kind == RN_TF_MERGE && port) return RN_I32;
     for (size_t i = 0; i < RN_COUNT(names); i++) {
         rn_message value = rn_tf_attribute_of(c->instance, c->node, names[i]);
         if (!value.at) continue;
@@ -43,10 +44,9 @@ static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
 int rn_tf_count_outputs(const rn_tf_call *c) {
     static const char lists[][16] = {"output_types", "component_types", "Tout"};
     int64_t count = RN_MAX(rn_tf_number(c, "num_split", 1), rn_tf_number(c, "num", 1));
+    if (c->node->kind == RN_TF_MERGE) count = 2;
     for (size_t i = 0; i < RN_COUNT(lists); i++) {
-        rn_numbers codes = {.message = rn_tf_field(c, lists[i], RN_TF_LIST),
-                            .number = RN_TF_TYPE,
-                            .type = RN_WIRE_VARINT};
+        rn_numbers codes = rn_tf_dtype_codes(rn_tf_field(c, lists[i], RN_TF_LIST));
         int64_t listed = (int64_t)rn_numbers_count(codes);
         count = RN_MAX(count, listed);
     }

@@ -20,9 +20,10 @@ static const rn_tf_rule rules[] = {
     BUILT("Placeholder|PlaceholderV2", placeholder),
     BUILT("PlaceholderWithDefault", default),
     BUILT("Variable|VariableV2|VarHandleOp", variable),
-    RULE("Identity|RefIdentity|Snapshot|DeepCopy|EnsureShape|GuaranteeConst|DebugIdentityV2|Print|"
+    RULE("Identity|RefIdentity|Snapshot|DeepCopy|GuaranteeConst|DebugIdentityV2|Print|"
          "ReadVariableOp|Enter|RefEnter|Exit|RefExit|NextIteration|RefNextIteration|LoopCond",
          "$0"),
+    RULE("EnsureShape", "ensure_shape($0, @shape)"),
     RULE("PreventGradient", "stop_gradient($0)"),
     BOTH("IdentityN", each, "x"),
     RULE("NoOp|ControlTrigger|PrintV2|TensorArrayCloseV3", "true"),
@@ -136,7 +137,7 @@ static const rn_tf_rule rules[] = {
     RULE("Concat", "concat($1:, $0)"),
     RULE("ConcatV2", "concat($0:-1, $-1)"),
     RULE("Pack", "stack($0:, @axis)"),
-    RULE("Unpack", "unstack($0, @num, @axis)"),
+    RULE("Unpack", "unstack($0, @num|0, @axis)"),
     RULE("Split", "split($1, @num_split, $0)"),
     BUILT("SplitV", split_v),
     RULE("StridedSlice", "strided_slice($0, $1, $2, $3, @begin_mask, @end_mask, @ellipsis_mask, "
@@ -154,6 +155,8 @@ static const rn_tf_rule rules[] = {
     RULE("SelectV2", "where($0, $1, $2)"),
     RULE("GatherV2", "gather($0, $1, $2, @batch_dims)"),
     RULE("ResourceGather", "gather($0, $1, batch_dims=@batch_dims)"),
+    RULE("ListDiff", "i = reshape(where(reduce_all(not_equal(expand_dims($0, 1), $1), 1)), [-1]);"
+                     "gather($0, i); as(i, @out_idx|i32)"),
     RULE("OneHot", "one_hot($0, $1, $2, $3, @axis)"),
     RULE("TopK", "top_k($0, @k|0)"),
     BUILT("TopKV2", top_k),
@@ -184,8 +187,8 @@ static const rn_tf_rule rules[] = {
 
     /* A TensorArray's `flow` orders its reads and writes, so here it is the list itself. */
     RULE("TensorArrayV3", "0; tensor_list($0, @element_shape)"),
-    RULE("TensorArrayWriteV3", "tensor_list_set_item($3, $1, $2)"),
-    RULE("TensorArrayScatterV3", "tensor_list_scatter($3, $1, $2)"),
+    BOTH("TensorArrayWriteV3", array_write, "tensor_list_set_item($3, $1, $2)"),
+    BOTH("TensorArrayScatterV3", array_write, "tensor_list_scatter($3, $1, $2)"),
     RULE("TensorArraySizeV3", "tensor_list_length($1)"),
     RULE("TensorArrayReadV3", "tensor_list_get_item($2, $1, @dtype)"),
     RULE("TensorArrayGatherV3", "tensor_list_gather($2, $1, @dtype, @element_shape)"),

@@ -34,6 +34,8 @@ const rn_value *rn_tf_compute(rn_tf_call *c, const char *formula);
 typedef rn_term rn_tf_helper(rn_tf_call *c, const rn_term *arguments);
 rn_tf_helper *rn_tf_find_helper(const char *name);
 bool rn_tf_is_channels_first(const rn_tf_call *c);
+/* The shape [-1, 1, ...] of that rank. */
+rn_term rn_tf_column(int rank);
 
 /* ---- signatures.c ---- */
 
@@ -57,7 +59,8 @@ rn_tf_builder rn_tf_build_max_pool, rn_tf_build_conv_input_grad, rn_tf_build_bat
 /* special.c */
 rn_tf_builder rn_tf_build_lgamma, rn_tf_build_digamma, rn_tf_build_erfinv, rn_tf_build_ndtri;
 /* lists.c */
-rn_tf_builder rn_tf_build_list_concat, rn_tf_build_list_split, rn_tf_build_list_pop;
+rn_tf_builder rn_tf_build_array_write, rn_tf_build_list_concat, rn_tf_build_list_split,
+    rn_tf_build_list_pop;
 /* functions.c and constructs.c */
 rn_tf_builder rn_tf_build_call, rn_tf_build_if, rn_tf_build_case, rn_tf_build_while,
     rn_tf_build_merge, rn_tf_build_switch;
