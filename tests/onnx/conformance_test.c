@@ -23,7 +23,7 @@ static const struct {
     {IS_REFUSED, "strings", "STRING string strnorm tfidf regex"},
     {IS_REFUSED, "sequences, and optional values as inputs",
      "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. _element. _element_empty. "
-     "element_optional element_sequence empty_optional_input"},
+     "element_optional element_sequence empty_optional_input has_element_tensor_input"},
     {IS_REFUSED, "signal ops",
      "_dft _stft window. window_symmetric. window_alpha_beta. periodic_0. periodic_1. "
      "melweightmatrix"},

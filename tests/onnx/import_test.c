@@ -155,6 +155,7 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
         {node("Relu", "x", "y", float_attribute("leak", 1)), "lacks its attribute 'leak'"},
         {node("BitCast", "x", "y", int_attribute("to", INT64)), "f32 and i64 differ in width"},
         {node("Optional", "", "y", NOTHING), "optional values that are empty"},
+        {node("Split", "x x", "z y", NOTHING), "6 sizes for 2 outputs"},
         {node("Cast", "x", "y", int_attribute("to", STRING)), "lacks the dtype 'string'"},
         {node("Conv", "x x", "y", ints_attribute("kernel_shape", "1 1 1")), "3-D convolution"}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {

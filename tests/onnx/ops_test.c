@@ -50,6 +50,16 @@ static void numbers_may_come_with_the_run(void **state) {
     (void)state;
     check(13, node("Split", "x sizes", "a y", NOTHING), "x=[1.0, 2, 3]; sizes=i64:[1, 2]",
           "[2, 3]");
+    wire many = NOTHING;
+    for (int i = 0; i < 99; i++)
+        many = WIRE(many, wire_string(2, rn_label_printf("part%d", i).text));
+    check(13,
+          WIRE(initializer("count", "i64:[100]"), initializer("zero", "i64:0"),
+               initializer("one", "i64:1"), initializer("end", "i64:100"),
+               node("Range", "zero end one", "x", NOTHING),
+               node("Expand", "one count", "sizes", NOTHING),
+               node("Split", "x sizes", "", WIRE(many, wire_string(2, "y")))),
+          "", "[99]");
     check(18, node("ReduceMax", "x axes", "y", NOTHING), "x=[[1.0, 2], [3, 4]]; axes=i64:[]",
           "[[4]]");
     check(11, node("Range", "a b c", "y", NOTHING), "a=i64:[5]; b=i64:1; c=i64:1", "[]");

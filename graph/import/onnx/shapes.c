@@ -67,6 +67,9 @@ static void split(rn_onnx_call *n) {
         rn_onnx_let(n, "uneven", RN_FLAG(n->opset >= 18));
         rn_onnx_do(n, "y = split(x, parts, axis, uneven=uneven)");
     } else if (listed != RN_UNKNOWN) {
+        if (listed != n->node->output_count)
+            rn_onnx_refuse(n, "it has %lld sizes for %d outputs", (long long)listed,
+                           n->node->output_count);
         rn_onnx_do(n, "y = split(x, split, axis)");
     } else { /* runnel's split counts its results by the sizes */
         const rn_value **parts = rn_new_values(n->b, n->node->output_count);
