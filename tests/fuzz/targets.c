@@ -74,12 +74,14 @@ static void fuzz_safetensors(rn_bytes input) {
 static void fuzz_feed(rn_bytes input) {
     static rn_graph *graph;
     if (!graph)
-        rn_graph_parse(
-            "input a: f32[n, m]; input b: i64[n]; input c: u8[n, 3, 8, 8]; input d: bool", &graph);
+        rn_graph_parse("input a: f32[n, m]; input b: i64[n]; input c: u8[n, 3, 8, 8]; input d: "
+                       "bool; input e: f64[n, m]",
+                       &graph);
     insist(graph, "the inputs can be declared");
     const char *path = fuzz_file(input);
     for (size_t i = 0; i < rn_graph_count(graph, RN_INPUTS); i++) {
         cli_source source = {.path = path,
+                             .member = i == 4 ? "2..3,a" : NULL,
                              .target = rn_graph_at(graph, RN_INPUTS, i),
                              .hints = {i == 1 ? ',' : 0, i == 2 ? 1 : CLI_GUESS},
                              .quiet = true};
@@ -133,6 +135,7 @@ const fuzz_target fuzz_targets[] = {
     {"npz", fuzz_feed, false},
     {"table", fuzz_feed, false},
     {"idx", fuzz_feed, false},
+    {"picture", fuzz_feed, false},
     {"device", fuzz_string, false},
     {"library", fuzz_library, false},
     {0},
