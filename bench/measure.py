@@ -108,6 +108,8 @@ def measure(method: Method, workload: Workload, threads: int) -> list[Trial]:
             pass
     with ExitStack() as stack:
         workers = [(trial, stack.enter_context(trial.launch())) for trial in trials]
+        for _, worker in workers:
+            worker.warm_up(method.seconds / 2)
         turns = workers
         for done in range(1, method.rounds + 1):
             for trial, worker in turns:

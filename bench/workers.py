@@ -88,6 +88,18 @@ class Worker:
         self.process.send_signal(signal.SIGCONT)
         return float(self.reply())
 
+    def warm_up(self, duration: float) -> None:
+        """Linux may leave a new thread on its parent's processor for a second, so move each once."""
+        allowed = sorted(os.sched_getaffinity(0))
+        threads = sorted(
+            int(path.name) for path in Path(f"/proc/{self.process.pid}/task").iterdir()
+        )
+        for index, thread in enumerate(threads):
+            os.sched_setaffinity(thread, [allowed[index % len(allowed)]])
+        self.seconds_a_run(duration)
+        for thread in threads:
+            os.sched_setaffinity(thread, allowed)
+
     def peak_bytes(self) -> int:
         """Not from getrusage, whose figure starts at that of the parent."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
