@@ -1,9 +1,10 @@
-/* What the decoder does not tell of a JPEG file: whether it is whole, and which way is up. */
+/* What the decoder does not tell of a JPEG file: whether it is sound, and which way is up. */
 #include <string.h>
 
 #include "cli/formats/picture.h"
 
-enum { FIRST_SEGMENT = 2, MARK = 0xff, END_OF_IMAGE = 0xd9, START_OF_SCAN = 0xda, APP1 = 0xe1 };
+enum { FIRST_SEGMENT = 2, MARK = 0xff };
+enum { HUFFMAN_TABLES = 0xc4, END_OF_IMAGE = 0xd9, START_OF_SCAN = 0xda, APP1 = 0xe1 };
 
 bool cli_is_jpeg(const cli_text *file) { return strncmp(file->chars, "\xff\xd8\xff", 3) == 0; }
 
@@ -16,13 +17,32 @@ static size_t segment_size(const cli_text *file, size_t at) {
     return size <= file->length - at ? size : 0;
 }
 
-bool cli_jpeg_is_whole(const cli_text *file) {
+/* Each table is a byte, the number of codes of each of 16 lengths, and a byte for each code. */
+static bool are_tables_sound(const uint8_t *segment, size_t size) {
+    size_t at = 4;
+    while (at + 17 <= size) {
+        size_t codes = 0;
+        for (size_t length = 1; length <= 16; length++) codes += segment[at + length];
+        if (codes > 256) return false;
+        at += 17 + codes;
+    }
+    return at == size;
+}
+
+const char *cli_jpeg_flaw(const cli_text *file) {
     const uint8_t *bytes = (const uint8_t *)file->chars;
-    size_t at = FIRST_SEGMENT;
-    while (segment_size(file, at)) at += segment_size(file, at); /* a thumbnail has its own end */
-    for (; at + 1 < file->length; at++)
-        if (bytes[at] == MARK && bytes[at + 1] == END_OF_IMAGE) return true;
-    return false;
+    for (size_t at = FIRST_SEGMENT; at + 1 < file->length; at++) {
+        /* Among the pixels a mark may be followed by 0, or stand alone as D0 to D8. */
+        if (bytes[at] != MARK || !bytes[at + 1] ||
+            (bytes[at + 1] >= 0xd0 && bytes[at + 1] < END_OF_IMAGE))
+            continue;
+        if (bytes[at + 1] == END_OF_IMAGE) return NULL;
+        size_t size = segment_size(file, at);
+        if (bytes[at + 1] == HUFFMAN_TABLES && !are_tables_sound(bytes + at, size))
+            return size ? "has a damaged Huffman table" : "is cut short";
+        if (size) at += size - 1; /* a thumbnail in it has an end of its own */
+    }
+    return "is cut short";
 }
 
 /* Exif data is a small TIFF file. */

@@ -36,7 +36,7 @@ void cli_picture_resize(cli_picture *picture, int width, int height, bool crops)
 
 bool cli_is_jpeg(const cli_text *file);
 /* These two take only what is one. */
-bool cli_jpeg_is_whole(const cli_text *file);
+const char *cli_jpeg_flaw(const cli_text *file); /* "is cut short", or NULL for none */
 size_t cli_jpeg_orientation(const cli_text *file);
 
 #endif

@@ -58,6 +58,7 @@ fails 1 'does not fit' feed 'f32[1, 5, 8, 8]' colours.png
 fails 1 'does not fit' feed f32 colours.png
 fails 1 'cannot decode the picture' feed 'u8[...]' <(head -c 60 colours.png)
 fails 1 'cut short' feed 'u8[...]' <(head -c -4 blocks.jpg)
+fails 1 'damaged Huffman table' feed 'u8[...]' "$root/tests/fuzz/inputs/picture/too_many_codes.jpg"
 
 # A header is not believed: 30000 x 8000 pixels, and six pixels with 1 MiB of data.
 fails 1 '30000x8000 is past the limits' within_2g feed 'u8[...]' \
