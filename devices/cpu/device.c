@@ -55,7 +55,7 @@ static void share(rn_stream *stream, int64_t items, int workers, rn_device_task 
     enum { GRAINS_PER_WORKER = 32 };
     const double item_nanoseconds = 20000;
     rn_split split = {items, (int)RN_MIN(items, workers * GRAINS_PER_WORKER), workers,
-                      (double)items * item_nanoseconds};
+                      .nanoseconds = (double)items * item_nanoseconds};
     rn_pool_share(((rn_cpu *)stream->device)->pool, &split, task, context);
 }
 

@@ -126,8 +126,9 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
         kernel->combine = rn_loop_find(base->isa, g->combine, updates.dtype);
     kernel->table_slices = slices / (g->batch * g->outer);
     base->base.launch = launch_checked;
-    rn_cpu_set_task(base, scatter_slices, slices, 0.2 * (double)(updates.count + count));
-    base->split.grains = base->split.workers;
+    base->task = scatter_slices;
+    base->split =
+        rn_pool_split_coarsely(base->cpu->pool, slices, 0.2 * (double)(updates.count + count));
     return RN_OK;
 }
 

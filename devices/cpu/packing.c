@@ -53,8 +53,8 @@ static void pack_matrices(packing job) {
     const rn_product *p = job.product;
     rn_pool *pool = job.kernel->cpu->pool;
     int64_t panels = rn_shape_count(&p->weights.matrices) * rn_divide_up(p->weights.n, p->width);
-    rn_split split = rn_pool_split(pool, panels, 0.5 * (double)(panels * p->width * p->weights.k));
-    split.grains = split.workers;
+    rn_split split =
+        rn_pool_split_coarsely(pool, panels, 0.5 * (double)(panels * p->width * p->weights.k));
     rn_pool_share(pool, &split, pack_items, &job);
 }
 

@@ -112,7 +112,14 @@ rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds) {
     int workers = (int)RN_MIN(rn_pool_workers(pool, nanoseconds), items);
     double each = RN_MIN(nanoseconds / GRAIN_NANOSECONDS / workers, GRAINS_PER_WORKER);
     int grains = (int)RN_MIN(workers * (int)RN_MAX(each, 1), items);
-    return (rn_split){items, grains, workers, nanoseconds};
+    return (rn_split){items, grains, workers, .nanoseconds = nanoseconds};
+}
+
+rn_split rn_pool_split_coarsely(const rn_pool *pool, int64_t items, double nanoseconds) {
+    rn_split split = rn_pool_split(pool, items, nanoseconds);
+    split.grains = split.workers;
+    split.is_coarse = true;
+    return split;
 }
 
 static bool has_grain(uint64_t stretch) { return stretch >> 32 < (stretch & UINT32_MAX); }
@@ -228,9 +235,12 @@ static void share(rn_pool *pool, job j) {
 }
 
 void rn_pool_share(rn_pool *pool, const rn_split *split, rn_pool_task *task, void *context) {
+    job j = {task, context, split->items, split->grains, split->workers};
     bool holds = split->workers > 1 && !atomic_exchange(&pool->held, true);
     if (holds && (pool->workers[1].stretch != ASLEEP || is_worth_waking(pool, split->nanoseconds)))
-        share(pool, (job){task, context, split->items, split->grains, split->workers});
-    else task(context, 0, split->items, 0);
+        share(pool, j);
+    else if (split->workers <= 1 || split->is_coarse) task(context, 0, split->items, 0);
+    else
+        for (int grain = 0; grain < j.grains; grain++) run_grain(&j, grain, 0);
     if (holds) atomic_store_explicit(&pool->held, false, memory_order_release);
 }

@@ -46,7 +46,7 @@ static void meet(void *context, int64_t first, int64_t end, int worker) {
 
 static void gather_all_threads(rn_pool *pool) {
     atomic_int arrived = 0;
-    rn_pool_share(pool, &(rn_split){THREADS, THREADS, THREADS, 1e9}, meet, &arrived);
+    rn_pool_share(pool, &(rn_split){THREADS, THREADS, THREADS, .nanoseconds = 1e9}, meet, &arrived);
     assert_int_equal(arrived, THREADS);
 }
 
@@ -80,6 +80,21 @@ static void idle_threads_sleep_and_wake_again(void **pool) {
     }
     assert_true(quiet);
     gather_all_threads(*pool);
+}
+
+static void note_range(void *context, int64_t first, int64_t end, int worker) {
+    (void)worker;
+    ((int64_t *)context)[first] = end;
+}
+
+/* The caller works alone on what is too little to wake a thread for. */
+static void ranges_do_not_depend_on_who_takes_them(void **pool) {
+    for (int is_shared = 0; is_shared < 2; is_shared++) {
+        int64_t ends[8] = {0};
+        rn_pool_share(*pool, &(rn_split){8, 4, 2, .nanoseconds = is_shared * 1e9}, note_range,
+                      ends);
+        assert_memory_equal(ends, ((int64_t[]){2, 0, 4, 0, 6, 0, 8, 0}), sizeof ends);
+    }
 }
 
 typedef struct caller {
@@ -133,6 +148,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         pool_test(threads_start_only_for_work_that_needs_them),
         pool_test(idle_threads_sleep_and_wake_again),
+        pool_test(ranges_do_not_depend_on_who_takes_them),
         pool_test(several_callers_share_one_pool),
         pool_test(a_forked_child_works_alone),
     };
