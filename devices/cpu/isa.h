@@ -119,7 +119,7 @@ typedef struct rn_winograd_loops {
                        int64_t count);
     /* `rows` input channels of a filter, whose nine taps take the place of points. */
     void (*from_filter)(rn_points to, rn_points from, int64_t rows, int64_t columns);
-    /* False if it met an infinity or NaN, and perhaps if it came near one. */
+    /* False if it met an infinity or NaN, or a tile whose four sums add up to one. */
     bool (*to_pixels)(const rn_tile_run *to, rn_points from);
 } rn_winograd_loops;
 

@@ -120,6 +120,23 @@ static void winograd_lets_no_cell_reach_another_window(void **isa) {
     case_release(&c);
 }
 
+/* Results that are large but finite do not send it to the plain sum, which rounds differently. */
+static void winograd_scales_exactly_up_to_overflow(void **isa) {
+    const float scale = 0x1p119F; /* a tile's four results add up to about 150 of these */
+    kernel_case c;
+    begin_3x3(&c, 3, 14, 16, 32);
+    add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
+    float *cells = c.inputs[0], *filter = c.inputs[1];
+    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] = fabsf(cells[i]);
+    for (int64_t i = 0; i < c.operands[1].count; i++) filter[i] = fabsf(filter[i]);
+    float *small = run_3x3(*isa, &c, true);
+    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] *= scale;
+    float *large = run_3x3(*isa, &c, true);
+    for (int64_t i = 0; i < c.operands[2].count; i++) assert_true(large[i] == small[i] * scale);
+    rn_free(small), rn_free(large);
+    case_release(&c);
+}
+
 static void depthwise_windows_of_every_kind(void **isa) {
     for (int i = 0; i < case_count(60); i++) {
         kernel_case c;
@@ -139,7 +156,9 @@ static void depthwise_windows_of_every_kind(void **isa) {
 
 /* Whole and ragged runs, every remainder of rows and columns, and several blocks of depth. */
 static void few_output_channels(void **isa) {
-    for (int i = 0; i < case_count(40); i++) {
+    enum { TWO_NANS = 169 }; /* a case in which NaNs of both signs meet in one sum */
+    for (int turn = 0; turn <= case_count(40); turn++) {
+        int i = turn ? turn - 1 : TWO_NANS;
         kernel_case c;
         case_begin(&c, RN_CONV, (uint64_t)i);
         int64_t groups = i % 5 ? 1 : 2, channels = i % 13 ? case_between(&c, 3, 50) : 700;
@@ -148,8 +167,7 @@ static void few_output_channels(void **isa) {
         d->rows = window_of(&c, case_between(&c, 1, 4), case_between(&c, 1, 3), 1, 1);
         d->columns = window_of(&c, case_between(&c, 1, 9), case_between(&c, 1, 9),
                                case_between(&c, 1, 2), i % 4 ? 1 : 2);
-        /* A deep sum would meet several NaNs, and which of them comes out is not defined. */
-        add_operands(&c, i % 13 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
+        add_operands(&c, VALUES_GAPPED, VALUES_COARSE, true);
         check_on_any_threads(*isa, &c);
     }
 }
@@ -199,6 +217,7 @@ int main(void) {
         cmocka_unit_test(winograd_takes_halves_too),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
         cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
+        cmocka_unit_test(winograd_scales_exactly_up_to_overflow),
         cmocka_unit_test(depthwise_windows_of_every_kind),
         cmocka_unit_test(pooling_on_the_way_out),
         cmocka_unit_test(transposed_convolutions),

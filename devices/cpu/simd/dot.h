@@ -28,6 +28,10 @@ RN_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const f
     }
 }
 
+/* Of two NaNs an instruction gives its first operand, and the compiler orders those anew for each
+ * row of a tile. So the sign of a NaN would depend on how the threads cut the rows. */
+RN_INLINE vf with_one_nan(vf a) { return vf_select(vf_is_nan(a), vf_set(NAN), a); }
+
 /* Past the last row it computes that one again. */
 RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int columns) {
     const float *a[RN_DOT_ROWS], *b = (const float *)block->b + column * block->panel_step;
@@ -40,12 +44,12 @@ RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int 
                     add_products(sums, a, block->offsets[k] + i, b + k + i, block->panel_step,
                                  columns, lanes));
     float totals[LANES];
-    vf_store(totals, fold_vectors(sums, RN_DOT_ROWS * columns));
+    vf_store(totals, with_one_nan(fold_vectors(sums, RN_DOT_ROWS * columns)));
     EACH_OF(RN_DOT_ROWS, r) {
         if (row + r == block->rows) break;
         float *c = (float *)block->c + (row + r) * block->c_step + column, found[DOT_COLUMNS];
         EACH_OF(columns, j) found[j] = totals[(r * columns + j) * (DOT_COLUMNS / columns)];
-        if (block->accumulate) EACH_OF(columns, j) found[j] += c[j];
+        if (block->accumulate) EACH_OF(columns, j) found[j] = isnan(c[j]) ? NAN : found[j] + c[j];
         memcpy(c, found, (size_t)columns * sizeof *c);
     }
 }

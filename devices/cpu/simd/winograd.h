@@ -111,13 +111,15 @@ RN_INLINE vf finish_tile(const rn_tile_run *run, const float *points, int64_t st
 
 static bool pixels_of_points(const rn_tile_run *to, rn_points from) {
     const rn_tile_run run = *to;
-    vf total = vf_set(0);
+    /* Stays zero while every tile is finite. A sum could overflow, or not, as threads cut a run. */
+    vf zeros = vf_set(0);
     for (int64_t pixel = 0; pixel < run.pixels; pixel += 2)
         EACH_VECTOR(c, lanes, run.channels, {
             const float *points = from.data + pixel / 2 * from.step + c;
-            total = vf_add(total, finish_tile(&run, points, from.point_step, pixel, c, lanes));
+            vf total = finish_tile(&run, points, from.point_step, pixel, c, lanes);
+            zeros = vf_fma(total, vf_set(0), zeros);
         });
-    return vmask_all(vf_less(vf_abs(total), vf_set(INFINITY)));
+    return vmask_all(vf_less(zeros, vf_set(1)));
 }
 
 #endif
