@@ -1,7 +1,7 @@
 /* Scans and normalisations. An item is a band of adjacent columns of one [length, inner] matrix. */
-#include "devices/cpu/cpu.h"
+#include "devices/cpu/copy.h"
 
-enum { SCAN_BAND = 256, NORMALIZE_BAND = 16 };
+enum { SCAN_BAND = 256, NORMALIZE_BAND = 16, SHORT_ROW = 8 };
 
 typedef struct band {
     int64_t start, columns;
@@ -90,6 +90,23 @@ static rn_fault normalize_bands(const rn_cpu_call *call, int64_t first, int64_t 
     return RN_NO_FAULT;
 }
 
+/* A short row would fill little of a vector, so an item is a band of rows, turned into columns. */
+static rn_fault normalize_short_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
+    const rn_cpu_kernel *kernel = call->kernel;
+    rn_axis_desc axis = kernel->desc->axis;
+    float x[SHORT_ROW * NORMALIZE_BAND], y[SHORT_ROW * NORMALIZE_BAND];
+    axis.inner = NORMALIZE_BAND;
+    for (int64_t row = first * NORMALIZE_BAND; row < end * NORMALIZE_BAND; row += NORMALIZE_BAND) {
+        int64_t rows = RN_MIN(axis.outer - row, NORMALIZE_BAND), at = row * axis.length;
+        rn_grid from = {(float *)call->operands[0] + at, 1, axis.length};
+        rn_grid to = {(float *)call->operands[1] + at, 1, axis.length};
+        rn_copy_grid(kernel->isa, sizeof *x, (rn_grid){x, axis.inner, 1}, from, axis.length, rows);
+        kernel->isa->normalize(&axis, y, x, rows);
+        rn_copy_grid(kernel->isa, sizeof *y, to, (rn_grid){y, axis.inner, 1}, axis.length, rows);
+    }
+    return RN_NO_FAULT;
+}
+
 static bool takes_f32(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
     (void)cpu, (void)constants;
     return desc->operands[0].dtype == RN_F32;
@@ -97,7 +114,12 @@ static bool takes_f32(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *cons
 
 static rn_status prepare_normalize(rn_cpu_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
-    share_bands(kernel, normalize_bands, NORMALIZE_BAND);
+    const rn_axis_desc *axis = &kernel->desc->axis;
+    if (axis->inner > 1 || axis->length > SHORT_ROW)
+        share_bands(kernel, normalize_bands, NORMALIZE_BAND);
+    else
+        rn_cpu_set_task(kernel, normalize_short_rows, rn_divide_up(axis->outer, NORMALIZE_BAND),
+                        2 * (double)kernel->desc->operands[0].count);
     return RN_OK;
 }
 

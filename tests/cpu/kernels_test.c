@@ -148,6 +148,22 @@ static void transposes_of_every_height(void **isa) {
     }
 }
 
+/* Whole bands of rows and a ragged one, on both sides of the length up to which they are turned. */
+static void normalizations_of_short_rows(void **isa) {
+    for (int i = 0; i < 9 * RN_NORMALIZATION_COUNT; i++) {
+        kernel_case c;
+        case_begin(&c, RN_NORMALIZE, (uint64_t)i);
+        rn_axis_desc *axis = &c.desc.axis;
+        *axis = (rn_axis_desc){case_between(&c, 1, 700), 1 + i % 9, 1};
+        axis->normalization = (rn_normalization)(i / 9);
+        axis->epsilon = axis->normalization >= RN_STANDARDIZE ? 0.01 : 0;
+        case_add_input(&c, RN_F32, axis->outer * axis->length, VALUES_GAPPED);
+        case_add_output(&c, RN_F32, axis->outer * axis->length);
+        c.ulps = 16, c.magnitude = axis->normalization != RN_SOFTMAX;
+        check_on_any_threads(*isa, &c);
+    }
+}
+
 static void a_map_without_inputs_fills(void **isa) {
     kernel_case c;
     case_begin(&c, RN_MAP, 0);
@@ -181,6 +197,7 @@ int main(void) {
         cmocka_unit_test(convolution_gradients_cut_into_blocks),
         cmocka_unit_test(every_opcode_and_cast_in_every_dtype),
         cmocka_unit_test(transposes_of_every_height),
+        cmocka_unit_test(normalizations_of_short_rows),
         cmocka_unit_test(a_map_without_inputs_fills),
         cmocka_unit_test(nothing_is_read_past_an_operand),
     };

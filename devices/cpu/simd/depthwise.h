@@ -4,6 +4,8 @@
 
 #include "devices/cpu/simd/vector.h"
 
+enum { WIDEST_COMMON_WINDOW = 7 };
+
 #define EACH_OUTPUT(p) EACH_OF(RN_DEPTHWISE_PIXELS, p)
 
 /* Stores the first `count` of some sums, which are those of adjacent pixels from `at` on. */
@@ -32,33 +34,41 @@ RN_INLINE void add_any_window(const rn_depthwise_run *run, vf *sums, const float
         }
 }
 
-/* Loads a cell once for all the pixels that read it. */
-RN_INLINE void add_3x3(const rn_depthwise_run *run, vf *sums, const float *const *cells,
-                       int64_t channel, int stride) {
-    EACH_OF(3, i) {
-        vf weights[3];
-        EACH_OF(3, j)
-        weights[j] = vf_load(run->filter + (3 * i + j) * run->input.channels + channel);
-        EACH_OF((RN_DEPTHWISE_PIXELS - 1) * stride + 3, x) {
-            vf cell = vf_load(cells[i * run->input.span + x] + channel);
-            EACH_OUTPUT(p) {
-                int64_t j = x - p * stride;
-                if (j >= 0 && j < 3) sums[p] = vf_fma(cell, weights[j], sums[p]);
-            }
+/* Row i of a window of `size` adjacent columns. Each cell is loaded once for all the pixels. */
+RN_INLINE void add_window_row(const rn_depthwise_run *run, vf *sums, const float *const *cells,
+                              int64_t channel, int64_t i, int size, int stride) {
+    vf weights[WIDEST_COMMON_WINDOW];
+    EACH_OF(size, j)
+    weights[j] = vf_load(run->filter + (size * i + j) * run->input.channels + channel);
+    EACH_OF((RN_DEPTHWISE_PIXELS - 1) * stride + size, x) {
+        vf cell = vf_load(cells[i * run->input.span + x] + channel);
+        EACH_OUTPUT(p) {
+            int64_t j = x - p * stride;
+            if (j >= 0 && j < size) sums[p] = vf_fma(cell, weights[j], sums[p]);
         }
     }
 }
 
-/* Channels [first, end). `stride` is that of a 3x3 window over whole vectors, or 0 for any. */
-RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t end, int stride) {
+RN_INLINE void add_common_window(const rn_depthwise_run *run, vf *sums, const float *const *cells,
+                                 int64_t channel, int size, int stride) {
+    if (size == 3) EACH_OF(3, i) add_window_row(run, sums, cells, channel, i, size, stride);
+    else
+        for (int64_t i = 0; i < run->rows; i++)
+            add_window_row(run, sums, cells, channel, i, size, stride);
+}
+
+/* Channels [first, end). `size` and `stride` are those of a common window's columns, over whole
+ * vectors, or 0 for any. */
+RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t end, int size,
+                                  int stride) {
     for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_DEPTHWISE_PIXELS) {
         const float *const *cells = run.input.cells + pixel * run.stride;
         int64_t count = run.pixels - pixel, at = pixel * run.input.channels;
         for (int64_t c = first; c < end; c += LANES) {
-            int lanes = stride ? LANES : (int)RN_MIN(end - c, LANES);
+            int lanes = size ? LANES : (int)RN_MIN(end - c, LANES);
             vf sums[RN_DEPTHWISE_PIXELS];
             EACH_OUTPUT(p) sums[p] = vf_set(0);
-            if (stride) add_3x3(&run, sums, cells, c, stride);
+            if (size) add_common_window(&run, sums, cells, c, size, stride);
             else if (lanes == LANES) add_any_window(&run, sums, cells, c, LANES);
             else add_any_window(&run, sums, cells, c, lanes);
             store_depthwise(&run, sums, count, at + c, c, lanes);
@@ -67,11 +77,15 @@ RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t e
 }
 
 static void depthwise(const rn_depthwise_run *run) {
-    bool common = run->rows == 3 && run->columns == 3 && run->dilation == 1 && run->stride <= 2;
-    int64_t channels = run->input.channels, done = common ? channels / LANES * LANES : 0;
-    if (common && run->stride == 1) depthwise_channels(*run, 0, done, 1);
-    else if (common) depthwise_channels(*run, 0, done, 2);
-    if (done < channels) depthwise_channels(*run, done, channels, 0);
+    int64_t size = run->dilation == 1 ? run->columns : 0, stride = run->stride;
+    int64_t channels = run->input.channels, done = channels / LANES * LANES;
+    if (size == 3 && run->rows == 3 && stride == 1) depthwise_channels(*run, 0, done, 3, 1);
+    else if (size == 3 && run->rows == 3 && stride == 2) depthwise_channels(*run, 0, done, 3, 2);
+    else if (size == 5 && stride == 1) depthwise_channels(*run, 0, done, 5, 1);
+    else if (size == 5 && stride == 2) depthwise_channels(*run, 0, done, 5, 2);
+    else if (size == 7 && stride == 1) depthwise_channels(*run, 0, done, 7, 1);
+    else done = 0;
+    if (done < channels) depthwise_channels(*run, done, channels, 0, 0);
 }
 
 #endif
