@@ -1,7 +1,7 @@
 /* Scans and normalisations. An item is a band of adjacent columns of one [length, inner] matrix. */
 #include "devices/cpu/copy.h"
 
-enum { SCAN_BAND = 256, NORMALIZE_BAND = 16, SHORT_ROW = 8 };
+enum { SCAN_BAND = 256, NORMALIZE_BAND = 16, SHORT_ROW = 8, LEAST_TURNED_ROWS = 4 };
 
 typedef struct band {
     int64_t start, columns;
@@ -115,7 +115,9 @@ static bool takes_f32(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *cons
 static rn_status prepare_normalize(rn_cpu_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
     const rn_axis_desc *axis = &kernel->desc->axis;
-    if (axis->inner > 1 || axis->length > SHORT_ROW)
+    /* A slice of more rows must not be summed differently for being few. */
+    bool are_few = axis->outer < LEAST_TURNED_ROWS && !kernel->desc->is_for_one_thread;
+    if (axis->inner > 1 || axis->length > SHORT_ROW || are_few)
         share_bands(kernel, normalize_bands, NORMALIZE_BAND);
     else
         rn_cpu_set_task(kernel, normalize_short_rows, rn_divide_up(axis->outer, NORMALIZE_BAND),
