@@ -185,11 +185,11 @@ static void failures_keep_their_reasons(void **state) {
 static void a_last_resort_comes_last_and_need_not_be_a_file(void **state) {
     put_sample("a/" FILE_NAME);
     rn_library_request request = request_for((rn_search){.only_in = "a"});
-    request.last_resort = "libm.so.6"; /* which only the system's loader can find */
-    request.context = "fesetround";    /* which the sample lacks */
+    request.last_resort = "libresolv.so.2"; /* which only the system's loader can find */
+    request.context = "ns_initparse";       /* which the sample lacks */
     assert_true(rn_library_open(&library, &request));
     assert_string_equal(library.info.next->path, folder_path("a/" FILE_NAME));
-    assert_string_equal(library.info.path, "libm.so.6");
+    assert_string_equal(library.info.path, "libresolv.so.2");
 }
 
 static void no_driver_is_quiet_and_opens_nothing_else(void **state) {
