@@ -53,6 +53,16 @@ static rn_status call_op(rn_evaluator *ev, const rn_expr *call, const rn_op_def 
     return rn_apply_at(ev, call->place, op, terms, call->count, out);
 }
 
+static rn_status call_helper(rn_evaluator *ev, const rn_expr *call, rn_helper *helper,
+                             rn_object *out) {
+    rn_term terms[RN_HELPER_ARGUMENTS] = {{.kind = RN_TERM_NONE}};
+    if (call->count > RN_COUNT(terms))
+        return rn_refuse_at(ev, call->place, "'%s' has too many arguments", call->name);
+    RN_TRY(rn_evaluate_arguments(ev, call, terms));
+    *out = (rn_object){.term = helper(ev->context, terms)};
+    return ev->graph->builder.status;
+}
+
 /* ---- Defs ---- */
 
 typedef struct slot {
@@ -70,8 +80,8 @@ static rn_status find_parameter(const rn_evaluator *ev, const rn_expr *header,
     rn_guess guess = {.typo = keyword->name};
     for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next)
         rn_guess_offer(&guess, parameter->name);
-    return rn_refuse(ev, keyword->place, "'%s' has no parameter '%s'%s", header->name,
-                     keyword->name, rn_guess_hint(&guess).text);
+    return rn_refuse_at(ev, keyword->place, "'%s' has no parameter '%s'%s", header->name,
+                        keyword->name, rn_guess_hint(&guess).text);
 }
 
 /* Evaluates the arguments, in the caller's frame, into a slot for each parameter. */
@@ -82,11 +92,11 @@ static rn_status fill_slots(rn_evaluator *ev, const rn_expr *call, const rn_expr
         size_t index = position++;
         if (argument->kind == RN_EXPR_KEYWORD) RN_TRY(find_parameter(ev, header, argument, &index));
         if (index >= header->count)
-            return rn_refuse(ev, argument->place, "'%s' takes at most %zu argument%s, not %zu",
-                             header->name, header->count, header->count == 1 ? "" : "s",
-                             call->count);
+            return rn_refuse_at(ev, argument->place, "'%s' takes at most %zu argument%s, not %zu",
+                                header->name, header->count, header->count == 1 ? "" : "s",
+                                call->count);
         if (slots[index].given)
-            return rn_refuse(ev, argument->place, "'%s' is given twice", argument->name);
+            return rn_refuse_at(ev, argument->place, "'%s' is given twice", argument->name);
         slots[index].given = true;
         RN_TRY(rn_evaluate(ev, value_of(argument), &slots[index].object));
     }
@@ -97,15 +107,15 @@ static rn_status check_slots(const rn_evaluator *ev, rn_place place, const rn_ex
                              const slot *slots) {
     for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next, slots++)
         if (!slots->given && parameter->kind != RN_EXPR_KEYWORD)
-            return rn_refuse(ev, place, "'%s' is missing its argument '%s'", header->name,
-                             parameter->name);
+            return rn_refuse_at(ev, place, "'%s' is missing its argument '%s'", header->name,
+                                parameter->name);
     return RN_OK;
 }
 
 static rn_status check_depth(const rn_evaluator *ev, rn_place place, const rn_statement *def) {
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller)
         if (frame->def == def)
-            return rn_refuse(
+            return rn_refuse_at(
                 ev, place,
                 "'%s' calls itself; a def is expanded where it is called, so it cannot "
                 "be recursive",
@@ -173,6 +183,8 @@ static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *ca
 
 rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *scope,
                            rn_object *out) {
+    rn_helper *helper = ev->dialect ? ev->dialect->find_helper(call->name) : NULL;
+    if (helper) return call_helper(ev, call, helper, out);
     rn_object callee;
     RN_TRY(rn_look_up_callee(ev, call, &callee));
     if (callee.op == &rn_op_cond || callee.op == &rn_op_while_loop)
@@ -194,8 +206,8 @@ rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *call
     }
     const rn_expr *header = callee->def->value;
     if (count > header->count)
-        return rn_refuse(ev, place, "'%s' takes at most %zu argument%s, not %zu", header->name,
-                         header->count, header->count == 1 ? "" : "s", count);
+        return rn_refuse_at(ev, place, "'%s' takes at most %zu argument%s, not %zu", header->name,
+                            header->count, header->count == 1 ? "" : "s", count);
     slot *slots = RN_NEW(&ev->arena, slot, header->count);
     if (!slots) return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++) slots[i] = (slot){true, arguments[i]};

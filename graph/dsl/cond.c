@@ -64,9 +64,9 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
     }
     int count = counts[RN_THEN];
     if (count != counts[RN_ELSE])
-        return rn_refuse(ev, c->call->place,
-                         "cond: the true branch gives %d result%s, but the false one gives %d",
-                         count, count == 1 ? "" : "s", counts[RN_ELSE]);
+        return rn_refuse_at(ev, c->call->place,
+                            "cond: the true branch gives %d result%s, but the false one gives %d",
+                            count, count == 1 ? "" : "s", counts[RN_ELSE]);
     for (int i = 0; i < count; i++) RN_TRY(make_literals(c, given, results, i));
     const rn_value **values = RN_NEW(&ev->arena, const rn_value *, count);
     if (!values) return RN_OUT_OF_MEMORY;

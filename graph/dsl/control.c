@@ -10,8 +10,8 @@ static rn_status find_keyword(const rn_control *c, const char *const *names, con
         if (!strcmp(names[*out_index], keyword->name)) return RN_OK;
         rn_guess_offer(&guess, names[*out_index]);
     }
-    return rn_refuse(c->ev, keyword->place, "%s has no parameter '%s'%s", c->call->name,
-                     keyword->name, rn_guess_hint(&guess).text);
+    return rn_refuse_at(c->ev, keyword->place, "%s has no parameter '%s'%s", c->call->name,
+                        keyword->name, rn_guess_hint(&guess).text);
 }
 
 rn_status rn_control_read(rn_control *c, const char *const *names, size_t name_count) {
@@ -26,23 +26,23 @@ rn_status rn_control_read(rn_control *c, const char *const *names, size_t name_c
         bool is_keyword = argument->kind == RN_EXPR_KEYWORD;
         if (is_keyword) RN_TRY(find_keyword(c, names, argument, &index));
         if (c->written[index])
-            return rn_refuse(ev, argument->place, "'%s' is given twice", argument->name);
+            return rn_refuse_at(ev, argument->place, "'%s' is given twice", argument->name);
         c->written[index] = is_keyword ? argument->first : argument;
         RN_TRY(rn_evaluate(ev, c->written[index], &c->arguments[index]));
     }
     for (size_t i = 0; i < 3; i++)
         if (!c->written[i])
-            return rn_refuse(ev, c->call->place, "%s is missing its argument '%s'", c->call->name,
-                             names[i]);
+            return rn_refuse_at(ev, c->call->place, "%s is missing its argument '%s'",
+                                c->call->name, names[i]);
     return RN_OK;
 }
 
 rn_status rn_control_check(const rn_control *c, size_t index, bool to_call) {
     const rn_object *object = &c->arguments[index];
     if (to_call == (object->def || object->op)) return RN_OK;
-    return rn_refuse(c->ev, c->written[index]->place, "expected %s, found %s",
-                     to_call ? "the name of a def, with no parentheses" : "a value",
-                     rn_object_description(object));
+    return rn_refuse_at(c->ev, c->written[index]->place, "expected %s, found %s",
+                        to_call ? "the name of a def, with no parentheses" : "a value",
+                        rn_object_description(object));
 }
 
 rn_status rn_control_tensor(const rn_control *c, size_t index, const rn_term *term, rn_dtype dtype,

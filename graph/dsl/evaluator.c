@@ -59,7 +59,7 @@ rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *nam
 }
 
 rn_status rn_evaluator_builder(rn_evaluator *ev, rn_place place, rn_builder **out) {
-    if (!ev->graph) return rn_refuse(ev, place, "only numbers and lists of them may stand here");
+    if (!ev->graph) return rn_refuse_at(ev, place, "only numbers and lists of them may stand here");
     ev->graph->location.line = place.line;
     ev->graph->location.column = place.column;
     *out = &ev->graph->builder;
@@ -86,8 +86,9 @@ static bool is_callable(const rn_object *object) { return object->def || object-
 rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name) {
     const binding *earlier = binding_in(ev->frame, name->name);
     if (!earlier) return RN_OK;
-    return rn_refuse(ev, name->place, "'%s' is already defined, on line %u; a name is bound once",
-                     name->name, earlier->name->place.line);
+    return rn_refuse_at(ev, name->place,
+                        "'%s' is already defined, on line %u; a name is bound once", name->name,
+                        earlier->name->place.line);
 }
 
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object) {
@@ -168,14 +169,19 @@ rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out
     const rn_object *bound = find_binding(ev, text, false);
     *out = bound ? *bound : (rn_object){0};
     if (bound || strcmp(text, "newaxis") == 0) return RN_OK;
+    rn_dtype dtype = rn_dtype_from_name(text, strlen(text));
+    if (ev->dialect && !dtype) {
+        out->term = ev->dialect->look_up(ev->context, text);
+        return ev->graph->builder.status;
+    }
     /* The attributes of a C call have no bindings, but see the names in the graph. */
     const rn_port *port = ev->graph && !ev->program ? rn_names_get(&ev->graph->names, text) : NULL;
-    rn_dtype dtype = rn_dtype_from_name(text, strlen(text));
     if (port) out->term = RN_VAL(&port->value);
     else if (dtype) out->term = RN_TYPE(dtype);
     else out->op = rn_op_find(text);
     if (port || dtype || out->op) return RN_OK;
-    return rn_refuse(ev, name->place, "unknown name '%s'%s", text, hint_for(ev, text, false).text);
+    return rn_refuse_at(ev, name->place, "unknown name '%s'%s", text,
+                        hint_for(ev, text, false).text);
 }
 
 /* These two take defs, so only the language can call them. */
@@ -193,9 +199,9 @@ rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_obje
     if (is_callable(out)) return RN_OK;
     bound = find_binding(ev, text, false);
     if (bound)
-        return rn_refuse(ev, name->place, "'%s' is %s, which cannot be called", text,
-                         rn_object_description(bound));
+        return rn_refuse_at(ev, name->place, "'%s' is %s, which cannot be called", text,
+                            rn_object_description(bound));
     if (rn_dtype_from_name(text, strlen(text)))
-        return rn_refuse(ev, name->place, "'%s' is a dtype; write cast(x, %s)", text, text);
-    return rn_refuse(ev, name->place, "unknown op '%s'%s", text, hint_for(ev, text, true).text);
+        return rn_refuse_at(ev, name->place, "'%s' is a dtype; write cast(x, %s)", text, text);
+    return rn_refuse_at(ev, name->place, "unknown op '%s'%s", text, hint_for(ev, text, true).text);
 }

@@ -28,6 +28,16 @@ struct rn_frame {
     rn_object result;
 };
 
+/* A function written in C. It gets RN_HELPER_ARGUMENTS terms, with `none` for those left out. */
+typedef rn_term rn_helper(void *context, const rn_term *arguments);
+enum { RN_HELPER_ARGUMENTS = 2 };
+
+/* What an importer adds to the language. Failures are left in the graph's builder. */
+typedef struct rn_dialect {
+    rn_term (*look_up)(void *context, const char *name); /* one that is not bound, nor a dtype */
+    rn_helper *(*find_helper)(const char *name);         /* NULL if there is none */
+} rn_dialect;
+
 typedef struct rn_evaluator {
     rn_graph *graph; /* NULL where only literals are allowed */
     rn_arena arena;  /* for syntax, terms and names, none of which the graph keeps */
@@ -37,6 +47,8 @@ typedef struct rn_evaluator {
     rn_map scopes; /* that calls have been given */
     int nesting;
     size_t steps, executions;
+    const rn_dialect *dialect; /* optional */
+    void *context;             /* for its functions */
 } rn_evaluator;
 
 /* ---- Errors, limits and names: evaluator.c ---- */
@@ -46,7 +58,7 @@ void rn_evaluator_point(const rn_evaluator *ev, rn_place place);
 
 #define rn_fail_at(ev, place, status, ...) \
     (rn_set_error(__VA_ARGS__), rn_evaluator_point(ev, place), (rn_status)(status))
-#define rn_refuse(ev, place, ...) rn_fail_at(ev, place, RN_INVALID_ARGUMENT, __VA_ARGS__)
+#define rn_refuse_at(ev, place, ...) rn_fail_at(ev, place, RN_INVALID_ARGUMENT, __VA_ARGS__)
 /* RN_TRY for a call whose error does not yet say where. */
 #define RN_TRY_AT(ev, place, expression)                                \
     do {                                                                \
@@ -74,7 +86,7 @@ rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name);
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object);
 /* What `name` is bound to where it is written, or NULL. */
 const rn_object *rn_find_binding(const rn_evaluator *ev, const char *name);
-/* A binding, or else a dtype or an op. */
+/* A binding, or else a dtype, or else an op or what the dialect says. */
 rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out);
 /* A def or an op, so that `shape = shape(x)` hides nothing. */
 rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_object *out);

@@ -8,15 +8,15 @@ rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out) 
     RN_TRY(rn_evaluate(ev, expr, &object));
     *out = object.term;
     if (!object.def && !object.op) return RN_OK;
-    return rn_refuse(ev, expr->place, "'%s' is %s, not a value; it needs arguments in parentheses",
-                     object.def ? object.def->value->name : object.op->name,
-                     rn_object_description(&object));
+    return rn_refuse_at(
+        ev, expr->place, "'%s' is %s, not a value; it needs arguments in parentheses",
+        object.def ? object.def->value->name : object.op->name, rn_object_description(&object));
 }
 
 rn_status rn_make_tensor(rn_evaluator *ev, rn_place place, const rn_term *term,
                          const rn_value **out) {
     if (term->kind != RN_TERM_VALUE && !rn_term_is_list(term) && !rn_term_is_number(term))
-        return rn_refuse(ev, place, "expected a tensor, found %s", rn_term_description(term));
+        return rn_refuse_at(ev, place, "expected a tensor, found %s", rn_term_description(term));
     rn_builder *b = NULL;
     RN_TRY(rn_evaluator_builder(ev, place, &b));
     if (ev->frame->def) RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, term));
@@ -70,6 +70,7 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
 /* After `two = 2`, the error for `two * x` should not advise casting x. */
 static rn_status check_named_numbers(const rn_evaluator *ev, rn_place place,
                                      const rn_term operands[2]) {
+    if (!ev->source.name) return RN_OK; /* an importer's constants all have names */
     if (operands[0].kind != RN_TERM_VALUE || operands[1].kind != RN_TERM_VALUE) return RN_OK;
     for (int i = 0; i < 2; i++) {
         const rn_value *own = operands[i].value, *other = operands[1 - i].value;
@@ -77,11 +78,12 @@ static rn_status check_named_numbers(const rn_evaluator *ev, rn_place place,
         bool is_narrower = own->dtype == RN_I32 || rn_dtype_in(other->dtype, RN_FLOATS);
         if (own->dtype != other->dtype && is_narrower && node->kind == RN_NODE_CONSTANT &&
             node->named_by_user && !own->shape.rank)
-            return rn_refuse(ev, place,
-                             "'%s' is %s and the other side is %s; dtypes never mix, and a number "
-                             "with a name keeps its own, so cast it to %s",
-                             own->name, rn_dtype_name(own->dtype), rn_dtype_name(other->dtype),
-                             rn_dtype_name(other->dtype));
+            return rn_refuse_at(
+                ev, place,
+                "'%s' is %s and the other side is %s; dtypes never mix, and a number "
+                "with a name keeps its own, so cast it to %s",
+                own->name, rn_dtype_name(own->dtype), rn_dtype_name(other->dtype),
+                rn_dtype_name(other->dtype));
     }
     return RN_OK;
 }
@@ -132,7 +134,7 @@ static rn_status dispatch(rn_evaluator *ev, const rn_expr *expr, rn_object *out)
     case RN_EXPR_STEP: return evaluate_prefix(ev, expr, &out->term);
     case RN_EXPR_CALL: return rn_evaluate_call(ev, expr, NULL, out);
     case RN_EXPR_INDEX: return rn_evaluate_index(ev, expr, out);
-    default: return rn_refuse(ev, expr->place, "expected a value");
+    default: return rn_refuse_at(ev, expr->place, "expected a value");
     }
 }
 
@@ -160,7 +162,7 @@ static bool read_integer(const rn_term *term, int64_t *out) {
 
 static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64_t *out) {
     if (expr->kind == RN_EXPR_ELLIPSIS)
-        return rn_refuse(ev, expr->place, "'...' stands alone, for any rank, as in f32[...]");
+        return rn_refuse_at(ev, expr->place, "'...' stands alone, for any rank, as in f32[...]");
     if (expr->kind == RN_EXPR_NAME) {
         const rn_object *bound = rn_find_binding(ev, expr->name);
         if (!bound || !read_integer(&bound->term, out))
@@ -170,7 +172,7 @@ static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64
     RN_TRY(rn_evaluate_term(ev, expr, &term));
     if (term.kind == RN_TERM_NONE) term = RN_INT(RN_UNKNOWN);
     if (read_integer(&term, out) && *out >= RN_UNKNOWN) return RN_OK;
-    return rn_refuse(ev, expr->place, "a dimension is a size, a name, or ? for any size");
+    return rn_refuse_at(ev, expr->place, "a dimension is a size, a name, or ? for any size");
 }
 
 static rn_status refuse_dtype(const rn_evaluator *ev, const rn_expr *type) {
@@ -180,8 +182,8 @@ static rn_status refuse_dtype(const rn_evaluator *ev, const rn_expr *type) {
         rn_guess_offer(&guess, rn_dtype_name(dtype));
         rn_label_append(&all, " %s", rn_dtype_name(dtype));
     }
-    return rn_refuse(ev, type->place, "unknown dtype '%s' (there are:%s)%s", type->name, all.text,
-                     rn_guess_hint(&guess).text);
+    return rn_refuse_at(ev, type->place, "unknown dtype '%s' (there are:%s)%s", type->name,
+                        all.text, rn_guess_hint(&guess).text);
 }
 
 rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out) {

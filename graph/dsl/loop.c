@@ -50,7 +50,7 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     bool is_listed = lists_variables(&given, variables, count);
     size_t given_count = is_listed ? given.term.count : 1;
     if (given_count != (size_t)count)
-        return rn_refuse(
+        return rn_refuse_at(
             c->ev, c->written[BODY]->place,
             "while_loop: the body must give a value for each of the %d loop variables, not %zu",
             count, given_count);
@@ -108,10 +108,10 @@ static rn_status read_invariants(const rn_control *c, rn_loop *loop) {
         is_valid = read_invariant(&term, &shapes[i]);
     }
     if (is_valid) return RN_OK;
-    return rn_refuse(c->ev, c->written[SHAPE_INVARIANTS]->place,
-                     "shape_invariants lists a shape for each of the %d loop variables, such as "
-                     "[-1, 3], where -1 is any size, or none for any rank",
-                     c->variable_count);
+    return rn_refuse_at(c->ev, c->written[SHAPE_INVARIANTS]->place,
+                        "shape_invariants lists a shape for each of the %d loop variables, such as "
+                        "[-1, 3], where -1 is any size, or none for any rank",
+                        c->variable_count);
 }
 
 static rn_status add_counter(rn_control *c, const rn_value **out_initial) {
@@ -119,8 +119,8 @@ static rn_status add_counter(rn_control *c, const rn_value **out_initial) {
     if (most->kind == RN_TERM_NONE) return RN_OK;
     RN_TRY(rn_control_tensor(c, MAXIMUM_ITERATIONS, most, RN_NO_DTYPE, &c->most_steps));
     if (c->most_steps->shape.rank > 0 || !rn_dtype_in(c->most_steps->dtype, RN_INTEGERS))
-        return rn_refuse(c->ev, c->written[MAXIMUM_ITERATIONS]->place,
-                         "maximum_iterations is one integer");
+        return rn_refuse_at(c->ev, c->written[MAXIMUM_ITERATIONS]->place,
+                            "maximum_iterations is one integer");
     return rn_control_tensor(c, MAXIMUM_ITERATIONS, &RN_INT(0), c->most_steps->dtype, out_initial);
 }
 
@@ -130,10 +130,10 @@ rn_status rn_evaluate_loop(rn_control *c, rn_object *out) {
     rn_evaluator *ev = c->ev;
     RN_TRY(rn_control_read(c, names, LOOP_PARAMETERS));
     if (c->count > LOOP_PARAMETERS)
-        return rn_refuse(ev, c->call->place,
-                         "while_loop takes at most %d arguments, not %zu; the loop "
-                         "variables go in one list",
-                         LOOP_PARAMETERS, c->count);
+        return rn_refuse_at(ev, c->call->place,
+                            "while_loop takes at most %d arguments, not %zu; the loop "
+                            "variables go in one list",
+                            LOOP_PARAMETERS, c->count);
     for (size_t i = 0; i < LOOP_PARAMETERS; i++) RN_TRY(rn_control_check(c, i, i <= BODY));
     const rn_term *given = &c->arguments[LOOP_VARS].term;
     int count = c->variable_count = rn_term_is_list(given) ? (int)given->count : 1;

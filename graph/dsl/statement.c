@@ -123,8 +123,8 @@ static rn_status execute_var(rn_evaluator *ev, const execution *e) {
     rn_object object;
     RN_TRY(evaluate_right_side(ev, e->statement, &object));
     if (object.def || object.op)
-        return rn_refuse(ev, e->statement->value->place, "expected a tensor, found %s",
-                         rn_object_description(&object));
+        return rn_refuse_at(ev, e->statement->value->place, "expected a tensor, found %s",
+                            rn_object_description(&object));
     const rn_value *value = NULL;
     RN_TRY(rn_make_tensor(ev, name->place, &object.term, &value));
     value = rn_graph_add_variable(ev->graph, value);
@@ -144,9 +144,9 @@ static rn_status unstack(rn_evaluator *ev, const rn_statement *statement, rn_obj
     int64_t count = (int64_t)statement->names->count;
     const rn_shape *shape = &value->shape;
     if (shape->rank == 0 || (shape->rank > 0 && shape->dims[0] != count))
-        return rn_refuse(ev, statement->value->place, "this is one tensor, %s, not %lld values",
-                         rn_type_label(value->dtype, shape, ev->graph->builder.dim_names).text,
-                         (long long)count);
+        return rn_refuse_at(ev, statement->value->place, "this is one tensor, %s, not %lld values",
+                            rn_type_label(value->dtype, shape, ev->graph->builder.dim_names).text,
+                            (long long)count);
     return rn_apply_at(ev, statement->value->place, &rn_op_unstack,
                        RN_TERMS(RN_VAL(value), RN_INT(count)), object);
 }
@@ -157,11 +157,12 @@ static rn_status execute_unpack(rn_evaluator *ev, const execution *e) {
     RN_TRY(evaluate_right_side(ev, statement, &object));
     if (object.term.kind == RN_TERM_VALUE) RN_TRY(unstack(ev, statement, &object));
     if (!rn_term_is_list(&object.term))
-        return rn_refuse(ev, statement->value->place, "cannot unpack %s",
-                         rn_object_description(&object));
+        return rn_refuse_at(ev, statement->value->place, "cannot unpack %s",
+                            rn_object_description(&object));
     if (object.term.count != statement->names->count)
-        return rn_refuse(ev, statement->place, "the left side takes %zu, but the right gives %zu",
-                         statement->names->count, object.term.count);
+        return rn_refuse_at(ev, statement->place,
+                            "the left side takes %zu, but the right gives %zu",
+                            statement->names->count, object.term.count);
     size_t index = 0;
     for (const rn_expr *name = statement->names->first; name; name = name->next) {
         rn_term item = rn_term_item(&object.term, index++);
@@ -175,7 +176,7 @@ static rn_status enter_scope(rn_evaluator *ev, const rn_expr *call) {
     bool is_call = call->kind == RN_EXPR_CALL && call->count == 1;
     bool is_device = is_call && strcmp(call->name, "device") == 0;
     if (!is_device && !(is_call && strcmp(call->name, "colocate_with") == 0))
-        return rn_refuse(ev, call->place, "expected device(\"GPU:0\") or colocate_with(x)");
+        return rn_refuse_at(ev, call->place, "expected device(\"GPU:0\") or colocate_with(x)");
     rn_place place = call->first->place;
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, call->first, &term));
@@ -185,9 +186,9 @@ static rn_status enter_scope(rn_evaluator *ev, const rn_expr *call) {
     else if (!is_device && term.kind == RN_TERM_VALUE)
         RN_TRY_AT(ev, place, rn_graph_enter_colocation(ev->graph, term.value));
     else
-        return rn_refuse(ev, place, "expected %s, found %s",
-                         is_device ? "a string such as \"GPU:0\", or none" : "a tensor",
-                         rn_term_description(&term));
+        return rn_refuse_at(ev, place, "expected %s, found %s",
+                            is_device ? "a string such as \"GPU:0\", or none" : "a tensor",
+                            rn_term_description(&term));
     return RN_OK;
 }
 
@@ -206,7 +207,7 @@ static rn_status execute_return(rn_evaluator *ev, const execution *e) {
     rn_object *result = &ev->frame->result;
     RN_TRY(rn_evaluate(ev, e->statement->value, result));
     if (!result->def) return RN_OK;
-    return rn_refuse(ev, e->statement->value->place, "a def cannot be returned");
+    return rn_refuse_at(ev, e->statement->value->place, "a def cannot be returned");
 }
 
 static rn_status add_outputs(rn_graph *graph, const rn_term *term) {

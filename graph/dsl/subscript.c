@@ -46,16 +46,16 @@ static rn_status read_range(rn_evaluator *ev, const rn_expr *slice, item *out) {
                 ? rn_dtype_in(bound->value->dtype, RN_INTEGERS) && bound->value->shape.rank <= 0
                 : bound->kind == RN_TERM_INT;
         if (!is_integer && bound->kind != RN_TERM_NONE)
-            return rn_refuse(ev, expr->place, "each bound of a slice must be one integer");
+            return rn_refuse_at(ev, expr->place, "each bound of a slice must be one integer");
     }
     if (out->bounds[STEP].kind == RN_TERM_INT && !out->bounds[STEP].number.i)
-        return rn_refuse(ev, slice->last->place, "the step of a slice cannot be 0");
+        return rn_refuse_at(ev, slice->last->place, "the step of a slice cannot be 0");
     return RN_OK;
 }
 
 static rn_status read_tensor_index(rn_evaluator *ev, rn_term term, item *out) {
     if (!rn_term_is_list(&term) && term.kind != RN_TERM_VALUE)
-        return rn_refuse(ev, out->place, "an index cannot be %s", rn_term_description(&term));
+        return rn_refuse_at(ev, out->place, "an index cannot be %s", rn_term_description(&term));
     if (rn_term_is_list(&term) && !term.count) { /* which would otherwise be f32 */
         rn_object empty;
         RN_TRY(
@@ -65,12 +65,12 @@ static rn_status read_tensor_index(rn_evaluator *ev, rn_term term, item *out) {
     RN_TRY(rn_make_tensor(ev, out->place, &term, &out->tensor));
     rn_dtype dtype = out->tensor->dtype;
     if (!rn_dtype_in(dtype, RN_INTEGERS | RN_BOOLS))
-        return rn_refuse(ev, out->place, "an index is an integer or a bool, not %s",
-                         rn_dtype_name(dtype));
+        return rn_refuse_at(ev, out->place, "an index is an integer or a bool, not %s",
+                            rn_dtype_name(dtype));
     out->kind = dtype == RN_BOOL ? MASK : INDICES;
     if (out->kind == MASK) out->width = out->tensor->shape.rank;
     if (out->width > 0) return RN_OK;
-    return rn_refuse(ev, out->place, "a mask needs a known rank of at least 1");
+    return rn_refuse_at(ev, out->place, "a mask needs a known rank of at least 1");
 }
 
 static rn_status read_item(rn_evaluator *ev, const rn_expr *expr, item *out) {
@@ -91,7 +91,7 @@ static rn_status read_item(rn_evaluator *ev, const rn_expr *expr, item *out) {
 static rn_status read_items(rn_evaluator *ev, const rn_expr *first, subscript *s) {
     if (first->kind == RN_EXPR_TUPLE && !first->next) first = first->first; /* x[(0, 1)] */
     for (const rn_expr *expr = first; expr; expr = expr->next) {
-        if (s->count == MAX_ITEMS) return rn_refuse(ev, expr->place, "too many indices");
+        if (s->count == MAX_ITEMS) return rn_refuse_at(ev, expr->place, "too many indices");
         RN_TRY(read_item(ev, expr, &s->items[s->count++]));
     }
     return RN_OK;
@@ -126,8 +126,8 @@ static rn_status slice_list(rn_evaluator *ev, const item *range, rn_term *list) 
 static rn_status pick_from_list(const rn_evaluator *ev, const item *position, rn_term *list) {
     int64_t index = position->bounds[START].number.i, count = (int64_t)list->count;
     if (index < -count || index >= count)
-        return rn_refuse(ev, position->place, "index %lld is out of range for a list of %lld",
-                         (long long)index, (long long)count);
+        return rn_refuse_at(ev, position->place, "index %lld is out of range for a list of %lld",
+                            (long long)index, (long long)count);
     *list = rn_term_item(list, (size_t)(index < 0 ? index + count : index));
     return RN_OK;
 }
@@ -147,17 +147,17 @@ static rn_status fit_items(const rn_evaluator *ev, subscript *s, const rn_value 
     int used = 0, arrays = 0;
     for (item *it = s->items; it < s->items + s->count; it++) {
         if (it->kind == ELLIPSIS && ellipsis)
-            return rn_refuse(ev, it->place, "an index can have only one '...'");
+            return rn_refuse_at(ev, it->place, "an index can have only one '...'");
         if (is_array(it) && arrays++)
-            return rn_refuse(ev, it->place,
-                             "only one index can be an array; for several, use gather_nd");
+            return rn_refuse_at(ev, it->place,
+                                "only one index can be an array; for several, use gather_nd");
         if (it->kind == ELLIPSIS) ellipsis = it;
         else if (it->kind != NEW_AXIS) used += RN_MAX(it->width, 1);
     }
     int rank = x->shape.rank;
     if (used > (rank == RN_UNKNOWN ? RN_MAX_RANK : rank))
-        return rn_refuse(ev, s->place, "too many indices: %d for %s", used,
-                         rn_type_label(x->dtype, &x->shape, ev->graph->builder.dim_names).text);
+        return rn_refuse_at(ev, s->place, "too many indices: %d for %s", used,
+                            rn_type_label(x->dtype, &x->shape, ev->graph->builder.dim_names).text);
     if (ellipsis) ellipsis->width = rank == RN_UNKNOWN ? RN_UNKNOWN : rank - used;
     return RN_OK;
 }
@@ -179,7 +179,7 @@ static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     slice_arguments *a = &s->arguments;
     for (const item *it = s->items; it < s->items + s->count; it++) {
         for (int i = 0; i < (it->kind == MASK ? it->width : 1); i++) {
-            if (a->count == MAX_ITEMS) return rn_refuse(ev, it->place, "too many indices");
+            if (a->count == MAX_ITEMS) return rn_refuse_at(ev, it->place, "too many indices");
             add_entry(a, it);
         }
     }
@@ -213,7 +213,8 @@ static rn_status axis_of(const rn_evaluator *ev, const subscript *s, int index, 
     }
     *out = -after;
     if (follows_ellipsis) return RN_OK;
-    return rn_refuse(ev, s->items[index].place, "this index follows one whose rank is not known");
+    return rn_refuse_at(ev, s->items[index].place,
+                        "this index follows one whose rank is not known");
 }
 
 static rn_term keyword(const char *name, rn_term term) {
@@ -245,9 +246,9 @@ static rn_status move_array_axes(rn_evaluator *ev, const subscript *s, rn_object
     RN_TRY(axis_of(ev, s, array, &axis));
     if (axis == 0) return RN_OK;
     if (rank == RN_UNKNOWN)
-        return rn_refuse(ev, s->place,
-                         "an array and an integer with a slice between them can only "
-                         "index a tensor whose rank is known");
+        return rn_refuse_at(ev, s->place,
+                            "an array and an integer with a slice between them can only "
+                            "index a tensor whose rank is known");
     int64_t order[RN_MAX_RANK];
     for (int i = 0; i < rank; i++)
         order[i] = i < width ? axis + i : i < axis + width ? i - width : i;

@@ -49,9 +49,9 @@ static void give_value_index(rn_tf_call *c, const rn_tf_construct *cond) {
     int64_t *indices = rn_tf_allocate(c->instance, (size_t)cond->block_count, sizeof *indices);
     for (int i = 0; indices && i < cond->block_count; i++)
         indices[rn_tf_gate_of(c->node->inputs[i]).port] = i;
-    RN_TF_LOCAL(c, 's') = RN_VAL(rn_tf_value(c->instance, cond->gate->inputs[1]));
-    RN_TF_LOCAL(c, 'i') = RN_INTS(indices, cond->block_count);
-    RN_TF_LOCAL(c, 'n') = RN_INT(cond->block_count - 1);
+    rn_tf_let(c, "s", RN_VAL(rn_tf_value(c->instance, cond->gate->inputs[1])));
+    rn_tf_let(c, "i", RN_INTS(indices, cond->block_count));
+    rn_tf_let(c, "n", RN_INT(cond->block_count - 1));
     rn_tf_evaluate(c, cond->gate->kind == RN_TF_SWITCH ? "gather(i, cast(s, i32))"
                                                        : "gather(i, minimum(cast(s, u32), n))");
 }
@@ -161,7 +161,7 @@ void rn_tf_build_merge(rn_tf_call *c) {
             c->b->status =
                 rn_fail(RN_UNSUPPORTED, "its inputs are not the branches of one conditional");
     }
-    rn_tf_evaluate(c, "$0; constant(0)");
+    rn_tf_evaluate(c, "(x0, constant(0))");
 }
 
 /* The choice is made where the sides are merged. */

@@ -24,8 +24,8 @@ void rn_tf_build_namesake(rn_tf_call *c) {
 /* The formula has each input in turn as x. */
 void rn_tf_build_each(rn_tf_call *c) {
     for (int i = 0; i < c->node->data_count; i++) {
-        RN_TF_LOCAL(c, 'x') = RN_VAL(rn_tf_input(c, i));
-        rn_tf_evaluate(c, c->node->rule->formula);
+        rn_tf_let(c, "x", RN_VAL(rn_tf_input(c, i)));
+        rn_tf_follow_rule(c);
     }
 }
 
@@ -55,23 +55,25 @@ void rn_tf_build_assert(rn_tf_call *c) {
         else add_message(c->instance, rn_tf_origin(node->inputs[i]).node, &message);
     }
     rn_builder_check(c->b, rn_text_status(&message));
-    RN_TF_LOCAL(c, 'm') = RN_STRING(rn_text_chars(&message));
-    RN_TF_LOCAL(c, 'd') = count ? RN_VALS(data, count) : RN_NONE;
-    rn_tf_evaluate(c, "assert($0, m, d)");
+    rn_tf_let(c, "m", RN_STRING(rn_text_chars(&message)));
+    rn_tf_let(c, "d", count ? RN_VALS(data, count) : RN_NONE);
+    rn_tf_evaluate(c, "assert(x0, m, d)");
     rn_text_release(&message);
 }
 
 /* With "Truncate", a float that was rounded away from zero goes back by one unit. */
 void rn_tf_build_cast(rn_tf_call *c) {
-    const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_compute(c, "y = cast($0, @DstT)");
+    const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_compute(c, "cast(x0, DstT)");
     if (!y || !rn_tf_number(c, "Truncate", 0) || !rn_dtype_in(x->dtype, RN_FLOATS) ||
         !rn_dtype_in(y->dtype, RN_FLOATS) || rn_dtype_size(y->dtype) >= rn_dtype_size(x->dtype)) {
         rn_tf_give(c, y);
         return;
     }
     int precision = y->dtype == RN_F32 ? 24 : y->dtype == RN_F16 ? 11 : 8;
-    RN_TF_LOCAL(c, 'u') = RN_REAL(1 - 1.0 / (1 << precision));
-    rn_tf_evaluate(c, "w = as(y, $0); where(greater(abs(w), abs($0)), as(w * u, y), y)");
+    rn_tf_let(c, "u", RN_REAL(1 - 1.0 / (1 << precision)));
+    rn_tf_let(c, "y", RN_VAL(y));
+    rn_tf_do(c, "w = as(y, x0)");
+    rn_tf_evaluate(c, "where(abs(w) > abs(x0), as(w * u, y), y)");
 }
 
 /* Python's == asks for a plain "no" where shapes do not broadcast. */
@@ -82,8 +84,7 @@ void rn_tf_build_equality(rn_tf_call *c) {
         int64_t one = x->shape.dims[x->shape.rank - i], other = y->shape.dims[y->shape.rank - i];
         clash |= one != other && RN_MIN(one, other) >= 0 && one != 1 && other != 1;
     }
-    if (!clash || rn_tf_number(c, "incompatible_shape_error", 1))
-        rn_tf_evaluate(c, c->node->rule->formula);
+    if (!clash || rn_tf_number(c, "incompatible_shape_error", 1)) rn_tf_follow_rule(c);
     else rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
 }
 
@@ -93,13 +94,13 @@ void rn_tf_build_select(rn_tf_call *c) {
     if (c->b->status) return;
     int own = condition->shape.rank, rank = RN_MAX(x->shape.rank, y->shape.rank);
     if (own == 0 || own > 1 || rank == 0 || rank == 1) {
-        rn_tf_evaluate(c, "where($0, $1, $2)");
+        rn_tf_evaluate(c, "where(x0, x1, x2)");
     } else if (own == 1 && rank > 1) {
-        RN_TF_LOCAL(c, 's') = rn_tf_column(rank);
-        rn_tf_evaluate(c, "where(reshape($0, s), $1, $2)");
+        rn_tf_let(c, "s", rn_tf_column(rank));
+        rn_tf_evaluate(c, "where(reshape(x0, s), x1, x2)");
     } else {
-        rn_tf_evaluate(c, "s = concat([shape($0), ones([rank($1) - rank($0)], i32)]);"
-                          "where(reshape($0, s), $1, $2)");
+        rn_tf_do(c, "s = concat([shape(x0), ones([rank(x1) - rank(x0)], i32)])");
+        rn_tf_evaluate(c, "where(reshape(x0, s), x1, x2)");
     }
 }
 
@@ -108,13 +109,11 @@ void rn_tf_build_split_v(rn_tf_call *c) {
     const rn_value *sizes = rn_tf_input(c, 1);
     bool is_counted =
         sizes && sizes->shape.rank == 1 && sizes->shape.dims[0] == rn_tf_number(c, "num_split", 0);
-    rn_tf_evaluate(c,
-                   is_counted ? "split($0, $1, $2)" : "split($0, reshape($1, [@num_split|0]), $2)");
+    rn_tf_evaluate(c, is_counted ? "split(x0, x1, x2)"
+                                 : "split(x0, reshape(x1, [default(num_split, 0)]), x2)");
 }
 
 void rn_tf_build_top_k(rn_tf_call *c) {
-    rn_tf_evaluate(c, "top_k($0, $1)");
-    if (c->b->status) return;
-    RN_TF_LOCAL(c, 'i') = RN_VAL(c->outputs.items[--c->outputs.count]);
-    rn_tf_evaluate(c, "as(i, @index_type)");
+    rn_tf_do(c, "v, i = top_k(x0, x1)");
+    rn_tf_evaluate(c, "(v, as(i, index_type))");
 }

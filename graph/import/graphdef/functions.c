@@ -126,7 +126,7 @@ static void choose(rn_tf_call *c, const rn_value *selector, const callee *branch
 /* A scalar is true unless it is zero, and any other tensor unless it is empty. */
 static const rn_value *truth_of(rn_tf_call *c, const rn_value *value) {
     if (!value) return NULL;
-    RN_TF_LOCAL(c, 'x') = RN_VAL(value);
+    rn_tf_let(c, "x", RN_VAL(value));
     if (!value->shape.rank) return rn_cast(c->b, value, RN_BOOL);
     /* Python makes every predicate one bool, even where its shape is not known here. */
     if (value->dtype == RN_BOOL && value->shape.rank == RN_UNKNOWN) return value;

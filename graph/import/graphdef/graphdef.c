@@ -38,6 +38,7 @@ rn_status rn_graphdef_read(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->prefix = NULL;
     rn_tf_instance_release(&main_graph);
     rn_tf_file_release(&importer.file);
+    rn_syntax_cache_release(&importer.formulas);
     rn_free(importer.acts.items);
     return rn_annotate(status, "%s", path);
 }

@@ -1,12 +1,19 @@
-/* The functions of formulas that are not ops, since they depend on a dtype, a rank or a layout. */
+/* The functions of formulas that are not ops, since they depend on the node or on a dtype. */
 #include <string.h>
 
 #include "core/dtype.h"
 #include "graph/import/graphdef/table.h"
 #include "ops/formula.h"
 
+/* default(x, y) is for an attribute whose default is not that of the parameter it is passed to. */
+static rn_term or_default(void *context, const rn_term *arguments) {
+    (void)context;
+    return arguments[arguments[0].kind == RN_TERM_NONE];
+}
+
 /* as(x, y) is x in the dtype that y is or has. Unlike cast it adds nothing where they agree. */
-static rn_term as(rn_tf_call *c, const rn_term *arguments) {
+static rn_term as(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     const rn_term *like = &arguments[1];
     if (like->kind != RN_TERM_VALUE && like->kind != RN_TERM_DTYPE) return arguments[0];
     rn_dtype dtype = like->kind == RN_TERM_VALUE ? like->value->dtype : (rn_dtype)like->number.i;
@@ -14,25 +21,29 @@ static rn_term as(rn_tf_call *c, const rn_term *arguments) {
 }
 
 /* number(x) makes bools countable, and real(x) holds integers exactly in floats. */
-static rn_term number(rn_tf_call *c, const rn_term *arguments) {
+static rn_term number(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     const rn_value *x = arguments[0].value;
     return RN_VAL(x->dtype == RN_BOOL ? rn_cast(c->b, x, RN_I32) : x);
 }
 
-static rn_term real(rn_tf_call *c, const rn_term *arguments) {
+static rn_term real(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     const rn_value *x = arguments[0].value;
     return RN_VAL(rn_dtype_in(x->dtype, RN_INTEGERS) ? rn_cast(c->b, x, RN_F64) : x);
 }
 
 /* quotient(x, y) divides as C does. */
-static rn_term quotient(rn_tf_call *c, const rn_term *arguments) {
+static rn_term quotient(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     bool is_float = rn_dtype_in(arguments[1].value->dtype, RN_FLOATS);
     return RN_VAL(
         rn_apply_first(c->b, is_float ? &rn_op_divide : &rn_op_truncatediv, arguments, 2));
 }
 
 /* TensorFlow draws afresh only if both of its seeds are 0. */
-static rn_term seed(rn_tf_call *c, const rn_term *arguments) {
+static rn_term seed(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     (void)arguments;
     rn_fingerprint mixed = {0};
     int64_t first = rn_tf_number(c, "seed", 0), second = rn_tf_number(c, "seed2", 0);
@@ -56,16 +67,17 @@ static rn_term permuted(rn_tf_call *c, rn_term images, const int64_t *perm) {
 }
 
 /* nhwc(x) takes images from the node's data_format, and formatted(x) takes them back. */
-static rn_term nhwc(rn_tf_call *c, const rn_term *arguments) {
-    return permuted(c, arguments[0], to_nhwc);
+static rn_term nhwc(void *context, const rn_term *arguments) {
+    return permuted(context, arguments[0], to_nhwc);
 }
 
-static rn_term formatted(rn_tf_call *c, const rn_term *arguments) {
-    return permuted(c, arguments[0], to_nchw);
+static rn_term formatted(void *context, const rn_term *arguments) {
+    return permuted(context, arguments[0], to_nchw);
 }
 
 /* reordered(x) puts a number or a pair for each axis in the order of NHWC. */
-static rn_term reordered(rn_tf_call *c, const rn_term *arguments) {
+static rn_term reordered(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     rn_term list = arguments[0];
     if (!rn_tf_is_channels_first(c)) return list;
     if (list.kind == RN_TERM_VALUE) return RN_VAL(RN_CALL(c->b, gather, list, RN_INTS(to_nhwc, 4)));
@@ -77,7 +89,8 @@ static rn_term reordered(rn_tf_call *c, const rn_term *arguments) {
     return RN_INTS(ints, list.count);
 }
 
-static rn_term padding(rn_tf_call *c, const rn_term *arguments) {
+static rn_term padding(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     (void)arguments;
     if (!rn_message_equals(rn_tf_field(c, "padding", RN_TF_STRING), "EXPLICIT"))
         return rn_tf_term(c, "padding");
@@ -91,10 +104,11 @@ rn_term rn_tf_column(int rank) {
 }
 
 /* by_channel(v, x) shapes a vector to broadcast along the channels of x. */
-static rn_term by_channel(rn_tf_call *c, const rn_term *arguments) {
+static rn_term by_channel(void *context, const rn_term *arguments) {
+    rn_tf_call *c = context;
     int rank = arguments[1].value->shape.rank;
     if (!rn_tf_is_channels_first(c) || (rank != RN_UNKNOWN && rank <= 2)) return arguments[0];
-    RN_TF_LOCAL(c, 'z') = arguments[1];
+    rn_tf_let(c, "z", arguments[1]);
     rn_term shape =
         rank != RN_UNKNOWN
             ? rn_tf_column(rank - 1)
@@ -102,11 +116,12 @@ static rn_term by_channel(rn_tf_call *c, const rn_term *arguments) {
     return RN_VAL(RN_CALL(c->b, reshape, arguments[0], shape));
 }
 
-rn_tf_helper *rn_tf_find_helper(const char *name) {
+rn_helper *rn_tf_find_helper(const char *name) {
     static const struct {
         char name[16];
-        rn_tf_helper *helper;
-    } helpers[] = {{"as", as},
+        rn_helper *helper;
+    } helpers[] = {{"default", or_default},
+                   {"as", as},
                    {"number", number},
                    {"real", real},
                    {"quotient", quotient},
@@ -117,6 +132,6 @@ rn_tf_helper *rn_tf_find_helper(const char *name) {
                    {"padding", padding},
                    {"by_channel", by_channel}};
     for (size_t i = 0; i < RN_COUNT(helpers); i++)
-        if (!strcmp(helpers[i].name, name)) return helpers[i].helper;
+        if (*helpers[i].name == *name && !strcmp(helpers[i].name, name)) return helpers[i].helper;
     return NULL;
 }

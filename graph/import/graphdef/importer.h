@@ -6,12 +6,14 @@
 #define RN_GRAPH_IMPORT_GRAPHDEF_IMPORTER_H
 
 #include "graph/control.h"
+#include "graph/import/formulas.h"
 #include "graph/import/graphdef/file.h"
 
 typedef struct rn_tf_importer {
     rn_tf_file file;
     rn_graph *graph;
     rn_blob *blob;
+    rn_syntax_cache formulas;
     int depth;          /* of the calls and constructs being built */
     bool is_rejected;   /* the failure is the whole file's */
     RN_LIST(bool) acts; /* for each of the graph's nodes so far; see dependencies.c */
@@ -37,10 +39,8 @@ typedef struct rn_tf_call {
     rn_import_node import;
     size_t scope_count; /* the graph's, before the node's device */
     rn_value_list outputs;
-    rn_term locals['z' - 'a' + 1]; /* of formulas */
+    rn_worksheet sheet;
 } rn_tf_call;
-
-#define RN_TF_LOCAL(c, letter) ((c)->locals[(letter) - 'a'])
 
 /* ---- nodes.c ---- */
 

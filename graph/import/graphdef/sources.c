@@ -42,13 +42,11 @@ static const rn_value *from_list(rn_tf_call *c, rn_numbers list, const rn_type *
     int64_t listed = (int64_t)rn_numbers_count(list), count = rn_shape_count(&type->shape);
     uint64_t last = 0;
     if (count - listed <= MOST_REPEATS_STORED) return take_elements(c->b, &list, &last, type);
-    RN_TF_LOCAL(c, 's') = RN_DIMS(&type->shape);
-    RN_TF_LOCAL(c, 'n') = RN_INT(count - listed);
-    if (listed > 1)
-        RN_TF_LOCAL(c, 'h') =
-            RN_VAL(take_elements(c->b, &list, &last, &(rn_type){type->dtype, {1, {listed}}}));
-    RN_TF_LOCAL(c, 'l') =
-        RN_VAL(take_elements(c->b, &list, &last, &(rn_type){.dtype = type->dtype}));
+    rn_tf_let(c, "s", RN_DIMS(&type->shape));
+    rn_tf_let(c, "n", RN_INT(count - listed));
+    rn_type head = {type->dtype, {1, {listed}}};
+    if (listed > 1) rn_tf_let(c, "h", RN_VAL(take_elements(c->b, &list, &last, &head)));
+    rn_tf_let(c, "l", RN_VAL(take_elements(c->b, &list, &last, &(rn_type){.dtype = type->dtype})));
     return rn_tf_compute(c, listed > 1 ? "reshape(concat([h, fill([n], l)]), s)" : "fill(s, l)");
 }
 
@@ -127,7 +125,7 @@ void rn_tf_build_default(rn_tf_call *c) {
     const rn_value *value = rn_tf_input(c, 0);
     if (!value || !rn_builder_check(c->b, read_declared_shape(c, &shape))) return;
     bool is_flag = value->dtype == RN_BOOL && rn_shape_equal(&shape, &value->shape);
-    rn_tf_evaluate(c, is_flag ? "identity($0)" : "placeholder_with_default($0, @shape)");
+    rn_tf_evaluate(c, is_flag ? "identity(x0)" : "placeholder_with_default(x0, shape)");
 }
 
 void rn_tf_build_variable(rn_tf_call *c) { c->b->status = rn_unfrozen_variable(false); }

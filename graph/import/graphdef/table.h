@@ -8,31 +8,34 @@
 typedef void rn_tf_builder(rn_tf_call *c);
 
 struct rn_tf_rule {
-    const char *ops; /* "Add|AddV2" */
-    const char *formula;
-    rn_tf_builder *build; /* if set, runs in place of the formula, and may evaluate it */
+    const char *ops;      /* "Add|AddV2" */
+    const char *steps;    /* optional: statements that come before the formula */
+    const char *formula;  /* of the output, or a tuple of several */
+    rn_tf_builder *build; /* if set, runs in place of those two, and may follow the rule itself */
 };
 
 /* From an op's name to its rule. */
 rn_status rn_tf_index_rules(rn_map *out);
 
-/* A formula is a few calls of runnel's ops, written much as in .rnl. Its statements are parted by
- * ';'. One sets a local, as in "a = ...", or else gives outputs of the node.
+/* Formulas are in the .rnl language: see graph/import/formulas.h. A name that is not bound is
+ * read from the node, and only when it is reached:
  *
- *   $0, $-1         an input of the node
- *   $0:, $1:, $0:-1 a list of them
- *   @name, @name|1  an attribute, and its default where that is not the parameter's
- *   a, b, ...       a local
- *   'TEXT', 2, 0.5, true, none, f32, [x, y], + - * / ( )
+ *   x0, x1, ...  an input
+ *   inputs       all of them, as a list
+ *   any other    the attribute of that name, or else `none`, which takes a parameter's default
  *
- * The helpers of helpers.c are called as ops are. */
-void rn_tf_evaluate(rn_tf_call *c, const char *formula);
-/* The value of its last statement, which is not given as an output. */
-const rn_value *rn_tf_compute(rn_tf_call *c, const char *formula);
+ * The functions of helpers.c are called as ops are. */
+extern const rn_dialect rn_tf_dialect;
 
-/* Gets two arguments, of which those not written are RN_NONE. */
-typedef rn_term rn_tf_helper(rn_tf_call *c, const rn_term *arguments);
-rn_tf_helper *rn_tf_find_helper(const char *name);
+void rn_tf_let(rn_tf_call *c, const char *name, rn_term term);
+void rn_tf_do(rn_tf_call *c, const char *statements);
+const rn_value *rn_tf_compute(rn_tf_call *c, const char *formula);
+/* Gives the formula's results as the node's next outputs. */
+void rn_tf_evaluate(rn_tf_call *c, const char *formula);
+/* Runs the steps and the formula of the node's rule. */
+void rn_tf_follow_rule(rn_tf_call *c);
+
+rn_helper *rn_tf_find_helper(const char *name);
 bool rn_tf_is_channels_first(const rn_tf_call *c);
 /* The shape [-1, 1, ...] of that rank. */
 rn_term rn_tf_column(int rank);

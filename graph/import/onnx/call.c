@@ -116,7 +116,7 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
         if (given.kind == RN_TERM_NONE) rn_onnx_refuse(n, "'%s' is missing", parameter->name);
         return given;
     }
-    rn_term fallback = rn_onnx_evaluate(n, parameter->first);
+    rn_term fallback = rn_worksheet_evaluate(&n->sheet, parameter->first);
     if (given.kind == RN_TERM_INT && fallback.kind == RN_TERM_FLAG) return RN_FLAG(given.number.i);
     return given.kind == RN_TERM_NONE ? fallback : given;
 }
@@ -144,7 +144,7 @@ static void check_attributes(rn_onnx_call *n, const rn_expr *parameters) {
 }
 
 static void bind_arguments(rn_onnx_call *n, const rn_onnx_op *op) {
-    const rn_expr *signature = rn_onnx_parse(n, op->signature);
+    const rn_expr *signature = rn_worksheet_parse(&n->sheet, op->signature);
     if (!signature) return;
     check_attributes(n, signature->first);
     int position = 0;
@@ -182,14 +182,11 @@ rn_status rn_onnx_expand(rn_onnx_node *node) {
     if (!op) return RN_NOT_FOUND;
     rn_graph *graph = node->scope->model->graph;
     rn_onnx_call n = {.b = &graph->builder, .node = node, .opset = node->scope->opset};
-    /* With a program, even an empty one, a formula does not see the names in the graph. */
-    static const rn_statement no_program = {.kind = RN_STATEMENT_OUTPUT};
-    n.evaluator = (rn_evaluator){.graph = graph, .program = &no_program, .frame = &n.evaluator.top};
+    rn_worksheet_open(&n.sheet, graph, &node->scope->model->formulas, NULL, NULL);
     bind_arguments(&n, op);
     if (op->rule && !n.b->status) op->rule(&n);
     if (op->formula) rn_onnx_do(&n, op->formula);
     take_results(&n, op);
-    rn_map_release(&n.evaluator.top.bindings);
-    rn_arena_release(&n.evaluator.arena);
+    rn_worksheet_close(&n.sheet);
     return n.b->status;
 }

@@ -58,7 +58,8 @@ static void branch(rn_onnx_call *n) {
         n->b->status =
             build_branch(n, rn_is_number(condition, 0) ? "else_branch" : "then_branch", results);
     else if (count)
-        rn_graph_add_cond(n->evaluator.graph, condition, build_then, build_else, n, count, results);
+        rn_graph_add_cond(n->node->scope->model->graph, condition, build_then, build_else, n, count,
+                          results);
     rn_onnx_let(n, "y", RN_VALS(results, count));
 }
 

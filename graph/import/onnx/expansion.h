@@ -8,12 +8,11 @@
  * dtype. The result is `y`, which is a list for several. An attribute that is no parameter is
  * refused, unless call.c lists it as harmless.
  *
- * Unlike in a graph, a name may be bound again, and a number stays a literal. As with a builder,
- * the first failure is kept: after it the functions here do nothing, and give zeros. */
+ * graph/import/formulas.h says how formulas differ from a graph's source. As with a builder, the
+ * first failure is kept: after it the functions here do nothing, and give zeros. */
 #ifndef RN_GRAPH_IMPORT_ONNX_EXPANSION_H
 #define RN_GRAPH_IMPORT_ONNX_EXPANSION_H
 
-#include "graph/dsl/evaluator.h"
 #include "graph/import/onnx/model.h"
 #include "ops/formula.h"
 
@@ -22,7 +21,7 @@ typedef struct rn_onnx_call {
     rn_builder *b;
     rn_onnx_node *node;
     int64_t opset;
-    rn_evaluator evaluator;
+    rn_worksheet sheet;
     int typed_like[4]; /* for each output of an op that widens, the input whose dtype it gets */
 } rn_onnx_call;
 
@@ -46,9 +45,6 @@ extern const rn_onnx_op rn_onnx_elementwise_ops[], rn_onnx_shape_ops[], rn_onnx_
 
 void rn_onnx_do(rn_onnx_call *n, const char *formula);
 void rn_onnx_let(rn_onnx_call *n, const char *name, rn_term term);
-/* NULL after a failure. */
-const rn_expr *rn_onnx_parse(rn_onnx_call *n, const char *expression);
-rn_term rn_onnx_evaluate(rn_onnx_call *n, const rn_expr *expression);
 rn_term rn_onnx_get(rn_onnx_call *n, const char *expression);
 #define rn_onnx_refuse(n, ...) \
     ((void)((n)->b->status || ((n)->b->status = rn_fail(RN_INVALID_ARGUMENT, __VA_ARGS__))))

@@ -1,57 +1,15 @@
 /* Evaluating the formulas of an expansion, and what its rules ask of their arguments. */
-#include <string.h>
-
 #include "graph/import/onnx/expansion.h"
 
-/* Each text is parsed once for a model. */
-static const void *syntax_of(rn_onnx_call *n, const char *text, bool is_program) {
-    rn_onnx_model *model = n->node->scope->model;
-    if (n->b->status) return NULL;
-    rn_source source = {"<formula>", text, strlen(text)};
-    void *syntax = rn_map_get(&model->formulas, text, source.length);
-    if (syntax) return syntax;
-    rn_statement *program = NULL;
-    rn_expr *expression = NULL;
-    n->b->status = is_program ? rn_parse_program(&source, &model->arena, &program)
-                              : rn_parse_expression(&source, &model->arena, &expression);
-    syntax = is_program ? (void *)program : (void *)expression;
-    if (!n->b->status) n->b->status = rn_map_put(&model->formulas, text, source.length, syntax);
-    return n->b->status ? NULL : syntax;
-}
-
-const rn_expr *rn_onnx_parse(rn_onnx_call *n, const char *expression) {
-    return syntax_of(n, expression, false);
-}
-
-rn_term rn_onnx_evaluate(rn_onnx_call *n, const rn_expr *expression) {
-    rn_term term = RN_NONE;
-    if (!n->b->status) rn_builder_check(n->b, rn_evaluate_term(&n->evaluator, expression, &term));
-    return n->b->status ? RN_NONE : term;
-}
-
 rn_term rn_onnx_get(rn_onnx_call *n, const char *expression) {
-    return rn_onnx_evaluate(n, rn_onnx_parse(n, expression));
+    return rn_worksheet_get(&n->sheet, expression);
 }
 
 void rn_onnx_let(rn_onnx_call *n, const char *name, rn_term term) {
-    if (n->b->status) return;
-    const rn_expr *key =
-        rn_arena_copy(&n->evaluator.arena, &(rn_expr){.name = name}, 1, sizeof *key);
-    n->b->status = key ? rn_bind(&n->evaluator, key, &(rn_object){.term = term}) : RN_OUT_OF_MEMORY;
+    rn_worksheet_let(&n->sheet, name, term);
 }
 
-void rn_onnx_do(rn_onnx_call *n, const char *formula) {
-    for (const rn_statement *line = syntax_of(n, formula, true); line; line = line->next) {
-        rn_term term = rn_onnx_evaluate(n, line->value);
-        bool unpacks = line->kind == RN_STATEMENT_UNPACK;
-        if (unpacks && (!rn_term_is_list(&term) || term.count != line->names->count))
-            rn_onnx_refuse(n, "expected a list of %zu, for '%s' and the rest", line->names->count,
-                           line->names->first->name);
-        size_t index = 0;
-        for (const rn_expr *name = line->names->first; name && !n->b->status; name = name->next)
-            rn_onnx_let(n, name->name, unpacks ? rn_term_item(&term, index++) : term);
-    }
-}
+void rn_onnx_do(rn_onnx_call *n, const char *formula) { rn_worksheet_do(&n->sheet, formula); }
 
 void rn_onnx_lack(rn_onnx_call *n, const char *what) {
     if (!n->b->status) n->b->status = rn_fail(RN_UNSUPPORTED, "runnel lacks %s", what);

@@ -118,7 +118,7 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->prefix = NULL;
     rn_onnx_close_files(&model);
     rn_map_release(&model.functions);
-    rn_map_release(&model.formulas);
+    rn_syntax_cache_release(&model.formulas);
     rn_arena_release(&model.arena);
     return rn_annotate(status, "%s", path);
 }

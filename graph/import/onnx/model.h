@@ -3,6 +3,7 @@
 #define RN_GRAPH_IMPORT_ONNX_MODEL_H
 
 #include "core/formats/tensor_proto.h"
+#include "graph/import/formulas.h"
 #include "graph/import/import.h"
 
 /* The numbers of the fields, from onnx.proto. */
@@ -28,10 +29,10 @@ typedef struct rn_onnx_model {
     rn_proto file;
     rn_arena arena;
     int64_t ir_version;
-    rn_map functions;         /* by rn_onnx_function_key, to their rn_message */
-    rn_map locations;         /* of external data: each to its rn_blob */
-    rn_map files;             /* the same, which it owns, by their resolved paths */
-    rn_map formulas;          /* a text to its syntax */
+    rn_map functions; /* by rn_onnx_function_key, to their rn_message */
+    rn_map locations; /* of external data: each to its rn_blob */
+    rn_map files;     /* the same, which it owns, by their resolved paths */
+    rn_syntax_cache formulas;
     uint64_t read;            /* the bytes of nodes so far, which calls repeat */
     uint64_t copied, on_disk; /* the bytes of tensors that could not be mapped, and of all files */
     bool is_broken;           /* the failure at hand is the whole file's, and not one node's */

@@ -74,7 +74,7 @@ static void build_loop(repetition *r, rn_values state, const rn_value **stacked)
     }
     for (int i = 1 + state.count; i < count; i++) initial[i] = RN_CALL(b, tensor_list, RN_INT(0));
     rn_loop loop = {initial, count, shapes, build_test, build_body, r};
-    if (b->status || rn_graph_add_loop(r->n->evaluator.graph, &loop, last)) return;
+    if (b->status || rn_graph_add_loop(r->n->node->scope->model->graph, &loop, last)) return;
     rn_onnx_let(r->n, "state", RN_VALS(last + 1, state.count));
     for (int i = 0; i < r->rows.count; i++) {
         rn_shape row = without_names(r->rows.items[i]->shape);
