@@ -14,6 +14,8 @@ die() {
 
 has_command() { command -v "$1" >/dev/null; }
 
+requires_all() { [[ ${RUNNEL_REQUIRE_ALL:-0} != 0 ]]; }
+
 # links COMPILER LANGUAGE HEADER [FLAG...]: whether a program with that header builds.
 links() {
     local compiler=$1 language=$2 header=$3 program status=0
@@ -101,26 +103,50 @@ apt_install() {
 # Says what is missing, then installs it on Debian or Ubuntu. Where it cannot, it names what to
 # install, and exits unless all of that is optional. A requirement is one of the names in is_met,
 # or a command that has the name of its package. What `configure` needs is always included.
+# With RUNNEL_REQUIRE_ALL=1 nothing is optional, so that no test skips for want of a package.
 setup() {
     local required=(cc cmake ninja) missing
     while [[ $# -gt 0 && $1 != --optional ]]; do required+=("$1") && shift; done
     [[ $# == 0 ]] || shift
+    if requires_all; then required+=("$@") && set --; fi
 
     missing=$(missing_packages "${required[@]}" "$@")
     [[ $missing ]] || return 0
     say "Missing: $missing"
-    if can_install; then
-        # shellcheck disable=SC2086 # a list of words
-        apt_install $missing && return 0
+    # shellcheck disable=SC2086 # lists of words
+    if can_install && ! apt_install $missing; then
         # An optional package that this release lacks must not keep out the others.
         missing=$(missing_packages "${required[@]}")
-        # shellcheck disable=SC2086
         [[ -z $missing || $# == 0 ]] || apt_install $missing || true
     fi
 
     missing=$(missing_packages "${required[@]}")
     [[ -z $missing ]] || die "install these (the names are Debian's), then run this again: $missing"
-    say "Going on without these (the names are Debian's): $(missing_packages "$@")"
+    missing=$(missing_packages "$@")
+    [[ -z $missing ]] || say "Going on without these (the names are Debian's): $missing"
+}
+
+# from_conda FOLDER ARGUMENT...: packages of conda-forge, unless they are there. Fails if it cannot.
+from_conda() {
+    local folder=$1
+    shift
+    [[ ! -e $folder/installed ]] || return 0
+    has_command micromamba || return
+    say "Installing from conda-forge in $folder: $*"
+    rm -rf "$folder"
+    quietly micromamba create -y -p "$folder" -c conda-forge "$@" && touch "$folder/installed"
+}
+
+# from_pip FOLDER PACKAGE...: a virtual environment with those packages, unless it is there.
+from_pip() {
+    local folder=$1 wanted="$*" # with the folder, as an environment cannot be moved
+    shift
+    if grep -sqxF "$wanted" "$folder/installed" && [[ -x $folder/bin/python ]]; then return; fi
+    setup python3 python3-venv
+    say "Installing with pip in $folder: $*"
+    quietly python3 -m venv --clear "$folder" || die "cannot make $folder"
+    quietly "$folder/bin/python" -m pip install --no-compile "$@" || die "pip cannot install $*"
+    echo "$wanted" >"$folder/installed"
 }
 
 setup_tests() {

@@ -61,7 +61,7 @@ start_job() {
     soon grep -q ^epoch cut.log
     soon test -e cut.ck
 }
-is_gone() { [[ $(ps -o stat= -p "$1") != [^Z]* ]]; }
+is_gone() { ! grep -sq '^State:\s[^Z]' "/proc/$1/status"; }
 start_job
 kill -KILL "$(<rank1)"
 exits 137 wait $!
