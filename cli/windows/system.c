@@ -183,7 +183,9 @@ bool cli_native_may_write(const char *path, bool is_folder) {
 FILE *cli_native_create(const char *path, const char *model) {
     (void)model; /* permissions come from the folder */
     int file = _open(path, _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY, _S_IREAD | _S_IWRITE);
-    return file < 0 ? NULL : _fdopen(file, "wb");
+    FILE *stream = file < 0 ? NULL : _fdopen(file, "wb");
+    if (file >= 0 && !stream) _close(file);
+    return stream;
 }
 
 bool cli_native_sync(FILE *file) { return _commit(_fileno(file)) == 0; }

@@ -50,3 +50,5 @@ void rn_thread_join(rn_thread *thread) {
 }
 
 void rn_thread_yield(void) { SwitchToThread(); }
+
+void rn_thread_move_away(const rn_thread *thread) { (void)thread; }
