@@ -89,7 +89,7 @@ class Worker:
         return float(self.reply())
 
     def warm_up(self, duration: float) -> None:
-        """Linux may leave a new thread on its parent's processor for a second, so move each once."""
+        """Moves each thread once, as Linux may leave it on its parent's processor for a second."""
         allowed = sorted(os.sched_getaffinity(0))
         threads = sorted(
             int(path.name) for path in Path(f"/proc/{self.process.pid}/task").iterdir()

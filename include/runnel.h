@@ -1,15 +1,27 @@
 /* runnel: a small tensor runtime. This header is the whole public API, valid as C99 and C++.
  *
- * Conventions
+ * Errors
  * - A call that can fail returns rn_status, and rn_error_message() says why. The library never
  *   aborts, exits or prints results.
+ * - Accessors take a NULL handle or an index past the end, and give 0 or NULL.
+ *
+ * Ownership
  * - A handle that comes back through a pointer argument is the caller's, to pass to its _free
  *   function, which also takes NULL. After a failure that argument holds NULL.
- * - Strings are UTF-8. A returned string or const pointer lives as long as the handle it came from.
- * - Accessors take a NULL handle or an index past the end, and give 0 or NULL.
- * - Any number of threads may use a session, or read any other handle. A handle that is being
- *   changed or freed belongs to one thread.
- * - The _info structs are only ever allocated by the library, and may gain fields at the end. */
+ * - A call keeps none of its arguments, unless its comment says so.
+ * - Strings are UTF-8. A returned string or const pointer lives as long as the handle it came from,
+ *   or with no handle as long as the library.
+ * - The _info structs are only ever allocated by the library, and may gain fields at the end. Enums
+ *   may gain values.
+ *
+ * Threads
+ * - Any number of threads may call a session at once, but for rn_session_join and rn_session_free.
+ * - Any number may pass another handle as const at once. While it is passed without const, or is a
+ *   fetch's tensor, it belongs to that thread.
+ * - The host's locale, signal handlers and floating-point mode are neither relied on nor left
+ *   changed. Callbacks run in the default floating-point mode.
+ * - The child of a fork computes on the CPU. There, a session that another thread was calling at
+ *   the time gives RN_UNAVAILABLE, and a new one works. */
 #ifndef RUNNEL_H
 #define RUNNEL_H
 
@@ -91,24 +103,29 @@ RN_API rn_status rn_tensor_parse(const char *literal, rn_dtype dtype, rn_tensor 
 /* A copy in another dtype. Numbers are rounded to a float dtype; one that an integer or bool dtype
  * cannot hold exactly is an error. The op `cast` is the conversion that never refuses. */
 RN_API rn_status rn_tensor_convert(const rn_tensor *tensor, rn_dtype dtype, rn_tensor **converted);
+/* Frees the memory too, unless it is wrapped. */
 RN_API void rn_tensor_free(rn_tensor *tensor);
 
+/* The type of its elements. */
 RN_API rn_dtype rn_tensor_dtype(const rn_tensor *tensor);
+/* The number of dimensions, which is 0 for a scalar. */
 RN_API int rn_tensor_rank(const rn_tensor *tensor);
+/* The size of each. A run that reuses the tensor as a fetch may change them. */
 RN_API const int64_t *rn_tensor_dims(const rn_tensor *tensor);
 /* The number of elements. */
 RN_API size_t rn_tensor_count(const rn_tensor *tensor);
 /* The elements. A run that resizes a reused fetch may move them. */
 RN_API void *rn_tensor_data(const rn_tensor *tensor);
 
-/* Reads a .npy or safetensors file, told apart by content. `name` picks the tensor, and may be
- * NULL. A file that holds just one needs no name, and a .npy file ignores it. */
+/* Reads a .npy, safetensors or ONNX TensorProto file, told apart by content. `name` picks a tensor
+ * from safetensors, and may be NULL if the file holds just one. The other formats ignore it. */
 RN_API rn_status rn_tensor_load(const char *path, const char *name, rn_tensor **tensor);
 /* The same from a file's bytes, which are copied. */
 RN_API rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name,
                                   rn_tensor **tensor);
-/* These replace `path` in one step, so a failure leaves what was there. */
+/* Writes a .npy file. It replaces `path` in one step, so a failure leaves what was there. */
 RN_API rn_status rn_tensor_save_npy(const char *path, const rn_tensor *tensor);
+/* Likewise, a safetensors file of `count` tensors, each with its name. */
 RN_API rn_status rn_tensor_save_safetensors(const char *path, const char *const *names,
                                             const rn_tensor *const *tensors, size_t count);
 
@@ -120,20 +137,27 @@ typedef struct rn_value rn_value;
 
 /* A graph from source in the graph language. Relative paths start at the current directory. */
 RN_API rn_status rn_graph_parse(const char *source, rn_graph **graph);
-/* A graph from a file. Relative paths in it start at its folder. */
+/* A graph from a .rnl, frozen GraphDef or ONNX file, told apart by content. Relative paths in it
+ * start at its folder. A file of 16 MiB or more is mapped, and must not be written into while the
+ * graph or a session of it lives. An imported op that runnel lacks fails only the runs that need
+ * it.
+ */
 RN_API rn_status rn_graph_load(const char *path, rn_graph **graph);
 /* An empty graph. */
 RN_API rn_status rn_graph_create(rn_graph **graph);
+/* Its values and their strings go with it. Its sessions go on working. */
 RN_API void rn_graph_free(rn_graph *graph);
 
 /* Building by calls works on any graph. The graph keeps the first error and ignores the calls after
  * it, which return NULL, so check rn_graph_status once at the end. A NULL `name` is made up. */
 
-/* `type` is written as in the language: "f32[batch, 28, 28]". */
+/* Adds a value that runs are fed. `type` is written as in the language: "f32[batch, 28, 28]". */
 RN_API const rn_value *rn_graph_input(rn_graph *graph, const char *name, const char *type);
-/* Copies the tensor. */
+/* Adds a constant, which is a copy of the tensor. */
 RN_API const rn_value *rn_graph_constant(rn_graph *graph, const char *name,
                                          const rn_tensor *tensor);
+/* Adds a variable, which each session starts at `initial`. That must have a known shape, and depend
+ * on no input. */
 RN_API const rn_value *rn_graph_variable(rn_graph *graph, const char *name,
                                          const rn_value *initial);
 /* Adds the op called `op` and gives its first result. `inputs` are its leading arguments; a
@@ -161,7 +185,9 @@ typedef enum rn_graph_list {
     RN_NODES = 3 /* every result of every node, each after those it reads */
 } rn_graph_list;
 
+/* The length of one of those lists. */
 RN_API size_t rn_graph_count(const rn_graph *graph, rn_graph_list list);
+/* An entry of it; NULL past the last. */
 RN_API const rn_value *rn_graph_at(const rn_graph *graph, rn_graph_list list, size_t index);
 /* Looks up "x" or "x:1". The error for an unknown name offers the nearest one. */
 RN_API rn_status rn_graph_find(const rn_graph *graph, const char *name, const rn_value **value);
@@ -186,6 +212,7 @@ RN_API rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const 
 
 #define RN_UNKNOWN (-1) /* a rank or a size that only a run decides */
 
+/* The name by which it is fed or fetched. */
 RN_API const char *rn_value_name(const rn_value *value);
 /* The op's name, or "input", "constant" or "variable". */
 RN_API const char *rn_value_op(const rn_value *value);
@@ -193,8 +220,11 @@ RN_API const char *rn_value_op(const rn_value *value);
 RN_API const char *rn_value_unsupported(const rn_value *value);
 /* The device that was asked for, such as "/device:GPU:0", or "". */
 RN_API const char *rn_value_device(const rn_value *value);
+/* The type of its elements. */
 RN_API rn_dtype rn_value_dtype(const rn_value *value);
+/* The number of dimensions, or RN_UNKNOWN. */
 RN_API int rn_value_rank(const rn_value *value);
+/* The size of one, or RN_UNKNOWN. */
 RN_API int64_t rn_value_dim(const rn_value *value, int axis);
 /* The name of an unknown dimension, such as "batch", or NULL. */
 RN_API const char *rn_value_dim_name(const rn_value *value, int axis);
@@ -205,9 +235,11 @@ RN_API const rn_value *rn_value_result(const rn_value *value, size_t index);
 
 /* ---- The op table ---------------------------------------------------------------------------- */
 
-/* Each gives NULL past the last op. */
+/* An op's name in the language and in rn_graph_op; NULL past the last op. */
 RN_API const char *rn_op_name(size_t index);
+/* The heading that it is listed under, such as "Arithmetic". */
 RN_API const char *rn_op_group(size_t index);
+/* What it computes, in a sentence or a few. */
 RN_API const char *rn_op_summary(size_t index);
 /* Writes "top_k(input, k=1) -> values, indices" as snprintf would, and returns its length. */
 RN_API size_t rn_op_signature(size_t index, char *buffer, size_t size);
@@ -236,12 +268,16 @@ typedef struct rn_option_info {
     const char *summary;
 } rn_option_info;
 
+/* Options with nothing set, which leaves each to the environment or its default. */
 RN_API rn_status rn_options_create(rn_options **options);
-/* Beats the environment. An unknown key or a bad value is an error and changes nothing. */
+/* Sets an option, which beats the environment. An unknown key or a bad value is an error and
+ * changes nothing. */
 RN_API rn_status rn_options_set(rn_options *options, const char *key, const char *value);
-/* Sends the log to `callback` in place of stderr; NULL undoes that. */
+/* Sends the log to `callback` in place of stderr; NULL undoes that. `context` must outlive the
+ * sessions that are made with these options. */
 RN_API rn_status rn_options_set_log_callback(rn_options *options, rn_log_callback *callback,
                                              void *context);
+/* Sessions that were made with them are not affected. */
 RN_API void rn_options_free(rn_options *options);
 /* The table of options; NULL past the last. */
 RN_API const rn_option_info *rn_option_at(size_t index);
@@ -260,7 +296,8 @@ typedef struct {
     rn_tensor *tensor;
 } rn_fetch;
 
-/* `options` may be NULL. Both it and the graph may be changed or freed afterwards. */
+/* Opens the devices, to run the graph as it is now. `options` may be NULL. Both it and the graph
+ * may be changed or freed afterwards. */
 RN_API rn_status rn_session_create(const rn_graph *graph, const rn_options *options,
                                    rn_session **session);
 /* Computes the fetches, running only what they need. Any named value can be fed or fetched.
@@ -281,7 +318,7 @@ RN_API rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, 
  * runs are not affected. It returns at once, and may be called from any thread or a signal handler.
  * Takes NULL. */
 RN_API void rn_session_cancel(rn_session *session);
-/* No run may be in progress. */
+/* No other call on it may be in progress. Its tensors and reports stay the caller's to free. */
 RN_API void rn_session_free(rn_session *session);
 
 /* ---- Variables and checkpoints --------------------------------------------------------------- */
@@ -467,12 +504,17 @@ RN_API rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, s
 /* rn_session_run, waiting for each step to time it. */
 RN_API rn_status rn_session_profile(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                     rn_fetch *fetches, size_t fetch_count, rn_report **report);
-/* Each gives NULL past the last. Ops, copies and events come in the order of the run. */
+/* An op, in the order of the run. This and the next three give NULL past the last. */
 RN_API const rn_placement_info *rn_report_placement(const rn_report *report, size_t index);
+/* A copy between devices, in the order of the run. */
 RN_API const rn_copy_info *rn_report_copy(const rn_report *report, size_t index);
+/* The memory of a device. */
 RN_API const rn_memory_info *rn_report_memory(const rn_report *report, size_t index);
+/* An event of the timeline, in the order of the run. */
 RN_API const rn_event_info *rn_report_event(const rn_report *report, size_t index);
+/* The times of the run as a whole. */
 RN_API const rn_timing_info *rn_report_timing(const rn_report *report);
+/* All that its accessors gave goes with it. */
 RN_API void rn_report_free(rn_report *report);
 
 #ifdef __cplusplus
