@@ -180,7 +180,7 @@ RN_API rn_status rn_graph_status(const rn_graph *graph);
 
 typedef enum rn_graph_list {
     RN_INPUTS = 0,
-    RN_OUTPUTS = 1, /* those declared, or else the named results that nothing reads */
+    RN_OUTPUTS = 1, /* those declared, or else a guess: named results that nothing reads */
     RN_VARIABLES = 2,
     RN_NODES = 3 /* every result of every node, each after those it reads */
 } rn_graph_list;
@@ -497,7 +497,7 @@ typedef struct rn_timing_info {
 } rn_timing_info;
 
 /* Plans the run without changing a variable or a fetch. Where a shape depends on computed data,
- * it runs as far as that. */
+ * it runs as far as that, with no asserts and for at most 10,000 steps of loops. */
 RN_API rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                     const rn_fetch *fetches, size_t fetch_count,
                                     rn_report **report);
