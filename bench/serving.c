@@ -59,11 +59,10 @@ static double timed_run(caller *c) {
 }
 
 static double resident_bytes(void) {
-    char line[128] = "", *rest = line;
+    char line[128] = "";
     FILE *file = fopen("/proc/self/statm", "r");
-    if (file && fgets(line, sizeof line, file)) strtod(line, &rest);
-    if (file) fclose(file);
-    return strtod(rest, NULL) * (double)sysconf(_SC_PAGESIZE);
+    if (!file || !fgets(line, sizeof line, file) || fclose(file)) exit(1);
+    return strtod(line + strcspn(line, " "), NULL) * (double)sysconf(_SC_PAGESIZE);
 }
 
 /* A pass has more lengths than a session keeps plans for. For each it prints the seconds of the

@@ -23,7 +23,8 @@ const int64_t *rn_list_multiples(rn_cpu_kernel *kernel, int64_t count, int64_t s
 
 /* Rough cycles for a row. A tile of dot products also has to add up its lanes. */
 static double dot_cycles(int64_t lanes, int64_t k, int64_t run, int64_t n) {
-    double vectors = (double)(k / run * rn_divide_up(run, lanes));
+    int64_t runs = k / run;
+    double vectors = (double)(runs * rn_divide_up(run, lanes));
     double tiles = (double)rn_divide_up(n, lanes / RN_DOT_ROWS);
     return (0.4 * vectors + 1.5) * (double)n + (0.7 * vectors + 4) * tiles;
 }

@@ -234,7 +234,8 @@ static bool takes_winograd(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant 
         return false;
     int64_t lanes = cpu->isa->f32_product.lanes;
     /* Rounding must depend neither on the batch, nor on whether pooling crops an odd row. */
-    double tiles = (double)((d->rows.output / 2) * (d->columns.output / 2));
+    int64_t down = d->rows.output / 2, across = d->columns.output / 2;
+    double tiles = (double)(down * across);
     double direct = 18 * tiles * (double)(d->channels * rn_divide_up(d->out_channels, lanes));
     return winograd_cycles(d, tiles, lanes) < direct && rn_windows_take(cpu, desc, constants);
 }

@@ -128,7 +128,8 @@ static rn_status prepare_link(preparation *p, int link) {
         k->worker_bytes = RN_MAX(k->worker_bytes, bytes);
     }
     for (int i = 0; i < s->operand_count; i++)
-        if (absorbed >> i & 1) k->base.absorbed_inputs |= 1U << s->sources[i].operand;
+        if (absorbed >> i & 1 && s->sources[i].operand >= 0)
+            k->base.absorbed_inputs |= 1U << s->sources[i].operand;
     chain->links[link]->kernel = s->kernels[WHOLE];
     return RN_OK;
 }
@@ -156,7 +157,7 @@ rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *c
     if (!status) {
         k->base.name =
             rn_arena_printf(arena, "%s in %lld slices", stages[k->length - 1].kernels[WHOLE]->name,
-                            (long long)(k->rounds * k->slices));
+                            (long long)k->rounds * k->slices);
         if (!k->base.name) status = RN_OUT_OF_MEMORY;
     }
     k->base.scratch_bytes = (size_t)k->workers * k->worker_bytes;

@@ -113,6 +113,7 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
     const rn_region *settled = rn_settled_branch(m->needs, cond);
     mark(m, rn_call_tensor(&cond->call, 0));
     for (const rn_region *branch = cond->regions; branch < cond->regions + 2; branch++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a cond has both of its regions */
         if (!settled || branch == settled) mark(m, branch->results.items[index]);
 }
 

@@ -45,7 +45,9 @@ static bool add_step(search *s, rn_match *m, const rn_step *step) {
 static bool is_self_contained(const search *s, const rn_match *m) {
     int outside_readers = 0;
     for (int i = 1; i < m->step_count; i++) {
-        const rn_buffer *result = rn_step_output(s->steps[i]);
+        const rn_step *step = s->steps[i];
+        if (!step) return false;
+        const rn_buffer *result = rn_step_output(step);
         outside_readers += result->readers;
         for (int j = 0; j < m->step_count; j++)
             for (int k = 0; k < s->steps[j]->desc.input_count; k++)
@@ -133,6 +135,7 @@ static double number_in(search *s, rn_buffer *buffer) {
 
 static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
     rn_buffer *buffer = use.step->operands[use.input];
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every operand has a buffer */
     bool is_whole = buffer->operand.count == rn_step_output(s->r->step)->operand.count;
     if (name == RN_T_X) return is_whole && reads_in_order(use);
     if (name == RN_T_EPSILON) return number_in(s, buffer) >= 0;

@@ -176,6 +176,7 @@ static rn_status walk(rn_draft *draft, const rule_for *rules, size_t count) {
         size_t first = op->first_step, end = op->end_step;
         op->first_step = r.steps.count;
         for (size_t i = first; i < end && !r.status; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an op's steps are listed */
             r.step = draft->steps.items[i];
             if (r.step->live && r.step->kind == RN_STEP_KERNEL) rewrite_step(&r, rules, count);
             if (!r.status) r.status = RN_PUSH(r.steps, r.step);

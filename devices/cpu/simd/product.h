@@ -141,6 +141,7 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
             NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
     } else {
         do {
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end of the weights */
             if (looks_ahead) RN_PREFETCH_FAR((const void *)ahead);
             NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
             b_at += b_step, ahead += ahead_step;

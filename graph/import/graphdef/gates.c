@@ -84,7 +84,7 @@ static rn_status find_gate(rn_tf_node *node) {
     const rn_tf_node *gate = node->gate.node;
     if (gate && is_merge) node->closes = joins_sides(node, gate);
     if (gate && node->kind == RN_TF_EXIT) node->closes = gate->kind == RN_TF_ENTER;
-    if (node->closes) node->gate = gate->gate;
+    if (gate && node->closes) node->gate = gate->gate;
     node->depth = depth_behind(node->gate);
     if (node->depth <= RN_TF_MAX_DEPTH) return RN_OK;
     return rn_fail(RN_LIMIT_EXCEEDED,
