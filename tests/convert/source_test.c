@@ -104,8 +104,8 @@ static void statements_come_back_as_they_were_written(void **state) {
         "var w = ones([4])\nloss = reduce_sum(x * w)\ng, h = gradients(loss, [w, x])\n",
         ("var w = ones([4])\nloss = reduce_sum((x * w) ** 2.0)\n"
          "step = adam(loss, learning_rate=0.1)\nafter = w\n"),
-        "with device(\"/device:GPU:1\") {\n  a = x * 2.0\n  b = a + 1.0\n}\n"
-        "with colocate_with(a) {\n  c = b - 1.0\n}\n",
+        ("with device(\"/device:GPU:1\") {\n  a = x * 2.0\n  b = a + 1.0\n}\n"
+         "with colocate_with(a) {\n  c = b - 1.0\n}\n"),
         "`a.b/c:1` = x + 1.0\n`_` = -`a.b/c:1`\n`nan` = `_`\n`\\60\\5c\\0a\\ff \xc3\xa9` = `nan`\n",
         "y = relu(x + 1.0)\n`y/add` = -y\n",
     };
