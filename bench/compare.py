@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from growth import report_growth
-from measure import Method, measure, peak_flops
+from measure import STARTS, Method, measure, peak_flops
 from report import Result, report
+from targets import is_start_reported
 from workers import ENGINES, BenchError
 from workloads import GENERATED, make, real_models
 
@@ -31,7 +32,7 @@ def parse_arguments(workloads: list[str], cpus: list[int]) -> argparse.Namespace
     parser.add_argument("--without", choices=ENGINES, action="append", help="an engine to omit")
     parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every engine")
     parser.add_argument("--growth", action="store_true", help="measure how costs grow instead")
-    parser.add_argument("--rounds", type=int, default=9, help="turns for each engine (9)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (5)")
     parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn (0.1)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -64,7 +65,9 @@ def main() -> int:
             os.sched_setaffinity(0, cpus[:threads])  # the workers inherit it
             peaks[threads] = max(peaks[threads], peak_flops(method.build, threads))
             try:
-                trials = measure(method, workload, threads)
+                trials = measure(
+                    method, workload, threads, STARTS if is_start_reported(name, threads) else 1
+                )
                 results.append(Result(name, workload.flops, threads, trials))
             except BenchError as error:
                 print(f"error: {error}", file=sys.stderr)

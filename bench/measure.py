@@ -14,7 +14,7 @@ from formats.net import Array, Model
 from workers import ENGINES, BenchError, Worker
 from workloads import Workload
 
-STARTS = 3
+STARTS = 3  # launches, where the start is reported
 TOLERANCE = 1e-4  # of the largest value
 HOPELESS = 1.5  # a setting that takes this many times its engine's best is timed no further
 
@@ -101,9 +101,9 @@ def is_hopeless(trial: Trial, trials: list[Trial]) -> bool:
     return min(trial.samples["run"]) > HOPELESS * best
 
 
-def measure(method: Method, workload: Workload, threads: int) -> list[Trial]:
+def measure(method: Method, workload: Workload, threads: int, starts: int = STARTS) -> list[Trial]:
     trials = plan_trials(method, workload, threads)
-    for trial in trials * (STARTS - 1):
+    for trial in trials * (starts - 1):
         with trial.launch():
             pass
     with ExitStack() as stack:
@@ -111,10 +111,10 @@ def measure(method: Method, workload: Workload, threads: int) -> list[Trial]:
         for _, worker in workers:
             worker.warm_up(method.seconds / 2)
         turns = workers
-        for done in range(1, method.rounds + 1):
+        for _ in range(method.rounds):
             for trial, worker in turns:
                 trial.samples["run"].append(worker.seconds_a_run(method.seconds))
-            turns = [turn for turn in turns[::-1] if done < 2 or not is_hopeless(turn[0], trials)]
+            turns = [turn for turn in turns[::-1] if not is_hopeless(turn[0], trials)]
         for trial, worker in workers:
             trial.samples["memory"].append(worker.peak_bytes())
     check_answers(trials)

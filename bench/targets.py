@@ -41,3 +41,7 @@ OTHERS = [
     Target("resnet50", "memory", "ONNX Runtime", 1.2),
     Target("cnn_256", "memory", "libtensorflow", 4),
 ]
+
+
+def is_start_reported(workload: str, threads: int) -> bool:
+    return threads == THREADS and any(t.workload == workload and t.cost == "start" for t in OTHERS)
