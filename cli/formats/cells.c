@@ -18,13 +18,42 @@ static bool is_spreadsheet_error(const char *text) {
     return false;
 }
 
-static void cut_comment(char *line) {
-    for (char *mark = line; (mark = strchr(mark, '#')); mark++) {
-        if ((mark == line || strchr(BLANKS, mark[-1])) && !is_spreadsheet_error(mark)) {
-            *mark = '\0';
-            return;
-        }
+static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+static bool ends_cell(char c, char separator) {
+    return !c || c == separator || (separator == ' ' && c == '\t');
+}
+
+/* The next quote like the one that `opening` points to, passing over doubled ones, or NULL. */
+static char *matching_quote(char *opening) {
+    char *quote = strchr(opening + 1, *opening);
+    while (quote && quote[1] == *opening) quote = strchr(quote + 2, *opening);
+    return quote;
+}
+
+/* The last character of a cell in double quotes that starts at `at`, or else `at`. Such a cell may
+ * hold a '#' or a line break. The separator is not known yet, so any will do. */
+static char *skip_quoted_cell(const char *line, char *at) {
+    static const char borders[] = ",;|\n" BLANKS;
+    if (*at != '"' || (at > line && !strchr(borders, at[-1]))) return at;
+    char *quote = matching_quote(at);
+    return quote && (!quote[1] || strchr(borders, quote[1])) ? quote : at;
+}
+
+static bool starts_comment(const char *line, const char *at) {
+    return *at == '#' && (at == line || is_blank(at[-1])) && !is_spreadsheet_error(at);
+}
+
+/* Ends the line, without its comment, and gives the next one or NULL. */
+static char *cut_line(char *line) {
+    char *at = line + strcspn(line, "\"#\n");
+    while (*at && *at != '\n' && !starts_comment(line, at)) {
+        at = skip_quoted_cell(line, at) + 1;
+        at += strcspn(at, "\"#\n");
     }
+    char *end = strchr(at, '\n');
+    *at = '\0';
+    return end ? end + 1 : NULL;
 }
 
 cli_line *cli_split_lines(char *text, size_t *count) {
@@ -33,28 +62,19 @@ cli_line *cli_split_lines(char *text, size_t *count) {
     *count = 0;
     for (size_t number = 1; text; number++) {
         char *line = text;
-        text = strchr(text, '\n');
-        if (text) *text++ = '\0';
-        cut_comment(line);
+        text = cut_line(line);
         if (!line[strspn(line, BLANKS)] || strncmp(line, "```", 3) == 0) continue;
         if (*count == capacity)
             lines = cli_resize(lines, capacity = 2 * capacity + 64, sizeof *lines);
         lines[(*count)++] = (cli_line){line, number};
+        for (const char *at = line; (at = strchr(at, '\n')); at++) number++;
     }
     return lines;
 }
 
-static bool is_blank(char c) { return c == ' ' || c == '\t'; }
-
-static bool ends_cell(char c, char separator) {
-    return !c || c == separator || (separator == ' ' && c == '\t');
-}
-
-/* The quote that closes a cell which opens with one, or NULL. Inside, a quote is doubled. */
+/* The quote that closes a cell which opens with one, or NULL. */
 static char *closing_quote(char *cell, char separator) {
-    if (*cell != '"' && *cell != '\'') return NULL;
-    char *quote = strchr(cell + 1, *cell);
-    while (quote && quote[1] == *cell) quote = strchr(quote + 2, *cell);
+    char *quote = *cell == '"' || *cell == '\'' ? matching_quote(cell) : NULL;
     if (!quote) return NULL;
     const char *after = quote + 1;
     while (is_blank(*after) && !ends_cell(*after, separator)) after++;

@@ -9,8 +9,8 @@ typedef struct cli_line {
     size_t number;     /* in the file, from 1 */
 } cli_line;
 
-/* Cuts `text` into lines, leaving out blank ones, comments and Markdown's fences. The caller frees
- * the array. */
+/* Cuts `text` into lines, leaving out blank ones, comments and Markdown's fences. A line break in
+ * a quoted cell stays in its line. The caller frees the array. */
 cli_line *cli_split_lines(char *text, size_t *count);
 
 /* The cells of one line, trimmed and unquoted. Empty when zeroed, and reusable. */

@@ -104,6 +104,10 @@ for choice in 2,3,5 2..3,legs 'age..weight (kg),legs'; do
     prints $'3.0,7.5,4.0\n40.0,0.5,2.0' columns "$choice" "$pets"
 done
 prints $'4.0,3.0\n2.0,40.0' columns Legs,age "$pets"
+notes='age,note,legs\r\n3,"good dog,\r\n\r\n1,2,3",4\r\n40,"cage #2, 5"" wide",2 # "a\r\n7,5" tall,6\r\n'
+prints $'3.0,4.0\n40.0,2.0\n7.0,6.0' columns age,legs "$notes"
+fails 1 "t.csv:7: 'x' in column 3" columns age,legs "${notes}1,,x\r\n"
+fails 1 "t.csv:2: '12" table '1;2\n3;"12\n345"\n'
 prints '2.0' columns A 'Exported,2024\na,A\n1,2\n'
 prints $'1.0\n1.0' columns 2 'cat,1\nTotal,1\n' && has "$err" "t.csv:2: the row 'Total' is read as data"
 prints $'1.0\n2.0' columns 1 '1,a,b,c\n2,,,\n'
