@@ -54,6 +54,12 @@ static bool may_allocate(const rn_cpu *cpu, const rn_matmul_desc *s) {
     return (double)last_tile * (double)s->k <= SMALL_MULTIPLY_ADDS;
 }
 
+/* In f32 those kernels are slower than ours from the size at which they start to pack. */
+static bool is_outrun(const rn_cpu *cpu, rn_dtype dtype, const rn_matmul_desc *s) {
+    return cpu->isa->vector_bits == 512 && dtype == RN_F32 &&
+           (double)(s->m * s->n) * (double)s->k > SMALL_MULTIPLY_ADDS;
+}
+
 static bool is_general(const rn_matmul_desc *s, rn_constant *const *constants) {
     int64_t shortest = RN_MIN(RN_MIN(s->m, s->n), s->k), longest = RN_MAX(RN_MAX(s->m, s->n), s->k);
     return !constants[1] && rn_shape_count(&s->batch) == 1 && longest <= MOST_ASPECT * shortest &&
@@ -89,7 +95,8 @@ static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *con
         cpu->declined_openblas = true;
         return false;
     }
-    if (!demanded && may_allocate(cpu, &s)) return false;
+    if (!demanded && (may_allocate(cpu, &s) || is_outrun(cpu, desc->operands[0].dtype, &s)))
+        return false;
     int64_t largest = RN_MAX(RN_MAX(s.m, s.n), RN_MAX(s.k, RN_MAX(s.a.leading, s.b.leading)));
     return cpu->openblas.wide_integers || largest <= INT32_MAX;
 }

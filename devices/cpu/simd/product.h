@@ -5,6 +5,8 @@
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
 /* A lone row takes this many vectors at once, so that its sums do not wait for each other. */
 #define ROW_VECTORS 8
+/* The processor does not foresee short rows that lie pages apart, so packing looks this many on. */
+#define PACK_AHEAD 16
 #define EACH_COLUMN(v) EACH_OF(vectors, v)
 #define EACH_SUM(r, v) EACH_OF(rows, r) EACH_COLUMN(v)
 /* The same, moving a pointer on by `step` for each row. */
@@ -218,11 +220,13 @@ static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, 
                        int64_t columns) {
     for (int64_t k = 0; k < depth; k++) {
         const real *row = (const real *)from + k * step;
+        const real *later = k + PACK_AHEAD < depth ? row + PACK_AHEAD * step : row;
         real *out = (real *)to + k * panel;
         for (int64_t j = 0, left = panel; j < columns; j += WIDTH, out += WIDTH, left -= WIDTH) {
             if (!left) left = panel, out += (depth - 1) * panel;
             int lanes = (int)RN_MIN(columns - j, WIDTH);
             vreal x = lanes == WIDTH ? V(load)(row + j) : V(load_part)(row + j, lanes, V(set)(0));
+            RN_PREFETCH(later + j);
             V(store)(out, x);
         }
     }

@@ -25,6 +25,8 @@ static const routing routings[] = {
     {"a core too new to know", OPENED, true, RN_BLAS_AUTO, RN_F32, 48, false, false, "Next", 1},
     {"small, where it would allocate", OPENED, false, RN_BLAS_AUTO, RN_F32, 40, false, false,
      "SkylakeX", 1},
+    {"large f32", OPENED, false, RN_BLAS_AUTO, RN_F32, 112, false, false, "SkylakeX", 1},
+    {"large f64", OPENED, true, RN_BLAS_AUTO, RN_F64, 112, false, false, "SkylakeX", 1},
     {"constant weights", NULL, false, RN_BLAS_AUTO, RN_F32, 48, true, false, "SkylakeX", 1},
     {"thin", NULL, false, RN_BLAS_AUTO, RN_F32, 32, false, false, "SkylakeX", 1, 200},
     {"tiny", NULL, false, RN_BLAS_AUTO, RN_F32, 4, false, false, "SkylakeX", 1},
