@@ -1,4 +1,4 @@
-/* Cases that stand in for an op's rows in cli/selftest_cases.c, to reach more of its gradient or to
+/* Cases that stand in for an op's rows in cli/selftest/cases.c, to reach more of its gradient or to
  * keep to its domain; and the reasons why some ops have no check. */
 #include "tests/ops/gradient_cases.h"
 

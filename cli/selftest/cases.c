@@ -1,7 +1,7 @@
 /* The self-test's cases: at least one for every op. A GPU compiles a kernel for most of them, so
  * they are few; their sizes are odd, to reach the tails of vector loops. The same rows drive
  * the checks of gradients, of meanings and of extreme numbers in tests/ops. */
-#include "cli/selftest.h"
+#include "cli/selftest/cases.h"
 
 #define ROW(text, ...) \
     { .expression = text, .declarations = __VA_ARGS__ }

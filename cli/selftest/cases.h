@@ -1,6 +1,6 @@
-/* The parts of `runnel selftest`: its table of cases, their inputs, and judging their results. */
-#ifndef CLI_SELFTEST_H
-#define CLI_SELFTEST_H
+/* The table of cases of `runnel selftest`, their inputs, and judging their results. */
+#ifndef CLI_SELFTEST_CASES_H
+#define CLI_SELFTEST_CASES_H
 
 #include "cli/base.h"
 

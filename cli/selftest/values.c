@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/selftest.h"
+#include "cli/selftest/cases.h"
 #include "cli/tensors.h"
 
 /* In [0, 1), from Knuth's MMIX generator. */
