@@ -3,6 +3,7 @@
  * The model is fed zeros. The last unknown dimension of an input is the length, and others are 1.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ typedef struct {
     rn_feed feeds[MAX_FEEDS];
     size_t feed_count;
     rn_fetch fetch;
+    cpu_set_t processor;
     double runs_a_second;
 } caller;
 
@@ -82,6 +84,7 @@ static void change_lengths(void) {
 
 static void *keep_calling(void *context) {
     caller *c = context;
+    if (sched_setaffinity(0, sizeof c->processor, &c->processor)) exit(1);
     double start = now(), elapsed;
     int64_t runs = 0;
     do {
@@ -91,10 +94,19 @@ static void *keep_calling(void *context) {
     return NULL;
 }
 
+/* Linux may leave a new thread on its parent's processor for longer than a round. */
+static void share_out_processors(caller *callers) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) exit(1);
+    for (size_t cpu = 0, given = 0; given < CALLERS; cpu = (cpu + 1) % CPU_SETSIZE)
+        if (CPU_ISSET(cpu, &allowed)) CPU_SET(cpu, &callers[given++].processor);
+}
+
 /* For each round it prints the runs a second of one caller, and of two together. */
 static void call_together(void) {
     static caller callers[CALLERS];
     for (int i = 0; i < CALLERS; i++) set_length(&callers[i], LONGEST), run(&callers[i]);
+    share_out_processors(callers);
     for (int round = 0; round < ROUNDS; round++) {
         keep_calling(callers);
         double alone = callers->runs_a_second;
