@@ -44,7 +44,7 @@ void doctor_print_json(const doctor_evidence *evidence) {
         {"copies", "copy", "name=library status path version origin reason", NULL},
         {"devices", "device",
          "name type description pci_bus_id compute_capability #processors #clock_mhz #memory_bytes "
-         "#bandwidth",
+         "#bandwidth ?simulated",
          NULL},
         {"ops", "op", "work device kernel reason", NULL},
         {"wanted", "want", "name=file ?at_fault path version soname=own_name instead=other_path",

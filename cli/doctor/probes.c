@@ -101,8 +101,9 @@ static void tell_device(const session_probe *p, const rn_device_info *device, co
          capability ? cli_label_printf("%d.%d", capability / 10, capability % 10).text : "",
          "processors", NUMBER("%d", device->processors), "clock_mhz",
          NUMBER("%d", device->clock_mhz), "memory_bytes", NUMBER("%" PRIu64, device->memory_bytes),
-         "bandwidth", NUMBER("%.0f", device->bandwidth), "memory",
-         cli_bytes_label(device->memory_bytes).text, "reason", error);
+         "bandwidth", NUMBER("%.0f", device->bandwidth), "simulated",
+         device->simulated ? "yes" : "", "memory", cli_bytes_label(device->memory_bytes).text,
+         "reason", error);
 }
 
 /* A tensor takes a context, which a GPU that is listed may yet refuse. */

@@ -115,3 +115,8 @@ library cudart ok "$lib/libcudart.so.11.0" 11.8.89 && library cupti ok "$cupti/l
 machine "a renamed file has no soname, and only its own word gives it away"
 fake "$lib/libcublas.so.13" -DPROPERTY=cublasGetProperty -DMAJOR=11
 exits 0 runnel doctor --json && has "$out" "libcublas.so.13 has been renamed: it is really version 11 (cuBLAS 11.4.1)"
+
+machine "a device has the members that runnel devices gives it"
+cpu_members() { grep -F '"name": "/device:CPU:0"' <<<"$out" | grep -o '"[a-z_]*":' | tr -d '\n'; }
+exits 0 runnel devices --json && listed=$(cpu_members) && has "$listed" '"simulated":'
+exits 0 runnel doctor --json && has "$(cpu_members)" "$listed"
