@@ -23,6 +23,13 @@ else()
   message(STATUS "Without zlib (Debian: zlib1g-dev), runnel will not read .gz and .npz files")
 endif()
 
+# stb_image's sums overflow on a damaged JPEG. That may spoil pixels, but must not be undefined.
+function(runnel_wrap_picture_arithmetic)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/cli/formats/picture_decode.c
+               PROPERTY COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
+endfunction()
+
+runnel_wrap_picture_arithmetic()
 find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
 if(STB_IMAGE_DIR)
   target_compile_definitions(runnel_cli PRIVATE CLI_HAVE_STB_IMAGE)

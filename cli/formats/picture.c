@@ -140,9 +140,10 @@ static cli_status to_tensor(const cli_source *source, cli_picture *picture, rn_t
 cli_status cli_read_picture(cli_source *source, rn_tensor **out) {
     cli_picture picture = {0};
     bool is_jpeg = cli_is_jpeg(&source->bytes);
-    /* The decoder would make up what is missing, and overrun a table that has too many codes. */
+    /* The decoder would make up what is missing, and overrun a table that is damaged or absent. */
     const char *flaw = is_jpeg ? cli_jpeg_flaw(&source->bytes) : NULL;
     if (flaw) return cli_fail("%s: the JPEG file %s", source->path, flaw);
+    if (!is_jpeg) cli_png_drop_empty_data(&source->bytes);
     CLI_TRY(cli_picture_decode(source->path, &source->bytes, &picture));
     if (is_jpeg) cli_picture_orient(&picture, cli_jpeg_orientation(&source->bytes));
     cli_status status = to_tensor(source, &picture, out);

@@ -34,6 +34,10 @@ void cli_picture_orient(cli_picture *picture, size_t code);
 /* Stretches it to that size, or with `crops` only its largest middle part of that shape. */
 void cli_picture_resize(cli_picture *picture, int width, int height, bool crops);
 
+/* Removes the IDAT chunks that hold nothing. They are legal, but stb_image would copy such a first
+ * one to a null pointer. */
+void cli_png_drop_empty_data(cli_text *file);
+
 bool cli_is_jpeg(const cli_text *file);
 /* These two take only what is one. */
 const char *cli_jpeg_flaw(const cli_text *file); /* "is cut short", or NULL for none */

@@ -20,7 +20,8 @@ static void *grow(void *memory, size_t size) {
     return growth.passed ? NULL : realloc(memory, size);
 }
 
-#define STBI_MALLOC malloc
+/* Zeroed, as a damaged file can leave parts of a picture unwritten. */
+#define STBI_MALLOC(size) calloc(1, size)
 #define STBI_REALLOC grow
 #define STBI_FREE free
 #define STBI_ONLY_PNG

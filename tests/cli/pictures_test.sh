@@ -57,8 +57,17 @@ fails 1 "does not fit 'x', f32[2, 3, 8, 8]" feed 'f32[2, 3, 8, 8]' colours.png
 fails 1 'does not fit' feed 'f32[1, 5, 8, 8]' colours.png
 fails 1 'does not fit' feed f32 colours.png
 fails 1 'cannot decode the picture' feed 'u8[...]' <(head -c 60 colours.png)
+empty_data() { head -c 33 colours.png && printf '\0\0\0\0IDAT\x35\xaf\x06\x1e'; }
+prints $interleaved feed 'u8[...]' <(empty_data && tail -c +34 colours.png)
+fails 1 'cannot decode the picture' feed 'u8[...]' <(empty_data && tail -c 12 colours.png)
 fails 1 'cut short' feed 'u8[...]' <(head -c -4 blocks.jpg)
 fails 1 'damaged Huffman table' feed 'u8[...]' "$root/tests/fuzz/inputs/picture/too_many_codes.jpg"
+without() { head -c "$1" blocks.jpg && tail -c "+$(($2 + 1))" blocks.jpg; }
+fails 1 'lacks a quantisation table' feed 'u8[...]' <(without 56 125)
+fails 1 'lacks a Huffman table' feed 'u8[...]' <(without 138 161)
+fails 1 'lacks a Huffman table' feed 'u8[...]' <(without 161 183)
+fails 1 'holds no pixels' feed 'u8[...]' <(without 183 201)
+prints $'10,20,30\n40,50,60' runnel run corners.rnl --feed x=progressive.jpg --fetch y=-
 
 # A header is not believed: 30000 x 8000 pixels, and six pixels with 1 MiB of data.
 fails 1 '30000x8000 is past the limits' within_2g feed 'u8[...]' \

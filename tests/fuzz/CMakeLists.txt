@@ -7,6 +7,7 @@ endif()
 get_target_property(optional_parts runnel_cli SOURCES)
 list(TRANSFORM optional_parts PREPEND ${PROJECT_SOURCE_DIR}/cli/ REGEX "^[^/]")
 add_library(fuzz_targets STATIC targets.c model.c ${optional_parts})
+runnel_wrap_picture_arithmetic()
 target_compile_definitions(fuzz_targets PRIVATE
   _DEFAULT_SOURCE $<TARGET_PROPERTY:runnel_cli,COMPILE_DEFINITIONS>)
 target_include_directories(fuzz_targets SYSTEM PRIVATE
