@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/formats/bytes.h"
+
 typedef struct wide_encoding {
     size_t width;
     bool big_endian;
@@ -34,11 +36,8 @@ static const struct {
 };
 
 static uint32_t unit_at(const cli_text *text, size_t at, wide_encoding encoding) {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < encoding.width; i++)
-        unit = unit << 8 |
-               (uint8_t)text->chars[at + (encoding.big_endian ? i : encoding.width - 1 - i)];
-    return unit;
+    cli_byte_order order = encoding.big_endian ? CLI_BIG_ENDIAN : CLI_LITTLE_ENDIAN;
+    return (uint32_t)cli_unsigned_at(text->chars + at, encoding.width, order);
 }
 
 /* It starts with a byte-order mark, or with ASCII. */

@@ -1,6 +1,7 @@
 /* What the decoder does not tell of a JPEG file: whether it is sound, and which way is up. */
 #include <string.h>
 
+#include "cli/formats/bytes.h"
 #include "cli/formats/picture.h"
 
 enum { FIRST_SEGMENT = 2, MARK = 0xff };
@@ -13,7 +14,7 @@ bool cli_is_jpeg(const cli_text *file) { return strncmp(file->chars, "\xff\xd8\x
 static size_t segment_size(const cli_text *file, size_t at) {
     const uint8_t *bytes = (const uint8_t *)file->chars + at;
     if (file->length - at < 4 || bytes[0] != MARK || bytes[1] == MARK) return 0;
-    size_t size = 2 + (size_t)(bytes[2] << 8 | bytes[3]);
+    size_t size = 2 + (size_t)cli_unsigned_at(bytes + 2, 2, CLI_BIG_ENDIAN);
     return size <= file->length - at ? size : 0;
 }
 
@@ -99,10 +100,9 @@ typedef struct tiff {
 
 /* 0 past the end. */
 static size_t tiff_number(tiff t, size_t at, size_t length) {
-    size_t number = 0;
-    for (size_t i = 0; at < t.size && length <= t.size - at && i < length; i++)
-        number = number << 8 | t.bytes[at + (*t.bytes == 'M' ? i : length - 1 - i)];
-    return number;
+    if (at >= t.size || length > t.size - at) return 0;
+    cli_byte_order order = *t.bytes == 'M' ? CLI_BIG_ENDIAN : CLI_LITTLE_ENDIAN;
+    return (size_t)cli_unsigned_at(t.bytes + at, length, order);
 }
 
 static tiff find_exif(const cli_text *file) {

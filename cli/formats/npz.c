@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/formats/bytes.h"
 #include "cli/formats/compression.h"
 #include "cli/formats/source.h"
 
@@ -29,9 +30,7 @@ static const uint8_t *span(archive *zip, uint64_t at, uint64_t size) {
 
 static uint64_t field(archive *zip, uint64_t at, size_t size) {
     const uint8_t *bytes = span(zip, at, size);
-    uint64_t number = 0;
-    while (bytes && size--) number = number << 8 | bytes[size];
-    return number;
+    return bytes ? cli_unsigned_at(bytes, size, CLI_LITTLE_ENDIAN) : 0;
 }
 
 static bool is_record(const archive *zip, uint64_t at, const char *signature) {

@@ -1,6 +1,7 @@
 /* What the decoder must be spared of a PNG file. */
 #include <string.h>
 
+#include "cli/formats/bytes.h"
 #include "cli/formats/picture.h"
 
 /* A chunk is its data's length, its type, the data and a checksum. */
@@ -11,8 +12,7 @@ void cli_png_drop_empty_data(cli_text *file) {
     if (file->length < FIRST_CHUNK) return;
     while (file->length - at >= CHUNK_HEAD) {
         const uint8_t *chunk = (const uint8_t *)file->chars + at;
-        uint64_t length = 0;
-        for (int i = 0; i < 4; i++) length = length << 8 | chunk[i];
+        uint64_t length = cli_unsigned_at(chunk, 4, CLI_BIG_ENDIAN);
         size_t size = (size_t)CLI_MIN(CHUNK_FRAME + length, file->length - at);
         if (length || memcmp(chunk + 4, "IDAT", 4) != 0) {
             memmove(file->chars + kept, chunk, size);
