@@ -17,6 +17,7 @@ from workloads import Workload
 STARTS = 3  # launches, where the start is reported
 TOLERANCE = 1e-4  # of the largest value
 HOPELESS = 1.5  # a setting that takes this many times its engine's best is timed no further
+CHANCES = 3  # turns that it has first, as one or two may fall in a slow spell of the machine
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,9 @@ def check_answers(trials: list[Trial]) -> None:
 
 
 def is_hopeless(trial: Trial, trials: list[Trial]) -> bool:
-    best = min(min(other.samples["run"]) for other in trials if other.engine == trial.engine)
-    return min(trial.samples["run"]) > HOPELESS * best
+    best = min(other.median("run") for other in trials if other.engine == trial.engine)
+    times = trial.samples["run"]
+    return len(times) >= CHANCES and min(times) > HOPELESS * best
 
 
 def measure(method: Method, workload: Workload, threads: int, starts: int = STARTS) -> list[Trial]:
