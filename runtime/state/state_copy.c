@@ -62,15 +62,14 @@ static rn_status download(rn_state_copy *copy, rn_workspace *workspace) {
 
 rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
     rn_planner *planner = copy->planner;
-    rn_workspace workspace = {.machine = planner->machine};
+    rn_workspace *workspace = &copy->visit.lane->workspace;
     rn_port_list variables = {0};
     rn_status status = make_room(copy, only, &variables);
     rn_state_lock(&planner->state, true);
     if (!status) status = place_variables(copy);
-    if (!status) status = rn_initialize_variables(planner, &workspace, &variables);
-    if (!status) status = download(copy, &workspace);
+    if (!status) status = rn_initialize_variables(planner, workspace, &variables);
+    if (!status) status = download(copy, workspace);
     rn_state_unlock(&planner->state);
-    rn_workspace_release(&workspace);
     rn_free(variables.items);
     copy->has_streams = !only;
     return status;
@@ -99,15 +98,14 @@ static void commit(const rn_state_copy *copy) {
 
 rn_status rn_state_copy_apply(const rn_state_copy *copy) {
     rn_planner *planner = copy->planner;
-    rn_workspace workspace = {.machine = planner->machine};
+    rn_workspace *workspace = &copy->visit.lane->workspace;
     rn_state_lock(&planner->state, true);
     rn_status status = place_variables(copy);
     for (size_t i = 0; !status && i < planner->graph.node_count; i++)
         if (copy->values[i])
-            status = upload_to_spare(planner, &workspace, planner->graph.nodes[i], copy->values[i]);
+            status = upload_to_spare(planner, workspace, planner->graph.nodes[i], copy->values[i]);
     if (!status) commit(copy);
     rn_state_unlock(&planner->state);
-    rn_workspace_release(&workspace);
     return status;
 }
 

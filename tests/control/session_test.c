@@ -67,10 +67,24 @@ static void threads_have_lists_of_their_own(void **state) {
     rn_session_free(session);
 }
 
-static void check_cancelled(rn_session *session, const char *fetch) {
+static void get_variable(void *context) {
+    worker *w = context;
+    rn_tensor *value;
+    w->status = rn_session_get_variable(w->session, w->fetch, &value);
+    rn_tensor_free(value);
+    w->is_done = true;
+}
+
+static void save(void *context) {
+    worker *w = context;
+    w->status = rn_session_save(w->session, "never-written.safetensors", NULL);
+    w->is_done = true;
+}
+
+static void check_cancelled(rn_session *session, void (*call)(void *), const char *fetch) {
     worker endless = {session, fetch, .n = -1};
     rn_thread thread;
-    assert_ok(rn_thread_start(&thread, run_once, &endless));
+    assert_ok(rn_thread_start(&thread, call, &endless));
     for (; !endless.is_done; rn_thread_yield()) rn_session_cancel(session);
     rn_thread_join(&thread);
     assert_int_equal(endless.status, RN_CANCELLED);
@@ -78,9 +92,18 @@ static void check_cancelled(rn_session *session, const char *fetch) {
 
 static void a_cancelled_run_changes_nothing(void **state) {
     rn_session_cancel(NULL);
-    IN_EVERY_WAY(summing, check_cancelled(session, "step"), check_cancelled(session, "forever"),
-                 GIVES("", "total", "0"), rn_session_cancel(session), GIVES("n=7", "step", "7"),
-                 GIVES("", "total", "1"));
+    IN_EVERY_WAY(summing, check_cancelled(session, run_once, "step"),
+                 check_cancelled(session, run_once, "forever"), GIVES("", "total", "0"),
+                 rn_session_cancel(session), GIVES("n=7", "step", "7"), GIVES("", "total", "1"));
+}
+
+static void an_endless_initial_value_is_cancelled_in_any_call(void **state) {
+    IN_EVERY_WAY("input n: i32[]; var sound = 3\n"
+                 "def always(x) { return true }\n"
+                 "var endless = while_loop(always, identity, [1])",
+                 check_cancelled(session, run_once, "endless"),
+                 check_cancelled(session, get_variable, "endless"),
+                 check_cancelled(session, save, NULL), GIVES("", "sound", "3"));
 }
 
 static rn_report *profiled(rn_session *session, const char *fed, const char *literal,
@@ -205,6 +228,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_have_lists_of_their_own),
         cmocka_unit_test(a_cancelled_run_changes_nothing),
+        cmocka_unit_test(an_endless_initial_value_is_cancelled_in_any_call),
         cmocka_unit_test(memory_does_not_grow_with_steps_or_conds),
         cmocka_unit_test(a_loop_keeps_only_the_items_that_can_be_read),
         cmocka_unit_test(a_constant_too_large_to_fold_is_computed_before_the_loop),
