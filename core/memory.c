@@ -53,6 +53,20 @@ void rn_aligned_free(void *memory) {
     free((uint8_t *)memory - shift);
 }
 
+/* The processor follows a longer read by itself. */
+enum { MOST_PREFETCHED = 2048 };
+
+void rn_prefetch(rn_extent extent) {
+#ifdef __GNUC__
+    const char *start = extent.start;
+    size_t bytes = start ? RN_MIN(extent.bytes, MOST_PREFETCHED) : 0;
+    for (size_t at = 0; at < bytes; at += RN_ALIGNMENT - (uintptr_t)(start + at) % RN_ALIGNMENT)
+        __builtin_prefetch(start + at, 0, 2);
+#else
+    (void)extent;
+#endif
+}
+
 rn_status rn_list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
     if (needed <= *capacity) return RN_OK;
     size_t grown = RN_MAX(needed, RN_MAX(8, *capacity * 2));
@@ -114,6 +128,10 @@ char *rn_arena_printf(rn_arena *arena, const char *format, ...) {
     vsnprintf(text, size, format, args);
     va_end(args);
     return text;
+}
+
+rn_extent rn_arena_newest(const rn_arena *arena) {
+    return (rn_extent){arena->blocks ? arena->blocks->bytes : NULL, arena->used};
 }
 
 static void free_blocks(rn_arena_block *block) {

@@ -26,6 +26,14 @@ static inline size_t rn_align_up(size_t bytes, size_t alignment) {
     return (bytes + alignment - 1) / alignment * alignment;
 }
 
+typedef struct rn_extent {
+    const void *start;
+    size_t bytes;
+} rn_extent;
+
+/* Asks the caches for the first lines of some memory. `start` may be NULL. */
+void rn_prefetch(rn_extent extent);
+
 /* A growing array, empty when zeroed. Release it with rn_free(list.items). */
 #define RN_LIST(type)           \
     struct {                    \
@@ -52,6 +60,8 @@ typedef struct rn_arena {
 void *rn_arena_alloc(rn_arena *arena, size_t count, size_t item_size);
 void *rn_arena_copy(rn_arena *arena, const void *items, size_t count, size_t item_size);
 char *rn_arena_printf(rn_arena *arena, const char *format, ...) RN_PRINTF(2, 3);
+/* What is in use of the newest block. */
+rn_extent rn_arena_newest(const rn_arena *arena);
 /* Frees every object, and keeps the newest block for the next. */
 void rn_arena_reset(rn_arena *arena);
 void rn_arena_release(rn_arena *arena);

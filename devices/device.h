@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "core/log.h"
+#include "core/memory.h"
 #include "core/text.h"
 #include "devices/constant.h"
 #include "ops/kernel.h"
@@ -32,6 +33,8 @@ struct rn_kernel {
     rn_status (*launch)(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                         void *scratch);
     void (*destroy)(rn_kernel *kernel);
+    /* Hints, which may be left empty: the host memory of its own that every launch reads. */
+    rn_extent self, tables, weights;
 };
 
 /* Does items [first, end). No two threads at once have the same `worker`. */

@@ -96,6 +96,8 @@ rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_k
         kernel->memos = rn_cpu_reserve(kernel, (size_t)kernel->split.workers * RN_CACHE_LINE);
     size_t bytes = kernel->shared_bytes + (size_t)kernel->split.workers * kernel->workspace_bytes;
     kernel->base.scratch_bytes = RN_MAX(kernel->base.scratch_bytes, bytes);
+    kernel->base.self = (rn_extent){kernel, method->kernel_size};
+    kernel->base.tables = rn_arena_newest(&kernel->arena);
     *out = &kernel->base;
     return RN_OK;
 }

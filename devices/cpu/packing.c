@@ -101,7 +101,9 @@ rn_status rn_product_pack(rn_cpu_kernel *kernel, rn_constant *constant, const rn
     if (gather) add_move(&layout, gather);
     size_t bytes = (size_t)(rn_shape_count(&w->matrices) * rn_packed_count(p)) * p->size;
     kernel->base.absorbed_inputs = 1U << 1;
-    return rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
+    RN_TRY(rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
                               &(packing){.kernel = kernel, .product = p, .gather = gather},
-                              &p->packed);
+                              &p->packed));
+    kernel->base.weights = (rn_extent){p->packed, bytes};
+    return RN_OK;
 }

@@ -1,4 +1,5 @@
 /* Walking the steps of a plan. */
+#include <stddef.h>
 #include <string.h>
 
 #include "core/platform/system.h"
@@ -81,11 +82,33 @@ static rn_status take_timed_step(const rn_execution *e, const rn_plan *plan, siz
     return RN_OK;
 }
 
+/* The kernels of a long plan leave the caches between runs, and a small one would then spend most
+ * of its time waiting for its own memory. */
+enum { LONG_PLAN = 4096, STEPS_AHEAD = 2 };
+
+/* It takes two stages, as a kernel must arrive before it can say what it reads. */
+static void look_ahead(const rn_plan_step *step) {
+    const rn_plan_step *soon = step + STEPS_AHEAD, *later = soon + STEPS_AHEAD;
+    rn_prefetch((rn_extent){later->kernel, sizeof(rn_kernel)});
+    rn_prefetch((rn_extent){later->desc, offsetof(rn_kernel_desc, pieces)});
+    rn_prefetch((rn_extent){later->addresses, (size_t)later->address_count * sizeof(rn_address)});
+    if (!soon->kernel) return;
+    rn_prefetch(soon->kernel->self);
+    rn_prefetch(soon->kernel->tables);
+    rn_prefetch(soon->kernel->weights);
+    for (int i = 0; soon->device == RN_CPU && i < soon->address_count; i++)
+        if (soon->addresses[i].slot == RN_NO_INDEX)
+            rn_prefetch((rn_extent){soon->addresses[i].fixed, 1});
+}
+
 rn_status rn_execute_plan(const rn_execution *e, const rn_plan *plan, rn_step_time *times) {
+    size_t looking = plan->step_count > LONG_PLAN ? plan->step_count - (size_t)2 * STEPS_AHEAD : 0;
     rn_status status = RN_OK;
-    for (size_t i = 0; !status && i < plan->step_count; i++)
+    for (size_t i = 0; !status && i < plan->step_count; i++) {
+        if (i < looking) look_ahead(&plan->steps[i]);
         status =
             times ? take_timed_step(e, plan, i, &times[i]) : take_step(e, plan, &plan->steps[i]);
+    }
     /* Nothing may still be writing to the caller's tensors when the run returns. */
     if (status) rn_workspace_drain(e->workspace);
     return status;

@@ -203,9 +203,13 @@ static void long_chains_need_no_deep_stack(void **state) {
     for (int i = 0; i < LENGTH; i++)
         rn_text_printf(&source, "x%d = x%d + 1; c%d = c%d + 1\n", i + 1, i, i + 1, i);
     rn_text_printf(&source, "y = x%d + c%d", LENGTH, LENGTH);
-    rn_session *session = session_for(rn_text_chars(&source), "");
-    assert_gives(session, "x0=[0, 5]", "y", "[40000, 40005]");
-    rn_session_free(session);
+    /* Unfused, they make a plan so long that a run looks ahead in it. */
+    const char *const options[] = {"", "optimize=false", "optimize=false sim_gpus=1"};
+    for (size_t i = 0; i < RN_COUNT(options); i++) {
+        rn_session *session = session_for(rn_text_chars(&source), options[i]);
+        assert_gives(session, "x0=[0, 5]", "y", "[40000, 40005]");
+        rn_session_free(session);
+    }
     rn_text_release(&source);
 }
 
