@@ -57,14 +57,10 @@ void rn_aligned_free(void *memory) {
 enum { MOST_PREFETCHED = 2048 };
 
 void rn_prefetch(rn_extent extent) {
-#ifdef __GNUC__
     const char *start = extent.start;
     size_t bytes = start ? RN_MIN(extent.bytes, MOST_PREFETCHED) : 0;
     for (size_t at = 0; at < bytes; at += RN_ALIGNMENT - (uintptr_t)(start + at) % RN_ALIGNMENT)
-        __builtin_prefetch(start + at, 0, 2);
-#else
-    (void)extent;
-#endif
+        RN_PREFETCH_FAR(start + at);
 }
 
 rn_status rn_list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {

@@ -26,6 +26,14 @@ static inline size_t rn_align_up(size_t bytes, size_t alignment) {
     return (bytes + alignment - 1) / alignment * alignment;
 }
 
+#ifdef __GNUC__
+#define RN_PREFETCH(address) __builtin_prefetch(address)
+#define RN_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2) /* into the second cache */
+#else
+#define RN_PREFETCH(address) ((void)(address))
+#define RN_PREFETCH_FAR(address) ((void)(address))
+#endif
+
 typedef struct rn_extent {
     const void *start;
     size_t bytes;

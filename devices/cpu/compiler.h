@@ -28,12 +28,8 @@
 #endif
 
 #ifdef __GNUC__
-#define RN_PREFETCH(address) __builtin_prefetch(address)
-#define RN_PREFETCH_FAR(address) __builtin_prefetch(address, 0, 2) /* into the second cache */
 #define RN_OUT_OF_LINE static __attribute__((noinline))
 #else
-#define RN_PREFETCH(address) ((void)(address))
-#define RN_PREFETCH_FAR(address) ((void)(address))
 #define RN_OUT_OF_LINE static
 #endif
 

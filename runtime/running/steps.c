@@ -90,6 +90,7 @@ enum { LONG_PLAN = 4096, STEPS_AHEAD = 2 };
 static void look_ahead(const rn_plan_step *step) {
     const rn_plan_step *soon = step + STEPS_AHEAD, *later = soon + STEPS_AHEAD;
     rn_prefetch((rn_extent){later->kernel, sizeof(rn_kernel)});
+    /* Of a descriptor, most launches read only the counts and pointers at its start. */
     rn_prefetch((rn_extent){later->desc, offsetof(rn_kernel_desc, pieces)});
     rn_prefetch((rn_extent){later->addresses, (size_t)later->address_count * sizeof(rn_address)});
     if (!soon->kernel) return;
