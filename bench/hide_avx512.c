@@ -17,7 +17,9 @@
 enum { FEATURE_LEAF = 7 };
 static const unsigned char cpuid_instruction[] = {0x0f, 0xa2};
 
-static long allow_cpuid(int allowed) { return syscall(SYS_arch_prctl, ARCH_SET_CPUID, allowed); }
+static long allow_cpuid(int allowed) {
+    return syscall(SYS_arch_prctl, ARCH_SET_CPUID, allowed);
+}
 
 static void answer_cpuid(int number, siginfo_t *info, void *context) {
     (void)info;
@@ -38,16 +40,22 @@ static void answer_cpuid(int number, siginfo_t *info, void *context) {
     } else if (leaf == FEATURE_LEAF) {
         a &= ~(unsigned)bit_AVX512BF16;
     }
-    registers[REG_RAX] = a, registers[REG_RBX] = b, registers[REG_RCX] = c, registers[REG_RDX] = d;
+    registers[REG_RAX] = a;
+    registers[REG_RBX] = b;
+    registers[REG_RCX] = c;
+    registers[REG_RDX] = d;
     registers[REG_RIP] += (greg_t)sizeof cpuid_instruction;
 }
 
 static void hide_if_asked(int argc, char **argv, char **environment) {
-    (void)argc, (void)argv;
+    (void)argc;
+    (void)argv;
     for (; *environment; environment++) {
-        if (strcmp(*environment, "BENCH_HIDE_AVX512=1") != 0) continue;
+        if (strcmp(*environment, "BENCH_HIDE_AVX512=1") != 0)
+            continue;
         struct sigaction action = {.sa_sigaction = answer_cpuid, .sa_flags = SA_SIGINFO};
-        if (!sigaction(SIGSEGV, &action, NULL) && !allow_cpuid(0)) return;
+        if (!sigaction(SIGSEGV, &action, NULL) && !allow_cpuid(0))
+            return;
         perror("this system cannot hide AVX-512");
         _exit(1);
     }

@@ -27,7 +27,8 @@ typedef struct {
 } caller;
 
 static void check(rn_status status) {
-    if (!status) return;
+    if (!status)
+        return;
     fprintf(stderr, "%s\n", rn_error_message());
     exit(1);
 }
@@ -35,13 +36,17 @@ static void check(rn_status status) {
 static void set_length(caller *c, int64_t length) {
     c->fetch.name = rn_value_name(rn_graph_at(graph, RN_OUTPUTS, 0));
     c->feed_count = rn_graph_count(graph, RN_INPUTS);
-    if (c->feed_count > MAX_FEEDS) c->feed_count = MAX_FEEDS;
+    if (c->feed_count > MAX_FEEDS)
+        c->feed_count = MAX_FEEDS;
     for (size_t i = 0; i < c->feed_count; i++) {
         const rn_value *input = rn_graph_at(graph, RN_INPUTS, i);
         int64_t dims[RN_MAX_RANK], unknown = length;
         for (int axis = rn_value_rank(input); axis-- > 0;) {
             dims[axis] = rn_value_dim(input, axis);
-            if (dims[axis] == RN_UNKNOWN) dims[axis] = unknown, unknown = 1;
+            if (dims[axis] == RN_UNKNOWN) {
+                dims[axis] = unknown;
+                unknown = 1;
+            }
         }
         rn_tensor *zeros;
         check(rn_tensor_create(rn_value_dtype(input), rn_value_rank(input), dims, &zeros));
@@ -63,7 +68,8 @@ static double timed_run(caller *c) {
 static double resident_bytes(void) {
     char line[128] = "";
     FILE *file = fopen("/proc/self/statm", "r");
-    if (!file || !fgets(line, sizeof line, file) || fclose(file)) exit(1);
+    if (!file || !fgets(line, sizeof line, file) || fclose(file))
+        exit(1);
     return strtod(line + strcspn(line, " "), NULL) * (double)sysconf(_SC_PAGESIZE);
 }
 
@@ -84,11 +90,13 @@ static void change_lengths(void) {
 
 static void *keep_calling(void *context) {
     caller *c = context;
-    if (sched_setaffinity(0, sizeof c->processor, &c->processor)) exit(1);
+    if (sched_setaffinity(0, sizeof c->processor, &c->processor))
+        exit(1);
     double start = now(), elapsed;
     int64_t runs = 0;
     do {
-        for (int64_t end = runs + runs / 8 + 1; runs < end; runs++) run(c);
+        for (int64_t end = runs + runs / 8 + 1; runs < end; runs++)
+            run(c);
     } while ((elapsed = now() - start) < ROUND_SECONDS);
     c->runs_a_second = (double)runs / elapsed;
     return NULL;
@@ -97,21 +105,27 @@ static void *keep_calling(void *context) {
 /* Linux may leave a new thread on its parent's processor for longer than a round. */
 static void share_out_processors(caller *callers) {
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed)) exit(1);
+    if (sched_getaffinity(0, sizeof allowed, &allowed))
+        exit(1);
     for (size_t cpu = 0, given = 0; given < CALLERS; cpu = (cpu + 1) % CPU_SETSIZE)
-        if (CPU_ISSET(cpu, &allowed)) CPU_SET(cpu, &callers[given++].processor);
+        if (CPU_ISSET(cpu, &allowed))
+            CPU_SET(cpu, &callers[given++].processor);
 }
 
 /* For each round it prints the runs a second of one caller, and of two together. */
 static void call_together(void) {
     static caller callers[CALLERS];
-    for (int i = 0; i < CALLERS; i++) set_length(&callers[i], LONGEST), run(&callers[i]);
+    for (int i = 0; i < CALLERS; i++) {
+        set_length(&callers[i], LONGEST);
+        run(&callers[i]);
+    }
     share_out_processors(callers);
     for (int round = 0; round < ROUNDS; round++) {
         keep_calling(callers);
         double alone = callers->runs_a_second;
         pthread_t other;
-        if (pthread_create(&other, NULL, keep_calling, &callers[1])) exit(1);
+        if (pthread_create(&other, NULL, keep_calling, &callers[1]))
+            exit(1);
         keep_calling(callers);
         pthread_join(other, NULL);
         printf("%e %e\n", alone, callers[0].runs_a_second + callers[1].runs_a_second);
@@ -119,7 +133,10 @@ static void call_together(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 3) return fputs("arguments: lengths|callers MODEL\n", stderr), 2;
+    if (argc != 3) {
+        fputs("arguments: lengths|callers MODEL\n", stderr);
+        return 2;
+    }
     check(rn_graph_load(argv[2], &graph));
     check(rn_session_create(graph, NULL, &session));
     (strcmp(argv[1], "lengths") == 0 ? change_lengths : call_together)();

@@ -32,7 +32,8 @@ void cli_say(rn_log_level level, const char *format, ...) {
 }
 
 static void *require_memory(void *memory) {
-    if (!memory) exit(cli_fail("out of memory"));
+    if (!memory)
+        exit(cli_fail("out of memory"));
     return memory;
 }
 
@@ -106,38 +107,51 @@ cli_label cli_bytes_label(uint64_t bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;
     size_t unit = 0;
-    for (; size >= 1024 && unit + 1 < CLI_COUNT(units); unit++) size /= 1024;
+    for (; size >= 1024 && unit + 1 < CLI_COUNT(units); unit++)
+        size /= 1024;
     return cli_label_printf("%.*f %s", unit ? 1 : 0, size, units[unit]);
 }
 
 cli_label cli_seconds_label(double seconds) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     size_t unit = 0;
-    for (; seconds < 1 && unit + 1 < CLI_COUNT(units); unit++) seconds *= 1000;
+    for (; seconds < 1 && unit + 1 < CLI_COUNT(units); unit++)
+        seconds *= 1000;
     return cli_label_printf("%.*f %s", (seconds < 10) + (seconds < 100), seconds, units[unit]);
 }
 
-const char *cli_plural(uint64_t count) { return count == 1 ? "" : "s"; }
+const char *cli_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
 
 bool cli_equal_ignoring_case(const char *a, const char *b) {
-    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b)) a++, b++;
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b)) {
+        a++;
+        b++;
+    }
     return !*a && !*b;
 }
 
 bool cli_is_among(const char *word, const char *choices) {
     for (const char *at = choices;; at++) {
         const char *letter = word;
-        while (*at && *at != '|' && *at == tolower((unsigned char)*letter)) at++, letter++;
-        if (!*letter && (!*at || *at == '|')) return true;
+        while (*at && *at != '|' && *at == tolower((unsigned char)*letter)) {
+            at++;
+            letter++;
+        }
+        if (!*letter && (!*at || *at == '|'))
+            return true;
         at = strchr(at, '|');
-        if (!at) return false;
+        if (!at)
+            return false;
     }
 }
 
 bool cli_parse_count(const char *digits, int64_t *count) {
     *count = 0;
     for (const char *at = digits; *at; at++) {
-        if (!isdigit((unsigned char)*at) || *count > (INT64_MAX - (*at - '0')) / 10) return false;
+        if (!isdigit((unsigned char)*at) || *count > (INT64_MAX - (*at - '0')) / 10)
+            return false;
         *count = *count * 10 + (*at - '0');
     }
     return *digits != '\0';
@@ -148,8 +162,10 @@ enum { LONGEST_GUESS = 48 };
 /* The letters to add, drop, change or swap with a neighbour. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     size_t cost[LONGEST_GUESS + 1][LONGEST_GUESS + 1] = {{0}};
-    for (size_t i = 0; i <= a_length; i++) cost[i][0] = i;
-    for (size_t j = 0; j <= b_length; j++) cost[0][j] = j;
+    for (size_t i = 0; i <= a_length; i++)
+        cost[i][0] = i;
+    for (size_t j = 0; j <= b_length; j++)
+        cost[0][j] = j;
     for (size_t i = 1; i <= a_length; i++) {
         for (size_t j = 1; j <= b_length; j++) {
             bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
@@ -165,17 +181,20 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 
 void cli_guess_offer(cli_guess *guess, const char *candidate) {
     size_t typed = strlen(guess->typo), length = strlen(candidate);
-    if (typed > LONGEST_GUESS || length > LONGEST_GUESS) return;
+    if (typed > LONGEST_GUESS || length > LONGEST_GUESS)
+        return;
     size_t distance = edit_distance(guess->typo, typed, candidate, length);
     size_t letters = typed - strspn(guess->typo, "-");
     bool near = distance <= (letters + 1) / 3 ||
                 (letters >= 3 && strncmp(candidate, guess->typo, typed) == 0);
-    if (!near || (guess->best.text[0] && distance >= guess->distance)) return;
+    if (!near || (guess->best.text[0] && distance >= guess->distance))
+        return;
     guess->best = cli_label_printf("%s", candidate);
     guess->distance = distance;
 }
 
 cli_label cli_guess_hint(const cli_guess *guess, const char *otherwise) {
-    if (!guess->best.text[0]) return cli_label_printf("%s", otherwise);
+    if (!guess->best.text[0])
+        return cli_label_printf("%s", otherwise);
     return cli_label_printf("; did you mean '%s'?", guess->best.text);
 }

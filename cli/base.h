@@ -25,7 +25,8 @@ typedef enum cli_status { CLI_DONE = 0, CLI_FAILED = 1, CLI_MISUSED = 2 } cli_st
 #define CLI_TRY(expression)                      \
     do {                                         \
         cli_status tried_status_ = (expression); \
-        if (tried_status_) return tried_status_; \
+        if (tried_status_)                       \
+            return tried_status_;                \
     } while (0)
 
 /* One line on stderr, like those of the library's log: "runnel error: ...". */

@@ -20,7 +20,8 @@ typedef struct walk {
 
 /* RN_UNKNOWN where the rank is; 0 for a scalar. */
 static int64_t declared_rows(const rn_value *value) {
-    if (rn_value_rank(value) == RN_UNKNOWN) return RN_UNKNOWN;
+    if (rn_value_rank(value) == RN_UNKNOWN)
+        return RN_UNKNOWN;
     return rn_value_rank(value) ? rn_value_dim(value, 0) : 0;
 }
 
@@ -28,18 +29,22 @@ static const char *rows_name(const rn_value *value) {
     return rn_value_rank(value) > 0 ? rn_value_dim_name(value, 0) : NULL;
 }
 
-static bool same_name(const char *a, const char *b) { return a && b && strcmp(a, b) == 0; }
+static bool same_name(const char *a, const char *b) {
+    return a && b && strcmp(a, b) == 0;
+}
 
 /* How surely a feed's first axis is the batch dimension; 0 if it cannot be. */
 static int claim_of(const walk *w, size_t feed) {
     enum { NONE, FIXED_AT_BATCH_SIZE, OPEN, NAMED_BATCH, NAMED_IN_RESULT };
     const cli_job *job = w->job;
     const rn_value *value = job->fed[feed];
-    if (!rn_tensor_rank(job->feeds[feed].tensor)) return NONE;
+    if (!rn_tensor_rank(job->feeds[feed].tensor))
+        return NONE;
     if (declared_rows(value) != RN_UNKNOWN)
         return declared_rows(value) == w->batch_size ? FIXED_AT_BATCH_SIZE : NONE;
     for (size_t i = 0; i < job->fetch_count; i++)
-        if (same_name(rows_name(value), rows_name(job->fetched[i]))) return NAMED_IN_RESULT;
+        if (same_name(rows_name(value), rows_name(job->fetched[i])))
+            return NAMED_IN_RESULT;
     return same_name(rows_name(value), "batch") ? NAMED_BATCH : OPEN;
 }
 
@@ -49,19 +54,22 @@ static cli_status choose_lead(walk *w) {
     for (size_t i = 0; i < w->job->feed_count; i++) {
         int claim = claim_of(w, i);
         int64_t rows = cli_tensor_rows(w->job->feeds[i].tensor);
-        if (claim < best || (claim == best && rows <= w->rows)) continue;
+        if (claim < best || (claim == best && rows <= w->rows))
+            continue;
         best = claim;
         w->lead = i;
         w->rows = rows;
     }
-    if (best) return CLI_DONE;
+    if (best)
+        return CLI_DONE;
     return cli_fail("--batch needs a feed whose first size is left open, as in f32[n, 3]");
 }
 
 /* Whether a value's first axis may be the lead's, going by what the graph declares. */
 static bool may_follow_lead(const walk *w, const rn_value *value) {
     const rn_value *lead = w->job->fed[w->lead];
-    if (declared_rows(value) != declared_rows(lead)) return false;
+    if (declared_rows(value) != declared_rows(lead))
+        return false;
     return !rows_name(value) || !rows_name(lead) || same_name(rows_name(value), rows_name(lead));
 }
 
@@ -70,7 +78,8 @@ static cli_status choose_walked(walk *w) {
     const rn_value *lead = job->fed[w->lead];
     for (size_t i = 0; i < job->feed_count; i++) {
         const rn_tensor *tensor = job->feeds[i].tensor;
-        if (!rn_tensor_rank(tensor) || !may_follow_lead(w, job->fed[i])) continue;
+        if (!rn_tensor_rank(tensor) || !may_follow_lead(w, job->fed[i]))
+            continue;
         w->walked[i] = cli_tensor_rows(tensor) == w->rows;
         if (!w->walked[i] && same_name(rows_name(job->fed[i]), rows_name(lead)))
             return cli_fail("feed '%s' has %" PRId64 " rows and feed '%s' has %" PRId64
@@ -78,7 +87,8 @@ static cli_status choose_walked(walk *w) {
                             job->feeds[w->lead].name, w->rows, job->feeds[i].name,
                             cli_tensor_rows(tensor), rows_name(lead));
     }
-    if (declared_rows(lead) == RN_UNKNOWN || w->rows % w->batch_size == 0) return CLI_DONE;
+    if (declared_rows(lead) == RN_UNKNOWN || w->rows % w->batch_size == 0)
+        return CLI_DONE;
     return cli_fail("'%s' is %s, so its %" PRId64 " rows must make whole batches",
                     job->feeds[w->lead].name, cli_value_type(lead).text, w->rows);
 }
@@ -96,8 +106,10 @@ static cli_status check_declared_results(const walk *w) {
         bool joinable = declared_rows(value) == RN_UNKNOWN && !rows_name(value);
         joinable = joinable || may_follow_lead(w, value);
         for (int axis = 1; axis < rn_value_rank(value); axis++)
-            if (same_name(rn_value_dim_name(value, axis), name)) joinable = false;
-        if (!joinable) return refuse_result(w, i, cli_value_type(value).text);
+            if (same_name(rn_value_dim_name(value, axis), name))
+                joinable = false;
+        if (!joinable)
+            return refuse_result(w, i, cli_value_type(value).text);
     }
     return CLI_DONE;
 }
@@ -117,7 +129,8 @@ static cli_status join(walk *w, size_t fetch, int64_t first, int64_t rows) {
         cli_label_append(&type, " for %" PRId64 " row%s", rows, cli_plural((uint64_t)rows));
         return refuse_result(w, fetch, type.text);
     }
-    if (!*whole) CLI_TRY(cli_tensor_create_rows(part, w->rows, whole));
+    if (!*whole)
+        CLI_TRY(cli_tensor_create_rows(part, w->rows, whole));
     size_t row_bytes = cli_tensor_bytes(part) / (size_t)rows;
     memcpy((char *)rn_tensor_data(*whole) + (size_t)first * row_bytes, rn_tensor_data(part),
            cli_tensor_bytes(part));
@@ -127,23 +140,27 @@ static cli_status join(walk *w, size_t fetch, int64_t first, int64_t rows) {
 static cli_status run_batch(walk *w, int64_t first, int64_t rows) {
     const cli_job *job = w->job;
     for (size_t i = 0; i < job->feed_count; i++) {
-        if (!w->walked[i]) continue;
+        if (!w->walked[i])
+            continue;
         rn_tensor *view;
         CLI_TRY(cli_tensor_view_rows(job->feeds[i].tensor, first, rows, &view));
-        if (first) rn_tensor_free((rn_tensor *)w->feeds[i].tensor);
+        if (first)
+            rn_tensor_free((rn_tensor *)w->feeds[i].tensor);
         w->feeds[i].tensor = view;
     }
     if (cli_trace_run(w->trace, job->session, w->feeds, job->feed_count, w->fetches,
                       job->fetch_count))
         return cli_fail("rows %" PRId64 " to %" PRId64 ": %s", first, first + rows - 1,
                         rn_error_message());
-    for (size_t i = 0; i < job->fetch_count; i++) CLI_TRY(join(w, i, first, rows));
+    for (size_t i = 0; i < job->fetch_count; i++)
+        CLI_TRY(join(w, i, first, rows));
     return CLI_DONE;
 }
 
 static cli_status run_all(walk *w, bool quiet) {
     cli_job *job = w->job;
-    if (w->batch_size) CLI_TRY(choose_lead(w));
+    if (w->batch_size)
+        CLI_TRY(choose_lead(w));
     if (w->rows <= w->batch_size)
         return cli_check(cli_trace_run(w->trace, job->session, job->feeds, job->feed_count,
                                        job->fetches, job->fetch_count));
@@ -152,7 +169,8 @@ static cli_status run_all(walk *w, bool quiet) {
     cli_progress progress = cli_progress_start("rows", w->rows, quiet);
     for (int64_t first = 0; first < w->rows; first += w->batch_size) {
         int64_t rows = CLI_MIN(w->batch_size, w->rows - first);
-        if (rows < w->batch_size) cli_wipe_line(); /* planning for a new shape may log */
+        if (rows < w->batch_size)
+            cli_wipe_line(); /* planning for a new shape may log */
         CLI_TRY(run_batch(w, first, rows));
         cli_progress_update(&progress, first + rows);
     }
@@ -161,9 +179,9 @@ static cli_status run_all(walk *w, bool quiet) {
 }
 
 cli_status cli_run_in_batches(cli_job *job, int64_t batch_size, cli_trace *trace, bool quiet) {
-    walk w = {job,
-              trace,
-              batch_size,
+    walk w = {.job = job,
+              .trace = trace,
+              .batch_size = batch_size,
               .walked = cli_alloc(job->feed_count, sizeof *w.walked),
               .feeds = cli_alloc(job->feed_count, sizeof *w.feeds),
               .fetches = cli_alloc(job->fetch_count, sizeof *w.fetches)};
@@ -173,7 +191,8 @@ cli_status cli_run_in_batches(cli_job *job, int64_t batch_size, cli_trace *trace
     for (size_t i = 0; i < job->feed_count; i++)
         if (w.feeds[i].tensor != job->feeds[i].tensor)
             rn_tensor_free((rn_tensor *)w.feeds[i].tensor);
-    for (size_t i = 0; i < job->fetch_count; i++) rn_tensor_free(w.fetches[i].tensor);
+    for (size_t i = 0; i < job->fetch_count; i++)
+        rn_tensor_free(w.fetches[i].tensor);
     free(w.walked);
     free(w.feeds);
     free(w.fetches);
@@ -182,7 +201,7 @@ cli_status cli_run_in_batches(cli_job *job, int64_t batch_size, cli_trace *trace
 
 cli_status cli_find_walked_feeds(cli_job *job, int64_t batch_size, bool *out_walked,
                                  int64_t *out_rows) {
-    walk w = {job, .batch_size = batch_size};
+    walk w = {.job = job, .batch_size = batch_size};
     w.walked = out_walked;
     CLI_TRY(choose_lead(&w));
     *out_rows = w.rows;

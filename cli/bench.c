@@ -23,7 +23,8 @@ typedef struct bench {
 
 /* A run that is interrupted is no failure, and has no time. */
 static cli_status time_run(cli_job *job, double *seconds) {
-    if (cli_interruption()) return CLI_DONE;
+    if (cli_interruption())
+        return CLI_DONE;
     double start = cli_seconds();
     rn_status status =
         rn_session_run(job->session, job->feeds, job->feed_count, job->fetches, job->fetch_count);
@@ -45,23 +46,27 @@ static cli_status time_runs(bench *b, int64_t runs, bool quiet) {
     CLI_TRY(time_run(&b->job, &b->first_run));
     double warm = 0;
     CLI_TRY(time_run(&b->job, &warm));
-    if (!runs) runs = warm * MOST_RUNS < 1 ? MOST_RUNS : CLI_MAX((int64_t)(1 / warm), FEWEST_RUNS);
+    if (!runs)
+        runs = warm * MOST_RUNS < 1 ? MOST_RUNS : CLI_MAX((int64_t)(1 / warm), FEWEST_RUNS);
     b->times = cli_alloc((size_t)runs, sizeof *b->times);
     cli_progress progress = cli_progress_start("runs", runs, quiet);
     while (b->runs < (size_t)runs) {
         CLI_TRY(time_run(&b->job, &b->times[b->runs]));
-        if (cli_interruption()) break;
+        if (cli_interruption())
+            break;
         cli_progress_update(&progress, (int64_t)++b->runs);
     }
     cli_progress_finish(&progress);
-    if (b->runs) b->median = sort_for_median(b->times, b->runs);
+    if (b->runs)
+        b->median = sort_for_median(b->times, b->runs);
     return CLI_DONE;
 }
 
 static double step_seconds(const bench *b, size_t step) {
     const rn_placement_info *op = step < b->op_count ? rn_report_placement(b->report, step) : NULL;
     const rn_copy_info *copy = op ? NULL : rn_report_copy(b->report, step - b->op_count);
-    if (op) return op->seconds;
+    if (op)
+        return op->seconds;
     return copy ? copy->seconds : 0;
 }
 
@@ -74,12 +79,15 @@ static cli_status profile_once(bench *b) {
 
 static cli_status profile(bench *b) {
     CLI_TRY(profile_once(b));
-    while (rn_report_placement(b->report, b->op_count)) b->op_count++;
-    while (rn_report_copy(b->report, b->copy_count)) b->copy_count++;
+    while (rn_report_placement(b->report, b->op_count))
+        b->op_count++;
+    while (rn_report_copy(b->report, b->copy_count))
+        b->copy_count++;
     size_t steps = b->op_count + b->copy_count, count = CLI_MIN(b->runs / 4 + 1, MOST_PROFILES);
     b->step_times = cli_alloc(steps * count, sizeof *b->step_times);
     for (size_t i = 0; i < count; i++) {
-        if (i) CLI_TRY(profile_once(b));
+        if (i)
+            CLI_TRY(profile_once(b));
         for (size_t step = 0; step < steps; step++)
             b->step_times[step * count + i] = step_seconds(b, step);
     }
@@ -95,7 +103,8 @@ static void add_pair(cli_grid *grid, const char *name, const char *value) {
 
 static void print_runs(const bench *b) {
     cli_grid grid = {.alignment = "ll"};
-    if (b->job.feed_count) cli_print_heading("Feeds", true);
+    if (b->job.feed_count)
+        cli_print_heading("Feeds", true);
     for (size_t i = 0; i < b->job.feed_count; i++)
         add_pair(&grid, b->job.feeds[i].name, cli_tensor_type(b->job.feeds[i].tensor).text);
     cli_grid_flush(&grid);
@@ -116,7 +125,8 @@ static void print_runs(const bench *b) {
 
 /* An op that was folded or fused has no time of its own, and its kernel says so. */
 static void add_time(cli_grid *grid, double seconds, double total) {
-    if (seconds <= 0) add_pair(grid, "", "");
+    if (seconds <= 0)
+        add_pair(grid, "", "");
     else
         add_pair(grid, cli_seconds_label(seconds).text,
                  cli_label_printf("%.1f%%", 100 * seconds / total).text);
@@ -125,7 +135,8 @@ static void add_time(cli_grid *grid, double seconds, double total) {
 static void add_step(cli_grid *grid, const bench *b, size_t step, double total) {
     const rn_placement_info *op = step < b->op_count ? rn_report_placement(b->report, step) : NULL;
     const rn_copy_info *copy = op ? NULL : rn_report_copy(b->report, step - b->op_count);
-    if (op || copy) add_time(grid, b->step_times[step], total);
+    if (op || copy)
+        add_time(grid, b->step_times[step], total);
     if (op) {
         add_pair(grid, op->name, op->op);
         add_pair(grid, op->device, op->kernel);
@@ -151,14 +162,16 @@ static void print_steps(const bench *b, bool lists_all) {
         order[i] = &b->step_times[i];
         total += b->step_times[i];
     }
-    if (shown < count) qsort(order, count, sizeof *order, compare_slowest_first);
+    if (shown < count)
+        qsort(order, count, sizeof *order, compare_slowest_first);
     cli_print_heading(
         rn_report_timing(b->report)->modelled ? "Time per op, modelled" : "Time per op", false);
     cli_grid grid = {.alignment = "rrllll"};
     cli_grid_add_row(&grid, "median|share|node|op|device|kernel");
     for (size_t i = 0; i < shown; i++)
         add_step(&grid, b, (size_t)(order[i] - b->step_times), total);
-    for (size_t i = shown; i < count; i++) rest += *order[i];
+    for (size_t i = shown; i < count; i++)
+        rest += *order[i];
     if (shown < count) {
         add_time(&grid, rest, total);
         cli_grid_add(&grid, "%zu more, which --all lists", count - shown);
@@ -189,12 +202,14 @@ static cli_status measure(bench *b, const cli_call *call) {
     CLI_TRY(cli_count(call, "runs", 1, &runs));
     CLI_TRY(cli_job_open(&b->job, call));
     for (size_t i = 0; i < b->job.fetch_count; i++)
-        if (b->job.files[i]) return cli_misuse("'bench' saves nothing, so --fetch takes only NAME");
+        if (b->job.files[i])
+            return cli_misuse("'bench' saves nothing, so --fetch takes only NAME");
     CLI_TRY(cli_job_start(&b->job, call));
     CLI_TRY(cli_add_placeholders(&b->job, call));
     cli_begin_cancellable(b->job.session);
     cli_status status = time_runs(b, runs, call->quiet);
-    if (!status && b->runs) print_runs(b);
+    if (!status && b->runs)
+        print_runs(b);
     cli_flush_stdout();
     cli_end_cancellable();
     CLI_TRY(status);

@@ -17,7 +17,8 @@ typedef struct parser {
 
 cli_label cli_flag_label(const char *name) {
     cli_label label = cli_label_printf("--%s", name);
-    for (char *at = label.text; (at = strchr(at, '_'));) *at = '-';
+    for (char *at = label.text; (at = strchr(at, '_'));)
+        *at = '-';
     return label;
 }
 
@@ -25,7 +26,9 @@ bool cli_option_is_boolean(const rn_option_info *option) {
     return strcmp(option->values, "true|false") == 0;
 }
 
-static bool is_flag(const char *word) { return word[0] == '-' && word[1]; }
+static bool is_flag(const char *word) {
+    return word[0] == '-' && word[1];
+}
 
 static bool spells(const char *typed, const char *name) {
     return strcmp(typed, cli_flag_label(name).text) == 0;
@@ -33,11 +36,13 @@ static bool spells(const char *typed, const char *name) {
 
 /* Gives a flag that had no "=VALUE" the next word, if that is meant for it. */
 static cli_status take_value(parser *p, const char *flag, const char *wanted, const char **value) {
-    if (*value) return CLI_DONE;
+    if (*value)
+        return CLI_DONE;
     bool taken =
         p->words < p->end && (wanted ? strncmp(*p->words, "--", 2) != 0
                                      : cli_is_among(*p->words, TRUE_WORDS "|" FALSE_WORDS));
-    if (!taken && wanted) return cli_misuse("%s needs a value: %s %s", flag, flag, wanted);
+    if (!taken && wanted)
+        return cli_misuse("%s needs a value: %s %s", flag, flag, wanted);
     *value = taken ? *p->words++ : "true";
     return CLI_DONE;
 }
@@ -53,11 +58,14 @@ static cli_status set_flag(parser *p, const char *typed, const cli_flag *flag, c
 /* The number of options if there is none of that key. */
 static size_t option_index(const char *key) {
     size_t index = 0;
-    while (rn_option_at(index) && strcmp(rn_option_at(index)->key, key) != 0) index++;
+    while (rn_option_at(index) && strcmp(rn_option_at(index)->key, key) != 0)
+        index++;
     return index;
 }
 
-static bool is_quiet(const char *level) { return !cli_is_among(level, "debug|info"); }
+static bool is_quiet(const char *level) {
+    return !cli_is_among(level, "debug|info");
+}
 
 static cli_status set_option(parser *p, const char *typed, const rn_option_info *option,
                              const char *value) {
@@ -65,7 +73,8 @@ static cli_status set_option(parser *p, const char *typed, const rn_option_info 
     if (rn_options_set(p->call->options, option->key, value))
         return cli_misuse("%s: %s", typed, rn_error_message());
     p->call->option_values[option_index(option->key)] = value;
-    if (strcmp(option->key, "log") == 0) p->call->quiet = is_quiet(value);
+    if (strcmp(option->key, "log") == 0)
+        p->call->quiet = is_quiet(value);
     return CLI_DONE;
 }
 
@@ -116,22 +125,27 @@ static cli_status start_options(cli_call *call) {
     call->option_values = cli_alloc(option_index("") + 1, sizeof *call->option_values);
     CLI_TRY(cli_check(rn_options_create(&call->options)));
     const char *level = getenv("RUNNEL_LOG");
-    if (!level || !*level) return cli_check(rn_options_set(call->options, "log", "info"));
+    if (!level || !*level)
+        return cli_check(rn_options_set(call->options, "log", "info"));
     call->quiet = is_quiet(level);
     return CLI_DONE;
 }
 
 cli_status cli_parse(const cli_command *command, char **words, size_t count, cli_call *call) {
-    *call = (cli_call){command, .settings = cli_alloc(count, sizeof *call->settings)};
+    *call = (cli_call){.command = command, .settings = cli_alloc(count, sizeof *call->settings)};
     CLI_TRY(start_options(call));
     parser p = {words, words + count, 0, call};
     for (bool flags_ended = false; p.words < p.end;) {
         const char *word = *p.words++;
-        if (flags_ended || !is_flag(word)) CLI_TRY(add_operand(&p, word));
-        else if (strcmp(word, "--") == 0) flags_ended = true;
-        else CLI_TRY(parse_flag(&p, word));
+        if (flags_ended || !is_flag(word))
+            CLI_TRY(add_operand(&p, word));
+        else if (strcmp(word, "--") == 0)
+            flags_ended = true;
+        else
+            CLI_TRY(parse_flag(&p, word));
     }
-    if (p.operand_count >= count_operands(command, false)) return CLI_DONE;
+    if (p.operand_count >= count_operands(command, false))
+        return CLI_DONE;
     return cli_misuse("'%s' needs %s; see 'runnel help %s'", command->name, command->operands,
                       command->name);
 }
@@ -151,7 +165,8 @@ const char *cli_value_at(const cli_call *call, const char *flag, size_t index) {
 
 size_t cli_value_count(const cli_call *call, const char *flag) {
     size_t count = 0;
-    while (cli_value_at(call, flag, count)) count++;
+    while (cli_value_at(call, flag, count))
+        count++;
     return count;
 }
 
@@ -163,8 +178,10 @@ const char *cli_value(const cli_call *call, const char *flag) {
 const char *cli_option(const cli_call *call, const char *key) {
     const char *value = call->option_values[option_index(key)];
     cli_label variable = cli_label_printf("RUNNEL_%s", key);
-    for (char *at = variable.text; *at; at++) *at = (char)toupper((unsigned char)*at);
-    if (!value) value = getenv(variable.text);
+    for (char *at = variable.text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    if (!value)
+        value = getenv(variable.text);
     return value ? value : "";
 }
 
@@ -175,7 +192,8 @@ bool cli_is_set(const cli_call *call, const char *boolean_flag) {
 
 cli_status cli_count(const cli_call *call, const char *flag, int64_t least, int64_t *number) {
     const char *value = cli_value(call, flag);
-    if (!value || (cli_parse_count(value, number) && *number >= least)) return CLI_DONE;
+    if (!value || (cli_parse_count(value, number) && *number >= least))
+        return CLI_DONE;
     return cli_misuse("--%s takes a whole number of at least %" PRId64 ", not '%s'", flag, least,
                       value);
 }

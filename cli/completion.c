@@ -10,7 +10,8 @@ static void print_choices(const char *name, const char *values) {
         values[strspn(values, "abcdefghijklmnopqrstuvwxyz0123456789-_|")])
         return;
     printf("    %s) words='", cli_flag_label(name).text);
-    for (const char *at = values; *at; at++) putchar(*at == '|' ? ' ' : *at);
+    for (const char *at = values; *at; at++)
+        putchar(*at == '|' ? ' ' : *at);
     puts("' ;;");
 }
 
@@ -29,7 +30,8 @@ void cli_print_completion(const cli_command *const *commands, size_t count) {
          "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
          "    local word words='' command='' flags='--help --version'");
     printf("    local commands='");
-    for (size_t i = 0; i < count; i++) printf("%s%s", i ? " " : "", commands[i]->name);
+    for (size_t i = 0; i < count; i++)
+        printf("%s%s", i ? " " : "", commands[i]->name);
     printf("'\n    local options='");
     for (size_t i = 0; (option = rn_option_at(i)); i++)
         printf("%s%s", i ? " " : "", cli_flag_label(option->key).text);
@@ -38,7 +40,8 @@ void cli_print_completion(const cli_command *const *commands, size_t count) {
          "    [[ $current != = ]] || current=''\n"
          "    for word in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do\n"
          "        case $word in");
-    for (size_t i = 0; i < count; i++) print_command(commands[i]);
+    for (size_t i = 0; i < count; i++)
+        print_command(commands[i]);
     puts("        esac\n"
          "    done\n"
          "    [[ $command && $command != help ]] || words=$commands\n"
@@ -47,7 +50,8 @@ void cli_print_completion(const cli_command *const *commands, size_t count) {
         for (const cli_flag *flag = commands[i]->flags; flag && flag->name; flag++)
             print_choices(flag->name, flag->value);
     for (size_t i = 0; (option = rn_option_at(i)); i++)
-        if (!cli_option_is_boolean(option)) print_choices(option->key, option->values);
+        if (!cli_option_is_boolean(option))
+            print_choices(option->key, option->values);
     puts("    esac\n"
          "    [[ $current != -* ]] || words=$flags\n"
          "    COMPREPLY=()\n"

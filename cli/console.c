@@ -11,7 +11,8 @@
 
 int cli_flush_stdout(void) {
     static int error;
-    if ((fflush(stdout) != 0 || ferror(stdout)) && !error) error = errno ? errno : EIO;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error)
+        error = errno ? errno : EIO;
     return error;
 }
 
@@ -21,11 +22,13 @@ void cli_print_styled(FILE *stream, cli_style style, const char *text) {
     const char *refusal = getenv("NO_COLOR");
     if (style == CLI_PLAIN || (refusal && *refusal) || !cli_terminal_width(stream))
         fputs(text, stream);
-    else fprintf(stream, "\033[%sm%s\033[0m", codes[style], text);
+    else
+        fprintf(stream, "\033[%sm%s\033[0m", codes[style], text);
 }
 
 void cli_print_heading(const char *title, bool first) {
-    if (!first) putchar('\n');
+    if (!first)
+        putchar('\n');
     cli_print_styled(stdout, CLI_BOLD, title);
     putchar('\n');
 }
@@ -55,7 +58,8 @@ void cli_grid_add_row(cli_grid *grid, const char *cells) {
 
 static size_t display_width(const char *text) {
     size_t width = 0;
-    for (; *text; text++) width += !cli_continues_character(*text);
+    for (; *text; text++)
+        width += !cli_continues_character(*text);
     return width;
 }
 
@@ -89,7 +93,8 @@ void cli_grid_flush(cli_grid *grid) {
             owed = 0;
         }
         owed += right ? 0 : slack;
-        if (column + 1 == columns) putchar('\n');
+        if (column + 1 == columns)
+            putchar('\n');
     }
     free(widths);
     free(grid->cells.chars);
@@ -100,14 +105,16 @@ static bool bar_is_on_screen; /* there is one stderr, whoever writes to it next 
 
 cli_progress cli_progress_start(const char *unit, int64_t total, bool quiet) {
     bool visible = !quiet && total > 0 && cli_terminal_width(stderr);
-    return (cli_progress){unit, total, .started = cli_seconds(), .visible = visible};
+    return (cli_progress){
+        .unit = unit, .total = total, .started = cli_seconds(), .visible = visible};
 }
 
 void cli_progress_update(cli_progress *progress, int64_t done) {
     static const char full[] = "##############################";
     const double redraw_seconds = 0.1;
     double now = progress->visible ? cli_seconds() : 0;
-    if (!progress->visible || now < progress->next_draw) return;
+    if (!progress->visible || now < progress->next_draw)
+        return;
     progress->next_draw = now + redraw_seconds;
 
     double share = CLI_MIN((double)done / (double)progress->total, 1);
@@ -115,16 +122,19 @@ void cli_progress_update(cli_progress *progress, int64_t done) {
     cli_label line = cli_label_printf("[%-*.*s] %3d%%  %" PRId64 "/%" PRId64 " %s", length,
                                       (int)(share * length), full, (int)(share * 100), done,
                                       progress->total, progress->unit);
-    if (done) cli_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / share - 1));
+    if (done)
+        cli_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / share - 1));
     fprintf(stderr, "\r%.*s\033[K", cli_terminal_width(stderr) - 1, line.text);
     bar_is_on_screen = true;
 }
 
 void cli_progress_finish(cli_progress *progress) {
-    if (progress->visible) cli_wipe_line();
+    if (progress->visible)
+        cli_wipe_line();
 }
 
 void cli_wipe_line(void) {
-    if (bar_is_on_screen) fputs("\r\033[K", stderr);
+    if (bar_is_on_screen)
+        fputs("\r\033[K", stderr);
     bar_is_on_screen = false;
 }

@@ -24,7 +24,8 @@ static cli_status find_values(const rn_graph *graph, const cli_call *call, const
 }
 
 static cli_status check(rn_status status) {
-    if (status != RN_UNSUPPORTED) return cli_check(status);
+    if (status != RN_UNSUPPORTED)
+        return cli_check(status);
     return cli_fail(
         "%s\nTo convert a part, name its inputs with --feed or its outputs with --fetch.",
         rn_error_message());
@@ -42,7 +43,8 @@ static cli_status cut(const cli_call *call, rn_graph **graph) {
     values feeds = {0}, fetches = {0};
     rn_graph *copy = NULL;
     cli_status status = find_values(*graph, call, "feed", &feeds);
-    if (!status) status = find_values(*graph, call, "fetch", &fetches);
+    if (!status)
+        status = find_values(*graph, call, "fetch", &fetches);
     if (!status && (feeds.count || fetches.count))
         status = take(
             rn_graph_cut(*graph, feeds.items, feeds.count, fetches.items, fetches.count, &copy),
@@ -60,7 +62,8 @@ static cli_status unfreeze(const cli_call *call, rn_graph **graph) {
     if (!status && named.count)
         status = take(rn_graph_unfreeze(*graph, named.items, named.count, &copy), &copy, graph);
     free(named.items);
-    if (status || !cli_is_set(call, "trainable")) return status;
+    if (status || !cli_is_set(call, "trainable"))
+        return status;
     return take(rn_graph_unfreeze(*graph, NULL, 0, &copy), &copy, graph);
 }
 

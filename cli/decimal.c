@@ -27,7 +27,8 @@ static int binary_exponent(double number) {
 }
 
 double cli_round_to_dtype(double number, rn_dtype dtype) {
-    if (!isfinite(number)) return number;
+    if (!isfinite(number))
+        return number;
     int exponent = binary_exponent(number);
     int unit = CLI_MAX(exponent, formats[dtype].least_exponent) - formats[dtype].bits;
     return ldexp(nearbyint(ldexp(number, -unit)), unit);
@@ -38,8 +39,10 @@ static cli_decimal from_scientific(const char *text) {
     cli_decimal decimal = {.negative = *text == '-'};
     size_t count = 0;
     for (text += decimal.negative; *text != 'e'; text++)
-        if (*text != '.') decimal.digits[count++] = *text;
-    while (count > 1 && decimal.digits[count - 1] == '0') decimal.digits[--count] = '\0';
+        if (*text != '.')
+            decimal.digits[count++] = *text;
+    while (count > 1 && decimal.digits[count - 1] == '0')
+        decimal.digits[--count] = '\0';
     decimal.exponent = (int)strtol(text + 1, NULL, 10);
     return decimal;
 }
@@ -58,7 +61,8 @@ cli_decimal cli_decimal_shortest(double number, rn_dtype dtype) {
     bool normal = binary_exponent(number) >= formats[dtype].least_exponent;
     for (int count = normal ? formats[dtype].safe_digits : 1; count < MOST_DIGITS; count++) {
         cli_label text = cli_label_printf("%.*e", count - 1, number);
-        if (reads_back(text.text, number, dtype)) return from_scientific(text.text);
+        if (reads_back(text.text, number, dtype))
+            return from_scientific(text.text);
     }
     return cli_decimal_round(number, MOST_DIGITS);
 }
@@ -71,29 +75,35 @@ cli_label cli_decimal_positional(const cli_decimal *decimal) {
          place--) {
         int index = decimal->exponent - place;
         label.text[used++] = (char)(index >= 0 && index < count ? decimal->digits[index] : '0');
-        if (place == 0) label.text[used++] = '.';
+        if (place == 0)
+            label.text[used++] = '.';
     }
     return label;
 }
 
 const char *cli_nonfinite_name(double number) {
-    if (isnan(number)) return "nan";
+    if (isnan(number))
+        return "nan";
     return number < 0 ? "-inf" : "inf";
 }
 
 static cli_label float_label(double number, rn_dtype dtype) {
-    if (!isfinite(number)) return cli_label_printf("%s", cli_nonfinite_name(number));
+    if (!isfinite(number))
+        return cli_label_printf("%s", cli_nonfinite_name(number));
     cli_decimal decimal = cli_decimal_shortest(number, dtype);
     if (number != 0 && (fabs(number) < 1e-4 || fabs(number) >= 1e16))
         return cli_label_printf("%s%c%s%se%+03d", decimal.negative ? "-" : "", decimal.digits[0],
                                 decimal.digits[1] ? "." : "", decimal.digits + 1, decimal.exponent);
     cli_label label = cli_decimal_positional(&decimal);
-    if (label.text[strlen(label.text) - 1] == '.') cli_label_append(&label, "0");
+    if (label.text[strlen(label.text) - 1] == '.')
+        cli_label_append(&label, "0");
     return label;
 }
 
 cli_label cli_scalar_label(cli_scalar scalar, rn_dtype dtype) {
-    if (cli_is_float(dtype)) return float_label(scalar.f, dtype);
-    if (cli_is_signed(dtype)) return cli_label_printf("%" PRId64, scalar.i);
+    if (cli_is_float(dtype))
+        return float_label(scalar.f, dtype);
+    if (cli_is_signed(dtype))
+        return cli_label_printf("%" PRId64, scalar.i);
     return cli_label_printf("%" PRIu64, scalar.u);
 }

@@ -8,7 +8,8 @@
 /* Takes "8.6", "8" and "86". */
 static cli_status read_capability(const cli_call *call, int *capability) {
     const char *text = cli_value(call, "min-compute-capability");
-    if (!text) return CLI_DONE;
+    if (!text)
+        return CLI_DONE;
     const char *point = strchr(text, '.');
     int64_t major, minor = 0;
     if (!cli_parse_count(cli_label_printf("%.*s", (int)strcspn(text, "."), text).text, &major) ||
@@ -26,13 +27,17 @@ static cli_label capability_of(const rn_device_info *device) {
 static cli_label properties_of(const rn_device_info *device) {
     bool gpu = device->compute_capability > 0;
     cli_label label = {""};
-    if (gpu) label = cli_label_printf("compute capability %s, ", capability_of(device).text);
+    if (gpu)
+        label = cli_label_printf("compute capability %s, ", capability_of(device).text);
     cli_label_append(&label, "%d %s%s", device->processors, gpu ? "multiprocessor" : "thread",
                      cli_plural((uint64_t)device->processors));
-    if (device->clock_mhz) cli_label_append(&label, " at %d MHz", device->clock_mhz);
+    if (device->clock_mhz)
+        cli_label_append(&label, " at %d MHz", device->clock_mhz);
     cli_label_append(&label, ", %s", cli_bytes_label(device->memory_bytes).text);
-    if (device->bandwidth > 0) cli_label_append(&label, " at %.0f GB/s", device->bandwidth / 1e9);
-    if (*device->pci_bus_id) cli_label_append(&label, ", PCI %s", device->pci_bus_id);
+    if (device->bandwidth > 0)
+        cli_label_append(&label, " at %.0f GB/s", device->bandwidth / 1e9);
+    if (*device->pci_bus_id)
+        cli_label_append(&label, ", PCI %s", device->pci_bus_id);
     return label;
 }
 
@@ -45,7 +50,8 @@ static void print_tables(rn_session *session, int capability) {
         cli_grid_add(&grid, "%s", device->description);
         cli_grid_add(&grid, "%s", properties_of(device).text);
     }
-    if (!rn_session_device(session, capability, 0)) puts("  none");
+    if (!rn_session_device(session, capability, 0))
+        puts("  none");
     cli_grid_flush(&grid);
 
     cli_print_heading("Libraries", false);
@@ -107,13 +113,17 @@ static cli_status devices(const cli_call *call) {
     rn_graph *graph;
     rn_session *session = NULL;
     rn_status status = rn_graph_create(&graph);
-    if (!status) status = rn_session_create(graph, call->options, &session);
+    if (!status)
+        status = rn_session_create(graph, call->options, &session);
     rn_graph_free(graph);
     CLI_TRY(cli_check(status));
     /* Opening a library logs, which should not land in the middle of the lists. */
-    for (size_t i = 0; rn_session_library(session, i);) i++;
-    if (cli_is_set(call, "json")) print_json(session, capability);
-    else print_tables(session, capability);
+    for (size_t i = 0; rn_session_library(session, i);)
+        i++;
+    if (cli_is_set(call, "json"))
+        print_json(session, capability);
+    else
+        print_tables(session, capability);
     rn_session_free(session);
     return CLI_DONE;
 }

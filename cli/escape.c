@@ -23,7 +23,8 @@ static size_t wide_character_length(const char *at) {
     bool refused = lead < 0xc2 || pair >= 0xf490 || (lead == 0xe0 && pair < 0xe0a0) ||
                    (lead == 0xed && pair >= 0xeda0) || (lead == 0xf0 && pair < 0xf090);
     size_t length = 2U + (lead >= 0xe0) + (lead >= 0xf0);
-    for (size_t i = 1; i < length && !refused; i++) refused = !cli_continues_character(at[i]);
+    for (size_t i = 1; i < length && !refused; i++)
+        refused = !cli_continues_character(at[i]);
     return refused ? 0 : length;
 }
 
@@ -34,11 +35,16 @@ void cli_escape(cli_text *text, cli_syntax syntax, const char *string) {
         unsigned char byte = (unsigned char)*at;
         size_t length = byte < 0x80 ? 1 : wide_character_length(at);
         const char *special = strchr(specials, *at);
-        if (special) cli_text_printf(text, "%s", syntaxes[syntax].escapes[special - specials]);
-        else if (byte < ' ' && syntax == CLI_JSON) cli_text_printf(text, "\\u%04x", byte);
-        else if (iscntrl(byte) && syntax == CLI_TERMINAL) cli_text_printf(text, "\\%02x", byte);
-        else if (byte < ' ' || !length) cli_text_printf(text, "%s", syntaxes[syntax].replacement);
-        else cli_text_append(text, at, length);
+        if (special)
+            cli_text_printf(text, "%s", syntaxes[syntax].escapes[special - specials]);
+        else if (byte < ' ' && syntax == CLI_JSON)
+            cli_text_printf(text, "\\u%04x", byte);
+        else if (iscntrl(byte) && syntax == CLI_TERMINAL)
+            cli_text_printf(text, "\\%02x", byte);
+        else if (byte < ' ' || !length)
+            cli_text_printf(text, "%s", syntaxes[syntax].replacement);
+        else
+            cli_text_append(text, at, length);
         at += CLI_MAX(length, 1);
     }
 }

@@ -38,13 +38,16 @@ void cli_print_overview(const cli_command *const *commands, size_t count) {
 void cli_print_help(const cli_command *command) {
     printf("%s.\n\nUsage: runnel %s%s\n", command->summary, cli_usage_label(command).text,
            command->flags || command->takes_options ? " [FLAG...]" : "");
-    if (command->flags) cli_print_heading("Flags:", false);
+    if (command->flags)
+        cli_print_heading("Flags:", false);
     cli_grid grid = {.alignment = "ll"};
     for (const cli_flag *flag = command->flags; flag && flag->name; flag++) {
         cli_grid_add(&grid, "--%s %s", flag->name, flag->value ? flag->value : "");
         cli_grid_add(&grid, "%s", flag->summary);
     }
     cli_grid_flush(&grid);
-    if (command->details) printf("\n%s\n", command->details);
-    if (command->takes_options) print_options();
+    if (command->details)
+        printf("\n%s\n", command->details);
+    if (command->takes_options)
+        print_options();
 }

@@ -11,7 +11,8 @@ cli_status cli_check_assignments(const cli_call *call, const char *flag) {
     const char *text;
     for (size_t i = 0; (text = cli_value_at(call, flag, i)); i++) {
         const char *equals = *text ? strchr(text + 1, '=') : NULL;
-        if (!equals || !equals[1]) return cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
+        if (!equals || !equals[1])
+            return cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
     }
     return CLI_DONE;
 }
@@ -29,21 +30,24 @@ static cli_status read_hints(const cli_call *call, cli_table_hints *hints) {
     const char *mark = cli_value(call, "decimal");
     if (mark && !cli_is_among(mark, "point|.|comma|,"))
         return cli_misuse("--decimal is point or comma, not '%s'", mark);
-    if (mark) hints->decimal_mark = cli_is_among(mark, "point|.") ? '.' : ',';
+    if (mark)
+        hints->decimal_mark = cli_is_among(mark, "point|.") ? '.' : ',';
     return cli_count(call, "skip-lines", 0, &hints->skip_lines);
 }
 
 static size_t longest_name(const cli_job *job, const char *text, size_t most) {
     char *name = cli_copy(text, most), *equals;
     const rn_value *value;
-    while ((equals = strrchr(name, '=')) && rn_graph_find(job->graph, name, &value)) *equals = '\0';
+    while ((equals = strrchr(name, '=')) && rn_graph_find(job->graph, name, &value))
+        *equals = '\0';
     size_t length = strlen(name);
     free(name);
     return length;
 }
 
 static bool is_literal(const char *text) {
-    if (cli_cell_is_number(text, (cli_notation){'.', false}, NULL)) return true;
+    if (cli_cell_is_number(text, (cli_notation){'.', false}, NULL))
+        return true;
     return text[strspn(text, " \t\n")] == '[' && !cli_path_exists(text);
 }
 
@@ -97,7 +101,8 @@ static cli_status find_fetches(cli_job *job, const cli_call *call) {
         job->files[i] = text[length] ? text + length + 1 : NULL;
         CLI_TRY(cli_check_in("--fetch", rn_graph_find(job->graph, name, &job->fetched[i])));
     }
-    if (job->fetch_count) return CLI_DONE;
+    if (job->fetch_count)
+        return CLI_DONE;
     return cli_fail("%s has no outputs; name a value with --fetch", call->operands[0]);
 }
 
@@ -113,10 +118,12 @@ cli_status cli_job_open(cli_job *job, const cli_call *call) {
 
 /* Cuts FILE:NAME at the colon that leaves a file which exists, and gives NAME or NULL. */
 static const char *cut_member(char *path) {
-    if (cli_path_exists(path)) return NULL;
+    if (cli_path_exists(path))
+        return NULL;
     for (char *colon = path; (colon = strchr(colon, ':')); *colon++ = ':') {
         *colon = '\0';
-        if (cli_path_exists(path)) return colon + 1;
+        if (cli_path_exists(path))
+            return colon + 1;
     }
     return NULL;
 }
@@ -125,7 +132,8 @@ char *cli_job_file_of(const char *assignment) {
     for (const char *at = assignment; (at = strchr(at, '=')) && !is_literal(++at);) {
         char *path = cli_copy(at, strlen(at));
         cut_member(path);
-        if (cli_path_exists(path) || !strchr(at, '=')) return path;
+        if (cli_path_exists(path) || !strchr(at, '='))
+            return path;
         free(path);
     }
     return NULL;
@@ -160,7 +168,8 @@ cli_status cli_job_start(cli_job *job, const cli_call *call) {
 
 const rn_tensor *cli_job_feed_of(const cli_job *job, const rn_value *value) {
     for (size_t i = 0; i < job->feed_count; i++)
-        if (job->fed[i] == value) return job->feeds[i].tensor;
+        if (job->fed[i] == value)
+            return job->feeds[i].tensor;
     return NULL;
 }
 
@@ -181,7 +190,8 @@ const rn_value *cli_job_mode(const cli_job *job) {
 
 cli_status cli_job_feed_mode(cli_job *job, bool is_training) {
     const rn_value *mode = cli_job_mode(job);
-    if (!mode || cli_job_feed_of(job, mode)) return CLI_DONE;
+    if (!mode || cli_job_feed_of(job, mode))
+        return CLI_DONE;
     rn_tensor *flag;
     CLI_TRY(cli_check(rn_tensor_parse(is_training ? "true" : "false", RN_BOOL, &flag)));
     cli_job_add_feed(job, mode, flag);

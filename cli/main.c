@@ -40,13 +40,15 @@ static const cli_command *const commands[] = {
 
 static const cli_command *find_command(const char *name) {
     for (size_t i = 0; i < CLI_COUNT(commands); i++)
-        if (strcmp(name, commands[i]->name) == 0) return commands[i];
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
     return NULL;
 }
 
 static cli_status unknown_command(const char *word) {
     cli_guess guess = {.typo = word};
-    for (size_t i = 0; i < CLI_COUNT(commands); i++) cli_guess_offer(&guess, commands[i]->name);
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        cli_guess_offer(&guess, commands[i]->name);
     cli_guess_offer(&guess, "--help");
     cli_guess_offer(&guess, "--version");
     cli_label advice = cli_path_exists(word) ? cli_label_printf("; try 'runnel run %s'", word)
@@ -56,17 +58,23 @@ static cli_status unknown_command(const char *word) {
 
 static cli_status help(const cli_call *call) {
     const char *name = call->operands[0];
-    if (cli_is_set(call, "man")) cli_print_manual(commands, CLI_COUNT(commands));
-    else if (cli_is_set(call, "completion")) cli_print_completion(commands, CLI_COUNT(commands));
-    else if (!name) cli_print_overview(commands, CLI_COUNT(commands));
-    else if (find_command(name)) cli_print_help(find_command(name));
-    else return unknown_command(name);
+    if (cli_is_set(call, "man"))
+        cli_print_manual(commands, CLI_COUNT(commands));
+    else if (cli_is_set(call, "completion"))
+        cli_print_completion(commands, CLI_COUNT(commands));
+    else if (!name)
+        cli_print_overview(commands, CLI_COUNT(commands));
+    else if (find_command(name))
+        cli_print_help(find_command(name));
+    else
+        return unknown_command(name);
     return CLI_DONE;
 }
 
 static bool has_flag(char **words, size_t count, const char *flag, const char *short_flag) {
     for (size_t i = 0; i < count && strcmp(words[i], "--") != 0; i++)
-        if (strcmp(words[i], flag) == 0 || strcmp(words[i], short_flag) == 0) return true;
+        if (strcmp(words[i], flag) == 0 || strcmp(words[i], short_flag) == 0)
+            return true;
     return false;
 }
 
@@ -74,7 +82,8 @@ static bool has_flag(char **words, size_t count, const char *flag, const char *s
 static const cli_command *take_command(char **words, size_t count) {
     for (size_t i = 0; i < count && (i == 0 || words[0][0] == '-'); i++) {
         char *word = words[i];
-        if (!find_command(word)) continue;
+        if (!find_command(word))
+            continue;
         memmove(words + 1, words, i * sizeof *words);
         words[0] = word;
         return find_command(word);
@@ -86,15 +95,18 @@ static cli_status dispatch(char **words, size_t count) {
     const cli_command *command = take_command(words, count);
     if (has_flag(words, count, "--help", "-h"))
         return help(&(cli_call){.operands = {command ? command->name : NULL}});
-    if (has_flag(words, count, "--version", "-V")) return version(NULL);
+    if (has_flag(words, count, "--version", "-V"))
+        return version(NULL);
     if (!count) {
         cli_print_overview(commands, CLI_COUNT(commands));
         return cli_misuse("no command was given");
     }
-    if (!command) return unknown_command(words[0]);
+    if (!command)
+        return unknown_command(words[0]);
     cli_call call;
     cli_status status = cli_parse(command, words + 1, count - 1, &call);
-    if (!status) status = command->run(&call);
+    if (!status)
+        status = command->run(&call);
     cli_call_release(&call);
     return status;
 }
@@ -102,10 +114,12 @@ static cli_status dispatch(char **words, size_t count) {
 int main(int argc, char **argv) {
     /* Most output then reaches a pipe in one write, before a reader such as `head` has left. */
     static char buffer[1 << 16];
-    if (!cli_terminal_width(stdout)) setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    if (!cli_terminal_width(stdout))
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     cli_system_start();
     cli_status status = dispatch(argv + 1, (size_t)CLI_MAX(argc - 1, 0));
     int error = cli_flush_stdout();
-    if (error) status = cli_fail("cannot write to standard output: %s", strerror(error));
+    if (error)
+        status = cli_fail("cannot write to standard output: %s", strerror(error));
     return (int)status;
 }

@@ -8,13 +8,20 @@ static void print_line(const char *before, const char *text) {
     fputs(before, stdout);
     for (const char *at = text; *at; at++) {
         bool starts_line = at == text ? !*before : at[-1] == '\n';
-        if (starts_line && *at == '\n') fputs(".PP", stdout);
-        if (starts_line && (*at == '.' || *at == '\'')) fputs("\\&", stdout);
-        if (*at == '\\') fputs("\\e", stdout);
-        else if (*at == '-') fputs("\\-", stdout);
-        else if (*at == '\'') fputs("\\(aq", stdout);
-        else if (*at == '"') fputs("\\(dq", stdout);
-        else putchar(*at);
+        if (starts_line && *at == '\n')
+            fputs(".PP", stdout);
+        if (starts_line && (*at == '.' || *at == '\''))
+            fputs("\\&", stdout);
+        if (*at == '\\')
+            fputs("\\e", stdout);
+        else if (*at == '-')
+            fputs("\\-", stdout);
+        else if (*at == '\'')
+            fputs("\\(aq", stdout);
+        else if (*at == '"')
+            fputs("\\(dq", stdout);
+        else
+            putchar(*at);
     }
     putchar('\n');
 }
@@ -30,7 +37,8 @@ static void print_command(const cli_command *command) {
     print_line("", cli_label_printf("%s.", command->summary).text);
     for (const cli_flag *flag = command->flags; flag && flag->name; flag++)
         print_item(cli_flag_label(flag->name).text, flag->value, flag->summary);
-    if (command->details) print_line(".PP\n\\&", command->details);
+    if (command->details)
+        print_line(".PP\n\\&", command->details);
 }
 
 void cli_print_manual(const cli_command *const *commands, size_t count) {
@@ -40,7 +48,8 @@ void cli_print_manual(const cli_command *const *commands, size_t count) {
     print_line(".SH DESCRIPTION\n", "Results go to standard output, and logs to standard error. A "
                                     "flag is written as --key value or --key=value.");
     puts(".SH COMMANDS");
-    for (size_t i = 0; i < count; i++) print_command(commands[i]);
+    for (size_t i = 0; i < count; i++)
+        print_command(commands[i]);
     print_line(".SH OPTIONS\n", "Every command takes these.");
     const rn_option_info *option;
     for (size_t i = 0; (option = rn_option_at(i)); i++) {

@@ -15,14 +15,16 @@ static const struct {
 };
 
 static bool accepts_all(size_t op, rn_dtype first, rn_dtype last) {
-    while (first <= last && rn_op_accepts(op, first)) first++;
+    while (first <= last && rn_op_accepts(op, first))
+        first++;
     return first > last;
 }
 
 static cli_label dtypes_of(size_t op) {
     cli_label label = {""};
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++) {
-        if (!rn_op_accepts(op, dtype)) continue;
+        if (!rn_op_accepts(op, dtype))
+            continue;
         const char *name = rn_dtype_name(dtype);
         for (size_t i = 0; i < CLI_COUNT(dtype_sets); i++) {
             if (dtype_sets[i].first != dtype || !accepts_all(op, dtype, dtype_sets[i].last))
@@ -61,7 +63,8 @@ static void print_markdown_group(const char *group, bool first) {
 static void print_markdown_text(const char *text, const char *special) {
     for (bool in_code = false; *text; text++) {
         in_code ^= *text == '`';
-        if (*text == '|' || (!in_code && strchr(special, *text))) putchar('\\');
+        if (*text == '|' || (!in_code && strchr(special, *text)))
+            putchar('\\');
         putchar(*text);
     }
 }
@@ -74,12 +77,15 @@ static void print_markdown_op(size_t op, const char *signature) {
     printf(" | %s |\n", dtypes_of(op).text);
 }
 
-static bool same_group(size_t a, size_t b) { return strcmp(rn_op_group(a), rn_op_group(b)) == 0; }
+static bool same_group(size_t a, size_t b) {
+    return strcmp(rn_op_group(a), rn_op_group(b)) == 0;
+}
 
 static void print_all(void (*print_group)(const char *group, bool first),
                       void (*print_op)(size_t op, const char *signature)) {
     for (size_t op = 0; rn_op_name(op); op++) {
-        if (!op || !same_group(op - 1, op)) print_group(rn_op_group(op), !op);
+        if (!op || !same_group(op - 1, op))
+            print_group(rn_op_group(op), !op);
         char *signature = signature_of(op);
         print_op(op, signature);
         free(signature);
@@ -104,10 +110,14 @@ static cli_status print_one(const char *name) {
 static cli_status ops(const cli_call *call) {
     const char *name = call->operands[0];
     bool markdown = cli_is_set(call, "markdown");
-    if (name && markdown) return cli_misuse("--markdown prints every op, so it takes no NAME");
-    if (name) return print_one(name);
-    if (markdown) print_all(print_markdown_group, print_markdown_op);
-    else print_all(cli_print_heading, print_plain_op);
+    if (name && markdown)
+        return cli_misuse("--markdown prints every op, so it takes no NAME");
+    if (name)
+        return print_one(name);
+    if (markdown)
+        print_all(print_markdown_group, print_markdown_op);
+    else
+        print_all(cli_print_heading, print_plain_op);
     return CLI_DONE;
 }
 

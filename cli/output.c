@@ -8,14 +8,17 @@
 #include "cli/job.h"
 #include "cli/system.h"
 
-bool cli_is_stdout(const char *path) { return strcmp(path, "-") == 0; }
+bool cli_is_stdout(const char *path) {
+    return strcmp(path, "-") == 0;
+}
 
 static cli_status check_write(const char *path, int error) {
     return error ? cli_fail("cannot write %s: %s", path, strerror(error)) : CLI_DONE;
 }
 
 cli_status cli_output_check(const char *path) {
-    if (cli_is_stdout(path)) return CLI_DONE;
+    if (cli_is_stdout(path))
+        return CLI_DONE;
     return check_write(path, cli_path_check_writable(path));
 }
 
@@ -53,8 +56,10 @@ cli_status cli_output_check_flags(const cli_call *call, const char *const *flags
     static const char *const assigning[] = {"feed", "validate", "fetch"};
     for (size_t i = 0; i < count; i++) {
         const char *flag = flags[i], *path = cli_value(call, flag);
-        if (!path || cli_is_stdout(path)) continue;
-        if (!*path) return cli_misuse("--%s needs a file", flag);
+        if (!path || cli_is_stdout(path))
+            continue;
+        if (!*path)
+            return cli_misuse("--%s needs a file", flag);
         for (size_t j = i + 1; j < count; j++)
             if (clash(path, cli_value(call, flags[j])))
                 return cli_misuse("--%s and --%s are both %s", flag, flags[j], path);
@@ -71,7 +76,8 @@ cli_status cli_output_save(const char *path, cli_text *text) {
     cli_status status = CLI_DONE;
     if (!cli_is_stdout(path))
         status = check_write(path, cli_file_replace(path, text->chars, text->length));
-    else if (fwrite(text->chars, 1, text->length, stdout) < text->length) cli_flush_stdout();
+    else if (fwrite(text->chars, 1, text->length, stdout) < text->length)
+        cli_flush_stdout();
     free(text->chars);
     *text = (cli_text){0};
     return status;

@@ -18,7 +18,8 @@ static cli_status check_outputs(const cli_call *call, bool *out_stdout_is_taken)
         users += path && cli_is_stdout(path);
     }
     *out_stdout_is_taken = users > 0;
-    if (users > 1) return cli_misuse("only one of --json, --dot and --html can go to stdout");
+    if (users > 1)
+        return cli_misuse("only one of --json, --dot and --html can go to stdout");
     return cli_output_check_flags(call, names, CLI_COUNT(names));
 }
 
@@ -31,16 +32,19 @@ static cli_status save(const cli_scene *scene, writer *write, const char *path) 
 static cli_status show(const cli_scene *scene, const cli_call *call, bool with_tables) {
     for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
         const char *path = cli_value(call, pictures[i].flag);
-        if (path) CLI_TRY(save(scene, pictures[i].write, path));
+        if (path)
+            CLI_TRY(save(scene, pictures[i].write, path));
     }
-    if (with_tables) cli_scene_print_tables(scene);
+    if (with_tables)
+        cli_scene_print_tables(scene);
     return cli_is_set(call, "json") ? save(scene, cli_scene_write_json, "-") : CLI_DONE;
 }
 
 static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
     CLI_TRY(cli_job_open(job, call));
     for (size_t i = 0; i < job->fetch_count; i++)
-        if (job->files[i]) return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
+        if (job->files[i])
+            return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(cli_add_placeholders(job, call));
     return cli_check(rn_session_explain(job->session, job->feeds, job->feed_count, job->fetches,

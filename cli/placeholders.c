@@ -8,7 +8,8 @@
 static int axis_named(const rn_value *value, const char *name) {
     for (int axis = 0; axis < rn_value_rank(value); axis++) {
         const char *own = rn_value_dim_name(value, axis);
-        if (own && strcmp(own, name) == 0) return axis;
+        if (own && strcmp(own, name) == 0)
+            return axis;
     }
     return -1;
 }
@@ -27,7 +28,8 @@ static cli_status check_dim_flag(const rn_graph *graph, const char *text) {
     cli_guess guess = {.typo = name.text};
     for (size_t i = 0; i < rn_graph_count(graph, RN_INPUTS); i++) {
         const rn_value *input = rn_graph_at(graph, RN_INPUTS, i);
-        if (axis_named(input, name.text) >= 0) return CLI_DONE;
+        if (axis_named(input, name.text) >= 0)
+            return CLI_DONE;
         for (int axis = 0; axis < rn_value_rank(input); axis++)
             if (rn_value_dim_name(input, axis))
                 cli_guess_offer(&guess, rn_value_dim_name(input, axis));
@@ -56,7 +58,8 @@ static void look_up_dim(const cli_job *job, const cli_call *call, const char *na
  * likeliest to be valid as an index, a size and a divisor. */
 static cli_scalar made_up(rn_dtype dtype, size_t index) {
     uint64_t byte = ((uint32_t)index * 2654435761U >> 16) % 255 + 1;
-    if (cli_is_float(dtype)) return (cli_scalar){.f = (double)byte / 256};
+    if (cli_is_float(dtype))
+        return (cli_scalar){.f = (double)byte / 256};
     return (cli_scalar){.u = dtype == RN_U8 ? byte : 1};
 }
 
@@ -66,7 +69,8 @@ static cli_status fill(rn_tensor *tensor) {
     size_t total = CLI_MIN(rn_tensor_count(tensor), PERIOD);
     for (size_t first = 0; first < total; first += CLI_COUNT(chunk)) {
         size_t count = CLI_MIN(CLI_COUNT(chunk), total - first);
-        for (size_t i = 0; i < count; i++) chunk[i] = made_up(rn_tensor_dtype(tensor), first + i);
+        for (size_t i = 0; i < count; i++)
+            chunk[i] = made_up(rn_tensor_dtype(tensor), first + i);
         CLI_TRY(cli_tensor_write(tensor, first, count, chunk));
     }
     char *data = rn_tensor_data(tensor);
@@ -110,8 +114,10 @@ static cli_status add_placeholder(cli_job *job, const cli_call *call, const rn_v
         const char *name = rn_value_dim_name(input, axis);
         dims[axis] = rn_value_dim(input, axis);
         bool first = axis == 0 || (name && axis_named(input, name) == 0);
-        if (dims[axis] == RN_UNKNOWN) dims[axis] = first ? batch_size : 1;
-        if (name) look_up_dim(job, call, name, &dims[axis]);
+        if (dims[axis] == RN_UNKNOWN)
+            dims[axis] = first ? batch_size : 1;
+        if (name)
+            look_up_dim(job, call, name, &dims[axis]);
     }
     return add_made_up(job, input, rn_value_rank(input), dims);
 }
@@ -125,7 +131,8 @@ cli_status cli_add_placeholders(cli_job *job, const cli_call *call) {
         CLI_TRY(add_shaped(job, cli_value_at(call, "shape", i)));
     for (size_t i = 0; i < rn_graph_count(job->graph, RN_INPUTS); i++) {
         const rn_value *input = rn_graph_at(job->graph, RN_INPUTS, i);
-        if (cli_job_feed_of(job, input)) continue;
+        if (cli_job_feed_of(job, input))
+            continue;
         if (rn_value_rank(input) != RN_UNKNOWN)
             CLI_TRY(add_placeholder(job, call, input, batch_size));
         else if (!call->quiet)

@@ -31,7 +31,8 @@ static int64_t shown_along(const printer *p, int axis) {
 }
 
 static cli_status gather(printer *p, int axis, int64_t outer) {
-    if (axis == p->rank) return cli_tensor_read(p->tensor, (size_t)outer, 1, &p->shown[p->count++]);
+    if (axis == p->rank)
+        return cli_tensor_read(p->tensor, (size_t)outer, 1, &p->shown[p->count++]);
     int64_t size = rn_tensor_dims(p->tensor)[axis], shown = shown_along(p, axis);
     for (int64_t i = 0; i < shown; i++)
         CLI_TRY(gather(p, axis + 1, outer * size + i + (i < EDGE ? 0 : size - shown)));
@@ -42,7 +43,8 @@ static bool needs_exponents(const printer *p) {
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < p->count; i++) {
         double size = fabs(p->shown[i].f);
-        if (size == 0 || !isfinite(size)) continue;
+        if (size == 0 || !isfinite(size))
+            continue;
         least = fmin(least, size);
         most = fmax(most, size);
     }
@@ -54,7 +56,8 @@ static bool needs_exponents(const printer *p) {
 static cli_decimal digits_of(const printer *p, double number) {
     cli_decimal decimal = cli_decimal_shortest(number, p->dtype);
     int count = (int)strlen(decimal.digits), whole = 1 + (p->scientific ? 0 : decimal.exponent);
-    if (count < whole) return cli_decimal_round(number, whole);
+    if (count < whole)
+        return cli_decimal_round(number, whole);
     return count > whole + PRECISION ? cli_decimal_round(number, whole + PRECISION) : decimal;
 }
 
@@ -76,8 +79,10 @@ static void measure_floats(printer *p) {
     int longest_name = 0;
     for (size_t i = 0; i < p->count; i++) {
         double number = p->shown[i].f;
-        if (isfinite(number)) measure_finite(p, number);
-        else longest_name = CLI_MAX(longest_name, (int)strlen(cli_nonfinite_name(number)));
+        if (isfinite(number))
+            measure_finite(p, number);
+        else
+            longest_name = CLI_MAX(longest_name, (int)strlen(cli_nonfinite_name(number)));
     }
     p->before = CLI_MAX(p->before, longest_name - tail_width(p));
 }
@@ -91,7 +96,8 @@ static void measure_integers(printer *p) {
 
 static cli_label float_word(const printer *p, double number) {
     int width = p->before + tail_width(p);
-    if (!isfinite(number)) return cli_label_printf("%*s", width, cli_nonfinite_name(number));
+    if (!isfinite(number))
+        return cli_label_printf("%*s", width, cli_nonfinite_name(number));
     cli_decimal decimal = digits_of(p, number);
     if (p->scientific) {
         cli_label full = cli_label_printf("%#.*e", p->after, number);
@@ -109,7 +115,8 @@ static cli_label float_word(const printer *p, double number) {
 static cli_label word_of(const printer *p, cli_scalar scalar) {
     if (p->dtype == RN_BOOL)
         return cli_label_printf("%*s", p->rank ? 5 : 0, scalar.u ? "True" : "False");
-    if (cli_is_float(p->dtype) && p->rank) return float_word(p, scalar.f);
+    if (cli_is_float(p->dtype) && p->rank)
+        return float_word(p, scalar.f);
     return cli_label_printf("%*s", p->rank ? p->before : 0,
                             cli_scalar_label(scalar, p->dtype).text);
 }
@@ -117,7 +124,8 @@ static cli_label word_of(const printer *p, cli_scalar scalar) {
 /* Padding after a word is held back in `owed`, and dropped if the line breaks there. */
 static void print_word(printer *p, const char *word, bool first, int *owed) {
     int length = (int)strlen(word), ink = length;
-    while (word[ink - 1] == ' ') ink--;
+    while (word[ink - 1] == ' ')
+        ink--;
     if (!first && p->column + 1 + length > LINE_WIDTH - p->rank) {
         putchar('\n');
         *owed = p->column = p->rank;
@@ -134,22 +142,26 @@ static void print_row(printer *p) {
     int axis = p->rank - 1, owed = 0;
     p->column = p->rank;
     for (int64_t i = 0; i < shown_along(p, axis); i++) {
-        if (i == EDGE && is_shortened(p, axis)) print_word(p, "...", false, &owed);
+        if (i == EDGE && is_shortened(p, axis))
+            print_word(p, "...", false, &owed);
         print_word(p, word_of(p, p->shown[p->next++]).text, i == 0, &owed);
     }
     printf("%*s", owed, "");
 }
 
 static void start_line(const printer *p, int axis) {
-    for (int i = axis + 1; i < p->rank; i++) putchar('\n');
+    for (int i = axis + 1; i < p->rank; i++)
+        putchar('\n');
     printf("%*s", axis + 1, "");
 }
 
 static void print_axis(printer *p, int axis) {
     putchar('[');
-    if (axis == p->rank - 1) print_row(p);
+    if (axis == p->rank - 1)
+        print_row(p);
     for (int64_t i = 0; axis < p->rank - 1 && i < shown_along(p, axis); i++) {
-        if (i) start_line(p, axis);
+        if (i)
+            start_line(p, axis);
         if (i == EDGE && is_shortened(p, axis)) {
             fputs("...", stdout);
             start_line(p, axis);
@@ -160,10 +172,14 @@ static void print_axis(printer *p, int axis) {
 }
 
 static void print_gathered(printer *p) {
-    if (cli_is_float(p->dtype)) measure_floats(p);
-    else measure_integers(p);
-    if (p->rank) print_axis(p, 0);
-    else fputs(word_of(p, p->shown[0]).text, stdout);
+    if (cli_is_float(p->dtype))
+        measure_floats(p);
+    else
+        measure_integers(p);
+    if (p->rank)
+        print_axis(p, 0);
+    else
+        fputs(word_of(p, p->shown[0]).text, stdout);
     putchar('\n');
 }
 
@@ -175,10 +191,12 @@ cli_status cli_print_tensor(const rn_tensor *tensor) {
     printer p = {
         .tensor = tensor, .dtype = rn_tensor_dtype(tensor), .rank = rn_tensor_rank(tensor)};
     size_t count = 1;
-    for (int axis = 0; axis < p.rank; axis++) count *= (size_t)shown_along(&p, axis);
+    for (int axis = 0; axis < p.rank; axis++)
+        count *= (size_t)shown_along(&p, axis);
     p.shown = cli_alloc(count, sizeof *p.shown);
     cli_status status = gather(&p, 0, 0);
-    if (!status) print_gathered(&p);
+    if (!status)
+        print_gathered(&p);
     free(p.shown);
     return status;
 }

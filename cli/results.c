@@ -46,7 +46,8 @@ static cli_status save_csv(cli_job *job, size_t fetch) {
     const char *path = job->files[fetch];
     cli_text text = {0};
     cli_status status = format_csv(job->fetches[fetch].tensor, &text);
-    if (!status) status = cli_output_save(path, &text);
+    if (!status)
+        status = cli_output_save(path, &text);
     free(text.chars);
     return status;
 }
@@ -54,12 +55,14 @@ static cli_status save_csv(cli_job *job, size_t fetch) {
 /* The first fetch that goes to a file writes all that do. */
 static cli_status save_safetensors(cli_job *job, size_t fetch) {
     for (size_t i = 0; i < fetch; i++)
-        if (share_file(job, i, fetch)) return CLI_DONE;
+        if (share_file(job, i, fetch))
+            return CLI_DONE;
     const char **names = cli_alloc(job->fetch_count, sizeof *names);
     const rn_tensor **tensors = cli_alloc(job->fetch_count, sizeof *tensors);
     size_t count = 0;
     for (size_t i = fetch; i < job->fetch_count; i++) {
-        if (!share_file(job, i, fetch)) continue;
+        if (!share_file(job, i, fetch))
+            continue;
         names[count] = job->fetches[i].name;
         tensors[count++] = job->fetches[i].tensor;
     }
@@ -84,7 +87,8 @@ static const file_format formats[] = {
 static const file_format *format_of(const char *path) {
     const char *extension = cli_is_stdout(path) ? ".csv" : strrchr(path, '.');
     for (size_t i = 0; extension && i < CLI_COUNT(formats); i++)
-        if (cli_equal_ignoring_case(extension, formats[i].extension)) return &formats[i];
+        if (cli_equal_ignoring_case(extension, formats[i].extension))
+            return &formats[i];
     return NULL;
 }
 
@@ -94,9 +98,11 @@ static cli_status check_destination(const cli_job *job, const cli_call *call, si
     if (!format)
         return cli_misuse("--fetch %s=%s: the file's name must end in .npy, .csv or .safetensors",
                           name, path);
-    if (cli_is_stdout(path)) return CLI_DONE;
+    if (cli_is_stdout(path))
+        return CLI_DONE;
     for (size_t i = 0; i < fetch; i++) {
-        if (!share_file(job, i, fetch)) continue;
+        if (!share_file(job, i, fetch))
+            continue;
         if (strcmp(job->fetches[i].name, name) == 0)
             return cli_misuse("'%s' is fetched to %s twice", name, path);
         if (!format->holds_several)
@@ -110,7 +116,8 @@ static cli_status check_destination(const cli_job *job, const cli_call *call, si
 
 cli_status cli_results_check(const cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->fetch_count; i++)
-        if (job->files[i]) CLI_TRY(check_destination(job, call, i));
+        if (job->files[i])
+            CLI_TRY(check_destination(job, call, i));
     return CLI_DONE;
 }
 
@@ -133,6 +140,7 @@ static cli_status deliver(cli_job *job, size_t index, bool quiet) {
 }
 
 cli_status cli_results_deliver(cli_job *job, bool quiet) {
-    for (size_t i = 0; i < job->fetch_count; i++) CLI_TRY(deliver(job, i, quiet));
+    for (size_t i = 0; i < job->fetch_count; i++)
+        CLI_TRY(deliver(job, i, quiet));
     return CLI_DONE;
 }

@@ -8,7 +8,8 @@
 
 static cli_status restore(cli_job *job, const cli_call *call) {
     const char *checkpoint = cli_value(call, "checkpoint"), *weights = cli_value(call, "weights");
-    if (!checkpoint && !weights) return CLI_DONE;
+    if (!checkpoint && !weights)
+        return CLI_DONE;
     CLI_TRY(cli_check(checkpoint ? rn_session_restore(job->session, checkpoint, NULL)
                                  : rn_session_restore_weights(job->session, weights)));
     return cli_job_feed_mode(job, false);

@@ -21,7 +21,8 @@ static void print_list(const rn_graph *graph, rn_graph_list list, const char *ti
     cli_grid grid = {.alignment = "ll"};
     for (size_t i = 0; i < rn_graph_count(graph, list); i++)
         add_name_and_type(&grid, rn_graph_at(graph, list, i));
-    if (!rn_graph_count(graph, list)) puts("  none");
+    if (!rn_graph_count(graph, list))
+        puts("  none");
     cli_grid_flush(&grid);
 }
 
@@ -51,15 +52,19 @@ static size_t print_counts(const rn_graph *graph, const char *(*op_of)(const rn_
     tally *tallies = cli_alloc(total, sizeof *tallies);
     for (size_t i = 0; i < total; i++) {
         const rn_value *value = rn_graph_at(graph, RN_NODES, i);
-        if (op_of(value)) tallies[found++] = (tally){op_of(value), value, i, 1};
+        if (op_of(value))
+            tallies[found++] = (tally){op_of(value), value, i, 1};
     }
     qsort(tallies, found, sizeof *tallies, compare_ops);
     for (size_t i = 0; i < found; i++) {
-        if (kinds && !strcmp(tallies[kinds - 1].op, tallies[i].op)) tallies[kinds - 1].count++;
-        else tallies[kinds++] = tallies[i];
+        if (kinds && !strcmp(tallies[kinds - 1].op, tallies[i].op))
+            tallies[kinds - 1].count++;
+        else
+            tallies[kinds++] = tallies[i];
     }
     qsort(tallies, kinds, sizeof *tallies, compare_counts);
-    if (kinds) cli_print_heading(title, false);
+    if (kinds)
+        cli_print_heading(title, false);
     cli_grid grid = {.alignment = "lrl"};
     for (size_t i = 0; i < kinds; i++) {
         cli_grid_add(&grid, "%s", tallies[i].op);
@@ -83,7 +88,8 @@ static void add_node(cli_grid *grid, const rn_value *value) {
     const rn_value *input;
     for (size_t i = 0; i < MOST_INPUTS_LISTED && (input = rn_value_input(value, i)); i++)
         cli_text_printf(&grid->cells, "%s%s", i ? ", " : "(", rn_value_name(input));
-    if (rn_value_input(value, MOST_INPUTS_LISTED)) cli_text_printf(&grid->cells, ", ...");
+    if (rn_value_input(value, MOST_INPUTS_LISTED))
+        cli_text_printf(&grid->cells, ", ...");
     cli_grid_add(grid, "%s", rn_value_input(value, 0) ? ")" : "");
 }
 
@@ -97,7 +103,8 @@ static void print_nodes(const rn_graph *graph, const cli_call *call) {
     }
     cli_print_heading("Nodes", false);
     cli_grid grid = {.alignment = "llll"};
-    for (size_t i = 0; i < count; i++) add_node(&grid, rn_graph_at(graph, RN_NODES, i));
+    for (size_t i = 0; i < count; i++)
+        add_node(&grid, rn_graph_at(graph, RN_NODES, i));
     cli_grid_flush(&grid);
 }
 
@@ -106,7 +113,8 @@ static cli_status show(const cli_call *call) {
     CLI_TRY(cli_check(rn_graph_load(call->operands[0], &graph)));
     print_list(graph, RN_INPUTS, "Inputs");
     print_list(graph, RN_OUTPUTS, "Outputs");
-    if (rn_graph_count(graph, RN_VARIABLES)) print_list(graph, RN_VARIABLES, "Variables");
+    if (rn_graph_count(graph, RN_VARIABLES))
+        print_list(graph, RN_VARIABLES, "Variables");
     if (print_counts(graph, rn_value_unsupported, "Unsupported ops"))
         puts("  One matters only if a fetch needs it, and its results can be fed.");
     print_nodes(graph, call);

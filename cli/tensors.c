@@ -6,7 +6,8 @@
 
 /* f64, i64 or u64: whichever holds every value of the dtype. */
 static rn_dtype widest_dtype(rn_dtype dtype) {
-    if (cli_is_float(dtype)) return RN_F64;
+    if (cli_is_float(dtype))
+        return RN_F64;
     return cli_is_signed(dtype) ? RN_I64 : RN_U64;
 }
 
@@ -23,9 +24,12 @@ cli_label cli_value_type(const rn_value *value) {
     for (int axis = 0; axis < rn_value_rank(value); axis++) {
         const char *name = rn_value_dim_name(value, axis);
         int64_t size = rn_value_dim(value, axis);
-        if (axis) cli_label_append(&label, ", ");
-        if (size == RN_UNKNOWN) cli_label_append(&label, "%s", name ? name : "?");
-        else cli_label_append(&label, "%" PRId64, size);
+        if (axis)
+            cli_label_append(&label, ", ");
+        if (size == RN_UNKNOWN)
+            cli_label_append(&label, "%s", name ? name : "?");
+        else
+            cli_label_append(&label, "%" PRId64, size);
     }
     cli_label_append(&label, "%s]", rn_value_rank(value) == RN_UNKNOWN ? "..." : "");
     return label;
@@ -64,7 +68,8 @@ cli_status cli_tensor_view_rows(const rn_tensor *tensor, int64_t first, int64_t 
 }
 
 cli_status cli_tensor_convert(rn_tensor **tensor, rn_dtype dtype, const char *place) {
-    if (rn_tensor_dtype(*tensor) == dtype) return CLI_DONE;
+    if (rn_tensor_dtype(*tensor) == dtype)
+        return CLI_DONE;
     rn_tensor *converted;
     CLI_TRY(cli_check_in(place, rn_tensor_convert(*tensor, dtype, &converted)));
     rn_tensor_free(*tensor);
@@ -76,8 +81,10 @@ static cli_status convert_elements(rn_dtype from, void *source, rn_dtype to, voi
                                    size_t count) {
     rn_tensor *view, *converted = NULL;
     rn_status status = rn_tensor_wrap(from, 1, &(int64_t){(int64_t)count}, source, &view);
-    if (!status) status = rn_tensor_convert(view, to, &converted);
-    if (!status) memcpy(target, rn_tensor_data(converted), cli_tensor_bytes(converted));
+    if (!status)
+        status = rn_tensor_convert(view, to, &converted);
+    if (!status)
+        memcpy(target, rn_tensor_data(converted), cli_tensor_bytes(converted));
     rn_tensor_free(view);
     rn_tensor_free(converted);
     return cli_check(status);

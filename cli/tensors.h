@@ -4,8 +4,12 @@
 
 #include "cli/base.h"
 
-static inline bool cli_is_float(rn_dtype dtype) { return dtype >= RN_F16 && dtype <= RN_F64; }
-static inline bool cli_is_signed(rn_dtype dtype) { return dtype >= RN_I8 && dtype <= RN_I64; }
+static inline bool cli_is_float(rn_dtype dtype) {
+    return dtype >= RN_F16 && dtype <= RN_F64;
+}
+static inline bool cli_is_signed(rn_dtype dtype) {
+    return dtype >= RN_I8 && dtype <= RN_I64;
+}
 
 /* "f32[2, 3]" */
 cli_label cli_tensor_type(const rn_tensor *tensor);

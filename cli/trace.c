@@ -40,18 +40,22 @@ static void add_event(cli_trace *trace, const rn_session *session, const rn_even
                     "\"args\": {\"time\": \"%s\"",
                     FIRST_THREAD + cli_lane_of(session, event), start / 1000, (end - start) / 1000,
                     clock_name(trace));
-    if (event->id != RN_NO_ID) add_arguments(out, &boxes->items[event->id]);
+    if (event->id != RN_NO_ID)
+        add_arguments(out, &boxes->items[event->id]);
     cli_text_printf(out, "}}");
 }
 
 rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *feeds,
                         size_t feed_count, rn_fetch *fetches, size_t fetch_count) {
-    if (cli_interruption()) cli_end_as_interrupted(); /* between runs there was none to cancel */
-    if (!trace->path) return rn_session_run(session, feeds, feed_count, fetches, fetch_count);
+    if (cli_interruption())
+        cli_end_as_interrupted(); /* between runs there was none to cancel */
+    if (!trace->path)
+        return rn_session_run(session, feeds, feed_count, fetches, fetch_count);
     rn_report *report;
     rn_status status =
         rn_session_profile(session, feeds, feed_count, fetches, fetch_count, &report);
-    if (status) return status;
+    if (status)
+        return status;
     trace->is_modelled = rn_report_timing(report)->modelled;
     cli_boxes boxes = cli_boxes_of(report);
     for (size_t i = 0; rn_report_event(report, i); i++)
@@ -63,13 +67,16 @@ rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *fe
 }
 
 static const char *describe(const cli_trace *trace, const rn_session *session) {
-    if (trace->is_modelled) return "simulated GPUs; all times are modelled, the CPU's too";
-    if (cli_device_count(session) == 1) return "times are measured";
+    if (trace->is_modelled)
+        return "simulated GPUs; all times are modelled, the CPU's too";
+    if (cli_device_count(session) == 1)
+        return "times are measured";
     return "times are measured on the host, which waits after each step, so nothing overlaps";
 }
 
 cli_status cli_trace_save(const cli_trace *trace, const rn_session *session, bool quiet) {
-    if (!trace->path) return CLI_DONE;
+    if (!trace->path)
+        return CLI_DONE;
     cli_text out = {0};
     cli_text_printf(
         &out,

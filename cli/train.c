@@ -6,7 +6,8 @@
 static cli_status train(const cli_call *call) {
     cli_trainer *trainer = cli_alloc(1, sizeof *trainer);
     cli_status status = cli_trainer_open(trainer, call);
-    if (!status) status = cli_trainer_run(trainer);
+    if (!status)
+        status = cli_trainer_run(trainer);
     cli_trainer_release(trainer);
     free(trainer);
     return status;

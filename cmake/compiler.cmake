@@ -9,6 +9,11 @@ if(NOT MSVC)
   add_compile_options(-ffp-contract=off -fno-math-errno)
 endif()
 
+# Only Clang can point out two statements joined by a comma. The rule holds for the tests too.
+if(RUNNEL_WERROR AND CMAKE_C_COMPILER_ID MATCHES Clang)
+  add_compile_options(-Werror=comma)
+endif()
+
 if(RUNNEL_SANITIZE)
   add_compile_options(-fsanitize=${RUNNEL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -12,7 +12,8 @@ static void tabulate(remainders *r) {
         uint32_t crc = byte;
         for (int bit = 0; bit < 64; bit++) {
             crc = crc >> 1 ^ (crc & 1 ? reversed_polynomial : 0);
-            if (bit % 8 == 7) r->of[bit / 8][byte] = crc;
+            if (bit % 8 == 7)
+                r->of[bit / 8][byte] = crc;
         }
     }
 }
@@ -22,7 +23,8 @@ static uint32_t add_bytes(const remainders *r, uint32_t crc, const uint8_t *at, 
         crc = r->of[7][(crc ^ at[0]) & 0xff] ^ r->of[6][(crc >> 8 ^ at[1]) & 0xff] ^
               r->of[5][(crc >> 16 ^ at[2]) & 0xff] ^ r->of[4][crc >> 24 ^ at[3]] ^ r->of[3][at[4]] ^
               r->of[2][at[5]] ^ r->of[1][at[6]] ^ r->of[0][at[7]];
-    for (; size; size--) crc = crc >> 8 ^ r->of[0][(crc ^ *at++) & 0xff];
+    for (; size; size--)
+        crc = crc >> 8 ^ r->of[0][(crc ^ *at++) & 0xff];
     return crc;
 }
 
@@ -30,6 +32,7 @@ uint32_t rn_crc32(const rn_bytes *parts, size_t part_count) {
     remainders r;
     tabulate(&r);
     uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < part_count; i++) crc = add_bytes(&r, crc, parts[i].data, parts[i].size);
+    for (size_t i = 0; i < part_count; i++)
+        crc = add_bytes(&r, crc, parts[i].data, parts[i].size);
     return ~crc;
 }

@@ -55,48 +55,80 @@ static float load_unaligned_f32(const char *data, int64_t index) {
 
 rn_scalar rn_scalar_load(rn_dtype dtype, const void *data, int64_t index) {
     switch (dtype) {
-    case RN_F16: return (rn_scalar){.f = rn_f16_to_f32(((const uint16_t *)data)[index])};
-    case RN_BF16: return (rn_scalar){.f = rn_bf16_to_f32(((const uint16_t *)data)[index])};
-    case RN_F32: return (rn_scalar){.f = load_unaligned_f32(data, index)};
-    case RN_F64: return (rn_scalar){.f = ((const double *)data)[index]};
-    case RN_I8: return (rn_scalar){.i = ((const int8_t *)data)[index]};
-    case RN_I16: return (rn_scalar){.i = ((const int16_t *)data)[index]};
-    case RN_I32: return (rn_scalar){.i = ((const int32_t *)data)[index]};
-    case RN_U8: return (rn_scalar){.u = ((const uint8_t *)data)[index]};
-    case RN_U16: return (rn_scalar){.u = ((const uint16_t *)data)[index]};
-    case RN_U32: return (rn_scalar){.u = ((const uint32_t *)data)[index]};
-    case RN_BOOL: return (rn_scalar){.u = ((const uint8_t *)data)[index] != 0};
-    default: return (rn_scalar){.u = ((const uint64_t *)data)[index]};
+    case RN_F16:
+        return (rn_scalar){.f = rn_f16_to_f32(((const uint16_t *)data)[index])};
+    case RN_BF16:
+        return (rn_scalar){.f = rn_bf16_to_f32(((const uint16_t *)data)[index])};
+    case RN_F32:
+        return (rn_scalar){.f = load_unaligned_f32(data, index)};
+    case RN_F64:
+        return (rn_scalar){.f = ((const double *)data)[index]};
+    case RN_I8:
+        return (rn_scalar){.i = ((const int8_t *)data)[index]};
+    case RN_I16:
+        return (rn_scalar){.i = ((const int16_t *)data)[index]};
+    case RN_I32:
+        return (rn_scalar){.i = ((const int32_t *)data)[index]};
+    case RN_U8:
+        return (rn_scalar){.u = ((const uint8_t *)data)[index]};
+    case RN_U16:
+        return (rn_scalar){.u = ((const uint16_t *)data)[index]};
+    case RN_U32:
+        return (rn_scalar){.u = ((const uint32_t *)data)[index]};
+    case RN_BOOL:
+        return (rn_scalar){.u = ((const uint8_t *)data)[index] != 0};
+    default:
+        return (rn_scalar){.u = ((const uint64_t *)data)[index]};
     }
 }
 
 /* Rounding to odd on the way keeps a second, coarser rounding from going the wrong way. */
 static float to_f32_odd(double value) {
     float nearest = (float)value;
-    if (nearest == value || isnan(value)) return nearest;
+    if (nearest == value || isnan(value))
+        return nearest;
     return rn_f32_from_bits((rn_f32_bits(nearest) - (fabsf(nearest) > fabs(value))) | 1);
 }
 
 static double to_f64_odd(uint64_t magnitude) {
     const uint64_t low_bits = (1U << 11) - 1;
-    if (magnitude >> 53 && (magnitude & low_bits)) magnitude = (magnitude & ~low_bits) | 1U << 11;
+    if (magnitude >> 53 && (magnitude & low_bits))
+        magnitude = (magnitude & ~low_bits) | 1U << 11;
     return (double)magnitude;
 }
 
 void rn_scalar_store(rn_dtype dtype, void *data, int64_t index, rn_scalar value) {
     switch (dtype) {
-    case RN_F16: ((uint16_t *)data)[index] = rn_f32_to_f16(to_f32_odd(value.f)); break;
-    case RN_BF16: ((uint16_t *)data)[index] = rn_f32_to_bf16(to_f32_odd(value.f)); break;
-    case RN_F32: ((float *)data)[index] = (float)value.f; break;
-    case RN_F64: ((double *)data)[index] = value.f; break;
+    case RN_F16:
+        ((uint16_t *)data)[index] = rn_f32_to_f16(to_f32_odd(value.f));
+        break;
+    case RN_BF16:
+        ((uint16_t *)data)[index] = rn_f32_to_bf16(to_f32_odd(value.f));
+        break;
+    case RN_F32:
+        ((float *)data)[index] = (float)value.f;
+        break;
+    case RN_F64:
+        ((double *)data)[index] = value.f;
+        break;
     case RN_I8:
-    case RN_U8: ((uint8_t *)data)[index] = (uint8_t)value.u; break;
+    case RN_U8:
+        ((uint8_t *)data)[index] = (uint8_t)value.u;
+        break;
     case RN_I16:
-    case RN_U16: ((uint16_t *)data)[index] = (uint16_t)value.u; break;
+    case RN_U16:
+        ((uint16_t *)data)[index] = (uint16_t)value.u;
+        break;
     case RN_I32:
-    case RN_U32: ((uint32_t *)data)[index] = (uint32_t)value.u; break;
-    case RN_BOOL: ((uint8_t *)data)[index] = value.u != 0; break;
-    default: ((uint64_t *)data)[index] = value.u; break;
+    case RN_U32:
+        ((uint32_t *)data)[index] = (uint32_t)value.u;
+        break;
+    case RN_BOOL:
+        ((uint8_t *)data)[index] = value.u != 0;
+        break;
+    default:
+        ((uint64_t *)data)[index] = value.u;
+        break;
     }
 }
 
@@ -105,12 +137,17 @@ static bool is_negative(rn_scalar integer, rn_dtype dtype) {
 }
 
 /* One past the highest value, which a double holds exactly. */
-static double upper_bound(rn_dtype dtype) { return ((double)(dtypes[dtype].highest >> 1) + 1) * 2; }
+static double upper_bound(rn_dtype dtype) {
+    return ((double)(dtypes[dtype].highest >> 1) + 1) * 2;
+}
 
 static rn_scalar saturate(double value, rn_dtype to) {
-    if (isnan(value)) return (rn_scalar){.u = 0};
-    if (value <= (double)dtypes[to].lowest) return (rn_scalar){.i = dtypes[to].lowest};
-    if (value >= upper_bound(to)) return (rn_scalar){.u = dtypes[to].highest};
+    if (isnan(value))
+        return (rn_scalar){.u = 0};
+    if (value <= (double)dtypes[to].lowest)
+        return (rn_scalar){.i = dtypes[to].lowest};
+    if (value >= upper_bound(to))
+        return (rn_scalar){.u = dtypes[to].highest};
     return value < 0 ? (rn_scalar){.i = (int64_t)value} : (rn_scalar){.u = (uint64_t)value};
 }
 
@@ -123,9 +160,12 @@ static rn_scalar integer_to_float(rn_scalar value, rn_dtype from, rn_dtype to) {
 
 rn_scalar rn_scalar_cast(rn_scalar value, rn_dtype from, rn_dtype to) {
     bool from_float = rn_dtype_in(from, RN_FLOATS), to_float = rn_dtype_in(to, RN_FLOATS);
-    if (to == RN_BOOL) return (rn_scalar){.u = from_float ? value.f != 0 : value.u != 0};
-    if (from_float && !to_float) return saturate(value.f, to);
-    if (to_float && !from_float) value = integer_to_float(value, from, to);
+    if (to == RN_BOOL)
+        return (rn_scalar){.u = from_float ? value.f != 0 : value.u != 0};
+    if (from_float && !to_float)
+        return saturate(value.f, to);
+    if (to_float && !from_float)
+        value = integer_to_float(value, from, to);
     union {
         double f64;
         float f32;
@@ -138,7 +178,8 @@ rn_scalar rn_scalar_cast(rn_scalar value, rn_dtype from, rn_dtype to) {
 }
 
 bool rn_scalar_fits(rn_scalar value, rn_dtype from, rn_dtype to) {
-    if (rn_dtype_in(to, RN_FLOATS)) return true;
+    if (rn_dtype_in(to, RN_FLOATS))
+        return true;
     if (rn_dtype_in(from, RN_FLOATS))
         return value.f == floor(value.f) && value.f >= (double)dtypes[to].lowest &&
                value.f < upper_bound(to);
@@ -146,8 +187,10 @@ bool rn_scalar_fits(rn_scalar value, rn_dtype from, rn_dtype to) {
 }
 
 rn_label rn_scalar_label(rn_scalar value, rn_dtype dtype) {
-    if (rn_dtype_in(dtype, RN_FLOATS)) return rn_number_label(value.f);
-    if (is_negative(value, dtype)) return rn_label_printf("%lld", (long long)value.i);
+    if (rn_dtype_in(dtype, RN_FLOATS))
+        return rn_number_label(value.f);
+    if (is_negative(value, dtype))
+        return rn_label_printf("%lld", (long long)value.i);
     return rn_label_printf("%llu", (unsigned long long)value.u);
 }
 
@@ -159,12 +202,14 @@ rn_label rn_dtypes_label(unsigned set) {
     const char *names[RN_BOOL];
     size_t count = 0;
     for (size_t i = 0; i < RN_COUNT(groups); i++) {
-        if ((set & groups[i].set) != groups[i].set) continue;
+        if ((set & groups[i].set) != groups[i].set)
+            continue;
         names[count++] = groups[i].name;
         set &= ~groups[i].set;
     }
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++)
-        if (rn_dtype_in(dtype, set)) names[count++] = dtypes[dtype].name;
+        if (rn_dtype_in(dtype, set))
+            names[count++] = dtypes[dtype].name;
     rn_label label = {""};
     for (size_t i = 0; i < count; i++)
         rn_label_append(&label, "%s%s", !i ? "" : i + 1 < count ? ", " : " or ", names[i]);

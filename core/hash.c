@@ -24,8 +24,10 @@ void rn_fingerprint_add_int(rn_fingerprint *fingerprint, int64_t number) {
 /* The word that starts `done` bytes in, filled up with zeros. */
 static uint64_t word_at(const void *bytes, size_t size, size_t done) {
     uint64_t word = 0;
-    if (size - done >= sizeof word) memcpy(&word, (const char *)bytes + done, sizeof word);
-    else memcpy(&word, (const char *)bytes + done, size - done);
+    if (size - done >= sizeof word)
+        memcpy(&word, (const char *)bytes + done, sizeof word);
+    else
+        memcpy(&word, (const char *)bytes + done, size - done);
     return word;
 }
 
@@ -55,10 +57,12 @@ static rn_map_entry *probe(const rn_map *map, const void *key, size_t key_size, 
 
 static rn_status rehash(const rn_map *map, size_t capacity, rn_map *out) {
     rn_map copy = {rn_zalloc_array(capacity, sizeof *copy.entries), map->count, capacity};
-    if (!copy.entries) return rn_out_of_memory();
+    if (!copy.entries)
+        return rn_out_of_memory();
     for (size_t i = 0; i < map->capacity; i++) {
         const rn_map_entry *entry = &map->entries[i];
-        if (entry->key) *probe(&copy, entry->key, entry->key_size, entry->hash) = *entry;
+        if (entry->key)
+            *probe(&copy, entry->key, entry->key_size, entry->hash) = *entry;
     }
     *out = copy;
     return RN_OK;
@@ -83,20 +87,24 @@ rn_status rn_map_put(rn_map *map, const void *key, size_t key_size, void *value)
 
 void rn_map_remove(rn_map *map, const void *key, size_t key_size) {
     rn_map_entry *entry = map->count ? probe(map, key, key_size, hash_of(key, key_size)) : NULL;
-    if (!entry || !entry->key) return;
+    if (!entry || !entry->key)
+        return;
     *entry = (rn_map_entry){0};
     map->count--;
     /* The entries after the hole are put in again, so that it hides none of them. */
     for (size_t at = (size_t)(entry - map->entries) + 1;; at++) {
         entry = &map->entries[at & (map->capacity - 1)];
-        if (!entry->key) return;
+        if (!entry->key)
+            return;
         rn_map_entry moved = *entry;
         *entry = (rn_map_entry){0};
         *probe(map, moved.key, moved.key_size, moved.hash) = moved;
     }
 }
 
-rn_status rn_map_copy(const rn_map *map, rn_map *out) { return rehash(map, map->capacity, out); }
+rn_status rn_map_copy(const rn_map *map, rn_map *out) {
+    return rehash(map, map->capacity, out);
+}
 
 void rn_map_release(rn_map *map) {
     rn_free(map->entries);

@@ -23,8 +23,10 @@ struct image {
 /* 0 past the end of the file. */
 static uint64_t number_at(const image *file, uint64_t offset, size_t width) {
     uint64_t number = 0;
-    if (offset > file->size || width > file->size - offset) return 0;
-    while (width--) number = number << 8 | file->bytes[offset + width];
+    if (offset > file->size || width > file->size - offset)
+        return 0;
+    while (width--)
+        number = number << 8 | file->bytes[offset + width];
     return number;
 }
 
@@ -40,7 +42,8 @@ static uint64_t offset_of(const image *file, uint64_t address) {
 
 static const char *name_at(const image *file, uint64_t address) {
     uint64_t offset = offset_of(file, address);
-    if (offset >= file->size) return "";
+    if (offset >= file->size)
+        return "";
     const char *name = (const char *)file->bytes + offset;
     return memchr(name, '\0', RN_MIN(file->size - offset, LONGEST_NAME + 1)) ? name : "";
 }
@@ -52,7 +55,8 @@ enum { LOADED_SEGMENT = 1, DYNAMIC_SEGMENT = 2, TAG_NEEDED = 1, TAG_STRINGS = 5,
 
 static region segment_of_type(const image *file, uint64_t row, uint64_t type) {
     uint64_t at = file->table + row * SEGMENT_BYTES;
-    if (number_at(file, at, 4) != type) return (region){0};
+    if (number_at(file, at, 4) != type)
+        return (region){0};
     return (region){number_at(file, at + 16, 8), number_at(file, at + 8, 8),
                     number_at(file, at + 32, 8)};
 }
@@ -73,11 +77,14 @@ static const char *read_elf(image file, rn_text *needs) {
     uint64_t strings = 0;
     const char *soname = "";
     for (uint64_t at = dynamic.offset; at < end; at += DYNAMIC_BYTES)
-        if (number_at(&file, at, 8) == TAG_STRINGS) strings = number_at(&file, at + 8, 8);
+        if (number_at(&file, at, 8) == TAG_STRINGS)
+            strings = number_at(&file, at + 8, 8);
     for (uint64_t at = dynamic.offset; at < end; at += DYNAMIC_BYTES) {
         uint64_t tag = number_at(&file, at, 8), address = strings + number_at(&file, at + 8, 8);
-        if (tag == TAG_SONAME) soname = name_at(&file, address);
-        if (tag == TAG_NEEDED) rn_text_printf(needs, "%s ", name_at(&file, address));
+        if (tag == TAG_SONAME)
+            soname = name_at(&file, address);
+        if (tag == TAG_NEEDED)
+            rn_text_printf(needs, "%s ", name_at(&file, address));
     }
     return soname;
 }
@@ -114,16 +121,24 @@ static uint64_t open_pe(image *file) {
 rn_shared_flaw rn_dll_inspect(const uint8_t *bytes, size_t size) {
     image file = {.bytes = bytes, .size = size};
     uint64_t header = open_pe(&file), machine = number_at(&file, header + MACHINE_AT, 2);
-    if (!size) return RN_SHARED_EMPTY;
-    if (number_at(&file, 0, 2) != DOS_MAGIC) return RN_SHARED_NOT_A_LIBRARY;
-    if (size < SIGNATURE_AT + 4 || header + OPTIONAL_AT + 2 > size) return RN_SHARED_TRUNCATED;
-    if (number_at(&file, header, 4) != PE_MAGIC) return RN_SHARED_NOT_A_LIBRARY;
-    if (number_at(&file, header + OPTIONAL_AT, 2) != PE32_PLUS) return RN_SHARED_WRONG_CLASS;
-    if (machine != X64 && machine != ARM64) return RN_SHARED_WRONG_MACHINE;
-    if (file.table + file.table_rows * SECTION_BYTES > size) return RN_SHARED_TRUNCATED;
+    if (!size)
+        return RN_SHARED_EMPTY;
+    if (number_at(&file, 0, 2) != DOS_MAGIC)
+        return RN_SHARED_NOT_A_LIBRARY;
+    if (size < SIGNATURE_AT + 4 || header + OPTIONAL_AT + 2 > size)
+        return RN_SHARED_TRUNCATED;
+    if (number_at(&file, header, 4) != PE_MAGIC)
+        return RN_SHARED_NOT_A_LIBRARY;
+    if (number_at(&file, header + OPTIONAL_AT, 2) != PE32_PLUS)
+        return RN_SHARED_WRONG_CLASS;
+    if (machine != X64 && machine != ARM64)
+        return RN_SHARED_WRONG_MACHINE;
+    if (file.table + file.table_rows * SECTION_BYTES > size)
+        return RN_SHARED_TRUNCATED;
     for (uint64_t row = 0; row < file.table_rows; row++) {
         region part = section_at(&file, row);
-        if (part.size && part.offset + part.size > size) return RN_SHARED_TRUNCATED;
+        if (part.size && part.offset + part.size > size)
+            return RN_SHARED_TRUNCATED;
     }
     return RN_SHARED_SOUND;
 }
@@ -137,7 +152,8 @@ static const char *read_pe(image file, rn_text *needs) {
     uint64_t header = open_pe(&file), imports = number_at(&file, header + IMPORTS_AT, 4);
     for (uint64_t i = 0; i < MOST_ENTRIES; i++) {
         const char *name = directory_name(&file, imports + i * IMPORT_BYTES);
-        if (!*name) break;
+        if (!*name)
+            break;
         rn_text_printf(needs, "%s ", name);
     }
     return directory_name(&file, number_at(&file, header + EXPORTS_AT, 4));
@@ -149,8 +165,10 @@ rn_status rn_library_headers_read(const uint8_t *bytes, size_t size, rn_arena *a
     image file = {.bytes = bytes, .size = size};
     rn_text needs = {0};
     const char *name = "";
-    if (size >= strlen(elf) && memcmp(bytes, elf, strlen(elf)) == 0) name = read_elf(file, &needs);
-    else if (rn_dll_inspect(bytes, size) == RN_SHARED_SOUND) name = read_pe(file, &needs);
+    if (size >= strlen(elf) && memcmp(bytes, elf, strlen(elf)) == 0)
+        name = read_elf(file, &needs);
+    else if (rn_dll_inspect(bytes, size) == RN_SHARED_SOUND)
+        name = read_pe(file, &needs);
     *out = (rn_library_headers){rn_arena_printf(arena, "%s", name),
                                 rn_arena_printf(arena, "%s", rn_text_chars(&needs))};
     rn_status status = out->own_name && out->needs ? rn_text_status(&needs) : RN_OUT_OF_MEMORY;

@@ -14,12 +14,15 @@ static void print(rn_log_level level, const char *line) {
 }
 
 void rn_log(const rn_logger *logger, rn_log_level level, const char *format, ...) {
-    if (level < logger->level) return;
+    if (level < logger->level)
+        return;
     char line[RN_MESSAGE_SIZE];
     va_list args;
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    if (logger->callback) logger->callback(logger->context, level, line);
-    else print(level, line);
+    if (logger->callback)
+        logger->callback(logger->context, level, line);
+    else
+        print(level, line);
 }

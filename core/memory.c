@@ -8,9 +8,13 @@
 
 #include "core/platform/system.h"
 
-void *rn_alloc(size_t bytes) { return bytes > PTRDIFF_MAX ? NULL : malloc(bytes ? bytes : 1); }
+void *rn_alloc(size_t bytes) {
+    return bytes > PTRDIFF_MAX ? NULL : malloc(bytes ? bytes : 1);
+}
 
-void *rn_zalloc(size_t bytes) { return bytes > PTRDIFF_MAX ? NULL : calloc(1, bytes ? bytes : 1); }
+void *rn_zalloc(size_t bytes) {
+    return bytes > PTRDIFF_MAX ? NULL : calloc(1, bytes ? bytes : 1);
+}
 
 void *rn_zalloc_array(size_t count, size_t item_size) {
     return item_size && count > SIZE_MAX / item_size ? NULL : rn_zalloc(count * item_size);
@@ -22,32 +26,42 @@ char *rn_strdup(const char *text) {
     return copy ? memcpy(copy, text, size) : NULL;
 }
 
-void rn_free(void *memory) { free(memory); }
+void rn_free(void *memory) {
+    free(memory);
+}
 
 /* Windows has no aligned_alloc, so the word before the block says how far back malloc's starts. */
 static void *alloc_aligned_to(size_t alignment, size_t bytes, void *(*alloc)(size_t)) {
     uint8_t *start = bytes > PTRDIFF_MAX ? NULL : alloc(bytes + alignment);
-    if (!start) return NULL;
+    if (!start)
+        return NULL;
     uint32_t shift = (uint32_t)(alignment - (uintptr_t)start % alignment);
     memcpy(start + shift - sizeof shift, &shift, sizeof shift);
     return start + shift;
 }
 
-void *rn_aligned_alloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_alloc); }
+void *rn_aligned_alloc(size_t bytes) {
+    return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_alloc);
+}
 
-void *rn_aligned_zalloc(size_t bytes) { return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_zalloc); }
+void *rn_aligned_zalloc(size_t bytes) {
+    return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_zalloc);
+}
 
 /* A last page is worth having whole once three quarters of it are used. */
 void *rn_dense_alloc(size_t bytes) {
     const size_t page = (size_t)2 << 20, paged = (bytes + page / 4) / page * page;
-    if (!paged) return rn_aligned_alloc(bytes);
+    if (!paged)
+        return rn_aligned_alloc(bytes);
     void *memory = alloc_aligned_to(page, RN_MAX(bytes, paged), rn_alloc);
-    if (memory) rn_system_prefer_large_pages(memory, paged);
+    if (memory)
+        rn_system_prefer_large_pages(memory, paged);
     return memory;
 }
 
 void rn_aligned_free(void *memory) {
-    if (!memory) return;
+    if (!memory)
+        return;
     uint32_t shift;
     memcpy(&shift, (uint8_t *)memory - sizeof shift, sizeof shift);
     free((uint8_t *)memory - shift);
@@ -64,13 +78,16 @@ void rn_prefetch(rn_extent extent) {
 }
 
 rn_status rn_list_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
-    if (needed <= *capacity) return RN_OK;
+    if (needed <= *capacity)
+        return RN_OK;
     size_t grown = RN_MAX(needed, RN_MAX(8, *capacity * 2));
-    if (grown > PTRDIFF_MAX / item_size) return rn_out_of_memory();
+    if (grown > PTRDIFF_MAX / item_size)
+        return rn_out_of_memory();
     void *memory;
     memcpy(&memory, items, sizeof memory);
     memory = realloc(memory, grown * item_size);
-    if (!memory) return rn_out_of_memory();
+    if (!memory)
+        return rn_out_of_memory();
     memcpy(items, &memory, sizeof memory);
     *capacity = grown;
     return RN_OK;
@@ -87,7 +104,8 @@ static bool add_block(rn_arena *arena, size_t needed) {
     size_t size = RN_MIN(RN_MAX(arena->size * 2, FIRST_BLOCK), LARGEST_BLOCK);
     size = RN_MAX(size, needed);
     rn_arena_block *block = rn_zalloc(sizeof *block + size);
-    if (!block) return false;
+    if (!block)
+        return false;
     block->next = arena->blocks;
     *arena = (rn_arena){block, 0, size};
     return true;
@@ -108,7 +126,8 @@ void *rn_arena_alloc(rn_arena *arena, size_t count, size_t item_size) {
 
 void *rn_arena_copy(rn_arena *arena, const void *items, size_t count, size_t item_size) {
     void *copy = rn_arena_alloc(arena, count, item_size);
-    if (copy && count && item_size) memcpy(copy, items, count * item_size);
+    if (copy && count && item_size)
+        memcpy(copy, items, count * item_size);
     return copy;
 }
 
@@ -119,7 +138,8 @@ char *rn_arena_printf(rn_arena *arena, const char *format, ...) {
     va_end(args);
     size_t size = length < 0 ? SIZE_MAX : (size_t)length + 1;
     char *text = rn_arena_alloc(arena, size, 1);
-    if (!text) return NULL;
+    if (!text)
+        return NULL;
     va_start(args, format);
     vsnprintf(text, size, format, args);
     va_end(args);
@@ -138,7 +158,8 @@ static void free_blocks(rn_arena_block *block) {
 }
 
 void rn_arena_reset(rn_arena *arena) {
-    if (!arena->blocks) return;
+    if (!arena->blocks)
+        return;
     free_blocks(arena->blocks->next);
     arena->blocks->next = NULL;
     memset(arena->blocks->bytes, 0, arena->used);

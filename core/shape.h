@@ -16,8 +16,12 @@ typedef struct rn_type {
     rn_shape shape;
 } rn_type;
 
-static inline int64_t rn_named_dim(size_t name_index) { return -2 - (int64_t)name_index; }
-static inline size_t rn_dim_name_index(int64_t dim) { return (size_t)(-2 - dim); }
+static inline int64_t rn_named_dim(size_t name_index) {
+    return -2 - (int64_t)name_index;
+}
+static inline size_t rn_dim_name_index(int64_t dim) {
+    return (size_t)(-2 - dim);
+}
 
 /* The product of a shape's nonzero sizes, in bytes, stays below this, so that sums of strides and
  * of sizes cannot overflow. */
@@ -39,9 +43,11 @@ size_t rn_shape_bytes(rn_dtype dtype, const rn_shape *shape);
 void rn_shape_strides(const rn_shape *shape, int64_t *out_strides);
 
 static inline bool rn_shape_equal(const rn_shape *a, const rn_shape *b) {
-    if (a->rank != b->rank) return false;
+    if (a->rank != b->rank)
+        return false;
     for (int axis = 0; axis < a->rank; axis++)
-        if (a->dims[axis] != b->dims[axis]) return false;
+        if (a->dims[axis] != b->dims[axis])
+            return false;
     return true;
 }
 

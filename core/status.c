@@ -7,9 +7,13 @@
 
 static _Thread_local char message[RN_MESSAGE_SIZE];
 
-const char *rn_version(void) { return RN_VERSION; }
+const char *rn_version(void) {
+    return RN_VERSION;
+}
 
-const char *rn_error_message(void) { return message; }
+const char *rn_error_message(void) {
+    return message;
+}
 
 void rn_set_error(const char *format, ...) {
     char text[RN_MESSAGE_SIZE];

@@ -20,10 +20,11 @@
 
 enum { RN_MESSAGE_SIZE = 2048 };
 
-#define RN_TRY(expression)                       \
-    do {                                         \
-        rn_status tried_status_ = (expression);  \
-        if (tried_status_) return tried_status_; \
+#define RN_TRY(expression)                      \
+    do {                                        \
+        rn_status tried_status_ = (expression); \
+        if (tried_status_)                      \
+            return tried_status_;               \
     } while (0)
 
 /* The arguments may include rn_error_message(). */

@@ -25,9 +25,12 @@ static const struct {
 };
 
 static rn_status index_bytes(const uint8_t *bytes, size_t size, rn_contents *contents) {
-    if (!size) return rn_fail(RN_BAD_FILE, "the file is empty");
-    if (rn_npy_matches(bytes, size)) return rn_npy_index(bytes, size, contents);
-    if (rn_safetensors_matches(bytes, size)) return rn_safetensors_index(bytes, size, contents);
+    if (!size)
+        return rn_fail(RN_BAD_FILE, "the file is empty");
+    if (rn_npy_matches(bytes, size))
+        return rn_npy_index(bytes, size, contents);
+    if (rn_safetensors_matches(bytes, size))
+        return rn_safetensors_index(bytes, size, contents);
     for (size_t i = 0; i < RN_COUNT(lookalikes); i++) {
         size_t length = strlen(lookalikes[i].start);
         if (size >= length && memcmp(bytes, lookalikes[i].start, length) == 0)
@@ -50,7 +53,8 @@ static rn_label list_names(const rn_contents *contents) {
     rn_label names = {""};
     for (size_t i = 0; i < RN_MIN(count, SHOWN); i++)
         rn_label_append(&names, "%s'%.36s'", i ? ", " : "", contents->tensors.items[i].name);
-    if (count > SHOWN) rn_label_append(&names, " and %zu more", count - SHOWN);
+    if (count > SHOWN)
+        rn_label_append(&names, " and %zu more", count - SHOWN);
     return names;
 }
 
@@ -64,16 +68,19 @@ static rn_label suggest_name(const rn_contents *contents, const char *name) {
 
 static rn_status find(const rn_contents *contents, const char *name, const rn_stored_tensor **out) {
     const rn_stored_tensor *stored = contents->tensors.items;
-    if (!stored) return rn_fail(RN_NOT_FOUND, "it holds no tensors");
+    if (!stored)
+        return rn_fail(RN_NOT_FOUND, "it holds no tensors");
     if (!name && contents->tensors.count > 1)
         return rn_fail(RN_INVALID_ARGUMENT, "it holds several tensors, so name one: %s",
                        list_names(contents).text);
-    if (name && stored->name) stored = rn_map_get(&contents->by_name, name, strlen(name));
+    if (name && stored->name)
+        stored = rn_map_get(&contents->by_name, name, strlen(name));
     if (!stored)
         return rn_fail(RN_NOT_FOUND, "no tensor is named '%s'%s", name,
                        suggest_name(contents, name).text);
     *out = stored;
-    if (!stored->foreign_dtype) return RN_OK;
+    if (!stored->foreign_dtype)
+        return RN_OK;
     return rn_fail(RN_UNSUPPORTED, "tensor '%s' has the dtype %s, which runnel lacks", stored->name,
                    stored->foreign_dtype);
 }
@@ -87,7 +94,8 @@ static void copy_column_major(const uint8_t *from, rn_tensor *to) {
         memcpy((uint8_t *)to->data + (size_t)place * width, from + i * width, width);
         for (int axis = 0; axis < to->shape.rank; axis++) {
             place += strides[axis];
-            if (++index[axis] < to->shape.dims[axis]) break;
+            if (++index[axis] < to->shape.dims[axis])
+                break;
             place -= strides[axis] * index[axis];
             index[axis] = 0;
         }
@@ -99,19 +107,25 @@ static void swap_bytes(rn_tensor *tensor) {
     for (size_t start = 0; start < bytes; start += width) {
         uint8_t *element = (uint8_t *)tensor->data + start, original[sizeof(uint64_t)];
         memcpy(original, element, width);
-        for (size_t i = 0; i < width; i++) element[i] = original[width - 1 - i];
+        for (size_t i = 0; i < width; i++)
+            element[i] = original[width - 1 - i];
     }
 }
 
 static rn_status copy_out(const rn_stored_tensor *stored, const uint8_t *from, rn_tensor **out) {
     RN_TRY(rn_tensor_alloc(stored->dtype, &stored->shape, out));
-    if (stored->column_major) copy_column_major(from, *out);
-    else if (stored->end > stored->begin) memcpy((*out)->data, from, rn_tensor_bytes(*out));
-    if (stored->big_endian) swap_bytes(*out);
+    if (stored->column_major)
+        copy_column_major(from, *out);
+    else if (stored->end > stored->begin)
+        memcpy((*out)->data, from, rn_tensor_bytes(*out));
+    if (stored->big_endian)
+        swap_bytes(*out);
     return RN_OK;
 }
 
-static void release_blob(rn_tensor *tensor) { rn_blob_release(tensor->owner); }
+static void release_blob(rn_tensor *tensor) {
+    rn_blob_release(tensor->owner);
+}
 
 const rn_blob *rn_tensor_blob(const rn_tensor *tensor) {
     return tensor->release == release_blob ? tensor->owner : NULL;
@@ -128,7 +142,8 @@ rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type
     bool is_weights = type->dtype == RN_F32 && wanted > LARGEST_REALIGNED;
     if (!blob || !wanted || ((uintptr_t)bytes.data % rn_dtype_size(type->dtype) && !is_weights)) {
         RN_TRY(rn_tensor_alloc(type->dtype, &type->shape, out));
-        if (wanted) memcpy((*out)->data, bytes.data, wanted);
+        if (wanted)
+            memcpy((*out)->data, bytes.data, wanted);
         return RN_OK;
     }
     RN_TRY(
@@ -145,7 +160,8 @@ static rn_status take(const rn_contents *contents, const uint8_t *bytes, rn_blob
     const rn_stored_tensor *stored;
     RN_TRY(find(contents, name, &stored));
     const uint8_t *data = bytes + stored->begin;
-    if (stored->column_major || stored->big_endian) return copy_out(stored, data, out);
+    if (stored->column_major || stored->big_endian)
+        return copy_out(stored, data, out);
     return rn_tensor_from_blob(shared,
                                (rn_bytes){data, rn_shape_bytes(stored->dtype, &stored->shape)},
                                &(rn_type){stored->dtype, stored->shape}, out);
@@ -153,7 +169,8 @@ static rn_status take(const rn_contents *contents, const uint8_t *bytes, rn_blob
 
 static rn_status fill(rn_tensor_file *file, const char *path) {
     file->path = rn_arena_printf(&file->contents.strings, "%s", path);
-    if (!file->path) return RN_OUT_OF_MEMORY;
+    if (!file->path)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_blob_read(path, &file->blob));
     rn_status status = index_bytes(file->blob->bytes, file->blob->size, &file->contents);
     return rn_annotate(status, "%s", path);
@@ -162,10 +179,13 @@ static rn_status fill(rn_tensor_file *file, const char *path) {
 rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
     *out = NULL;
     rn_tensor_file *file = rn_zalloc(sizeof *file);
-    if (!file) return rn_out_of_memory();
+    if (!file)
+        return rn_out_of_memory();
     rn_status status = fill(file, path);
-    if (status) rn_tensor_file_close(file);
-    else *out = file;
+    if (status)
+        rn_tensor_file_close(file);
+    else
+        *out = file;
     return status;
 }
 
@@ -175,13 +195,19 @@ rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor *
     return rn_annotate(status, "%s", file->path);
 }
 
-const rn_contents *rn_tensor_file_contents(const rn_tensor_file *file) { return &file->contents; }
+const rn_contents *rn_tensor_file_contents(const rn_tensor_file *file) {
+    return &file->contents;
+}
 
-const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file) { return file->blob; }
+const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file) {
+    return file->blob;
+}
 
 void rn_tensor_file_close(rn_tensor_file *file) {
-    if (!file) return;
-    if (file->blob) rn_blob_release(file->blob);
+    if (!file)
+        return;
+    if (file->blob)
+        rn_blob_release(file->blob);
     release_contents(&file->contents);
     rn_free(file);
 }
@@ -194,7 +220,8 @@ static bool has_sound_safetensors_length(const uint8_t *bytes, size_t size) {
 rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_tensor **tensor) {
     RN_REQUIRE(tensor);
     *tensor = NULL;
-    if (size) RN_REQUIRE(bytes);
+    if (size)
+        RN_REQUIRE(bytes);
     if (size && !has_sound_safetensors_length(bytes, size) &&
         rn_tensor_proto_matches(bytes, size)) {
         rn_proto file = {.start = bytes};
@@ -202,7 +229,8 @@ rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_
     }
     rn_contents contents = {0};
     rn_status status = index_bytes(bytes, size, &contents);
-    if (!status) status = take(&contents, bytes, NULL, name, tensor);
+    if (!status)
+        status = take(&contents, bytes, NULL, name, tensor);
     release_contents(&contents);
     return status;
 }

@@ -23,12 +23,15 @@ rn_status rn_constant_derive(rn_constant *constant, rn_device *device, rn_finger
     while (form && (form->device != device || !rn_fingerprint_equal(form->layout, layout)))
         form = form->next;
     if (!form) {
-        if (!constant->data) RN_TRY(constant->work_out(constant->context));
+        if (!constant->data)
+            RN_TRY(constant->work_out(constant->context));
         form = rn_alloc(sizeof *form);
-        if (!form) return rn_out_of_memory();
+        if (!form)
+            return rn_out_of_memory();
         *form = (rn_derived){constant->derived, device, layout, NULL, bytes};
         rn_status status = rn_device_alloc(device, bytes, &form->memory);
-        if (!status) status = derive(context, constant, form->memory);
+        if (!status)
+            status = derive(context, constant, form->memory);
         if (status) {
             derived_free(form);
             return status;

@@ -17,13 +17,15 @@ rn_status rn_device_alloc(rn_device *device, size_t bytes, void **out) {
                 rn_bytes_label(device->memory_limit).text);
     } while (!atomic_compare_exchange_weak(&device->memory_used, &used, used + bytes));
     rn_status status = device->vtable->alloc(device, bytes, out);
-    if (status) atomic_fetch_sub(&device->memory_used, bytes);
+    if (status)
+        atomic_fetch_sub(&device->memory_used, bytes);
     return rn_annotate(status, "taking %s on %s", rn_bytes_label(bytes).text,
                        rn_device_label(device).text);
 }
 
 void rn_device_free(rn_device *device, void *memory, size_t bytes) {
-    if (!memory) return;
+    if (!memory)
+        return;
     device->vtable->free(device, memory);
     atomic_fetch_sub(&device->memory_used, bytes);
 }

@@ -16,7 +16,8 @@ rn_status rn_library_bind(const rn_library *library, const rn_symbol *symbols, s
                           void *table) {
     for (size_t i = 0; i < count; i++) {
         rn_function *function = rn_shared_function(library->shared, symbols[i].name);
-        if (!function) return rn_fail(RN_UNAVAILABLE, "it lacks the symbol %s", symbols[i].name);
+        if (!function)
+            return rn_fail(RN_UNAVAILABLE, "it lacks the symbol %s", symbols[i].name);
         memcpy((char *)table + symbols[i].offset, &function, sizeof function);
     }
     return RN_OK;
@@ -36,20 +37,24 @@ static rn_status load_companion(rn_library *library, const char *path) {
     rn_shared *shared = NULL;
     rn_status status = flaw ? rn_fail(RN_UNAVAILABLE, "%s", rn_shared_flaw_text(flaw))
                             : rn_shared_load(path, &shared);
-    if (!status) status = RN_PUSH(library->companions, shared);
-    if (status) rn_shared_unload(shared);
+    if (!status)
+        status = RN_PUSH(library->companions, shared);
+    if (status)
+        rn_shared_unload(shared);
     return rn_annotate(status, "it needs %s", path);
 }
 
 static rn_status load_matches(rn_library *library, const char *neighbour, const char *pattern) {
     const char *folder = rn_path_folder(&library->arena, neighbour);
-    if (!folder) return rn_out_of_memory();
+    if (!folder)
+        return rn_out_of_memory();
     rn_names paths = {0};
     rn_status status = rn_search_folder(folder, pattern, &library->arena, &paths);
     for (size_t i = 0; !status && i < paths.count; i++) {
         const char *real_path;
         status = rn_path_resolve(&library->arena, paths.items[i], &real_path);
-        if (real_path) status = load_companion(library, paths.items[i]);
+        if (real_path)
+            status = load_companion(library, paths.items[i]);
     }
     rn_free(paths.items);
     return status;
@@ -62,7 +67,8 @@ rn_status rn_library_load_beside(rn_library *library, const char *pattern, bool 
     RN_TRY(load_matches(library, copy->path, pattern));
     if (library->companions.count == before)
         RN_TRY(load_matches(library, copy->real_path, pattern));
-    if (library->companions.count > before || !required) return RN_OK;
+    if (library->companions.count > before || !required)
+        return RN_OK;
     return rn_fail(RN_UNAVAILABLE, "it is incomplete: there is no %s beside it", pattern);
 }
 
@@ -70,7 +76,8 @@ rn_status rn_library_load_dependency(rn_library *library, const rn_search *searc
                                      const char *file) {
     rn_candidates found = {0};
     rn_status status = rn_search_find(search, file, &library->arena, &found);
-    if (!status) status = rn_fail(RN_UNAVAILABLE, "it needs %s, which was not found", file);
+    if (!status)
+        status = rn_fail(RN_UNAVAILABLE, "it needs %s, which was not found", file);
     for (size_t i = 0; status == RN_UNAVAILABLE && i < found.count; i++)
         status = load_companion(library, found.items[i].path);
     rn_free(found.items);
@@ -85,7 +92,8 @@ static rn_status find_copies(rn_library *library, const rn_library_request *requ
     for (const char *const *file = request->files; !status && *file; file++)
         status = rn_search_find(&request->search, *file, &library->arena, &found);
     const char *last = request->last_resort;
-    if (!status && last) status = RN_PUSH(found, (rn_candidate){last, last, "the system"});
+    if (!status && last)
+        status = RN_PUSH(found, (rn_candidate){last, last, "the system"});
     for (size_t i = 0; !status && i < found.count; i++)
         status = RN_PUSH(library->attempts,
                          (rn_attempt){found.items[i], RN_STAGE_SHADOWED, RN_SHARED_SOUND, "", ""});
@@ -99,9 +107,11 @@ static rn_status try_current(rn_library *library, const rn_library_request *requ
     attempt->stage = RN_STAGE_INSPECT;
     if (attempt->file.path != request->last_resort)
         attempt->flaw = rn_shared_inspect(attempt->file.path);
-    if (attempt->flaw) return rn_fail(RN_UNAVAILABLE, "%s", rn_shared_flaw_text(attempt->flaw));
+    if (attempt->flaw)
+        return rn_fail(RN_UNAVAILABLE, "%s", rn_shared_flaw_text(attempt->flaw));
     attempt->stage = RN_STAGE_COMPANIONS;
-    if (request->before_load) RN_TRY(request->before_load(request->context, library));
+    if (request->before_load)
+        RN_TRY(request->before_load(request->context, library));
     attempt->stage = RN_STAGE_LOAD;
     RN_TRY(rn_shared_load(attempt->file.path, &library->shared));
     attempt->stage = RN_STAGE_ACCEPT;
@@ -122,7 +132,8 @@ static void unload_current(rn_library *library) {
 static void try_copies(rn_library *library, const rn_library_request *request) {
     for (size_t i = 0; i < library->attempts.count; i++) {
         library->current = &library->attempts.items[i];
-        if (try_current(library, request) == RN_OK) return;
+        if (try_current(library, request) == RN_OK)
+            return;
         library->current->reason = keep(library, rn_error_message());
         unload_current(library);
     }
@@ -138,7 +149,8 @@ static const char *describe_absence(rn_library *library, const rn_library_reques
                        *file);
     if (request->search.only_in)
         rn_text_printf(&text, " in library_path (%s)", request->search.only_in);
-    else if (request->search.system_only) rn_text_printf(&text, " in System32");
+    else if (request->search.system_only)
+        rn_text_printf(&text, " in System32");
     else
         rn_text_printf(&text, " on the system's path%s",
                        request->search.places ? " or in the usual install folders" : "");
@@ -151,7 +163,8 @@ static const char *describe_absence(rn_library *library, const rn_library_reques
 static const rn_attempt *furthest_attempt(const rn_library *library) {
     const rn_attempt *best = library->attempts.items;
     for (size_t i = 1; i < library->attempts.count; i++)
-        if (library->attempts.items[i].stage > best->stage) best = &library->attempts.items[i];
+        if (library->attempts.items[i].stage > best->stage)
+            best = &library->attempts.items[i];
     return best;
 }
 
@@ -182,7 +195,8 @@ static const rn_library_info *list_copies(rn_library *library, const rn_library_
                              : attempt->stage == RN_STAGE_SHADOWED ? "shadowed"
                                                                    : "broken";
         rn_library_info *copy = RN_NEW(&library->arena, rn_library_info, 1);
-        if (!copy) break;
+        if (!copy)
+            break;
         *copy = (rn_library_info){request->name,    status,          attempt->file.path,
                                   attempt->version, attempt->reason, list};
         list = copy;
@@ -198,7 +212,8 @@ static void give_up(rn_library *library, const rn_library_request *request, cons
 }
 
 bool rn_library_open(rn_library *library, const rn_library_request *request) {
-    if (library->info.status) return library->shared != NULL;
+    if (library->info.status)
+        return library->shared != NULL;
     if (request->disabled) {
         give_up(library, request, "disabled", "it is turned off by the option 'disable'");
     } else if (find_copies(library, request)) {

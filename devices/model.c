@@ -22,11 +22,14 @@ static const struct generation {
     {86, 128, 2, 32e9}, {90, 128, 64, 64e9}, {110, 128, 2, 64e9},
 };
 
-static double known_or(double figure, double guess) { return figure > 0 ? figure : guess; }
+static double known_or(double figure, double guess) {
+    return figure > 0 ? figure : guess;
+}
 
 rn_speeds rn_gpu_speeds(const rn_device_info *info) {
     const struct generation *generation = &generations[RN_COUNT(generations) - 1];
-    while (generation->capability > info->compute_capability) generation--;
+    while (generation->capability > info->compute_capability)
+        generation--;
     /* A lane multiplies and adds once a cycle. */
     double lane_flops = 2e6 * known_or(info->clock_mhz, 1500) * known_or(info->processors, 1);
     return (rn_speeds){.flops = lane_flops * generation->lanes,
@@ -47,7 +50,8 @@ static double code_flops(const rn_kernel_desc *desc) {
         int opcode = desc->code[i].opcode;
         bool is_function = (opcode >= RN_EW_SQRT && opcode <= RN_EW_SIGMOID) ||
                            opcode == RN_EW_POW || opcode == RN_EW_ATAN2;
-        if (opcode > RN_EW_STORE) flops += is_function ? FUNCTION_FLOPS : 1;
+        if (opcode > RN_EW_STORE)
+            flops += is_function ? FUNCTION_FLOPS : 1;
     }
     return flops;
 }
@@ -67,17 +71,22 @@ static double kernel_flops(const rn_kernel_desc *desc) {
         largest = fmax(largest, (double)desc->operands[i].count);
     double code = results * code_flops(desc);
     switch (desc->family) {
-    case RN_MAP: return code;
-    case RN_GATHER: return results;
-    case RN_MATMUL: return code + 2 * results * (double)desc->matmul.k;
+    case RN_MAP:
+        return code;
+    case RN_GATHER:
+        return results;
+    case RN_MATMUL:
+        return code + 2 * results * (double)desc->matmul.k;
     case RN_CONV:
     case RN_CONV_INPUT_GRAD:
     case RN_CONV_FILTER_GRAD:
         return code + 2 * window_cells(image) * (double)image->channels *
                           (double)image->out_channels / (double)image->groups;
     case RN_POOL:
-    case RN_POOL_GRAD: return window_cells(image) * (double)image->channels;
-    default: return largest * (1 + extra[desc->family]);
+    case RN_POOL_GRAD:
+        return window_cells(image) * (double)image->channels;
+    default:
+        return largest * (1 + extra[desc->family]);
     }
 }
 

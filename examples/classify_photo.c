@@ -15,7 +15,8 @@ static const char preparation[] =
 static rn_status run(const rn_graph *graph, rn_feed feed, rn_fetch *fetches, size_t count) {
     rn_session *session = NULL;
     rn_status status = rn_session_create(graph, NULL, &session);
-    if (!status) status = rn_session_run(session, &feed, 1, fetches, count);
+    if (!status)
+        status = rn_session_run(session, &feed, 1, fetches, count);
     rn_session_free(session);
     return status;
 }
@@ -30,9 +31,11 @@ static rn_status classify(rn_graph *model, const rn_tensor *image, rn_fetch best
 /* `labels` has a line for each class, or is NULL. */
 static void print_class(float chance, int32_t index, FILE *labels) {
     char line[256] = "\n";
-    if (labels) rewind(labels);
+    if (labels)
+        rewind(labels);
     for (int32_t i = 0; labels && i <= index; i++)
-        if (!fgets(line, sizeof line, labels)) snprintf(line, sizeof line, "?\n");
+        if (!fgets(line, sizeof line, labels))
+            snprintf(line, sizeof line, "?\n");
     printf("%5.1f%% %4d %s", 100 * (double)chance, (int)index, line);
 }
 
@@ -42,10 +45,12 @@ static int fail(const char *subject, const char *message) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 3 || argc > 4) return fail("usage", "classify_photo MODEL.onnx PHOTO [LABELS.txt]");
+    if (argc < 3 || argc > 4)
+        return fail("usage", "classify_photo MODEL.onnx PHOTO [LABELS.txt]");
     int width = 0, height = 0;
     unsigned char *pixels = stbi_load(argv[2], &width, &height, NULL, 3);
-    if (!pixels) return fail(argv[2], stbi_failure_reason());
+    if (!pixels)
+        return fail(argv[2], stbi_failure_reason());
 
     rn_graph *prepare = NULL, *model = NULL;
     rn_tensor *photo = NULL;
@@ -54,16 +59,21 @@ int main(int argc, char **argv) {
                  rn_graph_parse(preparation, &prepare) ||
                  run(prepare, (rn_feed){"photo", photo}, &image, 1) ||
                  rn_graph_load(argv[1], &model) || classify(model, image.tensor, best);
-    if (failed) fail("classify_photo", rn_error_message());
+    if (failed)
+        fail("classify_photo", rn_error_message());
 
     FILE *labels = argc == 4 ? fopen(argv[3], "r") : NULL;
-    if (argc == 4 && !labels) failed = fail(argv[3], "cannot be read");
+    if (argc == 4 && !labels)
+        failed = fail(argv[3], "cannot be read");
     const float *chances = rn_tensor_data(best[0].tensor);
     const int32_t *classes = rn_tensor_data(best[1].tensor);
-    for (int i = 0; !failed && i < 5; i++) print_class(chances[i], classes[i], labels);
+    for (int i = 0; !failed && i < 5; i++)
+        print_class(chances[i], classes[i], labels);
 
-    if (labels) fclose(labels);
-    for (int i = 0; i < 2; i++) rn_tensor_free(best[i].tensor);
+    if (labels)
+        fclose(labels);
+    for (int i = 0; i < 2; i++)
+        rn_tensor_free(best[i].tensor);
     rn_tensor_free(image.tensor);
     rn_tensor_free(photo);
     rn_graph_free(model);

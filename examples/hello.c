@@ -12,9 +12,14 @@ int main(void) {
     int failed = rn_graph_parse(source, &graph) || rn_session_create(graph, NULL, &session) ||
                  rn_tensor_wrap(RN_F32, 2, (int64_t[]){2, 2}, (float[]){1, 2, 3, 4}, &x) ||
                  rn_session_run(session, &(rn_feed){"x", x}, 1, &y, 1);
-    if (failed) fprintf(stderr, "%s\n", rn_error_message());
+    if (failed)
+        fprintf(stderr, "%s\n", rn_error_message());
     const float *values = rn_tensor_data(y.tensor);
-    for (size_t i = 0; i < rn_tensor_count(y.tensor); i++) printf("%g\n", values[i]);
-    rn_tensor_free(y.tensor), rn_tensor_free(x), rn_session_free(session), rn_graph_free(graph);
+    for (size_t i = 0; i < rn_tensor_count(y.tensor); i++)
+        printf("%g\n", values[i]);
+    rn_tensor_free(y.tensor);
+    rn_tensor_free(x);
+    rn_session_free(session);
+    rn_graph_free(graph);
     return failed;
 }

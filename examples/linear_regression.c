@@ -12,14 +12,18 @@ int main(void) {
     rn_fetch fetches[] = {{"slope", NULL}, {"intercept", NULL}, {"step", NULL}};
 
     rn_status status = rn_graph_parse(source, &graph);
-    if (!status) status = rn_session_create(graph, NULL, &session);
-    for (int i = 0; !status && i < 300; i++) status = rn_session_run(session, NULL, 0, fetches, 3);
-    if (status) fprintf(stderr, "%s\n", rn_error_message());
+    if (!status)
+        status = rn_session_create(graph, NULL, &session);
+    for (int i = 0; !status && i < 300; i++)
+        status = rn_session_run(session, NULL, 0, fetches, 3);
+    if (status)
+        fprintf(stderr, "%s\n", rn_error_message());
     else
         printf("y = %.3f x %+.3f\n", *(float *)rn_tensor_data(fetches[0].tensor),
                *(float *)rn_tensor_data(fetches[1].tensor));
 
-    for (int i = 0; i < 3; i++) rn_tensor_free(fetches[i].tensor);
+    for (int i = 0; i < 3; i++)
+        rn_tensor_free(fetches[i].tensor);
     rn_session_free(session);
     rn_graph_free(graph);
     return status != RN_OK;

@@ -26,7 +26,9 @@ static bool varies(const sweep *s, const rn_value *value) {
     return rn_port_of(value)->id >= s->first_port && notes_of(s, value)->varies;
 }
 
-static const rn_node *node_at(const sweep *s, size_t id) { return s->graph->nodes.items[id].node; }
+static const rn_node *node_at(const sweep *s, size_t id) {
+    return s->graph->nodes.items[id].node;
+}
 
 /* The nodes of the statement being read may have no names yet. */
 static const char *label_of(const rn_node *node) {
@@ -38,7 +40,8 @@ static bool next_wanted(const sweep *s, rn_grad *g) {
     for (const rn_param *params = g->call->op->params; params[g->param].name; g->param++) {
         const rn_arg *arg = &g->call->args[g->param];
         while (!(params[g->param].flags & RN_SHAPE_ONLY) && ++g->item < arg->tensor_count)
-            if (varies(s, arg->tensors[g->item])) return true;
+            if (varies(s, arg->tensors[g->item]))
+                return true;
         g->item = -1;
     }
     return false;
@@ -46,11 +49,12 @@ static bool next_wanted(const sweep *s, rn_grad *g) {
 
 static bool passes_gradients(const sweep *s, const rn_node *node) {
     return node->kind == RN_NODE_OP && node->call.op->grad != rn_grad_none &&
-           next_wanted(s, &(rn_grad){&node->call, .item = -1});
+           next_wanted(s, &(rn_grad){.call = &node->call, .item = -1});
 }
 
 static void mark_varying(const sweep *s, const rn_node *node) {
-    if (!passes_gradients(s, node)) return;
+    if (!passes_gradients(s, node))
+        return;
     for (int i = 0; i < node->result_count; i++) {
         const rn_value *result = &node->results[i].value;
         notes_of(s, result)->varies |=
@@ -66,7 +70,8 @@ static rn_status enter(const sweep *s, const rn_node *node) {
 
 static rn_status add_share(const sweep *s, const rn_value *value, const rn_value *share) {
     share = rn_cast(s->b, share, value->dtype);
-    if (!share) return s->b->status;
+    if (!share)
+        return s->b->status;
     return RN_PUSH(notes_of(s, value)->shares, share);
 }
 
@@ -81,7 +86,8 @@ static const rn_value *gradient_of(const sweep *s, const rn_value *value) {
 }
 
 static rn_status check_rule(const rn_node *node, const rn_param *param) {
-    if (node->call.op->grad && rn_param_is_tensor(param)) return RN_OK;
+    if (node->call.op->grad && rn_param_is_tensor(param))
+        return RN_OK;
     if (node->call.op->flags & RN_ACTS)
         return rn_fail(
             RN_UNSUPPORTED,
@@ -95,15 +101,18 @@ static rn_status check_rule(const rn_node *node, const rn_param *param) {
 
 static rn_status apply_rule(const sweep *s, const rn_node *node) {
     const rn_value **y = RN_NEW(s->b->arena, const rn_value *, 2 * node->result_count);
-    if (!y) return RN_OUT_OF_MEMORY;
+    if (!y)
+        return RN_OUT_OF_MEMORY;
     const rn_value **dy = y + node->result_count;
     for (int i = 0; i < node->result_count; i++) {
         y[i] = &node->results[i].value;
         dy[i] = gradient_of(s, y[i]);
-        if (!dy[i] && varies(s, y[i])) dy[i] = RN_UNARY(s->b, zeros_like, y[i]);
+        if (!dy[i] && varies(s, y[i]))
+            dy[i] = RN_UNARY(s->b, zeros_like, y[i]);
     }
     rn_results kept = {0};
-    for (rn_grad g = {&node->call, y, dy, .item = -1, .kept = &kept}; next_wanted(s, &g);) {
+    for (rn_grad g = {.call = &node->call, .y = y, .dy = dy, .item = -1, .kept = &kept};
+         next_wanted(s, &g);) {
         RN_TRY(s->b->status);
         RN_TRY(check_rule(node, &node->call.op->params[g.param]));
         RN_TRY(add_share(s, rn_grad_tensor(&g), node->call.op->grad(s->b, &g)));
@@ -115,10 +124,13 @@ static rn_status pass_back(const sweep *s, const rn_node *node) {
     bool has_gradient = false;
     for (int i = 0; i < node->result_count; i++)
         has_gradient |= notes_of(s, &node->results[i].value)->shares.count > 0;
-    if (!has_gradient) return RN_OK;
+    if (!has_gradient)
+        return RN_OK;
     RN_TRY(enter(s, node));
-    for (int i = 0; i < node->result_count; i++) gradient_of(s, &node->results[i].value);
-    if (passes_gradients(s, node)) rn_builder_check(s->b, apply_rule(s, node));
+    for (int i = 0; i < node->result_count; i++)
+        gradient_of(s, &node->results[i].value);
+    if (passes_gradients(s, node))
+        rn_builder_check(s->b, apply_rule(s, node));
     rn_graph_leave_part(s->graph);
     return rn_annotate(s->b->status, "at '%s'", label_of(node));
 }
@@ -137,30 +149,38 @@ static rn_status run(const sweep *s, rn_values ys, const rn_value *const *seeds,
                      const rn_value **out) {
     for (int i = 0; i < xs.count; i++)
         notes_of(s, xs.items[i])->varies = rn_dtype_in(xs.items[i]->dtype, RN_FLOATS);
-    for (size_t id = s->first_node; id < s->end_node; id++) mark_varying(s, node_at(s, id));
+    for (size_t id = s->first_node; id < s->end_node; id++)
+        mark_varying(s, node_at(s, id));
     for (int i = 0; i < ys.count; i++)
-        if (varies(s, ys.items[i])) RN_TRY(add_seed(s, ys.items[i], seeds ? seeds[i] : NULL));
-    for (size_t id = s->end_node; id-- > s->first_node;) RN_TRY(pass_back(s, node_at(s, id)));
-    for (int i = 0; i < xs.count; i++) out[i] = gradient_of(s, xs.items[i]);
+        if (varies(s, ys.items[i]))
+            RN_TRY(add_seed(s, ys.items[i], seeds ? seeds[i] : NULL));
+    for (size_t id = s->end_node; id-- > s->first_node;)
+        RN_TRY(pass_back(s, node_at(s, id)));
+    for (int i = 0; i < xs.count; i++)
+        out[i] = gradient_of(s, xs.items[i]);
     return RN_OK;
 }
 
 rn_status rn_graph_differentiate(rn_builder *b, rn_values ys, const rn_value *const *seeds,
                                  rn_values xs, const rn_value **out) {
-    sweep s = {(rn_graph *)b, b, .first_node = SIZE_MAX};
-    if (!xs.count) return RN_OK;
+    sweep s = {.graph = (rn_graph *)b, .b = b, .first_node = SIZE_MAX};
+    if (!xs.count)
+        return RN_OK;
     for (int i = 0; i < xs.count + ys.count; i++) {
         size_t id = rn_port_of(i < xs.count ? xs.items[i] : ys.items[i - xs.count])->node->id;
-        if (i < xs.count) s.first_node = RN_MIN(s.first_node, id);
+        if (i < xs.count)
+            s.first_node = RN_MIN(s.first_node, id);
         s.end_node = RN_MAX(s.end_node, id + 1);
     }
     const rn_node *last = node_at(&s, s.end_node - 1);
     s.first_port = node_at(&s, s.first_node)->results->id;
     s.end_port = last->results->id + (size_t)last->result_count;
     s.ports = rn_zalloc_array(s.end_port - s.first_port, sizeof *s.ports);
-    if (!s.ports) return rn_out_of_memory();
+    if (!s.ports)
+        return rn_out_of_memory();
     rn_status status = run(&s, ys, seeds, xs, out);
-    for (size_t i = 0; i < s.end_port - s.first_port; i++) rn_free(s.ports[i].shares.items);
+    for (size_t i = 0; i < s.end_port - s.first_port; i++)
+        rn_free(s.ports[i].shares.items);
     rn_free(s.ports);
     return status;
 }

@@ -13,7 +13,8 @@ static rn_status check_predicate(const rn_graph *graph, const rn_value *value, c
     bool may_be_single = true;
     for (int axis = 0; axis < value->shape.rank; axis++)
         may_be_single &= value->shape.dims[axis] == 1 || value->shape.dims[axis] < 0;
-    if (value->dtype == RN_BOOL && may_be_single) return RN_OK;
+    if (value->dtype == RN_BOOL && may_be_single)
+        return RN_OK;
     return rn_refuse("%s must be one bool, not %s", what, type_label(graph, value).text);
 }
 
@@ -21,7 +22,8 @@ static rn_status check_predicate(const rn_graph *graph, const rn_value *value, c
 
 static rn_status add_parameters(rn_graph *graph, rn_region *region, const rn_loop *loop) {
     const rn_value **parameters = rn_new_values(&graph->builder, loop->count);
-    if (!parameters) return graph->builder.status;
+    if (!parameters)
+        return graph->builder.status;
     for (int i = 0; i < loop->count; i++) {
         const rn_value *initial = loop->initial[i];
         rn_type type = {initial->dtype, loop->shapes ? loop->shapes[i] : initial->shape};
@@ -39,12 +41,14 @@ static rn_status add_parameters(rn_graph *graph, rn_region *region, const rn_loo
 static rn_status fill_region(rn_graph *graph, rn_region *region, rn_region_builder *build,
                              void *context, int count) {
     const rn_value **results = rn_new_values(&graph->builder, count);
-    if (!results) return graph->builder.status;
+    if (!results)
+        return graph->builder.status;
     RN_TRY(build(graph, context, region->parameters.items, results));
     RN_TRY(graph->builder.status);
     graph->region = region;
     for (int i = 0; i < count; i++) {
-        if (!results[i]) return rn_refuse("a body gives no result %d", i);
+        if (!results[i])
+            return rn_refuse("a body gives no result %d", i);
         RN_TRY(rn_graph_check_visible(graph, results[i]));
     }
     region->results = (rn_values){results, count};
@@ -68,7 +72,8 @@ static rn_status build_region(rn_graph *graph, rn_region *region, const rn_loop 
     size_t scope_count = graph->scopes.count;
     const char *prefix = graph->prefix;
     rn_status status = loop ? add_parameters(graph, region, loop) : RN_OK;
-    if (!status) status = fill_region(graph, region, build, context, count);
+    if (!status)
+        status = fill_region(graph, region, build, context, count);
     graph->region = region->parent;
     graph->prefix = prefix;
     graph->scopes.count = RN_MIN(graph->scopes.count, scope_count);
@@ -87,7 +92,8 @@ static rn_status capture(capturing *c, const rn_region *region, rn_values values
     for (int i = 0; i < values.count; i++) {
         const rn_port *port = rn_port_of(values.items[i]);
         rn_port_record *record = &c->graph->ports.items[port->id];
-        if (port->node->region == region || record->captured_by == c->regions) continue;
+        if (port->node->region == region || record->captured_by == c->regions)
+            continue;
         record->captured_by = c->regions;
         RN_TRY(RN_PUSH(c->values, values.items[i]));
     }
@@ -105,19 +111,23 @@ static rn_status bind_owner(rn_graph *graph, const rn_op_def *op, rn_term first,
                             const rn_region *regions, rn_call *out) {
     capturing c = {.graph = graph, .regions = regions};
     rn_status status = find_captures(&c, &regions[0]);
-    if (!status) status = find_captures(&c, &regions[1]);
+    if (!status)
+        status = find_captures(&c, &regions[1]);
     rn_term captures = c.values.count ? RN_VALS(c.values.items, c.values.count) : RN_NONE;
-    if (!status) status = rn_call_bind(&graph->builder, op, RN_TERMS(first, captures), out);
+    if (!status)
+        status = rn_call_bind(&graph->builder, op, RN_TERMS(first, captures), out);
     rn_free(c.values.items);
     return status;
 }
 
 /* What is true of both. */
 static rn_shape common_shape(const rn_shape *a, const rn_shape *b) {
-    if (a->rank != b->rank) return (rn_shape){.rank = RN_UNKNOWN};
+    if (a->rank != b->rank)
+        return (rn_shape){.rank = RN_UNKNOWN};
     rn_shape common = *a;
     for (int axis = 0; axis < a->rank; axis++)
-        if (a->dims[axis] != b->dims[axis]) common.dims[axis] = RN_UNKNOWN;
+        if (a->dims[axis] != b->dims[axis])
+            common.dims[axis] = RN_UNKNOWN;
     return common;
 }
 
@@ -125,7 +135,8 @@ static rn_shape common_shape(const rn_shape *a, const rn_shape *b) {
 static rn_status add_owner(rn_graph *graph, const rn_call *call, rn_region *regions, rn_values ones,
                            rn_values others, const rn_value **out) {
     rn_type *types = rn_zalloc_array((size_t)ones.count, sizeof *types);
-    if (!types) return rn_out_of_memory();
+    if (!types)
+        return rn_out_of_memory();
     for (int i = 0; i < ones.count; i++)
         types[i] = (rn_type){ones.items[i]->dtype,
                              common_shape(&ones.items[i]->shape, &others.items[i]->shape)};
@@ -134,7 +145,8 @@ static rn_status add_owner(rn_graph *graph, const rn_call *call, rn_region *regi
     rn_node *node = NULL;
     rn_status status = rn_graph_add_call(graph, &counted, types, &node);
     rn_free(types);
-    if (status) return status;
+    if (status)
+        return status;
     node->regions = regions;
     regions[0].owner = regions[1].owner = node;
     for (int i = 0; i < ones.count; i++) {
@@ -150,7 +162,8 @@ static rn_status add_owner(rn_graph *graph, const rn_call *call, rn_region *regi
 rn_status rn_graph_join_branches(rn_graph *graph, const rn_value *predicate, rn_region *branches,
                                  const rn_value **out) {
     rn_values ones = branches[RN_THEN].results, others = branches[RN_ELSE].results;
-    if (ones.count < 1) return rn_refuse("cond: the branches must give at least one result");
+    if (ones.count < 1)
+        return rn_refuse("cond: the branches must give at least one result");
     RN_TRY(check_predicate(graph, predicate, "cond: the predicate"));
     for (int i = 0; i < ones.count; i++)
         if (ones.items[i]->dtype != others.items[i]->dtype)
@@ -166,7 +179,8 @@ static rn_status add_cond(rn_graph *graph, const rn_value *predicate,
                           rn_region_builder *const *builders, void *context, int count,
                           const rn_value **out) {
     rn_region *branches = RN_NEW(&graph->arena, rn_region, 2);
-    if (!branches) return RN_OUT_OF_MEMORY;
+    if (!branches)
+        return RN_OUT_OF_MEMORY;
     for (int side = 0; side < 2; side++)
         RN_TRY(build_region(graph, &branches[side], NULL, builders[side], context, count));
     return rn_graph_join_branches(graph, predicate, branches, out);
@@ -189,7 +203,8 @@ static rn_status check_variables(const rn_graph *graph, rn_values variables,
     for (int i = 0; i < variables.count; i++) {
         const rn_value *variable = variables.items[i];
         bool same_dtype = variable->dtype == values[i]->dtype;
-        if (same_dtype && rn_shapes_may_agree(&variable->shape, &values[i]->shape)) continue;
+        if (same_dtype && rn_shapes_may_agree(&variable->shape, &values[i]->shape))
+            continue;
         return rn_refuse("while_loop: loop variable %d is %s, but %s %s%s", i,
                          type_label(graph, variable).text, source,
                          type_label(graph, values[i]).text,
@@ -199,9 +214,11 @@ static rn_status check_variables(const rn_graph *graph, rn_values variables,
 }
 
 static rn_status add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out) {
-    if (loop->count < 1) return rn_refuse("while_loop: there must be at least one loop variable");
+    if (loop->count < 1)
+        return rn_refuse("while_loop: there must be at least one loop variable");
     rn_region *regions = RN_NEW(&graph->arena, rn_region, 2);
-    if (!regions) return RN_OUT_OF_MEMORY;
+    if (!regions)
+        return RN_OUT_OF_MEMORY;
     rn_region *test = &regions[RN_TEST], *body = &regions[RN_BODY];
     RN_TRY(build_region(graph, test, loop, loop->test, loop->context, 1));
     RN_TRY(check_variables(graph, test->parameters, loop->initial, "it starts as"));
@@ -215,6 +232,7 @@ static rn_status add_loop(rn_graph *graph, const rn_loop *loop, const rn_value *
 }
 
 rn_status rn_graph_add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out) {
-    if (!graph->builder.status) rn_builder_check(&graph->builder, add_loop(graph, loop, out));
+    if (!graph->builder.status)
+        rn_builder_check(&graph->builder, add_loop(graph, loop, out));
     return graph->builder.status;
 }

@@ -10,7 +10,9 @@
 #include "ops/table.h"
 #include "ops/tensor_list.h"
 
-static rn_graph *graph_of(rn_builder *b) { return (rn_graph *)b; }
+static rn_graph *graph_of(rn_builder *b) {
+    return (rn_graph *)b;
+}
 
 static rn_node_record *record_of(const rn_graph *graph, const rn_value *value) {
     return &graph->nodes.items[rn_port_of(value)->node->id];
@@ -35,16 +37,20 @@ static rn_status add_ports(rn_graph *graph, rn_node *node, const rn_type *types)
 
 static void join_region(rn_region *region, rn_node *node) {
     node->region = region;
-    if (region->last) region->last->next = node;
-    else region->first = node;
+    if (region->last)
+        region->last->next = node;
+    else
+        region->first = node;
     region->last = node;
 }
 
 rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value) {
     const rn_node *node = rn_port_of(value)->node;
     const rn_region *open = graph->region;
-    while (node->region && open && open != node->region) open = open->parent;
-    if (!node->region || open) return RN_OK;
+    while (node->region && open && open != node->region)
+        open = open->parent;
+    if (!node->region || open)
+        return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
                    "'%s' is inside a branch or a loop, and cannot be read outside it",
                    value->name ? value->name : rn_node_op_name(node));
@@ -56,7 +62,8 @@ rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *t
         return rn_fail(RN_LIMIT_EXCEEDED, "the graph passes the limit of %d nodes", RN_MAX_NODES);
     rn_node *node = RN_NEW(&graph->arena, rn_node, 1);
     rn_port *results = RN_NEW(&graph->arena, rn_port, count);
-    if (!node || !results) return RN_OUT_OF_MEMORY;
+    if (!node || !results)
+        return RN_OUT_OF_MEMORY;
     *node = (rn_node){.kind = kind,
                       .id = graph->nodes.count,
                       .graph = graph,
@@ -66,7 +73,8 @@ rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *t
     if (graph->location.file) {
         node->location = rn_arena_printf(&graph->arena, "%s:%u:%u", graph->location.file,
                                          graph->location.line, graph->location.column);
-        if (!node->location) return RN_OUT_OF_MEMORY;
+        if (!node->location)
+            return RN_OUT_OF_MEMORY;
     }
     RN_TRY(RN_PUSH(graph->nodes, (rn_node_record){.node = node, .prefix = rn_graph_prefix(graph)}));
     if (graph->region && (kind == RN_NODE_OP || kind == RN_NODE_PARAMETER))
@@ -155,14 +163,19 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
     rn_graph *graph = graph_of(b);
     RN_TRY(check_updates(graph, call));
     rn_type *types = rn_zalloc_array((size_t)call->result_count, sizeof *types);
-    if (!types) return rn_out_of_memory();
+    if (!types)
+        return rn_out_of_memory();
     rn_node *node = NULL;
     rn_status status = rn_call_infer(b, call, types);
-    if (!status) status = rn_graph_add_call(graph, call, types, &node);
+    if (!status)
+        status = rn_graph_add_call(graph, call, types, &node);
     rn_free(types);
-    if (status) return status;
-    for (int i = 0; i < node->result_count; i++) out[i] = &node->results[i].value;
-    if (call->op == &rn_op_placeholder_with_default) return keep_declared_shape(b, node);
+    if (status)
+        return status;
+    for (int i = 0; i < node->result_count; i++)
+        out[i] = &node->results[i].value;
+    if (call->op == &rn_op_placeholder_with_default)
+        return keep_declared_shape(b, node);
     return rn_node_work_out(node, &graph->arena);
 }
 
@@ -170,11 +183,13 @@ static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_graph *graph = graph_of(b);
     rn_expansion made = {*call, NULL, rn_graph_request(graph), graph->nodes.count};
     call->op->build(b, call, out);
-    if (b->status || made.first_node == graph->nodes.count) return;
+    if (b->status || made.first_node == graph->nodes.count)
+        return;
     made.results = rn_arena_copy(b->arena, out, (size_t)call->result_count, sizeof(rn_value *));
     const rn_expansion *kept = made.results ? rn_arena_copy(b->arena, &made, 1, sizeof made) : NULL;
     graph->nodes.items[graph->nodes.count - 1].ends = kept;
-    if (!kept) b->status = RN_OUT_OF_MEMORY;
+    if (!kept)
+        b->status = RN_OUT_OF_MEMORY;
 }
 
 static rn_status add_listed(rn_graph *graph, rn_node_kind kind, const rn_type *type,
@@ -194,7 +209,8 @@ static rn_status add_input(rn_graph *graph, const rn_type *type, const rn_value 
 
 const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type) {
     const rn_value *value = NULL;
-    if (!graph->builder.status) rn_builder_check(&graph->builder, add_input(graph, type, &value));
+    if (!graph->builder.status)
+        rn_builder_check(&graph->builder, add_input(graph, type, &value));
     return value;
 }
 
@@ -230,7 +246,8 @@ const rn_value *rn_graph_add_variable(rn_graph *graph, const rn_value *initial) 
 
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value) {
     rn_port_record *record = &graph->ports.items[rn_port_of(value)->id];
-    if (record->is_output) return RN_OK;
+    if (record->is_output)
+        return RN_OK;
     record->is_output = true;
     return RN_PUSH(graph->outputs, value);
 }
@@ -241,7 +258,8 @@ rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim
     if (!dim) {
         const char *copy = rn_arena_copy(&graph->arena, name, length + 1, 1);
         dim = RN_NEW(&graph->arena, int64_t, 1);
-        if (!copy || !dim) return RN_OUT_OF_MEMORY;
+        if (!copy || !dim)
+            return RN_OUT_OF_MEMORY;
         *dim = rn_named_dim(graph->dim_names.count);
         RN_TRY(RN_PUSH(graph->dim_names, copy));
         graph->builder.dim_names = graph->dim_names.items;
@@ -275,7 +293,8 @@ static rn_status add_slot(rn_builder *b, const rn_value *initial, const char *ro
                           const rn_value **out) {
     rn_graph *graph = graph_of(b);
     const char *name = rn_arena_printf(b->arena, "%s/%s", rn_graph_prefix(graph), role);
-    if (!name) return RN_OUT_OF_MEMORY;
+    if (!name)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_graph_free_name(graph, b->arena, name, &name));
     RN_TRY(add_variable(graph, initial, out));
     record_of(graph, *out)->node->is_optimizer_state = true;
@@ -286,7 +305,9 @@ static rn_status follow(rn_builder *b, const rn_value *leader, const char *part)
     return rn_graph_enter_part_beside(graph_of(b), leader, part);
 }
 
-static void leave(rn_builder *b) { rn_graph_leave_part(graph_of(b)); }
+static void leave(rn_builder *b) {
+    rn_graph_leave_part(graph_of(b));
+}
 
 /* ---- Life ---- */
 
@@ -305,7 +326,8 @@ static rn_status start_graph(rn_graph *graph) {
     graph->builder = (rn_builder){.vtable = &graph_vtable, .arena = &graph->arena};
     graph->folder = "";
     graph->leaves = RN_NEW(&graph->arena, rn_leaves, 1);
-    if (!graph->leaves) return RN_OUT_OF_MEMORY;
+    if (!graph->leaves)
+        return RN_OUT_OF_MEMORY;
     rn_mutex_init(&graph->leaves->mutex);
     return rn_graph_enter_device(graph, NULL);
 }
@@ -314,19 +336,26 @@ rn_status rn_graph_create(rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     rn_graph *made = rn_zalloc(sizeof *made);
-    if (!made) return rn_out_of_memory();
+    if (!made)
+        return rn_out_of_memory();
     rn_status status = start_graph(made);
-    if (status) rn_graph_free(made);
-    else *graph = made;
+    if (status)
+        rn_graph_free(made);
+    else
+        *graph = made;
     return status;
 }
 
-void rn_graph_retain(rn_graph *graph) { atomic_fetch_add(&graph->references, 1); }
+void rn_graph_retain(rn_graph *graph) {
+    atomic_fetch_add(&graph->references, 1);
+}
 
 void rn_graph_free(rn_graph *graph) {
-    if (!graph || atomic_fetch_sub(&graph->references, 1) > 1) return;
+    if (!graph || atomic_fetch_sub(&graph->references, 1) > 1)
+        return;
     rn_graph_close_files(graph);
-    for (size_t i = 0; i < graph->tensors.count; i++) rn_tensor_free(graph->tensors.items[i]);
+    for (size_t i = 0; i < graph->tensors.count; i++)
+        rn_tensor_free(graph->tensors.items[i]);
     if (graph->leaves) {
         rn_mutex_destroy(&graph->leaves->mutex);
         rn_free(graph->leaves->values.items);

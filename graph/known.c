@@ -17,7 +17,8 @@ enum { MAX_ELEMENTS = 64, MAX_TEMPORARY_ELEMENTS = 4096 };
 static rn_status new_value(rn_builder *b, rn_dtype dtype, const rn_shape *shape, const void *data,
                            const rn_value **out) {
     rn_value *value = RN_NEW(b->arena, rn_value, 1);
-    if (!value || !data) return RN_OUT_OF_MEMORY;
+    if (!value || !data)
+        return RN_OUT_OF_MEMORY;
     *value = (rn_value){.dtype = dtype, .shape = *shape, .data = data};
     *out = value;
     return RN_OK;
@@ -34,13 +35,17 @@ static rn_status run_kernel(rn_builder *b, const rn_kernel_desc *desc,
                             const rn_value *const *inputs, const rn_type *types,
                             const rn_value **out) {
     /* A window may be vast even where the operands are small. */
-    if (rn_family_has_windows(desc->family)) return RN_UNSUPPORTED;
+    if (rn_family_has_windows(desc->family))
+        return RN_UNSUPPORTED;
     void **operands = RN_NEW(b->arena, void *, desc->input_count + desc->output_count);
-    if (!operands) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < desc->input_count; i++) operands[i] = (void *)inputs[i]->data;
+    if (!operands)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc->input_count; i++)
+        operands[i] = (void *)inputs[i]->data;
     for (int i = 0; i < desc->output_count; i++) {
         const rn_type *type = &types[i];
-        if (rn_shape_count(&type->shape) > MAX_TEMPORARY_ELEMENTS) return RN_UNSUPPORTED;
+        if (rn_shape_count(&type->shape) > MAX_TEMPORARY_ELEMENTS)
+            return RN_UNSUPPORTED;
         void *data = rn_arena_alloc(b->arena, rn_shape_bytes(type->dtype, &type->shape), 1);
         RN_TRY(new_value(b, type->dtype, &type->shape, data, &out[i]));
         operands[desc->input_count + i] = data;
@@ -70,7 +75,8 @@ static bool measures_its_argument(const rn_op_def *op) {
 /* Whether each element of the results is an element of the first parameter, and could be a size. */
 static bool carries_sizes(const rn_node *node) {
     const rn_call *call = &node->call;
-    if (!(call->op->flags & RN_MOVES_DATA) && call->op != &rn_op_cast) return false;
+    if (!(call->op->flags & RN_MOVES_DATA) && call->op != &rn_op_cast)
+        return false;
     return rn_dtype_in(call->args[0].tensors[0]->dtype, SIZE_DTYPES) &&
            rn_dtype_in(node->results->value.dtype, SIZE_DTYPES);
 }
@@ -78,8 +84,10 @@ static bool carries_sizes(const rn_node *node) {
 typedef enum knowledge { NOTHING, PART, ALL } knowledge;
 
 static knowledge knowledge_of_value(const rn_value *value, const rn_param *param) {
-    if (param->flags & RN_SHAPE_ONLY) return rn_shape_is_known(&value->shape) ? ALL : PART;
-    if (!value->data) return NOTHING;
+    if (param->flags & RN_SHAPE_ONLY)
+        return rn_shape_is_known(&value->shape) ? ALL : PART;
+    if (!value->data)
+        return NOTHING;
     return value->symbols ? PART : ALL;
 }
 
@@ -88,20 +96,24 @@ static knowledge knowledge_of_first(const rn_node *node) {
     const rn_arg *arg = node->call.args;
     bool some = false, all = true;
     for (int i = 0; i < arg->tensor_count; i++) {
-        if (!(param->flags & RN_SHAPE_ONLY) && !is_small(arg->tensors[i])) return NOTHING;
+        if (!(param->flags & RN_SHAPE_ONLY) && !is_small(arg->tensors[i]))
+            return NOTHING;
         knowledge known = knowledge_of_value(arg->tensors[i], param);
         some = some || known != NOTHING;
         all = all && known == ALL;
     }
-    if (all) return ALL;
+    if (all)
+        return ALL;
     return some && (measures_its_argument(node->call.op) || carries_sizes(node)) ? PART : NOTHING;
 }
 
 static knowledge knowledge_of_results(const rn_node *node) {
     const rn_op_def *op = node->call.op;
-    if (op->flags & (RN_DRAWS | RN_ACTS)) return NOTHING;
+    if (op->flags & (RN_DRAWS | RN_ACTS))
+        return NOTHING;
     for (int i = 0; i < node->result_count; i++)
-        if (!is_small(&node->results[i].value)) return NOTHING;
+        if (!is_small(&node->results[i].value))
+            return NOTHING;
     for (int p = 1; op->params[p].name; p++) {
         const rn_arg *arg = &node->call.args[p];
         for (int i = 0; i < arg->tensor_count; i++)
@@ -124,14 +136,16 @@ typedef struct pass {
 
 static const rn_value *stand_in(void *context, const rn_value *value, const rn_param *param) {
     const pass *p = context;
-    if (param != p->param) return value;
+    if (param != p->param)
+        return value;
     int64_t count = rn_shape_count(&value->shape);
     void *data = rn_arena_alloc(p->b->arena, (size_t)count, rn_dtype_size(value->dtype));
     for (int64_t i = 0; data && i < count; i++) {
         rn_scalar element = {.i = !value->data     ? RN_UNKNOWN
                                   : value->symbols ? value->symbols[i]
                                                    : 0};
-        if (!p->of_symbols && !element.i) element = rn_scalar_load(value->dtype, value->data, i);
+        if (!p->of_symbols && !element.i)
+            element = rn_scalar_load(value->dtype, value->data, i);
         rn_scalar_store(value->dtype, data, i, element);
     }
     const rn_value *made = NULL;
@@ -153,9 +167,12 @@ static rn_status keep_symbols(rn_value *value, const rn_value *codes, rn_arena *
     int64_t count = rn_shape_count(&value->shape), *symbols = NULL;
     for (int64_t i = 0; i < count; i++) {
         int64_t code = rn_scalar_load(codes->dtype, codes->data, i).i;
-        if (code >= 0) continue;
-        if (!symbols) symbols = RN_NEW(arena, int64_t, count);
-        if (!symbols) return RN_OUT_OF_MEMORY;
+        if (code >= 0)
+            continue;
+        if (!symbols)
+            symbols = RN_NEW(arena, int64_t, count);
+        if (!symbols)
+            return RN_OUT_OF_MEMORY;
         symbols[i] = code;
     }
     value->symbols = symbols;
@@ -165,8 +182,10 @@ static rn_status keep_symbols(rn_value *value, const rn_value *codes, rn_arena *
 static rn_status work_out(rn_builder *b, rn_node *node, knowledge known, rn_arena *arena) {
     const rn_value **results = RN_NEW(b->arena, const rn_value *, node->result_count);
     const rn_value **codes = RN_NEW(b->arena, const rn_value *, node->result_count);
-    if (!results || !codes) return RN_OUT_OF_MEMORY;
-    if (known == PART && !rn_dtype_in(node->results->value.dtype, SIZE_DTYPES)) return RN_OK;
+    if (!results || !codes)
+        return RN_OUT_OF_MEMORY;
+    if (known == PART && !rn_dtype_in(node->results->value.dtype, SIZE_DTYPES))
+        return RN_OK;
     if (known == ALL || measures_its_argument(node->call.op)) {
         RN_TRY(rn_call_lower(b, &node->call, results));
         codes = results;
@@ -176,24 +195,29 @@ static rn_status work_out(rn_builder *b, rn_node *node, knowledge known, rn_aren
     }
     for (int i = 0; i < node->result_count; i++) {
         rn_value *value = &node->results[i].value;
-        if (known == PART) RN_TRY(keep_symbols(value, codes[i], arena));
+        if (known == PART)
+            RN_TRY(keep_symbols(value, codes[i], arena));
         value->data =
             rn_arena_copy(arena, results[i]->data, rn_shape_bytes(value->dtype, &value->shape), 1);
-        if (!value->data) return RN_OUT_OF_MEMORY;
+        if (!value->data)
+            return RN_OUT_OF_MEMORY;
     }
     return RN_OK;
 }
 
 rn_status rn_node_work_out(rn_node *node, rn_arena *arena) {
     knowledge known = node->result_count ? knowledge_of_results(node) : NOTHING;
-    if (known == NOTHING) return RN_OK;
+    if (known == NOTHING)
+        return RN_OK;
     char last_error[RN_MESSAGE_SIZE];
     memcpy(last_error, rn_error_message(), strlen(rn_error_message()) + 1);
     rn_arena scratch = {0};
     rn_builder b = {.vtable = &evaluator_vtable, .arena = &scratch};
     rn_status status = work_out(&b, node, known, arena);
     rn_arena_release(&scratch);
-    if (status == RN_OUT_OF_MEMORY) return status;
-    if (status) rn_set_error("%s", last_error);
+    if (status == RN_OUT_OF_MEMORY)
+        return status;
+    if (status)
+        rn_set_error("%s", last_error);
     return RN_OK;
 }

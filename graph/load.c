@@ -25,7 +25,8 @@ static const format formats[] = {{rn_unfrozen_recognises, rn_unfrozen_read},
 
 static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->folder = rn_path_folder(&graph->arena, path);
-    if (!graph->folder) return RN_OUT_OF_MEMORY;
+    if (!graph->folder)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < RN_COUNT(formats); i++)
         if (formats[i].recognises(blob->bytes, blob->size))
             return formats[i].read(graph, path, blob);
@@ -66,7 +67,8 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_status status = rn_graph_create(graph);
-    if (!status) status = read_file(*graph, path, blob);
+    if (!status)
+        status = read_file(*graph, path, blob);
     rn_blob_release(blob);
     return rn_float_mode_leave(&host, finish(graph, status));
 }

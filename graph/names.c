@@ -23,10 +23,13 @@ static rn_status add_entry(rn_graph *graph, const char *name, entry **out) {
         return rn_fail(RN_LIMIT_EXCEEDED, "the name '%.60s...' passes the limit of %d bytes", name,
                        RN_MAX_NAME);
     *out = entry_of(&graph->names, name);
-    if (*out && !(*out)->port && (*out)->what == promised) return RN_OK;
-    if (*out) return rn_fail(RN_INVALID_ARGUMENT, "the name '%s' is already taken", name);
+    if (*out && !(*out)->port && (*out)->what == promised)
+        return RN_OK;
+    if (*out)
+        return rn_fail(RN_INVALID_ARGUMENT, "the name '%s' is already taken", name);
     entry *added = rn_arena_alloc(&graph->arena, 1, sizeof *added + length + 1);
-    if (!added) return RN_OUT_OF_MEMORY;
+    if (!added)
+        return RN_OUT_OF_MEMORY;
     memcpy(added->name, name, length + 1);
     *out = added;
     return rn_map_put(&graph->names, added->name, length, added);
@@ -38,7 +41,8 @@ static rn_status name_port(rn_graph *graph, rn_port *port, const char *name) {
     added->port = port;
     added->earlier = port->value.name;
     rn_node *node = graph->nodes.items[port->node->id].node;
-    if (!node->name || node->name == port->value.name) node->name = added->name;
+    if (!node->name || node->name == port->value.name)
+        node->name = added->name;
     port->value.name = added->name;
     return RN_OK;
 }
@@ -71,7 +75,8 @@ rn_status rn_graph_free_name(rn_graph *graph, rn_arena *arena, const char *stem,
     *out = stem;
     while (first && entry_of(&graph->names, *out)) {
         *out = rn_arena_printf(arena, "%s_%zu", stem, ++first->last_suffix);
-        if (!*out) return RN_OUT_OF_MEMORY;
+        if (!*out)
+            return RN_OUT_OF_MEMORY;
     }
     return RN_OK;
 }
@@ -85,10 +90,12 @@ rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record) 
     rn_arena *arena = &graph->arena;
     const char *stem = NULL;
     for (int i = 0; i < node->result_count; i++) {
-        if (node->results[i].value.name) continue;
+        if (node->results[i].value.name)
+            continue;
         if (!stem) {
             stem = rn_arena_printf(arena, "%s/%s", record->prefix, rn_node_op_name(node));
-            if (!stem) return RN_OUT_OF_MEMORY;
+            if (!stem)
+                return RN_OUT_OF_MEMORY;
             RN_TRY(rn_graph_free_name(graph, arena, stem, &stem));
             /* Result 0 answers to the stem too, or a second such node would be given it again. */
             if (i > 0) {
@@ -98,7 +105,8 @@ rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record) 
             }
         }
         const char *name = rn_result_name(arena, stem, (size_t)i);
-        if (!name) return RN_OUT_OF_MEMORY;
+        if (!name)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(name_port(graph, &node->results[i], name));
     }
     return RN_OK;
@@ -125,13 +133,16 @@ static rn_label nearest_name(const rn_map *names, const char *name) {
     rn_guess guess = {.typo = name};
     for (size_t i = 0; i < names->capacity; i++) {
         const entry *candidate = names->entries[i].key ? names->entries[i].value : NULL;
-        if (!candidate || !candidate->port) continue;
+        if (!candidate || !candidate->port)
+            continue;
         const rn_port *port = candidate->port;
         rn_guess_offer(&guess, candidate->name);
         bool is_listed = port->node->named_by_user && !strcmp(port->value.name, candidate->name);
-        if (!is_listed || count++ >= FEW) continue;
+        if (!is_listed || count++ >= FEW)
+            continue;
         size_t at = count - 1; /* in the graph's order */
-        for (; at && given[at - 1]->id > port->id; at--) given[at] = given[at - 1];
+        for (; at && given[at - 1]->id > port->id; at--)
+            given[at] = given[at - 1];
         given[at] = port;
     }
     rn_label hint = rn_guess_hint(&guess);
@@ -143,8 +154,10 @@ static rn_label nearest_name(const rn_map *names, const char *name) {
 rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **out) {
     const entry *found = look_up(names, name);
     *out = found ? found->port : NULL;
-    if (*out) return RN_OK;
-    if (found) return rn_fail(RN_NOT_FOUND, "'%s' is %s, not a tensor", name, found->what);
+    if (*out)
+        return RN_OK;
+    if (found)
+        return rn_fail(RN_NOT_FOUND, "'%s' is %s, not a tensor", name, found->what);
     return rn_fail(RN_NOT_FOUND, "the graph has no value named '%.300s'%s", name,
                    nearest_name(names, name).text);
 }

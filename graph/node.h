@@ -18,7 +18,9 @@ typedef struct rn_port {
     bool is_list; /* the handle of a tensor list, which means nothing outside its run */
 } rn_port;
 
-static inline const rn_port *rn_port_of(const rn_value *value) { return (const rn_port *)value; }
+static inline const rn_port *rn_port_of(const rn_value *value) {
+    return (const rn_port *)value;
+}
 
 /* What the scopes around a node ask for. */
 typedef struct rn_request {

@@ -34,26 +34,35 @@ static const rn_value_list *leaves_of(const rn_graph *graph) {
 static const rn_value_list *values_of(const rn_graph *graph, rn_graph_list list) {
     static const rn_value_list empty = {0};
     switch (list) {
-    case RN_INPUTS: return &graph->inputs;
-    case RN_OUTPUTS: return graph->outputs.count ? &graph->outputs : leaves_of(graph);
-    case RN_VARIABLES: return &graph->variables;
-    default: return &empty;
+    case RN_INPUTS:
+        return &graph->inputs;
+    case RN_OUTPUTS:
+        return graph->outputs.count ? &graph->outputs : leaves_of(graph);
+    case RN_VARIABLES:
+        return &graph->variables;
+    default:
+        return &empty;
     }
 }
 
 size_t rn_graph_count(const rn_graph *graph, rn_graph_list list) {
-    if (!graph) return 0;
-    if (list == RN_NODES) return graph->committed_ports;
+    if (!graph)
+        return 0;
+    if (list == RN_NODES)
+        return graph->committed_ports;
     const rn_value_list *values = values_of(graph, list);
     size_t count = values->count;
     /* A call that failed may have left a value with no name. */
-    while (count && rn_port_of(values->items[count - 1])->id >= graph->committed_ports) count--;
+    while (count && rn_port_of(values->items[count - 1])->id >= graph->committed_ports)
+        count--;
     return count;
 }
 
 const rn_value *rn_graph_at(const rn_graph *graph, rn_graph_list list, size_t index) {
-    if (index >= rn_graph_count(graph, list)) return NULL;
-    if (list == RN_NODES) return &graph->ports.items[index].port->value;
+    if (index >= rn_graph_count(graph, list))
+        return NULL;
+    if (list == RN_NODES)
+        return &graph->ports.items[index].port->value;
     const rn_value_list *values = values_of(graph, list);
     return values->items ? values->items[index] : NULL;
 }
@@ -69,9 +78,13 @@ rn_status rn_graph_find(const rn_graph *graph, const char *name, const rn_value 
     return RN_OK;
 }
 
-static const rn_node *node_of(const rn_value *value) { return rn_port_of(value)->node; }
+static const rn_node *node_of(const rn_value *value) {
+    return rn_port_of(value)->node;
+}
 
-const char *rn_value_name(const rn_value *value) { return value ? value->name : NULL; }
+const char *rn_value_name(const rn_value *value) {
+    return value ? value->name : NULL;
+}
 
 const char *rn_value_op(const rn_value *value) {
     return value ? rn_node_op_name(node_of(value)) : NULL;
@@ -81,9 +94,13 @@ const char *rn_value_device(const rn_value *value) {
     return value ? node_of(value)->request->text : NULL;
 }
 
-rn_dtype rn_value_dtype(const rn_value *value) { return value ? value->dtype : RN_NO_DTYPE; }
+rn_dtype rn_value_dtype(const rn_value *value) {
+    return value ? value->dtype : RN_NO_DTYPE;
+}
 
-int rn_value_rank(const rn_value *value) { return value ? value->shape.rank : 0; }
+int rn_value_rank(const rn_value *value) {
+    return value ? value->shape.rank : 0;
+}
 
 static int64_t dim_of(const rn_value *value, int axis) {
     return axis >= 0 && axis < rn_value_rank(value) ? value->shape.dims[axis] : 0;
@@ -99,18 +116,22 @@ const char *rn_value_dim_name(const rn_value *value, int axis) {
 }
 
 const rn_value *rn_value_input(const rn_value *value, size_t index) {
-    if (!value) return NULL;
+    if (!value)
+        return NULL;
     const rn_node *node = node_of(value);
-    if (node->kind != RN_NODE_OP) return index == 0 ? node->initial : NULL;
+    if (node->kind != RN_NODE_OP)
+        return index == 0 ? node->initial : NULL;
     for (int p = 0; node->call.op->params[p].name; p++) {
         const rn_arg *arg = &node->call.args[p];
-        if (index < (size_t)arg->tensor_count) return arg->tensors[index];
+        if (index < (size_t)arg->tensor_count)
+            return arg->tensors[index];
         index -= (size_t)arg->tensor_count;
     }
     return NULL;
 }
 
 const rn_value *rn_value_result(const rn_value *value, size_t index) {
-    if (!value || index >= (size_t)node_of(value)->result_count) return NULL;
+    if (!value || index >= (size_t)node_of(value)->result_count)
+        return NULL;
     return &node_of(value)->results[index].value;
 }

@@ -7,16 +7,19 @@ static rn_status enter_scope(rn_graph *graph, const rn_device_spec *spec,
                              const rn_node *colocated) {
     rn_request *request = RN_NEW(&graph->arena, rn_request, 1);
     const char *text = rn_arena_printf(&graph->arena, "%s", rn_device_spec_label(spec).text);
-    if (!request || !text) return RN_OUT_OF_MEMORY;
+    if (!request || !text)
+        return RN_OUT_OF_MEMORY;
     *request = (rn_request){.spec = *spec, .text = text, .colocated = colocated};
-    if (colocated) request->root = rn_colocation_root(colocated);
+    if (colocated)
+        request->root = rn_colocation_root(colocated);
     return RN_PUSH(graph->scopes, (rn_scope){request, graph->prefix});
 }
 
 rn_status rn_graph_enter_device(rn_graph *graph, const char *device) {
     rn_device_spec spec;
     RN_TRY(rn_device_spec_parse(device ? device : "", &spec));
-    if (!device) return enter_scope(graph, &spec, NULL);
+    if (!device)
+        return enter_scope(graph, &spec, NULL);
     const rn_request *outer = rn_graph_request(graph);
     spec = rn_device_spec_merge(&outer->spec, &spec);
     return enter_scope(graph, &spec, outer->colocated);
@@ -27,17 +30,21 @@ rn_status rn_graph_enter_colocation(rn_graph *graph, const rn_value *value) {
 }
 
 rn_status rn_graph_leave_scope(rn_graph *graph) {
-    if (graph->scopes.count == 1) return rn_fail(RN_INVALID_ARGUMENT, "no scope is open");
+    if (graph->scopes.count == 1)
+        return rn_fail(RN_INVALID_ARGUMENT, "no scope is open");
     graph->scopes.count--;
     return RN_OK;
 }
 
 static rn_status extend_prefix(rn_graph *graph, const char *part) {
-    if (!part) return RN_OK;
+    if (!part)
+        return RN_OK;
     const char *longer = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), part);
-    if (!longer) return RN_OUT_OF_MEMORY;
+    if (!longer)
+        return RN_OUT_OF_MEMORY;
     /* Gradients of gradients nest their names, which must leave room for an op's. */
-    if (strlen(longer) <= RN_MAX_NAME / 2) graph->prefix = longer;
+    if (strlen(longer) <= RN_MAX_NAME / 2)
+        graph->prefix = longer;
     return RN_OK;
 }
 

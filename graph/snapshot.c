@@ -13,7 +13,8 @@ rn_status rn_snapshot_take(const rn_graph *graph, rn_snapshot *out) {
     rn_graph_retain(out->graph);
     out->nodes = rn_zalloc_array(graph->nodes.count, sizeof *out->nodes);
     out->dim_names = rn_zalloc_array(graph->dim_names.count, sizeof *out->dim_names);
-    if (!out->nodes || !out->dim_names) return rn_out_of_memory();
+    if (!out->nodes || !out->dim_names)
+        return rn_out_of_memory();
     out->node_count = graph->nodes.count;
     out->port_count = graph->ports.count;
     out->dim_name_count = graph->dim_names.count;
@@ -21,7 +22,8 @@ rn_status rn_snapshot_take(const rn_graph *graph, rn_snapshot *out) {
         out->nodes[i] = graph->nodes.items[i].node;
         out->has_control_flow |= out->nodes[i]->regions != NULL;
     }
-    for (size_t i = 0; i < out->dim_name_count; i++) out->dim_names[i] = graph->dim_names.items[i];
+    for (size_t i = 0; i < out->dim_name_count; i++)
+        out->dim_names[i] = graph->dim_names.items[i];
     return rn_map_copy(&graph->names, &out->names);
 }
 

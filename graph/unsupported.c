@@ -8,7 +8,9 @@
 enum { OP, NODE, REASON }; /* the parameters of rn_op_unsupported */
 enum { MOST_LISTED = 40 };
 
-static const char *text_of(const rn_node *node, int param) { return node->call.args[param].string; }
+static const char *text_of(const rn_node *node, int param) {
+    return node->call.args[param].string;
+}
 
 const char *rn_value_unsupported(const rn_value *value) {
     const rn_node *node = value ? rn_port_of(value)->node : NULL;
@@ -16,11 +18,15 @@ const char *rn_value_unsupported(const rn_value *value) {
 }
 
 void rn_unsupported_note(rn_unsupported *found, const rn_node *node) {
-    if (node->kind != RN_NODE_OP || node->call.op != &rn_op_unsupported) return;
+    if (node->kind != RN_NODE_OP || node->call.op != &rn_op_unsupported)
+        return;
     for (size_t i = 0; i < found->examples.count; i++)
-        if (!strcmp(text_of(found->examples.items[i], OP), text_of(node, OP))) return;
-    if (found->examples.count == MOST_LISTED) found->unlisted++;
-    else if (!found->status) found->status = RN_PUSH(found->examples, node);
+        if (!strcmp(text_of(found->examples.items[i], OP), text_of(node, OP)))
+            return;
+    if (found->examples.count == MOST_LISTED)
+        found->unlisted++;
+    else if (!found->status)
+        found->status = RN_PUSH(found->examples, node);
 }
 
 /* The types come first, so that long names and reasons cannot crowd one out of the message. */
@@ -29,7 +35,8 @@ static void describe(const rn_unsupported *found, rn_text *text) {
     rn_text_printf(text, "this needs %s that runnel cannot run: ", count > 1 ? "ops" : "an op");
     for (size_t i = 0; i < count; i++)
         rn_text_printf(text, "%s%.60s", i ? ", " : "", text_of(found->examples.items[i], OP));
-    if (found->unlisted) rn_text_printf(text, ", and %zu more nodes", found->unlisted);
+    if (found->unlisted)
+        rn_text_printf(text, ", and %zu more nodes", found->unlisted);
     for (size_t i = 0; i < count; i++) {
         const rn_node *node = found->examples.items[i];
         const char *reason = text_of(node, REASON);
@@ -45,7 +52,8 @@ rn_status rn_unsupported_finish(rn_unsupported *found) {
         rn_text text = {0};
         describe(found, &text);
         status = rn_text_status(&text);
-        if (!status) status = rn_fail(RN_UNSUPPORTED, "%s", rn_text_chars(&text));
+        if (!status)
+            status = rn_fail(RN_UNSUPPORTED, "%s", rn_text_chars(&text));
         rn_text_release(&text);
     }
     rn_free(found->examples.items);

@@ -6,27 +6,32 @@
 static rn_status open_file(rn_graph *graph, const char *path, rn_tensor_file **out) {
     size_t length = strlen(path);
     *out = rn_map_get(&graph->files, path, length);
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     RN_TRY(rn_tensor_file_open(path, out));
     rn_status status = rn_map_put(&graph->files, path, length, *out);
-    if (status) rn_tensor_file_close(*out);
+    if (status)
+        rn_tensor_file_close(*out);
     return status;
 }
 
 rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *name,
                                 rn_tensor **out) {
     const char *joined = rn_path_join(&graph->arena, graph->folder, path);
-    if (!joined) return RN_OUT_OF_MEMORY;
+    if (!joined)
+        return RN_OUT_OF_MEMORY;
     rn_tensor_file *file = NULL;
     rn_status status = open_file(graph, joined, &file);
     /* A TensorProto has no index to keep open. Any other file fails again in the same words. */
-    if (status == RN_BAD_FILE) return rn_tensor_load(joined, name, out);
+    if (status == RN_BAD_FILE)
+        return rn_tensor_load(joined, name, out);
     return status ? status : rn_tensor_file_get(file, name, out);
 }
 
 void rn_graph_close_files(rn_graph *graph) {
     for (size_t i = 0; i < graph->files.capacity; i++)
-        if (graph->files.entries[i].key) rn_tensor_file_close(graph->files.entries[i].value);
+        if (graph->files.entries[i].key)
+            rn_tensor_file_close(graph->files.entries[i].value);
     rn_map_release(&graph->files);
     graph->files = (rn_map){0};
 }

@@ -8,7 +8,8 @@ enum { LONGEST_NUMBER_LIST = 64, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 
 /* Puts "matmul(x: f32[n, 3], w: f32[4, 2])" before the message. A tensor with no name yet reads
  * "b=f32[4, 2]", so that its parameter is not taken for one of the user's names. */
 static rn_status blame(const rn_builder *b, const rn_call *call, rn_status status) {
-    if (!status) return RN_OK;
+    if (!status)
+        return RN_OK;
     char text[RN_MESSAGE_SIZE / 2] = "";
     int shown = 0;
     for (int i = 0; call->op->params[i].name; i++) {
@@ -19,14 +20,17 @@ static rn_status blame(const rn_builder *b, const rn_call *call, rn_status statu
                 rn_label_printf("%s%s%s%s", shown ? ", " : "",
                                 value->name ? value->name : param->name, value->name ? ": " : "=",
                                 rn_type_label(value->dtype, &value->shape, b->dim_names).text);
-            if (shown++ > MOST_TENSORS_SHOWN) break;
+            if (shown++ > MOST_TENSORS_SHOWN)
+                break;
             strncat(text, shown > MOST_TENSORS_SHOWN ? ", ..." : item.text,
                     sizeof text - strlen(text) - 1);
         }
     }
     bool named = !(call->op->flags & RN_INTERNAL_OP);
-    if (named && shown) rn_prefix_error("%s(%s)", call->op->name, text);
-    else if (named || shown) rn_prefix_error("%s", named ? call->op->name : text);
+    if (named && shown)
+        rn_prefix_error("%s(%s)", call->op->name, text);
+    else if (named || shown)
+        rn_prefix_error("%s", named ? call->op->name : text);
     return status;
 }
 
@@ -44,11 +48,16 @@ static rn_status read_numbers(rn_builder *b, const rn_op_def *op, const rn_param
     if (count > longest)
         return rn_fail(RN_LIMIT_EXCEEDED, "'%s' is longer than the limit of %d", param->name,
                        longest);
-    *arg =
-        (rn_arg){true, value->shape.rank != 0, 1, arg->tensors, .count = single ? 1 : (int)count};
-    if (arg->count == RN_UNKNOWN) return RN_OK;
+    *arg = (rn_arg){.given = true,
+                    .is_list = value->shape.rank != 0,
+                    .tensor_count = 1,
+                    .tensors = arg->tensors,
+                    .count = single ? 1 : (int)count};
+    if (arg->count == RN_UNKNOWN)
+        return RN_OK;
     int64_t *ints = RN_NEW(b->arena, int64_t, 2 * arg->count);
-    if (!ints) return RN_OUT_OF_MEMORY;
+    if (!ints)
+        return RN_OUT_OF_MEMORY;
     int64_t *symbols = ints + arg->count;
     for (int i = 0; i < arg->count; i++) {
         symbols[i] = !value->data ? RN_UNKNOWN : value->symbols ? value->symbols[i] : 0;
@@ -76,12 +85,16 @@ static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
     for (int i = 0; call->op->params[i].name; i++) {
         const rn_param *param = &call->op->params[i];
         const rn_arg *arg = &call->args[i];
-        if (!rn_param_needs_data(param)) continue;
+        if (!rn_param_needs_data(param))
+            continue;
         for (int j = 0; j < arg->tensor_count && b->vtable->reveal; j++)
             RN_TRY(b->vtable->reveal(b, arg->tensors[j]));
-        if (rn_param_is_tensor(param) || !arg->tensor_count) continue;
-        if (!args) out->args = args = copy_args(b, call);
-        if (!args) return RN_OUT_OF_MEMORY;
+        if (rn_param_is_tensor(param) || !arg->tensor_count)
+            continue;
+        if (!args)
+            out->args = args = copy_args(b, call);
+        if (!args)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(read_numbers(b, call->op, param, &args[i]));
     }
     return RN_OK;
@@ -93,15 +106,18 @@ rn_status rn_call_resolve(rn_builder *b, const rn_call *call, rn_call *out) {
 
 const rn_arg *rn_call_result_list(const rn_call *call) {
     for (int i = 0; call->op->params[i].name; i++)
-        if (call->op->params[i].flags & RN_RESULT_EACH) return &call->args[i];
+        if (call->op->params[i].flags & RN_RESULT_EACH)
+            return &call->args[i];
     return NULL;
 }
 
 rn_status rn_call_count_results(const rn_builder *b, const rn_call *call, int *out_count) {
     const rn_arg *each = rn_call_result_list(call);
     *out_count = each ? each->tensor_count : 1;
-    for (const char *at = call->op->results; at && *at; at++) *out_count += *at == ',';
-    if (!call->op->count_results) return RN_OK;
+    for (const char *at = call->op->results; at && *at; at++)
+        *out_count += *at == ',';
+    if (!call->op->count_results)
+        return RN_OK;
     rn_status status = call->op->count_results(call, out_count);
     if (!status && (*out_count < 1 || *out_count > MOST_RESULTS))
         status = rn_fail(RN_LIMIT_EXCEEDED, "it would give %d results, and must give 1 to %d",
@@ -120,14 +136,16 @@ static bool shape_rule_can_run(const rn_call *call) {
             bool has_data = (value->data && !value->symbols) || !rn_shape_count(&value->shape);
             bool needs_data =
                 (param->flags & (RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC)) == RN_NEEDS_DATA;
-            if (value->shape.rank == RN_UNKNOWN || (needs_data && !has_data)) return false;
+            if (value->shape.rank == RN_UNKNOWN || (needs_data && !has_data))
+                return false;
         }
     }
     return true;
 }
 
 static rn_dtype result_dtype(const rn_call *call, int index) {
-    if (call->op->result_dtype) return call->op->result_dtype(call, index);
+    if (call->op->result_dtype)
+        return call->op->result_dtype(call, index);
     for (int i = 0; call->op->params[i].name; i++)
         if (call->op->params[i].kind == RN_PARAM_DTYPE && call->args[i].given)
             return (rn_dtype)call->args[i].integer;
@@ -138,12 +156,15 @@ static rn_status infer(rn_builder *b, const rn_call *call, rn_type *types) {
     rn_shape few[RN_MAX_OUTPUTS] = {{0}}, *shapes = few;
     if (call->result_count > RN_MAX_OUTPUTS)
         shapes = RN_NEW(b->arena, rn_shape, call->result_count);
-    if (!shapes) return RN_OUT_OF_MEMORY;
+    if (!shapes)
+        return RN_OUT_OF_MEMORY;
     bool can_run = call->op->flags & RN_ALWAYS_INFERS || shape_rule_can_run(call);
-    if (can_run) RN_TRY(call->op->infer(call, shapes));
+    if (can_run)
+        RN_TRY(call->op->infer(call, shapes));
     for (int i = 0; i < call->result_count; i++) {
         types[i] = (rn_type){result_dtype(call, i), {.rank = RN_UNKNOWN}};
-        if (can_run) types[i].shape = shapes[i];
+        if (can_run)
+            types[i].shape = shapes[i];
         RN_TRY(rn_shape_check_size(types[i].dtype, &types[i].shape));
     }
     return RN_OK;
@@ -157,8 +178,10 @@ rn_status rn_call_infer(rn_builder *b, const rn_call *call, rn_type *out_types) 
 
 static rn_status lower(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_type few[RN_MAX_OUTPUTS], *types = few;
-    if (call->result_count > RN_MAX_OUTPUTS) types = RN_NEW(b->arena, rn_type, call->result_count);
-    if (!types) return RN_OUT_OF_MEMORY;
+    if (call->result_count > RN_MAX_OUTPUTS)
+        types = RN_NEW(b->arena, rn_type, call->result_count);
+    if (!types)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(infer(b, call, types));
     if (!rn_builder_give_empties(b, types, call->result_count, out))
         call->op->lower(b, call, types, out);
@@ -186,10 +209,12 @@ rn_status rn_call_lower(rn_builder *b, const rn_call *call, const rn_value **out
 rn_status rn_call_substitute(rn_builder *b, const rn_call *call, rn_value_swap *swap, void *context,
                              rn_call *out) {
     rn_arg *args = copy_args(b, call);
-    if (!args) return RN_OUT_OF_MEMORY;
+    if (!args)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; call->op->params[i].name; i++) {
         const rn_value **tensors = RN_NEW(b->arena, const rn_value *, args[i].tensor_count);
-        if (!tensors) return RN_OUT_OF_MEMORY;
+        if (!tensors)
+            return RN_OUT_OF_MEMORY;
         for (int j = 0; j < args[i].tensor_count; j++)
             tensors[j] = swap(context, args[i].tensors[j], &call->op->params[i]);
         args[i].tensors = tensors;

@@ -1,7 +1,9 @@
 /* Shorthands for writing one op in terms of others. */
 #include "ops/formula.h"
 
-const rn_value *rn_neg(rn_builder *b, const rn_value *x) { return RN_UNARY(b, negative, x); }
+const rn_value *rn_neg(rn_builder *b, const rn_value *x) {
+    return RN_UNARY(b, negative, x);
+}
 
 const rn_value *rn_add(rn_builder *b, const rn_value *x, const rn_value *y) {
     return RN_BINARY(b, add, x, y);
@@ -52,8 +54,10 @@ const rn_value *rn_like(rn_builder *b, const rn_value *like, double number) {
 
 const rn_value *rn_real_arg(rn_builder *b, const rn_call *call, int param, rn_dtype dtype) {
     const rn_value *x = rn_call_tensor(call, param);
-    if (!x) return rn_real(b, dtype, call->args[param].real);
-    if (x->shape.rank != 0) x = RN_CALL(b, reshape, RN_VAL(x), RN_INTS(x->shape.dims, 0));
+    if (!x)
+        return rn_real(b, dtype, call->args[param].real);
+    if (x->shape.rank != 0)
+        x = RN_CALL(b, reshape, RN_VAL(x), RN_INTS(x->shape.dims, 0));
     return rn_cast(b, RN_UNARY(b, stop_gradient, x), dtype);
 }
 
@@ -78,6 +82,7 @@ bool rn_is_known_number(const rn_value *x) {
 }
 
 bool rn_is_number(const rn_value *x, double number) {
-    if (!rn_is_known_number(x)) return false;
+    if (!rn_is_known_number(x))
+        return false;
     return rn_scalar_cast(rn_scalar_load(x->dtype, x->data, 0), x->dtype, RN_F64).f == number;
 }

@@ -31,7 +31,8 @@ const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formul
     const rn_value *x = RN_UNARY(b, identity, rn_grad_tensor(g)), *gradient = NULL;
     rn_arg args[RN_MAX_PARAMS];
     rn_call call = *g->call;
-    for (int i = 0; call.op->params[i].name; i++) args[i] = call.args[i];
+    for (int i = 0; call.op->params[i].name; i++)
+        args[i] = call.args[i];
     args[g->param].tensors = &x;
     call.args = args;
     const rn_value *y = x ? formula(b, &call) : NULL;
@@ -42,11 +43,13 @@ const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formul
 }
 
 static bool may_enlarge(const rn_shape *other, const rn_shape *shape) {
-    if (other->rank == RN_UNKNOWN || other->rank > RN_MAX(shape->rank, 0)) return true;
+    if (other->rank == RN_UNKNOWN || other->rank > RN_MAX(shape->rank, 0))
+        return true;
     for (int back = 1; back <= other->rank; back++) {
         int64_t dim = shape->dims[shape->rank - back], theirs = other->dims[other->rank - back];
         bool may_be_one = dim == 1 || dim < 0, is_same = dim == theirs && dim != RN_UNKNOWN;
-        if (may_be_one && theirs != 1 && !is_same) return true;
+        if (may_be_one && theirs != 1 && !is_same)
+            return true;
     }
     return false;
 }
@@ -55,8 +58,10 @@ const rn_value *rn_unbroadcast(rn_builder *b, const rn_grad *g, const rn_value *
     const rn_value *x = rn_grad_tensor(g);
     for (int i = 0; gradient && g->call->op->params[i].name; i++) {
         const rn_value *other = rn_call_tensor(g->call, i);
-        if (g->call->op->params[i].kind != RN_PARAM_TENSOR || !other || other == x) continue;
-        if (may_enlarge(&other->shape, &x->shape)) return RN_BINARY(b, sum_like, gradient, x);
+        if (g->call->op->params[i].kind != RN_PARAM_TENSOR || !other || other == x)
+            continue;
+        if (may_enlarge(&other->shape, &x->shape))
+            return RN_BINARY(b, sum_like, gradient, x);
     }
     return gradient;
 }
@@ -65,7 +70,8 @@ const rn_value *rn_unbroadcast(rn_builder *b, const rn_grad *g, const rn_value *
 
 rn_arguments rn_arguments_of(const rn_call *call) {
     rn_arguments arguments = {{{.kind = RN_TERM_NONE}}};
-    for (int i = 0; call->op->params[i].name; i++) arguments.terms[i] = rn_arg_term(call, i);
+    for (int i = 0; call->op->params[i].name; i++)
+        arguments.terms[i] = rn_arg_term(call, i);
     return arguments;
 }
 
@@ -85,7 +91,9 @@ const rn_value *rn_grad_linear(rn_builder *b, const rn_grad *g) {
     return rn_apply_to(b, &g->call->op->adjoints[g->param].op, &arguments);
 }
 
-static const rn_adjoint *adjoint_of(const rn_call *call) { return (const rn_adjoint *)call->op; }
+static const rn_adjoint *adjoint_of(const rn_call *call) {
+    return (const rn_adjoint *)call->op;
+}
 
 static rn_call as_call_of(const rn_call *call, const rn_op_def *forward) {
     return (rn_call){forward, call->args, call->dtype, 1};
@@ -104,7 +112,8 @@ rn_status rn_check_like_result(const rn_call *call, const rn_op_def *forward, in
     const rn_shape *given = rn_call_shape(call, param);
     rn_shape result;
     RN_TRY(forward->infer(&same, &result));
-    if (result.rank == RN_UNKNOWN || !rn_shape_merge(&result, given)) return RN_OK;
+    if (result.rank == RN_UNKNOWN || !rn_shape_merge(&result, given))
+        return RN_OK;
     return rn_refuse("this runs %s backwards, but that would turn %s into %s, not %s",
                      forward->name, rn_shape_label(rn_call_shape(call, 0)).text,
                      rn_shape_label(&result).text, rn_shape_label(given).text);

@@ -65,16 +65,17 @@ void rn_lower_adjoint(rn_builder *b, const rn_call *call, const rn_type *types,
 const rn_value *rn_grad_adjoint(rn_builder *b, const rn_grad *g);
 
 /* `...` is the parameters of op `of`, with RN_SHAPE_ONLY on number `param`. */
-#define RN_ADJOINT(of, suffix, param, lowering, ...)                                      \
-    {                                                                                     \
-        {#of suffix,                                                                      \
-         .params = RN_PARAMS(__VA_ARGS__, {"dy", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}), \
-         .flags = RN_INTERNAL_OP,                                                         \
-         .variant = (param),                                                              \
-         .infer = rn_infer_adjoint,                                                       \
-         .lower = rn_lower_adjoint,                                                       \
-         .grad = rn_grad_adjoint},                                                        \
-            &rn_op_##of, lowering                                                         \
+#define RN_ADJOINT(of, suffix, param, lowering, ...)                                         \
+    {                                                                                        \
+        {.name = #of suffix,                                                                 \
+         .params = RN_PARAMS(__VA_ARGS__,                                                    \
+                             {.name = "dy", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}), \
+         .flags = RN_INTERNAL_OP,                                                            \
+         .variant = (param),                                                                 \
+         .infer = rn_infer_adjoint,                                                          \
+         .lower = rn_lower_adjoint,                                                          \
+         .grad = rn_grad_adjoint},                                                           \
+            &rn_op_##of, lowering                                                            \
     }
 
 /* The fields of an op that is linear in its first parameter; `...` is its others. */

@@ -101,9 +101,13 @@ static const struct {
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
 };
 
-const char *rn_family_name(rn_family family) { return families[family].name; }
+const char *rn_family_name(rn_family family) {
+    return families[family].name;
+}
 
-bool rn_family_has_windows(rn_family family) { return families[family].add_details == add_image; }
+bool rn_family_has_windows(rn_family family) {
+    return families[family].add_details == add_image;
+}
 
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
     size_t operand_count = (size_t)desc->input_count + (size_t)desc->output_count;
@@ -143,7 +147,8 @@ bool rn_kernel_is_move(const rn_kernel_desc *desc) {
 
 rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc) {
     int arity = desc->input_count;
-    if (desc->family != RN_MAP || desc->code_length != arity + 2) return RN_EW_LOAD;
+    if (desc->family != RN_MAP || desc->code_length != arity + 2)
+        return RN_EW_LOAD;
     const rn_instr *instr = &desc->code[arity];
     bool is_lone = rn_opcodes[instr->opcode].arity == arity && instr[1].args[0] == arity;
     for (int i = 0; is_lone && i < arity; i++)
@@ -161,13 +166,15 @@ bool rn_kernel_can_fault(const rn_kernel_desc *desc) {
         rn_opcode opcode = (rn_opcode)desc->code[i].opcode;
         bool partial = opcode == RN_EW_DIV || opcode == RN_EW_MOD || opcode == RN_EW_FLOOR_DIV ||
                        opcode == RN_EW_FLOOR_MOD || opcode == RN_EW_POW;
-        if (partial && rn_dtype_in((rn_dtype)desc->code[i].dtype, RN_INTEGERS)) return true;
+        if (partial && rn_dtype_in((rn_dtype)desc->code[i].dtype, RN_INTEGERS))
+            return true;
     }
     return desc->family == RN_GATHER || desc->family == RN_SCATTER;
 }
 
 rn_status rn_fault_status(rn_fault fault, int64_t index, int64_t length) {
-    if (fault == RN_FAULT_DIVISION) return rn_fail(RN_INVALID_ARGUMENT, "integer division by zero");
+    if (fault == RN_FAULT_DIVISION)
+        return rn_fail(RN_INVALID_ARGUMENT, "integer division by zero");
     if (fault == RN_FAULT_POWER)
         return rn_fail(RN_INVALID_ARGUMENT, "an integer cannot be raised to a negative power");
     if (fault == RN_FAULT_INDEX)

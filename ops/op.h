@@ -161,7 +161,8 @@ static inline bool rn_param_needs_data(const rn_param *param) {
 
 static inline int rn_op_param_count(const rn_op_def *op) {
     int count = 0;
-    while (op->params[count].name) count++;
+    while (op->params[count].name)
+        count++;
     return count;
 }
 

@@ -27,7 +27,9 @@ static inline void rn_philox_block(uint64_t seed, uint64_t block, uint32_t out_w
 }
 
 /* In (0, 1], as curandGenerateUniform gives it. */
-static inline float rn_philox_fraction(uint32_t word) { return (float)word * 0x1p-32F + 0x1p-33F; }
+static inline float rn_philox_fraction(uint32_t word) {
+    return (float)word * 0x1p-32F + 0x1p-33F;
+}
 
 /* In [0, 1). */
 static inline float rn_philox_uniform(uint32_t word) {

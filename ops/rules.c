@@ -13,7 +13,8 @@ rn_status rn_check_axes(const rn_arg *axes, int rank, unsigned *out_set) {
     for (int i = 0; i < axes->count; i++) {
         int axis;
         RN_TRY(rn_check_axis(axes->ints[i], rank, &axis));
-        if (rn_has_axis(*out_set, axis)) return rn_refuse("axis %d is listed twice", axis);
+        if (rn_has_axis(*out_set, axis))
+            return rn_refuse("axis %d is listed twice", axis);
         *out_set |= 1U << axis;
     }
     return RN_OK;
@@ -25,40 +26,50 @@ unsigned rn_axes_of(const rn_arg *axes, int rank) {
 }
 
 bool rn_dim_merge(int64_t *dim, int64_t other) {
-    if (*dim >= 0) return other < 0 || other == *dim;
-    if (other >= 0 || *dim == RN_UNKNOWN) *dim = other;
+    if (*dim >= 0)
+        return other < 0 || other == *dim;
+    if (other >= 0 || *dim == RN_UNKNOWN)
+        *dim = other;
     return true;
 }
 
 int64_t rn_dim_add(int64_t a, int64_t b) {
-    if (a == 0 || b == 0) return a + b;
-    if (a < 0 || b < 0) return RN_UNKNOWN;
+    if (a == 0 || b == 0)
+        return a + b;
+    if (a < 0 || b < 0)
+        return RN_UNKNOWN;
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
 
 int64_t rn_dim_multiply(int64_t a, int64_t b) {
-    if (a == 0 || b == 0 || a == 1 || b == 1) return a * b;
-    if (a < 0 || b < 0) return RN_UNKNOWN;
+    if (a == 0 || b == 0 || a == 1 || b == 1)
+        return a * b;
+    if (a < 0 || b < 0)
+        return RN_UNKNOWN;
     return a > INT64_MAX / b ? INT64_MAX : a * b;
 }
 
 rn_status rn_check_dim(const rn_call *call, int param, int index, int64_t *out_dim) {
     *out_dim = rn_arg_dim(&call->args[param], index);
-    if (*out_dim >= 0 || rn_arg_is_symbolic(&call->args[param], index)) return RN_OK;
+    if (*out_dim >= 0 || rn_arg_is_symbolic(&call->args[param], index))
+        return RN_OK;
     return rn_refuse("'%s' cannot be negative, and has %" PRId64, call->op->params[param].name,
                      *out_dim);
 }
 
 rn_status rn_check_count(const rn_call *call, int param, int count) {
-    if (call->args[param].count == count) return RN_OK;
+    if (call->args[param].count == count)
+        return RN_OK;
     return rn_refuse("'%s' must have %d number%s, not %d", call->op->params[param].name, count,
                      count == 1 ? "" : "s", call->args[param].count);
 }
 
 rn_status rn_check_rank(const rn_call *call, int param, int least, int most) {
-    if (!call->args[param].given) return RN_OK;
+    if (!call->args[param].given)
+        return RN_OK;
     int rank = rn_call_shape(call, param)->rank;
-    if (rank >= least && rank <= most) return RN_OK;
+    if (rank >= least && rank <= most)
+        return RN_OK;
     const char *bound = rank < least ? "at least " : "at most ";
     return rn_refuse("'%s' must have rank %s%d, not %d", call->op->params[param].name,
                      least == most ? "" : bound, rank < least ? least : most, rank);
@@ -78,15 +89,18 @@ rn_status rn_shape_append(rn_shape *shape, int64_t dim) {
 }
 
 rn_status rn_shape_extend(rn_shape *shape, const rn_shape *source, int from, int to) {
-    for (int axis = from; axis < to; axis++) RN_TRY(rn_shape_append(shape, source->dims[axis]));
+    for (int axis = from; axis < to; axis++)
+        RN_TRY(rn_shape_append(shape, source->dims[axis]));
     return RN_OK;
 }
 
 rn_shape rn_shape_reduce(const rn_shape *shape, unsigned set, bool keep) {
     rn_shape reduced = {0};
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (!rn_has_axis(set, axis)) reduced.dims[reduced.rank++] = shape->dims[axis];
-        else if (keep) reduced.dims[reduced.rank++] = 1;
+        if (!rn_has_axis(set, axis))
+            reduced.dims[reduced.rank++] = shape->dims[axis];
+        else if (keep)
+            reduced.dims[reduced.rank++] = 1;
     }
     return reduced;
 }
@@ -120,13 +134,16 @@ static int64_t trailing_dim(const rn_shape *shape, int back) {
 
 /* Either of two different unknown sizes may turn out to be 1, so neither name can be kept. */
 static int64_t broadcast_dim(int64_t a, int64_t b) {
-    if (a == b || b == 1) return a;
-    if (a == 1) return b;
+    if (a == b || b == 1)
+        return a;
+    if (a == 1)
+        return b;
     return a < 0 && b < 0 ? RN_UNKNOWN : RN_MAX(a, b);
 }
 
 bool rn_shapes_may_agree(const rn_shape *a, const rn_shape *b) {
-    if (a->rank != b->rank) return a->rank == RN_UNKNOWN || b->rank == RN_UNKNOWN;
+    if (a->rank != b->rank)
+        return a->rank == RN_UNKNOWN || b->rank == RN_UNKNOWN;
     for (int axis = 0; axis < a->rank; axis++)
         if (a->dims[axis] >= 0 && b->dims[axis] >= 0 && a->dims[axis] != b->dims[axis])
             return false;
@@ -147,31 +164,36 @@ rn_status rn_shape_broadcast(rn_shape *shape, const rn_shape *other) {
 }
 
 rn_status rn_check_fits(const rn_call *call, int param, const rn_shape *shape) {
-    if (!call->args[param].given) return RN_OK;
+    if (!call->args[param].given)
+        return RN_OK;
     const rn_shape *part = rn_call_shape(call, param);
     bool fits = part->rank <= shape->rank;
     for (int back = 1; fits && back <= part->rank; back++) {
         int64_t dim = trailing_dim(part, back);
         fits = dim == 1 || rn_dim_merge(&dim, trailing_dim(shape, back));
     }
-    if (fits) return RN_OK;
+    if (fits)
+        return RN_OK;
     return rn_refuse("'%s' has shape %s, which does not broadcast to %s",
                      call->op->params[param].name, rn_shape_label(part).text,
                      rn_shape_label(shape).text);
 }
 
 rn_dtype rn_gives_bool(const rn_call *call, int index) {
-    (void)call, (void)index;
+    (void)call;
+    (void)index;
     return RN_BOOL;
 }
 
 rn_dtype rn_gives_i32(const rn_call *call, int index) {
-    (void)call, (void)index;
+    (void)call;
+    (void)index;
     return RN_I32;
 }
 
 rn_dtype rn_gives_i64(const rn_call *call, int index) {
-    (void)call, (void)index;
+    (void)call;
+    (void)index;
     return RN_I64;
 }
 
@@ -207,6 +229,7 @@ rn_status rn_infer_listed(const rn_call *call, rn_shape *out) {
 }
 
 rn_status rn_infer_each(const rn_call *call, rn_shape *out) {
-    for (int i = 0; i < call->args[0].tensor_count; i++) out[i] = call->args[0].tensors[i]->shape;
+    for (int i = 0; i < call->args[0].tensor_count; i++)
+        out[i] = call->args[0].tensors[i]->shape;
     return RN_OK;
 }

@@ -9,21 +9,24 @@
 #define RN_INDEX_DTYPES (RN_ONLY(RN_I32) | RN_ONLY(RN_I64))
 
 /* A first parameter of any dtype, which may also be called x. */
-#define RN_ANY_TENSOR(name) \
-    { name, RN_PARAM_TENSOR, RN_ANY_DTYPE, .alias = "x" }
+#define RN_ANY_TENSOR(keyword) \
+    { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x" }
 /* One whose elements are not read. */
-#define RN_SHAPE_OF(name) \
-    { name, RN_PARAM_TENSOR, RN_ANY_DTYPE, .flags = RN_SHAPE_ONLY, .alias = "x" }
+#define RN_SHAPE_OF(keyword)                                                                      \
+    {                                                                                             \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .flags = RN_SHAPE_ONLY, \
+        .alias = "x"                                                                              \
+    }
 /* Positions, in any integer dtype. */
-#define RN_INDICES(name) \
-    { name, RN_PARAM_TENSOR, RN_INTEGERS, .flags = RN_OWN_DTYPE }
+#define RN_INDICES(keyword) \
+    { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_INTEGERS, .flags = RN_OWN_DTYPE }
 /* A list of sizes or bounds, some of which may be unknown at load. */
-#define RN_SIZES(name) \
-    { name, RN_PARAM_INTS, .flags = RN_MAY_BE_SYMBOLIC }
+#define RN_SIZES(keyword) \
+    { .name = keyword, .kind = RN_PARAM_INTS, .flags = RN_MAY_BE_SYMBOLIC }
 
 /* A flag that is off unless it is given. */
-#define RN_OPTION(name) \
-    { name, RN_PARAM_FLAG, .fallback = "false" }
+#define RN_OPTION(keyword) \
+    { .name = keyword, .kind = RN_PARAM_FLAG, .fallback = "false" }
 
 #define rn_refuse(...) rn_fail(RN_INVALID_ARGUMENT, __VA_ARGS__)
 
@@ -43,7 +46,9 @@ static inline int rn_axis_of(int64_t axis, int rank) {
 }
 unsigned rn_axes_of(const rn_arg *axes, int rank);
 
-static inline bool rn_has_axis(unsigned set, int axis) { return (set >> axis & 1) != 0; }
+static inline bool rn_has_axis(unsigned set, int axis) {
+    return (set >> axis & 1) != 0;
+}
 
 /* ---- Dimensions ---- */
 

@@ -32,18 +32,22 @@ const rn_op_def *rn_op_find(const char *name) {
 }
 
 void rn_op_offer_names(rn_guess *guess) {
-    for (size_t i = 0; i < RN_COUNT(names); i++) rn_guess_offer(guess, names[i].text);
+    for (size_t i = 0; i < RN_COUNT(names); i++)
+        rn_guess_offer(guess, names[i].text);
 }
 
 const char *rn_op_group(size_t index) {
     for (size_t i = 0; i < RN_COUNT(groups); i++) {
-        if (index < groups[i].count) return groups[i].title;
+        if (index < groups[i].count)
+            return groups[i].title;
         index -= groups[i].count;
     }
     return NULL;
 }
 
-static const rn_op_def *op_at(size_t index) { return rn_op_group(index) ? names[index].op : NULL; }
+static const rn_op_def *op_at(size_t index) {
+    return rn_op_group(index) ? names[index].op : NULL;
+}
 
 const char *rn_op_name(size_t index) {
     const rn_op_def *op = op_at(index);
@@ -69,7 +73,8 @@ static void put(bounded_text *text, const char *part) {
 
 static void put_param(bounded_text *text, const rn_param *param) {
     put(text, param->name);
-    if (!param->fallback) return;
+    if (!param->fallback)
+        return;
     bool is_word = param->choices && rn_choice_index(param->choices, param->fallback) >= 0;
     put(text, is_word ? "=\"" : "=");
     put(text, param->fallback);
@@ -80,10 +85,12 @@ size_t rn_op_signature(size_t index, char *buffer, size_t size) {
     bounded_text text = {buffer, buffer ? size : 0, 0};
     const rn_op_def *op = op_at(index);
     put(&text, op ? op->name : "");
-    if (!op) return 0;
+    if (!op)
+        return 0;
     put(&text, "(");
     for (const rn_param *param = op->params; param->name; param++) {
-        if (param != op->params) put(&text, ", ");
+        if (param != op->params)
+            put(&text, ", ");
         put_param(&text, param);
     }
     put(&text, op->results ? ") -> " : ")");
@@ -96,8 +103,10 @@ size_t rn_op_signature(size_t index, char *buffer, size_t size) {
 static unsigned working_dtypes(const rn_op_def *op) {
     unsigned made = rn_param_is_tensor(op->params) ? op->params->dtypes : RN_ANY_DTYPE;
     for (const rn_param *param = op->params; param->name; param++) {
-        if (rn_param_is_tensor(param) && !(param->flags & RN_OWN_DTYPE)) return param->dtypes;
-        if (param->kind == RN_PARAM_DTYPE) made = param->dtypes;
+        if (rn_param_is_tensor(param) && !(param->flags & RN_OWN_DTYPE))
+            return param->dtypes;
+        if (param->kind == RN_PARAM_DTYPE)
+            made = param->dtypes;
     }
     return made;
 }

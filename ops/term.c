@@ -6,7 +6,8 @@ bool rn_term_is_list(const rn_term *term) {
 }
 
 rn_term rn_term_item(const rn_term *list, size_t index) {
-    if (list->kind == RN_TERM_INTS) return RN_INT(list->ints[index]);
+    if (list->kind == RN_TERM_INTS)
+        return RN_INT(list->ints[index]);
     return list->kind == RN_TERM_VALUES ? RN_VAL(list->values[index]) : list->items[index];
 }
 
@@ -27,14 +28,18 @@ static const struct {
     [RN_TERM_VALUES] = {"a list", RN_NO_DTYPE},
 };
 
-const char *rn_term_description(const rn_term *term) { return kinds[term->kind].description; }
+const char *rn_term_description(const rn_term *term) {
+    return kinds[term->kind].description;
+}
 
 const rn_value *rn_term_first_value(const rn_term *term) {
-    if (!rn_term_is_list(term)) return term->kind == RN_TERM_VALUE ? term->value : NULL;
+    if (!rn_term_is_list(term))
+        return term->kind == RN_TERM_VALUE ? term->value : NULL;
     for (size_t i = 0; i < term->count; i++) {
         rn_term item = rn_term_item(term, i);
         const rn_value *value = rn_term_first_value(&item);
-        if (value) return value;
+        if (value)
+            return value;
     }
     return NULL;
 }
@@ -53,12 +58,16 @@ static size_t ladder_step(const rn_term *term) {
         return term->count ? step : RN_COUNT(ladder) - 1;
     }
     rn_dtype dtype = kinds[term->kind].number_dtype;
-    if (dtype == RN_I64 && rn_scalar_fits(term->number, RN_I64, RN_I32)) dtype = RN_I32;
-    while (step + 1 < RN_COUNT(ladder) && ladder[step] != dtype) step++;
+    if (dtype == RN_I64 && rn_scalar_fits(term->number, RN_I64, RN_I32))
+        dtype = RN_I32;
+    while (step + 1 < RN_COUNT(ladder) && ladder[step] != dtype)
+        step++;
     return step;
 }
 
-rn_dtype rn_literal_dtype(const rn_term *literal) { return ladder[ladder_step(literal)]; }
+rn_dtype rn_literal_dtype(const rn_term *literal) {
+    return ladder[ladder_step(literal)];
+}
 
 static rn_status store_number(const rn_term *term, rn_tensor *tensor, int64_t index) {
     rn_dtype from = kinds[term->kind].number_dtype, to = tensor->dtype;
@@ -74,7 +83,8 @@ static rn_status store_number(const rn_term *term, rn_tensor *tensor, int64_t in
 static rn_status check_rows(const rn_term *term, const rn_shape *shape, int axis) {
     if (rn_term_is_list(term) != (axis < shape->rank))
         return rn_fail(RN_INVALID_ARGUMENT, "the literal is ragged: it mixes numbers and lists");
-    if (axis == shape->rank) return RN_OK;
+    if (axis == shape->rank)
+        return RN_OK;
     if ((int64_t)term->count != shape->dims[axis])
         return rn_fail(RN_INVALID_ARGUMENT, "the literal is ragged: it has rows of %lld and of %zu",
                        (long long)shape->dims[axis], term->count);
@@ -86,7 +96,8 @@ static rn_status check_rows(const rn_term *term, const rn_shape *shape, int axis
 }
 
 static rn_status store_items(const rn_term *term, rn_tensor *tensor, int64_t *index) {
-    if (!rn_term_is_list(term)) return store_number(term, tensor, (*index)++);
+    if (!rn_term_is_list(term))
+        return store_number(term, tensor, (*index)++);
     for (size_t i = 0; i < term->count; i++) {
         rn_term item = rn_term_item(term, i);
         RN_TRY(store_items(&item, tensor, index));
@@ -101,16 +112,20 @@ rn_status rn_literal_to_tensor(const rn_term *literal, rn_dtype dtype, rn_tensor
             return rn_fail(RN_LIMIT_EXCEEDED, "the literal is past the rank limit of %d",
                            RN_MAX_RANK);
         shape.dims[shape.rank++] = (int64_t)row.count;
-        if (!row.count) break;
+        if (!row.count)
+            break;
     }
     /* First, since the first rows of a ragged one may promise far more than it holds. */
     RN_TRY(check_rows(literal, &shape, 0));
-    if (!dtype) dtype = rn_literal_dtype(literal);
+    if (!dtype)
+        dtype = rn_literal_dtype(literal);
     RN_TRY(rn_shape_make(dtype, shape.rank, shape.dims, &(rn_shape){0}));
     rn_tensor *tensor;
     RN_TRY(rn_tensor_alloc(dtype, &shape, &tensor));
     rn_status status = store_items(literal, tensor, &(int64_t){0});
-    if (status) rn_tensor_free(tensor);
-    else *out = tensor;
+    if (status)
+        rn_tensor_free(tensor);
+    else
+        *out = tensor;
     return status;
 }

@@ -12,20 +12,23 @@ rn_view rn_view_dense(const rn_shape *shape) {
 rn_view rn_view_broadcast(const rn_shape *from, const rn_shape *to) {
     rn_view dense = rn_view_dense(from), view = {0};
     for (int axis = 0; axis < from->rank; axis++)
-        if (from->dims[axis] != 1) view.strides[axis + to->rank - from->rank] = dense.strides[axis];
+        if (from->dims[axis] != 1)
+            view.strides[axis + to->rank - from->rank] = dense.strides[axis];
     return view;
 }
 
 bool rn_view_is_dense(const rn_view *view, const rn_shape *shape) {
     rn_view dense = rn_view_dense(shape);
     for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] != 1 && view->strides[axis] != dense.strides[axis]) return false;
+        if (shape->dims[axis] != 1 && view->strides[axis] != dense.strides[axis])
+            return false;
     return view->offset == 0;
 }
 
 static bool continues(const rn_view *views, int view_count, int outer, int inner, int64_t size) {
     for (int i = 0; i < view_count; i++)
-        if (views[i].strides[outer] != views[i].strides[inner] * size) return false;
+        if (views[i].strides[outer] != views[i].strides[inner] * size)
+            return false;
     return true;
 }
 
@@ -33,15 +36,18 @@ void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count) {
     rn_shape simple = {0};
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t size = shape->dims[axis];
-        if (size == 1) continue;
+        if (size == 1)
+            continue;
         if (simple.rank && continues(views, view_count, simple.rank - 1, axis, size))
             simple.dims[simple.rank - 1] *= size;
-        else simple.dims[simple.rank++] = size;
+        else
+            simple.dims[simple.rank++] = size;
         for (int i = 0; i < view_count; i++)
             views[i].strides[simple.rank - 1] = views[i].strides[axis];
     }
     for (int i = 0; i < view_count; i++)
-        for (int axis = simple.rank; axis < RN_MAX_RANK; axis++) views[i].strides[axis] = 0;
+        for (int axis = simple.rank; axis < RN_MAX_RANK; axis++)
+            views[i].strides[axis] = 0;
     *shape = simple.rank ? simple : (rn_shape){1, {1}};
 }
 
@@ -59,7 +65,8 @@ bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
                     const rn_shape *b_shape) {
     rn_shape shapes[] = {*a_shape, *b_shape};
     rn_view views[] = {*a, *b};
-    for (int i = 0; i < 2; i++) rn_views_simplify(&shapes[i], &views[i], 1);
+    for (int i = 0; i < 2; i++)
+        rn_views_simplify(&shapes[i], &views[i], 1);
     return rn_shape_equal(&shapes[0], &shapes[1]) && !memcmp(&views[0], &views[1], sizeof *a);
 }
 
@@ -74,8 +81,9 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
 }
 
 rn_view_set rn_view_set_of_map(const rn_kernel_desc *map) {
-    rn_view_set walk = {map->map, .view_count = map->input_count};
-    for (int i = 0; i < walk.view_count; i++) walk.views[i] = map->views[i];
+    rn_view_set walk = {.shape = map->map, .view_count = map->input_count};
+    for (int i = 0; i < walk.view_count; i++)
+        walk.views[i] = map->views[i];
     return walk;
 }
 
@@ -98,11 +106,14 @@ static bool add_legs(route *r, int outer_axis, int64_t size, int64_t stride,
     for (int64_t outer_step = 1; size > 1;) {
         int64_t distance = stride < 0 ? -stride : stride;
         int axis = 0;
-        while (axis + 1 < inner->rank && dense.strides[axis] > distance) axis++;
+        while (axis + 1 < inner->rank && dense.strides[axis] > distance)
+            axis++;
         int64_t step = distance / dense.strides[axis], length = inner->dims[axis];
         int64_t taken = (size - 1) * step < length ? size : length / step;
-        if (distance % dense.strides[axis] || taken < 2 || size % taken) return false;
-        if (r->leg_count == RN_MAX_RANK) return false;
+        if (distance % dense.strides[axis] || taken < 2 || size % taken)
+            return false;
+        if (r->leg_count == RN_MAX_RANK)
+            return false;
         r->legs[r->leg_count++] =
             (leg){outer_axis, axis, taken, outer_step, stride < 0 ? -step : step};
         size /= taken;
@@ -119,7 +130,8 @@ static bool stays_inside(const route *r, const rn_shape *inner) {
         for (const leg *l = r->legs; l < r->legs + r->leg_count; l++)
             if (l->inner_axis == axis)
                 *(l->inner_step < 0 ? &lowest : &highest) += (l->size - 1) * l->inner_step;
-        if (lowest < 0 || highest >= inner->dims[axis]) return false;
+        if (lowest < 0 || highest >= inner->dims[axis])
+            return false;
     }
     return true;
 }
@@ -153,7 +165,8 @@ bool rn_view_set_compose(rn_view_set *outer, int via, rn_view_set *inner) {
     for (int axis = outer->shape.rank - 1; axis >= 0; axis--)
         if (!add_legs(&r, axis, outer->shape.dims[axis], view->strides[axis], &inner->shape))
             return false;
-    if (!stays_inside(&r, &inner->shape)) return false;
+    if (!stays_inside(&r, &inner->shape))
+        return false;
     follow(&r, false, outer);
     follow(&r, true, inner);
     return true;

@@ -4,12 +4,14 @@
 #include <string.h>
 
 static void drop_plan(rn_planner *planner, rn_plan *plan) {
-    if (plan && !--plan->references) rn_plan_free(planner, plan);
+    if (plan && !--plan->references)
+        rn_plan_free(planner, plan);
 }
 
 /* Keeps the first `count` plans of a list. */
 static void cut_plans(rn_planner *planner, rn_plan **link, int count) {
-    for (; *link && count; count--) link = &(*link)->next;
+    for (; *link && count; count--)
+        link = &(*link)->next;
     while (*link) {
         rn_plan *plan = *link;
         *link = plan->next;
@@ -22,9 +24,11 @@ rn_status rn_run_switch_plan(rn_planner *planner, rn_workspace *workspace, rn_ru
     const rn_segment *segment = &program->segments[index];
     struct rn_plan_list *list = &run->routine->plans[index];
     rn_plan **link = &list->newest;
-    while (*link && !rn_plan_suits(*link, segment, run->slots)) link = &(*link)->next;
+    while (*link && !rn_plan_suits(*link, segment, run->slots))
+        link = &(*link)->next;
     rn_plan *plan = *link;
-    if (plan) *link = plan->next;
+    if (plan)
+        *link = plan->next;
     else {
         RN_TRY(rn_plan_create(planner, workspace, program, segment, run->slots, &plan));
         plan->references = 1;
@@ -49,7 +53,7 @@ rn_status rn_routine_create(rn_program *program, rn_routine **out) {
         rn_program_free(program);
         return RN_OUT_OF_MEMORY;
     }
-    *routine = (rn_routine){program, .plans = plans};
+    *routine = (rn_routine){.program = program, .plans = plans};
     *out = routine;
     return RN_OK;
 }
@@ -71,16 +75,19 @@ static void empty_routine(rn_planner *planner, rn_routine *routine) {
         rn_lists_release(&run->lists);
         rn_lists_release(&run->spare_lists);
         rn_shelves_release(&run->shelves);
-        for (int i = 0; i < program->segment_count; i++) forget_plan(planner, run, i);
+        for (int i = 0; i < program->segment_count; i++)
+            forget_plan(planner, run, i);
     }
     for (int i = 0; i < program->segment_count; i++)
         cut_plans(planner, &routine->plans[i].newest, 0);
 }
 
 void rn_routine_free(rn_planner *planner, rn_routine *routine) {
-    if (!routine) return;
+    if (!routine)
+        return;
     empty_routine(planner, routine);
-    for (rn_run *run = routine->idle_runs; run; run = run->next_idle) rn_free(run->operands.items);
+    for (rn_run *run = routine->idle_runs; run; run = run->next_idle)
+        rn_free(run->operands.items);
     rn_program_free(routine->program); /* its arena holds the routine and the runs */
 }
 
@@ -89,16 +96,19 @@ void rn_run_make_room(rn_planner *planner, rn_run *run, int segment) {
     forget_plan(planner, run, segment);
     rn_shelves_clear(&run->shelves);
     for (size_t i = 0; i < routines->capacity; i++)
-        if (routines->entries[i].value) empty_routine(planner, routines->entries[i].value);
+        if (routines->entries[i].value)
+            empty_routine(planner, routines->entries[i].value);
 }
 
 rn_status rn_routine_take_run(const rn_planner *planner, rn_routine *routine, rn_run **out) {
     rn_program *program = routine->program;
     rn_run *run = routine->idle_runs;
-    if (run) routine->idle_runs = run->next_idle;
+    if (run)
+        routine->idle_runs = run->next_idle;
     else {
         /* What a run writes shares no cache line with what other runs read. */
-        if (!RN_NEW(&program->arena, char, 2 * RN_ALIGNMENT)) return RN_OUT_OF_MEMORY;
+        if (!RN_NEW(&program->arena, char, 2 * RN_ALIGNMENT))
+            return RN_OUT_OF_MEMORY;
         size_t slot_count = program->slots.count + (size_t)planner->machine->device_count;
         rn_slot *slots = RN_NEW(&program->arena, rn_slot, slot_count);
         rn_plan **plans = RN_NEW(&program->arena, rn_plan *, program->segment_count);
@@ -106,14 +116,19 @@ rn_status rn_routine_take_run(const rn_planner *planner, rn_routine *routine, rn
         rn_held *moving = RN_NEW(&program->arena, rn_held, program->most_moved);
         rn_span *spans =
             RN_NEW(&program->arena, rn_span, program->feed_count + program->fetch_count);
-        if (!slots || !plans || !run || !moving || !spans) return RN_OUT_OF_MEMORY;
-        *run = (rn_run){routine, slots, .plans = plans, .spans = spans, .moving = moving};
-        for (size_t i = 0; i < program->feed_count + program->fetch_count; i++) spans[i].slot = i;
+        if (!slots || !plans || !run || !moving || !spans)
+            return RN_OUT_OF_MEMORY;
+        *run = (rn_run){
+            .routine = routine, .slots = slots, .plans = plans, .spans = spans, .moving = moving};
+        for (size_t i = 0; i < program->feed_count + program->fetch_count; i++)
+            spans[i].slot = i;
         if (program->draws_in_regions) {
             run->drawn = RN_NEW(&program->arena, uint64_t, planner->graph.node_count);
-            if (!run->drawn) return RN_OUT_OF_MEMORY;
+            if (!run->drawn)
+                return RN_OUT_OF_MEMORY;
         }
-        for (size_t i = 0; i < slot_count; i++) slots[i].wanted_device = RN_NO_DEVICE;
+        for (size_t i = 0; i < slot_count; i++)
+            slots[i].wanted_device = RN_NO_DEVICE;
     }
     routine->busy_runs++;
     *out = run;
@@ -159,7 +174,8 @@ static void evict_oldest(rn_planner *planner, rn_cache *cache) {
         if (routine && !routine->busy_runs && (!oldest || routine->last_used < oldest->last_used))
             oldest = routine;
     }
-    if (oldest) rn_map_remove(&cache->routines, &oldest->key, sizeof oldest->key);
+    if (oldest)
+        rn_map_remove(&cache->routines, &oldest->key, sizeof oldest->key);
     rn_routine_free(planner, oldest);
 }
 
@@ -168,12 +184,15 @@ static rn_status add_routine(rn_planner *planner, rn_cache *cache, const rn_requ
     rn_arena *arena = &routine->program->arena;
     size_t count = names->feed_count + names->fetch_count;
     routine->names = RN_NEW(arena, const char *, count);
-    if (!routine->names) return RN_OUT_OF_MEMORY;
+    if (!routine->names)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++) {
         routine->names[i] = rn_arena_printf(arena, "%s", name_at(names, i));
-        if (!routine->names[i]) return RN_OUT_OF_MEMORY;
+        if (!routine->names[i])
+            return RN_OUT_OF_MEMORY;
     }
-    if (cache->routines.count >= RN_MOST_PROGRAMS) evict_oldest(planner, cache);
+    if (cache->routines.count >= RN_MOST_PROGRAMS)
+        evict_oldest(planner, cache);
     return rn_map_put(&cache->routines, &routine->key, sizeof routine->key, routine);
 }
 
@@ -190,7 +209,8 @@ rn_status rn_cache_take_run(rn_planner *planner, rn_cache *cache, const rn_reque
         RN_TRY(rn_routine_create(program, &routine));
         routine->key = key;
         rn_status status = add_routine(planner, cache, names, routine);
-        if (status) rn_routine_free(planner, routine);
+        if (status)
+            rn_routine_free(planner, routine);
         RN_TRY(status);
     }
     routine->last_used = ++cache->clock;

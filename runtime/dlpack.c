@@ -28,7 +28,8 @@ static uint8_t code_of(rn_dtype dtype) {
                  {RN_SIGNED, DL_INT},
                  {RN_UNSIGNED, DL_UINT}};
     for (size_t i = 0; i < RN_COUNT(codes); i++)
-        if (rn_dtype_in(dtype, codes[i].dtypes)) return codes[i].code;
+        if (rn_dtype_in(dtype, codes[i].dtypes))
+            return codes[i].code;
     return DL_BOOL;
 }
 
@@ -56,10 +57,13 @@ static rn_status check_dense(const struct DLManagedTensor *managed, const rn_sha
 
 static void call_deleter(void *context) {
     struct DLManagedTensor *managed = context;
-    if (managed->deleter) managed->deleter(managed);
+    if (managed->deleter)
+        managed->deleter(managed);
 }
 
-static void release_host_memory(rn_tensor *tensor) { call_deleter(tensor->owner); }
+static void release_host_memory(rn_tensor *tensor) {
+    call_deleter(tensor->owner);
+}
 
 static rn_status adopt(rn_session *session, struct DLManagedTensor *managed, rn_tensor *tensor) {
     RN_TRY(check_dense(managed, &tensor->shape));
@@ -71,7 +75,8 @@ static rn_status adopt(rn_session *session, struct DLManagedTensor *managed, rn_
     if (managed->device_type != DL_CUDA && managed->device_type != DL_CUDA_MANAGED)
         return rn_fail(RN_UNSUPPORTED, "DLPack's device type %d is neither the CPU nor CUDA",
                        managed->device_type);
-    if (!session) return rn_fail(RN_INVALID_ARGUMENT, "a DLPack tensor on a GPU needs a session");
+    if (!session)
+        return rn_fail(RN_INVALID_ARGUMENT, "a DLPack tensor on a GPU needs a session");
     rn_machine *machine = session->planner.machine;
     for (int i = RN_FIRST_GPU; i < machine->device_count && !rn_machine_is_simulated(machine); i++)
         if (machine->devices[i]->ordinal == managed->device_id)
@@ -93,8 +98,10 @@ rn_status rn_tensor_from_dlpack(rn_session *session, struct DLManagedTensor *man
     char *data = managed->data ? (char *)managed->data + managed->byte_offset : NULL;
     RN_TRY(rn_tensor_wrap(dtype, managed->rank, managed->dims, data, &wrapped));
     rn_status status = adopt(session, managed, wrapped);
-    if (status) rn_tensor_free(wrapped);
-    else *tensor = wrapped;
+    if (status)
+        rn_tensor_free(wrapped);
+    else
+        *tensor = wrapped;
     return status;
 }
 
@@ -117,7 +124,8 @@ rn_status rn_tensor_to_dlpack(rn_tensor *tensor, struct DLManagedTensor **manage
         return rn_fail(RN_UNSUPPORTED, "DLPack has no device for %s; copy the tensor to the host",
                        rn_device_label(rn_tensor_device(tensor)).text);
     exported *made = rn_alloc(sizeof *made);
-    if (!made) return rn_out_of_memory();
+    if (!made)
+        return rn_out_of_memory();
     rn_shape_strides(&tensor->shape, made->strides);
     made->managed =
         (struct DLManagedTensor){.data = tensor->data,

@@ -20,7 +20,8 @@ typedef struct gpu_memory {
 
 static void release_gpu_memory(rn_tensor *tensor) {
     gpu_memory *memory = tensor->owner;
-    if (memory->give_back) memory->give_back(memory->context);
+    if (memory->give_back)
+        memory->give_back(memory->context);
     rn_block_release(&memory->own);
     rn_machine_release(memory->machine);
     rn_free(memory);
@@ -42,8 +43,11 @@ rn_status rn_tensor_move_to_gpu(rn_tensor *tensor, rn_machine *machine, int gpu,
     int device;
     RN_TRY(rn_machine_find_gpu(machine, gpu, &device));
     gpu_memory *memory = rn_alloc(sizeof *memory);
-    if (!memory) return rn_out_of_memory();
-    *memory = (gpu_memory){rn_machine_retain(machine), device, .give_back = give_back,
+    if (!memory)
+        return rn_out_of_memory();
+    *memory = (gpu_memory){.machine = rn_machine_retain(machine),
+                           .device = device,
+                           .give_back = give_back,
                            .context = context};
     tensor->gpu = gpu;
     tensor->owner = memory;
@@ -63,7 +67,8 @@ static bool is_simulated(const rn_tensor *tensor) {
 rn_status rn_tensor_find_device(const rn_tensor *tensor, const rn_machine *machine,
                                 int *out_device) {
     RN_TRY(rn_machine_find_gpu(machine, tensor->gpu, out_device));
-    if (is_simulated(tensor) == (machine->devices[*out_device]->info.simulated != 0)) return RN_OK;
+    if (is_simulated(tensor) == (machine->devices[*out_device]->info.simulated != 0))
+        return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
                    "the tensor is on %s, and the session has %s; rn_tensor_copy can move it",
                    rn_device_label(rn_tensor_device(tensor)).text, rn_machine_label(machine).text);
@@ -85,7 +90,8 @@ static rn_status fill_with_zeros(rn_tensor *tensor) {
     const gpu_memory *memory = tensor->owner;
     size_t chunk = RN_MIN(tensor->capacity, ZEROS_AT_ONCE);
     void *zeros = rn_zalloc(chunk);
-    if (!zeros) return rn_out_of_memory();
+    if (!zeros)
+        return rn_out_of_memory();
     char *data = tensor->data;
     rn_status status = copy_bytes(memory->machine, memory->device, data, RN_CPU, zeros, chunk);
     /* The zeros that are there already are doubled, which spares the bus. */
@@ -107,7 +113,8 @@ static rn_status find_device(const rn_machine *machine, const char *name, int *o
     rn_device_spec spec;
     RN_TRY(rn_device_spec_parse(name, &spec));
     *out_device = rn_machine_match(machine, &spec, RN_CPU);
-    if (*out_device != RN_NO_DEVICE) return RN_OK;
+    if (*out_device != RN_NO_DEVICE)
+        return RN_OK;
     rn_text why = {0};
     rn_machine_explain_absence(machine, &spec, &why);
     rn_set_error("cannot create a tensor on %s: %s. The devices are %s", name, rn_text_chars(&why),
@@ -124,15 +131,19 @@ rn_status rn_tensor_create_on(rn_session *session, const char *device, rn_dtype 
     RN_REQUIRE(device);
     int index;
     RN_TRY(find_device(session->planner.machine, device, &index));
-    if (index == RN_CPU) return rn_tensor_create(dtype, rank, dims, tensor);
+    if (index == RN_CPU)
+        return rn_tensor_create(dtype, rank, dims, tensor);
     rn_shape shape;
     RN_TRY(rn_shape_make(dtype, rank, dims, &shape));
     rn_tensor *made = rn_alloc(sizeof *made);
-    if (!made) return rn_out_of_memory();
-    *made = (rn_tensor){dtype, shape, .gpu = RN_HOST};
+    if (!made)
+        return rn_out_of_memory();
+    *made = (rn_tensor){.dtype = dtype, .shape = shape, .gpu = RN_HOST};
     rn_status status = make_gpu_tensor(made, session->planner.machine, index);
-    if (status) rn_tensor_free(made);
-    else *tensor = made;
+    if (status)
+        rn_tensor_free(made);
+    else
+        *tensor = made;
     return status;
 }
 
@@ -148,7 +159,8 @@ static rn_status copy_by_way_of_host(rn_tensor *to, const rn_tensor *from) {
     rn_tensor *between;
     RN_TRY(rn_tensor_alloc(from->dtype, &from->shape, &between));
     rn_status status = copy_on_gpu(between, from);
-    if (!status) status = copy_on_gpu(to, between);
+    if (!status)
+        status = copy_on_gpu(to, between);
     rn_tensor_free(between);
     return status;
 }
@@ -158,7 +170,8 @@ rn_status rn_tensor_copy(rn_tensor *to, const rn_tensor *from) {
     RN_REQUIRE(from);
     RN_TRY(rn_tensor_retype(to, from->dtype, &from->shape));
     bool is_same_device = to->gpu == from->gpu && is_simulated(to) == is_simulated(from);
-    if (!rn_tensor_bytes(from) || (is_same_device && to->data == from->data)) return RN_OK;
+    if (!rn_tensor_bytes(from) || (is_same_device && to->data == from->data))
+        return RN_OK;
     if (to->gpu == RN_HOST && from->gpu == RN_HOST) {
         memmove(to->data, from->data, rn_tensor_bytes(from));
         return RN_OK;

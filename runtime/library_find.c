@@ -23,11 +23,13 @@ static rn_status describe(const rn_candidate *file, rn_arena *arena, rn_file_inf
     rn_blob *blob = NULL;
     rn_status status = RN_OK;
     if (rn_path_is_file(file->path) && rn_blob_read(file->path, &blob) == RN_OK) {
-        if (is_dll(file->path)) flaw = rn_dll_inspect(blob->bytes, blob->size);
+        if (is_dll(file->path))
+            flaw = rn_dll_inspect(blob->bytes, blob->size);
         status = rn_library_headers_read(blob->bytes, blob->size, arena, &headers);
         rn_blob_release(blob);
     }
-    if (flaw) info->flaw = rn_shared_flaw_text(flaw);
+    if (flaw)
+        info->flaw = rn_shared_flaw_text(flaw);
     info->own_name = headers.own_name;
     info->needs = headers.needs;
     return status;
@@ -35,7 +37,8 @@ static rn_status describe(const rn_candidate *file, rn_arena *arena, rn_file_inf
 
 static rn_status find(const rn_device_config *config, const char *pattern, rn_arena *arena,
                       rn_candidates *found) {
-    if (strpbrk(pattern, RN_PATH_SEPARATORS)) return rn_search_match(pattern, arena, found);
+    if (strpbrk(pattern, RN_PATH_SEPARATORS))
+        return rn_search_match(pattern, arena, found);
     bool is_driver = rn_name_matches(rn_cuda_installs[RN_DRIVER].files[0].name, pattern);
     rn_search search = rn_cuda_search(config, is_driver ? RN_DRIVER : RN_CUBLAS);
     return rn_search_find(&search, pattern, arena, found);
@@ -53,7 +56,8 @@ rn_status rn_library_find(const rn_options *options, const char *pattern,
     for (size_t i = 0; !status && i < found.count; i++) {
         rn_file_info info;
         status = describe(&found.items[i], &arena, &info);
-        if (!status) callback(context, &info);
+        if (!status)
+            callback(context, &info);
     }
     rn_free(found.items);
     rn_arena_release(&arena);

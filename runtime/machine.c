@@ -20,7 +20,8 @@ static void add_device(rn_machine *machine, rn_device *device) {
 
 static rn_status open_backends(rn_machine *machine, const rn_options *options) {
     machine->copier = rn_zalloc(sizeof *machine->copier);
-    if (!machine->copier) return rn_out_of_memory();
+    if (!machine->copier)
+        return rn_out_of_memory();
     machine->copier->machine = machine;
     RN_TRY(rn_options_resolve(options, &machine->options));
     const rn_device_config *config = &machine->options->devices;
@@ -36,12 +37,15 @@ static rn_status open_backends(rn_machine *machine, const rn_options *options) {
 
 rn_status rn_machine_open(const rn_options *options, rn_machine **out) {
     rn_machine *machine = rn_zalloc(sizeof *machine);
-    if (!machine) return rn_out_of_memory();
+    if (!machine)
+        return rn_out_of_memory();
     atomic_init(&machine->references, 1);
     rn_mutex_init(&machine->copier_lock);
     rn_status status = open_backends(machine, options);
-    if (status) rn_machine_release(machine);
-    else *out = machine;
+    if (status)
+        rn_machine_release(machine);
+    else
+        *out = machine;
     return status;
 }
 
@@ -51,19 +55,24 @@ rn_machine *rn_machine_retain(rn_machine *machine) {
 }
 
 void rn_machine_release(rn_machine *machine) {
-    if (!machine || atomic_fetch_sub(&machine->references, 1) > 1) return;
-    if (machine->copier) rn_workspace_release(machine->copier);
+    if (!machine || atomic_fetch_sub(&machine->references, 1) > 1)
+        return;
+    if (machine->copier)
+        rn_workspace_release(machine->copier);
     rn_free(machine->copier);
     rn_mutex_destroy(&machine->copier_lock);
-    if (machine->gpus) machine->gpus->destroy(machine->gpus);
-    if (machine->cpu) machine->cpu->destroy(machine->cpu);
+    if (machine->gpus)
+        machine->gpus->destroy(machine->gpus);
+    if (machine->cpu)
+        machine->cpu->destroy(machine->cpu);
     rn_options_free(machine->options);
     rn_free(machine);
 }
 
 rn_status rn_machine_find_gpu(const rn_machine *machine, int gpu, int *out_device) {
     for (*out_device = 0; *out_device < machine->device_count; ++*out_device)
-        if (machine->devices[*out_device]->gpu == gpu) return RN_OK;
+        if (machine->devices[*out_device]->gpu == gpu)
+            return RN_OK;
     return rn_fail(RN_UNAVAILABLE, "the tensor is on /device:GPU:%d, and the session has only %s",
                    gpu, rn_machine_label(machine).text);
 }
@@ -90,7 +99,8 @@ void rn_machine_explain_absence(const rn_machine *machine, const rn_device_spec 
         rn_text_printf(text, "a session has only the devices of /job:localhost/replica:0/task:0");
     else if (!strcmp(spec->type, "GPU") && !machine->gpus->device_count)
         rn_text_printf(text, "there is no GPU: %s", machine->gpus->absence);
-    else rn_text_printf(text, "there is no %s", rn_device_spec_label(spec).text);
+    else
+        rn_text_printf(text, "there is no %s", rn_device_spec_label(spec).text);
 }
 
 rn_label rn_machine_label(const rn_machine *machine) {
@@ -101,7 +111,8 @@ rn_label rn_machine_label(const rn_machine *machine) {
 }
 
 rn_status rn_block_reserve(rn_block *block, rn_device *device, size_t bytes) {
-    if (!bytes || (block->device == device && bytes <= block->bytes)) return RN_OK;
+    if (!bytes || (block->device == device && bytes <= block->bytes))
+        return RN_OK;
     rn_block_release(block);
     void *memory;
     RN_TRY(rn_device_alloc(device, bytes, &memory));

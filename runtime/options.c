@@ -26,14 +26,16 @@ static rn_status bad_value(const char *wanted, const char *text) {
 
 static rn_status parse_flag(const option_row *row, const char *text, void *field) {
     int index = rn_choice_index("false|true|0|1|no|yes|off|on", text);
-    if (index < 0) return bad_value(row->info.values, text);
+    if (index < 0)
+        return bad_value(row->info.values, text);
     *(bool *)field = index % 2;
     return RN_OK;
 }
 
 static rn_status parse_choice(const option_row *row, const char *text, void *field) {
     int index = rn_choice_index(row->info.values, text);
-    if (index < 0) return bad_value(row->info.values, text);
+    if (index < 0)
+        return bad_value(row->info.values, text);
     *(int *)field = index;
     return RN_OK;
 }
@@ -70,7 +72,8 @@ static rn_status parse_bytes(const option_row *row, const char *text, void *fiel
     size_t length = strspn(text, "0123456789.");
     const char *unit = text + length + strspn(text + length, " ");
     size_t power = 0;
-    while (power < RN_COUNT(units) && rn_choice_index(units[power], unit) < 0) power++;
+    while (power < RN_COUNT(units) && rn_choice_index(units[power], unit) < 0)
+        power++;
     double bytes = 0;
     bool is_size = power < RN_COUNT(units) && rn_parse_number(text, length, &bytes);
     bytes *= (double)(UINT64_C(1) << 10 * power);
@@ -92,10 +95,12 @@ static bool next_word(const char **text, rn_label *out) {
 static rn_status parse_libraries(const option_row *row, const char *text, void *field) {
     (void)row;
     unsigned bits = 0;
-    if (rn_equal_ignoring_case(text, "none")) text = "";
+    if (rn_equal_ignoring_case(text, "none"))
+        text = "";
     for (rn_label name; next_word(&text, &name);) {
         int index = rn_choice_index(RN_LIBRARY_NAMES, name.text);
-        if (index < 0) return bad_value("some of " RN_LIBRARY_NAMES ", with commas", name.text);
+        if (index < 0)
+            return bad_value("some of " RN_LIBRARY_NAMES ", with commas", name.text);
         bits |= 1U << index;
     }
     *(unsigned *)field = bits;
@@ -109,12 +114,14 @@ static rn_status parse_sim_gpus(const option_row *row, const char *text, void *f
     uint64_t count = 0;
     bool is_count =
         rn_equal_ignoring_case(text, "none") || rn_parse_unsigned(text, strlen(text), &count);
-    if (is_count && count > RN_MAX_GPUS) return bad_value(wanted.text, text);
+    if (is_count && count > RN_MAX_GPUS)
+        return bad_value(wanted.text, text);
     rn_sim_gpus gpus = {.count = is_count ? (int)count : 0};
     const char *rest = is_count ? "" : text;
     for (rn_label name; next_word(&rest, &name);) {
         int index = rn_choice_index(RN_SIM_PROFILE_NAMES, name.text);
-        if (index < 0 || gpus.count == RN_MAX_GPUS) return bad_value(wanted.text, text);
+        if (index < 0 || gpus.count == RN_MAX_GPUS)
+            return bad_value(wanted.text, text);
         gpus.profiles[gpus.count++] = (uint8_t)index;
     }
     *(rn_sim_gpus *)field = gpus;
@@ -124,7 +131,8 @@ static rn_status parse_sim_gpus(const option_row *row, const char *text, void *f
 static rn_status parse_path(const option_row *row, const char *text, void *field) {
     (void)row;
     char *copy = *text ? rn_strdup(text) : NULL;
-    if (*text && !copy) return rn_out_of_memory();
+    if (*text && !copy)
+        return rn_out_of_memory();
     rn_free(*(char **)field);
     *(char **)field = copy;
     return RN_OK;
@@ -212,7 +220,8 @@ const rn_option_info *rn_option_at(size_t index) {
 rn_status rn_options_create(rn_options **options) {
     RN_REQUIRE(options);
     *options = rn_alloc(sizeof **options);
-    if (!*options) return rn_out_of_memory();
+    if (!*options)
+        return rn_out_of_memory();
     **options = defaults;
     return RN_OK;
 }
@@ -224,12 +233,14 @@ rn_status rn_options_set(rn_options *options, const char *key, const char *value
     rn_guess guess = {.typo = key};
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         rn_guess_offer(&guess, rows[i].info.key);
-        if (strcmp(rows[i].info.key, key) != 0) continue;
+        if (strcmp(rows[i].info.key, key) != 0)
+            continue;
         rn_float_mode host;
         rn_float_mode_enter(&host);
         rn_status status =
             rn_float_mode_leave(&host, rows[i].parse(&rows[i], value, field_of(options, &rows[i])));
-        if (!status) options->set_explicitly |= 1U << i;
+        if (!status)
+            options->set_explicitly |= 1U << i;
         return rn_annotate(status, "option '%s'", key);
     }
     return rn_fail(RN_NOT_FOUND, "there is no option '%s'%s", key, rn_guess_hint(&guess).text);
@@ -245,18 +256,21 @@ rn_status rn_options_set_log_callback(rn_options *options, rn_log_callback *call
 
 void rn_options_free(rn_options *options) {
     for (size_t i = 0; options && i < RN_COUNT(rows); i++)
-        if (rows[i].parse == parse_path) rn_free(*(char **)field_of(options, &rows[i]));
+        if (rows[i].parse == parse_path)
+            rn_free(*(char **)field_of(options, &rows[i]));
     rn_free(options);
 }
 
 static rn_status read_environment(const option_row *row, rn_options *options) {
     rn_label name = rn_label_printf("RUNNEL_%s", row->info.key);
     for (char *c = name.text; *c; c++)
-        if (*c >= 'a' && *c <= 'z') *c = (char)(*c - 'a' + 'A');
+        if (*c >= 'a' && *c <= 'z')
+            *c = (char)(*c - 'a' + 'A');
     rn_arena arena = {0};
     const char *text;
     rn_status status = rn_system_variable(&arena, name.text, &text);
-    if (!status && text) status = row->parse(row, text, field_of(options, row));
+    if (!status && text)
+        status = row->parse(row, text, field_of(options, row));
     rn_arena_release(&arena);
     return rn_annotate(status, "the environment variable %s", name.text);
 }
@@ -264,12 +278,15 @@ static rn_status read_environment(const option_row *row, rn_options *options) {
 static rn_status fill_resolved(const rn_options *given, rn_options *resolved) {
     *resolved = *given;
     for (size_t i = 0; i < RN_COUNT(rows); i++)
-        if (rows[i].parse == parse_path) *(char **)field_of(resolved, &rows[i]) = NULL;
+        if (rows[i].parse == parse_path)
+            *(char **)field_of(resolved, &rows[i]) = NULL;
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         const option_row *row = &rows[i];
         const char *path = row->parse == parse_path ? *(char **)field_of(given, row) : NULL;
-        if (path) RN_TRY(parse_path(row, path, field_of(resolved, row)));
-        if (!(given->set_explicitly >> i & 1)) RN_TRY(read_environment(row, resolved));
+        if (path)
+            RN_TRY(parse_path(row, path, field_of(resolved, row)));
+        if (!(given->set_explicitly >> i & 1))
+            RN_TRY(read_environment(row, resolved));
     }
     return RN_OK;
 }
@@ -278,7 +295,9 @@ rn_status rn_options_resolve(const rn_options *options, rn_options **out) {
     rn_options *resolved;
     RN_TRY(rn_options_create(&resolved));
     rn_status status = fill_resolved(options ? options : &defaults, resolved);
-    if (status) rn_options_free(resolved);
-    else *out = resolved;
+    if (status)
+        rn_options_free(resolved);
+    else
+        *out = resolved;
     return status;
 }

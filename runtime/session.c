@@ -21,7 +21,8 @@ rn_status rn_session_create(const rn_graph *graph, const rn_options *options,
     *session = NULL;
     RN_REQUIRE(graph);
     rn_session *made = rn_zalloc(sizeof *made);
-    if (!made) return rn_out_of_memory();
+    if (!made)
+        return rn_out_of_memory();
     made->planner.cache = &made->cache;
     rn_mutex_init(&made->planner.lock);
     rn_state_init(&made->planner.state);
@@ -29,17 +30,21 @@ rn_status rn_session_create(const rn_graph *graph, const rn_options *options,
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_status status = rn_float_mode_leave(&host, fill_planner(&made->planner, graph, options));
-    if (status) rn_session_free(made);
-    else *session = made;
+    if (status)
+        rn_session_free(made);
+    else
+        *session = made;
     return status;
 }
 
 void rn_session_free(rn_session *session) {
-    if (!session || rn_session_is_abandoned(session)) return;
+    if (!session || rn_session_is_abandoned(session))
+        return;
     rn_planner *planner = &session->planner;
     for (rn_lane *lane = atomic_load(&session->lanes), *next; lane; lane = next) {
         next = lane->next;
-        if (lane->run) rn_run_put_back(lane->run);
+        if (lane->run)
+            rn_run_put_back(lane->run);
         rn_workspace_release(&lane->workspace);
         rn_free(lane);
     }
@@ -50,7 +55,8 @@ void rn_session_free(rn_session *session) {
     rn_arena_release(&planner->text_arena);
     rn_snapshot_release(&planner->graph);
     /* A tensor may keep the devices open, but the log's callback is not to be called again. */
-    if (planner->machine) planner->machine->options->devices.logger.level = RN_LOG_OFF;
+    if (planner->machine)
+        planner->machine->options->devices.logger.level = RN_LOG_OFF;
     rn_machine_release(planner->machine);
     rn_mutex_destroy(&planner->lock);
     rn_free(session);
@@ -95,15 +101,18 @@ static bool answers_to(const rn_routine *routine, const rn_request_names *names)
         routine->program->fetch_count != names->fetch_count)
         return false;
     for (size_t i = 0; i < names->feed_count; i++)
-        if (strcmp(*known++, names->feeds[i].name) != 0) return false;
+        if (strcmp(*known++, names->feeds[i].name) != 0)
+            return false;
     for (size_t i = 0; i < names->fetch_count; i++)
-        if (strcmp(*known++, names->fetches[i].name) != 0) return false;
+        if (strcmp(*known++, names->fetches[i].name) != 0)
+            return false;
     return true;
 }
 
 static rn_status switch_program(rn_session *session, rn_lane *lane, const rn_request_names *names) {
     rn_mutex_lock(&session->planner.lock);
-    if (lane->run) rn_run_put_back(lane->run);
+    if (lane->run)
+        rn_run_put_back(lane->run);
     lane->run = NULL;
     rn_status status = rn_cache_take_run(&session->planner, &session->cache, names, &lane->run);
     rn_mutex_unlock(&session->planner.lock);
@@ -113,11 +122,17 @@ static rn_status switch_program(rn_session *session, rn_lane *lane, const rn_req
 static rn_status run_in_lane(rn_session *session, rn_lane *lane, rn_request_names *names,
                              rn_report *report, rn_run_mode mode) {
     RN_TRY(check_names(names));
-    if (session->planner.graph.has_control_flow) names->flags = read_flags(names);
+    if (session->planner.graph.has_control_flow)
+        names->flags = read_flags(names);
     if (!lane->run || !answers_to(lane->run->routine, names))
         RN_TRY(switch_program(session, lane, names));
-    return rn_execute(&(rn_execution){&session->planner, &lane->workspace, lane->run, names->feeds,
-                                      (rn_fetch *)names->fetches, report, .mode = mode});
+    return rn_execute(&(rn_execution){.planner = &session->planner,
+                                      .workspace = &lane->workspace,
+                                      .run = lane->run,
+                                      .feeds = names->feeds,
+                                      .fetches = (rn_fetch *)names->fetches,
+                                      .report = report,
+                                      .mode = mode});
 }
 
 static rn_status run(rn_session *session, rn_request_names *names, rn_run_mode mode) {
@@ -151,10 +166,14 @@ static rn_status run_with_report(rn_session *session, rn_request_names *names, r
     rn_report *report = NULL;
     RN_TRY(rn_visit_begin(session, &visit));
     rn_status status = rn_report_create(session->planner.machine, &report);
-    if (!status) status = run_in_lane(session, visit.lane, names, report, mode);
-    if (!status) rn_report_finish(report, session->planner.machine);
-    if (status) rn_report_free(report);
-    else *out = report;
+    if (!status)
+        status = run_in_lane(session, visit.lane, names, report, mode);
+    if (!status)
+        rn_report_finish(report, session->planner.machine);
+    if (status)
+        rn_report_free(report);
+    else
+        *out = report;
     return rn_visit_end(&visit, status);
 }
 
@@ -180,19 +199,22 @@ const rn_device_info *rn_session_device(const rn_session *session, int min_compu
                                         size_t index) {
     for (int i = 0; session && i < session->planner.machine->device_count; i++) {
         const rn_device_info *info = &session->planner.machine->devices[i]->info;
-        if (info->compute_capability >= min_compute_capability && !index--) return info;
+        if (info->compute_capability >= min_compute_capability && !index--)
+            return info;
     }
     return NULL;
 }
 
 const rn_library_info *rn_session_library(rn_session *session, size_t index) {
     rn_visit visit;
-    if (!session || rn_visit_begin(session, &visit)) return NULL;
+    if (!session || rn_visit_begin(session, &visit))
+        return NULL;
     rn_backend *const backends[] = {session->planner.machine->gpus, session->planner.machine->cpu};
     const rn_library_info *info = NULL;
     rn_mutex_lock(&session->planner.lock);
     for (size_t b = 0; !info && b < RN_COUNT(backends); b++)
-        for (size_t i = 0; (info = backends[b]->library(backends[b], i)) && index; i++) index--;
+        for (size_t i = 0; (info = backends[b]->library(backends[b], i)) && index; i++)
+            index--;
     rn_mutex_unlock(&session->planner.lock);
     rn_visit_end(&visit, RN_OK);
     return info;

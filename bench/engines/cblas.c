@@ -10,16 +10,23 @@ static float *product;
 static size_t dtype;
 static int rows, inner, columns;
 
-static size_t product_bytes(void) { return (size_t)rows * (size_t)columns * sizeof *product; }
+static size_t product_bytes(void) {
+    return (size_t)rows * (size_t)columns * sizeof *product;
+}
 
 void engine_open(const job *work) {
     const feed *a = &work->feeds[0], *b = &work->feeds[1];
     if (work->feed_count != 2 || a->rank != 2 || b->rank != 2 || a->dims[1] != b->dims[0])
         fail("the feeds are not two matrices that can be multiplied");
-    left = a->data, right = b->data, dtype = a->dtype;
-    rows = (int)a->dims[0], inner = (int)a->dims[1], columns = (int)b->dims[1];
+    left = a->data;
+    right = b->data;
+    dtype = a->dtype;
+    rows = (int)a->dims[0];
+    inner = (int)a->dims[1];
+    columns = (int)b->dims[1];
     product = malloc(product_bytes());
-    if (!product) fail("out of memory");
+    if (!product)
+        fail("out of memory");
     openblas_set_num_threads(work->threads);
 }
 
@@ -33,4 +40,6 @@ answer engine_answer(size_t index) {
     return (answer){dtype, product, product_bytes()};
 }
 
-const char *engine_version(void) { return openblas_get_config(); }
+const char *engine_version(void) {
+    return openblas_get_config();
+}

@@ -14,7 +14,8 @@ static char *const *fetches;
 static OrtValue **answers;
 
 static void check(const OrtStatus *status) {
-    if (status) fail(api->GetErrorMessage(status));
+    if (status)
+        fail(api->GetErrorMessage(status));
 }
 
 static void create_session(const job *work) {
@@ -30,7 +31,8 @@ static void create_session(const job *work) {
 
 void engine_open(const job *work) {
     api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-    if (!api) fail("the library is older than its header");
+    if (!api)
+        fail("the library is older than its header");
     create_session(work);
 
     OrtMemoryInfo *memory;
@@ -56,12 +58,14 @@ static void bind_answers(void) {
     size_t count;
     check(api->GetAllocatorWithDefaultOptions(&allocator));
     check(api->GetBoundOutputValues(binding, allocator, &answers, &count));
-    for (size_t i = 0; i < count; i++) check(api->BindOutput(binding, fetches[i], answers[i]));
+    for (size_t i = 0; i < count; i++)
+        check(api->BindOutput(binding, fetches[i], answers[i]));
 }
 
 void engine_run(void) {
     check(api->RunWithBinding(session, run_options, binding));
-    if (!answers) bind_answers();
+    if (!answers)
+        bind_answers();
 }
 
 answer engine_answer(size_t index) {
@@ -77,4 +81,6 @@ answer engine_answer(size_t index) {
     return (answer){find_dtype(dtypes, (int)dtype), data, bytes};
 }
 
-const char *engine_version(void) { return OrtGetApiBase()->GetVersionString(); }
+const char *engine_version(void) {
+    return OrtGetApiBase()->GetVersionString();
+}

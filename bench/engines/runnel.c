@@ -13,7 +13,8 @@ static rn_fetch fetches[MAX_FETCHES];
 static size_t feed_count, fetch_count;
 
 static void check(rn_status status) {
-    if (status) fail(rn_error_message());
+    if (status)
+        fail(rn_error_message());
 }
 
 void engine_open(const job *work) {
@@ -40,7 +41,9 @@ void engine_open(const job *work) {
         fetches[fetch_count].name = work->fetches[fetch_count];
 }
 
-void engine_run(void) { check(rn_session_run(session, feeds, feed_count, fetches, fetch_count)); }
+void engine_run(void) {
+    check(rn_session_run(session, feeds, feed_count, fetches, fetch_count));
+}
 
 answer engine_answer(size_t index) {
     const rn_tensor *tensor = fetches[index].tensor;
@@ -49,4 +52,6 @@ answer engine_answer(size_t index) {
                     rn_tensor_count(tensor) * rn_dtype_size(dtype)};
 }
 
-const char *engine_version(void) { return rn_version(); }
+const char *engine_version(void) {
+    return rn_version();
+}

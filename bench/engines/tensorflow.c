@@ -21,16 +21,19 @@ static TF_Tensor *feeds[MAX_FEEDS], *answers[MAX_FETCHES];
 static int feed_count, fetch_count;
 
 static void check(void) {
-    if (TF_GetCode(status) != TF_OK) fail(TF_Message(status));
+    if (TF_GetCode(status) != TF_OK)
+        fail(TF_Message(status));
 }
 
 static TF_Graph *load_graph(const char *path) {
     struct stat facts;
     int file = open(path, O_RDONLY);
-    if (file < 0 || fstat(file, &facts)) fail("cannot open the model");
+    if (file < 0 || fstat(file, &facts))
+        fail("cannot open the model");
     size_t size = (size_t)facts.st_size;
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (bytes == MAP_FAILED) fail("cannot map the model");
+    if (bytes == MAP_FAILED)
+        fail("cannot map the model");
 
     TF_Graph *graph = TF_NewGraph();
     TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
@@ -47,12 +50,15 @@ static TF_Output find(TF_Graph *graph, const char *name) {
     int length = (int)strcspn(name, ":");
     snprintf(node, sizeof node, "%.*s", length, name);
     TF_Operation *operation = TF_GraphOperationByName(graph, node);
-    if (!operation) fail("a feed or a fetch is not in the graph");
+    if (!operation)
+        fail("a feed or a fetch is not in the graph");
     return (TF_Output){operation, name[length] ? (int)strtol(name + length + 1, NULL, 10) : 0};
 }
 
 static void keep_data(void *data, size_t size, void *context) {
-    (void)data, (void)size, (void)context;
+    (void)data;
+    (void)size;
+    (void)context;
 }
 
 void engine_open(const job *work) {
@@ -75,7 +81,8 @@ void engine_open(const job *work) {
 
 /* This API has no way to reuse a result. */
 void engine_run(void) {
-    for (int i = 0; i < fetch_count; i++) TF_DeleteTensor(answers[i]);
+    for (int i = 0; i < fetch_count; i++)
+        TF_DeleteTensor(answers[i]);
     TF_SessionRun(session, NULL, inputs, feeds, feed_count, outputs, answers, fetch_count, NULL, 0,
                   NULL, status);
     check();
@@ -87,4 +94,6 @@ answer engine_answer(size_t index) {
                     TF_TensorByteSize(tensor)};
 }
 
-const char *engine_version(void) { return TF_Version(); }
+const char *engine_version(void) {
+    return TF_Version();
+}

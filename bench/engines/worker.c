@@ -27,13 +27,15 @@ void fail(const char *message) {
 
 size_t find_dtype(const int *codes, int code) {
     for (size_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (codes[dtype] == code) return dtype;
+        if (codes[dtype] == code)
+            return dtype;
     fail("a result has an unknown dtype");
 }
 
 static size_t parse_dtype(const char *name) {
     for (size_t dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (strcmp(name, dtypes[dtype].name) == 0) return dtype;
+        if (strcmp(name, dtypes[dtype].name) == 0)
+            return dtype;
     fail("unknown dtype");
 }
 
@@ -42,7 +44,8 @@ static feed read_feed(char *const *arguments) {
     feed input = {.name = arguments[0], .dtype = parse_dtype(arguments[1])};
     input.bytes = dtypes[input.dtype].size;
     for (char *dims = arguments[2]; *dims; input.rank++) {
-        if (input.rank == MAX_RANK) fail("bad dimensions");
+        if (input.rank == MAX_RANK)
+            fail("bad dimensions");
         input.dims[input.rank] = strtoll(dims, &dims, 10);
         input.bytes *= (size_t)input.dims[input.rank];
     }
@@ -57,13 +60,16 @@ static feed read_feed(char *const *arguments) {
 /* Each is a line "DTYPE BYTES", and then those bytes. */
 static void save_answers(const char *path, size_t count) {
     FILE *file = fopen(path, "wb");
-    if (!file) fail("cannot write the answers");
+    if (!file)
+        fail("cannot write the answers");
     for (size_t i = 0; i < count; i++) {
         answer result = engine_answer(i);
         fprintf(file, "%s %zu\n", dtypes[result.dtype].name, result.bytes);
-        if (result.bytes) fwrite(result.data, 1, result.bytes, file);
+        if (result.bytes)
+            fwrite(result.data, 1, result.bytes, file);
     }
-    if (ferror(file) || fclose(file)) fail("cannot write the answers");
+    if (ferror(file) || fclose(file))
+        fail("cannot write the answers");
 }
 
 /* Reads the clock ever more rarely, because it costs about as much as the smallest runs. */
@@ -71,7 +77,8 @@ static double seconds_a_run(double duration) {
     double start = now(), elapsed;
     int64_t runs = 0;
     do {
-        for (int64_t end = runs + runs / 8 + 1; runs < end; runs++) engine_run();
+        for (int64_t end = runs + runs / 8 + 1; runs < end; runs++)
+            engine_run();
         elapsed = now() - start;
     } while (elapsed < duration);
     return elapsed / (double)runs;
@@ -102,7 +109,8 @@ int main(int argc, char **argv) {
         double duration = strtod(line, NULL);
         seconds_a_run(duration / 4); /* another engine has just had the caches */
         double seconds = seconds_a_run(duration);
-        if (!is_saved) save_answers(argv[3], work.fetch_count);
+        if (!is_saved)
+            save_answers(argv[3], work.fetch_count);
         is_saved = true;
         printf("%.6e\n", seconds);
     }

@@ -19,7 +19,8 @@ rn_tensor *random_images(int batch) {
     must(rn_tensor_create(RN_U8, 3, (int64_t[]){batch, 28, 28}, &images));
     uint8_t *pixels = rn_tensor_data(images);
     uint64_t seed = 1;
-    for (size_t i = 0; i < rn_tensor_count(images); i++) pixels[i] = random_byte(&seed);
+    for (size_t i = 0; i < rn_tensor_count(images); i++)
+        pixels[i] = random_byte(&seed);
     return images;
 }
 

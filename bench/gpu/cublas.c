@@ -31,27 +31,33 @@ struct direct_cublas {
 #define CALL(symbol, ...) check(#symbol, cublas->symbol(__VA_ARGS__))
 
 static void check(const char *symbol, int status) {
-    if (status) die("%s failed with status %d", symbol, status);
+    if (status)
+        die("%s failed with status %d", symbol, status);
 }
 
 static void find_symbol(rn_session *session, const char *name, const char *symbol, void *pointer) {
     const rn_library_info *library;
     for (size_t i = 0; (library = rn_session_library(session, i)); i++)
-        if (strcmp(library->name, name) == 0) break;
-    if (!library || strcmp(library->status, "ok") != 0) die("runnel has not opened %s", name);
+        if (strcmp(library->name, name) == 0)
+            break;
+    if (!library || strcmp(library->status, "ok") != 0)
+        die("runnel has not opened %s", name);
     void *file = dlopen(library->path, RTLD_NOW), *address = file ? dlsym(file, symbol) : NULL;
-    if (!address) die("%s", dlerror());
+    if (!address)
+        die("%s", dlerror());
     memcpy(pointer, &address, sizeof address);
 }
 
 direct_cublas *direct_cublas_open(rn_session *session) {
     direct_cublas *cublas = calloc(1, sizeof *cublas);
-    if (!cublas) die("out of memory");
+    if (!cublas)
+        die("out of memory");
 #define BIND(library, symbol, parameters) find_symbol(session, library, #symbol, &cublas->symbol);
     FUNCTIONS(BIND)
     /* runnel skips GPUs that are too old, so its first need not be the driver's. */
     const rn_device_info *gpu = rn_session_device(session, 1, 0);
-    if (!gpu) die("there is no GPU");
+    if (!gpu)
+        die("there is no GPU");
     void *context;
     CALL(cuDeviceGetByPCIBusId, &cublas->device, gpu->pci_bus_id);
     CALL(cuDevicePrimaryCtxRetain, &context, cublas->device);

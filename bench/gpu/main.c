@@ -17,7 +17,8 @@ void die(const char *format, ...) {
 }
 
 void must(rn_status status) {
-    if (status) die("%s", rn_error_message());
+    if (status)
+        die("%s", rn_error_message());
 }
 
 static rn_session *session_with(rn_graph *graph, const char *key, const char *value) {
@@ -36,7 +37,9 @@ rn_session *strict_session(rn_graph *graph) {
     return session_with(graph, "soft_placement", "false");
 }
 
-rn_session *cpu_session(rn_graph *graph) { return session_with(graph, "disable", "cuda"); }
+rn_session *cpu_session(rn_graph *graph) {
+    return session_with(graph, "disable", "cuda");
+}
 
 uint8_t random_byte(uint64_t *seed) {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
@@ -50,10 +53,12 @@ static void describe(void) {
     rn_session *session = strict_session(graph);
     const rn_library_info *library;
     for (size_t i = 0; (library = rn_session_library(session, i)); i++) {
-        if (strcmp(library->name, "openblas") == 0) continue;
+        if (strcmp(library->name, "openblas") == 0)
+            continue;
         if (strcmp(library->status, "ok") == 0)
             printf("library %s %s, %s\n", library->name, library->version, library->path);
-        else printf("lacking %s is %s: %s\n", library->name, library->status, library->reason);
+        else
+            printf("lacking %s is %s: %s\n", library->name, library->status, library->reason);
     }
     const rn_device_info *gpu = rn_session_device(session, 1, 0);
     if (gpu)
@@ -66,12 +71,14 @@ static void describe(void) {
 static double positive(const char *text) {
     char *end;
     double number = strtod(text, &end);
-    if (*end || !(number > 0 && number <= 1 << 15)) die("'%s' is not from 0 to 32768", text);
+    if (*end || !(number > 0 && number <= 1 << 15))
+        die("'%s' is not from 0 to 32768", text);
     return number;
 }
 
 int main(int argc, char **argv) {
-    if (argc == 2 && strcmp(argv[1], "describe") == 0) describe();
+    if (argc == 2 && strcmp(argv[1], "describe") == 0)
+        describe();
     else if (argc == 4 && strcmp(argv[1], "matmul") == 0)
         measure_matmul((int)positive(argv[2]), positive(argv[3]));
     else if (argc == 6 && strcmp(argv[1], "cnn") == 0)

@@ -38,7 +38,8 @@ static rn_tensor *on_gpu(const product *p, const rn_tensor *values) {
     rn_tensor *tensor;
     must(rn_tensor_create_on(p->session, "/GPU:0", RN_F32, 2, (int64_t[]){p->size, p->size},
                              &tensor));
-    if (values) must(rn_tensor_copy(tensor, values));
+    if (values)
+        must(rn_tensor_copy(tensor, values));
     return tensor;
 }
 
@@ -83,6 +84,7 @@ void measure_matmul(int size, double seconds) {
            both[1].median_seconds);
 
     direct_cublas_close(p.cublas);
-    for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++) rn_tensor_free(tensors[i]);
+    for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++)
+        rn_tensor_free(tensors[i]);
     rn_session_free(p.session);
 }

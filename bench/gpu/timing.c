@@ -27,9 +27,11 @@ static size_t take_turns(const contender *contenders, int count, double seconds,
 
 void race(contender *contenders, int count, double seconds) {
     static double samples[MOST_CONTENDERS][MOST_ROUNDS];
-    if (count > MOST_CONTENDERS) die("too many contenders");
+    if (count > MOST_CONTENDERS)
+        die("too many contenders");
     /* A first run plans and compiles, and only the runs after it bring the GPU's clock up. */
-    for (int i = 0; i < count; i++) contenders[i].run(contenders[i].context);
+    for (int i = 0; i < count; i++)
+        contenders[i].run(contenders[i].context);
     take_turns(contenders, count, seconds / 4, samples);
     size_t rounds = take_turns(contenders, count, seconds, samples);
     for (int i = 0; i < count; i++) {

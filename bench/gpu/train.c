@@ -34,14 +34,16 @@ static training first_steps(const char *model, rn_session *(*open)(rn_graph *),
 }
 
 static void release(training *work) {
-    for (int i = 0; i < 2; i++) rn_tensor_free(work->fetches[i].tensor);
+    for (int i = 0; i < 2; i++)
+        rn_tensor_free(work->fetches[i].tensor);
     rn_session_free(work->session);
 }
 
 void measure_training(const char *model, int batch, double seconds) {
     rn_tensor *images = random_images(batch), *labels;
     must(rn_tensor_create(RN_I32, 1, (int64_t[]){batch}, &labels));
-    for (int i = 0; i < batch; i++) ((int32_t *)rn_tensor_data(labels))[i] = i % CLASSES;
+    for (int i = 0; i < batch; i++)
+        ((int32_t *)rn_tensor_data(labels))[i] = i % CLASSES;
 
     training cpu = first_steps(model, cpu_session, images, labels);
     training gpu = first_steps(model, strict_session, images, labels);
@@ -50,7 +52,8 @@ void measure_training(const char *model, int batch, double seconds) {
         double got = gpu.losses[i], wanted = cpu.losses[i], second = again.losses[i];
         if (!(fabs(got - wanted) <= 1e-3 * wanted))
             die("the loss of step %d is %.9g, and on the CPU %.9g", i + 1, got, wanted);
-        if (got != second) die("the loss of step %d is %.9g, and then %.9g", i + 1, got, second);
+        if (got != second)
+            die("the loss of step %d is %.9g, and then %.9g", i + 1, got, second);
     }
     release(&cpu);
     release(&again);

@@ -35,7 +35,8 @@ void doctor_work(const doctor_job *job, FILE *out) {
 static const char *cut(char **at) {
     char *piece = *at;
     *at += strcspn(piece, GAP);
-    if (**at) *(*at)++ = '\0';
+    if (**at)
+        *(*at)++ = '\0';
     return piece;
 }
 
@@ -53,15 +54,22 @@ static void take_fact(listener *l, char *text) {
         const char *key = cut(&text);
         doctor_set(fact, key, cut(&text));
     }
-    if (strcmp(fact->kind, "done") == 0) l->done = true;
-    if (strcmp(fact->kind, "step") == 0) l->step = fact, l->output = (cli_label){""};
+    if (strcmp(fact->kind, "done") == 0)
+        l->done = true;
+    if (strcmp(fact->kind, "step") == 0) {
+        l->step = fact;
+        l->output = (cli_label){""};
+    }
 }
 
 static void take_output(listener *l, const char *text, size_t length) {
-    while (length && text[length - 1] == '\n') length--;
+    while (length && text[length - 1] == '\n')
+        length--;
     size_t start = length;
-    while (start && text[start - 1] != '\n') start--;
-    if (length) l->output = cli_label_printf("%.*s", (int)(length - start), text + start);
+    while (start && text[start - 1] != '\n')
+        start--;
+    if (length)
+        l->output = cli_label_printf("%.*s", (int)(length - start), text + start);
 }
 
 /* Leaves a fact that is not whole yet. */
@@ -88,7 +96,8 @@ static bool listen_to(doctor_child *child, double time_limit, listener *l) {
     while (!l->done && doctor_child_read(child, deadline, &l->pending)) {
         const doctor_fact *step = l->step;
         take_pending(l);
-        if (l->step != step) deadline = cli_seconds() + time_limit;
+        if (l->step != step)
+            deadline = cli_seconds() + time_limit;
     }
     free(l->pending.chars);
     return cli_seconds() >= deadline;
@@ -105,11 +114,14 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
     listener l = {.found = found};
     bool hung = listen_to(&child, job->visit->time_limit, &l);
     cli_label ending = doctor_child_finish(&child);
-    if (l.done) return NULL;
+    if (l.done)
+        return NULL;
     doctor_fact *crash = doctor_add(found, "crash");
     doctor_merge(crash, l.step);
-    if (hung) doctor_setf(crash, "hung", "%g s", job->visit->time_limit);
-    else doctor_set(crash, "ending", ending.text);
+    if (hung)
+        doctor_setf(crash, "hung", "%g s", job->visit->time_limit);
+    else
+        doctor_set(crash, "ending", ending.text);
     doctor_set(crash, "output", l.output.text);
     return crash;
 }

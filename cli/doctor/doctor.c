@@ -16,7 +16,8 @@ static cli_status read_flags(const cli_call *call, doctor_visit *visit) {
     for (size_t i = 0; i < CLI_COUNT(systems); i++)
         if (cli_equal_ignoring_case(system ? system : doctor_host_system(), systems[i]))
             visit->system = systems[i];
-    if (!visit->system) return cli_misuse("--system is linux, macos or windows, not '%s'", system);
+    if (!visit->system)
+        return cli_misuse("--system is linux, macos or windows, not '%s'", system);
     char *end = "";
     visit->time_limit = limit ? strtod(limit, &end) : DEFAULT_TIME_LIMIT;
     if (*end || !(visit->time_limit > 0 && visit->time_limit <= LONGEST_TIME_LIMIT))
@@ -29,13 +30,17 @@ static cli_status read_flags(const cli_call *call, doctor_visit *visit) {
     return CLI_DONE;
 }
 
-static void ignore_file(void *context, const rn_file_info *file) { (void)context, (void)file; }
+static void ignore_file(void *context, const rn_file_info *file) {
+    (void)context;
+    (void)file;
+}
 
 static cli_status read_options(const cli_call *call, doctor_visit *visit) {
     /* A bad value in the environment would otherwise fail each search in turn. */
     CLI_TRY(cli_check(rn_library_find(call->options, "libcuda.so.1", ignore_file, NULL)));
     const char *root = cli_option(call, "sysroot"), *disable = cli_option(call, "disable");
-    if (*root && !doctor_is_folder(root)) return cli_fail("the sysroot '%s' is not a folder", root);
+    if (*root && !doctor_is_folder(root))
+        return cli_fail("the sysroot '%s' is not a folder", root);
     visit->root = *root && strcmp(root, "/") != 0 ? doctor_resolve(visit, root) : "";
     visit->library_path = cli_option(call, "library_path");
     visit->disable = cli_equal_ignoring_case(disable, "none") ? "" : disable;
@@ -65,8 +70,10 @@ static cli_status examine(const cli_call *call, doctor_visit *visit) {
     doctor_gather_installs(visit);
     doctor_gather_machine(visit);
     doctor_diagnose(visit->evidence);
-    if (cli_is_set(call, "json")) doctor_print_json(visit->evidence);
-    else doctor_print_report(visit->evidence);
+    if (cli_is_set(call, "json"))
+        doctor_print_json(visit->evidence);
+    else
+        doctor_print_report(visit->evidence);
     if (cli_is_set(call, "require-gpu") && !doctor_has(visit->machine, "usable"))
         return cli_fail("--require-gpu: no GPU can be used");
     return CLI_DONE;

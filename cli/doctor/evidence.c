@@ -113,11 +113,14 @@ void doctor_merge(doctor_fact *fact, const doctor_fact *from) {
 
 const char *doctor_get(const doctor_fact *fact, const char *key) {
     for (const doctor_field *field = fact ? fact->fields : NULL; field; field = field->next)
-        if (strcmp(field->key, key) == 0) return field->value;
+        if (strcmp(field->key, key) == 0)
+            return field->value;
     return "";
 }
 
-bool doctor_has(const doctor_fact *fact, const char *key) { return *doctor_get(fact, key) != '\0'; }
+bool doctor_has(const doctor_fact *fact, const char *key) {
+    return *doctor_get(fact, key) != '\0';
+}
 
 bool doctor_is(const doctor_fact *fact, const char *key, const char *value) {
     return strcmp(doctor_get(fact, key), value) == 0;
@@ -128,19 +131,22 @@ long long doctor_number(const doctor_fact *fact, const char *key) {
 }
 
 doctor_fact *doctor_seek(doctor_fact *from, const char *kind) {
-    while (from && strcmp(from->kind, kind) != 0) from = from->next;
+    while (from && strcmp(from->kind, kind) != 0)
+        from = from->next;
     return from;
 }
 
 doctor_fact *doctor_find(const doctor_evidence *evidence, const char *kind, const char *key,
                          const char *value) {
     DOCTOR_EACH (fact, evidence->first, kind)
-        if (doctor_is(fact, key, value)) return fact;
+        if (doctor_is(fact, key, value))
+            return fact;
     return NULL;
 }
 
 size_t doctor_count(const doctor_evidence *evidence, const char *kind) {
     size_t count = 0;
-    DOCTOR_EACH (fact, evidence->first, kind) count++;
+    DOCTOR_EACH (fact, evidence->first, kind)
+        count++;
     return count;
 }

@@ -35,7 +35,8 @@ const doctor_family doctor_families[] = {
 const doctor_family *doctor_family_of(doctor_evidence *evidence, const char *file) {
     const char *stem = doctor_stem(evidence, file);
     for (const doctor_family *family = doctor_families; family->name; family++)
-        if (cli_equal_ignoring_case(stem, family->stem)) return family;
+        if (cli_equal_ignoring_case(stem, family->stem))
+            return family;
     return NULL;
 }
 
@@ -54,7 +55,8 @@ bool doctor_is_dll(const char *file) {
 const char *doctor_slashed(doctor_evidence *evidence, const char *path) {
     char *copy = doctor_format(evidence, "%s", path);
     for (char *at = copy; *at; at++)
-        if (cli_is_separator(*at)) *at = '/';
+        if (cli_is_separator(*at))
+            *at = '/';
     return copy;
 }
 
@@ -70,18 +72,22 @@ static size_t stem_length(const char *file) {
         return ending ? (size_t)(ending - file) : strcspn(file, ".");
     }
     size_t length = strlen(file) - strlen(".dll");
-    while (length > 1 && strchr(DIGITS "_.", file[length - 1])) length--;
+    while (length > 1 && strchr(DIGITS "_.", file[length - 1]))
+        length--;
     return length;
 }
 
 const char *doctor_stem(doctor_evidence *evidence, const char *file) {
-    if (cli_equal_ignoring_case(file, "nvcuda.dll")) return "cuda";
-    if (!doctor_is_dll(file) && doctor_starts(file, "lib")) file += strlen("lib");
+    if (cli_equal_ignoring_case(file, "nvcuda.dll"))
+        return "cuda";
+    if (!doctor_is_dll(file) && doctor_starts(file, "lib"))
+        file += strlen("lib");
     return doctor_format(evidence, "%.*s", (int)stem_length(file), file);
 }
 
 const char *doctor_versions_pattern(doctor_evidence *evidence, const char *stem, bool dlls) {
-    if (dlls && strcmp(stem, "cuda") == 0) return "nvcuda.dll";
+    if (dlls && strcmp(stem, "cuda") == 0)
+        return "nvcuda.dll";
     return doctor_format(evidence, dlls ? "%s*.dll" : "lib%s.so*", stem);
 }
 
@@ -90,8 +96,10 @@ const char *doctor_version_in_name(doctor_evidence *evidence, const char *file) 
     if (!doctor_is_dll(file))
         return doctor_starts(rest, ".so.") && isdigit((unsigned char)rest[4]) ? rest + 4 : "";
     rest = strchr(rest, '_');
-    if (!rest++) return "";
+    if (!rest++)
+        return "";
     int digits = (int)strspn(rest, DIGITS);
-    if (digits == 3) return doctor_format(evidence, "%.2s.%c", rest, rest[2]);
+    if (digits == 3)
+        return doctor_format(evidence, "%.2s.%c", rest, rest[2]);
     return doctor_format(evidence, "%.*s", digits, rest);
 }

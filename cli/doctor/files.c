@@ -6,7 +6,9 @@
 #include "cli/doctor/host.h"
 #include "cli/system.h"
 
-bool doctor_is_folder(const char *path) { return cli_path_kind_of(path) == CLI_FOLDER; }
+bool doctor_is_folder(const char *path) {
+    return cli_path_kind_of(path) == CLI_FOLDER;
+}
 
 bool doctor_mentions_cuda(const char *folder) {
     return strstr(folder, "cuda") || strstr(folder, "CUDA");
@@ -35,10 +37,12 @@ static bool is_release(const char *version) {
 }
 
 static bool is_on_search_path(const char *origin, bool dll) {
-    if (strcmp(origin, "library_path") == 0) return true;
+    if (strcmp(origin, "library_path") == 0)
+        return true;
     if (dll && (strcmp(origin, "$PATH") == 0 || doctor_ends(origin, "/Windows/System32")))
         return true;
-    if (dll != CLI_WINDOWS) return false;
+    if (dll != CLI_WINDOWS)
+        return false;
     return strcmp(origin, "$LD_LIBRARY_PATH") == 0 || strcmp(origin, "the system's path") == 0 ||
            strcmp(origin, "this process") == 0;
 }
@@ -64,7 +68,8 @@ static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info
     doctor_flag(file, "on_path", is_on_search_path(info->origin, doctor_is_dll(name)));
     if (!names_agree(name, true_name) && !is_release(doctor_version_in_name(evidence, name)))
         doctor_set(file, "really", true_name);
-    if (strcspn(release, ".") >= 3) doctor_set(file, "release", release); /* the driver's */
+    if (strcspn(release, ".") >= 3)
+        doctor_set(file, "release", release); /* the driver's */
     return file;
 }
 
@@ -78,10 +83,12 @@ typedef struct finder {
 static void add_file(void *context, const rn_file_info *info) {
     finder *f = context;
     const char *name = cli_path_file_name(info->path);
-    if (f->stem && !cli_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem)) return;
+    if (f->stem && !cli_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem))
+        return;
     doctor_fact **end = &f->found;
     for (; *end; end = &(*end)->next)
-        if (doctor_is(*end, "real_path", info->real_path) && doctor_is(*end, "file", name)) return;
+        if (doctor_is(*end, "real_path", info->real_path) && doctor_is(*end, "file", name))
+            return;
     *end = describe(f->visit->evidence, info);
 }
 
@@ -101,8 +108,10 @@ static void find_in(finder *f, const char *start, const char *folder) {
 static void find_in_places(finder *f, const char *const *places) {
     const char *root = f->visit->root;
     for (; *places && !*f->visit->library_path; places++)
-        if (**places != '/') find_in(f, "", *places);
-        else if (*root || !CLI_WINDOWS) find_in(f, root, *places);
+        if (**places != '/')
+            find_in(f, "", *places);
+        else if (*root || !CLI_WINDOWS)
+            find_in(f, root, *places);
 }
 
 /* Adds the places that runnel has no cause to look in. DLLs are looked for on any system: first as
@@ -117,10 +126,14 @@ static doctor_fact *find_widely(finder *f) {
     static const char *const cupti_places[] = {
         "$CUDA_HOME/extras/CUPTI/lib64", "/usr/local/cuda*/extras/CUPTI/lib64", NULL};
     /* clang-format on */
-    if (CLI_WINDOWS) find(f, f->pattern);
-    if (doctor_is_dll(f->pattern)) find_in_places(f, dll_places);
-    if (!CLI_WINDOWS) find(f, f->pattern);
-    if (doctor_starts(f->pattern, "libcupti.")) find_in_places(f, cupti_places);
+    if (CLI_WINDOWS)
+        find(f, f->pattern);
+    if (doctor_is_dll(f->pattern))
+        find_in_places(f, dll_places);
+    if (!CLI_WINDOWS)
+        find(f, f->pattern);
+    if (doctor_starts(f->pattern, "libcupti."))
+        find_in_places(f, cupti_places);
     return f->found;
 }
 
@@ -144,8 +157,10 @@ doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const ch
         folder = doctor_folder_of(visit->evidence, folder);
     if (doctor_mentions_cuda(folder) && cli_is_among(cli_path_file_name(folder), "bin|include"))
         folder = doctor_folder_of(visit->evidence, folder);
-    for (size_t i = 0; i < CLI_COUNT(below); i++) find_in(&f, folder, below[i]);
-    if (strcmp(cli_path_file_name(folder), "nvidia") == 0) find_in(&f, folder, "/*/lib");
+    for (size_t i = 0; i < CLI_COUNT(below); i++)
+        find_in(&f, folder, below[i]);
+    if (strcmp(cli_path_file_name(folder), "nvidia") == 0)
+        find_in(&f, folder, "/*/lib");
     return f.found;
 }
 
@@ -168,7 +183,8 @@ void doctor_read_reason(doctor_fact *fact) {
                   {"real_version", "really version ", ","}};
     const char *reason = doctor_get(fact, "reason"), *at;
     for (size_t i = 0; i < CLI_COUNT(pieces); i++) {
-        if (!(at = strstr(reason, pieces[i].before))) continue;
+        if (!(at = strstr(reason, pieces[i].before)))
+            continue;
         at += strlen(pieces[i].before);
         doctor_setf(fact, pieces[i].key, "%.*s", (int)strcspn(at, pieces[i].stops), at);
     }
@@ -179,7 +195,8 @@ void doctor_read_reason(doctor_fact *fact) {
     if ((at = strstr(reason, ": cannot open shared object")) ||
         (at = strstr(reason, ", which was not found"))) {
         const char *start = at;
-        while (start > reason && start[-1] != ' ') start--;
+        while (start > reason && start[-1] != ' ')
+            start--;
         doctor_setf(fact, "absent", "%.*s", (int)(at - start), start);
     }
 }
@@ -204,7 +221,8 @@ static void check_need(doctor_visit *visit, doctor_fact *file, const char *need)
                     doctor_get(copy, "path"));
     if (!copy) {
         copy = doctor_search(visit, need);
-        if (!doctor_has(copy, "on_path")) copy = NULL;
+        if (!doctor_has(copy, "on_path"))
+            copy = NULL;
     }
     if (doctor_has(copy, "flaw") && !strstr(doctor_get(copy, "flaw"), "-bit"))
         doctor_setf(file, "damaged", "%s: %s", doctor_get(copy, "path"), doctor_get(copy, "flaw"));
@@ -233,10 +251,12 @@ static void load(doctor_visit *visit, doctor_fact *file) {
 }
 
 void doctor_examine(doctor_visit *visit, doctor_fact *file) {
-    if (doctor_has(file, "flaw")) return;
+    if (doctor_has(file, "flaw"))
+        return;
     const char *needs = doctor_get(file, "needs");
     for (const char *need; (need = doctor_next_item(visit->evidence, &needs, " "));)
         check_need(visit, file, need);
     bool is_native = doctor_has(file, "dll") == (strcmp(doctor_host_system(), "windows") == 0);
-    if (is_native && !doctor_has(file, "damaged")) load(visit, file);
+    if (is_native && !doctor_has(file, "damaged"))
+        load(visit, file);
 }

@@ -18,7 +18,8 @@ static const char *toolkit_home(doctor_evidence *evidence, const char *path) {
     const char *slashed = doctor_slashed(evidence, folder);
     const char *end = strstr(slashed, "-packages/nvidia/");
     end = end ? end + strlen("-packages/nvidia") : strstr(slashed, "/targets/");
-    if (end) return doctor_format(evidence, "%.*s", (int)(end - slashed), folder);
+    if (end)
+        return doctor_format(evidence, "%.*s", (int)(end - slashed), folder);
     while (cli_is_among(cli_path_file_name(folder), "lib|lib64|bin|x64"))
         folder = doctor_folder_of(evidence, folder);
     return folder;
@@ -28,7 +29,8 @@ static const char *toolkit_home(doctor_evidence *evidence, const char *path) {
 static doctor_fact *add_toolkits(doctor_evidence *evidence, const doctor_fact *files) {
     doctor_fact *first = NULL;
     for (const doctor_fact *file = files; file; file = file->next) {
-        if (!doctor_has(file, "real_path")) continue;
+        if (!doctor_has(file, "real_path"))
+            continue;
         const char *home = toolkit_home(evidence, doctor_get(file, "real_path"));
         doctor_fact *toolkit = doctor_find(evidence, "toolkit", "folder", home);
         if (!toolkit) {
@@ -41,7 +43,8 @@ static doctor_fact *add_toolkits(doctor_evidence *evidence, const doctor_fact *f
             doctor_set(toolkit, "folder", home);
             doctor_setf(toolkit, "version", "%.*s", (int)(end - version), version);
         }
-        if (!first) first = toolkit;
+        if (!first)
+            first = toolkit;
     }
     return first;
 }
@@ -50,11 +53,13 @@ static void gather_toolkits(doctor_visit *visit) {
     for (size_t i = 0; i < CLI_COUNT(toolkit_files); i++)
         add_toolkits(visit->evidence, doctor_search(visit, toolkit_files[i]));
     const doctor_fact *blas = doctor_find(visit->evidence, "library", "library", "cublas");
-    if (!doctor_has(blas, "path")) return;
+    if (!doctor_has(blas, "path"))
+        return;
     const char *path = doctor_resolve(visit, doctor_get(blas, "path"));
     doctor_fact *used =
         doctor_find(visit->evidence, "toolkit", "folder", toolkit_home(visit->evidence, path));
-    if (!used) return;
+    if (!used)
+        return;
     doctor_set(used, "used", "in use");
     doctor_set(visit->machine, "toolkit", doctor_get(used, "folder"));
     doctor_set(visit->machine, "toolkit_version", doctor_get(used, "version"));
@@ -70,7 +75,8 @@ static bool holds_cuda(doctor_visit *visit, const char *folder) {
         const char *pattern =
             doctor_format(visit->evidence, "%s/%s", doctor_resolve(visit, folder), cuda_files[i]);
         for (const doctor_fact *file = doctor_search(visit, pattern); file; file = file->next)
-            if (doctor_family_of(visit->evidence, doctor_get(file, "file"))) return true;
+            if (doctor_family_of(visit->evidence, doctor_get(file, "file")))
+                return true;
     }
     return false;
 }
@@ -86,7 +92,8 @@ static bool is_searched(doctor_visit *visit, const char *folder) {
 /* A library that the entry was meant to give, but where the search does not reach. */
 static void note_stray(doctor_visit *visit, doctor_fact *entry, const doctor_fact *file) {
     const doctor_family *family = doctor_family_of(visit->evidence, doctor_get(file, "file"));
-    if (!family || is_searched(visit, doctor_get(file, "folder"))) return;
+    if (!family || is_searched(visit, doctor_get(file, "folder")))
+        return;
     doctor_fact *library = doctor_find(visit->evidence, "library", "library", family->name);
     bool is_lost = *family->work && !doctor_has(library, "elsewhere") &&
                    doctor_is(library, "status", "missing") &&
@@ -98,11 +105,13 @@ static void note_stray(doctor_visit *visit, doctor_fact *entry, const doctor_fac
     if (is_lost || (!doctor_has(entry, "better") && !doctor_has(entry, "holds")))
         doctor_set(entry, "better", doctor_get(file, "folder"));
     doctor_flag(visit->machine, "has_cuda_files", true);
-    if (family == doctor_families) doctor_flag(visit->machine, "has_driver_file", true);
+    if (family == doctor_families)
+        doctor_flag(visit->machine, "has_driver_file", true);
 }
 
 static void look_near_for(doctor_visit *visit, doctor_fact *entry, doctor_fact *want) {
-    if (doctor_has(want, "on_path") || doctor_has(want, "near_entry")) return;
+    if (doctor_has(want, "on_path") || doctor_has(want, "near_entry"))
+        return;
     const char *folder = doctor_get(entry, "folder"), *stem = doctor_get(want, "stem");
     const doctor_fact *file = doctor_search_near(visit, folder, doctor_get(want, "file"));
     if (file) {
@@ -130,7 +139,8 @@ static void look_near(doctor_visit *visit, doctor_fact *entry) {
         for (const doctor_fact *file = doctor_search_near(visit, folder, cuda_files[i]); file;
              file = file->next)
             note_stray(visit, entry, file);
-    DOCTOR_EACH (want, visit->evidence->first, "want") look_near_for(visit, entry, want);
+    DOCTOR_EACH (want, visit->evidence->first, "want")
+        look_near_for(visit, entry, want);
 }
 
 /* For an entry that the search cannot use, though it leads to this folder. */
@@ -170,15 +180,19 @@ static void gather_entries(doctor_visit *visit) {
     if (*visit->library_path) {
         add_entries(visit, "library_path", visit->library_path);
     } else {
-        if (!CLI_WINDOWS) add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
-        if (dlls) add_entries(visit, "PATH", getenv("PATH"));
+        if (!CLI_WINDOWS)
+            add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
+        if (dlls)
+            add_entries(visit, "PATH", getenv("PATH"));
     }
     DOCTOR_EACH (entry, visit->evidence->first, "entry") {
         const char *resolved = doctor_get(entry, "resolved");
-        if (doctor_has(entry, "passed_over")) look_in(visit, entry, resolved);
+        if (doctor_has(entry, "passed_over"))
+            look_in(visit, entry, resolved);
         if (doctor_has(entry, "is_file"))
             look_in(visit, entry, doctor_folder_of(visit->evidence, resolved));
-        if (doctor_has(entry, "exists")) look_near(visit, entry);
+        if (doctor_has(entry, "exists"))
+            look_near(visit, entry);
     }
 }
 
@@ -197,7 +211,8 @@ static void follow_variable(doctor_visit *visit, doctor_fact *variable) {
     const char *folder = doctor_get(variable, "value");
     doctor_flag(variable, "names_toolkit", true);
     doctor_flag(variable, "exists", doctor_is_folder(folder));
-    if (!doctor_is_folder(folder)) return;
+    if (!doctor_is_folder(folder))
+        return;
     const doctor_fact *toolkit = NULL;
     for (size_t i = 0; i < CLI_COUNT(toolkit_files) && !toolkit; i++)
         toolkit =
@@ -228,7 +243,8 @@ static void gather_variables(doctor_visit *visit) {
     for (char *const *at = doctor_host_variables(); *at; at++) {
         size_t length = strcspn(*at, "=");
         const char *name = doctor_format(visit->evidence, "%.*s", (int)length, *at);
-        if (!(*at)[length] || !matters(name)) continue;
+        if (!(*at)[length] || !matters(name))
+            continue;
         const char *value = *at + length + 1;
         doctor_fact *variable = doctor_add(visit->evidence, "variable");
         doctor_set(variable, "name", name);
@@ -236,7 +252,8 @@ static void gather_variables(doctor_visit *visit) {
         if (*value && (cli_is_among(name, "cuda_home|cuda_path|cuda_root") ||
                        doctor_starts(name, "CUDA_PATH_V")))
             follow_variable(visit, variable);
-        if (strcmp(name, "CUDA_VISIBLE_DEVICES") != 0) continue;
+        if (strcmp(name, "CUDA_VISIBLE_DEVICES") != 0)
+            continue;
         doctor_setf(visit->machine, "mask", "CUDA_VISIBLE_DEVICES=\"%s\"", value);
         doctor_flag(visit->machine, "mask_is_void", hides_every_gpu(value));
         doctor_flag(visit->machine, "masked",

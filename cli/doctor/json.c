@@ -13,9 +13,12 @@ static void print_members(const doctor_fact *fact, const char *members) {
         const char *key = member + strspn(member, "#?"), *equals = strchr(key, '=');
         const char *field = equals ? equals + 1 : key;
         printf("%s\"%.*s\": ", before, (int)strcspn(key, "="), key);
-        if (*member == '#') printf("%lld", doctor_number(fact, field));
-        else if (*member == '?') fputs(doctor_has(fact, field) ? "true" : "false", stdout);
-        else cli_print_json_string(doctor_get(fact, field));
+        if (*member == '#')
+            printf("%lld", doctor_number(fact, field));
+        else if (*member == '?')
+            fputs(doctor_has(fact, field) ? "true" : "false", stdout);
+        else
+            cli_print_json_string(doctor_get(fact, field));
     }
 }
 
@@ -28,7 +31,8 @@ static void print_list(const doctor_evidence *evidence, const list *l) {
     size_t count = 0;
     printf(",\n  \"%s\": [", l->key);
     DOCTOR_EACH (fact, evidence->first, l->kind) {
-        if (l->severities && !cli_is_among(doctor_get(fact, "severity"), l->severities)) continue;
+        if (l->severities && !cli_is_among(doctor_get(fact, "severity"), l->severities))
+            continue;
         printf("%s\n    {", count++ ? "," : "");
         print_members(fact, l->members);
         putchar('}');
@@ -56,7 +60,8 @@ void doctor_print_json(const doctor_evidence *evidence) {
     const doctor_fact *machine = doctor_seek(evidence->first, "machine");
     fputs("{\n  ", stdout);
     print_members(machine, "?gpu_usable=usable verdict");
-    for (size_t i = 0; i < CLI_COUNT(lists); i++) print_list(evidence, &lists[i]);
+    for (size_t i = 0; i < CLI_COUNT(lists); i++)
+        print_list(evidence, &lists[i]);
     fputs(",\n  \"machine\": {", stdout);
     print_members(machine, "system kernel ?wsl ?container module module_kind driver_cuda ?tf32");
     puts("}\n}");

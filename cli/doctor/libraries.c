@@ -11,12 +11,15 @@
 static void probe_until_done(doctor_visit *visit, doctor_evidence *found, doctor_job *job) {
     for (;;) {
         const doctor_fact *crash = doctor_run(job, found);
-        if (!crash) crash = doctor_seek(found->first, "crash");
-        if (!crash) return;
+        if (!crash)
+            crash = doctor_seek(found->first, "crash");
+        if (!crash)
+            return;
         const char *library = doctor_get(crash, "library");
         bool is_new = *library && !doctor_find(visit->evidence, "crash", "library", library);
         doctor_merge(doctor_add(visit->evidence, "crash"), crash);
-        if (!is_new) return;
+        if (!is_new)
+            return;
         job->disable = doctor_format(visit->evidence, "%s,%s", job->disable, library);
         doctor_release(found);
     }
@@ -24,7 +27,8 @@ static void probe_until_done(doctor_visit *visit, doctor_evidence *found, doctor
 
 static size_t count_gpus(const doctor_evidence *evidence) {
     size_t count = 0;
-    DOCTOR_EACH (device, evidence->first, "device") count += doctor_is(device, "type", "GPU");
+    DOCTOR_EACH (device, evidence->first, "device")
+        count += doctor_is(device, "type", "GPU");
     return count;
 }
 
@@ -58,7 +62,8 @@ typedef struct survey {
 
 static const doctor_fact *file_at(const survey *s, const char *path) {
     for (const doctor_fact *file = s->files; file; file = file->next)
-        if (doctor_is(file, "path", path)) return file;
+        if (doctor_is(file, "path", path))
+            return file;
     return NULL;
 }
 
@@ -79,7 +84,8 @@ static void try_starting(const survey *s, const doctor_fact *driver) {
     doctor_evidence found = {0};
     doctor_job job = {.visit = s->visit, .probe = doctor_probe_start, .file = driver};
     const doctor_fact *failure = doctor_run(&job, &found);
-    if (!failure) failure = doctor_seek(found.first, "start");
+    if (!failure)
+        failure = doctor_seek(found.first, "start");
     if (failure && !doctor_has(failure, "unstarted")) {
         doctor_fact *start = doctor_add(s->visit->evidence, "start");
         doctor_merge(start, failure);
@@ -103,12 +109,16 @@ static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doc
                     doctor_is(copy, "file", cli_path_file_name(doctor_get(s->library, "path"))));
     }
     bool is_hidden = doctor_is(copy, "status", "shadowed") && doctor_has(copy, "same_name");
-    if (is_hidden || doctor_has(copy, "symbol")) ask_version(s, copy);
+    if (is_hidden || doctor_has(copy, "symbol"))
+        ask_version(s, copy);
     bool is_vital = *s->family->work && strcmp(s->family->name, "openblas") != 0;
     doctor_flag(copy, "minor", !is_vital || doctor_is(s->library, "status", "ok"));
-    if (!*s->family->work) doctor_set(copy, "loss", " runnel does not need it.");
-    else if (!doctor_has(copy, "minor")) doctor_set(copy, "loss", doctor_get(s->library, "loss"));
-    if (*s->family->work) doctor_set(copy, "switch", s->family->name);
+    if (!*s->family->work)
+        doctor_set(copy, "loss", " runnel does not need it.");
+    else if (!doctor_has(copy, "minor"))
+        doctor_set(copy, "loss", doctor_get(s->library, "loss"));
+    if (*s->family->work)
+        doctor_set(copy, "switch", s->family->name);
     return copy;
 }
 
@@ -124,9 +134,11 @@ static void explain_absence(const survey *s) {
             nearest = file;
             break;
         }
-        if (!doctor_has(nearest, "version")) nearest = file;
+        if (!doctor_has(nearest, "version"))
+            nearest = file;
     }
-    if (!nearest) return;
+    if (!nearest)
+        return;
     doctor_examine(s->visit, nearest);
     doctor_set_other(s->library, nearest);
 }
@@ -144,23 +156,27 @@ static void take_from_session(const survey *s, const doctor_evidence *found) {
     }
     doctor_merge(s->library, doctor_find(found, "library", "library", name));
     DOCTOR_EACH (told, found->first, "copy") {
-        if (!doctor_is(told, "library", name)) continue;
+        if (!doctor_is(told, "library", name))
+            continue;
         doctor_fact *copy = add_copy(s, told, file_at(s, doctor_get(told, "path")));
-        if (strcmp(name, "cuda") == 0 && doctor_has(copy, "symbol")) try_starting(s, copy);
+        if (strcmp(name, "cuda") == 0 && doctor_has(copy, "symbol"))
+            try_starting(s, copy);
         /* The loader has no quarrel with a driver that shows no GPU, but the user has. */
         if (strcmp(name, "cuda") == 0 && doctor_is(copy, "status", "ok") &&
             !doctor_has(s->visit->machine, "gpus") &&
             !doctor_find(found, "warning", "skipped", "yes"))
             doctor_set(copy, "code", "100");
     }
-    if (doctor_is(s->library, "status", "missing")) explain_absence(s);
+    if (doctor_is(s->library, "status", "missing"))
+        explain_absence(s);
 }
 
 static bool is_faulty(const doctor_fact *file) {
     static const char *const signs[] = {"flaw",   "really", "damaged", "absent",
                                         "reason", "ending", "hung"};
     for (size_t i = 0; i < CLI_COUNT(signs); i++)
-        if (doctor_has(file, signs[i])) return true;
+        if (doctor_has(file, signs[i]))
+            return true;
     return false;
 }
 
@@ -168,7 +184,8 @@ static bool is_faulty(const doctor_fact *file) {
 static bool is_alias(const survey *s, const doctor_fact *file) {
     if (doctor_has(file, "really") || doctor_is(file, "file", doctor_get(file, "own_name")))
         return false;
-    if (doctor_ends(doctor_get(file, "file"), ".so")) return true;
+    if (doctor_ends(doctor_get(file, "file"), ".so"))
+        return true;
     for (const doctor_fact *other = s->files; other; other = other->next)
         if (doctor_is(other, "real_path", doctor_get(file, "real_path")) &&
             doctor_is(other, "file", doctor_get(file, "own_name")))
@@ -180,24 +197,31 @@ static bool is_alias(const survey *s, const doctor_fact *file) {
 static void take_from_files(const survey *s) {
     doctor_fact *shown = NULL;
     for (doctor_fact *file = s->files; file; file = file->next) {
-        if (is_alias(s, file)) continue;
+        if (is_alias(s, file))
+            continue;
         bool is_hidden = doctor_is(shown, "status", "ok");
-        if (!is_hidden) doctor_examine(s->visit, file);
+        if (!is_hidden)
+            doctor_examine(s->visit, file);
         doctor_set(file, "status", is_faulty(file) ? "broken" : is_hidden ? "shadowed" : "ok");
-        if (!doctor_has(file, "reason")) doctor_set(file, "reason", doctor_get(file, "flaw"));
-        if (!shown || doctor_is(file, "status", "ok")) shown = file;
+        if (!doctor_has(file, "reason"))
+            doctor_set(file, "reason", doctor_get(file, "flaw"));
+        if (!shown || doctor_is(file, "status", "ok"))
+            shown = file;
     }
     doctor_merge(s->library, shown);
-    if (!shown) doctor_set(s->library, "status", "missing");
+    if (!shown)
+        doctor_set(s->library, "status", "missing");
     for (doctor_fact *file = s->files; file; file = file->next)
-        if (doctor_has(file, "status")) add_copy(s, NULL, file);
+        if (doctor_has(file, "status"))
+            add_copy(s, NULL, file);
 }
 
 /* LD_LIBRARY_PATH outranks a library's own folder when the system looks for its parts. */
 static void find_stranger(const survey *s, const char *parts) {
     doctor_evidence *evidence = s->visit->evidence;
     const doctor_fact *own = file_at(s, doctor_get(s->library, "path"));
-    if (!own || !doctor_is(s->library, "status", "ok")) return;
+    if (!own || !doctor_is(s->library, "status", "ok"))
+        return;
     const char *home = doctor_folder_of(evidence, doctor_get(own, "real_path"));
     doctor_fact *seen = doctor_new(evidence, "names");
     for (const doctor_fact *part = doctor_search(s->visit, parts); part; part = part->next) {
@@ -223,15 +247,20 @@ static void survey_library(doctor_visit *visit, const doctor_family *family,
         doctor_setf(s.library, "loss", " Without it, %s run on the CPU.", family->work);
     if (strcmp(visit->system, "macos") != 0)
         s.files = doctor_search_family(visit, family->stem, strcmp(visit->system, "windows") == 0);
-    if (*family->work && (visit->can_load_cuda || !is_cuda)) take_from_session(&s, found);
-    else take_from_files(&s);
+    if (*family->work && (visit->can_load_cuda || !is_cuda))
+        take_from_session(&s, found);
+    else
+        take_from_files(&s);
     if (!doctor_has(s.library, "status")) {
         doctor_set(s.library, "status", "broken");
         doctor_set(s.library, "reason", "it could not be probed");
     }
-    if (strcmp(family->name, "cublas") == 0) find_stranger(&s, "libcublasLt.so.*");
-    if (strcmp(family->name, "cudnn") == 0) find_stranger(&s, "libcudnn_*");
-    if (s.files && is_cuda) doctor_flag(visit->machine, "has_cuda_files", true);
+    if (strcmp(family->name, "cublas") == 0)
+        find_stranger(&s, "libcublasLt.so.*");
+    if (strcmp(family->name, "cudnn") == 0)
+        find_stranger(&s, "libcudnn_*");
+    if (s.files && is_cuda)
+        doctor_flag(visit->machine, "has_cuda_files", true);
     for (const doctor_fact *file = s.files; file && family == doctor_families; file = file->next)
         if (!strstr(doctor_get(file, "path"), "/stubs/"))
             doctor_flag(visit->machine, "has_driver_file", true);
@@ -244,7 +273,8 @@ void doctor_gather_libraries(doctor_visit *visit) {
         job.disable = doctor_format(visit->evidence, "%s," CUDA_LIBRARIES, visit->disable);
     probe_until_done(visit, &found, &job);
     take_session(visit, &found);
-    if (getenv("CUDA_VISIBLE_DEVICES")) count_unmasked(visit, job);
+    if (getenv("CUDA_VISIBLE_DEVICES"))
+        count_unmasked(visit, job);
     for (const doctor_family *family = doctor_families; family->name; family++)
         survey_library(visit, family, &found);
     doctor_release(&found);

@@ -22,13 +22,16 @@ static const char *at(const doctor_visit *visit, const char *folder, const char 
 static const char *contents(const doctor_visit *visit, const char *folder, const char *name) {
     const char *path = at(visit, folder, name);
     FILE *file = cli_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
-    if (!file) return "";
+    if (!file)
+        return "";
     char bytes[4096];
     size_t length = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
     for (size_t i = 0; i < length; i++)
-        if (!bytes[i]) bytes[i] = ' ';
-    if (length && bytes[length - 1] == '\n') length--;
+        if (!bytes[i])
+            bytes[i] = ' ';
+    if (length && bytes[length - 1] == '\n')
+        length--;
     return doctor_format(visit->evidence, "%.*s", (int)length, bytes);
 }
 
@@ -39,7 +42,8 @@ static bool exists(const doctor_visit *visit, const char *path) {
 /* The next name that starts so, of a list from doctor_list; NULL past the last. */
 static const char *next_named(const doctor_visit *visit, const char **names, const char *start) {
     const char *name;
-    do name = doctor_next_item(visit->evidence, names, "/");
+    do
+        name = doctor_next_item(visit->evidence, names, "/");
     while (name && !doctor_starts(name, start));
     return name;
 }
@@ -75,7 +79,8 @@ static void gather_module(doctor_visit *visit) {
     const char *line = doctor_format(visit->evidence, "%.*s", (int)strcspn(text, "\n"), text);
     if (*line)
         doctor_set(visit->machine, "module_kind", strstr(line, " Open ") ? "open" : "proprietary");
-    do word = doctor_next_item(visit->evidence, &line, " \t");
+    do
+        word = doctor_next_item(visit->evidence, &line, " \t");
     while (word && (word[strspn(word, "0123456789.")] || !strchr(word, '.')));
     doctor_set(visit->machine, "module",
                word ? word : contents(visit, "/sys/module/nvidia/version", ""));
@@ -105,9 +110,11 @@ static void gather_mig(doctor_visit *visit) {
     for (const char *gpu; (gpu = next_named(visit, &gpus, "gpu"));) {
         const char *instances =
             doctor_list(visit->evidence, doctor_format(visit->evidence, "%s/%s/mig", folder, gpu));
-        while (next_named(visit, &instances, "gi")) count++;
+        while (next_named(visit, &instances, "gi"))
+            count++;
     }
-    if (count) doctor_setf(visit->machine, "mig_instances", "%d", count);
+    if (count)
+        doctor_setf(visit->machine, "mig_instances", "%d", count);
 }
 
 static void gather_kind(doctor_visit *visit) {
@@ -141,9 +148,11 @@ static void sum_devices(doctor_visit *visit) {
     doctor_fact *machine = visit->machine;
     const char *previous = "";
     DOCTOR_EACH (device, visit->evidence->first, "device") {
-        if (!doctor_is(device, "type", "GPU")) continue;
+        if (!doctor_is(device, "type", "GPU"))
+            continue;
         const char *bus = doctor_get(device, "pci_bus_id");
-        if (*bus && strcmp(bus, previous) < 0) doctor_flag(machine, "out_of_bus_order", true);
+        if (*bus && strcmp(bus, previous) < 0)
+            doctor_flag(machine, "out_of_bus_order", true);
         previous = bus;
         doctor_append(
             machine, "numbering",
@@ -158,9 +167,12 @@ static void sum_devices(doctor_visit *visit) {
         const doctor_fact *device =
             doctor_find(visit->evidence, "device", "name", doctor_get(op, "device"));
         bool on_gpu = doctor_is(device, "type", "GPU");
-        if (on_gpu) doctor_set(machine, "gpu", doctor_get(device, "description"));
-        if (on_gpu) doctor_flag(machine, "usable", true);
-        else doctor_append(machine, "cpu_work", doctor_get(op, "work"));
+        if (on_gpu)
+            doctor_set(machine, "gpu", doctor_get(device, "description"));
+        if (on_gpu)
+            doctor_flag(machine, "usable", true);
+        else
+            doctor_append(machine, "cpu_work", doctor_get(op, "work"));
     }
 }
 
@@ -195,8 +207,10 @@ static long long suitable_cuda(const doctor_visit *visit) {
     long long major = doctor_is(blas, "status", "ok")
                           ? doctor_number(blas, "version")
                           : doctor_number(visit->machine, "driver_cuda");
-    if (!major) major = doctor_number(visit->machine, "toolkit_version");
-    if (major < 11) return 12;
+    if (!major)
+        major = doctor_number(visit->machine, "toolkit_version");
+    if (major < 11)
+        return 12;
     return CLI_MIN(major, doctor_has(visit->machine, "before_turing") ? 12 : 13);
 }
 
@@ -206,7 +220,8 @@ static void name_packages(doctor_visit *visit) {
     doctor_setf(visit->machine, "cuda", "%lld", major);
     for (doctor_fact *fact = visit->evidence->first; fact; fact = fact->next) {
         const char *package = doctor_get(fact, "package");
-        if (!*package || strcmp(fact->kind, "want") == 0) continue;
+        if (!*package || strcmp(fact->kind, "want") == 0)
+            continue;
         bool is_bare = major >= 13 && !cli_is_among(package, "cudnn|nccl");
         doctor_setf(fact, "pip", "nvidia-%s%s", package,
                     is_bare ? "" : cli_label_printf("-cu%lld", major).text);
@@ -241,7 +256,8 @@ void doctor_gather_machine(doctor_visit *visit) {
         gather_kind(visit);
         gather_process(visit);
     }
-    if (visit->can_load_cuda && !*visit->root) doctor_host_cards(visit->evidence);
+    if (visit->can_load_cuda && !*visit->root)
+        doctor_host_cards(visit->evidence);
     sum_devices(visit);
     sum_libraries(visit);
     name_packages(visit);

@@ -89,7 +89,8 @@ static bool open_session(const doctor_job *job, session_probe *p) {
     blame(p, "cuda", "", "while starting");
     bool opened = rn_graph_parse(graph_source, &graph) == RN_OK &&
                   rn_session_create(graph, options, &p->session) == RN_OK;
-    if (!opened) TELL(p->out, "crash", "unstarted", rn_error_message());
+    if (!opened)
+        TELL(p->out, "crash", "unstarted", rn_error_message());
     rn_graph_free(graph);
     return opened;
 }
@@ -121,10 +122,12 @@ static void try_devices(session_probe *p) {
 
 /* Which of its kernels OpenBLAS chose for this processor. */
 static const char *kernels_of(const rn_library_info *library) {
-    if (strcmp(library->name, "openblas") != 0 || strcmp(library->status, "ok") != 0) return "";
+    if (strcmp(library->name, "openblas") != 0 || strcmp(library->status, "ok") != 0)
+        return "";
     void *loaded = try_loading(library->path);
     doctor_function *name = loaded ? doctor_function_in(loaded, "openblas_get_corename") : NULL;
-    if (loaded && !name) name = doctor_function_in(loaded, "openblas_get_corename64_");
+    if (loaded && !name)
+        name = doctor_function_in(loaded, "openblas_get_corename64_");
     return name ? ((const char *(*)(void))name)() : "";
 }
 
@@ -132,7 +135,8 @@ static void try_libraries(session_probe *p) {
     for (size_t i = 0; *doctor_families[i].work; i++) {
         blame(p, doctor_families[i].name, "", "while being looked for");
         const rn_library_info *library = rn_session_library(p->session, i);
-        if (!library) return;
+        if (!library)
+            return;
         TELL(p->out, "library", "library", library->name, "status", library->status, "path",
              library->path, "version", library->version, "reason", library->reason, "kernels",
              kernels_of(library));
@@ -145,7 +149,8 @@ static void try_libraries(session_probe *p) {
 static void place_op(session_probe *p, size_t index, const rn_tensor *x) {
     rn_report *report;
     const rn_library_info *library = rn_session_library(p->session, ops[index].library);
-    if (!library) return;
+    if (!library)
+        return;
     blame(p, library->name, library->path,
           cli_label_printf("while preparing %s", ops[index].work).text);
     if (rn_session_explain(p->session, &(rn_feed){"x", x}, 1, &(rn_fetch){ops[index].node, NULL}, 1,
@@ -165,7 +170,8 @@ void doctor_probe_session(const doctor_job *job, FILE *out) {
     if (open_session(job, &p) && !rn_tensor_create(RN_F32, 4, (int64_t[]){1, 4, 4, 4}, &x)) {
         try_devices(&p);
         try_libraries(&p);
-        for (size_t i = 0; i < CLI_COUNT(ops); i++) place_op(&p, i, x);
+        for (size_t i = 0; i < CLI_COUNT(ops); i++)
+            place_op(&p, i, x);
     }
     free(p.path);
 }
@@ -185,17 +191,24 @@ void doctor_probe_unmasked(const doctor_job *job, FILE *out) {
 static int ask_version(doctor_versioning versioning, doctor_function *function, cli_label *out) {
     int n[3] = {0}, status = 0;
     if (versioning == DOCTOR_BY_PROPERTY)
-        for (int i = 0; i < 3 && !status; i++) status = ((int (*)(int, int *))function)(i, &n[i]);
-    else if (versioning == DOCTOR_BY_PAIR) status = ((int (*)(int *, int *))function)(n, n + 1);
-    else status = ((int (*)(int *))function)(n);
+        for (int i = 0; i < 3 && !status; i++)
+            status = ((int (*)(int, int *))function)(i, &n[i]);
+    else if (versioning == DOCTOR_BY_PAIR)
+        status = ((int (*)(int *, int *))function)(n, n + 1);
+    else
+        status = ((int (*)(int *))function)(n);
 
     int unit = n[0] < 10000 ? 1000 : 10000; /* NCCL widened its minor version at 2.9 */
-    if (status) return status;
-    if (versioning == DOCTOR_BY_PROPERTY) *out = cli_label_printf("%d.%d.%d", n[0], n[1], n[2]);
-    else if (versioning == DOCTOR_BY_PAIR) *out = cli_label_printf("%d.%d", n[0], n[1]);
+    if (status)
+        return status;
+    if (versioning == DOCTOR_BY_PROPERTY)
+        *out = cli_label_printf("%d.%d.%d", n[0], n[1], n[2]);
+    else if (versioning == DOCTOR_BY_PAIR)
+        *out = cli_label_printf("%d.%d", n[0], n[1]);
     else if (versioning == DOCTOR_AS_CUDA)
         *out = cli_label_printf("%d.%d", n[0] / 1000, n[0] % 1000 / 10);
-    else *out = cli_label_printf("%d.%d.%d", n[0] / unit, n[0] % unit / 100, n[0] % 100);
+    else
+        *out = cli_label_printf("%d.%d.%d", n[0] / unit, n[0] % unit / 100, n[0] % 100);
     return 0;
 }
 
@@ -223,7 +236,8 @@ void doctor_probe_file(const doctor_job *job, FILE *out) {
 void doctor_probe_start(const doctor_job *job, FILE *out) {
     void *driver = try_loading(doctor_get(job->file, "path"));
     doctor_function *init = driver ? doctor_function_in(driver, "cuInit") : NULL;
-    if (!init) return;
+    if (!init)
+        return;
     TELL(out, "step", "doing", "in cuInit");
     int code = ((int (*)(unsigned))init)(0);
     if (code)

@@ -14,7 +14,8 @@ enum { INDENT = 11, WIDEST = 110 };
 static const char *shown(const doctor_fact *fact, const char *text) {
     char *chars = doctor_format(fact->evidence, "%s", doctor_expand(fact, text));
     for (char *at = chars; *at; at++)
-        if (iscntrl((unsigned char)*at) && *at != '\n') *at = '?';
+        if (iscntrl((unsigned char)*at) && *at != '\n')
+            *at = '?';
     return chars;
 }
 
@@ -22,7 +23,8 @@ static const char *shown(const doctor_fact *fact, const char *text) {
  * command is never broken, so that it can be pasted. */
 static void print_paragraph(cli_style style, const char *label, const char *text) {
     size_t width = (size_t)CLI_MIN(cli_terminal_width(stdout), WIDEST), column = INDENT;
-    if (doctor_starts(text, "$ ")) width = 0;
+    if (doctor_starts(text, "$ "))
+        width = 0;
     fputs("  ", stdout);
     cli_print_styled(stdout, style, cli_label_printf("%-*s", INDENT - 2, label).text);
     for (size_t length; *text; text += length, column += length) {
@@ -41,9 +43,12 @@ typedef enum part { WANTED, PROBLEMS, NOTES } part;
 static void print_findings(const doctor_evidence *evidence, part wanted, const char *title) {
     DOCTOR_EACH (finding, evidence->first, "finding") {
         bool is_note = doctor_is(finding, "severity", "note");
-        if ((doctor_has(finding, "want") ? WANTED : is_note ? NOTES : PROBLEMS) != wanted) continue;
-        if (title) cli_print_heading(title, false);
-        else putchar('\n');
+        if ((doctor_has(finding, "want") ? WANTED : is_note ? NOTES : PROBLEMS) != wanted)
+            continue;
+        if (title)
+            cli_print_heading(title, false);
+        else
+            putchar('\n');
         title = NULL;
         cli_style style = is_note                                   ? CLI_PLAIN
                           : doctor_is(finding, "severity", "error") ? CLI_RED
@@ -63,14 +68,17 @@ static void add_row(cli_grid *grid, const doctor_fact *fact, const char *cells) 
         size_t length = strcspn(at, "|");
         cli_grid_add(grid, "%s",
                      shown(fact, doctor_format(fact->evidence, "%.*s", (int)length, at)));
-        if (!*(at += length)) return;
+        if (!*(at += length))
+            return;
     }
 }
 
 static void add_rows(cli_grid *grid, const doctor_evidence *evidence, const char *kind,
                      const char *cells, const char *otherwise) {
-    DOCTOR_EACH (fact, evidence->first, kind) add_row(grid, fact, cells);
-    if (!doctor_count(evidence, kind)) cli_grid_add_row(grid, otherwise);
+    DOCTOR_EACH (fact, evidence->first, kind)
+        add_row(grid, fact, cells);
+    if (!doctor_count(evidence, kind))
+        cli_grid_add_row(grid, otherwise);
 }
 
 static void print_machine(const doctor_evidence *evidence, const doctor_fact *machine) {
@@ -79,7 +87,8 @@ static void print_machine(const doctor_evidence *evidence, const doctor_fact *ma
     cli_print_heading("Machine", false);
     cli_label system = cli_label_printf("system|{system}[ {kernel}][, under {root}]");
     for (size_t i = 0; i < CLI_COUNT(traits); i++)
-        if (doctor_has(machine, traits[i])) cli_label_append(&system, ", %s", traits[i]);
+        if (doctor_has(machine, traits[i]))
+            cli_label_append(&system, ", %s", traits[i]);
     add_row(&grid, machine, system.text);
     bool is_linux = doctor_is(machine, "system", "linux");
     if (is_linux || (doctor_has(machine, "probed") && !doctor_has(machine, "root")))
@@ -99,7 +108,8 @@ static void print_machine(const doctor_evidence *evidence, const doctor_fact *ma
         add_row(&grid, machine,
                 "driver|supports CUDA up to {driver_cuda}, which is all that nvidia-smi's \"CUDA "
                 "Version\" means");
-    else add_row(&grid, machine, doctor_has(machine, "driver") ? "driver|{driver}" : "driver|none");
+    else
+        add_row(&grid, machine, doctor_has(machine, "driver") ? "driver|{driver}" : "driver|none");
     add_rows(&grid, evidence, "toolkit", "toolkit|CUDA {version} in {folder}[, {used}]",
              "toolkit|none");
     cli_grid_flush(&grid);
@@ -109,7 +119,8 @@ static void print_libraries(const doctor_evidence *evidence, bool needed, const 
     cli_grid grid = {.alignment = "llll"};
     cli_print_heading(title, false);
     DOCTOR_EACH (library, evidence->first, "library") {
-        if (doctor_has(library, "work") != needed) continue;
+        if (doctor_has(library, "work") != needed)
+            continue;
         add_row(&grid, library, "{library}|{status}|{version}|{path}[, with {kernels} kernels]");
         DOCTOR_EACH (copy, evidence->first, "copy")
             if (doctor_is(copy, "library", doctor_get(library, "library")) &&
@@ -121,7 +132,8 @@ static void print_libraries(const doctor_evidence *evidence, bool needed, const 
 
 static void print_table(const doctor_evidence *evidence, const char *title, const char *kind,
                         const char *alignment, const char *cells) {
-    if (!doctor_count(evidence, kind)) return;
+    if (!doctor_count(evidence, kind))
+        return;
     cli_grid grid = {.alignment = alignment};
     cli_print_heading(title, false);
     add_rows(&grid, evidence, kind, cells, "");

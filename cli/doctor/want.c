@@ -32,7 +32,8 @@ static const char *release_with(doctor_evidence *evidence, const char *library, 
 static doctor_fact *choose_copy(doctor_fact *copies) {
     for (doctor_fact *copy = copies; copy; copy = copy->next) {
         const char *flaw = doctor_get(copy, "flaw");
-        if (!strstr(flaw, "-bit") && !strstr(flaw, "processor")) return copy;
+        if (!strstr(flaw, "-bit") && !strstr(flaw, "processor"))
+            return copy;
     }
     return copies;
 }
@@ -67,8 +68,10 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
             return;
         }
     for (doctor_fact *file = files; file; file = file->next)
-        if (nearness(want, file) > nearness(want, nearest)) nearest = file;
-    if (!nearest) return;
+        if (nearness(want, file) > nearness(want, nearest))
+            nearest = file;
+    if (!nearest)
+        return;
     doctor_examine(visit, nearest);
     doctor_set_other(want, nearest);
     const char *name = doctor_get(want, "file"), *own_name = doctor_get(nearest, "own_name");
@@ -84,7 +87,8 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
 void doctor_gather_want(doctor_visit *visit, const char *file) {
     doctor_evidence *evidence = visit->evidence;
     const char *name = file + strlen(file);
-    while (name > file && !strchr("/\\", name[-1])) name--;
+    while (name > file && !strchr("/\\", name[-1]))
+        name--;
     const doctor_family *family = doctor_family_of(evidence, name);
     const char *version = doctor_version_in_name(evidence, name);
     doctor_fact *want = doctor_add(evidence, "want");
@@ -103,8 +107,12 @@ void doctor_gather_want(doctor_visit *visit, const char *file) {
     doctor_fact *copies = strpbrk(file, CLI_PATH_SEPARATORS)
                               ? doctor_search(visit, doctor_resolve(visit, file))
                               : NULL;
-    if (copies) doctor_flag(want, "on_path", true); /* a path needs no search */
-    else copies = doctor_search(visit, name);
-    if (copies) take_copies(visit, want, copies);
-    else take_relatives(visit, want, family ? family->stem : doctor_stem(evidence, name));
+    if (copies)
+        doctor_flag(want, "on_path", true); /* a path needs no search */
+    else
+        copies = doctor_search(visit, name);
+    if (copies)
+        take_copies(visit, want, copies);
+    else
+        take_relatives(visit, want, family ? family->stem : doctor_stem(evidence, name));
 }

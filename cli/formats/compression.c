@@ -33,8 +33,10 @@ static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, u
         cli_text_commit(out, CHUNK - stream->avail_out);
         if (result == Z_STREAM_END) {
             /* A gzip file may be several joined end to end, or be padded with zeros. */
-            while (stream->next_in < end && !*stream->next_in) stream->next_in++;
-            if (stream->next_in == end) break;
+            while (stream->next_in < end && !*stream->next_in)
+                stream->next_in++;
+            if (stream->next_in == end)
+                break;
             inflateReset(stream);
         } else if (result == Z_BUF_ERROR) {
             return cli_fail("%s: the file is cut short, in its compressed data", path);
@@ -50,7 +52,8 @@ static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, s
                          uint64_t limit, cli_text *out) {
     z_stream stream = {.next_in = bytes};
     int result = inflateInit2(&stream, wrapping);
-    if (result != Z_OK) return cli_fail("%s: zlib: %s", path, zError(result));
+    if (result != Z_OK)
+        return cli_fail("%s: zlib: %s", path, zError(result));
     cli_status status = pump(path, &stream, bytes + size, limit, out);
     inflateEnd(&stream);
     return status;
@@ -68,9 +71,12 @@ cli_status cli_gunzip(const char *path, cli_text *bytes) {
 
 cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
     size_t packed_size = (size_t)zipped->packed_size;
-    if (zipped->size > limit_for(packed_size)) return refuse_growth(path, "unzip");
-    if (zipped->deflated) CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
-    else cli_text_append(out, zipped->bytes, packed_size);
+    if (zipped->size > limit_for(packed_size))
+        return refuse_growth(path, "unzip");
+    if (zipped->deflated)
+        CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
+    else
+        cli_text_append(out, zipped->bytes, packed_size);
     if (out->length == zipped->size &&
         crc32_z(0, (const Bytef *)out->chars, out->length) == zipped->checksum)
         return CLI_DONE;

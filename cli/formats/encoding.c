@@ -42,7 +42,8 @@ static uint32_t unit_at(const cli_text *text, size_t at, wide_encoding encoding)
 
 /* It starts with a byte-order mark, or with ASCII. */
 static bool is_encoded_as(const cli_text *text, wide_encoding encoding) {
-    if (text->length < 2 * encoding.width || text->length % encoding.width) return false;
+    if (text->length < 2 * encoding.width || text->length % encoding.width)
+        return false;
     uint32_t first = unit_at(text, 0, encoding), second = unit_at(text, encoding.width, encoding);
     return first == 0xfeff || (first && first < 0x80 && second && second < 0x80);
 }
@@ -52,11 +53,13 @@ static void narrow(cli_text *text, wide_encoding encoding) {
     cli_text narrowed = {0};
     for (size_t at = 0; at < text->length; at += encoding.width) {
         uint32_t unit = unit_at(text, at, encoding);
-        if (unit > 0xffff || (unit >= 0xd800 && unit <= 0xdfff)) unit = 0xfffd;
+        if (unit > 0xffff || (unit >= 0xd800 && unit <= 0xdfff))
+            unit = 0xfffd;
         uint8_t bytes[] = {(uint8_t)(0xe0 | unit >> 12), (uint8_t)(0x80 | (unit >> 6 & 0x3f)),
                            (uint8_t)(unit < 0x80 ? unit : 0x80 | (unit & 0x3f))};
         size_t length = 1U + (unit >= 0x80) + (unit >= 0x800);
-        if (length == 2) bytes[1] |= 0xc0;
+        if (length == 2)
+            bytes[1] |= 0xc0;
         cli_text_append(&narrowed, bytes + sizeof bytes - length, length);
     }
     free(text->chars);
@@ -67,7 +70,8 @@ static void narrow(cli_text *text, wide_encoding encoding) {
 static const char *take_replacement(const char **from, bool after_digit) {
     for (size_t i = 0; i < CLI_COUNT(replacements); i++) {
         size_t length = strlen(replacements[i].from);
-        if (strncmp(*from, replacements[i].from, length) != 0) continue;
+        if (strncmp(*from, replacements[i].from, length) != 0)
+            continue;
         *from += length;
         bool grouping = after_digit && strspn(*from, "0123456789") == 3;
         return grouping && replacements[i].between_digits ? replacements[i].between_digits
@@ -78,7 +82,8 @@ static const char *take_replacement(const char **from, bool after_digit) {
 
 /* The ASCII character that a full-width one (U+FF01 to U+FF3F) stands for, or 0. */
 static char from_full_width(const char *at) {
-    if (strncmp(at, "\xef\xbc", 2) != 0) return 0;
+    if (strncmp(at, "\xef\xbc", 2) != 0)
+        return 0;
     uint8_t last = (uint8_t)at[2];
     return (char)(last > 0x80 && last < 0xc0 ? last - 0x80 + ' ' : 0);
 }
@@ -95,9 +100,12 @@ static bool simplify(cli_text *text) {
         }
         const char *replacement =
             plain ? NULL : take_replacement(&from, to > text->chars && isdigit((uint8_t)to[-1]));
-        if (!plain && !replacement && byte < ' ') return false;
-        if (!replacement) *to++ = *from++;
-        else if (*replacement) *to++ = *replacement;
+        if (!plain && !replacement && byte < ' ')
+            return false;
+        if (!replacement)
+            *to++ = *from++;
+        else if (*replacement)
+            *to++ = *replacement;
     }
     *to = '\0';
     text->length = (size_t)(to - text->chars);
@@ -106,7 +114,8 @@ static bool simplify(cli_text *text) {
 
 bool cli_decode_text(cli_text *text) {
     for (size_t i = 0; i < CLI_COUNT(wide_encodings); i++) {
-        if (!is_encoded_as(text, wide_encodings[i])) continue;
+        if (!is_encoded_as(text, wide_encodings[i]))
+            continue;
         narrow(text, wide_encodings[i]);
         break;
     }

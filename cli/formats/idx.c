@@ -19,7 +19,8 @@ bool cli_is_idx(const cli_text *bytes) {
 
 static void copy_reversed(void *to, const uint8_t *from, size_t count, size_t width) {
     for (size_t start = 0; start < count * width; start += width)
-        for (size_t i = 0; i < width; i++) ((uint8_t *)to)[start + i] = from[start + width - 1 - i];
+        for (size_t i = 0; i < width; i++)
+            ((uint8_t *)to)[start + i] = from[start + width - 1 - i];
 }
 
 cli_status cli_read_idx(cli_source *source, rn_tensor **out) {

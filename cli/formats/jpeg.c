@@ -8,12 +8,15 @@ enum { FIRST_SEGMENT = 2, MARK = 0xff };
 enum { FIRST_FRAME = 0xc0, PROGRESSIVE_FRAME = 0xc2, HUFFMAN_TABLES = 0xc4, END_OF_IMAGE = 0xd9 };
 enum { START_OF_SCAN = 0xda, QUANTISATION_TABLES = 0xdb, APP1 = 0xe1 };
 
-bool cli_is_jpeg(const cli_text *file) { return strncmp(file->chars, "\xff\xd8\xff", 3) == 0; }
+bool cli_is_jpeg(const cli_text *file) {
+    return strncmp(file->chars, "\xff\xd8\xff", 3) == 0;
+}
 
 /* 0 where no whole segment starts. */
 static size_t segment_size(const cli_text *file, size_t at) {
     const uint8_t *bytes = (const uint8_t *)file->chars + at;
-    if (file->length - at < 4 || bytes[0] != MARK || bytes[1] == MARK) return 0;
+    if (file->length - at < 4 || bytes[0] != MARK || bytes[1] == MARK)
+        return 0;
     size_t size = 2 + (size_t)cli_unsigned_at(bytes + 2, 2, CLI_BIG_ENDIAN);
     return size <= file->length - at ? size : 0;
 }
@@ -30,7 +33,8 @@ static const char *read_huffman_tables(tables *t, const uint8_t *segment, size_t
     for (; at + 17 <= size && codes <= 256; at += 17 + codes) {
         t->has_huffman[segment[at]] = true;
         codes = 0;
-        for (size_t length = 1; length <= 16; length++) codes += segment[at + length];
+        for (size_t length = 1; length <= 16; length++)
+            codes += segment[at + length];
     }
     return at == size && codes <= 256 ? NULL : "has a damaged Huffman table";
 }
@@ -43,12 +47,14 @@ static void read_quantisers(tables *t, const uint8_t *segment, size_t size) {
 
 static void read_frame(tables *t, const uint8_t *segment, size_t size) {
     t->is_progressive = segment[1] == PROGRESSIVE_FRAME;
-    for (size_t at = 12; at < size; at += 3) t->needs_quantiser[segment[at]] = true;
+    for (size_t at = 12; at < size; at += 3)
+        t->needs_quantiser[segment[at]] = true;
 }
 
 /* Each channel names a DC and an AC table. The last bytes give the coefficients and their bits. */
 static const char *read_scan(tables *t, const uint8_t *segment, size_t size) {
-    if (size < 10) return "has a damaged scan";
+    if (size < 10)
+        return "has a damaged scan";
     bool starts_at_dc = segment[size - 3] == 0, refines = segment[size - 1] >> 4;
     bool needs_dc = starts_at_dc && !refines, needs_ac = !starts_at_dc || !t->is_progressive;
     for (size_t at = 6; at < size - 3; at += 2)
@@ -60,10 +66,14 @@ static const char *read_scan(tables *t, const uint8_t *segment, size_t size) {
 }
 
 static const char *read_segment(tables *t, const uint8_t *segment, size_t size) {
-    if (segment[1] == HUFFMAN_TABLES) return read_huffman_tables(t, segment, size);
-    if (segment[1] == START_OF_SCAN) return read_scan(t, segment, size);
-    if (segment[1] == QUANTISATION_TABLES) read_quantisers(t, segment, size);
-    if (segment[1] >= FIRST_FRAME && segment[1] <= PROGRESSIVE_FRAME) read_frame(t, segment, size);
+    if (segment[1] == HUFFMAN_TABLES)
+        return read_huffman_tables(t, segment, size);
+    if (segment[1] == START_OF_SCAN)
+        return read_scan(t, segment, size);
+    if (segment[1] == QUANTISATION_TABLES)
+        read_quantisers(t, segment, size);
+    if (segment[1] >= FIRST_FRAME && segment[1] <= PROGRESSIVE_FRAME)
+        read_frame(t, segment, size);
     return NULL;
 }
 
@@ -82,11 +92,14 @@ const char *cli_jpeg_flaw(const cli_text *file) {
         if (bytes[at] != MARK || !bytes[at + 1] || bytes[at + 1] == MARK ||
             (bytes[at + 1] >= 0xd0 && bytes[at + 1] < END_OF_IMAGE))
             continue;
-        if (bytes[at + 1] == END_OF_IMAGE) return flaw_at_the_end(&t);
+        if (bytes[at + 1] == END_OF_IMAGE)
+            return flaw_at_the_end(&t);
         size_t size = segment_size(file, at);
-        if (!size) break;
+        if (!size)
+            break;
         const char *flaw = read_segment(&t, bytes + at, size);
-        if (flaw) return flaw;
+        if (flaw)
+            return flaw;
         at += size - 1; /* a thumbnail in it has an end of its own */
     }
     return "is cut short";
@@ -100,7 +113,8 @@ typedef struct tiff {
 
 /* 0 past the end. */
 static size_t tiff_number(tiff t, size_t at, size_t length) {
-    if (at >= t.size || length > t.size - at) return 0;
+    if (at >= t.size || length > t.size - at)
+        return 0;
     cli_byte_order order = *t.bytes == 'M' ? CLI_BIG_ENDIAN : CLI_LITTLE_ENDIAN;
     return (size_t)cli_unsigned_at(t.bytes + at, length, order);
 }

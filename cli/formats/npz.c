@@ -24,7 +24,8 @@ typedef struct entry {
 } entry;
 
 static const uint8_t *span(archive *zip, uint64_t at, uint64_t size) {
-    if (at > zip->size || size > zip->size - at) zip->damaged = true;
+    if (at > zip->size || size > zip->size - at)
+        zip->damaged = true;
     return zip->damaged ? NULL : zip->bytes + at;
 }
 
@@ -40,10 +41,12 @@ static bool is_record(const archive *zip, uint64_t at, const char *signature) {
 /* Where the directory starts. The record that says so is last, but for a comment. */
 static uint64_t find_directory(archive *zip, uint64_t *count) {
     uint64_t end = zip->size < END_SIZE ? 0 : zip->size - END_SIZE;
-    while (end && !is_record(zip, end, "PK\5\6")) end--;
+    while (end && !is_record(zip, end, "PK\5\6"))
+        end--;
     zip->damaged = end < LOCATOR_SIZE;
     bool wide = !zip->damaged && is_record(zip, end - LOCATOR_SIZE, "PK\6\7");
-    if (wide) end = field(zip, end - LOCATOR_SIZE + 8, 8);
+    if (wide)
+        end = field(zip, end - LOCATOR_SIZE + 8, 8);
     *count = wide ? field(zip, end + 32, 8) : field(zip, end + 10, 2);
     return wide ? field(zip, end + 48, 8) : field(zip, end + 16, 4);
 }
@@ -54,14 +57,16 @@ static void widen(archive *zip, uint64_t at, uint64_t end, entry *e) {
         at += 4 + field(zip, at + 2, 2);
     uint64_t *numbers[] = {&e->zipped.size, &e->zipped.packed_size, &e->local_header};
     for (size_t i = 0, used = 4; at < end && i < CLI_COUNT(numbers); i++) {
-        if (*numbers[i] != UINT32_MAX) continue;
+        if (*numbers[i] != UINT32_MAX)
+            continue;
         *numbers[i] = field(zip, at + used, 8);
         used += 8;
     }
 }
 
 static entry read_entry(archive *zip, uint64_t at) {
-    if (!is_record(zip, at, "PK\1\2")) zip->damaged = true;
+    if (!is_record(zip, at, "PK\1\2"))
+        zip->damaged = true;
     entry e = {.method = field(zip, at + 10, 2), .local_header = field(zip, at + 42, 4)};
     e.zipped.deflated = e.method == DEFLATED;
     e.zipped.checksum = (uint32_t)field(zip, at + 16, 4);
@@ -80,7 +85,8 @@ static entry read_entry(archive *zip, uint64_t at) {
 
 /* Takes ".npy" off the name, if it has that. */
 static bool strip_suffix(entry *e) {
-    if (!e->name || e->name_length < SUFFIX_SIZE) return false;
+    if (!e->name || e->name_length < SUFFIX_SIZE)
+        return false;
     e->name_length -= SUFFIX_SIZE;
     return memcmp(e->name + e->name_length, ".npy", SUFFIX_SIZE) == 0;
 }
@@ -93,18 +99,21 @@ static cli_status find_array(const cli_source *source, entry *out) {
     for (uint64_t i = 0; i < count && !zip.damaged; i++) {
         entry e = read_entry(&zip, at);
         at = e.next;
-        if (zip.damaged || !strip_suffix(&e)) continue;
+        if (zip.damaged || !strip_suffix(&e))
+            continue;
         *out = e;
         if (e.name_length == strlen(name) && memcmp(e.name, name, e.name_length) == 0)
             return CLI_DONE;
         cli_label_append(&names, "%s'%.*s'", arrays++ ? ", " : "", (int)e.name_length, e.name);
     }
-    if (zip.damaged) return cli_fail("%s: the archive is cut short or damaged", source->path);
+    if (zip.damaged)
+        return cli_fail("%s: the archive is cut short or damaged", source->path);
     if (!arrays)
         return cli_fail("%s is a zip archive with no .npy file in it; save a spreadsheet as CSV, "
                         "and PyTorch tensors as safetensors",
                         source->path);
-    if (arrays == 1 && !source->member) return CLI_DONE;
+    if (arrays == 1 && !source->member)
+        return CLI_DONE;
     return cli_fail("%s has no array named '%s'; it holds %s (write %s:NAME)", source->path, name,
                     names.text, source->path);
 }

@@ -16,7 +16,8 @@ bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out) {
     static const double deviations[CLI_RGBA] = {0.229, 0.224, 0.225, 1};
     bool is_imagenet = cli_equal_ignoring_case(text, "imagenet");
     const char *dots = strstr(text, "..");
-    if (!is_imagenet && (!dots || dots == text || !dots[2])) return false;
+    if (!is_imagenet && (!dots || dots == text || !dots[2]))
+        return false;
     cli_label first = cli_label_printf("%.*s", dots ? (int)(dots - text) : 0, text);
     char *low_end, *high_end;
     double low = strtod(first.text, &low_end), high = strtod(dots ? dots + 2 : "", &high_end);
@@ -35,14 +36,17 @@ typedef struct layout {
     int64_t dims[4], height, width, channels;
 } layout;
 
-static bool is_channel_count(int64_t size) { return size == 1 || size == 3 || size == 4; }
+static bool is_channel_count(int64_t size) {
+    return size == 1 || size == 3 || size == 4;
+}
 
 /* Takes the picture's own size where the input leaves one open. */
 static bool try_layout(const rn_value *target, const cli_picture *picture, bool guesses_channels,
                        layout *l) {
     int rank = (int)strlen(l->axes);
     bool is_known = rn_value_rank(target) != RN_UNKNOWN;
-    if (is_known ? rank != rn_value_rank(target) : rank != 4) return false;
+    if (is_known ? rank != rn_value_rank(target) : rank != 4)
+        return false;
     int64_t own_channels = picture->is_grey ? 1 : 3,
             pixels = (int64_t)picture->width * picture->height;
     l->height = picture->height;
@@ -52,11 +56,16 @@ static bool try_layout(const rn_value *target, const cli_picture *picture, bool 
         int64_t size = is_known ? rn_value_dim(target, axis) : RN_UNKNOWN;
         bool is_open = size == RN_UNKNOWN;
         char kind = l->axes[axis];
-        if (kind == 'N' && is_open) size = 1;
-        if (kind == 'H') size = l->height = is_open ? l->height : size;
-        if (kind == 'W') size = l->width = is_open ? l->width : size;
-        if (kind == 'C') size = l->channels = is_open && guesses_channels ? own_channels : size;
-        if (kind == 'F') l->channels = size % pixels ? 0 : size / pixels;
+        if (kind == 'N' && is_open)
+            size = 1;
+        if (kind == 'H')
+            size = l->height = is_open ? l->height : size;
+        if (kind == 'W')
+            size = l->width = is_open ? l->width : size;
+        if (kind == 'C')
+            size = l->channels = is_open && guesses_channels ? own_channels : size;
+        if (kind == 'F')
+            l->channels = size % pixels ? 0 : size / pixels;
         if (size < 1 || (kind == 'N' && size != 1) ||
             (strchr("HW", kind) && !is_open && size > LARGEST_SIDE))
             return false;
@@ -73,7 +82,8 @@ static bool choose_layout(const rn_value *target, const cli_picture *picture, la
                        rn_value_dim(target, 0) == RN_UNKNOWN;
     for (size_t i = 0; i < 2 * CLI_COUNT(orders); i++) {
         *out = (layout){.axes = orders[i % CLI_COUNT(orders)]};
-        if (try_layout(target, picture, is_all_open || i >= CLI_COUNT(orders), out)) return true;
+        if (try_layout(target, picture, is_all_open || i >= CLI_COUNT(orders), out))
+            return true;
     }
     return false;
 }
@@ -82,7 +92,8 @@ static bool choose_layout(const rn_value *target, const cli_picture *picture, la
 
 static double sample(const cli_picture *picture, size_t pixel, size_t channel, size_t channels) {
     const uint16_t *at = picture->samples + CLI_RGBA * pixel;
-    if (channels > 1) return at[channel];
+    if (channels > 1)
+        return at[channel];
     return (299.0 * at[0] + 587.0 * at[1] + 114.0 * at[2]) / 1000; /* BT.601's luma */
 }
 
@@ -101,8 +112,10 @@ static void fill(const cli_picture *picture, const layout *l, const cli_pixel_sc
 }
 
 static const char *default_scale(const cli_picture *picture, rn_dtype dtype) {
-    if (cli_is_float(dtype) || dtype == RN_BOOL) return "0..1";
-    if (dtype == RN_I8) return "-128..127";
+    if (cli_is_float(dtype) || dtype == RN_BOOL)
+        return "0..1";
+    if (dtype == RN_I8)
+        return "-128..127";
     return picture->is_deep && dtype != RN_U8 && dtype != RN_I16 ? "0..65535" : "0..255";
 }
 
@@ -142,10 +155,13 @@ cli_status cli_read_picture(cli_source *source, rn_tensor **out) {
     bool is_jpeg = cli_is_jpeg(&source->bytes);
     /* The decoder would make up what is missing, and overrun a table that is damaged or absent. */
     const char *flaw = is_jpeg ? cli_jpeg_flaw(&source->bytes) : NULL;
-    if (flaw) return cli_fail("%s: the JPEG file %s", source->path, flaw);
-    if (!is_jpeg) cli_png_drop_empty_data(&source->bytes);
+    if (flaw)
+        return cli_fail("%s: the JPEG file %s", source->path, flaw);
+    if (!is_jpeg)
+        cli_png_drop_empty_data(&source->bytes);
     CLI_TRY(cli_picture_decode(source->path, &source->bytes, &picture));
-    if (is_jpeg) cli_picture_orient(&picture, cli_jpeg_orientation(&source->bytes));
+    if (is_jpeg)
+        cli_picture_orient(&picture, cli_jpeg_orientation(&source->bytes));
     cli_status status = to_tensor(source, &picture, out);
     free(picture.samples);
     return status;

@@ -37,7 +37,8 @@ static void *grow(void *memory, size_t size) {
 static cli_status check_header(const char *path, const stbi_uc *data, int length) {
     int width = 0, height = 0, channels;
     /* If this fails, so does decoding, which gives the better reason. */
-    if (!stbi_info_from_memory(data, length, &width, &height, &channels)) width = height = 0;
+    if (!stbi_info_from_memory(data, length, &width, &height, &channels))
+        width = height = 0;
     uint64_t pixels = (uint64_t)width * (uint64_t)height, size = (uint64_t)length;
     /* At most 8 bytes a pixel and one a row, in buffers that double from 4 KiB. */
     growth.limit = 2 * (9 * pixels + size) + 4096;
@@ -51,7 +52,8 @@ static cli_status check_header(const char *path, const stbi_uc *data, int length
 }
 
 cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_picture *out) {
-    if (bytes->length > INT_MAX) return cli_fail("%s is too large for a picture", path);
+    if (bytes->length > INT_MAX)
+        return cli_fail("%s is too large for a picture", path);
     const stbi_uc *data = (const stbi_uc *)bytes->chars;
     int length = (int)bytes->length, channels = 0;
     CLI_TRY(check_header(path, data, length));

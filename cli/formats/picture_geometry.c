@@ -13,7 +13,8 @@ static void replace(cli_picture *picture, uint16_t *samples, int width, int heig
 }
 
 void cli_picture_orient(cli_picture *picture, size_t code) {
-    if (code < 2 || code > 8) return;
+    if (code < 2 || code > 8)
+        return;
     /* The stored picture is mirrored along these axes, and then from 5 on transposed. */
     bool across = code == 2 || code == 3 || code >= 7,
          down = code == 3 || code == 4 || code == 6 || code == 7;
@@ -44,17 +45,20 @@ static void resample_and_transpose(cli_picture *picture, double span, int size) 
             for (size_t x = first; x < end; x++) {
                 double weight = reach - fabs((double)x + 0.5 - centre);
                 const uint16_t *pixel = picture->samples + CLI_RGBA * (y * width + x);
-                for (int c = 0; c < CLI_RGBA; c++) sums[c] += weight * pixel[c];
+                for (int c = 0; c < CLI_RGBA; c++)
+                    sums[c] += weight * pixel[c];
                 total += weight;
             }
-            for (int c = 0; c < CLI_RGBA; c++) *to++ = (uint16_t)(sums[c] / total + 0.5);
+            for (int c = 0; c < CLI_RGBA; c++)
+                *to++ = (uint16_t)(sums[c] / total + 0.5);
         }
     }
     replace(picture, out, picture->height, size);
 }
 
 void cli_picture_resize(cli_picture *picture, int width, int height, bool crops) {
-    if (width == picture->width && height == picture->height) return;
+    if (width == picture->width && height == picture->height)
+        return;
     double across = picture->width, down = picture->height;
     double step = fmin(across / width, down / height);
     resample_and_transpose(picture, crops ? step * width : across, width);

@@ -9,7 +9,8 @@ enum { FIRST_CHUNK = 8, CHUNK_HEAD = 8, CHUNK_FRAME = 12 };
 
 void cli_png_drop_empty_data(cli_text *file) {
     size_t kept = FIRST_CHUNK, at = FIRST_CHUNK;
-    if (file->length < FIRST_CHUNK) return;
+    if (file->length < FIRST_CHUNK)
+        return;
     while (file->length - at >= CHUNK_HEAD) {
         const uint8_t *chunk = (const uint8_t *)file->chars + at;
         uint64_t length = cli_unsigned_at(chunk, 4, CLI_BIG_ENDIAN);

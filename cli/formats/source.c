@@ -32,11 +32,13 @@ cli_status cli_read_file(const char *path, cli_text *bytes) {
     enum { CHUNK = 1 << 16 };
     bool is_stdin = strcmp(path, "-") == 0;
     FILE *file = is_stdin ? stdin : fopen(path, "rb");
-    if (!file) return cli_fail("cannot read %s: %s", path, strerror(errno));
+    if (!file)
+        return cli_fail("cannot read %s: %s", path, strerror(errno));
     for (size_t got = CHUNK; got == CHUNK; cli_text_commit(bytes, got))
         got = fread(cli_text_reserve(bytes, CHUNK), 1, CHUNK, file);
     int error = ferror(file) ? errno : 0;
-    if (!is_stdin) fclose(file);
+    if (!is_stdin)
+        fclose(file);
     return error ? cli_fail("cannot read %s: %s", path, strerror(error)) : CLI_DONE;
 }
 
@@ -64,9 +66,11 @@ static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
     const cli_text *bytes = &source->bytes;
     const char *name = source->member ? source->member : rn_value_name(source->target);
     rn_status status = rn_tensor_decode(bytes->chars, bytes->length, name, out);
-    if (status != RN_NOT_FOUND || source->member) return cli_check_in(source->path, status);
+    if (status != RN_NOT_FOUND || source->member)
+        return cli_check_in(source->path, status);
     status = rn_tensor_decode(bytes->chars, bytes->length, NULL, out);
-    if (status != RN_INVALID_ARGUMENT) return cli_check_in(source->path, status);
+    if (status != RN_INVALID_ARGUMENT)
+        return cli_check_in(source->path, status);
     return cli_fail("%s has no tensor named '%s', and %s (write %s:NAME)", source->path, name,
                     rn_error_message(), source->path);
 }
@@ -79,7 +83,8 @@ static cli_status read_tensor_proto(const cli_source *source, rn_tensor **out) {
         return CLI_DONE;
     cli_status status =
         cli_check(rn_tensor_create(RN_BF16, rn_tensor_rank(bits), rn_tensor_dims(bits), out));
-    if (!status) memcpy(rn_tensor_data(*out), rn_tensor_data(bits), cli_tensor_bytes(bits));
+    if (!status)
+        memcpy(rn_tensor_data(*out), rn_tensor_data(bits), cli_tensor_bytes(bits));
     rn_tensor_free(bits);
     return status;
 }
@@ -92,7 +97,8 @@ static bool is_literal(const char *text) {
 }
 
 static cli_status refuse_member(const cli_source *source) {
-    if (!source->member) return CLI_DONE;
+    if (!source->member)
+        return CLI_DONE;
     return cli_fail("%s holds no named tensors and no table, so ':%s' picks nothing", source->path,
                     source->member);
 }
@@ -100,7 +106,8 @@ static cli_status refuse_member(const cli_source *source) {
 static cli_status read_text(cli_source *source, rn_tensor **out) {
     if (!cli_decode_text(&source->bytes))
         return cli_fail("%s is damaged or of an unknown format; " FORMATS, source->path);
-    if (!is_literal(source->bytes.chars)) return cli_read_table(source, out);
+    if (!is_literal(source->bytes.chars))
+        return cli_read_table(source, out);
     CLI_TRY(refuse_member(source));
     return cli_check_in(source->path,
                         rn_tensor_parse(source->bytes.chars, rn_value_dtype(source->target), out));
@@ -108,16 +115,22 @@ static cli_status read_text(cli_source *source, rn_tensor **out) {
 
 static cli_status decode(cli_source *source, rn_tensor **out) {
     const cli_text *bytes = &source->bytes;
-    if (!bytes->length) return cli_fail("%s is empty", source->path);
-    if (starts_with(bytes, "\x93N")) CLI_TRY(refuse_member(source));
-    if (is_tensor_file(bytes)) return read_tensor_file(source, out);
-    if (is_tensor_proto(bytes)) return read_tensor_proto(source, out);
-    if (starts_with(bytes, "PK\3\4")) return cli_read_npz(source, out);
+    if (!bytes->length)
+        return cli_fail("%s is empty", source->path);
+    if (starts_with(bytes, "\x93N"))
+        CLI_TRY(refuse_member(source));
+    if (is_tensor_file(bytes))
+        return read_tensor_file(source, out);
+    if (is_tensor_proto(bytes))
+        return read_tensor_proto(source, out);
+    if (starts_with(bytes, "PK\3\4"))
+        return cli_read_npz(source, out);
     for (size_t i = 0; i < CLI_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))
             return cli_fail("%s is %s; " FORMATS, source->path, foreign[i].what);
     bool is_picture = starts_with(bytes, "\x89PNG") || cli_is_jpeg(bytes);
-    if (!is_picture && !cli_is_idx(bytes)) return read_text(source, out);
+    if (!is_picture && !cli_is_idx(bytes))
+        return read_text(source, out);
     CLI_TRY(refuse_member(source));
     return is_picture ? cli_read_picture(source, out) : cli_read_idx(source, out);
 }

@@ -13,8 +13,10 @@ static int64_t known_row_size(const rn_value *target, int *unknown) {
     int64_t size = 1;
     *unknown = rn_value_rank(target) == RN_UNKNOWN;
     for (int axis = 1; axis < rn_value_rank(target); axis++) {
-        if (rn_value_dim(target, axis) == RN_UNKNOWN) ++*unknown;
-        else size *= rn_value_dim(target, axis);
+        if (rn_value_dim(target, axis) == RN_UNKNOWN)
+            ++*unknown;
+        else
+            size *= rn_value_dim(target, axis);
     }
     return size;
 }
@@ -25,7 +27,9 @@ static int64_t wanted_row_size(const rn_value *target) {
     return unknown ? RN_UNKNOWN : size;
 }
 
-static size_t width_of(const cli_table *table) { return table->end_column - table->first_column; }
+static size_t width_of(const cli_table *table) {
+    return table->end_column - table->first_column;
+}
 
 /* A column of decimal commas reads as two columns. */
 static const char *comma_advice(const cli_table *table, size_t width) {
@@ -42,12 +46,14 @@ static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims)
     bool fits = known && columns % known == 0 && (unknown == 1 || columns == known);
     *rank = rn_value_rank(target) == RN_UNKNOWN ? 2 : rn_value_rank(target);
     dims[0] = *rank == 1 ? rows * columns : rows;
-    if (*rank < 2) fits = *rank ? rows == 1 || columns == 1 : rows * columns == 1;
+    if (*rank < 2)
+        fits = *rank ? rows == 1 || columns == 1 : rows * columns == 1;
     for (int axis = 1; fits && axis < *rank; axis++) {
         bool open = rn_value_rank(target) == RN_UNKNOWN || rn_value_dim(target, axis) == RN_UNKNOWN;
         dims[axis] = open ? columns / known : rn_value_dim(target, axis);
     }
-    if (fits) return CLI_DONE;
+    if (fits)
+        return CLI_DONE;
     return cli_fail("%s:%zu: a table of %" PRId64 " row%s and %" PRId64
                     " column%s does not fit '%s', which is %s%s",
                     table->source->path, table->lines[0].number, rows, cli_plural((uint64_t)rows),
@@ -59,7 +65,8 @@ static cli_status refuse_cell(cli_table *table, size_t index, size_t column, con
     const char *path = table->source->path, *cell = cli_table_row(table, index)->cells[column];
     size_t line = table->lines[index].number;
     size_t number = (table->chosen ? table->chosen[column] : column) + 1;
-    if (!*cell) return cli_fail("%s:%zu: column %zu is empty", path, line, number);
+    if (!*cell)
+        return cli_fail("%s:%zu: column %zu is empty", path, line, number);
     return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, number, why);
 }
 
@@ -75,7 +82,8 @@ static cli_label why_no_number(cli_table *table, size_t index, size_t column) {
         return cli_label_printf("is not written with the table's decimal mark, '%c'",
                                 table->notation.decimal_mark);
     cli_label why = cli_label_printf("is not a number");
-    if (index) return why;
+    if (index)
+        return why;
     if (!table->chosen && !is_number_at(table, table->line_count - 1, column, table->notation))
         cli_label_append(&why, "; to read only some columns, add their numbers or names to the "
                                "file's, as in FILE:1..3,5 or FILE:width,height");
@@ -101,7 +109,8 @@ static cli_status check_row(cli_table *table, size_t index) {
          column++)
         if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
             return refuse_cell(table, index, column, why_no_number(table, index, column).text);
-    if (row->count >= table->end_column && row->filled <= table->end_column) return CLI_DONE;
+    if (row->count >= table->end_column && row->filled <= table->end_column)
+        return CLI_DONE;
     return refuse_ragged(table, index, row->filled, table->end_column);
 }
 
@@ -128,7 +137,8 @@ static cli_status fill(cli_table *table, rn_tensor *tensor) {
     cli_status status = CLI_DONE;
     for (size_t i = 0; i < table->line_count && !status; i++) {
         status = parse_row(table, i, &plain, scalars);
-        if (!status) status = cli_tensor_write(tensor, i * width, width, scalars);
+        if (!status)
+            status = cli_tensor_write(tensor, i * width, width, scalars);
         cli_progress_update(&progress, (int64_t)i + 1);
     }
     cli_progress_finish(&progress);
@@ -160,11 +170,13 @@ static void warn_of_total(cli_table *table) {
 static cli_status read_lines(cli_table *table, rn_tensor **out) {
     const rn_value *target = table->source->target;
     CLI_TRY(cli_table_lay_out(table, wanted_row_size(target)));
-    for (size_t i = 0; i < table->line_count; i++) CLI_TRY(check_row(table, i));
+    for (size_t i = 0; i < table->line_count; i++)
+        CLI_TRY(check_row(table, i));
     int rank;
     int64_t dims[RN_MAX_RANK];
     CLI_TRY(choose_shape(table, &rank, dims));
-    if (!table->source->quiet) report_omissions(table);
+    if (!table->source->quiet)
+        report_omissions(table);
     warn_of_total(table);
     CLI_TRY(cli_check(rn_tensor_create(rn_value_dtype(target), rank, dims, out)));
     return fill(table, *out);

@@ -11,9 +11,11 @@ enum { LARGEST_COUNT = 1 << 27 }; /* MPI counts in ints */
 static int first_processor(void) {
 #ifdef __linux__
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 0;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return 0;
     for (size_t i = 0; i < CPU_SETSIZE; i++)
-        if (CPU_ISSET(i, &allowed)) return (int)i;
+        if (CPU_ISSET(i, &allowed))
+            return (int)i;
 #endif
     return 0;
 }
@@ -33,7 +35,9 @@ static int start(cli_mpi_world *world) {
     return MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 }
 
-static int next_count(size_t left) { return left < LARGEST_COUNT ? (int)left : LARGEST_COUNT; }
+static int next_count(size_t left) {
+    return left < LARGEST_COUNT ? (int)left : LARGEST_COUNT;
+}
 
 static int sum(rn_dtype dtype, void *data, size_t count) {
     size_t width = dtype == RN_F64 ? sizeof(double) : sizeof(float);

@@ -7,7 +7,8 @@
 static void advise(cli_scene *scene, const char *format, ...) CLI_PRINTF(2, 3);
 
 static void advise(cli_scene *scene, const char *format, ...) {
-    if (scene->advice_count == CLI_MOST_ADVICE) return;
+    if (scene->advice_count == CLI_MOST_ADVICE)
+        return;
     va_list args;
     va_start(args, format);
     cli_text_vprintf(&scene->advice[scene->advice_count++], format, args);
@@ -20,7 +21,8 @@ static bool is_host(const cli_scene *scene, const char *device) {
 
 static void weigh_totals(cli_scene *scene) {
     const cli_tally *kernels = &scene->gpu_kernels;
-    if (!kernels->count) return;
+    if (!kernels->count)
+        return;
     cli_label work = cli_seconds_label(kernels->seconds);
     if (scene->copies.seconds > kernels->seconds)
         advise(scene, "The copies take longer than the GPU's work: %s against %s.",
@@ -77,6 +79,7 @@ void cli_scene_advise(cli_scene *scene) {
     find_detours(scene, detours);
     const rn_copy_info *copy;
     for (size_t i = 0; (copy = rn_report_copy(scene->report, i)); i++)
-        if (copy->input != RN_NO_ID) advise_on_copy(scene, copy, detours);
+        if (copy->input != RN_NO_ID)
+            advise_on_copy(scene, copy, detours);
     free(detours);
 }

@@ -3,8 +3,10 @@
 
 cli_boxes cli_boxes_of(const rn_report *report) {
     size_t ops = 0, copies = 0;
-    while (rn_report_placement(report, ops)) ops++;
-    while (rn_report_copy(report, copies)) copies++;
+    while (rn_report_placement(report, ops))
+        ops++;
+    while (rn_report_copy(report, copies))
+        copies++;
     cli_box *items = cli_alloc(ops + copies, sizeof *items);
     for (size_t i = 0; i < ops; i++) {
         const rn_placement_info *op = rn_report_placement(report, i);

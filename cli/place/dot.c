@@ -6,7 +6,8 @@ static void write_op(const cli_scene *scene, const rn_placement_info *op, cli_te
     cli_escape_into(out, CLI_DOT, "fillcolor=\"%s\", label=\"%s\\n%s on %s",
                     cli_device_colour(cli_device_index(scene->session, op->device)), op->name,
                     op->op, cli_short_device(op->device));
-    if (op->seconds > 0) cli_text_printf(out, ", %s", cli_seconds_label(op->seconds).text);
+    if (op->seconds > 0)
+        cli_text_printf(out, ", %s", cli_seconds_label(op->seconds).text);
 }
 
 static void write_copy(const rn_copy_info *copy, cli_text *out) {
@@ -37,8 +38,10 @@ void cli_scene_write_dot(const cli_scene *scene, cli_text *out) {
     const cli_box *boxes = scene->boxes.items;
     for (size_t id = 0; id < scene->boxes.count; id++) {
         cli_text_printf(out, "  n%zu [", id);
-        if (boxes[id].op) write_op(scene, boxes[id].op, out);
-        else write_copy(boxes[id].copy, out);
+        if (boxes[id].op)
+            write_op(scene, boxes[id].op, out);
+        else
+            write_copy(boxes[id].copy, out);
         cli_text_printf(out, "\"];\n");
         for (size_t i = 0; i < boxes[id].input_count; i++) {
             size_t input = boxes[id].inputs[i];

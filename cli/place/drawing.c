@@ -24,7 +24,8 @@ typedef struct drawing {
 } drawing;
 
 static size_t band_of(const drawing *d, const cli_box *box) {
-    if (!box->op) return COPY_BAND;
+    if (!box->op)
+        return COPY_BAND;
     size_t device = cli_device_index(d->scene->session, box->op->device);
     return device ? COPY_BAND + device : CPU_BAND;
 }
@@ -40,8 +41,10 @@ static void settle(drawing *d, size_t id, size_t row);
 static size_t settle_inputs(drawing *d, const cli_box *box, bool only_copies, size_t row) {
     size_t below = row;
     for (const size_t *id = box->inputs; id < box->inputs + box->input_count; id++) {
-        if (only_copies && !d->scene->boxes.items[*id].copy) continue;
-        if (!d->cells[*id].is_set) settle(d, *id, row ? row - 1 : 0);
+        if (only_copies && !d->scene->boxes.items[*id].copy)
+            continue;
+        if (!d->cells[*id].is_set)
+            settle(d, *id, row ? row - 1 : 0);
         below = CLI_MAX(below, d->cells[*id].row + 1);
     }
     return below;
@@ -56,7 +59,8 @@ static void settle(drawing *d, size_t id, size_t row) {
         const cell *input = &d->cells[box->inputs[i]];
         if (input->is_set && input->band == c.band && input->row + 1 >= c.row)
             c.column = input->column;
-        if (input->is_set) c.row = CLI_MAX(c.row, input->row + 1);
+        if (input->is_set)
+            c.row = CLI_MAX(c.row, input->row + 1);
     }
     c.row = settle_inputs(d, box, true, c.row);
     c.row = settle_inputs(d, box, false, c.row);
@@ -78,12 +82,14 @@ static void settle_all(drawing *d) {
         if (boxes->items[id].op && boxes->items[id].input_count && !d->cells[id].is_set)
             settle(d, id, 0);
     for (size_t id = 0; id < boxes->count; id++)
-        if (!d->cells[id].is_set) settle(d, id, 0);
+        if (!d->cells[id].is_set)
+            settle(d, id, 0);
 }
 
 static int band_left(const drawing *d, size_t band) {
     size_t left = 0;
-    for (size_t i = 0; i < band; i++) left += d->columns[i] ? d->columns[i] * COLUMN + MARGIN : 0;
+    for (size_t i = 0; i < band; i++)
+        left += d->columns[i] ? d->columns[i] * COLUMN + MARGIN : 0;
     return (int)left;
 }
 
@@ -91,7 +97,9 @@ static int left_of(const drawing *d, cell c) {
     return band_left(d, c.band) + MARGIN + (int)c.column * COLUMN;
 }
 
-static int top_of(size_t row) { return HEADER + (int)row * ROW; }
+static int top_of(size_t row) {
+    return HEADER + (int)row * ROW;
+}
 
 static void draw_band(const drawing *d, size_t band, cli_text *out) {
     size_t index = band == CPU_BAND ? 0 : band - COPY_BAND;
@@ -145,7 +153,8 @@ static void draw_box(const drawing *d, size_t id, cli_text *out) {
         BOX_WIDTH / 2);
     write_name(box->op ? box->op->name : box->copy->tensor, out);
     cli_text_printf(out, "</text><text x='%d' y='31'>", BOX_WIDTH / 2);
-    if (box->op) write_name(box->op->op, out);
+    if (box->op)
+        write_name(box->op->op, out);
     else
         cli_text_printf(out, "%s to %s", cli_bytes_label(box->copy->bytes).text,
                         cli_short_device(box->copy->to));
@@ -154,7 +163,8 @@ static void draw_box(const drawing *d, size_t id, cli_text *out) {
 
 void cli_scene_draw(const cli_scene *scene, cli_text *out) {
     const cli_boxes *boxes = &scene->boxes;
-    drawing d = {scene, cli_alloc(boxes->count, sizeof *d.cells),
+    drawing d = {.scene = scene,
+                 .cells = cli_alloc(boxes->count, sizeof *d.cells),
                  .band_count = scene->device_count + 1};
     d.columns = cli_alloc(d.band_count, sizeof *d.columns);
     d.taken = cli_alloc((boxes->count + 1) * d.band_count, MOST_COLUMNS * sizeof *d.taken);
@@ -168,11 +178,13 @@ void cli_scene_draw(const cli_scene *scene, cli_text *out) {
                     "<path d='M0 0L7 4L0 8z' fill='#56606b'/></marker>\n",
                     width, top_of(d.row_count), width, width * 2 / 3);
     for (size_t band = 0; band < d.band_count; band++)
-        if (d.columns[band]) draw_band(&d, band, out);
+        if (d.columns[band])
+            draw_band(&d, band, out);
     for (size_t id = 0; id < boxes->count; id++)
         for (size_t i = 0; i < boxes->items[id].input_count; i++)
             draw_edge(&d, boxes->items[id].inputs[i], id, out);
-    for (size_t id = 0; id < boxes->count; id++) draw_box(&d, id, out);
+    for (size_t id = 0; id < boxes->count; id++)
+        draw_box(&d, id, out);
     cli_text_printf(out, "</svg>\n");
     free(d.cells);
     free(d.columns);

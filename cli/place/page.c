@@ -65,10 +65,12 @@ static void write_event(const rn_event_info *event, double whole, cli_text *out)
     cli_text_printf(out, "<div class='%s' style='left:%.3f%%;width:%.3f%%'",
                     cli_event_category(event), 100 * event->start / whole,
                     100 * event->seconds / whole);
-    if (event->id != RN_NO_ID) cli_text_printf(out, " data-id='%zu'", event->id);
+    if (event->id != RN_NO_ID)
+        cli_text_printf(out, " data-id='%zu'", event->id);
     cli_escape_into(out, CLI_HTML, " title='%s%s: %s'>", cli_event_verb(event), event->name,
                     cli_seconds_label(event->seconds).text);
-    if (event->kind == RN_EVENT_WAIT) cli_text_printf(out, "wait");
+    if (event->kind == RN_EVENT_WAIT)
+        cli_text_printf(out, "wait");
     else if (event->kind != RN_EVENT_LAUNCH)
         cli_escape_into(out, CLI_HTML, "%s%s", cli_event_verb(event), event->name);
     cli_text_printf(out, "</div>\n");
@@ -79,7 +81,8 @@ static void write_lane(const cli_scene *scene, size_t lane, double whole, cli_te
     bool is_open = false;
     const rn_event_info *event;
     for (size_t i = 0; (event = rn_report_event(scene->report, i)); i++) {
-        if (cli_lane_of(scene->session, event) != lane) continue;
+        if (cli_lane_of(scene->session, event) != lane)
+            continue;
         if (!is_open)
             cli_escape_into(out, CLI_HTML, "<div>%s</div><div class='lane' style='--fill:%s'>\n",
                             cli_lane_title(scene->session, lane).text,
@@ -87,13 +90,15 @@ static void write_lane(const cli_scene *scene, size_t lane, double whole, cli_te
         is_open = true;
         write_event(event, whole, out);
     }
-    if (is_open) cli_text_printf(out, "</div>\n");
+    if (is_open)
+        cli_text_printf(out, "</div>\n");
 }
 
 static void write_timeline(const cli_scene *scene, cli_text *out) {
     enum { TICKS = 4 };
     double whole = rn_report_timing(scene->report)->seconds;
-    if (whole <= 0) return;
+    if (whole <= 0)
+        return;
     cli_text_printf(out, "<h2>One run, modelled</h2>\n<div id='timeline'>\n");
     for (size_t lane = 0; lane < cli_lane_count(scene->session); lane++)
         write_lane(scene, lane, whole, out);
@@ -131,16 +136,19 @@ static void write_about(const cli_scene *scene, size_t id, cli_text *out) {
         write_fact("size", cli_bytes_label(copy->bytes).text, out);
     }
     double seconds = op ? op->seconds : copy->seconds;
-    if (seconds > 0) write_fact("modelled time", cli_seconds_label(seconds).text, out);
+    if (seconds > 0)
+        write_fact("modelled time", cli_seconds_label(seconds).text, out);
     cli_text_printf(out, "</dl></section>\n");
 }
 
 static void write_aside(const cli_scene *scene, cli_text *out) {
     cli_text_printf(out, "<aside>\n<div id='about'>\n<section><h2>Why is it there?</h2>"
                          "Click a box or a bar to see.</section>\n");
-    for (size_t id = 0; id < scene->boxes.count; id++) write_about(scene, id, out);
+    for (size_t id = 0; id < scene->boxes.count; id++)
+        write_about(scene, id, out);
     cli_text_printf(out, "</div>\n");
-    if (scene->advice_count) cli_text_printf(out, "<h2>Costly patterns</h2>\n");
+    if (scene->advice_count)
+        cli_text_printf(out, "<h2>Costly patterns</h2>\n");
     for (size_t i = 0; i < scene->advice_count; i++)
         cli_escape_into(out, CLI_HTML, "<p>%s</p>\n", scene->advice[i].chars);
     cli_text_printf(out, "<h2>Totals, modelled</h2>\n<dl>");

@@ -10,7 +10,8 @@ static void count(cli_tally *tally, double seconds) {
 }
 
 static void count_event(cli_scene *scene, const rn_event_info *event) {
-    if (event->id == RN_NO_ID || !scene->boxes.items[event->id].op) return;
+    if (event->id == RN_NO_ID || !scene->boxes.items[event->id].op)
+        return;
     if (event->kind == RN_EVENT_LAUNCH) {
         scene->launch_seconds += event->seconds;
         scene->last_launch = event->start + event->seconds;
@@ -20,7 +21,10 @@ static void count_event(cli_scene *scene, const rn_event_info *event) {
 }
 
 cli_scene cli_scene_of(const char *title, const rn_session *session, const rn_report *report) {
-    cli_scene scene = {title, session, report, cli_boxes_of(report),
+    cli_scene scene = {.title = title,
+                       .session = session,
+                       .report = report,
+                       .boxes = cli_boxes_of(report),
                        .device_count = cli_device_count(session)};
     scene.devices = cli_alloc(scene.device_count, sizeof *scene.devices);
     const rn_placement_info *op;
@@ -38,7 +42,8 @@ cli_scene cli_scene_of(const char *title, const rn_session *session, const rn_re
 }
 
 void cli_scene_release(cli_scene *scene) {
-    for (size_t i = 0; i < scene->advice_count; i++) free(scene->advice[i].chars);
+    for (size_t i = 0; i < scene->advice_count; i++)
+        free(scene->advice[i].chars);
     free(scene->devices);
     free(scene->boxes.items);
 }
@@ -52,7 +57,8 @@ static cli_label device_total(const cli_scene *scene, size_t device) {
     const cli_tally *ops = &scene->devices[device];
     const rn_memory_info *memory = rn_report_memory(scene->report, device);
     cli_label amount = cli_label_printf("%zu node%s", ops->count, cli_plural(ops->count));
-    if (ops->seconds > 0) cli_label_append(&amount, ", %s", cli_seconds_label(ops->seconds).text);
+    if (ops->seconds > 0)
+        cli_label_append(&amount, ", %s", cli_seconds_label(ops->seconds).text);
     if (device && ops->count)
         cli_label_append(&amount, ", %s of %s", cli_bytes_label(memory->held_bytes).text,
                          cli_bytes_label(memory->limit_bytes).text);
@@ -60,7 +66,8 @@ static cli_label device_total(const cli_scene *scene, size_t device) {
 }
 
 static cli_label copy_total(const cli_scene *scene) {
-    if (!scene->copies.count) return (cli_label){"none"};
+    if (!scene->copies.count)
+        return (cli_label){"none"};
     return cli_label_printf("%zu, %s, %s", scene->copies.count,
                             cli_bytes_label(scene->copied_bytes).text,
                             cli_seconds_label(scene->copies.seconds).text);
@@ -86,7 +93,8 @@ bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_
          timing->warm_up_seconds > 0},
     };
     for (size_t i = 0; i < CLI_COUNT(rows); i++) {
-        if (!rows[i].applies || index-- > scene->device_count) continue;
+        if (!rows[i].applies || index-- > scene->device_count)
+            continue;
         *what = cli_label_printf("%s", rows[i].what);
         *amount = rows[i].amount;
         return true;
@@ -99,4 +107,6 @@ const char *cli_device_colour(size_t device) {
     return device ? gpus[(device - 1) % CLI_COUNT(gpus)] : "#c9e0fa";
 }
 
-const char *cli_short_device(const char *name) { return strchr(name, ':') + 1; }
+const char *cli_short_device(const char *name) {
+    return strchr(name, ':') + 1;
+}

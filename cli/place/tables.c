@@ -7,7 +7,9 @@
 #include "cli/escape.h"
 #include "cli/place/scene.h"
 
-static void add_text(cli_grid *grid, const char *text) { cli_grid_add(grid, "%s", text); }
+static void add_text(cli_grid *grid, const char *text) {
+    cli_grid_add(grid, "%s", text);
+}
 
 static void add_time(cli_grid *grid, double seconds) {
     add_text(grid, seconds > 0 ? cli_seconds_label(seconds).text : "");
@@ -22,17 +24,19 @@ typedef struct reasons {
 
 static size_t number_of(reasons *r, const char *reason) {
     uint32_t hash = 0;
-    for (const char *at = reason; *at; at++) hash = (hash ^ (unsigned char)*at) * 16777619U;
+    for (const char *at = reason; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * 16777619U;
     size_t slot = hash % r->slot_count;
     for (; r->slots[slot]; slot = (slot + 1) % r->slot_count)
-        if (!strcmp(r->texts[r->slots[slot] - 1], reason)) return r->slots[slot];
+        if (!strcmp(r->texts[r->slots[slot] - 1], reason))
+            return r->slots[slot];
     r->texts[r->count] = reason;
     return r->slots[slot] = ++r->count;
 }
 
 static void print_ops(const cli_scene *scene) {
     cli_print_heading(cli_label_printf("Nodes (%s)", cli_scene_caveat(scene)).text, true);
-    reasons r = {cli_alloc(scene->boxes.count, sizeof *r.texts),
+    reasons r = {.texts = cli_alloc(scene->boxes.count, sizeof *r.texts),
                  .slot_count = 2 * scene->boxes.count + 1};
     r.slots = cli_alloc(r.slot_count, sizeof *r.slots);
     cli_grid grid = {.alignment = "llllrrl"};
@@ -77,7 +81,8 @@ static void print_copies(const cli_scene *scene) {
 
 void cli_scene_print_tables(const cli_scene *scene) {
     print_ops(scene);
-    if (scene->copies.count) print_copies(scene);
+    if (scene->copies.count)
+        print_copies(scene);
 
     cli_print_heading("Totals (modelled)", false);
     cli_grid grid = {.alignment = "ll"};
@@ -88,9 +93,11 @@ void cli_scene_print_tables(const cli_scene *scene) {
     }
     cli_grid_flush(&grid);
 
-    if (scene->advice_count) cli_print_heading("Costly patterns (modelled)", false);
+    if (scene->advice_count)
+        cli_print_heading("Costly patterns (modelled)", false);
     grid.alignment = "l";
-    for (size_t i = 0; i < scene->advice_count; i++) add_text(&grid, scene->advice[i].chars);
+    for (size_t i = 0; i < scene->advice_count; i++)
+        add_text(&grid, scene->advice[i].chars);
     cli_grid_flush(&grid);
 }
 

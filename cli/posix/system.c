@@ -24,7 +24,8 @@ void cli_system_start(void) {
 
 int cli_terminal_width(FILE *stream) {
     const char *kind = getenv("TERM");
-    if (!isatty(fileno(stream)) || (kind && strcmp(kind, "dumb") == 0)) return 0;
+    if (!isatty(fileno(stream)) || (kind && strcmp(kind, "dumb") == 0))
+        return 0;
     struct winsize size;
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
@@ -37,7 +38,8 @@ double cli_seconds(void) {
 
 uint64_t cli_peak_memory(void) {
     struct rusage usage;
-    if (getrusage(RUSAGE_SELF, &usage) != 0) return 0;
+    if (getrusage(RUSAGE_SELF, &usage) != 0)
+        return 0;
 #ifdef __APPLE__
     return (uint64_t)usage.ru_maxrss;
 #else
@@ -45,11 +47,15 @@ uint64_t cli_peak_memory(void) {
 #endif
 }
 
-long cli_process_id(void) { return getpid(); }
+long cli_process_id(void) {
+    return getpid();
+}
 
 void cli_set_variable(const char *name, const char *value) {
-    if (value) setenv(name, value, 1);
-    else unsetenv(name);
+    if (value)
+        setenv(name, value, 1);
+    else
+        unsetenv(name);
 }
 
 static void handle(int number, void (*handler)(int number)) {
@@ -78,21 +84,27 @@ void cli_native_end_by(int number) {
 
 void *cli_library_open(const char *path, bool global, cli_text *out_reason) {
     void *library = dlopen(path, RTLD_NOW | (global ? RTLD_GLOBAL : RTLD_LOCAL));
-    if (!library) cli_text_printf(out_reason, "%s", dlerror());
+    if (!library)
+        cli_text_printf(out_reason, "%s", dlerror());
     return library;
 }
 
-void *cli_library_symbol(void *library, const char *name) { return dlsym(library, name); }
+void *cli_library_symbol(void *library, const char *name) {
+    return dlsym(library, name);
+}
 
 /* ---- Files ---- */
 
 cli_path_kind cli_path_kind_of(const char *path) {
     struct stat info;
-    if (stat(path, &info) != 0) return CLI_ABSENT;
+    if (stat(path, &info) != 0)
+        return CLI_ABSENT;
     return S_ISREG(info.st_mode) ? CLI_FILE : S_ISDIR(info.st_mode) ? CLI_FOLDER : CLI_DEVICE;
 }
 
-char *cli_native_resolve(const char *path) { return realpath(path, NULL); }
+char *cli_native_resolve(const char *path) {
+    return realpath(path, NULL);
+}
 
 const char *cli_native_program(void) {
 #ifdef __APPLE__
@@ -111,12 +123,19 @@ bool cli_native_may_write(const char *path, bool is_folder) {
 FILE *cli_native_create(const char *path, const char *model) {
     struct stat old;
     FILE *file = fopen(path, "wbx");
-    if (file && stat(model, &old) == 0) fchmod(fileno(file), old.st_mode & 0777);
+    if (file && stat(model, &old) == 0)
+        fchmod(fileno(file), old.st_mode & 0777);
     return file;
 }
 
-bool cli_native_sync(FILE *file) { return fsync(fileno(file)) == 0; }
+bool cli_native_sync(FILE *file) {
+    return fsync(fileno(file)) == 0;
+}
 
-bool cli_native_truncate(FILE *file, long size) { return ftruncate(fileno(file), size) == 0; }
+bool cli_native_truncate(FILE *file, long size) {
+    return ftruncate(fileno(file), size) == 0;
+}
 
-bool cli_native_rename(const char *from, const char *to) { return rename(from, to) == 0; }
+bool cli_native_rename(const char *from, const char *to) {
+    return rename(from, to) == 0;
+}

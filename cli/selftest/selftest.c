@@ -27,7 +27,8 @@ static cli_status open_reference(selftest_suite *s) {
     cli_status status = CLI_DONE;
     for (size_t i = 0; !status && i < CLI_COUNT(settings); i++)
         status = cli_check(rn_options_set(options, settings[i][0], settings[i][1]));
-    if (!status) status = open_session(s, "CPU:0", options, &s->reference);
+    if (!status)
+        status = open_session(s, "CPU:0", options, &s->reference);
     rn_options_free(options);
     return status;
 }
@@ -91,7 +92,8 @@ static cli_status run_op(const selftest_suite *s, size_t op, size_t *next, size_
     size_t first = *next;
     for (; !status && *next < s->trial_count && s->trials[*next].op == op; ++*next)
         status = run_trial(s, *next, &problems);
-    if (*next == first) cli_text_printf(&problems, "        there is no case for it\n");
+    if (*next == first)
+        cli_text_printf(&problems, "        there is no case for it\n");
     if (!status) {
         cli_print_styled(stdout, problems.length ? CLI_RED : CLI_GREEN,
                          problems.length ? "FAILED" : "ok    ");
@@ -133,7 +135,8 @@ static cli_status run_suite(selftest_suite *s, const char *device) {
     CLI_TRY(probe(s));
     size_t next = 0, failures = 0, tested = 0;
     for (size_t op = 0; op < s->op_count; op++) {
-        if (s->chosen[op]) CLI_TRY(run_op(s, op, &next, &failures));
+        if (s->chosen[op])
+            CLI_TRY(run_op(s, op, &next, &failures));
         tested += s->chosen[op];
     }
     printf("%zu of %zu ops agree with the reference kernels on %s%s (%zu case%s)\n",
@@ -148,7 +151,8 @@ static cli_status selftest(const cli_call *call) {
     CLI_TRY(cli_check(rn_options_set(call->options, "soft_placement", "false")));
     selftest_suite s = {.call = call};
     cli_status status = run_suite(&s, device ? device : "CPU:0");
-    if (*s.file.text) remove(s.file.text);
+    if (*s.file.text)
+        remove(s.file.text);
     rn_session_free(s.tested);
     rn_session_free(s.reference);
     rn_graph_free(s.graph);

@@ -13,7 +13,9 @@ static void append_quoted(cli_text *text, const char *string) {
     cli_text_printf(text, "\"");
 }
 
-static bool is_word_char(char c) { return isalnum((unsigned char)c) || c == '_'; }
+static bool is_word_char(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
 
 /* Fills in T and F, and gives each one-letter name the trial's number. */
 static void append_line(cli_text *text, const selftest_suite *s, size_t number, const char *line,
@@ -23,15 +25,19 @@ static void append_line(cli_text *text, const selftest_suite *s, size_t number, 
                      line[i + 1] != '=';
         if (alone && line[i] == 'T')
             cli_text_printf(text, "%s", rn_dtype_name(s->trials[number].dtype));
-        else if (alone && line[i] == 'F') append_quoted(text, s->file.text);
+        else if (alone && line[i] == 'F')
+            append_quoted(text, s->file.text);
         else if (alone && islower((unsigned char)line[i]))
             cli_text_printf(text, "%c_%zu", line[i], number);
-        else cli_text_append(text, &line[i], 1);
+        else
+            cli_text_append(text, &line[i], 1);
     }
     cli_text_printf(text, "\n");
 }
 
-int selftest_result_count(const selftest_trial *t) { return CLI_MAX(t->source->results, 1); }
+int selftest_result_count(const selftest_trial *t) {
+    return CLI_MAX(t->source->results, 1);
+}
 
 cli_label selftest_result_name(size_t number, int index) {
     return cli_label_printf("result_%zu_%d", number, index);
@@ -43,7 +49,8 @@ static void append_trial(cli_text *text, const selftest_suite *s, size_t number)
     for (const char *at = t->source->declarations; *at; at += strspn(at, "; ")) {
         size_t length = strcspn(at, ";");
         bool is_input = strncmp(at, "var ", 4) != 0;
-        if (is_input) t->end_input++;
+        if (is_input)
+            t->end_input++;
         cli_text_printf(text, "%s", is_input ? "input " : "");
         append_line(text, s, number, at, length);
         at += length;
@@ -59,7 +66,8 @@ cli_status selftest_build_graph(const selftest_suite *s, const char *device, rn_
     cli_text_printf(&text, "input probe: f32[]\nwith device(");
     append_quoted(&text, device);
     cli_text_printf(&text, ") {\nselftest = identity(probe)\n");
-    for (size_t i = 0; i < s->trial_count; i++) append_trial(&text, s, i);
+    for (size_t i = 0; i < s->trial_count; i++)
+        append_trial(&text, s, i);
     cli_text_printf(&text, "}\n");
     cli_status status = cli_check(rn_graph_parse(text.chars, out));
     free(text.chars);

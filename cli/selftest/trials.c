@@ -11,7 +11,8 @@ static cli_status choose_op(selftest_suite *s, const char *name) {
     cli_guess guess = {.typo = name};
     for (size_t op = 0; op < s->op_count; op++) {
         cli_guess_offer(&guess, rn_op_name(op));
-        if (strcmp(rn_op_name(op), name) != 0) continue;
+        if (strcmp(rn_op_name(op), name) != 0)
+            continue;
         s->chosen[op] = true;
         return CLI_DONE;
     }
@@ -20,10 +21,12 @@ static cli_status choose_op(selftest_suite *s, const char *name) {
 }
 
 static cli_status choose_ops(selftest_suite *s) {
-    while (rn_op_name(s->op_count)) s->op_count++;
+    while (rn_op_name(s->op_count))
+        s->op_count++;
     s->chosen = cli_alloc(s->op_count, sizeof *s->chosen);
     const char *list = s->call->operands[0];
-    for (size_t op = 0; op < s->op_count; op++) s->chosen[op] = !list;
+    for (size_t op = 0; op < s->op_count; op++)
+        s->chosen[op] = !list;
     for (size_t length; list; list = list[length] ? list + length + 1 : NULL) {
         length = strcspn(list, ",");
         CLI_TRY(choose_op(s, cli_label_printf("%.*s", (int)CLI_MIN(length, 100), list).text));
@@ -35,20 +38,23 @@ static cli_status choose_ops(selftest_suite *s) {
 static bool tests_op(const selftest_case *source, size_t op) {
     cli_label nested = cli_label_printf("(%s(", rn_op_name(op));
     const char *call = nested.text + 1;
-    if (!strncmp(source->expression, call, strlen(call))) return true;
+    if (!strncmp(source->expression, call, strlen(call)))
+        return true;
     return strstr(call, "tensor_list") && strstr(source->expression, nested.text);
 }
 
 static bool names_a_gpu(const char *device) {
     cli_label lower = cli_label_printf("%s", device);
-    for (char *at = lower.text; *at; at++) *at = (char)tolower((unsigned char)*at);
+    for (char *at = lower.text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
     return strstr(lower.text, "gpu");
 }
 
 static void skip_cpu_only_ops(selftest_suite *s) {
     for (size_t row = 0; row < selftest_case_count; row++) {
         for (size_t op = 0; selftest_cases[row].cpu_only && op < s->op_count; op++) {
-            if (!s->chosen[op] || !tests_op(&selftest_cases[row], op)) continue;
+            if (!s->chosen[op] || !tests_op(&selftest_cases[row], op))
+                continue;
             s->chosen[op] = false;
             printf("skipped %s, which runs only on the CPU\n", rn_op_name(op));
         }
@@ -64,9 +70,12 @@ static void list_trials(selftest_suite *s) {
             const selftest_case *source = &selftest_cases[row];
             bool varies = strchr(source->expression, 'T') || strchr(source->declarations, 'T');
             for (size_t i = 0; tests_op(source, op) && i < CLI_COUNT(dtypes); i++) {
-                if (!rn_op_accepts(op, dtypes[i])) continue;
-                s->trials[s->trial_count++] = (selftest_trial){source, op, .dtype = dtypes[i]};
-                if (!varies || !cli_is_set(s->call, "all-dtypes")) break;
+                if (!rn_op_accepts(op, dtypes[i]))
+                    continue;
+                s->trials[s->trial_count++] =
+                    (selftest_trial){.source = source, .op = op, .dtype = dtypes[i]};
+                if (!varies || !cli_is_set(s->call, "all-dtypes"))
+                    break;
             }
         }
     }
@@ -82,15 +91,18 @@ static cli_status write_file(selftest_suite *s) {
     cli_status status =
         cli_check_in("the test of 'load' needs TMPDIR", rn_tensor_save_npy(path.text, tensor));
     rn_tensor_free(tensor);
-    if (!status) s->file = path;
+    if (!status)
+        s->file = path;
     return status;
 }
 
 cli_status selftest_choose_trials(selftest_suite *s, const char *device) {
     CLI_TRY(choose_ops(s));
-    if (names_a_gpu(device)) skip_cpu_only_ops(s);
+    if (names_a_gpu(device))
+        skip_cpu_only_ops(s);
     list_trials(s);
     for (size_t i = 0; i < s->trial_count && !*s->file.text; i++)
-        if (strstr(s->trials[i].source->expression, "(F)")) CLI_TRY(write_file(s));
+        if (strstr(s->trials[i].source->expression, "(F)"))
+            CLI_TRY(write_file(s));
     return CLI_DONE;
 }

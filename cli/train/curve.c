@@ -3,7 +3,8 @@
 
 static int64_t samples_in_point(int64_t samples) {
     int64_t count = 1;
-    while ((samples - 1) / count >= CLI_CURVE_POINTS) count *= 2;
+    while ((samples - 1) / count >= CLI_CURVE_POINTS)
+        count *= 2;
     return count;
 }
 
@@ -24,6 +25,7 @@ void cli_curve_add(cli_curve *curve, cli_point sample) {
 }
 
 size_t cli_curve_length(const cli_curve *curve) {
-    if (!curve->samples) return 0;
+    if (!curve->samples)
+        return 0;
     return (size_t)((curve->samples - 1) / samples_in_point(curve->samples)) + 1;
 }

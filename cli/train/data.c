@@ -9,9 +9,13 @@
 
 cli_status cli_data_open(cli_data *data, cli_job *job, int64_t batch_size) {
     size_t count = job->feed_count;
-    *data = (cli_data){job->feeds, count, cli_alloc(count, sizeof *data->walked),
-                       cli_alloc(count, sizeof *data->feeds), .rows = 1};
-    if (batch_size) CLI_TRY(cli_find_walked_feeds(job, batch_size, data->walked, &data->rows));
+    *data = (cli_data){.whole = job->feeds,
+                       .feed_count = count,
+                       .walked = cli_alloc(count, sizeof *data->walked),
+                       .feeds = cli_alloc(count, sizeof *data->feeds),
+                       .rows = 1};
+    if (batch_size)
+        CLI_TRY(cli_find_walked_feeds(job, batch_size, data->walked, &data->rows));
     for (size_t i = 0; i < count; i++) {
         if (data->walked[i] && !data->rows)
             return cli_fail("feed '%s' has no rows", job->feeds[i].name);
@@ -23,7 +27,8 @@ cli_status cli_data_open(cli_data *data, cli_job *job, int64_t batch_size) {
 
 void cli_data_release(cli_data *data) {
     for (size_t i = 0; i < data->feed_count; i++)
-        if (data->walked[i]) rn_tensor_free((rn_tensor *)data->feeds[i].tensor);
+        if (data->walked[i])
+            rn_tensor_free((rn_tensor *)data->feeds[i].tensor);
     free(data->walked);
     free(data->feeds);
     free(data->order);
@@ -38,7 +43,8 @@ static uint64_t next_random(uint64_t *state) {
 }
 
 void cli_data_shuffle(cli_data *data, uint64_t seed, int64_t epoch) {
-    if (!data->order) data->order = cli_alloc((size_t)data->rows, sizeof *data->order);
+    if (!data->order)
+        data->order = cli_alloc((size_t)data->rows, sizeof *data->order);
     uint64_t state = next_random(&seed) + (uint64_t)epoch;
     state = next_random(&state);
     for (int64_t row = 0; row < data->rows; row++) {
@@ -67,6 +73,7 @@ static cli_status load_feed(cli_data *data, size_t index, int64_t first, int64_t
 
 cli_status cli_data_load(cli_data *data, int64_t first, int64_t rows) {
     for (size_t i = 0; i < data->feed_count; i++)
-        if (data->walked[i]) CLI_TRY(load_feed(data, i, first, rows));
+        if (data->walked[i])
+            CLI_TRY(load_feed(data, i, first, rows));
     return CLI_DONE;
 }

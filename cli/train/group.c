@@ -27,8 +27,10 @@ static void choose_gpu(int64_t local_rank) {
     cli_label chosen = cli_label_printf("%" PRId64, local_rank);
     if (list) {
         int64_t count = 1;
-        for (const char *at = list; *at; at++) count += *at == ',';
-        for (int64_t i = 0; i < local_rank % count; i++) list += strcspn(list, ",") + 1;
+        for (const char *at = list; *at; at++)
+            count += *at == ',';
+        for (int64_t i = 0; i < local_rank % count; i++)
+            list += strcspn(list, ",") + 1;
         chosen = cli_label_printf("%.*s", (int)strcspn(list, ","), list);
     }
     cli_set_variable(variable, chosen.text);
@@ -39,11 +41,16 @@ static cli_status count_processors(int *out) {
     rn_options *options = NULL;
     rn_session *session = NULL;
     rn_status status = rn_graph_create(&graph);
-    if (!status) status = rn_options_create(&options);
-    if (!status) status = rn_options_set(options, "disable", "cuda");
-    if (!status) status = rn_options_set(options, "log", "off");
-    if (!status) status = rn_session_create(graph, options, &session);
-    if (!status) *out = rn_session_device(session, 0, 0)->processors;
+    if (!status)
+        status = rn_options_create(&options);
+    if (!status)
+        status = rn_options_set(options, "disable", "cuda");
+    if (!status)
+        status = rn_options_set(options, "log", "off");
+    if (!status)
+        status = rn_session_create(graph, options, &session);
+    if (!status)
+        *out = rn_session_device(session, 0, 0)->processors;
     rn_session_free(session);
     rn_options_free(options);
     rn_graph_free(graph);
@@ -51,7 +58,8 @@ static cli_status count_processors(int *out) {
 }
 
 static cli_status share_threads(const cli_call *call, int neighbours) {
-    if (*cli_option(call, "threads")) return CLI_DONE;
+    if (*cli_option(call, "threads"))
+        return CLI_DONE;
     int processors = 1;
     CLI_TRY(count_processors(&processors));
     cli_label threads = cli_label_printf("%d", CLI_MAX(processors / neighbours, 1));
@@ -61,8 +69,10 @@ static cli_status share_threads(const cli_call *call, int neighbours) {
 static cli_status open_mpi(cli_group *group, int64_t size) {
     cli_label reason = {"it is of another version of runnel"};
     const cli_mpi *mpi = cli_plugin_find(CLI_MPI_PATH, CLI_MPI_SYMBOL, &reason);
-    if (mpi && strcmp(mpi->version, RN_VERSION) == 0) group->mpi = mpi;
-    if (group->mpi) return CLI_DONE;
+    if (mpi && strcmp(mpi->version, RN_VERSION) == 0)
+        group->mpi = mpi;
+    if (group->mpi)
+        return CLI_DONE;
     return cli_fail("training as one of %" PRId64 " ranks needs librunnel_mpi, which cannot be "
                     "opened: %s. Install MPI (Debian: libopenmpi-dev), then build runnel again",
                     size, reason.text);
@@ -86,7 +96,8 @@ static cli_status start_mpi(cli_group *group, cli_call *call, const struct launc
     group->rank = world.rank;
     group->size = world.size;
     call->quiet |= world.rank != 0;
-    if (world.rank) CLI_TRY(cli_check(rn_options_set(call->options, "log", "error")));
+    if (world.rank)
+        CLI_TRY(cli_check(rn_options_set(call->options, "log", "error")));
     return share_threads(call, world.neighbours);
 }
 
@@ -103,11 +114,14 @@ static int average(void *context, rn_dtype dtype, void *data, size_t count) {
     cli_group *group = context;
     group->has_averaged = true;
     double weight = group->weight;
-    if (weight == 0) memset(data, 0, count * rn_dtype_size(dtype));
+    if (weight == 0)
+        memset(data, 0, count * rn_dtype_size(dtype));
     else if (dtype == RN_F64)
-        for (size_t i = 0; i < count; i++) ((double *)data)[i] *= weight;
+        for (size_t i = 0; i < count; i++)
+            ((double *)data)[i] *= weight;
     else
-        for (size_t i = 0; i < count; i++) ((float *)data)[i] *= (float)weight;
+        for (size_t i = 0; i < count; i++)
+            ((float *)data)[i] *= (float)weight;
     return group->mpi->sum(dtype, data, count);
 }
 
@@ -116,7 +130,8 @@ static int broadcast(void *context, void *data, size_t bytes) {
 }
 
 cli_status cli_group_join(cli_group *group, rn_session *session) {
-    if (!group->mpi) return CLI_DONE;
+    if (!group->mpi)
+        return CLI_DONE;
     double with_gpu = rn_session_device(session, 0, 1) != NULL;
     CLI_TRY(cli_group_sum(group, &with_gpu, 1));
     if (!group->rank && with_gpu > 0 && with_gpu < group->size)
@@ -137,5 +152,6 @@ cli_status cli_group_broadcast(const cli_group *group, void *data, size_t bytes)
 }
 
 void cli_group_finish(const cli_group *group) {
-    if (group->mpi) group->mpi->finish();
+    if (group->mpi)
+        group->mpi->finish();
 }

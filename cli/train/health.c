@@ -17,7 +17,8 @@ static cli_status scan(const rn_tensor *tensor, bool *out_finite, uint64_t *dige
         size_t count = CLI_MIN(rn_tensor_count(tensor) - first, AT_ONCE);
         CLI_TRY(cli_tensor_read(tensor, first, count, elements));
         for (size_t i = 0; i < count; i++) {
-            if (is_float && !isfinite(elements[i].f)) *out_finite = false;
+            if (is_float && !isfinite(elements[i].f))
+                *out_finite = false;
             *digest = (*digest ^ *digest >> 32 ^ elements[i].u) * large_prime;
         }
     }
@@ -28,7 +29,8 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
     cli_health *health = &t->health;
     size_t count = rn_graph_count(t->job.graph, RN_VARIABLES);
     bool is_first = !health->was_finite;
-    if (is_first) health->was_finite = cli_alloc(count, sizeof *health->was_finite);
+    if (is_first)
+        health->was_finite = cli_alloc(count, sizeof *health->was_finite);
     uint64_t digest = 0;
     for (size_t i = 0; i < count; i++) {
         const char *name = rn_value_name(rn_graph_at(t->job.graph, RN_VARIABLES, i));
@@ -38,19 +40,22 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
         cli_status status = scan(value, &is_finite, &digest);
         rn_tensor_free(value);
         CLI_TRY(status);
-        if (is_first) health->was_finite[i] = is_finite;
+        if (is_first)
+            health->was_finite[i] = is_finite;
         if (health->was_finite[i] && !is_finite)
             return cli_fail("the variable '%s' holds NaN or infinity after step %" PRId64
                             ", so training has stopped. Lower the learning rate, or look for NaN "
                             "in the data%s",
                             name, t->place.steps, cli_trainer_fallback(t).text);
     }
-    if (is_first) health->digest = digest;
+    if (is_first)
+        health->digest = digest;
     *out_changed = digest != health->digest;
     return CLI_DONE;
 }
 
 cli_label cli_trainer_fallback(const cli_trainer *t) {
-    if (t->saved_steps < 0) return (cli_label){""};
+    if (t->saved_steps < 0)
+        return (cli_label){""};
     return cli_label_printf(". The checkpoint still holds step %" PRId64, t->saved_steps);
 }

@@ -16,7 +16,8 @@ static bool is_seed(const rn_value *value) {
 
 static size_t index_of(const rn_value *value, const rn_value *const *values, size_t count) {
     size_t i = 0;
-    while (i < count && values[i] != value) i++;
+    while (i < count && values[i] != value)
+        i++;
     return i;
 }
 
@@ -27,12 +28,16 @@ const rn_value *cli_objective_of(const rn_graph *graph, const rn_value *step) {
     while (count && left && !objective) {
         const rn_value *value = rn_graph_at(graph, RN_NODES, --left), *input;
         size_t place = index_of(value, needed, count);
-        if (place == count) continue;
+        if (place == count)
+            continue;
         needed[place] = needed[--count];
-        if (is_op(value, "variable")) continue; /* how it starts is no part of a step */
-        if (is_seed(value)) objective = rn_value_input(value, 0);
+        if (is_op(value, "variable"))
+            continue; /* how it starts is no part of a step */
+        if (is_seed(value))
+            objective = rn_value_input(value, 0);
         for (size_t i = 0; (input = rn_value_input(value, i)); i++)
-            if (index_of(input, needed, count) == count) needed[count++] = input;
+            if (index_of(input, needed, count) == count)
+                needed[count++] = input;
     }
     free(needed);
     return objective;
@@ -45,13 +50,16 @@ bool cli_has_rows(const rn_value *value) {
 /* The value that it is a constant multiple of, or NULL. */
 static const rn_value *unscaled(const rn_value *value) {
     const rn_value *x = rn_value_input(value, 0), *y = rn_value_input(value, 1);
-    if (is_op(value, "negative") || is_op(value, "identity")) return x;
-    if (is_op(value, "multiply") && is_op(x, "constant")) return y;
+    if (is_op(value, "negative") || is_op(value, "identity"))
+        return x;
+    if (is_op(value, "multiply") && is_op(x, "constant"))
+        return y;
     return (is_op(value, "multiply") || is_op(value, "divide")) && is_op(y, "constant") ? x : NULL;
 }
 
 bool cli_is_sum_over_rows(const rn_value *value) {
-    while (unscaled(value)) value = unscaled(value);
+    while (unscaled(value))
+        value = unscaled(value);
     return is_op(value, "reduce_sum") && rn_value_rank(value) == 0 &&
            cli_has_rows(rn_value_input(value, 0));
 }

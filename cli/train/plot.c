@@ -41,7 +41,8 @@ static void choose_axes(plot *p, const cli_curve *const curves[2]) {
             most = fmax(most, point.loss);
         }
     }
-    if (least > most) least = most = 0;
+    if (least > most)
+        least = most = 0;
     bool logarithmic = least > 0 && most > 100 * least;
     p->steps = round_axis(0, last_step, 1);
     p->losses = logarithmic ? round_axis(log10(least), log10(most), 1) : round_axis(least, most, 0);
@@ -85,7 +86,8 @@ static void draw_grid(const plot *p) {
 static void draw_curve(const plot *p, const cli_curve *curve, const char *name, const char *colour,
                        int legend_x) {
     size_t length = cli_curve_length(curve);
-    if (!length) return;
+    if (!length)
+        return;
     cli_text line = {0};
     cli_text_printf(p->svg, "<g fill=\"%s\">", colour);
     for (size_t i = 0; i < length; i++) {

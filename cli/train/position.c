@@ -32,7 +32,8 @@ cli_status cli_trainer_save(cli_trainer *t) {
     write_curve(&text, "validation_curve", &t->validation_curve);
     rn_status status = rn_session_save(t->job.session, t->checkpoint, text.chars);
     free(text.chars);
-    if (status) return cli_fail("%s%s", rn_error_message(), cli_trainer_fallback(t).text);
+    if (status)
+        return cli_fail("%s%s", rn_error_message(), cli_trainer_fallback(t).text);
     t->saved_steps = place->steps;
     return CLI_DONE;
 }
@@ -48,7 +49,8 @@ static bool find_line(reader *r, const char *prefix, const char *name) {
     cli_text key = {0};
     cli_text_printf(&key, "\n%s%s ", prefix, name);
     r->at = strstr(r->text, key.chars);
-    if (r->at) r->at += key.length;
+    if (r->at)
+        r->at += key.length;
     free(key.chars);
     return r->at != NULL;
 }
@@ -89,7 +91,8 @@ static cli_status read_position(cli_trainer *t, reader *r) {
     int64_t rows = read_count(r, "rows");
     bool shuffled = read_whole(r, "shuffle", 1);
     for (cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++) {
-        if (!find_line(r, "mean:", metric->name)) continue;
+        if (!find_line(r, "mean:", metric->name))
+            continue;
         metric->training.total = read_real(r);
         metric->training.rows = read_real(r);
     }
@@ -97,7 +100,8 @@ static cli_status read_position(cli_trainer *t, reader *r) {
     read_curve(r, "validation_curve", &t->validation_curve);
     if (r->failed || place->row > rows)
         return cli_fail("%s: its position in the data is damaged", t->checkpoint);
-    if (!place->row || (rows == t->training.rows && shuffled == t->shuffles)) return CLI_DONE;
+    if (!place->row || (rows == t->training.rows && shuffled == t->shuffles))
+        return CLI_DONE;
     return cli_fail("%s stopped at row %" PRId64 " of %" PRId64
                     " %s rows, and this run has %" PRId64
                     " %s rows; finish that epoch on the same data, or start afresh from it with "
@@ -113,9 +117,11 @@ cli_status cli_trainer_resume(cli_trainer *t) {
         return cli_fail("%s holds plain weights, which a checkpoint would overwrite; to start from "
                         "them, give it to --weights and name another --checkpoint",
                         t->checkpoint);
-    if (strncmp(r.text, FIRST_LINE, strlen(FIRST_LINE)) == 0) CLI_TRY(read_position(t, &r));
+    if (strncmp(r.text, FIRST_LINE, strlen(FIRST_LINE)) == 0)
+        CLI_TRY(read_position(t, &r));
     t->saved_steps = t->place.steps;
-    if (t->call.quiet) return CLI_DONE;
+    if (t->call.quiet)
+        return CLI_DONE;
     if (t->place.epochs >= t->epochs)
         cli_say(RN_LOG_INFO, "%s has already reached epoch %" PRId64 "; raise --epochs to go on",
                 t->checkpoint, t->place.epochs);

@@ -30,7 +30,8 @@ static void append_heading(cli_text *text, const char *prefix, const char *name)
     const char *quote = strpbrk(name, ",;\"\t\r\n") ? "\"" : "";
     bool is_formula = !*prefix && strspn(name, "=+-@\t\r");
     cli_text_printf(text, ",%s%s%s", quote, is_formula ? "'" : "", prefix);
-    for (; *name; name++) cli_text_printf(text, *name == '"' ? "\"%c" : "%c", *name);
+    for (; *name; name++)
+        cli_text_printf(text, *name == '"' ? "\"%c" : "%c", *name);
     cli_text_printf(text, "%s", quote);
 }
 
@@ -55,7 +56,8 @@ static cli_status keep_old_rows(const cli_trainer *t, const char *path, cli_text
 
 cli_status cli_report_open(cli_trainer *t) {
     const char *path = cli_value(&t->call, "metrics");
-    if (!path) return CLI_DONE;
+    if (!path)
+        return CLI_DONE;
     cli_text text = {0};
     cli_text_printf(&text, "epoch,step");
     for (size_t i = 0; i < count_columns(t); i++)
@@ -67,7 +69,8 @@ cli_status cli_report_open(cli_trainer *t) {
     }
     CLI_TRY(cli_output_save(path, &text));
     t->table = fopen(path, "ab");
-    if (!t->table) return table_error(path, errno);
+    if (!t->table)
+        return table_error(path, errno);
     setvbuf(t->table, NULL, _IONBF, 0);
     return CLI_DONE;
 }
@@ -75,7 +78,8 @@ cli_status cli_report_open(cli_trainer *t) {
 static cli_status append_row(const cli_trainer *t) {
     cli_text row = {0};
     cli_text_printf(&row, "%" PRId64 ",%" PRId64, t->place.epochs, t->place.steps);
-    for (size_t i = 0; i < count_columns(t); i++) cli_text_printf(&row, ",%.9g", value_of(t, i));
+    for (size_t i = 0; i < count_columns(t); i++)
+        cli_text_printf(&row, ",%.9g", value_of(t, i));
     cli_text_printf(&row, "\n");
     int error = cli_file_append(t->table, row.chars, row.length);
     free(row.chars);
@@ -93,7 +97,8 @@ cli_status cli_report_epoch(const cli_trainer *t) {
 
 cli_status cli_report_plot(const cli_trainer *t) {
     const char *path = cli_value(&t->call, "plot");
-    if (!path) return CLI_DONE;
+    if (!path)
+        return CLI_DONE;
     cli_text svg = {0};
     const char *model = t->call.operands[0];
     cli_plot(&svg, cli_path_file_name(model), t->metrics[0].name, &t->training_curve,

@@ -81,6 +81,8 @@ cli_status cli_report_open(cli_trainer *t);
 cli_status cli_report_epoch(const cli_trainer *t);
 cli_status cli_report_plot(const cli_trainer *t);
 
-static inline double cli_mean_of(cli_mean mean) { return mean.total / mean.rows; }
+static inline double cli_mean_of(cli_mean mean) {
+    return mean.total / mean.rows;
+}
 
 #endif

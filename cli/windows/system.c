@@ -16,14 +16,17 @@
 
 enum { LONGEST_PATH = 32768 };
 
-static HANDLE handle_of(FILE *stream) { return (HANDLE)_get_osfhandle(_fileno(stream)); }
+static HANDLE handle_of(FILE *stream) {
+    return (HANDLE)_get_osfhandle(_fileno(stream));
+}
 
 /* The console is the shell's too, so its code page is put back. */
 static UINT old_code_page;
 
 static void restore_console(void) {
     fflush(NULL);
-    if (old_code_page) SetConsoleOutputCP(old_code_page);
+    if (old_code_page)
+        SetConsoleOutputCP(old_code_page);
 }
 
 typedef void signal_handler(int number);
@@ -38,7 +41,8 @@ static BOOL WINAPI on_console_event(DWORD event) {
 
 void cli_system_start(void) {
     FILE *const streams[] = {stdin, stdout, stderr};
-    for (size_t i = 0; i < CLI_COUNT(streams); i++) (void)_setmode(_fileno(streams[i]), _O_BINARY);
+    for (size_t i = 0; i < CLI_COUNT(streams); i++)
+        (void)_setmode(_fileno(streams[i]), _O_BINARY);
     old_code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     atexit(restore_console);
@@ -48,7 +52,8 @@ void cli_system_start(void) {
 #ifdef __MINGW32__
 /* A console's stream has no buffer, and then fwrite goes a byte at a time too. */
 static bool write_at_once(FILE *stream, const char *text, int length) {
-    if (!_isatty(_fileno(stream))) return fwrite(text, (size_t)length, 1, stream) == 1;
+    if (!_isatty(_fileno(stream)))
+        return fwrite(text, (size_t)length, 1, stream) == 1;
     return fflush(stream) == 0 && _write(_fileno(stream), text, (unsigned)length) >= 0;
 }
 
@@ -62,10 +67,13 @@ int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
     va_copy(again, args);
     int length = vsnprintf(few, sizeof few, format, args);
     char *text = length < (int)sizeof few ? few : cli_alloc((size_t)length + 1, 1);
-    if (text != few) vsnprintf(text, (size_t)length + 1, format, again);
+    if (text != few)
+        vsnprintf(text, (size_t)length + 1, format, again);
     va_end(again);
-    if (length > 0 && !write_at_once(stream, text, length)) length = -1;
-    if (text != few) free(text);
+    if (length > 0 && !write_at_once(stream, text, length))
+        length = -1;
+    if (text != few)
+        free(text);
     return length;
 }
 #endif
@@ -93,11 +101,17 @@ uint64_t cli_peak_memory(void) {
     return known ? usage.PeakWorkingSetSize : 0;
 }
 
-long cli_process_id(void) { return (long)GetCurrentProcessId(); }
+long cli_process_id(void) {
+    return (long)GetCurrentProcessId();
+}
 
-void cli_set_variable(const char *name, const char *value) { _putenv_s(name, value ? value : ""); }
+void cli_set_variable(const char *name, const char *value) {
+    _putenv_s(name, value ? value : "");
+}
 
-void cli_native_catch(void (*handler)(int number)) { interruption_handler = handler; }
+void cli_native_catch(void (*handler)(int number)) {
+    interruption_handler = handler;
+}
 
 void cli_native_delay(void (*action)(int unused)) {
     Sleep(1000);
@@ -106,7 +120,8 @@ void cli_native_delay(void (*action)(int unused)) {
 
 void cli_native_end_by(int number) {
     (void)number;
-    if (old_code_page) SetConsoleOutputCP(old_code_page);
+    if (old_code_page)
+        SetConsoleOutputCP(old_code_page);
     TerminateProcess(GetCurrentProcess(), CONTROL_C_EXIT);
 }
 
@@ -118,7 +133,8 @@ void *cli_library_open(const char *path, bool global, cli_text *out_reason) {
     bool is_absolute = cli_path_is_absolute(path);
     HMODULE library = LoadLibraryExA(
         path, NULL, is_absolute ? LOAD_WITH_ALTERED_SEARCH_PATH : LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-    if (library) return library;
+    if (library)
+        return library;
     DWORD error = GetLastError();
     const char *meaning = error == ERROR_MOD_NOT_FOUND    ? "it, or a DLL that it needs, is missing"
                           : error == ERROR_PROC_NOT_FOUND ? "a DLL that it needs lacks a function"
@@ -144,7 +160,8 @@ static bool fail_with_errno(void) {
 cli_path_kind cli_path_kind_of(const char *path) {
     char full[MAX_PATH] = "";
     GetFullPathNameA(path, sizeof full, full, NULL);
-    if (strncmp(full, "\\\\.\\", 4) == 0) return CLI_DEVICE; /* NUL, CON or a pipe */
+    if (strncmp(full, "\\\\.\\", 4) == 0)
+        return CLI_DEVICE; /* NUL, CON or a pipe */
     DWORD attributes = GetFileAttributesA(path);
     if (attributes != INVALID_FILE_ATTRIBUTES)
         return attributes & FILE_ATTRIBUTE_DIRECTORY ? CLI_FOLDER : CLI_FILE;
@@ -155,13 +172,16 @@ cli_path_kind cli_path_kind_of(const char *path) {
 char *cli_native_resolve(const char *path) {
     HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
                               OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
-    if (file == INVALID_HANDLE_VALUE) return NULL;
+    if (file == INVALID_HANDLE_VALUE)
+        return NULL;
     char *real = cli_alloc(LONGEST_PATH, 1), *start = real;
     if (!GetFinalPathNameByHandleA(file, real, LONGEST_PATH - 1, 0)) /* some drives cannot tell */
         GetFullPathNameA(path, LONGEST_PATH - 1, real, NULL);
     CloseHandle(file);
-    if (strncmp(real, "\\\\?\\UNC\\", 8) == 0) *(start += 6) = '\\';
-    else if (strncmp(real, "\\\\?\\", 4) == 0) start += 4;
+    if (strncmp(real, "\\\\?\\UNC\\", 8) == 0)
+        *(start += 6) = '\\';
+    else if (strncmp(real, "\\\\?\\", 4) == 0)
+        start += 4;
     char *kept = cli_copy(start, strlen(start));
     free(real);
     return kept;
@@ -184,20 +204,27 @@ FILE *cli_native_create(const char *path, const char *model) {
     (void)model; /* permissions come from the folder */
     int file = _open(path, _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY, _S_IREAD | _S_IWRITE);
     FILE *stream = file < 0 ? NULL : _fdopen(file, "wb");
-    if (file >= 0 && !stream) _close(file);
+    if (file >= 0 && !stream)
+        _close(file);
     return stream;
 }
 
-bool cli_native_sync(FILE *file) { return _commit(_fileno(file)) == 0; }
+bool cli_native_sync(FILE *file) {
+    return _commit(_fileno(file)) == 0;
+}
 
-bool cli_native_truncate(FILE *file, long size) { return _chsize(_fileno(file), size) == 0; }
+bool cli_native_truncate(FILE *file, long size) {
+    return _chsize(_fileno(file), size) == 0;
+}
 
 /* A virus scanner or an indexer may hold either file for a moment. */
 bool cli_native_rename(const char *from, const char *to) {
     for (DWORD pause_ms = 1; pause_ms <= 256; pause_ms *= 2) {
-        if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH)) return true;
+        if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH))
+            return true;
         fail_with_errno();
-        if (errno != EACCES) break;
+        if (errno != EACCES)
+            break;
         Sleep(pause_ms);
     }
     return false;

@@ -23,7 +23,8 @@ static rn_status read_word(rn_header *header, rn_label *word) {
     uint8_t quote = header->at[-1];
     size_t length = 0;
     for (; header->at < header->end && *header->at != quote; header->at++) {
-        if (*header->at < ' ' || *header->at > '~' || length == sizeof word->text - 1) break;
+        if (*header->at < ' ' || *header->at > '~' || length == sizeof word->text - 1)
+            break;
         word->text[length++] = (char)*header->at;
     }
     word->text[length] = '\0';
@@ -41,8 +42,10 @@ static rn_status read_dtype(rn_header *header, rn_stored_tensor *stored) {
     stored->big_endian = word.text[0] == '>';
     const char *code = word.text + (strspn(word.text, "<>|=") == 1);
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++)
-        if (codes[dtype] && strcmp(code, codes[dtype]) == 0) stored->dtype = dtype;
-    if (stored->dtype) return RN_OK;
+        if (codes[dtype] && strcmp(code, codes[dtype]) == 0)
+            stored->dtype = dtype;
+    if (stored->dtype)
+        return RN_OK;
     return rn_fail(RN_UNSUPPORTED,
                    "runnel has no dtype for NumPy's '%s'; save floats, integers or bools",
                    word.text);
@@ -50,7 +53,8 @@ static rn_status read_dtype(rn_header *header, rn_stored_tensor *stored) {
 
 static rn_status read_order(rn_header *header, rn_stored_tensor *stored) {
     stored->column_major = rn_header_accept(header, "True");
-    if (stored->column_major || rn_header_accept(header, "False")) return RN_OK;
+    if (stored->column_major || rn_header_accept(header, "False"))
+        return RN_OK;
     return rn_header_damaged(header, "True or False");
 }
 
@@ -59,7 +63,8 @@ static rn_status read_shape(rn_header *header, rn_stored_tensor *stored) {
     while (!rn_header_accept(header, ")")) {
         RN_TRY(rn_header_add_size(header, &stored->shape));
         rn_header_accept(header, "L"); /* Python 2's long */
-        if (!rn_header_accept(header, ",")) return rn_header_expect(header, ")");
+        if (!rn_header_accept(header, ","))
+            return rn_header_expect(header, ")");
     }
     return RN_OK;
 }
@@ -73,7 +78,8 @@ static rn_status read_field(rn_header *header, bool *seen, rn_stored_tensor *sto
     rn_label key;
     RN_TRY(read_word(header, &key));
     for (size_t i = 0; i < RN_COUNT(fields); i++) {
-        if (seen[i] || strcmp(key.text, fields[i].key) != 0) continue;
+        if (seen[i] || strcmp(key.text, fields[i].key) != 0)
+            continue;
         seen[i] = true;
         RN_TRY(rn_header_expect(header, ":"));
         return fields[i].read(header, stored);
@@ -134,7 +140,8 @@ rn_status rn_npy_write(const char *path, const rn_tensor *tensor) {
                         {dict.chars, dict.length},
                         {tensor->data, rn_tensor_bytes(tensor)}};
     rn_status status = rn_text_status(&dict);
-    if (!status) status = rn_file_replace(path, parts, RN_COUNT(parts));
+    if (!status)
+        status = rn_file_replace(path, parts, RN_COUNT(parts));
     rn_text_release(&dict);
     return status;
 }

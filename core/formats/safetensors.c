@@ -29,7 +29,8 @@ static rn_status read_string(reader *r, const char **out) {
 
 static rn_status read_object(reader *r, rn_status (*read_value)(reader *r, const char *key)) {
     RN_TRY(rn_header_expect(&r->header, "{"));
-    if (rn_header_accept(&r->header, "}")) return RN_OK;
+    if (rn_header_accept(&r->header, "}"))
+        return RN_OK;
     do {
         const char *key;
         RN_TRY(read_string(r, &key));
@@ -42,8 +43,10 @@ static rn_status read_object(reader *r, rn_status (*read_value)(reader *r, const
 static rn_status read_sizes(rn_header *header, rn_shape *sizes) {
     sizes->rank = 0;
     RN_TRY(rn_header_expect(header, "["));
-    if (rn_header_accept(header, "]")) return RN_OK;
-    do RN_TRY(rn_header_add_size(header, sizes));
+    if (rn_header_accept(header, "]"))
+        return RN_OK;
+    do
+        RN_TRY(rn_header_add_size(header, sizes));
     while (rn_header_accept(header, ","));
     return rn_header_expect(header, "]");
 }
@@ -52,8 +55,10 @@ static rn_status read_dtype(reader *r) {
     const char *code;
     RN_TRY(read_string(r, &code));
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++)
-        if (strcmp(code, codes[dtype]) == 0) r->tensor.dtype = dtype;
-    if (!r->tensor.dtype) r->tensor.foreign_dtype = code;
+        if (strcmp(code, codes[dtype]) == 0)
+            r->tensor.dtype = dtype;
+    if (!r->tensor.dtype)
+        r->tensor.foreign_dtype = code;
     return RN_OK;
 }
 
@@ -62,7 +67,8 @@ static bool has_dtype(const rn_stored_tensor *tensor) {
 }
 
 static rn_status read_field(reader *r, const char *key) {
-    if (strcmp(key, "dtype") == 0 && !has_dtype(&r->tensor)) return read_dtype(r);
+    if (strcmp(key, "dtype") == 0 && !has_dtype(&r->tensor))
+        return read_dtype(r);
     if (strcmp(key, "shape") == 0 && r->tensor.shape.rank == RN_UNKNOWN)
         return read_sizes(&r->header, &r->tensor.shape);
     if (strcmp(key, "data_offsets") == 0 && r->offsets.rank == RN_UNKNOWN)
@@ -71,10 +77,12 @@ static rn_status read_field(reader *r, const char *key) {
 }
 
 static rn_status check_extent(const rn_stored_tensor *tensor) {
-    if (tensor->foreign_dtype) return RN_OK;
+    if (tensor->foreign_dtype)
+        return RN_OK;
     RN_TRY(rn_shape_check_size(tensor->dtype, &tensor->shape));
     size_t bytes = rn_shape_bytes(tensor->dtype, &tensor->shape);
-    if (tensor->end - tensor->begin == bytes) return RN_OK;
+    if (tensor->end - tensor->begin == bytes)
+        return RN_OK;
     return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the header gives it %" PRIu64,
                    rn_type_label(tensor->dtype, &tensor->shape, NULL).text, bytes,
                    tensor->end - tensor->begin);
@@ -109,14 +117,16 @@ static rn_status read_entry(reader *r, const char *name) {
 
 static int compare_places(const void *left, const void *right) {
     const rn_stored_tensor *a = left, *b = right;
-    if (a->begin != b->begin) return a->begin < b->begin ? -1 : 1;
+    if (a->begin != b->begin)
+        return a->begin < b->begin ? -1 : 1;
     return (a->end > b->end) - (a->end < b->end);
 }
 
 /* The format has the tensors fill the file exactly, with neither gaps nor overlaps. */
 static rn_status check_layout(rn_contents *contents, uint64_t next, size_t size) {
     rn_stored_tensor *tensors = contents->tensors.items;
-    if (tensors) qsort(tensors, contents->tensors.count, sizeof *tensors, compare_places);
+    if (tensors)
+        qsort(tensors, contents->tensors.count, sizeof *tensors, compare_places);
     for (size_t i = 0; tensors && i < contents->tensors.count; next = tensors[i++].end) {
         const char *name = tensors[i].name;
         if (tensors[i].begin != next)
@@ -147,7 +157,8 @@ static rn_status add_tensor(rn_safetensors_layout *layout, const char *name,
         return rn_fail(RN_INVALID_ARGUMENT, "safetensors keeps the name '%s' for itself", name);
     if (rn_map_get(&layout->names, name, strlen(name)))
         return rn_fail(RN_INVALID_ARGUMENT, "two tensors are named '%s'", name);
-    if (layout->header.length > 1) rn_text_append(&layout->header, ",", 1);
+    if (layout->header.length > 1)
+        rn_text_append(&layout->header, ",", 1);
     RN_TRY(rn_map_put(&layout->names, name, strlen(name), layout));
     RN_TRY(rn_header_append_json_string(&layout->header, name));
     rn_text_printf(&layout->header, ":{\"dtype\":\"%s\",\"shape\":[", codes[tensor->dtype]);
@@ -168,7 +179,8 @@ rn_status rn_safetensors_lay_out(rn_safetensors_layout *layout, const char *meta
     RN_TRY(RN_PUSH(layout->parts, (rn_bytes){&layout->header_length, LENGTH_SIZE}));
     RN_TRY(RN_PUSH(layout->parts, (rn_bytes){0}));
     rn_text_append(header, "{", 1);
-    if (metadata) rn_text_printf(header, "\"" METADATA "\":{%s}", metadata);
+    if (metadata)
+        rn_text_printf(header, "\"" METADATA "\":{%s}", metadata);
     for (size_t width = WIDEST_ELEMENT; width; width /= 2)
         for (size_t i = 0; i < count; i++)
             if (rn_dtype_size(tensors[i]->dtype) == width)
@@ -190,8 +202,10 @@ rn_status rn_safetensors_write(const char *path, const char *const *names,
                                const rn_tensor *const *tensors, size_t count) {
     rn_safetensors_layout layout = {0};
     rn_status status = rn_safetensors_lay_out(&layout, NULL, names, tensors, count);
-    if (status) rn_prefix_error("%s", path);
-    else status = rn_file_replace(path, layout.parts.items, layout.parts.count);
+    if (status)
+        rn_prefix_error("%s", path);
+    else
+        status = rn_file_replace(path, layout.parts.items, layout.parts.count);
     rn_safetensors_layout_release(&layout);
     return status;
 }

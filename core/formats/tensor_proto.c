@@ -52,7 +52,8 @@ rn_status rn_tensor_proto_dtype(int64_t code, rn_dtype *out) {
 
 int64_t rn_tensor_proto_dtype_code(const char *name) {
     for (size_t code = 0; code < RN_COUNT(dtypes); code++)
-        if (rn_equal_ignoring_case(name, dtypes[code].name)) return (int64_t)code;
+        if (rn_equal_ignoring_case(name, dtypes[code].name))
+            return (int64_t)code;
     return -1;
 }
 
@@ -68,7 +69,8 @@ rn_status rn_tensor_proto_shape(rn_message message, uint32_t field, rn_dtype dty
 
 rn_status rn_tensor_proto_type(rn_message proto, rn_type *out) {
     int64_t code = rn_message_int(proto, RN_TENSOR_PROTO_DATA_TYPE);
-    if (proto.file) RN_TRY(rn_proto_status(proto.file));
+    if (proto.file)
+        RN_TRY(rn_proto_status(proto.file));
     RN_TRY(rn_tensor_proto_dtype(code, &out->dtype));
     return rn_tensor_proto_shape(proto, RN_TENSOR_PROTO_DIMS, out->dtype, &out->shape);
 }
@@ -89,7 +91,8 @@ static rn_status decode_numbers(rn_message proto, const rn_type *type, rn_tensor
     /* Every field holds an element's own bits, also those of a 16-bit float. */
     uint8_t *to = (*out)->data;
     for (uint64_t bits; count-- && rn_numbers_next(&numbers, &bits);)
-        for (size_t i = 0; i < width; i++) *to++ = (uint8_t)(bits >> 8 * i);
+        for (size_t i = 0; i < width; i++)
+            *to++ = (uint8_t)(bits >> 8 * i);
     return RN_OK;
 }
 
@@ -113,7 +116,8 @@ bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size) {
     rn_proto file = {.start = bytes};
     rn_message message = rn_proto_root(&file, size);
     rn_field field = {0};
-    while (rn_message_next(&message, &field) && field.number == RN_TENSOR_PROTO_DIMS) continue;
+    while (rn_message_next(&message, &field) && field.number == RN_TENSOR_PROTO_DIMS)
+        continue;
     return !file.damage && field.number == RN_TENSOR_PROTO_DATA_TYPE &&
            field.type == RN_WIRE_VARINT && field.bits > 0 && field.bits < RN_COUNT(dtypes);
 }

@@ -8,9 +8,15 @@
 
 enum { SSE_DEFAULT = 0x1f80, SSE_FLAGS = 0x3f, X87_DEFAULT = 0x3f, X87_ROUNDING_AND_TRAPS = 0xc3f };
 
-static uint32_t read_flags(void) { return _mm_getcsr(); }
-static void write_flags(uint32_t flags) { _mm_setcsr(flags); }
-static void stop_flushing(void) { _mm_setcsr(SSE_DEFAULT); }
+static uint32_t read_flags(void) {
+    return _mm_getcsr();
+}
+static void write_flags(uint32_t flags) {
+    _mm_setcsr(flags);
+}
+static void stop_flushing(void) {
+    _mm_setcsr(SSE_DEFAULT);
+}
 
 static bool is_usual(void) {
     uint16_t x87; /* where the C library looks up how to round */
@@ -28,7 +34,9 @@ static uint32_t read_flags(void) {
 static void write_flags(uint32_t flags) {
     __asm__ volatile("msr fpsr, %0" : : "r"((uint64_t)flags));
 }
-static void stop_flushing(void) { __asm__ volatile("msr fpcr, xzr"); }
+static void stop_flushing(void) {
+    __asm__ volatile("msr fpcr, xzr");
+}
 
 static bool is_usual(void) {
     uint64_t control;
@@ -36,23 +44,32 @@ static bool is_usual(void) {
     return !control;
 }
 #else
-static uint32_t read_flags(void) { return 0; }
-static void write_flags(uint32_t flags) { (void)flags; }
+static uint32_t read_flags(void) {
+    return 0;
+}
+static void write_flags(uint32_t flags) {
+    (void)flags;
+}
 static void stop_flushing(void) {}
-static bool is_usual(void) { return false; }
+static bool is_usual(void) {
+    return false;
+}
 #endif
 
 void rn_float_mode_enter(rn_float_mode *out_host) {
     out_host->flags = read_flags();
     out_host->is_unusual = !is_usual();
-    if (!out_host->is_unusual) return;
+    if (!out_host->is_unusual)
+        return;
     fegetenv(&out_host->environment);
     fesetenv(FE_DFL_ENV);
     stop_flushing(); /* which is no part of C's environment */
 }
 
 rn_status rn_float_mode_leave(const rn_float_mode *host, rn_status status) {
-    if (host->is_unusual) fesetenv(&host->environment);
-    if (read_flags() != host->flags) write_flags(host->flags);
+    if (host->is_unusual)
+        fesetenv(&host->environment);
+    if (read_flags() != host->flags)
+        write_flags(host->flags);
     return status;
 }

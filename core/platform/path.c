@@ -4,7 +4,9 @@
 #include "core/platform/native.h"
 #include "core/platform/system.h"
 
-static bool is_separator(char c) { return c && strchr(RN_PATH_SEPARATORS, c); }
+static bool is_separator(char c) {
+    return c && strchr(RN_PATH_SEPARATORS, c);
+}
 
 static size_t past_part(const char *path, size_t at) {
     at += strcspn(path + at, RN_PATH_SEPARATORS);
@@ -12,7 +14,8 @@ static size_t past_part(const char *path, size_t at) {
 }
 
 size_t rn_path_root_length(const char *path) {
-    if (RN_WINDOWS && path[0] && path[1] == ':') return 2 + (size_t)is_separator(path[2]);
+    if (RN_WINDOWS && path[0] && path[1] == ':')
+        return 2 + (size_t)is_separator(path[2]);
     if (RN_WINDOWS && is_separator(path[0]) && is_separator(path[1]))
         return past_part(path, past_part(path, 2));
     return is_separator(path[0]);
@@ -24,20 +27,23 @@ bool rn_path_is_absolute(const char *path) {
 }
 
 char *rn_path_join(rn_arena *arena, const char *folder, const char *path) {
-    if (!*folder || rn_path_root_length(path)) return rn_arena_printf(arena, "%s", path);
+    if (!*folder || rn_path_root_length(path))
+        return rn_arena_printf(arena, "%s", path);
     int gap = *rn_path_file_name(folder) != '\0';
     return rn_arena_printf(arena, "%s%.*s%s", folder, gap, RN_PATH_SEPARATORS, path);
 }
 
 char *rn_path_folder(rn_arena *arena, const char *path) {
     size_t length = (size_t)(rn_path_file_name(path) - path);
-    if (length > rn_path_root_length(path)) length--;
+    if (length > rn_path_root_length(path))
+        length--;
     return rn_arena_printf(arena, "%.*s", (int)length, path);
 }
 
 const char *rn_path_file_name(const char *path) {
     const char *name = path + strlen(path);
-    while (name > path && !is_separator(name[-1]) && !(RN_WINDOWS && name[-1] == ':')) name--;
+    while (name > path && !is_separator(name[-1]) && !(RN_WINDOWS && name[-1] == ':'))
+        name--;
     return name;
 }
 
@@ -59,20 +65,25 @@ rn_status rn_path_split_list(rn_arena *arena, const char *list, rn_names *entrie
 }
 
 rn_status rn_names_add(rn_names *names, const char *name) {
-    if (!name) return rn_out_of_memory();
+    if (!name)
+        return rn_out_of_memory();
     return RN_PUSH(*names, name);
 }
 
-static int folded(char c) { return RN_WINDOWS && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+static int folded(char c) {
+    return RN_WINDOWS && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
 
 static bool same_start(const char *a, const char *b, size_t length) {
-    while (length && folded(a[length - 1]) == folded(b[length - 1])) length--;
+    while (length && folded(a[length - 1]) == folded(b[length - 1]))
+        length--;
     return !length;
 }
 
 bool rn_name_matches(const char *name, const char *pattern) {
     size_t head = strcspn(pattern, "*"), length = strlen(name);
-    if (!pattern[head]) return length == head && same_start(name, pattern, head);
+    if (!pattern[head])
+        return length == head && same_start(name, pattern, head);
     size_t tail = strlen(pattern + head + 1);
     return length >= head + tail && same_start(name, pattern, head) &&
            same_start(name + length - tail, pattern + head + 1, tail);

@@ -8,7 +8,8 @@ typedef struct band {
 } band;
 
 static band find_band(const rn_axis_desc *axis, int64_t width, int64_t index) {
-    if (axis->inner <= width) return (band){index * axis->length * axis->inner, axis->inner};
+    if (axis->inner <= width)
+        return (band){index * axis->length * axis->inner, axis->inner};
     int64_t across = rn_divide_up(axis->inner, width), column = index % across * width;
     return (band){index / across * axis->length * axis->inner + column,
                   RN_MIN(axis->inner - column, width)};
@@ -26,7 +27,8 @@ typedef void scan_function(const rn_axis_desc *axis, void *out, const void *in, 
 #define SCAN(name, type, running_type, identity, operator)                                         \
     RN_INLINE void name##_columns(rn_axis_desc axis, type *out, const type *in, int64_t columns) { \
         running_type running[SCAN_BAND];                                                           \
-        for (int64_t j = 0; j < columns; j++) running[j] = identity;                               \
+        for (int64_t j = 0; j < columns; j++)                                                      \
+            running[j] = identity;                                                                 \
         for (int64_t i = 0; i < axis.length; i++) {                                                \
             int64_t at = (axis.reverse ? axis.length - 1 - i : i) * axis.inner;                    \
             for (int64_t j = 0; j < columns; j++) {                                                \
@@ -37,8 +39,10 @@ typedef void scan_function(const rn_axis_desc *axis, void *out, const void *in, 
         }                                                                                          \
     }                                                                                              \
     static void name(const rn_axis_desc *axis, void *out, const void *in, int64_t columns) {       \
-        if (columns == 1) name##_columns(*axis, out, in, 1);                                       \
-        else name##_columns(*axis, out, in, columns);                                              \
+        if (columns == 1)                                                                          \
+            name##_columns(*axis, out, in, 1);                                                     \
+        else                                                                                       \
+            name##_columns(*axis, out, in, columns);                                               \
     }
 
 SCAN(add_f32, float, double, 0, +)

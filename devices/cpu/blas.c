@@ -36,19 +36,23 @@ static double estimate(const rn_matmul_desc *s) {
 static tiling choose_tiles(const rn_cpu *cpu, const rn_matmul_desc *s) {
     int64_t batches = rn_shape_count(&s->batch), tiles = 1;
     tiling t = {s->m, s->n, RN_MIN(rn_pool_workers(cpu->pool, estimate(s)), MOST_CALLERS)};
-    while (batches * tiles % t.workers && batches * tiles / t.workers < EVEN_ENOUGH) tiles++;
+    while (batches * tiles % t.workers && batches * tiles / t.workers < EVEN_ENOUGH)
+        tiles++;
     for (int64_t down = 1; down <= tiles; down++) {
         int64_t rows = RN_MIN(s->m, rn_round_up(rn_divide_up(s->m, down), TILE_UNIT));
         int64_t columns = RN_MIN(s->n, rn_round_up(rn_divide_up(s->n, tiles / down), TILE_UNIT));
-        if (tiles % down == 0 && rows + columns <= t.rows + t.columns)
-            t.rows = rows, t.columns = columns;
+        if (tiles % down == 0 && rows + columns <= t.rows + t.columns) {
+            t.rows = rows;
+            t.columns = columns;
+        }
     }
     return t;
 }
 
 /* Its AVX-512 kernels for small products call malloc for columns that do not fill a vector. */
 static bool may_allocate(const rn_cpu *cpu, const rn_matmul_desc *s) {
-    if (cpu->openblas.vector_bits || s->n % TILE_UNIT == 0) return false;
+    if (cpu->openblas.vector_bits || s->n % TILE_UNIT == 0)
+        return false;
     tiling t = choose_tiles(cpu, s);
     int64_t last_tile = ((s->m - 1) % t.rows + 1) * ((s->n - 1) % t.columns + 1);
     return (double)last_tile * (double)s->k <= SMALL_MULTIPLY_ADDS;
@@ -71,7 +75,8 @@ static rn_label objection(rn_cpu *cpu) {
     const rn_openblas *openblas = &cpu->openblas;
     if (!rn_openblas_open(&cpu->openblas, cpu->config))
         return rn_label_printf("OpenBLAS is %s", openblas->library.info.status);
-    if (cpu->config->blas == RN_BLAS_OPENBLAS) return (rn_label){""};
+    if (cpu->config->blas == RN_BLAS_OPENBLAS)
+        return (rn_label){""};
     if (openblas->vector_bits && openblas->vector_bits < cpu->isa->vector_bits)
         return rn_label_printf("OpenBLAS chose its %s kernels, which are narrower than this "
                                "processor's",
@@ -86,7 +91,8 @@ static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *con
     bool demanded = cpu->config->blas == RN_BLAS_OPENBLAS;
     bool meant = demanded || (cpu->config->blas == RN_BLAS_AUTO && !desc->is_for_one_thread &&
                               is_general(&s, constants));
-    if (!meant || cpu->declined_openblas) return false;
+    if (!meant || cpu->declined_openblas)
+        return false;
     rn_label reason = objection(cpu);
     if (reason.text[0]) {
         rn_log(&cpu->config->logger, demanded ? RN_LOG_WARNING : RN_LOG_INFO,

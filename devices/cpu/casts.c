@@ -65,17 +65,24 @@ static rn_loop *const widest_casts[RN_BOOL + 1][RN_BOOL + 1] = {WIDEST(AS_WIDEST
 
 static rn_loop *direct_cast(const rn_isa *isa, rn_dtype from, rn_dtype to) {
     static rn_loop *const copies[] = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = wrap_to_U64};
-    if (from == to) return from == RN_BOOL ? normalize_bool : copies[rn_dtype_size(from)];
-    if (to == RN_F32 && isa->to_f32[from]) return isa->to_f32[from];
-    if (from == RN_F32) return isa->from_f32[to];
-    if (!rn_dtype_in(to, RN_INTEGERS)) return widest_casts[from][to];
-    if (from == RN_F64) return integer_casts[to].from_f64;
-    if (from == RN_I64 || from == RN_U64) return integer_casts[to].from_64_bits;
+    if (from == to)
+        return from == RN_BOOL ? normalize_bool : copies[rn_dtype_size(from)];
+    if (to == RN_F32 && isa->to_f32[from])
+        return isa->to_f32[from];
+    if (from == RN_F32)
+        return isa->from_f32[to];
+    if (!rn_dtype_in(to, RN_INTEGERS))
+        return widest_casts[from][to];
+    if (from == RN_F64)
+        return integer_casts[to].from_f64;
+    if (from == RN_I64 || from == RN_U64)
+        return integer_casts[to].from_64_bits;
     return to == RN_I64 ? integer_casts[from].to_i64 : NULL;
 }
 
 rn_dtype rn_wider_dtype(rn_dtype dtype) {
-    if (rn_dtype_in(dtype, RN_HALVES)) return RN_F32;
+    if (rn_dtype_in(dtype, RN_HALVES))
+        return RN_F32;
     return dtype == RN_F32 ? RN_F64 : RN_I64;
 }
 
@@ -85,7 +92,8 @@ rn_cast rn_cast_find(const rn_isa *isa, rn_dtype from, rn_dtype to) {
         rn_dtype next = to;
         /* f32 holds a byte exactly, and is the quick way from one to a half. */
         bool byte_to_half = (from == RN_U8 || from == RN_BOOL) && rn_dtype_in(to, RN_HALVES);
-        if (!direct_cast(isa, from, to)) next = byte_to_half ? RN_F32 : rn_wider_dtype(from);
+        if (!direct_cast(isa, from, to))
+            next = byte_to_half ? RN_F32 : rn_wider_dtype(from);
         cast.loops[cast.length] = direct_cast(isa, from, next);
         cast.results[cast.length++] = from = next;
     } while (from != to);

@@ -35,7 +35,8 @@ static rn_status flatten(rn_cpu_kernel *kernel) {
     if (kernel->desc->is_pooled || !is_pointwise(&d->rows) || !is_pointwise(&d->columns))
         return RN_OK;
     rn_kernel_desc *flat = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *flat);
-    if (!flat) return RN_OUT_OF_MEMORY;
+    if (!flat)
+        return RN_OUT_OF_MEMORY;
     flat->image.columns.input = flat->image.columns.output *= d->batch * d->rows.output;
     flat->image.batch = flat->image.rows.input = flat->image.rows.output = 1;
     kernel->desc = flat;
@@ -72,7 +73,8 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
 
 rn_conv_kernel *rn_conv_within(rn_kernel *kernel) {
     rn_cpu_kernel *found = (rn_cpu_kernel *)kernel;
-    while (found && found->task != convolve) found = (rn_cpu_kernel *)found->inner;
+    while (found && found->task != convolve)
+        found = (rn_cpu_kernel *)found->inner;
     return (rn_conv_kernel *)found;
 }
 

@@ -35,7 +35,8 @@ static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel,
     size_t size = kernel->windows.size;
     void *dy = rn_element(call->operands[1], box->pixel * channels + channel, size);
     if (!kernel->width) {
-        block->b = dy, block->b_step = channels;
+        block->b = dy;
+        block->b_step = channels;
         block->panel = block->panel_step = kernel->microkernels->panel;
         return;
     }
@@ -43,7 +44,8 @@ static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel,
     if (!is_packed)
         rn_pack_panels(kernel->base.isa, size, packed, kernel->width, (rn_grid){dy, channels, 1},
                        block->depth, block->columns);
-    block->b = packed, block->b_step = block->panel = kernel->width;
+    block->b = packed;
+    block->b_step = block->panel = kernel->width;
     block->panel_step = block->depth * kernel->width;
 }
 
@@ -72,8 +74,10 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
         block.c = rn_element(sums, line * d->out_channels + channel, windows->size);
         block.starts = windows->taps + row;
         find_dy(call, &box, channel, i > first && row > 0, &block);
-        if (kernel->depthwise) kernel->microkernels->multiply_depthwise(&block);
-        else kernel->microkernels->multiply(&block);
+        if (kernel->depthwise)
+            kernel->microkernels->multiply_depthwise(&block);
+        else
+            kernel->microkernels->multiply(&block);
     }
 }
 
@@ -105,8 +109,12 @@ static rn_status prepare_total(filter_kernel *kernel, int64_t parts) {
     rn_operand filter = base->desc->operands[2];
     kernel->total_operands[0] = (rn_operand){filter.dtype, parts * filter.count};
     kernel->total_operands[1] = filter;
-    kernel->total = (rn_kernel_desc){RN_REDUCE, 1, 1, kernel->total_operands,
-                                     .axis = {1, parts, filter.count, .combine = RN_EW_ADD}};
+    kernel->total = (rn_kernel_desc){
+        .family = RN_REDUCE,
+        .input_count = 1,
+        .output_count = 1,
+        .operands = kernel->total_operands,
+        .axis = {.outer = 1, .length = parts, .inner = filter.count, .combine = RN_EW_ADD}};
     RN_TRY(rn_cpu_prepare_inner(base, &kernel->total));
     rn_cpu_reserve(base, (size_t)(parts * filter.count) * kernel->windows.size);
     kernel->total_scratch = rn_cpu_reserve(base, base->inner->scratch_bytes);
@@ -125,7 +133,8 @@ static void choose_blocks(filter_kernel *kernel, size_t size) {
     kernel->block_columns = BLOCK_COLUMN_BYTES / (int64_t)size;
     kernel->row_blocks = rn_divide_up(kernel->rows, kernel->block_rows);
     kernel->column_blocks = rn_divide_up(kernel->columns, kernel->block_columns);
-    if (kernel->columns % lanes == 0 && d->out_channels <= kernel->block_columns) return;
+    if (kernel->columns % lanes == 0 && d->out_channels <= kernel->block_columns)
+        return;
     kernel->width = RN_MIN(rn_round_up(kernel->columns, lanes), panel);
     kernel->packed =
         rn_cpu_reserve_workspace(&kernel->base, (size_t)RN_MAX_BLOCK_DEPTH * BLOCK_COLUMN_BYTES);

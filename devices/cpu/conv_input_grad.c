@@ -34,12 +34,15 @@ static int64_t tap_step(const rn_window *w) {
     int64_t divisor = w->stride;
     for (int64_t rest = w->dilation; rest;) {
         int64_t next = divisor % rest;
-        divisor = rest, rest = next;
+        divisor = rest;
+        rest = next;
     }
     return w->stride / divisor;
 }
 
-static int64_t count_phases(const rn_window *w) { return RN_MIN(tap_step(w), w->size); }
+static int64_t count_phases(const rn_window *w) {
+    return RN_MIN(tap_step(w), w->size);
+}
 
 static axis_phase phase_of_tap(const rn_window *w, int64_t first_tap) {
     axis_phase p = {.tap_step = tap_step(w)};
@@ -65,8 +68,10 @@ static rn_move plan_turn(const rn_cpu_kernel *kernel, size_t size, const axis_ph
     rn_shape shape = {5, {rows->window.size, columns->window.size, width, d->groups, depth}};
     rn_view to = rn_view_dense(&shape), from = {rows->last_tap * line + columns->last_tap * tap,
                                                 {0, 0, 1, width, d->out_channels}};
-    if (shape.dims[0] > 1) from.strides[0] = -rows->tap_step * line;
-    if (shape.dims[1] > 1) from.strides[1] = -columns->tap_step * tap;
+    if (shape.dims[0] > 1)
+        from.strides[0] = -rows->tap_step * line;
+    if (shape.dims[1] > 1)
+        from.strides[1] = -columns->tap_step * tap;
     return rn_move_plan(kernel->cpu, size, &shape, &from, &to);
 }
 
@@ -78,13 +83,16 @@ static rn_move plan_spread(const rn_cpu_kernel *kernel, size_t size, const axis_
     rn_view from = rn_view_dense(&shape),
             to = {rows->first_cell * line + columns->first_cell * d->channels,
                   {d->rows.input * line, 0, 0, 1}};
-    if (shape.dims[1] > 1) to.strides[1] = d->rows.stride * line;
-    if (shape.dims[2] > 1) to.strides[2] = d->columns.stride * d->channels;
+    if (shape.dims[1] > 1)
+        to.strides[1] = d->rows.stride * line;
+    if (shape.dims[2] > 1)
+        to.strides[2] = d->columns.stride * d->channels;
     return rn_move_plan(kernel->cpu, size, &shape, &from, &to);
 }
 
 static rn_status add_phase(input_kernel *kernel, axis_phase rows, axis_phase columns) {
-    if (rows.window.output < 1 || columns.window.output < 1) return RN_OK;
+    if (rows.window.output < 1 || columns.window.output < 1)
+        return RN_OK;
     const rn_image_desc *d = &kernel->base.desc->image;
     rn_operand dy = kernel->base.desc->operands[0];
     int64_t taps = rows.window.size * columns.window.size;
@@ -93,7 +101,10 @@ static rn_status add_phase(input_kernel *kernel, axis_phase rows, axis_phase col
     p->operands[0] = dy;
     p->operands[1] = (rn_operand){dy.dtype, taps * d->channels / d->groups * d->out_channels};
     p->operands[2] = (rn_operand){dy.dtype, pixels * d->channels};
-    p->desc = (rn_kernel_desc){RN_CONV, 2, 1, p->operands,
+    p->desc = (rn_kernel_desc){.family = RN_CONV,
+                               .input_count = 2,
+                               .output_count = 1,
+                               .operands = p->operands,
                                .image = {d->batch, d->out_channels, d->channels, d->groups,
                                          rows.window, columns.window, false}};
     p->turn = plan_turn(&kernel->base, rn_dtype_size(dy.dtype), &rows, &columns);
@@ -114,9 +125,11 @@ static rn_status launch_phases(const rn_kernel *base, rn_stream *stream, void *c
     void *inner[] = {operands[0], (char *)scratch + kernel->filter,
                      kernel->strided ? (char *)scratch + kernel->result : operands[2]};
     for (const phase *p = kernel->phases; p < kernel->phases + kernel->phase_count; p++) {
-        if (!base->absorbed_inputs) rn_move_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
+        if (!base->absorbed_inputs)
+            rn_move_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
         RN_TRY(p->conv->launch(p->conv, stream, inner, (char *)scratch + kernel->inner_scratch));
-        if (kernel->strided) rn_move_run(&p->spread, kernel->base.cpu, operands[2], inner[2]);
+        if (kernel->strided)
+            rn_move_run(&p->spread, kernel->base.cpu, operands[2], inner[2]);
     }
     return RN_OK;
 }
@@ -130,8 +143,10 @@ static void reserve_scratch(input_kernel *kernel) {
         result = RN_MAX(result, (size_t)p->operands[2].count * size);
         inner = RN_MAX(inner, p->conv->scratch_bytes);
     }
-    if (!kernel->base.base.absorbed_inputs) kernel->filter = rn_cpu_reserve(&kernel->base, filter);
-    if (kernel->strided) kernel->result = rn_cpu_reserve(&kernel->base, result);
+    if (!kernel->base.base.absorbed_inputs)
+        kernel->filter = rn_cpu_reserve(&kernel->base, filter);
+    if (kernel->strided)
+        kernel->result = rn_cpu_reserve(&kernel->base, result);
     kernel->inner_scratch = rn_cpu_reserve(&kernel->base, inner);
 }
 
@@ -139,7 +154,8 @@ static void reserve_scratch(input_kernel *kernel) {
 static rn_status keep_filter(input_kernel *kernel, rn_constant *filter) {
     const phase *end = kernel->phases + kernel->phase_count;
     for (const phase *p = kernel->phases; p < end; p++)
-        if (!rn_conv_within(p->conv)) return RN_OK;
+        if (!rn_conv_within(p->conv))
+            return RN_OK;
     for (const phase *p = kernel->phases; p < end; p++) {
         rn_conv_kernel *conv = rn_conv_within(p->conv);
         RN_TRY(rn_product_pack(&conv->base, filter, &p->turn, &conv->product));
@@ -155,11 +171,13 @@ static rn_status prepare_input_grad(rn_cpu_kernel *base, rn_constant *const *con
     base->base.launch = launch_phases;
     kernel->strided = rows->stride > 1 || columns->stride > 1;
     kernel->phases = RN_NEW(&base->arena, phase, down * across);
-    if (!kernel->phases) return RN_OUT_OF_MEMORY;
+    if (!kernel->phases)
+        return RN_OUT_OF_MEMORY;
     for (int64_t i = 0; i < down; i++)
         for (int64_t j = 0; j < across; j++)
             RN_TRY(add_phase(kernel, phase_of_tap(rows, i), phase_of_tap(columns, j)));
-    if (constants[1]) RN_TRY(keep_filter(kernel, constants[1]));
+    if (constants[1])
+        RN_TRY(keep_filter(kernel, constants[1]));
     reserve_scratch(kernel);
     return RN_OK;
 }

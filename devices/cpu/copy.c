@@ -7,16 +7,18 @@
 
 enum { SHORT_ROW = 8, BLOCK_BYTES = 16384, TRANSPOSED_SIDE = 64 };
 
-#define COPY_ELEMENTS(name, type)                                                               \
-    static void name(rn_grid to, rn_grid from, int64_t rows, int64_t columns) {                 \
-        for (int64_t i = 0; i < rows; i++) {                                                    \
-            type *out = (type *)to.data + i * to.row;                                           \
-            const type *in = (const type *)from.data + i * from.row, first = *in;               \
-            if (to.column == 1 && from.column == 0)                                             \
-                for (int64_t j = 0; j < columns; j++) out[j] = first;                           \
-            else                                                                                \
-                for (int64_t j = 0; j < columns; j++) out[j * to.column] = in[j * from.column]; \
-        }                                                                                       \
+#define COPY_ELEMENTS(name, type)                                                 \
+    static void name(rn_grid to, rn_grid from, int64_t rows, int64_t columns) {   \
+        for (int64_t i = 0; i < rows; i++) {                                      \
+            type *out = (type *)to.data + i * to.row;                             \
+            const type *in = (const type *)from.data + i * from.row, first = *in; \
+            if (to.column == 1 && from.column == 0)                               \
+                for (int64_t j = 0; j < columns; j++)                             \
+                    out[j] = first;                                               \
+            else                                                                  \
+                for (int64_t j = 0; j < columns; j++)                             \
+                    out[j * to.column] = in[j * from.column];                     \
+        }                                                                         \
     }
 
 COPY_ELEMENTS(copy_1, uint8_t)
@@ -24,14 +26,19 @@ COPY_ELEMENTS(copy_2, uint16_t)
 COPY_ELEMENTS(copy_4, uint32_t)
 COPY_ELEMENTS(copy_8, uint64_t)
 
-static rn_grid turned(rn_grid grid) { return (rn_grid){grid.data, grid.column, grid.row}; }
+static rn_grid turned(rn_grid grid) {
+    return (rn_grid){grid.data, grid.column, grid.row};
+}
 
 void rn_copy_grid(const rn_isa *isa, size_t size, rn_grid to, rn_grid from, int64_t rows,
                   int64_t columns) {
     static void (*const by_size[])(rn_grid, rn_grid, int64_t, int64_t) = {
         [1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8};
     bool dense_rows = to.column == 1 && from.column == 1;
-    if (dense_rows && to.row == columns && from.row == columns) columns *= rows, rows = 1;
+    if (dense_rows && to.row == columns && from.row == columns) {
+        columns *= rows;
+        rows = 1;
+    }
     if (columns < SHORT_ROW && rows > columns) {
         by_size[size](turned(to), turned(from), columns, rows);
     } else if (dense_rows) {
@@ -49,7 +56,8 @@ void rn_copy_grid(const rn_isa *isa, size_t size, rn_grid to, rn_grid from, int6
 int rn_transposed_axis(const rn_view *view, const rn_shape *shape) {
     int64_t last = view->strides[shape->rank - 1];
     for (int axis = 0; axis < shape->rank - 1 && (last < -1 || last > 1); axis++)
-        if (view->strides[axis] == 1) return axis;
+        if (view->strides[axis] == 1)
+            return axis;
     return -1;
 }
 
@@ -71,7 +79,8 @@ rn_move rn_move_plan(const rn_cpu *cpu, size_t size, const rn_shape *shape, cons
     rn_view views[2] = {*from, *to};
     rn_move move = {.size = size, .blocks = *shape};
     rn_views_simplify(&move.blocks, views, 2);
-    move.from = views[0], move.to = views[1];
+    move.from = views[0];
+    move.to = views[1];
     int transposed = rn_transposed_axis(&move.from, &move.blocks), other = transposed;
     if (move.blocks.rank == 1) { /* becomes a single row */
         move.blocks = (rn_shape){2, {move.blocks.dims[0], 1}};
@@ -83,7 +92,8 @@ rn_move rn_move_plan(const rn_cpu *cpu, size_t size, const rn_shape *shape, cons
         swap_axes(move.from.strides, other, row);
         swap_axes(move.to.strides, other, row);
     }
-    move.rows = move.blocks.dims[row], move.columns = move.blocks.dims[column];
+    move.rows = move.blocks.dims[row];
+    move.columns = move.blocks.dims[column];
     move.from_block = (rn_grid){NULL, move.from.strides[row], move.from.strides[column]};
     move.to_block = (rn_grid){NULL, move.to.strides[row], move.to.strides[column]};
     int64_t block = BLOCK_BYTES / (int64_t)size;
@@ -131,16 +141,19 @@ typedef struct move_kernel {
 
 static rn_status launch_move(const rn_kernel *base, rn_stream *stream, void *const *operands,
                              void *scratch) {
-    (void)stream, (void)scratch;
+    (void)stream;
+    (void)scratch;
     const move_kernel *kernel = (const move_kernel *)base;
     const rn_kernel_desc *desc = kernel->base.desc;
     void *from = operands[desc->code[0].slot], *to = operands[desc->input_count];
-    if (to != from) rn_move_run(&kernel->move, kernel->base.cpu, to, from);
+    if (to != from)
+        rn_move_run(&kernel->move, kernel->base.cpu, to, from);
     return RN_OK;
 }
 
 static bool takes_move(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu, (void)constants;
+    (void)cpu;
+    (void)constants;
     return rn_kernel_is_move(desc);
 }
 
@@ -165,7 +178,8 @@ typedef struct assemble_kernel {
 
 static rn_status launch_assemble(const rn_kernel *base, rn_stream *stream, void *const *operands,
                                  void *scratch) {
-    (void)stream, (void)scratch;
+    (void)stream;
+    (void)scratch;
     const assemble_kernel *kernel = (const assemble_kernel *)base;
     const rn_kernel_desc *desc = kernel->base.desc;
     for (int i = 0; i < desc->piece_count; i++)
@@ -179,7 +193,8 @@ static rn_status prepare_assemble(rn_cpu_kernel *kernel, rn_constant *const *con
     const rn_kernel_desc *desc = kernel->desc;
     size_t size = rn_dtype_size(desc->operands[desc->input_count].dtype);
     rn_move *moves = RN_NEW(&kernel->arena, rn_move, desc->piece_count);
-    if (!moves) return RN_OUT_OF_MEMORY;
+    if (!moves)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < desc->piece_count; i++) {
         const rn_piece *piece = &desc->pieces[i];
         moves[i] = rn_move_plan(kernel->cpu, size, &piece->shape, &piece->from, &piece->to);

@@ -8,9 +8,12 @@
 
 /* memcpy, without a call for the commonest sizes. */
 static inline void rn_copy_element(void *to, const void *from, size_t bytes) {
-    if (bytes == 4) memcpy(to, from, 4);
-    else if (bytes == 8) memcpy(to, from, 8);
-    else memcpy(to, from, bytes);
+    if (bytes == 4)
+        memcpy(to, from, 4);
+    else if (bytes == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, bytes);
 }
 
 /* Element (i, j) is at data + i * row + j * column, counted in elements. */

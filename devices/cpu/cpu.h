@@ -94,7 +94,9 @@ static inline int64_t rn_round_up(int64_t count, int64_t unit) {
     return rn_divide_up(count, unit) * unit;
 }
 
-static inline rn_fault rn_greater_fault(rn_fault a, rn_fault b) { return RN_MAX(a, b); }
+static inline rn_fault rn_greater_fault(rn_fault a, rn_fault b) {
+    return RN_MAX(a, b);
+}
 
 /* The address of an element. As strchr does, it leaves constness to the caller. */
 static inline void *rn_element(const void *data, int64_t index, size_t size) {

@@ -68,7 +68,8 @@ static rn_status prepare_depthwise(rn_cpu_kernel *base, rn_constant *const *cons
     kernel->run_pixels = choose_run(d);
     kernel->runs_across = rn_divide_up(d->columns.output, kernel->run_pixels);
     kernel->zeros = RN_NEW(&base->arena, float, d->channels);
-    if (!kernel->zeros) return RN_OUT_OF_MEMORY;
+    if (!kernel->zeros)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_epilogue_prepare(base, d->channels, true, &kernel->epilogue));
     kernel->cells = rn_cpu_reserve_workspace(
         base, (size_t)(d->rows.size * span_of(&d->columns, kernel->run_pixels)) * sizeof(float *));

@@ -13,7 +13,8 @@ typedef struct cpu_backend {
 } cpu_backend;
 
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    if (!desc->is_pooled || rn_conv_can_pool((rn_cpu *)device, desc)) return true;
+    if (!desc->is_pooled || rn_conv_can_pool((rn_cpu *)device, desc))
+        return true;
     *out_reason = "this convolution is better pooled by a kernel of its own";
     return false;
 }
@@ -31,12 +32,15 @@ static void free_memory(rn_device *device, void *memory) {
 
 static rn_status create_stream(rn_device *device, rn_stream **out) {
     *out = rn_zalloc(sizeof **out);
-    if (!*out) return rn_out_of_memory();
+    if (!*out)
+        return rn_out_of_memory();
     (*out)->device = device;
     return RN_OK;
 }
 
-static void destroy_stream(rn_stream *stream) { rn_free(stream); }
+static void destroy_stream(rn_stream *stream) {
+    rn_free(stream);
+}
 
 static rn_status copy(rn_stream *stream, void *to, const void *from, size_t bytes) {
     (void)stream;
@@ -46,7 +50,8 @@ static rn_status copy(rn_stream *stream, void *to, const void *from, size_t byte
 
 /* A launch has finished when it returns. */
 static rn_status wait_for_stream(rn_stream *stream, const rn_kernel **out_culprit) {
-    (void)stream, (void)out_culprit;
+    (void)stream;
+    (void)out_culprit;
     return RN_OK;
 }
 
@@ -54,7 +59,9 @@ static void share(rn_stream *stream, int64_t items, int workers, rn_device_task 
                   void *context) {
     enum { GRAINS_PER_WORKER = 32 };
     const double item_nanoseconds = 20000;
-    rn_split split = {items, (int)RN_MIN(items, workers * GRAINS_PER_WORKER), workers,
+    rn_split split = {.items = items,
+                      .grains = (int)RN_MIN(items, workers * GRAINS_PER_WORKER),
+                      .workers = workers,
                       .nanoseconds = (double)items * item_nanoseconds};
     rn_pool_share(((rn_cpu *)stream->device)->pool, &split, task, context);
 }
@@ -75,7 +82,8 @@ static const rn_device_vtable vtable = {
 
 static const rn_library_info *describe_library(rn_backend *backend, size_t index) {
     rn_cpu *cpu = &((cpu_backend *)backend)->cpu;
-    if (index > 0) return NULL;
+    if (index > 0)
+        return NULL;
     (void)rn_openblas_open(&cpu->openblas, cpu->config);
     return &cpu->openblas.library.info;
 }
@@ -120,9 +128,11 @@ rn_status rn_cpu_open_with(const rn_device_config *config, const rn_isa *isa, rn
 
 rn_status rn_cpu_open(const rn_device_config *config, rn_backend **out) {
     rn_cpu_kernels kernels = (rn_cpu_kernels)config->cpu_kernels;
-    if (kernels == RN_CPU_REFERENCE) return rn_cpu_open_with(config, NULL, out);
+    if (kernels == RN_CPU_REFERENCE)
+        return rn_cpu_open_with(config, NULL, out);
     const rn_isa *isa = rn_isa_find(kernels);
-    if (isa) return rn_cpu_open_with(config, isa, out);
+    if (isa)
+        return rn_cpu_open_with(config, isa, out);
     return rn_fail(RN_UNAVAILABLE,
                    "cpu_kernels=%s: this processor cannot run them; its widest kernels are %s",
                    kernels == RN_CPU_AVX512 ? "avx512" : "avx2", rn_isa_find(RN_CPU_AUTO)->name);

@@ -24,13 +24,16 @@ static bool is_number(const matcher *m, const rn_instr *instr) {
 }
 
 static bool loads_rows(const matcher *m, const rn_instr *instr, int64_t row_stride) {
-    if (instr->opcode != RN_EW_LOAD || instr->slot == 0) return false;
+    if (instr->opcode != RN_EW_LOAD || instr->slot == 0)
+        return false;
     const int64_t *strides = m->desc->views[instr->slot].strides;
     return (m->shape.dims[0] == 1 || strides[0] == row_stride) &&
            (m->shape.dims[1] == 1 || strides[1] == 1);
 }
 
-static bool is_bias(const matcher *m, const rn_instr *instr) { return loads_rows(m, instr, 0); }
+static bool is_bias(const matcher *m, const rn_instr *instr) {
+    return loads_rows(m, instr, 0);
+}
 
 static bool is_residual(const matcher *m, const rn_instr *instr) {
     return loads_rows(m, instr, m->shape.dims[1]);
@@ -43,11 +46,15 @@ static const rn_instr *take(matcher *m, rn_opcode opcode, operand_test *test) {
     int readers = 0, reader = 0;
     for (int i = m->at + 1; i < m->desc->code_length; i++)
         for (int side = 0; side < rn_opcodes[code[i].opcode].arity; side++) {
-            if (code[i].args[side] != m->at) continue;
-            readers++, reader = i;
-            if (code[i].opcode == opcode) operand = &code[code[i].args[!side]];
+            if (code[i].args[side] != m->at)
+                continue;
+            readers++;
+            reader = i;
+            if (code[i].opcode == opcode)
+                operand = &code[code[i].args[!side]];
         }
-    if (readers != 1 || !operand || !test(m, operand)) return NULL;
+    if (readers != 1 || !operand || !test(m, operand))
+        return NULL;
     m->at = reader;
     return operand;
 }
@@ -61,17 +68,24 @@ static void take_finish(matcher *m, rn_epilogue *out) {
     rn_finish *finish = &out->finish;
     out->bias = bias ? bias->slot : 0;
     out->residual = residual ? residual->slot : 0;
-    finish->has_low = low, finish->has_high = high;
-    if (low) finish->low = (float)low->constant.f;
-    if (high) finish->high = (float)high->constant.f;
-    if (early) finish->high = RN_MAX(finish->high, finish->low);
+    finish->has_low = low;
+    finish->has_high = high;
+    if (low)
+        finish->low = (float)low->constant.f;
+    if (high)
+        finish->high = (float)high->constant.f;
+    if (early)
+        finish->high = RN_MAX(finish->high, finish->low);
 }
 
 /* The register that loads the product, or -1 unless there is just one. */
 static int find_product(const rn_kernel_desc *desc) {
     int found = -1, count = 0;
     for (int i = 0; i < desc->code_length; i++)
-        if (desc->code[i].opcode == RN_EW_LOAD && desc->code[i].slot == 0) found = i, count++;
+        if (desc->code[i].opcode == RN_EW_LOAD && desc->code[i].slot == 0) {
+            found = i;
+            count++;
+        }
     return count == 1 ? found : -1;
 }
 
@@ -82,18 +96,22 @@ rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool micro
                  {2, {rest.operands[rest.input_count].count / columns, columns}},
                  find_product(&rest)};
     *out = (rn_epilogue){.columns = columns, .finish = {.low = -INFINITY, .high = INFINITY}};
-    if (!rest.code_length) return RN_OK;
+    if (!rest.code_length)
+        return RN_OK;
     rn_instr code[RN_MAX_CODE];
     rest.code = memcpy(code, rest.code, (size_t)rest.code_length * sizeof *code);
     if (microkernels && m.at >= 0 && !rn_kernel_can_fault(&rest)) {
         take_finish(&m, out);
-        if (code[rest.code_length - 1].args[0] == m.at) return RN_OK;
+        if (code[rest.code_length - 1].args[0] == m.at)
+            return RN_OK;
         code[m.at] = (rn_instr){.opcode = RN_EW_LOAD, .dtype = code[m.at].dtype};
     }
     rn_view views[RN_MAX_MAP_INPUTS] = {rn_view_dense(&m.shape)};
-    for (int i = 2; i < rest.input_count; i++) views[i] = rest.views[i];
+    for (int i = 2; i < rest.input_count; i++)
+        views[i] = rest.views[i];
     rn_program *program = out->program = RN_NEW(&kernel->arena, rn_program, 1);
-    if (!program) return RN_OUT_OF_MEMORY;
+    if (!program)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_program_compile(kernel, &rest, &m.shape, views, program));
     kernel->workspace_bytes = program->workspace_bytes;
     out->reads_only_product = program->input_count == 1 && program->inputs->slot == 0;
@@ -127,7 +145,8 @@ static rn_fault run_together(const rn_epilogue *epilogue, const rn_cpu_call *cal
 rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
                          const rn_region *region) {
     const rn_program *program = epilogue->program;
-    if (!program) return RN_NO_FAULT;
+    if (!program)
+        return RN_NO_FAULT;
     int input_count = ((const rn_cpu_kernel *)call->kernel)->desc->input_count;
     size_t size = program->output_sizes[0];
     int64_t first = region->row * epilogue->columns + region->column;
@@ -147,7 +166,8 @@ rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
     if (epilogue->reads_only_product && rows > 1 && 4 * columns <= program->tile)
         return run_together(epilogue, call, row, region);
     void *inputs[RN_MAX_MAP_INPUTS] = {call->operands[input_count]};
-    for (int i = 2; i < input_count; i++) inputs[i] = call->operands[i];
+    for (int i = 2; i < input_count; i++)
+        inputs[i] = call->operands[i];
     for (int64_t i = 0; i < rows; i++, first += epilogue->columns)
         fault = rn_greater_fault(fault, rn_program_run(program, inputs, inputs, call->workspace,
                                                        first, first + columns));

@@ -29,7 +29,8 @@ static inline void rn_epilogue_finish(const rn_epilogue *epilogue, const rn_cpu_
     const rn_view *views = ((const rn_cpu_kernel *)call->kernel)->desc->views;
     int bias = epilogue->bias, residual = epilogue->residual;
     *out = epilogue->finish;
-    if (bias) out->bias = rn_element(call->operands[bias], views[bias].offset + column, size);
+    if (bias)
+        out->bias = rn_element(call->operands[bias], views[bias].offset + column, size);
     if (residual)
         out->residual = rn_element(call->operands[residual], views[residual].offset + at, size);
 }

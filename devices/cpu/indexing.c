@@ -64,7 +64,8 @@ static rn_status launch_checked(const rn_kernel *kernel, rn_stream *stream, void
         int64_t index = load_index(desc, operands[1], i), length = g->lengths[axis];
         if (index >= length || index < (g->wrap_negative ? -length : 0))
             return rn_fault_status(RN_FAULT_INDEX, index, length);
-        if (++axis == g->depth) axis = 0;
+        if (++axis == g->depth)
+            axis = 0;
     }
     return rn_cpu_launch(kernel, stream, operands, scratch);
 }
@@ -96,16 +97,21 @@ static rn_fault scatter_slices(const rn_cpu_call *call, int64_t first, int64_t e
     const rn_gather_desc g = desc->gather;
     size_t bytes = (size_t)g.inner * rn_dtype_size(desc->operands[0].dtype);
     void *result = call->operands[desc->input_count], *own = rn_element(result, first, bytes);
-    if (desc->input_count == 2) memset(own, 0, (size_t)(end - first) * bytes);
-    else memcpy(own, rn_element(call->operands[2], first, bytes), (size_t)(end - first) * bytes);
+    if (desc->input_count == 2)
+        memset(own, 0, (size_t)(end - first) * bytes);
+    else
+        memcpy(own, rn_element(call->operands[2], first, bytes), (size_t)(end - first) * bytes);
     for (int64_t table = first / kernel->table_slices; table * kernel->table_slices < end; table++)
         for (int64_t i = 0, tuples = table / g.outer * g.count; i < g.count; i++) {
             int64_t slice = find_slice(call, &g, table, (tuples + i) * g.depth);
-            if (slice < first || slice >= end) continue;
+            if (slice < first || slice >= end)
+                continue;
             void *to = rn_element(result, slice, bytes);
             const void *update = rn_element(call->operands[0], table * g.count + i, bytes);
-            if (kernel->combine) (void)kernel->combine(to, to, update, NULL, g.inner);
-            else rn_copy_element(to, update, bytes);
+            if (kernel->combine)
+                (void)kernel->combine(to, to, update, NULL, g.inner);
+            else
+                rn_copy_element(to, update, bytes);
         }
     return RN_NO_FAULT;
 }
@@ -140,10 +146,12 @@ static int64_t count_true(const uint8_t *truths, int64_t count) {
     int64_t total = 0, at = 0;
     for (; at + BLOCK <= count; at += BLOCK) {
         uint8_t sum = 0;
-        for (int i = 0; i < BLOCK; i++) sum = (uint8_t)(sum + (truths[at + i] != 0));
+        for (int i = 0; i < BLOCK; i++)
+            sum = (uint8_t)(sum + (truths[at + i] != 0));
         total += sum;
     }
-    for (; at < count; at++) total += truths[at] != 0;
+    for (; at < count; at++)
+        total += truths[at] != 0;
     return total;
 }
 
@@ -159,7 +167,8 @@ static int64_t list_true(int64_t *out, int rank, int64_t room, const uint8_t *ro
 }
 
 static rn_fault compact(const rn_cpu_call *call, int64_t first, int64_t end) {
-    (void)first, (void)end;
+    (void)first;
+    (void)end;
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_shape *shape = &desc->compact;
     const uint8_t *row = call->operands[0];
@@ -170,7 +179,8 @@ static rn_fault compact(const rn_cpu_call *call, int64_t first, int64_t end) {
     for (int64_t left = listed; left; row += width) {
         int64_t found = list_true(out + last, rank, left, row, width);
         for (int axis = 0; axis < last; axis++)
-            for (int64_t i = 0; i < found; i++) out[i * rank + axis] = point[axis];
+            for (int64_t i = 0; i < found; i++)
+                out[i * rank + axis] = point[axis];
         out += found * rank;
         left -= found;
         for (int axis = last - 1; axis >= 0 && ++point[axis] == shape->dims[axis]; axis--)

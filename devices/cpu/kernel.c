@@ -7,7 +7,8 @@
 
 static rn_status launch_reference(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                                   void *scratch) {
-    (void)stream, (void)scratch;
+    (void)stream;
+    (void)scratch;
     return rn_reference_run(((const rn_cpu_kernel *)kernel)->desc, operands);
 }
 
@@ -48,7 +49,8 @@ static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *des
                                           rn_constant *const *constants) {
     for (int i = 0; cpu->isa && i < MOST_METHODS; i++) {
         const rn_cpu_method *method = methods[desc->family][i];
-        if (method && (!method->takes || method->takes(cpu, desc, constants))) return method;
+        if (method && (!method->takes || method->takes(cpu, desc, constants)))
+            return method;
     }
     return &reference;
 }
@@ -67,17 +69,20 @@ static void destroy(rn_kernel *base) {
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     rn_cpu *cpu = (rn_cpu *)device;
-    if (desc->is_for_one_thread) rn_pool_plan_alone(cpu->pool, +1);
+    if (desc->is_for_one_thread)
+        rn_pool_plan_alone(cpu->pool, +1);
     rn_status status =
         rn_cpu_prepare_by(cpu, choose_method(cpu, desc, constants), desc, constants, out);
-    if (desc->is_for_one_thread) rn_pool_plan_alone(cpu->pool, -1);
+    if (desc->is_for_one_thread)
+        rn_pool_plan_alone(cpu->pool, -1);
     return status;
 }
 
 rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
                             rn_constant *const *constants, rn_kernel **out) {
     rn_cpu_kernel *kernel = rn_zalloc(method->kernel_size);
-    if (!kernel) return rn_out_of_memory();
+    if (!kernel)
+        return rn_out_of_memory();
     *kernel = (rn_cpu_kernel){
         .base = {.name = kernel->name, .launch = rn_cpu_launch, .destroy = destroy},
         .cpu = cpu,
@@ -138,12 +143,14 @@ static void run_items(void *context, int64_t first, int64_t end, int worker) {
     launch *l = context;
     const rn_cpu_kernel *kernel = l->kernel;
     rn_cpu_call call = {kernel, l->operands, l->scratch, NULL, NULL};
-    if (kernel->has_memos) call.memo = rn_cpu_memo(kernel, l->scratch, worker);
+    if (kernel->has_memos)
+        call.memo = rn_cpu_memo(kernel, l->scratch, worker);
     if (kernel->workspace_bytes)
         call.workspace =
             l->scratch + kernel->shared_bytes + (size_t)worker * kernel->workspace_bytes;
     rn_fault fault = kernel->task(&call, first, end);
-    if (fault) l->faults |= 1U << fault;
+    if (fault)
+        l->faults |= 1U << fault;
 }
 
 rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
@@ -153,9 +160,12 @@ rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const 
     const rn_split *split = &l.kernel->split;
     for (int i = 0; l.kernel->has_memos && i < split->workers; i++)
         memset(rn_cpu_memo(l.kernel, scratch, i), 0, RN_CACHE_LINE);
-    if (split->workers == 1) run_items(&l, 0, split->items, 0);
-    else rn_pool_share(l.kernel->cpu->pool, split, run_items, &l);
-    if (!l.faults) return RN_OK;
+    if (split->workers == 1)
+        run_items(&l, 0, split->items, 0);
+    else
+        rn_pool_share(l.kernel->cpu->pool, split, run_items, &l);
+    if (!l.faults)
+        return RN_OK;
     bool power = l.faults >> RN_FAULT_POWER & 1;
     return rn_fault_status(power ? RN_FAULT_POWER : RN_FAULT_DIVISION, 0, 0);
 }

@@ -121,12 +121,17 @@ PLAIN_LOOPS(AS_PLAIN_LOOP)
 static int64_t quotient(int64_t x, int64_t y) {
     return y == -1 ? (int64_t)(0 - (uint64_t)x) : x / y;
 }
-static int64_t rest(int64_t x, int64_t y) { return y == -1 ? 0 : x % y; }
-static bool rounds_up(int64_t x, int64_t y) { return (x < 0) != (y < 0) && rest(x, y) != 0; }
+static int64_t rest(int64_t x, int64_t y) {
+    return y == -1 ? 0 : x % y;
+}
+static bool rounds_up(int64_t x, int64_t y) {
+    return (x < 0) != (y < 0) && rest(x, y) != 0;
+}
 
 static uint64_t power(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;
-    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        result *= exponent & 1 ? base : 1;
     return result;
 }
 
@@ -150,7 +155,8 @@ static uint64_t power(uint64_t base, uint64_t exponent) {
         rn_fault found = RN_NO_FAULT;                                                        \
         for (int64_t i = 0; i < count; i++) {                                                \
             type x = ((const type *)a)[i], y = ((const type *)b)[i];                         \
-            if (faults) found = fault;                                                       \
+            if (faults)                                                                      \
+                found = fault;                                                               \
             ((type *)out)[i] = (faults) ? 0 : (expression);                                  \
         }                                                                                    \
         return found;                                                                        \
@@ -173,7 +179,9 @@ rn_loop *rn_loop_find(const rn_isa *isa, rn_opcode opcode, rn_dtype dtype) {
             [1] = select_1, [2] = select_2, [4] = isa->f32[opcode], [8] = select_8};
         return selects[rn_dtype_size(dtype)];
     }
-    if (dtype == RN_F32 && isa->f32[opcode]) return isa->f32[opcode];
-    if (loops[dtype][opcode] || !rn_dtype_in(dtype, RN_SIGNED)) return loops[dtype][opcode];
+    if (dtype == RN_F32 && isa->f32[opcode])
+        return isa->f32[opcode];
+    if (loops[dtype][opcode] || !rn_dtype_in(dtype, RN_SIGNED))
+        return loops[dtype][opcode];
     return loops[dtype - RN_I8 + RN_U8][opcode]; /* one of the wrapping ones, if any */
 }

@@ -36,7 +36,8 @@ static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *c
     const map_kernel *kernel = (const map_kernel *)base;
     const rn_kernel_desc *desc = kernel->base.desc;
     void *replaced[RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS];
-    for (int i = 0; i < desc->input_count + desc->output_count; i++) replaced[i] = operands[i];
+    for (int i = 0; i < desc->input_count + desc->output_count; i++)
+        replaced[i] = operands[i];
     for (int i = 0; i < kernel->staged_count; i++) {
         const staged_input *input = kernel->staged[i];
         replaced[input->slot] = (char *)scratch + input->buffer;
@@ -55,7 +56,8 @@ static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view
     if (kernel->points < LARGE_MAP || !far_apart || rn_transposed_axis(&simple, &shape) < 0)
         return RN_OK;
     staged_input *input = RN_NEW(&kernel->base.arena, staged_input, 1);
-    if (!input) return RN_OUT_OF_MEMORY;
+    if (!input)
+        return RN_OUT_OF_MEMORY;
     *input = (staged_input){slot, rn_cpu_reserve(&kernel->base, (size_t)kernel->points * size),
                             rn_move_plan(kernel->base.cpu, size, &desc->map, view, &dense)};
     kernel->staged[kernel->staged_count++] = input;

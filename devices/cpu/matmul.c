@@ -9,7 +9,8 @@ rn_matmul_desc rn_matmul_simplify(const rn_matmul_desc *product) {
     rn_matmul_desc p = *product;
     rn_view views[2] = {p.a.batches, p.b.batches};
     rn_views_simplify(&p.batch, views, 2);
-    p.a.batches = views[0], p.b.batches = views[1];
+    p.a.batches = views[0];
+    p.b.batches = views[1];
     int last = p.batch.rank - 1;
     if (!p.a.transposed && views[0].strides[last] == p.m * p.a.leading && !views[1].strides[last]) {
         p.m *= p.batch.dims[last];
@@ -72,7 +73,8 @@ static rn_weights distinct_matrices(const rn_matmul_desc *s, rn_view *out_matric
     rn_grid grid = rn_matrix_grid(&s->b);
     rn_weights w = {s->k, s->n, grid.row, grid.column, s->batch, s->b.batches};
     for (int axis = 0; axis < s->batch.rank; axis++)
-        if (!w.starts.strides[axis]) w.matrices.dims[axis] = 1;
+        if (!w.starts.strides[axis])
+            w.matrices.dims[axis] = 1;
     *out_matrices = rn_view_broadcast(&w.matrices, &s->batch);
     return w;
 }
@@ -93,12 +95,14 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     p->offsets = rn_list_multiples(base, p->block_depth, p->a_step);
     kernel->starts =
         rn_list_multiples(base, RN_MIN(p->block_rows, s->m), rn_matrix_grid(&s->a).row);
-    if (!p->offsets || !kernel->starts) return RN_OUT_OF_MEMORY;
+    if (!p->offsets || !kernel->starts)
+        return RN_OUT_OF_MEMORY;
     kernel->row_blocks = rn_divide_up(s->m, p->block_rows);
     kernel->column_blocks = rn_divide_up(s->n, p->block_columns);
     int64_t blocks = batches * kernel->row_blocks * kernel->column_blocks;
     rn_cpu_set_task(base, multiply_blocks, blocks, p->nanoseconds);
-    if (blocks == 1) base->base.launch = launch_only_block;
+    if (blocks == 1)
+        base->base.launch = launch_only_block;
     return RN_OK;
 }
 
@@ -116,7 +120,8 @@ typedef struct integer_kernel {
         for (int64_t k = 0; k < depth; k++) {                                     \
             const type factor = ((const type *)a.data)[k * a.column];             \
             const type *row = (const type *)b.data + k * b.row;                   \
-            for (int64_t j = 0; j < n; j++) out[j] += factor * row[j * b.column]; \
+            for (int64_t j = 0; j < n; j++)                                       \
+                out[j] += factor * row[j * b.column];                             \
         }                                                                         \
     }
 
@@ -136,14 +141,17 @@ static rn_fault multiply_integers(const rn_cpu_call *call, int64_t first, int64_
         b.data =
             rn_element(call->operands[1], rn_matrix_locate(&s->b, &s->batch, batch, 0, 0), size);
         void *out = rn_element(call->operands[desc->input_count], i * s->n, size);
-        if (size == sizeof(uint32_t)) row_of_32_bits(out, a, b, s->n, s->k);
-        else row_of_64_bits(out, a, b, s->n, s->k);
+        if (size == sizeof(uint32_t))
+            row_of_32_bits(out, a, b, s->n, s->k);
+        else
+            row_of_64_bits(out, a, b, s->n, s->k);
     }
     return rn_epilogue_run(&kernel->epilogue, call, &(rn_region){first, end - first, 0, s->n});
 }
 
 static bool takes_integers(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu, (void)constants;
+    (void)cpu;
+    (void)constants;
     return rn_dtype_in(desc->operands[0].dtype, RN_INTEGERS);
 }
 

@@ -70,7 +70,8 @@ static rn_status accept(void *context, rn_library *library) {
         return accept_accelerate(openblas, library);
     openblas->title = "OpenBLAS";
     bool suffixed = !rn_library_bind(library, suffixed_symbols, RN_COUNT(suffixed_symbols), api);
-    if (!suffixed) RN_TRY(rn_library_bind(library, plain_symbols, RN_COUNT(plain_symbols), api));
+    if (!suffixed)
+        RN_TRY(rn_library_bind(library, plain_symbols, RN_COUNT(plain_symbols), api));
     rn_fork_delay();
     rn_mutex_lock(&one_at_a_time);
     const char *config = api->get_config(), prefix[] = "OpenBLAS ";
@@ -116,13 +117,20 @@ void rn_openblas_gemm(const rn_openblas *openblas, const rn_gemm *gemm) {
     const rn_openblas_api *api = &openblas->api;
     bool single = gemm->dtype == RN_F32, serial = openblas->threading == RN_OPENBLAS_SERIAL;
     /* OpenMP keeps a count for each calling thread. */
-    if (openblas->threading == RN_OPENBLAS_OPENMP) api->set_num_threads(1);
+    if (openblas->threading == RN_OPENBLAS_OPENMP)
+        api->set_num_threads(1);
     rn_fork_delay(); /* OpenBLAS has locks of its own too */
-    if (serial) rn_mutex_lock(&one_at_a_time);
-    if (single && openblas->wide_integers) CALL_GEMM(api->sgemm, float, int64_t, gemm);
-    else if (single) CALL_GEMM(api->sgemm, float, int32_t, gemm);
-    else if (openblas->wide_integers) CALL_GEMM(api->dgemm, double, int64_t, gemm);
-    else CALL_GEMM(api->dgemm, double, int32_t, gemm);
-    if (serial) rn_mutex_unlock(&one_at_a_time);
+    if (serial)
+        rn_mutex_lock(&one_at_a_time);
+    if (single && openblas->wide_integers)
+        CALL_GEMM(api->sgemm, float, int64_t, gemm);
+    else if (single)
+        CALL_GEMM(api->sgemm, float, int32_t, gemm);
+    else if (openblas->wide_integers)
+        CALL_GEMM(api->dgemm, double, int64_t, gemm);
+    else
+        CALL_GEMM(api->dgemm, double, int32_t, gemm);
+    if (serial)
+        rn_mutex_unlock(&one_at_a_time);
     rn_fork_allow();
 }

@@ -28,15 +28,18 @@ static void describe_keys(order_kernel *kernel, bool least) {
 }
 
 RN_INLINE uint64_t load_bits(const void *data, int64_t i, size_t size) {
-    if (size == 4) return ((const uint32_t *)data)[i];
-    if (size == 8) return ((const uint64_t *)data)[i];
+    if (size == 4)
+        return ((const uint32_t *)data)[i];
+    if (size == 8)
+        return ((const uint64_t *)data)[i];
     return size == 2 ? ((const uint16_t *)data)[i] : ((const uint8_t *)data)[i];
 }
 
 /* The more wanted an element, the greater its key. NaN's is greatest, and the zeros share one. */
 RN_INLINE uint64_t key_of(const order_kernel *kernel, const void *data, int64_t i) {
     uint64_t bits = load_bits(data, i, kernel->size), sign = kernel->sign, size = bits & ~sign;
-    if (!kernel->infinity) return bits ^ sign ^ kernel->flip;
+    if (!kernel->infinity)
+        return bits ^ sign ^ kernel->flip;
     uint64_t negative = 0 - (uint64_t)(bits != size);
     return size > kernel->infinity ? UINT64_MAX
                                    : (sign + (size ^ negative) - negative) ^ kernel->flip;
@@ -47,9 +50,11 @@ static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
     const rn_isa *isa = kernel->base.isa;
     float sign = kernel->flip ? -1 : 1,
           best = (float)isa->reduce_row(axis->combine, x, axis->length);
-    if (!isnan(best)) return isa->skip_less(x, axis->length, sign, sign * best);
+    if (!isnan(best))
+        return isa->skip_less(x, axis->length, sign, sign * best);
     int64_t i = 0;
-    while (!isnan(x[i])) i++;
+    while (!isnan(x[i]))
+        i++;
     return i;
 }
 
@@ -57,7 +62,10 @@ RN_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict out
                                int64_t columns) {
     const rn_axis_desc *axis = &kernel->base.desc->axis;
     uint64_t best[BAND];
-    for (int64_t j = 0; j < columns; j++) best[j] = 0, out[j] = 0;
+    for (int64_t j = 0; j < columns; j++) {
+        best[j] = 0;
+        out[j] = 0;
+    }
     for (int64_t i = 0; i < axis->length; i++)
         for (int64_t j = 0; j < columns; j++) {
             uint64_t key = key_of(kernel, x, i * axis->inner + j);
@@ -76,9 +84,12 @@ static rn_fault find_best(const rn_cpu_call *call, int64_t first, int64_t end) {
         int64_t *out = (int64_t *)call->operands[1] + outer * axis->inner + column;
         const void *x = rn_element(call->operands[0], outer * axis->length * axis->inner + column,
                                    kernel->size);
-        if (axis->inner > 1) best_in_columns(kernel, out, x, RN_MIN(axis->inner - column, BAND));
-        else if (kernel->is_f32) *out = best_in_f32_row(kernel, x);
-        else best_in_columns(kernel, out, x, 1);
+        if (axis->inner > 1)
+            best_in_columns(kernel, out, x, RN_MIN(axis->inner - column, BAND));
+        else if (kernel->is_f32)
+            *out = best_in_f32_row(kernel, x);
+        else
+            best_in_columns(kernel, out, x, 1);
     }
     return RN_NO_FAULT;
 }
@@ -108,7 +119,8 @@ static bool is_worse(entry a, entry b) {
 static void sink(entry *heap, int64_t count, int64_t at, entry sinking) {
     for (int64_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && is_worse(heap[child + 1], heap[child]);
-        if (!is_worse(heap[child], sinking)) break;
+        if (!is_worse(heap[child], sinking))
+            break;
         heap[at] = heap[child];
     }
     heap[at] = sinking;
@@ -116,10 +128,12 @@ static void sink(entry *heap, int64_t count, int64_t at, entry sinking) {
 
 static void keep_best(const order_kernel *kernel, entry *heap, const void *x) {
     int64_t k = kernel->base.desc->top_k.k, length = kernel->base.desc->top_k.length;
-    for (int64_t i = k - 1; i >= 0; i--) sink(heap, k, i, (entry){key_of(kernel, x, i), i});
+    for (int64_t i = k - 1; i >= 0; i--)
+        sink(heap, k, i, (entry){key_of(kernel, x, i), i});
     for (int64_t i = k; i < length; i++) {
         uint64_t key = key_of(kernel, x, i);
-        if (key > heap->key) sink(heap, k, 0, (entry){key, i});
+        if (key > heap->key)
+            sink(heap, k, 0, (entry){key, i});
         else if (kernel->is_f32 && key < heap->key)
             i += kernel->base.isa->skip_less((const float *)x + i + 1, length - i - 1, 1,
                                              ((const float *)x)[heap->index]);

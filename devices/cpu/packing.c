@@ -14,7 +14,8 @@ void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_
     for (int64_t j = 0; j < columns; j += width) {
         rn_grid panel = {rn_element(to, j * depth, size), width, 1};
         rn_grid source = {rn_element(from.data, j * from.column, size), from.row, from.column};
-        if (columns - j < width) memset(panel.data, 0, (size_t)(depth * width) * size);
+        if (columns - j < width)
+            memset(panel.data, 0, (size_t)(depth * width) * size);
         rn_copy_grid(isa, size, panel, source, depth, RN_MIN(columns - j, width));
     }
 }
@@ -65,12 +66,16 @@ static rn_status derive_packed(void *context, const rn_constant *constant, void 
     void *copy = NULL;
     if (job.gather || rn_dtype_in(source.dtype, RN_HALVES)) {
         copy = rn_alloc((size_t)source.count * job.product->size);
-        if (!copy) return rn_out_of_memory();
+        if (!copy)
+            return rn_out_of_memory();
         rn_loop *widen = job.kernel->isa->to_f32[source.dtype];
-        if (job.gather) rn_move_run(job.gather, job.kernel->cpu, copy, constant->data);
-        else (void)widen(copy, constant->data, constant->data, NULL, source.count);
+        if (job.gather)
+            rn_move_run(job.gather, job.kernel->cpu, copy, constant->data);
+        else
+            (void)widen(copy, constant->data, constant->data, NULL, source.count);
     }
-    job.to = memory, job.from = copy ? copy : constant->data;
+    job.to = memory;
+    job.from = copy ? copy : constant->data;
     pack_matrices(job);
     rn_free(copy);
     return RN_OK;
@@ -94,11 +99,13 @@ rn_status rn_product_pack(rn_cpu_kernel *kernel, rn_constant *constant, const rn
     rn_fingerprint layout = {0};
     rn_fingerprint_add(&layout, facts, sizeof facts);
     for (int axis = 0; axis < w->matrices.rank; axis++) {
-        if (w->matrices.dims[axis] == 1) continue;
+        if (w->matrices.dims[axis] == 1)
+            continue;
         rn_fingerprint_add_int(&layout, w->matrices.dims[axis]);
         rn_fingerprint_add_int(&layout, w->starts.strides[axis]);
     }
-    if (gather) add_move(&layout, gather);
+    if (gather)
+        add_move(&layout, gather);
     size_t bytes = (size_t)(rn_shape_count(&w->matrices) * rn_packed_count(p)) * p->size;
     kernel->base.absorbed_inputs = 1U << 1;
     RN_TRY(rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,

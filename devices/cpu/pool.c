@@ -62,7 +62,8 @@ struct rn_pool {
 
 rn_pool *rn_pool_create(int threads) {
     rn_pool *pool = rn_aligned_alloc(sizeof *pool + (size_t)threads * sizeof(worker));
-    if (!pool) return NULL;
+    if (!pool)
+        return NULL;
     *pool = (rn_pool){.threads = threads};
     rn_mutex_init(&pool->mutex);
     for (int i = 0; i < threads; i++) {
@@ -84,7 +85,8 @@ static void wake(worker *w) {
 }
 
 void rn_pool_free(rn_pool *pool) {
-    if (!pool) return;
+    if (!pool)
+        return;
     if (!is_orphaned(pool)) {
         worker *end = pool->workers + pool->threads;
         for (worker *w = pool->workers; w < end; w++) {
@@ -92,17 +94,22 @@ void rn_pool_free(rn_pool *pool) {
             wake(w);
         }
         for (worker *w = pool->workers; w < end; w++)
-            if (w->started) rn_thread_join(&w->thread);
-        for (worker *w = pool->workers; w < end; w++) rn_condition_destroy(&w->alarm);
+            if (w->started)
+                rn_thread_join(&w->thread);
+        for (worker *w = pool->workers; w < end; w++)
+            rn_condition_destroy(&w->alarm);
         rn_mutex_destroy(&pool->mutex);
     }
     rn_aligned_free(pool);
 }
 
-void rn_pool_plan_alone(rn_pool *pool, int change) { pool->plans_alone += change; }
+void rn_pool_plan_alone(rn_pool *pool, int change) {
+    pool->plans_alone += change;
+}
 
 int rn_pool_workers(const rn_pool *pool, double nanoseconds) {
-    if (pool->plans_alone) return 1;
+    if (pool->plans_alone)
+        return 1;
     /* Each further thread also takes longer to reach. */
     double worth = nanoseconds / WORKER_NANOSECONDS;
     return (int)RN_MAX(1, RN_MIN(RN_MIN(worth, 2 + worth / 4), pool->threads));
@@ -112,7 +119,8 @@ rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds) {
     int workers = (int)RN_MIN(rn_pool_workers(pool, nanoseconds), items);
     double each = RN_MIN(nanoseconds / GRAIN_NANOSECONDS / workers, GRAINS_PER_WORKER);
     int grains = (int)RN_MIN(workers * (int)RN_MAX(each, 1), items);
-    return (rn_split){items, grains, workers, .nanoseconds = nanoseconds};
+    return (rn_split){
+        .items = items, .grains = grains, .workers = workers, .nanoseconds = nanoseconds};
 }
 
 rn_split rn_pool_split_coarsely(const rn_pool *pool, int64_t items, double nanoseconds) {
@@ -122,7 +130,9 @@ rn_split rn_pool_split_coarsely(const rn_pool *pool, int64_t items, double nanos
     return split;
 }
 
-static bool has_grain(uint64_t stretch) { return stretch >> 32 < (stretch & UINT32_MAX); }
+static bool has_grain(uint64_t stretch) {
+    return stretch >> 32 < (stretch & UINT32_MAX);
+}
 
 /* Takes the first or the last grain of a stretch, or returns -1. */
 static int take(worker *owner, bool first) {
@@ -143,7 +153,8 @@ static void run_grain(const job *j, int grain, int self) {
 static int work(rn_pool *pool, int self, int grain) {
     const job *j = &pool->workers[self].job;
     int done = 0;
-    for (; grain >= 0; grain = take(&pool->workers[self], true), done++) run_grain(j, grain, self);
+    for (; grain >= 0; grain = take(&pool->workers[self], true), done++)
+        run_grain(j, grain, self);
     for (int i = 1; i < j->workers; i++)
         for (; (grain = take(&pool->workers[(self + i) % j->workers], false)) >= 0; done++)
             run_grain(j, grain, self);
@@ -158,9 +169,11 @@ typedef struct spinner {
 /* One turn of a wait. False when its time is up. */
 static bool spin(spinner *s) {
     RN_PAUSE();
-    if (++s->turns % SPINS_PER_CLOCK) return true;
+    if (++s->turns % SPINS_PER_CLOCK)
+        return true;
     double now = rn_system_seconds();
-    if (s->turns == SPINS_PER_CLOCK) s->since = now;
+    if (s->turns == SPINS_PER_CLOCK)
+        s->since = now;
     return now - s->since < s->seconds;
 }
 
@@ -169,7 +182,8 @@ static void sleep_until_called(worker *self) {
     uint64_t stretch = self->stretch;
     if (!has_grain(stretch) && stretch != STOP &&
         atomic_compare_exchange_strong(&self->stretch, &stretch, ASLEEP))
-        while (self->stretch == ASLEEP) rn_condition_wait(&self->alarm, &self->pool->mutex);
+        while (self->stretch == ASLEEP)
+            rn_condition_wait(&self->alarm, &self->pool->mutex);
     rn_mutex_unlock(&self->pool->mutex);
 }
 
@@ -194,36 +208,47 @@ static void serve(void *context) {
 /* Small jobs that follow each other closely add up. */
 static bool is_worth_waking(rn_pool *pool, double nanoseconds) {
     double now = rn_system_seconds();
-    if (now > pool->alone_until) pool->alone_nanoseconds = 0;
+    if (now > pool->alone_until)
+        pool->alone_nanoseconds = 0;
     pool->alone_nanoseconds += nanoseconds;
     pool->alone_until = now + nanoseconds * 1e-9 + SPIN_SECONDS;
-    if (pool->alone_nanoseconds < WAKING_NANOSECONDS) return false;
+    if (pool->alone_nanoseconds < WAKING_NANOSECONDS)
+        return false;
     pool->alone_nanoseconds = 0;
     return true;
 }
 
 /* Whatever fails here only leaves the caller more to do. */
 static void rouse(worker *w) {
-    if (is_orphaned(w->pool)) return;
-    if (!w->pool->process) w->pool->process = rn_system_process_id();
-    if (w->started) wake(w);
-    else w->started = rn_thread_start(&w->thread, serve, w) == RN_OK;
-    if (w->started) rn_thread_move_away(&w->thread);
+    if (is_orphaned(w->pool))
+        return;
+    if (!w->pool->process)
+        w->pool->process = rn_system_process_id();
+    if (w->started)
+        wake(w);
+    else
+        w->started = rn_thread_start(&w->thread, serve, w) == RN_OK;
+    if (w->started)
+        rn_thread_move_away(&w->thread);
 }
 
 static void await_workers(rn_pool *pool) {
-    for (spinner wait = {.seconds = SPIN_SECONDS}; pool->unfinished && spin(&wait);) continue;
-    if (!pool->unfinished) return;
+    for (spinner wait = {.seconds = SPIN_SECONDS}; pool->unfinished && spin(&wait);)
+        continue;
+    if (!pool->unfinished)
+        return;
     rn_mutex_lock(&pool->mutex);
     pool->caller_sleeps = true;
-    while (pool->unfinished) rn_condition_wait(&pool->workers->alarm, &pool->mutex);
+    while (pool->unfinished)
+        rn_condition_wait(&pool->workers->alarm, &pool->mutex);
     pool->caller_sleeps = false;
     rn_mutex_unlock(&pool->mutex);
 }
 
 static void share(rn_pool *pool, job j) {
     atomic_store_explicit(&pool->unfinished, j.grains, memory_order_relaxed);
-    for (int i = 0; i < j.workers; i++) pool->workers[i].job = j;
+    for (int i = 0; i < j.workers; i++)
+        pool->workers[i].job = j;
     for (int i = 0; i < j.workers; i++) {
         uint64_t first = (uint64_t)((int64_t)j.grains * i / j.workers),
                  end = (uint64_t)((int64_t)j.grains * (i + 1) / j.workers);
@@ -239,8 +264,11 @@ void rn_pool_share(rn_pool *pool, const rn_split *split, rn_pool_task *task, voi
     bool holds = split->workers > 1 && !atomic_exchange(&pool->held, true);
     if (holds && (pool->workers[1].stretch != ASLEEP || is_worth_waking(pool, split->nanoseconds)))
         share(pool, j);
-    else if (split->workers <= 1 || split->is_coarse) task(context, 0, split->items, 0);
+    else if (split->workers <= 1 || split->is_coarse)
+        task(context, 0, split->items, 0);
     else
-        for (int grain = 0; grain < j.grains; grain++) run_grain(&j, grain, 0);
-    if (holds) atomic_store_explicit(&pool->held, false, memory_order_release);
+        for (int grain = 0; grain < j.grains; grain++)
+            run_grain(&j, grain, 0);
+    if (holds)
+        atomic_store_explicit(&pool->held, false, memory_order_release);
 }

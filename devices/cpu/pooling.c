@@ -51,7 +51,10 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
                        .average = d->average,
                        .tiles = tiles(d)};
     for (int64_t i = first; i < end; i++, row++) {
-        if (row == d->rows.output) row = 0, image++;
+        if (row == d->rows.output) {
+            row = 0;
+            image++;
+        }
         cells rows = cells_in_image(&d->rows, row);
         run.rows = rows.count;
         /* The processor does not foresee a walk along several short rows at once. */
@@ -80,7 +83,8 @@ static rn_fault pool_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
 }
 
 static bool takes_pooling(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu, (void)constants;
+    (void)cpu;
+    (void)constants;
     const rn_image_desc *d = &desc->image;
     return desc->operands[0].dtype == RN_F32 &&
            (!d->average || RN_MAX(d->rows.size, d->columns.size) <= LONGEST_AVERAGED_SIDE);
@@ -108,7 +112,9 @@ static void send_run_back(const rn_cpu_call *call, const rn_pool_run *run, int64
                            run->average ? NULL : (const float *)call->operands[1] + cell);
 }
 
-static int64_t extent(const rn_window *w) { return (w->size - 1) * w->dilation + 1; }
+static int64_t extent(const rn_window *w) {
+    return (w->size - 1) * w->dilation + 1;
+}
 
 /* How many rows of the images are zeroed for the output's rows before row i. */
 static int64_t rows_zeroed(const rn_window *w, int64_t i) {
@@ -118,14 +124,18 @@ static int64_t rows_zeroed(const rn_window *w, int64_t i) {
 }
 
 /* Rows of the output whose windows overlap must go in order, and so make up one item. */
-static int64_t rows_in_item(const rn_window *w) { return extent(w) > w->stride ? w->output : 1; }
+static int64_t rows_in_item(const rn_window *w) {
+    return extent(w) > w->stride ? w->output : 1;
+}
 
 static rn_fault send_rows_back(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_window *w = &desc->image.rows;
     size_t row_bytes = (size_t)(desc->image.columns.input * desc->image.channels) * sizeof(float);
-    first *= rows_in_item(w), end *= rows_in_item(w);
-    if (tiles(&desc->image)) visit_rows(call, first, end, end, send_run_back);
+    first *= rows_in_item(w);
+    end *= rows_in_item(w);
+    if (tiles(&desc->image))
+        visit_rows(call, first, end, end, send_run_back);
     for (int64_t i = first; i < end && !tiles(&desc->image); i++) {
         int64_t from = rows_zeroed(w, i), to = rows_zeroed(w, i + 1);
         memset(rn_element(call->operands[desc->input_count], from, row_bytes), 0,

@@ -17,7 +17,8 @@ enum {
 
 const int64_t *rn_list_multiples(rn_cpu_kernel *kernel, int64_t count, int64_t step) {
     int64_t *list = RN_NEW(&kernel->arena, int64_t, count);
-    for (int64_t i = 0; list && i < count; i++) list[i] = i * step;
+    for (int64_t i = 0; list && i < count; i++)
+        list[i] = i * step;
     return list;
 }
 
@@ -37,8 +38,10 @@ bool rn_prefers_dots(const rn_microkernels *microkernels, int64_t k, int64_t run
 /* Only finished sums can be pooled. Dot products take whole runs, or part of the only one. */
 static int64_t choose_depth(const rn_product *p) {
     int64_t k = p->weights.k;
-    if (p->pooled) return k;
-    if (p->width > 1) return rn_even_part(k, RN_MAX_BLOCK_DEPTH, 1);
+    if (p->pooled)
+        return k;
+    if (p->width > 1)
+        return rn_even_part(k, RN_MAX_BLOCK_DEPTH, 1);
     return rn_even_part(k, DOT_DEPTH, p->run < k ? p->run : p->microkernels->lanes);
 }
 
@@ -62,11 +65,14 @@ static void cut_for_workers(rn_product *p, int64_t count, int64_t rows, int64_t 
         int64_t blocks = count_blocks(p, count, rows);
         bool can_narrow = p->block_columns > unit, can_shorten = p->block_rows > FEW_ROWS;
         bool enough = blocks >= workers * wanted;
-        if (blocks >= (int64_t)workers * MANY_BLOCKS || (enough && blocks % workers == 0)) return;
+        if (blocks >= (int64_t)workers * MANY_BLOCKS || (enough && blocks % workers == 0))
+            return;
         if (can_narrow && (!can_shorten || !p->by_rows || n > p->block_rows))
             p->block_columns = rn_even_part(n, p->block_columns - unit, unit);
-        else if (can_shorten) parts += step;
-        else return;
+        else if (can_shorten)
+            parts += step;
+        else
+            return;
     }
 }
 
@@ -74,7 +80,8 @@ static void cut_for_workers(rn_product *p, int64_t count, int64_t rows, int64_t 
  * is worth reading a few times as many constant weights for. */
 static bool is_better_by_rows(const rn_product *p, int64_t rows, int workers, bool packs) {
     double k = (double)p->weights.k, n = (double)p->weights.n;
-    if (rows < (int64_t)workers * RN_TILE_ROWS) return false;
+    if (rows < (int64_t)workers * RN_TILE_ROWS)
+        return false;
     return packs ? (double)rows >= n : k * n * workers < 6 * (double)rows * (k + n);
 }
 
@@ -82,7 +89,8 @@ static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int worker
     int64_t n = p->weights.n, block = BLOCK_BYTES / (int64_t)p->size;
     int64_t lanes = p->microkernels->lanes, long_row = 8 * lanes;
     int64_t unit = RN_MAX(p->width, lanes); /* a tile's columns */
-    if (rows == 1 && p->width == p->microkernels->panel && n >= workers * long_row) unit = long_row;
+    if (rows == 1 && p->width == p->microkernels->panel && n >= workers * long_row)
+        unit = long_row;
     p->block_depth = choose_depth(p);
     int64_t columns = RN_MAX(RN_MIN(block / p->block_depth, MAX_BLOCK_COLUMNS) / unit, 1) * unit;
     p->block_columns = rn_even_part(n, columns, unit);
@@ -91,14 +99,16 @@ static void choose_blocks(rn_product *p, int64_t count, int64_t rows, int worker
     cut_rows(p, rows,
              rn_divide_up(rows, RN_MAX(usual_rows, RN_MIN(cached_rows, RN_MAX_BLOCK_ROWS))));
     p->by_rows = is_better_by_rows(p, rows, workers, packs);
-    if (workers > 1) cut_for_workers(p, count, rows, unit, workers);
+    if (workers > 1)
+        cut_for_workers(p, count, rows, unit, workers);
 }
 
 /* They also spare a few rows the turning of weights that are transposed. */
 static bool takes_dots(const rn_product *p, int64_t rows, bool constant) {
     const rn_microkernels *m = p->microkernels;
     const rn_weights *w = &p->weights;
-    if (p->depthwise || p->pooled || !m->multiply_by_dots) return false;
+    if (p->depthwise || p->pooled || !m->multiply_by_dots)
+        return false;
     bool transposed = !constant && w->row == 1 && w->column > 1 && p->run >= 4 * m->lanes;
     return (transposed && !p->is_slice && rows <= 2 * FEW_ROWS) ||
            rn_prefers_dots(m, w->k, p->run, w->n);
@@ -120,7 +130,8 @@ static void choose_microkernel(rn_product *p, int64_t count, int64_t rows, bool 
 /* Whether weights that are not constants are as good where they are as packed. */
 static bool lie_well(const rn_product *p, int64_t rows) {
     const rn_weights *w = &p->weights;
-    if (p->width == 1) return w->row == 1;
+    if (p->width == 1)
+        return w->row == 1;
     return w->column == 1 && w->n % p->microkernels->lanes == 0 &&
            (rows <= FEW_ROWS || w->row * (int64_t)p->size <= NEAR_ROWS_BYTES);
 }
@@ -139,9 +150,11 @@ rn_status rn_product_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64_
     p->cold = !p->pooled && count * rows * w->n * (int64_t)p->size / workers > COLD_BYTES;
     choose_blocks(p, count, rows, workers, !packs_once && !p->in_place);
     RN_TRY(rn_epilogue_prepare(kernel, columns, p->width > 1, &p->epilogue));
-    if (packs_once) return rn_product_pack(kernel, weights, NULL, p);
+    if (packs_once)
+        return rn_product_pack(kernel, weights, NULL, p);
     int64_t block = p->block_depth * rn_round_up(RN_MIN(p->block_columns, w->n), p->width);
-    if (!p->in_place) p->buffer = rn_cpu_reserve_workspace(kernel, (size_t)block * p->size);
+    if (!p->in_place)
+        p->buffer = rn_cpu_reserve_workspace(kernel, (size_t)block * p->size);
     return RN_OK;
 }
 
@@ -155,10 +168,12 @@ static void find_weights(const rn_product *p, const rn_cpu_call *call, rn_block 
         int64_t at = (matrix ? matrix * rn_packed_count(p) : 0) + column * w->k + k * p->width;
         block->b = rn_element(p->packed, at, p->size);
         block->panel_step = w->k * p->width;
-        if (k + block->depth < w->k) block->ahead = block->depth * p->width * (int64_t)p->size;
+        if (k + block->depth < w->k)
+            block->ahead = block->depth * p->width * (int64_t)p->size;
         else if (column + p->block_columns < w->n)
             block->ahead = (p->block_columns * w->k - k * p->width) * (int64_t)p->size;
-        if (block->ahead) block->ahead_tiles = rn_ahead_tiles(block->rows);
+        if (block->ahead)
+            block->ahead_tiles = rn_ahead_tiles(block->rows);
         return;
     }
     int64_t start = rn_view_locate(&w->starts, &w->matrices, matrix);
@@ -183,9 +198,12 @@ rn_fault rn_product_run(const rn_product *p, const rn_cpu_call *call, const void
     int64_t at = region->row * epilogue->columns + region->column;
     rn_block block; /* an initialiser's zeroing would show in the time of a tiny product */
     block.pooled = p->pooled;
-    block.rows = region->rows * (p->pooled ? 4 : 1), block.columns = region->columns;
-    block.starts = starts, block.cold = p->cold;
-    block.c = rn_element(output, at, p->size), block.c_step = epilogue->columns;
+    block.rows = region->rows * (p->pooled ? 4 : 1);
+    block.columns = region->columns;
+    block.starts = starts;
+    block.cold = p->cold;
+    block.c = rn_element(output, at, p->size);
+    block.c_step = epilogue->columns;
     for (int64_t k = 0; k < p->weights.k; k += block.depth) {
         block.depth = RN_MIN(p->weights.k - k, p->block_depth);
         block.offsets = p->offsets + (p->a_step ? 0 : k);

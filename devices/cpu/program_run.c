@@ -10,7 +10,8 @@ static void collect(const rn_isa *isa, const rn_program_input *input, char *to, 
     rn_grid from = {NULL, last ? input->view.strides[last - 1] : 0, input->view.strides[last]};
     while (count > 0) {
         int64_t rows = 1, columns = RN_MIN(count, width - first % width);
-        if (columns == width) rows = RN_MIN(count / width, height - first / width % height);
+        if (columns == width)
+            rows = RN_MIN(count / width, height - first / width % height);
         from.data =
             rn_element(data, rn_view_locate(&input->view, &input->shape, first), input->size);
         rn_copy_grid(isa, input->size, (rn_grid){to, width, 1}, from, rows, columns);
@@ -24,13 +25,15 @@ static void collect(const rn_isa *isa, const rn_program_input *input, char *to, 
  * buffer starts at; only a run's last tile is shorter than those before it. */
 static void *find_tile(const rn_program *program, const rn_program_input *input, const void *data,
                        char *workspace, int64_t first, int64_t count, int64_t *held) {
-    if (input->dense) return rn_element(data, input->view.offset + first, input->size);
+    if (input->dense)
+        return rn_element(data, input->view.offset + first, input->size);
     int last = input->shape.rank - 1;
     int64_t width = input->shape.dims[last], phase = first % input->period;
     if (input->view.strides[last] == 1 && first % width + count <= width)
         return rn_element(data, rn_view_locate(&input->view, &input->shape, first), input->size);
     char *buffer = workspace + input->buffer;
-    if (*held != phase) collect(program->isa, input, buffer, data, first, count);
+    if (*held != phase)
+        collect(program->isa, input, buffer, data, first, count);
     *held = phase;
     return buffer;
 }
@@ -52,14 +55,16 @@ static void add_stream(streams *s, const rn_program *program, const void *tile, 
 static void find_streams(const rn_program *program, void *const *places, streams *out) {
     for (const rn_program_input *i = program->inputs; i < program->inputs + program->input_count;
          i++)
-        if (i->dense) add_stream(out, program, places[i->slot], i->size);
+        if (i->dense)
+            add_stream(out, program, places[i->slot], i->size);
     add_stream(out, program, places[RN_FIRST_OUTPUT_PLACE], program->output_sizes[0]);
 }
 
 static void prefetch(streams *s) {
     for (int i = 0; i < s->count; i++) {
         const char *line = s->next[i], *end = line + s->share[i];
-        for (s->next[i] = end; line < end; line += RN_CACHE_LINE) RN_PREFETCH(line);
+        for (s->next[i] = end; line < end; line += RN_CACHE_LINE)
+            RN_PREFETCH(line);
     }
 }
 
@@ -67,7 +72,8 @@ rn_fault rn_program_run(const rn_program *program, void *const *inputs, void *co
                         char *workspace, int64_t first, int64_t end) {
     void *places[RN_MAX_PLACES];
     int64_t held[RN_MAX_MAP_INPUTS];
-    for (int i = 0; i < RN_MAX_MAP_INPUTS; i++) held[i] = -1;
+    for (int i = 0; i < RN_MAX_MAP_INPUTS; i++)
+        held[i] = -1;
     for (int i = 0; i < program->other_count; i++) {
         const rn_program_place *other = &program->others[i];
         places[RN_FIRST_OTHER_PLACE + i] =
@@ -86,7 +92,8 @@ rn_fault rn_program_run(const rn_program *program, void *const *inputs, void *co
                 rn_element(outputs[i], first, program->output_sizes[i]);
         streams ahead;
         ahead.count = 0;
-        if (program->streams && first + 4 * count <= end) find_streams(program, places, &ahead);
+        if (program->streams && first + 4 * count <= end)
+            find_streams(program, places, &ahead);
         for (int i = 0; i < program->step_count; i++) {
             const rn_program_step *step = &program->steps[i];
             const uint8_t *args = step->args;

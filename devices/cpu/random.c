@@ -17,7 +17,8 @@ static rn_fault draw(const rn_cpu_call *call, int64_t first, int64_t end) {
         kernel->isa->random(distribution, whole ? out : block, stream[0], position / BLOCK,
                             RN_MAX(whole, 1));
         count = whole ? whole * BLOCK : RN_MIN(end - first, BLOCK - skipped);
-        if (!whole) memcpy(out, block + skipped, (size_t)count * sizeof *out);
+        if (!whole)
+            memcpy(out, block + skipped, (size_t)count * sizeof *out);
     }
     return RN_NO_FAULT;
 }

@@ -53,7 +53,8 @@ static void take_lines(const pass *p, rn_tile *running, bool afresh, rn_grid x, 
             taken = RN_MIN(lines - i, LINES_AT_ONCE);
             p->isa->add_rows((double *)running, line, x.row, taken, width);
         } else {
-            if (p->from != p->running) rn_cast_run(&p->enter, &entered, line, width);
+            if (p->from != p->running)
+                rn_cast_run(&p->enter, &entered, line, width);
             combine(p, running, p->from != p->running ? &entered : line, width);
         }
     }
@@ -62,11 +63,13 @@ static void take_lines(const pass *p, rn_tile *running, bool afresh, rn_grid x, 
 /* Takes several narrow lines as one wide one, and then folds that in half until one is left. */
 static void take_narrow_lines(const pass *p, rn_tile *running, void *x, int64_t lines) {
     int64_t group = 1;
-    while (2 * group * p->inner <= RN_TILE && 8 * group <= lines) group *= 2;
+    while (2 * group * p->inner <= RN_TILE && 8 * group <= lines)
+        group *= 2;
     int64_t width = group * p->inner, whole = lines / group, left = lines % group * p->inner;
     take_lines(p, running, true, (rn_grid){x, width, 1}, whole, width);
     rn_grid rest = {rn_element(x, whole * width, p->from_size), 0, 1};
-    if (left) take_lines(p, running, false, rest, 1, left);
+    if (left)
+        take_lines(p, running, false, rest, 1, left);
     for (width /= 2; group > 1; group /= 2, width /= 2)
         combine(p, running, rn_element(running, width, p->running_size), width);
 }
@@ -89,8 +92,10 @@ static void reduce_columns(void *context, int64_t first, int64_t end, int worker
     for (int64_t i = first; i < end; i++) {
         int64_t column = i % tiles * RN_TILE, width = RN_MIN(p->inner - column, RN_TILE);
         void *x = rn_element(call->from, find_part(p, i / tiles, &lines) + column, p->from_size);
-        if (tiles == 1) take_narrow_lines(p, &running, x, lines);
-        else take_lines(p, &running, true, (rn_grid){x, p->inner, 1}, lines, width);
+        if (tiles == 1)
+            take_narrow_lines(p, &running, x, lines);
+        else
+            take_lines(p, &running, true, (rn_grid){x, p->inner, 1}, lines, width);
         void *out = rn_element(call->to, i / tiles * p->inner + column, p->to_size);
         rn_cast_run(&p->leave, out, &running, width);
     }
@@ -118,8 +123,10 @@ static void reduce_f32_rows(void *context, int64_t first, int64_t end, int worke
     for (int64_t i = first, count; i < end; i++) {
         const float *x = (const float *)call->from + find_part(p, i, &count);
         double result = p->isa->reduce_row(p->opcode, x, count);
-        if (p->to == RN_F64) ((double *)call->to)[i] = result;
-        else ((float *)call->to)[i] = (float)result;
+        if (p->to == RN_F64)
+            ((double *)call->to)[i] = result;
+        else
+            ((float *)call->to)[i] = (float)result;
     }
 }
 
@@ -151,7 +158,12 @@ static rn_dtype running_dtype(rn_dtype dtype, rn_opcode opcode) {
 static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass *p) {
     const rn_axis_desc *axis = &kernel->desc->axis;
     rn_dtype result = kernel->desc->operands[1].dtype;
-    *p = (pass){kernel->isa, axis->combine, axis->outer, length, axis->inner, .from = from};
+    *p = (pass){.isa = kernel->isa,
+                .opcode = axis->combine,
+                .outer = axis->outer,
+                .length = length,
+                .inner = axis->inner,
+                .from = from};
     p->part = RN_MAX(PART_ELEMENTS / p->inner, LEAST_PART);
     p->parts = rn_divide_up(length, p->part);
     p->running = running_dtype(result, p->opcode);
@@ -166,11 +178,13 @@ static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass
     p->task = reduce_columns;
     if (p->inner == 1 && length < (f32_rows ? SHORT_ROW : 4 * SHORT_ROW))
         p->task = reduce_short_rows;
-    else if (p->inner == 1 && f32_rows) p->task = reduce_f32_rows;
+    else if (p->inner == 1 && f32_rows)
+        p->task = reduce_f32_rows;
     int64_t parts = p->outer * p->parts;
     p->split = rn_pool_split(kernel->cpu->pool, parts * rn_divide_up(p->inner, RN_TILE),
                              0.15 * (double)(p->outer * length * p->inner));
-    if (p->parts > 1) p->buffer = rn_cpu_reserve(kernel, (size_t)(parts * p->inner) * p->to_size);
+    if (p->parts > 1)
+        p->buffer = rn_cpu_reserve(kernel, (size_t)(parts * p->inner) * p->to_size);
 }
 
 static rn_status prepare_reduce(rn_cpu_kernel *base, rn_constant *const *constants) {
@@ -181,9 +195,11 @@ static rn_status prepare_reduce(rn_cpu_kernel *base, rn_constant *const *constan
     int64_t length = base->desc->axis.length;
     do {
         pass *p = kernel->passes[kernel->pass_count++] = RN_NEW(&base->arena, pass, 1);
-        if (!p) return RN_OUT_OF_MEMORY;
+        if (!p)
+            return RN_OUT_OF_MEMORY;
         plan_pass(base, from, length, p);
-        from = p->to, length = p->parts;
+        from = p->to;
+        length = p->parts;
     } while (length > 1);
     return RN_OK;
 }

@@ -48,9 +48,11 @@ static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *
     rn_pool *pool = kernel->base.cpu->pool;
     void *wide[MOST_OPERANDS] = {0};
     for (int i = 0; i <= kernel->wide.input_count; i++) {
-        if (base->absorbed_inputs >> i & 1) continue;
+        if (base->absorbed_inputs >> i & 1)
+            continue;
         wide[i] = (char *)scratch + kernel->buffers[i];
-        if (i == kernel->wide.input_count) break;
+        if (i == kernel->wide.input_count)
+            break;
         int64_t count = kernel->operands[i].count;
         rn_split split = rn_pool_split(pool, count, 0.1 * (double)count);
         rn_pool_share(pool, &split, widen_elements, &(widening){kernel, wide[i], operands[i]});
@@ -106,14 +108,17 @@ static rn_status prepare_widened(rn_cpu_kernel *base, rn_constant *const *consta
     kernel->widen = rn_cast_find(base->isa, dtype, wide);
     kernel->narrow = rn_cast_find(base->isa, wide, dtype);
     int64_t columns = 1;
-    if (desc->family == RN_MATMUL) columns = desc->matmul.n;
-    if (desc->family == RN_CONV) columns = desc->image.out_channels;
+    if (desc->family == RN_MATMUL)
+        columns = desc->matmul.n;
+    if (desc->family == RN_CONV)
+        columns = desc->image.out_channels;
     rn_cpu_set_task(base, narrow_rows, count / columns, 0.2 * (double)count);
     return rn_epilogue_prepare(base, columns, false, &kernel->epilogue);
 }
 
 static bool takes_narrow(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu, (void)constants;
+    (void)cpu;
+    (void)constants;
     return rn_dtype_size(desc->operands[0].dtype) < sizeof(float);
 }
 

@@ -25,7 +25,8 @@ static const void *stage(const rn_windows *w, const rn_cpu_call *call, const rn_
     const rn_cpu_kernel *kernel = call->kernel;
     const rn_image_desc *d = &w->image;
     char *buffer = call->workspace + w->buffer;
-    if (staging->used && staging->pixel == b->pixel) return buffer;
+    if (staging->used && staging->pixel == b->pixel)
+        return buffer;
     rn_real_cells rows = real_cells(&d->rows, b->row, b->rows),
                   cells = real_cells(&d->columns, b->column, b->columns);
     if (!staging->used || !same_place(rows, staging->rows) || !same_place(cells, staging->columns))
@@ -39,7 +40,8 @@ static const void *stage(const rn_windows *w, const rn_cpu_call *call, const rn_
             int64_t at = i * w->image_step + (rows.to + y) * w->row_step + cells.to * w->pixel_step;
             void *from = rn_element(call->operands[0], pixel * d->channels, w->size);
             void *to = rn_element(buffer, at, w->size);
-            if (w->copies == 1) memcpy(to, from, (size_t)count * w->size);
+            if (w->copies == 1)
+                memcpy(to, from, (size_t)count * w->size);
             else
                 rn_copy_grid(kernel->isa, w->size, (rn_grid){to, w->copies, 1},
                              (rn_grid){from, 1, 0}, count, w->copies);
@@ -55,7 +57,8 @@ static int64_t window_start(const rn_windows *w, const rn_image_desc *d, int64_t
 
 const void *rn_windows_cells(const rn_windows *windows, const rn_cpu_call *call, const rn_box *box,
                              rn_staging *staging) {
-    if (windows->staged) return stage(windows, call, box, staging);
+    if (windows->staged)
+        return stage(windows, call, box, staging);
     int64_t start = window_start(windows, &windows->image, box->image, box->row, box->column);
     return rn_element(call->operands[0], start, windows->size);
 }
@@ -77,7 +80,8 @@ rn_box rn_windows_box(const rn_windows *windows, int64_t index) {
 static rn_box largest_box(const rn_image_desc *d, int64_t pixels) {
     int64_t width = d->columns.output, height = d->rows.output;
     rn_box b = {.images = 1, .rows = 1, .columns = rn_even_part(width, pixels, 1)};
-    if (b.columns == width) b.rows = rn_even_part(height, pixels / width, 1);
+    if (b.columns == width)
+        b.rows = rn_even_part(height, pixels / width, 1);
     if (b.columns == width && b.rows == height)
         b.images = rn_even_part(d->batch, pixels / width / height, 1);
     b.pixels = b.images * b.rows * b.columns;
@@ -104,7 +108,8 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_windows *w) {
     w->pixel_step = d->channels * w->copies;
     w->row_step = width * w->pixel_step;
     w->image_step = height * w->row_step;
-    if (!w->staged) return;
+    if (!w->staged)
+        return;
     w->buffer_bytes = (size_t)(w->largest.images * w->image_step + lanes) * w->size;
     w->buffer = rn_cpu_reserve_workspace(kernel, w->buffer_bytes);
 }
@@ -116,7 +121,8 @@ static rn_status list_offsets(rn_cpu_kernel *kernel, rn_windows *w) {
     int64_t *start = w->starts = RN_NEW(&kernel->arena, int64_t, w->largest.pixels * side * side);
     int64_t *tap = w->taps =
         RN_NEW(&kernel->arena, int64_t, d->rows.size * d->columns.size * channels);
-    if (!start || !tap) return RN_OUT_OF_MEMORY;
+    if (!start || !tap)
+        return RN_OUT_OF_MEMORY;
     for (int64_t i = 0; i < w->largest.images; i++)
         for (int64_t y = 0; y < w->largest.rows; y++)
             for (int64_t x = 0; x < w->largest.columns; x++)
@@ -139,7 +145,8 @@ rn_status rn_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_windows *
     rn_image_desc *d = &out->image;
     *d = kernel->desc->image;
     if (kernel->desc->is_pooled) {
-        d->rows = paired(&d->rows), d->columns = paired(&d->columns);
+        d->rows = paired(&d->rows);
+        d->columns = paired(&d->columns);
         pixels = rn_divide_up(pixels, 4);
     }
     out->size = rn_dtype_size(kernel->desc->operands[0].dtype);
@@ -158,10 +165,13 @@ void rn_list_cells(const float **cells, const rn_image_desc *d, const float *ima
     int64_t first = RN_MIN(RN_MAX(-x, 0), span), end = RN_MIN(width - x, span);
     for (int64_t i = 0; i < rows; i++, cells += span) {
         int64_t y = row * d->rows.stride - d->rows.pad_before + i * d->rows.dilation, j = 0;
-        for (; j < first; j++) cells[j] = zeros;
+        for (; j < first; j++)
+            cells[j] = zeros;
         if (y >= 0 && y < d->rows.input)
-            for (; j < end; j++) cells[j] = image + (y * width + x + j) * channels;
-        for (; j < span; j++) cells[j] = zeros;
+            for (; j < end; j++)
+                cells[j] = image + (y * width + x + j) * channels;
+        for (; j < span; j++)
+            cells[j] = zeros;
     }
 }
 
@@ -171,6 +181,7 @@ static bool stays_near(const rn_window *w) {
 }
 
 bool rn_windows_take(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu, (void)constants;
+    (void)cpu;
+    (void)constants;
     return stays_near(&desc->image.rows) && stays_near(&desc->image.columns);
 }

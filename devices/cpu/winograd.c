@@ -145,7 +145,8 @@ static void multiply_points(const rn_cpu_call *call, rn_points sums, int64_t til
         block.a = cells.data + point * cells.point_step;
         block.b = filter.data + point * filter.point_step;
         block.c = sums.data + point * sums.point_step;
-        if (looks_ahead) look_ahead(&block, taps, point);
+        if (looks_ahead)
+            look_ahead(&block, taps, point);
         microkernels->multiply(&block);
     }
 }
@@ -170,7 +171,8 @@ static rn_fault write_pixels(const rn_cpu_call *call, rn_points sums, int64_t fi
         run.rows = RN_MIN(d->rows.output - r.row, 2);
         run.pixels = RN_MIN(d->columns.output - r.column, 2 * r.tiles);
         rn_epilogue_finish(&k->epilogue, call, at, channel, sizeof(float), &run.finish);
-        if (!k->base.isa->winograd.to_pixels(&run, sums)) ((memo *)call->memo)->met_infinity = true;
+        if (!k->base.isa->winograd.to_pixels(&run, sums))
+            ((memo *)call->memo)->met_infinity = true;
         for (int64_t i = 0; k->epilogue.program && i < run.rows >> shift; i++) {
             rn_region region = {pixel + i * width, run.pixels >> shift, channel, run.channels};
             fault = rn_greater_fault(fault, rn_epilogue_run(&k->epilogue, call, &region));
@@ -191,10 +193,12 @@ static rn_fault convolve_tiles(const rn_cpu_call *call, int64_t first, int64_t e
     for (int64_t i = first; i < end && !m->met_infinity; i++) {
         int64_t tile = i / k->panels * k->block_tiles, panel = i % k->panels;
         int64_t block_end = RN_MIN(tile + k->block_tiles, k->tiles);
-        if (m->block_end != block_end) transform_cells(call, tile, block_end);
+        if (m->block_end != block_end)
+            transform_cells(call, tile, block_end);
         m->block_end = block_end;
         for (int64_t piece = 0; piece < k->pieces; piece++) {
-            if (!k->keeps_filter) transform_filter(call, panel, piece);
+            if (!k->keeps_filter)
+                transform_filter(call, panel, piece);
             multiply_points(call, sums, block_end - tile, panel, piece);
         }
         fault =
@@ -246,7 +250,10 @@ static int64_t count_blocks(const winograd_kernel *k, int64_t fewest, int worker
     for (int64_t blocks = fewest; blocks < fewest + workers; blocks++) {
         int64_t item = rn_divide_up(k->tiles, blocks) + (k->keeps_filter ? 1 : FILTER_TILES);
         int64_t work = rn_divide_up(blocks * k->panels, workers) * item;
-        if (work < least_work) best = blocks, least_work = work;
+        if (work < least_work) {
+            best = blocks;
+            least_work = work;
+        }
     }
     return best;
 }
@@ -265,7 +272,8 @@ static void choose_blocks(winograd_kernel *k, int workers) {
     int64_t blocks = rn_divide_up(k->tiles, RN_MIN(RN_MAX(most, 4 * tile), BLOCK_TILES));
     blocks = count_blocks(k, blocks, workers);
     k->block_tiles = rn_divide_up(k->tiles, blocks);
-    if (blocks > 4 * (int64_t)workers) k->block_tiles = rn_round_up(k->block_tiles, tile);
+    if (blocks > 4 * (int64_t)workers)
+        k->block_tiles = rn_round_up(k->block_tiles, tile);
 }
 
 static size_t reserve_points(winograd_kernel *k, int64_t count, int64_t rows, int64_t step) {
@@ -289,7 +297,8 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     k->zeros = RN_NEW(&base->arena, float, d->channels);
     k->starts = rn_list_multiples(base, k->block_tiles, k->depth);
     k->offsets = rn_list_multiples(base, k->depth, 1);
-    if (!k->zeros || !k->starts || !k->offsets) return RN_OUT_OF_MEMORY;
+    if (!k->zeros || !k->starts || !k->offsets)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_epilogue_prepare(base, d->out_channels, true, &k->epilogue));
     k->cell_points = reserve_points(k, k->pieces, k->block_tiles, k->depth);
     k->filter_points =

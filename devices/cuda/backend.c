@@ -37,7 +37,8 @@ static rn_status describe_gpu(rn_cuda_backend *backend, int handle, rn_device_in
     RN_CUDA_TRY(api, cuDeviceGetAttribute, &info->processors,
                 RN_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle);
     RN_CUDA_TRY(api, cuDeviceTotalMem_v2, &memory, handle);
-    if (api->cuDeviceGetPCIBusId(bus, (int)sizeof bus - 1, handle) != 0) bus[0] = '\0';
+    if (api->cuDeviceGetPCIBusId(bus, (int)sizeof bus - 1, handle) != 0)
+        bus[0] = '\0';
     int memory_khz = optional_attribute(api, handle, RN_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
     int bus_bits = optional_attribute(api, handle, RN_CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
     info->type = "GPU";
@@ -81,7 +82,8 @@ static rn_status add_gpu(rn_cuda_backend *backend, int ordinal, int handle, rn_d
     int number = backend->base.device_count;
     info.name = rn_arena_printf(&backend->arena, "/device:GPU:%d", number);
     rn_cuda_gpu *gpu = RN_NEW(&backend->arena, rn_cuda_gpu, 1);
-    if (!gpu || !info.name) return RN_OUT_OF_MEMORY;
+    if (!gpu || !info.name)
+        return RN_OUT_OF_MEMORY;
     rn_cuda_gpu_init(gpu, backend, handle);
     uint64_t limit = loader->config->gpu_memory_limit;
     gpu->base.info = info;
@@ -96,7 +98,8 @@ static rn_status add_gpu(rn_cuda_backend *backend, int ordinal, int handle, rn_d
 
 static const char *describe_no_gpu(rn_cuda_backend *backend) {
     const char *mask = getenv("CUDA_VISIBLE_DEVICES"); /* which hides GPUs even if empty */
-    if (!mask) return "the CUDA driver finds no GPU";
+    if (!mask)
+        return "the CUDA driver finds no GPU";
     return rn_cuda_keep(
         backend,
         rn_label_printf("the CUDA driver finds no GPU with CUDA_VISIBLE_DEVICES=\"%s\"", mask)
@@ -139,7 +142,8 @@ static rn_status find_gpus(rn_cuda_backend *backend) {
 
 static const rn_library_info *describe_library(rn_backend *base, size_t index) {
     rn_cuda_backend *backend = (rn_cuda_backend *)base;
-    if (index >= RN_CUDA_PARTS) return NULL;
+    if (index >= RN_CUDA_PARTS)
+        return NULL;
     rn_cuda_loader_open(&backend->loader, (rn_cuda_part)index);
     return &backend->loader.libraries[index].info;
 }
@@ -156,15 +160,20 @@ static void destroy_backend(rn_backend *base) {
 rn_status rn_cuda_open(const rn_device_config *config, rn_backend **out) {
     *out = NULL;
     rn_cuda_backend *backend = rn_zalloc(sizeof *backend);
-    if (!backend) return rn_out_of_memory();
+    if (!backend)
+        return rn_out_of_memory();
     backend->base.library = describe_library;
     backend->base.destroy = destroy_backend;
     backend->loader =
         (rn_cuda_loader){.config = config, .check = rn_cuda_check_library, .context = backend};
     rn_status status = RN_OK;
-    if (rn_cuda_loader_open(&backend->loader, RN_DRIVER)) status = find_gpus(backend);
-    else backend->base.absence = rn_cuda_absence(backend, RN_DRIVER);
-    if (status) destroy_backend(&backend->base);
-    else *out = &backend->base;
+    if (rn_cuda_loader_open(&backend->loader, RN_DRIVER))
+        status = find_gpus(backend);
+    else
+        backend->base.absence = rn_cuda_absence(backend, RN_DRIVER);
+    if (status)
+        destroy_backend(&backend->base);
+    else
+        *out = &backend->base;
     return status;
 }

@@ -25,11 +25,14 @@ static const char *cache_folder(const rn_device_config *config, rn_arena *arena)
         const char *variable, *below;
     } homes[] = {
         {"XDG_CACHE_HOME", "runnel"}, {"HOME", ".cache/runnel"}, {"LOCALAPPDATA", "runnel"}};
-    if (config->cache_dir) return strcmp(config->cache_dir, "off") == 0 ? NULL : config->cache_dir;
+    if (config->cache_dir)
+        return strcmp(config->cache_dir, "off") == 0 ? NULL : config->cache_dir;
     for (size_t i = 0; i < RN_COUNT(homes); i++) {
         const char *home;
-        if (rn_system_variable(arena, homes[i].variable, &home)) return NULL;
-        if (home && rn_path_is_absolute(home)) return rn_path_join(arena, home, homes[i].below);
+        if (rn_system_variable(arena, homes[i].variable, &home))
+            return NULL;
+        if (home && rn_path_is_absolute(home))
+            return rn_path_join(arena, home, homes[i].below);
     }
     return NULL;
 }
@@ -41,7 +44,8 @@ static const char *entry_path(const char *folder, rn_fingerprint key, rn_arena *
 }
 
 static bool is_sound(const rn_blob *entry, rn_fingerprint key) {
-    if (entry->size <= sizeof(header)) return false;
+    if (entry->size <= sizeof(header))
+        return false;
     header wanted = header_of(key, entry->bytes + sizeof wanted, entry->size - sizeof wanted);
     return memcmp(entry->bytes, &wanted, sizeof wanted) == 0;
 }
@@ -55,7 +59,8 @@ bool rn_cuda_cache_read(const rn_device_config *config, rn_fingerprint key, rn_c
         if (is_sound(entry, key)) {
             out->size = entry->size - sizeof(header);
             out->bytes = rn_alloc(out->size);
-            if (out->bytes) memcpy(out->bytes, entry->bytes + sizeof(header), out->size);
+            if (out->bytes)
+                memcpy(out->bytes, entry->bytes + sizeof(header), out->size);
         } else {
             rn_log(&config->logger, RN_LOG_INFO, "Rebuilding %s, which is damaged", path);
         }

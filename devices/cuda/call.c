@@ -14,7 +14,8 @@ static const error_name cublas_errors[] = {RN_CUBLAS_ERRORS(AS_NAME){0, NULL}};
 static const error_name curand_errors[] = {RN_CURAND_ERRORS(AS_NAME){0, NULL}};
 
 static const char *look_up(const error_name *names, rn_cu_result result) {
-    while (names->name && names->result != result) names++;
+    while (names->name && names->result != result)
+        names++;
     return names->name;
 }
 
@@ -23,12 +24,17 @@ static bool starts_with(const char *text, const char *start) {
 }
 
 static const char *name_of(const rn_cuda_api *api, const char *function, rn_cu_result result) {
-    if (starts_with(function, "cublas")) return look_up(cublas_errors, result);
-    if (starts_with(function, "curand")) return look_up(curand_errors, result);
-    if (starts_with(function, "cudnn")) return api->cudnnGetErrorString(result);
-    if (starts_with(function, "nvrtc")) return api->nvrtcGetErrorString(result);
+    if (starts_with(function, "cublas"))
+        return look_up(cublas_errors, result);
+    if (starts_with(function, "curand"))
+        return look_up(curand_errors, result);
+    if (starts_with(function, "cudnn"))
+        return api->cudnnGetErrorString(result);
+    if (starts_with(function, "nvrtc"))
+        return api->nvrtcGetErrorString(result);
     const char *name = look_up(driver_errors, result);
-    if (!name && api->cuGetErrorName && api->cuGetErrorName(result, &name) != 0) name = NULL;
+    if (!name && api->cuGetErrorName && api->cuGetErrorName(result, &name) != 0)
+        name = NULL;
     return name;
 }
 

@@ -16,11 +16,14 @@ bool rn_cuda_set_error(const rn_cuda_api *api, const char *function, rn_cu_resul
 
 static inline rn_status rn_cuda_status(const rn_cuda_api *api, const char *function,
                                        rn_cu_result result) {
-    if (result == 0) return RN_OK;
+    if (result == 0)
+        return RN_OK;
     return rn_cuda_set_error(api, function, result) ? RN_OUT_OF_MEMORY : RN_DEVICE_ERROR;
 }
 
 /* The runtime holds device memory as pointers, and the driver as integers. */
-static inline rn_cu_address rn_cuda_address(const void *memory) { return (uintptr_t)memory; }
+static inline rn_cu_address rn_cuda_address(const void *memory) {
+    return (uintptr_t)memory;
+}
 
 #endif

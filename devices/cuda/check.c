@@ -17,16 +17,16 @@ typedef struct question {
 #define WINDOW_2_OVER_3 {.input = 3, .output = 2, .size = 2, .stride = 1, .dilation = 1}
 static const question questions[] = {
     {&rn_cublas_engine, "a matrix product", {
-        RN_MATMUL, 2, 1, (const rn_operand[]){{RN_F32, 6}, {RN_F32, 12}, {RN_F32, 8}},
+        .family = RN_MATMUL, .input_count = 2, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 6}, {RN_F32, 12}, {RN_F32, 8}},
         .matmul = {.m = 2, .n = 4, .k = 3, .a = {.leading = 3}, .b = {.leading = 4}}}},
     {&rn_cudnn_conv_engine, "a convolution", {
-        RN_CONV, 2, 1, (const rn_operand[]){{RN_F32, 18}, {RN_F32, 24}, {RN_F32, 12}},
+        .family = RN_CONV, .input_count = 2, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 18}, {RN_F32, 24}, {RN_F32, 12}},
         .image = {1, 2, 3, 1, WINDOW_2_OVER_3, WINDOW_2_OVER_3, false}}},
     {&rn_curand_engine, "random numbers", {
-        RN_RANDOM, 1, 1, (const rn_operand[]){{RN_U64, 2}, {RN_U32, 9}},
+        .family = RN_RANDOM, .input_count = 1, .output_count = 1, .operands = (const rn_operand[]){{RN_U64, 2}, {RN_U32, 9}},
         .distribution = RN_RANDOM_BITS}},
     {&rn_nvrtc_engine, "a compiled kernel", {
-        RN_MAP, 1, 1, (const rn_operand[]){{RN_F32, 5}, {RN_F32, 5}}, .code_length = 3,
+        .family = RN_MAP, .input_count = 1, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 5}, {RN_F32, 5}}, .code_length = 3,
         .code = (const rn_instr[]){{.opcode = RN_EW_LOAD, .dtype = RN_F32},
                                    {.opcode = RN_EW_MUL, .dtype = RN_F32},
                                    {.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {1}}},
@@ -44,8 +44,10 @@ typedef struct trial {
 } trial;
 
 static void point_at_slots(trial *t, char *slots, void **operands) {
-    for (size_t i = 0; i < MOST_OPERANDS; i++) operands[i] = slots + i * sizeof t->host[0];
-    if (t->question->desc.family == RN_RANDOM) operands[0] = t->seed_and_offset;
+    for (size_t i = 0; i < MOST_OPERANDS; i++)
+        operands[i] = slots + i * sizeof t->host[0];
+    if (t->question->desc.family == RN_RANDOM)
+        operands[0] = t->seed_and_offset;
 }
 
 static rn_status ask_gpu(rn_cuda_gpu *gpu, trial *t) {
@@ -85,7 +87,8 @@ static rn_status compare(trial *t) {
 /* Too little memory makes libraries fail in many words, so the message says how much there is. */
 static rn_label memory_note(rn_cuda_gpu *gpu) {
     size_t free_bytes, total;
-    if (!rn_cuda_enter_to_release(gpu)) return (rn_label){""};
+    if (!rn_cuda_enter_to_release(gpu))
+        return (rn_label){""};
     bool known = gpu->api->cuMemGetInfo_v2(&free_bytes, &total) == 0;
     rn_cuda_leave(gpu, RN_OK);
     return known ? rn_label_printf(", with %s free", rn_bytes_label(free_bytes).text)
@@ -102,9 +105,12 @@ static rn_status ask(rn_cuda_gpu *gpu, const question *q) {
     gpu->checking = false;
     /* Nothing of the library may be left, as it is unloaded if it has failed. */
     rn_cuda_setup_stream_release(gpu);
-    if (t.memory) gpu->base.vtable->free(&gpu->base, t.memory);
-    if (t.kernel) t.kernel->destroy(t.kernel);
-    if (!status) status = compare(&t);
+    if (t.memory)
+        gpu->base.vtable->free(&gpu->base, t.memory);
+    if (t.kernel)
+        t.kernel->destroy(t.kernel);
+    if (!status)
+        status = compare(&t);
     return rn_annotate(status, "trying %s on %s%s", q->what, gpu->base.info.name,
                        memory_note(gpu).text);
 }
@@ -123,14 +129,16 @@ static rn_status check_on(rn_cuda_gpu *gpu, rn_cuda_part part) {
                        "this version needs compute capability %d.%d, and %s has %d.%d", least / 10,
                        least % 10, gpu->base.info.description, capability / 10, capability % 10);
     for (size_t i = 0; i < RN_COUNT(questions); i++)
-        if (questions[i].engine->library == part) RN_TRY(ask(gpu, &questions[i]));
+        if (questions[i].engine->library == part)
+            RN_TRY(ask(gpu, &questions[i]));
     return RN_OK;
 }
 
 rn_status rn_cuda_check_library(void *context, rn_cuda_part part) {
     rn_cuda_backend *backend = context;
     int count = backend->base.device_count;
-    if (count == 0) return part == RN_NVRTC ? rn_cuda_compiler_check(&backend->loader.api) : RN_OK;
+    if (count == 0)
+        return part == RN_NVRTC ? rn_cuda_compiler_check(&backend->loader.api) : RN_OK;
     rn_status status = RN_UNAVAILABLE;
     for (int i = 0; status && i < count; i++) {
         rn_cuda_gpu *gpu =
@@ -144,8 +152,10 @@ rn_status rn_cuda_check_library(void *context, rn_cuda_part part) {
 static const char *find_refusal(rn_cuda_gpu *gpu, rn_cuda_part part) {
     rn_cuda_backend *backend = gpu->backend;
     backend->first_to_check = gpu->base.gpu;
-    if (!rn_cuda_loader_open(&backend->loader, part)) return rn_cuda_absence(backend, part);
-    if (gpu->checked[part] || check_on(gpu, part) == RN_OK) return NULL;
+    if (!rn_cuda_loader_open(&backend->loader, part))
+        return rn_cuda_absence(backend, part);
+    if (gpu->checked[part] || check_on(gpu, part) == RN_OK)
+        return NULL;
     rn_prefix_error("%s does not work on %s", rn_cuda_installs[part].title, gpu->base.info.name);
     const char *refusal = rn_cuda_keep(backend, rn_error_message());
     rn_log(&gpu->config->logger, RN_LOG_WARNING, "%s", refusal);
@@ -153,11 +163,14 @@ static const char *find_refusal(rn_cuda_gpu *gpu, rn_cuda_part part) {
 }
 
 const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_part part) {
-    if (rn_cuda_is_forked()) return "this process was forked after its parent had started CUDA";
+    if (rn_cuda_is_forked())
+        return "this process was forked after its parent had started CUDA";
     /* A GPU that gives no context, such as one held by another process, is no library's fault. */
     const char *refusal = part == RN_DRIVER ? NULL : rn_cuda_refusal(gpu, RN_DRIVER);
-    if (refusal) return refusal;
-    if (!gpu->checked[part]) gpu->refusals[part] = find_refusal(gpu, part);
+    if (refusal)
+        return refusal;
+    if (!gpu->checked[part])
+        gpu->refusals[part] = find_refusal(gpu, part);
     gpu->checked[part] = true;
     return gpu->refusals[part];
 }

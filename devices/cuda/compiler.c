@@ -26,23 +26,28 @@ rn_status rn_cuda_choose_target(const rn_cuda_api *api, int capability, rn_cuda_
     int count = 0, best = 0;
     RN_CUDA_TRY(api, nvrtcGetNumSupportedArchs, &count);
     int *known = rn_zalloc_array((size_t)count, sizeof *known);
-    if (!known) return rn_out_of_memory();
+    if (!known)
+        return rn_out_of_memory();
     rn_status status = RN_CUDA_CALL(api, nvrtcGetSupportedArchs, known);
     for (int i = 0; !status && i < count; i++)
-        if (known[i] <= capability && known[i] > best) best = known[i];
+        if (known[i] <= capability && known[i] > best)
+            best = known[i];
     rn_free(known);
     *out = (rn_cuda_target){best, best != capability};
-    if (status || best) return status;
+    if (status || best)
+        return status;
     return rn_fail(RN_UNAVAILABLE, "this NVRTC no longer compiles for compute capability %d.%d",
                    capability / 10, capability % 10);
 }
 
 static void add_log(const rn_cuda_api *api, rn_nvrtc_program *program) {
     size_t size = 0;
-    if (api->nvrtcGetProgramLogSize(program, &size) != 0 || size <= 1) return;
+    if (api->nvrtcGetProgramLogSize(program, &size) != 0 || size <= 1)
+        return;
     char *log = rn_zalloc(size + 1);
     if (log && api->nvrtcGetProgramLog(program, log) == 0) {
-        for (char *end = log; (end = strchr(end, '\n'));) *end = ' '; /* a log line is one line */
+        for (char *end = log; (end = strchr(end, '\n'));)
+            *end = ' '; /* a log line is one line */
         rn_set_error("%s: %s", rn_error_message(), log);
     }
     rn_free(log);
@@ -62,10 +67,13 @@ static rn_status build(const rn_cuda_api *api, rn_nvrtc_program *program, rn_cud
         add_log(api, program);
         return status;
     }
-    if (target.ptx) RN_CUDA_TRY(api, nvrtcGetPTXSize, program, &image->size);
-    else RN_CUDA_TRY(api, nvrtcGetCUBINSize, program, &image->size);
+    if (target.ptx)
+        RN_CUDA_TRY(api, nvrtcGetPTXSize, program, &image->size);
+    else
+        RN_CUDA_TRY(api, nvrtcGetCUBINSize, program, &image->size);
     image->bytes = rn_alloc(image->size);
-    if (!image->bytes) return rn_out_of_memory();
+    if (!image->bytes)
+        return rn_out_of_memory();
     return target.ptx ? RN_CUDA_CALL(api, nvrtcGetPTX, program, image->bytes)
                       : RN_CUDA_CALL(api, nvrtcGetCUBIN, program, image->bytes);
 }
@@ -78,8 +86,10 @@ rn_status rn_cuda_compile(const rn_cuda_api *api, const char *source, rn_cuda_ta
     RN_CUDA_TRY(api, nvrtcCreateProgram, &program, source, "runnel.cu", 0, NULL, NULL);
     rn_status status = build(api, program, target, &image);
     api->nvrtcDestroyProgram(&program);
-    if (status) rn_free(image.bytes);
-    else *out = image;
+    if (status)
+        rn_free(image.bytes);
+    else
+        *out = image;
     return status;
 }
 

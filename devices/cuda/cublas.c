@@ -19,7 +19,8 @@ typedef struct gemm_kernel {
 static bool gemm_takes(int capability, const rn_kernel_desc *desc) {
     const rn_matmul_desc *p = &desc->matmul;
     rn_dtype dtype = desc->operands[0].dtype;
-    if (dtype == RN_BF16 && capability < RN_CUDA_AMPERE) return false;
+    if (dtype == RN_BF16 && capability < RN_CUDA_AMPERE)
+        return false;
     /* Each is below 2^56, so their bits can be pooled. */
     return rn_dtype_in(dtype, RN_FLOATS) &&
            (p->m | p->n | p->k | p->a.leading | p->b.leading) <= INT_MAX;
@@ -43,10 +44,15 @@ static void batch_longest_axis(gemm_kernel *gemm) {
     for (int axis = 0; axis < gemm->calls.rank; axis++) {
         int64_t size = gemm->calls.dims[axis];
         bool forward = gemm->views[A].strides[axis] >= 0 && gemm->views[B].strides[axis] >= 0;
-        if (forward && size > gemm->count && size <= INT_MAX) best = axis, gemm->count = (int)size;
+        if (forward && size > gemm->count && size <= INT_MAX) {
+            best = axis;
+            gemm->count = (int)size;
+        }
     }
-    if (best < 0) return;
-    for (int i = 0; i < MATRICES; i++) gemm->strides[i] = gemm->views[i].strides[best];
+    if (best < 0)
+        return;
+    for (int i = 0; i < MATRICES; i++)
+        gemm->strides[i] = gemm->views[i].strides[best];
     gemm->calls.dims[best] = 1;
 }
 
@@ -64,14 +70,16 @@ static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     kernel->base.name = tf32 ? "cuBLAS gemm (TF32)" : "cuBLAS gemm";
     gemm->type = types[dtype];
     gemm->compute = dtype == RN_F64 ? RN_CUBLAS_COMPUTE_64F : RN_CUBLAS_COMPUTE_32F;
-    if (tf32) gemm->compute = RN_CUBLAS_COMPUTE_32F_FAST_TF32;
+    if (tf32)
+        gemm->compute = RN_CUBLAS_COMPUTE_32F_FAST_TF32;
 
     gemm->m = (int)p->m;
     gemm->calls = p->batch;
     gemm->views[A] = p->a.batches;
     gemm->views[B] = p->b.batches;
     gemm->views[C] = rn_view_dense(&p->batch);
-    for (int axis = 0; axis < p->batch.rank; axis++) gemm->views[C].strides[axis] *= p->m * p->n;
+    for (int axis = 0; axis < p->batch.rank; axis++)
+        gemm->views[C].strides[axis] *= p->m * p->n;
     rn_views_simplify(&gemm->calls, gemm->views, MATRICES);
     fold_into_rows(gemm, p);
     batch_longest_axis(gemm);
@@ -87,11 +95,14 @@ static rn_status configure(const rn_cuda_stream *stream, rn_cublas_handle *handl
 
 static rn_status ensure_handle(rn_cuda_stream *stream) {
     rn_cublas_handle *handle;
-    if (stream->cublas) return RN_OK;
+    if (stream->cublas)
+        return RN_OK;
     RN_CUDA_TRY(stream->gpu->api, cublasCreate_v2, &handle);
     rn_status status = configure(stream, handle);
-    if (status) stream->gpu->api->cublasDestroy_v2(handle);
-    else stream->cublas = handle;
+    if (status)
+        stream->gpu->api->cublasDestroy_v2(handle);
+    else
+        stream->cublas = handle;
     return status;
 }
 

@@ -97,11 +97,13 @@ static rn_status choose_algorithm(conv_kernel *conv, rn_cudnn_handle *handle) {
     for (int i = 0; i < count && conv->workspace_bytes > budget; i++) {
         size_t bytes = 0;
         result = size_workspace(conv, handle, algorithms[i], &bytes);
-        if (result != 0 || bytes >= conv->workspace_bytes) continue;
+        if (result != 0 || bytes >= conv->workspace_bytes)
+            continue;
         conv->algorithm = algorithms[i];
         conv->workspace_bytes = bytes;
     }
-    if (conv->workspace_bytes < SIZE_MAX) return RN_OK;
+    if (conv->workspace_bytes < SIZE_MAX)
+        return RN_OK;
     rn_cuda_set_error(gpu->api, passes[conv->cuda.desc->family].sizing_call, result);
     return RN_UNSUPPORTED;
 }
@@ -133,7 +135,8 @@ static void conv_release(rn_cuda_kernel *kernel) {
 static bool conv_confirms(rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
     conv_kernel trial = {.cuda = {.gpu = gpu, .desc = desc}};
     rn_status status = rn_cuda_enter(gpu);
-    if (!status) status = rn_cuda_leave(gpu, choose_layout(&trial));
+    if (!status)
+        status = rn_cuda_leave(gpu, choose_layout(&trial));
     conv_release(&trial.cuda);
     return status != RN_UNSUPPORTED;
 }
@@ -160,7 +163,8 @@ static rn_status derive_filter(void *context, const rn_constant *constant, void 
     const rn_kernel *culprit;
     RN_TRY(rn_cuda_setup_stream(conv->cuda.gpu, &stream));
     char *reordered = rn_zalloc(bytes);
-    if (!reordered) return rn_out_of_memory();
+    if (!reordered)
+        return rn_out_of_memory();
     reorder_filter(conv, constant->data, reordered);
     rn_status status = rn_cuda_upload(&stream->base, memory, reordered, bytes);
     rn_free(reordered);
@@ -261,7 +265,8 @@ static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     RN_TRY(convolve(conv, stream, at, scratch));
     if (roles[FILTER] == OUTPUT)
         return transform(conv, stream, RN_CUDNN_REORDERED, at[FILTER], RN_CUDNN_HWIO, filter);
-    if (!padded_bytes || roles[IMAGES] != OUTPUT) return RN_OK;
+    if (!padded_bytes || roles[IMAGES] != OUTPUT)
+        return RN_OK;
     return copy_cells(conv, stream, false, images, rn_cuda_operand_bytes(kernel->desc, OUTPUT),
                       at[IMAGES]);
 }

@@ -8,10 +8,14 @@ enum { MOST_POOLED_IMAGES = 65535 }; /* cuDNN gives each a block along one axis 
 
 /* ---- Sizes ---- */
 
-static int64_t extent(const rn_window *w) { return (w->size - 1) * w->dilation + 1; }
+static int64_t extent(const rn_window *w) {
+    return (w->size - 1) * w->dilation + 1;
+}
 
 /* How many cells the outputs read, padding included. */
-static int64_t reach(const rn_window *w) { return (w->output - 1) * w->stride + extent(w); }
+static int64_t reach(const rn_window *w) {
+    return (w->output - 1) * w->stride + extent(w);
+}
 
 /* Whether as much padding after the image as before it gives the same outputs. */
 static bool pads_evenly(const rn_window *w) {
@@ -38,7 +42,8 @@ static bool window_fits(const rn_window *w, bool pools) {
     if (w->pad_before < 0 ||
         (w->input | w->output | w->size | w->stride | w->dilation | w->pad_before) > MOST)
         return false;
-    if (reach(w) > MOST || cells_reached(w) <= 0) return false;
+    if (reach(w) > MOST || cells_reached(w) <= 0)
+        return false;
     return !pools || (extent(w) == w->size && pool_size(w) <= w->input + 2 * w->pad_before);
 }
 
@@ -48,8 +53,10 @@ bool rn_cudnn_can_describe(const rn_kernel_desc *desc) {
     for (int i = 0; i <= desc->input_count; i++)
         if (!rn_dtype_in(desc->operands[i].dtype, RN_FLOATS) || desc->operands[i].count > INT_MAX)
             return false;
-    if (!window_fits(&image->rows, pools) || !window_fits(&image->columns, pools)) return false;
-    if (pools) return image->batch <= MOST_POOLED_IMAGES;
+    if (!window_fits(&image->rows, pools) || !window_fits(&image->columns, pools))
+        return false;
+    if (pools)
+        return image->batch <= MOST_POOLED_IMAGES;
     return !needs_padded_copy(image) || reach(&image->rows) * reach(&image->columns) <=
                                             INT_MAX / (image->batch * image->channels);
 }
@@ -126,7 +133,8 @@ static rn_status describe_filter(const describer *d, rn_cu_enum format) {
 
 /* cuDNN's default lets it round f32 to TF32. */
 static rn_cu_enum math_for(rn_dtype dtype, bool tf32) {
-    if (rn_dtype_in(dtype, RN_HALVES)) return RN_CUDNN_TENSOR_OP_MATH;
+    if (rn_dtype_in(dtype, RN_HALVES))
+        return RN_CUDNN_TENSOR_OP_MATH;
     return dtype == RN_F32 && !tf32 ? RN_CUDNN_FMA_MATH : RN_CUDNN_DEFAULT_MATH;
 }
 
@@ -137,8 +145,10 @@ rn_status rn_cudnn_describe_conv(const rn_cuda_api *api, const rn_kernel_desc *d
     rn_dtype dtype = desc->operands[0].dtype;
     describer d = describer_of(api, desc, layout);
     bool copies = needs_padded_copy(image);
-    if (copies) RN_TRY(describe_padded_input(&d, rn_dtype_size(dtype)));
-    else RN_TRY(describe_images(&d, RN_CUDNN_INPUT, image->channels, rows->input, columns->input));
+    if (copies)
+        RN_TRY(describe_padded_input(&d, rn_dtype_size(dtype)));
+    else
+        RN_TRY(describe_images(&d, RN_CUDNN_INPUT, image->channels, rows->input, columns->input));
     RN_TRY(
         describe_images(&d, RN_CUDNN_OUTPUT, image->out_channels, rows->output, columns->output));
     RN_TRY(describe_filter(&d, filter_format));
@@ -171,9 +181,13 @@ rn_status rn_cudnn_describe_pool(const rn_cuda_api *api, const rn_kernel_desc *d
 
 void rn_cudnn_layout_release(const rn_cuda_api *api, rn_cudnn_layout *layout) {
     for (int i = 0; i < RN_CUDNN_TENSORS; i++)
-        if (layout->tensors[i]) api->cudnnDestroyTensorDescriptor(layout->tensors[i]);
-    if (layout->filter) api->cudnnDestroyFilterDescriptor(layout->filter);
-    if (layout->conv) api->cudnnDestroyConvolutionDescriptor(layout->conv);
-    if (layout->pool) api->cudnnDestroyPoolingDescriptor(layout->pool);
+        if (layout->tensors[i])
+            api->cudnnDestroyTensorDescriptor(layout->tensors[i]);
+    if (layout->filter)
+        api->cudnnDestroyFilterDescriptor(layout->filter);
+    if (layout->conv)
+        api->cudnnDestroyConvolutionDescriptor(layout->conv);
+    if (layout->pool)
+        api->cudnnDestroyPoolingDescriptor(layout->pool);
     *layout = (rn_cudnn_layout){0};
 }

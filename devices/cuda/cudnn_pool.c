@@ -12,7 +12,8 @@ typedef struct pool_kernel {
  * maxima gets the gradient, or what becomes of that of a NaN, so NVRTC has that of a maximum. */
 static bool pool_takes(int capability, const rn_kernel_desc *desc) {
     (void)capability;
-    if (desc->family == RN_POOL_GRAD && !desc->image.average) return false;
+    if (desc->family == RN_POOL_GRAD && !desc->image.average)
+        return false;
     return desc->operands[0].dtype != RN_BF16 && rn_cudnn_can_describe(desc);
 }
 
@@ -22,7 +23,8 @@ static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     kernel->base.name =
         kernel->desc->family == RN_POOL ? "cuDNN pooling" : "cuDNN pooling gradient";
     RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
-    if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC)) return RN_OK;
+    if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC))
+        return RN_OK;
     /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf. */
     RN_TRY(rn_cuda_plan_load(&pool->repair, kernel->gpu, kernel->desc));
     ((rn_image_params *)pool->repair.steps.items[0].params)->repair = true;

@@ -7,7 +7,8 @@ typedef struct random_kernel {
 } random_kernel;
 
 static bool random_takes(int capability, const rn_kernel_desc *desc) {
-    (void)capability, (void)desc;
+    (void)capability;
+    (void)desc;
     return true;
 }
 
@@ -18,10 +19,10 @@ static rn_status load_wrap(random_kernel *random, int64_t count) {
         {.opcode = RN_EW_SUB, .dtype = RN_F32, .args = {0, 1}},
         {.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {2}},
     };
-    rn_kernel_desc desc = {RN_MAP,
-                           1,
-                           1,
-                           (rn_operand[]){{RN_F32, count}, {RN_F32, count}},
+    rn_kernel_desc desc = {.family = RN_MAP,
+                           .input_count = 1,
+                           .output_count = 1,
+                           .operands = (rn_operand[]){{RN_F32, count}, {RN_F32, count}},
                            .code_length = (int)RN_COUNT(one_to_zero),
                            .code = one_to_zero,
                            .views = &(rn_view){.strides = {1}},
@@ -43,11 +44,14 @@ static rn_status random_prepare(rn_cuda_kernel *kernel, rn_constant *const *cons
 static rn_status ensure_generator(rn_cuda_stream *stream) {
     const rn_cuda_api *api = stream->gpu->api;
     rn_curand_generator *generator;
-    if (stream->curand) return RN_OK;
+    if (stream->curand)
+        return RN_OK;
     RN_CUDA_TRY(api, curandCreateGenerator, &generator, RN_CURAND_RNG_PSEUDO_PHILOX4_32_10);
     rn_status status = RN_CUDA_CALL(api, curandSetStream, generator, stream->handle);
-    if (status) api->curandDestroyGenerator(generator);
-    else stream->curand = generator;
+    if (status)
+        api->curandDestroyGenerator(generator);
+    else
+        stream->curand = generator;
     return status;
 }
 

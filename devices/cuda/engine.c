@@ -20,7 +20,8 @@ const void *rn_cuda_zero(rn_dtype dtype) {
 
 static bool copy_takes(int capability, const rn_kernel_desc *desc) {
     (void)capability;
-    if (!rn_kernel_is_move(desc)) return false;
+    if (!rn_kernel_is_move(desc))
+        return false;
     rn_view from_start = desc->views[desc->code[0].slot];
     from_start.offset = 0;
     return rn_view_is_dense(&from_start, &desc->map);
@@ -80,10 +81,13 @@ static const char *choose(rn_cuda_gpu *gpu, const rn_kernel_desc *desc,
                           const rn_cuda_engine **out) {
     rn_cuda_needs needs = rn_cuda_needs_of(gpu->base.info.compute_capability, desc);
     const char *refusal = needs.refusal ? needs.refusal : rn_cuda_refusal(gpu, needs.runner);
-    if (!refusal) refusal = rn_cuda_refusal(gpu, needs.helper);
-    if (refusal) return refusal;
+    if (!refusal)
+        refusal = rn_cuda_refusal(gpu, needs.helper);
+    if (refusal)
+        return refusal;
     *out = needs.runner == RN_NVRTC ? &rn_nvrtc_engine : first_choices[desc->family];
-    if (!(*out)->confirms || (*out)->confirms(gpu, desc)) return NULL;
+    if (!(*out)->confirms || (*out)->confirms(gpu, desc))
+        return NULL;
     *out = &rn_nvrtc_engine;
     return rn_cuda_refusal(gpu, RN_NVRTC);
 }
@@ -100,7 +104,8 @@ rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
     const rn_cuda_engine *engine;
     *out = NULL;
     const char *refusal = choose(gpu, desc, &engine);
-    if (refusal) return rn_fail(RN_UNAVAILABLE, "%s", refusal);
+    if (refusal)
+        return rn_fail(RN_UNAVAILABLE, "%s", refusal);
     return rn_cuda_prepare_on(engine, gpu, desc, constants, out);
 }
 
@@ -149,7 +154,8 @@ static rn_status launch_kernel(const rn_kernel *base, rn_stream *queue, void *co
 
 static void destroy_kernel(rn_kernel *base) {
     rn_cuda_kernel *kernel = (rn_cuda_kernel *)base;
-    if (kernel->engine->release) kernel->engine->release(kernel);
+    if (kernel->engine->release)
+        kernel->engine->release(kernel);
     rn_free(kernel);
 }
 
@@ -158,12 +164,16 @@ rn_status rn_cuda_prepare_on(const rn_cuda_engine *engine, rn_cuda_gpu *gpu,
                              rn_kernel **out) {
     *out = NULL;
     rn_cuda_kernel *kernel = rn_zalloc(engine->kernel_size);
-    if (!kernel) return rn_out_of_memory();
+    if (!kernel)
+        return rn_out_of_memory();
     *kernel =
         (rn_cuda_kernel){{.launch = launch_kernel, .destroy = destroy_kernel}, engine, gpu, desc};
     rn_status status = rn_cuda_enter(gpu);
-    if (!status) status = rn_cuda_leave(gpu, engine->prepare(kernel, constants));
-    if (status) destroy_kernel(&kernel->base);
-    else *out = &kernel->base;
+    if (!status)
+        status = rn_cuda_leave(gpu, engine->prepare(kernel, constants));
+    if (status)
+        destroy_kernel(&kernel->base);
+    else
+        *out = &kernel->base;
     return status;
 }

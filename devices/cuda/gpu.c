@@ -5,13 +5,15 @@
 #include "devices/cuda/module.h"
 
 static rn_status retain_context(rn_cuda_gpu *gpu) {
-    if (atomic_load(&gpu->context)) return RN_OK;
+    if (atomic_load(&gpu->context))
+        return RN_OK;
     rn_status status = RN_OK;
     rn_cu_context *context = NULL;
     rn_mutex_lock(&gpu->lock);
     if (!atomic_load(&gpu->context)) {
         status = RN_CUDA_CALL(gpu->api, cuDevicePrimaryCtxRetain, &context, gpu->handle);
-        if (!status) atomic_store(&gpu->context, context);
+        if (!status)
+            atomic_store(&gpu->context, context);
     }
     rn_mutex_unlock(&gpu->lock);
     return status;
@@ -36,7 +38,8 @@ rn_status rn_cuda_leave(rn_cuda_gpu *gpu, rn_status status) {
 
 static void gpu_free(rn_device *device, void *memory) {
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
-    if (!rn_cuda_enter_to_release(gpu)) return;
+    if (!rn_cuda_enter_to_release(gpu))
+        return;
     gpu->api->cuMemFree_v2(rn_cuda_address(memory));
     rn_cuda_leave(gpu, RN_OK);
 }
@@ -46,9 +49,11 @@ static void gpu_free(rn_device *device, void *memory) {
 static rn_status require_headroom(const rn_cuda_gpu *gpu, size_t bytes) {
     enum { LARGE = 1 << 20, MOST_HEADROOM = 256 << 20, SHARE_OF_MEMORY = 32 };
     size_t free_bytes = 0, total = 0;
-    if (bytes < LARGE || gpu->api->cuMemGetInfo_v2(&free_bytes, &total) != 0) return RN_OK;
+    if (bytes < LARGE || gpu->api->cuMemGetInfo_v2(&free_bytes, &total) != 0)
+        return RN_OK;
     size_t headroom = RN_MIN(MOST_HEADROOM, total / SHARE_OF_MEMORY);
-    if (bytes > free_bytes || free_bytes - bytes >= headroom) return RN_OK;
+    if (bytes > free_bytes || free_bytes - bytes >= headroom)
+        return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY,
                    "out of memory: %s is free, and the CUDA libraries need %s of it",
                    rn_bytes_label(free_bytes).text, rn_bytes_label(headroom).text);
@@ -60,7 +65,8 @@ static rn_status gpu_alloc(rn_device *device, size_t bytes, void **out) {
     RN_TRY(rn_cuda_enter(gpu));
     rn_status status = require_headroom(gpu, bytes);
     /* The driver refuses 0 bytes. */
-    if (!status) status = RN_CUDA_CALL(gpu->api, cuMemAlloc_v2, &address, RN_MAX(bytes, 1));
+    if (!status)
+        status = RN_CUDA_CALL(gpu->api, cuMemAlloc_v2, &address, RN_MAX(bytes, 1));
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only ever offset */
     *out = status ? NULL : (void *)(uintptr_t)address;
     return rn_cuda_leave(gpu, status);

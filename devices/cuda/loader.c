@@ -17,7 +17,8 @@ bool rn_cuda_is_forked(void) {
 }
 
 rn_status rn_cuda_require_own_process(void) {
-    if (!rn_cuda_is_forked()) return RN_OK;
+    if (!rn_cuda_is_forked())
+        return RN_OK;
     return rn_fail(RN_UNAVAILABLE,
                    "this process was forked after process %lld had started CUDA, which does not "
                    "survive a fork; fork before the first session, or exec",
@@ -26,7 +27,10 @@ rn_status rn_cuda_require_own_process(void) {
 
 rn_search rn_cuda_search(const rn_device_config *config, rn_cuda_part part) {
     const char *const *places = rn_cuda_installs[part].places;
-    return (rn_search){config->library_path, places, config->sysroot, .system_only = !places};
+    return (rn_search){.only_in = config->library_path,
+                       .places = places,
+                       .root = config->sysroot,
+                       .system_only = !places};
 }
 
 /* One library on its way to being open. */
@@ -43,7 +47,8 @@ typedef struct release {
 
 static const rn_cuda_file *current_file(const opening *o) {
     const rn_cuda_file *file = rn_cuda_installs[o->part].files;
-    while (!rn_name_matches(rn_path_file_name(o->library->current->file.path), file->name)) file++;
+    while (!rn_name_matches(rn_path_file_name(o->library->current->file.path), file->name))
+        file++;
     return file;
 }
 
@@ -113,7 +118,8 @@ static rn_status driver_status(const rn_cuda_api *api, const char *function, rn_
     };
     rn_status status = rn_cuda_status(api, function, result);
     for (size_t i = 0; i < RN_COUNT(meanings); i++)
-        if (meanings[i].result == result) rn_prefix_error("%s", meanings[i].meaning);
+        if (meanings[i].result == result)
+            rn_prefix_error("%s", meanings[i].meaning);
     return status;
 }
 
@@ -141,12 +147,14 @@ static rn_status accept_driver(void *context, rn_library *library) {
         RN_TRY(driver_status(api, "cuInit", result));
     loader->driver_version = version;
     loader->started = result == 0;
-    if (loader->started) atomic_store(&starting_process, rn_system_process_id());
+    if (loader->started)
+        atomic_store(&starting_process, rn_system_process_id());
     return RN_OK;
 }
 
 static rn_status before_driver(void *context, rn_library *library) {
-    (void)context, (void)library;
+    (void)context;
+    (void)library;
     return rn_cuda_require_own_process();
 }
 
@@ -157,7 +165,8 @@ static bool driver_runs(const rn_cuda_loader *loader, int toolkit) {
 }
 
 static rn_status require_driver_for(const rn_cuda_loader *loader, int toolkit) {
-    if (driver_runs(loader, toolkit)) return RN_OK;
+    if (driver_runs(loader, toolkit))
+        return RN_OK;
     return rn_fail(RN_UNAVAILABLE, "it is built for CUDA %d, and the driver supports only CUDA %s",
                    toolkit, loader->libraries[RN_DRIVER].info.version);
 }
@@ -185,7 +194,8 @@ static void offer_every_blas(const opening *o) {
 static rn_status require_blas(const opening *o, int toolkit) {
     for (int i = 0; i < RN_CUDA_MOST_FILES; i++) {
         const rn_cuda_file *blas = &rn_cuda_installs[RN_CUBLAS].files[i];
-        if (blas->toolkit == toolkit) return load_blas(o, blas, false);
+        if (blas->toolkit == toolkit)
+            return load_blas(o, blas, false);
     }
     return RN_OK;
 }
@@ -194,7 +204,8 @@ static rn_status before_toolkit_part(void *context, rn_library *library) {
     const opening *o = context;
     const rn_cuda_file *file = current_file(o);
     RN_TRY(require_driver_for(o->loader, file->toolkit));
-    if (o->part == RN_CUDNN && file->major == 8) offer_every_blas(o);
+    if (o->part == RN_CUDNN && file->major == 8)
+        offer_every_blas(o);
     for (int i = 0; i < RN_CUDA_MOST_COMPANIONS && file->companions[i].pattern; i++) {
         const rn_cuda_companion *companion = &file->companions[i];
         RN_TRY(rn_library_load_beside(library, companion->pattern, companion->required));
@@ -209,17 +220,22 @@ static rn_status accept_toolkit_part(void *context, rn_library *library) {
     RN_TRY(rn_library_bind(library, toolkit_parts[o->part].symbols, toolkit_parts[o->part].count,
                            &loader->api));
     RN_TRY(toolkit_parts[o->part].identify(&loader->api, &found));
-    if (found.patch < 0) rn_library_set_version(library, "%d.%d", found.major, found.minor);
-    else rn_library_set_version(library, "%d.%d.%d", found.major, found.minor, found.patch);
+    if (found.patch < 0)
+        rn_library_set_version(library, "%d.%d", found.major, found.minor);
+    else
+        rn_library_set_version(library, "%d.%d.%d", found.major, found.minor, found.patch);
     if (found.major != current_file(o)->major)
         return rn_fail(RN_UNAVAILABLE, "it is really version %s, under the name of version %d",
                        library->current->version, current_file(o)->major);
     RN_TRY(require_driver_for(loader, found.toolkit));
-    if (o->part == RN_CUDNN && loader->oldest_capability) RN_TRY(require_blas(o, found.toolkit));
+    if (o->part == RN_CUDNN && loader->oldest_capability)
+        RN_TRY(require_blas(o, found.toolkit));
     loader->least_capability[o->part] =
         RN_MAX(found.least_capability, rn_cuda_least_capability(found.toolkit));
-    if (loader->check) RN_TRY(loader->check(loader->context, o->part));
-    if (!loader->toolkit) loader->toolkit = found.toolkit;
+    if (loader->check)
+        RN_TRY(loader->check(loader->context, o->part));
+    if (!loader->toolkit)
+        loader->toolkit = found.toolkit;
     return RN_OK;
 }
 
@@ -235,7 +251,8 @@ static void order_files(const rn_cuda_loader *loader, const rn_cuda_file *files,
     enum { BEST_MERIT = 7 };
     for (int wanted = BEST_MERIT; wanted >= 0; wanted--)
         for (int i = 0; i < RN_CUDA_MOST_FILES && files[i].name; i++)
-            if (merit(loader, files[i].toolkit) == wanted) *names++ = files[i].name;
+            if (merit(loader, files[i].toolkit) == wanted)
+                *names++ = files[i].name;
 }
 
 bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_part part) {
@@ -260,5 +277,6 @@ bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_part part) {
 }
 
 void rn_cuda_loader_release(rn_cuda_loader *loader) {
-    for (int part = 0; part < RN_CUDA_PARTS; part++) rn_library_release(&loader->libraries[part]);
+    for (int part = 0; part < RN_CUDA_PARTS; part++)
+        rn_library_release(&loader->libraries[part]);
 }

@@ -30,7 +30,8 @@ static rn_fingerprint key_of(const rn_cuda_gpu *gpu, const char *source, rn_cuda
 /* An entry that the driver refuses is as good as damaged. */
 static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     rn_cuda_image image;
-    if (gpu->checking || !rn_cuda_cache_read(gpu->config, m->key, &image)) return false;
+    if (gpu->checking || !rn_cuda_cache_read(gpu->config, m->key, &image))
+        return false;
     bool loaded = gpu->api->cuModuleLoadData(&m->handle, image.bytes) == 0;
     rn_free(image.bytes);
     return loaded;
@@ -45,16 +46,19 @@ static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cu
            target.ptx ? "PTX" : "a cubin", target.capability,
            (int)(1e3 * (rn_system_seconds() - start)));
     rn_status status = RN_CUDA_CALL(gpu->api, cuModuleLoadData, &m->handle, image.bytes);
-    if (!status && !gpu->checking) rn_cuda_cache_write(gpu->config, m->key, image);
+    if (!status && !gpu->checking)
+        rn_cuda_cache_write(gpu->config, m->key, image);
     rn_free(image.bytes);
     return status;
 }
 
 static rn_status add_module(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cuda_target target,
                             module *m) {
-    if (!load_cached(gpu, m)) RN_TRY(load_compiled(gpu, plan, target, m));
+    if (!load_cached(gpu, m))
+        RN_TRY(load_compiled(gpu, plan, target, m));
     rn_status status = rn_map_put(&gpu->modules, &m->key, sizeof m->key, m);
-    if (status) gpu->api->cuModuleUnload(m->handle);
+    if (status)
+        gpu->api->cuModuleUnload(m->handle);
     return status;
 }
 
@@ -65,7 +69,8 @@ static rn_status find_module(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cu_m
     module *m = rn_map_get(&gpu->modules, &key, sizeof key);
     if (!m) {
         m = rn_arena_copy(&gpu->backend->arena, &(module){key, NULL}, 1, sizeof *m);
-        if (!m) return RN_OUT_OF_MEMORY;
+        if (!m)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(add_module(gpu, plan, target, m));
     }
     *out = m->handle;
@@ -76,7 +81,8 @@ void rn_cuda_modules_release(rn_cuda_gpu *gpu) {
     if (gpu->modules.count && rn_cuda_enter_to_release(gpu)) {
         for (size_t i = 0; i < gpu->modules.capacity; i++) {
             const rn_map_entry *entry = &gpu->modules.entries[i];
-            if (entry->key) gpu->api->cuModuleUnload(((const module *)entry->value)->handle);
+            if (entry->key)
+                gpu->api->cuModuleUnload(((const module *)entry->value)->handle);
         }
         rn_cuda_leave(gpu, RN_OK);
     }
@@ -100,7 +106,8 @@ rn_status rn_cuda_plan_load(rn_cuda_plan *plan, rn_cuda_gpu *gpu, const rn_kerne
 rn_status rn_cuda_plan_run(const rn_cuda_plan *plan, const rn_cuda_kernel *kernel,
                            rn_cuda_stream *stream, void *const *operands, void *scratch) {
     rn_buffers watched = {0};
-    if (plan->can_fault) RN_TRY(rn_cuda_stream_watch(stream, &kernel->base, &watched));
+    if (plan->can_fault)
+        RN_TRY(rn_cuda_stream_watch(stream, &kernel->base, &watched));
     for (size_t i = 0; i < plan->steps.count; i++) {
         const rn_cuda_step *step = &plan->steps.items[i];
         rn_buffers buffers = watched;

@@ -41,7 +41,8 @@ static const struct {
 
 static bool has_narrow_indices(const rn_kernel_desc *desc) {
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
-        if (desc->operands[i].count > MOST_NARROW_ELEMENTS) return false;
+        if (desc->operands[i].count > MOST_NARROW_ELEMENTS)
+            return false;
     return true;
 }
 
@@ -94,13 +95,15 @@ rn_status rn_cuda_plan_add(rn_cuda_plan *plan, rn_cuda_step step, int64_t tiles,
                            size_t params_size) {
     step.blocks = (unsigned)RN_MIN(tiles, plan->most_blocks);
     step.params = rn_arena_copy(&plan->arena, params, 1, params_size);
-    if (!step.params) return RN_OUT_OF_MEMORY;
+    if (!step.params)
+        return RN_OUT_OF_MEMORY;
     return RN_PUSH(plan->steps, step);
 }
 
 rn_cuda_step rn_cuda_step_over(const char *entry, const rn_kernel_desc *desc) {
     rn_cuda_step step = {.entry = entry, .buffer_count = desc->input_count + desc->output_count};
-    for (int i = 0; i < step.buffer_count; i++) step.buffers[i] = rn_cuda_operand(i);
+    for (int i = 0; i < step.buffer_count; i++)
+        step.buffers[i] = rn_cuda_operand(i);
     return step;
 }
 
@@ -112,7 +115,8 @@ rn_cuda_buffer rn_cuda_plan_scratch(rn_cuda_plan *plan, int64_t count, size_t it
 
 /* Granlund and Montgomery's method. Larger divisors come only with 64-bit indices, which divide. */
 rn_divider rn_cuda_divider(int64_t by) {
-    if (by > INT32_MAX) return (rn_divider){.by = by};
+    if (by > INT32_MAX)
+        return (rn_divider){.by = by};
     int shift = rn_cuda_log2_above(by);
     uint64_t excess = (UINT64_C(1) << shift) - (uint64_t)by;
     return (rn_divider){by, (unsigned)((excess << 32) / (uint64_t)by + 1), (unsigned)shift};
@@ -127,6 +131,7 @@ rn_walk rn_cuda_walk(const rn_shape *shape) {
 
 rn_strides rn_cuda_strides(const rn_view *view, int rank) {
     rn_strides strides = {.offset = view->offset};
-    for (int axis = 0; axis < rank; axis++) strides.steps[axis] = view->strides[rank - 1 - axis];
+    for (int axis = 0; axis < rank; axis++)
+        strides.steps[axis] = view->strides[rank - 1 - axis];
     return strides;
 }

@@ -78,12 +78,15 @@ static inline rn_cuda_buffer rn_cuda_operand(int number) {
     return (rn_cuda_buffer){.at = (size_t)number};
 }
 
-static inline int64_t rn_cuda_tiles(int64_t count, int64_t tile) { return (count - 1) / tile + 1; }
+static inline int64_t rn_cuda_tiles(int64_t count, int64_t tile) {
+    return (count - 1) / tile + 1;
+}
 
 /* The least n with 2^n >= count. */
 static inline int rn_cuda_log2_above(int64_t count) {
     int log2 = 0;
-    while (INT64_C(1) << log2 < count) log2++;
+    while (INT64_C(1) << log2 < count)
+        log2++;
     return log2;
 }
 

@@ -16,7 +16,8 @@ static rn_axis_params spread_lanes(const rn_cuda_plan *plan, const rn_axis_desc 
     int width = RN_MIN(rn_cuda_log2_above(axis->inner), WARP_LOG2);
     int depth = RN_MIN(rn_cuda_log2_above(rn_cuda_tiles(axis->length, items)), BLOCK_LOG2 - width);
     /* With lanes enough to fill the GPU, threads beyond a warp's worth only add barriers. */
-    while (width + depth > WARP_LOG2 && lanes >= threads >> (depth - 1)) depth--;
+    while (width + depth > WARP_LOG2 && lanes >= threads >> (depth - 1))
+        depth--;
 
     int64_t groups = rn_cuda_tiles(lanes, RN_CUDA_THREADS >> depth);
     int64_t slices =
@@ -50,21 +51,26 @@ static rn_status add_stages(rn_cuda_plan *plan, const rn_axis_desc *axis, axis_k
     rn_cuda_step step = {
         .entry = kernel.entry, .buffer_count = 2, .buffers = {rn_cuda_operand(0), kernel.output}};
     int64_t slices = params.slices.by;
-    if (slices == 1) return rn_cuda_plan_add(plan, step, params.tiles, &params, sizeof params);
+    if (slices == 1)
+        return rn_cuda_plan_add(plan, step, params.tiles, &params, sizeof params);
     for (int i = 0; i < kernel.folds; i++)
         step.buffers[step.buffer_count++] =
             rn_cuda_plan_scratch(plan, params.lanes * slices, RN_CUDA_PARTIAL_BYTES);
     for (params.stage = 0; params.stage <= kernel.folds; params.stage++) {
-        if (kernel.reduces && params.stage == kernel.folds) params.tiles /= slices;
+        if (kernel.reduces && params.stage == kernel.folds)
+            params.tiles /= slices;
         RN_TRY(rn_cuda_plan_add(plan, step, params.tiles, &params, sizeof params));
     }
     return RN_OK;
 }
 
 static rn_label fold_name(rn_opcode combine, rn_dtype dtype) {
-    if (combine == RN_EW_AND) combine = RN_EW_MIN;
-    if (combine == RN_EW_OR) combine = RN_EW_MAX;
-    if (combine == RN_EW_ADD && dtype == RN_F64) return rn_label_printf("CompensatedSum");
+    if (combine == RN_EW_AND)
+        combine = RN_EW_MIN;
+    if (combine == RN_EW_OR)
+        combine = RN_EW_MAX;
+    if (combine == RN_EW_ADD && dtype == RN_F64)
+        return rn_label_printf("CompensatedSum");
     bool rounds = rn_dtype_in(dtype, RN_FLOATS) && (combine == RN_EW_ADD || combine == RN_EW_MUL);
     return rn_label_printf("fold_%s<%s>", rn_opcodes[combine].name, rounds ? "f64" : "Wide");
 }
@@ -80,7 +86,8 @@ static void print_kernel(rn_cuda_plan *plan, rn_dtype dtype, const char *fold, c
 rn_status rn_cuda_plan_reduce(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
     rn_dtype dtype = desc->operands[0].dtype;
     rn_label fold = fold_name(desc->axis.combine, dtype);
-    if (desc->family == RN_ARG_REDUCE) fold = rn_label_printf("FirstBest<%s>", fold.text);
+    if (desc->family == RN_ARG_REDUCE)
+        fold = rn_label_printf("FirstBest<%s>", fold.text);
     print_kernel(plan, dtype, fold.text, rn_cuda_type_name(desc->operands[1].dtype),
                  rn_cuda_reduce_source);
     return add_stages(plan, &desc->axis,
@@ -142,7 +149,9 @@ static rn_top_k_params runs_of(const rn_top_k_desc *top, int span_log2) {
                              .span_log2 = span_log2};
 }
 
-static int64_t index_count(rn_top_k_params runs) { return runs.rows * runs.runs.by * runs.kept.by; }
+static int64_t index_count(rn_top_k_params runs) {
+    return runs.rows * runs.runs.by * runs.kept.by;
+}
 
 static rn_status add_top_k_step(rn_cuda_plan *plan, const char *entry, rn_top_k_params params,
                                 int64_t tiles, rn_cuda_buffer runs, rn_cuda_buffer output) {
@@ -163,7 +172,8 @@ rn_status rn_cuda_plan_top_k(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
     for (int round = first; round < last; round++)
         most = RN_MAX(most, index_count(runs_of(top, round)));
     rn_cuda_buffer turns[2];
-    for (int i = 0; i < 2; i++) turns[i] = rn_cuda_plan_scratch(plan, most, sizeof(int32_t));
+    for (int i = 0; i < 2; i++)
+        turns[i] = rn_cuda_plan_scratch(plan, most, sizeof(int32_t));
     rn_cuda_buffer indices = rn_cuda_operand(2), from = first == last ? indices : turns[first % 2];
 
     rn_top_k_params runs = runs_of(top, first);

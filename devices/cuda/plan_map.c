@@ -42,13 +42,19 @@ static rn_label expression(const rn_instr *instr, int i) {
     const uint8_t *args = instr->args;
     const rn_opcode_info *info = &rn_opcodes[instr->opcode];
     switch (instr->opcode) {
-    case RN_EW_LOAD: return rn_label_printf("in.r%d", i);
-    case RN_EW_CONST: return rn_label_printf("from_bits<%s>(p.constants[%d])", type_of(instr), i);
-    case RN_EW_CAST: return rn_label_printf("r%d", args[0]);
-    case RN_EW_SELECT: return rn_label_printf("widen(r%d) ? r%d : r%d", args[0], args[1], args[2]);
-    default: break;
+    case RN_EW_LOAD:
+        return rn_label_printf("in.r%d", i);
+    case RN_EW_CONST:
+        return rn_label_printf("from_bits<%s>(p.constants[%d])", type_of(instr), i);
+    case RN_EW_CAST:
+        return rn_label_printf("r%d", args[0]);
+    case RN_EW_SELECT:
+        return rn_label_printf("widen(r%d) ? r%d : r%d", args[0], args[1], args[2]);
+    default:
+        break;
     }
-    if (info->arity == 1) return rn_label_printf("op_%s(widen(r%d))", info->name, args[0]);
+    if (info->arity == 1)
+        return rn_label_printf("op_%s(widen(r%d))", info->name, args[0]);
     return rn_label_printf("op_%s(widen(r%d), widen(r%d))", info->name, args[0], args[1]);
 }
 
@@ -65,8 +71,10 @@ static void print_instr(rn_text *text, const rn_kernel_desc *desc, int i) {
                         (instr->opcode == RN_EW_LOAD && instr->dtype != RN_BOOL);
     rn_label value = expression(instr, i);
     print_fault_check(text, instr);
-    if (has_its_type) rn_text_printf(text, "    const %s r%d = %s;\n", type, i, value.text);
-    else rn_text_printf(text, "    const %s r%d = cast<%s>(%s);\n", type, i, type, value.text);
+    if (has_its_type)
+        rn_text_printf(text, "    const %s r%d = %s;\n", type, i, value.text);
+    else
+        rn_text_printf(text, "    const %s r%d = cast<%s>(%s);\n", type, i, type, value.text);
 }
 
 static void print_program(rn_text *text, const rn_kernel_desc *desc, int items) {
@@ -75,21 +83,24 @@ static void print_program(rn_text *text, const rn_kernel_desc *desc, int items) 
     print_loads(text, desc);
     rn_text_printf(text, "DEVICE void compute(const rn_buffers &b, const rn_map_params &p, "
                          "const Loaded &in, Index point) {\n");
-    for (int i = 0; i < desc->code_length; i++) print_instr(text, desc, i);
+    for (int i = 0; i < desc->code_length; i++)
+        print_instr(text, desc, i);
     rn_text_printf(text, "}\n");
 }
 
 static void fill_params(rn_map_params *params, const rn_kernel_desc *desc) {
     rn_shape shape = desc->map;
     rn_view views[RN_MAX_MAP_INPUTS] = {{0}};
-    for (int i = 0; i < desc->input_count; i++) views[i] = desc->views[i];
+    for (int i = 0; i < desc->input_count; i++)
+        views[i] = desc->views[i];
     rn_views_simplify(&shape, views, desc->input_count);
     params->walk = rn_cuda_walk(&shape);
     for (int i = 0; i < desc->input_count; i++)
         params->views[i] = rn_cuda_strides(&views[i], shape.rank);
     for (int i = 0; i < desc->code_length; i++) {
         const rn_instr *instr = &desc->code[i];
-        if (instr->opcode != RN_EW_CONST) continue;
+        if (instr->opcode != RN_EW_CONST)
+            continue;
         rn_dtype dtype = (rn_dtype)instr->dtype;
         rn_dtype widest = rn_dtype_in(dtype, RN_FLOATS) ? RN_F64 : RN_U64;
         rn_scalar_store(dtype, &params->constants[i], 0,
@@ -98,7 +109,8 @@ static void fill_params(rn_map_params *params, const rn_kernel_desc *desc) {
 }
 
 rn_status rn_cuda_plan_map(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
-    if (rn_kernel_is_move(desc)) return rn_cuda_plan_move(plan, desc);
+    if (rn_kernel_is_move(desc))
+        return rn_cuda_plan_move(plan, desc);
     int items = desc->code_length <= SHORT_PROGRAM ? SHORT_PROGRAM_ITEMS : 1;
     print_program(&plan->source, desc, items);
     rn_cuda_plan_print(plan, rn_cuda_map_source);

@@ -21,7 +21,8 @@ static int transposed_axis(const rn_shape *shape, const rn_view *views) {
 static void tile_axis(rn_shape *shape, rn_view *views, int axis, int position) {
     shape->dims[axis] = rn_cuda_tiles(shape->dims[axis], TILE);
     views[position].strides[axis] = 1;
-    for (int i = 0; i < RN_MOVE_VIEWS; i++) views[i].strides[axis] *= TILE;
+    for (int i = 0; i < RN_MOVE_VIEWS; i++)
+        views[i].strides[axis] *= TILE;
 }
 
 static rn_status add_piece(rn_cuda_plan *plan, const rn_piece *piece, int output) {
@@ -53,7 +54,8 @@ static rn_status add_pieces(rn_cuda_plan *plan, const rn_kernel_desc *desc, cons
                             int count) {
     rn_cuda_plan_print_word(plan, desc->operands[desc->input_count].dtype);
     rn_cuda_plan_print(plan, rn_cuda_move_source);
-    for (int i = 0; i < count; i++) RN_TRY(add_piece(plan, &pieces[i], desc->input_count));
+    for (int i = 0; i < count; i++)
+        RN_TRY(add_piece(plan, &pieces[i], desc->input_count));
     return RN_OK;
 }
 
@@ -111,7 +113,8 @@ static void print_combine(rn_cuda_plan *plan, rn_opcode combine, rn_dtype dtype)
 /* Each shard looks at every update, so there are only as many as fill the GPU. */
 static int64_t count_shards(const rn_cuda_plan *plan, int64_t columns, int64_t most) {
     int64_t shards = 1, threads = plan->most_blocks * RN_CUDA_THREADS;
-    while (2 * shards <= RN_MIN(most, MOST_SHARDS) && shards * columns < threads) shards *= 2;
+    while (2 * shards <= RN_MIN(most, MOST_SHARDS) && shards * columns < threads)
+        shards *= 2;
     return shards;
 }
 
@@ -125,17 +128,20 @@ rn_status rn_cuda_plan_scatter(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
     params.shards = rn_cuda_divider(shards);
 
     rn_cuda_buffer result = rn_cuda_operand(desc->input_count);
-    rn_cuda_step start = {"start_result", .buffer_count = desc->input_count - 1,
+    rn_cuda_step start = {.entry = "start_result",
+                          .buffer_count = desc->input_count - 1,
                           .buffers = {result, rn_cuda_operand(2)}};
     RN_TRY(add_points(plan, start, &params));
 
     params.count = tables * scatter->count;
     rn_cuda_buffer runs = rn_cuda_plan_scratch(plan, params.count, sizeof(int64_t));
-    rn_cuda_step find = {"find_runs", .buffer_count = 2, .buffers = {runs, rn_cuda_operand(1)}};
+    rn_cuda_step find = {
+        .entry = "find_runs", .buffer_count = 2, .buffers = {runs, rn_cuda_operand(1)}};
     RN_TRY(add_points(plan, find, &params));
 
     params.count = shards * columns;
-    rn_cuda_step update = {"scatter_shards", .buffer_count = 3,
+    rn_cuda_step update = {.entry = "scatter_shards",
+                           .buffer_count = 3,
                            .buffers = {rn_cuda_operand(0), runs, result}};
     return add_points(plan, update, &params);
 }

@@ -48,7 +48,8 @@ static rn_image_params plan_windows(rn_cuda_plan *plan, const rn_kernel_desc *de
     const rn_image_desc *image = &desc->image;
     bool pools = image_kernels[desc->family].pools;
     rn_cuda_plan_print_type(plan, desc->operands[0].dtype);
-    if (pools) rn_text_printf(&plan->source, "enum { AVERAGE = %d };\n", image->average);
+    if (pools)
+        rn_text_printf(&plan->source, "enum { AVERAGE = %d };\n", image->average);
     rn_cuda_plan_print(plan, rn_cuda_window_source);
     rn_cuda_plan_print(plan, image_kernels[desc->family].source);
     int64_t out_channels = pools ? image->channels : image->out_channels;
@@ -77,7 +78,8 @@ rn_status rn_cuda_plan_filter_grad(rn_cuda_plan *plan, const rn_kernel_desc *des
     size_t wide = RN_MAX(rn_dtype_size(desc->operands[0].dtype), sizeof(float));
     rn_cuda_step parts = rn_cuda_step_over(image_kernels[desc->family].entry, desc);
     parts.buffers[2] = rn_cuda_plan_scratch(plan, sums, wide);
-    rn_cuda_step totals = {"filter_gradient_totals", .buffer_count = 2,
+    rn_cuda_step totals = {.entry = "filter_gradient_totals",
+                           .buffer_count = 2,
                            .buffers = {parts.buffers[2], rn_cuda_operand(2)}};
     RN_TRY(rn_cuda_plan_add(plan, parts, rn_cuda_tiles(sums, RN_CUDA_THREADS), &params,
                             sizeof params));

@@ -12,7 +12,8 @@ rn_status rn_cuda_stream_create(rn_device *device, rn_stream **out) {
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
     rn_cuda_stream *stream = rn_zalloc(sizeof *stream);
     *out = NULL;
-    if (!stream) return rn_out_of_memory();
+    if (!stream)
+        return rn_out_of_memory();
     stream->base.device = device;
     stream->gpu = gpu;
     rn_status status = rn_cuda_enter(gpu);
@@ -20,17 +21,22 @@ rn_status rn_cuda_stream_create(rn_device *device, rn_stream **out) {
     if (!status)
         status = rn_cuda_leave(
             gpu, RN_CUDA_CALL(gpu->api, cuStreamCreate, &stream->handle, RN_CU_STREAM_DEFAULT));
-    if (status) rn_free(stream);
-    else *out = &stream->base;
+    if (status)
+        rn_free(stream);
+    else
+        *out = &stream->base;
     return status;
 }
 
 static void release_on_gpu(rn_cuda_stream *stream) {
     const rn_cuda_api *api = stream->gpu->api;
     api->cuStreamSynchronize(stream->handle);
-    if (stream->cublas) api->cublasDestroy_v2(stream->cublas);
-    if (stream->cudnn) api->cudnnDestroy(stream->cudnn);
-    if (stream->curand) api->curandDestroyGenerator(stream->curand);
+    if (stream->cublas)
+        api->cublasDestroy_v2(stream->cublas);
+    if (stream->cudnn)
+        api->cudnnDestroy(stream->cudnn);
+    if (stream->curand)
+        api->curandDestroyGenerator(stream->curand);
     for (size_t i = 0; i < stream->chunks.count; i++)
         api->cuMemFreeHost(stream->chunks.items[i].memory);
     api->cuStreamDestroy_v2(stream->handle);
@@ -38,7 +44,8 @@ static void release_on_gpu(rn_cuda_stream *stream) {
 
 void rn_cuda_stream_destroy(rn_stream *base) {
     rn_cuda_stream *stream = (rn_cuda_stream *)base;
-    if (!stream) return;
+    if (!stream)
+        return;
     if (rn_cuda_enter_to_release(stream->gpu)) {
         release_on_gpu(stream);
         rn_cuda_leave(stream->gpu, RN_OK);
@@ -53,7 +60,8 @@ void rn_cuda_stream_destroy(rn_stream *base) {
 
 rn_status rn_cuda_setup_stream(rn_cuda_gpu *gpu, rn_cuda_stream **out) {
     rn_stream *stream = (rn_stream *)gpu->setup;
-    if (!stream) RN_TRY(rn_cuda_stream_create(&gpu->base, &stream));
+    if (!stream)
+        RN_TRY(rn_cuda_stream_create(&gpu->base, &stream));
     *out = gpu->setup = (rn_cuda_stream *)stream;
     return RN_OK;
 }
@@ -66,11 +74,14 @@ void rn_cuda_setup_stream_release(rn_cuda_gpu *gpu) {
 rn_status rn_cuda_stream_open_cudnn(rn_cuda_stream *stream) {
     const rn_cuda_api *api = stream->gpu->api;
     rn_cudnn_handle *handle;
-    if (stream->cudnn) return RN_OK;
+    if (stream->cudnn)
+        return RN_OK;
     RN_CUDA_TRY(api, cudnnCreate, &handle);
     rn_status status = RN_CUDA_CALL(api, cudnnSetStream, handle, stream->handle);
-    if (status) api->cudnnDestroy(handle);
-    else stream->cudnn = handle;
+    if (status)
+        api->cudnnDestroy(handle);
+    else
+        stream->cudnn = handle;
     return status;
 }
 
@@ -81,14 +92,19 @@ static bool make_room(rn_cuda_stream *stream, size_t size) {
     size_t total = 0, busy = 0, kept = 0;
     for (size_t i = 0; i < stream->chunks.count; i++) {
         total += stream->chunks.items[i].size;
-        if (stream->chunks.items[i].used) busy += stream->chunks.items[i].size;
+        if (stream->chunks.items[i].used)
+            busy += stream->chunks.items[i].size;
     }
-    if (size <= STAGING_LIMIT - total) return true;
-    if (size > STAGING_LIMIT - busy) return false;
+    if (size <= STAGING_LIMIT - total)
+        return true;
+    if (size > STAGING_LIMIT - busy)
+        return false;
     for (size_t i = 0; i < stream->chunks.count; i++) {
         rn_cuda_chunk chunk = stream->chunks.items[i];
-        if (chunk.used) stream->chunks.items[kept++] = chunk;
-        else stream->gpu->api->cuMemFreeHost(chunk.memory);
+        if (chunk.used)
+            stream->chunks.items[kept++] = chunk;
+        else
+            stream->gpu->api->cuMemFreeHost(chunk.memory);
     }
     stream->chunks.count = kept;
     return true;
@@ -97,12 +113,14 @@ static bool make_room(rn_cuda_stream *stream, size_t size) {
 static rn_cuda_chunk *chunk_with_room(rn_cuda_stream *stream, size_t bytes) {
     for (size_t i = 0; i < stream->chunks.count; i++) {
         rn_cuda_chunk *chunk = &stream->chunks.items[i];
-        if (bytes <= chunk->size - chunk->used) return chunk;
+        if (bytes <= chunk->size - chunk->used)
+            return chunk;
     }
     const rn_cuda_api *api = stream->gpu->api;
     size_t size = RN_MAX(bytes, LEAST_CHUNK);
     void *memory;
-    if (!make_room(stream, size) || api->cuMemHostAlloc(&memory, size, 0) != 0) return NULL;
+    if (!make_room(stream, size) || api->cuMemHostAlloc(&memory, size, 0) != 0)
+        return NULL;
     if (RN_PUSH(stream->chunks, (rn_cuda_chunk){memory, size, 0}) == RN_OK)
         return &stream->chunks.items[stream->chunks.count - 1];
     api->cuMemFreeHost(memory);
@@ -113,7 +131,8 @@ static rn_cuda_chunk *chunk_with_room(rn_cuda_stream *stream, size_t bytes) {
 static void *stage(rn_cuda_stream *stream, size_t bytes) {
     bytes = rn_align_up(bytes, RN_ALIGNMENT);
     rn_cuda_chunk *chunk = chunk_with_room(stream, bytes);
-    if (!chunk) return NULL;
+    if (!chunk)
+        return NULL;
     chunk->used += bytes;
     return chunk->memory + chunk->used - bytes;
 }
@@ -121,7 +140,8 @@ static void *stage(rn_cuda_stream *stream, size_t bytes) {
 static rn_status upload(rn_cuda_stream *stream, void *to, const void *host, size_t bytes) {
     const rn_cuda_api *api = stream->gpu->api;
     void *staged = stage(stream, bytes);
-    if (staged) host = memcpy(staged, host, bytes);
+    if (staged)
+        host = memcpy(staged, host, bytes);
     RN_CUDA_TRY(api, cuMemcpyHtoDAsync_v2, rn_cuda_address(to), host, bytes, stream->handle);
     /* If the caller's memory happens to be pinned, the copy has not even started to read it. */
     return staged ? RN_OK : RN_CUDA_CALL(api, cuStreamSynchronize, stream->handle);
@@ -131,12 +151,14 @@ static rn_status download(rn_cuda_stream *stream, void *host, const void *from, 
     void *staged = stage(stream, bytes);
     RN_CUDA_TRY(stream->gpu->api, cuMemcpyDtoHAsync_v2, staged ? staged : host,
                 rn_cuda_address(from), bytes, stream->handle);
-    if (!staged) return RN_OK;
+    if (!staged)
+        return RN_OK;
     return RN_PUSH(stream->deliveries, (rn_cuda_delivery){host, staged, bytes});
 }
 
 rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes) {
-    if (to == from) return RN_OK;
+    if (to == from)
+        return RN_OK;
     return RN_CUDA_CALL(stream->gpu->api, cuMemcpyDtoDAsync_v2, rn_cuda_address(to),
                         rn_cuda_address(from), bytes, stream->handle);
 }
@@ -160,8 +182,10 @@ rn_status rn_cuda_copy(rn_stream *base, void *to, const void *from, size_t bytes
 }
 
 rn_status rn_cuda_stream_reserve_spare(rn_cuda_stream *stream, size_t bytes) {
-    if (bytes <= stream->spare_bytes) return RN_OK;
-    if (stream->spare) RN_CUDA_TRY(stream->gpu->api, cuStreamSynchronize, stream->handle);
+    if (bytes <= stream->spare_bytes)
+        return RN_OK;
+    if (stream->spare)
+        RN_CUDA_TRY(stream->gpu->api, cuStreamSynchronize, stream->handle);
     rn_device_free(stream->base.device, stream->spare, stream->spare_bytes);
     rn_status status = rn_device_alloc(stream->base.device, bytes, &stream->spare);
     stream->spare_bytes = status ? 0 : bytes;
@@ -185,13 +209,15 @@ rn_status rn_cuda_stream_watch(rn_cuda_stream *stream, const rn_kernel *kernel,
 
 static rn_status finish(rn_cuda_stream *stream, rn_fault_record *record) {
     rn_status status = RN_OK;
-    if (stream->suspects.count) status = download(stream, record, stream->record, sizeof *record);
+    if (stream->suspects.count)
+        status = download(stream, record, stream->record, sizeof *record);
     RN_CUDA_TRY(stream->gpu->api, cuStreamSynchronize, stream->handle);
     for (size_t i = 0; i < stream->deliveries.count; i++) {
         const rn_cuda_delivery *delivery = &stream->deliveries.items[i];
         memcpy(delivery->host, delivery->staged, delivery->bytes);
     }
-    for (size_t i = 0; i < stream->chunks.count; i++) stream->chunks.items[i].used = 0;
+    for (size_t i = 0; i < stream->chunks.count; i++)
+        stream->chunks.items[i].used = 0;
     return status;
 }
 
@@ -199,15 +225,18 @@ rn_status rn_cuda_wait(rn_stream *base, const rn_kernel **out_culprit) {
     rn_cuda_stream *stream = (rn_cuda_stream *)base;
     rn_fault_record *record = &stream->record_copy;
     rn_status status = rn_cuda_enter(stream->gpu);
-    if (!status) status = rn_cuda_leave(stream->gpu, finish(stream, record));
+    if (!status)
+        status = rn_cuda_leave(stream->gpu, finish(stream, record));
     /* The driver does not say which launch failed. */
-    if (status && stream->launches == 1) *out_culprit = stream->last_launched;
+    if (status && stream->launches == 1)
+        *out_culprit = stream->last_launched;
     if (!status && stream->suspects.count && record->fault) {
         if (record->culprit < stream->suspects.count)
             *out_culprit = stream->suspects.items[record->culprit];
         status = rn_fault_status((rn_fault)record->fault, record->index, record->length);
     }
-    if (status) stream->record_is_clear = false;
+    if (status)
+        stream->record_is_clear = false;
     stream->deliveries.count = stream->suspects.count = stream->launches = 0;
     return status;
 }

@@ -17,7 +17,8 @@ static void add_library(sim_backend *backend, const rn_device_config *config, in
     rn_library_info *info = &backend->libraries[part];
     *info = (rn_library_info){
         .name = install->name, .status = "ok", .path = "", .version = "simulated", .reason = ""};
-    if (!(config->disabled >> part & 1)) return;
+    if (!(config->disabled >> part & 1))
+        return;
     info->status = "disabled";
     info->reason = "it is turned off by the option 'disable'";
     backend->refusals[part] = rn_label_printf("%s is disabled: %s", install->title, info->reason);
@@ -48,19 +49,24 @@ static const rn_library_info *describe_library(rn_backend *base, size_t index) {
     return index < RN_CUDA_PARTS ? &((sim_backend *)base)->libraries[index] : NULL;
 }
 
-static void destroy_backend(rn_backend *base) { rn_free(base); }
+static void destroy_backend(rn_backend *base) {
+    rn_free(base);
+}
 
 rn_status rn_sim_open(const rn_device_config *config, rn_device *cpu, rn_backend **out) {
     sim_backend *backend = rn_zalloc(sizeof *backend);
-    if (!backend) return rn_out_of_memory();
+    if (!backend)
+        return rn_out_of_memory();
     backend->base.library = describe_library;
     backend->base.destroy = destroy_backend;
-    for (int part = 0; part < RN_CUDA_PARTS; part++) add_library(backend, config, part);
+    for (int part = 0; part < RN_CUDA_PARTS; part++)
+        add_library(backend, config, part);
     if (config->disabled & RN_LIBRARY_CUDA) {
         backend->base.absence = backend->refusals[RN_DRIVER].text;
         rn_log(&config->logger, RN_LOG_INFO, "No simulated GPU devices: %s", backend->base.absence);
     } else {
-        while (backend->base.device_count < config->sim_gpus.count) add_gpu(backend, config, cpu);
+        while (backend->base.device_count < config->sim_gpus.count)
+            add_gpu(backend, config, cpu);
     }
     *out = &backend->base;
     return RN_OK;

@@ -18,14 +18,18 @@ typedef struct sim_kernel {
     char name[64];
 } sim_kernel;
 
-static rn_device *cpu_of(const rn_device *device) { return ((const rn_sim_gpu *)device)->cpu; }
+static rn_device *cpu_of(const rn_device *device) {
+    return ((const rn_sim_gpu *)device)->cpu;
+}
 
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
     const rn_label *refusals = ((rn_sim_gpu *)device)->refusals;
     rn_cuda_needs needs = rn_cuda_needs_of(device->info.compute_capability, desc);
     *out_reason = needs.refusal;
-    if (!*out_reason && *refusals[needs.runner].text) *out_reason = refusals[needs.runner].text;
-    if (!*out_reason && *refusals[needs.helper].text) *out_reason = refusals[needs.helper].text;
+    if (!*out_reason && *refusals[needs.runner].text)
+        *out_reason = refusals[needs.runner].text;
+    if (!*out_reason && *refusals[needs.helper].text)
+        *out_reason = refusals[needs.helper].text;
     return !*out_reason;
 }
 
@@ -62,18 +66,23 @@ static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
     const char *refusal;
-    if (!supports(device, desc, &refusal)) return rn_fail(RN_UNAVAILABLE, "%s", refusal);
+    if (!supports(device, desc, &refusal))
+        return rn_fail(RN_UNAVAILABLE, "%s", refusal);
     sim_kernel *kernel = rn_alloc(sizeof *kernel);
-    if (!kernel) return rn_out_of_memory();
+    if (!kernel)
+        return rn_out_of_memory();
     kernel->base = (rn_kernel){.name = kernel->name, .launch = launch, .destroy = destroy_kernel};
     rn_cuda_part runner = rn_cuda_needs_of(device->info.compute_capability, desc).runner;
-    if (runner == RN_DRIVER) snprintf(kernel->name, sizeof kernel->name, "simulated CUDA copy");
+    if (runner == RN_DRIVER)
+        snprintf(kernel->name, sizeof kernel->name, "simulated CUDA copy");
     else
         snprintf(kernel->name, sizeof kernel->name, "simulated %s %s",
                  rn_cuda_installs[runner].title, rn_family_name(desc->family));
     rn_status status = prepare_on_cpu(cpu_of(device), desc, &kernel->on_cpu);
-    if (status) rn_free(kernel);
-    else *out = &kernel->base;
+    if (status)
+        rn_free(kernel);
+    else
+        *out = &kernel->base;
     return status;
 }
 
@@ -88,11 +97,14 @@ static void free_memory(rn_device *device, void *memory) {
 
 static rn_status create_stream(rn_device *device, rn_stream **out) {
     sim_stream *stream = rn_zalloc(sizeof *stream);
-    if (!stream) return rn_out_of_memory();
+    if (!stream)
+        return rn_out_of_memory();
     stream->base.device = device;
     rn_status status = cpu_of(device)->vtable->stream_create(cpu_of(device), &stream->on_cpu);
-    if (status) rn_free(stream);
-    else *out = &stream->base;
+    if (status)
+        rn_free(stream);
+    else
+        *out = &stream->base;
     return status;
 }
 

@@ -14,11 +14,14 @@ static rn_status results_object(rn_evaluator *ev, rn_results results, rn_object 
                                        : RN_VAL(results.values[0]),
                        .is_tuple = several};
     int others = results.count - results.listed;
-    if (!results.listed || !others) return RN_OK;
+    if (!results.listed || !others)
+        return RN_OK;
     rn_term *items = RN_NEW(&ev->arena, rn_term, 1 + others);
-    if (!items) return RN_OUT_OF_MEMORY;
+    if (!items)
+        return RN_OUT_OF_MEMORY;
     items[0] = RN_VALS(results.values, results.listed);
-    for (int i = 0; i < others; i++) items[1 + i] = RN_VAL(results.values[results.listed + i]);
+    for (int i = 0; i < others; i++)
+        items[1 + i] = RN_VAL(results.values[results.listed + i]);
     out->term = RN_ITEMS(items, 1 + others);
     return RN_OK;
 }
@@ -27,7 +30,8 @@ rn_status rn_apply_at(rn_evaluator *ev, rn_place place, const rn_op_def *op, con
                       size_t count, rn_object *out) {
     rn_builder *b = NULL;
     RN_TRY(rn_evaluator_builder(ev, place, &b));
-    if (ev->frame->def) RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, &RN_ITEMS(terms, count)));
+    if (ev->frame->def)
+        RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, &RN_ITEMS(terms, count)));
     rn_results results = rn_apply(b, op, terms, count);
     RN_TRY_AT(ev, place, b->status);
     return results_object(ev, results, out);
@@ -40,7 +44,8 @@ static const rn_expr *value_of(const rn_expr *argument) {
 rn_status rn_evaluate_arguments(rn_evaluator *ev, const rn_expr *call, rn_term *out) {
     for (const rn_expr *argument = call->first; argument; argument = argument->next, out++) {
         RN_TRY(rn_evaluate_term(ev, value_of(argument), out));
-        if (argument->kind == RN_EXPR_KEYWORD) out->keyword = argument->name;
+        if (argument->kind == RN_EXPR_KEYWORD)
+            out->keyword = argument->name;
     }
     return RN_OK;
 }
@@ -48,7 +53,8 @@ rn_status rn_evaluate_arguments(rn_evaluator *ev, const rn_expr *call, rn_term *
 static rn_status call_op(rn_evaluator *ev, const rn_expr *call, const rn_op_def *op,
                          rn_object *out) {
     rn_term *terms = RN_NEW(&ev->arena, rn_term, call->count);
-    if (!terms) return RN_OUT_OF_MEMORY;
+    if (!terms)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_evaluate_arguments(ev, call, terms));
     return rn_apply_at(ev, call->place, op, terms, call->count, out);
 }
@@ -74,7 +80,8 @@ static rn_status find_parameter(const rn_evaluator *ev, const rn_expr *header,
                                 const rn_expr *keyword, size_t *out_index) {
     *out_index = 0;
     for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next) {
-        if (strcmp(parameter->name, keyword->name) == 0) return RN_OK;
+        if (strcmp(parameter->name, keyword->name) == 0)
+            return RN_OK;
         ++*out_index;
     }
     rn_guess guess = {.typo = keyword->name};
@@ -90,7 +97,8 @@ static rn_status fill_slots(rn_evaluator *ev, const rn_expr *call, const rn_expr
     size_t position = 0;
     for (const rn_expr *argument = call->first; argument; argument = argument->next) {
         size_t index = position++;
-        if (argument->kind == RN_EXPR_KEYWORD) RN_TRY(find_parameter(ev, header, argument, &index));
+        if (argument->kind == RN_EXPR_KEYWORD)
+            RN_TRY(find_parameter(ev, header, argument, &index));
         if (index >= header->count)
             return rn_refuse_at(ev, argument->place, "'%s' takes at most %zu argument%s, not %zu",
                                 header->name, header->count, header->count == 1 ? "" : "s",
@@ -120,7 +128,8 @@ static rn_status check_depth(const rn_evaluator *ev, rn_place place, const rn_st
                 "'%s' calls itself; a def is expanded where it is called, so it cannot "
                 "be recursive",
                 def->value->name);
-    if (ev->frame->depth < MAX_CALL_DEPTH) return RN_OK;
+    if (ev->frame->depth < MAX_CALL_DEPTH)
+        return RN_OK;
     return rn_fail_at(ev, place, RN_LIMIT_EXCEEDED, "the depth of def calls passes the limit of %d",
                       MAX_CALL_DEPTH);
 }
@@ -131,7 +140,8 @@ static rn_status make_up_scope(rn_evaluator *ev, const char *name, const char **
     RN_TRY(rn_evaluator_join(ev, rn_graph_prefix(ev->graph), name, &stem));
     size_t *uses = rn_map_get(&ev->scopes, stem, strlen(stem));
     *out = uses ? rn_arena_printf(&ev->arena, "%s_%zu", stem, ++*uses) : stem;
-    if (uses) return *out ? RN_OK : RN_OUT_OF_MEMORY;
+    if (uses)
+        return *out ? RN_OK : RN_OUT_OF_MEMORY;
     uses = RN_NEW(&ev->arena, size_t, 1);
     return uses ? rn_map_put(&ev->scopes, stem, strlen(stem), uses) : RN_OUT_OF_MEMORY;
 }
@@ -151,7 +161,8 @@ static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
 /* In the def's own frame, so that a default sees the parameters before it. */
 static rn_status expand(rn_evaluator *ev, const rn_statement *def, slot *slots) {
     for (const rn_expr *parameter = def->value->first; parameter; parameter = parameter->next) {
-        if (!slots->given) RN_TRY(rn_evaluate(ev, parameter->first, &slots->object));
+        if (!slots->given)
+            RN_TRY(rn_evaluate(ev, parameter->first, &slots->object));
         RN_TRY_AT(ev, parameter->place, name_loop_variable(ev, parameter, &slots->object.term));
         RN_TRY(rn_bind(ev, parameter, &slots++->object));
     }
@@ -163,7 +174,8 @@ static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *ca
     const rn_expr *header = callee->def->value;
     RN_TRY(check_slots(ev, place, header, slots));
     RN_TRY(check_depth(ev, place, callee->def));
-    if (!scope) RN_TRY_AT(ev, place, make_up_scope(ev, header->name, &scope));
+    if (!scope)
+        RN_TRY_AT(ev, place, make_up_scope(ev, header->name, &scope));
     rn_frame frame = {.scope = scope,
                       .outer = callee->home,
                       .caller = ev->frame,
@@ -184,14 +196,17 @@ static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *ca
 rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *scope,
                            rn_object *out) {
     rn_helper *helper = ev->dialect ? ev->dialect->find_helper(call->name) : NULL;
-    if (helper) return call_helper(ev, call, helper, out);
+    if (helper)
+        return call_helper(ev, call, helper, out);
     rn_object callee;
     RN_TRY(rn_look_up_callee(ev, call, &callee));
     if (callee.op == &rn_op_cond || callee.op == &rn_op_while_loop)
         return rn_evaluate_control(ev, call, callee.op, out);
-    if (callee.op) return call_op(ev, call, callee.op, out);
+    if (callee.op)
+        return call_op(ev, call, callee.op, out);
     slot *slots = RN_NEW(&ev->arena, slot, callee.def->value->count);
-    if (!slots) return RN_OUT_OF_MEMORY;
+    if (!slots)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(fill_slots(ev, call, callee.def->value, slots));
     return enter_def(ev, call->place, &callee, slots, scope, out);
 }
@@ -200,8 +215,10 @@ rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *call
                          const rn_object *arguments, size_t count, rn_object *out) {
     if (callee->op) {
         rn_term *terms = RN_NEW(&ev->arena, rn_term, count);
-        if (!terms) return RN_OUT_OF_MEMORY;
-        for (size_t i = 0; i < count; i++) terms[i] = arguments[i].term;
+        if (!terms)
+            return RN_OUT_OF_MEMORY;
+        for (size_t i = 0; i < count; i++)
+            terms[i] = arguments[i].term;
         return rn_apply_at(ev, place, callee->op, terms, count, out);
     }
     const rn_expr *header = callee->def->value;
@@ -209,7 +226,9 @@ rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *call
         return rn_refuse_at(ev, place, "'%s' takes at most %zu argument%s, not %zu", header->name,
                             header->count, header->count == 1 ? "" : "s", count);
     slot *slots = RN_NEW(&ev->arena, slot, header->count);
-    if (!slots) return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < count; i++) slots[i] = (slot){true, arguments[i]};
+    if (!slots)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        slots[i] = (slot){true, arguments[i]};
     return enter_def(ev, place, callee, slots, NULL, out);
 }

@@ -20,7 +20,8 @@ static rn_status expand_branch(const rn_control *c, size_t index, rn_object *giv
                           c->arguments + COND_PARAMETERS, c->count - COND_PARAMETERS, given));
     *out_count = is_several(given) ? (int)given->term.count : 1;
     *out = rn_new_values(&ev->graph->builder, *out_count);
-    if (!*out) return RN_OUT_OF_MEMORY;
+    if (!*out)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < *out_count; i++) {
         rn_term term = result_at(given, i);
         if (!rn_term_is_numeric(&term))
@@ -47,11 +48,13 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
     rn_evaluator *ev = c->ev;
     rn_graph *graph = ev->graph;
     RN_TRY(rn_control_read(c, names, COND_PARAMETERS));
-    for (size_t i = 0; i < COND_PARAMETERS; i++) RN_TRY(rn_control_check(c, i, i != PRED));
+    for (size_t i = 0; i < COND_PARAMETERS; i++)
+        RN_TRY(rn_control_check(c, i, i != PRED));
     const rn_value *predicate = NULL, **results[2];
     RN_TRY(rn_control_tensor(c, PRED, &c->arguments[PRED].term, RN_NO_DTYPE, &predicate));
     rn_region *branches = RN_NEW(&graph->arena, rn_region, 2);
-    if (!branches) return RN_OUT_OF_MEMORY;
+    if (!branches)
+        return RN_OUT_OF_MEMORY;
     rn_object given[2];
     int counts[2];
     for (int side = 0; side < 2; side++) {
@@ -67,9 +70,11 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
         return rn_refuse_at(ev, c->call->place,
                             "cond: the true branch gives %d result%s, but the false one gives %d",
                             count, count == 1 ? "" : "s", counts[RN_ELSE]);
-    for (int i = 0; i < count; i++) RN_TRY(make_literals(c, given, results, i));
+    for (int i = 0; i < count; i++)
+        RN_TRY(make_literals(c, given, results, i));
     const rn_value **values = RN_NEW(&ev->arena, const rn_value *, count);
-    if (!values) return RN_OUT_OF_MEMORY;
+    if (!values)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_control_return(c));
     RN_TRY_AT(ev, c->call->place, rn_graph_join_branches(graph, predicate, branches, values));
     bool several = is_several(&given[RN_THEN]);

@@ -7,7 +7,8 @@ static rn_status find_keyword(const rn_control *c, const char *const *names, con
                               size_t *out_index) {
     rn_guess guess = {.typo = keyword->name};
     for (*out_index = 0; names[*out_index]; ++*out_index) {
-        if (!strcmp(names[*out_index], keyword->name)) return RN_OK;
+        if (!strcmp(names[*out_index], keyword->name))
+            return RN_OK;
         rn_guess_offer(&guess, names[*out_index]);
     }
     return rn_refuse_at(c->ev, keyword->place, "%s has no parameter '%s'%s", c->call->name,
@@ -19,12 +20,14 @@ rn_status rn_control_read(rn_control *c, const char *const *names, size_t name_c
     c->count = RN_MAX(c->call->count, name_count);
     c->arguments = RN_NEW(&ev->arena, rn_object, c->count);
     c->written = RN_NEW(&ev->arena, const rn_expr *, c->count);
-    if (!c->arguments || !c->written) return RN_OUT_OF_MEMORY;
+    if (!c->arguments || !c->written)
+        return RN_OUT_OF_MEMORY;
     size_t position = 0;
     for (const rn_expr *argument = c->call->first; argument; argument = argument->next) {
         size_t index = position++;
         bool is_keyword = argument->kind == RN_EXPR_KEYWORD;
-        if (is_keyword) RN_TRY(find_keyword(c, names, argument, &index));
+        if (is_keyword)
+            RN_TRY(find_keyword(c, names, argument, &index));
         if (c->written[index])
             return rn_refuse_at(ev, argument->place, "'%s' is given twice", argument->name);
         c->written[index] = is_keyword ? argument->first : argument;
@@ -39,7 +42,8 @@ rn_status rn_control_read(rn_control *c, const char *const *names, size_t name_c
 
 rn_status rn_control_check(const rn_control *c, size_t index, bool to_call) {
     const rn_object *object = &c->arguments[index];
-    if (to_call == (object->def || object->op)) return RN_OK;
+    if (to_call == (object->def || object->op))
+        return RN_OK;
     return rn_refuse_at(c->ev, c->written[index]->place, "expected %s, found %s",
                         to_call ? "the name of a def, with no parentheses" : "a value",
                         rn_object_description(object));
@@ -48,7 +52,8 @@ rn_status rn_control_check(const rn_control *c, size_t index, bool to_call) {
 rn_status rn_control_tensor(const rn_control *c, size_t index, const rn_term *term, rn_dtype dtype,
                             const rn_value **out) {
     rn_place place = c->written[index]->place;
-    if (!dtype || !rn_term_is_numeric(term)) return rn_make_tensor(c->ev, place, term, out);
+    if (!dtype || !rn_term_is_numeric(term))
+        return rn_make_tensor(c->ev, place, term, out);
     RN_TRY_AT(c->ev, place, rn_evaluator_weigh(c->ev, term));
     *out = rn_term_to_value(&c->ev->graph->builder, term, dtype);
     RN_TRY_AT(c->ev, place, c->ev->graph->builder.status);

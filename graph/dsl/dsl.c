@@ -21,11 +21,14 @@ rn_status rn_dsl_read(rn_graph *graph, const char *name, const uint8_t *bytes, s
     rn_evaluator ev;
     rn_statement *program = NULL;
     rn_status status = start(&ev, graph, name, bytes, size);
-    if (!status) status = rn_parse_program(&ev.source, &ev.arena, &program);
-    if (!status) status = rn_promise_quoted_names(graph, program);
+    if (!status)
+        status = rn_parse_program(&ev.source, &ev.arena, &program);
+    if (!status)
+        status = rn_promise_quoted_names(graph, program);
     ev.program = program;
     graph->location.file = name;
-    if (!status) status = rn_evaluate_statements(&ev, program);
+    if (!status)
+        status = rn_evaluate_statements(&ev, program);
     graph->location.file = graph->prefix = NULL;
     return finish(&ev, status);
 }
@@ -34,8 +37,10 @@ rn_status rn_dsl_read_type(rn_graph *graph, const char *text, rn_type *out) {
     rn_evaluator ev;
     rn_expr *type = NULL;
     rn_status status = start(&ev, graph, "<type>", text, strlen(text));
-    if (!status) status = rn_parse_type(&ev.source, &ev.arena, &type);
-    if (!status) status = rn_evaluate_type(&ev, type, out);
+    if (!status)
+        status = rn_parse_type(&ev.source, &ev.arena, &type);
+    if (!status)
+        status = rn_evaluate_type(&ev, type, out);
     return finish(&ev, status);
 }
 
@@ -44,8 +49,10 @@ static rn_status apply(rn_evaluator *ev, const rn_op_def *op, const rn_term *lea
     rn_expr *call = NULL;
     RN_TRY(rn_parse_arguments(&ev->source, &ev->arena, &call));
     rn_term *terms = RN_NEW(&ev->arena, rn_term, count + call->count);
-    if (!terms) return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < count; i++) terms[i] = leading[i];
+    if (!terms)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        terms[i] = leading[i];
     RN_TRY(rn_evaluate_arguments(ev, call, terms + count));
     *out = rn_apply(&ev->graph->builder, op, terms, count + call->count);
     return ev->graph->builder.status;
@@ -55,7 +62,8 @@ rn_status rn_dsl_apply(rn_graph *graph, const rn_op_def *op, const rn_term *lead
                        const char *text, rn_results *out) {
     rn_evaluator ev;
     rn_status status = start(&ev, graph, "<attributes>", text, strlen(text));
-    if (!status) status = apply(&ev, op, leading, count, out);
+    if (!status)
+        status = apply(&ev, op, leading, count, out);
     return finish(&ev, status);
 }
 
@@ -75,6 +83,7 @@ rn_status rn_tensor_parse(const char *literal, rn_dtype dtype, rn_tensor **tenso
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_status status = start(&ev, NULL, "<literal>", literal, strlen(literal));
-    if (!status) status = read_literal(&ev, dtype, tensor);
+    if (!status)
+        status = read_literal(&ev, dtype, tensor);
     return rn_float_mode_leave(&host, finish(&ev, status));
 }

@@ -12,7 +12,8 @@ enum {
 };
 
 void rn_evaluator_point(const rn_evaluator *ev, rn_place place) {
-    if (!ev->source.name) return; /* an importer's formula, which users never see */
+    if (!ev->source.name)
+        return; /* an importer's formula, which users never see */
     rn_source_point(&ev->source, place);
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller) {
         int shown = ev->frame->depth - frame->depth;
@@ -20,7 +21,8 @@ void rn_evaluator_point(const rn_evaluator *ev, rn_place place) {
             rn_set_error("%s\n  in '%s', called at %s:%u:%u", rn_error_message(),
                          frame->def->value->name, ev->source.name, frame->called_at.line,
                          frame->called_at.column);
-        else if (shown == CALLS_SHOWN) rn_set_error("%s\n  ...", rn_error_message());
+        else if (shown == CALLS_SHOWN)
+            rn_set_error("%s\n  ...", rn_error_message());
     }
 }
 
@@ -34,13 +36,15 @@ rn_status rn_evaluator_nest(rn_evaluator *ev) {
 
 rn_status rn_evaluator_spend(rn_evaluator *ev, size_t steps) {
     ev->steps += steps;
-    if (ev->steps <= MAX_STEPS) return RN_OK;
+    if (ev->steps <= MAX_STEPS)
+        return RN_OK;
     return rn_fail(RN_LIMIT_EXCEEDED,
                    "the expansion of defs and lists passes the limit of %d steps", MAX_STEPS);
 }
 
 static rn_status weigh(rn_evaluator *ev, const rn_term *term, int depth) {
-    if (!rn_term_is_list(term)) return RN_OK;
+    if (!rn_term_is_list(term))
+        return RN_OK;
     if (depth == MAX_LIST_DEPTH)
         return rn_fail(RN_LIMIT_EXCEEDED, "the nesting of this list passes the limit of %d levels",
                        MAX_LIST_DEPTH);
@@ -50,7 +54,9 @@ static rn_status weigh(rn_evaluator *ev, const rn_term *term, int depth) {
     return RN_OK;
 }
 
-rn_status rn_evaluator_weigh(rn_evaluator *ev, const rn_term *term) { return weigh(ev, term, 0); }
+rn_status rn_evaluator_weigh(rn_evaluator *ev, const rn_term *term) {
+    return weigh(ev, term, 0);
+}
 
 rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *name,
                             const char **out) {
@@ -59,7 +65,8 @@ rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *nam
 }
 
 rn_status rn_evaluator_builder(rn_evaluator *ev, rn_place place, rn_builder **out) {
-    if (!ev->graph) return rn_refuse_at(ev, place, "only numbers and lists of them may stand here");
+    if (!ev->graph)
+        return rn_refuse_at(ev, place, "only numbers and lists of them may stand here");
     ev->graph->location.line = place.line;
     ev->graph->location.column = place.column;
     *out = &ev->graph->builder;
@@ -81,11 +88,14 @@ static const binding *binding_in(const rn_frame *frame, const char *name) {
     return rn_map_get(&frame->bindings, name, strlen(name));
 }
 
-static bool is_callable(const rn_object *object) { return object->def || object->op; }
+static bool is_callable(const rn_object *object) {
+    return object->def || object->op;
+}
 
 rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name) {
     const binding *earlier = binding_in(ev->frame, name->name);
-    if (!earlier) return RN_OK;
+    if (!earlier)
+        return RN_OK;
     return rn_refuse_at(ev, name->place,
                         "'%s' is already defined, on line %u; a name is bound once", name->name,
                         earlier->name->place.line);
@@ -93,14 +103,16 @@ rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name) {
 
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object) {
     binding *added = rn_arena_copy(&ev->arena, &(binding){name, *object}, 1, sizeof *added);
-    if (!added) return RN_OUT_OF_MEMORY;
+    if (!added)
+        return RN_OUT_OF_MEMORY;
     return rn_map_put(&ev->frame->bindings, name->name, strlen(name->name), added);
 }
 
 static const rn_object *find_binding(const rn_evaluator *ev, const char *name, bool to_call) {
     for (const rn_frame *frame = ev->frame; frame; frame = frame->outer) {
         const binding *found = binding_in(frame, name);
-        if (found && (!to_call || is_callable(&found->object))) return &found->object;
+        if (found && (!to_call || is_callable(&found->object)))
+            return &found->object;
     }
     return NULL;
 }
@@ -116,10 +128,12 @@ static unsigned line_that_binds(const rn_statement *statement, const char *name)
                                : statement->names                  ? statement->names->first
                                                                    : NULL;
         for (; bound; bound = bound->next)
-            if (strcmp(bound->name, name) == 0) return bound->place.line;
+            if (strcmp(bound->name, name) == 0)
+                return bound->place.line;
         unsigned line =
             statement->kind == RN_STATEMENT_WITH ? line_that_binds(statement->body, name) : 0;
-        if (line) return line;
+        if (line)
+            return line;
     }
     return 0;
 }
@@ -142,7 +156,8 @@ static rn_label nearest_name(const rn_evaluator *ev, const char *name, bool to_c
     }
     for (rn_dtype dtype = RN_F16; !to_call && rn_dtype_name(dtype); dtype++)
         rn_guess_offer(&guess, rn_dtype_name(dtype));
-    for (size_t i = 0; !to_call && i < RN_COUNT(words); i++) rn_guess_offer(&guess, words[i]);
+    for (size_t i = 0; !to_call && i < RN_COUNT(words); i++)
+        rn_guess_offer(&guess, words[i]);
     return rn_guess_hint(&guess);
 }
 
@@ -154,8 +169,10 @@ static rn_label hint_for(const rn_evaluator *ev, const char *name, bool to_call)
                   {"device|colocate_with", "it opens a block, after 'with'"},
                   {"same|valid", "a string needs quotes"}};
     unsigned line = line_that_binds(ev->frame->def ? ev->frame->def->body : NULL, name);
-    if (!line) line = line_that_binds(ev->program, name);
-    if (line) return rn_label_printf("; it is used before its definition on line %u", line);
+    if (!line)
+        line = line_that_binds(ev->program, name);
+    if (line)
+        return rn_label_printf("; it is used before its definition on line %u", line);
     if (!to_call && ev->graph && rn_map_get(&ev->graph->dims, name, strlen(name)))
         return (rn_label){"; that is a dimension, whose size is written like shape(x)[0]"};
     for (size_t i = 0; i < RN_COUNT(habits); i++)
@@ -168,7 +185,8 @@ rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out
     const char *text = name->name;
     const rn_object *bound = find_binding(ev, text, false);
     *out = bound ? *bound : (rn_object){0};
-    if (bound || strcmp(text, "newaxis") == 0) return RN_OK;
+    if (bound || strcmp(text, "newaxis") == 0)
+        return RN_OK;
     rn_dtype dtype = rn_dtype_from_name(text, strlen(text));
     if (ev->dialect && !dtype) {
         out->term = ev->dialect->look_up(ev->context, text);
@@ -176,10 +194,14 @@ rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out
     }
     /* The attributes of a C call have no bindings, but see the names in the graph. */
     const rn_port *port = ev->graph && !ev->program ? rn_names_get(&ev->graph->names, text) : NULL;
-    if (port) out->term = RN_VAL(&port->value);
-    else if (dtype) out->term = RN_TYPE(dtype);
-    else out->op = rn_op_find(text);
-    if (port || dtype || out->op) return RN_OK;
+    if (port)
+        out->term = RN_VAL(&port->value);
+    else if (dtype)
+        out->term = RN_TYPE(dtype);
+    else
+        out->op = rn_op_find(text);
+    if (port || dtype || out->op)
+        return RN_OK;
     return rn_refuse_at(ev, name->place, "unknown name '%s'%s", text,
                         hint_for(ev, text, false).text);
 }
@@ -195,8 +217,10 @@ rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_obje
     const char *text = name->name;
     const rn_object *bound = find_binding(ev, text, true);
     *out = bound ? *bound : (rn_object){.op = rn_op_find(text)};
-    if (!is_callable(out)) out->op = find_control_op(text);
-    if (is_callable(out)) return RN_OK;
+    if (!is_callable(out))
+        out->op = find_control_op(text);
+    if (is_callable(out))
+        return RN_OK;
     bound = find_binding(ev, text, false);
     if (bound)
         return rn_refuse_at(ev, name->place, "'%s' is %s, which cannot be called", text,

@@ -60,10 +60,11 @@ void rn_evaluator_point(const rn_evaluator *ev, rn_place place);
     (rn_set_error(__VA_ARGS__), rn_evaluator_point(ev, place), (rn_status)(status))
 #define rn_refuse_at(ev, place, ...) rn_fail_at(ev, place, RN_INVALID_ARGUMENT, __VA_ARGS__)
 /* RN_TRY for a call whose error does not yet say where. */
-#define RN_TRY_AT(ev, place, expression)                                \
-    do {                                                                \
-        rn_status unplaced_ = (expression);                             \
-        if (unplaced_) return rn_evaluator_point(ev, place), unplaced_; \
+#define RN_TRY_AT(ev, place, expression)                     \
+    do {                                                     \
+        rn_status unplaced_ = (expression);                  \
+        if (unplaced_)                                       \
+            return rn_evaluator_point(ev, place), unplaced_; \
     } while (0)
 
 /* Counts one more level, which the caller takes off `nesting` again. */

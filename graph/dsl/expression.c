@@ -7,7 +7,8 @@ rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out) 
     rn_object object;
     RN_TRY(rn_evaluate(ev, expr, &object));
     *out = object.term;
-    if (!object.def && !object.op) return RN_OK;
+    if (!object.def && !object.op)
+        return RN_OK;
     return rn_refuse_at(
         ev, expr->place, "'%s' is %s, not a value; it needs arguments in parentheses",
         object.def ? object.def->value->name : object.op->name, rn_object_description(&object));
@@ -19,7 +20,8 @@ rn_status rn_make_tensor(rn_evaluator *ev, rn_place place, const rn_term *term,
         return rn_refuse_at(ev, place, "expected a tensor, found %s", rn_term_description(term));
     rn_builder *b = NULL;
     RN_TRY(rn_evaluator_builder(ev, place, &b));
-    if (ev->frame->def) RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, term));
+    if (ev->frame->def)
+        RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, term));
     *out = rn_term_to_value(b, term, RN_NO_DTYPE);
     RN_TRY_AT(ev, place, b->status);
     return RN_OK;
@@ -29,12 +31,14 @@ rn_status rn_make_tensor(rn_evaluator *ev, rn_place place, const rn_term *term,
 
 static rn_status evaluate_list(rn_evaluator *ev, const rn_expr *list, rn_object *out) {
     rn_term *items = RN_NEW(&ev->arena, rn_term, list->count);
-    if (!items) return RN_OUT_OF_MEMORY;
+    if (!items)
+        return RN_OUT_OF_MEMORY;
     out->term = RN_ITEMS(items, list->count);
     out->is_tuple = list->kind == RN_EXPR_TUPLE;
     for (const rn_expr *item = list->first; item; item = item->next, items++) {
         RN_TRY(rn_evaluate_term(ev, item, items));
-        if (item->kind != RN_EXPR_LIST) RN_TRY_AT(ev, item->place, rn_evaluator_weigh(ev, items));
+        if (item->kind != RN_EXPR_LIST)
+            RN_TRY_AT(ev, item->place, rn_evaluator_weigh(ev, items));
     }
     return RN_OK;
 }
@@ -49,7 +53,8 @@ static int depth_of(const rn_term *term) {
 static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_term *a,
                       const rn_term *b, rn_term *out) {
     int a_depth = depth_of(a), b_depth = depth_of(b);
-    if (!a_depth && !b_depth) return rn_operator_fold(operation, a, b, out);
+    if (!a_depth && !b_depth)
+        return rn_operator_fold(operation, a, b, out);
     /* The shallower one is like a list of one item. */
     rn_term left = a_depth < b_depth ? RN_ITEMS(a, 1) : *a;
     rn_term right = b_depth < a_depth ? RN_ITEMS(b, 1) : *b;
@@ -59,7 +64,8 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
                        operation->symbol, left.count, right.count);
     RN_TRY(rn_evaluator_spend(ev, count));
     rn_term *items = RN_NEW(&ev->arena, rn_term, count);
-    if (!items) return RN_OUT_OF_MEMORY;
+    if (!items)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++)
         RN_TRY(fold(ev, operation, &left.items[i % left.count], &right.items[i % right.count],
                     &items[i]));
@@ -70,8 +76,10 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
 /* After `two = 2`, the error for `two * x` should not advise casting x. */
 static rn_status check_named_numbers(const rn_evaluator *ev, rn_place place,
                                      const rn_term operands[2]) {
-    if (!ev->source.name) return RN_OK; /* an importer's constants all have names */
-    if (operands[0].kind != RN_TERM_VALUE || operands[1].kind != RN_TERM_VALUE) return RN_OK;
+    if (!ev->source.name)
+        return RN_OK; /* an importer's constants all have names */
+    if (operands[0].kind != RN_TERM_VALUE || operands[1].kind != RN_TERM_VALUE)
+        return RN_OK;
     for (int i = 0; i < 2; i++) {
         const rn_value *own = operands[i].value, *other = operands[1 - i].value;
         const rn_node *node = rn_port_of(own)->node;
@@ -126,15 +134,24 @@ static rn_status evaluate_chain(rn_evaluator *ev, const rn_expr *chain, rn_term 
 
 static rn_status dispatch(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
     switch (expr->kind) {
-    case RN_EXPR_LITERAL: out->term = expr->literal; return RN_OK;
-    case RN_EXPR_NAME: return rn_look_up(ev, expr, out);
+    case RN_EXPR_LITERAL:
+        out->term = expr->literal;
+        return RN_OK;
+    case RN_EXPR_NAME:
+        return rn_look_up(ev, expr, out);
     case RN_EXPR_LIST:
-    case RN_EXPR_TUPLE: return evaluate_list(ev, expr, out);
-    case RN_EXPR_CHAIN: return evaluate_chain(ev, expr, &out->term);
-    case RN_EXPR_STEP: return evaluate_prefix(ev, expr, &out->term);
-    case RN_EXPR_CALL: return rn_evaluate_call(ev, expr, NULL, out);
-    case RN_EXPR_INDEX: return rn_evaluate_index(ev, expr, out);
-    default: return rn_refuse_at(ev, expr->place, "expected a value");
+    case RN_EXPR_TUPLE:
+        return evaluate_list(ev, expr, out);
+    case RN_EXPR_CHAIN:
+        return evaluate_chain(ev, expr, &out->term);
+    case RN_EXPR_STEP:
+        return evaluate_prefix(ev, expr, &out->term);
+    case RN_EXPR_CALL:
+        return rn_evaluate_call(ev, expr, NULL, out);
+    case RN_EXPR_INDEX:
+        return rn_evaluate_index(ev, expr, out);
+    default:
+        return rn_refuse_at(ev, expr->place, "expected a value");
     }
 }
 
@@ -151,7 +168,8 @@ rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
 /* Whether it is one integer that is known at load. */
 static bool read_integer(const rn_term *term, int64_t *out) {
     *out = term->number.i;
-    if (term->kind != RN_TERM_VALUE) return term->kind == RN_TERM_INT;
+    if (term->kind != RN_TERM_VALUE)
+        return term->kind == RN_TERM_INT;
     const rn_value *value = term->value;
     if (!value->data || value->symbols || value->shape.rank ||
         !rn_dtype_in(value->dtype, RN_SIGNED))
@@ -170,8 +188,10 @@ static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64
     }
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, expr, &term));
-    if (term.kind == RN_TERM_NONE) term = RN_INT(RN_UNKNOWN);
-    if (read_integer(&term, out) && *out >= RN_UNKNOWN) return RN_OK;
+    if (term.kind == RN_TERM_NONE)
+        term = RN_INT(RN_UNKNOWN);
+    if (read_integer(&term, out) && *out >= RN_UNKNOWN)
+        return RN_OK;
     return rn_refuse_at(ev, expr->place, "a dimension is a size, a name, or ? for any size");
 }
 
@@ -191,7 +211,8 @@ rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out) 
     *out = (rn_type){.dtype = bound && bound->term.kind == RN_TERM_DTYPE
                                   ? (rn_dtype)bound->term.number.i
                                   : rn_dtype_from_name(expr->name, strlen(expr->name))};
-    if (!out->dtype) return refuse_dtype(ev, expr);
+    if (!out->dtype)
+        return refuse_dtype(ev, expr);
     if (expr->count > RN_MAX_RANK)
         return rn_fail_at(ev, expr->place, RN_LIMIT_EXCEEDED, "rank %zu passes the limit of %d",
                           expr->count, RN_MAX_RANK);

@@ -8,7 +8,9 @@
 #define lexer_fail(lexer, ...) \
     rn_source_fail((lexer)->source, (lexer)->place, RN_INVALID_ARGUMENT, __VA_ARGS__)
 
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
 
 static bool at_end(const rn_lexer *lexer) {
     return lexer->at == lexer->source->text + lexer->source->length;
@@ -19,8 +21,10 @@ static void advance(rn_lexer *lexer, size_t length) {
         uint32_t code = 0;
         size_t size = rn_utf8_read(lexer->at, &code);
         lexer->at += RN_MAX(size, 1);
-        if (code == '\n') lexer->place = (rn_place){lexer->place.line + 1, 1};
-        else lexer->place.column++;
+        if (code == '\n')
+            lexer->place = (rn_place){lexer->place.line + 1, 1};
+        else
+            lexer->place.column++;
     }
 }
 
@@ -36,9 +40,12 @@ static void skip_space(rn_lexer *lexer) {
     for (;;) {
         uint32_t code = 0;
         size_t length = rn_utf8_read(lexer->at, &code);
-        if (code == '#') length = strcspn(lexer->at, "\n");
-        else if (code == '\\' && lexer->at[1] == '\n') length = 2;
-        else if (!length || !(is_space(code) || (code == '\n' && lexer->open_brackets))) return;
+        if (code == '#')
+            length = strcspn(lexer->at, "\n");
+        else if (code == '\\' && lexer->at[1] == '\n')
+            length = 2;
+        else if (!length || !(is_space(code) || (code == '\n' && lexer->open_brackets)))
+            return;
         advance(lexer, length);
     }
 }
@@ -57,7 +64,8 @@ static size_t name_length(const char *text) {
     for (;;) {
         uint32_t code = 0;
         size_t size = rn_utf8_read(text + length, &code);
-        if (!size || !is_name_character(code)) return length;
+        if (!size || !is_name_character(code))
+            return length;
         length += size;
     }
 }
@@ -84,7 +92,8 @@ bool rn_is_plain_name(const char *name) {
 }
 
 static rn_status check_name_length(const rn_lexer *lexer, size_t length) {
-    if (length <= RN_MAX_NAME) return RN_OK;
+    if (length <= RN_MAX_NAME)
+        return RN_OK;
     return rn_source_fail(lexer->source, lexer->place, RN_LIMIT_EXCEEDED,
                           "this name passes the limit of %d bytes", RN_MAX_NAME);
 }
@@ -94,7 +103,8 @@ static rn_status read_word(rn_lexer *lexer, size_t length, rn_token *token) {
     token->length = (int)length;
     const rn_term *literal = word_literal(token);
     token->kind = literal ? RN_TOKEN_LITERAL : RN_TOKEN_NAME;
-    if (literal) token->literal = *literal;
+    if (literal)
+        token->literal = *literal;
     return RN_OK;
 }
 
@@ -105,7 +115,8 @@ static bool parse_hexadecimal(const char *digits, size_t length, uint64_t *out) 
     *out = 0;
     for (size_t i = 0; i < length; i++) {
         const char *digit = strchr(alphabet, digits[i] | 0x20);
-        if (!digit || *out >> 60) return false;
+        if (!digit || *out >> 60)
+            return false;
         *out = *out << 4 | (uint64_t)(digit - alphabet);
     }
     return length > 0;
@@ -128,7 +139,8 @@ static bool parse_number(const char *text, size_t length, rn_term *out) {
 /* Takes in any letters that follow, so that "2x" is one bad number. */
 static size_t number_length(const char *text) {
     size_t length = name_length(text);
-    if (text[length] == '.') length += 1 + name_length(text + length + 1);
+    if (text[length] == '.')
+        length += 1 + name_length(text + length + 1);
     bool signed_exponent = (text[length - 1] | 0x20) == 'e' && (text[1] | 0x20) != 'x' &&
                            (text[length] == '+' || text[length] == '-');
     return signed_exponent ? length + 1 + name_length(text + length + 1) : length;
@@ -141,13 +153,16 @@ static rn_status read_number(rn_lexer *lexer, rn_token *token) {
     token->length = (int)length;
     if (memchr(text, '_', length)) {
         char *digits = RN_NEW(lexer->arena, char, length);
-        if (!digits) return RN_OUT_OF_MEMORY;
+        if (!digits)
+            return RN_OUT_OF_MEMORY;
         length = 0;
         for (int i = 0; i < token->length; i++)
-            if (text[i] != '_') digits[length++] = text[i];
+            if (text[i] != '_')
+                digits[length++] = text[i];
         text = digits;
     }
-    if (parse_number(text, length, &token->literal)) return RN_OK;
+    if (parse_number(text, length, &token->literal))
+        return RN_OK;
     return lexer_fail(lexer, "'%.*s' is not a number", RN_MIN(token->length, 60), lexer->at);
 }
 
@@ -164,12 +179,14 @@ static rn_status read_string(rn_lexer *lexer, rn_token *token) {
         if (!*end || *end == '\n')
             return lexer_fail(lexer, "this string has no closing %c", *start);
     char *string = RN_NEW(lexer->arena, char, end - start);
-    if (!string) return RN_OUT_OF_MEMORY;
+    if (!string)
+        return RN_OUT_OF_MEMORY;
     token->kind = RN_TOKEN_LITERAL;
     token->length = (int)(end + 1 - start);
     token->literal = RN_STRING(string);
     for (const char *c = start + 1; c < end; c++) {
-        if (is_escape(c)) c++;
+        if (is_escape(c))
+            c++;
         *string++ = *c;
     }
     return RN_OK;
@@ -178,15 +195,18 @@ static rn_status read_string(rn_lexer *lexer, rn_token *token) {
 /* In a name between backquotes, a backslash and two hexadecimal digits stand for any byte. */
 static rn_status read_quoted_name(rn_lexer *lexer, rn_token *token) {
     const char *start = lexer->at + 1, *end = start + strcspn(start, "`\n");
-    if (*end != '`' || end == start) return lexer_fail(lexer, "expected a name and a closing `");
+    if (*end != '`' || end == start)
+        return lexer_fail(lexer, "expected a name and a closing `");
     char *name = RN_NEW(lexer->arena, char, end - start + 1);
-    if (!name) return RN_OUT_OF_MEMORY;
+    if (!name)
+        return RN_OUT_OF_MEMORY;
     size_t length = 0;
     for (const char *c = start; c < end; c++) {
         uint64_t byte = (unsigned char)*c;
         if (*c == '\\' && (end - c < 3 || !parse_hexadecimal(c + 1, 2, &byte) || !byte))
             return lexer_fail(lexer, "in a name, \\ starts a byte's code: \\5c is a backslash");
-        if (*c == '\\') c += 2;
+        if (*c == '\\')
+            c += 2;
         name[length++] = (char)byte;
     }
     RN_TRY(check_name_length(lexer, length));
@@ -214,7 +234,8 @@ static rn_status refuse_character(const rn_lexer *lexer) {
         if (code >= lookalikes[i].first && code <= lookalikes[i].last)
             return lexer_fail(lexer, "this is %s; write %s", lookalikes[i].what,
                               lookalikes[i].plain);
-    if (code > ' ' && code < 0x7f) return lexer_fail(lexer, "unexpected '%c'", (char)code);
+    if (code > ' ' && code < 0x7f)
+        return lexer_fail(lexer, "unexpected '%c'", (char)code);
     return lexer_fail(lexer, "unexpected character U+%04X", code);
 }
 
@@ -224,7 +245,8 @@ static rn_status read_symbol(rn_lexer *lexer, rn_token *token) {
         "...", "**", "//", "<<", ">>", "<=", ">=", "==", "!=",
         "&&",  "||", "+=", "-=", "*=", "/=", "/*", "->"};
     char first = *lexer->at;
-    if (!first || !strchr("()[]{},:;=+-*/%@&|^~<>?.!", first)) return refuse_character(lexer);
+    if (!first || !strchr("()[]{},:;=+-*/%@&|^~<>?.!", first))
+        return refuse_character(lexer);
     token->kind = RN_TOKEN_SYMBOL;
     token->length = 1;
     for (size_t i = 0; i < RN_COUNT(long_symbols); i++) {
@@ -232,22 +254,28 @@ static rn_status read_symbol(rn_lexer *lexer, rn_token *token) {
         if (first == *symbol && strncmp(lexer->at, symbol, strlen(symbol)) == 0)
             token->length = (int)strlen(symbol);
     }
-    if (first == '(' || first == '[') lexer->open_brackets++;
-    if ((first == ')' || first == ']') && lexer->open_brackets) lexer->open_brackets--;
+    if (first == '(' || first == '[')
+        lexer->open_brackets++;
+    if ((first == ')' || first == ']') && lexer->open_brackets)
+        lexer->open_brackets--;
     return RN_OK;
 }
 
 static rn_status read_token(rn_lexer *lexer, rn_token *token) {
     const char *at = lexer->at;
-    if (at_end(lexer)) return RN_OK;
+    if (at_end(lexer))
+        return RN_OK;
     if (*at == '\n') {
         token->kind = RN_TOKEN_NEWLINE;
         token->length = 1;
         return RN_OK;
     }
-    if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) return read_number(lexer, token);
-    if (*at == '"' || *at == '\'') return read_string(lexer, token);
-    if (*at == '`') return read_quoted_name(lexer, token);
+    if (is_digit(*at) || (*at == '.' && is_digit(at[1])))
+        return read_number(lexer, token);
+    if (*at == '"' || *at == '\'')
+        return read_string(lexer, token);
+    if (*at == '`')
+        return read_quoted_name(lexer, token);
     size_t length = name_length(at);
     return length ? read_word(lexer, length, token) : read_symbol(lexer, token);
 }

@@ -7,8 +7,10 @@ enum { TEST, BODY, LOOP_VARS, SHAPE_INVARIANTS, MAXIMUM_ITERATIONS, LOOP_PARAMET
 static rn_status call_with_variables(const rn_control *c, size_t index,
                                      const rn_value *const *variables, rn_object *out) {
     rn_object *arguments = RN_NEW(&c->ev->arena, rn_object, c->variable_count);
-    if (!arguments) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < c->variable_count; i++) arguments[i].term = RN_VAL(variables[i]);
+    if (!arguments)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < c->variable_count; i++)
+        arguments[i].term = RN_VAL(variables[i]);
     RN_TRY(rn_call_object(c->ev, c->written[index]->place, &c->arguments[index], arguments,
                           (size_t)c->variable_count, out));
     return rn_control_return(c);
@@ -23,7 +25,8 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
     RN_TRY(call_with_variables(c, TEST, variables, &given));
     RN_TRY(rn_control_tensor(c, TEST, &given.term, RN_NO_DTYPE, out));
     c->is_placed = false;
-    if (!c->most_steps || (*out)->dtype != RN_BOOL) return RN_OK;
+    if (!c->most_steps || (*out)->dtype != RN_BOOL)
+        return RN_OK;
     const rn_value *may =
         RN_CALL(b, less, RN_VAL(variables[c->variable_count]), RN_VAL(c->most_steps));
     *out = RN_CALL(b, logical_and, RN_VAL(*out), RN_VAL(may));
@@ -32,9 +35,12 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
 
 /* With one variable, [x] is that variable's next value unless stacking it would fit better. */
 static bool lists_variables(const rn_object *given, const rn_value *const *variables, int count) {
-    if (!rn_term_is_list(&given->term)) return false;
-    if (count > 1 || given->is_tuple) return true;
-    if (given->term.count != 1) return false;
+    if (!rn_term_is_list(&given->term))
+        return false;
+    if (count > 1 || given->is_tuple)
+        return true;
+    if (given->term.count != 1)
+        return false;
     rn_term item = rn_term_item(&given->term, 0);
     return item.kind == RN_TERM_VALUE ? item.value->shape.rank + 1 != variables[0]->shape.rank
                                       : !variables[0]->shape.rank;
@@ -66,8 +72,10 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
 
 /* Entry `index` of a tensor of sizes, with the name that it has at load. */
 static int64_t size_in(const rn_value *sizes, int64_t index) {
-    if (!sizes->data) return RN_UNKNOWN;
-    if (sizes->symbols && sizes->symbols[index]) return sizes->symbols[index];
+    if (!sizes->data)
+        return RN_UNKNOWN;
+    if (sizes->symbols && sizes->symbols[index])
+        return sizes->symbols[index];
     return RN_MAX(rn_scalar_load(sizes->dtype, sizes->data, index).i, RN_UNKNOWN);
 }
 
@@ -82,32 +90,41 @@ static bool read_invariant(const rn_term *term, rn_shape *out) {
     if (term->kind == RN_TERM_NONE || is_sizes(term, RN_UNKNOWN) ||
         (is_tensor && term->value->shape.dims[0] < 0))
         return true;
-    if (!is_tensor && !rn_term_is_list(term)) return false;
+    if (!is_tensor && !rn_term_is_list(term))
+        return false;
     int64_t rank = is_tensor ? term->value->shape.dims[0] : (int64_t)term->count;
-    if (rank > RN_MAX_RANK) return false;
+    if (rank > RN_MAX_RANK)
+        return false;
     for (out->rank = 0; out->rank < rank; out->rank++) {
         rn_term size = is_tensor ? *term : rn_term_item(term, (size_t)out->rank);
         int64_t *dim = &out->dims[out->rank];
-        if (is_tensor || is_sizes(&size, 0)) *dim = size_in(size.value, is_tensor ? out->rank : 0);
-        else if (size.kind == RN_TERM_NONE) *dim = RN_UNKNOWN;
-        else if (size.kind == RN_TERM_INT && size.number.i >= RN_UNKNOWN) *dim = size.number.i;
-        else return false;
+        if (is_tensor || is_sizes(&size, 0))
+            *dim = size_in(size.value, is_tensor ? out->rank : 0);
+        else if (size.kind == RN_TERM_NONE)
+            *dim = RN_UNKNOWN;
+        else if (size.kind == RN_TERM_INT && size.number.i >= RN_UNKNOWN)
+            *dim = size.number.i;
+        else
+            return false;
     }
     return true;
 }
 
 static rn_status read_invariants(const rn_control *c, rn_loop *loop) {
     const rn_term *list = &c->arguments[SHAPE_INVARIANTS].term;
-    if (list->kind == RN_TERM_NONE) return RN_OK;
+    if (list->kind == RN_TERM_NONE)
+        return RN_OK;
     rn_shape *shapes = RN_NEW(&c->ev->arena, rn_shape, loop->count); /* the counter's is a scalar */
-    if (!shapes) return RN_OUT_OF_MEMORY;
+    if (!shapes)
+        return RN_OUT_OF_MEMORY;
     loop->shapes = shapes;
     bool is_valid = rn_term_is_list(list) && list->count == (size_t)c->variable_count;
     for (int i = 0; is_valid && i < c->variable_count; i++) {
         rn_term term = rn_term_item(list, (size_t)i);
         is_valid = read_invariant(&term, &shapes[i]);
     }
-    if (is_valid) return RN_OK;
+    if (is_valid)
+        return RN_OK;
     return rn_refuse_at(c->ev, c->written[SHAPE_INVARIANTS]->place,
                         "shape_invariants lists a shape for each of the %d loop variables, such as "
                         "[-1, 3], where -1 is any size, or none for any rank",
@@ -116,7 +133,8 @@ static rn_status read_invariants(const rn_control *c, rn_loop *loop) {
 
 static rn_status add_counter(rn_control *c, const rn_value **out_initial) {
     const rn_term *most = &c->arguments[MAXIMUM_ITERATIONS].term;
-    if (most->kind == RN_TERM_NONE) return RN_OK;
+    if (most->kind == RN_TERM_NONE)
+        return RN_OK;
     RN_TRY(rn_control_tensor(c, MAXIMUM_ITERATIONS, most, RN_NO_DTYPE, &c->most_steps));
     if (c->most_steps->shape.rank > 0 || !rn_dtype_in(c->most_steps->dtype, RN_INTEGERS))
         return rn_refuse_at(c->ev, c->written[MAXIMUM_ITERATIONS]->place,
@@ -134,22 +152,26 @@ rn_status rn_evaluate_loop(rn_control *c, rn_object *out) {
                             "while_loop takes at most %d arguments, not %zu; the loop "
                             "variables go in one list",
                             LOOP_PARAMETERS, c->count);
-    for (size_t i = 0; i < LOOP_PARAMETERS; i++) RN_TRY(rn_control_check(c, i, i <= BODY));
+    for (size_t i = 0; i < LOOP_PARAMETERS; i++)
+        RN_TRY(rn_control_check(c, i, i <= BODY));
     const rn_term *given = &c->arguments[LOOP_VARS].term;
     int count = c->variable_count = rn_term_is_list(given) ? (int)given->count : 1;
     const rn_value **initial = RN_NEW(&ev->arena, const rn_value *, 2 * (count + 1));
-    if (!initial) return RN_OUT_OF_MEMORY;
+    if (!initial)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < count; i++) {
         rn_term term = rn_term_is_list(given) ? rn_term_item(given, (size_t)i) : *given;
         RN_TRY(rn_control_tensor(c, LOOP_VARS, &term, RN_NO_DTYPE, &initial[i]));
     }
-    if (count) RN_TRY(add_counter(c, &initial[count]));
+    if (count)
+        RN_TRY(add_counter(c, &initial[count]));
     rn_loop loop = {initial, count + (c->most_steps != NULL), NULL, build_test, build_body, c};
     RN_TRY(read_invariants(c, &loop));
     RN_TRY(rn_control_return(c));
     const rn_value **values = initial + loop.count;
     rn_status status = rn_graph_add_loop(ev->graph, &loop, values);
-    if (status && !c->is_placed) rn_evaluator_point(ev, c->call->place);
+    if (status && !c->is_placed)
+        rn_evaluator_point(ev, c->call->place);
     *out = (rn_object){.term = count > 1 ? RN_VALS(values, count) : RN_VAL(values[0]),
                        .is_tuple = count > 1};
     return status;

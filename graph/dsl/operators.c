@@ -12,9 +12,13 @@ static rn_whole whole_of(const rn_term *term) {
     return (rn_whole){negative ? 0 - term->number.u : term->number.u, negative};
 }
 
-static double real_of_whole(rn_whole a) { return a.negative ? -(double)a.size : (double)a.size; }
+static double real_of_whole(rn_whole a) {
+    return a.negative ? -(double)a.size : (double)a.size;
+}
 
-static uint64_t twos_complement(rn_whole a) { return a.negative ? 0 - a.size : a.size; }
+static uint64_t twos_complement(rn_whole a) {
+    return a.negative ? 0 - a.size : a.size;
+}
 
 static rn_status too_large(void) {
     return rn_fail(RN_INVALID_ARGUMENT,
@@ -22,7 +26,8 @@ static rn_status too_large(void) {
 }
 
 static rn_status give(uint64_t size, bool negative, rn_term *out) {
-    if (negative && size > (uint64_t)INT64_MAX + 1) return too_large();
+    if (negative && size > (uint64_t)INT64_MAX + 1)
+        return too_large();
     *out = (rn_term){.kind = !negative && size > INT64_MAX ? RN_TERM_BIG_INT : RN_TERM_INT,
                      .number.u = negative ? 0 - size : size};
     return RN_OK;
@@ -40,26 +45,32 @@ static rn_status subtract(rn_whole a, rn_whole b, rn_term *out) {
 }
 
 static rn_status multiply(rn_whole a, rn_whole b, rn_term *out) {
-    if (b.size && a.size > UINT64_MAX / b.size) return too_large();
+    if (b.size && a.size > UINT64_MAX / b.size)
+        return too_large();
     return give(a.size * b.size, a.negative != b.negative, out);
 }
 
-static rn_status by_zero(void) { return rn_fail(RN_INVALID_ARGUMENT, "integer division by zero"); }
+static rn_status by_zero(void) {
+    return rn_fail(RN_INVALID_ARGUMENT, "integer division by zero");
+}
 
 static rn_status divide(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size) return by_zero();
+    if (!b.size)
+        return by_zero();
     *out = RN_REAL(real_of_whole(a) / real_of_whole(b));
     return RN_OK;
 }
 
 static rn_status floor_divide(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size) return by_zero();
+    if (!b.size)
+        return by_zero();
     bool negative = a.negative != b.negative;
     return give(a.size / b.size + (negative && a.size % b.size), negative, out);
 }
 
 static rn_status floor_modulo(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size) return by_zero();
+    if (!b.size)
+        return by_zero();
     uint64_t rest = a.size % b.size;
     return give(rest && a.negative != b.negative ? b.size - rest : rest, b.negative, out);
 }
@@ -71,7 +82,8 @@ static rn_status power(rn_whole a, rn_whole b, rn_term *out) {
     }
     uint64_t size = b.size ? a.size : 1;
     for (uint64_t i = 1; i < b.size && a.size > 1; i++) {
-        if (size > UINT64_MAX / a.size) return too_large();
+        if (size > UINT64_MAX / a.size)
+            return too_large();
         size *= a.size;
     }
     return give(size, a.negative && b.size % 2, out);
@@ -82,14 +94,18 @@ static rn_status negative_shift(void) {
 }
 
 static rn_status shift_left(rn_whole a, rn_whole b, rn_term *out) {
-    if (b.negative) return negative_shift();
-    if (b.size > 63) return a.size ? too_large() : give(0, false, out);
+    if (b.negative)
+        return negative_shift();
+    if (b.size > 63)
+        return a.size ? too_large() : give(0, false, out);
     return multiply(a, (rn_whole){UINT64_C(1) << b.size, false}, out);
 }
 
 static rn_status shift_right(rn_whole a, rn_whole b, rn_term *out) {
-    if (b.negative) return negative_shift();
-    if (b.size > 63) return give(a.negative, a.negative, out);
+    if (b.negative)
+        return negative_shift();
+    if (b.size > 63)
+        return give(a.negative, a.negative, out);
     return floor_divide(a, (rn_whole){UINT64_C(1) << b.size, false}, out);
 }
 
@@ -131,16 +147,31 @@ static double real_of(const rn_term *term) {
     return term->kind == RN_TERM_REAL ? term->number.f : real_of_whole(whole_of(term));
 }
 
-static double add_reals(double a, double b) { return a + b; }
-static double subtract_reals(double a, double b) { return a - b; }
-static double multiply_reals(double a, double b) { return a * b; }
-static double divide_reals(double a, double b) { return a / b; }
-static double negate_real(double a, double unused) { return (void)unused, -a; }
-static double keep_real(double a, double unused) { return (void)unused, a; }
+static double add_reals(double a, double b) {
+    return a + b;
+}
+static double subtract_reals(double a, double b) {
+    return a - b;
+}
+static double multiply_reals(double a, double b) {
+    return a * b;
+}
+static double divide_reals(double a, double b) {
+    return a / b;
+}
+static double negate_real(double a, double unused) {
+    (void)unused;
+    return -a;
+}
+static double keep_real(double a, double unused) {
+    (void)unused;
+    return a;
+}
 
 static double modulo_reals(double a, double b) {
     double rest = fmod(a, b);
-    if (rest == 0) return copysign(0, b);
+    if (rest == 0)
+        return copysign(0, b);
     return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
@@ -154,29 +185,86 @@ static double floor_divide_reals(double a, double b) {
     { .symbol = (text), .op = &rn_op_##name, .true_when = (orderings) }
 
 static const rn_operator operators[] = {
-    {"+", RN_BINDS_SUM, &rn_op_add, .on_wholes = add, .on_reals = add_reals},
-    {"-", RN_BINDS_SUM, &rn_op_subtract, .on_wholes = subtract, .on_reals = subtract_reals},
-    {"*", RN_BINDS_PRODUCT, &rn_op_multiply, .on_wholes = multiply, .on_reals = multiply_reals},
-    {"/", RN_BINDS_PRODUCT, &rn_op_divide, .on_wholes = divide, .on_reals = divide_reals},
-    {"//", RN_BINDS_PRODUCT, &rn_op_floordiv, .on_wholes = floor_divide,
+    {.symbol = "+",
+     .precedence = RN_BINDS_SUM,
+     .op = &rn_op_add,
+     .on_wholes = add,
+     .on_reals = add_reals},
+    {.symbol = "-",
+     .precedence = RN_BINDS_SUM,
+     .op = &rn_op_subtract,
+     .on_wholes = subtract,
+     .on_reals = subtract_reals},
+    {.symbol = "*",
+     .precedence = RN_BINDS_PRODUCT,
+     .op = &rn_op_multiply,
+     .on_wholes = multiply,
+     .on_reals = multiply_reals},
+    {.symbol = "/",
+     .precedence = RN_BINDS_PRODUCT,
+     .op = &rn_op_divide,
+     .on_wholes = divide,
+     .on_reals = divide_reals},
+    {.symbol = "//",
+     .precedence = RN_BINDS_PRODUCT,
+     .op = &rn_op_floordiv,
+     .on_wholes = floor_divide,
      .on_reals = floor_divide_reals},
-    {"%", RN_BINDS_PRODUCT, &rn_op_floormod, .on_wholes = floor_modulo, .on_reals = modulo_reals},
-    {"@", RN_BINDS_PRODUCT, .op = &rn_op_matmul},
-    {"**", RN_BINDS_POWER, &rn_op_pow, .on_wholes = power, .on_reals = pow},
-    {"<<", RN_BINDS_SHIFT, &rn_op_left_shift, .on_wholes = shift_left},
-    {">>", RN_BINDS_SHIFT, &rn_op_right_shift, .on_wholes = shift_right},
-    {"&", RN_BINDS_AND, &rn_op_bitwise_and, &rn_op_logical_and, .on_wholes = and_bits},
-    {"^", RN_BINDS_XOR, &rn_op_bitwise_xor, &rn_op_logical_xor, .on_wholes = xor_bits},
-    {"|", RN_BINDS_OR, &rn_op_bitwise_or, &rn_op_logical_or, .on_wholes = or_bits},
+    {.symbol = "%",
+     .precedence = RN_BINDS_PRODUCT,
+     .op = &rn_op_floormod,
+     .on_wholes = floor_modulo,
+     .on_reals = modulo_reals},
+    {.symbol = "@", .precedence = RN_BINDS_PRODUCT, .op = &rn_op_matmul},
+    {.symbol = "**",
+     .precedence = RN_BINDS_POWER,
+     .op = &rn_op_pow,
+     .on_wholes = power,
+     .on_reals = pow},
+    {.symbol = "<<",
+     .precedence = RN_BINDS_SHIFT,
+     .op = &rn_op_left_shift,
+     .on_wholes = shift_left},
+    {.symbol = ">>",
+     .precedence = RN_BINDS_SHIFT,
+     .op = &rn_op_right_shift,
+     .on_wholes = shift_right},
+    {.symbol = "&",
+     .precedence = RN_BINDS_AND,
+     .op = &rn_op_bitwise_and,
+     .op_on_bools = &rn_op_logical_and,
+     .on_wholes = and_bits},
+    {.symbol = "^",
+     .precedence = RN_BINDS_XOR,
+     .op = &rn_op_bitwise_xor,
+     .op_on_bools = &rn_op_logical_xor,
+     .on_wholes = xor_bits},
+    {.symbol = "|",
+     .precedence = RN_BINDS_OR,
+     .op = &rn_op_bitwise_or,
+     .op_on_bools = &rn_op_logical_or,
+     .on_wholes = or_bits},
     COMPARISON("==", equal, RN_LEVEL),
     COMPARISON("!=", not_equal, RN_BELOW | RN_ABOVE | RN_UNORDERED),
     COMPARISON("<", less, RN_BELOW),
     COMPARISON("<=", less_equal, RN_BELOW | RN_LEVEL),
     COMPARISON(">", greater, RN_ABOVE),
     COMPARISON(">=", greater_equal, RN_ABOVE | RN_LEVEL),
-    {"-", RN_BINDS_PREFIX, &rn_op_negative, .on_wholes = negate, .on_reals = negate_real},
-    {"+", RN_BINDS_PREFIX, &rn_op_identity, .on_wholes = keep, .on_reals = keep_real},
-    {"~", RN_BINDS_PREFIX, &rn_op_invert, &rn_op_logical_not, .on_wholes = invert_bits},
+    {.symbol = "-",
+     .precedence = RN_BINDS_PREFIX,
+     .op = &rn_op_negative,
+     .on_wholes = negate,
+     .on_reals = negate_real},
+    {.symbol = "+",
+     .precedence = RN_BINDS_PREFIX,
+     .op = &rn_op_identity,
+     .on_wholes = keep,
+     .on_reals = keep_real},
+    {.symbol = "~",
+     .precedence = RN_BINDS_PREFIX,
+     .op = &rn_op_invert,
+     .op_on_bools = &rn_op_logical_not,
+     .on_wholes = invert_bits},
 };
 
 const rn_operator *rn_operator_find(const rn_token *token, bool prefix) {
@@ -189,7 +277,8 @@ const rn_operator *rn_operator_find(const rn_token *token, bool prefix) {
 
 const rn_operator *rn_operator_of(const rn_op_def *op, rn_dtype dtype) {
     for (const rn_operator *row = operators; row < operators + RN_COUNT(operators); row++)
-        if (op == (dtype == RN_BOOL && row->op_on_bools ? row->op_on_bools : row->op)) return row;
+        if (op == (dtype == RN_BOOL && row->op_on_bools ? row->op_on_bools : row->op))
+            return row;
     return NULL;
 }
 
@@ -199,9 +288,11 @@ bool rn_term_is_number(const rn_term *term) {
 }
 
 bool rn_term_is_numeric(const rn_term *term) {
-    if (term->kind != RN_TERM_LIST) return rn_term_is_number(term);
+    if (term->kind != RN_TERM_LIST)
+        return rn_term_is_number(term);
     for (size_t i = 0; i < term->count; i++)
-        if (!rn_term_is_numeric(&term->items[i])) return false;
+        if (!rn_term_is_numeric(&term->items[i]))
+            return false;
     return true;
 }
 
@@ -211,8 +302,10 @@ static unsigned ordering_of(const rn_term *a, const rn_term *b) {
         return x < y ? RN_BELOW : x > y ? RN_ABOVE : x == y ? RN_LEVEL : RN_UNORDERED;
     }
     rn_whole x = whole_of(a), y = whole_of(b);
-    if (x.negative != y.negative) return x.negative ? RN_BELOW : RN_ABOVE;
-    if (x.size == y.size) return RN_LEVEL;
+    if (x.negative != y.negative)
+        return x.negative ? RN_BELOW : RN_ABOVE;
+    if (x.size == y.size)
+        return RN_LEVEL;
     return (x.size < y.size) != x.negative ? RN_BELOW : RN_ABOVE;
 }
 
@@ -228,7 +321,8 @@ rn_status rn_operator_fold(const rn_operator *operation, const rn_term *a, const
     } else {
         bool logical = operation->op_on_bools && a->kind == RN_TERM_FLAG && b->kind == RN_TERM_FLAG;
         RN_TRY(operation->on_wholes(whole_of(a), whole_of(b), out));
-        if (logical) *out = RN_FLAG(out->number.u & 1);
+        if (logical)
+            *out = RN_FLAG(out->number.u & 1);
     }
     return RN_OK;
 }

@@ -3,15 +3,18 @@
 
 rn_status rn_expr_new(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
     *out = RN_NEW(p->lexer.arena, rn_expr, 1);
-    if (!*out) return RN_OUT_OF_MEMORY;
+    if (!*out)
+        return RN_OUT_OF_MEMORY;
     (*out)->kind = kind;
     (*out)->place = p->token.place;
     return RN_OK;
 }
 
 void rn_expr_append(rn_expr *parent, rn_expr *child) {
-    if (parent->last) parent->last->next = child;
-    else parent->first = child;
+    if (parent->last)
+        parent->last->next = child;
+    else
+        parent->first = child;
     parent->last = child;
     parent->count++;
 }
@@ -35,7 +38,8 @@ static rn_status read_child(rn_parser *p, rn_reader *read, rn_expr *parent) {
 /* A node that is all of one token. */
 static rn_status read_token(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
     RN_TRY(rn_expr_new(p, kind, out));
-    if (kind == RN_EXPR_LITERAL) (*out)->literal = p->token.literal;
+    if (kind == RN_EXPR_LITERAL)
+        (*out)->literal = p->token.literal;
     return rn_parser_advance(p);
 }
 
@@ -43,7 +47,8 @@ static rn_status read_token(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
 static rn_status read_items(rn_parser *p, rn_reader *read, const char *closer, rn_expr *parent) {
     while (!rn_parser_at(p, closer) && p->token.kind != RN_TOKEN_END) {
         RN_TRY(read_child(p, read, parent));
-        if (!rn_parser_at(p, ",")) break;
+        if (!rn_parser_at(p, ","))
+            break;
         RN_TRY(rn_parser_advance(p));
     }
     return RN_OK;
@@ -60,12 +65,15 @@ static rn_status read_bracketed(rn_parser *p, rn_reader *read, const char *close
 /* ---- Names and calls ---- */
 
 rn_status rn_read_name(rn_parser *p, rn_expr **out) {
-    if (p->token.kind != RN_TOKEN_NAME) return rn_unexpected(p, "a name");
+    if (p->token.kind != RN_TOKEN_NAME)
+        return rn_unexpected(p, "a name");
     bool is_quoted = p->token.literal.kind == RN_TERM_STRING;
     char *bare = is_quoted ? NULL : RN_NEW(p->lexer.arena, char, p->token.length + 1);
-    if (bare) memcpy(bare, p->token.text, (size_t)p->token.length);
+    if (bare)
+        memcpy(bare, p->token.text, (size_t)p->token.length);
     const char *name = is_quoted ? p->token.literal.string : bare;
-    if (!name) return RN_OUT_OF_MEMORY;
+    if (!name)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(read_token(p, RN_EXPR_NAME, out));
     (*out)->name = name;
     (*out)->is_quoted = is_quoted;
@@ -90,14 +98,16 @@ static rn_status read_dotted_name(rn_parser *p, rn_expr **out) {
         (*out)->place = start;
         if (strcmp(module, "random") == 0)
             (*out)->name = rn_arena_printf(p->lexer.arena, "random_%s", (*out)->name);
-        if (!(*out)->name) return RN_OUT_OF_MEMORY;
+        if (!(*out)->name)
+            return RN_OUT_OF_MEMORY;
     }
     return RN_OK;
 }
 
 static rn_status read_argument(rn_parser *p, rn_expr **out) {
     RN_TRY(rn_read_expression(p, out));
-    if ((*out)->kind != RN_EXPR_NAME || !rn_parser_at(p, "=")) return RN_OK;
+    if ((*out)->kind != RN_EXPR_NAME || !rn_parser_at(p, "="))
+        return RN_OK;
     (*out)->kind = RN_EXPR_KEYWORD;
     RN_TRY(rn_parser_advance(p));
     return read_child(p, rn_read_expression, *out);
@@ -113,7 +123,8 @@ static rn_status check_keywords_come_last(const rn_parser *p, const rn_expr *cal
 }
 
 rn_status rn_read_arguments(rn_parser *p, rn_expr *call) {
-    if (!rn_parser_at(p, "(")) return rn_unexpected(p, "'('");
+    if (!rn_parser_at(p, "("))
+        return rn_unexpected(p, "'('");
     call->kind = RN_EXPR_CALL;
     RN_TRY(read_bracketed(p, read_argument, ")", call));
     return check_keywords_come_last(p, call);
@@ -125,18 +136,22 @@ static rn_status read_parentheses(rn_parser *p, rn_expr **out) {
     rn_place opened = p->token.place;
     RN_TRY(read_token(p, RN_EXPR_TUPLE, out));
     RN_TRY(read_items(p, rn_read_expression, ")", *out));
-    if ((*out)->count == 1 && !rn_token_is(&p->previous, ",")) *out = (*out)->first;
+    if ((*out)->count == 1 && !rn_token_is(&p->previous, ","))
+        *out = (*out)->first;
     return rn_parser_close(p, ")", opened);
 }
 
 static rn_status read_primary(rn_parser *p, rn_expr **out) {
-    if (p->token.kind == RN_TOKEN_LITERAL) return read_token(p, RN_EXPR_LITERAL, out);
+    if (p->token.kind == RN_TOKEN_LITERAL)
+        return read_token(p, RN_EXPR_LITERAL, out);
     if (p->token.kind == RN_TOKEN_NAME) {
         RN_TRY(read_dotted_name(p, out));
         return rn_parser_at(p, "(") ? rn_read_arguments(p, *out) : RN_OK;
     }
-    if (rn_parser_at(p, "(")) return read_parentheses(p, out);
-    if (!rn_parser_at(p, "[")) return rn_unexpected(p, "a value");
+    if (rn_parser_at(p, "("))
+        return read_parentheses(p, out);
+    if (!rn_parser_at(p, "["))
+        return rn_unexpected(p, "a value");
     RN_TRY(rn_expr_new(p, RN_EXPR_LIST, out));
     return read_bracketed(p, rn_read_expression, "]", *out);
 }
@@ -147,9 +162,11 @@ static rn_status read_bound(rn_parser *p, rn_expr **out) {
 }
 
 static rn_status read_subscript(rn_parser *p, rn_expr **out) {
-    if (rn_parser_at(p, "...")) return read_token(p, RN_EXPR_ELLIPSIS, out);
+    if (rn_parser_at(p, "..."))
+        return read_token(p, RN_EXPR_ELLIPSIS, out);
     RN_TRY(rn_parser_at(p, ":") ? read_bound(p, out) : rn_read_expression(p, out));
-    if (!rn_parser_at(p, ":")) return RN_OK;
+    if (!rn_parser_at(p, ":"))
+        return RN_OK;
     RN_TRY(wrap(p, RN_EXPR_SLICE, out));
     while ((*out)->count < 3) {
         rn_expr *bound = NULL;
@@ -172,7 +189,8 @@ static rn_status read_indexed(rn_parser *p, rn_expr **out) {
         RN_TRY(wrap(p, RN_EXPR_INDEX, out));
         (*out)->place = p->token.place;
         RN_TRY(read_bracketed(p, read_subscript, "]", *out));
-        if ((*out)->count == 1) return rn_syntax_error(p, (*out)->place, "this index is empty");
+        if ((*out)->count == 1)
+            return rn_syntax_error(p, (*out)->place, "this index is empty");
     }
     p->nesting = nesting;
     return RN_OK;
@@ -198,7 +216,8 @@ static rn_status read_operators(rn_parser *p, rn_precedence weakest, rn_expr **o
     const rn_operator *operation = rn_operator_find(&p->token, true), *previous = NULL;
     RN_TRY(operation ? read_step(p, operation, out) : read_indexed(p, out));
     while ((operation = rn_operator_find(&p->token, false)) && operation->precedence >= weakest) {
-        if (!previous) RN_TRY(wrap(p, RN_EXPR_CHAIN, out));
+        if (!previous)
+            RN_TRY(wrap(p, RN_EXPR_CHAIN, out));
         else if (previous->precedence == RN_BINDS_COMPARISON)
             return rn_syntax_error(p, p->token.place,
                                    "comparisons do not chain, and & and | bind more tightly than "
@@ -218,7 +237,8 @@ rn_status rn_read_expression(rn_parser *p, rn_expr **out) {
 
 rn_status rn_read_expressions(rn_parser *p, rn_expr **out) {
     RN_TRY(rn_read_expression(p, out));
-    if (rn_parser_at(p, ",")) RN_TRY(wrap(p, RN_EXPR_TUPLE, out));
+    if (rn_parser_at(p, ","))
+        RN_TRY(wrap(p, RN_EXPR_TUPLE, out));
     while (rn_parser_at(p, ",")) {
         RN_TRY(rn_parser_advance(p));
         RN_TRY(read_child(p, rn_read_expression, *out));
@@ -229,13 +249,16 @@ rn_status rn_read_expressions(rn_parser *p, rn_expr **out) {
 /* ---- Types ---- */
 
 static rn_status read_dimension(rn_parser *p, rn_expr **out) {
-    if (rn_parser_at(p, "...")) return read_token(p, RN_EXPR_ELLIPSIS, out);
-    if (rn_parser_at(p, "?")) return read_token(p, RN_EXPR_LITERAL, out); /* as none */
+    if (rn_parser_at(p, "..."))
+        return read_token(p, RN_EXPR_ELLIPSIS, out);
+    if (rn_parser_at(p, "?"))
+        return read_token(p, RN_EXPR_LITERAL, out); /* as none */
     return rn_read_expression(p, out);
 }
 
 rn_status rn_read_type(rn_parser *p, rn_expr **out) {
-    if (p->token.kind != RN_TOKEN_NAME) return rn_unexpected(p, "a type such as f32[n, 3]");
+    if (p->token.kind != RN_TOKEN_NAME)
+        return rn_unexpected(p, "a type such as f32[n, 3]");
     RN_TRY(read_dotted_name(p, out));
     (*out)->kind = RN_EXPR_TYPE;
     return rn_parser_at(p, "[") ? read_bracketed(p, read_dimension, "]", *out) : RN_OK;
@@ -254,7 +277,8 @@ static rn_status read_all(const rn_source *source, rn_arena *arena, rn_reader *r
     rn_parser p;
     RN_TRY(rn_parser_start(&p, source, arena));
     p.lexer.open_brackets++; /* there are no statements for a line break to end */
-    if (p.token.kind == RN_TOKEN_NEWLINE) RN_TRY(rn_parser_advance(&p));
+    if (p.token.kind == RN_TOKEN_NEWLINE)
+        RN_TRY(rn_parser_advance(&p));
     RN_TRY(read(&p, out));
     return p.token.kind == RN_TOKEN_END ? RN_OK : rn_unexpected(&p, "nothing more");
 }

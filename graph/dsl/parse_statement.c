@@ -14,7 +14,8 @@ static bool at_end_of_block(const rn_parser *p) {
 }
 
 static rn_status read_block(rn_parser *p, rn_statement *statement) {
-    while (p->token.kind == RN_TOKEN_NEWLINE) RN_TRY(rn_parser_advance(p));
+    while (p->token.kind == RN_TOKEN_NEWLINE)
+        RN_TRY(rn_parser_advance(p));
     rn_place opened = p->token.place;
     RN_TRY(rn_parser_nest(p));
     RN_TRY(rn_parser_expect(p, "{"));
@@ -29,21 +30,25 @@ static rn_status read_names(rn_parser *p, bool several, rn_statement *statement)
         rn_expr *name = NULL;
         RN_TRY(rn_read_name(p, &name));
         rn_expr_append(statement->names, name);
-        if (!several || !rn_parser_at(p, ",")) return RN_OK;
+        if (!several || !rn_parser_at(p, ","))
+            return RN_OK;
         RN_TRY(rn_parser_advance(p));
-        if (rn_parser_at(p, "=")) return RN_OK;
+        if (rn_parser_at(p, "="))
+            return RN_OK;
     }
 }
 
 static rn_status refuse_in_def(const rn_parser *p, const char *keyword) {
-    if (!p->def) return RN_OK;
+    if (!p->def)
+        return RN_OK;
     return rn_syntax_error(p, p->previous.place, "'%s' cannot stand inside a def", keyword);
 }
 
 static rn_status read_input(rn_parser *p, rn_statement *statement) {
     RN_TRY(refuse_in_def(p, "input"));
     RN_TRY(read_names(p, true, statement));
-    if (!rn_parser_at(p, ":")) return rn_unexpected(p, "':' and a type such as f32[n, 3]");
+    if (!rn_parser_at(p, ":"))
+        return rn_unexpected(p, "':' and a type such as f32[n, 3]");
     RN_TRY(rn_parser_advance(p));
     return rn_read_type(p, &statement->value);
 }
@@ -116,9 +121,11 @@ static const struct {
 
 /* What a statement that starts with a name, but binds nothing, may have meant. */
 static rn_status refuse_binding(const rn_parser *p, const rn_expr *name) {
-    if (rn_habit_hint(&p->previous)) return rn_unexpected(p, "'='");
+    if (rn_habit_hint(&p->previous))
+        return rn_unexpected(p, "'='");
     rn_guess guess = {.typo = name->name};
-    for (size_t i = 0; i < RN_COUNT(keywords); i++) rn_guess_offer(&guess, keywords[i].keyword);
+    for (size_t i = 0; i < RN_COUNT(keywords); i++)
+        rn_guess_offer(&guess, keywords[i].keyword);
     if (guess.best && p->token.kind == RN_TOKEN_NAME)
         return rn_syntax_error(p, name->place, "unknown statement '%s'%s", name->name,
                                rn_guess_hint(&guess).text);
@@ -133,9 +140,11 @@ static rn_status refuse_binding(const rn_parser *p, const rn_expr *name) {
 }
 
 static rn_status read_binding(rn_parser *p, rn_statement *statement) {
-    if (p->token.kind != RN_TOKEN_NAME) return rn_unexpected(p, "a statement");
+    if (p->token.kind != RN_TOKEN_NAME)
+        return rn_unexpected(p, "a statement");
     RN_TRY(read_names(p, true, statement));
-    if (!rn_parser_at(p, "=")) return refuse_binding(p, statement->names->last);
+    if (!rn_parser_at(p, "="))
+        return refuse_binding(p, statement->names->last);
     bool unpacks = statement->names->count > 1 || rn_token_is(&p->previous, ",");
     statement->kind = unpacks ? RN_STATEMENT_UNPACK : RN_STATEMENT_BIND;
     RN_TRY(rn_parser_advance(p));
@@ -145,10 +154,12 @@ static rn_status read_binding(rn_parser *p, rn_statement *statement) {
 static rn_status find_reader(rn_parser *p, rn_statement *statement, statement_reader **out) {
     *out = read_binding;
     for (size_t i = 0; i < RN_COUNT(keywords); i++) {
-        if (!rn_parser_at(p, keywords[i].keyword)) continue;
+        if (!rn_parser_at(p, keywords[i].keyword))
+            continue;
         rn_token next;
         RN_TRY(rn_parser_peek(p, &next));
-        if (rn_token_is(&next, "=") || rn_token_is(&next, ",")) break;
+        if (rn_token_is(&next, "=") || rn_token_is(&next, ","))
+            break;
         statement->kind = keywords[i].kind;
         *out = keywords[i].read;
         return rn_parser_advance(p);
@@ -158,13 +169,16 @@ static rn_status find_reader(rn_parser *p, rn_statement *statement, statement_re
 
 static rn_status read_statements(rn_parser *p, rn_statement **out) {
     for (*out = NULL;; out = &(*out)->next) {
-        while (at_separator(p)) RN_TRY(rn_parser_advance(p));
-        if (at_end_of_block(p)) return RN_OK;
+        while (at_separator(p))
+            RN_TRY(rn_parser_advance(p));
+        if (at_end_of_block(p))
+            return RN_OK;
         if (p->returned)
             return rn_syntax_error(p, p->token.place, "expected '}' after the 'return' of '%s'",
                                    p->def->value->name);
         *out = RN_NEW(p->lexer.arena, rn_statement, 1);
-        if (!*out) return RN_OUT_OF_MEMORY;
+        if (!*out)
+            return RN_OUT_OF_MEMORY;
         (*out)->place = p->token.place;
         statement_reader *read = NULL;
         RN_TRY(find_reader(p, *out, &read));
@@ -178,6 +192,7 @@ rn_status rn_parse_program(const rn_source *source, rn_arena *arena, rn_statemen
     rn_parser p;
     RN_TRY(rn_parser_start(&p, source, arena));
     RN_TRY(read_statements(&p, out));
-    if (p.token.kind == RN_TOKEN_END) return RN_OK;
+    if (p.token.kind == RN_TOKEN_END)
+        return RN_OK;
     return rn_syntax_error(&p, p.token.place, "this '}' closes nothing");
 }

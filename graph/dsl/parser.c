@@ -21,12 +21,14 @@ rn_status rn_parser_peek(const rn_parser *p, rn_token *out) {
 }
 
 rn_status rn_parser_expect(rn_parser *p, const char *symbol) {
-    if (rn_parser_at(p, symbol)) return rn_parser_advance(p);
+    if (rn_parser_at(p, symbol))
+        return rn_parser_advance(p);
     return rn_unexpected(p, rn_label_printf("'%s'", symbol).text);
 }
 
 rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened) {
-    if (rn_parser_at(p, symbol)) return rn_parser_advance(p);
+    if (rn_parser_at(p, symbol))
+        return rn_parser_advance(p);
     if (p->token.kind == RN_TOKEN_END)
         return rn_syntax_error(p, opened, "this bracket has no closing '%s'", symbol);
     rn_label expected = rn_label_printf("',' or '%s'", symbol);
@@ -36,7 +38,8 @@ rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened) {
 }
 
 rn_status rn_parser_nest(rn_parser *p) {
-    if (++p->nesting <= MAX_NESTING) return RN_OK;
+    if (++p->nesting <= MAX_NESTING)
+        return RN_OK;
     return rn_source_fail(p->lexer.source, p->token.place, RN_LIMIT_EXCEEDED,
                           "the nesting here passes the limit of %d levels", MAX_NESTING);
 }
@@ -71,8 +74,10 @@ const char *rn_habit_hint(const rn_token *token) {
 }
 
 static rn_label describe(const rn_token *token) {
-    if (token->kind == RN_TOKEN_END) return (rn_label){"the end of the text"};
-    if (token->kind == RN_TOKEN_NEWLINE) return (rn_label){"the end of the line"};
+    if (token->kind == RN_TOKEN_END)
+        return (rn_label){"the end of the text"};
+    if (token->kind == RN_TOKEN_NEWLINE)
+        return (rn_label){"the end of the line"};
     if (token->kind == RN_TOKEN_LITERAL && token->literal.kind == RN_TERM_STRING)
         return (rn_label){"a string"};
     return rn_label_printf("'%.*s'", token->length, token->text);

@@ -48,19 +48,24 @@ bool rn_source_is_text(const uint8_t *bytes, size_t size) {
     for (size_t at = e.mark_size; at + e.unit <= size && at < SNIFFED_UNITS * e.unit;
          at += e.unit) {
         uint32_t unit = unit_at(&e, bytes + at);
-        if (unit < '\t' || (unit > '\r' && unit < END_OF_FILE_MARK)) return false;
+        if (unit < '\t' || (unit > '\r' && unit < END_OF_FILE_MARK))
+            return false;
     }
     return true;
 }
 
-static bool is_character(uint32_t code) { return code <= 0x10ffff && code >> 11 != 0xd800 >> 11; }
+static bool is_character(uint32_t code) {
+    return code <= 0x10ffff && code >> 11 != 0xd800 >> 11;
+}
 
 static char *write_utf8(char *to, uint32_t code) {
     static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    if (!is_character(code)) code = REPLACEMENT;
+    if (!is_character(code))
+        code = REPLACEMENT;
     int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     *to++ = (char)(leads[more] | code >> 6 * more);
-    while (more--) *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    while (more--)
+        *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
     return to;
 }
 
@@ -68,15 +73,19 @@ size_t rn_utf8_read(const char *text, uint32_t *out_code) {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
     *out_code = bytes[0];
-    if (bytes[0] < 0x80) return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8) return 0;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
     size_t more = bytes[0] >= 0xf0 ? 3 : bytes[0] >= 0xe0 ? 2 : 1;
     uint32_t code = bytes[0] & (0x3fU >> more);
     for (size_t i = 1; i <= more; i++) {
-        if (bytes[i] >> 6 != 2) return 0;
+        if (bytes[i] >> 6 != 2)
+            return 0;
         code = code << 6 | (bytes[i] & 0x3fU);
     }
-    if (code < smallest[more] || !is_character(code)) return 0;
+    if (code < smallest[more] || !is_character(code))
+        return 0;
     *out_code = code;
     return more + 1;
 }
@@ -92,9 +101,12 @@ static char *transcode(const encoding *e, const uint8_t *bytes, size_t size, cha
                 at += 2;
             }
         }
-        if (code == '\r' || (code == '\n' && previous != '\r')) *to++ = '\n';
-        else if (code != '\n' && e->unit == 1) *to++ = (char)code;
-        else if (code != '\n') to = write_utf8(to, code);
+        if (code == '\r' || (code == '\n' && previous != '\r'))
+            *to++ = '\n';
+        else if (code != '\n' && e->unit == 1)
+            *to++ = (char)code;
+        else if (code != '\n')
+            to = write_utf8(to, code);
         previous = code;
     }
     return previous == END_OF_FILE_MARK ? to - 1 : to;
@@ -109,7 +121,8 @@ rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *byt
     if ((size - e.mark_size) % e.unit)
         return rn_fail(RN_BAD_FILE, "%s: the file ends in the middle of a character", name);
     char *text = RN_NEW(arena, char, (e.unit == 2 ? size / 2 * 3 : size) + 1);
-    if (!text) return RN_OUT_OF_MEMORY;
+    if (!text)
+        return RN_OUT_OF_MEMORY;
     char *end = transcode(&e, bytes, size, text);
     *end = '\0';
     *out = (rn_source){.name = name, .text = text, .length = (size_t)(end - text)};
@@ -121,7 +134,8 @@ rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *byt
 static const char *line_start(const rn_source *source, unsigned line) {
     const char *start = source->text, *end = start + source->length;
     for (; start < end && line > 1; start++)
-        if (*start == '\n') line--;
+        if (*start == '\n')
+            line--;
     return start;
 }
 

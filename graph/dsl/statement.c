@@ -13,7 +13,9 @@ typedef struct execution {
 /* ---- Naming ---- */
 
 /* "_" drops what it is bound to, and may be used again. */
-static bool is_dropped(const rn_expr *name) { return !name->is_quoted && !strcmp(name->name, "_"); }
+static bool is_dropped(const rn_expr *name) {
+    return !name->is_quoted && !strcmp(name->name, "_");
+}
 
 rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement) {
     for (; statement; statement = statement->next) {
@@ -21,7 +23,8 @@ rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement
             RN_TRY(rn_promise_quoted_names(graph, statement->body));
         const rn_expr *name = statement->names ? statement->names->first : NULL;
         for (; name; name = name->next)
-            if (name->is_quoted) RN_TRY(rn_graph_promise_name(graph, name->name));
+            if (name->is_quoted)
+                RN_TRY(rn_graph_promise_name(graph, name->name));
     }
     return RN_OK;
 }
@@ -29,7 +32,8 @@ rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement
 /* The name to fetch by. Made-up scopes are not reserved, so inside a def it may need a suffix. */
 static rn_status qualify(rn_evaluator *ev, const rn_expr *name, const char **out) {
     *out = name->name;
-    if (!ev->frame->scope) return RN_OK;
+    if (!ev->frame->scope)
+        return RN_OK;
     RN_TRY_AT(ev, name->place, rn_evaluator_join(ev, ev->frame->scope, name->name, out));
     return rn_graph_free_name(ev->graph, &ev->arena, *out, out);
 }
@@ -62,12 +66,15 @@ static bool is_tensor(const rn_term *term) {
 static rn_status name_results(rn_evaluator *ev, const execution *e, rn_place place,
                               const char *name, rn_term *list) {
     rn_term *items = RN_NEW(&ev->arena, rn_term, list->count);
-    if (!items) return RN_OUT_OF_MEMORY;
+    if (!items)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < list->count; i++) {
         const char *item_name = rn_result_name(&ev->arena, name, i);
-        if (!item_name) return RN_OUT_OF_MEMORY;
+        if (!item_name)
+            return RN_OUT_OF_MEMORY;
         items[i] = rn_term_item(list, i);
-        if (is_tensor(&items[i])) RN_TRY(name_tensor(ev, e, place, item_name, &items[i]));
+        if (is_tensor(&items[i]))
+            RN_TRY(name_tensor(ev, e, place, item_name, &items[i]));
     }
     *list = RN_ITEMS(items, list->count);
     return RN_OK;
@@ -75,7 +82,8 @@ static rn_status name_results(rn_evaluator *ev, const execution *e, rn_place pla
 
 static rn_status define(rn_evaluator *ev, const execution *e, const rn_expr *name,
                         rn_object object) {
-    if (is_dropped(name)) return RN_OK;
+    if (is_dropped(name))
+        return RN_OK;
     RN_TRY(rn_check_unbound(ev, name));
     const char *qualified = NULL;
     RN_TRY(qualify(ev, name, &qualified));
@@ -95,11 +103,14 @@ static rn_status define(rn_evaluator *ev, const execution *e, const rn_expr *nam
 static rn_status evaluate_right_side(rn_evaluator *ev, const rn_statement *statement,
                                      rn_object *out) {
     const rn_expr *name = statement->names->first, *value = statement->value;
-    while (name && is_dropped(name)) name = name->next;
-    if (!name) return rn_evaluate(ev, value, out);
+    while (name && is_dropped(name))
+        name = name->next;
+    if (!name)
+        return rn_evaluate(ev, value, out);
     RN_TRY(rn_check_unbound(ev, name));
     RN_TRY(qualify(ev, name, &ev->graph->prefix));
-    if (value->kind != RN_EXPR_CALL) return rn_evaluate(ev, value, out);
+    if (value->kind != RN_EXPR_CALL)
+        return rn_evaluate(ev, value, out);
     return rn_evaluate_call(ev, value, ev->graph->prefix, out);
 }
 
@@ -155,7 +166,8 @@ static rn_status execute_unpack(rn_evaluator *ev, const execution *e) {
     const rn_statement *statement = e->statement;
     rn_object object;
     RN_TRY(evaluate_right_side(ev, statement, &object));
-    if (object.term.kind == RN_TERM_VALUE) RN_TRY(unstack(ev, statement, &object));
+    if (object.term.kind == RN_TERM_VALUE)
+        RN_TRY(unstack(ev, statement, &object));
     if (!rn_term_is_list(&object.term))
         return rn_refuse_at(ev, statement->value->place, "cannot unpack %s",
                             rn_object_description(&object));
@@ -206,12 +218,14 @@ static rn_status execute_def(rn_evaluator *ev, const execution *e) {
 static rn_status execute_return(rn_evaluator *ev, const execution *e) {
     rn_object *result = &ev->frame->result;
     RN_TRY(rn_evaluate(ev, e->statement->value, result));
-    if (!result->def) return RN_OK;
+    if (!result->def)
+        return RN_OK;
     return rn_refuse_at(ev, e->statement->value->place, "a def cannot be returned");
 }
 
 static rn_status add_outputs(rn_graph *graph, const rn_term *term) {
-    if (term->kind == RN_TERM_VALUE) return rn_graph_add_output(graph, term->value);
+    if (term->kind == RN_TERM_VALUE)
+        return rn_graph_add_output(graph, term->value);
     if (term->kind == RN_TERM_STRING) {
         const rn_port *port = NULL;
         RN_TRY(rn_names_find(&graph->names, term->string, &port));
@@ -250,7 +264,8 @@ rn_status rn_evaluate_statements(rn_evaluator *ev, const rn_statement *statement
         RN_TRY(executors[statement->kind](ev, &e));
         ev->graph->prefix = ev->frame->scope;
         ev->nesting--;
-        if (!ev->frame->def) RN_TRY_AT(ev, statement->place, rn_graph_commit(ev->graph));
+        if (!ev->frame->def)
+            RN_TRY_AT(ev, statement->place, rn_graph_commit(ev->graph));
     }
     return RN_OK;
 }

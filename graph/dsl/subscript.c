@@ -40,7 +40,8 @@ static rn_status read_range(rn_evaluator *ev, const rn_expr *slice, item *out) {
     rn_term *bound = out->bounds;
     for (const rn_expr *expr = slice->first; expr; expr = expr->next, bound++) {
         RN_TRY(rn_evaluate_term(ev, expr, bound));
-        if (bound->kind == RN_TERM_BIG_INT) *bound = RN_INT(INT64_MAX);
+        if (bound->kind == RN_TERM_BIG_INT)
+            *bound = RN_INT(INT64_MAX);
         bool is_integer =
             bound->kind == RN_TERM_VALUE
                 ? rn_dtype_in(bound->value->dtype, RN_INTEGERS) && bound->value->shape.rank <= 0
@@ -68,30 +69,38 @@ static rn_status read_tensor_index(rn_evaluator *ev, rn_term term, item *out) {
         return rn_refuse_at(ev, out->place, "an index is an integer or a bool, not %s",
                             rn_dtype_name(dtype));
     out->kind = dtype == RN_BOOL ? MASK : INDICES;
-    if (out->kind == MASK) out->width = out->tensor->shape.rank;
-    if (out->width > 0) return RN_OK;
+    if (out->kind == MASK)
+        out->width = out->tensor->shape.rank;
+    if (out->width > 0)
+        return RN_OK;
     return rn_refuse_at(ev, out->place, "a mask needs a known rank of at least 1");
 }
 
 static rn_status read_item(rn_evaluator *ev, const rn_expr *expr, item *out) {
     *out = (item){.kind = RANGE, .place = expr->place, .width = 1};
-    if (expr->kind == RN_EXPR_SLICE) return read_range(ev, expr, out);
+    if (expr->kind == RN_EXPR_SLICE)
+        return read_range(ev, expr, out);
     if (expr->kind == RN_EXPR_ELLIPSIS) {
         out->kind = ELLIPSIS;
         return RN_OK;
     }
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, expr, &term));
-    if (term.kind == RN_TERM_NONE) out->kind = NEW_AXIS;
-    else if (term.kind == RN_TERM_INT) *out = (item){POSITION, expr->place, {term}, NULL, 0};
-    else return read_tensor_index(ev, term, out);
+    if (term.kind == RN_TERM_NONE)
+        out->kind = NEW_AXIS;
+    else if (term.kind == RN_TERM_INT)
+        *out = (item){POSITION, expr->place, {term}, NULL, 0};
+    else
+        return read_tensor_index(ev, term, out);
     return RN_OK;
 }
 
 static rn_status read_items(rn_evaluator *ev, const rn_expr *first, subscript *s) {
-    if (first->kind == RN_EXPR_TUPLE && !first->next) first = first->first; /* x[(0, 1)] */
+    if (first->kind == RN_EXPR_TUPLE && !first->next)
+        first = first->first; /* x[(0, 1)] */
     for (const rn_expr *expr = first; expr; expr = expr->next) {
-        if (s->count == MAX_ITEMS) return rn_refuse_at(ev, expr->place, "too many indices");
+        if (s->count == MAX_ITEMS)
+            return rn_refuse_at(ev, expr->place, "too many indices");
         RN_TRY(read_item(ev, expr, &s->items[s->count++]));
     }
     return RN_OK;
@@ -100,7 +109,8 @@ static rn_status read_items(rn_evaluator *ev, const rn_expr *first, subscript *s
 /* ---- Lists, which stay lists ---- */
 
 static int64_t clamp_bound(const rn_term *bound, int64_t count, bool backwards, int64_t fallback) {
-    if (bound->kind == RN_TERM_NONE) return fallback;
+    if (bound->kind == RN_TERM_NONE)
+        return fallback;
     int64_t at = bound->number.i < 0 ? bound->number.i + count : bound->number.i;
     return RN_MAX(RN_MIN(at, count - backwards), -(int64_t)backwards);
 }
@@ -117,8 +127,10 @@ static rn_status slice_list(rn_evaluator *ev, const item *range, rn_term *list) 
         length = (stop - start + (backwards ? 1 : -1)) / step + 1;
     RN_TRY_AT(ev, range->place, rn_evaluator_spend(ev, (size_t)length));
     rn_term *items = RN_NEW(&ev->arena, rn_term, length);
-    if (!items) return RN_OUT_OF_MEMORY;
-    for (int64_t i = 0; i < length; i++) items[i] = rn_term_item(list, (size_t)(start + i * step));
+    if (!items)
+        return RN_OUT_OF_MEMORY;
+    for (int64_t i = 0; i < length; i++)
+        items[i] = rn_term_item(list, (size_t)(start + i * step));
     *list = RN_ITEMS(items, length);
     return RN_OK;
 }
@@ -139,7 +151,9 @@ static bool has_tensor_bound(const item *it) {
 }
 
 /* Whether it is an index array, which NumPy calls an advanced index. */
-static bool is_array(const item *it) { return it->tensor && it->tensor->shape.rank != 0; }
+static bool is_array(const item *it) {
+    return it->tensor && it->tensor->shape.rank != 0;
+}
 
 /* Checks the items against the tensor, and gives the ellipsis its width. */
 static rn_status fit_items(const rn_evaluator *ev, subscript *s, const rn_value *x) {
@@ -151,14 +165,17 @@ static rn_status fit_items(const rn_evaluator *ev, subscript *s, const rn_value 
         if (is_array(it) && arrays++)
             return rn_refuse_at(ev, it->place,
                                 "only one index can be an array; for several, use gather_nd");
-        if (it->kind == ELLIPSIS) ellipsis = it;
-        else if (it->kind != NEW_AXIS) used += RN_MAX(it->width, 1);
+        if (it->kind == ELLIPSIS)
+            ellipsis = it;
+        else if (it->kind != NEW_AXIS)
+            used += RN_MAX(it->width, 1);
     }
     int rank = x->shape.rank;
     if (used > (rank == RN_UNKNOWN ? RN_MAX_RANK : rank))
         return rn_refuse_at(ev, s->place, "too many indices: %d for %s", used,
                             rn_type_label(x->dtype, &x->shape, ev->graph->builder.dim_names).text);
-    if (ellipsis) ellipsis->width = rank == RN_UNKNOWN ? RN_UNKNOWN : rank - used;
+    if (ellipsis)
+        ellipsis->width = rank == RN_UNKNOWN ? RN_UNKNOWN : rank - used;
     return RN_OK;
 }
 
@@ -167,8 +184,10 @@ static void add_entry(slice_arguments *a, const item *it) {
     for (int b = 0; b < BOUND_COUNT; b++) {
         bool is_open = it->bounds[b].kind == RN_TERM_NONE;
         a->bounds[b][a->count] = is_open ? RN_INT(b == STEP) : it->bounds[b];
-        if (is_open && it->kind != POSITION) a->open[b] |= bit;
-        if (!is_open || it->kind == NEW_AXIS) a->does_something = true;
+        if (is_open && it->kind != POSITION)
+            a->open[b] |= bit;
+        if (!is_open || it->kind == NEW_AXIS)
+            a->does_something = true;
     }
     a->kinds[it->kind] |= bit;
     a->count++;
@@ -179,13 +198,15 @@ static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     slice_arguments *a = &s->arguments;
     for (const item *it = s->items; it < s->items + s->count; it++) {
         for (int i = 0; i < (it->kind == MASK ? it->width : 1); i++) {
-            if (a->count == MAX_ITEMS) return rn_refuse_at(ev, it->place, "too many indices");
+            if (a->count == MAX_ITEMS)
+                return rn_refuse_at(ev, it->place, "too many indices");
             add_entry(a, it);
         }
     }
     /* Where the rank is unknown, only the op can find out that there is a ':' too many. */
     bool checks_rank = a->kinds[RANGE] && x->term.value->shape.rank == RN_UNKNOWN;
-    if (!a->does_something && !checks_rank) return RN_OK;
+    if (!a->does_something && !checks_rank)
+        return RN_OK;
     rn_term terms[] = {x->term,
                        RN_ITEMS(a->bounds[START], a->count),
                        RN_ITEMS(a->bounds[STOP], a->count),
@@ -205,14 +226,18 @@ static rn_status axis_of(const rn_evaluator *ev, const subscript *s, int index, 
     for (int i = 0; i < index && before != RN_UNKNOWN; i++)
         before = s->items[i].width == RN_UNKNOWN ? RN_UNKNOWN : before + s->items[i].width;
     *out = before;
-    if (before != RN_UNKNOWN) return RN_OK;
+    if (before != RN_UNKNOWN)
+        return RN_OK;
     bool follows_ellipsis = false;
     for (int i = 0; i < s->count; i++) {
-        if (i >= index) after += s->items[i].width;
-        else if (s->items[i].kind == ELLIPSIS) follows_ellipsis = true;
+        if (i >= index)
+            after += s->items[i].width;
+        else if (s->items[i].kind == ELLIPSIS)
+            follows_ellipsis = true;
     }
     *out = -after;
-    if (follows_ellipsis) return RN_OK;
+    if (follows_ellipsis)
+        return RN_OK;
     return rn_refuse_at(ev, s->items[index].place,
                         "this index follows one whose rank is not known");
 }
@@ -226,7 +251,8 @@ static rn_status select_by_tensor(rn_evaluator *ev, item *it, int axis, rn_objec
     rn_term terms[] = {x->term, RN_VAL(it->tensor), keyword("axis", RN_INT(axis)),
                        keyword("negative_indices", RN_FLAG(true))};
     it->width = it->kind == MASK ? 1 : it->tensor->shape.rank;
-    if (it->kind == MASK) return rn_apply_at(ev, it->place, &rn_op_boolean_mask, terms, 3, x);
+    if (it->kind == MASK)
+        return rn_apply_at(ev, it->place, &rn_op_boolean_mask, terms, 3, x);
     return rn_apply_at(ev, it->place, &rn_op_gather, terms, RN_COUNT(terms), x);
 }
 
@@ -239,12 +265,15 @@ static rn_status move_array_axes(rn_evaluator *ev, const subscript *s, rn_object
         bool picks = s->items[i].tensor || s->items[i].kind == POSITION;
         runs += picks && !in_run;
         in_run = picks;
-        if (is_array(&s->items[i])) array = i;
+        if (is_array(&s->items[i]))
+            array = i;
     }
-    if (array < 0 || runs < 2) return RN_OK;
+    if (array < 0 || runs < 2)
+        return RN_OK;
     int axis = 0, rank = x->term.value->shape.rank, width = s->items[array].width;
     RN_TRY(axis_of(ev, s, array, &axis));
-    if (axis == 0) return RN_OK;
+    if (axis == 0)
+        return RN_OK;
     if (rank == RN_UNKNOWN)
         return rn_refuse_at(ev, s->place,
                             "an array and an integer with a slice between them can only "
@@ -262,7 +291,8 @@ static rn_status index_tensor(rn_evaluator *ev, subscript *s, rn_object *x) {
     RN_TRY(fit_items(ev, s, value));
     RN_TRY(slice(ev, s, x));
     for (int i = 0; i < s->count; i++) {
-        if (!s->items[i].tensor) continue;
+        if (!s->items[i].tensor)
+            continue;
         int axis = 0;
         RN_TRY(axis_of(ev, s, i, &axis));
         RN_TRY(select_by_tensor(ev, &s->items[i], axis, x));
@@ -274,7 +304,8 @@ static rn_status index_object(rn_evaluator *ev, const rn_expr *expr, subscript *
     RN_TRY(read_items(ev, expr->first->next, s));
     const item *first = s->items;
     if (s->count == 1 && rn_term_is_list(&x->term)) {
-        if (first->kind == POSITION) return pick_from_list(ev, first, &x->term);
+        if (first->kind == POSITION)
+            return pick_from_list(ev, first, &x->term);
         if (first->kind == RANGE && !has_tensor_bound(first))
             return slice_list(ev, first, &x->term);
     }
@@ -285,7 +316,8 @@ rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *ou
     RN_TRY(rn_evaluate_term(ev, expr->first, &out->term));
     /* On the heap, since indices nest and this is large. */
     subscript *s = rn_zalloc(sizeof *s);
-    if (!s) return rn_out_of_memory();
+    if (!s)
+        return rn_out_of_memory();
     s->place = expr->place;
     rn_status status = index_object(ev, expr, s, out);
     rn_free(s);

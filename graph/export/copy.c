@@ -11,14 +11,18 @@ typedef struct lender {
     rn_map by_key;
 } lender;
 
-static void release_lender(rn_tensor *tensor) { rn_graph_free(tensor->owner); }
+static void release_lender(rn_tensor *tensor) {
+    rn_graph_free(tensor->owner);
+}
 
 static rn_status lend(rn_builder *b, const char *path, const char *key, const rn_value **out) {
     const lender *l = (const lender *)b->vtable;
     const rn_tensor *weight = rn_map_get(&l->by_key, key, strlen(key));
-    if (!weight) return rn_fail(RN_INTERNAL, "%s has no tensor '%s'", path, key);
+    if (!weight)
+        return rn_fail(RN_INTERNAL, "%s has no tensor '%s'", path, key);
     rn_tensor *tensor = rn_alloc(sizeof *tensor);
-    if (!tensor) return rn_out_of_memory();
+    if (!tensor)
+        return rn_out_of_memory();
     *tensor = *weight;
     tensor->owner = l->graph;
     tensor->release = release_lender;
@@ -58,16 +62,20 @@ static rn_status finish(rn_export *e, rn_status status, rn_graph **out) {
     rn_float_mode host;
     rn_float_mode_enter(&host);
     e->weights_file = "weights";
-    if (!status) status = rn_export_outline(e);
-    if (!status) status = rn_export_write(e);
-    if (!status) status = rn_export_read_back(e, out);
+    if (!status)
+        status = rn_export_outline(e);
+    if (!status)
+        status = rn_export_write(e);
+    if (!status)
+        status = rn_export_read_back(e, out);
     rn_export_release(e);
     return rn_float_mode_leave(&host, status);
 }
 
 static rn_status check_values(const rn_graph *graph, const rn_value *const *values, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (!values || !values[i]) return rn_fail(RN_INVALID_ARGUMENT, "value %zu is NULL", i);
+        if (!values || !values[i])
+            return rn_fail(RN_INVALID_ARGUMENT, "value %zu is NULL", i);
         const rn_node *node = rn_port_of(values[i])->node;
         if (node->graph != graph || node->region)
             return rn_fail(RN_INVALID_ARGUMENT, "the value '%s' belongs to %s", values[i]->name,
@@ -87,7 +95,8 @@ rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs, siz
     rn_status status = rn_export_start(&e, graph);
     for (size_t i = 0; !status && i < input_count; i++)
         rn_outline_of(&e, inputs[i])->becomes_input = true;
-    if (output_count) e.outputs = (rn_values){outputs, (int)output_count};
+    if (output_count)
+        e.outputs = (rn_values){outputs, (int)output_count};
     e.keeps_all_names = false;
     return finish(&e, status, copy);
 }
@@ -95,7 +104,8 @@ rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs, siz
 static rn_status mark_variable(const rn_export *e, const rn_value *value) {
     rn_node_kind kind = rn_port_of(value)->node->kind;
     rn_outline_of(e, value)->becomes_variable = kind == RN_NODE_CONSTANT;
-    if (kind == RN_NODE_CONSTANT || kind == RN_NODE_VARIABLE) return RN_OK;
+    if (kind == RN_NODE_CONSTANT || kind == RN_NODE_VARIABLE)
+        return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
                    "only a constant can become a variable, and '%s' is made by %s", value->name,
                    rn_value_op(value));
@@ -109,7 +119,9 @@ rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *consta
     RN_TRY(check_values(graph, constants, count));
     rn_export e;
     rn_status status = rn_export_start(&e, graph);
-    if (!status && !count) status = rn_export_mark_weights(&e);
-    for (size_t i = 0; !status && i < count; i++) status = mark_variable(&e, constants[i]);
+    if (!status && !count)
+        status = rn_export_mark_weights(&e);
+    for (size_t i = 0; !status && i < count; i++)
+        status = mark_variable(&e, constants[i]);
     return finish(&e, status, copy);
 }

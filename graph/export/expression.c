@@ -43,8 +43,10 @@ static bool is_number(double number, double wanted) {
 static bool is_default(const rn_export *e, const rn_call *call, const rn_param *param,
                        const rn_arg *arg) {
     const char *fallback = param->fallback;
-    if (!arg->given) return true;
-    if (!fallback || !strcmp(fallback, "none")) return false;
+    if (!arg->given)
+        return true;
+    if (!fallback || !strcmp(fallback, "none"))
+        return false;
     if (arg->string)
         return param->choices ? rn_equal_ignoring_case(arg->string, fallback)
                               : !strcmp(arg->string, fallback);
@@ -59,7 +61,8 @@ static bool is_default(const rn_export *e, const rn_call *call, const rn_param *
                is_number(rn_scalar_cast(rn_scalar_load(x->dtype, x->data, 0), x->dtype, RN_F64).f,
                          wanted);
     }
-    if (!is_spelt_out(e, param, arg)) return false;
+    if (!is_spelt_out(e, param, arg))
+        return false;
     if (param->kind == RN_PARAM_REAL)
         return is_number(arg->real, rn_scalar_cast((rn_scalar){.f = wanted}, RN_F64,
                                                    precision_of(call, param, arg->real))
@@ -67,7 +70,8 @@ static bool is_default(const rn_export *e, const rn_call *call, const rn_param *
     if (arg->is_list && param->kind == RN_PARAM_INTS && !is_among(param, "strides|dilations"))
         return false;
     for (int i = 0; i < arg->count; i++)
-        if ((double)arg->ints[i] != wanted) return false;
+        if ((double)arg->ints[i] != wanted)
+            return false;
     return true;
 }
 
@@ -167,7 +171,8 @@ static void write_function(rn_export *e, wording *w) {
         const rn_param *param = &op->params[p];
         by_keyword |= w->is_left_out[p] || (!rn_param_is_tensor(param) &&
                                             (param->fallback || is_among(param, "strides")));
-        if (w->is_left_out[p]) continue;
+        if (w->is_left_out[p])
+            continue;
         rn_text_printf(&e->text, "%s%s%s", is_first ? "" : ", ", by_keyword ? param->name : "",
                        by_keyword ? "=" : "");
         write_argument(e, w, p);
@@ -178,9 +183,11 @@ static void write_function(rn_export *e, wording *w) {
 
 static const rn_operator *operator_for(const wording *w) {
     const rn_operator *operation = rn_operator_of(w->call->op, w->call->dtype);
-    if (!operation || w->call->op == &rn_op_identity) return NULL;
+    if (!operation || w->call->op == &rn_op_identity)
+        return NULL;
     for (int p = 0; w->call->op->params[p].name; p++)
-        if (p > 1 && !w->is_left_out[p]) return NULL;
+        if (p > 1 && !w->is_left_out[p])
+            return NULL;
     return operation;
 }
 
@@ -203,8 +210,10 @@ static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
     if (unit->call) {
         wording w = word(e, unit->call);
         const rn_operator *operation = operator_for(&w);
-        if (operation) write_operator(e, &w, operation, weakest);
-        else if (!rn_write_subscript(e, unit->call)) write_function(e, &w);
+        if (operation)
+            write_operator(e, &w, operation, weakest);
+        else if (!rn_write_subscript(e, unit->call))
+            write_function(e, &w);
     } else if (key) {
         rn_write(e, "load(");
         rn_write_string(e, e->weights_file);
@@ -218,8 +227,10 @@ static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
 
 void rn_write_value(rn_export *e, const rn_value *value, int weakest) {
     const rn_port_outline *port = rn_outline_of(e, value);
-    if (port->giver->is_inline) write_expression(e, port->giver, weakest);
-    else rn_write_name(e, port->local_name ? port->local_name : value->name);
+    if (port->giver->is_inline)
+        write_expression(e, port->giver, weakest);
+    else
+        rn_write_name(e, port->local_name ? port->local_name : value->name);
 }
 
 void rn_write_values(rn_export *e, rn_values values) {
@@ -235,8 +246,11 @@ void rn_write_unit(rn_export *e, const rn_unit *unit) {
         same = rn_call_tensor(unit->call, 0);
         /* An op that stood alone here would take the name, and a random one draws by its name. */
         const rn_unit *giver = rn_outline_of(e, same)->giver;
-        if (giver->is_inline && giver->call && giver->call->op->flags & RN_DRAWS) same = NULL;
+        if (giver->is_inline && giver->call && giver->call->op->flags & RN_DRAWS)
+            same = NULL;
     }
-    if (same) rn_write_value(e, same, 0);
-    else write_expression(e, unit, 0);
+    if (same)
+        rn_write_value(e, same, 0);
+    else
+        write_expression(e, unit, 0);
 }

@@ -23,8 +23,10 @@ rn_status rn_export_start(rn_export *e, const rn_graph *graph) {
     const rn_value **outputs = RN_NEW(&e->arena, const rn_value *, output_count);
     e->units = RN_NEW(&e->arena, rn_unit, graph->nodes.count);
     e->ports = RN_NEW(&e->arena, rn_port_outline, graph->ports.count);
-    if (!outputs || !e->units || !e->ports) return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < output_count; i++) outputs[i] = rn_graph_at(graph, RN_OUTPUTS, i);
+    if (!outputs || !e->units || !e->ports)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < output_count; i++)
+        outputs[i] = rn_graph_at(graph, RN_OUTPUTS, i);
     e->outputs = (rn_values){outputs, (int)output_count};
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const rn_node *node = node_at(e, id);
@@ -47,14 +49,17 @@ void rn_export_release(rn_export *e) {
 
 /* ---- Units ---- */
 
-int rn_unit_result_count(const rn_unit *unit) { return unit->call ? unit->call->result_count : 1; }
+int rn_unit_result_count(const rn_unit *unit) {
+    return unit->call ? unit->call->result_count : 1;
+}
 
 const rn_value *rn_unit_result(const rn_unit *unit, int index) {
     return unit->of ? unit->of->results[index] : &unit->node->results[index].value;
 }
 
 bool rn_unit_gives_list(const rn_unit *unit) {
-    if (!unit->call) return false;
+    if (!unit->call)
+        return false;
     const rn_arg *each = rn_call_result_list(unit->call);
     return each ? each->is_list : unit->call->op->count_results != NULL;
 }
@@ -66,8 +71,10 @@ const char *rn_first_name(const rn_export *e, const rn_value *value) {
     const rn_port_outline *port = rn_outline_of(e, value);
     const char *name = value->name;
     bool draws = node->kind == RN_NODE_OP && node->call.op->flags & RN_DRAWS;
-    if (!port->becomes_input && (node->initial || port->becomes_variable || draws)) return name;
-    for (const char *earlier; (earlier = rn_graph_earlier_name(e->graph, name));) name = earlier;
+    if (!port->becomes_input && (node->initial || port->becomes_variable || draws))
+        return name;
+    for (const char *earlier; (earlier = rn_graph_earlier_name(e->graph, name));)
+        name = earlier;
     return name;
 }
 
@@ -80,7 +87,8 @@ static bool inputs_of(const rn_unit *unit, int run, rn_values *out) {
     }
     /* What a body captures is read by its own nodes. */
     bool owns_regions = node->regions && !unit->of;
-    if (owns_regions ? run > 2 : !unit->call->op->params[run].name) return false;
+    if (owns_regions ? run > 2 : !unit->call->op->params[run].name)
+        return false;
     *out = owns_regions && run ? node->regions[run - 1].results : rn_call_values(unit->call, run);
     return true;
 }
@@ -110,15 +118,18 @@ static void mark_blocked(const rn_export *e, const rn_unit *unit) {
 /* An imported constant is there for what reads it, unless it is small and nothing does. */
 static bool keeps_name(const rn_export *e, const rn_port_record *record) {
     const rn_node *node = record->port->node;
-    if (node->kind == RN_NODE_INPUT) return true;
-    if (!record->named_by_user || node->region || node->is_optimizer_state) return false;
+    if (node->kind == RN_NODE_INPUT)
+        return true;
+    if (!record->named_by_user || node->region || node->is_optimizer_state)
+        return false;
     if (node->kind == RN_NODE_CONSTANT && e->graph->is_imported)
         return !record->read && rn_fits_in_source(&record->port->value);
     return !e->ports[record->port->id].is_blocked;
 }
 
 static void mark_roots(rn_export *e) {
-    for (size_t id = 0; id < e->graph->nodes.count; id++) mark_blocked(e, &e->units[id]);
+    for (size_t id = 0; id < e->graph->nodes.count; id++)
+        mark_blocked(e, &e->units[id]);
     for (size_t id = 0; id < e->graph->ports.count; id++)
         e->ports[id].needs_name = e->ports[id].becomes_input || e->ports[id].becomes_variable ||
                                   (e->keeps_all_names && keeps_name(e, &e->graph->ports.items[id]));
@@ -162,7 +173,8 @@ static bool has_effects(const rn_export *e, size_t first, size_t last) {
 
 /* Exporters name every axis and factor. Those read best as numbers, but a weight keeps its name. */
 static bool is_incidental(const rn_export *e, const rn_value *constant) {
-    if (!record_of(e, constant)->named_by_user) return true;
+    if (!record_of(e, constant)->named_by_user)
+        return true;
     const char *reader = rn_outline_of(e, constant)->reader->statement;
     size_t length = strlen(reader);
     return e->graph->is_imported &&
@@ -179,7 +191,8 @@ static bool fits_inline(const rn_export *e, const rn_unit *unit) {
         port->is_leader || !reader)
         return false;
     bool is_constant = unit->node->kind == RN_NODE_CONSTANT;
-    if (is_constant && rn_fits_in_source(value)) return is_incidental(e, value);
+    if (is_constant && rn_fits_in_source(value))
+        return is_incidental(e, value);
     if (port->reads > 1 || record_of(e, value)->named_by_user ||
         !rn_same_request(unit->request, reader->request))
         return false;
@@ -193,9 +206,11 @@ static void place(const rn_export *e, rn_unit *unit) {
     const rn_value *wanted = NULL;
     for (int i = rn_unit_result_count(unit); i--;) {
         const rn_port_outline *port = rn_outline_of(e, rn_unit_result(unit, i));
-        if (port->giver == unit && is_wanted(port)) wanted = rn_unit_result(unit, i);
+        if (port->giver == unit && is_wanted(port))
+            wanted = rn_unit_result(unit, i);
     }
-    if (!wanted) return;
+    if (!wanted)
+        return;
     unit->is_inline = fits_inline(e, unit);
     unit->is_statement = !unit->is_inline;
     const rn_unit *reader = rn_outline_of(e, wanted)->reader;
@@ -208,7 +223,8 @@ static bool shows_only_results(const rn_export *e, const rn_unit *unit) {
     const rn_port *last = &unit->node->results[unit->node->result_count - 1];
     for (size_t id = node_at(e, unit->of->first_node)->results->id; id <= last->id; id++) {
         const rn_port_outline *port = &e->ports[id];
-        if (port->giver != unit && (port->reads || port->needs_name)) return false;
+        if (port->giver != unit && (port->reads || port->needs_name))
+            return false;
     }
     return true;
 }
@@ -225,16 +241,19 @@ static void give_results(const rn_export *e, const rn_expansion *of, rn_unit *wh
 /* Makes the unit stand for the whole call that ends with it, if that loses nothing. */
 static bool fold(const rn_export *e, rn_unit *unit) {
     const rn_expansion *of = e->graph->nodes.items[unit->node->id].ends;
-    if (!of || !unit->call) return false;
+    if (!of || !unit->call)
+        return false;
     const rn_arg *each = rn_call_result_list(&of->call);
-    if (each && of->call.result_count > each->tensor_count) return false;
+    if (each && of->call.result_count > each->tensor_count)
+        return false;
     rn_unit whole = {.node = unit->node, .of = of, .call = &of->call, .request = of->request};
     give_results(e, of, &whole);
     place(e, &whole);
     bool folds =
         shows_only_results(e, &whole) &&
         (!whole.statement || draws_alike(e, of->first_node, unit->node->id, whole.statement));
-    if (folds) *unit = whole;
+    if (folds)
+        *unit = whole;
     give_results(e, of, folds ? unit : NULL);
     return folds;
 }
@@ -256,7 +275,8 @@ static void note_reads(const rn_export *e, const rn_unit *unit) {
         }
     }
     const rn_node *leader = unit->request->colocated;
-    if (leader) e->ports[leader->results->id].is_leader = true;
+    if (leader)
+        e->ports[leader->results->id].is_leader = true;
 }
 
 rn_status rn_export_outline(rn_export *e) {
@@ -268,9 +288,12 @@ rn_status rn_export_outline(rn_export *e) {
         /* A model whose only input is, say, the bytes of a WAV file starts after its decoding. */
         if (is_unsupported(unit) && first->is_front_end && first->reads && !e->graph->inputs.count)
             first->becomes_input = true;
-        if (fold(e, unit)) id = unit->of->first_node;
-        else place(e, unit);
-        if (!unit->statement) continue;
+        if (fold(e, unit))
+            id = unit->of->first_node;
+        else
+            place(e, unit);
+        if (!unit->statement)
+            continue;
         note_reads(e, unit);
         rn_unsupported_note(&lacking, unit->node);
     }

@@ -12,7 +12,8 @@ typedef enum finding { NO_FILE, SAME_BYTES, OTHER_FILE } finding;
 static finding look_at(const char *path, const rn_safetensors_layout *layout) {
     rn_blob *blob = NULL;
     rn_status status = rn_blob_read(path, &blob);
-    if (status) return status == RN_NOT_FOUND ? NO_FILE : OTHER_FILE;
+    if (status)
+        return status == RN_NOT_FOUND ? NO_FILE : OTHER_FILE;
     size_t at = 0, parts = 0;
     for (; parts < layout->parts.count; parts++) {
         rn_bytes part = layout->parts.items[parts];
@@ -38,11 +39,14 @@ static rn_status name_weights(rn_export *e, const char *path, const rn_safetenso
     for (int n = 1; n <= MOST_TRIES; n++) {
         const char *tried = rn_arena_printf(&e->arena, "%.*s%s.safetensors", stem, path,
                                             n > 1 ? rn_label_printf("-%d", n).text : "");
-        if (!tried) return RN_OUT_OF_MEMORY;
+        if (!tried)
+            return RN_OUT_OF_MEMORY;
         finding found = strcmp(tried, path) ? look_at(tried, layout) : OTHER_FILE;
-        if (found == OTHER_FILE) continue;
+        if (found == OTHER_FILE)
+            continue;
         e->weights_file = rn_path_file_name(tried);
-        if (found == NO_FILE) *out_path = tried;
+        if (found == NO_FILE)
+            *out_path = tried;
         return RN_OK;
     }
     return rn_fail(RN_IO_ERROR, "cannot write the weights of %s: %s", path,
@@ -61,9 +65,11 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
     rn_graph *proof = NULL; /* that it is within the language's limits */
     RN_TRY(rn_export_read_back(e, &proof));
     rn_graph_free(proof);
-    if (new_weights) RN_TRY(rn_file_replace(new_weights, layout->parts.items, layout->parts.count));
+    if (new_weights)
+        RN_TRY(rn_file_replace(new_weights, layout->parts.items, layout->parts.count));
     rn_status status = rn_file_replace(path, &(rn_bytes){e->text.chars, e->text.length}, 1);
-    if (status && new_weights) rn_file_remove(new_weights);
+    if (status && new_weights)
+        rn_file_remove(new_weights);
     return status;
 }
 
@@ -75,7 +81,8 @@ rn_status rn_graph_save(const rn_graph *graph, const char *path) {
     rn_export e;
     rn_safetensors_layout layout = {0};
     rn_status status = rn_export_start(&e, graph);
-    if (!status) status = save(&e, path, &layout);
+    if (!status)
+        status = save(&e, path, &layout);
     rn_safetensors_layout_release(&layout);
     rn_export_release(&e);
     return rn_float_mode_leave(&host, status);

@@ -23,7 +23,8 @@ static void close_block(rn_export *e) {
 /* ---- Devices ---- */
 
 static void close_scopes(rn_export *e, scopes *s) {
-    for (; s->open; s->open--) close_block(e);
+    for (; s->open; s->open--)
+        close_block(e);
     s->inner = s->outer;
 }
 
@@ -38,12 +39,15 @@ static void enter_scopes(rn_export *e, scopes *s, rn_request request) {
     for (int hops = 0; request.colocated && !e->ports[request.colocated->results->id].is_bound;
          hops++) {
         request = *request.colocated->request;
-        if (hops == MOST_HOPS) request.colocated = NULL;
+        if (hops == MOST_HOPS)
+            request.colocated = NULL;
     }
-    if (rn_same_request(&request, &s->inner)) return;
+    if (rn_same_request(&request, &s->inner))
+        return;
     close_scopes(e, s);
     s->inner = request;
-    if (rn_same_request(&request, &s->outer)) return;
+    if (rn_same_request(&request, &s->outer))
+        return;
     if (*s->outer.text || s->outer.colocated) {
         start_line(e, "with device(none");
         open_block(e, s);
@@ -69,7 +73,8 @@ static void bind(rn_export *e, const rn_value *value) {
 
 static void write_other_names(rn_export *e, const rn_value *value) {
     rn_port_outline *port = rn_outline_of(e, value);
-    if (port->has_all_names) return; /* two gradients may be one value */
+    if (port->has_all_names)
+        return; /* two gradients may be one value */
     port->has_all_names = true;
     RN_LIST(const char *) names = {0};
     for (const char *name = value->name; name && !e->status;
@@ -89,9 +94,11 @@ static void write_other_names(rn_export *e, const rn_value *value) {
 /* "body_3", which hides none of the graph's names. */
 static const char *make_up_name(rn_export *e, const char *stem) {
     const char *name;
-    do name = rn_arena_printf(&e->arena, "%s%zu", stem, ++e->made_up);
+    do
+        name = rn_arena_printf(&e->arena, "%s%zu", stem, ++e->made_up);
     while (name && rn_map_get(&e->graph->names, name, strlen(name)));
-    if (!name) e->status = RN_OUT_OF_MEMORY;
+    if (!name)
+        e->status = RN_OUT_OF_MEMORY;
     return name ? name : "";
 }
 
@@ -105,11 +112,14 @@ static const char *dim_name(rn_export *e, int64_t dim, int axis) {
         int axis;
     } use;
     const char *name = dim < RN_UNKNOWN ? e->graph->dim_names.items[rn_dim_name_index(dim)] : "";
-    if (!*name || strlen(name) > RN_MAX_NAME) return NULL;
+    if (!*name || strlen(name) > RN_MAX_NAME)
+        return NULL;
     use *first = rn_map_get(&e->dims, name, strlen(name));
-    if (first) return first->dim == dim || first->axis == axis ? name : NULL;
+    if (first)
+        return first->dim == dim || first->axis == axis ? name : NULL;
     first = rn_arena_copy(&e->arena, &(use){dim, axis}, 1, sizeof *first);
-    if (!first || rn_map_put(&e->dims, name, strlen(name), first)) e->status = RN_OUT_OF_MEMORY;
+    if (!first || rn_map_put(&e->dims, name, strlen(name), first))
+        e->status = RN_OUT_OF_MEMORY;
     return name;
 }
 
@@ -120,9 +130,12 @@ static void write_dims(rn_export *e, const rn_shape *shape, bool as_type) {
         int64_t dim = shape->dims[axis];
         const char *name = as_type ? dim_name(e, dim, axis) : NULL;
         rn_write(e, axis ? ", " : "");
-        if (dim >= 0) rn_write_number(e, (rn_scalar){.i = dim}, RN_I64);
-        else if (name) rn_write_name(e, name);
-        else rn_write(e, as_type ? "?" : "-1");
+        if (dim >= 0)
+            rn_write_number(e, (rn_scalar){.i = dim}, RN_I64);
+        else if (name)
+            rn_write_name(e, name);
+        else
+            rn_write(e, as_type ? "?" : "-1");
     }
     rn_write(e, shape->rank == RN_UNKNOWN ? "...]" : "]");
 }
@@ -132,12 +145,14 @@ static void write_inputs(rn_export *e, scopes *s) {
     for (size_t id = 0; id < e->graph->ports.count; id++) {
         const rn_port *port = e->graph->ports.items[id].port;
         bool is_input = port->node->kind == RN_NODE_INPUT && e->ports[id].giver->is_statement;
-        if (!is_input && !e->ports[id].becomes_input) continue;
+        if (!is_input && !e->ports[id].becomes_input)
+            continue;
         enter_scopes(e, s, *port->node->request);
         start_line(e, "input ");
         bind(e, &port->value);
         rn_text_printf(&e->text, ": %s", rn_dtype_name(port->value.dtype));
-        if (port->value.shape.rank) write_dims(e, &port->value.shape, true);
+        if (port->value.shape.rank)
+            write_dims(e, &port->value.shape, true);
         rn_write(e, "\n");
         write_other_names(e, &port->value);
     }
@@ -175,8 +190,10 @@ static void write_invariants(rn_export *e, rn_values variables, rn_values initia
     for (int i = 0; any_differs && i < variables.count; i++) {
         const rn_shape *shape = &variables.items[i]->shape;
         rn_write(e, i ? ", " : ", shape_invariants=[");
-        if (shape->rank == RN_UNKNOWN) rn_write(e, "none");
-        else write_dims(e, shape, false);
+        if (shape->rank == RN_UNKNOWN)
+            rn_write(e, "none");
+        else
+            write_dims(e, shape, false);
     }
     rn_write(e, any_differs ? "]" : "");
 }
@@ -211,8 +228,10 @@ static void write_left_side(rn_export *e, const rn_unit *unit) {
     for (int i = 0; i < count; i++) {
         const rn_value *result = rn_unit_result(unit, i);
         rn_write(e, i ? ", " : "");
-        if (binds(e, unit, result) && !rn_outline_of(e, result)->is_bound) bind(e, result);
-        else rn_write(e, "_");
+        if (binds(e, unit, result) && !rn_outline_of(e, result)->is_bound)
+            bind(e, result);
+        else
+            rn_write(e, "_");
     }
     rn_write(e, count == 1 && rn_unit_gives_list(unit) ? ", = " : " = ");
 }
@@ -228,11 +247,14 @@ static void write_statement(rn_export *e, scopes *s, const rn_unit *unit) {
     for (int i = 0; node->regions && !unit->of && i < 2; i++)
         defs[i] = write_def(e, s, &node->regions[i], stems[node->call.op == &rn_op_cond][i]);
     write_left_side(e, unit);
-    if (defs[0]) write_control(e, node, defs);
-    else rn_write_unit(e, unit);
+    if (defs[0])
+        write_control(e, node, defs);
+    else
+        rn_write_unit(e, unit);
     rn_write(e, "\n");
     for (int i = 0; i < rn_unit_result_count(unit); i++)
-        if (binds(e, unit, rn_unit_result(unit, i))) write_other_names(e, rn_unit_result(unit, i));
+        if (binds(e, unit, rn_unit_result(unit, i)))
+            write_other_names(e, rn_unit_result(unit, i));
 }
 
 rn_status rn_export_write(rn_export *e) {
@@ -241,7 +263,8 @@ rn_status rn_export_write(rn_export *e) {
     write_inputs(e, &s);
     rn_write(e, "\n");
     for (size_t id = 0; id < e->graph->nodes.count; id++)
-        if (!e->units[id].node->region) write_statement(e, &s, &e->units[id]);
+        if (!e->units[id].node->region)
+            write_statement(e, &s, &e->units[id]);
     close_scopes(e, &s);
     if (e->outputs.count) {
         rn_write(e, "\noutput ");

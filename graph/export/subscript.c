@@ -18,8 +18,10 @@ static bool has_plain_bounds(const rn_export *e, const rn_call *call) {
     int count = call->args[BEGIN].count;
     for (int p = BEGIN; call->op->params[p].name; p++) {
         const rn_arg *arg = &call->args[p];
-        if (arg->tensor_count && !rn_is_literal(e, arg->tensors[0])) return false;
-        if (arg->given && (p <= STRIDES || p == AXES) && arg->count != count) return false;
+        if (arg->tensor_count && !rn_is_literal(e, arg->tensors[0]))
+            return false;
+        if (arg->given && (p <= STRIDES || p == AXES) && arg->count != count)
+            return false;
     }
     return count > 0 && count <= RN_MAX_RANK;
 }
@@ -29,10 +31,12 @@ static bool has_plain_bounds(const rn_export *e, const rn_call *call) {
 static int arrange(const rn_call *call, int *out_entries) {
     bool has_axes = call->args[AXES].given;
     int places = 0;
-    for (int i = 0; i < RN_MAX_RANK; i++) out_entries[i] = -1;
+    for (int i = 0; i < RN_MAX_RANK; i++)
+        out_entries[i] = -1;
     for (int entry = 0; entry < call->args[BEGIN].count; entry++) {
         int64_t place = has_axes ? call->args[AXES].ints[entry] : entry;
-        if (place < 0) place += rn_call_tensor(call, INPUT)->shape.rank;
+        if (place < 0)
+            place += rn_call_tensor(call, INPUT)->shape.rank;
         if (place < 0 || place >= RN_MAX_RANK || out_entries[place] >= 0 ||
             !stride_of(call, entry) || (has_axes && stride_of(call, entry) < 0))
             return 0;
@@ -56,25 +60,31 @@ static void write_entry(rn_export *e, const rn_call *call, int entry) {
     } else if (has_bit(call, SHRINK, entry)) {
         write_integer(e, begin);
     } else {
-        if (!has_bit(call, OPEN_BEGIN, entry) && (begin || stride < 0)) write_integer(e, begin);
+        if (!has_bit(call, OPEN_BEGIN, entry) && (begin || stride < 0))
+            write_integer(e, begin);
         rn_write(e, ":");
         if (!has_bit(call, OPEN_END, entry) && (end != INT64_MAX || stride < 0))
             write_integer(e, end);
         rn_write(e, stride == 1 ? "" : ":");
-        if (stride != 1) write_integer(e, stride);
+        if (stride != 1)
+            write_integer(e, stride);
     }
 }
 
 static bool write_slice(rn_export *e, const rn_call *call) {
     int entries[RN_MAX_RANK];
-    if (!has_plain_bounds(e, call)) return false;
+    if (!has_plain_bounds(e, call))
+        return false;
     int places = arrange(call, entries);
-    if (!places) return false;
+    if (!places)
+        return false;
     rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
     for (int place = 0; place < places; place++) {
         rn_write(e, place ? ", " : "[");
-        if (entries[place] < 0) rn_write(e, ":");
-        else write_entry(e, call, entries[place]);
+        if (entries[place] < 0)
+            rn_write(e, ":");
+        else
+            write_entry(e, call, entries[place]);
     }
     rn_write(e, "]");
     return true;
@@ -86,20 +96,25 @@ static bool write_gather(rn_export *e, const rn_call *call) {
     const rn_arg *args = call->args;
     const rn_value *indices = rn_call_tensor(call, INDICES);
     for (int p = AXIS; p <= NEGATIVE_INDICES; p++)
-        if (args[p].tensor_count) return false;
+        if (args[p].tensor_count)
+            return false;
     if (!args[NEGATIVE_INDICES].integer || args[BATCH_DIMS].integer || args[AXIS].integer < 0 ||
         args[AXIS].integer >= RN_MAX_RANK || !rn_shape_count(&indices->shape))
         return false;
     rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
     rn_write(e, "[");
-    for (int64_t axis = 0; axis < args[AXIS].integer; axis++) rn_write(e, ":, ");
-    if (rn_is_literal(e, indices)) rn_write_literal(e, indices, false);
-    else rn_write_value(e, indices, 0);
+    for (int64_t axis = 0; axis < args[AXIS].integer; axis++)
+        rn_write(e, ":, ");
+    if (rn_is_literal(e, indices))
+        rn_write_literal(e, indices, false);
+    else
+        rn_write_value(e, indices, 0);
     rn_write(e, "]");
     return true;
 }
 
 bool rn_write_subscript(rn_export *e, const rn_call *call) {
-    if (call->op == &rn_op_gather) return write_gather(e, call);
+    if (call->op == &rn_op_gather)
+        return write_gather(e, call);
     return call->op == &rn_op_strided_slice && write_slice(e, call);
 }

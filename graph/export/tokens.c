@@ -5,7 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-void rn_write(rn_export *e, const char *text) { rn_text_append(&e->text, text, strlen(text)); }
+void rn_write(rn_export *e, const char *text) {
+    rn_text_append(&e->text, text, strlen(text));
+}
 
 /* The length of the character at `text`; 0 for a control character, or what is not UTF-8. */
 static size_t printable_length(const char *text) {
@@ -15,7 +17,8 @@ static size_t printable_length(const char *text) {
 }
 
 bool rn_is_printable(const char *text) {
-    for (size_t length; (length = printable_length(text));) text += length;
+    for (size_t length; (length = printable_length(text));)
+        text += length;
     return !*text;
 }
 
@@ -24,8 +27,10 @@ void rn_write_name(rn_export *e, const char *name) {
     rn_write(e, quote);
     for (size_t length; *name; name += RN_MAX(length, 1)) {
         length = *name == '`' || *name == '\\' ? 0 : printable_length(name);
-        if (length) rn_text_append(&e->text, name, length);
-        else rn_text_printf(&e->text, "\\%02x", (unsigned char)*name);
+        if (length)
+            rn_text_append(&e->text, name, length);
+        else
+            rn_text_printf(&e->text, "\\%02x", (unsigned char)*name);
     }
     rn_write(e, quote);
 }
@@ -35,7 +40,8 @@ void rn_write_string(rn_export *e, const char *string) {
     rn_write(e, "\"");
     for (size_t length; *string; string += RN_MAX(length, 1)) {
         length = printable_length(string);
-        if (*string == '"' || *string == '\\') rn_write(e, "\\");
+        if (*string == '"' || *string == '\\')
+            rn_write(e, "\\");
         rn_text_append(&e->text, length ? string : " ", RN_MAX(length, 1));
     }
     rn_write(e, "\"");
@@ -44,15 +50,18 @@ void rn_write_string(rn_export *e, const char *string) {
 /* A value that is named f32 hides the dtype, which a string still stands for. */
 void rn_write_dtype(rn_export *e, rn_dtype dtype) {
     const char *name = rn_dtype_name(dtype);
-    if (rn_names_get(&e->graph->names, name)) rn_write_string(e, name);
-    else rn_write(e, name);
+    if (rn_names_get(&e->graph->names, name))
+        rn_write_string(e, name);
+    else
+        rn_write(e, name);
 }
 
 /* The double with the fewest digits that rounds to `number` in that dtype. */
 static double shortest(double number, rn_dtype dtype) {
     for (int digits = 0; dtype != RN_F64 && isfinite(number) && digits < 9; digits++) {
         rn_scalar brief = {.f = strtod(rn_label_printf("%.*e", digits, number).text, NULL)};
-        if (rn_scalar_cast(brief, RN_F64, dtype).f == number) return brief.f;
+        if (rn_scalar_cast(brief, RN_F64, dtype).f == number)
+            return brief.f;
     }
     return number;
 }
@@ -87,7 +96,8 @@ static void write_elements(rn_export *e, const rn_value *constant, int axis, int
 void rn_write_literal(rn_export *e, const rn_value *constant, bool says_dtype) {
     rn_write(e, says_dtype ? "constant(" : "");
     write_elements(e, constant, 0, &(int64_t){0});
-    if (!says_dtype) return;
+    if (!says_dtype)
+        return;
     rn_write(e, ", ");
     rn_write_dtype(e, constant->dtype);
     rn_write(e, ")");

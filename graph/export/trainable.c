@@ -23,7 +23,8 @@ static bool is_among(const char *name, const char *names) {
 
 static bool is_vector(const rn_shape *shape) {
     int long_axes = 0;
-    for (int axis = 0; axis < shape->rank; axis++) long_axes += shape->dims[axis] != 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        long_axes += shape->dims[axis] != 1;
     return shape->rank != 0 && long_axes <= 1;
 }
 
@@ -35,8 +36,10 @@ static bool is_layer(const rn_call *call) {
 
 static unsigned dependence_of(uint8_t *notes, const rn_node *node) {
     const rn_call *call = &node->call;
-    if (node->kind != RN_NODE_OP) return node->kind == RN_NODE_CONSTANT ? 0 : VARIES;
-    if (node->regions) return VARIES | LEARNED;
+    if (node->kind != RN_NODE_OP)
+        return node->kind == RN_NODE_CONSTANT ? 0 : VARIES;
+    if (node->regions)
+        return VARIES | LEARNED;
     unsigned note = call->op->flags & RN_DRAWS || call->op == &rn_op_unsupported ? VARIES : 0;
     bool reads_constant = false;
     for (int p = 0; call->op->params[p].name; p++) {
@@ -46,14 +49,16 @@ static unsigned dependence_of(uint8_t *notes, const rn_node *node) {
             reads_constant |= !(read & VARIES) && rn_param_is_tensor(&call->op->params[p]);
         }
     }
-    if (note & VARIES && reads_constant && is_layer(call)) return VARIES | LEARNED | AWAITS_BIAS;
+    if (note & VARIES && reads_constant && is_layer(call))
+        return VARIES | LEARNED | AWAITS_BIAS;
     bool rearranges = call->op->flags & RN_MOVES_DATA || call->op == &rn_op_bias_add;
     return rearranges ? note : note & (VARIES | LEARNED);
 }
 
 /* What a constant is to an op that reads it beside the data. `result` is the op's note. */
 static unsigned role_beside_data(uint8_t *notes, const rn_call *call, int p, unsigned result) {
-    if (is_layer(call) || (call->op == &rn_op_bias_add && p)) return WEIGHT;
+    if (is_layer(call) || (call->op == &rn_op_bias_add && p))
+        return WEIGHT;
     if (call->op == &rn_op_batch_normalization || call->op == &rn_op_layer_norm)
         return is_among(call->op->params[p].name, "mean|variance") ? STATISTIC : WEIGHT;
     if (call->op == &rn_op_add && *note_of(notes, rn_call_tensor(call, !p)) & AWAITS_BIAS)
@@ -67,7 +72,8 @@ static unsigned role_beside_data(uint8_t *notes, const rn_call *call, int p, uns
  * neither a root nor the second term of a difference. */
 static unsigned role_among_constants(const rn_call *call, int p, unsigned role) {
     const char *op = call->op->name;
-    if (call->op == &rn_op_stop_gradient) return STATISTIC;
+    if (call->op == &rn_op_stop_gradient)
+        return STATISTIC;
     bool passes = call->op->flags & RN_MOVES_DATA || is_among(op, "cast|add|multiply") ||
                   (!p && is_among(op, "subtract|divide"));
     return passes ? role & (WEIGHT | STATISTIC) : 0;
@@ -76,13 +82,16 @@ static unsigned role_among_constants(const rn_call *call, int p, unsigned role) 
 static void pass_back(uint8_t *notes, const rn_node *node) {
     const rn_call *call = &node->call;
     unsigned result = node->regions || call->op->flags & RN_GIVES_LIST ? NO_GRADIENT : 0;
-    for (int i = 0; i < node->result_count; i++) result |= notes[node->results[i].id];
+    for (int i = 0; i < node->result_count; i++)
+        result |= notes[node->results[i].id];
     for (int p = 0; call->op->params[p].name; p++) {
         const rn_param *param = &call->op->params[p];
-        if (!rn_param_is_tensor(param) || param->flags & RN_SHAPE_ONLY) continue;
+        if (!rn_param_is_tensor(param) || param->flags & RN_SHAPE_ONLY)
+            continue;
         for (int i = 0; i < call->args[p].tensor_count; i++) {
             const rn_value *value = call->args[p].tensors[i];
-            if (!rn_dtype_in(value->dtype, RN_FLOATS)) continue;
+            if (!rn_dtype_in(value->dtype, RN_FLOATS))
+                continue;
             unsigned note = *note_of(notes, value) | (result & NO_GRADIENT);
             if (!(note & VARIES))
                 note |= result & VARIES ? role_beside_data(notes, call, p, result)
@@ -95,7 +104,8 @@ static void pass_back(uint8_t *notes, const rn_node *node) {
 rn_status rn_export_mark_weights(rn_export *e) {
     const rn_graph *graph = e->graph;
     uint8_t *notes = RN_NEW(&e->arena, uint8_t, graph->ports.count);
-    if (!notes) return RN_OUT_OF_MEMORY;
+    if (!notes)
+        return RN_OUT_OF_MEMORY;
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const rn_node *node = e->units[id].node;
         memset(&notes[node->results->id], (int)dependence_of(notes, node),
@@ -105,12 +115,14 @@ rn_status rn_export_mark_weights(rn_export *e) {
     for (size_t id = graph->nodes.count; id--;) {
         const rn_node *node = e->units[id].node;
         const rn_value *value = &node->results->value;
-        if (node->kind == RN_NODE_OP) pass_back(notes, node);
+        if (node->kind == RN_NODE_OP)
+            pass_back(notes, node);
         if (node->kind == RN_NODE_CONSTANT && *note_of(notes, value) == WEIGHT &&
             value->shape.rank && rn_shape_count(&value->shape))
             any = rn_outline_of(e, value)->becomes_variable = true;
     }
-    if (any) return RN_OK;
+    if (any)
+        return RN_OK;
     return rn_fail(RN_NOT_FOUND,
                    "no constant of the graph is the weight of a layer that gradients reach");
 }

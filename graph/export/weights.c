@@ -20,7 +20,8 @@ static rn_status list_weight(rn_export *e, rn_map *by_data, const rn_value *cons
     bool serves = rn_is_printable(name) && *name != '#' && strcmp(name, "__metadata__") != 0;
     port->key = serves ? name : rn_arena_printf(&e->arena, "#%zu", e->keys.count);
     rn_tensor *tensor = RN_NEW(&e->arena, rn_tensor, 1);
-    if (!port->key || !tensor) return RN_OUT_OF_MEMORY;
+    if (!port->key || !tensor)
+        return RN_OUT_OF_MEMORY;
     *tensor = (rn_tensor){.dtype = constant->dtype,
                           .shape = constant->shape,
                           .data = (void *)constant->data,

@@ -27,10 +27,12 @@ void rn_worksheet_close(rn_worksheet *sheet) {
 }
 
 static const void *syntax_of(rn_worksheet *sheet, const char *text, bool is_program) {
-    if (sheet->b->status) return NULL;
+    if (sheet->b->status)
+        return NULL;
     rn_source source = {"<formula>", text, strlen(text)};
     void *syntax = rn_map_get(&sheet->cache->trees, text, source.length);
-    if (syntax) return syntax;
+    if (syntax)
+        return syntax;
     rn_statement *program = NULL;
     rn_expr *expression = NULL;
     sheet->b->status = is_program ? rn_parse_program(&source, &sheet->cache->arena, &program)
@@ -57,7 +59,8 @@ rn_term rn_worksheet_get(rn_worksheet *sheet, const char *expression) {
 }
 
 void rn_worksheet_let(rn_worksheet *sheet, const char *name, rn_term term) {
-    if (sheet->b->status) return;
+    if (sheet->b->status)
+        return;
     const rn_expr *key =
         rn_arena_copy(&sheet->evaluator.arena, &(rn_expr){.name = name}, 1, sizeof *key);
     sheet->b->status =

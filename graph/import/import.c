@@ -16,7 +16,8 @@ rn_import_node rn_import_begin(rn_graph *graph, const char *name, const char *op
 const rn_value *rn_import_name(rn_graph *graph, const rn_import_node *node, const rn_value *value,
                                const char *name) {
     rn_builder *b = &graph->builder;
-    if (b->status) return NULL;
+    if (b->status)
+        return NULL;
     const rn_port *port = rn_port_of(value);
     /* A result that its own expansion reads would pass a feed on to the other results. */
     if (value->name || port->node->id < node->first_id || graph->ports.items[port->id].read)
@@ -32,11 +33,13 @@ rn_status rn_import_give_up(rn_graph *graph, const rn_import_node *node, rn_valu
         return b->status;
     const char *reason = rn_arena_printf(b->arena, "%s", b->status ? rn_error_message() : "");
     const rn_value **read = RN_NEW(b->arena, const rn_value *, inputs.count);
-    if (!reason || !read) return b->status = RN_OUT_OF_MEMORY;
+    if (!reason || !read)
+        return b->status = RN_OUT_OF_MEMORY;
     b->status = RN_OK;
     size_t read_count = 0;
     for (int i = 0; i < inputs.count; i++)
-        if (inputs.items[i]) read[read_count++] = inputs.items[i];
+        if (inputs.items[i])
+            read[read_count++] = inputs.items[i];
     for (int i = 0; i < count; i++) {
         RN_TRY(rn_shape_check_size(types[i].dtype, &types[i].shape));
         out[i] =

@@ -2,7 +2,7 @@
 #include "ops/definitions/elementwise.h"
 
 #define FEATURES(set) \
-    { "features", RN_PARAM_TENSOR, (set), .alias = "x" }
+    { .name = "features", .kind = RN_PARAM_TENSOR, .dtypes = (set), .alias = "x" }
 
 /* NaN is not negative, so it passes through. */
 static const rn_value *if_negative(rn_builder *b, const rn_value *x, const rn_value *instead) {
@@ -37,7 +37,8 @@ RN_DERIVATIVE(leaky_relu, rn_select(b, is_positive(b, x), dy,
                                     rn_mul(b, dy, rn_real_arg(b, call, 1, dy->dtype))))
 RN_FORMULA_OP(leaky_relu, if_negative(b, x, rn_times(b, x, call->args[1].real)),
               "x, or alpha * x where x is negative.",
-              RN_PARAMS(FEATURES(RN_FLOATS), {"alpha", RN_PARAM_REAL, .fallback = "0.2"}),
+              RN_PARAMS(FEATURES(RN_FLOATS),
+                        {.name = "alpha", .kind = RN_PARAM_REAL, .fallback = "0.2"}),
               .grad = grad_leaky_relu);
 
 RN_DERIVATIVE(elu, rn_select(b, is_positive(b, y), dy, rn_mul(b, dy, rn_plus(b, y, 1))))
@@ -74,7 +75,8 @@ static const rn_value *nearly_normal(rn_builder *b, const rn_value *x) {
 }
 
 static const rn_value *gelu(rn_builder *b, const rn_value *x, bool approximate) {
-    if (approximate) return rn_mul(b, x, nearly_normal(b, x));
+    if (approximate)
+        return rn_mul(b, x, nearly_normal(b, x));
     return rn_mul(b, rn_times(b, x, 0.5), twice_normal(b, x));
 }
 
@@ -117,7 +119,8 @@ static const rn_value *silu_slope(rn_builder *b, const rn_value *u) {
 RN_DERIVATIVE(silu, rn_mul(b, dy, silu_slope(b, rn_mul(b, x, rn_real_arg(b, call, 1, dy->dtype)))))
 RN_FORMULA_OP(silu, silu(b, rn_widen(b, x), call->args[1].real),
               "x * sigmoid(beta * x). Also called swish.",
-              RN_PARAMS(FEATURES(RN_FLOATS), {"beta", RN_PARAM_REAL, .fallback = "1.0"}),
+              RN_PARAMS(FEATURES(RN_FLOATS),
+                        {.name = "beta", .kind = RN_PARAM_REAL, .fallback = "1.0"}),
               .grad = grad_silu);
 
 /* log(1 + exp(-|x|)), which cannot overflow. */

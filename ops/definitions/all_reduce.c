@@ -12,12 +12,15 @@ static void lower_all_reduce(rn_builder *b, const rn_call *call, const rn_type *
                              const rn_value **out) {
     (void)b;
     (void)types;
-    for (int i = 0; i < call->result_count; i++) out[i] = call->args[0].tensors[i];
+    for (int i = 0; i < call->result_count; i++)
+        out[i] = call->args[0].tensors[i];
 }
 
 const rn_op_def rn_op_all_reduce = {
     .name = "all_reduce",
-    .params = RN_PARAMS({"gradients", RN_PARAM_TENSORS, RN_FLOATS,
+    .params = RN_PARAMS({.name = "gradients",
+                         .kind = RN_PARAM_TENSORS,
+                         .dtypes = RN_FLOATS,
                          .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | RN_RESULT_EACH}),
     .results = "list",
     .flags = RN_INTERNAL_OP,

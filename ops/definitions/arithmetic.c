@@ -68,7 +68,8 @@ static void lower_divide(rn_builder *b, const rn_call *call, const rn_type *type
                          const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, 0), *y = rn_call_tensor(call, 1);
     /* y * (y / y) is y, and fails as integer division does where y is 0. */
-    if (call->dtype != types->dtype) y = rn_mul(b, y, RN_BINARY(b, truncatediv, y, y));
+    if (call->dtype != types->dtype)
+        y = rn_mul(b, y, RN_BINARY(b, truncatediv, y, y));
     const rn_value *inputs[] = {rn_cast(b, x, types->dtype), rn_cast(b, y, types->dtype)};
     *out = rn_emit_opcode(b, RN_EW_DIV, inputs, types);
 }
@@ -157,14 +158,16 @@ static const rn_value *grad_clip_by_value(rn_builder *b, const rn_grad *g) {
     return rn_unbroadcast(b, g, rn_only_where(b, gave, g->dy[0]));
 }
 
-RN_FORMULA_OP(clip_by_value,
-              RN_BINARY(b, maximum, RN_BINARY(b, minimum, x, rn_call_tensor(call, 2)),
-                        rn_call_tensor(call, 1)),
-              "Brings each element within the bounds. Also called clip.",
-              RN_PARAMS({"t", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"},
-                        {"clip_value_min", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "min"},
-                        {"clip_value_max", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "max"}),
-              .grad = grad_clip_by_value);
+RN_FORMULA_OP(
+    clip_by_value,
+    RN_BINARY(b, maximum, RN_BINARY(b, minimum, x, rn_call_tensor(call, 2)),
+              rn_call_tensor(call, 1)),
+    "Brings each element within the bounds. Also called clip.",
+    RN_PARAMS(
+        {.name = "t", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+        {.name = "clip_value_min", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "min"},
+        {.name = "clip_value_max", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "max"}),
+    .grad = grad_clip_by_value);
 
 static void lower_add_n(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out) {
@@ -177,7 +180,7 @@ static void lower_add_n(rn_builder *b, const rn_call *call, const rn_type *types
 const rn_op_def rn_op_add_n = {
     .name = "add_n",
     .summary = "The sum of a list of tensors of one shape.",
-    .params = RN_PARAMS({"inputs", RN_PARAM_TENSORS, .dtypes = RN_NUMBERS}),
+    .params = RN_PARAMS({.name = "inputs", .kind = RN_PARAM_TENSORS, .dtypes = RN_NUMBERS}),
     .infer = rn_infer_alike,
     .lower = lower_add_n,
     .grad = rn_grad_same,
@@ -188,7 +191,8 @@ static rn_status infer_bias_add(const rn_call *call, rn_shape *out) {
     RN_TRY(rn_check_rank(call, 1, 1, 1));
     *out = *rn_call_shape(call, 0);
     int64_t *channels = &out->dims[out->rank - 1], length = rn_call_shape(call, 1)->dims[0];
-    if (rn_dim_merge(channels, length)) return RN_OK;
+    if (rn_dim_merge(channels, length))
+        return RN_OK;
     return rn_refuse("the last axis has size %" PRId64 ", and the bias %" PRId64, *channels,
                      length);
 }
@@ -196,8 +200,9 @@ static rn_status infer_bias_add(const rn_call *call, rn_shape *out) {
 const rn_op_def rn_op_bias_add = {
     .name = "bias_add",
     .summary = "Adds a vector along the last axis.",
-    .params = RN_PARAMS({"value", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"},
-                        {"bias", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}),
+    .params =
+        RN_PARAMS({.name = "value", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+                  {.name = "bias", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}),
     .variant = RN_EW_ADD,
     .infer = infer_bias_add,
     .lower = rn_lower_opcode,

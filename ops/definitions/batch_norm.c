@@ -7,10 +7,12 @@ enum { BATCH_X, BATCH_MEAN, BATCH_VARIANCE, BATCH_OFFSET, BATCH_SCALE, BATCH_EPS
 static void lower_batch_normalization(rn_builder *b, const rn_call *call, const rn_type *types,
                                       const rn_value **out) {
     const rn_value *in[BATCH_EPSILON];
-    for (int i = 0; i < BATCH_EPSILON; i++) in[i] = rn_widen(b, rn_call_tensor(call, i));
+    for (int i = 0; i < BATCH_EPSILON; i++)
+        in[i] = rn_widen(b, rn_call_tensor(call, i));
     const rn_value *epsilon = rn_like(b, in[BATCH_X], call->args[BATCH_EPSILON].real);
     const rn_value *gain = RN_UNARY(b, rsqrt, rn_add(b, in[BATCH_VARIANCE], epsilon));
-    if (in[BATCH_SCALE]) gain = rn_mul(b, gain, in[BATCH_SCALE]);
+    if (in[BATCH_SCALE])
+        gain = rn_mul(b, gain, in[BATCH_SCALE]);
     const rn_value *centre = rn_mul(b, in[BATCH_MEAN], gain);
     const rn_value *shift =
         in[BATCH_OFFSET] ? rn_sub(b, in[BATCH_OFFSET], centre) : RN_UNARY(b, negative, centre);
@@ -19,32 +21,47 @@ static void lower_batch_normalization(rn_builder *b, const rn_call *call, const 
 
 static const rn_value *grad_batch_normalization(rn_builder *b, const rn_grad *g) {
     const rn_value *in[BATCH_EPSILON], *d = rn_widen(b, g->dy[0]);
-    if (!d || g->param == BATCH_OFFSET) return rn_unbroadcast(b, g, d);
-    for (int i = 0; i < BATCH_EPSILON; i++) in[i] = rn_widen(b, rn_call_tensor(g->call, i));
+    if (!d || g->param == BATCH_OFFSET)
+        return rn_unbroadcast(b, g, d);
+    for (int i = 0; i < BATCH_EPSILON; i++)
+        in[i] = rn_widen(b, rn_call_tensor(g->call, i));
     const rn_value *variance =
         rn_add(b, in[BATCH_VARIANCE], rn_real_arg(b, g->call, BATCH_EPSILON, d->dtype));
     const rn_value *gain = RN_UNARY(b, rsqrt, variance);
-    if (g->param != BATCH_SCALE && in[BATCH_SCALE]) gain = rn_mul(b, gain, in[BATCH_SCALE]);
-    if (g->param == BATCH_MEAN) gain = rn_neg(b, gain);
-    if (g->param == BATCH_VARIANCE) gain = rn_div(b, rn_times(b, gain, -0.5), variance);
+    if (g->param != BATCH_SCALE && in[BATCH_SCALE])
+        gain = rn_mul(b, gain, in[BATCH_SCALE]);
+    if (g->param == BATCH_MEAN)
+        gain = rn_neg(b, gain);
+    if (g->param == BATCH_VARIANCE)
+        gain = rn_div(b, rn_times(b, gain, -0.5), variance);
     if (g->param == BATCH_VARIANCE || g->param == BATCH_SCALE)
         d = rn_mul(b, d, rn_sub(b, in[BATCH_X], in[BATCH_MEAN]));
     return rn_unbroadcast(b, g, rn_mul(b, d, gain));
 }
 
-#define OFFSET_AND_SCALE                                               \
-    {"offset", RN_PARAM_TENSOR, RN_FLOATS, "none", .alias = "beta"}, { \
-        "scale", RN_PARAM_TENSOR, RN_FLOATS, "none", .alias = "gamma"  \
+#define OFFSET_AND_SCALE                                                                   \
+    {.name = "offset",                                                                     \
+     .kind = RN_PARAM_TENSOR,                                                              \
+     .dtypes = RN_FLOATS,                                                                  \
+     .fallback = "none",                                                                   \
+     .alias = "beta"},                                                                     \
+    {                                                                                      \
+        .name = "scale", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none", \
+        .alias = "gamma"                                                                   \
     }
 
 const rn_op_def rn_op_batch_normalization = {
     .name = "batch_normalization",
     .summary = "(x - mean) / sqrt(variance + variance_epsilon) * scale + offset. Also called "
                "batch_norm.",
-    .params = RN_PARAMS(
-        {"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, {"mean", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-        {"variance", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, OFFSET_AND_SCALE,
-        {"variance_epsilon", RN_PARAM_REAL, .fallback = "0.001", .alias = "epsilon"}),
+    .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "variance", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        OFFSET_AND_SCALE,
+                        {.name = "variance_epsilon",
+                         .kind = RN_PARAM_REAL,
+                         .fallback = "0.001",
+                         .alias = "epsilon"}),
     .infer = rn_infer_broadcast,
     .lower = lower_batch_normalization,
     .grad = grad_batch_normalization,
@@ -58,7 +75,8 @@ static rn_status check_moving(const rn_call *call) {
         RN_TRY(rn_check_rank(call, BATCH_X, 2, RN_MAX_RANK));
     RN_TRY(rn_check_rank(call, BATCH_MEAN, 1, 1));
     RN_TRY(rn_check_rank(call, BATCH_VARIANCE, 1, 1));
-    if (momentum->symbols || (momentum->real >= 0 && momentum->real <= 1)) return RN_OK;
+    if (momentum->symbols || (momentum->real >= 0 && momentum->real <= 1))
+        return RN_OK;
     return rn_refuse("'momentum' must be from 0 to 1");
 }
 
@@ -68,7 +86,8 @@ static const rn_value *track(rn_builder *b, const rn_call *call, int param,
     const rn_value *variable = rn_call_tensor(call, param),
                    *training = rn_call_tensor(call, TRAINING);
     const rn_value *old = RN_UNARY(b, stop_gradient, variable), *wide = rn_widen(b, old);
-    if (!wide) return NULL;
+    if (!wide)
+        return NULL;
     const rn_value *share =
         rn_cast(b, rn_one_minus(b, rn_real_arg(b, call, MOMENTUM, RN_F64)), wide->dtype);
     const rn_value *move = rn_mul(b, rn_sub(b, rn_widen(b, of_batch), wide), share);
@@ -83,12 +102,14 @@ static const rn_value *track(rn_builder *b, const rn_call *call, int param,
 
 static rn_term all_but_last_axis(rn_builder *b, const rn_value *x) {
     static const int64_t axes[RN_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
-    if (x->shape.rank != RN_UNKNOWN) return RN_INTS(axes, x->shape.rank - 1);
+    if (x->shape.rank != RN_UNKNOWN)
+        return RN_INTS(axes, x->shape.rank - 1);
     return RN_VAL(RN_UNARY(b, range, rn_plus(b, RN_UNARY(b, rank, x), -1)));
 }
 
 static void build_moving_batch_norm(rn_builder *b, const rn_call *call, const rn_value **out) {
-    if (!rn_builder_check(b, check_moving(call))) return;
+    if (!rn_builder_check(b, check_moving(call)))
+        return;
     rn_arguments arguments = rn_arguments_of(call);
     rn_term *statistics = &arguments.terms[BATCH_MEAN];
     if (!call->args[TRAINING].tensor_count && !call->args[TRAINING].integer) {
@@ -111,11 +132,12 @@ const rn_op_def rn_op_moving_batch_norm = {
     .summary =
         "batch_normalization of the last axis. In training it uses the batch's own mean and "
         "variance, and moves the two variables towards them; otherwise it uses the variables.",
-    .params = RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"moving_mean", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"moving_variance", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, OFFSET_AND_SCALE,
-                        {"epsilon", RN_PARAM_REAL, .fallback = "0.001"},
-                        {"training", RN_PARAM_FLAG, .fallback = "true"},
-                        {"momentum", RN_PARAM_REAL, .fallback = "0.99"}),
+    .params =
+        RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                  {.name = "moving_mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                  {.name = "moving_variance", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                  OFFSET_AND_SCALE, {.name = "epsilon", .kind = RN_PARAM_REAL, .fallback = "0.001"},
+                  {.name = "training", .kind = RN_PARAM_FLAG, .fallback = "true"},
+                  {.name = "momentum", .kind = RN_PARAM_REAL, .fallback = "0.99"}),
     .build = build_moving_batch_norm,
 };

@@ -9,12 +9,15 @@ enum { FROM_SPACE, TO_SPACE };
 /* Multiplies a size by `factor`, or with `shrinks` divides it. */
 static rn_status scale_dim(rn_shape *shape, int axis, int64_t factor, bool shrinks) {
     int64_t *dim = &shape->dims[axis];
-    if (factor < 1) return rn_refuse("a block's size must be at least 1, not %" PRId64, factor);
+    if (factor < 1)
+        return rn_refuse("a block's size must be at least 1, not %" PRId64, factor);
     if (shrinks && *dim >= 0 && *dim % factor)
         return rn_refuse("axis %d has size %" PRId64 ", which does not divide by %" PRId64, axis,
                          *dim, factor);
-    if (!shrinks) *dim = rn_dim_multiply(*dim, factor);
-    else if (factor > 1) *dim = *dim < 0 ? RN_UNKNOWN : *dim / factor;
+    if (!shrinks)
+        *dim = rn_dim_multiply(*dim, factor);
+    else if (factor > 1)
+        *dim = *dim < 0 ? RN_UNKNOWN : *dim / factor;
     return RN_OK;
 }
 
@@ -36,7 +39,8 @@ static rn_status crop_dim(rn_shape *shape, int axis, int64_t margin) {
     if (*dim >= 0 && margin > *dim)
         return rn_refuse("axis %d has size %" PRId64 ", too short to lose %" PRId64 " elements",
                          axis, *dim, margin);
-    if (margin) *dim = *dim < 0 || margin < 0 ? RN_UNKNOWN : *dim - margin;
+    if (margin)
+        *dim = *dim < 0 || margin < 0 ? RN_UNKNOWN : *dim - margin;
     return RN_OK;
 }
 
@@ -49,10 +53,12 @@ static rn_status infer_batch_blocks(const rn_call *call, rn_shape *out) {
     for (int i = 0; i < blocks->count; i++) {
         int64_t margin;
         RN_TRY(margin_of(call, i, &margin));
-        if (!to_space) out->dims[1 + i] = rn_dim_add(out->dims[1 + i], margin);
+        if (!to_space)
+            out->dims[1 + i] = rn_dim_add(out->dims[1 + i], margin);
         RN_TRY(scale_dim(out, 0, blocks->ints[i], to_space));
         RN_TRY(scale_dim(out, 1 + i, blocks->ints[i], !to_space));
-        if (to_space) RN_TRY(crop_dim(out, 1 + i, margin));
+        if (to_space)
+            RN_TRY(crop_dim(out, 1 + i, margin));
     }
     return RN_OK;
 }
@@ -73,7 +79,8 @@ static void lower_batch_blocks(rn_builder *b, const rn_call *call, const rn_type
     const rn_arg *blocks = &call->args[BLOCK_SHAPE];
     bool to_space = call->op->variant == TO_SPACE;
     const rn_value *x = rn_call_tensor(call, INPUT);
-    if (!to_space) x = add_margins(b, call, x, 1);
+    if (!to_space)
+        x = add_margins(b, call, x, 1);
     for (int i = 0; x && i < blocks->count; i++) {
         int axis = to_space ? 1 + i : blocks->count - i;
         rn_shape shape = x->shape;
@@ -94,10 +101,10 @@ static const rn_value *grad_batch_blocks(rn_builder *b, const rn_grad *g) {
     return rn_apply_to_gradient(b, to_space ? &rn_op_space_to_batch : &rn_op_batch_to_space, g);
 }
 
-#define BATCH_OP(margins, direction)                                                    \
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"block_shape", .kind = RN_PARAM_INTS}, \
-                        RN_SIZES(margins)),                                             \
-    .variant = (direction), .infer = infer_batch_blocks, .lower = lower_batch_blocks,   \
+#define BATCH_OP(margins, direction)                                                            \
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {.name = "block_shape", .kind = RN_PARAM_INTS}, \
+                        RN_SIZES(margins)),                                                     \
+    .variant = (direction), .infer = infer_batch_blocks, .lower = lower_batch_blocks,           \
     .grad = grad_batch_blocks
 
 const rn_op_def rn_op_space_to_batch = {
@@ -125,7 +132,8 @@ static rn_status infer_depth_blocks(const rn_call *call, rn_shape *out) {
     int64_t block = call->args[BLOCK_SIZE].integer;
     *out = *rn_call_shape(call, INPUT);
     RN_TRY(rn_check_rank(call, INPUT, 4, 4));
-    for (int i = 1; i <= 2; i++) RN_TRY(scale_dim(out, i + is_nchw, block, !to_space));
+    for (int i = 1; i <= 2; i++)
+        RN_TRY(scale_dim(out, i + is_nchw, block, !to_space));
     return scale_dim(out, is_nchw ? 1 : 3, rn_dim_multiply(block, block), to_space);
 }
 
@@ -164,9 +172,9 @@ static const rn_value *grad_depth_blocks(rn_builder *b, const rn_grad *g) {
 
 static const rn_param depth_params[] = {
     RN_ANY_TENSOR("input"),
-    {"block_size", .kind = RN_PARAM_INT},
-    {"data_format", RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC|NCHW"},
-    {"mode", RN_PARAM_CHOICE, .fallback = "DCR", .choices = "DCR|CRD"},
+    {.name = "block_size", .kind = RN_PARAM_INT},
+    {.name = "data_format", .kind = RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC|NCHW"},
+    {.name = "mode", .kind = RN_PARAM_CHOICE, .fallback = "DCR", .choices = "DCR|CRD"},
     {0}};
 
 #define DEPTH_OP(direction)                                                      \

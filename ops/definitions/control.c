@@ -3,15 +3,15 @@
 
 #include "ops/emit.h"
 
-#define ANY_TENSORS(name, ...) \
-    { name, RN_PARAM_TENSORS, RN_ANY_DTYPE, __VA_ARGS__ }
+#define ANY_TENSORS(keyword, ...) \
+    { .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_ANY_DTYPE, __VA_ARGS__ }
 
 enum { LOOSE = RN_OWN_DTYPE | RN_LOOSE_LIST };
 
 /* graph/control.c makes the nodes of these two, with their regions and their types. */
 const rn_op_def rn_op_cond = {
     .name = "cond",
-    .params = RN_PARAMS({"pred", RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
+    .params = RN_PARAMS({.name = "pred", .kind = RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
                         ANY_TENSORS("captures", "none", .flags = LOOSE)),
     .flags = RN_INTERNAL_OP | RN_ACTS,
 };
@@ -44,8 +44,8 @@ const rn_op_def rn_op_assert = {
     .name = "assert",
     .summary = "Gives true, or if any element of the condition is false fails the run with the "
                "message and the first elements of each tensor of `data`.",
-    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
-                        {"message", RN_PARAM_STRING, .fallback = "none"},
+    .params = RN_PARAMS({.name = "condition", .kind = RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
+                        {.name = "message", .kind = RN_PARAM_STRING, .fallback = "none"},
                         ANY_TENSORS("data", "none", .flags = LOOSE)),
     .flags = RN_ACTS | RN_ALWAYS_INFERS,
     .infer = rn_infer_scalar,
@@ -54,8 +54,9 @@ const rn_op_def rn_op_assert = {
 const rn_op_def rn_op_check_numerics = {
     .name = "check_numerics",
     .summary = "The tensor, or if it holds a NaN or an infinity a failed run with the message.",
-    .params = RN_PARAMS({"tensor", RN_PARAM_TENSOR, RN_FLOATS, .alias = "x"},
-                        {"message", .kind = RN_PARAM_STRING}),
+    .params =
+        RN_PARAMS({.name = "tensor", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .alias = "x"},
+                  {.name = "message", .kind = RN_PARAM_STRING}),
     .flags = RN_ACTS,
     .infer = infer_first,
     .grad = rn_grad_same,

@@ -54,14 +54,21 @@ static rn_status spread_window(const rn_call *call, int axis, rn_window *out) {
     RN_TRY(rn_spatial_number(call, OUTPUT_PADDING, axis, 0, &full));
     full = rn_dim_add(full,
                       rn_dim_add(rn_dim_multiply(RN_MAX(sources - 1, 0), w->stride), slide.span));
-    if (sources <= 0) full = sources ? RN_UNKNOWN : 0;
-    if (full > RN_MAX_BYTES) return rn_refuse("the result would be too large");
+    if (sources <= 0)
+        full = sources ? RN_UNKNOWN : 0;
+    if (full > RN_MAX_BYTES)
+        return rn_refuse("the result would be too large");
     int64_t pads = w->pad_before + slide.pad_after;
-    if (call->args[OUTPUT_SHAPE].given) RN_TRY(rn_check_dim(call, OUTPUT_SHAPE, axis, &w->input));
-    else if (slide.padding != RN_VALID) w->input = rn_dim_multiply(sources, w->stride);
-    else if (full < 0) w->input = RN_UNKNOWN;
-    else if (full >= pads) w->input = full - pads;
-    else return rn_refuse("the padding takes %" PRId64 " cells from %" PRId64, pads, full);
+    if (call->args[OUTPUT_SHAPE].given)
+        RN_TRY(rn_check_dim(call, OUTPUT_SHAPE, axis, &w->input));
+    else if (slide.padding != RN_VALID)
+        w->input = rn_dim_multiply(sources, w->stride);
+    else if (full < 0)
+        w->input = RN_UNKNOWN;
+    else if (full >= pads)
+        w->input = full - pads;
+    else
+        return rn_refuse("the padding takes %" PRId64 " cells from %" PRId64, pads, full);
     if (slide.padding != RN_VALID && full >= 0 && w->input >= 0)
         rn_slide_pad(&slide, full - w->input);
     w->output = sources;
@@ -74,7 +81,8 @@ static rn_status describe_spread(const rn_call *call, rn_image_desc *image) {
     int64_t groups = call->args[GROUPS].integer;
     if (sizes->given && sizes->count != 2)
         return rn_refuse("'output_shape' must have 2 or 4 numbers, not %d", sizes->count);
-    if (groups < 1) return rn_refuse("'groups' must be at least 1, not %" PRId64, groups);
+    if (groups < 1)
+        return rn_refuse("'groups' must be at least 1, not %" PRId64, groups);
     *image =
         (rn_image_desc){.batch = rn_call_shape(call, INPUT)->dims[0],
                         .channels = rn_dim_multiply(rn_call_shape(call, FILTER)->dims[2], groups)};
@@ -99,7 +107,8 @@ static rn_status describe_backwards(const rn_call *call, rn_image_desc *image) {
     }
     shape = images_of(image);
     rn_shape result = rn_image_result(image);
-    if (!rn_shape_merge(&result, given)) return RN_OK;
+    if (!rn_shape_merge(&result, given))
+        return RN_OK;
     return rn_refuse("this runs conv2d backwards, but that would turn %s into %s, not %s",
                      rn_shape_label(&shape).text, rn_shape_label(&result).text,
                      rn_shape_label(given).text);
@@ -109,7 +118,8 @@ static rn_status describe_backwards(const rn_call *call, rn_image_desc *image) {
 static rn_status describe(const rn_call *call, rn_image_desc *image) {
     RN_TRY(rn_check_rank(call, INPUT, 4, 4));
     RN_TRY(rn_check_rank(call, FILTER, 4, 4));
-    if (call->op->variant == TRANSPOSED) return describe_backwards(call, image);
+    if (call->op->variant == TRANSPOSED)
+        return describe_backwards(call, image);
     return describe_forwards(call, rn_call_shape(call, INPUT), image);
 }
 
@@ -123,7 +133,8 @@ static rn_status infer_convolution(const rn_call *call, rn_shape *out) {
 /* A depthwise filter, [height, width, channels, multiplier], already lies as a grouped one. */
 static const rn_value *emit(rn_builder *b, const rn_call *call, rn_family family,
                             const rn_value *first, const rn_value *second, const rn_type *type) {
-    if (rn_shape_count(&first->shape) == 0) return rn_emit_fill(b, type, 0);
+    if (rn_shape_count(&first->shape) == 0)
+        return rn_emit_fill(b, type, 0);
     rn_kernel_desc desc = {.family = family, .input_count = 2};
     rn_builder_check(b, describe(call, &desc.image));
     return rn_emit_one(b, desc, (const rn_value *[]){first, second}, type);
@@ -144,12 +155,16 @@ static const rn_value *input_gradient(rn_builder *b, const rn_call *call, const 
 static const rn_value *filter_gradient(rn_builder *b, const rn_call *call, const rn_value *dy,
                                        const rn_type *type) {
     const rn_value *x = rn_call_tensor(call, INPUT);
-    if (call->op->variant == TRANSPOSED) return emit(b, call, RN_CONV_FILTER_GRAD, dy, x, type);
+    if (call->op->variant == TRANSPOSED)
+        return emit(b, call, RN_CONV_FILTER_GRAD, dy, x, type);
     return emit(b, call, RN_CONV_FILTER_GRAD, x, dy, type);
 }
 
-#define WEIGHTS(name, other_name, how) \
-    { name, RN_PARAM_TENSOR, RN_FLOATS, .flags = (how), .alias = (other_name) }
+#define WEIGHTS(keyword, other_name, how)                                              \
+    {                                                                                  \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .flags = (how), \
+        .alias = (other_name)                                                          \
+    }
 /* `...` is the parameters after the images and the filter. */
 #define CONVOLUTION_OP(op, kind, filter, other_name, ...)                                         \
     .name = #op,                                                                                  \
@@ -180,7 +195,11 @@ const rn_op_def rn_op_conv2d_transpose = {
                "output_shape is just [height, width] or is left out, the windows are spread out, "
                "output_padding is added at the end, and the padding is cut off.",
     CONVOLUTION_OP(conv2d_transpose, TRANSPOSED, "filters", "filter",
-                   {"output_shape", RN_PARAM_INTS, .fallback = "none", .flags = RN_MAY_BE_SYMBOLIC},
-                   RN_STEPS("1", "SAME"), {"output_padding", RN_PARAM_INTS, .fallback = "0"},
-                   {"groups", RN_PARAM_INT, .fallback = "1"}),
+                   {.name = "output_shape",
+                    .kind = RN_PARAM_INTS,
+                    .fallback = "none",
+                    .flags = RN_MAY_BE_SYMBOLIC},
+                   RN_STEPS("1", "SAME"),
+                   {.name = "output_padding", .kind = RN_PARAM_INTS, .fallback = "0"},
+                   {.name = "groups", .kind = RN_PARAM_INT, .fallback = "1"}),
 };

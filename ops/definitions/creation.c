@@ -4,23 +4,33 @@
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
-#define MADE_AS(fallback_dtype) \
-    { "dtype", RN_PARAM_DTYPE, RN_ANY_DTYPE, .fallback = (fallback_dtype) }
+#define MADE_AS(fallback_dtype)                                          \
+    {                                                                    \
+        .name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE, \
+        .fallback = (fallback_dtype)                                     \
+    }
 
 static void build_constant(rn_builder *b, const rn_call *call, const rn_value **out) {
     const rn_value *value = rn_call_tensor(call, 0);
-    if (!call->args[2].given) *out = value;
-    else if (value->shape.rank == 0) *out = RN_CALL(b, fill, rn_arg_term(call, 2), RN_VAL(value));
-    else *out = RN_CALL(b, reshape, RN_VAL(value), rn_arg_term(call, 2));
+    if (!call->args[2].given)
+        *out = value;
+    else if (value->shape.rank == 0)
+        *out = RN_CALL(b, fill, rn_arg_term(call, 2), RN_VAL(value));
+    else
+        *out = RN_CALL(b, reshape, RN_VAL(value), rn_arg_term(call, 2));
 }
 
 const rn_op_def rn_op_constant = {
     .name = "constant",
     .summary =
         "A literal in a chosen dtype. One number fills the shape, and a list is reshaped to it.",
-    .params = RN_PARAMS({"value", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
-                        {"dtype", RN_PARAM_DTYPE, RN_ANY_DTYPE, "none", .flags = RN_SETS_DTYPE},
-                        {"shape", RN_PARAM_INTS, .fallback = "none"}),
+    .params = RN_PARAMS({.name = "value", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
+                        {.name = "dtype",
+                         .kind = RN_PARAM_DTYPE,
+                         .dtypes = RN_ANY_DTYPE,
+                         .fallback = "none",
+                         .flags = RN_SETS_DTYPE},
+                        {.name = "shape", .kind = RN_PARAM_INTS, .fallback = "none"}),
     .build = build_constant,
 };
 
@@ -32,8 +42,8 @@ const rn_op_def rn_op_load = {
     .name = "load",
     .summary =
         "A constant from a .npy, safetensors or TensorProto file, read when the graph is built.",
-    .params =
-        RN_PARAMS({"path", .kind = RN_PARAM_STRING}, {"name", RN_PARAM_STRING, .fallback = "none"}),
+    .params = RN_PARAMS({.name = "path", .kind = RN_PARAM_STRING},
+                        {.name = "name", .kind = RN_PARAM_STRING, .fallback = "none"}),
     .build = build_load,
 };
 
@@ -42,20 +52,20 @@ static void lower_filled(rn_builder *b, const rn_call *call, const rn_type *type
     *out = rn_emit_fill(b, types, call->op->variant);
 }
 
-#define FILLED(op, number, text)                                                               \
-    const rn_op_def rn_op_##op = {#op,                                                         \
-                                  "A tensor of " text ".",                                     \
-                                  RN_PARAMS(RN_SIZES("shape"), MADE_AS("f32")),                \
-                                  .variant = (number),                                         \
-                                  .infer = rn_infer_listed,                                    \
-                                  .lower = lower_filled};                                      \
-    const rn_op_def rn_op_##op##_like = {#op "_like",                                          \
-                                         "A tensor of " text                                   \
-                                         " with the input's shape, and by default its dtype.", \
-                                         RN_PARAMS(RN_SHAPE_OF("input"), MADE_AS("none")),     \
-                                         .variant = (number),                                  \
-                                         .infer = rn_infer_broadcast,                          \
-                                         .lower = lower_filled}
+#define FILLED(op, number, text)                                                             \
+    const rn_op_def rn_op_##op = {.name = #op,                                               \
+                                  .summary = "A tensor of " text ".",                        \
+                                  .params = RN_PARAMS(RN_SIZES("shape"), MADE_AS("f32")),    \
+                                  .variant = (number),                                       \
+                                  .infer = rn_infer_listed,                                  \
+                                  .lower = lower_filled};                                    \
+    const rn_op_def rn_op_##op##_like = {                                                    \
+        .name = #op "_like",                                                                 \
+        .summary = "A tensor of " text " with the input's shape, and by default its dtype.", \
+        .params = RN_PARAMS(RN_SHAPE_OF("input"), MADE_AS("none")),                          \
+        .variant = (number),                                                                 \
+        .infer = rn_infer_broadcast,                                                         \
+        .lower = lower_filled}
 
 FILLED(zeros, 0, "zeros");
 FILLED(ones, 1, "ones");
@@ -73,9 +83,14 @@ static void lower_fill(rn_builder *b, const rn_call *call, const rn_type *types,
 const rn_op_def rn_op_fill = {
     .name = "fill",
     .summary = "A tensor full of one value.",
-    .params = RN_PARAMS({"dims", RN_PARAM_INTS, .flags = RN_MAY_BE_SYMBOLIC, .alias = "shape"},
-                        {"value", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
-                        {"dtype", RN_PARAM_DTYPE, RN_ANY_DTYPE, "none", .flags = RN_SETS_DTYPE}),
+    .params = RN_PARAMS(
+        {.name = "dims", .kind = RN_PARAM_INTS, .flags = RN_MAY_BE_SYMBOLIC, .alias = "shape"},
+        {.name = "value", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
+        {.name = "dtype",
+         .kind = RN_PARAM_DTYPE,
+         .dtypes = RN_ANY_DTYPE,
+         .fallback = "none",
+         .flags = RN_SETS_DTYPE}),
     .infer = infer_fill,
     .lower = lower_fill,
     .grad = rn_grad_summed,
@@ -101,9 +116,15 @@ static void lower_eye(rn_builder *b, const rn_call *call, const rn_type *types,
 const rn_op_def rn_op_eye = {
     .name = "eye",
     .summary = "Matrices with ones on the diagonal and zeros elsewhere.",
-    .params = RN_PARAMS({"num_rows", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
-                        {"num_columns", RN_PARAM_INT, .fallback = "none", RN_MAY_BE_SYMBOLIC},
-                        {"batch_shape", RN_PARAM_INTS, .fallback = "none", RN_MAY_BE_SYMBOLIC},
+    .params = RN_PARAMS({.name = "num_rows", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
+                        {.name = "num_columns",
+                         .kind = RN_PARAM_INT,
+                         .fallback = "none",
+                         .flags = RN_MAY_BE_SYMBOLIC},
+                        {.name = "batch_shape",
+                         .kind = RN_PARAM_INTS,
+                         .fallback = "none",
+                         .flags = RN_MAY_BE_SYMBOLIC},
                         MADE_AS("f32")),
     .infer = infer_eye,
     .lower = lower_eye,
@@ -120,15 +141,18 @@ static int64_t count_real_steps(rn_dtype dtype, double start, double limit, doub
     /* In the operands' precision, or range(0, 0.3, 0.1) would take a fourth step in f32. */
     double steps = dtype == RN_F64 ? (limit - start) / delta
                                    : (double)(((float)limit - (float)start) / (float)delta);
-    if (!(steps >= 0)) return -1;
+    if (!(steps >= 0))
+        return -1;
     return rn_scalar_cast((rn_scalar){.f = ceil(steps)}, RN_F64, RN_I64).i;
 }
 
 static int64_t count_integer_steps(rn_dtype dtype, rn_scalar start, rn_scalar limit,
                                    rn_scalar delta) {
     bool is_signed = rn_dtype_in(dtype, RN_SIGNED), backward = is_signed && delta.i < 0;
-    if (start.u == limit.u) return 0;
-    if (backward != (is_signed ? limit.i < start.i : limit.u < start.u)) return -1;
+    if (start.u == limit.u)
+        return 0;
+    if (backward != (is_signed ? limit.i < start.i : limit.u < start.u))
+        return -1;
     uint64_t distance = backward ? start.u - limit.u : limit.u - start.u;
     uint64_t steps = (distance - 1) / (backward ? 0 - delta.u : delta.u) + 1;
     return (int64_t)RN_MIN(steps, (uint64_t)INT64_MAX);
@@ -150,9 +174,11 @@ static rn_status infer_range(const rn_call *call, rn_shape *out) {
         RN_TRY(rn_check_rank(call, param, 0, 0));
         known &= !number || rn_is_known_number(number);
     }
-    if (rn_is_number(rn_call_tensor(call, DELTA), 0)) return rn_refuse("'delta' cannot be 0");
+    if (rn_is_number(rn_call_tensor(call, DELTA), 0))
+        return rn_refuse("'delta' cannot be 0");
     *out = (rn_shape){1, {unknown_range_length(call)}};
-    if (!known) return RN_OK;
+    if (!known)
+        return RN_OK;
     rn_scalar start = has_start ? range_number(call, START) : (rn_scalar){0};
     rn_scalar limit = range_number(call, has_start ? LIMIT : START),
               delta = range_number(call, DELTA);
@@ -176,22 +202,27 @@ static void lower_range(rn_builder *b, const rn_call *call, const rn_type *types
 /* The limit decides only how many elements there are. */
 static const rn_value *grad_range(rn_builder *b, const rn_grad *g) {
     const rn_value *dy = rn_widen(b, g->dy[0]);
-    if (g->param == (g->call->args[LIMIT].given ? LIMIT : START)) return NULL;
-    if (g->param == START) return RN_UNARY(b, reduce_sum, dy);
+    if (g->param == (g->call->args[LIMIT].given ? LIMIT : START))
+        return NULL;
+    if (g->param == START)
+        return RN_UNARY(b, reduce_sum, dy);
     const rn_value *index =
         RN_CALL(b, cumsum, RN_VAL(RN_UNARY(b, ones_like, dy)), RN_INT(0), RN_FLAG(true));
     return RN_UNARY(b, reduce_sum, rn_mul(b, dy, index));
 }
 
-#define RANGE_NUMBER(name, fallback) \
-    { name, RN_PARAM_TENSOR, RN_NUMBERS, fallback, .flags = RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC }
+#define RANGE_NUMBER(keyword, text)                                                       \
+    {                                                                                     \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = text, \
+        .flags = RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                                       \
+    }
 
 const rn_op_def rn_op_range = {
     .name = "range",
     .summary = "From start up to but not including limit, in steps of delta. range(n) starts at 0.",
-    .params = RN_PARAMS(RANGE_NUMBER("start", NULL), RANGE_NUMBER("limit", "none"),
-                        RANGE_NUMBER("delta", "1"),
-                        {"dtype", RN_PARAM_DTYPE, RN_NUMBERS, .fallback = "none"}),
+    .params = RN_PARAMS(
+        RANGE_NUMBER("start", NULL), RANGE_NUMBER("limit", "none"), RANGE_NUMBER("delta", "1"),
+        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .fallback = "none"}),
     .infer = infer_range,
     .lower = lower_range,
     .grad = grad_range,
@@ -225,10 +256,14 @@ static const rn_value *grad_linspace(rn_builder *b, const rn_grad *g) {
 const rn_op_def rn_op_linspace = {
     .name = "linspace",
     .summary = "num evenly spaced numbers, from start to exactly stop.",
-    .params = RN_PARAMS({"start", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"stop", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"num", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
-                        {"dtype", RN_PARAM_DTYPE, RN_FLOATS, "none", .flags = RN_SETS_DTYPE}),
+    .params = RN_PARAMS({.name = "start", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "stop", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "num", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
+                        {.name = "dtype",
+                         .kind = RN_PARAM_DTYPE,
+                         .dtypes = RN_FLOATS,
+                         .fallback = "none",
+                         .flags = RN_SETS_DTYPE}),
     .infer = infer_linspace,
     .lower = lower_linspace,
     .grad = grad_linspace,

@@ -19,7 +19,8 @@ static rn_status infer_crops(const rn_call *call, rn_shape *out) {
     *out = (rn_shape){2, {rn_call_shape(call, BOX_INDICES)->dims[0], 4}};
     if (rn_shape_merge(out, boxes))
         return rn_refuse("'boxes' must have 4 numbers for each of the 'box_indices'");
-    if (image->dims[1] == 0 || image->dims[2] == 0) return rn_refuse("the image is empty");
+    if (image->dims[1] == 0 || image->dims[2] == 0)
+        return rn_refuse("the image is empty");
     *out = (rn_shape){4, {out->dims[0], 0, 0, image->dims[3]}};
     RN_TRY(rn_check_dim(call, CROP_SIZE, 0, &out->dims[1]));
     return rn_check_dim(call, CROP_SIZE, 1, &out->dims[2]);
@@ -69,7 +70,8 @@ static const rn_value *blend(rn_builder *b, const rn_value *const ends[2], const
 static const rn_value *crops(rn_builder *b, const rn_call *call) {
     const rn_value *image = rn_call_tensor(call, IMAGE);
     const rn_value *shape = RN_CALL(b, shape, RN_VAL(image), RN_TYPE(RN_I64)), *sizes[4];
-    for (int axis = 0; axis < 4; axis++) sizes[axis] = entry(b, shape, axis);
+    for (int axis = 0; axis < 4; axis++)
+        sizes[axis] = entry(b, shape, axis);
     samples rows = sample_axis(b, call, sizes[1], 0), columns = sample_axis(b, call, sizes[2], 1);
     const rn_value *pixels = RN_CALL(b, reshape, RN_VAL(image),
                                      RN_ITEMS(((rn_term[]){RN_INT(-1), RN_VAL(sizes[3])}), 2));
@@ -109,11 +111,18 @@ const rn_op_def rn_op_crop_and_resize = {
         "Samples each box, [top, left, bottom, right] from 0 to 1, of the NHWC image that its "
         "index names, by \"bilinear\" or \"nearest\". Gives f32, or f64 for f64.",
     .params = RN_PARAMS(
-        {"image", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"},
-        {"boxes", RN_PARAM_TENSOR, RN_FLOATS, .flags = RN_OWN_DTYPE}, RN_INDICES("box_indices"),
-        RN_SIZES("crop_size"),
-        {"method", RN_PARAM_CHOICE, .fallback = "bilinear", .choices = "bilinear|nearest"},
-        {"extrapolation_value", RN_PARAM_TENSOR, RN_NUMBERS, "0.0", .flags = RN_OWN_DTYPE}),
+        {.name = "image", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+        {.name = "boxes", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .flags = RN_OWN_DTYPE},
+        RN_INDICES("box_indices"), RN_SIZES("crop_size"),
+        {.name = "method",
+         .kind = RN_PARAM_CHOICE,
+         .fallback = "bilinear",
+         .choices = "bilinear|nearest"},
+        {.name = "extrapolation_value",
+         .kind = RN_PARAM_TENSOR,
+         .dtypes = RN_NUMBERS,
+         .fallback = "0.0",
+         .flags = RN_OWN_DTYPE}),
     .result_dtype = crop_dtype,
     .infer = infer_crops,
     .lower = lower_crops,

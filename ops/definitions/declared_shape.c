@@ -8,18 +8,20 @@ static rn_status infer_declared(const rn_call *call, rn_shape *out) {
     RN_TRY(rn_element_shape(&call->args[1], out));
     if (!rn_shapes_may_agree(given, out))
         return rn_refuse("it is declared as %s", rn_type_label(call->dtype, out, NULL).text);
-    if (out->rank == RN_UNKNOWN) *out = *given;
+    if (out->rank == RN_UNKNOWN)
+        *out = *given;
     return given->rank == RN_UNKNOWN ? RN_OK : rn_shape_merge(out, given);
 }
 
-#define DECLARING_OP(op, text)                                                                     \
-    const rn_op_def rn_op_##op = {                                                                 \
-        .name = #op,                                                                               \
-        .summary = text,                                                                           \
-        .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"shape", RN_PARAM_INTS, .fallback = "none"}), \
-        .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,                                                 \
-        .infer = infer_declared,                                                                   \
-        .lower = rn_lower_alias,                                                                   \
+#define DECLARING_OP(op, text)                                                             \
+    const rn_op_def rn_op_##op = {                                                         \
+        .name = #op,                                                                       \
+        .summary = text,                                                                   \
+        .params = RN_PARAMS(RN_ANY_TENSOR("input"),                                        \
+                            {.name = "shape", .kind = RN_PARAM_INTS, .fallback = "none"}), \
+        .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,                                         \
+        .infer = infer_declared,                                                           \
+        .lower = rn_lower_alias,                                                           \
         .grad = rn_grad_same}
 
 DECLARING_OP(ensure_shape, "The same tensor, which must have that shape. -1 stands for any size.");

@@ -18,10 +18,13 @@ static void build_dropout(rn_builder *b, const rn_call *call, const rn_value **o
         RN_CALL(b, random_uniform, is_shared ? rn_arg_term(call, NOISE_SHAPE) : shape, RN_NONE,
                 RN_NONE, RN_NONE, rn_arg_term(call, SEED));
     const rn_value *rate = rn_real_arg(b, call, RATE, RN_F64), *wide = rn_widen(b, x);
-    if (training) rate = rn_only_where(b, RN_UNARY(b, reduce_all, training), rate);
+    if (training)
+        rate = rn_only_where(b, RN_UNARY(b, reduce_all, training), rate);
     const rn_value *kept = RN_BINARY(b, greater_equal, u, rn_cast(b, rate, RN_F32));
-    if (is_shared) kept = RN_CALL(b, broadcast_to, RN_VAL(kept), shape);
-    if (!wide) return;
+    if (is_shared)
+        kept = RN_CALL(b, broadcast_to, RN_VAL(kept), shape);
+    if (!wide)
+        return;
     const rn_value *gain = rn_cast(b, RN_UNARY(b, reciprocal, rn_one_minus(b, rate)), wide->dtype);
     *out = rn_cast(b, rn_only_where(b, kept, rn_mul(b, wide, gain)), call->dtype);
 }
@@ -30,10 +33,10 @@ const rn_op_def rn_op_dropout = {
     .name = "dropout",
     .summary = "Zeroes each element with chance rate, and divides the others by 1 - rate. Axes of "
                "size 1 in noise_shape share their fate. Out of training it changes nothing.",
-    .params =
-        RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, {"rate", .kind = RN_PARAM_REAL},
-                  {"noise_shape", RN_PARAM_INTS, .fallback = "none"},
-                  {"seed", RN_PARAM_INT, .fallback = "none"},
-                  {"training", RN_PARAM_FLAG, .fallback = "true"}),
+    .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "rate", .kind = RN_PARAM_REAL},
+                        {.name = "noise_shape", .kind = RN_PARAM_INTS, .fallback = "none"},
+                        {.name = "seed", .kind = RN_PARAM_INT, .fallback = "none"},
+                        {.name = "training", .kind = RN_PARAM_FLAG, .fallback = "true"}),
     .build = build_dropout,
 };

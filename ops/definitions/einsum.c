@@ -8,7 +8,9 @@ enum { EQUATION, INPUTS, WHICH, DY };
 
 typedef uint64_t label_set;
 
-static label_set only(int label) { return (label_set)1 << label; }
+static label_set only(int label) {
+    return (label_set)1 << label;
+}
 
 /* A tensor as a function of labels, and so in no order until one is asked for. A label whose axis
  * has size 1 is left out, and one that comes twice steps along a diagonal. */
@@ -22,7 +24,8 @@ static factor factor_of(const rn_value *value, const rn_shape *shape, const rn_s
     factor f = {.value = value};
     rn_view dense = rn_view_dense(shape);
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (shape->dims[axis] == 1) continue;
+        if (shape->dims[axis] == 1)
+            continue;
         f.labels |= only(term->labels[axis]);
         f.strides[term->labels[axis]] += dense.strides[axis];
     }
@@ -44,7 +47,8 @@ typedef struct group {
 static group group_of(const factor *f, label_set labels, const int64_t *sizes) {
     group g = {.size = 1};
     for (int label = 0; label < RN_LABELS; label++) {
-        if (!(labels & only(label))) continue;
+        if (!(labels & only(label)))
+            continue;
         int at = g.count++;
         for (; at && f->strides[g.labels[at - 1]] < f->strides[label]; at--)
             g.labels[at] = g.labels[at - 1];
@@ -68,7 +72,8 @@ static const rn_value *arrange(rn_builder *b, const factor *f, layout l, const i
             int label = l.axes[axis]->labels[i];
             if (walk.rank && view.strides[walk.rank - 1] == f->strides[label] * sizes[label])
                 walk.dims[walk.rank - 1] *= sizes[label];
-            else if (!rn_builder_check(b, rn_shape_append(&walk, sizes[label]))) return NULL;
+            else if (!rn_builder_check(b, rn_shape_append(&walk, sizes[label])))
+                return NULL;
             view.strides[walk.rank - 1] = f->strides[label];
         }
     }
@@ -104,7 +109,8 @@ static bool is_inside(const factor *f, const group *g, const group *other) {
 }
 
 static void keep_only(rn_builder *b, factor *f, label_set wanted, const int64_t *sizes) {
-    if (!(f->labels & ~wanted)) return;
+    if (!(f->labels & ~wanted))
+        return;
     group kept = group_of(f, f->labels & wanted, sizes),
           lost = group_of(f, f->labels & ~wanted, sizes);
     bool is_row_sum = is_inside(f, &lost, &kept);
@@ -149,11 +155,13 @@ static const rn_value *write_out(rn_builder *b, const factor *f, const rn_subscr
         while (term->labels[*first] != term->labels[axis] ||
                shape->dims[*first] != shape->dims[axis])
             ++*first;
-        if (*first == axis) view.strides[axis] = f->strides[term->labels[axis]];
+        if (*first == axis)
+            view.strides[axis] = f->strides[term->labels[axis]];
     }
     const rn_value *result = rn_emit_move(b, f->value, &view, shape);
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (firsts[axis] == axis) continue;
+        if (firsts[axis] == axis)
+            continue;
         const rn_value *rows = rn_emit_iota(b, shape->dims[axis], shape->rank - firsts[axis]);
         const rn_value *columns = rn_emit_iota(b, shape->dims[axis], shape->rank - axis);
         result = rn_only_where(b, RN_BINARY(b, equal, rows, columns), result);
@@ -167,7 +175,8 @@ static const rn_value *contract(rn_builder *b, const rn_equation *e, rn_values i
     label_set later[RN_MOST_FACTORS + 1];
     later[inputs.count] = labels_of(&type->shape, &e->output);
     for (int i = inputs.count - 1; i >= 0; i--) {
-        if (rn_shape_count(&inputs.items[i]->shape) == 0) return rn_emit_fill(b, type, 0);
+        if (rn_shape_count(&inputs.items[i]->shape) == 0)
+            return rn_emit_fill(b, type, 0);
         later[i] = later[i + 1] | labels_of(&inputs.items[i]->shape, &e->inputs[i]);
     }
     factor so_far = {0};
@@ -175,7 +184,8 @@ static const rn_value *contract(rn_builder *b, const rn_equation *e, rn_values i
         const rn_value *x = inputs.items[i];
         factor next = factor_of(inputs.count > 2 ? rn_widen(b, x) : x, &x->shape, &e->inputs[i]);
         keep_only(b, &next, so_far.labels | later[i + 1], e->sizes);
-        if (b->status) return NULL;
+        if (b->status)
+            return NULL;
         so_far = i ? multiply(b, &so_far, &next, later[i + 1], e->sizes) : next;
     }
     return rn_cast(b, write_out(b, &so_far, &e->output, &type->shape), type->dtype);
@@ -205,7 +215,8 @@ static const rn_value **inputs_with(rn_builder *b, const rn_call *call, int64_t 
                                     const rn_value *value) {
     rn_values given = rn_call_values(call, INPUTS);
     const rn_value **inputs = rn_new_values(b, given.count);
-    for (int i = 0; inputs && i < given.count; i++) inputs[i] = i == which ? value : given.items[i];
+    for (int i = 0; inputs && i < given.count; i++)
+        inputs[i] = i == which ? value : given.items[i];
     return inputs;
 }
 
@@ -219,7 +230,8 @@ static void lower_einsum_grad(rn_builder *b, const rn_call *call, const rn_type 
     int64_t which = call->args[WHICH].integer;
     const rn_value **inputs = inputs_with(b, call, which, rn_call_tensor(call, DY));
     rn_equation e;
-    if (!inputs || !rn_builder_check(b, read_equation(call, &e))) return;
+    if (!inputs || !rn_builder_check(b, read_equation(call, &e)))
+        return;
     rn_subscripts own = e.inputs[which];
     e.inputs[which] = e.output;
     e.output = own;
@@ -233,15 +245,18 @@ static const rn_value *grad_einsum(rn_builder *b, const rn_grad *g) {
 
 static const rn_value *grad_einsum_grad(rn_builder *b, const rn_grad *g) {
     int64_t which = g->call->args[WHICH].integer;
-    if (g->param == INPUTS && g->item == which) return NULL;
+    if (g->param == INPUTS && g->item == which)
+        return NULL;
     rn_arguments arguments = rn_arguments_of(g->call);
     arguments.terms[INPUTS].values = inputs_with(b, g->call, which, g->dy[0]);
     arguments.terms[WHICH] = RN_INT(g->item);
     return rn_apply_to(b, g->param == DY ? &rn_op_einsum : &rn_op_einsum_grad, &arguments);
 }
 
-#define FACTORS \
-    {"equation", .kind = RN_PARAM_STRING}, { "inputs", RN_PARAM_TENSORS, .dtypes = RN_NUMBERS }
+#define FACTORS                                                          \
+    {.name = "equation", .kind = RN_PARAM_STRING}, {                     \
+        .name = "inputs", .kind = RN_PARAM_TENSORS, .dtypes = RN_NUMBERS \
+    }
 
 const rn_op_def rn_op_einsum = {
     .name = "einsum",
@@ -255,8 +270,8 @@ const rn_op_def rn_op_einsum = {
 
 const rn_op_def rn_op_einsum_grad = {
     .name = "einsum_grad",
-    .params = RN_PARAMS(FACTORS, {"which", .kind = RN_PARAM_INT},
-                        {"dy", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
+    .params = RN_PARAMS(FACTORS, {.name = "which", .kind = RN_PARAM_INT},
+                        {.name = "dy", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
     .flags = RN_INTERNAL_OP,
     .infer = infer_einsum_grad,
     .lower = lower_einsum_grad,

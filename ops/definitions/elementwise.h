@@ -5,14 +5,15 @@
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
-#define RN_X(set) RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = (set)})
-#define RN_X_Y(set) \
-    RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = (set)}, {"y", RN_PARAM_TENSOR, .dtypes = (set)})
+#define RN_X(set) RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = (set)})
+#define RN_X_Y(set)                                                    \
+    RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = (set)}, \
+              {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = (set)})
 
 /* In these, `...` is the op's parameters and then any other fields. Its tensors broadcast. */
-#define RN_ELEMENTWISE_OP(op, lowering, text, ...)                                     \
-    const rn_op_def rn_op_##op = {#op, text, __VA_ARGS__, .infer = rn_infer_broadcast, \
-                                  .lower = lowering}
+#define RN_ELEMENTWISE_OP(op, lowering, text, ...) \
+    const rn_op_def rn_op_##op = {                 \
+        .name = #op, .summary = text, __VA_ARGS__, .infer = rn_infer_broadcast, .lower = lowering}
 
 #define RN_OPCODE_OP(op, opcode, text, ...) \
     RN_ELEMENTWISE_OP(op, rn_lower_opcode, text, __VA_ARGS__, .variant = RN_EW_##opcode)
@@ -45,7 +46,8 @@
         const rn_value *y = rn_widen(b, rn_call_tensor(g->call, 1));           \
         const rn_value *z = rn_widen(b, g->y[0]), *dz = rn_widen(b, g->dy[0]); \
         (void)x, (void)y, (void)z;                                             \
-        if (g->param == 0) return rn_unbroadcast(b, g, for_x);                 \
+        if (g->param == 0)                                                     \
+            return rn_unbroadcast(b, g, for_x);                                \
         return rn_unbroadcast(b, g, for_y);                                    \
     }
 

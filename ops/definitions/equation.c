@@ -16,7 +16,8 @@ typedef struct term {
 static bool skip(const char **at, const char *word) {
     *at += strspn(*at, " ");
     size_t length = strlen(word);
-    if (strncmp(*at, word, length) != 0) return false;
+    if (strncmp(*at, word, length) != 0)
+        return false;
     *at += length;
     return true;
 }
@@ -30,13 +31,16 @@ static rn_status read_term(const char **at, term *out) {
     *out = (term){.ellipsis = -1};
     for (;;) {
         if (skip(at, "...")) {
-            if (out->ellipsis >= 0) return rn_refuse("a term of the equation has two ellipses");
+            if (out->ellipsis >= 0)
+                return rn_refuse("a term of the equation has two ellipses");
             out->ellipsis = out->named.rank;
             continue;
         }
         const char *letter = **at ? strchr(letters, **at) : NULL;
-        if (!letter) return RN_OK;
-        if (out->named.rank == RN_MAX_RANK) return refuse_rank();
+        if (!letter)
+            return RN_OK;
+        if (out->named.rank == RN_MAX_RANK)
+            return refuse_rank();
         out->named.labels[out->named.rank++] = (uint8_t)(letter - letters);
         ++*at;
     }
@@ -45,8 +49,10 @@ static rn_status read_term(const char **at, term *out) {
 /* An ellipsis of `spare` axes takes the last labels, so that several line up as in broadcasting. */
 static rn_status spell_out(const term *t, int spare, rn_subscripts *out) {
     *out = t->named;
-    if (t->ellipsis < 0) return RN_OK;
-    if (t->named.rank + spare > RN_MAX_RANK) return refuse_rank();
+    if (t->ellipsis < 0)
+        return RN_OK;
+    if (t->named.rank + spare > RN_MAX_RANK)
+        return refuse_rank();
     out->rank += spare;
     for (int axis = t->ellipsis; axis < out->rank; axis++) {
         int left = t->ellipsis + spare - axis;
@@ -90,8 +96,10 @@ static rn_status read_input(const char **at, int index, const rn_shape *shape, i
 static rn_status imply_output(const int *uses, term *out) {
     *out = (term){.ellipsis = 0};
     for (int label = 0; label < RN_LETTERS; label++) {
-        if (uses[label] != 1) continue;
-        if (out->named.rank == RN_MAX_RANK) return refuse_rank();
+        if (uses[label] != 1)
+            continue;
+        if (out->named.rank == RN_MAX_RANK)
+            return refuse_rank();
         out->named.labels[out->named.rank++] = (uint8_t)label;
     }
     return RN_OK;
@@ -100,7 +108,8 @@ static rn_status imply_output(const int *uses, term *out) {
 static rn_status read_output(const char *at, int *uses, rn_equation *e) {
     term t;
     RN_TRY(skip(&at, "->") ? read_term(&at, &t) : imply_output(uses, &t));
-    if (*at) return rn_refuse("the equation must end with '->' and one term, or with its inputs");
+    if (*at)
+        return rn_refuse("the equation must end with '->' and one term, or with its inputs");
     for (int axis = 0; axis < t.named.rank; axis++) {
         int label = t.named.labels[axis];
         if (uses[label] <= 0)
@@ -109,7 +118,8 @@ static rn_status read_output(const char *at, int *uses, rn_equation *e) {
         uses[label] = -1;
     }
     int spare = 0;
-    for (int label = RN_LETTERS; label < RN_LABELS; label++) spare += uses[label] > 0;
+    for (int label = RN_LETTERS; label < RN_LABELS; label++)
+        spare += uses[label] > 0;
     return spell_out(&t, spare, &e->output);
 }
 
@@ -117,7 +127,8 @@ rn_status rn_equation_read(const char *text, rn_values inputs, rn_equation *out)
     int uses[RN_LABELS] = {0};
     if (inputs.count > RN_MOST_FACTORS)
         return rn_fail(RN_LIMIT_EXCEEDED, "it takes at most %d inputs", RN_MOST_FACTORS);
-    for (int label = 0; label < RN_LABELS; label++) out->sizes[label] = 1;
+    for (int label = 0; label < RN_LABELS; label++)
+        out->sizes[label] = 1;
     for (int i = 0; i < inputs.count; i++) {
         RN_TRY(read_input(&text, i, &inputs.items[i]->shape, uses, out));
         if (skip(&text, ",") != (i + 1 < inputs.count))

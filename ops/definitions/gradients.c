@@ -1,10 +1,10 @@
 /* Asking for gradients, stopping them, and clipping them. */
 #include "ops/definitions/elementwise.h"
 
-#define FLOAT_LIST(name, fallback, more_flags)                   \
-    {                                                            \
-        name, RN_PARAM_TENSORS, RN_FLOATS, fallback,             \
-            .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags) \
+#define FLOAT_LIST(keyword, text, more_flags)                                             \
+    {                                                                                     \
+        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .fallback = text, \
+        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags)                              \
     }
 
 enum { YS, XS, GRAD_YS };
@@ -18,12 +18,15 @@ static void build_gradients(rn_builder *b, const rn_call *call, const rn_value *
         stacked = RN_CALL(b, stack, rn_arg_term(call, GRAD_YS));
         seeds = (rn_values){&stacked, 1};
     }
-    if (b->status) return;
+    if (b->status)
+        return;
     if (seeds.count && seeds.count != ys.count)
         b->status = rn_refuse("'ys' has %d tensors, and 'grad_ys' has %d", ys.count, seeds.count);
-    else rn_builder_check(b, b->vtable->differentiate(b, ys, seeds.items, xs, out));
+    else
+        rn_builder_check(b, b->vtable->differentiate(b, ys, seeds.items, xs, out));
     for (int i = 0; i < xs.count; i++)
-        if (!out[i]) out[i] = RN_UNARY(b, zeros_like, xs.items[i]);
+        if (!out[i])
+            out[i] = RN_UNARY(b, zeros_like, xs.items[i]);
 }
 
 const rn_op_def rn_op_gradients = {
@@ -44,7 +47,8 @@ RN_FORMULA_OP(stop_gradient, x, "The same tensor, which gradients treat as a con
 static const rn_value *global_norm(rn_builder *b, rn_values list) {
     rn_dtype dtype = RN_F32;
     for (int i = 0; i < list.count; i++)
-        if (list.items[i]->dtype == RN_F64) dtype = RN_F64;
+        if (list.items[i]->dtype == RN_F64)
+            dtype = RN_F64;
     const rn_value **sums = rn_new_values(b, list.count);
     for (int i = 0; sums && i < list.count; i++)
         sums[i] = RN_UNARY(b, reduce_sum, RN_UNARY(b, square, rn_cast(b, list.items[i], dtype)));
@@ -68,7 +72,8 @@ static void build_clip(rn_builder *b, const rn_call *call, const rn_value **out)
     if (!call->args[1].symbols && !(call->args[1].real > 0))
         b->status = rn_refuse("'clip_norm' must be above 0");
     const rn_value *norm = out[list.count] = global_norm(b, list);
-    if (!norm) return;
+    if (!norm)
+        return;
     const rn_value *limit = rn_real_arg(b, call, 1, norm->dtype);
     const rn_value *scale = rn_select(b, RN_BINARY(b, greater, norm, limit), rn_div(b, limit, norm),
                                       rn_like(b, norm, 1));
@@ -85,8 +90,8 @@ const rn_op_def rn_op_clip_by_global_norm = {
     .summary =
         "Scales the tensors alike, so that their global_norm is at most clip_norm. Also gives "
         "the norm that they had.",
-    .params =
-        RN_PARAMS(FLOAT_LIST("t_list", NULL, RN_RESULT_EACH), {"clip_norm", .kind = RN_PARAM_REAL}),
+    .params = RN_PARAMS(FLOAT_LIST("t_list", NULL, RN_RESULT_EACH),
+                        {.name = "clip_norm", .kind = RN_PARAM_REAL}),
     .results = "list, global_norm",
     .build = build_clip,
 };

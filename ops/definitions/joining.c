@@ -44,13 +44,14 @@ static void lower_join(rn_builder *b, const rn_call *call, const rn_type *types,
     int count = 0;
     for (int i = 0; i < list->tensor_count; i++) {
         int64_t width = rn_shape_count(&list->tensors[i]->shape) / rows;
-        if (width == 0) continue;
+        if (width == 0)
+            continue;
         pieces[count] = (rn_piece){count, {2, {rows, width}}, {.strides = {width, 1}}, to};
         inputs[count++] = list->tensors[i];
         to.offset += width;
     }
-    rn_kernel_desc desc = {RN_ASSEMBLE, .input_count = count, .piece_count = count,
-                           .pieces = pieces};
+    rn_kernel_desc desc = {
+        .family = RN_ASSEMBLE, .input_count = count, .piece_count = count, .pieces = pieces};
     *out = count == 1 ? rn_alias(b, inputs[0], shape) : rn_emit_one(b, desc, inputs, types);
 }
 
@@ -79,9 +80,12 @@ static const rn_value *grad_split_like(rn_builder *b, const rn_grad *g) {
 /* Undoes a concat. */
 const rn_op_def rn_op_split_like = {
     .name = "split_like",
-    .params =
-        RN_PARAMS({"values", RN_PARAM_TENSORS, RN_FLOATS, .flags = RN_SHAPE_ONLY | RN_RESULT_EACH},
-                  {"axis", .kind = RN_PARAM_INT}, {"joined", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
+    .params = RN_PARAMS({.name = "values",
+                         .kind = RN_PARAM_TENSORS,
+                         .dtypes = RN_FLOATS,
+                         .flags = RN_SHAPE_ONLY | RN_RESULT_EACH},
+                        {.name = "axis", .kind = RN_PARAM_INT},
+                        {.name = "joined", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
     .results = "list",
     .flags = RN_INTERNAL_OP,
     .infer = infer_split_like,
@@ -99,13 +103,15 @@ static rn_results take_apart(rn_builder *b, const rn_call *call, const rn_value 
 }
 
 static const rn_value *grad_join(rn_builder *b, const rn_grad *g) {
-    if (!g->kept->values) *g->kept = take_apart(b, g->call, g->dy[0]);
+    if (!g->kept->values)
+        *g->kept = take_apart(b, g->call, g->dy[0]);
     return g->kept->values ? g->kept->values[g->item] : NULL;
 }
 
-static const rn_param join_params[] = {{"values", RN_PARAM_TENSORS, .dtypes = RN_ANY_DTYPE},
-                                       {"axis", RN_PARAM_INT, .fallback = "0"},
-                                       {0}};
+static const rn_param join_params[] = {
+    {.name = "values", .kind = RN_PARAM_TENSORS, .dtypes = RN_ANY_DTYPE},
+    {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},
+    {0}};
 
 const rn_op_def rn_op_concat = {
     .name = "concat",

@@ -7,7 +7,8 @@ enum { X, GAMMA, BETA, AXIS, EPSILON };
 /* Gamma or beta may have just the normalised axes, as in Keras. Any other broadcasts to x. */
 static rn_shape weights_as_broadcast(const rn_shape *weights, const rn_shape *x,
                                      const rn_arg *axis) {
-    if (weights->rank != axis->count) return *weights;
+    if (weights->rank != axis->count)
+        return *weights;
     unsigned axes = rn_axes_of(axis, x->rank);
     rn_shape spread = {.rank = x->rank};
     for (int i = 0, taken = 0; i < spread.rank; i++)
@@ -55,15 +56,20 @@ static const rn_value *sum_for_weights(rn_builder *b, const rn_call *call, const
     return rn_alias(b, RN_BINARY(b, sum_like, dy, ready_to_broadcast(b, call)), &type->shape);
 }
 
-#define WEIGHTS_PARAMS                                                             \
-    {"like", RN_PARAM_TENSOR, RN_FLOATS, .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY}, { \
-        "axis", .kind = RN_PARAM_INTS                                              \
+#define WEIGHTS_PARAMS                        \
+    {.name = "like",                          \
+     .kind = RN_PARAM_TENSOR,                 \
+     .dtypes = RN_FLOATS,                     \
+     .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY},  \
+    {                                         \
+        .name = "axis", .kind = RN_PARAM_INTS \
     }
 
 /* Gamma or beta in the shape of x. */
 const rn_op_def rn_op_layer_weights = {
     .name = "layer_weights",
-    .params = RN_PARAMS({"weights", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, WEIGHTS_PARAMS),
+    .params = RN_PARAMS({.name = "weights", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        WEIGHTS_PARAMS),
     .flags = RN_INTERNAL_OP,
     .infer = infer_layer_weights,
     .lower = lower_layer_weights,
@@ -80,7 +86,8 @@ static const rn_value *standardize(rn_builder *b, const rn_call *call, unsigned 
     const rn_value *x = rn_call_tensor(call, X);
     double epsilon = call->args[EPSILON].real;
     int from = 0;
-    while (from < x->shape.rank && !rn_has_axis(axes, from)) from++;
+    while (from < x->shape.rank && !rn_has_axis(axes, from))
+        from++;
     int to = from + call->args[AXIS].count;
     if (axes == (1U << to) - (1U << from)) {
         rn_kernel_desc desc = rn_axis_kernel(RN_NORMALIZE, &x->shape, from, to);
@@ -91,7 +98,8 @@ static const rn_value *standardize(rn_builder *b, const rn_call *call, unsigned 
     x = rn_widen(b, x);
     rn_results moments =
         rn_apply(b, &rn_op_moments, RN_TERMS(RN_VAL(x), rn_arg_term(call, AXIS), RN_FLAG(true)));
-    if (!moments.values) return NULL;
+    if (!moments.values)
+        return NULL;
     const rn_value *inverse =
         RN_UNARY(b, rsqrt, rn_add(b, moments.values[1], rn_like(b, x, epsilon)));
     return rn_cast(b, rn_mul(b, rn_sub(b, x, moments.values[0]), inverse), call->dtype);
@@ -101,8 +109,10 @@ static void lower_layer_norm(rn_builder *b, const rn_call *call, const rn_type *
                              const rn_value **out) {
     unsigned axes = rn_axes_of(&call->args[AXIS], types->shape.rank);
     *out = standardize(b, call, axes);
-    if (call->args[GAMMA].given) *out = rn_mul(b, *out, layer_weights(b, call, GAMMA));
-    if (call->args[BETA].given) *out = rn_add(b, *out, layer_weights(b, call, BETA));
+    if (call->args[GAMMA].given)
+        *out = rn_mul(b, *out, layer_weights(b, call, GAMMA));
+    if (call->args[BETA].given)
+        *out = rn_add(b, *out, layer_weights(b, call, BETA));
 }
 
 /* For s, x standardised, and h, dy * gamma: (h - mean(h) - s * mean(h * s)) / deviation */
@@ -110,9 +120,11 @@ static const rn_value *through_layer_norm(rn_builder *b, const rn_call *call, co
                                           const rn_value *dy) {
     rn_term axis = rn_arg_term(call, AXIS), keep = RN_FLAG(true);
     const rn_value *x = rn_widen(b, rn_call_tensor(call, X)), *h = rn_widen(b, dy);
-    if (call->args[GAMMA].given) h = rn_mul(b, h, rn_widen(b, layer_weights(b, call, GAMMA)));
+    if (call->args[GAMMA].given)
+        h = rn_mul(b, h, rn_widen(b, layer_weights(b, call, GAMMA)));
     s = rn_widen(b, s);
-    if (!s) return NULL;
+    if (!s)
+        return NULL;
     const rn_value *variance = RN_CALL(b, reduce_variance, RN_VAL(x), axis, keep);
     const rn_value *inverse =
         RN_UNARY(b, rsqrt, rn_add(b, variance, rn_real_arg(b, call, EPSILON, s->dtype)));
@@ -127,7 +139,8 @@ static const rn_value *grad_layer_norm(rn_builder *b, const rn_grad *g) {
     const rn_value *dy = g->dy[0];
     if (g->param == X)
         return through_layer_norm(b, g->call, rn_apply_to(b, &rn_op_layer_norm, &plain), dy);
-    if (g->param == GAMMA) dy = rn_mul(b, dy, rn_apply_to(b, &rn_op_layer_norm, &plain));
+    if (g->param == GAMMA)
+        dy = rn_mul(b, dy, rn_apply_to(b, &rn_op_layer_norm, &plain));
     return RN_CALL_ADJOINT(b, layer_weights, RN_VAL(rn_grad_tensor(g)), plain.terms[X],
                            plain.terms[AXIS], RN_VAL(dy));
 }
@@ -136,11 +149,19 @@ const rn_op_def rn_op_layer_norm = {
     .name = "layer_norm",
     .summary = "(x - mean) / sqrt(variance + epsilon) over the axes, times gamma, plus beta. Those "
                "two have just the normalised axes, or else broadcast to x.",
-    .params = RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"gamma", RN_PARAM_TENSOR, RN_FLOATS, "none", .alias = "scale"},
-                        {"beta", RN_PARAM_TENSOR, RN_FLOATS, "none", .alias = "offset"},
-                        {"axis", RN_PARAM_INTS, .fallback = "-1", .alias = "axes"},
-                        {"epsilon", RN_PARAM_REAL, .fallback = "1e-5"}),
+    .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "gamma",
+                         .kind = RN_PARAM_TENSOR,
+                         .dtypes = RN_FLOATS,
+                         .fallback = "none",
+                         .alias = "scale"},
+                        {.name = "beta",
+                         .kind = RN_PARAM_TENSOR,
+                         .dtypes = RN_FLOATS,
+                         .fallback = "none",
+                         .alias = "offset"},
+                        {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "-1", .alias = "axes"},
+                        {.name = "epsilon", .kind = RN_PARAM_REAL, .fallback = "1e-5"}),
     .infer = infer_layer_norm,
     .lower = lower_layer_norm,
     .grad = grad_layer_norm,

@@ -4,10 +4,12 @@
 
 enum { X, LIKE };
 
-static const rn_param like_params[] = {
-    {"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-    {"like", RN_PARAM_TENSOR, RN_ANY_DTYPE, .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY},
-    {0}};
+static const rn_param like_params[] = {{.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                                       {.name = "like",
+                                        .kind = RN_PARAM_TENSOR,
+                                        .dtypes = RN_ANY_DTYPE,
+                                        .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY},
+                                       {0}};
 
 static rn_status infer_broadcast_like(const rn_call *call, rn_shape *out) {
     *out = *rn_call_shape(call, LIKE);
@@ -34,7 +36,8 @@ static void lower_sum_like(rn_builder *b, const rn_call *call, const rn_type *ty
     int64_t axes[RN_MAX_RANK] = {0};
     int count = 0, added = x->shape.rank - types->shape.rank;
     for (int axis = 0; axis < x->shape.rank; axis++)
-        if (axis < added || types->shape.dims[axis - added] == 1) axes[count++] = axis;
+        if (axis < added || types->shape.dims[axis - added] == 1)
+            axes[count++] = axis;
     *out = rn_alias(b, RN_CALL(b, reduce_sum, RN_VAL(x), RN_INTS(axes, count)), &types->shape);
 }
 

@@ -12,7 +12,8 @@ static rn_status check_neighbours(const rn_call *call, int axis_param, rn_shape 
     *out = *rn_call_shape(call, INPUT);
     if (radius->count != 1 && radius->count != 2)
         return rn_refuse("'depth_radius' must have 1 or 2 numbers, not %d", radius->count);
-    for (int i = 0; i < radius->count; i++) RN_TRY(rn_check_dim(call, RADIUS, i, &cells));
+    for (int i = 0; i < radius->count; i++)
+        RN_TRY(rn_check_dim(call, RADIUS, i, &cells));
     return rn_check_axis(call->args[axis_param].integer, out->rank, &axis);
 }
 
@@ -52,12 +53,15 @@ static const rn_value *sum_mirrored(rn_builder *b, const rn_call *call, const rn
     return sum_neighbours(b, call, dy, true);
 }
 
-#define NEIGHBOURS \
-    {"depth_radius", .kind = RN_PARAM_INTS}, { "axis", .kind = RN_PARAM_INT }
+#define NEIGHBOURS                                     \
+    {.name = "depth_radius", .kind = RN_PARAM_INTS}, { \
+        .name = "axis", .kind = RN_PARAM_INT           \
+    }
 
 const rn_op_def rn_op_neighbour_sum = {
     .name = "neighbour_sum",
-    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, NEIGHBOURS),
+    .params =
+        RN_PARAMS({.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, NEIGHBOURS),
     .flags = RN_INTERNAL_OP,
     .infer = infer_neighbour_sum,
     .lower = lower_neighbour_sum,
@@ -70,7 +74,8 @@ static rn_status infer_local_response(const rn_call *call, rn_shape *out) {
 
 static const rn_value *local_response(rn_builder *b, const rn_call *call) {
     const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
-    if (!x) return NULL;
+    if (!x)
+        return NULL;
     const rn_value *sums = RN_CALL(b, neighbour_sum, RN_VAL(rn_mul(b, x, x)),
                                    rn_arg_term(call, RADIUS), rn_arg_term(call, AXIS));
     const rn_value *base = rn_add(b, rn_real_arg(b, call, BIAS, x->dtype),
@@ -93,11 +98,13 @@ const rn_op_def rn_op_local_response_normalization = {
     .name = "local_response_normalization",
     .summary = "x / (bias + alpha * s) ** beta, where s sums the squares within depth_radius, or "
                "[before, after], along the axis. Also called lrn.",
-    .params = RN_PARAMS(
-        {"input", RN_PARAM_TENSOR, RN_FLOATS, .alias = "x"},
-        {"depth_radius", RN_PARAM_INTS, .fallback = "5"},
-        {"bias", RN_PARAM_REAL, .fallback = "1.0"}, {"alpha", RN_PARAM_REAL, .fallback = "1.0"},
-        {"beta", RN_PARAM_REAL, .fallback = "0.5"}, {"axis", RN_PARAM_INT, .fallback = "-1"}),
+    .params =
+        RN_PARAMS({.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .alias = "x"},
+                  {.name = "depth_radius", .kind = RN_PARAM_INTS, .fallback = "5"},
+                  {.name = "bias", .kind = RN_PARAM_REAL, .fallback = "1.0"},
+                  {.name = "alpha", .kind = RN_PARAM_REAL, .fallback = "1.0"},
+                  {.name = "beta", .kind = RN_PARAM_REAL, .fallback = "0.5"},
+                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"}),
     .infer = infer_local_response,
     .lower = lower_local_response,
     .grad = grad_local_response,

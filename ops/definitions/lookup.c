@@ -44,7 +44,8 @@ const rn_value *rn_lookup_indices(rn_builder *b, const rn_lookup *l) {
         return rn_emit_fill(b, &(rn_type){RN_I32, {1, {count}}}, 0);
     }
     const rn_value *indices = rn_kernel_indices(b, l->indices), *coordinates[RN_MAX_RANK];
-    if (!indices || !l->is_by_element || l->depth == 1) return indices;
+    if (!indices || !l->is_by_element || l->depth == 1)
+        return indices;
     const rn_shape *shape = &indices->shape;
     for (int axis = l->axis; axis < shape->rank; axis++) {
         const rn_value *places =
@@ -65,21 +66,25 @@ static rn_status check_batch_dims(int64_t batch_dims, int most, rn_lookup *l) {
 
 static rn_status describe_gather(const rn_call *call, rn_lookup *l) {
     enum { AXIS = 2, BATCH_DIMS, NEGATIVE };
-    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = 1,
+    *l = (rn_lookup){.data = rn_call_tensor(call, 0),
+                     .indices = rn_call_tensor(call, 1),
+                     .depth = 1,
                      .index_rank = rn_call_shape(call, 1)->rank,
                      .wrap_negative = call->args[NEGATIVE].integer};
     int rank = l->data->shape.rank;
     RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
     RN_TRY(check_batch_dims(call->args[BATCH_DIMS].integer, RN_MIN(l->index_rank, rank - 1), l));
-    if (call->args[AXIS].given) RN_TRY(rn_check_axis(call->args[AXIS].integer, rank, &l->axis));
+    if (call->args[AXIS].given)
+        RN_TRY(rn_check_axis(call->args[AXIS].integer, rank, &l->axis));
     return l->axis < l->batch_dims ? rn_refuse("axis %d is a batch axis", l->axis) : RN_OK;
 }
 
 rn_status rn_lookup_slices(const rn_call *call, int64_t batch_dims, bool wrap_negative,
                            rn_lookup *l) {
-    *l =
-        (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1),
-                    .index_rank = rn_call_shape(call, 1)->rank - 1, .wrap_negative = wrap_negative};
+    *l = (rn_lookup){.data = rn_call_tensor(call, 0),
+                     .indices = rn_call_tensor(call, 1),
+                     .index_rank = rn_call_shape(call, 1)->rank - 1,
+                     .wrap_negative = wrap_negative};
     int rank = l->data->shape.rank;
     RN_TRY(rn_check_rank(call, 0, 1, RN_MAX_RANK));
     RN_TRY(rn_check_rank(call, 1, 1, RN_MAX_RANK));
@@ -100,15 +105,19 @@ static rn_status describe_gather_nd(const rn_call *call, rn_lookup *l) {
 /* Leading axes that the two have alike are a batch, which needs no coordinates. */
 rn_status rn_lookup_elements(const rn_call *call, int64_t along, rn_lookup *l) {
     const rn_shape *data = rn_call_shape(call, 0), *indices = rn_call_shape(call, 1);
-    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .index_rank = data->rank,
-                     .wrap_negative = true, .is_by_element = true};
+    *l = (rn_lookup){.data = rn_call_tensor(call, 0),
+                     .indices = rn_call_tensor(call, 1),
+                     .index_rank = data->rank,
+                     .wrap_negative = true,
+                     .is_by_element = true};
     RN_TRY(rn_check_rank(call, 1, data->rank, data->rank));
     RN_TRY(rn_check_axis(along, data->rank, &l->along));
     for (int axis = 0; axis < data->rank; axis++)
         if (axis != l->along && data->dims[axis] >= 0 && indices->dims[axis] > data->dims[axis])
             return rn_refuse("axis %d has size %" PRId64 ", and %" PRId64 " in the indices", axis,
                              data->dims[axis], indices->dims[axis]);
-    while (l->axis < l->along && data->dims[l->axis] == indices->dims[l->axis]) l->axis++;
+    while (l->axis < l->along && data->dims[l->axis] == indices->dims[l->axis])
+        l->axis++;
     l->batch_dims = l->axis;
     l->depth = data->rank - l->axis;
     return RN_OK;
@@ -122,13 +131,16 @@ static rn_status describe_elements(const rn_call *call, rn_lookup *l) {
 static rn_status describe_masked(const rn_call *call, rn_lookup *l) {
     enum { MASK = 2, AXIS };
     const rn_shape *mask = rn_call_shape(call, MASK), *shape = rn_call_shape(call, 0);
-    *l = (rn_lookup){rn_call_tensor(call, 0), rn_call_tensor(call, 1), .depth = mask->rank,
+    *l = (rn_lookup){.data = rn_call_tensor(call, 0),
+                     .indices = rn_call_tensor(call, 1),
+                     .depth = mask->rank,
                      .index_rank = 1};
     RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &l->axis));
     bool fits = l->axis + mask->rank <= shape->rank;
     for (int axis = 0; fits && axis < mask->rank; axis++)
         fits = rn_dim_merge(&(int64_t){mask->dims[axis]}, shape->dims[l->axis + axis]);
-    if (fits) return RN_OK;
+    if (fits)
+        return RN_OK;
     return rn_refuse("a mask of shape %s does not match %s from axis %d on",
                      rn_shape_label(mask).text, rn_shape_label(shape).text, l->axis);
 }
@@ -150,25 +162,34 @@ static rn_status infer_lookup(const rn_call *call, rn_shape *out) {
 static void lower_lookup(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
     rn_lookup l;
-    if (!rn_builder_check(b, describers[call->op->variant](call, &l))) return;
-    rn_kernel_desc desc = {RN_GATHER, .input_count = 2, .gather = rn_lookup_kernel(b, &l)};
+    if (!rn_builder_check(b, describers[call->op->variant](call, &l)))
+        return;
+    rn_kernel_desc desc = {
+        .family = RN_GATHER, .input_count = 2, .gather = rn_lookup_kernel(b, &l)};
     *out = rn_emit_one(b, desc, (const rn_value *[]){l.data, rn_lookup_indices(b, &l)}, types);
 }
 
 static const rn_value *scatter(rn_builder *b, const rn_call *call, const rn_value *dy,
                                const rn_type *type) {
     rn_lookup l;
-    if (!rn_builder_check(b, describers[call->op->variant](call, &l))) return NULL;
+    if (!rn_builder_check(b, describers[call->op->variant](call, &l)))
+        return NULL;
     return rn_emit_scatter_add(b, rn_lookup_kernel(b, &l), dy, rn_lookup_indices(b, &l), type);
 }
 
-#define BATCHED {"batch_dims", RN_PARAM_INT, .fallback = "0"}, RN_OPTION("negative_indices")
-#define GATHER_PARAMS RN_INDICES("indices"), {"axis", RN_PARAM_INT, .fallback = "none"}, BATCHED
+#define BATCHED \
+    {.name = "batch_dims", .kind = RN_PARAM_INT, .fallback = "0"}, RN_OPTION("negative_indices")
+#define GATHER_PARAMS \
+    RN_INDICES("indices"), {.name = "axis", .kind = RN_PARAM_INT, .fallback = "none"}, BATCHED
 #define GATHER_ND_PARAMS RN_INDICES("indices"), BATCHED
-#define MASKED_PARAMS                                                                 \
-    RN_INDICES("indices"),                                                            \
-        {"mask", RN_PARAM_TENSOR, RN_BOOLS, .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY}, { \
-        "axis", .kind = RN_PARAM_INT                                                  \
+#define MASKED_PARAMS                            \
+    RN_INDICES("indices"),                       \
+        {.name = "mask",                         \
+         .kind = RN_PARAM_TENSOR,                \
+         .dtypes = RN_BOOLS,                     \
+         .flags = RN_OWN_DTYPE | RN_SHAPE_ONLY}, \
+    {                                            \
+        .name = "axis", .kind = RN_PARAM_INT     \
     }
 
 const rn_op_def rn_op_gather = {
@@ -194,8 +215,10 @@ const rn_op_def rn_op_gather_nd = {
     RN_LINEAR(gather_nd, scatter, GATHER_ND_PARAMS),
 };
 
-#define ELEMENT_PARAMS \
-    RN_INDICES("indices"), { "axis", RN_PARAM_INT, .fallback = "0" }
+#define ELEMENT_PARAMS                                        \
+    RN_INDICES("indices"), {                                  \
+        .name = "axis", .kind = RN_PARAM_INT, .fallback = "0" \
+    }
 
 const rn_op_def rn_op_gather_elements = {
     .name = "gather_elements",
@@ -240,7 +263,8 @@ static void build_scatter_nd(rn_builder *b, const rn_call *call, const rn_value 
 const rn_op_def rn_op_scatter_nd = {
     .name = "scatter_nd",
     .summary = "Zeros of that shape, to which the updates are added where gather_nd would read.",
-    .params = RN_PARAMS(RN_INDICES("indices"), {"updates", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},
+    .params = RN_PARAMS(RN_INDICES("indices"),
+                        {.name = "updates", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},
                         RN_SIZES("shape")),
     .build = build_scatter_nd,
 };

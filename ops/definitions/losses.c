@@ -3,8 +3,8 @@
 
 enum { LABELS, LOGITS, AXIS };
 
-#define FLOATS(name) \
-    { name, RN_PARAM_TENSOR, .dtypes = RN_FLOATS }
+#define FLOATS(keyword) \
+    { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS }
 
 /* Labels do not broadcast, since [n] against [n, 1] would quietly give a wrong loss. */
 static rn_status infer_like_labels(const rn_call *call, rn_shape *out) {
@@ -41,7 +41,8 @@ static void lower_softmax_loss(rn_builder *b, const rn_call *call, const rn_type
 static const rn_value *grad_softmax_loss(rn_builder *b, const rn_grad *g) {
     rn_term axis = rn_arg_term(g->call, AXIS);
     const rn_value *dy = RN_CALL(b, expand_dims, RN_VAL(rn_widen(b, g->dy[0])), axis);
-    if (g->param == LABELS) return rn_mul(b, dy, surprise(b, g->call, axis));
+    if (g->param == LABELS)
+        return rn_mul(b, dy, surprise(b, g->call, axis));
     const rn_value *labels = wide(b, g->call, LABELS);
     const rn_value *total = RN_CALL(b, reduce_sum, RN_VAL(labels), axis, RN_FLAG(true));
     const rn_value *chances = RN_CALL(b, softmax, RN_VAL(wide(b, g->call, LOGITS)), axis);
@@ -51,8 +52,8 @@ static const rn_value *grad_softmax_loss(rn_builder *b, const rn_grad *g) {
 const rn_op_def rn_op_softmax_cross_entropy_with_logits = {
     .name = "softmax_cross_entropy_with_logits",
     .summary = "The sum along the axis of -labels * log_softmax(logits). The two have one shape.",
-    .params =
-        RN_PARAMS(FLOATS("labels"), FLOATS("logits"), {"axis", RN_PARAM_INT, .fallback = "-1"}),
+    .params = RN_PARAMS(FLOATS("labels"), FLOATS("logits"),
+                        {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"}),
     .infer = infer_softmax_loss,
     .lower = lower_softmax_loss,
     .grad = grad_softmax_loss,
@@ -62,7 +63,8 @@ static rn_status infer_sparse_loss(const rn_call *call, rn_shape *out) {
     RN_TRY(rn_check_rank(call, LOGITS, 1, RN_MAX_RANK));
     *out = *rn_call_shape(call, LOGITS);
     out->rank--;
-    if (!rn_shape_merge(out, rn_call_shape(call, LABELS))) return RN_OK;
+    if (!rn_shape_merge(out, rn_call_shape(call, LABELS)))
+        return RN_OK;
     return rn_refuse("'labels' must have the shape of 'logits' without its last axis, %s",
                      rn_shape_label(out).text);
 }
@@ -109,7 +111,8 @@ static void lower_sigmoid_loss(rn_builder *b, const rn_call *call, const rn_type
 
 static const rn_value *grad_sigmoid_loss(rn_builder *b, const rn_grad *g) {
     const rn_value *x = wide(b, g->call, LOGITS), *dy = rn_widen(b, g->dy[0]);
-    if (g->param == LABELS) return rn_neg(b, rn_mul(b, dy, x));
+    if (g->param == LABELS)
+        return rn_neg(b, rn_mul(b, dy, x));
     return rn_mul(b, dy, rn_sub(b, RN_UNARY(b, sigmoid, x), wide(b, g->call, LABELS)));
 }
 

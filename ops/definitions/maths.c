@@ -3,8 +3,10 @@
 
 static void lower_rounding(rn_builder *b, const rn_call *call, const rn_type *types,
                            const rn_value **out) {
-    if (rn_dtype_in(call->dtype, RN_INTEGERS)) *out = rn_call_tensor(call, 0);
-    else rn_lower_opcode(b, call, types, out);
+    if (rn_dtype_in(call->dtype, RN_INTEGERS))
+        *out = rn_call_tensor(call, 0);
+    else
+        rn_lower_opcode(b, call, types, out);
 }
 
 #define ROUNDING(op, opcode, text)                                                           \
@@ -15,7 +17,9 @@ ROUNDING(floor, FLOOR, "Rounds down.");
 ROUNDING(ceil, CEIL, "Rounds up.");
 ROUNDING(round, ROUND, "Rounds to the nearest integer, and halves to even. Also called rint.");
 
-static const rn_value *squared(rn_builder *b, const rn_value *x) { return RN_UNARY(b, square, x); }
+static const rn_value *squared(rn_builder *b, const rn_value *x) {
+    return RN_UNARY(b, square, x);
+}
 
 /* 1 - x * x, as a product that does not cancel near 1. */
 static const rn_value *one_minus_square(rn_builder *b, const rn_value *x) {
@@ -70,6 +74,6 @@ static const rn_value *over_squares(rn_builder *b, const rn_value *top, const rn
 RN_PARTIALS(atan2, over_squares(b, rn_mul(b, dz, y), x, y),
             rn_neg(b, over_squares(b, rn_mul(b, dz, x), x, y)))
 RN_OPCODE_OP(atan2, ATAN2, "The angle of the point (x, y), from -pi to pi.",
-             RN_PARAMS({"y", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                       {"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
+             RN_PARAMS({.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                       {.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
              .grad = grad_atan2);

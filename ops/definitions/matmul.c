@@ -34,14 +34,17 @@ static rn_status infer_matmul(const rn_call *call, rn_shape *out) {
     *out = left.batch;
     rn_status status = rn_shape_broadcast(out, &right.batch);
     RN_TRY(rn_annotate(status, "in the batch axes"));
-    if (!left.is_vector) out->dims[out->rank++] = left.rows;
-    if (!right.is_vector) out->dims[out->rank++] = right.columns;
+    if (!left.is_vector)
+        out->dims[out->rank++] = left.rows;
+    if (!right.is_vector)
+        out->dims[out->rank++] = right.columns;
     return RN_OK;
 }
 
 static rn_view batch_view(const factor *f, const rn_shape *batch) {
     rn_view view = rn_view_broadcast(&f->batch, batch);
-    for (int axis = 0; axis < batch->rank; axis++) view.strides[axis] *= f->rows * f->columns;
+    for (int axis = 0; axis < batch->rank; axis++)
+        view.strides[axis] *= f->rows * f->columns;
     return view;
 }
 
@@ -65,8 +68,10 @@ static void lower_matmul(rn_builder *b, const rn_call *call, const rn_type *type
     rn_builder_check(b, rn_shape_broadcast(&batch, &right.batch));
     rn_view views[] = {batch_view(&left, &batch), batch_view(&right, &batch)};
     rn_views_simplify(&batch, views, 2);
-    if (rn_shape_count(&batch) == 1) batch = (rn_shape){0};
-    rn_kernel_desc desc = {RN_MATMUL, .input_count = 2,
+    if (rn_shape_count(&batch) == 1)
+        batch = (rn_shape){0};
+    rn_kernel_desc desc = {.family = RN_MATMUL,
+                           .input_count = 2,
                            .matmul = {batch, left.rows, right.columns, left.columns,
                                       matrix_of(&left, views[0]), matrix_of(&right, views[1])}};
     const rn_value *inputs[] = {rn_call_tensor(call, A), rn_call_tensor(call, B)};
@@ -85,7 +90,8 @@ static const rn_value *as_matrices(rn_builder *b, const rn_value *x, rn_shape ba
 /* A factor as it lies in memory, with a vector's missing axis put in. */
 static const rn_value *stored(rn_builder *b, const rn_call *call, int param, const factor *f) {
     const rn_value *x = rn_call_tensor(call, param);
-    if (f->transposed) return as_matrices(b, x, f->batch, f->columns, f->rows);
+    if (f->transposed)
+        return as_matrices(b, x, f->batch, f->columns, f->rows);
     return as_matrices(b, x, f->batch, f->rows, f->columns);
 }
 
@@ -121,11 +127,20 @@ static const rn_value *gradient_of_b(rn_builder *b, const rn_call *call, const r
     return factor_gradient(b, call, B, dy, type);
 }
 
-#define FACTORS(a_flags, b_flags)                                                    \
-    {"a", RN_PARAM_TENSOR, RN_NUMBERS, .flags = (a_flags), .alias = "x"},            \
-        {"b", RN_PARAM_TENSOR, RN_NUMBERS, .flags = (b_flags), .alias = "y"},        \
-        {"transpose_a", RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_a"}, { \
-        "transpose_b", RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_b"      \
+#define FACTORS(a_flags, b_flags)                                                                  \
+    {.name = "a",                                                                                  \
+     .kind = RN_PARAM_TENSOR,                                                                      \
+     .dtypes = RN_NUMBERS,                                                                         \
+     .flags = (a_flags),                                                                           \
+     .alias = "x"},                                                                                \
+        {.name = "b",                                                                              \
+         .kind = RN_PARAM_TENSOR,                                                                  \
+         .dtypes = RN_NUMBERS,                                                                     \
+         .flags = (b_flags),                                                                       \
+         .alias = "y"},                                                                            \
+        {.name = "transpose_a", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_a"}, \
+    {                                                                                              \
+        .name = "transpose_b", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_b"    \
     }
 
 static const rn_adjoint matmul_adjoints[] = {

@@ -27,9 +27,10 @@ static const rn_value *grad_log_softmax(rn_builder *b, const rn_grad *g) {
     return rn_sub(b, dy, rn_mul(b, RN_UNARY(b, exp, y), sum_along(b, g->call, 1, dy)));
 }
 
-static const rn_param softmax_params[] = {{"logits", RN_PARAM_TENSOR, RN_FLOATS, .alias = "x"},
-                                          {"axis", RN_PARAM_INT, .fallback = "-1"},
-                                          {0}};
+static const rn_param softmax_params[] = {
+    {.name = "logits", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .alias = "x"},
+    {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"},
+    {0}};
 
 const rn_op_def rn_op_softmax = {
     .name = "softmax",
@@ -62,7 +63,8 @@ static void lower_l2_normalize(rn_builder *b, const rn_call *call, const rn_type
 static const rn_value *grad_l2_normalize(rn_builder *b, const rn_grad *g) {
     const rn_value *x = rn_widen(b, rn_grad_tensor(g)), *y = rn_widen(b, g->y[0]);
     const rn_value *dy = rn_widen(b, g->dy[0]);
-    if (!dy) return NULL;
+    if (!dy)
+        return NULL;
     const rn_value *sum = sum_along(b, g->call, 1, rn_mul(b, x, x));
     const rn_value *least = rn_real_arg(b, g->call, 2, dy->dtype);
     const rn_value *along = rn_only_where(b, RN_BINARY(b, greater_equal, sum, least),
@@ -74,9 +76,9 @@ static const rn_value *grad_l2_normalize(rn_builder *b, const rn_grad *g) {
 const rn_op_def rn_op_l2_normalize = {
     .name = "l2_normalize",
     .summary = "x over the square root of its sum of squares, or of epsilon if that is more.",
-    .params = RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"axis", RN_PARAM_INTS, .fallback = "none"},
-                        {"epsilon", RN_PARAM_REAL, .fallback = "1e-12"}),
+    .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none"},
+                        {.name = "epsilon", .kind = RN_PARAM_REAL, .fallback = "1e-12"}),
     .infer = rn_infer_along_axes,
     .lower = lower_l2_normalize,
     .grad = grad_l2_normalize,

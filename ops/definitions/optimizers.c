@@ -10,7 +10,9 @@ enum { LOSS, LEARNING_RATE };
 enum { GLOBAL_STEP = 1, GLOBAL_CLIPNORM, GRADIENTS, VARIABLES };
 enum { MOST_SCALARS = 5 };
 
-static int from_end(const rn_call *call, int back) { return rn_op_param_count(call->op) - back; }
+static int from_end(const rn_call *call, int back) {
+    return rn_op_param_count(call->op) - back;
+}
 
 /* ---- What to update ---- */
 
@@ -27,8 +29,10 @@ static rn_status check_listed(rn_values all, rn_values listed, rn_map *unlisted)
     for (int i = 0; i < listed.count; i++) {
         const char *name = listed.items[i]->name ? listed.items[i]->name : "an expression";
         const void *found = rn_map_get(unlisted, &listed.items[i], size);
-        if (!found) return rn_refuse("'%s' is not a variable; declare one with 'var'", name);
-        if (found == unlisted) return rn_refuse("the variable '%s' is listed twice", name);
+        if (!found)
+            return rn_refuse("'%s' is not a variable; declare one with 'var'", name);
+        if (found == unlisted)
+            return rn_refuse("the variable '%s' is listed twice", name);
         RN_TRY(rn_map_put(unlisted, &listed.items[i], size, unlisted));
     }
     return RN_OK;
@@ -53,14 +57,16 @@ static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
     rn_values chosen = {0};
     RN_TRY(choose_variables(b, call, &chosen));
     *t = (targets){rn_new_values(b, chosen.count), rn_new_values(b, chosen.count), 0};
-    if (!t->variables || !t->gradients) return b->status;
+    if (!t->variables || !t->gradients)
+        return b->status;
     const rn_value *const *found = call->args[from_end(call, GRADIENTS)].tensors;
     if (!found) {
         RN_TRY(b->vtable->differentiate(b, rn_call_values(call, LOSS), NULL, chosen, t->gradients));
         found = t->gradients;
     }
     for (int i = 0; i < chosen.count; i++) {
-        if (!found[i]) continue;
+        if (!found[i])
+            continue;
         t->variables[t->count] = chosen.items[i];
         t->gradients[t->count++] = found[i];
     }
@@ -73,7 +79,8 @@ static const rn_value *const *finish_gradients(rn_builder *b, const rn_call *cal
                                                const targets *t) {
     int clip = from_end(call, GLOBAL_CLIPNORM);
     rn_results all = rn_apply(b, &rn_op_all_reduce, RN_TERMS(RN_VALS(t->gradients, t->count)));
-    if (!call->args[clip].given) return all.values;
+    if (!call->args[clip].given)
+        return all.values;
     return rn_apply(b, &rn_op_clip_by_global_norm,
                     RN_TERMS(RN_VALS(all.values, t->count), rn_arg_term(call, clip)))
         .values;
@@ -90,7 +97,8 @@ typedef struct method {
 /* Of the parameter with that name, or NULL if this optimiser has none. */
 static const rn_value *setting(rn_builder *b, const rn_call *call, const char *name) {
     for (int i = 0; call->op->params[i].name; i++)
-        if (!strcmp(call->op->params[i].name, name)) return rn_real_arg(b, call, i, RN_F64);
+        if (!strcmp(call->op->params[i].name, name))
+            return rn_real_arg(b, call, i, RN_F64);
     return NULL;
 }
 
@@ -133,14 +141,16 @@ static rn_dtype working_dtype(const rn_value *variable) {
 
 static method method_in(rn_builder *b, const rn_call *call, const rn_value *count, rn_dtype dtype) {
     method m = call->op == &rn_op_sgd ? sgd_method(b, call) : adam_method(b, call, count, dtype);
-    for (int i = 0; i < MOST_SCALARS; i++) m.scalars[i] = rn_cast(b, m.scalars[i], dtype);
+    for (int i = 0; i < MOST_SCALARS; i++)
+        m.scalars[i] = rn_cast(b, m.scalars[i], dtype);
     return m;
 }
 
 static const rn_value *add_zeros(rn_builder *b, const char *role, rn_dtype dtype,
                                  const rn_shape *shape) {
     const rn_value *zeros = RN_CALL(b, zeros, RN_DIMS(shape), RN_TYPE(dtype)), *variable = NULL;
-    if (zeros) rn_builder_check(b, b->vtable->add_slot(b, zeros, role, &variable));
+    if (zeros)
+        rn_builder_check(b, b->vtable->add_slot(b, zeros, role, &variable));
     return variable;
 }
 
@@ -152,8 +162,10 @@ static const rn_value *add_update(rn_builder *b, const method *m, const rn_value
         terms[count++] =
             RN_VAL(add_zeros(b, slot->name, working_dtype(variable), &variable->shape));
     terms[count++] = RN_VAL(gradient);
-    for (int i = 0; i < MOST_SCALARS && m->scalars[i]; i++) terms[count++] = RN_VAL(m->scalars[i]);
-    if (m->flag.kind != RN_TERM_NONE) terms[count++] = m->flag;
+    for (int i = 0; i < MOST_SCALARS && m->scalars[i]; i++)
+        terms[count++] = RN_VAL(m->scalars[i]);
+    if (m->flag.kind != RN_TERM_NONE)
+        terms[count++] = m->flag;
     return rn_apply_first(b, m->update, terms, count);
 }
 
@@ -163,7 +175,8 @@ static rn_status check_settings(const rn_call *call) {
     for (int i = LEARNING_RATE; call->op->params[i].name; i++) {
         const rn_param *param = &call->op->params[i];
         const rn_arg *arg = &call->args[i];
-        if (param->kind != RN_PARAM_REAL || !arg->given || arg->symbols) continue;
+        if (param->kind != RN_PARAM_REAL || !arg->given || arg->symbols)
+            continue;
         bool is_beta = !strncmp(param->name, "beta", 4);
         if (!(arg->real >= 0 && arg->real < (is_beta ? 1 : (double)INFINITY)))
             return rn_refuse("'%s' must be at least 0, and %s", param->name,
@@ -174,7 +187,8 @@ static rn_status check_settings(const rn_call *call) {
 
 static const rn_value *count_step(rn_builder *b, const rn_call *call) {
     const rn_value *count = rn_call_tensor(call, from_end(call, GLOBAL_STEP));
-    if (!count) count = add_zeros(b, "count", RN_I64, &(rn_shape){0});
+    if (!count)
+        count = add_zeros(b, "count", RN_I64, &(rn_shape){0});
     return RN_CALL(b, assign_add, RN_VAL(count), RN_INT(1));
 }
 
@@ -183,7 +197,8 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
     RN_TRY(check_settings(call));
     RN_TRY(find_targets(b, call, &t));
     const rn_value **updates = rn_new_values(b, t.count);
-    if (!updates || !t.count) return b->status;
+    if (!updates || !t.count)
+        return b->status;
     /* What the variables share stays beside the first, so that no number crosses a bus for it. */
     RN_TRY(b->vtable->follow(b, t.variables[0], NULL));
     const rn_value *const *gradients = finish_gradients(b, call, &t);
@@ -192,7 +207,8 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
     for (int i = 0; !b->status && i < t.count; i++) {
         const rn_value *variable = t.variables[i];
         method *m = &methods[working_dtype(variable) == RN_F64];
-        if (!m->update) *m = method_in(b, call, count, working_dtype(variable));
+        if (!m->update)
+            *m = method_in(b, call, count, working_dtype(variable));
         RN_TRY(b->vtable->follow(b, variable, variable->name));
         updates[i] = add_update(b, m, variable, gradients[i]);
         b->vtable->leave(b);
@@ -206,21 +222,26 @@ static void build_step(rn_builder *b, const rn_call *call, const rn_value **out)
     rn_builder_check(b, add_step(b, call, out));
 }
 
-#define SETTING(name, value, other_name) \
-    { name, RN_PARAM_REAL, .fallback = (value), .alias = (other_name) }
-#define LIST(name, other_name)                                                   \
-    {                                                                            \
-        name, RN_PARAM_TENSORS, RN_FLOATS, "none", RN_OWN_DTYPE | RN_LOOSE_LIST, \
-            .alias = (other_name)                                                \
+#define SETTING(keyword, value, other_name) \
+    { .name = keyword, .kind = RN_PARAM_REAL, .fallback = (value), .alias = (other_name) }
+#define LIST(keyword, other_name)                                                           \
+    {                                                                                       \
+        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .fallback = "none", \
+        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST, .alias = (other_name)                        \
     }
-#define OPTIMIZER(op, text, rate, ...)                                                         \
-    const rn_op_def rn_op_##op = {                                                             \
-        #op, text,                                                                             \
-        RN_PARAMS(                                                                             \
-            {"loss", RN_PARAM_TENSOR, RN_FLOATS, .fallback = "none"},                          \
-            SETTING("learning_rate", rate, NULL), __VA_ARGS__, LIST("variables", "var_list"),  \
-            LIST("gradients", "grads"), SETTING("global_clipnorm", "none", NULL),              \
-            {"global_step", RN_PARAM_TENSOR, RN_INDEX_DTYPES, "none", .flags = RN_OWN_DTYPE}), \
+#define OPTIMIZER(op, text, rate, ...)                                                          \
+    const rn_op_def rn_op_##op = {                                                              \
+        .name = #op,                                                                            \
+        .summary = text,                                                                        \
+        .params = RN_PARAMS(                                                                    \
+            {.name = "loss", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none"}, \
+            SETTING("learning_rate", rate, NULL), __VA_ARGS__, LIST("variables", "var_list"),   \
+            LIST("gradients", "grads"), SETTING("global_clipnorm", "none", NULL),               \
+            {.name = "global_step",                                                             \
+             .kind = RN_PARAM_TENSOR,                                                           \
+             .dtypes = RN_INDEX_DTYPES,                                                         \
+             .fallback = "none",                                                                \
+             .flags = RN_OWN_DTYPE}),                                                           \
         .build = build_step}
 #define ADAM_SETTINGS                                                       \
     SETTING("beta1", "0.9", "beta_1"), SETTING("beta2", "0.999", "beta_2"), \

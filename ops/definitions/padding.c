@@ -21,8 +21,10 @@ static rn_status read_border(const rn_call *call, border *out) {
     RN_TRY(rn_check_count(call, PADDINGS, 2 * (axes->given ? axes->count : rank)));
     for (int i = 0; i < paddings->count; i++) {
         int axis = axes->given ? rn_axis_of(axes->ints[i / 2], rank) : i / 2;
-        if (rn_arg_is_symbolic(paddings, i)) out->unknown_axes |= 1U << axis;
-        else out->amounts[axis][i % 2] = RN_MAX(paddings->ints[i], -INT64_MAX);
+        if (rn_arg_is_symbolic(paddings, i))
+            out->unknown_axes |= 1U << axis;
+        else
+            out->amounts[axis][i % 2] = RN_MAX(paddings->ints[i], -INT64_MAX);
     }
     return RN_OK;
 }
@@ -31,7 +33,8 @@ static rn_status pad_dim(int64_t mode, int axis, const int64_t amounts[2], int64
     int64_t cut = rn_dim_add(RN_MAX(-amounts[0], 0), RN_MAX(-amounts[1], 0));
     int64_t added = rn_dim_add(RN_MAX(amounts[0], 0), RN_MAX(amounts[1], 0));
     if (*dim < 0) {
-        if (cut != added) *dim = RN_UNKNOWN;
+        if (cut != added)
+            *dim = RN_UNKNOWN;
         return RN_OK;
     }
     /* A cut may reach into a constant border on the other side. */
@@ -50,8 +53,10 @@ static rn_status infer_pad(const rn_call *call, rn_shape *out) {
     RN_TRY(read_border(call, &pads));
     RN_TRY(rn_check_rank(call, CONSTANT_VALUES, 0, 0));
     for (int axis = 0; axis < out->rank; axis++) {
-        if (rn_has_axis(pads.unknown_axes, axis)) out->dims[axis] = RN_UNKNOWN;
-        else RN_TRY(pad_dim(call->args[MODE].integer, axis, pads.amounts[axis], &out->dims[axis]));
+        if (rn_has_axis(pads.unknown_axes, axis))
+            out->dims[axis] = RN_UNKNOWN;
+        else
+            RN_TRY(pad_dim(call->args[MODE].integer, axis, pads.amounts[axis], &out->dims[axis]));
     }
     return RN_OK;
 }
@@ -64,7 +69,8 @@ static const rn_value *crop(rn_builder *b, const rn_value *x, border *pads) {
         int64_t *amounts = pads->amounts[axis];
         for (int side = 0; side < 2; side++) {
             int64_t cut = RN_MIN(RN_MAX(-amounts[side], 0), shape.dims[axis]);
-            if (!side) view.offset += cut * view.strides[axis];
+            if (!side)
+                view.offset += cut * view.strides[axis];
             shape.dims[axis] -= cut;
             amounts[side] = RN_MAX(amounts[side], 0);
         }
@@ -81,13 +87,16 @@ typedef struct piece_list {
 static void add_slab(piece_list *list, rn_piece piece, int axis, int64_t start, int64_t length) {
     piece.shape.dims[axis] = length;
     piece.to.offset += start * piece.to.strides[axis];
-    if (length > 0) list->items[list->count++] = piece;
+    if (length > 0)
+        list->items[list->count++] = piece;
 }
 
 static const rn_value *assemble(rn_builder *b, const piece_list *list,
                                 const rn_value *const *inputs, int input_count,
                                 const rn_type *type) {
-    rn_kernel_desc desc = {RN_ASSEMBLE, .input_count = input_count, .piece_count = list->count,
+    rn_kernel_desc desc = {.family = RN_ASSEMBLE,
+                           .input_count = input_count,
+                           .piece_count = list->count,
                            .pieces = list->items};
     return rn_emit_one(b, desc, inputs, type);
 }
@@ -96,7 +105,8 @@ static const rn_value *assemble(rn_builder *b, const piece_list *list,
 static const rn_value *pad_with_constant(rn_builder *b, const rn_value *x, const rn_value *constant,
                                          const border *pads, const rn_type *type) {
     const rn_shape *inside = &x->shape;
-    if (rn_shape_count(inside) == 0) return rn_emit_broadcast(b, constant, &type->shape);
+    if (rn_shape_count(inside) == 0)
+        return rn_emit_broadcast(b, constant, &type->shape);
     piece_list list = {.count = 0};
     rn_piece left = {.input = 1, .shape = type->shape, .to = rn_view_dense(&type->shape)};
     for (int axis = 0; axis < inside->rank; axis++) {
@@ -142,7 +152,8 @@ static const rn_value *extend_axis(rn_builder *b, const rn_value *x, int axis, i
         int64_t mirrored[] = {amounts[0] - 1 + skipped, dim - 1 - skipped};
         x = copy_border(b, x, axis, amounts, mode == WRAP ? wrapped : mirrored,
                         mode == WRAP ? 1 : -1);
-        for (int side = 0; side < 2; side++) wanted[side] -= amounts[side];
+        for (int side = 0; side < 2; side++)
+            wanted[side] -= amounts[side];
     }
     return x;
 }
@@ -151,9 +162,11 @@ static void lower_pad(rn_builder *b, const rn_call *call, const rn_type *types,
                       const rn_value **out) {
     int64_t mode = call->args[MODE].integer;
     border pads;
-    if (!rn_builder_check(b, read_border(call, &pads))) return;
+    if (!rn_builder_check(b, read_border(call, &pads)))
+        return;
     *out = crop(b, rn_call_tensor(call, TENSOR), &pads);
-    if (!*out || rn_shape_equal(&(*out)->shape, &types->shape)) return;
+    if (!*out || rn_shape_equal(&(*out)->shape, &types->shape))
+        return;
     if (mode == CONSTANT) {
         *out = pad_with_constant(b, *out, rn_call_tensor(call, CONSTANT_VALUES), &pads, types);
         return;
@@ -168,12 +181,14 @@ static const rn_value *unpad(rn_builder *b, const rn_call *call, const rn_value 
                              const rn_type *type) {
     int64_t opposite[2 * RN_MAX_RANK] = {0};
     border pads;
-    if (!rn_builder_check(b, read_border(call, &pads))) return NULL;
+    if (!rn_builder_check(b, read_border(call, &pads)))
+        return NULL;
     for (int axis = 0; axis < type->shape.rank; axis++) {
         const int64_t *amounts = pads.amounts[axis];
         int64_t dim = type->shape.dims[axis];
         if (call->args[MODE].integer == CONSTANT) {
-            for (int side = 0; side < 2; side++) opposite[2 * axis + side] = -amounts[side];
+            for (int side = 0; side < 2; side++)
+                opposite[2 * axis + side] = -amounts[side];
         } else if (amounts[0] || amounts[1]) {
             const rn_value *sources = RN_CALL(b, pad, RN_VAL(rn_emit_iota(b, dim, 1)),
                                               RN_INTS(amounts, 2), rn_arg_term(call, MODE));
@@ -198,12 +213,18 @@ static const rn_value *grad_pad(rn_builder *b, const rn_grad *g) {
     return RN_UNARY(b, reduce_sum, rn_only_where(b, outside, g->dy[0]));
 }
 
-#define PAD_PARAMS                                                             \
-    RN_SIZES("paddings"),                                                      \
-        {"mode", RN_PARAM_CHOICE, .fallback = "CONSTANT",                      \
-         .choices = "CONSTANT|REFLECT|SYMMETRIC|EDGE|WRAP"},                   \
-        {"constant_values", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "0"}, { \
-        "axes", RN_PARAM_INTS, .fallback = "none"                              \
+#define PAD_PARAMS                                                \
+    RN_SIZES("paddings"),                                         \
+        {.name = "mode",                                          \
+         .kind = RN_PARAM_CHOICE,                                 \
+         .fallback = "CONSTANT",                                  \
+         .choices = "CONSTANT|REFLECT|SYMMETRIC|EDGE|WRAP"},      \
+        {.name = "constant_values",                               \
+         .kind = RN_PARAM_TENSOR,                                 \
+         .dtypes = RN_ANY_DTYPE,                                  \
+         .fallback = "0"},                                        \
+    {                                                             \
+        .name = "axes", .kind = RN_PARAM_INTS, .fallback = "none" \
     }
 
 const rn_op_def rn_op_pad = {

@@ -25,7 +25,8 @@ static rn_status describe(const rn_call *call, pool *p) {
         RN_TRY(rn_spatial_number(call, KSIZE, axis, 1, &size));
         RN_TRY(rn_slide_read(call, STEPS, axis, size, slide));
         int64_t widest = RN_MAX(slide->window.pad_before, slide->pad_after);
-        if (widest >= slide->span || (widest && dims[1 + axis] == 0)) return refuse_blind_window();
+        if (widest >= slide->span || (widest && dims[1 + axis] == 0))
+            return refuse_blind_window();
         RN_TRY(rn_slide_over(slide, dims[1 + axis], call->args[CEIL_MODE].integer));
     }
     p->image = (rn_image_desc){.batch = dims[0],
@@ -59,7 +60,8 @@ static int64_t taps_inside(const rn_window *w, int64_t output) {
  * ways, which then repeat, so a blind window shows early. */
 static rn_status check_gaps(const rn_window *w) {
     for (int64_t i = 0; w->dilation > w->input && i < w->output && i <= w->input; i++)
-        if (!taps_inside(w, i)) return refuse_blind_window();
+        if (!taps_inside(w, i))
+            return refuse_blind_window();
     return RN_OK;
 }
 
@@ -71,7 +73,8 @@ static bool plan_pool(rn_builder *b, const rn_call *call, pool *p) {
 
 static const rn_value *emit(rn_builder *b, const pool *p, rn_family family, rn_values inputs,
                             const rn_shape *shape) {
-    if (!inputs.items[0]) return NULL;
+    if (!inputs.items[0])
+        return NULL;
     rn_kernel_desc desc = {.family = family, .input_count = inputs.count, .image = p->image};
     return rn_emit_one(b, desc, inputs.items, &(rn_type){inputs.items[0]->dtype, *shape});
 }
@@ -89,7 +92,8 @@ static const rn_value *dilute(rn_builder *b, const rn_call *call, const pool *p,
     for (int axis = 0; means && axis < 2; axis++) {
         const rn_slide *slide = &p->slides[axis];
         const rn_window *w = &slide->window;
-        if (!counts_padding(call, slide)) continue;
+        if (!counts_padding(call, slide))
+            continue;
         rn_tensor *shares = rn_new_table(b, means->dtype, &(rn_shape){3 - axis, {w->output, 1, 1}});
         for (int64_t i = 0; shares && i < w->output; i++) {
             double counted = (double)taps_before(w, i, w->input + slide->pad_after);
@@ -103,7 +107,8 @@ static const rn_value *dilute(rn_builder *b, const rn_call *call, const pool *p,
 static void lower_avg_pool(rn_builder *b, const rn_call *call, const rn_type *types,
                            const rn_value **out) {
     pool p = {0};
-    if (!plan_pool(b, call, &p)) return;
+    if (!plan_pool(b, call, &p))
+        return;
     const rn_value *x = rn_call_tensor(call, INPUT);
     if (counts_padding(call, &p.slides[0]) || counts_padding(call, &p.slides[1]))
         x = rn_widen(b, x);
@@ -114,7 +119,8 @@ static void lower_avg_pool(rn_builder *b, const rn_call *call, const rn_type *ty
 static const rn_value *average_gradient(rn_builder *b, const rn_call *call, const rn_value *dy,
                                         const rn_type *type) {
     pool p = {0};
-    if (!plan_pool(b, call, &p)) return NULL;
+    if (!plan_pool(b, call, &p))
+        return NULL;
     dy = dilute(b, call, &p, dy);
     return emit(b, &p, RN_POOL_GRAD, (rn_values){&dy, 1}, &type->shape);
 }
@@ -178,7 +184,8 @@ static const rn_value *tap_cells(rn_builder *b, const rn_slide *slide, int64_t s
 
 /* `index` plus `step` times the position along the first of the last `rank` axes. */
 static const rn_value *add_steps(rn_builder *b, const rn_value *index, int rank, int64_t step) {
-    if (!index) return NULL;
+    if (!index)
+        return NULL;
     const rn_value *places = rn_emit_iota(b, index->shape.dims[index->shape.rank - rank], rank);
     return rn_add(b, index, rn_mul(b, places, rn_integer(b, RN_I64, step)));
 }
@@ -186,12 +193,14 @@ static const rn_value *add_steps(rn_builder *b, const rn_value *index, int rank,
 static void lower_with_argmax(rn_builder *b, const rn_call *call, const rn_type *types,
                               const rn_value **out) {
     pool p = {0};
-    if (!plan_pool(b, call, &p)) return;
+    if (!plan_pool(b, call, &p))
+        return;
     const rn_image_desc *d = &p.image;
     int64_t pixels = d->rows.input * d->columns.input, windows = d->rows.output * d->columns.output;
     const rn_value *rows = tap_cells(b, &p.slides[0], d->columns.input);
     const rn_value *cells = rn_add(b, rows, tap_cells(b, &p.slides[1], 1));
-    if (!cells) return;
+    if (!cells)
+        return;
     int64_t taps = rn_shape_count(&cells->shape) / windows;
     const rn_value *x =
         rn_alias(b, rn_call_tensor(call, INPUT), &(rn_shape){3, {d->batch, pixels, d->channels}});
@@ -200,7 +209,8 @@ static void lower_with_argmax(rn_builder *b, const rn_call *call, const rn_type 
     const rn_value *tap = add_steps(b, RN_CALL(b, argmax, RN_VAL(read), RN_INT(2)), 2, taps);
     const rn_value *cell =
         rn_emit_take(b, rn_alias(b, cells, &(rn_shape){1, {windows * taps}}), tap, 0);
-    if (call->args[INDEX_BATCH].integer) cell = add_steps(b, cell, 3, pixels);
+    if (call->args[INDEX_BATCH].integer)
+        cell = add_steps(b, cell, 3, pixels);
     const rn_value *index = add_steps(b, rn_mul(b, cell, rn_integer(b, RN_I64, d->channels)), 1, 1);
     out[0] = emit(b, &p, RN_POOL, rn_call_values(call, INPUT), &types->shape);
     out[1] = rn_alias(b, index, &types->shape);
@@ -208,7 +218,8 @@ static void lower_with_argmax(rn_builder *b, const rn_call *call, const rn_type 
 
 /* ---- The ops ---- */
 
-#define WINDOWS {"ksize", .kind = RN_PARAM_INTS}, RN_STEPS(NULL, "VALID"), RN_OPTION("ceil_mode")
+#define WINDOWS \
+    {.name = "ksize", .kind = RN_PARAM_INTS}, RN_STEPS(NULL, "VALID"), RN_OPTION("ceil_mode")
 #define AVERAGE_PARAMS WINDOWS, RN_OPTION("count_include_pad")
 
 const rn_op_def rn_op_max_pool = {
@@ -224,9 +235,9 @@ const rn_op_def rn_op_max_pool = {
 
 const rn_op_def rn_op_max_pool_grad = {
     .name = "max_pool_grad",
-    .params =
-        RN_PARAMS(RN_IMAGES(RN_FLOATS, 0), WINDOWS, {"y", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                  {"dy", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
+    .params = RN_PARAMS(RN_IMAGES(RN_FLOATS, 0), WINDOWS,
+                        {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "dy", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}),
     .flags = RN_INTERNAL_OP,
     .variant = MAXIMUM,
     .infer = infer_max_pool_grad,

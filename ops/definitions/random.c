@@ -12,7 +12,7 @@ static const rn_value *draw(rn_builder *b, rn_distribution distribution, const r
     /* Normals come in pairs. */
     const rn_value *stream =
         rn_random_stream(b, distribution == RN_RANDOM_NORMAL ? count + count % 2 : count);
-    rn_kernel_desc desc = {RN_RANDOM, .input_count = 1, .distribution = distribution};
+    rn_kernel_desc desc = {.family = RN_RANDOM, .input_count = 1, .distribution = distribution};
     rn_type type = {distribution == RN_RANDOM_BITS ? RN_U32 : RN_F32, *shape};
     return rn_emit_one(b, desc, &stream, &type);
 }
@@ -21,7 +21,8 @@ static const rn_value *draw(rn_builder *b, rn_distribution distribution, const r
 static const rn_value *draw_u64(rn_builder *b, const rn_shape *shape) {
     const rn_value *words = draw(b, RN_RANDOM_BITS, &(rn_shape){1, {2 * rn_shape_count(shape)}});
     rn_view view = rn_view_dense(shape);
-    for (int axis = 0; axis < shape->rank; axis++) view.strides[axis] *= 2;
+    for (int axis = 0; axis < shape->rank; axis++)
+        view.strides[axis] *= 2;
     const rn_value *high = rn_cast(b, rn_emit_move(b, words, &view, shape), RN_U64);
     view.offset = 1;
     const rn_value *low = rn_cast(b, rn_emit_move(b, words, &view, shape), RN_U64);
@@ -37,7 +38,8 @@ static const rn_value *draw_fraction(rn_builder *b, const rn_type *type) {
         return rn_mul(b, rn_cast(b, bits, RN_F64), rn_real(b, RN_F64, 0x1p-53));
     }
     const rn_value *fraction = draw(b, RN_RANDOM_UNIFORM, &type->shape);
-    if (type->dtype == RN_F32) return fraction;
+    if (type->dtype == RN_F32)
+        return fraction;
     const rn_value *steps = rn_real(b, RN_F32, type->dtype == RN_F16 ? 0x1p11 : 0x1p8);
     return rn_div(b, RN_UNARY(b, floor, rn_mul(b, fraction, steps)), steps);
 }
@@ -45,8 +47,10 @@ static const rn_value *draw_fraction(rn_builder *b, const rn_type *type) {
 static const rn_value *uniform_reals(rn_builder *b, const rn_value *low, const rn_value *high,
                                      const rn_type *type) {
     const rn_value *x = draw_fraction(b, type);
-    if (rn_is_number(low, 0) && (!high || rn_is_number(high, 1))) return rn_cast(b, x, type->dtype);
-    if (!high) high = rn_real(b, type->dtype, 1);
+    if (rn_is_number(low, 0) && (!high || rn_is_number(high, 1)))
+        return rn_cast(b, x, type->dtype);
+    if (!high)
+        high = rn_real(b, type->dtype, 1);
     const rn_value *start = rn_widen(b, low), *width = rn_sub(b, rn_widen(b, high), start);
     x = rn_cast(b, rn_add(b, rn_mul(b, x, width), start), type->dtype);
     /* Rounding may reach the bound, which is not in the range. */
@@ -70,13 +74,17 @@ static rn_status infer_random(const rn_call *call, rn_shape *out) {
 
 static rn_status infer_uniform(const rn_call *call, rn_shape *out) {
     RN_TRY(infer_random(call, out));
-    if (rn_dtype_in(call->dtype, RN_FLOATS)) return RN_OK;
+    if (rn_dtype_in(call->dtype, RN_FLOATS))
+        return RN_OK;
     const rn_value *low = rn_call_tensor(call, MINVAL), *high = rn_call_tensor(call, MAXVAL);
-    if (!high) return rn_refuse("integers need a 'maxval'");
-    if (!rn_is_known_number(low) || !rn_is_known_number(high)) return RN_OK;
+    if (!high)
+        return rn_refuse("integers need a 'maxval'");
+    if (!rn_is_known_number(low) || !rn_is_known_number(high))
+        return RN_OK;
     rn_scalar from = rn_scalar_load(call->dtype, low->data, 0);
     rn_scalar to = rn_scalar_load(call->dtype, high->data, 0);
-    if (rn_dtype_in(call->dtype, RN_SIGNED) ? from.i < to.i : from.u < to.u) return RN_OK;
+    if (rn_dtype_in(call->dtype, RN_SIGNED) ? from.i < to.i : from.u < to.u)
+        return RN_OK;
     return rn_refuse("'minval' must be less than 'maxval'");
 }
 
@@ -97,15 +105,22 @@ static const rn_value *grad_uniform(rn_builder *b, const rn_grad *g) {
 }
 
 #define SEED \
-    { "seed", RN_PARAM_INT, .fallback = "none" }
+    { .name = "seed", .kind = RN_PARAM_INT, .fallback = "none" }
 
 const rn_op_def rn_op_random_uniform = {
     .name = "random_uniform",
     .summary = "Uniform numbers from minval up to but not including maxval, which for floats is 1 "
                "by default. Each run draws new ones.",
-    .params = RN_PARAMS(RN_SIZES("shape"), {"minval", RN_PARAM_TENSOR, RN_NUMBERS, .fallback = "0"},
-                        {"maxval", RN_PARAM_TENSOR, RN_NUMBERS, .fallback = "none"},
-                        {"dtype", RN_PARAM_DTYPE, RN_NUMBERS, "f32", .flags = RN_SETS_DTYPE}, SEED),
+    .params = RN_PARAMS(
+        RN_SIZES("shape"),
+        {.name = "minval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = "0"},
+        {.name = "maxval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = "none"},
+        {.name = "dtype",
+         .kind = RN_PARAM_DTYPE,
+         .dtypes = RN_NUMBERS,
+         .fallback = "f32",
+         .flags = RN_SETS_DTYPE},
+        SEED),
     .flags = RN_DRAWS,
     .infer = infer_uniform,
     .lower = lower_uniform,
@@ -140,28 +155,37 @@ static void lower_normal(rn_builder *b, const rn_call *call, const rn_type *type
     const rn_value *mean = rn_call_tensor(call, MEAN), *stddev = rn_call_tensor(call, STDDEV);
     const rn_value *x =
         call->op->variant == WHOLE ? draw_normal(b, types) : draw_truncated(b, types);
-    if (!rn_is_number(stddev, 1)) x = rn_mul(b, x, rn_widen(b, stddev));
-    if (!rn_is_number(mean, 0)) x = rn_add(b, x, rn_widen(b, mean));
+    if (!rn_is_number(stddev, 1))
+        x = rn_mul(b, x, rn_widen(b, stddev));
+    if (!rn_is_number(mean, 0))
+        x = rn_add(b, x, rn_widen(b, mean));
     *out = rn_cast(b, x, types->dtype);
 }
 
 /* y = mean + stddev * z, and z is found again from y. */
 static const rn_value *grad_normal(rn_builder *b, const rn_grad *g) {
-    if (g->param == MEAN) return rn_grad_summed(b, g);
+    if (g->param == MEAN)
+        return rn_grad_summed(b, g);
     const rn_value *stddev = rn_grad_tensor(g);
     const rn_value *z =
         RN_BINARY(b, divide_no_nan, rn_sub(b, g->y[0], rn_call_tensor(g->call, MEAN)), stddev);
     return RN_BINARY(b, sum_like, rn_mul(b, g->dy[0], z), stddev);
 }
 
-#define FLOAT_DTYPE \
-    { "dtype", RN_PARAM_DTYPE, RN_FLOATS, "f32", .flags = RN_SETS_DTYPE }
+#define FLOAT_DTYPE                                                                      \
+    {                                                                                    \
+        .name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_FLOATS, .fallback = "f32", \
+        .flags = RN_SETS_DTYPE                                                           \
+    }
 #define NORMAL(op, which, text)                                                                  \
     const rn_op_def rn_op_##op = {                                                               \
-        #op,                                                                                     \
-        text,                                                                                    \
-        RN_PARAMS(RN_SIZES("shape"), {"mean", RN_PARAM_TENSOR, RN_FLOATS, .fallback = "0.0"},    \
-                  {"stddev", RN_PARAM_TENSOR, RN_FLOATS, .fallback = "1.0"}, FLOAT_DTYPE, SEED), \
+        .name = #op,                                                                             \
+        .summary = text,                                                                         \
+        .params = RN_PARAMS(                                                                     \
+            RN_SIZES("shape"),                                                                   \
+            {.name = "mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "0.0"},   \
+            {.name = "stddev", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "1.0"}, \
+            FLOAT_DTYPE, SEED),                                                                  \
         .flags = RN_DRAWS,                                                                       \
         .variant = (which),                                                                      \
         .infer = infer_random,                                                                   \
@@ -198,13 +222,13 @@ static void lower_initializer(rn_builder *b, const rn_call *call, const rn_type 
                        RN_REAL(sqrt(3 * variance)), dtype);
 }
 
-#define INITIALIZER(op, which, text)                                               \
-    const rn_op_def rn_op_##op = {#op,                                             \
-                                  text,                                            \
-                                  RN_PARAMS(RN_SIZES("shape"), FLOAT_DTYPE, SEED), \
-                                  .flags = RN_DRAWS,                               \
-                                  .variant = (which),                              \
-                                  .infer = rn_infer_listed,                        \
+#define INITIALIZER(op, which, text)                                                         \
+    const rn_op_def rn_op_##op = {.name = #op,                                               \
+                                  .summary = text,                                           \
+                                  .params = RN_PARAMS(RN_SIZES("shape"), FLOAT_DTYPE, SEED), \
+                                  .flags = RN_DRAWS,                                         \
+                                  .variant = (which),                                        \
+                                  .infer = rn_infer_listed,                                  \
                                   .lower = lower_initializer}
 
 INITIALIZER(glorot_uniform, BY_BOTH_FANS,

@@ -34,12 +34,13 @@ static const rn_value *untranspose(rn_builder *b, const rn_call *call, const rn_
                                    const rn_type *type) {
     int64_t inverse[RN_MAX_RANK] = {0};
     int rank = type->shape.rank;
-    for (int axis = 0; axis < rank; axis++) inverse[source_axis(&call->args[1], axis, rank)] = axis;
+    for (int axis = 0; axis < rank; axis++)
+        inverse[source_axis(&call->args[1], axis, rank)] = axis;
     return RN_CALL(b, transpose, RN_VAL(dy), RN_INTS(inverse, rank));
 }
 
 #define PERM \
-    { "perm", RN_PARAM_INTS, .fallback = "none" }
+    { .name = "perm", .kind = RN_PARAM_INTS, .fallback = "none" }
 
 const rn_op_def rn_op_transpose = {
     .name = "transpose",
@@ -67,7 +68,7 @@ static void lower_reverse(rn_builder *b, const rn_call *call, const rn_type *typ
 const rn_op_def rn_op_reverse = {
     .name = "reverse",
     .summary = "Reverses the order along each listed axis.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), {"axis", .kind = RN_PARAM_INTS}),
+    .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), {.name = "axis", .kind = RN_PARAM_INTS}),
     .flags = RN_MOVES_DATA,
     .infer = rn_infer_along_axes,
     .lower = lower_reverse,
@@ -77,7 +78,8 @@ const rn_op_def rn_op_reverse = {
 static rn_status infer_broadcast_to(const rn_call *call, rn_shape *out) {
     enum { MUTUAL = 2 };
     RN_TRY(rn_shape_from_arg(call, 1, out));
-    if (call->args[MUTUAL].integer) return rn_shape_broadcast(out, rn_call_shape(call, 0));
+    if (call->args[MUTUAL].integer)
+        return rn_shape_broadcast(out, rn_call_shape(call, 0));
     return rn_check_fits(call, 0, out);
 }
 
@@ -110,7 +112,8 @@ static void lower_tile(rn_builder *b, const rn_call *call, const rn_type *types,
     const rn_shape *from = &x->shape, *to = &types->shape;
     for (int axis = from->rank - 1; axis >= 0; axis--) {
         int64_t times = call->args[1].ints[axis];
-        if (times == 1) continue;
+        if (times == 1)
+            continue;
         int64_t block = rn_shape_product(to, axis, to->rank) / times;
         rn_shape repeated = {3, {rn_shape_product(from, 0, axis), times, block}};
         x = rn_emit_move(b, x, &(rn_view){.strides = {block, 0, 1}}, &repeated);

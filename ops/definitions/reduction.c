@@ -28,23 +28,29 @@ static double identity_of(rn_opcode combine) {
 /* Finds the last run [from, to) of axes that one kernel can reduce. False if none is left. */
 static bool last_run(const rn_shape *shape, unsigned axes, int *from, int *to) {
     *to = shape->rank;
-    while (*to > 0 && (!rn_has_axis(axes, *to - 1) || shape->dims[*to - 1] == 1)) --*to;
+    while (*to > 0 && (!rn_has_axis(axes, *to - 1) || shape->dims[*to - 1] == 1))
+        --*to;
     *from = *to;
-    while (*from > 0 && (rn_has_axis(axes, *from - 1) || shape->dims[*from - 1] == 1)) --*from;
+    while (*from > 0 && (rn_has_axis(axes, *from - 1) || shape->dims[*from - 1] == 1))
+        --*from;
     return *to > 0;
 }
 
 const rn_value *rn_emit_reduce(rn_builder *b, const rn_value *x, unsigned axes, rn_opcode combine) {
-    if (b->status) return NULL;
+    if (b->status)
+        return NULL;
     rn_type whole = {x->dtype, rn_shape_reduce(&x->shape, axes, true)};
-    if (rn_shape_count(&x->shape) == 0) return rn_emit_fill(b, &whole, identity_of(combine));
+    if (rn_shape_count(&x->shape) == 0)
+        return rn_emit_fill(b, &whole, identity_of(combine));
     bool rounds = combine == RN_EW_ADD || combine == RN_EW_MUL;
     for (int from, to; x && last_run(&x->shape, axes, &from, &to);) {
         rn_kernel_desc desc = rn_axis_kernel(RN_REDUCE, &x->shape, from, to);
         desc.axis.combine = combine;
         rn_shape shape = rn_shape_reduce(&x->shape, (1U << to) - (1U << from), true);
-        if (rounds && !rn_shape_equal(&shape, &whole.shape)) x = rn_widen(b, x);
-        if (x) x = rn_emit_one(b, desc, &x, &(rn_type){x->dtype, shape});
+        if (rounds && !rn_shape_equal(&shape, &whole.shape))
+            x = rn_widen(b, x);
+        if (x)
+            x = rn_emit_one(b, desc, &x, &(rn_type){x->dtype, shape});
     }
     return x;
 }
@@ -74,7 +80,8 @@ const rn_value *rn_over_axes(rn_builder *b, const rn_call *call, const rn_op_def
 
 const rn_value *rn_undo_reduction(rn_builder *b, const rn_call *call, const rn_op_def *op,
                                   const rn_value *reduced) {
-    if (!reduced) return NULL;
+    if (!reduced)
+        return NULL;
     rn_arguments arguments = rn_arguments_of(call);
     arguments.terms[INPUT] = RN_VAL(rn_cast(b, rn_call_tensor(call, INPUT), reduced->dtype));
     arguments.terms[KEEPDIMS + 1] = RN_VAL(reduced);
@@ -90,7 +97,8 @@ static const rn_value *grad_extreme(rn_builder *b, const rn_grad *g) {
     const rn_value *dy = rn_widen(b, g->dy[0]);
     const rn_value *is_extreme =
         RN_BINARY(b, equal, rn_grad_tensor(g), rn_spread(b, g->call, g->y[0]));
-    if (!dy) return NULL;
+    if (!dy)
+        return NULL;
     const rn_value *ties =
         rn_over_axes(b, g->call, &rn_op_reduce_sum, rn_cast(b, is_extreme, dy->dtype));
     return rn_only_where(b, is_extreme, rn_spread(b, g->call, rn_div(b, dy, ties)));
@@ -166,7 +174,8 @@ RN_REDUCTION(reduce_any, lower_reduction, OR, RN_BOOLS, "Whether some element is
              .grad = rn_grad_none);
 
 const rn_value *rn_emit_mean(rn_builder *b, const rn_value *x, unsigned axes) {
-    if (b->status) return NULL;
+    if (b->status)
+        return NULL;
     rn_shape averaged = rn_shape_reduce(&x->shape, ~axes, false);
     int64_t count = rn_shape_count(&averaged);
     if (rn_dtype_in(x->dtype, RN_FLOATS)) {
@@ -205,8 +214,10 @@ static void lower_count_nonzero(rn_builder *b, const rn_call *call, const rn_typ
 const rn_op_def rn_op_count_nonzero = {
     .name = "count_nonzero",
     .summary = "How many elements are not zero.",
-    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, RN_ANY_DTYPE, .alias = "x"}, RN_OVER_AXES,
-                        {"dtype", RN_PARAM_DTYPE, RN_NUMBERS, .fallback = "i64"}),
+    .params = RN_PARAMS(
+        {.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x"},
+        RN_OVER_AXES,
+        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .fallback = "i64"}),
     .infer = rn_infer_reduction,
     .lower = lower_count_nonzero,
     .grad = rn_grad_none,

@@ -6,18 +6,18 @@
 #include "ops/gradient.h"
 
 #define RN_OPERAND(set) \
-    { "input_tensor", RN_PARAM_TENSOR, (set), .alias = "x" }
-#define RN_OVER_AXES                                                         \
-    {"axis", RN_PARAM_INTS, .fallback = "none", .alias = "axes"}, {          \
-        "keepdims", RN_PARAM_FLAG, .fallback = "false", .alias = "keep_dims" \
+    { .name = "input_tensor", .kind = RN_PARAM_TENSOR, .dtypes = (set), .alias = "x" }
+#define RN_OVER_AXES                                                                         \
+    {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none", .alias = "axes"}, {          \
+        .name = "keepdims", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "keep_dims" \
     }
-#define RN_REDUCTION(op, lowering, opcode, set, text, ...)                  \
-    const rn_op_def rn_op_##op = {#op,                                      \
-                                  text,                                     \
-                                  RN_PARAMS(RN_OPERAND(set), RN_OVER_AXES), \
-                                  .variant = RN_EW_##opcode,                \
-                                  .infer = rn_infer_reduction,              \
-                                  .lower = lowering,                        \
+#define RN_REDUCTION(op, lowering, opcode, set, text, ...)                            \
+    const rn_op_def rn_op_##op = {.name = #op,                                        \
+                                  .summary = text,                                    \
+                                  .params = RN_PARAMS(RN_OPERAND(set), RN_OVER_AXES), \
+                                  .variant = RN_EW_##opcode,                          \
+                                  .infer = rn_infer_reduction,                        \
+                                  .lower = lowering,                                  \
                                   __VA_ARGS__}
 
 rn_status rn_infer_reduction(const rn_call *call, rn_shape *out);

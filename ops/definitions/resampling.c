@@ -23,7 +23,8 @@ static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
     rn_tensor *sources = rn_new_table(b, RN_I64, &(rn_shape){2, {t.taps, s->output}});
     rn_tensor *weights =
         is_blend ? rn_new_table(b, dtype, &(rn_shape){3, {t.taps, s->output, 1}}) : NULL;
-    if (!is_blend && s->output % s->input == 0) t.repeats = s->output / s->input;
+    if (!is_blend && s->output % s->input == 0)
+        t.repeats = s->output / s->input;
     for (int64_t cell = 0; !b->status && sources && cell < s->output; cell++) {
         int64_t *own = (int64_t *)sources->data + cell;
         double weight, total = 0;
@@ -35,7 +36,8 @@ static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
             rn_sampling_tap(s, cell, tap, &weight);
             rn_table_set(weights, tap * s->output + cell, total != 0 ? weight / total : 0);
         }
-        if (t.repeats && *own != cell / t.repeats) t.repeats = 0;
+        if (t.repeats && *own != cell / t.repeats)
+            t.repeats = 0;
     }
     t.sources = rn_adopt_tensor(b, sources);
     t.weights = is_blend ? rn_adopt_tensor(b, weights) : NULL;
@@ -47,7 +49,8 @@ static void split_runs(rn_builder *b, tables *t, int64_t cells, int64_t run) {
     const rn_value *sources = rn_alias(b, t->sources, &(rn_shape){3, {t->taps, cells, 1}});
     sources = rn_add(b, rn_times(b, sources, (double)run), rn_emit_iota(b, run, 1));
     t->sources = rn_alias(b, sources, &(rn_shape){2, {t->taps, cells * run}});
-    if (!t->weights || b->status) return;
+    if (!t->weights || b->status)
+        return;
     const rn_value *ones = rn_emit_fill(b, &(rn_type){t->weights->dtype, {1, {run}}}, 1);
     t->weights =
         rn_alias(b, rn_mul(b, t->weights, ones), &(rn_shape){3, {t->taps, cells * run, 1}});
@@ -62,7 +65,8 @@ static const rn_value *resample(rn_builder *b, const rn_value *x, const tables *
     if (t->repeats)
         return rn_emit_move(b, x, &(rn_view){.strides = {dims[2], 0, 1}},
                             &(rn_shape){3, {dims[0] * dims[1], t->repeats, dims[2]}});
-    if (!t->weights) return rn_emit_take(b, x, t->sources, 1);
+    if (!t->weights)
+        return rn_emit_take(b, x, t->sources, 1);
     if (t->taps > MOST_FUSED_TAPS)
         return RN_CALL(b, reduce_sum,
                        RN_VAL(rn_mul(b, rn_emit_take(b, x, t->sources, 1), t->weights)), RN_INT(1));
@@ -88,14 +92,17 @@ static const rn_value *send_back(rn_builder *b, const rn_value *dy, const tables
 
 static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, const rn_sampling *s,
                                    bool backwards) {
-    if (!x || rn_sampling_is_identity(s)) return x;
+    if (!x || rn_sampling_is_identity(s))
+        return x;
     rn_shape shape = x->shape;
     rn_axis_desc along = rn_axis_kernel(RN_GATHER, &shape, axis, axis + 1).axis;
     tables t = make_tables(b, s, x->dtype);
     int64_t run = !t.repeats && along.inner < SHORTEST_RUN ? along.inner : 1;
-    if (run > 1) split_runs(b, &t, s->output, run);
+    if (run > 1)
+        split_runs(b, &t, s->output, run);
     x = rn_alias(b, x, &(rn_shape){3, {along.outer, along.length * run, along.inner / run}});
-    if (!x) return NULL;
+    if (!x)
+        return NULL;
     shape.dims[axis] = backwards ? s->input : s->output;
     return rn_alias(b, backwards ? send_back(b, x, &t, s->input * run) : resample(b, x, &t),
                     &shape);

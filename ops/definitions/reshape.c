@@ -14,9 +14,12 @@ static product product_of(const rn_shape *shape) {
     product p = {.known = 1};
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t dim = shape->dims[axis];
-        if (dim < 0) p.unknown[p.unknown_count++] = dim;
-        else if (dim == 0) p.has_zero = true;
-        else p.known = rn_dim_multiply(p.known, dim);
+        if (dim < 0)
+            p.unknown[p.unknown_count++] = dim;
+        else if (dim == 0)
+            p.has_zero = true;
+        else
+            p.known = rn_dim_multiply(p.known, dim);
     }
     return p;
 }
@@ -24,17 +27,22 @@ static product product_of(const rn_shape *shape) {
 static void cancel_names(product *a, product *b) {
     for (int i = a->unknown_count - 1; i >= 0; i--) {
         int match = 0;
-        while (match < b->unknown_count && b->unknown[match] != a->unknown[i]) match++;
-        if (match == b->unknown_count || a->unknown[i] == RN_UNKNOWN) continue;
+        while (match < b->unknown_count && b->unknown[match] != a->unknown[i])
+            match++;
+        if (match == b->unknown_count || a->unknown[i] == RN_UNKNOWN)
+            continue;
         a->unknown[i] = a->unknown[--a->unknown_count];
         b->unknown[match] = b->unknown[--b->unknown_count];
     }
 }
 
 static bool may_be_equal(const product *a, const product *b) {
-    if (a->has_zero) return b->has_zero || b->unknown_count;
-    if (b->has_zero) return a->unknown_count;
-    if (a->unknown_count) return b->unknown_count || b->known % a->known == 0;
+    if (a->has_zero)
+        return b->has_zero || b->unknown_count;
+    if (b->has_zero)
+        return a->unknown_count;
+    if (a->unknown_count)
+        return b->unknown_count || b->known % a->known == 0;
     return b->unknown_count ? a->known % b->known == 0 : a->known == b->known;
 }
 
@@ -60,8 +68,10 @@ static rn_status refuse_reshape(const rn_call *call) {
     const rn_shape *shape = rn_call_shape(call, 0);
     rn_label wanted = {""};
     for (int i = 0; i < call->args[1].count; i++) {
-        if (rn_arg_is_symbolic(&call->args[1], i)) rn_label_append(&wanted, "%s?", i ? ", " : "");
-        else rn_label_append(&wanted, "%s%" PRId64, i ? ", " : "", call->args[1].ints[i]);
+        if (rn_arg_is_symbolic(&call->args[1], i))
+            rn_label_append(&wanted, "%s?", i ? ", " : "");
+        else
+            rn_label_append(&wanted, "%s%" PRId64, i ? ", " : "", call->args[1].ints[i]);
     }
     rn_label count = rn_label_printf("%" PRId64 " ", rn_shape_count(shape));
     return rn_refuse("the %selements of %s do not fit the shape [%s]",
@@ -81,8 +91,10 @@ static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
         int64_t dim = 1;
         if (rn_arg_is_symbolic(sizes, i) || sizes->ints[i] != -1)
             RN_TRY(rn_check_dim(call, 1, i, &dim));
-        else if (open_axis >= 0) return rn_refuse("only one size may be -1");
-        else open_axis = i;
+        else if (open_axis >= 0)
+            return rn_refuse("only one size may be -1");
+        else
+            open_axis = i;
         if (dim == 0 && copies_zeros) {
             if (has_rank && i >= shape->rank)
                 return rn_refuse("there is no axis %d for a 0 to copy", i);
@@ -90,8 +102,10 @@ static rn_status infer_reshape(const rn_call *call, rn_shape *out) {
         }
         RN_TRY(rn_shape_append(out, dim));
     }
-    if (!has_rank && open_axis >= 0) out->dims[open_axis] = RN_UNKNOWN;
-    if (!has_rank || out->rank == RN_UNKNOWN) return RN_OK;
+    if (!has_rank && open_axis >= 0)
+        out->dims[open_axis] = RN_UNKNOWN;
+    if (!has_rank || out->rank == RN_UNKNOWN)
+        return RN_OK;
     product have = product_of(shape), want = product_of(out);
     cancel_names(&have, &want);
     bool fits = open_axis < 0 ? may_be_equal(&have, &want)
@@ -121,7 +135,8 @@ static rn_status infer_squeeze(const rn_call *call, rn_shape *out) {
     }
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t dim = shape->dims[axis];
-        if (!listed && dim == 1) axes |= 1U << axis;
+        if (!listed && dim == 1)
+            axes |= 1U << axis;
         if (rn_has_axis(axes, axis) && dim >= 0 && dim != 1)
             return rn_refuse("axis %d has size %" PRId64 ", not 1", axis, dim);
     }
@@ -133,7 +148,8 @@ static rn_status infer_squeeze(const rn_call *call, rn_shape *out) {
 const rn_op_def rn_op_squeeze = {
     .name = "squeeze",
     .summary = "Drops the listed axes, which must have size 1; or else all of that size.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"axis", RN_PARAM_INTS, .fallback = "none"}),
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"),
+                        {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none"}),
     .flags = RN_MOVES_DATA,
     .infer = infer_squeeze,
     .lower = rn_lower_alias,
@@ -143,7 +159,8 @@ const rn_op_def rn_op_squeeze = {
 static rn_status infer_expand_dims(const rn_call *call, rn_shape *out) {
     unsigned axes;
     *out = *rn_call_shape(call, 0);
-    for (int i = 0; i < call->args[1].count; i++) RN_TRY(rn_shape_append(out, 1));
+    for (int i = 0; i < call->args[1].count; i++)
+        RN_TRY(rn_shape_append(out, 1));
     RN_TRY(rn_check_axes(&call->args[1], out->rank, &axes));
     for (int axis = 0, kept = 0; axis < out->rank; axis++)
         out->dims[axis] = rn_has_axis(axes, axis) ? 1 : rn_call_shape(call, 0)->dims[kept++];
@@ -153,7 +170,7 @@ static rn_status infer_expand_dims(const rn_call *call, rn_shape *out) {
 const rn_op_def rn_op_expand_dims = {
     .name = "expand_dims",
     .summary = "Adds an axis of size 1 at each listed place of the result.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {"axis", .kind = RN_PARAM_INTS}),
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"), {.name = "axis", .kind = RN_PARAM_INTS}),
     .flags = RN_MOVES_DATA,
     .infer = infer_expand_dims,
     .lower = rn_lower_alias,

@@ -21,7 +21,8 @@ static rn_status choose_axes(const rn_call *call, rn_resizing *r) {
     int64_t sizes = call->args[SIZE].count, scales = length_of(call, SCALES);
     int rank = rn_call_shape(call, IMAGES)->rank;
     unsigned listed;
-    if (sizes ? scales > 0 : scales == 0) return rn_refuse("give one of 'size' and 'scales'");
+    if (sizes ? scales > 0 : scales == 0)
+        return rn_refuse("give one of 'size' and 'scales'");
     int64_t count = sizes ? sizes : scales;
     RN_TRY(rn_check_axes(axes, rank, &listed));
     if (count > rank || (axes->given && count >= 0 && count != axes->count))
@@ -35,7 +36,8 @@ static rn_status choose_axes(const rn_call *call, rn_resizing *r) {
 }
 
 static rn_status set_output(rn_sampling *s, double cells) {
-    if (cells > (double)RN_MAX_BYTES) return rn_refuse("the result would be too large");
+    if (cells > (double)RN_MAX_BYTES)
+        return rn_refuse("the result would be too large");
     s->output = s->scale == 1 ? s->input : s->input < 0 ? RN_UNKNOWN : (int64_t)cells;
     return RN_OK;
 }
@@ -43,13 +45,15 @@ static rn_status set_output(rn_sampling *s, double cells) {
 static rn_status read_output(const rn_call *call, int i, rn_sampling *s) {
     if (call->args[SIZE].count) {
         RN_TRY(rn_check_dim(call, SIZE, i, &s->output));
-        if (s->input == 0 && s->output > 0) return rn_refuse("an empty axis cannot be enlarged");
+        if (s->input == 0 && s->output > 0)
+            return rn_refuse("an empty axis cannot be enlarged");
         s->scale = s->input > 0 ? (double)s->output / (double)s->input : 1;
         return RN_OK;
     }
     const rn_value *scales = rn_call_tensor(call, SCALES);
     s->output = RN_UNKNOWN;
-    if (!scales->data) return RN_OK;
+    if (!scales->data)
+        return RN_OK;
     s->scale = number_at(scales, i);
     if (!(s->scale > 0 && s->scale < (double)RN_MAX_BYTES))
         return rn_refuse("a scale must be positive and finite, not %s",
@@ -68,8 +72,10 @@ static rn_status keep_aspect(int64_t aspect, rn_resizing *r) {
     }
     for (rn_sampling *s = r->samplings; s < r->samplings + r->count; s++) {
         s->scale = scale;
-        if (is_known) RN_TRY(set_output(s, (double)s->input * scale + 0.5));
-        else s->output = RN_UNKNOWN;
+        if (is_known)
+            RN_TRY(set_output(s, (double)s->input * scale + 0.5));
+        else
+            s->output = RN_UNKNOWN;
     }
     return RN_OK;
 }
@@ -114,7 +120,8 @@ static rn_status infer_resize(const rn_call *call, rn_shape *out) {
     RN_TRY(describe(call, &r));
     for (int axis = 0; r.count == RN_UNKNOWN && axis < out->rank; axis++)
         out->dims[axis] = RN_UNKNOWN;
-    for (int i = 0; i < r.count; i++) out->dims[r.axes[i]] = r.samplings[i].output;
+    for (int i = 0; i < r.count; i++)
+        out->dims[r.axes[i]] = r.samplings[i].output;
     return RN_OK;
 }
 
@@ -122,13 +129,15 @@ static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *type
                          const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, IMAGES);
     rn_resizing r = {0};
-    if (!rn_builder_check(b, describe(call, &r))) return;
+    if (!rn_builder_check(b, describe(call, &r)))
+        return;
     bool is_blend = call->args[METHOD].integer != RN_NEAREST;
     if (is_blend)
         x = rn_cast(b, x,
                     call->dtype == RN_F32 || rn_dtype_size(call->dtype) < 4 ? RN_F32 : RN_F64);
     x = rn_resize_axes(b, x, &r, false);
-    if (is_blend && rn_dtype_in(call->dtype, RN_INTEGERS)) x = RN_UNARY(b, round, x);
+    if (is_blend && rn_dtype_in(call->dtype, RN_INTEGERS))
+        x = RN_UNARY(b, round, x);
     const rn_value *filling = rn_cast(b, rn_call_tensor(call, EXTRAPOLATION), types->dtype);
     *out = rn_fill_misses(b, rn_cast(b, x, types->dtype), &r, filling);
 }
@@ -136,7 +145,8 @@ static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *type
 static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_value *dy,
                                 const rn_type *type) {
     rn_resizing r = {0};
-    if (!rn_builder_check(b, describe(call, &r))) return NULL;
+    if (!rn_builder_check(b, describe(call, &r)))
+        return NULL;
     dy = rn_widen(b, rn_fill_misses(b, dy, &r, rn_like(b, dy, 0)));
     return rn_cast(b, rn_resize_axes(b, dy, &r, true), type->dtype);
 }
@@ -145,7 +155,8 @@ static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_val
  * scales and the region as constants. */
 static const rn_value *grad_resize(rn_builder *b, const rn_grad *g) {
     rn_arguments arguments = rn_arguments_of(g->call);
-    if (g->param == SCALES || g->param == ROI) return NULL;
+    if (g->param == SCALES || g->param == ROI)
+        return NULL;
     if (g->param == EXTRAPOLATION) {
         const rn_value *zeros = RN_CALL(b, zeros_like, arguments.terms[IMAGES]);
         arguments.terms[IMAGES] = RN_VAL(zeros);
@@ -161,23 +172,24 @@ static const rn_value *grad_resize(rn_builder *b, const rn_grad *g) {
     return rn_apply_to(b, &rn_op_resize.adjoints->op, &arguments);
 }
 
-#define NUMBERS(name)                                                  \
-    {                                                                  \
-        name, RN_PARAM_TENSOR, RN_FLOATS, "none",                      \
-            .flags = RN_OWN_DTYPE | RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC \
+#define NUMBERS(keyword)                                                                   \
+    {                                                                                      \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none", \
+        .flags = RN_OWN_DTYPE | RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                         \
     }
-#define CHOICE(name, usual, all) \
-    { name, RN_PARAM_CHOICE, .fallback = (usual), .choices = (all) }
-#define RESIZE_PARAMS                                                                      \
-    {"size", RN_PARAM_INTS, .fallback = "none", .flags = RN_MAY_BE_SYMBOLIC},              \
-        CHOICE("method", "bilinear", RN_METHOD_CHOICES), RN_OPTION("antialias"),           \
-        {"axes", RN_PARAM_INTS, .fallback = "none"}, NUMBERS("scales"),                    \
-        CHOICE("coordinates", "half_pixel", RN_COORDINATE_CHOICES),                        \
-        CHOICE("rounding", "none", RN_ROUNDING_CHOICES),                                   \
-        {"cubic_coefficient", RN_PARAM_REAL, .fallback = "-0.5"},                          \
-        {"exclude_outside", RN_PARAM_FLAG, .fallback = "true"},                            \
-        CHOICE("aspect", "stretch", "stretch|not_larger|not_smaller"), NUMBERS("roi"), {   \
-        "extrapolation_value", RN_PARAM_TENSOR, RN_ANY_DTYPE, "0.0", .flags = RN_OWN_DTYPE \
+#define CHOICE(keyword, usual, all) \
+    { .name = keyword, .kind = RN_PARAM_CHOICE, .fallback = (usual), .choices = (all) }
+#define RESIZE_PARAMS                                                                         \
+    {.name = "size", .kind = RN_PARAM_INTS, .fallback = "none", .flags = RN_MAY_BE_SYMBOLIC}, \
+        CHOICE("method", "bilinear", RN_METHOD_CHOICES), RN_OPTION("antialias"),              \
+        {.name = "axes", .kind = RN_PARAM_INTS, .fallback = "none"}, NUMBERS("scales"),       \
+        CHOICE("coordinates", "half_pixel", RN_COORDINATE_CHOICES),                           \
+        CHOICE("rounding", "none", RN_ROUNDING_CHOICES),                                      \
+        {.name = "cubic_coefficient", .kind = RN_PARAM_REAL, .fallback = "-0.5"},             \
+        {.name = "exclude_outside", .kind = RN_PARAM_FLAG, .fallback = "true"},               \
+        CHOICE("aspect", "stretch", "stretch|not_larger|not_smaller"), NUMBERS("roi"), {      \
+        .name = "extrapolation_value", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE,       \
+        .fallback = "0.0", .flags = RN_OWN_DTYPE                                              \
     }
 
 const rn_op_def rn_op_resize = {

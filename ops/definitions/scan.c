@@ -16,7 +16,8 @@ static rn_status infer_arg_reduction(const rn_call *call, rn_shape *out) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
     int axis;
     RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-    if (shape->dims[axis] == 0) return rn_refuse("axis %d is empty, so it has no index", axis);
+    if (shape->dims[axis] == 0)
+        return rn_refuse("axis %d is empty, so it has no index", axis);
     if (call->args[OUTPUT_TYPE].integer == RN_I32 && shape->dims[axis] - 1 > INT32_MAX)
         return rn_refuse("axis %d has indices past i32; use output_type=i64", axis);
     *out = rn_shape_reduce(shape, 1U << axis, false);
@@ -26,18 +27,24 @@ static rn_status infer_arg_reduction(const rn_call *call, rn_shape *out) {
 static void lower_arg_reduction(rn_builder *b, const rn_call *call, const rn_type *types,
                                 const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, INPUT);
-    if (call->dtype == RN_BOOL) x = rn_cast(b, x, RN_U8);
+    if (call->dtype == RN_BOOL)
+        x = rn_cast(b, x, RN_U8);
     rn_type indices = {RN_I64, types->shape};
     *out = rn_cast(b, rn_emit_one(b, along_axis(RN_ARG_REDUCE, call), &x, &indices), types->dtype);
 }
 
 #define ARG_REDUCTION(op, opcode, text)                                                       \
     const rn_op_def rn_op_##op = {                                                            \
-        #op,                                                                                  \
-        text,                                                                                 \
-        RN_PARAMS({"input", RN_PARAM_TENSOR, RN_ANY_DTYPE, .alias = "x"},                     \
-                  {"axis", RN_PARAM_INT, .fallback = "0"},                                    \
-                  {"output_type", RN_PARAM_DTYPE, RN_INDEX_DTYPES, "i64", .alias = "dtype"}), \
+        .name = #op,                                                                          \
+        .summary = text,                                                                      \
+        .params = RN_PARAMS(                                                                  \
+            {.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x"}, \
+            {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},                          \
+            {.name = "output_type",                                                           \
+             .kind = RN_PARAM_DTYPE,                                                          \
+             .dtypes = RN_INDEX_DTYPES,                                                       \
+             .fallback = "i64",                                                               \
+             .alias = "dtype"}),                                                              \
         .variant = RN_EW_##opcode,                                                            \
         .infer = infer_arg_reduction,                                                         \
         .lower = lower_arg_reduction}
@@ -83,16 +90,17 @@ static const rn_value *grad_cumprod(rn_builder *b, const rn_grad *g) {
     return rn_select(b, is_first, without, RN_BINARY(b, divide_no_nan, with, x));
 }
 
-#define SCAN(op, opcode, text)                                                             \
-    const rn_op_def rn_op_##op = {#op,                                                     \
-                                  text,                                                    \
-                                  RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_NUMBERS},  \
-                                            {"axis", RN_PARAM_INT, .fallback = "0"},       \
-                                            RN_OPTION("exclusive"), RN_OPTION("reverse")), \
-                                  .variant = RN_EW_##opcode,                               \
-                                  .infer = rn_infer_along_axes,                            \
-                                  .lower = lower_scan,                                     \
-                                  .grad = grad_##op}
+#define SCAN(op, opcode, text)                                                            \
+    const rn_op_def rn_op_##op = {                                                        \
+        .name = #op,                                                                      \
+        .summary = text,                                                                  \
+        .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}, \
+                            {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},      \
+                            RN_OPTION("exclusive"), RN_OPTION("reverse")),                \
+        .variant = RN_EW_##opcode,                                                        \
+        .infer = rn_infer_along_axes,                                                     \
+        .lower = lower_scan,                                                              \
+        .grad = grad_##op}
 
 SCAN(cumsum, ADD, "The running sum; an exclusive one leaves out the element itself.");
 SCAN(cumprod, MUL, "The running product.");

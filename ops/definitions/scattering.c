@@ -16,14 +16,17 @@ static const struct {
     [GREATEST] = {&rn_op_tensor_scatter_nd_max, "max", RN_EW_MAX},
 };
 
-static bool is_by_element(const rn_call *call) { return call->op == &rn_op_scatter_elements; }
+static bool is_by_element(const rn_call *call) {
+    return call->op == &rn_op_scatter_elements;
+}
 
 static int reduction_of(const rn_call *call) {
     return is_by_element(call) ? (int)call->args[REDUCTION].integer : call->op->variant;
 }
 
 static rn_status describe(const rn_call *call, rn_lookup *l) {
-    if (is_by_element(call)) return rn_lookup_elements(call, call->args[AXIS].integer, l);
+    if (is_by_element(call))
+        return rn_lookup_elements(call, call->args[AXIS].integer, l);
     return rn_lookup_slices(call, 0, call->args[NEGATIVE].integer, l);
 }
 
@@ -35,9 +38,11 @@ static rn_status infer_scatter(const rn_call *call, rn_shape *out) {
     if (call->dtype == RN_BOOL && reduction_of(call) != REPLACE)
         return rn_refuse("bools can only be replaced");
     RN_TRY(describe(call, &l));
-    if (l.depth == RN_UNKNOWN) return RN_OK;
+    if (l.depth == RN_UNKNOWN)
+        return RN_OK;
     RN_TRY(rn_lookup_shape(&l, &named));
-    if (!rn_shape_merge(&named, updates)) return RN_OK;
+    if (!rn_shape_merge(&named, updates))
+        return RN_OK;
     return rn_refuse("these indices need updates of shape %s, not %s", rn_shape_label(&named).text,
                      rn_shape_label(updates).text);
 }
@@ -48,15 +53,18 @@ static void lower_scatter(rn_builder *b, const rn_call *call, const rn_type *typ
     int reduction = reduction_of(call);
     rn_lookup l;
     *out = tensor;
-    if (rn_shape_count(&updates->shape) == 0 || !rn_builder_check(b, describe(call, &l))) return;
+    if (rn_shape_count(&updates->shape) == 0 || !rn_builder_check(b, describe(call, &l)))
+        return;
     if (reduction == SUM || reduction == PRODUCT) {
         tensor = rn_widen(b, tensor);
         updates = rn_widen(b, updates);
     }
-    rn_kernel_desc desc = {RN_SCATTER, .input_count = 3, .gather = rn_lookup_kernel(b, &l)};
+    rn_kernel_desc desc = {
+        .family = RN_SCATTER, .input_count = 3, .gather = rn_lookup_kernel(b, &l)};
     desc.gather.combine = reductions[reduction].combine;
     const rn_value *inputs[] = {updates, rn_lookup_indices(b, &l), tensor};
-    if (b->status) return;
+    if (b->status)
+        return;
     *out = rn_cast(b, rn_emit_one(b, desc, inputs, &(rn_type){tensor->dtype, types->shape}),
                    types->dtype);
 }
@@ -104,7 +112,8 @@ static const rn_value *replacing_gradient(rn_builder *b, const rn_grad *g) {
 /* The product of the other factors, without dividing by an update that is 0. */
 static const rn_value *product_gradient(rn_builder *b, const rn_grad *g) {
     const rn_value *updates = rn_call_tensor(g->call, UPDATES), *dy = g->dy[0];
-    if (g->param == TENSOR) return write_at(b, g->call, PRODUCT, dy, updates);
+    if (g->param == TENSOR)
+        return write_at(b, g->call, PRODUCT, dy, updates);
     const rn_value *is_zero = same(b, updates, rn_like(b, updates, 0));
     const rn_value *factors = rn_select(b, is_zero, rn_like(b, updates, 1), updates);
     const rn_value *own_zeros = rn_cast(b, is_zero, RN_I64);
@@ -123,22 +132,26 @@ static const rn_value *extreme_gradient(rn_builder *b, const rn_grad *g) {
     const rn_value *winners =
         write_at(b, g->call, SUM, rn_cast(b, kept, y->dtype), rn_cast(b, taken, y->dtype));
     const rn_value *share = rn_div(b, g->dy[0], winners);
-    if (g->param == TENSOR) return rn_only_where(b, kept, share);
+    if (g->param == TENSOR)
+        return rn_only_where(b, kept, share);
     return rn_only_where(b, taken, read_at(b, g->call, share));
 }
 
 static const rn_value *grad_scatter(rn_builder *b, const rn_grad *g) {
     int reduction = reduction_of(g->call);
-    if (reduction == SUM) return g->param == TENSOR ? g->dy[0] : read_at(b, g->call, g->dy[0]);
-    if (reduction == REPLACE) return replacing_gradient(b, g);
+    if (reduction == SUM)
+        return g->param == TENSOR ? g->dy[0] : read_at(b, g->call, g->dy[0]);
+    if (reduction == REPLACE)
+        return replacing_gradient(b, g);
     return reduction == PRODUCT ? product_gradient(b, g) : extreme_gradient(b, g);
 }
 
 /* ---- The ops ---- */
 
-#define OPERANDS(set)                                                          \
-    {"tensor", RN_PARAM_TENSOR, (set), .alias = "x"}, RN_INDICES("indices"), { \
-        "updates", RN_PARAM_TENSOR, .dtypes = (set)                            \
+#define OPERANDS(set)                                                           \
+    {.name = "tensor", .kind = RN_PARAM_TENSOR, .dtypes = (set), .alias = "x"}, \
+        RN_INDICES("indices"), {                                                \
+        .name = "updates", .kind = RN_PARAM_TENSOR, .dtypes = (set)             \
     }
 #define SLICES_OP(suffix, reduction, parameters, text)                                        \
     const rn_op_def rn_op_tensor_scatter_nd_##suffix = {.name = "tensor_scatter_nd_" #suffix, \
@@ -164,9 +177,12 @@ const rn_op_def rn_op_scatter_elements = {
     .name = "scatter_elements",
     .summary = "The tensor, with the updates where gather_elements would read. A reduction of "
                "\"add\", \"mul\", \"min\" or \"max\" combines them with what is there.",
-    .params = RN_PARAMS(
-        OPERANDS(RN_ANY_DTYPE), {"axis", RN_PARAM_INT, .fallback = "0"},
-        {"reduction", RN_PARAM_CHOICE, .fallback = "none", .choices = "none|add|mul|min|max"}),
+    .params =
+        RN_PARAMS(OPERANDS(RN_ANY_DTYPE), {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},
+                  {.name = "reduction",
+                   .kind = RN_PARAM_CHOICE,
+                   .fallback = "none",
+                   .choices = "none|add|mul|min|max"}),
     .infer = infer_scatter,
     .lower = lower_scatter,
     .grad = grad_scatter,

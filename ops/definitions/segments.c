@@ -49,13 +49,17 @@ static const rn_value *unsegment(rn_builder *b, const rn_call *call, const rn_va
                     &type->shape);
 }
 
-#define SEGMENT_PARAMS \
-    RN_INDICES("segment_ids"), { "num_segments", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC }
+#define SEGMENT_PARAMS                                                            \
+    RN_INDICES("segment_ids"), {                                                  \
+        .name = "num_segments", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC \
+    }
 
 const rn_op_def rn_op_unsorted_segment_sum = {
     .name = "unsorted_segment_sum",
     .summary = "Row i is the sum of the slices of data whose id is i. Negative ids are left out.",
-    .params = RN_PARAMS({"data", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"}, SEGMENT_PARAMS),
+    .params =
+        RN_PARAMS({.name = "data", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+                  SEGMENT_PARAMS),
     .infer = infer_segments,
     .lower = lower_segments,
     RN_LINEAR(unsorted_segment_sum, unsegment, SEGMENT_PARAMS),

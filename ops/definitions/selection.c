@@ -1,8 +1,8 @@
 /* Ops that pick elements by a condition. */
 #include "ops/definitions/elementwise.h"
 
-#define CONDITION(name, set) \
-    { name, RN_PARAM_TENSOR, (set), .flags = RN_OWN_DTYPE }
+#define CONDITION(keyword, set) \
+    { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = (set), .flags = RN_OWN_DTYPE }
 
 static const rn_value *grad_select(rn_builder *b, const rn_grad *g) {
     const rn_value *condition = rn_call_tensor(g->call, 0), *dy = g->dy[0];
@@ -14,9 +14,9 @@ static const rn_value *grad_select(rn_builder *b, const rn_grad *g) {
 
 const rn_op_def rn_op_select = {
     .name = "where",
-    .params =
-        RN_PARAMS(CONDITION("condition", RN_BOOLS), {"x", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
-                  {"y", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
+    .params = RN_PARAMS(CONDITION("condition", RN_BOOLS),
+                        {.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
+                        {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
     .flags = RN_INTERNAL_OP,
     .variant = RN_EW_SELECT,
     .infer = rn_infer_broadcast,
@@ -27,11 +27,16 @@ const rn_op_def rn_op_select = {
 /* Gives the coordinates in out[0], and how many elements are true in out[1]. */
 static void emit_compact(rn_builder *b, const rn_call *call, int64_t rows, const rn_value **out) {
     const rn_value *truths = rn_cast(b, rn_call_tensor(call, 0), RN_BOOL);
-    rn_kernel_desc desc = {RN_COMPACT, 1, 2, .compact = *rn_call_shape(call, 0)};
+    rn_kernel_desc desc = {.family = RN_COMPACT,
+                           .input_count = 1,
+                           .output_count = 2,
+                           .compact = *rn_call_shape(call, 0)};
     const rn_type types[] = {{RN_I64, {2, {rows, desc.compact.rank}}}, {.dtype = RN_I64}};
-    if (rn_shape_count(&desc.compact)) rn_emit(b, &desc, &truths, types, out);
+    if (rn_shape_count(&desc.compact))
+        rn_emit(b, &desc, &truths, types, out);
     else
-        for (int i = 0; i < 2; i++) out[i] = rn_emit_fill(b, &types[i], 0);
+        for (int i = 0; i < 2; i++)
+            out[i] = rn_emit_fill(b, &types[i], 0);
 }
 
 static rn_status infer_count_true(const rn_call *call, rn_shape *out) {
@@ -50,7 +55,7 @@ static void lower_count_true(rn_builder *b, const rn_call *call, const rn_type *
 /* Unlike count_nonzero, it takes no memory for each element. */
 const rn_op_def rn_op_count_true = {
     .name = "count_true",
-    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
+    .params = RN_PARAMS({.name = "condition", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
     .flags = RN_INTERNAL_OP,
     .result_dtype = rn_gives_i64,
     .infer = infer_count_true,
@@ -72,8 +77,8 @@ static void lower_compact(rn_builder *b, const rn_call *call, const rn_type *typ
 
 const rn_op_def rn_op_compact = {
     .name = "compact",
-    .params = RN_PARAMS({"condition", RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
-                        {"count", RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC}),
+    .params = RN_PARAMS({.name = "condition", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE},
+                        {.name = "count", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC}),
     .flags = RN_INTERNAL_OP,
     .result_dtype = rn_gives_i64,
     .infer = infer_compact,
@@ -88,18 +93,22 @@ static const rn_value *true_coordinates(rn_builder *b, const rn_value *condition
 static void build_where(rn_builder *b, const rn_call *call, const rn_value **out) {
     const rn_value *condition = rn_call_tensor(call, 0);
     const rn_value *x = rn_call_tensor(call, 1), *y = rn_call_tensor(call, 2);
-    if (x && y) *out = rn_select(b, condition, x, y);
-    else if (x || y) rn_builder_check(b, rn_refuse("give both 'x' and 'y', or neither"));
-    else *out = true_coordinates(b, condition);
+    if (x && y)
+        *out = rn_select(b, condition, x, y);
+    else if (x || y)
+        rn_builder_check(b, rn_refuse("give both 'x' and 'y', or neither"));
+    else
+        *out = true_coordinates(b, condition);
 }
 
 const rn_op_def rn_op_where = {
     .name = "where",
     .summary = "x where the condition is true, and y elsewhere. With no x and y, the i64 "
                "coordinates of the true or nonzero elements, a row for each.",
-    .params = RN_PARAMS(CONDITION("condition", RN_ANY_DTYPE),
-                        {"x", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "none"},
-                        {"y", RN_PARAM_TENSOR, RN_ANY_DTYPE, .fallback = "none"}),
+    .params = RN_PARAMS(
+        CONDITION("condition", RN_ANY_DTYPE),
+        {.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .fallback = "none"},
+        {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .fallback = "none"}),
     .build = build_where,
 };
 
@@ -113,6 +122,6 @@ const rn_op_def rn_op_boolean_mask = {
     .name = "boolean_mask",
     .summary = "The slices where the mask is true. The mask's axes, from axis on, become one.",
     .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), CONDITION("mask", RN_BOOLS),
-                        {"axis", RN_PARAM_INT, .fallback = "0"}),
+                        {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}),
     .build = build_boolean_mask,
 };

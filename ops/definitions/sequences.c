@@ -23,11 +23,13 @@ static void lower_roll(rn_builder *b, const rn_call *call, const rn_type *types,
     }
     *out = rn_call_tensor(call, INPUT);
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (!shifts[axis]) continue;
+        if (!shifts[axis])
+            continue;
         int64_t sizes[] = {shape->dims[axis] - shifts[axis], shifts[axis]};
         rn_results parts =
             rn_apply(b, &rn_op_split, RN_TERMS(RN_VAL(*out), RN_INTS(sizes, 2), RN_INT(axis)));
-        if (!parts.values) return;
+        if (!parts.values)
+            return;
         const rn_value *swapped[] = {parts.values[1], parts.values[0]};
         *out = RN_CALL(b, concat, RN_VALS(swapped, 2), RN_INT(axis));
     }
@@ -42,7 +44,8 @@ const rn_op_def rn_op_roll = {
     .name = "roll",
     .summary = "Moves the elements shift[i] places along axis[i]; those that leave at one end come "
                "back at the other.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_SIZES("shift"), {"axis", .kind = RN_PARAM_INTS}),
+    .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_SIZES("shift"),
+                        {.name = "axis", .kind = RN_PARAM_INTS}),
     .flags = RN_MOVES_DATA,
     .infer = infer_roll,
     .lower = lower_roll,
@@ -60,7 +63,8 @@ static rn_status infer_reverse_sequence(const rn_call *call, rn_shape *out) {
     if (along == batch)
         return rn_refuse("axis %d cannot be both the batch and the sequence", batch);
     int64_t count = rn_call_shape(call, LENGTHS)->dims[0];
-    if (rn_dim_merge(&out->dims[batch], count)) return RN_OK;
+    if (rn_dim_merge(&out->dims[batch], count))
+        return RN_OK;
     return rn_refuse("there are %" PRId64 " sequences, and %" PRId64 " lengths", out->dims[batch],
                      count);
 }
@@ -90,8 +94,8 @@ const rn_op_def rn_op_reverse_sequence = {
         "For each index i along batch_axis, reverses the first seq_lengths[i] elements along "
         "seq_axis.",
     .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_INDICES("seq_lengths"),
-                        {"seq_axis", .kind = RN_PARAM_INT},
-                        {"batch_axis", RN_PARAM_INT, .fallback = "0"}),
+                        {.name = "seq_axis", .kind = RN_PARAM_INT},
+                        {.name = "batch_axis", .kind = RN_PARAM_INT, .fallback = "0"}),
     .infer = infer_reverse_sequence,
     .lower = lower_reverse_sequence,
     .grad = rn_grad_itself,

@@ -2,16 +2,22 @@
 #include "ops/formula.h"
 #include "ops/rules.h"
 
-#define OUT_TYPE \
-    { "out_type", RN_PARAM_DTYPE, RN_INDEX_DTYPES, "i32", .alias = "dtype" }
+#define OUT_TYPE                                                                                  \
+    {                                                                                             \
+        .name = "out_type", .kind = RN_PARAM_DTYPE, .dtypes = RN_INDEX_DTYPES, .fallback = "i32", \
+        .alias = "dtype"                                                                          \
+    }
 
 /* At load a size may still be the negative code of an unknown or named dimension. */
 static const rn_value *sizes_constant(rn_builder *b, const int64_t *sizes, const rn_type *type) {
     int32_t narrow[RN_MAX_RANK] = {0};
-    if (type->dtype == RN_I64) return rn_constant_value(b, RN_I64, &type->shape, sizes);
+    if (type->dtype == RN_I64)
+        return rn_constant_value(b, RN_I64, &type->shape, sizes);
     for (int64_t i = 0; i < rn_shape_count(&type->shape); i++) {
-        if (sizes[i] <= INT32_MAX) narrow[i] = (int32_t)sizes[i];
-        else rn_builder_check(b, rn_refuse("%" PRId64 " is past i32; use out_type=i64", sizes[i]));
+        if (sizes[i] <= INT32_MAX)
+            narrow[i] = (int32_t)sizes[i];
+        else
+            rn_builder_check(b, rn_refuse("%" PRId64 " is past i32; use out_type=i64", sizes[i]));
     }
     return rn_constant_value(b, RN_I32, &type->shape, narrow);
 }
@@ -38,7 +44,8 @@ static void lower_size(rn_builder *b, const rn_call *call, const rn_type *types,
                        const rn_value **out) {
     const rn_shape *shape = rn_call_shape(call, 0);
     int64_t size = 1;
-    for (int axis = 0; axis < shape->rank; axis++) size = rn_dim_multiply(size, shape->dims[axis]);
+    for (int axis = 0; axis < shape->rank; axis++)
+        size = rn_dim_multiply(size, shape->dims[axis]);
     *out = sizes_constant(b, &size, types);
 }
 

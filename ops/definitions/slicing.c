@@ -12,11 +12,15 @@ static rn_status slice_length(const rn_call *call, int axis, int64_t *out) {
     int64_t dim = rn_call_shape(call, INPUT)->dims[axis], begin;
     RN_TRY(rn_check_dim(call, BEGIN, axis, &begin));
     bool to_end = !rn_arg_is_symbolic(&call->args[SIZE], axis) && call->args[SIZE].ints[axis] == -1;
-    if (!to_end) RN_TRY(rn_check_dim(call, SIZE, axis, out));
-    else if (begin == 0) *out = dim;
-    else *out = dim < 0 || begin < 0 ? RN_UNKNOWN : RN_MAX(dim - begin, 0);
+    if (!to_end)
+        RN_TRY(rn_check_dim(call, SIZE, axis, out));
+    else if (begin == 0)
+        *out = dim;
+    else
+        *out = dim < 0 || begin < 0 ? RN_UNKNOWN : RN_MAX(dim - begin, 0);
     int64_t end = rn_dim_add(RN_MAX(begin, 0), RN_MAX(*out, 0));
-    if (dim < 0 || end <= dim) return RN_OK;
+    if (dim < 0 || end <= dim)
+        return RN_OK;
     return rn_refuse("the slice ends at %" PRId64 " on axis %d, whose size is %" PRId64, end, axis,
                      dim);
 }
@@ -25,7 +29,8 @@ static rn_status infer_slice(const rn_call *call, rn_shape *out) {
     *out = *rn_call_shape(call, INPUT);
     RN_TRY(rn_check_count(call, BEGIN, out->rank));
     RN_TRY(rn_check_count(call, SIZE, out->rank));
-    for (int axis = 0; axis < out->rank; axis++) RN_TRY(slice_length(call, axis, &out->dims[axis]));
+    for (int axis = 0; axis < out->rank; axis++)
+        RN_TRY(slice_length(call, axis, &out->dims[axis]));
     return RN_OK;
 }
 
@@ -90,13 +95,16 @@ static rn_status keep_axis(cut *c, int64_t length, int64_t first, int64_t step) 
     RN_TRY(rn_shape_append(&c->shape, length));
     note_taken(c, c->axis, length, first, step);
     int64_t stride = c->dense.strides[c->axis++];
-    if (length > 0) c->view.offset += first * stride;
-    if (length > 1) c->view.strides[c->shape.rank - 1] = step * stride;
+    if (length > 0)
+        c->view.offset += first * stride;
+    if (length > 1)
+        c->view.strides[c->shape.rank - 1] = step * stride;
     return RN_OK;
 }
 
 static rn_status keep_whole_axes(cut *c, int count) {
-    for (int i = 0; i < count; i++) RN_TRY(keep_axis(c, c->input->dims[c->axis], 0, 1));
+    for (int i = 0; i < count; i++)
+        RN_TRY(keep_axis(c, c->input->dims[c->axis], 0, 1));
     return RN_OK;
 }
 
@@ -104,7 +112,8 @@ static rn_status take_index(cut *c, int entry) {
     const rn_arg *begin = &c->call->args[BEGIN];
     int axis = c->axis++;
     int64_t dim = c->input->dims[axis], index = begin->ints[entry];
-    if (dim < 0 || rn_arg_is_symbolic(begin, entry)) return RN_OK;
+    if (dim < 0 || rn_arg_is_symbolic(begin, entry))
+        return RN_OK;
     if (index < -dim || index >= dim)
         return rn_refuse("index %" PRId64 " is out of range for axis %d, whose size is %" PRId64,
                          index, axis, dim);
@@ -123,7 +132,8 @@ static rn_status take_range(cut *c, int entry) {
     const rn_arg *args = c->call->args;
     int64_t dim = c->input->dims[c->axis],
             step = args[STRIDES].given ? args[STRIDES].ints[entry] : 1;
-    if (step == 0) return rn_refuse("the stride for axis %d is 0", c->axis);
+    if (step == 0)
+        return rn_refuse("the stride for axis %d is 0", c->axis);
     bool forward = step > 0, open_begin = is_masked(c, BEGIN_MASK, entry),
          open_end = is_masked(c, END_MASK, entry);
     if ((!open_begin && rn_arg_is_symbolic(&args[BEGIN], entry)) ||
@@ -137,7 +147,8 @@ static rn_status take_range(cut *c, int entry) {
         return keep_axis(c, whole ? dim : RN_UNKNOWN, 0, 0);
     }
     begin = clamp_bound(begin, dim, forward);
-    if (args[AXES].given && dim > 0) begin = RN_MAX(begin, 0);
+    if (args[AXES].given && dim > 0)
+        begin = RN_MAX(begin, 0);
     int64_t distance = clamp_bound(end, dim, forward) - begin;
     bool is_empty = forward ? distance <= 0 : distance >= 0;
     return keep_axis(c, is_empty ? 0 : (distance + (forward ? -1 : 1)) / step + 1, begin, step);
@@ -147,10 +158,13 @@ static rn_status take_range(cut *c, int entry) {
 static rn_status count_spare_axes(const cut *c, int *out_spare) {
     int ellipses = 0, named = 0;
     for (int entry = 0; entry < c->call->args[BEGIN].count; entry++) {
-        if (is_masked(c, ELLIPSIS_MASK, entry)) ellipses++;
-        else named += !is_masked(c, NEW_AXIS_MASK, entry);
+        if (is_masked(c, ELLIPSIS_MASK, entry))
+            ellipses++;
+        else
+            named += !is_masked(c, NEW_AXIS_MASK, entry);
     }
-    if (ellipses > 1) return rn_refuse("there can be only one ellipsis");
+    if (ellipses > 1)
+        return rn_refuse("there can be only one ellipsis");
     if (named > c->input->rank)
         return rn_refuse("there are too many indices: %d, for rank %d", named, c->input->rank);
     *out_spare = c->input->rank - named;
@@ -175,19 +189,26 @@ static rn_status take_listed_axes(cut *c) {
 
 static rn_status plan_cut(const rn_call *call, cut *c) {
     *c = (cut){.call = call, .input = rn_call_shape(call, INPUT)};
-    if (rn_shape_is_known(c->input)) c->dense = rn_view_dense(c->input);
+    if (rn_shape_is_known(c->input))
+        c->dense = rn_view_dense(c->input);
     int entries = call->args[BEGIN].count, spare;
     if (entries > RN_MOST_SLICE_ENTRIES)
         return rn_refuse("there are too many indices: %d", entries);
     RN_TRY(rn_check_count(call, END, entries));
-    if (call->args[STRIDES].given) RN_TRY(rn_check_count(call, STRIDES, entries));
-    if (call->args[AXES].given) return take_listed_axes(c);
+    if (call->args[STRIDES].given)
+        RN_TRY(rn_check_count(call, STRIDES, entries));
+    if (call->args[AXES].given)
+        return take_listed_axes(c);
     RN_TRY(count_spare_axes(c, &spare));
     for (int entry = 0; entry < entries; entry++) {
-        if (is_masked(c, ELLIPSIS_MASK, entry)) RN_TRY(keep_whole_axes(c, spare));
-        else if (is_masked(c, NEW_AXIS_MASK, entry)) RN_TRY(rn_shape_append(&c->shape, 1));
-        else if (is_masked(c, SHRINK_AXIS_MASK, entry)) RN_TRY(take_index(c, entry));
-        else RN_TRY(take_range(c, entry));
+        if (is_masked(c, ELLIPSIS_MASK, entry))
+            RN_TRY(keep_whole_axes(c, spare));
+        else if (is_masked(c, NEW_AXIS_MASK, entry))
+            RN_TRY(rn_shape_append(&c->shape, 1));
+        else if (is_masked(c, SHRINK_AXIS_MASK, entry))
+            RN_TRY(take_index(c, entry));
+        else
+            RN_TRY(take_range(c, entry));
     }
     return keep_whole_axes(c, c->input->rank - c->axis);
 }
@@ -217,7 +238,8 @@ rn_status rn_slice_view(const rn_call *call, rn_shape *out_shape, rn_view *out_v
 static rn_status infer_moving_slice(const rn_call *call, rn_shape *out) {
     const rn_arg *layout = &call->args[1];
     *out = (rn_shape){.rank = layout->count / 2};
-    for (int axis = 0; axis < out->rank; axis++) out->dims[axis] = layout->ints[1 + axis];
+    for (int axis = 0; axis < out->rank; axis++)
+        out->dims[axis] = layout->ints[1 + axis];
     return RN_OK;
 }
 
@@ -226,7 +248,8 @@ static void lower_moving_slice(rn_builder *b, const rn_call *call, const rn_type
     const int64_t *layout = call->args[1].ints;
     int rank = types->shape.rank;
     rn_view view = {.offset = layout[0]};
-    for (int axis = 0; axis < rank; axis++) view.strides[axis] = layout[1 + rank + axis];
+    for (int axis = 0; axis < rank; axis++)
+        view.strides[axis] = layout[1 + rank + axis];
     *out = rn_emit_move(b, rn_call_tensor(call, INPUT), &view, &types->shape);
 }
 
@@ -242,10 +265,12 @@ const rn_op_def rn_op_moving_slice = {
 static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value *dy,
                              const rn_type *type) {
     cut c;
-    if (!rn_builder_check(b, plan_cut(call, &c))) return NULL;
+    if (!rn_builder_check(b, plan_cut(call, &c)))
+        return NULL;
     const rn_value *block = rn_alias(b, dy, &c.taken);
     for (int axis = 0; axis < c.taken.rank; axis++) {
-        if (c.steps[axis] == 1) continue;
+        if (c.steps[axis] == 1)
+            continue;
         const rn_value *offsets =
             rn_mul(b, rn_emit_iota(b, c.taken.dims[axis], 1), rn_integer(b, RN_I64, c.steps[axis]));
         const rn_value *places = rn_add(b, offsets, rn_integer(b, RN_I64, c.firsts[axis]));
@@ -255,13 +280,14 @@ static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value 
     return surround(b, block, c.firsts, &type->shape);
 }
 
-#define MASK(name) \
-    { name, RN_PARAM_INT, .fallback = "0" }
-#define CUT_PARAMS                                                                          \
-    RN_SIZES("begin"), RN_SIZES("end"), {"strides", RN_PARAM_INTS, .fallback = "none"},     \
-        MASK("begin_mask"), MASK("end_mask"), MASK("ellipsis_mask"), MASK("new_axis_mask"), \
-        MASK("shrink_axis_mask"), {                                                         \
-        "axes", RN_PARAM_INTS, .fallback = "none"                                           \
+#define MASK(keyword) \
+    { .name = keyword, .kind = RN_PARAM_INT, .fallback = "0" }
+#define CUT_PARAMS                                                                                \
+    RN_SIZES("begin"), RN_SIZES("end"),                                                           \
+        {.name = "strides", .kind = RN_PARAM_INTS, .fallback = "none"}, MASK("begin_mask"),       \
+        MASK("end_mask"), MASK("ellipsis_mask"), MASK("new_axis_mask"), MASK("shrink_axis_mask"), \
+    {                                                                                             \
+        .name = "axes", .kind = RN_PARAM_INTS, .fallback = "none"                                 \
     }
 
 const rn_op_def rn_op_strided_slice = {

@@ -6,7 +6,8 @@
 enum { INPUT, PARTS, AXIS, UNEVEN };
 
 static rn_status count_parts(int64_t count, int *out_count) {
-    if (count < 1 || count > INT32_MAX) return rn_refuse("it cannot make %" PRId64 " parts", count);
+    if (count < 1 || count > INT32_MAX)
+        return rn_refuse("it cannot make %" PRId64 " parts", count);
     *out_count = (int)count;
     return RN_OK;
 }
@@ -39,14 +40,16 @@ static rn_status split_as_listed(const rn_call *call, int64_t dim, int axis, rn_
             sum = rn_dim_add(sum, out[i].dims[axis]);
             continue;
         }
-        if (open >= 0) return rn_refuse("only one size may be -1");
+        if (open >= 0)
+            return rn_refuse("only one size may be -1");
         open = i;
     }
     bool known = dim >= 0 && sum >= 0;
     if (known && (open >= 0 ? sum > dim : sum != dim))
         return rn_refuse("the sizes add up to %" PRId64 ", and axis %d has size %" PRId64, sum,
                          axis, dim);
-    if (open >= 0) out[open].dims[axis] = known ? dim - sum : RN_UNKNOWN;
+    if (open >= 0)
+        out[open].dims[axis] = known ? dim - sum : RN_UNKNOWN;
     return RN_OK;
 }
 
@@ -54,8 +57,10 @@ static rn_status infer_split(const rn_call *call, rn_shape *out) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
     int axis;
     RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-    for (int i = 0; i < call->result_count; i++) out[i] = *shape;
-    if (call->args[PARTS].is_list) return split_as_listed(call, shape->dims[axis], axis, out);
+    for (int i = 0; i < call->result_count; i++)
+        out[i] = *shape;
+    if (call->args[PARTS].is_list)
+        return split_as_listed(call, shape->dims[axis], axis, out);
     return split_evenly(call, shape->dims[axis], axis, out);
 }
 
@@ -85,8 +90,9 @@ const rn_op_def rn_op_split = {
     .name = "split",
     .summary = "Cuts an axis into that many equal parts, or into the listed sizes, one of which "
                "may be -1. With uneven, the last of the equal parts may be smaller.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("value"), RN_SIZES("num_or_size_splits"),
-                        {"axis", RN_PARAM_INT, .fallback = "0"}, RN_OPTION("uneven")),
+    .params =
+        RN_PARAMS(RN_ANY_TENSOR("value"), RN_SIZES("num_or_size_splits"),
+                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}, RN_OPTION("uneven")),
     .results = "list",
     .flags = RN_MOVES_DATA,
     .count_results = count_splits,
@@ -98,11 +104,13 @@ const rn_op_def rn_op_split = {
 static rn_status count_layers(const rn_call *call, int *out_count) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
     const rn_arg *num = &call->args[PARTS];
-    if (num->given && !num->symbols) return count_parts(num->integer, out_count);
+    if (num->given && !num->symbols)
+        return count_parts(num->integer, out_count);
     if (shape->rank != RN_UNKNOWN && !call->args[AXIS].symbols) {
         int axis;
         RN_TRY(rn_check_axis(call->args[AXIS].integer, shape->rank, &axis));
-        if (shape->dims[axis] >= 0) return count_parts(shape->dims[axis], out_count);
+        if (shape->dims[axis] >= 0)
+            return count_parts(shape->dims[axis], out_count);
     }
     return rn_refuse("the size of the axis is not known when the graph is built, so give 'num'");
 }
@@ -114,7 +122,8 @@ static rn_status infer_unstack(const rn_call *call, rn_shape *out) {
     if (shape->dims[axis] >= 0 && shape->dims[axis] != call->result_count)
         return rn_refuse("axis %d has size %" PRId64 ", not %d", axis, shape->dims[axis],
                          call->result_count);
-    for (int i = 0; i < call->result_count; i++) out[i] = rn_shape_reduce(shape, 1U << axis, false);
+    for (int i = 0; i < call->result_count; i++)
+        out[i] = rn_shape_reduce(shape, 1U << axis, false);
     return RN_OK;
 }
 
@@ -122,8 +131,9 @@ const rn_op_def rn_op_unstack = {
     .name = "unstack",
     .summary =
         "One tensor for each index along the axis. Give num if its size is not known at load.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("value"), {"num", RN_PARAM_INT, .fallback = "none"},
-                        {"axis", RN_PARAM_INT, .fallback = "0"}),
+    .params =
+        RN_PARAMS(RN_ANY_TENSOR("value"), {.name = "num", .kind = RN_PARAM_INT, .fallback = "none"},
+                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}),
     .results = "list",
     .flags = RN_MOVES_DATA,
     .count_results = count_layers,

@@ -64,8 +64,9 @@ RN_REDUCTION(reduce_std, lower_std, ADD, RN_FLOATS, "The square root of reduce_v
 const rn_op_def rn_op_moments = {
     .name = "moments",
     .summary = "reduce_mean and reduce_variance together.",
-    .params = RN_PARAMS({"x", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {"axes", RN_PARAM_INTS, .alias = "axis"}, RN_OPTION("keepdims")),
+    .params =
+        RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                  {.name = "axes", .kind = RN_PARAM_INTS, .alias = "axis"}, RN_OPTION("keepdims")),
     .results = "mean, variance",
     .infer = rn_infer_reduction,
     .lower = lower_moments,

@@ -21,8 +21,10 @@ static rn_status infer_suppress(const rn_call *call, rn_shape *out) {
                          rn_number_label(overlap).text);
     if (*count > INT32_MAX)
         return rn_fail(RN_LIMIT_EXCEEDED, "there are more boxes than the limit of %d", INT32_MAX);
-    if (*count < 0 || call->args[MOST].symbols) *count = RN_UNKNOWN;
-    else *count = RN_MIN(*count, RN_MAX(call->args[MOST].integer, 0));
+    if (*count < 0 || call->args[MOST].symbols)
+        *count = RN_UNKNOWN;
+    else
+        *count = RN_MIN(*count, RN_MAX(call->args[MOST].integer, 0));
     return RN_OK;
 }
 
@@ -31,7 +33,8 @@ static void lower_suppress(rn_builder *b, const rn_call *call, const rn_type *ty
     const rn_arg *least = &call->args[SCORE_THRESHOLD];
     const rn_shape *shape = rn_call_shape(call, SCORES);
     int last = shape->rank - 1;
-    rn_kernel_desc desc = {RN_SUPPRESS, .input_count = 2,
+    rn_kernel_desc desc = {.family = RN_SUPPRESS,
+                           .input_count = 2,
                            .suppress = {.batch = last ? shape->dims[0] : 1,
                                         .classes = last ? shape->dims[1] : 1,
                                         .count = shape->dims[last],
@@ -47,19 +50,19 @@ static void lower_suppress(rn_builder *b, const rn_call *call, const rn_type *ty
     *out = rn_alias(b, *out, &types->shape);
 }
 
-#define NUMBER(name, kind, usual) \
-    { name, kind, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
-#define SUPPRESSION_PARAMS                                \
-    {"boxes", RN_PARAM_TENSOR, .dtypes = RN_FLOATS},      \
-        {"scores", RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, \
-        NUMBER("max_output_size", RN_PARAM_INT, NULL),    \
-        NUMBER("iou_threshold", RN_PARAM_REAL, "0.5"),    \
+#define NUMBER(keyword, param_kind, usual) \
+    { .name = keyword, .kind = param_kind, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
+#define SUPPRESSION_PARAMS                                                \
+    {.name = "boxes", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},      \
+        {.name = "scores", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, \
+        NUMBER("max_output_size", RN_PARAM_INT, NULL),                    \
+        NUMBER("iou_threshold", RN_PARAM_REAL, "0.5"),                    \
         NUMBER("score_threshold", RN_PARAM_REAL, "none")
 
 /* Ends each list with -1s, so that its shape does not depend on the data. `rank` is the scores'. */
 const rn_op_def rn_op_suppress = {
     .name = "non_max_suppression",
-    .params = RN_PARAMS(SUPPRESSION_PARAMS, {"rank", .kind = RN_PARAM_INT}),
+    .params = RN_PARAMS(SUPPRESSION_PARAMS, {.name = "rank", .kind = RN_PARAM_INT}),
     .flags = RN_INTERNAL_OP,
     .result_dtype = rn_gives_i32,
     .infer = infer_suppress,
@@ -73,7 +76,8 @@ static void build_suppression(rn_builder *b, const rn_call *call, const rn_value
     const rn_value *places =
         RN_UNARY(b, where, RN_CALL(b, greater_equal, RN_VAL(lists), RN_INT(0)));
     *out = RN_BINARY(b, gather_nd, lists, places);
-    if (call->op->variant == 1) return;
+    if (call->op->variant == 1)
+        return;
     const rn_value *columns[] = {
         RN_CALL(b, slice, RN_VAL(places), RN_INTS(((int64_t[]){0, 0}), 2),
                 RN_INTS(((int64_t[]){-1, 2}), 2)),

@@ -5,8 +5,10 @@
 
 rn_status rn_element_shape(const rn_arg *arg, rn_shape *out) {
     *out = (rn_shape){.rank = RN_UNKNOWN};
-    if (!arg->given || arg->count == RN_UNKNOWN) return RN_OK;
-    if (!arg->is_list && rn_arg_dim(arg, 0) < 0) return RN_OK;
+    if (!arg->given || arg->count == RN_UNKNOWN)
+        return RN_OK;
+    if (!arg->is_list && rn_arg_dim(arg, 0) < 0)
+        return RN_OK;
     out->rank = 0;
     for (int i = 0; i < arg->count; i++) {
         int64_t dim = rn_arg_dim(arg, i);
@@ -16,7 +18,8 @@ rn_status rn_element_shape(const rn_arg *arg, rn_shape *out) {
 }
 
 static rn_status check_rank(const rn_call *call, int param, int least, int most) {
-    if (rn_call_shape(call, param)->rank == RN_UNKNOWN) return RN_OK;
+    if (rn_call_shape(call, param)->rank == RN_UNKNOWN)
+        return RN_OK;
     return rn_check_rank(call, param, least, most);
 }
 
@@ -47,21 +50,24 @@ static rn_status infer_stack(const rn_call *call, rn_shape *out) {
 static rn_status infer_gather(const rn_call *call, rn_shape *out) {
     RN_TRY(infer_stack(call, out));
     const rn_shape *indices = rn_call_shape(call, 1);
-    if (out->rank != RN_UNKNOWN && indices->rank == 1) out->dims[0] = indices->dims[0];
+    if (out->rank != RN_UNKNOWN && indices->rank == 1)
+        out->dims[0] = indices->dims[0];
     return RN_OK;
 }
 
 static rn_status infer_concat(const rn_call *call, rn_shape *out) {
     RN_TRY(infer_item(call, out));
-    if (!out->rank) return rn_refuse("scalars cannot be concatenated; use tensor_list_stack");
-    if (out->rank != RN_UNKNOWN) out->dims[0] = RN_UNKNOWN;
+    if (!out->rank)
+        return rn_refuse("scalars cannot be concatenated; use tensor_list_stack");
+    if (out->rank != RN_UNKNOWN)
+        out->dims[0] = RN_UNKNOWN;
     return RN_OK;
 }
 
 #define LIST \
-    { "list", RN_PARAM_TENSOR, RN_ONLY(RN_I64), .flags = RN_OWN_DTYPE }
+    { .name = "list", .kind = RN_PARAM_TENSOR, .dtypes = RN_ONLY(RN_I64), .flags = RN_OWN_DTYPE }
 #define INDEX \
-    { "index", .kind = RN_PARAM_INT }
+    { .name = "index", .kind = RN_PARAM_INT }
 
 #define LIST_OP(op, text, more_flags, rule, dtype_rule, ...)                          \
     const rn_op_def rn_op_##op = {.name = #op,                                        \
@@ -72,16 +78,16 @@ static rn_status infer_concat(const rn_call *call, rn_shape *out) {
                                   .infer = (rule)}
 #define WRITER(op, text, ...) \
     LIST_OP(op, text, RN_GIVES_LIST, infer_scalar, rn_gives_i64, __VA_ARGS__)
-#define READER(op, text, rule, ...)                            \
-    LIST_OP(op, text, 0, rule, NULL, __VA_ARGS__,              \
-            {"dtype", RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE}, \
-            {"element_shape", RN_PARAM_INTS, .fallback = "none"})
+#define READER(op, text, rule, ...)                                            \
+    LIST_OP(op, text, 0, rule, NULL, __VA_ARGS__,                              \
+            {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE}, \
+            {.name = "element_shape", .kind = RN_PARAM_INTS, .fallback = "none"})
 
 WRITER(tensor_list,
        "A list of `size` items, none of them written yet. Until one is, they have the "
        "`element_shape`.",
-       {"size", RN_PARAM_INT, .fallback = "0"},
-       {"element_shape", RN_PARAM_INTS, .fallback = "none"});
+       {.name = "size", .kind = RN_PARAM_INT, .fallback = "0"},
+       {.name = "element_shape", .kind = RN_PARAM_INTS, .fallback = "none"});
 WRITER(tensor_list_from_tensor, "A list of the tensor's rows.", RN_ANY_TENSOR("tensor"));
 WRITER(tensor_list_set_item, "The list with the item at the index. A write past the end grows it.",
        LIST, INDEX, RN_ANY_TENSOR("item"));

@@ -26,7 +26,8 @@ static rn_status infer_top_k(const rn_call *call, rn_shape *out) {
 
 /* Turns the order round if the smallest are wanted. Negating an integer could overflow. */
 static const rn_value *ranked(rn_builder *b, const rn_call *call, const rn_value *x) {
-    if (call->args[TOP_LARGEST].integer) return x;
+    if (call->args[TOP_LARGEST].integer)
+        return x;
     return rn_dtype_in(call->dtype, RN_FLOATS) ? rn_neg(b, x) : RN_UNARY(b, invert, x);
 }
 
@@ -35,11 +36,14 @@ static void lower_top_k(rn_builder *b, const rn_call *call, const rn_type *types
     int last = types->shape.rank - 1, axis = rn_axis_of(call->args[TOP_AXIS].integer, last + 1);
     const rn_value *x =
         rn_emit_swap(b, ranked(b, call, rn_call_tensor(call, TOP_INPUT)), axis, last);
-    if (!x) return;
+    if (!x)
+        return;
     rn_shape shape = x->shape;
     shape.dims[last] = call->args[TOP_K].integer;
     rn_kernel_desc desc = {
-        RN_TOP_K, 1, 2,
+        .family = RN_TOP_K,
+        .input_count = 1,
+        .output_count = 2,
         .top_k = {rn_shape_product(&shape, 0, last), x->shape.dims[last], shape.dims[last]}};
     rn_emit(b, &desc, &x, (rn_type[]){{x->dtype, shape}, {RN_I32, shape}}, out);
     out[0] = ranked(b, call, rn_emit_swap(b, out[0], axis, last));
@@ -56,12 +60,16 @@ const rn_op_def rn_op_top_k = {
     .summary =
         "The k largest or smallest along an axis, always in that order, and their indices. NaN "
         "comes before all numbers, and of equals the earlier comes first.",
-    .params = RN_PARAMS({"input", RN_PARAM_TENSOR, RN_NUMBERS, .alias = "x"},
-                        {"k", RN_PARAM_INT, .fallback = "1", .flags = RN_MAY_BE_SYMBOLIC},
-                        {"sorted", RN_PARAM_FLAG, .fallback = "true"},
-                        {"index_type", RN_PARAM_DTYPE, RN_INDEX_DTYPES, .fallback = "i32"},
-                        {"axis", RN_PARAM_INT, .fallback = "-1"},
-                        {"largest", RN_PARAM_FLAG, .fallback = "true"}),
+    .params =
+        RN_PARAMS({.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+                  {.name = "k", .kind = RN_PARAM_INT, .fallback = "1", .flags = RN_MAY_BE_SYMBOLIC},
+                  {.name = "sorted", .kind = RN_PARAM_FLAG, .fallback = "true"},
+                  {.name = "index_type",
+                   .kind = RN_PARAM_DTYPE,
+                   .dtypes = RN_INDEX_DTYPES,
+                   .fallback = "i32"},
+                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"},
+                  {.name = "largest", .kind = RN_PARAM_FLAG, .fallback = "true"}),
     .results = "values, indices",
     .result_dtype = top_k_dtype,
     .infer = infer_top_k,

@@ -13,10 +13,14 @@ static rn_status infer_band(const rn_call *call, rn_shape *out) {
 static void lower_band(rn_builder *b, const rn_call *call, const rn_type *types,
                        const rn_value **out) {
     int64_t lowest = INT64_MIN, highest = INT64_MAX, first = call->args[1].integer;
-    if (call->op->variant == UPPER) lowest = first;
-    if (call->op->variant == LOWER) highest = first;
-    if (call->op->variant == BAND && first >= 0) lowest = -first;
-    if (call->op->variant == BAND && call->args[2].integer >= 0) highest = call->args[2].integer;
+    if (call->op->variant == UPPER)
+        lowest = first;
+    if (call->op->variant == LOWER)
+        highest = first;
+    if (call->op->variant == BAND && first >= 0)
+        lowest = -first;
+    if (call->op->variant == BAND && call->args[2].integer >= 0)
+        highest = call->args[2].integer;
     const int64_t *sizes = types->shape.dims + types->shape.rank - 2;
     const rn_value *rows = rn_emit_iota(b, sizes[0], 2);
     const rn_value *diagonals = rn_sub(b, rn_emit_iota(b, sizes[1], 1), rows);
@@ -25,8 +29,8 @@ static void lower_band(rn_builder *b, const rn_call *call, const rn_type *types,
     *out = rn_only_where(b, RN_BINARY(b, logical_and, from, to), rn_call_tensor(call, 0));
 }
 
-#define DIAGONAL(name, usual) \
-    { name, RN_PARAM_INT, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
+#define DIAGONAL(keyword, usual) \
+    { .name = keyword, .kind = RN_PARAM_INT, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
 #define BAND_RULES .infer = infer_band, .lower = lower_band, .grad = rn_grad_itself
 
 static const rn_param triangle_params[] = {RN_ANY_TENSOR("m"), DIAGONAL("k", "0"), {0}};

@@ -11,11 +11,15 @@ static rn_status infer_unknown(const rn_call *call, rn_shape *out) {
 /* No program holds one (graph/unsupported.h), so it is never lowered. */
 const rn_op_def rn_op_unsupported = {
     .name = "unsupported",
-    .params = RN_PARAMS(
-        {.name = "op", .kind = RN_PARAM_STRING}, {.name = "node", .kind = RN_PARAM_STRING},
-        {.name = "reason", .kind = RN_PARAM_STRING}, /* "" if the op is unknown */
-        {"dtype", RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE},
-        {"inputs", RN_PARAM_TENSORS, RN_ANY_DTYPE, "none", .flags = RN_OWN_DTYPE | RN_LOOSE_LIST}),
+    .params = RN_PARAMS({.name = "op", .kind = RN_PARAM_STRING},
+                        {.name = "node", .kind = RN_PARAM_STRING},
+                        {.name = "reason", .kind = RN_PARAM_STRING}, /* "" if the op is unknown */
+                        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE},
+                        {.name = "inputs",
+                         .kind = RN_PARAM_TENSORS,
+                         .dtypes = RN_ANY_DTYPE,
+                         .fallback = "none",
+                         .flags = RN_OWN_DTYPE | RN_LOOSE_LIST}),
     .flags = RN_INTERNAL_OP,
     .infer = infer_unknown,
 };

@@ -21,16 +21,24 @@ static reg push(program *p, rn_instr instr) {
 }
 
 static reg convert(program *p, reg x, uint8_t dtype) {
-    return p->code[x].dtype == dtype ? x : push(p, (rn_instr){RN_EW_CAST, dtype, .args = {x}});
+    return p->code[x].dtype == dtype
+               ? x
+               : push(p, (rn_instr){.opcode = RN_EW_CAST, .dtype = dtype, .args = {x}});
 }
 
 static reg step(program *p, rn_opcode opcode, reg x, reg y) {
-    return push(p, (rn_instr){(uint8_t)opcode, p->dtype, .args = {x, y}});
+    return push(p, (rn_instr){.opcode = (uint8_t)opcode, .dtype = p->dtype, .args = {x, y}});
 }
 
-static reg add(program *p, reg x, reg y) { return step(p, RN_EW_ADD, x, y); }
-static reg sub(program *p, reg x, reg y) { return step(p, RN_EW_SUB, x, y); }
-static reg mul(program *p, reg x, reg y) { return step(p, RN_EW_MUL, x, y); }
+static reg add(program *p, reg x, reg y) {
+    return step(p, RN_EW_ADD, x, y);
+}
+static reg sub(program *p, reg x, reg y) {
+    return step(p, RN_EW_SUB, x, y);
+}
+static reg mul(program *p, reg x, reg y) {
+    return step(p, RN_EW_MUL, x, y);
+}
 
 /* Replaces the registers of the variable and its slots with those of their new values. */
 typedef void formula(program *p, const rn_call *call, reg *r);
@@ -45,7 +53,8 @@ static void momentum(program *p, const rn_call *call, reg *r) {
     enum { VARIABLE, VELOCITY, GRADIENT, RATE, MOMENTUM, NESTEROV };
     reg descent = mul(p, r[GRADIENT], r[RATE]);
     reg move = r[VELOCITY] = sub(p, mul(p, r[VELOCITY], r[MOMENTUM]), descent);
-    if (call->args[NESTEROV].integer) move = sub(p, mul(p, move, r[MOMENTUM]), descent);
+    if (call->args[NESTEROV].integer)
+        move = sub(p, mul(p, move, r[MOMENTUM]), descent);
     r[VARIABLE] = add(p, r[VARIABLE], move);
 }
 
@@ -55,7 +64,8 @@ static reg approach(program *p, reg from, reg to, reg share) {
 
 static void adam(program *p, const rn_call *call, reg *r) {
     enum { VARIABLE, M, V, GRADIENT, RATE, M_SHARE, V_SHARE, EPSILON, DECAY };
-    if (call->args[DECAY].given) r[VARIABLE] = sub(p, r[VARIABLE], mul(p, r[VARIABLE], r[DECAY]));
+    if (call->args[DECAY].given)
+        r[VARIABLE] = sub(p, r[VARIABLE], mul(p, r[VARIABLE], r[DECAY]));
     r[M] = approach(p, r[M], r[GRADIENT], r[M_SHARE]);
     r[V] = approach(p, r[V], mul(p, r[GRADIENT], r[GRADIENT]), r[V_SHARE]);
     reg spread = add(p, step(p, RN_EW_SQRT, r[V], 0), r[EPSILON]);
@@ -79,8 +89,10 @@ static rn_dtype updated_dtype(const rn_call *call, int index) {
 
 static rn_status infer_update(const rn_call *call, rn_shape *out) {
     int gradient = call->result_count;
-    for (int i = 0; i < gradient; i++) out[i] = *rn_call_shape(call, 0);
-    for (int i = gradient + 1; i < tensor_count(call); i++) RN_TRY(rn_check_rank(call, i, 0, 0));
+    for (int i = 0; i < gradient; i++)
+        out[i] = *rn_call_shape(call, 0);
+    for (int i = gradient + 1; i < tensor_count(call); i++)
+        RN_TRY(rn_check_rank(call, i, 0, 0));
     return rn_shape_merge(out, rn_call_shape(call, gradient));
 }
 
@@ -94,27 +106,35 @@ static void lower_update(rn_builder *b, const rn_call *call, const rn_type *type
     for (int i = 0; i < count; i++) {
         inputs[i] = rn_call_tensor(call, i);
         views[i] = rn_view_broadcast(&inputs[i]->shape, &types->shape);
-        rn_instr load = {RN_EW_LOAD, (uint8_t)inputs[i]->dtype, .slot = (uint8_t)i};
+        rn_instr load = {
+            .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[i]->dtype, .slot = (uint8_t)i};
         r[i] = convert(&p, push(&p, load), p.dtype);
     }
     formulas[call->op->variant](&p, call, r);
     r[0] = convert(&p, r[0], (uint8_t)call->dtype);
     for (int i = 0; i < call->result_count; i++)
-        push(&p, (rn_instr){RN_EW_STORE, (uint8_t)types[i].dtype, {r[i]}, .slot = (uint8_t)i});
-    rn_kernel_desc desc = {
-        RN_MAP,         count,          call->result_count, .code_length = p.length,
-        .code = p.code, .views = views, .map = types->shape};
+        push(&p, (rn_instr){.opcode = RN_EW_STORE,
+                            .dtype = (uint8_t)types[i].dtype,
+                            .args = {r[i]},
+                            .slot = (uint8_t)i});
+    rn_kernel_desc desc = {.family = RN_MAP,
+                           .input_count = count,
+                           .output_count = call->result_count,
+                           .code_length = p.length,
+                           .code = p.code,
+                           .views = views,
+                           .map = types->shape};
     rn_emit(b, &desc, inputs, types, out);
 }
 
-#define TENSOR(name, ...) \
-    { name, RN_PARAM_TENSOR, RN_FLOATS, __VA_ARGS__ }
+#define TENSOR(keyword, ...) \
+    { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, __VA_ARGS__ }
 #define VARIABLE TENSOR("variable", .flags = RN_UPDATED)
 #define SLOT(name) TENSOR(name, .flags = RN_UPDATED | RN_OWN_DTYPE)
 #define GRADIENT TENSOR("gradient", .flags = 0)
 #define SCALAR(name) TENSOR(name, .flags = RN_OWN_DTYPE)
 #define UPDATE(op, which, updated, ...)                             \
-    const rn_op_def rn_op_##op = {#op,                              \
+    const rn_op_def rn_op_##op = {.name = #op,                      \
                                   .params = RN_PARAMS(__VA_ARGS__), \
                                   .results = (updated),             \
                                   .flags = RN_INTERNAL_OP,          \
@@ -125,7 +145,7 @@ static void lower_update(rn_builder *b, const rn_call *call, const rn_type *type
 
 UPDATE(sgd_update, SGD, NULL, VARIABLE, GRADIENT, SCALAR("rate"));
 UPDATE(momentum_update, MOMENTUM, "variable, velocity", VARIABLE, SLOT("velocity"), GRADIENT,
-       SCALAR("rate"), SCALAR("momentum"), {"nesterov", .kind = RN_PARAM_FLAG});
+       SCALAR("rate"), SCALAR("momentum"), {.name = "nesterov", .kind = RN_PARAM_FLAG});
 /* The shares are 1 - beta, and the decay is already times the learning rate. */
 UPDATE(adam_update, ADAM, "variable, m, v", VARIABLE, SLOT("m"), SLOT("v"), GRADIENT,
        SCALAR("rate"), SCALAR("m_share"), SCALAR("v_share"), SCALAR("epsilon"),

@@ -12,12 +12,19 @@ static void lower_assign(rn_builder *b, const rn_call *call, const rn_type *type
     *out = rn_emit_broadcast(b, rn_call_tensor(call, 1), &types->shape);
 }
 
-#define UPDATE(op, set, text, ...)                                                           \
-    const rn_op_def rn_op_##op = {                                                           \
-        #op, text " The value is a scalar or has the variable's shape.",                     \
-        RN_PARAMS({"ref", RN_PARAM_TENSOR, (set), .flags = RN_UPDATED, .alias = "variable"}, \
-                  {"value", RN_PARAM_TENSOR, (set), .alias = "delta"}),                      \
-        .infer = infer_update, __VA_ARGS__}
+#define UPDATE(op, set, text, ...)                                                          \
+    const rn_op_def rn_op_##op = {                                                          \
+        .name = #op,                                                                        \
+        .summary = text " The value is a scalar or has the variable's shape.",              \
+        .params = RN_PARAMS(                                                                \
+            {.name = "ref",                                                                 \
+             .kind = RN_PARAM_TENSOR,                                                       \
+             .dtypes = (set),                                                               \
+             .flags = RN_UPDATED,                                                           \
+             .alias = "variable"},                                                          \
+            {.name = "value", .kind = RN_PARAM_TENSOR, .dtypes = (set), .alias = "delta"}), \
+        .infer = infer_update,                                                              \
+        __VA_ARGS__}
 
 UPDATE(assign, RN_ANY_DTYPE, "Sets a variable, and gives its new value.", .lower = lower_assign);
 UPDATE(assign_add, RN_NUMBERS, "Adds to a variable, and gives its new value.", .variant = RN_EW_ADD,

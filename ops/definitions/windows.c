@@ -13,7 +13,8 @@ rn_status rn_spatial_number(const rn_call *call, int param, int axis, int least,
     if (arg->count == 4 && (arg->ints[0] != least || arg->ints[3] != least))
         return rn_refuse("'%s' must be %d for the batch and the channels", name, least);
     *out = arg->ints[arg->count == 1 ? 0 : axis + arg->count / 4];
-    if (*out >= least && *out <= INT32_MAX) return RN_OK;
+    if (*out >= least && *out <= INT32_MAX)
+        return RN_OK;
     return rn_refuse("'%s' must be from %d to %d, not %" PRId64, name, least, INT32_MAX, *out);
 }
 
@@ -24,7 +25,8 @@ static rn_status explicit_padding(const rn_arg *arg, int axis, int side, int64_t
     if (arg->count == 8 && (arg->ints[0] || arg->ints[1] || arg->ints[6] || arg->ints[7]))
         return rn_refuse("'padding' must be 0 for the batch and the channels");
     *out = arg->ints[arg->count == 1 ? 0 : 2 * (axis + arg->count / 8) + side];
-    if (*out >= 0 && *out <= INT32_MAX) return RN_OK;
+    if (*out >= 0 && *out <= INT32_MAX)
+        return RN_OK;
     return rn_refuse("'padding' must be from 0 to %d, not %" PRId64, INT32_MAX, *out);
 }
 
@@ -78,6 +80,7 @@ rn_status rn_slide_over(rn_slide *slide, int64_t input, bool round_up) {
         return rn_refuse("the window's %s of %" PRId64 " is more than the padded image's %" PRId64,
                          axis_names[slide->axis], slide->span, input + pads);
     w->output = room / w->stride + 1;
-    if (round_up && (w->output - 1) * w->stride >= input + w->pad_before) w->output--;
+    if (round_up && (w->output - 1) * w->stride >= input + w->pad_before)
+        w->output--;
     return RN_OK;
 }

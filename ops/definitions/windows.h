@@ -6,14 +6,17 @@
 #include "ops/gradient.h"
 
 #define RN_IMAGES(set, how) \
-    { "input", RN_PARAM_TENSOR, (set), .flags = (how), .alias = "x" }
+    { .name = "input", .kind = RN_PARAM_TENSOR, .dtypes = (set), .flags = (how), .alias = "x" }
 /* Four parameters that always come together. */
-#define RN_STEPS(usual_strides, usual_padding)                                     \
-    {"strides", RN_PARAM_INTS, .fallback = (usual_strides)},                       \
-        {"padding", RN_PARAM_INTS, .fallback = (usual_padding), RN_OR_CHOICE,      \
-         "VALID|SAME|SAME_LOWER"},                                                 \
-        {"data_format", RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC"}, { \
-        "dilations", RN_PARAM_INTS, .fallback = "1"                                \
+#define RN_STEPS(usual_strides, usual_padding)                                                     \
+    {.name = "strides", .kind = RN_PARAM_INTS, .fallback = (usual_strides)},                       \
+        {.name = "padding",                                                                        \
+         .kind = RN_PARAM_INTS,                                                                    \
+         .fallback = (usual_padding),                                                              \
+         .flags = RN_OR_CHOICE,                                                                    \
+         .choices = "VALID|SAME|SAME_LOWER"},                                                      \
+        {.name = "data_format", .kind = RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC"}, { \
+        .name = "dilations", .kind = RN_PARAM_INTS, .fallback = "1"                                \
     }
 
 /* Explicit padding counts as RN_VALID, with its amounts beside it. */

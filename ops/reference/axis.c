@@ -54,7 +54,8 @@ static rn_scalar total(const running *r) {
 
 static rn_scalar fold(const lane *l, rn_opcode combine) {
     running r = {combine, l->dtype, lane_load(l, 0), 0};
-    for (int64_t i = 1; i < l->length; i++) take(&r, lane_load(l, i));
+    for (int64_t i = 1; i < l->length; i++)
+        take(&r, lane_load(l, i));
     return total(&r);
 }
 
@@ -74,7 +75,8 @@ static void arg_reduce_lane(const lane *l) {
         bool is_nan = rn_dtype_in(l->dtype, RN_FLOATS) && isnan(x.f);
         if (is_nan || direction * rn_reference_compare(l->dtype, x, lane_load(l, best)) > 0)
             best = i;
-        if (is_nan) break;
+        if (is_nan)
+            break;
     }
     rn_output_store(l->desc, l->operands, 0, l->index, (rn_scalar){.i = best});
 }
@@ -116,7 +118,9 @@ static void softmax_lane(const lane *l) {
     }
 }
 
-static double square(double x) { return x * x; }
+static double square(double x) {
+    return x * x;
+}
 
 static void standardize_lane(const lane *l) {
     bool is_centred = l->desc->axis.normalization == RN_STANDARDIZE;
@@ -140,10 +144,13 @@ static void top_k_lane(const lane *l) {
         rn_scalar x = lane_load(l, i);
         int64_t place = RN_MIN(i, k);
         for (; place > 0; place--) {
-            if (rn_reference_compare(l->dtype, x, lane_load(l, indices[place - 1])) <= 0) break;
-            if (place < k) indices[place] = indices[place - 1];
+            if (rn_reference_compare(l->dtype, x, lane_load(l, indices[place - 1])) <= 0)
+                break;
+            if (place < k)
+                indices[place] = indices[place - 1];
         }
-        if (place < k) indices[place] = (int32_t)i;
+        if (place < k)
+            indices[place] = (int32_t)i;
     }
     for (int64_t i = 0; i < k; i++)
         rn_operand_copy(l->desc, l->operands, 0, l->first + indices[i], l->index * k + i, 1);

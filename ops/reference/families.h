@@ -27,14 +27,16 @@ rn_status rn_reference_store_product(const rn_kernel_desc *desc, void *const *op
 
 static inline int64_t rn_view_at(const rn_view *view, int rank, const int64_t *point) {
     int64_t at = view->offset;
-    for (int axis = 0; axis < rank; axis++) at += point[axis] * view->strides[axis];
+    for (int axis = 0; axis < rank; axis++)
+        at += point[axis] * view->strides[axis];
     return at;
 }
 
 /* Steps in row-major order. False after the last point. */
 static inline bool rn_next_point(const rn_shape *shape, int64_t *point) {
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        if (++point[axis] < shape->dims[axis]) return true;
+        if (++point[axis] < shape->dims[axis])
+            return true;
         point[axis] = 0;
     }
     return false;
@@ -44,8 +46,10 @@ static inline bool rn_next_point(const rn_shape *shape, int64_t *point) {
 static inline rn_scalar rn_operand_load(const rn_kernel_desc *desc, void *const *operands,
                                         int which, int64_t index) {
     rn_dtype dtype = desc->operands[which].dtype;
-    if (dtype == RN_F32) return (rn_scalar){.f = ((const float *)operands[which])[index]};
-    if (dtype == RN_BOOL) return (rn_scalar){.u = ((const uint8_t *)operands[which])[index] != 0};
+    if (dtype == RN_F32)
+        return (rn_scalar){.f = ((const float *)operands[which])[index]};
+    if (dtype == RN_BOOL)
+        return (rn_scalar){.u = ((const uint8_t *)operands[which])[index] != 0};
     return rn_scalar_load(dtype, operands[which], index);
 }
 

@@ -17,7 +17,8 @@ typedef struct patch {
 
 /* The first tap at or after `cell`. */
 static int64_t tap_reaching(const rn_window *window, int64_t origin, int64_t cell) {
-    if (cell <= origin) return 0;
+    if (cell <= origin)
+        return 0;
     return RN_MIN(window->size, (cell - origin - 1) / window->dilation + 1);
 }
 
@@ -105,7 +106,8 @@ static rn_scalar pool(const rn_kernel_desc *desc, void *const *operands, const p
                          : x;
         }
     }
-    if (p->image->average) result.f /= (double)cells;
+    if (p->image->average)
+        result.f /= (double)cells;
     return result;
 }
 
@@ -157,7 +159,8 @@ static rn_status sum_shares(const rn_kernel_desc *desc, void *const *operands, s
             for (int64_t x = across.first; i >= 0 && x < across.end; x++) {
                 int64_t j = tap_of(columns, &across, x);
                 int64_t pixel = (line / rows->input * rows->output + y) * columns->output + x;
-                if (j >= 0) sum += share_of(desc, operands, pixel, i * columns->size + j, at);
+                if (j >= 0)
+                    sum += share_of(desc, operands, pixel, i * columns->size + j, at);
             }
         }
         rn_output_store(desc, operands, 0, at, (rn_scalar){.f = sum});
@@ -182,7 +185,9 @@ rn_status rn_reference_conv_input_grad(const rn_kernel_desc *desc, void *const *
     return sum_shares(desc, operands, conv_share);
 }
 
-static bool has_tap(const taps *t, int64_t tap) { return tap >= t->first && tap < t->end; }
+static bool has_tap(const taps *t, int64_t tap) {
+    return tap >= t->first && tap < t->end;
+}
 
 rn_status rn_reference_conv_filter_grad(const rn_kernel_desc *desc, void *const *operands) {
     const rn_image_desc *image = &desc->image;
@@ -194,7 +199,8 @@ rn_status rn_reference_conv_filter_grad(const rn_kernel_desc *desc, void *const 
         double sum = 0;
         for (int64_t pixel = 0; pixel < pixel_count(image); pixel++) {
             patch p = patch_of(image, pixel);
-            if (!has_tap(&p.rows, i) || !has_tap(&p.columns, j)) continue;
+            if (!has_tap(&p.rows, i) || !has_tap(&p.columns, j))
+                continue;
             sum += rn_operand_load(desc, operands, 0, tap_position(&p, i, j) + channel).f *
                    rn_operand_load(desc, operands, 1, pixel * image->out_channels + out_channel).f;
         }
@@ -226,7 +232,8 @@ static double pool_share(const rn_kernel_desc *desc, void *const *operands, int6
     int64_t channel = at % image->channels;
     patch p = patch_of(image, pixel);
     double dy = rn_operand_load(desc, operands, 0, pixel * image->channels + channel).f;
-    if (!image->average) return winner(desc, operands, &p, channel) == at ? dy : 0;
+    if (!image->average)
+        return winner(desc, operands, &p, channel) == at ? dy : 0;
     return dy / (double)((p.rows.end - p.rows.first) * (p.columns.end - p.columns.first));
 }
 

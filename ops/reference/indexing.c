@@ -23,7 +23,8 @@ static rn_status locate(const rn_kernel_desc *desc, void *const *operands, int64
         int64_t length = gather->lengths[level];
         int64_t written = rn_operand_load(desc, operands, 1, tuple * gather->depth + level).i;
         int64_t index = written < 0 && gather->wrap_negative ? written + length : written;
-        if (index < 0 || index >= length) return rn_fault_status(RN_FAULT_INDEX, written, length);
+        if (index < 0 || index >= length)
+            return rn_fault_status(RN_FAULT_INDEX, written, length);
         *out_run = *out_run * length + index;
     }
     return RN_OK;
@@ -62,8 +63,10 @@ static void scatter_run(const rn_kernel_desc *desc, void *const *operands, int64
 rn_status rn_reference_scatter(const rn_kernel_desc *desc, void *const *operands) {
     const rn_gather_desc *scatter = &desc->gather;
     rn_operand result = desc->operands[desc->input_count];
-    if (desc->input_count == 3) rn_operand_copy(desc, operands, 2, 0, 0, result.count);
-    else memset(operands[2], 0, (size_t)result.count * rn_dtype_size(result.dtype));
+    if (desc->input_count == 3)
+        rn_operand_copy(desc, operands, 2, 0, 0, result.count);
+    else
+        memset(operands[2], 0, (size_t)result.count * rn_dtype_size(result.dtype));
     for (int64_t block = 0; block < scatter->batch * scatter->outer; block++) {
         for (int64_t i = 0; i < scatter->count; i++) {
             int64_t run;
@@ -83,7 +86,8 @@ rn_status rn_reference_compact(const rn_kernel_desc *desc, void *const *operands
     memset(coordinates, 0, (size_t)desc->operands[1].count * sizeof *coordinates);
     *found = 0;
     do {
-        if (!rn_operand_load(desc, operands, 0, position++).u) continue;
+        if (!rn_operand_load(desc, operands, 0, position++).u)
+            continue;
         if (*found * rank < desc->operands[1].count)
             memcpy(coordinates + *found * rank, point, (size_t)rank * sizeof *point);
         ++*found;

@@ -7,7 +7,8 @@ typedef struct line {
 } line;
 
 static line line_of(const rn_matrix *matrix, int64_t base, int64_t index, bool is_row) {
-    if (is_row != matrix->transposed) return (line){base + index * matrix->leading, 1};
+    if (is_row != matrix->transposed)
+        return (line){base + index * matrix->leading, 1};
     return (line){base + index, matrix->leading};
 }
 
@@ -17,8 +18,10 @@ static rn_scalar dot(const rn_kernel_desc *desc, void *const *operands, line row
     for (int64_t i = 0; i < desc->matmul.k; i++) {
         rn_scalar a = rn_operand_load(desc, operands, 0, row.first + i * row.step);
         rn_scalar b = rn_operand_load(desc, operands, 1, column.first + i * column.step);
-        if (real) sum.f += a.f * b.f;
-        else sum.u += a.u * b.u;
+        if (real)
+            sum.f += a.f * b.f;
+        else
+            sum.u += a.u * b.u;
     }
     return sum;
 }

@@ -16,7 +16,8 @@ static rn_scalar narrow(rn_scalar value, rn_dtype dtype) {
 }
 
 static rn_scalar load(const machine *m, int slot) {
-    if (slot == 0 && m->product) return *m->product;
+    if (slot == 0 && m->product)
+        return *m->product;
     int64_t at = rn_view_at(&m->desc->views[slot], m->rank, m->point);
     return rn_operand_load(m->desc, m->operands, slot, at);
 }
@@ -24,13 +25,17 @@ static rn_scalar load(const machine *m, int slot) {
 static rn_scalar execute(machine *m, const rn_instr *instr, const rn_scalar *registers) {
     rn_opcode opcode = (rn_opcode)instr->opcode;
     rn_dtype dtype = (rn_dtype)instr->dtype;
-    if (opcode == RN_EW_LOAD) return load(m, instr->slot);
-    if (opcode == RN_EW_CONST) return narrow(instr->constant, dtype);
+    if (opcode == RN_EW_LOAD)
+        return load(m, instr->slot);
+    if (opcode == RN_EW_CONST)
+        return narrow(instr->constant, dtype);
 
     rn_scalar a = registers[instr->args[0]];
     rn_dtype operand_dtype = (rn_dtype)m->desc->code[instr->args[0]].dtype;
-    if (opcode == RN_EW_CAST) return rn_scalar_cast(a, operand_dtype, dtype);
-    if (opcode == RN_EW_SELECT) return registers[instr->args[a.u ? 1 : 2]];
+    if (opcode == RN_EW_CAST)
+        return rn_scalar_cast(a, operand_dtype, dtype);
+    if (opcode == RN_EW_SELECT)
+        return registers[instr->args[a.u ? 1 : 2]];
     if (opcode == RN_EW_STORE) {
         rn_output_store(m->desc, m->operands, instr->slot, m->position, a);
         return a;
@@ -54,7 +59,8 @@ rn_status rn_reference_map(const rn_kernel_desc *desc, void *const *operands) {
         if (only_moves)
             rn_operand_copy(desc, operands, source,
                             rn_view_at(&desc->views[source], m.rank, m.point), m.position, 1);
-        else RN_TRY(run_point(&m));
+        else
+            RN_TRY(run_point(&m));
         m.position++;
     } while (rn_next_point(&desc->map, m.point));
     return RN_OK;

@@ -5,7 +5,8 @@
 static rn_scalar draw(rn_distribution distribution, uint64_t seed, uint64_t position) {
     uint32_t words[4];
     rn_philox_block(seed, position / 4, words);
-    if (distribution == RN_RANDOM_BITS) return (rn_scalar){.u = words[position % 4]};
+    if (distribution == RN_RANDOM_BITS)
+        return (rn_scalar){.u = words[position % 4]};
     if (distribution == RN_RANDOM_UNIFORM)
         return (rn_scalar){.f = rn_philox_uniform(words[position % 4])};
     float normals[2];

@@ -14,8 +14,10 @@ static bool is_better(const heap *h, int32_t box, int32_t other) {
 
 static void sink(const heap *h, int64_t at, int32_t box) {
     for (int64_t child; (child = 2 * at + 1) < h->count; at = child) {
-        if (child + 1 < h->count && is_better(h, h->boxes[child + 1], h->boxes[child])) child++;
-        if (!is_better(h, h->boxes[child], box)) break;
+        if (child + 1 < h->count && is_better(h, h->boxes[child + 1], h->boxes[child]))
+            child++;
+        if (!is_better(h, h->boxes[child], box))
+            break;
         h->boxes[at] = h->boxes[child];
     }
     h->boxes[at] = box;
@@ -49,8 +51,10 @@ static void suppress(const rn_suppress_desc *d, const float *boxes, const float 
                      int32_t *list) {
     heap h = {.boxes = list, .scores = scores};
     for (int32_t box = 0; box < d->count; box++)
-        if (scores[box] > d->score) list[h.count++] = box;
-    for (int64_t at = h.count / 2; at-- > 0;) sink(&h, at, list[at]);
+        if (scores[box] > d->score)
+            list[h.count++] = box;
+    for (int64_t at = h.count / 2; at-- > 0;)
+        sink(&h, at, list[at]);
     int64_t first_chosen = d->count;
     while (h.count && d->count - first_chosen < d->most) {
         int32_t box = take_best(&h);
@@ -58,9 +62,11 @@ static void suppress(const rn_suppress_desc *d, const float *boxes, const float 
         while (rival < d->count &&
                !overlaps(boxes + 4 * (int64_t)box, boxes + 4 * (int64_t)list[rival], d->overlap))
             rival++;
-        if (rival == d->count) list[--first_chosen] = box;
+        if (rival == d->count)
+            list[--first_chosen] = box;
     }
-    for (int64_t at = 0; at < first_chosen; at++) list[at] = -1;
+    for (int64_t at = 0; at < first_chosen; at++)
+        list[at] = -1;
     for (int64_t low = 0, high = d->count - 1; low < high; low++, high--) {
         int32_t box = list[low];
         list[low] = list[high];

@@ -17,7 +17,8 @@ rn_performer *rn_performer_of(const rn_op_def *op) {
         rn_performer *perform;
     } performers[] = {PERFORMER(assert) PERFORMER(check_numerics) RN_TENSOR_LIST_OPS(PERFORMER)};
     for (size_t i = 0; i < RN_COUNT(performers); i++)
-        if (performers[i].op == op) return performers[i].perform;
+        if (performers[i].op == op)
+            return performers[i].perform;
     return rn_op_counts(op, RN_I32) ? rn_perform_counting : rn_perform_slice;
 }
 
@@ -31,7 +32,8 @@ rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int 
 rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
                              int64_t *room, int most, rn_arg *out) {
     *out = action->node->call.args[param];
-    if (!out->tensor_count) return RN_OK;
+    if (!out->tensor_count)
+        return RN_OK;
     rn_slot *slot = rn_action_operand(e, action, param);
     int64_t count = rn_shape_count(&slot->type.shape);
     if (action->node->call.op->params[param].kind == RN_PARAM_INT && count != 1)
@@ -40,8 +42,12 @@ rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int
         return rn_refuse_operand(e, action, param,
                                  rn_label_printf("at most %d numbers", most).text);
     RN_TRY(rn_slot_read(e, slot));
-    for (int i = 0; i < count; i++) room[i] = rn_slot_integer(slot, i);
-    *out = (rn_arg){true, slot->type.shape.rank > 0, .count = (int)count, .ints = room,
+    for (int i = 0; i < count; i++)
+        room[i] = rn_slot_integer(slot, i);
+    *out = (rn_arg){.given = true,
+                    .is_list = slot->type.shape.rank > 0,
+                    .count = (int)count,
+                    .ints = room,
                     .integer = count == 1 ? room[0] : 0};
     return RN_OK;
 }
@@ -64,9 +70,12 @@ rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, 
     RN_TRY(
         rn_share_renew(&e->run->shelves, e->planner->machine, RN_CPU, sizeof number, &slot->share));
     void *data = slot->data = slot->share->block.memory;
-    if (dtype == RN_I64) *(int64_t *)data = number;
-    else if (dtype == RN_I32) *(uint32_t *)data = (uint32_t)number;
-    else *(uint8_t *)data = (uint8_t)number;
+    if (dtype == RN_I64)
+        *(int64_t *)data = number;
+    else if (dtype == RN_I32)
+        *(uint32_t *)data = (uint32_t)number;
+    else
+        *(uint8_t *)data = (uint8_t)number;
     return RN_OK;
 }
 
@@ -80,15 +89,19 @@ static rn_status branch(const rn_execution *e, const rn_action *action, const rn
     RN_TRY(rn_slot_read(e, predicate));
     bool gives_up = e->mode == RN_RUN_DRY && action->node->call.op == &rn_op_while_loop &&
                     ++e->run->dry_steps > MOST_DRY_STEPS && !e->is_first_visit;
-    if (gives_up || !*(const uint8_t *)predicate->contents) *next = action->target;
+    if (gives_up || !*(const uint8_t *)predicate->contents)
+        *next = action->target;
     return RN_OK;
 }
 
 static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, const rn_shape *is) {
-    if (invariant->rank == RN_UNKNOWN) return true;
-    if (is->rank != was->rank) return false;
+    if (invariant->rank == RN_UNKNOWN)
+        return true;
+    if (is->rank != was->rank)
+        return false;
     for (int axis = 0; axis < RN_MIN(is->rank, invariant->rank); axis++)
-        if (is->dims[axis] != was->dims[axis] && invariant->dims[axis] != RN_UNKNOWN) return false;
+        if (is->dims[axis] != was->dims[axis] && invariant->dims[axis] != RN_UNKNOWN)
+            return false;
     return true;
 }
 
@@ -105,7 +118,8 @@ static rn_status check_invariant(const rn_execution *e, const rn_action *move, i
             ? keeps_invariant(invariant, was, is)
             : rn_shapes_may_agree(invariant, is) ||
                   rn_shape_equal(invariant, &move->node->call.args[0].tensors[position]->shape);
-    if (holds) return RN_OK;
+    if (holds)
+        return RN_OK;
     return rn_refuse("loop variable %d must stay %s, but %s %s; a size may change where "
                      "shape_invariants has -1",
                      position, rn_shape_label(move->kind == RN_DO_REPEAT ? was : invariant).text,
@@ -124,13 +138,15 @@ static rn_status move(const rn_execution *e, const rn_action *action) {
     for (int i = 0; i < action->count; i++) {
         const rn_slot *from = &run->slots[action->from[i]];
         rn_held *held = &run->moving[i];
-        if (!keeps_types) held->type = from->type;
+        if (!keeps_types)
+            held->type = from->type;
         held->device = from->device;
         held->data = from->data;
         held->share = rn_share_retain(from->share);
     }
     for (int i = 0; i < action->count; i++) {
-        if (!keeps_types) to[i].type = run->moving[i].type;
+        if (!keeps_types)
+            to[i].type = run->moving[i].type;
         rn_slot_hold(&to[i], &run->moving[i]);
     }
     return RN_OK;
@@ -154,7 +170,8 @@ rn_status rn_take_action(const rn_execution *e, const rn_action *action, const r
 
 void rn_end_actions(const rn_execution *e) {
     rn_run *run = e->run;
-    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++) rn_slot_let_go(&run->slots[i]);
+    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++)
+        rn_slot_let_go(&run->slots[i]);
     rn_end_lists(run);
     run->dry_steps = 0;
 }

@@ -37,14 +37,17 @@ rn_performer rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
 static inline rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action,
                                          int param) {
     int index = 0;
-    while (param--) index += action->node->call.args[param].tensor_count;
+    while (param--)
+        index += action->node->call.args[param].tensor_count;
     return &e->run->slots[action->from[index]];
 }
 
 /* Of a slot whose contents are read. */
 static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
-    if (slot->type.dtype == RN_I64) return ((const int64_t *)slot->contents)[index];
-    if (slot->type.dtype == RN_I32) return ((const int32_t *)slot->contents)[index];
+    if (slot->type.dtype == RN_I64)
+        return ((const int64_t *)slot->contents)[index];
+    if (slot->type.dtype == RN_I32)
+        return ((const int32_t *)slot->contents)[index];
     rn_scalar number = rn_scalar_load(slot->type.dtype, slot->contents, index);
     return slot->type.dtype == RN_U64 && number.i < 0 ? INT64_MAX : number.i;
 }

@@ -11,9 +11,12 @@ enum { ELEMENTS_SHOWN = 6 };
 static rn_label element_label(const rn_slot *slot, int64_t index) {
     rn_dtype dtype = slot->type.dtype;
     rn_scalar element = rn_scalar_load(dtype, slot->contents, index);
-    if (dtype == RN_BOOL) return rn_label_printf("%s", element.u ? "true" : "false");
-    if (rn_dtype_in(dtype, RN_FLOATS)) return rn_label_printf("%g", element.f);
-    if (dtype == RN_U64) return rn_label_printf("%" PRIu64, element.u);
+    if (dtype == RN_BOOL)
+        return rn_label_printf("%s", element.u ? "true" : "false");
+    if (rn_dtype_in(dtype, RN_FLOATS))
+        return rn_label_printf("%g", element.f);
+    if (dtype == RN_U64)
+        return rn_label_printf("%" PRIu64, element.u);
     return rn_label_printf("%" PRId64, element.i);
 }
 
@@ -43,7 +46,8 @@ rn_status rn_perform_assert(const rn_execution *e, const rn_action *action) {
     rn_text_printf(&text, "assertion failed%s%s", message && *message ? ": " : "",
                    message ? message : "");
     rn_status status = describe_data(e, action, &text);
-    if (!status) status = rn_fail(RN_INVALID_ARGUMENT, "%s", rn_text_chars(&text));
+    if (!status)
+        status = rn_fail(RN_INVALID_ARGUMENT, "%s", rn_text_chars(&text));
     rn_text_release(&text);
     return status;
 }
@@ -52,8 +56,10 @@ rn_status rn_perform_assert(const rn_execution *e, const rn_action *action) {
 static int64_t count_finite(const rn_slot *slot, int64_t count) {
     int64_t at = 0;
     if (slot->type.dtype == RN_F32)
-        while (at < count && isfinite(((const float *)slot->contents)[at])) at++;
-    while (at < count && isfinite(rn_scalar_load(slot->type.dtype, slot->contents, at).f)) at++;
+        while (at < count && isfinite(((const float *)slot->contents)[at]))
+            at++;
+    while (at < count && isfinite(rn_scalar_load(slot->type.dtype, slot->contents, at).f))
+        at++;
     return at;
 }
 

@@ -13,7 +13,8 @@ static bool holds_handle(const rn_execution *e, size_t index) {
 
 static bool can_find_every_handle(const rn_execution *e) {
     for (size_t i = 0; i < rn_program_of(e)->slots.count; i++)
-        if (holds_handle(e, i) && e->run->slots[i].device != RN_CPU) return false;
+        if (holds_handle(e, i) && e->run->slots[i].device != RN_CPU)
+            return false;
     return !rn_program_of(e)->hides_lists;
 }
 
@@ -39,7 +40,8 @@ static rn_status keep_what_is_reachable(const rn_execution *e) {
 }
 
 rn_status rn_collect_lists(const rn_execution *e) {
-    if (can_find_every_handle(e)) RN_TRY(keep_what_is_reachable(e));
+    if (can_find_every_handle(e))
+        RN_TRY(keep_what_is_reachable(e));
     e->run->collect_at =
         2 * e->run->lists.weight + WEIGHT_OF_A_SLOT * (uint64_t)rn_program_of(e)->slots.count;
     return RN_OK;
@@ -47,7 +49,9 @@ rn_status rn_collect_lists(const rn_execution *e) {
 
 /* Each set goes back to its place, so that a run like this one finds all the room it needs. */
 void rn_end_lists(rn_run *run) {
-    if (run->lists_are_swapped) clear_and_swap(run);
-    else rn_lists_clear(&run->lists);
+    if (run->lists_are_swapped)
+        clear_and_swap(run);
+    else
+        rn_lists_clear(&run->lists);
     run->collect_at = 0;
 }

@@ -4,7 +4,8 @@
 #include "runtime/actions/actions.h"
 
 bool rn_op_counts(const rn_op_def *op, rn_dtype dtype) {
-    if (op == &rn_op_logical_and) return true;
+    if (op == &rn_op_logical_and)
+        return true;
     bool is_known = op == &rn_op_add || op == &rn_op_subtract || op == &rn_op_less;
     return is_known && (dtype == RN_I32 || dtype == RN_I64);
 }
@@ -17,8 +18,10 @@ rn_status rn_perform_counting(const rn_execution *e, const rn_action *action) {
     RN_TRY(rn_slot_read(e, right));
     int64_t a = rn_slot_integer(left, 0), b = rn_slot_integer(right, 0);
     const rn_op_def *op = action->node->call.op;
-    if (op == &rn_op_less) return rn_action_give_scalar(e, action, RN_BOOL, a < b);
-    if (op == &rn_op_logical_and) return rn_action_give_scalar(e, action, RN_BOOL, a && b);
+    if (op == &rn_op_less)
+        return rn_action_give_scalar(e, action, RN_BOOL, a < b);
+    if (op == &rn_op_logical_and)
+        return rn_action_give_scalar(e, action, RN_BOOL, a && b);
     uint64_t wrapped = op == &rn_op_add ? (uint64_t)a + (uint64_t)b : (uint64_t)a - (uint64_t)b;
     return rn_action_give_scalar(e, action, left->type.dtype, (int64_t)wrapped);
 }

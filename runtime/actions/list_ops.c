@@ -9,7 +9,8 @@ static rn_status read_integer(const rn_execution *e, const rn_action *action, in
                               int64_t *out) {
     const rn_arg *arg = &action->node->call.args[param];
     *out = arg->integer;
-    if (!arg->tensor_count) return RN_OK;
+    if (!arg->tensor_count)
+        return RN_OK;
     rn_slot *slot = rn_action_operand(e, action, param);
     if (slot->type.shape.rank && rn_shape_count(&slot->type.shape) != 1)
         return rn_refuse_operand(e, action, param, "one number");
@@ -26,7 +27,8 @@ static rn_status read_list(const rn_execution *e, const rn_action *action, rn_li
 
 static rn_status read_indices(const rn_execution *e, const rn_action *action, rn_slot **out) {
     *out = rn_action_operand(e, action, 1);
-    if ((*out)->type.shape.rank != 1) return rn_refuse_operand(e, action, 1, "a vector");
+    if ((*out)->type.shape.rank != 1)
+        return rn_refuse_operand(e, action, 1, "a vector");
     return rn_slot_read(e, *out);
 }
 
@@ -117,7 +119,8 @@ rn_status rn_perform_tensor_list_get_item(const rn_execution *e, const rn_action
     RN_TRY(read_integer(e, action, 1, &one.first));
     RN_TRY(read_item_type(e, action, 3, &one.type));
     RN_TRY(rn_selection_read(e, &one, 0, &item));
-    if (!item.type.dtype) return rn_selection_join(e, action, &one);
+    if (!item.type.dtype)
+        return rn_selection_join(e, action, &one);
     rn_action_give(e, action, &item);
     return RN_OK;
 }

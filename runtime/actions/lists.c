@@ -50,7 +50,9 @@ rn_status rn_list_of_handle(const rn_lists *lists, int64_t handle, rn_list_id *o
     return RN_OK;
 }
 
-static size_t weight_of(const rn_share *share) { return share ? share->block.bytes : 0; }
+static size_t weight_of(const rn_share *share) {
+    return share ? share->block.bytes : 0;
+}
 
 rn_held rn_held_row(const rn_held *tensor, int64_t index) {
     rn_held row = *tensor;
@@ -60,12 +62,14 @@ rn_held rn_held_row(const rn_held *tensor, int64_t index) {
     for (int axis = 0; axis < shape->rank; axis++)
         count *= shape->dims[axis] = shape->dims[axis + 1];
     shape->dims[shape->rank] = 0;
-    if (count) row.data += (size_t)(index * count) * rn_dtype_size(row.type.dtype);
+    if (count)
+        row.data += (size_t)(index * count) * rn_dtype_size(row.type.dtype);
     return row;
 }
 
 static rn_status add_version(rn_lists *lists, rn_list_version version, rn_list_id *out) {
-    if (lists->versions.count == RN_LONGEST_LIST) return too_many("number of lists in this run");
+    if (lists->versions.count == RN_LONGEST_LIST)
+        return too_many("number of lists in this run");
     *out = lists->tables.items[version.table].newest = (rn_list_id)lists->versions.count;
     lists->weight += sizeof version;
     return RN_PUSH(lists->versions, version);
@@ -74,8 +78,10 @@ static rn_status add_version(rn_lists *lists, rn_list_version version, rn_list_i
 rn_status rn_list_create(rn_lists *lists, int64_t length, const rn_held *rows, rn_list_id *out) {
     if (length < 0)
         return rn_fail(RN_INVALID_ARGUMENT, "a list cannot have %" PRId64 " items", length);
-    if (length > RN_LONGEST_LIST) return too_many("length of the list");
-    if (!lists->writes.count) RN_TRY(RN_PUSH(lists->writes, (list_write){.version = 0}));
+    if (length > RN_LONGEST_LIST)
+        return too_many("length of the list");
+    if (!lists->writes.count)
+        RN_TRY(RN_PUSH(lists->writes, (list_write){.version = 0}));
     if (lists->tables_in_use == lists->tables.count)
         RN_TRY(RN_PUSH(lists->tables, (list_table){.newest = 0}));
     list_table *table = &lists->tables.items[lists->tables_in_use];
@@ -96,7 +102,8 @@ static uint32_t seen_by(const rn_lists *lists, rn_list_id list, uint32_t at) {
 }
 
 static rn_status grow(rn_lists *lists, list_table *table, size_t count) {
-    if (count <= table->cells.count) return RN_OK;
+    if (count <= table->cells.count)
+        return RN_OK;
     RN_TRY(rn_list_reserve(&table->cells.items, &table->cells.capacity, count, sizeof(uint32_t)));
     size_t added = (count - table->cells.count) * sizeof(uint32_t);
     memset(table->cells.items + table->cells.count, 0, added);
@@ -108,7 +115,8 @@ static rn_status grow(rn_lists *lists, list_table *table, size_t count) {
 rn_status rn_list_revise(rn_lists *lists, rn_list_id *list) {
     rn_list_id old = *list;
     rn_list_version version = lists->versions.items[old];
-    if (table_of(lists, old)->newest == old) return add_version(lists, version, list);
+    if (table_of(lists, old)->newest == old)
+        return add_version(lists, version, list);
     rn_held rows = table_of(lists, old)->rows;
     RN_TRY(rn_list_create(lists, version.length, &rows, list));
     const list_table *from = table_of(lists, old);
@@ -127,8 +135,10 @@ static rn_status refuse_index(const rn_lists *lists, rn_list_id list, int64_t in
 }
 
 rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index, const rn_held *item) {
-    if (index < 0) return refuse_index(lists, list, index);
-    if (index >= RN_LONGEST_LIST) return too_many("length of the list");
+    if (index < 0)
+        return refuse_index(lists, list, index);
+    if (index >= RN_LONGEST_LIST)
+        return too_many("length of the list");
     if (lists->writes.count > RN_LONGEST_LIST)
         return too_many("number of items written in this run");
     list_table *table = table_of(lists, list);
@@ -142,14 +152,16 @@ rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index, const r
     bool is_another_row = item->share == lists->writes.items[added - 1].item.share;
     lists->weight += sizeof made + (is_another_row ? 0 : weight_of(item->share));
     table->cells.items[index] = added;
-    if (!table->first_write) table->first_write = added;
+    if (!table->first_write)
+        table->first_write = added;
     uint32_t *length = &lists->versions.items[list].length;
     *length = RN_MAX(*length, (uint32_t)index + 1);
     return RN_OK;
 }
 
 rn_status rn_list_read(const rn_lists *lists, rn_list_id list, int64_t index, rn_held *out) {
-    if (index < 0 || index >= rn_list_length(lists, list)) return refuse_index(lists, list, index);
+    if (index < 0 || index >= rn_list_length(lists, list))
+        return refuse_index(lists, list, index);
     const list_table *table = table_of(lists, list);
     uint32_t at =
         (size_t)index < table->cells.count ? seen_by(lists, list, table->cells.items[index]) : 0;
@@ -160,7 +172,8 @@ rn_status rn_list_read(const rn_lists *lists, rn_list_id list, int64_t index, rn
 
 rn_shape rn_list_first_shape(const rn_lists *lists, rn_list_id list) {
     const list_table *table = table_of(lists, list);
-    if (table->rows.type.dtype) return rn_held_row(&table->rows, 0).type.shape;
+    if (table->rows.type.dtype)
+        return rn_held_row(&table->rows, 0).type.shape;
     uint32_t at = seen_by(lists, list, table->first_write);
     return at ? lists->writes.items[at].item.type.shape : table->declared;
 }
@@ -170,7 +183,8 @@ void rn_list_declare_shape(rn_lists *lists, rn_list_id list, const rn_shape *sha
 }
 
 rn_status rn_list_carry_over(const rn_lists *from, rn_lists *to, int64_t *handle) {
-    if (!is_handle(from, *handle)) return RN_OK;
+    if (!is_handle(from, *handle))
+        return RN_OK;
     rn_list_id old = (rn_list_id)(*handle - rn_list_handle(from, 0)), copy = 0;
     const list_table *table = table_of(from, old);
     RN_TRY(rn_list_create(to, rn_list_length(from, old), &table->rows, &copy));
@@ -182,7 +196,8 @@ rn_status rn_list_carry_over(const rn_lists *from, rn_lists *to, int64_t *handle
     }
     for (size_t i = 0; i < table->cells.count; i++) {
         uint32_t at = seen_by(from, old, table->cells.items[i]);
-        if (at) RN_TRY(rn_list_write(to, copy, (int64_t)i, &from->writes.items[at].item));
+        if (at)
+            RN_TRY(rn_list_write(to, copy, (int64_t)i, &from->writes.items[at].item));
     }
     *handle = rn_list_handle(to, copy);
     return RN_OK;
@@ -200,7 +215,8 @@ void rn_lists_clear(rn_lists *lists) {
 }
 
 void rn_lists_release(rn_lists *lists) {
-    for (size_t i = 0; i < lists->tables.count; i++) rn_free(lists->tables.items[i].cells.items);
+    for (size_t i = 0; i < lists->tables.count; i++)
+        rn_free(lists->tables.items[i].cells.items);
     rn_free(lists->tables.items);
     rn_free(lists->writes.items);
     rn_free(lists->versions.items);

@@ -36,13 +36,16 @@ typedef struct survey {
 
 static rn_status add_to_survey(const rn_selection *s, int64_t at, const rn_held *item, survey *v) {
     rn_shape shape = item->type.shape;
-    if (!v->written++) *v = (survey){shape, item->device, .written = 1};
-    if (item->device != v->device) v->device = RN_CPU;
+    if (!v->written++)
+        *v = (survey){.shape = shape, .device = item->device, .written = 1};
+    if (item->device != v->device)
+        v->device = RN_CPU;
     if (s->joining == RN_ITEMS_CONCATENATED && shape.rank) {
         v->rows = rn_dim_add(v->rows, shape.dims[0]);
         shape.dims[0] = v->shape.dims[0];
     }
-    if (rn_shape_equal(&shape, &v->shape)) return RN_OK;
+    if (rn_shape_equal(&shape, &v->shape))
+        return RN_OK;
     return refuse_item(s, at, &item->type, "and cannot be joined to", &v->shape);
 }
 
@@ -57,8 +60,10 @@ static rn_status guess_shape(const rn_execution *e, const rn_selection *s, rn_sh
         return rn_refuse("item %" PRId64
                          " was never written, and element_shape does not give its shape",
                          index_at(s, 0));
-    if (out->rank == RN_UNKNOWN) *out = (rn_shape){.rank = s->joining == RN_ITEMS_CONCATENATED};
-    for (int axis = 0; axis < out->rank; axis++) out->dims[axis] = RN_MAX(out->dims[axis], 0);
+    if (out->rank == RN_UNKNOWN)
+        *out = (rn_shape){.rank = s->joining == RN_ITEMS_CONCATENATED};
+    for (int axis = 0; axis < out->rank; axis++)
+        out->dims[axis] = RN_MAX(out->dims[axis], 0);
     return RN_OK;
 }
 
@@ -67,12 +72,16 @@ static rn_status take_survey(const rn_execution *e, const rn_selection *s, surve
     for (int64_t at = 0; at < s->count; at++) {
         rn_held item;
         RN_TRY(rn_selection_read(e, s, at, &item));
-        if (item.type.dtype) RN_TRY(add_to_survey(s, at, &item, v));
+        if (item.type.dtype)
+            RN_TRY(add_to_survey(s, at, &item, v));
     }
-    if (!v->written) RN_TRY(guess_shape(e, s, &v->shape));
-    if (v->written < s->count) v->device = RN_CPU;
+    if (!v->written)
+        RN_TRY(guess_shape(e, s, &v->shape));
+    if (v->written < s->count)
+        v->device = RN_CPU;
     *out = (rn_type){s->type.dtype, v->shape};
-    if (s->joining == RN_ITEMS_STACKED) RN_TRY(rn_shape_insert(&out->shape, 0, s->count));
+    if (s->joining == RN_ITEMS_STACKED)
+        RN_TRY(rn_shape_insert(&out->shape, 0, s->count));
     if (s->joining == RN_ITEMS_CONCATENATED) {
         if (!v->shape.rank)
             return rn_refuse("scalars cannot be concatenated; use tensor_list_stack");
@@ -93,10 +102,14 @@ rn_status rn_selection_join(const rn_execution *e, const rn_action *action,
         rn_held item;
         RN_TRY(rn_selection_read(e, selection, at, &item));
         size_t bytes = rn_shape_bytes(type.dtype, item.type.dtype ? &item.type.shape : &v.shape);
-        if (!bytes) continue;
-        if (!item.type.dtype) memset(to, 0, bytes);
-        else if (item.device == RN_CPU) memcpy(to, item.data, bytes);
-        else RN_TRY(rn_workspace_copy(e->workspace, v.device, to, item.device, item.data, bytes));
+        if (!bytes)
+            continue;
+        if (!item.type.dtype)
+            memset(to, 0, bytes);
+        else if (item.device == RN_CPU)
+            memcpy(to, item.data, bytes);
+        else
+            RN_TRY(rn_workspace_copy(e->workspace, v.device, to, item.device, item.data, bytes));
         to += bytes;
     }
     return RN_OK;

@@ -11,19 +11,23 @@ rn_status rn_share_renew(rn_shelves *shelves, const rn_machine *machine, int dev
     if (!shelves->free) {
         size_t count = (size_t)machine->device_count * POWERS;
         shelves->free = rn_zalloc_array(count, sizeof(rn_share *));
-        if (!shelves->free) return rn_out_of_memory();
+        if (!shelves->free)
+            return rn_out_of_memory();
         shelves->count = count;
     }
     int power = SMALLEST_POWER;
-    while (UINT64_C(1) << power < bytes) power++;
+    while (UINT64_C(1) << power < bytes)
+        power++;
     rn_share **shelf = &shelves->free[device * POWERS + power];
     rn_share_drop(*share); /* if it will do, it is now the first on the shelf */
     rn_share *taken = *share = *shelf ? *shelf : rn_zalloc(sizeof *taken);
-    if (!taken) return rn_out_of_memory();
+    if (!taken)
+        return rn_out_of_memory();
     *shelf = taken->next;
     taken->shelf = shelf;
     taken->references = 1;
-    if (bytes <= taken->block.bytes && taken->block.memory) return RN_OK;
+    if (bytes <= taken->block.bytes && taken->block.memory)
+        return RN_OK;
     return rn_block_reserve(&taken->block, machine->devices[device],
                             power <= LAST_ROUNDED_POWER ? (size_t)1 << power : bytes);
 }

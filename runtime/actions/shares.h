@@ -36,12 +36,14 @@ void rn_shelves_release(rn_shelves *shelves);
 
 /* These two take NULL. */
 static inline rn_share *rn_share_retain(rn_share *share) {
-    if (share) share->references++;
+    if (share)
+        share->references++;
     return share;
 }
 
 static inline void rn_share_drop(rn_share *share) {
-    if (!share || --share->references) return;
+    if (!share || --share->references)
+        return;
     share->next = *share->shelf;
     *share->shelf = share;
 }

@@ -39,7 +39,8 @@ rn_status rn_perform_slice(const rn_execution *e, const rn_action *action) {
     }
     layout[0] = before;
     window.type.shape = (rn_shape){1, {is_empty ? 0 : before + 1 + after}};
-    if (!is_empty) window.data += (size_t)(view.offset - before) * rn_dtype_size(window.type.dtype);
+    if (!is_empty)
+        window.data += (size_t)(view.offset - before) * rn_dtype_size(window.type.dtype);
     rn_action_give(e, action, &window);
     return RN_OK;
 }

@@ -41,11 +41,16 @@ static void find_homes(costing *c, const rn_choice *choices) {
         const rn_draft_op *op = &draft->ops[i];
         int leader = rn_segment_find(draft->segment, op->source->colocated);
         int followed = c->homes[i] = op->place.device;
-        if (choices[i].is_open) c->homes[i] = c->home_count++;
-        else if (op->source->updates || rn_op_is_source(op->source)) continue;
-        else if (leader != RN_NO_INDEX) followed = c->homes[leader];
-        else if (choices[i].follows_result) followed = home_of_buffer(c, op->result);
-        if (followed >= FIRST_GROUP) c->homes[i] = followed;
+        if (choices[i].is_open)
+            c->homes[i] = c->home_count++;
+        else if (op->source->updates || rn_op_is_source(op->source))
+            continue;
+        else if (leader != RN_NO_INDEX)
+            followed = c->homes[leader];
+        else if (choices[i].follows_result)
+            followed = home_of_buffer(c, op->result);
+        if (followed >= FIRST_GROUP)
+            c->homes[i] = followed;
     }
 }
 
@@ -63,7 +68,8 @@ static rn_status add_reading(costing *c, const rn_buffer *buffer, int home) {
 
 static int compare_readings(const void *left, const void *right) {
     const reading *a = left, *b = right;
-    if (a->buffer == b->buffer) return a->home - b->home;
+    if (a->buffer == b->buffer)
+        return a->home - b->home;
     return (uintptr_t)a->buffer < (uintptr_t)b->buffer ? -1 : 1;
 }
 
@@ -77,18 +83,22 @@ static rn_status find_readings(costing *c) {
     for (size_t i = 0; i < draft->segment->exports.count; i++)
         RN_TRY(add_reading(c, draft->exports[i],
                            draft->slots[draft->segment->exports.items[i].slot].wanted_device));
-    if (!c->readings.count) return RN_OK;
+    if (!c->readings.count)
+        return RN_OK;
     reading *all = c->readings.items;
     qsort(all, c->readings.count, sizeof *all, compare_readings);
     size_t kept = 1;
     for (size_t i = 1; i < c->readings.count; i++)
-        if (compare_readings(&all[i], &all[kept - 1]) != 0) all[kept++] = all[i];
+        if (compare_readings(&all[i], &all[kept - 1]) != 0)
+            all[kept++] = all[i];
     c->readings.count = kept;
     return RN_OK;
 }
 
 /* Whole numbers make the flow exact. The bound is hours, and keeps sums far from RN_CUT_NEVER. */
-static int64_t nanoseconds(double seconds) { return (int64_t)fmin(seconds * 1e9 + 0.5, 1e13); }
+static int64_t nanoseconds(double seconds) {
+    return (int64_t)fmin(seconds * 1e9 + 0.5, 1e13);
+}
 
 static int64_t copy_cost(const costing *c, const rn_buffer *buffer, int gpu, int to_side) {
     const rn_speeds *speeds = &c->machine->speeds[gpu];
@@ -97,15 +107,18 @@ static int64_t copy_cost(const costing *c, const rn_buffer *buffer, int gpu, int
 }
 
 static size_t item_of(int home, int gpu) {
-    if (home >= FIRST_GROUP) return RN_SIDES + (size_t)(home - FIRST_GROUP);
+    if (home >= FIRST_GROUP)
+        return RN_SIDES + (size_t)(home - FIRST_GROUP);
     return home == gpu ? RN_GPU_SIDE : RN_HOST_SIDE;
 }
 
 static void price_kernels(costing *c, int gpu) {
-    for (size_t i = 0; i < c->cut.item_count; i++) c->cut.items[i] = (rn_cut_item){0};
+    for (size_t i = 0; i < c->cut.item_count; i++)
+        c->cut.items[i] = (rn_cut_item){0};
     for (size_t i = 0; i < c->draft->steps.count; i++) {
         const rn_step *step = c->draft->steps.items[i];
-        if (!is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP) continue;
+        if (!is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP)
+            continue;
         int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
         for (int side = 0; side < RN_SIDES; side++) {
             const rn_speeds *speeds = &c->machine->speeds[side == RN_GPU_SIDE ? gpu : RN_CPU];
@@ -129,9 +142,9 @@ static void price_copies(costing *c, int gpu) {
         if (!i || r->buffer != r[-1].buffer) {
             int maker = home_of_buffer(c, r->buffer);
             c->tensors[c->cut.tensor_count++] =
-                (rn_cut_tensor){{copy_cost(c, r->buffer, gpu, RN_HOST_SIDE),
-                                 copy_cost(c, r->buffer, gpu, RN_GPU_SIDE)},
-                                item_of(maker, gpu),
+                (rn_cut_tensor){.cost = {copy_cost(c, r->buffer, gpu, RN_HOST_SIDE),
+                                         copy_cost(c, r->buffer, gpu, RN_GPU_SIDE)},
+                                .maker = item_of(maker, gpu),
                                 .readers = &c->readers[i]};
             price_other_gpu(c, r->buffer, maker, gpu, RN_HOST_SIDE);
         }
@@ -170,10 +183,12 @@ static rn_status find_best_gpu(costing *c, int *out_gpu) {
     double least = INFINITY;
     for (int gpu = RN_FIRST_GPU; gpu <= last; gpu++) {
         RN_TRY(solve_for(c, gpu));
-        if (c->cut.total < least) *out_gpu = gpu;
+        if (c->cut.total < least)
+            *out_gpu = gpu;
         least = fmin(least, c->cut.total);
     }
-    if (*out_gpu != last) RN_TRY(solve_for(c, *out_gpu));
+    if (*out_gpu != last)
+        RN_TRY(solve_for(c, *out_gpu));
     return find_refusals(c, *out_gpu) ? solve_for(c, *out_gpu) : RN_OK;
 }
 
@@ -194,28 +209,32 @@ static rn_status choose(costing *c, rn_choice *choices) {
     size_t op_count = c->draft->segment->ops.count;
     c->homes = RN_NEW(arena, int, op_count);
     c->is_refused = RN_NEW(arena, bool, op_count);
-    if (!c->homes || !c->is_refused) return RN_OUT_OF_MEMORY;
+    if (!c->homes || !c->is_refused)
+        return RN_OUT_OF_MEMORY;
     find_homes(c, choices);
     RN_TRY(find_readings(c));
     c->cut.item_count = item_of(c->home_count, RN_NO_DEVICE);
     c->cut.items = RN_NEW(arena, rn_cut_item, c->cut.item_count);
     c->cut.tensors = c->tensors = RN_NEW(arena, rn_cut_tensor, c->readings.count);
     c->readers = RN_NEW(arena, size_t, c->readings.count);
-    if (!c->cut.items || !c->tensors || !c->readers) return RN_OUT_OF_MEMORY;
+    if (!c->cut.items || !c->tensors || !c->readers)
+        return RN_OUT_OF_MEMORY;
     int gpu = RN_FIRST_GPU;
     RN_TRY(find_best_gpu(c, &gpu));
     for (size_t i = 0; i < op_count; i++) {
-        if (!choices[i].is_open || c->is_refused[i]) continue;
+        if (!choices[i].is_open || c->is_refused[i])
+            continue;
         const rn_cut_item *item = &c->cut.items[item_of(c->homes[i], gpu)];
-        choices[i].place = (rn_decision){item->side == RN_GPU_SIDE ? gpu : RN_CPU,
+        choices[i].place = (rn_decision){.device = item->side == RN_GPU_SIDE ? gpu : RN_CPU,
                                          .reason = explain(c, item, gpu)};
-        if (!choices[i].place.reason) return RN_OUT_OF_MEMORY;
+        if (!choices[i].place.reason)
+            return RN_OUT_OF_MEMORY;
     }
     return RN_OK;
 }
 
 rn_status rn_choose_by_cost(rn_draft *draft, rn_choice *choices) {
-    costing c = {draft, .machine = draft->planner->machine};
+    costing c = {.draft = draft, .machine = draft->planner->machine};
     rn_status status = choose(&c, choices);
     rn_free(c.readings.items);
     return status;

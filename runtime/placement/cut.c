@@ -46,14 +46,19 @@ static rn_status build_network(network *n, const rn_cut *cut) {
     n->vertices = rn_zalloc_array(n->vertex_count, sizeof *n->vertices);
     n->trail = rn_zalloc_array(n->vertex_count, sizeof *n->trail);
     size_t pairs = cut->item_count;
-    for (size_t i = 0; i < cut->tensor_count; i++) pairs += 2 + 2 * cut->tensors[i].reader_count;
+    for (size_t i = 0; i < cut->tensor_count; i++)
+        pairs += 2 + 2 * cut->tensors[i].reader_count;
     n->arcs = rn_zalloc_array(pairs, 2 * sizeof *n->arcs);
-    if (!n->vertices || !n->trail || !n->arcs) return rn_out_of_memory();
-    for (size_t i = 0; i < n->vertex_count; i++) n->vertices[i].first_arc = NONE;
+    if (!n->vertices || !n->trail || !n->arcs)
+        return rn_out_of_memory();
+    for (size_t i = 0; i < n->vertex_count; i++)
+        n->vertices[i].first_arc = NONE;
     for (size_t i = RN_SIDES; i < cut->item_count; i++) {
         int64_t extra = cut->items[i].cost[RN_GPU_SIDE] - cut->items[i].cost[RN_HOST_SIDE];
-        if (extra > 0) add_arc(n, RN_HOST_SIDE, i, extra);
-        else add_arc(n, i, RN_GPU_SIDE, -extra);
+        if (extra > 0)
+            add_arc(n, RN_HOST_SIDE, i, extra);
+        else
+            add_arc(n, i, RN_GPU_SIDE, -extra);
     }
     for (size_t i = 0, extra = cut->item_count; i < cut->tensor_count; i++, extra += 2)
         add_tensor(n, &cut->tensors[i], extra, extra + 1);
@@ -70,7 +75,8 @@ static bool measure_distances(network *n) {
         const vertex *nearer = &n->vertices[n->trail[head]];
         for (size_t a = nearer->first_arc; a != NONE; a = n->arcs[a].next) {
             size_t farther = n->arcs[a].to;
-            if (!n->arcs[a ^ 1].room || n->vertices[farther].distance != NONE) continue;
+            if (!n->arcs[a ^ 1].room || n->vertices[farther].distance != NONE)
+                continue;
             n->vertices[farther].distance = nearer->distance + 1;
             n->trail[tail++] = farther;
         }
@@ -83,7 +89,8 @@ static size_t fill_path(network *n, size_t length) {
     arc *arcs = n->arcs;
     size_t narrowest = 0;
     for (size_t i = 1; i < length; i++)
-        if (arcs[n->trail[i]].room < arcs[n->trail[narrowest]].room) narrowest = i;
+        if (arcs[n->trail[i]].room < arcs[n->trail[narrowest]].room)
+            narrowest = i;
     int64_t flow = arcs[n->trail[narrowest]].room;
     for (size_t i = 0; i < length; i++) {
         arcs[n->trail[i]].room -= flow;
@@ -101,13 +108,15 @@ static void fill_shortest_paths(network *n) {
         if (at == RN_GPU_SIDE) {
             length = fill_path(n, length);
         } else if (v->untried_arc == NONE) {
-            if (!length--) return;
+            if (!length--)
+                return;
             v->distance = NONE;
         } else {
             const arc *a = &arcs[v->untried_arc];
             if (a->room && n->vertices[a->to].distance == v->distance - 1)
                 n->trail[length++] = v->untried_arc;
-            else v->untried_arc = a->next;
+            else
+                v->untried_arc = a->next;
         }
     }
 }
@@ -118,13 +127,16 @@ static void charge_copies(rn_cut *cut, const rn_cut_tensor *tensor) {
         readers[cut->items[tensor->readers[i]].side]++;
     rn_cut_item *maker = &cut->items[tensor->maker];
     for (int side = 0; side < RN_SIDES; side++)
-        if (readers[!side]) maker->estimate[side] += tensor->cost[!side];
+        if (readers[!side])
+            maker->estimate[side] += tensor->cost[!side];
     int away = !maker->side;
-    if (readers[away]) cut->total += (double)tensor->cost[away];
+    if (readers[away])
+        cut->total += (double)tensor->cost[away];
     for (size_t i = 0; i < tensor->reader_count; i++) {
         rn_cut_item *reader = &cut->items[tensor->readers[i]];
         bool would_be_alone = readers[away] == (reader->side == away ? 1U : 0U);
-        if (would_be_alone) reader->estimate[away] += tensor->cost[away];
+        if (would_be_alone)
+            reader->estimate[away] += tensor->cost[away];
     }
 }
 
@@ -133,17 +145,21 @@ static void read_results(const network *n, rn_cut *cut) {
     for (size_t i = 0; i < cut->item_count; i++) {
         rn_cut_item *item = &cut->items[i];
         item->side = n->vertices[i].distance == NONE ? RN_HOST_SIDE : RN_GPU_SIDE;
-        for (int side = 0; side < RN_SIDES; side++) item->estimate[side] = item->cost[side];
+        for (int side = 0; side < RN_SIDES; side++)
+            item->estimate[side] = item->cost[side];
         cut->total += (double)item->cost[item->side];
     }
-    for (size_t i = 0; i < cut->tensor_count; i++) charge_copies(cut, &cut->tensors[i]);
+    for (size_t i = 0; i < cut->tensor_count; i++)
+        charge_copies(cut, &cut->tensors[i]);
 }
 
 rn_status rn_cut_solve(rn_cut *cut) {
     network n = {0};
     rn_status status = build_network(&n, cut);
-    while (!status && measure_distances(&n)) fill_shortest_paths(&n);
-    if (!status) read_results(&n, cut);
+    while (!status && measure_distances(&n))
+        fill_shortest_paths(&n);
+    if (!status)
+        read_results(&n, cut);
     rn_free(n.vertices);
     rn_free(n.trail);
     rn_free(n.arcs);

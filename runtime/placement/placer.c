@@ -17,7 +17,8 @@ typedef struct placing {
 static rn_step *next_kernel(const placing *p, size_t *at) {
     for (*at = RN_MAX(*at, p->op->first_step); *at < p->op->end_step;) {
         rn_step *step = p->draft->steps.items[(*at)++];
-        if (step->live && step->kind == RN_STEP_KERNEL) return step;
+        if (step->live && step->kind == RN_STEP_KERNEL)
+            return step;
     }
     return NULL;
 }
@@ -35,12 +36,14 @@ static rn_status try_op(void *context, int device) {
             return rn_fail(RN_UNSUPPORTED, "%s", reason);
         for (int i = 0; i < rn_step_operand_count(step); i++) {
             const rn_buffer *buffer = step->operands[i];
-            if (buffer->slot != RN_NO_INDEX && buffer->device == device) continue;
+            if (buffer->slot != RN_NO_INDEX && buffer->device == device)
+                continue;
             *(buffer->is_constant ? &constants : &working) += rn_buffer_bytes(buffer);
         }
     }
     working = RN_MAX(working, p->working_bytes[device]);
-    if (constants + working > p->draft->budgets[device]) return rn_out_of_memory();
+    if (constants + working > p->draft->budgets[device])
+        return rn_out_of_memory();
     p->constant_bytes[device] = constants;
     p->working_bytes[device] = working;
     p->draft->estimates[device] = constants + working;
@@ -71,7 +74,8 @@ static rn_status find_request(const placing *p, rn_candidate *candidate, rn_devi
         RN_TRY(rn_place_variable(planner, root, false));
         *out_spec = rn_spec_of_device(planner->machine,
                                       rn_state_variable(&planner->state, root)->place.device);
-    } else *out_spec = root->request->spec;
+    } else
+        *out_spec = root->request->spec;
     return RN_OK;
 }
 
@@ -82,15 +86,17 @@ static bool is_unpinned(const rn_program_op *op) {
 
 static rn_status decide(placing *p) {
     rn_device_spec spec;
-    rn_candidate candidate = {p->op->source->node, &spec, .try_gpu = try_op, .context = p};
+    rn_candidate candidate = {
+        .node = p->op->source->node, .spec = &spec, .try_gpu = try_op, .context = p};
     RN_TRY(find_request(p, &candidate, &spec));
     return rn_policy_decide(p->draft->planner, &candidate, &p->op->place);
 }
 
 static rn_decision place_of_source(const rn_draft *draft, const rn_program_op *op) {
-    if (!op->fed) return rn_state_variable(&draft->planner->state, op->node)->place;
+    if (!op->fed)
+        return rn_state_variable(&draft->planner->state, op->node)->place;
     const rn_slot *slot = &draft->slots[draft->program->values.items[op->first_result].slot];
-    return (rn_decision){slot->device, .reason = "a feed stays where its tensor is"};
+    return (rn_decision){.device = slot->device, .reason = "a feed stays where its tensor is"};
 }
 
 /* An op of another segment cannot see where its leader went, and takes the usual rule. So that they
@@ -99,7 +105,8 @@ static void hold_leaders(const rn_draft *draft, rn_choice *choices) {
     const rn_program_op *ops = draft->program->ops.items;
     for (size_t i = 0; i < draft->segment->ops.count; i++) {
         const rn_program_op *op = &ops[draft->segment->ops.items[i]];
-        if (op->colocated != RN_NO_INDEX) continue;
+        if (op->colocated != RN_NO_INDEX)
+            continue;
         for (int at = op->next_follower; at && !choices[i].is_held; at = ops[at].next_follower)
             choices[i].is_held = rn_segment_find(draft->segment, at) == RN_NO_INDEX;
     }
@@ -107,9 +114,10 @@ static void hold_leaders(const rn_draft *draft, rn_choice *choices) {
 
 static rn_status rehearse_unpinned(placing *p, bool has_work) {
     rn_choice *choice = &p->choices[p->op - p->draft->ops];
-    if (has_work && choice->is_held) return decide(p);
-    *choice = (rn_choice){has_work, .follows_result = !has_work};
-    p->op->place = (rn_decision){has_work ? RN_CPU : p->op->result->device, .reason = ""};
+    if (has_work && choice->is_held)
+        return decide(p);
+    *choice = (rn_choice){.is_open = has_work, .follows_result = !has_work};
+    p->op->place = (rn_decision){.device = has_work ? RN_CPU : p->op->result->device, .reason = ""};
     return RN_OK;
 }
 
@@ -127,19 +135,26 @@ static rn_status place_op(placing *p) {
     rn_draft_op *op = p->op;
     bool has_work = next_kernel(p, &(size_t){0}) != NULL;
     /* Work is shared only by ops that ask for the same, so the first one's reason holds. */
-    if (op->same_as && !has_work && !is_unpinned(op->source)) op->place = op->same_as->place;
-    else if (!is_unpinned(op->source)) RN_TRY(decide(p));
-    else if (p->is_rehearsal) RN_TRY(rehearse_unpinned(p, has_work));
-    else if (has_work && !is_shape_arithmetic(p)) RN_TRY(decide_unpinned(p));
+    if (op->same_as && !has_work && !is_unpinned(op->source))
+        op->place = op->same_as->place;
+    else if (!is_unpinned(op->source))
+        RN_TRY(decide(p));
+    else if (p->is_rehearsal)
+        RN_TRY(rehearse_unpinned(p, has_work));
+    else if (has_work && !is_shape_arithmetic(p))
+        RN_TRY(decide_unpinned(p));
     else if (op->source->decides_shape)
-        op->place = (rn_decision){RN_CPU, .reason = "shape arithmetic stays on the host"};
-    else op->place = (rn_decision){op->result->device, .reason = "it has no work to place"};
+        op->place = (rn_decision){.device = RN_CPU, .reason = "shape arithmetic stays on the host"};
+    else
+        op->place =
+            (rn_decision){.device = op->result->device, .reason = "it has no work to place"};
     rn_step *step;
     for (size_t at = 0; (step = next_kernel(p, &at));) {
         step->device = op->place.device;
         for (int i = 0; i < rn_step_operand_count(step); i++) {
             rn_buffer *buffer = step->operands[i];
-            if (i >= step->desc.input_count) buffer->device = step->device;
+            if (i >= step->desc.input_count)
+                buffer->device = step->device;
             else if (buffer->reader_device == RN_NO_DEVICE && !p->is_rehearsal)
                 buffer->reader_device = step->device;
         }
@@ -154,8 +169,9 @@ static rn_status place_constant(placing *p) {
     const rn_node *node = op->source->node;
     bool is_read = op->result->reader_device != RN_NO_DEVICE;
     if (node->kind == RN_NODE_CONSTANT) {
-        op->place = (rn_decision){RN_CPU, .reason = "a constant that no step reads"};
-        if (node->named_by_user && !is_unpinned(op->source)) RN_TRY(decide(p));
+        op->place = (rn_decision){.device = RN_CPU, .reason = "a constant that no step reads"};
+        if (node->named_by_user && !is_unpinned(op->source))
+            RN_TRY(decide(p));
     }
     if (is_read && (is_unpinned(op->source) || op->place.device != op->result->reader_device)) {
         op->place.device = op->result->reader_device;
@@ -167,8 +183,10 @@ static rn_status place_constant(placing *p) {
 static rn_status place_ops(placing *p) {
     rn_draft *draft = p->draft;
     for (p->op = draft->ops; p->op < draft->ops + draft->segment->ops.count; p->op++) {
-        if (rn_op_is_source(p->op->source)) p->op->place = place_of_source(draft, p->op->source);
-        else if (p->op->source->node->kind == RN_NODE_OP) RN_TRY(place_op(p));
+        if (rn_op_is_source(p->op->source))
+            p->op->place = place_of_source(draft, p->op->source);
+        else if (p->op->source->node->kind == RN_NODE_OP)
+            RN_TRY(place_op(p));
     }
     return RN_OK;
 }
@@ -177,9 +195,10 @@ rn_status rn_draft_place(rn_draft *draft) {
     placing p = {.draft = draft};
     if (rn_machine_places_by_cost(draft->planner->machine)) {
         p.choices = RN_NEW(&draft->arena, rn_choice, draft->segment->ops.count);
-        if (!p.choices) return RN_OUT_OF_MEMORY;
+        if (!p.choices)
+            return RN_OUT_OF_MEMORY;
         hold_leaders(draft, p.choices);
-        RN_TRY(place_ops(&(placing){draft, p.choices, .is_rehearsal = true}));
+        RN_TRY(place_ops(&(placing){.draft = draft, .choices = p.choices, .is_rehearsal = true}));
         RN_TRY(rn_choose_by_cost(draft, p.choices));
     }
     RN_TRY(place_ops(&p));

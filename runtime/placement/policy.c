@@ -17,12 +17,14 @@ static rn_status keep_text(rn_planner *planner, rn_text *text, const char **out)
     kept_text *kept = status ? NULL : rn_map_get(&planner->texts, text->chars, text->length);
     if (!status && !kept) {
         kept = rn_arena_alloc(&planner->text_arena, 1, sizeof *kept + text->length + 1);
-        if (kept) memcpy(kept->chars, text->chars, text->length);
+        if (kept)
+            memcpy(kept->chars, text->chars, text->length);
         status =
             kept ? rn_map_put(&planner->texts, kept->chars, text->length, kept) : RN_OUT_OF_MEMORY;
     }
     rn_text_release(text);
-    if (!status) *out = kept->chars;
+    if (!status)
+        *out = kept->chars;
     return status;
 }
 
@@ -45,25 +47,31 @@ static rn_status first_able(rn_planner *planner, const rn_candidate *candidate,
     for (out->device = rn_machine_match(machine, spec, RN_FIRST_GPU); out->device != RN_NO_DEVICE;
          out->device = rn_machine_match(machine, spec, out->device + 1)) {
         rn_status status = candidate->try_gpu(candidate->context, out->device);
-        if (!status) return RN_OK;
+        if (!status)
+            return RN_OK;
         bool is_full = status == RN_OUT_OF_MEMORY;
         if (is_full ? !machine->options->soft_placement : status != RN_UNSUPPORTED)
             return rn_annotate(status, "placing '%s'", candidate->node->name);
-        if (out->obstacle) continue;
+        if (out->obstacle)
+            continue;
         rn_label name = rn_device_label(machine->devices[out->device]);
         rn_text text = {0};
-        if (is_full) rn_text_printf(&text, "%s is out of memory", name.text);
-        else rn_text_printf(&text, "%s cannot run it: %s", name.text, rn_error_message());
+        if (is_full)
+            rn_text_printf(&text, "%s is out of memory", name.text);
+        else
+            rn_text_printf(&text, "%s cannot run it: %s", name.text, rn_error_message());
         out->severity = is_full ? RN_LOG_WARNING : RN_LOG_INFO;
         RN_TRY(keep_text(planner, &text, &out->obstacle));
     }
-    if (rn_machine_match(machine, spec, RN_CPU) == RN_CPU) out->device = RN_CPU;
+    if (rn_machine_match(machine, spec, RN_CPU) == RN_CPU)
+        out->device = RN_CPU;
     return RN_OK;
 }
 
 static void describe_request(const rn_candidate *candidate, rn_text *text) {
     rn_label spec = rn_device_spec_label(candidate->spec);
-    if (!candidate->leader) rn_text_printf(text, "pinned to %s", spec.text);
+    if (!candidate->leader)
+        rn_text_printf(text, "pinned to %s", spec.text);
     else
         rn_text_printf(text, "%s '%s'%s%s",
                        candidate->updates_leader ? "stays with its variable" : "colocated with",
@@ -79,7 +87,8 @@ static rn_status refuse(const rn_machine *machine, const rn_candidate *candidate
                  node->name, rn_node_op_name(node), rn_text_chars(&request), obstacle,
                  rn_machine_label(machine).text);
     rn_text_release(&request);
-    if (node->location) rn_prefix_error("%s", node->location);
+    if (node->location)
+        rn_prefix_error("%s", node->location);
     return RN_UNAVAILABLE;
 }
 
@@ -109,7 +118,8 @@ rn_status rn_policy_decide(rn_planner *planner, const rn_candidate *candidate, r
     const rn_backend *gpus = planner->machine->gpus;
     rn_decision decision = {0};
     RN_TRY(first_able(planner, candidate, candidate->spec, &decision));
-    if (decision.device == RN_NO_DEVICE) RN_TRY(fall_back(planner, candidate, &decision));
+    if (decision.device == RN_NO_DEVICE)
+        RN_TRY(fall_back(planner, candidate, &decision));
     bool was_asked = candidate->leader || rn_spec_pins(candidate->spec);
     if (!was_asked && !decision.obstacle) {
         decision.reason = gpus->device_count ? "not pinned, so on the first GPU"
@@ -118,8 +128,10 @@ rn_status rn_policy_decide(rn_planner *planner, const rn_candidate *candidate, r
         return RN_OK;
     }
     rn_text reason = {0};
-    if (was_asked) describe_request(candidate, &reason);
-    else rn_text_printf(&reason, "not pinned");
+    if (was_asked)
+        describe_request(candidate, &reason);
+    else
+        rn_text_printf(&reason, "not pinned");
     if (decision.obstacle)
         rn_text_printf(&reason, ", but %.*s",
                        (int)(details_of(decision.obstacle) - decision.obstacle), decision.obstacle);
@@ -131,7 +143,8 @@ rn_status rn_policy_decide(rn_planner *planner, const rn_candidate *candidate, r
 void rn_policy_log_obstacle(rn_planner *planner, const rn_node *node, const rn_decision *decision) {
     const char *obstacle = decision->obstacle;
     kept_text *kept = obstacle ? rn_map_get(&planner->texts, obstacle, strlen(obstacle)) : NULL;
-    if (!kept || kept->logged[decision->severity]) return;
+    if (!kept || kept->logged[decision->severity])
+        return;
     kept->logged[decision->severity] = true;
     const rn_machine *machine = planner->machine;
     rn_log(&machine->options->devices.logger, decision->severity,
@@ -150,19 +163,26 @@ typedef struct variable_trial {
 
 /* A variable is of little use on a GPU that cannot even add to it. */
 static rn_status try_variable(void *context, int device) {
-    static const rn_instr code[] = {{RN_EW_CONST, RN_F32, .slot = 0},
-                                    {RN_EW_STORE, RN_F32, .slot = 0}};
+    static const rn_instr code[] = {{.opcode = RN_EW_CONST, .dtype = RN_F32, .slot = 0},
+                                    {.opcode = RN_EW_STORE, .dtype = RN_F32, .slot = 0}};
     static const rn_operand output = {RN_F32, 1};
-    static const rn_kernel_desc fill = {RN_MAP,         0, 1, &output, RN_COUNT(code), .code = code,
+    static const rn_kernel_desc fill = {.family = RN_MAP,
+                                        .input_count = 0,
+                                        .output_count = 1,
+                                        .operands = &output,
+                                        .code_length = RN_COUNT(code),
+                                        .code = code,
                                         .map = {1, {1}}};
     const variable_trial *trial = context;
     rn_device *gpu = trial->machine->devices[device];
     const char *reason;
-    if (!gpu->vtable->supports(gpu, &fill, &reason)) return rn_fail(RN_UNSUPPORTED, "%s", reason);
+    if (!gpu->vtable->supports(gpu, &fill, &reason))
+        return rn_fail(RN_UNSUPPORTED, "%s", reason);
     rn_status status = rn_block_reserve(&trial->variable->spare, gpu, trial->bytes);
     if (!status && trial->will_be_updated)
         status = rn_block_reserve(&trial->variable->current, gpu, trial->bytes);
-    if (status) rn_block_release(&trial->variable->spare);
+    if (status)
+        rn_block_release(&trial->variable->spare);
     return status;
 }
 
@@ -173,14 +193,16 @@ static rn_status keep_small_variables(rn_planner *planner, rn_decision *out) {
     const rn_machine *machine = planner->machine;
     double seconds[RN_FIRST_GPU + 1] = {0};
     for (size_t i = 0; i < planner->graph.node_count; i++) {
-        if (planner->graph.nodes[i]->kind != RN_NODE_VARIABLE) continue;
+        if (planner->graph.nodes[i]->kind != RN_NODE_VARIABLE)
+            continue;
         const rn_value *value = &planner->graph.nodes[i]->results[0].value;
         double traffic = 3 * (double)rn_shape_bytes(value->dtype, &value->shape);
         for (int device = RN_CPU; device <= RN_FIRST_GPU; device++)
             seconds[device] += machine->speeds[device].launch +
                                rn_model_traffic(&machine->speeds[device], traffic);
     }
-    if (seconds[RN_FIRST_GPU] < seconds[RN_CPU]) return RN_OK;
+    if (seconds[RN_FIRST_GPU] < seconds[RN_CPU])
+        return RN_OK;
     rn_text reason = {0};
     rn_text_printf(
         &reason, "cheapest: to update all variables, a modelled %s on the CPU and %s on %s",
@@ -193,11 +215,13 @@ static rn_status keep_small_variables(rn_planner *planner, rn_decision *out) {
 static rn_status place_one_variable(rn_planner *planner, const rn_node *node, const rn_node *root,
                                     bool will_be_updated) {
     rn_variable *variable = rn_state_variable(&planner->state, node);
-    if (variable->place.reason) return RN_OK;
+    if (variable->place.reason)
+        return RN_OK;
     if (rn_machine_places_by_cost(planner->machine) && root == node &&
         !rn_spec_pins(&node->request->spec))
         RN_TRY(keep_small_variables(planner, &variable->place));
-    if (variable->place.reason) return RN_OK;
+    if (variable->place.reason)
+        return RN_OK;
     const rn_value *value = &node->results[0].value;
     const rn_variable *leader = root == node ? NULL : rn_state_variable(&planner->state, root);
     rn_device_spec spec =

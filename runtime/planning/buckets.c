@@ -26,9 +26,11 @@ static void fill_bucket(bucketing *k, int first) {
     for (int i = first; i < k->count; i++) {
         const rn_value *value = k->values[i];
         rn_shape flat = {1, {rn_shape_count(&value->shape)}};
-        if (k->means[i] || !flat.dims[0] || (value->dtype == RN_F64) != is_wide) continue;
+        if (k->means[i] || !flat.dims[0] || (value->dtype == RN_F64) != is_wide)
+            continue;
         filled += flat.dims[0];
-        if (i > first && filled > BUCKET_ELEMENTS) break;
+        if (i > first && filled > BUCKET_ELEMENTS)
+            break;
         k->pieces[k->member_count] = rn_alias(k->b, rn_widen(k->b, value), &flat);
         k->members[k->member_count++] = i;
     }
@@ -48,18 +50,22 @@ static void empty_bucket(bucketing *k, const rn_value *bucket) {
 
 rn_status rn_share_in_buckets(rn_builder *b, rn_share_bucket *share, const rn_value *const *values,
                               int count, const rn_value **out) {
-    bucketing k = {b,
-                   values,
-                   out,
-                   count,
+    bucketing k = {.b = b,
+                   .values = values,
+                   .means = out,
+                   .count = count,
                    .members = RN_NEW(b->arena, int, count),
                    .pieces = RN_NEW(b->arena, const rn_value *, count)};
-    if (!k.members || !k.pieces) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < count; i++) out[i] = NULL;
+    if (!k.members || !k.pieces)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < count; i++)
+        out[i] = NULL;
     for (int i = 0; i < count && !b->status; i++) {
         bool is_empty = !rn_shape_count(&values[i]->shape);
-        if (is_empty) out[i] = values[i];
-        if (is_empty || out[i]) continue;
+        if (is_empty)
+            out[i] = values[i];
+        if (is_empty || out[i])
+            continue;
         fill_bucket(&k, i);
         const rn_value *bucket = RN_CALL(b, concat, RN_VALS(k.pieces, k.member_count), RN_INT(0));
         RN_TRY(b->status);

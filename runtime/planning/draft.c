@@ -3,7 +3,9 @@
 
 rn_buffer *rn_buffer_create(rn_draft *draft, rn_operand operand) {
     rn_buffer *buffer = RN_NEW(&draft->arena, rn_buffer, 1);
-    if (buffer) *buffer = (rn_buffer){operand, .slot = RN_NO_INDEX, .reader_device = RN_NO_DEVICE};
+    if (buffer)
+        *buffer =
+            (rn_buffer){.operand = operand, .slot = RN_NO_INDEX, .reader_device = RN_NO_DEVICE};
     return buffer;
 }
 
@@ -11,10 +13,11 @@ rn_step *rn_step_create(rn_draft *draft, rn_step_kind kind, int op, int input_co
                         int output_count) {
     rn_step *step = RN_NEW(&draft->arena, rn_step, 1);
     rn_buffer **operands = RN_NEW(&draft->arena, rn_buffer *, input_count + output_count);
-    if (!step || !operands) return NULL;
-    *step = (rn_step){kind,
-                      {.input_count = input_count, .output_count = output_count},
-                      operands,
+    if (!step || !operands)
+        return NULL;
+    *step = (rn_step){.kind = kind,
+                      .desc = {.input_count = input_count, .output_count = output_count},
+                      .operands = operands,
                       .op = op,
                       .blame = op == RN_NO_INDEX ? NULL : draft->ops[op].source->node};
     return step;
@@ -37,7 +40,8 @@ rn_fingerprint rn_work_id(const rn_kernel_desc *desc, rn_buffer *const *inputs) 
 rn_status rn_step_add_outputs(rn_draft *draft, rn_step *step, rn_fingerprint work) {
     for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
         rn_buffer *output = step->operands[i] = rn_buffer_create(draft, step->desc.operands[i]);
-        if (!output) return RN_OUT_OF_MEMORY;
+        if (!output)
+            return RN_OUT_OF_MEMORY;
         output->producer = step;
         output->id = work;
         rn_fingerprint_add_int(&output->id, i);
@@ -47,19 +51,22 @@ rn_status rn_step_add_outputs(rn_draft *draft, rn_step *step, rn_fingerprint wor
 }
 
 void rn_draft_mark_live(rn_draft *draft) {
-    for (size_t i = 0; i < draft->segment->exports.count; i++) draft->exports[i]->readers++;
+    for (size_t i = 0; i < draft->segment->exports.count; i++)
+        draft->exports[i]->readers++;
     for (size_t i = draft->steps.count; i-- > 0;) {
         rn_step *step = draft->steps.items[i];
         for (int j = step->desc.input_count; j < rn_step_operand_count(step); j++)
             step->live |= step->operands[j]->readers && !step->operands[j]->is_constant;
-        for (int j = 0; j < step->desc.input_count; j++) step->operands[j]->readers += step->live;
+        for (int j = 0; j < step->desc.input_count; j++)
+            step->operands[j]->readers += step->live;
     }
 }
 
 void rn_draft_release(rn_draft *draft) {
     for (size_t i = 0; i < draft->held.count; i++) {
         rn_buffer *buffer = draft->held.items[i];
-        if (buffer->pooled) rn_pool_drop(&draft->planner->constants, buffer->pooled, true);
+        if (buffer->pooled)
+            rn_pool_drop(&draft->planner->constants, buffer->pooled, true);
         buffer->pooled = NULL;
     }
     rn_free(draft->held.items);

@@ -16,7 +16,8 @@ static bool has_data(const rn_buffer *buffer) {
 }
 
 rn_status rn_buffer_enter_pool(rn_draft *draft, rn_buffer *buffer) {
-    if (buffer->pooled) return RN_OK;
+    if (buffer->pooled)
+        return RN_OK;
     RN_TRY(RN_PUSH(draft->held, buffer));
     return rn_pool_enter(&draft->planner->constants, buffer->id, rn_buffer_bytes(buffer),
                          &buffer->pooled);
@@ -50,7 +51,8 @@ static rn_status take_from_graph(rn_draft *draft, const rn_buffer *buffer) {
 rn_status rn_buffer_create_constant(rn_draft *draft, rn_operand operand, const void *data,
                                     const rn_node *node, rn_buffer **out) {
     rn_buffer *buffer = *out = rn_buffer_create(draft, operand);
-    if (!buffer) return RN_OUT_OF_MEMORY;
+    if (!buffer)
+        return RN_OUT_OF_MEMORY;
     buffer->is_static = buffer->is_foldable = buffer->is_constant = true;
     buffer->given = node;
     size_t bytes = rn_buffer_bytes(buffer);
@@ -60,9 +62,11 @@ rn_status rn_buffer_create_constant(rn_draft *draft, rn_operand operand, const v
     }
     buffer->id = rn_buffer_id(RN_ID_CONTENTS, operand.dtype);
     rn_fingerprint_add(&buffer->id, data, bytes);
-    if (!bytes) return RN_OK;
+    if (!bytes)
+        return RN_OK;
     RN_TRY(rn_buffer_enter_pool(draft, buffer));
-    if (has_data(buffer)) return RN_OK;
+    if (has_data(buffer))
+        return RN_OK;
     return node ? take_from_graph(draft, buffer) : copy_into_pool(draft, buffer->pooled, data);
 }
 
@@ -109,10 +113,12 @@ static bool is_shape_arithmetic(const rn_kernel_desc *desc) {
 
 static rn_status launch(rn_draft *draft, const rn_kernel_desc *desc, void *const *operands,
                         evaluation *e) {
-    if (is_shape_arithmetic(desc)) return rn_reference_run(desc, operands);
+    if (is_shape_arithmetic(desc))
+        return rn_reference_run(desc, operands);
     rn_device *cpu = draft->planner->machine->devices[RN_CPU];
     rn_constant **nothing_to_pack = RN_NEW(&draft->arena, rn_constant *, desc->input_count);
-    if (!nothing_to_pack) return RN_OUT_OF_MEMORY;
+    if (!nothing_to_pack)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_workspace_reserve(draft->workspace, RN_CPU, 0));
     RN_TRY(cpu->vtable->prepare(cpu, desc, nothing_to_pack, &e->kernel));
     RN_TRY(rn_block_reserve(&e->scratch, cpu, e->kernel->scratch_bytes));
@@ -124,7 +130,8 @@ static rn_status evaluate(rn_draft *draft, const rn_step *step, evaluation *e) {
     rn_device *cpu = draft->planner->machine->devices[RN_CPU];
     const rn_kernel_desc *desc = &step->desc;
     void **operands = RN_NEW(&draft->arena, void *, rn_step_operand_count(step));
-    if (!operands) return RN_OUT_OF_MEMORY;
+    if (!operands)
+        return RN_OUT_OF_MEMORY;
     rn_buffer *const *outputs = step->operands + desc->input_count;
     for (int i = 0; i < desc->input_count; i++)
         operands[i] = (void *)step->operands[i]->pooled->constant.data;
@@ -135,7 +142,8 @@ static rn_status evaluate(rn_draft *draft, const rn_step *step, evaluation *e) {
     RN_TRY(launch(draft, desc, operands, e));
     for (int i = 0; i < desc->output_count; i++) {
         RN_TRY(rn_buffer_enter_pool(draft, outputs[i]));
-        if (has_data(outputs[i])) continue;
+        if (has_data(outputs[i]))
+            continue;
         outputs[i]->pooled->constant.data = e->outputs[i].memory;
         outputs[i]->pooled->own = e->outputs[i];
         e->outputs[i] = (rn_block){0};
@@ -152,7 +160,8 @@ void rn_draft_count_folds(rn_draft *draft) {
             bool is_wanted = output->folds_waiting || (output->readers && output->is_constant);
             folds |= is_wanted && !has_data(output);
         }
-        for (int j = 0; j < step->desc.input_count; j++) step->operands[j]->folds_waiting += folds;
+        for (int j = 0; j < step->desc.input_count; j++)
+            step->operands[j]->folds_waiting += folds;
     }
 }
 
@@ -174,9 +183,11 @@ void rn_buffer_let_go_if_spent(rn_draft *draft, rn_buffer *buffer) {
 static rn_status run_now(rn_draft *draft, const rn_step *step) {
     evaluation e = {0};
     rn_status status = evaluate(draft, step, &e);
-    if (e.kernel) e.kernel->destroy(e.kernel);
+    if (e.kernel)
+        e.kernel->destroy(e.kernel);
     rn_block_release(&e.scratch);
-    for (int i = 0; i < RN_MAX_OUTPUTS; i++) rn_block_release(&e.outputs[i]);
+    for (int i = 0; i < RN_MAX_OUTPUTS; i++)
+        rn_block_release(&e.outputs[i]);
     for (int i = 0; i < step->desc.input_count; i++) {
         rn_buffer *input = step->operands[i];
         input->is_table |= input->given &&
@@ -194,7 +205,8 @@ static rn_status work_out_stack(rn_draft *draft, buffer_stack *stack) {
     while (stack->count) {
         rn_buffer *top = stack->items[stack->count - 1];
         RN_TRY(rn_buffer_enter_pool(draft, top));
-        if (!has_data(top) && top->given) RN_TRY(take_from_graph(draft, top));
+        if (!has_data(top) && top->given)
+            RN_TRY(take_from_graph(draft, top));
         if (has_data(top)) {
             stack->count--;
             continue;
@@ -202,20 +214,24 @@ static rn_status work_out_stack(rn_draft *draft, buffer_stack *stack) {
         const rn_step *step = top->producer;
         bool is_ready = true;
         for (int i = 0; i < step->desc.input_count; i++) {
-            if (has_data(step->operands[i])) continue;
+            if (has_data(step->operands[i]))
+                continue;
             is_ready = false;
             RN_TRY(RN_PUSH(*stack, step->operands[i]));
         }
-        if (is_ready) RN_TRY(run_now(draft, step));
+        if (is_ready)
+            RN_TRY(run_now(draft, step));
     }
     return RN_OK;
 }
 
 rn_status rn_buffer_work_out(rn_draft *draft, rn_buffer *buffer) {
-    if (has_data(buffer)) return RN_OK;
+    if (has_data(buffer))
+        return RN_OK;
     buffer_stack stack = {0};
     rn_status status = RN_PUSH(stack, buffer);
-    if (!status) status = work_out_stack(draft, &stack);
+    if (!status)
+        status = work_out_stack(draft, &stack);
     rn_free(stack.items);
     return status;
 }

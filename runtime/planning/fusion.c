@@ -24,7 +24,8 @@ static uint8_t add_instr(group *g, rn_instr instr) {
             g->code[i].constant.u == instr.constant.u)
             return (uint8_t)i;
     g->too_large |= g->length == RN_MAX_CODE;
-    if (!g->too_large) g->code[g->length++] = instr;
+    if (!g->too_large)
+        g->code[g->length++] = instr;
     return (uint8_t)(g->length - 1);
 }
 
@@ -36,7 +37,8 @@ static uint8_t add_load(group *g, rn_buffer *buffer, const rn_view *view) {
     rn_dtype dtype = buffer->operand.dtype;
     if (is_known_scalar(buffer))
         return add_instr(
-            g, (rn_instr){RN_EW_CONST, (uint8_t)dtype,
+            g, (rn_instr){.opcode = RN_EW_CONST,
+                          .dtype = (uint8_t)dtype,
                           .constant = rn_scalar_load(dtype, buffer->pooled->constant.data, 0)});
     int slot = g->first_loaded;
     while (slot < g->walk.view_count &&
@@ -47,7 +49,8 @@ static uint8_t add_load(group *g, rn_buffer *buffer, const rn_view *view) {
         g->inputs[slot] = buffer;
         g->walk.views[g->walk.view_count++] = *view;
     }
-    return add_instr(g, (rn_instr){RN_EW_LOAD, (uint8_t)dtype, .slot = (uint8_t)slot});
+    return add_instr(
+        g, (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype, .slot = (uint8_t)slot});
 }
 
 /* Adds a step's code, reading through `views`, with register `given` in place of input `replaced`.
@@ -59,16 +62,21 @@ static uint8_t add_code(group *g, const rn_step *step, const rn_view *views, int
         rn_instr instr = step->desc.code[i];
         for (int j = 0; j < rn_opcodes[instr.opcode].arity; j++)
             instr.args[j] = registers[instr.args[j]];
-        if (instr.opcode == RN_EW_STORE && !is_last) return instr.args[0];
-        if (instr.opcode != RN_EW_LOAD) registers[i] = add_instr(g, instr);
-        else if (instr.slot == replaced) registers[i] = given;
-        else registers[i] = add_load(g, step->operands[instr.slot], &views[instr.slot]);
+        if (instr.opcode == RN_EW_STORE && !is_last)
+            return instr.args[0];
+        if (instr.opcode != RN_EW_LOAD)
+            registers[i] = add_instr(g, instr);
+        else if (instr.slot == replaced)
+            registers[i] = given;
+        else
+            registers[i] = add_load(g, step->operands[instr.slot], &views[instr.slot]);
     }
     return given;
 }
 
 static void count_readers(const rn_step *step, int change) {
-    for (int i = 0; i < step->desc.input_count; i++) step->operands[i]->readers += change;
+    for (int i = 0; i < step->desc.input_count; i++)
+        step->operands[i]->readers += change;
 }
 
 /* Makes `step` run the group, as a kernel like `model`, unless it is too large or the device
@@ -97,18 +105,23 @@ static rn_status rewrite(rn_draft *draft, rn_step *step, rn_step *producer,
     desc.code_length = g->length;
     const char *reason;
     *out_done = !g->too_large && device->vtable->supports(device, &desc, &reason);
-    if (!*out_done) return RN_OK;
+    if (!*out_done)
+        return RN_OK;
 
     RN_TRY(rn_kernel_keep(&desc, &draft->arena));
     rn_buffer **kept = rn_arena_copy(&draft->arena, buffers, (size_t)count, sizeof(rn_buffer *));
-    if (!kept) return RN_OUT_OF_MEMORY;
+    if (!kept)
+        return RN_OUT_OF_MEMORY;
     count_readers(step, -1);
     step->desc = desc;
     step->operands = kept;
     count_readers(step, +1);
-    if (!producer) return RN_OK;
-    if (rn_kernel_can_fault(&producer->desc)) step->blame = producer->blame;
-    if (producer->operands[producer->desc.input_count]->readers) return RN_OK;
+    if (!producer)
+        return RN_OK;
+    if (rn_kernel_can_fault(&producer->desc))
+        step->blame = producer->blame;
+    if (producer->operands[producer->desc.input_count]->readers)
+        return RN_OK;
     count_readers(producer, -1);
     producer->live = false;
     producer->fused_into = step;
@@ -118,11 +131,13 @@ static rn_status rewrite(rn_draft *draft, rn_step *step, rn_step *producer,
 /* Turns scalar constants into code, and reads each input once. */
 static rn_status tidy(rn_draft *draft, rn_step *map) {
     for (int i = 0; i < map->desc.input_count; i++)
-        if (is_known_scalar(map->operands[i])) RN_TRY(rn_buffer_work_out(draft, map->operands[i]));
+        if (is_known_scalar(map->operands[i]))
+            RN_TRY(rn_buffer_work_out(draft, map->operands[i]));
     group g = {.walk.shape = map->desc.map};
     add_code(&g, map, map->desc.views, RN_NO_INDEX, 0, true);
     bool done = false;
-    if (g.walk.view_count == map->desc.input_count) return RN_OK;
+    if (g.walk.view_count == map->desc.input_count)
+        return RN_OK;
     return rewrite(draft, map, NULL, &map->desc, &g, &done);
 }
 
@@ -131,7 +146,8 @@ static bool reads_all(const rn_step *map, int input) {
     const rn_shape *shape = &map->desc.map;
     int64_t distinct = 1;
     for (int axis = 0; axis < shape->rank; axis++)
-        if (map->desc.views[input].strides[axis]) distinct *= shape->dims[axis];
+        if (map->desc.views[input].strides[axis])
+            distinct *= shape->dims[axis];
     return distinct == map->operands[input]->operand.count;
 }
 
@@ -142,9 +158,11 @@ static rn_status take_in_map(rn_draft *draft, rn_step *map, int input, bool *out
     bool is_free = producer->desc.code_length == 2; /* a move or a fill */
     bool repeats_work = between->readers > 1 || points > between->operand.count;
     bool hides_fault = !reads_all(map, input) && rn_kernel_can_fault(&producer->desc);
-    if (producer->desc.family != RN_MAP || (repeats_work && !is_free) || hides_fault) return RN_OK;
+    if (producer->desc.family != RN_MAP || (repeats_work && !is_free) || hides_fault)
+        return RN_OK;
     rn_view_set outer = rn_view_set_of_map(&map->desc), inner = rn_view_set_of_map(&producer->desc);
-    if (!rn_view_set_compose(&outer, input, &inner)) return RN_OK;
+    if (!rn_view_set_compose(&outer, input, &inner))
+        return RN_OK;
     group g = {.walk.shape = outer.shape};
     uint8_t result = add_code(&g, producer, inner.views, RN_NO_INDEX, 0, false);
     add_code(&g, map, outer.views, input, result, true);
@@ -161,14 +179,15 @@ static rn_status become_epilogue(rn_draft *draft, rn_step *map, int input, bool 
         result.count != between->operand.count ||
         !rn_view_is_dense(&map->desc.views[input], &map->desc.map))
         return RN_OK;
-    group g = {.walk = {rn_product_rows(desc), .view_count = PRODUCT_INPUTS},
+    group g = {.walk = {.shape = rn_product_rows(desc), .view_count = PRODUCT_INPUTS},
                .inputs = {product->operands[0], product->operands[1]},
                .first_loaded = PRODUCT_INPUTS};
     rn_view views[RN_MAX_MAP_INPUTS];
     for (int i = 0; i < map->desc.input_count; i++)
         if (!rn_view_reshape(&map->desc.views[i], &map->desc.map, &g.walk.shape, &views[i]))
             return RN_OK;
-    uint8_t so_far = add_instr(&g, (rn_instr){RN_EW_LOAD, (uint8_t)result.dtype, .slot = 0});
+    uint8_t so_far =
+        add_instr(&g, (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)result.dtype, .slot = 0});
     so_far = add_code(&g, product, desc->views, 0, so_far, false);
     add_code(&g, map, views, input, so_far, true);
     return rewrite(draft, map, product, desc, &g, out_done);
@@ -202,7 +221,8 @@ static bool keeps_order(const rn_kernel_desc *product) {
 
 static rn_status take_in_convolution(rn_draft *draft, rn_step *pool) {
     const rn_buffer *between = pool->operands[0];
-    if (pool->device != RN_CPU || between->readers > 1 || !may_fuse(pool, between)) return RN_OK;
+    if (pool->device != RN_CPU || between->readers > 1 || !may_fuse(pool, between))
+        return RN_OK;
     rn_step *convolution = between->producer;
     rn_kernel_desc desc = convolution->desc;
     const rn_image_desc *windows = &pool->desc.image;
@@ -218,7 +238,9 @@ static rn_status take_in_convolution(rn_draft *draft, rn_step *pool) {
                .first_loaded = PRODUCT_INPUTS};
     uint8_t product = 0;
     if (desc.code_length)
-        product = add_instr(&g, (rn_instr){RN_EW_LOAD, (uint8_t)between->operand.dtype, .slot = 0});
+        product = add_instr(
+            &g,
+            (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)between->operand.dtype, .slot = 0});
     add_code(&g, convolution, desc.views, 0, product, true);
     bool done;
     return rewrite(draft, pool, convolution, &desc, &g, &done);
@@ -229,7 +251,8 @@ typedef rn_status fusion_rule(rn_draft *draft, rn_step *map, int input, bool *ou
 static rn_status apply_rule(rn_draft *draft, rn_step *map, fusion_rule *rule) {
     for (int input = 0; map->desc.family == RN_MAP && input < map->desc.input_count;) {
         bool done = false;
-        if (may_fuse(map, map->operands[input])) RN_TRY(rule(draft, map, input, &done));
+        if (may_fuse(map, map->operands[input]))
+            RN_TRY(rule(draft, map, input, &done));
         input = done ? 0 : input + 1;
     }
     return RN_OK;
@@ -238,9 +261,12 @@ static rn_status apply_rule(rn_draft *draft, rn_step *map, fusion_rule *rule) {
 rn_status rn_draft_fuse(rn_draft *draft) {
     for (size_t i = 0; i < draft->steps.count; i++) {
         rn_step *step = draft->steps.items[i];
-        if (!step->live || step->kind != RN_STEP_KERNEL) continue;
-        if (step->desc.family == RN_POOL) RN_TRY(take_in_convolution(draft, step));
-        if (step->desc.family != RN_MAP) continue;
+        if (!step->live || step->kind != RN_STEP_KERNEL)
+            continue;
+        if (step->desc.family == RN_POOL)
+            RN_TRY(take_in_convolution(draft, step));
+        if (step->desc.family != RN_MAP)
+            continue;
         RN_TRY(tidy(draft, step));
         RN_TRY(apply_rule(draft, step, take_in_map));
         RN_TRY(apply_rule(draft, step, become_epilogue));
@@ -248,7 +274,8 @@ rn_status rn_draft_fuse(rn_draft *draft) {
     /* Each points straight at the step that runs it, however long the chain that led there. */
     for (size_t i = draft->steps.count; i-- > 0;) {
         rn_step **into = &draft->steps.items[i]->fused_into;
-        if (*into && (*into)->fused_into) *into = (*into)->fused_into;
+        if (*into && (*into)->fused_into)
+            *into = (*into)->fused_into;
     }
     return RN_OK;
 }

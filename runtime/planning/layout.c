@@ -26,14 +26,19 @@ static rn_status take(arena_map *map, size_t bytes, size_t *out_offset) {
     for (size_t i = 0; i < map->gaps.count; i++) {
         last = &map->gaps.items[i];
         size_t room = last->end - last->start;
-        if (room >= bytes && (!best || room < best->end - best->start)) best = last;
+        if (room >= bytes && (!best || room < best->end - best->start))
+            best = last;
     }
-    if (!best && last && last->end == map->size) best = last; /* the arena grows by what it lacks */
+    if (!best && last && last->end == map->size)
+        best = last; /* the arena grows by what it lacks */
     *out_offset = best ? best->start : map->size;
     map->size = RN_MAX(map->size, *out_offset + bytes);
-    if (best) best->start += bytes;
-    if (best && best->start >= best->end) remove_gap(map, best);
-    if (map->size <= SIZE_MAX / 4) return RN_OK;
+    if (best)
+        best->start += bytes;
+    if (best && best->start >= best->end)
+        remove_gap(map, best);
+    if (map->size <= SIZE_MAX / 4)
+        return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY, "out of memory: the run needs over %s at once",
                    rn_bytes_label(SIZE_MAX / 4).text);
 }
@@ -42,7 +47,8 @@ static rn_status give_back(arena_map *map, size_t offset, size_t bytes) {
     gap freed = {offset, offset + rn_align_up(bytes, map->alignment)};
     RN_TRY(RN_PUSH(map->gaps, freed));
     gap *first = map->gaps.items, *g = first + map->gaps.count - 1;
-    for (; g > first && g[-1].start > offset; g--) *g = g[-1];
+    for (; g > first && g[-1].start > offset; g--)
+        *g = g[-1];
     *g = freed;
     if (g + 1 < first + map->gaps.count && g[1].start == g->end) {
         g->end = g[1].end;
@@ -74,15 +80,18 @@ static rn_buffer *spent_input(const rn_step *step) {
         step->desc.output_count > 1)
         return NULL;
     for (int i = 0; i < step->desc.input_count; i++)
-        if (can_be_overwritten(step, step->operands[i])) return step->operands[i];
+        if (can_be_overwritten(step, step->operands[i]))
+            return step->operands[i];
     return NULL;
 }
 
 static rn_status lay_out_step(arena_map *maps, rn_step *step, bool reuse) {
     for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
         rn_buffer *output = step->operands[i], *spent = reuse ? spent_input(step) : NULL;
-        if (!rn_buffer_is_in_arena(output)) continue;
-        if (!spent) RN_TRY(take(&maps[output->device], rn_buffer_bytes(output), &output->offset));
+        if (!rn_buffer_is_in_arena(output))
+            continue;
+        if (!spent)
+            RN_TRY(take(&maps[output->device], rn_buffer_bytes(output), &output->offset));
         else {
             output->offset = spent->offset;
             spent->last_reader = RETIRED;
@@ -95,7 +104,8 @@ static rn_status lay_out_step(arena_map *maps, rn_step *step, bool reuse) {
     }
     for (int i = 0; reuse && i < rn_step_operand_count(step); i++) {
         rn_buffer *buffer = step->operands[i];
-        if (!ends_here(buffer, step)) continue;
+        if (!ends_here(buffer, step))
+            continue;
         RN_TRY(give_back(&maps[buffer->device], buffer->offset, rn_buffer_bytes(buffer)));
         buffer->last_reader = RETIRED;
     }
@@ -109,7 +119,8 @@ rn_status rn_draft_lay_out(rn_draft *draft) {
         maps[i].alignment = i < machine->device_count ? machine->devices[i]->alignment : 1;
     for (size_t i = 0; i < draft->schedule.count; i++) {
         const rn_step *step = draft->schedule.items[i];
-        for (int j = 0; j < rn_step_operand_count(step); j++) step->operands[j]->last_reader = i;
+        for (int j = 0; j < rn_step_operand_count(step); j++)
+            step->operands[j]->last_reader = i;
     }
     rn_status status = RN_OK;
     for (size_t i = 0; !status && i < draft->schedule.count; i++)

@@ -23,7 +23,9 @@ typedef struct lowering {
     rn_map seen;                  /* from the fingerprint of a step's work and request */
 } lowering;
 
-static lowering *lowering_of(rn_builder *b) { return (lowering *)b; }
+static lowering *lowering_of(rn_builder *b) {
+    return (lowering *)b;
+}
 static rn_buffer *buffer_of(const rn_value *value) {
     return ((const lowered_value *)value)->buffer;
 }
@@ -31,9 +33,11 @@ static rn_buffer *buffer_of(const rn_value *value) {
 static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape,
                             const rn_value **out) {
     lowered_value *made = RN_NEW(&l->for_op, lowered_value, 1);
-    if (!made) return RN_OUT_OF_MEMORY;
+    if (!made)
+        return RN_OUT_OF_MEMORY;
     const void *data = buffer->pooled ? buffer->pooled->constant.data : NULL;
-    *made = (lowered_value){{buffer->operand.dtype, *shape, .data = data}, .buffer = buffer};
+    *made = (lowered_value){
+        .value = {.dtype = buffer->operand.dtype, .shape = *shape, .data = data}, .buffer = buffer};
     *out = &made->value;
     return RN_OK;
 }
@@ -60,8 +64,10 @@ static rn_status adopt_constant(rn_builder *b, rn_tensor *tensor, const rn_value
 
 static rn_status reveal(rn_builder *b, const rn_value *value) {
     rn_buffer *buffer = buffer_of(value);
-    if (!buffer->operand.count) return RN_OK;
-    if (!buffer->is_static) return rn_fail(RN_INTERNAL, "a shape depends on a value not yet known");
+    if (!buffer->operand.count)
+        return RN_OK;
+    if (!buffer->is_static)
+        return rn_fail(RN_INTERNAL, "a shape depends on a value not yet known");
     RN_TRY(rn_buffer_work_out(lowering_of(b)->draft, buffer));
     ((lowered_value *)value)->value.data = buffer->pooled->constant.data;
     return RN_OK;
@@ -76,10 +82,12 @@ static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buf
                                  rn_fingerprint work, rn_step **out) {
     rn_step *step = *out =
         rn_step_create(l->draft, RN_STEP_KERNEL, l->op, desc->input_count, desc->output_count);
-    if (!step) return RN_OUT_OF_MEMORY;
+    if (!step)
+        return RN_OUT_OF_MEMORY;
     step->desc = *desc;
     RN_TRY(rn_kernel_keep(&step->desc, &l->draft->arena));
-    for (int i = 0; i < desc->input_count; i++) step->operands[i] = inputs[i];
+    for (int i = 0; i < desc->input_count; i++)
+        step->operands[i] = inputs[i];
     RN_TRY(rn_step_add_outputs(l->draft, step, work));
     return RN_PUSH(l->draft->steps, step);
 }
@@ -92,16 +100,22 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     const rn_request *request = op->source->node->request;
     const rn_node *leader = op->source->updates ? op->source->updates : request->colocated;
     rn_buffer **operands = RN_NEW(b->arena, rn_buffer *, desc->input_count);
-    if (!operands) return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < desc->input_count; i++) operands[i] = buffer_of(inputs[i]);
+    if (!operands)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc->input_count; i++)
+        operands[i] = buffer_of(inputs[i]);
     rn_fingerprint work = rn_work_id(desc, operands);
     rn_fingerprint *key = rn_arena_copy(&l->for_segment, &work, 1, sizeof work);
-    if (!key) return RN_OUT_OF_MEMORY;
-    if (*request->text) rn_fingerprint_add(key, request->text, strlen(request->text));
-    if (leader) rn_fingerprint_add_int(key, (int64_t)leader->id);
+    if (!key)
+        return RN_OUT_OF_MEMORY;
+    if (*request->text)
+        rn_fingerprint_add(key, request->text, strlen(request->text));
+    if (leader)
+        rn_fingerprint_add_int(key, (int64_t)leader->id);
 
     rn_step *step = rn_map_get(&l->seen, key, sizeof *key);
-    if (step && step->op != l->op) op->same_as = &l->draft->ops[step->op];
+    if (step && step->op != l->op)
+        op->same_as = &l->draft->ops[step->op];
     if (!step) {
         RN_TRY(add_kernel_step(l, desc, operands, work, &step));
         if (l->draft->planner->machine->options->optimize)
@@ -117,7 +131,8 @@ static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **ou
     const rn_shape pair = {1, {2}};
     rn_step *step = rn_step_create(l->draft, RN_STEP_DRAW, l->op, 0, 1);
     rn_buffer *stream = make_buffer(l, RN_U64, &pair);
-    if (!step || !stream) return RN_OUT_OF_MEMORY;
+    if (!step || !stream)
+        return RN_OUT_OF_MEMORY;
     step->operands[0] = stream;
     step->draw = (rn_draw){l->seed, (uint64_t)count};
     stream->producer = step;
@@ -130,7 +145,8 @@ static rn_status share(rn_builder *b, const rn_value *value, const rn_value **ou
     lowering *l = lowering_of(b);
     rn_step *step = rn_step_create(l->draft, RN_STEP_SHARE, l->op, 1, 1);
     rn_buffer *mean = make_buffer(l, value->dtype, &value->shape);
-    if (!step || !mean) return RN_OUT_OF_MEMORY;
+    if (!step || !mean)
+        return RN_OUT_OF_MEMORY;
     step->operands[0] = buffer_of(value);
     step->operands[1] = mean;
     mean->producer = step;
@@ -142,7 +158,8 @@ static rn_status share(rn_builder *b, const rn_value *value, const rn_value **ou
 /* By its own rule all_reduce gives its inputs, which is right for a session that is alone. */
 static rn_status apply(rn_builder *b, const rn_call *call, const rn_value **out) {
     bool is_in_group = lowering_of(b)->draft->planner->state.group.all_reduce != NULL;
-    if (!is_in_group || call->op != &rn_op_all_reduce) return rn_call_lower(b, call, out);
+    if (!is_in_group || call->op != &rn_op_all_reduce)
+        return rn_call_lower(b, call, out);
     return rn_share_in_buckets(b, share, call->args[0].tensors, call->args[0].tensor_count, out);
 }
 
@@ -157,7 +174,8 @@ static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
 static rn_status bind_value(lowering *l, int index, const rn_value *value) {
     const rn_program_value *entry = &l->draft->program->values.items[index];
     lowered_value *bound = rn_arena_copy(&l->for_segment, value, 1, sizeof *bound);
-    if (!bound) return RN_OUT_OF_MEMORY;
+    if (!bound)
+        return RN_OUT_OF_MEMORY;
     bound->value.name = entry->port->value.name;
     bound->index = index;
     rn_buffer *buffer = bound->buffer;
@@ -180,7 +198,8 @@ static rn_status lower_import(lowering *l, const rn_passage *import) {
         RN_TRY(make_constant(l, type->dtype, &type->shape, slot->contents, NULL, &value));
     } else {
         rn_buffer *buffer = make_buffer(l, type->dtype, &type->shape);
-        if (!buffer) return RN_OUT_OF_MEMORY;
+        if (!buffer)
+            return RN_OUT_OF_MEMORY;
         buffer->id = rn_buffer_id(RN_ID_SLOT, (size_t)import->slot);
         buffer->slot = import->slot;
         buffer->device = slot->device;
@@ -200,12 +219,15 @@ static rn_status choose_seed(lowering *l, const rn_call *call) {
     l->seed = (rn_seed){0};
     for (int i = 0; call->op->params[i].name; i++) {
         const rn_arg *arg = &call->args[i];
-        if (strcmp(call->op->params[i].name, "seed") != 0 || !arg->given) continue;
+        if (strcmp(call->op->params[i].name, "seed") != 0 || !arg->given)
+            continue;
         l->seed = (rn_seed){true, (uint64_t)arg->integer};
-        if (!arg->tensor_count) continue;
+        if (!arg->tensor_count)
+            continue;
         const rn_value *seed = arg->tensors[0];
         RN_TRY(reveal(&l->builder, seed));
-        if (seed->data) l->seed.value = rn_scalar_load(seed->dtype, seed->data, 0).u;
+        if (seed->data)
+            l->seed.value = rn_scalar_load(seed->dtype, seed->data, 0).u;
     }
     return RN_OK;
 }
@@ -213,7 +235,8 @@ static rn_status choose_seed(lowering *l, const rn_call *call) {
 static rn_status lower_node(lowering *l, const rn_program_op *op) {
     const rn_node *node = op->node;
     const rn_value **results = RN_NEW(&l->for_op, const rn_value *, node->result_count);
-    if (!results) return RN_OUT_OF_MEMORY;
+    if (!results)
+        return RN_OUT_OF_MEMORY;
     if (node->kind == RN_NODE_CONSTANT) {
         const rn_value *given = &node->results[0].value;
         RN_TRY(make_constant(l, given->dtype, &given->shape, given->data, node, results));
@@ -221,7 +244,8 @@ static rn_status lower_node(lowering *l, const rn_program_op *op) {
         rn_call call;
         l->next_input = 0;
         RN_TRY(rn_call_substitute(&l->builder, &node->call, next_input, l, &call));
-        if (call.op->flags & RN_DRAWS) RN_TRY(choose_seed(l, &call));
+        if (call.op->flags & RN_DRAWS)
+            RN_TRY(choose_seed(l, &call));
         RN_TRY(apply(&l->builder, &call, results));
     }
     for (int i = 0; i < node->result_count; i++)
@@ -235,7 +259,8 @@ static rn_status lower_segment(lowering *l) {
     draft->ops = RN_NEW(&draft->arena, rn_draft_op, segment->ops.count);
     draft->exports = RN_NEW(&draft->arena, rn_buffer *, segment->exports.count);
     draft->export_types = RN_NEW(&draft->arena, rn_type, segment->exports.count);
-    if (!draft->ops || !draft->exports || !draft->export_types) return RN_OUT_OF_MEMORY;
+    if (!draft->ops || !draft->exports || !draft->export_types)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < segment->imports.count; i++)
         RN_TRY(lower_import(l, &segment->imports.items[i]));
     for (; (size_t)l->op < segment->ops.count; l->op++) {
@@ -258,7 +283,7 @@ static rn_status lower_segment(lowering *l) {
 }
 
 rn_status rn_draft_lower(rn_draft *draft) {
-    lowering l = {{&lowering_vtable, .arena = &l.for_op}, .draft = draft};
+    lowering l = {.builder = {.vtable = &lowering_vtable, .arena = &l.for_op}, .draft = draft};
     rn_status status = lower_segment(&l);
     rn_map_release(&l.values);
     rn_map_release(&l.seen);

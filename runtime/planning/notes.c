@@ -7,16 +7,21 @@
 
 static const char *describe_idle_op(const rn_draft_op *op, bool is_cancelled, rn_note *note) {
     const rn_program_op *source = op->source;
-    if (source->fed) return "none: it is fed";
-    if (source->node->kind == RN_NODE_VARIABLE) return "none: it is a variable";
-    if (source->node->kind == RN_NODE_CONSTANT) return "none: it is a constant";
-    if (op->result && op->result->is_constant) return "none: worked out while planning";
+    if (source->fed)
+        return "none: it is fed";
+    if (source->node->kind == RN_NODE_VARIABLE)
+        return "none: it is a variable";
+    if (source->node->kind == RN_NODE_CONSTANT)
+        return "none: it is a constant";
+    if (op->result && op->result->is_constant)
+        return "none: worked out while planning";
     if (op->same_as) {
         note->relation = "the same work as";
         note->related = op->same_as->source->node;
         return "none";
     }
-    if (is_cancelled) return "none: cancelled by another rearrangement";
+    if (is_cancelled)
+        return "none: cancelled by another rearrangement";
     return op->first_step == op->end_step ? "none: a view of its input"
                                           : "none: no step reads its elements";
 }
@@ -34,14 +39,18 @@ static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn
     bool is_cancelled = false;
     for (size_t i = op->first_step; i < op->end_step; i++) {
         const rn_step *step = draft->steps.items[i];
-        while (step->fused_into) step = step->fused_into;
+        while (step->fused_into)
+            step = step->fused_into;
         is_cancelled |= step->is_cancelled;
-        if (!step->kernel && !(step->live && step->kind == RN_STEP_SHARE)) continue;
+        if (!step->kernel && !(step->live && step->kind == RN_STEP_SHARE))
+            continue;
         const char *name = step->kernel ? step->kernel->name : "the group's all_reduce";
-        if (!note->kernel) note->kernel = name;
+        if (!note->kernel)
+            note->kernel = name;
         else if (!strstr(note->kernel, name))
             note->kernel = rn_arena_printf(&plan->arena, "%s + %s", note->kernel, name);
-        if (!note->kernel) return RN_OUT_OF_MEMORY;
+        if (!note->kernel)
+            return RN_OUT_OF_MEMORY;
         const rn_step *timed = step->runner ? step->runner : step;
         if (timed->op == index) {
             plan->steps[timed->position].modelled_seconds = model_step(draft, timed);
@@ -51,7 +60,8 @@ static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn
             note->related = draft->ops[step->op == index ? timed->op : step->op].source->node;
         }
     }
-    if (!note->kernel) note->kernel = describe_idle_op(op, is_cancelled, note);
+    if (!note->kernel)
+        note->kernel = describe_idle_op(op, is_cancelled, note);
     return RN_OK;
 }
 
@@ -60,33 +70,40 @@ static rn_status describe_op(rn_plan *plan, const rn_draft *draft, int index, rn
 static bool is_worth_a_note(const rn_draft *draft, const rn_draft_op *op) {
     const rn_node *node = op->source->node;
     for (size_t i = op->first_step; i < op->end_step; i++)
-        if (draft->steps.items[i]->live) return true;
+        if (draft->steps.items[i]->live)
+            return true;
     return op->source->listed_in == draft->segment - draft->program->segments &&
            (node->kind != RN_NODE_CONSTANT || node->named_by_user || op->source->fed);
 }
 
 rn_status rn_plan_take_notes(rn_plan *plan, const rn_draft *draft) {
     plan->notes = RN_NEW(&plan->arena, rn_note, draft->segment->ops.count);
-    if (!plan->notes) return RN_OUT_OF_MEMORY;
+    if (!plan->notes)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < draft->segment->ops.count; i++) {
         const rn_draft_op *op = &draft->ops[i];
-        if (!is_worth_a_note(draft, op)) continue;
+        if (!is_worth_a_note(draft, op))
+            continue;
         const rn_program_op *source = op->source;
         rn_note *note = &plan->notes[plan->note_count++];
-        *note = (rn_note){source->node, source->fed ? source->fed->value.name : source->node->name,
-                          .place = op->place, .source = source,
+        *note = (rn_note){.node = source->node,
+                          .name = source->fed ? source->fed->value.name : source->node->name,
+                          .place = op->place,
+                          .source = source,
                           .storage = op->result ? op->result->name : NULL};
         /* A reason with estimates in it belongs to the draft. */
         if (rn_machine_places_by_cost(draft->planner->machine))
             note->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
-        if (!note->place.reason) return RN_OUT_OF_MEMORY;
+        if (!note->place.reason)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(describe_op(plan, draft, (int)i, note));
     }
     return RN_OK;
 }
 
 rn_label rn_note_kernel_label(const rn_note *note) {
-    if (!note->relation) return rn_label_printf("%s", note->kernel);
+    if (!note->relation)
+        return rn_label_printf("%s", note->kernel);
     return rn_label_printf("%s, %s '%s'", note->kernel, note->relation, note->related->name);
 }
 
@@ -102,11 +119,13 @@ void rn_plan_log(rn_planner *planner, const rn_plan *plan, rn_fingerprint *last_
     log_obstacles(planner, plan, false);
     const rn_options *options = planner->machine->options;
     rn_logger logger = options->devices.logger;
-    if (!options->log_device_placement || logger.level == RN_LOG_OFF) return;
+    if (!options->log_device_placement || logger.level == RN_LOG_OFF)
+        return;
     rn_fingerprint devices = {0};
     for (size_t i = 0; i < plan->note_count; i++)
         rn_fingerprint_add_int(&devices, plan->notes[i].place.device);
-    if (rn_fingerprint_equal(devices, *last_logged)) return;
+    if (rn_fingerprint_equal(devices, *last_logged))
+        return;
     *last_logged = devices;
     logger.level = RN_LOG_INFO; /* these lines were asked for by name */
     for (const rn_note *note = plan->notes; note < plan->notes + plan->note_count; note++)

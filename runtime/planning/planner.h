@@ -40,8 +40,10 @@ static inline size_t rn_slot_bytes(const rn_slot *slot) {
 
 /* Puts "model.rnl:3:9: computing 'y'" before the message. RN_OK and a NULL node change nothing. */
 static inline rn_status rn_blame_node(rn_status status, const rn_node *node) {
-    if (!node) return status;
-    if (!node->location) return rn_annotate(status, "computing '%s'", node->name);
+    if (!node)
+        return status;
+    if (!node->location)
+        return rn_annotate(status, "computing '%s'", node->name);
     return rn_annotate(status, "%s: computing '%s'", node->location, node->name);
 }
 

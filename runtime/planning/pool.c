@@ -7,7 +7,8 @@ rn_status rn_pool_enter(rn_pool *pool, rn_fingerprint id, size_t bytes, rn_poole
     rn_pooled *pooled = rn_map_get(&pool->by_id, &id, sizeof id);
     if (!pooled) {
         pooled = rn_alloc(sizeof *pooled);
-        if (!pooled) return rn_out_of_memory();
+        if (!pooled)
+            return rn_out_of_memory();
         *pooled = (rn_pooled){.constant.bytes = bytes, .id = id};
         rn_status status = rn_map_put(&pool->by_id, &pooled->id, sizeof id, pooled);
         if (status) {
@@ -26,7 +27,8 @@ void rn_pool_drop(rn_pool *pool, rn_pooled *pooled, bool kept_data) {
         rn_block_release(&pooled->own);
         pooled->constant.data = NULL;
     }
-    if (--pooled->references) return;
+    if (--pooled->references)
+        return;
     rn_map_remove(&pool->by_id, &pooled->id, sizeof pooled->id);
     rn_constant_release(&pooled->constant);
     rn_free(pooled);

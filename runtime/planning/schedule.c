@@ -15,7 +15,8 @@ static rn_status append(scheduling *s, rn_step *step) {
 
 static rn_status append_wait(scheduling *s, int device) {
     rn_step *wait = rn_step_create(s->draft, RN_STEP_WAIT, RN_NO_INDEX, 0, 0);
-    if (!wait) return RN_OUT_OF_MEMORY;
+    if (!wait)
+        return RN_OUT_OF_MEMORY;
     wait->device = device;
     s->after_last_wait[device] = s->draft->schedule.count + 1;
     return append(s, wait);
@@ -35,8 +36,10 @@ static rn_status append_when_ready(scheduling *s, rn_step *step) {
 static rn_status append_copy(scheduling *s, rn_buffer *from, int device, rn_buffer **out) {
     rn_step *copy = rn_step_create(s->draft, RN_STEP_COPY, RN_NO_INDEX, 1, 1);
     rn_buffer *to = rn_buffer_create(s->draft, from->operand);
-    if (!copy || !to) return RN_OUT_OF_MEMORY;
-    if (!from->name && from->producer) from->name = from->producer->blame->name;
+    if (!copy || !to)
+        return RN_OUT_OF_MEMORY;
+    if (!from->name && from->producer)
+        from->name = from->producer->blame->name;
     to->name = from->name;
     to->device = device;
     to->producer = copy;
@@ -49,8 +52,10 @@ static rn_status append_copy(scheduling *s, rn_buffer *from, int device, rn_buff
 static rn_status copy_once(scheduling *s, rn_buffer *original, rn_buffer *from, int device,
                            rn_buffer **out) {
     rn_buffer **link = &original;
-    while (*link && (*link)->device != device) link = &(*link)->next_copy;
-    if (!*link) RN_TRY(append_copy(s, from, device, link));
+    while (*link && (*link)->device != device)
+        link = &(*link)->next_copy;
+    if (!*link)
+        RN_TRY(append_copy(s, from, device, link));
     *out = *link;
     return RN_OK;
 }
@@ -58,7 +63,8 @@ static rn_status copy_once(scheduling *s, rn_buffer *original, rn_buffer *from, 
 /* The buffer's contents on a device. From one GPU to another they go by way of the host. */
 static rn_status bring(scheduling *s, rn_buffer *buffer, int device, rn_buffer **out) {
     rn_buffer *from = buffer;
-    if (buffer->device != device) RN_TRY(copy_once(s, buffer, buffer, RN_CPU, &from));
+    if (buffer->device != device)
+        RN_TRY(copy_once(s, buffer, buffer, RN_CPU, &from));
     return copy_once(s, buffer, from, device, out);
 }
 
@@ -73,13 +79,16 @@ static rn_status append_work(scheduling *s, rn_step *step) {
 /* An export is computed straight into its slot, unless its buffer already has another home. */
 static rn_status deliver(scheduling *s, int slot, rn_buffer **buffer) {
     int device = s->draft->slots[slot].wanted_device;
-    if (device == RN_NO_DEVICE) device = (*buffer)->device;
+    if (device == RN_NO_DEVICE)
+        device = (*buffer)->device;
     if (!(*buffer)->operand.count) {
         *buffer = rn_buffer_create(s->draft, (*buffer)->operand);
-        if (!*buffer) return RN_OUT_OF_MEMORY;
+        if (!*buffer)
+            return RN_OUT_OF_MEMORY;
         (*buffer)->device = device;
     }
-    if (!(*buffer)->is_constant) RN_TRY(bring(s, *buffer, device, buffer));
+    if (!(*buffer)->is_constant)
+        RN_TRY(bring(s, *buffer, device, buffer));
     if ((*buffer)->is_constant || (*buffer)->slot != RN_NO_INDEX)
         RN_TRY(append_copy(s, *buffer, device, buffer));
     (*buffer)->slot = slot;
@@ -89,10 +98,12 @@ static rn_status deliver(scheduling *s, int slot, rn_buffer **buffer) {
 rn_status rn_draft_schedule(rn_draft *draft) {
     scheduling s = {.draft = draft};
     for (size_t i = 0; i < draft->steps.count; i++)
-        if (draft->steps.items[i]->live) RN_TRY(append_work(&s, draft->steps.items[i]));
+        if (draft->steps.items[i]->live)
+            RN_TRY(append_work(&s, draft->steps.items[i]));
     for (size_t i = 0; i < draft->segment->exports.count; i++)
         RN_TRY(deliver(&s, draft->segment->exports.items[i].slot, &draft->exports[i]));
     for (int device = RN_FIRST_GPU; device < RN_MAX_DEVICES; device++)
-        if (s.is_busy[device]) RN_TRY(append_wait(&s, device));
+        if (s.is_busy[device])
+            RN_TRY(append_wait(&s, device));
     return RN_OK;
 }

@@ -65,7 +65,8 @@ static void destroy(rn_kernel *kernel) {
     const sliced_kernel *k = (const sliced_kernel *)kernel;
     for (const stage *s = k->stages; s < k->stages + k->length; s++)
         for (int i = WHOLE; i <= SHORT; i++)
-            if (s->kernels[i]) s->kernels[i]->destroy(s->kernels[i]);
+            if (s->kernels[i])
+                s->kernels[i]->destroy(s->kernels[i]);
 }
 
 typedef struct preparation {
@@ -95,11 +96,13 @@ static void find_sources(preparation *p, int link, rn_constant **out_constants) 
         bool is_output = i == desc->input_count;
         if (is_output ? link + 1 < p->chain->length : rn_chain_passes(p->chain, link, i)) {
             size_t buffer = (size_t)(link + is_output) % 2;
-            s->sources[i] = (source){RN_NO_INDEX, .buffer = buffer * p->kernel->buffer_bytes};
+            s->sources[i] =
+                (source){.operand = RN_NO_INDEX, .buffer = buffer * p->kernel->buffer_bytes};
             continue;
         }
-        source from = {p->next_operand++, .slice_step = slice_bytes(p->chain, link, i)};
-        if (p->chain->rounds > 1) from.round_step = unit_bytes(desc, i, p->chain->rounds);
+        source from = {.operand = p->next_operand++, .slice_step = slice_bytes(p->chain, link, i)};
+        if (p->chain->rounds > 1)
+            from.round_step = unit_bytes(desc, i, p->chain->rounds);
         if (!is_output && !from.round_step && !from.slice_step)
             out_constants[i] = p->constants[from.operand];
         s->sources[i] = from;
@@ -111,14 +114,16 @@ static rn_status prepare_link(preparation *p, int link) {
     sliced_kernel *k = p->kernel;
     stage *s = &k->stages[link];
     rn_constant **constants = RN_NEW(p->arena, rn_constant *, RN_MAX_MAP_INPUTS);
-    if (!constants) return RN_OUT_OF_MEMORY;
+    if (!constants)
+        return RN_OUT_OF_MEMORY;
     find_sources(p, link, constants);
     const int64_t counts[] = {[WHOLE] = chain->slice, [SHORT] = chain->units % chain->slice};
     uint32_t absorbed = UINT32_MAX;
     for (int i = WHOLE; i <= SHORT && counts[i]; i++) {
         rn_kernel_desc *desc =
             rn_kernel_part(chain->of_round[link], chain->units, counts[i], p->arena);
-        if (!desc) return RN_OUT_OF_MEMORY;
+        if (!desc)
+            return RN_OUT_OF_MEMORY;
         desc->is_for_one_thread = true;
         rn_kernel *kernel;
         RN_TRY(p->cpu->vtable->prepare(p->cpu, desc, constants, &kernel));
@@ -138,7 +143,8 @@ rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *c
                            rn_arena *arena, rn_kernel **out) {
     sliced_kernel *k = RN_NEW(arena, sliced_kernel, 1);
     stage *stages = RN_NEW(arena, stage, chain->length);
-    if (!k || !stages) return RN_OUT_OF_MEMORY;
+    if (!k || !stages)
+        return RN_OUT_OF_MEMORY;
     *k = (sliced_kernel){.base = {.launch = launch_slices, .destroy = destroy},
                          .stages = stages,
                          .length = chain->length,
@@ -153,15 +159,19 @@ rn_status rn_chain_prepare(rn_device *cpu, const rn_chain *chain, rn_constant *c
     }
     preparation p = {cpu, chain, constants, arena, k, 0};
     rn_status status = RN_OK;
-    for (int i = 0; !status && i < chain->length; i++) status = prepare_link(&p, i);
+    for (int i = 0; !status && i < chain->length; i++)
+        status = prepare_link(&p, i);
     if (!status) {
         k->base.name =
             rn_arena_printf(arena, "%s in %lld slices", stages[k->length - 1].kernels[WHOLE]->name,
                             (long long)k->rounds * k->slices);
-        if (!k->base.name) status = RN_OUT_OF_MEMORY;
+        if (!k->base.name)
+            status = RN_OUT_OF_MEMORY;
     }
     k->base.scratch_bytes = (size_t)k->workers * k->worker_bytes;
-    if (status) destroy(&k->base);
-    else *out = &k->base;
+    if (status)
+        destroy(&k->base);
+    else
+        *out = &k->base;
     return status;
 }

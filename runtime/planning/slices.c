@@ -16,19 +16,26 @@ enum {
 /* The outermost size of a kernel whose parts along it are independent, or NULL. */
 static int64_t *extent_of(rn_kernel_desc *desc) {
     switch (desc->family) {
-    case RN_MAP: return &desc->map.dims[0];
+    case RN_MAP:
+        return &desc->map.dims[0];
     case RN_REDUCE:
     case RN_ARG_REDUCE:
     case RN_SCAN:
-    case RN_NORMALIZE: return &desc->axis.outer;
-    case RN_MATMUL: return desc->matmul.batch.rank ? &desc->matmul.batch.dims[0] : &desc->matmul.m;
+    case RN_NORMALIZE:
+        return &desc->axis.outer;
+    case RN_MATMUL:
+        return desc->matmul.batch.rank ? &desc->matmul.batch.dims[0] : &desc->matmul.m;
     case RN_CONV:
-    case RN_POOL: return &desc->image.batch;
-    default: return NULL;
+    case RN_POOL:
+        return &desc->image.batch;
+    default:
+        return NULL;
     }
 }
 
-static int64_t extent(const rn_kernel_desc *desc) { return *extent_of((rn_kernel_desc *)desc); }
+static int64_t extent(const rn_kernel_desc *desc) {
+    return *extent_of((rn_kernel_desc *)desc);
+}
 
 /* What the first part along the extent reads of an operand, and how far on the next part's is. */
 typedef struct reach {
@@ -48,16 +55,20 @@ static reach reach_of_factor(const rn_matmul_desc *p, bool is_left) {
     int64_t column = matrix->transposed ? matrix->leading : 1;
     reach r = reach_of_view(&matrix->batches, &p->batch);
     r.last += ((is_left ? p->k : p->n) - 1) * column;
-    if (is_left && !p->batch.rank) r.stride = row;
-    else r.last += ((is_left ? p->m : p->k) - 1) * row;
+    if (is_left && !p->batch.rank)
+        r.stride = row;
+    else
+        r.last += ((is_left ? p->m : p->k) - 1) * row;
     return r;
 }
 
 static reach reach_of(const rn_kernel_desc *desc, int operand) {
     int64_t parts = extent(desc), count = desc->operands[operand].count;
     reach dense = {count / parts - 1, count / parts};
-    if (operand == desc->input_count) return dense;
-    if (desc->family == RN_MAP) return reach_of_view(&desc->views[operand], &desc->map);
+    if (operand == desc->input_count)
+        return dense;
+    if (desc->family == RN_MAP)
+        return reach_of_view(&desc->views[operand], &desc->map);
     if (operand >= 2) { /* of an epilogue */
         const rn_view *view = &desc->views[operand];
         rn_shape rows = rn_product_rows(desc);
@@ -66,7 +77,8 @@ static reach reach_of(const rn_kernel_desc *desc, int operand) {
             &(rn_view){view->offset, {each * view->strides[0], view->strides[0], view->strides[1]}},
             &(rn_shape){3, {parts, each, rows.dims[1]}});
     }
-    if (desc->family == RN_MATMUL) return reach_of_factor(&desc->matmul, operand == 0);
+    if (desc->family == RN_MATMUL)
+        return reach_of_factor(&desc->matmul, operand == 0);
     return operand ? (reach){count - 1, 0} : dense;
 }
 
@@ -77,7 +89,8 @@ int64_t rn_unit_stride(const rn_kernel_desc *desc, int operand, int64_t units) {
 rn_kernel_desc *rn_kernel_part(const rn_kernel_desc *whole, int64_t units, int64_t count,
                                rn_arena *arena) {
     rn_kernel_desc *part = rn_arena_copy(arena, whole, 1, sizeof *part);
-    if (!part || rn_kernel_keep(part, arena)) return NULL;
+    if (!part || rn_kernel_keep(part, arena))
+        return NULL;
     for (int i = 0; i <= whole->input_count; i++)
         ((rn_operand *)part->operands)[i].count -=
             (units - count) * rn_unit_stride(whole, i, units);
@@ -113,14 +126,16 @@ static int passed_input(const rn_step *step, const rn_kernel_desc *desc) {
             !can_be_sliced(input->producer) || !can_be_sliced(step))
             continue;
         reach r = reach_of(desc, i);
-        if (r.last < r.stride && r.stride * extent(desc) == desc->operands[i].count) return i;
+        if (r.last < r.stride && r.stride * extent(desc) == desc->operands[i].count)
+            return i;
     }
     return RN_NO_INDEX;
 }
 
 /* A round for each sequence, if one is too much for a slice. */
 static int64_t rounds_wanted(const rn_step *step) {
-    if (step->desc.family != RN_MATMUL || step->desc.matmul.batch.rank < 2) return 1;
+    if (step->desc.family != RN_MATMUL || step->desc.matmul.batch.rank < 2)
+        return 1;
     size_t bytes =
         RN_MAX(rn_buffer_bytes(step->operands[0]), rn_buffer_bytes(rn_step_output(step)));
     return (int64_t)bytes / extent(&step->desc) > SLICE_BYTES ? extent(&step->desc) : 1;
@@ -157,10 +172,12 @@ static bool add_link(candidate *c, rn_step *step, rn_kernel_desc *of_round) {
     for (int i = 0; i <= of_round->input_count; i++) {
         reach r = reach_of(of_round, i);
         int64_t size = (int64_t)rn_dtype_size(of_round->operands[i].dtype);
-        if (r.stride < 0) return false;
+        if (r.stride < 0)
+            return false;
         if (r.stride)
             passed += RN_MIN(r.stride * extent(of_round), of_round->operands[i].count) * size;
-        else longer.weight_bytes += of_round->operands[i].count * size;
+        else
+            longer.weight_bytes += of_round->operands[i].count * size;
     }
     longer.passed_bytes = RN_MAX(longer.passed_bytes, passed);
     if (chain->rounds * chain->units < 2 * chain->workers ||
@@ -176,7 +193,8 @@ static rn_status grow_chain(rn_draft *draft, rn_step *link, candidate *c) {
     while (c->chain.length < RN_LONGEST_CHAIN && extent(&link->desc) % rounds == 0 &&
            rounds % rounds_wanted(link) == 0) {
         rn_kernel_desc *of_round = rn_kernel_part(&link->desc, rounds, 1, &draft->arena);
-        if (!of_round) return RN_OUT_OF_MEMORY;
+        if (!of_round)
+            return RN_OUT_OF_MEMORY;
         int input = passed_input(link, &link->desc);
         if (!add_link(c, link, of_round) || input == RN_NO_INDEX ||
             passed_input(link, of_round) != input)
@@ -197,7 +215,8 @@ static bool choose_slice(candidate *c) {
     int64_t fitting = SLICE_BYTES / RN_MAX(c->passed_bytes / chain->units, 1);
     int64_t shared = chain->rounds * chain->units / chain->workers / SLICES_PER_WORKER;
     chain->slice = RN_MAX(RN_MIN(RN_MIN(fitting, shared), chain->units), 1);
-    if (chain->slice > TILE_ROWS) chain->slice -= chain->slice % TILE_ROWS;
+    if (chain->slice > TILE_ROWS)
+        chain->slice -= chain->slice % TILE_ROWS;
     while (chain->slice > 1 && !keeps_workers_busy(chain))
         chain->slice -= chain->slice > TILE_ROWS ? TILE_ROWS : 1;
     return keeps_workers_busy(chain);
@@ -207,13 +226,15 @@ static rn_status make_runner(rn_draft *draft, rn_step *step, const candidate *c)
     rn_chain *chain = rn_arena_copy(&draft->arena, &c->chain, 1, sizeof *chain);
     rn_step *last = rn_arena_copy(&draft->arena, step, 1, sizeof *step);
     rn_buffer **operands = RN_NEW(&draft->arena, rn_buffer *, c->input_count + 1);
-    if (!chain || !last || !operands) return RN_OUT_OF_MEMORY;
+    if (!chain || !last || !operands)
+        return RN_OUT_OF_MEMORY;
     chain->links[chain->length - 1] = last;
     int count = 0;
     for (int i = 0; i < chain->length; i++) {
         rn_step *link = chain->links[i];
         for (int j = 0; j < link->desc.input_count; j++)
-            if (!rn_chain_passes(chain, i, j)) operands[count++] = link->operands[j];
+            if (!rn_chain_passes(chain, i, j))
+                operands[count++] = link->operands[j];
         link->live = false;
         link->runner = step;
     }
@@ -228,10 +249,12 @@ rn_status rn_draft_slice(rn_draft *draft) {
     int workers = draft->planner->machine->devices[RN_CPU]->info.processors;
     for (size_t i = draft->steps.count; i-- > 0 && workers <= MOST_WORKERS;) {
         rn_step *step = draft->steps.items[i];
-        if (!step->live || passed_input(step, &step->desc) == RN_NO_INDEX) continue;
+        if (!step->live || passed_input(step, &step->desc) == RN_NO_INDEX)
+            continue;
         candidate c = {.chain.workers = workers};
         RN_TRY(grow_chain(draft, step, &c));
-        if (c.chain.length > 1 && choose_slice(&c)) RN_TRY(make_runner(draft, step, &c));
+        if (c.chain.length > 1 && choose_slice(&c))
+            RN_TRY(make_runner(draft, step, &c));
     }
     return RN_OK;
 }

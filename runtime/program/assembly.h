@@ -30,7 +30,8 @@ static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
 /* Makes a value of the graph stand for one that the program has already, unless it is fed. */
 static inline void rn_assemble_alias(rn_assembly *a, const rn_value *value, const rn_value *same) {
     rn_port_notes *notes = rn_notes_of(&a->needs, value);
-    if (!notes->feed) notes->value = rn_value_index(a, same) + 1;
+    if (!notes->feed)
+        notes->value = rn_value_index(a, same) + 1;
 }
 
 #endif

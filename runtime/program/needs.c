@@ -10,7 +10,8 @@
 /* Of one bool: RN_FED_FALSE, RN_FED_TRUE, or 0 if only a run can tell. */
 static int settled_value(const rn_needs *needs, const rn_value *flag) {
     const rn_port_notes *notes = rn_notes_of(needs, flag);
-    if (!flag->data || notes->is_overridden) return needs->ports[notes->origin->id].fed_flag;
+    if (!flag->data || notes->is_overridden)
+        return needs->ports[notes->origin->id].fed_flag;
     return *(const uint8_t *)flag->data ? RN_FED_TRUE : RN_FED_FALSE;
 }
 
@@ -20,7 +21,8 @@ const rn_region *rn_settled_branch(const rn_needs *needs, const rn_node *cond) {
 }
 
 bool rn_is_settled_assert(const rn_needs *needs, const rn_node *node) {
-    if (node->call.op != &rn_op_assert) return false;
+    if (node->call.op != &rn_op_assert)
+        return false;
     const rn_value *condition = rn_call_tensor(&node->call, 0);
     return !condition->shape.rank && settled_value(needs, condition) == RN_FED_TRUE;
 }
@@ -40,7 +42,8 @@ bool rn_is_moving_slice(const rn_needs *needs, const rn_node *node) {
 
 /* An invariant that says more than is known of the initial value has to be checked by the run. */
 static bool implies(const rn_shape *initial, const rn_shape *invariant) {
-    if (invariant->rank != initial->rank) return invariant->rank == RN_UNKNOWN;
+    if (invariant->rank != initial->rank)
+        return invariant->rank == RN_UNKNOWN;
     for (int axis = 0; axis < invariant->rank; axis++)
         if (invariant->dims[axis] != RN_UNKNOWN && invariant->dims[axis] != initial->dims[axis])
             return false;
@@ -59,7 +62,8 @@ static const rn_port *origin_of(const rn_needs *needs, const rn_port *port) {
     bool passes_on =
         call->op == &rn_op_identity || call->op == &rn_op_with_dependencies ||
         (call->op == &rn_op_while_loop && rn_loop_keeps(needs, port->node, port->index));
-    if (!passes_on || needs->ports[port->id].feed) return port;
+    if (!passes_on || needs->ports[port->id].feed)
+        return port;
     return rn_notes_of(needs, call->args[0].tensors[port->index])->origin;
 }
 
@@ -95,9 +99,11 @@ typedef struct marking {
 
 static void mark(marking *m, const rn_value *value) {
     rn_port_notes *notes = rn_notes_of(m->needs, value);
-    if (notes->needed_for) return;
+    if (notes->needed_for)
+        return;
     notes->needed_for = m->fetch;
-    if (!notes->feed) m->stack[m->count++] = rn_port_of(value);
+    if (!notes->feed)
+        m->stack[m->count++] = rn_port_of(value);
 }
 
 /* A loop variable is needed just if the body's parameter for it is. */
@@ -114,17 +120,23 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
     mark(m, rn_call_tensor(&cond->call, 0));
     for (const rn_region *branch = cond->regions; branch < cond->regions + 2; branch++)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a cond has both of its regions */
-        if (!settled || branch == settled) mark(m, branch->results.items[index]);
+        if (!settled || branch == settled)
+            mark(m, branch->results.items[index]);
 }
 
 static void follow(marking *m, const rn_port *port) {
     const rn_node *node = port->node;
     bool *is_followed = &m->needs->ports[node->results->id].is_followed;
-    if (node->kind == RN_NODE_PARAMETER) mark_loop_variable(m, node->region->owner, node->position);
-    else if (node->call.op == &rn_op_while_loop) mark_loop_variable(m, node, port->index);
-    else if (node->call.op == &rn_op_cond) mark_cond_result(m, node, port->index);
-    else if (node->kind == RN_NODE_VARIABLE && m->needs->initializes) mark(m, node->initial);
-    else if (rn_is_settled_assert(m->needs, node)) mark(m, rn_call_tensor(&node->call, 0));
+    if (node->kind == RN_NODE_PARAMETER)
+        mark_loop_variable(m, node->region->owner, node->position);
+    else if (node->call.op == &rn_op_while_loop)
+        mark_loop_variable(m, node, port->index);
+    else if (node->call.op == &rn_op_cond)
+        mark_cond_result(m, node, port->index);
+    else if (node->kind == RN_NODE_VARIABLE && m->needs->initializes)
+        mark(m, node->initial);
+    else if (rn_is_settled_assert(m->needs, node))
+        mark(m, rn_call_tensor(&node->call, 0));
     else if (!*is_followed)
         for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
             mark(m, &in.port->value);
@@ -134,7 +146,8 @@ static void follow(marking *m, const rn_port *port) {
 const rn_port *rn_node_needed_for(const rn_needs *needs, const rn_node *node) {
     for (int i = 0; i < node->result_count; i++) {
         const rn_port_notes *notes = &needs->ports[node->results[i].id];
-        if (notes->needed_for && !notes->feed) return notes->needed_for;
+        if (notes->needed_for && !notes->feed)
+            return notes->needed_for;
     }
     return NULL;
 }
@@ -156,7 +169,8 @@ static rn_status check_inputs_are_fed(const rn_needs *needs) {
     for (size_t i = 0; i < graph->node_count && missing.length < RN_MESSAGE_SIZE; i++) {
         const rn_node *node = graph->nodes[i];
         const rn_port *fetch = node->kind == RN_NODE_INPUT ? rn_node_needed_for(needs, node) : NULL;
-        if (!fetch) continue;
+        if (!fetch)
+            continue;
         const rn_value *input = &node->results[0].value;
         rn_text_printf(&missing, "%smissing feed for input '%s' (%s), which '%s' needs",
                        missing.length ? "; " : "", input->name,
@@ -164,19 +178,23 @@ static rn_status check_inputs_are_fed(const rn_needs *needs) {
                        fetch->value.name);
     }
     rn_status status = rn_text_status(&missing);
-    if (!status && missing.length) status = rn_fail(RN_INVALID_ARGUMENT, "%s", missing.chars);
+    if (!status && missing.length)
+        status = rn_fail(RN_INVALID_ARGUMENT, "%s", missing.chars);
     rn_text_release(&missing);
     return status;
 }
 
 rn_status rn_needs_mark(rn_needs *needs, const rn_port *const *fetches, size_t count) {
-    marking m = {needs, .stack = rn_zalloc_array(needs->graph->port_count, sizeof(rn_port *))};
-    if (!m.stack) return rn_out_of_memory();
+    marking m = {.needs = needs,
+                 .stack = rn_zalloc_array(needs->graph->port_count, sizeof(rn_port *))};
+    if (!m.stack)
+        return rn_out_of_memory();
     trace_origins(needs);
     for (size_t i = 0; i < count; i++) {
         m.fetch = fetches[i];
         mark(&m, &m.fetch->value);
-        while (m.count) follow(&m, m.stack[--m.count]);
+        while (m.count)
+            follow(&m, m.stack[--m.count]);
     }
     rn_free(m.stack);
     RN_TRY(check_ops_are_supported(needs));

@@ -31,7 +31,7 @@ rn_input_cursor rn_op_inputs(const rn_program_op *op) {
 static rn_status add_slot(rn_program *program, rn_slot_role role, const rn_port *port) {
     program->uses_variables |= role == RN_SLOT_READ || role == RN_SLOT_WRITE;
     program->writes_variables |= role == RN_SLOT_WRITE;
-    return RN_PUSH(program->slots, (rn_slot_info){role, .port = port});
+    return RN_PUSH(program->slots, (rn_slot_info){.role = role, .port = port});
 }
 
 static rn_status add_result(rn_assembly *a, int value, rn_slot_role role, const rn_port *port) {
@@ -42,7 +42,8 @@ static rn_status add_result(rn_assembly *a, int value, rn_slot_role role, const 
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot) {
     rn_program *program = a->program;
     rn_port_notes *notes = &a->needs.ports[port->id];
-    if (!notes->feed || slot == notes->feed - 1) notes->value = (int)program->values.count + 1;
+    if (!notes->feed || slot == notes->feed - 1)
+        notes->value = (int)program->values.count + 1;
     return RN_PUSH(program->values, (rn_program_value){port, (int)program->ops.count, slot});
 }
 
@@ -55,7 +56,8 @@ rn_status rn_assemble_op(rn_assembly *a, rn_program_op op) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a port's value is in the list */
     op.colocated = followed == RN_NO_INDEX ? RN_NO_INDEX : values[followed].op;
     op.first_result = (int)program->values.count;
-    while (op.first_result && values[op.first_result - 1].op == index) op.first_result--;
+    while (op.first_result && values[op.first_result - 1].op == index)
+        op.first_result--;
     op.root = followed == RN_NO_INDEX ? index : program->ops.items[op.colocated].root;
     if (op.root != index) {
         op.next_follower = program->ops.items[op.root].next_follower;
@@ -70,19 +72,24 @@ static rn_status add_computed(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     rn_program_op op = {.node = node};
     int input_count = 0, update_count = 0;
-    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) input_count++;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        input_count++;
     int *inputs = RN_NEW(&program->arena, int, input_count);
-    if (!inputs) return RN_OUT_OF_MEMORY;
+    if (!inputs)
+        return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
         rn_port_notes *notes = &a->needs.ports[in.port->id];
         inputs[in.index] = notes->value - 1;
-        if (!(in.param->flags & RN_UPDATED) || program->initializes) continue;
+        if (!(in.param->flags & RN_UPDATED) || program->initializes)
+            continue;
         if (notes->update > (int)program->values.count)
             return rn_fail(RN_INVALID_ARGUMENT, "'%s' updates '%s' twice", node->name,
                            in.port->value.name);
-        if (notes->update) inputs[in.index] = notes->update - 1;
+        if (notes->update)
+            inputs[in.index] = notes->update - 1;
         notes->update = (int)program->values.count + update_count++ + 1;
-        if (!op.updates) op.updates = in.port->node;
+        if (!op.updates)
+            op.updates = in.port->node;
     }
     op.inputs = inputs;
     program->draws_in_regions |= node->region && node->call.op->flags & RN_DRAWS;
@@ -95,16 +102,21 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
         const rn_port_notes *notes = &a->needs.ports[port->id];
-        if (!notes->feed || !notes->needed_for) continue;
+        if (!notes->feed || !notes->needed_for)
+            continue;
         RN_TRY(rn_assemble_value(a, port, notes->feed - 1));
-        RN_TRY(rn_assemble_op(a, (rn_program_op){node, .fed = port}));
+        RN_TRY(rn_assemble_op(a, (rn_program_op){.node = node, .fed = port}));
     }
-    if (!rn_node_needed_for(&a->needs, node)) return RN_OK;
+    if (!rn_node_needed_for(&a->needs, node))
+        return RN_OK;
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
-    if (rn_is_counting(a, node)) return rn_assemble_actions(a, node);
-    if (rn_is_moving_slice(&a->needs, node)) return rn_assemble_moving_slice(a, node);
-    if (node->kind != RN_NODE_VARIABLE) return add_computed(a, node);
+    if (rn_is_counting(a, node))
+        return rn_assemble_actions(a, node);
+    if (rn_is_moving_slice(&a->needs, node))
+        return rn_assemble_moving_slice(a, node);
+    if (node->kind != RN_NODE_VARIABLE)
+        return add_computed(a, node);
     if (program->initializes) {
         rn_assemble_alias(a, &node->results->value, node->initial);
         return RN_OK;
@@ -121,7 +133,8 @@ static rn_status check_reachable(const rn_port *port, const char *verb) {
                        "cannot %s '%s': it is a tensor list, which lasts for one run; "
                        "tensor_list_from_tensor and tensor_list_stack convert to and from a tensor",
                        verb, port->value.name);
-    if (!region) return RN_OK;
+    if (!region)
+        return RN_OK;
     if (!region->owner)
         return rn_fail(RN_INVALID_ARGUMENT, "cannot %s '%s': it is inside a branch or a loop", verb,
                        port->value.name);
@@ -134,10 +147,12 @@ static rn_status check_reachable(const rn_port *port, const char *verb) {
 static rn_status add_feed(rn_assembly *a, const rn_port *port) {
     RN_TRY(check_reachable(port, "feed"));
     rn_port_notes *notes = &a->needs.ports[port->id];
-    if (notes->feed) return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
+    if (notes->feed)
+        return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
     size_t index = a->program->slots.count;
     notes->feed = (int)index + 1;
-    if (index < RN_FEEDS_WITH_FLAGS) notes->fed_flag = a->program->flags >> 2 * index & 3;
+    if (index < RN_FEEDS_WITH_FLAGS)
+        notes->fed_flag = a->program->flags >> 2 * index & 3;
     return add_slot(a->program, RN_SLOT_FEED, port);
 }
 
@@ -147,36 +162,43 @@ static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t co
     const rn_port *const *fetches = ports + program->feed_count;
     size_t fetch_count = count - program->feed_count;
     rn_slot_role role = program->initializes ? RN_SLOT_WRITE : RN_SLOT_FETCH;
-    for (size_t i = 0; i < program->feed_count; i++) RN_TRY(add_feed(a, ports[i]));
+    for (size_t i = 0; i < program->feed_count; i++)
+        RN_TRY(add_feed(a, ports[i]));
     for (size_t i = 0; i < fetch_count; i++) {
         RN_TRY(check_reachable(fetches[i], "fetch"));
         RN_TRY(add_result(a, RN_NO_INDEX, role, fetches[i]));
     }
     RN_TRY(rn_needs_mark(&a->needs, fetches, fetch_count));
     for (size_t i = 0; i < graph->node_count; i++)
-        if (!graph->nodes[i]->region) RN_TRY(rn_assemble_node(a, graph->nodes[i]));
+        if (!graph->nodes[i]->region)
+            RN_TRY(rn_assemble_node(a, graph->nodes[i]));
     for (size_t i = 0; i < fetch_count; i++)
         a->results.items[i].value = rn_value_index(a, &fetches[i]->value);
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_port *port = program->values.items[i].port;
         int update = a->needs.ports[port->id].update;
-        if (update) RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
+        if (update)
+            RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
     }
     return rn_program_cut(program, a->results.items, a->results.count);
 }
 
 static rn_status create(const rn_snapshot *graph, const rn_program *blank,
                         const rn_port *const *ports, size_t count, rn_program **out) {
-    if (count > INT_MAX / 4) return rn_fail(RN_LIMIT_EXCEEDED, "too many feeds and fetches");
-    rn_assembly a = {
-        {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_notes)), blank->initializes},
-        .program = rn_alloc(sizeof *blank)};
-    if (a.program) *a.program = *blank;
+    if (count > INT_MAX / 4)
+        return rn_fail(RN_LIMIT_EXCEEDED, "too many feeds and fetches");
+    rn_assembly a = {.needs = {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_notes)),
+                               blank->initializes},
+                     .program = rn_alloc(sizeof *blank)};
+    if (a.program)
+        *a.program = *blank;
     rn_status status = a.program && a.needs.ports ? assemble(&a, ports, count) : rn_out_of_memory();
     rn_free(a.needs.ports);
     rn_free(a.results.items);
-    if (status) rn_program_free(a.program);
-    else *out = a.program;
+    if (status)
+        rn_program_free(a.program);
+    else
+        *out = a.program;
     return status;
 }
 
@@ -193,7 +215,8 @@ rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port 
 }
 
 void rn_program_free(rn_program *program) {
-    if (!program) return;
+    if (!program)
+        return;
     for (int i = 0; program->segments && i < program->segment_count; i++) {
         rn_free(program->segments[i].ops.items);
         rn_free(program->segments[i].imports.items);

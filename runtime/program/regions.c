@@ -26,29 +26,33 @@ static rn_status add_action(rn_assembly *a, rn_action action, const rn_value *co
                             const int *picks) {
     rn_action *kept = rn_arena_copy(&a->program->arena, &action, 1, sizeof action);
     int *inputs = RN_NEW(&a->program->arena, int, action.count);
-    if (!kept || !inputs) return RN_OUT_OF_MEMORY;
+    if (!kept || !inputs)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < action.count; i++) {
         const rn_port *origin = rn_notes_of(&a->needs, values[picks ? picks[i] : i])->origin;
         inputs[i] = rn_value_index(a, &origin->value);
     }
-    return rn_assemble_op(a, (rn_program_op){action.node, .inputs = inputs, .action = kept});
+    return rn_assemble_op(a,
+                          (rn_program_op){.node = action.node, .inputs = inputs, .action = kept});
 }
 
 static rn_status add_region(rn_assembly *a, const rn_region *region) {
     for (const rn_node *node = region->first; node; node = node->next)
-        if (node->kind != RN_NODE_PARAMETER) RN_TRY(rn_assemble_node(a, node));
+        if (node->kind != RN_NODE_PARAMETER)
+            RN_TRY(rn_assemble_node(a, node));
     return RN_OK;
 }
 
 static rn_status add_branch(const layout *l, const rn_value *predicate, int target) {
-    rn_action branch = {RN_DO_BRANCH, l->node, .count = 1, .target = &l->arrivals[target]};
+    rn_action branch = {
+        .kind = RN_DO_BRANCH, .node = l->node, .count = 1, .target = &l->arrivals[target]};
     return add_action(l->a, branch, &predicate, NULL);
 }
 
 static rn_status add_move(const layout *l, rn_action_kind kind, const rn_value *const *values,
                           int target) {
-    rn_action move = {kind,
-                      l->node,
+    rn_action move = {.kind = kind,
+                      .node = l->node,
                       .count = l->count,
                       .to = l->first_slot,
                       .positions = l->moved,
@@ -64,21 +68,23 @@ static rn_status add_arrival(const layout *l, int at, const rn_value *const *par
             parameters ? rn_port_of(parameters[position]) : &l->node->results[position];
         RN_TRY(rn_assemble_value(l->a, port, l->first_slot + i));
     }
-    l->arrivals[at] = (rn_action){at == AT_C ? RN_DO_FINISH : RN_DO_ARRIVE, .node = l->node};
-    return rn_assemble_op(l->a, (rn_program_op){l->node, .action = &l->arrivals[at]});
+    l->arrivals[at] =
+        (rn_action){.kind = at == AT_C ? RN_DO_FINISH : RN_DO_ARRIVE, .node = l->node};
+    return rn_assemble_op(l->a, (rn_program_op){.node = l->node, .action = &l->arrivals[at]});
 }
 
 static rn_status add_slot(layout *l, int position) {
     l->moved[l->count++] = position;
     return RN_PUSH(l->a->program->slots,
-                   (rn_slot_info){RN_SLOT_SHARED, .port = &l->node->results[position]});
+                   (rn_slot_info){.role = RN_SLOT_SHARED, .port = &l->node->results[position]});
 }
 
 static rn_status add_cond(layout *l) {
     const rn_node *node = l->node;
     for (int i = 0; i < node->result_count; i++) {
         const rn_port_notes *notes = rn_notes_of(&l->a->needs, &node->results[i].value);
-        if (notes->needed_for && !notes->feed) RN_TRY(add_slot(l, i));
+        if (notes->needed_for && !notes->feed)
+            RN_TRY(add_slot(l, i));
     }
     RN_TRY(add_branch(l, rn_call_tensor(&node->call, 0), AT_B));
     for (int side = RN_THEN; side <= RN_ELSE; side++) {
@@ -96,8 +102,10 @@ static rn_status add_loop(layout *l) {
     const rn_region *test = &node->regions[RN_TEST], *body = &node->regions[RN_BODY];
     const rn_value *const *initial = node->call.args[0].tensors;
     for (int i = 0; i < node->result_count; i++) {
-        if (!rn_notes_of(&l->a->needs, body->parameters.items[i])->needed_for) continue;
-        if (!rn_loop_keeps(&l->a->needs, node, i)) RN_TRY(add_slot(l, i));
+        if (!rn_notes_of(&l->a->needs, body->parameters.items[i])->needed_for)
+            continue;
+        if (!rn_loop_keeps(&l->a->needs, node, i))
+            RN_TRY(add_slot(l, i));
         rn_assemble_alias(l->a, test->parameters.items[i], initial[i]);
         rn_assemble_alias(l->a, body->parameters.items[i], initial[i]);
         rn_assemble_alias(l->a, &node->results[i].value, initial[i]);
@@ -122,16 +130,19 @@ static rn_status add_settled_branch(rn_assembly *a, const rn_region *branch) {
 /* An action that reads all of the node's tensors. */
 static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int result_count) {
     rn_program *program = a->program;
-    rn_action action = {RN_DO_OP, node, .to = (int)program->slots.count};
-    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) action.count++;
+    rn_action action = {.kind = RN_DO_OP, .node = node, .to = (int)program->slots.count};
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        action.count++;
     const rn_value **inputs = RN_NEW(&program->arena, const rn_value *, action.count);
-    if (!inputs) return RN_OUT_OF_MEMORY;
+    if (!inputs)
+        return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         inputs[in.index] = &in.port->value;
     program->acts = true;
     action.perform = rn_performer_of(node->call.op);
     for (int i = 0; i < result_count; i++) {
-        RN_TRY(RN_PUSH(program->slots, (rn_slot_info){RN_SLOT_SHARED, .port = node->results}));
+        RN_TRY(
+            RN_PUSH(program->slots, (rn_slot_info){.role = RN_SLOT_SHARED, .port = node->results}));
         RN_TRY(rn_assemble_value(a, node->results, action.to + i));
     }
     return add_action(a, action, inputs, NULL);
@@ -147,11 +158,12 @@ rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node) {
     rn_node *reader = rn_arena_copy(arena, node, 1, sizeof *node);
     const rn_arg *args = rn_arena_copy(arena, (rn_arg[]){*sliced, *sliced}, 2, sizeof *args);
     const int *inputs = rn_arena_copy(arena, (int[]){window, window + 1}, 2, sizeof *inputs);
-    if (!reader || !args || !inputs) return RN_OUT_OF_MEMORY;
+    if (!reader || !args || !inputs)
+        return RN_OUT_OF_MEMORY;
     reader->call.op = &rn_op_moving_slice;
     reader->call.args = args;
     RN_TRY(rn_assemble_value(a, node->results, RN_NO_INDEX));
-    return rn_assemble_op(a, (rn_program_op){reader, .inputs = inputs});
+    return rn_assemble_op(a, (rn_program_op){.node = reader, .inputs = inputs});
 }
 
 /* Its operands must be at hand, or it would cut the segment that computes one. */
@@ -160,11 +172,13 @@ bool rn_is_counting(const rn_assembly *a, const rn_node *node) {
         !rn_op_counts(node->call.op, node->call.dtype))
         return false;
     const rn_port_notes *notes = rn_notes_of(&a->needs, &node->results->value);
-    if (!notes->moves || notes->is_overridden || node->results->value.shape.rank) return false;
+    if (!notes->moves || notes->is_overridden || node->results->value.shape.rank)
+        return false;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
         int value = rn_value_index(a, &a->needs.ports[in.port->id].origin->value);
         const rn_program_op *source = &a->program->ops.items[a->program->values.items[value].op];
-        if (!source->action && source->node->region == node->region) return false;
+        if (!source->action && source->node->region == node->region)
+            return false;
     }
     return true;
 }
@@ -176,14 +190,19 @@ rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
     }
     bool is_cond = node->call.op == &rn_op_cond;
     const rn_region *settled = is_cond ? rn_settled_branch(&a->needs, node) : NULL;
-    if (settled) return add_settled_branch(a, settled);
+    if (settled)
+        return add_settled_branch(a, settled);
     rn_program *program = a->program;
     program->acts = true;
-    if (!node->regions) return add_plain_action(a, node, 1);
-    layout l = {a, node, RN_NEW(&program->arena, int, node->result_count),
+    if (!node->regions)
+        return add_plain_action(a, node, 1);
+    layout l = {.a = a,
+                .node = node,
+                .moved = RN_NEW(&program->arena, int, node->result_count),
                 .first_slot = (int)program->slots.count,
                 .arrivals = RN_NEW(&program->arena, rn_action, ARRIVAL_COUNT)};
-    if (!l.moved || !l.arrivals) return RN_OUT_OF_MEMORY;
+    if (!l.moved || !l.arrivals)
+        return RN_OUT_OF_MEMORY;
     program->most_moved = RN_MAX(program->most_moved, node->result_count);
     return is_cond ? add_cond(&l) : add_loop(&l);
 }

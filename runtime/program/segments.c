@@ -57,7 +57,8 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
         bool must_have_run =
             rn_param_needs_data(in.param) && !input->is_static && !rn_op_is_source(input);
         op->segment = RN_MAX(op->segment, input->segment + must_have_run);
-        if (in.param->flags & RN_SHAPE_ONLY) continue;
+        if (in.param->flags & RN_SHAPE_ONLY)
+            continue;
         op->is_static &= input->is_static;
         op->may_not_fold |= input->may_not_fold;
         op->depth = RN_MAX(op->depth, input->depth + 1);
@@ -78,11 +79,14 @@ static void assign_segments(rn_program *program) {
     int first_open = 0, last_check = 0;
     for (size_t i = 0; i < program->ops.count; i++) {
         rn_program_op *op = &program->ops.items[i];
-        if (op->action && op->action->kind != RN_DO_OP) first_open = program->segment_count;
+        if (op->action && op->action->kind != RN_DO_OP)
+            first_open = program->segment_count;
         op->listed_in = RN_NO_INDEX;
         op->segment = op->action ? RN_MAX(first_open, last_check) : first_open;
-        if (op->action) assign_action(program, op);
-        else assign_computed(program, op);
+        if (op->action)
+            assign_action(program, op);
+        else
+            assign_computed(program, op);
         const rn_op_def *def = op->node->call.op;
         if (op->action && (def == &rn_op_assert || def == &rn_op_check_numerics))
             last_check = op->segment;
@@ -94,8 +98,10 @@ static void assign_segments(rn_program *program) {
 
 static void mark_deciding(rn_program *program, int value) {
     rn_program_op *op = producer(program, value);
-    if (op->action) program->slots.items[program->values.items[value].slot].decides_shape = true;
-    else op->decides_shape = true;
+    if (op->action)
+        program->slots.items[program->values.items[value].slot].decides_shape = true;
+    else
+        op->decides_shape = true;
 }
 
 static void mark_shape_arithmetic(rn_program *program) {
@@ -126,16 +132,18 @@ typedef struct cutting {
 
 static rn_status export_value(rn_program *program, rn_passage passage) {
     rn_program_value *value = &program->values.items[passage.value];
-    if (value->slot == RN_NO_INDEX) value->slot = passage.slot;
+    if (value->slot == RN_NO_INDEX)
+        value->slot = passage.slot;
     return RN_PUSH(program->segments[producer(program, passage.value)->segment].exports, passage);
 }
 
 static rn_status give_slot(rn_program *program, int index) {
     const rn_program_value *value = &program->values.items[index];
-    if (value->slot != RN_NO_INDEX) return RN_OK;
+    if (value->slot != RN_NO_INDEX)
+        return RN_OK;
     RN_TRY(export_value(program, (rn_passage){index, (int)program->slots.count, false}));
     rn_slot_role role = program->acts ? RN_SLOT_SHARED : RN_SLOT_CARRY;
-    return RN_PUSH(program->slots, (rn_slot_info){role, .port = value->port});
+    return RN_PUSH(program->slots, (rn_slot_info){.role = role, .port = value->port});
 }
 
 static rn_status import_value(cutting *c, int index, bool needs_data) {
@@ -160,7 +168,8 @@ static rn_status provide(cutting *c, int value, bool needs_data) {
         bool is_outside = rn_op_is_source(op) || op->segment < c->current;
         return is_outside ? import_value(c, value, needs_data) : RN_OK;
     }
-    if (c->op_stamps[index] == c->current + 1) return RN_OK;
+    if (c->op_stamps[index] == c->current + 1)
+        return RN_OK;
     c->op_stamps[index] = c->current + 1;
     return RN_PUSH(c->program->segments[c->current].ops, index);
 }
@@ -181,7 +190,8 @@ static rn_status fill_segment(cutting *c) {
         RN_TRY(provide(c, segment->exports.items[i].value, false));
     for (size_t i = 0; i < segment->ops.count; i++) { /* the list grows as static ops join it */
         rn_program_op *op = &c->program->ops.items[segment->ops.items[i]];
-        if (op->listed_in == RN_NO_INDEX) op->listed_in = c->current;
+        if (op->listed_in == RN_NO_INDEX)
+            op->listed_in = c->current;
         for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);)
             RN_TRY(provide(c, op->inputs[in.index], rn_param_needs_data(in.param)));
     }
@@ -192,7 +202,8 @@ static rn_status fill_segment(cutting *c) {
 
 static rn_status connect_action(rn_program *program, const rn_program_op *op) {
     int *from = RN_NEW(&program->arena, int, op->action->count);
-    if (!from) return RN_OUT_OF_MEMORY;
+    if (!from)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < op->action->count; i++) {
         RN_TRY(give_slot(program, op->inputs[i]));
         from[i] = program->values.items[op->inputs[i]].slot;
@@ -207,16 +218,22 @@ static rn_status cut(cutting *c, const rn_passage *results, size_t result_count)
         mark_reads_by_loops(program, &program->ops.items[i]);
     assign_segments(program);
     mark_shape_arithmetic(program);
-    if (program->acts) mark_shape_arithmetic(program); /* again, for what goes round a loop */
+    if (program->acts)
+        mark_shape_arithmetic(program); /* again, for what goes round a loop */
     program->segments = RN_NEW(&program->arena, rn_segment, program->segment_count);
-    if (!program->segments) return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < result_count; i++) RN_TRY(export_value(program, results[i]));
+    if (!program->segments)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < result_count; i++)
+        RN_TRY(export_value(program, results[i]));
     for (size_t i = 0; i < program->ops.count; i++) {
         const rn_program_op *op = &program->ops.items[i];
-        if (op->action) RN_TRY(connect_action(program, op));
-        else if (!op->is_static) RN_TRY(RN_PUSH(program->segments[op->segment].ops, (int)i));
+        if (op->action)
+            RN_TRY(connect_action(program, op));
+        else if (!op->is_static)
+            RN_TRY(RN_PUSH(program->segments[op->segment].ops, (int)i));
     }
-    for (; c->current < program->segment_count; c->current++) RN_TRY(fill_segment(c));
+    for (; c->current < program->segment_count; c->current++)
+        RN_TRY(fill_segment(c));
     return rn_program_link(program);
 }
 

@@ -7,15 +7,19 @@
 /* For each segment, the first from it on that every run passes exactly once. */
 static void find_outer_segments(const rn_program *program, int *outer) {
     int depth = 0, opened_at = 0;
-    for (int i = 0; i < program->segment_count; i++) outer[i] = i;
+    for (int i = 0; i < program->segment_count; i++)
+        outer[i] = i;
     for (const rn_program_op *op = program->ops.items; op < program->ops.items + program->ops.count;
          op++) {
         rn_action_kind kind = op->action ? op->action->kind : RN_DO_SEGMENT;
         bool opens =
             kind == RN_DO_ENTER || (kind == RN_DO_BRANCH && op->node->call.op == &rn_op_cond);
-        if (opens && !depth++) opened_at = op->segment;
-        if (kind != RN_DO_FINISH || --depth) continue;
-        while (opened_at < op->segment) outer[opened_at++] = op->segment;
+        if (opens && !depth++)
+            opened_at = op->segment;
+        if (kind != RN_DO_FINISH || --depth)
+            continue;
+        while (opened_at < op->segment)
+            outer[opened_at++] = op->segment;
     }
 }
 
@@ -23,7 +27,8 @@ static void find_outer_segments(const rn_program *program, int *outer) {
 static void find_last_uses(const rn_program *program, int *last) {
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_program_value *value = &program->values.items[i];
-        if (value->slot != RN_NO_INDEX) last[value->slot] = program->ops.items[value->op].segment;
+        if (value->slot != RN_NO_INDEX)
+            last[value->slot] = program->ops.items[value->op].segment;
     }
     for (const rn_program_op *op = program->ops.items; op < program->ops.items + program->ops.count;
          op++)
@@ -40,7 +45,8 @@ static void find_last_uses(const rn_program *program, int *last) {
 static rn_status list_spent_slots(rn_program *program) {
     int *outer = RN_NEW(&program->arena, int, program->segment_count);
     int *last = RN_NEW(&program->arena, int, program->slots.count);
-    if (!outer || !last) return RN_OUT_OF_MEMORY;
+    if (!outer || !last)
+        return RN_OUT_OF_MEMORY;
     find_outer_segments(program, outer);
     find_last_uses(program, last);
     for (size_t i = 0; i < program->slots.count; i++)
@@ -60,7 +66,8 @@ static bool hides_list(const rn_program *program, const rn_program_op *op) {
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
         bool is_seen = in.param->flags & RN_SHAPE_ONLY || !strcmp(in.param->name, "list") ||
                        (passes_on && op->node->results->is_list);
-        if (!is_seen && is_list(program, op->inputs[in.index])) return true;
+        if (!is_seen && is_list(program, op->inputs[in.index]))
+            return true;
     }
     for (int i = 0; op->action && op->action->positions && i < op->action->count; i++)
         if (is_list(program, op->inputs[i]) && !op->node->results[op->action->positions[i]].is_list)
@@ -69,31 +76,37 @@ static bool hides_list(const rn_program *program, const rn_program_op *op) {
 }
 
 static bool is_empty(const rn_program *program, const rn_action *action) {
-    if (action->kind != RN_DO_SEGMENT) return false;
+    if (action->kind != RN_DO_SEGMENT)
+        return false;
     const rn_segment *segment = &program->segments[action->to];
     return !segment->ops.count && !segment->exports.count && !segment->spent.count;
 }
 
 rn_status rn_program_link(rn_program *program) {
-    if (program->acts) RN_TRY(list_spent_slots(program));
+    if (program->acts)
+        RN_TRY(list_spent_slots(program));
     for (size_t i = 0; program->acts && i < program->ops.count; i++)
         program->hides_lists |= hides_list(program, &program->ops.items[i]);
     rn_action *walks = RN_NEW(&program->arena, rn_action, program->segment_count);
     rn_action **firsts = RN_NEW(&program->arena, rn_action *, program->segment_count);
-    if (!walks || !firsts) return RN_OUT_OF_MEMORY;
+    if (!walks || !firsts)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < program->segment_count; i++) {
-        walks[i] = (rn_action){RN_DO_SEGMENT, .to = i};
+        walks[i] = (rn_action){.kind = RN_DO_SEGMENT, .to = i};
         firsts[i] = &walks[i];
     }
     for (size_t i = program->ops.count; i-- > 0;) {
         const rn_program_op *op = &program->ops.items[i];
-        if (!op->action) continue;
+        if (!op->action)
+            continue;
         op->action->next = firsts[op->segment];
         firsts[op->segment] = op->action;
     }
-    for (int i = 0; i + 1 < program->segment_count; i++) walks[i].next = firsts[i + 1];
+    for (int i = 0; i + 1 < program->segment_count; i++)
+        walks[i].next = firsts[i + 1];
     program->start = program->segment_count ? firsts[0] : NULL;
     for (rn_action *at = program->start; at; at = at->next)
-        while (at->next && is_empty(program, at->next)) at->next = at->next->next;
+        while (at->next && is_empty(program, at->next))
+            at->next = at->next->next;
     return RN_OK;
 }

@@ -45,10 +45,12 @@ static rn_status time_step(rn_report *report, rn_timeline_step step, const rn_st
 static rn_status push_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes) {
     const source *maker = find_source(report, tensor);
     size_t id = next_id(report);
-    RN_TRY(RN_PUSH(report->copies,
-                   (rn_copy_info){rn_report_keep(report, tensor), report->memory[from].device,
-                                  report->memory[to].device, bytes, .id = id,
-                                  .input = maker ? maker->id : RN_NO_ID}));
+    RN_TRY(RN_PUSH(report->copies, (rn_copy_info){.tensor = rn_report_keep(report, tensor),
+                                                  .from = report->memory[from].device,
+                                                  .to = report->memory[to].device,
+                                                  .bytes = bytes,
+                                                  .id = id,
+                                                  .input = maker ? maker->id : RN_NO_ID}));
     return rn_report_status(report);
 }
 
@@ -57,8 +59,10 @@ rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, in
     RN_TRY(push_copy(report, tensor, from, to, bytes));
     rn_copy_info *copy = &report->copies.items[report->copies.count - 1];
     copy->seconds = seconds;
-    if (!report->timeline.timing.modelled) return RN_OK;
-    rn_plan_step step = {RN_STEP_COPY, rn_copying_device(to, from),
+    if (!report->timeline.timing.modelled)
+        return RN_OK;
+    rn_plan_step step = {.kind = RN_STEP_COPY,
+                         .device = rn_copying_device(to, from),
                          .copy = {tensor, bytes, from, to}};
     rn_timeline_step named = {&step, copy->tensor, copy->id};
     RN_TRY(time_step(report, named, NULL, &copy->seconds));
@@ -69,8 +73,10 @@ rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, in
 static rn_status add_source(rn_report *report, const char *name, source value) {
     const char *key = rn_report_keep(report, name);
     source *kept = rn_arena_copy(&report->arena, &value, 1, sizeof value);
-    if (!kept) return RN_OUT_OF_MEMORY;
-    if (!kept->storage) kept->storage = key;
+    if (!kept)
+        return RN_OUT_OF_MEMORY;
+    if (!kept->storage)
+        kept->storage = key;
     return rn_map_put(&report->sources, key, strlen(key), kept);
 }
 
@@ -87,7 +93,8 @@ static rn_status add_note(rn_report *report, const rn_note *note) {
     source first = {info.id, info.device,
                     note->storage ? rn_report_keep(report, note->storage) : NULL,
                     report->placements.count - 1};
-    if (note->source && note->source->fed) return add_source(report, note->name, first);
+    if (note->source && note->source->fed)
+        return add_source(report, note->name, first);
     for (int i = 0; i < node->result_count; i++)
         RN_TRY(add_source(report, node->results[i].value.name,
                           i ? (source){info.id, info.device, NULL, first.placement} : first));
@@ -112,10 +119,13 @@ static rn_status add_crossing(adding *a, const rn_plan_step *step, const rn_step
     size_t index = report->copies.count - 1;
     rn_copy_info *copy = &report->copies.items[index];
     crossing *made = RN_NEW(&a->arena, crossing, 1);
-    if (!made) return RN_OUT_OF_MEMORY;
-    *made = (crossing){crossing_key(copy->tensor, copy->to), index,
+    if (!made)
+        return RN_OUT_OF_MEMORY;
+    *made = (crossing){.key = crossing_key(copy->tensor, copy->to),
+                       .index = index,
                        .earlier = find_crossing(a, copy->tensor, copy->from)};
-    if (made->earlier) copy->input = report->copies.items[made->earlier->index].id;
+    if (made->earlier)
+        copy->input = report->copies.items[made->earlier->index].id;
     RN_TRY(rn_map_put(&a->crossings, &made->key, sizeof made->key, made));
     return time_step(report, (rn_timeline_step){step, copy->tensor, copy->id}, time,
                      &copy->seconds);
@@ -123,15 +133,18 @@ static rn_status add_crossing(adding *a, const rn_plan_step *step, const rn_step
 
 static rn_status add_step(adding *a, const rn_plan_step *step, const rn_step_time *time) {
     bool is_copy = step->kind == RN_STEP_COPY;
-    if (is_copy && step->copy.from != step->copy.to) return add_crossing(a, step, time);
+    if (is_copy && step->copy.from != step->copy.to)
+        return add_crossing(a, step, time);
     rn_placement_info *op = step->note == RN_NO_INDEX
                                 ? NULL
                                 : &a->report->placements.items[a->first + (size_t)step->note];
     rn_timeline_step named = {step, op ? op->name : "", op ? op->id : RN_NO_ID};
-    if (is_copy) named.name = rn_report_keep(a->report, step->copy.name);
+    if (is_copy)
+        named.name = rn_report_keep(a->report, step->copy.name);
     double seconds;
     RN_TRY(time_step(a->report, named, time, &seconds));
-    if (op) op->seconds += seconds;
+    if (op)
+        op->seconds += seconds;
     return RN_OK;
 }
 
@@ -139,10 +152,13 @@ static rn_status add_step(adding *a, const rn_plan_step *step, const rn_step_tim
  */
 static size_t find_input(const adding *a, const char *name, const char *device) {
     const source *maker = find_source(a->report, name);
-    if (!maker || maker->device == device) return maker ? maker->id : RN_NO_ID;
+    if (!maker || maker->device == device)
+        return maker ? maker->id : RN_NO_ID;
     crossing *last = find_crossing(a, name, device);
-    if (!last) last = find_crossing(a, maker->storage, device);
-    if (!last) return maker->id;
+    if (!last)
+        last = find_crossing(a, maker->storage, device);
+    if (!last)
+        return maker->id;
     /* A tensor and its views share one copy, which follows the one that is read first. */
     crossing *first = last->earlier ? last->earlier : last;
     rn_copy_info *copies = a->report->copies.items;
@@ -154,15 +170,18 @@ static size_t find_input(const adding *a, const char *name, const char *device) 
 
 static void add_input(const adding *a, const rn_value *value, rn_placement_info *op, size_t *ids) {
     size_t id = find_input(a, value->name, op->device);
-    if (id != RN_NO_ID && id != op->id) ids[op->input_count++] = id;
+    if (id != RN_NO_ID && id != op->id)
+        ids[op->input_count++] = id;
 }
 
 /* A cond or a loop also reads what its regions give. */
 static rn_status add_inputs(const adding *a, const rn_node *node, rn_placement_info *op) {
     size_t most = node->regions ? 2 * (size_t)node->result_count : 0;
-    for (rn_input_cursor input = rn_node_inputs(node); rn_input_next(&input);) most++;
+    for (rn_input_cursor input = rn_node_inputs(node); rn_input_next(&input);)
+        most++;
     size_t *ids = RN_NEW(&a->report->arena, size_t, most);
-    if (!ids) return RN_OUT_OF_MEMORY;
+    if (!ids)
+        return RN_OUT_OF_MEMORY;
     op->inputs = ids;
     for (rn_input_cursor input = rn_node_inputs(node); rn_input_next(&input);)
         add_input(a, &input.port->value, op, ids);
@@ -181,7 +200,8 @@ static void note_arenas(rn_report *report, const rn_plan *plan) {
 static rn_status add_plan(adding *a, const rn_step_time *times) {
     rn_report *report = a->report;
     const rn_plan *plan = a->plan;
-    for (size_t i = 0; i < plan->note_count; i++) RN_TRY(add_note(report, &plan->notes[i]));
+    for (size_t i = 0; i < plan->note_count; i++)
+        RN_TRY(add_note(report, &plan->notes[i]));
     if (times && plan->step_count)
         RN_TRY(rn_timeline_record_planning(&report->timeline, times[0].start));
     for (size_t i = 0; i < plan->step_count; i++)
@@ -195,7 +215,7 @@ static rn_status add_plan(adding *a, const rn_step_time *times) {
 
 rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times) {
     report->timeline.timing.modelled |= !times;
-    adding a = {report, plan, .first = report->placements.count};
+    adding a = {.report = report, .plan = plan, .first = report->placements.count};
     rn_status status = add_plan(&a, report->timeline.timing.modelled ? NULL : times);
     rn_map_release(&a.crossings);
     rn_arena_release(&a.arena);
@@ -207,7 +227,8 @@ rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_st
 rn_status rn_report_visit(rn_report *report, const rn_action *action, bool *out_is_first) {
     uintptr_t address = (uintptr_t)action;
     *out_is_first = !rn_map_get(&report->visits, &address, sizeof address);
-    if (!*out_is_first) return RN_OK;
+    if (!*out_is_first)
+        return RN_OK;
     uintptr_t *key = rn_arena_copy(&report->arena, &address, 1, sizeof address);
     return key ? rn_map_put(&report->visits, key, sizeof address, key) : RN_OUT_OF_MEMORY;
 }
@@ -219,7 +240,8 @@ static rn_placement_info *placement_of(const rn_report *report, const rn_node *n
 
 void rn_report_add_seconds(rn_report *report, const rn_node *node, double seconds) {
     rn_placement_info *op = placement_of(report, node);
-    if (op && !report->timeline.timing.modelled) op->seconds += seconds;
+    if (op && !report->timeline.timing.modelled)
+        op->seconds += seconds;
 }
 
 static rn_copy_info *last_copy_like(const rn_report *report, const rn_plan_step *step) {
@@ -244,8 +266,10 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
         rn_copy_info *copy = crosses ? last_copy_like(report, step) : NULL;
         rn_placement_info *op =
             step->note == RN_NO_INDEX ? NULL : placement_of(report, plan->notes[step->note].node);
-        if (copy) copy->seconds += seconds;
-        if (op) op->seconds += seconds;
+        if (copy)
+            copy->seconds += seconds;
+        if (op)
+            op->seconds += seconds;
     }
     report->timeline.events.count = event_count;
     note_arenas(report, plan);
@@ -254,8 +278,10 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
 
 static rn_status add_unplanned(rn_report *report, const rn_node *node, const char *kernel,
                                const char *reason) {
-    RN_TRY(add_note(report,
-                    &(rn_note){node, node->name, {RN_CPU, .reason = reason}, .kernel = kernel}));
+    RN_TRY(add_note(report, &(rn_note){.node = node,
+                                       .name = node->name,
+                                       .place = {.device = RN_CPU, .reason = reason},
+                                       .kernel = kernel}));
     RN_TRY(add_inputs(&(adding){.report = report}, node, placement_of(report, node)));
     return rn_report_status(report);
 }

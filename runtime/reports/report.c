@@ -15,7 +15,8 @@ rn_status rn_report_status(const rn_report *report) {
 
 rn_status rn_report_create(const rn_machine *machine, rn_report **out) {
     rn_report *report = rn_zalloc(sizeof *report);
-    if (!report) return rn_out_of_memory();
+    if (!report)
+        return rn_out_of_memory();
     report->device_count = (size_t)machine->device_count;
     for (size_t i = 0; i < report->device_count; i++) {
         const rn_device *device = machine->devices[i];
@@ -27,8 +28,10 @@ rn_status rn_report_create(const rn_machine *machine, rn_report **out) {
     report->timeline.timing.modelled = rn_machine_is_simulated(machine);
     report->timeline.origin = rn_system_seconds();
     rn_status status = rn_report_status(report);
-    if (status) rn_report_free(report);
-    else *out = report;
+    if (status)
+        rn_report_free(report);
+    else
+        *out = report;
     return status;
 }
 
@@ -59,7 +62,8 @@ const rn_timing_info *rn_report_timing(const rn_report *report) {
 }
 
 void rn_report_free(rn_report *report) {
-    if (!report) return;
+    if (!report)
+        return;
     rn_free(report->placements.items);
     rn_free(report->copies.items);
     rn_free(report->timeline.events.items);

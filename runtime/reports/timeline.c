@@ -27,8 +27,10 @@ static rn_event_kind kind_of(const rn_plan_step *step) {
 }
 
 static double modelled_duration(const rn_speeds *speeds, const rn_plan_step *step) {
-    if (step->kind != RN_STEP_COPY) return step->modelled_seconds;
-    if (kind_of(step) == RN_EVENT_COPY) return rn_model_copy(speeds, step->copy.bytes);
+    if (step->kind != RN_STEP_COPY)
+        return step->modelled_seconds;
+    if (kind_of(step) == RN_EVENT_COPY)
+        return rn_model_copy(speeds, step->copy.bytes);
     return rn_model_traffic(speeds, 2 * (double)step->copy.bytes);
 }
 
@@ -37,14 +39,16 @@ rn_status rn_timeline_model(rn_timeline *t, rn_timeline_step s, double *out_seco
     const rn_speeds *speeds = &t->speeds[device];
     double *idle_from = &t->idle_from[device];
     *out_seconds = 0;
-    if (s.step->kind == RN_STEP_DRAW) return RN_OK;
+    if (s.step->kind == RN_STEP_DRAW)
+        return RN_OK;
     if (s.step->kind == RN_STEP_WAIT)
         return wait_until(t, device, fmax(t->timing.seconds, *idle_from) + speeds->wait);
     *out_seconds = modelled_duration(speeds, s.step);
     if (device == RN_CPU)
         return occupy_host(t, RN_EVENT_KERNEL, s, t->timing.seconds + *out_seconds);
 
-    if (!t->has_started[device]) t->timing.warm_up_seconds += speeds->start_up;
+    if (!t->has_started[device])
+        t->timing.warm_up_seconds += speeds->start_up;
     t->has_started[device] = true;
     RN_TRY(occupy_host(t, RN_EVENT_LAUNCH, s, t->timing.seconds + speeds->launch));
     double start = fmax(t->timing.seconds, *idle_from);
@@ -61,9 +65,12 @@ rn_status rn_timeline_record(rn_timeline *t, rn_timeline_step s, rn_step_time ti
     double start = time.start - t->origin, end = time.end - t->origin;
     *out_seconds = end - start;
     t->timing.seconds = start;
-    if (s.step->kind == RN_STEP_DRAW) return RN_OK;
-    if (s.step->kind == RN_STEP_WAIT) return wait_until(t, device, end);
-    if (device == RN_CPU) return occupy_host(t, RN_EVENT_KERNEL, s, end);
+    if (s.step->kind == RN_STEP_DRAW)
+        return RN_OK;
+    if (s.step->kind == RN_STEP_WAIT)
+        return wait_until(t, device, end);
+    if (device == RN_CPU)
+        return occupy_host(t, RN_EVENT_KERNEL, s, end);
     RN_TRY(occupy_host(t, RN_EVENT_LAUNCH, s, time.launched - t->origin));
     RN_TRY(add_event(t, kind_of(s.step), s, device, start, end));
     return wait_until(t, device, end);

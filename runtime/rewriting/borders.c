@@ -42,8 +42,10 @@ static const rn_piece *inside_of(rn_rewriting *r, const rn_step *assembly) {
     const rn_piece *inside = NULL;
     for (int i = 0; i < assembly->desc.piece_count; i++) {
         const rn_piece *piece = &assembly->desc.pieces[i];
-        if (is_number_in(r, assembly->operands[piece->input], 0, 0)) continue;
-        if (inside) return NULL;
+        if (is_number_in(r, assembly->operands[piece->input], 0, 0))
+            continue;
+        if (inside)
+            return NULL;
         inside = piece;
     }
     return inside;
@@ -58,7 +60,9 @@ static bool shrink_input(rn_window *w, int64_t start, int64_t size) {
 }
 
 /* Its taps might all miss the image, and a maximum of nothing is not zero. */
-static bool steps_over_input(const rn_window *w) { return w->size > 1 && w->dilation > w->input; }
+static bool steps_over_input(const rn_window *w) {
+    return w->size > 1 && w->dilation > w->input;
+}
 
 static bool pools_alike(rn_rewriting *r, const rn_image_desc *image, const rn_buffer *input) {
     return !image->average && !steps_over_input(&image->rows) &&
@@ -67,7 +71,8 @@ static bool pools_alike(rn_rewriting *r, const rn_image_desc *image, const rn_bu
 
 bool rn_fold_padding(rn_rewriting *r) {
     const rn_step *pad = rn_producer_nearby(r, r->step->operands[0], RN_ASSEMBLE);
-    if (!pad || !rn_dtype_in(r->step->operands[0]->operand.dtype, RN_FLOATS)) return false;
+    if (!pad || !rn_dtype_in(r->step->operands[0]->operand.dtype, RN_FLOATS))
+        return false;
     rn_kernel_desc desc = r->step->desc;
     rn_image_desc *image = &desc.image;
     rn_shape padded = {4, {image->batch, image->rows.input, image->columns.input, image->channels}};
@@ -78,7 +83,8 @@ bool rn_fold_padding(rn_rewriting *r) {
         !shrink_input(&image->columns, b.left, b.shape.dims[COLUMNS]))
         return false;
     rn_buffer *inputs[] = {pad->operands[inside->input], r->step->operands[desc.input_count - 1]};
-    if (desc.family == RN_POOL && !pools_alike(r, image, inputs[0])) return false;
+    if (desc.family == RN_POOL && !pools_alike(r, image, inputs[0]))
+        return false;
     if (inputs[0]->operand.count != rn_shape_count(&b.shape) ||
         !rn_view_is_dense(&inside->from, &inside->shape))
         inputs[0] = rn_add_move(r, inputs[0], inside->shape, inside->from);
@@ -93,9 +99,11 @@ static bool shrink_output(rn_window *w, int64_t start, int64_t size) {
 
 bool rn_fold_crop(rn_rewriting *r) {
     const rn_kernel_desc *crop = &r->step->desc;
-    if (!rn_kernel_is_move(crop) || r->step->operands[0]->readers > 1) return false;
+    if (!rn_kernel_is_move(crop) || r->step->operands[0]->readers > 1)
+        return false;
     const rn_step *convolution = rn_producer_nearby(r, r->step->operands[0], RN_CONV);
-    if (!convolution) return false;
+    if (!convolution)
+        return false;
     rn_kernel_desc desc = convolution->desc;
     rn_image_desc *image = &desc.image;
     rn_shape whole = {

@@ -70,9 +70,11 @@ enum {
                         MUL(MUL(X, ROOT_2_OVER_PI), ADD(MUL(MUL(X, CUBIC), X), ONE)))), \
         ONE)
 
-#define RULE(pattern, replacement)                                    \
-    {                                                                 \
-        (const uint8_t[]){pattern}, (const uint8_t[]) { replacement } \
+#define RULE(pattern, replacement)                      \
+    {                                                   \
+        (const uint8_t[]){pattern}, (const uint8_t[]) { \
+            replacement                                 \
+        }                                               \
     }
 
 const rn_formula rn_formulas[] = {

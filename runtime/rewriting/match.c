@@ -29,14 +29,17 @@ typedef struct goal {
 } goal;
 
 static const uint8_t *end_of(const uint8_t *pattern) {
-    for (int open = 1; open; open--) open += rn_token_arity(*pattern++);
+    for (int open = 1; open; open--)
+        open += rn_token_arity(*pattern++);
     return pattern;
 }
 
 static bool add_step(search *s, rn_match *m, const rn_step *step) {
     for (int i = 0; i < m->step_count; i++)
-        if (s->steps[i] == step) return true;
-    if (m->step_count == MOST_STEPS) return false;
+        if (s->steps[i] == step)
+            return true;
+    if (m->step_count == MOST_STEPS)
+        return false;
     s->steps[m->step_count++] = step;
     return true;
 }
@@ -46,7 +49,8 @@ static bool is_self_contained(const search *s, const rn_match *m) {
     int outside_readers = 0;
     for (int i = 1; i < m->step_count; i++) {
         const rn_step *step = s->steps[i];
-        if (!step) return false;
+        if (!step)
+            return false;
         const rn_buffer *result = rn_step_output(step);
         outside_readers += result->readers;
         for (int j = 0; j < m->step_count; j++)
@@ -57,7 +61,8 @@ static bool is_self_contained(const search *s, const rn_match *m) {
 }
 
 static bool agree_on_frame(const search *s, rn_match *m, rn_shape frame) {
-    if (!m->frame.rank) m->frame = frame;
+    if (!m->frame.rank)
+        m->frame = frame;
     return rn_shape_equal(&m->frame, &frame) &&
            rn_shape_count(&frame) == rn_step_output(s->r->step)->operand.count;
 }
@@ -75,7 +80,8 @@ static bool spreads_along_frame(const search *s, rn_match *m, rn_use use) {
     rn_view view = use.step->desc.views[use.input];
     rn_views_simplify(&shape, &view, 1);
     int axis = 0;
-    while (axis + 1 < shape.rank && view.strides[axis]) axis++;
+    while (axis + 1 < shape.rank && view.strides[axis])
+        axis++;
     rn_shape frame = {3,
                       {rn_shape_product(&shape, 0, axis), shape.dims[axis],
                        rn_shape_product(&shape, axis + 1, shape.rank)}};
@@ -90,7 +96,8 @@ static const rn_step *find_step(search *s, rn_match *m, int token, rn_use use) {
     if (use.input != ROOT)
         step = rn_producer_nearby(s->r, use.step->operands[use.input],
                                   token < RN_OPCODE_COUNT ? RN_MAP : RN_REDUCE);
-    if (!step) return NULL;
+    if (!step)
+        return NULL;
     const rn_axis_desc *axis = &step->desc.axis;
     bool is_it =
         token < RN_OPCODE_COUNT
@@ -103,8 +110,10 @@ static const rn_step *find_step(search *s, rn_match *m, int token, rn_use use) {
 
 static bool is_weighted_product(search *s, rn_match *m, const rn_buffer *buffer) {
     const rn_step *product = rn_producer_nearby(s->r, buffer, RN_CONV);
-    if (!product) product = rn_producer_nearby(s->r, buffer, RN_MATMUL);
-    if (!product || !s->r->draft->planner->machine->options->constant_folding) return false;
+    if (!product)
+        product = rn_producer_nearby(s->r, buffer, RN_MATMUL);
+    if (!product || !s->r->draft->planner->machine->options->constant_folding)
+        return false;
     const rn_buffer *weights = product->operands[1];
     const rn_matmul_desc *p = &product->desc.matmul;
     bool is_one_matrix = product->desc.family == RN_CONV || weights->operand.count == p->k * p->n;
@@ -123,7 +132,8 @@ static bool is_per_column(search *s, const rn_match *m, rn_use use, float least)
         return false;
     const float *numbers = rn_known_elements(s->r, buffer);
     for (int64_t i = 0; numbers && i < buffer->operand.count; i++)
-        if (!(fabsf(numbers[i]) >= least && fabsf(numbers[i]) <= MODERATE)) return false;
+        if (!(fabsf(numbers[i]) >= least && fabsf(numbers[i]) <= MODERATE))
+            return false;
     return numbers != NULL;
 }
 
@@ -137,8 +147,10 @@ static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
     rn_buffer *buffer = use.step->operands[use.input];
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every operand has a buffer */
     bool is_whole = buffer->operand.count == rn_step_output(s->r->step)->operand.count;
-    if (name == RN_T_X) return is_whole && reads_in_order(use);
-    if (name == RN_T_EPSILON) return number_in(s, buffer) >= 0;
+    if (name == RN_T_X)
+        return is_whole && reads_in_order(use);
+    if (name == RN_T_EPSILON)
+        return number_in(s, buffer) >= 0;
     if (name == RN_T_PRODUCT)
         return is_whole && reads_in_order(use) && is_weighted_product(s, m, buffer);
     return name < RN_T_BIAS || is_per_column(s, m, use, name == RN_T_DIVISOR ? 1 / MODERATE : 0);
@@ -146,20 +158,24 @@ static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
 
 static bool match_leaf(search *s, rn_match *m, int token, rn_use use) {
     rn_buffer *buffer = use.step->operands[use.input];
-    if (token == RN_T_LENGTH) return number_in(s, buffer) == (double)m->frame.dims[1];
+    if (token == RN_T_LENGTH)
+        return number_in(s, buffer) == (double)m->frame.dims[1];
     if (token >= RN_T_NUMBER) {
         double wanted = rn_formula_numbers[token - RN_T_NUMBER];
         return fabs(number_in(s, buffer) - wanted) <= fabs(wanted) * CLOSE_ENOUGH;
     }
     rn_use *known = &m->names[token - RN_T_X];
-    if (known->step && token != RN_T_X) return known->step == use.step && known->input == use.input;
-    if (known->step && rn_match_buffer(m, RN_T_X) != buffer) return false;
+    if (known->step && token != RN_T_X)
+        return known->step == use.step && known->input == use.input;
+    if (known->step && rn_match_buffer(m, RN_T_X) != buffer)
+        return false;
     *known = use;
     return suits_name(s, m, token, use);
 }
 
 static bool reach(search *s, const uint8_t *pattern, const goal *g, const rn_match *so_far) {
-    for (; g && !g->at.step; g = g->next) pattern = end_of(pattern);
+    for (; g && !g->at.step; g = g->next)
+        pattern = end_of(pattern);
     if (!g) {
         *s->found = *so_far;
         return is_self_contained(s, so_far);
@@ -169,10 +185,13 @@ static bool reach(search *s, const uint8_t *pattern, const goal *g, const rn_mat
         return reach(s, pattern, &(goal){g->at, &(goal){.next = g->next}}, so_far) ||
                reach(s, end_of(pattern), g, so_far);
     rn_match m = *so_far;
-    if (!arity) return match_leaf(s, &m, token, g->at) && reach(s, pattern, g->next, &m);
+    if (!arity)
+        return match_leaf(s, &m, token, g->at) && reach(s, pattern, g->next, &m);
     const rn_step *step = find_step(s, &m, token, g->at);
-    if (!step) return false;
-    if (arity == 1) return reach(s, pattern, &(goal){{step, 0}, g->next}, &m);
+    if (!step)
+        return false;
+    if (arity == 1)
+        return reach(s, pattern, &(goal){{step, 0}, g->next}, &m);
     bool commutes = token == RN_EW_ADD || token == RN_EW_MUL || token == RN_EW_MAX;
     int orders = commutes && step->operands[0] != step->operands[1] ? 2 : 1;
     for (int first = 0; first < orders; first++)

@@ -28,7 +28,8 @@ static inline rn_view rn_frame_spread(const rn_shape *frame) {
 }
 
 static inline int rn_token_arity(int token) {
-    if (token < RN_OPCODE_COUNT) return rn_opcodes[token].arity;
+    if (token < RN_OPCODE_COUNT)
+        return rn_opcodes[token].arity;
     return token == RN_T_EITHER ? 2 : token < RN_T_X;
 }
 

@@ -19,14 +19,16 @@ static matrix_steps turned(matrix_steps s) {
 /* False if BLAS could not read it. */
 static bool set_steps(rn_matrix *matrix, matrix_steps s) {
     matrix->transposed = s.columns > 1 && s.column_step != 1;
-    if (matrix->transposed) s = turned(s);
+    if (matrix->transposed)
+        s = turned(s);
     matrix->leading = s.rows > 1 ? s.row_step : s.columns;
     return (s.columns == 1 || s.column_step == 1) && matrix->leading >= s.columns;
 }
 
 /* Takes off the walk the innermost leg of an axis of *size, and gives its size and stride. */
 static int64_t pop_leg(rn_view_set *walk, int via, int64_t *size) {
-    if (*size == 1) return 0;
+    if (*size == 1)
+        return 0;
     *size = walk->shape.dims[--walk->shape.rank];
     return walk->views[via].strides[walk->shape.rank];
 }
@@ -47,7 +49,8 @@ static bool stride_factor(rn_rewriting *r, int side) {
     rn_matmul_desc *p = &desc.matmul;
     rn_matrix *matrix = side == A ? &p->a : &p->b;
     const matrix_steps old = steps_of(matrix, side == A ? p->m : p->k, side == A ? p->k : p->n);
-    if (p->batch.rank + 2 > RN_MAX_RANK || old.rows * old.columns == 1) return false;
+    if (p->batch.rank + 2 > RN_MAX_RANK || old.rows * old.columns == 1)
+        return false;
     rn_view_set walk = {p->batch, {p->a.batches, p->b.batches}, 2};
     for (int i = 0; i < 2; i++, walk.shape.rank++) {
         walk.shape.dims[walk.shape.rank] = i ? old.columns : old.rows;
@@ -62,8 +65,10 @@ static bool stride_factor(rn_rewriting *r, int side) {
     s.column_step = pop_leg(&walk, side, &s.columns);
     s.row_step = pop_leg(&walk, side, &s.rows);
     /* The outer legs of the left factor's rows join the batch. */
-    if (side == A) p->m = s.rows;
-    if (s.columns != old.columns || (side == B && s.rows != old.rows)) return false;
+    if (side == A)
+        p->m = s.rows;
+    if (s.columns != old.columns || (side == B && s.rows != old.rows))
+        return false;
     rn_views_simplify(&walk.shape, walk.views, walk.view_count);
     p->batch = rn_shape_count(&walk.shape) == 1 ? (rn_shape){0} : walk.shape;
     p->a.batches = walk.views[A];
@@ -71,14 +76,19 @@ static bool stride_factor(rn_rewriting *r, int side) {
     return set_steps(matrix, s) && rn_replace_kernel(r, &desc, inputs);
 }
 
-bool rn_stride_left_factor(rn_rewriting *r) { return stride_factor(r, A); }
-bool rn_stride_right_factor(rn_rewriting *r) { return stride_factor(r, B); }
+bool rn_stride_left_factor(rn_rewriting *r) {
+    return stride_factor(r, A);
+}
+bool rn_stride_right_factor(rn_rewriting *r) {
+    return stride_factor(r, B);
+}
 
 /* Only a right factor is packed once and shared by a whole batch. So where the other factor's
  * columns lie in memory as rows do, weights @ x becomes the transpose of x' @ weights'. */
 bool rn_put_weights_on_the_right(rn_rewriting *r) {
     rn_buffer *inputs[] = {r->step->operands[B], r->step->operands[A]};
-    if (inputs[A]->is_constant || !inputs[B]->is_constant) return false;
+    if (inputs[A]->is_constant || !inputs[B]->is_constant)
+        return false;
     const rn_matmul_desc *old = &r->step->desc.matmul;
     rn_kernel_desc desc = r->step->desc;
     rn_matmul_desc *p = &desc.matmul;
@@ -86,11 +96,13 @@ bool rn_put_weights_on_the_right(rn_rewriting *r) {
     if (!set_steps(&p->a, turned(steps_of(&old->b, old->k, old->n))) || p->a.transposed ||
         !set_steps(&p->b, turned(steps_of(&old->a, old->m, old->k))))
         return false;
-    if (p->m == 1 || p->n == 1) return rn_replace_kernel(r, &desc, inputs);
+    if (p->m == 1 || p->n == 1)
+        return rn_replace_kernel(r, &desc, inputs);
     rn_buffer *product = rn_add_kernel(r, &desc, inputs, rn_step_output(r->step)->operand);
     rn_buffer *result =
         rn_add_move(r, product, (rn_shape){3, {rn_shape_count(&p->batch), p->n, p->m}},
                     (rn_view){.strides = {p->m * p->n, 1, p->n}});
-    if (result) result->producer->restores_order = true;
+    if (result)
+        result->producer->restores_order = true;
     return rn_replace_step(r, result);
 }

@@ -31,7 +31,8 @@ static term number(building *b, float value) {
 static term named(building *b, rn_token name) {
     rn_use use = b->match->names[name - RN_T_X];
     rn_buffer *buffer = rn_match_buffer(b->match, name);
-    if (!buffer || name == RN_T_X) return whole(b, buffer);
+    if (!buffer || name == RN_T_X)
+        return whole(b, buffer);
     rn_view_set walk = {use.step->desc.map, {use.step->desc.views[use.input]}, 1};
     rn_view_set spread = {b->match->frame, {rn_frame_spread(&b->match->frame)}, 1};
     if (rn_shape_count(&walk.shape) < b->count)
@@ -41,7 +42,8 @@ static term named(building *b, rn_token name) {
 
 static bool take_shape(term *t, const rn_shape *shape) {
     rn_view view;
-    if (!rn_view_reshape(&t->view, &t->shape, shape, &view)) return false;
+    if (!rn_view_reshape(&t->view, &t->shape, shape, &view))
+        return false;
     t->shape = *shape;
     t->view = view;
     return true;
@@ -49,19 +51,27 @@ static bool take_shape(term *t, const rn_shape *shape) {
 
 /* Along an axis where both are broadcast, so is the result. */
 static term apply(building *b, rn_opcode opcode, term x, term y) {
-    if (!x.buffer || !y.buffer) return x;
+    if (!x.buffer || !y.buffer)
+        return x;
     b->is_stuck |= !take_shape(&y, &x.shape) && !take_shape(&x, &y.shape);
-    if (b->is_stuck) return x;
+    if (b->is_stuck)
+        return x;
     uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
     rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = RN_F32},
                         {.opcode = RN_EW_LOAD, .dtype = RN_F32, .slot = 1}};
-    code[arity] = (rn_instr){(uint8_t)opcode, RN_F32, .args = {0, (uint8_t)(arity - 1)}};
-    code[arity + 1] = (rn_instr){RN_EW_STORE, RN_F32, .args = {arity}};
+    code[arity] =
+        (rn_instr){.opcode = (uint8_t)opcode, .dtype = RN_F32, .args = {0, (uint8_t)(arity - 1)}};
+    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {arity}};
     const rn_view views[] = {x.view, y.view};
-    rn_kernel_desc map = {RN_MAP,       .input_count = arity, .code_length = arity + 2,
-                          .code = code, .views = views,       .map = x.shape};
+    rn_kernel_desc map = {.family = RN_MAP,
+                          .input_count = arity,
+                          .code_length = arity + 2,
+                          .code = code,
+                          .views = views,
+                          .map = x.shape};
     for (int axis = 0; axis < x.shape.rank; axis++)
-        if (!x.view.strides[axis] && !y.view.strides[axis]) map.map.dims[axis] = 1;
+        if (!x.view.strides[axis] && !y.view.strides[axis])
+            map.map.dims[axis] = 1;
     rn_buffer *result = rn_add_kernel(b->r, &map, (rn_buffer *[]){x.buffer, y.buffer},
                                       (rn_operand){RN_F32, rn_shape_count(&map.map)});
     return (term){result, x.shape, rn_view_broadcast(&map.map, &x.shape)};
@@ -72,8 +82,12 @@ static term normalized(building *b, rn_normalization normalization) {
     rn_buffer *epsilon = rn_match_buffer(b->match, RN_T_EPSILON);
     const float *added = epsilon ? rn_known_elements(b->r, epsilon) : NULL;
     const int64_t *frame = b->match->frame.dims;
-    rn_kernel_desc desc = {RN_NORMALIZE, .input_count = 1,
-                           .axis = {frame[0], frame[1], frame[2], added ? (double)*added : 0,
+    rn_kernel_desc desc = {.family = RN_NORMALIZE,
+                           .input_count = 1,
+                           .axis = {.outer = frame[0],
+                                    .length = frame[1],
+                                    .inner = frame[2],
+                                    .epsilon = added ? (double)*added : 0,
                                     .normalization = normalization}};
     return whole(b, rn_add_kernel(b->r, &desc, &x, x->operand));
 }
@@ -97,11 +111,15 @@ static term product_times(building *b, term scale) {
 
 static term build(building *b) {
     int token = *b->next++, arity = rn_token_arity(token);
-    if (token >= RN_T_NUMBER) return number(b, (float)rn_formula_numbers[token - RN_T_NUMBER]);
-    if (token >= RN_T_NORMALIZED) return normalized(b, (rn_normalization)(token - RN_T_NORMALIZED));
-    if (!arity) return named(b, (rn_token)token);
+    if (token >= RN_T_NUMBER)
+        return number(b, (float)rn_formula_numbers[token - RN_T_NUMBER]);
+    if (token >= RN_T_NORMALIZED)
+        return normalized(b, (rn_normalization)(token - RN_T_NORMALIZED));
+    if (!arity)
+        return named(b, (rn_token)token);
     term x = build(b);
-    if (token == RN_T_PRODUCT_TIMES) return product_times(b, x);
+    if (token == RN_T_PRODUCT_TIMES)
+        return product_times(b, x);
     return apply(b, (rn_opcode)token, x, arity == 2 ? build(b) : x);
 }
 
@@ -111,8 +129,10 @@ bool rn_replace_formula(rn_rewriting *r) {
     for (const rn_formula *f = rn_formulas; result.dtype == RN_F32 && f->pattern; f++) {
         rn_match match;
         const uint8_t *first = f->pattern;
-        while (*first == RN_T_EITHER) first++;
-        if (*first != root || !rn_match_find(r, f->pattern, &match)) continue;
+        while (*first == RN_T_EITHER)
+            first++;
+        if (*first != root || !rn_match_find(r, f->pattern, &match))
+            continue;
         building b = {r, &match, f->replacement, result.count, false};
         term replacement = build(&b);
         return !b.is_stuck && rn_replace_step(r, replacement.buffer);

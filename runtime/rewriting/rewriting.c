@@ -10,7 +10,8 @@ const rn_step *rn_producer_nearby(const rn_rewriting *r, const rn_buffer *buffer
 }
 
 const void *rn_known_elements(rn_rewriting *r, rn_buffer *buffer) {
-    if (r->status || !buffer->is_constant) return NULL;
+    if (r->status || !buffer->is_constant)
+        return NULL;
     r->status = rn_buffer_work_out(r->draft, buffer);
     return r->status ? NULL : buffer->pooled->constant.data;
 }
@@ -20,7 +21,8 @@ static rn_status add_kernel(rn_rewriting *r, rn_kernel_desc desc, rn_buffer *con
     rn_operand *operands = RN_NEW(&r->draft->arena, rn_operand, desc.input_count + 1);
     rn_step *step = *out =
         rn_step_create(r->draft, RN_STEP_KERNEL, r->step->op, desc.input_count, 1);
-    if (!operands || !step) return RN_OUT_OF_MEMORY;
+    if (!operands || !step)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < desc.input_count; i++) {
         step->operands[i] = inputs[i];
         operands[i] = inputs[i]->operand;
@@ -39,17 +41,23 @@ static rn_status add_kernel(rn_rewriting *r, rn_kernel_desc desc, rn_buffer *con
 rn_buffer *rn_add_kernel(rn_rewriting *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
                          rn_operand output) {
     rn_step *step = NULL;
-    if (!r->status) r->status = add_kernel(r, *desc, inputs, output, &step);
+    if (!r->status)
+        r->status = add_kernel(r, *desc, inputs, output, &step);
     return r->status ? NULL : rn_step_output(step);
 }
 
 rn_buffer *rn_add_move(rn_rewriting *r, rn_buffer *source, rn_shape shape, rn_view view) {
-    if (r->status) return NULL;
+    if (r->status)
+        return NULL;
     rn_dtype dtype = source->operand.dtype;
     const rn_instr code[] = {{.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype},
                              {.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype}};
-    rn_kernel_desc move = {RN_MAP,       .input_count = 1, .code_length = 2,
-                           .code = code, .views = &view,   .map = shape};
+    rn_kernel_desc move = {.family = RN_MAP,
+                           .input_count = 1,
+                           .code_length = 2,
+                           .code = code,
+                           .views = &view,
+                           .map = shape};
     return rn_add_kernel(r, &move, &source, (rn_operand){dtype, rn_shape_count(&shape)});
 }
 
@@ -62,11 +70,14 @@ static bool is_plain_copy(const rn_step *step) {
 /* It goes only as deep as the rule looked, since the new kernels read what lies beyond. */
 static void lose_reader(rn_rewriting *r, rn_buffer *buffer) {
     rn_step *producer = buffer->producer;
-    if (--buffer->readers || !producer || !producer->live) return;
+    if (--buffer->readers || !producer || !producer->live)
+        return;
     producer->live = false;
     producer->is_cancelled = producer->restores_order || is_plain_copy(producer);
-    if (!producer->is_cancelled) producer->fused_into = r->step;
-    for (int i = 0; i < producer->desc.input_count; i++) lose_reader(r, producer->operands[i]);
+    if (!producer->is_cancelled)
+        producer->fused_into = r->step;
+    for (int i = 0; i < producer->desc.input_count; i++)
+        lose_reader(r, producer->operands[i]);
 }
 
 static bool device_takes_additions(const rn_rewriting *r) {
@@ -75,23 +86,27 @@ static bool device_takes_additions(const rn_rewriting *r) {
         const rn_step *added = r->steps.items[i];
         const char *reason;
         bool folds = i + 1 < r->steps.count && rn_step_output(added)->is_constant;
-        if (!folds && !device->vtable->supports(device, &added->desc, &reason)) return false;
+        if (!folds && !device->vtable->supports(device, &added->desc, &reason))
+            return false;
     }
     return true;
 }
 
 bool rn_replace_step(rn_rewriting *r, const rn_buffer *result) {
-    if (!result || r->status || !device_takes_additions(r)) return false;
+    if (!result || r->status || !device_takes_additions(r))
+        return false;
     rn_step *step = r->step, *last = r->steps.items[r->steps.count - 1];
     for (size_t i = r->steps.count; i-- > r->first_added;) {
         rn_step *added = r->steps.items[i];
         rn_buffer *output = rn_step_output(added);
         added->live = added == last || (output->readers && !output->is_constant);
-        if (added->live) output->device = added->device;
+        if (added->live)
+            output->device = added->device;
         for (int j = 0; j < added->desc.input_count; j++)
             added->operands[j]->readers += added->live;
     }
-    for (int i = 0; i < step->desc.input_count; i++) lose_reader(r, step->operands[i]);
+    for (int i = 0; i < step->desc.input_count; i++)
+        lose_reader(r, step->operands[i]);
     last->operands[last->desc.input_count] = rn_step_output(step);
     step->desc = last->desc;
     step->operands = last->operands;
@@ -106,7 +121,8 @@ bool rn_replace_kernel(rn_rewriting *r, const rn_kernel_desc *desc, rn_buffer *c
 
 bool rn_compose_with_move(const rn_step *move, rn_view_set *walk, int via) {
     rn_view_set outer = *walk, inner = {move->desc.map, {move->desc.views[0]}, 1};
-    if (!rn_view_set_compose(&outer, via, &inner)) return false;
+    if (!rn_view_set_compose(&outer, via, &inner))
+        return false;
     *walk = outer;
     walk->views[via] = inner.views[0];
     return true;
@@ -162,7 +178,8 @@ static const rule_for rules_of_arithmetic[] = {
 
 static void rewrite_step(rn_rewriting *r, const rule_for *rules, size_t count) {
     rn_step *step = r->step;
-    for (int i = 0; i < step->desc.input_count; i++) skip_copy(r, &step->operands[i], step->device);
+    for (int i = 0; i < step->desc.input_count; i++)
+        skip_copy(r, &step->operands[i], step->device);
     for (size_t i = 0; i < count && step->desc.output_count == 1; i++) {
         r->first_added = r->steps.count;
         if (rules[i].family == step->desc.family && !rules[i].rule(r))
@@ -178,8 +195,10 @@ static rn_status walk(rn_draft *draft, const rule_for *rules, size_t count) {
         for (size_t i = first; i < end && !r.status; i++) {
             /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an op's steps are listed */
             r.step = draft->steps.items[i];
-            if (r.step->live && r.step->kind == RN_STEP_KERNEL) rewrite_step(&r, rules, count);
-            if (!r.status) r.status = RN_PUSH(r.steps, r.step);
+            if (r.step->live && r.step->kind == RN_STEP_KERNEL)
+                rewrite_step(&r, rules, count);
+            if (!r.status)
+                r.status = RN_PUSH(r.steps, r.step);
         }
         op->end_step = r.steps.count;
     }

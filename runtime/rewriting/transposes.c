@@ -48,7 +48,8 @@ static bool replace_in_order(rn_rewriting *r, const rn_kernel_desc *desc, rn_buf
     rn_buffer *result = rn_add_kernel(r, desc, inputs, rn_step_output(r->step)->operand);
     if (!rn_view_is_dense(&places, &o->legs)) {
         result = rn_add_move(r, result, o->legs, places);
-        if (result) result->producer->restores_order = true;
+        if (result)
+            result->producer->restores_order = true;
     }
     return rn_replace_step(r, result);
 }
@@ -58,7 +59,8 @@ static bool replace_in_order(rn_rewriting *r, const rn_kernel_desc *desc, rn_buf
 static int64_t vote(const rn_buffer *input, const rn_shape *shape, const rn_view *view) {
     bool is_permuted = false;
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (!view->strides[axis] || input->is_constant) return 0;
+        if (!view->strides[axis] || input->is_constant)
+            return 0;
         is_permuted |= axis && llabs(view->strides[axis]) > llabs(view->strides[axis - 1]);
     }
     return is_permuted ? 2 * rn_shape_count(shape) + !!input->producer : -2 * rn_shape_count(shape);
@@ -71,7 +73,10 @@ typedef struct election {
 
 static void count_vote(election *e, int voter, int64_t votes) {
     e->total += votes;
-    if (votes > e->best) e->best = votes, e->winner = voter;
+    if (votes > e->best) {
+        e->best = votes;
+        e->winner = voter;
+    }
 }
 
 bool rn_reorder_map(rn_rewriting *r) {
@@ -83,7 +88,8 @@ bool rn_reorder_map(rn_rewriting *r) {
         inputs[i] = r->step->operands[i];
         has_changed |= rn_look_through_move(r, &walk, i, &inputs[i]);
     }
-    if (!has_changed) return false;
+    if (!has_changed)
+        return false;
     rn_views_simplify(&walk.shape, walk.views, walk.view_count);
     election e = {0};
     for (int i = 0; i < desc.input_count && !rn_kernel_is_move(&desc); i++)
@@ -110,11 +116,14 @@ static rn_piece piece_of_walk(int input, const rn_view_set *walk) {
 static bool order_of_piece(const rn_piece *piece, int64_t count, order *out) {
     rn_shape legs = {.rank = piece->shape.rank};
     for (int axis = 0; axis < legs.rank; count = piece->to.strides[axis++]) {
-        if (piece->to.strides[axis] <= 0 || count % piece->to.strides[axis]) return false;
+        if (piece->to.strides[axis] <= 0 || count % piece->to.strides[axis])
+            return false;
         legs.dims[axis] = count / piece->to.strides[axis];
     }
-    if (count > 1 && legs.rank == RN_MAX_RANK) return false;
-    if (count > 1) legs.dims[legs.rank++] = count;
+    if (count > 1 && legs.rank == RN_MAX_RANK)
+        return false;
+    if (count > 1)
+        legs.dims[legs.rank++] = count;
     *out = order_by_strides(&legs, &piece->from);
     return true;
 }
@@ -122,7 +131,8 @@ static bool order_of_piece(const rn_piece *piece, int64_t count, order *out) {
 static bool write_pieces_in(const order *o, const rn_piece *pieces, int count, rn_piece *out) {
     for (int i = 0; i < count; i++) {
         rn_view_set walk = walk_of_piece(&pieces[i]), places = {o->legs, {places_in(o)}, 1};
-        if (!rn_view_set_compose(&walk, TO, &places)) return false;
+        if (!rn_view_set_compose(&walk, TO, &places))
+            return false;
         walk.views[TO] = places.views[0];
         order written = order_by_strides(&walk.shape, &walk.views[TO]);
         walk_in(&written, &walk);
@@ -136,7 +146,10 @@ bool rn_reorder_assembly(rn_rewriting *r) {
     int count = desc.input_count = desc.piece_count;
     rn_piece *pieces = RN_NEW(&r->draft->arena, rn_piece, 2 * count);
     rn_buffer **inputs = RN_NEW(&r->draft->arena, rn_buffer *, count);
-    if (!pieces || !inputs) return r->status = RN_OUT_OF_MEMORY, false;
+    if (!pieces || !inputs) {
+        r->status = RN_OUT_OF_MEMORY;
+        return false;
+    }
     bool has_changed = false;
     election e = {0};
     for (int i = 0; i < count; i++) {
@@ -147,7 +160,8 @@ bool rn_reorder_assembly(rn_rewriting *r) {
         pieces[i] = piece_of_walk(i, &walk);
         count_vote(&e, i, vote(inputs[i], &walk.shape, &walk.views[FROM]));
     }
-    if (!has_changed) return false;
+    if (!has_changed)
+        return false;
     order o;
     bool reorders = e.total > 0 &&
                     order_of_piece(&pieces[e.winner], rn_step_output(r->step)->operand.count, &o) &&
@@ -161,10 +175,13 @@ bool rn_reorder_assembly(rn_rewriting *r) {
 static bool find_order(const rn_rewriting *r, const rn_shape *shape, rn_buffer **input,
                        order *out) {
     rn_view_set walk = {*shape, {rn_view_dense(shape)}, 1};
-    if (!rn_look_through_move(r, &walk, 0, input)) return false;
+    if (!rn_look_through_move(r, &walk, 0, input))
+        return false;
     order found = {.legs.rank = walk.shape.rank};
-    for (int axis = 1; axis < shape->rank; axis++) found.legs.rank += shape->dims[axis] == 1;
-    if (found.legs.rank > RN_MAX_RANK || rn_shape_count(shape) == 1) return false;
+    for (int axis = 1; axis < shape->rank; axis++)
+        found.legs.rank += shape->dims[axis] == 1;
+    if (found.legs.rank > RN_MAX_RANK || rn_shape_count(shape) == 1)
+        return false;
     rn_view view = {0};
     int leg = found.legs.rank, split = walk.shape.rank;
     for (int axis = shape->rank - 1; leg; axis--) {
@@ -178,7 +195,8 @@ static bool find_order(const rn_rewriting *r, const rn_shape *shape, rn_buffer *
         } while ((left /= found.legs.dims[leg]) > 1);
     }
     *out = order_by_strides(&found.legs, &view);
-    for (leg = 0; leg < RN_MAX_RANK; leg++) out->axes[leg] = found.axes[leg];
+    for (leg = 0; leg < RN_MAX_RANK; leg++)
+        out->axes[leg] = found.axes[leg];
     view = places_in(out);
     return (*input)->operand.count == rn_shape_count(shape) &&
            rn_views_agree(&view, &out->legs, &walk.views[0], &walk.shape);
@@ -196,7 +214,10 @@ static int64_t take_legs(const order *o, int *at, int axis, bool are_part) {
 static bool resize_axis(order *o, int axis, int64_t size) {
     int count = 0;
     for (int leg = 0; leg < o->legs.rank; leg++)
-        if (o->axes[leg] == axis) o->legs.dims[leg] = size, count++;
+        if (o->axes[leg] == axis) {
+            o->legs.dims[leg] = size;
+            count++;
+        }
     return count == 1;
 }
 
@@ -209,21 +230,28 @@ bool rn_reorder_around_axis(rn_rewriting *r) {
     int64_t one = 1, *outer = &desc.axis.outer, length = desc.axis.length;
     int64_t *inner = &desc.axis.inner;
     if (desc.family == RN_GATHER) {
-        if (desc.gather.batch > 1 || desc.gather.depth != 1) return false;
-        outer = &desc.gather.outer, length = desc.gather.lengths[0], inner = &desc.gather.inner;
+        if (desc.gather.batch > 1 || desc.gather.depth != 1)
+            return false;
+        outer = &desc.gather.outer;
+        length = desc.gather.lengths[0];
+        inner = &desc.gather.inner;
     } else if (desc.family == RN_MATMUL) {
         if (product->batch.rank || product->a.transposed || product->a.leading != product->k ||
             product->a.batches.offset)
             return false;
-        outer = &product->m, length = product->k, inner = &one;
+        outer = &product->m;
+        length = product->k;
+        inner = &one;
     }
     rn_buffer *inputs[] = {r->step->operands[0], r->step->operands[desc.input_count - 1]};
     int64_t new_length = rn_step_output(r->step)->operand.count / (*outer * *inner);
     order o;
-    if (!find_order(r, &(rn_shape){3, {*outer, length, *inner}}, &inputs[0], &o)) return false;
+    if (!find_order(r, &(rn_shape){3, {*outer, length, *inner}}, &inputs[0], &o))
+        return false;
     int at = 0;
     *outer = take_legs(&o, &at, LENGTH, false);
-    if (take_legs(&o, &at, LENGTH, true) != length) return false;
+    if (take_legs(&o, &at, LENGTH, true) != length)
+        return false;
     *inner = take_legs(&o, &at, LENGTH, false);
     /* Only these two take the elements along their axis in any order. */
     bool fits = desc.family == RN_NORMALIZE || resize_axis(&o, LENGTH, new_length) ||
@@ -234,7 +262,8 @@ bool rn_reorder_around_axis(rn_rewriting *r) {
 enum { IMAGES, ROWS, COLUMNS, CHANNELS };
 
 static bool spread_window(order *o, int *at, int axis, rn_window *w) {
-    if (take_legs(o, at, axis, true) != w->input || !resize_axis(o, axis, w->output)) return false;
+    if (take_legs(o, at, axis, true) != w->input || !resize_axis(o, axis, w->output))
+        return false;
     int64_t block = take_legs(o, at, IMAGES, true);
     *w = (rn_window){w->input * block, w->output * block,   w->size,
                      w->stride,        w->dilation * block, w->pad_before * block};
@@ -248,7 +277,8 @@ bool rn_dilate_convolution(rn_rewriting *r) {
     rn_shape shape = {4, {image->batch, image->rows.input, image->columns.input, image->channels}};
     rn_buffer *inputs[] = {r->step->operands[0], r->step->operands[1]};
     order o;
-    if (!find_order(r, &shape, &inputs[0], &o)) return false;
+    if (!find_order(r, &shape, &inputs[0], &o))
+        return false;
     int at = 0;
     image->batch = take_legs(&o, &at, IMAGES, true);
     return spread_window(&o, &at, ROWS, &image->rows) &&

@@ -70,7 +70,8 @@ static inline rn_status rn_slot_read(const rn_execution *e, rn_slot *slot) {
 }
 
 static inline rn_status rn_check_not_cancelled(const rn_execution *e) {
-    if (!atomic_load_explicit(&e->workspace->is_cancelled, memory_order_relaxed)) return RN_OK;
+    if (!atomic_load_explicit(&e->workspace->is_cancelled, memory_order_relaxed))
+        return RN_OK;
     return rn_fail(RN_CANCELLED, "the run was cancelled");
 }
 

@@ -21,9 +21,11 @@ static rn_status check_named_dim(const rn_execution *e, size_t feed, int axis) {
     for (size_t first = 0;; first++) {
         const rn_value *other = declared(e, first);
         for (int at = 0; at < other->shape.rank; at++) {
-            if (other->shape.dims[at] != dim) continue;
+            if (other->shape.dims[at] != dim)
+                continue;
             int64_t other_size = e->feeds[first].tensor->shape.dims[at];
-            if (other_size == size) return RN_OK;
+            if (other_size == size)
+                return RN_OK;
             return mismatch(e, feed,
                             rn_label_printf("'%s' is %lld here, but %lld on axis %d of '%s'",
                                             e->planner->graph.dim_names[rn_dim_name_index(dim)],
@@ -41,7 +43,8 @@ static rn_status check_feed(const rn_execution *e, size_t feed) {
         return mismatch(e, feed,
                         rn_label_printf("the rank is %d, not %d", given->rank, wanted->rank));
     for (int axis = 0; axis < wanted->rank; axis++) {
-        if (wanted->dims[axis] < RN_UNKNOWN) RN_TRY(check_named_dim(e, feed, axis));
+        if (wanted->dims[axis] < RN_UNKNOWN)
+            RN_TRY(check_named_dim(e, feed, axis));
         if (wanted->dims[axis] >= 0 && wanted->dims[axis] != given->dims[axis])
             return mismatch(e, feed, rn_label_printf("the size of axis %d differs", axis));
     }
@@ -63,11 +66,13 @@ rn_status rn_bind_feeds(const rn_execution *e) {
         }
         slot->data = tensor->data;
         slot->device = RN_CPU;
-        if (tensor->gpu == RN_HOST) continue;
+        if (tensor->gpu == RN_HOST)
+            continue;
         rn_status status = rn_tensor_find_device(tensor, e->planner->machine, &slot->device);
         RN_TRY(rn_annotate(status, "feed '%s'", e->feeds[i].name));
     }
-    for (size_t i = 0; !run->feeds_are_checked && i < count; i++) RN_TRY(check_feed(e, i));
+    for (size_t i = 0; !run->feeds_are_checked && i < count; i++)
+        RN_TRY(check_feed(e, i));
     run->feeds_are_checked = true;
     return RN_OK;
 }

@@ -18,7 +18,8 @@ static void measure(rn_span *span, const rn_tensor *tensor) {
 
 static int compare_spans(const void *a, const void *b) {
     const rn_span *x = a, *y = b;
-    if (x->space != y->space) return x->space < y->space ? -1 : 1;
+    if (x->space != y->space)
+        return x->space < y->space ? -1 : 1;
     return (x->start > y->start) - (x->start < y->start);
 }
 
@@ -39,12 +40,15 @@ static rn_status find_overlaps(const rn_execution *e) {
                 slot < feed_count ? e->feeds[slot].tensor : e->fetches[slot - feed_count].tensor);
         is_sorted &= !i || compare_spans(&spans[i - 1], &spans[i]) <= 0;
     }
-    if (!is_sorted) qsort(spans, count, sizeof *spans, compare_spans);
+    if (!is_sorted)
+        qsort(spans, count, sizeof *spans, compare_spans);
     const rn_span *feed = NULL, *fetch = NULL; /* those that reach furthest so far */
     for (const rn_span *span = spans; span < spans + count; span++) {
         if (span->slot < feed_count) {
-            if (reaches(fetch, span)) e->run->slots[fetch->slot].is_staged = true;
-            if (!reaches(feed, span) || span->end > feed->end) feed = span;
+            if (reaches(fetch, span))
+                e->run->slots[fetch->slot].is_staged = true;
+            if (!reaches(feed, span) || span->end > feed->end)
+                feed = span;
             continue;
         }
         if (reaches(fetch, span))
@@ -63,7 +67,8 @@ static rn_status begin_fetch(const rn_execution *e, size_t index) {
     rn_slot *slot = slot_of(e, index);
     slot->is_new = slot->is_staged = false;
     slot->wanted_device = RN_CPU;
-    if (!tensor || tensor->gpu == RN_HOST) return RN_OK;
+    if (!tensor || tensor->gpu == RN_HOST)
+        return RN_OK;
     return rn_tensor_find_device(tensor, e->planner->machine, &slot->wanted_device);
 }
 
@@ -78,14 +83,16 @@ rn_status rn_begin_fetches(const rn_execution *e) {
 /* A result is the caller's memory, not the session's, but no one result may pass the limit. */
 static rn_status fit_tensor(const rn_execution *e, rn_slot *slot, rn_tensor **tensor) {
     const rn_type *type = &slot->type;
-    if (*tensor && rn_tensor_has_type(*tensor, type->dtype, &type->shape)) return RN_OK;
+    if (*tensor && rn_tensor_has_type(*tensor, type->dtype, &type->shape))
+        return RN_OK;
     size_t bytes = rn_slot_bytes(slot);
     uint64_t limit = e->planner->machine->devices[slot->device]->memory_limit;
     if (bytes > limit && (!*tensor || ((*tensor)->grow && bytes > (*tensor)->capacity)))
         return rn_fail(RN_OUT_OF_MEMORY, "out of memory: %s takes %s, and the limit is %s",
                        rn_type_label(type->dtype, &type->shape, NULL).text,
                        rn_bytes_label(bytes).text, rn_bytes_label(limit).text);
-    if (*tensor) return rn_tensor_retype(*tensor, type->dtype, &type->shape);
+    if (*tensor)
+        return rn_tensor_retype(*tensor, type->dtype, &type->shape);
     slot->is_new = true;
     return rn_tensor_alloc(type->dtype, &type->shape, tensor);
 }
@@ -95,14 +102,16 @@ rn_status rn_bind_fetch(const rn_execution *e, size_t index) {
     rn_fetch *fetch = &e->fetches[index];
     rn_status status =
         slot->is_staged ? rn_slot_use_own_memory(e, slot) : fit_tensor(e, slot, &fetch->tensor);
-    if (!status && !slot->is_staged) slot->data = fetch->tensor->data;
+    if (!status && !slot->is_staged)
+        slot->data = fetch->tensor->data;
     return rn_annotate(status, "fetch '%s'", fetch->name);
 }
 
 rn_status rn_finish_fetches(const rn_execution *e) {
     for (size_t i = 0; i < rn_program_of(e)->fetch_count; i++) {
         rn_slot *slot = slot_of(e, i);
-        if (!slot->is_staged) continue;
+        if (!slot->is_staged)
+            continue;
         rn_tensor **tensor = &e->fetches[i].tensor;
         rn_status status = fit_tensor(e, slot, tensor);
         if (!status)
@@ -115,7 +124,8 @@ rn_status rn_finish_fetches(const rn_execution *e) {
 
 void rn_abandon_fetches(const rn_execution *e) {
     for (size_t i = 0; i < rn_program_of(e)->fetch_count; i++) {
-        if (!slot_of(e, i)->is_new) continue;
+        if (!slot_of(e, i)->is_new)
+            continue;
         rn_tensor_free(e->fetches[i].tensor);
         e->fetches[i].tensor = NULL;
     }

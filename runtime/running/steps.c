@@ -9,15 +9,19 @@ static rn_status wait_for(const rn_execution *e, const rn_plan *plan, int device
     rn_stream *stream = e->workspace->streams[device];
     const rn_kernel *culprit = NULL;
     rn_status status = stream->device->vtable->wait(stream, &culprit);
-    if (!status) return RN_OK;
+    if (!status)
+        return RN_OK;
     /* A failure of no known kernel is laid at the door of the last one that might have caused it.
      */
     const rn_node *last = NULL;
     for (const rn_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (culprit && step->kernel == culprit) return rn_blame_node(status, step->blame);
-        if (step->kernel && step->device == device) last = step->blame;
+        if (culprit && step->kernel == culprit)
+            return rn_blame_node(status, step->blame);
+        if (step->kernel && step->device == device)
+            last = step->blame;
     }
-    if (!last) return rn_annotate(status, "waiting for %s", stream->device->info.name);
+    if (!last)
+        return rn_annotate(status, "waiting for %s", stream->device->info.name);
     return rn_annotate(status, "waiting for %s to compute '%s' and the ops before it",
                        stream->device->info.name, last->name);
 }
@@ -25,9 +29,12 @@ static rn_status wait_for(const rn_execution *e, const rn_plan *plan, int device
 static void draw(const rn_execution *e, const rn_plan_step *step, uint64_t *out) {
     rn_state *state = &e->planner->state;
     /* A variable starts the same whatever has run before it. */
-    if (rn_program_of(e)->initializes) rn_state_start_stream(state, step->blame, &step->draw, out);
-    else rn_state_draw(state, step->blame, &step->draw, e->mode == RN_RUN_REAL, out);
-    if (!step->blame->region || rn_run_moves_streams(e)) return;
+    if (rn_program_of(e)->initializes)
+        rn_state_start_stream(state, step->blame, &step->draw, out);
+    else
+        rn_state_draw(state, step->blame, &step->draw, e->mode == RN_RUN_REAL, out);
+    if (!step->blame->region || rn_run_moves_streams(e))
+        return;
     /* Each step of a loop still gets numbers of its own. */
     uint64_t *drawn = &e->run->drawn[step->blame->id];
     out[1] += *drawn;
@@ -39,9 +46,11 @@ static rn_status share(const rn_execution *e, const rn_plan_step *step, void *co
     const rn_collective *group = &e->planner->state.group;
     size_t count = (size_t)step->shared.count;
     memcpy(operands[1], operands[0], count * rn_dtype_size(step->shared.dtype));
-    if (e->mode == RN_RUN_DRY || rn_program_of(e)->initializes) return RN_OK;
+    if (e->mode == RN_RUN_DRY || rn_program_of(e)->initializes)
+        return RN_OK;
     int code = group->all_reduce(group->context, step->shared.dtype, operands[1], count);
-    if (!code) return RN_OK;
+    if (!code)
+        return RN_OK;
     return rn_blame_node(rn_fail(RN_IO_ERROR, "the group's all_reduce failed with code %d", code),
                          step->blame);
 }
@@ -65,9 +74,13 @@ static rn_status take_step(const rn_execution *e, const rn_plan *plan, const rn_
         status = rn_workspace_start_copy(e->workspace, step->copy.to, operands[1], step->copy.from,
                                          operands[0], step->copy.bytes);
         return rn_annotate(status, "copying '%s'", step->copy.name);
-    case RN_STEP_DRAW: draw(e, step, operands[0]); break;
-    case RN_STEP_SHARE: return share(e, step, operands);
-    case RN_STEP_WAIT: return wait_for(e, plan, step->device);
+    case RN_STEP_DRAW:
+        draw(e, step, operands[0]);
+        break;
+    case RN_STEP_SHARE:
+        return share(e, step, operands);
+    case RN_STEP_WAIT:
+        return wait_for(e, plan, step->device);
     }
     return status;
 }
@@ -93,7 +106,8 @@ static void look_ahead(const rn_plan_step *step) {
     /* Of a descriptor, most launches read only the counts and pointers at its start. */
     rn_prefetch((rn_extent){later->desc, offsetof(rn_kernel_desc, pieces)});
     rn_prefetch((rn_extent){later->addresses, (size_t)later->address_count * sizeof(rn_address)});
-    if (!soon->kernel) return;
+    if (!soon->kernel)
+        return;
     rn_prefetch(soon->kernel->self);
     rn_prefetch(soon->kernel->tables);
     rn_prefetch(soon->kernel->weights);
@@ -106,11 +120,13 @@ rn_status rn_execute_plan(const rn_execution *e, const rn_plan *plan, rn_step_ti
     size_t looking = plan->step_count > LONG_PLAN ? plan->step_count - (size_t)2 * STEPS_AHEAD : 0;
     rn_status status = RN_OK;
     for (size_t i = 0; !status && i < plan->step_count; i++) {
-        if (i < looking) look_ahead(&plan->steps[i]);
+        if (i < looking)
+            look_ahead(&plan->steps[i]);
         status =
             times ? take_timed_step(e, plan, i, &times[i]) : take_step(e, plan, &plan->steps[i]);
     }
     /* Nothing may still be writing to the caller's tensors when the run returns. */
-    if (status) rn_workspace_drain(e->workspace);
+    if (status)
+        rn_workspace_drain(e->workspace);
     return status;
 }

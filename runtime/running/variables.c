@@ -18,11 +18,13 @@ static rn_status plan_initialization(rn_planner *planner, const rn_port_list *wa
                                      initialization *init) {
     for (size_t i = 0; i < wanted->count; i++) {
         const rn_port *port = wanted->items[i];
-        if (rn_state_variable(&planner->state, port->node)->initialized) continue;
+        if (rn_state_variable(&planner->state, port->node)->initialized)
+            continue;
         RN_TRY(rn_place_variable(planner, port->node, false));
         RN_TRY(RN_PUSH(init->variables, port));
     }
-    if (!init->variables.count) return RN_OK;
+    if (!init->variables.count)
+        return RN_OK;
     rn_program *initializer;
     RN_TRY(rn_program_create_initializer(&planner->graph, init->variables.items,
                                          init->variables.count, &initializer));
@@ -37,9 +39,11 @@ rn_status rn_initialize_variables(rn_planner *planner, rn_workspace *workspace,
     rn_status status = plan_initialization(planner, variables, &init);
     rn_mutex_unlock(&planner->lock);
     if (!status && init.run)
-        status = rn_execute_segments(&(rn_execution){planner, workspace, .run = init.run});
+        status = rn_execute_segments(
+            &(rn_execution){.planner = planner, .workspace = workspace, .run = init.run});
     rn_mutex_lock(&planner->lock);
-    if (init.run) rn_run_put_back(init.run);
+    if (init.run)
+        rn_run_put_back(init.run);
     rn_routine_free(planner, init.routine);
     rn_mutex_unlock(&planner->lock);
     rn_free(init.variables.items);
@@ -52,20 +56,23 @@ static rn_status place_written_and_list_read(const rn_execution *e, rn_port_list
         const rn_slot_info *slot = &program->slots.items[i];
         if (slot->role == RN_SLOT_WRITE)
             RN_TRY(rn_place_variable(e->planner, slot->port->node, true));
-        if (slot->role == RN_SLOT_READ) RN_TRY(RN_PUSH(*out_read, slot->port));
+        if (slot->role == RN_SLOT_READ)
+            RN_TRY(RN_PUSH(*out_read, slot->port));
     }
     return RN_OK;
 }
 
 rn_status rn_ready_variables(const rn_execution *e) {
-    if (e->run->variables_are_ready) return RN_OK;
+    if (e->run->variables_are_ready)
+        return RN_OK;
     rn_planner *planner = e->planner;
     rn_port_list read = {0};
     rn_state_lock(&planner->state, true);
     rn_mutex_lock(&planner->lock);
     rn_status status = place_written_and_list_read(e, &read);
     rn_mutex_unlock(&planner->lock);
-    if (!status) status = rn_initialize_variables(planner, e->workspace, &read);
+    if (!status)
+        status = rn_initialize_variables(planner, e->workspace, &read);
     rn_state_unlock(&planner->state);
     rn_free(read.items);
     e->run->variables_are_ready = !status;
@@ -77,7 +84,8 @@ rn_status rn_bind_variables(const rn_execution *e) {
     for (size_t i = program->feed_count + program->fetch_count; i < program->slots.count; i++) {
         rn_variable *read = variable_in(e, i, RN_SLOT_READ),
                     *written = variable_in(e, i, RN_SLOT_WRITE);
-        if (!read && !written) continue;
+        if (!read && !written)
+            continue;
         const rn_value *value = &program->slots.items[i].port->value;
         rn_slot *slot = &e->run->slots[i];
         slot->type = (rn_type){value->dtype, value->shape};
@@ -95,6 +103,7 @@ rn_status rn_bind_variables(const rn_execution *e) {
 void rn_commit_variables(const rn_execution *e) {
     for (size_t i = 0; i < rn_program_of(e)->slots.count; i++) {
         rn_variable *variable = variable_in(e, i, RN_SLOT_WRITE);
-        if (variable) rn_variable_commit(variable);
+        if (variable)
+            rn_variable_commit(variable);
     }
 }

@@ -38,13 +38,15 @@ static void *look_up(const rn_map *map, const char *name) {
 /* The value of the key made of `key` and `name`, or NULL. */
 static rn_status read_entry(restoring *r, const char *key, const char *name, const char **out) {
     const char *whole_key = rn_arena_printf(&r->arena, "%s%s", key, name);
-    if (!whole_key) return RN_OUT_OF_MEMORY;
+    if (!whole_key)
+        return RN_OUT_OF_MEMORY;
     *out = look_up(&r->contents->metadata, whole_key);
     return RN_OK;
 }
 
 static rn_status parse_number(const char *text, const char *key, uint64_t *out) {
-    if (text && rn_parse_unsigned(text, strlen(text), out)) return RN_OK;
+    if (text && rn_parse_unsigned(text, strlen(text), out))
+        return RN_OK;
     return rn_fail(RN_BAD_FILE, "the checkpoint is damaged: it has no number for %s", key);
 }
 
@@ -60,7 +62,8 @@ static bool has_checkpoint_key(const rn_map *metadata) {
 
 static bool matches_checksum(const rn_blob *blob) {
     size_t after = RN_CHECKSUM_IN_FILE + RN_CHECKSUM_DIGITS;
-    if (blob->size < after) return false;
+    if (blob->size < after)
+        return false;
     const rn_bytes parts[] = {{blob->bytes, RN_CHECKSUM_IN_FILE},
                               {RN_BLANK_CHECKSUM, RN_CHECKSUM_DIGITS},
                               {blob->bytes + after, blob->size - after}};
@@ -74,7 +77,8 @@ static rn_status check_file(restoring *r) {
     if (rn_npy_matches(blob->bytes, blob->size))
         return rn_fail(RN_BAD_FILE, "a .npy file has no names, so it cannot hold variables");
     r->is_checkpoint = has_checkpoint_key(&r->contents->metadata);
-    if (!r->is_checkpoint) return RN_OK;
+    if (!r->is_checkpoint)
+        return RN_OK;
     uint64_t version;
     RN_TRY(read_number(r, RN_KEY_VERSION, &version));
     if (version > RN_CHECKPOINT_VERSION)
@@ -82,7 +86,8 @@ static rn_status check_file(restoring *r) {
                        "the checkpoint has format version %" PRIu64
                        ", and runnel %s reads up to version %d; it needs a newer runnel",
                        version, RN_VERSION, RN_CHECKPOINT_VERSION);
-    if (matches_checksum(blob)) return RN_OK;
+    if (matches_checksum(blob))
+        return RN_OK;
     return rn_fail(RN_BAD_FILE, "the checkpoint is damaged, or was changed after it was saved: its "
                                 "checksum does not match");
 }
@@ -92,7 +97,8 @@ static rn_status find_optimizers(restoring *r) {
     const rn_snapshot *graph = &r->planner->graph;
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
-        if (node->kind != RN_NODE_VARIABLE) continue;
+        if (node->kind != RN_NODE_VARIABLE)
+            continue;
         RN_TRY(rn_map_put(&r->variables, node->name, strlen(node->name), (void *)node));
         r->graph_has_optimizer |= node->is_optimizer_state;
     }
@@ -112,14 +118,17 @@ static void add_difference(restoring *r, const char *name, const char *in_graph,
     rn_text_printf(&r->differences, "\n  '%s' is %s in the graph, and %s in the file", name,
                    in_graph, in_file);
     r->difference_count++;
-    if (r->differences.length > LONGEST_LIST) return;
+    if (r->differences.length > LONGEST_LIST)
+        return;
     r->shown_count = r->difference_count;
     r->shown_length = r->differences.length;
 }
 
 static rn_label stored_type(const rn_stored_tensor *stored) {
-    if (!stored) return rn_label_printf("missing");
-    if (!stored->foreign_dtype) return rn_type_label(stored->dtype, &stored->shape, NULL);
+    if (!stored)
+        return rn_label_printf("missing");
+    if (!stored->foreign_dtype)
+        return rn_type_label(stored->dtype, &stored->shape, NULL);
     return rn_label_printf("%s%s", stored->foreign_dtype, rn_shape_label(&stored->shape).text);
 }
 
@@ -132,14 +141,16 @@ static bool may_widen(const restoring *r, rn_dtype from, rn_dtype to) {
 static rn_status take_value(restoring *r, const char *name, rn_dtype dtype, rn_tensor **out) {
     RN_TRY(rn_tensor_file_get(r->file, name, out));
     rn_tensor *stored = *out;
-    if (rn_tensor_dtype(stored) == dtype) return RN_OK;
+    if (rn_tensor_dtype(stored) == dtype)
+        return RN_OK;
     rn_status status = rn_tensor_convert(stored, dtype, out);
     rn_tensor_free(stored);
     return status;
 }
 
 static rn_status fit_variable(restoring *r, const rn_node *node) {
-    if (node->is_optimizer_state && !r->takes_optimizer) return RN_OK;
+    if (node->is_optimizer_state && !r->takes_optimizer)
+        return RN_OK;
     const rn_value *value = &node->results[0].value;
     const rn_stored_tensor *stored = look_up(&r->contents->by_name, node->name);
     if (stored && rn_shape_equal(&stored->shape, &value->shape) &&
@@ -151,8 +162,10 @@ static rn_status fit_variable(restoring *r, const rn_node *node) {
 }
 
 static void check_tensor_is_wanted(restoring *r, const rn_stored_tensor *stored) {
-    if (look_up(&r->variables, stored->name)) return;
-    if (!r->takes_optimizer && look_up(&r->file_optimizer, stored->name)) return;
+    if (look_up(&r->variables, stored->name))
+        return;
+    if (!r->takes_optimizer && look_up(&r->file_optimizer, stored->name))
+        return;
     bool is_named = look_up(&r->planner->graph.names, stored->name) != NULL;
     add_difference(r, stored->name, is_named ? "not a variable" : "missing",
                    stored_type(stored).text);
@@ -177,7 +190,8 @@ static rn_status fit(restoring *r) {
     const rn_snapshot *graph = &r->planner->graph;
     RN_TRY(find_optimizers(r));
     for (size_t i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i]->kind == RN_NODE_VARIABLE) RN_TRY(fit_variable(r, graph->nodes[i]));
+        if (graph->nodes[i]->kind == RN_NODE_VARIABLE)
+            RN_TRY(fit_variable(r, graph->nodes[i]));
     for (size_t i = 0; i < r->contents->tensors.count; i++)
         check_tensor_is_wanted(r, &r->contents->tensors.items[i]);
     RN_TRY(rn_text_status(&r->differences));
@@ -192,9 +206,11 @@ static rn_status read_streams(restoring *r) {
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
         const char *drawn;
-        if (node->kind != RN_NODE_OP || !(node->call.op->flags & RN_DRAWS)) continue;
+        if (node->kind != RN_NODE_OP || !(node->call.op->flags & RN_DRAWS))
+            continue;
         RN_TRY(read_entry(r, RN_KEY_STREAM, node->name, &drawn));
-        if (drawn) RN_TRY(parse_number(drawn, node->name, &r->copy.drawn[i]));
+        if (drawn)
+            RN_TRY(parse_number(drawn, node->name, &r->copy.drawn[i]));
     }
     return RN_OK;
 }
@@ -203,7 +219,8 @@ static rn_status read_streams(restoring *r) {
 static rn_status keep_position(const restoring *r, const char **out) {
     rn_planner *planner = r->planner;
     const char *position = look_up(&r->contents->metadata, RN_KEY_POSITION);
-    if (!position) position = "";
+    if (!position)
+        position = "";
     rn_mutex_lock(&planner->lock);
     if (!planner->state.position || strcmp(planner->state.position, position) != 0)
         planner->state.position = rn_arena_printf(&planner->text_arena, "%s", position);
@@ -216,8 +233,10 @@ static rn_status restore_file(restoring *r, const char **out_position) {
     r->contents = rn_tensor_file_contents(r->file);
     RN_TRY(check_file(r));
     RN_TRY(fit(r));
-    if (r->is_checkpoint && !r->weights_only) RN_TRY(read_streams(r));
-    if (r->is_checkpoint && out_position) RN_TRY(keep_position(r, out_position));
+    if (r->is_checkpoint && !r->weights_only)
+        RN_TRY(read_streams(r));
+    if (r->is_checkpoint && out_position)
+        RN_TRY(keep_position(r, out_position));
     RN_TRY(rn_state_copy_apply(&r->copy));
     if (r->graph_has_optimizer && !r->takes_optimizer && !r->weights_only)
         rn_log(&r->planner->machine->options->devices.logger, RN_LOG_INFO,
@@ -229,19 +248,22 @@ static rn_status restore(rn_session *session, restoring *r, const char **out_pos
     r->planner = &session->planner;
     RN_TRY(rn_tensor_file_open(r->path, &r->file));
     rn_status status = rn_state_copy_init(&r->copy, session);
-    if (!status) status = restore_file(r, out_position);
+    if (!status)
+        status = restore_file(r, out_position);
     rn_state_copy_release(&r->copy);
     rn_text_release(&r->differences);
     rn_map_release(&r->file_optimizer);
     rn_map_release(&r->variables);
     rn_arena_release(&r->arena);
     rn_tensor_file_close(r->file);
-    if (status && out_position) *out_position = NULL;
+    if (status && out_position)
+        *out_position = NULL;
     return rn_annotate(status, "%s", r->path);
 }
 
 rn_status rn_session_restore(rn_session *session, const char *path, const char **position) {
-    if (position) *position = NULL;
+    if (position)
+        *position = NULL;
     RN_REQUIRE(session);
     RN_REQUIRE(path);
     return restore(session, &(restoring){.path = path, .weights_only = false}, position);

@@ -20,8 +20,10 @@ typedef struct saving {
 
 static rn_status add_entry(saving *s, const char *key, const char *name, const char *value) {
     const char *whole_key = rn_arena_printf(&s->arena, "%s%s", key, name);
-    if (!whole_key) return RN_OUT_OF_MEMORY;
-    if (s->metadata.length) rn_text_append(&s->metadata, ",", 1);
+    if (!whole_key)
+        return RN_OUT_OF_MEMORY;
+    if (s->metadata.length)
+        rn_text_append(&s->metadata, ",", 1);
     RN_TRY(rn_header_append_json_string(&s->metadata, whole_key));
     rn_text_append(&s->metadata, ":", 1);
     return rn_header_append_json_string(&s->metadata, value);
@@ -33,9 +35,12 @@ static rn_status add_number(saving *s, const char *key, const char *name, uint64
 
 static rn_status add_node(saving *s, const rn_node *node) {
     uint64_t drawn = s->copy.drawn[node->id];
-    if (drawn) return add_number(s, RN_KEY_STREAM, node->name, drawn);
-    if (node->kind != RN_NODE_VARIABLE) return RN_OK;
-    if (node->is_optimizer_state) RN_TRY(add_entry(s, RN_KEY_OPTIMIZER, node->name, ""));
+    if (drawn)
+        return add_number(s, RN_KEY_STREAM, node->name, drawn);
+    if (node->kind != RN_NODE_VARIABLE)
+        return RN_OK;
+    if (node->is_optimizer_state)
+        RN_TRY(add_entry(s, RN_KEY_OPTIMIZER, node->name, ""));
     RN_TRY(RN_PUSH(s->names, node->name));
     return RN_PUSH(s->tensors, s->copy.values[node->id]);
 }
@@ -64,8 +69,10 @@ rn_status rn_session_save(rn_session *session, const char *path, const char *pos
     RN_REQUIRE(path);
     saving s = {0};
     rn_status status = compose(&s, session, position ? position : "");
-    if (status) rn_prefix_error("saving %s", path);
-    else status = rn_file_replace(path, s.file.parts.items, s.file.parts.count);
+    if (status)
+        rn_prefix_error("saving %s", path);
+    else
+        status = rn_file_replace(path, s.file.parts.items, s.file.parts.count);
     rn_safetensors_layout_release(&s.file);
     rn_free(s.tensors.items);
     rn_free(s.names.items);

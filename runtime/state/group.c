@@ -29,7 +29,8 @@ static rn_fingerprint outline_of(const rn_snapshot *graph) {
         const rn_node *node = graph->nodes[i];
         const rn_value *value = &node->results[0].value;
         rn_fingerprint_add(&outline, node->name, strlen(node->name));
-        if (node->kind != RN_NODE_VARIABLE) continue;
+        if (node->kind != RN_NODE_VARIABLE)
+            continue;
         rn_label type = rn_type_label(value->dtype, &value->shape, NULL);
         rn_fingerprint_add(&outline, type.text, strlen(type.text));
     }
@@ -54,10 +55,12 @@ static rn_status exchange(rn_state_copy *copy) {
 
 rn_status rn_session_broadcast(rn_session *session) {
     RN_REQUIRE(session);
-    if (!session->planner.state.group.broadcast) return RN_OK;
+    if (!session->planner.state.group.broadcast)
+        return RN_OK;
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);
-    if (!status) status = exchange(&copy);
+    if (!status)
+        status = exchange(&copy);
     rn_state_copy_release(&copy);
     return status;
 }

@@ -26,11 +26,13 @@ rn_status rn_state_fill(rn_state *state, const rn_snapshot *graph, rn_seed seed)
         count += graph->nodes[i]->kind == RN_NODE_VARIABLE;
     state->nodes = rn_zalloc_array(graph->node_count, sizeof *state->nodes);
     state->variables = rn_zalloc_array(count, sizeof *state->variables);
-    if (!state->nodes || !state->variables) return rn_out_of_memory();
+    if (!state->nodes || !state->variables)
+        return rn_out_of_memory();
     for (size_t i = 0; i < graph->node_count; i++) {
         if (graph->nodes[i]->kind == RN_NODE_VARIABLE)
             state->nodes[i].variable = &state->variables[state->variable_count++];
-        if (graph->nodes[i]->kind == RN_NODE_OP) note_updates(state, &graph->nodes[i]->call);
+        if (graph->nodes[i]->kind == RN_NODE_OP)
+            note_updates(state, &graph->nodes[i]->call);
     }
     return RN_OK;
 }
@@ -60,9 +62,12 @@ void rn_state_lock(rn_state *state, bool to_write) {
 
 void rn_state_unlock(rn_state *state) {
     rn_mutex_lock(&state->mutex);
-    if (state->writing) state->writing = false;
-    else state->readers--;
-    if (!state->readers) rn_condition_wake_all(&state->changed);
+    if (state->writing)
+        state->writing = false;
+    else
+        state->readers--;
+    if (!state->readers)
+        rn_condition_wake_all(&state->changed);
     rn_mutex_unlock(&state->mutex);
 }
 

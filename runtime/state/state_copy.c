@@ -25,7 +25,8 @@ static rn_status make_room(rn_state_copy *copy, const rn_node *only, rn_port_lis
     const rn_snapshot *graph = &copy->planner->graph;
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
-        if (node->kind != RN_NODE_VARIABLE || (only && node != only)) continue;
+        if (node->kind != RN_NODE_VARIABLE || (only && node != only))
+            continue;
         const rn_value *value = &node->results[0].value;
         RN_TRY(rn_tensor_alloc(value->dtype, &value->shape, &copy->values[i]));
         RN_TRY(RN_PUSH(*out_variables, node->results));
@@ -66,9 +67,12 @@ rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
     rn_port_list variables = {0};
     rn_status status = make_room(copy, only, &variables);
     rn_state_lock(&planner->state, true);
-    if (!status) status = place_variables(copy);
-    if (!status) status = rn_initialize_variables(planner, workspace, &variables);
-    if (!status) status = download(copy, workspace);
+    if (!status)
+        status = place_variables(copy);
+    if (!status)
+        status = rn_initialize_variables(planner, workspace, &variables);
+    if (!status)
+        status = download(copy, workspace);
     rn_state_unlock(&planner->state);
     rn_free(variables.items);
     copy->has_streams = !only;
@@ -90,10 +94,13 @@ static rn_status upload_to_spare(rn_planner *planner, rn_workspace *workspace, c
 static void commit(const rn_state_copy *copy) {
     rn_state *state = &copy->planner->state;
     for (size_t i = 0; i < copy->planner->graph.node_count; i++) {
-        if (copy->values[i]) rn_variable_commit(state->nodes[i].variable);
-        if (copy->has_streams) atomic_store(&state->nodes[i].drawn, copy->drawn[i]);
+        if (copy->values[i])
+            rn_variable_commit(state->nodes[i].variable);
+        if (copy->has_streams)
+            atomic_store(&state->nodes[i].drawn, copy->drawn[i]);
     }
-    if (copy->has_streams) atomic_store(&state->seed, copy->seed);
+    if (copy->has_streams)
+        atomic_store(&state->seed, copy->seed);
 }
 
 rn_status rn_state_copy_apply(const rn_state_copy *copy) {
@@ -104,7 +111,8 @@ rn_status rn_state_copy_apply(const rn_state_copy *copy) {
     for (size_t i = 0; !status && i < planner->graph.node_count; i++)
         if (copy->values[i])
             status = upload_to_spare(planner, workspace, planner->graph.nodes[i], copy->values[i]);
-    if (!status) commit(copy);
+    if (!status)
+        commit(copy);
     rn_state_unlock(&planner->state);
     return status;
 }
@@ -113,7 +121,8 @@ static rn_status find_variable(const rn_planner *planner, const char *name, cons
     const rn_port *port;
     RN_TRY(rn_snapshot_find(&planner->graph, name, &port));
     *out = port->node;
-    if (port->node->kind == RN_NODE_VARIABLE) return RN_OK;
+    if (port->node->kind == RN_NODE_VARIABLE)
+        return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT, "'%s' (%s) is not a variable", name,
                    rn_node_op_name(port->node));
 }
@@ -127,7 +136,8 @@ rn_status rn_session_get_variable(rn_session *session, const char *name, rn_tens
     RN_TRY(find_variable(&session->planner, name, &node));
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);
-    if (!status) status = rn_state_copy_take(&copy, node);
+    if (!status)
+        status = rn_state_copy_take(&copy, node);
     if (!status) {
         *tensor = copy.values[node->id];
         copy.values[node->id] = NULL;
@@ -149,9 +159,12 @@ rn_status rn_session_set_variable(rn_session *session, const char *name, const r
                        rn_type_label(tensor->dtype, &tensor->shape, NULL).text);
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);
-    if (!status) status = rn_tensor_alloc(value->dtype, &value->shape, &copy.values[node->id]);
-    if (!status) status = rn_tensor_copy(copy.values[node->id], tensor);
-    if (!status) status = rn_state_copy_apply(&copy);
+    if (!status)
+        status = rn_tensor_alloc(value->dtype, &value->shape, &copy.values[node->id]);
+    if (!status)
+        status = rn_tensor_copy(copy.values[node->id], tensor);
+    if (!status)
+        status = rn_state_copy_apply(&copy);
     rn_state_copy_release(&copy);
     return status;
 }

@@ -144,7 +144,8 @@ static void each_step_draws_anew(void **state) {
     assert_memory_equal(numbers, rn_tensor_data(kept), 2 * sizeof(float));
     assert_memory_not_equal(numbers, rn_tensor_data(second), 2 * sizeof(float));
     rn_tensor *const all[] = {first, second, kept, tried.tensor};
-    for (int i = 0; i < 4; i++) rn_tensor_free(all[i]);
+    for (int i = 0; i < 4; i++)
+        rn_tensor_free(all[i]);
     rn_session_free(session);
 }
 
@@ -180,7 +181,8 @@ static rn_status nest(int depth) {
         rn_text_printf(&source, "def f%d(x) { return cond(p, f%d, abs, x) }\n", i, i - 1);
     rn_text_printf(&source, "y = cond(p, f%d, abs, 1)", depth - 1);
     rn_status status = parse_status(rn_text_chars(&source));
-    if (!status) IN_EVERY_WAY(rn_text_chars(&source), GIVES("p=[true]", "y", "2"));
+    if (!status)
+        IN_EVERY_WAY(rn_text_chars(&source), GIVES("p=[true]", "y", "2"));
     rn_text_release(&source);
     return status;
 }

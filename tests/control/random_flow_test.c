@@ -88,7 +88,9 @@ typedef struct maker {
     int count, visible[MOST_VALUES], visible_count;
 } maker;
 
-static int below(maker *m, int end) { return (int)random_between(&m->seed, 0, end - 1); }
+static int below(maker *m, int end) {
+    return (int)random_between(&m->seed, 0, end - 1);
+}
 
 static int add_value(maker *m, kind k) {
     require(m->count < MOST_VALUES);
@@ -99,7 +101,8 @@ static int add_value(maker *m, kind k) {
 /* Mostly a recent one, so that little of the program is pruned. */
 static int pick(maker *m, kind k) {
     for (int at = m->visible_count - 1;; at = (at + m->visible_count - 1) % m->visible_count)
-        if (m->kinds[m->visible[at]] == k && below(m, 2)) return m->visible[at];
+        if (m->kinds[m->visible[at]] == k && below(m, 2))
+            return m->visible[at];
 }
 
 static void write_names(maker *m, const int *values, int first, int count) {
@@ -114,15 +117,18 @@ static void make_op(maker *m, statement *s) {
     s->first = add_value(m, s->op->result);
     rn_text_printf(&m->source, "v%d = ", s->first);
     for (const char *at = s->op->text; *at; at++)
-        if (*at == '$') rn_text_printf(&m->source, "v%d", s->operands[*++at - 'a']);
-        else rn_text_printf(&m->source, "%c", *at);
+        if (*at == '$')
+            rn_text_printf(&m->source, "v%d", s->operands[*++at - 'a']);
+        else
+            rn_text_printf(&m->source, "%c", *at);
 }
 
 static statement *make_statements(maker *m, int depth, int count);
 
 static void make_block(maker *m, block *b, int depth, const kind *kinds, int count) {
     b->first = make_statements(m, depth, below(m, 5));
-    for (int i = 0; i < count; i++) b->results[i] = pick(m, kinds[i]);
+    for (int i = 0; i < count; i++)
+        b->results[i] = pick(m, kinds[i]);
     rn_text_printf(&m->source, "return ");
     write_names(m, b->results, 0, count);
 }
@@ -132,27 +138,35 @@ static void make_control(maker *m, statement *s, int depth) {
     s->is_loop = below(m, 2);
     s->tests_flag = !below(m, 3);
     s->count = 1 + below(m, MOST_CARRIED);
-    for (int i = 0; i < 2; i++) s->operands[i] = pick(m, NUMBER);
+    for (int i = 0; i < 2; i++)
+        s->operands[i] = pick(m, NUMBER);
     for (int i = 0; i < s->count; i++)
         s->initial[i] = pick(m, kinds[i] = (kind)below(m, KIND_COUNT));
     int outer = m->visible_count, id = add_value(m, NUMBER);
     s->counter = id;
     m->visible_count = outer + s->is_loop;
-    for (int i = 0; s->is_loop && i < s->count; i++) add_value(m, kinds[i]);
+    for (int i = 0; s->is_loop && i < s->count; i++)
+        add_value(m, kinds[i]);
     for (int side = 0; side < 2; side++) {
         rn_text_printf(&m->source, "def %c%d(", "fg"[side], id);
-        if (s->is_loop) write_names(m, NULL, id + 1, s->count);
-        if (s->is_loop) rn_text_printf(&m->source, ", v%d", id);
+        if (s->is_loop)
+            write_names(m, NULL, id + 1, s->count);
+        if (s->is_loop)
+            rn_text_printf(&m->source, ", v%d", id);
         rn_text_printf(&m->source, ") {\n");
         if (s->is_loop && !side)
             rn_text_printf(&m->source, "return v%d < v%d %% 3 * 2", id, s->operands[0]);
-        else make_block(m, &s->blocks[side], depth + 1, kinds, s->count);
-        if (s->is_loop && side) rn_text_printf(&m->source, ", v%d + 1", id);
+        else
+            make_block(m, &s->blocks[side], depth + 1, kinds, s->count);
+        if (s->is_loop && side)
+            rn_text_printf(&m->source, ", v%d + 1", id);
         rn_text_printf(&m->source, "\n}\n");
-        if (side || !s->is_loop) m->visible_count = outer;
+        if (side || !s->is_loop)
+            m->visible_count = outer;
     }
     s->first = m->count;
-    for (int i = 0; i < s->count; i++) add_value(m, kinds[i]);
+    for (int i = 0; i < s->count; i++)
+        add_value(m, kinds[i]);
     write_names(m, NULL, s->first, s->count);
     if (s->is_loop) {
         rn_text_printf(&m->source, ", _ = while_loop(f%d, g%d, [", id, id);
@@ -171,10 +185,14 @@ static statement *make_statements(maker *m, int depth, int count) {
         statement *s = *link = RN_NEW(&m->arena, statement, 1);
         require(s);
         int scope = below(m, 10);
-        if (scope < 2) rn_text_printf(&m->source, "with device('%s') {\n", scope ? "CPU" : "GPU:1");
-        if (scope == 2) rn_text_printf(&m->source, "with colocate_with(v%d) {\n", pick(m, VECTOR));
-        if (depth < DEEPEST && !below(m, 3)) make_control(m, s, depth);
-        else make_op(m, s);
+        if (scope < 2)
+            rn_text_printf(&m->source, "with device('%s') {\n", scope ? "CPU" : "GPU:1");
+        if (scope == 2)
+            rn_text_printf(&m->source, "with colocate_with(v%d) {\n", pick(m, VECTOR));
+        if (depth < DEEPEST && !below(m, 3))
+            make_control(m, s, depth);
+        else
+            make_op(m, s);
         rn_text_printf(&m->source, scope <= 2 ? " }\n" : "\n");
     }
     return first;
@@ -191,7 +209,8 @@ typedef struct interpreter {
 
 static void pass(interpreter *in, const int *from, int to, int count) {
     value passed[MOST_CARRIED];
-    for (int i = 0; i < count; i++) passed[i] = in->values[from[i]];
+    for (int i = 0; i < count; i++)
+        passed[i] = in->values[from[i]];
     memcpy(&in->values[to], passed, (size_t)count * sizeof *passed);
 }
 
@@ -215,7 +234,8 @@ static void interpret(interpreter *in, const statement *s) {
             interpret(in, taken->first);
             pass(in, taken->results, s->first, s->count);
         }
-        if (in->overridden >= 0) v[in->overridden] = v[in->kinds[in->overridden] == NUMBER ? X : V];
+        if (in->overridden >= 0)
+            v[in->overridden] = v[in->kinds[in->overridden] == NUMBER ? X : V];
     }
 }
 
@@ -225,13 +245,16 @@ static void check_run(maker *m, const statement *program, rn_session *session, c
     static interpreter in;
     in = (interpreter){.flag = below(m, 2), .kinds = m->kinds};
     in.overridden = m->visible[below(m, m->visible_count)];
-    if (in.overridden < GIVEN_COUNT || m->kinds[in.overridden] == LIST) in.overridden = -1;
+    if (in.overridden < GIVEN_COUNT || m->kinds[in.overridden] == LIST)
+        in.overridden = -1;
     rn_tensor *given[L + 1];
     rn_feed feeds[L + 2] = {[L] = {.name = "flag"}};
     rn_label names[MOST_VALUES];
-    for (int i = 0; i < m->count; i++) names[i] = rn_label_printf("v%d", i);
+    for (int i = 0; i < m->count; i++)
+        names[i] = rn_label_printf("v%d", i);
     for (int i = X; i <= V; i++) {
-        for (int j = 0; j < WIDTH; j++) in.values[i].at[0][j] = (uint32_t)(below(m, 21) - 10);
+        for (int j = 0; j < WIDTH; j++)
+            in.values[i].at[0][j] = (uint32_t)(below(m, 21) - 10);
         assert_ok(rn_tensor_wrap(RN_I32, i == V, (int64_t[]){WIDTH}, &in.values[i], &given[i]));
         feeds[i] = (rn_feed){names[i].text, given[i]};
     }
@@ -243,7 +266,8 @@ static void check_run(maker *m, const statement *program, rn_session *session, c
     int fetched_values[MOST_VALUES];
     size_t count = 0;
     for (const int *id = m->visible; id < m->visible + m->visible_count; id++) {
-        if (m->kinds[*id] == LIST || !below(m, 3)) continue;
+        if (m->kinds[*id] == LIST || !below(m, 3))
+            continue;
         fetched_values[count] = *id;
         fetches[count++] = (rn_fetch){names[*id].text, NULL};
     }
@@ -259,7 +283,8 @@ static void check_run(maker *m, const statement *program, rn_session *session, c
                       rn_text_chars(&m->source));
         rn_tensor_free(fetches[i].tensor);
     }
-    for (int i = 0; i <= L; i++) rn_tensor_free(given[i]);
+    for (int i = 0; i <= L; i++)
+        rn_tensor_free(given[i]);
 }
 
 static void check_saved_program(maker *m, const statement *program) {
@@ -267,7 +292,8 @@ static void check_saved_program(maker *m, const statement *program) {
     assert_ok(rn_graph_parse(rn_text_chars(&m->source), &graph));
     assert_ok(round_trip(graph, &saved));
     rn_session *session = session_of(saved, "");
-    for (int run = 0; run < RUNS; run++) check_run(m, program, session, "the saved source");
+    for (int run = 0; run < RUNS; run++)
+        check_run(m, program, session, "the saved source");
     rn_session_free(session);
     rn_graph_free(saved);
     rn_graph_free(graph);
@@ -276,7 +302,8 @@ static void check_saved_program(maker *m, const statement *program) {
 static void check_program(uint64_t seed) {
     maker m = {.seed = seed};
     rn_text_printf(&m.source, "# seed %d\n%s", (int)seed, prelude);
-    for (int i = X; i <= L; i++) add_value(&m, i == L ? LIST : i == V ? VECTOR : NUMBER);
+    for (int i = X; i <= L; i++)
+        add_value(&m, i == L ? LIST : i == V ? VECTOR : NUMBER);
     const statement *program = make_statements(&m, 0, 8);
     IN_EVERY_WAY(rn_text_chars(&m.source),
                  for (int run = 0; run < RUNS; run++) check_run(&m, program, session, ways[way]));
@@ -286,7 +313,8 @@ static void check_program(uint64_t seed) {
 }
 
 static void runs_give_what_the_interpreter_does(void **state) {
-    for (uint64_t seed = 0; seed < (full_run() ? 1000U : 100U); seed++) check_program(seed);
+    for (uint64_t seed = 0; seed < (full_run() ? 1000U : 100U); seed++)
+        check_program(seed);
 }
 
 int main(void) {

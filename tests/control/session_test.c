@@ -31,7 +31,8 @@ static void run_once(void *context) {
     worker *w = context;
     rn_tensor *n = NULL, *result = NULL;
     w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->n, &n);
-    if (!w->status) w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->result, &result);
+    if (!w->status)
+        w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->result, &result);
     if (!w->status)
         w->status =
             rn_session_run(w->session, &(rn_feed){"n", n}, 1, &(rn_fetch){w->fetch, result}, 1);
@@ -44,7 +45,8 @@ static void run_often(void *context) {
     const worker *w = context;
     for (int i = 0; i < 50; i++) {
         run_once(context);
-        if (w->status || w->result != (w->n - 1) * w->n * (2 * w->n - 1) / 6) return;
+        if (w->status || w->result != (w->n - 1) * w->n * (2 * w->n - 1) / 6)
+            return;
     }
 }
 
@@ -59,7 +61,8 @@ static void threads_have_lists_of_their_own(void **state) {
         workers[i].fetch = "sum";
         assert_ok(rn_thread_start(&threads[i], run_often, &workers[i]));
     }
-    for (int i = 0; i < THREADS; i++) rn_thread_join(&threads[i]);
+    for (int i = 0; i < THREADS; i++)
+        rn_thread_join(&threads[i]);
     for (int i = 0; i < THREADS; i++) {
         assert_int_equal(workers[i].status, RN_OK);
         assert_int_equal(workers[i].result, sums[i]);
@@ -82,10 +85,11 @@ static void save(void *context) {
 }
 
 static void check_cancelled(rn_session *session, void (*call)(void *), const char *fetch) {
-    worker endless = {session, fetch, .n = -1};
+    worker endless = {.session = session, .fetch = fetch, .n = -1};
     rn_thread thread;
     assert_ok(rn_thread_start(&thread, call, &endless));
-    for (; !endless.is_done; rn_thread_yield()) rn_session_cancel(session);
+    for (; !endless.is_done; rn_thread_yield())
+        rn_session_cancel(session);
     rn_thread_join(&thread);
     assert_int_equal(endless.status, RN_CANCELLED);
 }
@@ -218,7 +222,8 @@ static void a_report_lists_a_body_once_with_the_time_of_every_step(void **state)
 static void a_long_constant_chain_serves_every_segment(void **state) {
     rn_text source = {0};
     rn_text_printf(&source, "input n: i32[]\nk = constant(-298)");
-    for (int i = 0; i < 300; i++) rn_text_printf(&source, " + 1");
+    for (int i = 0; i < 300; i++)
+        rn_text_printf(&source, " + 1");
     rn_text_printf(&source, "\ny = cond(n > 0, abs, negative, fill([k], n)) * k");
     IN_EVERY_WAY(rn_text_chars(&source), GIVES("n=-3", "y", "[6, 6]"));
     rn_text_release(&source);

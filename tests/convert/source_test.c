@@ -45,10 +45,13 @@ static void check_same_results(const rn_graph *original, const rn_graph *copy) {
         if (!rn_tensor_has_type(got[1].tensor, got[0].tensor->dtype, &got[0].tensor->shape) ||
             memcmp(got[0].tensor->data, got[1].tensor->data, rn_tensor_bytes(got[0].tensor)) != 0)
             fail_test("'%s' differs in\n%s", name, round_trip_source());
-        for (int s = 0; s < 2; s++) rn_tensor_free(got[s].tensor);
+        for (int s = 0; s < 2; s++)
+            rn_tensor_free(got[s].tensor);
     }
-    for (int s = 0; s < 2; s++) rn_session_free(sessions[s]);
-    for (size_t i = 0; i < count; i++) rn_tensor_free((rn_tensor *)feeds[i].tensor);
+    for (int s = 0; s < 2; s++)
+        rn_session_free(sessions[s]);
+    for (size_t i = 0; i < count; i++)
+        rn_tensor_free((rn_tensor *)feeds[i].tensor);
 }
 
 static void check_graph(rn_graph *graph) {
@@ -194,7 +197,8 @@ static void a_long_chain_is_cut_into_statements(void **state) {
     rn_graph *graph;
     assert_ok(rn_graph_create(&graph));
     const rn_value *x = rn_graph_input(graph, "x", "f32[2]");
-    for (int i = 0; i < 5000; i++) x = rn_graph_op(graph, NULL, "negative", &x, 1, NULL);
+    for (int i = 0; i < 5000; i++)
+        x = rn_graph_op(graph, NULL, "negative", &x, 1, NULL);
     rn_graph_output(graph, x);
     check_graph(graph);
 }

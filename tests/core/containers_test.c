@@ -44,12 +44,15 @@ static void the_table_agrees_with_an_array(void **state) {
     void *wanted[KEYS] = {NULL};
     rn_map map = {0};
     uint64_t seed = 3;
-    for (int i = 0; i < KEYS; i++) keys[i] = i;
+    for (int i = 0; i < KEYS; i++)
+        keys[i] = i;
     for (int round = 0; round < 3000; round++) {
         int64_t at = random_between(&seed, 0, KEYS - 1);
         wanted[at] = random_bits(&seed) % 2 ? &keys[round % KEYS] : NULL;
-        if (wanted[at]) assert_ok(rn_map_put(&map, &keys[at], sizeof(int), wanted[at]));
-        else rn_map_remove(&map, &keys[at], sizeof(int));
+        if (wanted[at])
+            assert_ok(rn_map_put(&map, &keys[at], sizeof(int), wanted[at]));
+        else
+            rn_map_remove(&map, &keys[at], sizeof(int));
         size_t count = 0;
         for (int i = 0; i < KEYS; i++) {
             require(rn_map_get(&map, &i, sizeof i) == wanted[i]);
@@ -68,7 +71,8 @@ static void only_near_names_are_offered(void **state) {
                                            {"y", "x"},           {"banana", NULL}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         rn_guess guess = {.typo = cases[i][0]};
-        for (size_t j = 0; j < RN_COUNT(names); j++) rn_guess_offer(&guess, names[j]);
+        for (size_t j = 0; j < RN_COUNT(names); j++)
+            rn_guess_offer(&guess, names[j]);
         assert_string_equal(guess.best ? guess.best : "", cases[i][1] ? cases[i][1] : "");
     }
 }

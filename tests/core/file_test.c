@@ -54,7 +54,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_failed_write_leaves_the_old_file),
                                        cmocka_unit_test(a_link_and_the_permissions_survive)};
     char folder[] = "file_test.XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder)) return 1;
+    if (!mkdtemp(folder) || chdir(folder))
+        return 1;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     return failures || chdir("..") || rmdir(folder); /* which fails if a temporary file was left */
 }

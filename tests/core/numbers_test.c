@@ -9,7 +9,8 @@
 
 static double parsed(const char *text) {
     double number = -1;
-    if (!rn_parse_number(text, strlen(text), &number)) fail_test("refused %s", text);
+    if (!rn_parse_number(text, strlen(text), &number))
+        fail_test("refused %s", text);
     return number;
 }
 
@@ -48,7 +49,8 @@ static void numbers_survive_text(void **state) {
 
 static void a_decimal_comma_locale_changes_nothing(void **state) {
     (void)state;
-    if (!setlocale(LC_ALL, "de_DE.UTF-8")) skip_because("the locale de_DE.UTF-8 is not installed");
+    if (!setlocale(LC_ALL, "de_DE.UTF-8"))
+        skip_because("the locale de_DE.UTF-8 is not installed");
     check_text();
     setlocale(LC_ALL, "C");
 }

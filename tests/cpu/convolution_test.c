@@ -6,7 +6,9 @@
 
 #include "tests/cpu/support.h"
 
-static int case_count(int usual) { return usual * (full_run() ? 20 : 1); }
+static int case_count(int usual) {
+    return usual * (full_run() ? 20 : 1);
+}
 
 /* With any padding that leaves each window a cell. */
 static rn_window window_of(kernel_case *c, int64_t input, int64_t size, int64_t stride,
@@ -23,7 +25,8 @@ static void add_operands(kernel_case *c, case_values images, case_values filter,
     int64_t depth = d->rows.size * d->columns.size * d->channels / d->groups;
     case_add_input(c, RN_F32, d->batch * d->rows.input * d->columns.input * d->channels, images);
     case_add_input(c, RN_F32, depth * d->out_channels, filter);
-    if (epilogue) case_random_epilogue(c, pixels, d->out_channels);
+    if (epilogue)
+        case_random_epilogue(c, pixels, d->out_channels);
     case_add_output(c, RN_F32, pixels * d->out_channels);
     c->constants = (uint32_t)case_one_in(c, 2) << 1;
 }
@@ -108,7 +111,8 @@ static void winograd_lets_no_cell_reach_another_window(void **isa) {
     begin_3x3(&c, 2, 14, 16, 32);
     add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
     float *cells = c.inputs[0];
-    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] *= i / 16 % 23 ? 0 : 1e20F;
+    for (int64_t i = 0; i < c.operands[0].count; i++)
+        cells[i] *= i / 16 % 23 ? 0 : 1e20F;
     float *got = run_3x3(*isa, &c, true), *wanted = run_3x3(NULL, &c, false);
     int zeros = 0;
     for (int64_t i = 0; i < c.operands[2].count; i++) {
@@ -116,7 +120,8 @@ static void winograd_lets_no_cell_reach_another_window(void **isa) {
         zeros += wanted[i] == 0;
     }
     assert_true(zeros > 1000);
-    rn_free(got), rn_free(wanted);
+    rn_free(got);
+    rn_free(wanted);
     case_release(&c);
 }
 
@@ -127,13 +132,18 @@ static void winograd_scales_exactly_up_to_overflow(void **isa) {
     begin_3x3(&c, 3, 14, 16, 32);
     add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
     float *cells = c.inputs[0], *filter = c.inputs[1];
-    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] = fabsf(cells[i]);
-    for (int64_t i = 0; i < c.operands[1].count; i++) filter[i] = fabsf(filter[i]);
+    for (int64_t i = 0; i < c.operands[0].count; i++)
+        cells[i] = fabsf(cells[i]);
+    for (int64_t i = 0; i < c.operands[1].count; i++)
+        filter[i] = fabsf(filter[i]);
     float *small = run_3x3(*isa, &c, true);
-    for (int64_t i = 0; i < c.operands[0].count; i++) cells[i] *= scale;
+    for (int64_t i = 0; i < c.operands[0].count; i++)
+        cells[i] *= scale;
     float *large = run_3x3(*isa, &c, true);
-    for (int64_t i = 0; i < c.operands[2].count; i++) assert_true(large[i] == small[i] * scale);
-    rn_free(small), rn_free(large);
+    for (int64_t i = 0; i < c.operands[2].count; i++)
+        assert_true(large[i] == small[i] * scale);
+    rn_free(small);
+    rn_free(large);
     case_release(&c);
 }
 
@@ -188,7 +198,8 @@ static void pooling_on_the_way_out(void **isa) {
                 window_of(&c, i == 10 ? 500 : 10, case_between(&c, 1, 4), 1, 1 + i / 2 % 2);
         }
         c.desc.is_pooled = true;
-        c.desc.image.rows.output &= ~1, c.desc.image.columns.output &= ~1;
+        c.desc.image.rows.output &= ~1;
+        c.desc.image.columns.output &= ~1;
         add_operands(&c, i % 2 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);
         by_winograd += strstr(check_on_any_threads(*isa, &c).kernel, "Winograd") != NULL;
     }

@@ -105,7 +105,7 @@ static void check_instruction(const test_cpu *cpu, rn_opcode opcode, rn_dtype dt
         rn_dtype loaded = opcode == RN_EW_SELECT && i == 0 ? RN_BOOL : dtype;
         c.views[i].strides[0] = 1;
         case_add_input(&c, loaded, COUNT, VALUES_ANY);
-        case_add_instr(&c, (rn_instr){RN_EW_LOAD, loaded, .slot = i});
+        case_add_instr(&c, (rn_instr){.opcode = RN_EW_LOAD, .dtype = loaded, .slot = i});
     }
     bool can_fault = opcode >= RN_EW_DIV && opcode <= RN_EW_POW && rn_dtype_in(dtype, RN_INTEGERS);
     for (int64_t i = 0; can_fault && i < COUNT; i++) {
@@ -113,8 +113,8 @@ static void check_instruction(const test_cpu *cpu, rn_opcode opcode, rn_dtype dt
         right.u = opcode == RN_EW_POW ? right.u % 128 : right.u | 1;
         rn_scalar_store(dtype, c.inputs[1], i, right);
     }
-    int reg = case_add_instr(&c, (rn_instr){opcode, result, .args = {0, 1, 2}});
-    case_add_instr(&c, (rn_instr){RN_EW_STORE, result, .args = {reg}});
+    int reg = case_add_instr(&c, (rn_instr){.opcode = opcode, .dtype = result, .args = {0, 1, 2}});
+    case_add_instr(&c, (rn_instr){.opcode = RN_EW_STORE, .dtype = result, .args = {reg}});
     case_add_output(&c, result, COUNT);
     bool function = opcode >= RN_EW_EXP && opcode <= RN_EW_SIGMOID;
     c.ulps = function || opcode == RN_EW_POW || opcode == RN_EW_ATAN2 ? 5 : 0;
@@ -159,7 +159,8 @@ static void normalizations_of_short_rows(void **isa) {
         axis->epsilon = axis->normalization >= RN_STANDARDIZE ? 0.01 : 0;
         case_add_input(&c, RN_F32, axis->outer * axis->length, VALUES_GAPPED);
         case_add_output(&c, RN_F32, axis->outer * axis->length);
-        c.ulps = 16, c.magnitude = axis->normalization != RN_SOFTMAX;
+        c.ulps = 16;
+        c.magnitude = axis->normalization != RN_SOFTMAX;
         check_on_any_threads(*isa, &c);
     }
 }
@@ -168,7 +169,7 @@ static void a_map_without_inputs_fills(void **isa) {
     kernel_case c;
     case_begin(&c, RN_MAP, 0);
     c.desc.map = (rn_shape){1, {100001}};
-    case_add_instr(&c, (rn_instr){RN_EW_CONST, RN_F32, .constant.f = 2.5});
+    case_add_instr(&c, (rn_instr){.opcode = RN_EW_CONST, .dtype = RN_F32, .constant.f = 2.5});
     case_add_instr(&c, (rn_instr){RN_EW_STORE, RN_F32});
     case_add_output(&c, RN_F32, 100001);
     check_on_any_threads(*isa, &c);

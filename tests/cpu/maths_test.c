@@ -8,7 +8,9 @@
 #include "core/platform/system.h"
 #include "tests/cpu/support.h"
 
-static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
+static double sigmoid(double x) {
+    return 1 / (1 + exp(-x));
+}
 
 typedef struct function {
     rn_opcode opcode;
@@ -25,8 +27,10 @@ static const function functions[] = {
 
 /* NaNs, and the signs of zeros, must be right. Infinity counts as the number after the largest. */
 static double ulps_off(float got, double exact) {
-    if (isnan(got) || isnan(exact)) return isnan(got) && isnan(exact) ? 0 : INFINITY;
-    if (!signbit(got) != !signbit(exact)) return INFINITY;
+    if (isnan(got) || isnan(exact))
+        return isnan(got) && isnan(exact) ? 0 : INFINITY;
+    if (!signbit(got) != !signbit(exact))
+        return INFINITY;
     double size = RN_MIN(fabs(exact), 0x1p128), error = fabs(RN_MIN(fabsf(got), 0x1p128) - size);
     float binade = rn_f32_from_bits(rn_f32_bits((float)RN_MIN(size, FLT_MAX)) & 0x7f800000);
     return error / (RN_MAX(binade > size ? binade / 2 : binade, FLT_MIN) * (double)FLT_EPSILON);
@@ -74,10 +78,12 @@ static void functions_are_within_their_stated_error(void **isa) {
         rn_split split = rn_pool_split(pool, rn_divide_up(INT64_C(1) << 32, s.step * BATCH), 1e9);
         rn_pool_share(pool, &split, sweep_batches, &s);
         double worst = worst_of(&s, edges, RN_COUNT(edges));
-        for (int worker = 0; worker < MOST_THREADS; worker++) worst = fmax(worst, s.worst[worker]);
+        for (int worker = 0; worker < MOST_THREADS; worker++)
+            worst = fmax(worst, s.worst[worker]);
         const char *name = rn_opcodes[functions[i].opcode].name;
         printf("%-8s %.2f ulp\n", name, worst);
-        if (worst > functions[i].ulps) fail_test("%s is off by %g ulp", name, worst);
+        if (worst > functions[i].ulps)
+            fail_test("%s is off by %g ulp", name, worst);
     }
     rn_pool_free(pool);
 }

@@ -17,8 +17,10 @@ typedef struct tally {
 
 static void visit(void *context, int64_t first, int64_t end, int worker) {
     tally *t = context;
-    if (atomic_exchange(&t->busy[worker], true)) t->clashed = true;
-    for (int64_t i = first; i < end; i++) t->visits[i]++;
+    if (atomic_exchange(&t->busy[worker], true))
+        t->clashed = true;
+    for (int64_t i = first; i < end; i++)
+        t->visits[i]++;
     t->busy[worker] = false;
 }
 
@@ -29,32 +31,42 @@ static bool visits_each_item_once(rn_pool *pool, int rounds) {
         int items = 1 + round * 7 % MOST_ITEMS;
         rn_split split = rn_pool_split(pool, items, 1000.0 * (round % 100));
         rn_pool_share(pool, &split, visit, &t);
-        for (int i = 0; i < MOST_ITEMS; i++) right &= t.visits[i] == (i < items) && !t.clashed;
+        for (int i = 0; i < MOST_ITEMS; i++)
+            right &= t.visits[i] == (i < items) && !t.clashed;
     }
     return right;
 }
 
 /* Each item waits for all the others, so it ends early only if every thread takes one. */
 static void meet(void *context, int64_t first, int64_t end, int worker) {
-    (void)first, (void)end, (void)worker;
+    (void)first;
+    (void)end;
+    (void)worker;
     atomic_int *arrived = context;
     ++*arrived;
     double start = rn_system_seconds();
-    while (*arrived < THREADS && rn_system_seconds() - start < PATIENCE_SECONDS) usleep(100);
-    if (*arrived < THREADS) *arrived = -THREADS;
+    while (*arrived < THREADS && rn_system_seconds() - start < PATIENCE_SECONDS)
+        usleep(100);
+    if (*arrived < THREADS)
+        *arrived = -THREADS;
 }
 
 static void gather_all_threads(rn_pool *pool) {
     atomic_int arrived = 0;
-    rn_pool_share(pool, &(rn_split){THREADS, THREADS, THREADS, .nanoseconds = 1e9}, meet, &arrived);
+    rn_pool_share(
+        pool,
+        &(rn_split){.items = THREADS, .grains = THREADS, .workers = THREADS, .nanoseconds = 1e9},
+        meet, &arrived);
     assert_int_equal(arrived, THREADS);
 }
 
 static int running_threads(void) {
     DIR *folder = opendir("/proc/self/task");
-    if (!folder) skip_because("this system does not list a process's threads");
+    if (!folder)
+        skip_because("this system does not list a process's threads");
     int count = 0;
-    while (readdir(folder)) count++;
+    while (readdir(folder))
+        count++;
     closedir(folder);
     return count;
 }
@@ -91,8 +103,10 @@ static void note_range(void *context, int64_t first, int64_t end, int worker) {
 static void ranges_do_not_depend_on_who_takes_them(void **pool) {
     for (int is_shared = 0; is_shared < 2; is_shared++) {
         int64_t ends[8] = {0};
-        rn_pool_share(*pool, &(rn_split){8, 4, 2, .nanoseconds = is_shared * 1e9}, note_range,
-                      ends);
+        rn_pool_share(
+            *pool,
+            &(rn_split){.items = 8, .grains = 4, .workers = 2, .nanoseconds = is_shared * 1e9},
+            note_range, ends);
         assert_memory_equal(ends, ((int64_t[]){2, 0, 4, 0, 6, 0, 8, 0}), sizeof ends);
     }
 }
@@ -114,8 +128,10 @@ static void several_callers_share_one_pool(void **pool) {
         callers[i].pool = *pool;
         assert_ok(rn_thread_start(&callers[i].thread, call, &callers[i]));
     }
-    for (size_t i = 0; i < RN_COUNT(callers); i++) rn_thread_join(&callers[i].thread);
-    for (size_t i = 0; i < RN_COUNT(callers); i++) assert_true(callers[i].right);
+    for (size_t i = 0; i < RN_COUNT(callers); i++)
+        rn_thread_join(&callers[i].thread);
+    for (size_t i = 0; i < RN_COUNT(callers); i++)
+        assert_true(callers[i].right);
 }
 
 static void a_forked_child_works_alone(void **pool) {
@@ -135,7 +151,9 @@ static void a_forked_child_works_alone(void **pool) {
     }
 }
 
-static int create_pool(void **pool) { return !(*pool = rn_pool_create(THREADS)); }
+static int create_pool(void **pool) {
+    return !(*pool = rn_pool_create(THREADS));
+}
 
 static int free_pool(void **pool) {
     rn_pool_free(*pool);

@@ -15,10 +15,12 @@ static void long_sums_lose_nothing(void **isa) {
     for (int64_t inner = 1; inner <= MOST_INNER; inner++)
         for (size_t f = 0; f < RN_COUNT(families); f++) {
             int64_t count = LENGTH * inner, results = families[f] == RN_SCAN ? count : inner;
-            for (int64_t i = 0; i < count; i++) x[i] = i < inner ? FIRST : 1;
+            for (int64_t i = 0; i < count; i++)
+                x[i] = i < inner ? FIRST : 1;
             kernel_case c;
             case_begin(&c, families[f], 0);
-            c.desc.axis = (rn_axis_desc){1, LENGTH, inner, .combine = RN_EW_ADD};
+            c.desc.axis =
+                (rn_axis_desc){.outer = 1, .length = LENGTH, .inner = inner, .combine = RN_EW_ADD};
             c.operands[c.desc.input_count++] = (rn_operand){RN_F32, count};
             case_add_output(&c, RN_F32, results);
             assert_ok(launch_case(&cpu, &c, (void *[]){x, out}));
@@ -44,7 +46,10 @@ static void normalising_survives_large_numbers(void **isa) {
     for (size_t i = 0; i < 2 * RN_COUNT(rows); i++) {
         kernel_case c;
         case_begin(&c, RN_NORMALIZE, i);
-        c.desc.axis = (rn_axis_desc){1, 1001, i % 2 ? 19 : 1, 1e-5,
+        c.desc.axis = (rn_axis_desc){.outer = 1,
+                                     .length = 1001,
+                                     .inner = i % 2 ? 19 : 1,
+                                     .epsilon = 1e-5,
                                      .normalization = rows[i / 2].normalization};
         int64_t count = c.desc.axis.length * c.desc.axis.inner;
         float *x = c.inputs[case_add_input(&c, RN_F32, count, VALUES_UNIT)];

@@ -45,11 +45,13 @@ int run_for_each_isa(const struct CMUnitTest *tests, size_t count) {
     };
     int failures = 0;
     for (size_t i = 0; i < RN_COUNT(sets); i++) {
-        if (!sets[i].isa) printf("SKIPPED: native %s, which this processor lacks\n", sets[i].name);
+        if (!sets[i].isa)
+            printf("SKIPPED: native %s, which this processor lacks\n", sets[i].name);
         for (size_t j = 0; sets[i].isa && j < count; j++) {
             rn_label name = rn_label_printf("%s: %s", sets[i].name, tests[j].name);
-            const struct CMUnitTest one[] = {
-                {name.text, tests[j].test_func, .initial_state = (void *)sets[i].isa}};
+            const struct CMUnitTest one[] = {{.name = name.text,
+                                              .test_func = tests[j].test_func,
+                                              .initial_state = (void *)sets[i].isa}};
             failures += cmocka_run_group_tests(one, NULL, NULL);
         }
     }
@@ -90,7 +92,8 @@ case_result check_on_any_threads(const rn_isa *isa, kernel_case *c) {
     config.threads = 3;
     open_cpu(&shared, isa, config);
     case_result result = check_case(alone.device, c);
-    if (c->operands[0].dtype == RN_F32) assert_contains(result.kernel, isa->name);
+    if (c->operands[0].dtype == RN_F32)
+        assert_contains(result.kernel, isa->name);
     check_reads(&alone, c);
     if (!rn_fingerprint_equal(result.output, finish_case(&shared, c).output))
         fail_test("'%s' case %d depends on the threads", result.kernel, (int)c->seed);
@@ -131,8 +134,10 @@ void check_reads(const test_cpu *cpu, const kernel_case *c) {
         sizes[i] = rn_align_up(bytes, LARGEST_PAGE);
         mappings[i] = map_guarded(sizes[i]);
         operands[i] = mappings[i] + sizes[i] - bytes;
-        if (i < c->desc.input_count) memcpy(operands[i], c->inputs[i], bytes);
+        if (i < c->desc.input_count)
+            memcpy(operands[i], c->inputs[i], bytes);
     }
     require(launch_case(cpu, c, operands) == RN_OK || rn_kernel_can_fault(&c->desc));
-    for (int i = 0; i < count; i++) unmap_guarded(mappings[i], sizes[i]);
+    for (int i = 0; i < count; i++)
+        unmap_guarded(mappings[i], sizes[i]);
 }

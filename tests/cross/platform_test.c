@@ -111,7 +111,8 @@ int main(void) {
                                        cmocka_unit_test(a_refused_write_leaves_the_old_file)};
     rn_label folder =
         rn_label_printf("platform_test.%llx", (unsigned long long)rn_system_entropy());
-    if (_mkdir(folder.text) || _chdir(folder.text)) return 1;
+    if (_mkdir(folder.text) || _chdir(folder.text))
+        return 1;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     return failures || _chdir("..") || _rmdir(folder.text); /* which fails if a draft was left */
 }

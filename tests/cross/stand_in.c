@@ -11,17 +11,44 @@
 #define INIT 0
 #endif
 
-static int succeed(void) { return 0; }
-static int init(void) { return INIT; }
-static int driver_version(int *out) { return *out = 13000, 0; }
-static int no_devices(int *out) { return *out = 0; }
-static int property(int which, int *out) { return *out = which ? 4 : MAJOR, 0; }
-static int pair(int *major, int *minor) { return *major = MAJOR, *minor = 0; }
-static int one_target(int *out) { return *out = 1, 0; }
-static int target(int *out) { return *out = 90, 0; }
-static int curand_version(int *out) { return *out = 10400, 0; }
-static size_t cudnn_version(void) { return MAJOR == 8 ? 8900 : 91900; }
-static size_t cudart_version(void) { return MAJOR == 8 ? 11080 : 13000; }
+static int succeed(void) {
+    return 0;
+}
+static int init(void) {
+    return INIT;
+}
+static int driver_version(int *out) {
+    *out = 13000;
+    return 0;
+}
+static int no_devices(int *out) {
+    return *out = 0;
+}
+static int property(int which, int *out) {
+    *out = which ? 4 : MAJOR;
+    return 0;
+}
+static int pair(int *major, int *minor) {
+    return *major = MAJOR, *minor = 0;
+}
+static int one_target(int *out) {
+    *out = 1;
+    return 0;
+}
+static int target(int *out) {
+    *out = 90;
+    return 0;
+}
+static int curand_version(int *out) {
+    *out = 10400;
+    return 0;
+}
+static size_t cudnn_version(void) {
+    return MAJOR == 8 ? 8900 : 91900;
+}
+static size_t cudart_version(void) {
+    return MAJOR == 8 ? 11080 : 13000;
+}
 
 typedef void function(void);
 
@@ -55,5 +82,7 @@ SYMBOLS(DEFINE)
 
 #ifdef IMPORTS_A_PART
 int part(void);
-EXPORT int use_the_part(void) { return part(); }
+EXPORT int use_the_part(void) {
+    return part();
+}
 #endif

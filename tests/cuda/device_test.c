@@ -29,17 +29,21 @@ static rn_status job_prepare(job *j) {
 
 static rn_status job_launch(job *j, rn_stream *stream) {
     void *operands[4];
-    for (size_t i = 0; i < RN_COUNT(operands); i++) operands[i] = (char *)j->memory + i * SLOT;
+    for (size_t i = 0; i < RN_COUNT(operands); i++)
+        operands[i] = (char *)j->memory + i * SLOT;
     for (int i = 0; i < j->c.desc.input_count; i++) {
         size_t bytes = (size_t)j->c.operands[i].count * rn_dtype_size(j->c.operands[i].dtype);
-        if (j->c.desc.family == RN_RANDOM) operands[i] = j->c.inputs[i];
-        else RN_TRY(r.gpu->vtable->upload(stream, operands[i], j->c.inputs[i], bytes));
+        if (j->c.desc.family == RN_RANDOM)
+            operands[i] = j->c.inputs[i];
+        else
+            RN_TRY(r.gpu->vtable->upload(stream, operands[i], j->c.inputs[i], bytes));
     }
     return j->kernel->launch(j->kernel, stream, operands, operands[3]);
 }
 
 static void job_release(job *j) {
-    if (j->kernel) j->kernel->destroy(j->kernel);
+    if (j->kernel)
+        j->kernel->destroy(j->kernel);
     rn_device_free(r.gpu, j->memory, JOB_BYTES);
     case_release(&j->c);
 }
@@ -70,17 +74,20 @@ static void a_steady_run_allocates_nothing_and_waits_once(void **state) {
     rig_open_doubles(&r, "13");
     describe_jobs(jobs);
     rn_stream *stream = new_stream();
-    for (size_t i = 0; i < RN_COUNT(jobs); i++) assert_ok(job_prepare(&jobs[i]));
+    for (size_t i = 0; i < RN_COUNT(jobs); i++)
+        assert_ok(job_prepare(&jobs[i]));
     for (int round = 0; round < 2; round++) {
         doubles_reset_counts();
-        for (size_t i = 0; i < RN_COUNT(jobs); i++) assert_ok(job_launch(&jobs[i], stream));
+        for (size_t i = 0; i < RN_COUNT(jobs); i++)
+            assert_ok(job_launch(&jobs[i], stream));
         assert_ok(finish(stream));
     }
     doubles_counts counts = doubles_count();
     assert_int_equal(counts.allocations + counts.compilations + counts.downloads, 0);
     assert_int_equal(counts.launches, 1);
     assert_int_equal(counts.waits, 1);
-    for (size_t i = 0; i < RN_COUNT(jobs); i++) job_release(&jobs[i]);
+    for (size_t i = 0; i < RN_COUNT(jobs); i++)
+        job_release(&jobs[i]);
     r.gpu->vtable->stream_destroy(stream);
     assert_int_equal(atomic_load(&r.gpu->memory_used), 0);
     rig_close(&r);
@@ -93,7 +100,8 @@ static void copies_work_with_and_without_pinned_memory(void **state) {
     for (int pinned = 0; pinned < 2; pinned++) {
         void *memory;
         rig_open_doubles(&r, "13");
-        if (!pinned) doubles_set("FAIL", "cuMemHostAlloc:1+");
+        if (!pinned)
+            doubles_set("FAIL", "cuMemHostAlloc:1+");
         const rn_device_vtable *v = r.gpu->vtable;
         rn_stream *stream = new_stream();
         assert_ok(rn_device_alloc(r.gpu, 2 * BYTES, &memory));
@@ -255,8 +263,10 @@ static void the_disk_cache_is_used_and_repaired(void **state) {
     assert_int_equal(compilations_with_cache(cache, "86"), 0);
     rn_label entry = only_entry(cache);
     for (int damage = 0; damage < 3; damage++) {
-        if (damage == 0) folder_patch(entry.text, 100, 0xa5);
-        else require(truncate(entry.text, damage == 1 ? 50 : 0) == 0);
+        if (damage == 0)
+            folder_patch(entry.text, 100, 0xa5);
+        else
+            require(truncate(entry.text, damage == 1 ? 50 : 0) == 0);
         assert_int_equal(compilations_with_cache(cache, "86"), 1);
         assert_contains(r.log, "which is damaged");
         assert_int_equal(compilations_with_cache(cache, "86"), 0);

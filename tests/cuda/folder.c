@@ -16,7 +16,8 @@ static const char *root;
 int folder_set_up(void **state) {
     const char *temporary = getenv("TMPDIR");
     char *made = rn_path_join(&arena, temporary ? temporary : "/tmp", "runnel-cuda-XXXXXX");
-    if (!made || !mkdtemp(made) || rn_path_resolve(&arena, made, &root)) return -1;
+    if (!made || !mkdtemp(made) || rn_path_resolve(&arena, made, &root))
+        return -1;
     return chdir(root);
 }
 
@@ -69,4 +70,6 @@ void folder_patch(const char *name, long offset, int byte) {
     require(fclose(file) == 0 && written);
 }
 
-void folder_remove(const char *name) { require(unlink(folder_path(name)) == 0); }
+void folder_remove(const char *name) {
+    require(unlink(folder_path(name)) == 0);
+}

@@ -12,7 +12,8 @@ static rig r;
 
 static void expect(kernel_case *c, const char *kernel) {
     case_result result = check_case(r.gpu, c);
-    if (!result.supported) fail_test("refused, and the log says: %s", r.log);
+    if (!result.supported)
+        fail_test("refused, and the log says: %s", r.log);
     assert_string_equal(result.kernel, kernel);
     case_release(c);
 }
@@ -25,8 +26,10 @@ static void case_image_grad(kernel_case *c, rn_family family, rn_dtype dtype, bo
     case_begin(c, family, 1);
     c->desc.image = image;
     c->desc.image.average = average && family == RN_POOL_GRAD;
-    if (family == RN_POOL_GRAD) case_add_pool_grad(c, dtype, VALUES_GAPPED);
-    else case_add_conv_grad(c, dtype, VALUES_COARSE);
+    if (family == RN_POOL_GRAD)
+        case_add_pool_grad(c, dtype, VALUES_GAPPED);
+    else
+        case_add_conv_grad(c, dtype, VALUES_COARSE);
 }
 
 /* The doubles take a moment to compile each source, which is what limits the sample. */
@@ -37,7 +40,8 @@ static void seeded_cases_match_the_reference(void **state) {
         int count = full_run() ? 120 : on_library ? 12 : 1;
         assert_true(check_random_cases(r.gpu, family, count, 600) >=
                     (on_library ? count / 4 : count));
-        if (full_run()) assert_true(check_random_cases(r.gpu, family, 12, 40000) > 0);
+        if (full_run())
+            assert_true(check_random_cases(r.gpu, family, 12, 40000) > 0);
     }
     rig_close(&r);
 }
@@ -68,7 +72,10 @@ static void case_along(kernel_case *c, rn_family family, rn_axis_desc axis) {
     case_add_input(c, RN_F32, lanes * axis.length, VALUES_COARSE);
     case_add_output(c, family == RN_ARG_REDUCE ? RN_I64 : RN_F32,
                     keeps_length ? lanes * axis.length : lanes);
-    if (family == RN_NORMALIZE) c->ulps = 8, c->magnitude = 1e-9;
+    if (family == RN_NORMALIZE) {
+        c->ulps = 8;
+        c->magnitude = 1e-9;
+    }
 }
 
 static void few_long_lanes_are_cut_into_slices(void **state) {
@@ -87,8 +94,12 @@ static void few_long_lanes_are_cut_into_slices(void **state) {
         for (int64_t inner = 1; inner <= 3; inner += 2) {
             kernel_case c;
             case_along(&c, rows[i].family,
-                       (rn_axis_desc){1, 25001 / inner, inner, .combine = rows[i].combine,
-                                      .exclusive = inner > 1, .reverse = inner > 1});
+                       (rn_axis_desc){.outer = 1,
+                                      .length = 25001 / inner,
+                                      .inner = inner,
+                                      .combine = rows[i].combine,
+                                      .exclusive = inner > 1,
+                                      .reverse = inner > 1});
             doubles_reset_counts();
             expect(&c, rows[i].kernel);
             assert_int_equal(doubles_count().launches, 2 * rows[i].launches); /* it is run twice */
@@ -139,7 +150,7 @@ static void a_fill_has_no_inputs(void **state) {
     rig_open_doubles(&r, "13");
     case_begin(&c, RN_MAP, 1);
     c.desc.map = (rn_shape){2, {3, 700}};
-    case_add_instr(&c, (rn_instr){RN_EW_CONST, RN_F16, .constant.f = 0.1});
+    case_add_instr(&c, (rn_instr){.opcode = RN_EW_CONST, .dtype = RN_F16, .constant.f = 0.1});
     case_add_instr(&c, (rn_instr){RN_EW_STORE, RN_F16});
     case_add_output(&c, RN_F16, 3 * 700);
     expect(&c, "NVRTC elementwise");
@@ -251,7 +262,8 @@ static void a_maximum_pool_keeps_infinity_and_nan(void **state) {
     rig_open_doubles(&r, "13");
     case_image(&c, RN_POOL, RN_F32);
     float *cells = c.inputs[0];
-    for (int64_t i = 0; i < c.operands[0].count / 2; i++) cells[i] = -INFINITY;
+    for (int64_t i = 0; i < c.operands[0].count / 2; i++)
+        cells[i] = -INFINITY;
     cells[c.operands[0].count - 1] = NAN;
     expect(&c, "cuDNN pooling");
     rig_close(&r);
@@ -277,11 +289,18 @@ static void a_scatter_adds_in_the_order_of_its_updates(void **state) {
     kernel_case c;
     rig_open_doubles(&r, "13");
     case_begin(&c, RN_SCATTER, 1);
-    c.desc.gather = (rn_gather_desc){1, 2, UPDATES, WIDTH, {ROWS}, 1, .combine = RN_EW_ADD};
+    c.desc.gather = (rn_gather_desc){.batch = 1,
+                                     .outer = 2,
+                                     .count = UPDATES,
+                                     .inner = WIDTH,
+                                     .lengths = {ROWS},
+                                     .depth = 1,
+                                     .combine = RN_EW_ADD};
     case_add_input(&c, RN_F32, 2 * UPDATES * WIDTH, VALUES_UNIT);
     case_add_input(&c, RN_I32, UPDATES, VALUES_COARSE);
     int32_t *rows = c.inputs[1];
-    for (int i = 0; i < UPDATES; i++) rows[i] = (int32_t)case_between(&c, 1, ROWS - 1);
+    for (int i = 0; i < UPDATES; i++)
+        rows[i] = (int32_t)case_between(&c, 1, ROWS - 1);
     case_add_output(&c, RN_F32, 2 * ROWS * WIDTH);
     expect(&c, "NVRTC scatter");
     rig_close(&r);

@@ -25,14 +25,14 @@ static rn_library_request request_for(rn_search search) {
     static const char *const files[] = {FILE_NAME, "libsample.so.0", NULL};
     rig_init(&r, NULL);
     rn_library_release(&library);
-    return (rn_library_request){"sample",
-                                files,
-                                search,
+    return (rn_library_request){.name = "sample",
+                                .files = files,
+                                .search = search,
                                 .accept = accept_symbol,
                                 .context = "sample_answer",
                                 .logger = &r.config.logger,
-                                RN_LOG_INFO,
-                                RN_LOG_WARNING};
+                                .missing_level = RN_LOG_INFO,
+                                .broken_level = RN_LOG_WARNING};
 }
 
 static bool open_in(const char *folders) {
@@ -40,7 +40,9 @@ static bool open_in(const char *folders) {
     return rn_library_open(&library, &request);
 }
 
-static void put_sample(const char *name) { folder_copy(name, SAMPLE_LIBRARY, SIZE_MAX); }
+static void put_sample(const char *name) {
+    folder_copy(name, SAMPLE_LIBRARY, SIZE_MAX);
+}
 
 /* The folders where a file is found, from the test's own on, as "a b ". */
 static rn_label found_in(rn_search search, const char *file) {
@@ -90,8 +92,10 @@ static void no_truncation_kills_the_process(void **state) {
     for (off_t size = 0; size < whole.st_size; size += 1 + whole.st_size / 40) {
         const char *folder = folder_path(rn_label_printf("%ld", (long)size).text);
         folder_copy(rn_label_printf("%s/" FILE_NAME, folder).text, SAMPLE_LIBRARY, (size_t)size);
-        if (open_in(folder)) assert_int_equal(answer(), 42);
-        else refused++;
+        if (open_in(folder))
+            assert_int_equal(answer(), 42);
+        else
+            refused++;
     }
     assert_true(refused > 5);
 }

@@ -45,11 +45,16 @@ static void open_in(const char *folders) {
 static const char *refusal(rn_device *gpu, rn_family family) {
     kernel_case c;
     const char *reason = NULL;
-    if (family == RN_MAP) case_map(&c, RN_F32, RN_EW_ADD, (rn_scalar){.f = 1}, 4);
-    else if (family == RN_MATMUL) case_matmul(&c, RN_F32, 2, 3, 4);
-    else if (family == RN_RANDOM) case_draw(&c, RN_RANDOM_NORMAL, 5);
-    else case_image(&c, family, RN_F32);
-    if (gpu->vtable->supports(gpu, &c.desc, &reason)) require(check_case(gpu, &c).supported);
+    if (family == RN_MAP)
+        case_map(&c, RN_F32, RN_EW_ADD, (rn_scalar){.f = 1}, 4);
+    else if (family == RN_MATMUL)
+        case_matmul(&c, RN_F32, 2, 3, 4);
+    else if (family == RN_RANDOM)
+        case_draw(&c, RN_RANDOM_NORMAL, 5);
+    else
+        case_image(&c, family, RN_F32);
+    if (gpu->vtable->supports(gpu, &c.desc, &reason))
+        require(check_case(gpu, &c).supported);
     case_release(&c);
     return reason ? reason : "";
 }
@@ -107,7 +112,8 @@ static void a_missing_library_moves_only_its_ops(void **state) {
         for (size_t i = 0; i < RN_COUNT(rows); i++) {
             if (rows[i].needs == part)
                 assert_contains(refusal(r.gpu, rows[i].family), rows[i].reason);
-            else assert_string_equal(refusal(r.gpu, rows[i].family), "");
+            else
+                assert_string_equal(refusal(r.gpu, rows[i].family), "");
         }
         rig_close(&r);
     }
@@ -201,7 +207,8 @@ static bool child_gets_no_gpu(void) {
     if (rn_device_alloc(r.gpu, 16, &memory) != RN_UNAVAILABLE ||
         !strstr(rn_error_message(), "fork"))
         return false;
-    if (rn_cuda_open(&r.config, &backend)) return false;
+    if (rn_cuda_open(&r.config, &backend))
+        return false;
     rig_close(&r);
     return backend->device_count == 0 && strstr(backend->absence, "forked");
 }
@@ -210,7 +217,8 @@ static void a_forked_child_gets_no_gpu(void **state) {
     rig_open_doubles(&r, "13");
     assert_string_equal(refusal(r.gpu, RN_MATMUL), "");
     pid_t child = fork();
-    if (child == 0) _exit(!child_gets_no_gpu());
+    if (child == 0)
+        _exit(!child_gets_no_gpu());
     int status = -1;
     require(child > 0 && waitpid(child, &status, 0) == child);
     assert_int_equal(status, 0);
@@ -242,13 +250,18 @@ static void a_broken_file_costs_only_its_library(void **state) {
         rn_label folder = rn_label_printf("%zu", i),
                  file = rn_label_printf("%zu/%s", i, rows[i].file);
         folder_copy_all(folder.text, use_doubles("13"));
-        if (rows[i].size == REMOVED) folder_remove(file.text);
-        else if (rows[i].size == FOREIGN) folder_copy(file.text, SAMPLE_LIBRARY, SIZE_MAX);
-        else require(truncate(file.text, rows[i].size) == 0);
+        if (rows[i].size == REMOVED)
+            folder_remove(file.text);
+        else if (rows[i].size == FOREIGN)
+            folder_copy(file.text, SAMPLE_LIBRARY, SIZE_MAX);
+        else
+            require(truncate(file.text, rows[i].size) == 0);
         open_in(folder.text);
         for (rn_cuda_part part = 0; part < RN_CUDA_PARTS; part++)
-            if (part == rows[i].part) expect_status(part, "broken", rows[i].reason);
-            else expect_status(part, "ok", "");
+            if (part == rows[i].part)
+                expect_status(part, "broken", rows[i].reason);
+            else
+                expect_status(part, "ok", "");
         assert_contains(r.log, "warning: Could not load dynamic library 'lib");
         rig_close(&r);
     }
@@ -285,7 +298,8 @@ static void real_libraries_fail_their_checks_on_a_false_driver(void **state) {
         IGNORING_LEAKS(assert_string_not_equal(library(part)->status, "ok"));
     bool missing = strcmp(library(RN_NVRTC)->status, "missing") == 0;
     rig_close(&r);
-    if (missing) skip_because("there is no toolkit in /usr/local/cuda");
+    if (missing)
+        skip_because("there is no toolkit in /usr/local/cuda");
 }
 
 static void a_wrong_answer_counts_as_broken(void **state) {
@@ -293,8 +307,10 @@ static void a_wrong_answer_counts_as_broken(void **state) {
         rig_open_doubles(&r, "13");
         doubles_set("WRONG", rn_cuda_installs[wrong].name);
         for (rn_cuda_part part = 0; part < RN_CUDA_PARTS; part++)
-            if (part == wrong) expect_status(part, "broken", "it gave a wrong answer");
-            else expect_status(part, "ok", "");
+            if (part == wrong)
+                expect_status(part, "broken", "it gave a wrong answer");
+            else
+                expect_status(part, "ok", "");
         rig_close(&r);
     }
 }

@@ -41,7 +41,8 @@ void rig_close(rig *r) {
         assert_ok(RN_PUSH(loaded, library->shared));
     }
     r->backend->destroy(r->backend);
-    while (loaded.count) rn_shared_unload(loaded.items[--loaded.count]);
+    while (loaded.count)
+        rn_shared_unload(loaded.items[--loaded.count]);
     rn_free(loaded.items);
     r->backend = NULL;
     r->gpu = NULL;
@@ -52,7 +53,8 @@ void case_map(kernel_case *c, rn_dtype dtype, rn_opcode opcode, rn_scalar consta
     c->desc.map = (rn_shape){1, {count}};
     c->views[case_add_input(c, dtype, count, VALUES_COARSE)].strides[0] = 1;
     case_add_instr(c, (rn_instr){RN_EW_LOAD, (uint8_t)dtype});
-    case_add_instr(c, (rn_instr){RN_EW_CONST, (uint8_t)dtype, .constant = constant});
+    case_add_instr(
+        c, (rn_instr){.opcode = RN_EW_CONST, .dtype = (uint8_t)dtype, .constant = constant});
     case_add_instr(c, (rn_instr){(uint8_t)opcode, (uint8_t)dtype, {0, 1}});
     case_add_instr(c, (rn_instr){RN_EW_STORE, (uint8_t)dtype, {2}});
     case_add_output(c, dtype, count);
@@ -73,7 +75,8 @@ void case_image(kernel_case *c, rn_family family, rn_dtype dtype) {
     case_begin(c, family, 1);
     c->desc.image = (rn_image_desc){BATCH, CHANNELS, CHANNELS, 1, same, same, false};
     case_add_input(c, dtype, BATCH * 6 * 6 * CHANNELS, VALUES_COARSE);
-    if (family == RN_CONV) case_add_input(c, dtype, 3 * 3 * CHANNELS * CHANNELS, VALUES_COARSE);
+    if (family == RN_CONV)
+        case_add_input(c, dtype, 3 * 3 * CHANNELS * CHANNELS, VALUES_COARSE);
     case_add_output(c, dtype, BATCH * 3 * 3 * CHANNELS);
 }
 
@@ -83,5 +86,8 @@ void case_draw(kernel_case *c, rn_distribution distribution, int64_t count) {
     case_add_input(c, RN_U64, 2, VALUES_COARSE);
     memcpy(c->inputs[0], (uint64_t[]){7, 10}, 2 * sizeof(uint64_t));
     case_add_output(c, distribution == RN_RANDOM_BITS ? RN_U32 : RN_F32, count);
-    if (distribution == RN_RANDOM_NORMAL) c->ulps = 16, c->magnitude = 1;
+    if (distribution == RN_RANDOM_NORMAL) {
+        c->ulps = 16;
+        c->magnitude = 1;
+    }
 }

@@ -19,9 +19,11 @@ static const rn_cuda_api *const api = &loader.api;
 
 /* A library that is there must open: only one that is missing is skipped. */
 static void need(rn_cuda_part part) {
-    if (rn_cuda_loader_open(&loader, part)) return;
+    if (rn_cuda_loader_open(&loader, part))
+        return;
     const rn_library_info *info = &loader.libraries[part].info;
-    if (strcmp(info->status, "missing") == 0) skip_because(info->reason);
+    if (strcmp(info->status, "missing") == 0)
+        skip_because(info->reason);
     fail_test("%s: %s", info->path, info->reason);
 }
 
@@ -76,7 +78,8 @@ static void the_stub_has_every_driver_symbol_and_is_refused(void **state) {
             folder_copy("libcuda.so.1", paths.items[i], SIZE_MAX);
     rn_free(paths.items);
     rn_arena_release(&arena);
-    if (!stub) skip_because("the toolkit's stub of the driver was not found");
+    if (!stub)
+        skip_because("the toolkit's stub of the driver was not found");
 #define REQUIRE_EXPORTED(symbol, result, parameters) require(rn_shared_function(stub, #symbol));
     RN_DRIVER_SYMBOLS(REQUIRE_EXPORTED)
     rn_shared_unload(stub);
@@ -98,7 +101,8 @@ static const int capabilities[] = {75, 80, 86, 89, 90, 100, 120};
 static bool holds(rn_cuda_image image, const char *text) {
     size_t size = strlen(text);
     for (size_t at = 0; at + size <= image.size; at++)
-        if (memcmp(image.bytes + at, text, size) == 0) return true;
+        if (memcmp(image.bytes + at, text, size) == 0)
+            return true;
     return false;
 }
 
@@ -107,7 +111,8 @@ static void compile_for(const rn_cuda_plan *plan, int capability) {
     rn_cuda_image image;
     assert_ok(rn_cuda_choose_target(api, capability, &target));
     assert_ok(rn_cuda_compile(api, rn_text_chars(&plan->source), target, &image));
-    if (!target.ptx) assert_memory_equal(image.bytes, "\177ELF", 4);
+    if (!target.ptx)
+        assert_memory_equal(image.bytes, "\177ELF", 4);
     for (size_t i = 0; i < plan->steps.count; i++)
         require(holds(image, plan->steps.items[i].entry));
     rn_free(image.bytes);
@@ -123,13 +128,15 @@ static void compile(const rn_kernel_desc *desc) {
     assert_ok(rn_cuda_plan_make(&plan, desc, 80));
     rn_fingerprint_add(&source, plan.source.chars, plan.source.length);
     bool is_new = true;
-    for (size_t i = 0; i < seen_count; i++) is_new &= !rn_fingerprint_equal(seen[i], source);
+    for (size_t i = 0; i < seen_count; i++)
+        is_new &= !rn_fingerprint_equal(seen[i], source);
     for (size_t i = 0; is_new && i < RN_COUNT(capabilities); i++) {
         bool oldest_or_newest = i == 0 || i + 1 == RN_COUNT(capabilities);
         if (i == seen_count % RN_COUNT(capabilities) || (full_run() && oldest_or_newest))
             compile_for(&plan, capabilities[i]);
     }
-    if (is_new && seen_count < RN_COUNT(seen)) seen[seen_count++] = source;
+    if (is_new && seen_count < RN_COUNT(seen))
+        seen[seen_count++] = source;
     rn_cuda_plan_release(&plan);
 }
 
@@ -140,8 +147,10 @@ static void every_family_compiles(void **state) {
         for (int seed = 1; family != RN_RANDOM && seed <= seeds; seed++) {
             kernel_case c;
             case_random(&c, family, (uint64_t)seed, 100);
-            if (family != RN_MAP) c.desc.code_length = 0;
-            if (seed == 2) c.operands[0].count = INT64_C(1) << 40; /* for 64-bit indices */
+            if (family != RN_MAP)
+                c.desc.code_length = 0;
+            if (seed == 2)
+                c.operands[0].count = INT64_C(1) << 40; /* for 64-bit indices */
             compile(&c.desc);
             case_release(&c);
         }
@@ -174,7 +183,8 @@ static void compile_opcodes(rn_dtype dtype) {
     begin_program(&c, dtype);
     int last = add(&c, RN_EW_CONST, dtype, 0, 0, 0);
     for (rn_opcode opcode = RN_OPCODE_COUNT - 1; opcode > RN_EW_SELECT; opcode--) {
-        if (!rn_dtype_in(dtype, rn_opcodes[opcode].dtypes)) continue;
+        if (!rn_dtype_in(dtype, rn_opcodes[opcode].dtypes))
+            continue;
         bool compares = opcode >= RN_EW_EQUAL;
         int result = add(&c, opcode, compares ? RN_BOOL : dtype, last, 0, 0);
         last = compares ? add(&c, RN_EW_SELECT, dtype, result, 0, last) : result;
@@ -194,8 +204,10 @@ static void compile_casts(rn_dtype dtype) {
 static void every_opcode_compiles(void **state) {
     need(RN_NVRTC);
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++) {
-        if (full_run() || dtype == RN_F32 || dtype == RN_I32) compile_opcodes(dtype);
-        if (full_run() || dtype == RN_F16) compile_casts(dtype);
+        if (full_run() || dtype == RN_F32 || dtype == RN_I32)
+            compile_opcodes(dtype);
+        if (full_run() || dtype == RN_F16)
+            compile_casts(dtype);
     }
 }
 
@@ -258,11 +270,14 @@ static void check_conv_descriptors(const rn_kernel_desc *desc, rn_cu_enum format
 static void check_pool_axis(const rn_window *window, int advised) {
     int64_t pad_after =
         (window->output - 1) * window->stride + window->size - window->input - window->pad_before;
-    if (window->output == 1) assert_true(advised >= 1); /* a lone window may have been cut */
-    else if (pad_after > window->pad_before) assert_in_range(advised, 1, window->output);
+    if (window->output == 1)
+        assert_true(advised >= 1); /* a lone window may have been cut */
+    else if (pad_after > window->pad_before)
+        assert_in_range(advised, 1, window->output);
     else if (pad_after > window->pad_before - window->stride)
         assert_int_equal(advised, window->output);
-    else assert_true(advised > window->output);
+    else
+        assert_true(advised > window->output);
 }
 
 static void check_pool_descriptors(const rn_kernel_desc *desc) {
@@ -283,14 +298,16 @@ static void cudnn_accepts_the_descriptors(void **state) {
     enum { SEEDS = 300 };
     need(RN_CUDNN);
     for (rn_family family = 0; family < CASE_FAMILY_COUNT; family++) {
-        if (!rn_family_has_windows(family)) continue;
+        if (!rn_family_has_windows(family))
+            continue;
         int described = 0;
         for (uint64_t seed = 1; seed <= SEEDS; seed++) {
             kernel_case c;
             case_random(&c, family, seed, 500);
             if (!c.desc.code_length && rn_cudnn_can_describe(&c.desc)) {
                 described++;
-                if (family == RN_POOL || family == RN_POOL_GRAD) check_pool_descriptors(&c.desc);
+                if (family == RN_POOL || family == RN_POOL_GRAD)
+                    check_pool_descriptors(&c.desc);
                 else
                     check_conv_descriptors(&c.desc,
                                            seed % 2 ? RN_CUDNN_TENSOR_NHWC : RN_CUDNN_TENSOR_NCHW);
@@ -310,7 +327,11 @@ static void check_stream(rn_curand_generator *generator, rn_distribution distrib
     static float theirs[DRAWS], ours[DRAWS];
     rn_operand operands[] = {{RN_U64, 2},
                              {distribution == RN_RANDOM_BITS ? RN_U32 : RN_F32, DRAWS}};
-    rn_kernel_desc desc = {RN_RANDOM, 1, 1, operands, .distribution = distribution};
+    rn_kernel_desc desc = {.family = RN_RANDOM,
+                           .input_count = 1,
+                           .output_count = 1,
+                           .operands = operands,
+                           .distribution = distribution};
     assert_ok(rn_reference_run(&desc, (void *[]){(uint64_t[]){seed, offset}, ours}));
     assert_ok(RN_CUDA_CALL(api, curandSetPseudoRandomGeneratorSeed, generator, seed));
     assert_ok(RN_CUDA_CALL(api, curandSetGeneratorOffset, generator, offset));
@@ -319,10 +340,12 @@ static void check_stream(rn_curand_generator *generator, rn_distribution distrib
         assert_memory_equal(theirs, ours, sizeof ours);
     } else if (distribution == RN_RANDOM_UNIFORM) {
         assert_ok(RN_CUDA_CALL(api, curandGenerateUniform, generator, theirs, DRAWS));
-        for (int i = 0; i < DRAWS; i++) require(ours[i] == theirs[i] - floorf(theirs[i]));
+        for (int i = 0; i < DRAWS; i++)
+            require(ours[i] == theirs[i] - floorf(theirs[i]));
     } else {
         assert_ok(RN_CUDA_CALL(api, curandGenerateNormal, generator, theirs, DRAWS, 0, 1));
-        for (int i = 0; i < DRAWS; i++) require(fabsf(ours[i] - theirs[i]) <= 2e-6F);
+        for (int i = 0; i < DRAWS; i++)
+            require(fabsf(ours[i] - theirs[i]) <= 2e-6F);
     }
 }
 

@@ -10,23 +10,35 @@
 #include <unistd.h>
 
 #ifdef INIT
-int cuInit(unsigned flags) { return INIT; }
+int cuInit(unsigned flags) {
+    return INIT;
+}
 #endif
 
 #ifdef DRIVER_VERSION
-int cuDriverGetVersion(int *version) { return *version = DRIVER_VERSION, 0; }
+int cuDriverGetVersion(int *version) {
+    *version = DRIVER_VERSION;
+    return 0;
+}
 #endif
 
 #ifdef STUB
-int cuDriverGetVersion(int *version) { return 34; }
+int cuDriverGetVersion(int *version) {
+    return 34;
+}
 #endif
 
 #ifdef ON_LOAD
-__attribute__((constructor)) static void on_load(void) { (void)(ON_LOAD); }
+__attribute__((constructor)) static void on_load(void) {
+    (void)(ON_LOAD);
+}
 #endif
 
 #ifdef PROPERTY
-int PROPERTY(int which, int *value) { return *value = (int[]){MAJOR, 4, 1}[which], 0; }
+int PROPERTY(int which, int *value) {
+    *value = (int[]){MAJOR, 4, 1}[which];
+    return 0;
+}
 #endif
 
 #ifdef BUS_REVERSED
@@ -44,17 +56,30 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
 
 /* Older and newer generations of calls, whose signatures differ from those that runnel declares. */
 #ifdef OTHER_GENERATIONS
-void cuMemAlloc(void) { abort(); }
-void cuDeviceTotalMem(void) { abort(); }
-void cuCtxPushCurrent(void) { abort(); }
-void cuCtxCreate_v4(void) { abort(); }
-void cuCtxSynchronize_v2(void) { abort(); }
+void cuMemAlloc(void) {
+    abort();
+}
+void cuDeviceTotalMem(void) {
+    abort();
+}
+void cuCtxPushCurrent(void) {
+    abort();
+}
+void cuCtxCreate_v4(void) {
+    abort();
+}
+void cuCtxSynchronize_v2(void) {
+    abort();
+}
 #endif
 
 /* To be preloaded: what a device cgroup does. */
 #ifdef FORBID_DEVICES
 int open(const char *path, int flags, int mode) {
-    if (strstr(path, "/dev/nvidia")) return errno = EPERM, -1;
+    if (strstr(path, "/dev/nvidia")) {
+        errno = EPERM;
+        return -1;
+    }
     return ((int (*)(const char *, int, ...))dlsym(RTLD_NEXT, "open"))(path, flags, mode);
 }
 #endif

@@ -41,7 +41,8 @@ static void damaged_headers_are_read_safely(void **state) {
 }
 
 static void check_cmocka(void *count, const rn_file_info *file) {
-    if (strcmp(rn_path_file_name(file->path), "libcmocka.so.0") != 0 || *file->flaw) return;
+    if (strcmp(rn_path_file_name(file->path), "libcmocka.so.0") != 0 || *file->flaw)
+        return;
     assert_string_equal(file->own_name, "libcmocka.so.0");
     assert_contains(file->needs, "libc.so");
     ++*(int *)count;

@@ -12,7 +12,9 @@ static const float nine[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
 #define ASSERT_FLOATS(device, ...) \
     assert_device_floats(device, (float[]){__VA_ARGS__}, COUNT(((float[]){__VA_ARGS__})))
 
-static float *unwritten(size_t count) { return device_copy(NULL, count * sizeof(float)); }
+static float *unwritten(size_t count) {
+    return device_copy(NULL, count * sizeof(float));
+}
 
 /* ---- cuBLAS ---- */
 
@@ -54,7 +56,8 @@ static void test_cublas_refuses_other_type_pairs(void **state) {
 static void test_half_formats(void **state) {
     enum { ALL = 1 << 16 };
     static uint16_t bits[ALL], got[ALL];
-    for (int i = 0; i < ALL; i++) bits[i] = (uint16_t)i;
+    for (int i = 0; i < ALL; i++)
+        bits[i] = (uint16_t)i;
     void *a = TO_DEVICE(bits), *c = device_copy(NULL, sizeof got);
     for (int is_brain = 0; is_brain < 2; is_brain++) {
         uint16_t (*narrow)(float) = is_brain ? rn_f32_to_bf16 : rn_f32_to_f16;
@@ -144,7 +147,8 @@ static void test_cudnn_refusals(void **state) {
     OK(cudnnGetConvolutionForwardAlgorithm_v7(gpu.cudnn, c.x, c.w, c.how, c.y, COUNT(ranking),
                                               &count, ranking));
     assert_int_equal(count, COUNT(ranking));
-    for (int i = 0; i < count; i++) assert_int_equal(ranking[i].status, i < 2 ? 0 : 3000);
+    for (int i = 0; i < count; i++)
+        assert_int_equal(ranking[i].status, i < 2 ? 0 : 3000);
 
     c.x = c.y = image_descriptor(CUDNN_DATA_DOUBLE, 1, 1, 1, 1);
     c.w = filter_descriptor(CUDNN_DATA_DOUBLE, CUDNN_TENSOR_NCHW, 1, 1, 1, 1);
@@ -155,7 +159,8 @@ static void test_cudnn_refusals(void **state) {
 }
 
 static float *random_integers(uint64_t *seed, float *host, size_t count) {
-    for (size_t i = 0; i < count; i++) host[i] = (float)random_between(seed, -4, 4);
+    for (size_t i = 0; i < count; i++)
+        host[i] = (float)random_between(seed, -4, 4);
     return device_copy(host, count * sizeof *host);
 }
 
@@ -163,7 +168,8 @@ static int64_t dot(const float *host, const void *device, size_t count) {
     float other[256];
     fetch(other, device, count * sizeof *other);
     int64_t sum = 0;
-    for (size_t i = 0; i < count; i++) sum += (int64_t)(host[i] * other[i]);
+    for (size_t i = 0; i < count; i++)
+        sum += (int64_t)(host[i] * other[i]);
     return sum;
 }
 
@@ -244,7 +250,8 @@ static void test_philox(void **state) {
     float normals[4], wanted[4] = {-1.5166943F, -0.6193041F, 0.6508043F, -0.0969152F};
     OK(curandGenerateNormal(gpu.curand, out, 4, 1, 2));
     fetch(normals, out, sizeof normals);
-    for (int i = 0; i < 4; i++) require(fabsf(normals[i] - wanted[i]) < 1e-5F);
+    for (int i = 0; i < 4; i++)
+        require(fabsf(normals[i] - wanted[i]) < 1e-5F);
 }
 
 /* ---- Kernels ---- */
@@ -274,7 +281,8 @@ static const char reduction[] = CUDA(
 
 static void test_threads_work_together(void **state) {
     float x[1000], *y = TO_DEVICE((float[]){0});
-    for (size_t i = 0; i < COUNT(x); i++) x[i] = (float)i;
+    for (size_t i = 0; i < COUNT(x); i++)
+        x[i] = (float)i;
     launch(reduction, "sum", 2, 96, TO_DEVICE(x), y, COUNT(x));
     ASSERT_FLOATS(y, 499500);
 }

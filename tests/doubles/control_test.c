@@ -50,7 +50,8 @@ static void test_a_device_fault_lasts_until_the_context_is_released(void **state
         OK(cuDevicePrimaryCtxRetain(&context, 1));
         OK(cuCtxPushCurrent(context));
         doubles_set("FAIL", faulty ? "cuCtxSynchronize:1=700" : NULL);
-        for (int i = 0; i < 2; i++) assert_int_equal(cuCtxSynchronize(), faulty ? 700 : 0);
+        for (int i = 0; i < 2; i++)
+            assert_int_equal(cuCtxSynchronize(), faulty ? 700 : 0);
         OK(cuCtxPopCurrent(NULL));
         OK(cuCtxSynchronize());
         OK(cuDevicePrimaryCtxRelease(1));
@@ -115,7 +116,9 @@ static void test_gpus_differ_as_told(void **state) {
 }
 
 /* Where pages cannot be protected, a result that is read too soon is at least wrong. */
-static __attribute__((no_sanitize("address"))) float peek(const volatile float *at) { return *at; }
+static __attribute__((no_sanitize("address"))) float peek(const volatile float *at) {
+    return *at;
+}
 
 static void test_work_waits_for_a_wait(void **state) {
     static float result = 1;
@@ -156,8 +159,10 @@ static void *round_trips(void *mistakes) {
 static void test_many_threads(void **state) {
     pthread_t threads[4];
     int mistakes[4];
-    for (int i = 0; i < 4; i++) OK(pthread_create(&threads[i], NULL, round_trips, &mistakes[i]));
-    for (int i = 0; i < 4; i++) OK(pthread_join(threads[i], NULL) || mistakes[i]);
+    for (int i = 0; i < 4; i++)
+        OK(pthread_create(&threads[i], NULL, round_trips, &mistakes[i]));
+    for (int i = 0; i < 4; i++)
+        OK(pthread_join(threads[i], NULL) || mistakes[i]);
     assert_int_equal(doubles_count().downloads, 400);
 }
 
@@ -166,11 +171,13 @@ static void test_many_threads(void **state) {
 static CUresult load(const char *architecture, bool damaged) {
     size_t size;
     char *image = compile(copy_source, architecture, &size);
-    if (damaged) image[size / 2] ^= 1;
+    if (damaged)
+        image[size / 2] ^= 1;
     CUmodule module;
     CUresult status = cuModuleLoadData(&module, image);
     free(image);
-    if (status) return status;
+    if (status)
+        return status;
     CUfunction function;
     OK(cuModuleGetFunction(&function, module, "copy"));
     assert_int_equal(cuModuleGetFunction(&function, module, "mangled"), CUDA_ERROR_NOT_FOUND);

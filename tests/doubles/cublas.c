@@ -24,12 +24,15 @@ cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
 
 cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version) {
     DBL_CALL(0);
-    if (handle) dbl_find(DBL_CUBLAS, handle);
+    if (handle)
+        dbl_find(DBL_CUBLAS, handle);
     *version = dbl_own.cublas[0] * 10000 + dbl_own.cublas[1] * 100 + dbl_own.cublas[2];
     return CUBLAS_STATUS_SUCCESS;
 }
 
-size_t cublasGetCudartVersion(void) { return (size_t)dbl_cuda_version(); }
+size_t cublasGetCudartVersion(void) {
+    return (size_t)dbl_cuda_version();
+}
 
 /* The linker takes any cuBLASLt of the right name, but only its own will do. */
 static bool has_own_companion(void) {
@@ -120,8 +123,10 @@ static const struct combination *find_combination(cublasComputeType_t compute, c
 }
 
 static dbl_type type_of(cudaDataType type) {
-    if (type == CUDA_R_16F) return DBL_F16;
-    if (type == CUDA_R_16BF) return DBL_BF16;
+    if (type == CUDA_R_16F)
+        return DBL_F16;
+    if (type == CUDA_R_16BF)
+        return DBL_BF16;
     return type == CUDA_R_32F ? DBL_F32 : DBL_F64;
 }
 
@@ -160,8 +165,10 @@ static void run_product(void *arguments) {
 /* Inputs are cut short only by leave, and only where there are tensor cores to do it. */
 static dbl_type input_precision(const struct combination *row, cublasComputeType_t compute,
                                 cublasMath_t math) {
-    if (row->inputs != CUDA_R_32F) return row->precision;
-    if (dbl_current()->capability < 80) return DBL_F32;
+    if (row->inputs != CUDA_R_32F)
+        return row->precision;
+    if (dbl_current()->capability < 80)
+        return DBL_F32;
     bool by_mode = compute == CUBLAS_COMPUTE_32F && math == CUBLAS_TF32_TENSOR_OP_MATH;
     return by_mode ? DBL_TF32 : row->precision;
 }
@@ -174,9 +181,12 @@ static cublasStatus_t multiply(cublasHandle_t handle, int m, int n, int k, const
     DBL_MODELLED(algorithm == CUBLAS_GEMM_DEFAULT || algorithm == CUBLAS_GEMM_DEFAULT_TENSOR_OP,
                  "algorithm %d", algorithm);
     const struct combination *row = find_combination(compute, a.type, c.type);
-    if (!row || a.type != b.type) return CUBLAS_STATUS_NOT_SUPPORTED;
-    if (dbl_current()->capability < row->min_capability) return CUBLAS_STATUS_ARCH_MISMATCH;
-    if (dbl_current()->fault) return CUBLAS_STATUS_EXECUTION_FAILED;
+    if (!row || a.type != b.type)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (dbl_current()->capability < row->min_capability)
+        return CUBLAS_STATUS_ARCH_MISMATCH;
+    if (dbl_current()->fault)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
 
     product work = {describe("A", a, batch, m, k),
                     describe("B", b, batch, k, n),

@@ -30,7 +30,8 @@ curandStatus_t curandGetProperty(libraryPropertyType type, int *value) {
 curandStatus_t curandCreateGenerator(curandGenerator_t *generator, curandRngType_t rng_type) {
     DBL_CALL(CURAND_STATUS_ALLOCATION_FAILED);
     DBL_MODELLED(rng_type == CURAND_RNG_PSEUDO_PHILOX4_32_10, "generator type %d", rng_type);
-    if (!dbl_can_start(dbl_cuda_version())) return CURAND_STATUS_INITIALIZATION_FAILED;
+    if (!dbl_can_start(dbl_cuda_version()))
+        return CURAND_STATUS_INITIALIZATION_FAILED;
     *generator = dbl_create(DBL_GENERATOR, sizeof **generator, dbl_current());
     return CURAND_STATUS_SUCCESS;
 }
@@ -113,15 +114,19 @@ static void run_request(void *arguments) {
     float *reals = work->output;
     for (size_t i = 0; i < work->count; i++) {
         uint64_t position = work->position + i;
-        if (work->distribution == WORDS) words[i] = word_at(seed, position);
-        else if (work->distribution == UNIFORM) reals[i] = scaled(word_at(seed, position), 1);
-        else reals[i] = work->mean + work->deviation * normal_at(seed, position);
+        if (work->distribution == WORDS)
+            words[i] = word_at(seed, position);
+        else if (work->distribution == UNIFORM)
+            reals[i] = scaled(word_at(seed, position), 1);
+        else
+            reals[i] = work->mean + work->deviation * normal_at(seed, position);
     }
 }
 
 static curandStatus_t generate(curandGenerator_t generator, request work) {
     dbl_use(DBL_GENERATOR, generator);
-    if (dbl_current()->fault) return CURAND_STATUS_PREEXISTING_FAILURE;
+    if (dbl_current()->fault)
+        return CURAND_STATUS_PREEXISTING_FAILURE;
     dbl_device_block(dbl_current(), work.output, work.count * sizeof(uint32_t), "the output");
     size_t alignment = work.distribution == NORMAL ? 2 * sizeof(float) : sizeof(float);
     if ((uintptr_t)work.output % alignment)
@@ -136,12 +141,13 @@ static curandStatus_t generate(curandGenerator_t generator, request work) {
 
 curandStatus_t curandGenerate(curandGenerator_t generator, unsigned *outputPtr, size_t num) {
     DBL_CALL(CURAND_STATUS_LAUNCH_FAILURE);
-    return generate(generator, (request){WORDS, outputPtr, .count = num});
+    return generate(generator, (request){.distribution = WORDS, .output = outputPtr, .count = num});
 }
 
 curandStatus_t curandGenerateUniform(curandGenerator_t generator, float *outputPtr, size_t num) {
     DBL_CALL(CURAND_STATUS_LAUNCH_FAILURE);
-    return generate(generator, (request){UNIFORM, outputPtr, .count = num});
+    return generate(generator,
+                    (request){.distribution = UNIFORM, .output = outputPtr, .count = num});
 }
 
 curandStatus_t curandGenerateNormal(curandGenerator_t generator, float *outputPtr, size_t n,
@@ -149,5 +155,9 @@ curandStatus_t curandGenerateNormal(curandGenerator_t generator, float *outputPt
     DBL_CALL(CURAND_STATUS_LAUNCH_FAILURE);
     DBL_REQUIRE(n % 2 == 0, "normals come in pairs, so %zu is CURAND_STATUS_LENGTH_NOT_MULTIPLE",
                 n);
-    return generate(generator, (request){NORMAL, outputPtr, n, .mean = mean, .deviation = stddev});
+    return generate(generator, (request){.distribution = NORMAL,
+                                         .output = outputPtr,
+                                         .count = n,
+                                         .mean = mean,
+                                         .deviation = stddev});
 }

@@ -95,7 +95,9 @@ static void kernel_overrun(bool bug) {
     launch(kernels, "twice", 1, 32, x, device_copy(NULL, sizeof numbers - bug), 4);
 }
 
-static void kernel_underrun(bool bug) { launch(kernels, "twice", 1, 32, x - bug, y, 4); }
+static void kernel_underrun(bool bug) {
+    launch(kernels, "twice", 1, 32, x - bug, y, 4);
+}
 
 static void copy_overrun(bool bug) {
     char bytes[sizeof numbers + 1];
@@ -116,7 +118,8 @@ static void free_before_wait(bool bug) {
     CUdeviceptr spare;
     OK(cuMemAlloc(&spare, 4));
     OK(cuMemsetD8Async(spare, 0, 4, gpu.stream));
-    if (!bug) OK(cuStreamSynchronize(gpu.stream));
+    if (!bug)
+        OK(cuStreamSynchronize(gpu.stream));
     OK(cuMemFree(spare));
 }
 
@@ -126,7 +129,8 @@ static void read_before_wait(bool bug) {
     volatile float *pinned;
     OK(cuMemHostAlloc((void **)&pinned, sizeof numbers, 0));
     OK(cuMemcpyDtoHAsync((void *)pinned, address_of(x), sizeof numbers, gpu.stream));
-    if (!bug) OK(cuStreamSynchronize(gpu.stream));
+    if (!bug)
+        OK(cuStreamSynchronize(gpu.stream));
     require(pinned[3] == 4);
     OK(cuMemFreeHost((void *)pinned));
 }
@@ -135,7 +139,8 @@ static void staging_reused_before_wait(bool bug) {
     float *pinned;
     OK(cuMemHostAlloc((void **)&pinned, sizeof numbers, 0));
     OK(cuMemcpyHtoDAsync(address_of(y), pinned, sizeof numbers, gpu.stream));
-    if (!bug) OK(cuStreamSynchronize(gpu.stream));
+    if (!bug)
+        OK(cuStreamSynchronize(gpu.stream));
     pinned[0] = 1;
     OK(cuStreamSynchronize(gpu.stream));
     OK(cuMemFreeHost(pinned));
@@ -146,7 +151,8 @@ static void streams_not_joined(bool bug) {
     OK(cuEventCreate(&event, 0));
     launch(kernels, "twice", 1, 32, x, y, 4);
     OK(cuEventRecord(event, gpu.stream));
-    if (!bug) OK(cuStreamWaitEvent(NULL, event, 0));
+    if (!bug)
+        OK(cuStreamWaitEvent(NULL, event, 0));
     float got[4];
     OK(cuMemcpyDtoH(got, address_of(y), sizeof got));
     assert_memory_equal(got, doubled, sizeof got);
@@ -156,7 +162,8 @@ static void streams_not_joined(bool bug) {
 /* ---- Contexts ---- */
 
 static void *wait_on_thread(void *bug) {
-    if (!*(bool *)bug) OK(cuCtxSetCurrent(gpu.context));
+    if (!*(bool *)bug)
+        OK(cuCtxSetCurrent(gpu.context));
     OK(cuStreamSynchronize(gpu.stream));
     return NULL;
 }
@@ -182,13 +189,19 @@ static void use_second_gpu(bool with_first_memory, bool with_first_stream) {
     OK(cuDevicePrimaryCtxRelease(1));
 }
 
-static void memory_of_other_gpu(bool bug) { use_second_gpu(bug, false); }
-static void stream_of_other_gpu(bool bug) { use_second_gpu(false, bug); }
+static void memory_of_other_gpu(bool bug) {
+    use_second_gpu(bug, false);
+}
+static void stream_of_other_gpu(bool bug) {
+    use_second_gpu(false, bug);
+}
 
 /* ---- Kernels ---- */
 
-#define PLANTED_IN_KERNEL(name) \
-    static void name(bool bug) { launch(kernels, #name, 1, 4, x, y, bug); }
+#define PLANTED_IN_KERNEL(name)                  \
+    static void name(bool bug) {                 \
+        launch(kernels, #name, 1, 4, x, y, bug); \
+    }
 PLANTED_IN_KERNEL(reverse)
 PLANTED_IN_KERNEL(reuse_tile)
 PLANTED_IN_KERNEL(half_tile)
@@ -205,7 +218,9 @@ static void race_between_blocks(bool bug) {
     assert_device_floats(y, &(float){10}, 1);
 }
 
-static void block_past_bounds(bool bug) { launch(kernels, "bounded", 1, 4 + bug, x, y, 0); }
+static void block_past_bounds(bool bug) {
+    launch(kernels, "bounded", 1, 4 + bug, x, y, 0);
+}
 
 /* ---- Libraries ---- */
 
@@ -215,11 +230,21 @@ static void square(const float *a, int leading, float beta, float *c) {
     assert_device_floats(c, (float[]){7, 10, 15, 22}, 4);
 }
 
-static void host_pointer_to_cublas(bool bug) { square(bug ? numbers : x, 2, 0, y); }
-static void short_leading_dimension(bool bug) { square(x, 2 - bug, 0, y); }
-static void long_leading_dimension(bool bug) { square(x, 2 + bug, 0, y); }
-static void beta_on_unwritten(bool bug) { square(x, 2, bug, y); }
-static void product_in_place(bool bug) { square(x, 2, 0, bug ? x : y); }
+static void host_pointer_to_cublas(bool bug) {
+    square(bug ? numbers : x, 2, 0, y);
+}
+static void short_leading_dimension(bool bug) {
+    square(x, 2 - bug, 0, y);
+}
+static void long_leading_dimension(bool bug) {
+    square(x, 2 + bug, 0, y);
+}
+static void beta_on_unwritten(bool bug) {
+    square(x, 2, bug, y);
+}
+static void product_in_place(bool bug) {
+    square(x, 2, 0, bug ? x : y);
+}
 
 /* A 2 x 2 image by a 1 x 1 filter that holds 2. */
 static void convolve(const float *image, int channels, int output_rows,
@@ -239,43 +264,59 @@ static void convolve(const float *image, int channels, int output_rows,
     assert_device_floats(y, doubled, 4);
 }
 
-static void host_pointer_to_cudnn(bool bug) { convolve(bug ? numbers : x, 1, 2, 0); }
-static void filter_of_wrong_depth(bool bug) { convolve(x, 1 + bug, 2, 0); }
-static void output_of_wrong_size(bool bug) { convolve(x, 1, 2 - bug, 0); }
-static void small_workspace(bool bug) { convolve(x, 1, 2, bug); }
-static void empty_tensor(bool bug) { image_descriptor(CUDNN_DATA_FLOAT, !bug, 2, 2, 1); }
+static void host_pointer_to_cudnn(bool bug) {
+    convolve(bug ? numbers : x, 1, 2, 0);
+}
+static void filter_of_wrong_depth(bool bug) {
+    convolve(x, 1 + bug, 2, 0);
+}
+static void output_of_wrong_size(bool bug) {
+    convolve(x, 1, 2 - bug, 0);
+}
+static void small_workspace(bool bug) {
+    convolve(x, 1, 2, bug);
+}
+static void empty_tensor(bool bug) {
+    image_descriptor(CUDNN_DATA_FLOAT, !bug, 2, 2, 1);
+}
 
 static void host_pointer_to_curand(bool bug) {
     static float host[4];
     OK(curandGenerateUniform(gpu.curand, bug ? host : y, 4));
 }
 
-static void odd_normals(bool bug) { OK(curandGenerateNormal(gpu.curand, y, 4 - bug, 0, 1)); }
+static void odd_normals(bool bug) {
+    OK(curandGenerateNormal(gpu.curand, y, 4 - bug, 0, 1));
+}
 
 /* ---- Lifetimes ---- */
 
 static void leaked_memory(bool bug) {
     CUdeviceptr spare;
     OK(cuMemAlloc(&spare, 4));
-    if (!bug) OK(cuMemFree(spare));
+    if (!bug)
+        OK(cuMemFree(spare));
 }
 
 static void leaked_descriptor(bool bug) {
     cudnnTensorDescriptor_t descriptor;
     OK(cudnnCreateTensorDescriptor(&descriptor));
-    if (!bug) OK(cudnnDestroyTensorDescriptor(descriptor));
+    if (!bug)
+        OK(cudnnDestroyTensorDescriptor(descriptor));
 }
 
 static void leaked_context(bool bug) {
     CUcontext again;
     OK(cuDevicePrimaryCtxRetain(&again, 0));
-    if (!bug) OK(cuDevicePrimaryCtxRelease(0));
+    if (!bug)
+        OK(cuDevicePrimaryCtxRelease(0));
 }
 
 static void destroyed_twice(bool bug) {
     CUstream stream;
     OK(cuStreamCreate(&stream, 0));
-    for (int i = 0; i <= bug; i++) OK(cuStreamDestroy(stream));
+    for (int i = 0; i <= bug; i++)
+        OK(cuStreamDestroy(stream));
 }
 
 /* ---- Running them ---- */
@@ -370,7 +411,8 @@ static void test_plant(void **state) {
     const plant *chosen = *state;
     char output[4096];
     int status = run_apart(chosen, "sound", output, sizeof output);
-    if (status != 0) fail_test("without its bug, the program exits with %d: %s", status, output);
+    if (status != 0)
+        fail_test("without its bug, the program exits with %d: %s", status, output);
     status = run_apart(chosen, "bug", output, sizeof output);
     assert_contains(output, chosen->finding);
     assert_int_equal(status, DOUBLES_FINDING_STATUS);

@@ -3,4 +3,6 @@
 
 const dbl_release dbl_own = {{DBL_CUDA}, {DBL_CUBLAS}, {DBL_CUDNN}, {DBL_CURAND}};
 
-const dbl_release *dbl_exported_release(void) { return &dbl_own; }
+const dbl_release *dbl_exported_release(void) {
+    return &dbl_own;
+}

@@ -13,7 +13,9 @@ typedef struct dbl_release {
 extern const dbl_release dbl_own __attribute__((visibility("hidden")));
 
 /* 12040 for 12.4, as the driver counts. */
-static inline int dbl_cuda_version(void) { return dbl_own.cuda[0] * 1000 + dbl_own.cuda[1] * 10; }
+static inline int dbl_cuda_version(void) {
+    return dbl_own.cuda[0] * 1000 + dbl_own.cuda[1] * 10;
+}
 
 /* The release of a companion library, or NULL if there is no double of that name. As with dlopen,
  * one that is loaded comes first, then LD_LIBRARY_PATH, then the folder of the file that holds

@@ -35,7 +35,8 @@ static int count_correct(const float *logits, const uint8_t *labels, int count) 
     for (int row = 0; row < count; row++, logits += KINDS) {
         int best = 0;
         for (int kind = 1; kind < KINDS; kind++)
-            if (logits[kind] > logits[best]) best = kind;
+            if (logits[kind] > logits[best])
+                best = kind;
         correct += best == labels[row];
     }
     return correct;
@@ -45,8 +46,10 @@ int main(int argc, char **argv) {
     static uint8_t labels[COUNT];
     rn_tensor *ours, *theirs;
     require(argc == 3 || argc == 4);
-    if (argc == 4) ours = compute(argv[1], argv[2]);
-    else assert_ok(rn_tensor_load(argv[1], NULL, &ours));
+    if (argc == 4)
+        ours = compute(argv[1], argv[2]);
+    else
+        assert_ok(rn_tensor_load(argv[1], NULL, &ours));
     assert_ok(
         rn_tensor_load(RUNNEL_SOURCE_DIR "/tests/examples/tensorflow_logits.npy", NULL, &theirs));
     require(rn_tensor_dtype(ours) == RN_F32 && rn_tensor_rank(ours) == 2);

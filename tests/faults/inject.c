@@ -16,7 +16,8 @@ static const char *failed_call = "";
 static long nth;
 
 static bool should_fail(const char *call, int error) {
-    if (is_held || countdown <= 0 || --countdown) return false;
+    if (is_held || countdown <= 0 || --countdown)
+        return false;
     failed_call = call;
     errno = error;
     return true;
@@ -28,7 +29,8 @@ static bool should_fail(const char *call, int error) {
     type __real_##name parameters;                                                   \
     type __wrap_##name parameters {                                                  \
         type result = should_fail(#name, error) ? failure : __real_##name arguments; \
-        if (result != failure) (void)(on_success);                                   \
+        if (result != failure)                                                       \
+            (void)(on_success);                                                      \
         return result;                                                               \
     }
 
@@ -61,7 +63,9 @@ int __wrap_munmap(void *at, size_t size) {
 }
 
 /* Waiting for the disk would only slow the test. */
-int __wrap_fsync(int file) { return should_fail("fsync", EIO) ? -1 : 0; }
+int __wrap_fsync(int file) {
+    return should_fail("fsync", EIO) ? -1 : 0;
+}
 
 /* A file is closed even by a call that fails. */
 int __real_close(int file);
@@ -72,10 +76,13 @@ int __wrap_close(int file) {
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
-void hold_faults(bool held) { is_held = held; }
+void hold_faults(bool held) {
+    is_held = held;
+}
 
 bool is_injected(rn_status status, const char *file, int line) {
-    if (!status) return false;
+    if (!status)
+        return false;
     const char *message = rn_error_message();
     bool is_explained = status == RN_OUT_OF_MEMORY
                             ? strstr(message, "memory") != NULL

@@ -36,8 +36,10 @@ static void clear_folder(size_t expected_count) {
     hold_faults(true);
     assert_ok(rn_folder_create(FOLDER));
     assert_ok(rn_folder_names(&arena, FOLDER, &names));
-    for (size_t i = 0; i < names.count; i++) remove(rn_path_join(&arena, FOLDER, names.items[i]));
-    if (expected_count) assert_int_equal(names.count, expected_count);
+    for (size_t i = 0; i < names.count; i++)
+        remove(rn_path_join(&arena, FOLDER, names.items[i]));
+    if (expected_count)
+        assert_int_equal(names.count, expected_count);
     rn_free(names.items);
     rn_arena_release(&arena);
     hold_faults(false);
@@ -111,7 +113,9 @@ static void plan_a_network(const void *unused) {
     rn_graph_free(graph);
 }
 
-static void planning(void **state) { assert_true(fail_each_call(plan_a_network, NULL, 1) > 100); }
+static void planning(void **state) {
+    assert_true(fail_each_call(plan_a_network, NULL, 1) > 100);
+}
 
 static const char loop_source[] =
     "w = reshape(range(1.0, 73.0), [3, 3, 2, 4]) + load('" FOLDER "/bias.npy')\n"
@@ -197,7 +201,8 @@ static void import_and_run(const void *context) {
     const model_case *c = context;
     rn_graph *graph;
     rn_fetch fetches[MOST_CASE_TENSORS] = {{0}};
-    for (size_t i = 0; i < c->fetch_count; i++) fetches[i].name = c->expected[i].name;
+    for (size_t i = 0; i < c->fetch_count; i++)
+        fetches[i].name = c->expected[i].name;
     survive(rn_graph_load(c->path, &graph));
     rn_session *session = open_session(graph, "threads", "2");
     survive(rn_session_run(session, c->feeds, c->feed_count, fetches, c->fetch_count));
@@ -221,8 +226,10 @@ static void imported_models(void **state) {
             const char *name = rn_path_file_name(folders.items[i]);
             bool is_wanted =
                 !kind && strncmp(name, "model_", 6) != 0 && i % (full_run() ? 5 : 100) == 0;
-            for (size_t j = 0; j < RN_COUNT(chosen); j++) is_wanted |= !strcmp(name, chosen[j]);
-            if (!is_wanted) continue;
+            for (size_t j = 0; j < RN_COUNT(chosen); j++)
+                is_wanted |= !strcmp(name, chosen[j]);
+            if (!is_wanted)
+                continue;
             model_case c;
             model_case_read(folders.items[i], &c);
             print_message("%s: %ld calls\n", name, fail_each_call(import_and_run, &c, 29));

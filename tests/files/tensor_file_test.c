@@ -33,7 +33,8 @@ static file_bytes make_file(const char *start, size_t start_size, size_t length_
     memcpy(file.bytes, start, start_size);
     memcpy(file.bytes + start_size, &length, length_size);
     memcpy(file.bytes + start_size + length_size, header, length);
-    for (size_t i = 0; i < data_size; i++) file.bytes[file.size++] = (uint8_t)(i + 1);
+    for (size_t i = 0; i < data_size; i++)
+        file.bytes[file.size++] = (uint8_t)(i + 1);
     return file;
 }
 
@@ -51,7 +52,8 @@ static void check_counting(rn_tensor *tensor, rn_dtype dtype) {
     assert_string_equal(rn_shape_label(&tensor->shape).text, "[2, 3, 4]");
     rn_tensor *integers;
     assert_ok(rn_tensor_convert(tensor, RN_I32, &integers));
-    for (int i = 0; i < 24; i++) assert_int_equal(((int32_t *)integers->data)[i], i);
+    for (int i = 0; i < 24; i++)
+        assert_int_equal(((int32_t *)integers->data)[i], i);
     rn_tensor_free(integers);
     rn_tensor_free(tensor);
 }
@@ -278,7 +280,9 @@ static void a_refused_save_leaves_the_old_file(void **state) {
     rn_tensor_free(tensor);
 }
 
-static int remove_scratch(void **state) { return remove(SCRATCH); }
+static int remove_scratch(void **state) {
+    return remove(SCRATCH);
+}
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -15,8 +15,10 @@ static const fuzz_target *target;
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     const char *name = getenv("FUZZ_TARGET");
     for (target = fuzz_targets; target->name; target++)
-        if (name && !strcmp(name, target->name)) return 0;
-    for (target = fuzz_targets; target->name; target++) puts(target->name);
+        if (name && !strcmp(name, target->name))
+            return 0;
+    for (target = fuzz_targets; target->name; target++)
+        puts(target->name);
     exit(name != NULL);
 }
 
@@ -36,7 +38,8 @@ static size_t choose(size_t count) {
 
 static size_t write_varint(uint8_t *to, uint64_t number) {
     size_t size = 0;
-    for (; number >= 0x80; number >>= 7) to[size++] = (uint8_t)(number | 0x80);
+    for (; number >= 0x80; number >>= 7)
+        to[size++] = (uint8_t)(number | 0x80);
     to[size++] = (uint8_t)number;
     return size;
 }
@@ -44,7 +47,8 @@ static size_t write_varint(uint8_t *to, uint64_t number) {
 static uint64_t other_number(uint64_t number) {
     static const int64_t edges[] = {INT32_MAX,        INT32_MIN, INT64_MAX, INT64_MIN,
                                     INT64_C(1) << 32, 1 << 20,   255,       -1};
-    if (!choose(4)) return (uint64_t)edges[choose(RN_COUNT(edges))];
+    if (!choose(4))
+        return (uint64_t)edges[choose(RN_COUNT(edges))];
     return choose(2) ? choose(26) : number + choose(5) - 2;
 }
 
@@ -75,15 +79,21 @@ static size_t mutate_message(uint8_t *data, size_t size, size_t most, int depth)
     rn_field chosen = {0}, field;
     size_t start = 0, count = 0;
     for (size_t at = 0; rn_message_next(&message, &field); at = (size_t)(message.at - data))
-        if (!choose(++count)) chosen = field, start = at;
+        if (!choose(++count)) {
+            chosen = field;
+            start = at;
+        }
     if (file.damage || !count || depth == DEEPEST || most < size + 2 * (size_t)HEAD_ROOM)
         return LLVMFuzzerMutate(data, size, choose(2) && size ? size : most);
     size_t end = (size_t)(chosen.body.end - data), room = most - size + end - start, made = 0;
     size_t action = choose(16);
     uint8_t *replacement = malloc(room);
-    if (!replacement) return size;
-    if (action) made = mutate_value(&chosen, replacement, room, depth);
-    if (action == 1 && size + made <= most) start = end;
+    if (!replacement)
+        return size;
+    if (action)
+        made = mutate_value(&chosen, replacement, room, depth);
+    if (action == 1 && size + made <= most)
+        start = end;
     memmove(data + start + made, data + end, size - end);
     memcpy(data + start, replacement, made);
     free(replacement);
@@ -92,6 +102,7 @@ static size_t mutate_message(uint8_t *data, size_t size, size_t most, int depth)
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
     choice = seed;
-    if (!target->is_protobuf || !choose(8)) return LLVMFuzzerMutate(data, size, most);
+    if (!target->is_protobuf || !choose(8))
+        return LLVMFuzzerMutate(data, size, most);
     return mutate_message(data, size, most, 0);
 }

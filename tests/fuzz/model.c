@@ -21,13 +21,15 @@ static void keep_watch(void *unused) {
     for (;;) {
         nanosleep(&(struct timespec){.tv_nsec = TICK_NANOSECONDS}, NULL);
         rn_mutex_lock(&watch.mutex);
-        if (watch.session && watch.ticks++) rn_session_cancel(watch.session);
+        if (watch.session && watch.ticks++)
+            rn_session_cancel(watch.session);
         rn_mutex_unlock(&watch.mutex);
     }
 }
 
 static void set_watch(rn_session *session) {
-    if (!watch.thread.run && rn_thread_start(&watch.thread, keep_watch, NULL)) abort();
+    if (!watch.thread.run && rn_thread_start(&watch.thread, keep_watch, NULL))
+        abort();
     rn_mutex_lock(&watch.mutex);
     watch.session = session;
     watch.ticks = 0;
@@ -68,8 +70,10 @@ static void plan_and_run(const rn_graph *graph, rn_session *session, int64_t unk
     if (!fuzz_check(rn_session_run(session, feeds, feed_count, fetches, fetch_count)))
         fuzz_check(rn_session_profile(session, feeds, feed_count, fetches, fetch_count, &report));
     rn_report_free(report);
-    for (size_t i = 0; i < feed_count; i++) rn_tensor_free((rn_tensor *)feeds[i].tensor);
-    for (size_t i = 0; i < fetch_count; i++) rn_tensor_free(fetches[i].tensor);
+    for (size_t i = 0; i < feed_count; i++)
+        rn_tensor_free((rn_tensor *)feeds[i].tensor);
+    for (size_t i = 0; i < fetch_count; i++)
+        rn_tensor_free(fetches[i].tensor);
 }
 
 /* The input's size picks one of these, so that each is met. */
@@ -86,9 +90,11 @@ static const char *const settings[][2] = {{"threads", "1"},
 static rn_session *open_session(const rn_graph *graph, const char *const *variation) {
     rn_options *options = NULL;
     rn_session *session = NULL;
-    if (rn_options_create(&options) || rn_options_set(options, variation[0], variation[1])) abort();
+    if (rn_options_create(&options) || rn_options_set(options, variation[0], variation[1]))
+        abort();
     for (size_t i = 0; i < RN_COUNT(settings); i++)
-        if (rn_options_set(options, settings[i][0], settings[i][1])) abort();
+        if (rn_options_set(options, settings[i][0], settings[i][1]))
+            abort();
     fuzz_check(rn_session_create(graph, options, &session));
     rn_options_free(options);
     return session;
@@ -96,10 +102,12 @@ static rn_session *open_session(const rn_graph *graph, const char *const *variat
 
 void fuzz_model(rn_bytes input) {
     rn_graph *graph = NULL;
-    if (fuzz_check(rn_graph_load(fuzz_file(input), &graph))) return;
+    if (fuzz_check(rn_graph_load(fuzz_file(input), &graph)))
+        return;
     rn_session *session = open_session(graph, variations[input.size % RN_COUNT(variations)]);
     set_watch(session);
-    if (session) plan_and_run(graph, session, (int64_t)(input.size % 5));
+    if (session)
+        plan_and_run(graph, session, (int64_t)(input.size % 5));
     set_watch(NULL);
     rn_session_free(session);
     rn_graph *converted = NULL; /* by way of source text, as rn_graph_save writes it */

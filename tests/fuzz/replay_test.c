@@ -10,7 +10,8 @@ static void kept_inputs_break_no_promise(void **state) {
         const char *folder =
             rn_path_join(&arena, RUNNEL_SOURCE_DIR "/tests/fuzz/inputs", target->name);
         assert_ok(rn_folder_names(&arena, folder, &names));
-        if (!names.count) fail_test("%s has no inputs", folder);
+        if (!names.count)
+            fail_test("%s has no inputs", folder);
         for (size_t i = 0; i < names.count; i++) {
             rn_blob *blob = NULL;
             print_message("%s/%s\n", target->name, names.items[i]);

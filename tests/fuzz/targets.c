@@ -10,7 +10,8 @@
 #include "tests/fuzz/fuzz.h"
 
 static void insist(bool promise, const char *what) {
-    if (promise) return;
+    if (promise)
+        return;
     printf("runnel broke a promise: %s. Its last message: %s\n", what, rn_error_message());
     fflush(stdout);
     abort();
@@ -86,8 +87,10 @@ static void fuzz_feed(rn_bytes input) {
                              .hints = {i == 1 ? ',' : 0, i == 2 ? 1 : CLI_GUESS},
                              .quiet = true};
         rn_tensor *tensor = NULL;
-        if (cli_source_read(&source, &tensor)) rn_tensor_free(tensor);
-        else use_and_free(tensor);
+        if (cli_source_read(&source, &tensor))
+            rn_tensor_free(tensor);
+        else
+            use_and_free(tensor);
     }
 }
 
@@ -109,7 +112,8 @@ static void fuzz_string(rn_bytes input) {
         fuzz_check(rn_options_set(options, rn_option_at(i)->key, text));
     rn_options_free(options);
     rn_tensor *tensor = NULL;
-    if (!fuzz_check(rn_tensor_parse(text, RN_NO_DTYPE, &tensor))) use_and_free(tensor);
+    if (!fuzz_check(rn_tensor_parse(text, RN_NO_DTYPE, &tensor)))
+        use_and_free(tensor);
     free(text);
 }
 

@@ -19,7 +19,8 @@ static void a_loop_runs_as_on_the_cpu(void **state) {
     use_doubles("13");
     scene s;
     scene_open(&s, recurrent, "", 5);
-    for (int run = 0; run < 2; run++) assert_runs_as_on_cpu(&s, recurrent, 5);
+    for (int run = 0; run < 2; run++)
+        assert_runs_as_on_cpu(&s, recurrent, 5);
     assert_placed(&s, "matmul", GPU_0);
     assert_placed(&s, "less", CPU_0);
     scene_close(&s);

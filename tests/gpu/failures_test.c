@@ -5,7 +5,8 @@
 #include "tests/gpu/scene.h"
 
 static bool mentions_any(const char *text, const char *const *parts) {
-    while (*parts && !strstr(text, *parts)) parts++;
+    while (*parts && !strstr(text, *parts))
+        parts++;
     return *parts != NULL;
 }
 
@@ -36,14 +37,17 @@ static bool survive(const char *rule, const scene wanted[RUNS]) {
         if (status && has_failed)
             fail_test("FAIL=%s, in %s, fails two runs: %s", rule, doubles_failed_call(),
                       rn_error_message());
-        if (status) check_message(status, rule);
+        if (status)
+            check_message(status, rule);
         /* Each run has its own random numbers, and a failed one may or may not have drawn them. */
         else if (!scenes_agree(&s, &wanted[run]) &&
                  !(has_failed && scenes_agree(&s, &wanted[run - 1])))
             fail_test("FAIL=%s, in %s, gives wrong results", rule, doubles_failed_call());
         /* A failure that lasts is over once it has cost a run. */
-        if (status && strchr(rule, '+')) doubles_set("FAIL", NULL);
-        if (status) has_failed = true;
+        if (status && strchr(rule, '+'))
+            doubles_set("FAIL", NULL);
+        if (status)
+            has_failed = true;
     }
     scene_close(&s);
     if (doubles_count().live_objects)
@@ -57,22 +61,31 @@ static void fail_each_call(const char *release, const char *format, int stride) 
     use_doubles(release);
     for (int i = 0; i < RUNS; i++) {
         scene_open(&wanted[i], every_library, "disable=cuda", 2);
-        for (int run = 0; run <= i; run++) assert_ok(scene_run(&wanted[i]));
+        for (int run = 0; run <= i; run++)
+            assert_ok(scene_run(&wanted[i]));
     }
     char rule[32];
     int nth = 1;
     for (;; nth += full_run() ? 1 : stride) {
         snprintf(rule, sizeof rule, format, nth);
-        if (!survive(rule, wanted)) break;
+        if (!survive(rule, wanted))
+            break;
     }
     print_message("fewer than %d calls can fail\n", nth);
     require(nth > 20);
-    for (int i = 0; i < RUNS; i++) scene_close(&wanted[i]);
+    for (int i = 0; i < RUNS; i++)
+        scene_close(&wanted[i]);
 }
 
-static void test_each_call_fails_once(void **state) { fail_each_call("13", "%d", 1); }
-static void test_all_fail_from_each_call_on(void **state) { fail_each_call("13", "%d+", 7); }
-static void test_each_call_of_cudnn_8(void **state) { fail_each_call("11.2", "cudnn:%d", 3); }
+static void test_each_call_fails_once(void **state) {
+    fail_each_call("13", "%d", 1);
+}
+static void test_all_fail_from_each_call_on(void **state) {
+    fail_each_call("13", "%d+", 7);
+}
+static void test_each_call_of_cudnn_8(void **state) {
+    fail_each_call("11.2", "cudnn:%d", 3);
+}
 
 static void test_a_failed_launch_names_its_op(void **state) {
     static const char *const cases[][3] = {
@@ -123,7 +136,8 @@ static void test_a_failed_run_changes_no_variable(void **state) {
         char rule[16];
         snprintf(rule, sizeof rule, "%d", nth);
         doubles_set("FAIL", rule);
-        if (scene_run(&s) == RN_OK) successes++;
+        if (scene_run(&s) == RN_OK)
+            successes++;
     }
     doubles_set("FAIL", NULL);
     assert_ok(scene_run(&s));

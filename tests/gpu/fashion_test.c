@@ -51,7 +51,8 @@ static void check_every_library(unsigned missing) {
     assert_runs_as_on_cpu(&s, every_library, 2);
     assert_placed(&s, "noise", device_without(missing, CURAND));
     for (size_t i = 0; i < COUNT(files); i++)
-        if (missing >> i & 1) assert_contains(s.warnings, files[i]);
+        if (missing >> i & 1)
+            assert_contains(s.warnings, files[i]);
     scene_close(&s);
 }
 
@@ -62,11 +63,13 @@ static void mirror_install(const char *install, const char *folder, unsigned mis
     for (const struct dirent *entry; (entry = readdir(listing));) {
         bool wanted = entry->d_name[0] != '.';
         for (size_t i = 0; i < COUNT(files); i++)
-            if (missing >> i & 1 && strcmp(entry->d_name, files[i]) == 0) wanted = false;
+            if (missing >> i & 1 && strcmp(entry->d_name, files[i]) == 0)
+                wanted = false;
         char from[PATH_SIZE], to[PATH_SIZE];
         snprintf(from, sizeof from, "%s/%s", install, entry->d_name);
         snprintf(to, sizeof to, "%s/%s", folder, entry->d_name);
-        if (wanted) require((link ? symlink(from, to) : unlink(to)) == 0);
+        if (wanted)
+            require((link ? symlink(from, to) : unlink(to)) == 0);
     }
     closedir(listing);
 }
@@ -96,8 +99,10 @@ int main(void) {
     static unsigned subsets[SUBSETS];
     static char names[SUBSETS][96];
     struct CMUnitTest tests[SUBSETS + 2] = {
-        [SUBSETS] = {"on CUDA 11.2 with cuDNN 8", test_on_release, .initial_state = "11.2"},
-        {"on CUDA 12", test_on_release, .initial_state = "12"}};
+        [SUBSETS] = {.name = "on CUDA 11.2 with cuDNN 8",
+                     .test_func = test_on_release,
+                     .initial_state = "11.2"},
+        {.name = "on CUDA 12", .test_func = test_on_release, .initial_state = "12"}};
     for (unsigned missing = 0; missing < SUBSETS; missing++) {
         int length =
             snprintf(names[missing], sizeof *names, "without%s", missing ? "" : " nothing");
@@ -106,8 +111,8 @@ int main(void) {
                 length += snprintf(names[missing] + length, sizeof *names - (size_t)length, " %s",
                                    files[i]);
         subsets[missing] = missing;
-        tests[missing] =
-            (struct CMUnitTest){names[missing], test_without, .initial_state = &subsets[missing]};
+        tests[missing] = (struct CMUnitTest){
+            .name = names[missing], .test_func = test_without, .initial_state = &subsets[missing]};
     }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

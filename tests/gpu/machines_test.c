@@ -28,8 +28,12 @@ static void check_two_gpus(const char *capabilities) {
     assert_all_returned();
 }
 
-static void test_two_gpus(void **state) { check_two_gpus("86"); }
-static void test_two_gpus_of_different_generations(void **state) { check_two_gpus("75,120"); }
+static void test_two_gpus(void **state) {
+    check_two_gpus("86");
+}
+static void test_two_gpus_of_different_generations(void **state) {
+    check_two_gpus("75,120");
+}
 
 static void test_a_gpu_that_is_too_old_is_passed_over(void **state) {
     scene s;
@@ -177,7 +181,8 @@ static void test_many_threads_on_one_session(void **state) {
     }
     for (worker *w = workers; w < workers + THREADS; w++)
         require(pthread_create(&w->thread, NULL, work, w) == 0);
-    for (worker *w = workers; w < workers + THREADS; w++) pthread_join(w->thread, NULL);
+    for (worker *w = workers; w < workers + THREADS; w++)
+        pthread_join(w->thread, NULL);
     for (worker *w = workers; w < workers + THREADS; w++) {
         assert_int_equal(w->mistakes, 0);
         scene_close(&w->own);

@@ -98,8 +98,10 @@ rn_status scene_run(scene *s) {
 }
 
 void scene_close(scene *s) {
-    for (size_t i = 0; i < s->feed_count; i++) rn_tensor_free((rn_tensor *)s->feeds[i].tensor);
-    for (size_t i = 0; i < s->fetch_count; i++) rn_tensor_free(s->fetches[i].tensor);
+    for (size_t i = 0; i < s->feed_count; i++)
+        rn_tensor_free((rn_tensor *)s->feeds[i].tensor);
+    for (size_t i = 0; i < s->fetch_count; i++)
+        rn_tensor_free(s->fetches[i].tensor);
     rn_session_free(s->session);
 }
 
@@ -108,9 +110,11 @@ void scene_close(scene *s) {
 bool tensor_is_close(const rn_tensor *got, const float *wanted) {
     const float *values = rn_tensor_data(got);
     float largest = 0;
-    for (size_t i = 0; i < rn_tensor_count(got); i++) largest = fmaxf(largest, fabsf(wanted[i]));
     for (size_t i = 0; i < rn_tensor_count(got); i++)
-        if (!(fabsf(values[i] - wanted[i]) <= 1e-4F * largest)) return false;
+        largest = fmaxf(largest, fabsf(wanted[i]));
+    for (size_t i = 0; i < rn_tensor_count(got); i++)
+        if (!(fabsf(values[i] - wanted[i]) <= 1e-4F * largest))
+            return false;
     return largest > 0;
 }
 
@@ -140,13 +144,15 @@ void assert_placed(scene *s, const char *name_or_op, const char *device) {
     size_t found = 0;
     const rn_placement_info *node;
     for (size_t i = 0; (node = rn_report_placement(report, i)); i++) {
-        if (strcmp(node->name, name_or_op) != 0 && strcmp(node->op, name_or_op) != 0) continue;
+        if (strcmp(node->name, name_or_op) != 0 && strcmp(node->op, name_or_op) != 0)
+            continue;
         if (strcmp(node->device, device) != 0)
             fail_test("%s is on %s, not %s: %s", node->name, node->device, device, node->reason);
         found++;
     }
     rn_report_free(report);
-    if (!found) fail_test("no node is called %s, or is of that op", name_or_op);
+    if (!found)
+        fail_test("no node is called %s, or is of that op", name_or_op);
 }
 
 void assert_all_returned(void) {

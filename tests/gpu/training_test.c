@@ -19,7 +19,8 @@ static void open_training(scene *s, const char *options) {
         ((uint8_t *)rn_tensor_data(images))[i] = i % 28 < 6 ? 0 : (uint8_t)random_bits(&seed);
     s->feeds[0].tensor = images;
     s->fetch_count = COUNT(names);
-    for (size_t i = 0; i < COUNT(names); i++) s->fetches[i].name = names[i];
+    for (size_t i = 0; i < COUNT(names); i++)
+        s->fetches[i].name = names[i];
 }
 
 /* Leaves `gpu` open. */
@@ -43,7 +44,8 @@ static void test_on_release(void **release) {
     scene s;
     use_doubles(*release);
     assert_steps_follow_the_cpu(&s, "soft_placement=false");
-    for (size_t i = 0; i < COUNT(ops); i++) assert_placed(&s, ops[i], GPU_0);
+    for (size_t i = 0; i < COUNT(ops); i++)
+        assert_placed(&s, ops[i], GPU_0);
     scene_close(&s);
     assert_all_returned();
 }
@@ -61,8 +63,10 @@ static void test_without_cudnn_its_gradients_move(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        {"on CUDA 11.2 with cuDNN 8", test_on_release, .initial_state = "11.2"},
-        {"on CUDA 13", test_on_release, .initial_state = "13"},
+        {.name = "on CUDA 11.2 with cuDNN 8",
+         .test_func = test_on_release,
+         .initial_state = "11.2"},
+        {.name = "on CUDA 13", .test_func = test_on_release, .initial_state = "13"},
         cmocka_unit_test(test_without_cudnn_its_gradients_move)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

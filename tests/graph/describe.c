@@ -14,7 +14,8 @@ static void append(description *d, const char *separator, const char *text) {
 
 rn_graph *parsed(const char *source) {
     rn_graph *graph = NULL;
-    if (rn_graph_parse(source, &graph)) fail_test("%s", rn_error_message());
+    if (rn_graph_parse(source, &graph))
+        fail_test("%s", rn_error_message());
     return graph;
 }
 

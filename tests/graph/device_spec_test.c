@@ -95,14 +95,17 @@ static void agrees_with_tensorflow(void **state) {
     const char *shared = getenv("RUNNEL_SHARED");
     FILE *file =
         shared ? fopen(rn_label_printf("%s/facts/tf-device-specs.tsv", shared).text, "r") : NULL;
-    if (!file) skip_because("RUNNEL_SHARED does not lead to TensorFlow's table of device strings");
+    if (!file)
+        skip_because("RUNNEL_SHARED does not lead to TensorFlow's table of device strings");
     char line[1024];
     int rows = 0;
     while (fgets(line, sizeof line, file)) {
         char *rest = line, *columns[4];
-        for (int i = 0; i < 4; i++) columns[i] = strsep(&rest, "\t");
+        for (int i = 0; i < 4; i++)
+            columns[i] = strsep(&rest, "\t");
         require(columns[3]);
-        if (rows++ == 0) continue;
+        if (rows++ == 0)
+            continue;
         expect_text(columns[2], nested(columns[1], columns[2]).text,
                     our_answer(columns[1], columns[2], columns[3]));
     }

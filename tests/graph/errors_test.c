@@ -16,7 +16,8 @@ static void check_mistakes(const mistake *rows, size_t count) {
             fail_test("accepted: %s", row->source);
         assert_null(graph);
         int line = 2;
-        for (const char *c = row->source; *c; c++) line += *c == '\n';
+        for (const char *c = row->source; *c; c++)
+            line += *c == '\n';
         assert_contains(rn_error_message(), row->message);
         assert_contains(rn_error_message(),
                         rn_label_printf("<source>:%d:%d: ", line, row->column).text);
@@ -151,7 +152,8 @@ static void a_whole_message(void **state) {
 static void a_long_line_is_cut_around_the_caret(void **state) {
     rn_text source = {0};
     rn_text_printf(&source, "y = [");
-    for (int i = 0; i < 2000; i++) rn_text_printf(&source, i == 1000 ? "$" : "1, ");
+    for (int i = 0; i < 2000; i++)
+        rn_text_printf(&source, i == 1000 ? "$" : "1, ");
     rn_graph *graph = NULL;
     assert_fails(rn_graph_parse(source.chars, &graph), RN_INVALID_ARGUMENT, ":1:3006: ");
     const char *quote = strchr(rn_error_message(), '\n'),

@@ -48,7 +48,8 @@ static void narrow_encodings(void **state) {
     static const char *const texts[] = {"\357\273\277a = 1\nb = 2", "a = 1\r\nb = 2\r\n",
                                         "a = 1 # old Mac\rb = 2\r", "a = 1 # caf\351\nb = 2",
                                         "# \344\270\255\346\226\207\na = 1\nb = 2\r\n\032"};
-    for (size_t i = 0; i < RN_COUNT(texts); i++) expect_nodes(texts[i], strlen(texts[i]), "a b");
+    for (size_t i = 0; i < RN_COUNT(texts); i++)
+        expect_nodes(texts[i], strlen(texts[i]), "a b");
     expect_nodes("", 0, "");
 }
 
@@ -68,7 +69,8 @@ static void wide_encodings(void **state) {
             }
             const char *names = "\316\270 \360\235\221\245";
             expect_nodes(bytes, size, names);
-            if (unit == 2) expect_nodes(bytes + 2, size - 2, names);
+            if (unit == 2)
+                expect_nodes(bytes + 2, size - 2, names);
             rn_graph *graph = NULL;
             assert_fails(load_bytes(bytes, size - 1, &graph), RN_BAD_FILE, "middle of a character");
         }

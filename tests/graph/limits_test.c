@@ -44,7 +44,8 @@ static load load_on_small_stack(rn_text *source) {
 
 static void expect_nodes(rn_text *source, size_t count) {
     load l = load_on_small_stack(source);
-    if (l.status) fail_test("%s", l.message);
+    if (l.status)
+        fail_test("%s", l.message);
     assert_int_equal(l.nodes, count);
 }
 
@@ -55,14 +56,16 @@ static void expect_limit(rn_text *source, const char *limit) {
 }
 
 static void repeat(rn_text *text, const char *piece, int count) {
-    for (int i = 0; i < count; i++) rn_text_append(text, piece, strlen(piece));
+    for (int i = 0; i < count; i++)
+        rn_text_append(text, piece, strlen(piece));
 }
 
 static void long_chains_need_no_deep_stack(void **state) {
     int count = full_run() ? 100000 : 20000;
     rn_text source = {0};
     rn_text_printf(&source, "input v0: f32[n]\n");
-    for (int i = 0; i < count; i++) rn_text_printf(&source, "v%d = tanh(v%d)\n", i + 1, i);
+    for (int i = 0; i < count; i++)
+        rn_text_printf(&source, "v%d = tanh(v%d)\n", i + 1, i);
     expect_nodes(&source, (size_t)count + 1);
 
     rn_text_printf(&source, "k = 1\ny = zeros([k");
@@ -84,8 +87,10 @@ static void nesting(void **state) {
             repeat(&source, rows[i][1], depth);
             repeat(&source, rows[i][2], 1);
             repeat(&source, rows[i][3], depth);
-            if (depth > 200) expect_limit(&source, "limit of 200 levels");
-            else assert_int_equal(load_on_small_stack(&source).status, RN_OK);
+            if (depth > 200)
+                expect_limit(&source, "limit of 200 levels");
+            else
+                assert_int_equal(load_on_small_stack(&source).status, RN_OK);
         }
     }
 }

@@ -5,7 +5,8 @@
 static description run(const char *source, const char *fed, const char *literal) {
     rn_graph *graph = parsed(source);
     rn_tensor *tensor = NULL;
-    if (fed) assert_ok(rn_tensor_parse(literal, rn_value_dtype(value_named(graph, fed)), &tensor));
+    if (fed)
+        assert_ok(rn_tensor_parse(literal, rn_value_dtype(value_named(graph, fed)), &tensor));
     rn_session *session = NULL;
     assert_ok(rn_session_create(graph, NULL, &session));
     rn_graph_free(graph);
@@ -111,7 +112,8 @@ static void ranges_follow_python(void **state) {
                 rn_label_append(&range, "%d", bounds[b]);
             }
             rn_label_append(&range, b ? ":%d" : ":", step);
-            if (bounds[b] < 0) bounds[b] += LENGTH;
+            if (bounds[b] < 0)
+                bounds[b] += LENGTH;
         }
         int count = 0, at = step > 0 ? RN_MAX(bounds[0], 0) : RN_MIN(bounds[0], LENGTH - 1);
         for (; at >= 0 && at < LENGTH && (at - bounds[1]) * step < 0; at += step, count++)

@@ -17,7 +17,8 @@ static void check_cases(rn_status (*check)(const model_case *, const char *), co
     size_t tried = 0, failed = 0;
     for (size_t i = 0; i < folders.count; i++) {
         const char *name = rn_path_file_name(folders.items[i]);
-        if (strncmp(name, prefix, strlen(prefix)) != 0) continue;
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
+            continue;
         model_case c;
         model_case_read(folders.items[i], &c);
         tried++;
@@ -63,6 +64,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(whole_models_match_on_the_doubles),
     };
     /* The doubles compute with plain loops, and would take minutes over a ResNet. */
-    if (given.count) cmocka_set_skip_filter("*doubles");
+    if (given.count)
+        cmocka_set_skip_filter("*doubles");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

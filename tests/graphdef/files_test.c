@@ -48,8 +48,10 @@ static wire repeated(const char *start, const char *text, int count, const char 
     rn_text_printf(&all, "%s", start);
     for (int i = 1; i <= count; i++) {
         for (const char *at = text; *at; at++) {
-            if (*at == '#' || *at == '%') rn_text_printf(&all, "%d", i - (*at == '%'));
-            else rn_text_append(&all, at, 1);
+            if (*at == '#' || *at == '%')
+                rn_text_printf(&all, "%d", i - (*at == '%'));
+            else
+                rn_text_append(&all, at, 1);
         }
     }
     rn_text_printf(&all, "%s", end);
@@ -137,7 +139,9 @@ static void random_wiring_is_survived(void **state) {
     require(loaded > rounds / 2);
 }
 
-static wire text_file(const char *text) { return wire_raw(text, strlen(text)); }
+static wire text_file(const char *text) {
+    return wire_raw(text, strlen(text));
+}
 
 static void files_that_need_freezing_say_how(void **state) {
     (void)state;

@@ -95,13 +95,15 @@ static void check_row(const row *r, bool is_fed) {
         if (is_fed)
             rn_text_printf(&text, "%c Placeholder dtype=%s;", 'a' + i,
                            rn_dtype_name(rn_tensor_dtype(tensor)));
-        else rn_text_printf(&text, "%c Const value=%s;", 'a' + i, literal);
+        else
+            rn_text_printf(&text, "%c Const value=%s;", 'a' + i, literal);
         rn_text_printf(&feeds, "%s%c=%s", i ? "; " : "", 'a' + i, literal);
         rn_tensor_free(tensor);
     }
     rn_tensor *got = fetched(sketched(text.chars), is_fed ? feeds.chars : "", r->fetch);
     rn_tensor *wanted = tensor_from(r->wanted);
-    if (compare_with_expected(got, wanted)) fail_test("%s: %s", r->node, rn_error_message());
+    if (compare_with_expected(got, wanted))
+        fail_test("%s: %s", r->node, rn_error_message());
     rn_tensor_free(got);
     rn_tensor_free(wanted);
     rn_text_release(&text);
@@ -110,12 +112,14 @@ static void check_row(const row *r, bool is_fed) {
 
 static void on_constants(void **state) {
     (void)state;
-    for (size_t i = 0; i < RN_COUNT(rows); i++) check_row(&rows[i], false);
+    for (size_t i = 0; i < RN_COUNT(rows); i++)
+        check_row(&rows[i], false);
 }
 
 static void on_feeds_of_unknown_rank(void **state) {
     (void)state;
-    for (size_t i = 0; i < RN_COUNT(rows); i++) check_row(&rows[i], true);
+    for (size_t i = 0; i < RN_COUNT(rows); i++)
+        check_row(&rows[i], true);
 }
 
 int main(void) {

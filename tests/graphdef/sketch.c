@@ -33,7 +33,8 @@ static wire shape_of(const char *dims) {
 }
 
 static wire tensor_of(const char *literal) {
-    if (!strncmp(literal, "string:", 7)) return WIRE(wire_int(1, 7), wire_string(8, literal + 7));
+    if (!strncmp(literal, "string:", 7))
+        return WIRE(wire_int(1, 7), wire_string(8, literal + 7));
     rn_tensor *tensor = tensor_from(literal);
     wire shape = nothing;
     for (int axis = 0; axis < tensor->shape.rank; axis++)
@@ -55,15 +56,24 @@ static wire list_of(char *text) {
 }
 
 static wire value_of(char *text) {
-    if (*text == '[' || *text == '{' || !strncmp(text, "&[", 2)) return list_of(text);
-    if (*text == '\'') return wire_bytes(2, text + 1, strlen(text) - 2);
-    if (*text == '<') return wire_nested(7, shape_of(text));
-    if (*text == '&') return WIRE_MESSAGE(10, wire_string(1, text + 1));
-    if (*text == '$') return wire_string(9, text + 1);
-    if (*text == '@') return WIRE_MESSAGE(1, wire_string(2, rn_label_printf("loc:%s", text).text));
-    if (strchr(text, ':')) return wire_nested(8, tensor_of(text));
-    if (dtype_code(text) > 0) return wire_int(6, dtype_code(text));
-    if (*text == 't' || *text == 'f') return wire_int(5, *text == 't');
+    if (*text == '[' || *text == '{' || !strncmp(text, "&[", 2))
+        return list_of(text);
+    if (*text == '\'')
+        return wire_bytes(2, text + 1, strlen(text) - 2);
+    if (*text == '<')
+        return wire_nested(7, shape_of(text));
+    if (*text == '&')
+        return WIRE_MESSAGE(10, wire_string(1, text + 1));
+    if (*text == '$')
+        return wire_string(9, text + 1);
+    if (*text == '@')
+        return WIRE_MESSAGE(1, wire_string(2, rn_label_printf("loc:%s", text).text));
+    if (strchr(text, ':'))
+        return wire_nested(8, tensor_of(text));
+    if (dtype_code(text) > 0)
+        return wire_int(6, dtype_code(text));
+    if (*text == 't' || *text == 'f')
+        return wire_int(5, *text == 't');
     return strchr(text, '.') ? wire_float(4, strtof(text, NULL))
                              : wire_int(3, strtoll(text, NULL, 10));
 }
@@ -111,13 +121,20 @@ wire sketch(const char *text) {
     wire function = nothing;
     for (char *rest = copy, *words; (words = next_part(&rest, ";")) != NULL;) {
         const char *first = next_part(&words, " ");
-        if (!first) continue;
-        if (!strcmp(first, "version")) version = strtoll(words, NULL, 10);
-        else if (!strcmp(first, "def")) function = heading_of(words);
-        else if (!function.size) parts[count++] = wire_nested(1, node_of(first, words));
+        if (!first)
+            continue;
+        if (!strcmp(first, "version"))
+            version = strtoll(words, NULL, 10);
+        else if (!strcmp(first, "def"))
+            function = heading_of(words);
+        else if (!function.size)
+            parts[count++] = wire_nested(1, node_of(first, words));
         else if (strcmp(first, "end") != 0)
             function = WIRE(function, wire_nested(3, node_of(first, words)));
-        else parts[count++] = WIRE_MESSAGE(2, wire_nested(1, function)), function = nothing;
+        else {
+            parts[count++] = WIRE_MESSAGE(2, wire_nested(1, function));
+            function = nothing;
+        }
     }
     parts[count++] = WIRE_MESSAGE(4, wire_int(1, version));
     wire file = wire_join(parts, count);
@@ -147,15 +164,20 @@ rn_graph *graph_from(wire file) {
 
 static rn_session *last_session;
 
-static void free_last_session(void) { rn_session_free(last_session); }
+static void free_last_session(void) {
+    rn_session_free(last_session);
+}
 
 rn_session *session_from(wire file, const char *settings) {
     rn_graph *graph = graph_from(file);
     rn_session *session = session_of(graph, settings);
     rn_graph_free(graph);
-    if (!last_session) require(atexit(free_last_session) == 0);
+    if (!last_session)
+        require(atexit(free_last_session) == 0);
     free_last_session();
     return last_session = session;
 }
 
-rn_session *sketched(const char *text) { return session_from(sketch(text), "disable=cuda"); }
+rn_session *sketched(const char *text) {
+    return session_from(sketch(text), "disable=cuda");
+}

@@ -73,9 +73,11 @@ static void load_use_and_unload(void) {
 
 static void loading_a_thousand_times(void **state) {
     need_plain_heap();
-    for (int i = 0; i < 10; i++) load_use_and_unload();
+    for (int i = 0; i < 10; i++)
+        load_use_and_unload();
     usage before = measure();
-    for (int i = 0; i < 1000; i++) load_use_and_unload();
+    for (int i = 0; i < 1000; i++)
+        load_use_and_unload();
     assert_level(before);
 }
 
@@ -114,7 +116,8 @@ static void many_sessions_one_after_another(void **state) {
     need_plain_heap();
     usage before = {0};
     for (int i = 0; i < 200; i++) {
-        if (i == 20) before = measure();
+        if (i == 20)
+            before = measure();
         rn_session *session = session_for(workload_source, "threads=2 blas=openblas");
         assert_ok(run_workload(session, 100, true));
         rn_session_free(session);

@@ -21,14 +21,16 @@ static int use_in_child(rn_session *inherited, const char *setting) {
         return WRONG;
     rn_session_free(inherited);
     rn_session *own = session_for(workload_source, setting);
-    if (run_workload(own, 200, true)) return WRONG;
+    if (run_workload(own, 200, true))
+        return WRONG;
     rn_session_free(own);
     return refused ? REFUSED : RAN;
 }
 
 static int outcome_of_fork(rn_session *session, const char *setting) {
     pid_t child = fork();
-    if (!child) _exit(use_in_child(session, setting));
+    if (!child)
+        _exit(use_in_child(session, setting));
     int status = 0;
     require(child > 0 && waitpid(child, &status, 0) == child);
     if (!WIFEXITED(status))
@@ -65,7 +67,8 @@ static void a_busy_session_is_refused_and_a_new_one_works(void **state) {
         should_stop = false;
         finished_runs = 0;
         assert_ok(rn_thread_start(&thread, keep_busy, session));
-        while (!finished_runs) rn_thread_yield();
+        while (!finished_runs)
+            rn_thread_yield();
         for (int round = 0; round < (full_run() ? 100 : 10); round++) {
             int outcome = outcome_of_fork(session, settings[i]);
             require(outcome == RAN || outcome == REFUSED);

@@ -18,7 +18,8 @@ typedef struct large_case {
 /* x is [2049, 1024, 1024], and zero but for a 3 at the start and a 7 past element 2^31. Its other
  * pages are never written, and so take no memory. */
 static void check_large(rn_dtype dtype, const large_case *cases, size_t count) {
-    if (!full_run()) skip_because("tensors of 2^31 elements are for scripts/test --full");
+    if (!full_run())
+        skip_because("tensors of 2^31 elements are for scripts/test --full");
     if (rn_system_memory() < 12 * (uint64_t)GIB)
         skip_because("large tensors need 12 GiB of memory");
     rn_tensor *x;
@@ -74,7 +75,9 @@ static void cap_address_space(void) {
     require(!setrlimit(RLIMIT_AS, &(struct rlimit){2 * GIB, normal_space.rlim_max}));
 }
 
-static int lift_cap(void **state) { return setrlimit(RLIMIT_AS, &normal_space); }
+static int lift_cap(void **state) {
+    return setrlimit(RLIMIT_AS, &normal_space);
+}
 
 static void limits_are_named_under_the_cap(void **state) {
     static const char *const cases[][2] = {

@@ -18,11 +18,19 @@
 #ifdef __x86_64__
 #include <xmmintrin.h>
 enum { FLUSH_TO_ZERO = 0x8040 };
-static void start_flushing(void) { _mm_setcsr(_mm_getcsr() | FLUSH_TO_ZERO); }
-static bool is_flushing(void) { return _mm_getcsr() & FLUSH_TO_ZERO; }
+static void start_flushing(void) {
+    _mm_setcsr(_mm_getcsr() | FLUSH_TO_ZERO);
+}
+static bool is_flushing(void) {
+    return _mm_getcsr() & FLUSH_TO_ZERO;
+}
 #else
-static void start_flushing(void) { skip_because("this test sets that mode only on x86-64"); }
-static bool is_flushing(void) { return false; }
+static void start_flushing(void) {
+    skip_because("this test sets that mode only on x86-64");
+}
+static bool is_flushing(void) {
+    return false;
+}
 #endif
 
 /* It rounds, underflows, overflows and divides by zero: at load, when planned, and on the pool. */
@@ -60,7 +68,8 @@ static rn_fingerprint use_everything(void) {
     assert_ok(rn_session_run(session, &(rn_feed){"x", x}, 1, fetches, 3));
     rn_tensor *results[] = {variable,          precise,           x,
                             fetches[0].tensor, fetches[1].tensor, fetches[2].tensor};
-    for (size_t i = 0; i < RN_COUNT(results); i++) add_tensor(&all, results[i]);
+    for (size_t i = 0; i < RN_COUNT(results); i++)
+        add_tensor(&all, results[i]);
     rn_report_free(report);
     rn_session_free(session);
     return all;
@@ -95,7 +104,8 @@ static void with_tiny_numbers_flushed(void **state) {
 
 static void with_exceptions_trapped(void **state) {
     feclearexcept(FE_ALL_EXCEPT);
-    if (feenableexcept(FE_ALL_EXCEPT) < 0) skip_because("this processor cannot trap exceptions");
+    if (feenableexcept(FE_ALL_EXCEPT) < 0)
+        skip_because("this processor cannot trap exceptions");
     rn_fingerprint results = use_everything();
     assert_int_equal(fedisableexcept(FE_ALL_EXCEPT), FE_ALL_EXCEPT);
     assert_true(rn_fingerprint_equal(results, usual));
@@ -114,7 +124,8 @@ static void exception_flags_are_left_alone(void **state) {
 static void in_other_locales(void **state) {
     static const char *const locales[] = {"de_DE.UTF-8", "tr_TR.UTF-8"};
     for (size_t i = 0; i < RN_COUNT(locales); i++) {
-        if (!setlocale(LC_ALL, locales[i])) skip_because("Debian's locales-all is not installed");
+        if (!setlocale(LC_ALL, locales[i]))
+            skip_because("Debian's locales-all is not installed");
         assert_true(rn_fingerprint_equal(use_everything(), usual));
         assert_string_equal(setlocale(LC_ALL, NULL), locales[i]);
     }

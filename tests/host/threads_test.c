@@ -18,7 +18,8 @@ typedef struct caller {
 } caller;
 
 static bool note(caller *c, rn_status status) {
-    if (status) c->failure = rn_label_printf("status %d: %s", status, rn_error_message());
+    if (status)
+        c->failure = rn_label_printf("status %d: %s", status, rn_error_message());
     return !status;
 }
 
@@ -40,8 +41,10 @@ static void run_all(void (*work)(void *), const rn_graph *graph, rn_session *ses
         callers[i] = (caller){.graph = graph, .session = session, .number = i};
         assert_ok(rn_thread_start(&callers[i].thread, work, &callers[i]));
     }
-    for (int i = 0; i < THREADS; i++) rn_thread_join(&callers[i].thread);
-    for (int i = 0; i < THREADS; i++) assert_string_equal(callers[i].failure.text, "");
+    for (int i = 0; i < THREADS; i++)
+        rn_thread_join(&callers[i].thread);
+    for (int i = 0; i < THREADS; i++)
+        assert_string_equal(callers[i].failure.text, "");
 }
 
 /* There are more shapes than a session keeps plans for, so plans are freed as others run. */
@@ -51,7 +54,8 @@ static void share_a_session(void *context) {
         rn_tensor *runs = NULL;
         rn_report *report = NULL;
         note(c, run_workload(c->session, 1 + (round * 7 + c->number * 13) % 150, round % 2));
-        if (round % 8) continue;
+        if (round % 8)
+            continue;
         note(c, rn_session_get_variable(c->session, "runs", &runs));
         note(c, rn_session_explain(c->session, NULL, 0, &(rn_fetch){"step", NULL}, 1, &report));
         rn_session_library(c->session, (size_t)c->number);
@@ -74,21 +78,26 @@ static void use_own_sessions(void *context) {
     caller *c = context;
     for (size_t round = 0; round < 6; round++) {
         rn_session *session = NULL;
-        if (rn_graph_count(c->graph, RN_OUTPUTS) != 3) note(c, RN_INTERNAL);
+        if (rn_graph_count(c->graph, RN_OUTPUTS) != 3)
+            note(c, RN_INTERNAL);
         if (note(c, open_session(c->graph, round + (size_t)c->number, &session)))
             note(c, run_workload(session, 100, true));
         rn_session_free(session);
     }
 }
 
-static void many_sessions_of_one_graph(void **state) { run_all(use_own_sessions, *state, NULL); }
+static void many_sessions_of_one_graph(void **state) {
+    run_all(use_own_sessions, *state, NULL);
+}
 
 static void run_or_cancel(void *context) {
     caller *c = context;
     for (int round = 0; round < ROUNDS; round++) {
         rn_status status = run_workload(c->session, 30, false);
-        if (status != RN_CANCELLED) note(c, status);
-        if (!c->number) rn_session_cancel(c->session);
+        if (status != RN_CANCELLED)
+            note(c, status);
+        if (!c->number)
+            rn_session_cancel(c->session);
     }
 }
 
@@ -100,7 +109,9 @@ static void cancelling_while_others_run(void **state) {
     rn_session_free(session);
 }
 
-static int parse(void **state) { return (int)rn_graph_parse(workload_source, (rn_graph **)state); }
+static int parse(void **state) {
+    return (int)rn_graph_parse(workload_source, (rn_graph **)state);
+}
 
 static int free_graph(void **state) {
     rn_graph_free(*state);

@@ -21,7 +21,8 @@ static inline rn_status run_workload(rn_session *session, int64_t rows, bool upd
     rn_tensor *x = NULL;
     rn_fetch fetches[] = {{"total", NULL}, {"step", NULL}};
     rn_status status = rn_tensor_create(RN_F32, 2, (int64_t[]){rows, 64}, &x);
-    if (!status) status = rn_session_run(session, &(rn_feed){"x", x}, 1, fetches, 1 + updates);
+    if (!status)
+        status = rn_session_run(session, &(rn_feed){"x", x}, 1, fetches, 1 + updates);
     if (!status && *(float *)rn_tensor_data(fetches[0].tensor) != (float)(64 * (3 * rows + 1)))
         status = RN_INTERNAL;
     rn_tensor_free(fetches[0].tensor);

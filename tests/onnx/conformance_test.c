@@ -48,7 +48,8 @@ static int exception_for(const char *test) {
     for (int i = 0; exceptions[i].reason; i++) {
         for (const char *at = exceptions[i].parts; *at; at += strspn(at, " ")) {
             int length = (int)strcspn(at, " ");
-            if (strstr(name.text, rn_label_printf("%.*s", length, at).text)) return i;
+            if (strstr(name.text, rn_label_printf("%.*s", length, at).text))
+                return i;
             at += length;
         }
     }
@@ -62,7 +63,8 @@ static rn_status read_tensor(model_case *c, const char *folder, const char *stem
         rn_arena_printf(&c->arena, "%s/test_data_set_0/%s_%zu.pb", folder, stem, index), NULL,
         out));
     /* Older releases store bfloat16 as its bits. */
-    if ((*out)->dtype == RN_U16 && values->items[index]->dtype == RN_BF16) (*out)->dtype = RN_BF16;
+    if ((*out)->dtype == RN_U16 && values->items[index]->dtype == RN_BF16)
+        (*out)->dtype = RN_BF16;
     return RN_OK;
 }
 
@@ -85,7 +87,8 @@ static rn_status run_case(model_case *c, const char *folder, const rn_graph *gra
     RN_TRY(model_case_run(c, graph, "threads=1 disable=cuda"));
     rn_graph *converted = NULL;
     rn_status status = round_trip(graph, &converted);
-    if (!status) status = model_case_run(c, converted, "threads=1 disable=cuda");
+    if (!status)
+        status = model_case_run(c, converted, "threads=1 disable=cuda");
     rn_graph_free(converted);
     if (status)
         fail_test("%s, once converted: %s\n%s", folder, rn_error_message(), round_trip_source());
@@ -96,7 +99,8 @@ static outcome outcome_of(const char *folder) {
     model_case c = {0};
     rn_graph *graph = NULL;
     rn_status status = rn_graph_load(rn_path_join(&c.arena, folder, "model.onnx"), &graph);
-    if (!status) status = run_case(&c, folder, graph);
+    if (!status)
+        status = run_case(&c, folder, graph);
     rn_graph_free(graph);
     model_case_release(&c);
     return !status ? PASSES : status == RN_UNSUPPORTED ? IS_REFUSED : DIFFERS;
@@ -112,13 +116,17 @@ static void run_suite(const char *suite) {
     for (size_t i = 0; i < tests.count; i++) {
         outcome got = outcome_of(rn_path_join(&arena, folder, tests.items[i]));
         int exception = exception_for(tests.items[i]);
-        if (got == PASSES) passed++;
-        else if (exception >= 0 && got == exceptions[exception].outcome) excepted++;
-        else if (++failed) fprintf(stderr, "%s: %s\n", tests.items[i], rn_error_message());
+        if (got == PASSES)
+            passed++;
+        else if (exception >= 0 && got == exceptions[exception].outcome)
+            excepted++;
+        else if (++failed)
+            fprintf(stderr, "%s: %s\n", tests.items[i], rn_error_message());
     }
     rn_free(tests.items);
     rn_arena_release(&arena);
-    if (!tests.count) skip_because("ONNX's suite is not installed (Debian: libonnx-testdata)");
+    if (!tests.count)
+        skip_because("ONNX's suite is not installed (Debian: libonnx-testdata)");
     fprintf(stderr, "%s: %zu pass, %zu are listed exceptions, %zu fail\n", suite, passed, excepted,
             failed);
     assert_int_equal(failed, 0);
@@ -147,7 +155,8 @@ static void pytorch_operators(void **state) {
 static void no_test_in_scope_is_an_exception(void **state) {
     (void)state;
     const char *shared = getenv("RUNNEL_SHARED");
-    if (!shared || !*shared) skip_because("the list of tests in scope needs RUNNEL_SHARED");
+    if (!shared || !*shared)
+        skip_because("the list of tests in scope needs RUNNEL_SHARED");
     if (!rn_path_is_file(DEBIAN_DATA "/node/test_abs/model.onnx"))
         skip_because("ONNX's suite is not installed (Debian: libonnx-testdata)");
     rn_arena arena = {0};
@@ -156,7 +165,8 @@ static void no_test_in_scope_is_an_exception(void **state) {
     size_t count = 0;
     for (char name[200]; fscanf(list, "%199s", name) == 1; count++) {
         require(rn_path_is_file(rn_arena_printf(&arena, DEBIAN_DATA "/node/%s/model.onnx", name)));
-        if (exception_for(name) >= 0) fail_test("%s is in scope, and listed as an exception", name);
+        if (exception_for(name) >= 0)
+            fail_test("%s is in scope, and listed as an exception", name);
     }
     fclose(list);
     rn_arena_release(&arena);

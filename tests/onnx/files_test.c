@@ -98,8 +98,10 @@ static void external_data_must_lie_in_the_folder(void **state) {
                  {"deeper/w.bin", "-4", "the offset '-4'"}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         write_external_model(cases[i].location, cases[i].offset);
-        if (!cases[i].error) assert_ok(load_external("external/model/m.onnx"));
-        else assert_fails(load_external("external/model/m.onnx"), RN_BAD_FILE, cases[i].error);
+        if (!cases[i].error)
+            assert_ok(load_external("external/model/m.onnx"));
+        else
+            assert_fails(load_external("external/model/m.onnx"), RN_BAD_FILE, cases[i].error);
     }
 }
 
@@ -143,8 +145,10 @@ static void one_range_of_a_file_is_not_copied_without_end(void **state) {
         write_file("external/overlaps.onnx", model(17, graph));
         rn_graph *loaded = NULL;
         rn_status status = rn_graph_load("external/overlaps.onnx", &loaded);
-        if (is_misaligned) assert_fails(status, RN_LIMIT_EXCEEDED, "64 MiB and 16 times its size");
-        else assert_ok(status);
+        if (is_misaligned)
+            assert_fails(status, RN_LIMIT_EXCEEDED, "64 MiB and 16 times its size");
+        else
+            assert_ok(status);
         rn_graph_free(loaded);
     }
 }

@@ -85,7 +85,8 @@ static void windows_at_the_edge(void **state) {
 
 static wire relus(int count) {
     wire names = NOTHING;
-    while (count--) names = WIRE(names, wire_string(9, "Relu"));
+    while (count--)
+        names = WIRE(names, wire_string(9, "Relu"));
     return WIRE_MESSAGE(5, wire_string(1, "activations"), names, wire_int(20, 8));
 }
 

@@ -27,7 +27,8 @@ static wire random_weights(const char *name, int rank, const int64_t *dims) {
         count *= (size_t)dims[axis];
     }
     require(count <= RN_COUNT(elements));
-    for (size_t i = 0; i < count; i++) elements[i] = (float)random_real(&seed, 0.1, 1);
+    for (size_t i = 0; i < count; i++)
+        elements[i] = (float)random_real(&seed, 0.1, 1);
     return WIRE_MESSAGE(5, proto, wire_bytes(9, elements, count * sizeof *elements));
 }
 

@@ -23,7 +23,9 @@ static wire as_name(int field, const char *word) {
     return wire_string(field, strcmp(word, "_") ? word : "");
 }
 
-static wire as_int(int field, const char *word) { return wire_int(field, strtoll(word, NULL, 10)); }
+static wire as_int(int field, const char *word) {
+    return wire_int(field, strtoll(word, NULL, 10));
+}
 
 static wire as_info(int field, const char *word) {
     return wire_nested(field, wire_string(1, word));
@@ -61,7 +63,9 @@ wire declared_output(const char *name, int dtype, const char *dims) {
     return declaration(12, name, dtype, dims);
 }
 
-wire outputs(const char *names) { return each_word(12, names, as_info); }
+wire outputs(const char *names) {
+    return each_word(12, names, as_info);
+}
 
 wire initializer(const char *name, const char *literal) {
     return wire_nested(5, tensor(name, literal));

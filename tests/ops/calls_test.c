@@ -47,7 +47,8 @@ static void append_tensor(rn_text *text, const rn_param *param, rn_dtype dtype, 
 }
 
 static void append_choice(rn_text *text, const char *choices, uint64_t *state) {
-    while (strchr(choices, '|') && random_between(state, 0, 2)) choices = strchr(choices, '|') + 1;
+    while (strchr(choices, '|') && random_between(state, 0, 2))
+        choices = strchr(choices, '|') + 1;
     rn_text_printf(text, "'%.*s'", (int)strcspn(choices, "|"), choices);
 }
 
@@ -81,7 +82,8 @@ static void append_argument(rn_text *text, const rn_param *param, rn_dtype dtype
 static bool try_call(size_t index, const rn_tensor *x, uint64_t *state) {
     const rn_op_def *op = rn_op_find(rn_op_name(index));
     rn_dtype dtype = RN_NO_DTYPE;
-    while (!rn_op_accepts(index, dtype)) dtype = (rn_dtype)random_between(state, RN_F16, RN_BOOL);
+    while (!rn_op_accepts(index, dtype))
+        dtype = (rn_dtype)random_between(state, RN_F16, RN_BOOL);
     rn_text source = {0};
     rn_text_printf(&source, "input x: f32[%s]\ny = %s(",
                    random_between(state, 0, 1) ? "2, 3" : "m, n", op->name);
@@ -100,7 +102,8 @@ static bool try_call(size_t index, const rn_tensor *x, uint64_t *state) {
         rn_tensor_free(y.tensor);
         rn_session_free(session);
     }
-    if (status == RN_INTERNAL) fail_test("%s\n%s", rn_text_chars(&source), rn_error_message());
+    if (status == RN_INTERNAL)
+        fail_test("%s\n%s", rn_text_chars(&source), rn_error_message());
     rn_graph_free(graph);
     rn_text_release(&source);
     return !status;

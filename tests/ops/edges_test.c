@@ -184,7 +184,8 @@ static void long_sums_stay_accurate(void **state) {
         {"cumsum(fill([33554432], x))[-1]", "f32[] 33554432", {"x: f32[] 1"}},
     };
     CHECK_EXPRESSIONS(cases);
-    if (full_run()) CHECK_EXPRESSIONS(longest);
+    if (full_run())
+        CHECK_EXPRESSIONS(longest);
 }
 
 static void places_are_checked_when_they_are_known(void **state) {
@@ -278,7 +279,10 @@ static void a_scatter_combines_its_updates_in_order(void **state) {
     const rn_operand operands[] = {{RN_I32, 3}, {RN_I32, 3}, {RN_I32, 3}, {RN_I32, 3}};
     int32_t updates[] = {7, 2, 5}, indices[] = {2, 0, -1}, start[] = {4, 4, 4}, result[3];
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
-        rn_kernel_desc desc = {RN_SCATTER, 3, 1, operands,
+        rn_kernel_desc desc = {.family = RN_SCATTER,
+                               .input_count = 3,
+                               .output_count = 1,
+                               .operands = operands,
                                .gather = {1, 1, 3, 1, {3}, 1, true, cases[i].combine}};
         assert_ok(rn_reference_run(&desc, (void *[]){updates, indices, start, result}));
         assert_memory_equal(result, cases[i].wanted, sizeof result);

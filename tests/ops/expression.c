@@ -13,18 +13,23 @@ static rn_tensor *tensor_from_text(const char *text) {
     rn_shape shape = {0};
     char *at = strchr(text, '[');
     require(at);
-    while (*at != ']' && at[1] != ']') shape.dims[shape.rank++] = strtoll(at + 1, &at, 10);
+    while (*at != ']' && at[1] != ']')
+        shape.dims[shape.rank++] = strtoll(at + 1, &at, 10);
     at += *at == ']' ? 1 : 2;
     rn_tensor *tensor;
     assert_ok(rn_tensor_create(dtype, shape.rank, shape.dims, &tensor));
     for (size_t i = 0; i < rn_tensor_count(tensor); i++) {
-        if (!*at) fail_test("too few numbers in %s", text);
+        if (!*at)
+            fail_test("too few numbers in %s", text);
         rn_scalar number;
-        if (rn_dtype_in(dtype, RN_FLOATS)) number.f = strtod(at, &at);
-        else number.u = strtoull(at, &at, 10);
+        if (rn_dtype_in(dtype, RN_FLOATS))
+            number.f = strtod(at, &at);
+        else
+            number.u = strtoull(at, &at, 10);
         rn_scalar_store(dtype, tensor->data, (int64_t)i, number);
     }
-    if (*at) fail_test("too many numbers in %s", text);
+    if (*at)
+        fail_test("too many numbers in %s", text);
     return tensor;
 }
 
@@ -35,8 +40,10 @@ rn_label value_type(const rn_value *value) {
     for (int axis = 0; axis < rank; axis++) {
         const char *name = rn_value_dim_name(value, axis), *comma = axis ? ", " : "";
         long long dim = rn_value_dim(value, axis);
-        if (dim >= 0) rn_label_append(&label, "%s%lld", comma, dim);
-        else rn_label_append(&label, "%s%s", comma, name ? name : "?");
+        if (dim >= 0)
+            rn_label_append(&label, "%s%lld", comma, dim);
+        else
+            rn_label_append(&label, "%s%s", comma, name ? name : "?");
     }
     rn_label_append(&label, "]");
     return label;
@@ -45,9 +52,12 @@ rn_label value_type(const rn_value *value) {
 static bool agree(rn_dtype dtype, rn_scalar got, rn_scalar wanted) {
     static const double tolerances[] = {
         [RN_F16] = 0x1p-9, [RN_BF16] = 0x1p-6, [RN_F32] = 2e-6, [RN_F64] = 1e-13};
-    if (!rn_dtype_in(dtype, RN_FLOATS)) return got.u == wanted.u;
-    if (isnan(wanted.f)) return isnan(got.f);
-    if (isinf(wanted.f)) return got.f == wanted.f;
+    if (!rn_dtype_in(dtype, RN_FLOATS))
+        return got.u == wanted.u;
+    if (isnan(wanted.f))
+        return isnan(got.f);
+    if (isinf(wanted.f))
+        return got.f == wanted.f;
     return fabs(got.f - wanted.f) <= tolerances[dtype] * (fabs(wanted.f) + 0.25);
 }
 
@@ -123,11 +133,13 @@ static void check_once(const expression_case *c, const feeds *f, way how) {
         status = rn_session_run(session, f->items, f->count, &result, 1);
     }
     if (!strncmp(c->expected, "error: ", strlen("error: "))) {
-        if (!status) fail_test("%s should fail", context.text);
+        if (!status)
+            fail_test("%s should fail", context.text);
         assert_int_not_equal(status, RN_INTERNAL);
         assert_contains(rn_error_message(), c->expected + strlen("error: "));
     } else {
-        if (status) fail_test("%s: %s", context.text, rn_error_message());
+        if (status)
+            fail_test("%s: %s", context.text, rn_error_message());
         const rn_value *value;
         assert_ok(rn_graph_find(graph, "result", &value));
         check_result(context.text, result.tensor, c->expected);
@@ -148,6 +160,8 @@ void check_expression(const expression_case *c) {
         f.tensors[f.count] = tensor_from_text(text + name_length + strlen(": "));
         f.items[f.count] = (rn_feed){f.names[f.count].text, f.tensors[f.count]};
     }
-    for (way how = REFERENCE; how <= CONVERTED; how++) check_once(c, &f, how);
-    for (size_t i = 0; i < f.count; i++) rn_tensor_free(f.tensors[i]);
+    for (way how = REFERENCE; how <= CONVERTED; how++)
+        check_once(c, &f, how);
+    for (size_t i = 0; i < f.count; i++)
+        rn_tensor_free(f.tensors[i]);
 }

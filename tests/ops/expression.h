@@ -20,8 +20,9 @@ typedef struct expression_case {
  * The third time it has also been saved as source and loaded again. */
 void check_expression(const expression_case *c);
 
-#define CHECK_EXPRESSIONS(cases) \
-    for (size_t case_ = 0; case_ < RN_COUNT(cases); case_++) check_expression(&(cases)[case_])
+#define CHECK_EXPRESSIONS(cases)                             \
+    for (size_t case_ = 0; case_ < RN_COUNT(cases); case_++) \
+    check_expression(&(cases)[case_])
 
 /* Floats may be off by a few units in their last place. */
 void check_result(const char *context, const rn_tensor *got, const char *expected);

@@ -29,7 +29,8 @@ static rn_text write_graph(const probe *p, bool differentiates) {
     append_results(&source, p->expression.text, p->results);
     if (differentiates)
         rn_text_printf(&source, "result = global_norm(gradients(r0, [%s]))", floats.text);
-    else rn_text_printf(&source, "result = identity(r%d)", RN_MAX(p->results - 1, 0));
+    else
+        rn_text_printf(&source, "result = identity(r%d)", RN_MAX(p->results - 1, 0));
     return source;
 }
 
@@ -42,14 +43,16 @@ static rn_status attempt(const probe *p, bool differentiates) {
         status = run_status(session, "one=1.0", "result");
         rn_session_free(session);
     }
-    if (status == RN_INTERNAL) fail_test("%s\n%s", rn_text_chars(&source), rn_error_message());
+    if (status == RN_INTERNAL)
+        fail_test("%s\n%s", rn_text_chars(&source), rn_error_message());
     rn_graph_free(graph);
     rn_text_release(&source);
     return status;
 }
 
 static void attempt_both(const probe *p) {
-    if (!attempt(p, false)) (void)attempt(p, true);
+    if (!attempt(p, false))
+        (void)attempt(p, true);
 }
 
 static void vary_numbers(const probe *original) {
@@ -79,7 +82,10 @@ static bool replace_size(row_inputs *inputs, int64_t size, int64_t other) {
     for (size_t i = 0; i < inputs->count; i++) {
         rn_shape *shape = &inputs->types[i].shape;
         for (int axis = 0; axis < shape->rank; axis++)
-            if (shape->dims[axis] == size) shape->dims[axis] = other, found = true;
+            if (shape->dims[axis] == size) {
+                shape->dims[axis] = other;
+                found = true;
+            }
     }
     return found;
 }
@@ -91,7 +97,8 @@ static void vary_sizes(const probe *original) {
     for (int64_t size = 1; size <= LARGEST_VARIED; size++) {
         for (size_t i = 0; i < RN_COUNT(others); i++) {
             probe p = *original;
-            if (replace_size(&p.inputs, size, others[i])) attempt_both(&p);
+            if (replace_size(&p.inputs, size, others[i]))
+                attempt_both(&p);
         }
     }
 }
@@ -101,7 +108,8 @@ static void vary(const char *expression, const char *inputs, const char *variabl
     for (size_t i = 0; i < RN_COUNT(dtypes); i++) {
         probe p = {in_dtype(expression, dtypes[i]), in_dtype(variables, dtypes[i]),
                    read_inputs(inputs, dtypes[i]), results};
-        if (attempt(&p, false)) continue;
+        if (attempt(&p, false))
+            continue;
         vary_numbers(&p);
         vary_sizes(&p);
         return;

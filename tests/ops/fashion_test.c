@@ -71,7 +71,8 @@ static void gradients_are_tensorflows(void **state) {
         run(*state, &slope, 1);
         assert_ok(rn_tensor_load(FOLDER "gradients.safetensors", names[i], &wanted));
         worst = fmax(worst, distance(slope.tensor, wanted));
-        if (worst > tolerance) fail_test("the gradient of %s is off by %g", names[i], worst);
+        if (worst > tolerance)
+            fail_test("the gradient of %s is off by %g", names[i], worst);
         rn_tensor_free(wanted);
         rn_tensor_free(slope.tensor);
     }
@@ -99,11 +100,16 @@ static void check_curve(const scene *s, const char *optimizer) {
     }
     require(*at == ']');
     printf("the losses are within %.2g\n", worst);
-    for (size_t i = 0; i < RN_COUNT(fetches); i++) rn_tensor_free(fetches[i].tensor);
+    for (size_t i = 0; i < RN_COUNT(fetches); i++)
+        rn_tensor_free(fetches[i].tensor);
 }
 
-static void sgd_follows_tensorflows_curve(void **state) { check_curve(*state, "sgd"); }
-static void adam_follows_tensorflows_curve(void **state) { check_curve(*state, "adam"); }
+static void sgd_follows_tensorflows_curve(void **state) {
+    check_curve(*state, "sgd");
+}
+static void adam_follows_tensorflows_curve(void **state) {
+    check_curve(*state, "adam");
+}
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -15,7 +15,11 @@ static void words_are_curands(void **state) {
          {3404008420, 2542298477, 2393031469, 352091835}},
     };
     const rn_operand operands[] = {{RN_U64, 2}, {RN_U32, 4}};
-    rn_kernel_desc desc = {RN_RANDOM, 1, 1, operands, .distribution = RN_RANDOM_BITS};
+    rn_kernel_desc desc = {.family = RN_RANDOM,
+                           .input_count = 1,
+                           .output_count = 1,
+                           .operands = operands,
+                           .distribution = RN_RANDOM_BITS};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         uint32_t words[4];
         assert_ok(rn_reference_run(&desc, (void *[]){(void *)cases[i].stream, words}));
@@ -26,7 +30,8 @@ static void words_are_curands(void **state) {
 /* Leaves the result of each run in `out`. */
 static void run(const char *expression, rn_tensor **out, int runs) {
     rn_session *session = session_for(rn_label_printf("y = %s", expression).text, "");
-    for (int i = 0; i < runs; i++) out[i] = fetched(session, "", "y");
+    for (int i = 0; i < runs; i++)
+        out[i] = fetched(session, "", "y");
     rn_session_free(session);
 }
 

@@ -24,7 +24,8 @@ static void check_steps(const char *graph, const expression_case *c) {
     rn_text source = {0};
     rn_text_printf(&source, "%sstep = %s\n", graph, c->expression);
     rn_session *session = session_for(rn_text_chars(&source), "disable=cuda");
-    for (int i = 0; i < STEP_COUNT; i++) assert_ok(run_status(session, "", "step"));
+    for (int i = 0; i < STEP_COUNT; i++)
+        assert_ok(run_status(session, "", "step"));
     rn_tensor *v = fetched(session, "", "v");
     check_result(c->expression, v, c->expected);
     rn_tensor_free(v);
@@ -38,7 +39,8 @@ static void results_are_tensorflows(void **state) {
     size_t input_count = 0;
     rn_text graph = {0};
     for (char *line = strtok(text, "\r\n"); line; line = strtok(NULL, "\r\n")) {
-        if (*line == '#') continue;
+        if (*line == '#')
+            continue;
         if (!strncmp(line, "graph ", strlen("graph "))) {
             rn_text_printf(&graph, "%s\n", line + strlen("graph "));
             continue;
@@ -52,8 +54,10 @@ static void results_are_tensorflows(void **state) {
         *arrow = '\0';
         c.expression = line;
         c.expected = arrow + strlen(" => ");
-        if (graph.length) check_steps(graph.chars, &c);
-        else check_expression(&c);
+        if (graph.length)
+            check_steps(graph.chars, &c);
+        else
+            check_expression(&c);
     }
     rn_text_release(&graph);
 }
@@ -76,7 +80,8 @@ static void check_example(const selftest_case *row) {
 
 static void rows_give_their_examples(void **state) {
     for (size_t i = 0; i < selftest_case_count; i++)
-        if (selftest_cases[i].example) check_example(&selftest_cases[i]);
+        if (selftest_cases[i].example)
+            check_example(&selftest_cases[i]);
 }
 
 static bool has_example(const char *op) {

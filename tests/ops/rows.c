@@ -10,7 +10,8 @@
 
 /* In a gradient case the letter says it, and in a row the word after the colon. */
 static rn_dtype declared_dtype(const char *at, rn_dtype dtype) {
-    if (at[1] == '[') return *at == 'c' ? RN_BOOL : strchr("ik", *at) ? RN_I32 : dtype;
+    if (at[1] == '[')
+        return *at == 'c' ? RN_BOOL : strchr("ik", *at) ? RN_I32 : dtype;
     at += strlen("x: ");
     return *at == 'T' ? dtype : rn_dtype_from_name(at, strcspn(at, "["));
 }
@@ -34,15 +35,18 @@ rn_label in_dtype(const char *text, rn_dtype dtype) {
     rn_label filled = {""};
     for (const char *at = text; *at; at++) {
         bool is_alone = at > text && !isalnum((unsigned char)at[-1]) && strchr(",)", at[1]);
-        if (*at == 'T' && is_alone) rn_label_append(&filled, "%s", rn_dtype_name(dtype));
-        else rn_label_append(&filled, "%c", *at);
+        if (*at == 'T' && is_alone)
+            rn_label_append(&filled, "%s", rn_dtype_name(dtype));
+        else
+            rn_label_append(&filled, "%c", *at);
     }
     return filled;
 }
 
 void append_results(rn_text *source, const char *expression, int results) {
     rn_text_printf(source, "r0");
-    for (int i = 1; i < results; i++) rn_text_printf(source, ", r%d", i);
+    for (int i = 1; i < results; i++)
+        rn_text_printf(source, ", r%d", i);
     rn_text_printf(source, " = %s\n", expression);
 }
 

@@ -25,8 +25,10 @@ static void floats_agree_only_within_rounding(void **state) {
     for (size_t i = 0; i < CLI_COUNT(cases); i++) {
         cli_label label =
             difference(RN_F32, (float[]){2, cases[i].got}, 2, (float[]){2, cases[i].wanted});
-        if (cases[i].agree) assert_string_equal(label.text, "");
-        else assert_contains(label.text, "element 1 is");
+        if (cases[i].agree)
+            assert_string_equal(label.text, "");
+        else
+            assert_contains(label.text, "element 1 is");
     }
 }
 

@@ -231,7 +231,8 @@ static const char *const mistakes[][2] = {
 static void mistakes_are_found_at_load(void **state) {
     for (size_t i = 0; i < RN_COUNT(mistakes); i++) {
         rn_graph *graph;
-        if (!parse(mistakes[i][0], &graph)) fail_test("%s should not load", mistakes[i][0]);
+        if (!parse(mistakes[i][0], &graph))
+            fail_test("%s should not load", mistakes[i][0]);
         assert_contains(rn_error_message(), mistakes[i][1]);
     }
 }
@@ -240,7 +241,8 @@ static void mistakes_are_found_at_load(void **state) {
 static void a_ragged_literal_is_refused_before_it_takes_memory(void **state) {
     rn_text literal = {0};
     rn_text_printf(&literal, "[[[[[[[0");
-    for (int i = 1; i <= 7 * 59; i++) rn_text_printf(&literal, i % 59 ? ", 0" : ", 0]");
+    for (int i = 1; i <= 7 * 59; i++)
+        rn_text_printf(&literal, i % 59 ? ", 0" : ", 0]");
     rn_graph *graph;
     assert_fails(parse(rn_text_chars(&literal), &graph), RN_INVALID_ARGUMENT, "ragged");
     rn_text_release(&literal);

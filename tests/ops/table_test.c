@@ -6,7 +6,8 @@
 
 static size_t index_of(const char *name) {
     for (size_t i = 0; rn_op_name(i); i++)
-        if (!strcmp(rn_op_name(i), name)) return i;
+        if (!strcmp(rn_op_name(i), name))
+            return i;
     fail_test("there is no op %s", name);
 }
 

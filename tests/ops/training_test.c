@@ -193,7 +193,8 @@ static void only_what_is_wanted_is_built(void **state) {
 static void a_long_chain_is_no_trouble(void **state) {
     rn_text source = {0};
     rn_text_printf(&source, "input x0: f32[]\n");
-    for (int i = 0; i < 3000; i++) rn_text_printf(&source, "x%d = (x%d + x%d) / 2\n", i + 1, i, i);
+    for (int i = 0; i < 3000; i++)
+        rn_text_printf(&source, "x%d = (x%d + x%d) / 2\n", i + 1, i, i);
     rn_text_printf(&source, "g = gradients(x3000, x0)");
     rn_session *session = session_for(rn_text_chars(&source), QUIET);
     assert_gives(session, "x0=3.0", "g", "1");
@@ -228,7 +229,8 @@ static void dropout_and_its_gradient_share_a_mask(void **state) {
                     "rows = dropout(x, 0.5, noise_shape=[100, 1])\n"
                     "shared = reduce_all(rows == rows[:, :1]) & (reduce_std(rows) > 0.9)",
                     QUIET " seed=1");
-    for (int run = 0; run < 2; run++) assert_gives(session, "one=1.0", "same", "true");
+    for (int run = 0; run < 2; run++)
+        assert_gives(session, "one=1.0", "same", "true");
     assert_gives(session, "one=1.0", "fair", "true");
     assert_gives(session, "one=1.0", "shared", "true");
     rn_session_free(session);

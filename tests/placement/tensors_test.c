@@ -70,18 +70,22 @@ static void tensors_may_be_on_any_gpu(void **state) {
     assert_ok(rn_tensor_create_on(session, "/GPU:1", RN_F32, 1, (int64_t[]){700000}, &grid.tensor));
     rn_tensor *host = tensor_from("0");
     assert_ok(rn_tensor_copy(host, grid.tensor));
-    for (size_t i = 0; i < 700000; i++) require(((float *)rn_tensor_data(host))[i] == 0);
+    for (size_t i = 0; i < 700000; i++)
+        require(((float *)rn_tensor_data(host))[i] == 0);
     assert_ok(rn_session_run(session, (rn_feed[]){{"x", x}, {"dims", dims}}, 2, &grid, 1));
     rn_tensor *first = on_device(session, "/GPU:0", "0");
     assert_ok(rn_tensor_copy(first, grid.tensor));
     assert_holds(first, "[[2], [4]]");
     rn_tensor *all[] = {x, dims, grid.tensor, host, first};
-    for (size_t i = 0; i < 5; i++) rn_tensor_free(all[i]);
+    for (size_t i = 0; i < 5; i++)
+        rn_tensor_free(all[i]);
     rn_session_free(session);
 }
 
 #ifdef HAVE_DLPACK
-static void count_deletion(DLManagedTensor *self) { ++*(int *)self->manager_ctx; }
+static void count_deletion(DLManagedTensor *self) {
+    ++*(int *)self->manager_ctx;
+}
 
 static void dlpack_shares_host_memory(void **state) {
     (void)state;

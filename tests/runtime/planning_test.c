@@ -131,7 +131,8 @@ static void weights_may_lie_at_any_address_of_a_file(void **state) {
     static const char header[] =
         "{\"w\":{\"dtype\":\"F32\",\"shape\":[100,50],\"data_offsets\":[0,20000]}}";
     static float numbers[5000];
-    for (size_t i = 0; i < RN_COUNT(numbers); i++) numbers[i] = (float)i;
+    for (size_t i = 0; i < RN_COUNT(numbers); i++)
+        numbers[i] = (float)i;
     const uint8_t length[8] = {sizeof header - 1};
     require(length[0] % sizeof(float));
     const rn_bytes parts[] = {

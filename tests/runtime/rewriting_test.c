@@ -18,7 +18,8 @@ static rn_label kernels_of(const rn_session *session) {
                         !desc                     ? "copy"
                         : rn_kernel_is_move(desc) ? "move"
                                                   : families[desc->family]);
-        if (desc && desc->is_pooled) rn_label_append(&text, "+pool");
+        if (desc && desc->is_pooled)
+            rn_label_append(&text, "+pool");
         for (int j = 0; desc && j < desc->code_length; j++)
             if (desc->code[j].opcode > RN_EW_STORE)
                 rn_label_append(&text, "+%s", rn_opcodes[desc->code[j].opcode].name);

@@ -76,7 +76,8 @@ static void seeds_decide_the_numbers(void **state) {
     assert_false(draws_agree(loose, "a", other, "a"));
     assert_gives(twin, "", "zero", "false"); /* equal calls are not merged */
     rn_session *all[] = {one, twin, loose, other};
-    for (size_t i = 0; i < 4; i++) rn_session_free(all[i]);
+    for (size_t i = 0; i < 4; i++)
+        rn_session_free(all[i]);
 }
 
 enum { THREADS = 4, RUNS = 300, MOST_ROWS = 90 };
@@ -92,7 +93,8 @@ typedef struct worker {
 static void *work(void *argument) {
     worker *w = argument;
     int32_t ones[MOST_ROWS];
-    for (int i = 0; i < MOST_ROWS; i++) ones[i] = 1;
+    for (int i = 0; i < MOST_ROWS; i++)
+        ones[i] = 1;
     rn_fetch sum = {"sum", NULL}, gap = {"gap", NULL}, steps[] = {{"up_a", NULL}, {"up_b", NULL}};
     for (int i = 0; i < RUNS; i++) {
         int64_t rows = random_between(&w->seed, 1, MOST_ROWS);
@@ -106,7 +108,8 @@ static void *work(void *argument) {
         rn_tensor_free(x);
     }
     rn_tensor *results[] = {sum.tensor, gap.tensor, steps[0].tensor, steps[1].tensor};
-    for (size_t i = 0; i < 4; i++) rn_tensor_free(results[i]);
+    for (size_t i = 0; i < 4; i++)
+        rn_tensor_free(results[i]);
     return NULL;
 }
 
@@ -121,8 +124,10 @@ static void many_threads_share_a_session(void **state) {
         workers[i] = (worker){.session = session, .seed = (uint64_t)i};
         require(!pthread_create(&workers[i].thread, NULL, work, &workers[i]));
     }
-    for (int i = 0; i < THREADS; i++) pthread_join(workers[i].thread, NULL);
-    for (int i = 0; i < THREADS; i++) assert_int_equal(workers[i].mistakes, 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++)
+        assert_int_equal(workers[i].mistakes, 0);
     assert_gives(session, "", "a", "4 * 300");
     rn_session_free(session);
 }

@@ -62,7 +62,8 @@ static void run_round(rn_session *session, rn_tensor *const *batches, rn_fetch *
 }
 
 static void check_steady(const char *settings) {
-    if (!CAN_COUNT) skip_because("malloc cannot be interposed in this build");
+    if (!CAN_COUNT)
+        skip_because("malloc cannot be interposed in this build");
     rn_session *session = session_for(source, settings);
     rn_fetch fetches[] = {{"dense", NULL}, {"gram", NULL}, {"pooled", NULL}, {"at", NULL},
                           {"found", NULL}, {"step", NULL}, {"scanned", NULL}};
@@ -70,13 +71,17 @@ static void check_steady(const char *settings) {
     assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){300, 256}, &batches[0]));
     assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){7, 256}, &batches[1]));
     long before = allocations;
-    for (int i = 0; i < 3; i++) run_round(session, batches, fetches);
+    for (int i = 0; i < 3; i++)
+        run_round(session, batches, fetches);
     assert_true(allocations > before); /* so the count works */
     before = allocations;
-    for (int i = 0; i < 10; i++) run_round(session, batches, fetches);
+    for (int i = 0; i < 10; i++)
+        run_round(session, batches, fetches);
     assert_int_equal(allocations - before, 0);
-    for (size_t i = 0; i < 7; i++) rn_tensor_free(fetches[i].tensor);
-    for (size_t i = 0; i < 2; i++) rn_tensor_free(batches[i]);
+    for (size_t i = 0; i < 7; i++)
+        rn_tensor_free(fetches[i].tensor);
+    for (size_t i = 0; i < 2; i++)
+        rn_tensor_free(batches[i]);
     rn_session_free(session);
 }
 

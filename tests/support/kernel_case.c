@@ -17,23 +17,28 @@ void case_begin(kernel_case *c, rn_family family, uint64_t seed) {
 }
 
 void case_release(kernel_case *c) {
-    for (int i = 0; i < c->desc.input_count; i++) free(c->inputs[i]);
+    for (int i = 0; i < c->desc.input_count; i++)
+        free(c->inputs[i]);
 }
 
 int64_t case_between(kernel_case *c, int64_t low, int64_t high) {
     return random_between(&c->random, low, high);
 }
 
-bool case_one_in(kernel_case *c, int64_t chances) { return case_between(c, 1, chances) == 1; }
+bool case_one_in(kernel_case *c, int64_t chances) {
+    return case_between(c, 1, chances) == 1;
+}
 
 rn_dtype case_dtype(kernel_case *c, unsigned set) {
     rn_dtype dtype = case_one_in(c, 2) ? RN_F32 : RN_NO_DTYPE;
-    while (!rn_dtype_in(dtype, set)) dtype = (rn_dtype)case_between(c, RN_F16, RN_BOOL);
+    while (!rn_dtype_in(dtype, set))
+        dtype = (rn_dtype)case_between(c, RN_F16, RN_BOOL);
     return dtype;
 }
 
 int64_t case_extent(kernel_case *c, int64_t most) {
-    if (most <= 1) return 1;
+    if (most <= 1)
+        return 1;
     int64_t extent = (int64_t)exp(random_real(&c->random, 0, log((double)most + 1)));
     return RN_MIN(extent, most);
 }
@@ -55,10 +60,13 @@ static double random_float(kernel_case *c, case_values values, int64_t count) {
                                    -2.5, 1e-40,    -3e-7,     3e38, -100.5, 255.5, 3e9, -1e19};
     switch (values) {
     case VALUES_ANY:
-        if (case_one_in(c, 8)) return edges[case_between(c, 0, RN_COUNT(edges) - 1)];
+        if (case_one_in(c, 8))
+            return edges[case_between(c, 0, RN_COUNT(edges) - 1)];
         return random_real(&c->random, -4, 4);
-    case VALUES_UNIT: return random_real(&c->random, -1, 1);
-    case VALUES_NEAR_ONE: return 1 + random_real(&c->random, -1, 1) / sqrt((double)count + 1);
+    case VALUES_UNIT:
+        return random_real(&c->random, -1, 1);
+    case VALUES_NEAR_ONE:
+        return 1 + random_real(&c->random, -1, 1) / sqrt((double)count + 1);
     default:
         if (values == VALUES_GAPPED && case_one_in(c, 8 + count / 4))
             return edges[case_between(c, 0, 4)];
@@ -67,9 +75,12 @@ static double random_float(kernel_case *c, case_values values, int64_t count) {
 }
 
 static uint64_t random_integer(kernel_case *c, case_values values, size_t size) {
-    if (values == VALUES_NEAR_ONE) return random_bits(&c->random) | 1;
-    if (values == VALUES_COARSE || !case_one_in(c, 4)) return (uint64_t)case_between(c, -3, 9);
-    if (case_one_in(c, 2)) return random_bits(&c->random);
+    if (values == VALUES_NEAR_ONE)
+        return random_bits(&c->random) | 1;
+    if (values == VALUES_COARSE || !case_one_in(c, 4))
+        return (uint64_t)case_between(c, -3, 9);
+    if (case_one_in(c, 2))
+        return random_bits(&c->random);
     return (UINT64_C(1) << (8 * size - 1)) - case_one_in(c, 2);
 }
 
@@ -78,10 +89,12 @@ int case_add_input(kernel_case *c, rn_dtype dtype, int64_t count, case_values va
     void *data = malloc((size_t)count * size);
     require(data);
     for (int64_t i = 0; i < count; i++) {
-        if (dtype == RN_BOOL) ((uint8_t *)data)[i] = (uint8_t)(case_between(c, 0, 3) / 2 * (i | 2));
+        if (dtype == RN_BOOL)
+            ((uint8_t *)data)[i] = (uint8_t)(case_between(c, 0, 3) / 2 * (i | 2));
         else if (rn_dtype_in(dtype, RN_FLOATS))
             rn_scalar_store(dtype, data, i, (rn_scalar){.f = random_float(c, values, count)});
-        else rn_scalar_store(dtype, data, i, (rn_scalar){.u = random_integer(c, values, size)});
+        else
+            rn_scalar_store(dtype, data, i, (rn_scalar){.u = random_integer(c, values, size)});
     }
     int input = c->desc.input_count++;
     c->operands[input] = (rn_operand){dtype, count};
@@ -114,7 +127,8 @@ int case_add_viewed_input(kernel_case *c, rn_dtype dtype, const rn_shape *shape,
     int64_t span = 1, last = out_view->offset;
     for (int i = rank - 1; i >= 0; i--) {
         int axis = order[i];
-        if (broadcast && case_one_in(c, 2)) continue;
+        if (broadcast && case_one_in(c, 2))
+            continue;
         int64_t stride = span * (sliced && case_one_in(c, 3) ? 2 : 1);
         int64_t reach = stride * (shape->dims[axis] - 1);
         bool reversed = sliced && case_one_in(c, 3);

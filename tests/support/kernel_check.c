@@ -56,7 +56,8 @@ static void upload(trial *t) {
     for (int i = 0; i <= t->operand_count; i++) {
         buffer *b = &t->buffers[i];
         memset(b->copy, GUARD_BYTE, b->total);
-        if (i < t->c->desc.input_count) memcpy(b->copy + b->start, t->c->inputs[i], b->bytes);
+        if (i < t->c->desc.input_count)
+            memcpy(b->copy + b->start, t->c->inputs[i], b->bytes);
         assert_ok(t->device->vtable->upload(t->stream, b->memory, b->copy, b->total));
     }
 }
@@ -66,7 +67,8 @@ static rn_status launch(trial *t) {
     for (int i = 0; i <= t->operand_count; i++)
         if (!(t->kernel->absorbed_inputs >> i & 1))
             operands[i] = (char *)buffer_of(t, i)->memory + buffer_of(t, i)->start;
-    if (t->c->desc.family == RN_RANDOM) operands[0] = t->c->inputs[0];
+    if (t->c->desc.family == RN_RANDOM)
+        operands[0] = t->c->inputs[0];
     const rn_kernel *culprit = NULL;
     rn_status status =
         t->kernel->launch(t->kernel, t->stream, operands, operands[t->operand_count]);
@@ -107,8 +109,10 @@ static bool is_near(const kernel_case *c, rn_dtype dtype, double got, double wan
         [RN_F16] = 0x1p-10, [RN_BF16] = 0x1p-7, [RN_F32] = FLT_EPSILON, [RN_F64] = DBL_EPSILON};
     static const double least[] = {
         [RN_F16] = 0x1p-14, [RN_BF16] = FLT_MIN, [RN_F32] = FLT_MIN, [RN_F64] = DBL_MIN};
-    if (got == wanted || (isnan(got) && isnan(wanted))) return true;
-    if (c->ulps == 0 || !isfinite(wanted)) return false;
+    if (got == wanted || (isnan(got) && isnan(wanted)))
+        return true;
+    if (c->ulps == 0 || !isfinite(wanted))
+        return false;
     double size = fabs(wanted) + least[dtype];
     /* Halves compute in f32, and round once. */
     bool half = rn_dtype_in(dtype, RN_HALVES);
@@ -118,12 +122,14 @@ static bool is_near(const kernel_case *c, rn_dtype dtype, double got, double wan
 
 static void check_output(const trial *t, int operand, const uint8_t *data) {
     rn_dtype dtype = t->c->operands[operand].dtype;
-    if (memcmp(data, t->expected[operand], operand_bytes(t->c, operand)) == 0) return;
+    if (memcmp(data, t->expected[operand], operand_bytes(t->c, operand)) == 0)
+        return;
     for (int64_t i = 0; i < t->c->operands[operand].count; i++) {
         rn_scalar got = rn_scalar_load(dtype, data, i);
         rn_scalar wanted = rn_scalar_load(dtype, t->expected[operand], i);
         bool real = rn_dtype_in(dtype, RN_FLOATS);
-        if (real ? is_near(t->c, dtype, got.f, wanted.f) : got.u == wanted.u) continue;
+        if (real ? is_near(t->c, dtype, got.f, wanted.f) : got.u == wanted.u)
+            continue;
         fail_trial(t, "element %lld of operand %d is %.17g, not %.17g", (long long)i, operand,
                    real ? got.f : (double)got.i, real ? wanted.f : (double)wanted.i);
     }
@@ -135,7 +141,8 @@ static rn_fingerprint check_launch(trial *t) {
     if (status != t->expected_status)
         fail_trial(t, "status %d, not %d: %s", status, t->expected_status, rn_error_message());
     download(t);
-    for (int i = 0; i <= t->operand_count; i++) check_untouched(t, i);
+    for (int i = 0; i <= t->operand_count; i++)
+        check_untouched(t, i);
     rn_fingerprint written = {0};
     for (int i = t->c->desc.input_count; !status && i < t->operand_count; i++) {
         const uint8_t *data = buffer_of(t, i)->copy + buffer_of(t, i)->start;
@@ -149,7 +156,8 @@ static rn_fingerprint check_kernel(trial *t) {
     const kernel_case *c = t->c;
     for (int i = 0; i < t->operand_count; i++) {
         size_t misalignment = (c->seed + (size_t)i) % 3 * rn_dtype_size(c->operands[i].dtype);
-        if (c->in_place) misalignment = 0;
+        if (c->in_place)
+            misalignment = 0;
         t->buffers[i] = make_buffer(t->device, misalignment, operand_bytes(c, i));
         t->expected[i] = i < c->desc.input_count ? c->inputs[i] : malloc(operand_bytes(c, i));
         require(t->expected[i]);
@@ -159,7 +167,8 @@ static rn_fingerprint check_kernel(trial *t) {
     rn_fingerprint written = check_launch(t);
     if (!rn_fingerprint_equal(written, check_launch(t)))
         fail_trial(t, "%s", "a second launch gave other bytes");
-    for (int i = c->desc.input_count; i < t->operand_count; i++) free(t->expected[i]);
+    for (int i = c->desc.input_count; i < t->operand_count; i++)
+        free(t->expected[i]);
     for (int i = 0; i <= t->operand_count; i++) {
         rn_device_free(t->device, t->buffers[i].memory, t->buffers[i].total);
         free(t->buffers[i].copy);
@@ -177,9 +186,11 @@ case_result check_case(rn_device *device, const kernel_case *c) {
     rn_constant storage[RN_MAX_MAP_INPUTS], *constants[RN_MAX_MAP_INPUTS] = {0};
     for (int i = 0; i < c->desc.input_count; i++) {
         storage[i] = (rn_constant){.data = c->inputs[i], .bytes = operand_bytes(c, i)};
-        if (c->constants >> i & 1) constants[i] = &storage[i];
+        if (c->constants >> i & 1)
+            constants[i] = &storage[i];
     }
-    trial t = {c, device, .operand_count = c->desc.input_count + c->desc.output_count};
+    trial t = {
+        .c = c, .device = device, .operand_count = c->desc.input_count + c->desc.output_count};
     assert_ok(device->vtable->prepare(device, &c->desc, constants, &t.kernel));
     assert_ok(device->vtable->stream_create(device, &t.stream));
     require((t.kernel->absorbed_inputs & ~c->constants) == 0);
@@ -187,7 +198,8 @@ case_result check_case(rn_device *device, const kernel_case *c) {
     result.output = check_kernel(&t);
     device->vtable->stream_destroy(t.stream);
     t.kernel->destroy(t.kernel);
-    for (int i = 0; i < c->desc.input_count; i++) rn_constant_release(&storage[i]);
+    for (int i = 0; i < c->desc.input_count; i++)
+        rn_constant_release(&storage[i]);
     return result;
 }
 

@@ -6,8 +6,10 @@
 enum { INEXACT_ULPS = 8 };
 
 static bool is_exact(rn_opcode opcode, rn_dtype dtype) {
-    if (!rn_dtype_in(dtype, RN_FLOATS)) return true;
-    if (opcode >= RN_EW_EXP && opcode <= RN_EW_SIGMOID) return false;
+    if (!rn_dtype_in(dtype, RN_FLOATS))
+        return true;
+    if (opcode >= RN_EW_EXP && opcode <= RN_EW_SIGMOID)
+        return false;
     return opcode != RN_EW_POW && opcode != RN_EW_ATAN2;
 }
 
@@ -17,7 +19,9 @@ static bool leaves_zero_open(rn_opcode opcode) {
            opcode == RN_EW_FLOOR_MOD;
 }
 
-static rn_dtype dtype_of(const kernel_case *c, int reg) { return (rn_dtype)c->code[reg].dtype; }
+static rn_dtype dtype_of(const kernel_case *c, int reg) {
+    return (rn_dtype)c->code[reg].dtype;
+}
 
 static int apply(kernel_case *c, rn_opcode opcode, rn_dtype dtype, int a, int b) {
     return case_add_instr(c, (rn_instr){.opcode = opcode, .dtype = dtype, .args = {a, b}});
@@ -41,7 +45,8 @@ static void store(kernel_case *c, int reg, int output) {
 
 /* A constant or an earlier register, as `dtype`. */
 static int any_value(kernel_case *c, rn_dtype dtype) {
-    if (case_one_in(c, 5)) return constant(c, dtype, (double)case_between(c, -4, 6) / 2);
+    if (case_one_in(c, 5))
+        return constant(c, dtype, (double)case_between(c, -4, 6) / 2);
     int reg = (int)case_between(c, 0, c->desc.code_length - 1);
     return dtype_of(c, reg) == dtype ? reg : apply(c, RN_EW_CAST, dtype, reg, 0);
 }
@@ -50,8 +55,10 @@ static int any_value(kernel_case *c, rn_dtype dtype) {
 static int right_operand(kernel_case *c, rn_opcode opcode, rn_dtype dtype) {
     int reg = any_value(c, dtype);
     bool can_fault = opcode >= RN_EW_DIV && opcode <= RN_EW_POW && rn_dtype_in(dtype, RN_INTEGERS);
-    if (!can_fault || case_one_in(c, 8)) return reg;
-    if (opcode == RN_EW_POW) return apply(c, RN_EW_AND, dtype, reg, constant(c, dtype, 127));
+    if (!can_fault || case_one_in(c, 8))
+        return reg;
+    if (opcode == RN_EW_POW)
+        return apply(c, RN_EW_AND, dtype, reg, constant(c, dtype, 127));
     return apply(c, RN_EW_OR, dtype, reg, constant(c, dtype, 1));
 }
 
@@ -59,7 +66,8 @@ static int right_operand(kernel_case *c, rn_opcode opcode, rn_dtype dtype) {
 static int random_step(kernel_case *c, int reg, bool last) {
     rn_dtype dtype = dtype_of(c, reg);
     rn_opcode opcode;
-    do opcode = (rn_opcode)case_between(c, RN_EW_CAST, RN_OPCODE_COUNT - 1);
+    do
+        opcode = (rn_opcode)case_between(c, RN_EW_CAST, RN_OPCODE_COUNT - 1);
     while (!rn_dtype_in(dtype, rn_opcodes[opcode].dtypes) || !(last || is_exact(opcode, dtype)));
     if (opcode == RN_EW_CAST || case_one_in(c, 8)) {
         rn_dtype to = case_dtype(c, RN_ANY_DTYPE & ~RN_ONLY(dtype));
@@ -70,10 +78,12 @@ static int random_step(kernel_case *c, int reg, bool last) {
         rn_instr instr = {.opcode = opcode, .dtype = dtype, .args = {condition, reg, other}};
         return case_add_instr(c, instr);
     }
-    if (!is_exact(opcode, dtype)) c->ulps = INEXACT_ULPS;
+    if (!is_exact(opcode, dtype))
+        c->ulps = INEXACT_ULPS;
     int right = rn_opcodes[opcode].arity == 2 ? right_operand(c, opcode, dtype) : 0;
     reg = apply(c, opcode, opcode >= RN_EW_EQUAL ? RN_BOOL : dtype, reg, right);
-    if (!leaves_zero_open(opcode)) return reg;
+    if (!leaves_zero_open(opcode))
+        return reg;
     return apply(c, RN_EW_ADD, dtype, reg, constant(c, dtype, 0));
 }
 
@@ -115,11 +125,14 @@ static int combine(kernel_case *c, rn_opcode opcode, int a, int b) {
 void case_random_epilogue(kernel_case *c, int64_t rows, int64_t columns) {
     rn_dtype dtype = c->operands[0].dtype;
     int reg = load(c, 0);
-    if (!case_one_in(c, 4)) reg = combine(c, RN_EW_ADD, reg, load_matrix(c, columns, 0));
+    if (!case_one_in(c, 4))
+        reg = combine(c, RN_EW_ADD, reg, load_matrix(c, columns, 0));
     if (case_one_in(c, 3))
         reg = combine(c, RN_EW_ADD, reg, load_matrix(c, rows * columns, columns));
-    if (case_one_in(c, 2)) reg = combine(c, RN_EW_MAX, reg, constant(c, dtype, 0));
-    if (case_one_in(c, 4)) reg = combine(c, RN_EW_MIN, reg, constant(c, dtype, 6));
+    if (case_one_in(c, 2))
+        reg = combine(c, RN_EW_MAX, reg, constant(c, dtype, 0));
+    if (case_one_in(c, 4))
+        reg = combine(c, RN_EW_MIN, reg, constant(c, dtype, 6));
     if (case_one_in(c, 4)) {
         rn_shape shape = {2, {rows, columns}};
         int input = case_add_viewed_input(c, dtype, &shape, &c->views[c->desc.input_count]);

@@ -47,9 +47,12 @@ static void random_reduce(kernel_case *c, int64_t size) {
     rn_axis_desc *axis = &c->desc.axis;
     rn_dtype dtype = case_dtype(c, RN_ANY_DTYPE);
     axis->combine = combines[case_between(c, 0, RN_COUNT(combines) - 1)];
-    if (dtype == RN_BOOL) axis->combine = case_one_in(c, 2) ? RN_EW_AND : RN_EW_OR;
-    if (axis->combine == RN_EW_ADD || axis->combine == RN_EW_MUL) add_terms(c, dtype, count);
-    else case_add_input(c, dtype, count, case_one_in(c, 2) ? VALUES_UNIT : VALUES_GAPPED);
+    if (dtype == RN_BOOL)
+        axis->combine = case_one_in(c, 2) ? RN_EW_AND : RN_EW_OR;
+    if (axis->combine == RN_EW_ADD || axis->combine == RN_EW_MUL)
+        add_terms(c, dtype, count);
+    else
+        case_add_input(c, dtype, count, case_one_in(c, 2) ? VALUES_UNIT : VALUES_GAPPED);
     case_add_output(c, dtype, count / axis->length);
 }
 
@@ -114,7 +117,8 @@ static void add_indices(kernel_case *c) {
     for (int64_t i = 0; i < indices; i++) {
         int64_t length = gather->lengths[i % gather->depth];
         int64_t low = gather->wrap_negative ? -length : 0, index = case_between(c, low, length - 1);
-        if (i == stray) index = case_one_in(c, 2) ? length : low - 1;
+        if (i == stray)
+            index = case_one_in(c, 2) ? length : low - 1;
         rn_scalar_store(dtype, c->inputs[1], i, (rn_scalar){.i = index});
     }
 }
@@ -136,7 +140,8 @@ static void random_scatter(kernel_case *c, int64_t size) {
     c->desc.gather.combine = combine;
     case_add_input(c, dtype, picked, VALUES_ANY);
     add_indices(c);
-    if (case_one_in(c, 2)) case_add_input(c, dtype, table, VALUES_ANY);
+    if (case_one_in(c, 2))
+        case_add_input(c, dtype, table, VALUES_ANY);
     case_add_output(c, dtype, table);
 }
 
@@ -151,7 +156,8 @@ static void random_top_k(kernel_case *c, int64_t size) {
 }
 
 static void allow_for_sums(kernel_case *c, int64_t depth) {
-    c->ulps = 4, c->magnitude = sqrt((double)depth) + (double)depth / 64;
+    c->ulps = 4;
+    c->magnitude = sqrt((double)depth) + (double)depth / 64;
 }
 
 /* Adds the operands of a product whose result is [rows, columns], each a sum of `depth` terms. An
@@ -161,8 +167,10 @@ static void add_factors(kernel_case *c, rn_dtype dtype, const int64_t counts[2],
     bool epilogue = case_one_in(c, 2);
     for (int i = 0; i < 2; i++)
         case_add_input(c, dtype, counts[i], epilogue ? VALUES_COARSE : VALUES_UNIT);
-    if (epilogue) case_random_epilogue(c, rows, columns);
-    else allow_for_sums(c, depth);
+    if (epilogue)
+        case_random_epilogue(c, rows, columns);
+    else
+        allow_for_sums(c, depth);
     case_add_output(c, dtype, rows * columns);
 }
 
@@ -176,7 +184,8 @@ static int64_t random_matrix(kernel_case *c, rn_matrix *matrix, int64_t rows, in
     matrix->batches.offset = sliced ? case_between(c, 0, 3) : 0;
     int64_t span = lines * matrix->leading;
     for (int axis = batch->rank - 1; axis >= 0; axis--) {
-        if (case_one_in(c, 3)) continue;
+        if (case_one_in(c, 3))
+            continue;
         matrix->batches.strides[axis] = span;
         span *= batch->dims[axis];
     }
@@ -188,7 +197,9 @@ static void random_matmul(kernel_case *c, int64_t size) {
     p->batch = case_shape(c, case_one_in(c, 2) ? 0 : (int)case_between(c, 1, 2), 6);
     int64_t batches = rn_shape_count(&p->batch);
     rn_shape sizes = case_shape(c, 3, 4 * size / batches + 1);
-    p->m = sizes.dims[0], p->n = sizes.dims[1], p->k = sizes.dims[2];
+    p->m = sizes.dims[0];
+    p->n = sizes.dims[1];
+    p->k = sizes.dims[2];
     int64_t counts[2];
     counts[0] = random_matrix(c, &p->a, p->m, p->k);
     counts[1] = random_matrix(c, &p->b, p->k, p->n);
@@ -259,7 +270,8 @@ void case_add_conv_grad(kernel_case *c, rn_dtype dtype, case_values values) {
     case_add_input(c, dtype, of_filter ? counts.images : counts.result, values);
     case_add_input(c, dtype, of_filter ? counts.result : counts.filter, values);
     case_add_output(c, dtype, of_filter ? counts.filter : counts.images);
-    if (values == VALUES_COARSE) return;
+    if (values == VALUES_COARSE)
+        return;
     allow_for_sums(c, of_filter ? counts.result / image->out_channels
                                 : counts.filter / image->channels);
 }
@@ -287,18 +299,26 @@ static void random_pool(kernel_case *c, int64_t size) {
     rn_dtype dtype = case_dtype(c, average ? RN_FLOATS : RN_NUMBERS);
     case_add_input(c, dtype, counts.images, average ? VALUES_UNIT : VALUES_ANY);
     case_add_output(c, dtype, counts.result);
-    if (average) c->ulps = 4, c->magnitude = 1;
+    if (average) {
+        c->ulps = 4;
+        c->magnitude = 1;
+    }
 }
 
 void case_add_pool_grad(kernel_case *c, rn_dtype dtype, case_values values) {
     image_counts counts = count_image(&c->desc.image);
     case_add_input(c, dtype, counts.result, VALUES_COARSE);
     if (c->desc.image.average) {
-        c->ulps = 4, c->magnitude = 1;
+        c->ulps = 4;
+        c->magnitude = 1;
     } else {
         case_add_input(c, dtype, counts.images, values);
         case_add_input(c, dtype, counts.result, VALUES_COARSE);
-        rn_kernel_desc pool = {RN_POOL, 1, 1, c->operands + 1, .image = c->desc.image};
+        rn_kernel_desc pool = {.family = RN_POOL,
+                               .input_count = 1,
+                               .output_count = 1,
+                               .operands = c->operands + 1,
+                               .image = c->desc.image};
         assert_ok(rn_reference_run(&pool, c->inputs + 1));
     }
     case_add_output(c, dtype, counts.images);
@@ -320,8 +340,13 @@ static void random_random(kernel_case *c, int64_t size) {
     state[1] = random_bits(&c->random) >> 4;
     state[1] >>= case_between(c, 0, 60);
     /* Near the point where the stream's subsequences start over. */
-    if (case_one_in(c, 4)) state[1] = (state[1] | 0x3ffff) - (uint64_t)case_between(c, 0, 40);
-    if (distribution == RN_RANDOM_NORMAL) state[1] &= ~UINT64_C(1), c->ulps = 16, c->magnitude = 2;
+    if (case_one_in(c, 4))
+        state[1] = (state[1] | 0x3ffff) - (uint64_t)case_between(c, 0, 40);
+    if (distribution == RN_RANDOM_NORMAL) {
+        state[1] &= ~UINT64_C(1);
+        c->ulps = 16;
+        c->magnitude = 2;
+    }
     case_add_output(c, distribution == RN_RANDOM_BITS ? RN_U32 : RN_F32,
                     case_shape(c, 1, size).dims[0]);
 }
@@ -331,7 +356,8 @@ static void random_compact(kernel_case *c, int64_t size) {
     int64_t count = rn_shape_count(&c->desc.compact), rarity = case_extent(c, 50);
     case_add_input(c, RN_BOOL, count, VALUES_ANY);
     for (int64_t i = 0; i < count; i++)
-        if (!case_one_in(c, rarity)) ((uint8_t *)c->inputs[0])[i] = 0;
+        if (!case_one_in(c, rarity))
+            ((uint8_t *)c->inputs[0])[i] = 0;
     int64_t rows = case_between(c, 1, 2 * count / rarity + 1); /* too few as often as too many */
     case_add_output(c, RN_I64, rows * c->desc.compact.rank);
     case_add_output(c, RN_I64, 1);
@@ -360,5 +386,6 @@ void case_random(kernel_case *c, rn_family family, uint64_t seed, int64_t size) 
     require(generators[family]);
     case_begin(c, family, seed);
     generators[family](c, size);
-    if (family != RN_RANDOM) c->constants = (uint32_t)random_bits(&c->random) & ~1U;
+    if (family != RN_RANDOM)
+        c->constants = (uint32_t)random_bits(&c->random) & ~1U;
 }

@@ -29,7 +29,8 @@ static rn_names paths_in(rn_arena *arena, const char *folder) {
 
 rn_names shared_cases(rn_arena *arena, const char *kind) {
     const char *shared = getenv("RUNNEL_SHARED");
-    if (!shared || !*shared) skip_because("the public models need RUNNEL_SHARED");
+    if (!shared || !*shared)
+        skip_because("the public models need RUNNEL_SHARED");
     rn_names cases = paths_in(arena, rn_arena_printf(arena, "%s/cases/%s", shared, kind));
     require(cases.count);
     return cases;
@@ -74,8 +75,10 @@ void model_case_read(const char *folder, model_case *out) {
 }
 
 void model_case_release(model_case *c) {
-    for (size_t i = 0; i < c->feed_count; i++) rn_tensor_free((rn_tensor *)c->feeds[i].tensor);
-    for (size_t i = 0; i < c->fetch_count; i++) rn_tensor_free(c->expected[i].tensor);
+    for (size_t i = 0; i < c->feed_count; i++)
+        rn_tensor_free((rn_tensor *)c->feeds[i].tensor);
+    for (size_t i = 0; i < c->fetch_count; i++)
+        rn_tensor_free(c->expected[i].tensor);
     rn_arena_release(&c->arena);
 }
 
@@ -83,13 +86,15 @@ static double absolute_tolerance(const rn_tensor *expected) {
     double largest = 1;
     for (size_t i = 0; i < rn_tensor_count(expected); i++) {
         double size = fabs(rn_scalar_load(expected->dtype, expected->data, (int64_t)i).f);
-        if (isfinite(size)) largest = fmax(largest, size);
+        if (isfinite(size))
+            largest = fmax(largest, size);
     }
     return largest * (rn_dtype_in(expected->dtype, RN_HALVES) ? 1e-2 : 1e-4);
 }
 
 static bool is_close(double got, double expected, double tolerance) {
-    if (!isfinite(expected)) return isnan(expected) ? isnan(got) : got == expected;
+    if (!isfinite(expected))
+        return isnan(expected) ? isnan(got) : got == expected;
     return fabs(got - expected) <= tolerance + 1e-3 * fabs(expected);
 }
 
@@ -122,11 +127,14 @@ static rn_status run_and_compare(const model_case *c, rn_session *session, rn_fe
 
 rn_status model_case_run(const model_case *c, const rn_graph *graph, const char *settings) {
     rn_fetch fetches[MOST_CASE_TENSORS] = {{0}};
-    for (size_t i = 0; i < c->fetch_count; i++) fetches[i].name = c->expected[i].name;
+    for (size_t i = 0; i < c->fetch_count; i++)
+        fetches[i].name = c->expected[i].name;
     rn_session *session = session_of(graph, settings);
     rn_status status = run_and_compare(c, session, fetches);
-    if (!status) status = run_and_compare(c, session, fetches);
-    for (size_t i = 0; i < c->fetch_count; i++) rn_tensor_free(fetches[i].tensor);
+    if (!status)
+        status = run_and_compare(c, session, fetches);
+    for (size_t i = 0; i < c->fetch_count; i++)
+        rn_tensor_free(fetches[i].tensor);
     rn_session_free(session);
     return status;
 }

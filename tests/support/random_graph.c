@@ -166,8 +166,10 @@ static rn_label fill_in(generator *g, const char *form) {
         bool stands_alone = c[1] < 'A' || c[1] > 'Z';
         if (stands_alone && (*c == 'A' || *c == 'B'))
             rn_label_append(&text, "v%d", *c == 'A' ? recent : any);
-        else if (stands_alone && *c == 'D') rn_label_append(&text, "%d", number);
-        else rn_label_append(&text, "%c", *c);
+        else if (stands_alone && *c == 'D')
+            rn_label_append(&text, "%d", number);
+        else
+            rn_label_append(&text, "%c", *c);
     }
     return text;
 }
@@ -175,7 +177,8 @@ static rn_label fill_in(generator *g, const char *form) {
 static bool newest_value_is_usable(const generator *g) {
     rn_graph *graph;
     const rn_value *value;
-    if (rn_graph_parse(rn_text_chars(&g->source), &graph)) return false;
+    if (rn_graph_parse(rn_text_chars(&g->source), &graph))
+        return false;
     assert_ok(rn_graph_find(graph, rn_label_printf("v%d", g->count).text, &value));
     int64_t count = rn_value_rank(value) < 0 ? -1 : 1;
     for (int axis = 0; count > 0 && axis < rn_value_rank(value); axis++)
@@ -194,8 +197,10 @@ static void add_statement(generator *g, int gpu_count) {
     size_t length = g->source.length;
     rn_text_printf(&g->source, "with device('%s') { v%d = (%s)%s }\n", device.text, g->count,
                    fill_in(g, form).text, grows ? " % 5" : "");
-    if (newest_value_is_usable(g)) g->count++;
-    else g->source.chars[g->source.length = length] = '\0';
+    if (newest_value_is_usable(g))
+        g->count++;
+    else
+        g->source.chars[g->source.length = length] = '\0';
 }
 
 static rn_tensor *add_input(generator *g) {
@@ -211,7 +216,8 @@ static rn_tensor *add_input(generator *g) {
 
 static bool are_equal(const rn_tensor *a, const rn_tensor *b) {
     for (size_t i = 0; rn_shape_equal(&a->shape, &b->shape) && i < rn_tensor_count(a); i++)
-        if (((float *)a->data)[i] != ((float *)b->data)[i]) return false;
+        if (((float *)a->data)[i] != ((float *)b->data)[i])
+            return false;
     return rn_shape_equal(&a->shape, &b->shape);
 }
 
@@ -238,13 +244,14 @@ void check_random_graph(const graph_kind *kind, uint64_t seed, int length, int g
 void check_changed_random_graph(const graph_kind *kind, uint64_t seed, int length, int gpu_count,
                                 const char *settings, graph_change *change) {
     static const char *const input_names[INPUTS] = {"v0", "v1", "v2"};
-    generator g = {kind, .random = seed};
+    generator g = {.kind = kind, .random = seed};
     rn_text_printf(&g.source, "%s", kind->prelude);
     rn_feed feeds[INPUTS];
     rn_fetch wanted[FETCHES], got[FETCHES];
     rn_label names[FETCHES];
     require(length <= MOST_VALUES);
-    for (int i = 0; i < INPUTS; i++) feeds[i] = (rn_feed){input_names[i], add_input(&g)};
+    for (int i = 0; i < INPUTS; i++)
+        feeds[i] = (rn_feed){input_names[i], add_input(&g)};
     for (int tries = 0; g.count < length && tries < 4 * length; tries++)
         add_statement(&g, gpu_count);
     for (int i = 0; i < FETCHES; i++) {
@@ -260,6 +267,7 @@ void check_changed_random_graph(const graph_kind *kind, uint64_t seed, int lengt
         rn_tensor_free(wanted[i].tensor);
         rn_tensor_free(got[i].tensor);
     }
-    for (int i = 0; i < INPUTS; i++) rn_tensor_free((rn_tensor *)feeds[i].tensor);
+    for (int i = 0; i < INPUTS; i++)
+        rn_tensor_free((rn_tensor *)feeds[i].tensor);
     rn_text_release(&g.source);
 }

@@ -161,7 +161,8 @@ rn_session *check_rewrite_case(const rewrite_case *c, const char *settings) {
     const float *a = got.tensor->data, *b = wanted.tensor->data;
     float largest = 0;
     for (size_t i = 0; i < rn_tensor_count(got.tensor); i++)
-        if (isfinite(b[i])) largest = fmaxf(largest, fabsf(b[i]));
+        if (isfinite(b[i]))
+            largest = fmaxf(largest, fabsf(b[i]));
     for (size_t i = 0; i < rn_tensor_count(got.tensor); i++)
         if (a[i] != b[i] && !(fabsf(a[i] - b[i]) <= 1e-5F * largest))
             fail_test("%s\ngives %g at %zu, not %g", c->source, a[i], i, b[i]);

@@ -36,14 +36,17 @@ rn_status round_trip(const rn_graph *graph, rn_graph **out) {
     return status;
 }
 
-const char *round_trip_source(void) { return rn_text_chars(&source); }
+const char *round_trip_source(void) {
+    return rn_text_chars(&source);
+}
 
 rn_status model_case_check_converted(const model_case *c, const char *settings) {
     rn_graph *graph = NULL, *converted = NULL;
     RN_TRY(rn_graph_load(c->path, &graph));
     rn_status status = round_trip(graph, &converted);
     rn_graph_free(graph);
-    if (!status) status = model_case_run(c, converted, settings);
+    if (!status)
+        status = model_case_run(c, converted, settings);
     rn_graph_free(converted);
     return status;
 }

@@ -18,11 +18,14 @@ static void append_to_log(void *context, rn_log_level level, const char *line) {
     snprintf(log_text + used, sizeof log_text - used, "%s: %s\n", levels[level], line);
 }
 
-const char *session_log(void) { return log_text; }
+const char *session_log(void) {
+    return log_text;
+}
 
 int count_occurrences(const char *text, const char *part) {
     int count = 0;
-    for (; (text = strstr(text, part)); text++) count++;
+    for (; (text = strstr(text, part)); text++)
+        count++;
     return count;
 }
 
@@ -108,8 +111,10 @@ static void read_request(const char *feeds, const char *fetches, request *r) {
 }
 
 static void release_request(request *r) {
-    for (size_t i = 0; i < r->feed_count; i++) rn_tensor_free((rn_tensor *)r->feeds[i].tensor);
-    for (size_t i = 0; i < r->fetch_count; i++) rn_tensor_free(r->fetches[i].tensor);
+    for (size_t i = 0; i < r->feed_count; i++)
+        rn_tensor_free((rn_tensor *)r->feeds[i].tensor);
+    for (size_t i = 0; i < r->fetch_count; i++)
+        rn_tensor_free(r->fetches[i].tensor);
 }
 
 static rn_status run_text(rn_session *session, const char *feeds, const char *fetches,
@@ -139,7 +144,8 @@ rn_tensor *fetched(rn_session *session, const char *feeds, const char *fetches) 
 void check_gives(const char *file, int line, rn_session *session, const char *feeds,
                  const char *fetches, const char *literal) {
     rn_tensor *first;
-    if (run_text(session, feeds, fetches, &first)) fail_at(file, line, "%s", rn_error_message());
+    if (run_text(session, feeds, fetches, &first))
+        fail_at(file, line, "%s", rn_error_message());
     check_tensor(file, line, first, literal);
     rn_tensor_free(first);
 }
@@ -157,6 +163,7 @@ rn_report *explained(rn_session *session, const char *feeds, const char *fetches
 const rn_placement_info *placement_of(const rn_report *report, const char *name) {
     const rn_placement_info *info;
     for (size_t i = 0; (info = rn_report_placement(report, i)); i++)
-        if (!strcmp(info->name, name)) return info;
+        if (!strcmp(info->name, name))
+            return info;
     fail_test("the report has no '%s'", name);
 }

@@ -11,27 +11,34 @@
 
 static rn_arena arena;
 
-wire wire_raw(const void *bytes, size_t size) { return wire_join(&(wire){bytes, size}, 1); }
+wire wire_raw(const void *bytes, size_t size) {
+    return wire_join(&(wire){bytes, size}, 1);
+}
 
 wire wire_varint(uint64_t number) {
     uint8_t bytes[10];
     size_t size = 0;
-    for (; number >= 0x80; number >>= 7) bytes[size++] = (uint8_t)(number | 0x80);
+    for (; number >= 0x80; number >>= 7)
+        bytes[size++] = (uint8_t)(number | 0x80);
     bytes[size++] = (uint8_t)number;
     return wire_raw(bytes, size);
 }
 
 wire wire_join(const wire *parts, size_t count) {
     size_t size = 0;
-    for (size_t i = 0; i < count; i++) size += parts[i].size;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
     uint8_t *bytes = rn_arena_alloc(&arena, size, 1), *at = bytes;
     require(bytes);
     for (size_t i = 0; i < count; at += parts[i++].size)
-        if (parts[i].size) memcpy(at, parts[i].bytes, parts[i].size);
+        if (parts[i].size)
+            memcpy(at, parts[i].bytes, parts[i].size);
     return (wire){bytes, size};
 }
 
-static wire tag(int field, rn_wire_type type) { return wire_varint((uint64_t)field << 3 | type); }
+static wire tag(int field, rn_wire_type type) {
+    return wire_varint((uint64_t)field << 3 | type);
+}
 
 wire wire_int(int field, int64_t number) {
     return WIRE(tag(field, RN_WIRE_VARINT), wire_varint((uint64_t)number));
@@ -49,11 +56,15 @@ wire wire_bytes(int field, const void *bytes, size_t size) {
     return wire_nested(field, (wire){bytes, size});
 }
 
-wire wire_string(int field, const char *text) { return wire_bytes(field, text, strlen(text)); }
+wire wire_string(int field, const char *text) {
+    return wire_bytes(field, text, strlen(text));
+}
 
 static rn_label path;
 
-static void remove_file(void) { remove(path.text); }
+static void remove_file(void) {
+    remove(path.text);
+}
 
 const char *wire_file(wire contents) {
     if (!*path.text) {

@@ -32,7 +32,8 @@ static rn_cut random_cut(problem *p, uint64_t *seed) {
     }
     for (size_t i = 0; i < cut.tensor_count; i++) {
         rn_cut_tensor *t = &p->tensors[i];
-        for (int side = 0; side < RN_SIDES; side++) t->cost[side] = random_between(seed, 0, 15);
+        for (int side = 0; side < RN_SIDES; side++)
+            t->cost[side] = random_between(seed, 0, 15);
         t->maker = (size_t)random_between(seed, 0, (int64_t)cut.item_count - 1);
         t->readers = p->readers[i];
         for (size_t item = 0; item < cut.item_count; item++)
@@ -46,7 +47,8 @@ static rn_cut random_cut(problem *p, uint64_t *seed) {
 static int64_t cost_of_split(const rn_cut *cut, unsigned split) {
     int64_t total = 0;
     for (size_t i = 0; i < cut->item_count; i++) {
-        if (cut->items[i].cost[split >> i & 1] == RN_CUT_NEVER) return INT64_MAX;
+        if (cut->items[i].cost[split >> i & 1] == RN_CUT_NEVER)
+            return INT64_MAX;
         total += cut->items[i].cost[split >> i & 1];
     }
     for (const rn_cut_tensor *t = cut->tensors; t < cut->tensors + cut->tensor_count; t++) {
@@ -61,18 +63,21 @@ static int64_t cost_of_split(const rn_cut *cut, unsigned split) {
 
 static void check_cut(const rn_cut *cut) {
     unsigned found = 0;
-    for (size_t i = 0; i < cut->item_count; i++) found |= (unsigned)cut->items[i].side << i;
+    for (size_t i = 0; i < cut->item_count; i++)
+        found |= (unsigned)cut->items[i].side << i;
     assert_int_equal(found & 3, 1 << RN_GPU_SIDE);
     int64_t least = cost_of_split(cut, found);
     assert_true(cut->total == (double)least);
     for (unsigned split = found & 3; split < 1U << cut->item_count; split += 4) {
         assert_true(cost_of_split(cut, split) >= least);
-        if (cost_of_split(cut, split) == least) assert_int_equal(found & ~split, 0);
+        if (cost_of_split(cut, split) == least)
+            assert_int_equal(found & ~split, 0);
     }
     /* An item's estimates differ by what moving it alone would cost. */
     for (size_t i = RN_SIDES; i < cut->item_count; i++) {
         const rn_cut_item *item = &cut->items[i];
-        if (item->cost[RN_GPU_SIDE] == RN_CUT_NEVER) continue;
+        if (item->cost[RN_GPU_SIDE] == RN_CUT_NEVER)
+            continue;
         assert_int_equal(item->estimate[!item->side] - item->estimate[item->side],
                          cost_of_split(cut, found ^ 1U << i) - least);
     }
@@ -114,10 +119,14 @@ static void random_sketch(sketch *s, uint64_t seed) {
     for (int i = 0; i < STATEMENTS; i++) {
         rn_label a = random_value(&seed, i), b = random_value(&seed, i);
         int64_t kind = random_between(&seed, 0, 5), scope = random_between(&seed, 0, 7);
-        if (kind < 2) s->texts[i] = rn_label_printf("%s @ %s", a.text, b.text);
-        else if (kind < 4) s->texts[i] = rn_label_printf("%s + %s", a.text, b.text);
-        else if (kind == 4) s->texts[i] = rn_label_printf("softmax(%s)", a.text);
-        else s->texts[i] = rn_label_printf("random_normal([%d, %d])", (int)s->size, (int)s->size);
+        if (kind < 2)
+            s->texts[i] = rn_label_printf("%s @ %s", a.text, b.text);
+        else if (kind < 4)
+            s->texts[i] = rn_label_printf("%s + %s", a.text, b.text);
+        else if (kind == 4)
+            s->texts[i] = rn_label_printf("softmax(%s)", a.text);
+        else
+            s->texts[i] = rn_label_printf("random_normal([%d, %d])", (int)s->size, (int)s->size);
         if (scope == 0)
             s->scopes[i] =
                 rn_label_printf("device('%s')", devices[random_between(&seed, 0, s->gpu_count)]);
@@ -132,9 +141,11 @@ static double cost_in(const rn_report *report) {
     double seconds = 0;
     const rn_event_info *event;
     for (size_t i = 0; (event = rn_report_event(report, i)); i++)
-        if (event->kind != RN_EVENT_WAIT) seconds += event->seconds;
+        if (event->kind != RN_EVENT_WAIT)
+            seconds += event->seconds;
     for (size_t i = 0; rn_report_copy(report, i); i++)
-        if (!strcmp(rn_report_copy(report, i)->to, CPU)) seconds += 5e-6;
+        if (!strcmp(rn_report_copy(report, i)->to, CPU))
+            seconds += 5e-6;
     return seconds;
 }
 
@@ -146,7 +157,8 @@ static double cost_of_sketch(const sketch *s, const rn_tensor *x, const char *gp
                    (int)s->size, (int)s->size);
     for (int i = 0; i < STATEMENTS; i++) {
         rn_label scope = s->scopes[i];
-        if (!*scope.text && gpu) scope = rn_label_printf("device('%s')", bits >> i & 1 ? gpu : CPU);
+        if (!*scope.text && gpu)
+            scope = rn_label_printf("device('%s')", bits >> i & 1 ? gpu : CPU);
         rn_text_printf(&source, "with %s { v%d = %s }\n", *scope.text ? scope.text : "device(none)",
                        i, s->texts[i].text);
     }
@@ -173,7 +185,8 @@ static void no_pinning_of_a_graph_is_cheaper(void **state) {
         rn_tensor *x;
         assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){s.size, s.size}, &x));
         unsigned scoped = 0;
-        for (int i = 0; i < STATEMENTS; i++) scoped |= (unsigned)(*s.scopes[i].text != 0) << i;
+        for (int i = 0; i < STATEMENTS; i++)
+            scoped |= (unsigned)(*s.scopes[i].text != 0) << i;
         double least = INFINITY, least_unmixed = INFINITY;
         for (int gpu = 1; gpu <= s.gpu_count; gpu++)
             for (unsigned bits = 0; bits < 1U << STATEMENTS; bits++) {
@@ -184,7 +197,8 @@ static void no_pinning_of_a_graph_is_cheaper(void **state) {
             }
         double found = cost_of_sketch(&s, x, NULL, 0);
         /* Each cost is rounded to a nanosecond. */
-        if (fabs(found - least) > 20e-9) fail_test("seed %d: %g, not %g", (int)seed, found, least);
+        if (fabs(found - least) > 20e-9)
+            fail_test("seed %d: %g, not %g", (int)seed, found, least);
         mixed += least < least_unmixed;
         rn_tensor_free(x);
     }
@@ -246,9 +260,11 @@ static void a_long_graph_is_cut_in_the_middle(void **state) {
     enum { LENGTH = 5000 };
     rn_text source = {0};
     rn_text_printf(&source, "input x: f32[n, n]; a0 = x @ x\n");
-    for (int i = 0; i < LENGTH; i++) rn_text_printf(&source, "a%d = a%d @ a%d\n", i + 1, i, i / 2);
+    for (int i = 0; i < LENGTH; i++)
+        rn_text_printf(&source, "a%d = a%d @ a%d\n", i + 1, i, i / 2);
     rn_text_printf(&source, "b0 = reduce_sum(a%d)\n", LENGTH);
-    for (int i = 0; i < LENGTH; i++) rn_text_printf(&source, "b%d = tanh(b%d)\n", i + 1, i);
+    for (int i = 0; i < LENGTH; i++)
+        rn_text_printf(&source, "b%d = tanh(b%d)\n", i + 1, i);
     rn_text_printf(&source, "y = -b%d", LENGTH);
     rn_report *report = plan_for(rn_text_chars(&source), "sim_gpus=1 placement=cost", 128);
     assert_string_equal(rn_report_copy(report, 1)->tensor, "b0");

@@ -9,10 +9,12 @@
 rn_status __wrap_rn_graph_load(const char *path, rn_graph **graph) {
     char names[4096] = "";
     FILE *file = fopen(path, "rb");
-    if (!file) return RN_NOT_FOUND;
+    if (!file)
+        return RN_NOT_FOUND;
     size_t size = fread(names, 1, sizeof names - 1, file);
     fclose(file);
-    if (rn_graph_create(graph)) return RN_OUT_OF_MEMORY;
+    if (rn_graph_create(graph))
+        return RN_OUT_OF_MEMORY;
     const rn_value *value = rn_graph_input(*graph, names, "f32[256, 256]");
     for (size_t at = strlen(names) + 1, i = 0; at < size; at += strlen(names + at) + 1, i++) {
         rn_graph_push_device(*graph, i % 2 ? "/CPU:0" : "/GPU:0");

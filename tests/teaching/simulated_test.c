@@ -167,18 +167,22 @@ static void simulated_memory_is_never_taken_for_cuda_memory(void **state) {
     rn_tensor_free(adopted);
     rn_tensor_free(tensors[0]);
     rn_tensor_free(host);
-    for (int i = 0; i < 2; i++) rn_session_free(sessions[i]);
+    for (int i = 0; i < 2; i++)
+        rn_session_free(sessions[i]);
 }
 
 static const rn_event_info *event_of(const rn_report *report, rn_event_kind kind,
                                      const char *name) {
     const rn_event_info *event;
     for (size_t i = 0; (event = rn_report_event(report, i)); i++)
-        if (event->kind == kind && !strcmp(event->name, name)) return event;
+        if (event->kind == kind && !strcmp(event->name, name))
+            return event;
     fail_test("'%s' has no event of kind %d", name, kind);
 }
 
-static double end_of(const rn_event_info *event) { return event->start + event->seconds; }
+static double end_of(const rn_event_info *event) {
+    return event->start + event->seconds;
+}
 
 static void the_host_goes_on_while_gpus_work(void **state) {
     (void)state;
@@ -203,7 +207,8 @@ static void the_host_goes_on_while_gpus_work(void **state) {
     assert_true(event_of(report, RN_EVENT_KERNEL, "r")->start < end_of(p));
     assert_near(end_of(event_of(report, RN_EVENT_WAIT, GPU0)), end_of(download) + 5e-6);
     assert_near(rn_report_timing(report)->warm_up_seconds, 0.2);
-    for (int i = 0; i < 2; i++) rn_tensor_free(fetches[i].tensor);
+    for (int i = 0; i < 2; i++)
+        rn_tensor_free(fetches[i].tensor);
     rn_report_free(plan);
     rn_report_free(report);
     rn_session_free(session);

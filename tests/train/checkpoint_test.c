@@ -37,7 +37,8 @@ FAIL_ON_COUNTDOWN(realloc, (void *memory, size_t size), (memory, size))
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void take_steps(rn_session *session, int count) {
-    for (int i = 0; i < count; i++) assert_ok(run_status(session, "", "step"));
+    for (int i = 0; i < count; i++)
+        assert_ok(run_status(session, "", "step"));
 }
 
 static uint32_t digest_of_file(const char *path) {
@@ -155,7 +156,8 @@ typedef struct stepper {
 static void step_until_stopped(void *context) {
     stepper *s = context;
     rn_fetch step = {"step", NULL};
-    while (!s->stop && rn_session_run(s->session, NULL, 0, &step, 1) == RN_OK) rn_thread_yield();
+    while (!s->stop && rn_session_run(s->session, NULL, 0, &step, 1) == RN_OK)
+        rn_thread_yield();
     rn_tensor_free(step.tensor);
 }
 
@@ -231,7 +233,8 @@ static void plain_weights_are_a_start(void **state) {
     assert_ok(rn_session_restore(session, FILE_NAME, &position));
     assert_null(position);
     assert_gives(session, "", "y", "6");
-    for (int i = 0; i < 2; i++) rn_tensor_free((rn_tensor *)tensors[i]);
+    for (int i = 0; i < 2; i++)
+        rn_tensor_free((rn_tensor *)tensors[i]);
     rn_session_free(session);
 }
 
@@ -251,7 +254,8 @@ static void a_misfit_is_listed_in_full_and_changes_nothing(void **state) {
     rn_session_free(session);
 
     char source[2000] = "";
-    for (int i = 0; i < 95; i++) sprintf(source + strlen(source), "var v%d = 0\n", i);
+    for (int i = 0; i < 95; i++)
+        sprintf(source + strlen(source), "var v%d = 0\n", i);
     session = session_for(source, CPU);
     assert_fails(rn_session_restore(session, FILE_NAME, NULL), RN_INVALID_ARGUMENT, "in the log");
     assert_int_equal(count_occurrences(rn_error_message(), "in the file") +
@@ -315,14 +319,16 @@ static void running_out_of_memory_changes_nothing(void **state) {
         rn_status status = rn_session_restore(session, FILE_NAME, &(const char *){NULL});
         restored = countdown > 0;
         countdown = 0;
-        if (status) assert_fails(status, RN_OUT_OF_MEMORY, "memory");
+        if (status)
+            assert_fails(status, RN_OUT_OF_MEMORY, "memory");
         assert_int_equal(digest_of(session) == before, status != RN_OK);
         assert_ok(rn_session_restore(session, FILE_NAME, NULL));
         countdown = nth;
         status = rn_session_save(session, FILE_NAME, "row 7");
         has_saved = countdown > 0;
         countdown = 0;
-        if (status) assert_fails(status, RN_OUT_OF_MEMORY, "memory");
+        if (status)
+            assert_fails(status, RN_OUT_OF_MEMORY, "memory");
         assert_int_equal(digest_of_file(FILE_NAME), saved);
         rn_session_free(session);
     }
@@ -384,8 +390,10 @@ static int enter_folder(void **state) {
 static int remove_folder(void **state) {
     (void)state;
     DIR *files = opendir(".");
-    if (!files) return 1;
-    for (const struct dirent *file; (file = readdir(files));) unlink(file->d_name);
+    if (!files)
+        return 1;
+    for (const struct dirent *file; (file = readdir(files));)
+        unlink(file->d_name);
     closedir(files);
     return rmdir(folder);
 }

@@ -16,8 +16,10 @@ static int double_them(void *context, rn_dtype dtype, void *data, size_t count) 
     t->calls++;
     t->counts[dtype == RN_F64] += count;
     for (size_t i = 0; i < count; i++) {
-        if (dtype == RN_F64) ((double *)data)[i] *= 2;
-        else ((float *)data)[i] *= 2;
+        if (dtype == RN_F64)
+            ((double *)data)[i] *= 2;
+        else
+            ((float *)data)[i] *= 2;
     }
     return t->code;
 }

@@ -33,7 +33,9 @@ const char *doctor_host_system(void) {
 #endif
 }
 
-char *const *doctor_host_variables(void) { return environ; }
+char *const *doctor_host_variables(void) {
+    return environ;
+}
 
 uint64_t doctor_host_address_limit(void) {
     struct rlimit limit;
@@ -41,7 +43,9 @@ uint64_t doctor_host_address_limit(void) {
     return limited ? limit.rlim_cur : 0;
 }
 
-void doctor_host_cards(doctor_evidence *evidence) { (void)evidence; }
+void doctor_host_cards(doctor_evidence *evidence) {
+    (void)evidence;
+}
 
 /* ---- Files ---- */
 
@@ -50,7 +54,8 @@ const char *doctor_list(doctor_evidence *evidence, const char *folder) {
     cli_text names = {0};
     int count = scandir(folder, &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.') cli_text_printf(&names, "%s/", entries[i]->d_name);
+        if (entries[i]->d_name[0] != '.')
+            cli_text_printf(&names, "%s/", entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
@@ -70,15 +75,18 @@ void doctor_try_device(const char *path, doctor_fact *fact) {
         return;
     }
     int file = open(path, O_RDWR | O_NONBLOCK), error = file < 0 ? errno : 0;
-    if (file >= 0) close(file);
+    if (file >= 0)
+        close(file);
     doctor_set(fact, "access",
                !error            ? "ok"
                : error == EACCES ? "denied"
                : error == EPERM  ? "forbidden"
                                  : strerror(error));
     const struct group *group = getgrgid(info.st_gid);
-    if (group) doctor_set(fact, "group", group->gr_name);
-    else doctor_setf(fact, "group", "%lu", (unsigned long)info.st_gid);
+    if (group)
+        doctor_set(fact, "group", group->gr_name);
+    else
+        doctor_setf(fact, "group", "%lu", (unsigned long)info.st_gid);
     doctor_setf(fact, "mode", "%04o", (unsigned)info.st_mode & 0777U);
 }
 
@@ -87,7 +95,8 @@ void doctor_try_device(const char *path, doctor_fact *fact) {
 /* The doctor itself loads no library and starts no thread, so a fork of it is a fresh process. */
 int doctor_child_start(doctor_child *child, const doctor_job *job) {
     int ends[2];
-    if (pipe(ends) != 0) return errno;
+    if (pipe(ends) != 0)
+        return errno;
     fflush(NULL);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, the child's status would be lost */
     pid_t process = fork();
@@ -100,24 +109,30 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
         dup2(ends[1], STDOUT_FILENO);
         dup2(ends[1], STDERR_FILENO);
         FILE *out = fdopen(ends[1], "w");
-        if (out) doctor_work(job, out);
+        if (out)
+            doctor_work(job, out);
         _exit(!out); /* past the exit handlers of whatever was loaded */
     }
     int error = process < 0 ? errno : 0;
     close(ends[1]);
-    if (error) close(ends[0]);
+    if (error)
+        close(ends[0]);
     *child = (doctor_child){.process = process, .output = ends[0]};
     return error;
 }
 
-void doctor_child_serve(const doctor_visit *visit) { (void)visit; }
+void doctor_child_serve(const doctor_visit *visit) {
+    (void)visit;
+}
 
 bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
     for (double left; (left = deadline - cli_seconds()) > 0;) {
         struct pollfd watch = {.fd = (int)child->output, .events = POLLIN};
-        if (poll(&watch, 1, (int)(CLI_MIN(left, 1) * 1000) + 1) <= 0) continue;
+        if (poll(&watch, 1, (int)(CLI_MIN(left, 1) * 1000) + 1) <= 0)
+            continue;
         ssize_t length = read(watch.fd, cli_text_reserve(output, CHUNK_BYTES), CHUNK_BYTES);
-        if (length > 0) cli_text_commit(output, (size_t)length);
+        if (length > 0)
+            cli_text_commit(output, (size_t)length);
         return length > 0;
     }
     return false;
@@ -130,8 +145,11 @@ cli_label doctor_child_finish(doctor_child *child) {
     kill(process, SIGKILL);
     close((int)child->output);
     for (double deadline = cli_seconds() + 1; cli_seconds() < deadline; poll(NULL, 0, 1))
-        if ((ended = waitpid(process, &status, WNOHANG)) != 0) break;
-    if (ended != process) return cli_label_printf("no status");
-    if (WIFEXITED(status)) return cli_label_printf("exit status %d", WEXITSTATUS(status));
+        if ((ended = waitpid(process, &status, WNOHANG)) != 0)
+            break;
+    if (ended != process)
+        return cli_label_printf("no status");
+    if (WIFEXITED(status))
+        return cli_label_printf("exit status %d", WEXITSTATUS(status));
     return cli_label_printf("signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }

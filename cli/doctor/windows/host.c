@@ -9,11 +9,17 @@
 #include "cli/doctor/host.h"
 #include "cli/system.h"
 
-const char *doctor_host_system(void) { return "windows"; }
+const char *doctor_host_system(void) {
+    return "windows";
+}
 
-char *const *doctor_host_variables(void) { return _environ; }
+char *const *doctor_host_variables(void) {
+    return _environ;
+}
 
-uint64_t doctor_host_address_limit(void) { return 0; }
+uint64_t doctor_host_address_limit(void) {
+    return 0;
+}
 
 /* ---- Hardware ---- */
 
@@ -22,7 +28,8 @@ static void add_card(doctor_evidence *evidence, const char *ids, const char *add
     static const char nvidia[] = "PCI\\VEN_10DE&DEV_", display_class[] = "&CC_03";
     while (*ids && !(doctor_starts(ids, nvidia) && strstr(ids, display_class)))
         ids += strlen(ids) + 1;
-    if (!*ids) return;
+    if (!*ids)
+        return;
     doctor_fact *card = doctor_add(evidence, "card");
     doctor_setf(card, "id", "10de:%04lx", strtoul(ids + strlen(nvidia), NULL, 16));
     doctor_set(card, "address", address);
@@ -36,12 +43,14 @@ void doctor_host_cards(doctor_evidence *evidence) {
                                  DWORD *);
     typedef BOOL WINAPI close_list(HDEVINFO);
     HMODULE api = LoadLibraryExA("setupapi.dll", NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
-    if (!api) return;
+    if (!api)
+        return;
     open_list *open = (open_list *)doctor_function_in(api, "SetupDiGetClassDevsA");
     get_device *next = (get_device *)doctor_function_in(api, "SetupDiEnumDeviceInfo");
     get_text *text = (get_text *)doctor_function_in(api, "SetupDiGetDeviceRegistryPropertyA");
     close_list *close = (close_list *)doctor_function_in(api, "SetupDiDestroyDeviceInfoList");
-    if (!open || !next || !text || !close) return;
+    if (!open || !next || !text || !close)
+        return;
     HDEVINFO list = open(NULL, "PCI", NULL, DIGCF_ALLCLASSES | DIGCF_PRESENT);
     SP_DEVINFO_DATA device = {.cbSize = sizeof device};
     for (DWORD i = 0; next(list, i, &device); i++) {
@@ -58,17 +67,20 @@ void doctor_host_cards(doctor_evidence *evidence) {
 const char *doctor_list(doctor_evidence *evidence, const char *folder) {
     WIN32_FIND_DATAA entry;
     HANDLE listing = FindFirstFileA(doctor_format(evidence, "%s/*", folder), &entry);
-    if (listing == INVALID_HANDLE_VALUE) return "";
+    if (listing == INVALID_HANDLE_VALUE)
+        return "";
     cli_text names = {0};
     do {
-        if (entry.cFileName[0] != '.') cli_text_printf(&names, "%s/", entry.cFileName);
+        if (entry.cFileName[0] != '.')
+            cli_text_printf(&names, "%s/", entry.cFileName);
     } while (FindNextFileA(listing, &entry));
     FindClose(listing);
     return doctor_keep(evidence, &names);
 }
 
 const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
-    (void)evidence, (void)path;
+    (void)evidence;
+    (void)path;
     return "";
 }
 

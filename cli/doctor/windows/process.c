@@ -15,7 +15,9 @@ static void (*const probes[])(const doctor_job *job, FILE *out) = {
     doctor_probe_session, doctor_probe_unmasked, doctor_probe_file, doctor_probe_start};
 static const char *const file_fields[] = {"path", "file", "neighbours"};
 
-static cli_label variable_for(const char *key) { return cli_label_printf("RUNNEL_PROBE_%s", key); }
+static cli_label variable_for(const char *key) {
+    return cli_label_printf("RUNNEL_PROBE_%s", key);
+}
 
 static const char *given(const char *key) {
     const char *value = getenv(variable_for(key).text);
@@ -25,7 +27,8 @@ static const char *given(const char *key) {
 /* With a NULL job, takes it back. */
 static void offer(const doctor_job *job) {
     size_t index = 0;
-    while (job && probes[index] != job->probe) index++;
+    while (job && probes[index] != job->probe)
+        index++;
     cli_set_variable(variable_for("number").text,
                      job ? cli_label_printf("%zu", index + 1).text : NULL);
     cli_set_variable(variable_for("disable").text, job ? job->disable : NULL);
@@ -41,7 +44,8 @@ static LONG WINAPI end_without_a_dialog(EXCEPTION_POINTERS *exception) {
 
 void doctor_child_serve(const doctor_visit *visit) {
     size_t index = strtoul(given("number"), NULL, 10) - 1;
-    if (index >= CLI_COUNT(probes)) return;
+    if (index >= CLI_COUNT(probes))
+        return;
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
     SetUnhandledExceptionFilter(end_without_a_dialog);
     doctor_fact *file = doctor_new(visit->evidence, "file");
@@ -64,7 +68,8 @@ static HANDLE tether(HANDLE process) {
 
 int doctor_child_start(doctor_child *child, const doctor_job *job) {
     HANDLE reading, writing;
-    if (!CreatePipe(&reading, &writing, NULL, 0)) return EMFILE;
+    if (!CreatePipe(&reading, &writing, NULL, 0))
+        return EMFILE;
     SetHandleInformation(writing, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
     STARTUPINFOW start = {.cb = sizeof start,
                           .dwFlags = STARTF_USESTDHANDLES,
@@ -92,8 +97,10 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
 bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
     HANDLE pipe = (HANDLE)child->output;
     for (DWORD length = 0; cli_seconds() < deadline; Sleep(1)) {
-        if (!PeekNamedPipe(pipe, NULL, 0, NULL, &length, NULL)) return false;
-        if (!length) continue;
+        if (!PeekNamedPipe(pipe, NULL, 0, NULL, &length, NULL))
+            return false;
+        if (!length)
+            continue;
         if (!ReadFile(pipe, cli_text_reserve(output, CHUNK_BYTES), CHUNK_BYTES, &length, NULL))
             return false;
         cli_text_commit(output, length);
@@ -107,12 +114,15 @@ cli_label doctor_child_finish(doctor_child *child) {
     DWORD status = STILL_ACTIVE;
     if (WaitForSingleObject(process, PATIENCE_MS) == WAIT_OBJECT_0)
         GetExitCodeProcess(process, &status);
-    else TerminateProcess(process, 1);
+    else
+        TerminateProcess(process, 1);
     CloseHandle((HANDLE)child->tether);
     CloseHandle((HANDLE)child->output);
     CloseHandle(process);
-    if (status == STILL_ACTIVE) return cli_label_printf("no status");
-    if (status <= 255) return cli_label_printf("exit status %lu", status);
+    if (status == STILL_ACTIVE)
+        return cli_label_printf("no status");
+    if (status <= 255)
+        return cli_label_printf("exit status %lu", status);
     return cli_label_printf("exception 0x%08lX%s", status,
                             status == EXCEPTION_ACCESS_VIOLATION ? " (access violation)" : "");
 }

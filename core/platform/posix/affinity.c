@@ -10,12 +10,15 @@
 void rn_thread_move_away(const rn_thread *thread) {
     cpu_set_t allowed;
     int here = sched_getcpu();
-    if (here < 0 || pthread_getaffinity_np(thread->handle, sizeof allowed, &allowed)) return;
+    if (here < 0 || pthread_getaffinity_np(thread->handle, sizeof allowed, &allowed))
+        return;
     cpu_set_t others = allowed;
     CPU_CLR((size_t)here, &others);
     if (!pthread_setaffinity_np(thread->handle, sizeof others, &others))
         pthread_setaffinity_np(thread->handle, sizeof allowed, &allowed);
 }
 #else
-void rn_thread_move_away(const rn_thread *thread) { (void)thread; }
+void rn_thread_move_away(const rn_thread *thread) {
+    (void)thread;
+}
 #endif

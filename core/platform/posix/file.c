@@ -24,7 +24,8 @@ static rn_status file_error(const char *verb, const char *path) {
 rn_status rn_native_open(const char *path, rn_native_file *file, size_t *size) {
     struct stat facts;
     *file = open(path, O_RDONLY | O_CLOEXEC);
-    if (*file < 0) return file_error("open", path);
+    if (*file < 0)
+        return file_error("open", path);
     *size = fstat((int)*file, &facts) == 0 && S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0;
     return RN_OK;
 }
@@ -32,20 +33,25 @@ rn_status rn_native_open(const char *path, rn_native_file *file, size_t *size) {
 rn_status rn_native_read(rn_native_file file, const char *path, void *to, size_t most,
                          size_t *got) {
     ssize_t count;
-    do count = read((int)file, to, most);
+    do
+        count = read((int)file, to, most);
     while (count < 0 && errno == EINTR);
     *got = (size_t)RN_MAX(count, 0);
     return count < 0 ? file_error("read", path) : RN_OK;
 }
 
-void rn_native_close(rn_native_file file) { close((int)file); }
+void rn_native_close(rn_native_file file) {
+    close((int)file);
+}
 
 const void *rn_native_map(rn_native_file file, size_t size) {
     const void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, (int)file, 0);
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
-void rn_native_unmap(const void *bytes, size_t size) { munmap((void *)bytes, size); }
+void rn_native_unmap(const void *bytes, size_t size) {
+    munmap((void *)bytes, size);
+}
 
 void rn_native_drop_pages(const uint8_t *start, size_t size) {
     size_t before = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
@@ -62,15 +68,18 @@ static bool write_all(int file, rn_bytes part) {
     for (size_t done = 0; done < part.size;) {
         size_t wanted = RN_MIN(part.size - done, RN_LARGEST_TRANSFER);
         ssize_t written = write(file, (const char *)part.data + done, wanted);
-        if (written >= 0) done += (size_t)written;
-        else if (errno != EINTR) return false;
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            return false;
     }
     return true;
 }
 
 static bool sync_file(int file) {
 #ifdef F_FULLFSYNC
-    if (fcntl(file, F_FULLFSYNC) == 0) return true; /* macOS's fsync stops at the drive's cache */
+    if (fcntl(file, F_FULLFSYNC) == 0)
+        return true; /* macOS's fsync stops at the drive's cache */
 #endif
     return fsync(file) == 0 || errno == EINVAL || errno == ENOTSUP; /* a pipe cannot be synced */
 }
@@ -79,19 +88,22 @@ static bool sync_file(int file) {
 static bool write_and_close(int file, const rn_bytes *parts, size_t part_count) {
     bool written = true;
     unsigned held = rn_system_hold_write_signals();
-    for (size_t i = 0; written && i < part_count; i++) written = write_all(file, parts[i]);
+    for (size_t i = 0; written && i < part_count; i++)
+        written = write_all(file, parts[i]);
     rn_system_drop_write_signals(held);
     written = written && sync_file(file);
     int error = errno;
     bool closed = close(file) == 0;
-    if (!written) errno = error;
+    if (!written)
+        errno = error;
     return written && closed;
 }
 
 /* Makes a rename last through a power cut, where the file system can. */
 static void sync_folder(const char *folder) {
     int file = open(*folder ? folder : ".", O_RDONLY | O_CLOEXEC);
-    if (file < 0) return;
+    if (file < 0)
+        return;
     fsync(file);
     close(file);
 }
@@ -103,8 +115,10 @@ static bool write_and_rename(rn_arena *arena, const char *path, const struct sta
     const char *folder = rn_path_folder(arena, path);
     const char *temporary = folder ? rn_path_temporary(arena, path) : NULL;
     int file = temporary ? open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
-    if (file < 0) return false;
-    if (old) fchmod(file, old->st_mode & 0777);
+    if (file < 0)
+        return false;
+    if (old)
+        fchmod(file, old->st_mode & 0777);
     if (write_and_close(file, parts, part_count) && rename(temporary, path) == 0) {
         sync_folder(folder);
         return true;
@@ -123,7 +137,8 @@ rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_c
         bool written = file >= 0 && write_and_close(file, parts, part_count);
         return written ? RN_OK : file_error("write", path);
     }
-    if (exists && access(path, W_OK)) return file_error("write", path);
+    if (exists && access(path, W_OK))
+        return file_error("write", path);
     char *target = exists ? realpath(path, NULL) : NULL; /* a link stays a link */
     rn_arena arena = {0};
     bool written = (target || !exists) && write_and_rename(&arena, target ? target : path,
@@ -134,4 +149,6 @@ rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_c
     return status;
 }
 
-void rn_file_remove(const char *path) { unlink(path); }
+void rn_file_remove(const char *path) {
+    unlink(path);
+}

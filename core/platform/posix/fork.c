@@ -11,10 +11,13 @@ static atomic_int delays, forks_waiting;
 
 static void before_fork(void) {
     forks_waiting++;
-    while (delays) rn_thread_yield();
+    while (delays)
+        rn_thread_yield();
 }
 
-static void in_parent(void) { forks_waiting--; }
+static void in_parent(void) {
+    forks_waiting--;
+}
 
 static void in_child(void) {
     forks_waiting = delays = 0;
@@ -28,7 +31,8 @@ static void start_watching(void) {
 
 unsigned rn_fork_generation(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!generation) pthread_once(&once, start_watching);
+    if (!generation)
+        pthread_once(&once, start_watching);
     return generation;
 }
 
@@ -36,8 +40,11 @@ void rn_fork_delay(void) {
     rn_fork_generation();
     for (delays++; forks_waiting; delays++) {
         delays--;
-        while (forks_waiting) rn_thread_yield();
+        while (forks_waiting)
+            rn_thread_yield();
     }
 }
 
-void rn_fork_allow(void) { delays--; }
+void rn_fork_allow(void) {
+    delays--;
+}

@@ -21,7 +21,8 @@ bool rn_path_is_file(const char *path) {
 
 rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) {
     DIR *listing = opendir(folder);
-    if (!listing) return RN_OK;
+    if (!listing)
+        return RN_OK;
     rn_status status = RN_OK;
     for (const struct dirent *entry; !status && (entry = readdir(listing));)
         if (entry->d_name[0] != '.')
@@ -33,7 +34,8 @@ rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) 
 rn_status rn_path_resolve(rn_arena *arena, const char *path, const char **out) {
     *out = NULL;
     char *resolved = realpath(path, NULL);
-    if (!resolved) return errno == ENOMEM ? rn_out_of_memory() : RN_OK;
+    if (!resolved)
+        return errno == ENOMEM ? rn_out_of_memory() : RN_OK;
     *out = rn_arena_printf(arena, "%s", resolved);
     free(resolved);
     return *out ? RN_OK : RN_OUT_OF_MEMORY;
@@ -65,7 +67,8 @@ rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *pa
     return (rn_status)dl_iterate_phdr(offer_loaded, &search);
 #elif defined(__APPLE__)
     const char *path;
-    for (uint32_t i = 0; (path = _dyld_get_image_name(i)); i++) RN_TRY(offer_path(&search, path));
+    for (uint32_t i = 0; (path = _dyld_get_image_name(i)); i++)
+        RN_TRY(offer_path(&search, path));
     return RN_OK;
 #else
     (void)search;
@@ -74,7 +77,9 @@ rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *pa
 }
 
 rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *paths) {
-    (void)arena, (void)file, (void)paths;
+    (void)arena;
+    (void)file;
+    (void)paths;
     return RN_OK;
 }
 
@@ -103,17 +108,20 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
                                  rn_names *paths) {
     const path_search search = {arena, root, file, paths};
     const char *cache_path = rn_arena_printf(arena, "%s/etc/ld.so.cache", root);
-    if (!cache_path) return RN_OUT_OF_MEMORY;
+    if (!cache_path)
+        return RN_OUT_OF_MEMORY;
     rn_blob *cache = NULL;
     rn_status status = rn_blob_read(cache_path, &cache);
     if (!status) {
         status = offer_cached(&search, cache);
         rn_blob_release(cache);
     }
-    if (status == RN_OUT_OF_MEMORY) return status;
+    if (status == RN_OUT_OF_MEMORY)
+        return status;
     for (size_t i = 0; i < RN_COUNT(default_folders); i++) {
         const char *path = rn_path_join(arena, default_folders[i], file);
-        if (!path) return rn_out_of_memory();
+        if (!path)
+            return rn_out_of_memory();
         RN_TRY(offer_path(&search, path));
     }
     return RN_OK;
@@ -122,7 +130,8 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
 rn_status rn_shared_load(const char *path, rn_shared **out) {
     /* Binding now turns a symbol that a dependency lacks into an error here, not an exit later. */
     *out = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     const char *reason = dlerror();
     return rn_fail(RN_UNAVAILABLE, "%s", reason ? reason : "the system's loader refused it");
 }
@@ -135,5 +144,6 @@ rn_function *rn_shared_function(rn_shared *shared, const char *name) {
 }
 
 void rn_shared_unload(rn_shared *shared) {
-    if (shared) dlclose(shared);
+    if (shared)
+        dlclose(shared);
 }

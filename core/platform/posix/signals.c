@@ -28,9 +28,11 @@ unsigned rn_system_hold_write_signals(void) {
 void rn_system_drop_write_signals(unsigned held) {
     int error = errno, taken;
     for (size_t i = 0; i < RN_COUNT(write_signals); i++) {
-        if (!(held >> i & 1)) continue;
+        if (!(held >> i & 1))
+            continue;
         sigset_t one = only(write_signals[i]), pending;
-        if (!sigpending(&pending) && sigismember(&pending, write_signals[i])) sigwait(&one, &taken);
+        if (!sigpending(&pending) && sigismember(&pending, write_signals[i]))
+            sigwait(&one, &taken);
         pthread_sigmask(SIG_UNBLOCK, &one, NULL);
     }
     errno = error;

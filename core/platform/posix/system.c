@@ -20,7 +20,8 @@ static void read_small_file(const char *path, char *text, size_t size) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
     text[RN_MAX(length, 0)] = '\0';
-    if (file >= 0) close(file);
+    if (file >= 0)
+        close(file);
 }
 
 /* Word `index` of a cgroup's file, or 0 where it is missing, "max" or -1. */
@@ -28,7 +29,8 @@ static uint64_t cgroup_number(const char *folder, const char *name, int index) {
     char path[PATH_SIZE * 2], text[64], *word = text;
     snprintf(path, sizeof path, "%s/%s", folder, name);
     read_small_file(path, text, sizeof text);
-    for (; index > 0; index--) word += strcspn(word, " ");
+    for (; index > 0; index--)
+        word += strcspn(word, " ");
     long long number = strtoll(word, NULL, 10);
     return number > 0 ? (uint64_t)number : 0;
 }
@@ -36,7 +38,8 @@ static uint64_t cgroup_number(const char *folder, const char *name, int index) {
 /* Each gives one cgroup's limit under either version of the interface, or 0 for none. */
 static uint64_t cgroup_processors(const char *folder) {
     uint64_t quota = cgroup_number(folder, "cpu.max", 0), period = 0;
-    if (quota) period = cgroup_number(folder, "cpu.max", 1);
+    if (quota)
+        period = cgroup_number(folder, "cpu.max", 1);
     else if ((quota = cgroup_number(folder, "cpu.cfs_quota_us", 0)))
         period = cgroup_number(folder, "cpu.cfs_period_us", 0);
     return period ? (quota + period - 1) / period : 0;
@@ -56,15 +59,19 @@ static uint64_t within_cgroups(uint64_t amount, const char *controller, const ch
     const char *line = strstr(listing, marker);
     size_t root =
         (size_t)snprintf(folder, sizeof folder, "/sys/fs/cgroup/%s", line ? controller : "");
-    if (!line) line = strstr(listing, "0::");
+    if (!line)
+        line = strstr(listing, "0::");
     const char *path = line ? strchr(line, '/') : NULL;
-    if (!path) return amount;
+    if (!path)
+        return amount;
     snprintf(folder + root, sizeof folder - root, "%.*s", (int)strcspn(path, "\n"), path);
     for (;;) {
         uint64_t limit = limit_of(folder);
-        if (limit) amount = RN_MIN(amount, limit);
+        if (limit)
+            amount = RN_MIN(amount, limit);
         char *last = strrchr(folder + root, '/');
-        if (!last) return amount;
+        if (!last)
+            return amount;
         *last = '\0';
     }
 }
@@ -73,7 +80,8 @@ int rn_system_processors(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        count = CPU_COUNT(&allowed);
 #endif
     return (int)within_cgroups((uint64_t)RN_MAX(count, 1), "cpu", "cpuacct", cgroup_processors);
 }
@@ -90,7 +98,8 @@ void rn_system_prefer_large_pages(void *memory, size_t bytes) {
     if (bytes > before)
         madvise((char *)memory + before, (bytes - before) / page * page, MADV_HUGEPAGE);
 #else
-    (void)memory, (void)bytes;
+    (void)memory;
+    (void)bytes;
 #endif
 }
 
@@ -100,7 +109,9 @@ double rn_system_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-int64_t rn_system_process_id(void) { return getpid(); }
+int64_t rn_system_process_id(void) {
+    return getpid();
+}
 
 uint64_t rn_system_entropy(void) {
     struct timespec now;

@@ -6,14 +6,28 @@
 #include <signal.h>
 #include <string.h>
 
-void rn_mutex_init(rn_mutex *mutex) { pthread_mutex_init(mutex, NULL); }
-void rn_mutex_lock(rn_mutex *mutex) { pthread_mutex_lock(mutex); }
-void rn_mutex_unlock(rn_mutex *mutex) { pthread_mutex_unlock(mutex); }
-void rn_mutex_destroy(rn_mutex *mutex) { pthread_mutex_destroy(mutex); }
+void rn_mutex_init(rn_mutex *mutex) {
+    pthread_mutex_init(mutex, NULL);
+}
+void rn_mutex_lock(rn_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+void rn_mutex_unlock(rn_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+void rn_mutex_destroy(rn_mutex *mutex) {
+    pthread_mutex_destroy(mutex);
+}
 
-void rn_condition_init(rn_condition *condition) { pthread_cond_init(condition, NULL); }
-void rn_condition_wake_all(rn_condition *condition) { pthread_cond_broadcast(condition); }
-void rn_condition_destroy(rn_condition *condition) { pthread_cond_destroy(condition); }
+void rn_condition_init(rn_condition *condition) {
+    pthread_cond_init(condition, NULL);
+}
+void rn_condition_wake_all(rn_condition *condition) {
+    pthread_cond_broadcast(condition);
+}
+void rn_condition_destroy(rn_condition *condition) {
+    pthread_cond_destroy(condition);
+}
 
 void rn_condition_wait(rn_condition *condition, rn_mutex *mutex) {
     pthread_cond_wait(condition, mutex);
@@ -29,7 +43,8 @@ static int create(rn_thread *thread) {
     pthread_attr_t attributes;
     size_t stack = 0;
     int error = pthread_attr_init(&attributes);
-    if (error) return error;
+    if (error)
+        return error;
     pthread_attr_getstacksize(&attributes, &stack);
     if (stack < RN_LEAST_THREAD_STACK)
         pthread_attr_setstacksize(&attributes, RN_LEAST_THREAD_STACK);
@@ -45,13 +60,18 @@ rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *c
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     sigset_t blocked, previous;
     sigfillset(&blocked);
-    for (size_t i = 0; i < RN_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
+    for (size_t i = 0; i < RN_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     int error = create(thread);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error ? rn_fail(RN_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error)) : RN_OK;
 }
 
-void rn_thread_join(rn_thread *thread) { pthread_join(thread->handle, NULL); }
+void rn_thread_join(rn_thread *thread) {
+    pthread_join(thread->handle, NULL);
+}
 
-void rn_thread_yield(void) { sched_yield(); }
+void rn_thread_yield(void) {
+    sched_yield();
+}

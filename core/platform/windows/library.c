@@ -26,7 +26,8 @@ rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) 
     const wchar_t *pattern = rn_win32_path(arena, rn_path_join(arena, folder, "*"));
     WIN32_FIND_DATAW entry;
     HANDLE listing = pattern ? FindFirstFileW(pattern, &entry) : INVALID_HANDLE_VALUE;
-    if (listing == INVALID_HANDLE_VALUE) return unless_out_of_memory();
+    if (listing == INVALID_HANDLE_VALUE)
+        return unless_out_of_memory();
     rn_status status = RN_OK;
     do {
         if (entry.cFileName[0] != L'.')
@@ -40,7 +41,8 @@ rn_status rn_path_resolve(rn_arena *arena, const char *path, const char **out) {
     *out = NULL;
     const wchar_t *full = rn_win32_path(arena, path);
     HANDLE file = rn_win32_open(full, 0, OPEN_EXISTING);
-    if (file == INVALID_HANDLE_VALUE) return unless_out_of_memory();
+    if (file == INVALID_HANDLE_VALUE)
+        return unless_out_of_memory();
     const wchar_t *real = rn_win32_final_path(arena, file); /* which some drives cannot tell */
     CloseHandle(file);
     *out = rn_win32_plain_path(arena, real ? real : full);
@@ -51,12 +53,14 @@ rn_status rn_path_resolve(rn_arena *arena, const char *path, const char **out) {
 static rn_status add_in_folder_of(rn_arena *arena, HMODULE module, const char *file,
                                   rn_names *paths) {
     wchar_t *wide = rn_alloc(LONGEST_PATH * sizeof *wide);
-    if (!wide) return rn_out_of_memory();
+    if (!wide)
+        return rn_out_of_memory();
     wide[GetModuleFileNameW(module, wide, LONGEST_PATH - 1)] = L'\0';
     const char *path = rn_win32_plain_path(arena, wide);
     rn_free(wide);
     const char *folder = path ? rn_path_folder(arena, path) : NULL;
-    if (!folder) return rn_out_of_memory();
+    if (!folder)
+        return rn_out_of_memory();
     return *folder ? rn_names_add(paths, rn_path_join(arena, folder, file)) : RN_OK;
 }
 
@@ -74,7 +78,8 @@ rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *p
 rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *file,
                                  rn_names *paths) {
     wchar_t system[MAX_PATH] = L"";
-    if (!GetSystemDirectoryW(system, MAX_PATH)) return RN_OK;
+    if (!GetSystemDirectoryW(system, MAX_PATH))
+        return RN_OK;
     const char *folder =
         *root ? rn_path_join(arena, root, "Windows\\System32") : rn_win32_narrow(arena, system);
     return rn_names_add(paths, folder ? rn_path_join(arena, folder, file) : NULL);
@@ -82,8 +87,10 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
 
 rn_shared_flaw rn_shared_inspect(const char *path) {
     rn_blob *blob;
-    if (!rn_path_is_file(path)) return RN_SHARED_NOT_A_LIBRARY;
-    if (rn_blob_read(path, &blob)) return RN_SHARED_UNREADABLE;
+    if (!rn_path_is_file(path))
+        return RN_SHARED_NOT_A_LIBRARY;
+    if (rn_blob_read(path, &blob))
+        return RN_SHARED_UNREADABLE;
     rn_shared_flaw flaw = rn_dll_inspect(blob->bytes, blob->size);
     rn_blob_release(blob);
     return flaw;

@@ -25,8 +25,10 @@ static HMODULE load_safely(const wchar_t *file, DWORD beside) {
 static rn_status load_from(loading *l, const char *folder, const char *import, int depth,
                            HMODULE *out) {
     const char *path = rn_path_join(&l->arena, folder, import);
-    if (!path) return RN_OUT_OF_MEMORY;
-    if (!rn_path_is_absolute(path) || !rn_path_is_file(path)) return RN_OK;
+    if (!path)
+        return RN_OUT_OF_MEMORY;
+    if (!rn_path_is_absolute(path) || !rn_path_is_file(path))
+        return RN_OK;
     rn_status status = load(l, path, depth + 1, out);
     return rn_annotate(status, "it needs %s", path);
 }
@@ -35,14 +37,19 @@ static rn_status load_import(loading *l, const char *folder, const char *import,
     HMODULE module = NULL;
     bool is_system = strncmp(import, "api-ms-", strlen("api-ms-")) == 0;
     const wchar_t *name = rn_win32_wide(&l->arena, import);
-    if (name && GetModuleHandleW(name)) return RN_OK;
-    if (!is_system) RN_TRY(load_from(l, folder, import, depth, &module));
-    if (!module) module = load_safely(name, 0);
+    if (name && GetModuleHandleW(name))
+        return RN_OK;
+    if (!is_system)
+        RN_TRY(load_from(l, folder, import, depth, &module));
+    if (!module)
+        module = load_safely(name, 0);
     for (size_t i = 0; !module && i < l->folders.count; i++)
         RN_TRY(load_from(l, l->folders.items[i], import, depth, &module));
-    if (!module) return rn_fail(RN_UNAVAILABLE, "it needs %s, which was not found", import);
+    if (!module)
+        return rn_fail(RN_UNAVAILABLE, "it needs %s, which was not found", import);
     rn_status status = RN_PUSH(l->imports, module);
-    if (status) FreeLibrary(module);
+    if (status)
+        FreeLibrary(module);
     return status;
 }
 
@@ -52,11 +59,13 @@ static rn_status load_imports(loading *l, const char *path, int depth) {
     RN_TRY(rn_blob_read(path, &blob));
     rn_status status = rn_library_headers_read(blob->bytes, blob->size, &l->arena, &headers);
     rn_blob_release(blob);
-    if (status) return status;
+    if (status)
+        return status;
     const char *folder = rn_path_folder(&l->arena, path);
     for (const char *at = headers.needs; *at; at += strspn(at, " ")) {
         const char *import = rn_arena_printf(&l->arena, "%.*s", (int)strcspn(at, " "), at);
-        if (!folder || !import) return RN_OUT_OF_MEMORY;
+        if (!folder || !import)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(load_import(l, folder, import, depth));
         at += strlen(import);
     }
@@ -72,7 +81,8 @@ static rn_status load(loading *l, const char *path, int depth, HMODULE *out) {
         RN_TRY(load_imports(l, path, depth));
         *out = load_safely(wide, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR);
     }
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     DWORD error = GetLastError();
     const char *meaning = error == ERROR_PROC_NOT_FOUND ? "a DLL that it needs lacks a function: "
                           : error == ERROR_BAD_EXE_FORMAT
@@ -88,10 +98,13 @@ rn_status rn_shared_load(const char *path, rn_shared **out) {
     DWORD old_mode = 0;
     SetThreadErrorMode(SEM_FAILCRITICALERRORS, &old_mode); /* or a failure opens a dialog */
     rn_status status = rn_system_variable(&l.arena, RN_SYSTEM_LIBRARY_VARIABLE, &list);
-    if (!status) status = rn_path_split_list(&l.arena, list, &l.folders);
-    if (!status) status = load(&l, path, 0, &module);
+    if (!status)
+        status = rn_path_split_list(&l.arena, list, &l.folders);
+    if (!status)
+        status = load(&l, path, 0, &module);
     SetThreadErrorMode(old_mode, NULL);
-    while (l.imports.count) FreeLibrary(l.imports.items[--l.imports.count]); /* it holds its own */
+    while (l.imports.count)
+        FreeLibrary(l.imports.items[--l.imports.count]); /* it holds its own */
     rn_free(l.imports.items);
     rn_free(l.folders.items);
     rn_arena_release(&l.arena);
@@ -104,5 +117,6 @@ rn_function *rn_shared_function(rn_shared *shared, const char *name) {
 }
 
 void rn_shared_unload(rn_shared *shared) {
-    if (shared) FreeLibrary((HMODULE)shared);
+    if (shared)
+        FreeLibrary((HMODULE)shared);
 }

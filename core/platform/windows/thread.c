@@ -10,10 +10,18 @@
 _Static_assert(sizeof(rn_mutex) == sizeof(SRWLOCK), "a mutex stands for a slim lock");
 _Static_assert(sizeof(rn_condition) == sizeof(CONDITION_VARIABLE), "and likewise a condition");
 
-void rn_mutex_init(rn_mutex *mutex) { InitializeSRWLock((SRWLOCK *)mutex); }
-void rn_mutex_lock(rn_mutex *mutex) { AcquireSRWLockExclusive((SRWLOCK *)mutex); }
-void rn_mutex_unlock(rn_mutex *mutex) { ReleaseSRWLockExclusive((SRWLOCK *)mutex); }
-void rn_mutex_destroy(rn_mutex *mutex) { (void)mutex; }
+void rn_mutex_init(rn_mutex *mutex) {
+    InitializeSRWLock((SRWLOCK *)mutex);
+}
+void rn_mutex_lock(rn_mutex *mutex) {
+    AcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+void rn_mutex_unlock(rn_mutex *mutex) {
+    ReleaseSRWLockExclusive((SRWLOCK *)mutex);
+}
+void rn_mutex_destroy(rn_mutex *mutex) {
+    (void)mutex;
+}
 
 void rn_condition_init(rn_condition *condition) {
     InitializeConditionVariable((CONDITION_VARIABLE *)condition);
@@ -27,7 +35,9 @@ void rn_condition_wake_all(rn_condition *condition) {
     WakeAllConditionVariable((CONDITION_VARIABLE *)condition);
 }
 
-void rn_condition_destroy(rn_condition *condition) { (void)condition; }
+void rn_condition_destroy(rn_condition *condition) {
+    (void)condition;
+}
 
 static unsigned __stdcall thread_main(void *argument) {
     const rn_thread *thread = argument;
@@ -40,7 +50,8 @@ rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *c
     thread->context = context;
     thread->handle = _beginthreadex(NULL, RN_LEAST_THREAD_STACK, thread_main, thread,
                                     STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
-    if (thread->handle) return RN_OK;
+    if (thread->handle)
+        return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(errno));
 }
 
@@ -49,6 +60,10 @@ void rn_thread_join(rn_thread *thread) {
     CloseHandle((HANDLE)thread->handle);
 }
 
-void rn_thread_yield(void) { SwitchToThread(); }
+void rn_thread_yield(void) {
+    SwitchToThread();
+}
 
-void rn_thread_move_away(const rn_thread *thread) { (void)thread; }
+void rn_thread_move_away(const rn_thread *thread) {
+    (void)thread;
+}

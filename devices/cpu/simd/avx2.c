@@ -63,7 +63,8 @@ RN_INLINE void vf_store_part(float *p, int count, vf a) {
         _mm_storeu_si64(p + (count & 4), _mm_castps_si128(rest));
         rest = _mm_movehl_ps(rest, rest);
     }
-    if (count & 1) _mm_store_ss(p + (count & 6), rest);
+    if (count & 1)
+        _mm_store_ss(p + (count & 6), rest);
 }
 
 RN_INLINE vd vd_load_part(const double *p, int count, vd rest) {
@@ -74,19 +75,35 @@ RN_INLINE void vd_store_part(double *p, int count, vd a) {
     vf_store_part((float *)p, 2 * count, _mm256_castpd_ps(a));
 }
 
-RN_INLINE vf vf_floor(vf a) { return _mm256_round_ps(a, _MM_FROUND_TO_NEG_INF); }
-RN_INLINE vf vf_ceil(vf a) { return _mm256_round_ps(a, _MM_FROUND_TO_POS_INF); }
-RN_INLINE vf vf_round(vf a) { return _mm256_round_ps(a, _MM_FROUND_TO_NEAREST_INT); }
+RN_INLINE vf vf_floor(vf a) {
+    return _mm256_round_ps(a, _MM_FROUND_TO_NEG_INF);
+}
+RN_INLINE vf vf_ceil(vf a) {
+    return _mm256_round_ps(a, _MM_FROUND_TO_POS_INF);
+}
+RN_INLINE vf vf_round(vf a) {
+    return _mm256_round_ps(a, _MM_FROUND_TO_NEAREST_INT);
+}
 
-RN_INLINE vmask vf_less(vf a, vf b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
-RN_INLINE vmask vf_is_nan(vf a) { return _mm256_cmp_ps(a, a, _CMP_UNORD_Q); }
-RN_INLINE bool vmask_all(vmask m) { return _mm256_movemask_ps(m) == 0xff; }
+RN_INLINE vmask vf_less(vf a, vf b) {
+    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+}
+RN_INLINE vmask vf_is_nan(vf a) {
+    return _mm256_cmp_ps(a, a, _CMP_UNORD_Q);
+}
+RN_INLINE bool vmask_all(vmask m) {
+    return _mm256_movemask_ps(m) == 0xff;
+}
 RN_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     return _mm256_blendv_ps(if_false, if_true, m);
 }
 
-RN_INLINE vf vf_add_bits(vf a, vf b) { return AS_FLOATS(_mm256_add_epi32(AS_BITS(a), AS_BITS(b))); }
-RN_INLINE vf vf_sub_bits(vf a, vf b) { return AS_FLOATS(_mm256_sub_epi32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_add_bits(vf a, vf b) {
+    return AS_FLOATS(_mm256_add_epi32(AS_BITS(a), AS_BITS(b)));
+}
+RN_INLINE vf vf_sub_bits(vf a, vf b) {
+    return AS_FLOATS(_mm256_sub_epi32(AS_BITS(a), AS_BITS(b)));
+}
 #define vf_shift_left(a, count) AS_FLOATS(_mm256_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm256_srli_epi32(AS_BITS(a), count))
 
@@ -98,8 +115,12 @@ RN_INLINE vf vf_zip_high(vf a, vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
 }
 
-RN_INLINE vd vf_widen_low(vf a) { return _mm256_cvtps_pd(_mm256_castps256_ps128(a)); }
-RN_INLINE vd vf_widen_high(vf a) { return _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1)); }
+RN_INLINE vd vf_widen_low(vf a) {
+    return _mm256_cvtps_pd(_mm256_castps256_ps128(a));
+}
+RN_INLINE vd vf_widen_high(vf a) {
+    return _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1));
+}
 RN_INLINE vf vd_narrow(vd low, vd high) {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }

@@ -46,7 +46,9 @@ typedef __mmask16 vmask;
 #define AS_BITS _mm512_castps_si512
 #define AS_FLOATS _mm512_castsi512_ps
 
-RN_INLINE vmask first_lanes(int count) { return (vmask)((1U << count) - 1); }
+RN_INLINE vmask first_lanes(int count) {
+    return (vmask)((1U << count) - 1);
+}
 
 RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     return _mm512_mask_loadu_ps(rest, first_lanes(count), p);
@@ -64,19 +66,35 @@ RN_INLINE void vd_store_part(double *p, int count, vd a) {
     _mm512_mask_storeu_pd(p, (__mmask8)first_lanes(count), a);
 }
 
-RN_INLINE vf vf_floor(vf a) { return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEG_INF); }
-RN_INLINE vf vf_ceil(vf a) { return _mm512_roundscale_ps(a, _MM_FROUND_TO_POS_INF); }
-RN_INLINE vf vf_round(vf a) { return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEAREST_INT); }
+RN_INLINE vf vf_floor(vf a) {
+    return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEG_INF);
+}
+RN_INLINE vf vf_ceil(vf a) {
+    return _mm512_roundscale_ps(a, _MM_FROUND_TO_POS_INF);
+}
+RN_INLINE vf vf_round(vf a) {
+    return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEAREST_INT);
+}
 
-RN_INLINE vmask vf_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
-RN_INLINE vmask vf_is_nan(vf a) { return _mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q); }
-RN_INLINE bool vmask_all(vmask m) { return m == 0xffff; }
+RN_INLINE vmask vf_less(vf a, vf b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+}
+RN_INLINE vmask vf_is_nan(vf a) {
+    return _mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q);
+}
+RN_INLINE bool vmask_all(vmask m) {
+    return m == 0xffff;
+}
 RN_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     return _mm512_mask_blend_ps(m, if_false, if_true);
 }
 
-RN_INLINE vf vf_add_bits(vf a, vf b) { return AS_FLOATS(_mm512_add_epi32(AS_BITS(a), AS_BITS(b))); }
-RN_INLINE vf vf_sub_bits(vf a, vf b) { return AS_FLOATS(_mm512_sub_epi32(AS_BITS(a), AS_BITS(b))); }
+RN_INLINE vf vf_add_bits(vf a, vf b) {
+    return AS_FLOATS(_mm512_add_epi32(AS_BITS(a), AS_BITS(b)));
+}
+RN_INLINE vf vf_sub_bits(vf a, vf b) {
+    return AS_FLOATS(_mm512_sub_epi32(AS_BITS(a), AS_BITS(b)));
+}
 #define vf_shift_left(a, count) AS_FLOATS(_mm512_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm512_srli_epi32(AS_BITS(a), count))
 
@@ -94,8 +112,12 @@ RN_INLINE vf vf_zip_high(vf a, vf b) {
     return _mm512_permutex2var_ps(a, _mm512_loadu_si512(zipped_lanes[1]), b);
 }
 
-RN_INLINE vd vf_widen_low(vf a) { return _mm512_cvtps_pd(_mm512_castps512_ps256(a)); }
-RN_INLINE vd vf_widen_high(vf a) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(a, 1)); }
+RN_INLINE vd vf_widen_low(vf a) {
+    return _mm512_cvtps_pd(_mm512_castps512_ps256(a));
+}
+RN_INLINE vd vf_widen_high(vf a) {
+    return _mm512_cvtps_pd(_mm512_extractf32x8_ps(a, 1));
+}
 RN_INLINE vf vd_narrow(vd low, vd high) {
     vf widened = _mm512_castps256_ps512(_mm512_cvtpd_ps(low));
     return _mm512_insertf32x8(widened, _mm512_cvtpd_ps(high), 1);

@@ -29,7 +29,8 @@ static vf greatest_in_row(const float *x, int64_t count, float sign) {
 }
 
 static double reduce_row(rn_opcode combine, const float *x, int64_t count) {
-    if (combine == RN_EW_ADD) return sum_row(x, count);
+    if (combine == RN_EW_ADD)
+        return sum_row(x, count);
     float sign = combine == RN_EW_MAX ? 1 : -1;
     return sign * vf_first(greatest_in_row(x, count, sign));
 }
@@ -38,13 +39,15 @@ static void add_rows(double *totals, const float *x, int64_t step, int64_t rows,
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
         vsum sum = {vd_load(totals + j), vd_load(totals + j + LANES / 2)};
-        for (int64_t i = 0; i < rows; i++) sum = vsum_add(sum, vf_load(x + i * step + j));
+        for (int64_t i = 0; i < rows; i++)
+            sum = vsum_add(sum, vf_load(x + i * step + j));
         vd_store(totals + j, sum.low);
         vd_store(totals + j + LANES / 2, sum.high);
     }
     for (; j < columns; j++) {
         double sum = totals[j];
-        for (int64_t i = 0; i < rows; i++) sum += x[i * step + j];
+        for (int64_t i = 0; i < rows; i++)
+            sum += x[i * step + j];
         totals[j] = sum;
     }
 }
@@ -52,8 +55,10 @@ static void add_rows(double *totals, const float *x, int64_t step, int64_t rows,
 static int64_t skip_less(const float *x, int64_t count, float sign, float bound) {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        if (!vmask_all(vf_less(vf_mul(vf_load(x + i), vf_set(sign)), vf_set(bound)))) break;
-    while (i < count && sign * x[i] < bound) i++;
+        if (!vmask_all(vf_less(vf_mul(vf_load(x + i), vf_set(sign)), vf_set(bound))))
+            break;
+    while (i < count && sign * x[i] < bound)
+        i++;
     return i;
 }
 
@@ -66,7 +71,8 @@ typedef struct strip {
 
 #define EACH_IN_STRIP(s, at, lanes, ...)                                       \
     do {                                                                       \
-        if (!(s).columns) EACH_VECTOR(at, lanes, (s).length, __VA_ARGS__);     \
+        if (!(s).columns)                                                      \
+            EACH_VECTOR(at, lanes, (s).length, __VA_ARGS__);                   \
         else                                                                   \
             for (int64_t at = 0; at < (s).length * (s).step; at += (s).step) { \
                 const int lanes = (s).columns;                                 \
@@ -75,17 +81,21 @@ typedef struct strip {
     } while (0)
 
 RN_INLINE vsum strip_total(strip s, vsum sum, double factor) {
-    if (!s.columns) return vsum_set(vsum_total(sum) * factor);
+    if (!s.columns)
+        return vsum_set(vsum_total(sum) * factor);
     return (vsum){vd_mul(sum.low, vd_set(factor)), vd_mul(sum.high, vd_set(factor))};
 }
 
-RN_INLINE vf vsum_narrow(vsum sum) { return vd_narrow(sum.low, sum.high); }
+RN_INLINE vf vsum_narrow(vsum sum) {
+    return vd_narrow(sum.low, sum.high);
+}
 
 static void softmax(strip s, float *out, const float *x, bool logarithm) {
     vf least = vf_set(-INFINITY), most = least;
     /* A NaN may be lost here, since it spoils the sum anyway. */
     EACH_IN_STRIP(s, at, lanes, most = vf_max(vf_load_or(x + at, lanes, least), most));
-    if (!s.columns) most = vf_spread_maximum(most);
+    if (!s.columns)
+        most = vf_spread_maximum(most);
     vsum sum = vsum_set(0);
     EACH_IN_STRIP(s, at, lanes, {
         vf shifted = vf_sub(vf_load_or(x + at, lanes, least), most),
@@ -138,7 +148,8 @@ static void normalize(const rn_axis_desc *axis, float *out, const float *x, int6
                    axis->inner > 1 ? (int)RN_MIN(columns - j, LANES) : 0};
         if (axis->normalization >= RN_STANDARDIZE)
             standardize(s, out + j, x + j, axis->epsilon, axis->normalization == RN_STANDARDIZE);
-        else softmax(s, out + j, x + j, axis->normalization == RN_LOG_SOFTMAX);
+        else
+            softmax(s, out + j, x + j, axis->normalization == RN_LOG_SOFTMAX);
     }
 }
 

@@ -13,10 +13,13 @@ RN_INLINE void store_depthwise(const rn_depthwise_run *run, vf *sums, int64_t co
                                int64_t channel, int lanes) {
     const float *bias = run->finish.bias, *residual = run->finish.residual;
     int64_t step = run->input.channels;
-    if (bias) EACH_OUTPUT(p) sums[p] = vf_add(sums[p], vf_load_some(bias + channel, lanes));
+    if (bias)
+        EACH_OUTPUT(p) sums[p] = vf_add(sums[p], vf_load_some(bias + channel, lanes));
     EACH_OUTPUT(p) {
-        if (p == count) break;
-        if (residual) sums[p] = vf_add(sums[p], vf_load_some(residual + at + p * step, lanes));
+        if (p == count)
+            break;
+        if (residual)
+            sums[p] = vf_add(sums[p], vf_load_some(residual + at + p * step, lanes));
         vf_store_some(run->out + at + p * step, lanes,
                       vf_clamp(sums[p], run->finish.low, run->finish.high));
     }
@@ -44,14 +47,16 @@ RN_INLINE void add_window_row(const rn_depthwise_run *run, vf *sums, const float
         vf cell = vf_load(cells[i * run->input.span + x] + channel);
         EACH_OUTPUT(p) {
             int64_t j = x - p * stride;
-            if (j >= 0 && j < size) sums[p] = vf_fma(cell, weights[j], sums[p]);
+            if (j >= 0 && j < size)
+                sums[p] = vf_fma(cell, weights[j], sums[p]);
         }
     }
 }
 
 RN_INLINE void add_common_window(const rn_depthwise_run *run, vf *sums, const float *const *cells,
                                  int64_t channel, int size, int stride) {
-    if (size == 3) EACH_OF(3, i) add_window_row(run, sums, cells, channel, i, size, stride);
+    if (size == 3)
+        EACH_OF(3, i) add_window_row(run, sums, cells, channel, i, size, stride);
     else
         for (int64_t i = 0; i < run->rows; i++)
             add_window_row(run, sums, cells, channel, i, size, stride);
@@ -68,9 +73,12 @@ RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t e
             int lanes = size ? LANES : (int)RN_MIN(end - c, LANES);
             vf sums[RN_DEPTHWISE_PIXELS];
             EACH_OUTPUT(p) sums[p] = vf_set(0);
-            if (size) add_common_window(&run, sums, cells, c, size, stride);
-            else if (lanes == LANES) add_any_window(&run, sums, cells, c, LANES);
-            else add_any_window(&run, sums, cells, c, lanes);
+            if (size)
+                add_common_window(&run, sums, cells, c, size, stride);
+            else if (lanes == LANES)
+                add_any_window(&run, sums, cells, c, LANES);
+            else
+                add_any_window(&run, sums, cells, c, lanes);
             store_depthwise(&run, sums, count, at + c, c, lanes);
         }
     }
@@ -79,13 +87,20 @@ RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t e
 static void depthwise(const rn_depthwise_run *run) {
     int64_t size = run->dilation == 1 ? run->columns : 0, stride = run->stride;
     int64_t channels = run->input.channels, done = channels / LANES * LANES;
-    if (size == 3 && run->rows == 3 && stride == 1) depthwise_channels(*run, 0, done, 3, 1);
-    else if (size == 3 && run->rows == 3 && stride == 2) depthwise_channels(*run, 0, done, 3, 2);
-    else if (size == 5 && stride == 1) depthwise_channels(*run, 0, done, 5, 1);
-    else if (size == 5 && stride == 2) depthwise_channels(*run, 0, done, 5, 2);
-    else if (size == 7 && stride == 1) depthwise_channels(*run, 0, done, 7, 1);
-    else done = 0;
-    if (done < channels) depthwise_channels(*run, done, channels, 0, 0);
+    if (size == 3 && run->rows == 3 && stride == 1)
+        depthwise_channels(*run, 0, done, 3, 1);
+    else if (size == 3 && run->rows == 3 && stride == 2)
+        depthwise_channels(*run, 0, done, 3, 2);
+    else if (size == 5 && stride == 1)
+        depthwise_channels(*run, 0, done, 5, 1);
+    else if (size == 5 && stride == 2)
+        depthwise_channels(*run, 0, done, 5, 2);
+    else if (size == 7 && stride == 1)
+        depthwise_channels(*run, 0, done, 7, 1);
+    else
+        done = 0;
+    if (done < channels)
+        depthwise_channels(*run, done, channels, 0, 0);
 }
 
 #endif

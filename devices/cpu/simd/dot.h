@@ -7,7 +7,9 @@
 /* A tile's totals fit in one vector. */
 #define DOT_COLUMNS (LANES / RN_DOT_ROWS)
 
-RN_INLINE vf fold_pair(vf a, vf b) { return vf_add(vf_zip_low(a, b), vf_zip_high(a, b)); }
+RN_INLINE vf fold_pair(vf a, vf b) {
+    return vf_add(vf_zip_low(a, b), vf_zip_high(a, b));
+}
 
 /* Leaves the total of vector i in lane i * LANES / count. */
 RN_INLINE vf fold_vectors(vf *sums, int count) {
@@ -30,7 +32,9 @@ RN_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const f
 
 /* Of two NaNs an instruction gives its first operand, and the compiler orders those anew for each
  * row of a tile. So the sign of a NaN would depend on how the threads cut the rows. */
-RN_INLINE vf with_one_nan(vf a) { return vf_select(vf_is_nan(a), vf_set(NAN), a); }
+RN_INLINE vf with_one_nan(vf a) {
+    return vf_select(vf_is_nan(a), vf_set(NAN), a);
+}
 
 /* Past the last row it computes that one again. */
 RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int columns) {
@@ -46,10 +50,12 @@ RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int 
     float totals[LANES];
     vf_store(totals, with_one_nan(fold_vectors(sums, RN_DOT_ROWS * columns)));
     EACH_OF(RN_DOT_ROWS, r) {
-        if (row + r == block->rows) break;
+        if (row + r == block->rows)
+            break;
         float *c = (float *)block->c + (row + r) * block->c_step + column, found[DOT_COLUMNS];
         EACH_OF(columns, j) found[j] = totals[(r * columns + j) * (DOT_COLUMNS / columns)];
-        if (block->accumulate) EACH_OF(columns, j) found[j] = isnan(c[j]) ? NAN : found[j] + c[j];
+        if (block->accumulate)
+            EACH_OF(columns, j) found[j] = isnan(c[j]) ? NAN : found[j] + c[j];
         memcpy(c, found, (size_t)columns * sizeof *c);
     }
 }
@@ -62,7 +68,8 @@ static void multiply_by_dots(const rn_block *given) {
             dot_tile(&block, row, j, DOT_COLUMNS);
         for (; DOT_COLUMNS > 2 && j + 2 <= block.columns; j += 2)
             dot_tile(&block, row, j, RN_MIN(2, DOT_COLUMNS));
-        if (DOT_COLUMNS > 1 && j < block.columns) dot_tile(&block, row, j, 1);
+        if (DOT_COLUMNS > 1 && j < block.columns)
+            dot_tile(&block, row, j, 1);
     }
 }
 

@@ -8,7 +8,9 @@ RN_INLINE vf vf_sign(vf x) {
     return vf_select(vf_less(vf_set(0), vf_abs(x)), vf_or(vf_sign_bit(x), vf_set(1)), x);
 }
 
-RN_INLINE vf vf_floor_div(vf a, vf b) { return vf_floor(vf_div(a, b)); }
+RN_INLINE vf vf_floor_div(vf a, vf b) {
+    return vf_floor(vf_div(a, b));
+}
 
 #define UNARY_OPCODES(X) \
     X(NEG, vf_neg)       \
@@ -75,22 +77,28 @@ RN_PLAIN_LOOP(to_f64, double, float, x)
 RN_PLAIN_LOOP(to_bf16, uint16_t, float, rn_f32_to_bf16(x))
 
 static rn_fault from_f16(void *out, const void *a, const void *b, const void *c, int64_t count) {
-    (void)b, (void)c;
+    (void)b;
+    (void)c;
     float *to = out;
     const uint16_t *from = a;
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) vf_store(to + i, vf_load_f16(from + i));
-    for (; i < count; i++) to[i] = rn_f16_to_f32(from[i]);
+    for (; i + LANES <= count; i += LANES)
+        vf_store(to + i, vf_load_f16(from + i));
+    for (; i < count; i++)
+        to[i] = rn_f16_to_f32(from[i]);
     return RN_NO_FAULT;
 }
 
 static rn_fault to_f16(void *out, const void *a, const void *b, const void *c, int64_t count) {
-    (void)b, (void)c;
+    (void)b;
+    (void)c;
     uint16_t *to = out;
     const float *from = a;
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) vf_store_f16(to + i, vf_load(from + i));
-    for (; i < count; i++) to[i] = rn_f32_to_f16(from[i]);
+    for (; i + LANES <= count; i += LANES)
+        vf_store_f16(to + i, vf_load(from + i));
+    for (; i < count; i++)
+        to[i] = rn_f32_to_f16(from[i]);
     return RN_NO_FAULT;
 }
 

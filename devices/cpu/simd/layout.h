@@ -18,7 +18,8 @@ RN_INLINE void transpose_square(float *to, int64_t to_step, const float *from, i
         EACH_OF(LANES, i) rows[i] = zipped[i];
     }
     EACH_OF(LANES, i) {
-        if (i < count) vf_store(to + i * to_step, rows[i]);
+        if (i < count)
+            vf_store(to + i * to_step, rows[i]);
     }
 }
 
@@ -30,8 +31,10 @@ static void transpose(float *to, int64_t to_step, const float *from, int64_t fro
             int64_t i = RN_MAX(RN_MIN(row, rows - LANES), 0), j = RN_MIN(column, columns - LANES);
             float *square = to + i * to_step + j;
             const float *source = from + j * from_step + i;
-            if (rows < LANES) transpose_square(square, to_step, source, from_step, (int)rows);
-            else transpose_square(square, to_step, source, from_step, LANES);
+            if (rows < LANES)
+                transpose_square(square, to_step, source, from_step, (int)rows);
+            else
+                transpose_square(square, to_step, source, from_step, LANES);
         }
 }
 
@@ -52,11 +55,14 @@ RN_INLINE void pool_pixels(const rn_pool_run *run, float *out, const float *x, i
             EACH_PIXEL(p) {
                 RN_PREFETCH(cell + p * run->pixel_step + run->ahead);
                 vf value = vf_load_some(cell + p * run->pixel_step, lanes);
-                if (average) sums[p] = vf_add(sums[p], value);
-                else results[p] = vf_maximum(value, results[p]);
+                if (average)
+                    sums[p] = vf_add(sums[p], value);
+                else
+                    results[p] = vf_maximum(value, results[p]);
             }
         }
-        if (average) EACH_PIXEL(p) results[p] = vf_add(results[p], sums[p]);
+        if (average)
+            EACH_PIXEL(p) results[p] = vf_add(results[p], sums[p]);
     }
     vf cells = vf_set((float)(run->rows * run->columns));
     EACH_PIXEL(p)
@@ -93,9 +99,12 @@ static bool is_2x2_maximum(const rn_pool_run *run) {
 }
 
 static void pool(const rn_pool_run *run, float *out, const float *x) {
-    if (is_2x2_maximum(run)) pool_2x2(*run, out, x);
-    else if (run->average) pool_run(*run, out, x, true);
-    else pool_run(*run, out, x, false);
+    if (is_2x2_maximum(run))
+        pool_2x2(*run, out, x);
+    else if (run->average)
+        pool_run(*run, out, x, true);
+    else
+        pool_run(*run, out, x, false);
 }
 
 #define EACH_CELL(at)                       \
@@ -144,9 +153,12 @@ static void pool_grad(const rn_pool_run *given, float *dx, const float *dy, cons
     for (int64_t p = 0, at = 0; p < run.pixels; p++, at += run.pixel_step, dy += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
             vf gradient = vf_load_some(dy + c, lanes);
-            if (is_2x2_maximum(&run)) give_to_2x2(&run, dx + at + c, gradient, x + at + c, lanes);
-            else if (run.average) give_to_all(&run, dx + at + c, gradient, lanes);
-            else give_to_maximum(&run, dx + at + c, gradient, x + at + c, lanes);
+            if (is_2x2_maximum(&run))
+                give_to_2x2(&run, dx + at + c, gradient, x + at + c, lanes);
+            else if (run.average)
+                give_to_all(&run, dx + at + c, gradient, lanes);
+            else
+                give_to_maximum(&run, dx + at + c, gradient, x + at + c, lanes);
         });
 }
 

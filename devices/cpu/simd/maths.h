@@ -56,7 +56,9 @@ RN_INLINE vf scale_exp(exponential e, vf x) {
     return vf_mul(scaled, vf_select(vf_less(x, vf_set(-104)), vf_set(0), second));
 }
 
-RN_INLINE vf vf_exp(vf x) { return scale_exp(split_exp(vf_clamp(x, -105, 89)), x); }
+RN_INLINE vf vf_exp(vf x) {
+    return scale_exp(split_exp(vf_clamp(x, -105, 89)), x);
+}
 
 /* The same of an x that is not positive, whose first step of scaling can be fixed. */
 RN_INLINE vf vf_exp_of_negative(vf x) {
@@ -165,7 +167,8 @@ static vf with_large_angles(vf x, vf result, float (*function)(float)) {
     vf_store(angles, x);
     vf_store(results, result);
     for (int i = 0; i < LANES; i++)
-        if (!(fabsf(angles[i]) < SINE_LIMIT)) results[i] = function(angles[i]);
+        if (!(fabsf(angles[i]) < SINE_LIMIT))
+            results[i] = function(angles[i]);
     return vf_load(results);
 }
 

@@ -28,11 +28,16 @@ RN_INLINE void NAME(finish)(const rn_block *block, int64_t at, int64_t column, v
     const real *bias = finish->bias, *residual = finish->residual;
     int64_t step = block->c_step;
     real *c = (real *)block->c + at;
-    if (block->accumulate) NAME(add_matrix)(sums, rows, vectors, lanes, c, step);
-    if (bias) NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
-    if (residual) NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, step);
-    if (finish->has_low) EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(finish->low), SUM(r, v));
-    if (finish->has_high) EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(finish->high), SUM(r, v));
+    if (block->accumulate)
+        NAME(add_matrix)(sums, rows, vectors, lanes, c, step);
+    if (bias)
+        NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
+    if (residual)
+        NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, step);
+    if (finish->has_low)
+        EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(finish->low), SUM(r, v));
+    if (finish->has_high)
+        EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(finish->high), SUM(r, v));
     EACH_SUM_AT(r, v, c, step) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
 }
 
@@ -93,7 +98,8 @@ enum { dense_is_depthwise, depthwise_is_depthwise };
 
 RN_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
     EACH_SUM_AT(r, v, tile, step) {
-        if (v * (int64_t)sizeof(vreal) % RN_CACHE_LINE == 0) RN_PREFETCH(tile + v * WIDTH);
+        if (v * (int64_t)sizeof(vreal) % RN_CACHE_LINE == 0)
+            RN_PREFETCH(tile + v * WIDTH);
     }
 }
 
@@ -144,9 +150,11 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     } else {
         do {
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end of the weights */
-            if (looks_ahead) RN_PREFETCH_FAR((const void *)ahead);
+            if (looks_ahead)
+                RN_PREFETCH_FAR((const void *)ahead);
             NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
-            b_at += b_step, ahead += ahead_step;
+            b_at += b_step;
+            ahead += ahead_step;
         } while (++offset < end);
     }
 
@@ -189,9 +197,13 @@ RN_OUT_OF_LINE void NAME(cover)(const rn_block *block, tile_table tiles, int64_t
     sweep s = {.column = column, .column_end = column, .b = b};
     for (; s.column_end + block->panel < block->columns + WIDTH; s.column_end += block->panel)
         b += block->panel_step;
-    if (s.column < s.column_end) NAME(go_down)(block, &s, tiles, block->panel / WIDTH);
-    if (s.column_end >= block->columns) return;
-    s.column = s.column_end, s.column_end = block->columns, s.b = b;
+    if (s.column < s.column_end)
+        NAME(go_down)(block, &s, tiles, block->panel / WIDTH);
+    if (s.column_end >= block->columns)
+        return;
+    s.column = s.column_end;
+    s.column_end = block->columns;
+    s.b = b;
     NAME(go_down)(block, &s, tiles, (s.column_end - s.column + WIDTH - 1) / WIDTH);
 }
 
@@ -203,7 +215,8 @@ static void NAME(multiply)(const rn_block *block) {
     const int64_t long_row = (int64_t)ROW_VECTORS * WIDTH;
     int64_t done =
         block->rows == 1 && block->panel == PANEL ? block->columns / long_row * long_row : 0;
-    if (done) NAME(dense_1x8)(block, &(sweep){.column_end = done, .b = block->b});
+    if (done)
+        NAME(dense_1x8)(block, &(sweep){.column_end = done, .b = block->b});
     NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_step);
 }
 
@@ -223,7 +236,10 @@ static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, 
         const real *later = k + PACK_AHEAD < depth ? row + PACK_AHEAD * step : row;
         real *out = (real *)to + k * panel;
         for (int64_t j = 0, left = panel; j < columns; j += WIDTH, out += WIDTH, left -= WIDTH) {
-            if (!left) left = panel, out += (depth - 1) * panel;
+            if (!left) {
+                left = panel;
+                out += (depth - 1) * panel;
+            }
             int lanes = (int)RN_MIN(columns - j, WIDTH);
             vreal x = lanes == WIDTH ? V(load)(row + j) : V(load_part)(row + j, lanes, V(set)(0));
             RN_PREFETCH(later + j);

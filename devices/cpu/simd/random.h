@@ -18,8 +18,10 @@ static void draw_words(drawn_words *words, uint64_t seed, uint64_t first) {
     uint32_t *c0 = words->bits[0], *c1 = words->bits[1], *c2 = words->bits[2], *c3 = words->bits[3];
     for (uint64_t i = 0; i < DRAWN_BLOCKS; i++) {
         uint64_t block = (first + i) % (UINT64_C(1) << 62);
-        c0[i] = (uint32_t)(block >> 16), c1[i] = (uint32_t)(block >> 48);
-        c2[i] = (uint32_t)(block & 0xffff), c3[i] = 0;
+        c0[i] = (uint32_t)(block >> 16);
+        c1[i] = (uint32_t)(block >> 48);
+        c2[i] = (uint32_t)(block & 0xffff);
+        c3[i] = 0;
     }
     uint32_t key0 = (uint32_t)seed, key1 = (uint32_t)(seed >> 32);
     for (int round = 0; round < 10; round++, key0 += 0x9E3779B9U, key1 += 0xBB67AE85U)
@@ -55,9 +57,11 @@ static void draw_blocks(rn_distribution distribution, void *out, uint64_t seed, 
         for (int w = 0; w < 4 && distribution == RN_RANDOM_UNIFORM; w++)
             for (int i = 0; i < DRAWN_BLOCKS; i++)
                 words.reals[w][i] = rn_philox_uniform(words.bits[w][i]);
-        for (int w = 0; w < 4 && distribution == RN_RANDOM_NORMAL; w += 2) make_normals(&words, w);
+        for (int w = 0; w < 4 && distribution == RN_RANDOM_NORMAL; w += 2)
+            make_normals(&words, w);
         for (int64_t i = 0; i < RN_MIN(count - done, DRAWN_BLOCKS); i++)
-            for (int w = 0; w < 4; w++) ((uint32_t *)out)[4 * (done + i) + w] = words.bits[w][i];
+            for (int w = 0; w < 4; w++)
+                ((uint32_t *)out)[4 * (done + i) + w] = words.bits[w][i];
     }
 }
 

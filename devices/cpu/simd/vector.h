@@ -30,11 +30,15 @@ RN_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
     return lanes == LANES ? vf_load(p) : vf_load_part(p, lanes, rest);
 }
 
-RN_INLINE vf vf_load_some(const float *p, int lanes) { return vf_load_or(p, lanes, vf_set(1)); }
+RN_INLINE vf vf_load_some(const float *p, int lanes) {
+    return vf_load_or(p, lanes, vf_set(1));
+}
 
 RN_INLINE void vf_store_some(float *p, int lanes, vf a) {
-    if (lanes == LANES) vf_store(p, a);
-    else vf_store_part(p, lanes, a);
+    if (lanes == LANES)
+        vf_store(p, a);
+    else
+        vf_store_part(p, lanes, a);
 }
 
 RN_INLINE vd vd_load_some(const double *p, int lanes) {
@@ -42,18 +46,32 @@ RN_INLINE vd vd_load_some(const double *p, int lanes) {
 }
 
 RN_INLINE void vd_store_some(double *p, int lanes, vd a) {
-    if (lanes == LANES / 2) vd_store(p, a);
-    else vd_store_part(p, lanes, a);
+    if (lanes == LANES / 2)
+        vd_store(p, a);
+    else
+        vd_store_part(p, lanes, a);
 }
 
-RN_INLINE vf vf_bits(uint32_t bits) { return vf_set(rn_f32_from_bits(bits)); }
-RN_INLINE vf vf_sign_bit(vf a) { return vf_and(a, vf_set(-0.0F)); }
-RN_INLINE vf vf_abs(vf a) { return vf_and(a, vf_bits(0x7fffffff)); }
-RN_INLINE vf vf_neg(vf a) { return vf_xor(a, vf_set(-0.0F)); }
+RN_INLINE vf vf_bits(uint32_t bits) {
+    return vf_set(rn_f32_from_bits(bits));
+}
+RN_INLINE vf vf_sign_bit(vf a) {
+    return vf_and(a, vf_set(-0.0F));
+}
+RN_INLINE vf vf_abs(vf a) {
+    return vf_and(a, vf_bits(0x7fffffff));
+}
+RN_INLINE vf vf_neg(vf a) {
+    return vf_xor(a, vf_set(-0.0F));
+}
 
 /* NaN passes through these three. */
-RN_INLINE vf vf_maximum(vf a, vf b) { return vf_select(vf_is_nan(a), a, vf_max(a, b)); }
-RN_INLINE vf vf_minimum(vf a, vf b) { return vf_select(vf_is_nan(a), a, vf_min(a, b)); }
+RN_INLINE vf vf_maximum(vf a, vf b) {
+    return vf_select(vf_is_nan(a), a, vf_max(a, b));
+}
+RN_INLINE vf vf_minimum(vf a, vf b) {
+    return vf_select(vf_is_nan(a), a, vf_min(a, b));
+}
 RN_INLINE vf vf_clamp(vf a, float low, float high) {
     return vf_min(vf_set(high), vf_max(vf_set(low), a));
 }
@@ -66,7 +84,8 @@ RN_INLINE float vf_first(vf a) {
 
 /* The greatest lane, in every lane. */
 RN_INLINE vf vf_spread_maximum(vf a) {
-    for (int left = LANES; left > 1; left /= 2) a = vf_maximum(vf_zip_low(a, a), vf_zip_high(a, a));
+    for (int left = LANES; left > 1; left /= 2)
+        a = vf_maximum(vf_zip_low(a, a), vf_zip_high(a, a));
     return a;
 }
 
@@ -75,12 +94,16 @@ typedef struct vsum {
     vd low, high;
 } vsum;
 
-RN_INLINE vsum vsum_set(double x) { return (vsum){vd_set(x), vd_set(x)}; }
+RN_INLINE vsum vsum_set(double x) {
+    return (vsum){vd_set(x), vd_set(x)};
+}
 
 RN_INLINE vsum vsum_add(vsum sum, vf a) {
     return (vsum){vd_add(sum.low, vf_widen_low(a)), vd_add(sum.high, vf_widen_high(a))};
 }
 
-RN_INLINE double vsum_total(vsum sum) { return vd_total(vd_add(sum.low, sum.high)); }
+RN_INLINE double vsum_total(vsum sum) {
+    return vd_total(vd_add(sum.low, sum.high));
+}
 
 #endif

@@ -76,8 +76,10 @@ static void points_of_filter(rn_points to, rn_points from, int64_t rows, int64_t
 
 RN_INLINE void store_pixel(const rn_tile_run *run, vf sum, int64_t at, int64_t channel, int lanes) {
     const float *bias = run->finish.bias, *residual = run->finish.residual;
-    if (bias) sum = vf_add(sum, vf_load_some(bias + channel, lanes));
-    if (residual) sum = vf_add(sum, vf_load_some(residual + at, lanes));
+    if (bias)
+        sum = vf_add(sum, vf_load_some(bias + channel, lanes));
+    if (residual)
+        sum = vf_add(sum, vf_load_some(residual + at, lanes));
     vf_store_some(run->out + at, lanes, vf_clamp(sum, run->finish.low, run->finish.high));
 }
 

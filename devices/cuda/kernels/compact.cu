@@ -8,14 +8,18 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int rank = p.walk.rank;
     const Index total = counts[p.walk.count - 1];
     EACH_POINT(row, p.rows) {
-        if (row == 0) *(i64 *)b.at[3] = total;
-        for (int axis = 0; row >= total && axis < rank; axis++) coordinates[row * rank + axis] = 0;
+        if (row == 0)
+            *(i64 *)b.at[3] = total;
+        for (int axis = 0; row >= total && axis < rank; axis++)
+            coordinates[row * rank + axis] = 0;
     }
     EACH_POINT(point, p.walk.count) {
-        if (!widen(in[point]) || counts[point] > p.rows) continue;
+        if (!widen(in[point]) || counts[point] > p.rows)
+            continue;
         Index rest = point, last = counts[point] * rank - 1;
 #pragma unroll
         for (int axis = 0; axis < RN_CUDA_RANK; axis++)
-            if (axis < rank) coordinates[last - axis] = peel(rest, p.walk.dims[axis]);
+            if (axis < rank)
+                coordinates[last - axis] = peel(rest, p.walk.dims[axis]);
     }
 }

@@ -12,7 +12,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             const Index tap = (Index)(i * p.columns.size + j);
             const T *dy = (const T *)b.at[0] + pixel * width + first;
             const T *weights = (const T *)b.at[1] + (tap * depth + channel % depth) * width + first;
-            for (Index k = 0; k < group_width; k++) sum += widen(dy[k]) * widen(weights[k]);
+            for (Index k = 0; k < group_width; k++)
+                sum += widen(dy[k]) * widen(weights[k]);
         });
         ((T *)b.at[2])[point] = cast<T>(sum);
     }
@@ -30,7 +31,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         Wide sum = 0;
         for (Index pixel = point / (Index)p.count; pixel < p.pixels; pixel += (Index)p.parts) {
             const Index cell = cell_under(p, pixel, i, j);
-            if (cell < 0) continue;
+            if (cell < 0)
+                continue;
             sum += widen(((const T *)b.at[0])[cell + channel]) *
                    widen(((const T *)b.at[1])[pixel * width + out_channel]);
         }

@@ -4,24 +4,44 @@
 
 template <class K> struct Plain {
     typedef K Kept;
-    template <class X> static DEVICE K take(X x, Index) { return (K)x; }
-    static DEVICE K result(K kept) { return kept; }
+    template <class X> static DEVICE K take(X x, Index) {
+        return (K)x;
+    }
+    static DEVICE K result(K kept) {
+        return kept;
+    }
 };
 template <class K> struct fold_ADD : Plain<K> {
-    static DEVICE K identity() { return 0; }
-    static DEVICE K merge(K a, K b) { return op_ADD(a, b); }
+    static DEVICE K identity() {
+        return 0;
+    }
+    static DEVICE K merge(K a, K b) {
+        return op_ADD(a, b);
+    }
 };
 template <class K> struct fold_MUL : Plain<K> {
-    static DEVICE K identity() { return 1; }
-    static DEVICE K merge(K a, K b) { return op_MUL(a, b); }
+    static DEVICE K identity() {
+        return 1;
+    }
+    static DEVICE K merge(K a, K b) {
+        return op_MUL(a, b);
+    }
 };
 template <class K> struct fold_MAX : Plain<K> {
-    static DEVICE K identity() { return Limits<K>::lowest(); }
-    static DEVICE K merge(K a, K b) { return op_MAX(a, b); }
+    static DEVICE K identity() {
+        return Limits<K>::lowest();
+    }
+    static DEVICE K merge(K a, K b) {
+        return op_MAX(a, b);
+    }
 };
 template <class K> struct fold_MIN : Plain<K> {
-    static DEVICE K identity() { return Limits<K>::highest(); }
-    static DEVICE K merge(K a, K b) { return op_MIN(a, b); }
+    static DEVICE K identity() {
+        return Limits<K>::highest();
+    }
+    static DEVICE K merge(K a, K b) {
+        return op_MIN(a, b);
+    }
 };
 
 /* Narrower floats are summed as f64. A sum of f64 also keeps what rounding has dropped. */
@@ -29,8 +49,12 @@ struct CompensatedSum {
     struct Kept {
         f64 sum, dropped;
     };
-    static DEVICE Kept identity() { return {0, 0}; }
-    static DEVICE Kept take(f64 x, Index) { return {x, 0}; }
+    static DEVICE Kept identity() {
+        return {0, 0};
+    }
+    static DEVICE Kept take(f64 x, Index) {
+        return {x, 0};
+    }
     static DEVICE Kept merge(Kept a, Kept b) {
         f64 sum = a.sum + b.sum, from_b = sum - a.sum;
         return {sum, a.dropped + b.dropped + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
@@ -44,14 +68,23 @@ struct CompensatedSum {
 template <class Best> struct FirstBest {
     typedef typename Best::Kept Value;
     typedef Placed<Value> Kept;
-    static DEVICE Kept identity() { return {Best::identity(), Limits<Index>::highest()}; }
-    static DEVICE Kept take(Value x, Index position) { return {x, position}; }
-    static DEVICE bool same(Value a, Value b) { return a == b || (a != a && b != b); }
+    static DEVICE Kept identity() {
+        return {Best::identity(), Limits<Index>::highest()};
+    }
+    static DEVICE Kept take(Value x, Index position) {
+        return {x, position};
+    }
+    static DEVICE bool same(Value a, Value b) {
+        return a == b || (a != a && b != b);
+    }
     static DEVICE Kept merge(Kept a, Kept b) {
-        if (same(a.value, b.value)) return a.position < b.position ? a : b;
+        if (same(a.value, b.value))
+            return a.position < b.position ? a : b;
         return same(a.value, Best::merge(a.value, b.value)) ? a : b;
     }
-    static DEVICE Index result(Kept kept) { return kept.position; }
+    static DEVICE Index result(Kept kept) {
+        return kept.position;
+    }
 };
 
 /* One thread's part in a tile. A thread past the last lane is idle, but meets the barriers. */
@@ -61,9 +94,15 @@ struct Lane {
     Index number, first, step;  /* element i of lane `number` is at first + i * step */
     Index slice, slices, begin, end;
 
-    DEVICE Index at(Index i) const { return first + i * step; }
-    DEVICE Index partial(Index of_slice) const { return number * slices + of_slice; }
-    DEVICE bool leads() const { return active && member == 0; }
+    DEVICE Index at(Index i) const {
+        return first + i * step;
+    }
+    DEVICE Index partial(Index of_slice) const {
+        return number * slices + of_slice;
+    }
+    DEVICE bool leads() const {
+        return active && member == 0;
+    }
 };
 
 DEVICE Lane lane_of(const rn_axis_params &p, Index tile) {
@@ -90,10 +129,13 @@ template <class F, class Item>
 static DEVICE typename F::Kept fold(const Lane &lane, Index begin, Index end, Item item) {
     __shared__ typename F::Kept shared[THREADS];
     typename F::Kept kept = F::identity();
-    if (!lane.active) end = begin;
+    if (!lane.active)
+        end = begin;
 #pragma unroll 4
-    for (Index i = begin + lane.member; i < end; i += lane.members) kept = F::merge(kept, item(i));
-    if (lane.members == 1) return kept;
+    for (Index i = begin + lane.member; i < end; i += lane.members)
+        kept = F::merge(kept, item(i));
+    if (lane.members == 1)
+        return kept;
 
     const int thread = (int)threadIdx.x;
     shared[thread] = kept;
@@ -120,6 +162,7 @@ DEVICE typename F::Kept staged_fold(const rn_axis_params &p, const Lane &lane, i
         return fold<F>(lane, 0, slices, [&](Index i) { return partials[lane.partial(i)]; });
     Kept kept =
         fold<F>(lane, lane.begin, lane.end, [&](Index i) { return F::take(element(i), i); });
-    if (p.stage == stage && lane.leads()) partials[lane.partial(lane.slice)] = kept;
+    if (p.stage == stage && lane.leads())
+        partials[lane.partial(lane.slice)] = kept;
     return kept;
 }

@@ -7,7 +7,8 @@ DEVICE Index pick(const rn_buffers &b, const rn_gather_params &p, Index table, I
     Index run = table;
 #pragma unroll
     for (int level = 0; level < RN_CUDA_RANK; level++) {
-        if (level >= p.depth) break;
+        if (level >= p.depth)
+            break;
         const i64 given = indices[level], length = p.lengths[level];
         i64 index = given < 0 && p.wrap_negative ? given + length : given;
         if (index < 0 || index >= length) {

@@ -8,7 +8,9 @@ enum { THREADS = RN_CUDA_THREADS };
 #define EACH_TILE(tile, count) \
     for (Index tile = (Index)blockIdx.x; tile < (Index)(count); tile += (Index)gridDim.x)
 
-DEVICE i64 quotient(i64 n, const rn_divider &d) { return n / d.by; }
+DEVICE i64 quotient(i64 n, const rn_divider &d) {
+    return n / d.by;
+}
 DEVICE i32 quotient(i32 n, const rn_divider &d) {
     return (i32)(((u32)((u64)(u32)n * d.multiplier >> 32) + (u32)n) >> d.shift);
 }
@@ -24,7 +26,8 @@ DEVICE Index peel(Index &position, const rn_divider &size) {
 template <int N>
 DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, Index (&at)[N]) {
 #pragma unroll
-    for (int view = 0; view < N; view++) at[view] = (Index)views[view].offset;
+    for (int view = 0; view < N; view++)
+        at[view] = (Index)views[view].offset;
 #pragma unroll
     for (int axis = 0; axis < RN_CUDA_RANK; axis++) {
         bool outermost = axis + 1 >= walk.rank;
@@ -32,7 +35,8 @@ DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, In
 #pragma unroll
         for (int view = 0; view < N; view++)
             at[view] += coordinate * (Index)views[view].steps[axis];
-        if (outermost) break;
+        if (outermost)
+            break;
     }
 }
 
@@ -46,10 +50,13 @@ template <class V> struct Placed<V, 8> {
     i64 position;
 };
 
-template <class T> DEVICE T smaller(T a, T b) { return a < b ? a : b; }
+template <class T> DEVICE T smaller(T a, T b) {
+    return a < b ? a : b;
+}
 
 DEVICE void report(const rn_buffers &b, u32 fault, i64 index = 0, i64 length = 0) {
-    if (atomicCAS(&b.record->fault, 0u, fault) != 0) return;
+    if (atomicCAS(&b.record->fault, 0u, fault) != 0)
+        return;
     b.record->culprit = b.culprit;
     b.record->index = index;
     b.record->length = length;

@@ -10,14 +10,16 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         Loaded loaded[ITEMS] = {};
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            if (first + item * THREADS >= count) break;
+            if (first + item * THREADS >= count)
+                break;
             Index at[INPUTS];
             locate(p.walk, p.views, first + item * THREADS, at);
             load(b, at, loaded[item]);
         }
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
-            if (first + item * THREADS >= count) break;
+            if (first + item * THREADS >= count)
+                break;
             compute(b, p, loaded[item], first + item * THREADS);
         }
     }

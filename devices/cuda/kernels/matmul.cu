@@ -22,9 +22,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                     second[(done + y) * (Index)p.b_row_step + column * (Index)p.b_column_step]);
             __syncthreads();
 #pragma unroll
-            for (int i = 0; i < SIDE; i++) sum = op_ADD(sum, op_MUL(left[y][i], right[i][x]));
+            for (int i = 0; i < SIDE; i++)
+                sum = op_ADD(sum, op_MUL(left[y][i], right[i][x]));
             __syncthreads();
         }
-        if (row < m && column < n) ((T *)b.at[2])[(batch * m + row) * n + column] = cast<T>(sum);
+        if (row < m && column < n)
+            ((T *)b.at[2])[(batch * m + row) * n + column] = cast<T>(sum);
     }
 }

@@ -25,10 +25,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         const Index rows = (Index)p.rows - at[RN_MOVE_ROW];
         const Index columns = (Index)p.columns - at[RN_MOVE_COLUMN];
         for (int y = first_y; y < SIDE; y += THREADS / SIDE)
-            if (x < rows && y < columns) cells[y][x] = from[y * (Index)p.from_column_step + x];
+            if (x < rows && y < columns)
+                cells[y][x] = from[y * (Index)p.from_column_step + x];
         __syncthreads();
         for (int y = first_y; y < SIDE; y += THREADS / SIDE)
-            if (y < rows && x < columns) to[y * (Index)p.to_row_step + x] = cells[x][y];
+            if (y < rows && x < columns)
+                to[y * (Index)p.to_row_step + x] = cells[x][y];
         __syncthreads();
     }
 }

@@ -4,8 +4,12 @@
 template <bool LOGARITHM> struct Softmax {
     typedef fold_MAX<Wide> CentreFold;
     typedef Wide Number;
-    static DEVICE Wide centre(Wide largest, const rn_axis_params &) { return largest; }
-    static DEVICE Wide measure(Wide distance) { return op_EXP(distance); }
+    static DEVICE Wide centre(Wide largest, const rn_axis_params &) {
+        return largest;
+    }
+    static DEVICE Wide measure(Wide distance) {
+        return op_EXP(distance);
+    }
     static DEVICE Wide scale(f64 sum, const rn_axis_params &) {
         return (Wide)(LOGARITHM ? log(sum) : sum);
     }
@@ -20,11 +24,15 @@ template <bool CENTRED> struct Standardize {
     static DEVICE f64 centre(f64 sum, const rn_axis_params &p) {
         return CENTRED ? sum / (f64)p.length : 0;
     }
-    static DEVICE f64 measure(f64 distance) { return distance * distance; }
+    static DEVICE f64 measure(f64 distance) {
+        return distance * distance;
+    }
     static DEVICE f64 scale(f64 sum, const rn_axis_params &p) {
         return 1 / sqrt(sum / (f64)p.length + p.epsilon);
     }
-    static DEVICE f64 result(f64 distance, f64 scale) { return distance * scale; }
+    static DEVICE f64 result(f64 distance, f64 scale) {
+        return distance * scale;
+    }
 };
 
 typedef METHOD Method;
@@ -40,12 +48,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         auto element = [&](Index i) { return (Number)widen(in[lane.at(i)]); };
 
         CentreFold::Kept first = staged_fold<CentreFold>(p, lane, 0, b.at[2], lane.slices, element);
-        if (p.stage == 0) continue;
+        if (p.stage == 0)
+            continue;
         const Number centre = Method::centre(CentreFold::result(first), p);
 
         auto measure = [&](Index i) { return Method::measure(element(i) - centre); };
         Fold::Kept second = staged_fold<Fold>(p, lane, 1, b.at[3], lane.slices, measure);
-        if (p.stage == 1) continue;
+        if (p.stage == 1)
+            continue;
         const Number scale = Method::scale(Fold::result(second), p);
 
         for (Index i = lane.begin + lane.member; lane.active && i < lane.end; i += lane.members)

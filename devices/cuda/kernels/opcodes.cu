@@ -1,18 +1,34 @@
 /* One function for each elementwise opcode, on widened values. Templates serve the integers, which
  * wrap by computing as u64, and overloads serve the floats. */
 
-#define FLOAT_UNARY(name, value)             \
-    DEVICE f32 name(f32 a) { return value; } \
-    DEVICE f64 name(f64 a) { return value; }
-#define FLOAT_BINARY(name, value)                   \
-    DEVICE f32 name(f32 a, f32 b) { return value; } \
-    DEVICE f64 name(f64 a, f64 b) { return value; }
-#define MATH_UNARY(name, function)                    \
-    DEVICE f32 name(f32 a) { return function##f(a); } \
-    DEVICE f64 name(f64 a) { return function(a); }
-#define MATH_BINARY(name, function)                             \
-    DEVICE f32 name(f32 a, f32 b) { return function##f(a, b); } \
-    DEVICE f64 name(f64 a, f64 b) { return function(a, b); }
+#define FLOAT_UNARY(name, value) \
+    DEVICE f32 name(f32 a) {     \
+        return value;            \
+    }                            \
+    DEVICE f64 name(f64 a) {     \
+        return value;            \
+    }
+#define FLOAT_BINARY(name, value)   \
+    DEVICE f32 name(f32 a, f32 b) { \
+        return value;               \
+    }                               \
+    DEVICE f64 name(f64 a, f64 b) { \
+        return value;               \
+    }
+#define MATH_UNARY(name, function) \
+    DEVICE f32 name(f32 a) {       \
+        return function##f(a);     \
+    }                              \
+    DEVICE f64 name(f64 a) {       \
+        return function(a);        \
+    }
+#define MATH_BINARY(name, function) \
+    DEVICE f32 name(f32 a, f32 b) { \
+        return function##f(a, b);   \
+    }                               \
+    DEVICE f64 name(f64 a, f64 b) { \
+        return function(a, b);      \
+    }
 
 MATH_UNARY(op_ABS, fabs)
 MATH_UNARY(op_FLOOR, floor)
@@ -54,38 +70,81 @@ template <class T> DEVICE T op_SIGMOID(T a) {
     return (a < 0 ? small : 1) / (1 + small);
 }
 
-template <class T> DEVICE T op_NEG(T a) { return (T)(0 - (u64)a); }
-template <class T> DEVICE T op_ABS(T a) { return a > 0 ? a : op_NEG(a); }
-template <class T> DEVICE T op_SIGN(T a) { return (T)(a > 0 ? 1 : a == 0 ? 0 : -1); }
-template <class T> DEVICE T op_NOT(T a) { return (T)~a; }
-DEVICE bool op_NOT(bool a) { return !a; }
-template <class T> DEVICE T op_ADD(T a, T b) { return (T)((u64)a + (u64)b); }
-template <class T> DEVICE T op_SUB(T a, T b) { return (T)((u64)a - (u64)b); }
-template <class T> DEVICE T op_MUL(T a, T b) { return (T)((u64)a * (u64)b); }
-template <class T> DEVICE T op_AND(T a, T b) { return (T)(a & b); }
-template <class T> DEVICE T op_OR(T a, T b) { return (T)(a | b); }
-template <class T> DEVICE T op_XOR(T a, T b) { return (T)(a ^ b); }
-template <class T> DEVICE T op_MAX(T a, T b) { return a != a || a >= b ? a : b; }
-template <class T> DEVICE T op_MIN(T a, T b) { return a != a || a <= b ? a : b; }
-template <class T> DEVICE bool op_EQUAL(T a, T b) { return a == b; }
-template <class T> DEVICE bool op_NOT_EQUAL(T a, T b) { return a != b; }
-template <class T> DEVICE bool op_LESS(T a, T b) { return a < b; }
-template <class T> DEVICE bool op_LESS_EQUAL(T a, T b) { return a <= b; }
+template <class T> DEVICE T op_NEG(T a) {
+    return (T)(0 - (u64)a);
+}
+template <class T> DEVICE T op_ABS(T a) {
+    return a > 0 ? a : op_NEG(a);
+}
+template <class T> DEVICE T op_SIGN(T a) {
+    return (T)(a > 0 ? 1 : a == 0 ? 0 : -1);
+}
+template <class T> DEVICE T op_NOT(T a) {
+    return (T)~a;
+}
+DEVICE bool op_NOT(bool a) {
+    return !a;
+}
+template <class T> DEVICE T op_ADD(T a, T b) {
+    return (T)((u64)a + (u64)b);
+}
+template <class T> DEVICE T op_SUB(T a, T b) {
+    return (T)((u64)a - (u64)b);
+}
+template <class T> DEVICE T op_MUL(T a, T b) {
+    return (T)((u64)a * (u64)b);
+}
+template <class T> DEVICE T op_AND(T a, T b) {
+    return (T)(a & b);
+}
+template <class T> DEVICE T op_OR(T a, T b) {
+    return (T)(a | b);
+}
+template <class T> DEVICE T op_XOR(T a, T b) {
+    return (T)(a ^ b);
+}
+template <class T> DEVICE T op_MAX(T a, T b) {
+    return a != a || a >= b ? a : b;
+}
+template <class T> DEVICE T op_MIN(T a, T b) {
+    return a != a || a <= b ? a : b;
+}
+template <class T> DEVICE bool op_EQUAL(T a, T b) {
+    return a == b;
+}
+template <class T> DEVICE bool op_NOT_EQUAL(T a, T b) {
+    return a != b;
+}
+template <class T> DEVICE bool op_LESS(T a, T b) {
+    return a < b;
+}
+template <class T> DEVICE bool op_LESS_EQUAL(T a, T b) {
+    return a <= b;
+}
 
-template <class T> DEVICE bool is_negative(T a) { return a < (T)0; }
+template <class T> DEVICE bool is_negative(T a) {
+    return a < (T)0;
+}
 
 template <class T> DEVICE int shift_count(T b) {
     return is_negative(b) ? 0 : (int)smaller(b, (T)(8 * sizeof(T) - 1));
 }
-template <class T> DEVICE T op_SHIFT_LEFT(T a, T b) { return (T)((u64)a << shift_count(b)); }
-template <class T> DEVICE T op_SHIFT_RIGHT(T a, T b) { return (T)(a >> shift_count(b)); }
+template <class T> DEVICE T op_SHIFT_LEFT(T a, T b) {
+    return (T)((u64)a << shift_count(b));
+}
+template <class T> DEVICE T op_SHIFT_RIGHT(T a, T b) {
+    return (T)(a >> shift_count(b));
+}
 
 /* A zero divisor or a negative exponent gives some value here; the caller reports it. */
 template <class T> DEVICE T op_DIV(T a, T b) {
-    if (b == 0) return 0;
+    if (b == 0)
+        return 0;
     return is_negative(b) && b == (T)-1 ? op_NEG(a) : (T)(a / b);
 }
-template <class T> DEVICE T op_MOD(T a, T b) { return op_SUB(a, op_MUL(op_DIV(a, b), b)); }
+template <class T> DEVICE T op_MOD(T a, T b) {
+    return op_SUB(a, op_MUL(op_DIV(a, b), b));
+}
 
 template <class T> DEVICE bool truncation_is_not_floor(T rest, T b) {
     return rest != 0 && is_negative(rest) != is_negative(b);
@@ -101,6 +160,7 @@ template <class T> DEVICE T op_FLOOR_MOD(T a, T b) {
 template <class T> DEVICE T op_POW(T base, T exponent) {
     T power = 1;
     for (; exponent > 0; exponent = (T)(exponent >> 1), base = op_MUL(base, base))
-        if (exponent & 1) power = op_MUL(power, base);
+        if (exponent & 1)
+            power = op_MUL(power, base);
     return power;
 }

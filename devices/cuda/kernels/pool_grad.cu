@@ -1,7 +1,9 @@
 /* The gradient of a pool of T. Each element of the images collects from the windows that hold it,
  * so no two threads add to one. Buffers: dy, unless AVERAGE the images and the result, dx. */
 
-DEVICE bool beats(Wide a, Wide b) { return a > b || (a != a && b == b); }
+DEVICE bool beats(Wide a, Wide b) {
+    return a > b || (a != a && b == b);
+}
 
 /* Whether the cell at `at` is the first maximum of the pixel's window, in one channel. */
 DEVICE bool wins(const rn_image_params &p, const T *images, Index pixel, Index at) {
@@ -9,7 +11,8 @@ DEVICE bool wins(const rn_image_params &p, const T *images, Index pixel, Index a
     bool first = true;
     each_cell(p, pixel, [&](Index cell, i64, i64) {
         const Wide other = widen(images[cell]);
-        if (cell < at ? !beats(value, other) : beats(other, value)) first = false;
+        if (cell < at ? !beats(value, other) : beats(other, value))
+            first = false;
     });
     return first;
 }
@@ -23,7 +26,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         f64 sum = 0;
         each_reader(p, cell, [&](Index pixel, i64, i64) {
             const Index pooled = pixel * (Index)p.channels + channel;
-            if (AVERAGE) sum += (f64)widen(dy[pooled]) / (f64)count_cells(p, pixel);
+            if (AVERAGE)
+                sum += (f64)widen(dy[pooled]) / (f64)count_cells(p, pixel);
             else if (!(widen(images[point]) < widen(result[pooled])) &&
                      wins(p, images + channel, pixel, point - channel))
                 sum += (f64)widen(dy[pooled]);

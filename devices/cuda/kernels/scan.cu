@@ -10,12 +10,14 @@ static DEVICE Kept scan_threads(const Lane &lane, Kept own, Kept &carry) {
         shared[thread] = own;
         __syncthreads();
         for (int reach = 1; reach < lane.members; reach *= 2) {
-            if (lane.member >= reach) own = Fold::merge(shared[thread - reach * lane.width], own);
+            if (lane.member >= reach)
+                own = Fold::merge(shared[thread - reach * lane.width], own);
             __syncthreads();
             shared[thread] = own;
             __syncthreads();
         }
-        if (lane.member > 0) before = Fold::merge(carry, shared[thread - lane.width]);
+        if (lane.member > 0)
+            before = Fold::merge(carry, shared[thread - lane.width]);
         own = shared[thread + (lane.members - 1 - lane.member) * lane.width];
         __syncthreads();
     }
@@ -57,6 +59,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         if (p.stage != RN_STAGE_WHOLE)
             carry = staged_fold<Fold>(p, lane, 0, b.at[2], lane.slice,
                                       [&](Index i) { return widen(in[lane.at(i)]); });
-        if (p.stage != 0) scan_slice(lane, in, (Out *)b.at[1], carry, p.exclusive);
+        if (p.stage != 0)
+            scan_slice(lane, in, (Out *)b.at[1], carry, p.exclusive);
     }
 }

@@ -34,7 +34,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 runs[i] = ((const Index *)b.at[1])[smaller(first + i, end - 1)];
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
-                if ((runs[i] & mask) != shard || first + i >= end) continue;
+                if ((runs[i] & mask) != shard || first + i >= end)
+                    continue;
                 T *element = (T *)b.at[2] + runs[i] * width + inner;
                 *element = combine(*element, ((const T *)b.at[0])[(first + i) * width + inner]);
             }

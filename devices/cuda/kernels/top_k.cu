@@ -5,9 +5,11 @@ typedef Placed<Wide> Entry; /* an empty slot has a negative position */
 
 /* NaN is largest, of equals the earlier comes first, and empty slots come last. */
 DEVICE bool precedes(Entry a, Entry b) {
-    if (a.position < 0 || b.position < 0) return a.position > b.position;
+    if (a.position < 0 || b.position < 0)
+        return a.position > b.position;
     const bool a_nan = a.value != a.value, b_nan = b.value != b.value;
-    if (a_nan != b_nan) return a_nan;
+    if (a_nan != b_nan)
+        return a_nan;
     return a_nan || a.value == b.value ? a.position < b.position : a.value > b.value;
 }
 
@@ -19,7 +21,10 @@ DEVICE void sort_spans(Entry *entries, int span) {
             const int low = 2 * thread - (thread & (gap - 1));
             const bool forward = size == span || (low & size) == 0;
             const Entry a = entries[low], b = entries[low + gap];
-            if (precedes(b, a) == forward) entries[low] = b, entries[low + gap] = a;
+            if (precedes(b, a) == forward) {
+                entries[low] = b;
+                entries[low + gap] = a;
+            }
             __syncthreads();
         }
     }
@@ -62,7 +67,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     EACH_POINT(point, p.rows * p.runs.by * p.kept.by) {
         Index row = point;
         const Index place = peel(row, p.kept), run = peel(row, p.runs), other = run ^ 1;
-        if (place >= run_size(p, run)) continue;
+        if (place >= run_size(p, run))
+            continue;
         const T *values = (const T *)b.at[0] + row * (Index)p.length;
         const Entry own = {widen(values[runs[point]]), runs[point]};
         const Index other_start = (row * (Index)p.runs.by + other) * (Index)p.kept.by;
@@ -70,8 +76,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         for (Index limit = run_size(p, other); ahead < limit;) {
             const Index middle = ahead + (limit - ahead) / 2;
             const i32 index = runs[other_start + middle];
-            if (precedes({widen(values[index]), index}, own)) ahead = middle + 1;
-            else limit = middle;
+            if (precedes({widen(values[index]), index}, own))
+                ahead = middle + 1;
+            else
+                limit = middle;
         }
         const Index merged = row * (Index)p.merged_runs + run / 2;
         if (place + ahead < (Index)p.merged_kept)

@@ -6,7 +6,8 @@ struct Taps {
 };
 
 DEVICE i64 taps_before(const rn_window_params &w, i64 distance) {
-    if (distance <= 0) return 0;
+    if (distance <= 0)
+        return 0;
     return smaller(w.size, w.dilation == 1 ? distance : (distance - 1) / w.dilation + 1);
 }
 
@@ -41,19 +42,23 @@ DEVICE Index cell_under(const rn_image_params &p, Index pixel, i64 i, i64 j) {
     const i64 x =
         peel(pixel, columns.output) * columns.stride - columns.pad_before + j * columns.dilation;
     const i64 y = peel(pixel, rows.output) * rows.stride - rows.pad_before + i * rows.dilation;
-    if (x < 0 || x >= columns.input || y < 0 || y >= rows.input) return -1;
+    if (x < 0 || x >= columns.input || y < 0 || y >= rows.input)
+        return -1;
     return (Index)(((pixel * rows.input + y) * columns.input + x) * p.channels);
 }
 
 /* Along one axis, calls visit(output, tap) for each tap that reads the cell. */
 template <class Visit> DEVICE void each_output(const rn_window_params &w, Index cell, Visit visit) {
     const i64 place = cell + w.pad_before, spare = place - (w.size - 1) * w.dilation;
-    if (place < 0) return;
+    if (place < 0)
+        return;
     const i64 last = smaller(place / w.stride, w.output.by - 1);
     for (i64 output = spare > 0 ? (spare - 1) / w.stride + 1 : 0; output <= last; output++) {
         const i64 distance = place - output * w.stride;
-        if (w.dilation == 1) visit((Index)output, distance);
-        else if (distance % w.dilation == 0) visit((Index)output, distance / w.dilation);
+        if (w.dilation == 1)
+            visit((Index)output, distance);
+        else if (distance % w.dilation == 0)
+            visit((Index)output, distance / w.dilation);
     }
 }
 

@@ -15,7 +15,8 @@ rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t n
         return rn_fail(RN_LIMIT_EXCEEDED, "it has %zu attributes, and the limit is %d", count,
                        MOST_ATTRIBUTES);
     rn_tf_attribute *items = RN_NEW(&file->arena, rn_tf_attribute, count);
-    if (!items) return RN_OUT_OF_MEMORY;
+    if (!items)
+        return RN_OUT_OF_MEMORY;
     *out = (rn_tf_attributes){items, 0};
     for (rn_field field; rn_message_seek(&message, number, &field);) {
         rn_message entry = rn_field_body(&field);
@@ -63,7 +64,8 @@ rn_status rn_tf_check_dtype(int64_t code, rn_dtype *out) {
                                         [RN_TF_DT_RESOURCE] = "resource",
                                         [RN_TF_DT_VARIANT] = "variant"};
     *out = rn_tf_dtype(code);
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     uint64_t index = (uint64_t)without_reference(code);
     if (index < RN_COUNT(kinds) && kinds[index])
         return rn_fail(RN_UNSUPPORTED, "runnel has no %s tensors", kinds[index]);
@@ -73,7 +75,8 @@ rn_status rn_tf_check_dtype(int64_t code, rn_dtype *out) {
 
 rn_status rn_tf_read_shape(rn_message shape, rn_shape *out) {
     *out = (rn_shape){.rank = RN_UNKNOWN};
-    if (rn_message_int(shape, UNKNOWN_RANK)) return RN_OK;
+    if (rn_message_int(shape, UNKNOWN_RANK))
+        return RN_OK;
     size_t rank = rn_message_count(shape, DIM);
     if (rank > RN_MAX_RANK)
         return rn_fail(RN_LIMIT_EXCEEDED, "a rank of %zu passes the limit of %d", rank,

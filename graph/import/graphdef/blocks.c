@@ -17,21 +17,25 @@ static bool is_inner(const rn_tf_node *node, size_t stamp) {
 }
 
 static bool must_be_inner(const rn_tf_node *node, int depth) {
-    if (node->depth <= depth) return false;
+    if (node->depth <= depth)
+        return false;
     for (int i = 0; i < node->input_count; i++)
-        if (is_inner(node->inputs[i].node, node->pass.stamp)) return true;
+        if (is_inner(node->inputs[i].node, node->pass.stamp))
+            return true;
     return node->kind < RN_TF_CONST || node->kind > RN_TF_ENTER;
 }
 
 static rn_tf_node *unit_of(rn_tf_node *node) {
-    while (node->pass.unit != node) node = node->pass.unit = node->pass.unit->pass.unit;
+    while (node->pass.unit != node)
+        node = node->pass.unit = node->pass.unit->pass.unit;
     return node;
 }
 
 /* The gate through which a member left `depth`. */
 static rn_tf_edge gate_at(const rn_tf_node *member, int depth) {
     rn_tf_edge gate = is_end(member, depth) ? rn_tf_gate_of(member->inputs[0]) : member->gate;
-    while (gate.node && gate.node->depth > depth) gate = gate.node->gate;
+    while (gate.node && gate.node->depth > depth)
+        gate = gate.node->gate;
     return gate;
 }
 
@@ -49,8 +53,10 @@ static void find_stages(rn_tf_nodes nodes, int depth) {
     for (size_t i = 0; i < nodes.count; i++) {
         rn_tf_node *node = nodes.items[i];
         const rn_tf_node *gate = gate_at(node, depth).node;
-        if (gate && gate->kind == RN_TF_ENTER) node->pass.stage = 0;
-        else if (!is_end(node, depth)) node->pass.stage = INT_MAX;
+        if (gate && gate->kind == RN_TF_ENTER)
+            node->pass.stage = 0;
+        else if (!is_end(node, depth))
+            node->pass.stage = INT_MAX;
     }
     for (size_t i = nodes.count; i-- > 0;) {
         const rn_tf_node *node = nodes.items[i];
@@ -67,7 +73,8 @@ static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_s
     size_t stamp = rn_tf_begin_pass(file, nodes);
     for (size_t i = 0; i < nodes.count; i++)
         nodes.items[i]->pass.is_inner = must_be_inner(nodes.items[i], depth);
-    if (by_stage) find_stages(nodes, depth);
+    if (by_stage)
+        find_stages(nodes, depth);
     for (size_t i = 0; i < nodes.count; i++) {
         rn_tf_node *node = nodes.items[i];
         for (int k = 0; (node->pass.is_inner || is_end(node, depth)) && k < node->input_count; k++)
@@ -75,7 +82,8 @@ static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_s
                 node->inputs[k].node->pass.stage == node->pass.stage)
                 unit_of(node->inputs[k].node)->pass.unit = unit_of(node);
     }
-    for (size_t i = 0; i < nodes.count; i++) nodes.items[i]->pass.below = unit_of(nodes.items[i]);
+    for (size_t i = 0; i < nodes.count; i++)
+        nodes.items[i]->pass.below = unit_of(nodes.items[i]);
     for (size_t i = nodes.count; i-- > 0;) {
         rn_tf_node *node = nodes.items[i], *root = node->pass.below;
         node->pass.next = root->pass.member;
@@ -88,13 +96,16 @@ static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_s
 static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
     int count = cond->ends.items[0]->data_count;
     for (size_t i = 0; i < cond->ends.count; i++)
-        if (cond->ends.items[i]->data_count != count) return RN_OK;
+        if (cond->ends.items[i]->data_count != count)
+            return RN_OK;
     cond->blocks = RN_NEW(&file->arena, rn_tf_block, count);
     rn_tf_nodes *sides = RN_NEW(&file->arena, rn_tf_nodes, count);
-    if (!cond->blocks || !sides) return RN_OUT_OF_MEMORY;
+    if (!cond->blocks || !sides)
+        return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < cond->members.count; i++) {
         int side = gate_at(cond->members.items[i], depth).port;
-        if (side >= count) return RN_OK;
+        if (side >= count)
+            return RN_OK;
         sides[side].count++;
     }
     for (int side = 0; side < count; side++)
@@ -102,7 +113,8 @@ static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
     for (size_t i = 0; i < cond->members.count; i++) {
         rn_tf_node *member = cond->members.items[i];
         rn_tf_nodes *side = &sides[gate_at(member, depth).port];
-        if (!is_end(member, depth)) side->items[side->count++] = member;
+        if (!is_end(member, depth))
+            side->items[side->count++] = member;
     }
     for (int side = 0; side < count; side++)
         RN_TRY(plan_block(file, sides[side], depth + 1, &cond->blocks[side]));
@@ -111,7 +123,8 @@ static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
 }
 
 static rn_tf_node *push_unseen(rn_tf_node *node, size_t stamp, rn_tf_node *top) {
-    if (node->pass.stamp != stamp || node->pass.state != RN_TF_UNSEEN) return top;
+    if (node->pass.stamp != stamp || node->pass.state != RN_TF_UNSEEN)
+        return top;
     node->pass.state = RN_TF_OPEN;
     node->pass.below = top;
     return node;
@@ -127,7 +140,8 @@ static rn_status plan_loop_part(rn_tf_file *file, rn_tf_construct *loop, int par
         if (part == RN_BODY)
             top = push_unseen(rn_tf_loop_input(merge, RN_TF_NEXT_ITERATION).node, stamp, top);
     }
-    if (part == RN_BODY) loop->test->pass.state = RN_TF_SORTED;
+    if (part == RN_BODY)
+        loop->test->pass.state = RN_TF_SORTED;
     while (top) {
         const rn_tf_node *node = top;
         top = top->pass.below;
@@ -146,17 +160,21 @@ static rn_status plan_loop_part(rn_tf_file *file, rn_tf_construct *loop, int par
 
 static rn_status plan_loop(rn_tf_file *file, rn_tf_construct *loop, int depth) {
     loop->blocks = RN_NEW(&file->arena, rn_tf_block, 2);
-    if (!loop->blocks) return RN_OUT_OF_MEMORY;
+    if (!loop->blocks)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_tf_new_nodes(file, loop->members.count, &loop->variables));
     size_t test_count = 0;
     for (size_t i = 0; i < loop->members.count; i++) {
         rn_tf_node *member = loop->members.items[i];
-        if (member->depth != depth + 1) continue;
+        if (member->depth != depth + 1)
+            continue;
         if (rn_tf_loop_input(member, RN_TF_ENTER).node)
             loop->variables.items[loop->variables.count++] = member;
-        if (member->kind == RN_TF_LOOP_COND && !test_count++) loop->test = member;
+        if (member->kind == RN_TF_LOOP_COND && !test_count++)
+            loop->test = member;
     }
-    if (test_count != 1 || !loop->variables.count) return RN_OK;
+    if (test_count != 1 || !loop->variables.count)
+        return RN_OK;
     RN_TRY(plan_loop_part(file, loop, RN_TEST, depth));
     RN_TRY(plan_loop_part(file, loop, RN_BODY, depth));
     loop->block_count = 2;
@@ -173,7 +191,8 @@ static rn_status gather_members(rn_tf_file *file, rn_tf_node *unit, int depth,
     RN_TRY(rn_tf_new_nodes(file, count, &out->ends));
     for (rn_tf_node *member = unit; member; member = member->pass.next) {
         out->members.items[out->members.count++] = member;
-        if (is_end(member, depth)) out->ends.items[out->ends.count++] = member;
+        if (is_end(member, depth))
+            out->ends.items[out->ends.count++] = member;
     }
     return RN_OK;
 }
@@ -181,9 +200,11 @@ static rn_status gather_members(rn_tf_file *file, rn_tf_node *unit, int depth,
 static rn_status plan_construct(rn_tf_file *file, rn_tf_construct *construct, int depth) {
     const rn_tf_nodes *members = &construct->members;
     construct->gate = gate_at(members->items[0], depth).node;
-    if (!construct->gate) return RN_OK;
+    if (!construct->gate)
+        return RN_OK;
     bool is_loop = construct->gate->kind == RN_TF_ENTER;
-    if (!construct->ends.count && is_loop) return RN_OK;
+    if (!construct->ends.count && is_loop)
+        return RN_OK;
     if (!construct->ends.count) {
         /* With no Merge there is nothing to choose, and its nodes are plain ones. */
         construct->blocks = RN_NEW(&file->arena, rn_tf_block, 1);
@@ -193,7 +214,8 @@ static rn_status plan_construct(rn_tf_file *file, rn_tf_construct *construct, in
     }
     for (size_t i = 0; i < members->count; i++) {
         const rn_tf_node *gate = gate_at(members->items[i], depth).node;
-        if (!gate || !rn_tf_gates_agree(gate, construct->gate)) return RN_OK;
+        if (!gate || !rn_tf_gates_agree(gate, construct->gate))
+            return RN_OK;
     }
     return is_loop ? plan_loop(file, construct, depth) : plan_cond(file, construct, depth);
 }
@@ -210,7 +232,8 @@ static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_t
         rn_tf_sort_units(nodes, &units);
     }
     rn_tf_step *steps = RN_NEW(&file->arena, rn_tf_step, units.count);
-    if (!steps) return RN_OUT_OF_MEMORY;
+    if (!steps)
+        return RN_OUT_OF_MEMORY;
     *out = (rn_tf_block){steps, units.count};
     for (size_t i = 0; i < units.count; i++) {
         rn_tf_node *unit = units.items[i];
@@ -220,7 +243,8 @@ static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_t
         }
         /* Planning it overwrites the notes of its own members only. */
         rn_tf_construct *construct = RN_NEW(&file->arena, rn_tf_construct, 1);
-        if (!construct) return RN_OUT_OF_MEMORY;
+        if (!construct)
+            return RN_OUT_OF_MEMORY;
         steps[i].construct = construct;
         rn_status status = gather_members(file, unit, depth, construct);
         RN_TRY(rn_annotate(status, "node '%.200s'", unit->name));

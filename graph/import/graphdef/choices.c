@@ -10,7 +10,9 @@ typedef struct choice {
     int count;
 } choice;
 
-static int middle(const choice *c) { return c->first + (c->end - c->first) / 2; }
+static int middle(const choice *c) {
+    return c->first + (c->end - c->first) / 2;
+}
 
 static rn_status choose(rn_graph *graph, const choice *c, const rn_value **out);
 

@@ -15,17 +15,21 @@ static void forget(rn_tf_instance *instance, rn_tf_nodes nodes) {
 static void forget_block(rn_tf_instance *instance, rn_tf_block block) {
     for (size_t i = 0; i < block.count; i++) {
         const rn_tf_step *step = &block.steps[i];
-        if (step->node) instance->outputs[step->node->index] = (rn_values){0};
-        else forget(instance, step->construct->members);
+        if (step->node)
+            instance->outputs[step->node->index] = (rn_values){0};
+        else
+            forget(instance, step->construct->members);
     }
 }
 
 /* ---- Conditionals ---- */
 
 static int input_from(const rn_tf_node *merge, int side) {
-    if (rn_tf_gate_of(merge->inputs[side]).port == side) return side;
+    if (rn_tf_gate_of(merge->inputs[side]).port == side)
+        return side;
     for (int i = 0; i < merge->data_count; i++)
-        if (rn_tf_gate_of(merge->inputs[i]).port == side) return i;
+        if (rn_tf_gate_of(merge->inputs[i]).port == side)
+            return i;
     return -1;
 }
 
@@ -36,7 +40,8 @@ static void build_side(void *context, int side, const rn_value **out) {
     for (size_t i = 0; !instance->b->status && i < w->construct->ends.count; i++) {
         const rn_tf_node *merge = w->construct->ends.items[i];
         int index = input_from(merge, side);
-        if (index < 0) instance->b->status = rn_fail(RN_UNSUPPORTED, "it merges only one branch");
+        if (index < 0)
+            instance->b->status = rn_fail(RN_UNSUPPORTED, "it merges only one branch");
         else
             out[i] =
                 rn_tf_after_controls(instance, merge, rn_tf_value(instance, merge->inputs[index]));
@@ -98,10 +103,12 @@ static void build_loop(building *w, const rn_value **out) {
     rn_shape *shapes = rn_tf_allocate(instance, variables->count, sizeof *shapes);
     for (size_t i = 0; !instance->b->status && i < variables->count; i++) {
         initial[i] = rn_tf_value(instance, rn_tf_loop_input(variables->items[i], RN_TF_ENTER));
-        if (initial[i] && !rn_port_of(initial[i])->is_list) shapes[i].rank = RN_UNKNOWN;
+        if (initial[i] && !rn_port_of(initial[i])->is_list)
+            shapes[i].rank = RN_UNKNOWN;
     }
     rn_loop loop = {initial, (int)variables->count, shapes, build_test, build_body, w};
-    if (rn_graph_add_loop(instance->importer->graph, &loop, results)) return;
+    if (rn_graph_add_loop(instance->importer->graph, &loop, results))
+        return;
     bind_merges(w, results);
     for (size_t i = 0; i < w->construct->ends.count; i++)
         out[i] = rn_tf_value(instance, rn_tf_origin(w->construct->ends.items[i]->inputs[0]));
@@ -112,11 +119,13 @@ static void build_loop(building *w, const rn_value **out) {
 static void build_results(building *w, const rn_value **out) {
     const rn_tf_construct *construct = w->construct;
     rn_tf_instance *instance = w->instance;
-    if (instance->b->status) return;
+    if (instance->b->status)
+        return;
     if (!construct->block_count)
         instance->b->status = rn_fail(RN_UNSUPPORTED, "the Switch, Merge, Enter and Exit nodes "
                                                       "here make no nested conditional or loop");
-    else if (construct->gate->kind == RN_TF_ENTER) build_loop(w, out);
+    else if (construct->gate->kind == RN_TF_ENTER)
+        build_loop(w, out);
     else
         rn_tf_choose(instance->importer->graph, rn_tf_value(instance, construct->gate->inputs[1]),
                      construct->block_count, build_side, w, (int)construct->ends.count, out);
@@ -135,20 +144,25 @@ static void build_ends(rn_tf_instance *instance, const rn_tf_construct *construc
         rn_tf_reject(instance, c.node,
                      rn_tf_spend(&instance->importer->file, (size_t)rn_tf_count_outputs(&c)));
         c.import.first_id = first_id;
-        if (!i) build_results(&(building){.instance = instance, .construct = construct}, results);
-        if (!i && c.b->status) failure = rn_label_printf("%s", rn_error_message());
+        if (!i)
+            build_results(&(building){.instance = instance, .construct = construct}, results);
+        if (!i && c.b->status)
+            failure = rn_label_printf("%s", rn_error_message());
         if (*failure.text && !c.b->status)
             c.b->status = rn_fail(RN_UNSUPPORTED, "%s", failure.text);
         rn_tf_give(&c, results[i]);
-        if (!c.b->status && c.node->kind == RN_TF_MERGE) give_value_index(&c, construct);
+        if (!c.b->status && c.node->kind == RN_TF_MERGE)
+            give_value_index(&c, construct);
         rn_tf_finish_node(&c);
     }
 }
 
 void rn_tf_build_construct(rn_tf_instance *instance, const rn_tf_construct *construct) {
     if (rn_tf_descend(instance, construct->members.items[0])) {
-        if (construct->ends.count) build_ends(instance, construct);
-        else if (construct->block_count) rn_tf_build_block(instance, construct->blocks[0]);
+        if (construct->ends.count)
+            build_ends(instance, construct);
+        else if (construct->block_count)
+            rn_tf_build_block(instance, construct->blocks[0]);
     }
     instance->importer->depth--;
 }
@@ -167,5 +181,6 @@ void rn_tf_build_merge(rn_tf_call *c) {
 /* The choice is made where the sides are merged. */
 void rn_tf_build_switch(rn_tf_call *c) {
     int count = c->node->kind == RN_TF_SWITCH ? 2 : RN_MAX(c->node->used_ports, 1);
-    for (int i = 0; i < count; i++) rn_tf_give(c, rn_tf_input(c, 0));
+    for (int i = 0; i < count; i++)
+        rn_tf_give(c, rn_tf_input(c, 0));
 }

@@ -18,7 +18,8 @@ static int64_t named_port(const rn_tf_node *node, const char *output, int64_t k)
         return position ? *position + k : -1;
     }
     /* An unknown op's outputs cannot be told apart, so each reader gets a stand-in of its own. */
-    if (!node->rule) return node->used_ports;
+    if (!node->rule)
+        return node->used_ports;
     int first = rn_tf_output_position(node->op, output);
     return first < 0 ? -1 : first + k;
 }
@@ -27,29 +28,39 @@ static int64_t named_port(const rn_tf_node *node, const char *output, int64_t k)
 static int64_t read_port(const linking *l, const rn_tf_node *node, char *suffix) {
     uint64_t k = 0;
     char *digits = strchr(suffix, ':');
-    if (digits) *digits++ = '\0';
-    else if (*suffix >= '0' && *suffix <= '9') digits = suffix;
-    if (digits && (!rn_parse_unsigned(digits, strlen(digits), &k) || k > RN_TF_MAX_PORT)) return -1;
-    if (digits == suffix) return (int64_t)k;
+    if (digits)
+        *digits++ = '\0';
+    else if (*suffix >= '0' && *suffix <= '9')
+        digits = suffix;
+    if (digits && (!rn_parse_unsigned(digits, strlen(digits), &k) || k > RN_TF_MAX_PORT))
+        return -1;
+    if (digits == suffix)
+        return (int64_t)k;
     return l->body->name ? named_port(node, suffix, (int64_t)k) : -1;
 }
 
-static bool is_control(rn_message input) { return rn_message_size(input) && *input.at == '^'; }
+static bool is_control(rn_message input) {
+    return rn_message_size(input) && *input.at == '^';
+}
 
 static rn_status link_input(const linking *l, rn_tf_node *reader, int index, rn_message input,
                             bool carries_data) {
-    if (is_control(input)) input.at++;
+    if (is_control(input))
+        input.at++;
     char *name = (char *)rn_message_text(&l->file->arena, input);
     rn_tf_use *use = RN_NEW(&l->file->arena, rn_tf_use, 1);
-    if (!name || !use) return RN_OUT_OF_MEMORY;
+    if (!name || !use)
+        return RN_OUT_OF_MEMORY;
     size_t length = strcspn(name, ":");
     rn_tf_node *node = rn_map_get(l->names, name, length);
-    if (!node) return rn_fail(RN_BAD_FILE, "it reads '%.200s', and there is no such node", name);
+    if (!node)
+        return rn_fail(RN_BAD_FILE, "it reads '%.200s', and there is no such node", name);
     int64_t port = name[length] ? read_port(l, node, name + length + 1) : 0;
     if (port < 0 || port > RN_TF_MAX_PORT || (port && node->kind == RN_TF_ARGUMENT))
         return rn_fail(RN_BAD_FILE, "it reads '%.200s', and there is no such output", name);
     reader->inputs[index] = (rn_tf_edge){node, carries_data ? (int)port : RN_TF_CONTROL};
-    if (carries_data) node->used_ports = RN_MAX(node->used_ports, (int)port + 1);
+    if (carries_data)
+        node->used_ports = RN_MAX(node->used_ports, (int)port + 1);
     *use = (rn_tf_use){reader, index, node->uses};
     node->uses = use;
     return RN_OK;
@@ -82,7 +93,8 @@ static rn_status link_node(const linking *l, rn_tf_node *node) {
 static rn_status link_results(const linking *l) {
     rn_tf_body *function = l->body;
     rn_tf_node *node = function->returning = RN_NEW(&l->file->arena, rn_tf_node, 1);
-    if (!node) return RN_OUT_OF_MEMORY;
+    if (!node)
+        return RN_OUT_OF_MEMORY;
     rn_message results = function->definition, controls = function->definition;
     RN_TRY(reserve_inputs(
         l, node, function->ports.count + rn_message_count(controls, FUNCTION_CONTROL_RESULT)));
@@ -97,7 +109,8 @@ static rn_status link_results(const linking *l) {
             RN_TRY(link_input(l, node, *position, rn_message_body(entry, VALUE), true));
     }
     for (int i = 0; i < node->data_count; i++)
-        if (!node->inputs[i].node) return rn_fail(RN_BAD_FILE, "number %d is missing", i);
+        if (!node->inputs[i].node)
+            return rn_fail(RN_BAD_FILE, "number %d is missing", i);
     for (rn_field field; rn_message_seek(&controls, FUNCTION_CONTROL_RESULT, &field);)
         RN_TRY(link_input(l, node, node->input_count++,
                           rn_message_body(rn_field_body(&field), VALUE), false));

@@ -11,14 +11,17 @@ void rn_tf_build_namesake(rn_tf_call *c) {
     size_t length = 0;
     for (const char *at = c->node->op; *at; at++) {
         bool is_capital = *at >= 'A' && *at <= 'Z';
-        if (is_capital && length) name.text[length++] = '_';
+        if (is_capital && length)
+            name.text[length++] = '_';
         name.text[length++] = (char)(is_capital ? *at - 'A' + 'a' : *at);
     }
     const rn_op_def *op = rn_op_find(name.text);
     rn_term inputs[RN_MAX_PARAMS];
     int count = RN_MIN(c->node->data_count, RN_MAX_PARAMS);
-    for (int i = 0; i < count; i++) inputs[i] = RN_VAL(rn_tf_input(c, i));
-    if (op) rn_tf_give(c, rn_apply_first(c->b, op, inputs, (size_t)count));
+    for (int i = 0; i < count; i++)
+        inputs[i] = RN_VAL(rn_tf_input(c, i));
+    if (op)
+        rn_tf_give(c, rn_apply_first(c->b, op, inputs, (size_t)count));
 }
 
 /* The formula has each input in turn as x. */
@@ -34,10 +37,13 @@ static void add_message(const rn_tf_instance *instance, const rn_tf_node *node, 
     enum { STRINGS = 8, LONGEST = 400 };
     rn_message tensor = rn_message_body(rn_tf_attribute_of(instance, node, "value"), RN_TF_TENSOR);
     rn_field field;
-    if (message->length >= LONGEST || !rn_message_seek(&tensor, STRINGS, &field)) return;
+    if (message->length >= LONGEST || !rn_message_seek(&tensor, STRINGS, &field))
+        return;
     rn_message text = rn_field_body(&field);
-    if (!rn_message_size(text)) return;
-    if (message->length) rn_text_append(message, " ", 1);
+    if (!rn_message_size(text))
+        return;
+    if (message->length)
+        rn_text_append(message, " ", 1);
     rn_text_append(message, (const char *)text.at, RN_MIN(rn_message_size(text), LONGEST));
 }
 
@@ -51,8 +57,10 @@ void rn_tf_build_assert(rn_tf_call *c) {
     size_t count = 0;
     uint64_t code = 0;
     for (int i = 1; data && i < node->data_count && rn_numbers_next(&codes, &code); i++) {
-        if (rn_tf_dtype((int64_t)code)) data[count++] = rn_tf_input(c, i);
-        else add_message(c->instance, rn_tf_origin(node->inputs[i]).node, &message);
+        if (rn_tf_dtype((int64_t)code))
+            data[count++] = rn_tf_input(c, i);
+        else
+            add_message(c->instance, rn_tf_origin(node->inputs[i]).node, &message);
     }
     rn_builder_check(c->b, rn_text_status(&message));
     rn_tf_let(c, "m", RN_STRING(rn_text_chars(&message)));
@@ -84,14 +92,17 @@ void rn_tf_build_equality(rn_tf_call *c) {
         int64_t one = x->shape.dims[x->shape.rank - i], other = y->shape.dims[y->shape.rank - i];
         clash |= one != other && RN_MIN(one, other) >= 0 && one != 1 && other != 1;
     }
-    if (!clash || rn_tf_number(c, "incompatible_shape_error", 1)) rn_tf_follow_rule(c);
-    else rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
+    if (!clash || rn_tf_number(c, "incompatible_shape_error", 1))
+        rn_tf_follow_rule(c);
+    else
+        rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
 }
 
 /* A vector of conditions chooses rows, where broadcasting would choose columns. */
 void rn_tf_build_select(rn_tf_call *c) {
     const rn_value *condition = rn_tf_input(c, 0), *x = rn_tf_input(c, 1), *y = rn_tf_input(c, 2);
-    if (c->b->status) return;
+    if (c->b->status)
+        return;
     int own = condition->shape.rank, rank = RN_MAX(x->shape.rank, y->shape.rank);
     if (own == 0 || own > 1 || rank == 0 || rank == 1) {
         rn_tf_evaluate(c, "where(x0, x1, x2)");

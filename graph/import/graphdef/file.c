@@ -63,9 +63,11 @@ static rn_status add_node(rn_tf_file *file, rn_tf_body *body, rn_map *names,
 static rn_status read_op(rn_tf_file *file, rn_tf_node *node) {
     RN_TRY(read_text(file, node->definition, NODE_OP, &node->op));
     RN_TRY(read_text(file, node->definition, NODE_DEVICE, &node->device));
-    if (!*node->op) return rn_fail(RN_BAD_FILE, "it has no op");
+    if (!*node->op)
+        return rn_fail(RN_BAD_FILE, "it has no op");
     node->rule = rn_map_get(&file->rules, node->op, strlen(node->op));
-    if (!node->rule) node->callee = rn_map_get(&file->functions, node->op, strlen(node->op));
+    if (!node->rule)
+        node->callee = rn_map_get(&file->functions, node->op, strlen(node->op));
     return rn_tf_read_attributes(file, node->definition, NODE_ATTRIBUTE, &node->attributes);
 }
 
@@ -77,7 +79,8 @@ static rn_status read_nodes(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
     if (count > RN_MAX_NODES)
         return rn_fail(RN_LIMIT_EXCEEDED, "the graph passes the limit of %d nodes", RN_MAX_NODES);
     body->nodes = RN_NEW(&file->arena, rn_tf_node, count);
-    if (!body->nodes) return RN_OUT_OF_MEMORY;
+    if (!body->nodes)
+        return RN_OUT_OF_MEMORY;
     for (rn_field field; rn_message_seek(&arguments, SIGNATURE_INPUT, &field);) {
         RN_TRY(add_node(file, body, names, &field));
         body->nodes[body->argument_count++].kind = RN_TF_ARGUMENT;
@@ -95,7 +98,8 @@ static rn_status find_kind(rn_tf_node *node) {
     /* RefSwitch and the like do the same for a variable. */
     const char *op = node->op + (node->rule && !strncmp(node->op, "Ref", 3) ? 3 : 0);
     for (size_t i = 0; i < RN_COUNT(kinds); i++) {
-        if (strcmp(op, kinds[i].op) != 0) continue;
+        if (strcmp(op, kinds[i].op) != 0)
+            continue;
         node->kind = (rn_tf_kind)kinds[i].kind;
         if (node->data_count < kinds[i].least_inputs)
             return rn_fail(RN_BAD_FILE, "node '%.200s': %s has too few inputs", node->name,
@@ -107,7 +111,8 @@ static rn_status find_kind(rn_tf_node *node) {
 static rn_status parse(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
     RN_TRY(read_nodes(file, body, names));
     RN_TRY(rn_tf_link(file, body, names));
-    for (size_t i = 0; i < body->node_count; i++) RN_TRY(find_kind(&body->nodes[i]));
+    for (size_t i = 0; i < body->node_count; i++)
+        RN_TRY(find_kind(&body->nodes[i]));
     rn_tf_find_groups(body, names);
     RN_TRY(rn_tf_sort_body(file, body));
     RN_TRY(rn_tf_find_gates(body));
@@ -116,12 +121,14 @@ static rn_status parse(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
 }
 
 rn_status rn_tf_parse_body(rn_tf_file *file, rn_tf_body *body) {
-    if (body->is_parsed) return RN_OK;
+    if (body->is_parsed)
+        return RN_OK;
     body->is_parsed = true;
     rn_map names = {0};
     rn_status status = parse(file, body, &names);
     rn_map_release(&names);
-    if (file->proto.damage) status = rn_proto_status(&file->proto);
+    if (file->proto.damage)
+        status = rn_proto_status(&file->proto);
     return body->name ? rn_annotate(status, "function '%.200s'", body->name) : status;
 }
 
@@ -133,7 +140,8 @@ static rn_status index_results(rn_tf_file *file, rn_tf_body *function) {
         const char *name = NULL;
         RN_TRY(read_text(file, rn_field_body(&field), NAME, &name));
         int *position = rn_arena_copy(&file->arena, &count, 1, sizeof count);
-        if (!position) return RN_OUT_OF_MEMORY;
+        if (!position)
+            return RN_OUT_OF_MEMORY;
         if (rn_map_get(&function->ports, name, strlen(name)))
             return rn_fail(RN_BAD_FILE, "function '%.200s' has two results named '%.200s'",
                            function->name, name);
@@ -145,7 +153,8 @@ static rn_status index_results(rn_tf_file *file, rn_tf_body *function) {
 static rn_status index_library(rn_tf_file *file, rn_message library) {
     for (rn_field field; rn_message_seek(&library, LIBRARY_FUNCTION, &field);) {
         rn_tf_body *function = RN_NEW(&file->arena, rn_tf_body, 1);
-        if (!function) return RN_OUT_OF_MEMORY;
+        if (!function)
+            return RN_OUT_OF_MEMORY;
         function->definition = rn_field_body(&field);
         function->signature = rn_message_body(function->definition, FUNCTION_SIGNATURE);
         RN_TRY(read_text(file, function->signature, NAME, &function->name));
@@ -154,7 +163,8 @@ static rn_status index_library(rn_tf_file *file, rn_message library) {
             return rn_fail(RN_BAD_FILE, "the function at offset %zu has no name",
                            offset_of(file, function->definition));
         /* Joined graphs may each bring the same function. */
-        if (rn_map_get(&file->functions, function->name, length)) continue;
+        if (rn_map_get(&file->functions, function->name, length))
+            continue;
         RN_TRY(rn_map_put(&file->functions, function->name, length, function));
         RN_TRY(index_results(file, function));
     }

@@ -7,7 +7,8 @@ static rn_term look_up(void *context, const char *name) {
     rn_tf_call *c = context;
     if (name[0] == 'x' && name[1] >= '0' && name[1] <= '9')
         return RN_VAL(rn_tf_input(c, name[1] - '0'));
-    if (strcmp(name, "inputs") != 0) return rn_tf_term(c, name);
+    if (strcmp(name, "inputs") != 0)
+        return rn_tf_term(c, name);
     rn_values inputs = rn_tf_inputs(c, 0, RN_MAX(c->node->data_count, 1));
     return RN_VALS(inputs.items, inputs.count);
 }
@@ -18,7 +19,9 @@ void rn_tf_let(rn_tf_call *c, const char *name, rn_term term) {
     rn_worksheet_let(&c->sheet, name, term);
 }
 
-void rn_tf_do(rn_tf_call *c, const char *statements) { rn_worksheet_do(&c->sheet, statements); }
+void rn_tf_do(rn_tf_call *c, const char *statements) {
+    rn_worksheet_do(&c->sheet, statements);
+}
 
 const rn_value *rn_tf_compute(rn_tf_call *c, const char *formula) {
     rn_term term = rn_worksheet_get(&c->sheet, formula);
@@ -35,6 +38,8 @@ void rn_tf_evaluate(rn_tf_call *c, const char *formula) {
 }
 
 void rn_tf_follow_rule(rn_tf_call *c) {
-    if (c->node->rule->steps) rn_tf_do(c, c->node->rule->steps);
-    if (c->node->rule->formula) rn_tf_evaluate(c, c->node->rule->formula);
+    if (c->node->rule->steps)
+        rn_tf_do(c, c->node->rule->steps);
+    if (c->node->rule->formula)
+        rn_tf_evaluate(c, c->node->rule->formula);
 }

@@ -26,7 +26,8 @@ static callee find_callee(rn_tf_call *c, rn_message reference) {
     rn_message name = rn_message_body(reference, NAME);
     callee found = {.body = name.at ? rn_map_get(&file->functions, name.at, rn_message_size(name))
                                     : NULL};
-    if (c->b->status) return (callee){0};
+    if (c->b->status)
+        return (callee){0};
     if (!found.body) {
         c->b->status =
             rn_fail(RN_NOT_FOUND, "the file has no function '%.*s'",
@@ -53,7 +54,8 @@ static void run_body(rn_tf_instance *instance, const rn_value *const *arguments,
     for (size_t i = 0; i < body->argument_count; i++)
         instance->outputs[i] = (rn_values){&arguments[i], 1};
     rn_tf_build_block(instance, body->block);
-    if (!body->returning->data_count) *out = rn_integer(instance->b, RN_BOOL, 1);
+    if (!body->returning->data_count)
+        *out = rn_integer(instance->b, RN_BOOL, 1);
     for (int i = 0; i < body->returning->data_count; i++)
         out[i] = rn_tf_value(instance, body->returning->inputs[i]);
     rn_tf_tie_outputs(instance, body->returning, out, (size_t)count);
@@ -61,7 +63,8 @@ static void run_body(rn_tf_instance *instance, const rn_value *const *arguments,
 
 static void expand(rn_tf_call *c, callee function, rn_values arguments, int count,
                    const rn_value **out) {
-    if (c->b->status) return;
+    if (c->b->status)
+        return;
     rn_tf_importer *importer = c->instance->importer;
     rn_tf_body *body = function.body;
     if (body->argument_count != (size_t)arguments.count || result_count(function) != count) {
@@ -77,7 +80,8 @@ static void expand(rn_tf_call *c, callee function, rn_values arguments, int coun
     instance.name = c->import.name;
     instance.bindings = function.bindings;
     body->is_running = true;
-    if (rn_tf_descend(c->instance, c->node)) run_body(&instance, arguments.items, count, out);
+    if (rn_tf_descend(c->instance, c->node))
+        run_body(&instance, arguments.items, count, out);
     body->is_running = false;
     importer->depth--;
     importer->graph->prefix = prefix;
@@ -90,9 +94,12 @@ static const rn_value **new_results(rn_tf_call *c, int count) {
 
 void rn_tf_build_call(rn_tf_call *c) {
     callee function = {c->node->callee, c->node->attributes};
-    if (!function.body) function = named_callee(c, "f");
-    else rn_tf_reject(c->instance, c->node, prepare(&c->instance->importer->file, function.body));
-    if (c->b->status) return;
+    if (!function.body)
+        function = named_callee(c, "f");
+    else
+        rn_tf_reject(c->instance, c->node, prepare(&c->instance->importer->file, function.body));
+    if (c->b->status)
+        return;
     int count = result_count(function);
     const rn_value **results = new_results(c, count);
     expand(c, function, rn_tf_inputs(c, 0, c->node->data_count), count, results);
@@ -114,7 +121,8 @@ static void build_branch(void *context, int side, const rn_value **out) {
 
 static void choose(rn_tf_call *c, const rn_value *selector, const callee *branches, int count) {
     branching w = {c, branches, rn_tf_inputs(c, 1, c->node->data_count)};
-    if (c->b->status) return;
+    if (c->b->status)
+        return;
     rn_values results = {.count = result_count(branches[0])};
     const rn_value **out = new_results(c, results.count);
     rn_tf_choose(c->instance->importer->graph, selector, count, build_branch, &w, results.count,
@@ -125,11 +133,14 @@ static void choose(rn_tf_call *c, const rn_value *selector, const callee *branch
 
 /* A scalar is true unless it is zero, and any other tensor unless it is empty. */
 static const rn_value *truth_of(rn_tf_call *c, const rn_value *value) {
-    if (!value) return NULL;
+    if (!value)
+        return NULL;
     rn_tf_let(c, "x", RN_VAL(value));
-    if (!value->shape.rank) return rn_cast(c->b, value, RN_BOOL);
+    if (!value->shape.rank)
+        return rn_cast(c->b, value, RN_BOOL);
     /* Python makes every predicate one bool, even where its shape is not known here. */
-    if (value->dtype == RN_BOOL && value->shape.rank == RN_UNKNOWN) return value;
+    if (value->dtype == RN_BOOL && value->shape.rank == RN_UNKNOWN)
+        return value;
     return rn_tf_compute(c, "logical_and(greater(size(x), 0), "
                             "logical_or(greater(rank(x), 0), reduce_all(cast(x, bool))))");
 }
@@ -144,11 +155,13 @@ void rn_tf_build_if(rn_tf_call *c) {
 void rn_tf_build_case(rn_tf_call *c) {
     rn_message list = rn_tf_field(c, "branches", RN_TF_LIST);
     size_t count = rn_message_count(list, RN_TF_LISTED_FUNCTION), found = 0;
-    if (!count || count > RN_TF_MAX_SIDES) c->b->status = rn_refuse("it has %zu branches", count);
+    if (!count || count > RN_TF_MAX_SIDES)
+        c->b->status = rn_refuse("it has %zu branches", count);
     callee *branches = rn_tf_allocate(c->instance, count, sizeof *branches);
     for (rn_field field; branches && rn_message_seek(&list, RN_TF_LISTED_FUNCTION, &field);)
         branches[found++] = find_callee(c, rn_field_body(&field));
-    if (found) choose(c, rn_tf_input(c, 0), branches, (int)found);
+    if (found)
+        choose(c, rn_tf_input(c, 0), branches, (int)found);
 }
 
 /* ---- While ---- */
@@ -183,7 +196,8 @@ static void find_invariants(const looping *w, rn_shape *shapes) {
             rn_tf_read_shape(rn_field_body(&field), &shapes[i]) ||
             !rn_shapes_may_agree(&shapes[i], &initial->shape))
             shapes[i].rank = RN_UNKNOWN;
-        if (rn_port_of(initial)->is_list) shapes[i].rank = 0;
+        if (rn_port_of(initial)->is_list)
+            shapes[i].rank = 0;
     }
 }
 
@@ -193,7 +207,8 @@ void rn_tf_build_while(rn_tf_call *c) {
     w.body = named_callee(c, "body");
     rn_shape *shapes = rn_tf_allocate(c->instance, (size_t)w.initial.count, sizeof *shapes);
     const rn_value **results = new_results(c, w.initial.count);
-    if (c->b->status) return;
+    if (c->b->status)
+        return;
     find_invariants(&w, shapes);
     rn_loop loop = {w.initial.items, w.initial.count, shapes, build_test, build_body, &w};
     rn_graph_add_loop(c->instance->importer->graph, &loop, results);

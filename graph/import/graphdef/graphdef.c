@@ -22,7 +22,8 @@ static rn_status reserve_inner_names(rn_graph *graph, const rn_tf_body *top) {
 static rn_status import(rn_tf_importer *importer, rn_tf_instance *top) {
     rn_graph *graph = importer->graph;
     RN_TRY(rn_tf_file_open(&importer->file, importer->blob));
-    if (!importer->file.main.node_count) return rn_fail(RN_BAD_FILE, "the graph has no nodes");
+    if (!importer->file.main.node_count)
+        return rn_fail(RN_BAD_FILE, "the graph has no nodes");
     RN_TRY(rn_tf_instance_create(importer, &importer->file.main, top));
     rn_tf_build_block(top, top->body->block);
     RN_TRY(graph->builder.status);

@@ -15,7 +15,8 @@ static rn_term or_default(void *context, const rn_term *arguments) {
 static rn_term as(void *context, const rn_term *arguments) {
     rn_tf_call *c = context;
     const rn_term *like = &arguments[1];
-    if (like->kind != RN_TERM_VALUE && like->kind != RN_TERM_DTYPE) return arguments[0];
+    if (like->kind != RN_TERM_VALUE && like->kind != RN_TERM_DTYPE)
+        return arguments[0];
     rn_dtype dtype = like->kind == RN_TERM_VALUE ? like->value->dtype : (rn_dtype)like->number.i;
     return RN_VAL(rn_cast(c->b, arguments[0].value, dtype));
 }
@@ -62,7 +63,8 @@ bool rn_tf_is_channels_first(const rn_tf_call *c) {
 static const int64_t to_nhwc[] = {0, 2, 3, 1}, to_nchw[] = {0, 3, 1, 2};
 
 static rn_term permuted(rn_tf_call *c, rn_term images, const int64_t *perm) {
-    if (!rn_tf_is_channels_first(c)) return images;
+    if (!rn_tf_is_channels_first(c))
+        return images;
     return RN_VAL(RN_CALL(c->b, transpose, images, RN_INTS(perm, 4)));
 }
 
@@ -79,9 +81,12 @@ static rn_term formatted(void *context, const rn_term *arguments) {
 static rn_term reordered(void *context, const rn_term *arguments) {
     rn_tf_call *c = context;
     rn_term list = arguments[0];
-    if (!rn_tf_is_channels_first(c)) return list;
-    if (list.kind == RN_TERM_VALUE) return RN_VAL(RN_CALL(c->b, gather, list, RN_INTS(to_nhwc, 4)));
-    if (list.kind != RN_TERM_INTS || (list.count != 4 && list.count != 8)) return list;
+    if (!rn_tf_is_channels_first(c))
+        return list;
+    if (list.kind == RN_TERM_VALUE)
+        return RN_VAL(RN_CALL(c->b, gather, list, RN_INTS(to_nhwc, 4)));
+    if (list.kind != RN_TERM_INTS || (list.count != 4 && list.count != 8))
+        return list;
     size_t width = list.count / 4;
     int64_t *ints = rn_tf_allocate(c->instance, list.count, sizeof *ints);
     for (size_t i = 0; ints && i < list.count; i++)
@@ -107,7 +112,8 @@ rn_term rn_tf_column(int rank) {
 static rn_term by_channel(void *context, const rn_term *arguments) {
     rn_tf_call *c = context;
     int rank = arguments[1].value->shape.rank;
-    if (!rn_tf_is_channels_first(c) || (rank != RN_UNKNOWN && rank <= 2)) return arguments[0];
+    if (!rn_tf_is_channels_first(c) || (rank != RN_UNKNOWN && rank <= 2))
+        return arguments[0];
     rn_tf_let(c, "z", arguments[1]);
     rn_term shape =
         rank != RN_UNKNOWN
@@ -132,6 +138,7 @@ rn_helper *rn_tf_find_helper(const char *name) {
                    {"padding", padding},
                    {"by_channel", by_channel}};
     for (size_t i = 0; i < RN_COUNT(helpers); i++)
-        if (*helpers[i].name == *name && !strcmp(helpers[i].name, name)) return helpers[i].helper;
+        if (*helpers[i].name == *name && !strcmp(helpers[i].name, name))
+            return helpers[i].helper;
     return NULL;
 }

@@ -9,7 +9,8 @@ void rn_tf_build_max_pool(rn_tf_call *c) {
     bool pools_channels = !rn_tf_is_channels_first(c) && size.kind == RN_TERM_INTS &&
                           size.count == 4 && size.ints[3] > 1 && size.ints[1] == 1 &&
                           size.ints[2] == 1;
-    if (pools_channels) rn_tf_let(c, "k", RN_INT(size.ints[3]));
+    if (pools_channels)
+        rn_tf_let(c, "k", RN_INT(size.ints[3]));
     rn_tf_evaluate(c, pools_channels
                           ? "reduce_max(reshape(x0, [0, 0, 0, -1, k], copy_zeros=true), -1)"
                           : c->node->rule->formula);
@@ -48,9 +49,12 @@ static void normalize_as_given(rn_tf_call *c) {
 }
 
 void rn_tf_build_batch_norm(rn_tf_call *c) {
-    if (rn_tf_number(c, "is_training", 1)) normalize_by_batch(c);
-    else normalize_as_given(c);
-    if (!strcmp(c->node->op, "FusedBatchNormV3")) rn_tf_evaluate(c, "0.0");
+    if (rn_tf_number(c, "is_training", 1))
+        normalize_by_batch(c);
+    else
+        normalize_as_given(c);
+    if (!strcmp(c->node->op, "FusedBatchNormV3"))
+        rn_tf_evaluate(c, "0.0");
 }
 
 void rn_tf_build_global_batch_norm(rn_tf_call *c) {

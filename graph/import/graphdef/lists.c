@@ -59,7 +59,8 @@ void rn_tf_build_list_concat(rn_tf_call *c) {
     rn_term rest = rn_tf_term(c, "element_shape_except0");
     rn_tf_let(c, "e", RN_NONE);
     if (rest.kind == RN_TERM_INTS && rest.count <= RN_MAX_RANK) {
-        for (size_t i = 0; i < rest.count; i++) dims[i + 1] = rest.ints[i];
+        for (size_t i = 0; i < rest.count; i++)
+            dims[i + 1] = rest.ints[i];
         rn_tf_let(c, "e", RN_INTS(dims, rest.count + 1));
     }
     rn_tf_follow_rule(c);
@@ -71,7 +72,8 @@ void rn_tf_build_list_concat(rn_tf_call *c) {
 
 /* The steps set the list l, the tensor x and the lengths n of its parts. */
 void rn_tf_build_list_split(rn_tf_call *c) {
-    if (!strcmp(c->node->op, "TensorArraySplitV3")) check_flow_is_read(c);
+    if (!strcmp(c->node->op, "TensorArraySplitV3"))
+        check_flow_is_read(c);
     rn_tf_follow_rule(c);
     rn_tf_do(c, "k = size(n); s = cumsum(n, exclusive=true); e = s + n");
     fill_list(c, "l", "strided_slice(x, gather(s, [i]), gather(e, [i]))");

@@ -26,8 +26,10 @@ static rn_tf_node *next_needed(rn_tf_node *unit) {
         while (unit->pass.input < member->input_count) {
             const rn_tf_node *read = member->inputs[unit->pass.input++].node;
             bool loops_back = member->kind == RN_TF_MERGE && read->kind == RN_TF_NEXT_ITERATION;
-            if (loops_back || read->pass.stamp != unit->pass.stamp) continue;
-            if (read->pass.unit != unit || read == member) return read->pass.unit;
+            if (loops_back || read->pass.stamp != unit->pass.stamp)
+                continue;
+            if (read->pass.unit != unit || read == member)
+                return read->pass.unit;
         }
         unit->pass.input = 0;
     }
@@ -44,7 +46,8 @@ static rn_tf_node *open_unit(rn_tf_node *unit, rn_tf_node *below) {
 const rn_tf_node *rn_tf_sort_units(rn_tf_nodes nodes, rn_tf_nodes *out) {
     const rn_tf_node *on_cycle = NULL;
     for (size_t i = 0; i < nodes.count; i++) {
-        if (nodes.items[i]->pass.unit->pass.state != RN_TF_UNSEEN) continue;
+        if (nodes.items[i]->pass.unit->pass.state != RN_TF_UNSEEN)
+            continue;
         for (rn_tf_node *top = open_unit(nodes.items[i]->pass.unit, NULL); top;) {
             rn_tf_node *needed = next_needed(top);
             if (!needed) {
@@ -69,7 +72,8 @@ rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body) {
         nodes.items[nodes.count] = &body->nodes[nodes.count];
     rn_tf_begin_pass(file, nodes);
     const rn_tf_node *on_cycle = rn_tf_sort_units(nodes, &body->sorted);
-    if (!on_cycle) return RN_OK;
+    if (!on_cycle)
+        return RN_OK;
     return rn_fail(RN_BAD_FILE,
                    "node '%.200s' depends on itself, by a cycle that is not a loop's NextIteration",
                    on_cycle->name);

@@ -32,15 +32,19 @@ static bool is_read(const rn_tf_node *node) {
 /* `varies` says of each of the graph's nodes whether a feed or a stand-in comes before it. */
 static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const bool *varies) {
     rn_values outputs = top->outputs[node->index];
-    if (!outputs.count || is_read(node) || !rn_tf_main_output_count(node->op, 1)) return NEVER;
+    if (!outputs.count || is_read(node) || !rn_tf_main_output_count(node->op, 1))
+        return NEVER;
     const rn_node *made = rn_port_of(outputs.items[0])->node;
-    if (rn_port_of(outputs.items[0])->is_list) return NEVER;
+    if (rn_port_of(outputs.items[0])->is_list)
+        return NEVER;
     const rn_tf_node *origin = node->source.node ? node->source.node : node;
     if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST ||
         (node->source.node && (node->depth || node->kind != RN_TF_IDENTITY)))
         return LEFT_OVER;
-    if (made->call.op == &rn_op_unsupported || is_gradient(node) || node->depth) return MAY_FAIL;
-    if (!varies[made->id]) return CONSTANT;
+    if (made->call.op == &rn_op_unsupported || is_gradient(node) || node->depth)
+        return MAY_FAIL;
+    if (!varies[made->id])
+        return CONSTANT;
     return node->kind == RN_TF_EXIT ? LOOP_RESULT : LIKELY;
 }
 
@@ -62,7 +66,8 @@ static rn_status add_outputs(const rn_tf_instance *top, const bool *varies) {
         best = RN_MAX(best, own);
     }
     for (const rn_tf_node *node = top->body->nodes; node < end; node++) {
-        if (rate(top, node, varies) != best) continue;
+        if (rate(top, node, varies) != best)
+            continue;
         rn_values outputs = top->outputs[node->index];
         int count = rn_tf_main_output_count(node->op, outputs.count);
         for (int i = 0; i < count; i++)
@@ -75,7 +80,8 @@ static rn_status add_outputs(const rn_tf_instance *top, const bool *varies) {
 rn_status rn_tf_guess_outputs(const rn_tf_instance *top) {
     const rn_graph *graph = top->importer->graph;
     bool *varies = rn_zalloc_array(graph->nodes.count, sizeof *varies);
-    if (!varies) return rn_out_of_memory();
+    if (!varies)
+        return rn_out_of_memory();
     find_varying(graph, varies);
     rn_status status = add_outputs(top, varies);
     rn_free(varies);

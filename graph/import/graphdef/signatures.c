@@ -68,7 +68,8 @@ static const row inputs[] = {
 
 static const char *look_up(const row *rows, size_t count, const char *op) {
     for (size_t i = 0; i < count; i++)
-        if (rn_choice_index(rows[i].ops, op) >= 0) return rows[i].words;
+        if (rn_choice_index(rows[i].ops, op) >= 0)
+            return rows[i].words;
     return NULL;
 }
 
@@ -88,7 +89,8 @@ int rn_tf_main_output_count(const char *op, int count) {
 
 rn_label rn_tf_input_type(const char *op, int *index) {
     const char *words = look_up(inputs, RN_COUNT(inputs), op);
-    if (!words) words = "T";
+    if (!words)
+        words = "T";
     for (const char *space; *index && (space = strchr(words, ' ')) != NULL; --*index)
         words = space + 1;
     return rn_label_printf("%.*s", (int)strcspn(words, " "), words);

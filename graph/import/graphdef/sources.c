@@ -31,7 +31,8 @@ static const rn_value *take_elements(rn_builder *b, rn_numbers *list, uint64_t *
     rn_dtype as_bits = size == 1 ? RN_U8 : size == 2 ? RN_U16 : size == 4 ? RN_U32 : RN_U64;
     for (size_t i = 0; i < count; i++) {
         uint64_t bits = 0;
-        if (rn_numbers_next(list, &bits)) *last = type->dtype == RN_BOOL ? bits != 0 : bits;
+        if (rn_numbers_next(list, &bits))
+            *last = type->dtype == RN_BOOL ? bits != 0 : bits;
         rn_scalar_store(as_bits, tensor->data, (int64_t)i, (rn_scalar){.u = *last});
     }
     return rn_adopt_tensor(b, tensor);
@@ -41,11 +42,13 @@ static const rn_value *take_elements(rn_builder *b, rn_numbers *list, uint64_t *
 static const rn_value *from_list(rn_tf_call *c, rn_numbers list, const rn_type *type) {
     int64_t listed = (int64_t)rn_numbers_count(list), count = rn_shape_count(&type->shape);
     uint64_t last = 0;
-    if (count - listed <= MOST_REPEATS_STORED) return take_elements(c->b, &list, &last, type);
+    if (count - listed <= MOST_REPEATS_STORED)
+        return take_elements(c->b, &list, &last, type);
     rn_tf_let(c, "s", RN_DIMS(&type->shape));
     rn_tf_let(c, "n", RN_INT(count - listed));
     rn_type head = {type->dtype, {1, {listed}}};
-    if (listed > 1) rn_tf_let(c, "h", RN_VAL(take_elements(c->b, &list, &last, &head)));
+    if (listed > 1)
+        rn_tf_let(c, "h", RN_VAL(take_elements(c->b, &list, &last, &head)));
     rn_tf_let(c, "l", RN_VAL(take_elements(c->b, &list, &last, &(rn_type){.dtype = type->dtype})));
     return rn_tf_compute(c, listed > 1 ? "reshape(concat([h, fill([n], l)]), s)" : "fill(s, l)");
 }
@@ -55,7 +58,8 @@ static rn_message raw_elements(rn_message tensor, const rn_type *type) {
     rn_message content = rn_message_body(tensor, CONTENT);
     rn_numbers list = listed_elements(tensor, type->dtype);
     rn_field packed;
-    if (rn_message_size(content) || list.type == RN_WIRE_VARINT) return content;
+    if (rn_message_size(content) || list.type == RN_WIRE_VARINT)
+        return content;
     bool is_whole = rn_message_count(tensor, list.number) == 1 &&
                     rn_message_seek(&tensor, list.number, &packed) &&
                     rn_message_size(packed.body) == rn_shape_bytes(type->dtype, &type->shape);
@@ -66,7 +70,8 @@ static const rn_value *read_constant(rn_tf_call *c) {
     rn_tf_importer *importer = c->instance->importer;
     rn_message tensor = rn_tf_field(c, "value", RN_TF_TENSOR);
     rn_type type = {0};
-    if (!tensor.at) rn_tf_reject(c->instance, c->node, rn_fail(RN_BAD_FILE, "it has no value"));
+    if (!tensor.at)
+        rn_tf_reject(c->instance, c->node, rn_fail(RN_BAD_FILE, "it has no value"));
     if (c->b->status ||
         !rn_builder_check(c->b, rn_tf_check_dtype(rn_message_int(tensor, DTYPE), &type.dtype)) ||
         !rn_builder_check(c->b, rn_tf_read_shape(rn_message_body(tensor, SHAPE), &type.shape)))
@@ -75,7 +80,8 @@ static const rn_value *read_constant(rn_tf_call *c) {
                  rn_shape_is_known(&type.shape)
                      ? rn_shape_check_size(type.dtype, &type.shape)
                      : rn_fail(RN_BAD_FILE, "a constant's shape must be known"));
-    if (c->b->status) return NULL;
+    if (c->b->status)
+        return NULL;
     rn_message raw = raw_elements(tensor, &type);
     if (!rn_message_size(raw) || !rn_shape_count(&type.shape))
         return from_list(c, listed_elements(tensor, type.dtype), &type);
@@ -103,8 +109,10 @@ static rn_status read_declared_shape(const rn_tf_call *c, rn_shape *out) {
 
 static rn_status read_placeholder(const rn_tf_call *c, rn_type *out) {
     int64_t code = rn_tf_number(c, "dtype", 0);
-    if (code == RN_TF_DT_RESOURCE) return rn_unfrozen_variable(true);
-    if (c->instance->name) return rn_fail(RN_UNSUPPORTED, "it cannot be fed inside a function");
+    if (code == RN_TF_DT_RESOURCE)
+        return rn_unfrozen_variable(true);
+    if (c->instance->name)
+        return rn_fail(RN_UNSUPPORTED, "it cannot be fed inside a function");
     RN_TRY(rn_tf_check_dtype(code, &out->dtype));
     RN_TRY(read_declared_shape(c, &out->shape));
     if (!out->shape.rank && !strcmp(c->node->op, "Placeholder") &&
@@ -123,9 +131,12 @@ void rn_tf_build_placeholder(rn_tf_call *c) {
 void rn_tf_build_default(rn_tf_call *c) {
     rn_shape shape;
     const rn_value *value = rn_tf_input(c, 0);
-    if (!value || !rn_builder_check(c->b, read_declared_shape(c, &shape))) return;
+    if (!value || !rn_builder_check(c->b, read_declared_shape(c, &shape)))
+        return;
     bool is_flag = value->dtype == RN_BOOL && rn_shape_equal(&shape, &value->shape);
     rn_tf_evaluate(c, is_flag ? "identity(x0)" : "placeholder_with_default(x0, shape)");
 }
 
-void rn_tf_build_variable(rn_tf_call *c) { c->b->status = rn_unfrozen_variable(false); }
+void rn_tf_build_variable(rn_tf_call *c) {
+    c->b->status = rn_unfrozen_variable(false);
+}

@@ -12,17 +12,21 @@ static rn_dtype dtype_in(rn_message value, int index) {
     uint64_t code = list.at ? 0 : (uint64_t)rn_message_int(value, RN_TF_TYPE);
     rn_numbers codes = rn_tf_dtype_codes(list);
     for (int i = 0; list.at && i <= index; i++)
-        if (index > LONGEST_LIST_SEARCHED || !rn_numbers_next(&codes, &code)) return RN_NO_DTYPE;
-    if (code == RN_TF_DT_VARIANT) return RN_I64; /* as a tensor list's handle is */
+        if (index > LONGEST_LIST_SEARCHED || !rn_numbers_next(&codes, &code))
+            return RN_NO_DTYPE;
+    if (code == RN_TF_DT_VARIANT)
+        return RN_I64; /* as a tensor list's handle is */
     return rn_tf_dtype((int64_t)code);
 }
 
 static rn_dtype dtype_wanted(const rn_tf_instance *instance, const rn_tf_use *use) {
-    if (!use->reader->rule) return RN_NO_DTYPE;
+    if (!use->reader->rule)
+        return RN_NO_DTYPE;
     int index = use->index;
     rn_label name = rn_tf_input_type(use->reader->op, &index);
     rn_dtype fixed = rn_dtype_from_name(name.text, strlen(name.text));
-    if (fixed) return fixed;
+    if (fixed)
+        return fixed;
     rn_message value = rn_tf_attribute_of(instance, use->reader, name.text);
     /* Files leave out the default, and an index is the only type that has one of its own. */
     return value.at || !strcmp(name.text, "T") ? dtype_in(value, index) : RN_I32;
@@ -31,10 +35,12 @@ static rn_dtype dtype_wanted(const rn_tf_instance *instance, const rn_tf_use *us
 static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
     static const char names[][16] = {"output_types", "component_types", "Tout",        "DstT",
                                      "dtype",        "out_type",        "output_type", "T"};
-    if (c->node->kind == RN_TF_MERGE && port) return RN_I32;
+    if (c->node->kind == RN_TF_MERGE && port)
+        return RN_I32;
     for (size_t i = 0; i < RN_COUNT(names); i++) {
         rn_message value = rn_tf_attribute_of(c->instance, c->node, names[i]);
-        if (!value.at) continue;
+        if (!value.at)
+            continue;
         rn_dtype dtype = dtype_in(value, port);
         return dtype ? dtype : RN_U8;
     }
@@ -44,7 +50,8 @@ static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
 int rn_tf_count_outputs(const rn_tf_call *c) {
     static const char lists[][16] = {"output_types", "component_types", "Tout"};
     int64_t count = RN_MAX(rn_tf_number(c, "num_split", 1), rn_tf_number(c, "num", 1));
-    if (c->node->kind == RN_TF_MERGE) count = 2;
+    if (c->node->kind == RN_TF_MERGE)
+        count = 2;
     for (size_t i = 0; i < RN_COUNT(lists); i++) {
         rn_numbers codes = rn_tf_dtype_codes(rn_tf_field(c, lists[i], RN_TF_LIST));
         int64_t listed = (int64_t)rn_numbers_count(codes);
@@ -61,7 +68,8 @@ static void find_types(const rn_tf_call *c, rn_type *types, int count) {
             types[port].dtype = dtype_wanted(c->instance, use);
     }
     for (int port = 0; port < count; port++) {
-        if (!types[port].dtype) types[port].dtype = dtype_declared(c, port);
+        if (!types[port].dtype)
+            types[port].dtype = dtype_declared(c, port);
         types[port].shape.rank = RN_UNKNOWN;
     }
 }
@@ -71,7 +79,8 @@ static void find_inputs(const rn_tf_call *c, const rn_value **out) {
     for (int i = 0; i < c->node->data_count; i++) {
         rn_tf_edge edge = c->node->inputs[i];
         rn_values outputs = c->instance->outputs[edge.node->index];
-        if (edge.port < outputs.count) out[i] = outputs.items[edge.port];
+        if (edge.port < outputs.count)
+            out[i] = outputs.items[edge.port];
     }
 }
 

@@ -8,7 +8,8 @@ rn_message rn_tf_attribute_of(const rn_tf_instance *instance, const rn_tf_node *
     rn_message value = rn_tf_find_attribute(node->attributes, name, strlen(name));
     for (; instance->caller; instance = instance->caller) {
         rn_message placeholder = rn_message_body(value, RN_TF_PLACEHOLDER);
-        if (!placeholder.at) break;
+        if (!placeholder.at)
+            break;
         value = rn_tf_find_attribute(instance->bindings, (const char *)placeholder.at,
                                      rn_message_size(placeholder));
     }
@@ -23,7 +24,8 @@ rn_message rn_tf_field(const rn_tf_call *c, const char *name, uint32_t number) {
 static rn_field only_field(const rn_tf_call *c, const char *name) {
     rn_message value = rn_tf_attribute_of(c->instance, c->node, name);
     rn_field last = {0};
-    for (rn_field field; rn_message_next(&value, &field);) last = field;
+    for (rn_field field; rn_message_next(&value, &field);)
+        last = field;
     return last;
 }
 
@@ -34,9 +36,11 @@ int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t fallback) {
 
 static rn_status read_shape(rn_arena *arena, rn_message message, rn_term *out) {
     rn_shape *shape = RN_NEW(arena, rn_shape, 1);
-    if (!shape) return RN_OUT_OF_MEMORY;
+    if (!shape)
+        return RN_OUT_OF_MEMORY;
     RN_TRY(rn_tf_read_shape(message, shape));
-    if (shape->rank != RN_UNKNOWN) *out = RN_DIMS(shape);
+    if (shape->rank != RN_UNKNOWN)
+        *out = RN_DIMS(shape);
     return RN_OK;
 }
 
@@ -46,21 +50,30 @@ static rn_status read_term(rn_arena *arena, const rn_field *field, rn_term *out)
     switch (field->number) {
     case RN_TF_LIST: {
         const int64_t *ints = rn_message_ints(arena, rn_field_body(field), RN_TF_INT, &count);
-        if (count) *out = RN_INTS(ints, count);
+        if (count)
+            *out = RN_INTS(ints, count);
         return ints ? RN_OK : RN_OUT_OF_MEMORY;
     }
     case RN_TF_STRING:
         *out = RN_STRING(rn_message_text(arena, rn_field_body(field)));
         return out->string ? RN_OK : RN_OUT_OF_MEMORY;
-    case RN_TF_INT: *out = RN_INT(rn_field_int(field)); break;
-    case RN_TF_FLOAT: *out = RN_REAL(rn_field_float(field)); break;
-    case RN_TF_FLAG: *out = RN_FLAG(rn_field_int(field)); break;
+    case RN_TF_INT:
+        *out = RN_INT(rn_field_int(field));
+        break;
+    case RN_TF_FLOAT:
+        *out = RN_REAL(rn_field_float(field));
+        break;
+    case RN_TF_FLAG:
+        *out = RN_FLAG(rn_field_int(field));
+        break;
     case RN_TF_TYPE:
         RN_TRY(rn_tf_check_dtype(rn_field_int(field), &dtype));
         *out = RN_TYPE(dtype);
         break;
-    case RN_TF_SHAPE: return read_shape(arena, rn_field_body(field), out);
-    default: break;
+    case RN_TF_SHAPE:
+        return read_shape(arena, rn_field_body(field), out);
+    default:
+        break;
     }
     return RN_OK;
 }

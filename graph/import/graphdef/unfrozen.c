@@ -50,7 +50,8 @@ static bool holds_at(const uint8_t *bytes, size_t size, size_t offset, const cha
 static size_t skip_blanks(const uint8_t *bytes, size_t size, size_t at) {
     for (bool in_comment = false; at < size; at++) {
         in_comment = bytes[at] == '#' || (in_comment && bytes[at] != '\n');
-        if (!in_comment && !(bytes[at] && strchr(" \t\r\n", bytes[at]))) break;
+        if (!in_comment && !(bytes[at] && strchr(" \t\r\n", bytes[at])))
+            break;
     }
     return at;
 }
@@ -68,7 +69,8 @@ static file_kind kind_of_text(const uint8_t *bytes, size_t size) {
                     {"model_checkpoint_path", CHECKPOINT}};
     size_t start = skip_blanks(bytes, size, holds_at(bytes, size, 0, "\xef\xbb\xbf") ? 3 : 0);
     for (size_t i = 0; i < RN_COUNT(openings); i++) {
-        if (!holds_at(bytes, size, start, openings[i].field)) continue;
+        if (!holds_at(bytes, size, start, openings[i].field))
+            continue;
         size_t next = skip_blanks(bytes, size, start + strlen(openings[i].field));
         if (holds_at(bytes, size, next, "{") || holds_at(bytes, size, next, ":"))
             return (file_kind)openings[i].kind;
@@ -91,15 +93,18 @@ static bool is_meta_graph(rn_message message) {
 static file_kind kind_of_binary(const uint8_t *bytes, size_t size) {
     enum { ZIP_FIRST_NAME = 30 };
     static const char table_ending[] = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
-    if (holds_at(bytes, size, 0, "\x89HDF\r\n\x1a\n")) return KERAS;
+    if (holds_at(bytes, size, 0, "\x89HDF\r\n\x1a\n"))
+        return KERAS;
     if (holds_at(bytes, size, 0, "PK\3\4") &&
         (holds_at(bytes, size, ZIP_FIRST_NAME, "metadata.json") ||
          holds_at(bytes, size, ZIP_FIRST_NAME, "config.json")))
         return KERAS;
-    if (holds_at(bytes, size, size - strlen(table_ending), table_ending)) return CHECKPOINT;
+    if (holds_at(bytes, size, size - strlen(table_ending), table_ending))
+        return CHECKPOINT;
     rn_proto file = {.start = bytes};
     rn_message root = rn_proto_root(&file, size);
-    if (!holds_at(bytes, size, 0, "\x08\x01\x12")) return is_meta_graph(root) ? CHECKPOINT : OTHER;
+    if (!holds_at(bytes, size, 0, "\x08\x01\x12"))
+        return is_meta_graph(root) ? CHECKPOINT : OTHER;
     return is_meta_graph(rn_message_body(root, 2)) ? SAVED_MODEL : OTHER;
 }
 
@@ -108,7 +113,9 @@ static file_kind kind_of(const uint8_t *bytes, size_t size) {
     return kind ? kind : kind_of_text(bytes, size);
 }
 
-bool rn_unfrozen_recognises(const uint8_t *bytes, size_t size) { return kind_of(bytes, size); }
+bool rn_unfrozen_recognises(const uint8_t *bytes, size_t size) {
+    return kind_of(bytes, size);
+}
 
 /* ---- Explaining ---- */
 
@@ -116,7 +123,8 @@ bool rn_unfrozen_recognises(const uint8_t *bytes, size_t size) { return kind_of(
 static rn_status explain(const char *path, file_kind kind, const char *subject, size_t length) {
     rn_text quoted = {0};
     for (size_t i = 0; i < length; i++) {
-        if (subject[i] == '\\' || subject[i] == '"') rn_text_append(&quoted, "\\", 1);
+        if (subject[i] == '\\' || subject[i] == '"')
+            rn_text_append(&quoted, "\\", 1);
         rn_text_append(&quoted, &subject[i], 1);
     }
     rn_set_error(
@@ -132,8 +140,10 @@ static rn_status explain(const char *path, file_kind kind, const char *subject, 
 rn_status rn_unfrozen_read(rn_graph *graph, const char *path, rn_blob *blob) {
     file_kind kind = kind_of(blob->bytes, blob->size);
     const char *subject = path, *suffix = strrchr(rn_path_file_name(path), '.');
-    if (kind == SAVED_MODEL) subject = *graph->folder ? graph->folder : ".";
-    if (kind == CHECKPOINT && !suffix) subject = "model.ckpt";
+    if (kind == SAVED_MODEL)
+        subject = *graph->folder ? graph->folder : ".";
+    if (kind == CHECKPOINT && !suffix)
+        subject = "model.ckpt";
     return explain(path, kind, subject,
                    kind == CHECKPOINT && suffix ? (size_t)(suffix - path) : strlen(subject));
 }

@@ -8,10 +8,12 @@ static rn_message name_of(const rn_field *attribute) {
 /* What a reference leads to is read once more. */
 static rn_onnx_attribute resolve(const rn_onnx_scope *scope, rn_message attribute) {
     rn_message reference = rn_message_body(attribute, ATTRIBUTE_REFERENCE);
-    if (!rn_message_size(reference)) return (rn_onnx_attribute){attribute, scope};
+    if (!rn_message_size(reference))
+        return (rn_onnx_attribute){attribute, scope};
     const rn_onnx_attribute *found =
         scope->call ? rn_onnx_map_get(&scope->call->attributes, reference) : NULL;
-    if (!found) return (rn_onnx_attribute){.scope = scope};
+    if (!found)
+        return (rn_onnx_attribute){.scope = scope};
     scope->model->read += rn_message_size(found->proto);
     return *found;
 }
@@ -19,7 +21,8 @@ static rn_onnx_attribute resolve(const rn_onnx_scope *scope, rn_message attribut
 rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *name) {
     rn_message fields = node->proto;
     for (rn_field field; rn_message_seek(&fields, NODE_ATTRIBUTE, &field);)
-        if (rn_message_equals(name_of(&field), name)) return resolve(node->scope, field.body);
+        if (rn_message_equals(name_of(&field), name))
+            return resolve(node->scope, field.body);
     return (rn_onnx_attribute){.scope = node->scope};
 }
 
@@ -43,7 +46,8 @@ static rn_status bind_input(rn_onnx_scope *scope, rn_message name, const rn_onnx
     if (given) {
         entry->value = given->value;
         entry->guessed = given->guessed;
-        if (!entry->info.at) entry->info = given->info;
+        if (!entry->info.at)
+            entry->info = given->info;
     }
     entry->is_defined = true;
     return RN_OK;
@@ -64,10 +68,12 @@ static rn_status import_subgraph(rn_onnx_scope *scope, rn_message graph, rn_valu
     RN_TRY(rn_onnx_import_nodes(scope, graph, GRAPH_NODE));
     for (int i = 0; i < count; i++) {
         const rn_onnx_value *output = NULL;
-        if (!rn_message_seek(&graph, GRAPH_OUTPUT, &field)) return RN_BAD_FILE; /* damage */
+        if (!rn_message_seek(&graph, GRAPH_OUTPUT, &field))
+            return RN_BAD_FILE; /* damage */
         RN_TRY(rn_onnx_look_up(scope, rn_message_body(field.body, INFO_NAME), &output));
         out[i] = output->value;
-        if (!out[i]) return rn_fail(RN_INVALID_ARGUMENT, "a subgraph gives a missing argument");
+        if (!out[i])
+            return rn_fail(RN_INVALID_ARGUMENT, "a subgraph gives a missing argument");
     }
     return RN_OK;
 }
@@ -96,7 +102,8 @@ rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribut
 static rn_status note_attributes(rn_onnx_node *call, rn_message message, uint32_t number) {
     for (rn_field field; rn_message_seek(&message, number, &field);) {
         rn_onnx_attribute found = resolve(call->scope, rn_field_body(&field));
-        if (!found.proto.at) continue;
+        if (!found.proto.at)
+            continue;
         rn_onnx_attribute *kept = rn_arena_copy(&call->arena, &found, 1, sizeof found);
         RN_TRY(kept ? rn_onnx_map_put(&call->attributes, name_of(&field), kept) : RN_OUT_OF_MEMORY);
     }
@@ -119,10 +126,12 @@ static rn_status import_function(rn_onnx_scope *scope, rn_onnx_node *call) {
         const rn_onnx_value *output = NULL;
         if (!rn_message_seek(&outputs, FUNCTION_OUTPUT, &field))
             return rn_fail(RN_INVALID_ARGUMENT, "it has more outputs than the function's %d", i);
-        if (!rn_message_size(call->output_names[i])) continue;
+        if (!rn_message_size(call->output_names[i]))
+            continue;
         RN_TRY(rn_onnx_look_up(scope, rn_field_body(&field), &output));
         call->outputs[i] = output->value;
-        if (!output->value) return rn_fail(RN_INVALID_ARGUMENT, "it gives a missing argument");
+        if (!output->value)
+            return rn_fail(RN_INVALID_ARGUMENT, "it gives a missing argument");
     }
     return RN_OK;
 }

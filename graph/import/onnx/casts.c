@@ -1,13 +1,17 @@
 /* Changes of dtype: by value, or by bits. */
 #include "graph/import/onnx/expansion.h"
 
-static void cast(rn_onnx_call *n) { rn_onnx_as_dtype(n, "to"); }
+static void cast(rn_onnx_call *n) {
+    rn_onnx_as_dtype(n, "to");
+}
 
 static void cast_like(rn_onnx_call *n) {
     const rn_value *like = rn_onnx_value_of(n, "like");
     const rn_onnx_value *given = rn_onnx_input(n->node, 1);
-    if (given && given->guessed) rn_onnx_refuse(n, "the dtype to cast to is not known");
-    if (like) rn_onnx_let(n, "to", RN_TYPE(like->dtype));
+    if (given && given->guessed)
+        rn_onnx_refuse(n, "the dtype to cast to is not known");
+    if (like)
+        rn_onnx_let(n, "to", RN_TYPE(like->dtype));
 }
 
 /* ---- Bits. No kernel reinterprets memory, so a float is taken apart by exact arithmetic. ---- */
@@ -43,7 +47,8 @@ static void cast_bits(rn_onnx_call *n) {
     cast(n);
     const rn_value *x = rn_onnx_value_of(n, "x");
     rn_dtype to = (rn_dtype)rn_onnx_get(n, "to").number.i;
-    if (!x || n->b->status || x->dtype == to) return;
+    if (!x || n->b->status || x->dtype == to)
+        return;
     if (rn_dtype_size(x->dtype) != rn_dtype_size(to))
         rn_onnx_refuse(n, "%s and %s differ in width", rn_dtype_name(x->dtype), rn_dtype_name(to));
     if (rn_dtype_in(x->dtype, RN_FLOATS)) {
@@ -57,7 +62,7 @@ static void cast_bits(rn_onnx_call *n) {
 }
 
 const rn_onnx_op rn_onnx_cast_ops[] = {
-    {"Cast(x, to)", cast, .formula = "y = cast(x, to)"},
-    {"CastLike(x, like)", cast_like, .formula = "y = cast(x, to)"},
-    {"BitCast(x, to)", cast_bits, .formula = "y = cast(x, to)"},
+    {.signature = "Cast(x, to)", .rule = cast, .formula = "y = cast(x, to)"},
+    {.signature = "CastLike(x, like)", .rule = cast_like, .formula = "y = cast(x, to)"},
+    {.signature = "BitCast(x, to)", .rule = cast_bits, .formula = "y = cast(x, to)"},
     {0}};

@@ -5,9 +5,12 @@
 
 static rn_values join(rn_onnx_call *n, rn_values first, rn_values second) {
     const rn_value **all = rn_new_values(n->b, first.count + second.count);
-    if (!all || !first.items || !second.items) return (rn_values){0};
-    for (int i = 0; i < first.count; i++) all[i] = first.items[i];
-    for (int i = 0; i < second.count; i++) all[first.count + i] = second.items[i];
+    if (!all || !first.items || !second.items)
+        return (rn_values){0};
+    for (int i = 0; i < first.count; i++)
+        all[i] = first.items[i];
+    for (int i = 0; i < second.count; i++)
+        all[first.count + i] = second.items[i];
     return (rn_values){all, first.count + second.count};
 }
 
@@ -36,13 +39,15 @@ static rn_status build_branch(rn_onnx_call *n, const char *attribute, const rn_v
 
 static rn_status build_then(rn_graph *graph, void *n, const rn_value *const *variables,
                             const rn_value **out) {
-    (void)graph, (void)variables;
+    (void)graph;
+    (void)variables;
     return build_branch(n, "then_branch", out);
 }
 
 static rn_status build_else(rn_graph *graph, void *n, const rn_value *const *variables,
                             const rn_value **out) {
-    (void)graph, (void)variables;
+    (void)graph;
+    (void)variables;
     return build_branch(n, "else_branch", out);
 }
 
@@ -52,7 +57,8 @@ static void branch(rn_onnx_call *n) {
     const rn_value *condition = rn_onnx_value_of(n, "condition");
     int count = n->node->output_count;
     const rn_value **results = rn_new_values(n->b, count);
-    if (!results || !condition) return;
+    if (!results || !condition)
+        return;
     const rn_node *giver = rn_port_of(condition)->node;
     if (rn_is_known_number(condition) && (giver->kind == RN_NODE_OP || !giver->named_by_user))
         n->b->status =
@@ -69,7 +75,8 @@ static void branch(rn_onnx_call *n) {
 static void run_body(rn_onnx_call *n, rn_values inputs) {
     int carried = (int)rn_onnx_int(n, "carried"), row_count = (int)rn_onnx_int(n, "row_count");
     const rn_value **outputs = rn_new_values(n->b, carried + row_count);
-    if (!outputs) return;
+    if (!outputs)
+        return;
     n->b->status = rn_onnx_import_subgraph(n->node, "body", inputs, carried + row_count, outputs);
     rn_onnx_let(n, "state", RN_VALS(outputs, carried));
     rn_onnx_let(n, "rows", RN_VALS(outputs + carried, row_count));
@@ -86,7 +93,8 @@ static void shape_empty_rows(rn_onnx_call *n) {
     for (int64_t i = -rn_onnx_int(n, "carried");
          i < rows.count && rn_message_seek(&body, GRAPH_OUTPUT, &output); i++) {
         rn_type type;
-        if (i < 0 || !shaped) continue;
+        if (i < 0 || !shaped)
+            continue;
         shaped[i] = rows.items[i];
         if (n->b->status || rows.items[i]->shape.rank != RN_UNKNOWN ||
             rn_onnx_declared_type(output.body, NULL, &type) || type.shape.rank <= 0)
@@ -97,7 +105,8 @@ static void shape_empty_rows(rn_onnx_call *n) {
         shaped[i] =
             rn_onnx_value_of(n, "reshape(x, sizes[:where(sizes[0] == 0, size(sizes), rank(x))])");
     }
-    if (!n->b->status) n->b->status = rn_proto_status(&n->node->scope->model->file);
+    if (!n->b->status)
+        n->b->status = rn_proto_status(&n->node->scope->model->file);
     rn_onnx_let(n, "rows", RN_VALS(shaped, rows.count));
 }
 
@@ -115,7 +124,8 @@ static void loop_step(rn_onnx_call *n) {
 
 /* As in ONNX Runtime, the body can end even a loop that was given no condition. */
 static void loop(rn_onnx_call *n) {
-    if (!rn_onnx_has(n, "condition")) rn_onnx_do(n, "condition = true");
+    if (!rn_onnx_has(n, "condition"))
+        rn_onnx_do(n, "condition = true");
     rn_values inputs = rn_onnx_values(n, "inputs");
     let_values(n, "state", join(n, rn_onnx_values(n, "[condition]"), inputs));
     rn_onnx_repeat(n, &(rn_onnx_loop){.count = "trips",
@@ -128,7 +138,9 @@ static void loop(rn_onnx_call *n) {
 
 /* ---- Scan ---- */
 
-static void pick_step(rn_onnx_call *n) { rn_onnx_do(n, "x = gather(x, t)"); }
+static void pick_step(rn_onnx_call *n) {
+    rn_onnx_do(n, "x = gather(x, t)");
+}
 
 static void scan_step(rn_onnx_call *n) {
     run_body(n, join(n, rn_onnx_values(n, "state"), each(n, "scanned", pick_step)));
@@ -143,11 +155,13 @@ static int64_t entry(rn_onnx_call *n, const char *list) {
 static void orient_input(rn_onnx_call *n) {
     rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_input_axes")));
     rn_onnx_axis_to_front(n);
-    if (entry(n, "scan_input_directions")) rn_onnx_do(n, "x = reverse(x, 0)");
+    if (entry(n, "scan_input_directions"))
+        rn_onnx_do(n, "x = reverse(x, 0)");
 }
 
 static void orient_output(rn_onnx_call *n) {
-    if (entry(n, "scan_output_directions")) rn_onnx_do(n, "x = reverse(x, 0)");
+    if (entry(n, "scan_output_directions"))
+        rn_onnx_do(n, "x = reverse(x, 0)");
     rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_output_axes")));
     rn_onnx_axis_from_front(n);
 }
@@ -179,7 +193,9 @@ static void scan(rn_onnx_call *n) {
 
 /* ---- Scan in opset 8, which scans each example of a batch, up to its own length ---- */
 
-static void cut_to_length(rn_onnx_call *n) { rn_onnx_do(n, "x = x[:length]"); }
+static void cut_to_length(rn_onnx_call *n) {
+    rn_onnx_do(n, "x = x[:length]");
+}
 
 static void pad_to_longest(rn_onnx_call *n) {
     rn_onnx_do(n, "x = pad(x, [0, longest - length], axes=0)");
@@ -207,11 +223,13 @@ static void scan_batch(rn_onnx_call *n) {
 }
 
 const rn_onnx_op rn_onnx_control_ops[] = {
-    {"If(condition)", .rule = branch},
-    {"Loop(trips=none, condition=none, inputs=none)", .rule = loop},
-    {"Scan(lengths=none, inputs=none, num_scan_inputs=none, directions=none)", scan_batch,
-     "y = rows", .before = 9},
-    {"Scan(inputs, num_scan_inputs, scan_input_axes=none, scan_input_directions=none,"
-     "scan_output_axes=none, scan_output_directions=none)",
+    {.signature = "If(condition)", .rule = branch},
+    {.signature = "Loop(trips=none, condition=none, inputs=none)", .rule = loop},
+    {.signature = "Scan(lengths=none, inputs=none, num_scan_inputs=none, directions=none)",
+     .rule = scan_batch,
+     .formula = "y = rows",
+     .before = 9},
+    {.signature = "Scan(inputs, num_scan_inputs, scan_input_axes=none, scan_input_directions=none,"
+                  "scan_output_axes=none, scan_output_directions=none)",
      .rule = scan},
     {0}};

@@ -16,10 +16,12 @@ static void divide(rn_onnx_call *n) {
 static void power(rn_onnx_call *n) {
     align(n);
     const rn_value *a = rn_onnx_value_of(n, "a"), *b = rn_onnx_value_of(n, "b");
-    if (a && b && a->dtype == b->dtype) rn_onnx_do(n, "y = a ** b");
+    if (a && b && a->dtype == b->dtype)
+        rn_onnx_do(n, "y = a ** b");
     else if (!rn_onnx_is_of(n, "a", RN_INTEGERS) || rn_onnx_is_of(n, "b", RN_INTEGERS))
         rn_onnx_do(n, "y = a ** cast(b, T)");
-    else rn_onnx_do(n, "y = cast(cast(a, f64) ** cast(b, f64), T)");
+    else
+        rn_onnx_do(n, "y = cast(cast(a, f64) ** cast(b, f64), T)");
 }
 
 static void modulo(rn_onnx_call *n) {
@@ -30,7 +32,8 @@ static void modulo(rn_onnx_call *n) {
  */
 static void shift(rn_onnx_call *n) {
     const rn_value *a = rn_onnx_value_of(n, "a");
-    if (a) rn_onnx_let(n, "bits", RN_INT(8 * (int64_t)rn_dtype_size(a->dtype)));
+    if (a)
+        rn_onnx_let(n, "bits", RN_INT(8 * (int64_t)rn_dtype_size(a->dtype)));
     rn_onnx_do(n, "fits = (b >= 0) & (b < bits)");
     rn_onnx_do(n, rn_onnx_choice(n, "direction", "LEFT|RIGHT")
                       ? "y = where(fits, a >> b, -cast(a < 0, T))"
@@ -48,15 +51,23 @@ static void fold(rn_onnx_call *n, const char *formula) {
     }
 }
 
-static void sum(rn_onnx_call *n) { fold(n, "y = y + x"); }
-static void largest(rn_onnx_call *n) { fold(n, "y = maximum(y, x)"); }
-static void smallest(rn_onnx_call *n) { fold(n, "y = minimum(y, x)"); }
+static void sum(rn_onnx_call *n) {
+    fold(n, "y = y + x");
+}
+static void largest(rn_onnx_call *n) {
+    fold(n, "y = maximum(y, x)");
+}
+static void smallest(rn_onnx_call *n) {
+    fold(n, "y = minimum(y, x)");
+}
 
 static void clip(rn_onnx_call *n) {
     rn_onnx_as_scalar(n, "min");
     rn_onnx_as_scalar(n, "max");
-    if (rn_onnx_has(n, "min")) rn_onnx_do(n, "x = maximum(x, min)");
-    if (rn_onnx_has(n, "max")) rn_onnx_do(n, "x = minimum(x, max)");
+    if (rn_onnx_has(n, "min"))
+        rn_onnx_do(n, "x = maximum(x, min)");
+    if (rn_onnx_has(n, "max"))
+        rn_onnx_do(n, "x = minimum(x, max)");
 }
 
 static void gelu(rn_onnx_call *n) {
@@ -64,26 +75,27 @@ static void gelu(rn_onnx_call *n) {
 }
 
 static void slope_of_channels(rn_onnx_call *n) {
-    if (n->opset < 7 && rn_onnx_rank(n, "slope") == 1) rn_onnx_as_channels(n, "slope");
+    if (n->opset < 7 && rn_onnx_rank(n, "slope") == 1)
+        rn_onnx_as_channels(n, "slope");
 }
 
 #define UNARY(name, op) \
-    { #name "(x)", .formula = "y = " #op "(x)" }
+    { .signature = #name "(x)", .formula = "y = " #op "(x)" }
 #define BINARY(name, operator) \
-    { #name "(a, b, axis=none)", align, .formula = "y = a " #operator" b" }
+    { .signature = #name "(a, b, axis=none)", .rule = align, .formula = "y = a " #operator" b" }
 
 const rn_onnx_op rn_onnx_elementwise_ops[] = {
     BINARY(Add, +),
     BINARY(Sub, -),
     BINARY(Mul, *),
-    {"Div(a, b, axis=none)", .rule = divide},
-    {"Pow(a, b, axis=none)", .rule = power},
-    {"Mod(a, b, fmod=false)", .rule = modulo},
-    {"Sum(inputs)", .rule = sum},
-    {"Mean(inputs)", sum, .formula = "y = y / count"},
-    {"Max(inputs)", .rule = largest},
-    {"Min(inputs)", .rule = smallest},
-    {"Clip(x, min=none, max=none)", clip, .formula = "y = x"},
+    {.signature = "Div(a, b, axis=none)", .rule = divide},
+    {.signature = "Pow(a, b, axis=none)", .rule = power},
+    {.signature = "Mod(a, b, fmod=false)", .rule = modulo},
+    {.signature = "Sum(inputs)", .rule = sum},
+    {.signature = "Mean(inputs)", .rule = sum, .formula = "y = y / count"},
+    {.signature = "Max(inputs)", .rule = largest},
+    {.signature = "Min(inputs)", .rule = smallest},
+    {.signature = "Clip(x, min=none, max=none)", .rule = clip, .formula = "y = x"},
     UNARY(Abs, abs),
     UNARY(Neg, negative),
     UNARY(Sign, sign),
@@ -108,7 +120,7 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     UNARY(Asinh, asinh),
     UNARY(Acosh, acosh),
     UNARY(Atanh, atanh),
-    {"Erf(x)", .formula = "y = erf(x)", .widens = true},
+    {.signature = "Erf(x)", .formula = "y = erf(x)", .widens = true},
 
     BINARY(Equal, ==),
     BINARY(Less, <),
@@ -123,40 +135,56 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     BINARY(BitwiseXor, ^),
     UNARY(Not, logical_not),
     UNARY(BitwiseNot, invert),
-    {"BitShift(a, b, direction)", .rule = shift},
+    {.signature = "BitShift(a, b, direction)", .rule = shift},
     UNARY(IsNaN, is_nan),
-    {"IsInf(x, detect_negative=true, detect_positive=true)",
+    {.signature = "IsInf(x, detect_negative=true, detect_positive=true)",
      .formula = "y = is_inf(x) & where(x > 0, detect_positive, detect_negative)"},
-    {"Where(condition, a, b)", .formula = "y = where(condition, a, b)"},
+    {.signature = "Where(condition, a, b)", .formula = "y = where(condition, a, b)"},
 
     UNARY(Relu, relu),
     UNARY(Sigmoid, sigmoid),
     UNARY(Softplus, softplus),
     UNARY(Softsign, softsign),
-    {"LeakyRelu(x, alpha=0.01)", .formula = "y = leaky_relu(x, alpha)"},
-    {"PRelu(x, slope)", slope_of_channels, .formula = "y = where(x < 0, x * slope, x)"},
-    {"ThresholdedRelu(x, alpha=1.0)", .formula = "y = where(x > alpha, x, 0)"},
-    {"Elu(x, alpha=1.0)", .formula = "y = where(x < 0, alpha * expm1(x), x)", .widens = true},
-    {"Celu(x, alpha=1.0)", .formula = "y = relu(x) + minimum(alpha * expm1(x / alpha), 0)",
+    {.signature = "LeakyRelu(x, alpha=0.01)", .formula = "y = leaky_relu(x, alpha)"},
+    {.signature = "PRelu(x, slope)",
+     .rule = slope_of_channels,
+     .formula = "y = where(x < 0, x * slope, x)"},
+    {.signature = "ThresholdedRelu(x, alpha=1.0)", .formula = "y = where(x > alpha, x, 0)"},
+    {.signature = "Elu(x, alpha=1.0)",
+     .formula = "y = where(x < 0, alpha * expm1(x), x)",
      .widens = true},
-    {"Selu(x, alpha=1.6732632423543772, gamma=1.0507009873554805)",
-     .formula = "y = gamma * where(x < 0, alpha * expm1(x), x)", .widens = true},
-    {"HardSigmoid(x, alpha=0.2, beta=0.5)", .formula = "y = clip(alpha * x + beta, 0, 1)",
+    {.signature = "Celu(x, alpha=1.0)",
+     .formula = "y = relu(x) + minimum(alpha * expm1(x / alpha), 0)",
      .widens = true},
-    {"HardSwish(x)", .formula = "y = x * clip(x * (1 / 6) + 0.5, 0, 1)", .widens = true},
-    {"Gelu(x, approximate='none')", gelu, .formula = "y = gelu(x, approximate)"},
-    {"Mish(x)", .formula = "y = x * tanh(softplus(x))", .widens = true},
-    {"Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
-    {"SwiGLU(a, b, alpha=1.0)", .formula = "y = silu(a, alpha) * b", .widens = true},
-    {"GeGLU(a, b, approximate='none')", gelu, "y = gelu(a, approximate) * b", .widens = true},
-    {"Shrink(x, bias=0.0, lambd=0.5)",
-     .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))", .widens = true},
+    {.signature = "Selu(x, alpha=1.6732632423543772, gamma=1.0507009873554805)",
+     .formula = "y = gamma * where(x < 0, alpha * expm1(x), x)",
+     .widens = true},
+    {.signature = "HardSigmoid(x, alpha=0.2, beta=0.5)",
+     .formula = "y = clip(alpha * x + beta, 0, 1)",
+     .widens = true},
+    {.signature = "HardSwish(x)",
+     .formula = "y = x * clip(x * (1 / 6) + 0.5, 0, 1)",
+     .widens = true},
+    {.signature = "Gelu(x, approximate='none')",
+     .rule = gelu,
+     .formula = "y = gelu(x, approximate)"},
+    {.signature = "Mish(x)", .formula = "y = x * tanh(softplus(x))", .widens = true},
+    {.signature = "Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
+    {.signature = "SwiGLU(a, b, alpha=1.0)", .formula = "y = silu(a, alpha) * b", .widens = true},
+    {.signature = "GeGLU(a, b, approximate='none')",
+     .rule = gelu,
+     .formula = "y = gelu(a, approximate) * b",
+     .widens = true},
+    {.signature = "Shrink(x, bias=0.0, lambd=0.5)",
+     .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))",
+     .widens = true},
 
     /* Experimental until opset 10, and still found in published models. */
-    {"Affine(x, alpha=1.0, beta=0.0)", .formula = "y = alpha * x + beta"},
-    {"Scale(x, scale=1.0)", .formula = "y = scale * x"},
-    {"ScaledTanh(x, alpha, beta)", .formula = "y = alpha * tanh(beta * x)"},
-    {"ParametricSoftplus(x, alpha, beta)", .formula = "y = alpha * softplus(beta * x)"},
-    {"ImageScaler(x, bias=[0], scale=1.0)",
+    {.signature = "Affine(x, alpha=1.0, beta=0.0)", .formula = "y = alpha * x + beta"},
+    {.signature = "Scale(x, scale=1.0)", .formula = "y = scale * x"},
+    {.signature = "ScaledTanh(x, alpha, beta)", .formula = "y = alpha * tanh(beta * x)"},
+    {.signature = "ParametricSoftplus(x, alpha, beta)",
+     .formula = "y = alpha * softplus(beta * x)"},
+    {.signature = "ImageScaler(x, bias=[0], scale=1.0)",
      .formula = "y = scale * x + constant(bias, T)[:, none, none]"},
     {0}};

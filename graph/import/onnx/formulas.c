@@ -9,10 +9,13 @@ void rn_onnx_let(rn_onnx_call *n, const char *name, rn_term term) {
     rn_worksheet_let(&n->sheet, name, term);
 }
 
-void rn_onnx_do(rn_onnx_call *n, const char *formula) { rn_worksheet_do(&n->sheet, formula); }
+void rn_onnx_do(rn_onnx_call *n, const char *formula) {
+    rn_worksheet_do(&n->sheet, formula);
+}
 
 void rn_onnx_lack(rn_onnx_call *n, const char *what) {
-    if (!n->b->status) n->b->status = rn_fail(RN_UNSUPPORTED, "runnel lacks %s", what);
+    if (!n->b->status)
+        n->b->status = rn_fail(RN_UNSUPPORTED, "runnel lacks %s", what);
 }
 
 /* ---- Asking ---- */
@@ -28,7 +31,8 @@ bool rn_onnx_is_of(rn_onnx_call *n, const char *expression, unsigned dtypes) {
 
 int64_t rn_onnx_int(rn_onnx_call *n, const char *expression) {
     rn_term term = rn_onnx_get(n, expression);
-    if (term.kind == RN_TERM_INT || term.kind == RN_TERM_FLAG) return term.number.i;
+    if (term.kind == RN_TERM_INT || term.kind == RN_TERM_FLAG)
+        return term.number.i;
     rn_onnx_refuse(n, "'%s' must be an integer, not %s", expression, rn_term_description(&term));
     return 0;
 }
@@ -54,19 +58,24 @@ int rn_onnx_rank(rn_onnx_call *n, const char *expression) {
 
 int64_t rn_onnx_length(rn_onnx_call *n, const char *expression) {
     rn_term term = rn_onnx_get(n, expression);
-    if (term.kind == RN_TERM_VALUE) return rn_shape_count(&term.value->shape);
+    if (term.kind == RN_TERM_VALUE)
+        return rn_shape_count(&term.value->shape);
     return rn_term_is_list(&term) ? (int64_t)term.count : term.kind != RN_TERM_NONE;
 }
 
 int rn_onnx_input_rank(rn_onnx_call *n, int position) {
-    if (n->b->status) return 0;
+    if (n->b->status)
+        return 0;
     const rn_onnx_value *input = rn_onnx_input(n->node, position);
-    if (!input) rn_onnx_refuse(n, "input %d is missing", position);
-    if (!input) return 0;
+    if (!input)
+        rn_onnx_refuse(n, "input %d is missing", position);
+    if (!input)
+        return 0;
     rn_type type = {.shape = input->value->shape};
     if (type.shape.rank == RN_UNKNOWN && rn_onnx_declared_type(input->info, NULL, &type))
         type.shape.rank = RN_UNKNOWN;
-    if (type.shape.rank != RN_UNKNOWN) return type.shape.rank;
+    if (type.shape.rank != RN_UNKNOWN)
+        return type.shape.rank;
     rn_onnx_lack(n, "this op for an input whose rank is neither known at load nor declared");
     return 0;
 }
@@ -83,14 +92,16 @@ void rn_onnx_as_dtype(rn_onnx_call *n, const char *name) {
     if (term.kind != RN_TERM_NONE) {
         int64_t code = term.kind == RN_TERM_STRING ? rn_tensor_proto_dtype_code(term.string)
                                                    : rn_onnx_int(n, name);
-        if (!n->b->status) n->b->status = rn_tensor_proto_dtype(code, &dtype);
+        if (!n->b->status)
+            n->b->status = rn_tensor_proto_dtype(code, &dtype);
     }
     rn_onnx_let(n, name, dtype ? RN_TYPE(dtype) : rn_onnx_get(n, "T"));
 }
 
 void rn_onnx_as_scalar(rn_onnx_call *n, const char *name) {
     rn_term term = rn_onnx_get(n, name);
-    if (term.kind != RN_TERM_VALUE || term.value->shape.rank == 0) return;
+    if (term.kind != RN_TERM_VALUE || term.value->shape.rank == 0)
+        return;
     rn_onnx_let(n, name,
                 rn_shape_count(&term.value->shape) == 0
                     ? RN_NONE
@@ -100,7 +111,8 @@ void rn_onnx_as_scalar(rn_onnx_call *n, const char *name) {
 void rn_onnx_as_channels(rn_onnx_call *n, const char *name) {
     static const int64_t column[RN_MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
     int rank = rn_onnx_rank(n, "x");
-    if (rank != RN_UNKNOWN && rank <= 2) return;
+    if (rank != RN_UNKNOWN && rank <= 2)
+        return;
     rn_term shape = rank == RN_UNKNOWN
                         ? rn_onnx_get(n, "concat([[-1], ones([relu(rank(x) - 2)], i32)])")
                         : RN_INTS(column, rank - 1);

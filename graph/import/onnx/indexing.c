@@ -52,11 +52,13 @@ static void tensor_scatter(rn_onnx_call *n) {
 }
 
 static void flatten_without_axis(rn_onnx_call *n) {
-    if (!rn_onnx_has(n, "axis")) rn_onnx_do(n, "x = reshape(x, [-1]); axis = 0");
+    if (!rn_onnx_has(n, "axis"))
+        rn_onnx_do(n, "x = reshape(x, [-1]); axis = 0");
 }
 
 static void nonzero(rn_onnx_call *n) {
-    if (rn_onnx_rank(n, "x") == 0) rn_onnx_do(n, "x = x[none]");
+    if (rn_onnx_rank(n, "x") == 0)
+        rn_onnx_do(n, "x = x[none]");
 }
 
 static void one_hot(rn_onnx_call *n) {
@@ -69,12 +71,18 @@ static void find_extreme(rn_onnx_call *n, const rn_op_def *op) {
     bool takes_last = rn_onnx_int(n, "select_last_index");
     rn_term x = rn_onnx_get(n, takes_last ? "reverse(x, axis)" : "x");
     rn_onnx_let(n, "y", RN_VAL(rn_apply_first(n->b, op, RN_TERMS(x, rn_onnx_get(n, "axis")))));
-    if (takes_last) rn_onnx_do(n, "y = shape(x, i64)[axis] - 1 - y");
-    if (rn_onnx_int(n, "keepdims")) rn_onnx_do(n, "y = expand_dims(y, axis)");
+    if (takes_last)
+        rn_onnx_do(n, "y = shape(x, i64)[axis] - 1 - y");
+    if (rn_onnx_int(n, "keepdims"))
+        rn_onnx_do(n, "y = expand_dims(y, axis)");
 }
 
-static void argmax(rn_onnx_call *n) { find_extreme(n, &rn_op_argmax); }
-static void argmin(rn_onnx_call *n) { find_extreme(n, &rn_op_argmin); }
+static void argmax(rn_onnx_call *n) {
+    find_extreme(n, &rn_op_argmax);
+}
+static void argmin(rn_onnx_call *n) {
+    find_extreme(n, &rn_op_argmin);
+}
 
 /* Binds `keys` to a number for each slice along the axis: how many slices sort before it. */
 static void rank_slices(rn_onnx_call *n) {
@@ -88,11 +96,14 @@ static void rank_slices(rn_onnx_call *n) {
 
 static void unique(rn_onnx_call *n) {
     bool has_bools = rn_onnx_is_of(n, "x", RN_BOOLS);
-    if (has_bools) rn_onnx_do(n, "x = cast(x, u8)");
+    if (has_bools)
+        rn_onnx_do(n, "x = cast(x, u8)");
     bool is_flat = !rn_onnx_has(n, "axis") || rn_onnx_rank(n, "x") == 1;
     flatten_without_axis(n);
-    if (is_flat) rn_onnx_do(n, "keys = x");
-    else rank_slices(n);
+    if (is_flat)
+        rn_onnx_do(n, "keys = x");
+    else
+        rank_slices(n);
     rn_onnx_do(n, "keys, order = top_k(keys, size(keys), index_type=i64, largest=false);"
                   "starts = concat([[true], keys[1:] != keys[:-1]])[:size(keys)];"
                   "first = boolean_mask(order, starts);"
@@ -102,7 +113,8 @@ static void unique(rn_onnx_call *n) {
                       "inverse = scatter_elements(order, order, range(size(order, i64)))[inverse]");
     rn_onnx_do(n, "counts = unsorted_segment_sum(ones_like(inverse), inverse, size(first));"
                   "y = gather(x, first, axis)");
-    if (has_bools) rn_onnx_do(n, "y = cast(y, bool)");
+    if (has_bools)
+        rn_onnx_do(n, "y = cast(y, bool)");
     rn_onnx_do(n, "y = [y, first, inverse, counts]");
 }
 
@@ -114,28 +126,35 @@ static void suppress(rn_onnx_call *n) {
 }
 
 const rn_onnx_op rn_onnx_indexing_ops[] = {
-    {"Gather(x, indices, axis=0)",
+    {.signature = "Gather(x, indices, axis=0)",
      .formula = "y = gather(x, indices, axis, negative_indices=true)"},
-    {"GatherElements(x, indices, axis=0)", .formula = "y = gather_elements(x, indices, axis)"},
-    {"GatherND(x, indices, batch_dims=0)",
+    {.signature = "GatherElements(x, indices, axis=0)",
+     .formula = "y = gather_elements(x, indices, axis)"},
+    {.signature = "GatherND(x, indices, batch_dims=0)",
      .formula = "y = gather_nd(x, indices, batch_dims, true)"},
-    {"Scatter(x, indices, updates, axis=0)", .formula = BY_INDEX(none)},
-    {"ScatterElements(x, indices, updates, axis=0, reduction='none')", .rule = scatter_elements},
-    {"ScatterND(x, indices, updates, reduction='none')", .rule = scatter_nd},
-    {"TensorScatter(x, update, write_indices=none, axis=-2, mode='linear')", tensor_scatter,
+    {.signature = "Scatter(x, indices, updates, axis=0)", .formula = BY_INDEX(none)},
+    {.signature = "ScatterElements(x, indices, updates, axis=0, reduction='none')",
+     .rule = scatter_elements},
+    {.signature = "ScatterND(x, indices, updates, reduction='none')", .rule = scatter_nd},
+    {.signature = "TensorScatter(x, update, write_indices=none, axis=-2, mode='linear')",
+     .rule = tensor_scatter,
      .formula = "y = scatter_elements(x, places, update, axis)"},
-    {"Compress(x, condition, axis=none)", flatten_without_axis,
+    {.signature = "Compress(x, condition, axis=none)",
+     .rule = flatten_without_axis,
      .formula = "y = gather(x, where(condition)[:, 0], axis)"},
-    {"NonZero(x)", nonzero, .formula = "y = transpose(where(x))"},
-    {"OneHot(indices, depth, values, axis=-1)", one_hot,
+    {.signature = "NonZero(x)", .rule = nonzero, .formula = "y = transpose(where(x))"},
+    {.signature = "OneHot(indices, depth, values, axis=-1)",
+     .rule = one_hot,
      .formula = "y = one_hot(indices, depth, values[1], values[0], axis)"},
-    {"ArgMax(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmax},
-    {"ArgMin(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmin},
-    {"TopK(x, k, axis=-1, largest=true)", .formula = "y = top_k(x, k, true, i64, axis, largest)"},
-    {"Unique(x, axis=none, sorted=true)", .rule = unique},
-    {"NonMaxSuppression(boxes, scores, most=0, iou_threshold=0.0, score_threshold=none,"
-     "center_point_box=false)",
-     suppress,
+    {.signature = "ArgMax(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmax},
+    {.signature = "ArgMin(x, axis=0, keepdims=true, select_last_index=false)", .rule = argmin},
+    {.signature = "TopK(x, k, axis=-1, largest=true)",
+     .formula = "y = top_k(x, k, true, i64, axis, largest)"},
+    {.signature = "Unique(x, axis=none, sorted=true)", .rule = unique},
+    {.signature =
+         "NonMaxSuppression(boxes, scores, most=0, iou_threshold=0.0, score_threshold=none,"
+         "center_point_box=false)",
+     .rule = suppress,
      .formula = "y = batched_non_max_suppression(boxes, scores, most, iou_threshold,"
                 "score_threshold)"},
     {0}};

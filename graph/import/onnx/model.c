@@ -9,7 +9,8 @@
  * alike, a number follows. */
 bool rn_onnx_matches(const uint8_t *bytes, size_t size) {
     enum { IR_VERSION_TAG = MODEL_IR_VERSION << 3 };
-    if (size && bytes[0] == IR_VERSION_TAG) return !rn_tensor_proto_matches(bytes, size);
+    if (size && bytes[0] == IR_VERSION_TAG)
+        return !rn_tensor_proto_matches(bytes, size);
     rn_proto file = {.start = bytes};
     rn_message model = rn_proto_root(&file, size);
     return rn_message_size(rn_message_body(model, MODEL_GRAPH)) &&
@@ -27,10 +28,12 @@ int64_t rn_onnx_opset(rn_message message, uint32_t field, int64_t otherwise) {
 
 const char *rn_onnx_function_key(rn_arena *arena, rn_message domain, rn_message name,
                                  rn_message overload) {
-    if (rn_onnx_is_default_domain(domain)) domain = (rn_message){0};
+    if (rn_onnx_is_default_domain(domain))
+        domain = (rn_message){0};
     const char *parts[] = {rn_message_text(arena, domain), rn_message_text(arena, name),
                            rn_message_text(arena, overload)};
-    if (!parts[0] || !parts[1] || !parts[2]) return NULL;
+    if (!parts[0] || !parts[1] || !parts[2])
+        return NULL;
     return rn_arena_printf(arena, "%s%s%s%s%s", parts[0], *parts[0] ? "::" : "", parts[1],
                            *parts[2] ? ":" : "", parts[2]);
 }
@@ -42,7 +45,8 @@ static rn_status list_functions(rn_onnx_model *model, rn_message proto) {
         const char *key = rn_onnx_function_key(
             &model->arena, rn_message_body(function, FUNCTION_DOMAIN),
             rn_message_body(function, FUNCTION_NAME), rn_message_body(function, FUNCTION_OVERLOAD));
-        if (!kept || !key) return RN_OUT_OF_MEMORY;
+        if (!kept || !key)
+            return RN_OUT_OF_MEMORY;
         RN_TRY(rn_map_put(&model->functions, key, strlen(key), kept));
     }
     return RN_OK;
@@ -51,7 +55,8 @@ static rn_status list_functions(rn_onnx_model *model, rn_message proto) {
 static rn_status import_input(rn_onnx_scope *scope, rn_message info, rn_message name) {
     rn_graph *graph = scope->model->graph;
     const char *text = rn_message_text(&scope->model->arena, name);
-    if (!text) return RN_OUT_OF_MEMORY;
+    if (!text)
+        return RN_OUT_OF_MEMORY;
     rn_import_node source = rn_import_begin(graph, text, "input");
     rn_type type;
     rn_builder_check(&graph->builder, rn_onnx_declared_type(info, graph, &type));
@@ -114,7 +119,8 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
                            .on_disk = blob->size};
     rn_status status = import_model(&model);
     /* Damage empties what is read after it, so it is the cause of any other failure. */
-    if (model.file.damage) status = rn_proto_status(&model.file);
+    if (model.file.damage)
+        status = rn_proto_status(&model.file);
     graph->prefix = NULL;
     rn_onnx_close_files(&model);
     rn_map_release(&model.functions);

@@ -13,7 +13,8 @@ static bool guess_type(const rn_onnx_scope *scope, rn_message name, rn_dtype gue
     memcpy(reason, rn_error_message(), strlen(rn_error_message()) + 1);
     bool is_declared = entry && rn_onnx_declared_type(entry->info, NULL, out) == RN_OK;
     rn_set_error("%s", reason);
-    if (!is_declared) *out = (rn_type){guess, {.rank = RN_UNKNOWN}};
+    if (!is_declared)
+        *out = (rn_type){guess, {.rank = RN_UNKNOWN}};
     return !is_declared;
 }
 
@@ -45,12 +46,15 @@ static const rn_value *as_default(rn_graph *graph, const rn_value *value, rn_mes
     if (!value || rn_onnx_declared_type(info, NULL, &type) || type.dtype != value->dtype)
         return value;
     bool may_vary = !rn_shape_is_known(&type.shape);
-    if (!may_vary && rn_dtype_in(value->dtype, RN_FLOATS)) return value;
+    if (!may_vary && rn_dtype_in(value->dtype, RN_FLOATS))
+        return value;
     value = RN_UNARY(&graph->builder, identity, value);
-    if (!value) return NULL;
+    if (!value)
+        return NULL;
     rn_value *opaque = &graph->ports.items[rn_port_of(value)->id].port->value;
     opaque->data = NULL;
-    if (may_vary) opaque->shape = type.shape;
+    if (may_vary)
+        opaque->shape = type.shape;
     return value;
 }
 
@@ -58,9 +62,11 @@ static rn_status import_initializer(rn_onnx_scope *scope, rn_message name, rn_me
                                     bool is_sparse) {
     rn_onnx_model *model = scope->model;
     const rn_onnx_value *entry = rn_onnx_map_get(&scope->values, name);
-    if (entry && entry->is_defined) return RN_OK;
+    if (entry && entry->is_defined)
+        return RN_OK;
     const char *text = rn_message_text(&model->arena, name);
-    if (!text) return RN_OUT_OF_MEMORY;
+    if (!text)
+        return RN_OUT_OF_MEMORY;
     rn_import_node source = rn_import_begin(model->graph, text, "initializer");
     const rn_value *value = (is_sparse ? rn_onnx_sparse_tensor : rn_onnx_tensor)(model, proto);
     /* Before the fourth IR every initialiser had to be listed as an input. */
@@ -72,7 +78,8 @@ static rn_status import_initializer(rn_onnx_scope *scope, rn_message name, rn_me
 rn_status rn_onnx_import_initializers(rn_onnx_scope *scope, rn_message graph) {
     for (rn_field field; rn_message_next(&graph, &field);) {
         bool is_sparse = field.number == GRAPH_SPARSE_INITIALIZER;
-        if (!is_sparse && field.number != GRAPH_INITIALIZER) continue;
+        if (!is_sparse && field.number != GRAPH_INITIALIZER)
+            continue;
         rn_message proto = rn_field_body(&field);
         rn_message name = rn_message_body(is_sparse ? rn_message_body(proto, SPARSE_VALUES) : proto,
                                           RN_TENSOR_PROTO_NAME);
@@ -92,12 +99,14 @@ static rn_status read_operands(rn_onnx_node *node) {
     node->inputs = RN_NEW(&node->arena, const rn_onnx_value *, inputs);
     node->output_names = RN_NEW(&node->arena, rn_message, outputs);
     node->outputs = RN_NEW(&node->arena, const rn_value *, outputs);
-    if (!node->inputs || !node->output_names || !node->outputs) return RN_OUT_OF_MEMORY;
+    if (!node->inputs || !node->output_names || !node->outputs)
+        return RN_OUT_OF_MEMORY;
     rn_message fields = node->proto;
     for (rn_field field; rn_message_next(&fields, &field);) {
         if (field.number == NODE_OUTPUT)
             node->output_names[node->output_count++] = rn_field_body(&field);
-        if (field.number != NODE_INPUT) continue;
+        if (field.number != NODE_INPUT)
+            continue;
         const rn_onnx_value *input = NULL;
         if (rn_message_size(rn_field_body(&field)))
             RN_TRY(rn_onnx_look_up(node->scope, field.body, &input));
@@ -117,22 +126,26 @@ static rn_status begin_node(rn_onnx_node *node) {
     const char *op = rn_onnx_function_key(&model->arena, rn_message_body(node->proto, NODE_DOMAIN),
                                           rn_message_body(node->proto, NODE_OP_TYPE),
                                           rn_message_body(node->proto, NODE_OVERLOAD));
-    if (!text || !op) return RN_OUT_OF_MEMORY;
+    if (!text || !op)
+        return RN_OUT_OF_MEMORY;
     node->import = rn_import_begin(model->graph, text, op);
     const rn_message *function = rn_map_get(&model->functions, op, strlen(op));
-    if (function) node->function = *function;
+    if (function)
+        node->function = *function;
     return RN_OK;
 }
 
 /* A failure that may come of a guessed dtype is put down to the node that it was guessed for. */
 static rn_status give_up(rn_onnx_node *node, rn_status status, const rn_import_node **guessed) {
     rn_onnx_model *model = node->scope->model;
-    if (model->is_broken || status == RN_OUT_OF_MEMORY) return status;
+    if (model->is_broken || status == RN_OUT_OF_MEMORY)
+        return status;
     const rn_import_node *blamed = *guessed && status == RN_INVALID_ARGUMENT ? *guessed : NULL;
     model->graph->builder.status = blamed || status == RN_NOT_FOUND ? RN_OK : status;
     const rn_value **inputs = RN_NEW(&node->arena, const rn_value *, node->input_count);
     rn_type *types = RN_NEW(&node->arena, rn_type, node->output_count);
-    if (!inputs || !types) return RN_OUT_OF_MEMORY;
+    if (!inputs || !types)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = node->inputs[i] ? node->inputs[i]->value : NULL;
     rn_dtype guess = node->input_count && inputs[0] ? inputs[0]->dtype : RN_F32;
@@ -167,9 +180,11 @@ static rn_status import_node(rn_onnx_node *node) {
     RN_TRY(read_operands(node));
     const rn_import_node *guessed = NULL;
     for (int i = 0; !guessed && i < node->input_count; i++)
-        if (node->inputs[i]) guessed = node->inputs[i]->guessed;
+        if (node->inputs[i])
+            guessed = node->inputs[i]->guessed;
     rn_status status = node->function.at ? rn_onnx_inline_function(node) : rn_onnx_expand(node);
-    if (status) RN_TRY(give_up(node, status, &guessed));
+    if (status)
+        RN_TRY(give_up(node, status, &guessed));
     for (int i = 0; i < node->output_count; i++)
         if (rn_message_size(node->output_names[i]))
             RN_TRY(rn_onnx_define(node->scope, &node->import, node->output_names[i],
@@ -190,7 +205,8 @@ static rn_status import_in_order(rn_onnx_scope *scope, const rn_onnx_nodes *node
         rn_status status = import_node(&node);
         rn_arena_release(&node.arena);
         /* Deep inside, the nodes on the way would push the cause out of the message. */
-        if (status && strlen(rn_error_message()) > RN_MESSAGE_SIZE / 4) return status;
+        if (status && strlen(rn_error_message()) > RN_MESSAGE_SIZE / 4)
+            return status;
         RN_TRY(rn_annotate(status, "the node '%.200s' (%.60s)", node.import.name, node.import.op));
     }
     return RN_OK;
@@ -199,7 +215,8 @@ static rn_status import_in_order(rn_onnx_scope *scope, const rn_onnx_nodes *node
 rn_status rn_onnx_import_nodes(rn_onnx_scope *scope, rn_message message, uint32_t field) {
     rn_onnx_nodes nodes = {0};
     rn_status status = rn_onnx_order(message, field, &nodes);
-    if (!status) status = import_in_order(scope, &nodes);
+    if (!status)
+        status = import_in_order(scope, &nodes);
     rn_free(nodes.items);
     return rn_onnx_break(scope->model, status);
 }

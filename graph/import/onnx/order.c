@@ -25,7 +25,8 @@ typedef struct hidden {
 static rn_status note_read(sorting *s, const hidden *inside, rn_message name) {
     vertex *producer = rn_message_size(name) ? rn_onnx_map_get(&s->producers, name) : NULL;
     for (; producer && inside; inside = inside->outer)
-        if (rn_onnx_map_get(&inside->names, name)) return RN_OK;
+        if (rn_onnx_map_get(&inside->names, name))
+            return RN_OK;
     return producer ? RN_PUSH(s->reads, producer) : RN_OK;
 }
 
@@ -53,10 +54,12 @@ static rn_status note_reads(sorting *s, const hidden *inside, rn_message node);
 
 static rn_status note_subgraph(sorting *s, const hidden *outer, rn_message graph) {
     hidden inside = {.outer = outer, .depth = outer ? outer->depth + 1 : 1};
-    if (inside.depth > RN_ONNX_MAX_DEPTH) return rn_onnx_too_deep();
+    if (inside.depth > RN_ONNX_MAX_DEPTH)
+        return rn_onnx_too_deep();
     rn_status status = hide_names(&inside, graph);
     for (rn_field field; !status && rn_message_next(&graph, &field);) {
-        if (field.number == GRAPH_NODE) status = note_reads(s, &inside, rn_field_body(&field));
+        if (field.number == GRAPH_NODE)
+            status = note_reads(s, &inside, rn_field_body(&field));
         if (field.number == GRAPH_OUTPUT)
             status = note_read(s, &inside, rn_message_body(rn_field_body(&field), INFO_NAME));
     }
@@ -66,10 +69,13 @@ static rn_status note_subgraph(sorting *s, const hidden *outer, rn_message graph
 
 static rn_status note_reads(sorting *s, const hidden *inside, rn_message node) {
     for (rn_field field; rn_message_next(&node, &field);) {
-        if (field.number == NODE_INPUT) RN_TRY(note_read(s, inside, rn_field_body(&field)));
-        if (field.number != NODE_ATTRIBUTE) continue;
+        if (field.number == NODE_INPUT)
+            RN_TRY(note_read(s, inside, rn_field_body(&field)));
+        if (field.number != NODE_ATTRIBUTE)
+            continue;
         rn_message graph = rn_message_body(rn_field_body(&field), ATTRIBUTE_GRAPH);
-        if (graph.at) RN_TRY(note_subgraph(s, inside, graph));
+        if (graph.at)
+            RN_TRY(note_subgraph(s, inside, graph));
     }
     return RN_OK;
 }
@@ -88,7 +94,8 @@ static rn_status place(const sorting *s, vertex *at, rn_onnx_nodes *out) {
         if (read->progress == STARTED)
             return rn_fail(RN_BAD_FILE, "the graph has a cycle, through the node that gives '%s'",
                            rn_onnx_label(rn_message_body(read->node, NODE_OUTPUT)).text);
-        if (read->progress == PLACED) continue;
+        if (read->progress == PLACED)
+            continue;
         read->reader = at;
         at = read;
     }
@@ -103,7 +110,8 @@ static rn_status sort(sorting *s, vertex *vertices, size_t count, rn_onnx_nodes 
         RN_TRY(note_reads(s, NULL, v->node));
         v->end_of_reads = s->reads.count;
     }
-    for (vertex *v = vertices; v < vertices + count; v++) RN_TRY(place(s, v, out));
+    for (vertex *v = vertices; v < vertices + count; v++)
+        RN_TRY(place(s, v, out));
     return RN_OK;
 }
 
@@ -112,7 +120,8 @@ rn_status rn_onnx_order(rn_message message, uint32_t field, rn_onnx_nodes *out) 
     if (count > RN_MAX_NODES)
         return rn_fail(RN_LIMIT_EXCEEDED, "the graph passes the limit of %d nodes", RN_MAX_NODES);
     vertex *vertices = rn_zalloc_array(count, sizeof *vertices);
-    if (!vertices) return rn_out_of_memory();
+    if (!vertices)
+        return rn_out_of_memory();
     rn_field node;
     for (size_t i = 0; i < count && rn_message_seek(&message, field, &node); i++)
         vertices[i].node = rn_field_body(&node);

@@ -16,24 +16,32 @@ static void dropout(rn_onnx_call *n) {
         rn_onnx_do(n, "rate = where(training_mode, cast(ratio, f32), 0);"
                       "kept = random_uniform(shape(x), seed=seed) >= rate;"
                       "y = [where(kept, x / cast(1 - rate, T), 0), kept]");
-    else if (!rn_onnx_wants(n, 1)) rn_onnx_do(n, "y = x");
-    else rn_onnx_do(n, n->opset < 10 ? "y = [x, ones_like(x)]" : "y = [x, ones_like(x, bool)]");
+    else if (!rn_onnx_wants(n, 1))
+        rn_onnx_do(n, "y = x");
+    else
+        rn_onnx_do(n, n->opset < 10 ? "y = [x, ones_like(x)]" : "y = [x, ones_like(x, bool)]");
 }
 
 const rn_onnx_op rn_onnx_random_ops[] = {
-    {"Dropout(x, ratio=0.5, training_mode=none, seed=none)", .rule = dropout},
-    {"RandomUniform(shape, low=0.0, high=1.0, dtype=1, seed=none)", draw,
+    {.signature = "Dropout(x, ratio=0.5, training_mode=none, seed=none)", .rule = dropout},
+    {.signature = "RandomUniform(shape, low=0.0, high=1.0, dtype=1, seed=none)",
+     .rule = draw,
      .formula = "y = random_uniform(shape, low, high, dtype, seed)"},
-    {"RandomUniformLike(x, low=0.0, high=1.0, dtype=none, seed=none)", draw,
+    {.signature = "RandomUniformLike(x, low=0.0, high=1.0, dtype=none, seed=none)",
+     .rule = draw,
      .formula = "y = random_uniform(shape(x), low, high, dtype, seed)"},
-    {"RandomNormal(shape, mean=0.0, scale=1.0, dtype=1, seed=none)", draw,
+    {.signature = "RandomNormal(shape, mean=0.0, scale=1.0, dtype=1, seed=none)",
+     .rule = draw,
      .formula = "y = random_normal(shape, mean, scale, dtype, seed)"},
-    {"RandomNormalLike(x, mean=0.0, scale=1.0, dtype=none, seed=none)", draw,
+    {.signature = "RandomNormalLike(x, mean=0.0, scale=1.0, dtype=none, seed=none)",
+     .rule = draw,
      .formula = "y = random_normal(shape(x), mean, scale, dtype, seed)"},
-    {"Bernoulli(x, dtype=none, seed=none)", draw,
+    {.signature = "Bernoulli(x, dtype=none, seed=none)",
+     .rule = draw,
      .formula = "y = cast(random_uniform(shape(x), seed=seed) < cast(x, f32), dtype)"},
     /* The largest logit after Gumbel noise is a draw from their softmax. */
-    {"Multinomial(x, sample_size=1, dtype=6, seed=none)", draw,
+    {.signature = "Multinomial(x, sample_size=1, dtype=6, seed=none)",
+     .rule = draw,
      .formula = "noise = random_uniform([shape(x)[0], sample_size, shape(x)[1]], seed=seed);"
                 "y = argmax(cast(x, f32)[:, none] - log(-log(noise)), 2, dtype)"},
     {0}};

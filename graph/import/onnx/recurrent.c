@@ -12,9 +12,9 @@ static const struct {
                    {.formula = "relu(z)"},
                    {.formula = "softsign(z)"},
                    {.formula = "softplus(z)"},
-                   {"leaky_relu(z, alpha)", 1, .alpha = 0.01},
-                   {"where(z > alpha, z, 0)", 1, .alpha = 1},
-                   {"where(z < 0, alpha * expm1(z), z)", 1, .alpha = 1},
+                   {.formula = "leaky_relu(z, alpha)", .parameters = 1, .alpha = 0.01},
+                   {.formula = "where(z > alpha, z, 0)", .parameters = 1, .alpha = 1},
+                   {.formula = "where(z < 0, alpha * expm1(z), z)", .parameters = 1, .alpha = 1},
                    {"alpha * z + beta", 2, 1, 0},
                    {"alpha * tanh(beta * z)", 2, 1, 1},
                    {"clip(alpha * z + beta, 0, 1)", 2, 0.2, 0.5}};
@@ -44,7 +44,8 @@ static void activate(rn_onnx_call *n, const char *name, int which) {
     rn_onnx_let(n, "alpha", item_or(n, "activation_alpha", alphas, activations[kind].alpha));
     rn_onnx_let(n, "beta", item_or(n, "activation_beta", betas, activations[kind].beta));
     rn_onnx_let(n, "z", rn_onnx_get(n, name));
-    if (which < 2 && rn_onnx_has(n, "clip")) rn_onnx_do(n, "z = clip(z, -clip, clip)");
+    if (which < 2 && rn_onnx_has(n, "clip"))
+        rn_onnx_do(n, "z = clip(z, -clip, clip)");
     rn_onnx_let(n, name, rn_onnx_get(n, activations[kind].formula));
 }
 
@@ -59,7 +60,8 @@ static void finish_step(rn_onnx_call *n, bool has_cell) {
     if (rn_onnx_has(n, "lengths")) {
         rn_onnx_do(n, "live = t < ends; rows = [where(live, new_h, 0)];"
                       "new_h = where(live, new_h, h)");
-        if (has_cell) rn_onnx_do(n, "new_c = where(live, new_c, c)");
+        if (has_cell)
+            rn_onnx_do(n, "new_c = where(live, new_c, c)");
     }
     rn_onnx_do(n, has_cell ? "state = [new_h, new_c]" : "state = [new_h]");
 }
@@ -90,13 +92,17 @@ static void lstm_step(rn_onnx_call *n) {
     bool peeps = rn_onnx_has(n, "p");
     rn_onnx_do(n, START_STEP "c = state[1];"
                              "i, o, f, g = split(" RECURRENT_PRODUCT " + given, 4, 1)");
-    if (peeps) rn_onnx_do(n, "i = i + peepholes[0] * c; f = f + peepholes[2] * c");
+    if (peeps)
+        rn_onnx_do(n, "i = i + peepholes[0] * c; f = f + peepholes[2] * c");
     activate(n, "i", 0);
-    if (rn_onnx_int(n, "input_forget")) rn_onnx_do(n, "f = 1 - i");
-    else activate(n, "f", 0);
+    if (rn_onnx_int(n, "input_forget"))
+        rn_onnx_do(n, "f = 1 - i");
+    else
+        activate(n, "f", 0);
     activate(n, "g", 1);
     rn_onnx_do(n, "new_c = f * c + i * g; squashed = new_c");
-    if (peeps) rn_onnx_do(n, "o = o + peepholes[1] * new_c");
+    if (peeps)
+        rn_onnx_do(n, "o = o + peepholes[1] * new_c");
     activate(n, "o", 0);
     activate(n, "squashed", 2);
     rn_onnx_do(n, "new_h = o * squashed");
@@ -109,14 +115,16 @@ static void prepare_gru(rn_onnx_call *n) {
     if (!rn_onnx_int(n, "linear_before_reset"))
         rn_onnx_do(n,
                    "gates = 2 * shape(r_d)[1]; r_gates = r_d[:gates]; r_candidate = r_d[gates:]");
-    else if (!rn_onnx_has(n, "b")) rn_onnx_do(n, "candidate_bias = 0");
+    else if (!rn_onnx_has(n, "b"))
+        rn_onnx_do(n, "candidate_bias = 0");
     else
         rn_onnx_do(n, "parts = split(r_bias, 3); candidate_bias = parts[2];"
                       "r_bias = concat([parts[0], parts[1], zeros_like(parts[2])])");
 }
 
 static void prepare_lstm(rn_onnx_call *n) {
-    if (rn_onnx_has(n, "p")) rn_onnx_do(n, "peepholes = split(p[d], 3)");
+    if (rn_onnx_has(n, "p"))
+        rn_onnx_do(n, "peepholes = split(p[d], 3)");
 }
 
 typedef struct cell {
@@ -147,11 +155,15 @@ static void run_direction(rn_onnx_call *n, const cell *c, bool backwards) {
     bool has_bias = rn_onnx_has(n, "b"), gives_rows = rn_onnx_wants(n, 0);
     rn_onnx_let(n, "ordered", backwards ? reversed(n, "x") : rn_onnx_get(n, "x"));
     rn_onnx_do(n, "r_d = r[d]; projected = matmul(ordered, w[d], transpose_b=true)");
-    if (has_bias) rn_onnx_do(n, "w_bias, r_bias = split(b[d], 2)");
-    if (c->prepare) c->prepare(n);
-    if (has_bias) rn_onnx_do(n, "projected = projected + (w_bias + r_bias)");
+    if (has_bias)
+        rn_onnx_do(n, "w_bias, r_bias = split(b[d], 2)");
+    if (c->prepare)
+        c->prepare(n);
+    if (has_bias)
+        rn_onnx_do(n, "projected = projected + (w_bias + r_bias)");
     start_state(n, "h", "initial_h");
-    if (c->has_cell) start_state(n, "c", "initial_c");
+    if (c->has_cell)
+        start_state(n, "c", "initial_c");
     rn_onnx_do(n, c->has_cell ? "state = [h, c]" : "state = [h]");
     rn_onnx_repeat(n, &(rn_onnx_loop){.count = "steps", .step = c->step, .row_count = gives_rows});
     rn_onnx_let(n, "all_h",
@@ -165,8 +177,10 @@ static void recur(rn_onnx_call *n, const cell *c) {
     enum { FORWARD, REVERSE, BOTH };
     int direction = rn_onnx_choice(n, "direction", "forward|reverse|bidirectional");
     bool batch_first = rn_onnx_int(n, "layout");
-    if (batch_first) rn_onnx_do(n, "x = transpose(x, [1, 0, 2])");
-    if (rn_onnx_has(n, "lengths")) rn_onnx_do(n, "ends = cast(lengths, i64)[:, none]");
+    if (batch_first)
+        rn_onnx_do(n, "x = transpose(x, [1, 0, 2])");
+    if (rn_onnx_has(n, "lengths"))
+        rn_onnx_do(n, "ends = cast(lengths, i64)[:, none]");
     rn_onnx_let(n, "per_direction", RN_INT(c->activation_count));
     rn_onnx_do(n, "steps = shape(x, i64)[0]; d = 0");
     run_direction(n, c, direction == REVERSE);
@@ -176,7 +190,8 @@ static void recur(rn_onnx_call *n, const cell *c) {
     }
     const rn_value **outputs = rn_new_values(n->b, 2 + c->has_cell);
     for (int i = 0; outputs && i < 2 + c->has_cell; i++) {
-        if (!rn_onnx_wants(n, i)) continue;
+        if (!rn_onnx_wants(n, i))
+            continue;
         rn_onnx_let(n, "i", RN_INT(i));
         rn_onnx_do(n, direction == BOTH ? "y = stack([forward[i], results[i]], -3)"
                                         : "y = expand_dims(results[i], -3)");
@@ -187,19 +202,28 @@ static void recur(rn_onnx_call *n, const cell *c) {
     rn_onnx_let(n, "y", RN_VALS(outputs, 2 + c->has_cell));
 }
 
-static void rnn(rn_onnx_call *n) { recur(n, &(cell){.step = rnn_step, .activation_count = 1}); }
-static void gru(rn_onnx_call *n) { recur(n, &(cell){prepare_gru, gru_step, 2, false}); }
-static void lstm(rn_onnx_call *n) { recur(n, &(cell){prepare_lstm, lstm_step, 3, true}); }
+static void rnn(rn_onnx_call *n) {
+    recur(n, &(cell){.step = rnn_step, .activation_count = 1});
+}
+static void gru(rn_onnx_call *n) {
+    recur(n, &(cell){prepare_gru, gru_step, 2, false});
+}
+static void lstm(rn_onnx_call *n) {
+    recur(n, &(cell){prepare_lstm, lstm_step, 3, true});
+}
 
 #define INPUTS "(x, w, r, b=none, lengths=none, initial_h=none,"
 #define ATTRIBUTES \
     "direction='forward', layout=false, clip=none, activation_alpha=none, activation_beta=none)"
 
 const rn_onnx_op rn_onnx_recurrent_ops[] = {
-    {"RNN" INPUTS "activations=['Tanh']," ATTRIBUTES, rnn, .widens = true},
-    {"GRU" INPUTS "activations=['Sigmoid', 'Tanh'], linear_before_reset=false," ATTRIBUTES, gru,
+    {.signature = "RNN" INPUTS "activations=['Tanh']," ATTRIBUTES, .rule = rnn, .widens = true},
+    {.signature =
+         "GRU" INPUTS "activations=['Sigmoid', 'Tanh'], linear_before_reset=false," ATTRIBUTES,
+     .rule = gru,
      .widens = true},
-    {"LSTM" INPUTS "initial_c=none, p=none, activations=['Sigmoid', 'Tanh', 'Tanh'],"
-     "input_forget=false," ATTRIBUTES,
-     lstm, .widens = true},
+    {.signature = "LSTM" INPUTS "initial_c=none, p=none, activations=['Sigmoid', 'Tanh', 'Tanh'],"
+                  "input_forget=false," ATTRIBUTES,
+     .rule = lstm,
+     .widens = true},
     {0}};

@@ -5,7 +5,8 @@
 static void choose_axes(rn_onnx_call *n) {
     int64_t count = rn_onnx_length(n, "axes");
     if (rn_onnx_int(n, "noop_with_empty_axes")) {
-        if (count == 0) rn_onnx_do(n, "axes = []");
+        if (count == 0)
+            rn_onnx_do(n, "axes = []");
     } else if (count == 0) {
         rn_onnx_do(n, "axes = none");
     } else if (count == RN_UNKNOWN) {
@@ -29,7 +30,9 @@ static void reduce_min(rn_onnx_call *n) {
                                    : "y = reduce_min(x, axes, keepdims)");
 }
 
-static void spatial_axes(rn_onnx_call *n) { rn_onnx_axes_from(n, 2); }
+static void spatial_axes(rn_onnx_call *n) {
+    rn_onnx_axes_from(n, 2);
+}
 
 /* No one shift suits every prefix, so the sum is carried as its logarithm. */
 static void add_exponential(rn_onnx_call *n) {
@@ -55,16 +58,21 @@ static void gemm(rn_onnx_call *n) {
                   (rn_onnx_int(n, "alpha != 1") || rn_onnx_int(n, "beta != 1"));
     bool adds = rn_onnx_has(n, "c") && rn_onnx_int(n, "beta != 0");
     rn_onnx_do(n, "y = matmul(a, b, transA, transB)");
-    if (rounds) rn_onnx_do(n, adds ? "y = cast(y, f64); c = cast(c, f64)" : "y = cast(y, f64)");
-    if (rn_onnx_int(n, "alpha != 1")) rn_onnx_do(n, "y = y * alpha");
-    if (adds) rn_onnx_do(n, rn_onnx_int(n, "beta == 1") ? "y = y + c" : "y = y + c * beta");
-    if (rounds) rn_onnx_do(n, "y = cast(y, T)");
+    if (rounds)
+        rn_onnx_do(n, adds ? "y = cast(y, f64); c = cast(c, f64)" : "y = cast(y, f64)");
+    if (rn_onnx_int(n, "alpha != 1"))
+        rn_onnx_do(n, "y = y * alpha");
+    if (adds)
+        rn_onnx_do(n, rn_onnx_int(n, "beta == 1") ? "y = y + c" : "y = y + c * beta");
+    if (rounds)
+        rn_onnx_do(n, "y = cast(y, T)");
 }
 
 /* Each row meets every group, which takes far less memory than a matrix gathered for each. */
 static void grouped_matmul(rn_onnx_call *n) {
     rn_onnx_do(n, "y = matmul(x, w, transpose_b=transB)");
-    if (rn_onnx_has(n, "bias")) rn_onnx_do(n, "y = y + bias[:, none]");
+    if (rn_onnx_has(n, "bias"))
+        rn_onnx_do(n, "y = y + bias[:, none]");
     rn_onnx_do(n, "y = gather(transpose(y, [1, 0, 2]), groups, 1, 1)");
 }
 
@@ -92,14 +100,18 @@ static void determinant(rn_onnx_call *n) {
 static void likelihood_loss(rn_onnx_call *n) {
     bool ignores = rn_onnx_has(n, "ignore_index");
     rn_onnx_do(n, "target = cast(target, i64)");
-    if (ignores) rn_onnx_do(n, "kept = target != ignore_index; target = where(kept, target, 0)");
+    if (ignores)
+        rn_onnx_do(n, "kept = target != ignore_index; target = where(kept, target, 0)");
     rn_onnx_do(n, "y = -gather_elements(x, target[:, none], 1)[:, 0]");
     rn_onnx_do(n, rn_onnx_has(n, "weight") ? "weight = gather(weight, target); y = y * weight"
                                            : "weight = ones_like(y)");
-    if (ignores) rn_onnx_do(n, "y = where(kept, y, 0); weight = where(kept, weight, 0)");
+    if (ignores)
+        rn_onnx_do(n, "y = where(kept, y, 0); weight = where(kept, weight, 0)");
     int reduction = rn_onnx_choice(n, "reduction", "none|sum|mean");
-    if (reduction >= 1) rn_onnx_do(n, "y = reduce_sum(y)");
-    if (reduction == 2) rn_onnx_do(n, "y = y / reduce_sum(weight)");
+    if (reduction >= 1)
+        rn_onnx_do(n, "y = reduce_sum(y)");
+    if (reduction == 2)
+        rn_onnx_do(n, "y = y / reduce_sum(weight)");
 }
 
 static void cross_entropy_loss(rn_onnx_call *n) {
@@ -111,32 +123,64 @@ static void cross_entropy_loss(rn_onnx_call *n) {
 #define LOSS(name) #name "(x, target, weight=none, reduction='mean', ignore_index=none)"
 
 const rn_onnx_op rn_onnx_reduction_ops[] = {
-    {"MatMul(a, b)", .formula = "y = a @ b"},
-    {"Gemm(a, b, c=none, alpha=1.0, beta=1.0, transA=false, transB=false)", .rule = gemm},
-    {"GroupedMatMul(x, w, groups, bias=none, transB=false)", grouped_matmul, .widens = true},
-    {"Einsum(inputs, equation)", .formula = "y = einsum(equation, inputs)"},
-    {"Det(x)", determinant, "y = state[2]", .widens = true},
+    {.signature = "MatMul(a, b)", .formula = "y = a @ b"},
+    {.signature = "Gemm(a, b, c=none, alpha=1.0, beta=1.0, transA=false, transB=false)",
+     .rule = gemm},
+    {.signature = "GroupedMatMul(x, w, groups, bias=none, transB=false)",
+     .rule = grouped_matmul,
+     .widens = true},
+    {.signature = "Einsum(inputs, equation)", .formula = "y = einsum(equation, inputs)"},
+    {.signature = "Det(x)", .rule = determinant, .formula = "y = state[2]", .widens = true},
 
-    {REDUCE(Sum), choose_axes, .formula = "y = reduce_sum(x, axes, keepdims)"},
-    {REDUCE(Mean), choose_axes, .formula = "y = reduce_mean(x, axes, keepdims)"},
-    {REDUCE(Prod), choose_axes, .formula = "y = reduce_prod(x, axes, keepdims)"},
-    {REDUCE(Max), .rule = reduce_max},
-    {REDUCE(Min), .rule = reduce_min},
-    {REDUCE(L1), choose_axes, .formula = "y = reduce_sum(abs(x), axes, keepdims)"},
-    {REDUCE(SumSquare), choose_axes, .formula = "y = reduce_sum(square(x), axes, keepdims)"},
-    {REDUCE(L2), choose_axes, "y = sqrt(reduce_sum(square(x), axes, keepdims))", .widens = true},
-    {REDUCE(LogSum), choose_axes, "y = log(reduce_sum(x, axes, keepdims))", .widens = true},
-    {REDUCE(LogSumExp), choose_axes, "y = reduce_logsumexp(x, axes, keepdims)", .widens = true},
-    {"CumSum(x, axis, exclusive=false, reverse=false)",
+    {.signature = REDUCE(Sum), .rule = choose_axes, .formula = "y = reduce_sum(x, axes, keepdims)"},
+    {.signature = REDUCE(Mean),
+     .rule = choose_axes,
+     .formula = "y = reduce_mean(x, axes, keepdims)"},
+    {.signature = REDUCE(Prod),
+     .rule = choose_axes,
+     .formula = "y = reduce_prod(x, axes, keepdims)"},
+    {.signature = REDUCE(Max), .rule = reduce_max},
+    {.signature = REDUCE(Min), .rule = reduce_min},
+    {.signature = REDUCE(L1),
+     .rule = choose_axes,
+     .formula = "y = reduce_sum(abs(x), axes, keepdims)"},
+    {.signature = REDUCE(SumSquare),
+     .rule = choose_axes,
+     .formula = "y = reduce_sum(square(x), axes, keepdims)"},
+    {.signature = REDUCE(L2),
+     .rule = choose_axes,
+     .formula = "y = sqrt(reduce_sum(square(x), axes, keepdims))",
+     .widens = true},
+    {.signature = REDUCE(LogSum),
+     .rule = choose_axes,
+     .formula = "y = log(reduce_sum(x, axes, keepdims))",
+     .widens = true},
+    {.signature = REDUCE(LogSumExp),
+     .rule = choose_axes,
+     .formula = "y = reduce_logsumexp(x, axes, keepdims)",
+     .widens = true},
+    {.signature = "CumSum(x, axis, exclusive=false, reverse=false)",
      .formula = "y = cumsum(x, axis, exclusive, reverse)"},
-    {"CumProd(x, axis, exclusive=false, reverse=false)",
+    {.signature = "CumProd(x, axis, exclusive=false, reverse=false)",
      .formula = "y = cumprod(x, axis, exclusive, reverse)"},
-    {"LogCumSumExp(x, axis=0)", log_cumsum_exp, "y = x", .widens = true},
-    {"GlobalAveragePool(x)", spatial_axes, .formula = "y = reduce_mean(x, axes, true)"},
-    {"GlobalMaxPool(x)", spatial_axes, .formula = "y = reduce_max(x, axes, true)"},
-    {"GlobalLpPool(x, p=2)", spatial_axes, "y = reduce_sum(abs(x) ** p, axes, true) ** (1 / p)",
+    {.signature = "LogCumSumExp(x, axis=0)",
+     .rule = log_cumsum_exp,
+     .formula = "y = x",
+     .widens = true},
+    {.signature = "GlobalAveragePool(x)",
+     .rule = spatial_axes,
+     .formula = "y = reduce_mean(x, axes, true)"},
+    {.signature = "GlobalMaxPool(x)",
+     .rule = spatial_axes,
+     .formula = "y = reduce_max(x, axes, true)"},
+    {.signature = "GlobalLpPool(x, p=2)",
+     .rule = spatial_axes,
+     .formula = "y = reduce_sum(abs(x) ** p, axes, true) ** (1 / p)",
      .widens = true},
 
-    {LOSS(NegativeLogLikelihoodLoss), likelihood_loss, .widens = true},
-    {LOSS(SoftmaxCrossEntropyLoss), cross_entropy_loss, "y = [y, x]", .widens = true},
+    {.signature = LOSS(NegativeLogLikelihoodLoss), .rule = likelihood_loss, .widens = true},
+    {.signature = LOSS(SoftmaxCrossEntropyLoss),
+     .rule = cross_entropy_loss,
+     .formula = "y = [y, x]",
+     .widens = true},
     {0}};

@@ -4,7 +4,8 @@
 
 rn_values rn_onnx_values(rn_onnx_call *n, const char *expression) {
     rn_term list = rn_onnx_get(n, expression);
-    if (!rn_term_is_list(&list)) rn_onnx_refuse(n, "'%s' must be a list", expression);
+    if (!rn_term_is_list(&list))
+        rn_onnx_refuse(n, "'%s' must be a list", expression);
     const rn_value **values = rn_new_values(n->b, (int)list.count);
     for (size_t i = 0; values && i < list.count; i++) {
         rn_term item = rn_term_item(&list, i);
@@ -27,14 +28,16 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
     const repetition *r = context;
     rn_builder *b = &graph->builder;
     *out = r->count ? RN_BINARY(b, less, variables[0], r->count) : variables[1];
-    if (r->count && r->loop->is_open) *out = RN_BINARY(b, logical_and, *out, variables[1]);
+    if (r->count && r->loop->is_open)
+        *out = RN_BINARY(b, logical_and, *out, variables[1]);
     return b->status;
 }
 
 static void take_step(repetition *r, const rn_value *t) {
     rn_onnx_let(r->n, "t", RN_VAL(t));
     r->loop->step(r->n);
-    if (r->loop->row_count) r->rows = rn_onnx_values(r->n, "rows");
+    if (r->loop->row_count)
+        r->rows = rn_onnx_values(r->n, "rows");
 }
 
 static rn_status build_body(rn_graph *graph, void *context, const rn_value *const *variables,
@@ -46,7 +49,8 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     rn_values state = rn_onnx_values(r->n, "state");
     RN_TRY(b->status);
     out[0] = rn_plus(b, variables[0], 1);
-    for (int i = 0; i < state.count; i++) out[1 + i] = state.items[i];
+    for (int i = 0; i < state.count; i++)
+        out[1 + i] = state.items[i];
     for (int i = 0, at = 1 + state.count; i < r->rows.count; i++, at++)
         out[at] = RN_CALL(b, tensor_list_set_item, RN_VAL(variables[at]), RN_VAL(variables[0]),
                           RN_VAL(r->rows.items[i]));
@@ -65,16 +69,20 @@ static void build_loop(repetition *r, rn_values state, const rn_value **stacked)
     int count = 1 + state.count + r->loop->row_count;
     const rn_value **initial = rn_new_values(b, count), **last = rn_new_values(b, count);
     rn_shape *shapes = RN_NEW(&r->n->node->arena, rn_shape, count);
-    if (!rn_builder_check(b, shapes ? RN_OK : RN_OUT_OF_MEMORY) || !shapes) return;
+    if (!rn_builder_check(b, shapes ? RN_OK : RN_OUT_OF_MEMORY) || !shapes)
+        return;
     initial[0] = rn_integer(b, RN_I64, 0);
     for (int i = 0; i < state.count; i++) {
         initial[1 + i] = state.items[i];
         shapes[1 + i] = without_names(state.items[i]->shape);
-        if (r->loop->is_open) shapes[1 + i] = (rn_shape){.rank = RN_UNKNOWN};
+        if (r->loop->is_open)
+            shapes[1 + i] = (rn_shape){.rank = RN_UNKNOWN};
     }
-    for (int i = 1 + state.count; i < count; i++) initial[i] = RN_CALL(b, tensor_list, RN_INT(0));
+    for (int i = 1 + state.count; i < count; i++)
+        initial[i] = RN_CALL(b, tensor_list, RN_INT(0));
     rn_loop loop = {initial, count, shapes, build_test, build_body, r};
-    if (b->status || rn_graph_add_loop(r->n->node->scope->model->graph, &loop, last)) return;
+    if (b->status || rn_graph_add_loop(r->n->node->scope->model->graph, &loop, last))
+        return;
     rn_onnx_let(r->n, "state", RN_VALS(last + 1, state.count));
     for (int i = 0; i < r->rows.count; i++) {
         rn_shape row = without_names(r->rows.items[i]->shape);
@@ -86,9 +94,13 @@ static void build_loop(repetition *r, rn_values state, const rn_value **stacked)
 
 void rn_onnx_repeat(rn_onnx_call *n, const rn_onnx_loop *loop) {
     rn_values state = rn_onnx_values(n, "state");
-    repetition r = {n, loop, rn_onnx_value_of(n, loop->count), .state_count = state.count};
+    repetition r = {.n = n,
+                    .loop = loop,
+                    .count = rn_onnx_value_of(n, loop->count),
+                    .state_count = state.count};
     const rn_value **stacked = rn_new_values(n->b, loop->row_count);
-    if (!stacked || !state.items) return;
+    if (!stacked || !state.items)
+        return;
     if (r.count && rn_is_number(r.count, 1) && !loop->is_open) {
         take_step(&r, rn_integer(n->b, RN_I64, 0));
         for (int i = 0; r.rows.items && i < r.rows.count; i++)

@@ -20,7 +20,8 @@ static void resize_by(rn_onnx_call *n, const char *formula) {
                           ? "x = transpose(x, [0, 2, 3, 1]); axes = constant([0, 3, 1, 2])[axes]"
                           : "x = transpose(x, [0, 2, 3, 1]); axes = [0, 3, 1, 2]");
     rn_onnx_do(n, formula);
-    if (is_image) rn_onnx_do(n, "y = transpose(y, [0, 3, 1, 2])");
+    if (is_image)
+        rn_onnx_do(n, "y = transpose(y, [0, 3, 1, 2])");
 }
 
 static void resize(rn_onnx_call *n) {
@@ -30,9 +31,11 @@ static void resize(rn_onnx_call *n) {
 }
 
 static bool may_shrink(const rn_value *scales) {
-    if (!scales || !scales->data || scales->dtype != RN_F32) return true;
+    if (!scales || !scales->data || scales->dtype != RN_F32)
+        return true;
     for (int64_t i = 0; i < rn_shape_count(&scales->shape); i++)
-        if (rn_scalar_load(RN_F32, scales->data, i).f < 1) return true;
+        if (rn_scalar_load(RN_F32, scales->data, i).f < 1)
+            return true;
     return false;
 }
 
@@ -51,7 +54,8 @@ static void resize_asymmetrically(rn_onnx_call *n) {
 }
 
 static void upsample(rn_onnx_call *n) {
-    if (!rn_onnx_has(n, "scales")) rn_onnx_do(n, "scales = [1, 1, height_scale, width_scale]");
+    if (!rn_onnx_has(n, "scales"))
+        rn_onnx_do(n, "scales = [1, 1, height_scale, width_scale]");
     resize_asymmetrically(n);
 }
 
@@ -81,12 +85,15 @@ static void interpolate_axis(rn_onnx_call *n, int method, int outside, bool alig
                   "               ((3.75 - 0.75 * d) * d - 6) * d + 3)"};
     rn_onnx_do(n, kernels[method]);
     rn_onnx_do(n, "taps = cast(taps, i64)");
-    if (outside == ZEROS) rn_onnx_do(n, "shares = where((taps >= 0) & (taps < length), shares, 0)");
-    if (outside != REFLECTION) rn_onnx_do(n, "taps = clip(taps, 0, length - 1)");
+    if (outside == ZEROS)
+        rn_onnx_do(n, "shares = where((taps >= 0) & (taps < length), shares, 0)");
+    if (outside != REFLECTION)
+        rn_onnx_do(n, "taps = clip(taps, 0, length - 1)");
     else if (aligns_corners)
         rn_onnx_do(n, "period = maximum(2 * length - 2, 1);"
                       "taps = minimum(taps % period, -taps % period)");
-    else rn_onnx_do(n, "taps = taps % (2 * length); taps = minimum(taps, 2 * length - 1 - taps)");
+    else
+        rn_onnx_do(n, "taps = taps % (2 * length); taps = minimum(taps, 2 * length - 1 - taps)");
     add_taps(n);
 }
 
@@ -113,8 +120,10 @@ static void sample_grid(rn_onnx_call *n) {
 static void affine_grid(rn_onnx_call *n) {
     const rn_value *theta = rn_onnx_value_of(n, "theta");
     int64_t spatial = theta && theta->shape.rank == 3 ? theta->shape.dims[1] : RN_UNKNOWN;
-    if (spatial < 0) spatial = rn_onnx_length(n, "sizes") - 2;
-    if (spatial != 2 && spatial != 3) rn_onnx_refuse(n, "a grid needs 2 or 3 axes, known at load");
+    if (spatial < 0)
+        spatial = rn_onnx_length(n, "sizes") - 2;
+    if (spatial != 2 && spatial != 3)
+        rn_onnx_refuse(n, "a grid needs 2 or 3 axes, known at load");
     rn_onnx_do(n, "y = theta[..., -1]");
     for (int64_t axis = 0; !n->b->status && axis < spatial; axis++) {
         rn_onnx_let(n, "i", RN_INT(axis));
@@ -130,7 +139,8 @@ static void affine_grid(rn_onnx_call *n) {
 /* Each group of offsets samples its channels as an image of its own, into columns for a product. */
 static void deform(rn_onnx_call *n) {
     int rank = rn_onnx_rank(n, "x");
-    if (rank != RN_UNKNOWN && rank != 4) rn_onnx_lack(n, "DeformConv on other than two axes");
+    if (rank != RN_UNKNOWN && rank != 4)
+        rn_onnx_lack(n, "DeformConv on other than two axes");
     rn_onnx_do(n,
                "batch = shape(x)[0]; images = batch * offset_group; window = shape(w)[2:];"
                "sizes = shape(offset)[2:];"
@@ -150,7 +160,8 @@ static void deform(rn_onnx_call *n) {
                   "columns = reshape(" SAMPLED ", [batch, group, -1, reduce_prod(sizes)]);"
                   "y = reshape(w, [group, shape(w)[0] // group, -1]) @ columns;"
                   "y = reshape(y, [batch, -1, sizes[0], sizes[1]])");
-    if (rn_onnx_has(n, "b")) rn_onnx_do(n, "y = y + b[:, none, none]");
+    if (rn_onnx_has(n, "b"))
+        rn_onnx_do(n, "y = y + b[:, none, none]");
 }
 
 /* ---- Regions. Their points are [region, row, column], and the batch is one more axis. ---- */
@@ -193,7 +204,8 @@ static void align_regions(rn_onnx_call *n) {
                       "end = cast(length, T);"
                       "shares = cast((at >= -1) & (at <= end) & (samples > 0), T);"
                       "at = clip(at, 0, end - 1); low = floor(at)");
-        if (!takes_max) rn_onnx_do(n, "shares = where(slots < samples, shares / samples, 0)");
+        if (!takes_max)
+            rn_onnx_do(n, "shares = where(slots < samples, shares / samples, 0)");
         rn_onnx_do(n, "taps = concat([low, low + 1], 2);"
                       "shares = concat([shares * (low + 1 - at), shares * (at - low)], 2)");
         add_region_axis(n);
@@ -221,23 +233,34 @@ static void pool_regions(rn_onnx_call *n) {
 }
 
 const rn_onnx_op rn_onnx_sampling_ops[] = {
-    {"Upsample(x, scales=none, mode='nearest', height_scale=none, width_scale=none)",
+    {.signature = "Upsample(x, scales=none, mode='nearest', height_scale=none, width_scale=none)",
      .rule = upsample},
-    {"Resize(x, scales, mode='nearest')", resize_asymmetrically, .before = 11},
-    {"Resize(x, roi=none, scales=none, sizes=none, mode='nearest', antialias=false, axes=none,"
-     "coordinate_transformation_mode='half_pixel', nearest_mode='round_prefer_floor',"
-     "cubic_coeff_a=-0.75, exclude_outside=false, keep_aspect_ratio_policy='stretch',"
-     "extrapolation_value=0.0)",
+    {.signature = "Resize(x, scales, mode='nearest')", .rule = resize_asymmetrically, .before = 11},
+    {.signature =
+         "Resize(x, roi=none, scales=none, sizes=none, mode='nearest', antialias=false, axes=none,"
+         "coordinate_transformation_mode='half_pixel', nearest_mode='round_prefer_floor',"
+         "cubic_coeff_a=-0.75, exclude_outside=false, keep_aspect_ratio_policy='stretch',"
+         "extrapolation_value=0.0)",
      .rule = resize},
-    {"GridSample(x, grid, mode='linear', padding_mode='zeros', align_corners=false)", sample_grid,
+    {.signature = "GridSample(x, grid, mode='linear', padding_mode='zeros', align_corners=false)",
+     .rule = sample_grid,
      .widens = true},
-    {"AffineGrid(theta, sizes, align_corners=false)", affine_grid, .widens = true},
-    {"DeformConv(x, w, offset, b=none, mask=none, group=1, offset_group=1, strides=[1, 1],"
-     "dilations=[1, 1], pads=[0, 0])",
-     deform, .widens = true},
-    {"RoiAlign(x, rois, images, mode='avg', output_height=1, output_width=1, sampling_ratio=0,"
-     "spatial_scale=1.0, coordinate_transformation_mode=none)",
-     align_regions, "y = transpose(y, [0, 3, 1, 2])", .widens = true},
-    {"MaxRoiPool(x, rois, pooled_shape, spatial_scale=1.0)", pool_regions,
-     "y = transpose(y, [0, 3, 1, 2])", .widens = true},
+    {.signature = "AffineGrid(theta, sizes, align_corners=false)",
+     .rule = affine_grid,
+     .widens = true},
+    {.signature =
+         "DeformConv(x, w, offset, b=none, mask=none, group=1, offset_group=1, strides=[1, 1],"
+         "dilations=[1, 1], pads=[0, 0])",
+     .rule = deform,
+     .widens = true},
+    {.signature =
+         "RoiAlign(x, rois, images, mode='avg', output_height=1, output_width=1, sampling_ratio=0,"
+         "spatial_scale=1.0, coordinate_transformation_mode=none)",
+     .rule = align_regions,
+     .formula = "y = transpose(y, [0, 3, 1, 2])",
+     .widens = true},
+    {.signature = "MaxRoiPool(x, rois, pooled_shape, spatial_scale=1.0)",
+     .rule = pool_regions,
+     .formula = "y = transpose(y, [0, 3, 1, 2])",
+     .widens = true},
     {0}};

@@ -7,7 +7,9 @@
 enum { TYPE_TENSOR = 1, TENSOR_ELEMENT_TYPE = 1, TENSOR_SHAPE, SHAPE_DIM = 1 };
 enum { DIM_VALUE = 1, DIM_PARAM };
 
-static const void *key_of(rn_message name) { return name.at ? (const void *)name.at : ""; }
+static const void *key_of(rn_message name) {
+    return name.at ? (const void *)name.at : "";
+}
 
 void *rn_onnx_map_get(const rn_map *map, rn_message name) {
     return rn_map_get(map, key_of(name), rn_message_size(name));
@@ -24,7 +26,8 @@ rn_label rn_onnx_label(rn_message name) {
 
 rn_status rn_onnx_entry(rn_onnx_scope *scope, rn_message name, rn_onnx_value **out) {
     *out = rn_onnx_map_get(&scope->values, name);
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     *out = RN_NEW(&scope->arena, rn_onnx_value, 1);
     return *out ? rn_onnx_map_put(&scope->values, name, *out) : RN_OUT_OF_MEMORY;
 }
@@ -33,7 +36,8 @@ rn_status rn_onnx_look_up(const rn_onnx_scope *scope, rn_message name, const rn_
     rn_onnx_model *model = scope->model;
     for (; scope; scope = scope->outer) {
         *out = rn_onnx_map_get(&scope->values, name);
-        if (*out && (*out)->is_defined) return RN_OK;
+        if (*out && (*out)->is_defined)
+            return RN_OK;
     }
     rn_set_error("nothing defines '%s'", rn_onnx_label(name).text);
     model->is_broken = true;
@@ -48,10 +52,13 @@ static rn_status name_in_graph(const rn_onnx_scope *scope, rn_message name, cons
     if (*out && scope->owner)
         *out = rn_arena_printf(&model->arena, "%.*s/%s", RN_MAX_NAME / 4, scope->owner->import.name,
                                *out);
-    if (!*out) return RN_OUT_OF_MEMORY;
-    if (scope->owner) RN_TRY(rn_graph_free_name(model->graph, &model->arena, *out, out));
+    if (!*out)
+        return RN_OUT_OF_MEMORY;
+    if (scope->owner)
+        RN_TRY(rn_graph_free_name(model->graph, &model->arena, *out, out));
     const rn_onnx_scope *top = scope;
-    while (top->owner) top = top->owner->scope;
+    while (top->owner)
+        top = top->owner->scope;
     size_t length = strlen(*out);
     if (length > RN_MAX_NAME || (top != scope && rn_map_get(&top->values, *out, length)))
         *out = NULL;
@@ -68,7 +75,8 @@ rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_me
     const char *text = NULL;
     /* A constant stands outside every region, where naming it would take a node in the region. */
     bool stays_bare = value && graph->region && rn_port_of(value)->node->kind == RN_NODE_CONSTANT;
-    if (!stays_bare) RN_TRY(name_in_graph(scope, name, &text));
+    if (!stays_bare)
+        RN_TRY(name_in_graph(scope, name, &text));
     entry->value = text && value ? rn_import_name(graph, node, value, text) : value;
     entry->guessed = guessed;
     entry->is_defined = true;

@@ -9,7 +9,8 @@ static void constant(rn_onnx_call *n) {
                  {"value_floats", RN_F32}, {"value_int", RN_I64},         {"value_ints", RN_I64}};
     for (size_t i = 0; i < RN_COUNT(forms); i++) {
         rn_term term = rn_onnx_get(n, forms[i].attribute);
-        if (term.kind == RN_TERM_NONE) continue;
+        if (term.kind == RN_TERM_NONE)
+            continue;
         rn_onnx_let(n, "y", RN_VAL(rn_term_to_value(n->b, &term, forms[i].dtype)));
         return;
     }
@@ -25,7 +26,9 @@ static void fill(rn_onnx_call *n) {
             RN_VAL(rn_constant_value(n->b, value->dtype, &(rn_shape){.rank = 0}, value->data)));
 }
 
-static void eye(rn_onnx_call *n) { rn_onnx_as_dtype(n, "dtype"); }
+static void eye(rn_onnx_call *n) {
+    rn_onnx_as_dtype(n, "dtype");
+}
 
 /* ONNX's range is empty where runnel's is refused. A size as the limit keeps its name. */
 static void range(rn_onnx_call *n) {
@@ -84,12 +87,14 @@ static void split(rn_onnx_call *n) {
 
 static void pad(rn_onnx_call *n) {
     rn_onnx_as_scalar(n, "value");
-    if (!rn_onnx_has(n, "value")) rn_onnx_do(n, "value = 0");
+    if (!rn_onnx_has(n, "value"))
+        rn_onnx_do(n, "value = 0");
 }
 
 static void crop_or_pad(rn_onnx_call *n) {
     rn_onnx_do(n, "sizes = shape(x, i64)");
-    if (rn_onnx_has(n, "axes")) rn_onnx_do(n, "sizes = sizes[axes]");
+    if (rn_onnx_has(n, "axes"))
+        rn_onnx_do(n, "sizes = sizes[axes]");
 }
 
 static void triangle(rn_onnx_call *n) {
@@ -98,7 +103,8 @@ static void triangle(rn_onnx_call *n) {
 
 /* An optional value is its tensor. One that is empty, or is an input of the model, is lacking. */
 static void make_optional(rn_onnx_call *n) {
-    if (!rn_onnx_has(n, "x")) rn_onnx_lack(n, "optional values that are empty");
+    if (!rn_onnx_has(n, "x"))
+        rn_onnx_lack(n, "optional values that are empty");
 }
 
 /* The answer reads x, so that it is none where x is a stand-in. */
@@ -109,45 +115,57 @@ static void has_element(rn_onnx_call *n) {
 #define PADDED "y = pad(x, transpose(reshape(pads, [2, -1])), mode, value"
 
 const rn_onnx_op rn_onnx_shape_ops[] = {
-    {"Constant(value=none, sparse_value=none, value_float=none, value_floats=none, value_int=none,"
-     "value_ints=none, value_string=none, value_strings=none)",
+    {.signature = "Constant(value=none, sparse_value=none, value_float=none, value_floats=none, "
+                  "value_int=none,"
+                  "value_ints=none, value_string=none, value_strings=none)",
      .rule = constant},
-    {"ConstantOfShape(sizes, value=0.0)", fill, .formula = "y = fill(sizes, value)"},
-    {"EyeLike(x, dtype=none, k=0)", eye, .formula = "y = triu(tril(ones_like(x, dtype), k), k)"},
-    {"Range(start, limit, delta)", range, .formula = "y = range(start, limit, delta)"},
-    {"Identity(x)", .formula = "y = x"},
-    {"Optional(x=none, type=none)", make_optional, .formula = "y = x"},
-    {"OptionalGetElement(x)", .formula = "y = x"},
-    {"OptionalHasElement(x=none)", .rule = has_element},
-    {"Shape(x, start=0, end=none)", .rule = shape},
-    {"Size(x)", .formula = "y = size(x, i64)"},
-    {"Reshape(x, shape, allowzero=false)", .formula = "y = reshape(x, shape, ~allowzero)"},
-    {"Flatten(x, axis=1)", .rule = flatten},
-    {"Squeeze(x, axes=none)", .formula = "y = squeeze(x, axes)"},
-    {"Unsqueeze(x, axes)", .formula = "y = expand_dims(x, axes)"},
-    {"Transpose(x, perm=none)", .formula = "y = transpose(x, perm)"},
-    {"Expand(x, sizes)", .formula = "y = broadcast_to(x, sizes, mutual=true)"},
-    {"Tile(x, tiles, axis)",
+    {.signature = "ConstantOfShape(sizes, value=0.0)",
+     .rule = fill,
+     .formula = "y = fill(sizes, value)"},
+    {.signature = "EyeLike(x, dtype=none, k=0)",
+     .rule = eye,
+     .formula = "y = triu(tril(ones_like(x, dtype), k), k)"},
+    {.signature = "Range(start, limit, delta)",
+     .rule = range,
+     .formula = "y = range(start, limit, delta)"},
+    {.signature = "Identity(x)", .formula = "y = x"},
+    {.signature = "Optional(x=none, type=none)", .rule = make_optional, .formula = "y = x"},
+    {.signature = "OptionalGetElement(x)", .formula = "y = x"},
+    {.signature = "OptionalHasElement(x=none)", .rule = has_element},
+    {.signature = "Shape(x, start=0, end=none)", .rule = shape},
+    {.signature = "Size(x)", .formula = "y = size(x, i64)"},
+    {.signature = "Reshape(x, shape, allowzero=false)",
+     .formula = "y = reshape(x, shape, ~allowzero)"},
+    {.signature = "Flatten(x, axis=1)", .rule = flatten},
+    {.signature = "Squeeze(x, axes=none)", .formula = "y = squeeze(x, axes)"},
+    {.signature = "Unsqueeze(x, axes)", .formula = "y = expand_dims(x, axes)"},
+    {.signature = "Transpose(x, perm=none)", .formula = "y = transpose(x, perm)"},
+    {.signature = "Expand(x, sizes)", .formula = "y = broadcast_to(x, sizes, mutual=true)"},
+    {.signature = "Tile(x, tiles, axis)",
      .formula = "y = tile(x, where(range(rank(x)) == cast(axis, i32), cast(tiles, i64), 1))",
      .before = 6},
-    {"Tile(x, repeats)", .formula = "y = tile(x, repeats)"},
-    {"Concat(inputs, axis=1)", .formula = "y = concat(inputs, axis)"},
-    {"Split(x, split=none, axis=0)", .rule = split},
-    {"Slice(x, starts, ends, axes=none, steps=none)",
+    {.signature = "Tile(x, repeats)", .formula = "y = tile(x, repeats)"},
+    {.signature = "Concat(inputs, axis=1)", .formula = "y = concat(inputs, axis)"},
+    {.signature = "Split(x, split=none, axis=0)", .rule = split},
+    {.signature = "Slice(x, starts, ends, axes=none, steps=none)",
      .formula = "y = strided_slice(x, starts, ends, steps, axes=axes)"},
-    {"DynamicSlice(x, starts, ends, axes=none)",
+    {.signature = "DynamicSlice(x, starts, ends, axes=none)",
      .formula = "y = strided_slice(x, starts, ends, axes=axes)"},
-    {"Pad(x, paddings, value=0, mode='constant')", .formula = "pads = paddings;" PADDED ")",
+    {.signature = "Pad(x, paddings, value=0, mode='constant')",
+     .formula = "pads = paddings;" PADDED ")",
      .before = 2},
-    {"Pad(x, pads, value=0, axes=none, mode='constant')", pad, .formula = PADDED ", axes)"},
-    {"CenterCropPad(x, wanted, axes=none)", crop_or_pad,
+    {.signature = "Pad(x, pads, value=0, axes=none, mode='constant')",
+     .rule = pad,
+     .formula = PADDED ", axes)"},
+    {.signature = "CenterCropPad(x, wanted, axes=none)",
+     .rule = crop_or_pad,
      .formula = "gained = cast(wanted, i64) - sizes; before = truncatediv(gained, 2);"
                 "y = pad(x, stack([before, gained - before], 1), axes=axes)"},
-    {"Trilu(x, k=0, upper=true)", .rule = triangle},
-    {"DepthToSpace(x, blocksize, mode='DCR')",
+    {.signature = "Trilu(x, k=0, upper=true)", .rule = triangle},
+    {.signature = "DepthToSpace(x, blocksize, mode='DCR')",
      .formula = "y = depth_to_space(x, blocksize, 'NCHW', mode)"},
-    {"SpaceToDepth(x, blocksize, mode='DCR')",
+    {.signature = "SpaceToDepth(x, blocksize, mode='DCR')",
      .formula = "y = space_to_depth(x, blocksize, 'NCHW', mode)"},
-    {"ReverseSequence(x, lengths, batch_axis=1, time_axis=0)",
+    {.signature = "ReverseSequence(x, lengths, batch_axis=1, time_axis=0)",
      .formula = "y = reverse_sequence(x, lengths, time_axis, batch_axis)"},
     {0}};

@@ -12,7 +12,8 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE };
 /* Both paths are resolved, or the folder is NULL. */
 static bool lies_in(const char *path, const char *folder) {
     size_t length = folder ? strlen(folder) : 0;
-    if (!length || strncmp(path, folder, length) != 0) return false;
+    if (!length || strncmp(path, folder, length) != 0)
+        return false;
     return strchr(RN_PATH_SEPARATORS, path[length]) || strchr(RN_PATH_SEPARATORS, path[length - 1]);
 }
 
@@ -27,7 +28,8 @@ static rn_status find_folders(rn_onnx_model *model, const char *out[2]) {
 
 static rn_status locate(rn_onnx_model *model, const char *location, const char **out) {
     const char *path = rn_path_join(&model->arena, model->graph->folder, location), *folders[2];
-    if (!path) return RN_OUT_OF_MEMORY;
+    if (!path)
+        return RN_OUT_OF_MEMORY;
     if (!rn_path_is_absolute(location)) {
         RN_TRY(find_folders(model, folders));
         RN_TRY(rn_path_resolve(&model->arena, path, out));
@@ -36,7 +38,8 @@ static rn_status locate(rn_onnx_model *model, const char *location, const char *
                            "its external data should be in the model's folder, but there is no "
                            "file %.600s",
                            path);
-        if (lies_in(*out, folders[0]) || lies_in(*out, folders[1])) return RN_OK;
+        if (lies_in(*out, folders[0]) || lies_in(*out, folders[1]))
+            return RN_OK;
     }
     return rn_fail(RN_BAD_FILE,
                    "external data must lie inside the model's folder, by a relative path, and "
@@ -47,20 +50,25 @@ static rn_status locate(rn_onnx_model *model, const char *location, const char *
 /* Many locations may lead to one file, which is mapped once. */
 static rn_status map_file(rn_onnx_model *model, const char *path, rn_blob **out) {
     *out = rn_map_get(&model->files, path, strlen(path));
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     RN_TRY(rn_blob_read(path, out));
     model->on_disk += (*out)->size;
     rn_status status = rn_map_put(&model->files, path, strlen(path), *out);
-    if (status) rn_blob_release(*out);
+    if (status)
+        rn_blob_release(*out);
     return status;
 }
 
 static rn_status open_file(rn_onnx_model *model, rn_message location, rn_blob **out) {
     *out = rn_onnx_map_get(&model->locations, location);
-    if (*out) return RN_OK;
+    if (*out)
+        return RN_OK;
     const char *path = rn_message_text(&model->arena, location);
-    if (!path) return RN_OUT_OF_MEMORY;
-    if (!*path) return rn_fail(RN_BAD_FILE, "its external data has no location");
+    if (!path)
+        return RN_OUT_OF_MEMORY;
+    if (!*path)
+        return rn_fail(RN_BAD_FILE, "its external data has no location");
     RN_TRY(locate(model, path, &path));
     RN_TRY(map_file(model, path, out));
     return rn_onnx_map_put(&model->locations, location, *out);
@@ -68,7 +76,8 @@ static rn_status open_file(rn_onnx_model *model, rn_message location, rn_blob **
 
 void rn_onnx_close_files(rn_onnx_model *model) {
     for (size_t i = 0; i < model->files.capacity; i++)
-        if (model->files.entries[i].key) rn_blob_release(model->files.entries[i].value);
+        if (model->files.entries[i].key)
+            rn_blob_release(model->files.entries[i].value);
     rn_map_release(&model->files);
     rn_map_release(&model->locations);
 }
@@ -84,7 +93,8 @@ static rn_message external_entry(rn_message proto, const char *key) {
 static rn_status external_number(rn_message proto, const char *key, uint64_t *number) {
     rn_message text = external_entry(proto, key);
     size_t size = rn_message_size(text);
-    if (!size || rn_parse_unsigned((const char *)text.at, size, number)) return RN_OK;
+    if (!size || rn_parse_unsigned((const char *)text.at, size, number))
+        return RN_OK;
     return rn_fail(RN_BAD_FILE, "its external data has the %s '%s'", key, rn_onnx_label(text).text);
 }
 
@@ -95,7 +105,8 @@ static rn_status find_external(rn_onnx_model *model, rn_message proto, const rn_
     RN_TRY(external_number(proto, "offset", &offset));
     RN_TRY(external_number(proto, "length", &length));
     RN_TRY(open_file(model, location, out_blob));
-    if (!length) length = rn_shape_bytes(type->dtype, &type->shape);
+    if (!length)
+        length = rn_shape_bytes(type->dtype, &type->shape);
     size_t size = (*out_blob)->size;
     if (offset > size || length > size - offset)
         return rn_fail(RN_BAD_FILE,
@@ -114,7 +125,8 @@ static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor *
     rn_blob *blob = model->blob;
     if (rn_message_int(proto, RN_TENSOR_PROTO_DATA_LOCATION))
         RN_TRY(find_external(model, proto, &type, &blob, &bytes));
-    else if (!bytes.size || type.dtype == RN_BOOL) return rn_tensor_proto_decode(proto, out);
+    else if (!bytes.size || type.dtype == RN_BOOL)
+        return rn_tensor_proto_decode(proto, out);
     for (size_t i = 0; type.dtype == RN_BOOL && i < bytes.size; i++)
         if (((const uint8_t *)bytes.data)[i] > 1)
             return rn_fail(RN_BAD_FILE, "a bool in its external data is neither 0 nor 1");
@@ -127,7 +139,8 @@ static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
     enum { FREE_MIB = 64, MOST_COPIES = 16 }; /* a varint of one byte can become eight */
     if (!rn_tensor_blob(tensor) || tensor->dtype == RN_BOOL)
         model->copied += rn_tensor_bytes(tensor);
-    if (model->copied <= (FREE_MIB << 20) + MOST_COPIES * model->on_disk) return RN_OK;
+    if (model->copied <= (FREE_MIB << 20) + MOST_COPIES * model->on_disk)
+        return RN_OK;
     return rn_fail(RN_LIMIT_EXCEEDED,
                    "copies of the model's tensors pass the limit of %d MiB and %d times its size",
                    FREE_MIB, MOST_COPIES);
@@ -135,11 +148,14 @@ static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
 
 const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto) {
     rn_builder *b = &model->graph->builder;
-    if (b->status) return NULL;
+    if (b->status)
+        return NULL;
     rn_tensor *tensor = NULL;
     b->status = read_tensor(model, proto, &tensor);
-    if (!b->status) b->status = count_copy(model, tensor);
-    if (b->status != RN_UNSUPPORTED) rn_onnx_break(model, b->status);
+    if (!b->status)
+        b->status = count_copy(model, tensor);
+    if (b->status != RN_UNSUPPORTED)
+        rn_onnx_break(model, b->status);
     return rn_adopt_tensor(b, tensor);
 }
 
@@ -154,7 +170,8 @@ const rn_value *rn_onnx_sparse_tensor(rn_onnx_model *model, rn_message proto) {
         return NULL;
     const rn_value *numbers = values->dtype == RN_BOOL ? rn_cast(b, values, RN_U8) : values;
     bool is_flat = indices->shape.rank == 1;
-    if (is_flat) indices = RN_CALL(b, expand_dims, RN_VAL(indices), RN_INT(1));
+    if (is_flat)
+        indices = RN_CALL(b, expand_dims, RN_VAL(indices), RN_INT(1));
     const rn_value *dense = RN_CALL(b, scatter_nd, RN_VAL(indices), RN_VAL(numbers),
                                     is_flat ? RN_INT(rn_shape_count(&shape)) : RN_DIMS(&shape));
     return rn_cast(b, RN_CALL(b, reshape, RN_VAL(dense), RN_DIMS(&shape)), values->dtype);

@@ -6,11 +6,14 @@ enum { MOST_SPATIAL_AXES = RN_MAX_RANK - 2 };
 /* Gives a list that was left out `count` times the number, and checks the length of any other. */
 static void complete(rn_onnx_call *n, const char *name, int count, int64_t number) {
     rn_term list = rn_onnx_get(n, name);
-    if (list.kind == RN_TERM_LIST && list.count == (size_t)count) return;
-    if (rn_onnx_length(n, name)) rn_onnx_refuse(n, "'%s' must list %d numbers", name, count);
+    if (list.kind == RN_TERM_LIST && list.count == (size_t)count)
+        return;
+    if (rn_onnx_length(n, name))
+        rn_onnx_refuse(n, "'%s' must list %d numbers", name, count);
     rn_term *items = RN_NEW(&n->node->arena, rn_term, count);
     rn_builder_check(n->b, items ? RN_OK : RN_OUT_OF_MEMORY);
-    for (int i = 0; items && i < count; i++) items[i] = RN_INT(number);
+    for (int i = 0; items && i < count; i++)
+        items[i] = RN_INT(number);
     rn_onnx_let(n, name, RN_ITEMS(items, count));
 }
 
@@ -47,7 +50,8 @@ static void to_image(rn_onnx_call *n, int spatial) {
         rn_onnx_do(n,
                    "x = expand_dims(transpose(x, [0, 2, 1]), 1); pads = [0, pads[0], 0, pads[1]];"
                    "strides = [1, strides[0]]; dilations = [1, dilations[0]]");
-    else rn_onnx_do(n, "x = transpose(x, [0, 2, 3, 1])");
+    else
+        rn_onnx_do(n, "x = transpose(x, [0, 2, 3, 1])");
     choose_padding(n, "[[0, 0], [pads[0], pads[2]], [pads[1], pads[3]], [0, 0]]");
 }
 
@@ -62,7 +66,8 @@ static int start_convolution(rn_onnx_call *n) {
     int64_t listed = rn_onnx_length(n, "kernel_shape");
     bool filter_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN;
     int spatial = complete_window(n, listed ? listed : rn_onnx_input_rank(n, filter_tells) - 2);
-    if (spatial > 2) rn_onnx_lack(n, "3-D convolution");
+    if (spatial > 2)
+        rn_onnx_lack(n, "3-D convolution");
     to_image(n, spatial);
     rn_onnx_do(n, spatial == 1 ? "w = expand_dims(transpose(w, [2, 1, 0]), 0)"
                                : "w = transpose(w, [2, 3, 1, 0])");
@@ -70,7 +75,8 @@ static int start_convolution(rn_onnx_call *n) {
 }
 
 static void finish_convolution(rn_onnx_call *n, int spatial) {
-    if (rn_onnx_has(n, "b")) rn_onnx_do(n, "y = bias_add(y, b)");
+    if (rn_onnx_has(n, "b"))
+        rn_onnx_do(n, "y = bias_add(y, b)");
     from_image(n, spatial);
 }
 
@@ -84,7 +90,8 @@ static void convolve(rn_onnx_call *n) {
 static void convolve_backwards(rn_onnx_call *n) {
     int spatial = start_convolution(n);
     complete(n, "output_padding", spatial, 0);
-    if (spatial == 1) rn_onnx_do(n, "output_padding = [0, output_padding[0]]");
+    if (spatial == 1)
+        rn_onnx_do(n, "output_padding = [0, output_padding[0]]");
     if (rn_onnx_length(n, "output_shape")) {
         rn_onnx_do(n, spatial == 1 ? "output_shape = [1, output_shape[-1]]"
                                    : "output_shape = output_shape[-2:]");
@@ -107,7 +114,8 @@ static void convolve_causally(rn_onnx_call *n) {
     rn_onnx_do(n, "y = conv2d(transpose(all, [0, 2, 1])[:, none], transpose(w, [2, 1, 0])[none],"
                   "padding=[[0, 0], [0, 0], [0, 1], [0, 0]], dilations=[1, dilation])[:, :, :-1]");
     finish_convolution(n, 1);
-    if (rn_onnx_choice(n, "activation", "none|silu|swish")) rn_onnx_do(n, "y = silu(y)");
+    if (rn_onnx_choice(n, "activation", "none|silu|swish"))
+        rn_onnx_do(n, "y = silu(y)");
     rn_onnx_do(n, "y = [y, all[:, :, shape(x)[2]:]]");
 }
 
@@ -127,7 +135,8 @@ static void pool_each_axis(rn_onnx_call *n, int spatial, const char *formula, bo
         choose_padding(n, "[pads[i], pads[spatial + i], 0, 0]");
         rn_onnx_do(n, formula);
         rn_onnx_do(n, "y = reshape(y, concat([before, shape(y, i64)[1:2], after]))");
-        if (has_places) rn_onnx_do(n, "places = reshape(places, shape(y, i64))");
+        if (has_places)
+            rn_onnx_do(n, "places = reshape(places, shape(y, i64))");
     }
 }
 
@@ -137,7 +146,8 @@ static void pool(rn_onnx_call *n, const char *formula) {
         pool_each_axis(n, spatial, formula, false);
         return;
     }
-    if (spatial == 1) rn_onnx_do(n, "kernel_shape = [1, kernel_shape[0]]");
+    if (spatial == 1)
+        rn_onnx_do(n, "kernel_shape = [1, kernel_shape[0]]");
     to_image(n, spatial);
     rn_onnx_do(n, formula);
     from_image(n, spatial);
@@ -223,16 +233,21 @@ static void columns_to_image(rn_onnx_call *n) {
 #define POOL "(x, kernel_shape, auto_pad='NOTSET', ceil_mode=false," STEPS
 
 const rn_onnx_op rn_onnx_window_ops[] = {
-    {"Conv" CONVOLUTION ")", .rule = convolve},
-    {"ConvTranspose" CONVOLUTION ", group=1, output_padding=none, output_shape=none)",
+    {.signature = "Conv" CONVOLUTION ")", .rule = convolve},
+    {.signature = "ConvTranspose" CONVOLUTION ", group=1, output_padding=none, output_shape=none)",
      .rule = convolve_backwards},
-    {"CausalConvWithState(x, w, b=none, past=none, activation='none', dilation=1)",
-     convolve_causally, .widens = true},
-    {"MaxPool" POOL ", storage_order=false)", .rule = max_pool},
-    {"AveragePool" POOL ", count_include_pad=false)", .rule = average_pool},
-    {"LpPool" POOL ", p=2)", lp_pool, "y = (y * cells) ** (1 / p)", .widens = true},
-    {"MaxUnpool(x, indices, sizes=none, kernel_shape=none, strides=none, pads=none)", unpool,
+    {.signature = "CausalConvWithState(x, w, b=none, past=none, activation='none', dilation=1)",
+     .rule = convolve_causally,
+     .widens = true},
+    {.signature = "MaxPool" POOL ", storage_order=false)", .rule = max_pool},
+    {.signature = "AveragePool" POOL ", count_include_pad=false)", .rule = average_pool},
+    {.signature = "LpPool" POOL ", p=2)",
+     .rule = lp_pool,
+     .formula = "y = (y * cells) ** (1 / p)",
+     .widens = true},
+    {.signature = "MaxUnpool(x, indices, sizes=none, kernel_shape=none, strides=none, pads=none)",
+     .rule = unpool,
      .formula = "y = scatter_elements(zeros([reduce_prod(sizes)], T), reshape(indices, [-1]),"
                 "                     reshape(x, [-1])); y = reshape(y, sizes)"},
-    {"Col2Im(x, sizes, block," STEPS ")", .rule = columns_to_image},
+    {.signature = "Col2Im(x, sizes, block," STEPS ")", .rule = columns_to_image},
     {0}};

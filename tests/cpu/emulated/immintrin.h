@@ -50,10 +50,13 @@ enum { _CMP_UNORD_Q = 3, _CMP_LT_OQ = 17 };
     LANEWISE(v, _mm512_sqrt_##kind(v a), sqrt##f(A))                                 \
     LANEWISE(v, _mm512_max_##kind(v a, v b), A > B ? A : B)                          \
     LANEWISE(v, _mm512_min_##kind(v a, v b), A < B ? A : B)                          \
-    static void _mm512_storeu_##kind(real *p, v a) { memcpy(p, &a, sizeof a); }      \
+    static void _mm512_storeu_##kind(real *p, v a) {                                 \
+        memcpy(p, &a, sizeof a);                                                     \
+    }                                                                                \
     static void _mm512_mask_storeu_##kind(real *p, mask k, v a) {                    \
         for (size_t i = 0; i < sizeof a / sizeof *p; i++)                            \
-            if (ON) p[i] = A;                                                        \
+            if (ON)                                                                  \
+                p[i] = A;                                                            \
     }
 
 ARITHMETIC(__m512, ps, float, __mmask16, f)
@@ -97,17 +100,21 @@ LANEWISE(__m512, _mm512_cvtph_ps(__m256i a), rn_f16_to_f32(A))
 LANEWISE(__m256i, _mm512_maskz_cvtps_ph(__mmask16 k, __m512 a, int mode),
          ON &&mode == _MM_FROUND_TO_NEAREST_INT ? rn_f32_to_f16(A) : 0)
 
-static void _mm256_storeu_si256(void *p, __m256i a) { memcpy(p, &a, sizeof a); }
+static void _mm256_storeu_si256(void *p, __m256i a) {
+    memcpy(p, &a, sizeof a);
+}
 
 static __mmask16 _mm512_cmp_ps_mask(__m512 a, __m512 b, int predicate) {
     unsigned k = 0;
-    for (int i = 0; i < 16; i++) k |= (predicate == _CMP_LT_OQ ? A < B : isunordered(A, B)) << i;
+    for (int i = 0; i < 16; i++)
+        k |= (predicate == _CMP_LT_OQ ? A < B : isunordered(A, B)) << i;
     return (__mmask16)k;
 }
 
 static double _mm512_reduce_add_pd(__m512d a) {
     for (int half = 4; half > 0; half /= 2)
-        for (int i = 0; i < half; i++) A += a.lane[half + i];
+        for (int i = 0; i < half; i++)
+            A += a.lane[half + i];
     return a.lane[0];
 }
 

@@ -16,9 +16,15 @@ enum { ROW_MAJOR = 101, TRANSPOSE = 112 };
 
 counting_state counting;
 
-const char *NAME(openblas_get_config)(void) { return "OpenBLAS 9.8.7 DYNAMIC_ARCH"; }
-const char *NAME(openblas_get_corename)(void) { return counting.core; }
-int NAME(openblas_get_parallel)(void) { return counting.parallel; }
+const char *NAME(openblas_get_config)(void) {
+    return "OpenBLAS 9.8.7 DYNAMIC_ARCH";
+}
+const char *NAME(openblas_get_corename)(void) {
+    return counting.core;
+}
+int NAME(openblas_get_parallel)(void) {
+    return counting.parallel;
+}
 
 void NAME(openblas_set_num_threads)(int threads) {
     counting.threads = threads;
@@ -30,7 +36,8 @@ void NAME(openblas_set_num_threads)(int threads) {
               const real *a, integer lda, const real *b, integer ldb, real beta, real *c,         \
               integer ldc) {                                                                      \
         int ta = a_form == TRANSPOSE, tb = b_form == TRANSPOSE;                                   \
-        if (order != ROW_MAJOR || lda < (ta ? m : k) || ldb < (tb ? k : n) || ldc < n) abort();   \
+        if (order != ROW_MAJOR || lda < (ta ? m : k) || ldb < (tb ? k : n) || ldc < n)            \
+            abort();                                                                              \
         counting.multiply_adds += (long)m * n * k;                                                \
         for (integer i = 0; i < m; i++)                                                           \
             for (integer j = 0; j < n; j++) {                                                     \

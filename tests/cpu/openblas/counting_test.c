@@ -63,7 +63,8 @@ static void product_is_routed(void **state) {
     /* Two kernels, each launched twice. */
     assert_int_equal(counting.multiply_adds,
                      r->reaches_openblas ? 4 * r->side * r->side * r->side : 0);
-    if (r->reaches_openblas) assert_int_equal(counting.threads, 1);
+    if (r->reaches_openblas)
+        assert_int_equal(counting.threads, 1);
     assert_int_equal(counting.thread_settings > 1, r->parallel == 2);
     const char *log = rn_text_chars(&cpu.log);
     if (r->logged) {
@@ -81,7 +82,8 @@ static void product_is_routed(void **state) {
 int main(void) {
     struct CMUnitTest tests[RN_COUNT(routings)];
     for (size_t i = 0; i < RN_COUNT(routings); i++)
-        tests[i] = (struct CMUnitTest){routings[i].about, product_is_routed,
+        tests[i] = (struct CMUnitTest){.name = routings[i].about,
+                                       .test_func = product_is_routed,
                                        .initial_state = (void *)&routings[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,10 +30,12 @@ static problem describe(pass which, cudnnConvolutionDescriptor_t convolution,
     DNN_REQUIRE(x.dims[C] == w.array.dims[C] * how.groups && w.array.dims[N] % how.groups == 0,
                 "the channels of the image and the filter do not fit %d groups", how.groups);
     DNN_REQUIRE(x.type == w.array.type, "the image and the filter differ in type");
-    dbl_array y = {"what the convolution gives", .type = x.type,
+    dbl_array y = {.name = "what the convolution gives",
+                   .type = x.type,
                    .dims = {x.dims[N], dnn_output_size(&how.window, &x, 0),
                             dnn_output_size(&how.window, &x, 1), w.array.dims[N]}};
-    problem work = {which, how, {x, w.array, y}, .filter_format = w.format};
+    problem work = {
+        .pass = which, .how = how, .operands = {x, w.array, y}, .filter_format = w.format};
     if (result) {
         work.operands[RESULT] = dnn_tensor_of(result, "the result", NULL);
         dnn_require_alike(&work.operands[RESULT], &y);
@@ -76,7 +78,8 @@ static bool suits(const problem *work, unsigned traits) {
     if (work->filter_format == CUDNN_TENSOR_NHWC)
         return traits & NHWC_FILTER && x->type != DBL_F64 && dnn_is_packed(x, CUDNN_TENSOR_NHWC) &&
                dnn_is_packed(y, CUDNN_TENSOR_NHWC);
-    if (work->pass != FORWARD && !dnn_is_packed(y, CUDNN_TENSOR_NCHW)) return false;
+    if (work->pass != FORWARD && !dnn_is_packed(y, CUDNN_TENSOR_NCHW))
+        return false;
     return !(traits & UNDILATED) || (dilation[0] == 1 && dilation[1] == 1);
 }
 
@@ -102,9 +105,11 @@ static cudnnStatus_t check_handle(cudnnHandle_t handle) {
 }
 
 static cudnnStatus_t size_workspace(cudnnHandle_t handle, problem work, int number, size_t *bytes) {
-    if (check_handle(handle)) return check_handle(handle);
+    if (check_handle(handle))
+        return check_handle(handle);
     const struct algorithm *algorithm = find_algorithm(&work, number);
-    if (!algorithm) return dnn_status(CUDNN_STATUS_NOT_SUPPORTED);
+    if (!algorithm)
+        return dnn_status(CUDNN_STATUS_NOT_SUPPORTED);
     *bytes = workspace_for(&work, algorithm);
     return CUDNN_STATUS_SUCCESS;
 }
@@ -113,7 +118,8 @@ static cudnnStatus_t size_workspace(cudnnHandle_t handle, problem work, int numb
  * The three passes' results differ only in the type of `algo`. */
 static cudnnStatus_t rank(cudnnHandle_t handle, problem work, int wanted, int *count,
                           cudnnConvolutionFwdAlgoPerf_t *results) {
-    if (check_handle(handle)) return check_handle(handle);
+    if (check_handle(handle))
+        return check_handle(handle);
     DBL_REQUIRE(wanted > 0 && count && results, "there is nowhere to put the results");
     cudnnMathType_t math =
         dbl_type_size(work.operands[IMAGE].type) == 2 ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
@@ -157,7 +163,8 @@ static void link_pixels(const problem *work, double *x, double *w, double *y) {
         else if (work->pass == BACKWARD_FILTER)
             dbl_accumulate(work->how.compute, weights, x[channel], results, outputs);
         else
-            for (int64_t k = 0; k < outputs; k++) x[channel] += weights[k] * results[k];
+            for (int64_t k = 0; k < outputs; k++)
+                x[channel] += weights[k] * results[k];
     }
 }
 
@@ -174,15 +181,18 @@ static void run_problem(void *arguments) {
         for (int tap = 0; tap < taps; tap++) {
             int64_t source = dnn_source_pixel(&work->how.window, x, y, pixel, tap);
             int64_t weight = work->how.flips_filter ? taps - 1 - tap : tap;
-            if (source < 0) continue;
+            if (source < 0)
+                continue;
             link_pixels(work, values[IMAGE] + source * x->dims[C],
                         values[FILTER] + weight * w->dims[C] * w->dims[N],
                         values[RESULT] + pixel * y->dims[C]);
         }
     dbl_array_blend(&arrays[work->pass], work->alpha, values[work->pass], work->beta, "cudnn");
-    for (int i = 0; i < 3; i++) free(values[i]);
+    for (int i = 0; i < 3; i++)
+        free(values[i]);
 
-    if (!work->workspace_bytes) return;
+    if (!work->workspace_bytes)
+        return;
     dbl_block *block = dbl_device_block(dbl_running_context(), work->workspace,
                                         work->workspace_bytes, "the workspace");
     dbl_set_written(block, work->workspace, work->workspace_bytes, false);
@@ -191,8 +201,10 @@ static void run_problem(void *arguments) {
 /* Unless told otherwise, cuDNN rounds f32 to TF32 wherever the GPU can. */
 static dbl_type input_precision(const problem *work) {
     dbl_type type = work->operands[IMAGE].type;
-    if (type != DBL_F32 || work->how.math == CUDNN_FMA_MATH) return type;
-    if (dbl_current()->capability >= 80) return DBL_TF32;
+    if (type != DBL_F32 || work->how.math == CUDNN_FMA_MATH)
+        return type;
+    if (dbl_current()->capability >= 80)
+        return DBL_TF32;
     return work->how.math == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION ? DBL_F16 : type;
 }
 
@@ -205,7 +217,8 @@ typedef struct pointers {
 static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, pointers given) {
     size_t needed = 0;
     cudnnStatus_t status = size_workspace(handle, work, number, &needed);
-    if (status) return status;
+    if (status)
+        return status;
     DBL_REQUIRE(given.workspace_bytes >= needed, "the workspace has %zu bytes, and needs %zu",
                 given.workspace_bytes, needed);
     dbl_type type = work.operands[IMAGE].type;
@@ -223,7 +236,8 @@ static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, po
     }
     for (pass i = 0; i < 3; i++) {
         const dbl_array *operand = &work.operands[i];
-        if (i != work.pass) dbl_array_check_apart(&work.operands[work.pass], operand);
+        if (i != work.pass)
+            dbl_array_check_apart(&work.operands[work.pass], operand);
         if (dbl_overlap(work.workspace, work.workspace_bytes, operand->data,
                         dbl_array_bytes(operand)))
             dbl_finding("overlap", "the workspace shares memory with %s", operand->name);
@@ -246,7 +260,8 @@ cudnnStatus_t cudnnGetConvolution2dForwardOutputDim(cudnnConvolutionDescriptor_t
     DNN_CALL(DNN_CNN, CUDNN_STATUS_INTERNAL_ERROR);
     dbl_array y = describe(FORWARD, convDesc, inputTensorDesc, filterDesc, NULL).operands[RESULT];
     int *const sizes[] = {[N] = n, [H] = h, [W] = w, [C] = c};
-    for (int axis = 0; axis < 4; axis++) *sizes[axis] = (int)y.dims[axis];
+    for (int axis = 0; axis < 4; axis++)
+        *sizes[axis] = (int)y.dims[axis];
     return CUDNN_STATUS_SUCCESS;
 }
 

@@ -20,7 +20,8 @@ typedef enum dnn_part {
 #define DNN_CALL(part, failure)                   \
     DBL_CALL(dnn_status(failure));                \
     const cudnnStatus_t absence = dnn_need(part); \
-    if (absence) return absence
+    if (absence)                                  \
+    return absence
 
 /* A status of cuDNN 9, as the release being posed numbers it. */
 cudnnStatus_t dnn_status(cudnnStatus_t status);

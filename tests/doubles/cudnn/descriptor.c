@@ -36,8 +36,10 @@ DESCRIPTOR(Pooling, DBL_POOLING, DNN_OPS, dnn_pooling, .mode = 0)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static dbl_type type_of(cudnnDataType_t type) {
-    if (type == CUDNN_DATA_HALF) return DBL_F16;
-    if (type == CUDNN_DATA_BFLOAT16) return DBL_BF16;
+    if (type == CUDNN_DATA_HALF)
+        return DBL_F16;
+    if (type == CUDNN_DATA_BFLOAT16)
+        return DBL_BF16;
     DBL_MODELLED(type == CUDNN_DATA_FLOAT || type == CUDNN_DATA_DOUBLE, "data type %d", type);
     return type == CUDNN_DATA_FLOAT ? DBL_F32 : DBL_F64;
 }
@@ -52,7 +54,8 @@ static void pack(dbl_array *array, cudnnTensorFormat_t format) {
     for (int i = 0; i < 4; i++) {
         int axis = innermost_first[format][i];
         array->strides[axis] = stride;
-        if (stride <= INT32_MAX) stride *= array->dims[axis];
+        if (stride <= INT32_MAX)
+            stride *= array->dims[axis];
     }
 }
 
@@ -60,7 +63,8 @@ bool dnn_is_packed(const dbl_array *array, cudnnTensorFormat_t format) {
     dbl_array packed = *array;
     pack(&packed, format);
     for (int axis = 0; axis < 4; axis++)
-        if (array->dims[axis] > 1 && array->strides[axis] != packed.strides[axis]) return false;
+        if (array->dims[axis] > 1 && array->strides[axis] != packed.strides[axis])
+            return false;
     return true;
 }
 
@@ -150,7 +154,8 @@ int64_t dnn_source_pixel(const dnn_window *window, const dbl_array *image, const
     for (int axis = 0; axis < 2; axis++) {
         int64_t cell = at[axis] * window->stride[axis] - window->pad[axis] +
                        step[axis] * window->dilation[axis];
-        if (cell < 0 || cell >= image->dims[H + axis]) return -1;
+        if (cell < 0 || cell >= image->dims[H + axis])
+            return -1;
         source = source * image->dims[H + axis] + cell;
     }
     return source;

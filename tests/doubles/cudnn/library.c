@@ -11,7 +11,9 @@ struct cudnnContext {
     cudaStream_t stream;
 };
 
-static bool is_version_8(void) { return dbl_own.cudnn[0] == 8; }
+static bool is_version_8(void) {
+    return dbl_own.cudnn[0] == 8;
+}
 
 /* ---- Statuses ---- */
 
@@ -40,7 +42,8 @@ static const struct status {
 
 cudnnStatus_t dnn_status(cudnnStatus_t status) {
     for (size_t i = 0; is_version_8() && i < DBL_COUNT(statuses); i++)
-        if (statuses[i].in_9 == status) return statuses[i].in_8;
+        if (statuses[i].in_9 == status)
+            return statuses[i].in_8;
     return status;
 }
 
@@ -49,7 +52,8 @@ const char *cudnnGetErrorString(cudnnStatus_t status) {
     dnn_need(DNN_GRAPH);
     for (size_t i = 0; i < DBL_COUNT(statuses); i++) {
         const struct status *row = &statuses[is_version_8() ? i : DBL_COUNT(statuses) - 1 - i];
-        if ((is_version_8() ? row->in_8 : row->in_9) == status) return row->name;
+        if ((is_version_8() ? row->in_8 : row->in_9) == status)
+            return row->name;
     }
     return "CUDNN_UNKNOWN_STATUS";
 }
@@ -70,14 +74,16 @@ static const struct part {
 
 cudnnStatus_t dnn_need(dnn_part part) {
     static bool is_loaded[DBL_COUNT(parts)];
-    if (is_loaded[part]) return CUDNN_STATUS_SUCCESS;
+    if (is_loaded[part])
+        return CUDNN_STATUS_SUCCESS;
     char name[64];
     snprintf(name, sizeof name, "libcudnn_%s.so.%d",
              is_version_8() ? parts[part].in_8 : parts[part].in_9, dbl_own.cudnn[0]);
     const dbl_release *found = dbl_companion(name, &dbl_own);
     if (!found) {
         fprintf(stderr, "CUDA doubles: cuDNN cannot load %s\n", name);
-        if (!parts[part].when_missing || is_version_8() || dbl_own.cudnn[1] < 19) abort();
+        if (!parts[part].when_missing || is_version_8() || dbl_own.cudnn[1] < 19)
+            abort();
         return parts[part].when_missing;
     }
     is_loaded[part] = memcmp(found->cudnn, dbl_own.cudnn, sizeof dbl_own.cudnn) == 0;
@@ -111,7 +117,8 @@ cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value) {
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
     DNN_CALL(DNN_GRAPH, CUDNN_STATUS_INTERNAL_ERROR);
-    if (!dbl_can_start(dbl_cuda_version())) return dnn_status(CUDNN_STATUS_NOT_INITIALIZED);
+    if (!dbl_can_start(dbl_cuda_version()))
+        return dnn_status(CUDNN_STATUS_NOT_INITIALIZED);
     *handle = dbl_create(DBL_CUDNN, sizeof **handle, dbl_current());
     return CUDNN_STATUS_SUCCESS;
 }
@@ -142,7 +149,9 @@ void dnn_enqueue(cudnnHandle_t handle, void (*run)(void *), const void *argument
     dbl_counts.library_work++;
 }
 
-bool dnn_has_type(dbl_type type) { return type != DBL_BF16 || dbl_current()->capability >= 80; }
+bool dnn_has_type(dbl_type type) {
+    return type != DBL_BF16 || dbl_current()->capability >= 80;
+}
 
 double dnn_scalar(dbl_type type, const void *host) {
     return dbl_scalar(type == DBL_F64 ? DBL_F64 : DBL_F32, host);

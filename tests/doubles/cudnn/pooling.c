@@ -24,10 +24,12 @@ cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha,
                                    cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
                                    cudnnTensorDescriptor_t yDesc, void *y) {
     DNN_CALL(DNN_OPS, CUDNN_STATUS_EXECUTION_FAILED);
-    if (dnn_ready(handle)) return dnn_ready(handle);
+    if (dnn_ready(handle))
+        return dnn_ready(handle);
     transform work = {.x = dnn_tensor_of(xDesc, "x", x), .y = dnn_tensor_of(yDesc, "y", y)};
     dnn_require_alike(&work.x, &work.y);
-    if (!dnn_has_type(work.x.type)) return dnn_status(CUDNN_STATUS_NOT_SUPPORTED);
+    if (!dnn_has_type(work.x.type))
+        return dnn_status(CUDNN_STATUS_NOT_SUPPORTED);
     work.alpha = dnn_scalar(work.y.type, alpha);
     work.beta = dnn_scalar(work.y.type, beta);
     dbl_array_check(&work.x, dbl_type_size(work.x.type));
@@ -73,7 +75,8 @@ static summary summarize(const pool *work, const double *x, int64_t index) {
     for (int tap = 0; tap < tap_count(work); tap++) {
         int64_t at = source_of(work, index, tap);
         found.count += at >= 0 || work->how.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING;
-        if (at < 0) continue;
+        if (at < 0)
+            continue;
         found.sum = dbl_round(work->x.type == DBL_F64 ? DBL_F64 : DBL_F32, found.sum + x[at]);
         if (x[at] > found.largest || (isnan(x[at]) && work->how.propagates_nan)) {
             found.largest = x[at];
@@ -109,7 +112,8 @@ static void run_backward(void *arguments) {
         if (maximum && found.largest_at >= 0 && found.largest == y[i])
             dx[found.largest_at] += dy[i];
         for (int tap = 0; !maximum && tap < tap_count(work); tap++)
-            if (source_of(work, i, tap) >= 0) dx[source_of(work, i, tap)] += dy[i] / found.count;
+            if (source_of(work, i, tap) >= 0)
+                dx[source_of(work, i, tap)] += dy[i] / found.count;
     }
     dbl_array_blend(&work->dx, work->alpha, dx, work->beta, "cudnn");
     free(x);
@@ -121,7 +125,8 @@ static void run_backward(void *arguments) {
 /* y may have more or fewer rows and columns than advised: cells past the image are padding. */
 static cudnnStatus_t check_pool(cudnnHandle_t handle, pool *work, const void *alpha,
                                 const void *beta) {
-    if (dnn_ready(handle)) return dnn_ready(handle);
+    if (dnn_ready(handle))
+        return dnn_ready(handle);
     const dbl_array *x = &work->x, *y = &work->y;
     const dnn_window *window = &work->how.window;
     DNN_REQUIRE(x->type == y->type && x->dims[N] == y->dims[N] && x->dims[C] == y->dims[C],
@@ -159,10 +164,12 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
                                   const void *alpha, cudnnTensorDescriptor_t xDesc, const void *x,
                                   const void *beta, cudnnTensorDescriptor_t yDesc, void *y) {
     DNN_CALL(DNN_OPS, CUDNN_STATUS_EXECUTION_FAILED);
-    pool work = {dnn_pooling_of(poolingDesc), .x = dnn_tensor_of(xDesc, "x", x),
+    pool work = {.how = dnn_pooling_of(poolingDesc),
+                 .x = dnn_tensor_of(xDesc, "x", x),
                  .y = dnn_tensor_of(yDesc, "y", y)};
     cudnnStatus_t status = check_pool(handle, &work, alpha, beta);
-    if (status) return status;
+    if (status)
+        return status;
     check_operands(&work.y, &work.x);
     dnn_enqueue(handle, run_forward, &work, sizeof work);
     return CUDNN_STATUS_SUCCESS;
@@ -180,7 +187,8 @@ cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle, cudnnPoolingDescriptor_
                                    cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
                                    cudnnTensorDescriptor_t dxDesc, void *dx) {
     DNN_CALL(DNN_OPS_TRAIN, CUDNN_STATUS_EXECUTION_FAILED);
-    pool work = {dnn_pooling_of(poolingDesc), .dx = dnn_tensor_of(dxDesc, "dx", dx),
+    pool work = {.how = dnn_pooling_of(poolingDesc),
+                 .dx = dnn_tensor_of(dxDesc, "dx", dx),
                  .dy = dnn_tensor_of(dyDesc, "dy", dy)};
     /* An average needs neither x nor y, which may then be NULL, descriptors and all. */
     bool maximum = takes_maximum(&work);
@@ -189,10 +197,13 @@ cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle, cudnnPoolingDescriptor_
     require_same_layout(&work.x, &work.dx);
     require_same_layout(&work.y, &work.dy);
     cudnnStatus_t status = check_pool(handle, &work, alpha, beta);
-    if (status) return status;
+    if (status)
+        return status;
     check_operands(&work.dx, &work.dy);
-    if (maximum) check_operands(&work.dx, &work.x);
-    if (maximum) check_operands(&work.dx, &work.y);
+    if (maximum)
+        check_operands(&work.dx, &work.x);
+    if (maximum)
+        check_operands(&work.dx, &work.y);
     dnn_enqueue(handle, run_backward, &work, sizeof work);
     return CUDNN_STATUS_SUCCESS;
 }

@@ -23,11 +23,14 @@
 /* clang-format on */
 
 static CUresult name_error(CUresult error, const char **name) {
-#define AS_CASE(suffix) \
-    case CUDA_ERROR_##suffix: *name = "CUDA_ERROR_" #suffix; break;
+#define AS_CASE(suffix)                \
+    case CUDA_ERROR_##suffix:          \
+        *name = "CUDA_ERROR_" #suffix; \
+        break;
     switch (error) {
         ERRORS(AS_CASE)
-    default: *name = error == CUDA_SUCCESS ? "CUDA_SUCCESS" : NULL;
+    default:
+        *name = error == CUDA_SUCCESS ? "CUDA_SUCCESS" : NULL;
     }
     return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -43,12 +46,14 @@ CUresult cuGetErrorString(CUresult error, const char **pStr) {
 }
 
 CUresult driver_status(int injected) {
-    if (!dbl_is_initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+    if (!dbl_is_initialized())
+        return CUDA_ERROR_NOT_INITIALIZED;
     dbl_context *context = dbl_current();
     bool is_fault =
         injected == CUDA_ERROR_ILLEGAL_ADDRESS ||
         (injected >= CUDA_ERROR_HARDWARE_STACK_ERROR && injected <= CUDA_ERROR_LAUNCH_FAILED);
-    if (is_fault && !context->fault) context->fault = injected;
+    if (is_fault && !context->fault)
+        context->fault = injected;
     return context->fault ? context->fault : injected;
 }
 
@@ -73,9 +78,11 @@ static int visible_gpus(int gpus[DBL_MAX_GPUS]) {
     while (count < present) {
         char *end = NULL;
         long gpu = mask ? strtol(mask, &end, 10) : count;
-        if (gpu < 0 || gpu >= present || (mask && end == mask)) break;
+        if (gpu < 0 || gpu >= present || (mask && end == mask))
+            break;
         gpus[count++] = (int)gpu;
-        if (mask) mask = end + (*end == ',');
+        if (mask)
+            mask = end + (*end == ',');
     }
     return count;
 }
@@ -84,7 +91,8 @@ CUresult cuInit(unsigned Flags) {
     DBL_CALL(CUDA_ERROR_UNKNOWN);
     DBL_REQUIRE(Flags == 0, "the flags must be 0");
     int gpus[DBL_MAX_GPUS];
-    if (visible_gpus(gpus) == 0) return CUDA_ERROR_NO_DEVICE;
+    if (visible_gpus(gpus) == 0)
+        return CUDA_ERROR_NO_DEVICE;
     dbl_initialize(driver_version());
     return dbl_is_initialized() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
@@ -92,9 +100,10 @@ CUresult cuInit(unsigned Flags) {
 /* ---- Devices ---- */
 
 #define BUS_ID "0000:%02X:00.0"
-#define DEVICE_CALL(failure) \
-    DBL_CALL(failure);       \
-    if (!dbl_is_initialized()) return CUDA_ERROR_NOT_INITIALIZED
+#define DEVICE_CALL(failure)   \
+    DBL_CALL(failure);         \
+    if (!dbl_is_initialized()) \
+    return CUDA_ERROR_NOT_INITIALIZED
 
 /* Its place in the machine, by which the settings go. */
 static int gpu_of(CUdevice device) {
@@ -136,7 +145,8 @@ CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId) {
     for (*dev = 0; *dev < count; ++*dev) {
         char id[24];
         snprintf(id, sizeof id, BUS_ID, gpus[*dev] + 1);
-        if (strcasecmp(id, pciBusId) == 0) return CUDA_SUCCESS;
+        if (strcasecmp(id, pciBusId) == 0)
+            return CUDA_SUCCESS;
     }
     return CUDA_ERROR_INVALID_DEVICE;
 }
@@ -174,7 +184,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         {CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID, 0},
     };
     size_t row = 0;
-    while (row < DBL_COUNT(known) && known[row].attribute != attrib) row++;
+    while (row < DBL_COUNT(known) && known[row].attribute != attrib)
+        row++;
     DBL_MODELLED(row < DBL_COUNT(known), "device attribute %d", attrib);
     *pi = known[row].value;
     return CUDA_SUCCESS;
@@ -202,7 +213,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
     DBL_REQUIRE(context->references > 0, "the context of GPU %d is not retained", dev);
     if (context->references == 1) {
         dbl_run_context(context);
-        if (dbl_setting_number("LEAKS", 0)) dbl_check_leaks(context);
+        if (dbl_setting_number("LEAKS", 0))
+            dbl_check_leaks(context);
     }
     context->references--;
     dbl_counts.live_objects--;
@@ -212,7 +224,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
 static void push(CUcontext handle) {
     dbl_context_stack *stack = dbl_thread_contexts();
     int gpu = 0;
-    while (gpu < DBL_MAX_GPUS && (void *)handle != &dbl_contexts[gpu]) gpu++;
+    while (gpu < DBL_MAX_GPUS && (void *)handle != &dbl_contexts[gpu])
+        gpu++;
     if (gpu == DBL_MAX_GPUS || dbl_contexts[gpu].references == 0)
         dbl_finding("bad handle", "%p is not a live context", (void *)handle);
     if (stack->depth == DBL_MAX_CONTEXT_DEPTH)
@@ -229,17 +242,21 @@ CUresult cuCtxPushCurrent(CUcontext ctx) {
 CUresult cuCtxPopCurrent(CUcontext *pctx) {
     DEVICE_CALL(0);
     dbl_context_stack *stack = dbl_thread_contexts();
-    if (stack->depth == 0) dbl_finding("no current context", "there is none to pop");
+    if (stack->depth == 0)
+        dbl_finding("no current context", "there is none to pop");
     stack->depth--;
-    if (pctx) *pctx = (CUcontext)stack->items[stack->depth];
+    if (pctx)
+        *pctx = (CUcontext)stack->items[stack->depth];
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCurrent(CUcontext ctx) {
     DEVICE_CALL(0);
     dbl_context_stack *stack = dbl_thread_contexts();
-    if (stack->depth > 0) stack->depth--;
-    if (ctx) push(ctx);
+    if (stack->depth > 0)
+        stack->depth--;
+    if (ctx)
+        push(ctx);
     return CUDA_SUCCESS;
 }
 

@@ -10,7 +10,8 @@
 #define DRIVER_CALL(failure)                           \
     DBL_ENTER(failure);                                \
     const CUresult standing = driver_status(injected); \
-    if (standing) return standing
+    if (standing)                                      \
+    return standing
 
 /* What a call in the current context returns. An injected device fault sticks to the context. */
 CUresult driver_status(int injected);

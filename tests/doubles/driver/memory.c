@@ -31,7 +31,8 @@ static void release(dbl_kind kind, const void *start) {
         dbl_finding("bad handle", "%p is not the start of a live allocation of this kind", start);
     dbl_use(kind, block);
     const char *user = dbl_host_user(start, block->size);
-    if (user) dbl_finding("use after free", "%s has not finished with %p", user, start);
+    if (user)
+        dbl_finding("use after free", "%s has not finished with %p", user, start);
     dbl_block_destroy(block);
 }
 
@@ -107,21 +108,25 @@ static void run_upload(void *arguments) {
 /* As far as pages and the address sanitizer allow, touching the range is made to fault. */
 static void hide(void *host, size_t bytes, bool hidden) {
     dbl_hide_pinned(host, bytes, hidden);
-    if (asan_poison) (hidden ? asan_poison : asan_unpoison)(host, bytes);
+    if (asan_poison)
+        (hidden ? asan_poison : asan_unpoison)(host, bytes);
 }
 
 static void run_download(void *arguments) {
     const transfer *copy = arguments;
     hide(copy->to, copy->bytes, false);
     run_transfer(arguments);
-    if (dbl_is_wrong("cuda")) copy->to[copy->bytes - 1] ^= 0x40;
+    if (dbl_is_wrong("cuda"))
+        copy->to[copy->bytes - 1] ^= 0x40;
 }
 
 /* Checks the device sides now, and queues the copy with `room` bytes after it. */
 static transfer *queue(CUstream stream, void (*run)(void *), transfer copy, size_t room) {
     DBL_REQUIRE(copy.bytes > 0, "a copy of 0 bytes");
-    if (copy.from_context) dbl_device_block(copy.from_context, copy.from, copy.bytes, "the source");
-    if (copy.to_context) dbl_device_block(copy.to_context, copy.to, copy.bytes, "the target");
+    if (copy.from_context)
+        dbl_device_block(copy.from_context, copy.from, copy.bytes, "the source");
+    if (copy.to_context)
+        dbl_device_block(copy.to_context, copy.to, copy.bytes, "the target");
     dbl_work *work = dbl_enqueue(dbl_stream_for(stream), run, NULL, sizeof copy + room);
     if (!copy.to_context || !copy.from_context) {
         work->host = copy.to_context ? copy.from : copy.to;
@@ -134,11 +139,14 @@ static transfer *queue(CUstream stream, void (*run)(void *), transfer copy, size
 static void upload(CUdeviceptr to, const void *host, size_t bytes, CUstream stream, bool at_once) {
     bool is_staged = !dbl_check_host_range(host, bytes) || at_once;
     bool is_idle = !dbl_host_user(host, bytes);
-    transfer copy = {driver_pointer(to), host, bytes, .to_context = dbl_current()};
+    transfer copy = {
+        .to = driver_pointer(to), .from = host, .bytes = bytes, .to_context = dbl_current()};
     transfer *queued = queue(stream, run_upload, copy, is_staged ? bytes : 0);
-    if (is_staged) queued->from = memcpy(queued + 1, host, bytes);
+    if (is_staged)
+        queued->from = memcpy(queued + 1, host, bytes);
     queued->is_guarded = !is_staged && is_idle;
-    if (queued->is_guarded) queued->hash = dbl_hash(host, bytes);
+    if (queued->is_guarded)
+        queued->hash = dbl_hash(host, bytes);
     dbl_counts.uploads++;
 }
 
@@ -146,15 +154,20 @@ static void upload(CUdeviceptr to, const void *host, size_t bytes, CUstream stre
 static void download(void *host, CUdeviceptr from, size_t bytes, CUstream stream) {
     dbl_check_host_range(host, bytes);
     bool is_idle = !dbl_host_user(host, bytes);
-    transfer copy = {host, driver_pointer(from), bytes, .from_context = dbl_current()};
+    transfer copy = {
+        .to = host, .from = driver_pointer(from), .bytes = bytes, .from_context = dbl_current()};
     queue(stream, run_download, copy, 0);
-    if (is_idle) hide(memset(host, 0xff, bytes), bytes, true);
+    if (is_idle)
+        hide(memset(host, 0xff, bytes), bytes, true);
     dbl_counts.downloads++;
 }
 
 static void copy_between(CUdeviceptr to, const dbl_context *to_context, CUdeviceptr from,
                          const dbl_context *from_context, size_t bytes, CUstream stream) {
-    transfer copy = {driver_pointer(to), driver_pointer(from), bytes, .to_context = to_context,
+    transfer copy = {.to = driver_pointer(to),
+                     .from = driver_pointer(from),
+                     .bytes = bytes,
+                     .to_context = to_context,
                      .from_context = from_context};
     if (dbl_overlap(copy.to, bytes, copy.from, bytes))
         dbl_finding("overlap", "the source and the target share memory");

@@ -27,8 +27,10 @@ typedef struct function {
 /* A cubin runs on its own generation from its own revision on; PTX, on all that came later. */
 static CUresult check_image(const dbl_image *image, bool is_ptx) {
     int capability = dbl_current()->capability;
-    if (is_ptx && image->toolkit > driver_version()) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
-    if (image->toolkit / 1000 > driver_version() / 1000) return CUDA_ERROR_INVALID_IMAGE;
+    if (is_ptx && image->toolkit > driver_version())
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    if (image->toolkit / 1000 > driver_version() / 1000)
+        return CUDA_ERROR_INVALID_IMAGE;
     if (image->architecture > capability || (!is_ptx && image->architecture / 10 < capability / 10))
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     return CUDA_SUCCESS;
@@ -39,7 +41,8 @@ static void *open_object(const char *object, const dbl_image *image) {
     dlopen(DBL_MACHINE, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
 
     char *path = dbl_cache_path(image->hash, ".so");
-    if (access(path, R_OK) != 0) dbl_write_file(path, object, image->size);
+    if (access(path, R_OK) != 0)
+        dbl_write_file(path, object, image->size);
     void *library = dlopen(path, RTLD_NOW);
     DBL_MODELLED(library, "%s", dlerror());
     free(path);
@@ -49,10 +52,12 @@ static void *open_object(const char *object, const dbl_image *image) {
 static int find_ranges(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
     module *loaded = data;
-    if (info->dlpi_addr != (uintptr_t)loaded->image.start) return 0;
+    if (info->dlpi_addr != (uintptr_t)loaded->image.start)
+        return 0;
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD) continue;
+        if (segment->p_type != PT_LOAD)
+            continue;
         loaded->image.size = segment->p_vaddr + segment->p_filesz;
         loaded->shared = (dbl_range){loaded->image.start + loaded->image.size,
                                      segment->p_memsz - segment->p_filesz};
@@ -66,7 +71,8 @@ CUresult cuModuleLoadData(CUmodule *module_out, const void *image) {
     dbl_image header;
     bool is_ptx;
     char *object = dbl_image_decode(image, &header, &is_ptx);
-    if (!object) return is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE;
+    if (!object)
+        return is_ptx ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_INVALID_IMAGE;
     CUresult status = check_image(&header, is_ptx);
     if (status == CUDA_SUCCESS) {
         module *loaded = dbl_create(DBL_MODULE, sizeof *loaded, dbl_current());
@@ -88,7 +94,8 @@ CUresult cuModuleUnload(CUmodule hmod) {
         dbl_finding("use after free", "a launch from this module has not finished");
     for (dbl_object *object = dbl_objects[DBL_FUNCTION], *next; object; object = next) {
         next = object->next;
-        if (((function *)object)->module == loaded) dbl_destroy(object);
+        if (((function *)object)->module == loaded)
+            dbl_destroy(object);
     }
     dlclose(loaded->library);
     dbl_destroy(loaded);
@@ -102,7 +109,8 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     const dbl_kernel *kernel = dlsym(loaded->library, symbol);
     free(symbol);
     /* Without extern "C", a kernel has another name. */
-    if (!kernel || !dlsym(loaded->library, name)) return CUDA_ERROR_NOT_FOUND;
+    if (!kernel || !dlsym(loaded->library, name))
+        return CUDA_ERROR_NOT_FOUND;
     function *found = dbl_create(DBL_FUNCTION, sizeof *found, dbl_current());
     found->module = loaded;
     found->kernel = kernel;

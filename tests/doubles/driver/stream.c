@@ -73,7 +73,9 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
 }
 
 /* An event may be waited for from any context. */
-static dbl_mark mark_of(CUevent handle) { return ((event *)dbl_find(DBL_EVENT, handle))->mark; }
+static dbl_mark mark_of(CUevent handle) {
+    return ((event *)dbl_find(DBL_EVENT, handle))->mark;
+}
 
 CUresult cuEventSynchronize(CUevent hEvent) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);

@@ -45,7 +45,9 @@ void dbl_access_begin_launch(const dbl_launch *next) {
     shared_stamps = dbl_allocate(launch->shared.size * sizeof *shared_stamps);
 }
 
-void dbl_access_begin_block(void) { block_stamp = next_stamp; }
+void dbl_access_begin_block(void) {
+    block_stamp = next_stamp;
+}
 
 void dbl_access_begin_phase(unsigned threads) {
     DBL_MODELLED(next_stamp < UINT32_MAX - threads, "a launch of this size");
@@ -59,10 +61,13 @@ void dbl_access_begin_thread(unsigned thread, char *its_stack) {
     stack = its_stack;
 }
 
-void dbl_access_sync_warp(unsigned warp) { synced_warps |= 1U << warp; }
+void dbl_access_sync_warp(unsigned warp) {
+    synced_warps |= 1U << warp;
+}
 
 void dbl_access_end_launch(void) {
-    if (last_byte_stored && dbl_is_wrong("nvrtc")) *last_byte_stored ^= 0x40;
+    if (last_byte_stored && dbl_is_wrong("nvrtc"))
+        *last_byte_stored ^= 0x40;
     free(shared_stamps);
 }
 
@@ -70,9 +75,12 @@ void dbl_access_end_launch(void) {
 
 /* Whether nothing orders the access with that stamp before this thread's. */
 static bool is_concurrent(uint32_t stamp, uint32_t first_that_counts) {
-    if (stamp < first_that_counts || stamp == own_stamp) return false;
-    if (stamp < block_stamp) return !fenced;
-    if (stamp < phase_stamp) return false;
+    if (stamp < first_that_counts || stamp == own_stamp)
+        return false;
+    if (stamp < block_stamp)
+        return !fenced;
+    if (stamp < phase_stamp)
+        return false;
     uint32_t warp = (stamp - phase_stamp) / DBL_WARP;
     return warp != (own_stamp - phase_stamp) / DBL_WARP || !(synced_warps >> warp & 1);
 }
@@ -90,9 +98,12 @@ static void stamp_cells(dbl_stamps *cells, size_t count, bool is_write, uint32_t
             report_race(cell->write, is_write ? "writes" : "reads", "wrote");
         /* Of several readers, keep one that a later write by this thread would race with. */
         bool has_reader = is_concurrent(cell->read, first);
-        if (is_write && has_reader) report_race(cell->read, "writes", "read");
-        if (is_write) cell->write = own_stamp;
-        else if (!has_reader) cell->read = own_stamp;
+        if (is_write && has_reader)
+            report_race(cell->read, "writes", "read");
+        if (is_write)
+            cell->write = own_stamp;
+        else if (!has_reader)
+            cell->read = own_stamp;
     }
 }
 
@@ -110,11 +121,14 @@ static void access_shared(const char *address, size_t bytes, bool is_write) {
 static dbl_block *global_block(const char *address, size_t bytes) {
     size_t known = touched_count < DBL_COUNT(touched) ? touched_count : DBL_COUNT(touched);
     for (size_t i = 0; i < known; i++)
-        if (dbl_within(address, bytes, touched[i]->start, touched[i]->size)) return touched[i];
+        if (dbl_within(address, bytes, touched[i]->start, touched[i]->size))
+            return touched[i];
     /* Under unified addressing, kernels can reach pinned host memory. */
     dbl_block *block = dbl_block_near(DBL_PINNED, address);
-    if (block) dbl_check_host_range(address, bytes);
-    else block = dbl_device_block(dbl_running_context(), address, bytes, dbl_kernel_place());
+    if (block)
+        dbl_check_host_range(address, bytes);
+    else
+        block = dbl_device_block(dbl_running_context(), address, bytes, dbl_kernel_place());
     dbl_block_open(block);
     return touched[touched_count++ % DBL_COUNT(touched)] = block;
 }
@@ -124,18 +138,25 @@ static void access_global(char *address, size_t bytes, bool is_write) {
     size_t offset = (size_t)(address - block->start);
     int shift = (offset | bytes) % 4 == 0 ? 2 : (offset | bytes) % 2 == 0;
     stamp_cells(block->stamps[shift] + (offset >> shift), bytes >> shift, is_write, launch_stamp);
-    if (is_write) last_byte_stored = address + bytes - 1;
-    if (block->object.kind == DBL_PINNED) return; /* the host's stores are not seen */
+    if (is_write)
+        last_byte_stored = address + bytes - 1;
+    if (block->object.kind == DBL_PINNED)
+        return; /* the host's stores are not seen */
     for (uint8_t *flag = block->written + offset; flag < block->written + offset + bytes; flag++) {
-        if (is_write) *flag = 1;
-        else if (!*flag) dbl_check_written(block, address, bytes, dbl_kernel_place());
+        if (is_write)
+            *flag = 1;
+        else if (!*flag)
+            dbl_check_written(block, address, bytes, dbl_kernel_place());
     }
 }
 
 static void check_access(const void *address, size_t bytes, size_t alignment, bool is_write) {
-    if (bytes == 0 || dbl_within(address, bytes, stack, DBL_STACK_SIZE)) return;
-    if (dbl_within(address, bytes, launch->arguments.start, launch->arguments.size)) return;
-    if (dbl_within(address, bytes, &dbl_indices, sizeof dbl_indices)) return;
+    if (bytes == 0 || dbl_within(address, bytes, stack, DBL_STACK_SIZE))
+        return;
+    if (dbl_within(address, bytes, launch->arguments.start, launch->arguments.size))
+        return;
+    if (dbl_within(address, bytes, &dbl_indices, sizeof dbl_indices))
+        return;
     if ((uintptr_t)address & (alignment - 1))
         dbl_kernel_finding("misaligned", "uses an address that does not suit its type");
     if (dbl_within(address, bytes, launch->shared.start, launch->shared.size))
@@ -152,25 +173,43 @@ uint64_t dbl_atomic_load(const void *address, size_t bytes) {
     return bits;
 }
 
-void dbl_atomic_store(void *address, size_t bytes, uint64_t bits) { memcpy(address, &bits, bytes); }
-void dbl_fence(void) { fenced = true; }
-void dbl_trap(void) { dbl_kernel_finding("trap", "calls __trap"); }
+void dbl_atomic_store(void *address, size_t bytes, uint64_t bits) {
+    memcpy(address, &bits, bytes);
+}
+void dbl_fence(void) {
+    fenced = true;
+}
+void dbl_trap(void) {
+    dbl_kernel_finding("trap", "calls __trap");
+}
 
 /* ---- The compiler's hooks ---- */
 
-#define DEFINE_SIZED(size)                                                       \
-    static void read##size(void *at) { check_access(at, size, size, false); }    \
-    static void write##size(void *at) { check_access(at, size, size, true); }    \
-    static void loose_read##size(void *at) { check_access(at, size, 1, false); } \
-    static void loose_write##size(void *at) { check_access(at, size, 1, true); }
+#define DEFINE_SIZED(size)                    \
+    static void read##size(void *at) {        \
+        check_access(at, size, size, false);  \
+    }                                         \
+    static void write##size(void *at) {       \
+        check_access(at, size, size, true);   \
+    }                                         \
+    static void loose_read##size(void *at) {  \
+        check_access(at, size, 1, false);     \
+    }                                         \
+    static void loose_write##size(void *at) { \
+        check_access(at, size, 1, true);      \
+    }
 DEFINE_SIZED(1)
 DEFINE_SIZED(2)
 DEFINE_SIZED(4)
 DEFINE_SIZED(8)
 DEFINE_SIZED(16)
 
-static void read_range(void *at, size_t bytes) { check_access(at, bytes, 1, false); }
-static void write_range(void *at, size_t bytes) { check_access(at, bytes, 1, true); }
+static void read_range(void *at, size_t bytes) {
+    check_access(at, bytes, 1, false);
+}
+static void write_range(void *at, size_t bytes) {
+    check_access(at, bytes, 1, true);
+}
 static void ignore(void) {}
 
 static void *checked_copy(void *to, void *from, size_t bytes) {

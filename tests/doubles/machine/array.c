@@ -17,7 +17,9 @@ static const struct format {
                [DBL_F32] = {4, 23, 127},
                [DBL_F64] = {8, 52, 1023}};
 
-size_t dbl_type_size(dbl_type type) { return formats[type].size; }
+size_t dbl_type_size(dbl_type type) {
+    return formats[type].size;
+}
 
 /* The exponent of the value's leading bit, or that which subnormals share. */
 static int exponent_of(const struct format *format, double value) {
@@ -26,8 +28,10 @@ static int exponent_of(const struct format *format, double value) {
 }
 
 double dbl_round(dbl_type type, double value) {
-    if (type == DBL_F64 || !isfinite(value)) return value;
-    if (type == DBL_F32) return (float)value;
+    if (type == DBL_F64 || !isfinite(value))
+        return value;
+    if (type == DBL_F32)
+        return (float)value;
     const struct format *format = &formats[type];
     int unit = exponent_of(format, value) - format->fraction_bits;
     double rounded = ldexp(nearbyint(ldexp(value, -unit)), unit);
@@ -39,13 +43,15 @@ static double decode_half(const struct format *format, unsigned bits) {
     int field = (int)(bits & 0x7fff) >> format->fraction_bits;
     double size =
         ldexp(field ? one + fraction : 2 * fraction, field - format->bias - format->fraction_bits);
-    if (field == 2 * format->bias + 1) size = fraction ? NAN : INFINITY;
+    if (field == 2 * format->bias + 1)
+        size = fraction ? NAN : INFINITY;
     return bits & 0x8000 ? -size : size;
 }
 
 /* The value has been rounded. Its leading bit, if it has one, carries into the exponent field. */
 static uint16_t encode_half(const struct format *format, double value) {
-    if (isnan(value)) return 0x7fff;
+    if (isnan(value))
+        return 0x7fff;
     double size = fmin(fabs(value), ldexp(2, format->bias));
     int exponent = exponent_of(format, size);
     int bits = ((exponent + format->bias - 1) << format->fraction_bits) +
@@ -54,15 +60,20 @@ static uint16_t encode_half(const struct format *format, double value) {
 }
 
 static double read_element(dbl_type type, const void *at) {
-    if (type == DBL_F64) return *(const double *)at;
-    if (type == DBL_F32) return *(const float *)at;
+    if (type == DBL_F64)
+        return *(const double *)at;
+    if (type == DBL_F32)
+        return *(const float *)at;
     return decode_half(&formats[type], *(const uint16_t *)at);
 }
 
 static void write_element(dbl_type type, void *at, double value) {
-    if (type == DBL_F64) *(double *)at = value;
-    else if (type == DBL_F32) *(float *)at = (float)value;
-    else *(uint16_t *)at = encode_half(&formats[type], dbl_round(type, value));
+    if (type == DBL_F64)
+        *(double *)at = value;
+    else if (type == DBL_F32)
+        *(float *)at = (float)value;
+    else
+        *(uint16_t *)at = encode_half(&formats[type], dbl_round(type, value));
 }
 
 double dbl_scalar(dbl_type type, const void *host) {
@@ -76,12 +87,14 @@ size_t dbl_array_count(const dbl_array *array) {
 
 size_t dbl_array_bytes(const dbl_array *array) {
     int64_t last = 0;
-    for (int axis = 0; axis < 4; axis++) last += (array->dims[axis] - 1) * array->strides[axis];
+    for (int axis = 0; axis < 4; axis++)
+        last += (array->dims[axis] - 1) * array->strides[axis];
     return dbl_array_count(array) ? (size_t)(last + 1) * dbl_type_size(array->type) : 0;
 }
 
 void dbl_array_check(const dbl_array *array, size_t alignment) {
-    if (dbl_array_count(array) == 0) return;
+    if (dbl_array_count(array) == 0)
+        return;
     dbl_device_block(dbl_current(), array->data, dbl_array_bytes(array), array->name);
     if ((uintptr_t)array->data % alignment)
         dbl_finding("misaligned", "%s is at %p, not a multiple of %zu", array->name, array->data,
@@ -148,7 +161,9 @@ void dbl_array_blend(const dbl_array *array, double alpha, const double *values,
 void dbl_accumulate(dbl_type type, double *sums, double factor, const double *terms,
                     int64_t count) {
     if (type == DBL_F32) /* the common case, in a form that the compiler can vectorise */
-        for (int64_t i = 0; i < count; i++) sums[i] = (float)(sums[i] + factor * terms[i]);
+        for (int64_t i = 0; i < count; i++)
+            sums[i] = (float)(sums[i] + factor * terms[i]);
     else
-        for (int64_t i = 0; i < count; i++) sums[i] = dbl_round(type, sums[i] + factor * terms[i]);
+        for (int64_t i = 0; i < count; i++)
+            sums[i] = dbl_round(type, sums[i] + factor * terms[i]);
 }

@@ -50,7 +50,8 @@ char *dbl_format(const char *format, ...) {
 /* FNV-1a. */
 uint64_t dbl_hash(const void *bytes, size_t size) {
     uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3U;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3U;
     return hash;
 }
 
@@ -70,7 +71,8 @@ static setting settings[] = {
 
 static setting *find_setting(const char *key) {
     for (size_t i = 0; i < DBL_COUNT(settings); i++)
-        if (strcmp(settings[i].key, key) == 0) return &settings[i];
+        if (strcmp(settings[i].key, key) == 0)
+            return &settings[i];
     dbl_finding("bad setting", "there is none called %s", key);
 }
 
@@ -85,12 +87,15 @@ int64_t dbl_setting_number(const char *key, int index) {
         int64_t number = strtoll(item, &end, 10);
         if (end == item || (*end && *end != ','))
             dbl_finding("bad setting", "%s takes numbers, not '%s'", key, dbl_setting(key));
-        if (index == 0 || !*end) return number;
+        if (index == 0 || !*end)
+            return number;
         item = end + 1;
     }
 }
 
-bool dbl_is_wrong(const char *library) { return strstr(dbl_setting("WRONG"), library) != NULL; }
+bool dbl_is_wrong(const char *library) {
+    return strstr(dbl_setting("WRONG"), library) != NULL;
+}
 
 void doubles_set(const char *key, const char *value) {
     pthread_mutex_lock(&lock);
@@ -118,18 +123,23 @@ __attribute__((constructor)) static void read_environment(void) {
 /* FAIL is N, or PREFIX[:N], then [+][=STATUS]. */
 static int injected_failure(const char *function, int status) {
     const char *rule = dbl_setting("FAIL");
-    if (!*rule) return 0;
+    if (!*rule)
+        return 0;
     size_t prefix = isdigit((unsigned char)*rule) ? 0 : strcspn(rule, ":+=");
     char *rest;
     int64_t nth = strtoll(rule + prefix + (rule[prefix] == ':'), &rest, 10);
     bool onward = nth == 0 || *rest == '+';
     rest += *rest == '+';
-    if (*rest == '=') status = (int)strtol(rest + 1, &rest, 10);
-    if (*rest) dbl_finding("bad setting", "FAIL cannot be '%s'", rule);
+    if (*rest == '=')
+        status = (int)strtol(rest + 1, &rest, 10);
+    if (*rest)
+        dbl_finding("bad setting", "FAIL cannot be '%s'", rule);
 
-    if (status == 0 || strncmp(function, rule, prefix) != 0) return 0;
+    if (status == 0 || strncmp(function, rule, prefix) != 0)
+        return 0;
     failure_candidates++;
-    if (onward ? failure_candidates < nth : failure_candidates != nth) return 0;
+    if (onward ? failure_candidates < nth : failure_candidates != nth)
+        return 0;
     failed_call = function;
     dbl_counts.failures++;
     return status;
@@ -142,7 +152,8 @@ int dbl_enter(const char *function, int failure) {
     size_t slot = dbl_hash(function, strlen(function)) % DBL_COUNT(names);
     while (names[slot][0] && strcmp(names[slot], function) != 0)
         slot = (slot + 1) % DBL_COUNT(names);
-    if (!names[slot][0]) snprintf(names[slot], sizeof names[slot], "%s", function);
+    if (!names[slot][0])
+        snprintf(names[slot], sizeof names[slot], "%s", function);
     dbl_origin = names[slot];
 
     dbl_counts.calls++;
@@ -182,7 +193,8 @@ const char *doubles_failed_call(void) {
 
 static void write_counts(const char *path) {
     FILE *file = fopen(path, "w");
-    if (!file) dbl_finding("bad setting", "COUNTS: cannot write %s", path);
+    if (!file)
+        dbl_finding("bad setting", "COUNTS: cannot write %s", path);
 #define WRITE_COUNT(name) fprintf(file, #name " %" PRId64 "\n", dbl_counts.name);
     DOUBLES_COUNTERS(WRITE_COUNT)
     fclose(file);
@@ -190,9 +202,12 @@ static void write_counts(const char *path) {
 
 /* The library is never unloaded, so this runs at exit. */
 __attribute__((destructor)) static void finish(void) {
-    if (getpid() != first_process || pthread_mutex_trylock(&lock) != 0) return;
+    if (getpid() != first_process || pthread_mutex_trylock(&lock) != 0)
+        return;
     dbl_origin = "at exit";
-    if (*dbl_setting("COUNTS")) write_counts(dbl_setting("COUNTS"));
-    if (dbl_setting_number("LEAKS", 0)) dbl_check_leaks(NULL);
+    if (*dbl_setting("COUNTS"))
+        write_counts(dbl_setting("COUNTS"));
+    if (dbl_setting_number("LEAKS", 0))
+        dbl_check_leaks(NULL);
     pthread_mutex_unlock(&lock);
 }

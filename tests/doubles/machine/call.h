@@ -21,7 +21,8 @@
 /* The same for a call that does nothing when it fails. */
 #define DBL_CALL(failure) \
     DBL_ENTER(failure);   \
-    if (injected) return injected
+    if (injected)         \
+    return injected
 
 int dbl_enter(const char *function, int failure);
 void dbl_leave(const int *injected);

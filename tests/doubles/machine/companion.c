@@ -22,7 +22,8 @@ static void *open_beside(const void *neighbour, const char *name, int flags) {
 static void *open_companion(const char *name, const void *neighbour) {
     /* A process of tests may have loaded two releases whose files have the same names. */
     void *library = open_beside(neighbour, name, RTLD_NOLOAD);
-    if (!library) library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    if (!library)
+        library = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
     for (const char *folder = getenv("LD_LIBRARY_PATH"); !library && folder && *folder;) {
         size_t length = strcspn(folder, ":");
         library = open_in(folder, length, name, 0);
@@ -34,9 +35,11 @@ static void *open_companion(const char *name, const void *neighbour) {
 const dbl_release *dbl_companion(const char *name, const void *neighbour) {
     static dbl_release found;
     void *library = open_companion(name, neighbour);
-    if (!library) return NULL;
+    if (!library)
+        return NULL;
     const dbl_release *(*release)(void) = dlsym(library, "dbl_exported_release");
-    if (release) found = *release();
+    if (release)
+        found = *release();
     dlclose(library);
     return release ? &found : NULL;
 }

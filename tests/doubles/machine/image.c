@@ -21,7 +21,8 @@ char *dbl_image_encode(const char *object, size_t object_size, int architecture,
     memcpy(cubin, &header, sizeof header);
     memcpy(cubin + sizeof header, object, object_size);
     *out_size = as_ptx ? sizeof ptx_start + 2 * size : size;
-    if (!as_ptx) return cubin;
+    if (!as_ptx)
+        return cubin;
 
     char *ptx = dbl_allocate(*out_size), *at = stpcpy(ptx, ptx_start);
     for (size_t i = 0; i < size; i++) {
@@ -33,7 +34,8 @@ char *dbl_image_encode(const char *object, size_t object_size, int architecture,
 }
 
 static char *decode_cubin(const char *bytes, size_t limit, dbl_image *header) {
-    if (limit < sizeof *header || strncmp(bytes, magic, sizeof magic) != 0) return NULL;
+    if (limit < sizeof *header || strncmp(bytes, magic, sizeof magic) != 0)
+        return NULL;
     memcpy(header, bytes, sizeof *header);
     bytes += sizeof *header;
     if (header->size > limit - sizeof *header || dbl_hash(bytes, header->size) != header->hash)
@@ -44,7 +46,8 @@ static char *decode_cubin(const char *bytes, size_t limit, dbl_image *header) {
 char *dbl_image_decode(const void *bytes, dbl_image *out_header, bool *out_is_ptx) {
     enum { LARGEST_CUBIN = 64 << 20 };
     *out_is_ptx = strncmp(bytes, ptx_start, strlen(ptx_start)) == 0;
-    if (!*out_is_ptx) return decode_cubin(bytes, LARGEST_CUBIN, out_header);
+    if (!*out_is_ptx)
+        return decode_cubin(bytes, LARGEST_CUBIN, out_header);
 
     const char *text = (const char *)bytes + strlen(ptx_start);
     size_t size = strspn(text, digits) / 2;
@@ -63,7 +66,8 @@ char *dbl_cache_path(uint64_t key, const char *extension) {
 
 char *dbl_read_file(const char *path, size_t *out_size) {
     FILE *file = fopen(path, "rbe");
-    if (!file) return NULL;
+    if (!file)
+        return NULL;
     struct stat status;
     size_t size = fstat(fileno(file), &status) == 0 ? (size_t)status.st_size : 0;
     char *bytes = dbl_allocate(size + 1);

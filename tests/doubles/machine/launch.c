@@ -82,22 +82,29 @@ static bool release_warp(unsigned index) {
     int kind = threads[index].source < 0 ? threads[index].source : 0;
     thread *first = &threads[warp * DBL_WARP];
     for (int lane = 0; lane < DBL_WARP; lane++) {
-        if (!takes_part(warp, mask, lane)) continue;
+        if (!takes_part(warp, mask, lane))
+            continue;
         const thread *other = &first[lane];
-        if (other->state != IN_WARP_CALL || other->mask != mask) return false;
-        if ((other->source < 0 ? other->source : 0) != kind) return false;
+        if (other->state != IN_WARP_CALL || other->mask != mask)
+            return false;
+        if ((other->source < 0 ? other->source : 0) != kind)
+            return false;
         lanes |= 1U << lane;
         ballot |= (unsigned)(other->value != 0) << lane;
     }
     for (int lane = 0; lane < DBL_WARP; lane++) {
-        if (!(lanes >> lane & 1)) continue;
+        if (!(lanes >> lane & 1))
+            continue;
         thread *self = &first[lane];
         self->state = READY;
         /* What comes from a lane that takes no part is undefined; all ones is a NaN. */
-        if (kind < 0) self->result = ballot;
-        else self->result = lanes >> self->source & 1 ? first[self->source].value : UINT64_MAX;
+        if (kind < 0)
+            self->result = ballot;
+        else
+            self->result = lanes >> self->source & 1 ? first[self->source].value : UINT64_MAX;
     }
-    if (kind == SYNC_WARP) dbl_access_sync_warp(warp);
+    if (kind == SYNC_WARP)
+        dbl_access_sync_warp(warp);
     return true;
 }
 
@@ -131,20 +138,24 @@ static thread *run_ready_threads(void) {
             dbl_access_begin_thread(i, current->fiber.stack);
             dbl_fiber_switch(&scheduler, &current->fiber);
         }
-        if (current->state != EXITED) waiter = current;
+        if (current->state != EXITED)
+            waiter = current;
     }
     return waiter;
 }
 
 static void run_block(void) {
-    for (unsigned i = 0; i < thread_count; i++) threads[i].state = READY;
+    for (unsigned i = 0; i < thread_count; i++)
+        threads[i].state = READY;
     dbl_access_begin_block();
     dbl_access_begin_phase(thread_count);
     for (thread *waiter; (waiter = run_ready_threads());) {
         bool moved = false;
         for (unsigned i = 0; i < thread_count; i++)
-            if (threads[i].state == IN_WARP_CALL && release_warp(i)) moved = true;
-        if (!moved) release_barrier(waiter);
+            if (threads[i].state == IN_WARP_CALL && release_warp(i))
+                moved = true;
+        if (!moved)
+            release_barrier(waiter);
     }
 }
 
@@ -159,7 +170,8 @@ void dbl_run_launch(const dbl_launch *next) {
     dbl_indices.block_dim = launch->block;
     thread_count = launch->block.x * launch->block.y * launch->block.z;
     for (unsigned i = 0; i < thread_count; i++) {
-        if (!threads[i].fiber.stack) dbl_fiber_create(&threads[i].fiber, run_kernels);
+        if (!threads[i].fiber.stack)
+            dbl_fiber_create(&threads[i].fiber, run_kernels);
         threads[i].index = unflatten(i, launch->block);
     }
     dbl_access_begin_launch(launch);

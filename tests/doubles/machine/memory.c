@@ -18,14 +18,16 @@ static size_t free_count;
 
 static bool was_freed(const void *address) {
     for (size_t i = 0; i < DBL_COUNT(freed); i++)
-        if (dbl_within(address, 1, freed[i].mapping, freed[i].size)) return true;
+        if (dbl_within(address, 1, freed[i].mapping, freed[i].size))
+            return true;
     return false;
 }
 
 dbl_block *dbl_block_near(dbl_kind kind, const void *address) {
     for (dbl_object *object = dbl_objects[kind]; object; object = object->next) {
         dbl_block *block = (dbl_block *)object;
-        if (dbl_within(address, 1, block->mapping, block->mapping_size)) return block;
+        if (dbl_within(address, 1, block->mapping, block->mapping_size))
+            return block;
     }
     return NULL;
 }
@@ -43,8 +45,10 @@ static void explain_fault(int signal_number, siginfo_t *info, void *context) {
         dbl_finding("host dereference", "%p is device memory", address);
     if (pinned && dbl_within(address, 1, pinned->start, pinned->size))
         dbl_finding("read before a wait", "a download to %p has not finished", address);
-    if (pinned) dbl_finding("overrun", "%p is outside its pinned allocation", address);
-    if (was_freed(address)) dbl_finding("use after free", "%p has been freed", address);
+    if (pinned)
+        dbl_finding("overrun", "%p is outside its pinned allocation", address);
+    if (was_freed(address))
+        dbl_finding("use after free", "%p has been freed", address);
     /* Not ours: the instruction faults again, for whoever was there before. */
     sigaction(signal_number, &earlier_action, NULL);
 }
@@ -54,13 +58,18 @@ static void watch_faults(void) {
     struct sigaction found,
         ours = {.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &ours, &found);
-    if (found.sa_sigaction != explain_fault) earlier_action = found;
+    if (found.sa_sigaction != explain_fault)
+        earlier_action = found;
 }
 
 /* ---- Allocations ---- */
 
-static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+static size_t page_size(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+static size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
 
 static void *map(void *at, size_t size, int access) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0);
@@ -91,7 +100,8 @@ static void add_shadows(dbl_block *block) {
 dbl_block *dbl_block_create(dbl_kind kind, size_t size) {
     dbl_context *context = dbl_current();
     bool on_device = kind == DBL_MEMORY;
-    if (size > (on_device ? context->memory - context->used : (size_t)1 << 36)) return NULL;
+    if (size > (on_device ? context->memory - context->used : (size_t)1 << 36))
+        return NULL;
     watch_faults();
     dbl_block *block = dbl_create(kind, sizeof *block, context);
     size_t offset = on_device ? ALIGNMENT : 0;
@@ -116,7 +126,8 @@ void dbl_block_destroy(dbl_block *block) {
     }
     munmap(block->stamps[0], block->shadow_size);
     size_t slot = free_count++ % DBL_COUNT(freed);
-    if (freed[slot].mapping) munmap(freed[slot].mapping, freed[slot].size);
+    if (freed[slot].mapping)
+        munmap(freed[slot].mapping, freed[slot].size);
     freed[slot].mapping = map(block->mapping, block->mapping_size, PROT_NONE);
     freed[slot].size = block->mapping_size;
     dbl_destroy(block);
@@ -136,7 +147,8 @@ dbl_block *dbl_device_block(const dbl_context *context, const void *address, siz
     dbl_block *block = dbl_block_near(DBL_MEMORY, address);
     if (!block && was_freed(address))
         dbl_finding("use after free", "%s is at %p, which has been freed", what, address);
-    if (!block) dbl_finding("host pointer", "%s is at %p, not in device memory", what, address);
+    if (!block)
+        dbl_finding("host pointer", "%s is at %p, not in device memory", what, address);
     if (block->object.context != context)
         dbl_finding("memory of another GPU", "%s is on GPU %d, and is used on GPU %d", what,
                     block->object.context->ordinal, context->ordinal);
@@ -149,17 +161,20 @@ bool dbl_check_host_range(const void *address, size_t bytes) {
     if (dbl_block_near(DBL_MEMORY, address))
         dbl_finding("host dereference", "%p is device memory, given as host memory", address);
     const dbl_block *pinned = dbl_block_near(DBL_PINNED, address);
-    if (pinned) check_bounds(pinned, address, bytes, "the host side");
+    if (pinned)
+        check_bounds(pinned, address, bytes, "the host side");
     return pinned != NULL;
 }
 
 void dbl_block_open(dbl_block *block) {
-    if (!block->is_open) set_open(block, true);
+    if (!block->is_open)
+        set_open(block, true);
 }
 
 void dbl_close_blocks(void) {
     for (dbl_object *object = dbl_objects[DBL_MEMORY]; object; object = object->next)
-        if (((dbl_block *)object)->is_open) set_open((dbl_block *)object, false);
+        if (((dbl_block *)object)->is_open)
+            set_open((dbl_block *)object, false);
 }
 
 void dbl_check_written(const dbl_block *block, const void *address, size_t bytes,
@@ -176,9 +191,11 @@ void dbl_set_written(dbl_block *block, const void *address, size_t bytes, bool w
 
 void dbl_hide_pinned(void *address, size_t bytes, bool hidden) {
     const dbl_block *block = dbl_block_near(DBL_PINNED, address);
-    if (!block) return;
+    if (!block)
+        return;
     size_t page = page_size(), offset = (size_t)((char *)address - block->start);
     size_t first = round_up(offset, page), end = offset + bytes;
     end = end == block->size ? round_up(end, page) : end / page * page;
-    if (first < end) protect(block->start + first, end - first, !hidden);
+    if (first < end)
+        protect(block->start + first, end - first, !hidden);
 }

@@ -12,16 +12,20 @@ static const char *const kind_names[] = {DBL_KINDS(AS_WORDS)};
 static pid_t initialized_in;
 static int driver;
 
-bool dbl_is_initialized(void) { return initialized_in == getpid(); }
+bool dbl_is_initialized(void) {
+    return initialized_in == getpid();
+}
 
 /* A child forked after cuInit can never use CUDA. */
 void dbl_initialize(int driver_version) {
-    if (!initialized_in) initialized_in = getpid();
+    if (!initialized_in)
+        initialized_in = getpid();
     driver = driver_version;
 }
 
 bool dbl_can_start(int toolkit) {
-    if (!dbl_is_initialized() || toolkit / 1000 > driver / 1000) return false;
+    if (!dbl_is_initialized() || toolkit / 1000 > driver / 1000)
+        return false;
     int oldest = toolkit >= 13000 ? 75 : toolkit >= 12000 ? 50 : 35;
     return dbl_current()->capability >= oldest && !dbl_current()->fault;
 }
@@ -33,7 +37,8 @@ dbl_context_stack *dbl_thread_contexts(void) {
 
 dbl_context *dbl_current(void) {
     const dbl_context_stack *stack = dbl_thread_contexts();
-    if (stack->depth == 0) dbl_finding("no current context", "this thread has none");
+    if (stack->depth == 0)
+        dbl_finding("no current context", "this thread has none");
     dbl_context *context = stack->items[stack->depth - 1];
     if (context->references == 0)
         dbl_finding("no current context", "that of GPU %d has been released", context->ordinal);
@@ -51,11 +56,14 @@ void *dbl_create(dbl_kind kind, size_t bytes, dbl_context *context) {
 
 static dbl_object **link_to(dbl_kind kind, const void *handle) {
     for (dbl_object **link = &dbl_objects[kind]; *link; link = &(*link)->next)
-        if (*link == handle) return link;
+        if (*link == handle)
+            return link;
     dbl_finding("bad handle", "%p is not a live %s", handle, kind_names[kind]);
 }
 
-void *dbl_find(dbl_kind kind, const void *handle) { return *link_to(kind, handle); }
+void *dbl_find(dbl_kind kind, const void *handle) {
+    return *link_to(kind, handle);
+}
 
 void *dbl_use(dbl_kind kind, const void *handle) {
     dbl_object *object = dbl_find(kind, handle);

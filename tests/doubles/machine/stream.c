@@ -23,8 +23,10 @@ static bool is_default(const dbl_stream *stream) {
 
 /* Walks the default streams and then the others, starting from NULL. */
 static dbl_stream *next_stream(dbl_stream *stream) {
-    if (!stream) return default_streams;
-    if (!is_default(stream)) return (dbl_stream *)stream->object.next;
+    if (!stream)
+        return default_streams;
+    if (!is_default(stream))
+        return (dbl_stream *)stream->object.next;
     return is_default(stream + 1) ? stream + 1 : (dbl_stream *)dbl_objects[DBL_STREAM];
 }
 
@@ -48,16 +50,20 @@ static dbl_work *append(dbl_stream *stream, void (*run)(void *), const void *arg
     work->number = ++work_count;
     work->origin = dbl_origin;
     work->run = run;
-    if (arguments) memcpy(work->arguments, arguments, size);
+    if (arguments)
+        memcpy(work->arguments, arguments, size);
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
     return work;
 }
 
-static void run_to_mark(void *mark) { dbl_run_to(*(dbl_mark *)mark); }
+static void run_to_mark(void *mark) {
+    dbl_run_to(*(dbl_mark *)mark);
+}
 
 void dbl_follow(dbl_stream *stream, dbl_mark mark) {
-    if (!dbl_is_past(mark)) append(stream, run_to_mark, &mark, sizeof mark);
+    if (!dbl_is_past(mark))
+        append(stream, run_to_mark, &mark, sizeof mark);
 }
 
 /* The default stream and the blocking streams of its context each wait for the other. */
@@ -88,7 +94,9 @@ static dbl_stream *stream_behind(dbl_mark mark) {
     return NULL;
 }
 
-bool dbl_is_past(dbl_mark mark) { return !stream_behind(mark); }
+bool dbl_is_past(dbl_mark mark) {
+    return !stream_behind(mark);
+}
 
 void dbl_run_to(dbl_mark mark) {
     const char *origin = dbl_origin;
@@ -103,19 +111,24 @@ void dbl_run_to(dbl_mark mark) {
     }
     dbl_origin = origin;
     running = outer;
-    if (!outer) dbl_close_blocks();
+    if (!outer)
+        dbl_close_blocks();
 }
 
 void dbl_run_context(const dbl_context *context) {
     for (dbl_stream *stream = next_stream(NULL); stream; stream = next_stream(stream))
-        if (stream->object.context == context) dbl_run_to((dbl_mark){stream->serial, work_count});
+        if (stream->object.context == context)
+            dbl_run_to((dbl_mark){stream->serial, work_count});
 }
 
-const dbl_context *dbl_running_context(void) { return running; }
+const dbl_context *dbl_running_context(void) {
+    return running;
+}
 
 const char *dbl_host_user(const void *host, size_t bytes) {
     for (dbl_stream *stream = next_stream(NULL); stream; stream = next_stream(stream))
         for (const dbl_work *work = stream->first; work; work = work->next)
-            if (dbl_overlap(host, bytes, work->host, work->host_bytes)) return work->origin;
+            if (dbl_overlap(host, bytes, work->host, work->host_bytes))
+                return work->origin;
     return NULL;
 }

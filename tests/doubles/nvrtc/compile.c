@@ -33,14 +33,19 @@ static const char *const compile[] = {
 
 /* ---- Finding the kernels ---- */
 
-static bool is_word(char c) { return isalnum((unsigned char)c) || c == '_'; }
+static bool is_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
 
 /* Past one word, quoted literal or other character of preprocessed text. */
 static const char *next_token(const char *at) {
     char first = *at++;
-    while (is_word(first) && (is_word(*at) || (isdigit((unsigned char)first) && *at == '\''))) at++;
-    if (first != '"' && first != '\'') return at;
-    for (; *at && *at != first; at++) at += *at == '\\' && at[1];
+    while (is_word(first) && (is_word(*at) || (isdigit((unsigned char)first) && *at == '\'')))
+        at++;
+    if (first != '"' && first != '\'')
+        return at;
+    for (; *at && *at != first; at++)
+        at += *at == '\\' && at[1];
     return at + (*at == first);
 }
 
@@ -57,7 +62,8 @@ typedef struct span {
 static const char *skip_brackets(const char *at, char open, char close) {
     for (int depth = 0; *at; at = next_token(at)) {
         depth += (*at == open) - (*at == close);
-        if (*at == close && depth == 0) return at + 1;
+        if (*at == close && depth == 0)
+            return at + 1;
     }
     return at;
 }
@@ -74,12 +80,14 @@ static const char *copy_kernel(const char *at, FILE *out) {
             continue;
         }
         end = next_token(at);
-        if (is_word(*at)) name = (span){at, (int)(end - at)};
+        if (is_word(*at))
+            name = (span){at, (int)(end - at)};
         fwrite(at, 1, (size_t)(end - at), out);
     }
     const char *end = skip_brackets(at, '(', ')');
     bool has_body = end[strcspn(end, "{;")] == '{';
-    if (has_body) end = skip_brackets(end, '{', '}');
+    if (has_body)
+        end = skip_brackets(end, '{', '}');
     fwrite(at, 1, (size_t)(end - at), out);
     if (has_body)
         fprintf(out,
@@ -97,8 +105,10 @@ static void describe_kernels(const char *path) {
     DBL_MODELLED(text && out, "%s cannot be read", path);
     for (const char *at = text, *end; *at; at = end) {
         end = next_token(at);
-        if (is_token(at, "__global__")) end = copy_kernel(end, out);
-        else fwrite(at, 1, (size_t)(end - at), out);
+        if (is_token(at, "__global__"))
+            end = copy_kernel(end, out);
+        else
+            fwrite(at, 1, (size_t)(end - at), out);
     }
     fclose(out);
     dbl_write_file(path, described, size);
@@ -112,7 +122,8 @@ static bool run(const char *const *command, const char *input, const char *outpu
                 const char *log) {
     const char *arguments[DBL_COUNT(compile) + 3] = {0};
     size_t count = 0;
-    for (; command[count]; count++) arguments[count] = command[count];
+    for (; command[count]; count++)
+        arguments[count] = command[count];
     memcpy(arguments + count, (const char *[]){input, "-o", output}, 3 * sizeof *arguments);
 
     /* The program's own environment may preload a sanitizer, or lead to headers. */
@@ -127,7 +138,8 @@ static bool run(const char *const *command, const char *input, const char *outpu
     free(path);
     DBL_MODELLED(error == 0, "%s cannot be run: %s", DBL_CXX, strerror(error));
     int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
     return status == 0;
 }
 
@@ -135,13 +147,16 @@ static bool run(const char *const *command, const char *input, const char *outpu
 static char *build(const char *text, const char *path) {
     enum { SOURCE, EXPANDED, OBJECT, LOG, FILE_COUNT };
     char *files[FILE_COUNT], *log = NULL;
-    for (int i = 0; i < FILE_COUNT; i++) files[i] = dbl_format("%s.%d.%d", path, (int)getpid(), i);
+    for (int i = 0; i < FILE_COUNT; i++)
+        files[i] = dbl_format("%s.%d.%d", path, (int)getpid(), i);
     dbl_write_file(files[SOURCE], text, strlen(text));
     bool built = run(preprocess, files[SOURCE], files[EXPANDED], files[LOG]);
-    if (built) describe_kernels(files[EXPANDED]);
+    if (built)
+        describe_kernels(files[EXPANDED]);
     built = built && run(compile, files[EXPANDED], files[OBJECT], files[LOG]);
     size_t size;
-    if (!built) log = dbl_read_file(files[LOG], &size);
+    if (!built)
+        log = dbl_read_file(files[LOG], &size);
     DBL_MODELLED(built ? rename(files[OBJECT], path) == 0 : log != NULL, "cannot make %s", path);
     for (int i = 0; i < FILE_COUNT; i++) {
         unlink(files[i]);
@@ -153,7 +168,8 @@ static char *build(const char *text, const char *path) {
 char *compile_for_host(const char *source, size_t *out_size, char **out_log) {
     char *text = dbl_format("#line 1 \"prelude.cuh\"\n%s%s", prelude, source);
     uint64_t key = dbl_hash(text, strlen(text));
-    for (size_t i = 0; compile[i]; i++) key = key * 31 + dbl_hash(compile[i], strlen(compile[i]));
+    for (size_t i = 0; compile[i]; i++)
+        key = key * 31 + dbl_hash(compile[i], strlen(compile[i]));
     char *path = dbl_cache_path(key, ".compiled");
     *out_log = access(path, R_OK) == 0 ? NULL : build(text, path);
     char *object = dbl_read_file(path, out_size);

@@ -28,8 +28,9 @@ nvrtcResult nvrtcVersion(int *major, int *minor) {
 }
 
 const char *nvrtcGetErrorString(nvrtcResult result) {
-#define AS_CASE(suffix) \
-    case NVRTC_##suffix: return "NVRTC_" #suffix;
+#define AS_CASE(suffix)  \
+    case NVRTC_##suffix: \
+        return "NVRTC_" #suffix;
     switch (result) {
         AS_CASE(SUCCESS)
         AS_CASE(ERROR_OUT_OF_MEMORY)
@@ -40,7 +41,8 @@ const char *nvrtcGetErrorString(nvrtcResult result) {
         AS_CASE(ERROR_COMPILATION)
         AS_CASE(ERROR_BUILTIN_OPERATION_FAILURE)
         AS_CASE(ERROR_INTERNAL_ERROR)
-    default: return "NVRTC_ERROR unknown";
+    default:
+        return "NVRTC_ERROR unknown";
     }
 }
 
@@ -54,13 +56,15 @@ static const int *architectures(void) {
 
 nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs) {
     DBL_CALL(0);
-    for (*numArchs = 0; architectures()[*numArchs];) ++*numArchs;
+    for (*numArchs = 0; architectures()[*numArchs];)
+        ++*numArchs;
     return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs) {
     DBL_CALL(0);
-    for (int i = 0; architectures()[i]; i++) supportedArchs[i] = architectures()[i];
+    for (int i = 0; architectures()[i]; i++)
+        supportedArchs[i] = architectures()[i];
     return NVRTC_SUCCESS;
 }
 
@@ -68,7 +72,8 @@ nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs) {
 static bool has_builtins(program *self) {
     char name[48];
     snprintf(name, sizeof name, "libnvrtc-builtins.so.%d.%d", dbl_own.cuda[0], dbl_own.cuda[1]);
-    if (dbl_companion(name, NULL)) return true;
+    if (dbl_companion(name, NULL))
+        return true;
     self->log = dbl_format("nvrtc: error: failed to open %s.\n", name);
     return false;
 }
@@ -85,7 +90,8 @@ static bool set_architecture(program *self, const char *name) {
     char *end = NULL;
     self->architecture = digits ? (int)strtol(digits, &end, 10) : 0;
     for (const int *known = architectures(); *known && digits && !*end; known++)
-        if (*known == self->architecture) return true;
+        if (*known == self->architecture)
+            return true;
     self->log = dbl_format("nvrtc: error: invalid value for --gpu-architecture (-arch)\n");
     return false;
 }
@@ -95,11 +101,15 @@ static bool take_option(program *self, const char *option) {
         "--std=c++11", "--std=c++14",     "--std=c++17",      "--fmad=false",         "--fmad=true",
         "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--generate-line-info", "-lineinfo"};
     const char *name = after(option, "--gpu-architecture=");
-    if (!name) name = after(option, "-arch=");
-    if (name) return set_architecture(self, name);
-    if (strcmp(option, "--no-cache") == 0) return dbl_cuda_version() >= 12090;
+    if (!name)
+        name = after(option, "-arch=");
+    if (name)
+        return set_architecture(self, name);
+    if (strcmp(option, "--no-cache") == 0)
+        return dbl_cuda_version() >= 12090;
     for (size_t i = 0; i < DBL_COUNT(without_effect); i++)
-        if (strcmp(option, without_effect[i]) == 0) return true;
+        if (strcmp(option, without_effect[i]) == 0)
+            return true;
     dbl_finding("not modelled", "the option %s", option);
 }
 
@@ -112,7 +122,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *
     DBL_REQUIRE(src, "the source is NULL");
     DBL_MODELLED(numHeaders == 0 && !headers && !includeNames, "headers");
     *prog = dbl_create(DBL_PROGRAM, sizeof **prog, NULL);
-    if (!name || !*name || name[strcspn(name, "\"\\\n")]) name = "default_program";
+    if (!name || !*name || name[strcspn(name, "\"\\\n")])
+        name = "default_program";
     (*prog)->source = dbl_format("#line 1 \"%s\"\n%s\n", name, src);
     return NVRTC_SUCCESS;
 }
@@ -139,8 +150,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *c
     prog->is_virtual = true;
     prog->architecture = dbl_own.cuda[0] < 13 ? 52 : 75;
     for (int i = 0; i < numOptions; i++)
-        if (!take_option(prog, options[i])) return NVRTC_ERROR_INVALID_OPTION;
-    if (!has_builtins(prog)) return NVRTC_ERROR_BUILTIN_OPERATION_FAILURE;
+        if (!take_option(prog, options[i]))
+            return NVRTC_ERROR_INVALID_OPTION;
+    if (!has_builtins(prog))
+        return NVRTC_ERROR_BUILTIN_OPERATION_FAILURE;
     dbl_counts.compilations++;
     prog->compiled = compile_for_host(prog->source, &prog->compiled_size, &prog->log);
     return prog->compiled ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
@@ -169,11 +182,13 @@ nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log) {
 static size_t copy_image(nvrtcProgram prog, bool as_ptx, char *out) {
     const program *self = dbl_find(DBL_PROGRAM, prog);
     DBL_REQUIRE(self->compiled, "the program has not been compiled");
-    if (self->is_virtual && !as_ptx) return 0;
+    if (self->is_virtual && !as_ptx)
+        return 0;
     size_t size;
     char *image = dbl_image_encode(self->compiled, self->compiled_size, self->architecture,
                                    dbl_cuda_version(), as_ptx, &size);
-    if (out) memcpy(out, image, size);
+    if (out)
+        memcpy(out, image, size);
     free(image);
     return size;
 }

@@ -62,7 +62,9 @@ struct kernel {
 template <auto function> struct entry;
 template <class... Parameters, void (*function)(Parameters...)> struct entry<function> {
     static constexpr size_t sizes[] = {sizeof(Parameters)..., 0};
-    entry(const Parameters &...values) { function(values...); }
+    entry(const Parameters &...values) {
+        function(values...);
+    }
     // Braces fix the order of evaluation.
     __attribute__((no_sanitize("thread"))) static void call(void **values) {
         entry{*static_cast<Parameters *>(*values++)...};
@@ -80,7 +82,8 @@ inline int lane() {
 
 // A source beyond the caller's group of `width` lanes gives the caller its own value.
 template <class T> inline T shuffle(unsigned mask, T value, int source, int width) {
-    if (source < 0 || source / width != lane() / width) source = lane();
+    if (source < 0 || source / width != lane() / width)
+        source = lane();
     return reinterpret<T>(dbl_warp_call(mask, source, reinterpret<bits>(value)));
 }
 
@@ -96,10 +99,16 @@ template <class T, class Change> inline T update(T *address, Change change) {
 #define __syncthreads_count(predicate) dbl::dbl_barrier(__COUNTER__, predicate)
 #define __syncthreads_or(predicate) (dbl::dbl_barrier(__COUNTER__, predicate) != 0)
 #define __syncthreads_and(predicate) (dbl::dbl_barrier(__COUNTER__, !(predicate)) == 0)
-inline void __threadfence() { dbl::dbl_fence(); }
-inline void __trap() { dbl::dbl_trap(); }
+inline void __threadfence() {
+    dbl::dbl_fence();
+}
+inline void __trap() {
+    dbl::dbl_trap();
+}
 
-inline void __syncwarp(unsigned mask = ~0U) { dbl::dbl_warp_call(mask, -2, 0); }
+inline void __syncwarp(unsigned mask = ~0U) {
+    dbl::dbl_warp_call(mask, -2, 0);
+}
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
     return dbl::dbl_warp_call(mask, -1, predicate != 0);
 }
@@ -134,11 +143,15 @@ inline T atomicCAS(T *address, typename dbl::same<T>::type expected,
 #define DBL_UNARY(name)              \
     extern "C" float name##f(float); \
     extern "C" double name(double);  \
-    inline float name(float x) { return name##f(x); }
+    inline float name(float x) {     \
+        return name##f(x);           \
+    }
 #define DBL_BINARY(name)                    \
     extern "C" float name##f(float, float); \
     extern "C" double name(double, double); \
-    inline float name(float x, float y) { return name##f(x, y); }
+    inline float name(float x, float y) {   \
+        return name##f(x, y);               \
+    }
 
 // clang-format off
 DBL_UNARY(fabs) DBL_UNARY(floor) DBL_UNARY(ceil) DBL_UNARY(rint) DBL_UNARY(nearbyint)
@@ -154,15 +167,29 @@ DBL_BINARY(copysign) DBL_BINARY(hypot) DBL_BINARY(nextafter)
     extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
 extern "C" void *memcpy(void *, const void *, size_t);
-inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-inline double rsqrt(double x) { return 1 / sqrt(x); }
-template <class T> inline bool isnan(T x) { return x != x; }
-template <class T> inline bool isinf(T x) { return __builtin_isinf(x); }
-template <class T> inline bool isfinite(T x) { return __builtin_isfinite(x); }
-template <class T> inline bool signbit(T x) { return __builtin_signbit(x); }
+inline float rsqrtf(float x) {
+    return 1 / sqrtf(x);
+}
+inline double rsqrt(double x) {
+    return 1 / sqrt(x);
+}
+template <class T> inline bool isnan(T x) {
+    return x != x;
+}
+template <class T> inline bool isinf(T x) {
+    return __builtin_isinf(x);
+}
+template <class T> inline bool isfinite(T x) {
+    return __builtin_isfinite(x);
+}
+template <class T> inline bool signbit(T x) {
+    return __builtin_signbit(x);
+}
 
 #define DBL_REINTERPRET(name, To, From) \
-    inline To name(From x) { return dbl::reinterpret<To>(x); }
+    inline To name(From x) {            \
+        return dbl::reinterpret<To>(x); \
+    }
 DBL_REINTERPRET(__float_as_int, int, float)
 DBL_REINTERPRET(__float_as_uint, unsigned, float)
 DBL_REINTERPRET(__int_as_float, float, int)
@@ -170,8 +197,18 @@ DBL_REINTERPRET(__uint_as_float, float, unsigned)
 DBL_REINTERPRET(__double_as_longlong, long long, double)
 DBL_REINTERPRET(__longlong_as_double, double, long long)
 
-inline int __popc(unsigned x) { return __builtin_popcount(x); }
-inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
-inline unsigned __umulhi(unsigned x, unsigned y) { return dbl::bits(x) * y >> 32; }
-template <class T> inline T __ldg(const T *address) { return *address; }
+inline int __popc(unsigned x) {
+    return __builtin_popcount(x);
+}
+inline int __clz(int x) {
+    return x ? __builtin_clz(x) : 32;
+}
+inline int __clzll(long long x) {
+    return x ? __builtin_clzll(x) : 64;
+}
+inline unsigned __umulhi(unsigned x, unsigned y) {
+    return dbl::bits(x) * y >> 32;
+}
+template <class T> inline T __ldg(const T *address) {
+    return *address;
+}

@@ -20,7 +20,8 @@ static void *keep(struct belonging belonging) {
 }
 
 void check_status(const char *file, int line, const char *call, int status) {
-    if (status) fail_at(file, line, "%s gave %d", call, status);
+    if (status)
+        fail_at(file, line, "%s gave %d", call, status);
 }
 
 void program_start(void) {
@@ -43,14 +44,25 @@ void program_finish(void) {
     for (; belonging_count > 0; belonging_count--) {
         void *handle = belongings[belonging_count - 1].handle;
         switch (belongings[belonging_count - 1].kind) {
-        case MEMORY: OK(cuMemFree(address_of(handle))); break;
-        case IMAGE: OK(cudnnDestroyTensorDescriptor(handle)); break;
-        case FILTER: OK(cudnnDestroyFilterDescriptor(handle)); break;
-        case CONVOLUTION: OK(cudnnDestroyConvolutionDescriptor(handle)); break;
-        case POOLING: OK(cudnnDestroyPoolingDescriptor(handle)); break;
+        case MEMORY:
+            OK(cuMemFree(address_of(handle)));
+            break;
+        case IMAGE:
+            OK(cudnnDestroyTensorDescriptor(handle));
+            break;
+        case FILTER:
+            OK(cudnnDestroyFilterDescriptor(handle));
+            break;
+        case CONVOLUTION:
+            OK(cudnnDestroyConvolutionDescriptor(handle));
+            break;
+        case POOLING:
+            OK(cudnnDestroyPoolingDescriptor(handle));
+            break;
         }
     }
-    if (gpu.module) OK(cuModuleUnload(gpu.module));
+    if (gpu.module)
+        OK(cuModuleUnload(gpu.module));
     OK(curandDestroyGenerator(gpu.curand));
     OK(cudnnDestroy(gpu.cudnn));
     OK(cublasDestroy(gpu.cublas));
@@ -76,7 +88,8 @@ int program_tear_down(void **state) {
 void *device_copy(const void *host, size_t bytes) {
     CUdeviceptr address;
     OK(cuMemAlloc(&address, bytes));
-    if (host) OK(cuMemcpyHtoDAsync(address, host, bytes, gpu.stream));
+    if (host)
+        OK(cuMemcpyHtoDAsync(address, host, bytes, gpu.stream));
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's pointers are integers */
     return keep((struct belonging){MEMORY, (void *)(uintptr_t)address});
 }
@@ -91,7 +104,8 @@ void assert_device_floats(const void *device, const float *wanted, size_t count)
     require(count <= COUNT(got));
     fetch(got, device, count * sizeof *got);
     for (size_t i = 0; i < count; i++)
-        if (got[i] != wanted[i]) fail_test("element %zu is %a, not %a", i, got[i], wanted[i]);
+        if (got[i] != wanted[i])
+            fail_test("element %zu is %a, not %a", i, got[i], wanted[i]);
 }
 
 char *compile(const char *source, const char *architecture, size_t *out_size) {
@@ -107,7 +121,8 @@ char *compile(const char *source, const char *architecture, size_t *out_size) {
     char *bytes = malloc(*out_size);
     OK((status ? nvrtcGetProgramLog : as_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(handle, bytes));
     OK(nvrtcDestroyProgram(&handle));
-    if (status) fail_test("%s", bytes);
+    if (status)
+        fail_test("%s", bytes);
     return bytes;
 }
 

@@ -41,7 +41,9 @@ int program_tear_down(void **state);
 /* Device memory, left unwritten if `host` is NULL. */
 void *device_copy(const void *host, size_t bytes);
 #define TO_DEVICE(array) device_copy(array, sizeof(array))
-static inline CUdeviceptr address_of(const void *device) { return (uintptr_t)device; }
+static inline CUdeviceptr address_of(const void *device) {
+    return (uintptr_t)device;
+}
 /* Downloads and waits. */
 void fetch(void *host, const void *device, size_t bytes);
 void assert_device_floats(const void *device, const float *wanted, size_t count);
