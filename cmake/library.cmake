@@ -1,7 +1,7 @@
 # librunnel, shared and static, from one set of objects.
 find_package(Threads REQUIRED)
 
-runnel_sources(sources core ops graph devices runtime)
+runnel_sources(sources base tensor ops graph devices runtime formats)
 add_library(runnel_objects OBJECT ${sources})
 target_include_directories(runnel_objects PRIVATE . include)
 target_compile_definitions(runnel_objects PRIVATE RN_BUILDING)

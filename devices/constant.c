@@ -1,7 +1,7 @@
 /* The forms that devices derive from a constant. */
 #include "devices/constant.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "devices/device.h"
 
 typedef struct rn_derived {

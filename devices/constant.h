@@ -3,7 +3,7 @@
 #ifndef RN_DEVICES_CONSTANT_H
 #define RN_DEVICES_CONSTANT_H
 
-#include "core/hash.h"
+#include "base/hash.h"
 
 typedef struct rn_constant {
     const void *data; /* in host memory; good only within an rn_derive */

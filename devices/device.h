@@ -8,9 +8,9 @@
 
 #include <stdatomic.h>
 
-#include "core/log.h"
-#include "core/memory.h"
-#include "core/text.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "devices/constant.h"
 #include "ops/kernel.h"
 

@@ -2,8 +2,8 @@
 #ifndef RN_DEVICES_LIBRARY_H
 #define RN_DEVICES_LIBRARY_H
 
-#include "core/log.h"
-#include "core/text.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "devices/library_search.h"
 
 /* A function to bind, and the offset of its pointer in a struct of pointers. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/platform/system.h"
+#include "base/platform/system.h"
 
 /* ---- Patterns ---- */
 

@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_LIBRARY_SEARCH_H
 #define RN_DEVICES_LIBRARY_SEARCH_H
 
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 
 /* Where to look. The current directory is never searched: a variable's empty and relative entries
  * are passed over. */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/platform/float_mode.h"
+#include "base/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 #include "graph/names.h"
 #include "ops/table.h"

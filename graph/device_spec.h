@@ -2,7 +2,7 @@
 #ifndef RN_GRAPH_DEVICE_SPEC_H
 #define RN_GRAPH_DEVICE_SPEC_H
 
-#include "core/text.h"
+#include "base/text.h"
 
 enum { RN_UNSET = -1 };
 

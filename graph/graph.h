@@ -8,10 +8,10 @@
 
 #include <stdatomic.h>
 
-#include "core/platform/thread.h"
-#include "core/tensor_file.h"
+#include "base/platform/thread.h"
 #include "graph/node.h"
 #include "ops/builder.h"
+#include "tensor/files/tensor_file.h"
 
 enum { RN_MAX_NODES = 1000000, RN_MAX_NAME = 1000 /* bytes, with its scopes */ };
 

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "core/dtype.h"
 #include "ops/builder.h"
 #include "ops/reference.h"
 #include "ops/table.h"
+#include "tensor/dtype.h"
 
 enum { MAX_ELEMENTS = 64, MAX_TEMPORARY_ELEMENTS = 4096 };
 

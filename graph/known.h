@@ -2,7 +2,7 @@
 #ifndef RN_GRAPH_KNOWN_H
 #define RN_GRAPH_KNOWN_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "graph/node.h"
 
 /* Fills in the `data` and `symbols` of a new op's results, in `arena`, if its arguments allow. An

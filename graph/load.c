@@ -1,12 +1,12 @@
 /* Graphs from source text and from files, whose formats are told apart by content. */
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/platform/float_mode.h"
+#include "base/platform/file.h"
+#include "base/platform/float_mode.h"
+#include "formats/graphdef/graphdef.h"
+#include "formats/onnx/onnx.h"
 #include "graph/dsl/dsl.h"
 #include "graph/dsl/source.h"
-#include "graph/import/graphdef/graphdef.h"
-#include "graph/import/onnx/onnx.h"
 
 typedef struct format {
     bool (*recognises)(const uint8_t *bytes, size_t size);

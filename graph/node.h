@@ -2,10 +2,10 @@
 #ifndef RN_GRAPH_NODE_H
 #define RN_GRAPH_NODE_H
 
-#include "core/platform/file.h"
-#include "core/tensor.h"
+#include "base/platform/file.h"
 #include "graph/device_spec.h"
 #include "ops/builder.h"
+#include "tensor/tensor.h"
 
 typedef struct rn_node rn_node;
 

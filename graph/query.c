@@ -1,7 +1,7 @@
 /* The public calls that read a graph and its values. */
 #include "graph/names.h"
 
-#include "core/platform/fork.h"
+#include "base/platform/fork.h"
 
 const char *rn_node_op_name(const rn_node *node) {
     static const char *const kinds[] = {[RN_NODE_INPUT] = "input",

@@ -7,7 +7,7 @@
 #ifndef RN_OPS_BUILDER_H
 #define RN_OPS_BUILDER_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "ops/term.h"
 
 typedef struct rn_values {

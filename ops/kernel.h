@@ -8,10 +8,10 @@
 #ifndef RN_OPS_KERNEL_H
 #define RN_OPS_KERNEL_H
 
-#include "core/dtype.h"
-#include "core/hash.h"
-#include "core/memory.h"
-#include "core/shape.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
 
 /* ---- Elementwise programs ---- */
 

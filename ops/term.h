@@ -2,8 +2,8 @@
 #ifndef RN_OPS_TERM_H
 #define RN_OPS_TERM_H
 
-#include "core/tensor.h"
 #include "ops/op.h"
+#include "tensor/tensor.h"
 
 typedef enum rn_term_kind {
     RN_TERM_NONE, /* takes the default */

@@ -1,7 +1,7 @@
 /* Exchanging tensors with other libraries through DLPack, without a copy. */
-#include "core/dtype.h"
 #include "runtime/gpu_tensor.h"
 #include "runtime/session.h"
+#include "tensor/dtype.h"
 
 /* DLPack's ABI. */
 enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "core/platform/float_mode.h"
-#include "core/platform/fork.h"
+#include "base/platform/float_mode.h"
+#include "base/platform/fork.h"
 #include "runtime/session.h"
 
 enum { ZEROS_AT_ONCE = 1 << 20 };

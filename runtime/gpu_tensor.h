@@ -2,8 +2,8 @@
 #ifndef RN_RUNTIME_GPU_TENSOR_H
 #define RN_RUNTIME_GPU_TENSOR_H
 
-#include "core/tensor.h"
 #include "runtime/machine.h"
+#include "tensor/tensor.h"
 
 /* Says that a wrapped tensor's memory is on one of the machine's GPUs, which it then keeps open.
  * Freeing the tensor calls give_back(context). A failure leaves the tensor as it was. */

@@ -1,8 +1,8 @@
 /* rn_library_find: the loader's search and its look at each file, with nothing loaded. */
 #include <string.h>
 
-#include "core/library_headers.h"
-#include "core/platform/file.h"
+#include "base/library_headers.h"
+#include "base/platform/file.h"
 #include "devices/cuda/loader.h"
 #include "runtime/options.h"
 

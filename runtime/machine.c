@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/tensor.h"
+#include "base/memory.h"
 #include "runtime/running/workspace.h"
+#include "tensor/tensor.h"
 
 /* Beside simulated GPUs the CPU is modelled as a laptop's, so that every machine gives the same
  * timelines and placements. */

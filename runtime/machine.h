@@ -3,7 +3,7 @@
 #ifndef RN_RUNTIME_MACHINE_H
 #define RN_RUNTIME_MACHINE_H
 
-#include "core/platform/thread.h"
+#include "base/platform/thread.h"
 #include "devices/model.h"
 #include "graph/device_spec.h"
 #include "runtime/options.h"

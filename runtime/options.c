@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/platform/float_mode.h"
-#include "core/platform/system.h"
+#include "base/memory.h"
+#include "base/platform/float_mode.h"
+#include "base/platform/system.h"
 
 enum { MOST_THREADS = 1024 };
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/platform/fork.h"
+#include "base/platform/fork.h"
 #include "runtime/reports/report.h"
 #include "runtime/running/execution.h"
 #include "runtime/visit.h"

@@ -1,7 +1,7 @@
 /* A public call's time inside a session. */
 #include "runtime/visit.h"
 
-#include "core/platform/fork.h"
+#include "base/platform/fork.h"
 
 enum { ABANDONED = 0 }; /* in place of a generation */
 

@@ -2,7 +2,7 @@
 #ifndef RN_RUNTIME_VISIT_H
 #define RN_RUNTIME_VISIT_H
 
-#include "core/platform/float_mode.h"
+#include "base/platform/float_mode.h"
 #include "runtime/session.h"
 
 typedef struct rn_visit {

@@ -11,34 +11,45 @@ from pathlib import Path
 # What each top-level folder may include, besides itself and the public header.
 MAY_INCLUDE = {
     "include": [],
-    "core": [],
-    "ops": ["core"],
-    "graph": ["core", "ops"],
-    "devices": ["core", "ops"],
-    "runtime": ["core", "ops", "graph", "devices"],
-    "cli": [],
+    "base": [],
+    "tensor": ["base"],
+    "ops": ["base", "tensor"],
+    "graph": ["base", "tensor", "ops"],
+    "devices": ["base", "tensor", "ops"],
+    "runtime": ["base", "tensor", "ops", "graph", "devices"],
+    "formats": ["base", "tensor", "ops", "graph"],
+    "bindings": [],
+    "cli": ["base"],
     "examples": [],
     "bench": [],
-    "tests": ["core", "ops", "graph", "devices", "runtime", "cli"],
+    "tests": ["base", "tensor", "ops", "graph", "devices", "runtime", "formats", "cli"],
 }
+
+# The table of loaders is all that knows of the optional formats.
+EXCEPTIONS = {("graph/load.c", "formats")}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
+def may_include(path: Path, header: str) -> bool:
+    folder, target = path.parts[0], header.split("/")[0]
+    if target not in MAY_INCLUDE or (path.as_posix(), target) in EXCEPTIONS:
+        return True
+    return target in [folder, "include", *MAY_INCLUDE[folder]]
+
+
 def faults_in(path: Path) -> Iterator[str]:
-    layer = path.parts[0]
-    if layer not in MAY_INCLUDE:
-        yield f"{path}: {layer} has no row in the table of layers"
+    if path.parts[0] not in MAY_INCLUDE:
+        yield f"{path}: {path.parts[0]} has no row in the table of layers"
         return
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
         if not (found := INCLUDE.match(line)):
             continue
         header = posixpath.normpath(found[1])
-        target = header.split("/")[0]
-        if target == "..":
+        if header.startswith("../"):
             yield f"{path}:{number}: write {header} from the top of the tree"
-        elif target in MAY_INCLUDE and target not in [layer, "include", *MAY_INCLUDE[layer]]:
-            yield f"{path}:{number}: {layer} may not include {header}"
+        elif not may_include(path, header):
+            yield f"{path}:{number}: {path.parent} may not include {header}"
 
 
 def main() -> int:

@@ -41,7 +41,7 @@ endfunction()
 
 # Not every test builds for another platform, so scripts/cross asks for its sample by name.
 if(CMAKE_CROSSCOMPILING)
-  foreach(folder control convert core cpu files graph graphdef onnx ops runtime)
+  foreach(folder base control convert cpu files graph graphdef onnx ops runtime)
     add_subdirectory(${folder} EXCLUDE_FROM_ALL)
   endforeach()
   add_subdirectory(cross)

@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CPU_CPU_H
 #define RN_DEVICES_CPU_CPU_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "devices/cpu/isa.h"
 #include "devices/cpu/openblas.h"
 #include "devices/cpu/pool.h"

@@ -1,10 +1,10 @@
 /* The CPU as a device: its memory and its streams. */
 #include <string.h>
 
-#include "core/platform/system.h"
-#include "core/tensor.h"
-#include "core/text.h"
+#include "base/platform/system.h"
+#include "base/text.h"
 #include "devices/cpu/conv.h"
+#include "tensor/tensor.h"
 
 typedef struct cpu_backend {
     rn_backend base;

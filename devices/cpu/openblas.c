@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "core/platform/fork.h"
-#include "core/platform/thread.h"
-#include "core/text.h"
+#include "base/platform/fork.h"
+#include "base/platform/thread.h"
+#include "base/text.h"
 
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111, CBLAS_TRANSPOSE = 112 };
 

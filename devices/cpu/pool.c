@@ -8,9 +8,9 @@
 
 #include <stdatomic.h>
 
-#include "core/memory.h"
-#include "core/platform/system.h"
-#include "core/platform/thread.h"
+#include "base/memory.h"
+#include "base/platform/system.h"
+#include "base/platform/thread.h"
 #include "devices/cpu/compiler.h"
 
 enum {

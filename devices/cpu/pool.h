@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CPU_POOL_H
 #define RN_DEVICES_CPU_POOL_H
 
-#include "core/status.h"
+#include "base/status.h"
 
 typedef struct rn_pool rn_pool;
 

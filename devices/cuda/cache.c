@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/platform/system.h"
+#include "base/platform/file.h"
+#include "base/platform/system.h"
 
 /* Stands before the image. The checksum covers the key too, so a renamed entry is damaged. */
 typedef struct header {

@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_CALL_H
 #define RN_DEVICES_CUDA_CALL_H
 
-#include "core/status.h"
+#include "base/status.h"
 #include "devices/cuda/api.h"
 
 /* An expression of type rn_status. */

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 
 #define STANDARD "--std=c++14"
 /* A fused multiply-add rounds once where the CPU rounds twice, so fusion would change results. */

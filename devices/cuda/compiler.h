@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_COMPILER_H
 #define RN_DEVICES_CUDA_COMPILER_H
 
-#include "core/hash.h"
+#include "base/hash.h"
 #include "devices/cuda/call.h"
 
 /* What to compile for. A cubin is best, since a driver refuses PTX from a newer NVRTC. PTX is for

@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_GPU_H
 #define RN_DEVICES_CUDA_GPU_H
 
-#include "core/platform/thread.h"
+#include "base/platform/thread.h"
 #include "devices/cuda/loader.h"
 
 typedef struct rn_cuda_gpu rn_cuda_gpu;

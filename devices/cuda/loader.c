@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "core/platform/file.h"
-#include "core/platform/system.h"
+#include "base/platform/file.h"
+#include "base/platform/system.h"
 
 enum { LEAST_DRIVER = 11000 }; /* runs every 11.x library, as minor versions are compatible */
 

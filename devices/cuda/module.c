@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/platform/system.h"
+#include "base/platform/system.h"
 #include "devices/cuda/cache.h"
 
 typedef struct module {

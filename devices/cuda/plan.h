@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_PLAN_H
 #define RN_DEVICES_CUDA_PLAN_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "devices/cuda/api.h"
 #include "devices/cuda/kernels/params.h"
 #include "ops/kernel.h"

@@ -1,7 +1,7 @@
 /* The backend of simulated GPUs, which stands in for CUDA's and opens none of its libraries. */
 #include <stdio.h>
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "devices/cuda/install.h"
 #include "devices/sim/sim.h"
 

@@ -3,7 +3,7 @@
 #ifndef RN_DEVICES_SIM_SIM_H
 #define RN_DEVICES_SIM_SIM_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "devices/backend.h"
 
 typedef struct rn_sim_gpu {

@@ -1,7 +1,7 @@
 /* The ways into the language. Each sets up an evaluator, parses, and evaluates. */
 #include "graph/dsl/dsl.h"
 
-#include "core/platform/float_mode.h"
+#include "base/platform/float_mode.h"
 #include "graph/dsl/evaluator.h"
 
 static rn_status start(rn_evaluator *ev, rn_graph *graph, const char *name, const void *bytes,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 
 enum {
     MAX_SOURCE_BYTES = 1 << 30,

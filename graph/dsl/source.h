@@ -2,7 +2,7 @@
 #ifndef RN_GRAPH_DSL_SOURCE_H
 #define RN_GRAPH_DSL_SOURCE_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 typedef struct rn_source {
     const char *name; /* a path, or "<source>" */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "tensor/dtype.h"
 
 /* No ordinary number is taken for a handle. */
 #define FIRST_HANDLE (INT64_C(0x4c495354) << 32)

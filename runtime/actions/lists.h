@@ -9,7 +9,7 @@
 #ifndef RN_RUNTIME_ACTIONS_LISTS_H
 #define RN_RUNTIME_ACTIONS_LISTS_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "runtime/actions/shares.h"
 
 enum { RN_LONGEST_LIST = 1 << 26 };

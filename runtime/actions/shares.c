@@ -1,7 +1,7 @@
 /* Handing out shares, and taking them back for later steps and later runs. */
 #include "runtime/actions/shares.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 /* Up to the last, a share has its power of two in full, and so serves any tensor of its shelf. */
 enum { SMALLEST_POWER = 6, LAST_ROUNDED_POWER = 20, POWERS = 64 };

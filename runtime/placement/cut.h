@@ -1,8 +1,8 @@
 /* The cheapest way to split work between two sides, as a minimum cut. */
-#ifndef RN_RUNTIME_CUT_H
-#define RN_RUNTIME_CUT_H
+#ifndef RN_RUNTIME_PLACEMENT_CUT_H
+#define RN_RUNTIME_PLACEMENT_CUT_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 /* The sides. They are also the numbers of the first two items, which stand for all that is fixed
  * on them. */

@@ -1,6 +1,6 @@
 /* How the op all_reduce is lowered in a session that has joined a group. */
-#ifndef RN_RUNTIME_BUCKETS_H
-#define RN_RUNTIME_BUCKETS_H
+#ifndef RN_RUNTIME_PLANNING_BUCKETS_H
+#define RN_RUNTIME_PLANNING_BUCKETS_H
 
 #include "ops/builder.h"
 

@@ -1,7 +1,7 @@
 /* The pool of constants. */
 #include "runtime/planning/pool.h"
 
-#include "core/memory.h"
+#include "base/memory.h"
 
 rn_status rn_pool_enter(rn_pool *pool, rn_fingerprint id, size_t bytes, rn_pooled **out) {
     rn_pooled *pooled = rn_map_get(&pool->by_id, &id, sizeof id);

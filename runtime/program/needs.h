@@ -1,6 +1,6 @@
 /* Which of a graph's values some fetches need, given some feeds: the first step to a program. */
-#ifndef RN_RUNTIME_NEEDS_H
-#define RN_RUNTIME_NEEDS_H
+#ifndef RN_RUNTIME_PROGRAM_NEEDS_H
+#define RN_RUNTIME_PROGRAM_NEEDS_H
 
 #include "graph/snapshot.h"
 

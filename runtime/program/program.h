@@ -6,10 +6,10 @@
  *
  * Branches, loops, tensor lists and checks are actions, which a run takes between segments. The ops
  * of a body are among the program's own, in segments that a run jumps over or comes back to. */
-#ifndef RN_RUNTIME_PROGRAM_H
-#define RN_RUNTIME_PROGRAM_H
+#ifndef RN_RUNTIME_PROGRAM_PROGRAM_H
+#define RN_RUNTIME_PROGRAM_PROGRAM_H
 
-#include "core/memory.h"
+#include "base/memory.h"
 #include "graph/snapshot.h"
 
 enum { RN_NO_INDEX = -1 };

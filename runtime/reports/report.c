@@ -1,7 +1,7 @@
 /* A report's life, and the public calls that read it. */
 #include "runtime/reports/report.h"
 
-#include "core/platform/system.h"
+#include "base/platform/system.h"
 
 const char *rn_report_keep(rn_report *report, const char *text) {
     const char *copy = rn_arena_printf(&report->arena, "%s", text);

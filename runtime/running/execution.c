@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "core/platform/system.h"
+#include "base/platform/system.h"
 #include "runtime/actions/actions.h"
 #include "runtime/reports/report.h"
 

@@ -2,7 +2,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "core/platform/system.h"
+#include "base/platform/system.h"
 #include "runtime/running/execution.h"
 
 static rn_status wait_for(const rn_execution *e, const rn_plan *plan, int device) {

@@ -1,8 +1,8 @@
 /* The checkpoint format, which docs/training.md describes and which may only ever be added to. */
-#ifndef RN_RUNTIME_CHECKPOINT_H
-#define RN_RUNTIME_CHECKPOINT_H
+#ifndef RN_RUNTIME_STATE_CHECKPOINT_H
+#define RN_RUNTIME_STATE_CHECKPOINT_H
 
-#include "core/status.h"
+#include "base/status.h"
 
 enum { RN_CHECKPOINT_VERSION = 1 };
 

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/crc32.h"
-#include "core/formats/format.h"
-#include "core/tensor_file.h"
+#include "base/crc32.h"
 #include "runtime/session.h"
 #include "runtime/state/checkpoint.h"
 #include "runtime/state/state_copy.h"
+#include "tensor/files/format.h"
+#include "tensor/files/tensor_file.h"
 
 /* What an error message has room for, beside the path and the words around the list. */
 enum { LONGEST_LIST = RN_MESSAGE_SIZE * 3 / 4 };

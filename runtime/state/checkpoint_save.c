@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/crc32.h"
-#include "core/formats/format.h"
-#include "core/formats/header.h"
+#include "base/crc32.h"
 #include "runtime/session.h"
 #include "runtime/state/checkpoint.h"
 #include "runtime/state/state_copy.h"
+#include "tensor/files/format.h"
+#include "tensor/files/header.h"
 
 typedef struct saving {
     rn_state_copy copy;

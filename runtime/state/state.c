@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/platform/system.h"
+#include "base/memory.h"
+#include "base/platform/system.h"
 #include "runtime/program/program.h"
 
 void rn_state_init(rn_state *state) {

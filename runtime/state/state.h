@@ -2,7 +2,7 @@
 #ifndef RN_RUNTIME_STATE_STATE_H
 #define RN_RUNTIME_STATE_STATE_H
 
-#include "core/platform/thread.h"
+#include "base/platform/thread.h"
 #include "graph/snapshot.h"
 #include "runtime/machine.h"
 

@@ -1,5 +1,5 @@
 /* Loops: their results, their shapes and their mistakes. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/control/ways.h"
 
 #define COUNT_TO_N "input n: i32[]\ndef more(i, a=0, b=0) { return i < n }\n"

@@ -1,8 +1,8 @@
 /* Seeded random nests of branches, loops and lists, against an interpreter of the same program. */
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/text.h"
+#include "base/memory.h"
+#include "base/text.h"
 #include "tests/control/ways.h"
 #include "tests/support/round_trip.h"
 

@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "core/platform/thread.h"
-#include "core/text.h"
+#include "base/platform/thread.h"
+#include "base/text.h"
 #include "tests/control/ways.h"
 
 static const char summing[] =

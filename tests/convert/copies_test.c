@@ -1,7 +1,7 @@
 /* rn_graph_cut and rn_graph_unfreeze, and imported ops that cannot be written. */
 #include <string.h>
 
-#include "graph/import/import.h"
+#include "formats/import.h"
 #include "ops/table.h"
 #include "tests/support/round_trip.h"
 #include "tests/support/session.h"

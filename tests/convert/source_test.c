@@ -1,8 +1,8 @@
 /* What rn_graph_save writes: source that reads well, and that gives the very same bits. */
 #include <string.h>
 
-#include "core/dtype.h"
-#include "core/tensor.h"
+#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/round_trip.h"
 #include "tests/support/session.h"

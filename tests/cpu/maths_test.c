@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/half.h"
-#include "core/platform/system.h"
+#include "base/platform/system.h"
+#include "tensor/half.h"
 #include "tests/cpu/support.h"
 
 static double sigmoid(double x) {

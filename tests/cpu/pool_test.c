@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/platform/system.h"
-#include "core/platform/thread.h"
+#include "base/platform/system.h"
+#include "base/platform/thread.h"
 #include "tests/cpu/support.h"
 
 enum { THREADS = 4, MOST_ITEMS = 300, PATIENCE_SECONDS = 60 };

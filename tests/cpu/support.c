@@ -5,7 +5,7 @@
 #include <string.h>
 
 #ifdef _WIN32
-#include "core/platform/windows/win32.h"
+#include "base/platform/windows/win32.h"
 #else
 #include <sys/mman.h>
 #endif

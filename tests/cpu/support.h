@@ -2,7 +2,7 @@
 #ifndef RN_TESTS_CPU_SUPPORT_H
 #define RN_TESTS_CPU_SUPPORT_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "devices/cpu/cpu.h"
 #include "tests/support/check.h"
 #include "tests/support/kernel_case.h"

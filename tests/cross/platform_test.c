@@ -2,9 +2,9 @@
 #include <direct.h>
 #include <stdlib.h>
 
-#include "core/platform/library.h"
-#include "core/platform/system.h"
-#include "core/platform/windows/win32.h"
+#include "base/platform/library.h"
+#include "base/platform/system.h"
+#include "base/platform/windows/win32.h"
 #include "tests/support/check.h"
 
 static rn_arena arena;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 #include "devices/cuda/install.h"
 #include "tests/cuda/folder.h"
 #include "tests/cuda/rig.h"

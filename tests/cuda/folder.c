@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 #include "tests/support/check.h"
 
 static rn_arena arena;

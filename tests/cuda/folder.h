@@ -2,7 +2,7 @@
 #ifndef RN_TESTS_CUDA_FOLDER_H
 #define RN_TESTS_CUDA_FOLDER_H
 
-#include "core/platform/file.h"
+#include "base/platform/file.h"
 
 /* For cmocka: each test gets a new folder, which is also its current directory. */
 int folder_set_up(void **state);

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/library_headers.h"
-#include "core/platform/file.h"
+#include "base/library_headers.h"
+#include "base/platform/file.h"
 #include "tests/support/check.h"
 
 /* From a copy of just that size, so that a sanitizer sees a read past its end. */

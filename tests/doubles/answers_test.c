@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/half.h"
+#include "tensor/half.h"
 #include "tests/doubles/proof/program.h"
 
 static const float one = 1, zero = 0;

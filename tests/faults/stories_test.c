@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/tensor.h"
+#include "base/platform/file.h"
+#include "tensor/tensor.h"
 #include "tests/faults/inject.h"
 #include "tests/graphdef/sketch.h"
 #include "tests/support/model_case.h"

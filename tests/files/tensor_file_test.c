@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/tensor_file.h"
+#include "base/platform/file.h"
+#include "tensor/files/tensor_file.h"
 #include "tests/support/check.h"
 
 #define RECORDED RUNNEL_SOURCE_DIR "/tests/files/recorded/"

@@ -2,7 +2,7 @@
 #ifndef RN_TESTS_FUZZ_FUZZ_H
 #define RN_TESTS_FUZZ_FUZZ_H
 
-#include "core/platform/file.h"
+#include "base/platform/file.h"
 
 /* A target takes any bytes. It aborts, as a sanitizer would, where runnel breaks a promise. */
 typedef struct fuzz_target {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "core/dtype.h"
-#include "core/platform/thread.h"
-#include "core/tensor.h"
+#include "base/platform/thread.h"
+#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_NAMES = 16, LARGEST_FEED = 4096, TICK_NANOSECONDS = 20000000 };

@@ -1,5 +1,5 @@
 /* Runs each fuzz target on the inputs kept for it: its seeds, and those that once found a fault. */
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/check.h"
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/library_headers.h"
 #include "cli/formats/source.h"
-#include "core/library_headers.h"
-#include "core/tensor.h"
 #include "graph/device_spec.h"
+#include "tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 
 static void insist(bool promise, const char *what) {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/dtype.h"
-#include "core/tensor.h"
+#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 
 static void append(description *d, const char *separator, const char *text) {
     size_t used = strlen(d->text);

@@ -2,7 +2,7 @@
 #ifndef RN_TESTS_GRAPH_DESCRIBE_H
 #define RN_TESTS_GRAPH_DESCRIBE_H
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/check.h"
 
 typedef struct description {

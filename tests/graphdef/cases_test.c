@@ -4,7 +4,7 @@
  * arguments. Every one must pass: there are no exceptions. */
 #include <string.h>
 
-#include "core/platform/file.h"
+#include "base/platform/file.h"
 #include "tests/doubles/use.h"
 #include "tests/support/round_trip.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/graphdef/sketch.h"
 
 #define X "x Placeholder dtype=f32;"

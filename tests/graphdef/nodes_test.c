@@ -1,5 +1,5 @@
 /* Constants, names, feeds, control inputs, devices, and the guess at a graph's outputs. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/graphdef/sketch.h"
 #include "tests/support/round_trip.h"
 

@@ -1,5 +1,5 @@
 /* The ops whose meaning in TensorFlow is not simply that of a runnel op. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/graphdef/sketch.h"
 #include "tests/support/model_case.h"
 

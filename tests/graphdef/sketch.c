@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/tensor.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "tensor/tensor.h"
 
 static const wire nothing = {0};
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 #include "tests/host/workload.h"
 #include "tests/support/session.h"
 

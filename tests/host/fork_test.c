@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/platform/thread.h"
+#include "base/platform/thread.h"
 #include "tests/host/workload.h"
 #include "tests/support/session.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "core/dtype.h"
-#include "core/platform/system.h"
-#include "core/tensor.h"
+#include "base/platform/system.h"
+#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 #include "tests/support/wire.h"
 

@@ -10,9 +10,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/hash.h"
-#include "core/tensor.h"
-#include "core/text.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 
 #ifdef __x86_64__

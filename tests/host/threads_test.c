@@ -1,6 +1,6 @@
 /* Many threads on one session, and on many. scripts/test --threads runs this under TSan. */
-#include "core/platform/thread.h"
-#include "core/text.h"
+#include "base/platform/thread.h"
+#include "base/text.h"
 #include "tests/host/workload.h"
 #include "tests/support/session.h"
 

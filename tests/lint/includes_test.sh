@@ -19,20 +19,25 @@ while read -r verdict file line; do
         failures=$((failures + 1))
     fi
 done <<'CASES'
-passes core/a.c #include "core/platform/file.h"
-passes core/a.c #include <sys/stat.h>
+passes base/a.c #include "base/platform/file.h"
+passes base/a.c #include <sys/stat.h>
 passes devices/cpu/a.c #include "ops/kernel.h"
 passes runtime/a.c #include "graph/node.h"
 passes cli/a.c #include "runnel.h"
-fails core/a.c #include "ops/op.h"
+fails base/a.c #include "ops/op.h"
 fails ops/a.h #include "graph/node.h"
 fails graph/dsl/a.c #include "devices/device.h"
 fails devices/a.c #  include <graph/node.h>
 fails graph/a.c #include "runtime/session.h"
 fails runtime/a.c #include "tests/support/check.h"
-fails cli/a.c #include "core/status.h"
-fails examples/a.c #include "../core/status.h"
-fails bench/a.c #include "bench/../core/status.h"
+passes cli/a.c #include "base/status.h"
+fails cli/a.c #include "tensor/tensor.h"
+fails base/a.c #include "tensor/dtype.h"
+passes graph/load.c #include "formats/formats.h"
+fails graph/a.c #include "formats/formats.h"
+fails runtime/a.c #include "formats/formats.h"
+fails examples/a.c #include "../base/status.h"
+fails bench/a.c #include "bench/../base/status.h"
 fails unlisted/a.c #include "runnel.h"
 CASES
 ((failures == 0))

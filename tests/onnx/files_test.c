@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/text.h"
+#include "base/platform/file.h"
+#include "base/text.h"
 #include "tests/onnx/writer.h"
 
 #ifndef _WIN32

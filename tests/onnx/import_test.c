@@ -1,7 +1,7 @@
 /* What a model's names, declarations, functions and unsupported nodes become. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/onnx/writer.h"
 
 static void nodes_may_stand_in_any_order(void **state) {

@@ -1,7 +1,7 @@
 /* Meanings that ONNX's suite does not try, on inputs whose ranks are unknown at load. */
 #include <string.h>
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include "tests/onnx/writer.h"
 
 /* The graph's inputs are those that `feeds` names. */

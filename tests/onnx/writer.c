@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/formats/protobuf.h"
-#include "core/tensor.h"
+#include "tensor/files/protobuf.h"
+#include "tensor/tensor.h"
 
 typedef wire word_writer(int field, const char *word);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "tensor/dtype.h"
 #include "tests/support/round_trip.h"
 
 static rn_tensor *tensor_from_text(const char *text) {

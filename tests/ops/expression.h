@@ -5,7 +5,7 @@
 #ifndef RN_TESTS_OPS_EXPRESSION_H
 #define RN_TESTS_OPS_EXPRESSION_H
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 
 enum { MOST_INPUTS = 24 };

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "tensor/dtype.h"
 #include "tests/ops/gradient_cases.h"
 #include "tests/ops/rows.h"
 #include "tests/support/session.h"

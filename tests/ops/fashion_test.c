@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/check.h"
 
 #define FOLDER RUNNEL_SOURCE_DIR "/tests/ops/fashion/"

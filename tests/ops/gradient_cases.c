@@ -2,7 +2,7 @@
  * keep to its domain; and the reasons why some ops have no check. */
 #include "tests/ops/gradient_cases.h"
 
-#include "core/status.h"
+#include "base/status.h"
 
 #define X "x[2, 3]"
 #define P "p[2, 3]"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dtype.h"
+#include "tensor/dtype.h"
 #include "tests/support/check.h"
 
 /* In a gradient case the letter says it, and in a row the word after the colon. */

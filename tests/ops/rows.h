@@ -3,7 +3,7 @@
 #define RN_TESTS_OPS_ROWS_H
 
 #include "cli/selftest/cases.h"
-#include "core/shape.h"
+#include "tensor/shape.h"
 
 enum { MOST_ROW_INPUTS = 6 };
 

@@ -1,5 +1,5 @@
 /* How gradients, optimisers, dropout and batch norm behave in a graph: names, places and errors. */
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/ops/expression.h"
 
 #define QUIET "disable=cuda log=error"

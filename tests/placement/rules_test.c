@@ -1,7 +1,7 @@
 /* The rules of placement, on the CUDA doubles. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/doubles/use.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/session.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/platform/file.h"
+#include "base/platform/file.h"
 #include "runtime/options.h"
 #include "tests/support/session.h"
 

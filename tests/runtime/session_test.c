@@ -1,7 +1,7 @@
 /* rn_session_run: feeds, fetches, and the mistakes that callers make. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "tests/support/session.h"
 
 static const char *const model = "input x: f32[n, 2]\n"

@@ -1,7 +1,7 @@
 /* Chains that walk a batch in slices give the bits that whole kernels give. */
 #include <string.h>
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 
 static const char prelude[] =

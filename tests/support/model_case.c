@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dtype.h"
-#include "core/formats/header.h"
-#include "core/platform/file.h"
-#include "core/tensor.h"
+#include "base/platform/file.h"
+#include "tensor/dtype.h"
+#include "tensor/files/header.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 
 static int compare_names(const void *a, const void *b) {

@@ -2,7 +2,7 @@
 #ifndef RN_TESTS_SUPPORT_MODEL_CASE_H
 #define RN_TESTS_SUPPORT_MODEL_CASE_H
 
-#include "core/platform/library.h"
+#include "base/platform/library.h"
 #include "tests/support/check.h"
 
 enum { MOST_CASE_TENSORS = 64 };

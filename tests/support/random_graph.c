@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 #include "tests/support/session.h"
 
 enum { MOST_VALUES = 64, INPUTS = 3, FETCHES = 4, LARGEST = 2000 };

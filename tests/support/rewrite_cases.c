@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/tensor.h"
+#include "tensor/tensor.h"
 
 /* `image` is x with its channels first, and `rows` x as a batch of sequences. */
 static const char prelude[] =

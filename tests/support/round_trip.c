@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "core/platform/file.h"
-#include "core/platform/system.h"
-#include "core/text.h"
+#include "base/platform/file.h"
+#include "base/platform/system.h"
+#include "base/text.h"
 
 static rn_text source;
 

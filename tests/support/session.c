@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/dtype.h"
-#include "core/tensor.h"
+#include "tensor/dtype.h"
+#include "tensor/tensor.h"
 
 enum { MOST_NAMES = 16 };
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/formats/protobuf.h"
-#include "core/platform/system.h"
-#include "core/text.h"
+#include "base/platform/system.h"
+#include "base/text.h"
+#include "tensor/files/protobuf.h"
 
 static rn_arena arena;
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "devices/model.h"
 #include "tests/doubles/use.h"
 #include "tests/support/random_graph.h"

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/crc32.h"
-#include "core/platform/thread.h"
+#include "base/crc32.h"
+#include "base/platform/thread.h"
 #include "tests/doubles/use.h"
 #include "tests/support/session.h"
 

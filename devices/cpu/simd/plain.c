@@ -1,8 +1,8 @@
 /* The vector abstraction in plain C. It also says what each operation means on the others. */
 #include <math.h>
 
-#include "core/half.h"
 #include "devices/cpu/isa.h"
+#include "tensor/half.h"
 
 #define ISA rn_isa_plain
 #define ISA_NAME "plain C"

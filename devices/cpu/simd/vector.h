@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/half.h"
 #include "devices/cpu/isa.h"
+#include "tensor/half.h"
 
 /* Runs the statements for each vector of `count` floats, which has `lanes` of them from i on. */
 #define EACH_VECTOR(i, lanes, count, ...)             \

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "core/half.h"
+#include "tensor/half.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are Intel's. */
 

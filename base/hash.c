@@ -1,0 +1,112 @@
+/* Fingerprints, and a hash table with linear probing. */
+#include "base/hash.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+/* SplitMix64's finaliser: a bijection in which every bit affects every other. */
+static inline uint64_t mix(uint64_t bits) {
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+static inline rn_fingerprint with_word(rn_fingerprint sum, uint64_t word) {
+    uint64_t low = mix(sum.low + word + 0x9e3779b97f4a7c15U), high = mix(sum.high + low);
+    return (rn_fingerprint){low ^ high, high};
+}
+
+void rn_fingerprint_add_int(rn_fingerprint *fingerprint, int64_t number) {
+    *fingerprint = with_word(*fingerprint, (uint64_t)number);
+}
+
+/* The word that starts `done` bytes in, filled up with zeros. */
+static uint64_t word_at(const void *bytes, size_t size, size_t done) {
+    uint64_t word = 0;
+    if (size - done >= sizeof word)
+        memcpy(&word, (const char *)bytes + done, sizeof word);
+    else
+        memcpy(&word, (const char *)bytes + done, size - done);
+    return word;
+}
+
+void rn_fingerprint_add(rn_fingerprint *fingerprint, const void *bytes, size_t size) {
+    rn_fingerprint sum = with_word(*fingerprint, size);
+    for (size_t done = 0; done < size; done += sizeof(uint64_t))
+        sum = with_word(sum, word_at(bytes, size, done));
+    *fingerprint = sum;
+}
+
+static uint64_t hash_of(const void *key, size_t key_size) {
+    uint64_t hash = key_size;
+    for (size_t done = 0; done < key_size; done += sizeof hash)
+        hash = mix(hash + word_at(key, key_size, done));
+    return hash;
+}
+
+/* The key's entry, or the unused one where it belongs. The table is never full. */
+static rn_map_entry *probe(const rn_map *map, const void *key, size_t key_size, uint64_t hash) {
+    for (size_t at = (size_t)hash;; at++) {
+        rn_map_entry *entry = &map->entries[at & (map->capacity - 1)];
+        if (!entry->key || (entry->hash == hash && entry->key_size == key_size &&
+                            memcmp(entry->key, key, key_size) == 0))
+            return entry;
+    }
+}
+
+static rn_status rehash(const rn_map *map, size_t capacity, rn_map *out) {
+    rn_map copy = {rn_zalloc_array(capacity, sizeof *copy.entries), map->count, capacity};
+    if (!copy.entries)
+        return rn_out_of_memory();
+    for (size_t i = 0; i < map->capacity; i++) {
+        const rn_map_entry *entry = &map->entries[i];
+        if (entry->key)
+            *probe(&copy, entry->key, entry->key_size, entry->hash) = *entry;
+    }
+    *out = copy;
+    return RN_OK;
+}
+
+void *rn_map_get(const rn_map *map, const void *key, size_t key_size) {
+    return map->count ? probe(map, key, key_size, hash_of(key, key_size))->value : NULL;
+}
+
+rn_status rn_map_put(rn_map *map, const void *key, size_t key_size, void *value) {
+    if (map->count * 3 >= map->capacity * 2) {
+        rn_map_entry *old_entries = map->entries;
+        RN_TRY(rehash(map, RN_MAX(16, map->capacity * 2), map));
+        rn_free(old_entries);
+    }
+    uint64_t hash = hash_of(key, key_size);
+    rn_map_entry *entry = probe(map, key, key_size, hash);
+    map->count += !entry->key;
+    *entry = (rn_map_entry){key, key_size, hash, value};
+    return RN_OK;
+}
+
+void rn_map_remove(rn_map *map, const void *key, size_t key_size) {
+    rn_map_entry *entry = map->count ? probe(map, key, key_size, hash_of(key, key_size)) : NULL;
+    if (!entry || !entry->key)
+        return;
+    *entry = (rn_map_entry){0};
+    map->count--;
+    /* The entries after the hole are put in again, so that it hides none of them. */
+    for (size_t at = (size_t)(entry - map->entries) + 1;; at++) {
+        entry = &map->entries[at & (map->capacity - 1)];
+        if (!entry->key)
+            return;
+        rn_map_entry moved = *entry;
+        *entry = (rn_map_entry){0};
+        *probe(map, moved.key, moved.key_size, moved.hash) = moved;
+    }
+}
+
+rn_status rn_map_copy(const rn_map *map, rn_map *out) {
+    return rehash(map, map->capacity, out);
+}
+
+void rn_map_release(rn_map *map) {
+    rn_free(map->entries);
+    *map = (rn_map){0};
+}

@@ -1,0 +1,39 @@
+/* Keeping the signals of a failed write from the host. */
+#define _POSIX_C_SOURCE 200809L
+#include <errno.h>
+#include <signal.h>
+
+#include "base/platform/system.h"
+
+static const int write_signals[] = {SIGPIPE, SIGXFSZ};
+
+static sigset_t only(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
+/* Gives a bit for each that the host had not blocked itself. */
+unsigned rn_system_hold_write_signals(void) {
+    unsigned held = 0;
+    for (size_t i = 0; i < RN_COUNT(write_signals); i++) {
+        sigset_t one = only(write_signals[i]), before;
+        if (!pthread_sigmask(SIG_BLOCK, &one, &before) && !sigismember(&before, write_signals[i]))
+            held |= 1U << i;
+    }
+    return held;
+}
+
+void rn_system_drop_write_signals(unsigned held) {
+    int error = errno, taken;
+    for (size_t i = 0; i < RN_COUNT(write_signals); i++) {
+        if (!(held >> i & 1))
+            continue;
+        sigset_t one = only(write_signals[i]), pending;
+        if (!sigpending(&pending) && sigismember(&pending, write_signals[i]))
+            sigwait(&one, &taken);
+        pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    }
+    errno = error;
+}

@@ -1,0 +1,77 @@
+/* Threads and locks on POSIX. */
+#define _POSIX_C_SOURCE 200809L
+#include "base/platform/thread.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+
+void rn_mutex_init(rn_mutex *mutex) {
+    pthread_mutex_init(mutex, NULL);
+}
+void rn_mutex_lock(rn_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+void rn_mutex_unlock(rn_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+void rn_mutex_destroy(rn_mutex *mutex) {
+    pthread_mutex_destroy(mutex);
+}
+
+void rn_condition_init(rn_condition *condition) {
+    pthread_cond_init(condition, NULL);
+}
+void rn_condition_wake_all(rn_condition *condition) {
+    pthread_cond_broadcast(condition);
+}
+void rn_condition_destroy(rn_condition *condition) {
+    pthread_cond_destroy(condition);
+}
+
+void rn_condition_wait(rn_condition *condition, rn_mutex *mutex) {
+    pthread_cond_wait(condition, mutex);
+}
+
+static void *thread_main(void *argument) {
+    const rn_thread *thread = argument;
+    thread->run(thread->context);
+    return NULL;
+}
+
+static int create(rn_thread *thread) {
+    pthread_attr_t attributes;
+    size_t stack = 0;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return error;
+    pthread_attr_getstacksize(&attributes, &stack);
+    if (stack < RN_LEAST_THREAD_STACK)
+        pthread_attr_setstacksize(&attributes, RN_LEAST_THREAD_STACK);
+    error = pthread_create(&thread->handle, &attributes, thread_main, thread);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context) {
+    thread->run = run;
+    thread->context = context;
+    /* Blocking a fault's own signal would keep it from the host's crash handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < RN_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    int error = create(thread);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return error ? rn_fail(RN_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error)) : RN_OK;
+}
+
+void rn_thread_join(rn_thread *thread) {
+    pthread_join(thread->handle, NULL);
+}
+
+void rn_thread_yield(void) {
+    sched_yield();
+}

@@ -1,0 +1,53 @@
+/* Threads and locks. */
+#ifndef RN_BASE_PLATFORM_THREAD_H
+#define RN_BASE_PLATFORM_THREAD_H
+
+#include "base/status.h"
+
+#ifdef _WIN32
+/* Stand-ins for the system's types, which keep <windows.h> and its macros out of the library. */
+typedef uintptr_t rn_thread_handle;
+typedef struct rn_mutex {
+    void *state;
+} rn_mutex;
+typedef struct rn_condition {
+    void *state;
+} rn_condition;
+#define RN_MUTEX_INIT \
+    { NULL }
+#else
+#include <pthread.h>
+
+typedef pthread_t rn_thread_handle;
+typedef pthread_mutex_t rn_mutex;
+typedef pthread_cond_t rn_condition;
+#define RN_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER /* for a static one */
+#endif
+
+enum { RN_LEAST_THREAD_STACK = 2 << 20 }; /* bytes; musl and macOS would give far less */
+
+void rn_mutex_init(rn_mutex *mutex);
+void rn_mutex_lock(rn_mutex *mutex);
+void rn_mutex_unlock(rn_mutex *mutex);
+void rn_mutex_destroy(rn_mutex *mutex);
+
+void rn_condition_init(rn_condition *condition);
+void rn_condition_wait(rn_condition *condition, rn_mutex *mutex);
+void rn_condition_wake_all(rn_condition *condition);
+void rn_condition_destroy(rn_condition *condition);
+
+/* Must stay where it is until it is joined. */
+typedef struct rn_thread {
+    void (*run)(void *context);
+    void *context;
+    rn_thread_handle handle;
+} rn_thread;
+
+/* The new thread blocks the signals that come from outside, which are the host's to handle. */
+rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context);
+void rn_thread_join(rn_thread *thread);
+void rn_thread_yield(void);
+/* If the thread is waiting for the caller's processor, moves it to another that it may use. */
+void rn_thread_move_away(const rn_thread *thread);
+
+#endif

@@ -1,8 +1,0 @@
-/* Windows has no fork. */
-#include "core/platform/fork.h"
-
-unsigned rn_fork_generation(void) {
-    return 1;
-}
-void rn_fork_delay(void) {}
-void rn_fork_allow(void) {}

@@ -1,0 +1,256 @@
+/* Writes a call as a person would: with operators, bare numbers, and no argument at its default. */
+#include "formats/export/export.h"
+
+#include <math.h>
+
+#include "ops/table.h"
+
+/* How one call is written. */
+typedef struct wording {
+    const rn_call *call;
+    bool is_left_out[RN_MAX_PARAMS];
+    bool has_dtype; /* from a tensor or a dtype argument, so that literals can take it */
+} wording;
+
+bool rn_is_literal(const rn_export *e, const rn_value *value) {
+    const rn_port_outline *port = rn_outline_of(e, value);
+    return port->giver->is_inline && !port->giver->call && !port->key;
+}
+
+/* ---- Defaults ---- */
+
+static bool is_among(const rn_param *param, const char *names) {
+    return rn_choice_index(names, param->name) >= 0;
+}
+
+/* Whether it is written as numbers, and not as a tensor. */
+static bool is_spelt_out(const rn_export *e, const rn_param *param, const rn_arg *arg) {
+    return !rn_param_is_tensor(param) && (!arg->tensor_count || rn_is_literal(e, arg->tensors[0]));
+}
+
+/* Other formats hold these settings as f32, in which an op on f32 or less also applies them. */
+static rn_dtype precision_of(const rn_call *call, const rn_param *param, double number) {
+    bool is_rounded = call->dtype != RN_F64 && is_among(param, "alpha|epsilon|variance_epsilon");
+    return is_rounded && rn_scalar_cast((rn_scalar){.f = number}, RN_F64, RN_F32).f == number
+               ? RN_F32
+               : RN_F64;
+}
+
+static bool is_number(double number, double wanted) {
+    return number == wanted && !signbit(number) == !signbit(wanted);
+}
+
+static bool is_default(const rn_export *e, const rn_call *call, const rn_param *param,
+                       const rn_arg *arg) {
+    const char *fallback = param->fallback;
+    if (!arg->given)
+        return true;
+    if (!fallback || !strcmp(fallback, "none"))
+        return false;
+    if (arg->string)
+        return param->choices ? rn_equal_ignoring_case(arg->string, fallback)
+                              : !strcmp(arg->string, fallback);
+    if (param->kind == RN_PARAM_DTYPE)
+        return !strcmp(rn_dtype_name((rn_dtype)arg->integer), fallback);
+    double wanted = *fallback == 't';
+    if (param->kind != RN_PARAM_FLAG && !rn_parse_number(fallback, strlen(fallback), &wanted))
+        return false;
+    if (param->kind == RN_PARAM_TENSOR) {
+        const rn_value *x = arg->tensors[0];
+        return rn_is_literal(e, x) && !x->shape.rank && !(param->flags & RN_OWN_DTYPE) &&
+               is_number(rn_scalar_cast(rn_scalar_load(x->dtype, x->data, 0), x->dtype, RN_F64).f,
+                         wanted);
+    }
+    if (!is_spelt_out(e, param, arg))
+        return false;
+    if (param->kind == RN_PARAM_REAL)
+        return is_number(arg->real, rn_scalar_cast((rn_scalar){.f = wanted}, RN_F64,
+                                                   precision_of(call, param, arg->real))
+                                        .f);
+    if (arg->is_list && param->kind == RN_PARAM_INTS && !is_among(param, "strides|dilations"))
+        return false;
+    for (int i = 0; i < arg->count; i++)
+        if ((double)arg->ints[i] != wanted)
+            return false;
+    return true;
+}
+
+static wording word(const rn_export *e, const rn_call *call) {
+    wording w = {.call = call};
+    for (int p = 0; call->op->params[p].name; p++) {
+        const rn_param *param = &call->op->params[p];
+        const rn_arg *arg = &call->args[p];
+        w.is_left_out[p] = is_default(e, call, param, arg);
+        w.has_dtype |= param->flags & RN_SETS_DTYPE && arg->given;
+        for (int i = 0; rn_param_is_tensor(param) && i < arg->tensor_count; i++)
+            w.has_dtype |= !(param->flags & RN_OWN_DTYPE) && !rn_is_literal(e, arg->tensors[i]);
+    }
+    return w;
+}
+
+/* ---- Arguments ---- */
+
+static void write_bare(rn_export *e, const rn_value *literal, int weakest) {
+    bool needs_parentheses =
+        weakest > RN_BINDS_PREFIX && !literal->shape.rank &&
+        signbit(
+            rn_scalar_cast(rn_scalar_load(literal->dtype, literal->data, 0), literal->dtype, RN_F64)
+                .f);
+    rn_write(e, needs_parentheses ? "(" : "");
+    rn_write_literal(e, literal, false);
+    rn_write(e, needs_parentheses ? ")" : "");
+}
+
+/* A literal says its dtype only where nothing else does. `weakest` is 0 but for an operator. */
+static void write_tensor(rn_export *e, wording *w, int p, const rn_value *value, int weakest) {
+    const rn_param *param = &w->call->op->params[p];
+    bool shares = rn_param_is_tensor(param) && !(param->flags & RN_OWN_DTYPE);
+    if (!rn_is_literal(e, value)) {
+        rn_write_value(e, value, weakest);
+        return;
+    }
+    /* Two bare operands would be worked out as literals, and so would cast(0.1, f64). */
+    bool stands_alone = rn_literal_shows_dtype(value) && !weakest && w->call->op != &rn_op_cast;
+    bool is_index =
+        is_among(param, "indices") && value->dtype == RN_I64 && rn_shape_count(&value->shape) > 0;
+    if (stands_alone || (shares ? w->has_dtype : is_index)) {
+        write_bare(e, value, weakest);
+    } else {
+        rn_write_literal(e, value, true);
+        w->has_dtype |= shares;
+    }
+}
+
+static void write_ints(rn_export *e, const rn_param *param, const rn_arg *arg) {
+    bool in_pairs = is_among(param, "paddings|padding|crops") && arg->count && arg->count % 2 == 0;
+    rn_write(e, in_pairs ? "[[" : "[");
+    for (int i = 0; i < arg->count; i++) {
+        rn_write(e, !i ? "" : in_pairs && i % 2 == 0 ? "], [" : ", ");
+        rn_write_number(e, (rn_scalar){.i = arg->ints[i]}, RN_I64);
+    }
+    rn_write(e, in_pairs ? "]]" : "]");
+}
+
+static void write_argument(rn_export *e, wording *w, int p) {
+    const rn_param *param = &w->call->op->params[p];
+    const rn_arg *arg = &w->call->args[p];
+    if (!is_spelt_out(e, param, arg)) {
+        bool is_list = param->kind == RN_PARAM_TENSORS && arg->is_list;
+        rn_write(e, is_list ? "[" : "");
+        for (int i = 0; i < arg->tensor_count; i++) {
+            rn_write(e, i ? ", " : "");
+            write_tensor(e, w, p, arg->tensors[i], 0);
+        }
+        rn_write(e, is_list ? "]" : "");
+    } else if (arg->string) {
+        rn_write_string(e, arg->string);
+    } else if (param->kind == RN_PARAM_DTYPE) {
+        rn_write_dtype(e, (rn_dtype)arg->integer);
+    } else if (param->kind == RN_PARAM_REAL) {
+        rn_write_number(e, (rn_scalar){.f = arg->real}, precision_of(w->call, param, arg->real));
+    } else if (param->kind == RN_PARAM_INTS && arg->is_list) {
+        write_ints(e, param, arg);
+    } else {
+        rn_write_number(e, (rn_scalar){.i = arg->integer},
+                        param->kind == RN_PARAM_FLAG ? RN_BOOL : RN_I64);
+    }
+}
+
+/* ---- Calls ---- */
+
+static void write_function(rn_export *e, wording *w) {
+    const rn_op_def *op = w->call->op;
+    if (op != &rn_op_select && rn_op_find(op->name) != op && !e->status)
+        e->status = rn_fail(RN_UNSUPPORTED,
+                            "a value inside a gradient or another compound op is used on its own, "
+                            "and the language has no way to write its %s",
+                            op->name);
+    rn_text_printf(&e->text, "%s(", op->name);
+    bool by_keyword = false, is_first = true;
+    for (int p = 0; op->params[p].name; p++) {
+        const rn_param *param = &op->params[p];
+        by_keyword |= w->is_left_out[p] || (!rn_param_is_tensor(param) &&
+                                            (param->fallback || is_among(param, "strides")));
+        if (w->is_left_out[p])
+            continue;
+        rn_text_printf(&e->text, "%s%s%s", is_first ? "" : ", ", by_keyword ? param->name : "",
+                       by_keyword ? "=" : "");
+        write_argument(e, w, p);
+        is_first = false;
+    }
+    rn_write(e, ")");
+}
+
+static const rn_operator *operator_for(const wording *w) {
+    const rn_operator *operation = rn_operator_of(w->call->op, w->call->dtype);
+    if (!operation || w->call->op == &rn_op_identity)
+        return NULL;
+    for (int p = 0; w->call->op->params[p].name; p++)
+        if (p > 1 && !w->is_left_out[p])
+            return NULL;
+    return operation;
+}
+
+static void write_operator(rn_export *e, wording *w, const rn_operator *operation, int weakest) {
+    int own = (int)operation->precedence;
+    bool is_prefix = own == RN_BINDS_PREFIX;
+    bool groups_from_left = own != RN_BINDS_COMPARISON && own != RN_BINDS_POWER && !is_prefix;
+    rn_text_printf(&e->text, "%s%s", own < weakest ? "(" : "", is_prefix ? operation->symbol : "");
+    write_tensor(e, w, 0, rn_call_tensor(w->call, 0), own + !groups_from_left);
+    if (!is_prefix) {
+        rn_text_printf(&e->text, " %s ", operation->symbol);
+        write_tensor(e, w, 1, rn_call_tensor(w->call, 1), own + 1);
+    }
+    rn_write(e, own < weakest ? ")" : "");
+}
+
+static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
+    const rn_value *value = rn_unit_result(unit, 0);
+    const char *key = rn_outline_of(e, value)->key;
+    if (unit->call) {
+        wording w = word(e, unit->call);
+        const rn_operator *operation = operator_for(&w);
+        if (operation)
+            write_operator(e, &w, operation, weakest);
+        else if (!rn_write_subscript(e, unit->call))
+            write_function(e, &w);
+    } else if (key) {
+        rn_write(e, "load(");
+        rn_write_string(e, e->weights_file);
+        rn_write(e, ", ");
+        rn_write_string(e, key);
+        rn_write(e, ")");
+    } else {
+        rn_write_literal(e, value, weakest || !rn_literal_shows_dtype(value));
+    }
+}
+
+void rn_write_value(rn_export *e, const rn_value *value, int weakest) {
+    const rn_port_outline *port = rn_outline_of(e, value);
+    if (port->giver->is_inline)
+        write_expression(e, port->giver, weakest);
+    else
+        rn_write_name(e, port->local_name ? port->local_name : value->name);
+}
+
+void rn_write_values(rn_export *e, rn_values values) {
+    for (int i = 0; i < values.count; i++) {
+        rn_write(e, i ? ", " : "");
+        rn_write_value(e, values.items[i], 0);
+    }
+}
+
+void rn_write_unit(rn_export *e, const rn_unit *unit) {
+    const rn_value *same = unit->node->initial;
+    if (unit->call && unit->call->op == &rn_op_identity) {
+        same = rn_call_tensor(unit->call, 0);
+        /* An op that stood alone here would take the name, and a random one draws by its name. */
+        const rn_unit *giver = rn_outline_of(e, same)->giver;
+        if (giver->is_inline && giver->call && giver->call->op->flags & RN_DRAWS)
+            same = NULL;
+    }
+    if (same)
+        rn_write_value(e, same, 0);
+    else
+        write_expression(e, unit, 0);
+}

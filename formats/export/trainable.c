@@ -1,0 +1,128 @@
+/* Tells the weights of a frozen model from its other constants, by what reads them. */
+#include "formats/export/export.h"
+
+#include "ops/table.h"
+
+/* The first three pass from a node's inputs to its results, and the others back. */
+enum note {
+    VARIES = 1,       /* it depends on more than constants */
+    LEARNED = 2,      /* it comes after a layer, so it is no part of the inputs' preparation */
+    AWAITS_BIAS = 4,  /* it is the result of a layer, at most rearranged */
+    WEIGHT = 8,       /* it is a weight, or made from some */
+    STATISTIC = 16,   /* of batch norm */
+    NO_GRADIENT = 32, /* it goes into a cond, a loop or a list, which gradients cannot pass */
+};
+
+static uint8_t *note_of(uint8_t *notes, const rn_value *value) {
+    return &notes[rn_port_of(value)->id];
+}
+
+static bool is_among(const char *name, const char *names) {
+    return rn_choice_index(names, name) >= 0;
+}
+
+static bool is_vector(const rn_shape *shape) {
+    int long_axes = 0;
+    for (int axis = 0; axis < shape->rank; axis++)
+        long_axes += shape->dims[axis] != 1;
+    return shape->rank != 0 && long_axes <= 1;
+}
+
+static bool is_layer(const rn_call *call) {
+    return is_among(call->op->name, "matmul|einsum|conv2d|conv2d_transpose|depthwise_conv2d") ||
+           (call->op == &rn_op_gather && rn_call_tensor(call, 0)->shape.rank == 2 &&
+            rn_dtype_in(call->dtype, RN_FLOATS));
+}
+
+static unsigned dependence_of(uint8_t *notes, const rn_node *node) {
+    const rn_call *call = &node->call;
+    if (node->kind != RN_NODE_OP)
+        return node->kind == RN_NODE_CONSTANT ? 0 : VARIES;
+    if (node->regions)
+        return VARIES | LEARNED;
+    unsigned note = call->op->flags & RN_DRAWS || call->op == &rn_op_unsupported ? VARIES : 0;
+    bool reads_constant = false;
+    for (int p = 0; call->op->params[p].name; p++) {
+        for (int i = 0; i < call->args[p].tensor_count; i++) {
+            unsigned read = *note_of(notes, call->args[p].tensors[i]);
+            note |= read;
+            reads_constant |= !(read & VARIES) && rn_param_is_tensor(&call->op->params[p]);
+        }
+    }
+    if (note & VARIES && reads_constant && is_layer(call))
+        return VARIES | LEARNED | AWAITS_BIAS;
+    bool rearranges = call->op->flags & RN_MOVES_DATA || call->op == &rn_op_bias_add;
+    return rearranges ? note : note & (VARIES | LEARNED);
+}
+
+/* What a constant is to an op that reads it beside the data. `result` is the op's note. */
+static unsigned role_beside_data(uint8_t *notes, const rn_call *call, int p, unsigned result) {
+    if (is_layer(call) || (call->op == &rn_op_bias_add && p))
+        return WEIGHT;
+    if (call->op == &rn_op_batch_normalization || call->op == &rn_op_layer_norm)
+        return is_among(call->op->params[p].name, "mean|variance") ? STATISTIC : WEIGHT;
+    if (call->op == &rn_op_add && *note_of(notes, rn_call_tensor(call, !p)) & AWAITS_BIAS)
+        return WEIGHT;
+    bool is_affine = call->op == &rn_op_add || call->op == &rn_op_multiply;
+    return is_affine && result & LEARNED && is_vector(&rn_call_tensor(call, p)->shape) ? WEIGHT : 0;
+}
+
+/* What it is to an op on constants alone, whose result has that role. Batch norm that is spelt out
+ * gives `gamma * rsqrt(variance + epsilon)` and `beta - mean * that`, so a role passes through
+ * neither a root nor the second term of a difference. */
+static unsigned role_among_constants(const rn_call *call, int p, unsigned role) {
+    const char *op = call->op->name;
+    if (call->op == &rn_op_stop_gradient)
+        return STATISTIC;
+    bool passes = call->op->flags & RN_MOVES_DATA || is_among(op, "cast|add|multiply") ||
+                  (!p && is_among(op, "subtract|divide"));
+    return passes ? role & (WEIGHT | STATISTIC) : 0;
+}
+
+static void pass_back(uint8_t *notes, const rn_node *node) {
+    const rn_call *call = &node->call;
+    unsigned result = node->regions || call->op->flags & RN_GIVES_LIST ? NO_GRADIENT : 0;
+    for (int i = 0; i < node->result_count; i++)
+        result |= notes[node->results[i].id];
+    for (int p = 0; call->op->params[p].name; p++) {
+        const rn_param *param = &call->op->params[p];
+        if (!rn_param_is_tensor(param) || param->flags & RN_SHAPE_ONLY)
+            continue;
+        for (int i = 0; i < call->args[p].tensor_count; i++) {
+            const rn_value *value = call->args[p].tensors[i];
+            if (!rn_dtype_in(value->dtype, RN_FLOATS))
+                continue;
+            unsigned note = *note_of(notes, value) | (result & NO_GRADIENT);
+            if (!(note & VARIES))
+                note |= result & VARIES ? role_beside_data(notes, call, p, result)
+                                        : role_among_constants(call, p, result);
+            *note_of(notes, value) = (uint8_t)note;
+        }
+    }
+}
+
+rn_status rn_export_mark_weights(rn_export *e) {
+    const rn_graph *graph = e->graph;
+    uint8_t *notes = RN_NEW(&e->arena, uint8_t, graph->ports.count);
+    if (!notes)
+        return RN_OUT_OF_MEMORY;
+    for (size_t id = 0; id < graph->nodes.count; id++) {
+        const rn_node *node = e->units[id].node;
+        memset(&notes[node->results->id], (int)dependence_of(notes, node),
+               (size_t)node->result_count);
+    }
+    bool any = graph->variables.count;
+    for (size_t id = graph->nodes.count; id--;) {
+        const rn_node *node = e->units[id].node;
+        const rn_value *value = &node->results->value;
+        if (node->kind == RN_NODE_OP)
+            pass_back(notes, node);
+        if (node->kind == RN_NODE_CONSTANT && *note_of(notes, value) == WEIGHT &&
+            value->shape.rank && rn_shape_count(&value->shape))
+            any = rn_outline_of(e, value)->becomes_variable = true;
+    }
+    if (any)
+        return RN_OK;
+    return rn_fail(RN_NOT_FOUND,
+                   "no constant of the graph is the weight of a layer that gradients reach");
+}

@@ -1,0 +1,206 @@
+/* A GraphDef as it is parsed: the main graph and its functions, each a body of nodes. */
+#ifndef RN_FORMATS_GRAPHDEF_FILE_H
+#define RN_FORMATS_GRAPHDEF_FILE_H
+
+#include "base/hash.h"
+#include "formats/import.h"
+
+enum { RN_TF_CONTROL = -1, RN_TF_MAX_DEPTH = 64, RN_TF_MAX_SIDES = 4096, RN_TF_MAX_PORT = 1 << 20 };
+
+typedef struct rn_tf_node rn_tf_node;
+typedef struct rn_tf_body rn_tf_body;
+typedef struct rn_tf_rule rn_tf_rule;
+typedef struct rn_tf_construct rn_tf_construct;
+
+typedef struct rn_tf_edge {
+    rn_tf_node *node;
+    int port; /* or RN_TF_CONTROL */
+} rn_tf_edge;
+
+/* An input of a node, seen from the node that it reads. */
+typedef struct rn_tf_use {
+    const rn_tf_node *reader;
+    int index;
+    const struct rn_tf_use *next;
+} rn_tf_use;
+
+typedef struct rn_tf_attribute {
+    rn_message name, value;
+} rn_tf_attribute;
+
+typedef struct rn_tf_attributes {
+    const rn_tf_attribute *items;
+    int count;
+} rn_tf_attributes;
+
+/* The ops that matter to a body's structure. Those from CONST to ENTER compute nothing. */
+typedef enum rn_tf_kind {
+    RN_TF_OTHER,
+    RN_TF_ARGUMENT, /* of a function */
+    RN_TF_CONST,
+    RN_TF_IDENTITY,
+    RN_TF_NO_OP,
+    RN_TF_SWITCH,
+    RN_TF_SWITCH_N,
+    RN_TF_ENTER,
+    RN_TF_MERGE,
+    RN_TF_EXIT,
+    RN_TF_NEXT_ITERATION,
+    RN_TF_LOOP_COND
+} rn_tf_kind;
+
+struct rn_tf_node {
+    const char *name, *op, *device;
+    rn_message definition;
+    rn_tf_attributes attributes;
+    rn_tf_kind kind;
+    const rn_tf_rule *rule; /* or NULL */
+    rn_tf_body *callee;     /* if the op is the name of a function */
+    size_t index;           /* in the file's order */
+    rn_tf_edge *inputs;     /* the data, and then the control inputs */
+    int data_count, input_count;
+    const rn_tf_use *uses;
+    int used_ports; /* one past the last that is read */
+
+    /* See gates.c. */
+    rn_tf_edge source; /* of the tensor that it only passes on; no node if it makes its own */
+    rn_tf_edge gate;   /* the innermost Switch or Enter that it lies behind; no node at depth 0 */
+    int depth;
+    bool closes; /* an Exit, or the Merge of a conditional */
+
+    rn_tf_node *group;        /* one of the nodes that it is colocated with, the same for all */
+    const char *group_device; /* on that one */
+    const rn_value *constant; /* made once, however often a function is called */
+    bool is_named;
+
+    /* Notes of the pass in progress. */
+    struct {
+        size_t stamp;  /* equal for the nodes that the pass is about */
+        bool is_inner; /* these two are explained in blocks.c */
+        int stage;
+        rn_tf_node *unit, *next; /* nodes are sorted in units: each leads a list of its members */
+        enum { RN_TF_UNSEEN, RN_TF_OPEN, RN_TF_SORTED } state;
+        rn_tf_node *below, *member; /* the stack of a search, and its place in a unit */
+        int input;
+    } pass;
+};
+
+typedef struct rn_tf_nodes {
+    rn_tf_node **items;
+    size_t count;
+} rn_tf_nodes;
+
+/* One of the two is set. */
+typedef struct rn_tf_step {
+    rn_tf_node *node;
+    const rn_tf_construct *construct;
+} rn_tf_step;
+
+/* Each step comes after those that it reads. */
+typedef struct rn_tf_block {
+    const rn_tf_step *steps;
+    size_t count;
+} rn_tf_block;
+
+/* A conditional or a loop that is written with Switch and Merge. */
+struct rn_tf_construct {
+    const rn_tf_node *gate; /* one of its Switch or Enter nodes */
+    rn_tf_nodes members;    /* those of its blocks, and all below */
+    rn_tf_nodes ends;       /* the Merge or Exit nodes that give its results */
+    rn_tf_block *blocks;    /* one for each port of the Switch, or a loop's test and body */
+    int block_count;        /* 0 if it has no regular form */
+    rn_tf_nodes variables;  /* a loop's Merge nodes */
+    rn_tf_node *test;       /* and its LoopCond */
+};
+
+struct rn_tf_body {
+    const char *name; /* of a function; NULL for the main graph */
+    rn_message definition, signature;
+    bool is_parsed, is_running;
+    rn_map ports;      /* a function's: the name of each result to its int position */
+    rn_tf_node *nodes; /* the arguments come first */
+    size_t node_count, argument_count;
+    rn_tf_node *returning; /* reads a function's results, and its control results */
+    rn_tf_nodes sorted;    /* each after its inputs, but for those from a NextIteration */
+    rn_tf_block block;
+};
+
+typedef struct rn_tf_file {
+    rn_proto proto;
+    rn_arena arena;
+    int64_t producer; /* the version of the format */
+    rn_tf_body main;
+    rn_map functions, rules;
+    size_t last_stamp;
+    size_t allowance; /* see rn_tf_spend */
+} rn_tf_file;
+
+/* Parses the main graph, and indexes the functions. Release `file` after a failure too. */
+rn_status rn_tf_file_open(rn_tf_file *file, const rn_blob *blob);
+void rn_tf_file_release(rn_tf_file *file);
+/* Does nothing the second time. */
+rn_status rn_tf_parse_body(rn_tf_file *file, rn_tf_body *body);
+/* Counts work that the file's size does not bound, such as expanding functions. */
+rn_status rn_tf_spend(rn_tf_file *file, size_t work);
+
+/* ---- The passes over a body, in their order ---- */
+
+/* `names` leads from a name to its node. */
+rn_status rn_tf_link(rn_tf_file *file, rn_tf_body *body, const rn_map *names);
+void rn_tf_find_groups(rn_tf_body *body, const rn_map *names);
+rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body);
+rn_status rn_tf_find_gates(rn_tf_body *body);
+rn_status rn_tf_find_blocks(rn_tf_file *file, rn_tf_body *body);
+
+/* Starts a pass over these nodes, each a unit of its own. */
+size_t rn_tf_begin_pass(rn_tf_file *file, rn_tf_nodes nodes);
+/* Lists the units in `out`, which has room. Gives a node on a cycle, which it cuts, or NULL. */
+const rn_tf_node *rn_tf_sort_units(rn_tf_nodes nodes, rn_tf_nodes *out);
+/* An empty list with room for `count`. */
+rn_status rn_tf_new_nodes(rn_tf_file *file, size_t count, rn_tf_nodes *out);
+
+/* Where the tensor was made, before any Identity, Switch or Enter passed it on. */
+static inline rn_tf_edge rn_tf_origin(rn_tf_edge edge) {
+    return edge.node->source.node ? edge.node->source : edge;
+}
+
+/* The innermost gate that the tensor lies behind. */
+rn_tf_edge rn_tf_gate_of(rn_tf_edge edge);
+/* Whether the two Switch or Enter nodes have the same predicate or frame. */
+bool rn_tf_gates_agree(const rn_tf_node *a, const rn_tf_node *b);
+/* The input of a loop's Merge that is of that kind; no node if the Merge is not a loop's. */
+rn_tf_edge rn_tf_loop_input(const rn_tf_node *merge, rn_tf_kind kind);
+
+/* ---- Attributes ---- */
+
+/* The fields of an AttrValue. A list has the same ones, but for its functions. */
+enum {
+    RN_TF_LIST = 1,
+    RN_TF_STRING = 2,
+    RN_TF_INT = 3,
+    RN_TF_FLOAT = 4,
+    RN_TF_FLAG = 5,
+    RN_TF_TYPE = 6,
+    RN_TF_SHAPE = 7,
+    RN_TF_TENSOR = 8,
+    RN_TF_PLACEHOLDER = 9,
+    RN_TF_FUNCTION = 10,
+    RN_TF_LISTED_FUNCTION = 9
+};
+
+/* TensorFlow's dtypes that the importer treats apart. */
+enum { RN_TF_DT_STRING = 7, RN_TF_DT_RESOURCE = 20, RN_TF_DT_VARIANT = 21 };
+
+/* Reads the map in that field of `message`. */
+rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t number,
+                                rn_tf_attributes *out);
+/* The AttrValue, which is empty if there is none. */
+rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, size_t length);
+/* Those in an AttrValue's list. */
+rn_numbers rn_tf_dtype_codes(rn_message list);
+/* RN_NO_DTYPE for one that runnel lacks. */
+rn_dtype rn_tf_dtype(int64_t code);
+rn_status rn_tf_check_dtype(int64_t code, rn_dtype *out);
+rn_status rn_tf_read_shape(rn_message shape, rn_shape *out);
+
+#endif

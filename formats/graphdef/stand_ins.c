@@ -1,0 +1,107 @@
+/* The outputs of a node that runnel cannot run. They can be fed, so each needs its dtype. */
+#include <string.h>
+
+#include "formats/graphdef/table.h"
+#include "tensor/dtype.h"
+
+enum { LONGEST_LIST_SEARCHED = 1000 };
+
+/* The dtype of a "type" attribute, or of that entry of a list of them. */
+static rn_dtype dtype_in(rn_message value, int index) {
+    rn_message list = rn_message_body(value, RN_TF_LIST);
+    uint64_t code = list.at ? 0 : (uint64_t)rn_message_int(value, RN_TF_TYPE);
+    rn_numbers codes = rn_tf_dtype_codes(list);
+    for (int i = 0; list.at && i <= index; i++)
+        if (index > LONGEST_LIST_SEARCHED || !rn_numbers_next(&codes, &code))
+            return RN_NO_DTYPE;
+    if (code == RN_TF_DT_VARIANT)
+        return RN_I64; /* as a tensor list's handle is */
+    return rn_tf_dtype((int64_t)code);
+}
+
+static rn_dtype dtype_wanted(const rn_tf_instance *instance, const rn_tf_use *use) {
+    if (!use->reader->rule)
+        return RN_NO_DTYPE;
+    int index = use->index;
+    rn_label name = rn_tf_input_type(use->reader->op, &index);
+    rn_dtype fixed = rn_dtype_from_name(name.text, strlen(name.text));
+    if (fixed)
+        return fixed;
+    rn_message value = rn_tf_attribute_of(instance, use->reader, name.text);
+    /* Files leave out the default, and an index is the only type that has one of its own. */
+    return value.at || !strcmp(name.text, "T") ? dtype_in(value, index) : RN_I32;
+}
+
+static rn_dtype dtype_declared(const rn_tf_call *c, int port) {
+    static const char names[][16] = {"output_types", "component_types", "Tout",        "DstT",
+                                     "dtype",        "out_type",        "output_type", "T"};
+    if (c->node->kind == RN_TF_MERGE && port)
+        return RN_I32;
+    for (size_t i = 0; i < RN_COUNT(names); i++) {
+        rn_message value = rn_tf_attribute_of(c->instance, c->node, names[i]);
+        if (!value.at)
+            continue;
+        rn_dtype dtype = dtype_in(value, port);
+        return dtype ? dtype : RN_U8;
+    }
+    return RN_F32;
+}
+
+int rn_tf_count_outputs(const rn_tf_call *c) {
+    static const char lists[][16] = {"output_types", "component_types", "Tout"};
+    int64_t count = RN_MAX(rn_tf_number(c, "num_split", 1), rn_tf_number(c, "num", 1));
+    if (c->node->kind == RN_TF_MERGE)
+        count = 2;
+    for (size_t i = 0; i < RN_COUNT(lists); i++) {
+        rn_numbers codes = rn_tf_dtype_codes(rn_tf_field(c, lists[i], RN_TF_LIST));
+        int64_t listed = (int64_t)rn_numbers_count(codes);
+        count = RN_MAX(count, listed);
+    }
+    return RN_MAX(c->node->used_ports, (int)RN_MIN(RN_MAX(count, 1), RN_TF_MAX_PORT));
+}
+
+/* Readers know best: an op's own "T" is often that of its input. */
+static void find_types(const rn_tf_call *c, rn_type *types, int count) {
+    for (const rn_tf_use *use = c->node->uses; use; use = use->next) {
+        int port = use->reader->inputs[use->index].port;
+        if (port != RN_TF_CONTROL && !types[port].dtype)
+            types[port].dtype = dtype_wanted(c->instance, use);
+    }
+    for (int port = 0; port < count; port++) {
+        if (!types[port].dtype)
+            types[port].dtype = dtype_declared(c, port);
+        types[port].shape.rank = RN_UNKNOWN;
+    }
+}
+
+/* Those that are in sight, so that one error can list all that a fetch needs. */
+static void find_inputs(const rn_tf_call *c, const rn_value **out) {
+    for (int i = 0; i < c->node->data_count; i++) {
+        rn_tf_edge edge = c->node->inputs[i];
+        rn_values outputs = c->instance->outputs[edge.node->index];
+        if (edge.port < outputs.count)
+            out[i] = outputs.items[edge.port];
+    }
+}
+
+static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_value **inputs) {
+    rn_value_list *outputs = &c->outputs;
+    RN_TRY(rn_list_reserve(&outputs->items, &outputs->capacity, (size_t)count,
+                           sizeof(const rn_value *)));
+    outputs->count = (size_t)count;
+    find_types(c, types, count);
+    find_inputs(c, inputs);
+    return rn_import_give_up(c->instance->importer->graph, &c->import,
+                             (rn_values){inputs, c->node->data_count}, types, count,
+                             outputs->items);
+}
+
+void rn_tf_give_up(rn_tf_call *c) {
+    int count = rn_tf_count_outputs(c);
+    rn_type *types = rn_zalloc_array((size_t)count, sizeof *types);
+    const rn_value **inputs =
+        rn_zalloc_array((size_t)c->node->data_count, sizeof(const rn_value *));
+    c->b->status = types && inputs ? give_up(c, types, count, inputs) : rn_out_of_memory();
+    rn_free(types);
+    rn_free(inputs);
+}

@@ -1,0 +1,229 @@
+/* What each of TensorFlow's ops becomes. table.h says how to read a formula. */
+#include "formats/graphdef/table.h"
+
+#include <string.h>
+
+#define RULE(names, result) \
+    { .ops = (names), .formula = (result) }
+#define STEPS(names, statements, result) \
+    { .ops = (names), .steps = (statements), .formula = (result) }
+#define BUILT(names, builder) \
+    { .ops = (names), .build = rn_tf_build_##builder }
+#define BOTH(names, builder, result) \
+    { .ops = (names), .formula = (result), .build = rn_tf_build_##builder }
+#define GIVEN(names, builder, statements) \
+    { .ops = (names), .steps = (statements), .build = rn_tf_build_##builder }
+
+#define REDUCTION(op, name) RULE(op, name "(x0, x1, keep_dims)")
+#define WINDOWS "reordered(strides), padding()"
+#define DILATED_WINDOWS WINDOWS ", dilations=reordered(dilations)"
+
+static const rn_tf_rule rules[] = {
+    /* Sources, and ops that pass their input on */
+    BUILT("Const|HostConst", const),
+    BUILT("Placeholder|PlaceholderV2", placeholder),
+    BUILT("PlaceholderWithDefault", default),
+    BUILT("Variable|VariableV2|VarHandleOp", variable),
+    RULE("Identity|RefIdentity|Snapshot|DeepCopy|GuaranteeConst|DebugIdentityV2|Print|"
+         "ReadVariableOp|Enter|RefEnter|Exit|RefExit|NextIteration|RefNextIteration|LoopCond",
+         "x0"),
+    RULE("EnsureShape", "ensure_shape(x0, shape)"),
+    RULE("PreventGradient", "stop_gradient(x0)"),
+    BOTH("IdentityN", each, "x"),
+    RULE("NoOp|ControlTrigger|PrintV2|TensorArrayCloseV3", "true"),
+
+    /* Those that are runnel's op of the same name and the same inputs */
+    BUILT("Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atan2|Atanh|BitwiseAnd|BitwiseOr|BitwiseXor|"
+          "BroadcastTo|Ceil|ClipByValue|Cos|Cosh|Elu|Erf|Erfc|Exp|ExpandDims|Expm1|Fill|"
+          "Floor|Gather|GatherNd|Greater|GreaterEqual|Invert|IsFinite|IsInf|IsNan|LeftShift|"
+          "Less|LessEqual|Log|Log1p|LogSoftmax|LogicalAnd|LogicalNot|LogicalOr|Maximum|Minimum|"
+          "OnesLike|Pad|Pow|Range|Rank|Relu|Relu6|Reshape|RightShift|Rint|Roll|Round|Rsqrt|"
+          "Selu|Sigmoid|Sign|Sin|Sinh|Slice|Softmax|Softplus|Softsign|Sqrt|Square|"
+          "SquaredDifference|StopGradient|Tan|Tanh|Tile|Transpose|UnsortedSegmentSum|Where|"
+          "ZerosLike",
+          namesake),
+
+    /* Arithmetic */
+    RULE("AddV2", "x0 + x1"),
+    RULE("Sub", "x0 - x1"),
+    RULE("Mul", "x0 * x1"),
+    RULE("Div|RealDiv", "quotient(x0, x1)"),
+    RULE("Reciprocal|Inv", "quotient(1, x0)"),
+    RULE("Neg", "-x0"),
+    RULE("AddN|AccumulateNV2", "add_n(inputs)"),
+    RULE("DivNoNan", "divide_no_nan(x0, x1)"),
+    RULE("MulNoNan", "where(x1 == 0, 0, x0 * x1)"),
+    RULE("FloorDiv", "floordiv(x0, x1)"),
+    RULE("FloorMod", "floormod(x0, x1)"),
+    RULE("TruncateDiv", "truncatediv(x0, x1)"),
+    RULE("Mod|TruncateMod", "truncatemod(x0, x1)"),
+    RULE("Xdivy", "where(x0 == 0, 0, x0 / x1)"),
+    RULE("Xlogy", "where(x0 == 0, 0, x0 * log(x1))"),
+    RULE("Xlog1py", "where(x0 == 0, 0, x0 * log1p(x1))"),
+    BUILT("Lgamma", lgamma),
+    BUILT("Digamma", digamma),
+    BUILT("Erfinv", erfinv),
+    BUILT("Ndtri", ndtri),
+    BOTH("Equal", equality, "x0 == x1"),
+    BOTH("NotEqual", equality, "x0 != x1"),
+    RULE("ApproximateEqual", "abs(x0 - x1) < default(tolerance, 1e-5)"),
+    BUILT("Cast", cast),
+
+    /* Reductions */
+    REDUCTION("Sum", "reduce_sum"),
+    REDUCTION("Mean", "reduce_mean"),
+    REDUCTION("Prod", "reduce_prod"),
+    REDUCTION("Max", "reduce_max"),
+    REDUCTION("Min", "reduce_min"),
+    REDUCTION("All", "reduce_all"),
+    REDUCTION("Any", "reduce_any"),
+    RULE("EuclideanNorm", "sqrt(reduce_sum(square(x0), x1, keep_dims))"),
+    RULE("ArgMax", "as(argmax(x0, x1), output_type)"),
+    RULE("ArgMin", "as(argmin(x0, x1), output_type)"),
+    RULE("Cumsum", "cumsum(x0, x1, exclusive, reverse)"),
+    RULE("Cumprod", "cumprod(x0, x1, exclusive, reverse)"),
+    RULE("L2Loss", "reduce_sum(square(x0) * 0.5)"),
+
+    /* Layers */
+    RULE("MatMul", "matmul(x0, x1, transpose_a, transpose_b)"),
+    RULE("BatchMatMul|BatchMatMulV2|BatchMatMulV3",
+         "matmul(as(x0, Tout), as(x1, Tout), adj_x, adj_y)"),
+    RULE("Einsum", "einsum(equation, inputs)"),
+    RULE("BiasAdd|BiasAddV1", "x0 + by_channel(x1, x0)"),
+    RULE("LeakyRelu", "leaky_relu(x0, alpha)"),
+    RULE("Conv2D", "as(formatted(conv2d(nhwc(real(x0)), real(x1), " DILATED_WINDOWS ")), x0)"),
+    RULE("DepthwiseConv2dNative", "formatted(depthwise_conv2d(nhwc(x0), x1, " DILATED_WINDOWS "))"),
+    BOTH("Conv2DBackpropInput", conv_input_grad,
+         "formatted(conv2d_transpose(nhwc(x2), x1, s, " DILATED_WINDOWS "))"),
+    STEPS("DepthwiseConv2dNativeBackpropInput", "f = reshape(x1, [0, 0, 1, -1], copy_zeros=true)",
+          "formatted(conv2d_transpose(nhwc(x2), f, reordered(x0), " DILATED_WINDOWS "))"),
+    BOTH("MaxPool", max_pool, "formatted(max_pool(nhwc(x0), reordered(ksize), " WINDOWS "))"),
+    RULE("MaxPoolV2", "formatted(max_pool(nhwc(x0), reordered(x1), reordered(x2), padding))"),
+    RULE("MaxPoolWithArgmax", "max_pool_with_argmax(x0, ksize, strides, padding, "
+                              "include_batch_in_index=include_batch_in_index)"),
+    RULE("AvgPool", "formatted(avg_pool(nhwc(x0), reordered(ksize), " WINDOWS "))"),
+    BUILT("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", batch_norm),
+    BUILT("BatchNormWithGlobalNormalization", global_batch_norm),
+    RULE("LRN", "local_response_normalization(x0, depth_radius, bias, alpha, beta)"),
+    STEPS("SoftmaxCrossEntropyWithLogits",
+          "x = broadcast_to(x0, shape(x1), mutual=true); l = broadcast_to(x1, shape(x))",
+          "(softmax_cross_entropy_with_logits(l, x), softmax(x) - l)"),
+    RULE("SparseSoftmaxCrossEntropyWithLogits",
+         "(sparse_softmax_cross_entropy_with_logits(x1, x0), "
+         "softmax(x0) - as(one_hot(x1, gather(shape(x0), 1)), x0))"),
+
+    /* Images */
+    BOTH("ResizeBilinear", resize, "resize(as(x0, f32), x1, axes=[1, 2], coordinates=c)"),
+    BOTH("ResizeNearestNeighbor", resize, "resize(x0, x1, 'nearest', axes=[1, 2], coordinates=c)"),
+    BOTH("ResizeBicubic", resize,
+         "resize(as(x0, f32), x1, 'bicubic', axes=[1, 2], coordinates=c, cubic_coefficient=a, "
+         "exclude_outside=h)"),
+    RULE("CropAndResize", "crop_and_resize(as(x0, f32), x1, x2, x3, method, extrapolation_value)"),
+    RULE("NonMaxSuppression", "non_max_suppression(x0, x1, x2, iou_threshold)"),
+    RULE("NonMaxSuppressionV2", "non_max_suppression(x0, x1, x2, x3)"),
+    RULE("NonMaxSuppressionV3", "non_max_suppression(x0, x1, x2, x3, x4)"),
+    BUILT("NonMaxSuppressionV4", padded_suppression),
+    RULE("SpaceToDepth", "space_to_depth(x0, block_size, data_format)"),
+    RULE("DepthToSpace", "depth_to_space(x0, block_size, data_format)"),
+    RULE("SpaceToBatchND", "space_to_batch(x0, x1, x2)"),
+    RULE("BatchToSpaceND", "batch_to_space(x0, x1, x2)"),
+    RULE("SpaceToBatch",
+         "space_to_batch(x0, [default(block_size, 0), default(block_size, 0)], x1)"),
+    RULE("BatchToSpace",
+         "batch_to_space(x0, [default(block_size, 0), default(block_size, 0)], x1)"),
+
+    /* Shapes, and moving elements */
+    RULE("Shape", "shape(x0, out_type)"),
+    BOTH("ShapeN", each, "shape(x, out_type)"),
+    RULE("Size", "size(x0, out_type)"),
+    RULE("BroadcastArgs", "broadcast_dynamic_shape(x0, x1)"),
+    RULE("Squeeze", "squeeze(x0, squeeze_dims)"),
+    RULE("Concat", "concat(inputs[1:], x0)"),
+    RULE("ConcatV2", "concat(inputs[:-1], inputs[-1])"),
+    RULE("Pack", "stack(inputs, axis)"),
+    RULE("Unpack", "unstack(x0, default(num, 0), axis)"),
+    RULE("Split", "split(x1, num_split, x0)"),
+    BUILT("SplitV", split_v),
+    RULE("StridedSlice", "strided_slice(x0, x1, x2, x3, begin_mask, end_mask, ellipsis_mask, "
+                         "new_axis_mask, shrink_axis_mask)"),
+    RULE("PadV2", "pad(x0, x1, constant_values=x2)"),
+    RULE("MirrorPad", "pad(x0, x1, mode)"),
+    RULE("Reverse", "reverse(x0, reshape(where(x1), [-1]))"),
+    RULE("ReverseV2", "reverse(x0, x1)"),
+    RULE("ReverseSequence", "reverse_sequence(x0, x1, seq_dim, batch_dim)"),
+    RULE("MatrixBandPart|BatchMatrixBandPart", "band_part(x0, x1, x2)"),
+    RULE("InvertPermutation", "scatter_nd(expand_dims(x0, 1), as(range(size(x0)), x0), shape(x0))"),
+
+    /* Selecting */
+    BUILT("Select", select),
+    RULE("SelectV2", "where(x0, x1, x2)"),
+    RULE("GatherV2", "gather(x0, x1, x2, batch_dims)"),
+    RULE("ResourceGather", "gather(x0, x1, batch_dims=batch_dims)"),
+    STEPS("ListDiff", "i = reshape(where(reduce_all(expand_dims(x0, 1) != x1, 1)), [-1])",
+          "(gather(x0, i), as(i, default(out_idx, i32)))"),
+    RULE("OneHot", "one_hot(x0, x1, x2, x3, axis)"),
+    RULE("TopK", "top_k(x0, default(k, 0))"),
+    BUILT("TopKV2", top_k),
+    RULE("ScatterNd", "as(scatter_nd(x0, number(x1), x2), x1)"),
+    RULE("TensorScatterUpdate", "tensor_scatter_nd_update(x0, x1, x2)"),
+    RULE("TensorScatterAdd", "tensor_scatter_nd_add(x0, x1, x2)"),
+    RULE("TensorScatterSub", "tensor_scatter_nd_add(x0, x1, -x2)"),
+    RULE("TensorScatterMin", "tensor_scatter_nd_min(x0, x1, x2)"),
+    RULE("TensorScatterMax", "tensor_scatter_nd_max(x0, x1, x2)"),
+
+    /* Making tensors */
+    RULE("LinSpace", "linspace(x0, x1, x2)"),
+    RULE("Empty", "zeros(x0, dtype)"),
+    RULE("RandomUniform", "random_uniform(x0, dtype=dtype, seed=seed())"),
+    RULE("RandomUniformInt", "random_uniform(x0, x1, x2, Tout, seed())"),
+    RULE("RandomStandardNormal", "random_normal(x0, dtype=dtype, seed=seed())"),
+    RULE("TruncatedNormal", "truncated_normal(x0, dtype=dtype, seed=seed())"),
+
+    /* Control */
+    BUILT("Assert", assert),
+    RULE("CheckNumerics|CheckNumericsV2", "check_numerics(x0, default(message, ''))"),
+    BUILT("PartitionedCall|StatefulPartitionedCall", call),
+    BUILT("If|StatelessIf", if),
+    BUILT("Case|StatelessCase", case),
+    BUILT("While|StatelessWhile", while),
+    BUILT("Switch|RefSwitch|_SwitchN", switch),
+    BUILT("Merge|RefMerge", merge),
+
+    /* A TensorArray's `flow` orders its reads and writes, so here it is the list itself. */
+    RULE("TensorArrayV3", "(constant(0), tensor_list(x0, element_shape))"),
+    BOTH("TensorArrayWriteV3", array_write, "tensor_list_set_item(x3, x1, x2)"),
+    BOTH("TensorArrayScatterV3", array_write, "tensor_list_scatter(x3, x1, x2)"),
+    RULE("TensorArraySizeV3", "tensor_list_length(x1)"),
+    RULE("TensorArrayReadV3", "tensor_list_get_item(x2, x1, dtype)"),
+    RULE("TensorArrayGatherV3", "tensor_list_gather(x2, x1, dtype, element_shape)"),
+    GIVEN("TensorArrayConcatV3", list_concat, "l = x1; t = dtype"),
+    GIVEN("TensorArraySplitV3", list_split, "l = x3; x = x1; n = x2"),
+
+    RULE("EmptyTensorList", "tensor_list(0, x0)"),
+    RULE("TensorListReserve", "tensor_list(x1, x0)"),
+    RULE("TensorListFromTensor", "tensor_list_from_tensor(x0)"),
+    RULE("TensorListLength", "tensor_list_length(x0)"),
+    RULE("TensorListSetItem", "tensor_list_set_item(x0, x1, x2)"),
+    RULE("TensorListPushBack", "tensor_list_set_item(x0, tensor_list_length(x0), x1)"),
+    RULE("TensorListScatter", "tensor_list_scatter(tensor_list(0, x2), x1, x0)"),
+    RULE("TensorListScatterV2", "tensor_list_scatter(tensor_list(maximum(x3, 0), x2), x1, x0)"),
+    RULE("TensorListScatterIntoExistingList", "tensor_list_scatter(x0, x2, x1)"),
+    RULE("TensorListGetItem", "tensor_list_get_item(x0, x1, element_dtype, x2)"),
+    RULE("TensorListGather", "tensor_list_gather(x0, x1, element_dtype, x2)"),
+    RULE("TensorListStack", "tensor_list_stack(x0, element_dtype, x1)"),
+    GIVEN("TensorListConcat", list_concat, "l = x0; t = element_dtype; e = element_shape"),
+    GIVEN("TensorListConcatV2", list_concat, "l = x0; t = element_dtype; e = x1"),
+    GIVEN("TensorListSplit", list_split, "l = tensor_list(); x = x0; n = x2"),
+    BUILT("TensorListPopBack", list_pop),
+};
+
+rn_status rn_tf_index_rules(rn_map *out) {
+    for (const rn_tf_rule *rule = rules; rule < rules + RN_COUNT(rules); rule++) {
+        for (const char *op = rule->ops; *op;) {
+            size_t length = strcspn(op, "|");
+            RN_TRY(rn_map_put(out, op, length, (void *)rule));
+            op += length + (op[length] == '|');
+        }
+    }
+    return RN_OK;
+}

@@ -1,0 +1,217 @@
+/* Finding a node's expansion, and binding its inputs and attributes to the signature. */
+#include <string.h>
+
+#include "formats/onnx/expansion.h"
+#include "tensor/half.h"
+
+static const rn_onnx_op *const tables[] = {
+    rn_onnx_shape_ops,     rn_onnx_elementwise_ops, rn_onnx_indexing_ops,
+    rn_onnx_reduction_ops, rn_onnx_window_ops,      rn_onnx_sampling_ops,
+    rn_onnx_attention_ops, rn_onnx_control_ops,     rn_onnx_recurrent_ops,
+    rn_onnx_cast_ops,      rn_onnx_random_ops,      rn_onnx_normalization_ops};
+
+static const rn_onnx_op *find_op(const char *name, int64_t opset) {
+    size_t length = strlen(name);
+    for (size_t i = 0; i < RN_COUNT(tables); i++)
+        for (const rn_onnx_op *op = tables[i]; op->signature; op++)
+            if (*op->signature == *name && strncmp(op->signature, name, length) == 0 &&
+                op->signature[length] == '(' && (!op->before || opset < op->before))
+                return op;
+    return NULL;
+}
+
+/* ---- Attributes ---- */
+
+enum { FLOAT = 1, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, SPARSE_TENSOR = 11 };
+enum { SPARSE_TENSOR_FIELD = 22, LONGEST_LIST = 1 << 20 };
+
+/* The field that holds the value of an attribute of that type. */
+static uint32_t field_of(int64_t type) {
+    return (uint32_t)type + 1;
+}
+
+static int64_t attribute_type(rn_message attribute) {
+    int64_t declared = rn_message_int(attribute, ATTRIBUTE_TYPE);
+    for (int64_t type = FLOAT; !declared && type <= STRINGS; type++) /* the first IR has none */
+        if (rn_message_count(attribute, field_of(type)))
+            return type;
+    return declared;
+}
+
+static rn_term string_term(rn_onnx_call *n, rn_message string) {
+    const char *text = rn_message_text(&n->node->arena, string);
+    return rn_builder_check(n->b, text ? RN_OK : RN_OUT_OF_MEMORY) ? RN_STRING(text) : RN_NONE;
+}
+
+static rn_term list_term(rn_onnx_call *n, rn_message attribute, int64_t type) {
+    rn_numbers numbers = {.message = attribute,
+                          .number = field_of(type),
+                          .type = type == INTS ? RN_WIRE_VARINT : RN_WIRE_FIXED32};
+    size_t count =
+        type == STRINGS ? rn_message_count(attribute, numbers.number) : rn_numbers_count(numbers);
+    if (count > LONGEST_LIST) {
+        rn_onnx_refuse(n, "an attribute passes the limit of %d items", LONGEST_LIST);
+        return RN_NONE;
+    }
+    rn_term *items = RN_NEW(&n->node->arena, rn_term, count);
+    if (!rn_builder_check(n->b, items ? RN_OK : RN_OUT_OF_MEMORY))
+        return RN_NONE;
+    for (size_t i = 0; items && i < count; i++) {
+        uint64_t bits = 0;
+        rn_field field;
+        if (type != STRINGS && rn_numbers_next(&numbers, &bits))
+            items[i] =
+                type == INTS ? RN_INT((int64_t)bits) : RN_REAL(rn_f32_from_bits((uint32_t)bits));
+        else if (rn_message_seek(&attribute, numbers.number, &field))
+            items[i] = string_term(n, rn_field_body(&field));
+    }
+    return RN_ITEMS(items, count);
+}
+
+static rn_term attribute_term(rn_onnx_call *n, const char *name) {
+    rn_onnx_model *model = n->node->scope->model;
+    rn_message attribute = rn_onnx_find_attribute(n->node, name).proto;
+    int64_t type = attribute_type(attribute);
+    rn_field field;
+    switch (type) {
+    case FLOAT:
+        return RN_REAL(rn_message_seek(&attribute, field_of(type), &field) ? rn_field_float(&field)
+                                                                           : 0);
+    case INT:
+        return RN_INT(rn_message_int(attribute, field_of(type)));
+    case STRING:
+        return string_term(n, rn_message_body(attribute, field_of(type)));
+    case TENSOR:
+        return RN_VAL(rn_onnx_tensor(model, rn_message_body(attribute, field_of(type))));
+    case SPARSE_TENSOR:
+        return RN_VAL(
+            rn_onnx_sparse_tensor(model, rn_message_body(attribute, SPARSE_TENSOR_FIELD)));
+    case FLOATS:
+    case INTS:
+    case STRINGS:
+        return list_term(n, attribute, type);
+    default:
+        return RN_NONE;
+    }
+}
+
+/* ---- Parameters ---- */
+
+static rn_term input_term(rn_onnx_call *n, const rn_onnx_op *op, int position) {
+    const rn_onnx_value *input = rn_onnx_input(n->node, position);
+    if (!input)
+        return RN_NONE;
+    const rn_value *x = input->value;
+    if (!op->widens)
+        return RN_VAL(x);
+    bool is_whole = position == 0 && !rn_dtype_in(x->dtype, RN_FLOATS);
+    return RN_VAL(is_whole ? rn_cast(n->b, x, RN_F64) : rn_widen(n->b, x));
+}
+
+static rn_term remaining_inputs(rn_onnx_call *n, int first) {
+    int count = RN_MAX(n->node->input_count - first, 0);
+    const rn_value **values = rn_new_values(n->b, count);
+    for (int i = 0; values && i < count; i++) {
+        const rn_onnx_value *input = n->node->inputs[first + i];
+        if (input)
+            values[i] = input->value;
+        else
+            rn_onnx_refuse(n, "input %d is missing", first + i);
+    }
+    return RN_VALS(values, count);
+}
+
+static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *parameter,
+                        int position) {
+    rn_term given = input_term(n, op, position);
+    if (given.kind == RN_TERM_NONE)
+        given = attribute_term(n, parameter->name);
+    if (parameter->kind != RN_EXPR_KEYWORD) {
+        if (given.kind == RN_TERM_NONE)
+            rn_onnx_refuse(n, "'%s' is missing", parameter->name);
+        return given;
+    }
+    rn_term fallback = rn_worksheet_evaluate(&n->sheet, parameter->first);
+    if (given.kind == RN_TERM_INT && fallback.kind == RN_TERM_FLAG)
+        return RN_FLAG(given.number.i);
+    return given.kind == RN_TERM_NONE ? fallback : given;
+}
+
+/* Rules find the subgraphs for themselves. The others repeat what shapes and inputs tell, ask for
+ * no more precision than is used anyway, are hints, or bear only on dtypes that runnel lacks. */
+#define HARMLESS_ATTRIBUTES                                                                     \
+    "body|then_branch|else_branch|"                                                             \
+    "broadcast|spatial|group|kernel_shape|hidden_size|num_outputs|output_sequence|update_rule|" \
+    "stash_type|softmax_precision|consumed_inputs|is_test|sorted|chunk_size|saturate|round_mode"
+
+/* One that a later opset adds must not be passed over in silence. Tools keep notes of their own
+ * under names that start with an underscore. */
+static void check_attributes(rn_onnx_call *n, const rn_expr *parameters) {
+    rn_message fields = n->node->proto;
+    for (rn_field field; !n->b->status && rn_message_seek(&fields, NODE_ATTRIBUTE, &field);) {
+        rn_message name = rn_message_body(rn_field_body(&field), ATTRIBUTE_NAME);
+        const rn_expr *parameter = parameters;
+        while (parameter && !rn_message_equals(name, parameter->name))
+            parameter = parameter->next;
+        if (parameter)
+            continue;
+        rn_label label = rn_onnx_label(name);
+        if (*label.text != '_' && rn_choice_index(HARMLESS_ATTRIBUTES, label.text) < 0)
+            rn_onnx_lack(n, rn_label_printf("its attribute '%.60s'", label.text).text);
+    }
+}
+
+static void bind_arguments(rn_onnx_call *n, const rn_onnx_op *op) {
+    const rn_expr *signature = rn_worksheet_parse(&n->sheet, op->signature);
+    if (!signature)
+        return;
+    check_attributes(n, signature->first);
+    int position = 0;
+    for (const rn_expr *parameter = signature->first; parameter; parameter = parameter->next) {
+        bool takes_rest = strcmp(parameter->name, "inputs") == 0;
+        rn_term term =
+            takes_rest ? remaining_inputs(n, position) : argument(n, op, parameter, position);
+        if (!n->b->status && position == 0 && term.kind == RN_TERM_VALUE)
+            rn_onnx_let(n, "T", RN_TYPE(term.value->dtype));
+        rn_onnx_let(n, parameter->name, term);
+        position = takes_rest ? RN_MAX(position, n->node->input_count) : position + 1;
+    }
+    if (position < n->node->input_count)
+        rn_onnx_refuse(n, "it has %d inputs, which is too many", n->node->input_count);
+}
+
+static void take_results(rn_onnx_call *n, const rn_onnx_op *op) {
+    rn_onnx_node *node = n->node;
+    rn_term y = rn_onnx_get(n, "y");
+    rn_term list = rn_term_is_list(&y) ? y : RN_ITEMS(&y, 1);
+    for (int i = 0; !n->b->status && i < node->output_count; i++) {
+        if (!rn_onnx_wants(n, i))
+            continue;
+        rn_term item = (size_t)i < list.count ? rn_term_item(&list, (size_t)i) : RN_NONE;
+        if (item.kind != RN_TERM_VALUE)
+            rn_onnx_refuse(n, "the op has no output %d", i);
+        else
+            node->outputs[i] = item.value;
+        const rn_onnx_value *like =
+            rn_onnx_input(node, i < (int)RN_COUNT(n->typed_like) ? n->typed_like[i] : 0);
+        if (op->widens && like)
+            node->outputs[i] = rn_cast(n->b, node->outputs[i], like->value->dtype);
+    }
+}
+
+rn_status rn_onnx_expand(rn_onnx_node *node) {
+    const rn_onnx_op *op = find_op(node->import.op, node->scope->opset);
+    if (!op)
+        return RN_NOT_FOUND;
+    rn_graph *graph = node->scope->model->graph;
+    rn_onnx_call n = {.b = &graph->builder, .node = node, .opset = node->scope->opset};
+    rn_worksheet_open(&n.sheet, graph, &node->scope->model->formulas, NULL, NULL);
+    bind_arguments(&n, op);
+    if (op->rule && !n.b->status)
+        op->rule(&n);
+    if (op->formula)
+        rn_onnx_do(&n, op->formula);
+    take_results(&n, op);
+    rn_worksheet_close(&n.sheet);
+    return n.b->status;
+}

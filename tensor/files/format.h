@@ -1,0 +1,53 @@
+/* What each format of tensor file provides: a check of its header, and a writer. */
+#ifndef RN_TENSOR_FILES_FORMAT_H
+#define RN_TENSOR_FILES_FORMAT_H
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/platform/file.h"
+#include "tensor/tensor.h"
+
+/* Where and how one tensor lies in its file. The host is taken to be little-endian. */
+typedef struct rn_stored_tensor {
+    const char *name; /* NULL where the format has no names */
+    rn_dtype dtype;
+    rn_shape shape;
+    uint64_t begin, end; /* checked against the shape and the file */
+    bool column_major, big_endian;
+    const char *foreign_dtype; /* the file's name for a dtype that runnel lacks */
+} rn_stored_tensor;
+
+/* Empty when zeroed. */
+typedef struct rn_contents {
+    RN_LIST(rn_stored_tensor) tensors;
+    rn_map by_name;  /* of the items above */
+    rn_map metadata; /* strings */
+    rn_arena strings;
+} rn_contents;
+
+/* The _matches functions also take a file that is cut short, for _index to say so. */
+bool rn_npy_matches(const uint8_t *bytes, size_t size);
+rn_status rn_npy_index(const uint8_t *bytes, size_t size, rn_contents *contents);
+rn_status rn_npy_write(const char *path, const rn_tensor *tensor);
+
+bool rn_safetensors_matches(const uint8_t *bytes, size_t size);
+rn_status rn_safetensors_index(const uint8_t *bytes, size_t size, rn_contents *contents);
+rn_status rn_safetensors_write(const char *path, const char *const *names,
+                               const rn_tensor *const *tensors, size_t count);
+
+/* A safetensors file as it will be written. Empty when zeroed, and must stay where it is. */
+typedef struct rn_safetensors_layout {
+    uint64_t header_length;
+    rn_text header;
+    rn_map names;
+    RN_LIST(rn_bytes) parts; /* the length, the header, then each tensor */
+    size_t data_size;
+} rn_safetensors_layout;
+
+/* `metadata` is NULL, or the members of a JSON object, which then begins the header. */
+rn_status rn_safetensors_lay_out(rn_safetensors_layout *layout, const char *metadata,
+                                 const char *const *names, const rn_tensor *const *tensors,
+                                 size_t count);
+void rn_safetensors_layout_release(rn_safetensors_layout *layout);
+
+#endif

@@ -1,0 +1,33 @@
+/* The text headers of tensor files: JSON in safetensors, a Python dict in .npy. */
+#ifndef RN_TENSOR_FILES_HEADER_H
+#define RN_TENSOR_FILES_HEADER_H
+
+#include "base/memory.h"
+#include "tensor/shape.h"
+
+/* A place in a header. Each call that reads first skips white space. */
+typedef struct rn_header {
+    const uint8_t *file; /* errors count bytes from here */
+    const uint8_t *at, *end;
+} rn_header;
+
+/* Finds the header that follows a little-endian length of `length_size` bytes at `length_at`. */
+rn_status rn_header_find(const uint8_t *bytes, size_t size, size_t length_at, size_t length_size,
+                         rn_header *out);
+/* The error for a header that has something else where `wanted` should be. */
+rn_status rn_header_damaged(const rn_header *header, const char *wanted);
+/* The error for a file of `size` bytes whose header describes `described`, if they differ. */
+rn_status rn_header_check_size(uint64_t described, size_t size);
+
+/* Steps over `token` if it comes next. */
+bool rn_header_accept(rn_header *header, const char *token);
+rn_status rn_header_expect(rn_header *header, const char *token);
+rn_status rn_header_expect_end(rn_header *header);
+/* Reads a size and adds it to `shape`, which is any short list of sizes. */
+rn_status rn_header_add_size(rn_header *header, rn_shape *shape);
+
+rn_status rn_header_json_string(rn_header *header, rn_arena *arena, const char **out);
+/* Refuses what is not UTF-8. */
+rn_status rn_header_append_json_string(rn_text *text, const char *string);
+
+#endif

@@ -1,0 +1,30 @@
+/* ONNX's TensorProto, inside a model or as a file of its own. */
+#ifndef RN_TENSOR_FILES_TENSOR_PROTO_H
+#define RN_TENSOR_FILES_TENSOR_PROTO_H
+
+#include "tensor/files/protobuf.h"
+#include "tensor/tensor.h"
+
+enum {
+    RN_TENSOR_PROTO_DIMS = 1,
+    RN_TENSOR_PROTO_DATA_TYPE = 2,
+    RN_TENSOR_PROTO_NAME = 8,
+    RN_TENSOR_PROTO_RAW_DATA = 9,
+    RN_TENSOR_PROTO_EXTERNAL_DATA = 13,
+    RN_TENSOR_PROTO_DATA_LOCATION = 14
+};
+
+/* From ONNX's number for a dtype. RN_UNSUPPORTED names one that runnel lacks. */
+rn_status rn_tensor_proto_dtype(int64_t code, rn_dtype *out);
+/* ONNX's number for "FLOAT" and the like, or -1. */
+int64_t rn_tensor_proto_dtype_code(const char *name);
+/* The sizes that a repeated field lists, checked. */
+rn_status rn_tensor_proto_shape(rn_message message, uint32_t field, rn_dtype dtype, rn_shape *out);
+rn_status rn_tensor_proto_type(rn_message proto, rn_type *out);
+/* A copy of the elements, in whichever field of the message they are. */
+rn_status rn_tensor_proto_decode(rn_message proto, rn_tensor **out);
+
+/* Also takes a file that is cut short, for decoding to say so. */
+bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size);
+
+#endif
