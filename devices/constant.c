@@ -24,7 +24,7 @@ rn_status rn_constant_derive(rn_constant *constant, rn_device *device, rn_finger
         form = form->next;
     if (!form) {
         if (!constant->data)
-            RN_TRY(constant->work_out(constant->context));
+            RN_TRY(constant->evaluate(constant->context));
         form = rn_alloc(sizeof *form);
         if (!form)
             return rn_out_of_memory();

@@ -8,8 +8,8 @@
 typedef struct rn_constant {
     const void *data; /* in host memory; good only within an rn_derive */
     size_t bytes;
-    /* Sets `data` where it is NULL, since that is worked out only if a form has to be made. */
-    rn_status (*work_out)(void *context);
+    /* Sets `data` where it is NULL, since that is computed only if a form has to be made. */
+    rn_status (*evaluate)(void *context);
     void *context;
     struct rn_derived *derived;
 } rn_constant;

@@ -141,7 +141,7 @@ static rn_status apply(rn_graph *graph, const char *name, const rn_value *const 
         if (!param->name)
             return rn_fail(RN_INVALID_ARGUMENT, "%s takes at most %zu inputs, not %zu", op->name,
                            count, input_count);
-        bool list_must_follow = param[1].kind == RN_PARAM_TENSORS && !param[1].fallback;
+        bool list_must_follow = param[1].kind == RN_PARAM_TENSORS && !param[1].default_value;
         bool is_list = param->kind == RN_PARAM_TENSORS && !list_must_follow;
         terms[count] = is_list ? RN_VALS(inputs + used, input_count - used) : RN_VAL(inputs[used]);
         used = is_list ? input_count : used + 1;

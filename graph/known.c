@@ -179,7 +179,7 @@ static rn_status keep_symbols(rn_value *value, const rn_value *codes, rn_arena *
     return RN_OK;
 }
 
-static rn_status work_out(rn_builder *b, rn_node *node, knowledge known, rn_arena *arena) {
+static rn_status evaluate_node(rn_builder *b, rn_node *node, knowledge known, rn_arena *arena) {
     const rn_value **results = RN_NEW(b->arena, const rn_value *, node->result_count);
     const rn_value **codes = RN_NEW(b->arena, const rn_value *, node->result_count);
     if (!results || !codes)
@@ -213,7 +213,7 @@ rn_status rn_node_work_out(rn_node *node, rn_arena *arena) {
     memcpy(last_error, rn_error_message(), strlen(rn_error_message()) + 1);
     rn_arena scratch = {0};
     rn_builder b = {.vtable = &evaluator_vtable, .arena = &scratch};
-    rn_status status = work_out(&b, node, known, arena);
+    rn_status status = evaluate_node(&b, node, known, arena);
     rn_arena_release(&scratch);
     if (status == RN_OUT_OF_MEMORY)
         return status;

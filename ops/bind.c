@@ -41,13 +41,13 @@ static rn_status match_terms(const rn_op_def *op, const rn_term *terms, size_t c
         matched[index] = terms[i];
     }
     for (int i = 0; i < param_count; i++)
-        if (matched[i].kind == RN_TERM_NONE && !op->params[i].fallback)
+        if (matched[i].kind == RN_TERM_NONE && !op->params[i].default_value)
             return rn_fail(RN_INVALID_ARGUMENT, "the argument '%s' is missing", op->params[i].name);
     return RN_OK;
 }
 
-static rn_term fallback_term(const rn_param *param) {
-    const char *text = param->fallback;
+static rn_term default_term(const rn_param *param) {
+    const char *text = param->default_value;
     size_t length = strlen(text);
     double number = 0;
     if (!strcmp(text, "none"))
@@ -87,14 +87,14 @@ static rn_dtype shared_dtype(const rn_op_def *op, const rn_term *matched) {
     rn_term shared[RN_MAX_PARAMS];
     size_t shared_count = 0;
     unsigned accepted = RN_ANY_DTYPE;
-    rn_dtype fallback = RN_NO_DTYPE, result = RN_NO_DTYPE;
+    rn_dtype default_value = RN_NO_DTYPE, result = RN_NO_DTYPE;
     for (int i = 0; op->params[i].name; i++) {
         const rn_param *param = &op->params[i];
         bool given = matched[i].kind != RN_TERM_NONE;
         if (param->flags & RN_SETS_DTYPE) {
             if (given)
                 return term_dtype(&matched[i]);
-            fallback = rn_dtype_from_name(param->fallback, strlen(param->fallback));
+            default_value = rn_dtype_from_name(param->default_value, strlen(param->default_value));
         } else if (param->kind == RN_PARAM_DTYPE) {
             result = term_dtype(&matched[i]);
         } else if (shares_dtype(param) && given) {
@@ -106,8 +106,8 @@ static rn_dtype shared_dtype(const rn_op_def *op, const rn_term *matched) {
     const rn_value *first = rn_term_first_value(&all);
     if (first)
         return first->dtype;
-    if (fallback || !shared_count)
-        return fallback;
+    if (default_value || !shared_count)
+        return default_value;
     rn_dtype dtype = dtype_of_literals(&all, accepted);
     /* cast(0.1, f64) should not pass through f32. */
     return dtype == RN_F32 && result == RN_F64 ? RN_F64 : dtype;
@@ -293,7 +293,7 @@ static rn_status bind_args(rn_builder *b, const rn_term *matched, bool dtypes, c
         const rn_param *param = &call->op->params[i];
         if ((param->kind == RN_PARAM_DTYPE) != dtypes)
             continue;
-        rn_term term = matched[i].kind == RN_TERM_NONE ? fallback_term(param) : matched[i];
+        rn_term term = matched[i].kind == RN_TERM_NONE ? default_term(param) : matched[i];
         args[i].given = term.kind != RN_TERM_NONE;
         rn_status status = args[i].given ? bind_arg(b, param, &term, call->dtype, &args[i]) : RN_OK;
         RN_TRY(rn_annotate(status, "argument '%s'", param->name));

@@ -20,8 +20,8 @@ typedef struct rn_builder_vtable {
     rn_status (*constant)(rn_builder *b, rn_tensor *tensor, const rn_value **out);
     /* A bound call of an op that has no `build`. Its arguments are in b->arena. */
     rn_status (*apply)(rn_builder *b, const rn_call *call, const rn_value **out);
-    /* Optional: works out value->data if that can be done, for a parameter that needs it. */
-    rn_status (*reveal)(rn_builder *b, const rn_value *value);
+    /* Optional: computes value->data if that can be done, for a parameter that needs it. */
+    rn_status (*evaluate)(rn_builder *b, const rn_value *value);
 
     /* Optional: runs the `build` of a call's op. */
     void (*expand)(rn_builder *b, const rn_call *call, const rn_value **out);
@@ -107,7 +107,7 @@ const rn_value *rn_random_stream(rn_builder *b, int64_t count);
 
 /* ---- For builders ---- */
 
-/* Result types of a call, as far as they can be known. Reveals the numbers that are tensors. */
+/* Result types of a call, as far as they can be known. Evaluates the numbers that are tensors. */
 rn_status rn_call_infer(rn_builder *b, const rn_call *call, rn_type *out_types);
 /* Infers and lowers a call whose shapes and numbers are all known. */
 rn_status rn_call_lower(rn_builder *b, const rn_call *call, const rn_value **out);

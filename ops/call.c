@@ -87,8 +87,8 @@ static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
         const rn_arg *arg = &call->args[i];
         if (!rn_param_needs_data(param))
             continue;
-        for (int j = 0; j < arg->tensor_count && b->vtable->reveal; j++)
-            RN_TRY(b->vtable->reveal(b, arg->tensors[j]));
+        for (int j = 0; j < arg->tensor_count && b->vtable->evaluate; j++)
+            RN_TRY(b->vtable->evaluate(b, arg->tensors[j]));
         if (rn_param_is_tensor(param) || !arg->tensor_count)
             continue;
         if (!args)

@@ -58,7 +58,7 @@ typedef struct rn_param {
     unsigned dtypes; /* for tensors and DTYPE */
     /* The default as users would write it: "-1", "1e-5", "false", "f32", "VALID" (bare), or "none"
      * for a parameter that may be left out. NULL if it is required. */
-    const char *fallback;
+    const char *default_value;
     unsigned flags;
     const char *choices; /* "VALID|SAME" */
     const char *alias;   /* another keyword for it, where TensorFlow has two */

@@ -26,7 +26,7 @@
 
 /* A flag that is off unless it is given. */
 #define RN_OPTION(keyword) \
-    { .name = keyword, .kind = RN_PARAM_FLAG, .fallback = "false" }
+    { .name = keyword, .kind = RN_PARAM_FLAG, .default_value = "false" }
 
 #define rn_refuse(...) rn_fail(RN_INVALID_ARGUMENT, __VA_ARGS__)
 

@@ -73,11 +73,11 @@ static void put(bounded_text *text, const char *part) {
 
 static void put_param(bounded_text *text, const rn_param *param) {
     put(text, param->name);
-    if (!param->fallback)
+    if (!param->default_value)
         return;
-    bool is_word = param->choices && rn_choice_index(param->choices, param->fallback) >= 0;
+    bool is_word = param->choices && rn_choice_index(param->choices, param->default_value) >= 0;
     put(text, is_word ? "=\"" : "=");
-    put(text, param->fallback);
+    put(text, param->default_value);
     put(text, is_word ? "\"" : "");
 }
 

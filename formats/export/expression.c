@@ -42,18 +42,19 @@ static bool is_number(double number, double wanted) {
 
 static bool is_default(const rn_export *e, const rn_call *call, const rn_param *param,
                        const rn_arg *arg) {
-    const char *fallback = param->fallback;
+    const char *default_value = param->default_value;
     if (!arg->given)
         return true;
-    if (!fallback || !strcmp(fallback, "none"))
+    if (!default_value || !strcmp(default_value, "none"))
         return false;
     if (arg->string)
-        return param->choices ? rn_equal_ignoring_case(arg->string, fallback)
-                              : !strcmp(arg->string, fallback);
+        return param->choices ? rn_equal_ignoring_case(arg->string, default_value)
+                              : !strcmp(arg->string, default_value);
     if (param->kind == RN_PARAM_DTYPE)
-        return !strcmp(rn_dtype_name((rn_dtype)arg->integer), fallback);
-    double wanted = *fallback == 't';
-    if (param->kind != RN_PARAM_FLAG && !rn_parse_number(fallback, strlen(fallback), &wanted))
+        return !strcmp(rn_dtype_name((rn_dtype)arg->integer), default_value);
+    double wanted = *default_value == 't';
+    if (param->kind != RN_PARAM_FLAG &&
+        !rn_parse_number(default_value, strlen(default_value), &wanted))
         return false;
     if (param->kind == RN_PARAM_TENSOR) {
         const rn_value *x = arg->tensors[0];
@@ -170,7 +171,7 @@ static void write_function(rn_export *e, wording *w) {
     for (int p = 0; op->params[p].name; p++) {
         const rn_param *param = &op->params[p];
         by_keyword |= w->is_left_out[p] || (!rn_param_is_tensor(param) &&
-                                            (param->fallback || is_among(param, "strides")));
+                                            (param->default_value || is_among(param, "strides")));
         if (w->is_left_out[p])
             continue;
         rn_text_printf(&e->text, "%s%s%s", is_first ? "" : ", ", by_keyword ? param->name : "",

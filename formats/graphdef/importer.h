@@ -72,7 +72,7 @@ rn_message rn_tf_attribute_of(const rn_tf_instance *instance, const rn_tf_node *
 /* That field of one of the node's attributes. */
 rn_message rn_tf_field(const rn_tf_call *c, const char *name, uint32_t number);
 /* An integer, a flag or a dtype's code. */
-int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t fallback);
+int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t default_value);
 /* RN_NONE for a missing attribute, an empty list or a shape of unknown rank. */
 rn_term rn_tf_term(rn_tf_call *c, const char *name);
 

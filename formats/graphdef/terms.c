@@ -29,9 +29,9 @@ static rn_field only_field(const rn_tf_call *c, const char *name) {
     return last;
 }
 
-int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t fallback) {
+int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t default_value) {
     rn_field field = only_field(c, name);
-    return field.number && field.type == RN_WIRE_VARINT ? rn_field_int(&field) : fallback;
+    return field.number && field.type == RN_WIRE_VARINT ? rn_field_int(&field) : default_value;
 }
 
 static rn_status read_shape(rn_arena *arena, rn_message message, rn_term *out) {

@@ -131,10 +131,10 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
             rn_onnx_refuse(n, "'%s' is missing", parameter->name);
         return given;
     }
-    rn_term fallback = rn_worksheet_evaluate(&n->sheet, parameter->first);
-    if (given.kind == RN_TERM_INT && fallback.kind == RN_TERM_FLAG)
+    rn_term default_value = rn_worksheet_evaluate(&n->sheet, parameter->first);
+    if (given.kind == RN_TERM_INT && default_value.kind == RN_TERM_FLAG)
         return RN_FLAG(given.number.i);
-    return given.kind == RN_TERM_NONE ? fallback : given;
+    return given.kind == RN_TERM_NONE ? default_value : given;
 }
 
 /* Rules find the subgraphs for themselves. The others repeat what shapes and inputs tell, ask for

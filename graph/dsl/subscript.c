@@ -108,9 +108,10 @@ static rn_status read_items(rn_evaluator *ev, const rn_expr *first, subscript *s
 
 /* ---- Lists, which stay lists ---- */
 
-static int64_t clamp_bound(const rn_term *bound, int64_t count, bool backwards, int64_t fallback) {
+static int64_t clamp_bound(const rn_term *bound, int64_t count, bool backwards,
+                           int64_t default_value) {
     if (bound->kind == RN_TERM_NONE)
-        return fallback;
+        return default_value;
     int64_t at = bound->number.i < 0 ? bound->number.i + count : bound->number.i;
     return RN_MAX(RN_MIN(at, count - backwards), -(int64_t)backwards);
 }

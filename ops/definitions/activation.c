@@ -38,7 +38,7 @@ RN_DERIVATIVE(leaky_relu, rn_select(b, is_positive(b, x), dy,
 RN_FORMULA_OP(leaky_relu, if_negative(b, x, rn_times(b, x, call->args[1].real)),
               "x, or alpha * x where x is negative.",
               RN_PARAMS(FEATURES(RN_FLOATS),
-                        {.name = "alpha", .kind = RN_PARAM_REAL, .fallback = "0.2"}),
+                        {.name = "alpha", .kind = RN_PARAM_REAL, .default_value = "0.2"}),
               .grad = grad_leaky_relu);
 
 RN_DERIVATIVE(elu, rn_select(b, is_positive(b, y), dy, rn_mul(b, dy, rn_plus(b, y, 1))))
@@ -120,7 +120,7 @@ RN_DERIVATIVE(silu, rn_mul(b, dy, silu_slope(b, rn_mul(b, x, rn_real_arg(b, call
 RN_FORMULA_OP(silu, silu(b, rn_widen(b, x), call->args[1].real),
               "x * sigmoid(beta * x). Also called swish.",
               RN_PARAMS(FEATURES(RN_FLOATS),
-                        {.name = "beta", .kind = RN_PARAM_REAL, .fallback = "1.0"}),
+                        {.name = "beta", .kind = RN_PARAM_REAL, .default_value = "1.0"}),
               .grad = grad_silu);
 
 /* log(1 + exp(-|x|)), which cannot overflow. */

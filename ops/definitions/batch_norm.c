@@ -39,15 +39,15 @@ static const rn_value *grad_batch_normalization(rn_builder *b, const rn_grad *g)
     return rn_unbroadcast(b, g, rn_mul(b, d, gain));
 }
 
-#define OFFSET_AND_SCALE                                                                   \
-    {.name = "offset",                                                                     \
-     .kind = RN_PARAM_TENSOR,                                                              \
-     .dtypes = RN_FLOATS,                                                                  \
-     .fallback = "none",                                                                   \
-     .alias = "beta"},                                                                     \
-    {                                                                                      \
-        .name = "scale", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none", \
-        .alias = "gamma"                                                                   \
+#define OFFSET_AND_SCALE                                                                        \
+    {.name = "offset",                                                                          \
+     .kind = RN_PARAM_TENSOR,                                                                   \
+     .dtypes = RN_FLOATS,                                                                       \
+     .default_value = "none",                                                                   \
+     .alias = "beta"},                                                                          \
+    {                                                                                           \
+        .name = "scale", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .default_value = "none", \
+        .alias = "gamma"                                                                        \
     }
 
 const rn_op_def rn_op_batch_normalization = {
@@ -60,7 +60,7 @@ const rn_op_def rn_op_batch_normalization = {
                         OFFSET_AND_SCALE,
                         {.name = "variance_epsilon",
                          .kind = RN_PARAM_REAL,
-                         .fallback = "0.001",
+                         .default_value = "0.001",
                          .alias = "epsilon"}),
     .infer = rn_infer_broadcast,
     .lower = lower_batch_normalization,
@@ -132,12 +132,12 @@ const rn_op_def rn_op_moving_batch_norm = {
     .summary =
         "batch_normalization of the last axis. In training it uses the batch's own mean and "
         "variance, and moves the two variables towards them; otherwise it uses the variables.",
-    .params =
-        RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                  {.name = "moving_mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                  {.name = "moving_variance", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                  OFFSET_AND_SCALE, {.name = "epsilon", .kind = RN_PARAM_REAL, .fallback = "0.001"},
-                  {.name = "training", .kind = RN_PARAM_FLAG, .fallback = "true"},
-                  {.name = "momentum", .kind = RN_PARAM_REAL, .fallback = "0.99"}),
+    .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "moving_mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "moving_variance", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        OFFSET_AND_SCALE,
+                        {.name = "epsilon", .kind = RN_PARAM_REAL, .default_value = "0.001"},
+                        {.name = "training", .kind = RN_PARAM_FLAG, .default_value = "true"},
+                        {.name = "momentum", .kind = RN_PARAM_REAL, .default_value = "0.99"}),
     .build = build_moving_batch_norm,
 };

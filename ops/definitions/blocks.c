@@ -173,8 +173,11 @@ static const rn_value *grad_depth_blocks(rn_builder *b, const rn_grad *g) {
 static const rn_param depth_params[] = {
     RN_ANY_TENSOR("input"),
     {.name = "block_size", .kind = RN_PARAM_INT},
-    {.name = "data_format", .kind = RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC|NCHW"},
-    {.name = "mode", .kind = RN_PARAM_CHOICE, .fallback = "DCR", .choices = "DCR|CRD"},
+    {.name = "data_format",
+     .kind = RN_PARAM_CHOICE,
+     .default_value = "NHWC",
+     .choices = "NHWC|NCHW"},
+    {.name = "mode", .kind = RN_PARAM_CHOICE, .default_value = "DCR", .choices = "DCR|CRD"},
     {0}};
 
 #define DEPTH_OP(direction)                                                      \

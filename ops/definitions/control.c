@@ -45,7 +45,7 @@ const rn_op_def rn_op_assert = {
     .summary = "Gives true, or if any element of the condition is false fails the run with the "
                "message and the first elements of each tensor of `data`.",
     .params = RN_PARAMS({.name = "condition", .kind = RN_PARAM_TENSOR, .dtypes = RN_BOOLS},
-                        {.name = "message", .kind = RN_PARAM_STRING, .fallback = "none"},
+                        {.name = "message", .kind = RN_PARAM_STRING, .default_value = "none"},
                         ANY_TENSORS("data", "none", .flags = LOOSE)),
     .flags = RN_ACTS | RN_ALWAYS_INFERS,
     .infer = rn_infer_scalar,

@@ -197,9 +197,9 @@ const rn_op_def rn_op_conv2d_transpose = {
     CONVOLUTION_OP(conv2d_transpose, TRANSPOSED, "filters", "filter",
                    {.name = "output_shape",
                     .kind = RN_PARAM_INTS,
-                    .fallback = "none",
+                    .default_value = "none",
                     .flags = RN_MAY_BE_SYMBOLIC},
                    RN_STEPS("1", "SAME"),
-                   {.name = "output_padding", .kind = RN_PARAM_INTS, .fallback = "0"},
-                   {.name = "groups", .kind = RN_PARAM_INT, .fallback = "1"}),
+                   {.name = "output_padding", .kind = RN_PARAM_INTS, .default_value = "0"},
+                   {.name = "groups", .kind = RN_PARAM_INT, .default_value = "1"}),
 };

@@ -4,10 +4,10 @@
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
-#define MADE_AS(fallback_dtype)                                          \
+#define MADE_AS(default_dtype)                                           \
     {                                                                    \
         .name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE, \
-        .fallback = (fallback_dtype)                                     \
+        .default_value = (default_dtype)                                 \
     }
 
 static void build_constant(rn_builder *b, const rn_call *call, const rn_value **out) {
@@ -28,9 +28,9 @@ const rn_op_def rn_op_constant = {
                         {.name = "dtype",
                          .kind = RN_PARAM_DTYPE,
                          .dtypes = RN_ANY_DTYPE,
-                         .fallback = "none",
+                         .default_value = "none",
                          .flags = RN_SETS_DTYPE},
-                        {.name = "shape", .kind = RN_PARAM_INTS, .fallback = "none"}),
+                        {.name = "shape", .kind = RN_PARAM_INTS, .default_value = "none"}),
     .build = build_constant,
 };
 
@@ -43,7 +43,7 @@ const rn_op_def rn_op_load = {
     .summary =
         "A constant from a .npy, safetensors or TensorProto file, read when the graph is built.",
     .params = RN_PARAMS({.name = "path", .kind = RN_PARAM_STRING},
-                        {.name = "name", .kind = RN_PARAM_STRING, .fallback = "none"}),
+                        {.name = "name", .kind = RN_PARAM_STRING, .default_value = "none"}),
     .build = build_load,
 };
 
@@ -89,7 +89,7 @@ const rn_op_def rn_op_fill = {
         {.name = "dtype",
          .kind = RN_PARAM_DTYPE,
          .dtypes = RN_ANY_DTYPE,
-         .fallback = "none",
+         .default_value = "none",
          .flags = RN_SETS_DTYPE}),
     .infer = infer_fill,
     .lower = lower_fill,
@@ -119,11 +119,11 @@ const rn_op_def rn_op_eye = {
     .params = RN_PARAMS({.name = "num_rows", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
                         {.name = "num_columns",
                          .kind = RN_PARAM_INT,
-                         .fallback = "none",
+                         .default_value = "none",
                          .flags = RN_MAY_BE_SYMBOLIC},
                         {.name = "batch_shape",
                          .kind = RN_PARAM_INTS,
-                         .fallback = "none",
+                         .default_value = "none",
                          .flags = RN_MAY_BE_SYMBOLIC},
                         MADE_AS("f32")),
     .infer = infer_eye,
@@ -211,10 +211,10 @@ static const rn_value *grad_range(rn_builder *b, const rn_grad *g) {
     return RN_UNARY(b, reduce_sum, rn_mul(b, dy, index));
 }
 
-#define RANGE_NUMBER(keyword, text)                                                       \
-    {                                                                                     \
-        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = text, \
-        .flags = RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                                       \
+#define RANGE_NUMBER(keyword, text)                                                            \
+    {                                                                                          \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .default_value = text, \
+        .flags = RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                                            \
     }
 
 const rn_op_def rn_op_range = {
@@ -222,7 +222,7 @@ const rn_op_def rn_op_range = {
     .summary = "From start up to but not including limit, in steps of delta. range(n) starts at 0.",
     .params = RN_PARAMS(
         RANGE_NUMBER("start", NULL), RANGE_NUMBER("limit", "none"), RANGE_NUMBER("delta", "1"),
-        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .fallback = "none"}),
+        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .default_value = "none"}),
     .infer = infer_range,
     .lower = lower_range,
     .grad = grad_range,
@@ -262,7 +262,7 @@ const rn_op_def rn_op_linspace = {
                         {.name = "dtype",
                          .kind = RN_PARAM_DTYPE,
                          .dtypes = RN_FLOATS,
-                         .fallback = "none",
+                         .default_value = "none",
                          .flags = RN_SETS_DTYPE}),
     .infer = infer_linspace,
     .lower = lower_linspace,

@@ -13,15 +13,15 @@ static rn_status infer_declared(const rn_call *call, rn_shape *out) {
     return given->rank == RN_UNKNOWN ? RN_OK : rn_shape_merge(out, given);
 }
 
-#define DECLARING_OP(op, text)                                                             \
-    const rn_op_def rn_op_##op = {                                                         \
-        .name = #op,                                                                       \
-        .summary = text,                                                                   \
-        .params = RN_PARAMS(RN_ANY_TENSOR("input"),                                        \
-                            {.name = "shape", .kind = RN_PARAM_INTS, .fallback = "none"}), \
-        .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,                                         \
-        .infer = infer_declared,                                                           \
-        .lower = rn_lower_alias,                                                           \
+#define DECLARING_OP(op, text)                                                                  \
+    const rn_op_def rn_op_##op = {                                                              \
+        .name = #op,                                                                            \
+        .summary = text,                                                                        \
+        .params = RN_PARAMS(RN_ANY_TENSOR("input"),                                             \
+                            {.name = "shape", .kind = RN_PARAM_INTS, .default_value = "none"}), \
+        .flags = RN_MOVES_DATA | RN_ALWAYS_INFERS,                                              \
+        .infer = infer_declared,                                                                \
+        .lower = rn_lower_alias,                                                                \
         .grad = rn_grad_same}
 
 DECLARING_OP(ensure_shape, "The same tensor, which must have that shape. -1 stands for any size.");

@@ -35,8 +35,8 @@ const rn_op_def rn_op_dropout = {
                "size 1 in noise_shape share their fate. Out of training it changes nothing.",
     .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
                         {.name = "rate", .kind = RN_PARAM_REAL},
-                        {.name = "noise_shape", .kind = RN_PARAM_INTS, .fallback = "none"},
-                        {.name = "seed", .kind = RN_PARAM_INT, .fallback = "none"},
-                        {.name = "training", .kind = RN_PARAM_FLAG, .fallback = "true"}),
+                        {.name = "noise_shape", .kind = RN_PARAM_INTS, .default_value = "none"},
+                        {.name = "seed", .kind = RN_PARAM_INT, .default_value = "none"},
+                        {.name = "training", .kind = RN_PARAM_FLAG, .default_value = "true"}),
     .build = build_dropout,
 };

@@ -1,10 +1,10 @@
 /* Asking for gradients, stopping them, and clipping them. */
 #include "ops/definitions/elementwise.h"
 
-#define FLOAT_LIST(keyword, text, more_flags)                                             \
-    {                                                                                     \
-        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .fallback = text, \
-        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags)                              \
+#define FLOAT_LIST(keyword, text, more_flags)                                                  \
+    {                                                                                          \
+        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .default_value = text, \
+        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags)                                   \
     }
 
 enum { YS, XS, GRAD_YS };

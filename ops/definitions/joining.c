@@ -110,7 +110,7 @@ static const rn_value *grad_join(rn_builder *b, const rn_grad *g) {
 
 static const rn_param join_params[] = {
     {.name = "values", .kind = RN_PARAM_TENSORS, .dtypes = RN_ANY_DTYPE},
-    {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},
+    {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"},
     {0}};
 
 const rn_op_def rn_op_concat = {

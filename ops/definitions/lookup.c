@@ -177,10 +177,11 @@ static const rn_value *scatter(rn_builder *b, const rn_call *call, const rn_valu
     return rn_emit_scatter_add(b, rn_lookup_kernel(b, &l), dy, rn_lookup_indices(b, &l), type);
 }
 
-#define BATCHED \
-    {.name = "batch_dims", .kind = RN_PARAM_INT, .fallback = "0"}, RN_OPTION("negative_indices")
+#define BATCHED                                                         \
+    {.name = "batch_dims", .kind = RN_PARAM_INT, .default_value = "0"}, \
+        RN_OPTION("negative_indices")
 #define GATHER_PARAMS \
-    RN_INDICES("indices"), {.name = "axis", .kind = RN_PARAM_INT, .fallback = "none"}, BATCHED
+    RN_INDICES("indices"), {.name = "axis", .kind = RN_PARAM_INT, .default_value = "none"}, BATCHED
 #define GATHER_ND_PARAMS RN_INDICES("indices"), BATCHED
 #define MASKED_PARAMS                            \
     RN_INDICES("indices"),                       \
@@ -215,9 +216,9 @@ const rn_op_def rn_op_gather_nd = {
     RN_LINEAR(gather_nd, scatter, GATHER_ND_PARAMS),
 };
 
-#define ELEMENT_PARAMS                                        \
-    RN_INDICES("indices"), {                                  \
-        .name = "axis", .kind = RN_PARAM_INT, .fallback = "0" \
+#define ELEMENT_PARAMS                                             \
+    RN_INDICES("indices"), {                                       \
+        .name = "axis", .kind = RN_PARAM_INT, .default_value = "0" \
     }
 
 const rn_op_def rn_op_gather_elements = {

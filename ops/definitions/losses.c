@@ -53,7 +53,7 @@ const rn_op_def rn_op_softmax_cross_entropy_with_logits = {
     .name = "softmax_cross_entropy_with_logits",
     .summary = "The sum along the axis of -labels * log_softmax(logits). The two have one shape.",
     .params = RN_PARAMS(FLOATS("labels"), FLOATS("logits"),
-                        {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"}),
+                        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "-1"}),
     .infer = infer_softmax_loss,
     .lower = lower_softmax_loss,
     .grad = grad_softmax_loss,

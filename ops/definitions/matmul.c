@@ -127,20 +127,24 @@ static const rn_value *gradient_of_b(rn_builder *b, const rn_call *call, const r
     return factor_gradient(b, call, B, dy, type);
 }
 
-#define FACTORS(a_flags, b_flags)                                                                  \
-    {.name = "a",                                                                                  \
-     .kind = RN_PARAM_TENSOR,                                                                      \
-     .dtypes = RN_NUMBERS,                                                                         \
-     .flags = (a_flags),                                                                           \
-     .alias = "x"},                                                                                \
-        {.name = "b",                                                                              \
-         .kind = RN_PARAM_TENSOR,                                                                  \
-         .dtypes = RN_NUMBERS,                                                                     \
-         .flags = (b_flags),                                                                       \
-         .alias = "y"},                                                                            \
-        {.name = "transpose_a", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_a"}, \
-    {                                                                                              \
-        .name = "transpose_b", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "adjoint_b"    \
+#define FACTORS(a_flags, b_flags)                                               \
+    {.name = "a",                                                               \
+     .kind = RN_PARAM_TENSOR,                                                   \
+     .dtypes = RN_NUMBERS,                                                      \
+     .flags = (a_flags),                                                        \
+     .alias = "x"},                                                             \
+        {.name = "b",                                                           \
+         .kind = RN_PARAM_TENSOR,                                               \
+         .dtypes = RN_NUMBERS,                                                  \
+         .flags = (b_flags),                                                    \
+         .alias = "y"},                                                         \
+        {.name = "transpose_a",                                                 \
+         .kind = RN_PARAM_FLAG,                                                 \
+         .default_value = "false",                                              \
+         .alias = "adjoint_a"},                                                 \
+    {                                                                           \
+        .name = "transpose_b", .kind = RN_PARAM_FLAG, .default_value = "false", \
+        .alias = "adjoint_b"                                                    \
     }
 
 static const rn_adjoint matmul_adjoints[] = {

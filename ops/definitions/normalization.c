@@ -29,7 +29,7 @@ static const rn_value *grad_log_softmax(rn_builder *b, const rn_grad *g) {
 
 static const rn_param softmax_params[] = {
     {.name = "logits", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .alias = "x"},
-    {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"},
+    {.name = "axis", .kind = RN_PARAM_INT, .default_value = "-1"},
     {0}};
 
 const rn_op_def rn_op_softmax = {
@@ -77,8 +77,8 @@ const rn_op_def rn_op_l2_normalize = {
     .name = "l2_normalize",
     .summary = "x over the square root of its sum of squares, or of epsilon if that is more.",
     .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                        {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none"},
-                        {.name = "epsilon", .kind = RN_PARAM_REAL, .fallback = "1e-12"}),
+                        {.name = "axis", .kind = RN_PARAM_INTS, .default_value = "none"},
+                        {.name = "epsilon", .kind = RN_PARAM_REAL, .default_value = "1e-12"}),
     .infer = rn_infer_along_axes,
     .lower = lower_l2_normalize,
     .grad = grad_l2_normalize,

@@ -223,26 +223,29 @@ static void build_step(rn_builder *b, const rn_call *call, const rn_value **out)
 }
 
 #define SETTING(keyword, value, other_name) \
-    { .name = keyword, .kind = RN_PARAM_REAL, .fallback = (value), .alias = (other_name) }
-#define LIST(keyword, other_name)                                                           \
-    {                                                                                       \
-        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .fallback = "none", \
-        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST, .alias = (other_name)                        \
+    { .name = keyword, .kind = RN_PARAM_REAL, .default_value = (value), .alias = (other_name) }
+#define LIST(keyword, other_name)                                                                \
+    {                                                                                            \
+        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .default_value = "none", \
+        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST, .alias = (other_name)                             \
     }
-#define OPTIMIZER(op, text, rate, ...)                                                          \
-    const rn_op_def rn_op_##op = {                                                              \
-        .name = #op,                                                                            \
-        .summary = text,                                                                        \
-        .params = RN_PARAMS(                                                                    \
-            {.name = "loss", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none"}, \
-            SETTING("learning_rate", rate, NULL), __VA_ARGS__, LIST("variables", "var_list"),   \
-            LIST("gradients", "grads"), SETTING("global_clipnorm", "none", NULL),               \
-            {.name = "global_step",                                                             \
-             .kind = RN_PARAM_TENSOR,                                                           \
-             .dtypes = RN_INDEX_DTYPES,                                                         \
-             .fallback = "none",                                                                \
-             .flags = RN_OWN_DTYPE}),                                                           \
-        .build = build_step}
+#define OPTIMIZER(op, text, rate, ...)                                                            \
+    const rn_op_def rn_op_##op = {.name = #op,                                                    \
+                                  .summary = text,                                                \
+                                  .params = RN_PARAMS({.name = "loss",                            \
+                                                       .kind = RN_PARAM_TENSOR,                   \
+                                                       .dtypes = RN_FLOATS,                       \
+                                                       .default_value = "none"},                  \
+                                                      SETTING("learning_rate", rate, NULL),       \
+                                                      __VA_ARGS__, LIST("variables", "var_list"), \
+                                                      LIST("gradients", "grads"),                 \
+                                                      SETTING("global_clipnorm", "none", NULL),   \
+                                                      {.name = "global_step",                     \
+                                                       .kind = RN_PARAM_TENSOR,                   \
+                                                       .dtypes = RN_INDEX_DTYPES,                 \
+                                                       .default_value = "none",                   \
+                                                       .flags = RN_OWN_DTYPE}),                   \
+                                  .build = build_step}
 #define ADAM_SETTINGS                                                       \
     SETTING("beta1", "0.9", "beta_1"), SETTING("beta2", "0.999", "beta_2"), \
         SETTING("epsilon", "1e-8", NULL)

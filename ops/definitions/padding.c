@@ -213,18 +213,18 @@ static const rn_value *grad_pad(rn_builder *b, const rn_grad *g) {
     return RN_UNARY(b, reduce_sum, rn_only_where(b, outside, g->dy[0]));
 }
 
-#define PAD_PARAMS                                                \
-    RN_SIZES("paddings"),                                         \
-        {.name = "mode",                                          \
-         .kind = RN_PARAM_CHOICE,                                 \
-         .fallback = "CONSTANT",                                  \
-         .choices = "CONSTANT|REFLECT|SYMMETRIC|EDGE|WRAP"},      \
-        {.name = "constant_values",                               \
-         .kind = RN_PARAM_TENSOR,                                 \
-         .dtypes = RN_ANY_DTYPE,                                  \
-         .fallback = "0"},                                        \
-    {                                                             \
-        .name = "axes", .kind = RN_PARAM_INTS, .fallback = "none" \
+#define PAD_PARAMS                                                     \
+    RN_SIZES("paddings"),                                              \
+        {.name = "mode",                                               \
+         .kind = RN_PARAM_CHOICE,                                      \
+         .default_value = "CONSTANT",                                  \
+         .choices = "CONSTANT|REFLECT|SYMMETRIC|EDGE|WRAP"},           \
+        {.name = "constant_values",                                    \
+         .kind = RN_PARAM_TENSOR,                                      \
+         .dtypes = RN_ANY_DTYPE,                                       \
+         .default_value = "0"},                                        \
+    {                                                                  \
+        .name = "axes", .kind = RN_PARAM_INTS, .default_value = "none" \
     }
 
 const rn_op_def rn_op_pad = {

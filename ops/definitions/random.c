@@ -105,7 +105,7 @@ static const rn_value *grad_uniform(rn_builder *b, const rn_grad *g) {
 }
 
 #define SEED \
-    { .name = "seed", .kind = RN_PARAM_INT, .fallback = "none" }
+    { .name = "seed", .kind = RN_PARAM_INT, .default_value = "none" }
 
 const rn_op_def rn_op_random_uniform = {
     .name = "random_uniform",
@@ -113,12 +113,12 @@ const rn_op_def rn_op_random_uniform = {
                "by default. Each run draws new ones.",
     .params = RN_PARAMS(
         RN_SIZES("shape"),
-        {.name = "minval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = "0"},
-        {.name = "maxval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .fallback = "none"},
+        {.name = "minval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .default_value = "0"},
+        {.name = "maxval", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .default_value = "none"},
         {.name = "dtype",
          .kind = RN_PARAM_DTYPE,
          .dtypes = RN_NUMBERS,
-         .fallback = "f32",
+         .default_value = "f32",
          .flags = RN_SETS_DTYPE},
         SEED),
     .flags = RN_DRAWS,
@@ -172,25 +172,29 @@ static const rn_value *grad_normal(rn_builder *b, const rn_grad *g) {
     return RN_BINARY(b, sum_like, rn_mul(b, g->dy[0], z), stddev);
 }
 
-#define FLOAT_DTYPE                                                                      \
-    {                                                                                    \
-        .name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_FLOATS, .fallback = "f32", \
-        .flags = RN_SETS_DTYPE                                                           \
+#define FLOAT_DTYPE                                                                           \
+    {                                                                                         \
+        .name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_FLOATS, .default_value = "f32", \
+        .flags = RN_SETS_DTYPE                                                                \
     }
-#define NORMAL(op, which, text)                                                                  \
-    const rn_op_def rn_op_##op = {                                                               \
-        .name = #op,                                                                             \
-        .summary = text,                                                                         \
-        .params = RN_PARAMS(                                                                     \
-            RN_SIZES("shape"),                                                                   \
-            {.name = "mean", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "0.0"},   \
-            {.name = "stddev", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "1.0"}, \
-            FLOAT_DTYPE, SEED),                                                                  \
-        .flags = RN_DRAWS,                                                                       \
-        .variant = (which),                                                                      \
-        .infer = infer_random,                                                                   \
-        .lower = lower_normal,                                                                   \
-        .grad = grad_normal}
+#define NORMAL(op, which, text)                                                 \
+    const rn_op_def rn_op_##op = {.name = #op,                                  \
+                                  .summary = text,                              \
+                                  .params = RN_PARAMS(RN_SIZES("shape"),        \
+                                                      {.name = "mean",          \
+                                                       .kind = RN_PARAM_TENSOR, \
+                                                       .dtypes = RN_FLOATS,     \
+                                                       .default_value = "0.0"}, \
+                                                      {.name = "stddev",        \
+                                                       .kind = RN_PARAM_TENSOR, \
+                                                       .dtypes = RN_FLOATS,     \
+                                                       .default_value = "1.0"}, \
+                                                      FLOAT_DTYPE, SEED),       \
+                                  .flags = RN_DRAWS,                            \
+                                  .variant = (which),                           \
+                                  .infer = infer_random,                        \
+                                  .lower = lower_normal,                        \
+                                  .grad = grad_normal}
 
 NORMAL(random_normal, WHOLE, "Normally distributed numbers. Each run draws new ones.");
 NORMAL(truncated_normal, TRUNCATED,

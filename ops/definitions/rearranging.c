@@ -40,7 +40,7 @@ static const rn_value *untranspose(rn_builder *b, const rn_call *call, const rn_
 }
 
 #define PERM \
-    { .name = "perm", .kind = RN_PARAM_INTS, .fallback = "none" }
+    { .name = "perm", .kind = RN_PARAM_INTS, .default_value = "none" }
 
 const rn_op_def rn_op_transpose = {
     .name = "transpose",

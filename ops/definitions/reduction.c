@@ -217,7 +217,7 @@ const rn_op_def rn_op_count_nonzero = {
     .params = RN_PARAMS(
         {.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x"},
         RN_OVER_AXES,
-        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .fallback = "i64"}),
+        {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_NUMBERS, .default_value = "i64"}),
     .infer = rn_infer_reduction,
     .lower = lower_count_nonzero,
     .grad = rn_grad_none,

@@ -7,9 +7,9 @@
 
 #define RN_OPERAND(set) \
     { .name = "input_tensor", .kind = RN_PARAM_TENSOR, .dtypes = (set), .alias = "x" }
-#define RN_OVER_AXES                                                                         \
-    {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none", .alias = "axes"}, {          \
-        .name = "keepdims", .kind = RN_PARAM_FLAG, .fallback = "false", .alias = "keep_dims" \
+#define RN_OVER_AXES                                                                              \
+    {.name = "axis", .kind = RN_PARAM_INTS, .default_value = "none", .alias = "axes"}, {          \
+        .name = "keepdims", .kind = RN_PARAM_FLAG, .default_value = "false", .alias = "keep_dims" \
     }
 #define RN_REDUCTION(op, lowering, opcode, set, text, ...)                            \
     const rn_op_def rn_op_##op = {.name = #op,                                        \

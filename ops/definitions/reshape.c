@@ -149,7 +149,7 @@ const rn_op_def rn_op_squeeze = {
     .name = "squeeze",
     .summary = "Drops the listed axes, which must have size 1; or else all of that size.",
     .params = RN_PARAMS(RN_ANY_TENSOR("input"),
-                        {.name = "axis", .kind = RN_PARAM_INTS, .fallback = "none"}),
+                        {.name = "axis", .kind = RN_PARAM_INTS, .default_value = "none"}),
     .flags = RN_MOVES_DATA,
     .infer = infer_squeeze,
     .lower = rn_lower_alias,

@@ -172,24 +172,24 @@ static const rn_value *grad_resize(rn_builder *b, const rn_grad *g) {
     return rn_apply_to(b, &rn_op_resize.adjoints->op, &arguments);
 }
 
-#define NUMBERS(keyword)                                                                   \
-    {                                                                                      \
-        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .fallback = "none", \
-        .flags = RN_OWN_DTYPE | RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                         \
+#define NUMBERS(keyword)                                                                        \
+    {                                                                                           \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .default_value = "none", \
+        .flags = RN_OWN_DTYPE | RN_NEEDS_DATA | RN_MAY_BE_SYMBOLIC                              \
     }
 #define CHOICE(keyword, usual, all) \
-    { .name = keyword, .kind = RN_PARAM_CHOICE, .fallback = (usual), .choices = (all) }
-#define RESIZE_PARAMS                                                                         \
-    {.name = "size", .kind = RN_PARAM_INTS, .fallback = "none", .flags = RN_MAY_BE_SYMBOLIC}, \
-        CHOICE("method", "bilinear", RN_METHOD_CHOICES), RN_OPTION("antialias"),              \
-        {.name = "axes", .kind = RN_PARAM_INTS, .fallback = "none"}, NUMBERS("scales"),       \
-        CHOICE("coordinates", "half_pixel", RN_COORDINATE_CHOICES),                           \
-        CHOICE("rounding", "none", RN_ROUNDING_CHOICES),                                      \
-        {.name = "cubic_coefficient", .kind = RN_PARAM_REAL, .fallback = "-0.5"},             \
-        {.name = "exclude_outside", .kind = RN_PARAM_FLAG, .fallback = "true"},               \
-        CHOICE("aspect", "stretch", "stretch|not_larger|not_smaller"), NUMBERS("roi"), {      \
-        .name = "extrapolation_value", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE,       \
-        .fallback = "0.0", .flags = RN_OWN_DTYPE                                              \
+    { .name = keyword, .kind = RN_PARAM_CHOICE, .default_value = (usual), .choices = (all) }
+#define RESIZE_PARAMS                                                                              \
+    {.name = "size", .kind = RN_PARAM_INTS, .default_value = "none", .flags = RN_MAY_BE_SYMBOLIC}, \
+        CHOICE("method", "bilinear", RN_METHOD_CHOICES), RN_OPTION("antialias"),                   \
+        {.name = "axes", .kind = RN_PARAM_INTS, .default_value = "none"}, NUMBERS("scales"),       \
+        CHOICE("coordinates", "half_pixel", RN_COORDINATE_CHOICES),                                \
+        CHOICE("rounding", "none", RN_ROUNDING_CHOICES),                                           \
+        {.name = "cubic_coefficient", .kind = RN_PARAM_REAL, .default_value = "-0.5"},             \
+        {.name = "exclude_outside", .kind = RN_PARAM_FLAG, .default_value = "true"},               \
+        CHOICE("aspect", "stretch", "stretch|not_larger|not_smaller"), NUMBERS("roi"), {           \
+        .name = "extrapolation_value", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE,            \
+        .default_value = "0.0", .flags = RN_OWN_DTYPE                                              \
     }
 
 const rn_op_def rn_op_resize = {

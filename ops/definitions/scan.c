@@ -39,11 +39,11 @@ static void lower_arg_reduction(rn_builder *b, const rn_call *call, const rn_typ
         .summary = text,                                                                      \
         .params = RN_PARAMS(                                                                  \
             {.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x"}, \
-            {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},                          \
+            {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"},                     \
             {.name = "output_type",                                                           \
              .kind = RN_PARAM_DTYPE,                                                          \
              .dtypes = RN_INDEX_DTYPES,                                                       \
-             .fallback = "i64",                                                               \
+             .default_value = "i64",                                                          \
              .alias = "dtype"}),                                                              \
         .variant = RN_EW_##opcode,                                                            \
         .infer = infer_arg_reduction,                                                         \
@@ -95,7 +95,7 @@ static const rn_value *grad_cumprod(rn_builder *b, const rn_grad *g) {
         .name = #op,                                                                      \
         .summary = text,                                                                  \
         .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS}, \
-                            {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},      \
+                            {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"}, \
                             RN_OPTION("exclusive"), RN_OPTION("reverse")),                \
         .variant = RN_EW_##opcode,                                                        \
         .infer = rn_infer_along_axes,                                                     \

@@ -177,12 +177,12 @@ const rn_op_def rn_op_scatter_elements = {
     .name = "scatter_elements",
     .summary = "The tensor, with the updates where gather_elements would read. A reduction of "
                "\"add\", \"mul\", \"min\" or \"max\" combines them with what is there.",
-    .params =
-        RN_PARAMS(OPERANDS(RN_ANY_DTYPE), {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"},
-                  {.name = "reduction",
-                   .kind = RN_PARAM_CHOICE,
-                   .fallback = "none",
-                   .choices = "none|add|mul|min|max"}),
+    .params = RN_PARAMS(OPERANDS(RN_ANY_DTYPE),
+                        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"},
+                        {.name = "reduction",
+                         .kind = RN_PARAM_CHOICE,
+                         .default_value = "none",
+                         .choices = "none|add|mul|min|max"}),
     .infer = infer_scatter,
     .lower = lower_scatter,
     .grad = grad_scatter,

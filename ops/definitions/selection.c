@@ -107,8 +107,8 @@ const rn_op_def rn_op_where = {
                "coordinates of the true or nonzero elements, a row for each.",
     .params = RN_PARAMS(
         CONDITION("condition", RN_ANY_DTYPE),
-        {.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .fallback = "none"},
-        {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .fallback = "none"}),
+        {.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .default_value = "none"},
+        {.name = "y", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .default_value = "none"}),
     .build = build_where,
 };
 
@@ -122,6 +122,6 @@ const rn_op_def rn_op_boolean_mask = {
     .name = "boolean_mask",
     .summary = "The slices where the mask is true. The mask's axes, from axis on, become one.",
     .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), CONDITION("mask", RN_BOOLS),
-                        {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}),
+                        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"}),
     .build = build_boolean_mask,
 };

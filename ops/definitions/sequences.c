@@ -95,7 +95,7 @@ const rn_op_def rn_op_reverse_sequence = {
         "seq_axis.",
     .params = RN_PARAMS(RN_ANY_TENSOR("input"), RN_INDICES("seq_lengths"),
                         {.name = "seq_axis", .kind = RN_PARAM_INT},
-                        {.name = "batch_axis", .kind = RN_PARAM_INT, .fallback = "0"}),
+                        {.name = "batch_axis", .kind = RN_PARAM_INT, .default_value = "0"}),
     .infer = infer_reverse_sequence,
     .lower = lower_reverse_sequence,
     .grad = rn_grad_itself,

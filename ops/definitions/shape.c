@@ -2,10 +2,10 @@
 #include "ops/formula.h"
 #include "ops/rules.h"
 
-#define OUT_TYPE                                                                                  \
-    {                                                                                             \
-        .name = "out_type", .kind = RN_PARAM_DTYPE, .dtypes = RN_INDEX_DTYPES, .fallback = "i32", \
-        .alias = "dtype"                                                                          \
+#define OUT_TYPE                                                               \
+    {                                                                          \
+        .name = "out_type", .kind = RN_PARAM_DTYPE, .dtypes = RN_INDEX_DTYPES, \
+        .default_value = "i32", .alias = "dtype"                               \
     }
 
 /* At load a size may still be the negative code of an unknown or named dimension. */

@@ -281,13 +281,13 @@ static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value 
 }
 
 #define MASK(keyword) \
-    { .name = keyword, .kind = RN_PARAM_INT, .fallback = "0" }
+    { .name = keyword, .kind = RN_PARAM_INT, .default_value = "0" }
 #define CUT_PARAMS                                                                                \
     RN_SIZES("begin"), RN_SIZES("end"),                                                           \
-        {.name = "strides", .kind = RN_PARAM_INTS, .fallback = "none"}, MASK("begin_mask"),       \
+        {.name = "strides", .kind = RN_PARAM_INTS, .default_value = "none"}, MASK("begin_mask"),  \
         MASK("end_mask"), MASK("ellipsis_mask"), MASK("new_axis_mask"), MASK("shrink_axis_mask"), \
     {                                                                                             \
-        .name = "axes", .kind = RN_PARAM_INTS, .fallback = "none"                                 \
+        .name = "axes", .kind = RN_PARAM_INTS, .default_value = "none"                            \
     }
 
 const rn_op_def rn_op_strided_slice = {

@@ -90,9 +90,9 @@ const rn_op_def rn_op_split = {
     .name = "split",
     .summary = "Cuts an axis into that many equal parts, or into the listed sizes, one of which "
                "may be -1. With uneven, the last of the equal parts may be smaller.",
-    .params =
-        RN_PARAMS(RN_ANY_TENSOR("value"), RN_SIZES("num_or_size_splits"),
-                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}, RN_OPTION("uneven")),
+    .params = RN_PARAMS(RN_ANY_TENSOR("value"), RN_SIZES("num_or_size_splits"),
+                        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"},
+                        RN_OPTION("uneven")),
     .results = "list",
     .flags = RN_MOVES_DATA,
     .count_results = count_splits,
@@ -131,9 +131,9 @@ const rn_op_def rn_op_unstack = {
     .name = "unstack",
     .summary =
         "One tensor for each index along the axis. Give num if its size is not known at load.",
-    .params =
-        RN_PARAMS(RN_ANY_TENSOR("value"), {.name = "num", .kind = RN_PARAM_INT, .fallback = "none"},
-                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "0"}),
+    .params = RN_PARAMS(RN_ANY_TENSOR("value"),
+                        {.name = "num", .kind = RN_PARAM_INT, .default_value = "none"},
+                        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"}),
     .results = "list",
     .flags = RN_MOVES_DATA,
     .count_results = count_layers,

@@ -51,7 +51,7 @@ static void lower_suppress(rn_builder *b, const rn_call *call, const rn_type *ty
 }
 
 #define NUMBER(keyword, param_kind, usual) \
-    { .name = keyword, .kind = param_kind, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
+    { .name = keyword, .kind = param_kind, .default_value = (usual), .flags = RN_MAY_BE_SYMBOLIC }
 #define SUPPRESSION_PARAMS                                                \
     {.name = "boxes", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},      \
         {.name = "scores", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS}, \

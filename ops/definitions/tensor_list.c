@@ -81,13 +81,13 @@ static rn_status infer_concat(const rn_call *call, rn_shape *out) {
 #define READER(op, text, rule, ...)                                            \
     LIST_OP(op, text, 0, rule, NULL, __VA_ARGS__,                              \
             {.name = "dtype", .kind = RN_PARAM_DTYPE, .dtypes = RN_ANY_DTYPE}, \
-            {.name = "element_shape", .kind = RN_PARAM_INTS, .fallback = "none"})
+            {.name = "element_shape", .kind = RN_PARAM_INTS, .default_value = "none"})
 
 WRITER(tensor_list,
        "A list of `size` items, none of them written yet. Until one is, they have the "
        "`element_shape`.",
-       {.name = "size", .kind = RN_PARAM_INT, .fallback = "0"},
-       {.name = "element_shape", .kind = RN_PARAM_INTS, .fallback = "none"});
+       {.name = "size", .kind = RN_PARAM_INT, .default_value = "0"},
+       {.name = "element_shape", .kind = RN_PARAM_INTS, .default_value = "none"});
 WRITER(tensor_list_from_tensor, "A list of the tensor's rows.", RN_ANY_TENSOR("tensor"));
 WRITER(tensor_list_set_item, "The list with the item at the index. A write past the end grows it.",
        LIST, INDEX, RN_ANY_TENSOR("item"));

@@ -60,16 +60,16 @@ const rn_op_def rn_op_top_k = {
     .summary =
         "The k largest or smallest along an axis, always in that order, and their indices. NaN "
         "comes before all numbers, and of equals the earlier comes first.",
-    .params =
-        RN_PARAMS({.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
-                  {.name = "k", .kind = RN_PARAM_INT, .fallback = "1", .flags = RN_MAY_BE_SYMBOLIC},
-                  {.name = "sorted", .kind = RN_PARAM_FLAG, .fallback = "true"},
-                  {.name = "index_type",
-                   .kind = RN_PARAM_DTYPE,
-                   .dtypes = RN_INDEX_DTYPES,
-                   .fallback = "i32"},
-                  {.name = "axis", .kind = RN_PARAM_INT, .fallback = "-1"},
-                  {.name = "largest", .kind = RN_PARAM_FLAG, .fallback = "true"}),
+    .params = RN_PARAMS(
+        {.name = "input", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
+        {.name = "k", .kind = RN_PARAM_INT, .default_value = "1", .flags = RN_MAY_BE_SYMBOLIC},
+        {.name = "sorted", .kind = RN_PARAM_FLAG, .default_value = "true"},
+        {.name = "index_type",
+         .kind = RN_PARAM_DTYPE,
+         .dtypes = RN_INDEX_DTYPES,
+         .default_value = "i32"},
+        {.name = "axis", .kind = RN_PARAM_INT, .default_value = "-1"},
+        {.name = "largest", .kind = RN_PARAM_FLAG, .default_value = "true"}),
     .results = "values, indices",
     .result_dtype = top_k_dtype,
     .infer = infer_top_k,

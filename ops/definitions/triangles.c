@@ -30,7 +30,7 @@ static void lower_band(rn_builder *b, const rn_call *call, const rn_type *types,
 }
 
 #define DIAGONAL(keyword, usual) \
-    { .name = keyword, .kind = RN_PARAM_INT, .fallback = (usual), .flags = RN_MAY_BE_SYMBOLIC }
+    { .name = keyword, .kind = RN_PARAM_INT, .default_value = (usual), .flags = RN_MAY_BE_SYMBOLIC }
 #define BAND_RULES .infer = infer_band, .lower = lower_band, .grad = rn_grad_itself
 
 static const rn_param triangle_params[] = {RN_ANY_TENSOR("m"), DIAGONAL("k", "0"), {0}};

@@ -8,15 +8,19 @@
 #define RN_IMAGES(set, how) \
     { .name = "input", .kind = RN_PARAM_TENSOR, .dtypes = (set), .flags = (how), .alias = "x" }
 /* Four parameters that always come together. */
-#define RN_STEPS(usual_strides, usual_padding)                                                     \
-    {.name = "strides", .kind = RN_PARAM_INTS, .fallback = (usual_strides)},                       \
-        {.name = "padding",                                                                        \
-         .kind = RN_PARAM_INTS,                                                                    \
-         .fallback = (usual_padding),                                                              \
-         .flags = RN_OR_CHOICE,                                                                    \
-         .choices = "VALID|SAME|SAME_LOWER"},                                                      \
-        {.name = "data_format", .kind = RN_PARAM_CHOICE, .fallback = "NHWC", .choices = "NHWC"}, { \
-        .name = "dilations", .kind = RN_PARAM_INTS, .fallback = "1"                                \
+#define RN_STEPS(usual_strides, usual_padding)                                    \
+    {.name = "strides", .kind = RN_PARAM_INTS, .default_value = (usual_strides)}, \
+        {.name = "padding",                                                       \
+         .kind = RN_PARAM_INTS,                                                   \
+         .default_value = (usual_padding),                                        \
+         .flags = RN_OR_CHOICE,                                                   \
+         .choices = "VALID|SAME|SAME_LOWER"},                                     \
+        {.name = "data_format",                                                   \
+         .kind = RN_PARAM_CHOICE,                                                 \
+         .default_value = "NHWC",                                                 \
+         .choices = "NHWC"},                                                      \
+    {                                                                             \
+        .name = "dilations", .kind = RN_PARAM_INTS, .default_value = "1"          \
     }
 
 /* Explicit padding counts as RN_VALID, with its amounts beside it. */

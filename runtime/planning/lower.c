@@ -62,7 +62,7 @@ static rn_status adopt_constant(rn_builder *b, rn_tensor *tensor, const rn_value
     return status;
 }
 
-static rn_status reveal(rn_builder *b, const rn_value *value) {
+static rn_status evaluate(rn_builder *b, const rn_value *value) {
     rn_buffer *buffer = buffer_of(value);
     if (!buffer->operand.count)
         return RN_OK;
@@ -165,7 +165,7 @@ static rn_status apply(rn_builder *b, const rn_call *call, const rn_value **out)
 
 static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
                                                   .apply = apply,
-                                                  .reveal = reveal,
+                                                  .evaluate = evaluate,
                                                   .emit = emit,
                                                   .alias = alias,
                                                   .random_stream = random_stream};
@@ -225,7 +225,7 @@ static rn_status choose_seed(lowering *l, const rn_call *call) {
         if (!arg->tensor_count)
             continue;
         const rn_value *seed = arg->tensors[0];
-        RN_TRY(reveal(&l->builder, seed));
+        RN_TRY(evaluate(&l->builder, seed));
         if (seed->data)
             l->seed.value = rn_scalar_load(seed->dtype, seed->data, 0).u;
     }

@@ -43,7 +43,7 @@ static rn_status offer_constant(planning *p, const rn_step *step, int input, rn_
     *o = (offer){&p->draft, buffer, step->device};
     RN_TRY(rn_buffer_enter_pool(&p->draft, buffer));
     *out = &buffer->pooled->constant;
-    (*out)->work_out = work_out_offer;
+    (*out)->evaluate = work_out_offer;
     (*out)->context = o;
     return RN_OK;
 }

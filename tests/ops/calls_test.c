@@ -88,7 +88,8 @@ static bool try_call(size_t index, const rn_tensor *x, uint64_t *state) {
     rn_text_printf(&source, "input x: f32[%s]\ny = %s(",
                    random_between(state, 0, 1) ? "2, 3" : "m, n", op->name);
     for (const rn_param *param = op->params; param->name; param++)
-        if (!param->fallback || random_between(state, 0, RN_MAX(rn_op_param_count(op) / 3, 1)) == 0)
+        if (!param->default_value ||
+            random_between(state, 0, RN_MAX(rn_op_param_count(op) / 3, 1)) == 0)
             append_argument(&source, param, dtype, state);
     rn_text_printf(&source, ")%s", op->results ? "[0]" : "");
 

@@ -58,7 +58,7 @@ uint64_t dbl_hash(const void *bytes, size_t size) {
 /* ---- Settings ---- */
 
 typedef struct setting {
-    const char *key, *fallback;
+    const char *key, *default_value;
     char *value;
 } setting;
 
@@ -78,7 +78,7 @@ static setting *find_setting(const char *key) {
 
 const char *dbl_setting(const char *key) {
     const setting *found = find_setting(key);
-    return found->value ? found->value : found->fallback;
+    return found->value ? found->value : found->default_value;
 }
 
 int64_t dbl_setting_number(const char *key, int index) {
