@@ -44,10 +44,11 @@ typedef struct rn_device_config {
     unsigned disabled;                       /* rn_library_bits */
     int blas;                                /* rn_blas */
     int cpu_kernels;                         /* rn_cpu_kernels */
-    bool winograd, tf32;
+    bool winograd, tf32, gpu_replay;
     char *library_path; /* folders, separated as in PATH; NULL for the usual places */
     char *sysroot;      /* stands for "/" in the usual places; NULL for "/" itself */
     char *cache_dir;    /* for compiled kernels; NULL for the user's cache, "off" for none */
+    char *dump;         /* a folder for the IR and for generated source, or NULL */
     rn_sim_gpus sim_gpus;
 } rn_device_config;
 

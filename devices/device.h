@@ -1,8 +1,9 @@
 /* What the runtime asks of a device. A device sees kernel descriptors, never a graph.
  *
- * A session has its own backends. It calls supports, prepare, a kernel's destroy and a backend's
- * library one at a time. The rest may be called from many threads, each with its own stream, and
- * several may launch one kernel at once. A pointer to device memory is offset but never read. */
+ * A session has its own backends. It calls supports, prepare, their twins for groups, a kernel's
+ * destroy and a backend's library one at a time. The rest may be called from many threads, each
+ * with its own stream, and several may launch one kernel at once. A pointer to device memory is
+ * offset but never read. */
 #ifndef RN_DEVICES_DEVICE_H
 #define RN_DEVICES_DEVICE_H
 
@@ -16,10 +17,13 @@
 
 typedef struct rn_device rn_device;
 typedef struct rn_kernel rn_kernel;
+typedef struct rn_group rn_group; /* in devices/group.h */
 
 /* A queue of work on one device. Devices keep it at the start of a struct of their own. */
 typedef struct rn_stream {
     rn_device *device;
+    /* When the launch of a sequence fails, it says here which member did, if it knows. */
+    const struct rn_member *failed_member;
 } rn_stream;
 
 /* Work that is ready to launch. Devices keep it at the start of a struct of their own. */
@@ -48,6 +52,14 @@ typedef struct rn_device_vtable {
      * constants, the descriptor and what it points to outlive the kernel. */
     rn_status (*prepare)(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out);
+    /* Optional: these two are `supports` and `prepare` for groups of kernels. The first chooses
+     * groups among the members on offer, by setting out_last[i] to the last member of i's group.
+     * It leaves RN_NO_MEMBER for a member that is to run alone. */
+    rn_status (*choose_groups)(rn_device *device, const rn_group *offer, int *out_last);
+    /* `group` has only the members that were chosen, and outlives the kernel, as they do. A fused
+     * group gets a constant or NULL for each of its inputs; a sequence gets no list. */
+    rn_status (*prepare_group)(rn_device *device, const rn_group *group,
+                               rn_constant *const *constants, rn_kernel **out);
     /* Call these two through rn_device_alloc and rn_device_free. */
     rn_status (*alloc)(rn_device *device, size_t bytes, void **out);
     void (*free)(rn_device *device, void *memory);

@@ -135,8 +135,9 @@ bool rn_builder_give_empties(rn_builder *b, const rn_type *types, int count, con
     return true;
 }
 
-static rn_status emit(rn_builder *b, rn_kernel_desc desc, const rn_value *const *inputs,
-                      const rn_type *types, const rn_value **out) {
+/* Gives the descriptor its operands, and moves what it points to into the builder's arena. */
+static rn_status complete(rn_builder *b, rn_kernel_desc desc, const rn_value *const *inputs,
+                          const rn_type *types, rn_kernel_desc *out) {
     rn_operand *operands = RN_NEW(b->arena, rn_operand, desc.input_count + desc.output_count);
     if (!operands)
         return RN_OUT_OF_MEMORY;
@@ -152,15 +153,28 @@ static rn_status emit(rn_builder *b, rn_kernel_desc desc, const rn_value *const 
     desc.operands = operands;
     RN_TRY(rn_kernel_keep(&desc, b->arena));
     rn_kernel_simplify(&desc);
-    return b->vtable->emit(b, &desc, inputs, types, out);
+    *out = desc;
+    return RN_OK;
 }
 
 void rn_emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
              const rn_type *types, const rn_value **out) {
-    if (!b->status && !rn_builder_give_empties(b, types, desc->output_count, out))
-        rn_builder_check(b, emit(b, *desc, inputs, types, out));
+    rn_kernel_desc whole;
+    if (!b->status && !rn_builder_give_empties(b, types, desc->output_count, out) &&
+        rn_builder_check(b, complete(b, *desc, inputs, types, &whole)))
+        rn_builder_check(b, b->vtable->emit(b, &whole, inputs, types, out));
     for (int i = 0; b->status && i < desc->output_count; i++)
         out[i] = NULL;
+}
+
+void rn_emit_composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                       const rn_value *lowered) {
+    if (b->status || !b->vtable->composite)
+        return;
+    const rn_type type = {lowered->dtype, lowered->shape};
+    rn_kernel_desc whole;
+    if (rn_builder_check(b, complete(b, *desc, inputs, &type, &whole)))
+        rn_builder_check(b, b->vtable->composite(b, &whole, inputs, lowered));
 }
 
 const rn_value *rn_alias(rn_builder *b, const rn_value *value, const rn_shape *shape) {

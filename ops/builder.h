@@ -45,6 +45,9 @@ typedef struct rn_builder_vtable {
     /* Lowering only. What `desc` points to is in b->arena. */
     rn_status (*emit)(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                       const rn_type *types, const rn_value **out);
+    /* Optional: notes that one kernel would compute `lowered` as well. */
+    rn_status (*composite)(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                           const rn_value *lowered);
     rn_status (*alias)(rn_builder *b, const rn_value *value, const rn_shape *shape,
                        const rn_value **out);
     rn_status (*random_stream)(rn_builder *b, int64_t count, const rn_value **out);
@@ -100,6 +103,11 @@ const rn_value *rn_adopt_tensor(rn_builder *b, rn_tensor *tensor);
  * `inputs` and `types`. If all outputs are empty nothing runs; otherwise no operand may be. */
 void rn_emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
              const rn_type *types, const rn_value **out);
+/* For a composite op, which a device may take whole: `lowered` has just been built from simpler
+ * kernels, and this one kernel gives the same from `inputs`, which those kernels read too. Once the
+ * op is placed, its device runs the one if it supports it, and otherwise the others. */
+void rn_emit_composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                       const rn_value *lowered);
 /* The same elements in another shape, at no cost. */
 const rn_value *rn_alias(rn_builder *b, const rn_value *value, const rn_shape *shape);
 /* The input of an RN_RANDOM kernel. Each run moves the op's stream on by `count`. */

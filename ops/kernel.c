@@ -141,6 +141,10 @@ void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerpri
     families[desc->family].add_details(desc, fingerprint);
 }
 
+uint32_t rn_kernel_host_inputs(const rn_kernel_desc *desc) {
+    return desc->family == RN_RANDOM;
+}
+
 bool rn_kernel_is_move(const rn_kernel_desc *desc) {
     return desc->family == RN_MAP && desc->code_length == 2 && desc->code[0].opcode == RN_EW_LOAD;
 }

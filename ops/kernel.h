@@ -279,6 +279,8 @@ rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena);
 void rn_kernel_simplify(rn_kernel_desc *desc);
 /* Adds all that the descriptor says. */
 void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerprint);
+/* Bit i says that input i is in host memory, on every device. */
+uint32_t rn_kernel_host_inputs(const rn_kernel_desc *desc);
 /* Whether it is a map that only moves elements: one LOAD and one STORE. */
 bool rn_kernel_is_move(const rn_kernel_desc *desc);
 /* The opcode of a map that applies just one, to its inputs in order; otherwise RN_EW_LOAD. */

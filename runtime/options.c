@@ -188,6 +188,9 @@ static const option_row rows[] = {
     {{"tf32", FLAG, "false",
       "Let the GPU round the inputs of f32 products and convolutions to TF32"},
      parse_flag, AT(devices.tf32)},
+    {{"gpu_replay", FLAG, "true",
+      "Replay repeated GPU work as a CUDA graph"},
+     parse_flag, AT(devices.gpu_replay)},
     {{"seed", "N", "a new one for each session",
       "Seeds the random ops that have no seed of their own"},
      parse_seed, AT(seed)},
@@ -200,11 +203,15 @@ static const option_row rows[] = {
     {{"constant_folding", FLAG, "true",
       "Compute once, while planning, what depends on no feed or variable"},
      parse_flag, AT(constant_folding)},
+    {{"dump", "FOLDER", "none",
+      "Write the IR after each pass, and the source of each generated GPU kernel, to this folder"},
+     parse_path, AT(devices.dump)},
 };
 /* clang-format on */
 
 static const rn_options defaults = {.devices.logger.level = RN_LOG_WARNING,
                                     .devices.winograd = true,
+                                    .devices.gpu_replay = true,
                                     .soft_placement = true,
                                     .optimize = true,
                                     .constant_folding = true};

@@ -51,6 +51,14 @@ rn_status rn_step_add_outputs(rn_draft *draft, rn_step *step, rn_fingerprint wor
 }
 
 void rn_draft_mark_live(rn_draft *draft) {
+    for (size_t i = 0; i < draft->steps.count; i++) {
+        rn_step *step = draft->steps.items[i];
+        step->live = false;
+        for (int j = 0; j < rn_step_operand_count(step); j++)
+            step->operands[j]->readers = 0;
+    }
+    for (size_t i = 0; i < draft->segment->exports.count; i++)
+        draft->exports[i]->readers = 0;
     for (size_t i = 0; i < draft->segment->exports.count; i++)
         draft->exports[i]->readers++;
     for (size_t i = draft->steps.count; i-- > 0;) {

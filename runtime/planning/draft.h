@@ -51,6 +51,7 @@ struct rn_step {
     bool live;
     bool restores_order; /* a move that a rewrite added, after a kernel that it reordered */
     bool is_cancelled;   /* a move that died with no step doing its work */
+    rn_step *whole;      /* one kernel for all of the composite op that it ends, or NULL */
     rn_step *fused_into;
     const rn_chain *chain; /* that it runs, in place of a descriptor; or NULL */
     rn_step *runner;       /* of the chain that it is a link of, or NULL */
@@ -97,6 +98,8 @@ rn_status rn_draft_lower(rn_draft *draft);
 void rn_draft_mark_live(rn_draft *draft);
 /* placer.c: gives every op, step and buffer a device. */
 rn_status rn_draft_place(rn_draft *draft);
+/* composites.c */
+rn_status rn_draft_select_composites(rn_draft *draft);
 /* rewriting/: cancels transposes, and replaces steps by cheaper ones that round differently. */
 rn_status rn_draft_rewrite(rn_draft *draft);
 /* fusion.c: merges elementwise steps with each other, and into products. */

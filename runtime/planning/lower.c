@@ -126,6 +126,24 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     return RN_OK;
 }
 
+/* A result that an earlier op has already computed is left to that op. */
+static rn_status composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                           const rn_value *lowered) {
+    lowering *l = lowering_of(b);
+    rn_step *last = buffer_of(lowered)->producer;
+    if (!last || last->op != l->op || last->desc.output_count > 1)
+        return RN_OK;
+    rn_step *whole = last->whole =
+        rn_step_create(l->draft, RN_STEP_KERNEL, l->op, desc->input_count, 1);
+    if (!whole)
+        return RN_OUT_OF_MEMORY;
+    whole->desc = *desc;
+    for (int i = 0; i < desc->input_count; i++)
+        whole->operands[i] = buffer_of(inputs[i]);
+    whole->operands[desc->input_count] = buffer_of(lowered);
+    return rn_kernel_keep(&whole->desc, &l->draft->arena);
+}
+
 static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **out) {
     lowering *l = lowering_of(b);
     const rn_shape pair = {1, {2}};
@@ -167,6 +185,7 @@ static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
                                                   .apply = apply,
                                                   .evaluate = evaluate,
                                                   .emit = emit,
+                                                  .composite = composite,
                                                   .alias = alias,
                                                   .random_stream = random_stream};
 

@@ -233,6 +233,7 @@ static rn_status fill_plan(planning *p) {
     rn_draft_mark_live(draft);
     RN_TRY(rn_draft_place(draft));
     if (machine->options->optimize) {
+        RN_TRY(rn_draft_select_composites(draft));
         RN_TRY(rn_draft_rewrite(draft));
         RN_TRY(rn_draft_fuse(draft));
         RN_TRY(rn_draft_slice(draft));
