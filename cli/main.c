@@ -1,9 +1,9 @@
 /* The program `runnel`: the table of commands, and the choice among them. */
 #include <string.h>
 
-#include "cli/command.h"
-#include "cli/console.h"
-#include "cli/system.h"
+#include "cli/io/system.h"
+#include "cli/ui/command.h"
+#include "cli/ui/console.h"
 
 static cli_status help(const cli_call *call);
 

@@ -1,5 +1,5 @@
-add_executable(runnel_without_zlib ${PROJECT_SOURCE_DIR}/cli/formats/compression.c
-                                   ${PROJECT_SOURCE_DIR}/cli/formats/picture_decode.c)
+add_executable(runnel_without_zlib ${PROJECT_SOURCE_DIR}/cli/io/compression.c
+                                   ${PROJECT_SOURCE_DIR}/cli/io/picture/decode.c)
 target_link_libraries(runnel_without_zlib PRIVATE runnel_cli_objects)
 
 file(GLOB scripts CONFIGURE_DEPENDS *_test.sh)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/library_headers.h"
-#include "cli/formats/source.h"
+#include "cli/io/source.h"
 #include "graph/device_spec.h"
 #include "tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,5 +1,5 @@
-/* Cases that stand in for an op's rows in cli/selftest/cases.c, to reach more of its gradient or to
- * keep to its domain; and the reasons why some ops have no check. */
+/* Cases that stand in for an op's rows in cli/commands/selftest/cases.c, to reach more of its
+ * gradient or to keep to its domain; and the reasons why some ops have no check. */
 #include "tests/ops/gradient_cases.h"
 
 #include "base/status.h"

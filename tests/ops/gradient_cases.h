@@ -1,4 +1,5 @@
-/* The cases of gradients_test.c, for ops whose rows in cli/selftest/cases.c are not enough. */
+/* The cases of gradients_test.c, for ops whose rows in cli/commands/selftest/cases.c are not
+ * enough. */
 #ifndef RN_TESTS_OPS_GRADIENT_CASES_H
 #define RN_TESTS_OPS_GRADIENT_CASES_H
 

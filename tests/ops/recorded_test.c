@@ -103,7 +103,8 @@ static void every_op_is_recorded(void **state) {
         char before = rn_op_find(rn_op_name(op))->flags & RN_GIVES_LIST ? '(' : '\n';
         if (rn_choice_index(others, rn_op_name(op)) < 0 && !has_example(rn_op_name(op)) &&
             !strstr(text, rn_label_printf("%c%s(", before, rn_op_name(op)).text))
-            fail_test("the row of %s in cli/selftest/cases.c needs an .example", rn_op_name(op));
+            fail_test("the row of %s in cli/commands/selftest/cases.c needs an .example",
+                      rn_op_name(op));
     }
 }
 

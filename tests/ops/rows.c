@@ -1,4 +1,4 @@
-/* Reads the rows of cli/selftest/cases.c. */
+/* Reads the rows of cli/commands/selftest/cases.c. */
 #include "tests/ops/rows.h"
 
 #include <ctype.h>

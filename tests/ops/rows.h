@@ -1,8 +1,8 @@
-/* Reads the rows of cli/selftest/cases.c, so that one row serves every test of an op. */
+/* Reads the rows of cli/commands/selftest/cases.c, so that one row serves every test of an op. */
 #ifndef RN_TESTS_OPS_ROWS_H
 #define RN_TESTS_OPS_ROWS_H
 
-#include "cli/selftest/cases.h"
+#include "cli/commands/selftest/cases.h"
 #include "tensor/shape.h"
 
 enum { MOST_ROW_INPUTS = 6 };

@@ -1,7 +1,7 @@
 /* The self-test notices a wrong answer. */
 #include <math.h>
 
-#include "cli/selftest/cases.h"
+#include "cli/commands/selftest/cases.h"
 #include "tests/support/check.h"
 
 static cli_label difference(rn_dtype dtype, void *got, int64_t got_count, void *wanted) {

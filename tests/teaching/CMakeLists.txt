@@ -1,8 +1,8 @@
 runnel_cmocka_tests(test_doubles)
 
 # The command line, with a model whose names no file format of ours could give.
-add_executable(runnel_with_odd_names odd_names.c ${PROJECT_SOURCE_DIR}/cli/formats/compression.c
-                                     ${PROJECT_SOURCE_DIR}/cli/formats/picture_decode.c)
+add_executable(runnel_with_odd_names odd_names.c ${PROJECT_SOURCE_DIR}/cli/io/compression.c
+                                     ${PROJECT_SOURCE_DIR}/cli/io/picture/decode.c)
 target_link_libraries(runnel_with_odd_names PRIVATE runnel_cli_objects)
 target_link_options(runnel_with_odd_names PRIVATE -Wl,--wrap=rn_graph_load)
 

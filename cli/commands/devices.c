@@ -1,0 +1,143 @@
+/* runnel devices: opens every library, and lists the devices and the libraries. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/ui/command.h"
+#include "cli/ui/console.h"
+
+/* Takes "8.6", "8" and "86". */
+static cli_status read_capability(const cli_call *call, int *capability) {
+    const char *text = cli_value(call, "min-compute-capability");
+    if (!text)
+        return CLI_DONE;
+    const char *point = strchr(text, '.');
+    int64_t major, minor = 0;
+    if (!cli_parse_count(cli_label_printf("%.*s", (int)strcspn(text, "."), text).text, &major) ||
+        major > 999 || (point && (!cli_parse_count(point + 1, &minor) || point[2])))
+        return cli_misuse("--min-compute-capability takes a version such as 8.6, not '%s'", text);
+    *capability = (int)(point || major < 20 ? major * 10 + minor : major);
+    return CLI_DONE;
+}
+
+static cli_label capability_of(const rn_device_info *device) {
+    return cli_label_printf("%d.%d", device->compute_capability / 10,
+                            device->compute_capability % 10);
+}
+
+static cli_label properties_of(const rn_device_info *device) {
+    bool gpu = device->compute_capability > 0;
+    cli_label label = {""};
+    if (gpu)
+        label = cli_label_printf("compute capability %s, ", capability_of(device).text);
+    cli_label_append(&label, "%d %s%s", device->processors, gpu ? "multiprocessor" : "thread",
+                     cli_plural((uint64_t)device->processors));
+    if (device->clock_mhz)
+        cli_label_append(&label, " at %d MHz", device->clock_mhz);
+    cli_label_append(&label, ", %s", cli_bytes_label(device->memory_bytes).text);
+    if (device->bandwidth > 0)
+        cli_label_append(&label, " at %.0f GB/s", device->bandwidth / 1e9);
+    if (*device->pci_bus_id)
+        cli_label_append(&label, ", PCI %s", device->pci_bus_id);
+    return label;
+}
+
+static void print_tables(rn_session *session, int capability) {
+    cli_print_heading("Devices", true);
+    cli_grid grid = {.alignment = "lll"};
+    const rn_device_info *device;
+    for (size_t i = 0; (device = rn_session_device(session, capability, i)); i++) {
+        cli_grid_add(&grid, "%s", device->name);
+        cli_grid_add(&grid, "%s", device->description);
+        cli_grid_add(&grid, "%s", properties_of(device).text);
+    }
+    if (!rn_session_device(session, capability, 0))
+        puts("  none");
+    cli_grid_flush(&grid);
+
+    cli_print_heading("Libraries", false);
+    grid.alignment = "llll";
+    const rn_library_info *library;
+    for (size_t i = 0; (library = rn_session_library(session, i)); i++) {
+        cli_grid_add(&grid, "%s", library->name);
+        cli_grid_add(&grid, "%s", library->status);
+        cli_grid_add(&grid, "%s", library->version);
+        cli_grid_add(&grid, "%s", *library->reason ? library->reason : library->path);
+    }
+    cli_grid_flush(&grid);
+}
+
+static void print_member(const char *before, const char *key, const char *string) {
+    printf("%s\"%s\": ", before, key);
+    cli_print_json_string(string);
+}
+
+static void print_json_device(const rn_device_info *device) {
+    print_member("{", "name", device->name);
+    print_member(", ", "type", device->type);
+    print_member(", ", "description", device->description);
+    print_member(", ", "pci_bus_id", device->pci_bus_id);
+    print_member(", ", "compute_capability",
+                 device->compute_capability ? capability_of(device).text : "");
+    printf(", \"processors\": %d, \"clock_mhz\": %d, \"memory_bytes\": %" PRIu64
+           ", \"bandwidth\": %.0f, \"simulated\": %s}",
+           device->processors, device->clock_mhz, device->memory_bytes, device->bandwidth,
+           device->simulated ? "true" : "false");
+}
+
+static void print_json_library(const rn_library_info *library) {
+    print_member("{", "name", library->name);
+    print_member(", ", "status", library->status);
+    print_member(", ", "path", library->path);
+    print_member(", ", "version", library->version);
+    print_member(", ", "reason", library->reason);
+    putchar('}');
+}
+
+static void print_json(rn_session *session, int capability) {
+    fputs("{\n  \"devices\": [", stdout);
+    for (size_t i = 0; rn_session_device(session, capability, i); i++) {
+        printf("%s\n    ", i ? "," : "");
+        print_json_device(rn_session_device(session, capability, i));
+    }
+    fputs("\n  ],\n  \"libraries\": [", stdout);
+    for (size_t i = 0; rn_session_library(session, i); i++) {
+        printf("%s\n    ", i ? "," : "");
+        print_json_library(rn_session_library(session, i));
+    }
+    puts("\n  ]\n}");
+}
+
+static cli_status devices(const cli_call *call) {
+    int capability = 0;
+    CLI_TRY(read_capability(call, &capability));
+    rn_graph *graph;
+    rn_session *session = NULL;
+    rn_status status = rn_graph_create(&graph);
+    if (!status)
+        status = rn_session_create(graph, call->options, &session);
+    rn_graph_free(graph);
+    CLI_TRY(cli_check(status));
+    /* Opening a library logs, which should not land in the middle of the lists. */
+    for (size_t i = 0; rn_session_library(session, i);)
+        i++;
+    if (cli_is_set(call, "json"))
+        print_json(session, capability);
+    else
+        print_tables(session, capability);
+    rn_session_free(session);
+    return CLI_DONE;
+}
+
+static const cli_flag flags[] = {
+    {"json", NULL, "Print JSON"},
+    {"min-compute-capability", "X.Y", "List only the GPUs of at least that compute capability"},
+    {0},
+};
+
+const cli_command cli_devices = {
+    .name = "devices",
+    .summary = "Open every library, and list the devices and the libraries",
+    .flags = flags,
+    .takes_options = true,
+    .run = devices,
+};

@@ -1,0 +1,127 @@
+/* Runs a probe in a child process, and turns what it writes into facts. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/doctor/gather.h"
+#include "cli/commands/doctor/host.h"
+#include "cli/io/system.h"
+
+/* A fact is START, its kind, each key and value after a GAP, and END. Whatever stands between facts
+ * was printed by a library. */
+#define START "\036"
+#define GAP "\037"
+#define END "\035"
+
+enum { MOST_PENDING_BYTES = 1 << 20 };
+
+void doctor_tell(FILE *out, const char *kind, const char *const *fields) {
+    fprintf(out, START "%s", kind);
+    for (; *fields; fields++) {
+        fputs(GAP, out);
+        for (const char *at = *fields; *at; at++)
+            fputc(strchr(START GAP END, *at) ? '?' : *at, out);
+    }
+    fputs(END, out);
+    fflush(out);
+}
+
+void doctor_work(const doctor_job *job, FILE *out) {
+    cli_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver's own cache of kernels */
+    job->probe(job, out);
+    doctor_tell(out, "done", (const char *[]){NULL});
+}
+
+/* Gives the piece up to the next GAP, and moves past it. */
+static const char *cut(char **at) {
+    char *piece = *at;
+    *at += strcspn(piece, GAP);
+    if (**at)
+        *(*at)++ = '\0';
+    return piece;
+}
+
+typedef struct listener {
+    doctor_evidence *found;
+    cli_text pending;
+    doctor_fact *step;
+    cli_label output; /* the last line that a library printed in this step */
+    bool done;
+} listener;
+
+static void take_fact(listener *l, char *text) {
+    doctor_fact *fact = doctor_add(l->found, cut(&text));
+    while (*text) {
+        const char *key = cut(&text);
+        doctor_set(fact, key, cut(&text));
+    }
+    if (strcmp(fact->kind, "done") == 0)
+        l->done = true;
+    if (strcmp(fact->kind, "step") == 0) {
+        l->step = fact;
+        l->output = (cli_label){""};
+    }
+}
+
+static void take_output(listener *l, const char *text, size_t length) {
+    while (length && text[length - 1] == '\n')
+        length--;
+    size_t start = length;
+    while (start && text[start - 1] != '\n')
+        start--;
+    if (length)
+        l->output = cli_label_printf("%.*s", (int)(length - start), text + start);
+}
+
+/* Leaves a fact that is not whole yet. */
+static void take_pending(listener *l) {
+    char *text = l->pending.chars, *end = text + l->pending.length;
+    for (;;) {
+        char *start = memchr(text, *START, (size_t)(end - text));
+        char *stop = start ? memchr(start, *END, (size_t)(end - start)) : NULL;
+        take_output(l, text, (size_t)((start ? start : end) - text));
+        if (!stop) {
+            text = start && end - start < MOST_PENDING_BYTES ? start : end;
+            break;
+        }
+        take_fact(l, doctor_format(l->found, "%.*s", (int)(stop - start - 1), start + 1));
+        text = stop + 1;
+    }
+    l->pending.length = (size_t)(end - text);
+    memmove(l->pending.chars, text, l->pending.length + 1);
+}
+
+/* Says whether time ran out. */
+static bool listen_to(doctor_child *child, double time_limit, listener *l) {
+    double deadline = cli_seconds() + time_limit;
+    while (!l->done && doctor_child_read(child, deadline, &l->pending)) {
+        const doctor_fact *step = l->step;
+        take_pending(l);
+        if (l->step != step)
+            deadline = cli_seconds() + time_limit;
+    }
+    free(l->pending.chars);
+    return cli_seconds() >= deadline;
+}
+
+doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
+    doctor_child child;
+    int error = doctor_child_start(&child, job);
+    if (error) {
+        doctor_fact *failure = doctor_add(found, "crash");
+        doctor_set(failure, "unstarted", strerror(error));
+        return failure;
+    }
+    listener l = {.found = found};
+    bool hung = listen_to(&child, job->visit->time_limit, &l);
+    cli_label ending = doctor_child_finish(&child);
+    if (l.done)
+        return NULL;
+    doctor_fact *crash = doctor_add(found, "crash");
+    doctor_merge(crash, l.step);
+    if (hung)
+        doctor_setf(crash, "hung", "%g s", job->visit->time_limit);
+    else
+        doctor_set(crash, "ending", ending.text);
+    doctor_set(crash, "output", l.output.text);
+    return crash;
+}

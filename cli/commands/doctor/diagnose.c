@@ -1,0 +1,169 @@
+/* Applies the rules to the evidence. */
+#include <ctype.h>
+#include <string.h>
+
+#include "cli/commands/doctor/rules.h"
+
+static const char *look_up(const doctor_fact *fact, const char *name, size_t length) {
+    cli_label key = cli_label_printf("%.*s", (int)length, name);
+    char *point = strchr(key.text, '.');
+    if (!point)
+        return doctor_get(fact, key.text);
+    *point = '\0';
+    return doctor_get(doctor_seek(fact->evidence->first, key.text), point + 1);
+}
+
+/* ---- Texts ---- */
+
+static void add_quoted(cli_text *text, const char *value, bool for_windows) {
+    if (for_windows) {
+        cli_text_printf(text, "\"%s\"", value);
+        return;
+    }
+    const char *at = value;
+    while (isalnum((unsigned char)*at) || (*at && strchr("/._+-", *at)))
+        at++;
+    bool is_plain = !*at;
+    if (!is_plain)
+        cli_text_append(text, "'", 1);
+    for (at = value; *at; at++)
+        if (*at == '\'')
+            cli_text_printf(text, "'\\''");
+        else
+            cli_text_append(text, at, 1);
+    if (!is_plain)
+        cli_text_append(text, "'", 1);
+}
+
+const char *doctor_expand(const doctor_fact *fact, const char *text) {
+    cli_text out = {0};
+    size_t optional_from = 0;
+    bool has_gap = false;
+    bool for_windows =
+        doctor_is(doctor_seek(fact->evidence->first, "machine"), "system", "windows");
+    cli_text_reserve(&out, 0);
+    for (const char *at = text; *at; at++) {
+        if (strchr(DOCTOR_EITHER("", ""), *at)) {
+            if (*at == *(for_windows ? DOCTOR_IF_POSIX : DOCTOR_IF_WINDOWS))
+                at = strpbrk(at + 1, DOCTOR_EITHER("", ""));
+        } else if (*at == '{') {
+            bool quoted = at[1] == '\'';
+            const char *name = at + 1 + quoted;
+            at = strchr(name, '}');
+            const char *value = look_up(fact, name, (size_t)(at - name));
+            has_gap |= !*value;
+            if (quoted)
+                add_quoted(&out, value, for_windows);
+            else
+                cli_text_printf(&out, "%s", value);
+        } else if (*at == '[') {
+            optional_from = out.length;
+            has_gap = false;
+        } else if (*at != ']') {
+            cli_text_append(&out, at, 1);
+        } else if (has_gap) {
+            out.length = optional_from;
+        }
+    }
+    return doctor_keep(fact->evidence, &out);
+}
+
+/* ---- Conditions ---- */
+
+static bool is_one_of(const doctor_fact *fact, const char *value, const char *choices) {
+    for (const char *choice; (choice = doctor_next_item(fact->evidence, &choices, "|"));)
+        if (strcmp(value, doctor_expand(fact, choice)) == 0)
+            return true;
+    return false;
+}
+
+static bool holds(const doctor_fact *fact, const char *condition) {
+    if (*condition == '!')
+        return !holds(fact, condition + 1);
+    const char *sign = condition + strcspn(condition, "=~");
+    const char *value = look_up(fact, condition, (size_t)(sign - condition));
+    switch (*sign) {
+    case '=':
+        return is_one_of(fact, value, sign + 1);
+    case '~':
+        return strstr(value, sign + 1) != NULL;
+    default:
+        return *value != '\0';
+    }
+}
+
+static bool all_hold(const doctor_fact *fact, const char *conditions) {
+    for (const char *condition; (condition = doctor_next_item(fact->evidence, &conditions, ","));)
+        if (!holds(fact, condition + strspn(condition, " ")))
+            return false;
+    return true;
+}
+
+static const doctor_rule *first_that_fits(const doctor_rule *rules, const doctor_fact *fact) {
+    while (rules->id && !all_hold(fact, rules->evidence))
+        rules++;
+    return rules->id ? rules : NULL;
+}
+
+/* ---- Findings ---- */
+
+/* With no empty line, and a capital where a library's title starts it. */
+static const char *sentence(const doctor_fact *fact, const char *text) {
+    const char *lines = doctor_expand(fact, text);
+    cli_text joined = {0};
+    for (const char *line; (line = doctor_next_item(fact->evidence, &lines, "\n"));)
+        cli_text_printf(&joined, "%s%s", joined.length ? "\n" : "", line);
+    char *chars = doctor_keep(fact->evidence, &joined);
+    if (doctor_starts(chars, "the "))
+        *chars = 'T';
+    return chars;
+}
+
+static void add_draft(const doctor_rule *rule, const doctor_fact *fact) {
+    static const char *const names[] = {"error", "error", "warning", "note", ""};
+    const char *cause = sentence(fact, rule->cause);
+    bool is_wanted = strcmp(fact->kind, "want") == 0;
+    if (!is_wanted && doctor_find(fact->evidence, "draft", "cause", cause))
+        return;
+    doctor_severity severity = rule->severity == DOCTOR_ERROR && doctor_has(fact, "minor")
+                                   ? DOCTOR_WARNING
+                                   : rule->severity;
+    doctor_fact *draft = doctor_add(fact->evidence, "draft");
+    doctor_set(draft, "id", rule->id);
+    doctor_setf(draft, "rank", "%d", (int)severity);
+    doctor_set(draft, "severity", names[severity]);
+    doctor_set(draft, "cause", cause);
+    doctor_set(draft, "fix", sentence(fact, rule->fix));
+    if (is_wanted)
+        doctor_set(draft, "want", doctor_get(fact, "file"));
+}
+
+static void apply(const doctor_chapter *chapter, doctor_fact *fact) {
+    if (!cli_is_among(fact->kind, chapter->kinds) || doctor_has(fact, "explained") ||
+        !all_hold(fact, chapter->evidence))
+        return;
+    const doctor_rule *rule = first_that_fits(chapter->rules, fact);
+    if (!rule)
+        return;
+    if (rule->severity != DOCTOR_QUIET)
+        add_draft(rule, fact);
+    if (strcmp(fact->kind, "machine") != 0)
+        doctor_set(fact, "explained", rule->id);
+    doctor_flag(fact, "at_fault", rule->severity < DOCTOR_NOTE);
+}
+
+void doctor_diagnose(doctor_evidence *evidence) {
+    /* What was asked about comes first, and is not said again of the same file. */
+    for (int wanted = 1; wanted >= 0; wanted--)
+        for (const doctor_chapter *chapter = doctor_chapters; chapter->kinds; chapter++)
+            for (doctor_fact *fact = evidence->first; fact; fact = fact->next)
+                if ((strcmp(fact->kind, "want") == 0) == wanted)
+                    apply(chapter, fact);
+    for (int rank = DOCTOR_NO_GPU; rank < DOCTOR_QUIET; rank++)
+        DOCTOR_EACH (draft, evidence->first, "draft")
+            if (doctor_number(draft, "rank") == rank)
+                doctor_merge(doctor_add(evidence, "finding"), draft);
+    doctor_fact *machine = doctor_seek(evidence->first, "machine");
+    doctor_set(machine, "verdict",
+               sentence(machine, first_that_fits(doctor_verdicts, machine)->cause));
+}

@@ -1,0 +1,152 @@
+/* Evidence: facts with named fields of text, and the memory that they live in. */
+#include "cli/commands/doctor/evidence.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct doctor_field {
+    const char *key, *value;
+    struct doctor_field *next;
+} doctor_field;
+
+typedef struct doctor_block {
+    void *memory;
+    struct doctor_block *next;
+} doctor_block;
+
+static void *own(doctor_evidence *evidence, void *memory) {
+    doctor_block *block = cli_alloc(1, sizeof *block);
+    *block = (doctor_block){memory, evidence->blocks};
+    evidence->blocks = block;
+    return memory;
+}
+
+void doctor_release(doctor_evidence *evidence) {
+    for (doctor_block *block = evidence->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block->memory);
+        free(block);
+    }
+    *evidence = (doctor_evidence){0};
+}
+
+/* ---- Strings ---- */
+
+char *doctor_keep(doctor_evidence *evidence, cli_text *text) {
+    cli_text_reserve(text, 0);
+    char *chars = own(evidence, text->chars);
+    *text = (cli_text){0};
+    return chars;
+}
+
+char *doctor_format(doctor_evidence *evidence, const char *format, ...) {
+    cli_text text = {0};
+    va_list args;
+    va_start(args, format);
+    cli_text_vprintf(&text, format, args);
+    va_end(args);
+    return doctor_keep(evidence, &text);
+}
+
+char *doctor_next_item(doctor_evidence *evidence, const char **list, const char *separators) {
+    const char *start = *list + strspn(*list, separators);
+    size_t length = strcspn(start, separators);
+    *list = start + length;
+    return length ? own(evidence, cli_copy(start, length)) : NULL;
+}
+
+bool doctor_starts(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool doctor_ends(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+/* ---- Facts ---- */
+
+doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind) {
+    doctor_fact *fact = own(evidence, cli_alloc(1, sizeof *fact));
+    *fact = (doctor_fact){.kind = kind, .evidence = evidence};
+    return fact;
+}
+
+doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind) {
+    doctor_fact *fact = doctor_new(evidence, kind);
+    *(evidence->last ? &evidence->last->next : &evidence->first) = fact;
+    evidence->last = fact;
+    return fact;
+}
+
+/* The newest field of a name hides the older ones. */
+void doctor_set(doctor_fact *fact, const char *key, const char *value) {
+    doctor_field *field = own(fact->evidence, cli_alloc(1, sizeof *field));
+    *field = (doctor_field){doctor_format(fact->evidence, "%s", key),
+                            doctor_format(fact->evidence, "%s", value), fact->fields};
+    fact->fields = field;
+}
+
+void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) {
+    cli_text text = {0};
+    va_list args;
+    va_start(args, format);
+    cli_text_vprintf(&text, format, args);
+    va_end(args);
+    doctor_set(fact, key, text.chars);
+    free(text.chars);
+}
+
+void doctor_flag(doctor_fact *fact, const char *key, bool value) {
+    doctor_set(fact, key, value ? "yes" : "");
+}
+
+void doctor_append(doctor_fact *fact, const char *key, const char *item) {
+    doctor_setf(fact, key, "%s%s%s", doctor_get(fact, key), doctor_has(fact, key) ? ", " : "",
+                item);
+}
+
+void doctor_merge(doctor_fact *fact, const doctor_fact *from) {
+    for (const doctor_field *field = from ? from->fields : NULL; field; field = field->next)
+        if (!doctor_has(fact, field->key))
+            doctor_set(fact, field->key, doctor_get(from, field->key));
+}
+
+const char *doctor_get(const doctor_fact *fact, const char *key) {
+    for (const doctor_field *field = fact ? fact->fields : NULL; field; field = field->next)
+        if (strcmp(field->key, key) == 0)
+            return field->value;
+    return "";
+}
+
+bool doctor_has(const doctor_fact *fact, const char *key) {
+    return *doctor_get(fact, key) != '\0';
+}
+
+bool doctor_is(const doctor_fact *fact, const char *key, const char *value) {
+    return strcmp(doctor_get(fact, key), value) == 0;
+}
+
+long long doctor_number(const doctor_fact *fact, const char *key) {
+    return strtoll(doctor_get(fact, key), NULL, 10);
+}
+
+doctor_fact *doctor_seek(doctor_fact *from, const char *kind) {
+    while (from && strcmp(from->kind, kind) != 0)
+        from = from->next;
+    return from;
+}
+
+doctor_fact *doctor_find(const doctor_evidence *evidence, const char *kind, const char *key,
+                         const char *value) {
+    DOCTOR_EACH (fact, evidence->first, kind)
+        if (doctor_is(fact, key, value))
+            return fact;
+    return NULL;
+}
+
+size_t doctor_count(const doctor_evidence *evidence, const char *kind) {
+    size_t count = 0;
+    DOCTOR_EACH (fact, evidence->first, kind)
+        count++;
+    return count;
+}

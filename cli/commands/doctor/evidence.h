@@ -1,0 +1,60 @@
+/* Evidence: facts, each of a kind and with named fields of text. Gathering writes them; the rules
+ * and the report only read them. A field that was never set is "", which also stands for false. */
+#ifndef CLI_COMMANDS_DOCTOR_EVIDENCE_H
+#define CLI_COMMANDS_DOCTOR_EVIDENCE_H
+
+#include "cli/common.h"
+
+typedef struct doctor_evidence doctor_evidence;
+
+typedef struct doctor_fact {
+    const char *kind;
+    struct doctor_field *fields;
+    struct doctor_fact *next;
+    doctor_evidence *evidence;
+} doctor_fact;
+
+/* Empty when zeroed. It owns every fact and string that the functions below give. */
+struct doctor_evidence {
+    doctor_fact *first, *last;
+    struct doctor_block *blocks;
+};
+
+/* A fact that is in no list. */
+doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind);
+doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind);
+void doctor_set(doctor_fact *fact, const char *key, const char *value);
+void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) CLI_PRINTF(3, 4);
+void doctor_flag(doctor_fact *fact, const char *key, bool value);
+/* Adds to a field that is a list: "a, b". */
+void doctor_append(doctor_fact *fact, const char *key, const char *item);
+/* Copies the fields that `fact` does not have yet. */
+void doctor_merge(doctor_fact *fact, const doctor_fact *from);
+
+/* These take a NULL fact, which has no fields. */
+const char *doctor_get(const doctor_fact *fact, const char *key);
+bool doctor_has(const doctor_fact *fact, const char *key);
+bool doctor_is(const doctor_fact *fact, const char *key, const char *value);
+long long doctor_number(const doctor_fact *fact, const char *key);
+
+/* The first of that kind from `from` on, or NULL. */
+doctor_fact *doctor_seek(doctor_fact *from, const char *kind);
+#define DOCTOR_EACH(fact, from, kind) \
+    for (doctor_fact *fact = doctor_seek(from, kind); fact; fact = doctor_seek(fact->next, kind))
+/* The first of that kind whose field has that value, or NULL. */
+doctor_fact *doctor_find(const doctor_evidence *evidence, const char *kind, const char *key,
+                         const char *value);
+size_t doctor_count(const doctor_evidence *evidence, const char *kind);
+void doctor_release(doctor_evidence *evidence);
+
+/* ---- Strings ---- */
+
+char *doctor_format(doctor_evidence *evidence, const char *format, ...) CLI_PRINTF(2, 3);
+/* Takes over a text, and leaves it empty. */
+char *doctor_keep(doctor_evidence *evidence, cli_text *text);
+/* Gives the next item of a list and moves past it; NULL past the last. Passes over empty ones. */
+char *doctor_next_item(doctor_evidence *evidence, const char **list, const char *separators);
+bool doctor_starts(const char *text, const char *start);
+bool doctor_ends(const char *text, const char *end);
+
+#endif

@@ -1,0 +1,262 @@
+/* Evidence of library files: where they are, what their headers say, and whether they load. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/doctor/gather.h"
+#include "cli/commands/doctor/host.h"
+#include "cli/io/system.h"
+
+bool doctor_is_folder(const char *path) {
+    return cli_path_kind_of(path) == CLI_FOLDER;
+}
+
+bool doctor_mentions_cuda(const char *folder) {
+    return strstr(folder, "cuda") || strstr(folder, "CUDA");
+}
+
+const char *doctor_resolve(doctor_visit *visit, const char *path) {
+    char *resolved = cli_path_resolve(path);
+    const char *kept = doctor_format(visit->evidence, "%s", resolved);
+    free(resolved);
+    return kept;
+}
+
+/* ---- Finding ---- */
+
+/* libcublas.so, libcublas.so.12 and libcublas.so.12.4.5 are all names for the same. */
+static bool names_agree(const char *a, const char *b) {
+    size_t shorter = CLI_MIN(strlen(a), strlen(b));
+    const char *rest = (a[shorter] ? a : b) + shorter;
+    return cli_equal_ignoring_case(a, b) || (strncmp(a, b, shorter) == 0 && *rest == '.');
+}
+
+/* Of the file that a soname's link leads to, whose number need not start with the soname's:
+ * libcudart.so.11.8.89 is libcudart.so.11.0, and libcuda.so.418.67 is libcuda.so.1. */
+static bool is_release(const char *version) {
+    return strcspn(version, ".") >= 3 || strchr(version, '.') != strrchr(version, '.');
+}
+
+static bool is_on_search_path(const char *origin, bool dll) {
+    if (strcmp(origin, "library_path") == 0)
+        return true;
+    if (dll && (strcmp(origin, "$PATH") == 0 || doctor_ends(origin, "/Windows/System32")))
+        return true;
+    if (dll != CLI_WINDOWS)
+        return false;
+    return strcmp(origin, "$LD_LIBRARY_PATH") == 0 || strcmp(origin, "the system's path") == 0 ||
+           strcmp(origin, "this process") == 0;
+}
+
+static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info) {
+    doctor_fact *file = doctor_new(evidence, "file");
+    const char *name = cli_path_file_name(info->path),
+               *real_name = cli_path_file_name(info->real_path);
+    const char *true_name = *info->own_name ? info->own_name : name;
+    const char *version = doctor_version_in_name(evidence, true_name);
+    const char *release = doctor_version_in_name(evidence, real_name);
+    bool is_fuller = is_release(release) && strtol(release, NULL, 10) == strtol(version, NULL, 10);
+    doctor_set(file, "path", info->path);
+    doctor_set(file, "real_path", info->real_path);
+    doctor_set(file, "file", name);
+    doctor_set(file, "folder", doctor_folder_of(evidence, info->path));
+    doctor_set(file, "origin", info->origin);
+    doctor_set(file, "flaw", info->flaw);
+    doctor_set(file, "own_name", info->own_name);
+    doctor_set(file, "needs", info->needs);
+    doctor_set(file, "version", is_fuller ? release : version);
+    doctor_flag(file, "dll", doctor_is_dll(name));
+    doctor_flag(file, "on_path", is_on_search_path(info->origin, doctor_is_dll(name)));
+    if (!names_agree(name, true_name) && !is_release(doctor_version_in_name(evidence, name)))
+        doctor_set(file, "really", true_name);
+    if (strcspn(release, ".") >= 3)
+        doctor_set(file, "release", release); /* the driver's */
+    return file;
+}
+
+typedef struct finder {
+    doctor_visit *visit;
+    const char *pattern;
+    const char *stem; /* that the files must have, or NULL */
+    doctor_fact *found;
+} finder;
+
+static void add_file(void *context, const rn_file_info *info) {
+    finder *f = context;
+    const char *name = cli_path_file_name(info->path);
+    if (f->stem && !cli_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem))
+        return;
+    doctor_fact **end = &f->found;
+    for (; *end; end = &(*end)->next)
+        if (doctor_is(*end, "real_path", info->real_path) && doctor_is(*end, "file", name))
+            return;
+    *end = describe(f->visit->evidence, info);
+}
+
+static doctor_fact *find(finder *f, const char *pattern) {
+    if (rn_library_find(f->visit->options, pattern, add_file, f))
+        cli_say(RN_LOG_WARNING, "looking for %s: %s", pattern, rn_error_message());
+    return f->found;
+}
+
+static void find_in(finder *f, const char *start, const char *folder) {
+    find(f, doctor_format(f->visit->evidence, "%s%s/%s", start, folder, f->pattern));
+}
+
+#define TOOLKITS "/Program Files/NVIDIA GPU Computing Toolkit/CUDA"
+#define CUDNNS "/Program Files/NVIDIA/CUDNN"
+
+static void find_in_places(finder *f, const char *const *places) {
+    const char *root = f->visit->root;
+    for (; *places && !*f->visit->library_path; places++)
+        if (**places != '/')
+            find_in(f, "", *places);
+        else if (*root || !CLI_WINDOWS)
+            find_in(f, root, *places);
+}
+
+/* Adds the places that runnel has no cause to look in. DLLs are looked for on any system: first as
+ * Windows does, then where they get installed. */
+static doctor_fact *find_widely(finder *f) {
+    /* clang-format off */
+    static const char *const dll_places[] = {
+        "/Windows/System32", "$PATH", "$CUDA_PATH/bin/x64", "$CUDA_PATH/bin", "$CUDA_HOME/bin/x64",
+        "$CUDA_HOME/bin", "$CONDA_PREFIX/Library/bin", "$CUDA_PATH/extras/CUPTI/lib64",
+        (TOOLKITS "/v*/bin/x64"), (TOOLKITS "/v*/bin"),
+        (CUDNNS "/v*/bin/*/x64"), (CUDNNS "/v*/bin/*"), (CUDNNS "/v*/bin"), NULL};
+    static const char *const cupti_places[] = {
+        "$CUDA_HOME/extras/CUPTI/lib64", "/usr/local/cuda*/extras/CUPTI/lib64", NULL};
+    /* clang-format on */
+    if (CLI_WINDOWS)
+        find(f, f->pattern);
+    if (doctor_is_dll(f->pattern))
+        find_in_places(f, dll_places);
+    if (!CLI_WINDOWS)
+        find(f, f->pattern);
+    if (doctor_starts(f->pattern, "libcupti."))
+        find_in_places(f, cupti_places);
+    return f->found;
+}
+
+doctor_fact *doctor_search(doctor_visit *visit, const char *pattern) {
+    finder f = {.visit = visit, .pattern = pattern};
+    return strpbrk(pattern, CLI_PATH_SEPARATORS) ? find(&f, pattern) : find_widely(&f);
+}
+
+doctor_fact *doctor_search_family(doctor_visit *visit, const char *stem, bool dlls) {
+    const char *pattern = doctor_versions_pattern(visit->evidence, stem, dlls);
+    return find_widely(&(finder){visit, pattern, stem, NULL});
+}
+
+doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const char *pattern) {
+    static const char *const below[] = {"/lib64",      "/lib",      "/targets/*-linux/lib",
+                                        "/bin/x64",    "/bin",      "/x64",
+                                        "/cuda/lib64", "/cuda/bin", "/nvidia/*/lib"};
+    finder f = {.visit = visit, .pattern = pattern};
+    const char *folder = cli_path_is_absolute(entry) ? entry : doctor_resolve(visit, entry);
+    while (strlen(folder) > 1 && cli_is_separator(folder[strlen(folder) - 1]))
+        folder = doctor_folder_of(visit->evidence, folder);
+    if (doctor_mentions_cuda(folder) && cli_is_among(cli_path_file_name(folder), "bin|include"))
+        folder = doctor_folder_of(visit->evidence, folder);
+    for (size_t i = 0; i < CLI_COUNT(below); i++)
+        find_in(&f, folder, below[i]);
+    if (strcmp(cli_path_file_name(folder), "nvidia") == 0)
+        find_in(&f, folder, "/*/lib");
+    return f.found;
+}
+
+void doctor_set_other(doctor_fact *fact, const doctor_fact *other) {
+    static const char *const keys[] = {"path", "file", "folder", "version",
+                                       "flaw", "code", "really"};
+    for (size_t i = 0; i < CLI_COUNT(keys); i++)
+        doctor_set(fact, cli_label_printf("other_%s", keys[i]).text, doctor_get(other, keys[i]));
+}
+
+/* ---- Reasons ---- */
+
+void doctor_read_reason(doctor_fact *fact) {
+    static const struct {
+        const char *key, *before, *stops;
+    } pieces[] = {{"symbol", "lacks the symbol ", " "},
+                  {"undefined", "undefined symbol: ", " ,"},
+                  {"part", "there is no ", " "},
+                  {"built_for", "built for CUDA ", ","},
+                  {"real_version", "really version ", ","}};
+    const char *reason = doctor_get(fact, "reason"), *at;
+    for (size_t i = 0; i < CLI_COUNT(pieces); i++) {
+        if (!(at = strstr(reason, pieces[i].before)))
+            continue;
+        at += strlen(pieces[i].before);
+        doctor_setf(fact, pieces[i].key, "%.*s", (int)strcspn(at, pieces[i].stops), at);
+    }
+    if (doctor_has(fact, "real_version") && !doctor_has(fact, "really"))
+        doctor_setf(fact, "really", "version %lld", doctor_number(fact, "real_version"));
+    if ((at = strstr(reason, " failed with ")) && (at = strchr(at, '(')))
+        doctor_setf(fact, "code", "%ld", strtol(at + 1, NULL, 10));
+    if ((at = strstr(reason, ": cannot open shared object")) ||
+        (at = strstr(reason, ", which was not found"))) {
+        const char *start = at;
+        while (start > reason && start[-1] != ' ')
+            start--;
+        doctor_setf(fact, "absent", "%.*s", (int)(at - start), start);
+    }
+}
+
+/* ---- Examining ---- */
+
+/* Windows' own DLLs, which need not be on the machine that the doctor runs on. */
+static bool comes_with_windows(doctor_evidence *evidence, const char *dll) {
+    return doctor_starts(dll, "api-ms-") ||
+           cli_is_among(doctor_stem(evidence, dll),
+                        "kernel|user|advapi|shell|ole|oleaut|gdi|ws|ntdll|msvcrt|ucrtbase|shlwapi|"
+                        "version|dbghelp|bcrypt|crypt|psapi|setupapi|winmm|rpcrt|cfgmgr|iphlpapi");
+}
+
+/* Which copy a program gets is only certain from loading it. This finds those not safe to load. */
+static void check_need(doctor_visit *visit, doctor_fact *file, const char *need) {
+    doctor_evidence *evidence = visit->evidence;
+    const char *beside = doctor_format(evidence, "%s/%s", doctor_get(file, "folder"), need);
+    const doctor_fact *copy = doctor_search(visit, beside);
+    if (copy && (!doctor_has(file, "on_path") || *visit->library_path))
+        doctor_setf(file, "neighbours", "%s\n%s", doctor_get(file, "neighbours"),
+                    doctor_get(copy, "path"));
+    if (!copy) {
+        copy = doctor_search(visit, need);
+        if (!doctor_has(copy, "on_path"))
+            copy = NULL;
+    }
+    if (doctor_has(copy, "flaw") && !strstr(doctor_get(copy, "flaw"), "-bit"))
+        doctor_setf(file, "damaged", "%s: %s", doctor_get(copy, "path"), doctor_get(copy, "flaw"));
+    if (!copy && doctor_has(file, "dll") && !comes_with_windows(evidence, need))
+        doctor_set(file, "absent", need);
+}
+
+static void load(doctor_visit *visit, doctor_fact *file) {
+    doctor_evidence found = {0};
+    doctor_job job = {.visit = visit, .probe = doctor_probe_file, .file = file};
+    doctor_fact *crash = doctor_run(&job, &found), *result = doctor_seek(found.first, "load");
+    const char *const keys[] = {"ending", "hung", "output", "reason", "code", "version"};
+    for (size_t i = 0; i < CLI_COUNT(keys); i++)
+        if (doctor_has(crash ? crash : result, keys[i]))
+            doctor_set(file, keys[i], doctor_get(crash ? crash : result, keys[i]));
+    doctor_set(file, "doing", "when loaded");
+    doctor_flag(file, "loaded", result && !doctor_has(result, "reason"));
+    doctor_read_reason(file);
+
+    const char *named = doctor_version_in_name(visit->evidence, doctor_get(file, "file"));
+    bool is_driver = strcmp(doctor_stem(visit->evidence, doctor_get(file, "file")), "cuda") == 0;
+    if (*named && !is_driver && doctor_has(result, "version") && !doctor_has(file, "really") &&
+        doctor_number(result, "version") != strtoll(named, NULL, 10))
+        doctor_setf(file, "really", "version %lld", doctor_number(result, "version"));
+    doctor_release(&found);
+}
+
+void doctor_examine(doctor_visit *visit, doctor_fact *file) {
+    if (doctor_has(file, "flaw"))
+        return;
+    const char *needs = doctor_get(file, "needs");
+    for (const char *need; (need = doctor_next_item(visit->evidence, &needs, " "));)
+        check_need(visit, file, need);
+    bool is_native = doctor_has(file, "dll") == (strcmp(doctor_host_system(), "windows") == 0);
+    if (is_native && !doctor_has(file, "damaged"))
+        load(visit, file);
+}

@@ -1,0 +1,269 @@
+/* Evidence of how things are installed: toolkits, variables, and the folders of search paths. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/doctor/gather.h"
+#include "cli/commands/doctor/host.h"
+#include "cli/io/system.h"
+
+/* ---- Toolkits ---- */
+
+/* The files whose names tell CUDA's version, the most exact first. */
+static const char *const toolkit_files[] = {"libnvrtc-builtins.so.*", "libcudart.so.*",
+                                            "libcublas.so.*", "cudart64_*.dll", "cublas64_*.dll"};
+
+/* The folder above those that hold its libraries. */
+static const char *toolkit_home(doctor_evidence *evidence, const char *path) {
+    const char *folder = doctor_folder_of(evidence, path);
+    const char *slashed = doctor_slashed(evidence, folder);
+    const char *end = strstr(slashed, "-packages/nvidia/");
+    end = end ? end + strlen("-packages/nvidia") : strstr(slashed, "/targets/");
+    if (end)
+        return doctor_format(evidence, "%.*s", (int)(end - slashed), folder);
+    while (cli_is_among(cli_path_file_name(folder), "lib|lib64|bin|x64"))
+        folder = doctor_folder_of(evidence, folder);
+    return folder;
+}
+
+/* Gives the toolkit of the first file, or NULL. */
+static doctor_fact *add_toolkits(doctor_evidence *evidence, const doctor_fact *files) {
+    doctor_fact *first = NULL;
+    for (const doctor_fact *file = files; file; file = file->next) {
+        if (!doctor_has(file, "real_path"))
+            continue;
+        const char *home = toolkit_home(evidence, doctor_get(file, "real_path"));
+        doctor_fact *toolkit = doctor_find(evidence, "toolkit", "folder", home);
+        if (!toolkit) {
+            /* Only cuBLAS's major version is CUDA's. */
+            const char *version = doctor_get(file, "version"),
+                       *end = version + strcspn(version, ".");
+            if (*end && !strstr(doctor_get(file, "file"), "cublas"))
+                end += 1 + strcspn(end + 1, ".");
+            toolkit = doctor_add(evidence, "toolkit");
+            doctor_set(toolkit, "folder", home);
+            doctor_setf(toolkit, "version", "%.*s", (int)(end - version), version);
+        }
+        if (!first)
+            first = toolkit;
+    }
+    return first;
+}
+
+static void gather_toolkits(doctor_visit *visit) {
+    for (size_t i = 0; i < CLI_COUNT(toolkit_files); i++)
+        add_toolkits(visit->evidence, doctor_search(visit, toolkit_files[i]));
+    const doctor_fact *blas = doctor_find(visit->evidence, "library", "library", "cublas");
+    if (!doctor_has(blas, "path"))
+        return;
+    const char *path = doctor_resolve(visit, doctor_get(blas, "path"));
+    doctor_fact *used =
+        doctor_find(visit->evidence, "toolkit", "folder", toolkit_home(visit->evidence, path));
+    if (!used)
+        return;
+    doctor_set(used, "used", "in use");
+    doctor_set(visit->machine, "toolkit", doctor_get(used, "folder"));
+    doctor_set(visit->machine, "toolkit_version", doctor_get(used, "version"));
+}
+
+/* ---- Folders ---- */
+
+static const char *const cuda_files[] = {"cu*.dll", "nv*.dll", "libcu*", "libnvrtc*"};
+enum { DLL_PATTERNS = 2 };
+
+static bool holds_cuda(doctor_visit *visit, const char *folder) {
+    for (size_t i = 0; i < CLI_COUNT(cuda_files); i++) {
+        const char *pattern =
+            doctor_format(visit->evidence, "%s/%s", doctor_resolve(visit, folder), cuda_files[i]);
+        for (const doctor_fact *file = doctor_search(visit, pattern); file; file = file->next)
+            if (doctor_family_of(visit->evidence, doctor_get(file, "file")))
+                return true;
+    }
+    return false;
+}
+
+static bool is_searched(doctor_visit *visit, const char *folder) {
+    const char *resolved = doctor_resolve(visit, folder);
+    DOCTOR_EACH (entry, visit->evidence->first, "entry")
+        if (doctor_is(entry, "resolved", resolved) && !doctor_has(entry, "passed_over"))
+            return true;
+    return false;
+}
+
+/* A library that the entry was meant to give, but where the search does not reach. */
+static void note_stray(doctor_visit *visit, doctor_fact *entry, const doctor_fact *file) {
+    const doctor_family *family = doctor_family_of(visit->evidence, doctor_get(file, "file"));
+    if (!family || is_searched(visit, doctor_get(file, "folder")))
+        return;
+    doctor_fact *library = doctor_find(visit->evidence, "library", "library", family->name);
+    bool is_lost = *family->work && !doctor_has(library, "elsewhere") &&
+                   doctor_is(library, "status", "missing") &&
+                   doctor_has(file, "dll") == (strcmp(visit->system, "windows") == 0);
+    if (is_lost) {
+        doctor_set(library, "elsewhere", doctor_get(file, "path"));
+        doctor_append(entry, "lost", family->title);
+    }
+    if (is_lost || (!doctor_has(entry, "better") && !doctor_has(entry, "holds")))
+        doctor_set(entry, "better", doctor_get(file, "folder"));
+    doctor_flag(visit->machine, "has_cuda_files", true);
+    if (family == doctor_families)
+        doctor_flag(visit->machine, "has_driver_file", true);
+}
+
+static void look_near_for(doctor_visit *visit, doctor_fact *entry, doctor_fact *want) {
+    if (doctor_has(want, "on_path") || doctor_has(want, "near_entry"))
+        return;
+    const char *folder = doctor_get(entry, "folder"), *stem = doctor_get(want, "stem");
+    const doctor_fact *file = doctor_search_near(visit, folder, doctor_get(want, "file"));
+    if (file) {
+        doctor_set(want, "near_entry", folder);
+        doctor_set(want, "near_variable", doctor_get(entry, "variable"));
+        doctor_set(want, "near_folder", doctor_get(file, "folder"));
+        doctor_flag(entry, "told", true);
+    }
+    if (file || !*stem || (doctor_has(want, "other_path") && !doctor_has(want, "other_system")))
+        return;
+    const char *pattern = doctor_versions_pattern(visit->evidence, stem, doctor_has(want, "dll"));
+    for (file = doctor_search_near(visit, folder, pattern); file; file = file->next)
+        if (cli_equal_ignoring_case(doctor_stem(visit->evidence, doctor_get(file, "file")), stem)) {
+            doctor_set_other(want, file);
+            doctor_flag(want, "other_system", false);
+            doctor_set(want, "more", "");
+            return;
+        }
+}
+
+static void look_near(doctor_visit *visit, doctor_fact *entry) {
+    const char *folder = doctor_get(entry, "folder");
+    size_t patterns = doctor_is(entry, "variable", "PATH") ? DLL_PATTERNS : CLI_COUNT(cuda_files);
+    for (size_t i = 0; i < patterns; i++)
+        for (const doctor_fact *file = doctor_search_near(visit, folder, cuda_files[i]); file;
+             file = file->next)
+            note_stray(visit, entry, file);
+    DOCTOR_EACH (want, visit->evidence->first, "want")
+        look_near_for(visit, entry, want);
+}
+
+/* For an entry that the search cannot use, though it leads to this folder. */
+static void look_in(doctor_visit *visit, doctor_fact *entry, const char *folder) {
+    for (size_t i = 0; i < CLI_COUNT(cuda_files); i++) {
+        const char *pattern = doctor_format(visit->evidence, "%s/%s", folder, cuda_files[i]);
+        for (const doctor_fact *file = doctor_search(visit, pattern); file; file = file->next)
+            note_stray(visit, entry, file);
+    }
+}
+
+static void add_entries(doctor_visit *visit, const char *variable, const char *list) {
+    for (const char *folder;
+         list && (folder = doctor_next_item(visit->evidence, &list, CLI_WINDOWS ? ";\"" : ":"));) {
+        doctor_fact *entry = doctor_add(visit->evidence, "entry");
+        doctor_set(entry, "variable", variable);
+        doctor_set(entry, "folder", folder);
+        doctor_set(entry, "resolved", doctor_resolve(visit, folder));
+        doctor_flag(entry, "exists", doctor_is_folder(folder));
+        doctor_flag(entry, "relative", !cli_path_is_absolute(folder));
+        doctor_flag(entry, "of_cuda", doctor_mentions_cuda(folder));
+        doctor_flag(entry, "is_current", doctor_is(entry, "resolved", doctor_resolve(visit, ".")));
+        doctor_flag(entry, "holds", doctor_has(entry, "exists") && holds_cuda(visit, folder));
+        bool takes_relative =
+            doctor_is(entry, "variable", "library_path") && !doctor_has(entry, "is_current");
+        doctor_flag(entry, "passed_over",
+                    doctor_has(entry, "holds") && doctor_has(entry, "relative") && !takes_relative);
+        doctor_flag(entry, "is_file",
+                    !doctor_has(entry, "exists") &&
+                        doctor_search(visit, doctor_get(entry, "resolved")));
+    }
+}
+
+static void gather_entries(doctor_visit *visit) {
+    bool dlls =
+        strcmp(visit->system, "windows") == 0 || doctor_find(visit->evidence, "want", "dll", "yes");
+    if (*visit->library_path) {
+        add_entries(visit, "library_path", visit->library_path);
+    } else {
+        if (!CLI_WINDOWS)
+            add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
+        if (dlls)
+            add_entries(visit, "PATH", getenv("PATH"));
+    }
+    DOCTOR_EACH (entry, visit->evidence->first, "entry") {
+        const char *resolved = doctor_get(entry, "resolved");
+        if (doctor_has(entry, "passed_over"))
+            look_in(visit, entry, resolved);
+        if (doctor_has(entry, "is_file"))
+            look_in(visit, entry, doctor_folder_of(visit->evidence, resolved));
+        if (doctor_has(entry, "exists"))
+            look_near(visit, entry);
+    }
+}
+
+/* ---- Variables ---- */
+
+static bool matters(const char *name) {
+    return doctor_starts(name, "CUDA_") || doctor_starts(name, "CUDNN_") ||
+           doctor_starts(name, "NVIDIA_") || doctor_starts(name, "OPENBLAS_") ||
+           cli_is_among(name, "ld_library_path|ld_preload|conda_prefix|virtual_env|asan_options|"
+                              "runnel_disable|runnel_library_path|runnel_sysroot|runnel_sim_gpus|"
+                              "runnel_tf32|runnel_blas");
+}
+
+/* For a variable that should name a toolkit. */
+static void follow_variable(doctor_visit *visit, doctor_fact *variable) {
+    const char *folder = doctor_get(variable, "value");
+    doctor_flag(variable, "names_toolkit", true);
+    doctor_flag(variable, "exists", doctor_is_folder(folder));
+    if (!doctor_is_folder(folder))
+        return;
+    const doctor_fact *toolkit = NULL;
+    for (size_t i = 0; i < CLI_COUNT(toolkit_files) && !toolkit; i++)
+        toolkit =
+            add_toolkits(visit->evidence, doctor_search_near(visit, folder, toolkit_files[i]));
+    doctor_set(variable, "toolkit", doctor_get(toolkit, "folder"));
+    doctor_set(variable, "toolkit_version", doctor_get(toolkit, "version"));
+    doctor_flag(variable, "another_major",
+                toolkit && doctor_has(visit->machine, "toolkit") &&
+                    doctor_number(toolkit, "version") !=
+                        doctor_number(visit->machine, "toolkit_version"));
+    if (cli_is_among(cli_path_file_name(doctor_resolve(visit, folder)), "bin|lib|lib64"))
+        doctor_set(variable, "parent",
+                   doctor_folder_of(visit->evidence, doctor_resolve(visit, folder)));
+    if (doctor_is(variable, "name", "CUDA_HOME")) {
+        doctor_set(visit->machine, "home", doctor_get(toolkit, "folder"));
+        doctor_set(visit->machine, "home_version", doctor_get(toolkit, "version"));
+    }
+}
+
+/* CUDA's list ends at the first entry that is neither a number nor a GPU's identity. */
+static bool hides_every_gpu(const char *mask) {
+    mask += strspn(mask, " ");
+    return !strspn(mask, "0123456789") && !doctor_starts(mask, "GPU-") &&
+           !doctor_starts(mask, "MIG-");
+}
+
+static void gather_variables(doctor_visit *visit) {
+    for (char *const *at = doctor_host_variables(); *at; at++) {
+        size_t length = strcspn(*at, "=");
+        const char *name = doctor_format(visit->evidence, "%.*s", (int)length, *at);
+        if (!(*at)[length] || !matters(name))
+            continue;
+        const char *value = *at + length + 1;
+        doctor_fact *variable = doctor_add(visit->evidence, "variable");
+        doctor_set(variable, "name", name);
+        doctor_set(variable, "value", value);
+        if (*value && (cli_is_among(name, "cuda_home|cuda_path|cuda_root") ||
+                       doctor_starts(name, "CUDA_PATH_V")))
+            follow_variable(visit, variable);
+        if (strcmp(name, "CUDA_VISIBLE_DEVICES") != 0)
+            continue;
+        doctor_setf(visit->machine, "mask", "CUDA_VISIBLE_DEVICES=\"%s\"", value);
+        doctor_flag(visit->machine, "mask_is_void", hides_every_gpu(value));
+        doctor_flag(visit->machine, "masked",
+                    !doctor_has(visit->machine, "gpus") &&
+                        (hides_every_gpu(value) || doctor_has(visit->machine, "unmasked")));
+    }
+}
+
+void doctor_gather_installs(doctor_visit *visit) {
+    gather_toolkits(visit);
+    gather_variables(visit);
+    gather_entries(visit);
+}

@@ -1,0 +1,265 @@
+/* Evidence of the machine as a whole: its bus, kernel, devices and kind, and sums of the rest. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/doctor/gather.h"
+#include "cli/commands/doctor/host.h"
+#include "cli/io/system.h"
+
+#ifdef __SANITIZE_ADDRESS__
+enum { BUILT_WITH_ASAN = 1 };
+#else
+enum { BUILT_WITH_ASAN = 0 };
+#endif
+
+enum { NVIDIA = 0x10de, DISPLAY_CLASS = 3, FIRST_BLACKWELL = 0x2900 }; /* numbers on the PCI bus */
+
+static const char *at(const doctor_visit *visit, const char *folder, const char *name) {
+    return doctor_format(visit->evidence, "%s%s%s", visit->root, folder, name);
+}
+
+/* The start of a file, with a space for each NUL; "" if it cannot be read. */
+static const char *contents(const doctor_visit *visit, const char *folder, const char *name) {
+    const char *path = at(visit, folder, name);
+    FILE *file = cli_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
+    if (!file)
+        return "";
+    char bytes[4096];
+    size_t length = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    for (size_t i = 0; i < length; i++)
+        if (!bytes[i])
+            bytes[i] = ' ';
+    if (length && bytes[length - 1] == '\n')
+        length--;
+    return doctor_format(visit->evidence, "%.*s", (int)length, bytes);
+}
+
+static bool exists(const doctor_visit *visit, const char *path) {
+    return cli_path_exists(at(visit, path, ""));
+}
+
+/* The next name that starts so, of a list from doctor_list; NULL past the last. */
+static const char *next_named(const doctor_visit *visit, const char **names, const char *start) {
+    const char *name;
+    do
+        name = doctor_next_item(visit->evidence, names, "/");
+    while (name && !doctor_starts(name, start));
+    return name;
+}
+
+static const char *first_named(const doctor_visit *visit, const char *folder, const char *start) {
+    const char *names = doctor_list(visit->evidence, at(visit, folder, ""));
+    return next_named(visit, &names, start);
+}
+
+/* ---- Hardware and kernel ---- */
+
+static void gather_cards(doctor_visit *visit) {
+    const char *names = doctor_list(visit->evidence, at(visit, "/sys/bus/pci/devices", ""));
+    for (const char *address; (address = next_named(visit, &names, ""));) {
+        const char *folder = doctor_format(visit->evidence, "/sys/bus/pci/devices/%s/", address);
+        if (strtol(contents(visit, folder, "vendor"), NULL, 16) != NVIDIA ||
+            strtol(contents(visit, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
+            continue;
+        long id = strtol(contents(visit, folder, "device"), NULL, 16);
+        doctor_fact *card = doctor_add(visit->evidence, "card");
+        doctor_set(card, "address", address);
+        doctor_setf(card, "id", "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
+        doctor_set(
+            card, "driver",
+            cli_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
+        doctor_flag(card, "needs_open_module", id >= FIRST_BLACKWELL);
+    }
+}
+
+/* "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build ..." */
+static void gather_module(doctor_visit *visit) {
+    const char *text = contents(visit, "/proc/driver/nvidia/version", ""), *word;
+    const char *line = doctor_format(visit->evidence, "%.*s", (int)strcspn(text, "\n"), text);
+    if (*line)
+        doctor_set(visit->machine, "module_kind", strstr(line, " Open ") ? "open" : "proprietary");
+    do
+        word = doctor_next_item(visit->evidence, &line, " \t");
+    while (word && (word[strspn(word, "0123456789.")] || !strchr(word, '.')));
+    doctor_set(visit->machine, "module",
+               word ? word : contents(visit, "/sys/module/nvidia/version", ""));
+
+    /* The variable is four bytes of attributes, and then 1 if it is on. */
+    const char *folder = "/sys/firmware/efi/efivars/",
+               *name = first_named(visit, folder, "SecureBoot-");
+    doctor_flag(visit->machine, "secure_boot",
+                name && doctor_ends(contents(visit, folder, name), "\1"));
+}
+
+static void gather_nodes(doctor_visit *visit) {
+    static const char *const paths[] = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/dxg"};
+    static const char *const keys[] = {"control", "uvm", "dxg"};
+    for (size_t i = 0; i < CLI_COUNT(paths); i++) {
+        doctor_fact *node = doctor_add(visit->evidence, "node");
+        doctor_set(node, "path", paths[i]);
+        doctor_try_device(at(visit, paths[i], ""), node);
+        doctor_set(visit->machine, keys[i], doctor_get(node, "access"));
+    }
+}
+
+static void gather_mig(doctor_visit *visit) {
+    const char *folder = at(visit, "/proc/driver/nvidia/capabilities", "");
+    const char *gpus = doctor_list(visit->evidence, folder);
+    int count = 0;
+    for (const char *gpu; (gpu = next_named(visit, &gpus, "gpu"));) {
+        const char *instances =
+            doctor_list(visit->evidence, doctor_format(visit->evidence, "%s/%s/mig", folder, gpu));
+        while (next_named(visit, &instances, "gi"))
+            count++;
+    }
+    if (count)
+        doctor_setf(visit->machine, "mig_instances", "%d", count);
+}
+
+static void gather_kind(doctor_visit *visit) {
+    doctor_fact *machine = visit->machine;
+    const char *kernel = contents(visit, "/proc/sys/kernel/osrelease", "");
+    doctor_set(machine, "kernel", kernel);
+    doctor_flag(machine, "wsl", strstr(kernel, "icrosoft") != NULL);
+    doctor_flag(machine, "container",
+                exists(visit, "/.dockerenv") || exists(visit, "/run/.containerenv"));
+    doctor_flag(machine, "jetson", exists(visit, "/etc/nv_tegra_release"));
+    doctor_flag(
+        machine, "musl",
+        first_named(visit, "/lib", "ld-musl-") &&
+            (exists(visit, "/etc/alpine-release") || !(first_named(visit, "/lib", "ld-linux") ||
+                                                       first_named(visit, "/lib64", "ld-linux"))));
+}
+
+static void gather_process(doctor_visit *visit) {
+    const char *asan = getenv("ASAN_OPTIONS"), *preload = getenv("LD_PRELOAD");
+    bool is_active = BUILT_WITH_ASAN || asan || (preload && strstr(preload, "asan"));
+    doctor_flag(visit->machine, "shadow_gap",
+                is_active && !(asan && strstr(asan, "protect_shadow_gap=0")));
+    if (doctor_host_address_limit())
+        doctor_set(visit->machine, "address_limit",
+                   cli_bytes_label(doctor_host_address_limit()).text);
+}
+
+/* ---- Sums ---- */
+
+static void sum_devices(doctor_visit *visit) {
+    doctor_fact *machine = visit->machine;
+    const char *previous = "";
+    DOCTOR_EACH (device, visit->evidence->first, "device") {
+        if (!doctor_is(device, "type", "GPU"))
+            continue;
+        const char *bus = doctor_get(device, "pci_bus_id");
+        if (*bus && strcmp(bus, previous) < 0)
+            doctor_flag(machine, "out_of_bus_order", true);
+        previous = bus;
+        doctor_append(
+            machine, "numbering",
+            doctor_format(visit->evidence, "%s is at %s", doctor_get(device, "name"), bus));
+        if (!doctor_has(device, "reason") && !doctor_has(machine, "free_gpu"))
+            doctor_set(machine, "free_gpu", doctor_get(device, "name"));
+        if (strcmp(doctor_get(device, "compute_capability"), "7.5") < 0 &&
+            doctor_number(device, "compute_capability") < 10)
+            doctor_flag(machine, "before_turing", true);
+    }
+    DOCTOR_EACH (op, visit->evidence->first, "op") {
+        const doctor_fact *device =
+            doctor_find(visit->evidence, "device", "name", doctor_get(op, "device"));
+        bool on_gpu = doctor_is(device, "type", "GPU");
+        if (on_gpu)
+            doctor_set(machine, "gpu", doctor_get(device, "description"));
+        if (on_gpu)
+            doctor_flag(machine, "usable", true);
+        else
+            doctor_append(machine, "cpu_work", doctor_get(op, "work"));
+    }
+}
+
+static void sum_libraries(doctor_visit *visit) {
+    doctor_fact *machine = visit->machine;
+    const doctor_fact *driver = doctor_find(visit->evidence, "library", "library", "cuda");
+    doctor_set(machine, "driver", doctor_get(driver, "path"));
+    if (doctor_is(driver, "status", "ok"))
+        doctor_set(machine, "driver_cuda", doctor_get(driver, "version"));
+    int absent = 0;
+    DOCTOR_EACH (library, visit->evidence->first, "library") {
+        if (!doctor_has(library, "work") || !doctor_has(library, "package") ||
+            !doctor_is(library, "status", "missing") || doctor_has(library, "other_path") ||
+            doctor_has(library, "elsewhere"))
+            continue;
+        absent += !doctor_is(library, "library", "nvrtc");
+        doctor_flag(library, "absent_altogether", true);
+        doctor_append(machine, "absent", doctor_get(library, "title"));
+    }
+    doctor_flag(machine, "no_toolkit", absent == 3);
+    bool has_hardware = doctor_count(visit->evidence, "card") || doctor_has(machine, "module") ||
+                        doctor_has(machine, "jetson") || doctor_is(machine, "dxg", "ok");
+    doctor_flag(machine, "has_hardware", has_hardware);
+    doctor_flag(machine, "no_gpu",
+                !has_hardware && !doctor_has(machine, "has_driver_file") &&
+                    !doctor_has(driver, "path"));
+}
+
+/* The major version of CUDA to advise: one that both the driver and the GPU take. */
+static long long suitable_cuda(const doctor_visit *visit) {
+    const doctor_fact *blas = doctor_find(visit->evidence, "library", "library", "cublas");
+    long long major = doctor_is(blas, "status", "ok")
+                          ? doctor_number(blas, "version")
+                          : doctor_number(visit->machine, "driver_cuda");
+    if (!major)
+        major = doctor_number(visit->machine, "toolkit_version");
+    if (major < 11)
+        return 12;
+    return CLI_MIN(major, doctor_has(visit->machine, "before_turing") ? 12 : 13);
+}
+
+/* From CUDA 13 on, only the packages that are not part of the toolkit carry its version. */
+static void name_packages(doctor_visit *visit) {
+    long long major = suitable_cuda(visit);
+    doctor_setf(visit->machine, "cuda", "%lld", major);
+    for (doctor_fact *fact = visit->evidence->first; fact; fact = fact->next) {
+        const char *package = doctor_get(fact, "package");
+        if (!*package || strcmp(fact->kind, "want") == 0)
+            continue;
+        bool is_bare = major >= 13 && !cli_is_among(package, "cudnn|nccl");
+        doctor_setf(fact, "pip", "nvidia-%s%s", package,
+                    is_bare ? "" : cli_label_printf("-cu%lld", major).text);
+        if (doctor_has(fact, "absent_altogether"))
+            doctor_setf(visit->machine, "pip", "%s %s", doctor_get(visit->machine, "pip"),
+                        doctor_get(fact, "pip"));
+    }
+}
+
+/* One old driver fails a whole toolkit, which is one problem. */
+static void sum_too_new(doctor_visit *visit) {
+    doctor_fact *machine = visit->machine;
+    DOCTOR_EACH (copy, visit->evidence->first, "copy") {
+        if (!doctor_has(copy, "built_for") || doctor_has(copy, "minor") ||
+            doctor_has(copy, "really"))
+            continue;
+        doctor_append(machine, "too_new", doctor_get(copy, "path"));
+        if (doctor_number(copy, "built_for") > doctor_number(machine, "built_for"))
+            doctor_set(machine, "built_for", doctor_get(copy, "built_for"));
+        if (!strstr(doctor_get(machine, "older_pip"), doctor_get(copy, "pip")))
+            doctor_setf(machine, "older_pip", "%s %s", doctor_get(machine, "older_pip"),
+                        doctor_get(copy, "pip"));
+    }
+}
+
+void doctor_gather_machine(doctor_visit *visit) {
+    if (strcmp(visit->system, "linux") == 0) {
+        gather_cards(visit);
+        gather_module(visit);
+        gather_nodes(visit); /* after the probe, as cuInit makes them on demand */
+        gather_mig(visit);
+        gather_kind(visit);
+        gather_process(visit);
+    }
+    if (visit->can_load_cuda && !*visit->root)
+        doctor_host_cards(visit->evidence);
+    sum_devices(visit);
+    sum_libraries(visit);
+    name_packages(visit);
+    sum_too_new(visit);
+}

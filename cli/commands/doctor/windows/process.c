@@ -1,0 +1,128 @@
+/* The doctor's child processes on Windows, which has no fork: the program is started again with the
+ * same command line, and finds its job in the environment. */
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "cli/commands/doctor/host.h"
+#include "cli/io/system.h"
+
+enum { CHUNK_BYTES = 4096, LONGEST_PATH = 32768, PATIENCE_MS = 1000 };
+
+static void (*const probes[])(const doctor_job *job, FILE *out) = {
+    doctor_probe_session, doctor_probe_unmasked, doctor_probe_file, doctor_probe_start};
+static const char *const file_fields[] = {"path", "file", "neighbours"};
+
+static cli_label variable_for(const char *key) {
+    return cli_label_printf("RUNNEL_PROBE_%s", key);
+}
+
+static const char *given(const char *key) {
+    const char *value = getenv(variable_for(key).text);
+    return value ? value : "";
+}
+
+/* With a NULL job, takes it back. */
+static void offer(const doctor_job *job) {
+    size_t index = 0;
+    while (job && probes[index] != job->probe)
+        index++;
+    cli_set_variable(variable_for("number").text,
+                     job ? cli_label_printf("%zu", index + 1).text : NULL);
+    cli_set_variable(variable_for("disable").text, job ? job->disable : NULL);
+    for (size_t i = 0; i < CLI_COUNT(file_fields); i++)
+        cli_set_variable(variable_for(file_fields[i]).text,
+                         job ? doctor_get(job->file, file_fields[i]) : NULL);
+}
+
+static LONG WINAPI end_without_a_dialog(EXCEPTION_POINTERS *exception) {
+    TerminateProcess(GetCurrentProcess(), exception->ExceptionRecord->ExceptionCode);
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
+void doctor_child_serve(const doctor_visit *visit) {
+    size_t index = strtoul(given("number"), NULL, 10) - 1;
+    if (index >= CLI_COUNT(probes))
+        return;
+    SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+    SetUnhandledExceptionFilter(end_without_a_dialog);
+    doctor_fact *file = doctor_new(visit->evidence, "file");
+    for (size_t i = 0; i < CLI_COUNT(file_fields); i++)
+        doctor_set(file, file_fields[i], given(file_fields[i]));
+    const char *disable = doctor_format(visit->evidence, "%s", given("disable"));
+    doctor_work(&(doctor_job){visit, probes[index], disable, file}, stdout);
+    TerminateProcess(GetCurrentProcess(), 0); /* past the exit handlers of whatever was loaded */
+}
+
+/* Gives a job object, whose closing ends the process: also when the doctor itself is killed. */
+static HANDLE tether(HANDLE process) {
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                       JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE};
+    HANDLE job = CreateJobObjectW(NULL, NULL);
+    SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+    AssignProcessToJobObject(job, process);
+    return job;
+}
+
+int doctor_child_start(doctor_child *child, const doctor_job *job) {
+    HANDLE reading, writing;
+    if (!CreatePipe(&reading, &writing, NULL, 0))
+        return EMFILE;
+    SetHandleInformation(writing, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+    STARTUPINFOW start = {.cb = sizeof start,
+                          .dwFlags = STARTF_USESTDHANDLES,
+                          .hStdOutput = writing,
+                          .hStdError = writing};
+    PROCESS_INFORMATION made;
+    wchar_t *program = cli_alloc(LONGEST_PATH, sizeof *program), *line = _wcsdup(GetCommandLineW());
+    GetModuleFileNameW(NULL, program, LONGEST_PATH - 1);
+    offer(job);
+    bool started =
+        line && CreateProcessW(program, line, NULL, NULL, TRUE, 0, NULL, NULL, &start, &made);
+    int error = started ? 0 : GetLastError() == ERROR_ACCESS_DENIED ? EACCES : EAGAIN;
+    offer(NULL);
+    free(line);
+    free(program);
+    CloseHandle(writing);
+    CloseHandle(started ? made.hThread : reading);
+    if (started)
+        *child = (doctor_child){(intptr_t)made.hProcess, (intptr_t)reading,
+                                (intptr_t)tether(made.hProcess)};
+    return error;
+}
+
+/* A pipe without a name cannot be waited on, so it is polled. */
+bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
+    HANDLE pipe = (HANDLE)child->output;
+    for (DWORD length = 0; cli_seconds() < deadline; Sleep(1)) {
+        if (!PeekNamedPipe(pipe, NULL, 0, NULL, &length, NULL))
+            return false;
+        if (!length)
+            continue;
+        if (!ReadFile(pipe, cli_text_reserve(output, CHUNK_BYTES), CHUNK_BYTES, &length, NULL))
+            return false;
+        cli_text_commit(output, length);
+        return true;
+    }
+    return false;
+}
+
+cli_label doctor_child_finish(doctor_child *child) {
+    HANDLE process = (HANDLE)child->process;
+    DWORD status = STILL_ACTIVE;
+    if (WaitForSingleObject(process, PATIENCE_MS) == WAIT_OBJECT_0)
+        GetExitCodeProcess(process, &status);
+    else
+        TerminateProcess(process, 1);
+    CloseHandle((HANDLE)child->tether);
+    CloseHandle((HANDLE)child->output);
+    CloseHandle(process);
+    if (status == STILL_ACTIVE)
+        return cli_label_printf("no status");
+    if (status <= 255)
+        return cli_label_printf("exit status %lu", status);
+    return cli_label_printf("exception 0x%08lX%s", status,
+                            status == EXCEPTION_ACCESS_VIOLATION ? " (access violation)" : "");
+}

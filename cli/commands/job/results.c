@@ -1,0 +1,146 @@
+/* Where the fetches of a job go: to the screen, or to .npy, CSV and safetensors files. */
+#include "cli/commands/job/results.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/io/decimal.h"
+#include "cli/io/escape.h"
+#include "cli/io/output.h"
+#include "cli/io/system.h"
+#include "cli/ui/console.h"
+#include "cli/ui/print.h"
+
+static bool share_file(const cli_job *job, size_t a, size_t b) {
+    return cli_paths_are_one_file(job->files[a], job->files[b]);
+}
+
+/* NumPy has no bf16, and f32 holds it exactly. */
+static cli_status save_npy(cli_job *job, size_t fetch) {
+    rn_tensor **tensor = &job->fetches[fetch].tensor;
+    if (rn_tensor_dtype(*tensor) == RN_BF16)
+        CLI_TRY(cli_tensor_convert(tensor, RN_F32, job->files[fetch]));
+    return cli_check(rn_tensor_save_npy(job->files[fetch], *tensor));
+}
+
+/* A line for each index of the first axis. */
+static cli_status format_csv(const rn_tensor *tensor, cli_text *text) {
+    size_t count = rn_tensor_count(tensor);
+    size_t width = count ? count / (size_t)cli_tensor_rows(tensor) : 0;
+    cli_scalar *row = cli_alloc(width, sizeof *row);
+    cli_status status = CLI_DONE;
+    cli_text_reserve(text, 0);
+    for (size_t first = 0; first < count && !status; first += width) {
+        status = cli_tensor_read(tensor, first, width, row);
+        for (size_t i = 0; i < width; i++) {
+            cli_label number = cli_scalar_label(row[i], rn_tensor_dtype(tensor));
+            cli_text_append(text, number.text, strlen(number.text));
+            cli_text_append(text, i + 1 < width ? "," : "\n", 1);
+        }
+    }
+    free(row);
+    return status;
+}
+
+static cli_status save_csv(cli_job *job, size_t fetch) {
+    const char *path = job->files[fetch];
+    cli_text text = {0};
+    cli_status status = format_csv(job->fetches[fetch].tensor, &text);
+    if (!status)
+        status = cli_output_save(path, &text);
+    free(text.chars);
+    return status;
+}
+
+/* The first fetch that goes to a file writes all that do. */
+static cli_status save_safetensors(cli_job *job, size_t fetch) {
+    for (size_t i = 0; i < fetch; i++)
+        if (share_file(job, i, fetch))
+            return CLI_DONE;
+    const char **names = cli_alloc(job->fetch_count, sizeof *names);
+    const rn_tensor **tensors = cli_alloc(job->fetch_count, sizeof *tensors);
+    size_t count = 0;
+    for (size_t i = fetch; i < job->fetch_count; i++) {
+        if (!share_file(job, i, fetch))
+            continue;
+        names[count] = job->fetches[i].name;
+        tensors[count++] = job->fetches[i].tensor;
+    }
+    rn_status status = rn_tensor_save_safetensors(job->files[fetch], names, tensors, count);
+    free(names);
+    free(tensors);
+    return cli_check(status);
+}
+
+typedef struct file_format {
+    const char *extension;
+    cli_status (*save)(cli_job *job, size_t fetch);
+    bool holds_several;
+} file_format;
+
+static const file_format formats[] = {
+    {".npy", save_npy, false},
+    {".csv", save_csv, false},
+    {".safetensors", save_safetensors, true},
+};
+
+static const file_format *format_of(const char *path) {
+    const char *extension = cli_is_stdout(path) ? ".csv" : strrchr(path, '.');
+    for (size_t i = 0; extension && i < CLI_COUNT(formats); i++)
+        if (cli_equal_ignoring_case(extension, formats[i].extension))
+            return &formats[i];
+    return NULL;
+}
+
+static cli_status check_destination(const cli_job *job, const cli_call *call, size_t fetch) {
+    const char *path = job->files[fetch], *name = job->fetches[fetch].name;
+    const file_format *format = format_of(path);
+    if (!format)
+        return cli_misuse("--fetch %s=%s: the file's name must end in .npy, .csv or .safetensors",
+                          name, path);
+    if (cli_is_stdout(path))
+        return CLI_DONE;
+    for (size_t i = 0; i < fetch; i++) {
+        if (!share_file(job, i, fetch))
+            continue;
+        if (strcmp(job->fetches[i].name, name) == 0)
+            return cli_misuse("'%s' is fetched to %s twice", name, path);
+        if (!format->holds_several)
+            return cli_misuse("'%s' and '%s' are both fetched to %s; only a .safetensors file "
+                              "holds several tensors",
+                              job->fetches[i].name, name, path);
+    }
+    CLI_TRY(cli_output_spare_model(call, "fetch", path));
+    return cli_output_check(path);
+}
+
+cli_status cli_results_check(const cli_job *job, const cli_call *call) {
+    for (size_t i = 0; i < job->fetch_count; i++)
+        if (job->files[i])
+            CLI_TRY(check_destination(job, call, i));
+    return CLI_DONE;
+}
+
+static cli_status deliver(cli_job *job, size_t index, bool quiet) {
+    const rn_fetch *fetch = &job->fetches[index];
+    const char *path = job->files[index];
+    if (!path) {
+        cli_text name = {0};
+        cli_escape(&name, CLI_TERMINAL, fetch->name);
+        cli_print_styled(stdout, CLI_BOLD, name.chars);
+        free(name.chars);
+        printf(": %s\n", cli_tensor_type(fetch->tensor).text);
+        return cli_print_tensor(fetch->tensor);
+    }
+    CLI_TRY(format_of(path)->save(job, index));
+    if (!quiet && !cli_is_stdout(path))
+        cli_say(RN_LOG_INFO, "wrote %s, %s, to %s", fetch->name,
+                cli_tensor_type(fetch->tensor).text, path);
+    return CLI_DONE;
+}
+
+cli_status cli_results_deliver(cli_job *job, bool quiet) {
+    for (size_t i = 0; i < job->fetch_count; i++)
+        CLI_TRY(deliver(job, i, quiet));
+    return CLI_DONE;
+}

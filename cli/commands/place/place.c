@@ -1,0 +1,89 @@
+/* runnel place: where each op of a run would go, why, and what it would cost. */
+#include "cli/commands/job/placeholders.h"
+#include "cli/commands/place/scene.h"
+#include "cli/io/output.h"
+
+typedef void writer(const cli_scene *scene, cli_text *out);
+
+static const struct {
+    const char *flag;
+    writer *write;
+} pictures[] = {{"dot", cli_scene_write_dot}, {"html", cli_scene_write_page}};
+
+static cli_status check_outputs(const cli_call *call, bool *out_stdout_is_taken) {
+    const char *names[CLI_COUNT(pictures)];
+    int users = cli_is_set(call, "json");
+    for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
+        const char *path = cli_value(call, names[i] = pictures[i].flag);
+        users += path && cli_is_stdout(path);
+    }
+    *out_stdout_is_taken = users > 0;
+    if (users > 1)
+        return cli_misuse("only one of --json, --dot and --html can go to stdout");
+    return cli_output_check_flags(call, names, CLI_COUNT(names));
+}
+
+static cli_status save(const cli_scene *scene, writer *write, const char *path) {
+    cli_text text = {0};
+    write(scene, &text);
+    return cli_output_save(path, &text);
+}
+
+static cli_status show(const cli_scene *scene, const cli_call *call, bool with_tables) {
+    for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
+        const char *path = cli_value(call, pictures[i].flag);
+        if (path)
+            CLI_TRY(save(scene, pictures[i].write, path));
+    }
+    if (with_tables)
+        cli_scene_print_tables(scene);
+    return cli_is_set(call, "json") ? save(scene, cli_scene_write_json, "-") : CLI_DONE;
+}
+
+static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
+    CLI_TRY(cli_job_open(job, call));
+    for (size_t i = 0; i < job->fetch_count; i++)
+        if (job->files[i])
+            return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
+    CLI_TRY(cli_job_start(job, call));
+    CLI_TRY(cli_add_placeholders(job, call));
+    return cli_check(rn_session_explain(job->session, job->feeds, job->feed_count, job->fetches,
+                                        job->fetch_count, out));
+}
+
+static cli_status place(const cli_call *call) {
+    bool stdout_is_taken = false;
+    CLI_TRY(check_outputs(call, &stdout_is_taken));
+    cli_job job;
+    rn_report *report = NULL;
+    cli_status status = explain(&job, call, &report);
+    if (!status) {
+        cli_scene scene = cli_scene_of(call->operands[0], job.session, report);
+        status = show(&scene, call, !stdout_is_taken);
+        cli_scene_release(&scene);
+    }
+    rn_report_free(report);
+    cli_job_release(&job);
+    return status;
+}
+
+static const cli_flag flags[] = {
+    {"json", NULL, "Print JSON in place of the tables"},
+    {"dot", "FILE", "Write the graph for Graphviz"},
+    {"html", "FILE", "Write a web page with the graph, the reasons and a timeline"},
+    {"fetch", "NAME", "Plan for that value (default: the model's outputs)"},
+    CLI_PLACEHOLDER_FLAGS,
+    CLI_FEED_FLAGS,
+    {0},
+};
+
+const cli_command cli_place = {
+    .name = "place",
+    .operands = "MODEL",
+    .summary = "Show where each op goes and why, and the copies between devices",
+    .details = "Inputs that are not fed are made up, and times are modelled. FILE may be '-'.\n\n"
+               "  runnel place model.rnl --sim-gpus 1 --dim batch=256 --html placement.html",
+    .flags = flags,
+    .takes_options = true,
+    .run = place,
+};

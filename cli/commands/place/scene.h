@@ -1,0 +1,59 @@
+/* A planned run as `runnel place` shows it, and the forms in which it does. */
+#ifndef CLI_COMMANDS_PLACE_SCENE_H
+#define CLI_COMMANDS_PLACE_SCENE_H
+
+#include "cli/ui/boxes.h"
+#include "cli/ui/lanes.h"
+
+typedef struct cli_tally {
+    size_t count;
+    double seconds;
+} cli_tally;
+
+enum { CLI_MOST_ADVICE = 8 };
+
+typedef struct cli_scene {
+    const char *title;
+    const rn_session *session;
+    const rn_report *report;
+    cli_boxes boxes;
+
+    size_t device_count;
+    cli_tally *devices; /* the ops on each */
+    cli_tally copies, gpu_kernels;
+    uint64_t copied_bytes;
+    double launch_seconds; /* of the GPUs' kernels */
+    double last_launch;    /* when the host has queued them all */
+
+    cli_text advice[CLI_MOST_ADVICE];
+    size_t advice_count;
+} cli_scene;
+
+/* scene.c */
+cli_scene cli_scene_of(const char *title, const rn_session *session, const rn_report *report);
+void cli_scene_release(cli_scene *scene);
+/* "The GPUs are simulated, and all times are modelled" */
+const char *cli_scene_caveat(const cli_scene *scene);
+/* Row `index` of the totals. False past the last. */
+bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_label *amount);
+/* The fill of a device's ops. */
+const char *cli_device_colour(size_t device);
+#define CLI_COPY_COLOUR "#ffd9a8"
+#define CLI_COPY_EDGE_COLOUR "#c2570c"
+/* "GPU:0" for "/device:GPU:0". */
+const char *cli_short_device(const char *name);
+
+/* advice.c: points out costly patterns. */
+void cli_scene_advise(cli_scene *scene);
+
+/* tables.c */
+void cli_scene_print_tables(const cli_scene *scene);
+void cli_scene_write_json(const cli_scene *scene, cli_text *out);
+/* dot.c */
+void cli_scene_write_dot(const cli_scene *scene, cli_text *out);
+/* page.c */
+void cli_scene_write_page(const cli_scene *scene, cli_text *out);
+/* drawing.c: the page's graph, as SVG. */
+void cli_scene_draw(const cli_scene *scene, cli_text *out);
+
+#endif

@@ -1,0 +1,41 @@
+/* What the steps of `runnel selftest` share. */
+#ifndef CLI_COMMANDS_SELFTEST_SUITE_H
+#define CLI_COMMANDS_SELFTEST_SUITE_H
+
+#include "cli/commands/selftest/cases.h"
+#include "cli/ui/command.h"
+
+/* A case in one dtype. Its inputs are those of the graph from `first_input` up to `end_input`. */
+typedef struct selftest_trial {
+    const selftest_case *source;
+    size_t op;
+    rn_dtype dtype;
+    size_t first_input, end_input;
+} selftest_trial;
+
+/* All trials share one graph, since a session on a GPU is slow to start. */
+typedef struct selftest_suite {
+    const cli_call *call;
+    bool *chosen; /* for each op */
+    size_t op_count;
+    selftest_trial *trials; /* in the order of the ops */
+    size_t trial_count;
+    cli_label file; /* for `load` to read; empty if there is none */
+    rn_graph *graph;
+    rn_session *tested, *reference;
+} selftest_suite;
+
+/* ---- trials.c ---- */
+
+/* Lists the cases and dtypes that the command asks for, and writes the file if one needs it. */
+cli_status selftest_choose_trials(selftest_suite *s, const char *device);
+
+/* ---- source.c ---- */
+
+/* A graph of all trials on that device, and of `selftest`, which repeats the input `probe`. It sets
+ * each trial's range of inputs. */
+cli_status selftest_build_graph(const selftest_suite *s, const char *device, rn_graph **out);
+int selftest_result_count(const selftest_trial *t);
+cli_label selftest_result_name(size_t number, int index);
+
+#endif

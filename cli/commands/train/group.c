@@ -1,0 +1,157 @@
+/* The processes that train together under mpirun. */
+#include "cli/commands/train/group.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/io/system.h"
+
+/* How launchers tell a process of its job: Open MPI's, and MPICH's. */
+static const struct launcher {
+    const char *size, *local_rank;
+} launchers[] = {
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"PMI_SIZE", "MPI_LOCALRANKID"},
+};
+
+static int64_t number_in(const char *variable) {
+    const char *text = getenv(variable);
+    int64_t number = 0;
+    return text && cli_parse_count(text, &number) ? number : 0;
+}
+
+/* Ranks take turns through the user's list of GPUs, if there is one. */
+static void choose_gpu(int64_t local_rank) {
+    const char *variable = "CUDA_VISIBLE_DEVICES", *list = getenv(variable);
+    cli_label chosen = cli_label_printf("%" PRId64, local_rank);
+    if (list) {
+        int64_t count = 1;
+        for (const char *at = list; *at; at++)
+            count += *at == ',';
+        for (int64_t i = 0; i < local_rank % count; i++)
+            list += strcspn(list, ",") + 1;
+        chosen = cli_label_printf("%.*s", (int)strcspn(list, ","), list);
+    }
+    cli_set_variable(variable, chosen.text);
+}
+
+static cli_status count_processors(int *out) {
+    rn_graph *graph = NULL;
+    rn_options *options = NULL;
+    rn_session *session = NULL;
+    rn_status status = rn_graph_create(&graph);
+    if (!status)
+        status = rn_options_create(&options);
+    if (!status)
+        status = rn_options_set(options, "disable", "cuda");
+    if (!status)
+        status = rn_options_set(options, "log", "off");
+    if (!status)
+        status = rn_session_create(graph, options, &session);
+    if (!status)
+        *out = rn_session_device(session, 0, 0)->processors;
+    rn_session_free(session);
+    rn_options_free(options);
+    rn_graph_free(graph);
+    return cli_check(status);
+}
+
+static cli_status share_threads(const cli_call *call, int neighbours) {
+    if (*cli_option(call, "threads"))
+        return CLI_DONE;
+    int processors = 1;
+    CLI_TRY(count_processors(&processors));
+    cli_label threads = cli_label_printf("%d", CLI_MAX(processors / neighbours, 1));
+    return cli_check(rn_options_set(call->options, "threads", threads.text));
+}
+
+static cli_status open_mpi(cli_group *group, int64_t size) {
+    cli_label reason = {"it is of another version of runnel"};
+    const cli_mpi *mpi = cli_plugin_find(CLI_MPI_PATH, CLI_MPI_SYMBOL, &reason);
+    if (mpi && strcmp(mpi->version, RN_VERSION) == 0)
+        group->mpi = mpi;
+    if (group->mpi)
+        return CLI_DONE;
+    return cli_fail("training as one of %" PRId64 " ranks needs librunnel_mpi, which cannot be "
+                    "opened: %s. Install MPI (Debian: libopenmpi-dev), then build runnel again",
+                    size, reason.text);
+}
+
+static cli_status check_mpi(int error) {
+    return error ? cli_fail("MPI failed with error code %d", error) : CLI_DONE;
+}
+
+static cli_status start_mpi(cli_group *group, cli_call *call, const struct launcher *launcher) {
+    int64_t size = number_in(launcher->size);
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* so that the ranks' lines do not run into each other */
+    CLI_TRY(open_mpi(group, size));
+    choose_gpu(number_in(launcher->local_rank));
+    cli_mpi_world world;
+    CLI_TRY(check_mpi(group->mpi->start(&world)));
+    if (world.size != size)
+        return cli_fail("%" PRId64 " ranks were started, but MPI sees %d; use the mpirun of the "
+                        "MPI that runnel was built with",
+                        size, world.size);
+    group->rank = world.rank;
+    group->size = world.size;
+    call->quiet |= world.rank != 0;
+    if (world.rank)
+        CLI_TRY(cli_check(rn_options_set(call->options, "log", "error")));
+    return share_threads(call, world.neighbours);
+}
+
+cli_status cli_group_start(cli_group *group, cli_call *call) {
+    *group = (cli_group){.size = 1};
+    for (size_t i = 0; i < CLI_COUNT(launchers); i++)
+        if (getenv(launchers[i].size))
+            return number_in(launchers[i].size) > 1 ? start_mpi(group, call, &launchers[i])
+                                                    : CLI_DONE;
+    return CLI_DONE;
+}
+
+static int average(void *context, rn_dtype dtype, void *data, size_t count) {
+    cli_group *group = context;
+    group->has_averaged = true;
+    double weight = group->weight;
+    if (weight == 0)
+        memset(data, 0, count * rn_dtype_size(dtype));
+    else if (dtype == RN_F64)
+        for (size_t i = 0; i < count; i++)
+            ((double *)data)[i] *= weight;
+    else
+        for (size_t i = 0; i < count; i++)
+            ((float *)data)[i] *= (float)weight;
+    return group->mpi->sum(dtype, data, count);
+}
+
+static int broadcast(void *context, void *data, size_t bytes) {
+    return ((const cli_group *)context)->mpi->broadcast(data, bytes);
+}
+
+cli_status cli_group_join(cli_group *group, rn_session *session) {
+    if (!group->mpi)
+        return CLI_DONE;
+    double with_gpu = rn_session_device(session, 0, 1) != NULL;
+    CLI_TRY(cli_group_sum(group, &with_gpu, 1));
+    if (!group->rank && with_gpu > 0 && with_gpu < group->size)
+        cli_say(RN_LOG_WARNING,
+                "only %.0f of the %d ranks have a GPU; start one rank for each GPU, or list those "
+                "to share in CUDA_VISIBLE_DEVICES",
+                with_gpu, group->size);
+    return cli_check(
+        rn_session_join(session, &(rn_collective){group->rank, group, average, broadcast}));
+}
+
+cli_status cli_group_sum(const cli_group *group, double *numbers, size_t count) {
+    return check_mpi(group->mpi ? group->mpi->sum(RN_F64, numbers, count) : 0);
+}
+
+cli_status cli_group_broadcast(const cli_group *group, void *data, size_t bytes) {
+    return check_mpi(group->mpi ? group->mpi->broadcast(data, bytes) : 0);
+}
+
+void cli_group_finish(const cli_group *group) {
+    if (group->mpi)
+        group->mpi->finish();
+}

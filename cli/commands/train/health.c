@@ -1,0 +1,61 @@
+/* Looking the variables over. A step's loss comes from before its update, so a finite loss does not
+ * prove that there is anything worth saving. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/commands/train/trainer.h"
+#include "cli/io/tensors.h"
+
+/* Says whether all of its elements are finite, and adds them to the digest. */
+static cli_status scan(const rn_tensor *tensor, bool *out_finite, uint64_t *digest) {
+    enum { AT_ONCE = 1024 };
+    const uint64_t large_prime = UINT64_C(0x100000001b3);
+    cli_scalar elements[AT_ONCE];
+    bool is_float = cli_is_float(rn_tensor_dtype(tensor));
+    *out_finite = true;
+    for (size_t first = 0; first < rn_tensor_count(tensor); first += AT_ONCE) {
+        size_t count = CLI_MIN(rn_tensor_count(tensor) - first, AT_ONCE);
+        CLI_TRY(cli_tensor_read(tensor, first, count, elements));
+        for (size_t i = 0; i < count; i++) {
+            if (is_float && !isfinite(elements[i].f))
+                *out_finite = false;
+            *digest = (*digest ^ *digest >> 32 ^ elements[i].u) * large_prime;
+        }
+    }
+    return CLI_DONE;
+}
+
+cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
+    cli_health *health = &t->health;
+    size_t count = rn_graph_count(t->job.graph, RN_VARIABLES);
+    bool is_first = !health->was_finite;
+    if (is_first)
+        health->was_finite = cli_alloc(count, sizeof *health->was_finite);
+    uint64_t digest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = rn_value_name(rn_graph_at(t->job.graph, RN_VARIABLES, i));
+        rn_tensor *value;
+        bool is_finite;
+        CLI_TRY(cli_check(rn_session_get_variable(t->job.session, name, &value)));
+        cli_status status = scan(value, &is_finite, &digest);
+        rn_tensor_free(value);
+        CLI_TRY(status);
+        if (is_first)
+            health->was_finite[i] = is_finite;
+        if (health->was_finite[i] && !is_finite)
+            return cli_fail("the variable '%s' holds NaN or infinity after step %" PRId64
+                            ", so training has stopped. Lower the learning rate, or look for NaN "
+                            "in the data%s",
+                            name, t->place.steps, cli_trainer_fallback(t).text);
+    }
+    if (is_first)
+        health->digest = digest;
+    *out_changed = digest != health->digest;
+    return CLI_DONE;
+}
+
+cli_label cli_trainer_fallback(const cli_trainer *t) {
+    if (t->saved_steps < 0)
+        return (cli_label){""};
+    return cli_label_printf(". The checkpoint still holds step %" PRId64, t->saved_steps);
+}

@@ -1,0 +1,231 @@
+/* The training loop: steps, epochs, validation, and stopping in good order. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "cli/commands/train/trainer.h"
+#include "cli/io/system.h"
+
+static bool is_interrupted(const cli_trainer *t) {
+    return t->was_cancelled || t->values[t->metric_count] > 0;
+}
+
+static int64_t rows_in_batch(const cli_trainer *t, const cli_data *data, int64_t first) {
+    return t->batch_size ? CLI_MIN(t->batch_size, data->rows - first) : data->rows;
+}
+
+static double number_of(const rn_tensor *scalar) {
+    const void *data = rn_tensor_data(scalar);
+    return rn_tensor_dtype(scalar) == RN_F64 ? *(const double *)data : *(const float *)data;
+}
+
+static double weight_of_share(bool is_sum, int64_t share, int64_t rows) {
+    return is_sum ? share > 0 : (double)share / (double)rows;
+}
+
+static cli_status run_session(cli_trainer *t, const cli_data *data) {
+    rn_session *session = t->job.session;
+    bool validates = data == &t->validation;
+    cli_cancel_if_overdue(t->may_cancel ? session : NULL);
+    rn_status status = validates ? rn_session_evaluate(session, data->feeds, data->feed_count,
+                                                       t->fetches, t->metric_count)
+                                 : rn_session_run(session, data->feeds, data->feed_count,
+                                                  t->fetches, t->fetch_count);
+    cli_cancel_if_overdue(NULL);
+    t->was_cancelled = status == RN_CANCELLED;
+    if (!status || t->was_cancelled)
+        return CLI_DONE;
+    if (validates)
+        return cli_fail("validation: %s", rn_error_message());
+    return cli_fail("step %" PRId64 ": %s", t->place.steps + 1, rn_error_message());
+}
+
+/* Runs this rank's share of a batch, and leaves in `values` the metrics of all of it. A rank with
+ * no share must still take part, so it runs one row that counts for nothing. */
+static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64_t rows) {
+    int64_t rank = t->group.rank, even = rows / t->group.size, odd = rows % t->group.size;
+    int64_t share = even + (rank < odd), skipped = rank * even + CLI_MIN(rank, odd);
+    CLI_TRY(share ? cli_data_load(data, first + skipped, share) : cli_data_load(data, first, 1));
+    t->group.weight = weight_of_share(t->sums_gradients, share, rows);
+    CLI_TRY(run_session(t, data));
+    if (t->was_cancelled)
+        return CLI_DONE;
+    for (size_t i = 0; i < t->metric_count; i++) {
+        double weight = weight_of_share(t->metrics[i].is_sum, share, rows);
+        t->values[i] = share ? weight * number_of(t->fetches[i].tensor) : 0;
+    }
+    t->values[t->metric_count] = cli_interruption();
+    return cli_group_sum(&t->group, t->values, t->metric_count + 1);
+}
+
+static void add_to_mean(cli_mean *mean, double value, int64_t rows) {
+    mean->total += value * (double)rows;
+    mean->rows += (double)rows;
+}
+
+/* For a failure that every rank has seen, and only rank 0 reports. */
+static cli_status fail_together(const cli_trainer *t, const char *message) {
+    if (!t->group.rank) {
+        cli_say(RN_LOG_ERROR, "%s%s", message, cli_trainer_fallback(t).text);
+        (void)cli_report_plot(t);
+    }
+    cli_group_finish(&t->group);
+    return CLI_FAILED;
+}
+
+static cli_status check_step(const cli_trainer *t) {
+    if (t->group.size > 1 && !t->group.has_averaged)
+        return fail_together(t, "under mpirun the step must be an optimiser such as sgd or adam: "
+                                "with any other update each rank would train a model of its own");
+    if (!t->has_loss || isfinite(t->values[0]))
+        return CLI_DONE;
+    cli_label message = cli_label_printf(
+        "'%.80s' is %s at step %" PRId64 ", in epoch %" PRId64
+        ", so training has stopped. Lower the learning rate, or look for NaN in the data",
+        t->metrics[0].name, isnan(t->values[0]) ? "NaN" : "infinite", t->place.steps + 1,
+        t->place.epochs + 1);
+    return fail_together(t, message.text);
+}
+
+static cli_status take_step(cli_trainer *t) {
+    int64_t rows = rows_in_batch(t, &t->training, t->place.row);
+    if (rows < t->batch_size)
+        cli_wipe_line(); /* planning for a new shape may log */
+    CLI_TRY(run_batch(t, &t->training, t->place.row, rows));
+    if (t->was_cancelled)
+        return CLI_DONE;
+    CLI_TRY(check_step(t));
+    t->place.row += rows;
+    t->place.steps++;
+    for (size_t i = 0; i < t->metric_count; i++)
+        add_to_mean(&t->metrics[i].training, t->values[i], rows);
+    if (t->has_loss)
+        cli_curve_add(&t->training_curve, (cli_point){(double)t->place.steps, t->values[0]});
+    if (t->has_loss && t->progress.visible)
+        t->progress_unit =
+            cli_label_printf("steps, loss %.4g", cli_mean_of(t->metrics[0].training));
+    return CLI_DONE;
+}
+
+/* An interruption leaves it unfinished, for the resumed run to do again. */
+static cli_status validate(cli_trainer *t, bool *out_finished) {
+    int64_t first = 0;
+    for (size_t i = 0; i < t->metric_count; i++)
+        t->metrics[i].validation = (cli_mean){0};
+    for (int64_t rows; first < t->validation.rows && !is_interrupted(t); first += rows) {
+        rows = rows_in_batch(t, &t->validation, first);
+        CLI_TRY(run_batch(t, &t->validation, first, rows));
+        if (t->was_cancelled)
+            break;
+        for (size_t i = 0; i < t->metric_count; i++)
+            add_to_mean(&t->metrics[i].validation, t->values[i], rows);
+    }
+    *out_finished = first == t->validation.rows;
+    if (!first || !*out_finished)
+        return CLI_DONE;
+    double loss = cli_mean_of(t->metrics[0].validation);
+    if (isfinite(loss))
+        cli_curve_add(&t->validation_curve, (cli_point){(double)t->place.steps, loss});
+    return CLI_DONE;
+}
+
+/* The table is written before the checkpoint, so that a kill between them loses no row. */
+static cli_status record_epoch(cli_trainer *t, double seconds) {
+    bool changed = true;
+    if (t->checkpoint || t->place.epochs == 1 || t->place.epochs == t->epochs)
+        CLI_TRY(cli_trainer_check_variables(t, &changed));
+    if (!changed && t->place.epochs == 1 && t->saved_steps < 0)
+        cli_say(RN_LOG_WARNING, "an epoch changed no variable; does --step name the update?");
+    CLI_TRY(cli_report_epoch(t));
+    for (size_t i = 0; i < t->metric_count; i++)
+        t->metrics[i].training = (cli_mean){0};
+    if (t->checkpoint)
+        CLI_TRY(cli_trainer_save(t));
+    const double worth_saying = 0.5;
+    bool was_slow = seconds >= worth_saying, lost_stdout = cli_flush_stdout() != 0;
+    if (was_slow && !t->call.quiet)
+        cli_say(RN_LOG_INFO, "epoch %" PRId64 " took %.2f s", t->place.epochs, seconds);
+    if (was_slow || lost_stdout)
+        CLI_TRY(cli_report_plot(t));
+    return lost_stdout ? CLI_FAILED : CLI_DONE; /* main says why */
+}
+
+static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finished) {
+    double started = cli_seconds();
+    *out_finished = false;
+    if (t->shuffles)
+        cli_data_shuffle(&t->training, t->place.seed, t->place.epochs);
+    while (t->place.row < t->training.rows) {
+        if (is_interrupted(t) || t->place.steps >= t->max_steps)
+            return CLI_DONE;
+        CLI_TRY(take_step(t));
+        cli_progress_update(&t->progress, t->place.steps - first_step);
+    }
+    cli_wipe_line();
+    /* Running statistics are each rank's own, and it is rank 0's that are saved. */
+    CLI_TRY(cli_check(rn_session_broadcast(t->job.session)));
+    CLI_TRY(validate(t, out_finished));
+    if (!*out_finished)
+        return CLI_DONE;
+    t->place.epochs++;
+    t->place.row = 0;
+    return t->group.rank ? CLI_DONE : record_epoch(t, cli_seconds() - started);
+}
+
+static cli_status stop_early(cli_trainer *t) {
+    CLI_TRY(cli_trainer_check_variables(t, &(bool){false}));
+    if (t->checkpoint && t->saved_steps != t->place.steps)
+        CLI_TRY(cli_trainer_save(t));
+    if (t->call.quiet)
+        return CLI_DONE;
+    cli_label line = cli_label_printf(
+        "%s after step %" PRId64, is_interrupted(t) ? "interrupted" : "stopped", t->place.steps);
+    if (t->has_loss && t->metrics[0].training.rows > 0)
+        cli_label_append(&line, ", with a mean loss of %.6g in this epoch",
+                         cli_mean_of(t->metrics[0].training));
+    if (t->checkpoint)
+        cli_say(RN_LOG_INFO, "%s; saved to %s", line.text, t->checkpoint);
+    else
+        cli_say(RN_LOG_INFO, "%s", line.text);
+    return CLI_DONE;
+}
+
+static int64_t count_steps_left(const cli_trainer *t) {
+    double batch = (double)rows_in_batch(t, &t->training, 0), rows = (double)t->training.rows;
+    double steps = ceil((rows - (double)t->place.row) / batch) +
+                   ceil(rows / batch) * (double)(t->epochs - t->place.epochs - 1);
+    return CLI_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->place.steps);
+}
+
+static bool has_loop(const rn_graph *graph) {
+    const rn_value *value;
+    for (size_t i = 0; (value = rn_graph_at(graph, RN_NODES, i)); i++)
+        if (strcmp(rn_value_op(value), "while_loop") == 0)
+            return true;
+    return false;
+}
+
+cli_status cli_trainer_run(cli_trainer *t) {
+    int64_t first_step = t->place.steps;
+    t->progress_unit = cli_label_printf("steps");
+    t->progress = cli_progress_start(t->progress_unit.text, count_steps_left(t), t->call.quiet);
+    /* A step that is sure to end is finished, as a cancelled one has still used random numbers. And
+     * other ranks would wait for it. */
+    t->may_cancel = t->group.size == 1 && has_loop(t->job.graph);
+    cli_catch_interruptions();
+    bool finished = true;
+    while (finished && t->place.epochs < t->epochs)
+        CLI_TRY(run_epoch(t, first_step, &finished));
+    cli_progress_finish(&t->progress);
+    if (!t->group.rank) {
+        if (!finished)
+            CLI_TRY(stop_early(t));
+        else if (t->checkpoint && t->saved_steps < 0)
+            CLI_TRY(cli_trainer_save(t));
+        CLI_TRY(cli_report_plot(t));
+    }
+    cli_group_finish(&t->group);
+    if (!finished && is_interrupted(t))
+        cli_end_as_interrupted();
+    return CLI_DONE;
+}

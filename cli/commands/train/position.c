@@ -1,0 +1,132 @@
+/* The position that `runnel train` keeps in a checkpoint: a line for each key, with its numbers.
+ * Later releases may add keys, so unknown ones are passed over. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands/train/trainer.h"
+
+#define FIRST_LINE "runnel train\n"
+
+static void write_curve(cli_text *text, const char *key, const cli_curve *curve) {
+    cli_text_printf(text, "%s %" PRId64, key, curve->samples);
+    for (size_t i = 0; i < cli_curve_length(curve); i++)
+        cli_text_printf(text, " %.17g %.17g", curve->points[i].step, curve->points[i].loss);
+    cli_text_printf(text, "\n");
+}
+
+cli_status cli_trainer_save(cli_trainer *t) {
+    const cli_reached *place = &t->place;
+    cli_text text = {0};
+    cli_text_printf(&text,
+                    FIRST_LINE "epochs %" PRId64 "\nsteps %" PRId64 "\nrow %" PRId64
+                               "\nrows %" PRId64 "\nshuffle %d\nseed %" PRIu64 "\n",
+                    place->epochs, place->steps, place->row, t->training.rows, t->shuffles,
+                    place->seed);
+    for (const cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++)
+        if (metric->training.rows > 0)
+            cli_text_printf(&text, "mean:%s %.17g %.17g\n", metric->name, metric->training.total,
+                            metric->training.rows);
+    write_curve(&text, "training_curve", &t->training_curve);
+    write_curve(&text, "validation_curve", &t->validation_curve);
+    rn_status status = rn_session_save(t->job.session, t->checkpoint, text.chars);
+    free(text.chars);
+    if (status)
+        return cli_fail("%s%s", rn_error_message(), cli_trainer_fallback(t).text);
+    t->saved_steps = place->steps;
+    return CLI_DONE;
+}
+
+typedef struct reader {
+    const char *text;
+    char *at;
+    bool failed;
+} reader;
+
+/* Moves to the numbers of the line whose key is `prefix` and then `name`. */
+static bool find_line(reader *r, const char *prefix, const char *name) {
+    cli_text key = {0};
+    cli_text_printf(&key, "\n%s%s ", prefix, name);
+    r->at = strstr(r->text, key.chars);
+    if (r->at)
+        r->at += key.length;
+    free(key.chars);
+    return r->at != NULL;
+}
+
+static uint64_t read_whole(reader *r, const char *key, uint64_t most) {
+    char *start = find_line(r, key, "") ? r->at : NULL;
+    uint64_t number = start ? strtoull(start, &r->at, 10) : 0;
+    r->failed |= r->at == start || number > most;
+    return r->failed ? 0 : number;
+}
+
+static int64_t read_count(reader *r, const char *key) {
+    return (int64_t)read_whole(r, key, INT64_MAX / 2);
+}
+
+static double read_real(reader *r) {
+    char *start = r->at;
+    double number = strtod(start, &r->at);
+    r->failed |= r->at == start;
+    return number;
+}
+
+static void read_curve(reader *r, const char *key, cli_curve *curve) {
+    curve->samples = read_count(r, key);
+    for (size_t i = 0; i < cli_curve_length(curve); i++) {
+        curve->points[i].step = read_real(r);
+        curve->points[i].loss = read_real(r);
+        r->failed |= !isfinite(curve->points[i].step) || !isfinite(curve->points[i].loss);
+    }
+}
+
+static cli_status read_position(cli_trainer *t, reader *r) {
+    cli_reached *place = &t->place;
+    place->epochs = read_count(r, "epochs");
+    place->steps = read_count(r, "steps");
+    place->row = read_count(r, "row");
+    place->seed = read_whole(r, "seed", UINT64_MAX);
+    int64_t rows = read_count(r, "rows");
+    bool shuffled = read_whole(r, "shuffle", 1);
+    for (cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++) {
+        if (!find_line(r, "mean:", metric->name))
+            continue;
+        metric->training.total = read_real(r);
+        metric->training.rows = read_real(r);
+    }
+    read_curve(r, "training_curve", &t->training_curve);
+    read_curve(r, "validation_curve", &t->validation_curve);
+    if (r->failed || place->row > rows)
+        return cli_fail("%s: its position in the data is damaged", t->checkpoint);
+    if (!place->row || (rows == t->training.rows && shuffled == t->shuffles))
+        return CLI_DONE;
+    return cli_fail("%s stopped at row %" PRId64 " of %" PRId64
+                    " %s rows, and this run has %" PRId64
+                    " %s rows; finish that epoch on the same data, or start afresh from it with "
+                    "--weights",
+                    t->checkpoint, place->row, rows, shuffled ? "shuffled" : "unshuffled",
+                    t->training.rows, t->shuffles ? "shuffled" : "unshuffled");
+}
+
+cli_status cli_trainer_resume(cli_trainer *t) {
+    reader r = {0};
+    CLI_TRY(cli_check(rn_session_restore(t->job.session, t->checkpoint, &r.text)));
+    if (!r.text)
+        return cli_fail("%s holds plain weights, which a checkpoint would overwrite; to start from "
+                        "them, give it to --weights and name another --checkpoint",
+                        t->checkpoint);
+    if (strncmp(r.text, FIRST_LINE, strlen(FIRST_LINE)) == 0)
+        CLI_TRY(read_position(t, &r));
+    t->saved_steps = t->place.steps;
+    if (t->call.quiet)
+        return CLI_DONE;
+    if (t->place.epochs >= t->epochs)
+        cli_say(RN_LOG_INFO, "%s has already reached epoch %" PRId64 "; raise --epochs to go on",
+                t->checkpoint, t->place.epochs);
+    else
+        cli_say(RN_LOG_INFO, "resuming from %s after step %" PRId64 ", in epoch %" PRId64,
+                t->checkpoint, t->place.steps, t->place.epochs + 1);
+    return CLI_DONE;
+}

@@ -1,0 +1,105 @@
+/* Undoing gzip and zip compression, with zlib. A build without it says what to install. */
+#include "cli/io/compression.h"
+
+#ifdef CLI_HAVE_ZLIB
+
+#include <stdlib.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { CHUNK = 1 << 18, GZIP = MAX_WBITS + 16, RAW = -MAX_WBITS };
+
+/* Deflate can pack a thousand bytes into one, which would let a small file exhaust memory. */
+enum { ALWAYS_UNPACKED = 64 << 20, MOST_GROWTH = 100 };
+
+static uint64_t limit_for(uint64_t packed_size) {
+    return CLI_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
+}
+
+static cli_status refuse_growth(const char *path, const char *tool) {
+    return cli_fail("%s unpacks to more than the limit, which is %s or %d times its size; first "
+                    "unpack it with %s",
+                    path, cli_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
+}
+
+/* Memory grows only with what has really been unpacked, and stops soon after `limit`. */
+static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, uint64_t limit,
+                       cli_text *out) {
+    while (out->length <= limit) {
+        stream->avail_in = (uInt)CLI_MIN(end - stream->next_in, CHUNK);
+        stream->next_out = (Bytef *)cli_text_reserve(out, CHUNK);
+        stream->avail_out = CHUNK;
+        int result = inflate(stream, Z_NO_FLUSH);
+        cli_text_commit(out, CHUNK - stream->avail_out);
+        if (result == Z_STREAM_END) {
+            /* A gzip file may be several joined end to end, or be padded with zeros. */
+            while (stream->next_in < end && !*stream->next_in)
+                stream->next_in++;
+            if (stream->next_in == end)
+                break;
+            inflateReset(stream);
+        } else if (result == Z_BUF_ERROR) {
+            return cli_fail("%s: the file is cut short, in its compressed data", path);
+        } else if (result != Z_OK) {
+            return cli_fail("%s: cannot unpack the compressed data: %s", path,
+                            stream->msg ? stream->msg : zError(result));
+        }
+    }
+    return CLI_DONE;
+}
+
+static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, size_t size,
+                         uint64_t limit, cli_text *out) {
+    z_stream stream = {.next_in = bytes};
+    int result = inflateInit2(&stream, wrapping);
+    if (result != Z_OK)
+        return cli_fail("%s: zlib: %s", path, zError(result));
+    cli_status status = pump(path, &stream, bytes + size, limit, out);
+    inflateEnd(&stream);
+    return status;
+}
+
+cli_status cli_gunzip(const char *path, cli_text *bytes) {
+    cli_text packed = *bytes;
+    *bytes = (cli_text){0};
+    uint64_t limit = limit_for(packed.length);
+    cli_status status =
+        unpack(path, GZIP, (const uint8_t *)packed.chars, packed.length, limit, bytes);
+    free(packed.chars);
+    return !status && bytes->length > limit ? refuse_growth(path, "gunzip") : status;
+}
+
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
+    size_t packed_size = (size_t)zipped->packed_size;
+    if (zipped->size > limit_for(packed_size))
+        return refuse_growth(path, "unzip");
+    if (zipped->deflated)
+        CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
+    else
+        cli_text_append(out, zipped->bytes, packed_size);
+    if (out->length == zipped->size &&
+        crc32_z(0, (const Bytef *)out->chars, out->length) == zipped->checksum)
+        return CLI_DONE;
+    return cli_fail("%s: the archive is damaged: a checksum does not match", path);
+}
+
+#else
+
+static cli_status lack_zlib(const char *path, const char *tool) {
+    return cli_fail("%s: this runnel was built without zlib; install it (Debian: zlib1g-dev) and "
+                    "build again, or first unpack the file with %s",
+                    path, tool);
+}
+
+cli_status cli_gunzip(const char *path, cli_text *bytes) {
+    (void)bytes;
+    return lack_zlib(path, "gunzip");
+}
+
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
+    (void)zipped;
+    (void)out;
+    return lack_zlib(path, "unzip");
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Undoing gzip and zip compression, with zlib. A build without it says what to install. */
+#ifndef CLI_IO_COMPRESSION_H
+#define CLI_IO_COMPRESSION_H
+
+#include "cli/common.h"
+
+/* Replaces `bytes` by what they hold. */
+cli_status cli_gunzip(const char *path, cli_text *bytes);
+
+/* One file in a zip archive. */
+typedef struct cli_zipped {
+    const uint8_t *bytes;
+    uint64_t packed_size, size;
+    uint32_t checksum;
+    bool deflated;
+} cli_zipped;
+
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out);
+
+#endif

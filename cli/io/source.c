@@ -1,0 +1,154 @@
+/* Reading a tensor from a file: taking its bytes, and telling its format from them. */
+#include "cli/io/source.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/io/compression.h"
+#include "cli/io/table/encoding.h"
+#include "cli/io/tensors.h"
+
+#define FORMATS                                                                                   \
+    "runnel reads .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG and text tables, gzipped " \
+    "or not"
+
+/* Files that people might try, with their first bytes. */
+static const struct {
+    const char *start, *what;
+} foreign[] = {
+    {"GIF87a", "a GIF picture"},
+    {"GIF89a", "a GIF picture"},
+    {"\x89HDF", "an HDF5 file"},
+    {"\xd0\xcf\x11\xe0", "an Excel workbook"},
+    {"\xfd\x37zXZ", "compressed with xz"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd"},
+    {"version https://git-lfs", "a Git LFS pointer"},
+};
+
+cli_status cli_read_file(const char *path, cli_text *bytes) {
+    enum { CHUNK = 1 << 16 };
+    bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rb");
+    if (!file)
+        return cli_fail("cannot read %s: %s", path, strerror(errno));
+    for (size_t got = CHUNK; got == CHUNK; cli_text_commit(bytes, got))
+        got = fread(cli_text_reserve(bytes, CHUNK), 1, CHUNK, file);
+    int error = ferror(file) ? errno : 0;
+    if (!is_stdin)
+        fclose(file);
+    return error ? cli_fail("cannot read %s: %s", path, strerror(error)) : CLI_DONE;
+}
+
+static bool starts_with(const cli_text *bytes, const char *start) {
+    return strncmp(bytes->chars, start, strlen(start)) == 0;
+}
+
+/* Safetensors has no signature but a 64-bit length, which may look like any, and a brace. */
+static bool is_tensor_file(const cli_text *bytes) {
+    return starts_with(bytes, "\x93N") ||
+           (bytes->length > 8 && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
+}
+
+/* Nor has a TensorProto. It starts with its sizes or its dtype, and packed sizes with a line feed,
+ * which text may too. */
+static bool is_tensor_proto(const cli_text *bytes) {
+    rn_tensor *tensor = NULL;
+    char first = bytes->chars[0];
+    bool decodes = first == '\n' && !rn_tensor_decode(bytes->chars, bytes->length, NULL, &tensor);
+    rn_tensor_free(tensor);
+    return decodes || first == '\x08' || first == '\x10';
+}
+
+static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
+    const cli_text *bytes = &source->bytes;
+    const char *name = source->member ? source->member : rn_value_name(source->target);
+    rn_status status = rn_tensor_decode(bytes->chars, bytes->length, name, out);
+    if (status != RN_NOT_FOUND || source->member)
+        return cli_check_in(source->path, status);
+    status = rn_tensor_decode(bytes->chars, bytes->length, NULL, out);
+    if (status != RN_INVALID_ARGUMENT)
+        return cli_check_in(source->path, status);
+    return cli_fail("%s has no tensor named '%s', and %s (write %s:NAME)", source->path, name,
+                    rn_error_message(), source->path);
+}
+
+/* Before release 1.14, ONNX stored bf16 as its bits in a u16 tensor. */
+static cli_status read_tensor_proto(const cli_source *source, rn_tensor **out) {
+    CLI_TRY(read_tensor_file(source, out));
+    rn_tensor *bits = *out;
+    if (rn_tensor_dtype(bits) != RN_U16 || rn_value_dtype(source->target) != RN_BF16)
+        return CLI_DONE;
+    cli_status status =
+        cli_check(rn_tensor_create(RN_BF16, rn_tensor_rank(bits), rn_tensor_dims(bits), out));
+    if (!status)
+        memcpy(rn_tensor_data(*out), rn_tensor_data(bits), cli_tensor_bytes(bits));
+    rn_tensor_free(bits);
+    return status;
+}
+
+/* "[[1, 2]]", as JSON or Python writes a list, but not a title such as "[Data]". */
+static bool is_literal(const char *text) {
+    text += strspn(text, " \t\n");
+    char first = text[strspn(text, "[ \t\n")];
+    return *text == '[' && (!isalpha((unsigned char)first) || text[strcspn(text, ",]")] == ',');
+}
+
+static cli_status refuse_member(const cli_source *source) {
+    if (!source->member)
+        return CLI_DONE;
+    return cli_fail("%s holds no named tensors and no table, so ':%s' picks nothing", source->path,
+                    source->member);
+}
+
+static cli_status read_text(cli_source *source, rn_tensor **out) {
+    if (!cli_decode_text(&source->bytes))
+        return cli_fail("%s is damaged or of an unknown format; " FORMATS, source->path);
+    if (!is_literal(source->bytes.chars))
+        return cli_read_table(source, out);
+    CLI_TRY(refuse_member(source));
+    return cli_check_in(source->path,
+                        rn_tensor_parse(source->bytes.chars, rn_value_dtype(source->target), out));
+}
+
+static cli_status decode(cli_source *source, rn_tensor **out) {
+    const cli_text *bytes = &source->bytes;
+    if (!bytes->length)
+        return cli_fail("%s is empty", source->path);
+    if (starts_with(bytes, "\x93N"))
+        CLI_TRY(refuse_member(source));
+    if (is_tensor_file(bytes))
+        return read_tensor_file(source, out);
+    if (is_tensor_proto(bytes))
+        return read_tensor_proto(source, out);
+    if (starts_with(bytes, "PK\3\4"))
+        return cli_read_npz(source, out);
+    for (size_t i = 0; i < CLI_COUNT(foreign); i++)
+        if (starts_with(bytes, foreign[i].start))
+            return cli_fail("%s is %s; " FORMATS, source->path, foreign[i].what);
+    bool is_picture = starts_with(bytes, "\x89PNG") || cli_is_jpeg(bytes);
+    if (!is_picture && !cli_is_idx(bytes))
+        return read_text(source, out);
+    CLI_TRY(refuse_member(source));
+    return is_picture ? cli_read_picture(source, out) : cli_read_idx(source, out);
+}
+
+static cli_status read_and_decode(cli_source *source, rn_tensor **out) {
+    CLI_TRY(cli_read_file(source->path, &source->bytes));
+    if (starts_with(&source->bytes, "\x1f\x8b") && !is_tensor_file(&source->bytes))
+        CLI_TRY(cli_gunzip(source->path, &source->bytes));
+    return decode(source, out);
+}
+
+cli_status cli_source_read(cli_source *source, rn_tensor **out) {
+    *out = NULL;
+    cli_status status = read_and_decode(source, out);
+    free(source->bytes.chars);
+    source->bytes = (cli_text){0};
+    CLI_TRY(status);
+    cli_label place =
+        cli_label_printf("feed '%s' from %s", rn_value_name(source->target), source->path);
+    return cli_tensor_convert(out, rn_value_dtype(source->target), place.text);
+}

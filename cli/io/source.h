@@ -1,0 +1,37 @@
+/* Reading a tensor from a file of any format that a feed may have. */
+#ifndef CLI_IO_SOURCE_H
+#define CLI_IO_SOURCE_H
+
+#include "cli/io/picture/picture.h"
+
+enum { CLI_GUESS = -1 };
+
+/* What the user has settled about text tables. */
+typedef struct cli_table_hints {
+    char decimal_mark;  /* '.', ',' or 0 to tell from the table */
+    int64_t skip_lines; /* before the first row of numbers, or CLI_GUESS */
+} cli_table_hints;
+
+typedef struct cli_source {
+    const char *path;       /* "-" is stdin */
+    const char *member;     /* what follows "FILE:": a tensor's name, a table's columns, or NULL */
+    const rn_value *target; /* what it will feed; its name stands in for `member` */
+    cli_table_hints hints;
+    cli_picture_hints picture_hints;
+    bool quiet;
+    cli_text bytes;
+} cli_source;
+
+/* Appends all of a file, or with "-" of stdin. */
+cli_status cli_read_file(const char *path, cli_text *bytes);
+/* Reads the file at `path`, whatever its format, into a tensor of the target's dtype. */
+cli_status cli_source_read(cli_source *source, rn_tensor **out);
+
+/* The readers of single formats, from `bytes`. On failure `out` may hold a tensor to free. */
+cli_status cli_read_idx(cli_source *source, rn_tensor **out);
+cli_status cli_read_npz(cli_source *source, rn_tensor **out);
+cli_status cli_read_picture(cli_source *source, rn_tensor **out);
+cli_status cli_read_table(cli_source *source, rn_tensor **out);
+bool cli_is_idx(const cli_text *bytes);
+
+#endif

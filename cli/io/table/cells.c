@@ -1,0 +1,244 @@
+/* The pieces of a text table: lines, the cells in a line, and the number in a cell. */
+#include "cli/io/table/cells.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BLANKS " \t"
+
+/* What a spreadsheet shows for a failed formula, which must not pass for a comment. */
+static bool is_spreadsheet_error(const char *text) {
+    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NAME?", "#NUM!",   "#NULL!"};
+    for (size_t i = 0; i < CLI_COUNT(errors); i++)
+        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static bool ends_cell(char c, char separator) {
+    return !c || c == separator || (separator == ' ' && c == '\t');
+}
+
+/* The next quote like the one that `opening` points to, passing over doubled ones, or NULL. */
+static char *matching_quote(char *opening) {
+    char *quote = strchr(opening + 1, *opening);
+    while (quote && quote[1] == *opening)
+        quote = strchr(quote + 2, *opening);
+    return quote;
+}
+
+/* The last character of a cell in double quotes that starts at `at`, or else `at`. Such a cell may
+ * hold a '#' or a line break. The separator is not known yet, so any will do. */
+static char *skip_quoted_cell(const char *line, char *at) {
+    static const char borders[] = ",;|\n" BLANKS;
+    if (*at != '"' || (at > line && !strchr(borders, at[-1])))
+        return at;
+    char *quote = matching_quote(at);
+    return quote && (!quote[1] || strchr(borders, quote[1])) ? quote : at;
+}
+
+static bool starts_comment(const char *line, const char *at) {
+    return *at == '#' && (at == line || is_blank(at[-1])) && !is_spreadsheet_error(at);
+}
+
+/* Ends the line, without its comment, and gives the next one or NULL. */
+static char *cut_line(char *line) {
+    char *at = line + strcspn(line, "\"#\n");
+    while (*at && *at != '\n' && !starts_comment(line, at)) {
+        at = skip_quoted_cell(line, at) + 1;
+        at += strcspn(at, "\"#\n");
+    }
+    char *end = strchr(at, '\n');
+    *at = '\0';
+    return end ? end + 1 : NULL;
+}
+
+cli_line *cli_split_lines(char *text, size_t *count) {
+    cli_line *lines = NULL;
+    size_t capacity = 0;
+    *count = 0;
+    for (size_t number = 1; text; number++) {
+        char *line = text;
+        text = cut_line(line);
+        if (!line[strspn(line, BLANKS)] || strncmp(line, "```", 3) == 0)
+            continue;
+        if (*count == capacity)
+            lines = cli_resize(lines, capacity = 2 * capacity + 64, sizeof *lines);
+        lines[(*count)++] = (cli_line){line, number};
+        for (const char *at = line; (at = strchr(at, '\n')); at++)
+            number++;
+    }
+    return lines;
+}
+
+/* The quote that closes a cell which opens with one, or NULL. */
+static char *closing_quote(char *cell, char separator) {
+    char *quote = *cell == '"' || *cell == '\'' ? matching_quote(cell) : NULL;
+    if (!quote)
+        return NULL;
+    const char *after = quote + 1;
+    while (is_blank(*after) && !ends_cell(*after, separator))
+        after++;
+    return ends_cell(*after, separator) ? quote : NULL;
+}
+
+static const char *trim(char *start, char *end) {
+    while (start < end && is_blank(*start))
+        start++;
+    while (start < end && is_blank(end[-1]))
+        end--;
+    *end = '\0';
+    return start;
+}
+
+static void add_cell(cli_row *row, const char *cell) {
+    if (row->count == row->capacity) {
+        row->capacity = 2 * row->capacity + 16;
+        row->cells = cli_resize(row->cells, row->capacity, sizeof *row->cells);
+    }
+    row->cells[row->count++] = cell;
+    if (*cell)
+        row->filled = row->count;
+}
+
+void cli_row_split(cli_row *row, const char *line, char separator) {
+    row->count = row->filled = row->storage.length = 0;
+    cli_text_append(&row->storage, line, strlen(line));
+    for (char *at = row->storage.chars; at;) {
+        while (is_blank(*at) && (*at != separator || separator == ' '))
+            at++;
+        if (!*at && separator == ' ')
+            return;
+        char *quote = closing_quote(at, separator), *end = quote ? quote + 1 : at;
+        while (!ends_cell(*end, separator))
+            end++;
+        char *next = *end ? end + 1 : NULL;
+        add_cell(row, quote ? trim(at + 1, quote) : trim(at, end));
+        at = next;
+    }
+}
+
+void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size_t count) {
+    row->count = row->filled = 0;
+    for (size_t i = 0; i < count; i++)
+        add_cell(row, columns[i] < from->count ? from->cells[columns[i]] : "");
+}
+
+void cli_row_release(cli_row *row) {
+    free(row->cells);
+    free(row->storage.chars);
+}
+
+static size_t count_digits(const char *at) {
+    size_t count = 0;
+    while (at[count] >= '0' && at[count] <= '9')
+        count++;
+    return count;
+}
+
+static const char *skip_sign(const char *at) {
+    return at + (*at == '-' || *at == '+');
+}
+
+/* Skips "1234" or "1,234". */
+static const char *skip_whole_part(const char *at, cli_notation notation) {
+    size_t leading = count_digits(at);
+    char mark = at[leading];
+    bool groups = mark == (notation.decimal_mark == '.' ? ',' : '.') || mark == '\'' ||
+                  (mark == ' ' && notation.spaces_group);
+    groups = groups && leading >= 1 && leading <= 3 && *at != '0';
+    for (at += leading; groups && *at == mark && count_digits(at + 1) == 3;)
+        at += 4;
+    return at;
+}
+
+static bool is_decimal(const char *cell, cli_notation notation) {
+    const char *start = skip_sign(cell), *at = skip_whole_part(start, notation);
+    size_t fraction = *at == notation.decimal_mark ? count_digits(at + 1) : 0;
+    if (at == start && !fraction)
+        return false;
+    if (fraction || (*at == '.' && notation.decimal_mark == '.'))
+        at += 1 + fraction;
+    if (*at != 'e' && *at != 'E')
+        return !*at;
+    at = skip_sign(at + 1);
+    return *at && !at[count_digits(at)];
+}
+
+bool cli_cell_is_number(const char *cell, cli_notation notation, cli_text *plain) {
+    bool decimal = is_decimal(cell, notation);
+    if (!decimal && cli_is_among(cell, "true|false"))
+        cell = tolower(*cell) == 't' ? "1" : "0";
+    else if (!decimal && !cli_is_among(skip_sign(cell), "nan|inf|infinity"))
+        return false;
+    if (!plain)
+        return true;
+    plain->length = 0;
+    char *start = cli_text_reserve(plain, strlen(cell)), *to = start;
+    for (; *cell; cell++) {
+        if (*cell == notation.decimal_mark)
+            *to++ = '.';
+        else if (*cell != '.' && *cell != ',' && *cell != '\'' && *cell != ' ')
+            *to++ = *cell;
+    }
+    cli_text_commit(plain, (size_t)(to - start));
+    return true;
+}
+
+bool cli_cell_is_broken_number(const char *cell) {
+    if (is_spreadsheet_error(cell) || cli_is_among(cell, "na|n/a|<na>|null|none|?|-|."))
+        return true;
+    size_t digits = 0, letters = 0;
+    for (const char *at = cell; *at; at++) {
+        digits += isdigit((unsigned char)*at) != 0;
+        letters += isalpha((unsigned char)*at) != 0;
+        if (letters && !digits)
+            return false;
+    }
+    return digits && digits >= letters;
+}
+
+/* Works on the digits themselves, because a double would change integers above 2^53. */
+static bool parse_magnitude(const char *at, uint64_t *magnitude) {
+    const char *end = at + strcspn(at, "eE");
+    long exponent = *end ? strtol(end + 1, NULL, 10) : 0;
+    int64_t whole = (int64_t)count_digits(at) + CLI_MAX(CLI_MIN(exponent, INT32_MAX), INT32_MIN);
+    for (*magnitude = 0; at < end || (whole > 0 && *magnitude);) {
+        int digit = at < end ? *at++ : '0';
+        if (digit == '.')
+            continue;
+        uint64_t value = (uint64_t)(digit - '0');
+        if (!isdigit(digit) || (whole <= 0 && value))
+            return false;
+        if (whole-- <= 0)
+            continue;
+        if (*magnitude > (UINT64_MAX - value) / 10)
+            return false;
+        *magnitude = *magnitude * 10 + value;
+    }
+    return true;
+}
+
+bool cli_parse_scalar(const char *plain, rn_dtype dtype, cli_scalar *out) {
+    if (cli_is_float(dtype)) {
+        errno = 0;
+        out->f = strtod(plain, NULL);
+        return !(errno == ERANGE && isinf(out->f));
+    }
+    size_t bits = dtype == RN_BOOL ? 1 : 8 * rn_dtype_size(dtype) - cli_is_signed(dtype);
+    uint64_t magnitude, most = UINT64_MAX >> (64 - bits);
+    if (*plain == '-')
+        most = cli_is_signed(dtype) ? most + 1 : 0;
+    if (!parse_magnitude(skip_sign(plain), &magnitude) || magnitude > most)
+        return false;
+    out->u = *plain == '-' ? 0 - magnitude : magnitude;
+    return true;
+}

@@ -1,0 +1,194 @@
+/* Text tables: from the rows of numbers to a tensor of the shape that its input wants. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/io/table/layout.h"
+#include "cli/ui/console.h"
+
+enum { LONG_TABLE = 1 << 20 }; /* cells that deserve a progress bar */
+
+/* The product of the known sizes after the first, and how many of those are unknown. */
+static int64_t known_row_size(const rn_value *target, int *unknown) {
+    int64_t size = 1;
+    *unknown = rn_value_rank(target) == RN_UNKNOWN;
+    for (int axis = 1; axis < rn_value_rank(target); axis++) {
+        if (rn_value_dim(target, axis) == RN_UNKNOWN)
+            ++*unknown;
+        else
+            size *= rn_value_dim(target, axis);
+    }
+    return size;
+}
+
+static int64_t wanted_row_size(const rn_value *target) {
+    int unknown;
+    int64_t size = known_row_size(target, &unknown);
+    return unknown ? RN_UNKNOWN : size;
+}
+
+static size_t width_of(const cli_table *table) {
+    return table->end_column - table->first_column;
+}
+
+/* A column of decimal commas reads as two columns. */
+static const char *comma_advice(const cli_table *table, size_t width) {
+    bool possible = table->separator == ',' && width == 2 && !strchr(table->lines[0].chars, '.') &&
+                    wanted_row_size(table->source->target) == 1;
+    return possible ? "; if the commas are decimal marks, pass --decimal comma" : "";
+}
+
+static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims) {
+    const rn_value *target = table->source->target;
+    int64_t rows = (int64_t)table->line_count, columns = (int64_t)width_of(table);
+    int unknown;
+    int64_t known = known_row_size(target, &unknown);
+    bool fits = known && columns % known == 0 && (unknown == 1 || columns == known);
+    *rank = rn_value_rank(target) == RN_UNKNOWN ? 2 : rn_value_rank(target);
+    dims[0] = *rank == 1 ? rows * columns : rows;
+    if (*rank < 2)
+        fits = *rank ? rows == 1 || columns == 1 : rows * columns == 1;
+    for (int axis = 1; fits && axis < *rank; axis++) {
+        bool open = rn_value_rank(target) == RN_UNKNOWN || rn_value_dim(target, axis) == RN_UNKNOWN;
+        dims[axis] = open ? columns / known : rn_value_dim(target, axis);
+    }
+    if (fits)
+        return CLI_DONE;
+    return cli_fail("%s:%zu: a table of %" PRId64 " row%s and %" PRId64
+                    " column%s does not fit '%s', which is %s%s",
+                    table->source->path, table->lines[0].number, rows, cli_plural((uint64_t)rows),
+                    columns, cli_plural((uint64_t)columns), rn_value_name(target),
+                    cli_value_type(target).text, comma_advice(table, width_of(table)));
+}
+
+static cli_status refuse_cell(cli_table *table, size_t index, size_t column, const char *why) {
+    const char *path = table->source->path, *cell = cli_table_row(table, index)->cells[column];
+    size_t line = table->lines[index].number;
+    size_t number = (table->chosen ? table->chosen[column] : column) + 1;
+    if (!*cell)
+        return cli_fail("%s:%zu: column %zu is empty", path, line, number);
+    return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, number, why);
+}
+
+static bool is_number_at(cli_table *table, size_t index, size_t column, cli_notation notation) {
+    const cli_row *row = cli_table_row(table, index);
+    return column < row->count && cli_cell_is_number(row->cells[column], notation, NULL);
+}
+
+static cli_label why_no_number(cli_table *table, size_t index, size_t column) {
+    cli_notation other = table->notation;
+    other.decimal_mark = other.decimal_mark == '.' ? ',' : '.';
+    if (is_number_at(table, index, column, other))
+        return cli_label_printf("is not written with the table's decimal mark, '%c'",
+                                table->notation.decimal_mark);
+    cli_label why = cli_label_printf("is not a number");
+    if (index)
+        return why;
+    if (!table->chosen && !is_number_at(table, table->line_count - 1, column, table->notation))
+        cli_label_append(&why, "; to read only some columns, add their numbers or names to the "
+                               "file's, as in FILE:1..3,5 or FILE:width,height");
+    else if (!table->has_header && table->line_count > 1)
+        cli_label_append(&why, "; if this line is a header, pass --skip-lines %zu",
+                         table->lines[0].number);
+    return why;
+}
+
+static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cells, size_t wanted) {
+    return cli_fail("%s:%zu: this row has %zu cell%s, but line %zu has %zu%s", table->source->path,
+                    table->lines[index].number, cells, cli_plural(cells), table->model_line, wanted,
+                    comma_advice(table, CLI_MAX(cells, wanted)));
+}
+
+/* Runs before the tensor is made, so that its size is backed by cells of the file. */
+static cli_status check_row(cli_table *table, size_t index) {
+    const cli_row *row = cli_table_row(table, index);
+    /* One separator too many, in a column that is not read, would shift those that are. */
+    if (table->chosen && table->whole.count != table->model_cells)
+        return refuse_ragged(table, index, table->whole.count, table->model_cells);
+    for (size_t column = table->first_column; column < CLI_MIN(row->count, table->end_column);
+         column++)
+        if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
+            return refuse_cell(table, index, column, why_no_number(table, index, column).text);
+    if (row->count >= table->end_column && row->filled <= table->end_column)
+        return CLI_DONE;
+    return refuse_ragged(table, index, row->filled, table->end_column);
+}
+
+static cli_status parse_row(cli_table *table, size_t index, cli_text *plain, cli_scalar *out) {
+    const rn_value *target = table->source->target;
+    const cli_row *row = cli_table_row(table, index);
+    for (size_t column = table->first_column; column < table->end_column; column++) {
+        if (cli_cell_is_number(row->cells[column], table->notation, plain) &&
+            cli_parse_scalar(plain->chars, rn_value_dtype(target), out++))
+            continue;
+        cli_label why = cli_label_printf("does not fit '%s', which is %s", rn_value_name(target),
+                                         rn_dtype_name(rn_value_dtype(target)));
+        return refuse_cell(table, index, column, why.text);
+    }
+    return CLI_DONE;
+}
+
+static cli_status fill(cli_table *table, rn_tensor *tensor) {
+    size_t width = width_of(table);
+    cli_scalar *scalars = cli_alloc(width, sizeof *scalars);
+    cli_text plain = {0};
+    bool quiet = table->source->quiet || rn_tensor_count(tensor) < LONG_TABLE;
+    cli_progress progress = cli_progress_start("rows read", (int64_t)table->line_count, quiet);
+    cli_status status = CLI_DONE;
+    for (size_t i = 0; i < table->line_count && !status; i++) {
+        status = parse_row(table, i, &plain, scalars);
+        if (!status)
+            status = cli_tensor_write(tensor, i * width, width, scalars);
+        cli_progress_update(&progress, (int64_t)i + 1);
+    }
+    cli_progress_finish(&progress);
+    free(plain.chars);
+    free(scalars);
+    return status;
+}
+
+/* What was left out was a guess, so it is not left out in silence. */
+static void report_omissions(const cli_table *table) {
+    const char *path = table->source->path;
+    if (table->has_header || table->first_column)
+        cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", path,
+                table->lines[0].number, (table->chosen ? *table->chosen : table->first_column) + 1);
+    if (!table->chosen && table->model_cells > table->end_column)
+        cli_say(RN_LOG_INFO, "%s: the numbers end at column %zu; the cells after it are empty",
+                path, table->end_column);
+}
+
+/* With its label in a column that is not read, it looks like any other row. */
+static void warn_of_total(cli_table *table) {
+    size_t last = table->line_count - 1;
+    const char *label = cli_table_whole_row(table, last)->cells[0];
+    if (cli_is_among(label, "total|total:|totals|grand total|sum|mean|average"))
+        cli_say(RN_LOG_WARNING, "%s:%zu: the row '%s' is read as data; if it is not, delete it",
+                table->source->path, table->lines[last].number, label);
+}
+
+static cli_status read_lines(cli_table *table, rn_tensor **out) {
+    const rn_value *target = table->source->target;
+    CLI_TRY(cli_table_lay_out(table, wanted_row_size(target)));
+    for (size_t i = 0; i < table->line_count; i++)
+        CLI_TRY(check_row(table, i));
+    int rank;
+    int64_t dims[RN_MAX_RANK];
+    CLI_TRY(choose_shape(table, &rank, dims));
+    if (!table->source->quiet)
+        report_omissions(table);
+    warn_of_total(table);
+    CLI_TRY(cli_check(rn_tensor_create(rn_value_dtype(target), rank, dims, out)));
+    return fill(table, *out);
+}
+
+cli_status cli_read_table(cli_source *source, rn_tensor **out) {
+    cli_table table = {.source = source};
+    table.lines = cli_split_lines(source->bytes.chars, &table.line_count);
+    cli_status status = read_lines(&table, out);
+    cli_row_release(&table.whole);
+    cli_row_release(&table.picked);
+    free(table.chosen);
+    free(table.lines);
+    return status;
+}
