@@ -62,7 +62,7 @@ static rn_status load_matches(rn_library *library, const char *neighbour, const 
 
 /* A link's own folder comes first, then that of the file that it leads to. */
 rn_status rn_library_load_beside(rn_library *library, const char *pattern, bool required) {
-    const rn_candidate *copy = &library->current->file;
+    const rn_library_file *copy = &library->current->file;
     size_t before = library->companions.count;
     RN_TRY(load_matches(library, copy->path, pattern));
     if (library->companions.count == before)
@@ -74,7 +74,7 @@ rn_status rn_library_load_beside(rn_library *library, const char *pattern, bool 
 
 rn_status rn_library_load_dependency(rn_library *library, const rn_search *search,
                                      const char *file) {
-    rn_candidates found = {0};
+    rn_library_files found = {0};
     rn_status status = rn_search_find(search, file, &library->arena, &found);
     if (!status)
         status = rn_fail(RN_UNAVAILABLE, "it needs %s, which was not found", file);
@@ -87,13 +87,13 @@ rn_status rn_library_load_dependency(rn_library *library, const rn_search *searc
 /* ---- Opening ---- */
 
 static rn_status find_copies(rn_library *library, const rn_library_request *request) {
-    rn_candidates found = {0};
+    rn_library_files found = {0};
     rn_status status = RN_OK;
     for (const char *const *file = request->files; !status && *file; file++)
         status = rn_search_find(&request->search, *file, &library->arena, &found);
     const char *last = request->last_resort;
     if (!status && last)
-        status = RN_PUSH(found, (rn_candidate){last, last, "the system"});
+        status = RN_PUSH(found, (rn_library_file){last, last, "the system"});
     for (size_t i = 0; !status && i < found.count; i++)
         status = RN_PUSH(library->attempts,
                          (rn_attempt){found.items[i], RN_STAGE_SHADOWED, RN_SHARED_SOUND, "", ""});

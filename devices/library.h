@@ -23,7 +23,7 @@ typedef enum rn_library_stage {
 } rn_library_stage;
 
 typedef struct rn_attempt {
-    rn_candidate file;
+    rn_library_file file;
     rn_library_stage stage;
     rn_shared_flaw flaw;
     const char *version, *reason; /* "" if there is none */

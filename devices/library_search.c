@@ -90,12 +90,12 @@ typedef struct finder {
     const char *file, *root;
     rn_arena *arena;
     rn_names paths; /* from the origin in hand */
-    rn_candidates *found;
+    rn_library_files *found;
 } finder;
 
-static bool is_found(const finder *f, const rn_candidate *next) {
+static bool is_found(const finder *f, const rn_library_file *next) {
     for (size_t i = 0; i < f->found->count; i++) {
-        const rn_candidate *old = &f->found->items[i];
+        const rn_library_file *old = &f->found->items[i];
         bool is_same = old->real_path && next->real_path ? !strcmp(old->real_path, next->real_path)
                                                          : !strcmp(old->path, next->path);
         if (is_same && !strcmp(rn_path_file_name(old->path), rn_path_file_name(next->path)))
@@ -108,7 +108,7 @@ static bool is_found(const finder *f, const rn_candidate *next) {
  * come from a folder's listing, so that one which leads nowhere is a broken link. */
 static rn_status take_files(finder *f, const char *origin, bool are_listed) {
     for (size_t i = 0; i < f->paths.count; i++) {
-        rn_candidate candidate = {.path = f->paths.items[i], .origin = origin};
+        rn_library_file candidate = {.path = f->paths.items[i], .origin = origin};
         RN_TRY(rn_path_resolve(f->arena, candidate.path, &candidate.real_path));
         if ((candidate.real_path || are_listed) && !is_found(f, &candidate))
             RN_TRY(RN_PUSH(*f->found, candidate));
@@ -179,7 +179,7 @@ static rn_status search_usual(finder *f, const char *const *places) {
 }
 
 rn_status rn_search_find(const rn_search *search, const char *file, rn_arena *arena,
-                         rn_candidates *found) {
+                         rn_library_files *found) {
     finder f = {.file = file, .root = "", .arena = arena, .found = found};
     if (search->root)
         RN_TRY(rn_path_resolve(arena, search->root, &f.root));
@@ -194,7 +194,7 @@ rn_status rn_search_find(const rn_search *search, const char *file, rn_arena *ar
     return status;
 }
 
-rn_status rn_search_match(const char *pattern, rn_arena *arena, rn_candidates *found) {
+rn_status rn_search_match(const char *pattern, rn_arena *arena, rn_library_files *found) {
     finder f = {.file = rn_path_file_name(pattern), .root = "", .arena = arena, .found = found};
     const char *folder = rn_path_folder(arena, pattern);
     rn_status status = folder ? search_place(&f, folder) : rn_out_of_memory();

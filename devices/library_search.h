@@ -18,20 +18,20 @@ typedef struct rn_search {
     bool system_only; /* without `only_in`, nothing is searched but Windows' System32 */
 } rn_search;
 
-typedef struct rn_candidate {
+typedef struct rn_library_file {
     const char *path;      /* absolute, and ends in the name that was asked for */
     const char *real_path; /* with links followed; no two candidates of one name share one */
     const char *origin;    /* what led to it: "library_path", "$CUDA_HOME/lib64" */
-} rn_candidate;
+} rn_library_file;
 
-typedef RN_LIST(rn_candidate) rn_candidates;
+typedef RN_LIST(rn_library_file) rn_library_files;
 
 /* Adds the files called `file`. Strings come from the arena. If `file` holds a '*', links that lead
  * nowhere are added too, with no real_path. */
 rn_status rn_search_find(const rn_search *search, const char *file, rn_arena *arena,
-                         rn_candidates *found);
+                         rn_library_files *found);
 /* Likewise for the files that match a whole path, written as those of `places` are. */
-rn_status rn_search_match(const char *pattern, rn_arena *arena, rn_candidates *found);
+rn_status rn_search_match(const char *pattern, rn_arena *arena, rn_library_files *found);
 /* Adds the paths that a pattern such as those of `places` stands for. They need not exist. */
 rn_status rn_search_expand(const char *pattern, rn_arena *arena, rn_names *paths);
 /* Likewise for one part of a pattern, inside `folder`. */

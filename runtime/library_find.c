@@ -3,7 +3,7 @@
 
 #include "base/library_headers.h"
 #include "base/platform/file.h"
-#include "devices/cuda/loader.h"
+#include "devices/cuda/loader/loader.h"
 #include "runtime/options.h"
 
 static bool is_dll(const char *path) {
@@ -11,7 +11,7 @@ static bool is_dll(const char *path) {
     return ending && rn_equal_ignoring_case(ending, ".dll");
 }
 
-static rn_status describe(const rn_candidate *file, rn_arena *arena, rn_file_info *info) {
+static rn_status describe(const rn_library_file *file, rn_arena *arena, rn_file_info *info) {
     *info = (rn_file_info){file->path, file->real_path, file->origin, "", "", ""};
     if (!file->real_path) {
         info->real_path = "";
@@ -36,7 +36,7 @@ static rn_status describe(const rn_candidate *file, rn_arena *arena, rn_file_inf
 }
 
 static rn_status find(const rn_device_config *config, const char *pattern, rn_arena *arena,
-                      rn_candidates *found) {
+                      rn_library_files *found) {
     if (strpbrk(pattern, RN_PATH_SEPARATORS))
         return rn_search_match(pattern, arena, found);
     bool is_driver = rn_name_matches(rn_cuda_installs[RN_DRIVER].files[0].name, pattern);
@@ -51,7 +51,7 @@ rn_status rn_library_find(const rn_options *options, const char *pattern,
     rn_options *resolved;
     RN_TRY(rn_options_resolve(options, &resolved));
     rn_arena arena = {0};
-    rn_candidates found = {0};
+    rn_library_files found = {0};
     rn_status status = find(&resolved->devices, pattern, &arena, &found);
     for (size_t i = 0; !status && i < found.count; i++) {
         rn_file_info info;

@@ -1,5 +1,5 @@
 /* Whether a library works on a GPU. Opening proves little, so each must give a known answer. */
-#include "devices/cuda/compiler.h"
+#include "devices/cuda/codegen/compiler.h"
 #include "devices/cuda/engine.h"
 #include "ops/reference.h"
 

@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_ENGINE_H
 #define RN_DEVICES_CUDA_ENGINE_H
 
-#include "devices/cuda/plan.h"
+#include "devices/cuda/codegen/codegen.h"
 #include "devices/cuda/stream.h"
 
 typedef struct rn_cuda_engine rn_cuda_engine;

@@ -1,8 +1,8 @@
 /* A GPU as a device: its context and its memory. */
 #include "devices/cuda/gpu.h"
 
+#include "devices/cuda/codegen/module.h"
 #include "devices/cuda/engine.h"
-#include "devices/cuda/module.h"
 
 static rn_status retain_context(rn_cuda_gpu *gpu) {
     if (atomic_load(&gpu->context))

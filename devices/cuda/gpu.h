@@ -3,7 +3,7 @@
 #define RN_DEVICES_CUDA_GPU_H
 
 #include "base/platform/thread.h"
-#include "devices/cuda/loader.h"
+#include "devices/cuda/loader/loader.h"
 
 typedef struct rn_cuda_gpu rn_cuda_gpu;
 typedef struct rn_cuda_stream rn_cuda_stream;

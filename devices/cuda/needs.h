@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CUDA_NEEDS_H
 #define RN_DEVICES_CUDA_NEEDS_H
 
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/install.h"
 #include "ops/kernel.h"
 
 typedef struct rn_cuda_needs {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/install.h"
 #include "devices/sim/sim.h"
 
 typedef struct sim_backend {

@@ -1,6 +1,6 @@
 /* A DLL that stands in for one of NVIDIA's. It has the names that runnel binds and a version, and
  * computes nothing. SYMBOLS chooses the library, and the other macros give it a fault. */
-#include "devices/cuda/api.h"
+#include "devices/cuda/loader/api.h"
 
 #define EXPORT __declspec(dllexport)
 

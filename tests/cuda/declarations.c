@@ -1,11 +1,11 @@
-/* Compiles only if devices/cuda/api.h agrees with NVIDIA's headers. */
+/* Compiles only if devices/cuda/loader/api.h agrees with NVIDIA's headers. */
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cudnn.h>
 #include <curand.h>
 #include <nvrtc.h>
 
-#include "devices/cuda/api.h"
+#include "devices/cuda/loader/api.h"
 
 #define TEXT(name) #name
 #define EXPANDED_TEXT(name) TEXT(name)

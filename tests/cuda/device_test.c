@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/platform/library.h"
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/install.h"
 #include "tests/cuda/folder.h"
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"

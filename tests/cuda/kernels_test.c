@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/install.h"
 #include "ops/philox.h"
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"
@@ -65,20 +65,20 @@ static void older_releases_match_the_reference(void **state) {
 /* ---- Shapes that take another path ---- */
 
 static void case_along(kernel_case *c, rn_family family, rn_axis_desc axis) {
-    int64_t lanes = axis.outer * axis.inner;
+    int64_t rows = axis.outer * axis.inner;
     bool keeps_length = family == RN_SCAN || family == RN_NORMALIZE;
     case_begin(c, family, 1);
     c->desc.axis = axis;
-    case_add_input(c, RN_F32, lanes * axis.length, VALUES_COARSE);
+    case_add_input(c, RN_F32, rows * axis.length, VALUES_COARSE);
     case_add_output(c, family == RN_ARG_REDUCE ? RN_I64 : RN_F32,
-                    keeps_length ? lanes * axis.length : lanes);
+                    keeps_length ? rows * axis.length : rows);
     if (family == RN_NORMALIZE) {
         c->ulps = 8;
         c->magnitude = 1e-9;
     }
 }
 
-static void few_long_lanes_are_cut_into_slices(void **state) {
+static void few_long_rows_are_cut_into_slices(void **state) {
     static const struct {
         rn_family family;
         rn_opcode combine;
@@ -324,7 +324,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(seeded_cases_match_the_reference),
         cmocka_unit_test(older_releases_match_the_reference),
-        cmocka_unit_test(few_long_lanes_are_cut_into_slices),
+        cmocka_unit_test(few_long_rows_are_cut_into_slices),
         cmocka_unit_test(long_rows_are_sorted_by_merging),
         cmocka_unit_test(moves_are_tiled_or_copied),
         cmocka_unit_test(a_fill_has_no_inputs),

@@ -47,7 +47,7 @@ static void put_sample(const char *name) {
 /* The folders where a file is found, from the test's own on, as "a b ". */
 static rn_label found_in(rn_search search, const char *file) {
     rn_arena arena = {0};
-    rn_candidates found = {0};
+    rn_library_files found = {0};
     rn_label folders = {""};
     assert_ok(rn_search_find(&search, file, &arena, &found));
     for (size_t i = 0; i < found.count; i++)

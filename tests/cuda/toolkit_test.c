@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices/cuda/compiler.h"
-#include "devices/cuda/cudnn_layout.h"
-#include "devices/cuda/loader.h"
-#include "devices/cuda/plan.h"
+#include "devices/cuda/codegen/codegen.h"
+#include "devices/cuda/codegen/compiler.h"
+#include "devices/cuda/libraries/cudnn_layout.h"
+#include "devices/cuda/loader/loader.h"
 #include "ops/reference.h"
 #include "tests/cuda/folder.h"
 #include "tests/support/check.h"
@@ -106,15 +106,15 @@ static bool holds(rn_cuda_image image, const char *text) {
     return false;
 }
 
-static void compile_for(const rn_cuda_plan *plan, int capability) {
+static void compile_for(const rn_cuda_jit *jit, int capability) {
     rn_cuda_target target;
     rn_cuda_image image;
     assert_ok(rn_cuda_choose_target(api, capability, &target));
-    assert_ok(rn_cuda_compile(api, rn_text_chars(&plan->source), target, &image));
+    assert_ok(rn_cuda_compile(api, rn_text_chars(&jit->source), target, &image));
     if (!target.ptx)
         assert_memory_equal(image.bytes, "\177ELF", 4);
-    for (size_t i = 0; i < plan->steps.count; i++)
-        require(holds(image, plan->steps.items[i].entry));
+    for (size_t i = 0; i < jit->launches.count; i++)
+        require(holds(image, jit->launches.items[i].entry));
     rn_free(image.bytes);
 }
 
@@ -123,21 +123,21 @@ static void compile_for(const rn_cuda_plan *plan, int capability) {
 static void compile(const rn_kernel_desc *desc) {
     static rn_fingerprint seen[4096];
     static size_t seen_count;
-    rn_cuda_plan plan = {0};
+    rn_cuda_jit jit = {0};
     rn_fingerprint source = {0};
-    assert_ok(rn_cuda_plan_make(&plan, desc, 80));
-    rn_fingerprint_add(&source, plan.source.chars, plan.source.length);
+    assert_ok(rn_cuda_generate(&jit, desc, 80));
+    rn_fingerprint_add(&source, jit.source.chars, jit.source.length);
     bool is_new = true;
     for (size_t i = 0; i < seen_count; i++)
         is_new &= !rn_fingerprint_equal(seen[i], source);
     for (size_t i = 0; is_new && i < RN_COUNT(capabilities); i++) {
         bool oldest_or_newest = i == 0 || i + 1 == RN_COUNT(capabilities);
         if (i == seen_count % RN_COUNT(capabilities) || (full_run() && oldest_or_newest))
-            compile_for(&plan, capabilities[i]);
+            compile_for(&jit, capabilities[i]);
     }
     if (is_new && seen_count < RN_COUNT(seen))
         seen[seen_count++] = source;
-    rn_cuda_plan_release(&plan);
+    rn_cuda_jit_release(&jit);
 }
 
 static void every_family_compiles(void **state) {
@@ -218,18 +218,18 @@ static void a_newer_gpu_gets_ptx_without_contraction(void **state) {
     add(&c, RN_EW_STORE, RN_F32,
         add(&c, RN_EW_ADD, RN_F32, add(&c, RN_EW_MUL, RN_F32, 0, 0, 0), 0, 0), 0, 0);
     case_add_output(&c, RN_F32, 1);
-    rn_cuda_plan plan = {0};
+    rn_cuda_jit jit = {0};
     rn_cuda_target target;
     rn_cuda_image image;
-    assert_ok(rn_cuda_plan_make(&plan, &c.desc, 80));
+    assert_ok(rn_cuda_generate(&jit, &c.desc, 80));
     assert_ok(rn_cuda_choose_target(api, 990, &target));
     assert_true(target.ptx);
-    assert_ok(rn_cuda_compile(api, rn_text_chars(&plan.source), target, &image));
+    assert_ok(rn_cuda_compile(api, rn_text_chars(&jit.source), target, &image));
     assert_true(holds(image, "mul.rn.f32") && holds(image, "add.rn.f32"));
     assert_false(holds(image, "fma."));
     assert_false(holds(image, ".local")); /* the arguments are read where they are */
     rn_free(image.bytes);
-    rn_cuda_plan_release(&plan);
+    rn_cuda_jit_release(&jit);
     case_release(&c);
 }
 

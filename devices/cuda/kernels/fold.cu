@@ -3,12 +3,12 @@
  * A fold says what it Keeps, and how that starts, takes in an element, merges and ends. */
 
 template <class K> struct Plain {
-    typedef K Kept;
+    typedef K Accumulator;
     template <class X> static DEVICE K take(X x, Index) {
         return (K)x;
     }
-    static DEVICE K result(K kept) {
-        return kept;
+    static DEVICE K result(K accumulator) {
+        return accumulator;
     }
 };
 template <class K> struct fold_ADD : Plain<K> {
@@ -46,52 +46,55 @@ template <class K> struct fold_MIN : Plain<K> {
 
 /* Narrower floats are summed as f64. A sum of f64 also keeps what rounding has dropped. */
 struct CompensatedSum {
-    struct Kept {
+    struct Accumulator {
         f64 sum, dropped;
     };
-    static DEVICE Kept identity() {
+    static DEVICE Accumulator identity() {
         return {0, 0};
     }
-    static DEVICE Kept take(f64 x, Index) {
+    static DEVICE Accumulator take(f64 x, Index) {
         return {x, 0};
     }
-    static DEVICE Kept merge(Kept a, Kept b) {
+    static DEVICE Accumulator merge(Accumulator a, Accumulator b) {
         f64 sum = a.sum + b.sum, from_b = sum - a.sum;
         return {sum, a.dropped + b.dropped + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
     }
-    static DEVICE f64 result(Kept kept) {
-        return op_ABS(kept.dropped) < Limits<f64>::highest() ? kept.sum + kept.dropped : kept.sum;
+    static DEVICE f64 result(Accumulator accumulator) {
+        return op_ABS(accumulator.dropped) < Limits<f64>::highest()
+                   ? accumulator.sum + accumulator.dropped
+                   : accumulator.sum;
     }
 };
 
 /* The position of the first element that the fold Best would pick. */
 template <class Best> struct FirstBest {
-    typedef typename Best::Kept Value;
-    typedef Placed<Value> Kept;
-    static DEVICE Kept identity() {
+    typedef typename Best::Accumulator Value;
+    typedef Placed<Value> Accumulator;
+    static DEVICE Accumulator identity() {
         return {Best::identity(), Limits<Index>::highest()};
     }
-    static DEVICE Kept take(Value x, Index position) {
+    static DEVICE Accumulator take(Value x, Index position) {
         return {x, position};
     }
     static DEVICE bool same(Value a, Value b) {
         return a == b || (a != a && b != b);
     }
-    static DEVICE Kept merge(Kept a, Kept b) {
+    static DEVICE Accumulator merge(Accumulator a, Accumulator b) {
         if (same(a.value, b.value))
             return a.position < b.position ? a : b;
         return same(a.value, Best::merge(a.value, b.value)) ? a : b;
     }
-    static DEVICE Index result(Kept kept) {
-        return kept.position;
+    static DEVICE Index result(Accumulator accumulator) {
+        return accumulator.position;
     }
 };
 
-/* One thread's part in a tile. A thread past the last lane is idle, but meets the barriers. */
-struct Lane {
+/* One thread's part in a tile. A thread past the last row is idle, but meets the barriers. */
+struct Row {
     bool active;
-    int member, members, width; /* among the threads of its lane, which stand `width` apart */
-    Index number, first, step;  /* element i of lane `number` is at first + i * step */
+    int thread_in_row, threads_per_row,
+        width;                 /* among the threads of its row, which stand `width` apart */
+    Index number, first, step; /* element i of row `number` is at first + i * step */
     Index slice, slices, begin, end;
 
     DEVICE Index at(Index i) const {
@@ -101,68 +104,68 @@ struct Lane {
         return number * slices + of_slice;
     }
     DEVICE bool leads() const {
-        return active && member == 0;
+        return active && thread_in_row == 0;
     }
 };
 
-DEVICE Lane lane_of(const rn_axis_params &p, Index tile) {
-    const int thread = (int)threadIdx.x, row = thread >> p.width_log2;
-    Lane lane;
-    lane.width = 1 << p.width_log2;
-    lane.members = 1 << p.depth_log2;
-    lane.member = row & (lane.members - 1);
-    lane.slices = (Index)p.slices.by;
-    lane.slice = peel(tile, p.slices);
-    lane.number = tile * (THREADS >> p.depth_log2) + (row >> p.depth_log2) * lane.width +
-                  (thread & (lane.width - 1));
-    lane.active = lane.number < (Index)p.lanes;
-    lane.step = (Index)p.inner.by;
-    Index outer = lane.active ? lane.number : 0, inner = peel(outer, p.inner);
-    lane.first = outer * (Index)p.length * lane.step + inner;
-    lane.begin = lane.slice * (Index)p.slice_length;
-    lane.end = smaller(lane.begin + (Index)p.slice_length, (Index)p.length);
-    return lane;
+DEVICE Row row_of(const rn_axis_params &p, Index tile) {
+    const int thread = (int)threadIdx.x, position = thread >> p.width_log2;
+    Row row;
+    row.width = 1 << p.width_log2;
+    row.threads_per_row = 1 << p.depth_log2;
+    row.thread_in_row = position & (row.threads_per_row - 1);
+    row.slices = (Index)p.slices.by;
+    row.slice = peel(tile, p.slices);
+    row.number = tile * (THREADS >> p.depth_log2) + (position >> p.depth_log2) * row.width +
+                 (thread & (row.width - 1));
+    row.active = row.number < (Index)p.rows;
+    row.step = (Index)p.inner.by;
+    Index outer = row.active ? row.number : 0, inner = peel(outer, p.inner);
+    row.first = outer * (Index)p.length * row.step + inner;
+    row.begin = row.slice * (Index)p.slice_length;
+    row.end = smaller(row.begin + (Index)p.slice_length, (Index)p.length);
+    return row;
 }
 
-/* Folds item(i) for i in [begin, end), and gives every thread of the lane the result. */
+/* Folds item(i) for i in [begin, end), and gives every thread of the row the result. */
 template <class F, class Item>
-static DEVICE typename F::Kept fold(const Lane &lane, Index begin, Index end, Item item) {
-    __shared__ typename F::Kept shared[THREADS];
-    typename F::Kept kept = F::identity();
-    if (!lane.active)
+static DEVICE typename F::Accumulator fold(const Row &row, Index begin, Index end, Item item) {
+    __shared__ typename F::Accumulator shared[THREADS];
+    typename F::Accumulator accumulator = F::identity();
+    if (!row.active)
         end = begin;
 #pragma unroll 4
-    for (Index i = begin + lane.member; i < end; i += lane.members)
-        kept = F::merge(kept, item(i));
-    if (lane.members == 1)
-        return kept;
+    for (Index i = begin + row.thread_in_row; i < end; i += row.threads_per_row)
+        accumulator = F::merge(accumulator, item(i));
+    if (row.threads_per_row == 1)
+        return accumulator;
 
     const int thread = (int)threadIdx.x;
-    shared[thread] = kept;
+    shared[thread] = accumulator;
     __syncthreads();
-    for (int half = lane.members / 2; half > 0; half /= 2) {
-        if (lane.member < half)
-            shared[thread] = F::merge(shared[thread], shared[thread + half * lane.width]);
+    for (int half = row.threads_per_row / 2; half > 0; half /= 2) {
+        if (row.thread_in_row < half)
+            shared[thread] = F::merge(shared[thread], shared[thread + half * row.width]);
         __syncthreads();
     }
-    kept = shared[thread - lane.member * lane.width];
+    accumulator = shared[thread - row.thread_in_row * row.width];
     __syncthreads();
-    return kept;
+    return accumulator;
 }
 
 /* Fold number `stage` of a kernel, over element(i). In its own stage it covers one slice and leaves
- * the result in `memory`. In later ones it merges the results of the lane's first `slices`. */
+ * the result in `memory`. In later ones it merges the results of the row's first `slices`. */
 template <class F, class Element>
-DEVICE typename F::Kept staged_fold(const rn_axis_params &p, const Lane &lane, int stage,
-                                    void *memory, Index slices, Element element) {
-    typedef typename F::Kept Kept;
-    static_assert(sizeof(Kept) <= RN_CUDA_PARTIAL_BYTES, "the scratch is too small");
-    Kept *partials = (Kept *)memory;
+DEVICE typename F::Accumulator staged_fold(const rn_axis_params &p, const Row &row, int stage,
+                                           void *memory, Index slices, Element element) {
+    typedef typename F::Accumulator Accumulator;
+    static_assert(sizeof(Accumulator) <= RN_CUDA_PARTIAL_BYTES, "the scratch is too small");
+    Accumulator *partials = (Accumulator *)memory;
     if (p.stage > stage)
-        return fold<F>(lane, 0, slices, [&](Index i) { return partials[lane.partial(i)]; });
-    Kept kept =
-        fold<F>(lane, lane.begin, lane.end, [&](Index i) { return F::take(element(i), i); });
-    if (p.stage == stage && lane.leads())
-        partials[lane.partial(lane.slice)] = kept;
-    return kept;
+        return fold<F>(row, 0, slices, [&](Index i) { return partials[row.partial(i)]; });
+    Accumulator accumulator =
+        fold<F>(row, row.begin, row.end, [&](Index i) { return F::take(element(i), i); });
+    if (p.stage == stage && row.leads())
+        partials[row.partial(row.slice)] = accumulator;
+    return accumulator;
 }

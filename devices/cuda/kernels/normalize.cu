@@ -1,4 +1,4 @@
-/* Normalises each lane of T by a Method: finds a centre, sums a measure of the distances from it,
+/* Normalises each row of T by a Method: finds a centre, sums a measure of the distances from it,
  * and rescales. Fold is the sum. Buffers: input, output, and the two folds' partial results. */
 
 template <bool LOGARITHM> struct Softmax {
@@ -38,27 +38,29 @@ template <bool CENTRED> struct Standardize {
 typedef METHOD Method;
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    normalize_lanes(const rn_buffers b, const rn_axis_params p) {
+    normalize_rows(const rn_buffers b, const rn_axis_params p) {
     typedef Method::CentreFold CentreFold;
     typedef Method::Number Number;
     const T *in = (const T *)b.at[0];
     T *out = (T *)b.at[1];
     EACH_TILE(tile, p.tiles) {
-        const Lane lane = lane_of(p, tile);
-        auto element = [&](Index i) { return (Number)widen(in[lane.at(i)]); };
+        const Row row = row_of(p, tile);
+        auto element = [&](Index i) { return (Number)widen(in[row.at(i)]); };
 
-        CentreFold::Kept first = staged_fold<CentreFold>(p, lane, 0, b.at[2], lane.slices, element);
+        CentreFold::Accumulator first =
+            staged_fold<CentreFold>(p, row, 0, b.at[2], row.slices, element);
         if (p.stage == 0)
             continue;
         const Number centre = Method::centre(CentreFold::result(first), p);
 
         auto measure = [&](Index i) { return Method::measure(element(i) - centre); };
-        Fold::Kept second = staged_fold<Fold>(p, lane, 1, b.at[3], lane.slices, measure);
+        Fold::Accumulator second = staged_fold<Fold>(p, row, 1, b.at[3], row.slices, measure);
         if (p.stage == 1)
             continue;
         const Number scale = Method::scale(Fold::result(second), p);
 
-        for (Index i = lane.begin + lane.member; lane.active && i < lane.end; i += lane.members)
-            out[lane.at(i)] = cast<T>(Method::result(element(i) - centre, scale));
+        for (Index i = row.begin + row.thread_in_row; row.active && i < row.end;
+             i += row.threads_per_row)
+            out[row.at(i)] = cast<T>(Method::result(element(i) - centre, scale));
     }
 }

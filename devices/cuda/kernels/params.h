@@ -65,14 +65,14 @@ typedef struct rn_move_params {
     long long rows, columns, to_row_step, from_column_step;
 } rn_move_params;
 
-/* A lane is the `length` elements that share an outer and an inner position. `depth` threads work
- * on one lane, and stand `width` apart so that neighbouring threads read neighbouring elements.
- * With few lanes each is cut into `slices`, and the work takes several launches: in stage s, fold s
+/* A row is the `length` elements that share an outer and an inner position. `depth` threads work
+ * on one row, and stand `width` apart so that neighbouring threads read neighbouring elements.
+ * With few rows each is cut into `slices`, and the work takes several launches: in stage s, fold s
  * is done slice by slice, and the folds before it are read from their partial results. */
 enum { RN_STAGE_WHOLE = -1 };
 
 typedef struct rn_axis_params {
-    long long lanes, length, slice_length, tiles;
+    long long rows, length, slice_length, tiles;
     rn_divider inner, slices;
     double epsilon;
     int width_log2, depth_log2, stage, exclusive, reverse;

@@ -1,11 +1,11 @@
 /* Pooling, and the gradient of an average, on cuDNN. */
-#include "devices/cuda/cudnn_layout.h"
-#include "devices/cuda/module.h"
+#include "devices/cuda/codegen/module.h"
+#include "devices/cuda/libraries/cudnn_layout.h"
 
 typedef struct pool_kernel {
     rn_cuda_kernel cuda;
     rn_cudnn_layout layout;
-    rn_cuda_plan repair; /* empty for an average, and without NVRTC */
+    rn_cuda_jit repair; /* empty for an average, and without NVRTC */
 } pool_kernel;
 
 /* Only some versions pool bf16, and none can be asked beforehand. cuDNN does not say which of equal
@@ -26,8 +26,8 @@ static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC))
         return RN_OK;
     /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf. */
-    RN_TRY(rn_cuda_plan_load(&pool->repair, kernel->gpu, kernel->desc));
-    ((rn_image_params *)pool->repair.steps.items[0].params)->repair = true;
+    RN_TRY(rn_cuda_jit_load(&pool->repair, kernel->gpu, kernel->desc));
+    ((rn_image_params *)pool->repair.launches.items[0].params)->repair = true;
     return RN_OK;
 }
 
@@ -46,13 +46,13 @@ static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                             operands[1]);
     RN_CUDA_TRY(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
                 operands[0], zero, y, operands[1]);
-    return rn_cuda_plan_run(&pool->repair, kernel, stream, operands, scratch);
+    return rn_cuda_jit_run(&pool->repair, kernel, stream, operands, scratch);
 }
 
 static void pool_release(rn_cuda_kernel *kernel) {
     pool_kernel *pool = (pool_kernel *)kernel;
     rn_cudnn_layout_release(kernel->gpu->api, &pool->layout);
-    rn_cuda_plan_release(&pool->repair);
+    rn_cuda_jit_release(&pool->repair);
 }
 
 const rn_cuda_engine rn_cudnn_pool_engine = {.library = RN_CUDNN,

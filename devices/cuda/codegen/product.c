@@ -1,14 +1,14 @@
-/* Plans the products, convolutions, pools and gradients that cuBLAS and cuDNN do not take. */
-#include "devices/cuda/plan.h"
+/* Generates the products, convolutions, pools and gradients that cuBLAS and cuDNN do not take. */
+#include "devices/cuda/codegen/codegen.h"
 
 /* A filter's gradient cuts the pixels into parts until it has about this many sums to work on. */
 enum { ENOUGH_SUMS = 1 << 17, LEAST_PART_PIXELS = 32 };
 
-rn_status rn_cuda_plan_matmul(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
+rn_status rn_cuda_generate_matmul(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     const rn_matmul_desc *product = &desc->matmul;
     const rn_matrix *a = &product->a, *b = &product->b;
-    rn_cuda_plan_print_type(plan, desc->operands[0].dtype);
-    rn_cuda_plan_print(plan, rn_cuda_matmul_source);
+    rn_cuda_emit_type(jit, desc->operands[0].dtype);
+    rn_cuda_emit(jit, rn_cuda_matmul_source);
     rn_matmul_params params = {
         .batch = rn_cuda_walk(&product->batch),
         .batches = {rn_cuda_strides(&a->batches, product->batch.rank),
@@ -23,8 +23,8 @@ rn_status rn_cuda_plan_matmul(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
         .row_tiles = rn_cuda_divider(rn_cuda_tiles(product->m, RN_CUDA_MATMUL_TILE)),
         .column_tiles = rn_cuda_divider(rn_cuda_tiles(product->n, RN_CUDA_MATMUL_TILE))};
     params.tiles = params.batch.count * params.row_tiles.by * params.column_tiles.by;
-    return rn_cuda_plan_add(plan, rn_cuda_step_over("multiply_tiles", desc), params.tiles, &params,
-                            sizeof params);
+    return rn_cuda_add_launch(jit, rn_cuda_launch_over("multiply_tiles", desc), params.tiles,
+                              &params, sizeof params);
 }
 
 static rn_window_params window_params(const rn_window *w) {
@@ -44,14 +44,14 @@ static const struct {
 };
 
 /* Prints the family's source. */
-static rn_image_params plan_windows(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
+static rn_image_params emit_windows(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     const rn_image_desc *image = &desc->image;
     bool pools = image_kernels[desc->family].pools;
-    rn_cuda_plan_print_type(plan, desc->operands[0].dtype);
+    rn_cuda_emit_type(jit, desc->operands[0].dtype);
     if (pools)
-        rn_text_printf(&plan->source, "enum { AVERAGE = %d };\n", image->average);
-    rn_cuda_plan_print(plan, rn_cuda_window_source);
-    rn_cuda_plan_print(plan, image_kernels[desc->family].source);
+        rn_text_printf(&jit->source, "enum { AVERAGE = %d };\n", image->average);
+    rn_cuda_emit(jit, rn_cuda_window_source);
+    rn_cuda_emit(jit, image_kernels[desc->family].source);
     int64_t out_channels = pools ? image->channels : image->out_channels;
     int64_t groups = pools ? 1 : image->groups;
     return (rn_image_params){.count = desc->operands[desc->input_count].count,
@@ -64,25 +64,25 @@ static rn_image_params plan_windows(rn_cuda_plan *plan, const rn_kernel_desc *de
                              .columns = window_params(&image->columns)};
 }
 
-rn_status rn_cuda_plan_image(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
-    rn_image_params params = plan_windows(plan, desc);
-    return rn_cuda_plan_add(plan, rn_cuda_step_over(image_kernels[desc->family].entry, desc),
-                            rn_cuda_tiles(params.count, RN_CUDA_THREADS), &params, sizeof params);
+rn_status rn_cuda_generate_image(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    rn_image_params params = emit_windows(jit, desc);
+    return rn_cuda_add_launch(jit, rn_cuda_launch_over(image_kernels[desc->family].entry, desc),
+                              rn_cuda_tiles(params.count, RN_CUDA_THREADS), &params, sizeof params);
 }
 
-rn_status rn_cuda_plan_filter_grad(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
-    rn_image_params params = plan_windows(plan, desc);
+rn_status rn_cuda_generate_filter_grad(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    rn_image_params params = emit_windows(jit, desc);
     params.parts = RN_MIN(rn_cuda_tiles(ENOUGH_SUMS, params.count),
                           rn_cuda_tiles(params.pixels, LEAST_PART_PIXELS));
     int64_t sums = params.parts * params.count;
     size_t wide = RN_MAX(rn_dtype_size(desc->operands[0].dtype), sizeof(float));
-    rn_cuda_step parts = rn_cuda_step_over(image_kernels[desc->family].entry, desc);
-    parts.buffers[2] = rn_cuda_plan_scratch(plan, sums, wide);
-    rn_cuda_step totals = {.entry = "filter_gradient_totals",
-                           .buffer_count = 2,
-                           .buffers = {parts.buffers[2], rn_cuda_operand(2)}};
-    RN_TRY(rn_cuda_plan_add(plan, parts, rn_cuda_tiles(sums, RN_CUDA_THREADS), &params,
-                            sizeof params));
-    return rn_cuda_plan_add(plan, totals, rn_cuda_tiles(params.count, RN_CUDA_THREADS), &params,
-                            sizeof params);
+    rn_cuda_launch parts = rn_cuda_launch_over(image_kernels[desc->family].entry, desc);
+    parts.buffers[2] = rn_cuda_add_scratch(jit, sums, wide);
+    rn_cuda_launch totals = {.entry = "filter_gradient_totals",
+                             .buffer_count = 2,
+                             .buffers = {parts.buffers[2], rn_cuda_operand(2)}};
+    RN_TRY(rn_cuda_add_launch(jit, parts, rn_cuda_tiles(sums, RN_CUDA_THREADS), &params,
+                              sizeof params));
+    return rn_cuda_add_launch(jit, totals, rn_cuda_tiles(params.count, RN_CUDA_THREADS), &params,
+                              sizeof params);
 }

@@ -1,9 +1,9 @@
 /* Compiled kernels on disk, one file each. It only saves time, so it never fails a caller. */
-#ifndef RN_DEVICES_CUDA_CACHE_H
-#define RN_DEVICES_CUDA_CACHE_H
+#ifndef RN_DEVICES_CUDA_CODEGEN_CACHE_H
+#define RN_DEVICES_CUDA_CODEGEN_CACHE_H
 
 #include "devices/backend.h"
-#include "devices/cuda/compiler.h"
+#include "devices/cuda/codegen/compiler.h"
 
 /* False if the entry is missing or damaged. */
 bool rn_cuda_cache_read(const rn_device_config *config, rn_fingerprint key, rn_cuda_image *out);

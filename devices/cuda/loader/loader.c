@@ -1,5 +1,5 @@
 /* Opens a session's CUDA libraries, each on first need, as a set that suits the driver. */
-#include "devices/cuda/loader.h"
+#include "devices/cuda/loader/loader.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* Describes a convolution or a pool to cuDNN, alike for it and for its gradients. Descriptors need
  * no GPU and no handle. */
-#ifndef RN_DEVICES_CUDA_CUDNN_LAYOUT_H
-#define RN_DEVICES_CUDA_CUDNN_LAYOUT_H
+#ifndef RN_DEVICES_CUDA_LIBRARIES_CUDNN_LAYOUT_H
+#define RN_DEVICES_CUDA_LIBRARIES_CUDNN_LAYOUT_H
 
-#include "devices/cuda/call.h"
+#include "devices/cuda/loader/call.h"
 #include "ops/kernel.h"
 
 enum rn_cudnn_tensors {

@@ -1,6 +1,6 @@
 /* What CUDA's files are called and where they get installed, as tables. */
-#ifndef RN_DEVICES_CUDA_INSTALL_H
-#define RN_DEVICES_CUDA_INSTALL_H
+#ifndef RN_DEVICES_CUDA_LOADER_INSTALL_H
+#define RN_DEVICES_CUDA_LOADER_INSTALL_H
 
 #include <stdbool.h>
 

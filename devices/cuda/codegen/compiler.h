@@ -1,9 +1,9 @@
 /* Compiles CUDA source with NVRTC, which needs no GPU. */
-#ifndef RN_DEVICES_CUDA_COMPILER_H
-#define RN_DEVICES_CUDA_COMPILER_H
+#ifndef RN_DEVICES_CUDA_CODEGEN_COMPILER_H
+#define RN_DEVICES_CUDA_CODEGEN_COMPILER_H
 
 #include "base/hash.h"
-#include "devices/cuda/call.h"
+#include "devices/cuda/loader/call.h"
 
 /* What to compile for. A cubin is best, since a driver refuses PTX from a newer NVRTC. PTX is for
  * a GPU that is newer than NVRTC, whose driver then is too. */

@@ -1,5 +1,5 @@
 /* Prints an elementwise program as CUDA source, one line for each register. */
-#include "devices/cuda/plan.h"
+#include "devices/cuda/codegen/codegen.h"
 
 #include "ops/view.h"
 
@@ -108,15 +108,15 @@ static void fill_params(rn_map_params *params, const rn_kernel_desc *desc) {
     }
 }
 
-rn_status rn_cuda_plan_map(rn_cuda_plan *plan, const rn_kernel_desc *desc) {
+rn_status rn_cuda_generate_map(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     if (rn_kernel_is_move(desc))
-        return rn_cuda_plan_move(plan, desc);
+        return rn_cuda_generate_move(jit, desc);
     int items = desc->code_length <= SHORT_PROGRAM ? SHORT_PROGRAM_ITEMS : 1;
-    print_program(&plan->source, desc, items);
-    rn_cuda_plan_print(plan, rn_cuda_map_source);
+    print_program(&jit->source, desc, items);
+    rn_cuda_emit(jit, rn_cuda_map_source);
     rn_map_params params = {0};
     fill_params(&params, desc);
-    return rn_cuda_plan_add(plan, rn_cuda_step_over("map_points", desc),
-                            rn_cuda_tiles(params.walk.count, items * RN_CUDA_THREADS), &params,
-                            sizeof params);
+    return rn_cuda_add_launch(jit, rn_cuda_launch_over("map_points", desc),
+                              rn_cuda_tiles(params.walk.count, items * RN_CUDA_THREADS), &params,
+                              sizeof params);
 }

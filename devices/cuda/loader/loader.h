@@ -1,10 +1,10 @@
 /* Opens a session's CUDA libraries, each on first need, as a set that suits the driver. */
-#ifndef RN_DEVICES_CUDA_LOADER_H
-#define RN_DEVICES_CUDA_LOADER_H
+#ifndef RN_DEVICES_CUDA_LOADER_LOADER_H
+#define RN_DEVICES_CUDA_LOADER_LOADER_H
 
 #include "devices/backend.h"
-#include "devices/cuda/call.h"
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/call.h"
+#include "devices/cuda/loader/install.h"
 #include "devices/library.h"
 
 /* Start it as {.config = config}. */

@@ -1,5 +1,5 @@
 /* Compiles CUDA source with NVRTC, which needs no GPU. */
-#include "devices/cuda/compiler.h"
+#include "devices/cuda/codegen/compiler.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Compiled kernels on disk, one file each. */
-#include "devices/cuda/cache.h"
+#include "devices/cuda/codegen/cache.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
-/* Brings a plan's source onto a GPU and launches it: the engine for all that NVRTC compiles. */
-#include "devices/cuda/module.h"
+/* Brings generated source onto a GPU and launches it: the engine for all that NVRTC compiles. */
+#include "devices/cuda/codegen/module.h"
 
 #include <string.h>
 
 #include "base/platform/system.h"
-#include "devices/cuda/cache.h"
+#include "devices/cuda/codegen/cache.h"
 
 typedef struct module {
     rn_fingerprint key;
@@ -37,12 +37,12 @@ static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     return loaded;
 }
 
-static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cuda_target target,
+static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda_target target,
                                module *m) {
     rn_cuda_image image;
     double start = rn_system_seconds();
-    RN_TRY(rn_cuda_compile(gpu->api, rn_text_chars(&plan->source), target, &image));
-    rn_log(&gpu->config->logger, RN_LOG_DEBUG, "Compiled %s to %s for sm_%d in %d ms", plan->name,
+    RN_TRY(rn_cuda_compile(gpu->api, rn_text_chars(&jit->source), target, &image));
+    rn_log(&gpu->config->logger, RN_LOG_DEBUG, "Compiled %s to %s for sm_%d in %d ms", jit->name,
            target.ptx ? "PTX" : "a cubin", target.capability,
            (int)(1e3 * (rn_system_seconds() - start)));
     rn_status status = RN_CUDA_CALL(gpu->api, cuModuleLoadData, &m->handle, image.bytes);
@@ -52,26 +52,26 @@ static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cu
     return status;
 }
 
-static rn_status add_module(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cuda_target target,
+static rn_status add_module(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda_target target,
                             module *m) {
     if (!load_cached(gpu, m))
-        RN_TRY(load_compiled(gpu, plan, target, m));
+        RN_TRY(load_compiled(gpu, jit, target, m));
     rn_status status = rn_map_put(&gpu->modules, &m->key, sizeof m->key, m);
     if (status)
         gpu->api->cuModuleUnload(m->handle);
     return status;
 }
 
-static rn_status find_module(rn_cuda_gpu *gpu, const rn_cuda_plan *plan, rn_cu_module **out) {
+static rn_status find_module(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cu_module **out) {
     rn_cuda_target target;
     RN_TRY(rn_cuda_choose_target(gpu->api, gpu->base.info.compute_capability, &target));
-    rn_fingerprint key = key_of(gpu, rn_text_chars(&plan->source), target);
+    rn_fingerprint key = key_of(gpu, rn_text_chars(&jit->source), target);
     module *m = rn_map_get(&gpu->modules, &key, sizeof key);
     if (!m) {
         m = rn_arena_copy(&gpu->backend->arena, &(module){key, NULL}, 1, sizeof *m);
         if (!m)
             return RN_OUT_OF_MEMORY;
-        RN_TRY(add_module(gpu, plan, target, m));
+        RN_TRY(add_module(gpu, jit, target, m));
     }
     *out = m->handle;
     return RN_OK;
@@ -89,34 +89,34 @@ void rn_cuda_modules_release(rn_cuda_gpu *gpu) {
     rn_map_release(&gpu->modules);
 }
 
-/* ---- Plans ---- */
+/* ---- JIT kernels ---- */
 
-rn_status rn_cuda_plan_load(rn_cuda_plan *plan, rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
+rn_status rn_cuda_jit_load(rn_cuda_jit *jit, rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
     rn_cu_module *handle;
-    RN_TRY(rn_cuda_plan_make(plan, desc, gpu->base.info.processors));
-    RN_TRY(find_module(gpu, plan, &handle));
-    rn_text_release(&plan->source);
-    for (size_t i = 0; i < plan->steps.count; i++) {
-        rn_cuda_step *step = &plan->steps.items[i];
-        RN_CUDA_TRY(gpu->api, cuModuleGetFunction, &step->function, handle, step->entry);
+    RN_TRY(rn_cuda_generate(jit, desc, gpu->base.info.processors));
+    RN_TRY(find_module(gpu, jit, &handle));
+    rn_text_release(&jit->source);
+    for (size_t i = 0; i < jit->launches.count; i++) {
+        rn_cuda_launch *launch = &jit->launches.items[i];
+        RN_CUDA_TRY(gpu->api, cuModuleGetFunction, &launch->function, handle, launch->entry);
     }
     return RN_OK;
 }
 
-rn_status rn_cuda_plan_run(const rn_cuda_plan *plan, const rn_cuda_kernel *kernel,
-                           rn_cuda_stream *stream, void *const *operands, void *scratch) {
+rn_status rn_cuda_jit_run(const rn_cuda_jit *jit, const rn_cuda_kernel *kernel,
+                          rn_cuda_stream *stream, void *const *operands, void *scratch) {
     rn_buffers watched = {0};
-    if (plan->can_fault)
+    if (jit->can_fault)
         RN_TRY(rn_cuda_stream_watch(stream, &kernel->base, &watched));
-    for (size_t i = 0; i < plan->steps.count; i++) {
-        const rn_cuda_step *step = &plan->steps.items[i];
+    for (size_t i = 0; i < jit->launches.count; i++) {
+        const rn_cuda_launch *launch = &jit->launches.items[i];
         rn_buffers buffers = watched;
-        for (int j = 0; j < step->buffer_count; j++) {
-            rn_cuda_buffer buffer = step->buffers[j];
+        for (int j = 0; j < launch->buffer_count; j++) {
+            rn_cuda_buffer buffer = launch->buffers[j];
             buffers.at[j] = buffer.in_scratch ? (char *)scratch + buffer.at : operands[buffer.at];
         }
-        void *arguments[] = {&buffers, step->params};
-        RN_CUDA_TRY(kernel->gpu->api, cuLaunchKernel, step->function, step->blocks, 1, 1,
+        void *arguments[] = {&buffers, launch->params};
+        RN_CUDA_TRY(kernel->gpu->api, cuLaunchKernel, launch->function, launch->blocks, 1, 1,
                     RN_CUDA_THREADS, 1, 1, 0, stream->handle, arguments, NULL);
     }
     return RN_OK;
@@ -126,26 +126,26 @@ rn_status rn_cuda_plan_run(const rn_cuda_plan *plan, const rn_cuda_kernel *kerne
 
 typedef struct generated_kernel {
     rn_cuda_kernel cuda;
-    rn_cuda_plan plan;
+    rn_cuda_jit jit;
 } generated_kernel;
 
 static rn_status generated_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
-    rn_cuda_plan *plan = &((generated_kernel *)kernel)->plan;
-    RN_TRY(rn_cuda_plan_load(plan, kernel->gpu, kernel->desc));
-    kernel->base.name = plan->name;
-    kernel->base.scratch_bytes = plan->scratch_bytes;
+    rn_cuda_jit *jit = &((generated_kernel *)kernel)->jit;
+    RN_TRY(rn_cuda_jit_load(jit, kernel->gpu, kernel->desc));
+    kernel->base.name = jit->name;
+    kernel->base.scratch_bytes = jit->scratch_bytes;
     return RN_OK;
 }
 
 static rn_status generated_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                                void *const *operands, void *scratch) {
-    return rn_cuda_plan_run(&((const generated_kernel *)kernel)->plan, kernel, stream, operands,
-                            scratch);
+    return rn_cuda_jit_run(&((const generated_kernel *)kernel)->jit, kernel, stream, operands,
+                           scratch);
 }
 
 static void generated_release(rn_cuda_kernel *kernel) {
-    rn_cuda_plan_release(&((generated_kernel *)kernel)->plan);
+    rn_cuda_jit_release(&((generated_kernel *)kernel)->jit);
 }
 
 const rn_cuda_engine rn_nvrtc_engine = {.library = RN_NVRTC,

@@ -1,8 +1,8 @@
 /* Convolution and its gradients on cuDNN, through the calls that versions 8 and 9 share. */
 #include <string.h>
 
-#include "devices/cuda/cudnn_layout.h"
 #include "devices/cuda/engine.h"
+#include "devices/cuda/libraries/cudnn_layout.h"
 
 /* ---- Choosing how ---- */
 

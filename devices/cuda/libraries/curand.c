@@ -1,9 +1,9 @@
 /* Random numbers on cuRAND's Philox generator, whose stream the CPU computes too. */
-#include "devices/cuda/module.h"
+#include "devices/cuda/codegen/module.h"
 
 typedef struct random_kernel {
     rn_cuda_kernel cuda;
-    rn_cuda_plan wrap; /* of uniform numbers: from (0, 1] to [0, 1) */
+    rn_cuda_jit wrap; /* of uniform numbers: from (0, 1] to [0, 1) */
 } random_kernel;
 
 static bool random_takes(int capability, const rn_kernel_desc *desc) {
@@ -27,7 +27,7 @@ static rn_status load_wrap(random_kernel *random, int64_t count) {
                            .code = one_to_zero,
                            .views = &(rn_view){.strides = {1}},
                            .map = {1, {count}}};
-    return rn_cuda_plan_load(&random->wrap, random->cuda.gpu, &desc);
+    return rn_cuda_jit_load(&random->wrap, random->cuda.gpu, &desc);
 }
 
 static rn_status random_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
@@ -68,8 +68,8 @@ static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream
         return RN_CUDA_CALL(api, curandGenerate, stream->curand, out, count);
     if (kernel->desc->distribution == RN_RANDOM_UNIFORM) {
         RN_CUDA_TRY(api, curandGenerateUniform, stream->curand, out, count);
-        return rn_cuda_plan_run(&((const random_kernel *)kernel)->wrap, kernel, stream,
-                                (void *[]){out, out}, NULL);
+        return rn_cuda_jit_run(&((const random_kernel *)kernel)->wrap, kernel, stream,
+                               (void *[]){out, out}, NULL);
     }
     void *pairs = count % 2 ? scratch : out;
     RN_CUDA_TRY(api, curandGenerateNormal, stream->curand, pairs, count + count % 2, 0, 1);
@@ -77,7 +77,7 @@ static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream
 }
 
 static void random_release(rn_cuda_kernel *kernel) {
-    rn_cuda_plan_release(&((random_kernel *)kernel)->wrap);
+    rn_cuda_jit_release(&((random_kernel *)kernel)->wrap);
 }
 
 const rn_cuda_engine rn_curand_engine = {.library = RN_CURAND,

@@ -4,8 +4,8 @@
  * test can require every type here to match the real headers. Each symbol is pinned to the name
  * whose signature is given: a bare cuMemAlloc also resolves, but to a 32-bit ABI. All of them are
  * in CUDA 11.2 and cuDNN 8.0. */
-#ifndef RN_DEVICES_CUDA_API_H
-#define RN_DEVICES_CUDA_API_H
+#ifndef RN_DEVICES_CUDA_LOADER_API_H
+#define RN_DEVICES_CUDA_LOADER_API_H
 
 #include <stddef.h>
 

@@ -1,5 +1,5 @@
 /* Names the errors of NVIDIA's libraries. */
-#include "devices/cuda/call.h"
+#include "devices/cuda/loader/call.h"
 
 #include <string.h>
 

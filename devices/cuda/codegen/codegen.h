@@ -1,10 +1,10 @@
 /* Turns a descriptor into CUDA source and a list of launches. It needs no GPU and no library. */
-#ifndef RN_DEVICES_CUDA_PLAN_H
-#define RN_DEVICES_CUDA_PLAN_H
+#ifndef RN_DEVICES_CUDA_CODEGEN_CODEGEN_H
+#define RN_DEVICES_CUDA_CODEGEN_CODEGEN_H
 
 #include "base/memory.h"
-#include "devices/cuda/api.h"
 #include "devices/cuda/kernels/params.h"
+#include "devices/cuda/loader/api.h"
 #include "ops/kernel.h"
 
 enum { RN_CUDA_ALIGNMENT = 256 }; /* of cuMemAlloc */
@@ -15,37 +15,38 @@ typedef struct rn_cuda_buffer {
     size_t at; /* the operand's number, or an offset in bytes */
 } rn_cuda_buffer;
 
-typedef struct rn_cuda_step {
+typedef struct rn_cuda_launch {
     const char *entry;
-    rn_cu_function *function; /* once the plan is loaded */
+    rn_cu_function *function; /* once the jit is loaded */
     unsigned blocks;
     int buffer_count;
     rn_cuda_buffer buffers[RN_CUDA_BUFFERS];
     void *params;
-} rn_cuda_step;
+} rn_cuda_launch;
 
 /* Empty when zeroed. */
-typedef struct rn_cuda_plan {
+typedef struct rn_cuda_jit {
     const char *name; /* for reports */
     rn_text source;   /* the same for every size of tensor below 2^29 elements */
-    RN_LIST(rn_cuda_step) steps;
+    RN_LIST(rn_cuda_launch) launches;
     size_t scratch_bytes;
     int64_t most_blocks;
     bool can_fault;
     rn_arena arena;
-} rn_cuda_plan;
+} rn_cuda_jit;
 
-/* For every family but RN_RANDOM, without an epilogue. Release the plan also after a failure. */
-rn_status rn_cuda_plan_make(rn_cuda_plan *plan, const rn_kernel_desc *desc, int multiprocessors);
-void rn_cuda_plan_release(rn_cuda_plan *plan);
+/* For every family but RN_RANDOM, without an epilogue. Release `jit` also after a failure. */
+rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int multiprocessors);
+void rn_cuda_jit_release(rn_cuda_jit *jit);
 
-/* ---- For the planners of the families ---- */
+/* ---- For the generators of the families ---- */
 
-typedef rn_status rn_cuda_planner(rn_cuda_plan *plan, const rn_kernel_desc *desc);
-rn_cuda_planner rn_cuda_plan_map, rn_cuda_plan_move, rn_cuda_plan_assemble, rn_cuda_plan_reduce,
-    rn_cuda_plan_scan, rn_cuda_plan_normalize, rn_cuda_plan_compact, rn_cuda_plan_gather,
-    rn_cuda_plan_top_k, rn_cuda_plan_matmul, rn_cuda_plan_image, rn_cuda_plan_scatter,
-    rn_cuda_plan_filter_grad;
+typedef rn_status rn_cuda_generator(rn_cuda_jit *jit, const rn_kernel_desc *desc);
+rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_assemble,
+    rn_cuda_generate_reduce, rn_cuda_generate_scan, rn_cuda_generate_normalize,
+    rn_cuda_generate_compact, rn_cuda_generate_gather, rn_cuda_generate_top_k,
+    rn_cuda_generate_matmul, rn_cuda_generate_image, rn_cuda_generate_scatter,
+    rn_cuda_generate_filter_grad;
 
 /* The files of kernels/, which the build turns into strings. */
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
@@ -55,20 +56,20 @@ extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_ind
     rn_cuda_matmul_source[], rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[],
     rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[];
 
-void rn_cuda_plan_print(rn_cuda_plan *plan, const char *source);
+void rn_cuda_emit(rn_cuda_jit *jit, const char *source);
 /* Declares T, how a dtype is stored, and Wide, how it is computed. */
-void rn_cuda_plan_print_type(rn_cuda_plan *plan, rn_dtype dtype);
+void rn_cuda_emit_type(rn_cuda_jit *jit, rn_dtype dtype);
 /* Declares T as a word of the dtype's size, so that dtypes which are only moved share kernels. */
-void rn_cuda_plan_print_word(rn_cuda_plan *plan, rn_dtype dtype);
+void rn_cuda_emit_word(rn_cuda_jit *jit, rn_dtype dtype);
 /* A dtype's name in the source. */
 const char *rn_cuda_type_name(rn_dtype dtype);
 
-/* Adds a launch of `step`, with a block for each tile up to the cap, and a copy of its params. */
-rn_status rn_cuda_plan_add(rn_cuda_plan *plan, rn_cuda_step step, int64_t tiles, const void *params,
-                           size_t params_size);
-/* A step whose buffers are the descriptor's operands, in order. */
-rn_cuda_step rn_cuda_step_over(const char *entry, const rn_kernel_desc *desc);
-rn_cuda_buffer rn_cuda_plan_scratch(rn_cuda_plan *plan, int64_t count, size_t item_size);
+/* Adds a launch of `launch`, with a block for each tile up to the cap, and a copy of its params. */
+rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
+                             const void *params, size_t params_size);
+/* A launch whose buffers are the descriptor's operands, in order. */
+rn_cuda_launch rn_cuda_launch_over(const char *entry, const rn_kernel_desc *desc);
+rn_cuda_buffer rn_cuda_add_scratch(rn_cuda_jit *jit, int64_t count, size_t item_size);
 
 rn_divider rn_cuda_divider(int64_t by);
 rn_walk rn_cuda_walk(const rn_shape *shape);

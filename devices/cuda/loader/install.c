@@ -1,5 +1,5 @@
 /* What CUDA's files are called and where they get installed, on Linux and on Windows. */
-#include "devices/cuda/install.h"
+#include "devices/cuda/loader/install.h"
 
 #include <stddef.h>
 

@@ -1,9 +1,9 @@
 /* Calls into NVIDIA's libraries, with failures that name the call and the error. */
-#ifndef RN_DEVICES_CUDA_CALL_H
-#define RN_DEVICES_CUDA_CALL_H
+#ifndef RN_DEVICES_CUDA_LOADER_CALL_H
+#define RN_DEVICES_CUDA_LOADER_CALL_H
 
 #include "base/status.h"
-#include "devices/cuda/api.h"
+#include "devices/cuda/loader/api.h"
 
 /* An expression of type rn_status. */
 #define RN_CUDA_CALL(api, function, ...) \

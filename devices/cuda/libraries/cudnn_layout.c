@@ -1,5 +1,5 @@
 /* Describes a convolution or a pool to cuDNN. */
-#include "devices/cuda/cudnn_layout.h"
+#include "devices/cuda/libraries/cudnn_layout.h"
 
 #include <limits.h>
 #include <string.h>
