@@ -3,9 +3,9 @@
 #define RN_DEVICES_CPU_CPU_H
 
 #include "base/memory.h"
+#include "devices/cpu/gemm/openblas.h"
 #include "devices/cpu/isa.h"
-#include "devices/cpu/openblas.h"
-#include "devices/cpu/pool.h"
+#include "devices/cpu/thread_pool.h"
 
 typedef struct rn_cpu {
     rn_device base;

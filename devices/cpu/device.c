@@ -3,7 +3,7 @@
 
 #include "base/platform/system.h"
 #include "base/text.h"
-#include "devices/cpu/conv.h"
+#include "devices/cpu/conv/conv.h"
 #include "tensor/tensor.h"
 
 typedef struct cpu_backend {

@@ -1,8 +1,8 @@
 /* Runs a kernel of 8- or 16-bit numbers on copies of them that are 32 bits wide. */
 #include <stdio.h>
 
-#include "devices/cpu/epilogue.h"
-#include "devices/cpu/loops.h"
+#include "devices/cpu/elementwise/loops.h"
+#include "devices/cpu/gemm/epilogue.h"
 
 /* Without an epilogue's, or the result of a pool, which its gradient has no use for. */
 enum { MOST_OPERANDS = 3 };

@@ -16,14 +16,14 @@
 #define NAME(function) function##_f32
 #define WIDTH LANES
 #define FOR_F32
-#include "devices/cpu/simd/product.h"
+#include "devices/cpu/simd/gemm.h"
 
 #define real double
 #define vreal vd
 #define V(operation) vd_##operation
 #define NAME(function) function##_f64
 #define WIDTH (LANES / 2)
-#include "devices/cpu/simd/product.h"
+#include "devices/cpu/simd/gemm.h"
 
 #define AS_LOOP_ENTRY(opcode, how) [RN_EW_##opcode] = loop_##opcode,
 

@@ -1,0 +1,136 @@
+/* Finds OpenBLAS, learns what kind of build it is, and calls it accordingly. */
+#include "devices/cpu/gemm/openblas.h"
+
+#include <string.h>
+
+#include "base/platform/fork.h"
+#include "base/platform/thread.h"
+#include "base/text.h"
+
+enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111, CBLAS_TRANSPOSE = 112 };
+
+#define SYMBOL(field, name) \
+    { name, offsetof(rn_openblas_api, field) }
+#define SYMBOLS(suffix)                                                           \
+    {                                                                             \
+        SYMBOL(sgemm, "cblas_sgemm" suffix), SYMBOL(dgemm, "cblas_dgemm" suffix), \
+            SYMBOL(get_config, "openblas_get_config" suffix),                     \
+            SYMBOL(get_corename, "openblas_get_corename" suffix),                 \
+            SYMBOL(get_parallel, "openblas_get_parallel" suffix),                 \
+            SYMBOL(set_num_threads, "openblas_set_num_threads" suffix)            \
+    }
+
+static const rn_symbol plain_symbols[] = SYMBOLS(""), suffixed_symbols[] = SYMBOLS("64_");
+
+#if defined(_WIN32)
+static const char *const files[] = {"openblas.dll", "libopenblas.dll", "libopenblas64_.dll", NULL};
+static const char *const places[] = {"$CONDA_PREFIX/Library/bin", NULL};
+#define ACCELERATE NULL
+#elif defined(__APPLE__)
+static const char *const files[] = {"libopenblas.0.dylib", "libopenblas.dylib", NULL};
+/* Homebrew keeps it out of its lib folder. */
+static const char *const places[] = {"$HOMEBREW_PREFIX/opt/openblas/lib",
+                                     "/opt/homebrew/opt/openblas/lib",
+                                     "/usr/local/opt/openblas/lib", "$CONDA_PREFIX/lib", NULL};
+#define ACCELERATE "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+#else
+static const char *const files[] = {"libopenblas.so.0", "libopenblas64.so.0", "libopenblas64_.so.0",
+                                    NULL};
+static const char *const places[] = {"$CONDA_PREFIX/lib", "/opt/OpenBLAS/lib", NULL};
+#define ACCELERATE NULL
+#endif
+
+/* Serialises what OpenBLAS does not: its configuration, which it prints into one buffer, and the
+ * calls to a build without threads, which may have no locks either. */
+static rn_mutex one_at_a_time = RN_MUTEX_INIT;
+
+/* OpenBLAS falls back on old kernels when it does not know the processor. */
+static int vector_bits_of(const char *core) {
+    if (rn_choice_index("Katmai|Prescott|Core2|Penryn|Dunnington|Nehalem|Atom|Nano|Opteron|"
+                        "Opteron_SSE3|Barcelona|Bobcat|Sandybridge|Bulldozer|Piledriver|"
+                        "Steamroller|Excavator|Unknown",
+                        core) >= 0)
+        return 128; /* or no better than that, for want of full-width FMA */
+    return rn_choice_index("Haswell|Zen", core) >= 0 ? 256 : 0;
+}
+
+/* It has the two products and nothing else of OpenBLAS's, and sees to its own threads. */
+static rn_status accept_accelerate(rn_openblas *openblas, rn_library *library) {
+    openblas->title = openblas->core = "Accelerate";
+    openblas->threading = RN_OPENBLAS_PTHREADS;
+    return rn_library_bind(library, plain_symbols, 2, &openblas->api);
+}
+
+/* The configuration reads "OpenBLAS 0.3.21 USE64BITINT DYNAMIC_ARCH ...", and only it tells a
+ * build with 64-bit integers that has the usual names. */
+static rn_status accept(void *context, rn_library *library) {
+    rn_openblas *openblas = context;
+    rn_openblas_api *api = &openblas->api;
+    if (rn_name_matches(rn_path_file_name(library->current->file.path), "Accelerate"))
+        return accept_accelerate(openblas, library);
+    openblas->title = "OpenBLAS";
+    bool suffixed = !rn_library_bind(library, suffixed_symbols, RN_COUNT(suffixed_symbols), api);
+    if (!suffixed)
+        RN_TRY(rn_library_bind(library, plain_symbols, RN_COUNT(plain_symbols), api));
+    rn_fork_delay();
+    rn_mutex_lock(&one_at_a_time);
+    const char *config = api->get_config(), prefix[] = "OpenBLAS ";
+    openblas->wide_integers = suffixed || strstr(config, "USE64BITINT");
+    if (strncmp(config, prefix, strlen(prefix)) == 0) {
+        const char *version = config + strlen(prefix);
+        rn_library_set_version(library, "%.*s", (int)strcspn(version, " "), version);
+    }
+    openblas->threading = (rn_openblas_threading)api->get_parallel();
+    openblas->core = api->get_corename();
+    openblas->vector_bits = vector_bits_of(openblas->core);
+    api->set_num_threads(1);
+    rn_mutex_unlock(&one_at_a_time);
+    rn_fork_allow();
+    return RN_OK;
+}
+
+bool rn_openblas_open(rn_openblas *openblas, const rn_device_config *config) {
+    rn_library_request request = {
+        .name = "openblas",
+        .files = files,
+        .search = {.places = places},
+        .last_resort = ACCELERATE,
+        .disabled = config->disabled & RN_LIBRARY_OPENBLAS,
+        .accept = accept,
+        .context = openblas,
+        .logger = &config->logger,
+        .missing_level = RN_LOG_INFO,
+        .broken_level = RN_LOG_WARNING,
+    };
+    return rn_library_open(&openblas->library, &request);
+}
+
+#define CALL_GEMM(function, real, integer, g)                                         \
+    ((void (*)(int, int, int, integer, integer, integer, real, const real *, integer, \
+               const real *, integer, real, real *, integer))(function))(             \
+        CBLAS_ROW_MAJOR, (g)->a_transposed ? CBLAS_TRANSPOSE : CBLAS_NO_TRANSPOSE,    \
+        (g)->b_transposed ? CBLAS_TRANSPOSE : CBLAS_NO_TRANSPOSE, (integer)(g)->m,    \
+        (integer)(g)->n, (integer)(g)->k, 1, (g)->a, (integer)(g)->a_step, (g)->b,    \
+        (integer)(g)->b_step, 0, (g)->c, (integer)(g)->c_step)
+
+void rn_openblas_gemm(const rn_openblas *openblas, const rn_gemm *gemm) {
+    const rn_openblas_api *api = &openblas->api;
+    bool single = gemm->dtype == RN_F32, serial = openblas->threading == RN_OPENBLAS_SERIAL;
+    /* OpenMP keeps a count for each calling thread. */
+    if (openblas->threading == RN_OPENBLAS_OPENMP)
+        api->set_num_threads(1);
+    rn_fork_delay(); /* OpenBLAS has locks of its own too */
+    if (serial)
+        rn_mutex_lock(&one_at_a_time);
+    if (single && openblas->wide_integers)
+        CALL_GEMM(api->sgemm, float, int64_t, gemm);
+    else if (single)
+        CALL_GEMM(api->sgemm, float, int32_t, gemm);
+    else if (openblas->wide_integers)
+        CALL_GEMM(api->dgemm, double, int64_t, gemm);
+    else
+        CALL_GEMM(api->dgemm, double, int32_t, gemm);
+    if (serial)
+        rn_mutex_unlock(&one_at_a_time);
+    rn_fork_allow();
+}
