@@ -2,7 +2,7 @@
 # anything calls them. For other processors they compile to nothing.
 include(CheckCSourceCompiles)
 check_c_source_compiles("#include \"${CMAKE_CURRENT_LIST_DIR}/compiler.h\"
-  int main(void) { return RN_X86_64; }" RUNNEL_X86_64)
+  int main(void) { return RN_CPU_X86_64; }" RUNNEL_X86_64)
 
 if(RUNNEL_X86_64 AND MSVC)
   set(avx2_options /arch:AVX2)

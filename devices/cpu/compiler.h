@@ -3,43 +3,43 @@
 #define RN_DEVICES_CPU_COMPILER_H
 
 #if defined(__x86_64__) || defined(_M_X64)
-#define RN_X86_64 1
+#define RN_CPU_X86_64 1
 #elif defined(__aarch64__) && defined(__ARM_NEON)
-#define RN_ARM64 1
+#define RN_CPU_ARM64 1
 #endif
 
 /* For a function that is specialised by its constant arguments. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(RN_CPU_SMALL_CODE)
-#define RN_INLINE static inline __attribute__((always_inline))
+#define RN_CPU_INLINE static inline __attribute__((always_inline))
 #else
-#define RN_INLINE static inline
+#define RN_CPU_INLINE static inline
 #endif
 
-/* RN_UNROLL keeps a loop's arrays in registers, and RN_UNROLL_BY_4 spares it most of its tests.
- * RN_INDEPENDENT says that no turn of a loop reads what another writes. */
+/* RN_CPU_UNROLL keeps a loop's arrays in registers, and RN_CPU_UNROLL_BY_4 spares it most of its
+ * tests. RN_CPU_INDEPENDENT says that no turn of a loop reads what another writes. */
 #if defined(__GNUC__) && !defined(__clang__) && !defined(RN_CPU_SMALL_CODE)
-#define RN_UNROLL _Pragma("GCC unroll 16")
-#define RN_UNROLL_BY_4 _Pragma("GCC unroll 4")
-#define RN_INDEPENDENT _Pragma("GCC ivdep")
+#define RN_CPU_UNROLL _Pragma("GCC unroll 16")
+#define RN_CPU_UNROLL_BY_4 _Pragma("GCC unroll 4")
+#define RN_CPU_INDEPENDENT _Pragma("GCC ivdep")
 #else
-#define RN_UNROLL
-#define RN_UNROLL_BY_4
-#define RN_INDEPENDENT
+#define RN_CPU_UNROLL
+#define RN_CPU_UNROLL_BY_4
+#define RN_CPU_INDEPENDENT
 #endif
 
 #ifdef __GNUC__
-#define RN_OUT_OF_LINE static __attribute__((noinline))
+#define RN_CPU_NOINLINE static __attribute__((noinline))
 #else
-#define RN_OUT_OF_LINE static
+#define RN_CPU_NOINLINE static
 #endif
 
 /* For a thread that spins. */
-#if defined(__GNUC__) && defined(RN_X86_64)
-#define RN_PAUSE() __builtin_ia32_pause()
-#elif defined(__GNUC__) && defined(RN_ARM64)
-#define RN_PAUSE() __asm__ volatile("isb") /* as "yield" takes no time on most cores */
+#if defined(__GNUC__) && defined(RN_CPU_X86_64)
+#define RN_CPU_PAUSE() __builtin_ia32_pause()
+#elif defined(__GNUC__) && defined(RN_CPU_ARM64)
+#define RN_CPU_PAUSE() __asm__ volatile("isb") /* as "yield" takes no time on most cores */
 #else
-#define RN_PAUSE() ((void)0)
+#define RN_CPU_PAUSE() ((void)0)
 #endif
 
 #endif

@@ -13,7 +13,7 @@ typedef struct cpu_backend {
 } cpu_backend;
 
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    if (!desc->is_pooled || rn_conv_can_pool((rn_cpu *)device, desc))
+    if (!desc->is_pooled || rn_cpu_conv_can_pool((rn_cpu *)device, desc))
         return true;
     *out_reason = "this convolution is better pooled by a kernel of its own";
     return false;
@@ -59,11 +59,11 @@ static void share(rn_stream *stream, int64_t items, int workers, rn_device_task 
                   void *context) {
     enum { GRAINS_PER_WORKER = 32 };
     const double item_nanoseconds = 20000;
-    rn_split split = {.items = items,
-                      .grains = (int)RN_MIN(items, workers * GRAINS_PER_WORKER),
-                      .workers = workers,
-                      .nanoseconds = (double)items * item_nanoseconds};
-    rn_pool_share(((rn_cpu *)stream->device)->pool, &split, task, context);
+    rn_cpu_split split = {.items = items,
+                          .grains = (int)RN_MIN(items, workers * GRAINS_PER_WORKER),
+                          .workers = workers,
+                          .nanoseconds = (double)items * item_nanoseconds};
+    rn_cpu_parallel_for(((rn_cpu *)stream->device)->threads, &split, task, context);
 }
 
 static const rn_device_vtable vtable = {
@@ -84,26 +84,27 @@ static const rn_library_info *describe_library(rn_backend *backend, size_t index
     rn_cpu *cpu = &((cpu_backend *)backend)->cpu;
     if (index > 0)
         return NULL;
-    (void)rn_openblas_open(&cpu->openblas, cpu->config);
+    (void)rn_cpu_openblas_open(&cpu->openblas, cpu->config);
     return &cpu->openblas.library.info;
 }
 
 static void destroy_backend(rn_backend *backend) {
     rn_cpu *cpu = &((cpu_backend *)backend)->cpu;
-    rn_pool_free(cpu->pool);
+    rn_cpu_thread_pool_free(cpu->threads);
     rn_library_release(&cpu->openblas.library);
     rn_free(backend);
 }
 
-rn_status rn_cpu_open_with(const rn_device_config *config, const rn_isa *isa, rn_backend **out) {
+rn_status rn_cpu_open_with(const rn_device_config *config, const rn_cpu_isa *isa,
+                           rn_backend **out) {
     int threads = config->threads ? config->threads : rn_system_processors();
     cpu_backend *backend = rn_zalloc(sizeof *backend);
-    rn_pool *pool = backend ? rn_pool_create(threads) : NULL;
+    rn_cpu_thread_pool *pool = backend ? rn_cpu_thread_pool_create(threads) : NULL;
     if (!pool) {
         rn_free(backend);
         return rn_out_of_memory();
     }
-    backend->cpu = (rn_cpu){.config = config, .isa = isa, .pool = pool};
+    backend->cpu = (rn_cpu){.config = config, .isa = isa, .threads = pool};
     backend->description = rn_label_printf("%s kernels", isa ? isa->name : "reference");
     rn_device *device = &backend->cpu.base;
     device->vtable = &vtable;
@@ -130,10 +131,10 @@ rn_status rn_cpu_open(const rn_device_config *config, rn_backend **out) {
     rn_cpu_kernels kernels = (rn_cpu_kernels)config->cpu_kernels;
     if (kernels == RN_CPU_REFERENCE)
         return rn_cpu_open_with(config, NULL, out);
-    const rn_isa *isa = rn_isa_find(kernels);
+    const rn_cpu_isa *isa = rn_cpu_isa_find(kernels);
     if (isa)
         return rn_cpu_open_with(config, isa, out);
-    return rn_fail(RN_UNAVAILABLE,
-                   "cpu_kernels=%s: this processor cannot run them; its widest kernels are %s",
-                   kernels == RN_CPU_AVX512 ? "avx512" : "avx2", rn_isa_find(RN_CPU_AUTO)->name);
+    return rn_fail(
+        RN_UNAVAILABLE, "cpu_kernels=%s: this processor cannot run them; its widest kernels are %s",
+        kernels == RN_CPU_AVX512 ? "avx512" : "avx2", rn_cpu_isa_find(RN_CPU_AUTO)->name);
 }

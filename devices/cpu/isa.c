@@ -1,7 +1,7 @@
 /* Asks the processor which instruction sets it can run. */
 #include "devices/cpu/isa.h"
 
-#ifdef RN_X86_64
+#ifdef RN_CPU_X86_64
 
 typedef struct cpuid_leaf {
     unsigned eax, ebx, ecx, edx;
@@ -40,38 +40,38 @@ static bool has_all(unsigned bits, unsigned wanted) {
 }
 
 /* The system must also save the wide registers when it switches threads. */
-static const rn_isa *widest(void) {
+static const rn_cpu_isa *widest(void) {
     const unsigned fma_xsave_avx_f16c = 1U << 12 | 1U << 27 | 1U << 28 | 1U << 29, avx2 = 1U << 5;
     const unsigned avx512_f_dq_bw_vl = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
     const unsigned ymm_state = 0x06, zmm_state = 0xe6;
     if (cpuid(0).eax < 7 || !has_all(cpuid(1).ecx, fma_xsave_avx_f16c))
-        return &rn_isa_plain;
+        return &rn_cpu_isa_plain;
     unsigned features = cpuid(7).ebx, saved = saved_registers();
     if (!has_all(features, avx2) || !has_all(saved, ymm_state))
-        return &rn_isa_plain;
+        return &rn_cpu_isa_plain;
     bool wide = has_all(features, avx512_f_dq_bw_vl) && has_all(saved, zmm_state);
-    return wide ? &rn_isa_avx512 : &rn_isa_avx2;
+    return wide ? &rn_cpu_isa_avx512 : &rn_cpu_isa_avx2;
 }
 
-const rn_isa *rn_isa_find(rn_cpu_kernels kernels) {
-    const rn_isa *best = widest();
+const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
+    const rn_cpu_isa *best = widest();
     if (kernels == RN_CPU_AUTO)
         return best;
     if (kernels == RN_CPU_AVX512)
-        return best == &rn_isa_avx512 ? best : NULL;
+        return best == &rn_cpu_isa_avx512 ? best : NULL;
     if (kernels == RN_CPU_AVX2)
-        return best != &rn_isa_plain ? &rn_isa_avx2 : NULL;
-    return &rn_isa_plain;
+        return best != &rn_cpu_isa_plain ? &rn_cpu_isa_avx2 : NULL;
+    return &rn_cpu_isa_plain;
 }
 
 #else
 
-const rn_isa *rn_isa_find(rn_cpu_kernels kernels) {
-#ifdef RN_ARM64
+const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
+#ifdef RN_CPU_ARM64
     if (kernels == RN_CPU_AUTO)
-        return &rn_isa_neon; /* which every such processor has */
+        return &rn_cpu_isa_neon; /* which every such processor has */
 #endif
-    return kernels == RN_CPU_AVX512 || kernels == RN_CPU_AVX2 ? NULL : &rn_isa_plain;
+    return kernels == RN_CPU_AVX512 || kernels == RN_CPU_AVX2 ? NULL : &rn_cpu_isa_plain;
 }
 
 #endif

@@ -26,23 +26,25 @@ enum { MOST_METHODS = 4 };
 
 /* Best first. What none of them takes goes to the reference. */
 static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MOST_METHODS] = {
-    [RN_MAP] = {&rn_cpu_move, &rn_cpu_map},
-    [RN_ASSEMBLE] = {&rn_cpu_assemble},
-    [RN_REDUCE] = {&rn_cpu_reduce},
-    [RN_ARG_REDUCE] = {&rn_cpu_arg_reduce},
-    [RN_SCAN] = {&rn_cpu_widened, &rn_cpu_scan},
-    [RN_NORMALIZE] = {&rn_cpu_widened, &rn_cpu_normalize},
-    [RN_GATHER] = {&rn_cpu_gather},
-    [RN_TOP_K] = {&rn_cpu_top_k},
-    [RN_MATMUL] = {&rn_cpu_widened, &rn_cpu_integer_matmul, &rn_cpu_blas, &rn_cpu_matmul},
-    [RN_CONV] = {&rn_cpu_widened, &rn_cpu_depthwise, &rn_cpu_winograd, &rn_cpu_conv},
-    [RN_POOL] = {&rn_cpu_widened, &rn_cpu_pooling},
-    [RN_RANDOM] = {&rn_cpu_random},
-    [RN_COMPACT] = {&rn_cpu_compact},
-    [RN_SCATTER] = {&rn_cpu_scatter},
-    [RN_CONV_INPUT_GRAD] = {&rn_cpu_widened, &rn_cpu_conv_input_grad},
-    [RN_CONV_FILTER_GRAD] = {&rn_cpu_widened, &rn_cpu_conv_filter_grad},
-    [RN_POOL_GRAD] = {&rn_cpu_widened, &rn_cpu_pool_grad},
+    [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_map_method},
+    [RN_ASSEMBLE] = {&rn_cpu_assemble_method},
+    [RN_REDUCE] = {&rn_cpu_reduce_method},
+    [RN_ARG_REDUCE] = {&rn_cpu_arg_reduce_method},
+    [RN_SCAN] = {&rn_cpu_widened_method, &rn_cpu_scan_method},
+    [RN_NORMALIZE] = {&rn_cpu_widened_method, &rn_cpu_normalize_method},
+    [RN_GATHER] = {&rn_cpu_gather_method},
+    [RN_TOP_K] = {&rn_cpu_top_k_method},
+    [RN_MATMUL] = {&rn_cpu_widened_method, &rn_cpu_integer_matmul_method, &rn_cpu_blas_method,
+                   &rn_cpu_matmul_method},
+    [RN_CONV] = {&rn_cpu_widened_method, &rn_cpu_depthwise_method, &rn_cpu_winograd_method,
+                 &rn_cpu_conv_method},
+    [RN_POOL] = {&rn_cpu_widened_method, &rn_cpu_pooling_method},
+    [RN_RANDOM] = {&rn_cpu_random_method},
+    [RN_COMPACT] = {&rn_cpu_compact_method},
+    [RN_SCATTER] = {&rn_cpu_scatter_method},
+    [RN_CONV_INPUT_GRAD] = {&rn_cpu_widened_method, &rn_cpu_conv_input_grad_method},
+    [RN_CONV_FILTER_GRAD] = {&rn_cpu_widened_method, &rn_cpu_conv_filter_grad_method},
+    [RN_POOL_GRAD] = {&rn_cpu_widened_method, &rn_cpu_pool_grad_method},
 };
 
 static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *desc,
@@ -70,16 +72,16 @@ rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     rn_cpu *cpu = (rn_cpu *)device;
     if (desc->is_for_one_thread)
-        rn_pool_plan_alone(cpu->pool, +1);
+        rn_cpu_thread_pool_plan_alone(cpu->threads, +1);
     rn_status status =
-        rn_cpu_prepare_by(cpu, choose_method(cpu, desc, constants), desc, constants, out);
+        rn_cpu_prepare_with(cpu, choose_method(cpu, desc, constants), desc, constants, out);
     if (desc->is_for_one_thread)
-        rn_pool_plan_alone(cpu->pool, -1);
+        rn_cpu_thread_pool_plan_alone(cpu->threads, -1);
     return status;
 }
 
-rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
-                            rn_constant *const *constants, rn_kernel **out) {
+rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
+                              rn_constant *const *constants, rn_kernel **out) {
     rn_cpu_kernel *kernel = rn_zalloc(method->kernel_size);
     if (!kernel)
         return rn_out_of_memory();
@@ -97,8 +99,9 @@ rn_status rn_cpu_prepare_by(rn_cpu *cpu, const rn_cpu_method *method, const rn_k
         return status;
     }
     kernel->workspace_bytes = rn_align_up(kernel->workspace_bytes, RN_ALIGNMENT);
-    if (kernel->has_memos)
-        kernel->memos = rn_cpu_reserve(kernel, (size_t)kernel->split.workers * RN_CACHE_LINE);
+    if (kernel->has_thread_state)
+        kernel->thread_states =
+            rn_cpu_reserve_shared(kernel, (size_t)kernel->split.workers * RN_CPU_CACHE_LINE);
     size_t bytes = kernel->shared_bytes + (size_t)kernel->split.workers * kernel->workspace_bytes;
     kernel->base.scratch_bytes = RN_MAX(kernel->base.scratch_bytes, bytes);
     kernel->base.self = (rn_extent){kernel, method->kernel_size};
@@ -117,10 +120,10 @@ rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc
 
 void rn_cpu_set_task(rn_cpu_kernel *kernel, rn_cpu_task *task, int64_t items, double nanoseconds) {
     kernel->task = task;
-    kernel->split = rn_pool_split(kernel->cpu->pool, items, nanoseconds);
+    kernel->split = rn_cpu_split_work(kernel->cpu->threads, items, nanoseconds);
 }
 
-size_t rn_cpu_reserve(rn_cpu_kernel *kernel, size_t bytes) {
+size_t rn_cpu_reserve_shared(rn_cpu_kernel *kernel, size_t bytes) {
     size_t offset = kernel->shared_bytes;
     kernel->shared_bytes += rn_align_up(bytes, RN_ALIGNMENT);
     return offset;
@@ -143,8 +146,8 @@ static void run_items(void *context, int64_t first, int64_t end, int worker) {
     launch *l = context;
     const rn_cpu_kernel *kernel = l->kernel;
     rn_cpu_call call = {kernel, l->operands, l->scratch, NULL, NULL};
-    if (kernel->has_memos)
-        call.memo = rn_cpu_memo(kernel, l->scratch, worker);
+    if (kernel->has_thread_state)
+        call.thread_state = rn_cpu_thread_state(kernel, l->scratch, worker);
     if (kernel->workspace_bytes)
         call.workspace =
             l->scratch + kernel->shared_bytes + (size_t)worker * kernel->workspace_bytes;
@@ -157,13 +160,13 @@ rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const 
                         void *scratch) {
     (void)stream;
     launch l = {(const rn_cpu_kernel *)kernel, operands, scratch, 0};
-    const rn_split *split = &l.kernel->split;
-    for (int i = 0; l.kernel->has_memos && i < split->workers; i++)
-        memset(rn_cpu_memo(l.kernel, scratch, i), 0, RN_CACHE_LINE);
+    const rn_cpu_split *split = &l.kernel->split;
+    for (int i = 0; l.kernel->has_thread_state && i < split->workers; i++)
+        memset(rn_cpu_thread_state(l.kernel, scratch, i), 0, RN_CPU_CACHE_LINE);
     if (split->workers == 1)
         run_items(&l, 0, split->items, 0);
     else
-        rn_pool_share(l.kernel->cpu->pool, split, run_items, &l);
+        rn_cpu_parallel_for(l.kernel->cpu->threads, split, run_items, &l);
     if (!l.faults)
         return RN_OK;
     bool power = l.faults >> RN_FAULT_POWER & 1;

@@ -31,7 +31,7 @@ enum {
 #define STOP ((uint64_t)2 << 32)
 
 typedef struct job {
-    rn_pool_task *task;
+    rn_cpu_range_task *task;
     void *context;
     int64_t items;
     int grains, workers;
@@ -40,13 +40,13 @@ typedef struct job {
 typedef struct worker {
     _Alignas(RN_ALIGNMENT) atomic_uint_least64_t stretch;
     job job; /* read only with a grain in hand, which keeps the job from ending */
-    rn_pool *pool;
+    rn_cpu_thread_pool *pool;
     bool started;
     rn_thread thread;
     rn_condition alarm;
 } worker;
 
-struct rn_pool {
+struct rn_cpu_thread_pool {
     atomic_int unfinished; /* grains */
     atomic_bool caller_sleeps;
 
@@ -60,21 +60,21 @@ struct rn_pool {
     worker workers[]; /* the first is the caller */
 };
 
-rn_pool *rn_pool_create(int threads) {
-    rn_pool *pool = rn_aligned_alloc(sizeof *pool + (size_t)threads * sizeof(worker));
+rn_cpu_thread_pool *rn_cpu_thread_pool_create(int threads) {
+    rn_cpu_thread_pool *pool = rn_aligned_alloc(sizeof *pool + (size_t)threads * sizeof(worker));
     if (!pool)
         return NULL;
-    *pool = (rn_pool){.threads = threads};
+    *pool = (rn_cpu_thread_pool){.threads = threads};
     rn_mutex_init(&pool->mutex);
     for (int i = 0; i < threads; i++) {
-        pool->workers[i] = (worker){.stretch = i ? ASLEEP : 0, .pool = pool};
+        pool->workers[i] = (worker){.stretch = i ? ASLEEP : 0, .threads = pool};
         rn_condition_init(&pool->workers[i].alarm);
     }
     return pool;
 }
 
 /* The child of a fork has none of the threads, and perhaps a mutex that one of them held. */
-static bool is_orphaned(const rn_pool *pool) {
+static bool is_orphaned(const rn_cpu_thread_pool *pool) {
     return pool->process && pool->process != rn_system_process_id();
 }
 
@@ -84,7 +84,7 @@ static void wake(worker *w) {
     rn_condition_wake_all(&w->alarm);
 }
 
-void rn_pool_free(rn_pool *pool) {
+void rn_cpu_thread_pool_free(rn_cpu_thread_pool *pool) {
     if (!pool)
         return;
     if (!is_orphaned(pool)) {
@@ -103,11 +103,11 @@ void rn_pool_free(rn_pool *pool) {
     rn_aligned_free(pool);
 }
 
-void rn_pool_plan_alone(rn_pool *pool, int change) {
+void rn_cpu_thread_pool_plan_alone(rn_cpu_thread_pool *pool, int change) {
     pool->plans_alone += change;
 }
 
-int rn_pool_workers(const rn_pool *pool, double nanoseconds) {
+int rn_cpu_useful_threads(const rn_cpu_thread_pool *pool, double nanoseconds) {
     if (pool->plans_alone)
         return 1;
     /* Each further thread also takes longer to reach. */
@@ -115,16 +115,17 @@ int rn_pool_workers(const rn_pool *pool, double nanoseconds) {
     return (int)RN_MAX(1, RN_MIN(RN_MIN(worth, 2 + worth / 4), pool->threads));
 }
 
-rn_split rn_pool_split(const rn_pool *pool, int64_t items, double nanoseconds) {
-    int workers = (int)RN_MIN(rn_pool_workers(pool, nanoseconds), items);
+rn_cpu_split rn_cpu_split_work(const rn_cpu_thread_pool *pool, int64_t items, double nanoseconds) {
+    int workers = (int)RN_MIN(rn_cpu_useful_threads(pool, nanoseconds), items);
     double each = RN_MIN(nanoseconds / GRAIN_NANOSECONDS / workers, GRAINS_PER_WORKER);
     int grains = (int)RN_MIN(workers * (int)RN_MAX(each, 1), items);
-    return (rn_split){
+    return (rn_cpu_split){
         .items = items, .grains = grains, .workers = workers, .nanoseconds = nanoseconds};
 }
 
-rn_split rn_pool_split_coarsely(const rn_pool *pool, int64_t items, double nanoseconds) {
-    rn_split split = rn_pool_split(pool, items, nanoseconds);
+rn_cpu_split rn_cpu_split_work_coarsely(const rn_cpu_thread_pool *pool, int64_t items,
+                                        double nanoseconds) {
+    rn_cpu_split split = rn_cpu_split_work(pool, items, nanoseconds);
     split.grains = split.workers;
     split.is_coarse = true;
     return split;
@@ -150,7 +151,7 @@ static void run_grain(const job *j, int grain, int self) {
 }
 
 /* Goes on from a grain in hand, or -1, until none is left. Returns how many it did. */
-static int work(rn_pool *pool, int self, int grain) {
+static int work(rn_cpu_thread_pool *pool, int self, int grain) {
     const job *j = &pool->workers[self].job;
     int done = 0;
     for (; grain >= 0; grain = take(&pool->workers[self], true), done++)
@@ -168,7 +169,7 @@ typedef struct spinner {
 
 /* One turn of a wait. False when its time is up. */
 static bool spin(spinner *s) {
-    RN_PAUSE();
+    RN_CPU_PAUSE();
     if (++s->turns % SPINS_PER_CLOCK)
         return true;
     double now = rn_system_seconds();
@@ -189,7 +190,7 @@ static void sleep_until_called(worker *self) {
 
 static void serve(void *context) {
     worker *self = context;
-    rn_pool *pool = self->pool;
+    rn_cpu_thread_pool *pool = self->pool;
     spinner wait = {.seconds = SPIN_SECONDS};
     while (self->stretch != STOP) {
         int grain = take(self, true);
@@ -206,7 +207,7 @@ static void serve(void *context) {
 }
 
 /* Small jobs that follow each other closely add up. */
-static bool is_worth_waking(rn_pool *pool, double nanoseconds) {
+static bool is_worth_waking(rn_cpu_thread_pool *pool, double nanoseconds) {
     double now = rn_system_seconds();
     if (now > pool->alone_until)
         pool->alone_nanoseconds = 0;
@@ -232,7 +233,7 @@ static void rouse(worker *w) {
         rn_thread_move_away(&w->thread);
 }
 
-static void await_workers(rn_pool *pool) {
+static void await_workers(rn_cpu_thread_pool *pool) {
     for (spinner wait = {.seconds = SPIN_SECONDS}; pool->unfinished && spin(&wait);)
         continue;
     if (!pool->unfinished)
@@ -245,7 +246,7 @@ static void await_workers(rn_pool *pool) {
     rn_mutex_unlock(&pool->mutex);
 }
 
-static void share(rn_pool *pool, job j) {
+static void share(rn_cpu_thread_pool *pool, job j) {
     atomic_store_explicit(&pool->unfinished, j.grains, memory_order_relaxed);
     for (int i = 0; i < j.workers; i++)
         pool->workers[i].job = j;
@@ -259,7 +260,8 @@ static void share(rn_pool *pool, job j) {
     await_workers(pool);
 }
 
-void rn_pool_share(rn_pool *pool, const rn_split *split, rn_pool_task *task, void *context) {
+void rn_cpu_parallel_for(rn_cpu_thread_pool *pool, const rn_cpu_split *split,
+                         rn_cpu_range_task *task, void *context) {
     job j = {task, context, split->items, split->grains, split->workers};
     bool holds = split->workers > 1 && !atomic_exchange(&pool->held, true);
     if (holds && (pool->workers[1].stretch != ASLEEP || is_worth_waking(pool, split->nanoseconds)))

@@ -13,8 +13,8 @@ typedef struct widened_kernel {
     rn_operand operands[MOST_OPERANDS];
     size_t buffers[MOST_OPERANDS], inner_scratch; /* in the shared scratch */
     size_t size;
-    rn_cast widen, narrow;
-    rn_epilogue epilogue;
+    rn_cpu_cast widen, narrow;
+    rn_cpu_epilogue epilogue;
 } widened_kernel;
 
 typedef struct widening {
@@ -26,9 +26,9 @@ typedef struct widening {
 static void widen_elements(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const widening *w = context;
-    for (int64_t i = first; i < end; i += RN_TILE)
-        rn_cast_run(&w->kernel->widen, w->to + i, rn_element(w->from, i, w->kernel->size),
-                    RN_MIN(end - i, RN_TILE));
+    for (int64_t i = first; i < end; i += RN_CPU_CHUNK)
+        rn_cpu_cast_run(&w->kernel->widen, w->to + i, rn_cpu_element(w->from, i, w->kernel->size),
+                        RN_MIN(end - i, RN_CPU_CHUNK));
 }
 
 static rn_fault narrow_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
@@ -36,16 +36,17 @@ static rn_fault narrow_rows(const rn_cpu_call *call, int64_t first, int64_t end)
     const float *from = (const float *)(call->shared + kernel->buffers[kernel->wide.input_count]);
     void *to = call->operands[kernel->base.desc->input_count];
     int64_t columns = kernel->epilogue.columns;
-    for (int64_t i = first * columns; i < end * columns; i += RN_TILE)
-        rn_cast_run(&kernel->narrow, rn_element(to, i, kernel->size), from + i,
-                    RN_MIN(end * columns - i, RN_TILE));
-    return rn_epilogue_run(&kernel->epilogue, call, &(rn_region){first, end - first, 0, columns});
+    for (int64_t i = first * columns; i < end * columns; i += RN_CPU_CHUNK)
+        rn_cpu_cast_run(&kernel->narrow, rn_cpu_element(to, i, kernel->size), from + i,
+                        RN_MIN(end * columns - i, RN_CPU_CHUNK));
+    return rn_cpu_epilogue_run(&kernel->epilogue, call,
+                               &(rn_cpu_rect){first, end - first, 0, columns});
 }
 
 static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *const *operands,
                                 void *scratch) {
     const widened_kernel *kernel = (const widened_kernel *)base;
-    rn_pool *pool = kernel->base.cpu->pool;
+    rn_cpu_thread_pool *pool = kernel->base.cpu->threads;
     void *wide[MOST_OPERANDS] = {0};
     for (int i = 0; i <= kernel->wide.input_count; i++) {
         if (base->absorbed_inputs >> i & 1)
@@ -54,8 +55,9 @@ static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *
         if (i == kernel->wide.input_count)
             break;
         int64_t count = kernel->operands[i].count;
-        rn_split split = rn_pool_split(pool, count, 0.1 * (double)count);
-        rn_pool_share(pool, &split, widen_elements, &(widening){kernel, wide[i], operands[i]});
+        rn_cpu_split split = rn_cpu_split_work(pool, count, 0.1 * (double)count);
+        rn_cpu_parallel_for(pool, &split, widen_elements,
+                            &(widening){kernel, wide[i], operands[i]});
     }
     const rn_kernel *inner = kernel->base.inner;
     RN_TRY(inner->launch(inner, stream, wide, (char *)scratch + kernel->inner_scratch));
@@ -102,18 +104,18 @@ static rn_status prepare_widened(rn_cpu_kernel *base, rn_constant *const *consta
     for (int i = 0; i <= inputs; i++)
         if (!(base->base.absorbed_inputs >> i & 1))
             kernel->buffers[i] =
-                rn_cpu_reserve(base, (size_t)kernel->operands[i].count * sizeof(float));
-    kernel->inner_scratch = rn_cpu_reserve(base, base->inner->scratch_bytes);
+                rn_cpu_reserve_shared(base, (size_t)kernel->operands[i].count * sizeof(float));
+    kernel->inner_scratch = rn_cpu_reserve_shared(base, base->inner->scratch_bytes);
     kernel->size = rn_dtype_size(dtype);
-    kernel->widen = rn_cast_find(base->isa, dtype, wide);
-    kernel->narrow = rn_cast_find(base->isa, wide, dtype);
+    kernel->widen = rn_cpu_cast_find(base->isa, dtype, wide);
+    kernel->narrow = rn_cpu_cast_find(base->isa, wide, dtype);
     int64_t columns = 1;
     if (desc->family == RN_MATMUL)
         columns = desc->matmul.n;
     if (desc->family == RN_CONV)
         columns = desc->image.out_channels;
     rn_cpu_set_task(base, narrow_rows, count / columns, 0.2 * (double)count);
-    return rn_epilogue_prepare(base, columns, false, &kernel->epilogue);
+    return rn_cpu_epilogue_prepare(base, columns, false, &kernel->epilogue);
 }
 
 static bool takes_narrow(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
@@ -122,4 +124,5 @@ static bool takes_narrow(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *c
     return rn_dtype_size(desc->operands[0].dtype) < sizeof(float);
 }
 
-const rn_cpu_method rn_cpu_widened = {NULL, sizeof(widened_kernel), takes_narrow, prepare_widened};
+const rn_cpu_method rn_cpu_widened_method = {NULL, sizeof(widened_kernel), takes_narrow,
+                                             prepare_widened};

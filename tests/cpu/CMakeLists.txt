@@ -2,7 +2,7 @@
 add_library(cpu_emulated OBJECT ${PROJECT_SOURCE_DIR}/devices/cpu/simd/avx512.c)
 target_include_directories(cpu_emulated PRIVATE
   emulated ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(cpu_emulated PRIVATE RN_X86_64=1 RN_CPU_SMALL_CODE ISA=emulated_avx512)
+target_compile_definitions(cpu_emulated PRIVATE RN_CPU_X86_64=1 RN_CPU_SMALL_CODE ISA=emulated_avx512)
 target_compile_options(cpu_emulated PRIVATE -O1 -fno-strict-aliasing)
 
 add_library(cpu_support STATIC support.c $<TARGET_OBJECTS:cpu_emulated>)

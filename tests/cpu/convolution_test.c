@@ -68,7 +68,7 @@ static void winograd_takes_halves_too(void **isa) {
     }
 }
 
-static float *run_3x3(const rn_isa *isa, const kernel_case *c, bool winograd) {
+static float *run_3x3(const rn_cpu_isa *isa, const kernel_case *c, bool winograd) {
     test_cpu cpu;
     open_cpu(&cpu, isa, (rn_device_config){.threads = 1, .winograd = winograd});
     float *result = rn_alloc((size_t)c->operands[2].count * sizeof *result);

@@ -11,7 +11,7 @@ static void each_choice_of_kernels_opens_or_is_refused(void **state) {
     for (int kernels = RN_CPU_AUTO; kernels <= RN_CPU_REFERENCE; kernels++) {
         rn_device_config config = {.threads = 2, .cpu_kernels = kernels, .memory_limit = 1 << 30};
         rn_backend *backend;
-        if (!rn_isa_find((rn_cpu_kernels)kernels)) {
+        if (!rn_cpu_isa_find((rn_cpu_kernels)kernels)) {
             assert_fails(rn_cpu_open(&config, &backend), RN_UNAVAILABLE, "cannot run them");
             continue;
         }
@@ -27,14 +27,14 @@ static void each_choice_of_kernels_opens_or_is_refused(void **state) {
 
 static void detection_agrees_with_the_compilers(void **state) {
     (void)state;
-#if defined(RN_X86_64) && defined(__GNUC__)
+#if defined(RN_CPU_X86_64) && defined(__GNUC__)
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     bool avx512 = __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    assert_int_equal(rn_isa_find(RN_CPU_AUTO)->vector_bits, avx512 ? 512 : avx2 ? 256 : 128);
-#elif defined(RN_ARM64)
-    assert_ptr_equal(rn_isa_find(RN_CPU_AUTO), &rn_isa_neon);
+    assert_int_equal(rn_cpu_isa_find(RN_CPU_AUTO)->vector_bits, avx512 ? 512 : avx2 ? 256 : 128);
+#elif defined(RN_CPU_ARM64)
+    assert_ptr_equal(rn_cpu_isa_find(RN_CPU_AUTO), &rn_cpu_isa_neon);
 #else
-    assert_ptr_equal(rn_isa_find(RN_CPU_AUTO), &rn_isa_plain);
+    assert_ptr_equal(rn_cpu_isa_find(RN_CPU_AUTO), &rn_cpu_isa_plain);
 #endif
 }
 
@@ -50,7 +50,7 @@ static void weights_are_packed_once_for_all_batch_sizes(void **state) {
     static const float zeros[K * N];
     rn_constant weights = {zeros, sizeof zeros};
     test_cpu cpu;
-    open_cpu(&cpu, rn_isa_find(RN_CPU_AUTO), (rn_device_config){.threads = 2});
+    open_cpu(&cpu, rn_cpu_isa_find(RN_CPU_AUTO), (rn_device_config){.threads = 2});
     for (int64_t m = 1; m <= 1000; m *= 10) {
         kernel_case c;
         rn_kernel *kernel;
@@ -68,7 +68,7 @@ static void weights_are_packed_once_for_all_batch_sizes(void **state) {
 static void packing_respects_the_memory_limit(void **state) {
     (void)state;
     test_cpu cpu;
-    open_cpu(&cpu, rn_isa_find(RN_CPU_AUTO), (rn_device_config){.memory_limit = 1000});
+    open_cpu(&cpu, rn_cpu_isa_find(RN_CPU_AUTO), (rn_device_config){.memory_limit = 1000});
     kernel_case c;
     rn_kernel *kernel;
     product_case(&c, RN_F16, 1, 64, 64);

@@ -39,7 +39,7 @@ static double ulps_off(float got, double exact) {
 enum { BATCH = 1000, MOST_THREADS = 16 };
 
 typedef struct sweep {
-    const rn_isa *isa;
+    const rn_cpu_isa *isa;
     const function *function;
     int64_t step; /* between the bit patterns that are tried */
     double worst[MOST_THREADS];
@@ -71,12 +71,14 @@ static void functions_are_within_their_stated_error(void **isa) {
                                   -1,      FLT_MIN,  -FLT_MIN,  FLT_MAX, -FLT_MAX,     FLT_TRUE_MIN,
                                   -103.9F, -104,     88.72283F, 88.73F,  -FLT_TRUE_MIN};
     bool all = full_run() && *isa != &emulated_avx512;
-    rn_pool *pool = rn_pool_create(all ? RN_MIN(rn_system_processors(), MOST_THREADS) : 1);
+    rn_cpu_thread_pool *pool =
+        rn_cpu_thread_pool_create(all ? RN_MIN(rn_system_processors(), MOST_THREADS) : 1);
     require(pool);
     for (size_t i = 0; i < RN_COUNT(functions); i++) {
         sweep s = {*isa, &functions[i], all ? 1 : 30011};
-        rn_split split = rn_pool_split(pool, rn_divide_up(INT64_C(1) << 32, s.step * BATCH), 1e9);
-        rn_pool_share(pool, &split, sweep_batches, &s);
+        rn_cpu_split split =
+            rn_cpu_split_work(pool, rn_cpu_divide_up(INT64_C(1) << 32, s.step * BATCH), 1e9);
+        rn_cpu_parallel_for(pool, &split, sweep_batches, &s);
         double worst = worst_of(&s, edges, RN_COUNT(edges));
         for (int worker = 0; worker < MOST_THREADS; worker++)
             worst = fmax(worst, s.worst[worker]);
@@ -85,7 +87,7 @@ static void functions_are_within_their_stated_error(void **isa) {
         if (worst > functions[i].ulps)
             fail_test("%s is off by %g ulp", name, worst);
     }
-    rn_pool_free(pool);
+    rn_cpu_thread_pool_free(pool);
 }
 
 int main(void) {

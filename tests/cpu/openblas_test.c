@@ -11,7 +11,7 @@ static void products_by_the_real_library_are_right(void **state) {
     if (disguised && (!folder || access(folder, F_OK) != 0))
         skip_because("OpenBLAS with 64-bit integers is not installed");
     test_cpu cpu;
-    open_cpu(&cpu, rn_isa_find(RN_CPU_AUTO),
+    open_cpu(&cpu, rn_cpu_isa_find(RN_CPU_AUTO),
              (rn_device_config){.threads = 3, .blas = RN_BLAS_OPENBLAS});
     const rn_library_info *info = cpu.backend->library(cpu.backend, 0);
     if (strcmp(info->status, "missing") == 0) {

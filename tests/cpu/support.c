@@ -14,7 +14,7 @@ static void keep_message(void *context, rn_log_level level, const char *message)
     rn_text_printf(context, "%s%s\n", level == RN_LOG_WARNING ? "warning: " : "", message);
 }
 
-void open_cpu(test_cpu *cpu, const rn_isa *isa, rn_device_config config) {
+void open_cpu(test_cpu *cpu, const rn_cpu_isa *isa, rn_device_config config) {
     *cpu = (test_cpu){.config = config};
     cpu->config.logger = (rn_logger){RN_LOG_INFO, keep_message, &cpu->log};
     assert_ok(rn_cpu_open_with(&cpu->config, isa, &cpu->backend));
@@ -30,18 +30,18 @@ void close_cpu(test_cpu *cpu) {
 int run_for_each_isa(const struct CMUnitTest *tests, size_t count) {
     const struct {
         const char *name;
-        const rn_isa *isa;
+        const rn_cpu_isa *isa;
     } sets[] = {
-#ifdef RN_ARM64
-        {"NEON", rn_isa_find(RN_CPU_AUTO)},
+#ifdef RN_CPU_ARM64
+        {"NEON", rn_cpu_isa_find(RN_CPU_AUTO)},
 #else
-        {"AVX-512", rn_isa_find(RN_CPU_AVX512)},
-        {"AVX2", rn_isa_find(RN_CPU_AVX2)},
+        {"AVX-512", rn_cpu_isa_find(RN_CPU_AVX512)},
+        {"AVX2", rn_cpu_isa_find(RN_CPU_AVX2)},
 #endif
-#if !defined(RN_ARM64) && !defined(__MINGW32__) /* whose fmaf rounds twice */
+#if !defined(RN_CPU_ARM64) && !defined(__MINGW32__) /* whose fmaf rounds twice */
         {"emulated AVX-512", &emulated_avx512},
 #endif
-        {"plain C", rn_isa_find(RN_CPU_PLAIN)},
+        {"plain C", rn_cpu_isa_find(RN_CPU_PLAIN)},
     };
     int failures = 0;
     for (size_t i = 0; i < RN_COUNT(sets); i++) {
@@ -85,7 +85,7 @@ rn_status launch_case(const test_cpu *cpu, const kernel_case *c, void *const *op
     return status;
 }
 
-case_result check_on_any_threads(const rn_isa *isa, kernel_case *c) {
+case_result check_on_any_threads(const rn_cpu_isa *isa, kernel_case *c) {
     rn_device_config config = {.threads = 1, .blas = RN_BLAS_BUILTIN, .winograd = true};
     test_cpu alone, shared;
     open_cpu(&alone, isa, config);

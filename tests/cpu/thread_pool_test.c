@@ -24,13 +24,13 @@ static void visit(void *context, int64_t first, int64_t end, int worker) {
     t->busy[worker] = false;
 }
 
-static bool visits_each_item_once(rn_pool *pool, int rounds) {
+static bool visits_each_item_once(rn_cpu_thread_pool *pool, int rounds) {
     bool right = true;
     for (int round = 0; round < rounds; round++) {
         tally t = {0};
         int items = 1 + round * 7 % MOST_ITEMS;
-        rn_split split = rn_pool_split(pool, items, 1000.0 * (round % 100));
-        rn_pool_share(pool, &split, visit, &t);
+        rn_cpu_split split = rn_cpu_split_work(pool, items, 1000.0 * (round % 100));
+        rn_cpu_parallel_for(pool, &split, visit, &t);
         for (int i = 0; i < MOST_ITEMS; i++)
             right &= t.visits[i] == (i < items) && !t.clashed;
     }
@@ -51,11 +51,12 @@ static void meet(void *context, int64_t first, int64_t end, int worker) {
         *arrived = -THREADS;
 }
 
-static void gather_all_threads(rn_pool *pool) {
+static void gather_all_threads(rn_cpu_thread_pool *pool) {
     atomic_int arrived = 0;
-    rn_pool_share(
+    rn_cpu_parallel_for(
         pool,
-        &(rn_split){.items = THREADS, .grains = THREADS, .workers = THREADS, .nanoseconds = 1e9},
+        &(rn_cpu_split){
+            .items = THREADS, .grains = THREADS, .workers = THREADS, .nanoseconds = 1e9},
         meet, &arrived);
     assert_int_equal(arrived, THREADS);
 }
@@ -73,13 +74,13 @@ static int running_threads(void) {
 
 static void threads_start_only_for_work_that_needs_them(void **pool) {
     int before = running_threads();
-    rn_pool *single = rn_pool_create(1);
+    rn_cpu_thread_pool *single = rn_cpu_thread_pool_create(1);
     require(single && visits_each_item_once(single, 100));
     require(visits_each_item_once(*pool, 3));
     assert_int_equal(running_threads(), before);
     gather_all_threads(*pool);
     assert_true(running_threads() >= before + THREADS - 1);
-    rn_pool_free(single);
+    rn_cpu_thread_pool_free(single);
 }
 
 static void idle_threads_sleep_and_wake_again(void **pool) {
@@ -103,9 +104,9 @@ static void note_range(void *context, int64_t first, int64_t end, int worker) {
 static void ranges_do_not_depend_on_who_takes_them(void **pool) {
     for (int is_shared = 0; is_shared < 2; is_shared++) {
         int64_t ends[8] = {0};
-        rn_pool_share(
+        rn_cpu_parallel_for(
             *pool,
-            &(rn_split){.items = 8, .grains = 4, .workers = 2, .nanoseconds = is_shared * 1e9},
+            &(rn_cpu_split){.items = 8, .grains = 4, .workers = 2, .nanoseconds = is_shared * 1e9},
             note_range, ends);
         assert_memory_equal(ends, ((int64_t[]){2, 0, 4, 0, 6, 0, 8, 0}), sizeof ends);
     }
@@ -113,7 +114,7 @@ static void ranges_do_not_depend_on_who_takes_them(void **pool) {
 
 typedef struct caller {
     rn_thread thread;
-    rn_pool *pool;
+    rn_cpu_thread_pool *pool;
     bool right;
 } caller;
 
@@ -142,7 +143,7 @@ static void a_forked_child_works_alone(void **pool) {
         if (child == 0) {
             alarm(PATIENCE_SECONDS);
             bool right = visits_each_item_once(*pool, 200);
-            rn_pool_free(*pool);
+            rn_cpu_thread_pool_free(*pool);
             _exit(!right);
         }
         int status = -1;
@@ -152,11 +153,11 @@ static void a_forked_child_works_alone(void **pool) {
 }
 
 static int create_pool(void **pool) {
-    return !(*pool = rn_pool_create(THREADS));
+    return !(*pool = rn_cpu_thread_pool_create(THREADS));
 }
 
 static int free_pool(void **pool) {
-    rn_pool_free(*pool);
+    rn_cpu_thread_pool_free(*pool);
     return 0;
 }
 

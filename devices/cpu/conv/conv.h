@@ -5,18 +5,18 @@
 #include "devices/cpu/conv/windows.h"
 #include "devices/cpu/gemm/gemm.h"
 
-typedef struct rn_conv_kernel {
+typedef struct rn_cpu_conv_kernel {
     rn_cpu_kernel base;
-    rn_product product;
-    rn_windows windows;
+    rn_cpu_gemm product;
+    rn_cpu_windows windows;
     int64_t column_blocks;
-} rn_conv_kernel;
+} rn_cpu_conv_kernel;
 
-_Static_assert(sizeof(rn_staging) <= RN_CACHE_LINE, "it is a thread's memo");
+_Static_assert(sizeof(rn_cpu_staging) <= RN_CPU_CACHE_LINE, "it is a thread's thread_state");
 
 /* The kernel itself or its inner one, if either is a direct convolution; or else NULL. */
-rn_conv_kernel *rn_conv_within(rn_kernel *kernel);
+rn_cpu_conv_kernel *rn_cpu_conv_find_direct(rn_kernel *kernel);
 /* Whether a convolution that is pooled is faster than the two kernels, and as accurate. */
-bool rn_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc);
+bool rn_cpu_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc);
 
 #endif

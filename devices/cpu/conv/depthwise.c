@@ -6,14 +6,14 @@ enum { RUN_PIXELS = 256, RUN_ELEMENTS = 32768, MOST_CELLS = 1 << 16 };
 
 typedef struct depthwise_kernel {
     rn_cpu_kernel base;
-    rn_epilogue epilogue;
+    rn_cpu_epilogue epilogue;
     int64_t run_pixels, runs_across;
     const float *zeros;
     size_t cells; /* in the workspace */
 } depthwise_kernel;
 
 static int64_t span_of(const rn_window *w, int64_t pixels) {
-    return (rn_round_up(pixels, RN_DEPTHWISE_PIXELS) - 1) * w->stride +
+    return (rn_cpu_round_up(pixels, RN_CPU_DEPTHWISE_PIXELS) - 1) * w->stride +
            (w->size - 1) * w->dilation + 1;
 }
 
@@ -23,12 +23,12 @@ static rn_fault convolve_runs(const rn_cpu_call *call, int64_t first, int64_t en
     const rn_kernel_desc *desc = kernel->base.desc;
     const rn_image_desc *d = &desc->image;
     const float **cells = (void *)(call->workspace + kernel->cells);
-    rn_depthwise_run run = {.input = {.cells = cells, .channels = d->channels},
-                            .rows = d->rows.size,
-                            .columns = d->columns.size,
-                            .stride = d->columns.stride,
-                            .dilation = d->columns.dilation,
-                            .filter = call->operands[1]};
+    rn_cpu_depthwise_row run = {.input = {.cells = cells, .channels = d->channels},
+                                .rows = d->rows.size,
+                                .columns = d->columns.size,
+                                .stride = d->columns.stride,
+                                .dilation = d->columns.dilation,
+                                .filter = call->operands[1]};
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++) {
         int64_t line = i / kernel->runs_across,
@@ -38,26 +38,26 @@ static rn_fault convolve_runs(const rn_cpu_call *call, int64_t first, int64_t en
         run.pixels = RN_MIN(d->columns.output - column, kernel->run_pixels);
         run.input.span = span_of(&d->columns, run.pixels);
         run.out = (float *)call->operands[desc->input_count] + at;
-        rn_epilogue_finish(&kernel->epilogue, call, at, 0, sizeof(float), &run.finish);
-        rn_list_cells(cells, d, (const float *)call->operands[0] + image, kernel->zeros,
-                      line % d->rows.output, column, run.rows, run.input.span);
+        rn_cpu_epilogue_bias_clamp(&kernel->epilogue, call, at, 0, sizeof(float), &run.finish);
+        rn_cpu_list_pixels(cells, d, (const float *)call->operands[0] + image, kernel->zeros,
+                           line % d->rows.output, column, run.rows, run.input.span);
         kernel->base.isa->depthwise(&run);
-        rn_region region = {pixel, run.pixels, 0, d->channels};
-        fault = rn_greater_fault(fault, rn_epilogue_run(&kernel->epilogue, call, &region));
+        rn_cpu_rect region = {pixel, run.pixels, 0, d->channels};
+        fault = rn_cpu_greater_fault(fault, rn_cpu_epilogue_run(&kernel->epilogue, call, &region));
     }
     return fault;
 }
 
 static int64_t choose_run(const rn_image_desc *d) {
-    int64_t most = RN_MIN(rn_divide_up(RUN_ELEMENTS, d->channels), RUN_PIXELS);
-    return rn_even_part(d->columns.output, most, RN_DEPTHWISE_PIXELS);
+    int64_t most = RN_MIN(rn_cpu_divide_up(RUN_ELEMENTS, d->channels), RUN_PIXELS);
+    return rn_cpu_balanced_size(d->columns.output, most, RN_CPU_DEPTHWISE_PIXELS);
 }
 
 static bool takes_depthwise(rn_cpu *cpu, const rn_kernel_desc *desc,
                             rn_constant *const *constants) {
     const rn_image_desc *d = &desc->image;
-    return rn_is_depthwise(desc) && d->out_channels == d->channels &&
-           rn_windows_take(cpu, desc, constants) &&
+    return rn_cpu_is_depthwise(desc) && d->out_channels == d->channels &&
+           rn_cpu_windows_accept(cpu, desc, constants) &&
            span_of(&d->columns, choose_run(d)) <= MOST_CELLS / d->rows.size;
 }
 
@@ -66,20 +66,20 @@ static rn_status prepare_depthwise(rn_cpu_kernel *base, rn_constant *const *cons
     depthwise_kernel *kernel = (depthwise_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
     kernel->run_pixels = choose_run(d);
-    kernel->runs_across = rn_divide_up(d->columns.output, kernel->run_pixels);
+    kernel->runs_across = rn_cpu_divide_up(d->columns.output, kernel->run_pixels);
     kernel->zeros = RN_NEW(&base->arena, float, d->channels);
     if (!kernel->zeros)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_epilogue_prepare(base, d->channels, true, &kernel->epilogue));
+    RN_TRY(rn_cpu_epilogue_prepare(base, d->channels, true, &kernel->epilogue));
     kernel->cells = rn_cpu_reserve_workspace(
         base, (size_t)(d->rows.size * span_of(&d->columns, kernel->run_pixels)) * sizeof(float *));
     int64_t lines = d->batch * d->rows.output;
     int64_t vectors =
-        lines * d->columns.output * rn_divide_up(d->channels, base->isa->f32_product.lanes);
+        lines * d->columns.output * rn_cpu_divide_up(d->channels, base->isa->f32_gemm.lanes);
     rn_cpu_set_task(base, convolve_runs, lines * kernel->runs_across,
                     0.3 * (double)vectors * (double)(d->rows.size * d->columns.size));
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_depthwise = {"depthwise convolution", sizeof(depthwise_kernel),
-                                        takes_depthwise, prepare_depthwise};
+const rn_cpu_method rn_cpu_depthwise_method = {"depthwise convolution", sizeof(depthwise_kernel),
+                                               takes_depthwise, prepare_depthwise};

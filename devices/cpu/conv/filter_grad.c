@@ -14,9 +14,9 @@ enum {
 
 typedef struct filter_kernel {
     rn_cpu_kernel base; /* its inner kernel adds up the parts */
-    const rn_microkernels *microkernels;
+    const rn_cpu_microkernels *microkernels;
     bool depthwise;
-    rn_windows windows;
+    rn_cpu_windows windows;
     int64_t groups, rows, columns; /* of the matrices that make up the filter */
     int64_t block_rows, block_columns, row_blocks, column_blocks;
     int64_t part_boxes;
@@ -28,12 +28,12 @@ typedef struct filter_kernel {
 } filter_kernel;
 
 /* Points the block at the box's dy, from channel `channel` on. */
-static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel, bool is_packed,
-                    rn_block *block) {
+static void find_dy(const rn_cpu_call *call, const rn_cpu_box *box, int64_t channel, bool is_packed,
+                    rn_cpu_gemm_block *block) {
     const filter_kernel *kernel = call->kernel;
     int64_t channels = kernel->base.desc->image.out_channels;
     size_t size = kernel->windows.size;
-    void *dy = rn_element(call->operands[1], box->pixel * channels + channel, size);
+    void *dy = rn_cpu_element(call->operands[1], box->pixel * channels + channel, size);
     if (!kernel->width) {
         block->b = dy;
         block->b_step = channels;
@@ -42,8 +42,8 @@ static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel,
     }
     char *packed = call->workspace + kernel->packed;
     if (!is_packed)
-        rn_pack_panels(kernel->base.isa, size, packed, kernel->width, (rn_grid){dy, channels, 1},
-                       block->depth, block->columns);
+        rn_cpu_pack_panels(kernel->base.isa, size, packed, kernel->width,
+                           (rn_cpu_strided_2d){dy, channels, 1}, block->depth, block->columns);
     block->b = packed;
     block->b_step = block->panel = kernel->width;
     block->panel_step = block->depth * kernel->width;
@@ -51,17 +51,17 @@ static void find_dy(const rn_cpu_call *call, const rn_box *box, int64_t channel,
 
 /* Adds what one box gives to blocks [first, end) of its part's sums. */
 static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64_t end,
-                    rn_staging *staging) {
+                    rn_cpu_staging *staging) {
     const filter_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
-    const rn_windows *windows = &kernel->windows;
-    rn_box box = rn_windows_box(windows, index);
-    const void *cells = rn_windows_cells(windows, call, &box, staging);
+    const rn_cpu_windows *windows = &kernel->windows;
+    rn_cpu_box box = rn_cpu_windows_box(windows, index);
+    const void *cells = rn_cpu_windows_input(windows, call, &box, staging);
     void *sums = kernel->base.inner ? call->shared : call->operands[2];
-    rn_block block = {.depth = box.pixels,
-                      .offsets = windows->starts,
-                      .c_step = d->out_channels,
-                      .accumulate = index % kernel->part_boxes > 0};
+    rn_cpu_gemm_block block = {.depth = box.pixels,
+                               .offsets = windows->starts,
+                               .c_step = d->out_channels,
+                               .accumulate = index % kernel->part_boxes > 0};
     for (int64_t i = first; i < end; i++) {
         int64_t row = i % kernel->row_blocks * kernel->block_rows, strip = i / kernel->row_blocks;
         int64_t column = strip % kernel->column_blocks * kernel->block_columns;
@@ -69,9 +69,9 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
         int64_t line = index / kernel->part_boxes * kernel->rows + row;
         block.rows = RN_MIN(kernel->rows - row, kernel->block_rows);
         block.columns = RN_MIN(kernel->columns - column, kernel->block_columns);
-        block.a = rn_element(cells, kernel->depthwise ? column : group * (d->channels / d->groups),
-                             windows->size);
-        block.c = rn_element(sums, line * d->out_channels + channel, windows->size);
+        block.a = rn_cpu_element(
+            cells, kernel->depthwise ? column : group * (d->channels / d->groups), windows->size);
+        block.c = rn_cpu_element(sums, line * d->out_channels + channel, windows->size);
         block.starts = windows->taps + row;
         find_dy(call, &box, channel, i > first && row > 0, &block);
         if (kernel->depthwise)
@@ -85,7 +85,7 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
 static rn_fault sum_parts(const rn_cpu_call *call, int64_t first, int64_t end) {
     const filter_kernel *kernel = call->kernel;
     int64_t blocks = kernel->groups * kernel->column_blocks * kernel->row_blocks;
-    rn_staging staging = {0};
+    rn_cpu_staging staging = {0};
     for (int64_t part = first / blocks; part * blocks < end; part++) {
         int64_t stop = RN_MIN((part + 1) * kernel->part_boxes, kernel->windows.boxes);
         for (int64_t box = part * kernel->part_boxes; box < stop; box++)
@@ -116,8 +116,8 @@ static rn_status prepare_total(filter_kernel *kernel, int64_t parts) {
         .operands = kernel->total_operands,
         .axis = {.outer = 1, .length = parts, .inner = filter.count, .combine = RN_EW_ADD}};
     RN_TRY(rn_cpu_prepare_inner(base, &kernel->total));
-    rn_cpu_reserve(base, (size_t)(parts * filter.count) * kernel->windows.size);
-    kernel->total_scratch = rn_cpu_reserve(base, base->inner->scratch_bytes);
+    rn_cpu_reserve_shared(base, (size_t)(parts * filter.count) * kernel->windows.size);
+    kernel->total_scratch = rn_cpu_reserve_shared(base, base->inner->scratch_bytes);
     base->base.launch = launch_parts;
     return RN_OK;
 }
@@ -128,16 +128,16 @@ static void choose_blocks(filter_kernel *kernel, size_t size) {
     kernel->groups = kernel->depthwise ? 1 : d->groups;
     kernel->rows = d->rows.size * d->columns.size * (d->channels / d->groups);
     kernel->columns = d->out_channels / kernel->groups;
-    kernel->block_rows =
-        rn_even_part(kernel->rows, BLOCK_ROWS, rn_tile_rows(kernel->microkernels, kernel->columns));
+    kernel->block_rows = rn_cpu_balanced_size(
+        kernel->rows, BLOCK_ROWS, rn_cpu_tile_rows(kernel->microkernels, kernel->columns));
     kernel->block_columns = BLOCK_COLUMN_BYTES / (int64_t)size;
-    kernel->row_blocks = rn_divide_up(kernel->rows, kernel->block_rows);
-    kernel->column_blocks = rn_divide_up(kernel->columns, kernel->block_columns);
+    kernel->row_blocks = rn_cpu_divide_up(kernel->rows, kernel->block_rows);
+    kernel->column_blocks = rn_cpu_divide_up(kernel->columns, kernel->block_columns);
     if (kernel->columns % lanes == 0 && d->out_channels <= kernel->block_columns)
         return;
-    kernel->width = RN_MIN(rn_round_up(kernel->columns, lanes), panel);
-    kernel->packed =
-        rn_cpu_reserve_workspace(&kernel->base, (size_t)RN_MAX_BLOCK_DEPTH * BLOCK_COLUMN_BYTES);
+    kernel->width = RN_MIN(rn_cpu_round_up(kernel->columns, lanes), panel);
+    kernel->packed = rn_cpu_reserve_workspace(&kernel->base,
+                                              (size_t)RN_CPU_MAX_BLOCK_DEPTH * BLOCK_COLUMN_BYTES);
 }
 
 static rn_status prepare_filter_grad(rn_cpu_kernel *base, rn_constant *const *constants) {
@@ -145,20 +145,22 @@ static rn_status prepare_filter_grad(rn_cpu_kernel *base, rn_constant *const *co
     filter_kernel *kernel = (filter_kernel *)base;
     const rn_operand *operands = base->desc->operands;
     size_t size = rn_dtype_size(operands[0].dtype);
-    kernel->microkernels = rn_microkernels_for(base->isa, size);
-    kernel->depthwise = rn_is_depthwise(base->desc);
+    kernel->microkernels = rn_cpu_microkernels_for(base->isa, size);
+    kernel->depthwise = rn_cpu_is_depthwise(base->desc);
     choose_blocks(kernel, size);
-    RN_TRY(rn_windows_prepare(base, RN_MAX_BLOCK_DEPTH, &kernel->windows));
+    RN_TRY(rn_cpu_windows_prepare(base, RN_CPU_MAX_BLOCK_DEPTH, &kernel->windows));
 
     int64_t blocks = kernel->groups * kernel->column_blocks * kernel->row_blocks;
     int64_t room = PARTIAL_BYTES / (operands[2].count * (int64_t)size);
-    int64_t most_parts = RN_MAX(RN_MIN(rn_divide_up(ENOUGH_ITEMS, blocks), room), 1);
-    kernel->part_boxes = RN_MAX(rn_divide_up(kernel->windows.boxes, most_parts), LEAST_PART_BOXES);
-    int64_t parts = rn_divide_up(kernel->windows.boxes, kernel->part_boxes);
+    int64_t most_parts = RN_MAX(RN_MIN(rn_cpu_divide_up(ENOUGH_ITEMS, blocks), room), 1);
+    kernel->part_boxes =
+        RN_MAX(rn_cpu_divide_up(kernel->windows.boxes, most_parts), LEAST_PART_BOXES);
+    int64_t parts = rn_cpu_divide_up(kernel->windows.boxes, kernel->part_boxes);
     double vectors = (double)operands[1].count / (double)kernel->microkernels->lanes;
     rn_cpu_set_task(base, sum_parts, parts * blocks, 0.3 * vectors * (double)kernel->rows);
     return parts > 1 ? prepare_total(kernel, parts) : RN_OK;
 }
 
-const rn_cpu_method rn_cpu_conv_filter_grad = {"convolution filter gradient", sizeof(filter_kernel),
-                                               rn_windows_take, prepare_filter_grad};
+const rn_cpu_method rn_cpu_conv_filter_grad_method = {"convolution filter gradient",
+                                                      sizeof(filter_kernel), rn_cpu_windows_accept,
+                                                      prepare_filter_grad};

@@ -16,8 +16,8 @@ typedef struct phase {
     rn_kernel_desc desc;
     rn_operand operands[3];
     rn_kernel *conv;
-    rn_move turn;   /* from the filter to the convolution's */
-    rn_move spread; /* from the convolution's result to the phase's cells */
+    rn_cpu_copy_plan turn;   /* from the filter to the convolution's */
+    rn_cpu_copy_plan spread; /* from the convolution's result to the phase's cells */
 } phase;
 
 typedef struct input_kernel {
@@ -46,12 +46,12 @@ static int64_t count_phases(const rn_window *w) {
 
 static axis_phase phase_of_tap(const rn_window *w, int64_t first_tap) {
     axis_phase p = {.tap_step = tap_step(w)};
-    int64_t taps = rn_divide_up(w->size - first_tap, p.tap_step);
+    int64_t taps = rn_cpu_divide_up(w->size - first_tap, p.tap_step);
     p.last_tap = first_tap + (taps - 1) * p.tap_step;
     int64_t lead = p.last_tap * w->dilation - w->pad_before; /* what that reads for output 0 */
     p.first_cell = (lead % w->stride + w->stride) % w->stride;
     p.window = (rn_window){.input = w->output,
-                           .output = rn_divide_up(w->input - p.first_cell, w->stride),
+                           .output = rn_cpu_divide_up(w->input - p.first_cell, w->stride),
                            .size = taps,
                            .stride = 1,
                            .dilation = w->dilation / (w->stride / p.tap_step),
@@ -60,8 +60,8 @@ static axis_phase phase_of_tap(const rn_window *w, int64_t first_tap) {
 }
 
 /* The phase's taps in reverse, with each group's input and output channels exchanged. */
-static rn_move plan_turn(const rn_cpu_kernel *kernel, size_t size, const axis_phase *rows,
-                         const axis_phase *columns) {
+static rn_cpu_copy_plan plan_turn(const rn_cpu_kernel *kernel, size_t size, const axis_phase *rows,
+                                  const axis_phase *columns) {
     const rn_image_desc *d = &kernel->desc->image;
     int64_t depth = d->channels / d->groups, width = d->out_channels / d->groups;
     int64_t tap = depth * d->out_channels, line = d->columns.size * tap;
@@ -72,11 +72,11 @@ static rn_move plan_turn(const rn_cpu_kernel *kernel, size_t size, const axis_ph
         from.strides[0] = -rows->tap_step * line;
     if (shape.dims[1] > 1)
         from.strides[1] = -columns->tap_step * tap;
-    return rn_move_plan(kernel->cpu, size, &shape, &from, &to);
+    return rn_cpu_copy_prepare(kernel->cpu, size, &shape, &from, &to);
 }
 
-static rn_move plan_spread(const rn_cpu_kernel *kernel, size_t size, const axis_phase *rows,
-                           const axis_phase *columns) {
+static rn_cpu_copy_plan plan_spread(const rn_cpu_kernel *kernel, size_t size,
+                                    const axis_phase *rows, const axis_phase *columns) {
     const rn_image_desc *d = &kernel->desc->image;
     int64_t line = d->columns.input * d->channels;
     rn_shape shape = {4, {d->batch, rows->window.output, columns->window.output, d->channels}};
@@ -87,7 +87,7 @@ static rn_move plan_spread(const rn_cpu_kernel *kernel, size_t size, const axis_
         to.strides[1] = d->rows.stride * line;
     if (shape.dims[2] > 1)
         to.strides[2] = d->columns.stride * d->channels;
-    return rn_move_plan(kernel->cpu, size, &shape, &from, &to);
+    return rn_cpu_copy_prepare(kernel->cpu, size, &shape, &from, &to);
 }
 
 static rn_status add_phase(input_kernel *kernel, axis_phase rows, axis_phase columns) {
@@ -126,10 +126,10 @@ static rn_status launch_phases(const rn_kernel *base, rn_stream *stream, void *c
                      kernel->strided ? (char *)scratch + kernel->result : operands[2]};
     for (const phase *p = kernel->phases; p < kernel->phases + kernel->phase_count; p++) {
         if (!base->absorbed_inputs)
-            rn_move_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
+            rn_cpu_copy_run(&p->turn, kernel->base.cpu, inner[1], operands[1]);
         RN_TRY(p->conv->launch(p->conv, stream, inner, (char *)scratch + kernel->inner_scratch));
         if (kernel->strided)
-            rn_move_run(&p->spread, kernel->base.cpu, operands[2], inner[2]);
+            rn_cpu_copy_run(&p->spread, kernel->base.cpu, operands[2], inner[2]);
     }
     return RN_OK;
 }
@@ -144,21 +144,21 @@ static void reserve_scratch(input_kernel *kernel) {
         inner = RN_MAX(inner, p->conv->scratch_bytes);
     }
     if (!kernel->base.base.absorbed_inputs)
-        kernel->filter = rn_cpu_reserve(&kernel->base, filter);
+        kernel->filter = rn_cpu_reserve_shared(&kernel->base, filter);
     if (kernel->strided)
-        kernel->result = rn_cpu_reserve(&kernel->base, result);
-    kernel->inner_scratch = rn_cpu_reserve(&kernel->base, inner);
+        kernel->result = rn_cpu_reserve_shared(&kernel->base, result);
+    kernel->inner_scratch = rn_cpu_reserve_shared(&kernel->base, inner);
 }
 
 /* The constant filter of a transposed convolution is turned and packed once. */
 static rn_status keep_filter(input_kernel *kernel, rn_constant *filter) {
     const phase *end = kernel->phases + kernel->phase_count;
     for (const phase *p = kernel->phases; p < end; p++)
-        if (!rn_conv_within(p->conv))
+        if (!rn_cpu_conv_find_direct(p->conv))
             return RN_OK;
     for (const phase *p = kernel->phases; p < end; p++) {
-        rn_conv_kernel *conv = rn_conv_within(p->conv);
-        RN_TRY(rn_product_pack(&conv->base, filter, &p->turn, &conv->product));
+        rn_cpu_conv_kernel *conv = rn_cpu_conv_find_direct(p->conv);
+        RN_TRY(rn_cpu_gemm_prepack(&conv->base, filter, &p->turn, &conv->product));
     }
     kernel->base.base.absorbed_inputs = 1U << 1;
     return RN_OK;
@@ -182,5 +182,5 @@ static rn_status prepare_input_grad(rn_cpu_kernel *base, rn_constant *const *con
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_conv_input_grad = {"convolution input gradient", sizeof(input_kernel),
-                                              rn_windows_take, prepare_input_grad};
+const rn_cpu_method rn_cpu_conv_input_grad_method = {
+    "convolution input gradient", sizeof(input_kernel), rn_cpu_windows_accept, prepare_input_grad};

@@ -17,14 +17,14 @@ static cells cells_in_image(const rn_window *w, int64_t output) {
     int64_t start = output * w->stride - w->pad_before;
     if (start >= 0 && start + (w->size - 1) * w->dilation < w->input)
         return (cells){start, w->size};
-    int64_t skipped = start < 0 ? rn_divide_up(-start, w->dilation) : 0;
-    int64_t end = RN_MIN(w->size, rn_divide_up(w->input - start, w->dilation));
+    int64_t skipped = start < 0 ? rn_cpu_divide_up(-start, w->dilation) : 0;
+    int64_t end = RN_MIN(w->size, rn_cpu_divide_up(w->input - start, w->dilation));
     return (cells){start + skipped * w->dilation, end - skipped};
 }
 
 /* Works on a run whose first pixel is element `pooled` of the output, and whose first cell is
  * element `cell` of the images. */
-typedef void run_visitor(const rn_cpu_call *call, const rn_pool_run *run, int64_t pooled,
+typedef void run_visitor(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
                          int64_t cell);
 
 static bool covers_once(const rn_window *w) {
@@ -44,12 +44,12 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
     int64_t width = w->input * d->channels, image = first / d->rows.output,
             row = first % d->rows.output;
     int64_t last_whole = (w->input + w->pad_before - (w->size - 1) * w->dilation - 1) / w->stride;
-    rn_pool_run run = {.channels = d->channels,
-                       .pixel_step = w->stride * d->channels,
-                       .row_step = d->rows.dilation * width,
-                       .column_step = w->dilation * d->channels,
-                       .average = d->average,
-                       .tiles = tiles(d)};
+    rn_cpu_pooling_row run = {.channels = d->channels,
+                              .pixel_step = w->stride * d->channels,
+                              .row_step = d->rows.dilation * width,
+                              .column_step = w->dilation * d->channels,
+                              .average = d->average,
+                              .tiles = tiles(d)};
     for (int64_t i = first; i < end; i++, row++) {
         if (row == d->rows.output) {
             row = 0;
@@ -69,7 +69,7 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
     }
 }
 
-static void pool_run(const rn_cpu_call *call, const rn_pool_run *run, int64_t pooled,
+static void pool_run(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
                      int64_t cell) {
     const rn_cpu_kernel *kernel = call->kernel;
     kernel->isa->pool(run, (float *)call->operands[1] + pooled,
@@ -99,12 +99,12 @@ static rn_status prepare_pooling(rn_cpu_kernel *kernel, rn_constant *const *cons
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_pooling = {"pooling", sizeof(rn_cpu_kernel), takes_pooling,
-                                      prepare_pooling};
+const rn_cpu_method rn_cpu_pooling_method = {"pooling", sizeof(rn_cpu_kernel), takes_pooling,
+                                             prepare_pooling};
 
 /* ---- The gradient ---- */
 
-static void send_run_back(const rn_cpu_call *call, const rn_pool_run *run, int64_t pooled,
+static void send_run_back(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
                           int64_t cell) {
     const rn_cpu_kernel *kernel = call->kernel;
     kernel->isa->pool_grad(run, (float *)call->operands[kernel->desc->input_count] + cell,
@@ -138,7 +138,7 @@ static rn_fault send_rows_back(const rn_cpu_call *call, int64_t first, int64_t e
         visit_rows(call, first, end, end, send_run_back);
     for (int64_t i = first; i < end && !tiles(&desc->image); i++) {
         int64_t from = rows_zeroed(w, i), to = rows_zeroed(w, i + 1);
-        memset(rn_element(call->operands[desc->input_count], from, row_bytes), 0,
+        memset(rn_cpu_element(call->operands[desc->input_count], from, row_bytes), 0,
                (size_t)(to - from) * row_bytes);
         visit_rows(call, i, i + 1, end, send_run_back);
     }
@@ -155,5 +155,5 @@ static rn_status prepare_pool_grad(rn_cpu_kernel *kernel, rn_constant *const *co
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_pool_grad = {"pooling gradient", sizeof(rn_cpu_kernel), takes_pooling,
-                                        prepare_pool_grad};
+const rn_cpu_method rn_cpu_pool_grad_method = {"pooling gradient", sizeof(rn_cpu_kernel),
+                                               takes_pooling, prepare_pool_grad};

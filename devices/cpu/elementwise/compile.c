@@ -12,21 +12,21 @@ typedef struct compiler {
     rn_cpu_kernel *kernel;
     const rn_kernel_desc *desc;
     const rn_instr *code;
-    rn_program *program;
+    rn_cpu_program *program;
     int places[RN_MAX_CODE], last_use[RN_MAX_CODE]; /* of each register */
-    rn_program_input inputs[RN_MAX_MAP_INPUTS];
-    rn_program_place others[RN_MAX_PLACES];
-    bool idle[RN_MAX_PLACES];
-    size_t sizes[RN_MAX_PLACES]; /* of the widest element that each temporary holds */
-    rn_program_step steps[MOST_STEPS];
+    rn_cpu_program_input inputs[RN_MAX_MAP_INPUTS];
+    rn_cpu_program_register others[RN_CPU_MAX_REGISTERS];
+    bool idle[RN_CPU_MAX_REGISTERS];
+    size_t sizes[RN_CPU_MAX_REGISTERS]; /* of the widest element that each temporary holds */
+    rn_cpu_program_step steps[MOST_STEPS];
 } compiler;
 
 static int new_place(compiler *c) {
-    return RN_FIRST_OTHER_PLACE + c->program->other_count++;
+    return RN_CPU_FIRST_TEMPORARY + c->program->other_count++;
 }
 
 static int take_temporary(compiler *c, rn_dtype dtype) {
-    int place = RN_FIRST_OTHER_PLACE, end = place + c->program->other_count;
+    int place = RN_CPU_FIRST_TEMPORARY, end = place + c->program->other_count;
     while (place < end && !c->idle[place])
         place++;
     if (place == end)
@@ -42,16 +42,16 @@ static void release(compiler *c, int place) {
 
 /* These write to the place `out`, or to a new one for TEMPORARY, and return it. */
 
-static int emit(compiler *c, rn_loop *loop, rn_dtype result, int out, const int args[3]) {
+static int emit(compiler *c, rn_cpu_loop *loop, rn_dtype result, int out, const int args[3]) {
     if (out == TEMPORARY)
         out = take_temporary(c, result);
-    c->steps[c->program->step_count++] = (rn_program_step){
+    c->steps[c->program->step_count++] = (rn_cpu_program_step){
         loop, (uint8_t)out, {(uint8_t)args[0], (uint8_t)args[1], (uint8_t)args[2]}};
     return out;
 }
 
 static int emit_cast(compiler *c, int place, rn_dtype from, rn_dtype to, int out) {
-    rn_cast cast = rn_cast_find(c->kernel->isa, from, to);
+    rn_cpu_cast cast = rn_cpu_cast_find(c->kernel->isa, from, to);
     for (int i = 0; i < cast.length; i++) {
         int source = place, target = i == cast.length - 1 ? out : TEMPORARY;
         place = emit(c, cast.loops[i], cast.results[i], target, (int[]){source, source, source});
@@ -63,10 +63,10 @@ static int emit_cast(compiler *c, int place, rn_dtype from, rn_dtype to, int out
 
 static int emit_opcode(compiler *c, rn_opcode opcode, rn_dtype dtype, rn_dtype result, int out,
                        const int args[3]) {
-    rn_loop *loop = rn_loop_find(c->kernel->isa, opcode, dtype);
+    rn_cpu_loop *loop = rn_cpu_loop_find(c->kernel->isa, opcode, dtype);
     if (loop)
         return emit(c, loop, result, out, args);
-    rn_dtype wider = rn_wider_dtype(dtype);
+    rn_dtype wider = rn_cpu_wider_dtype(dtype);
     int a = emit_cast(c, args[0], dtype, wider, TEMPORARY);
     int b = args[1] == args[0] ? a : emit_cast(c, args[1], dtype, wider, TEMPORARY);
     bool compares = result != dtype;
@@ -115,7 +115,7 @@ static int target_of(const compiler *c, int reg) {
         return TEMPORARY;
     for (int i = 0; i < desc->output_count; i++)
         if (c->code[first_store + i].args[0] == reg)
-            return RN_FIRST_OUTPUT_PLACE + i;
+            return RN_CPU_FIRST_OUTPUT + i;
     return TEMPORARY;
 }
 
@@ -128,7 +128,8 @@ static rn_status add_constant(compiler *c, const rn_instr *instr, int *out_place
         return RN_OUT_OF_MEMORY;
     memory += (0 - (uintptr_t)memory) % RN_ALIGNMENT;
     rn_scalar_store(dtype, memory, 0, instr->constant);
-    rn_copy_grid(c->kernel->isa, size, (rn_grid){memory, 0, 1}, (rn_grid){memory, 0, 0}, 1, count);
+    rn_cpu_copy_2d(c->kernel->isa, size, (rn_cpu_strided_2d){memory, 0, 1},
+                   (rn_cpu_strided_2d){memory, 0, 0}, 1, count);
     *out_place = new_place(c);
     c->others[*out_place].constant = memory;
     return RN_OK;
@@ -142,7 +143,7 @@ static rn_status add_instr(compiler *c, int reg) {
     if (instr->opcode == RN_EW_LOAD) {
         c->places[reg] = instr->slot;
     } else if (instr->opcode == RN_EW_STORE) {
-        int from = c->places[instr->args[0]], to = RN_FIRST_OUTPUT_PLACE + instr->slot;
+        int from = c->places[instr->args[0]], to = RN_CPU_FIRST_OUTPUT + instr->slot;
         c->program->output_sizes[instr->slot] = rn_dtype_size(dtype);
         if (from != to)
             emit_cast(c, from, dtype, dtype, to);
@@ -161,8 +162,8 @@ static void add_input(compiler *c, int slot, const rn_shape *shape, const rn_vie
     for (int i = 0; i < c->program->input_count; i++)
         if (c->inputs[i].slot == slot)
             return;
-    rn_program_input *input = &c->inputs[c->program->input_count++];
-    *input = (rn_program_input){.slot = slot, .shape = *shape, .view = *view};
+    rn_cpu_program_input *input = &c->inputs[c->program->input_count++];
+    *input = (rn_cpu_program_input){.slot = slot, .shape = *shape, .view = *view};
     input->size = rn_dtype_size(c->desc->operands[slot].dtype);
     rn_views_simplify(&input->shape, &input->view, 1);
     const int64_t *strides = input->view.strides;
@@ -175,29 +176,29 @@ static void add_input(compiler *c, int slot, const rn_shape *shape, const rn_vie
 static int64_t choose_tile(const compiler *c, int64_t points) {
     int64_t period = 1;
     for (int i = 0; i < c->program->input_count; i++)
-        if (c->inputs[i].period <= RN_TILE)
+        if (c->inputs[i].period <= RN_CPU_CHUNK)
             period = RN_MAX(period, c->inputs[i].period);
     int64_t unit = period;
-    while (unit % WIDEST_VECTOR && 2 * unit <= RN_TILE)
+    while (unit % WIDEST_VECTOR && 2 * unit <= RN_CPU_CHUNK)
         unit *= 2;
-    return RN_MIN(points, RN_TILE / unit * unit);
+    return RN_MIN(points, RN_CPU_CHUNK / unit * unit);
 }
 
-static size_t add_buffer(rn_program *program, size_t size) {
+static size_t add_buffer(rn_cpu_program *program, size_t size) {
     size_t buffer = program->workspace_bytes;
     program->workspace_bytes += rn_align_up((size_t)program->tile * size, RN_ALIGNMENT);
     return buffer;
 }
 
 static rn_status keep(compiler *c) {
-    rn_program *p = c->program;
+    rn_cpu_program *p = c->program;
     rn_arena *arena = &c->kernel->arena;
-    rn_program_place *others = c->others + RN_FIRST_OTHER_PLACE;
+    rn_cpu_program_register *others = c->others + RN_CPU_FIRST_TEMPORARY;
     for (int i = 0; i < p->input_count; i++)
         if (!c->inputs[i].dense)
             c->inputs[i].buffer = add_buffer(p, c->inputs[i].size);
     for (int i = 0; i < p->other_count; i++)
-        others[i].buffer = add_buffer(p, c->sizes[RN_FIRST_OTHER_PLACE + i]);
+        others[i].buffer = add_buffer(p, c->sizes[RN_CPU_FIRST_TEMPORARY + i]);
     p->inputs = rn_arena_copy(arena, c->inputs, (size_t)p->input_count, sizeof *p->inputs);
     p->others = rn_arena_copy(arena, others, (size_t)p->other_count, sizeof *p->others);
     p->steps = rn_arena_copy(arena, c->steps, (size_t)p->step_count, sizeof *p->steps);
@@ -217,9 +218,10 @@ static void trace_uses(compiler *c) {
     }
 }
 
-rn_status rn_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
-                             const rn_shape *shape, const rn_view *views, rn_program *out) {
-    *out = (rn_program){.isa = kernel->isa, .output_count = desc->output_count, .nanoseconds = 0.1};
+rn_status rn_cpu_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
+                                 const rn_shape *shape, const rn_view *views, rn_cpu_program *out) {
+    *out = (rn_cpu_program){
+        .isa = kernel->isa, .output_count = desc->output_count, .nanoseconds = 0.1};
     compiler c = {.kernel = kernel, .desc = desc, .code = desc->code, .program = out};
     trace_uses(&c);
     for (int reg = 0; reg < desc->code_length; reg++) {

@@ -113,7 +113,7 @@ static double floor_mod(double x, double y) {
     DOUBLES(X)
 
 #define AS_PLAIN_LOOP(opcode, dtype, out_type, type, expression) \
-    RN_PLAIN_LOOP(opcode##_##dtype, out_type, type, expression)
+    RN_CPU_PLAIN_LOOP(opcode##_##dtype, out_type, type, expression)
 
 PLAIN_LOOPS(AS_PLAIN_LOOP)
 
@@ -164,18 +164,18 @@ static uint64_t power(uint64_t base, uint64_t exponent) {
 
 CHECKED_LOOPS(AS_CHECKED_LOOP)
 
-RN_SELECT_LOOP(select_1, uint8_t)
-RN_SELECT_LOOP(select_2, uint16_t)
-RN_SELECT_LOOP(select_8, uint64_t)
+RN_CPU_SELECT_LOOP(select_1, uint8_t)
+RN_CPU_SELECT_LOOP(select_2, uint16_t)
+RN_CPU_SELECT_LOOP(select_8, uint64_t)
 
 #define AS_ENTRY(opcode, dtype, ...) [RN_##dtype][RN_EW_##opcode] = opcode##_##dtype,
 
-static rn_loop *const loops[RN_BOOL + 1][RN_OPCODE_COUNT] = {PLAIN_LOOPS(AS_ENTRY)
-                                                                 CHECKED_LOOPS(AS_ENTRY)};
+static rn_cpu_loop *const loops[RN_BOOL + 1][RN_OPCODE_COUNT] = {PLAIN_LOOPS(AS_ENTRY)
+                                                                     CHECKED_LOOPS(AS_ENTRY)};
 
-rn_loop *rn_loop_find(const rn_isa *isa, rn_opcode opcode, rn_dtype dtype) {
+rn_cpu_loop *rn_cpu_loop_find(const rn_cpu_isa *isa, rn_opcode opcode, rn_dtype dtype) {
     if (opcode == RN_EW_SELECT) {
-        rn_loop *const selects[] = {
+        rn_cpu_loop *const selects[] = {
             [1] = select_1, [2] = select_2, [4] = isa->f32[opcode], [8] = select_8};
         return selects[rn_dtype_size(dtype)];
     }

@@ -12,12 +12,12 @@ enum { UNCACHED_MAP = 1 << 19 };
 typedef struct staged_input {
     int slot;
     size_t buffer; /* in the shared scratch */
-    rn_move move;
+    rn_cpu_copy_plan move;
 } staged_input;
 
 typedef struct map_kernel {
     rn_cpu_kernel base;
-    rn_program program;
+    rn_cpu_program program;
     int64_t points;
     int staged_count;
     staged_input *staged[RN_MAX_MAP_INPUTS];
@@ -26,9 +26,9 @@ typedef struct map_kernel {
 static rn_fault run_tiles(const rn_cpu_call *call, int64_t first, int64_t end) {
     const map_kernel *kernel = call->kernel;
     int64_t tile = kernel->program.tile;
-    return rn_program_run(&kernel->program, call->operands,
-                          call->operands + kernel->base.desc->input_count, call->workspace,
-                          first * tile, RN_MIN(end * tile, kernel->points));
+    return rn_cpu_program_run(&kernel->program, call->operands,
+                              call->operands + kernel->base.desc->input_count, call->workspace,
+                              first * tile, RN_MIN(end * tile, kernel->points));
 }
 
 static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *const *operands,
@@ -41,7 +41,8 @@ static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *c
     for (int i = 0; i < kernel->staged_count; i++) {
         const staged_input *input = kernel->staged[i];
         replaced[input->slot] = (char *)scratch + input->buffer;
-        rn_move_run(&input->move, kernel->base.cpu, replaced[input->slot], operands[input->slot]);
+        rn_cpu_copy_run(&input->move, kernel->base.cpu, replaced[input->slot],
+                        operands[input->slot]);
     }
     return rn_cpu_launch(base, stream, replaced, scratch);
 }
@@ -52,14 +53,15 @@ static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view
     rn_shape shape = desc->map;
     rn_view simple = *view, dense = rn_view_dense(&desc->map);
     rn_views_simplify(&shape, &simple, 1);
-    bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= RN_CACHE_LINE;
-    if (kernel->points < LARGE_MAP || !far_apart || rn_transposed_axis(&simple, &shape) < 0)
+    bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= RN_CPU_CACHE_LINE;
+    if (kernel->points < LARGE_MAP || !far_apart || rn_cpu_transposed_axis(&simple, &shape) < 0)
         return RN_OK;
     staged_input *input = RN_NEW(&kernel->base.arena, staged_input, 1);
     if (!input)
         return RN_OUT_OF_MEMORY;
-    *input = (staged_input){slot, rn_cpu_reserve(&kernel->base, (size_t)kernel->points * size),
-                            rn_move_plan(kernel->base.cpu, size, &desc->map, view, &dense)};
+    *input =
+        (staged_input){slot, rn_cpu_reserve_shared(&kernel->base, (size_t)kernel->points * size),
+                       rn_cpu_copy_prepare(kernel->base.cpu, size, &desc->map, view, &dense)};
     kernel->staged[kernel->staged_count++] = input;
     kernel->base.base.launch = launch_staged;
     *view = dense;
@@ -76,12 +78,12 @@ static rn_status prepare_map(rn_cpu_kernel *base, rn_constant *const *constants)
         views[i] = desc->views[i];
         RN_TRY(stage_if_transposed(kernel, i, &views[i]));
     }
-    RN_TRY(rn_program_compile(base, desc, &desc->map, views, &kernel->program));
+    RN_TRY(rn_cpu_program_compile(base, desc, &desc->map, views, &kernel->program));
     kernel->program.streams = kernel->points >= UNCACHED_MAP && kernel->program.step_count > 1;
     base->workspace_bytes = kernel->program.workspace_bytes;
-    rn_cpu_set_task(base, run_tiles, rn_divide_up(kernel->points, kernel->program.tile),
+    rn_cpu_set_task(base, run_tiles, rn_cpu_divide_up(kernel->points, kernel->program.tile),
                     (double)kernel->points * kernel->program.nanoseconds);
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_map = {"elementwise", sizeof(map_kernel), NULL, prepare_map};
+const rn_cpu_method rn_cpu_map_method = {"elementwise", sizeof(map_kernel), NULL, prepare_map};

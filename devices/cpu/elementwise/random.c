@@ -30,4 +30,4 @@ static rn_status prepare_random(rn_cpu_kernel *kernel, rn_constant *const *const
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_random = {"Philox", sizeof(rn_cpu_kernel), NULL, prepare_random};
+const rn_cpu_method rn_cpu_random_method = {"Philox", sizeof(rn_cpu_kernel), NULL, prepare_random};

@@ -23,7 +23,7 @@ typedef struct blas_kernel {
     rn_cpu_kernel base;
     rn_matmul_desc shape;
     tiling tiles;
-    rn_epilogue epilogue;
+    rn_cpu_epilogue epilogue;
 } blas_kernel;
 
 /* In nanoseconds. */
@@ -35,12 +35,13 @@ static double estimate(const rn_matmul_desc *s) {
 /* OpenBLAS packs both operands of every tile, so tiles are as few and as square as can be. */
 static tiling choose_tiles(const rn_cpu *cpu, const rn_matmul_desc *s) {
     int64_t batches = rn_shape_count(&s->batch), tiles = 1;
-    tiling t = {s->m, s->n, RN_MIN(rn_pool_workers(cpu->pool, estimate(s)), MOST_CALLERS)};
+    tiling t = {s->m, s->n, RN_MIN(rn_cpu_useful_threads(cpu->threads, estimate(s)), MOST_CALLERS)};
     while (batches * tiles % t.workers && batches * tiles / t.workers < EVEN_ENOUGH)
         tiles++;
     for (int64_t down = 1; down <= tiles; down++) {
-        int64_t rows = RN_MIN(s->m, rn_round_up(rn_divide_up(s->m, down), TILE_UNIT));
-        int64_t columns = RN_MIN(s->n, rn_round_up(rn_divide_up(s->n, tiles / down), TILE_UNIT));
+        int64_t rows = RN_MIN(s->m, rn_cpu_round_up(rn_cpu_divide_up(s->m, down), TILE_UNIT));
+        int64_t columns =
+            RN_MIN(s->n, rn_cpu_round_up(rn_cpu_divide_up(s->n, tiles / down), TILE_UNIT));
         if (tiles % down == 0 && rows + columns <= t.rows + t.columns) {
             t.rows = rows;
             t.columns = columns;
@@ -72,8 +73,8 @@ static bool is_general(const rn_matmul_desc *s, rn_constant *const *constants) {
 
 /* Why the built-in GEMM should have the products that are meant for OpenBLAS, or "". */
 static rn_label objection(rn_cpu *cpu) {
-    const rn_openblas *openblas = &cpu->openblas;
-    if (!rn_openblas_open(&cpu->openblas, cpu->config))
+    const rn_cpu_openblas *openblas = &cpu->openblas;
+    if (!rn_cpu_openblas_open(&cpu->openblas, cpu->config))
         return rn_label_printf("OpenBLAS is %s", openblas->library.info.status);
     if (cpu->config->blas == RN_BLAS_OPENBLAS)
         return (rn_label){""};
@@ -81,13 +82,13 @@ static rn_label objection(rn_cpu *cpu) {
         return rn_label_printf("OpenBLAS chose its %s kernels, which are narrower than this "
                                "processor's",
                                openblas->core);
-    if (openblas->threading == RN_OPENBLAS_SERIAL && cpu->base.info.processors > 1)
+    if (openblas->threading == RN_CPU_OPENBLAS_SERIAL && cpu->base.info.processors > 1)
         return rn_label_printf("this build of OpenBLAS serves one thread at a time");
     return (rn_label){""};
 }
 
 static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    rn_matmul_desc s = rn_matmul_simplify(&desc->matmul);
+    rn_matmul_desc s = rn_cpu_matmul_simplify(&desc->matmul);
     bool demanded = cpu->config->blas == RN_BLAS_OPENBLAS;
     bool meant = demanded || (cpu->config->blas == RN_BLAS_AUTO && !desc->is_for_one_thread &&
                               is_general(&s, constants));
@@ -112,9 +113,9 @@ static rn_fault multiply_tile(const rn_cpu_call *call, int64_t batch, int64_t ro
     const rn_kernel_desc *desc = kernel->base.desc;
     const rn_matmul_desc *s = &kernel->shape;
     size_t size = rn_dtype_size(desc->operands[0].dtype);
-    rn_region region = {batch * s->m + row, RN_MIN(s->m - row, kernel->tiles.rows), column,
-                        RN_MIN(s->n - column, kernel->tiles.columns)};
-    rn_gemm gemm = {
+    rn_cpu_rect region = {batch * s->m + row, RN_MIN(s->m - row, kernel->tiles.rows), column,
+                          RN_MIN(s->n - column, kernel->tiles.columns)};
+    rn_cpu_blas_call gemm = {
         .dtype = desc->operands[0].dtype,
         .a_transposed = s->a.transposed,
         .b_transposed = s->b.transposed,
@@ -124,24 +125,25 @@ static rn_fault multiply_tile(const rn_cpu_call *call, int64_t batch, int64_t ro
         .a_step = s->a.leading,
         .b_step = s->b.leading,
         .c_step = s->n,
-        .a = rn_element(call->operands[0], rn_matrix_locate(&s->a, &s->batch, batch, row, 0), size),
-        .b = rn_element(call->operands[1], rn_matrix_locate(&s->b, &s->batch, batch, 0, column),
-                        size),
-        .c = rn_element(call->operands[desc->input_count], region.row * s->n + column, size),
+        .a = rn_cpu_element(call->operands[0],
+                            rn_cpu_matrix_locate(&s->a, &s->batch, batch, row, 0), size),
+        .b = rn_cpu_element(call->operands[1],
+                            rn_cpu_matrix_locate(&s->b, &s->batch, batch, 0, column), size),
+        .c = rn_cpu_element(call->operands[desc->input_count], region.row * s->n + column, size),
     };
-    rn_openblas_gemm(&kernel->base.cpu->openblas, &gemm);
-    return rn_epilogue_run(&kernel->epilogue, call, &region);
+    rn_cpu_openblas_gemm(&kernel->base.cpu->openblas, &gemm);
+    return rn_cpu_epilogue_run(&kernel->epilogue, call, &region);
 }
 
 static rn_fault multiply_tiles(const rn_cpu_call *call, int64_t first, int64_t end) {
     const blas_kernel *kernel = call->kernel;
-    int64_t down = rn_divide_up(kernel->shape.m, kernel->tiles.rows);
-    int64_t across = rn_divide_up(kernel->shape.n, kernel->tiles.columns);
+    int64_t down = rn_cpu_divide_up(kernel->shape.m, kernel->tiles.rows);
+    int64_t across = rn_cpu_divide_up(kernel->shape.n, kernel->tiles.columns);
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = first; i < end; i++)
-        fault = rn_greater_fault(fault, multiply_tile(call, i / across / down,
-                                                      i / across % down * kernel->tiles.rows,
-                                                      i % across * kernel->tiles.columns));
+        fault = rn_cpu_greater_fault(fault, multiply_tile(call, i / across / down,
+                                                          i / across % down * kernel->tiles.rows,
+                                                          i % across * kernel->tiles.columns));
     return fault;
 }
 
@@ -149,14 +151,14 @@ static rn_status prepare_blas(rn_cpu_kernel *base, rn_constant *const *constants
     (void)constants;
     blas_kernel *kernel = (blas_kernel *)base;
     const rn_matmul_desc *s = &kernel->shape;
-    kernel->shape = rn_matmul_simplify(&base->desc->matmul);
+    kernel->shape = rn_cpu_matmul_simplify(&base->desc->matmul);
     tiling t = kernel->tiles = choose_tiles(base->cpu, s);
-    int64_t tiles = rn_divide_up(s->m, t.rows) * rn_divide_up(s->n, t.columns);
+    int64_t tiles = rn_cpu_divide_up(s->m, t.rows) * rn_cpu_divide_up(s->n, t.columns);
     rn_cpu_set_task(base, multiply_tiles, rn_shape_count(&s->batch) * tiles, estimate(s));
     base->split.workers = RN_MIN(base->split.workers, t.workers);
     snprintf(base->name, sizeof base->name, "%s %cgemm", base->cpu->openblas.title,
              base->desc->operands[0].dtype == RN_F32 ? 's' : 'd');
-    return rn_epilogue_prepare(base, s->n, false, &kernel->epilogue);
+    return rn_cpu_epilogue_prepare(base, s->n, false, &kernel->epilogue);
 }
 
-const rn_cpu_method rn_cpu_blas = {NULL, sizeof(blas_kernel), takes_blas, prepare_blas};
+const rn_cpu_method rn_cpu_blas_method = {NULL, sizeof(blas_kernel), takes_blas, prepare_blas};

@@ -61,11 +61,11 @@ static const rn_instr *take(matcher *m, rn_opcode opcode, operand_test *test) {
 
 /* The order of two bounds matters only if they cross. The order of the two sums changes their
  * rounding, so the microkernels take only their own. */
-static void take_finish(matcher *m, rn_epilogue *out) {
+static void take_finish(matcher *m, rn_cpu_epilogue *out) {
     const rn_instr *bias = take(m, RN_EW_ADD, is_bias), *residual = take(m, RN_EW_ADD, is_residual);
     const rn_instr *early = take(m, RN_EW_MIN, is_number), *low = take(m, RN_EW_MAX, is_number);
     const rn_instr *high = early ? early : take(m, RN_EW_MIN, is_number);
-    rn_finish *finish = &out->finish;
+    rn_cpu_bias_clamp *finish = &out->finish;
     out->bias = bias ? bias->slot : 0;
     out->residual = residual ? residual->slot : 0;
     finish->has_low = low;
@@ -89,13 +89,13 @@ static int find_product(const rn_kernel_desc *desc) {
     return count == 1 ? found : -1;
 }
 
-rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool microkernels,
-                              rn_epilogue *out) {
+rn_status rn_cpu_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool microkernels,
+                                  rn_cpu_epilogue *out) {
     rn_kernel_desc rest = *kernel->desc;
     matcher m = {kernel->desc,
                  {2, {rest.operands[rest.input_count].count / columns, columns}},
                  find_product(&rest)};
-    *out = (rn_epilogue){.columns = columns, .finish = {.low = -INFINITY, .high = INFINITY}};
+    *out = (rn_cpu_epilogue){.columns = columns, .finish = {.low = -INFINITY, .high = INFINITY}};
     if (!rest.code_length)
         return RN_OK;
     rn_instr code[RN_MAX_CODE];
@@ -109,10 +109,10 @@ rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool micro
     rn_view views[RN_MAX_MAP_INPUTS] = {rn_view_dense(&m.shape)};
     for (int i = 2; i < rest.input_count; i++)
         views[i] = rest.views[i];
-    rn_program *program = out->program = RN_NEW(&kernel->arena, rn_program, 1);
+    rn_cpu_program *program = out->program = RN_NEW(&kernel->arena, rn_cpu_program, 1);
     if (!program)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_program_compile(kernel, &rest, &m.shape, views, program));
+    RN_TRY(rn_cpu_program_compile(kernel, &rest, &m.shape, views, program));
     kernel->workspace_bytes = program->workspace_bytes;
     out->reads_only_product = program->input_count == 1 && program->inputs->slot == 0;
     if (out->reads_only_product && program->step_count == 1 && !program->other_count)
@@ -123,43 +123,44 @@ rn_status rn_epilogue_prepare(rn_cpu_kernel *kernel, int64_t columns, bool micro
 }
 
 /* Short rows are put together in a tile, so that each of the program's loops has enough to do. */
-static rn_fault run_together(const rn_epilogue *epilogue, const rn_cpu_call *call, char *rows,
-                             const rn_region *region) {
-    const rn_program *program = epilogue->program;
+static rn_fault run_together(const rn_cpu_epilogue *epilogue, const rn_cpu_call *call, char *rows,
+                             const rn_cpu_rect *region) {
+    const rn_cpu_program *program = epilogue->program;
     size_t size = program->output_sizes[0];
-    rn_grid tile = {call->workspace + epilogue->tile, region->columns, 1};
+    rn_cpu_strided_2d tile = {call->workspace + epilogue->tile, region->columns, 1};
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = 0, together = program->tile / region->columns; i < region->rows;
          i += together) {
-        rn_grid result = {rn_element(rows, i * epilogue->columns, size), epilogue->columns, 1};
+        rn_cpu_strided_2d result = {rn_cpu_element(rows, i * epilogue->columns, size),
+                                    epilogue->columns, 1};
         int64_t count = RN_MIN(region->rows - i, together);
-        rn_copy_grid(program->isa, size, tile, result, count, region->columns);
-        fault =
-            rn_greater_fault(fault, rn_program_run(program, &tile.data, &tile.data, call->workspace,
-                                                   0, count * region->columns));
-        rn_copy_grid(program->isa, size, result, tile, count, region->columns);
+        rn_cpu_copy_2d(program->isa, size, tile, result, count, region->columns);
+        fault = rn_cpu_greater_fault(fault, rn_cpu_program_run(program, &tile.data, &tile.data,
+                                                               call->workspace, 0,
+                                                               count * region->columns));
+        rn_cpu_copy_2d(program->isa, size, result, tile, count, region->columns);
     }
     return fault;
 }
 
-rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
-                         const rn_region *region) {
-    const rn_program *program = epilogue->program;
+rn_fault rn_cpu_epilogue_run(const rn_cpu_epilogue *epilogue, const rn_cpu_call *call,
+                             const rn_cpu_rect *region) {
+    const rn_cpu_program *program = epilogue->program;
     if (!program)
         return RN_NO_FAULT;
     int input_count = ((const rn_cpu_kernel *)call->kernel)->desc->input_count;
     size_t size = program->output_sizes[0];
     int64_t first = region->row * epilogue->columns + region->column;
-    char *row = rn_element(call->operands[input_count], first, size);
+    char *row = rn_cpu_element(call->operands[input_count], first, size);
     bool whole_rows = region->columns == epilogue->columns;
     int64_t rows = whole_rows ? 1 : region->rows;
     int64_t columns = whole_rows ? region->rows * region->columns : region->columns;
     rn_fault fault = RN_NO_FAULT;
     if (epilogue->loop) {
         for (int64_t i = 0; i < rows; i++) {
-            void *values = rn_element(row, i * epilogue->columns, size);
-            fault =
-                rn_greater_fault(fault, epilogue->loop(values, values, values, values, columns));
+            void *values = rn_cpu_element(row, i * epilogue->columns, size);
+            fault = rn_cpu_greater_fault(fault,
+                                         epilogue->loop(values, values, values, values, columns));
         }
         return fault;
     }
@@ -169,7 +170,8 @@ rn_fault rn_epilogue_run(const rn_epilogue *epilogue, const rn_cpu_call *call,
     for (int i = 2; i < input_count; i++)
         inputs[i] = call->operands[i];
     for (int64_t i = 0; i < rows; i++, first += epilogue->columns)
-        fault = rn_greater_fault(fault, rn_program_run(program, inputs, inputs, call->workspace,
-                                                       first, first + columns));
+        fault =
+            rn_cpu_greater_fault(fault, rn_cpu_program_run(program, inputs, inputs, call->workspace,
+                                                           first, first + columns));
     return fault;
 }

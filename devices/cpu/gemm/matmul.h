@@ -6,19 +6,20 @@
 
 /* The same product with the fewest batch axes, at least one. Matrices of `a` that lie end to end
  * and share one `b` become the rows of a single matrix. */
-rn_matmul_desc rn_matmul_simplify(const rn_matmul_desc *product);
+rn_matmul_desc rn_cpu_matmul_simplify(const rn_matmul_desc *product);
 
 /* The strides of one of its matrices. */
-static inline rn_grid rn_matrix_grid(const rn_matrix *matrix) {
-    return matrix->transposed ? (rn_grid){NULL, 1, matrix->leading}
-                              : (rn_grid){NULL, matrix->leading, 1};
+static inline rn_cpu_strided_2d rn_cpu_matrix_strides(const rn_matrix *matrix) {
+    return matrix->transposed ? (rn_cpu_strided_2d){NULL, 1, matrix->leading}
+                              : (rn_cpu_strided_2d){NULL, matrix->leading, 1};
 }
 
 /* Where element (row, column) of a batch's matrix is. */
-static inline int64_t rn_matrix_locate(const rn_matrix *matrix, const rn_shape *batches,
-                                       int64_t batch, int64_t row, int64_t column) {
-    rn_grid grid = rn_matrix_grid(matrix);
-    return rn_view_locate(&matrix->batches, batches, batch) + row * grid.row + column * grid.column;
+static inline int64_t rn_cpu_matrix_locate(const rn_matrix *matrix, const rn_shape *batches,
+                                           int64_t batch, int64_t row, int64_t column) {
+    rn_cpu_strided_2d grid = rn_cpu_matrix_strides(matrix);
+    return rn_cpu_view_locate(&matrix->batches, batches, batch) + row * grid.row +
+           column * grid.column;
 }
 
 #endif

@@ -10,7 +10,7 @@
 enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111, CBLAS_TRANSPOSE = 112 };
 
 #define SYMBOL(field, name) \
-    { name, offsetof(rn_openblas_api, field) }
+    { name, offsetof(rn_cpu_openblas_api, field) }
 #define SYMBOLS(suffix)                                                           \
     {                                                                             \
         SYMBOL(sgemm, "cblas_sgemm" suffix), SYMBOL(dgemm, "cblas_dgemm" suffix), \
@@ -55,17 +55,17 @@ static int vector_bits_of(const char *core) {
 }
 
 /* It has the two products and nothing else of OpenBLAS's, and sees to its own threads. */
-static rn_status accept_accelerate(rn_openblas *openblas, rn_library *library) {
+static rn_status accept_accelerate(rn_cpu_openblas *openblas, rn_library *library) {
     openblas->title = openblas->core = "Accelerate";
-    openblas->threading = RN_OPENBLAS_PTHREADS;
+    openblas->threading = RN_CPU_OPENBLAS_PTHREADS;
     return rn_library_bind(library, plain_symbols, 2, &openblas->api);
 }
 
 /* The configuration reads "OpenBLAS 0.3.21 USE64BITINT DYNAMIC_ARCH ...", and only it tells a
  * build with 64-bit integers that has the usual names. */
 static rn_status accept(void *context, rn_library *library) {
-    rn_openblas *openblas = context;
-    rn_openblas_api *api = &openblas->api;
+    rn_cpu_openblas *openblas = context;
+    rn_cpu_openblas_api *api = &openblas->api;
     if (rn_name_matches(rn_path_file_name(library->current->file.path), "Accelerate"))
         return accept_accelerate(openblas, library);
     openblas->title = "OpenBLAS";
@@ -80,7 +80,7 @@ static rn_status accept(void *context, rn_library *library) {
         const char *version = config + strlen(prefix);
         rn_library_set_version(library, "%.*s", (int)strcspn(version, " "), version);
     }
-    openblas->threading = (rn_openblas_threading)api->get_parallel();
+    openblas->threading = (rn_cpu_openblas_threading)api->get_parallel();
     openblas->core = api->get_corename();
     openblas->vector_bits = vector_bits_of(openblas->core);
     api->set_num_threads(1);
@@ -89,7 +89,7 @@ static rn_status accept(void *context, rn_library *library) {
     return RN_OK;
 }
 
-bool rn_openblas_open(rn_openblas *openblas, const rn_device_config *config) {
+bool rn_cpu_openblas_open(rn_cpu_openblas *openblas, const rn_device_config *config) {
     rn_library_request request = {
         .name = "openblas",
         .files = files,
@@ -113,11 +113,11 @@ bool rn_openblas_open(rn_openblas *openblas, const rn_device_config *config) {
         (integer)(g)->n, (integer)(g)->k, 1, (g)->a, (integer)(g)->a_step, (g)->b,    \
         (integer)(g)->b_step, 0, (g)->c, (integer)(g)->c_step)
 
-void rn_openblas_gemm(const rn_openblas *openblas, const rn_gemm *gemm) {
-    const rn_openblas_api *api = &openblas->api;
-    bool single = gemm->dtype == RN_F32, serial = openblas->threading == RN_OPENBLAS_SERIAL;
+void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_call *gemm) {
+    const rn_cpu_openblas_api *api = &openblas->api;
+    bool single = gemm->dtype == RN_F32, serial = openblas->threading == RN_CPU_OPENBLAS_SERIAL;
     /* OpenMP keeps a count for each calling thread. */
-    if (openblas->threading == RN_OPENBLAS_OPENMP)
+    if (openblas->threading == RN_CPU_OPENBLAS_OPENMP)
         api->set_num_threads(1);
     rn_fork_delay(); /* OpenBLAS has locks of its own too */
     if (serial)

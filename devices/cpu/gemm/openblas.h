@@ -6,43 +6,43 @@
 #include "devices/library.h"
 
 /* As openblas_get_parallel numbers them. */
-typedef enum rn_openblas_threading {
-    RN_OPENBLAS_SERIAL,
-    RN_OPENBLAS_PTHREADS,
-    RN_OPENBLAS_OPENMP
-} rn_openblas_threading;
+typedef enum rn_cpu_openblas_threading {
+    RN_CPU_OPENBLAS_SERIAL,
+    RN_CPU_OPENBLAS_PTHREADS,
+    RN_CPU_OPENBLAS_OPENMP
+} rn_cpu_openblas_threading;
 
-typedef struct rn_openblas_api {
+typedef struct rn_cpu_openblas_api {
     rn_function *sgemm, *dgemm; /* their types depend on the width of the build's integers */
     const char *(*get_config)(void);
     const char *(*get_corename)(void);
     int (*get_parallel)(void);
     void (*set_num_threads)(int);
-} rn_openblas_api;
+} rn_cpu_openblas_api;
 
 /* Not yet opened when zeroed. */
-typedef struct rn_openblas {
+typedef struct rn_cpu_openblas {
     rn_library library;
-    rn_openblas_api api;
+    rn_cpu_openblas_api api;
     const char *title; /* "OpenBLAS", or on a Mac that has none "Accelerate" */
     bool wide_integers;
-    rn_openblas_threading threading;
+    rn_cpu_openblas_threading threading;
     const char *core; /* the processor whose kernels it chose: "Haswell" */
     int vector_bits;  /* of those kernels, or 0 if they are AVX-512 or unknown */
-} rn_openblas;
+} rn_cpu_openblas;
 
 /* c = a b, row-major. A matrix is as in rn_matrix, with `step` for `leading`. */
-typedef struct rn_gemm {
+typedef struct rn_cpu_blas_call {
     rn_dtype dtype; /* f32 or f64 */
     bool a_transposed, b_transposed;
     int64_t m, n, k, a_step, b_step, c_step; /* each at most INT32_MAX without wide integers */
     const void *a, *b;
     void *c;
-} rn_gemm;
+} rn_cpu_blas_call;
 
 /* The first call looks for it, and logs what it finds. */
-bool rn_openblas_open(rn_openblas *openblas, const rn_device_config *config);
+bool rn_cpu_openblas_open(rn_cpu_openblas *openblas, const rn_device_config *config);
 /* Computes on the calling thread. Any number may call at once. */
-void rn_openblas_gemm(const rn_openblas *openblas, const rn_gemm *gemm);
+void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_call *gemm);
 
 #endif

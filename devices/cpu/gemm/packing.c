@@ -5,31 +5,32 @@
 
 enum { PACKED_TOGETHER = 8 }; /* panels */
 
-void rn_pack_panels(const rn_isa *isa, size_t size, void *to, int64_t width, rn_grid from,
-                    int64_t depth, int64_t columns) {
+void rn_cpu_pack_panels(const rn_cpu_isa *isa, size_t size, void *to, int64_t width,
+                        rn_cpu_strided_2d from, int64_t depth, int64_t columns) {
     if (from.column == 1 && width > 1) {
-        rn_microkernels_for(isa, size)->pack(to, width, from.data, from.row, depth, columns);
+        rn_cpu_microkernels_for(isa, size)->pack(to, width, from.data, from.row, depth, columns);
         return;
     }
     for (int64_t j = 0; j < columns; j += width) {
-        rn_grid panel = {rn_element(to, j * depth, size), width, 1};
-        rn_grid source = {rn_element(from.data, j * from.column, size), from.row, from.column};
+        rn_cpu_strided_2d panel = {rn_cpu_element(to, j * depth, size), width, 1};
+        rn_cpu_strided_2d source = {rn_cpu_element(from.data, j * from.column, size), from.row,
+                                    from.column};
         if (columns - j < width)
             memset(panel.data, 0, (size_t)(depth * width) * size);
-        rn_copy_grid(isa, size, panel, source, depth, RN_MIN(columns - j, width));
+        rn_cpu_copy_2d(isa, size, panel, source, depth, RN_MIN(columns - j, width));
     }
 }
 
-void rn_pack_block(const rn_isa *isa, const rn_product *p, void *to, const void *from,
-                   int64_t depth, int64_t columns) {
-    rn_grid source = {(void *)from, p->weights.row, p->weights.column};
-    rn_pack_panels(isa, p->size, to, p->width, source, depth, columns);
+void rn_cpu_pack_block(const rn_cpu_isa *isa, const rn_cpu_gemm *p, void *to, const void *from,
+                       int64_t depth, int64_t columns) {
+    rn_cpu_strided_2d source = {(void *)from, p->weights.row, p->weights.column};
+    rn_cpu_pack_panels(isa, p->size, to, p->width, source, depth, columns);
 }
 
 typedef struct packing {
     const rn_cpu_kernel *kernel;
-    const rn_product *product;
-    const rn_move *gather; /* or NULL */
+    const rn_cpu_gemm *product;
+    const rn_cpu_copy_plan *gather; /* or NULL */
     void *to;
     const void *from;
 } packing;
@@ -38,25 +39,27 @@ typedef struct packing {
 static void pack_items(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const packing *job = context;
-    const rn_product *p = job->product;
-    const rn_weights *w = &p->weights;
-    for (int64_t panels = rn_divide_up(w->n, p->width), count; first < end; first += count) {
+    const rn_cpu_gemm *p = job->product;
+    const rn_cpu_weights *w = &p->weights;
+    for (int64_t panels = rn_cpu_divide_up(w->n, p->width), count; first < end; first += count) {
         int64_t column = first % panels * p->width;
-        int64_t start = rn_view_locate(&w->starts, &w->matrices, first / panels);
+        int64_t start = rn_cpu_view_locate(&w->starts, &w->matrices, first / panels);
         count = RN_MIN(RN_MIN(end - first, panels - first % panels), PACKED_TOGETHER);
-        rn_pack_block(job->kernel->isa, p, rn_element(job->to, first * p->width * w->k, p->size),
-                      rn_element(job->from, start + column * w->column, p->size), w->k,
-                      RN_MIN(w->n - column, count * p->width));
+        rn_cpu_pack_block(job->kernel->isa, p,
+                          rn_cpu_element(job->to, first * p->width * w->k, p->size),
+                          rn_cpu_element(job->from, start + column * w->column, p->size), w->k,
+                          RN_MIN(w->n - column, count * p->width));
     }
 }
 
 static void pack_matrices(packing job) {
-    const rn_product *p = job.product;
-    rn_pool *pool = job.kernel->cpu->pool;
-    int64_t panels = rn_shape_count(&p->weights.matrices) * rn_divide_up(p->weights.n, p->width);
-    rn_split split =
-        rn_pool_split_coarsely(pool, panels, 0.5 * (double)(panels * p->width * p->weights.k));
-    rn_pool_share(pool, &split, pack_items, &job);
+    const rn_cpu_gemm *p = job.product;
+    rn_cpu_thread_pool *pool = job.kernel->cpu->threads;
+    int64_t panels =
+        rn_shape_count(&p->weights.matrices) * rn_cpu_divide_up(p->weights.n, p->width);
+    rn_cpu_split split =
+        rn_cpu_split_work_coarsely(pool, panels, 0.5 * (double)(panels * p->width * p->weights.k));
+    rn_cpu_parallel_for(pool, &split, pack_items, &job);
 }
 
 /* Constant weights may be halves, though the product is in f32, or may have to be gathered. */
@@ -68,9 +71,9 @@ static rn_status derive_packed(void *context, const rn_constant *constant, void 
         copy = rn_alloc((size_t)source.count * job.product->size);
         if (!copy)
             return rn_out_of_memory();
-        rn_loop *widen = job.kernel->isa->to_f32[source.dtype];
+        rn_cpu_loop *widen = job.kernel->isa->to_f32[source.dtype];
         if (job.gather)
-            rn_move_run(job.gather, job.kernel->cpu, copy, constant->data);
+            rn_cpu_copy_run(job.gather, job.kernel->cpu, copy, constant->data);
         else
             (void)widen(copy, constant->data, constant->data, NULL, source.count);
     }
@@ -81,7 +84,7 @@ static rn_status derive_packed(void *context, const rn_constant *constant, void 
     return RN_OK;
 }
 
-static void add_move(rn_fingerprint *layout, const rn_move *move) {
+static void add_move(rn_fingerprint *layout, const rn_cpu_copy_plan *move) {
     const int64_t facts[] = {move->from.offset, move->rows, move->columns, move->from_block.row,
                              move->from_block.column};
     size_t bytes = (size_t)move->blocks.rank * sizeof(int64_t);
@@ -91,9 +94,9 @@ static void add_move(rn_fingerprint *layout, const rn_move *move) {
     rn_fingerprint_add(layout, move->to.strides, bytes);
 }
 
-rn_status rn_product_pack(rn_cpu_kernel *kernel, rn_constant *constant, const rn_move *gather,
-                          rn_product *p) {
-    const rn_weights *w = &p->weights;
+rn_status rn_cpu_gemm_prepack(rn_cpu_kernel *kernel, rn_constant *constant,
+                              const rn_cpu_copy_plan *gather, rn_cpu_gemm *p) {
+    const rn_cpu_weights *w = &p->weights;
     const int64_t facts[] = {
         kernel->desc->operands[1].dtype, p->width, w->k, w->n, w->row, w->column, w->starts.offset};
     rn_fingerprint layout = {0};
@@ -106,7 +109,7 @@ rn_status rn_product_pack(rn_cpu_kernel *kernel, rn_constant *constant, const rn
     }
     if (gather)
         add_move(&layout, gather);
-    size_t bytes = (size_t)(rn_shape_count(&w->matrices) * rn_packed_count(p)) * p->size;
+    size_t bytes = (size_t)(rn_shape_count(&w->matrices) * rn_cpu_packed_count(p)) * p->size;
     kernel->base.absorbed_inputs = 1U << 1;
     RN_TRY(rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
                               &(packing){.kernel = kernel, .product = p, .gather = gather},

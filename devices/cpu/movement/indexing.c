@@ -26,12 +26,13 @@ static rn_fault gather_slices(const rn_cpu_call *call, int64_t first, int64_t en
     const rn_gather_desc g = desc->gather;
     const void *data = call->operands[0];
     size_t bytes = (size_t)g.inner * rn_dtype_size(desc->operands[0].dtype);
-    char *out = rn_element(call->operands[2], first, bytes);
+    char *out = rn_cpu_element(call->operands[2], first, bytes);
     for (int64_t table = first / g.count; first < end; table++) {
         int64_t at = (table / g.outer * g.count + first - table * g.count) * g.depth;
         for (int64_t stop = RN_MIN(end, (table + 1) * g.count); first < stop;
              first++, at += g.depth, out += bytes)
-            rn_copy_element(out, rn_element(data, find_slice(call, &g, table, at), bytes), bytes);
+            rn_cpu_copy_element(out, rn_cpu_element(data, find_slice(call, &g, table, at), bytes),
+                                bytes);
     }
     return RN_NO_FAULT;
 }
@@ -45,7 +46,7 @@ static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end
     const int64_t *wide = call->operands[1], length = g.lengths[0];
     char *out = call->operands[2];
     for (int64_t table = first / g.count; first < end; table++) {
-        const char *words = rn_element(call->operands[0], table * length, WORD);
+        const char *words = rn_cpu_element(call->operands[0], table * length, WORD);
         int64_t at = table / g.outer * g.count + first - table * g.count;
         for (int64_t stop = RN_MIN(end, (table + 1) * g.count); first < stop; first++, at++) {
             int64_t index = is_narrow ? narrow[at] : wide[at];
@@ -81,11 +82,11 @@ static rn_status prepare_gather(rn_cpu_kernel *kernel, rn_constant *const *const
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_gather = {"gather", sizeof(rn_cpu_kernel), NULL, prepare_gather};
+const rn_cpu_method rn_cpu_gather_method = {"gather", sizeof(rn_cpu_kernel), NULL, prepare_gather};
 
 typedef struct scatter_kernel {
     rn_cpu_kernel base;
-    rn_loop *combine; /* NULL to store */
+    rn_cpu_loop *combine; /* NULL to store */
     int64_t table_slices;
 } scatter_kernel;
 
@@ -96,22 +97,22 @@ static rn_fault scatter_slices(const rn_cpu_call *call, int64_t first, int64_t e
     const rn_kernel_desc *desc = kernel->base.desc;
     const rn_gather_desc g = desc->gather;
     size_t bytes = (size_t)g.inner * rn_dtype_size(desc->operands[0].dtype);
-    void *result = call->operands[desc->input_count], *own = rn_element(result, first, bytes);
+    void *result = call->operands[desc->input_count], *own = rn_cpu_element(result, first, bytes);
     if (desc->input_count == 2)
         memset(own, 0, (size_t)(end - first) * bytes);
     else
-        memcpy(own, rn_element(call->operands[2], first, bytes), (size_t)(end - first) * bytes);
+        memcpy(own, rn_cpu_element(call->operands[2], first, bytes), (size_t)(end - first) * bytes);
     for (int64_t table = first / kernel->table_slices; table * kernel->table_slices < end; table++)
         for (int64_t i = 0, tuples = table / g.outer * g.count; i < g.count; i++) {
             int64_t slice = find_slice(call, &g, table, (tuples + i) * g.depth);
             if (slice < first || slice >= end)
                 continue;
-            void *to = rn_element(result, slice, bytes);
-            const void *update = rn_element(call->operands[0], table * g.count + i, bytes);
+            void *to = rn_cpu_element(result, slice, bytes);
+            const void *update = rn_cpu_element(call->operands[0], table * g.count + i, bytes);
             if (kernel->combine)
                 (void)kernel->combine(to, to, update, NULL, g.inner);
             else
-                rn_copy_element(to, update, bytes);
+                rn_cpu_copy_element(to, update, bytes);
         }
     return RN_NO_FAULT;
 }
@@ -119,7 +120,7 @@ static rn_fault scatter_slices(const rn_cpu_call *call, int64_t first, int64_t e
 static bool takes_scatter(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
     (void)constants;
     rn_opcode combine = desc->gather.combine;
-    return combine == RN_EW_STORE || rn_loop_find(cpu->isa, combine, desc->operands[0].dtype);
+    return combine == RN_EW_STORE || rn_cpu_loop_find(cpu->isa, combine, desc->operands[0].dtype);
 }
 
 static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *constants) {
@@ -129,17 +130,17 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     rn_operand updates = base->desc->operands[0];
     int64_t count = base->desc->operands[base->desc->input_count].count, slices = count / g->inner;
     if (g->combine != RN_EW_STORE)
-        kernel->combine = rn_loop_find(base->isa, g->combine, updates.dtype);
+        kernel->combine = rn_cpu_loop_find(base->isa, g->combine, updates.dtype);
     kernel->table_slices = slices / (g->batch * g->outer);
     base->base.launch = launch_checked;
     base->task = scatter_slices;
-    base->split =
-        rn_pool_split_coarsely(base->cpu->pool, slices, 0.2 * (double)(updates.count + count));
+    base->split = rn_cpu_split_work_coarsely(base->cpu->threads, slices,
+                                             0.2 * (double)(updates.count + count));
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_scatter = {"scatter", sizeof(scatter_kernel), takes_scatter,
-                                      prepare_scatter};
+const rn_cpu_method rn_cpu_scatter_method = {"scatter", sizeof(scatter_kernel), takes_scatter,
+                                             prepare_scatter};
 
 static int64_t count_true(const uint8_t *truths, int64_t count) {
     enum { BLOCK = 240 }; /* whose sum fits a byte, so that the loop stays in narrow lanes */
@@ -197,4 +198,5 @@ static rn_status prepare_compact(rn_cpu_kernel *kernel, rn_constant *const *cons
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_compact = {"compact", sizeof(rn_cpu_kernel), NULL, prepare_compact};
+const rn_cpu_method rn_cpu_compact_method = {"compact", sizeof(rn_cpu_kernel), NULL,
+                                             prepare_compact};

@@ -27,7 +27,7 @@ static void describe_keys(order_kernel *kernel, bool least) {
     kernel->is_f32 = dtype == RN_F32;
 }
 
-RN_INLINE uint64_t load_bits(const void *data, int64_t i, size_t size) {
+RN_CPU_INLINE uint64_t load_bits(const void *data, int64_t i, size_t size) {
     if (size == 4)
         return ((const uint32_t *)data)[i];
     if (size == 8)
@@ -36,7 +36,7 @@ RN_INLINE uint64_t load_bits(const void *data, int64_t i, size_t size) {
 }
 
 /* The more wanted an element, the greater its key. NaN's is greatest, and the zeros share one. */
-RN_INLINE uint64_t key_of(const order_kernel *kernel, const void *data, int64_t i) {
+RN_CPU_INLINE uint64_t key_of(const order_kernel *kernel, const void *data, int64_t i) {
     uint64_t bits = load_bits(data, i, kernel->size), sign = kernel->sign, size = bits & ~sign;
     if (!kernel->infinity)
         return bits ^ sign ^ kernel->flip;
@@ -47,7 +47,7 @@ RN_INLINE uint64_t key_of(const order_kernel *kernel, const void *data, int64_t 
 
 static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
     const rn_axis_desc *axis = &kernel->base.desc->axis;
-    const rn_isa *isa = kernel->base.isa;
+    const rn_cpu_isa *isa = kernel->base.isa;
     float sign = kernel->flip ? -1 : 1,
           best = (float)isa->reduce_row(axis->combine, x, axis->length);
     if (!isnan(best))
@@ -58,8 +58,8 @@ static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
     return i;
 }
 
-RN_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict out, const void *x,
-                               int64_t columns) {
+RN_CPU_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict out, const void *x,
+                                   int64_t columns) {
     const rn_axis_desc *axis = &kernel->base.desc->axis;
     uint64_t best[BAND];
     for (int64_t j = 0; j < columns; j++) {
@@ -78,12 +78,12 @@ RN_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict out
 static rn_fault find_best(const rn_cpu_call *call, int64_t first, int64_t end) {
     const order_kernel *kernel = call->kernel;
     const rn_axis_desc *axis = &kernel->base.desc->axis;
-    int64_t across = rn_divide_up(axis->inner, BAND);
+    int64_t across = rn_cpu_divide_up(axis->inner, BAND);
     for (int64_t i = first; i < end; i++) {
         int64_t outer = i / across, column = i % across * BAND;
         int64_t *out = (int64_t *)call->operands[1] + outer * axis->inner + column;
-        const void *x = rn_element(call->operands[0], outer * axis->length * axis->inner + column,
-                                   kernel->size);
+        const void *x = rn_cpu_element(call->operands[0],
+                                       outer * axis->length * axis->inner + column, kernel->size);
         if (axis->inner > 1)
             best_in_columns(kernel, out, x, RN_MIN(axis->inner - column, BAND));
         else if (kernel->is_f32)
@@ -98,13 +98,13 @@ static rn_status prepare_arg_reduce(rn_cpu_kernel *kernel, rn_constant *const *c
     (void)constants;
     const rn_axis_desc *axis = &kernel->desc->axis;
     describe_keys((order_kernel *)kernel, axis->combine == RN_EW_MIN);
-    rn_cpu_set_task(kernel, find_best, axis->outer * rn_divide_up(axis->inner, BAND),
+    rn_cpu_set_task(kernel, find_best, axis->outer * rn_cpu_divide_up(axis->inner, BAND),
                     0.5 * (double)kernel->desc->operands[0].count);
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_arg_reduce = {"arg-reduce", sizeof(order_kernel), NULL,
-                                         prepare_arg_reduce};
+const rn_cpu_method rn_cpu_arg_reduce_method = {"arg-reduce", sizeof(order_kernel), NULL,
+                                                prepare_arg_reduce};
 
 typedef struct entry {
     uint64_t key;
@@ -145,12 +145,12 @@ static rn_fault select_rows(const rn_cpu_call *call, int64_t first, int64_t end)
     const rn_top_k_desc *d = &kernel->base.desc->top_k;
     entry *heap = (entry *)call->workspace;
     for (int64_t row = first; row < end; row++) {
-        const void *x = rn_element(call->operands[0], row * d->length, kernel->size);
+        const void *x = rn_cpu_element(call->operands[0], row * d->length, kernel->size);
         keep_best(kernel, heap, x);
         for (int64_t place = d->k - 1; place >= 0; place--) {
             int64_t at = row * d->k + place;
-            rn_copy_element(rn_element(call->operands[1], at, kernel->size),
-                            rn_element(x, heap->index, kernel->size), kernel->size);
+            rn_cpu_copy_element(rn_cpu_element(call->operands[1], at, kernel->size),
+                                rn_cpu_element(x, heap->index, kernel->size), kernel->size);
             ((int32_t *)call->operands[2])[at] = (int32_t)heap->index;
             sink(heap, place, 0, heap[place]);
         }
@@ -168,4 +168,4 @@ static rn_status prepare_top_k(rn_cpu_kernel *kernel, rn_constant *const *consta
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_top_k = {"top-k", sizeof(order_kernel), NULL, prepare_top_k};
+const rn_cpu_method rn_cpu_top_k_method = {"top-k", sizeof(order_kernel), NULL, prepare_top_k};

@@ -1,10 +1,10 @@
 /* The vector abstraction on AVX2 with FMA and F16C. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
-#ifdef RN_X86_64
+#ifdef RN_CPU_X86_64
 #include <immintrin.h>
 
-#define ISA rn_isa_avx2
+#define ISA rn_cpu_isa_avx2
 #define ISA_NAME "AVX2"
 #define LANES 8
 #define PANEL_VECTORS 2
@@ -43,17 +43,17 @@ typedef __m256 vmask;
 #define AS_BITS _mm256_castps_si256
 #define AS_FLOATS _mm256_castsi256_ps
 
-RN_INLINE __m256i first_lanes(int count) {
+RN_CPU_INLINE __m256i first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 
-RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
+RN_CPU_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     __m256i mask = first_lanes(count);
     return _mm256_blendv_ps(rest, _mm256_maskload_ps(p, mask), AS_FLOATS(mask));
 }
 
 /* In pieces, since a masked store is slow on AMD, and so is a load that follows one. */
-RN_INLINE void vf_store_part(float *p, int count, vf a) {
+RN_CPU_INLINE void vf_store_part(float *p, int count, vf a) {
     __m128 rest = _mm256_castps256_ps128(a);
     if (count & 4) {
         _mm_storeu_ps(p, rest);
@@ -67,74 +67,74 @@ RN_INLINE void vf_store_part(float *p, int count, vf a) {
         _mm_store_ss(p + (count & 6), rest);
 }
 
-RN_INLINE vd vd_load_part(const double *p, int count, vd rest) {
+RN_CPU_INLINE vd vd_load_part(const double *p, int count, vd rest) {
     return _mm256_castps_pd(vf_load_part((const float *)p, 2 * count, _mm256_castpd_ps(rest)));
 }
 
-RN_INLINE void vd_store_part(double *p, int count, vd a) {
+RN_CPU_INLINE void vd_store_part(double *p, int count, vd a) {
     vf_store_part((float *)p, 2 * count, _mm256_castpd_ps(a));
 }
 
-RN_INLINE vf vf_floor(vf a) {
+RN_CPU_INLINE vf vf_floor(vf a) {
     return _mm256_round_ps(a, _MM_FROUND_TO_NEG_INF);
 }
-RN_INLINE vf vf_ceil(vf a) {
+RN_CPU_INLINE vf vf_ceil(vf a) {
     return _mm256_round_ps(a, _MM_FROUND_TO_POS_INF);
 }
-RN_INLINE vf vf_round(vf a) {
+RN_CPU_INLINE vf vf_round(vf a) {
     return _mm256_round_ps(a, _MM_FROUND_TO_NEAREST_INT);
 }
 
-RN_INLINE vmask vf_less(vf a, vf b) {
+RN_CPU_INLINE vmask vf_less(vf a, vf b) {
     return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
 }
-RN_INLINE vmask vf_is_nan(vf a) {
+RN_CPU_INLINE vmask vf_is_nan(vf a) {
     return _mm256_cmp_ps(a, a, _CMP_UNORD_Q);
 }
-RN_INLINE bool vmask_all(vmask m) {
+RN_CPU_INLINE bool vmask_all(vmask m) {
     return _mm256_movemask_ps(m) == 0xff;
 }
-RN_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
+RN_CPU_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     return _mm256_blendv_ps(if_false, if_true, m);
 }
 
-RN_INLINE vf vf_add_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_add_bits(vf a, vf b) {
     return AS_FLOATS(_mm256_add_epi32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_sub_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
     return AS_FLOATS(_mm256_sub_epi32(AS_BITS(a), AS_BITS(b)));
 }
 #define vf_shift_left(a, count) AS_FLOATS(_mm256_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm256_srli_epi32(AS_BITS(a), count))
 
-RN_INLINE vf vf_zip_low(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);
 }
 
-RN_INLINE vf vf_zip_high(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_high(vf a, vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
 }
 
-RN_INLINE vd vf_widen_low(vf a) {
+RN_CPU_INLINE vd vf_widen_low(vf a) {
     return _mm256_cvtps_pd(_mm256_castps256_ps128(a));
 }
-RN_INLINE vd vf_widen_high(vf a) {
+RN_CPU_INLINE vd vf_widen_high(vf a) {
     return _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1));
 }
-RN_INLINE vf vd_narrow(vd low, vd high) {
+RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }
 
-RN_INLINE double vd_total(vd a) {
+RN_CPU_INLINE double vd_total(vd a) {
     __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)));
 }
 
-RN_INLINE vf vf_load_f16(const uint16_t *p) {
+RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
 }
 
-RN_INLINE void vf_store_f16(uint16_t *p, vf a) {
+RN_CPU_INLINE void vf_store_f16(uint16_t *p, vf a) {
     _mm_storeu_si128((void *)p, _mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
 }
 

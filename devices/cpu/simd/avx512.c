@@ -1,11 +1,11 @@
 /* The vector abstraction on AVX-512. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
-#ifdef RN_X86_64
+#ifdef RN_CPU_X86_64
 #include <immintrin.h>
 
 #ifndef ISA /* the tests compile this file again under another name, over emulated intrinsics */
-#define ISA rn_isa_avx512
+#define ISA rn_cpu_isa_avx512
 #endif
 #define ISA_NAME "AVX-512"
 #define LANES 16
@@ -46,53 +46,53 @@ typedef __mmask16 vmask;
 #define AS_BITS _mm512_castps_si512
 #define AS_FLOATS _mm512_castsi512_ps
 
-RN_INLINE vmask first_lanes(int count) {
+RN_CPU_INLINE vmask first_lanes(int count) {
     return (vmask)((1U << count) - 1);
 }
 
-RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
+RN_CPU_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     return _mm512_mask_loadu_ps(rest, first_lanes(count), p);
 }
 
-RN_INLINE void vf_store_part(float *p, int count, vf a) {
+RN_CPU_INLINE void vf_store_part(float *p, int count, vf a) {
     _mm512_mask_storeu_ps(p, first_lanes(count), a);
 }
 
-RN_INLINE vd vd_load_part(const double *p, int count, vd rest) {
+RN_CPU_INLINE vd vd_load_part(const double *p, int count, vd rest) {
     return _mm512_mask_loadu_pd(rest, (__mmask8)first_lanes(count), p);
 }
 
-RN_INLINE void vd_store_part(double *p, int count, vd a) {
+RN_CPU_INLINE void vd_store_part(double *p, int count, vd a) {
     _mm512_mask_storeu_pd(p, (__mmask8)first_lanes(count), a);
 }
 
-RN_INLINE vf vf_floor(vf a) {
+RN_CPU_INLINE vf vf_floor(vf a) {
     return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEG_INF);
 }
-RN_INLINE vf vf_ceil(vf a) {
+RN_CPU_INLINE vf vf_ceil(vf a) {
     return _mm512_roundscale_ps(a, _MM_FROUND_TO_POS_INF);
 }
-RN_INLINE vf vf_round(vf a) {
+RN_CPU_INLINE vf vf_round(vf a) {
     return _mm512_roundscale_ps(a, _MM_FROUND_TO_NEAREST_INT);
 }
 
-RN_INLINE vmask vf_less(vf a, vf b) {
+RN_CPU_INLINE vmask vf_less(vf a, vf b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
 }
-RN_INLINE vmask vf_is_nan(vf a) {
+RN_CPU_INLINE vmask vf_is_nan(vf a) {
     return _mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q);
 }
-RN_INLINE bool vmask_all(vmask m) {
+RN_CPU_INLINE bool vmask_all(vmask m) {
     return m == 0xffff;
 }
-RN_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
+RN_CPU_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     return _mm512_mask_blend_ps(m, if_false, if_true);
 }
 
-RN_INLINE vf vf_add_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_add_bits(vf a, vf b) {
     return AS_FLOATS(_mm512_add_epi32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_sub_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
     return AS_FLOATS(_mm512_sub_epi32(AS_BITS(a), AS_BITS(b)));
 }
 #define vf_shift_left(a, count) AS_FLOATS(_mm512_slli_epi32(AS_BITS(a), count))
@@ -104,30 +104,30 @@ static const int32_t zipped_lanes[2][LANES] = {
     {8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31},
 };
 
-RN_INLINE vf vf_zip_low(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {
     return _mm512_permutex2var_ps(a, _mm512_loadu_si512(zipped_lanes[0]), b);
 }
 
-RN_INLINE vf vf_zip_high(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_high(vf a, vf b) {
     return _mm512_permutex2var_ps(a, _mm512_loadu_si512(zipped_lanes[1]), b);
 }
 
-RN_INLINE vd vf_widen_low(vf a) {
+RN_CPU_INLINE vd vf_widen_low(vf a) {
     return _mm512_cvtps_pd(_mm512_castps512_ps256(a));
 }
-RN_INLINE vd vf_widen_high(vf a) {
+RN_CPU_INLINE vd vf_widen_high(vf a) {
     return _mm512_cvtps_pd(_mm512_extractf32x8_ps(a, 1));
 }
-RN_INLINE vf vd_narrow(vd low, vd high) {
+RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     vf widened = _mm512_castps256_ps512(_mm512_cvtpd_ps(low));
     return _mm512_insertf32x8(widened, _mm512_cvtpd_ps(high), 1);
 }
 
-RN_INLINE vf vf_load_f16(const uint16_t *p) {
+RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
 }
 
-RN_INLINE void vf_store_f16(uint16_t *p, vf a) {
+RN_CPU_INLINE void vf_store_f16(uint16_t *p, vf a) {
     _mm256_storeu_si256((void *)p, _mm512_maskz_cvtps_ph(0xffff, a, _MM_FROUND_TO_NEAREST_INT));
 }
 

@@ -80,13 +80,13 @@ typedef struct strip {
             }                                                                  \
     } while (0)
 
-RN_INLINE vsum strip_total(strip s, vsum sum, double factor) {
+RN_CPU_INLINE vsum strip_total(strip s, vsum sum, double factor) {
     if (!s.columns)
         return vsum_set(vsum_total(sum) * factor);
     return (vsum){vd_mul(sum.low, vd_set(factor)), vd_mul(sum.high, vd_set(factor))};
 }
 
-RN_INLINE vf vsum_narrow(vsum sum) {
+RN_CPU_INLINE vf vsum_narrow(vsum sum) {
     return vd_narrow(sum.low, sum.high);
 }
 
@@ -111,7 +111,7 @@ static void softmax(strip s, float *out, const float *x, bool logarithm) {
         vf_store_some(out + at, lanes, vf_fma(vf_load_some(out + at, lanes), scale, shift)));
 }
 
-RN_INLINE vd inverse_deviation(vd mean, vd mean_square, double epsilon) {
+RN_CPU_INLINE vd inverse_deviation(vd mean, vd mean_square, double epsilon) {
     vd variance = vd_max(vd_set(0), vd_sub(mean_square, vd_mul(mean, mean)));
     return vd_div(vd_set(1), vd_sqrt(vd_add(variance, vd_set(epsilon))));
 }

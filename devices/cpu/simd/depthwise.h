@@ -6,11 +6,11 @@
 
 enum { WIDEST_COMMON_WINDOW = 7 };
 
-#define EACH_OUTPUT(p) EACH_OF(RN_DEPTHWISE_PIXELS, p)
+#define EACH_OUTPUT(p) EACH_OF(RN_CPU_DEPTHWISE_PIXELS, p)
 
 /* Stores the first `count` of some sums, which are those of adjacent pixels from `at` on. */
-RN_INLINE void store_depthwise(const rn_depthwise_run *run, vf *sums, int64_t count, int64_t at,
-                               int64_t channel, int lanes) {
+RN_CPU_INLINE void store_depthwise(const rn_cpu_depthwise_row *run, vf *sums, int64_t count,
+                                   int64_t at, int64_t channel, int lanes) {
     const float *bias = run->finish.bias, *residual = run->finish.residual;
     int64_t step = run->input.channels;
     if (bias)
@@ -25,8 +25,8 @@ RN_INLINE void store_depthwise(const rn_depthwise_run *run, vf *sums, int64_t co
     }
 }
 
-RN_INLINE void add_any_window(const rn_depthwise_run *run, vf *sums, const float *const *cells,
-                              int64_t channel, int lanes) {
+RN_CPU_INLINE void add_any_window(const rn_cpu_depthwise_row *run, vf *sums,
+                                  const float *const *cells, int64_t channel, int lanes) {
     const float *filter = run->filter + channel;
     for (int64_t i = 0; i < run->rows; i++)
         for (int64_t j = 0; j < run->columns; j++) {
@@ -38,12 +38,13 @@ RN_INLINE void add_any_window(const rn_depthwise_run *run, vf *sums, const float
 }
 
 /* Row i of a window of `size` adjacent columns. Each cell is loaded once for all the pixels. */
-RN_INLINE void add_window_row(const rn_depthwise_run *run, vf *sums, const float *const *cells,
-                              int64_t channel, int64_t i, int size, int stride) {
+RN_CPU_INLINE void add_window_row(const rn_cpu_depthwise_row *run, vf *sums,
+                                  const float *const *cells, int64_t channel, int64_t i, int size,
+                                  int stride) {
     vf weights[WIDEST_COMMON_WINDOW];
     EACH_OF(size, j)
     weights[j] = vf_load(run->filter + (size * i + j) * run->input.channels + channel);
-    EACH_OF((RN_DEPTHWISE_PIXELS - 1) * stride + size, x) {
+    EACH_OF((RN_CPU_DEPTHWISE_PIXELS - 1) * stride + size, x) {
         vf cell = vf_load(cells[i * run->input.span + x] + channel);
         EACH_OUTPUT(p) {
             int64_t j = x - p * stride;
@@ -53,8 +54,9 @@ RN_INLINE void add_window_row(const rn_depthwise_run *run, vf *sums, const float
     }
 }
 
-RN_INLINE void add_common_window(const rn_depthwise_run *run, vf *sums, const float *const *cells,
-                                 int64_t channel, int size, int stride) {
+RN_CPU_INLINE void add_common_window(const rn_cpu_depthwise_row *run, vf *sums,
+                                     const float *const *cells, int64_t channel, int size,
+                                     int stride) {
     if (size == 3)
         EACH_OF(3, i) add_window_row(run, sums, cells, channel, i, size, stride);
     else
@@ -64,14 +66,14 @@ RN_INLINE void add_common_window(const rn_depthwise_run *run, vf *sums, const fl
 
 /* Channels [first, end). `size` and `stride` are those of a common window's columns, over whole
  * vectors, or 0 for any. */
-RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t end, int size,
-                                  int stride) {
-    for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_DEPTHWISE_PIXELS) {
+RN_CPU_INLINE void depthwise_channels(rn_cpu_depthwise_row run, int64_t first, int64_t end,
+                                      int size, int stride) {
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_CPU_DEPTHWISE_PIXELS) {
         const float *const *cells = run.input.cells + pixel * run.stride;
         int64_t count = run.pixels - pixel, at = pixel * run.input.channels;
         for (int64_t c = first; c < end; c += LANES) {
             int lanes = size ? LANES : (int)RN_MIN(end - c, LANES);
-            vf sums[RN_DEPTHWISE_PIXELS];
+            vf sums[RN_CPU_DEPTHWISE_PIXELS];
             EACH_OUTPUT(p) sums[p] = vf_set(0);
             if (size)
                 add_common_window(&run, sums, cells, c, size, stride);
@@ -84,7 +86,7 @@ RN_INLINE void depthwise_channels(rn_depthwise_run run, int64_t first, int64_t e
     }
 }
 
-static void depthwise(const rn_depthwise_run *run) {
+static void depthwise(const rn_cpu_depthwise_row *run) {
     int64_t size = run->dilation == 1 ? run->columns : 0, stride = run->stride;
     int64_t channels = run->input.channels, done = channels / LANES * LANES;
     if (size == 3 && run->rows == 3 && stride == 1)

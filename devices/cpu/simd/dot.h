@@ -5,26 +5,27 @@
 #include "devices/cpu/simd/vector.h"
 
 /* A tile's totals fit in one vector. */
-#define DOT_COLUMNS (LANES / RN_DOT_ROWS)
+#define DOT_COLUMNS (LANES / RN_CPU_DOT_ROWS)
 
-RN_INLINE vf fold_pair(vf a, vf b) {
+RN_CPU_INLINE vf fold_pair(vf a, vf b) {
     return vf_add(vf_zip_low(a, b), vf_zip_high(a, b));
 }
 
 /* Leaves the total of vector i in lane i * LANES / count. */
-RN_INLINE vf fold_vectors(vf *sums, int count) {
-    RN_UNROLL for (int half = count / 2; half > 0; half /= 2) {
-        RN_UNROLL for (int i = 0; i < half; i++) sums[i] = fold_pair(sums[i], sums[i + half]);
+RN_CPU_INLINE vf fold_vectors(vf *sums, int count) {
+    RN_CPU_UNROLL for (int half = count / 2; half > 0; half /= 2) {
+        RN_CPU_UNROLL for (int i = 0; i < half; i++) sums[i] = fold_pair(sums[i], sums[i + half]);
     }
-    RN_UNROLL for (int left = LANES / count; left > 1; left /= 2) *sums = fold_pair(*sums, *sums);
+    RN_CPU_UNROLL for (int left = LANES / count; left > 1; left /= 2) *sums =
+        fold_pair(*sums, *sums);
     return *sums;
 }
 
-RN_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const float *b,
-                            int64_t b_step, int columns, int lanes) {
+RN_CPU_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const float *b,
+                                int64_t b_step, int columns, int lanes) {
     vf weights[DOT_COLUMNS];
     EACH_OF(columns, j) weights[j] = vf_load_or(b + j * b_step, lanes, vf_set(0));
-    EACH_OF(RN_DOT_ROWS, r) {
+    EACH_OF(RN_CPU_DOT_ROWS, r) {
         vf x = vf_load_or(a[r] + at, lanes, vf_set(0));
         EACH_OF(columns, j) sums[r * columns + j] = vf_fma(x, weights[j], sums[r * columns + j]);
     }
@@ -32,24 +33,25 @@ RN_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const f
 
 /* Of two NaNs an instruction gives its first operand, and the compiler orders those anew for each
  * row of a tile. So the sign of a NaN would depend on how the threads cut the rows. */
-RN_INLINE vf with_one_nan(vf a) {
+RN_CPU_INLINE vf with_one_nan(vf a) {
     return vf_select(vf_is_nan(a), vf_set(NAN), a);
 }
 
 /* Past the last row it computes that one again. */
-RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int columns) {
-    const float *a[RN_DOT_ROWS], *b = (const float *)block->b + column * block->panel_step;
+RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
+                            int columns) {
+    const float *a[RN_CPU_DOT_ROWS], *b = (const float *)block->b + column * block->panel_step;
     vf sums[LANES];
-    EACH_OF(RN_DOT_ROWS, r)
+    EACH_OF(RN_CPU_DOT_ROWS, r)
     a[r] = (const float *)block->a + block->starts[RN_MIN(row + r, block->rows - 1)];
-    EACH_OF(RN_DOT_ROWS * columns, i) sums[i] = vf_set(0);
+    EACH_OF(RN_CPU_DOT_ROWS * columns, i) sums[i] = vf_set(0);
     for (int64_t k = 0; k < block->depth; k += block->run)
         EACH_VECTOR(i, lanes, block->run,
                     add_products(sums, a, block->offsets[k] + i, b + k + i, block->panel_step,
                                  columns, lanes));
     float totals[LANES];
-    vf_store(totals, with_one_nan(fold_vectors(sums, RN_DOT_ROWS * columns)));
-    EACH_OF(RN_DOT_ROWS, r) {
+    vf_store(totals, with_one_nan(fold_vectors(sums, RN_CPU_DOT_ROWS * columns)));
+    EACH_OF(RN_CPU_DOT_ROWS, r) {
         if (row + r == block->rows)
             break;
         float *c = (float *)block->c + (row + r) * block->c_step + column, found[DOT_COLUMNS];
@@ -60,9 +62,9 @@ RN_INLINE void dot_tile(const rn_block *block, int64_t row, int64_t column, int 
     }
 }
 
-static void multiply_by_dots(const rn_block *given) {
-    const rn_block block = *given;
-    for (int64_t row = 0; row < block.rows; row += RN_DOT_ROWS) {
+static void multiply_by_dots(const rn_cpu_gemm_block *given) {
+    const rn_cpu_gemm_block block = *given;
+    for (int64_t row = 0; row < block.rows; row += RN_CPU_DOT_ROWS) {
         int64_t j = 0;
         for (; j + DOT_COLUMNS <= block.columns; j += DOT_COLUMNS)
             dot_tile(&block, row, j, DOT_COLUMNS);

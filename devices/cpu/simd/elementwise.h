@@ -4,11 +4,11 @@
 
 #include "devices/cpu/simd/maths.h"
 
-RN_INLINE vf vf_sign(vf x) {
+RN_CPU_INLINE vf vf_sign(vf x) {
     return vf_select(vf_less(vf_set(0), vf_abs(x)), vf_or(vf_sign_bit(x), vf_set(1)), x);
 }
 
-RN_INLINE vf vf_floor_div(vf a, vf b) {
+RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
     return vf_floor(vf_div(a, b));
 }
 
@@ -58,23 +58,23 @@ BINARY_OPCODES(AS_BINARY_LOOP)
 
 #define COMPARISON_OPCODES(X) X(EQUAL, ==) X(NOT_EQUAL, !=) X(LESS, <) X(LESS_EQUAL, <=)
 #define AS_COMPARISON_LOOP(opcode, relation) \
-    RN_PLAIN_LOOP(loop_##opcode, uint8_t, float, x relation y)
+    RN_CPU_PLAIN_LOOP(loop_##opcode, uint8_t, float, x relation y)
 
 COMPARISON_OPCODES(AS_COMPARISON_LOOP)
-RN_SELECT_LOOP(loop_SELECT, uint32_t)
+RN_CPU_SELECT_LOOP(loop_SELECT, uint32_t)
 
-RN_PLAIN_LOOP(from_bool, float, uint8_t, x != 0)
-RN_PLAIN_LOOP(from_u8, float, uint8_t, x)
-RN_PLAIN_LOOP(from_i32, float, int32_t, x)
-RN_PLAIN_LOOP(from_f64, float, double, x)
-RN_PLAIN_LOOP(from_bf16, float, uint16_t, rn_bf16_to_f32(x))
-RN_PLAIN_LOOP(to_bool, uint8_t, float, x != 0)
-RN_PLAIN_LOOP(to_u8, uint8_t, float, (int32_t)(x > 0 ? RN_MIN(x, 255) : 0))
-RN_PLAIN_LOOP(to_i32, int32_t, float,
-              (int32_t)(fabsf(x) < 0x1p31F ? x : 0) | (x >= 0x1p31F ? INT32_MAX : 0) |
-                  (x <= -0x1p31F ? INT32_MIN : 0))
-RN_PLAIN_LOOP(to_f64, double, float, x)
-RN_PLAIN_LOOP(to_bf16, uint16_t, float, rn_f32_to_bf16(x))
+RN_CPU_PLAIN_LOOP(from_bool, float, uint8_t, x != 0)
+RN_CPU_PLAIN_LOOP(from_u8, float, uint8_t, x)
+RN_CPU_PLAIN_LOOP(from_i32, float, int32_t, x)
+RN_CPU_PLAIN_LOOP(from_f64, float, double, x)
+RN_CPU_PLAIN_LOOP(from_bf16, float, uint16_t, rn_bf16_to_f32(x))
+RN_CPU_PLAIN_LOOP(to_bool, uint8_t, float, x != 0)
+RN_CPU_PLAIN_LOOP(to_u8, uint8_t, float, (int32_t)(x > 0 ? RN_MIN(x, 255) : 0))
+RN_CPU_PLAIN_LOOP(to_i32, int32_t, float,
+                  (int32_t)(fabsf(x) < 0x1p31F ? x : 0) | (x >= 0x1p31F ? INT32_MAX : 0) |
+                      (x <= -0x1p31F ? INT32_MIN : 0))
+RN_CPU_PLAIN_LOOP(to_f64, double, float, x)
+RN_CPU_PLAIN_LOOP(to_bf16, uint16_t, float, rn_f32_to_bf16(x))
 
 static rn_fault from_f16(void *out, const void *a, const void *b, const void *c, int64_t count) {
     (void)b;

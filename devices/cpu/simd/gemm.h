@@ -11,20 +11,20 @@
 #define EACH_SUM(r, v) EACH_OF(rows, r) EACH_COLUMN(v)
 /* The same, moving a pointer on by `step` for each row. */
 #define EACH_SUM_AT(r, v, pointer, step) \
-    RN_UNROLL for (int64_t r = 0; r < rows; r++, pointer += r < rows ? step : 0) EACH_COLUMN(v)
+    RN_CPU_UNROLL for (int64_t r = 0; r < rows; r++, pointer += r < rows ? step : 0) EACH_COLUMN(v)
 #define SUM(r, v) sums[(r)*vectors + (v)]
 
-RN_INLINE void NAME(add_matrix)(vreal *sums, int rows, int vectors, int lanes, const real *terms,
-                                int64_t step) {
+RN_CPU_INLINE void NAME(add_matrix)(vreal *sums, int rows, int vectors, int lanes,
+                                    const real *terms, int64_t step) {
     EACH_SUM_AT(r, v, terms, step) {
         SUM(r, v) = V(add)(SUM(r, v), V(load_some)(terms + v * WIDTH, lanes));
     }
 }
 
 /* Stores a tile of sums at `at`, each vector of which holds `lanes` columns. */
-RN_INLINE void NAME(finish)(const rn_block *block, int64_t at, int64_t column, vreal *sums,
-                            int rows, int vectors, int lanes) {
-    const rn_finish *finish = &block->finish;
+RN_CPU_INLINE void NAME(finish)(const rn_cpu_gemm_block *block, int64_t at, int64_t column,
+                                vreal *sums, int rows, int vectors, int lanes) {
+    const rn_cpu_bias_clamp *finish = &block->finish;
     const real *bias = finish->bias, *residual = finish->residual;
     int64_t step = block->c_step;
     real *c = (real *)block->c + at;
@@ -42,9 +42,9 @@ RN_INLINE void NAME(finish)(const rn_block *block, int64_t at, int64_t column, v
 }
 
 /* For a tile that reaches past the last column. */
-RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t at, int64_t column,
-                                        const vreal *sums, int rows, int vectors) {
-    const rn_block block = *given;
+RN_CPU_NOINLINE void NAME(finish_ragged)(const rn_cpu_gemm_block *given, int64_t at, int64_t column,
+                                         const vreal *sums, int rows, int vectors) {
+    const rn_cpu_gemm_block block = *given;
     for (int v = 0; v < vectors; v++, at += WIDTH, column += WIDTH) {
         int lanes = (int)RN_MIN(block.columns - column, WIDTH);
         for (int r = 0; r < rows; r++) {
@@ -54,13 +54,13 @@ RN_OUT_OF_LINE void NAME(finish_ragged)(const rn_block *given, int64_t at, int64
     }
 }
 
-RN_INLINE void NAME(store_tile)(const rn_block *block, int64_t row, int64_t column, vreal *sums,
-                                int rows, int vectors) {
+RN_CPU_INLINE void NAME(store_tile)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
+                                    vreal *sums, int rows, int vectors) {
     int64_t at = row * block->c_step + column;
     if (column + vectors * WIDTH <= block->columns) {
         NAME(finish)(block, at, column, sums, rows, vectors, WIDTH);
     } else {
-        vreal spilled[RN_TILE_ROWS * PANEL_VECTORS];
+        vreal spilled[RN_CPU_TILE_ROWS * PANEL_VECTORS];
         EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
         NAME(finish_ragged)(block, at, column, spilled, rows, vectors);
     }
@@ -73,10 +73,10 @@ typedef struct sweep {
     const void *b; /* at that column */
 } sweep;
 
-typedef void tile_function(const rn_block *block, sweep *s);
+typedef void tile_function(const rn_cpu_gemm_block *block, sweep *s);
 
 /* By rows, and by vectors less one. Rows without an entry are done as several smaller tiles. */
-typedef tile_function *const tile_table[RN_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
+typedef tile_function *const tile_table[RN_CPU_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
 
 #if PANEL_VECTORS == 4
 #define EACH_WIDER(X, kind, rows) X(kind, rows, 2) X(kind, rows, 3) X(kind, rows, 4)
@@ -89,23 +89,23 @@ typedef tile_function *const tile_table[RN_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
 #define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
 
 enum { dense_is_depthwise, depthwise_is_depthwise };
-#define AS_TILE(kind, rows, vectors)                                               \
-    static void NAME(kind##_##rows##x##vectors)(const rn_block *block, sweep *s) { \
-        NAME(tiles)(block, s, rows, vectors, kind##_is_depthwise);                 \
+#define AS_TILE(kind, rows, vectors)                                                        \
+    static void NAME(kind##_##rows##x##vectors)(const rn_cpu_gemm_block *block, sweep *s) { \
+        NAME(tiles)(block, s, rows, vectors, kind##_is_depthwise);                          \
     }
 #define AS_TILE_ENTRY(kind, rows, vectors) [rows][vectors - 1] = NAME(kind##_##rows##x##vectors),
 #endif
 
-RN_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
+RN_CPU_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
     EACH_SUM_AT(r, v, tile, step) {
-        if (v * (int64_t)sizeof(vreal) % RN_CACHE_LINE == 0)
+        if (v * (int64_t)sizeof(vreal) % RN_CPU_CACHE_LINE == 0)
             RN_PREFETCH(tile + v * WIDTH);
     }
 }
 
 /* Adds the products of one k. */
-RN_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, const real *b,
-                          int64_t panel_step, int rows, int vectors, bool depthwise) {
+RN_CPU_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, const real *b,
+                              int64_t panel_step, int rows, int vectors, bool depthwise) {
     vreal weights[ROW_VECTORS];
     EACH_COLUMN(v) {
         weights[v] = V(load)(b + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * WIDTH);
@@ -118,13 +118,13 @@ RN_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, con
 }
 
 /* Keeps the sums of `rows` by `vectors` in registers over the whole depth of the block. */
-RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, const real *b,
-                          int rows, int vectors, bool depthwise) {
-    vreal sums[RN_TILE_ROWS * PANEL_VECTORS];
-    const real *a[RN_NARROW_TILE_ROWS];
+RN_CPU_INLINE void NAME(tile)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
+                              const real *b, int rows, int vectors, bool depthwise) {
+    vreal sums[RN_CPU_TILE_ROWS * PANEL_VECTORS];
+    const real *a[RN_CPU_NARROW_TILE_ROWS];
     const int64_t *offset = block->offsets, *end = offset + block->depth;
     int64_t b_step = block->b_step, panel_step = block->panel_step;
-    bool looks_ahead = rows == RN_TILE_ROWS && !depthwise;
+    bool looks_ahead = rows == RN_CPU_TILE_ROWS && !depthwise;
     /* In a step of two vectors the loop's own instructions count. So there only two tiles prefetch,
      * and the others are unrolled. */
     bool is_short = looks_ahead && vectors == 2;
@@ -145,7 +145,7 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
     if (is_short && !ahead_step) {
-        RN_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_step)
+        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_step)
             NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
     } else {
         do {
@@ -172,7 +172,8 @@ RN_INLINE void NAME(tile)(const rn_block *block, int64_t row, int64_t column, co
 }
 
 /* A few rows of `a` stay in the first cache while `b` streams from the second. */
-RN_INLINE void NAME(tiles)(const rn_block *block, sweep *s, int rows, int vectors, bool depthwise) {
+RN_CPU_INLINE void NAME(tiles)(const rn_cpu_gemm_block *block, sweep *s, int rows, int vectors,
+                               bool depthwise) {
     int64_t row = s->row, panels = (vectors + PANEL_VECTORS - 1) / PANEL_VECTORS;
     for (; row + rows <= block->rows; row += rows)
         for (int64_t column = s->column, at = 0; column < s->column_end;
@@ -182,9 +183,10 @@ RN_INLINE void NAME(tiles)(const rn_block *block, sweep *s, int rows, int vector
 }
 
 /* Does all the rows of the sweep's columns, in the tallest tiles that fit. */
-RN_INLINE void NAME(go_down)(const rn_block *block, sweep *s, tile_table tiles, int64_t vectors) {
+RN_CPU_INLINE void NAME(go_down)(const rn_cpu_gemm_block *block, sweep *s, tile_table tiles,
+                                 int64_t vectors) {
     s->row = 0;
-    for (int64_t rows = RN_NARROW_TILE_ROWS; s->row < block->rows; rows--) {
+    for (int64_t rows = RN_CPU_NARROW_TILE_ROWS; s->row < block->rows; rows--) {
         rows = RN_MIN(rows, block->rows - s->row);
         if (tiles[rows][vectors - 1] && (!block->pooled || rows % 4 == 0))
             tiles[rows][vectors - 1](block, s);
@@ -192,8 +194,8 @@ RN_INLINE void NAME(go_down)(const rn_block *block, sweep *s, tile_table tiles, 
 }
 
 /* The whole panels, and then what is left. */
-RN_OUT_OF_LINE void NAME(cover)(const rn_block *block, tile_table tiles, int64_t column,
-                                const real *b) {
+RN_CPU_NOINLINE void NAME(cover)(const rn_cpu_gemm_block *block, tile_table tiles, int64_t column,
+                                 const real *b) {
     sweep s = {.column = column, .column_end = column, .b = b};
     for (; s.column_end + block->panel < block->columns + WIDTH; s.column_end += block->panel)
         b += block->panel_step;
@@ -210,7 +212,7 @@ RN_OUT_OF_LINE void NAME(cover)(const rn_block *block, tile_table tiles, int64_t
 EACH_TILE(AS_TILE)
 AS_TILE(dense, 1, 8)
 
-static void NAME(multiply)(const rn_block *block) {
+static void NAME(multiply)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_TILE(AS_TILE_ENTRY)};
     const int64_t long_row = (int64_t)ROW_VECTORS * WIDTH;
     int64_t done =
@@ -223,7 +225,7 @@ static void NAME(multiply)(const rn_block *block) {
 #ifdef FOR_F32
 EACH_DEPTHWISE_TILE(AS_TILE)
 
-static void NAME(multiply_depthwise)(const rn_block *block) {
+static void NAME(multiply_depthwise)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_DEPTHWISE_TILE(AS_TILE_ENTRY)};
     NAME(cover)(block, tiles, 0, block->b);
 }

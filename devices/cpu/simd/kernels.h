@@ -27,7 +27,7 @@
 
 #define AS_LOOP_ENTRY(opcode, how) [RN_EW_##opcode] = loop_##opcode,
 
-const rn_isa ISA = {
+const rn_cpu_isa ISA = {
     .name = ISA_NAME,
     .vector_bits = 32 * LANES,
     .f32 = {[RN_EW_SELECT] = loop_SELECT,
@@ -45,9 +45,9 @@ const rn_isa ISA = {
                  [RN_I32] = to_i32,
                  [RN_U8] = to_u8,
                  [RN_BOOL] = to_bool},
-    .f32_product = {LANES, PANEL_VECTORS *LANES, multiply_f32, multiply_depthwise_f32,
-                    multiply_by_dots, pack_f32},
-    .f64_product = {LANES / 2, PANEL_VECTORS *LANES / 2, multiply_f64, NULL, NULL, pack_f64},
+    .f32_gemm = {LANES, PANEL_VECTORS *LANES, multiply_f32, multiply_depthwise_f32,
+                 multiply_by_dots, pack_f32},
+    .f64_gemm = {LANES / 2, PANEL_VECTORS *LANES / 2, multiply_f64, NULL, NULL, pack_f64},
     .winograd = {points_of_cells, points_of_filter, pixels_of_points},
     .depthwise = depthwise,
     .transpose = transpose,

@@ -6,11 +6,11 @@
 
 /* Zipping the two halves of a square's rows, once for each bit of LANES, transposes it. Only the
  * first `count` rows of the result are wanted. */
-RN_INLINE void transpose_square(float *to, int64_t to_step, const float *from, int64_t from_step,
-                                int count) {
+RN_CPU_INLINE void transpose_square(float *to, int64_t to_step, const float *from,
+                                    int64_t from_step, int count) {
     vf rows[LANES], zipped[LANES];
     EACH_OF(LANES, i) rows[i] = vf_load_some(from + i * from_step, count);
-    RN_UNROLL for (int left = LANES; left > 1; left /= 2) {
+    RN_CPU_UNROLL for (int left = LANES; left > 1; left /= 2) {
         EACH_OF(LANES / 2, i) {
             zipped[2 * i] = vf_zip_low(rows[i], rows[i + LANES / 2]);
             zipped[2 * i + 1] = vf_zip_high(rows[i], rows[i + LANES / 2]);
@@ -40,12 +40,12 @@ static void transpose(float *to, int64_t to_step, const float *from, int64_t fro
 
 enum { POOL_PIXELS = 4 };
 
-#define EACH_PIXEL(p) RN_UNROLL for (int p = 0; p < pixels; p++)
+#define EACH_PIXEL(p) RN_CPU_UNROLL for (int p = 0; p < pixels; p++)
 
 /* One vector of channels of a few pixels. An average sums each row of its window apart, which
  * keeps a large window accurate. */
-RN_INLINE void pool_pixels(const rn_pool_run *run, float *out, const float *x, int pixels,
-                           int lanes, bool average) {
+RN_CPU_INLINE void pool_pixels(const rn_cpu_pooling_row *run, float *out, const float *x,
+                               int pixels, int lanes, bool average) {
     vf results[POOL_PIXELS], sums[POOL_PIXELS];
     EACH_PIXEL(p) results[p] = vf_set(average ? 0 : -INFINITY);
     for (int64_t i = 0; i < run->rows; i++) {
@@ -69,7 +69,7 @@ RN_INLINE void pool_pixels(const rn_pool_run *run, float *out, const float *x, i
     vf_store_some(out + p * run->channels, lanes, average ? vf_div(results[p], cells) : results[p]);
 }
 
-RN_INLINE void pool_run(rn_pool_run run, float *out, const float *x, bool average) {
+RN_CPU_INLINE void pool_run(rn_cpu_pooling_row run, float *out, const float *x, bool average) {
     int64_t p = 0;
     for (; p + POOL_PIXELS <= run.pixels; p += POOL_PIXELS)
         EACH_VECTOR(c, lanes, run.channels,
@@ -82,7 +82,7 @@ RN_INLINE void pool_run(rn_pool_run run, float *out, const float *x, bool averag
 }
 
 /* Of four cells, without the loops that would cost more than they do. */
-static void pool_2x2(rn_pool_run run, float *out, const float *x) {
+static void pool_2x2(rn_cpu_pooling_row run, float *out, const float *x) {
     for (int64_t p = 0; p < run.pixels; p++, out += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
             const float *top = x + p * run.pixel_step + c, *bottom = top + run.row_step;
@@ -94,11 +94,11 @@ static void pool_2x2(rn_pool_run run, float *out, const float *x) {
         });
 }
 
-static bool is_2x2_maximum(const rn_pool_run *run) {
+static bool is_2x2_maximum(const rn_cpu_pooling_row *run) {
     return !run->average && run->rows == 2 && run->columns == 2;
 }
 
-static void pool(const rn_pool_run *run, float *out, const float *x) {
+static void pool(const rn_cpu_pooling_row *run, float *out, const float *x) {
     if (is_2x2_maximum(run))
         pool_2x2(*run, out, x);
     else if (run->average)
@@ -111,12 +111,12 @@ static void pool(const rn_pool_run *run, float *out, const float *x) {
     for (int64_t i = 0; i < run->rows; i++) \
         for (int64_t j = 0, at = i * run->row_step; j < run->columns; j++, at += run->column_step)
 
-RN_INLINE void give(const rn_pool_run *run, float *dx, int lanes, vf term) {
+RN_CPU_INLINE void give(const rn_cpu_pooling_row *run, float *dx, int lanes, vf term) {
     vf_store_some(dx, lanes, vf_add(run->tiles ? vf_set(0) : vf_load_some(dx, lanes), term));
 }
 
 /* What a cell takes of dy, each lane of which is zeroed once some cell has taken it. */
-RN_INLINE vf share_of_maximum(vf *dy, vf value, vf most) {
+RN_CPU_INLINE vf share_of_maximum(vf *dy, vf value, vf most) {
     vf none = vf_set(0), for_number = vf_select(vf_is_nan(most), none, *dy);
     vf taken = vf_select(vf_is_nan(value), *dy, vf_select(vf_less(value, most), none, for_number));
     *dy = vf_xor(*dy, taken);
@@ -124,8 +124,8 @@ RN_INLINE vf share_of_maximum(vf *dy, vf value, vf most) {
 }
 
 /* These take one vector of channels of one window. */
-RN_INLINE void give_to_maximum(const rn_pool_run *run, float *dx, vf dy, const float *x,
-                               int lanes) {
+RN_CPU_INLINE void give_to_maximum(const rn_cpu_pooling_row *run, float *dx, vf dy, const float *x,
+                                   int lanes) {
     vf most = vf_set(-INFINITY);
     EACH_CELL(at) {
         RN_PREFETCH(x + at + run->ahead);
@@ -135,7 +135,8 @@ RN_INLINE void give_to_maximum(const rn_pool_run *run, float *dx, vf dy, const f
     give(run, dx + at, lanes, share_of_maximum(&dy, vf_load_some(x + at, lanes), most));
 }
 
-RN_INLINE void give_to_2x2(const rn_pool_run *run, float *dx, vf dy, const float *x, int lanes) {
+RN_CPU_INLINE void give_to_2x2(const rn_cpu_pooling_row *run, float *dx, vf dy, const float *x,
+                               int lanes) {
     const int64_t at[] = {0, run->column_step, run->row_step, run->row_step + run->column_step};
     vf values[4];
     EACH_OF(4, i) values[i] = vf_load_some(x + at[i], lanes);
@@ -143,13 +144,13 @@ RN_INLINE void give_to_2x2(const rn_pool_run *run, float *dx, vf dy, const float
     EACH_OF(4, i) give(run, dx + at[i], lanes, share_of_maximum(&dy, values[i], most));
 }
 
-RN_INLINE void give_to_all(const rn_pool_run *run, float *dx, vf dy, int lanes) {
+RN_CPU_INLINE void give_to_all(const rn_cpu_pooling_row *run, float *dx, vf dy, int lanes) {
     vf share = vf_div(dy, vf_set((float)(run->rows * run->columns)));
     EACH_CELL(at) give(run, dx + at, lanes, share);
 }
 
-static void pool_grad(const rn_pool_run *given, float *dx, const float *dy, const float *x) {
-    const rn_pool_run run = *given;
+static void pool_grad(const rn_cpu_pooling_row *given, float *dx, const float *dy, const float *x) {
+    const rn_cpu_pooling_row run = *given;
     for (int64_t p = 0, at = 0; p < run.pixels; p++, at += run.pixel_step, dy += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
             vf gradient = vf_load_some(dy + c, lanes);

@@ -16,9 +16,9 @@
 #define POLYNOMIAL(x, ...) \
     horner(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
 
-RN_INLINE vf horner(vf x, const float *coefficients, size_t count) {
+RN_CPU_INLINE vf horner(vf x, const float *coefficients, size_t count) {
     vf sum = vf_set(coefficients[0]);
-    RN_UNROLL for (size_t i = 1; i < count; i++) sum = vf_fma(sum, x, vf_set(coefficients[i]));
+    RN_CPU_UNROLL for (size_t i = 1; i < count; i++) sum = vf_fma(sum, x, vf_set(coefficients[i]));
     return sum;
 }
 
@@ -27,28 +27,28 @@ typedef struct exponential {
     vf rounded, rest;
 } exponential;
 
-RN_INLINE vf expm1_near_zero(vf r) {
+RN_CPU_INLINE vf expm1_near_zero(vf r) {
     vf p = POLYNOMIAL(r, 0.00139406521F, 0.00836640317F, 0.0416664034F, 0.16666545F, 0.5F);
     return vf_fma(vf_mul(r, r), p, r);
 }
 
-RN_INLINE vf less_multiple_of_ln2(vf x, vf rounded) {
+RN_CPU_INLINE vf less_multiple_of_ln2(vf x, vf rounded) {
     vf n = vf_sub(rounded, vf_set(ROUNDER));
     return vf_fma(n, vf_set(-LN2_LOW), vf_fma(n, vf_set(-LN2_HIGH), x));
 }
 
-RN_INLINE exponential split_exp(vf x) {
+RN_CPU_INLINE exponential split_exp(vf x) {
     vf rounded = vf_fma(x, vf_set(LOG2_E), vf_set(ROUNDER));
     return (exponential){rounded, expm1_near_zero(less_multiple_of_ln2(x, rounded))};
 }
 
 /* factor * 2^n, where both are normal powers of two. */
-RN_INLINE vf power_of_two(vf rounded, float factor) {
+RN_CPU_INLINE vf power_of_two(vf rounded, float factor) {
     return vf_add_bits(vf_shift_left(rounded, 23), vf_set(factor));
 }
 
 /* Scales in two steps, which reach infinity and the subnormals. */
-RN_INLINE vf scale_exp(exponential e, vf x) {
+RN_CPU_INLINE vf scale_exp(exponential e, vf x) {
     vf half = vf_shift_right(e.rounded, 1);
     vf first = power_of_two(half, 1), second = power_of_two(vf_sub_bits(e.rounded, half), 1);
     vf scaled = vf_fma(e.rest, first, first);
@@ -56,36 +56,36 @@ RN_INLINE vf scale_exp(exponential e, vf x) {
     return vf_mul(scaled, vf_select(vf_less(x, vf_set(-104)), vf_set(0), second));
 }
 
-RN_INLINE vf vf_exp(vf x) {
+RN_CPU_INLINE vf vf_exp(vf x) {
     return scale_exp(split_exp(vf_clamp(x, -105, 89)), x);
 }
 
 /* The same of an x that is not positive, whose first step of scaling can be fixed. */
-RN_INLINE vf vf_exp_of_negative(vf x) {
+RN_CPU_INLINE vf vf_exp_of_negative(vf x) {
     exponential e = split_exp(vf_max(vf_set(-105), x));
     vf scale = vf_select(vf_less(x, vf_set(-104)), vf_set(0), power_of_two(e.rounded, 0x1p64F));
     return vf_mul(vf_fma(e.rest, scale, scale), vf_set(0x1p-64F));
 }
 
 /* Where a function is x itself to within rounding, which keeps subnormals and the sign of zero. */
-RN_INLINE vf unless_tiny(vf x, vf result) {
+RN_CPU_INLINE vf unless_tiny(vf x, vf result) {
     return vf_select(vf_less(vf_abs(x), vf_set(0x1p-25F)), x, result);
 }
 
-RN_INLINE vf vf_expm1(vf x) {
+RN_CPU_INLINE vf vf_expm1(vf x) {
     exponential e = split_exp(vf_clamp(x, -20, 89));
     vf scale = power_of_two(e.rounded, 0.5F),
        half = vf_fma(scale, e.rest, vf_sub(scale, vf_set(0.5F)));
     return unless_tiny(x, vf_add(half, half));
 }
 
-RN_INLINE vf vf_sigmoid(vf x) {
+RN_CPU_INLINE vf vf_sigmoid(vf x) {
     vf small = vf_exp_of_negative(vf_or(x, vf_set(-0.0F))), one = vf_set(1);
     return vf_div(vf_select(vf_less(x, vf_set(0)), small, one), vf_add(one, small));
 }
 
 /* (e^2x - 1) / (e^2x + 1) */
-RN_INLINE vf vf_tanh(vf x) {
+RN_CPU_INLINE vf vf_tanh(vf x) {
     vf size = vf_min(vf_set(10), vf_abs(x));
     exponential e = split_exp(vf_add(size, size));
     vf scale = power_of_two(e.rounded, 1), above = vf_fma(scale, e.rest, vf_sub(scale, vf_set(1)));
@@ -93,7 +93,7 @@ RN_INLINE vf vf_tanh(vf x) {
 }
 
 /* Splits x into 2^n * (1 + f), with 1 + f between the square roots of 1/2 and 2. */
-RN_INLINE vf vf_log(vf x) {
+RN_CPU_INLINE vf vf_log(vf x) {
     const float root_half = 0.70710677F;
     vmask subnormal = vf_less(x, vf_set(FLT_MIN));
     vf normal = vf_select(subnormal, vf_mul(x, vf_set(0x1p23F)), x);
@@ -111,12 +111,12 @@ RN_INLINE vf vf_log(vf x) {
 }
 
 /* The logarithm of the rounded sum, corrected for what the rounding lost. */
-RN_INLINE vf vf_log1p(vf x) {
+RN_CPU_INLINE vf vf_log1p(vf x) {
     vf sum = vf_add(x, vf_set(1)), lost = vf_div(vf_sub(x, vf_sub(sum, vf_set(1))), sum);
     return unless_tiny(x, vf_add(vf_log(sum), vf_select(vf_is_nan(lost), vf_set(0), lost)));
 }
 
-RN_INLINE vf vf_erf(vf x) {
+RN_CPU_INLINE vf vf_erf(vf x) {
     vf size = vf_min(vf_set(4), vf_abs(x)), one = vf_set(1);
     vf p = POLYNOMIAL(vf_mul(size, size), 7.92036808e-05F, -0.000803076138F, 0.00519073382F,
                       -0.026855126F, 0.112836182F, -0.376126289F, 0.128379166F);
@@ -128,7 +128,7 @@ RN_INLINE vf vf_erf(vf x) {
 }
 
 /* e^(-x^2) times a slowly varying factor. The square is kept in two parts, the first exact. */
-RN_INLINE vf vf_erfc(vf x) {
+RN_CPU_INLINE vf vf_erfc(vf x) {
     vf size = vf_min(vf_set(10.25F), vf_abs(x)), head = vf_and(size, vf_bits(0xfffff000));
     vf high = vf_mul(vf_neg(head), head), low = vf_mul(vf_sub(head, size), vf_add(head, size));
     vf power = vf_add(high, low), rounded = vf_fma(power, vf_set(LOG2_E), vf_set(ROUNDER));
@@ -140,14 +140,14 @@ RN_INLINE vf vf_erfc(vf x) {
     return vf_select(vf_less(x, vf_set(0)), vf_sub(vf_set(2), result), result);
 }
 
-RN_INLINE vd less_quarter_turns(vd x, vd turns) {
+RN_CPU_INLINE vd less_quarter_turns(vd x, vd turns) {
     return vd_fma(turns, vd_set(-0x1.0b4611a626331p-34), vd_fma(turns, vd_set(-0x1.921fb544p0), x));
 }
 
 #define SINE_LIMIT 32768.0F
 
 /* sin(x + quarters * pi / 2), for x from 0 to SINE_LIMIT. */
-RN_INLINE vf turned_sine(vf x, uint32_t quarters) {
+RN_CPU_INLINE vf turned_sine(vf x, uint32_t quarters) {
     vf rounded = vf_fma(x, vf_set(0.636619772F), vf_set(ROUNDER));
     vf n = vf_sub(rounded, vf_set(ROUNDER)), quadrant = vf_add_bits(rounded, vf_bits(quarters));
     vf r = vd_narrow(less_quarter_turns(vf_widen_low(x), vf_widen_low(n)),
@@ -172,13 +172,13 @@ static vf with_large_angles(vf x, vf result, float (*function)(float)) {
     return vf_load(results);
 }
 
-RN_INLINE vf vf_sin(vf x) {
+RN_CPU_INLINE vf vf_sin(vf x) {
     vf result = vf_xor(turned_sine(vf_abs(x), 0), vf_sign_bit(x));
     bool small = vmask_all(vf_less(vf_abs(x), vf_set(SINE_LIMIT)));
     return small ? result : with_large_angles(x, result, sinf);
 }
 
-RN_INLINE vf vf_cos(vf x) {
+RN_CPU_INLINE vf vf_cos(vf x) {
     vf result = turned_sine(vf_abs(x), 1);
     bool small = vmask_all(vf_less(vf_abs(x), vf_set(SINE_LIMIT)));
     return small ? result : with_large_angles(x, result, cosf);

@@ -1,10 +1,10 @@
 /* The vector abstraction on the NEON of 64-bit Arm. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
-#ifdef RN_ARM64
+#ifdef RN_CPU_ARM64
 #include <arm_neon.h>
 
-#define ISA rn_isa_neon
+#define ISA rn_cpu_isa_neon
 #define ISA_NAME "NEON"
 #define LANES 4
 #define PANEL_VECTORS 4 /* there are 32 registers */
@@ -43,28 +43,28 @@ typedef uint32x4_t vmask;
 #define AS_BITS vreinterpretq_u32_f32
 #define AS_FLOATS vreinterpretq_f32_u32
 
-RN_INLINE vf vf_fma(vf a, vf b, vf c) {
+RN_CPU_INLINE vf vf_fma(vf a, vf b, vf c) {
     return vfmaq_f32(c, a, b);
 }
-RN_INLINE vd vd_fma(vd a, vd b, vd c) {
+RN_CPU_INLINE vd vd_fma(vd a, vd b, vd c) {
     return vfmaq_f64(c, a, b);
 }
 
 /* NEON's own maximum and minimum treat NaN and the two zeros otherwise. */
-RN_INLINE vf vf_max(vf a, vf b) {
+RN_CPU_INLINE vf vf_max(vf a, vf b) {
     return vbslq_f32(vcgtq_f32(a, b), a, b);
 }
-RN_INLINE vf vf_min(vf a, vf b) {
+RN_CPU_INLINE vf vf_min(vf a, vf b) {
     return vbslq_f32(vcltq_f32(a, b), a, b);
 }
-RN_INLINE vd vd_max(vd a, vd b) {
+RN_CPU_INLINE vd vd_max(vd a, vd b) {
     return vbslq_f64(vcgtq_f64(a, b), a, b);
 }
-RN_INLINE vd vd_min(vd a, vd b) {
+RN_CPU_INLINE vd vd_min(vd a, vd b) {
     return vbslq_f64(vcltq_f64(a, b), a, b);
 }
 
-RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
+RN_CPU_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     if (count > 0)
         rest = vld1q_lane_f32(p, rest, 0);
     if (count > 1)
@@ -74,7 +74,7 @@ RN_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     return rest;
 }
 
-RN_INLINE void vf_store_part(float *p, int count, vf a) {
+RN_CPU_INLINE void vf_store_part(float *p, int count, vf a) {
     if (count > 0)
         vst1q_lane_f32(p, a, 0);
     if (count > 1)
@@ -83,52 +83,52 @@ RN_INLINE void vf_store_part(float *p, int count, vf a) {
         vst1q_lane_f32(p + 2, a, 2);
 }
 
-RN_INLINE vd vd_load_part(const double *p, int count, vd rest) {
+RN_CPU_INLINE vd vd_load_part(const double *p, int count, vd rest) {
     return count > 0 ? vld1q_lane_f64(p, rest, 0) : rest;
 }
 
-RN_INLINE void vd_store_part(double *p, int count, vd a) {
+RN_CPU_INLINE void vd_store_part(double *p, int count, vd a) {
     if (count > 0)
         vst1q_lane_f64(p, a, 0);
 }
 
-RN_INLINE vmask vf_is_nan(vf a) {
+RN_CPU_INLINE vmask vf_is_nan(vf a) {
     return vmvnq_u32(vceqq_f32(a, a));
 }
-RN_INLINE bool vmask_all(vmask m) {
+RN_CPU_INLINE bool vmask_all(vmask m) {
     return vminvq_u32(m) != 0;
 }
 
-RN_INLINE vf vf_and(vf a, vf b) {
+RN_CPU_INLINE vf vf_and(vf a, vf b) {
     return AS_FLOATS(vandq_u32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_or(vf a, vf b) {
+RN_CPU_INLINE vf vf_or(vf a, vf b) {
     return AS_FLOATS(vorrq_u32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_xor(vf a, vf b) {
+RN_CPU_INLINE vf vf_xor(vf a, vf b) {
     return AS_FLOATS(veorq_u32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_add_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_add_bits(vf a, vf b) {
     return AS_FLOATS(vaddq_u32(AS_BITS(a), AS_BITS(b)));
 }
-RN_INLINE vf vf_sub_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
     return AS_FLOATS(vsubq_u32(AS_BITS(a), AS_BITS(b)));
 }
 #define vf_shift_left(a, count) AS_FLOATS(vshlq_n_u32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(vshrq_n_u32(AS_BITS(a), count))
 
-RN_INLINE vd vf_widen_low(vf a) {
+RN_CPU_INLINE vd vf_widen_low(vf a) {
     return vcvt_f64_f32(vget_low_f32(a));
 }
-RN_INLINE vf vd_narrow(vd low, vd high) {
+RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
 }
 
-RN_INLINE vf vf_load_f16(const uint16_t *p) {
+RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
 }
 
-RN_INLINE void vf_store_f16(uint16_t *p, vf a) {
+RN_CPU_INLINE void vf_store_f16(uint16_t *p, vf a) {
     vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(a)));
 }
 

@@ -4,7 +4,7 @@
 #include "devices/cpu/isa.h"
 #include "tensor/half.h"
 
-#define ISA rn_isa_plain
+#define ISA rn_cpu_isa_plain
 #define ISA_NAME "plain C"
 /* The floats in a vector, and the vectors in each row of a product's register tile. */
 #define LANES 4
@@ -44,15 +44,15 @@ VECTOR(vmask, int32_t);
 /* A part is the first `count` lanes, fewer than all. max and min give b if either is NaN, and fma
  * may round once or twice. */
 #define ARITHMETIC(v, real, square_root)                            \
-    RN_INLINE v v##_set(real x) {                                   \
+    RN_CPU_INLINE v v##_set(real x) {                               \
         LANEWISE(v, x);                                             \
     }                                                               \
-    RN_INLINE v v##_load(const real *p) {                           \
+    RN_CPU_INLINE v v##_load(const real *p) {                       \
         v a;                                                        \
         memcpy(&a, p, sizeof a);                                    \
         return a;                                                   \
     }                                                               \
-    RN_INLINE void v##_store(real *p, v a) {                        \
+    RN_CPU_INLINE void v##_store(real *p, v a) {                    \
         memcpy(p, &a, sizeof a);                                    \
     }                                                               \
     static v v##_load_part(const real *p, int count, v rest) {      \
@@ -61,107 +61,107 @@ VECTOR(vmask, int32_t);
     static void v##_store_part(real *p, int count, v a) {           \
         memcpy(p, &a, (size_t)count * sizeof *p);                   \
     }                                                               \
-    RN_INLINE v v##_add(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_add(v a, v b) {                             \
         OPERATION(v, a, +, b);                                      \
     }                                                               \
-    RN_INLINE v v##_sub(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_sub(v a, v b) {                             \
         OPERATION(v, a, -, b);                                      \
     }                                                               \
-    RN_INLINE v v##_mul(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_mul(v a, v b) {                             \
         OPERATION(v, a, *, b);                                      \
     }                                                               \
-    RN_INLINE v v##_div(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_div(v a, v b) {                             \
         OPERATION(v, a, /, b);                                      \
     }                                                               \
-    RN_INLINE v v##_fma(v a, v b, v c) {                            \
+    RN_CPU_INLINE v v##_fma(v a, v b, v c) {                        \
         return v##_add(v##_mul(a, b), c);                           \
     }                                                               \
-    RN_INLINE v v##_sqrt(v a) {                                     \
+    RN_CPU_INLINE v v##_sqrt(v a) {                                 \
         LANEWISE(v, square_root(a.lane[i]));                        \
     }                                                               \
-    RN_INLINE v v##_max(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_max(v a, v b) {                             \
         LANEWISE(v, a.lane[i] > b.lane[i] ? a.lane[i] : b.lane[i]); \
     }                                                               \
-    RN_INLINE v v##_min(v a, v b) {                                 \
+    RN_CPU_INLINE v v##_min(v a, v b) {                             \
         LANEWISE(v, a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]); \
     }
 
 ARITHMETIC(vf, float, sqrtf)
 ARITHMETIC(vd, double, sqrt)
 
-RN_INLINE vf vf_floor(vf a) {
+RN_CPU_INLINE vf vf_floor(vf a) {
     LANEWISE(vf, floorf(a.lane[i]));
 }
-RN_INLINE vf vf_ceil(vf a) {
+RN_CPU_INLINE vf vf_ceil(vf a) {
     LANEWISE(vf, ceilf(a.lane[i]));
 }
-RN_INLINE vf vf_round(vf a) {
+RN_CPU_INLINE vf vf_round(vf a) {
     LANEWISE(vf, nearbyintf(a.lane[i]));
 }
 
-RN_INLINE vmask vf_less(vf a, vf b) {
+RN_CPU_INLINE vmask vf_less(vf a, vf b) {
     LANEWISE(vmask, -(a.lane[i] < b.lane[i]));
 }
-RN_INLINE vmask vf_is_nan(vf a) {
+RN_CPU_INLINE vmask vf_is_nan(vf a) {
     LANEWISE(vmask, -(a.lane[i] != a.lane[i]));
 }
-RN_INLINE bool vmask_all(vmask m) {
+RN_CPU_INLINE bool vmask_all(vmask m) {
     return m.lane[0] & m.lane[1] & m.lane[2] & m.lane[3];
 }
 
 /* These take the lanes as unsigned integers. */
 #define BITS(a) rn_f32_bits((a).lane[i])
 #define BITWISE(expression) LANEWISE(vf, rn_f32_from_bits(expression))
-RN_INLINE vf vf_and(vf a, vf b) {
+RN_CPU_INLINE vf vf_and(vf a, vf b) {
     BITWISE(BITS(a) & BITS(b));
 }
-RN_INLINE vf vf_or(vf a, vf b) {
+RN_CPU_INLINE vf vf_or(vf a, vf b) {
     BITWISE(BITS(a) | BITS(b));
 }
-RN_INLINE vf vf_xor(vf a, vf b) {
+RN_CPU_INLINE vf vf_xor(vf a, vf b) {
     BITWISE(BITS(a) ^ BITS(b));
 }
-RN_INLINE vf vf_add_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_add_bits(vf a, vf b) {
     BITWISE(BITS(a) + BITS(b));
 }
-RN_INLINE vf vf_sub_bits(vf a, vf b) {
+RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
     BITWISE(BITS(a) - BITS(b));
 }
-RN_INLINE vf vf_shift_left(vf a, int count) {
+RN_CPU_INLINE vf vf_shift_left(vf a, int count) {
     BITWISE(BITS(a) << count);
 }
-RN_INLINE vf vf_shift_right(vf a, int count) {
+RN_CPU_INLINE vf vf_shift_right(vf a, int count) {
     BITWISE(BITS(a) >> count);
 }
-RN_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
+RN_CPU_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     BITWISE((BITS(if_true) & (uint32_t)m.lane[i]) | (BITS(if_false) & ~(uint32_t)m.lane[i]));
 }
 
 /* a0 b0 a1 b1 ..., from the low or the high halves. */
-RN_INLINE vf vf_zip_low(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {
     return (vf){{a.lane[0], b.lane[0], a.lane[1], b.lane[1]}};
 }
-RN_INLINE vf vf_zip_high(vf a, vf b) {
+RN_CPU_INLINE vf vf_zip_high(vf a, vf b) {
     return (vf){{a.lane[2], b.lane[2], a.lane[3], b.lane[3]}};
 }
 
-RN_INLINE vd vf_widen_low(vf a) {
+RN_CPU_INLINE vd vf_widen_low(vf a) {
     LANEWISE(vd, a.lane[i]);
 }
-RN_INLINE vd vf_widen_high(vf a) {
+RN_CPU_INLINE vd vf_widen_high(vf a) {
     LANEWISE(vd, a.lane[LANES / 2 + i]);
 }
-RN_INLINE vf vd_narrow(vd low, vd high) {
+RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     LANEWISE(vf, (float)(i < LANES / 2 ? low : high).lane[i % (LANES / 2)]);
 }
-RN_INLINE double vd_total(vd a) {
+RN_CPU_INLINE double vd_total(vd a) {
     return a.lane[0] + a.lane[1];
 }
 
-RN_INLINE vf vf_load_f16(const uint16_t *p) {
+RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     LANEWISE(vf, rn_f16_to_f32(p[i]));
 }
-RN_INLINE void vf_store_f16(uint16_t *p, vf a) {
+RN_CPU_INLINE void vf_store_f16(uint16_t *p, vf a) {
     for (int i = 0; i < LANES; i++)
         p[i] = rn_f32_to_f16(a.lane[i]);
 }

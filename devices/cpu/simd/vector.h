@@ -23,67 +23,67 @@
     } while (0)
 
 /* A loop over a few registers. */
-#define EACH_OF(count, i) RN_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
+#define EACH_OF(count, i) RN_CPU_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
 
 /* These take from 1 lane up to all of them. */
-RN_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
+RN_CPU_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
     return lanes == LANES ? vf_load(p) : vf_load_part(p, lanes, rest);
 }
 
-RN_INLINE vf vf_load_some(const float *p, int lanes) {
+RN_CPU_INLINE vf vf_load_some(const float *p, int lanes) {
     return vf_load_or(p, lanes, vf_set(1));
 }
 
-RN_INLINE void vf_store_some(float *p, int lanes, vf a) {
+RN_CPU_INLINE void vf_store_some(float *p, int lanes, vf a) {
     if (lanes == LANES)
         vf_store(p, a);
     else
         vf_store_part(p, lanes, a);
 }
 
-RN_INLINE vd vd_load_some(const double *p, int lanes) {
+RN_CPU_INLINE vd vd_load_some(const double *p, int lanes) {
     return lanes == LANES / 2 ? vd_load(p) : vd_load_part(p, lanes, vd_set(1));
 }
 
-RN_INLINE void vd_store_some(double *p, int lanes, vd a) {
+RN_CPU_INLINE void vd_store_some(double *p, int lanes, vd a) {
     if (lanes == LANES / 2)
         vd_store(p, a);
     else
         vd_store_part(p, lanes, a);
 }
 
-RN_INLINE vf vf_bits(uint32_t bits) {
+RN_CPU_INLINE vf vf_bits(uint32_t bits) {
     return vf_set(rn_f32_from_bits(bits));
 }
-RN_INLINE vf vf_sign_bit(vf a) {
+RN_CPU_INLINE vf vf_sign_bit(vf a) {
     return vf_and(a, vf_set(-0.0F));
 }
-RN_INLINE vf vf_abs(vf a) {
+RN_CPU_INLINE vf vf_abs(vf a) {
     return vf_and(a, vf_bits(0x7fffffff));
 }
-RN_INLINE vf vf_neg(vf a) {
+RN_CPU_INLINE vf vf_neg(vf a) {
     return vf_xor(a, vf_set(-0.0F));
 }
 
 /* NaN passes through these three. */
-RN_INLINE vf vf_maximum(vf a, vf b) {
+RN_CPU_INLINE vf vf_maximum(vf a, vf b) {
     return vf_select(vf_is_nan(a), a, vf_max(a, b));
 }
-RN_INLINE vf vf_minimum(vf a, vf b) {
+RN_CPU_INLINE vf vf_minimum(vf a, vf b) {
     return vf_select(vf_is_nan(a), a, vf_min(a, b));
 }
-RN_INLINE vf vf_clamp(vf a, float low, float high) {
+RN_CPU_INLINE vf vf_clamp(vf a, float low, float high) {
     return vf_min(vf_set(high), vf_max(vf_set(low), a));
 }
 
-RN_INLINE float vf_first(vf a) {
+RN_CPU_INLINE float vf_first(vf a) {
     float lanes[LANES];
     vf_store(lanes, a);
     return lanes[0];
 }
 
 /* The greatest lane, in every lane. */
-RN_INLINE vf vf_spread_maximum(vf a) {
+RN_CPU_INLINE vf vf_spread_maximum(vf a) {
     for (int left = LANES; left > 1; left /= 2)
         a = vf_maximum(vf_zip_low(a, a), vf_zip_high(a, a));
     return a;
@@ -94,15 +94,15 @@ typedef struct vsum {
     vd low, high;
 } vsum;
 
-RN_INLINE vsum vsum_set(double x) {
+RN_CPU_INLINE vsum vsum_set(double x) {
     return (vsum){vd_set(x), vd_set(x)};
 }
 
-RN_INLINE vsum vsum_add(vsum sum, vf a) {
+RN_CPU_INLINE vsum vsum_add(vsum sum, vf a) {
     return (vsum){vd_add(sum.low, vf_widen_low(a)), vd_add(sum.high, vf_widen_high(a))};
 }
 
-RN_INLINE double vsum_total(vsum sum) {
+RN_CPU_INLINE double vsum_total(vsum sum) {
     return vd_total(vd_add(sum.low, sum.high));
 }
 

@@ -8,29 +8,29 @@ typedef struct quad {
     vf at[4];
 } quad;
 
-RN_INLINE quad mix_cells(vf a, vf b, vf c, vf d) {
+RN_CPU_INLINE quad mix_cells(vf a, vf b, vf c, vf d) {
     return (quad){{vf_sub(a, c), vf_add(b, c), vf_sub(c, b), vf_sub(b, d)}};
 }
 
-RN_INLINE quad mix_taps(vf a, vf b, vf c) {
+RN_CPU_INLINE quad mix_taps(vf a, vf b, vf c) {
     vf ends = vf_mul(vf_add(a, c), vf_set(0.5F));
     return (quad){{a, vf_fma(b, vf_set(0.5F), ends), vf_fma(b, vf_set(-0.5F), ends), c}};
 }
 
 /* Of the two outputs, the first sees nothing of the fourth cell, and the second nothing of the
  * first. So an output depends on its own window alone, even in its rounding. */
-RN_INLINE vf unmix(int64_t output, vf a, vf b, vf c, vf d) {
+RN_CPU_INLINE vf unmix(int64_t output, vf a, vf b, vf c, vf d) {
     return output ? vf_sub(vf_sub(b, c), d) : vf_add(vf_add(b, c), a);
 }
 
 /* Stores a row of points, and gives where the next goes. */
-RN_INLINE float *store_points(float *to, int64_t step, quad points) {
+RN_CPU_INLINE float *store_points(float *to, int64_t step, quad points) {
     EACH_OF(4, j) vf_store(to + j * step, points.at[j]);
     return to + 4 * step;
 }
 
-RN_INLINE void transform_tile(float *to, int64_t step, const float *const *cells, int64_t span,
-                              int64_t channel, int lanes) {
+RN_CPU_INLINE void transform_tile(float *to, int64_t step, const float *const *cells, int64_t span,
+                                  int64_t channel, int lanes) {
     quad rows[4];
     EACH_OF(4, i) {
         vf x[4];
@@ -46,17 +46,17 @@ RN_INLINE void transform_tile(float *to, int64_t step, const float *const *cells
     }
 }
 
-static void points_of_cells(rn_points to, const rn_cells *from, int64_t tiles, int64_t first,
-                            int64_t count) {
-    const rn_cells input = *from;
+static void points_of_cells(rn_cpu_winograd_points to, const rn_cpu_pixel_table *from,
+                            int64_t tiles, int64_t first, int64_t count) {
+    const rn_cpu_pixel_table input = *from;
     for (int64_t t = 0; t < tiles; t++)
         EACH_VECTOR(c, lanes, count,
                     transform_tile(to.data + t * to.step + c, to.point_step, input.cells + 2 * t,
                                    input.span, first + c, lanes));
 }
 
-RN_INLINE void transform_taps(float *to, int64_t step, const float *taps, int64_t tap_step,
-                              int lanes) {
+RN_CPU_INLINE void transform_taps(float *to, int64_t step, const float *taps, int64_t tap_step,
+                                  int lanes) {
     quad columns[3];
     EACH_OF(3, j) {
         vf x[3];
@@ -67,14 +67,16 @@ RN_INLINE void transform_taps(float *to, int64_t step, const float *taps, int64_
     to = store_points(to, step, mix_taps(columns[0].at[i], columns[1].at[i], columns[2].at[i]));
 }
 
-static void points_of_filter(rn_points to, rn_points from, int64_t rows, int64_t columns) {
+static void points_of_filter(rn_cpu_winograd_points to, rn_cpu_winograd_points from, int64_t rows,
+                             int64_t columns) {
     for (int64_t i = 0; i < rows; i++)
         EACH_VECTOR(j, lanes, columns,
                     transform_taps(to.data + i * to.step + j, to.point_step,
                                    from.data + i * from.step + j, from.point_step, lanes));
 }
 
-RN_INLINE void store_pixel(const rn_tile_run *run, vf sum, int64_t at, int64_t channel, int lanes) {
+RN_CPU_INLINE void store_pixel(const rn_cpu_winograd_output *run, vf sum, int64_t at,
+                               int64_t channel, int lanes) {
     const float *bias = run->finish.bias, *residual = run->finish.residual;
     if (bias)
         sum = vf_add(sum, vf_load_some(bias + channel, lanes));
@@ -84,8 +86,8 @@ RN_INLINE void store_pixel(const rn_tile_run *run, vf sum, int64_t at, int64_t c
 }
 
 /* Gives the total of the tile's sums, to be looked at for infinities and NaN. */
-RN_INLINE vf finish_tile(const rn_tile_run *run, const float *points, int64_t step, int64_t pixel,
-                         int64_t channel, int lanes) {
+RN_CPU_INLINE vf finish_tile(const rn_cpu_winograd_output *run, const float *points, int64_t step,
+                             int64_t pixel, int64_t channel, int lanes) {
     vf halves[2][4];
     EACH_OF(4, i) {
         vf x[4];
@@ -111,8 +113,8 @@ RN_INLINE vf finish_tile(const rn_tile_run *run, const float *points, int64_t st
     return total;
 }
 
-static bool pixels_of_points(const rn_tile_run *to, rn_points from) {
-    const rn_tile_run run = *to;
+static bool pixels_of_points(const rn_cpu_winograd_output *to, rn_cpu_winograd_points from) {
+    const rn_cpu_winograd_output run = *to;
     /* Stays zero while every tile is finite. A sum could overflow, or not, as threads cut a run. */
     vf zeros = vf_set(0);
     for (int64_t pixel = 0; pixel < run.pixels; pixel += 2)
