@@ -67,7 +67,7 @@ rn_cpu_thread_pool *rn_cpu_thread_pool_create(int threads) {
     *pool = (rn_cpu_thread_pool){.threads = threads};
     rn_mutex_init(&pool->mutex);
     for (int i = 0; i < threads; i++) {
-        pool->workers[i] = (worker){.stretch = i ? ASLEEP : 0, .threads = pool};
+        pool->workers[i] = (worker){.stretch = i ? ASLEEP : 0, .pool = pool};
         rn_condition_init(&pool->workers[i].alarm);
     }
     return pool;
