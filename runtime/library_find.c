@@ -4,7 +4,7 @@
 #include "base/library_headers.h"
 #include "base/platform/file.h"
 #include "devices/cuda/loader/loader.h"
-#include "runtime/options.h"
+#include "runtime/resources/options.h"
 
 static bool is_dll(const char *path) {
     const char *ending = strrchr(path, '.');

@@ -2,7 +2,7 @@
 #ifndef RN_RUNTIME_SESSION_H
 #define RN_RUNTIME_SESSION_H
 
-#include "runtime/cache.h"
+#include "runtime/executor/cache.h"
 
 /* What one caller at a time runs with. It remembers its last program, so that a steady run takes no
  * lock. */
@@ -13,12 +13,12 @@ typedef struct rn_lane {
     char apart[2 * RN_ALIGNMENT];
 
     atomic_bool taken;
-    rn_workspace workspace;
+    rn_context context;
     rn_run *run;
 } rn_lane;
 
 struct rn_session {
-    rn_planner planner;
+    rn_resources resources;
     rn_cache cache;
     _Atomic(rn_lane *) lanes; /* as many as there have ever been calls at once */
     atomic_uint generation;   /* of the process that it is known to be sound in; see visit.c */

@@ -41,7 +41,7 @@ static rn_lane *take_lane(rn_session *session) {
         return NULL;
     atomic_init(&lane->taken, true);
     atomic_init(&lane->last_caller, caller);
-    lane->workspace.machine = session->planner.machine;
+    lane->context.devices = session->resources.devices;
     do
         lane->next = first;
     while (!atomic_compare_exchange_weak(&session->lanes, &first, lane));
@@ -56,7 +56,7 @@ rn_status rn_visit_begin(rn_session *session, rn_visit *out) {
     out->lane = take_lane(session);
     if (!out->lane)
         return rn_out_of_memory();
-    atomic_store_explicit(&out->lane->workspace.is_cancelled, false, memory_order_relaxed);
+    atomic_store_explicit(&out->lane->context.is_cancelled, false, memory_order_relaxed);
     rn_float_mode_enter(&out->host_mode);
     return RN_OK;
 }

@@ -2,13 +2,13 @@
 #ifndef RN_RUNTIME_PROGRAM_ASSEMBLY_H
 #define RN_RUNTIME_PROGRAM_ASSEMBLY_H
 
-#include "runtime/program/needs.h"
 #include "runtime/program/program.h"
+#include "runtime/program/pruning.h"
 
 typedef struct rn_assembly {
-    rn_needs needs;
+    rn_pruning pruning;
     rn_program *program;
-    RN_LIST(rn_passage) results;
+    RN_LIST(rn_segment_value) results;
 } rn_assembly;
 
 /* program.c */
@@ -18,20 +18,20 @@ rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot);
 rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
 
 /* regions.c: whether the node only adds to or compares a loop's counters. */
-bool rn_is_counting(const rn_assembly *a, const rn_node *node);
+bool rn_is_counter_node(const rn_assembly *a, const rn_node *node);
 /* Such a node, or one whose op acts, with the nodes of its regions. */
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
-rn_status rn_assemble_moving_slice(rn_assembly *a, const rn_node *node);
+rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node);
 
 static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
-    return rn_notes_of(&a->needs, value)->value - 1;
+    return rn_facts_of(&a->pruning, value)->value - 1;
 }
 
 /* Makes a value of the graph stand for one that the program has already, unless it is fed. */
 static inline void rn_assemble_alias(rn_assembly *a, const rn_value *value, const rn_value *same) {
-    rn_port_notes *notes = rn_notes_of(&a->needs, value);
-    if (!notes->feed)
-        notes->value = rn_value_index(a, same) + 1;
+    rn_port_facts *facts = rn_facts_of(&a->pruning, value);
+    if (!facts->feed)
+        facts->value = rn_value_index(a, same) + 1;
 }
 
 #endif

@@ -35,15 +35,15 @@ static rn_status add_slot(rn_program *program, rn_slot_role role, const rn_port 
 }
 
 static rn_status add_result(rn_assembly *a, int value, rn_slot_role role, const rn_port *port) {
-    RN_TRY(RN_PUSH(a->results, (rn_passage){value, (int)a->program->slots.count, false}));
+    RN_TRY(RN_PUSH(a->results, (rn_segment_value){value, (int)a->program->slots.count, false}));
     return add_slot(a->program, role, port);
 }
 
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot) {
     rn_program *program = a->program;
-    rn_port_notes *notes = &a->needs.ports[port->id];
-    if (!notes->feed || slot == notes->feed - 1)
-        notes->value = (int)program->values.count + 1;
+    rn_port_facts *facts = &a->pruning.ports[port->id];
+    if (!facts->feed || slot == facts->feed - 1)
+        facts->value = (int)program->values.count + 1;
     return RN_PUSH(program->values, (rn_program_value){port, (int)program->ops.count, slot});
 }
 
@@ -78,16 +78,16 @@ static rn_status add_computed(rn_assembly *a, const rn_node *node) {
     if (!inputs)
         return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
-        rn_port_notes *notes = &a->needs.ports[in.port->id];
-        inputs[in.index] = notes->value - 1;
+        rn_port_facts *facts = &a->pruning.ports[in.port->id];
+        inputs[in.index] = facts->value - 1;
         if (!(in.param->flags & RN_UPDATED) || program->initializes)
             continue;
-        if (notes->update > (int)program->values.count)
+        if (facts->update > (int)program->values.count)
             return rn_fail(RN_INVALID_ARGUMENT, "'%s' updates '%s' twice", node->name,
                            in.port->value.name);
-        if (notes->update)
-            inputs[in.index] = notes->update - 1;
-        notes->update = (int)program->values.count + update_count++ + 1;
+        if (facts->update)
+            inputs[in.index] = facts->update - 1;
+        facts->update = (int)program->values.count + update_count++ + 1;
         if (!op.updates)
             op.updates = in.port->node;
     }
@@ -101,20 +101,20 @@ static rn_status add_computed(rn_assembly *a, const rn_node *node) {
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
-        const rn_port_notes *notes = &a->needs.ports[port->id];
-        if (!notes->feed || !notes->needed_for)
+        const rn_port_facts *facts = &a->pruning.ports[port->id];
+        if (!facts->feed || !facts->needed_for)
             continue;
-        RN_TRY(rn_assemble_value(a, port, notes->feed - 1));
+        RN_TRY(rn_assemble_value(a, port, facts->feed - 1));
         RN_TRY(rn_assemble_op(a, (rn_program_op){.node = node, .fed = port}));
     }
-    if (!rn_node_needed_for(&a->needs, node))
+    if (!rn_node_needed_for(&a->pruning, node))
         return RN_OK;
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
-    if (rn_is_counting(a, node))
+    if (rn_is_counter_node(a, node))
         return rn_assemble_actions(a, node);
-    if (rn_is_moving_slice(&a->needs, node))
-        return rn_assemble_moving_slice(a, node);
+    if (rn_is_dynamic_slice(&a->pruning, node))
+        return rn_assemble_dynamic_slice(a, node);
     if (node->kind != RN_NODE_VARIABLE)
         return add_computed(a, node);
     if (program->initializes) {
@@ -146,19 +146,19 @@ static rn_status check_reachable(const rn_port *port, const char *verb) {
 
 static rn_status add_feed(rn_assembly *a, const rn_port *port) {
     RN_TRY(check_reachable(port, "feed"));
-    rn_port_notes *notes = &a->needs.ports[port->id];
-    if (notes->feed)
+    rn_port_facts *facts = &a->pruning.ports[port->id];
+    if (facts->feed)
         return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
     size_t index = a->program->slots.count;
-    notes->feed = (int)index + 1;
+    facts->feed = (int)index + 1;
     if (index < RN_FEEDS_WITH_FLAGS)
-        notes->fed_flag = a->program->flags >> 2 * index & 3;
+        facts->fed_flag = a->program->flags >> 2 * index & 3;
     return add_slot(a->program, RN_SLOT_FEED, port);
 }
 
 static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t count) {
     rn_program *program = a->program;
-    const rn_snapshot *graph = a->needs.graph;
+    const rn_snapshot *graph = a->pruning.graph;
     const rn_port *const *fetches = ports + program->feed_count;
     size_t fetch_count = count - program->feed_count;
     rn_slot_role role = program->initializes ? RN_SLOT_WRITE : RN_SLOT_FETCH;
@@ -168,7 +168,7 @@ static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t co
         RN_TRY(check_reachable(fetches[i], "fetch"));
         RN_TRY(add_result(a, RN_NO_INDEX, role, fetches[i]));
     }
-    RN_TRY(rn_needs_mark(&a->needs, fetches, fetch_count));
+    RN_TRY(rn_pruning_mark(&a->pruning, fetches, fetch_count));
     for (size_t i = 0; i < graph->node_count; i++)
         if (!graph->nodes[i]->region)
             RN_TRY(rn_assemble_node(a, graph->nodes[i]));
@@ -176,24 +176,25 @@ static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t co
         a->results.items[i].value = rn_value_index(a, &fetches[i]->value);
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_port *port = program->values.items[i].port;
-        int update = a->needs.ports[port->id].update;
+        int update = a->pruning.ports[port->id].update;
         if (update)
             RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
     }
-    return rn_program_cut(program, a->results.items, a->results.count);
+    return rn_program_partition(program, a->results.items, a->results.count);
 }
 
 static rn_status create(const rn_snapshot *graph, const rn_program *blank,
                         const rn_port *const *ports, size_t count, rn_program **out) {
     if (count > INT_MAX / 4)
         return rn_fail(RN_LIMIT_EXCEEDED, "too many feeds and fetches");
-    rn_assembly a = {.needs = {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_notes)),
-                               blank->initializes},
+    rn_assembly a = {.pruning = {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_facts)),
+                                 blank->initializes},
                      .program = rn_alloc(sizeof *blank)};
     if (a.program)
         *a.program = *blank;
-    rn_status status = a.program && a.needs.ports ? assemble(&a, ports, count) : rn_out_of_memory();
-    rn_free(a.needs.ports);
+    rn_status status =
+        a.program && a.pruning.ports ? assemble(&a, ports, count) : rn_out_of_memory();
+    rn_free(a.pruning.ports);
     rn_free(a.results.items);
     if (status)
         rn_program_free(a.program);
@@ -219,9 +220,9 @@ void rn_program_free(rn_program *program) {
         return;
     for (int i = 0; program->segments && i < program->segment_count; i++) {
         rn_free(program->segments[i].ops.items);
-        rn_free(program->segments[i].imports.items);
-        rn_free(program->segments[i].exports.items);
-        rn_free(program->segments[i].spent.items);
+        rn_free(program->segments[i].inputs.items);
+        rn_free(program->segments[i].outputs.items);
+        rn_free(program->segments[i].last_uses.items);
     }
     rn_free(program->ops.items);
     rn_free(program->values.items);

@@ -20,20 +20,21 @@ static inline bool rn_is_worth_folding(size_t bytes_read, size_t bytes_written) 
 }
 
 typedef enum rn_action_kind {
-    RN_DO_SEGMENT,
-    RN_DO_OP,     /* a check, an op on a tensor list or on counters, or the bounds of a slice */
-    RN_DO_BRANCH, /* jumps if its input is false */
+    RN_ACTION_SEGMENT,
+    RN_ACTION_HOST_OP, /* a check, an op on a tensor list or on counters, or the bounds of a slice
+                        */
+    RN_ACTION_BRANCH,  /* jumps if its input is false */
     /* These three pass their inputs on, and jump: from a branch, into a loop, and round it. */
-    RN_DO_MOVE,
-    RN_DO_ENTER,
-    RN_DO_REPEAT,
-    RN_DO_ARRIVE, /* nothing: it is what jumps go to */
-    RN_DO_FINISH  /* likewise, at the end of a cond or a loop */
+    RN_ACTION_MOVE,
+    RN_ACTION_ENTER_LOOP,
+    RN_ACTION_NEXT_ITERATION,
+    RN_ACTION_LABEL,    /* nothing: it is what jumps go to */
+    RN_ACTION_END_LABEL /* likewise, at the end of a cond or a loop */
 } rn_action_kind;
 
 typedef struct rn_action rn_action;
 struct rn_execution;
-typedef rn_status rn_performer(const struct rn_execution *e, const rn_action *action);
+typedef rn_status rn_action_handler(const struct rn_execution *e, const rn_action *action);
 
 struct rn_action {
     rn_action_kind kind;
@@ -42,14 +43,14 @@ struct rn_action {
     const int *from;      /* the slot of each */
     int to;               /* the first slot that it fills; or the index of a segment */
     const int *positions; /* of what is passed on, among the node's results */
-    rn_performer *perform;
+    rn_action_handler *perform;
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
 
 /* counters.c: whether an action can compute the op on two scalars of that dtype. */
-bool rn_op_counts(const rn_op_def *op, rn_dtype dtype);
+bool rn_is_counter_op(const rn_op_def *op, rn_dtype dtype);
 /* actions.c: for such an op, a slice, or one that acts and has no regions. */
-rn_performer *rn_performer_of(const rn_op_def *op);
+rn_action_handler *rn_handler_of(const rn_op_def *op);
 
 typedef struct rn_program_op {
     const rn_node *node;
@@ -85,12 +86,12 @@ typedef struct rn_program_value {
 } rn_program_value;
 
 typedef enum rn_slot_role {
-    RN_SLOT_FEED,  /* these come first, in the caller's order */
-    RN_SLOT_FETCH, /* then these */
-    RN_SLOT_READ,  /* a variable, as it was at the start of the run */
-    RN_SLOT_WRITE, /* a variable, as it will be after it */
-    RN_SLOT_CARRY, /* from one segment to later ones */
-    RN_SLOT_SHARED /* the same in a program that acts, and to or from an action */
+    RN_SLOT_FEED,         /* these come first, in the caller's order */
+    RN_SLOT_FETCH,        /* then these */
+    RN_SLOT_READ,         /* a variable, as it was at the start of the run */
+    RN_SLOT_WRITE,        /* a variable, as it will be after it */
+    RN_SLOT_INTERMEDIATE, /* from one segment to later ones */
+    RN_SLOT_REFCOUNTED    /* the same in a program that acts, and to or from an action */
 } rn_slot_role;
 
 typedef struct rn_slot_info {
@@ -100,15 +101,15 @@ typedef struct rn_slot_info {
 } rn_slot_info;
 
 /* A value entering or leaving a segment. */
-typedef struct rn_passage {
+typedef struct rn_segment_value {
     int value, slot;
     bool needs_data; /* of an import: its contents decide a shape */
-} rn_passage;
+} rn_segment_value;
 
 typedef struct rn_segment {
     RN_LIST(int) ops; /* ascending, so each comes after those it reads */
-    RN_LIST(rn_passage) imports, exports;
-    RN_LIST(int) spent; /* the shared slots that nothing reads after it */
+    RN_LIST(rn_segment_value) inputs, outputs;
+    RN_LIST(int) last_uses; /* the shared slots that nothing reads after it */
 } rn_segment;
 
 /* The values of some feeds that are one bool, which settle the conds that test them: two bits for
@@ -124,13 +125,13 @@ typedef struct rn_program {
     rn_segment *segments;
     int segment_count;
     rn_action *start; /* of all that a run does, segments included */
-    int most_moved;   /* by one action */
+    int max_moved;    /* by one action */
     size_t feed_count, fetch_count;
     bool uses_variables, writes_variables;
     bool initializes;
     rn_fed_flags flags;
-    bool acts, draws_in_regions;
-    bool hides_lists; /* a handle is used as a number, and so may be anywhere */
+    bool has_actions, draws_in_regions;
+    bool lists_escape; /* a handle is used as a number, and so may be anywhere */
 } rn_program;
 
 /* `ports` holds the feeds and then the fetches. */
@@ -144,7 +145,8 @@ void rn_program_free(rn_program *program);
 
 /* segments.c: gives every op a segment, and fills in the segments and `start`. `results` are the
  * values that leave the program, and their slots. */
-rn_status rn_program_cut(rn_program *program, const rn_passage *results, size_t result_count);
+rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,
+                               size_t result_count);
 /* sequence.c: links each segment's actions, then the segment, then the next one's actions. */
 rn_status rn_program_link(rn_program *program);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */

@@ -80,21 +80,22 @@ static rn_status add_source(rn_report *report, const char *name, source value) {
     return rn_map_put(&report->sources, key, strlen(key), kept);
 }
 
-static rn_status add_note(rn_report *report, const rn_note *note) {
-    const rn_node *node = note->node;
-    rn_placement_info info = {.name = rn_report_keep(report, note->name),
+static rn_status add_outcome(rn_report *report, const rn_op_outcome *outcome) {
+    const rn_node *node = outcome->node;
+    rn_placement_info info = {.name = rn_report_keep(report, outcome->name),
                               .op = rn_node_op_name(node),
                               .requested = rn_report_keep(report, node->request->text),
-                              .device = report->memory[note->place.device].device,
-                              .kernel = rn_report_keep(report, rn_note_kernel_label(note).text),
-                              .reason = rn_report_keep(report, note->place.reason),
+                              .device = report->memory[outcome->place.device].device,
+                              .kernel =
+                                  rn_report_keep(report, rn_op_outcome_kernel_label(outcome).text),
+                              .reason = rn_report_keep(report, outcome->place.reason),
                               .id = next_id(report)};
     RN_TRY(RN_PUSH(report->placements, info));
     source first = {info.id, info.device,
-                    note->storage ? rn_report_keep(report, note->storage) : NULL,
+                    outcome->storage ? rn_report_keep(report, outcome->storage) : NULL,
                     report->placements.count - 1};
-    if (note->source && note->source->fed)
-        return add_source(report, note->name, first);
+    if (outcome->source && outcome->source->fed)
+        return add_source(report, outcome->name, first);
     for (int i = 0; i < node->result_count; i++)
         RN_TRY(add_source(report, node->results[i].value.name,
                           i ? (source){info.id, info.device, NULL, first.placement} : first));
@@ -135,9 +136,9 @@ static rn_status add_step(adding *a, const rn_plan_step *step, const rn_step_tim
     bool is_copy = step->kind == RN_STEP_COPY;
     if (is_copy && step->copy.from != step->copy.to)
         return add_crossing(a, step, time);
-    rn_placement_info *op = step->note == RN_NO_INDEX
+    rn_placement_info *op = step->outcome == RN_NO_INDEX
                                 ? NULL
-                                : &a->report->placements.items[a->first + (size_t)step->note];
+                                : &a->report->placements.items[a->first + (size_t)step->outcome];
     rn_timeline_step named = {step, op ? op->name : "", op ? op->id : RN_NO_ID};
     if (is_copy)
         named.name = rn_report_keep(a->report, step->copy.name);
@@ -200,15 +201,15 @@ static void note_arenas(rn_report *report, const rn_plan *plan) {
 static rn_status add_plan(adding *a, const rn_step_time *times) {
     rn_report *report = a->report;
     const rn_plan *plan = a->plan;
-    for (size_t i = 0; i < plan->note_count; i++)
-        RN_TRY(add_note(report, &plan->notes[i]));
+    for (size_t i = 0; i < plan->outcome_count; i++)
+        RN_TRY(add_outcome(report, &plan->outcomes[i]));
     if (times && plan->step_count)
         RN_TRY(rn_timeline_record_planning(&report->timeline, times[0].start));
     for (size_t i = 0; i < plan->step_count; i++)
         RN_TRY(add_step(a, &plan->steps[i], times ? &times[i] : NULL));
-    for (size_t i = 0; i < plan->note_count; i++)
-        if (!plan->notes[i].source->fed)
-            RN_TRY(add_inputs(a, plan->notes[i].node, &report->placements.items[a->first + i]));
+    for (size_t i = 0; i < plan->outcome_count; i++)
+        if (!plan->outcomes[i].source->fed)
+            RN_TRY(add_inputs(a, plan->outcomes[i].node, &report->placements.items[a->first + i]));
     note_arenas(report, plan);
     return rn_report_status(report);
 }
@@ -264,8 +265,9 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
                          is_measured ? &times[i] : NULL, &seconds));
         bool crosses = step->kind == RN_STEP_COPY && step->copy.from != step->copy.to;
         rn_copy_info *copy = crosses ? last_copy_like(report, step) : NULL;
-        rn_placement_info *op =
-            step->note == RN_NO_INDEX ? NULL : placement_of(report, plan->notes[step->note].node);
+        rn_placement_info *op = step->outcome == RN_NO_INDEX
+                                    ? NULL
+                                    : placement_of(report, plan->outcomes[step->outcome].node);
         if (copy)
             copy->seconds += seconds;
         if (op)
@@ -278,10 +280,10 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
 
 static rn_status add_unplanned(rn_report *report, const rn_node *node, const char *kernel,
                                const char *reason) {
-    RN_TRY(add_note(report, &(rn_note){.node = node,
-                                       .name = node->name,
-                                       .place = {.device = RN_CPU, .reason = reason},
-                                       .kernel = kernel}));
+    RN_TRY(add_outcome(report, &(rn_op_outcome){.node = node,
+                                                .name = node->name,
+                                                .place = {.device = RN_CPU, .reason = reason},
+                                                .kernel = kernel}));
     RN_TRY(add_inputs(&(adding){.report = report}, node, placement_of(report, node)));
     return rn_report_status(report);
 }
@@ -292,7 +294,7 @@ rn_status rn_report_add_action(rn_report *report, const rn_node *node) {
 }
 
 rn_status rn_report_add_unreached(rn_report *report, const rn_program *program) {
-    for (size_t i = 0; program->acts && i < program->ops.count; i++) {
+    for (size_t i = 0; program->has_actions && i < program->ops.count; i++) {
         const rn_node *node = program->ops.items[i].node;
         if (node->region && !placement_of(report, node))
             RN_TRY(add_unplanned(report, node, "none: it is not reached",

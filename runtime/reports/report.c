@@ -13,19 +13,19 @@ rn_status rn_report_status(const rn_report *report) {
     return report->lost_text ? rn_out_of_memory() : RN_OK;
 }
 
-rn_status rn_report_create(const rn_machine *machine, rn_report **out) {
+rn_status rn_report_create(const rn_device_set *devices, rn_report **out) {
     rn_report *report = rn_zalloc(sizeof *report);
     if (!report)
         return rn_out_of_memory();
-    report->device_count = (size_t)machine->device_count;
+    report->device_count = (size_t)devices->count;
     for (size_t i = 0; i < report->device_count; i++) {
-        const rn_device *device = machine->devices[i];
+        const rn_device *device = devices->items[i];
         report->memory[i].device = report->timeline.devices[i] =
             rn_report_keep(report, device->info.name);
         report->memory[i].limit_bytes = device->memory_limit;
-        report->timeline.speeds[i] = machine->speeds[i];
+        report->timeline.speeds[i] = devices->speeds[i];
     }
-    report->timeline.timing.modelled = rn_machine_is_simulated(machine);
+    report->timeline.timing.modelled = rn_device_set_is_simulated(devices);
     report->timeline.origin = rn_system_seconds();
     rn_status status = rn_report_status(report);
     if (status)
@@ -35,9 +35,9 @@ rn_status rn_report_create(const rn_machine *machine, rn_report **out) {
     return status;
 }
 
-void rn_report_finish(rn_report *report, const rn_machine *machine) {
+void rn_report_finish(rn_report *report, const rn_device_set *devices) {
     for (size_t i = 0; i < report->device_count; i++)
-        report->memory[i].held_bytes = atomic_load(&machine->devices[i]->memory_used);
+        report->memory[i].held_bytes = atomic_load(&devices->items[i]->memory_used);
 }
 
 const rn_placement_info *rn_report_placement(const rn_report *report, size_t index) {

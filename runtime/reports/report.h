@@ -2,7 +2,7 @@
 #ifndef RN_RUNTIME_REPORTS_REPORT_H
 #define RN_RUNTIME_REPORTS_REPORT_H
 
-#include "runtime/planning/plan.h"
+#include "runtime/plan.h"
 #include "runtime/reports/timeline.h"
 
 struct rn_report {
@@ -18,12 +18,12 @@ struct rn_report {
 };
 
 /* report.c */
-rn_status rn_report_create(const rn_machine *machine, rn_report **out);
+rn_status rn_report_create(const rn_device_set *devices, rn_report **out);
 /* The report's own copy of a text; or "", and then its status is that memory ran out. */
 const char *rn_report_keep(rn_report *report, const char *text);
 rn_status rn_report_status(const rn_report *report);
 /* Notes what each device holds now. */
-void rn_report_finish(rn_report *report, const rn_machine *machine);
+void rn_report_finish(rn_report *report, const rn_device_set *devices);
 
 /* recording.c. `times` has each step's, or is NULL for a plan that was not run. Each plan
  * moves the clock on. */

@@ -39,7 +39,7 @@ rn_status rn_timeline_model(rn_timeline *t, rn_timeline_step s, double *out_seco
     const rn_speeds *speeds = &t->speeds[device];
     double *idle_from = &t->idle_from[device];
     *out_seconds = 0;
-    if (s.step->kind == RN_STEP_DRAW)
+    if (s.step->kind == RN_STEP_RNG_STATE)
         return RN_OK;
     if (s.step->kind == RN_STEP_WAIT)
         return wait_until(t, device, fmax(t->timing.seconds, *idle_from) + speeds->wait);
@@ -65,7 +65,7 @@ rn_status rn_timeline_record(rn_timeline *t, rn_timeline_step s, rn_step_time ti
     double start = time.start - t->origin, end = time.end - t->origin;
     *out_seconds = end - start;
     t->timing.seconds = start;
-    if (s.step->kind == RN_STEP_DRAW)
+    if (s.step->kind == RN_STEP_RNG_STATE)
         return RN_OK;
     if (s.step->kind == RN_STEP_WAIT)
         return wait_until(t, device, end);

@@ -5,7 +5,7 @@
 #ifndef RN_RUNTIME_REPORTS_TIMELINE_H
 #define RN_RUNTIME_REPORTS_TIMELINE_H
 
-#include "runtime/planning/plan.h"
+#include "runtime/plan.h"
 
 typedef struct rn_timeline {
     rn_timing_info timing; /* its seconds are the host's clock */

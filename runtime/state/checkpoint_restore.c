@@ -14,7 +14,7 @@
 enum { LONGEST_LIST = RN_MESSAGE_SIZE * 3 / 4 };
 
 typedef struct restoring {
-    rn_planner *planner;
+    rn_resources *resources;
     const char *path;
     bool weights_only;
 
@@ -94,7 +94,7 @@ static rn_status check_file(restoring *r) {
 
 /* An optimiser's state is taken whole if both sides have one, and otherwise not at all. */
 static rn_status find_optimizers(restoring *r) {
-    const rn_snapshot *graph = &r->planner->graph;
+    const rn_snapshot *graph = &r->resources->graph;
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
         if (node->kind != RN_NODE_VARIABLE)
@@ -166,7 +166,7 @@ static void check_tensor_is_wanted(restoring *r, const rn_stored_tensor *stored)
         return;
     if (!r->takes_optimizer && look_up(&r->file_optimizer, stored->name))
         return;
-    bool is_named = look_up(&r->planner->graph.names, stored->name) != NULL;
+    bool is_named = look_up(&r->resources->graph.names, stored->name) != NULL;
     add_difference(r, stored->name, is_named ? "not a variable" : "missing",
                    stored_type(stored).text);
 }
@@ -176,7 +176,7 @@ static rn_status refuse_misfit(const restoring *r) {
     const char *list = r->differences.chars;
     for (const char *line = list + r->shown_length; *line;) {
         size_t length = 1 + strcspn(line + 1, "\n");
-        rn_log(&r->planner->machine->options->devices.logger, RN_LOG_WARNING, "%s:%.*s", r->path,
+        rn_log(&r->resources->devices->options->devices.logger, RN_LOG_WARNING, "%s:%.*s", r->path,
                (int)length - 2, line + 2);
         line += length;
     }
@@ -187,7 +187,7 @@ static rn_status refuse_misfit(const restoring *r) {
 }
 
 static rn_status fit(restoring *r) {
-    const rn_snapshot *graph = &r->planner->graph;
+    const rn_snapshot *graph = &r->resources->graph;
     RN_TRY(find_optimizers(r));
     for (size_t i = 0; i < graph->node_count; i++)
         if (graph->nodes[i]->kind == RN_NODE_VARIABLE)
@@ -200,7 +200,7 @@ static rn_status fit(restoring *r) {
 
 /* A stream that the file does not name has drawn nothing. */
 static rn_status read_streams(restoring *r) {
-    const rn_snapshot *graph = &r->planner->graph;
+    const rn_snapshot *graph = &r->resources->graph;
     r->copy.has_streams = true;
     RN_TRY(read_number(r, RN_KEY_SEED, &r->copy.seed));
     for (size_t i = 0; i < graph->node_count; i++) {
@@ -217,15 +217,15 @@ static rn_status read_streams(restoring *r) {
 
 /* It lives as long as the session. Restoring one file again and again keeps it once. */
 static rn_status keep_position(const restoring *r, const char **out) {
-    rn_planner *planner = r->planner;
+    rn_resources *resources = r->resources;
     const char *position = look_up(&r->contents->metadata, RN_KEY_POSITION);
     if (!position)
         position = "";
-    rn_mutex_lock(&planner->lock);
-    if (!planner->state.position || strcmp(planner->state.position, position) != 0)
-        planner->state.position = rn_arena_printf(&planner->text_arena, "%s", position);
-    *out = planner->state.position;
-    rn_mutex_unlock(&planner->lock);
+    rn_mutex_lock(&resources->lock);
+    if (!resources->state.position || strcmp(resources->state.position, position) != 0)
+        resources->state.position = rn_arena_printf(&resources->text_arena, "%s", position);
+    *out = resources->state.position;
+    rn_mutex_unlock(&resources->lock);
     return *out ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
@@ -239,13 +239,13 @@ static rn_status restore_file(restoring *r, const char **out_position) {
         RN_TRY(keep_position(r, out_position));
     RN_TRY(rn_state_copy_apply(&r->copy));
     if (r->graph_has_optimizer && !r->takes_optimizer && !r->weights_only)
-        rn_log(&r->planner->machine->options->devices.logger, RN_LOG_INFO,
+        rn_log(&r->resources->devices->options->devices.logger, RN_LOG_INFO,
                "%s holds no optimiser's state, so that is left as it was", r->path);
     return RN_OK;
 }
 
 static rn_status restore(rn_session *session, restoring *r, const char **out_position) {
-    r->planner = &session->planner;
+    r->resources = &session->resources;
     RN_TRY(rn_tensor_file_open(r->path, &r->file));
     rn_status status = rn_state_copy_init(&r->copy, session);
     if (!status)

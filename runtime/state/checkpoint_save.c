@@ -46,15 +46,15 @@ static rn_status add_node(saving *s, const rn_node *node) {
 }
 
 static rn_status compose(saving *s, rn_session *session, const char *position) {
-    const rn_planner *planner = &session->planner;
+    const rn_resources *resources = &session->resources;
     RN_TRY(rn_state_copy_init(&s->copy, session));
     RN_TRY(rn_state_copy_take(&s->copy, NULL));
     RN_TRY(add_entry(s, RN_KEY_CHECKSUM, "", RN_BLANK_CHECKSUM));
     RN_TRY(add_number(s, RN_KEY_VERSION, "", RN_CHECKPOINT_VERSION));
     RN_TRY(add_number(s, RN_KEY_SEED, "", s->copy.seed));
     RN_TRY(add_entry(s, RN_KEY_POSITION, "", position));
-    for (size_t i = 0; i < planner->graph.node_count; i++)
-        RN_TRY(add_node(s, planner->graph.nodes[i]));
+    for (size_t i = 0; i < resources->graph.node_count; i++)
+        RN_TRY(add_node(s, resources->graph.nodes[i]));
     RN_TRY(rn_text_status(&s->metadata));
     RN_TRY(rn_safetensors_lay_out(&s->file, s->metadata.chars, s->names.items, s->tensors.items,
                                   s->tensors.count));

@@ -14,7 +14,7 @@ rn_status rn_session_join(rn_session *session, const rn_collective *collective) 
     for (const rn_lane *lane = atomic_load(&session->lanes); lane; lane = lane->next)
         if (lane->run)
             return rn_fail(RN_INVALID_ARGUMENT, "a session joins a group before its first run");
-    session->planner.state.group = *collective;
+    session->resources.state.group = *collective;
     return RN_OK;
 }
 
@@ -38,8 +38,8 @@ static rn_fingerprint outline_of(const rn_snapshot *graph) {
 }
 
 static rn_status exchange(rn_state_copy *copy) {
-    const rn_snapshot *graph = &copy->planner->graph;
-    const rn_collective *group = &copy->planner->state.group;
+    const rn_snapshot *graph = &copy->resources->graph;
+    const rn_collective *group = &copy->resources->state.group;
     rn_fingerprint own = outline_of(graph), first = own;
     RN_TRY(broadcast(group, &first, sizeof first));
     if (!rn_fingerprint_equal(own, first))
@@ -55,7 +55,7 @@ static rn_status exchange(rn_state_copy *copy) {
 
 rn_status rn_session_broadcast(rn_session *session) {
     RN_REQUIRE(session);
-    if (!session->planner.state.group.broadcast)
+    if (!session->resources.state.group.broadcast)
         return RN_OK;
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);

@@ -1,20 +1,20 @@
 /* Copying state out of a session and into it, and the public calls for one variable. */
 #include "runtime/state/state_copy.h"
 
-#include "runtime/placement/policy.h"
-#include "runtime/running/execution.h"
+#include "runtime/executor/run.h"
+#include "runtime/resources/placement.h"
 
 rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session) {
-    *copy = (rn_state_copy){.planner = &session->planner};
+    *copy = (rn_state_copy){.resources = &session->resources};
     RN_TRY(rn_visit_begin(session, &copy->visit));
-    size_t count = session->planner.graph.node_count;
+    size_t count = session->resources.graph.node_count;
     copy->values = rn_zalloc_array(count, sizeof(rn_tensor *));
     copy->drawn = rn_zalloc_array(count, sizeof(uint64_t));
     return copy->values && copy->drawn ? RN_OK : rn_out_of_memory();
 }
 
 void rn_state_copy_release(rn_state_copy *copy) {
-    for (size_t i = 0; copy->values && i < copy->planner->graph.node_count; i++)
+    for (size_t i = 0; copy->values && i < copy->resources->graph.node_count; i++)
         rn_tensor_free(copy->values[i]);
     rn_free(copy->values);
     rn_free(copy->drawn);
@@ -22,7 +22,7 @@ void rn_state_copy_release(rn_state_copy *copy) {
 }
 
 static rn_status make_room(rn_state_copy *copy, const rn_node *only, rn_port_list *out_variables) {
-    const rn_snapshot *graph = &copy->planner->graph;
+    const rn_snapshot *graph = &copy->resources->graph;
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
         if (node->kind != RN_NODE_VARIABLE || (only && node != only))
@@ -36,25 +36,25 @@ static rn_status make_room(rn_state_copy *copy, const rn_node *only, rn_port_lis
 
 /* No run has said yet what it will do with them, so they go where there is room to update them. */
 static rn_status place_variables(const rn_state_copy *copy) {
-    rn_planner *planner = copy->planner;
+    rn_resources *resources = copy->resources;
     rn_status status = RN_OK;
-    rn_mutex_lock(&planner->lock);
-    for (size_t i = 0; !status && i < planner->graph.node_count; i++)
+    rn_mutex_lock(&resources->lock);
+    for (size_t i = 0; !status && i < resources->graph.node_count; i++)
         if (copy->values[i])
-            status = rn_place_variable(planner, planner->graph.nodes[i],
-                                       planner->state.nodes[i].variable->has_updater);
-    rn_mutex_unlock(&planner->lock);
+            status = rn_place_variable(resources, resources->graph.nodes[i],
+                                       resources->state.nodes[i].variable->has_updater);
+    rn_mutex_unlock(&resources->lock);
     return status;
 }
 
-static rn_status download(rn_state_copy *copy, rn_workspace *workspace) {
-    rn_state *state = &copy->planner->state;
-    for (size_t i = 0; i < copy->planner->graph.node_count; i++) {
+static rn_status download(rn_state_copy *copy, rn_context *context) {
+    rn_state *state = &copy->resources->state;
+    for (size_t i = 0; i < copy->resources->graph.node_count; i++) {
         const rn_variable *variable = state->nodes[i].variable;
         const rn_tensor *value = copy->values[i];
         if (value)
-            RN_TRY(rn_workspace_copy(workspace, RN_CPU, value->data, variable->place.device,
-                                     variable->current.memory, rn_tensor_bytes(value)));
+            RN_TRY(rn_context_copy(context, RN_CPU, value->data, variable->place.device,
+                                   variable->current.memory, rn_tensor_bytes(value)));
         copy->drawn[i] = atomic_load(&state->nodes[i].drawn);
     }
     copy->seed = atomic_load(&state->seed);
@@ -62,38 +62,39 @@ static rn_status download(rn_state_copy *copy, rn_workspace *workspace) {
 }
 
 rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
-    rn_planner *planner = copy->planner;
-    rn_workspace *workspace = &copy->visit.lane->workspace;
+    rn_resources *resources = copy->resources;
+    rn_context *context = &copy->visit.lane->context;
     rn_port_list variables = {0};
     rn_status status = make_room(copy, only, &variables);
-    rn_state_lock(&planner->state, true);
+    rn_state_lock(&resources->state, true);
     if (!status)
         status = place_variables(copy);
     if (!status)
-        status = rn_initialize_variables(planner, workspace, &variables);
+        status = rn_initialize_variables(resources, context, &variables);
     if (!status)
-        status = download(copy, workspace);
-    rn_state_unlock(&planner->state);
+        status = download(copy, context);
+    rn_state_unlock(&resources->state);
     rn_free(variables.items);
     copy->has_streams = !only;
     return status;
 }
 
-static rn_status upload_to_spare(rn_planner *planner, rn_workspace *workspace, const rn_node *node,
+static rn_status upload_to_spare(rn_resources *resources, rn_context *context, const rn_node *node,
                                  const rn_tensor *value) {
-    rn_variable *variable = rn_state_variable(&planner->state, node);
+    rn_variable *variable = rn_state_variable(&resources->state, node);
     int device = variable->place.device;
     size_t bytes = rn_tensor_bytes(value);
-    rn_status status = rn_block_reserve(&variable->spare, planner->machine->devices[device], bytes);
+    rn_status status =
+        rn_allocation_reserve(&variable->spare, resources->devices->items[device], bytes);
     if (!status)
-        status = rn_workspace_copy(workspace, device, variable->spare.memory, RN_CPU, value->data,
-                                   bytes);
+        status =
+            rn_context_copy(context, device, variable->spare.memory, RN_CPU, value->data, bytes);
     return rn_annotate(status, "variable '%s'", node->name);
 }
 
 static void commit(const rn_state_copy *copy) {
-    rn_state *state = &copy->planner->state;
-    for (size_t i = 0; i < copy->planner->graph.node_count; i++) {
+    rn_state *state = &copy->resources->state;
+    for (size_t i = 0; i < copy->resources->graph.node_count; i++) {
         if (copy->values[i])
             rn_variable_commit(state->nodes[i].variable);
         if (copy->has_streams)
@@ -104,22 +105,24 @@ static void commit(const rn_state_copy *copy) {
 }
 
 rn_status rn_state_copy_apply(const rn_state_copy *copy) {
-    rn_planner *planner = copy->planner;
-    rn_workspace *workspace = &copy->visit.lane->workspace;
-    rn_state_lock(&planner->state, true);
+    rn_resources *resources = copy->resources;
+    rn_context *context = &copy->visit.lane->context;
+    rn_state_lock(&resources->state, true);
     rn_status status = place_variables(copy);
-    for (size_t i = 0; !status && i < planner->graph.node_count; i++)
+    for (size_t i = 0; !status && i < resources->graph.node_count; i++)
         if (copy->values[i])
-            status = upload_to_spare(planner, workspace, planner->graph.nodes[i], copy->values[i]);
+            status =
+                upload_to_spare(resources, context, resources->graph.nodes[i], copy->values[i]);
     if (!status)
         commit(copy);
-    rn_state_unlock(&planner->state);
+    rn_state_unlock(&resources->state);
     return status;
 }
 
-static rn_status find_variable(const rn_planner *planner, const char *name, const rn_node **out) {
+static rn_status find_variable(const rn_resources *resources, const char *name,
+                               const rn_node **out) {
     const rn_port *port;
-    RN_TRY(rn_snapshot_find(&planner->graph, name, &port));
+    RN_TRY(rn_snapshot_find(&resources->graph, name, &port));
     *out = port->node;
     if (port->node->kind == RN_NODE_VARIABLE)
         return RN_OK;
@@ -133,7 +136,7 @@ rn_status rn_session_get_variable(rn_session *session, const char *name, rn_tens
     RN_REQUIRE(session);
     RN_REQUIRE(name);
     const rn_node *node;
-    RN_TRY(find_variable(&session->planner, name, &node));
+    RN_TRY(find_variable(&session->resources, name, &node));
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);
     if (!status)
@@ -151,7 +154,7 @@ rn_status rn_session_set_variable(rn_session *session, const char *name, const r
     RN_REQUIRE(name);
     RN_REQUIRE(tensor);
     const rn_node *node;
-    RN_TRY(find_variable(&session->planner, name, &node));
+    RN_TRY(find_variable(&session->resources, name, &node));
     const rn_value *value = &node->results[0].value;
     if (tensor->dtype != value->dtype || !rn_shape_equal(&tensor->shape, &value->shape))
         return rn_fail(RN_INVALID_ARGUMENT, "the variable '%s' is %s, and cannot become %s", name,

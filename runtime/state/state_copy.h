@@ -7,7 +7,7 @@
 
 /* The arrays have an entry for each node of the graph. */
 typedef struct rn_state_copy {
-    rn_planner *planner;
+    rn_resources *resources;
     rn_tensor **values; /* its own; NULL for a node that it says nothing of */
     bool has_streams;
     uint64_t seed, *drawn;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/platform/file.h"
-#include "runtime/options.h"
+#include "runtime/resources/options.h"
 #include "tests/support/session.h"
 
 static void values_are_read_or_refused(void **state) {

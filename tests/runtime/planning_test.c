@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "runtime/cache.h"
+#include "runtime/executor/cache.h"
 #include "tests/support/session.h"
 
 static void each_op_is_accounted_for(void **state) {
@@ -153,17 +153,17 @@ static void both_caches_are_bounded(void **state) {
     (void)state;
     rn_text source = {0};
     rn_text_printf(&source, "input n: i32; input x: i32; y = reduce_sum(range(n, n + 100) * x)\n");
-    for (int i = 0; i < 2 * RN_MOST_PROGRAMS; i++)
+    for (int i = 0; i < 2 * RN_MAX_PROGRAMS; i++)
         rn_text_printf(&source, "z%d = reduce_sum(range(%d, %d) * x)\n", i, i + 1000, i + 1100);
     rn_session *session = session_for(rn_text_chars(&source), "");
-    uint64_t held[2 * RN_MOST_PROGRAMS];
-    for (int i = 0; i < 2 * RN_MOST_PLANS; i++)
+    uint64_t held[2 * RN_MAX_PROGRAMS];
+    for (int i = 0; i < 2 * RN_MAX_PLANS; i++)
         held[i] = memory_for(session, rn_label_printf("n=%d; x=1", i).text, "y").held_bytes;
-    assert_true(held[RN_MOST_PLANS - 1] > held[RN_MOST_PLANS - 2]);
-    assert_int_equal(held[2 * RN_MOST_PLANS - 1], held[RN_MOST_PLANS]);
-    for (int i = 0; i < 2 * RN_MOST_PROGRAMS; i++)
+    assert_true(held[RN_MAX_PLANS - 1] > held[RN_MAX_PLANS - 2]);
+    assert_int_equal(held[2 * RN_MAX_PLANS - 1], held[RN_MAX_PLANS]);
+    for (int i = 0; i < 2 * RN_MAX_PROGRAMS; i++)
         held[i] = memory_for(session, "x=1", rn_label_printf("z%d", i).text).held_bytes;
-    assert_int_equal(held[2 * RN_MOST_PROGRAMS - 1], held[RN_MOST_PROGRAMS + 2]);
+    assert_int_equal(held[2 * RN_MAX_PROGRAMS - 1], held[RN_MAX_PROGRAMS + 2]);
     assert_gives(session, "n=0; x=2", "y", "9900");
     rn_session_free(session);
     rn_text_release(&source);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "runtime/placement/cut.h"
+#include "runtime/compiler/passes/place/min_cut.h"
 #include "tests/doubles/use.h"
 #include "tests/support/session.h"
 

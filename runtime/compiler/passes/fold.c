@@ -1,0 +1,236 @@
+/* Constant folding. It is lazy: a buffer is worked out only when a shape or a running step wants
+ * it, and not at all if an earlier plan left it in the pool. */
+#include <string.h>
+
+#include "ops/reference.h"
+#include "runtime/compiler/ir.h"
+
+enum {
+    TABLE_PARTS = 4,
+    /* Up to this size, equal constants of the graph are found to be equal. */
+    LARGEST_COMPARED_CONSTANT = 256
+};
+
+static bool has_data(const rn_buffer *buffer) {
+    return buffer->pooled && buffer->pooled->constant.data;
+}
+
+rn_status rn_buffer_enter_pool(rn_ir *ir, rn_buffer *buffer) {
+    if (buffer->pooled)
+        return RN_OK;
+    RN_TRY(RN_PUSH(ir->held, buffer));
+    return rn_constant_pool_acquire(&ir->resources->constants, buffer->id, rn_buffer_bytes(buffer),
+                                    &buffer->pooled);
+}
+
+static rn_status copy_into_pool(rn_ir *ir, rn_pooled_constant *pooled, const void *data) {
+    size_t bytes = pooled->constant.bytes;
+    RN_TRY(rn_allocation_reserve(&pooled->own, ir->resources->devices->items[RN_CPU], bytes));
+    pooled->constant.data = memcpy(pooled->own.memory, data, bytes);
+    return RN_OK;
+}
+
+static void drop_pages(const rn_buffer *buffer) {
+    const rn_node *node = buffer->given;
+    if (node->file)
+        rn_blob_drop_pages(node->file, node->results->value.data, rn_buffer_bytes(buffer));
+}
+
+/* Weights that lie in a model's file may be at any address. */
+static rn_status take_from_graph(rn_ir *ir, const rn_buffer *buffer) {
+    const void *data = buffer->given->results->value.data;
+    if ((uintptr_t)data % rn_dtype_size(buffer->operand.dtype) == 0) {
+        buffer->pooled->constant.data = data;
+        return RN_OK;
+    }
+    RN_TRY(copy_into_pool(ir, buffer->pooled, data));
+    drop_pages(buffer);
+    return RN_OK;
+}
+
+rn_status rn_buffer_create_constant(rn_ir *ir, rn_operand operand, const void *data,
+                                    const rn_node *node, rn_buffer **out) {
+    rn_buffer *buffer = *out = rn_buffer_create(ir, operand);
+    if (!buffer)
+        return RN_OUT_OF_MEMORY;
+    buffer->is_static = buffer->is_foldable = buffer->is_constant = true;
+    buffer->given = node;
+    size_t bytes = rn_buffer_bytes(buffer);
+    if (node && bytes > LARGEST_COMPARED_CONSTANT) {
+        buffer->id = rn_buffer_id(RN_ID_NODE, node->id);
+        return RN_OK;
+    }
+    buffer->id = rn_buffer_id(RN_ID_CONTENTS, operand.dtype);
+    rn_fingerprint_add(&buffer->id, data, bytes);
+    if (!bytes)
+        return RN_OK;
+    RN_TRY(rn_buffer_enter_pool(ir, buffer));
+    if (has_data(buffer))
+        return RN_OK;
+    return node ? take_from_graph(ir, buffer) : copy_into_pool(ir, buffer->pooled, data);
+}
+
+void rn_step_decide_folding(const rn_ir *ir, rn_step *step) {
+    const rn_options *options = ir->resources->devices->options;
+    const rn_kernel_desc *desc = &step->desc;
+    /* Whoever pins a product of constants to a GPU wants to see it run there. */
+    bool is_showpiece = (desc->family == RN_MATMUL || desc->family == RN_CONV) &&
+                        !strcmp(step->blame->request->spec.type, "GPU");
+    bool is_static = true;
+    bool is_foldable = options->optimize && options->constant_folding && !is_showpiece;
+    size_t read = 0, written = 0;
+    for (int i = 0; i < desc->input_count; i++) {
+        is_static &= step->operands[i]->is_static;
+        is_foldable &= step->operands[i]->is_foldable;
+        read += rn_buffer_bytes(step->operands[i]);
+    }
+    for (int i = desc->input_count; i < rn_step_operand_count(step); i++)
+        written += rn_buffer_bytes(step->operands[i]);
+    is_foldable &= rn_is_worth_folding(read, written);
+    /* A broadcast costs nothing once it is fused with its reader. */
+    bool is_broadcast = rn_kernel_is_move(desc) && written > read;
+    for (int i = desc->input_count; i < rn_step_operand_count(step); i++) {
+        step->operands[i]->is_static = is_static;
+        step->operands[i]->is_foldable = is_foldable;
+        step->operands[i]->is_constant = is_foldable && !is_broadcast;
+    }
+}
+
+/* What running one step on the spot takes. */
+typedef struct evaluation {
+    rn_kernel *kernel;
+    rn_allocation scratch, outputs[RN_MAX_OUTPUTS];
+} evaluation;
+
+/* Preparing a kernel would take longer, and whole numbers come out the same. */
+static bool is_shape_arithmetic(const rn_kernel_desc *desc) {
+    for (int i = 0; i < desc->input_count + desc->output_count; i++)
+        if (desc->operands[i].count > RN_MAX_RANK ||
+            rn_dtype_in(desc->operands[i].dtype, RN_FLOATS))
+            return false;
+    return true;
+}
+
+static rn_status launch(rn_ir *ir, const rn_kernel_desc *desc, void *const *operands,
+                        evaluation *e) {
+    if (is_shape_arithmetic(desc))
+        return rn_reference_run(desc, operands);
+    rn_device *cpu = ir->resources->devices->items[RN_CPU];
+    rn_constant **nothing_to_pack = RN_NEW(&ir->arena, rn_constant *, desc->input_count);
+    if (!nothing_to_pack)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_context_reserve(ir->context, RN_CPU, 0));
+    RN_TRY(cpu->vtable->prepare(cpu, desc, nothing_to_pack, &e->kernel));
+    RN_TRY(rn_allocation_reserve(&e->scratch, cpu, e->kernel->scratch_bytes));
+    return e->kernel->launch(e->kernel, ir->context->streams[RN_CPU], operands, e->scratch.memory);
+}
+
+static rn_status evaluate(rn_ir *ir, const rn_step *step, evaluation *e) {
+    rn_device *cpu = ir->resources->devices->items[RN_CPU];
+    const rn_kernel_desc *desc = &step->desc;
+    void **operands = RN_NEW(&ir->arena, void *, rn_step_operand_count(step));
+    if (!operands)
+        return RN_OUT_OF_MEMORY;
+    rn_buffer *const *outputs = step->operands + desc->input_count;
+    for (int i = 0; i < desc->input_count; i++)
+        operands[i] = (void *)step->operands[i]->pooled->constant.data;
+    for (int i = 0; i < desc->output_count; i++) {
+        RN_TRY(rn_allocation_reserve(&e->outputs[i], cpu, rn_buffer_bytes(outputs[i])));
+        operands[desc->input_count + i] = e->outputs[i].memory;
+    }
+    RN_TRY(launch(ir, desc, operands, e));
+    for (int i = 0; i < desc->output_count; i++) {
+        RN_TRY(rn_buffer_enter_pool(ir, outputs[i]));
+        if (has_data(outputs[i]))
+            continue;
+        outputs[i]->pooled->constant.data = e->outputs[i].memory;
+        outputs[i]->pooled->own = e->outputs[i];
+        e->outputs[i] = (rn_allocation){0};
+    }
+    return RN_OK;
+}
+
+void rn_count_pending_folds(rn_ir *ir) {
+    for (size_t i = ir->steps.count; i-- > 0;) {
+        const rn_step *step = ir->steps.items[i];
+        bool folds = false;
+        for (int j = step->desc.input_count; j < rn_step_operand_count(step); j++) {
+            const rn_buffer *output = step->operands[j];
+            bool is_wanted = output->pending_folds || (output->readers && output->is_constant);
+            folds |= is_wanted && !has_data(output);
+        }
+        for (int j = 0; j < step->desc.input_count; j++)
+            step->operands[j]->pending_folds += folds;
+    }
+}
+
+/* So a chain takes the memory of two of its links, not of all. Nothing goes during lowering, when
+ * no fold is counted yet and values point at the data; nor does what could not be had again. */
+void rn_buffer_release_if_unused(rn_ir *ir, rn_buffer *buffer) {
+    if (buffer->pending_folds || buffer->readers || !buffer->pooled || buffer->is_table ||
+        !(buffer->producer || buffer->given))
+        return;
+    const rn_pooled_constant *pooled = buffer->pooled;
+    bool is_last_to_read_graph =
+        pooled->data_refcount == 1 && has_data(buffer) && !pooled->own.memory;
+    if (is_last_to_read_graph && rn_buffer_bytes(buffer) > LARGEST_COMPARED_CONSTANT)
+        drop_pages(buffer);
+    rn_constant_pool_release(&ir->resources->constants, buffer->pooled, true);
+    buffer->pooled = NULL;
+}
+
+static rn_status run_now(rn_ir *ir, const rn_step *step) {
+    evaluation e = {0};
+    rn_status status = evaluate(ir, step, &e);
+    if (e.kernel)
+        e.kernel->destroy(e.kernel);
+    rn_allocation_release(&e.scratch);
+    for (int i = 0; i < RN_MAX_OUTPUTS; i++)
+        rn_allocation_release(&e.outputs[i]);
+    for (int i = 0; i < step->desc.input_count; i++) {
+        rn_buffer *input = step->operands[i];
+        input->is_table |= input->given &&
+                           input->operand.count > TABLE_PARTS * rn_step_output(step)->operand.count;
+        if (input->pending_folds && !--input->pending_folds)
+            rn_buffer_release_if_unused(ir, input);
+    }
+    return rn_blame_node(status, step->blame);
+}
+
+typedef RN_LIST(rn_buffer *) buffer_stack;
+
+/* Depth first, on a stack of its own, since a chain may be as long as the graph. */
+static rn_status evaluate_stack(rn_ir *ir, buffer_stack *stack) {
+    while (stack->count) {
+        rn_buffer *top = stack->items[stack->count - 1];
+        RN_TRY(rn_buffer_enter_pool(ir, top));
+        if (!has_data(top) && top->given)
+            RN_TRY(take_from_graph(ir, top));
+        if (has_data(top)) {
+            stack->count--;
+            continue;
+        }
+        const rn_step *step = top->producer;
+        bool is_ready = true;
+        for (int i = 0; i < step->desc.input_count; i++) {
+            if (has_data(step->operands[i]))
+                continue;
+            is_ready = false;
+            RN_TRY(RN_PUSH(*stack, step->operands[i]));
+        }
+        if (is_ready)
+            RN_TRY(run_now(ir, step));
+    }
+    return RN_OK;
+}
+
+rn_status rn_buffer_evaluate(rn_ir *ir, rn_buffer *buffer) {
+    if (has_data(buffer))
+        return RN_OK;
+    buffer_stack stack = {0};
+    rn_status status = RN_PUSH(stack, buffer);
+    if (!status)
+        status = evaluate_stack(ir, &stack);
+    rn_free(stack.items);
+    return status;
+}

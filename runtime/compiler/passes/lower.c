@@ -1,0 +1,313 @@
+/* The builder that turns a segment's ops into steps, now that their shapes are known. */
+#include <string.h>
+
+#include "ops/builder.h"
+#include "ops/table.h"
+#include "runtime/compiler/ir.h"
+#include "runtime/compiler/passes/all_reduce.h"
+
+typedef struct lowered_value {
+    rn_value value;
+    rn_buffer *buffer;
+    int index; /* among the program's values, once it is bound to one */
+} lowered_value;
+
+typedef struct lowering {
+    rn_builder builder;
+    rn_ir *ir;
+    rn_arena for_op, for_segment; /* what the draft has no need of */
+    int op;                       /* the draft's op being lowered */
+    int next_input;               /* of that op */
+    rn_seed seed;                 /* of that op, if it draws */
+    rn_map values;                /* from the index of a program's value */
+    rn_map seen;                  /* from the fingerprint of a step's work and request */
+} lowering;
+
+static lowering *lowering_of(rn_builder *b) {
+    return (lowering *)b;
+}
+static rn_buffer *buffer_of(const rn_value *value) {
+    return ((const lowered_value *)value)->buffer;
+}
+
+static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape,
+                            const rn_value **out) {
+    lowered_value *made = RN_NEW(&l->for_op, lowered_value, 1);
+    if (!made)
+        return RN_OUT_OF_MEMORY;
+    const void *data = buffer->pooled ? buffer->pooled->constant.data : NULL;
+    *made = (lowered_value){
+        .value = {.dtype = buffer->operand.dtype, .shape = *shape, .data = data}, .buffer = buffer};
+    *out = &made->value;
+    return RN_OK;
+}
+
+static rn_buffer *make_buffer(lowering *l, rn_dtype dtype, const rn_shape *shape) {
+    return rn_buffer_create(l->ir, (rn_operand){dtype, rn_shape_count(shape)});
+}
+
+/* `node` is the graph's constant that holds the data, or NULL. */
+static rn_status make_constant(lowering *l, rn_dtype dtype, const rn_shape *shape, const void *data,
+                               const rn_node *node, const rn_value **out) {
+    rn_buffer *buffer;
+    RN_TRY(rn_buffer_create_constant(l->ir, (rn_operand){dtype, rn_shape_count(shape)}, data, node,
+                                     &buffer));
+    return make_value(l, buffer, shape, out);
+}
+
+static rn_status adopt_constant(rn_builder *b, rn_tensor *tensor, const rn_value **out) {
+    rn_status status =
+        make_constant(lowering_of(b), tensor->dtype, &tensor->shape, tensor->data, NULL, out);
+    rn_tensor_free(tensor);
+    return status;
+}
+
+static rn_status evaluate(rn_builder *b, const rn_value *value) {
+    rn_buffer *buffer = buffer_of(value);
+    if (!buffer->operand.count)
+        return RN_OK;
+    if (!buffer->is_static)
+        return rn_fail(RN_INTERNAL, "a shape depends on a value not yet known");
+    RN_TRY(rn_buffer_evaluate(lowering_of(b)->ir, buffer));
+    ((lowered_value *)value)->value.data = buffer->pooled->constant.data;
+    return RN_OK;
+}
+
+static rn_status alias(rn_builder *b, const rn_value *value, const rn_shape *shape,
+                       const rn_value **out) {
+    return make_value(lowering_of(b), buffer_of(value), shape, out);
+}
+
+static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buffer *const *inputs,
+                                 rn_fingerprint work, rn_step **out) {
+    rn_step *step = *out =
+        rn_step_create(l->ir, RN_STEP_KERNEL, l->op, desc->input_count, desc->output_count);
+    if (!step)
+        return RN_OUT_OF_MEMORY;
+    step->desc = *desc;
+    RN_TRY(rn_kernel_keep(&step->desc, &l->ir->arena));
+    for (int i = 0; i < desc->input_count; i++)
+        step->operands[i] = inputs[i];
+    RN_TRY(rn_step_add_outputs(l->ir, step, work));
+    return RN_PUSH(l->ir->steps, step);
+}
+
+/* Equal work is done once, unless it was asked for in different places. */
+static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                      const rn_type *types, const rn_value **out) {
+    lowering *l = lowering_of(b);
+    rn_ir_op *op = &l->ir->ops[l->op];
+    const rn_request *request = op->source->node->request;
+    const rn_node *leader = op->source->updates ? op->source->updates : request->colocated;
+    rn_buffer **operands = RN_NEW(b->arena, rn_buffer *, desc->input_count);
+    if (!operands)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc->input_count; i++)
+        operands[i] = buffer_of(inputs[i]);
+    rn_fingerprint work = rn_work_id(desc, operands);
+    rn_fingerprint *key = rn_arena_copy(&l->for_segment, &work, 1, sizeof work);
+    if (!key)
+        return RN_OUT_OF_MEMORY;
+    if (*request->text)
+        rn_fingerprint_add(key, request->text, strlen(request->text));
+    if (leader)
+        rn_fingerprint_add_int(key, (int64_t)leader->id);
+
+    rn_step *step = rn_map_get(&l->seen, key, sizeof *key);
+    if (step && step->op != l->op)
+        op->same_as = &l->ir->ops[step->op];
+    if (!step) {
+        RN_TRY(add_kernel_step(l, desc, operands, work, &step));
+        if (l->ir->resources->devices->options->optimize)
+            RN_TRY(rn_map_put(&l->seen, key, sizeof *key, step));
+    }
+    for (int i = 0; i < desc->output_count; i++)
+        RN_TRY(make_value(l, step->operands[desc->input_count + i], &types[i].shape, &out[i]));
+    return RN_OK;
+}
+
+/* A result that an earlier op has already computed is left to that op. */
+static rn_status composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
+                           const rn_value *lowered) {
+    lowering *l = lowering_of(b);
+    rn_step *last = buffer_of(lowered)->producer;
+    if (!last || last->op != l->op || last->desc.output_count > 1)
+        return RN_OK;
+    rn_step *whole = last->whole =
+        rn_step_create(l->ir, RN_STEP_KERNEL, l->op, desc->input_count, 1);
+    if (!whole)
+        return RN_OUT_OF_MEMORY;
+    whole->desc = *desc;
+    for (int i = 0; i < desc->input_count; i++)
+        whole->operands[i] = buffer_of(inputs[i]);
+    whole->operands[desc->input_count] = buffer_of(lowered);
+    return rn_kernel_keep(&whole->desc, &l->ir->arena);
+}
+
+static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **out) {
+    lowering *l = lowering_of(b);
+    const rn_shape pair = {1, {2}};
+    rn_step *step = rn_step_create(l->ir, RN_STEP_RNG_STATE, l->op, 0, 1);
+    rn_buffer *stream = make_buffer(l, RN_U64, &pair);
+    if (!step || !stream)
+        return RN_OUT_OF_MEMORY;
+    step->operands[0] = stream;
+    step->draw = (rn_draw){l->seed, (uint64_t)count};
+    stream->producer = step;
+    stream->id = rn_buffer_id(RN_ID_RNG_STATE, l->ir->steps.count);
+    RN_TRY(RN_PUSH(l->ir->steps, step));
+    return make_value(l, stream, &pair, out);
+}
+
+static rn_status all_reduce(rn_builder *b, const rn_value *value, const rn_value **out) {
+    lowering *l = lowering_of(b);
+    rn_step *step = rn_step_create(l->ir, RN_STEP_ALL_REDUCE, l->op, 1, 1);
+    rn_buffer *mean = make_buffer(l, value->dtype, &value->shape);
+    if (!step || !mean)
+        return RN_OUT_OF_MEMORY;
+    step->operands[0] = buffer_of(value);
+    step->operands[1] = mean;
+    mean->producer = step;
+    mean->id = rn_buffer_id(RN_ID_ALL_REDUCE, l->ir->steps.count);
+    RN_TRY(RN_PUSH(l->ir->steps, step));
+    return make_value(l, mean, &value->shape, out);
+}
+
+/* By its own rule all_reduce gives its inputs, which is right for a session that is alone. */
+static rn_status apply(rn_builder *b, const rn_call *call, const rn_value **out) {
+    bool is_in_group = lowering_of(b)->ir->resources->state.group.all_reduce != NULL;
+    if (!is_in_group || call->op != &rn_op_all_reduce)
+        return rn_call_lower(b, call, out);
+    return rn_all_reduce_in_buckets(b, all_reduce, call->args[0].tensors,
+                                    call->args[0].tensor_count, out);
+}
+
+static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
+                                                  .apply = apply,
+                                                  .evaluate = evaluate,
+                                                  .emit = emit,
+                                                  .composite = composite,
+                                                  .alias = alias,
+                                                  .random_stream = random_stream};
+
+/* Gives the value its own name, whatever buffer it shares. */
+static rn_status bind_value(lowering *l, int index, const rn_value *value) {
+    const rn_program_value *entry = &l->ir->program->values.items[index];
+    lowered_value *bound = rn_arena_copy(&l->for_segment, value, 1, sizeof *bound);
+    if (!bound)
+        return RN_OUT_OF_MEMORY;
+    bound->value.name = entry->port->value.name;
+    bound->index = index;
+    rn_buffer *buffer = bound->buffer;
+    if (!buffer->name || (entry->port->node->named_by_user && !buffer->is_named_by_user)) {
+        buffer->name = bound->value.name;
+        buffer->is_named_by_user = entry->port->node->named_by_user;
+    }
+    return rn_map_put(&l->values, &bound->index, sizeof index, bound);
+}
+
+static const rn_value *bound_value(const lowering *l, int index) {
+    return rn_map_get(&l->values, &index, sizeof index);
+}
+
+static rn_status lower_input(lowering *l, const rn_segment_value *input) {
+    const rn_slot *slot = &l->ir->slots[input->slot];
+    const rn_type *type = &slot->type;
+    const rn_value *value;
+    if (input->needs_data) {
+        RN_TRY(make_constant(l, type->dtype, &type->shape, slot->contents, NULL, &value));
+    } else {
+        rn_buffer *buffer = make_buffer(l, type->dtype, &type->shape);
+        if (!buffer)
+            return RN_OUT_OF_MEMORY;
+        buffer->id = rn_buffer_id(RN_ID_SLOT, (size_t)input->slot);
+        buffer->slot = input->slot;
+        buffer->device = slot->device;
+        RN_TRY(make_value(l, buffer, &type->shape, &value));
+    }
+    return bind_value(l, input->value, value);
+}
+
+static const rn_value *next_input(void *context, const rn_value *value, const rn_param *param) {
+    lowering *l = context;
+    (void)value;
+    (void)param;
+    return bound_value(l, l->ir->ops[l->op].source->inputs[l->next_input++]);
+}
+
+static rn_status choose_seed(lowering *l, const rn_call *call) {
+    l->seed = (rn_seed){0};
+    for (int i = 0; call->op->params[i].name; i++) {
+        const rn_arg *arg = &call->args[i];
+        if (strcmp(call->op->params[i].name, "seed") != 0 || !arg->given)
+            continue;
+        l->seed = (rn_seed){true, (uint64_t)arg->integer};
+        if (!arg->tensor_count)
+            continue;
+        const rn_value *seed = arg->tensors[0];
+        RN_TRY(evaluate(&l->builder, seed));
+        if (seed->data)
+            l->seed.value = rn_scalar_load(seed->dtype, seed->data, 0).u;
+    }
+    return RN_OK;
+}
+
+static rn_status lower_node(lowering *l, const rn_program_op *op) {
+    const rn_node *node = op->node;
+    const rn_value **results = RN_NEW(&l->for_op, const rn_value *, node->result_count);
+    if (!results)
+        return RN_OUT_OF_MEMORY;
+    if (node->kind == RN_NODE_CONSTANT) {
+        const rn_value *given = &node->results[0].value;
+        RN_TRY(make_constant(l, given->dtype, &given->shape, given->data, node, results));
+    } else {
+        rn_call call;
+        l->next_input = 0;
+        RN_TRY(rn_call_substitute(&l->builder, &node->call, next_input, l, &call));
+        if (call.op->flags & RN_DRAWS)
+            RN_TRY(choose_seed(l, &call));
+        RN_TRY(apply(&l->builder, &call, results));
+    }
+    for (int i = 0; i < node->result_count; i++)
+        RN_TRY(bind_value(l, op->first_result + i, results[i]));
+    return RN_OK;
+}
+
+static rn_status lower_segment(lowering *l) {
+    rn_ir *ir = l->ir;
+    const rn_segment *segment = ir->segment;
+    ir->ops = RN_NEW(&ir->arena, rn_ir_op, segment->ops.count);
+    ir->outputs = RN_NEW(&ir->arena, rn_buffer *, segment->outputs.count);
+    ir->output_types = RN_NEW(&ir->arena, rn_type, segment->outputs.count);
+    if (!ir->ops || !ir->outputs || !ir->output_types)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < segment->inputs.count; i++)
+        RN_TRY(lower_input(l, &segment->inputs.items[i]));
+    for (; (size_t)l->op < segment->ops.count; l->op++) {
+        rn_ir_op *op = &ir->ops[l->op];
+        op->source = &ir->program->ops.items[segment->ops.items[l->op]];
+        op->first_step = ir->steps.count;
+        if (!rn_op_is_source(op->source))
+            RN_TRY(rn_blame_node(lower_node(l, op->source), op->source->node));
+        op->end_step = ir->steps.count;
+        rn_arena_reset(&l->for_op);
+        const rn_value *result = bound_value(l, op->source->first_result);
+        op->result = result ? buffer_of(result) : NULL;
+    }
+    for (size_t i = 0; i < segment->outputs.count; i++) {
+        const rn_value *value = bound_value(l, segment->outputs.items[i].value);
+        ir->outputs[i] = buffer_of(value);
+        ir->output_types[i] = (rn_type){value->dtype, value->shape};
+    }
+    return RN_OK;
+}
+
+rn_status rn_lower_ops(rn_ir *ir) {
+    lowering l = {.builder = {.vtable = &lowering_vtable, .arena = &l.for_op}, .ir = ir};
+    rn_status status = lower_segment(&l);
+    rn_map_release(&l.values);
+    rn_map_release(&l.seen);
+    rn_arena_release(&l.for_op);
+    rn_arena_release(&l.for_segment);
+    return status;
+}

@@ -1,0 +1,241 @@
+/* Turns a draft into a cut between the CPU and each GPU in turn, and keeps the cheapest.
+ *
+ * Tensors pass between GPUs by way of the host, so for a cut with one GPU, whatever is pinned to
+ * another is on the host's side. */
+#include "runtime/compiler/passes/place/costs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "runtime/compiler/passes/place/min_cut.h"
+
+/* A home is where work is done: a device, or from here on a group, which is an open op with those
+ * colocated with it. */
+enum { FIRST_GROUP = RN_MAX_DEVICES };
+
+typedef struct reading {
+    const rn_buffer *buffer;
+    int home;
+} reading;
+
+typedef struct costing {
+    rn_ir *ir;
+    const rn_device_set *devices;
+    int *homes; /* of each op */
+    int home_count;
+    RN_LIST(reading) readings; /* each once, those of a buffer together */
+    rn_cut cut;
+    rn_cut_tensor *tensors;
+    size_t *readers;
+    bool *is_refused; /* each op, by the GPU that was chosen */
+} costing;
+
+static int home_of_buffer(const costing *c, const rn_buffer *buffer) {
+    return buffer->producer ? c->homes[buffer->producer->op] : buffer->device;
+}
+
+static void find_homes(costing *c, const rn_choice *choices) {
+    const rn_ir *ir = c->ir;
+    c->home_count = FIRST_GROUP;
+    for (size_t i = 0; i < ir->segment->ops.count; i++) {
+        const rn_ir_op *op = &ir->ops[i];
+        int leader = rn_segment_find(ir->segment, op->source->colocated);
+        int followed = c->homes[i] = op->place.device;
+        if (choices[i].is_open)
+            c->homes[i] = c->home_count++;
+        else if (op->source->updates || rn_op_is_source(op->source))
+            continue;
+        else if (leader != RN_NO_INDEX)
+            followed = c->homes[leader];
+        else if (choices[i].follows_result)
+            followed = home_of_buffer(c, op->result);
+        if (followed >= FIRST_GROUP)
+            c->homes[i] = followed;
+    }
+}
+
+static bool is_live_kernel(const rn_step *step) {
+    return step->live && step->kind == RN_STEP_KERNEL;
+}
+
+/* A constant is uploaded once for all runs, and a random stream is read on the host. */
+static rn_status add_reading(costing *c, const rn_buffer *buffer, int home) {
+    bool is_stream = buffer->producer && buffer->producer->kind == RN_STEP_RNG_STATE;
+    bool is_copied = !buffer->is_constant && !is_stream && buffer->operand.count &&
+                     home != RN_NO_DEVICE && home != home_of_buffer(c, buffer);
+    return is_copied ? RN_PUSH(c->readings, (reading){buffer, home}) : RN_OK;
+}
+
+static int compare_readings(const void *left, const void *right) {
+    const reading *a = left, *b = right;
+    if (a->buffer == b->buffer)
+        return a->home - b->home;
+    return (uintptr_t)a->buffer < (uintptr_t)b->buffer ? -1 : 1;
+}
+
+static rn_status find_readings(costing *c) {
+    const rn_ir *ir = c->ir;
+    for (size_t i = 0; i < ir->steps.count; i++) {
+        const rn_step *step = ir->steps.items[i];
+        for (int j = 0; is_live_kernel(step) && j < step->desc.input_count; j++)
+            RN_TRY(add_reading(c, step->operands[j], c->homes[step->op]));
+    }
+    for (size_t i = 0; i < ir->segment->outputs.count; i++)
+        RN_TRY(add_reading(c, ir->outputs[i],
+                           ir->slots[ir->segment->outputs.items[i].slot].wanted_device));
+    if (!c->readings.count)
+        return RN_OK;
+    reading *all = c->readings.items;
+    qsort(all, c->readings.count, sizeof *all, compare_readings);
+    size_t kept = 1;
+    for (size_t i = 1; i < c->readings.count; i++)
+        if (compare_readings(&all[i], &all[kept - 1]) != 0)
+            all[kept++] = all[i];
+    c->readings.count = kept;
+    return RN_OK;
+}
+
+/* Whole numbers make the flow exact. The bound is hours, and keeps sums far from RN_CUT_NEVER. */
+static int64_t nanoseconds(double seconds) {
+    return (int64_t)fmin(seconds * 1e9 + 0.5, 1e13);
+}
+
+static int64_t copy_cost(const costing *c, const rn_buffer *buffer, int gpu, int to_side) {
+    const rn_speeds *speeds = &c->devices->speeds[gpu];
+    return nanoseconds(speeds->launch + rn_model_copy(speeds, rn_buffer_bytes(buffer)) +
+                       (to_side == RN_HOST_SIDE ? speeds->wait : 0));
+}
+
+static size_t item_of(int home, int gpu) {
+    if (home >= FIRST_GROUP)
+        return RN_SIDES + (size_t)(home - FIRST_GROUP);
+    return home == gpu ? RN_GPU_SIDE : RN_HOST_SIDE;
+}
+
+static void price_kernels(costing *c, int gpu) {
+    for (size_t i = 0; i < c->cut.item_count; i++)
+        c->cut.items[i] = (rn_cut_item){0};
+    for (size_t i = 0; i < c->ir->steps.count; i++) {
+        const rn_step *step = c->ir->steps.items[i];
+        if (!is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP)
+            continue;
+        int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
+        for (int side = 0; side < RN_SIDES; side++) {
+            const rn_speeds *speeds = &c->devices->speeds[side == RN_GPU_SIDE ? gpu : RN_CPU];
+            cost[side] += nanoseconds(speeds->launch + rn_model_kernel(speeds, &step->desc));
+        }
+        if (c->is_refused[step->op] || cost[RN_GPU_SIDE] > RN_CUT_NEVER)
+            cost[RN_GPU_SIDE] = RN_CUT_NEVER;
+    }
+}
+
+/* A copy between the host and a GPU other than `gpu` is made whatever the cut. */
+static void price_other_gpu(costing *c, const rn_buffer *buffer, int home, int gpu, int to_side) {
+    if (home != RN_CPU && home != gpu && home < FIRST_GROUP)
+        c->cut.items[RN_HOST_SIDE].cost[RN_HOST_SIDE] += copy_cost(c, buffer, home, to_side);
+}
+
+static void price_copies(costing *c, int gpu) {
+    c->cut.tensor_count = 0;
+    for (size_t i = 0; i < c->readings.count; i++) {
+        const reading *r = &c->readings.items[i];
+        if (!i || r->buffer != r[-1].buffer) {
+            int maker = home_of_buffer(c, r->buffer);
+            c->tensors[c->cut.tensor_count++] =
+                (rn_cut_tensor){.cost = {copy_cost(c, r->buffer, gpu, RN_HOST_SIDE),
+                                         copy_cost(c, r->buffer, gpu, RN_GPU_SIDE)},
+                                .maker = item_of(maker, gpu),
+                                .readers = &c->readers[i]};
+            price_other_gpu(c, r->buffer, maker, gpu, RN_HOST_SIDE);
+        }
+        c->readers[i] = item_of(r->home, gpu);
+        c->tensors[c->cut.tensor_count - 1].reader_count++;
+        price_other_gpu(c, r->buffer, r->home, gpu, RN_GPU_SIDE);
+    }
+}
+
+static rn_status solve_for(costing *c, int gpu) {
+    price_kernels(c, gpu);
+    price_copies(c, gpu);
+    return rn_cut_solve(&c->cut);
+}
+
+/* Asking a GPU opens its libraries, so it is asked only if it has been given work. Returns whether
+ * it refuses any. */
+static bool find_refusals(costing *c, int gpu) {
+    rn_device *device = c->devices->items[gpu];
+    bool has_work = false, refuses = false;
+    for (size_t i = RN_SIDES; i < c->cut.item_count; i++)
+        has_work |= c->cut.items[i].side == RN_GPU_SIDE;
+    for (size_t i = 0; has_work && i < c->ir->steps.count; i++) {
+        const rn_step *step = c->ir->steps.items[i];
+        const char *reason;
+        if (is_live_kernel(step) && c->homes[step->op] >= FIRST_GROUP &&
+            !device->vtable->supports(device, &step->desc, &reason))
+            refuses = c->is_refused[step->op] = true;
+    }
+    return refuses;
+}
+
+/* Leaves the cut solved for that GPU. */
+static rn_status find_best_gpu(costing *c, int *out_gpu) {
+    int last = c->devices->count - 1;
+    double least = INFINITY;
+    for (int gpu = RN_FIRST_GPU; gpu <= last; gpu++) {
+        RN_TRY(solve_for(c, gpu));
+        if (c->cut.total < least)
+            *out_gpu = gpu;
+        least = fmin(least, c->cut.total);
+    }
+    if (*out_gpu != last)
+        RN_TRY(solve_for(c, *out_gpu));
+    return find_refusals(c, *out_gpu) ? solve_for(c, *out_gpu) : RN_OK;
+}
+
+static const char *explain(const costing *c, const rn_cut_item *item, int gpu) {
+    rn_label name = rn_device_label(c->devices->items[gpu]);
+    if (item->cost[RN_GPU_SIDE] == RN_CUT_NEVER)
+        return rn_arena_printf(&c->ir->arena,
+                               "not pinned, but %s cannot run an op that is colocated with it",
+                               name.text);
+    return rn_arena_printf(
+        &c->ir->arena, "cheapest: with its copies, a modelled %s on the CPU and %s on %s",
+        rn_seconds_label((double)item->estimate[RN_HOST_SIDE] * 1e-9).text,
+        rn_seconds_label((double)item->estimate[RN_GPU_SIDE] * 1e-9).text, name.text);
+}
+
+static rn_status choose(costing *c, rn_choice *choices) {
+    rn_arena *arena = &c->ir->arena;
+    size_t op_count = c->ir->segment->ops.count;
+    c->homes = RN_NEW(arena, int, op_count);
+    c->is_refused = RN_NEW(arena, bool, op_count);
+    if (!c->homes || !c->is_refused)
+        return RN_OUT_OF_MEMORY;
+    find_homes(c, choices);
+    RN_TRY(find_readings(c));
+    c->cut.item_count = item_of(c->home_count, RN_NO_DEVICE);
+    c->cut.items = RN_NEW(arena, rn_cut_item, c->cut.item_count);
+    c->cut.tensors = c->tensors = RN_NEW(arena, rn_cut_tensor, c->readings.count);
+    c->readers = RN_NEW(arena, size_t, c->readings.count);
+    if (!c->cut.items || !c->tensors || !c->readers)
+        return RN_OUT_OF_MEMORY;
+    int gpu = RN_FIRST_GPU;
+    RN_TRY(find_best_gpu(c, &gpu));
+    for (size_t i = 0; i < op_count; i++) {
+        if (!choices[i].is_open || c->is_refused[i])
+            continue;
+        const rn_cut_item *item = &c->cut.items[item_of(c->homes[i], gpu)];
+        choices[i].place = (rn_placement){.device = item->side == RN_GPU_SIDE ? gpu : RN_CPU,
+                                          .reason = explain(c, item, gpu)};
+        if (!choices[i].place.reason)
+            return RN_OUT_OF_MEMORY;
+    }
+    return RN_OK;
+}
+
+rn_status rn_choose_by_cost(rn_ir *ir, rn_choice *choices) {
+    costing c = {.ir = ir, .devices = ir->resources->devices};
+    rn_status status = choose(&c, choices);
+    rn_free(c.readings.items);
+    return status;
+}

@@ -1,0 +1,141 @@
+/* Builds the replacement of a formula that has been found. */
+#include "runtime/compiler/passes/rewrite/match.h"
+
+/* A buffer, read at each point of a shape that is as large as the result. */
+typedef struct term {
+    rn_buffer *buffer; /* NULL for a name that was not met, or after a failure */
+    rn_shape shape;
+    rn_view view;
+} term;
+
+typedef struct building {
+    rn_rewriter *r;
+    const rn_match *match;
+    const uint8_t *next;
+    int64_t count; /* of the result */
+    bool is_stuck;
+} building;
+
+static term whole(const building *b, rn_buffer *buffer) {
+    return (term){buffer, {1, {b->count}}, {.strides = {1}}};
+}
+
+static term number(building *b, float value) {
+    term t = {.shape = {1, {b->count}}};
+    if (!b->r->status)
+        b->r->status =
+            rn_buffer_create_constant(b->r->ir, (rn_operand){RN_F32, 1}, &value, NULL, &t.buffer);
+    return t;
+}
+
+static term named(building *b, rn_pattern_token name) {
+    rn_use use = b->match->names[name - RN_T_X];
+    rn_buffer *buffer = rn_match_buffer(b->match, name);
+    if (!buffer || name == RN_T_X)
+        return whole(b, buffer);
+    rn_view_set walk = {use.step->desc.map, {use.step->desc.views[use.input]}, 1};
+    rn_view_set spread = {b->match->frame, {rn_frame_spread(&b->match->frame)}, 1};
+    if (rn_shape_count(&walk.shape) < b->count)
+        b->is_stuck |= !rn_view_set_compose(&spread, 0, &walk);
+    return (term){buffer, walk.shape, walk.views[0]};
+}
+
+static bool take_shape(term *t, const rn_shape *shape) {
+    rn_view view;
+    if (!rn_view_reshape(&t->view, &t->shape, shape, &view))
+        return false;
+    t->shape = *shape;
+    t->view = view;
+    return true;
+}
+
+/* Along an axis where both are broadcast, so is the result. */
+static term apply(building *b, rn_opcode opcode, term x, term y) {
+    if (!x.buffer || !y.buffer)
+        return x;
+    b->is_stuck |= !take_shape(&y, &x.shape) && !take_shape(&x, &y.shape);
+    if (b->is_stuck)
+        return x;
+    uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
+    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = RN_F32},
+                        {.opcode = RN_EW_LOAD, .dtype = RN_F32, .slot = 1}};
+    code[arity] =
+        (rn_instr){.opcode = (uint8_t)opcode, .dtype = RN_F32, .args = {0, (uint8_t)(arity - 1)}};
+    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {arity}};
+    const rn_view views[] = {x.view, y.view};
+    rn_kernel_desc map = {.family = RN_MAP,
+                          .input_count = arity,
+                          .code_length = arity + 2,
+                          .code = code,
+                          .views = views,
+                          .map = x.shape};
+    for (int axis = 0; axis < x.shape.rank; axis++)
+        if (!x.view.strides[axis] && !y.view.strides[axis])
+            map.map.dims[axis] = 1;
+    rn_buffer *result = rn_add_kernel(b->r, &map, (rn_buffer *[]){x.buffer, y.buffer},
+                                      (rn_operand){RN_F32, rn_shape_count(&map.map)});
+    return (term){result, x.shape, rn_view_broadcast(&map.map, &x.shape)};
+}
+
+static term normalized(building *b, rn_normalization normalization) {
+    rn_buffer *x = rn_match_buffer(b->match, RN_T_X);
+    rn_buffer *epsilon = rn_match_buffer(b->match, RN_T_EPSILON);
+    const float *added = epsilon ? rn_known_elements(b->r, epsilon) : NULL;
+    const int64_t *frame = b->match->frame.dims;
+    rn_kernel_desc desc = {.family = RN_NORMALIZE,
+                           .input_count = 1,
+                           .axis = {.outer = frame[0],
+                                    .length = frame[1],
+                                    .inner = frame[2],
+                                    .epsilon = added ? (double)*added : 0,
+                                    .normalization = normalization}};
+    return whole(b, rn_add_kernel(b->r, &desc, &x, x->operand));
+}
+
+static term product_times(building *b, term scale) {
+    const rn_buffer *old = rn_match_buffer(b->match, RN_T_PRODUCT);
+    const rn_step *product = old->producer;
+    rn_shape rows = rn_product_rows(&product->desc);
+    b->is_stuck |= !take_shape(&scale, &rows);
+    term weights = {.buffer = product->operands[1]};
+    bool is_transposed = product->desc.family == RN_MATMUL && product->desc.matmul.b.transposed;
+    weights.shape.rank = 2;
+    weights.shape.dims[is_transposed] = weights.buffer->operand.count / rows.dims[1];
+    weights.shape.dims[!is_transposed] = rows.dims[1];
+    weights.view = rn_view_dense(&weights.shape);
+    term per_column = {scale.buffer, weights.shape, {.offset = scale.view.offset}};
+    per_column.view.strides[!is_transposed] = scale.view.strides[1];
+    rn_buffer *inputs[] = {product->operands[0], apply(b, RN_EW_MUL, weights, per_column).buffer};
+    return whole(b, rn_add_kernel(b->r, &product->desc, inputs, old->operand));
+}
+
+static term build(building *b) {
+    int token = *b->next++, arity = rn_pattern_token_arity(token);
+    if (token >= RN_T_NUMBER)
+        return number(b, (float)rn_pattern_numbers[token - RN_T_NUMBER]);
+    if (token >= RN_T_NORMALIZED)
+        return normalized(b, (rn_normalization)(token - RN_T_NORMALIZED));
+    if (!arity)
+        return named(b, (rn_pattern_token)token);
+    term x = build(b);
+    if (token == RN_T_PRODUCT_TIMES)
+        return product_times(b, x);
+    return apply(b, (rn_opcode)token, x, arity == 2 ? build(b) : x);
+}
+
+bool rn_replace_pattern(rn_rewriter *r) {
+    rn_operand result = rn_step_output(r->step)->operand;
+    int root = (int)rn_kernel_lone_opcode(&r->step->desc);
+    for (const rn_pattern_rule *f = rn_pattern_rules; result.dtype == RN_F32 && f->pattern; f++) {
+        rn_match match;
+        const uint8_t *first = f->pattern;
+        while (*first == RN_T_EITHER)
+            first++;
+        if (*first != root || !rn_match_find(r, f->pattern, &match))
+            continue;
+        building b = {r, &match, f->replacement, result.count, false};
+        term replacement = build(&b);
+        return !b.is_stuck && rn_replace_step(r, replacement.buffer);
+    }
+    return false;
+}

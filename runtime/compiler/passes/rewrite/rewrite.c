@@ -1,0 +1,213 @@
+/* The walks that apply the rules to a draft, and the bookkeeping of a replacement. */
+#include "runtime/compiler/passes/rewrite/rewrite.h"
+
+const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer, rn_family family) {
+    const rn_step *producer = buffer->producer;
+    bool is_nearby = producer && producer->live && producer->kind == RN_STEP_KERNEL &&
+                     producer->device == r->step->device;
+    return is_nearby && producer->desc.family == family ? producer : NULL;
+}
+
+const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer) {
+    if (r->status || !buffer->is_constant)
+        return NULL;
+    r->status = rn_buffer_evaluate(r->ir, buffer);
+    return r->status ? NULL : buffer->pooled->constant.data;
+}
+
+static rn_status add_kernel(rn_rewriter *r, rn_kernel_desc desc, rn_buffer *const *inputs,
+                            rn_operand output, rn_step **out) {
+    rn_operand *operands = RN_NEW(&r->ir->arena, rn_operand, desc.input_count + 1);
+    rn_step *step = *out = rn_step_create(r->ir, RN_STEP_KERNEL, r->step->op, desc.input_count, 1);
+    if (!operands || !step)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc.input_count; i++) {
+        step->operands[i] = inputs[i];
+        operands[i] = inputs[i]->operand;
+    }
+    operands[desc.input_count] = output;
+    desc.operands = operands;
+    desc.output_count = 1;
+    RN_TRY(rn_kernel_keep(&desc, &r->ir->arena));
+    rn_kernel_simplify(&desc);
+    step->desc = desc;
+    step->device = r->step->device;
+    RN_TRY(rn_step_add_outputs(r->ir, step, rn_work_id(&desc, inputs)));
+    return RN_PUSH(r->steps, step);
+}
+
+rn_buffer *rn_add_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
+                         rn_operand output) {
+    rn_step *step = NULL;
+    if (!r->status)
+        r->status = add_kernel(r, *desc, inputs, output, &step);
+    return r->status ? NULL : rn_step_output(step);
+}
+
+rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_view view) {
+    if (r->status)
+        return NULL;
+    rn_dtype dtype = source->operand.dtype;
+    const rn_instr code[] = {{.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype},
+                             {.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype}};
+    rn_kernel_desc move = {.family = RN_MAP,
+                           .input_count = 1,
+                           .code_length = 2,
+                           .code = code,
+                           .views = &view,
+                           .map = shape};
+    return rn_add_kernel(r, &move, &source, (rn_operand){dtype, rn_shape_count(&shape)});
+}
+
+static bool is_plain_copy(const rn_step *step) {
+    return rn_kernel_is_move(&step->desc) &&
+           step->operands[0]->operand.count == rn_step_output(step)->operand.count &&
+           rn_view_is_dense(&step->desc.views[0], &step->desc.map);
+}
+
+/* It goes only as deep as the rule looked, since the new kernels read what lies beyond. */
+static void lose_reader(rn_rewriter *r, rn_buffer *buffer) {
+    rn_step *producer = buffer->producer;
+    if (--buffer->readers || !producer || !producer->live)
+        return;
+    producer->live = false;
+    producer->is_cancelled = producer->restores_order || is_plain_copy(producer);
+    if (!producer->is_cancelled)
+        producer->fused_into = r->step;
+    for (int i = 0; i < producer->desc.input_count; i++)
+        lose_reader(r, producer->operands[i]);
+}
+
+static bool device_takes_additions(const rn_rewriter *r) {
+    rn_device *device = r->ir->resources->devices->items[r->step->device];
+    for (size_t i = r->first_added; i < r->steps.count; i++) {
+        const rn_step *added = r->steps.items[i];
+        const char *reason;
+        bool folds = i + 1 < r->steps.count && rn_step_output(added)->is_constant;
+        if (!folds && !device->vtable->supports(device, &added->desc, &reason))
+            return false;
+    }
+    return true;
+}
+
+bool rn_replace_step(rn_rewriter *r, const rn_buffer *result) {
+    if (!result || r->status || !device_takes_additions(r))
+        return false;
+    rn_step *step = r->step, *last = r->steps.items[r->steps.count - 1];
+    for (size_t i = r->steps.count; i-- > r->first_added;) {
+        rn_step *added = r->steps.items[i];
+        rn_buffer *output = rn_step_output(added);
+        added->live = added == last || (output->readers && !output->is_constant);
+        if (added->live)
+            output->device = added->device;
+        for (int j = 0; j < added->desc.input_count; j++)
+            added->operands[j]->readers += added->live;
+    }
+    for (int i = 0; i < step->desc.input_count; i++)
+        lose_reader(r, step->operands[i]);
+    last->operands[last->desc.input_count] = rn_step_output(step);
+    step->desc = last->desc;
+    step->operands = last->operands;
+    step->restores_order = last->restores_order;
+    r->first_added = --r->steps.count;
+    return true;
+}
+
+bool rn_replace_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs) {
+    return rn_replace_step(r, rn_add_kernel(r, desc, inputs, rn_step_output(r->step)->operand));
+}
+
+bool rn_compose_with_move(const rn_step *move, rn_view_set *walk, int via) {
+    rn_view_set outer = *walk, inner = {move->desc.map, {move->desc.views[0]}, 1};
+    if (!rn_view_set_compose(&outer, via, &inner))
+        return false;
+    *walk = outer;
+    walk->views[via] = inner.views[0];
+    return true;
+}
+
+bool rn_look_through_move(const rn_rewriter *r, rn_view_set *walk, int via, rn_buffer **buffer) {
+    const rn_step *move = rn_producer_nearby(r, *buffer, RN_MAP);
+    if (!move || !rn_kernel_is_move(&move->desc) || !rn_compose_with_move(move, walk, via))
+        return false;
+    *buffer = move->operands[0];
+    return true;
+}
+
+/* Transposes that cancel leave a plain copy, which nobody need read. */
+static void skip_copy(rn_rewriter *r, rn_buffer **read, int device) {
+    const rn_step *copy = (*read)->producer;
+    if (!copy || !copy->live || copy->kind != RN_STEP_KERNEL || !is_plain_copy(copy) ||
+        (device != RN_NO_DEVICE && device != copy->device))
+        return;
+    copy->operands[0]->readers++;
+    lose_reader(r, *read);
+    *read = copy->operands[0];
+}
+
+/* The rules are tried in order, each on what the one before has left. */
+typedef struct rule_for {
+    rn_family family;
+    rn_rule *rule;
+} rule_for;
+
+static const rule_for rules_of_order[] = {
+    {RN_MAP, rn_reorder_map},
+    {RN_MAP, rn_fold_crop},
+    {RN_ASSEMBLE, rn_reorder_assembly},
+    {RN_REDUCE, rn_reorder_around_axis},
+    {RN_ARG_REDUCE, rn_reorder_around_axis},
+    {RN_SCAN, rn_reorder_around_axis},
+    {RN_NORMALIZE, rn_reorder_around_axis},
+    {RN_GATHER, rn_reorder_around_axis},
+    {RN_MATMUL, rn_stride_right_factor},
+    {RN_MATMUL, rn_reorder_around_axis},
+    {RN_MATMUL, rn_stride_left_factor},
+    {RN_MATMUL, rn_put_weights_on_the_right},
+    {RN_CONV, rn_dilate_convolution},
+};
+
+/* These need not look through transposes, which by now are out of their way. */
+static const rule_for rules_of_arithmetic[] = {
+    {RN_MAP, rn_replace_pattern},
+    {RN_CONV, rn_fold_padding},
+    {RN_POOL, rn_fold_padding},
+};
+
+static void rewrite_step(rn_rewriter *r, const rule_for *rules, size_t count) {
+    rn_step *step = r->step;
+    for (int i = 0; i < step->desc.input_count; i++)
+        skip_copy(r, &step->operands[i], step->device);
+    for (size_t i = 0; i < count && step->desc.output_count == 1; i++) {
+        r->first_added = r->steps.count;
+        if (rules[i].family == step->desc.family && !rules[i].rule(r))
+            r->steps.count = r->first_added;
+    }
+}
+
+static rn_status walk(rn_ir *ir, const rule_for *rules, size_t count) {
+    rn_rewriter r = {.ir = ir};
+    for (rn_ir_op *op = ir->ops; op < ir->ops + ir->segment->ops.count; op++) {
+        size_t first = op->first_step, end = op->end_step;
+        op->first_step = r.steps.count;
+        for (size_t i = first; i < end && !r.status; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an op's steps are listed */
+            r.step = ir->steps.items[i];
+            if (r.step->live && r.step->kind == RN_STEP_KERNEL)
+                rewrite_step(&r, rules, count);
+            if (!r.status)
+                r.status = RN_PUSH(r.steps, r.step);
+        }
+        op->end_step = r.steps.count;
+    }
+    for (size_t i = 0; i < ir->segment->outputs.count; i++)
+        skip_copy(&r, &ir->outputs[i], RN_NO_DEVICE);
+    rn_free(ir->steps.items);
+    ir->steps = r.steps;
+    return r.status;
+}
+
+rn_status rn_rewrite_kernels(rn_ir *ir) {
+    RN_TRY(walk(ir, rules_of_order, RN_COUNT(rules_of_order)));
+    return walk(ir, rules_of_arithmetic, RN_COUNT(rules_of_arithmetic));
+}

@@ -1,0 +1,53 @@
+/* Rules that replace a placed step by cheaper ones, and what they are written with.
+ *
+ * A rule looks at one step and at the producers of its inputs. It adds kernels, and ends by making
+ * the last of them the step. Until then nothing has changed, so a rule may give up at any point.
+ * Producers that lose their last reader die. A value that is fetched has a reader, and so stays. */
+#ifndef RN_RUNTIME_COMPILER_PASSES_REWRITE_REWRITE_H
+#define RN_RUNTIME_COMPILER_PASSES_REWRITE_REWRITE_H
+
+#include "ops/view.h"
+#include "runtime/compiler/ir.h"
+
+typedef struct rn_rewriter {
+    rn_ir *ir;
+    rn_step *step;      /* a live kernel with one output */
+    rn_step_list steps; /* those before it, and from `first_added` on what the rule has added */
+    size_t first_added;
+    rn_status status; /* the first failure, after which nothing is added */
+} rn_rewriter;
+
+/* The kernel of this family that computes the buffer on the step's device, or NULL. */
+const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer, rn_family family);
+/* The elements of a constant; NULL for any other buffer. */
+const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer);
+
+/* These give the output, or NULL after a failure. `desc` has its input count, and may point to the
+ * stack. A move reads `source` through `view` at each point of `shape`. */
+rn_buffer *rn_add_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
+                         rn_operand output);
+rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_view view);
+/* Makes the step compute `result`, the newest output. False if that is NULL, or the device refuses
+ * one of the kernels. */
+bool rn_replace_step(rn_rewriter *r, const rn_buffer *result);
+/* The same, for one kernel with the step's output. */
+bool rn_replace_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs);
+
+/* If a move computes *buffer, which view `via` reads, makes the walk read that move's source. */
+bool rn_look_through_move(const rn_rewriter *r, rn_view_set *walk, int via, rn_buffer **buffer);
+/* The same for any move, wherever and whenever it runs. */
+bool rn_compose_with_move(const rn_step *move, rn_view_set *walk, int via);
+
+/* Gives whether it replaced the step. */
+typedef bool rn_rule(rn_rewriter *r);
+
+/* transposes.c */
+rn_rule rn_reorder_map, rn_reorder_assembly, rn_reorder_around_axis, rn_dilate_convolution;
+/* products.c */
+rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_right;
+/* borders.c */
+rn_rule rn_fold_padding, rn_fold_crop;
+/* replace.c */
+rn_rule rn_replace_pattern;
+
+#endif

@@ -1,0 +1,179 @@
+/* Branching, passing values on, and what the ops that act have in common. */
+#include "runtime/executor/control_flow/actions.h"
+
+#include "ops/rules.h"
+#include "ops/table.h"
+
+/* A dry run may have made-up feeds, on which a loop need never end. */
+enum { MAX_DRY_STEPS = 10000 };
+
+/* ---- Ops ---- */
+
+#define PERFORMER(name) {&rn_op_##name, rn_perform_##name},
+
+rn_action_handler *rn_handler_of(const rn_op_def *op) {
+    static const struct {
+        const rn_op_def *op;
+        rn_action_handler *perform;
+    } performers[] = {PERFORMER(assert) PERFORMER(check_numerics) RN_TENSOR_LIST_OPS(PERFORMER)};
+    for (size_t i = 0; i < RN_COUNT(performers); i++)
+        if (performers[i].op == op)
+            return performers[i].perform;
+    return rn_is_counter_op(op, RN_I32) ? rn_perform_counter : rn_perform_slice;
+}
+
+rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
+                            const char *wanted) {
+    const rn_type *type = &rn_action_operand(e, action, param)->type;
+    return rn_refuse("'%s' must be %s, not %s", action->node->call.op->params[param].name, wanted,
+                     rn_type_label(type->dtype, &type->shape, NULL).text);
+}
+
+rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
+                             int64_t *room, int most, rn_arg *out) {
+    *out = action->node->call.args[param];
+    if (!out->tensor_count)
+        return RN_OK;
+    rn_slot *slot = rn_action_operand(e, action, param);
+    int64_t count = rn_shape_count(&slot->type.shape);
+    if (action->node->call.op->params[param].kind == RN_PARAM_INT && count != 1)
+        return rn_refuse_operand(e, action, param, "one number");
+    if (count > most)
+        return rn_refuse_operand(e, action, param,
+                                 rn_label_printf("at most %d numbers", most).text);
+    RN_TRY(rn_slot_read(e, slot));
+    for (int i = 0; i < count; i++)
+        room[i] = rn_slot_integer(slot, i);
+    *out = (rn_arg){.given = true,
+                    .is_list = slot->type.shape.rank > 0,
+                    .count = (int)count,
+                    .ints = room,
+                    .integer = count == 1 ? room[0] : 0};
+    return RN_OK;
+}
+
+rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
+                           int device, char **out_data) {
+    rn_slot *slot = &e->run->slots[action->to];
+    slot->type = *type;
+    slot->device = device;
+    RN_TRY(rn_slot_use_refcounted(e, slot));
+    *out_data = slot->data;
+    return RN_OK;
+}
+
+rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
+                                int64_t number) {
+    rn_slot *slot = &e->run->slots[action->to];
+    slot->type.dtype = dtype; /* its rank is 0 from the start */
+    slot->device = RN_CPU;
+    RN_TRY(rn_refcounted_renew(&e->run->free_lists, e->resources->devices, RN_CPU, sizeof number,
+                               &slot->buffer));
+    void *data = slot->data = slot->buffer->block.memory;
+    if (dtype == RN_I64)
+        *(int64_t *)data = number;
+    else if (dtype == RN_I32)
+        *(uint32_t *)data = (uint32_t)number;
+    else
+        *(uint8_t *)data = (uint8_t)number;
+    return RN_OK;
+}
+
+/* ---- Branches and loops ---- */
+
+static rn_status branch(const rn_execution *e, const rn_action *action, const rn_action **next) {
+    rn_slot *predicate = &e->run->slots[action->from[0]];
+    if (predicate->type.shape.rank && rn_shape_count(&predicate->type.shape) != 1)
+        return rn_refuse("the predicate must be one bool, not %s",
+                         rn_type_label(RN_BOOL, &predicate->type.shape, NULL).text);
+    RN_TRY(rn_slot_read(e, predicate));
+    bool gives_up = e->mode == RN_RUN_DRY && action->node->call.op == &rn_op_while_loop &&
+                    ++e->run->dry_steps > MAX_DRY_STEPS && !e->is_first_visit;
+    if (gives_up || !*(const uint8_t *)predicate->contents)
+        *next = action->target;
+    return RN_OK;
+}
+
+static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, const rn_shape *is) {
+    if (invariant->rank == RN_UNKNOWN)
+        return true;
+    if (is->rank != was->rank)
+        return false;
+    for (int axis = 0; axis < RN_MIN(is->rank, invariant->rank); axis++)
+        if (is->dims[axis] != was->dims[axis] && invariant->dims[axis] != RN_UNKNOWN)
+            return false;
+    return true;
+}
+
+/* What was worked out at load relies on the invariants. An initial value is checked only against
+ * one that was given for it: its own shape may have been changed by a feed further back. */
+static rn_status check_invariant(const rn_execution *e, const rn_action *move, int index) {
+    const rn_slot *slots = e->run->slots;
+    const rn_shape *is = &slots[move->from[index]].type.shape;
+    const rn_shape *was = &slots[move->to + index].type.shape;
+    int position = move->positions[index];
+    const rn_shape *invariant = &move->node->results[position].value.shape;
+    bool holds =
+        move->kind == RN_ACTION_NEXT_ITERATION
+            ? keeps_invariant(invariant, was, is)
+            : rn_shapes_may_agree(invariant, is) ||
+                  rn_shape_equal(invariant, &move->node->call.args[0].tensors[position]->shape);
+    if (holds)
+        return RN_OK;
+    return rn_refuse(
+        "loop variable %d must stay %s, but %s %s; a size may change where "
+        "shape_invariants has -1",
+        position, rn_shape_label(move->kind == RN_ACTION_NEXT_ITERATION ? was : invariant).text,
+        move->kind == RN_ACTION_NEXT_ITERATION ? "becomes" : "starts as", rn_shape_label(is).text);
+}
+
+/* All are read before any is written, as a body may swap its variables. */
+static rn_status move(const rn_execution *e, const rn_action *action) {
+    rn_run *run = e->run;
+    rn_slot *to = &run->slots[action->to];
+    bool keeps_types = action->kind == RN_ACTION_NEXT_ITERATION;
+    for (int i = 0; keeps_types && i < action->count; i++)
+        keeps_types = rn_shape_equal(&run->slots[action->from[i]].type.shape, &to[i].type.shape);
+    for (int i = 0; !keeps_types && action->kind != RN_ACTION_MOVE && i < action->count; i++)
+        RN_TRY(check_invariant(e, action, i));
+    for (int i = 0; i < action->count; i++) {
+        const rn_slot *from = &run->slots[action->from[i]];
+        rn_tensor_ref *ref = &run->moving[i];
+        if (!keeps_types)
+            ref->type = from->type;
+        ref->device = from->device;
+        ref->data = from->data;
+        ref->buffer = rn_refcounted_retain(from->buffer);
+    }
+    for (int i = 0; i < action->count; i++) {
+        if (!keeps_types)
+            to[i].type = run->moving[i].type;
+        rn_slot_adopt(&to[i], &run->moving[i]);
+    }
+    return RN_OK;
+}
+
+rn_status rn_take_action(const rn_execution *e, const rn_action *action, const rn_action **next) {
+    rn_status status = RN_OK;
+    if (action->kind == RN_ACTION_HOST_OP) {
+        status = action->perform(e, action);
+    } else if (action->kind == RN_ACTION_BRANCH) {
+        RN_TRY(rn_check_not_cancelled(e));
+        status = branch(e, action, next);
+    } else if (action->target) {
+        status = move(e, action);
+        *next = action->target;
+        if (!status && action->kind == RN_ACTION_NEXT_ITERATION &&
+            e->run->lists.weight > e->run->collect_at)
+            status = rn_collect_lists(e);
+    }
+    return status ? rn_blame_node(status, action->node) : RN_OK;
+}
+
+void rn_end_actions(const rn_execution *e) {
+    rn_run *run = e->run;
+    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++)
+        rn_slot_release(&run->slots[i]);
+    rn_end_lists(run);
+    run->dry_steps = 0;
+}

@@ -1,0 +1,46 @@
+/* Slices whose bounds move with a loop's steps. A plan is made for the numbers that decide its
+ * shapes, so each step would need a new one. Instead an action finds the window of memory that the
+ * slice lies in, and the plan reads that through a layout, which seldom changes. */
+#include "ops/slicing.h"
+#include "runtime/executor/control_flow/actions.h"
+
+enum { WINDOW, LAYOUT }; /* the action's results */
+
+static rn_status find_view(const rn_execution *e, const rn_action *action, const rn_type *type,
+                           rn_shape *out_shape, rn_view *out_view) {
+    rn_call call = action->node->call;
+    rn_arg args[RN_MAX_PARAMS];
+    int64_t numbers[RN_MAX_PARAMS][RN_MOST_SLICE_ENTRIES];
+    const rn_value input = {.dtype = type->dtype, .shape = type->shape}, *tensor = &input;
+    args[0] = (rn_arg){.given = true, .tensor_count = 1, .tensors = &tensor};
+    for (int p = 1; call.op->params[p].name; p++)
+        RN_TRY(rn_action_integers(e, action, p, numbers[p], RN_MOST_SLICE_ENTRIES, &args[p]));
+    call.args = args;
+    return rn_slice_view(&call, out_shape, out_view);
+}
+
+rn_status rn_perform_slice(const rn_execution *e, const rn_action *action) {
+    rn_tensor_ref window = rn_slot_ref(rn_action_operand(e, action, 0));
+    rn_shape shape;
+    rn_view view;
+    RN_TRY(find_view(e, action, &window.type, &shape, &view));
+    rn_slot *slot = &e->run->slots[action->to + LAYOUT];
+    slot->type = (rn_type){RN_I64, {1, {1 + 2 * shape.rank}}};
+    slot->device = RN_CPU;
+    RN_TRY(rn_slot_use_refcounted(e, slot));
+    int64_t *layout = (int64_t *)slot->data, before = 0, after = 0;
+    bool is_empty = !rn_shape_count(&shape);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        int64_t reach = is_empty ? 0 : (shape.dims[axis] - 1) * view.strides[axis];
+        before += RN_MAX(-reach, 0);
+        after += RN_MAX(reach, 0);
+        layout[1 + axis] = shape.dims[axis];
+        layout[1 + shape.rank + axis] = view.strides[axis];
+    }
+    layout[0] = before;
+    window.type.shape = (rn_shape){1, {is_empty ? 0 : before + 1 + after}};
+    if (!is_empty)
+        window.data += (size_t)(view.offset - before) * rn_dtype_size(window.type.dtype);
+    rn_action_give(e, action, &window);
+    return RN_OK;
+}

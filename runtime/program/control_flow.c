@@ -1,0 +1,208 @@
+/* Laying branches and loops out flat, as a program's ops with jumps between them.
+ *
+ *   cond:  BRANCH to B;  then;  MOVE, to C;  B: else;  MOVE;  C: results
+ *   loop:  MOVE;  A: test;  BRANCH to C;  B: body;  MOVE, to A;  C: results
+ *
+ * A, B and C are ARRIVE actions. Every MOVE of a node fills the same slots, and the parameters and
+ * results are the values that arrive in them. */
+#include "ops/slicing.h"
+#include "ops/table.h"
+#include "runtime/program/assembly.h"
+
+/* A cond or a loop, on its way into the program. */
+typedef struct flattening {
+    rn_assembly *a;
+    const rn_node *node;
+    int *moved, count; /* the positions of the results or loop variables that have slots */
+    int first_slot;
+    rn_action *labels; /* A, B and C */
+} flattening;
+
+enum { AT_A, AT_B, AT_C, LABEL_COUNT };
+
+/* `picks` chooses among the values, unless it is NULL. An action reads through identities, which
+ * would each cost it a copy. */
+static rn_status add_action(rn_assembly *a, rn_action action, const rn_value *const *values,
+                            const int *picks) {
+    rn_action *kept = rn_arena_copy(&a->program->arena, &action, 1, sizeof action);
+    int *inputs = RN_NEW(&a->program->arena, int, action.count);
+    if (!kept || !inputs)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < action.count; i++) {
+        const rn_port *origin = rn_facts_of(&a->pruning, values[picks ? picks[i] : i])->origin;
+        inputs[i] = rn_value_index(a, &origin->value);
+    }
+    return rn_assemble_op(a,
+                          (rn_program_op){.node = action.node, .inputs = inputs, .action = kept});
+}
+
+static rn_status add_region(rn_assembly *a, const rn_region *region) {
+    for (const rn_node *node = region->first; node; node = node->next)
+        if (node->kind != RN_NODE_PARAMETER)
+            RN_TRY(rn_assemble_node(a, node));
+    return RN_OK;
+}
+
+static rn_status add_branch(const flattening *l, const rn_value *predicate, int target) {
+    rn_action branch = {
+        .kind = RN_ACTION_BRANCH, .node = l->node, .count = 1, .target = &l->labels[target]};
+    return add_action(l->a, branch, &predicate, NULL);
+}
+
+static rn_status add_move(const flattening *l, rn_action_kind kind, const rn_value *const *values,
+                          int target) {
+    rn_action move = {.kind = kind,
+                      .node = l->node,
+                      .count = l->count,
+                      .to = l->first_slot,
+                      .positions = l->moved,
+                      .target = &l->labels[target]};
+    return add_action(l->a, move, values, l->moved);
+}
+
+/* `parameters` are what arrives; without them the results do at C, and nothing elsewhere. */
+static rn_status add_label(const flattening *l, int at, const rn_value *const *parameters) {
+    for (int i = 0; i < l->count && (parameters || at == AT_C); i++) {
+        int position = l->moved[i];
+        const rn_port *port =
+            parameters ? rn_port_of(parameters[position]) : &l->node->results[position];
+        RN_TRY(rn_assemble_value(l->a, port, l->first_slot + i));
+    }
+    l->labels[at] =
+        (rn_action){.kind = at == AT_C ? RN_ACTION_END_LABEL : RN_ACTION_LABEL, .node = l->node};
+    return rn_assemble_op(l->a, (rn_program_op){.node = l->node, .action = &l->labels[at]});
+}
+
+static rn_status add_slot(flattening *l, int position) {
+    l->moved[l->count++] = position;
+    return RN_PUSH(l->a->program->slots,
+                   (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = &l->node->results[position]});
+}
+
+static rn_status add_cond(flattening *l) {
+    const rn_node *node = l->node;
+    for (int i = 0; i < node->result_count; i++) {
+        const rn_port_facts *facts = rn_facts_of(&l->a->pruning, &node->results[i].value);
+        if (facts->needed_for && !facts->feed)
+            RN_TRY(add_slot(l, i));
+    }
+    RN_TRY(add_branch(l, rn_call_tensor(&node->call, 0), AT_B));
+    for (int side = RN_THEN; side <= RN_ELSE; side++) {
+        RN_TRY(add_region(l->a, &node->regions[side]));
+        RN_TRY(add_move(l, RN_ACTION_MOVE, node->regions[side].results.items, AT_C));
+        RN_TRY(add_label(l, side == RN_THEN ? AT_B : AT_C, NULL));
+    }
+    return RN_OK;
+}
+
+/* A variable that never changes is its initial value, so weights that are passed round a loop are
+ * still constants in its body. */
+static rn_status add_loop(flattening *l) {
+    const rn_node *node = l->node;
+    const rn_region *test = &node->regions[RN_TEST], *body = &node->regions[RN_BODY];
+    const rn_value *const *initial = node->call.args[0].tensors;
+    for (int i = 0; i < node->result_count; i++) {
+        if (!rn_facts_of(&l->a->pruning, body->parameters.items[i])->needed_for)
+            continue;
+        if (!rn_is_loop_invariant(&l->a->pruning, node, i))
+            RN_TRY(add_slot(l, i));
+        rn_assemble_alias(l->a, test->parameters.items[i], initial[i]);
+        rn_assemble_alias(l->a, body->parameters.items[i], initial[i]);
+        rn_assemble_alias(l->a, &node->results[i].value, initial[i]);
+    }
+    RN_TRY(add_move(l, RN_ACTION_ENTER_LOOP, initial, AT_A));
+    RN_TRY(add_label(l, AT_A, test->parameters.items));
+    RN_TRY(add_region(l->a, test));
+    RN_TRY(add_branch(l, test->results.items[0], AT_C));
+    RN_TRY(add_label(l, AT_B, body->parameters.items));
+    RN_TRY(add_region(l->a, body));
+    RN_TRY(add_move(l, RN_ACTION_NEXT_ITERATION, body->results.items, AT_A));
+    return add_label(l, AT_C, NULL);
+}
+
+static rn_status add_known_branch(rn_assembly *a, const rn_region *branch) {
+    RN_TRY(add_region(a, branch));
+    for (int i = 0; i < branch->results.count; i++)
+        rn_assemble_alias(a, &branch->owner->results[i].value, branch->results.items[i]);
+    return RN_OK;
+}
+
+/* An action that reads all of the node's tensors. */
+static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int result_count) {
+    rn_program *program = a->program;
+    rn_action action = {.kind = RN_ACTION_HOST_OP, .node = node, .to = (int)program->slots.count};
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        action.count++;
+    const rn_value **inputs = RN_NEW(&program->arena, const rn_value *, action.count);
+    if (!inputs)
+        return RN_OUT_OF_MEMORY;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        inputs[in.index] = &in.port->value;
+    program->has_actions = true;
+    action.perform = rn_handler_of(node->call.op);
+    for (int i = 0; i < result_count; i++) {
+        RN_TRY(RN_PUSH(program->slots,
+                       (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = node->results}));
+        RN_TRY(rn_assemble_value(a, node->results, action.to + i));
+    }
+    return add_action(a, action, inputs, NULL);
+}
+
+/* See windows.c. The op that reads the window has a node of the program's own, in the slice's
+ * place. */
+rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
+    rn_arena *arena = &a->program->arena;
+    int window = (int)a->program->values.count;
+    RN_TRY(add_plain_action(a, node, 2));
+    const rn_arg *sliced = node->call.args;
+    rn_node *reader = rn_arena_copy(arena, node, 1, sizeof *node);
+    const rn_arg *args = rn_arena_copy(arena, (rn_arg[]){*sliced, *sliced}, 2, sizeof *args);
+    const int *inputs = rn_arena_copy(arena, (int[]){window, window + 1}, 2, sizeof *inputs);
+    if (!reader || !args || !inputs)
+        return RN_OUT_OF_MEMORY;
+    reader->call.op = &rn_op_moving_slice;
+    reader->call.args = args;
+    RN_TRY(rn_assemble_value(a, node->results, RN_NO_INDEX));
+    return rn_assemble_op(a, (rn_program_op){.node = reader, .inputs = inputs});
+}
+
+/* Its operands must be at hand, or it would cut the segment that computes one. */
+bool rn_is_counter_node(const rn_assembly *a, const rn_node *node) {
+    if (!node->region || *node->request->text || node->request->colocated ||
+        !rn_is_counter_op(node->call.op, node->call.dtype))
+        return false;
+    const rn_port_facts *facts = rn_facts_of(&a->pruning, &node->results->value);
+    if (!facts->is_loop_variant || facts->is_overridden || node->results->value.shape.rank)
+        return false;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
+        int value = rn_value_index(a, &a->pruning.ports[in.port->id].origin->value);
+        const rn_program_op *source = &a->program->ops.items[a->program->values.items[value].op];
+        if (!source->action && source->node->region == node->region)
+            return false;
+    }
+    return true;
+}
+
+rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
+    if (rn_is_known_assert(&a->pruning, node)) {
+        rn_assemble_alias(a, &node->results->value, rn_call_tensor(&node->call, 0));
+        return RN_OK;
+    }
+    bool is_cond = node->call.op == &rn_op_cond;
+    const rn_region *known = is_cond ? rn_known_branch(&a->pruning, node) : NULL;
+    if (known)
+        return add_known_branch(a, known);
+    rn_program *program = a->program;
+    program->has_actions = true;
+    if (!node->regions)
+        return add_plain_action(a, node, 1);
+    flattening l = {.a = a,
+                    .node = node,
+                    .moved = RN_NEW(&program->arena, int, node->result_count),
+                    .first_slot = (int)program->slots.count,
+                    .labels = RN_NEW(&program->arena, rn_action, LABEL_COUNT)};
+    if (!l.moved || !l.labels)
+        return RN_OUT_OF_MEMORY;
+    program->max_moved = RN_MAX(program->max_moved, node->result_count);
+    return is_cond ? add_cond(&l) : add_loop(&l);
+}

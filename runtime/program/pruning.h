@@ -1,0 +1,43 @@
+/* Which of a graph's values some fetches need, given some feeds: the first step to a program. */
+#ifndef RN_RUNTIME_PROGRAM_PRUNING_H
+#define RN_RUNTIME_PROGRAM_PRUNING_H
+
+#include "graph/snapshot.h"
+
+/* What is known of one port of the graph. Indices are kept plus one, so that zero means none. */
+typedef struct rn_port_facts {
+    const rn_port *needed_for; /* a fetch that needs it, or NULL */
+    /* The same tensor, from before any identities and any loops that leave it as it is. */
+    const rn_port *origin;
+    bool is_overridden;   /* a feed may belie what was known of it at load */
+    bool is_followed;     /* of a node's first port: its inputs have been marked */
+    bool is_loop_variant; /* its elements may change from one step of a loop to the next */
+    uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */
+    int feed, value;
+    int update; /* of a variable: the value that it last got */
+} rn_port_facts;
+
+typedef struct rn_pruning {
+    const rn_snapshot *graph;
+    rn_port_facts *ports; /* one for each of the graph's, with the feeds noted by the caller */
+    bool initializes;     /* a variable stands for its initial value */
+} rn_pruning;
+
+/* Fills in the facts. Fails if an input that is needed is not fed, or an op is not supported. */
+rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count);
+/* A fetch for which the node must be computed, or NULL. */
+const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node);
+/* The branch of a cond whose predicate is known already, or NULL. */
+const rn_region *rn_known_branch(const rn_pruning *pruning, const rn_node *cond);
+/* Whether the node is an assert of one bool that is known to be true. */
+bool rn_is_known_assert(const rn_pruning *pruning, const rn_node *node);
+/* Whether the node is a slice whose bounds may change from one step of a loop to the next. */
+bool rn_is_dynamic_slice(const rn_pruning *pruning, const rn_node *node);
+/* Whether a loop's body gives that variable back as it got it. */
+bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int variable);
+
+static inline rn_port_facts *rn_facts_of(const rn_pruning *pruning, const rn_value *value) {
+    return &pruning->ports[rn_port_of(value)->id];
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* A session's devices and the options they were opened with. Tensors on a GPU share it by counting,
+ * so it can outlive the session. */
+#ifndef RN_RUNTIME_RESOURCES_DEVICE_SET_H
+#define RN_RUNTIME_RESOURCES_DEVICE_SET_H
+
+#include "base/platform/thread.h"
+#include "devices/model.h"
+#include "graph/device_spec.h"
+#include "runtime/resources/options.h"
+
+/* The runtime knows a device by its place in `devices`. */
+enum { RN_NO_DEVICE = -1, RN_CPU = 0, RN_FIRST_GPU = 1, RN_MAX_DEVICES = 1 + RN_MAX_GPUS };
+
+typedef struct rn_device_set {
+    rn_options *options;
+    rn_backend *gpus, *cpu;
+    rn_device *items[RN_MAX_DEVICES];
+    rn_speeds speeds[RN_MAX_DEVICES];
+    int count;
+    /* For copies between tensors outside any run; kept, as pinning its memory costs more than they
+     * do. */
+    struct rn_context *copier;
+    rn_mutex copier_lock;
+    atomic_int refcount;
+} rn_device_set;
+
+rn_status rn_device_set_open(const rn_options *options, rn_device_set **out);
+rn_device_set *rn_device_set_retain(rn_device_set *devices);
+void rn_device_set_release(rn_device_set *devices);
+
+static inline bool rn_device_set_is_simulated(const rn_device_set *devices) {
+    return devices->options->devices.sim_gpus.count > 0;
+}
+
+/* With no GPU there is nothing to weigh. */
+static inline bool rn_device_set_places_by_cost(const rn_device_set *devices) {
+    return devices->options->placement == RN_PLACE_BY_COST && devices->gpus->device_count > 0;
+}
+
+/* The device that a tensor's `gpu` field stands for. */
+rn_status rn_device_set_find_gpu(const rn_device_set *devices, int gpu, int *out_device);
+/* The first device from `first` on that the spec allows, or RN_NO_DEVICE. */
+int rn_device_set_match(const rn_device_set *devices, const rn_device_spec *spec, int first);
+/* Adds why the spec allows none, as a clause. */
+void rn_device_set_explain_absence(const rn_device_set *devices, const rn_device_spec *spec,
+                                   rn_text *text);
+/* "/device:CPU:0, /device:GPU:0" */
+rn_label rn_device_set_label(const rn_device_set *devices);
+
+/* Device memory that only ever grows. Empty when zeroed. */
+typedef struct rn_allocation {
+    rn_device *device;
+    void *memory;
+    size_t bytes;
+} rn_allocation;
+
+/* Keeps no contents, and after a failure no memory. */
+rn_status rn_allocation_reserve(rn_allocation *block, rn_device *device, size_t bytes);
+void rn_allocation_release(rn_allocation *block);
+
+#endif

@@ -1,0 +1,97 @@
+/* Variables, their lock, and seeds. */
+#include "runtime/resources/state.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/platform/system.h"
+#include "runtime/program/program.h"
+
+void rn_state_init(rn_state *state) {
+    *state = (rn_state){0};
+    rn_mutex_init(&state->mutex);
+    rn_condition_init(&state->changed);
+}
+
+static void note_updates(const rn_state *state, const rn_call *call) {
+    for (rn_input_cursor in = {.call = call}; rn_input_next(&in);)
+        if (in.param->flags & RN_UPDATED)
+            rn_state_variable(state, in.port->node)->has_updater = true;
+}
+
+rn_status rn_state_fill(rn_state *state, const rn_snapshot *graph, rn_seed seed) {
+    atomic_init(&state->seed, seed.given ? seed.value : rn_system_entropy());
+    size_t count = 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        count += graph->nodes[i]->kind == RN_NODE_VARIABLE;
+    state->nodes = rn_zalloc_array(graph->node_count, sizeof *state->nodes);
+    state->variables = rn_zalloc_array(count, sizeof *state->variables);
+    if (!state->nodes || !state->variables)
+        return rn_out_of_memory();
+    for (size_t i = 0; i < graph->node_count; i++) {
+        if (graph->nodes[i]->kind == RN_NODE_VARIABLE)
+            state->nodes[i].variable = &state->variables[state->variable_count++];
+        if (graph->nodes[i]->kind == RN_NODE_OP)
+            note_updates(state, &graph->nodes[i]->call);
+    }
+    return RN_OK;
+}
+
+void rn_state_release(rn_state *state) {
+    for (size_t i = 0; i < state->variable_count; i++) {
+        rn_allocation_release(&state->variables[i].current);
+        rn_allocation_release(&state->variables[i].spare);
+    }
+    rn_free(state->variables);
+    rn_free(state->nodes);
+    rn_condition_destroy(&state->changed);
+    rn_mutex_destroy(&state->mutex);
+}
+
+/* Writers go first, so that a stream of readers cannot starve them. */
+void rn_state_lock(rn_state *state, bool to_write) {
+    rn_mutex_lock(&state->mutex);
+    state->waiting_writers += to_write;
+    while (state->writing || (to_write ? state->readers : state->waiting_writers))
+        rn_condition_wait(&state->changed, &state->mutex);
+    state->waiting_writers -= to_write;
+    state->writing = to_write;
+    state->readers += !to_write;
+    rn_mutex_unlock(&state->mutex);
+}
+
+void rn_state_unlock(rn_state *state) {
+    rn_mutex_lock(&state->mutex);
+    if (state->writing)
+        state->writing = false;
+    else
+        state->readers--;
+    if (!state->readers)
+        rn_condition_wake_all(&state->changed);
+    rn_mutex_unlock(&state->mutex);
+}
+
+/* By name, so that an edit elsewhere in the graph leaves the op's numbers alone. */
+static uint64_t default_seed(const rn_state *state, const rn_node *node) {
+    rn_fingerprint mixed = {.low = atomic_load(&state->seed)};
+    rn_fingerprint_add(&mixed, node->name, strlen(node->name));
+    return mixed.low;
+}
+
+void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_draw *draw,
+                           uint64_t *out) {
+    out[0] = draw->seed.given ? draw->seed.value : default_seed(state, node);
+    out[1] = 0;
+}
+
+/* The members of a group draw different numbers. They all move on by whole strides, whatever their
+ * shares of a batch, so that one checkpoint holds the place of each. */
+void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bool advance,
+                   uint64_t *out) {
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t stride = state->group.all_reduce ? UINT64_C(1) << 32 : 1;
+    uint64_t taken = advance ? (draw->count + stride - 1) / stride * stride : 0;
+    rn_state_start_stream(state, node, draw, out);
+    out[0] += (uint64_t)state->group.rank * golden_ratio;
+    out[1] = atomic_fetch_add(&state->nodes[node->id].drawn, taken);
+}

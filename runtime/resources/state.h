@@ -1,0 +1,75 @@
+/* What changes from run to run: variables and the places reached in random streams. */
+#ifndef RN_RUNTIME_RESOURCES_STATE_H
+#define RN_RUNTIME_RESOURCES_STATE_H
+
+#include "base/platform/thread.h"
+#include "graph/snapshot.h"
+#include "runtime/resources/device_set.h"
+
+/* Where a node goes, and why. */
+typedef struct rn_placement {
+    int device;
+    const char *reason;
+    const char *obstacle;  /* what kept it from a better place, or NULL */
+    rn_log_level severity; /* of that obstacle */
+} rn_placement;
+
+/* A run writes the new value to `spare`, and only one that succeeds swaps the two. */
+typedef struct rn_variable {
+    rn_placement place; /* has no reason until it is first needed; set under the planning lock */
+    rn_allocation current, spare;
+    bool initialized;
+    bool has_updater; /* some op of the graph updates it */
+} rn_variable;
+
+static inline void rn_variable_commit(rn_variable *variable) {
+    rn_allocation old = variable->current;
+    variable->current = variable->spare;
+    variable->spare = old;
+    variable->initialized = true;
+}
+
+typedef struct rn_state {
+    struct rn_node_state {
+        rn_variable *variable;
+        atomic_uint_least64_t drawn;
+    } * nodes;
+    rn_variable *variables;
+    size_t variable_count;
+    atomic_uint_least64_t seed;
+    const char *position; /* the last that was restored; under the planning lock */
+    rn_collective group;  /* zeroed for a session that is alone */
+
+    rn_mutex mutex;
+    rn_condition changed;
+    int readers, waiting_writers;
+    bool writing;
+} rn_state;
+
+void rn_state_init(rn_state *state);
+/* Makes room for the graph's variables, which get their values when they are first needed. */
+rn_status rn_state_fill(rn_state *state, const rn_snapshot *graph, rn_seed seed);
+void rn_state_release(rn_state *state);
+
+static inline rn_variable *rn_state_variable(const rn_state *state, const rn_node *node) {
+    return state->nodes[node->id].variable;
+}
+
+/* Guards the variables' values. A run that writes excludes all others that use variables. */
+void rn_state_lock(rn_state *state, bool to_write);
+void rn_state_unlock(rn_state *state);
+
+/* What one run of a random op takes from its stream. */
+typedef struct rn_draw {
+    rn_seed seed; /* the op's own, if it has one */
+    uint64_t count;
+} rn_draw;
+
+/* Writes the Philox key and the offset at which every stream starts. */
+void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_draw *draw,
+                           uint64_t *out);
+/* The same for the op's next numbers, which are used up if `advance` is set. */
+void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bool advance,
+                   uint64_t *out);
+
+#endif
