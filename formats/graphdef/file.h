@@ -62,7 +62,7 @@ struct rn_tf_node {
     const rn_tf_use *uses;
     int used_ports; /* one past the last that is read */
 
-    /* See gates.c. */
+    /* See v1_control_flow/gates.c. */
     rn_tf_edge source; /* of the tensor that it only passes on; no node if it makes its own */
     rn_tf_edge gate;   /* the innermost Switch or Enter that it lies behind; no node at depth 0 */
     int depth;
@@ -76,7 +76,7 @@ struct rn_tf_node {
     /* Notes of the pass in progress. */
     struct {
         size_t stamp;  /* equal for the nodes that the pass is about */
-        bool is_inner; /* these two are explained in blocks.c */
+        bool is_inner; /* these two are explained in v1_control_flow/blocks.c */
         int stage;
         rn_tf_node *unit, *next; /* nodes are sorted in units: each leads a list of its members */
         enum { RN_TF_UNSEEN, RN_TF_OPEN, RN_TF_SORTED } state;

@@ -64,7 +64,7 @@ rn_tf_builder rn_tf_build_lgamma, rn_tf_build_digamma, rn_tf_build_erfinv, rn_tf
 /* lists.c */
 rn_tf_builder rn_tf_build_array_write, rn_tf_build_list_concat, rn_tf_build_list_split,
     rn_tf_build_list_pop;
-/* functions.c and constructs.c */
+/* functions.c and v1_control_flow/constructs.c */
 rn_tf_builder rn_tf_build_call, rn_tf_build_if, rn_tf_build_case, rn_tf_build_while,
     rn_tf_build_merge, rn_tf_build_switch;
 
