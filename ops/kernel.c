@@ -165,6 +165,27 @@ rn_shape rn_product_rows(const rn_kernel_desc *desc) {
     return (rn_shape){2, {desc->operands[desc->input_count].count / columns, columns}};
 }
 
+void rn_matmul_simplify(rn_matmul_desc *product) {
+    rn_view views[] = {product->a.batches, product->b.batches};
+    rn_views_simplify(&product->batch, views, 2);
+    product->a.batches = views[0];
+    product->b.batches = views[1];
+}
+
+void rn_matmul_fold_batch(rn_matmul_desc *product, int64_t most_rows) {
+    rn_matmul_simplify(product);
+    int last = product->batch.rank - 1;
+    const rn_matrix *a = &product->a;
+    bool lie_end_to_end = !a->transposed && a->batches.strides[last] == product->m * a->leading;
+    bool share_b = product->b.batches.strides[last] == 0;
+    int64_t rows = product->m * product->batch.dims[last];
+    if (!lie_end_to_end || !share_b || rows > most_rows)
+        return;
+    product->m = rows;
+    product->batch.dims[last] = 1;
+    rn_matmul_simplify(product);
+}
+
 bool rn_kernel_can_fault(const rn_kernel_desc *desc) {
     for (int i = 0; i < desc->code_length; i++) {
         rn_opcode opcode = (rn_opcode)desc->code[i].opcode;

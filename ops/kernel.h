@@ -287,6 +287,13 @@ bool rn_kernel_is_move(const rn_kernel_desc *desc);
 rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc);
 /* The result of an RN_MATMUL or RN_CONV as its epilogue sees it. */
 rn_shape rn_product_rows(const rn_kernel_desc *desc);
+/* Drops the batch axes of size 1, and merges those that both operands walk as one. The batch keeps
+ * a rank of at least 1. */
+void rn_matmul_simplify(rn_matmul_desc *product);
+/* Simplifies the product, and folds its innermost batch axis into its rows, if the matrices of `a`
+ * along that axis lie end to end, all meet the same `b`, and have at most `most_rows` rows in all.
+ * [8, 10, k] by [k, n] becomes [80, k] by [k, n]: one tall GEMM is faster than eight short ones. */
+void rn_matmul_fold_batch(rn_matmul_desc *product, int64_t most_rows);
 
 /* What a kernel can find wrong with its data. It then stays within its operands, and leaves its
  * outputs unspecified. */

@@ -51,15 +51,6 @@ void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count) {
     *shape = simple.rank ? simple : (rn_shape){1, {1}};
 }
 
-int64_t rn_view_position(const rn_view *view, const rn_shape *shape, int64_t point) {
-    int64_t offset = view->offset;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        offset += point % shape->dims[axis] * view->strides[axis];
-        point /= shape->dims[axis];
-    }
-    return offset;
-}
-
 /* A walk has just one simplified form. */
 bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
                     const rn_shape *b_shape) {

@@ -7,8 +7,6 @@
 rn_view rn_view_dense(const rn_shape *shape);
 /* Reads a dense tensor of shape `from` as NumPy would broadcast it to `to`. */
 rn_view rn_view_broadcast(const rn_shape *from, const rn_shape *to);
-/* Where it finds the point that is so many steps along in row-major order. */
-int64_t rn_view_position(const rn_view *view, const rn_shape *shape, int64_t point);
 /* Whether it visits elements 0, 1, 2, ... in order. */
 bool rn_view_is_dense(const rn_view *view, const rn_shape *shape);
 /* Drops axes of size 1, and merges neighbours that every view walks as one, keeping the order of
@@ -20,6 +18,18 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
 /* Whether two walks visit the same elements in the same order. */
 bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
                     const rn_shape *b_shape);
+
+/* The element that a view reads at the `point`th point of the shape, counted in row-major order.
+ * The point lies inside the shape, so the outermost axis needs no division. This is inline because
+ * the CPU's kernels call it for each block. */
+static inline int64_t rn_view_position(const rn_view *view, const rn_shape *shape, int64_t point) {
+    int64_t position = view->offset;
+    for (int axis = shape->rank - 1; axis > 0; axis--) {
+        position += point % shape->dims[axis] * view->strides[axis];
+        point /= shape->dims[axis];
+    }
+    return position + point * view->strides[0];
+}
 
 /* A set of views over one shape. */
 typedef struct rn_view_set {

@@ -52,6 +52,26 @@ static rn_matrix matrix_of(const factor *f, rn_view batches) {
     return (rn_matrix){batches, f->transposed ? f->rows : f->columns, f->transposed};
 }
 
+/* Against a single matrix, the whole batch is folded into the rows of one tall product. Other
+ * batches keep their axes, along which the compiler may move transposes and cut tiles. */
+static rn_matmul_desc describe_product(rn_builder *b, const factor *left, const factor *right) {
+    rn_shape batch = left->batch;
+    rn_builder_check(b, rn_shape_broadcast(&batch, &right->batch));
+    rn_matmul_desc product = {.batch = batch,
+                              .m = left->rows,
+                              .n = right->columns,
+                              .k = left->columns,
+                              .a = matrix_of(left, batch_view(left, &batch)),
+                              .b = matrix_of(right, batch_view(right, &batch))};
+    if (rn_shape_count(&right->batch) == 1)
+        rn_matmul_fold_batch(&product, INT64_MAX);
+    else
+        rn_matmul_simplify(&product);
+    if (rn_shape_count(&product.batch) == 1)
+        product.batch = (rn_shape){0};
+    return product;
+}
+
 static void lower_matmul(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
     factor left = factor_of(call, A), right = factor_of(call, B);
@@ -59,21 +79,8 @@ static void lower_matmul(rn_builder *b, const rn_call *call, const rn_type *type
         *out = rn_emit_fill(b, types, 0);
         return;
     }
-    /* Against one matrix, the rows of a whole batch make one tall product. */
-    if (rn_shape_count(&right.batch) == 1 && !left.transposed) {
-        left.rows *= rn_shape_count(&left.batch);
-        left.batch = (rn_shape){0};
-    }
-    rn_shape batch = left.batch;
-    rn_builder_check(b, rn_shape_broadcast(&batch, &right.batch));
-    rn_view views[] = {batch_view(&left, &batch), batch_view(&right, &batch)};
-    rn_views_simplify(&batch, views, 2);
-    if (rn_shape_count(&batch) == 1)
-        batch = (rn_shape){0};
-    rn_kernel_desc desc = {.family = RN_MATMUL,
-                           .input_count = 2,
-                           .matmul = {batch, left.rows, right.columns, left.columns,
-                                      matrix_of(&left, views[0]), matrix_of(&right, views[1])}};
+    rn_kernel_desc desc = {
+        .family = RN_MATMUL, .input_count = 2, .matmul = describe_product(b, &left, &right)};
     const rn_value *inputs[] = {rn_call_tensor(call, A), rn_call_tensor(call, B)};
     *out = rn_emit_one(b, desc, inputs, types);
 }
@@ -99,9 +106,10 @@ static const rn_value *stored(rn_builder *b, const rn_call *call, int param, con
 static const rn_value *factor_gradient(rn_builder *b, const rn_call *call, int param,
                                        const rn_value *dy, const rn_type *type) {
     factor left = factor_of(call, A), right = factor_of(call, B);
-    /* As one tall product, the sum over the batch costs nothing. */
-    if (right.batch.rank == 0 && !left.transposed) {
-        left.rows *= rn_shape_count(&left.batch);
+    /* If the batch folds into one tall product, that product also sums B's gradient over it. */
+    rn_matmul_desc folded = describe_product(b, &left, &right);
+    if (right.batch.rank == 0 && folded.batch.rank == 0) {
+        left.rows = folded.m;
         left.batch = (rn_shape){0};
     }
     rn_shape batch = left.batch;

@@ -13,8 +13,8 @@ static void collect(const rn_cpu_isa *isa, const rn_cpu_program_input *input, ch
         int64_t rows = 1, columns = RN_MIN(count, width - first % width);
         if (columns == width)
             rows = RN_MIN(count / width, height - first / width % height);
-        from.data = rn_cpu_element(data, rn_cpu_view_locate(&input->view, &input->shape, first),
-                                   input->size);
+        from.data =
+            rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first), input->size);
         rn_cpu_copy_2d(isa, input->size, (rn_cpu_strided_2d){to, width, 1}, from, rows, columns);
         to = rn_cpu_element(to, rows * columns, input->size);
         first += rows * columns;
@@ -32,7 +32,7 @@ static void *find_tile(const rn_cpu_program *program, const rn_cpu_program_input
     int last = input->shape.rank - 1;
     int64_t width = input->shape.dims[last], phase = first % input->period;
     if (input->view.strides[last] == 1 && first % width + count <= width)
-        return rn_cpu_element(data, rn_cpu_view_locate(&input->view, &input->shape, first),
+        return rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first),
                               input->size);
     char *buffer = workspace + input->buffer;
     if (*held != phase)

@@ -88,7 +88,8 @@ static rn_label objection(rn_cpu *cpu) {
 }
 
 static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    rn_matmul_desc s = rn_cpu_matmul_simplify(&desc->matmul);
+    rn_matmul_desc s = desc->matmul;
+    rn_matmul_fold_batch(&s, INT64_MAX);
     bool demanded = cpu->config->blas == RN_BLAS_OPENBLAS;
     bool meant = demanded || (cpu->config->blas == RN_BLAS_AUTO && !desc->is_for_one_thread &&
                               is_general(&s, constants));
@@ -151,7 +152,8 @@ static rn_status prepare_blas(rn_cpu_kernel *base, rn_constant *const *constants
     (void)constants;
     blas_kernel *kernel = (blas_kernel *)base;
     const rn_matmul_desc *s = &kernel->shape;
-    kernel->shape = rn_cpu_matmul_simplify(&base->desc->matmul);
+    kernel->shape = base->desc->matmul;
+    rn_matmul_fold_batch(&kernel->shape, INT64_MAX);
     tiling t = kernel->tiles = choose_tiles(base->cpu, s);
     int64_t tiles = rn_cpu_divide_up(s->m, t.rows) * rn_cpu_divide_up(s->n, t.columns);
     rn_cpu_set_task(base, multiply_tiles, rn_shape_count(&s->batch) * tiles, estimate(s));

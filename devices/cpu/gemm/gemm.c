@@ -180,7 +180,7 @@ static void find_weights(const rn_cpu_gemm *p, const rn_cpu_call *call, rn_cpu_g
             block->ahead_tiles = rn_cpu_prefetch_tiles(block->rows);
         return;
     }
-    int64_t start = rn_cpu_view_locate(&w->starts, &w->matrices, matrix);
+    int64_t start = rn_view_position(&w->starts, &w->matrices, matrix);
     block->b = rn_cpu_element(call->operands[1], start + k * w->row + column * w->column, p->size);
     if (p->in_place) {
         block->b_step = w->row;

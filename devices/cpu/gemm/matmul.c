@@ -5,20 +5,6 @@
 
 #include "ops/view.h"
 
-rn_matmul_desc rn_cpu_matmul_simplify(const rn_matmul_desc *product) {
-    rn_matmul_desc p = *product;
-    rn_view views[2] = {p.a.batches, p.b.batches};
-    rn_views_simplify(&p.batch, views, 2);
-    p.a.batches = views[0];
-    p.b.batches = views[1];
-    int last = p.batch.rank - 1;
-    if (!p.a.transposed && views[0].strides[last] == p.m * p.a.leading && !views[1].strides[last]) {
-        p.m *= p.batch.dims[last];
-        p.batch.dims[last] = 1;
-    }
-    return p;
-}
-
 typedef struct matmul_kernel {
     rn_cpu_kernel base;
     rn_matmul_desc shape;
@@ -37,7 +23,7 @@ static rn_fault multiply_block(const rn_cpu_call *call, int64_t batch, int64_t r
                           RN_MIN(s->n - column, p->block_columns)};
     const void *a = rn_cpu_element(call->operands[0],
                                    rn_cpu_matrix_locate(&s->a, &s->batch, batch, row, 0), p->size);
-    int64_t matrix = rn_cpu_view_locate(&kernel->matrices, &s->batch, batch);
+    int64_t matrix = rn_view_position(&kernel->matrices, &s->batch, batch);
     return rn_cpu_gemm_run(p, call, a, kernel->starts, matrix, column, &region);
 }
 
@@ -84,7 +70,8 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     matmul_kernel *kernel = (matmul_kernel *)base;
     const rn_matmul_desc *s = &kernel->shape;
     rn_cpu_gemm *p = &kernel->product;
-    kernel->shape = rn_cpu_matmul_simplify(&base->desc->matmul);
+    kernel->shape = base->desc->matmul;
+    rn_matmul_fold_batch(&kernel->shape, INT64_MAX);
     int64_t batches = rn_shape_count(&s->batch);
     p->weights = distinct_matrices(s, &kernel->matrices);
     p->a_step = rn_cpu_matrix_strides(&s->a).column;

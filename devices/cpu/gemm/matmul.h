@@ -4,10 +4,6 @@
 
 #include "devices/cpu/gemm/gemm.h"
 
-/* The same product with the fewest batch axes, at least one. Matrices of `a` that lie end to end
- * and share one `b` become the rows of a single matrix. */
-rn_matmul_desc rn_cpu_matmul_simplify(const rn_matmul_desc *product);
-
 /* The strides of one of its matrices. */
 static inline rn_cpu_strided_2d rn_cpu_matrix_strides(const rn_matrix *matrix) {
     return matrix->transposed ? (rn_cpu_strided_2d){NULL, 1, matrix->leading}
@@ -18,7 +14,7 @@ static inline rn_cpu_strided_2d rn_cpu_matrix_strides(const rn_matrix *matrix) {
 static inline int64_t rn_cpu_matrix_locate(const rn_matrix *matrix, const rn_shape *batches,
                                            int64_t batch, int64_t row, int64_t column) {
     rn_cpu_strided_2d grid = rn_cpu_matrix_strides(matrix);
-    return rn_cpu_view_locate(&matrix->batches, batches, batch) + row * grid.row +
+    return rn_view_position(&matrix->batches, batches, batch) + row * grid.row +
            column * grid.column;
 }
 

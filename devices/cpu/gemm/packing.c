@@ -43,7 +43,7 @@ static void pack_items(void *context, int64_t first, int64_t end, int worker) {
     const rn_cpu_weights *w = &p->weights;
     for (int64_t panels = rn_cpu_divide_up(w->n, p->width), count; first < end; first += count) {
         int64_t column = first % panels * p->width;
-        int64_t start = rn_cpu_view_locate(&w->starts, &w->matrices, first / panels);
+        int64_t start = rn_view_position(&w->starts, &w->matrices, first / panels);
         count = RN_MIN(RN_MIN(end - first, panels - first % panels), PACKED_TOGETHER);
         rn_cpu_pack_block(job->kernel->isa, p,
                           rn_cpu_element(job->to, first * p->width * w->k, p->size),

@@ -123,9 +123,8 @@ static void move_blocks(void *context, int64_t first, int64_t end, int worker) {
     int64_t down = m->blocks.dims[m->blocks.rank - 2], across = m->blocks.dims[m->blocks.rank - 1];
     for (int64_t i = first; i < end; i++) {
         rn_cpu_strided_2d to = m->to_block, from = m->from_block;
-        to.data = rn_cpu_element(call->to, rn_cpu_view_locate(&m->to, &m->blocks, i), m->size);
-        from.data =
-            rn_cpu_element(call->from, rn_cpu_view_locate(&m->from, &m->blocks, i), m->size);
+        to.data = rn_cpu_element(call->to, rn_view_position(&m->to, &m->blocks, i), m->size);
+        from.data = rn_cpu_element(call->from, rn_view_position(&m->from, &m->blocks, i), m->size);
         int64_t row = i / across % down * m->block_rows, column = i % across * m->block_columns;
         rn_cpu_copy_2d(call->isa, m->size, to, from, RN_MIN(m->rows - row, m->block_rows),
                        RN_MIN(m->columns - column, m->block_columns));

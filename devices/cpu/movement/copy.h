@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "devices/cpu/cpu.h"
+#include "ops/view.h"
 
 /* memcpy, without a call for the commonest sizes. */
 static inline void rn_cpu_copy_element(void *to, const void *from, size_t bytes) {
@@ -25,17 +26,6 @@ typedef struct rn_cpu_strided_2d {
 /* Fast for rows, fills and transposes of a block that fits in the cache. */
 void rn_cpu_copy_2d(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,
                     rn_cpu_strided_2d from, int64_t rows, int64_t columns);
-
-/* Where a view puts the point of `shape` that comes `index`th in order. */
-static inline int64_t rn_cpu_view_locate(const rn_view *view, const rn_shape *shape,
-                                         int64_t index) {
-    int64_t at = view->offset;
-    for (int axis = shape->rank - 1; axis > 0; axis--) {
-        at += index % shape->dims[axis] * view->strides[axis];
-        index /= shape->dims[axis];
-    }
-    return at + index * view->strides[0];
-}
 
 /* A copy of any size and rank, cut into blocks of its last two axes. */
 typedef struct rn_cpu_copy_plan {
