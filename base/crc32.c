@@ -1,7 +1,7 @@
-/* CRC-32, eight bytes at a time. */
+/* CRC-32 by the slicing-by-8 method, which looks up eight bytes at a time. */
 #include "base/crc32.h"
 
-/* of[n][byte] is the remainder of that byte followed by n zeros. */
+/* of[n][byte] is the CRC remainder of that byte followed by n zero bytes. */
 typedef struct remainders {
     uint32_t of[8][256];
 } remainders;

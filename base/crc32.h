@@ -1,10 +1,10 @@
-/* The checksum of zlib, gzip and PNG, which other programs can therefore check. */
+/* CRC-32. It is the checksum of zlib, gzip and PNG, so other programs can verify it. */
 #ifndef RN_BASE_CRC32_H
 #define RN_BASE_CRC32_H
 
 #include "base/platform/file.h"
 
-/* Of the parts, end to end. */
+/* Returns the checksum of the parts joined in order. */
 uint32_t rn_crc32(const rn_bytes *parts, size_t part_count);
 
 #endif

@@ -1,11 +1,11 @@
-/* Fingerprints, and a hash table with linear probing. */
+/* 128-bit fingerprints, and a hash map with open addressing and linear probing. */
 #include "base/hash.h"
 
 #include <string.h>
 
 #include "base/memory.h"
 
-/* SplitMix64's finaliser: a bijection in which every bit affects every other. */
+/* This is SplitMix64's finaliser, a bijection in which every bit affects every other. */
 static inline uint64_t mix(uint64_t bits) {
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
@@ -21,7 +21,7 @@ void rn_fingerprint_add_int(rn_fingerprint *fingerprint, int64_t number) {
     *fingerprint = with_word(*fingerprint, (uint64_t)number);
 }
 
-/* The word that starts `done` bytes in, filled up with zeros. */
+/* Returns the word that starts `done` bytes in, padded with zeros past the end. */
 static uint64_t word_at(const void *bytes, size_t size, size_t done) {
     uint64_t word = 0;
     if (size - done >= sizeof word)
@@ -45,7 +45,8 @@ static uint64_t hash_of(const void *key, size_t key_size) {
     return hash;
 }
 
-/* The key's entry, or the unused one where it belongs. The table is never full. */
+/* Returns the key's entry, or the unused entry where the key belongs. The map is never full, so the
+ * search ends. */
 static rn_map_entry *probe(const rn_map *map, const void *key, size_t key_size, uint64_t hash) {
     for (size_t at = (size_t)hash;; at++) {
         rn_map_entry *entry = &map->entries[at & (map->capacity - 1)];
@@ -91,7 +92,7 @@ void rn_map_remove(rn_map *map, const void *key, size_t key_size) {
         return;
     *entry = (rn_map_entry){0};
     map->count--;
-    /* The entries after the hole are put in again, so that it hides none of them. */
+    /* A hole would end a probe too early, so the entries that follow it are inserted again. */
     for (size_t at = (size_t)(entry - map->entries) + 1;; at++) {
         entry = &map->entries[at & (map->capacity - 1)];
         if (!entry->key)

@@ -1,11 +1,11 @@
-/* Fingerprints, and a hash table from bytes to pointers. */
+/* 128-bit fingerprints, and a hash map from byte strings to pointers. */
 #ifndef RN_BASE_HASH_H
 #define RN_BASE_HASH_H
 
 #include "base/status.h"
 
-/* Wide enough to stand for what was hashed: equal fingerprints count as equal things. It is not
- * cryptographic. Start from zero. */
+/* A running hash, wide enough that callers treat equal fingerprints as equal contents. It is not
+ * cryptographic. Start with a zeroed one. */
 typedef struct rn_fingerprint {
     uint64_t low, high;
 } rn_fingerprint;
@@ -24,14 +24,15 @@ typedef struct rn_map_entry {
     void *value;
 } rn_map_entry;
 
-/* Empty when zeroed. Keys are not copied, so each must outlive its entry. */
+/* A zeroed hash map is empty. Keys are not copied, so each must outlive its entry. */
 typedef struct rn_map {
     rn_map_entry *entries;
     size_t count, capacity;
 } rn_map;
 
+/* Returns NULL if the key is absent. */
 void *rn_map_get(const rn_map *map, const void *key, size_t key_size);
-/* Adds or replaces. */
+/* Adds an entry, or replaces the value of an existing one. */
 rn_status rn_map_put(rn_map *map, const void *key, size_t key_size, void *value);
 void rn_map_remove(rn_map *map, const void *key, size_t key_size);
 rn_status rn_map_copy(const rn_map *map, rn_map *out);

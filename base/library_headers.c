@@ -1,39 +1,37 @@
-/* What a shared library's headers say of it, for little-endian ELF64 and PE32+. */
+/* Parses a shared library's name and dependencies from little-endian ELF64 and PE32+ headers. */
 #include "base/library_headers.h"
 
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
-enum { LONGEST_NAME = 255, MOST_ENTRIES = 512 };
+enum { LONGEST_NAME = 255, MAX_ENTRIES = 512 };
 
-/* A part of the file, and the address at which it is loaded. */
-typedef struct region {
+/* An ELF segment or a PE section: a part of the file, and the address at which it is loaded. */
+typedef struct mapping {
     uint64_t address, offset, size;
-} region;
+} mapping;
 
 typedef struct image image;
 struct image {
     const uint8_t *bytes;
     size_t size;
-    uint64_t table, table_rows; /* of segments or sections */
-    region (*region_at)(const image *file, uint64_t row);
+    uint64_t table, table_rows; /* the table of segments or sections */
+    mapping (*mapping_at)(const image *file, uint64_t row);
 };
 
-/* 0 past the end of the file. */
+/* Returns 0 past the end of the file, so that callers need no bounds checks. */
 static uint64_t number_at(const image *file, uint64_t offset, size_t width) {
-    uint64_t number = 0;
     if (offset > file->size || width > file->size - offset)
         return 0;
-    while (width--)
-        number = number << 8 | file->bytes[offset + width];
-    return number;
+    return rn_unsigned_at(file->bytes + offset, width, RN_LITTLE_ENDIAN);
 }
 
-/* The end of the file if nothing is loaded there. */
+/* Maps a virtual address to a file offset. Returns the file's size if nothing is loaded there. */
 static uint64_t offset_of(const image *file, uint64_t address) {
     for (uint64_t row = 0; row < file->table_rows; row++) {
-        region part = file->region_at(file, row);
+        mapping part = file->mapping_at(file, row);
         if (address >= part.address && address - part.address < part.size)
             return part.offset + (address - part.address);
     }
@@ -53,27 +51,27 @@ static const char *name_at(const image *file, uint64_t address) {
 enum { ELF_TABLE_AT = 32, ELF_ROWS_AT = 56, SEGMENT_BYTES = 56, DYNAMIC_BYTES = 16 };
 enum { LOADED_SEGMENT = 1, DYNAMIC_SEGMENT = 2, TAG_NEEDED = 1, TAG_STRINGS = 5, TAG_SONAME = 14 };
 
-static region segment_of_type(const image *file, uint64_t row, uint64_t type) {
+static mapping segment_of_type(const image *file, uint64_t row, uint64_t type) {
     uint64_t at = file->table + row * SEGMENT_BYTES;
     if (number_at(file, at, 4) != type)
-        return (region){0};
-    return (region){number_at(file, at + 16, 8), number_at(file, at + 8, 8),
-                    number_at(file, at + 32, 8)};
+        return (mapping){0};
+    return (mapping){number_at(file, at + 16, 8), number_at(file, at + 8, 8),
+                     number_at(file, at + 32, 8)};
 }
 
-static region segment_at(const image *file, uint64_t row) {
+static mapping segment_at(const image *file, uint64_t row) {
     return segment_of_type(file, row, LOADED_SEGMENT);
 }
 
 static const char *read_elf(image file, rn_text *needs) {
     file.table = number_at(&file, ELF_TABLE_AT, 8);
-    file.table_rows = RN_MIN(number_at(&file, ELF_ROWS_AT, 2), MOST_ENTRIES);
-    file.region_at = segment_at;
-    region dynamic = {0};
+    file.table_rows = RN_MIN(number_at(&file, ELF_ROWS_AT, 2), MAX_ENTRIES);
+    file.mapping_at = segment_at;
+    mapping dynamic = {0};
     for (uint64_t row = 0; row < file.table_rows && !dynamic.size; row++)
         dynamic = segment_of_type(&file, row, DYNAMIC_SEGMENT);
     uint64_t end =
-        dynamic.offset + RN_MIN(dynamic.size / DYNAMIC_BYTES, MOST_ENTRIES) * DYNAMIC_BYTES;
+        dynamic.offset + RN_MIN(dynamic.size / DYNAMIC_BYTES, MAX_ENTRIES) * DYNAMIC_BYTES;
     uint64_t strings = 0;
     const char *soname = "";
     for (uint64_t at = dynamic.offset; at < end; at += DYNAMIC_BYTES)
@@ -91,7 +89,7 @@ static const char *read_elf(image file, rn_text *needs) {
 
 /* ---- PE ---- */
 
-/* Offsets from the signature, but for the first. */
+/* SIGNATURE_AT is an offset in the file. The others are offsets from the signature. */
 enum {
     SIGNATURE_AT = 60,
     MACHINE_AT = 4,
@@ -103,18 +101,18 @@ enum { EXPORTS_AT = OPTIONAL_AT + 112, IMPORTS_AT = EXPORTS_AT + 8, NAME_IN_DIRE
 enum { SECTION_BYTES = 40, IMPORT_BYTES = 20 };
 enum { DOS_MAGIC = 0x5a4d, PE_MAGIC = 0x4550, PE32_PLUS = 0x20b, X64 = 0x8664, ARM64 = 0xaa64 };
 
-static region section_at(const image *file, uint64_t row) {
+static mapping section_at(const image *file, uint64_t row) {
     uint64_t at = file->table + row * SECTION_BYTES;
-    return (region){number_at(file, at + 12, 4), number_at(file, at + 20, 4),
-                    number_at(file, at + 16, 4)};
+    return (mapping){number_at(file, at + 12, 4), number_at(file, at + 20, 4),
+                     number_at(file, at + 16, 4)};
 }
 
-/* Gives the offset of the signature. */
+/* Finds the section table, and returns the offset of the signature. */
 static uint64_t open_pe(image *file) {
     uint64_t header = number_at(file, SIGNATURE_AT, 4);
     file->table = header + OPTIONAL_AT + number_at(file, header + OPTIONAL_SIZE_AT, 2);
-    file->table_rows = RN_MIN(number_at(file, header + SECTIONS_AT, 2), MOST_ENTRIES);
-    file->region_at = section_at;
+    file->table_rows = RN_MIN(number_at(file, header + SECTIONS_AT, 2), MAX_ENTRIES);
+    file->mapping_at = section_at;
     return header;
 }
 
@@ -136,21 +134,21 @@ rn_shared_flaw rn_dll_inspect(const uint8_t *bytes, size_t size) {
     if (file.table + file.table_rows * SECTION_BYTES > size)
         return RN_SHARED_TRUNCATED;
     for (uint64_t row = 0; row < file.table_rows; row++) {
-        region part = section_at(&file, row);
+        mapping part = section_at(&file, row);
         if (part.size && part.offset + part.size > size)
             return RN_SHARED_TRUNCATED;
     }
     return RN_SHARED_SOUND;
 }
 
-/* The export directory and each import descriptor hold a name's address in the same place. */
+/* The export directory and an import descriptor both keep a name's address at the same offset. */
 static const char *directory_name(const image *file, uint64_t address) {
     return name_at(file, number_at(file, offset_of(file, address) + NAME_IN_DIRECTORY, 4));
 }
 
 static const char *read_pe(image file, rn_text *needs) {
     uint64_t header = open_pe(&file), imports = number_at(&file, header + IMPORTS_AT, 4);
-    for (uint64_t i = 0; i < MOST_ENTRIES; i++) {
+    for (uint64_t i = 0; i < MAX_ENTRIES; i++) {
         const char *name = directory_name(&file, imports + i * IMPORT_BYTES);
         if (!*name)
             break;

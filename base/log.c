@@ -1,4 +1,4 @@
-/* Log lines, to stderr or to a callback. */
+/* Logging: a line goes to the session's callback, or else to stderr. */
 #include "base/log.h"
 
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* Heap memory, growing arrays and arenas. */
+/* Heap allocation, growable arrays, and arenas (bump allocators). */
 #include "base/memory.h"
 
 #include <stdarg.h>
@@ -30,7 +30,8 @@ void rn_free(void *memory) {
     free(memory);
 }
 
-/* Windows has no aligned_alloc, so the word before the block says how far back malloc's starts. */
+/* Windows has no aligned_alloc. So this allocates extra, and stores the distance back to malloc's
+ * address in the four bytes before the aligned block. */
 static void *alloc_aligned_to(size_t alignment, size_t bytes, void *(*alloc)(size_t)) {
     uint8_t *start = bytes > PTRDIFF_MAX ? NULL : alloc(bytes + alignment);
     if (!start)
@@ -48,7 +49,7 @@ void *rn_aligned_zalloc(size_t bytes) {
     return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_zalloc);
 }
 
-/* A last page is worth having whole once three quarters of it are used. */
+/* Huge pages take 2 MiB each, so the last one is used only if three quarters of it are needed. */
 void *rn_dense_alloc(size_t bytes) {
     const size_t page = (size_t)2 << 20, paged = (bytes + page / 4) / page * page;
     if (!paged)
@@ -67,12 +68,12 @@ void rn_aligned_free(void *memory) {
     free((uint8_t *)memory - shift);
 }
 
-/* The processor follows a longer read by itself. */
-enum { MOST_PREFETCHED = 2048 };
+/* The hardware prefetcher takes over after the start of a longer read. */
+enum { MAX_PREFETCH_BYTES = 2048 };
 
 void rn_prefetch(rn_extent extent) {
     const char *start = extent.start;
-    size_t bytes = start ? RN_MIN(extent.bytes, MOST_PREFETCHED) : 0;
+    size_t bytes = start ? RN_MIN(extent.bytes, MAX_PREFETCH_BYTES) : 0;
     for (size_t at = 0; at < bytes; at += RN_ALIGNMENT - (uintptr_t)(start + at) % RN_ALIGNMENT)
         RN_PREFETCH_FAR(start + at);
 }
@@ -112,11 +113,12 @@ static bool add_block(rn_arena *arena, size_t needed) {
 }
 
 void *rn_arena_alloc(rn_arena *arena, size_t count, size_t item_size) {
-    /* Most calls can do without the division. */
-    bool possible = (count | item_size) < 1 << 15 || !item_size || count <= PTRDIFF_MAX / item_size;
+    /* Small operands cannot overflow, so most calls skip the division. */
+    bool is_valid_size =
+        (count | item_size) < 1 << 15 || !item_size || count <= PTRDIFF_MAX / item_size;
     size_t bytes = rn_align_up(count * item_size, ARENA_ALIGNMENT);
     bool fits = arena->blocks && bytes <= arena->size - arena->used;
-    if (!possible || (!fits && !add_block(arena, bytes))) {
+    if (!is_valid_size || (!fits && !add_block(arena, bytes))) {
         (void)rn_out_of_memory();
         return NULL;
     }

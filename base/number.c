@@ -1,4 +1,5 @@
-/* Numbers to and from text, whatever the host's locale. */
+/* Parsing and printing numbers, independently of the host program's locale. */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ bool rn_parse_unsigned(const char *chars, size_t length, uint64_t *out) {
     return length > 0;
 }
 
-/* Skips a sign, and says whether it was a minus. */
+/* Skips a sign, and returns whether it was a minus. */
 static bool read_sign(const char **at, const char *end) {
     return *at < end && (**at == '-' || **at == '+') && *(*at)++ == '-';
 }
@@ -39,10 +40,11 @@ static bool read_exponent(const char *at, const char *end, int64_t *out) {
     return at == end;
 }
 
-/* No double needs more digits than this to be rounded, given whether any later one is nonzero. */
+/* This many digits decide how any decimal rounds to a double, provided that one more digit records
+ * whether the rest are all zero. */
 enum { DECIDING_DIGITS = 770 };
 
-/* Only the point depends on the locale, so strtod is given "15e2" for "1.5e3". */
+/* Only the decimal point depends on the locale, so strtod is given "15e2" in place of "1.5e3". */
 bool rn_parse_number(const char *chars, size_t length, double *out) {
     const char *at = chars, *end = chars + length;
     bool negative = read_sign(&at, end), any_digit = false, after_point = false, inexact = false;
@@ -71,7 +73,50 @@ bool rn_parse_number(const char *chars, size_t length, double *out) {
     return true;
 }
 
-/* printf's point may be any string, such as ",". */
+static const struct {
+    int significand_bits;
+    int min_exponent; /* of a normal number, as frexp counts it */
+    int safe_digits;  /* a decimal of this length survives a round trip through the dtype */
+} float_formats[] = {
+    [RN_F16] = {11, -13, 3},
+    [RN_BF16] = {8, -125, 2},
+    [RN_F32] = {24, -125, 6},
+    [RN_F64] = {53, -1021, 15},
+};
+
+static int binary_exponent(double number) {
+    int exponent;
+    frexp(number, &exponent);
+    return exponent;
+}
+
+double rn_round_to_dtype(double number, rn_dtype dtype) {
+    if (dtype == RN_F64 || !isfinite(number))
+        return number;
+    int last_bit = RN_MAX(binary_exponent(number), float_formats[dtype].min_exponent) -
+                   float_formats[dtype].significand_bits;
+    return ldexp(nearbyint(ldexp(number, -last_bit)), last_bit);
+}
+
+/* Some readers of f32 round once and others go through f64, which differs on rare numbers. */
+static bool reads_back(const char *text, double number, rn_dtype dtype) {
+    return rn_round_to_dtype(strtod(text, NULL), dtype) == number &&
+           (dtype != RN_F32 || strtof(text, NULL) == (float)number);
+}
+
+/* If fewer than the safe digits would do, printing the safe digits only adds zeros to them, so the
+ * search can start there. That does not hold for a subnormal number. */
+rn_decimal rn_shortest_decimal(double number, rn_dtype dtype) {
+    bool is_normal = binary_exponent(number) >= float_formats[dtype].min_exponent;
+    rn_decimal decimal = {.digits = is_normal ? float_formats[dtype].safe_digits : 1};
+    for (;; decimal.digits++) {
+        snprintf(decimal.text, sizeof decimal.text, "%.*e", decimal.digits - 1, number);
+        if (decimal.digits >= DBL_DECIMAL_DIG || reads_back(decimal.text, number, dtype))
+            return decimal;
+    }
+}
+
+/* printf writes the locale's decimal point, which may be any string. This replaces it by ".". */
 static rn_label with_plain_point(const rn_label *printed) {
     const char *point = printed->text + strspn(printed->text, "+-0123456789e");
     if (!*point)
@@ -87,11 +132,9 @@ rn_label rn_number_label(double number) {
         return rn_label_printf(number < 0 ? "-inf" : "inf");
     if (fabs(number) < 1e15 && number == floor(number))
         return rn_label_printf("%.0f", number);
-    for (int digits = 1;; digits++) {
-        rn_label printed = rn_label_printf("%.*g", digits, number);
-        if (digits == 17 || strtod(printed.text, NULL) == number)
-            return with_plain_point(&printed);
-    }
+    int digits = rn_shortest_decimal(number, RN_F64).digits;
+    rn_label printed = rn_label_printf("%.*g", digits, number);
+    return with_plain_point(&printed);
 }
 
 rn_label rn_seconds_label(double seconds) {

@@ -1,4 +1,4 @@
-/* Failures: a status code, and a message kept for the calling thread. */
+/* Error handling: a status code, and an error message in thread-local storage. */
 #ifndef RN_BASE_STATUS_H
 #define RN_BASE_STATUS_H
 
@@ -6,7 +6,7 @@
 
 #include "runnel.h"
 
-#if defined(__MINGW32__) && !defined(__clang__) /* where "printf" means Microsoft's old one */
+#if defined(__MINGW32__) && !defined(__clang__) /* there, "printf" names Microsoft's dialect */
 #define RN_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
 #elif defined(__GNUC__)
 #define RN_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -27,17 +27,18 @@ enum { RN_MESSAGE_SIZE = 2048 };
             return tried_status_;               \
     } while (0)
 
-/* The arguments may include rn_error_message(). */
+/* These set the error message, or add context before it. An argument may be rn_error_message(). */
 void rn_set_error(const char *format, ...) RN_PRINTF(1, 2);
 void rn_prefix_error(const char *format, ...) RN_PRINTF(1, 2);
 
 /* These are macros so that the static analyser sees which status comes out. */
 #define rn_fail(status, ...) (rn_set_error(__VA_ARGS__), (rn_status)(status))
 #define rn_out_of_memory() rn_fail(RN_OUT_OF_MEMORY, "out of memory")
-/* Puts "context: " before the message. `status` is a variable; RN_OK passes through. */
+/* Puts "context: " before the message of a failure, and evaluates to `status`, which must be a
+ * variable. */
 #define rn_annotate(status, ...) ((status) ? rn_prefix_error(__VA_ARGS__) : (void)0, (status))
 
-/* For the arguments of public functions. */
+/* Rejects a NULL argument of a public function. */
 #define RN_REQUIRE(argument)                                                              \
     do {                                                                                  \
         if (!(argument))                                                                  \

@@ -1,4 +1,4 @@
-/* Building strings, and guessing at typos. */
+/* Growable strings, fixed-size labels, and "did you mean" suggestions by edit distance. */
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -7,33 +7,47 @@
 
 #include "base/memory.h"
 
-static bool make_room(rn_text *text, size_t length) {
+char *rn_text_reserve(rn_text *text, size_t more) {
     if (!text->failed)
-        text->failed = rn_list_reserve(&text->chars, &text->capacity, text->length + length + 1, 1);
-    return !text->failed;
+        text->failed = rn_list_reserve(&text->chars, &text->capacity, text->length + more + 1, 1);
+    if (text->failed)
+        return NULL;
+    text->chars[text->length] = '\0';
+    return text->chars + text->length;
+}
+
+void rn_text_commit(rn_text *text, size_t length) {
+    text->length += length;
+    text->chars[text->length] = '\0';
 }
 
 void rn_text_append(rn_text *text, const char *chars, size_t length) {
-    if (!length || !make_room(text, length))
+    char *end = length ? rn_text_reserve(text, length) : NULL;
+    if (!end)
         return;
-    memcpy(text->chars + text->length, chars, length);
-    text->length += length;
-    text->chars[text->length] = '\0';
+    memcpy(end, chars, length);
+    rn_text_commit(text, length);
+}
+
+void rn_text_vprintf(rn_text *text, const char *format, va_list args) {
+    va_list measured;
+    va_copy(measured, args);
+    int length = vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
+    if (length < 0)
+        text->failed = true;
+    char *end = rn_text_reserve(text, (size_t)length);
+    if (!end)
+        return;
+    vsnprintf(end, (size_t)length + 1, format, args);
+    rn_text_commit(text, (size_t)length);
 }
 
 void rn_text_printf(rn_text *text, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    rn_text_vprintf(text, format, args);
     va_end(args);
-    if (length < 0)
-        text->failed = true;
-    if (!make_room(text, (size_t)length))
-        return;
-    va_start(args, format);
-    vsnprintf(text->chars + text->length, (size_t)length + 1, format, args);
-    va_end(args);
-    text->length += (size_t)length;
 }
 
 const char *rn_text_chars(const rn_text *text) {
@@ -66,12 +80,12 @@ void rn_label_append(rn_label *label, const char *format, ...) {
     va_end(args);
 }
 
-/* tolower would follow the locale. */
+/* tolower depends on the locale, and this does not. */
 static int lower(char c) {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
-static bool starts_alike(const char *a, const char *b, size_t length) {
+static bool prefix_equal_ignoring_case(const char *a, const char *b, size_t length) {
     for (size_t i = 0; i < length; i++)
         if (lower(a[i]) != lower(b[i]))
             return false;
@@ -79,13 +93,13 @@ static bool starts_alike(const char *a, const char *b, size_t length) {
 }
 
 bool rn_equal_ignoring_case(const char *a, const char *b) {
-    return strlen(a) == strlen(b) && starts_alike(a, b, strlen(a));
+    return strlen(a) == strlen(b) && prefix_equal_ignoring_case(a, b, strlen(a));
 }
 
 int rn_choice_index(const char *choices, const char *word) {
     for (int index = 0;; index++) {
         size_t length = strcspn(choices, "|");
-        if (length == strlen(word) && starts_alike(choices, word, length))
+        if (length == strlen(word) && prefix_equal_ignoring_case(choices, word, length))
             return index;
         if (!choices[length])
             return -1;
@@ -95,7 +109,8 @@ int rn_choice_index(const char *choices, const char *word) {
 
 enum { LONGEST_GUESS = 128 };
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
+/* Returns the Damerau-Levenshtein distance (optimal string alignment), ignoring case: the fewest
+ * insertions, deletions, substitutions and swaps of neighbours that turn `a` into `b`. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     size_t rows[3][LONGEST_GUESS + 1] = {{0}};
     for (size_t j = 0; j <= b_length; j++)
@@ -120,7 +135,7 @@ void rn_guess_offer(rn_guess *guess, const char *candidate) {
         return;
     size_t allowed = RN_MAX(typo_length, length) / 3 + (typo_length < 3);
     size_t distance = edit_distance(guess->typo, typo_length, candidate, length);
-    /* "sum" for "reduce_sum": a part of a name is a weaker match than any slip of the hand. */
+    /* A substring also matches, such as "sum" for "reduce_sum", but it ranks below any typo. */
     if (distance > allowed) {
         if (typo_length < 3 || !strstr(candidate, guess->typo))
             return;

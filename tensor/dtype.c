@@ -1,4 +1,4 @@
-/* The table of dtypes, and single elements. */
+/* The table of dtypes, and loading, storing and casting one element. */
 #include "tensor/dtype.h"
 
 #include <math.h>
@@ -9,7 +9,7 @@
 static const struct {
     const char *name, *numpy_name;
     size_t size;
-    int64_t lowest; /* these two for integers and bool */
+    int64_t lowest; /* the range of an integer or bool dtype */
     uint64_t highest;
 } dtypes[] = {
     [RN_F16] = {"f16", "float16", 2, 0, 0},
@@ -35,14 +35,14 @@ size_t rn_dtype_size(rn_dtype dtype) {
     return rn_dtype_in(dtype, RN_ANY_DTYPE) ? dtypes[dtype].size : 0;
 }
 
-static bool spells(const char *word, const char *chars, size_t length) {
+static bool is_word(const char *word, const char *chars, size_t length) {
     return strlen(word) == length && memcmp(word, chars, length) == 0;
 }
 
 rn_dtype rn_dtype_from_name(const char *name, size_t length) {
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++)
-        if (spells(dtypes[dtype].name, name, length) ||
-            spells(dtypes[dtype].numpy_name, name, length))
+        if (is_word(dtypes[dtype].name, name, length) ||
+            is_word(dtypes[dtype].numpy_name, name, length))
             return dtype;
     return RN_NO_DTYPE;
 }
@@ -82,7 +82,8 @@ rn_scalar rn_scalar_load(rn_dtype dtype, const void *data, int64_t index) {
     }
 }
 
-/* Rounding to odd on the way keeps a second, coarser rounding from going the wrong way. */
+/* Rounds to odd. That avoids a double-rounding error when the result is rounded again, to 16
+ * bits. */
 static float to_f32_odd(double value) {
     float nearest = (float)value;
     if (nearest == value || isnan(value))
@@ -90,6 +91,7 @@ static float to_f32_odd(double value) {
     return rn_f32_from_bits((rn_f32_bits(nearest) - (fabsf(nearest) > fabs(value))) | 1);
 }
 
+/* Rounds to odd likewise, for an integer on its way to a dtype narrower than f64. */
 static double to_f64_odd(uint64_t magnitude) {
     const uint64_t low_bits = (1U << 11) - 1;
     if (magnitude >> 53 && (magnitude & low_bits))
@@ -136,7 +138,7 @@ static bool is_negative(rn_scalar integer, rn_dtype dtype) {
     return rn_dtype_in(dtype, RN_SIGNED) && integer.i < 0;
 }
 
-/* One past the highest value, which a double holds exactly. */
+/* Returns one more than the highest value. That is a power of two, so a double holds it exactly. */
 static double upper_bound(rn_dtype dtype) {
     return ((double)(dtypes[dtype].highest >> 1) + 1) * 2;
 }

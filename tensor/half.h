@@ -17,7 +17,7 @@ static inline float rn_f32_from_bits(uint32_t bits) {
     return value;
 }
 
-/* Drops the low `shift` bits, 1 to 31 of them. */
+/* Shifts right by 1 to 31 bits, rounding to nearest even. */
 static inline uint32_t rn_shift_to_nearest_even(uint32_t bits, uint32_t shift) {
     return (bits + (1U << (shift - 1)) - 1 + ((bits >> shift) & 1)) >> shift;
 }
@@ -29,7 +29,7 @@ static inline float rn_bf16_to_f32(uint16_t half) {
 static inline uint16_t rn_f32_to_bf16(float value) {
     uint32_t bits = rn_f32_bits(value);
     if ((bits & 0x7fffffffU) > 0x7f800000U)
-        return (uint16_t)(bits >> 16 | 0x40); /* stays NaN */
+        return (uint16_t)(bits >> 16 | 0x40); /* setting the quiet bit keeps it a NaN */
     return (uint16_t)rn_shift_to_nearest_even(bits, 16);
 }
 

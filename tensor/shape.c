@@ -1,4 +1,4 @@
-/* Shapes: checks, sizes and labels. */
+/* Validating shapes, computing their sizes and strides, and formatting them. */
 #include "tensor/shape.h"
 
 #include "tensor/dtype.h"

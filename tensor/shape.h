@@ -1,11 +1,11 @@
-/* Shapes, which in a graph may be known only in part. */
+/* Shapes. In a graph, a shape may be only partly known. */
 #ifndef RN_TENSOR_SHAPE_H
 #define RN_TENSOR_SHAPE_H
 
 #include "base/text.h"
 
-/* The rank may be RN_UNKNOWN. A dimension is a size, RN_UNKNOWN, or below that a named dimension,
- * which stands for the same size wherever it appears. */
+/* The rank may be RN_UNKNOWN. A dimension is a size, or RN_UNKNOWN, or a number below that which
+ * encodes a named (symbolic) dimension. A name stands for the same size wherever it appears. */
 typedef struct rn_shape {
     int rank;
     int64_t dims[RN_MAX_RANK];
@@ -23,23 +23,23 @@ static inline size_t rn_dim_name_index(int64_t dim) {
     return (size_t)(-2 - dim);
 }
 
-/* The product of a shape's nonzero sizes, in bytes, stays below this, so that sums of strides and
+/* A shape's nonzero sizes times its element size must stay below this, so that sums of strides and
  * of sizes cannot overflow. */
 #define RN_MAX_BYTES (INT64_C(1) << 56)
 
-/* Checks a rank and sizes that come from outside. */
+/* Builds a shape from a rank and sizes that a caller or a file supplied, and validates them. */
 rn_status rn_shape_make(rn_dtype dtype, int rank, const int64_t *dims, rn_shape *out);
-/* Refuses a shape whose known sizes pass RN_MAX_BYTES. */
+/* Rejects a shape whose known sizes exceed RN_MAX_BYTES. */
 rn_status rn_shape_check_size(rn_dtype dtype, const rn_shape *shape);
 
 bool rn_shape_is_known(const rn_shape *shape);
-/* The product of dimensions [from, to), or RN_UNKNOWN. */
+/* Returns the product of the dimensions in [from, to), or RN_UNKNOWN. */
 int64_t rn_shape_product(const rn_shape *shape, int from, int to);
-/* The number of elements, or RN_UNKNOWN. */
+/* Returns the number of elements, or RN_UNKNOWN. */
 int64_t rn_shape_count(const rn_shape *shape);
-/* Of a known shape. */
+/* The shape must be fully known. */
 size_t rn_shape_bytes(rn_dtype dtype, const rn_shape *shape);
-/* Row-major, in elements. */
+/* Computes the row-major strides, in elements. */
 void rn_shape_strides(const rn_shape *shape, int64_t *out_strides);
 
 static inline bool rn_shape_equal(const rn_shape *a, const rn_shape *b) {
@@ -51,9 +51,9 @@ static inline bool rn_shape_equal(const rn_shape *a, const rn_shape *b) {
     return true;
 }
 
-/* "f32[batch, 3]". `dim_names` may be NULL, and then every unknown size reads "?". */
+/* Formats a type, such as "f32[batch, 3]". If `dim_names` is NULL, every unknown size is "?". */
 rn_label rn_type_label(rn_dtype dtype, const rn_shape *shape, const char *const *dim_names);
-/* "[?, 3]" */
+/* Formats a shape, such as "[?, 3]". */
 rn_label rn_shape_label(const rn_shape *shape);
 
 #endif

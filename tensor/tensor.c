@@ -11,10 +11,11 @@ static void release_host_memory(rn_tensor *tensor) {
 }
 
 static rn_status replace_memory(rn_tensor *tensor, size_t bytes, void *(*alloc)(size_t)) {
-    /* A system that overcommits would grant too much, and then kill the process that used it. */
+    /* With overcommit, an impossible allocation would succeed, and using it would kill the
+     * process. */
     const size_t surely_small = 64U << 20;
-    bool possible = bytes <= surely_small || bytes <= rn_system_memory();
-    void *data = possible ? alloc(bytes) : NULL;
+    bool may_fit = bytes <= surely_small || bytes <= rn_system_memory();
+    void *data = may_fit ? alloc(bytes) : NULL;
     if (!data)
         return rn_fail(RN_OUT_OF_MEMORY, "out of memory for a tensor of %s",
                        rn_bytes_label(bytes).text);

@@ -1,4 +1,4 @@
-/* The inside of a tensor. */
+/* The definition of rn_tensor, which the public header keeps opaque. */
 #ifndef RN_TENSOR_TENSOR_H
 #define RN_TENSOR_TENSOR_H
 
@@ -10,13 +10,14 @@ struct rn_tensor {
     rn_dtype dtype;
     rn_shape shape;
     void *data;
-    size_t capacity; /* bytes at data */
-    int gpu;         /* the GPU whose memory data is, or RN_HOST */
-    /* Replaces data by at least `bytes`, keeping the old on failure. NULL for borrowed memory. */
+    size_t capacity; /* the size of `data`, in bytes */
+    int gpu;         /* the GPU that holds `data`, or RN_HOST */
+    /* Reallocates `data` to hold at least `bytes`, without copying. A failure keeps the old memory.
+     * It is NULL if the memory is borrowed. */
     rn_status (*grow)(rn_tensor *tensor, size_t bytes);
-    /* Lets go of data. NULL where the caller keeps it. */
+    /* Frees `data`. It is NULL if the caller owns the memory. */
     void (*release)(rn_tensor *tensor);
-    void *owner; /* for those two */
+    void *owner; /* context for `grow` and `release` */
 };
 
 static inline bool rn_tensor_has_type(const rn_tensor *tensor, rn_dtype dtype,
@@ -24,12 +25,12 @@ static inline bool rn_tensor_has_type(const rn_tensor *tensor, rn_dtype dtype,
     return tensor->dtype == dtype && rn_shape_equal(&tensor->shape, shape);
 }
 
-/* A host tensor that owns its memory, which is not initialised. */
+/* Allocates a host tensor that owns its memory, which is not initialised. */
 rn_status rn_tensor_alloc(rn_dtype dtype, const rn_shape *shape, rn_tensor **out);
 /* Gives a tensor another type. Its contents become unspecified; a failure changes nothing. */
 rn_status rn_tensor_retype(rn_tensor *tensor, rn_dtype dtype, const rn_shape *shape);
 size_t rn_tensor_bytes(const rn_tensor *tensor);
-/* Refuses a tensor on a GPU, for code that is about to read its data. */
+/* Rejects a tensor on a GPU. Call it before reading `data`. */
 rn_status rn_tensor_require_host(const rn_tensor *tensor);
 
 #endif

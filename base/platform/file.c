@@ -1,4 +1,4 @@
-/* Reading whole files and making folders, on any system. */
+/* The portable part of reading or mapping whole files, and of creating folders. */
 #include "base/platform/file.h"
 
 #include <string.h>
@@ -9,8 +9,8 @@
 enum { SMALLEST_MAPPED = 16 << 20 };
 
 static rn_status move_to_larger_block(rn_blob *blob, size_t capacity, const char *path) {
-    bool possible = capacity <= SMALLEST_MAPPED || capacity <= rn_system_memory() / 2;
-    uint8_t *bytes = possible ? rn_aligned_alloc(capacity) : NULL;
+    bool may_fit = capacity <= SMALLEST_MAPPED || capacity <= rn_system_memory() / 2;
+    uint8_t *bytes = may_fit ? rn_aligned_alloc(capacity) : NULL;
     if (!bytes)
         return rn_fail(RN_OUT_OF_MEMORY, "out of memory while reading '%s'", path);
     if (blob->size)
@@ -50,7 +50,7 @@ rn_status rn_blob_read(const char *path, rn_blob **out) {
     RN_TRY(rn_native_open(path, &file, &size));
     rn_blob *blob = rn_zalloc(sizeof *blob);
     if (blob)
-        atomic_init(&blob->references, 1);
+        atomic_init(&blob->refcount, 1);
     rn_status status = blob ? fill_blob(file, size, path, blob) : rn_out_of_memory();
     rn_native_close(file);
     if (status)
@@ -61,12 +61,12 @@ rn_status rn_blob_read(const char *path, rn_blob **out) {
 }
 
 rn_blob *rn_blob_retain(rn_blob *blob) {
-    atomic_fetch_add(&blob->references, 1);
+    atomic_fetch_add(&blob->refcount, 1);
     return blob;
 }
 
 void rn_blob_release(rn_blob *blob) {
-    if (!blob || atomic_fetch_sub(&blob->references, 1) > 1)
+    if (!blob || atomic_fetch_sub(&blob->refcount, 1) > 1)
         return;
     if (blob->mapped)
         rn_native_unmap(blob->bytes, blob->size);

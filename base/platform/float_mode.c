@@ -1,8 +1,8 @@
-/* The thread's floating-point mode. */
+/* Saving and restoring the thread's floating-point mode, with a fast path for the default mode. */
 #include "base/platform/float_mode.h"
 
-/* Saving the whole environment costs more than a small run, so the usual mode is told by the
- * processor's registers. */
+/* fegetenv costs more than a small run does. So the control registers are read directly, and the
+ * whole environment is saved only if they differ from the default. */
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <xmmintrin.h>
 
@@ -18,8 +18,8 @@ static void stop_flushing(void) {
     _mm_setcsr(SSE_DEFAULT);
 }
 
-static bool is_usual(void) {
-    uint16_t x87; /* where the C library looks up how to round */
+static bool is_default_mode(void) {
+    uint16_t x87; /* the C library reads the rounding mode from here */
     __asm__ volatile("fnstcw %0" : "=m"(x87));
     return (_mm_getcsr() & ~(uint32_t)SSE_FLAGS) == SSE_DEFAULT &&
            (x87 & X87_ROUNDING_AND_TRAPS) == X87_DEFAULT;
@@ -38,7 +38,7 @@ static void stop_flushing(void) {
     __asm__ volatile("msr fpcr, xzr");
 }
 
-static bool is_usual(void) {
+static bool is_default_mode(void) {
     uint64_t control;
     __asm__ volatile("mrs %0, fpcr" : "=r"(control));
     return !control;
@@ -51,23 +51,23 @@ static void write_flags(uint32_t flags) {
     (void)flags;
 }
 static void stop_flushing(void) {}
-static bool is_usual(void) {
+static bool is_default_mode(void) {
     return false;
 }
 #endif
 
 void rn_float_mode_enter(rn_float_mode *out_host) {
     out_host->flags = read_flags();
-    out_host->is_unusual = !is_usual();
-    if (!out_host->is_unusual)
+    out_host->is_custom = !is_default_mode();
+    if (!out_host->is_custom)
         return;
     fegetenv(&out_host->environment);
     fesetenv(FE_DFL_ENV);
-    stop_flushing(); /* which is no part of C's environment */
+    stop_flushing(); /* flush-to-zero is not part of C's floating-point environment */
 }
 
 rn_status rn_float_mode_leave(const rn_float_mode *host, rn_status status) {
-    if (host->is_unusual)
+    if (host->is_custom)
         fesetenv(&host->environment);
     if (read_flags() != host->flags)
         write_flags(host->flags);

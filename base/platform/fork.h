@@ -1,14 +1,15 @@
-/* Living through a fork, whose child has the parent's locks but none of its other threads. */
+/* Fork safety. The child of a fork inherits the parent's locks, but none of its other threads. */
 #ifndef RN_BASE_PLATFORM_FORK_H
 #define RN_BASE_PLATFORM_FORK_H
 
 #include "base/status.h"
 
-/* Is never 0, and is higher in the child of a fork than in its parent. It costs no system call. */
+/* Returns a number that is never 0, and is higher in the child of a fork than in its parent. It
+ * makes no system call. */
 unsigned rn_fork_generation(void);
 
-/* A fork on another thread waits until these two have matched. They go around short uses of a lock
- * that no session owns, and do not nest. */
+/* A fork on another thread waits from rn_fork_delay until rn_fork_allow. Put them around a short
+ * use of a process-wide lock, so that no child inherits it locked. They do not nest. */
 void rn_fork_delay(void);
 void rn_fork_allow(void);
 

@@ -4,9 +4,9 @@
 
 #include "base/platform/file.h"
 
-/* ---- Looking, which loads nothing ---- */
+/* ---- Searching and inspecting, which load nothing ---- */
 
-/* The variable that lists folders for the system to search. */
+/* The environment variable that holds the system's search path for libraries. */
 #if defined(_WIN32)
 #define RN_SYSTEM_LIBRARY_VARIABLE "PATH"
 #elif defined(__APPLE__)
@@ -15,22 +15,24 @@
 #define RN_SYSTEM_LIBRARY_VARIABLE "LD_LIBRARY_PATH"
 #endif
 
-/* Whether it leads to a regular file, which can be read to its end. */
+/* Returns whether the path leads to a regular file, and not to a folder, a device or a pipe. */
 bool rn_path_is_file(const char *path);
 
-/* These add to a list, with strings from the arena. A `file` may be a pattern. */
+/* The next four append to a list, and allocate its strings in the arena. `file` may be a pattern,
+ * as in rn_name_matches. */
 
-/* The names in a folder, but for hidden ones. A folder that cannot be read has none. */
+/* Lists a folder, without its hidden entries. A folder that cannot be read counts as empty. */
 rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names);
-/* The paths of the libraries called `file` that this process has loaded. */
+/* Lists the paths of the libraries named `file` that this process has already loaded. */
 rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *paths);
-/* Where the system would look for `file` on this program's account: on Windows, beside it. */
+/* Lists where the system would look for `file` for this program in particular. That is the
+ * program's folder on Windows, and nowhere on POSIX. */
 rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *paths);
-/* Where a system installed under `root`, which is "" for this one, would look for `file` among its
- * own. The files need not exist. */
+/* Lists where a system installed under `root` would look for `file` by default. `root` is "" for
+ * the running system. The files need not exist. */
 rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *file,
                                  rn_names *paths);
-/* The absolute path with every link followed, or NULL in *out if nothing is there. */
+/* Sets *out to the absolute path with every link followed, or to NULL if nothing is there. */
 rn_status rn_path_resolve(rn_arena *arena, const char *path, const char **out);
 
 typedef enum rn_shared_flaw {
@@ -43,10 +45,10 @@ typedef enum rn_shared_flaw {
     RN_SHARED_TRUNCATED
 } rn_shared_flaw;
 
-/* Reads the file's headers. The system's loader misnames some of these flaws, and is killed by the
- * last. */
+/* Checks a file's headers before it is loaded. The system's loader reports some of these flaws
+ * misleadingly, and crashes on a truncated file. */
 rn_shared_flaw rn_shared_inspect(const char *path);
-/* "the file is empty" and so on. */
+/* Describes a flaw, such as "the file is empty". */
 const char *rn_shared_flaw_text(rn_shared_flaw flaw);
 
 /* ---- Loading ---- */
@@ -54,9 +56,10 @@ const char *rn_shared_flaw_text(rn_shared_flaw flaw);
 typedef struct rn_shared rn_shared;
 typedef void rn_function(void);
 
-/* `path` is absolute, so that nothing is searched. A failure names a dependency that is missing. */
+/* An absolute `path` keeps the system from searching. If a dependency is missing, the error names
+ * it. */
 rn_status rn_shared_load(const char *path, rn_shared **out);
-/* NULL if there is no such symbol. */
+/* Returns NULL if there is no such symbol. */
 rn_function *rn_shared_function(rn_shared *shared, const char *name);
 void rn_shared_unload(rn_shared *shared);
 

@@ -1,4 +1,4 @@
-/* Paths as text, in this system's notation. Nothing here touches a file. */
+/* Manipulating paths as text, in this system's notation. Nothing here touches a file. */
 #include <string.h>
 
 #include "base/platform/native.h"
@@ -21,7 +21,7 @@ size_t rn_path_root_length(const char *path) {
     return is_separator(path[0]);
 }
 
-/* "C:x" starts at a drive's current folder. */
+/* "C:x" has a root but is not absolute, because it starts at the drive's current folder. */
 bool rn_path_is_absolute(const char *path) {
     return is_separator(path[0]) || rn_path_root_length(path) > strlen("C:");
 }
@@ -70,12 +70,12 @@ rn_status rn_names_add(rn_names *names, const char *name) {
     return RN_PUSH(*names, name);
 }
 
-static int folded(char c) {
+static int fold_case(char c) {
     return RN_WINDOWS && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
 static bool same_start(const char *a, const char *b, size_t length) {
-    while (length && folded(a[length - 1]) == folded(b[length - 1]))
+    while (length && fold_case(a[length - 1]) == fold_case(b[length - 1]))
         length--;
     return !length;
 }

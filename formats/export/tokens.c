@@ -58,12 +58,7 @@ void rn_write_dtype(rn_export *e, rn_dtype dtype) {
 
 /* The double with the fewest digits that rounds to `number` in that dtype. */
 static double shortest(double number, rn_dtype dtype) {
-    for (int digits = 0; dtype != RN_F64 && isfinite(number) && digits < 9; digits++) {
-        rn_scalar brief = {.f = strtod(rn_label_printf("%.*e", digits, number).text, NULL)};
-        if (rn_scalar_cast(brief, RN_F64, dtype).f == number)
-            return brief.f;
-    }
-    return number;
+    return isfinite(number) ? strtod(rn_shortest_decimal(number, dtype).text, NULL) : number;
 }
 
 void rn_write_number(rn_export *e, rn_scalar number, rn_dtype dtype) {

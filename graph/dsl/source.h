@@ -3,6 +3,7 @@
 #define RN_GRAPH_DSL_SOURCE_H
 
 #include "base/memory.h"
+#include "base/unicode.h"
 
 typedef struct rn_source {
     const char *name; /* a path, or "<source>" */
@@ -20,8 +21,6 @@ bool rn_source_is_text(const uint8_t *bytes, size_t size);
 /* The text goes in `arena`. Bytes that are not UTF-8 are kept, since a comment may hold any. */
 rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *bytes, size_t size,
                            rn_source *out);
-/* The length of the character at `text`, or 0 if that is not UTF-8. */
-size_t rn_utf8_read(const char *text, uint32_t *out_code);
 /* Puts "file:line:column: " before this thread's error, and the line with a caret after it. */
 void rn_source_point(const rn_source *source, rn_place place);
 

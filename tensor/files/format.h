@@ -1,4 +1,5 @@
-/* What each format of tensor file provides: a check of its header, and a writer. */
+/* What each format of tensor file implements: recognising it, indexing its header, and writing
+ * it. */
 #ifndef RN_TENSOR_FILES_FORMAT_H
 #define RN_TENSOR_FILES_FORMAT_H
 
@@ -7,25 +8,25 @@
 #include "base/platform/file.h"
 #include "tensor/tensor.h"
 
-/* Where and how one tensor lies in its file. The host is taken to be little-endian. */
+/* The position and layout of one tensor in its file. The host is assumed to be little-endian. */
 typedef struct rn_stored_tensor {
     const char *name; /* NULL where the format has no names */
     rn_dtype dtype;
     rn_shape shape;
-    uint64_t begin, end; /* checked against the shape and the file */
+    uint64_t begin, end; /* byte offsets, already checked against the shape and the file */
     bool column_major, big_endian;
     const char *foreign_dtype; /* the file's name for a dtype that runnel lacks */
 } rn_stored_tensor;
 
-/* Empty when zeroed. */
+/* The index of a file: its tensors and its metadata. A zeroed one is empty. */
 typedef struct rn_contents {
     RN_LIST(rn_stored_tensor) tensors;
-    rn_map by_name;  /* of the items above */
-    rn_map metadata; /* strings */
+    rn_map by_name;  /* maps a name to its item in `tensors` */
+    rn_map metadata; /* maps a key to its string */
     rn_arena strings;
 } rn_contents;
 
-/* The _matches functions also take a file that is cut short, for _index to say so. */
+/* The _matches functions also accept a truncated file, so that _index can report the truncation. */
 bool rn_npy_matches(const uint8_t *bytes, size_t size);
 rn_status rn_npy_index(const uint8_t *bytes, size_t size, rn_contents *contents);
 rn_status rn_npy_write(const char *path, const rn_tensor *tensor);
@@ -35,7 +36,8 @@ rn_status rn_safetensors_index(const uint8_t *bytes, size_t size, rn_contents *c
 rn_status rn_safetensors_write(const char *path, const char *const *names,
                                const rn_tensor *const *tensors, size_t count);
 
-/* A safetensors file as it will be written. Empty when zeroed, and must stay where it is. */
+/* A safetensors file that is ready to be written. A zeroed one is empty. It points into itself, so
+ * it must not move. */
 typedef struct rn_safetensors_layout {
     uint64_t header_length;
     rn_text header;
@@ -44,7 +46,7 @@ typedef struct rn_safetensors_layout {
     size_t data_size;
 } rn_safetensors_layout;
 
-/* `metadata` is NULL, or the members of a JSON object, which then begins the header. */
+/* `metadata` is NULL, or the members of a JSON object that goes first in the header. */
 rn_status rn_safetensors_lay_out(rn_safetensors_layout *layout, const char *metadata,
                                  const char *const *names, const rn_tensor *const *tensors,
                                  size_t count);

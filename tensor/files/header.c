@@ -1,17 +1,18 @@
-/* The text headers of tensor files: JSON in safetensors, a Python dict in .npy. */
+/* Scanning the text headers of tensor files: JSON in safetensors, and a Python dict in .npy. */
 #include "tensor/files/header.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#include "base/unicode.h"
 
 enum { LARGEST_HEADER = 100000000 }; /* the limit that safetensors sets */
 
 rn_status rn_header_find(const uint8_t *bytes, size_t size, size_t length_at, size_t length_size,
                          rn_header *out) {
     size_t start = length_at + length_size;
-    uint64_t length = 0;
-    for (size_t i = start; size >= start && i > length_at; i--)
-        length = length << 8 | bytes[i - 1];
+    uint64_t length =
+        size < start ? 0 : rn_unsigned_at(bytes + length_at, length_size, RN_LITTLE_ENDIAN);
     if (size < start || length > size - start)
         return rn_fail(RN_BAD_FILE, "the file is cut short: it ends at byte %zu, in its header",
                        size);
@@ -76,37 +77,7 @@ rn_status rn_header_add_size(rn_header *header, rn_shape *shape) {
     return RN_OK;
 }
 
-static bool is_surrogate(uint32_t code) {
-    return code >= 0xd800 && code <= 0xdfff;
-}
-
-/* The length of the UTF-8 character at `at`, or 0 if there is none. */
-static size_t character_length(const uint8_t *at, const uint8_t *end) {
-    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (*at < 0x80)
-        return 1;
-    size_t length = 2U + (*at >= 0xe0) + (*at >= 0xf0);
-    if (*at < 0xc0 || *at > 0xf4 || length > (size_t)(end - at))
-        return 0;
-    uint32_t code = *at & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3fU);
-    }
-    return code >= smallest[length] && code <= 0x10ffff && !is_surrogate(code) ? length : 0;
-}
-
-static size_t encode_character(uint32_t code, uint8_t *out) {
-    static const uint8_t lead[] = {[1] = 0, [2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
-    size_t length = 1U + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        out[i] = (uint8_t)(0x80 | (code & 0x3f));
-    out[0] = (uint8_t)(lead[length] | code);
-    return length;
-}
-
-/* Reads \uXXXX, or gives 0. */
+/* Reads \uXXXX, or returns 0. */
 static uint32_t read_code_unit(rn_header *header) {
     static const char digits[] = "0123456789abcdef0123456789ABCDEF";
     if (header->end - header->at < 6 || memcmp(header->at, "\\u", 2) != 0)
@@ -122,7 +93,7 @@ static uint32_t read_code_unit(rn_header *header) {
     return unit;
 }
 
-/* Gives 0 for a bad escape, and for NUL, which a C string cannot hold. */
+/* Returns 0 for a bad escape, and for NUL, which a C string cannot hold. */
 static uint32_t read_escape(rn_header *header) {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
     const char *letter = memchr(letters, header->at[1], sizeof letters - 1);
@@ -131,21 +102,22 @@ static uint32_t read_escape(rn_header *header) {
         return (uint32_t)meanings[letter - letters];
     }
     uint32_t high = read_code_unit(header);
-    if (!is_surrogate(high))
+    if (!rn_is_surrogate(high))
         return high;
     uint32_t low = read_code_unit(header);
-    if (high >= 0xdc00 || low < 0xdc00 || !is_surrogate(low))
+    if (high >= 0xdc00 || low < 0xdc00 || !rn_is_surrogate(low))
         return 0;
     return 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
 }
 
-/* Moves one character of a JSON string to `out` and gives its length, or 0 if it is not valid. */
-static size_t read_character(rn_header *header, uint8_t *out) {
+/* Decodes one character of a JSON string, whose closing quote is known to follow. Returns its
+ * length in `out`, or 0 if it is not valid. */
+static size_t read_character(rn_header *header, char *out) {
     if (*header->at == '\\') {
         uint32_t code = read_escape(header);
-        return code ? encode_character(code, out) : 0;
+        return code ? rn_utf8_write(code, out) : 0;
     }
-    size_t length = *header->at < ' ' ? 0 : character_length(header->at, header->end);
+    size_t length = *header->at < ' ' ? 0 : rn_utf8_read((const char *)header->at, &(uint32_t){0});
     memcpy(out, header->at, length);
     header->at += length;
     return length;
@@ -158,11 +130,11 @@ rn_status rn_header_json_string(rn_header *header, rn_arena *arena, const char *
         span += header->at[span] == '\\' ? 2 : 1;
     if (span >= left)
         return rn_header_damaged(header, "a string that ends");
-    /* No escape is shorter than what it stands for. */
-    uint8_t *string = rn_arena_alloc(arena, span + 1, 1);
+    /* An escape is never shorter than the character that it stands for, so the result fits. */
+    char *string = rn_arena_alloc(arena, span + 1, 1);
     if (!string)
         return RN_OUT_OF_MEMORY;
-    *out = (const char *)string;
+    *out = string;
     for (const uint8_t *quote = header->at + span; header->at < quote;) {
         size_t length = read_character(header, string);
         if (!length)
@@ -174,18 +146,19 @@ rn_status rn_header_json_string(rn_header *header, rn_arena *arena, const char *
 }
 
 rn_status rn_header_append_json_string(rn_text *text, const char *string) {
-    const uint8_t *at = (const uint8_t *)string, *end = at + strlen(string);
     rn_text_append(text, "\"", 1);
-    for (size_t length; at < end; at += length) {
-        length = character_length(at, end);
+    for (const char *at = string; *at;) {
+        uint32_t code;
+        size_t length = rn_utf8_read(at, &code);
         if (!length)
             return rn_fail(RN_INVALID_ARGUMENT, "the name '%s' is not UTF-8", string);
-        if (*at < ' ')
-            rn_text_printf(text, "\\u%04x", *at);
-        else if (*at == '"' || *at == '\\')
+        if (code < ' ')
+            rn_text_printf(text, "\\u%04x", (unsigned)code);
+        else if (code == '"' || code == '\\')
             rn_text_printf(text, "\\%c", *at);
         else
-            rn_text_append(text, (const char *)at, length);
+            rn_text_append(text, at, length);
+        at += length;
     }
     rn_text_append(text, "\"", 1);
     return RN_OK;

@@ -16,7 +16,7 @@ static const char *const codes[RN_BOOL + 1] = {
     [RN_U16] = "u2", [RN_U32] = "u4", [RN_U64] = "u8", [RN_BOOL] = "b1",
 };
 
-/* A short Python string of plain characters. */
+/* Reads a short Python string of printable ASCII, with no escapes. */
 static rn_status read_word(rn_header *header, rn_label *word) {
     if (!rn_header_accept(header, "'") && !rn_header_accept(header, "\""))
         return rn_header_damaged(header, "a quote");

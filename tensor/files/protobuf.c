@@ -1,4 +1,4 @@
-/* Protobuf's wire format, read in place. */
+/* A zero-copy reader of protobuf's wire format. */
 #include "tensor/files/protobuf.h"
 
 #include <string.h>
@@ -142,7 +142,7 @@ bool rn_numbers_next(rn_numbers *numbers, uint64_t *out_bits) {
         rn_field field;
         if (!rn_message_seek(&numbers->message, numbers->number, &field))
             return false;
-        /* One number alone reads as a packed run of one. */
+        /* An unpacked number is read as a packed run of one. */
         if (field.type == RN_WIRE_BYTES || has_type(&field, numbers->type))
             numbers->packed = field.body;
     }

@@ -115,18 +115,18 @@ static rn_status read_entry(reader *r, const char *name) {
     return rn_annotate(status, "tensor '%s'", name);
 }
 
-static int compare_places(const void *left, const void *right) {
+static int compare_offsets(const void *left, const void *right) {
     const rn_stored_tensor *a = left, *b = right;
     if (a->begin != b->begin)
         return a->begin < b->begin ? -1 : 1;
     return (a->end > b->end) - (a->end < b->end);
 }
 
-/* The format has the tensors fill the file exactly, with neither gaps nor overlaps. */
+/* The format requires the tensors to fill the file exactly, with neither gaps nor overlaps. */
 static rn_status check_layout(rn_contents *contents, uint64_t next, size_t size) {
     rn_stored_tensor *tensors = contents->tensors.items;
     if (tensors)
-        qsort(tensors, contents->tensors.count, sizeof *tensors, compare_places);
+        qsort(tensors, contents->tensors.count, sizeof *tensors, compare_offsets);
     for (size_t i = 0; tensors && i < contents->tensors.count; next = tensors[i++].end) {
         const char *name = tensors[i].name;
         if (tensors[i].begin != next)

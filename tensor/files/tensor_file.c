@@ -1,4 +1,5 @@
-/* Files of tensors: telling the format, finding a tensor by name, and taking its bytes. */
+/* Tensor files: detecting the format, finding a tensor by name, and borrowing or copying its
+ * bytes. */
 #include "tensor/files/tensor_file.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ struct rn_tensor_file {
     rn_contents contents;
 };
 
-/* Files that people take for tensor files. */
+/* These formats are often mistaken for tensor files, so the error names them. */
 static const struct {
     const char *start, *what;
 } lookalikes[] = {
@@ -85,18 +86,18 @@ static rn_status find(const rn_contents *contents, const char *name, const rn_st
                    stored->foreign_dtype);
 }
 
-/* Walks `from` in its own order, in which the first axis moves fastest. */
+/* Transposes column-major data. It reads `from` in order, where the first axis varies fastest. */
 static void copy_column_major(const uint8_t *from, rn_tensor *to) {
     size_t width = rn_dtype_size(to->dtype), count = rn_tensor_count(to);
-    int64_t strides[RN_MAX_RANK], index[RN_MAX_RANK] = {0}, place = 0;
+    int64_t strides[RN_MAX_RANK], index[RN_MAX_RANK] = {0}, offset = 0;
     rn_shape_strides(&to->shape, strides);
     for (size_t i = 0; i < count; i++) {
-        memcpy((uint8_t *)to->data + (size_t)place * width, from + i * width, width);
+        memcpy((uint8_t *)to->data + (size_t)offset * width, from + i * width, width);
         for (int axis = 0; axis < to->shape.rank; axis++) {
-            place += strides[axis];
+            offset += strides[axis];
             if (++index[axis] < to->shape.dims[axis])
                 break;
-            place -= strides[axis] * index[axis];
+            offset -= strides[axis] * index[axis];
             index[axis] = 0;
         }
     }
@@ -131,7 +132,8 @@ const rn_blob *rn_tensor_blob(const rn_tensor *tensor) {
     return tensor->release == release_blob ? tensor->owner : NULL;
 }
 
-/* More than a graph ever computes with as it loads. */
+/* A misaligned tensor up to this size is copied. That covers all that a graph computes with as it
+ * loads. */
 enum { LARGEST_REALIGNED = 16384 };
 
 rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
@@ -154,20 +156,20 @@ rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type
     return RN_OK;
 }
 
-/* `shared` is the blob of `bytes` if the tensor may point into it, or else NULL. */
-static rn_status take(const rn_contents *contents, const uint8_t *bytes, rn_blob *shared,
-                      const char *name, rn_tensor **out) {
+/* `blob` holds `bytes` if the tensor may point into it. If it is NULL, the tensor is a copy. */
+static rn_status extract_tensor(const rn_contents *contents, const uint8_t *bytes, rn_blob *blob,
+                                const char *name, rn_tensor **out) {
     const rn_stored_tensor *stored;
     RN_TRY(find(contents, name, &stored));
     const uint8_t *data = bytes + stored->begin;
     if (stored->column_major || stored->big_endian)
         return copy_out(stored, data, out);
-    return rn_tensor_from_blob(shared,
+    return rn_tensor_from_blob(blob,
                                (rn_bytes){data, rn_shape_bytes(stored->dtype, &stored->shape)},
                                &(rn_type){stored->dtype, stored->shape}, out);
 }
 
-static rn_status fill(rn_tensor_file *file, const char *path) {
+static rn_status read_index(rn_tensor_file *file, const char *path) {
     file->path = rn_arena_printf(&file->contents.strings, "%s", path);
     if (!file->path)
         return RN_OUT_OF_MEMORY;
@@ -181,7 +183,7 @@ rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
     rn_tensor_file *file = rn_zalloc(sizeof *file);
     if (!file)
         return rn_out_of_memory();
-    rn_status status = fill(file, path);
+    rn_status status = read_index(file, path);
     if (status)
         rn_tensor_file_close(file);
     else
@@ -191,7 +193,7 @@ rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
 
 rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor **out) {
     *out = NULL;
-    rn_status status = take(&file->contents, file->blob->bytes, file->blob, name, out);
+    rn_status status = extract_tensor(&file->contents, file->blob->bytes, file->blob, name, out);
     return rn_annotate(status, "%s", file->path);
 }
 
@@ -212,8 +214,9 @@ void rn_tensor_file_close(rn_tensor_file *file) {
     rn_free(file);
 }
 
-/* That length may look like the start of a TensorProto, but no TensorProto has these zeros. */
-static bool has_sound_safetensors_length(const uint8_t *bytes, size_t size) {
+/* A safetensors length may look like the start of a TensorProto, but only it has four zeros
+ * there. */
+static bool has_plausible_safetensors_length(const uint8_t *bytes, size_t size) {
     return rn_safetensors_matches(bytes, size) && memcmp(bytes + 4, "\0\0\0\0", 4) == 0;
 }
 
@@ -222,7 +225,7 @@ rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_
     *tensor = NULL;
     if (size)
         RN_REQUIRE(bytes);
-    if (size && !has_sound_safetensors_length(bytes, size) &&
+    if (size && !has_plausible_safetensors_length(bytes, size) &&
         rn_tensor_proto_matches(bytes, size)) {
         rn_proto file = {.start = bytes};
         return rn_tensor_proto_decode(rn_proto_root(&file, size), tensor);
@@ -230,7 +233,7 @@ rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_
     rn_contents contents = {0};
     rn_status status = index_bytes(bytes, size, &contents);
     if (!status)
-        status = take(&contents, bytes, NULL, name, tensor);
+        status = extract_tensor(&contents, bytes, NULL, name, tensor);
     release_contents(&contents);
     return status;
 }

@@ -8,7 +8,7 @@
 
 enum { FLOAT_DATA = 4, INT32_DATA = 5, INT64_DATA = 7, DOUBLE_DATA = 10, UINT64_DATA = 11 };
 
-/* By ONNX's numbers. `field` holds the elements where raw_data does not. */
+/* The index is ONNX's number for the dtype. `field` holds the elements if raw_data is absent. */
 static const struct {
     char name[16];
     rn_dtype dtype;
@@ -88,7 +88,8 @@ static rn_status decode_numbers(rn_message proto, const rn_type *type, rn_tensor
         return rn_fail(RN_BAD_FILE, "it is %s, but the file gives it %zu elements",
                        rn_type_label(type->dtype, &type->shape, NULL).text, count);
     RN_TRY(rn_tensor_alloc(type->dtype, &type->shape, out));
-    /* Every field holds an element's own bits, also those of a 16-bit float. */
+    /* Every field stores an element's bit pattern, even for a 16-bit float, so the low bytes are
+     * copied. */
     uint8_t *to = (*out)->data;
     for (uint64_t bits; count-- && rn_numbers_next(&numbers, &bits);)
         for (size_t i = 0; i < width; i++)
@@ -105,13 +106,14 @@ rn_status rn_tensor_proto_decode(rn_message proto, rn_tensor **out) {
     rn_bytes bytes = {raw.at, rn_message_size(raw)};
     RN_TRY(bytes.size ? rn_tensor_from_blob(NULL, bytes, &type, out)
                       : decode_numbers(proto, &type, out));
-    uint8_t *truths = (*out)->data;
+    uint8_t *bools = (*out)->data;
     for (size_t i = 0; type.dtype == RN_BOOL && i < rn_tensor_count(*out); i++)
-        truths[i] = truths[i] != 0;
+        bools[i] = bools[i] != 0;
     return RN_OK;
 }
 
-/* Writers put fields in order, so the sizes and the dtype come first. */
+/* A TensorProto has no signature. Writers emit fields in order, so the sizes and dtype come
+ * first. */
 bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size) {
     rn_proto file = {.start = bytes};
     rn_message message = rn_proto_root(&file, size);

@@ -14,17 +14,17 @@ enum {
     RN_TENSOR_PROTO_DATA_LOCATION = 14
 };
 
-/* From ONNX's number for a dtype. RN_UNSUPPORTED names one that runnel lacks. */
+/* Converts ONNX's number for a dtype. If runnel lacks that dtype, the error names it. */
 rn_status rn_tensor_proto_dtype(int64_t code, rn_dtype *out);
-/* ONNX's number for "FLOAT" and the like, or -1. */
+/* Returns ONNX's number for a name such as "FLOAT", or -1. */
 int64_t rn_tensor_proto_dtype_code(const char *name);
-/* The sizes that a repeated field lists, checked. */
+/* Reads a shape from a repeated field of sizes, and validates it. */
 rn_status rn_tensor_proto_shape(rn_message message, uint32_t field, rn_dtype dtype, rn_shape *out);
 rn_status rn_tensor_proto_type(rn_message proto, rn_type *out);
-/* A copy of the elements, in whichever field of the message they are. */
+/* Copies the elements into a new tensor, from whichever field holds them. */
 rn_status rn_tensor_proto_decode(rn_message proto, rn_tensor **out);
 
-/* Also takes a file that is cut short, for decoding to say so. */
+/* This also accepts a truncated file, so that decoding can report the truncation. */
 bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size);
 
 #endif

@@ -118,9 +118,29 @@ static void casts_follow_the_one_rule(void **state) {
     }
 }
 
+/* The wanted digits are those that NumPy prints, or for bf16 the fewest within half a step. */
+static void shortest_decimals_depend_on_the_dtype(void **state) {
+    static const struct {
+        rn_dtype dtype;
+        double number, shortest;
+    } cases[] = {
+        {RN_F32, 0.1F, 0.1},         {RN_F32, 1.0F / 3, 0.33333334},
+        {RN_F32, 0x1p-149, 1e-45},   {RN_F32, 0x1.fffffep127, 3.4028235e38},
+        {RN_F16, 65504, 65500},      {RN_F16, 0x1p-24, 6e-8},
+        {RN_F16, 0x1.998p-4, 0.1},   {RN_BF16, 0x1.92p1, 3.14},
+        {RN_F64, 0x1p-1074, 5e-324}, {RN_F64, 0.1 + 0.2, 0.30000000000000004},
+    };
+    for (size_t i = 0; i < RN_COUNT(cases); i++)
+        assert_true(parsed(rn_shortest_decimal(cases[i].number, cases[i].dtype).text) ==
+                    cases[i].shortest);
+    assert_string_equal(rn_number_label(1e15).text, "1e+15");
+    assert_string_equal(rn_number_label(0x1p-1074).text, "5e-324");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_survive_text),
+        cmocka_unit_test(shortest_decimals_depend_on_the_dtype),
         cmocka_unit_test(a_decimal_comma_locale_changes_nothing),
         cmocka_unit_test(halves_round_once_to_nearest_even),
         cmocka_unit_test(casts_follow_the_one_rule),

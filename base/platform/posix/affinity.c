@@ -1,12 +1,12 @@
-/* Keeping a thread off the caller's processor. Only Linux needs it. */
+/* Migrating a thread off the caller's processor, by changing its affinity. Only Linux needs it. */
 #define _GNU_SOURCE
 #include "base/platform/thread.h"
 
 #ifdef __linux__
 #include <sched.h>
 
-/* Linux often queues a thread behind the one that woke it, and in a virtual machine may leave the
- * two there for most of a second while other processors idle. */
+/* Linux often queues a thread behind the one that woke it. In a virtual machine it may leave both
+ * on that processor for most of a second, while other processors are idle. */
 void rn_thread_move_away(const rn_thread *thread) {
     cpu_set_t allowed;
     int here = sched_getcpu();

@@ -13,7 +13,7 @@
 
 #include "base/platform/system.h"
 
-/* From errno. */
+/* Builds the error from errno. */
 static rn_status file_error(const char *verb, const char *path) {
     rn_status status = errno == ENOENT   ? RN_NOT_FOUND
                        : errno == ENOMEM ? RN_OUT_OF_MEMORY
@@ -22,11 +22,11 @@ static rn_status file_error(const char *verb, const char *path) {
 }
 
 rn_status rn_native_open(const char *path, rn_native_file *file, size_t *size) {
-    struct stat facts;
+    struct stat info;
     *file = open(path, O_RDONLY | O_CLOEXEC);
     if (*file < 0)
         return file_error("open", path);
-    *size = fstat((int)*file, &facts) == 0 && S_ISREG(facts.st_mode) ? (size_t)facts.st_size : 0;
+    *size = fstat((int)*file, &info) == 0 && S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
     return RN_OK;
 }
 
@@ -84,7 +84,7 @@ static bool sync_file(int file) {
     return fsync(file) == 0 || errno == EINVAL || errno == ENOTSUP; /* a pipe cannot be synced */
 }
 
-/* Closes the file. On false, errno says why. */
+/* Always closes the file. On failure, errno holds the cause. */
 static bool write_and_close(int file, const rn_bytes *parts, size_t part_count) {
     bool written = true;
     unsigned held = rn_system_hold_write_signals();
@@ -99,7 +99,7 @@ static bool write_and_close(int file, const rn_bytes *parts, size_t part_count) 
     return written && closed;
 }
 
-/* Makes a rename last through a power cut, where the file system can. */
+/* Makes a rename durable across a power cut, where the file system supports that. */
 static void sync_folder(const char *folder) {
     int file = open(*folder ? folder : ".", O_RDONLY | O_CLOEXEC);
     if (file < 0)
@@ -108,7 +108,7 @@ static void sync_folder(const char *folder) {
     close(file);
 }
 
-/* `old` is the file that is there now, or NULL. On false, errno says why. */
+/* `old` describes the file being replaced, or is NULL. On failure, errno holds the cause. */
 static bool write_and_rename(rn_arena *arena, const char *path, const struct stat *old,
                              const rn_bytes *parts, size_t part_count) {
     errno = ENOMEM;
@@ -139,7 +139,7 @@ rn_status rn_file_replace(const char *path, const rn_bytes *parts, size_t part_c
     }
     if (exists && access(path, W_OK))
         return file_error("write", path);
-    char *target = exists ? realpath(path, NULL) : NULL; /* a link stays a link */
+    char *target = exists ? realpath(path, NULL) : NULL; /* replace a link's target, not the link */
     rn_arena arena = {0};
     bool written = (target || !exists) && write_and_rename(&arena, target ? target : path,
                                                            exists ? &old : NULL, parts, part_count);

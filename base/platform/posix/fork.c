@@ -1,4 +1,4 @@
-/* Living through a fork, on POSIX. The C library drops the handlers when runnel is unloaded. */
+/* Fork safety with pthread_atfork. The C library removes the handlers when runnel is unloaded. */
 #include "base/platform/fork.h"
 
 #include <pthread.h>

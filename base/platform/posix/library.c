@@ -48,27 +48,27 @@ typedef struct path_search {
     rn_names *paths;
 } path_search;
 
-static rn_status offer_path(const path_search *search, const char *path) {
+static rn_status add_if_matching(const path_search *search, const char *path) {
     if (!rn_path_is_absolute(path) || !rn_name_matches(rn_path_file_name(path), search->file))
         return RN_OK;
     return rn_names_add(search->paths, rn_arena_printf(search->arena, "%s%s", search->root, path));
 }
 
 #ifdef __ELF__
-static int offer_loaded(struct dl_phdr_info *object, size_t size, void *search) {
+static int add_loaded(struct dl_phdr_info *object, size_t size, void *search) {
     (void)size;
-    return object->dlpi_name ? (int)offer_path(search, object->dlpi_name) : 0;
+    return object->dlpi_name ? (int)add_if_matching(search, object->dlpi_name) : 0;
 }
 #endif
 
 rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *paths) {
     path_search search = {arena, "", file, paths};
 #ifdef __ELF__
-    return (rn_status)dl_iterate_phdr(offer_loaded, &search);
+    return (rn_status)dl_iterate_phdr(add_loaded, &search);
 #elif defined(__APPLE__)
     const char *path;
     for (uint32_t i = 0; (path = _dyld_get_image_name(i)); i++)
-        RN_TRY(offer_path(&search, path));
+        RN_TRY(add_if_matching(&search, path));
     return RN_OK;
 #else
     (void)search;
@@ -83,12 +83,12 @@ rn_status rn_shared_program_paths(rn_arena *arena, const char *file, rn_names *p
     return RN_OK;
 }
 
-/* Every version of glibc's cache holds its paths as C strings after a table of numbers, so the
- * strings are all that must be understood. */
-static rn_status offer_cached(const path_search *search, const rn_blob *cache) {
+/* Every version of glibc's ld.so.cache stores its paths as C strings after a table of numbers, so
+ * scanning for strings is enough. */
+static rn_status add_cached(const path_search *search, const rn_blob *cache) {
     const char *at = (const char *)cache->bytes, *end = at + cache->size;
     for (const char *stop; at < end && (stop = memchr(at, '\0', (size_t)(end - at))); at = stop + 1)
-        RN_TRY(offer_path(search, at));
+        RN_TRY(add_if_matching(search, at));
     return RN_OK;
 }
 
@@ -113,7 +113,7 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
     rn_blob *cache = NULL;
     rn_status status = rn_blob_read(cache_path, &cache);
     if (!status) {
-        status = offer_cached(&search, cache);
+        status = add_cached(&search, cache);
         rn_blob_release(cache);
     }
     if (status == RN_OUT_OF_MEMORY)
@@ -122,13 +122,14 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
         const char *path = rn_path_join(arena, default_folders[i], file);
         if (!path)
             return rn_out_of_memory();
-        RN_TRY(offer_path(&search, path));
+        RN_TRY(add_if_matching(&search, path));
     }
     return RN_OK;
 }
 
 rn_status rn_shared_load(const char *path, rn_shared **out) {
-    /* Binding now turns a symbol that a dependency lacks into an error here, not an exit later. */
+    /* With lazy binding, an undefined symbol would end the process later instead of failing
+     * here. */
     *out = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (*out)
         return RN_OK;

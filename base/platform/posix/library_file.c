@@ -1,4 +1,4 @@
-/* Tells from its headers whether a file is a library that this process can load. */
+/* Checks from its ELF headers whether a file is a library that this process can load. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/platform/library.h"
 

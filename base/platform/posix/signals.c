@@ -1,4 +1,5 @@
-/* Keeping the signals of a failed write from the host. */
+/* Blocking and discarding the signals that a failed write raises, so that the host never gets
+ * them. */
 #define _POSIX_C_SOURCE 200809L
 #include <errno.h>
 #include <signal.h>
@@ -14,7 +15,7 @@ static sigset_t only(int number) {
     return set;
 }
 
-/* Gives a bit for each that the host had not blocked itself. */
+/* Returns a mask with a bit for each signal that the host program had not already blocked. */
 unsigned rn_system_hold_write_signals(void) {
     unsigned held = 0;
     for (size_t i = 0; i < RN_COUNT(write_signals); i++) {

@@ -24,7 +24,8 @@ static void read_small_file(const char *path, char *text, size_t size) {
         close(file);
 }
 
-/* Word `index` of a cgroup's file, or 0 where it is missing, "max" or -1. */
+/* Returns the number that is word `index` of a cgroup's file, or 0 if it is missing, "max" or
+ * -1. */
 static uint64_t cgroup_number(const char *folder, const char *name, int index) {
     char path[PATH_SIZE * 2], text[64], *word = text;
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -35,7 +36,7 @@ static uint64_t cgroup_number(const char *folder, const char *name, int index) {
     return number > 0 ? (uint64_t)number : 0;
 }
 
-/* Each gives one cgroup's limit under either version of the interface, or 0 for none. */
+/* These two return one cgroup's limit, under cgroups version 1 or 2, or 0 if it has none. */
 static uint64_t cgroup_processors(const char *folder) {
     uint64_t quota = cgroup_number(folder, "cpu.max", 0), period = 0;
     if (quota)
@@ -50,8 +51,8 @@ static uint64_t cgroup_memory(const char *folder) {
     return limit ? limit : cgroup_number(folder, "memory.limit_in_bytes", 0);
 }
 
-/* The tightest of `amount` and the limits of this process's cgroup and its ancestors. `marker`
- * finds the controller's line in a version 1 listing; a version 2 line starts "0::". */
+/* Returns the least of `amount` and the limits of this process's cgroup and its ancestors. `marker`
+ * finds the controller's line in a version 1 listing. A version 2 line starts with "0::". */
 static uint64_t within_cgroups(uint64_t amount, const char *controller, const char *marker,
                                uint64_t (*limit_of)(const char *folder)) {
     char listing[4096], folder[PATH_SIZE];

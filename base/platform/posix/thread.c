@@ -1,4 +1,4 @@
-/* Threads and locks on POSIX. */
+/* Threads, mutexes and condition variables on POSIX. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/platform/thread.h"
 
@@ -56,7 +56,7 @@ static int create(rn_thread *thread) {
 rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context) {
     thread->run = run;
     thread->context = context;
-    /* Blocking a fault's own signal would keep it from the host's crash handler. */
+    /* The signals of faults stay unblocked, so that the host program's crash handler still runs. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     sigset_t blocked, previous;
     sigfillset(&blocked);

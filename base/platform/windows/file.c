@@ -2,7 +2,7 @@
 #include "base/platform/native.h"
 #include "base/platform/windows/win32.h"
 
-/* From GetLastError. */
+/* Builds the error from GetLastError. */
 static rn_status file_error(const char *verb, const char *path) {
     DWORD error = GetLastError();
     bool is_absent = error == ERROR_FILE_NOT_FOUND || error == ERROR_PATH_NOT_FOUND;
@@ -59,7 +59,7 @@ void rn_native_drop_pages(const uint8_t *start, size_t size) {
     VirtualUnlock((void *)start, size);
 }
 
-/* It takes its permissions from the folder above, as is usual here. */
+/* The folder inherits its parent's permissions, as is usual on Windows. */
 rn_status rn_native_create_folder(const char *path) {
     rn_arena arena = {0};
     const wchar_t *wide = rn_win32_path(&arena, path);
@@ -70,7 +70,7 @@ rn_status rn_native_create_folder(const char *path) {
     return status;
 }
 
-/* ---- Replacing. On false, GetLastError says why. ---- */
+/* ---- Replacing. On failure, GetLastError holds the cause. ---- */
 
 static bool write_all(HANDLE file, rn_bytes part) {
     DWORD written;
@@ -97,7 +97,7 @@ static bool move_over(const wchar_t *from, const wchar_t *to) {
     return MoveFileExW(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
 }
 
-/* A file that is open or mapped cannot be moved over, but may be moved out of the way. */
+/* A file that is open or mapped cannot be overwritten by a rename, but it can be renamed itself. */
 static bool move_in_two_steps(const wchar_t *from, const wchar_t *to, const wchar_t *aside) {
     if (!aside || !move_over(to, aside))
         return false;
@@ -111,8 +111,8 @@ static bool move_in_two_steps(const wchar_t *from, const wchar_t *to, const wcha
     return moved;
 }
 
-/* A virus scanner or an indexer may hold either file for a moment. */
-static bool move_patiently(const wchar_t *from, const wchar_t *to, const wchar_t *aside) {
+/* A virus scanner or an indexer may hold either file briefly, so this retries with backoff. */
+static bool move_with_retries(const wchar_t *from, const wchar_t *to, const wchar_t *aside) {
     enum { LONGEST_PAUSE_MS = 256 };
     for (DWORD pause = 1; !move_over(from, to); pause *= 2) {
         DWORD error = GetLastError();
@@ -128,15 +128,15 @@ static bool move_patiently(const wchar_t *from, const wchar_t *to, const wchar_t
 static bool write_and_rename(rn_arena *arena, const char *path, const rn_bytes *parts,
                              size_t part_count) {
     const wchar_t *target = rn_win32_path(arena, path);
-    const wchar_t *draft = target ? rn_win32_path(arena, rn_path_temporary(arena, path)) : NULL;
-    HANDLE file = rn_win32_open(draft, GENERIC_WRITE, CREATE_NEW);
+    const wchar_t *temporary = target ? rn_win32_path(arena, rn_path_temporary(arena, path)) : NULL;
+    HANDLE file = rn_win32_open(temporary, GENERIC_WRITE, CREATE_NEW);
     if (file == INVALID_HANDLE_VALUE)
         return false;
     if (write_and_close(file, parts, part_count) &&
-        move_patiently(draft, target, rn_win32_path(arena, rn_path_temporary(arena, path))))
+        move_with_retries(temporary, target, rn_win32_path(arena, rn_path_temporary(arena, path))))
         return true;
     DWORD error = GetLastError();
-    DeleteFileW(draft);
+    DeleteFileW(temporary);
     SetLastError(error);
     return false;
 }
@@ -150,7 +150,8 @@ static bool replace(rn_arena *arena, const char *path, const rn_bytes *parts, si
     }
     if (GetFileType(old) != FILE_TYPE_DISK)
         return write_and_close(old, parts, part_count);
-    const wchar_t *real = rn_win32_final_path(arena, old); /* a link stays a link */
+    /* Replace a link's target, not the link. */
+    const wchar_t *real = rn_win32_final_path(arena, old);
     CloseHandle(old);
     if (real)
         path = rn_win32_plain_path(arena, real);

@@ -8,7 +8,7 @@
 
 enum { LONGEST_PATH = 32768 };
 
-/* After a call that failed: a name that leads nowhere is no error. */
+/* Call this after a failure. A name that is not found is not an error, but lack of memory is. */
 static rn_status unless_out_of_memory(void) {
     return GetLastError() == ERROR_NOT_ENOUGH_MEMORY ? rn_out_of_memory() : RN_OK;
 }
@@ -19,7 +19,8 @@ bool rn_path_is_file(const char *path) {
     DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
     bool is_device = wide && wcsncmp(wide, L"\\\\.\\", 4) == 0;
     rn_arena_release(&arena);
-    return !is_device && !(attributes & FILE_ATTRIBUTE_DIRECTORY); /* which is set if invalid */
+    /* INVALID_FILE_ATTRIBUTES has this bit too */
+    return !is_device && !(attributes & FILE_ATTRIBUTE_DIRECTORY);
 }
 
 rn_status rn_folder_names(rn_arena *arena, const char *folder, rn_names *names) {
@@ -43,13 +44,13 @@ rn_status rn_path_resolve(rn_arena *arena, const char *path, const char **out) {
     HANDLE file = rn_win32_open(full, 0, OPEN_EXISTING);
     if (file == INVALID_HANDLE_VALUE)
         return unless_out_of_memory();
-    const wchar_t *real = rn_win32_final_path(arena, file); /* which some drives cannot tell */
+    const wchar_t *real = rn_win32_final_path(arena, file); /* some drives do not support this */
     CloseHandle(file);
     *out = rn_win32_plain_path(arena, real ? real : full);
     return *out ? RN_OK : rn_out_of_memory();
 }
 
-/* With no module, that of the program. */
+/* Adds `file` in the folder of a module. A NULL module means the program itself. */
 static rn_status add_in_folder_of(rn_arena *arena, HMODULE module, const char *file,
                                   rn_names *paths) {
     wchar_t *wide = rn_alloc(LONGEST_PATH * sizeof *wide);
@@ -64,7 +65,7 @@ static rn_status add_in_folder_of(rn_arena *arena, HMODULE module, const char *f
     return *folder ? rn_names_add(paths, rn_path_join(arena, folder, file)) : RN_OK;
 }
 
-/* Windows is asked by name, so a pattern finds nothing. */
+/* Windows looks a module up by its exact name, so a pattern finds nothing. */
 rn_status rn_shared_loaded_paths(rn_arena *arena, const char *file, rn_names *paths) {
     const wchar_t *name = rn_win32_wide(arena, file);
     HMODULE module = name ? GetModuleHandleW(name) : NULL;

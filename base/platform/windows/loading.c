@@ -8,16 +8,16 @@
 
 enum { DEEPEST_IMPORT = 8 };
 
-/* What is loaded to serve one DLL. */
+/* The state of loading one DLL and its imports. */
 typedef struct loading {
     rn_arena arena;
-    rn_names folders; /* of PATH */
+    rn_names folders; /* the folders of PATH */
     RN_LIST(HMODULE) imports;
 } loading;
 
 static rn_status load(loading *l, const char *path, int depth, HMODULE *out);
 
-/* Looks where Windows is safe to: beside the DLL, beside the program, and in System32. */
+/* Searches only the safe places: beside the DLL, beside the program, and in System32. */
 static HMODULE load_safely(const wchar_t *file, DWORD beside) {
     return file ? LoadLibraryExW(file, NULL, beside | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) : NULL;
 }
@@ -72,8 +72,8 @@ static rn_status load_imports(loading *l, const char *path, int depth) {
     return RN_OK;
 }
 
-/* Windows gives one error for a DLL that is missing and for one whose import is. Loading the
- * imports one at a time names the culprit, and finds those that are only on PATH. */
+/* Windows reports the same error whether a DLL or one of its imports is missing. Loading the
+ * imports one at a time identifies the missing one, and finds those that are only on PATH. */
 static rn_status load(loading *l, const char *path, int depth, HMODULE *out) {
     const wchar_t *wide = rn_win32_path(&l->arena, path);
     *out = load_safely(wide, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR);
@@ -96,7 +96,7 @@ rn_status rn_shared_load(const char *path, rn_shared **out) {
     const char *list;
     HMODULE module = NULL;
     DWORD old_mode = 0;
-    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &old_mode); /* or a failure opens a dialog */
+    SetThreadErrorMode(SEM_FAILCRITICALERRORS, &old_mode); /* otherwise a failure opens a dialog */
     rn_status status = rn_system_variable(&l.arena, RN_SYSTEM_LIBRARY_VARIABLE, &list);
     if (!status)
         status = rn_path_split_list(&l.arena, list, &l.folders);
@@ -104,7 +104,7 @@ rn_status rn_shared_load(const char *path, rn_shared **out) {
         status = load(&l, path, 0, &module);
     SetThreadErrorMode(old_mode, NULL);
     while (l.imports.count)
-        FreeLibrary(l.imports.items[--l.imports.count]); /* it holds its own */
+        FreeLibrary(l.imports.items[--l.imports.count]); /* the DLL holds its own references */
     rn_free(l.imports.items);
     rn_free(l.folders.items);
     rn_arena_release(&l.arena);

@@ -1,4 +1,4 @@
-/* Threads and locks on Windows. */
+/* Threads, mutexes and condition variables on Windows. */
 #include "base/platform/thread.h"
 
 #include <errno.h>
@@ -7,8 +7,8 @@
 
 #include "base/platform/windows/win32.h"
 
-_Static_assert(sizeof(rn_mutex) == sizeof(SRWLOCK), "a mutex stands for a slim lock");
-_Static_assert(sizeof(rn_condition) == sizeof(CONDITION_VARIABLE), "and likewise a condition");
+_Static_assert(sizeof(rn_mutex) == sizeof(SRWLOCK), "rn_mutex must mirror SRWLOCK");
+_Static_assert(sizeof(rn_condition) == sizeof(CONDITION_VARIABLE), "rn_condition must mirror it");
 
 void rn_mutex_init(rn_mutex *mutex) {
     InitializeSRWLock((SRWLOCK *)mutex);

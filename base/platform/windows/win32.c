@@ -1,4 +1,4 @@
-/* Text, paths and errors between Windows and the library. */
+/* Converting text, paths and errors between Windows' UTF-16 and the library's UTF-8. */
 #include "base/platform/windows/win32.h"
 
 #include <string.h>
