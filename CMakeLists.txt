@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(runnel VERSION ${version} DESCRIPTION "A small tensor runtime" LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+option(RUNNEL_FORMATS "Build the importers and the exporter into the library" ON)
 option(RUNNEL_CLI "Build the command line" ${top_level})
 option(RUNNEL_EXAMPLES "Build the examples" ${top_level})
 option(RUNNEL_INSTALL "Add the install rules" ${top_level})
@@ -12,6 +13,11 @@ option(RUNNEL_TESTS "Build the tests, which need cmocka" OFF)
 option(RUNNEL_BENCH "Build the benchmark" OFF)
 option(RUNNEL_WERROR "Make warnings in the source errors" OFF)
 set(RUNNEL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT RUNNEL_FORMATS AND (RUNNEL_TESTS OR RUNNEL_BENCH))
+  message(FATAL_ERROR "The tests and the benchmark read GraphDef and ONNX files, so they need "
+                      "RUNNEL_FORMATS=ON. scripts/check-minimal tests the library without them.")
+endif()
 
 if(top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -23,6 +29,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/system.cmake)
+include(cmake/embed.cmake)
 include(cmake/library.cmake)
 
 if(RUNNEL_CLI)

@@ -1,7 +1,13 @@
 # librunnel, shared and static, from one set of objects.
 find_package(Threads REQUIRED)
 
-runnel_sources(sources base tensor ops graph devices runtime formats)
+set(folders base tensor ops graph devices runtime)
+if(RUNNEL_FORMATS)
+  list(APPEND folders formats)
+  set_property(SOURCE graph/load.c APPEND PROPERTY COMPILE_DEFINITIONS RN_HAVE_FORMATS)
+endif()
+
+runnel_sources(sources ${folders})
 add_library(runnel_objects OBJECT ${sources})
 target_include_directories(runnel_objects PRIVATE . include)
 target_compile_definitions(runnel_objects PRIVATE RN_BUILDING)
@@ -22,9 +28,13 @@ if(NOT MSVC)
   endforeach()
 endif()
 
-# A backend may have settings of its own.
-file(GLOB backend_settings CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/devices/*/build.cmake)
-foreach(settings ${backend_settings})
+# A backend may have settings of its own, and so may the formats.
+file(GLOB own_settings CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/devices/*/build.cmake)
+if(RUNNEL_FORMATS)
+  file(GLOB format_settings CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/formats/build.cmake)
+  list(APPEND own_settings ${format_settings})
+endif()
+foreach(settings ${own_settings})
   include(${settings})
 endforeach()
 

@@ -5,7 +5,7 @@
 #include "base/platform/float_mode.h"
 #include "graph/dsl/dsl.h"
 #include "graph/names.h"
-#include "ops/table.h"
+#include "graph/op_table.h"
 
 static rn_status missing(const char *argument) {
     return rn_fail(RN_INVALID_ARGUMENT, "'%s' is NULL", argument);

@@ -3,16 +3,12 @@
 
 #include <string.h>
 
-#include "graph/autodiff.h"
 #include "graph/known.h"
 #include "graph/names.h"
+#include "graph/training/autodiff.h"
 #include "ops/call.h"
 #include "ops/table.h"
 #include "ops/tensor_list.h"
-
-static rn_graph *graph_of(rn_builder *b) {
-    return (rn_graph *)b;
-}
 
 static rn_node_record *record_of(const rn_graph *graph, const rn_value *value) {
     return &graph->nodes.items[rn_port_of(value)->node->id];
@@ -84,7 +80,7 @@ rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *t
 }
 
 static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value **out) {
-    rn_graph *graph = graph_of(b);
+    rn_graph *graph = rn_graph_of(b);
     if (RN_PUSH(graph->tensors, tensor)) {
         rn_tensor_free(tensor);
         return RN_OUT_OF_MEMORY;
@@ -101,7 +97,7 @@ static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value *
 static rn_status add_loaded(rn_builder *b, const char *path, const char *name,
                             const rn_value **out) {
     rn_tensor *tensor = NULL;
-    RN_TRY(rn_graph_read_weights(graph_of(b), path, name, &tensor));
+    RN_TRY(rn_graph_read_weights(rn_graph_of(b), path, name, &tensor));
     return add_constant(b, tensor, out);
 }
 
@@ -160,7 +156,7 @@ static rn_status keep_declared_shape(rn_builder *b, rn_node *placeholder) {
 }
 
 static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out) {
-    rn_graph *graph = graph_of(b);
+    rn_graph *graph = rn_graph_of(b);
     RN_TRY(check_updates(graph, call));
     rn_type *types = rn_zalloc_array((size_t)call->result_count, sizeof *types);
     if (!types)
@@ -180,7 +176,7 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
 }
 
 static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
-    rn_graph *graph = graph_of(b);
+    rn_graph *graph = rn_graph_of(b);
     rn_expansion made = {*call, NULL, rn_graph_request(graph), graph->nodes.count};
     call->op->build(b, call, out);
     if (b->status || made.first_node == graph->nodes.count)
@@ -282,44 +278,17 @@ rn_status rn_graph_commit(rn_graph *graph) {
     return RN_OK;
 }
 
-/* ---- For optimisers ---- */
-
-static rn_values list_variables(rn_builder *b) {
-    const rn_value_list *variables = &graph_of(b)->variables;
-    return (rn_values){variables->items, (int)variables->count};
+static rn_status differentiate(rn_builder *b, const rn_value *y, const rn_value *dy,
+                               const rn_value *x, const rn_value **out) {
+    return rn_graph_differentiate(rn_graph_of(b), (rn_values){&y, 1}, &dy, (rn_values){&x, 1}, out);
 }
 
-static rn_status add_slot(rn_builder *b, const rn_value *initial, const char *role,
-                          const rn_value **out) {
-    rn_graph *graph = graph_of(b);
-    const char *name = rn_arena_printf(b->arena, "%s/%s", rn_graph_prefix(graph), role);
-    if (!name)
-        return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_graph_free_name(graph, b->arena, name, &name));
-    RN_TRY(add_variable(graph, initial, out));
-    record_of(graph, *out)->node->is_optimizer_state = true;
-    return rn_graph_name(graph, *out, name);
-}
+/* ---- Creating and freeing ---- */
 
-static rn_status follow(rn_builder *b, const rn_value *leader, const char *part) {
-    return rn_graph_enter_part_beside(graph_of(b), leader, part);
-}
-
-static void leave(rn_builder *b) {
-    rn_graph_leave_part(graph_of(b));
-}
-
-/* ---- Life ---- */
-
-static const rn_builder_vtable graph_vtable = {.constant = add_constant,
-                                               .apply = add_op,
-                                               .expand = expand,
-                                               .load = add_loaded,
-                                               .differentiate = rn_graph_differentiate,
-                                               .variables = list_variables,
-                                               .add_slot = add_slot,
-                                               .follow = follow,
-                                               .leave = leave};
+static const rn_graph_vtable graph_part = {
+    .expand = expand, .load = add_loaded, .differentiate = differentiate};
+static const rn_builder_vtable graph_vtable = {
+    .constant = add_constant, .apply = add_op, .graph = &graph_part};
 
 static rn_status start_graph(rn_graph *graph) {
     atomic_init(&graph->references, 1);

@@ -84,6 +84,11 @@ struct rn_graph {
     char error[RN_MESSAGE_SIZE]; /* of a failed C call */
 };
 
+/* The graph that a builder belongs to. The builder must be a graph's. */
+static inline rn_graph *rn_graph_of(rn_builder *b) {
+    return (rn_graph *)b;
+}
+
 void rn_graph_retain(rn_graph *graph);
 
 const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type);

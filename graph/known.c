@@ -58,8 +58,9 @@ static rn_status alias(rn_builder *b, const rn_value *value, const rn_shape *sha
     return new_value(b, value->dtype, shape, value->data, out);
 }
 
+static const rn_lowering_vtable run_at_once = {.emit = run_kernel, .alias = alias};
 static const rn_builder_vtable evaluator_vtable = {
-    .constant = keep_constant, .apply = rn_call_lower, .emit = run_kernel, .alias = alias};
+    .constant = keep_constant, .apply = rn_call_lower, .lowering = &run_at_once};
 
 /* ---- What can be known ---- */
 

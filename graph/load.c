@@ -1,40 +1,94 @@
-/* Graphs from source text and from files, whose formats are told apart by content. */
+/* The table of loaders, which tells a file's format by its content, and the public calls that read
+ * and write graphs. This is the only file that knows whether the build has formats/. */
 #include <string.h>
 
 #include "base/platform/file.h"
 #include "base/platform/float_mode.h"
-#include "formats/graphdef/graphdef.h"
-#include "formats/onnx/onnx.h"
+#include "base/platform/library.h"
 #include "graph/dsl/dsl.h"
 #include "graph/dsl/source.h"
+#ifdef RN_HAVE_FORMATS
+#include "formats/formats.h"
+#endif
 
-typedef struct format {
+typedef struct loader {
     bool (*recognises)(const uint8_t *bytes, size_t size);
-    /* May retain the blob. */
+    /* Builds the graph, and may retain the blob. */
     rn_status (*read)(rn_graph *graph, const char *path, rn_blob *blob);
-} format;
+} loader;
 
 static rn_status read_language(rn_graph *graph, const char *path, rn_blob *blob) {
     return rn_dsl_read(graph, path, blob->bytes, blob->size);
 }
 
-static const format formats[] = {{rn_unfrozen_recognises, rn_unfrozen_read},
+#ifdef RN_HAVE_FORMATS
+
+/* TensorFlow's unfrozen files come first, because some of them are text. */
+static const loader loaders[] = {{rn_unfrozen_recognises, rn_unfrozen_read},
                                  {rn_source_is_text, read_language},
                                  {rn_graphdef_recognises, rn_graphdef_read},
                                  {rn_onnx_matches, rn_onnx_read}};
+
+static rn_status refuse_binary(const char *path) {
+    return rn_fail(RN_BAD_FILE, "%s is a binary file, but neither a GraphDef nor an ONNX model",
+                   path);
+}
+
+static rn_status check_folder(const char *path) {
+    return rn_unfrozen_check_folder(path);
+}
+
+static rn_status save(const rn_graph *graph, const char *path) {
+    return rn_export_save(graph, path);
+}
+
+#else
+
+#define NO_FORMATS "this runnel was built with RUNNEL_FORMATS=OFF, and has no "
+
+static const loader loaders[] = {{rn_source_is_text, read_language}};
+
+static rn_status refuse_binary(const char *path) {
+    return rn_fail(RN_UNSUPPORTED,
+                   "%s is a binary file, but " NO_FORMATS "importer for a GraphDef or an ONNX "
+                   "model; `runnel convert` from a full build turns either into .rnl",
+                   path);
+}
+
+static rn_status check_folder(const char *path) {
+    static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
+    rn_arena arena = {0};
+    rn_status status = RN_OK;
+    for (size_t i = 0; *path && !status && i < RN_COUNT(names); i++) {
+        const char *inside = rn_path_join(&arena, path, names[i]);
+        if (!inside)
+            status = RN_OUT_OF_MEMORY;
+        else if (rn_path_is_file(inside))
+            status =
+                rn_fail(RN_UNSUPPORTED, "%s is a SavedModel, but " NO_FORMATS "importers", path);
+    }
+    rn_arena_release(&arena);
+    return status;
+}
+
+static rn_status save(const rn_graph *graph, const char *path) {
+    (void)graph;
+    return rn_fail(RN_UNSUPPORTED, "cannot write %s: " NO_FORMATS "exporter", path);
+}
+
+#endif
 
 static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->folder = rn_path_folder(&graph->arena, path);
     if (!graph->folder)
         return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < RN_COUNT(formats); i++)
-        if (formats[i].recognises(blob->bytes, blob->size))
-            return formats[i].read(graph, path, blob);
-    return rn_fail(RN_BAD_FILE, "%s is a binary file, but neither a GraphDef nor an ONNX model",
-                   path);
+    for (size_t i = 0; i < RN_COUNT(loaders); i++)
+        if (loaders[i].recognises(blob->bytes, blob->size))
+            return loaders[i].read(graph, path, blob);
+    return refuse_binary(path);
 }
 
-/* Hands over a graph that was read, or frees it. */
+/* Closes the files of a graph that was read, or frees the graph if reading failed. */
 static rn_status finish(rn_graph **graph, rn_status status) {
     if (status) {
         rn_graph_free(*graph);
@@ -61,7 +115,7 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(path);
-    RN_TRY(rn_unfrozen_check_folder(path));
+    RN_TRY(check_folder(path));
     rn_blob *blob = NULL;
     RN_TRY(rn_blob_read(path, &blob));
     rn_float_mode host;
@@ -71,4 +125,10 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
         status = read_file(*graph, path, blob);
     rn_blob_release(blob);
     return rn_float_mode_leave(&host, finish(graph, status));
+}
+
+rn_status rn_graph_save(const rn_graph *graph, const char *path) {
+    RN_REQUIRE(graph);
+    RN_REQUIRE(path);
+    return save(graph, path);
 }

@@ -33,7 +33,10 @@ static rn_status apply(rn_builder *b, const rn_op_def *op, const rn_term *terms,
         return RN_OUT_OF_MEMORY;
     if (!op->build)
         return b->vtable->apply(b, &call, out->values);
-    (b->vtable->expand ? b->vtable->expand : op->build)(b, &call, out->values);
+    if (b->vtable->graph)
+        b->vtable->graph->expand(b, &call, out->values);
+    else
+        op->build(b, &call, out->values);
     return rn_annotate(b->status, "%s", op->name);
 }
 
@@ -162,31 +165,31 @@ void rn_emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *i
     rn_kernel_desc whole;
     if (!b->status && !rn_builder_give_empties(b, types, desc->output_count, out) &&
         rn_builder_check(b, complete(b, *desc, inputs, types, &whole)))
-        rn_builder_check(b, b->vtable->emit(b, &whole, inputs, types, out));
+        rn_builder_check(b, b->vtable->lowering->emit(b, &whole, inputs, types, out));
     for (int i = 0; b->status && i < desc->output_count; i++)
         out[i] = NULL;
 }
 
 void rn_emit_composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                        const rn_value *lowered) {
-    if (b->status || !b->vtable->composite)
+    if (b->status || !b->vtable->lowering->composite)
         return;
     const rn_type type = {lowered->dtype, lowered->shape};
     rn_kernel_desc whole;
     if (rn_builder_check(b, complete(b, *desc, inputs, &type, &whole)))
-        rn_builder_check(b, b->vtable->composite(b, &whole, inputs, lowered));
+        rn_builder_check(b, b->vtable->lowering->composite(b, &whole, inputs, lowered));
 }
 
 const rn_value *rn_alias(rn_builder *b, const rn_value *value, const rn_shape *shape) {
     const rn_value *alias = value;
     if (!b->status && !rn_shape_equal(&value->shape, shape))
-        rn_builder_check(b, b->vtable->alias(b, value, shape, &alias));
+        rn_builder_check(b, b->vtable->lowering->alias(b, value, shape, &alias));
     return b->status ? NULL : alias;
 }
 
 const rn_value *rn_random_stream(rn_builder *b, int64_t count) {
     const rn_value *stream = NULL;
     if (!b->status)
-        rn_builder_check(b, b->vtable->random_stream(b, count, &stream));
+        rn_builder_check(b, b->vtable->lowering->random_stream(b, count, &stream));
     return b->status ? NULL : stream;
 }

@@ -15,42 +15,41 @@ typedef struct rn_values {
     int count;
 } rn_values;
 
-typedef struct rn_builder_vtable {
-    /* Takes the tensor, also on failure. */
-    rn_status (*constant)(rn_builder *b, rn_tensor *tensor, const rn_value **out);
-    /* A bound call of an op that has no `build`. Its arguments are in b->arena. */
-    rn_status (*apply)(rn_builder *b, const rn_call *call, const rn_value **out);
-    /* Optional: computes value->data if that can be done, for a parameter that needs it. */
-    rn_status (*evaluate)(rn_builder *b, const rn_value *value);
-
-    /* Optional: runs the `build` of a call's op. */
+/* What only a graph can do. An op's `build` and `grad` rules may rely on it. */
+typedef struct rn_graph_vtable {
+    /* Runs the `build` rule of a call's op, and records which nodes it added. */
     void (*expand)(rn_builder *b, const rn_call *call, const rn_value **out);
-
-    /* A graph only. A tensor from a file: */
+    /* Adds a constant from a tensor file. */
     rn_status (*load)(rn_builder *b, const char *path, const char *name, const rn_value **out);
-    /* The gradient for each x, or NULL if no y has one for it. `seeds` has a gradient for each y,
-     * or is NULL for ones. */
-    rn_status (*differentiate)(rn_builder *b, rn_values ys, const rn_value *const *seeds,
-                               rn_values xs, const rn_value **out);
-    /* Good until the next one is added. */
-    rn_values (*variables)(rn_builder *b);
-    /* A variable of an optimiser's own. Its name is `role`, under that of what is being built. */
-    rn_status (*add_slot)(rn_builder *b, const rn_value *initial, const char *role,
-                          const rn_value **out);
-    /* Until the matching `leave`, nodes are colocated with `leader`, and their names have `part`
-     * in them unless it is NULL. */
-    rn_status (*follow)(rn_builder *b, const rn_value *leader, const char *part);
-    void (*leave)(rn_builder *b);
+    /* The gradient of `y`, seeded with `dy`, with respect to `x`. It is NULL if there is none. */
+    rn_status (*differentiate)(rn_builder *b, const rn_value *y, const rn_value *dy,
+                               const rn_value *x, const rn_value **out);
+} rn_graph_vtable;
 
-    /* Lowering only. What `desc` points to is in b->arena. */
+/* What only a builder that lowers ops to kernels can do. An op's `lower` rule may rely on it. What
+ * a `desc` points to is in b->arena. */
+typedef struct rn_lowering_vtable {
+    /* Optional. Computes value->data if that can be done, for a parameter that needs it. */
+    rn_status (*evaluate)(rn_builder *b, const rn_value *value);
+    /* The rest carry out rn_emit, rn_emit_composite, rn_alias and rn_random_stream. A builder that
+     * never runs a composite kernel leaves `composite` NULL. */
     rn_status (*emit)(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                       const rn_type *types, const rn_value **out);
-    /* Optional: notes that one kernel would compute `lowered` as well. */
     rn_status (*composite)(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                            const rn_value *lowered);
     rn_status (*alias)(rn_builder *b, const rn_value *value, const rn_shape *shape,
                        const rn_value **out);
     rn_status (*random_stream)(rn_builder *b, int64_t count, const rn_value **out);
+} rn_lowering_vtable;
+
+/* What every builder can do. It has exactly one of the two parts above, and the other is NULL. */
+typedef struct rn_builder_vtable {
+    /* Adds a constant. It takes ownership of the tensor, even if it fails. */
+    rn_status (*constant)(rn_builder *b, rn_tensor *tensor, const rn_value **out);
+    /* Applies a bound call of an op that has no `build` rule. Its arguments are in b->arena. */
+    rn_status (*apply)(rn_builder *b, const rn_call *call, const rn_value **out);
+    const rn_graph_vtable *graph;
+    const rn_lowering_vtable *lowering;
 } rn_builder_vtable;
 
 struct rn_builder {

@@ -80,6 +80,7 @@ static rn_arg *copy_args(rn_builder *b, const rn_call *call) {
 }
 
 static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
+    const rn_lowering_vtable *lowering = b->vtable->lowering;
     rn_arg *args = NULL;
     *out = *call;
     for (int i = 0; call->op->params[i].name; i++) {
@@ -87,8 +88,8 @@ static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
         const rn_arg *arg = &call->args[i];
         if (!rn_param_needs_data(param))
             continue;
-        for (int j = 0; j < arg->tensor_count && b->vtable->evaluate; j++)
-            RN_TRY(b->vtable->evaluate(b, arg->tensors[j]));
+        for (int j = 0; j < arg->tensor_count && lowering && lowering->evaluate; j++)
+            RN_TRY(lowering->evaluate(b, arg->tensors[j]));
         if (rn_param_is_tensor(param) || !arg->tensor_count)
             continue;
         if (!args)

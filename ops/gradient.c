@@ -37,8 +37,7 @@ const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formul
     call.args = args;
     const rn_value *y = x ? formula(b, &call) : NULL;
     if (y)
-        rn_builder_check(b, b->vtable->differentiate(b, (rn_values){&y, 1}, g->dy,
-                                                     (rn_values){&x, 1}, &gradient));
+        rn_builder_check(b, b->vtable->graph->differentiate(b, y, g->dy[0], x, &gradient));
     return gradient;
 }
 

@@ -104,4 +104,11 @@ const rn_value *rn_apply_to_gradient(rn_builder *b, const rn_op_def *op, const r
  * parameters: refuses tensor `param` unless it has the shape of what `forward` would give. */
 rn_status rn_check_like_result(const rn_call *call, const rn_op_def *forward, int param);
 
+/* A parameter that takes a list of float tensors, each of its own dtype. */
+#define RN_FLOAT_LIST(keyword, text, more_flags)                                               \
+    {                                                                                          \
+        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .default_value = text, \
+        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags)                                   \
+    }
+
 #endif

@@ -1,4 +1,4 @@
-/* The table of all ops. The language, the C builder and the op reference are made from it. */
+/* The list of the ops that this folder defines. graph/op_table.h looks them up by name. */
 #ifndef RN_OPS_TABLE_H
 #define RN_OPS_TABLE_H
 
@@ -55,8 +55,8 @@
     X(glorot_normal) X(he_uniform) X(he_normal)
 #define RN_VARIABLE_OPS(X)                                                                       \
     X(assign) X(assign_add) X(assign_sub)
-#define RN_TRAINING_OPS(X)                                                                       \
-    X(gradients) X(stop_gradient) X(global_norm) X(clip_by_global_norm) X(sgd) X(adam) X(adamw)
+#define RN_GRADIENT_OPS(X)                                                                       \
+    X(stop_gradient) X(global_norm) X(clip_by_global_norm)
 #define RN_CHECKING_OPS(X)                                                                       \
     X(with_dependencies) X(assert) X(check_numerics)
 #define RN_TENSOR_LIST_OPS(X)                                                                    \
@@ -81,8 +81,7 @@
     G("Making tensors", RN_CREATION_OPS)                  \
     G("Tensor lists", RN_TENSOR_LIST_OPS)                 \
     G("Checks and dependencies", RN_CHECKING_OPS)         \
-    G("Variables", RN_VARIABLE_OPS)                       \
-    G("Gradients and optimisers", RN_TRAINING_OPS)
+    G("Variables", RN_VARIABLE_OPS)
 
 /* Those marked RN_INTERNAL_OP. */
 #define RN_INTERNAL_OPS(X)                                                                       \
@@ -101,11 +100,7 @@
 #define RN_DECLARE_OP(name) extern const rn_op_def rn_op_##name;
 #define RN_DECLARE_GROUP(title, ops) ops(RN_DECLARE_OP)
 RN_OP_GROUPS(RN_DECLARE_GROUP)
+RN_GRADIENT_OPS(RN_DECLARE_OP)
 RN_INTERNAL_OPS(RN_DECLARE_OP)
-
-/* By name or synonym. NULL if there is none that users may call. */
-const rn_op_def *rn_op_find(const char *name);
-/* Offers every name that rn_op_find knows. */
-void rn_op_offer_names(rn_guess *guess);
 
 #endif

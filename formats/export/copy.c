@@ -7,6 +7,7 @@
 /* A graph's builder, but `load` finds its tensors in an export. */
 typedef struct lender {
     rn_builder_vtable vtable;
+    rn_graph_vtable graph_part;
     rn_graph *graph;
     rn_map by_key;
 } lender;
@@ -37,7 +38,9 @@ static rn_status read_with(const rn_export *e, lender *l, rn_graph *copy) {
     }
     const rn_builder_vtable *own = copy->builder.vtable;
     l->vtable = *own;
-    l->vtable.load = lend;
+    l->graph_part = *own->graph;
+    l->graph_part.load = lend;
+    l->vtable.graph = &l->graph_part;
     copy->builder.vtable = &l->vtable;
     rn_status status =
         rn_dsl_read(copy, "<converted>", (const uint8_t *)e->text.chars, e->text.length);

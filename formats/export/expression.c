@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "ops/table.h"
+#include "graph/op_table.h"
 
 /* How one call is written. */
 typedef struct wording {

@@ -1,9 +1,10 @@
 /* Saves a graph as two files. The weights never replace a file, which an earlier source may read,
  * so renaming the source into place is the one step that changes anything. */
-#include "formats/export/export.h"
+#include "formats/export/save.h"
 
 #include "base/platform/file.h"
 #include "base/platform/float_mode.h"
+#include "formats/export/export.h"
 
 enum { MOST_TRIES = 1000 };
 
@@ -73,9 +74,7 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
     return status;
 }
 
-rn_status rn_graph_save(const rn_graph *graph, const char *path) {
-    RN_REQUIRE(graph);
-    RN_REQUIRE(path);
+rn_status rn_export_save(const rn_graph *graph, const char *path) {
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_export e;

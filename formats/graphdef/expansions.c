@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/graphdef/table.h"
+#include "graph/op_table.h"
 #include "ops/formula.h"
 #include "tensor/dtype.h"
 

@@ -1,7 +1,7 @@
 /* The evaluator's errors, limits and names. */
 #include "graph/dsl/evaluator.h"
 
-#include "ops/table.h"
+#include "graph/op_table.h"
 
 enum {
     MAX_NESTING = 400,

@@ -35,7 +35,7 @@ const rn_op_def rn_op_constant = {
 };
 
 static void build_load(rn_builder *b, const rn_call *call, const rn_value **out) {
-    rn_builder_check(b, b->vtable->load(b, call->args[0].string, call->args[1].string, out));
+    rn_builder_check(b, b->vtable->graph->load(b, call->args[0].string, call->args[1].string, out));
 }
 
 const rn_op_def rn_op_load = {

@@ -1,44 +1,5 @@
-/* Asking for gradients, stopping them, and clipping them. */
+/* Stopping gradients, and clipping them. */
 #include "ops/definitions/elementwise.h"
-
-#define FLOAT_LIST(keyword, text, more_flags)                                                  \
-    {                                                                                          \
-        .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .default_value = text, \
-        .flags = RN_OWN_DTYPE | RN_LOOSE_LIST | (more_flags)                                   \
-    }
-
-enum { YS, XS, GRAD_YS };
-
-static void build_gradients(rn_builder *b, const rn_call *call, const rn_value **out) {
-    rn_values ys = rn_call_values(call, YS), xs = rn_call_values(call, XS);
-    rn_values seeds = rn_call_values(call, GRAD_YS);
-    const rn_value *stacked = NULL;
-    /* For a lone y, a list such as [1, 0] is the elements of one tensor. */
-    if (!call->args[YS].is_list && seeds.count > 1) {
-        stacked = RN_CALL(b, stack, rn_arg_term(call, GRAD_YS));
-        seeds = (rn_values){&stacked, 1};
-    }
-    if (b->status)
-        return;
-    if (seeds.count && seeds.count != ys.count)
-        b->status = rn_refuse("'ys' has %d tensors, and 'grad_ys' has %d", ys.count, seeds.count);
-    else
-        rn_builder_check(b, b->vtable->differentiate(b, ys, seeds.items, xs, out));
-    for (int i = 0; i < xs.count; i++)
-        if (!out[i])
-            out[i] = RN_UNARY(b, zeros_like, xs.items[i]);
-}
-
-const rn_op_def rn_op_gradients = {
-    .name = "gradients",
-    .summary =
-        "The gradient of the sum of the ys, each weighted by its grad_ys, for each of the xs; "
-        "zeros for one that they do not depend on. Each may be a list or one tensor.",
-    .params = RN_PARAMS(FLOAT_LIST("ys", NULL, 0), FLOAT_LIST("xs", NULL, RN_RESULT_EACH),
-                        FLOAT_LIST("grad_ys", "none", 0)),
-    .results = "list",
-    .build = build_gradients,
-};
 
 RN_FORMULA_OP(stop_gradient, x, "The same tensor, which gradients treat as a constant.",
               RN_PARAMS(RN_ANY_TENSOR("input")), .flags = RN_MOVES_DATA, .grad = rn_grad_none);
@@ -63,7 +24,7 @@ const rn_op_def rn_op_global_norm = {
     .name = "global_norm",
     .summary =
         "The square root of the sum of the squares of all the tensors' elements; at least f32.",
-    .params = RN_PARAMS(FLOAT_LIST("t_list", NULL, 0)),
+    .params = RN_PARAMS(RN_FLOAT_LIST("t_list", NULL, 0)),
     .build = build_global_norm,
 };
 
@@ -90,7 +51,7 @@ const rn_op_def rn_op_clip_by_global_norm = {
     .summary =
         "Scales the tensors alike, so that their global_norm is at most clip_norm. Also gives "
         "the norm that they had.",
-    .params = RN_PARAMS(FLOAT_LIST("t_list", NULL, RN_RESULT_EACH),
+    .params = RN_PARAMS(RN_FLOAT_LIST("t_list", NULL, RN_RESULT_EACH),
                         {.name = "clip_norm", .kind = RN_PARAM_REAL}),
     .results = "list, global_norm",
     .build = build_clip,

@@ -1,7 +1,7 @@
 /* Seeded calls of every op with arbitrary arguments end in a result or a plain error. */
 #include <string.h>
 
-#include "ops/table.h"
+#include "graph/op_table.h"
 #include "tests/support/session.h"
 
 #define PICK(state, pool) (pool)[random_between(state, 0, RN_COUNT(pool) - 1)]

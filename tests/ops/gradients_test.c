@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/graph.h"
+#include "graph/op_table.h"
 #include "ops/gradient.h"
 #include "tests/ops/gradient_cases.h"
 #include "tests/ops/rows.h"

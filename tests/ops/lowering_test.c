@@ -62,11 +62,10 @@ static void assert_kernels(recorder *r, const rn_value *result, const rn_family 
     assert_kernels(&r, result, (rn_family[]){__VA_ARGS__}, RN_COUNT(((rn_family[]){__VA_ARGS__})))
 
 static void common_ops_take_few_kernels(void **state) {
-    static const rn_builder_vtable vtable = {.constant = constant,
-                                             .apply = rn_call_lower,
-                                             .emit = emit,
-                                             .alias = alias,
-                                             .random_stream = random_stream};
+    static const rn_lowering_vtable lowering = {
+        .emit = emit, .alias = alias, .random_stream = random_stream};
+    static const rn_builder_vtable vtable = {
+        .constant = constant, .apply = rn_call_lower, .lowering = &lowering};
     recorder r = {.builder = {&vtable, &r.arena}};
     rn_builder *b = &r.builder;
     rn_term x = RN_VAL(make_value(b, RN_F32, (rn_shape){4, {2, 1, 5, 3}}));

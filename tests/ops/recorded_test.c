@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ops/table.h"
+#include "graph/op_table.h"
 #include "tests/ops/expression.h"
 #include "tests/ops/rows.h"
 

@@ -1,7 +1,7 @@
 /* The table of ops is well formed, and the public API describes it. */
 #include <string.h>
 
-#include "ops/table.h"
+#include "graph/op_table.h"
 #include "tests/support/check.h"
 
 static size_t index_of(const char *name) {

@@ -182,13 +182,14 @@ static rn_status apply(rn_builder *b, const rn_call *call, const rn_value **out)
                                     call->args[0].tensor_count, out);
 }
 
-static const rn_builder_vtable lowering_vtable = {.constant = adopt_constant,
-                                                  .apply = apply,
-                                                  .evaluate = evaluate,
-                                                  .emit = emit,
-                                                  .composite = composite,
-                                                  .alias = alias,
-                                                  .random_stream = random_stream};
+static const rn_builder_vtable lowering_vtable = {
+    .constant = adopt_constant,
+    .apply = apply,
+    .lowering = &(const rn_lowering_vtable){.evaluate = evaluate,
+                                            .emit = emit,
+                                            .composite = composite,
+                                            .alias = alias,
+                                            .random_stream = random_stream}};
 
 /* Gives the value its own name, whatever buffer it shares. */
 static rn_status bind_value(lowering *l, int index, const rn_value *value) {

@@ -1,5 +1,5 @@
 /* Looking ops up by name, and describing them through the public API. */
-#include "ops/table.h"
+#include "graph/op_table.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,18 +10,20 @@ typedef struct op_name {
     const rn_op_def *op;
 } op_name;
 
+#define ALL_GROUPS(G) RN_OP_GROUPS(G) G("Gradients and optimisers", RN_TRAINING_OPS)
+
 #define AS_NAME(name) {#name, sizeof #name - 1, &rn_op_##name},
 #define AS_NAMES(title, ops) ops(AS_NAME)
 #define AS_SYNONYM(name, op) {#name, sizeof #name - 1, &rn_op_##op},
 /* The ops in the order of their groups, then the synonyms. */
-static const op_name names[] = {RN_OP_GROUPS(AS_NAMES) RN_OP_SYNONYMS(AS_SYNONYM)};
+static const op_name names[] = {ALL_GROUPS(AS_NAMES) RN_OP_SYNONYMS(AS_SYNONYM)};
 
 #define AS_ITEM(name) 0,
 #define AS_GROUP(title, ops) {title, sizeof(char[]){ops(AS_ITEM)}},
 static const struct {
     const char *title;
     size_t count;
-} groups[] = {RN_OP_GROUPS(AS_GROUP)};
+} groups[] = {ALL_GROUPS(AS_GROUP)};
 
 const rn_op_def *rn_op_find(const char *name) {
     size_t length = strlen(name);

@@ -2,6 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/names.h"
+#include "graph/op_table.h"
+#include "graph/training/autodiff.h"
 #include "ops/formula.h"
 #include "ops/rules.h"
 
@@ -46,9 +49,11 @@ static rn_status choose_variables(rn_builder *b, const rn_call *call, rn_values 
     if (given.count && given.count != listed.count)
         return rn_refuse("'gradients' has %d tensors, and 'variables' has %d", given.count,
                          listed.count);
-    *out = listed.count ? listed : b->vtable->variables(b);
+    const rn_value_list *variables = &rn_graph_of(b)->variables;
+    rn_values all = {variables->items, (int)variables->count};
+    *out = listed.count ? listed : all;
     rn_map unlisted = {0};
-    rn_status status = check_listed(b->vtable->variables(b), listed, &unlisted);
+    rn_status status = check_listed(all, listed, &unlisted);
     rn_map_release(&unlisted);
     return status;
 }
@@ -61,7 +66,8 @@ static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
         return b->status;
     const rn_value *const *found = call->args[from_end(call, GRADIENTS)].tensors;
     if (!found) {
-        RN_TRY(b->vtable->differentiate(b, rn_call_values(call, LOSS), NULL, chosen, t->gradients));
+        RN_TRY(rn_graph_differentiate(rn_graph_of(b), rn_call_values(call, LOSS), NULL, chosen,
+                                      t->gradients));
         found = t->gradients;
     }
     for (int i = 0; i < chosen.count; i++) {
@@ -146,11 +152,24 @@ static method method_in(rn_builder *b, const rn_call *call, const rn_value *coun
     return m;
 }
 
+/* Adds a variable that belongs to the optimiser. Its name is `role`, under the current prefix. */
+static rn_status add_slot(rn_graph *graph, const rn_value *initial, const char *role,
+                          const rn_value **out) {
+    const char *name = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), role);
+    if (!name)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_graph_free_name(graph, &graph->arena, name, &name));
+    *out = rn_graph_add_variable(graph, initial);
+    RN_TRY(graph->builder.status);
+    graph->nodes.items[rn_port_of(*out)->node->id].node->is_optimizer_state = true;
+    return rn_graph_name(graph, *out, name);
+}
+
 static const rn_value *add_zeros(rn_builder *b, const char *role, rn_dtype dtype,
                                  const rn_shape *shape) {
     const rn_value *zeros = RN_CALL(b, zeros, RN_DIMS(shape), RN_TYPE(dtype)), *variable = NULL;
     if (zeros)
-        rn_builder_check(b, b->vtable->add_slot(b, zeros, role, &variable));
+        rn_builder_check(b, add_slot(rn_graph_of(b), zeros, role, &variable));
     return variable;
 }
 
@@ -200,7 +219,7 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
     if (!updates || !t.count)
         return b->status;
     /* What the variables share stays beside the first, so that no number crosses a bus for it. */
-    RN_TRY(b->vtable->follow(b, t.variables[0], NULL));
+    RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), t.variables[0], NULL));
     const rn_value *const *gradients = finish_gradients(b, call, &t);
     const rn_value *count = count_step(b, call);
     method methods[2] = {{.update = NULL}}; /* in f32 and in f64, as they are needed */
@@ -209,12 +228,12 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
         method *m = &methods[working_dtype(variable) == RN_F64];
         if (!m->update)
             *m = method_in(b, call, count, working_dtype(variable));
-        RN_TRY(b->vtable->follow(b, variable, variable->name));
+        RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), variable, variable->name));
         updates[i] = add_update(b, m, variable, gradients[i]);
-        b->vtable->leave(b);
+        rn_graph_leave_part(rn_graph_of(b));
     }
     *out = RN_CALL(b, with_dependencies, RN_VAL(count), RN_VALS(updates, t.count));
-    b->vtable->leave(b);
+    rn_graph_leave_part(rn_graph_of(b));
     return b->status;
 }
 

@@ -1,8 +1,7 @@
 /* Reverse-mode differentiation: one pass forward to find what depends on the xs, and one back, in
  * which each op's rule turns the gradients of its results into those of its tensors. */
-#include "graph/autodiff.h"
+#include "graph/training/autodiff.h"
 
-#include "graph/graph.h"
 #include "ops/gradient.h"
 
 typedef struct port_notes {
@@ -161,9 +160,9 @@ static rn_status run(const sweep *s, rn_values ys, const rn_value *const *seeds,
     return RN_OK;
 }
 
-rn_status rn_graph_differentiate(rn_builder *b, rn_values ys, const rn_value *const *seeds,
+rn_status rn_graph_differentiate(rn_graph *graph, rn_values ys, const rn_value *const *seeds,
                                  rn_values xs, const rn_value **out) {
-    sweep s = {.graph = (rn_graph *)b, .b = b, .first_node = SIZE_MAX};
+    sweep s = {.graph = graph, .b = &graph->builder, .first_node = SIZE_MAX};
     if (!xs.count)
         return RN_OK;
     for (int i = 0; i < xs.count + ys.count; i++) {

@@ -1,0 +1,21 @@
+# runnel_embed(PREFIX FILE...): compiles each text file into the library as a C string. The file
+# kernels/fold.cu with the prefix rn_cuda becomes `const char rn_cuda_fold_source[]`.
+function(runnel_embed prefix)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+
+  # The strings are arrays of characters, because compilers limit the length of a string literal.
+  set(strings "")
+  foreach(file ${ARGN})
+    get_filename_component(name ${file} NAME_WE)
+    file(READ ${file} bytes HEX)
+    string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
+    string(REPLACE "x0a'," "x0a',\n" bytes "${bytes}")
+    string(APPEND strings "const char ${prefix}_${name}_source[] = {\n${bytes}0};\n")
+  endforeach()
+
+  # configure_file leaves an unchanged file alone, so nothing is rebuilt.
+  set(source ${PROJECT_BINARY_DIR}/${prefix}_sources.c)
+  file(WRITE ${source}.new "${strings}")
+  configure_file(${source}.new ${source} COPYONLY)
+  target_sources(runnel_objects PRIVATE ${source})
+endfunction()
