@@ -121,12 +121,14 @@ static __attribute__((no_sanitize("address"))) float peek(const volatile float *
 }
 
 static void test_work_waits_for_a_wait(void **state) {
-    static float result = 1;
-    OK(cuMemcpyDtoHAsync(&result, address_of(device_copy(&one, 4)), 4, gpu.stream));
-    require(isnan(peek(&result)));
+    float *result;
+    OK(cuMemHostAlloc((void **)&result, 2 * sizeof *result, 0));
+    OK(cuMemcpyDtoHAsync(result, address_of(device_copy(&one, 4)), 4, gpu.stream));
+    require(isnan(peek(result)));
     assert_int_equal(cuStreamQuery(gpu.stream), CUDA_ERROR_NOT_READY);
     OK(cuStreamSynchronize(gpu.stream));
-    require(result == 1);
+    require(*result == 1);
+    OK(cuMemFreeHost(result));
 }
 
 static void test_only_blocking_streams_follow_the_default_one(void **state) {
@@ -189,7 +191,7 @@ static void test_images_suit_some_gpus(void **state) {
     OK(load("compute_75", false));
     assert_int_equal(load("sm_75", false), CUDA_ERROR_NO_BINARY_FOR_GPU);
     assert_int_equal(load("sm_89", false), CUDA_ERROR_NO_BINARY_FOR_GPU);
-    assert_int_equal(load("compute_90", false), CUDA_ERROR_NO_BINARY_FOR_GPU);
+    assert_int_equal(load("compute_90", false), CUDA_ERROR_INVALID_PTX);
     assert_int_equal(load("sm_86", true), CUDA_ERROR_INVALID_IMAGE);
     doubles_set("DRIVER", "12040");
     assert_int_equal(load("compute_75", false), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);

@@ -4,13 +4,16 @@
 #include <stdlib.h>
 
 #include "tests/doubles/machine/array.h"
-#include "tests/doubles/machine/stream.h"
+#include "tests/doubles/machine/capture.h"
+#include "tests/doubles/machine/memory.h"
 #include "tests/doubles/release.h"
 
 struct cublasContext {
     dbl_object object;
     cudaStream_t stream;
     cublasMath_t math;
+    bool has_workspace; /* the caller has given one since the stream was last set */
+    dbl_range workspace;
 };
 
 /* ---- Handles ---- */
@@ -45,17 +48,17 @@ static bool has_own_companion(void) {
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle) {
     DBL_CALL(CUBLAS_STATUS_ALLOC_FAILED);
-    if (!dbl_can_start(dbl_cuda_version()) || !has_own_companion())
+    if (!dbl_can_start(dbl_cuda_version()) || !has_own_companion() || dbl_check_unsafe_call())
         return CUBLAS_STATUS_NOT_INITIALIZED;
     *handle = dbl_create(DBL_CUBLAS, sizeof **handle, dbl_current());
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* It is documented to wait for the whole device. */
+/* It waits for the whole context, which spoils any capture there, and succeeds regardless. */
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
     DBL_ENTER(CUBLAS_STATUS_INTERNAL_ERROR);
     dbl_destroy(dbl_use(DBL_CUBLAS, handle));
-    dbl_run_context(dbl_current());
+    dbl_library_wait();
     return injected;
 }
 
@@ -64,6 +67,23 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t streamId) {
     dbl_use(DBL_CUBLAS, handle);
     dbl_stream_for(streamId);
     handle->stream = streamId;
+    /* The real library does this even when the stream is the same as before. */
+    handle->has_workspace = false;
+    handle->workspace = (dbl_range){0};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace,
+                                  size_t workspaceSizeInBytes) {
+    enum { WORKSPACE_ALIGNMENT = 256 };
+    DBL_CALL(CUBLAS_STATUS_INTERNAL_ERROR);
+    dbl_use(DBL_CUBLAS, handle);
+    if ((uintptr_t)workspace % WORKSPACE_ALIGNMENT)
+        dbl_finding("misaligned", "the workspace is not at a multiple of %d", WORKSPACE_ALIGNMENT);
+    if (workspaceSizeInBytes)
+        dbl_device_block(dbl_current(), workspace, workspaceSizeInBytes, "the workspace");
+    handle->has_workspace = true;
+    handle->workspace = (dbl_range){.start = workspace, .size = workspaceSizeInBytes};
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -89,6 +109,7 @@ typedef struct product {
     dbl_array a, b, c; /* each [1, batch, rows, columns], after its operation */
     double alpha, beta;
     dbl_type inputs, sums; /* the precision of each */
+    dbl_range workspace;
 } product;
 
 /* The real floating-point rows of the table in the documentation of cublasGemmEx. */
@@ -157,12 +178,13 @@ static void run_product(void *arguments) {
         for (int64_t i = 0; i < k; i++)
             dbl_accumulate(work->sums, c + row * n, a[row * k + i], b + (row / m * k + i) * n, n);
     dbl_array_blend(&work->c, work->alpha, c, work->beta, "cublas");
+    dbl_workspace_use(work->workspace, dbl_array_bytes(&work->c));
     free(a);
     free(b);
     free(c);
 }
 
-/* Inputs are cut short only by leave, and only where there are tensor cores to do it. */
+/* f32 inputs are rounded only if the caller allows it, and the GPU has tensor cores for it. */
 static dbl_type input_precision(const struct combination *row, cublasComputeType_t compute,
                                 cublasMath_t math) {
     if (row->inputs != CUDA_R_32F)
@@ -171,6 +193,29 @@ static dbl_type input_precision(const struct combination *row, cublasComputeType
         return DBL_F32;
     bool by_mode = compute == CUBLAS_COMPUTE_32F && math == CUBLAS_TF32_TENSOR_OP_MATH;
     return by_mode ? DBL_TF32 : row->precision;
+}
+
+/* Split-K: a deep product with a small result is summed in pieces, which a second kernel adds up.
+ * An H100 did so for 32 x 32 x 8192 and 64 x 1 x 3136, and not for 64 x 64 x 64. Where the line
+ * lies between those is a guess. */
+static bool is_split(const product *work) {
+    int64_t k = work->a.dims[3];
+    return k >= 1024 && k >= 8 * work->c.dims[2] && k >= 8 * work->c.dims[3];
+}
+
+/* Without a workspace for the pieces, a capture gains nodes that allocate and free one. CUDA 11.2
+ * has no such nodes. */
+static dbl_refusal submit_product(cublasHandle_t handle, const product *work) {
+    dbl_stream *stream = dbl_stream_for(handle->stream);
+    bool allocates = is_split(work) && !handle->has_workspace && dbl_cuda_version() >= 11040;
+    dbl_refusal refusal = DBL_ALLOWED;
+    if (allocates)
+        refusal = dbl_submit(stream, dbl_work_create(DBL_ALLOC, NULL, NULL, 0));
+    if (!refusal)
+        refusal = dbl_submit_kernels(stream, 1 + is_split(work), run_product, work, sizeof *work);
+    if (allocates && !refusal)
+        refusal = dbl_submit(stream, dbl_work_create(DBL_FREE, NULL, NULL, 0));
+    return refusal;
 }
 
 static cublasStatus_t multiply(cublasHandle_t handle, int m, int n, int k, const void *alpha,
@@ -188,16 +233,21 @@ static cublasStatus_t multiply(cublasHandle_t handle, int m, int n, int k, const
     if (dbl_current()->fault)
         return CUBLAS_STATUS_EXECUTION_FAILED;
 
-    product work = {describe("A", a, batch, m, k),
-                    describe("B", b, batch, k, n),
-                    describe("C", c, batch, m, n),
-                    dbl_scalar(row->sums, alpha),
-                    dbl_scalar(row->sums, beta),
-                    input_precision(row, compute, handle->math),
-                    row->sums};
+    product work = {.a = describe("A", a, batch, m, k),
+                    .b = describe("B", b, batch, k, n),
+                    .c = describe("C", c, batch, m, n),
+                    .alpha = dbl_scalar(row->sums, alpha),
+                    .beta = dbl_scalar(row->sums, beta),
+                    .inputs = input_precision(row, compute, handle->math),
+                    .sums = row->sums,
+                    .workspace = handle->workspace};
     dbl_array_check_apart(&work.c, &work.a);
     dbl_array_check_apart(&work.c, &work.b);
-    dbl_enqueue(dbl_stream_for(handle->stream), run_product, &work, sizeof work);
+    dbl_workspace_check(work.workspace, &work.a);
+    dbl_workspace_check(work.workspace, &work.b);
+    dbl_workspace_check(work.workspace, &work.c);
+    if (submit_product(handle, &work))
+        return CUBLAS_STATUS_EXECUTION_FAILED;
     dbl_counts.library_work++;
     return CUBLAS_STATUS_SUCCESS;
 }

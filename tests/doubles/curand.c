@@ -2,15 +2,20 @@
 #include <curand.h>
 #include <math.h>
 
+#include "tests/doubles/machine/capture.h"
 #include "tests/doubles/machine/memory.h"
-#include "tests/doubles/machine/stream.h"
 #include "tests/doubles/release.h"
 
 struct curandGenerator_st {
     dbl_object object;
     cudaStream_t stream;
     uint64_t seed, offset, position; /* the position starts at the offset */
+    bool has_state;                  /* its first draw has allocated its state on the device */
+    bool is_seeded; /* that state has been set up since the last new seed or offset */
 };
+
+/* Blocks of four words are dealt in turn from this many subsequences. */
+enum { SUBSEQUENCES = 1 << 16 };
 
 /* ---- Generators ---- */
 
@@ -38,7 +43,11 @@ curandStatus_t curandCreateGenerator(curandGenerator_t *generator, curandRngType
 
 curandStatus_t curandDestroyGenerator(curandGenerator_t generator) {
     DBL_ENTER(CURAND_STATUS_INTERNAL_ERROR);
-    dbl_destroy(dbl_use(DBL_GENERATOR, generator));
+    dbl_use(DBL_GENERATOR, generator);
+    /* Freeing its state may spoil a capture, but the call succeeds regardless. */
+    if (generator->has_state)
+        dbl_check_unsafe_call();
+    dbl_destroy(generator);
     return injected;
 }
 
@@ -50,28 +59,41 @@ curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream)
     return CURAND_STATUS_SUCCESS;
 }
 
+/* Setting up a generator's state waits for the whole context, and the first time it allocates. On
+ * an H100, a seed, an offset and a draw together fail during any capture. Which of the three calls
+ * fails is not known, so here each does. */
+static curandStatus_t check_seeding(curandGenerator_t generator) {
+    if (!generator->has_state && dbl_check_unsafe_call())
+        return CURAND_STATUS_ALLOCATION_FAILED;
+    return dbl_check_context_wait() ? CURAND_STATUS_LAUNCH_FAILURE : CURAND_STATUS_SUCCESS;
+}
+
+static curandStatus_t restart(curandGenerator_t generator) {
+    generator->position = generator->offset;
+    generator->is_seeded = false;
+    return check_seeding(generator);
+}
+
 curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
                                                   unsigned long long seed) {
     DBL_CALL(CURAND_STATUS_INTERNAL_ERROR);
     dbl_use(DBL_GENERATOR, generator);
     generator->seed = seed;
-    generator->position = generator->offset;
-    return CURAND_STATUS_SUCCESS;
+    return restart(generator);
 }
 
 curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {
     DBL_CALL(CURAND_STATUS_INTERNAL_ERROR);
     dbl_use(DBL_GENERATOR, generator);
-    generator->position = generator->offset = offset;
-    return CURAND_STATUS_SUCCESS;
+    generator->offset = offset;
+    return restart(generator);
 }
 
 /* ---- The stream of numbers ---- */
 
-/* Blocks of four words are dealt in turn from 65536 subsequences. */
 static uint32_t word_at(uint64_t seed, uint64_t position) {
-    uint64_t block = position / 4, step = block >> 16;
-    uint32_t x[4] = {(uint32_t)step, (uint32_t)(step >> 32), (uint32_t)(block & 0xffff), 0};
+    uint64_t block = position / 4, step = block / SUBSEQUENCES;
+    uint32_t x[4] = {(uint32_t)step, (uint32_t)(step >> 32), (uint32_t)(block % SUBSEQUENCES), 0};
     for (uint32_t round = 0; round < 10; round++) {
         uint64_t first = 0xD2511F53ULL * x[0], second = 0xCD9E8D57ULL * x[2];
         x[0] = (uint32_t)(second >> 32) ^ x[1] ^ ((uint32_t)seed + round * 0x9E3779B9U);
@@ -82,13 +104,13 @@ static uint32_t word_at(uint64_t seed, uint64_t position) {
     return x[position % 4];
 }
 
-/* In (0, range]. */
+/* Maps a word into (0, range]. The device fuses the multiplication and the addition. */
 static float scaled(uint32_t word, float range) {
     float step = range * 0x1p-32F;
-    return (float)word * step + step / 2;
+    return fmaf((float)word, step, step / 2);
 }
 
-/* Box and Muller's pairs. */
+/* The Box-Muller transform, which turns each pair of words into a pair of normal numbers. */
 static float normal_at(uint64_t seed, uint64_t position) {
     float radius = sqrtf(-2 * logf(scaled(word_at(seed, position & ~1ULL), 1)));
     float angle = scaled(word_at(seed, position | 1), 6.2831855F);
@@ -119,8 +141,16 @@ static void run_request(void *arguments) {
         else if (work->distribution == UNIFORM)
             reals[i] = scaled(word_at(seed, position), 1);
         else
-            reals[i] = work->mean + work->deviation * normal_at(seed, position);
+            reals[i] = fmaf(work->deviation, normal_at(seed, position), work->mean);
     }
+}
+
+/* The subsequences' states live on the device, so a replay does not repeat its numbers: it takes
+ * the next ones of the subsequences that the captured call used. */
+static void skip_earlier_replays(dbl_work *work) {
+    const uint64_t round = 4 * SUBSEQUENCES;
+    request *draw = (request *)work->arguments;
+    draw->position += work->replays * ((draw->count + round - 1) / round * round);
 }
 
 static curandStatus_t generate(curandGenerator_t generator, request work) {
@@ -131,10 +161,22 @@ static curandStatus_t generate(curandGenerator_t generator, request work) {
     size_t alignment = work.distribution == NORMAL ? 2 * sizeof(float) : sizeof(float);
     if ((uintptr_t)work.output % alignment)
         dbl_finding("misaligned", "the output is not at a multiple of %zu", alignment);
+    if (!generator->is_seeded) {
+        curandStatus_t status = check_seeding(generator);
+        if (status)
+            return status;
+        dbl_library_wait();
+        generator->has_state = true;
+        generator->is_seeded = true;
+    }
     work.seed = generator->seed;
     work.position = generator->position;
+    dbl_work *kernel = dbl_work_create(DBL_KERNEL, run_request, &work, sizeof work);
+    kernel->owner = dbl_refer_to(&generator->object);
+    kernel->prepare = skip_earlier_replays;
+    if (dbl_submit(dbl_stream_for(generator->stream), kernel))
+        return CURAND_STATUS_LAUNCH_FAILURE;
     generator->position += work.count;
-    dbl_enqueue(dbl_stream_for(generator->stream), run_request, &work, sizeof work);
     dbl_counts.library_work++;
     return CURAND_STATUS_SUCCESS;
 }

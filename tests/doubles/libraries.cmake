@@ -7,7 +7,7 @@ target_compile_definitions(doubles_settings INTERFACE _GNU_SOURCE
   DBL_CACHE="${doubles_dir}/cache" DBL_CXX="${RUNNEL_DOUBLES_CXX}"
   DBL_MACHINE="libcuda-doubles.so")
 target_compile_options(doubles_settings INTERFACE
-  -Wall -Wextra -Wshadow -Wno-deprecated-declarations -Wno-missing-field-initializers
+  -fno-strict-aliasing -Wall -Wextra -Wshadow -Wno-deprecated-declarations -Wno-missing-field-initializers
   $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
 
 file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.c)
@@ -18,8 +18,8 @@ target_link_options(doubles_machine PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic
 set_target_properties(doubles_machine PROPERTIES
   OUTPUT_NAME cuda-doubles LIBRARY_OUTPUT_DIRECTORY ${doubles_dir})
 # These run on stacks that a sanitizer knows nothing of, and for every load and store of a kernel.
-set_source_files_properties(machine/access.c machine/fiber.c machine/launch.c PROPERTIES
-  COMPILE_OPTIONS "-fno-sanitize=all;-O2")
+set_source_files_properties(machine/access.c machine/fiber.c machine/launch.c machine/pinned.c
+  PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
 # What an earlier build compiled may no longer fit.
 add_custom_command(TARGET doubles_machine POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E remove_directory ${doubles_dir}/cache)
@@ -84,3 +84,7 @@ set(cudnn_9_parts graph ops cnn adv heuristic engines_precompiled engines_runtim
 doubles_release(11.2   11.2 11.4.1 8.1.1  10.2.3)
 doubles_release(12     12.4 12.4.5 9.1.0  10.3.5)
 doubles_release(13     13.0 13.1.0 9.19.0 10.4.0)
+
+set(exports_11_2 ${CMAKE_CURRENT_SOURCE_DIR}/driver/11.2.map)
+target_link_options(doubles_11.2_cuda PRIVATE LINKER:--version-script=${exports_11_2})
+set_target_properties(doubles_11.2_cuda PROPERTIES LINK_DEPENDS ${exports_11_2})

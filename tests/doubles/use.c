@@ -9,7 +9,8 @@
 #ifndef DOUBLES_ABSENCE
 
 const char *use_doubles(const char *release) {
-    static const char *const keys[] = {"GPUS", "MEMORY", "CAPABILITY", "DRIVER", "FAIL", "WRONG"};
+    static const char *const keys[] = {"GPUS", "MEMORY", "CAPABILITY", "DRIVER",
+                                       "FAIL", "WRONG",  "SPOIL",      "SPOIL_AFTER"};
     static char folder[sizeof DOUBLES_DIR + 16];
     snprintf(folder, sizeof folder, "%s/%s", DOUBLES_DIR, release);
     setenv("RUNNEL_LIBRARY_PATH", folder, 1);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "tests/doubles/cudnn/cudnn_double.h"
-#include "tests/doubles/machine/memory.h"
 
 /* Each is also the index of the operand that it computes. */
 typedef enum pass { BACKWARD_DATA, BACKWARD_FILTER, FORWARD } pass;
@@ -15,8 +14,7 @@ typedef struct problem {
     cudnnTensorFormat_t filter_format;
     dbl_type precision; /* of the inputs */
     double alpha, beta;
-    void *workspace;
-    size_t workspace_bytes;
+    dbl_range workspace;
 } problem;
 
 static problem describe(pass which, cudnnConvolutionDescriptor_t convolution,
@@ -190,12 +188,7 @@ static void run_problem(void *arguments) {
     dbl_array_blend(&arrays[work->pass], work->alpha, values[work->pass], work->beta, "cudnn");
     for (int i = 0; i < 3; i++)
         free(values[i]);
-
-    if (!work->workspace_bytes)
-        return;
-    dbl_block *block = dbl_device_block(dbl_running_context(), work->workspace,
-                                        work->workspace_bytes, "the workspace");
-    dbl_set_written(block, work->workspace, work->workspace_bytes, false);
+    dbl_workspace_use(work->workspace, work->workspace.size);
 }
 
 /* Unless told otherwise, cuDNN rounds f32 to TF32 wherever the GPU can. */
@@ -206,6 +199,12 @@ static dbl_type input_precision(const problem *work) {
     if (dbl_current()->capability >= 80)
         return DBL_TF32;
     return work->how.math == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION ? DBL_F16 : type;
+}
+
+/* On an H100, the gradient of an f32 NHWC image took four kernels, and the other passes one. */
+static int kernel_count(const problem *work) {
+    bool is_strict_nhwc = work->precision == DBL_F32 && work->filter_format == CUDNN_TENSOR_NHWC;
+    return work->pass == BACKWARD_DATA && is_strict_nhwc ? 4 : 1;
 }
 
 typedef struct pointers {
@@ -225,8 +224,7 @@ static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, po
     work.precision = input_precision(&work);
     work.alpha = dnn_scalar(type, given.alpha);
     work.beta = dnn_scalar(type, given.beta);
-    work.workspace = given.workspace;
-    work.workspace_bytes = given.workspace_bytes;
+    work.workspace = (dbl_range){.start = given.workspace, .size = given.workspace_bytes};
 
     enum { TENSOR_CORE_ALIGNMENT = 16 };
     for (int i = 0; i < 3; i++) {
@@ -238,17 +236,11 @@ static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, po
         const dbl_array *operand = &work.operands[i];
         if (i != work.pass)
             dbl_array_check_apart(&work.operands[work.pass], operand);
-        if (dbl_overlap(work.workspace, work.workspace_bytes, operand->data,
-                        dbl_array_bytes(operand)))
-            dbl_finding("overlap", "the workspace shares memory with %s", operand->name);
+        dbl_workspace_check(work.workspace, operand);
     }
-    if (work.workspace_bytes) {
-        dbl_device_block(dbl_current(), work.workspace, work.workspace_bytes, "the workspace");
-        if ((uintptr_t)work.workspace % TENSOR_CORE_ALIGNMENT)
-            dbl_finding("misaligned", "the workspace is not at a multiple of 16");
-    }
-    dnn_enqueue(handle, run_problem, &work, sizeof work);
-    return CUDNN_STATUS_SUCCESS;
+    if (work.workspace.size && (uintptr_t)work.workspace.start % TENSOR_CORE_ALIGNMENT)
+        dbl_finding("misaligned", "the workspace is not at a multiple of 16");
+    return dnn_submit(handle, kernel_count(&work), run_problem, &work, sizeof work);
 }
 
 /* ---- Forward ---- */

@@ -5,7 +5,7 @@
 #include <cudnn.h>
 
 #include "tests/doubles/machine/array.h"
-#include "tests/doubles/machine/stream.h"
+#include "tests/doubles/machine/capture.h"
 
 /* The sub-libraries that the front library passes its calls on to. */
 typedef enum dnn_part {
@@ -29,7 +29,9 @@ cudnnStatus_t dnn_status(cudnnStatus_t status);
 cudnnStatus_t dnn_need(dnn_part part);
 /* Checks that the handle can take work. */
 cudnnStatus_t dnn_ready(cudnnHandle_t handle);
-void dnn_enqueue(cudnnHandle_t handle, void (*run)(void *), const void *arguments, size_t size);
+/* Submits a computation to the handle's stream, as that many kernels. */
+cudnnStatus_t dnn_submit(cudnnHandle_t handle, int kernels, void (*run)(void *),
+                         const void *arguments, size_t size);
 
 #define DNN_REQUIRE(condition, ...) \
     ((condition) ? (void)0 : dbl_finding("bad descriptor", __VA_ARGS__))

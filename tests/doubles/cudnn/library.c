@@ -34,6 +34,7 @@ static const struct status {
     STATUS(NOT_SUPPORTED, 9),
     STATUS(VERSION_MISMATCH, 14),
     STATUS(INTERNAL_ERROR_HOST_ALLOCATION_FAILED, 2),
+    STATUS(INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED, 2),
     STATUS(NOT_SUPPORTED_ARCH_MISMATCH, 6),
     STATUS(NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE, 9),
     STATUS(SUBLIBRARY_VERSION_MISMATCH, 14),
@@ -119,14 +120,19 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
     DNN_CALL(DNN_GRAPH, CUDNN_STATUS_INTERNAL_ERROR);
     if (!dbl_can_start(dbl_cuda_version()))
         return dnn_status(CUDNN_STATUS_NOT_INITIALIZED);
+    if (dbl_check_unsafe_call())
+        return dnn_status(CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
     *handle = dbl_create(DBL_CUDNN, sizeof **handle, dbl_current());
     return CUDNN_STATUS_SUCCESS;
 }
 
-/* It is documented to wait for the whole device. */
+/* It is documented to wait for the whole device, but on an H100 it spoils only the captures that
+ * forbid a free. */
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
     DBL_ENTER(dnn_status(CUDNN_STATUS_INTERNAL_ERROR));
     dbl_destroy(dbl_use(DBL_CUDNN, handle));
+    if (dbl_check_unsafe_call())
+        return dnn_status(CUDNN_STATUS_INTERNAL_ERROR);
     dbl_run_context(dbl_current());
     return injected;
 }
@@ -144,9 +150,12 @@ cudnnStatus_t dnn_ready(cudnnHandle_t handle) {
     return dnn_status(dbl_current()->fault ? CUDNN_STATUS_EXECUTION_FAILED : CUDNN_STATUS_SUCCESS);
 }
 
-void dnn_enqueue(cudnnHandle_t handle, void (*run)(void *), const void *arguments, size_t size) {
-    dbl_enqueue(dbl_stream_for(handle->stream), run, arguments, size);
+cudnnStatus_t dnn_submit(cudnnHandle_t handle, int kernels, void (*run)(void *),
+                         const void *arguments, size_t size) {
+    if (dbl_submit_kernels(dbl_stream_for(handle->stream), kernels, run, arguments, size))
+        return dnn_status(CUDNN_STATUS_EXECUTION_FAILED);
     dbl_counts.library_work++;
+    return CUDNN_STATUS_SUCCESS;
 }
 
 bool dnn_has_type(dbl_type type) {

@@ -35,8 +35,7 @@ cudnnStatus_t cudnnTransformTensor(cudnnHandle_t handle, const void *alpha,
     dbl_array_check(&work.x, dbl_type_size(work.x.type));
     dbl_array_check(&work.y, dbl_type_size(work.y.type));
     dbl_array_check_apart(&work.y, &work.x);
-    dnn_enqueue(handle, run_transform, &work, sizeof work);
-    return CUDNN_STATUS_SUCCESS;
+    return dnn_submit(handle, 1, run_transform, &work, sizeof work);
 }
 
 /* ---- Pooling ---- */
@@ -171,8 +170,7 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
     if (status)
         return status;
     check_operands(&work.y, &work.x);
-    dnn_enqueue(handle, run_forward, &work, sizeof work);
-    return CUDNN_STATUS_SUCCESS;
+    return dnn_submit(handle, 1, run_forward, &work, sizeof work);
 }
 
 static void require_same_layout(const dbl_array *a, const dbl_array *b) {
@@ -204,6 +202,5 @@ cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle, cudnnPoolingDescriptor_
         check_operands(&work.dx, &work.x);
     if (maximum)
         check_operands(&work.dx, &work.y);
-    dnn_enqueue(handle, run_backward, &work, sizeof work);
-    return CUDNN_STATUS_SUCCESS;
+    return dnn_submit(handle, 1, run_backward, &work, sizeof work);
 }

@@ -8,12 +8,12 @@
 #include "tests/doubles/driver/driver.h"
 #include "tests/doubles/machine/image.h"
 #include "tests/doubles/machine/launch.h"
+#include "tests/doubles/machine/pinned.h"
 
 typedef struct module {
     dbl_object object;
     void *library;
     dbl_range image, shared;
-    int queued_launches;
 } module;
 
 typedef struct function {
@@ -31,7 +31,9 @@ static CUresult check_image(const dbl_image *image, bool is_ptx) {
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (image->toolkit / 1000 > driver_version() / 1000)
         return CUDA_ERROR_INVALID_IMAGE;
-    if (image->architecture > capability || (!is_ptx && image->architecture / 10 < capability / 10))
+    if (is_ptx)
+        return image->architecture > capability ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
+    if (image->architecture > capability || image->architecture / 10 < capability / 10)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     return CUDA_SUCCESS;
 }
@@ -90,7 +92,8 @@ CUresult cuModuleLoadData(CUmodule *module_out, const void *image) {
 CUresult cuModuleUnload(CUmodule hmod) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
     module *loaded = dbl_use(DBL_MODULE, hmod);
-    if (loaded->queued_launches)
+    DRIVER_TRY(dbl_check_unsafe_call());
+    if (dbl_has_queued_work(&loaded->object))
         dbl_finding("use after free", "a launch from this module has not finished");
     for (dbl_object *object = dbl_objects[DBL_FUNCTION], *next; object; object = next) {
         next = object->next;
@@ -122,14 +125,30 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 
 typedef struct queued_launch {
     dbl_launch launch;
-    module *module;
-    max_align_t arguments[];
+    CUfunction function;
+    max_align_t arguments[]; /* a table of pointers, and then the values that they point to */
 } queued_launch;
 
+static size_t padded(size_t size) {
+    return (size + sizeof(max_align_t) - 1) / sizeof(max_align_t) * sizeof(max_align_t);
+}
+
+/* Fills in the table of pointers, which goes stale whenever the work is copied, and returns it. */
+static void **point_at_values(queued_launch *queued) {
+    const dbl_kernel *kernel = queued->launch.kernel;
+    void **table = (void **)queued->arguments;
+    char *value = (char *)table + padded((size_t)kernel->parameter_count * sizeof *table);
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        table[i] = value;
+        value += padded(kernel->parameter_sizes[i]);
+    }
+    return table;
+}
+
 static void run_launch(void *arguments) {
-    const queued_launch *queued = arguments;
+    queued_launch *queued = arguments;
+    queued->launch.arguments.start = (char *)point_at_values(queued);
     dbl_run_launch(&queued->launch);
-    queued->module->queued_launches--;
 }
 
 static void check_geometry(const dbl_kernel *kernel, dbl_dim3 grid, dbl_dim3 block) {
@@ -142,33 +161,66 @@ static void check_geometry(const dbl_kernel *kernel, dbl_dim3 grid, dbl_dim3 blo
                 "%s cannot have a block of %u x %u x %u", kernel->name, block.x, block.y, block.z);
 }
 
-static size_t padded(size_t size) {
-    return (size + sizeof(max_align_t) - 1) / sizeof(max_align_t) * sizeof(max_align_t);
-}
-
-/* The values are taken at the call. */
-static void queue_launch(const function *entry, dbl_launch launch, dbl_stream *stream,
-                         void *const *parameters) {
-    size_t count = (size_t)entry->kernel->parameter_count, passed = 0;
-    const size_t *sizes = entry->kernel->parameter_sizes;
-    launch.arguments.size = padded(count * sizeof(void *));
-    for (size_t i = 0; i < count; i++) {
-        DBL_REQUIRE(parameters && parameters[i], "parameter %zu is missing", i);
-        launch.arguments.size += padded(sizes[i]);
-        passed += sizes[i];
+/* The size of the table of pointers and the values together. */
+static size_t measure_arguments(const dbl_kernel *kernel, void *const *values) {
+    size_t size = padded((size_t)kernel->parameter_count * sizeof(void *));
+    size_t passed = 0;
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        DBL_REQUIRE(values && values[i], "parameter %d is missing", i);
+        size += padded(kernel->parameter_sizes[i]);
+        passed += kernel->parameter_sizes[i];
     }
     DBL_REQUIRE(passed <= 4096, "%zu bytes of parameters, of 4096 at most", passed);
+    return size;
+}
 
-    dbl_work *work =
-        dbl_enqueue(stream, run_launch, NULL, sizeof(queued_launch) + launch.arguments.size);
+dbl_work *driver_launch_create(const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    const function *entry = dbl_use(DBL_FUNCTION, parameters->func);
+    const dbl_kernel *kernel = entry->kernel;
+    DBL_MODELLED(parameters->sharedMemBytes == 0 && !parameters->extra,
+                 "dynamic shared memory, or `extra`");
+    dbl_launch launch = {
+        .kernel = kernel,
+        .grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ},
+        .block = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ},
+        .image = entry->module->image,
+        .shared = entry->module->shared,
+        .arguments.size = measure_arguments(kernel, parameters->kernelParams)};
+    check_geometry(kernel, launch.grid, launch.block);
+
+    dbl_work *work = dbl_work_create(DBL_KERNEL, run_launch, NULL,
+                                     sizeof(queued_launch) + launch.arguments.size);
+    work->owner = dbl_refer_to(&entry->module->object);
+    work->prepare = dbl_pinned_watch;
     queued_launch *queued = (queued_launch *)work->arguments;
-    launch.arguments.start = (char *)queued->arguments;
     queued->launch = launch;
-    queued->module = entry->module;
-    queued->module->queued_launches++;
-    char *value = launch.arguments.start + padded(count * sizeof(void *));
-    for (size_t i = 0; i < count; value += padded(sizes[i++]))
-        ((void **)queued->arguments)[i] = memcpy(value, parameters[i], sizes[i]);
+    queued->function = parameters->func;
+    void **values = point_at_values(queued);
+    for (int i = 0; i < kernel->parameter_count; i++)
+        memcpy(values[i], parameters->kernelParams[i], kernel->parameter_sizes[i]);
+    return work;
+}
+
+CUDA_KERNEL_NODE_PARAMS driver_launch_parameters(dbl_work *work) {
+    DBL_MODELLED(work->run == run_launch, "the parameters of a node that is not a launch");
+    queued_launch *queued = (queued_launch *)work->arguments;
+    dbl_dim3 grid = queued->launch.grid;
+    dbl_dim3 block = queued->launch.block;
+    return (CUDA_KERNEL_NODE_PARAMS){.func = queued->function,
+                                     .gridDimX = grid.x,
+                                     .gridDimY = grid.y,
+                                     .gridDimZ = grid.z,
+                                     .blockDimX = block.x,
+                                     .blockDimY = block.y,
+                                     .blockDimZ = block.z,
+                                     .kernelParams = point_at_values(queued)};
+}
+
+bool driver_same_function(const dbl_work *a, const dbl_work *b) {
+    if (a->run != run_launch || b->run != run_launch)
+        return a->run == b->run;
+    return ((const queued_launch *)a->arguments)->launch.kernel ==
+           ((const queued_launch *)b->arguments)->launch.kernel;
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -176,15 +228,17 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
                         void **extra) {
     DRIVER_CALL(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
-    const function *entry = dbl_use(DBL_FUNCTION, f);
-    DBL_MODELLED(sharedMemBytes == 0 && !extra, "dynamic shared memory, or `extra`");
-    dbl_launch launch = {.kernel = entry->kernel,
-                         .grid = {gridDimX, gridDimY, gridDimZ},
-                         .block = {blockDimX, blockDimY, blockDimZ},
-                         .image = entry->module->image,
-                         .shared = entry->module->shared};
-    check_geometry(entry->kernel, launch.grid, launch.block);
-    queue_launch(entry, launch, dbl_stream_for(hStream), kernelParams);
+    CUDA_KERNEL_NODE_PARAMS parameters = {.func = f,
+                                          .gridDimX = gridDimX,
+                                          .gridDimY = gridDimY,
+                                          .gridDimZ = gridDimZ,
+                                          .blockDimX = blockDimX,
+                                          .blockDimY = blockDimY,
+                                          .blockDimZ = blockDimZ,
+                                          .sharedMemBytes = sharedMemBytes,
+                                          .kernelParams = kernelParams,
+                                          .extra = extra};
+    DRIVER_TRY(dbl_submit(dbl_stream_for(hStream), driver_launch_create(&parameters)));
     dbl_counts.launches++;
     return CUDA_SUCCESS;
 }

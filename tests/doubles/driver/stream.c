@@ -2,11 +2,6 @@
  * so that its caller may free what the work used. */
 #include "tests/doubles/driver/driver.h"
 
-typedef struct event {
-    dbl_object object;
-    dbl_mark mark;
-} event;
-
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
     DRIVER_CALL(CUDA_ERROR_OUT_OF_MEMORY);
     DBL_REQUIRE(Flags <= CU_STREAM_NON_BLOCKING, "unknown flags %#x", Flags);
@@ -17,6 +12,8 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
 CUresult cuStreamDestroy(CUstream hStream) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
     dbl_stream *stream = dbl_use(DBL_STREAM, hStream);
+    if (dbl_capture_state_of(stream) != DBL_NOT_CAPTURING)
+        dbl_finding("leak", "the stream's capture has not been ended");
     dbl_run_to(dbl_mark_end(stream));
     dbl_destroy(stream);
     return driver_status(injected);
@@ -28,7 +25,7 @@ static CUresult wait_for(dbl_mark mark, int injected) {
     return driver_status(injected);
 }
 
-/* The work finishes just after the question, so that a loop of them ends. */
+/* The work finishes just after the query, so that a loop that polls will end. */
 static CUresult ask_about(dbl_mark mark, int injected) {
     bool was_past = dbl_is_past(mark);
     dbl_run_to(mark);
@@ -36,18 +33,35 @@ static CUresult ask_about(dbl_mark mark, int injected) {
     return status || was_past ? status : CUDA_ERROR_NOT_READY;
 }
 
+typedef CUresult waiter(dbl_mark mark, int injected);
+
+static CUresult on_stream(waiter *wait, CUstream handle, int injected) {
+    dbl_stream *stream = dbl_stream_for(handle);
+    DRIVER_TRY(dbl_check_direct_call(stream));
+    DRIVER_TRY(dbl_check_unsafe_call());
+    return wait(dbl_mark_end(stream), injected);
+}
+
+/* An event may be waited for from any context. */
+static CUresult on_event(waiter *wait, CUevent handle, int injected) {
+    const dbl_event *event = dbl_find(DBL_EVENT, handle);
+    DRIVER_TRY(dbl_check_event_wait(event));
+    return wait(event->mark, injected);
+}
+
 CUresult cuStreamSynchronize(CUstream hStream) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
-    return wait_for(dbl_mark_end(dbl_stream_for(hStream)), injected);
+    return on_stream(wait_for, hStream, injected);
 }
 
 CUresult cuStreamQuery(CUstream hStream) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
-    return ask_about(dbl_mark_end(dbl_stream_for(hStream)), injected);
+    return on_stream(ask_about, hStream, injected);
 }
 
 CUresult cuCtxSynchronize(void) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
+    DRIVER_TRY(dbl_check_context_wait());
     dbl_counts.waits++;
     dbl_run_context(dbl_current());
     return driver_status(injected);
@@ -56,7 +70,7 @@ CUresult cuCtxSynchronize(void) {
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     DRIVER_CALL(CUDA_ERROR_OUT_OF_MEMORY);
     DBL_MODELLED(Flags < CU_EVENT_INTERPROCESS, "event flags %#x", Flags);
-    *phEvent = dbl_create(DBL_EVENT, sizeof(event), dbl_current());
+    *phEvent = dbl_create(DBL_EVENT, sizeof(dbl_event), dbl_current());
     return CUDA_SUCCESS;
 }
 
@@ -68,28 +82,23 @@ CUresult cuEventDestroy(CUevent hEvent) {
 
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
     DRIVER_CALL(CUDA_ERROR_UNKNOWN);
-    ((event *)dbl_use(DBL_EVENT, hEvent))->mark = dbl_mark_end(dbl_stream_for(hStream));
-    return CUDA_SUCCESS;
-}
-
-/* An event may be waited for from any context. */
-static dbl_mark mark_of(CUevent handle) {
-    return ((event *)dbl_find(DBL_EVENT, handle))->mark;
+    return (CUresult)dbl_event_record(dbl_use(DBL_EVENT, hEvent), dbl_stream_for(hStream));
 }
 
 CUresult cuEventSynchronize(CUevent hEvent) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
-    return wait_for(mark_of(hEvent), injected);
+    return on_event(wait_for, hEvent, injected);
 }
 
 CUresult cuEventQuery(CUevent hEvent) {
     DBL_ENTER(CUDA_ERROR_UNKNOWN);
-    return ask_about(mark_of(hEvent), injected);
+    return on_event(ask_about, hEvent, injected);
 }
 
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
     DRIVER_CALL(CUDA_ERROR_UNKNOWN);
-    DBL_MODELLED(Flags == 0, "wait flags %#x", Flags);
-    dbl_follow(dbl_stream_for(hStream), mark_of(hEvent));
-    return CUDA_SUCCESS;
+    DBL_REQUIRE(Flags <= CU_EVENT_WAIT_EXTERNAL, "unknown flags %#x", Flags);
+    const dbl_event *event = dbl_find(DBL_EVENT, hEvent);
+    dbl_stream *stream = dbl_stream_for(hStream);
+    return (CUresult)(Flags ? dbl_event_follow_external : dbl_event_follow)(event, stream);
 }

@@ -9,7 +9,7 @@
 #include "tests/doubles/machine/fiber.h"
 #include "tests/doubles/machine/hooks.h"
 #include "tests/doubles/machine/launch.h"
-#include "tests/doubles/machine/memory.h"
+#include "tests/doubles/machine/pinned.h"
 #include "tests/doubles/machine/stream.h"
 
 static const dbl_launch *launch;
@@ -140,8 +140,11 @@ static void access_global(char *address, size_t bytes, bool is_write) {
     stamp_cells(block->stamps[shift] + (offset >> shift), bytes >> shift, is_write, launch_stamp);
     if (is_write)
         last_byte_stored = address + bytes - 1;
-    if (block->object.kind == DBL_PINNED)
-        return; /* the host's stores are not seen */
+    /* The host's stores to pinned memory are not seen, so all of it counts as written. */
+    if (block->object.kind == DBL_PINNED) {
+        dbl_pinned_access(block, address, bytes, is_write);
+        return;
+    }
     for (uint8_t *flag = block->written + offset; flag < block->written + offset + bytes; flag++) {
         if (is_write)
             *flag = 1;

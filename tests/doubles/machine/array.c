@@ -158,6 +158,21 @@ void dbl_array_blend(const dbl_array *array, double alpha, const double *values,
     free(before);
 }
 
+void dbl_workspace_check(dbl_range workspace, const dbl_array *operand) {
+    if (workspace.size)
+        dbl_device_block(dbl_current(), workspace.start, workspace.size, "the workspace");
+    if (dbl_overlap(workspace.start, workspace.size, operand->data, dbl_array_bytes(operand)))
+        dbl_finding("overlap", "the workspace shares memory with %s", operand->name);
+}
+
+void dbl_workspace_use(dbl_range workspace, size_t used) {
+    if (!workspace.size)
+        return;
+    dbl_block *block =
+        dbl_device_block(dbl_running_context(), workspace.start, workspace.size, "the workspace");
+    dbl_set_written(block, workspace.start, used < workspace.size ? used : workspace.size, false);
+}
+
 void dbl_accumulate(dbl_type type, double *sums, double factor, const double *terms,
                     int64_t count) {
     if (type == DBL_F32) /* the common case, in a form that the compiler can vectorise */

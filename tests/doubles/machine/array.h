@@ -35,6 +35,11 @@ double *dbl_array_load(const dbl_array *array, dbl_type precision);
 void dbl_array_blend(const dbl_array *array, double alpha, const double *values, double beta,
                      const char *library);
 
+/* At the call: a library's workspace must be device memory that the operand does not share. */
+void dbl_workspace_check(dbl_range workspace, const dbl_array *operand);
+/* In queued work: the library leaves its first `used` bytes with no meaningful contents. */
+void dbl_workspace_use(dbl_range workspace, size_t used);
+
 /* sums += factor * terms, each step rounded as an accumulator of that type would. */
 void dbl_accumulate(dbl_type type, double *sums, double factor, const double *terms, int64_t count);
 

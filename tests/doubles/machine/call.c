@@ -17,7 +17,8 @@ doubles_counts dbl_counts;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pid_t first_process;
-static int64_t failure_candidates;
+static _Thread_local bool holds_lock;
+static int64_t failure_candidates, spoils_taken;
 static const char *failed_call = "";
 
 void dbl_finding(const char *kind, const char *format, ...) {
@@ -35,6 +36,12 @@ void *dbl_allocate(size_t bytes) {
     void *memory = calloc(1, bytes ? bytes : 1);
     DBL_MODELLED(memory, "the host has no %zu bytes to spare", bytes);
     return memory;
+}
+
+void *dbl_reallocate(void *memory, size_t bytes) {
+    void *moved = realloc(memory, bytes);
+    DBL_MODELLED(moved, "the host has no %zu bytes to spare", bytes);
+    return moved;
 }
 
 char *dbl_format(const char *format, ...) {
@@ -66,7 +73,7 @@ static setting settings[] = {
     {"FAIL", "", NULL},         {"TRACE", "0", NULL},           {"WRONG", "", NULL},
     {"GPUS", "1", NULL},        {"MEMORY", "8589934592", NULL}, {"CAPABILITY", "86", NULL},
     {"DRIVER", "0", NULL},      {"LEAKS", "1", NULL},           {"COUNTS", "", NULL},
-    {"CACHE", DBL_CACHE, NULL},
+    {"CACHE", DBL_CACHE, NULL}, {"SPOIL", "0", NULL},           {"SPOIL_AFTER", "1", NULL},
 };
 
 static setting *find_setting(const char *key) {
@@ -97,6 +104,12 @@ bool dbl_is_wrong(const char *library) {
     return strstr(dbl_setting("WRONG"), library) != NULL;
 }
 
+bool dbl_take_spoil(void) {
+    bool is_wanted = spoils_taken < dbl_setting_number("SPOIL", 0);
+    spoils_taken += is_wanted;
+    return is_wanted;
+}
+
 void doubles_set(const char *key, const char *value) {
     pthread_mutex_lock(&lock);
     setting *found = find_setting(key);
@@ -106,6 +119,8 @@ void doubles_set(const char *key, const char *value) {
         failure_candidates = 0;
         failed_call = "";
     }
+    if (strcmp(key, "SPOIL") == 0)
+        spoils_taken = 0;
     pthread_mutex_unlock(&lock);
 }
 
@@ -149,6 +164,7 @@ int dbl_enter(const char *function, int failure) {
     /* A library's names go with it when it is closed, and these outlive the call. */
     static char names[256][64];
     pthread_mutex_lock(&lock);
+    holds_lock = true;
     size_t slot = dbl_hash(function, strlen(function)) % DBL_COUNT(names);
     while (names[slot][0] && strcmp(names[slot], function) != 0)
         slot = (slot + 1) % DBL_COUNT(names);
@@ -165,7 +181,16 @@ int dbl_enter(const char *function, int failure) {
 
 void dbl_leave(const int *injected) {
     (void)injected;
+    holds_lock = false;
     pthread_mutex_unlock(&lock);
+}
+
+bool dbl_lock_unless_held(void) {
+    if (holds_lock)
+        return false;
+    pthread_mutex_lock(&lock);
+    holds_lock = true;
+    return true;
 }
 
 /* ---- Counts ---- */
@@ -180,6 +205,7 @@ doubles_counts doubles_count(void) {
 void doubles_reset_counts(void) {
     pthread_mutex_lock(&lock);
     dbl_counts = (doubles_counts){.live_bytes = dbl_counts.live_bytes,
+                                  .live_graphs = dbl_counts.live_graphs,
                                   .live_objects = dbl_counts.live_objects};
     pthread_mutex_unlock(&lock);
 }

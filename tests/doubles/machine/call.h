@@ -13,6 +13,11 @@
 
 #define DBL_COUNT(array) (sizeof(array) / sizeof *(array))
 
+typedef struct dbl_range {
+    char *start;
+    size_t size;
+} dbl_range;
+
 /* Takes the lock until the function returns, and sets `injected` to the status that FAIL wants it
  * to return, or 0. That is `failure` unless FAIL gives one, so 0 suits a call that cannot fail. */
 #define DBL_ENTER(failure)                                           \
@@ -26,6 +31,8 @@
 
 int dbl_enter(const char *function, int failure);
 void dbl_leave(const int *injected);
+/* For the handler of faults: takes the lock and returns true, unless this thread holds it. */
+bool dbl_lock_unless_held(void);
 
 /* The call in progress, or the one that queued the work in progress. */
 extern const char *dbl_origin;
@@ -44,11 +51,15 @@ _Noreturn void dbl_finding(const char *kind, const char *format, ...)
 const char *dbl_setting(const char *key);
 /* Item `index` of a setting that is a list of numbers; the last item stands for those after it. */
 int64_t dbl_setting_number(const char *key, int index);
+/* Whether SPOIL asks for one more capture to be spoiled, which this call then uses up. */
+bool dbl_take_spoil(void);
 /* Whether WRONG names that library. */
 bool dbl_is_wrong(const char *library);
 
 /* Zeroed, and never NULL. */
 void *dbl_allocate(size_t bytes);
+/* Like realloc, but never NULL. */
+void *dbl_reallocate(void *memory, size_t bytes);
 /* A new string, never NULL. */
 char *dbl_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t dbl_hash(const void *bytes, size_t size);

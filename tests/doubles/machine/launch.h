@@ -26,11 +26,6 @@ typedef struct dbl_kernel {
     const size_t *parameter_sizes;
 } dbl_kernel;
 
-typedef struct dbl_range {
-    char *start;
-    size_t size;
-} dbl_range;
-
 typedef struct dbl_launch {
     const dbl_kernel *kernel;
     dbl_dim3 grid, block;

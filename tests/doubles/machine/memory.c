@@ -2,9 +2,12 @@
 #include "tests/doubles/machine/memory.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "tests/doubles/machine/pinned.h"
 
 /* The driver promises this alignment, so device memory gets no better. */
 enum { ALIGNMENT = 256, MARGIN = 1 << 16 };
@@ -39,22 +42,27 @@ static struct sigaction earlier_action;
 static void explain_fault(int signal_number, siginfo_t *info, void *context) {
     (void)context;
     const void *address = info->si_addr;
-    const dbl_block *pinned = dbl_block_near(DBL_PINNED, address);
-    dbl_origin = "on the host";
+    bool is_from_host = dbl_lock_unless_held();
+    dbl_block *pinned = dbl_block_near(DBL_PINNED, address);
+    if (is_from_host)
+        dbl_origin = "on the host";
     if (dbl_block_near(DBL_MEMORY, address))
         dbl_finding("host dereference", "%p is device memory", address);
-    if (pinned && dbl_within(address, 1, pinned->start, pinned->size))
-        dbl_finding("read before a wait", "a download to %p has not finished", address);
-    if (pinned)
+    if (pinned && !dbl_within(address, 1, pinned->start, pinned->size))
         dbl_finding("overrun", "%p is outside its pinned allocation", address);
     if (was_freed(address))
         dbl_finding("use after free", "%p has been freed", address);
-    /* Not ours: the instruction faults again, for whoever was there before. */
-    sigaction(signal_number, &earlier_action, NULL);
+    /* If the fault is not ours, the instruction faults again, and the earlier handler gets it. */
+    if (pinned)
+        dbl_pinned_fault(pinned, address, is_from_host);
+    else
+        sigaction(signal_number, &earlier_action, NULL);
+    if (is_from_host)
+        dbl_leave(NULL);
 }
 
 /* Test frameworks set a handler of their own for each test, so this is checked again and again. */
-static void watch_faults(void) {
+void dbl_catch_faults(void) {
     struct sigaction found,
         ours = {.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &ours, &found);
@@ -64,7 +72,7 @@ static void watch_faults(void) {
 
 /* ---- Allocations ---- */
 
-static size_t page_size(void) {
+size_t dbl_page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 static size_t round_up(size_t size, size_t unit) {
@@ -78,13 +86,13 @@ static void *map(void *at, size_t size, int access) {
     return mapping;
 }
 
-static void protect(void *start, size_t size, bool open) {
+void dbl_protect(void *start, size_t size, bool open) {
     int status = mprotect(start, size, open ? PROT_READ | PROT_WRITE : PROT_NONE);
     DBL_MODELLED(status == 0, "the host cannot protect %zu bytes", size);
 }
 
 static void set_open(dbl_block *block, bool open) {
-    protect(block->mapping + MARGIN, block->mapping_size - 2 * MARGIN, open);
+    dbl_protect(block->mapping + MARGIN, block->mapping_size - 2 * MARGIN, open);
     block->is_open = open;
 }
 
@@ -102,11 +110,11 @@ dbl_block *dbl_block_create(dbl_kind kind, size_t size) {
     bool on_device = kind == DBL_MEMORY;
     if (size > (on_device ? context->memory - context->used : (size_t)1 << 36))
         return NULL;
-    watch_faults();
+    dbl_catch_faults();
     dbl_block *block = dbl_create(kind, sizeof *block, context);
     size_t offset = on_device ? ALIGNMENT : 0;
     block->size = size;
-    block->mapping_size = round_up(offset + size, page_size()) + 2 * MARGIN;
+    block->mapping_size = round_up(offset + size, dbl_page_size()) + 2 * MARGIN;
     block->mapping = map(NULL, block->mapping_size, PROT_NONE);
     block->start = block->mapping + MARGIN + offset;
     add_shadows(block);
@@ -114,6 +122,7 @@ dbl_block *dbl_block_create(dbl_kind kind, size_t size) {
         context->used += size;
         dbl_counts.live_bytes += (int64_t)size;
     } else {
+        block->pages = dbl_allocate(size / dbl_page_size() + 1);
         set_open(block, true);
     }
     return block;
@@ -123,6 +132,9 @@ void dbl_block_destroy(dbl_block *block) {
     if (block->object.kind == DBL_MEMORY) {
         block->object.context->used -= block->size;
         dbl_counts.live_bytes -= (int64_t)block->size;
+    } else {
+        dbl_pinned_forget(block);
+        free(block->pages);
     }
     munmap(block->stamps[0], block->shadow_size);
     size_t slot = free_count++ % DBL_COUNT(freed);
@@ -161,13 +173,19 @@ bool dbl_check_host_range(const void *address, size_t bytes) {
     if (dbl_block_near(DBL_MEMORY, address))
         dbl_finding("host dereference", "%p is device memory, given as host memory", address);
     const dbl_block *pinned = dbl_block_near(DBL_PINNED, address);
+    if (!pinned && was_freed(address))
+        dbl_finding("use after free", "the host side is at %p, which has been freed", address);
     if (pinned)
         check_bounds(pinned, address, bytes, "the host side");
     return pinned != NULL;
 }
 
 void dbl_block_open(dbl_block *block) {
-    if (!block->is_open)
+    if (block->is_open)
+        return;
+    if (block->object.kind == DBL_PINNED)
+        dbl_pinned_open(block);
+    else
         set_open(block, true);
 }
 
@@ -187,15 +205,4 @@ void dbl_check_written(const dbl_block *block, const void *address, size_t bytes
 
 void dbl_set_written(dbl_block *block, const void *address, size_t bytes, bool written) {
     memset(block->written + ((const char *)address - block->start), written, bytes);
-}
-
-void dbl_hide_pinned(void *address, size_t bytes, bool hidden) {
-    const dbl_block *block = dbl_block_near(DBL_PINNED, address);
-    if (!block)
-        return;
-    size_t page = page_size(), offset = (size_t)((char *)address - block->start);
-    size_t first = round_up(offset, page), end = offset + bytes;
-    end = end == block->size ? round_up(end, page) : end / page * page;
-    if (first < end)
-        protect(block->start + first, end - first, !hidden);
 }

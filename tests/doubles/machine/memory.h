@@ -21,7 +21,10 @@ typedef struct dbl_block {
     uint8_t *written;      /* a flag for each byte */
     dbl_stamps *stamps[3]; /* for cells of 1, 2 and 4 bytes */
     size_t shadow_size;    /* of the mapping at stamps[0], which holds all four arrays */
-    bool is_open;
+    bool is_open;          /* queued work can touch it without a fault */
+    /* Pinned memory has the state of each page, and the host's touches; see machine/pinned.h. */
+    uint8_t *pages;
+    struct dbl_touch *touches;
 } dbl_block;
 
 /* In the current context. NULL if the GPU, or the host behind it, has too little left. */
@@ -52,7 +55,9 @@ void dbl_close_blocks(void);
 void dbl_check_written(const dbl_block *block, const void *address, size_t bytes, const char *what);
 void dbl_set_written(dbl_block *block, const void *address, size_t bytes, bool written);
 
-/* Makes the host fault on those pages of pinned memory that hold nothing but this range. */
-void dbl_hide_pinned(void *address, size_t bytes, bool hidden);
+/* Page protection, and the handler that explains the faults that it causes. */
+size_t dbl_page_size(void);
+void dbl_protect(void *start, size_t size, bool open);
+void dbl_catch_faults(void);
 
 #endif

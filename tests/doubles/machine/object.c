@@ -47,7 +47,11 @@ dbl_context *dbl_current(void) {
 
 void *dbl_create(dbl_kind kind, size_t bytes, dbl_context *context) {
     dbl_object *object = dbl_allocate(bytes);
-    *object = (dbl_object){dbl_objects[kind], kind, context, dbl_origin};
+    *object = (dbl_object){.next = dbl_objects[kind],
+                           .kind = kind,
+                           .serial = dbl_new_serial(),
+                           .context = context,
+                           .origin = dbl_origin};
     dbl_objects[kind] = object;
     dbl_counts.allocations++;
     dbl_counts.live_objects++;
@@ -79,6 +83,26 @@ void dbl_destroy(void *object) {
     *link_to(head->kind, head) = head->next;
     dbl_counts.live_objects--;
     free(head);
+}
+
+uint64_t dbl_new_serial(void) {
+    static uint64_t count;
+    return ++count;
+}
+
+dbl_reference dbl_refer_to(const dbl_object *object) {
+    return (dbl_reference){.kind = object->kind, .serial = object->serial};
+}
+
+void *dbl_resolve(dbl_reference reference) {
+    dbl_object *object = dbl_objects[reference.kind];
+    while (object && object->serial != reference.serial)
+        object = object->next;
+    return object;
+}
+
+const char *dbl_kind_name(dbl_kind kind) {
+    return kind_names[kind];
 }
 
 void dbl_check_leaks(const dbl_context *context) {

@@ -34,6 +34,9 @@ bool dbl_can_start(int toolkit);
 
 /* X(name, in words) */
 #define DBL_KINDS(X)                         \
+    X(CAPTURE, "stream capture")             \
+    X(GRAPH, "graph")                        \
+    X(EXECUTABLE, "graph executable")        \
     X(MEMORY, "device allocation")           \
     X(PINNED, "pinned allocation")           \
     X(STREAM, "stream")                      \
@@ -56,9 +59,16 @@ typedef enum dbl_kind { DBL_KINDS(DBL_AS_KIND) DBL_KIND_COUNT } dbl_kind;
 typedef struct dbl_object {
     struct dbl_object *next;
     dbl_kind kind;
+    uint64_t serial;      /* unlike its address, this is never used again */
     dbl_context *context; /* NULL for what belongs to none */
     const char *origin;
 } dbl_object;
+
+/* A weak reference to an object, which may since have been destroyed. A zeroed one names none. */
+typedef struct dbl_reference {
+    dbl_kind kind;
+    uint64_t serial;
+} dbl_reference;
 
 /* The live objects of each kind. */
 extern dbl_object *dbl_objects[DBL_KIND_COUNT];
@@ -70,6 +80,11 @@ void *dbl_find(dbl_kind kind, const void *handle);
 /* Likewise, and its context must be current. */
 void *dbl_use(dbl_kind kind, const void *handle);
 void dbl_destroy(void *object);
+uint64_t dbl_new_serial(void);
+dbl_reference dbl_refer_to(const dbl_object *object);
+/* The object, or NULL if it has been destroyed. */
+void *dbl_resolve(dbl_reference reference);
+const char *dbl_kind_name(dbl_kind kind);
 /* Anything alive in that context is a finding; with NULL, anything alive at all. */
 void dbl_check_leaks(const dbl_context *context);
 

@@ -167,6 +167,23 @@ DBL_BINARY(copysign) DBL_BINARY(hypot) DBL_BINARY(nextafter)
     extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
 extern "C" void *memcpy(void *, const void *, size_t);
+inline float __fmaf_rn(float x, float y, float z) {
+    return fmaf(x, y, z);
+}
+inline float __fmul_rn(float x, float y) {
+    return x * y;
+}
+inline float __fadd_rn(float x, float y) {
+    return x + y;
+}
+inline float __uint2float_rn(unsigned x) {
+    return x;
+}
+// The device's version is less exact. cuRAND's double uses the same two functions as this one.
+inline void __sincosf(float x, float *sine, float *cosine) {
+    *sine = sinf(x);
+    *cosine = cosf(x);
+}
 inline float rsqrtf(float x) {
     return 1 / sqrtf(x);
 }
