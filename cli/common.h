@@ -1,25 +1,11 @@
-/* What all of the command line shares: exit statuses, error messages, memory and strings. */
+/* What the command line adds to base/: exit statuses, messages, and allocation that cannot fail. */
 #ifndef CLI_COMMON_H
 #define CLI_COMMON_H
 
-#include <stdarg.h>
-#include <stdbool.h>
+#include "base/memory.h"
+#include "base/text.h"
 
-#include "runnel.h"
-
-#if defined(__MINGW32__) && !defined(__clang__) /* where "printf" means Microsoft's old one */
-#define CLI_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
-#elif defined(__GNUC__)
-#define CLI_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
-#else
-#define CLI_PRINTF(format_at, first_at)
-#endif
-
-#define CLI_COUNT(array) (sizeof(array) / sizeof(array)[0])
-#define CLI_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define CLI_MAX(a, b) ((a) > (b) ? (a) : (b))
-
-/* The exit status. Whoever first returns a failure has already printed why. */
+/* The exit status. A function that is the first to return a failure has already printed why. */
 typedef enum cli_status { CLI_DONE = 0, CLI_FAILED = 1, CLI_MISUSED = 2 } cli_status;
 
 #define CLI_TRY(expression)                      \
@@ -29,66 +15,47 @@ typedef enum cli_status { CLI_DONE = 0, CLI_FAILED = 1, CLI_MISUSED = 2 } cli_st
             return tried_status_;                \
     } while (0)
 
-/* One line on stderr, like those of the library's log: "runnel error: ...". */
-void cli_say(rn_log_level level, const char *format, ...) CLI_PRINTF(2, 3);
+/* Prints one line on stderr, in the form of the library's log: "runnel error: ...". */
+void cli_say(rn_log_level level, const char *format, ...) RN_PRINTF(2, 3);
 
 /* These are macros so that the static analyser sees which status comes out. */
 #define cli_fail(...) (cli_say(RN_LOG_ERROR, __VA_ARGS__), CLI_FAILED)
 #define cli_misuse(...) (cli_say(RN_LOG_ERROR, __VA_ARGS__), CLI_MISUSED)
-/* Turns a library call's failure into ours, with its message. */
+/* These convert the status of a library call, and print the library's message if it failed. */
 #define cli_check(call) ((call) == RN_OK ? CLI_DONE : cli_fail("%s", rn_error_message()))
-#define cli_check_in(place, call) \
-    ((call) == RN_OK ? CLI_DONE : cli_fail("%s: %s", place, rn_error_message()))
+#define cli_check_in(context, call) \
+    ((call) == RN_OK ? CLI_DONE : cli_fail("%s: %s", context, rn_error_message()))
 
-/* Out of memory, these say so and exit. Release with free. */
-void *cli_alloc(size_t count, size_t item_size); /* zeroed */
-void *cli_resize(void *memory, size_t count, size_t item_size);
+/* ---- Memory ----
+ *
+ * The library must survive a failed allocation, but a command has nothing better to do than to say
+ * so and exit. These wrap base's functions with that policy, so their callers need no checks. */
+
+_Noreturn void cli_out_of_memory(void);
+/* Returns `memory`, the result of an allocation, unless it is NULL. */
+void *cli_require(void *memory);
+/* Returns zeroed memory. Release it with rn_free. */
+void *cli_alloc(size_t count, size_t item_size);
+/* Returns a copy with a NUL at the end. Release it with rn_free. */
 char *cli_copy(const char *chars, size_t length);
+/* Appends to an RN_LIST. */
+#define CLI_PUSH(list, ...) (RN_PUSH(list, __VA_ARGS__) ? cli_out_of_memory() : (void)0)
 
-/* Growing bytes with a NUL after them, empty when zeroed. Release with free(text.chars). */
-typedef struct cli_text {
-    char *chars;
-    size_t length, capacity;
-} cli_text;
+/* After any of these, text->chars is not NULL. */
+char *cli_text_reserve(rn_text *text, size_t more);
+void cli_text_append(rn_text *text, const void *bytes, size_t length);
+void cli_text_printf(rn_text *text, const char *format, ...) RN_PRINTF(2, 3);
+void cli_text_vprintf(rn_text *text, const char *format, va_list args) RN_PRINTF(2, 0);
 
-/* Makes room for `more` bytes and the NUL, and gives the place where they go. */
-char *cli_text_reserve(cli_text *text, size_t more);
-/* Counts in bytes that were written there. */
-void cli_text_commit(cli_text *text, size_t length);
-void cli_text_append(cli_text *text, const void *bytes, size_t length);
-void cli_text_printf(cli_text *text, const char *format, ...) CLI_PRINTF(2, 3);
-void cli_text_vprintf(cli_text *text, const char *format, va_list args) CLI_PRINTF(2, 0);
+/* ---- Words ---- */
 
-/* A short string returned by value, for use inside a call: cli_bytes_label(n).text. */
-typedef struct cli_label {
-    char text[256];
-} cli_label;
-
-cli_label cli_label_printf(const char *format, ...) CLI_PRINTF(1, 2);
-/* Adds to the end, cutting what does not fit. */
-void cli_label_append(cli_label *label, const char *format, ...) CLI_PRINTF(2, 3);
-/* "12.5 MiB" */
-cli_label cli_bytes_label(uint64_t bytes);
-/* "1.25 ms" */
-cli_label cli_seconds_label(double seconds);
-/* "s", or "" for 1. */
+/* Returns "s", or "" for 1. */
 const char *cli_plural(uint64_t count);
-
-bool cli_equal_ignoring_case(const char *a, const char *b);
-/* Whether `word`, in any case, is one of `choices`, such as "true|yes". */
+/* Returns whether `word` is one of `choices`, such as "true|yes", ignoring case. */
 bool cli_is_among(const char *word, const char *choices);
-/* Reads all of `digits`. False on overflow. */
+/* Parses all of `digits` as a number from 0 to INT64_MAX. */
 bool cli_parse_count(const char *digits, int64_t *count);
-
-/* Start it as {.typo = word}, offer it every known word, then ask for the hint. */
-typedef struct cli_guess {
-    const char *typo;
-    cli_label best;
-    size_t distance;
-} cli_guess;
-
-void cli_guess_offer(cli_guess *guess, const char *candidate);
-/* "; did you mean 'x'?", or `otherwise` if nothing was near. */
-cli_label cli_guess_hint(const cli_guess *guess, const char *otherwise);
+/* Returns "; did you mean 'x'?", or `otherwise` if no name was near enough. */
+rn_label cli_guess_hint(const rn_guess *guess, const char *otherwise);
 
 #endif

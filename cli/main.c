@@ -1,6 +1,7 @@
 /* The program `runnel`: the table of commands, and the choice among them. */
 #include <string.h>
 
+#include "cli/io/files.h"
 #include "cli/io/system.h"
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
@@ -39,31 +40,32 @@ static const cli_command *const commands[] = {
 };
 
 static const cli_command *find_command(const char *name) {
-    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+    for (size_t i = 0; i < RN_COUNT(commands); i++)
         if (strcmp(name, commands[i]->name) == 0)
             return commands[i];
     return NULL;
 }
 
 static cli_status unknown_command(const char *word) {
-    cli_guess guess = {.typo = word};
-    for (size_t i = 0; i < CLI_COUNT(commands); i++)
-        cli_guess_offer(&guess, commands[i]->name);
-    cli_guess_offer(&guess, "--help");
-    cli_guess_offer(&guess, "--version");
-    cli_label advice = cli_path_exists(word) ? cli_label_printf("; try 'runnel run %s'", word)
-                                             : cli_label_printf("; see 'runnel --help'");
-    return cli_misuse("unknown command '%s'%s", word, cli_guess_hint(&guess, advice.text).text);
+    rn_guess guess = {.typo = word};
+    for (size_t i = 0; i < RN_COUNT(commands); i++)
+        rn_guess_offer(&guess, commands[i]->name);
+    rn_guess_offer(&guess, "--help");
+    rn_guess_offer(&guess, "--version");
+    if (!guess.best && cli_path_exists(word))
+        return cli_misuse("unknown command '%s'; try 'runnel run %s'", word, word);
+    return cli_misuse("unknown command '%s'%s", word,
+                      cli_guess_hint(&guess, "; see 'runnel --help'").text);
 }
 
 static cli_status help(const cli_call *call) {
     const char *name = call->operands[0];
     if (cli_is_set(call, "man"))
-        cli_print_manual(commands, CLI_COUNT(commands));
+        cli_print_manual(commands, RN_COUNT(commands));
     else if (cli_is_set(call, "completion"))
-        cli_print_completion(commands, CLI_COUNT(commands));
+        cli_print_completion(commands, RN_COUNT(commands));
     else if (!name)
-        cli_print_overview(commands, CLI_COUNT(commands));
+        cli_print_overview(commands, RN_COUNT(commands));
     else if (find_command(name))
         cli_print_help(find_command(name));
     else
@@ -98,7 +100,7 @@ static cli_status dispatch(char **words, size_t count) {
     if (has_flag(words, count, "--version", "-V"))
         return version(NULL);
     if (!count) {
-        cli_print_overview(commands, CLI_COUNT(commands));
+        cli_print_overview(commands, RN_COUNT(commands));
         return cli_misuse("no command was given");
     }
     if (!command)
@@ -117,7 +119,7 @@ int main(int argc, char **argv) {
     if (!cli_terminal_width(stdout))
         setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     cli_system_start();
-    cli_status status = dispatch(argv + 1, (size_t)CLI_MAX(argc - 1, 0));
+    cli_status status = dispatch(argv + 1, (size_t)RN_MAX(argc - 1, 0));
     int error = cli_flush_stdout();
     if (error)
         status = cli_fail("cannot write to standard output: %s", strerror(error));

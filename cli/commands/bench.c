@@ -1,11 +1,13 @@
 /* runnel bench: the time of a run and of each op, and the memory they take. */
 #include <stdlib.h>
 
+#include "base/platform/system.h"
 #include "cli/commands/job/placeholders.h"
+#include "cli/io/interruption.h"
 #include "cli/io/system.h"
 #include "cli/io/tensors.h"
 #include "cli/ui/console.h"
-#include "cli/ui/lanes.h"
+#include "cli/ui/tracks.h"
 
 /* Without --runs, a second of runs within these bounds. A quarter as many are profiled. */
 enum { FEWEST_RUNS = 5, MOST_RUNS = 200000, MOST_PROFILES = 101 };
@@ -23,12 +25,12 @@ typedef struct bench {
 
 /* A run that is interrupted is no failure, and has no time. */
 static cli_status time_run(cli_job *job, double *seconds) {
-    if (cli_interruption())
+    if (cli_was_interrupted())
         return CLI_DONE;
-    double start = cli_seconds();
+    double start = rn_system_seconds();
     rn_status status =
         rn_session_run(job->session, job->feeds, job->feed_count, job->fetches, job->fetch_count);
-    *seconds = cli_seconds() - start;
+    *seconds = rn_system_seconds() - start;
     return status == RN_CANCELLED ? CLI_DONE : cli_check(status);
 }
 
@@ -47,12 +49,12 @@ static cli_status time_runs(bench *b, int64_t runs, bool quiet) {
     double warm = 0;
     CLI_TRY(time_run(&b->job, &warm));
     if (!runs)
-        runs = warm * MOST_RUNS < 1 ? MOST_RUNS : CLI_MAX((int64_t)(1 / warm), FEWEST_RUNS);
+        runs = warm * MOST_RUNS < 1 ? MOST_RUNS : RN_MAX((int64_t)(1 / warm), FEWEST_RUNS);
     b->times = cli_alloc((size_t)runs, sizeof *b->times);
     cli_progress progress = cli_progress_start("runs", runs, quiet);
     while (b->runs < (size_t)runs) {
         CLI_TRY(time_run(&b->job, &b->times[b->runs]));
-        if (cli_interruption())
+        if (cli_was_interrupted())
             break;
         cli_progress_update(&progress, (int64_t)++b->runs);
     }
@@ -83,7 +85,7 @@ static cli_status profile(bench *b) {
         b->op_count++;
     while (rn_report_copy(b->report, b->copy_count))
         b->copy_count++;
-    size_t steps = b->op_count + b->copy_count, count = CLI_MIN(b->runs / 4 + 1, MOST_PROFILES);
+    size_t steps = b->op_count + b->copy_count, count = RN_MIN(b->runs / 4 + 1, MOST_PROFILES);
     b->step_times = cli_alloc(steps * count, sizeof *b->step_times);
     for (size_t i = 0; i < count; i++) {
         if (i)
@@ -109,17 +111,17 @@ static void print_runs(const bench *b) {
         add_pair(&grid, b->job.feeds[i].name, cli_tensor_type(b->job.feeds[i].tensor).text);
     cli_grid_flush(&grid);
 
-    cli_label title = cli_label_printf("Time per run, of %zu run%s", b->runs, cli_plural(b->runs));
+    rn_label title = rn_label_printf("Time per run, of %zu run%s", b->runs, cli_plural(b->runs));
     if (cli_is_simulated(b->job.session))
-        cli_label_append(&title, ", measured with the CPU doing the simulated GPUs' work");
+        rn_label_append(&title, ", measured with the CPU doing the simulated GPUs' work");
     cli_print_heading(title.text, !b->job.feed_count);
-    cli_label rate = cli_seconds_label(b->median);
+    rn_label rate = rn_seconds_label(b->median);
     if (b->median > 0)
-        cli_label_append(&rate, " (%.*f runs a second)", b->median > 0.01, 1 / b->median);
+        rn_label_append(&rate, " (%.*f runs a second)", b->median > 0.01, 1 / b->median);
     add_pair(&grid, "median", rate.text);
-    add_pair(&grid, "fastest", cli_seconds_label(b->times[0]).text);
-    add_pair(&grid, "slowest", cli_seconds_label(b->times[b->runs - 1]).text);
-    add_pair(&grid, "first, with planning", cli_seconds_label(b->first_run).text);
+    add_pair(&grid, "fastest", rn_seconds_label(b->times[0]).text);
+    add_pair(&grid, "slowest", rn_seconds_label(b->times[b->runs - 1]).text);
+    add_pair(&grid, "first, with planning", rn_seconds_label(b->first_run).text);
     cli_grid_flush(&grid);
 }
 
@@ -128,8 +130,8 @@ static void add_time(cli_grid *grid, double seconds, double total) {
     if (seconds <= 0)
         add_pair(grid, "", "");
     else
-        add_pair(grid, cli_seconds_label(seconds).text,
-                 cli_label_printf("%.1f%%", 100 * seconds / total).text);
+        add_pair(grid, rn_seconds_label(seconds).text,
+                 rn_label_printf("%.1f%%", 100 * seconds / total).text);
 }
 
 static void add_step(cli_grid *grid, const bench *b, size_t step, double total) {
@@ -143,7 +145,7 @@ static void add_step(cli_grid *grid, const bench *b, size_t step, double total) 
     } else if (copy) {
         add_pair(grid, copy->tensor, "(copy)");
         cli_grid_add(grid, "%s", copy->to);
-        cli_grid_add(grid, "%s from %s", cli_bytes_label(copy->bytes).text, copy->from);
+        cli_grid_add(grid, "%s from %s", rn_bytes_label(copy->bytes).text, copy->from);
     }
 }
 
@@ -178,7 +180,7 @@ static void print_steps(const bench *b, bool lists_all) {
         cli_grid_add_row(&grid, "||");
     }
     cli_grid_flush(&grid);
-    free(order);
+    rn_free(order);
 }
 
 static void print_memory(const bench *b) {
@@ -189,11 +191,11 @@ static void print_memory(const bench *b) {
     for (size_t i = 0; (memory = rn_report_memory(b->report, i)); i++) {
         cli_grid_add(&grid, "%s", memory->device);
         cli_grid_add(&grid, "%s for a run's intermediate results, %s held by the session",
-                     cli_bytes_label(memory->working_bytes).text,
-                     cli_bytes_label(memory->held_bytes).text);
+                     rn_bytes_label(memory->working_bytes).text,
+                     rn_bytes_label(memory->held_bytes).text);
     }
     cli_grid_add(&grid, "whole process");
-    cli_grid_add(&grid, "%s resident at its peak", cli_bytes_label(cli_peak_memory()).text);
+    cli_grid_add(&grid, "%s resident at its peak", rn_bytes_label(cli_peak_memory()).text);
     cli_grid_flush(&grid);
 }
 
@@ -223,8 +225,8 @@ static cli_status run(const cli_call *call) {
     bench b = {0};
     cli_status status = measure(&b, call);
     rn_report_free(b.report);
-    free(b.step_times);
-    free(b.times);
+    rn_free(b.step_times);
+    rn_free(b.times);
     cli_job_release(&b.job);
     return status;
 }

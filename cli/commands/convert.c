@@ -1,13 +1,11 @@
 /* runnel convert: writes a model as source in the graph language, with its weights beside it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/output.h"
-#include "cli/io/system.h"
 #include "cli/io/tensors.h"
 #include "cli/ui/command.h"
 
-/* The values that a repeated flag names. Release with free(items). */
+/* The values that a repeated flag names. Release with rn_free(items). */
 typedef struct values {
     const rn_value **items;
     size_t count;
@@ -49,8 +47,8 @@ static cli_status cut(const cli_call *call, rn_graph **graph) {
         status = take(
             rn_graph_cut(*graph, feeds.items, feeds.count, fetches.items, fetches.count, &copy),
             &copy, graph);
-    free(feeds.items);
-    free(fetches.items);
+    rn_free(feeds.items);
+    rn_free(fetches.items);
     return status;
 }
 
@@ -61,7 +59,7 @@ static cli_status unfreeze(const cli_call *call, rn_graph **graph) {
     cli_status status = find_values(*graph, call, "variable", &named);
     if (!status && named.count)
         status = take(rn_graph_unfreeze(*graph, named.items, named.count, &copy), &copy, graph);
-    free(named.items);
+    rn_free(named.items);
     if (status || !cli_is_set(call, "trainable"))
         return status;
     return take(rn_graph_unfreeze(*graph, NULL, 0, &copy), &copy, graph);
@@ -95,7 +93,7 @@ static cli_status convert_graph(const cli_call *call, rn_graph **graph) {
 static cli_status convert(const cli_call *call) {
     const char *path = call->operands[1], *extension = strrchr(path, '.');
     /* Operands that are swapped or repeated must not cost the model. */
-    if (!extension || !cli_equal_ignoring_case(extension, ".rnl"))
+    if (!extension || !rn_equal_ignoring_case(extension, ".rnl"))
         return cli_misuse("the name of the file to write must end in .rnl, and '%s' does not",
                           path);
     CLI_TRY(cli_output_check(path));

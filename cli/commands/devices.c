@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/io/json.h"
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
 
@@ -12,32 +13,32 @@ static cli_status read_capability(const cli_call *call, int *capability) {
         return CLI_DONE;
     const char *point = strchr(text, '.');
     int64_t major, minor = 0;
-    if (!cli_parse_count(cli_label_printf("%.*s", (int)strcspn(text, "."), text).text, &major) ||
+    if (!cli_parse_count(rn_label_printf("%.*s", (int)strcspn(text, "."), text).text, &major) ||
         major > 999 || (point && (!cli_parse_count(point + 1, &minor) || point[2])))
         return cli_misuse("--min-compute-capability takes a version such as 8.6, not '%s'", text);
     *capability = (int)(point || major < 20 ? major * 10 + minor : major);
     return CLI_DONE;
 }
 
-static cli_label capability_of(const rn_device_info *device) {
-    return cli_label_printf("%d.%d", device->compute_capability / 10,
-                            device->compute_capability % 10);
+static rn_label capability_of(const rn_device_info *device) {
+    return rn_label_printf("%d.%d", device->compute_capability / 10,
+                           device->compute_capability % 10);
 }
 
-static cli_label properties_of(const rn_device_info *device) {
+static rn_label properties_of(const rn_device_info *device) {
     bool gpu = device->compute_capability > 0;
-    cli_label label = {""};
+    rn_label label = {""};
     if (gpu)
-        label = cli_label_printf("compute capability %s, ", capability_of(device).text);
-    cli_label_append(&label, "%d %s%s", device->processors, gpu ? "multiprocessor" : "thread",
-                     cli_plural((uint64_t)device->processors));
+        label = rn_label_printf("compute capability %s, ", capability_of(device).text);
+    rn_label_append(&label, "%d %s%s", device->processors, gpu ? "multiprocessor" : "thread",
+                    cli_plural((uint64_t)device->processors));
     if (device->clock_mhz)
-        cli_label_append(&label, " at %d MHz", device->clock_mhz);
-    cli_label_append(&label, ", %s", cli_bytes_label(device->memory_bytes).text);
+        rn_label_append(&label, " at %d MHz", device->clock_mhz);
+    rn_label_append(&label, ", %s", rn_bytes_label(device->memory_bytes).text);
     if (device->bandwidth > 0)
-        cli_label_append(&label, " at %.0f GB/s", device->bandwidth / 1e9);
+        rn_label_append(&label, " at %.0f GB/s", device->bandwidth / 1e9);
     if (*device->pci_bus_id)
-        cli_label_append(&label, ", PCI %s", device->pci_bus_id);
+        rn_label_append(&label, ", PCI %s", device->pci_bus_id);
     return label;
 }
 
@@ -66,45 +67,46 @@ static void print_tables(rn_session *session, int capability) {
     cli_grid_flush(&grid);
 }
 
-static void print_member(const char *before, const char *key, const char *string) {
-    printf("%s\"%s\": ", before, key);
-    cli_print_json_string(string);
+static void write_device(cli_json *json, const rn_device_info *device) {
+    cli_json_open_line(json, NULL, '{');
+    cli_json_string(json, "name", "%s", device->name);
+    cli_json_string(json, "type", "%s", device->type);
+    cli_json_string(json, "description", "%s", device->description);
+    cli_json_string(json, "pci_bus_id", "%s", device->pci_bus_id);
+    cli_json_string(json, "compute_capability", "%s",
+                    device->compute_capability ? capability_of(device).text : "");
+    cli_json_number(json, "processors", "%d", device->processors);
+    cli_json_number(json, "clock_mhz", "%d", device->clock_mhz);
+    cli_json_number(json, "memory_bytes", "%" PRIu64, device->memory_bytes);
+    cli_json_number(json, "bandwidth", "%.0f", device->bandwidth);
+    cli_json_bool(json, "simulated", device->simulated);
+    cli_json_close(json, '}');
 }
 
-static void print_json_device(const rn_device_info *device) {
-    print_member("{", "name", device->name);
-    print_member(", ", "type", device->type);
-    print_member(", ", "description", device->description);
-    print_member(", ", "pci_bus_id", device->pci_bus_id);
-    print_member(", ", "compute_capability",
-                 device->compute_capability ? capability_of(device).text : "");
-    printf(", \"processors\": %d, \"clock_mhz\": %d, \"memory_bytes\": %" PRIu64
-           ", \"bandwidth\": %.0f, \"simulated\": %s}",
-           device->processors, device->clock_mhz, device->memory_bytes, device->bandwidth,
-           device->simulated ? "true" : "false");
-}
-
-static void print_json_library(const rn_library_info *library) {
-    print_member("{", "name", library->name);
-    print_member(", ", "status", library->status);
-    print_member(", ", "path", library->path);
-    print_member(", ", "version", library->version);
-    print_member(", ", "reason", library->reason);
-    putchar('}');
+static void write_library(cli_json *json, const rn_library_info *library) {
+    cli_json_open_line(json, NULL, '{');
+    cli_json_string(json, "name", "%s", library->name);
+    cli_json_string(json, "status", "%s", library->status);
+    cli_json_string(json, "path", "%s", library->path);
+    cli_json_string(json, "version", "%s", library->version);
+    cli_json_string(json, "reason", "%s", library->reason);
+    cli_json_close(json, '}');
 }
 
 static void print_json(rn_session *session, int capability) {
-    fputs("{\n  \"devices\": [", stdout);
-    for (size_t i = 0; rn_session_device(session, capability, i); i++) {
-        printf("%s\n    ", i ? "," : "");
-        print_json_device(rn_session_device(session, capability, i));
-    }
-    fputs("\n  ],\n  \"libraries\": [", stdout);
-    for (size_t i = 0; rn_session_library(session, i); i++) {
-        printf("%s\n    ", i ? "," : "");
-        print_json_library(rn_session_library(session, i));
-    }
-    puts("\n  ]\n}");
+    cli_json json = {.indent = 2};
+    cli_json_open(&json, NULL, '{');
+    cli_json_open_line(&json, "devices", '[');
+    for (size_t i = 0; rn_session_device(session, capability, i); i++)
+        write_device(&json, rn_session_device(session, capability, i));
+    cli_json_close_line(&json, ']');
+    cli_json_open_line(&json, "libraries", '[');
+    for (size_t i = 0; rn_session_library(session, i); i++)
+        write_library(&json, rn_session_library(session, i));
+    cli_json_close_line(&json, ']');
+    cli_json_close_line(&json, '}');
+    fputs(json.text.chars, stdout);
+    rn_text_release(&json.text);
 }
 
 static cli_status devices(const cli_call *call) {

@@ -1,5 +1,4 @@
 /* runnel ops: the op reference, from the library's table. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/ui/command.h"
@@ -20,20 +19,20 @@ static bool accepts_all(size_t op, rn_dtype first, rn_dtype last) {
     return first > last;
 }
 
-static cli_label dtypes_of(size_t op) {
-    cli_label label = {""};
+static rn_label dtypes_of(size_t op) {
+    rn_label label = {""};
     for (rn_dtype dtype = RN_F16; dtype <= RN_BOOL; dtype++) {
         if (!rn_op_accepts(op, dtype))
             continue;
         const char *name = rn_dtype_name(dtype);
-        for (size_t i = 0; i < CLI_COUNT(dtype_sets); i++) {
+        for (size_t i = 0; i < RN_COUNT(dtype_sets); i++) {
             if (dtype_sets[i].first != dtype || !accepts_all(op, dtype, dtype_sets[i].last))
                 continue;
             name = dtype_sets[i].name;
             dtype = dtype_sets[i].last;
             break;
         }
-        cli_label_append(&label, "%s%s", label.text[0] ? ", " : "", name);
+        rn_label_append(&label, "%s%s", label.text[0] ? ", " : "", name);
     }
     return label;
 }
@@ -88,22 +87,22 @@ static void print_all(void (*print_group)(const char *group, bool first),
             print_group(rn_op_group(op), !op);
         char *signature = signature_of(op);
         print_op(op, signature);
-        free(signature);
+        rn_free(signature);
     }
 }
 
 static cli_status print_one(const char *name) {
-    cli_guess guess = {.typo = name};
+    rn_guess guess = {.typo = name};
     size_t op = 0;
     for (; rn_op_name(op) && strcmp(rn_op_name(op), name) != 0; op++)
-        cli_guess_offer(&guess, rn_op_name(op));
+        rn_guess_offer(&guess, rn_op_name(op));
     if (!rn_op_name(op))
         return cli_fail("no op is named '%s'%s", name,
                         cli_guess_hint(&guess, "; 'runnel ops' lists them").text);
     char *signature = signature_of(op);
     cli_print_heading(signature, true);
     printf("  %s\n  Dtypes: %s\n", rn_op_summary(op), dtypes_of(op).text);
-    free(signature);
+    rn_free(signature);
     return CLI_DONE;
 }
 

@@ -1,10 +1,9 @@
 /* runnel run: computes the fetches of a model from its feeds. */
-#include <stdlib.h>
 
 #include "cli/commands/job/batches.h"
 #include "cli/commands/job/results.h"
+#include "cli/io/interruption.h"
 #include "cli/io/output.h"
-#include "cli/io/system.h"
 
 static cli_status restore(cli_job *job, const cli_call *call) {
     const char *checkpoint = cli_value(call, "checkpoint"), *weights = cli_value(call, "weights");
@@ -38,7 +37,7 @@ static cli_status run(const cli_call *call) {
     cli_job job;
     cli_trace trace = {.path = cli_value(call, "trace")};
     cli_status status = run_job(&job, call, batch_size, &trace);
-    free(trace.events.chars);
+    rn_text_release(&trace.json.text);
     cli_job_release(&job);
     return status;
 }

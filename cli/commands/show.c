@@ -73,7 +73,7 @@ static size_t print_counts(const rn_graph *graph, const char *(*op_of)(const rn_
                      rn_value_name(tallies[i].first));
     }
     cli_grid_flush(&grid);
-    free(tallies);
+    rn_free(tallies);
     return kinds;
 }
 

@@ -3,7 +3,6 @@
 
 #ifdef CLI_HAVE_ZLIB
 
-#include <stdlib.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -13,24 +12,24 @@ enum { CHUNK = 1 << 18, GZIP = MAX_WBITS + 16, RAW = -MAX_WBITS };
 enum { ALWAYS_UNPACKED = 64 << 20, MOST_GROWTH = 100 };
 
 static uint64_t limit_for(uint64_t packed_size) {
-    return CLI_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
+    return RN_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
 }
 
 static cli_status refuse_growth(const char *path, const char *tool) {
     return cli_fail("%s unpacks to more than the limit, which is %s or %d times its size; first "
                     "unpack it with %s",
-                    path, cli_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
+                    path, rn_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
 }
 
 /* Memory grows only with what has really been unpacked, and stops soon after `limit`. */
 static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, uint64_t limit,
-                       cli_text *out) {
+                       rn_text *out) {
     while (out->length <= limit) {
-        stream->avail_in = (uInt)CLI_MIN(end - stream->next_in, CHUNK);
+        stream->avail_in = (uInt)RN_MIN(end - stream->next_in, CHUNK);
         stream->next_out = (Bytef *)cli_text_reserve(out, CHUNK);
         stream->avail_out = CHUNK;
         int result = inflate(stream, Z_NO_FLUSH);
-        cli_text_commit(out, CHUNK - stream->avail_out);
+        rn_text_commit(out, CHUNK - stream->avail_out);
         if (result == Z_STREAM_END) {
             /* A gzip file may be several joined end to end, or be padded with zeros. */
             while (stream->next_in < end && !*stream->next_in)
@@ -49,7 +48,7 @@ static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, u
 }
 
 static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, size_t size,
-                         uint64_t limit, cli_text *out) {
+                         uint64_t limit, rn_text *out) {
     z_stream stream = {.next_in = bytes};
     int result = inflateInit2(&stream, wrapping);
     if (result != Z_OK)
@@ -59,17 +58,17 @@ static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, s
     return status;
 }
 
-cli_status cli_gunzip(const char *path, cli_text *bytes) {
-    cli_text packed = *bytes;
-    *bytes = (cli_text){0};
+cli_status cli_gunzip(const char *path, rn_text *bytes) {
+    rn_text packed = *bytes;
+    *bytes = (rn_text){0};
     uint64_t limit = limit_for(packed.length);
     cli_status status =
         unpack(path, GZIP, (const uint8_t *)packed.chars, packed.length, limit, bytes);
-    free(packed.chars);
+    rn_text_release(&packed);
     return !status && bytes->length > limit ? refuse_growth(path, "gunzip") : status;
 }
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out) {
     size_t packed_size = (size_t)zipped->packed_size;
     if (zipped->size > limit_for(packed_size))
         return refuse_growth(path, "unzip");
@@ -91,12 +90,12 @@ static cli_status lack_zlib(const char *path, const char *tool) {
                     path, tool);
 }
 
-cli_status cli_gunzip(const char *path, cli_text *bytes) {
+cli_status cli_gunzip(const char *path, rn_text *bytes) {
     (void)bytes;
     return lack_zlib(path, "gunzip");
 }
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out) {
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out) {
     (void)zipped;
     (void)out;
     return lack_zlib(path, "unzip");

@@ -5,7 +5,7 @@
 #include "cli/common.h"
 
 /* Replaces `bytes` by what they hold. */
-cli_status cli_gunzip(const char *path, cli_text *bytes);
+cli_status cli_gunzip(const char *path, rn_text *bytes);
 
 /* One file in a zip archive. */
 typedef struct cli_zipped {
@@ -15,6 +15,6 @@ typedef struct cli_zipped {
     bool deflated;
 } cli_zipped;
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, cli_text *out);
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out);
 
 #endif

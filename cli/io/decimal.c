@@ -7,33 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DIGITS = 17 };
-
-static const struct {
-    int bits;           /* of the significand */
-    int least_exponent; /* of a normal number, as frexp counts it */
-    int safe_digits;    /* a decimal this long survives a trip through the dtype */
-} formats[] = {
-    [RN_F16] = {11, -13, 3},
-    [RN_BF16] = {8, -125, 2},
-    [RN_F32] = {24, -125, 6},
-    [RN_F64] = {53, -1021, 15},
-};
-
-static int binary_exponent(double number) {
-    int exponent;
-    frexp(number, &exponent);
-    return exponent;
-}
-
-double cli_round_to_dtype(double number, rn_dtype dtype) {
-    if (!isfinite(number))
-        return number;
-    int exponent = binary_exponent(number);
-    int unit = CLI_MAX(exponent, formats[dtype].least_exponent) - formats[dtype].bits;
-    return ldexp(nearbyint(ldexp(number, -unit)), unit);
-}
-
 /* From what "%e" prints. */
 static cli_decimal from_scientific(const char *text) {
     cli_decimal decimal = {.negative = *text == '-'};
@@ -48,30 +21,18 @@ static cli_decimal from_scientific(const char *text) {
 }
 
 cli_decimal cli_decimal_round(double number, int count) {
-    return from_scientific(cli_label_printf("%.*e", count - 1, number).text);
-}
-
-static bool reads_back(const char *text, double number, rn_dtype dtype) {
-    /* Readers of f32 round once or twice, which on rare numbers differs. */
-    return cli_round_to_dtype(strtod(text, NULL), dtype) == number &&
-           (dtype != RN_F32 || strtof(text, NULL) == (float)number);
+    return from_scientific(rn_label_printf("%.*e", count - 1, number).text);
 }
 
 cli_decimal cli_decimal_shortest(double number, rn_dtype dtype) {
-    bool normal = binary_exponent(number) >= formats[dtype].least_exponent;
-    for (int count = normal ? formats[dtype].safe_digits : 1; count < MOST_DIGITS; count++) {
-        cli_label text = cli_label_printf("%.*e", count - 1, number);
-        if (reads_back(text.text, number, dtype))
-            return from_scientific(text.text);
-    }
-    return cli_decimal_round(number, MOST_DIGITS);
+    return from_scientific(rn_shortest_decimal(number, dtype).text);
 }
 
-cli_label cli_decimal_positional(const cli_decimal *decimal) {
-    cli_label label = {"-"};
+rn_label cli_decimal_positional(const cli_decimal *decimal) {
+    rn_label label = {"-"};
     size_t used = decimal->negative;
-    int count = (int)strlen(decimal->digits), last = CLI_MIN(decimal->exponent - count + 1, 0);
-    for (int place = CLI_MAX(decimal->exponent, 0); place >= last && used + 2 < sizeof label.text;
+    int count = (int)strlen(decimal->digits), last = RN_MIN(decimal->exponent - count + 1, 0);
+    for (int place = RN_MAX(decimal->exponent, 0); place >= last && used + 2 < sizeof label.text;
          place--) {
         int index = decimal->exponent - place;
         label.text[used++] = (char)(index >= 0 && index < count ? decimal->digits[index] : '0');
@@ -87,23 +48,23 @@ const char *cli_nonfinite_name(double number) {
     return number < 0 ? "-inf" : "inf";
 }
 
-static cli_label float_label(double number, rn_dtype dtype) {
+static rn_label float_label(double number, rn_dtype dtype) {
     if (!isfinite(number))
-        return cli_label_printf("%s", cli_nonfinite_name(number));
+        return rn_label_printf("%s", cli_nonfinite_name(number));
     cli_decimal decimal = cli_decimal_shortest(number, dtype);
     if (number != 0 && (fabs(number) < 1e-4 || fabs(number) >= 1e16))
-        return cli_label_printf("%s%c%s%se%+03d", decimal.negative ? "-" : "", decimal.digits[0],
-                                decimal.digits[1] ? "." : "", decimal.digits + 1, decimal.exponent);
-    cli_label label = cli_decimal_positional(&decimal);
+        return rn_label_printf("%s%c%s%se%+03d", decimal.negative ? "-" : "", decimal.digits[0],
+                               decimal.digits[1] ? "." : "", decimal.digits + 1, decimal.exponent);
+    rn_label label = cli_decimal_positional(&decimal);
     if (label.text[strlen(label.text) - 1] == '.')
-        cli_label_append(&label, "0");
+        rn_label_append(&label, "0");
     return label;
 }
 
-cli_label cli_scalar_label(cli_scalar scalar, rn_dtype dtype) {
+rn_label cli_scalar_label(cli_scalar scalar, rn_dtype dtype) {
     if (cli_is_float(dtype))
         return float_label(scalar.f, dtype);
     if (cli_is_signed(dtype))
-        return cli_label_printf("%" PRId64, scalar.i);
-    return cli_label_printf("%" PRIu64, scalar.u);
+        return rn_label_printf("%" PRId64, scalar.i);
+    return rn_label_printf("%" PRIu64, scalar.u);
 }

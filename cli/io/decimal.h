@@ -11,18 +11,15 @@ typedef struct cli_decimal {
     int exponent;
 } cli_decimal;
 
-/* The nearest value of a float dtype, as if its range had no upper end. */
-double cli_round_to_dtype(double number, rn_dtype dtype);
-
 /* Rounded to `count` digits, from 1 to 17. */
 cli_decimal cli_decimal_round(double number, int count);
 cli_decimal cli_decimal_shortest(double number, rn_dtype dtype);
 /* "120." or "0.05" */
-cli_label cli_decimal_positional(const cli_decimal *decimal);
+rn_label cli_decimal_positional(const cli_decimal *decimal);
 /* "nan", "inf" or "-inf" */
 const char *cli_nonfinite_name(double number);
 
 /* As Python prints a lone number: "3", "1.0", "1e-05". A bool is "0" or "1". */
-cli_label cli_scalar_label(cli_scalar scalar, rn_dtype dtype);
+rn_label cli_scalar_label(cli_scalar scalar, rn_dtype dtype);
 
 #endif

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define REPLACEMENT "\xef\xbf\xbd"
+#include "base/unicode.h"
 
 static const struct {
     const char *specials;
@@ -12,28 +12,19 @@ static const struct {
     const char *replacement;
 } syntaxes[] = {
     [CLI_JSON] = {"\"\\", {"\\\"", "\\\\"}, "\\ufffd"},
-    [CLI_HTML] = {"\"'&<>", {"&quot;", "&#39;", "&amp;", "&lt;", "&gt;"}, REPLACEMENT},
-    [CLI_DOT] = {"\"\\&", {"\\\"", "\\\\", "&amp;"}, REPLACEMENT}, /* labels may hold entities */
-    [CLI_TERMINAL] = {"", {0}, REPLACEMENT},
+    [CLI_HTML] = {"\"'&<>", {"&quot;", "&#39;", "&amp;", "&lt;", "&gt;"}, RN_UTF8_REPLACEMENT},
+    [CLI_DOT] = {"\"\\&",
+                 {"\\\"", "\\\\", "&amp;"},
+                 RN_UTF8_REPLACEMENT}, /* labels may hold entities */
+    [CLI_TERMINAL] = {"", {0}, RN_UTF8_REPLACEMENT},
 };
 
-/* The length of the UTF-8 character that starts with a byte above 127, or 0 if it is not one. */
-static size_t wide_character_length(const char *at) {
-    unsigned lead = (unsigned char)at[0], pair = lead << 8 | (unsigned char)at[1];
-    bool refused = lead < 0xc2 || pair >= 0xf490 || (lead == 0xe0 && pair < 0xe0a0) ||
-                   (lead == 0xed && pair >= 0xeda0) || (lead == 0xf0 && pair < 0xf090);
-    size_t length = 2U + (lead >= 0xe0) + (lead >= 0xf0);
-    for (size_t i = 1; i < length && !refused; i++)
-        refused = !cli_continues_character(at[i]);
-    return refused ? 0 : length;
-}
-
-void cli_escape(cli_text *text, cli_syntax syntax, const char *string) {
+void cli_escape(rn_text *text, cli_syntax syntax, const char *string) {
     const char *specials = syntaxes[syntax].specials;
     cli_text_reserve(text, 0);
     for (const char *at = string; *at;) {
         unsigned char byte = (unsigned char)*at;
-        size_t length = byte < 0x80 ? 1 : wide_character_length(at);
+        size_t length = rn_utf8_read(at, &(uint32_t){0});
         const char *special = strchr(specials, *at);
         if (special)
             cli_text_printf(text, "%s", syntaxes[syntax].escapes[special - specials]);
@@ -45,11 +36,11 @@ void cli_escape(cli_text *text, cli_syntax syntax, const char *string) {
             cli_text_printf(text, "%s", syntaxes[syntax].replacement);
         else
             cli_text_append(text, at, length);
-        at += CLI_MAX(length, 1);
+        at += RN_MAX(length, 1);
     }
 }
 
-void cli_escape_into(cli_text *text, cli_syntax syntax, const char *markup, ...) {
+void cli_escape_into(rn_text *text, cli_syntax syntax, const char *markup, ...) {
     va_list strings;
     va_start(strings, markup);
     for (const char *gap; (gap = strstr(markup, "%s")); markup = gap + 2) {

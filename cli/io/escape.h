@@ -12,12 +12,8 @@ typedef enum cli_syntax {
 } cli_syntax;
 
 /* What is not UTF-8 becomes U+FFFD, and so does a control character that cannot be escaped. */
-void cli_escape(cli_text *text, cli_syntax syntax, const char *string);
+void cli_escape(rn_text *text, cli_syntax syntax, const char *string);
 /* Appends `markup` as it is, but for each "%s" in it, which stands for the next string, escaped. */
-void cli_escape_into(cli_text *text, cli_syntax syntax, const char *markup, ...) CLI_PRINTF(3, 4);
-
-static inline bool cli_continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
+void cli_escape_into(rn_text *text, cli_syntax syntax, const char *markup, ...) RN_PRINTF(3, 4);
 
 #endif

@@ -8,12 +8,12 @@ static const rn_dtype dtypes[] = {
     [0x0c] = RN_I32, [0x0d] = RN_F32, [0x0e] = RN_F64,
 };
 
-static rn_dtype dtype_of(const cli_text *bytes) {
+static rn_dtype dtype_of(const rn_text *bytes) {
     uint8_t code = (uint8_t)bytes->chars[2];
-    return code < CLI_COUNT(dtypes) ? dtypes[code] : RN_NO_DTYPE;
+    return code < RN_COUNT(dtypes) ? dtypes[code] : RN_NO_DTYPE;
 }
 
-bool cli_is_idx(const cli_text *bytes) {
+bool cli_is_idx(const rn_text *bytes) {
     return bytes->length >= 3 && !bytes->chars[0] && !bytes->chars[1] && dtype_of(bytes);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CLI_IO_NATIVE_H
 #define CLI_IO_NATIVE_H
 
+#include "cli/io/files.h"
 #include "cli/io/system.h"
 
 /* Has `handler` called, with a signal's number, for Ctrl-C and for a request to terminate.
@@ -12,19 +13,10 @@ void cli_native_delay(void (*action)(int unused));
 /* Ends the process as that signal does when it is not caught. */
 void cli_native_end_by(int number);
 
-/* The absolute path, through links; NULL if nothing is there. The caller frees it. */
-char *cli_native_resolve(const char *path);
-/* A path that leads to this program. */
-const char *cli_native_program(void);
-
 /* When these fail, errno says why. */
 
 /* For a folder, whether files may be made in it. */
 bool cli_native_may_write(const char *path, bool is_folder);
-/* Fails if `path` exists. It gets the permissions of `model`, if that does. */
-FILE *cli_native_create(const char *path, const char *model);
-bool cli_native_sync(FILE *file);
 bool cli_native_truncate(FILE *file, long size);
-bool cli_native_rename(const char *from, const char *to);
 
 #endif

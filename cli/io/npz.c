@@ -1,8 +1,7 @@
 /* NumPy's .npz: a zip archive of .npy files. The offsets are those of PKWARE's APPNOTE. */
-#include <stdlib.h>
 #include <string.h>
 
-#include "cli/io/bytes.h"
+#include "base/bytes.h"
 #include "cli/io/compression.h"
 #include "cli/io/source.h"
 
@@ -31,7 +30,7 @@ static const uint8_t *span(archive *zip, uint64_t at, uint64_t size) {
 
 static uint64_t field(archive *zip, uint64_t at, size_t size) {
     const uint8_t *bytes = span(zip, at, size);
-    return bytes ? cli_unsigned_at(bytes, size, CLI_LITTLE_ENDIAN) : 0;
+    return bytes ? rn_unsigned_at(bytes, size, RN_LITTLE_ENDIAN) : 0;
 }
 
 static bool is_record(const archive *zip, uint64_t at, const char *signature) {
@@ -56,7 +55,7 @@ static void widen(archive *zip, uint64_t at, uint64_t end, entry *e) {
     while (at < end && !zip->damaged && field(zip, at, 2) != ZIP64_EXTRA)
         at += 4 + field(zip, at + 2, 2);
     uint64_t *numbers[] = {&e->zipped.size, &e->zipped.packed_size, &e->local_header};
-    for (size_t i = 0, used = 4; at < end && i < CLI_COUNT(numbers); i++) {
+    for (size_t i = 0, used = 4; at < end && i < RN_COUNT(numbers); i++) {
         if (*numbers[i] != UINT32_MAX)
             continue;
         *numbers[i] = field(zip, at + used, 8);
@@ -94,7 +93,7 @@ static bool strip_suffix(entry *e) {
 static cli_status find_array(const cli_source *source, entry *out) {
     archive zip = {(const uint8_t *)source->bytes.chars, source->bytes.length, false};
     const char *name = source->member ? source->member : rn_value_name(source->target);
-    cli_label names = {""};
+    rn_label names = {""};
     uint64_t count, at = find_directory(&zip, &count), arrays = 0;
     for (uint64_t i = 0; i < count && !zip.damaged; i++) {
         entry e = read_entry(&zip, at);
@@ -104,7 +103,7 @@ static cli_status find_array(const cli_source *source, entry *out) {
         *out = e;
         if (e.name_length == strlen(name) && memcmp(e.name, name, e.name_length) == 0)
             return CLI_DONE;
-        cli_label_append(&names, "%s'%.*s'", arrays++ ? ", " : "", (int)e.name_length, e.name);
+        rn_label_append(&names, "%s'%.*s'", arrays++ ? ", " : "", (int)e.name_length, e.name);
     }
     if (zip.damaged)
         return cli_fail("%s: the archive is cut short or damaged", source->path);
@@ -123,10 +122,10 @@ cli_status cli_read_npz(cli_source *source, rn_tensor **out) {
     CLI_TRY(find_array(source, &e));
     if (e.method != STORED && e.method != DEFLATED)
         return cli_fail("%s is compressed by a method other than NumPy's, deflate", source->path);
-    cli_text array = {0};
+    rn_text array = {0};
     cli_status status = cli_unzip(source->path, &e.zipped, &array);
     if (!status)
         status = cli_check_in(source->path, rn_tensor_decode(array.chars, array.length, NULL, out));
-    free(array.chars);
+    rn_text_release(&array);
     return status;
 }

@@ -1,25 +1,20 @@
 /* What a flag sends to a file, or with "-" to stdout. */
 #include "cli/io/output.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/job/job.h"
-#include "cli/io/system.h"
+#include "cli/io/files.h"
 #include "cli/ui/console.h"
 
 bool cli_is_stdout(const char *path) {
     return strcmp(path, "-") == 0;
 }
 
-static cli_status check_write(const char *path, int error) {
-    return error ? cli_fail("cannot write %s: %s", path, strerror(error)) : CLI_DONE;
-}
-
 cli_status cli_output_check(const char *path) {
-    if (cli_is_stdout(path))
-        return CLI_DONE;
-    return check_write(path, cli_path_check_writable(path));
+    int error = cli_is_stdout(path) ? 0 : cli_path_check_writable(path);
+    return error ? cli_fail("cannot write %s: %s", path, strerror(error)) : CLI_DONE;
 }
 
 static bool clash(const char *path, const char *other) {
@@ -34,7 +29,7 @@ cli_status cli_output_spare_model(const cli_call *call, const char *flag, const 
     static const char *const others[] = {"checkpoint", "weights"};
     if (clash(path, call->operands[0]))
         return cli_misuse("--%s would overwrite %s, which is the model", flag, path);
-    for (size_t i = 0; i < CLI_COUNT(others); i++)
+    for (size_t i = 0; i < RN_COUNT(others); i++)
         if (strcmp(flag, others[i]) != 0 && clash(path, cli_value(call, others[i])))
             return refuse_overwriting(flag, path, others[i]);
     return CLI_DONE;
@@ -47,7 +42,7 @@ static bool is_assigned(const cli_call *call, const char *flag, const char *path
     for (size_t i = 0; !found && (text = cli_value_at(call, flag, i)); i++) {
         char *file = cli_job_file_of(text);
         found = clash(path, file);
-        free(file);
+        rn_free(file);
     }
     return found;
 }
@@ -63,7 +58,7 @@ cli_status cli_output_check_flags(const cli_call *call, const char *const *flags
         for (size_t j = i + 1; j < count; j++)
             if (clash(path, cli_value(call, flags[j])))
                 return cli_misuse("--%s and --%s are both %s", flag, flags[j], path);
-        for (size_t j = 0; j < CLI_COUNT(assigning); j++)
+        for (size_t j = 0; j < RN_COUNT(assigning); j++)
             if (is_assigned(call, assigning[j], path))
                 return refuse_overwriting(flag, path, assigning[j]);
         CLI_TRY(cli_output_spare_model(call, flag, path));
@@ -72,13 +67,12 @@ cli_status cli_output_check_flags(const cli_call *call, const char *const *flags
     return CLI_DONE;
 }
 
-cli_status cli_output_save(const char *path, cli_text *text) {
+cli_status cli_output_save(const char *path, rn_text *text) {
     cli_status status = CLI_DONE;
     if (!cli_is_stdout(path))
-        status = check_write(path, cli_file_replace(path, text->chars, text->length));
+        status = cli_check(rn_file_replace(path, &(rn_bytes){text->chars, text->length}, 1));
     else if (fwrite(text->chars, 1, text->length, stdout) < text->length)
         cli_flush_stdout();
-    free(text->chars);
-    *text = (cli_text){0};
+    rn_text_release(text);
     return status;
 }

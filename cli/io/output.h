@@ -13,6 +13,6 @@ cli_status cli_output_spare_model(const cli_call *call, const char *flag, const 
  * one be fed or fetched to. */
 cli_status cli_output_check_flags(const cli_call *call, const char *const *flags, size_t count);
 /* Releases the text. A failure leaves what was there. */
-cli_status cli_output_save(const char *path, cli_text *text);
+cli_status cli_output_save(const char *path, rn_text *text);
 
 #endif

@@ -2,12 +2,10 @@
 #include "cli/io/source.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/compression.h"
+#include "cli/io/files.h"
 #include "cli/io/table/encoding.h"
 #include "cli/io/tensors.h"
 
@@ -28,33 +26,19 @@ static const struct {
     {"version https://git-lfs", "a Git LFS pointer"},
 };
 
-cli_status cli_read_file(const char *path, cli_text *bytes) {
-    enum { CHUNK = 1 << 16 };
-    bool is_stdin = strcmp(path, "-") == 0;
-    FILE *file = is_stdin ? stdin : fopen(path, "rb");
-    if (!file)
-        return cli_fail("cannot read %s: %s", path, strerror(errno));
-    for (size_t got = CHUNK; got == CHUNK; cli_text_commit(bytes, got))
-        got = fread(cli_text_reserve(bytes, CHUNK), 1, CHUNK, file);
-    int error = ferror(file) ? errno : 0;
-    if (!is_stdin)
-        fclose(file);
-    return error ? cli_fail("cannot read %s: %s", path, strerror(error)) : CLI_DONE;
-}
-
-static bool starts_with(const cli_text *bytes, const char *start) {
+static bool starts_with(const rn_text *bytes, const char *start) {
     return strncmp(bytes->chars, start, strlen(start)) == 0;
 }
 
 /* Safetensors has no signature but a 64-bit length, which may look like any, and a brace. */
-static bool is_tensor_file(const cli_text *bytes) {
+static bool is_tensor_file(const rn_text *bytes) {
     return starts_with(bytes, "\x93N") ||
            (bytes->length > 8 && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
 }
 
 /* Nor has a TensorProto. It starts with its sizes or its dtype, and packed sizes with a line feed,
  * which text may too. */
-static bool is_tensor_proto(const cli_text *bytes) {
+static bool is_tensor_proto(const rn_text *bytes) {
     rn_tensor *tensor = NULL;
     char first = bytes->chars[0];
     bool decodes = first == '\n' && !rn_tensor_decode(bytes->chars, bytes->length, NULL, &tensor);
@@ -63,7 +47,7 @@ static bool is_tensor_proto(const cli_text *bytes) {
 }
 
 static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
-    const cli_text *bytes = &source->bytes;
+    const rn_text *bytes = &source->bytes;
     const char *name = source->member ? source->member : rn_value_name(source->target);
     rn_status status = rn_tensor_decode(bytes->chars, bytes->length, name, out);
     if (status != RN_NOT_FOUND || source->member)
@@ -104,7 +88,8 @@ static cli_status refuse_member(const cli_source *source) {
 }
 
 static cli_status read_text(cli_source *source, rn_tensor **out) {
-    if (!cli_decode_text(&source->bytes))
+    CLI_TRY(cli_convert_to_utf8(source->path, &source->bytes));
+    if (!cli_normalize_text(&source->bytes))
         return cli_fail("%s is damaged or of an unknown format; " FORMATS, source->path);
     if (!is_literal(source->bytes.chars))
         return cli_read_table(source, out);
@@ -114,7 +99,7 @@ static cli_status read_text(cli_source *source, rn_tensor **out) {
 }
 
 static cli_status decode(cli_source *source, rn_tensor **out) {
-    const cli_text *bytes = &source->bytes;
+    const rn_text *bytes = &source->bytes;
     if (!bytes->length)
         return cli_fail("%s is empty", source->path);
     if (starts_with(bytes, "\x93N"))
@@ -125,7 +110,7 @@ static cli_status decode(cli_source *source, rn_tensor **out) {
         return read_tensor_proto(source, out);
     if (starts_with(bytes, "PK\3\4"))
         return cli_read_npz(source, out);
-    for (size_t i = 0; i < CLI_COUNT(foreign); i++)
+    for (size_t i = 0; i < RN_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))
             return cli_fail("%s is %s; " FORMATS, source->path, foreign[i].what);
     bool is_picture = starts_with(bytes, "\x89PNG") || cli_is_jpeg(bytes);
@@ -145,10 +130,11 @@ static cli_status read_and_decode(cli_source *source, rn_tensor **out) {
 cli_status cli_source_read(cli_source *source, rn_tensor **out) {
     *out = NULL;
     cli_status status = read_and_decode(source, out);
-    free(source->bytes.chars);
-    source->bytes = (cli_text){0};
+    rn_text_release(&source->bytes);
     CLI_TRY(status);
-    cli_label place =
-        cli_label_printf("feed '%s' from %s", rn_value_name(source->target), source->path);
-    return cli_tensor_convert(out, rn_value_dtype(source->target), place.text);
+    rn_text context = {0};
+    cli_text_printf(&context, "feed '%s' from %s", rn_value_name(source->target), source->path);
+    status = cli_tensor_convert(out, rn_value_dtype(source->target), context.chars);
+    rn_text_release(&context);
+    return status;
 }

@@ -19,11 +19,9 @@ typedef struct cli_source {
     cli_table_hints hints;
     cli_picture_hints picture_hints;
     bool quiet;
-    cli_text bytes;
+    rn_text bytes;
 } cli_source;
 
-/* Appends all of a file, or with "-" of stdin. */
-cli_status cli_read_file(const char *path, cli_text *bytes);
 /* Reads the file at `path`, whatever its format, into a tensor of the target's dtype. */
 cli_status cli_source_read(cli_source *source, rn_tensor **out);
 
@@ -32,6 +30,6 @@ cli_status cli_read_idx(cli_source *source, rn_tensor **out);
 cli_status cli_read_npz(cli_source *source, rn_tensor **out);
 cli_status cli_read_picture(cli_source *source, rn_tensor **out);
 cli_status cli_read_table(cli_source *source, rn_tensor **out);
-bool cli_is_idx(const cli_text *bytes);
+bool cli_is_idx(const rn_text *bytes);
 
 #endif

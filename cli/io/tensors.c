@@ -11,27 +11,27 @@ static rn_dtype widest_dtype(rn_dtype dtype) {
     return cli_is_signed(dtype) ? RN_I64 : RN_U64;
 }
 
-cli_label cli_tensor_type(const rn_tensor *tensor) {
-    cli_label label = cli_label_printf("%s[", rn_dtype_name(rn_tensor_dtype(tensor)));
+rn_label cli_tensor_type(const rn_tensor *tensor) {
+    rn_label label = rn_label_printf("%s[", rn_dtype_name(rn_tensor_dtype(tensor)));
     for (int axis = 0; axis < rn_tensor_rank(tensor); axis++)
-        cli_label_append(&label, "%s%" PRId64, axis ? ", " : "", rn_tensor_dims(tensor)[axis]);
-    cli_label_append(&label, "]");
+        rn_label_append(&label, "%s%" PRId64, axis ? ", " : "", rn_tensor_dims(tensor)[axis]);
+    rn_label_append(&label, "]");
     return label;
 }
 
-cli_label cli_value_type(const rn_value *value) {
-    cli_label label = cli_label_printf("%s[", rn_dtype_name(rn_value_dtype(value)));
+rn_label cli_value_type(const rn_value *value) {
+    rn_label label = rn_label_printf("%s[", rn_dtype_name(rn_value_dtype(value)));
     for (int axis = 0; axis < rn_value_rank(value); axis++) {
         const char *name = rn_value_dim_name(value, axis);
         int64_t size = rn_value_dim(value, axis);
         if (axis)
-            cli_label_append(&label, ", ");
+            rn_label_append(&label, ", ");
         if (size == RN_UNKNOWN)
-            cli_label_append(&label, "%s", name ? name : "?");
+            rn_label_append(&label, "%s", name ? name : "?");
         else
-            cli_label_append(&label, "%" PRId64, size);
+            rn_label_append(&label, "%" PRId64, size);
     }
-    cli_label_append(&label, "%s]", rn_value_rank(value) == RN_UNKNOWN ? "..." : "");
+    rn_label_append(&label, "%s]", rn_value_rank(value) == RN_UNKNOWN ? "..." : "");
     return label;
 }
 

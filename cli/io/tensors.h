@@ -12,9 +12,9 @@ static inline bool cli_is_signed(rn_dtype dtype) {
 }
 
 /* "f32[2, 3]" */
-cli_label cli_tensor_type(const rn_tensor *tensor);
+rn_label cli_tensor_type(const rn_tensor *tensor);
 /* "f32[batch, ?, 3]" */
-cli_label cli_value_type(const rn_value *value);
+rn_label cli_value_type(const rn_value *value);
 
 size_t cli_tensor_bytes(const rn_tensor *tensor);
 /* The size of the first axis; 1 for a scalar. */

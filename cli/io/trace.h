@@ -2,12 +2,13 @@
 #ifndef CLI_IO_TRACE_H
 #define CLI_IO_TRACE_H
 
-#include "cli/common.h"
+#include "cli/io/json.h"
 
-/* Start it as {.path = path}. With no path it records nothing. Release with free(events.chars). */
+/* Start it as {.path = path}. With no path it records nothing. Release with
+ * rn_text_release(&events). */
 typedef struct cli_trace {
     const char *path;
-    cli_text events;
+    cli_json json;
     bool is_modelled;
     double seconds; /* of the runs so far, which are laid end to end */
 } cli_trace;
@@ -15,6 +16,7 @@ typedef struct cli_trace {
 /* rn_session_run, recorded. */
 rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *feeds,
                         size_t feed_count, rn_fetch *fetches, size_t fetch_count);
-cli_status cli_trace_save(const cli_trace *trace, const rn_session *session, bool quiet);
+/* Call it once, after at least one run. */
+cli_status cli_trace_save(cli_trace *trace, const rn_session *session, bool quiet);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct cli_boxes {
     size_t count;
 } cli_boxes;
 
-/* Release them with free(boxes.items). */
+/* Release them with rn_free(boxes.items). */
 cli_boxes cli_boxes_of(const rn_report *report);
 
 #endif

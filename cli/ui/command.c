@@ -15,8 +15,8 @@ typedef struct parser {
     cli_call *call;
 } parser;
 
-cli_label cli_flag_label(const char *name) {
-    cli_label label = cli_label_printf("--%s", name);
+rn_label cli_flag_label(const char *name) {
+    rn_label label = rn_label_printf("--%s", name);
     for (char *at = label.text; (at = strchr(at, '_'));)
         *at = '-';
     return label;
@@ -78,27 +78,37 @@ static cli_status set_option(parser *p, const char *typed, const rn_option_info 
     return CLI_DONE;
 }
 
+/* Names are compared without their leading dashes, which would count as letters in common. */
+static rn_label suggest_flag(const cli_command *command, const char *typed) {
+    rn_guess guess = {.typo = typed};
+    rn_arena arena = {0};
+    for (const cli_flag *flag = command->flags; flag && flag->name; flag++)
+        rn_guess_offer(&guess, flag->name);
+    for (size_t i = 0; rn_option_at(i); i++) {
+        rn_label spelled = cli_flag_label(rn_option_at(i)->key);
+        rn_guess_offer(&guess, cli_require(rn_arena_printf(&arena, "%s", spelled.text + 2)));
+    }
+    rn_guess_offer(&guess, "help");
+    rn_label hint = guess.best ? rn_label_printf("; did you mean '--%s'?", guess.best)
+                               : rn_label_printf("; see 'runnel help %s'", command->name);
+    rn_arena_release(&arena);
+    return hint;
+}
+
 static cli_status parse_flag(parser *p, const char *word) {
     const cli_command *command = p->call->command;
     const char *equals = strchr(word, '='), *value = equals ? equals + 1 : NULL;
     size_t dashes = word[1] == '-' ? 2 : 1;
-    cli_label name = cli_label_printf("%.*s", (int)(strcspn(word, "=") - dashes), word + dashes);
-    cli_label typed = cli_flag_label(name.text);
-    cli_guess guess = {.typo = typed.text};
-    for (const cli_flag *flag = command->flags; flag && flag->name; flag++) {
+    rn_label name = rn_label_printf("%.*s", (int)(strcspn(word, "=") - dashes), word + dashes);
+    rn_label typed = cli_flag_label(name.text);
+    for (const cli_flag *flag = command->flags; flag && flag->name; flag++)
         if (dashes == 2 && spells(typed.text, flag->name))
             return set_flag(p, typed.text, flag, value);
-        cli_guess_offer(&guess, cli_flag_label(flag->name).text);
-    }
-    for (size_t i = 0; rn_option_at(i); i++) {
+    for (size_t i = 0; rn_option_at(i); i++)
         if (dashes == 2 && spells(typed.text, rn_option_at(i)->key))
             return set_option(p, typed.text, rn_option_at(i), value);
-        cli_guess_offer(&guess, cli_flag_label(rn_option_at(i)->key).text);
-    }
-    cli_guess_offer(&guess, "--help");
-    cli_label pointer = cli_label_printf("; see 'runnel help %s'", command->name);
     return cli_misuse("unknown flag '%.*s%s'%s", (int)dashes, word, name.text,
-                      cli_guess_hint(&guess, pointer.text).text);
+                      suggest_flag(command, typed.text + 2).text);
 }
 
 static size_t count_operands(const cli_command *command, bool with_optional) {
@@ -112,7 +122,7 @@ static size_t count_operands(const cli_command *command, bool with_optional) {
 
 static cli_status add_operand(parser *p, const char *word) {
     const cli_command *command = p->call->command;
-    if (p->operand_count == CLI_MIN(count_operands(command, true), CLI_MAX_OPERANDS))
+    if (p->operand_count == RN_MIN(count_operands(command, true), CLI_MAX_OPERANDS))
         return cli_misuse("unexpected argument '%s'; %ssee 'runnel help %s'", word,
                           strchr(word, ']') ? "put quotes around a literal, or " : "",
                           command->name);
@@ -151,8 +161,8 @@ cli_status cli_parse(const cli_command *command, char **words, size_t count, cli
 }
 
 void cli_call_release(cli_call *call) {
-    free(call->settings);
-    free(call->option_values);
+    rn_free(call->settings);
+    rn_free(call->option_values);
     rn_options_free(call->options);
 }
 
@@ -177,7 +187,7 @@ const char *cli_value(const cli_call *call, const char *flag) {
 
 const char *cli_option(const cli_call *call, const char *key) {
     const char *value = call->option_values[option_index(key)];
-    cli_label variable = cli_label_printf("RUNNEL_%s", key);
+    rn_label variable = rn_label_printf("RUNNEL_%s", key);
     for (char *at = variable.text; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     if (!value)

@@ -64,11 +64,11 @@ void cli_print_completion(const cli_command *const *commands, size_t count);
 #define CLI_EXIT_STATUSES "0 done, 1 failed, 2 wrong flags."
 
 /* "run MODEL" */
-cli_label cli_usage_label(const cli_command *command);
+rn_label cli_usage_label(const cli_command *command);
 /* On the command line, which logs more than the library does. */
 const char *cli_option_default(const rn_option_info *option);
 /* "--memory-limit" for "memory_limit". */
-cli_label cli_flag_label(const char *name);
+rn_label cli_flag_label(const char *name);
 bool cli_option_is_boolean(const rn_option_info *option);
 
 extern const cli_command cli_run, cli_train, cli_show, cli_convert, cli_ops, cli_bench, cli_place,

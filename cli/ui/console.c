@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/system.h"
+#include "base/unicode.h"
 #include "cli/io/escape.h"
 #include "cli/io/system.h"
 
@@ -33,13 +35,6 @@ void cli_print_heading(const char *title, bool first) {
     putchar('\n');
 }
 
-void cli_print_json_string(const char *string) {
-    cli_text text = {0};
-    cli_escape_into(&text, CLI_JSON, "\"%s\"", string);
-    fputs(text.chars, stdout);
-    free(text.chars);
-}
-
 void cli_grid_add(cli_grid *grid, const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -59,29 +54,29 @@ void cli_grid_add_row(cli_grid *grid, const char *cells) {
 static size_t display_width(const char *text) {
     size_t width = 0;
     for (; *text; text++)
-        width += !cli_continues_character(*text);
+        width += !rn_utf8_is_continuation(*text);
     return width;
 }
 
 /* An imported name may hold anything, and must not move the cursor. */
-static void escape_cells(cli_text *cells) {
-    cli_text escaped = {0};
+static void escape_cells(rn_text *cells) {
+    rn_text escaped = {0};
     for (size_t at = 0; at < cells->length; at += strlen(cells->chars + at) + 1) {
         cli_escape(&escaped, CLI_TERMINAL, cells->chars + at);
         cli_text_append(&escaped, "", 1);
     }
-    free(cells->chars);
+    rn_text_release(cells);
     *cells = escaped;
 }
 
 void cli_grid_flush(cli_grid *grid) {
     enum { GAP = 2 };
     escape_cells(&grid->cells);
-    size_t columns = CLI_MAX(strlen(grid->alignment), 1),
+    size_t columns = RN_MAX(strlen(grid->alignment), 1),
            *widths = cli_alloc(columns, sizeof *widths);
     const char *cells = grid->cells.chars;
     for (size_t at = 0, i = 0; at < grid->cells.length; at += strlen(cells + at) + 1, i++)
-        widths[i % columns] = CLI_MAX(widths[i % columns], display_width(cells + at));
+        widths[i % columns] = RN_MAX(widths[i % columns], display_width(cells + at));
 
     size_t owed = 0; /* spaces are put off, so that no line ends with them */
     for (size_t at = 0, i = 0; at < grid->cells.length; at += strlen(cells + at) + 1, i++) {
@@ -96,9 +91,8 @@ void cli_grid_flush(cli_grid *grid) {
         if (column + 1 == columns)
             putchar('\n');
     }
-    free(widths);
-    free(grid->cells.chars);
-    grid->cells = (cli_text){0};
+    rn_free(widths);
+    rn_text_release(&grid->cells);
 }
 
 static bool bar_is_on_screen; /* there is one stderr, whoever writes to it next */
@@ -106,24 +100,24 @@ static bool bar_is_on_screen; /* there is one stderr, whoever writes to it next 
 cli_progress cli_progress_start(const char *unit, int64_t total, bool quiet) {
     bool visible = !quiet && total > 0 && cli_terminal_width(stderr);
     return (cli_progress){
-        .unit = unit, .total = total, .started = cli_seconds(), .visible = visible};
+        .unit = unit, .total = total, .started = rn_system_seconds(), .visible = visible};
 }
 
 void cli_progress_update(cli_progress *progress, int64_t done) {
     static const char full[] = "##############################";
     const double redraw_seconds = 0.1;
-    double now = progress->visible ? cli_seconds() : 0;
+    double now = progress->visible ? rn_system_seconds() : 0;
     if (!progress->visible || now < progress->next_draw)
         return;
     progress->next_draw = now + redraw_seconds;
 
-    double share = CLI_MIN((double)done / (double)progress->total, 1);
+    double share = RN_MIN((double)done / (double)progress->total, 1);
     int length = (int)sizeof full - 1;
-    cli_label line = cli_label_printf("[%-*.*s] %3d%%  %" PRId64 "/%" PRId64 " %s", length,
-                                      (int)(share * length), full, (int)(share * 100), done,
-                                      progress->total, progress->unit);
+    rn_label line =
+        rn_label_printf("[%-*.*s] %3d%%  %" PRId64 "/%" PRId64 " %s", length, (int)(share * length),
+                        full, (int)(share * 100), done, progress->total, progress->unit);
     if (done)
-        cli_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / share - 1));
+        rn_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / share - 1));
     fprintf(stderr, "\r%.*s\033[K", cli_terminal_width(stderr) - 1, line.text);
     bar_is_on_screen = true;
 }

@@ -14,16 +14,15 @@ int cli_flush_stdout(void);
 void cli_print_styled(FILE *stream, cli_style style, const char *text);
 /* A blank line unless `first`, then the title in bold. */
 void cli_print_heading(const char *title, bool first);
-void cli_print_json_string(const char *string);
 
 /* Rows whose columns line up. Start it as {.alignment = "llr"}: a letter for each column. */
 typedef struct cli_grid {
     const char *alignment;
-    cli_text cells; /* each ends with a NUL */
+    rn_text cells; /* each ends with a NUL */
 } cli_grid;
 
 /* Adds the next cell, row by row. Text appended to `cells` beforehand becomes its start. */
-void cli_grid_add(cli_grid *grid, const char *format, ...) CLI_PRINTF(2, 3);
+void cli_grid_add(cli_grid *grid, const char *format, ...) RN_PRINTF(2, 3);
 /* Adds a row of plain cells, written as "name|type". */
 void cli_grid_add_row(cli_grid *grid, const char *cells);
 /* Prints it, indented and with control characters escaped, and releases it. */

@@ -2,13 +2,13 @@
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
 
-cli_label cli_usage_label(const cli_command *command) {
-    return cli_label_printf("%s%s%s", command->name, command->operands ? " " : "",
-                            command->operands ? command->operands : "");
+rn_label cli_usage_label(const cli_command *command) {
+    return rn_label_printf("%s%s%s", command->name, command->operands ? " " : "",
+                           command->operands ? command->operands : "");
 }
 
 const char *cli_option_default(const rn_option_info *option) {
-    return cli_equal_ignoring_case(option->key, "log") ? "info" : option->fallback;
+    return rn_equal_ignoring_case(option->key, "log") ? "info" : option->fallback;
 }
 
 static void print_options(void) {

@@ -28,13 +28,13 @@ static void print_line(const char *before, const char *text) {
 
 static void print_item(const char *term, const char *value, const char *meaning) {
     print_line(".TP\n.B ",
-               cli_label_printf("%s%s%s", term, value ? " " : "", value ? value : "").text);
+               rn_label_printf("%s%s%s", term, value ? " " : "", value ? value : "").text);
     print_line("", meaning);
 }
 
 static void print_command(const cli_command *command) {
     print_line(".SS runnel ", cli_usage_label(command).text);
-    print_line("", cli_label_printf("%s.", command->summary).text);
+    print_line("", rn_label_printf("%s.", command->summary).text);
     for (const cli_flag *flag = command->flags; flag && flag->name; flag++)
         print_item(cli_flag_label(flag->name).text, flag->value, flag->summary);
     if (command->details)
@@ -54,7 +54,7 @@ void cli_print_manual(const cli_command *const *commands, size_t count) {
     const rn_option_info *option;
     for (size_t i = 0; (option = rn_option_at(i)); i++) {
         print_item(cli_flag_label(option->key).text, option->values, option->summary);
-        print_line("", cli_label_printf("(default: %s)", cli_option_default(option)).text);
+        print_line("", rn_label_printf("(default: %s)", cli_option_default(option)).text);
     }
     puts(".SH ENVIRONMENT");
     print_item("RUNNEL_*", NULL, "Each option, such as RUNNEL_THREADS. A flag beats it.");

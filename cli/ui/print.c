@@ -48,8 +48,8 @@ static bool needs_exponents(const printer *p) {
         least = fmin(least, size);
         most = fmax(most, size);
     }
-    return most >= 1e8 || least < cli_round_to_dtype(1e-4, p->dtype) ||
-           cli_round_to_dtype(most / least, p->dtype) > 1000;
+    return most >= 1e8 || least < rn_round_to_dtype(1e-4, p->dtype) ||
+           rn_round_to_dtype(most / least, p->dtype) > 1000;
 }
 
 /* The shortest digits, but all of those before the point and at most PRECISION after it. */
@@ -64,9 +64,9 @@ static cli_decimal digits_of(const printer *p, double number) {
 static void measure_finite(printer *p, double number) {
     cli_decimal decimal = digits_of(p, number);
     int point = p->scientific ? 0 : decimal.exponent;
-    p->before = CLI_MAX(p->before, decimal.negative + CLI_MAX(point, 0) + 1);
-    p->after = CLI_MAX(p->after, (int)strlen(decimal.digits) - 1 - point);
-    p->exponent_digits = CLI_MAX(p->exponent_digits, abs(decimal.exponent) >= 100 ? 3 : 2);
+    p->before = RN_MAX(p->before, decimal.negative + RN_MAX(point, 0) + 1);
+    p->after = RN_MAX(p->after, (int)strlen(decimal.digits) - 1 - point);
+    p->exponent_digits = RN_MAX(p->exponent_digits, abs(decimal.exponent) >= 100 ? 3 : 2);
 }
 
 /* The width of the point and all that follows it. */
@@ -82,43 +82,42 @@ static void measure_floats(printer *p) {
         if (isfinite(number))
             measure_finite(p, number);
         else
-            longest_name = CLI_MAX(longest_name, (int)strlen(cli_nonfinite_name(number)));
+            longest_name = RN_MAX(longest_name, (int)strlen(cli_nonfinite_name(number)));
     }
-    p->before = CLI_MAX(p->before, longest_name - tail_width(p));
+    p->before = RN_MAX(p->before, longest_name - tail_width(p));
 }
 
 static void measure_integers(printer *p) {
     for (size_t i = 0; i < p->count; i++) {
         int width = (int)strlen(cli_scalar_label(p->shown[i], p->dtype).text);
-        p->before = CLI_MAX(p->before, width);
+        p->before = RN_MAX(p->before, width);
     }
 }
 
-static cli_label float_word(const printer *p, double number) {
+static rn_label float_word(const printer *p, double number) {
     int width = p->before + tail_width(p);
     if (!isfinite(number))
-        return cli_label_printf("%*s", width, cli_nonfinite_name(number));
+        return rn_label_printf("%*s", width, cli_nonfinite_name(number));
     cli_decimal decimal = digits_of(p, number);
     if (p->scientific) {
-        cli_label full = cli_label_printf("%#.*e", p->after, number);
+        rn_label full = rn_label_printf("%#.*e", p->after, number);
         char *e = strchr(full.text, 'e');
         int exponent = (int)strtol(e + 1, NULL, 10);
         *e = '\0';
-        return cli_label_printf("%*se%+0*d", p->before + 1 + p->after, full.text,
-                                p->exponent_digits + 1, exponent);
+        return rn_label_printf("%*se%+0*d", p->before + 1 + p->after, full.text,
+                               p->exponent_digits + 1, exponent);
     }
-    cli_label text = cli_decimal_positional(&decimal);
+    rn_label text = cli_decimal_positional(&decimal);
     int indent = p->before - (int)strcspn(text.text, ".");
-    return cli_label_printf("%*s%-*s", indent, "", width - indent, text.text);
+    return rn_label_printf("%*s%-*s", indent, "", width - indent, text.text);
 }
 
-static cli_label word_of(const printer *p, cli_scalar scalar) {
+static rn_label word_of(const printer *p, cli_scalar scalar) {
     if (p->dtype == RN_BOOL)
-        return cli_label_printf("%*s", p->rank ? 5 : 0, scalar.u ? "True" : "False");
+        return rn_label_printf("%*s", p->rank ? 5 : 0, scalar.u ? "True" : "False");
     if (cli_is_float(p->dtype) && p->rank)
         return float_word(p, scalar.f);
-    return cli_label_printf("%*s", p->rank ? p->before : 0,
-                            cli_scalar_label(scalar, p->dtype).text);
+    return rn_label_printf("%*s", p->rank ? p->before : 0, cli_scalar_label(scalar, p->dtype).text);
 }
 
 /* Padding after a word is held back in `owed`, and dropped if the line breaks there. */
@@ -197,6 +196,6 @@ cli_status cli_print_tensor(const rn_tensor *tensor) {
     cli_status status = gather(&p, 0, 0);
     if (!status)
         print_gathered(&p);
-    free(p.shown);
+    rn_free(p.shown);
     return status;
 }

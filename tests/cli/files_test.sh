@@ -81,7 +81,7 @@ if reads_gzip; then
     fails 1 'incorrect data check' feed 'i32[n, 2]' <(head -c -8 small.gz && printf 12345678)
     head -c 16M /dev/zero | gzip >zeros.gz
     for _ in {1..192}; do cat zeros.gz; done >3_gigabytes.gz
-    fails 1 'limit, which is 64.0 MiB or 100 times its size' within_2g feed 'u8[n]' 3_gigabytes.gz
+    fails 1 'limit, which is 64 MiB or 100 times its size' within_2g feed 'u8[n]' 3_gigabytes.gz
     cp recorded/deflated.npz boastful.npz
     entry=$(grep -abo $'PK\1\2' boastful.npz | cut -d: -f1)
     printf '\xf0' | dd of=boastful.npz bs=1 seek=$((entry + 27)) conv=notrunc status=none

@@ -4,8 +4,8 @@ target_link_libraries(ops_test_support PUBLIC test_support)
 runnel_cmocka_tests(ops_test_support)
 
 if(TARGET runnel_cli)
-  set(parts common.c commands/selftest/values.c io/escape.c io/posix/system.c io/system.c
-    io/tensors.c ui/console.c)
+  set(parts common.c commands/selftest/values.c io/escape.c io/posix/system.c io/tensors.c
+    ui/console.c)
   list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/)
   add_library(ops_cli_parts STATIC ${parts})
   target_link_libraries(ops_cli_parts PUBLIC test_support)

@@ -4,9 +4,9 @@
 #include "cli/commands/selftest/cases.h"
 #include "tests/support/check.h"
 
-static cli_label difference(rn_dtype dtype, void *got, int64_t got_count, void *wanted) {
+static rn_label difference(rn_dtype dtype, void *got, int64_t got_count, void *wanted) {
     rn_tensor *a, *b;
-    cli_label label;
+    rn_label label;
     assert_ok(rn_tensor_wrap(dtype, 1, &got_count, got, &a));
     assert_ok(rn_tensor_wrap(dtype, 1, (int64_t[]){2}, wanted, &b));
     assert_int_equal(selftest_compare(a, b, 0, &label), CLI_DONE);
@@ -22,8 +22,8 @@ static void floats_agree_only_within_rounding(void **state) {
     } cases[] = {{1.000001F, 1, true}, {NAN, NAN, true},     {INFINITY, INFINITY, true},
                  {1.0001F, 1, false},  {NAN, 1, false},      {1, NAN, false},
                  {1, INFINITY, false}, {INFINITY, 1, false}, {-INFINITY, INFINITY, false}};
-    for (size_t i = 0; i < CLI_COUNT(cases); i++) {
-        cli_label label =
+    for (size_t i = 0; i < RN_COUNT(cases); i++) {
+        rn_label label =
             difference(RN_F32, (float[]){2, cases[i].got}, 2, (float[]){2, cases[i].wanted});
         if (cases[i].agree)
             assert_string_equal(label.text, "");

@@ -99,22 +99,22 @@ class Place(ProgramTest):
 
 
 class Trace(ProgramTest):
-    def lanes(self) -> tuple[str, dict[str, list[dict[str, Any]]]]:
-        """Checks t.json against the Trace Event Format, and gives its title and its lanes."""
+    def tracks(self) -> tuple[str, dict[str, list[dict[str, Any]]]]:
+        """Checks t.json against the Trace Event Format, and gives its title and its tracks."""
         events = json.loads((self.folder / "t.json").read_text("utf-8"))["traceEvents"]
         self.assertEqual(events[0]["name"], "process_name")
         titles = {e["tid"]: e["args"]["name"] for e in events[1:] if e["ph"] == "M"}
-        lanes: dict[str, list[dict[str, Any]]] = {title: [] for title in titles.values()}
+        tracks: dict[str, list[dict[str, Any]]] = {title: [] for title in titles.values()}
         for event in (e for e in events if e["ph"] != "M"):
             self.assertEqual((event["ph"], event["pid"]), ("X", events[0]["pid"]))
             self.assertGreaterEqual(min(event["ts"], event["dur"]), 0)
-            lane = lanes[titles[event["tid"]]]
+            track = tracks[titles[event["tid"]]]
             # The format forbids slices of one thread that overlap without nesting.
-            if lane:
-                end = round(lane[-1]["ts"] * 1000) + round(lane[-1]["dur"] * 1000)
+            if track:
+                end = round(track[-1]["ts"] * 1000) + round(track[-1]["dur"] * 1000)
                 self.assertLessEqual(end, round(event["ts"] * 1000))
-            lane.append(event)
-        return events[0]["args"]["name"], lanes
+            track.append(event)
+        return events[0]["args"]["name"], tracks
 
     def run_model(self, *flags: str) -> str:
         (self.folder / "m.rnl").write_text("input x: f32[n, 1]; y = tanh(x @ [[0.0]])")
@@ -122,29 +122,29 @@ class Trace(ProgramTest):
 
     def test_batches_are_laid_end_to_end_on_the_modelled_clock(self) -> None:
         self.assertEqual(self.run_model("--trace=t.json", "--batch=2"), self.run_model())
-        title, lanes = self.lanes()
+        title, tracks = self.tracks()
         self.assertIn("modelled", title)
-        self.assertEqual(list(lanes), [CPU, f"{GPU}, simulated Tesla T4", "copies"])
-        host, gpu, copies = lanes.values()
+        self.assertEqual(list(tracks), [CPU, f"{GPU}, simulated Tesla T4", "copies"])
+        host, gpu, copies = tracks.values()
         self.assertEqual({event["cat"] for event in host}, {"launch", "wait"})
         self.assertEqual([event["name"] for event in gpu], 2 * ["y/matmul", "y"])
         self.assertEqual([event["args"]["bytes"] for event in copies], [8, 8, 4, 4])
 
     def test_the_cpu_alone_is_measured(self) -> None:
         self.run_model("--trace=t.json", "--sim-gpus=0", "--disable=cuda")
-        title, lanes = self.lanes()
+        title, tracks = self.tracks()
         self.assertIn("measured", title)
-        self.assertEqual([event["name"] for event in lanes.pop(CPU)], ["planning", "y"])
-        self.assertEqual(lanes, {})
+        self.assertEqual([event["name"] for event in tracks.pop(CPU)], ["planning", "y"])
+        self.assertEqual(tracks, {})
 
     def test_each_gpu_has_a_lane_for_its_copies(self) -> None:
         self.run_model("--trace=t.json", "--sim-gpus=2")
-        self.assertEqual(list(self.lanes()[1])[3:], [f"copies, {GPU}", "copies, /device:GPU:1"])
+        self.assertEqual(list(self.tracks()[1])[3:], [f"copies, {GPU}", "copies, /device:GPU:1"])
 
     def test_odd_names_stay_text(self) -> None:
         (self.folder / "x.csv").write_text(256 * (256 * "1 " + "\n"))
         self.with_odd_names("run", "--feed", "x=x.csv", "--trace=t.json")
-        copies = self.lanes()[1]["copies"]
+        copies = self.tracks()[1]["copies"]
         self.assertEqual([e["name"] for e in copies], [f"copy {n}" for n in DECODED_NAMES[:-1]])
 
 

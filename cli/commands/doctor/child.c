@@ -1,7 +1,7 @@
 /* Runs a probe in a child process, and turns what it writes into facts. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/system.h"
 #include "cli/commands/doctor/gather.h"
 #include "cli/commands/doctor/host.h"
 #include "cli/io/system.h"
@@ -42,9 +42,9 @@ static const char *cut(char **at) {
 
 typedef struct listener {
     doctor_evidence *found;
-    cli_text pending;
+    rn_text pending;
     doctor_fact *step;
-    cli_label output; /* the last line that a library printed in this step */
+    rn_label output; /* the last line that a library printed in this step */
     bool done;
 } listener;
 
@@ -58,7 +58,7 @@ static void take_fact(listener *l, char *text) {
         l->done = true;
     if (strcmp(fact->kind, "step") == 0) {
         l->step = fact;
-        l->output = (cli_label){""};
+        l->output = (rn_label){""};
     }
 }
 
@@ -69,7 +69,7 @@ static void take_output(listener *l, const char *text, size_t length) {
     while (start && text[start - 1] != '\n')
         start--;
     if (length)
-        l->output = cli_label_printf("%.*s", (int)(length - start), text + start);
+        l->output = rn_label_printf("%.*s", (int)(length - start), text + start);
 }
 
 /* Leaves a fact that is not whole yet. */
@@ -92,15 +92,15 @@ static void take_pending(listener *l) {
 
 /* Says whether time ran out. */
 static bool listen_to(doctor_child *child, double time_limit, listener *l) {
-    double deadline = cli_seconds() + time_limit;
+    double deadline = rn_system_seconds() + time_limit;
     while (!l->done && doctor_child_read(child, deadline, &l->pending)) {
         const doctor_fact *step = l->step;
         take_pending(l);
         if (l->step != step)
-            deadline = cli_seconds() + time_limit;
+            deadline = rn_system_seconds() + time_limit;
     }
-    free(l->pending.chars);
-    return cli_seconds() >= deadline;
+    rn_text_release(&l->pending);
+    return rn_system_seconds() >= deadline;
 }
 
 doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
@@ -113,7 +113,7 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
     }
     listener l = {.found = found};
     bool hung = listen_to(&child, job->visit->time_limit, &l);
-    cli_label ending = doctor_child_finish(&child);
+    rn_label ending = doctor_child_finish(&child);
     if (l.done)
         return NULL;
     doctor_fact *crash = doctor_add(found, "crash");

@@ -5,7 +5,7 @@
 #include "cli/commands/doctor/rules.h"
 
 static const char *look_up(const doctor_fact *fact, const char *name, size_t length) {
-    cli_label key = cli_label_printf("%.*s", (int)length, name);
+    rn_label key = rn_label_printf("%.*s", (int)length, name);
     char *point = strchr(key.text, '.');
     if (!point)
         return doctor_get(fact, key.text);
@@ -15,7 +15,7 @@ static const char *look_up(const doctor_fact *fact, const char *name, size_t len
 
 /* ---- Texts ---- */
 
-static void add_quoted(cli_text *text, const char *value, bool for_windows) {
+static void add_quoted(rn_text *text, const char *value, bool for_windows) {
     if (for_windows) {
         cli_text_printf(text, "\"%s\"", value);
         return;
@@ -36,7 +36,7 @@ static void add_quoted(cli_text *text, const char *value, bool for_windows) {
 }
 
 const char *doctor_expand(const doctor_fact *fact, const char *text) {
-    cli_text out = {0};
+    rn_text out = {0};
     size_t optional_from = 0;
     bool has_gap = false;
     bool for_windows =
@@ -110,7 +110,7 @@ static const doctor_rule *first_that_fits(const doctor_rule *rules, const doctor
 /* With no empty line, and a capital where a library's title starts it. */
 static const char *sentence(const doctor_fact *fact, const char *text) {
     const char *lines = doctor_expand(fact, text);
-    cli_text joined = {0};
+    rn_text joined = {0};
     for (const char *line; (line = doctor_next_item(fact->evidence, &lines, "\n"));)
         cli_text_printf(&joined, "%s%s", joined.length ? "\n" : "", line);
     char *chars = doctor_keep(fact->evidence, &joined);

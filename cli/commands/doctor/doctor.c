@@ -13,8 +13,8 @@ enum { DEFAULT_TIME_LIMIT = 10, LONGEST_TIME_LIMIT = 86400 };
 static cli_status read_flags(const cli_call *call, doctor_visit *visit) {
     static const char *const systems[] = {"linux", "macos", "windows"};
     const char *system = cli_value(call, "system"), *limit = cli_value(call, "time-limit");
-    for (size_t i = 0; i < CLI_COUNT(systems); i++)
-        if (cli_equal_ignoring_case(system ? system : doctor_host_system(), systems[i]))
+    for (size_t i = 0; i < RN_COUNT(systems); i++)
+        if (rn_equal_ignoring_case(system ? system : doctor_host_system(), systems[i]))
             visit->system = systems[i];
     if (!visit->system)
         return cli_misuse("--system is linux, macos or windows, not '%s'", system);
@@ -43,7 +43,7 @@ static cli_status read_options(const cli_call *call, doctor_visit *visit) {
         return cli_fail("the sysroot '%s' is not a folder", root);
     visit->root = *root && strcmp(root, "/") != 0 ? doctor_resolve(visit, root) : "";
     visit->library_path = cli_option(call, "library_path");
-    visit->disable = cli_equal_ignoring_case(disable, "none") ? "" : disable;
+    visit->disable = rn_equal_ignoring_case(disable, "none") ? "" : disable;
     visit->can_load_cuda =
         strcmp(visit->system, doctor_host_system()) == 0 && strcmp(visit->system, "macos") != 0;
 

@@ -9,38 +9,21 @@ typedef struct doctor_field {
     struct doctor_field *next;
 } doctor_field;
 
-typedef struct doctor_block {
-    void *memory;
-    struct doctor_block *next;
-} doctor_block;
-
-static void *own(doctor_evidence *evidence, void *memory) {
-    doctor_block *block = cli_alloc(1, sizeof *block);
-    *block = (doctor_block){memory, evidence->blocks};
-    evidence->blocks = block;
-    return memory;
-}
-
 void doctor_release(doctor_evidence *evidence) {
-    for (doctor_block *block = evidence->blocks, *next; block; block = next) {
-        next = block->next;
-        free(block->memory);
-        free(block);
-    }
+    rn_arena_release(&evidence->arena);
     *evidence = (doctor_evidence){0};
 }
 
 /* ---- Strings ---- */
 
-char *doctor_keep(doctor_evidence *evidence, cli_text *text) {
-    cli_text_reserve(text, 0);
-    char *chars = own(evidence, text->chars);
-    *text = (cli_text){0};
+char *doctor_keep(doctor_evidence *evidence, rn_text *text) {
+    char *chars = cli_require(rn_arena_printf(&evidence->arena, "%s", rn_text_chars(text)));
+    rn_text_release(text);
     return chars;
 }
 
 char *doctor_format(doctor_evidence *evidence, const char *format, ...) {
-    cli_text text = {0};
+    rn_text text = {0};
     va_list args;
     va_start(args, format);
     cli_text_vprintf(&text, format, args);
@@ -52,7 +35,7 @@ char *doctor_next_item(doctor_evidence *evidence, const char **list, const char 
     const char *start = *list + strspn(*list, separators);
     size_t length = strcspn(start, separators);
     *list = start + length;
-    return length ? own(evidence, cli_copy(start, length)) : NULL;
+    return length ? doctor_format(evidence, "%.*s", (int)length, start) : NULL;
 }
 
 bool doctor_starts(const char *text, const char *start) {
@@ -66,7 +49,7 @@ bool doctor_ends(const char *text, const char *end) {
 /* ---- Facts ---- */
 
 doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind) {
-    doctor_fact *fact = own(evidence, cli_alloc(1, sizeof *fact));
+    doctor_fact *fact = cli_require(RN_NEW(&evidence->arena, doctor_fact, 1));
     *fact = (doctor_fact){.kind = kind, .evidence = evidence};
     return fact;
 }
@@ -80,20 +63,20 @@ doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind) {
 
 /* The newest field of a name hides the older ones. */
 void doctor_set(doctor_fact *fact, const char *key, const char *value) {
-    doctor_field *field = own(fact->evidence, cli_alloc(1, sizeof *field));
+    doctor_field *field = cli_require(RN_NEW(&fact->evidence->arena, doctor_field, 1));
     *field = (doctor_field){doctor_format(fact->evidence, "%s", key),
                             doctor_format(fact->evidence, "%s", value), fact->fields};
     fact->fields = field;
 }
 
 void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) {
-    cli_text text = {0};
+    rn_text text = {0};
     va_list args;
     va_start(args, format);
     cli_text_vprintf(&text, format, args);
     va_end(args);
     doctor_set(fact, key, text.chars);
-    free(text.chars);
+    rn_text_release(&text);
 }
 
 void doctor_flag(doctor_fact *fact, const char *key, bool value) {

@@ -17,14 +17,14 @@ typedef struct doctor_fact {
 /* Empty when zeroed. It owns every fact and string that the functions below give. */
 struct doctor_evidence {
     doctor_fact *first, *last;
-    struct doctor_block *blocks;
+    rn_arena arena;
 };
 
 /* A fact that is in no list. */
 doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind);
 doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind);
 void doctor_set(doctor_fact *fact, const char *key, const char *value);
-void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) CLI_PRINTF(3, 4);
+void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) RN_PRINTF(3, 4);
 void doctor_flag(doctor_fact *fact, const char *key, bool value);
 /* Adds to a field that is a list: "a, b". */
 void doctor_append(doctor_fact *fact, const char *key, const char *item);
@@ -49,9 +49,9 @@ void doctor_release(doctor_evidence *evidence);
 
 /* ---- Strings ---- */
 
-char *doctor_format(doctor_evidence *evidence, const char *format, ...) CLI_PRINTF(2, 3);
+char *doctor_format(doctor_evidence *evidence, const char *format, ...) RN_PRINTF(2, 3);
 /* Takes over a text, and leaves it empty. */
-char *doctor_keep(doctor_evidence *evidence, cli_text *text);
+char *doctor_keep(doctor_evidence *evidence, rn_text *text);
 /* Gives the next item of a list and moves past it; NULL past the last. Passes over empty ones. */
 char *doctor_next_item(doctor_evidence *evidence, const char **list, const char *separators);
 bool doctor_starts(const char *text, const char *start);

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/io/system.h"
+#include "base/platform/file.h"
 
 #define DIGITS "0123456789"
 
@@ -35,7 +35,7 @@ const doctor_family doctor_families[] = {
 const doctor_family *doctor_family_of(doctor_evidence *evidence, const char *file) {
     const char *stem = doctor_stem(evidence, file);
     for (const doctor_family *family = doctor_families; family->name; family++)
-        if (cli_equal_ignoring_case(stem, family->stem))
+        if (rn_equal_ignoring_case(stem, family->stem))
             return family;
     return NULL;
 }
@@ -49,20 +49,19 @@ void doctor_describe_family(doctor_fact *fact, const doctor_family *family) {
 
 bool doctor_is_dll(const char *file) {
     const char *ending = strrchr(file, '.');
-    return ending && cli_equal_ignoring_case(ending, ".dll");
+    return ending && rn_equal_ignoring_case(ending, ".dll");
 }
 
 const char *doctor_slashed(doctor_evidence *evidence, const char *path) {
     char *copy = doctor_format(evidence, "%s", path);
     for (char *at = copy; *at; at++)
-        if (cli_is_separator(*at))
+        if (strchr(RN_PATH_SEPARATORS, *at))
             *at = '/';
     return copy;
 }
 
 const char *doctor_folder_of(doctor_evidence *evidence, const char *path) {
-    int length = (int)(cli_path_file_name(path) - path);
-    return doctor_format(evidence, "%.*s", length - (length > 1), path);
+    return cli_require(rn_path_folder(&evidence->arena, path));
 }
 
 /* Where the stem ends: at ".so", or in a DLL's name at the numbers before ".dll". */
@@ -78,7 +77,7 @@ static size_t stem_length(const char *file) {
 }
 
 const char *doctor_stem(doctor_evidence *evidence, const char *file) {
-    if (cli_equal_ignoring_case(file, "nvcuda.dll"))
+    if (rn_equal_ignoring_case(file, "nvcuda.dll"))
         return "cuda";
     if (!doctor_is_dll(file) && doctor_starts(file, "lib"))
         file += strlen("lib");

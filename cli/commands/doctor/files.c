@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/doctor/gather.h"
 #include "cli/commands/doctor/host.h"
-#include "cli/io/system.h"
+#include "cli/io/files.h"
 
 bool doctor_is_folder(const char *path) {
     return cli_path_kind_of(path) == CLI_FOLDER;
@@ -15,19 +16,16 @@ bool doctor_mentions_cuda(const char *folder) {
 }
 
 const char *doctor_resolve(doctor_visit *visit, const char *path) {
-    char *resolved = cli_path_resolve(path);
-    const char *kept = doctor_format(visit->evidence, "%s", resolved);
-    free(resolved);
-    return kept;
+    return cli_path_resolve(&visit->evidence->arena, path);
 }
 
 /* ---- Finding ---- */
 
 /* libcublas.so, libcublas.so.12 and libcublas.so.12.4.5 are all names for the same. */
 static bool names_agree(const char *a, const char *b) {
-    size_t shorter = CLI_MIN(strlen(a), strlen(b));
+    size_t shorter = RN_MIN(strlen(a), strlen(b));
     const char *rest = (a[shorter] ? a : b) + shorter;
-    return cli_equal_ignoring_case(a, b) || (strncmp(a, b, shorter) == 0 && *rest == '.');
+    return rn_equal_ignoring_case(a, b) || (strncmp(a, b, shorter) == 0 && *rest == '.');
 }
 
 /* Of the file that a soname's link leads to, whose number need not start with the soname's:
@@ -41,7 +39,7 @@ static bool is_on_search_path(const char *origin, bool dll) {
         return true;
     if (dll && (strcmp(origin, "$PATH") == 0 || doctor_ends(origin, "/Windows/System32")))
         return true;
-    if (dll != CLI_WINDOWS)
+    if (dll != RN_WINDOWS)
         return false;
     return strcmp(origin, "$LD_LIBRARY_PATH") == 0 || strcmp(origin, "the system's path") == 0 ||
            strcmp(origin, "this process") == 0;
@@ -49,8 +47,8 @@ static bool is_on_search_path(const char *origin, bool dll) {
 
 static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info) {
     doctor_fact *file = doctor_new(evidence, "file");
-    const char *name = cli_path_file_name(info->path),
-               *real_name = cli_path_file_name(info->real_path);
+    const char *name = rn_path_file_name(info->path),
+               *real_name = rn_path_file_name(info->real_path);
     const char *true_name = *info->own_name ? info->own_name : name;
     const char *version = doctor_version_in_name(evidence, true_name);
     const char *release = doctor_version_in_name(evidence, real_name);
@@ -82,8 +80,8 @@ typedef struct finder {
 
 static void add_file(void *context, const rn_file_info *info) {
     finder *f = context;
-    const char *name = cli_path_file_name(info->path);
-    if (f->stem && !cli_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem))
+    const char *name = rn_path_file_name(info->path);
+    if (f->stem && !rn_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem))
         return;
     doctor_fact **end = &f->found;
     for (; *end; end = &(*end)->next)
@@ -110,7 +108,7 @@ static void find_in_places(finder *f, const char *const *places) {
     for (; *places && !*f->visit->library_path; places++)
         if (**places != '/')
             find_in(f, "", *places);
-        else if (*root || !CLI_WINDOWS)
+        else if (*root || !RN_WINDOWS)
             find_in(f, root, *places);
 }
 
@@ -126,11 +124,11 @@ static doctor_fact *find_widely(finder *f) {
     static const char *const cupti_places[] = {
         "$CUDA_HOME/extras/CUPTI/lib64", "/usr/local/cuda*/extras/CUPTI/lib64", NULL};
     /* clang-format on */
-    if (CLI_WINDOWS)
+    if (RN_WINDOWS)
         find(f, f->pattern);
     if (doctor_is_dll(f->pattern))
         find_in_places(f, dll_places);
-    if (!CLI_WINDOWS)
+    if (!RN_WINDOWS)
         find(f, f->pattern);
     if (doctor_starts(f->pattern, "libcupti."))
         find_in_places(f, cupti_places);
@@ -139,7 +137,7 @@ static doctor_fact *find_widely(finder *f) {
 
 doctor_fact *doctor_search(doctor_visit *visit, const char *pattern) {
     finder f = {.visit = visit, .pattern = pattern};
-    return strpbrk(pattern, CLI_PATH_SEPARATORS) ? find(&f, pattern) : find_widely(&f);
+    return strpbrk(pattern, RN_PATH_SEPARATORS) ? find(&f, pattern) : find_widely(&f);
 }
 
 doctor_fact *doctor_search_family(doctor_visit *visit, const char *stem, bool dlls) {
@@ -152,14 +150,15 @@ doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const ch
                                         "/bin/x64",    "/bin",      "/x64",
                                         "/cuda/lib64", "/cuda/bin", "/nvidia/*/lib"};
     finder f = {.visit = visit, .pattern = pattern};
-    const char *folder = cli_path_is_absolute(entry) ? entry : doctor_resolve(visit, entry);
-    while (strlen(folder) > 1 && cli_is_separator(folder[strlen(folder) - 1]))
+    const char *folder = rn_path_is_absolute(entry) ? entry : doctor_resolve(visit, entry);
+    while (strlen(folder) > rn_path_root_length(folder) &&
+           strchr(RN_PATH_SEPARATORS, folder[strlen(folder) - 1]))
         folder = doctor_folder_of(visit->evidence, folder);
-    if (doctor_mentions_cuda(folder) && cli_is_among(cli_path_file_name(folder), "bin|include"))
+    if (doctor_mentions_cuda(folder) && cli_is_among(rn_path_file_name(folder), "bin|include"))
         folder = doctor_folder_of(visit->evidence, folder);
-    for (size_t i = 0; i < CLI_COUNT(below); i++)
+    for (size_t i = 0; i < RN_COUNT(below); i++)
         find_in(&f, folder, below[i]);
-    if (strcmp(cli_path_file_name(folder), "nvidia") == 0)
+    if (strcmp(rn_path_file_name(folder), "nvidia") == 0)
         find_in(&f, folder, "/*/lib");
     return f.found;
 }
@@ -167,8 +166,8 @@ doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const ch
 void doctor_set_other(doctor_fact *fact, const doctor_fact *other) {
     static const char *const keys[] = {"path", "file", "folder", "version",
                                        "flaw", "code", "really"};
-    for (size_t i = 0; i < CLI_COUNT(keys); i++)
-        doctor_set(fact, cli_label_printf("other_%s", keys[i]).text, doctor_get(other, keys[i]));
+    for (size_t i = 0; i < RN_COUNT(keys); i++)
+        doctor_set(fact, rn_label_printf("other_%s", keys[i]).text, doctor_get(other, keys[i]));
 }
 
 /* ---- Reasons ---- */
@@ -182,7 +181,7 @@ void doctor_read_reason(doctor_fact *fact) {
                   {"built_for", "built for CUDA ", ","},
                   {"real_version", "really version ", ","}};
     const char *reason = doctor_get(fact, "reason"), *at;
-    for (size_t i = 0; i < CLI_COUNT(pieces); i++) {
+    for (size_t i = 0; i < RN_COUNT(pieces); i++) {
         if (!(at = strstr(reason, pieces[i].before)))
             continue;
         at += strlen(pieces[i].before);
@@ -235,7 +234,7 @@ static void load(doctor_visit *visit, doctor_fact *file) {
     doctor_job job = {.visit = visit, .probe = doctor_probe_file, .file = file};
     doctor_fact *crash = doctor_run(&job, &found), *result = doctor_seek(found.first, "load");
     const char *const keys[] = {"ending", "hung", "output", "reason", "code", "version"};
-    for (size_t i = 0; i < CLI_COUNT(keys); i++)
+    for (size_t i = 0; i < RN_COUNT(keys); i++)
         if (doctor_has(crash ? crash : result, keys[i]))
             doctor_set(file, keys[i], doctor_get(crash ? crash : result, keys[i]));
     doctor_set(file, "doing", "when loaded");

@@ -67,9 +67,6 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found);
 /* The child's side of that. */
 void doctor_work(const doctor_job *job, FILE *out);
 
-typedef void doctor_function(void);
-/* Of a library from cli_library_open; NULL if it has none of that name. */
-doctor_function *doctor_function_in(void *library, const char *name);
 /* For a probe: reports a fact. Its keys and values end with NULL. A "step" restarts the clock. */
 void doctor_tell(FILE *out, const char *kind, const char *const *fields);
 

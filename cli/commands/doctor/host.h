@@ -15,8 +15,6 @@ uint64_t doctor_host_address_limit(void);
 /* Adds a "card" for each NVIDIA GPU, on a system that does not show them as files. */
 void doctor_host_cards(doctor_evidence *evidence);
 
-/* The names in a folder, sorted, with a '/' after each. */
-const char *doctor_list(doctor_evidence *evidence, const char *folder);
 /* What a link holds, or "". */
 const char *doctor_read_link(doctor_evidence *evidence, const char *path);
 /* Opens and closes a device. Sets `access` to ok, absent, denied (by its mode), forbidden (in spite
@@ -35,9 +33,10 @@ typedef struct doctor_child {
 int doctor_child_start(doctor_child *child, const doctor_job *job);
 /* Where a child starts the program afresh, does its job and ends it. Otherwise returns. */
 void doctor_child_serve(const doctor_visit *visit);
-/* Adds some of its output. False at the end of that, or once cli_seconds() is past `deadline`. */
-bool doctor_child_read(doctor_child *child, double deadline, cli_text *output);
+/* Adds some of its output. False at the end of that, or once rn_system_seconds() is past
+ * `deadline`. */
+bool doctor_child_read(doctor_child *child, double deadline, rn_text *output);
 /* Kills it if it still runs, and says how it ended: "signal 11 (Segmentation fault)". */
-cli_label doctor_child_finish(doctor_child *child);
+rn_label doctor_child_finish(doctor_child *child);
 
 #endif

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/doctor/gather.h"
 #include "cli/commands/doctor/host.h"
-#include "cli/io/system.h"
 
 /* ---- Toolkits ---- */
 
@@ -20,7 +20,7 @@ static const char *toolkit_home(doctor_evidence *evidence, const char *path) {
     end = end ? end + strlen("-packages/nvidia") : strstr(slashed, "/targets/");
     if (end)
         return doctor_format(evidence, "%.*s", (int)(end - slashed), folder);
-    while (cli_is_among(cli_path_file_name(folder), "lib|lib64|bin|x64"))
+    while (cli_is_among(rn_path_file_name(folder), "lib|lib64|bin|x64"))
         folder = doctor_folder_of(evidence, folder);
     return folder;
 }
@@ -50,7 +50,7 @@ static doctor_fact *add_toolkits(doctor_evidence *evidence, const doctor_fact *f
 }
 
 static void gather_toolkits(doctor_visit *visit) {
-    for (size_t i = 0; i < CLI_COUNT(toolkit_files); i++)
+    for (size_t i = 0; i < RN_COUNT(toolkit_files); i++)
         add_toolkits(visit->evidence, doctor_search(visit, toolkit_files[i]));
     const doctor_fact *blas = doctor_find(visit->evidence, "library", "library", "cublas");
     if (!doctor_has(blas, "path"))
@@ -71,7 +71,7 @@ static const char *const cuda_files[] = {"cu*.dll", "nv*.dll", "libcu*", "libnvr
 enum { DLL_PATTERNS = 2 };
 
 static bool holds_cuda(doctor_visit *visit, const char *folder) {
-    for (size_t i = 0; i < CLI_COUNT(cuda_files); i++) {
+    for (size_t i = 0; i < RN_COUNT(cuda_files); i++) {
         const char *pattern =
             doctor_format(visit->evidence, "%s/%s", doctor_resolve(visit, folder), cuda_files[i]);
         for (const doctor_fact *file = doctor_search(visit, pattern); file; file = file->next)
@@ -124,7 +124,7 @@ static void look_near_for(doctor_visit *visit, doctor_fact *entry, doctor_fact *
         return;
     const char *pattern = doctor_versions_pattern(visit->evidence, stem, doctor_has(want, "dll"));
     for (file = doctor_search_near(visit, folder, pattern); file; file = file->next)
-        if (cli_equal_ignoring_case(doctor_stem(visit->evidence, doctor_get(file, "file")), stem)) {
+        if (rn_equal_ignoring_case(doctor_stem(visit->evidence, doctor_get(file, "file")), stem)) {
             doctor_set_other(want, file);
             doctor_flag(want, "other_system", false);
             doctor_set(want, "more", "");
@@ -134,7 +134,7 @@ static void look_near_for(doctor_visit *visit, doctor_fact *entry, doctor_fact *
 
 static void look_near(doctor_visit *visit, doctor_fact *entry) {
     const char *folder = doctor_get(entry, "folder");
-    size_t patterns = doctor_is(entry, "variable", "PATH") ? DLL_PATTERNS : CLI_COUNT(cuda_files);
+    size_t patterns = doctor_is(entry, "variable", "PATH") ? DLL_PATTERNS : RN_COUNT(cuda_files);
     for (size_t i = 0; i < patterns; i++)
         for (const doctor_fact *file = doctor_search_near(visit, folder, cuda_files[i]); file;
              file = file->next)
@@ -145,7 +145,7 @@ static void look_near(doctor_visit *visit, doctor_fact *entry) {
 
 /* For an entry that the search cannot use, though it leads to this folder. */
 static void look_in(doctor_visit *visit, doctor_fact *entry, const char *folder) {
-    for (size_t i = 0; i < CLI_COUNT(cuda_files); i++) {
+    for (size_t i = 0; i < RN_COUNT(cuda_files); i++) {
         const char *pattern = doctor_format(visit->evidence, "%s/%s", folder, cuda_files[i]);
         for (const doctor_fact *file = doctor_search(visit, pattern); file; file = file->next)
             note_stray(visit, entry, file);
@@ -154,13 +154,13 @@ static void look_in(doctor_visit *visit, doctor_fact *entry, const char *folder)
 
 static void add_entries(doctor_visit *visit, const char *variable, const char *list) {
     for (const char *folder;
-         list && (folder = doctor_next_item(visit->evidence, &list, CLI_WINDOWS ? ";\"" : ":"));) {
+         list && (folder = doctor_next_item(visit->evidence, &list, RN_WINDOWS ? ";\"" : ":"));) {
         doctor_fact *entry = doctor_add(visit->evidence, "entry");
         doctor_set(entry, "variable", variable);
         doctor_set(entry, "folder", folder);
         doctor_set(entry, "resolved", doctor_resolve(visit, folder));
         doctor_flag(entry, "exists", doctor_is_folder(folder));
-        doctor_flag(entry, "relative", !cli_path_is_absolute(folder));
+        doctor_flag(entry, "relative", !rn_path_is_absolute(folder));
         doctor_flag(entry, "of_cuda", doctor_mentions_cuda(folder));
         doctor_flag(entry, "is_current", doctor_is(entry, "resolved", doctor_resolve(visit, ".")));
         doctor_flag(entry, "holds", doctor_has(entry, "exists") && holds_cuda(visit, folder));
@@ -180,7 +180,7 @@ static void gather_entries(doctor_visit *visit) {
     if (*visit->library_path) {
         add_entries(visit, "library_path", visit->library_path);
     } else {
-        if (!CLI_WINDOWS)
+        if (!RN_WINDOWS)
             add_entries(visit, "LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH"));
         if (dlls)
             add_entries(visit, "PATH", getenv("PATH"));
@@ -214,7 +214,7 @@ static void follow_variable(doctor_visit *visit, doctor_fact *variable) {
     if (!doctor_is_folder(folder))
         return;
     const doctor_fact *toolkit = NULL;
-    for (size_t i = 0; i < CLI_COUNT(toolkit_files) && !toolkit; i++)
+    for (size_t i = 0; i < RN_COUNT(toolkit_files) && !toolkit; i++)
         toolkit =
             add_toolkits(visit->evidence, doctor_search_near(visit, folder, toolkit_files[i]));
     doctor_set(variable, "toolkit", doctor_get(toolkit, "folder"));
@@ -223,7 +223,7 @@ static void follow_variable(doctor_visit *visit, doctor_fact *variable) {
                 toolkit && doctor_has(visit->machine, "toolkit") &&
                     doctor_number(toolkit, "version") !=
                         doctor_number(visit->machine, "toolkit_version"));
-    if (cli_is_among(cli_path_file_name(doctor_resolve(visit, folder)), "bin|lib|lib64"))
+    if (cli_is_among(rn_path_file_name(doctor_resolve(visit, folder)), "bin|lib|lib64"))
         doctor_set(variable, "parent",
                    doctor_folder_of(visit->evidence, doctor_resolve(visit, folder)));
     if (doctor_is(variable, "name", "CUDA_HOME")) {

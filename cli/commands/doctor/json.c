@@ -1,68 +1,108 @@
 /* The report for programs. */
-#include <string.h>
-
 #include "cli/commands/doctor/report.h"
-#include "cli/ui/console.h"
 
-/* Members have spaces between them. "key=field" renames; a '#' first makes it a number, and a '?' a
- * boolean. */
-static void print_members(const doctor_fact *fact, const char *members) {
-    const char *before = "";
-    for (const char *member; (member = doctor_next_item(fact->evidence, &members, " "));
-         before = ", ") {
-        const char *key = member + strspn(member, "#?"), *equals = strchr(key, '=');
-        const char *field = equals ? equals + 1 : key;
-        printf("%s\"%.*s\": ", before, (int)strcspn(key, "="), key);
-        if (*member == '#')
-            printf("%lld", doctor_number(fact, field));
-        else if (*member == '?')
-            fputs(doctor_has(fact, field) ? "true" : "false", stdout);
+#include <stdio.h>
+
+#include "cli/io/json.h"
+
+typedef enum member_type { STRING, NUMBER, BOOLEAN } member_type;
+
+/* A member of a JSON object, and the field of a fact that gives its value. */
+typedef struct member {
+    const char *key;
+    const char *field;
+    member_type type;
+} member;
+
+#define SAME(name, type) \
+    { #name, #name, type }
+#define RENAMED(key, field, type) \
+    { #key, #field, type }
+#define MEMBERS(...) ((const member[]){__VA_ARGS__, {0}})
+
+/* An array with an object for each fact of one kind. */
+typedef struct list {
+    const char *key;
+    const char *kind;
+    const char *severities; /* which findings to include, or NULL for every fact */
+    const member *members;
+} list;
+
+/* clang-format off */
+static const list lists[] = {
+    {"problems", "finding", "error|warning", MEMBERS(
+        SAME(id, STRING), SAME(severity, STRING), SAME(cause, STRING), SAME(fix, STRING))},
+    {"notes", "finding", "note", MEMBERS(SAME(id, STRING), SAME(cause, STRING), SAME(fix, STRING))},
+    {"libraries", "library", NULL, MEMBERS(
+        RENAMED(name, library, STRING), SAME(status, STRING), SAME(path, STRING),
+        SAME(version, STRING), RENAMED(needed, work, BOOLEAN), SAME(reason, STRING))},
+    {"copies", "copy", NULL, MEMBERS(
+        RENAMED(name, library, STRING), SAME(status, STRING), SAME(path, STRING),
+        SAME(version, STRING), SAME(origin, STRING), SAME(reason, STRING))},
+    {"devices", "device", NULL, MEMBERS(
+        SAME(name, STRING), SAME(type, STRING), SAME(description, STRING), SAME(pci_bus_id, STRING),
+        SAME(compute_capability, STRING), SAME(processors, NUMBER), SAME(clock_mhz, NUMBER),
+        SAME(memory_bytes, NUMBER), SAME(bandwidth, NUMBER), SAME(simulated, BOOLEAN))},
+    {"ops", "op", NULL, MEMBERS(
+        SAME(work, STRING), SAME(device, STRING), SAME(kernel, STRING), SAME(reason, STRING))},
+    {"wanted", "want", NULL, MEMBERS(
+        RENAMED(name, file, STRING), SAME(at_fault, BOOLEAN), SAME(path, STRING),
+        SAME(version, STRING), RENAMED(soname, own_name, STRING),
+        RENAMED(instead, other_path, STRING))},
+    {"hardware", "card", NULL, MEMBERS(
+        SAME(address, STRING), SAME(id, STRING), SAME(driver, STRING))},
+    {"toolkits", "toolkit", NULL, MEMBERS(
+        SAME(folder, STRING), SAME(version, STRING), SAME(used, BOOLEAN))},
+    {"environment", "variable", NULL, MEMBERS(SAME(name, STRING), SAME(value, STRING))},
+};
+
+static const member *const summary_members = MEMBERS(
+    RENAMED(gpu_usable, usable, BOOLEAN), SAME(verdict, STRING));
+
+static const member *const machine_members = MEMBERS(
+    SAME(system, STRING), SAME(kernel, STRING), SAME(wsl, BOOLEAN), SAME(container, BOOLEAN),
+    SAME(module, STRING), SAME(module_kind, STRING), SAME(driver_cuda, STRING), SAME(tf32, BOOLEAN));
+/* clang-format on */
+
+static void write_members(cli_json *json, const doctor_fact *fact, const member *members) {
+    for (const member *m = members; m->key; m++) {
+        if (m->type == NUMBER)
+            cli_json_number(json, m->key, "%lld", doctor_number(fact, m->field));
+        else if (m->type == BOOLEAN)
+            cli_json_bool(json, m->key, doctor_has(fact, m->field));
         else
-            cli_print_json_string(doctor_get(fact, field));
+            cli_json_string(json, m->key, "%s", doctor_get(fact, m->field));
     }
 }
 
-typedef struct list {
-    const char *key, *kind, *members;
-    const char *severities; /* of the findings to take */
-} list;
+static void write_object(cli_json *json, const char *key, const doctor_fact *fact,
+                         const member *members) {
+    cli_json_open_line(json, key, '{');
+    write_members(json, fact, members);
+    cli_json_close(json, '}');
+}
 
-static void print_list(const doctor_evidence *evidence, const list *l) {
-    size_t count = 0;
-    printf(",\n  \"%s\": [", l->key);
+static void write_list(cli_json *json, const doctor_evidence *evidence, const list *l) {
+    cli_json_open_line(json, l->key, '[');
     DOCTOR_EACH (fact, evidence->first, l->kind) {
         if (l->severities && !cli_is_among(doctor_get(fact, "severity"), l->severities))
             continue;
-        printf("%s\n    {", count++ ? "," : "");
-        print_members(fact, l->members);
-        putchar('}');
+        write_object(json, NULL, fact, l->members);
+        cli_json_break(json); /* an empty list stays on one line */
     }
-    fputs(count ? "\n  ]" : "]", stdout);
+    cli_json_close(json, ']');
 }
 
 void doctor_print_json(const doctor_evidence *evidence) {
-    static const list lists[] = {
-        {"problems", "finding", "id severity cause fix", "error|warning"},
-        {"notes", "finding", "id cause fix", "note"},
-        {"libraries", "library", "name=library status path version ?needed=work reason", NULL},
-        {"copies", "copy", "name=library status path version origin reason", NULL},
-        {"devices", "device",
-         "name type description pci_bus_id compute_capability #processors #clock_mhz #memory_bytes "
-         "#bandwidth ?simulated",
-         NULL},
-        {"ops", "op", "work device kernel reason", NULL},
-        {"wanted", "want", "name=file ?at_fault path version soname=own_name instead=other_path",
-         NULL},
-        {"hardware", "card", "address id driver", NULL},
-        {"toolkits", "toolkit", "folder version ?used", NULL},
-        {"environment", "variable", "name value", NULL},
-    };
     const doctor_fact *machine = doctor_seek(evidence->first, "machine");
-    fputs("{\n  ", stdout);
-    print_members(machine, "?gpu_usable=usable verdict");
-    for (size_t i = 0; i < CLI_COUNT(lists); i++)
-        print_list(evidence, &lists[i]);
-    fputs(",\n  \"machine\": {", stdout);
-    print_members(machine, "system kernel ?wsl ?container module module_kind driver_cuda ?tf32");
-    puts("}\n}");
+    cli_json json = {.indent = 2};
+    cli_json_open(&json, NULL, '{');
+    cli_json_break(&json);
+    write_members(&json, machine, summary_members);
+    for (size_t i = 0; i < RN_COUNT(lists); i++)
+        write_list(&json, evidence, &lists[i]);
+    write_object(&json, "machine", machine, machine_members);
+    cli_json_close_line(&json, '}');
+    fputs(json.text.chars, stdout);
+    rn_text_release(&json.text);
 }

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/doctor/gather.h"
-#include "cli/io/system.h"
 
 #define CUDA_LIBRARIES "cuda,cublas,cudnn,curand,nvrtc"
 
@@ -42,7 +42,7 @@ static void count_unmasked(doctor_visit *visit, doctor_job job) {
 
 static void take_session(doctor_visit *visit, const doctor_evidence *found) {
     static const char *const kinds[] = {"device", "op", "warning"};
-    for (size_t i = 0; i < CLI_COUNT(kinds); i++)
+    for (size_t i = 0; i < RN_COUNT(kinds); i++)
         DOCTOR_EACH (told, found->first, kinds[i]) {
             doctor_fact *fact = doctor_add(visit->evidence, kinds[i]);
             doctor_merge(fact, told);
@@ -106,7 +106,7 @@ static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doc
         doctor_set(copy, "instead", doctor_get(s->library, "path"));
         doctor_set(copy, "instead_version", doctor_get(s->library, "version"));
         doctor_flag(copy, "same_name",
-                    doctor_is(copy, "file", cli_path_file_name(doctor_get(s->library, "path"))));
+                    doctor_is(copy, "file", rn_path_file_name(doctor_get(s->library, "path"))));
     }
     bool is_hidden = doctor_is(copy, "status", "shadowed") && doctor_has(copy, "same_name");
     if (is_hidden || doctor_has(copy, "symbol"))
@@ -174,7 +174,7 @@ static void take_from_session(const survey *s, const doctor_evidence *found) {
 static bool is_faulty(const doctor_fact *file) {
     static const char *const signs[] = {"flaw",   "really", "damaged", "absent",
                                         "reason", "ending", "hung"};
-    for (size_t i = 0; i < CLI_COUNT(signs); i++)
+    for (size_t i = 0; i < RN_COUNT(signs); i++)
         if (doctor_has(file, signs[i]))
             return true;
     return false;

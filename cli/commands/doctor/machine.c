@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/library.h"
 #include "cli/commands/doctor/gather.h"
 #include "cli/commands/doctor/host.h"
-#include "cli/io/system.h"
+#include "cli/io/files.h"
 
 #ifdef __SANITIZE_ADDRESS__
 enum { BUILT_WITH_ASAN = 1 };
@@ -21,7 +22,7 @@ static const char *at(const doctor_visit *visit, const char *folder, const char 
 /* The start of a file, with a space for each NUL; "" if it cannot be read. */
 static const char *contents(const doctor_visit *visit, const char *folder, const char *name) {
     const char *path = at(visit, folder, name);
-    FILE *file = cli_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
+    FILE *file = rn_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
     if (!file)
         return "";
     char bytes[4096];
@@ -39,25 +40,35 @@ static bool exists(const doctor_visit *visit, const char *path) {
     return cli_path_exists(at(visit, path, ""));
 }
 
-/* The next name that starts so, of a list from doctor_list; NULL past the last. */
-static const char *next_named(const doctor_visit *visit, const char **names, const char *start) {
-    const char *name;
-    do
-        name = doctor_next_item(visit->evidence, names, "/");
-    while (name && !doctor_starts(name, start));
-    return name;
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Returns the names in a folder that begin with `start`, sorted, with a NULL after the last. */
+static const char **list_folder(const doctor_visit *visit, const char *folder, const char *start) {
+    rn_arena *arena = &visit->evidence->arena;
+    rn_names all = {0};
+    if (rn_folder_names(arena, at(visit, folder, ""), &all))
+        cli_out_of_memory();
+    const char **names = cli_require(RN_NEW(arena, const char *, all.count + 1));
+    size_t count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (doctor_starts(all.items[i], start))
+            names[count++] = all.items[i];
+    rn_free(all.items);
+    qsort(names, count, sizeof *names, compare_names);
+    return names;
 }
 
 static const char *first_named(const doctor_visit *visit, const char *folder, const char *start) {
-    const char *names = doctor_list(visit->evidence, at(visit, folder, ""));
-    return next_named(visit, &names, start);
+    return list_folder(visit, folder, start)[0];
 }
 
 /* ---- Hardware and kernel ---- */
 
 static void gather_cards(doctor_visit *visit) {
-    const char *names = doctor_list(visit->evidence, at(visit, "/sys/bus/pci/devices", ""));
-    for (const char *address; (address = next_named(visit, &names, ""));) {
+    const char **addresses = list_folder(visit, "/sys/bus/pci/devices", "");
+    for (const char *address; (address = *addresses++);) {
         const char *folder = doctor_format(visit->evidence, "/sys/bus/pci/devices/%s/", address);
         if (strtol(contents(visit, folder, "vendor"), NULL, 16) != NVIDIA ||
             strtol(contents(visit, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
@@ -68,7 +79,7 @@ static void gather_cards(doctor_visit *visit) {
         doctor_setf(card, "id", "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
         doctor_set(
             card, "driver",
-            cli_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
+            rn_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
         doctor_flag(card, "needs_open_module", id >= FIRST_BLACKWELL);
     }
 }
@@ -95,7 +106,7 @@ static void gather_module(doctor_visit *visit) {
 static void gather_nodes(doctor_visit *visit) {
     static const char *const paths[] = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/dxg"};
     static const char *const keys[] = {"control", "uvm", "dxg"};
-    for (size_t i = 0; i < CLI_COUNT(paths); i++) {
+    for (size_t i = 0; i < RN_COUNT(paths); i++) {
         doctor_fact *node = doctor_add(visit->evidence, "node");
         doctor_set(node, "path", paths[i]);
         doctor_try_device(at(visit, paths[i], ""), node);
@@ -104,13 +115,11 @@ static void gather_nodes(doctor_visit *visit) {
 }
 
 static void gather_mig(doctor_visit *visit) {
-    const char *folder = at(visit, "/proc/driver/nvidia/capabilities", "");
-    const char *gpus = doctor_list(visit->evidence, folder);
+    const char *folder = "/proc/driver/nvidia/capabilities";
     int count = 0;
-    for (const char *gpu; (gpu = next_named(visit, &gpus, "gpu"));) {
-        const char *instances =
-            doctor_list(visit->evidence, doctor_format(visit->evidence, "%s/%s/mig", folder, gpu));
-        while (next_named(visit, &instances, "gi"))
+    for (const char **gpu = list_folder(visit, folder, "gpu"); *gpu; gpu++) {
+        const char *mig = doctor_format(visit->evidence, "%s/%s/mig", folder, *gpu);
+        for (const char **instance = list_folder(visit, mig, "gi"); *instance; instance++)
             count++;
     }
     if (count)
@@ -139,7 +148,7 @@ static void gather_process(doctor_visit *visit) {
                 is_active && !(asan && strstr(asan, "protect_shadow_gap=0")));
     if (doctor_host_address_limit())
         doctor_set(visit->machine, "address_limit",
-                   cli_bytes_label(doctor_host_address_limit()).text);
+                   rn_bytes_label(doctor_host_address_limit()).text);
 }
 
 /* ---- Sums ---- */
@@ -211,7 +220,7 @@ static long long suitable_cuda(const doctor_visit *visit) {
         major = doctor_number(visit->machine, "toolkit_version");
     if (major < 11)
         return 12;
-    return CLI_MIN(major, doctor_has(visit->machine, "before_turing") ? 12 : 13);
+    return RN_MIN(major, doctor_has(visit->machine, "before_turing") ? 12 : 13);
 }
 
 /* From CUDA 13 on, only the packages that are not part of the toolkit carry its version. */
@@ -224,7 +233,7 @@ static void name_packages(doctor_visit *visit) {
             continue;
         bool is_bare = major >= 13 && !cli_is_among(package, "cudnn|nccl");
         doctor_setf(fact, "pip", "nvidia-%s%s", package,
-                    is_bare ? "" : cli_label_printf("-cu%lld", major).text);
+                    is_bare ? "" : rn_label_printf("-cu%lld", major).text);
         if (doctor_has(fact, "absent_altogether"))
             doctor_setf(visit->machine, "pip", "%s %s", doctor_get(visit->machine, "pip"),
                         doctor_get(fact, "pip"));

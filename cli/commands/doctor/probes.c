@@ -1,27 +1,18 @@
 /* The probes: all that loads a library, and so runs only in a child process. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/library.h"
 #include "cli/commands/doctor/gather.h"
 #include "cli/io/system.h"
 
 #define TELL(out, kind, ...) doctor_tell(out, kind, (const char *const[]){__VA_ARGS__, NULL})
-#define NUMBER(format, value) cli_label_printf(format, value).text
+#define NUMBER(format, value) rn_label_printf(format, value).text
 
-doctor_function *doctor_function_in(void *library, const char *name) {
-    void *address = cli_library_symbol(library, name);
-    doctor_function *function;
-    memcpy(&function, &address, sizeof function);
-    return function;
-}
-
-/* NULL if it does not load, for whatever reason. */
-static void *try_loading(const char *path) {
-    cli_text reason = {0};
-    void *library = cli_library_open(path, false, &reason);
-    free(reason.chars);
-    return library;
+/* Returns NULL if it does not load, and then the library's error message holds the cause. */
+static rn_shared *try_loading(const char *path) {
+    rn_shared *library;
+    return rn_shared_load(path, &library) ? NULL : library;
 }
 
 /* ---- A session ---- */
@@ -57,7 +48,7 @@ static void step(const session_probe *p, const char *doing) {
 }
 
 static void blame(session_probe *p, const char *library, const char *path, const char *doing) {
-    free(p->path);
+    rn_free(p->path);
     p->library = library;
     p->path = *path ? cli_copy(path, strlen(path)) : NULL;
     step(p, doing);
@@ -69,7 +60,7 @@ static void follow_log(void *context, rn_log_level level, const char *line) {
     if (doctor_starts(line, "Trying "))
         blame(p, p->library, line + strlen("Trying "), "when tried");
     if (doctor_starts(line, "Calling "))
-        step(p, cli_label_printf("in %s", line + strlen("Calling ")).text);
+        step(p, rn_label_printf("in %s", line + strlen("Calling ")).text);
     if (doctor_starts(line, "Skipping device "))
         TELL(p->out, "warning", "reason", line + strlen("Skipping "), "skipped", "yes");
     else if (level == RN_LOG_WARNING && strstr(line, " does not work on /"))
@@ -82,7 +73,7 @@ static bool open_session(const doctor_job *job, session_probe *p) {
                                        {"soft_placement", "true"}, {"placement", "gpu-first"},
                                        {"sim_gpus", "0"},          {"disable", job->disable}};
     rn_options *options = job->visit->options;
-    for (size_t i = 0; i < CLI_COUNT(settings); i++)
+    for (size_t i = 0; i < RN_COUNT(settings); i++)
         (void)rn_options_set(options, settings[i][0], settings[i][1]);
     rn_options_set_log_callback(options, follow_log, p);
     rn_graph *graph;
@@ -99,11 +90,11 @@ static void tell_device(const session_probe *p, const rn_device_info *device, co
     int capability = device->compute_capability;
     TELL(p->out, "device", "name", device->name, "type", device->type, "description",
          device->description, "pci_bus_id", device->pci_bus_id, "compute_capability",
-         capability ? cli_label_printf("%d.%d", capability / 10, capability % 10).text : "",
+         capability ? rn_label_printf("%d.%d", capability / 10, capability % 10).text : "",
          "processors", NUMBER("%d", device->processors), "clock_mhz",
          NUMBER("%d", device->clock_mhz), "memory_bytes", NUMBER("%" PRIu64, device->memory_bytes),
          "bandwidth", NUMBER("%.0f", device->bandwidth), "simulated",
-         device->simulated ? "yes" : "", "memory", cli_bytes_label(device->memory_bytes).text,
+         device->simulated ? "yes" : "", "memory", rn_bytes_label(device->memory_bytes).text,
          "reason", error);
 }
 
@@ -113,7 +104,7 @@ static void try_devices(session_probe *p) {
     for (size_t i = 0; (device = rn_session_device(p->session, 0, i)); i++) {
         rn_tensor *tensor;
         blame(p, "cuda", rn_session_library(p->session, 0)->path,
-              cli_label_printf("while starting %s", device->name).text);
+              rn_label_printf("while starting %s", device->name).text);
         rn_status status = rn_tensor_create_on(p->session, device->name, RN_F32, 0, NULL, &tensor);
         tell_device(p, device, status ? rn_error_message() : "");
         rn_tensor_free(tensor);
@@ -124,10 +115,10 @@ static void try_devices(session_probe *p) {
 static const char *kernels_of(const rn_library_info *library) {
     if (strcmp(library->name, "openblas") != 0 || strcmp(library->status, "ok") != 0)
         return "";
-    void *loaded = try_loading(library->path);
-    doctor_function *name = loaded ? doctor_function_in(loaded, "openblas_get_corename") : NULL;
+    rn_shared *loaded = try_loading(library->path);
+    rn_function *name = loaded ? rn_shared_function(loaded, "openblas_get_corename") : NULL;
     if (loaded && !name)
-        name = doctor_function_in(loaded, "openblas_get_corename64_");
+        name = rn_shared_function(loaded, "openblas_get_corename64_");
     return name ? ((const char *(*)(void))name)() : "";
 }
 
@@ -152,7 +143,7 @@ static void place_op(session_probe *p, size_t index, const rn_tensor *x) {
     if (!library)
         return;
     blame(p, library->name, library->path,
-          cli_label_printf("while preparing %s", ops[index].work).text);
+          rn_label_printf("while preparing %s", ops[index].work).text);
     if (rn_session_explain(p->session, &(rn_feed){"x", x}, 1, &(rn_fetch){ops[index].node, NULL}, 1,
                            &report))
         TELL(p->out, "op", "work", ops[index].work, "error", rn_error_message());
@@ -170,10 +161,10 @@ void doctor_probe_session(const doctor_job *job, FILE *out) {
     if (open_session(job, &p) && !rn_tensor_create(RN_F32, 4, (int64_t[]){1, 4, 4, 4}, &x)) {
         try_devices(&p);
         try_libraries(&p);
-        for (size_t i = 0; i < CLI_COUNT(ops); i++)
+        for (size_t i = 0; i < RN_COUNT(ops); i++)
             place_op(&p, i, x);
     }
-    free(p.path);
+    rn_free(p.path);
 }
 
 void doctor_probe_unmasked(const doctor_job *job, FILE *out) {
@@ -182,13 +173,13 @@ void doctor_probe_unmasked(const doctor_job *job, FILE *out) {
     if (open_session(job, &p))
         for (size_t i = 0; rn_session_device(p.session, 1, i); i++)
             tell_device(&p, rn_session_device(p.session, 1, i), "");
-    free(p.path);
+    rn_free(p.path);
 }
 
 /* ---- Any file ---- */
 
 /* Gives the call's status. */
-static int ask_version(doctor_versioning versioning, doctor_function *function, cli_label *out) {
+static int ask_version(doctor_versioning versioning, rn_function *function, rn_label *out) {
     int n[3] = {0}, status = 0;
     if (versioning == DOCTOR_BY_PROPERTY)
         for (int i = 0; i < 3 && !status; i++)
@@ -202,40 +193,39 @@ static int ask_version(doctor_versioning versioning, doctor_function *function, 
     if (status)
         return status;
     if (versioning == DOCTOR_BY_PROPERTY)
-        *out = cli_label_printf("%d.%d.%d", n[0], n[1], n[2]);
+        *out = rn_label_printf("%d.%d.%d", n[0], n[1], n[2]);
     else if (versioning == DOCTOR_BY_PAIR)
-        *out = cli_label_printf("%d.%d", n[0], n[1]);
+        *out = rn_label_printf("%d.%d", n[0], n[1]);
     else if (versioning == DOCTOR_AS_CUDA)
-        *out = cli_label_printf("%d.%d", n[0] / 1000, n[0] % 1000 / 10);
+        *out = rn_label_printf("%d.%d", n[0] / 1000, n[0] % 1000 / 10);
     else
-        *out = cli_label_printf("%d.%d.%d", n[0] / unit, n[0] % unit / 100, n[0] % 100);
+        *out = rn_label_printf("%d.%d.%d", n[0] / unit, n[0] % unit / 100, n[0] % 100);
     return 0;
 }
 
 void doctor_probe_file(const doctor_job *job, FILE *out) {
     doctor_evidence *evidence = job->visit->evidence;
     const char *neighbours = doctor_get(job->file, "neighbours");
-    cli_text error = {0};
     /* In reverse, as a library names what it uses before what that uses in turn. */
     for (const char *at = neighbours + strlen(neighbours); at > neighbours; at--)
         if (at[-1] == '\n') {
             const char *rest = at;
             (void)try_loading(doctor_next_item(evidence, &rest, "\n"));
         }
-    void *library = cli_library_open(doctor_get(job->file, "path"), false, &error);
+    rn_shared *library = try_loading(doctor_get(job->file, "path"));
     const doctor_family *family = doctor_family_of(evidence, doctor_get(job->file, "file"));
-    doctor_function *function = library && family && family->versioning
-                                    ? doctor_function_in(library, family->function)
-                                    : NULL;
-    cli_label version = {""};
+    rn_function *function = library && family && family->versioning
+                                ? rn_shared_function(library, family->function)
+                                : NULL;
+    rn_label version = {""};
     int code = function ? ask_version(family->versioning, function, &version) : 0;
-    TELL(out, "load", "reason", doctor_keep(evidence, &error), "version", version.text, "code",
+    TELL(out, "load", "reason", library ? "" : rn_error_message(), "version", version.text, "code",
          code ? NUMBER("%d", code) : "");
 }
 
 void doctor_probe_start(const doctor_job *job, FILE *out) {
-    void *driver = try_loading(doctor_get(job->file, "path"));
-    doctor_function *init = driver ? doctor_function_in(driver, "cuInit") : NULL;
+    rn_shared *driver = try_loading(doctor_get(job->file, "path"));
+    rn_function *init = driver ? rn_shared_function(driver, "cuInit") : NULL;
     if (!init)
         return;
     TELL(out, "step", "doing", "in cuInit");

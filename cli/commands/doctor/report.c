@@ -22,11 +22,11 @@ static const char *shown(const doctor_fact *fact, const char *text) {
 /* Lines are broken only for a terminal, so that a search of saved output finds any phrase. A
  * command is never broken, so that it can be pasted. */
 static void print_paragraph(cli_style style, const char *label, const char *text) {
-    size_t width = (size_t)CLI_MIN(cli_terminal_width(stdout), WIDEST), column = INDENT;
+    size_t width = (size_t)RN_MIN(cli_terminal_width(stdout), WIDEST), column = INDENT;
     if (doctor_starts(text, "$ "))
         width = 0;
     fputs("  ", stdout);
-    cli_print_styled(stdout, style, cli_label_printf("%-*s", INDENT - 2, label).text);
+    cli_print_styled(stdout, style, rn_label_printf("%-*s", INDENT - 2, label).text);
     for (size_t length; *text; text += length, column += length) {
         length = 1 + strcspn(text + 1, " ");
         if (width && column > INDENT && column + length >= width) {
@@ -85,10 +85,10 @@ static void print_machine(const doctor_evidence *evidence, const doctor_fact *ma
     static const char *const traits[] = {"wsl", "container", "jetson", "musl", "secure_boot"};
     cli_grid grid = {.alignment = "ll"};
     cli_print_heading("Machine", false);
-    cli_label system = cli_label_printf("system|{system}[ {kernel}][, under {root}]");
-    for (size_t i = 0; i < CLI_COUNT(traits); i++)
+    rn_label system = rn_label_printf("system|{system}[ {kernel}][, under {root}]");
+    for (size_t i = 0; i < RN_COUNT(traits); i++)
         if (doctor_has(machine, traits[i]))
-            cli_label_append(&system, ", %s", traits[i]);
+            rn_label_append(&system, ", %s", traits[i]);
     add_row(&grid, machine, system.text);
     bool is_linux = doctor_is(machine, "system", "linux");
     if (is_linux || (doctor_has(machine, "probed") && !doctor_has(machine, "root")))

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/doctor/gather.h"
-#include "cli/io/system.h"
 
 /* Not every library is numbered as the toolkit is. */
 static const char *release_with(doctor_evidence *evidence, const char *library, long major) {
@@ -21,7 +21,7 @@ static const char *release_with(doctor_evidence *evidence, const char *library, 
                     {"cusparse", 11, "11"},
                     {"cusparse", 12, "12 or 13"},
                     {"curand", 10, "10 or later"}};
-    for (size_t i = 0; i < CLI_COUNT(releases); i++)
+    for (size_t i = 0; i < RN_COUNT(releases); i++)
         if (strcmp(releases[i].library, library) == 0 && releases[i].major == major)
             return releases[i].release;
     bool as_toolkit = major && cli_is_among(library, "cublas|cublaslt|cudart|nvrtc");
@@ -48,7 +48,7 @@ static void take_copies(doctor_visit *visit, doctor_fact *want, doctor_fact *cop
 
 /* A file that is the wanted one under another name comes first, then any sound one. */
 static int nearness(const doctor_fact *want, const doctor_fact *file) {
-    bool is_it = cli_equal_ignoring_case(doctor_get(file, "own_name"), doctor_get(want, "file"));
+    bool is_it = rn_equal_ignoring_case(doctor_get(file, "own_name"), doctor_get(want, "file"));
     return 8 * is_it + 4 * !doctor_has(file, "flaw") + 2 * !doctor_has(file, "really") +
            doctor_is(file, "file", doctor_get(file, "own_name"));
 }
@@ -62,7 +62,7 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
     }
     doctor_fact *nearest = files;
     for (doctor_fact *file = files; file && doctor_has(want, "dll"); file = file->next)
-        if (cli_equal_ignoring_case(doctor_get(file, "file"), doctor_get(want, "file"))) {
+        if (rn_equal_ignoring_case(doctor_get(file, "file"), doctor_get(want, "file"))) {
             file->next = NULL;
             take_copies(visit, want, file); /* Windows ignores the case of a name */
             return;
@@ -75,7 +75,7 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
     doctor_examine(visit, nearest);
     doctor_set_other(want, nearest);
     const char *name = doctor_get(want, "file"), *own_name = doctor_get(nearest, "own_name");
-    if (cli_equal_ignoring_case(own_name, name) ||
+    if (rn_equal_ignoring_case(own_name, name) ||
         (doctor_ends(name, ".so") && doctor_starts(own_name, name)))
         doctor_set(want, "link_name", name);
     for (const doctor_fact *file = files; file; file = file->next)
@@ -104,7 +104,7 @@ void doctor_gather_want(doctor_visit *visit, const char *file) {
         doctor_set(want, "title", doctor_stem(evidence, name));
     }
 
-    doctor_fact *copies = strpbrk(file, CLI_PATH_SEPARATORS)
+    doctor_fact *copies = strpbrk(file, RN_PATH_SEPARATORS)
                               ? doctor_search(visit, doctor_resolve(visit, file))
                               : NULL;
     if (copies)

@@ -2,7 +2,6 @@
 #include "cli/commands/job/batches.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/tensors.h"
@@ -125,8 +124,8 @@ static cli_status join(walk *w, size_t fetch, int64_t first, int64_t rows) {
     rn_tensor **whole = &w->job->fetches[fetch].tensor;
     if (!rn_tensor_rank(part) || cli_tensor_rows(part) != rows ||
         (*whole && !has_same_rows(part, *whole))) {
-        cli_label type = cli_tensor_type(part);
-        cli_label_append(&type, " for %" PRId64 " row%s", rows, cli_plural((uint64_t)rows));
+        rn_label type = cli_tensor_type(part);
+        rn_label_append(&type, " for %" PRId64 " row%s", rows, cli_plural((uint64_t)rows));
         return refuse_result(w, fetch, type.text);
     }
     if (!*whole)
@@ -168,7 +167,7 @@ static cli_status run_all(walk *w, bool quiet) {
     CLI_TRY(check_declared_results(w));
     cli_progress progress = cli_progress_start("rows", w->rows, quiet);
     for (int64_t first = 0; first < w->rows; first += w->batch_size) {
-        int64_t rows = CLI_MIN(w->batch_size, w->rows - first);
+        int64_t rows = RN_MIN(w->batch_size, w->rows - first);
         if (rows < w->batch_size)
             cli_wipe_line(); /* planning for a new shape may log */
         CLI_TRY(run_batch(w, first, rows));
@@ -193,9 +192,9 @@ cli_status cli_run_in_batches(cli_job *job, int64_t batch_size, cli_trace *trace
             rn_tensor_free((rn_tensor *)w.feeds[i].tensor);
     for (size_t i = 0; i < job->fetch_count; i++)
         rn_tensor_free(w.fetches[i].tensor);
-    free(w.walked);
-    free(w.feeds);
-    free(w.fetches);
+    rn_free(w.walked);
+    rn_free(w.feeds);
+    rn_free(w.fetches);
     return status;
 }
 

@@ -1,10 +1,9 @@
 /* A model with its feeds and fetches, as the flags --feed and --fetch give them. */
 #include "cli/commands/job/job.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "cli/io/system.h"
+#include "cli/io/files.h"
 #include "cli/io/table/cells.h"
 
 cli_status cli_check_assignments(const cli_call *call, const char *flag) {
@@ -41,7 +40,7 @@ static size_t longest_name(const cli_job *job, const char *text, size_t most) {
     while ((equals = strrchr(name, '=')) && rn_graph_find(job->graph, name, &value))
         *equals = '\0';
     size_t length = strlen(name);
-    free(name);
+    rn_free(name);
     return length;
 }
 
@@ -67,7 +66,7 @@ cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
     char *name = name_in(job, text);
     bool has_value = text[strlen(name)] && text[strlen(name) + 1];
     rn_status status = rn_graph_find(job->graph, name, out);
-    free(name);
+    rn_free(name);
     CLI_TRY(cli_check_in(cli_flag_label(flag).text, status));
     return has_value ? CLI_DONE : cli_misuse("--%s takes NAME=VALUE, not '%s'", flag, text);
 }
@@ -134,7 +133,7 @@ char *cli_job_file_of(const char *assignment) {
         cut_member(path);
         if (cli_path_exists(path) || !strchr(at, '='))
             return path;
-        free(path);
+        rn_free(path);
     }
     return NULL;
 }
@@ -142,7 +141,7 @@ char *cli_job_file_of(const char *assignment) {
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
                         const rn_value *target, rn_tensor **out) {
     const char *text = assignment + cli_job_name_length(job, assignment) + 1;
-    cli_label place = cli_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
+    rn_label place = rn_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
     if (is_literal(text))
         return cli_check_in(place.text, rn_tensor_parse(text, rn_value_dtype(target), out));
     if (strchr(text, ',') && !text[strspn(text, "0123456789+-.e, ")] && !cli_path_exists(text))
@@ -151,7 +150,7 @@ cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *as
     cli_source source = {
         path, cut_member(path), target, job->hints, job->picture_hints, call->quiet, {0}};
     cli_status status = cli_source_read(&source, out);
-    free(path);
+    rn_free(path);
     return status;
 }
 
@@ -200,18 +199,18 @@ cli_status cli_job_feed_mode(cli_job *job, bool is_training) {
 
 void cli_job_release(cli_job *job) {
     for (size_t i = 0; i < job->feed_count; i++) {
-        free((char *)job->feeds[i].name);
+        rn_free((char *)job->feeds[i].name);
         rn_tensor_free((rn_tensor *)job->feeds[i].tensor);
     }
     for (size_t i = 0; i < job->fetch_count; i++) {
-        free((char *)job->fetches[i].name);
+        rn_free((char *)job->fetches[i].name);
         rn_tensor_free(job->fetches[i].tensor);
     }
-    free(job->feeds);
-    free(job->fed);
-    free(job->fetches);
-    free(job->fetched);
-    free(job->files);
+    rn_free(job->feeds);
+    rn_free(job->fed);
+    rn_free(job->fetches);
+    rn_free(job->fetched);
+    rn_free(job->files);
     rn_session_free(job->session);
     rn_graph_free(job->graph);
 }

@@ -14,25 +14,25 @@ static int axis_named(const rn_value *value, const char *name) {
     return -1;
 }
 
-static bool split_dim_flag(const char *text, cli_label *name, int64_t *size) {
+static bool split_dim_flag(const char *text, rn_label *name, int64_t *size) {
     size_t length = strcspn(text, "=");
-    *name = cli_label_printf("%.*s", (int)length, text);
+    *name = rn_label_printf("%.*s", (int)length, text);
     return text[length] && cli_parse_count(text + length + 1, size);
 }
 
 static cli_status check_dim_flag(const rn_graph *graph, const char *text) {
-    cli_label name;
+    rn_label name;
     int64_t size;
     if (!split_dim_flag(text, &name, &size))
         return cli_misuse("--dim takes NAME=N, not '%s'", text);
-    cli_guess guess = {.typo = name.text};
+    rn_guess guess = {.typo = name.text};
     for (size_t i = 0; i < rn_graph_count(graph, RN_INPUTS); i++) {
         const rn_value *input = rn_graph_at(graph, RN_INPUTS, i);
         if (axis_named(input, name.text) >= 0)
             return CLI_DONE;
         for (int axis = 0; axis < rn_value_rank(input); axis++)
             if (rn_value_dim_name(input, axis))
-                cli_guess_offer(&guess, rn_value_dim_name(input, axis));
+                rn_guess_offer(&guess, rn_value_dim_name(input, axis));
     }
     return cli_fail("--dim: no input has a dimension named '%s'%s", name.text,
                     cli_guess_hint(&guess, "; 'runnel show' lists them").text);
@@ -47,7 +47,7 @@ static void look_up_dim(const cli_job *job, const cli_call *call, const char *na
     }
     const char *text;
     for (size_t i = 0; (text = cli_value_at(call, "dim", i)); i++) {
-        cli_label flagged;
+        rn_label flagged;
         int64_t given;
         if (split_dim_flag(text, &flagged, &given) && strcmp(flagged.text, name) == 0)
             *size = given;
@@ -66,9 +66,9 @@ static cli_scalar made_up(rn_dtype dtype, size_t index) {
 static cli_status fill(rn_tensor *tensor) {
     enum { PERIOD = 1 << 20 }; /* after which the elements repeat, as copying is quicker */
     cli_scalar chunk[1024];
-    size_t total = CLI_MIN(rn_tensor_count(tensor), PERIOD);
-    for (size_t first = 0; first < total; first += CLI_COUNT(chunk)) {
-        size_t count = CLI_MIN(CLI_COUNT(chunk), total - first);
+    size_t total = RN_MIN(rn_tensor_count(tensor), PERIOD);
+    for (size_t first = 0; first < total; first += RN_COUNT(chunk)) {
+        size_t count = RN_MIN(RN_COUNT(chunk), total - first);
         for (size_t i = 0; i < count; i++)
             chunk[i] = made_up(rn_tensor_dtype(tensor), first + i);
         CLI_TRY(cli_tensor_write(tensor, first, count, chunk));
@@ -77,7 +77,7 @@ static cli_status fill(rn_tensor *tensor) {
     size_t bytes = cli_tensor_bytes(tensor),
            period = total * rn_dtype_size(rn_tensor_dtype(tensor));
     for (size_t done = period; done < bytes; done += period)
-        memcpy(data + done, data, CLI_MIN(period, bytes - done));
+        memcpy(data + done, data, RN_MIN(period, bytes - done));
     return CLI_DONE;
 }
 
@@ -99,7 +99,7 @@ static cli_status add_shaped(cli_job *job, const char *text) {
     for (const char *at = text + cli_job_name_length(job, text) + 1; *(at += strspn(at, marks));) {
         int length = (int)strcspn(at, marks);
         if (rank == RN_MAX_RANK ||
-            !cli_parse_count(cli_label_printf("%.*s", length, at).text, &dims[rank++]))
+            !cli_parse_count(rn_label_printf("%.*s", length, at).text, &dims[rank++]))
             return cli_misuse("--shape takes up to %d sizes, as in x=1,224,224,3; not '%s'",
                               RN_MAX_RANK, text);
         at += length;

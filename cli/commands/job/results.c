@@ -1,13 +1,12 @@
 /* Where the fetches of a job go: to the screen, or to .npy, CSV and safetensors files. */
 #include "cli/commands/job/results.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/decimal.h"
 #include "cli/io/escape.h"
+#include "cli/io/files.h"
 #include "cli/io/output.h"
-#include "cli/io/system.h"
 #include "cli/ui/console.h"
 #include "cli/ui/print.h"
 
@@ -24,7 +23,7 @@ static cli_status save_npy(cli_job *job, size_t fetch) {
 }
 
 /* A line for each index of the first axis. */
-static cli_status format_csv(const rn_tensor *tensor, cli_text *text) {
+static cli_status format_csv(const rn_tensor *tensor, rn_text *text) {
     size_t count = rn_tensor_count(tensor);
     size_t width = count ? count / (size_t)cli_tensor_rows(tensor) : 0;
     cli_scalar *row = cli_alloc(width, sizeof *row);
@@ -33,22 +32,22 @@ static cli_status format_csv(const rn_tensor *tensor, cli_text *text) {
     for (size_t first = 0; first < count && !status; first += width) {
         status = cli_tensor_read(tensor, first, width, row);
         for (size_t i = 0; i < width; i++) {
-            cli_label number = cli_scalar_label(row[i], rn_tensor_dtype(tensor));
+            rn_label number = cli_scalar_label(row[i], rn_tensor_dtype(tensor));
             cli_text_append(text, number.text, strlen(number.text));
             cli_text_append(text, i + 1 < width ? "," : "\n", 1);
         }
     }
-    free(row);
+    rn_free(row);
     return status;
 }
 
 static cli_status save_csv(cli_job *job, size_t fetch) {
     const char *path = job->files[fetch];
-    cli_text text = {0};
+    rn_text text = {0};
     cli_status status = format_csv(job->fetches[fetch].tensor, &text);
     if (!status)
         status = cli_output_save(path, &text);
-    free(text.chars);
+    rn_text_release(&text);
     return status;
 }
 
@@ -67,8 +66,8 @@ static cli_status save_safetensors(cli_job *job, size_t fetch) {
         tensors[count++] = job->fetches[i].tensor;
     }
     rn_status status = rn_tensor_save_safetensors(job->files[fetch], names, tensors, count);
-    free(names);
-    free(tensors);
+    rn_free(names);
+    rn_free(tensors);
     return cli_check(status);
 }
 
@@ -86,8 +85,8 @@ static const file_format formats[] = {
 
 static const file_format *format_of(const char *path) {
     const char *extension = cli_is_stdout(path) ? ".csv" : strrchr(path, '.');
-    for (size_t i = 0; extension && i < CLI_COUNT(formats); i++)
-        if (cli_equal_ignoring_case(extension, formats[i].extension))
+    for (size_t i = 0; extension && i < RN_COUNT(formats); i++)
+        if (rn_equal_ignoring_case(extension, formats[i].extension))
             return &formats[i];
     return NULL;
 }
@@ -125,10 +124,10 @@ static cli_status deliver(cli_job *job, size_t index, bool quiet) {
     const rn_fetch *fetch = &job->fetches[index];
     const char *path = job->files[index];
     if (!path) {
-        cli_text name = {0};
+        rn_text name = {0};
         cli_escape(&name, CLI_TERMINAL, fetch->name);
         cli_print_styled(stdout, CLI_BOLD, name.chars);
-        free(name.chars);
+        rn_text_release(&name);
         printf(": %s\n", cli_tensor_type(fetch->tensor).text);
         return cli_print_tensor(fetch->tensor);
     }

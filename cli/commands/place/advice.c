@@ -1,10 +1,9 @@
 /* The costly patterns in a planned run. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/place/scene.h"
 
-static void advise(cli_scene *scene, const char *format, ...) CLI_PRINTF(2, 3);
+static void advise(cli_scene *scene, const char *format, ...) RN_PRINTF(2, 3);
 
 static void advise(cli_scene *scene, const char *format, ...) {
     if (scene->advice_count == CLI_MOST_ADVICE)
@@ -23,15 +22,15 @@ static void weigh_totals(cli_scene *scene) {
     const cli_tally *kernels = &scene->gpu_kernels;
     if (!kernels->count)
         return;
-    cli_label work = cli_seconds_label(kernels->seconds);
+    rn_label work = rn_seconds_label(kernels->seconds);
     if (scene->copies.seconds > kernels->seconds)
         advise(scene, "The copies take longer than the GPU's work: %s against %s.",
-               cli_seconds_label(scene->copies.seconds).text, work.text);
+               rn_seconds_label(scene->copies.seconds).text, work.text);
     if (scene->launch_seconds > kernels->seconds)
         advise(scene,
                "The GPU's kernels are so small that launching them takes longer than running "
                "them: %s against %s.",
-               cli_seconds_label(scene->launch_seconds).text, work.text);
+               rn_seconds_label(scene->launch_seconds).text, work.text);
 }
 
 /* Where a stretch of work on the CPU began, if it reads what a GPU made. */
@@ -57,7 +56,7 @@ static void advise_on_detour(cli_scene *scene, const detour *d, const rn_placeme
     advise(scene,
            "'%s%s%s' %s on the CPU between ops on a GPU, which costs two copies (%s) and a wait.",
            d->first->name, is_one ? "" : "' to '", is_one ? "" : last->name,
-           is_one ? "runs" : "run", cli_seconds_label(d->download->seconds + upload->seconds).text);
+           is_one ? "runs" : "run", rn_seconds_label(d->download->seconds + upload->seconds).text);
 }
 
 static void advise_on_copy(cli_scene *scene, const rn_copy_info *copy, const detour *detours) {
@@ -70,7 +69,7 @@ static void advise_on_copy(cli_scene *scene, const rn_copy_info *copy, const det
     else if (!strcmp(source->op->op, "variable"))
         advise(scene, "The variable '%s' lives on %s, and is copied to %s in every run (%s).",
                source->op->name, cli_short_device(copy->from), cli_short_device(copy->to),
-               cli_seconds_label(copy->seconds).text);
+               rn_seconds_label(copy->seconds).text);
 }
 
 void cli_scene_advise(cli_scene *scene) {
@@ -81,5 +80,5 @@ void cli_scene_advise(cli_scene *scene) {
     for (size_t i = 0; (copy = rn_report_copy(scene->report, i)); i++)
         if (copy->input != RN_NO_ID)
             advise_on_copy(scene, copy, detours);
-    free(detours);
+    rn_free(detours);
 }

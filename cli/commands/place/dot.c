@@ -2,25 +2,25 @@
 #include "cli/commands/place/scene.h"
 #include "cli/io/escape.h"
 
-static void write_op(const cli_scene *scene, const rn_placement_info *op, cli_text *out) {
+static void write_op(const cli_scene *scene, const rn_placement_info *op, rn_text *out) {
     cli_escape_into(out, CLI_DOT, "fillcolor=\"%s\", label=\"%s\\n%s on %s",
                     cli_device_colour(cli_device_index(scene->session, op->device)), op->name,
                     op->op, cli_short_device(op->device));
     if (op->seconds > 0)
-        cli_text_printf(out, ", %s", cli_seconds_label(op->seconds).text);
+        cli_text_printf(out, ", %s", rn_seconds_label(op->seconds).text);
 }
 
-static void write_copy(const rn_copy_info *copy, cli_text *out) {
+static void write_copy(const rn_copy_info *copy, rn_text *out) {
     cli_text_printf(out,
                     "style=\"filled,dashed\", fillcolor=\"" CLI_COPY_COLOUR
                     "\", color=\"" CLI_COPY_EDGE_COLOUR "\", label=\"copy to %s\\n%s, %s",
-                    cli_short_device(copy->to), cli_bytes_label(copy->bytes).text,
-                    cli_seconds_label(copy->seconds).text);
+                    cli_short_device(copy->to), rn_bytes_label(copy->bytes).text,
+                    rn_seconds_label(copy->seconds).text);
 }
 
-static void write_caption(const cli_scene *scene, cli_text *out) {
+static void write_caption(const cli_scene *scene, rn_text *out) {
     cli_escape_into(out, CLI_DOT, "  label=\"\\n%s: %s a run (%s)", scene->title,
-                    cli_seconds_label(rn_report_timing(scene->report)->seconds).text,
+                    rn_seconds_label(rn_report_timing(scene->report)->seconds).text,
                     cli_scene_caveat(scene));
     for (size_t i = 1; i < scene->device_count; i++)
         if (scene->devices[i].count)
@@ -28,7 +28,7 @@ static void write_caption(const cli_scene *scene, cli_text *out) {
     cli_text_printf(out, "\";\n");
 }
 
-void cli_scene_write_dot(const cli_scene *scene, cli_text *out) {
+void cli_scene_write_dot(const cli_scene *scene, rn_text *out) {
     cli_text_printf(out, "strict digraph placement {\n"
                          "  graph [fontname=Helvetica, fontsize=11, ranksep=0.25, pad=0.15];\n"
                          "  node [fontname=Helvetica, fontsize=11, shape=box, "

@@ -1,8 +1,8 @@
 /* The graph as SVG. Data flows down, and each device has a band of its own, with one for the copies
  * between the CPU's and the GPUs'. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/unicode.h"
 #include "cli/commands/place/scene.h"
 #include "cli/io/escape.h"
 
@@ -45,7 +45,7 @@ static size_t settle_inputs(drawing *d, const cli_box *box, bool only_copies, si
             continue;
         if (!d->cells[*id].is_set)
             settle(d, *id, row ? row - 1 : 0);
-        below = CLI_MAX(below, d->cells[*id].row + 1);
+        below = RN_MAX(below, d->cells[*id].row + 1);
     }
     return below;
 }
@@ -60,7 +60,7 @@ static void settle(drawing *d, size_t id, size_t row) {
         if (input->is_set && input->band == c.band && input->row + 1 >= c.row)
             c.column = input->column;
         if (input->is_set)
-            c.row = CLI_MAX(c.row, input->row + 1);
+            c.row = RN_MAX(c.row, input->row + 1);
     }
     c.row = settle_inputs(d, box, true, c.row);
     c.row = settle_inputs(d, box, false, c.row);
@@ -72,8 +72,8 @@ static void settle(drawing *d, size_t id, size_t row) {
     *full = c.row - first_row;
     *is_taken(d, c) = true;
     d->cells[id] = c;
-    d->columns[c.band] = CLI_MAX(d->columns[c.band], c.column + 1);
-    d->row_count = CLI_MAX(d->row_count, c.row + 1);
+    d->columns[c.band] = RN_MAX(d->columns[c.band], c.column + 1);
+    d->row_count = RN_MAX(d->row_count, c.row + 1);
 }
 
 static void settle_all(drawing *d) {
@@ -101,7 +101,7 @@ static int top_of(size_t row) {
     return HEADER + (int)row * ROW;
 }
 
-static void draw_band(const drawing *d, size_t band, cli_text *out) {
+static void draw_band(const drawing *d, size_t band, rn_text *out) {
     size_t index = band == CPU_BAND ? 0 : band - COPY_BAND;
     const rn_device_info *device = rn_session_device(d->scene->session, 0, index);
     int left = band_left(d, band), width = band_left(d, band + 1) - left;
@@ -114,7 +114,7 @@ static void draw_band(const drawing *d, size_t band, cli_text *out) {
 }
 
 /* A long edge within a column would pass behind the boxes between, so it goes round them. */
-static void draw_edge(const drawing *d, size_t from, size_t to, cli_text *out) {
+static void draw_edge(const drawing *d, size_t from, size_t to, rn_text *out) {
     cell a = d->cells[from], b = d->cells[to];
     int x1 = left_of(d, a) + BOX_WIDTH / 2, y1 = top_of(a.row) + BOX_HEIGHT;
     int x2 = left_of(d, b) + BOX_WIDTH / 2, y2 = top_of(b.row) - 2;
@@ -133,14 +133,14 @@ static void draw_edge(const drawing *d, size_t from, size_t to, cli_text *out) {
 }
 
 /* The end of a long name says the most. */
-static void write_name(const char *name, cli_text *out) {
+static void write_name(const char *name, rn_text *out) {
     const char *start = name + strlen(name);
     for (size_t length = 0; start > name && length < LONGEST_NAME;)
-        length += !cli_continues_character(*--start);
+        length += !rn_utf8_is_continuation(*--start);
     cli_escape_into(out, CLI_HTML, start > name ? "&hellip;%s" : "%s", start);
 }
 
-static void draw_box(const drawing *d, size_t id, cli_text *out) {
+static void draw_box(const drawing *d, size_t id, rn_text *out) {
     const cli_box *box = &d->scene->boxes.items[id];
     cell c = d->cells[id];
     const char *colour =
@@ -156,12 +156,12 @@ static void draw_box(const drawing *d, size_t id, cli_text *out) {
     if (box->op)
         write_name(box->op->op, out);
     else
-        cli_text_printf(out, "%s to %s", cli_bytes_label(box->copy->bytes).text,
+        cli_text_printf(out, "%s to %s", rn_bytes_label(box->copy->bytes).text,
                         cli_short_device(box->copy->to));
     cli_text_printf(out, "</text></g>\n");
 }
 
-void cli_scene_draw(const cli_scene *scene, cli_text *out) {
+void cli_scene_draw(const cli_scene *scene, rn_text *out) {
     const cli_boxes *boxes = &scene->boxes;
     drawing d = {.scene = scene,
                  .cells = cli_alloc(boxes->count, sizeof *d.cells),
@@ -186,8 +186,8 @@ void cli_scene_draw(const cli_scene *scene, cli_text *out) {
     for (size_t id = 0; id < boxes->count; id++)
         draw_box(&d, id, out);
     cli_text_printf(out, "</svg>\n");
-    free(d.cells);
-    free(d.columns);
-    free(d.taken);
-    free(d.full);
+    rn_free(d.cells);
+    rn_free(d.columns);
+    rn_free(d.taken);
+    rn_free(d.full);
 }

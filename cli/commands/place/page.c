@@ -33,16 +33,16 @@ static const char head[] =
     ".edge.chosen { stroke: #000; stroke-width: 2.4 }\n"
     "#timeline { display: grid; grid-template-columns: max-content 1fr; gap: 3px 12px;\n"
     "            font-size: 12px; line-height: 24px }\n"
-    ".lane { position: relative; background: #f7f8fa }\n"
+    ".track { position: relative; background: #f7f8fa }\n"
     ".axis { display: flex; justify-content: space-between; border-top: 1px solid #7d8792 }\n"
-    ".lane div { position: absolute; height: 24px; min-width: 2px; overflow: hidden;\n"
+    ".track div { position: absolute; height: 24px; min-width: 2px; overflow: hidden;\n"
     "            white-space: nowrap; text-indent: 4px; text-overflow: ellipsis;\n"
     "            background: var(--fill);\n"
     "            box-shadow: inset 0 0 0 1px #7d8792 }\n"
-    ".lane .launch { background: #c3c9d1 }\n"
-    ".lane .wait { box-shadow: none; color: #56606b;\n"
+    ".track .launch { background: #c3c9d1 }\n"
+    ".track .wait { box-shadow: none; color: #56606b;\n"
     "              background: repeating-linear-gradient(135deg, #e4e7eb 0 3px, #fff 3px 7px) }\n"
-    ".lane .chosen { box-shadow: inset 0 0 0 2px #000 }\n"
+    ".track .chosen { box-shadow: inset 0 0 0 2px #000 }\n"
     "@media (max-width: 760px) { main { flex-direction: column-reverse; align-items: stretch }\n"
     "                            aside { position: static } }\n"
     "</style>\n";
@@ -61,14 +61,14 @@ static const char script[] =
     "document.addEventListener('focusin', choose);\n"
     "</script>\n</html>\n";
 
-static void write_event(const rn_event_info *event, double whole, cli_text *out) {
+static void write_event(const rn_event_info *event, double whole, rn_text *out) {
     cli_text_printf(out, "<div class='%s' style='left:%.3f%%;width:%.3f%%'",
                     cli_event_category(event), 100 * event->start / whole,
                     100 * event->seconds / whole);
     if (event->id != RN_NO_ID)
         cli_text_printf(out, " data-id='%zu'", event->id);
     cli_escape_into(out, CLI_HTML, " title='%s%s: %s'>", cli_event_verb(event), event->name,
-                    cli_seconds_label(event->seconds).text);
+                    rn_seconds_label(event->seconds).text);
     if (event->kind == RN_EVENT_WAIT)
         cli_text_printf(out, "wait");
     else if (event->kind != RN_EVENT_LAUNCH)
@@ -76,17 +76,18 @@ static void write_event(const rn_event_info *event, double whole, cli_text *out)
     cli_text_printf(out, "</div>\n");
 }
 
-/* A lane with no events is left out. */
-static void write_lane(const cli_scene *scene, size_t lane, double whole, cli_text *out) {
+/* A track with no events is left out. */
+static void write_track(const cli_scene *scene, size_t track, double whole, rn_text *out) {
     bool is_open = false;
     const rn_event_info *event;
     for (size_t i = 0; (event = rn_report_event(scene->report, i)); i++) {
-        if (cli_lane_of(scene->session, event) != lane)
+        if (cli_track_of(scene->session, event) != track)
             continue;
         if (!is_open)
-            cli_escape_into(out, CLI_HTML, "<div>%s</div><div class='lane' style='--fill:%s'>\n",
-                            cli_lane_title(scene->session, lane).text,
-                            lane < scene->device_count ? cli_device_colour(lane) : CLI_COPY_COLOUR);
+            cli_escape_into(out, CLI_HTML, "<div>%s</div><div class='track' style='--fill:%s'>\n",
+                            cli_track_title(scene->session, track).text,
+                            track < scene->device_count ? cli_device_colour(track)
+                                                        : CLI_COPY_COLOUR);
         is_open = true;
         write_event(event, whole, out);
     }
@@ -94,29 +95,29 @@ static void write_lane(const cli_scene *scene, size_t lane, double whole, cli_te
         cli_text_printf(out, "</div>\n");
 }
 
-static void write_timeline(const cli_scene *scene, cli_text *out) {
+static void write_timeline(const cli_scene *scene, rn_text *out) {
     enum { TICKS = 4 };
     double whole = rn_report_timing(scene->report)->seconds;
     if (whole <= 0)
         return;
     cli_text_printf(out, "<h2>One run, modelled</h2>\n<div id='timeline'>\n");
-    for (size_t lane = 0; lane < cli_lane_count(scene->session); lane++)
-        write_lane(scene, lane, whole, out);
+    for (size_t track = 0; track < cli_track_count(scene->session); track++)
+        write_track(scene, track, whole, out);
     cli_text_printf(out, "<div></div><div class='axis faint'><span>0</span>");
     for (int i = 1; i <= TICKS; i++)
-        cli_text_printf(out, "<span>%s</span>", cli_seconds_label(whole * i / TICKS).text);
+        cli_text_printf(out, "<span>%s</span>", rn_seconds_label(whole * i / TICKS).text);
     cli_text_printf(out, "</div></div>\n");
     if (scene->gpu_kernels.count)
         cli_text_printf(out,
-                        "<p class='faint'>On the CPU's lane, grey is the launch of a step on a "
+                        "<p class='faint'>On the CPU's track, grey is the launch of a step on a "
                         "GPU, and stripes are a wait for one.</p>\n");
 }
 
-static void write_fact(const char *term, const char *value, cli_text *out) {
+static void write_fact(const char *term, const char *value, rn_text *out) {
     cli_escape_into(out, CLI_HTML, "<dt>%s<dd>%s", term, value);
 }
 
-static void write_about(const cli_scene *scene, size_t id, cli_text *out) {
+static void write_about(const cli_scene *scene, size_t id, rn_text *out) {
     const rn_placement_info *op = scene->boxes.items[id].op;
     const rn_copy_info *copy = scene->boxes.items[id].copy;
     const rn_session *session = scene->session;
@@ -133,15 +134,15 @@ static void write_about(const cli_scene *scene, size_t id, cli_text *out) {
         cli_escape_into(out, CLI_HTML, "<h2>A copy of %s</h2><dl>", copy->tensor);
         write_fact("from", copy->from, out);
         write_fact("to", copy->to, out);
-        write_fact("size", cli_bytes_label(copy->bytes).text, out);
+        write_fact("size", rn_bytes_label(copy->bytes).text, out);
     }
     double seconds = op ? op->seconds : copy->seconds;
     if (seconds > 0)
-        write_fact("modelled time", cli_seconds_label(seconds).text, out);
+        write_fact("modelled time", rn_seconds_label(seconds).text, out);
     cli_text_printf(out, "</dl></section>\n");
 }
 
-static void write_aside(const cli_scene *scene, cli_text *out) {
+static void write_aside(const cli_scene *scene, rn_text *out) {
     cli_text_printf(out, "<aside>\n<div id='about'>\n<section><h2>Why is it there?</h2>"
                          "Click a box or a bar to see.</section>\n");
     for (size_t id = 0; id < scene->boxes.count; id++)
@@ -152,13 +153,13 @@ static void write_aside(const cli_scene *scene, cli_text *out) {
     for (size_t i = 0; i < scene->advice_count; i++)
         cli_escape_into(out, CLI_HTML, "<p>%s</p>\n", scene->advice[i].chars);
     cli_text_printf(out, "<h2>Totals, modelled</h2>\n<dl>");
-    cli_label what, amount;
+    rn_label what, amount;
     for (size_t i = 0; cli_scene_total(scene, i, &what, &amount); i++)
         write_fact(what.text, amount.text, out);
     cli_text_printf(out, "</dl>\n</aside>\n");
 }
 
-void cli_scene_write_page(const cli_scene *scene, cli_text *out) {
+void cli_scene_write_page(const cli_scene *scene, rn_text *out) {
     cli_text_printf(out, "%s", head);
     cli_escape_into(out, CLI_HTML,
                     "<title>Placement of %s</title>\n<h1>Placement of %s</h1>\n"

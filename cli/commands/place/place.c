@@ -3,7 +3,7 @@
 #include "cli/commands/place/scene.h"
 #include "cli/io/output.h"
 
-typedef void writer(const cli_scene *scene, cli_text *out);
+typedef void writer(const cli_scene *scene, rn_text *out);
 
 static const struct {
     const char *flag;
@@ -11,26 +11,26 @@ static const struct {
 } pictures[] = {{"dot", cli_scene_write_dot}, {"html", cli_scene_write_page}};
 
 static cli_status check_outputs(const cli_call *call, bool *out_stdout_is_taken) {
-    const char *names[CLI_COUNT(pictures)];
+    const char *names[RN_COUNT(pictures)];
     int users = cli_is_set(call, "json");
-    for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
+    for (size_t i = 0; i < RN_COUNT(pictures); i++) {
         const char *path = cli_value(call, names[i] = pictures[i].flag);
         users += path && cli_is_stdout(path);
     }
     *out_stdout_is_taken = users > 0;
     if (users > 1)
         return cli_misuse("only one of --json, --dot and --html can go to stdout");
-    return cli_output_check_flags(call, names, CLI_COUNT(names));
+    return cli_output_check_flags(call, names, RN_COUNT(names));
 }
 
 static cli_status save(const cli_scene *scene, writer *write, const char *path) {
-    cli_text text = {0};
+    rn_text text = {0};
     write(scene, &text);
     return cli_output_save(path, &text);
 }
 
 static cli_status show(const cli_scene *scene, const cli_call *call, bool with_tables) {
-    for (size_t i = 0; i < CLI_COUNT(pictures); i++) {
+    for (size_t i = 0; i < RN_COUNT(pictures); i++) {
         const char *path = cli_value(call, pictures[i].flag);
         if (path)
             CLI_TRY(save(scene, pictures[i].write, path));

@@ -1,7 +1,6 @@
 /* Adding up a planned run, and the words and colours that all of its forms share. */
 #include "cli/commands/place/scene.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static void count(cli_tally *tally, double seconds) {
@@ -43,9 +42,9 @@ cli_scene cli_scene_of(const char *title, const rn_session *session, const rn_re
 
 void cli_scene_release(cli_scene *scene) {
     for (size_t i = 0; i < scene->advice_count; i++)
-        free(scene->advice[i].chars);
-    free(scene->devices);
-    free(scene->boxes.items);
+        rn_text_release(&scene->advice[i]);
+    rn_free(scene->devices);
+    rn_free(scene->boxes.items);
 }
 
 const char *cli_scene_caveat(const cli_scene *scene) {
@@ -53,27 +52,27 @@ const char *cli_scene_caveat(const cli_scene *scene) {
                                             : "times are modelled";
 }
 
-static cli_label device_total(const cli_scene *scene, size_t device) {
+static rn_label device_total(const cli_scene *scene, size_t device) {
     const cli_tally *ops = &scene->devices[device];
     const rn_memory_info *memory = rn_report_memory(scene->report, device);
-    cli_label amount = cli_label_printf("%zu node%s", ops->count, cli_plural(ops->count));
+    rn_label amount = rn_label_printf("%zu node%s", ops->count, cli_plural(ops->count));
     if (ops->seconds > 0)
-        cli_label_append(&amount, ", %s", cli_seconds_label(ops->seconds).text);
+        rn_label_append(&amount, ", %s", rn_seconds_label(ops->seconds).text);
     if (device && ops->count)
-        cli_label_append(&amount, ", %s of %s", cli_bytes_label(memory->held_bytes).text,
-                         cli_bytes_label(memory->limit_bytes).text);
+        rn_label_append(&amount, ", %s of %s", rn_bytes_label(memory->held_bytes).text,
+                        rn_bytes_label(memory->limit_bytes).text);
     return amount;
 }
 
-static cli_label copy_total(const cli_scene *scene) {
+static rn_label copy_total(const cli_scene *scene) {
     if (!scene->copies.count)
-        return (cli_label){"none"};
-    return cli_label_printf("%zu, %s, %s", scene->copies.count,
-                            cli_bytes_label(scene->copied_bytes).text,
-                            cli_seconds_label(scene->copies.seconds).text);
+        return (rn_label){"none"};
+    return rn_label_printf("%zu, %s, %s", scene->copies.count,
+                           rn_bytes_label(scene->copied_bytes).text,
+                           rn_seconds_label(scene->copies.seconds).text);
 }
 
-bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_label *amount) {
+bool cli_scene_total(const cli_scene *scene, size_t index, rn_label *what, rn_label *amount) {
     if (index < scene->device_count) {
         *what = cli_device_title(scene->session, index);
         *amount = device_total(scene, index);
@@ -82,20 +81,20 @@ bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_
     const rn_timing_info *timing = rn_report_timing(scene->report);
     const struct {
         const char *what;
-        cli_label amount;
+        rn_label amount;
         bool applies;
     } rows[] = {
         {"copies", copy_total(scene), true},
-        {"one run", cli_seconds_label(timing->seconds), true},
-        {"until the last launch returns", cli_seconds_label(scene->last_launch),
+        {"one run", rn_seconds_label(timing->seconds), true},
+        {"until the last launch returns", rn_seconds_label(scene->last_launch),
          scene->gpu_kernels.count > 0},
-        {"warm-up, in the first run", cli_seconds_label(timing->warm_up_seconds),
+        {"warm-up, in the first run", rn_seconds_label(timing->warm_up_seconds),
          timing->warm_up_seconds > 0},
     };
-    for (size_t i = 0; i < CLI_COUNT(rows); i++) {
+    for (size_t i = 0; i < RN_COUNT(rows); i++) {
         if (!rows[i].applies || index-- > scene->device_count)
             continue;
-        *what = cli_label_printf("%s", rows[i].what);
+        *what = rn_label_printf("%s", rows[i].what);
         *amount = rows[i].amount;
         return true;
     }
@@ -104,7 +103,7 @@ bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_
 
 const char *cli_device_colour(size_t device) {
     static const char *const gpus[] = {"#bfe6b8", "#dccbf5", "#f8c9d8", "#f3eaa5"};
-    return device ? gpus[(device - 1) % CLI_COUNT(gpus)] : "#c9e0fa";
+    return device ? gpus[(device - 1) % RN_COUNT(gpus)] : "#c9e0fa";
 }
 
 const char *cli_short_device(const char *name) {

@@ -3,7 +3,7 @@
 #define CLI_COMMANDS_PLACE_SCENE_H
 
 #include "cli/ui/boxes.h"
-#include "cli/ui/lanes.h"
+#include "cli/ui/tracks.h"
 
 typedef struct cli_tally {
     size_t count;
@@ -25,7 +25,7 @@ typedef struct cli_scene {
     double launch_seconds; /* of the GPUs' kernels */
     double last_launch;    /* when the host has queued them all */
 
-    cli_text advice[CLI_MOST_ADVICE];
+    rn_text advice[CLI_MOST_ADVICE];
     size_t advice_count;
 } cli_scene;
 
@@ -35,7 +35,7 @@ void cli_scene_release(cli_scene *scene);
 /* "The GPUs are simulated, and all times are modelled" */
 const char *cli_scene_caveat(const cli_scene *scene);
 /* Row `index` of the totals. False past the last. */
-bool cli_scene_total(const cli_scene *scene, size_t index, cli_label *what, cli_label *amount);
+bool cli_scene_total(const cli_scene *scene, size_t index, rn_label *what, rn_label *amount);
 /* The fill of a device's ops. */
 const char *cli_device_colour(size_t device);
 #define CLI_COPY_COLOUR "#ffd9a8"
@@ -48,12 +48,13 @@ void cli_scene_advise(cli_scene *scene);
 
 /* tables.c */
 void cli_scene_print_tables(const cli_scene *scene);
-void cli_scene_write_json(const cli_scene *scene, cli_text *out);
+/* json.c */
+void cli_scene_write_json(const cli_scene *scene, rn_text *out);
 /* dot.c */
-void cli_scene_write_dot(const cli_scene *scene, cli_text *out);
+void cli_scene_write_dot(const cli_scene *scene, rn_text *out);
 /* page.c */
-void cli_scene_write_page(const cli_scene *scene, cli_text *out);
+void cli_scene_write_page(const cli_scene *scene, rn_text *out);
 /* drawing.c: the page's graph, as SVG. */
-void cli_scene_draw(const cli_scene *scene, cli_text *out);
+void cli_scene_draw(const cli_scene *scene, rn_text *out);
 
 #endif

@@ -1,10 +1,8 @@
-/* A planned run as tables for people, and as JSON. */
-#include <inttypes.h>
-#include <stdlib.h>
+/* A planned run as tables for a terminal. */
 #include <string.h>
 
+#include "base/hash.h"
 #include "cli/commands/place/scene.h"
-#include "cli/io/escape.h"
 #include "cli/ui/console.h"
 
 static void add_text(cli_grid *grid, const char *text) {
@@ -12,33 +10,29 @@ static void add_text(cli_grid *grid, const char *text) {
 }
 
 static void add_time(cli_grid *grid, double seconds) {
-    add_text(grid, seconds > 0 ? cli_seconds_label(seconds).text : "");
+    add_text(grid, seconds > 0 ? rn_seconds_label(seconds).text : "");
 }
 
 /* Reasons are long and repeat, so the table refers to them by number. */
 typedef struct reasons {
-    const char **texts;
+    const char **texts; /* in the order of first use */
     size_t count;
-    size_t *slots, slot_count; /* a hash table of their numbers, never more than half full */
+    rn_map by_text; /* maps a text to its element of `texts` */
 } reasons;
 
 static size_t number_of(reasons *r, const char *reason) {
-    uint32_t hash = 0;
-    for (const char *at = reason; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 16777619U;
-    size_t slot = hash % r->slot_count;
-    for (; r->slots[slot]; slot = (slot + 1) % r->slot_count)
-        if (!strcmp(r->texts[r->slots[slot] - 1], reason))
-            return r->slots[slot];
+    const char **known = rn_map_get(&r->by_text, reason, strlen(reason));
+    if (known)
+        return (size_t)(known - r->texts) + 1;
     r->texts[r->count] = reason;
-    return r->slots[slot] = ++r->count;
+    if (rn_map_put(&r->by_text, reason, strlen(reason), &r->texts[r->count]))
+        cli_out_of_memory();
+    return ++r->count;
 }
 
 static void print_ops(const cli_scene *scene) {
-    cli_print_heading(cli_label_printf("Nodes (%s)", cli_scene_caveat(scene)).text, true);
-    reasons r = {.texts = cli_alloc(scene->boxes.count, sizeof *r.texts),
-                 .slot_count = 2 * scene->boxes.count + 1};
-    r.slots = cli_alloc(r.slot_count, sizeof *r.slots);
+    cli_print_heading(rn_label_printf("Nodes (%s)", cli_scene_caveat(scene)).text, true);
+    reasons r = {.texts = cli_alloc(scene->boxes.count, sizeof *r.texts)};
     cli_grid grid = {.alignment = "llllrrl"};
     cli_grid_add_row(&grid, "node|op|asked for|device|why|time|kernel");
     const rn_placement_info *op;
@@ -60,8 +54,8 @@ static void print_ops(const cli_scene *scene) {
         add_text(&grid, r.texts[i]);
     }
     cli_grid_flush(&grid);
-    free(r.texts);
-    free(r.slots);
+    rn_free(r.texts);
+    rn_map_release(&r.by_text);
 }
 
 static void print_copies(const cli_scene *scene) {
@@ -73,7 +67,7 @@ static void print_copies(const cli_scene *scene) {
         add_text(&grid, copy->tensor);
         add_text(&grid, copy->from);
         add_text(&grid, copy->to);
-        add_text(&grid, cli_bytes_label(copy->bytes).text);
+        add_text(&grid, rn_bytes_label(copy->bytes).text);
         add_time(&grid, copy->seconds);
     }
     cli_grid_flush(&grid);
@@ -86,7 +80,7 @@ void cli_scene_print_tables(const cli_scene *scene) {
 
     cli_print_heading("Totals (modelled)", false);
     cli_grid grid = {.alignment = "ll"};
-    cli_label what, amount;
+    rn_label what, amount;
     for (size_t i = 0; cli_scene_total(scene, i, &what, &amount); i++) {
         add_text(&grid, what.text);
         add_text(&grid, amount.text);
@@ -99,33 +93,4 @@ void cli_scene_print_tables(const cli_scene *scene) {
     for (size_t i = 0; i < scene->advice_count; i++)
         add_text(&grid, scene->advice[i].chars);
     cli_grid_flush(&grid);
-}
-
-/* A simulated kernel's name says that it is; for a node that has none, this does. */
-static const char *kernel_caveat(const cli_scene *scene, const rn_placement_info *op) {
-    size_t device = cli_device_index(scene->session, op->device);
-    bool is_simulated = rn_session_device(scene->session, 0, device)->simulated;
-    return is_simulated && strncmp(op->kernel, "simulated", strlen("simulated")) != 0
-               ? " (simulated GPU)"
-               : "";
-}
-
-void cli_scene_write_json(const cli_scene *scene, cli_text *out) {
-    cli_text_printf(out, "{\n  \"nodes\": [");
-    const rn_placement_info *op;
-    for (size_t i = 0; (op = rn_report_placement(scene->report, i)); i++)
-        cli_escape_into(out, CLI_JSON,
-                        "%s\n    {\"name\": \"%s\", \"op\": \"%s\", \"requested\": \"%s\", "
-                        "\"device\": \"%s\", \"kernel\": \"%s%s\", \"reason\": \"%s\"}",
-                        i ? "," : "", op->name, op->op, op->requested, op->device, op->kernel,
-                        kernel_caveat(scene, op), op->reason);
-    cli_text_printf(out, "\n  ],\n  \"copies\": [");
-    const rn_copy_info *copy;
-    for (size_t i = 0; (copy = rn_report_copy(scene->report, i)); i++) {
-        cli_escape_into(out, CLI_JSON,
-                        "%s\n    {\"tensor\": \"%s\", \"from\": \"%s\", \"to\": \"%s\"",
-                        i ? "," : "", copy->tensor, copy->from, copy->to);
-        cli_text_printf(out, ", \"bytes\": %" PRIu64 "}", copy->bytes);
-    }
-    cli_text_printf(out, "\n  ]\n}\n");
 }

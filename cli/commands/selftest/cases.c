@@ -268,4 +268,4 @@ const selftest_case selftest_cases[] = {
     ROW("adamw(v * x, 0.1, 0.5), v", TRAINED, .results = 2),
 };
 
-const size_t selftest_case_count = CLI_COUNT(selftest_cases);
+const size_t selftest_case_count = RN_COUNT(selftest_cases);

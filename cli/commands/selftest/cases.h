@@ -28,6 +28,6 @@ cli_status selftest_make_input(const rn_value *input, uint64_t seed, rn_tensor *
 /* Leaves `difference` empty if the two agree. Floats may be off by their dtype's tolerance, or by
  * `tolerance` if that is more. */
 cli_status selftest_compare(const rn_tensor *got, const rn_tensor *wanted, double tolerance,
-                            cli_label *difference);
+                            rn_label *difference);
 
 #endif

@@ -1,9 +1,9 @@
 /* `runnel selftest`: every op on a device, against the reference kernels. */
-#include <stdlib.h>
 
+#include "base/platform/file.h"
 #include "cli/commands/selftest/suite.h"
 #include "cli/ui/console.h"
-#include "cli/ui/lanes.h"
+#include "cli/ui/tracks.h"
 
 enum { MOST_TENSORS = 8 };
 
@@ -25,7 +25,7 @@ static cli_status open_reference(selftest_suite *s) {
     rn_options *options;
     CLI_TRY(cli_check(rn_options_create(&options)));
     cli_status status = CLI_DONE;
-    for (size_t i = 0; !status && i < CLI_COUNT(settings); i++)
+    for (size_t i = 0; !status && i < RN_COUNT(settings); i++)
         status = cli_check(rn_options_set(options, settings[i][0], settings[i][1]));
     if (!status)
         status = open_session(s, "CPU:0", options, &s->reference);
@@ -36,13 +36,13 @@ static cli_status open_reference(selftest_suite *s) {
 typedef struct tensors {
     rn_tensor *inputs[MOST_TENSORS];
     rn_feed feeds[MOST_TENSORS];
-    cli_label names[MOST_TENSORS];
+    rn_label names[MOST_TENSORS];
     rn_fetch got[MOST_TENSORS], wanted[MOST_TENSORS];
 } tensors;
 
 /* The second run reuses the plan, and moves variables and random streams on. */
 static cli_status run_twice(const selftest_suite *s, size_t number, tensors *all,
-                            cli_label *problem) {
+                            rn_label *problem) {
     const selftest_trial *t = &s->trials[number];
     size_t feed_count = t->end_input - t->first_input,
            fetch_count = (size_t)selftest_result_count(t);
@@ -60,7 +60,7 @@ static cli_status run_twice(const selftest_suite *s, size_t number, tensors *all
             "on the reference kernels",
             rn_session_run(s->reference, all->feeds, feed_count, all->wanted, fetch_count)));
         if (rn_session_run(s->tested, all->feeds, feed_count, all->got, fetch_count))
-            *problem = cli_label_printf("%s", rn_error_message());
+            *problem = rn_label_printf("%s", rn_error_message());
         for (size_t i = 0; i < fetch_count && !*problem->text; i++)
             CLI_TRY(selftest_compare(all->got[i].tensor, all->wanted[i].tensor,
                                      t->source->tolerance, problem));
@@ -69,9 +69,9 @@ static cli_status run_twice(const selftest_suite *s, size_t number, tensors *all
 }
 
 /* Adds a line to `problems` if the device gets it wrong. */
-static cli_status run_trial(const selftest_suite *s, size_t number, cli_text *problems) {
+static cli_status run_trial(const selftest_suite *s, size_t number, rn_text *problems) {
     tensors all = {0};
-    cli_label problem = {""};
+    rn_label problem = {""};
     cli_status status = run_twice(s, number, &all, &problem);
     for (int i = 0; i < MOST_TENSORS; i++) {
         rn_tensor_free(all.inputs[i]);
@@ -87,7 +87,7 @@ static cli_status run_trial(const selftest_suite *s, size_t number, cli_text *pr
 
 /* Runs the trials from *next on that are of this op, and prints its line. */
 static cli_status run_op(const selftest_suite *s, size_t op, size_t *next, size_t *failures) {
-    cli_text problems = {0};
+    rn_text problems = {0};
     cli_status status = CLI_DONE;
     size_t first = *next;
     for (; !status && *next < s->trial_count && s->trials[*next].op == op; ++*next)
@@ -101,7 +101,7 @@ static cli_status run_op(const selftest_suite *s, size_t op, size_t *next, size_
         cli_flush_stdout();
     }
     *failures += problems.length != 0;
-    free(problems.chars);
+    rn_text_release(&problems);
     return status;
 }
 
@@ -151,13 +151,14 @@ static cli_status selftest(const cli_call *call) {
     CLI_TRY(cli_check(rn_options_set(call->options, "soft_placement", "false")));
     selftest_suite s = {.call = call};
     cli_status status = run_suite(&s, device ? device : "CPU:0");
-    if (*s.file.text)
-        remove(s.file.text);
+    if (s.file.length)
+        rn_file_remove(s.file.chars);
+    rn_text_release(&s.file);
     rn_session_free(s.tested);
     rn_session_free(s.reference);
     rn_graph_free(s.graph);
-    free(s.trials);
-    free(s.chosen);
+    rn_free(s.trials);
+    rn_free(s.chosen);
     return status;
 }
 

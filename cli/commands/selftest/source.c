@@ -1,12 +1,11 @@
 /* Writes the trials of `runnel selftest` as one graph. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/selftest/suite.h"
 #include "cli/ui/console.h"
 
-static void append_quoted(cli_text *text, const char *string) {
+static void append_quoted(rn_text *text, const char *string) {
     cli_text_printf(text, "\"");
     for (; *string; string++)
         cli_text_printf(text, "%s%c", strchr("\"\\", *string) ? "\\" : "", *string);
@@ -18,7 +17,7 @@ static bool is_word_char(char c) {
 }
 
 /* Fills in T and F, and gives each one-letter name the trial's number. */
-static void append_line(cli_text *text, const selftest_suite *s, size_t number, const char *line,
+static void append_line(rn_text *text, const selftest_suite *s, size_t number, const char *line,
                         size_t length) {
     for (size_t i = 0; i < length; i++) {
         bool alone = (i == 0 || !is_word_char(line[i - 1])) && !is_word_char(line[i + 1]) &&
@@ -26,7 +25,7 @@ static void append_line(cli_text *text, const selftest_suite *s, size_t number, 
         if (alone && line[i] == 'T')
             cli_text_printf(text, "%s", rn_dtype_name(s->trials[number].dtype));
         else if (alone && line[i] == 'F')
-            append_quoted(text, s->file.text);
+            append_quoted(text, s->file.chars);
         else if (alone && islower((unsigned char)line[i]))
             cli_text_printf(text, "%c_%zu", line[i], number);
         else
@@ -36,14 +35,14 @@ static void append_line(cli_text *text, const selftest_suite *s, size_t number, 
 }
 
 int selftest_result_count(const selftest_trial *t) {
-    return CLI_MAX(t->source->results, 1);
+    return RN_MAX(t->source->results, 1);
 }
 
-cli_label selftest_result_name(size_t number, int index) {
-    return cli_label_printf("result_%zu_%d", number, index);
+rn_label selftest_result_name(size_t number, int index) {
+    return rn_label_printf("result_%zu_%d", number, index);
 }
 
-static void append_trial(cli_text *text, const selftest_suite *s, size_t number) {
+static void append_trial(rn_text *text, const selftest_suite *s, size_t number) {
     selftest_trial *t = &s->trials[number];
     t->first_input = t->end_input = number ? t[-1].end_input : 1; /* after the probe */
     for (const char *at = t->source->declarations; *at; at += strspn(at, "; ")) {
@@ -62,7 +61,7 @@ static void append_trial(cli_text *text, const selftest_suite *s, size_t number)
 }
 
 cli_status selftest_build_graph(const selftest_suite *s, const char *device, rn_graph **out) {
-    cli_text text = {0};
+    rn_text text = {0};
     cli_text_printf(&text, "input probe: f32[]\nwith device(");
     append_quoted(&text, device);
     cli_text_printf(&text, ") {\nselftest = identity(probe)\n");
@@ -70,6 +69,6 @@ cli_status selftest_build_graph(const selftest_suite *s, const char *device, rn_
         append_trial(&text, s, i);
     cli_text_printf(&text, "}\n");
     cli_status status = cli_check(rn_graph_parse(text.chars, out));
-    free(text.chars);
+    rn_text_release(&text);
     return status;
 }

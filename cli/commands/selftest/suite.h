@@ -20,7 +20,7 @@ typedef struct selftest_suite {
     size_t op_count;
     selftest_trial *trials; /* in the order of the ops */
     size_t trial_count;
-    cli_label file; /* for `load` to read; empty if there is none */
+    rn_text file; /* for `load` to read; empty if there is none */
     rn_graph *graph;
     rn_session *tested, *reference;
 } selftest_suite;
@@ -36,6 +36,6 @@ cli_status selftest_choose_trials(selftest_suite *s, const char *device);
  * each trial's range of inputs. */
 cli_status selftest_build_graph(const selftest_suite *s, const char *device, rn_graph **out);
 int selftest_result_count(const selftest_trial *t);
-cli_label selftest_result_name(size_t number, int index);
+rn_label selftest_result_name(size_t number, int index);
 
 #endif

@@ -2,15 +2,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/platform/system.h"
 #include "cli/commands/selftest/suite.h"
 #include "cli/ui/console.h"
 
 static cli_status choose_op(selftest_suite *s, const char *name) {
-    cli_guess guess = {.typo = name};
+    rn_guess guess = {.typo = name};
     for (size_t op = 0; op < s->op_count; op++) {
-        cli_guess_offer(&guess, rn_op_name(op));
+        rn_guess_offer(&guess, rn_op_name(op));
         if (strcmp(rn_op_name(op), name) != 0)
             continue;
         s->chosen[op] = true;
@@ -29,14 +29,14 @@ static cli_status choose_ops(selftest_suite *s) {
         s->chosen[op] = !list;
     for (size_t length; list; list = list[length] ? list + length + 1 : NULL) {
         length = strcspn(list, ",");
-        CLI_TRY(choose_op(s, cli_label_printf("%.*s", (int)CLI_MIN(length, 100), list).text));
+        CLI_TRY(choose_op(s, rn_label_printf("%.*s", (int)RN_MIN(length, 100), list).text));
     }
     return CLI_DONE;
 }
 
 /* A list cannot be fetched, so an op that gives one is tested inside another. */
 static bool tests_op(const selftest_case *source, size_t op) {
-    cli_label nested = cli_label_printf("(%s(", rn_op_name(op));
+    rn_label nested = rn_label_printf("(%s(", rn_op_name(op));
     const char *call = nested.text + 1;
     if (!strncmp(source->expression, call, strlen(call)))
         return true;
@@ -44,7 +44,7 @@ static bool tests_op(const selftest_case *source, size_t op) {
 }
 
 static bool names_a_gpu(const char *device) {
-    cli_label lower = cli_label_printf("%s", device);
+    rn_label lower = rn_label_printf("%s", device);
     for (char *at = lower.text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     return strstr(lower.text, "gpu");
@@ -64,12 +64,12 @@ static void skip_cpu_only_ops(selftest_suite *s) {
 static void list_trials(selftest_suite *s) {
     static const rn_dtype dtypes[] = {RN_F32, RN_I32, RN_BOOL, RN_F64, RN_F16, RN_BF16, RN_I8,
                                       RN_I16, RN_I64, RN_U8,   RN_U16, RN_U32, RN_U64};
-    s->trials = cli_alloc(selftest_case_count * CLI_COUNT(dtypes), sizeof *s->trials);
+    s->trials = cli_alloc(selftest_case_count * RN_COUNT(dtypes), sizeof *s->trials);
     for (size_t op = 0; op < s->op_count; op++) {
         for (size_t row = 0; s->chosen[op] && row < selftest_case_count; row++) {
             const selftest_case *source = &selftest_cases[row];
             bool varies = strchr(source->expression, 'T') || strchr(source->declarations, 'T');
-            for (size_t i = 0; tests_op(source, op) && i < CLI_COUNT(dtypes); i++) {
+            for (size_t i = 0; tests_op(source, op) && i < RN_COUNT(dtypes); i++) {
                 if (!rn_op_accepts(op, dtypes[i]))
                     continue;
                 s->trials[s->trial_count++] =
@@ -83,16 +83,13 @@ static void list_trials(selftest_suite *s) {
 
 static cli_status write_file(selftest_suite *s) {
     const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : getenv("TEMP");
-    cli_label path =
-        cli_label_printf("%s/runnel-selftest-%llx-%p.npy", folder && *folder ? folder : "/tmp",
-                         (unsigned long long)time(NULL), (void *)s);
+    cli_text_printf(&s->file, "%s/runnel-selftest-%llx.npy", folder && *folder ? folder : "/tmp",
+                    (unsigned long long)rn_system_entropy());
     rn_tensor *tensor;
     CLI_TRY(cli_check(rn_tensor_parse("[1.5, -2, 3]", RN_F32, &tensor)));
     cli_status status =
-        cli_check_in("the test of 'load' needs TMPDIR", rn_tensor_save_npy(path.text, tensor));
+        cli_check_in("the test of 'load' needs TMPDIR", rn_tensor_save_npy(s->file.chars, tensor));
     rn_tensor_free(tensor);
-    if (!status)
-        s->file = path;
     return status;
 }
 
@@ -101,7 +98,7 @@ cli_status selftest_choose_trials(selftest_suite *s, const char *device) {
     if (names_a_gpu(device))
         skip_cpu_only_ops(s);
     list_trials(s);
-    for (size_t i = 0; i < s->trial_count && !*s->file.text; i++)
+    for (size_t i = 0; i < s->trial_count && !s->file.length; i++)
         if (strstr(s->trials[i].source->expression, "(F)"))
             CLI_TRY(write_file(s));
     return CLI_DONE;

@@ -1,7 +1,6 @@
 /* Makes the inputs of the self-test's cases, and compares their results. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/selftest/cases.h"
@@ -16,7 +15,7 @@ static double next_fraction(uint64_t *state) {
 static cli_scalar real_value(char letter, size_t index, double fraction) {
     static const double edges[] = {-0.0, NAN, INFINITY, -INFINITY, 0.5, -2.5, 300, -300};
     if (letter == 's' && index % 3 == 1)
-        return (cli_scalar){.f = edges[index / 3 % CLI_COUNT(edges)]};
+        return (cli_scalar){.f = edges[index / 3 % RN_COUNT(edges)]};
     if (letter == 'p' || letter == 'q')
         return (cli_scalar){.f = 0.25 + 2.5 * fraction};
     if (letter == 'i')
@@ -52,14 +51,14 @@ cli_status selftest_make_input(const rn_value *input, uint64_t seed, rn_tensor *
         values[i] = cli_is_float(dtype) ? real_value(letter, i, next_fraction(&seed))
                                         : integer_value(dtype, letter, i, next_fraction(&seed));
     cli_status status = cli_tensor_write(*out, 0, count, values);
-    free(values);
+    rn_free(values);
     return status;
 }
 
 /* Rounding error follows the size of the terms of a sum more than that of the sum, so the bound
  * has a share of the largest result in it. */
-static cli_label compare_reals(const cli_scalar *got, const cli_scalar *wanted, size_t count,
-                               double tolerance) {
+static rn_label compare_reals(const cli_scalar *got, const cli_scalar *wanted, size_t count,
+                              double tolerance) {
     double largest = 0;
     for (size_t i = 0; i < count; i++)
         if (isfinite(wanted[i].f))
@@ -68,32 +67,32 @@ static cli_label compare_reals(const cli_scalar *got, const cli_scalar *wanted, 
         double a = got[i].f, b = wanted[i].f;
         bool near = isfinite(b) && fabs(a - b) <= tolerance * (fabs(b) + largest / 8);
         if (!near && a != b && !(isnan(a) && isnan(b)))
-            return cli_label_printf("element %zu is %.17g, not %.17g", i, a, b);
+            return rn_label_printf("element %zu is %.17g, not %.17g", i, a, b);
     }
-    return (cli_label){""};
+    return (rn_label){""};
 }
 
-static cli_label compare_integers(const cli_scalar *got, const cli_scalar *wanted, size_t count,
-                                  bool is_signed) {
+static rn_label compare_integers(const cli_scalar *got, const cli_scalar *wanted, size_t count,
+                                 bool is_signed) {
     for (size_t i = 0; i < count; i++) {
         if (got[i].u == wanted[i].u)
             continue;
         if (is_signed)
-            return cli_label_printf("element %zu is %" PRId64 ", not %" PRId64, i, got[i].i,
-                                    wanted[i].i);
-        return cli_label_printf("element %zu is %" PRIu64 ", not %" PRIu64, i, got[i].u,
-                                wanted[i].u);
+            return rn_label_printf("element %zu is %" PRId64 ", not %" PRId64, i, got[i].i,
+                                   wanted[i].i);
+        return rn_label_printf("element %zu is %" PRIu64 ", not %" PRIu64, i, got[i].u,
+                               wanted[i].u);
     }
-    return (cli_label){""};
+    return (rn_label){""};
 }
 
 cli_status selftest_compare(const rn_tensor *got, const rn_tensor *wanted, double tolerance,
-                            cli_label *difference) {
+                            rn_label *difference) {
     static const double tolerances[] = {
         [RN_F16] = 0x1p-8, [RN_BF16] = 0x1p-5, [RN_F32] = 1e-5, [RN_F64] = 1e-12};
-    cli_label got_type = cli_tensor_type(got), wanted_type = cli_tensor_type(wanted);
+    rn_label got_type = cli_tensor_type(got), wanted_type = cli_tensor_type(wanted);
     if (strcmp(got_type.text, wanted_type.text) != 0) {
-        *difference = cli_label_printf("the result is %s, not %s", got_type.text, wanted_type.text);
+        *difference = rn_label_printf("the result is %s, not %s", got_type.text, wanted_type.text);
         return CLI_DONE;
     }
     rn_dtype dtype = rn_tensor_dtype(wanted);
@@ -105,6 +104,6 @@ cli_status selftest_compare(const rn_tensor *got, const rn_tensor *wanted, doubl
     *difference = cli_is_float(dtype)
                       ? compare_reals(both, both + count, count, fmax(tolerance, tolerances[dtype]))
                       : compare_integers(both, both + count, count, cli_is_signed(dtype));
-    free(both);
+    rn_free(both);
     return status;
 }

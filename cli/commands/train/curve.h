@@ -20,7 +20,7 @@ void cli_curve_add(cli_curve *curve, cli_point sample);
 size_t cli_curve_length(const cli_curve *curve);
 
 /* plot.c: appends an SVG picture. Either curve may be empty. */
-void cli_plot(cli_text *svg, const char *title, const char *loss_name, const cli_curve *training,
+void cli_plot(rn_text *svg, const char *title, const char *loss_name, const cli_curve *training,
               const cli_curve *validation);
 
 #endif

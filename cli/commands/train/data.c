@@ -1,7 +1,6 @@
 /* Feeds for training or validation, handed out a batch at a time in a seeded order. */
 #include "cli/commands/train/data.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands/job/batches.h"
@@ -29,9 +28,9 @@ void cli_data_release(cli_data *data) {
     for (size_t i = 0; i < data->feed_count; i++)
         if (data->walked[i])
             rn_tensor_free((rn_tensor *)data->feeds[i].tensor);
-    free(data->walked);
-    free(data->feeds);
-    free(data->order);
+    rn_free(data->walked);
+    rn_free(data->feeds);
+    rn_free(data->order);
 }
 
 /* SplitMix64. A checkpoint's place in the data rests on this never changing. */

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/library.h"
+#include "base/platform/system.h"
+#include "cli/io/files.h"
 #include "cli/io/system.h"
 
 /* How launchers tell a process of its job: Open MPI's, and MPICH's. */
@@ -24,58 +27,56 @@ static int64_t number_in(const char *variable) {
 /* Ranks take turns through the user's list of GPUs, if there is one. */
 static void choose_gpu(int64_t local_rank) {
     const char *variable = "CUDA_VISIBLE_DEVICES", *list = getenv(variable);
-    cli_label chosen = cli_label_printf("%" PRId64, local_rank);
+    rn_label chosen = rn_label_printf("%" PRId64, local_rank);
     if (list) {
         int64_t count = 1;
         for (const char *at = list; *at; at++)
             count += *at == ',';
         for (int64_t i = 0; i < local_rank % count; i++)
             list += strcspn(list, ",") + 1;
-        chosen = cli_label_printf("%.*s", (int)strcspn(list, ","), list);
+        chosen = rn_label_printf("%.*s", (int)strcspn(list, ","), list);
     }
     cli_set_variable(variable, chosen.text);
-}
-
-static cli_status count_processors(int *out) {
-    rn_graph *graph = NULL;
-    rn_options *options = NULL;
-    rn_session *session = NULL;
-    rn_status status = rn_graph_create(&graph);
-    if (!status)
-        status = rn_options_create(&options);
-    if (!status)
-        status = rn_options_set(options, "disable", "cuda");
-    if (!status)
-        status = rn_options_set(options, "log", "off");
-    if (!status)
-        status = rn_session_create(graph, options, &session);
-    if (!status)
-        *out = rn_session_device(session, 0, 0)->processors;
-    rn_session_free(session);
-    rn_options_free(options);
-    rn_graph_free(graph);
-    return cli_check(status);
 }
 
 static cli_status share_threads(const cli_call *call, int neighbours) {
     if (*cli_option(call, "threads"))
         return CLI_DONE;
-    int processors = 1;
-    CLI_TRY(count_processors(&processors));
-    cli_label threads = cli_label_printf("%d", CLI_MAX(processors / neighbours, 1));
+    rn_label threads = rn_label_printf("%d", RN_MAX(rn_system_processors() / neighbours, 1));
     return cli_check(rn_options_set(call->options, "threads", threads.text));
 }
 
+/* The plugin is installed at CLI_MPI_PATH from this program's folder. If it is not there, the
+ * system's loader searches for it, but on Windows only this program's folder is safe to try. */
+static rn_status load_plugin(rn_arena *arena, const cli_mpi **out) {
+    const char *program = cli_path_resolve(arena, cli_program_path());
+    const char *folder = cli_require(rn_path_folder(arena, program));
+    const char *path = cli_require(rn_path_join(arena, folder, CLI_MPI_PATH));
+    if (!cli_path_exists(path))
+        path = cli_require(rn_path_join(arena, RN_WINDOWS ? folder : "", rn_path_file_name(path)));
+    rn_shared *library;
+    RN_TRY(rn_shared_load(path, &library));
+    cli_make_symbols_global(path); /* MPI loads plugins of its own, which need its symbols */
+    rn_function *symbol = rn_shared_function(library, CLI_MPI_SYMBOL);
+    if (!symbol)
+        return rn_fail(RN_UNAVAILABLE, "%s lacks the symbol %s", path, CLI_MPI_SYMBOL);
+    const cli_mpi *mpi;
+    memcpy(&mpi, &symbol, sizeof mpi); /* the symbol is data, not a function */
+    if (strcmp(mpi->version, RN_VERSION) != 0)
+        return rn_fail(RN_UNAVAILABLE, "it is of another version of runnel");
+    *out = mpi;
+    return RN_OK;
+}
+
 static cli_status open_mpi(cli_group *group, int64_t size) {
-    cli_label reason = {"it is of another version of runnel"};
-    const cli_mpi *mpi = cli_plugin_find(CLI_MPI_PATH, CLI_MPI_SYMBOL, &reason);
-    if (mpi && strcmp(mpi->version, RN_VERSION) == 0)
-        group->mpi = mpi;
-    if (group->mpi)
+    rn_arena arena = {0};
+    rn_status status = load_plugin(&arena, &group->mpi);
+    rn_arena_release(&arena);
+    if (!status)
         return CLI_DONE;
     return cli_fail("training as one of %" PRId64 " ranks needs librunnel_mpi, which cannot be "
                     "opened: %s. Install MPI (Debian: libopenmpi-dev), then build runnel again",
-                    size, reason.text);
+                    size, rn_error_message());
 }
 
 static cli_status check_mpi(int error) {
@@ -103,7 +104,7 @@ static cli_status start_mpi(cli_group *group, cli_call *call, const struct launc
 
 cli_status cli_group_start(cli_group *group, cli_call *call) {
     *group = (cli_group){.size = 1};
-    for (size_t i = 0; i < CLI_COUNT(launchers); i++)
+    for (size_t i = 0; i < RN_COUNT(launchers); i++)
         if (getenv(launchers[i].size))
             return number_in(launchers[i].size) > 1 ? start_mpi(group, call, &launchers[i])
                                                     : CLI_DONE;

@@ -7,20 +7,18 @@
 #include "cli/io/tensors.h"
 
 /* Says whether all of its elements are finite, and adds them to the digest. */
-static cli_status scan(const rn_tensor *tensor, bool *out_finite, uint64_t *digest) {
+static cli_status scan(const rn_tensor *tensor, bool *out_finite, rn_fingerprint *digest) {
     enum { AT_ONCE = 1024 };
-    const uint64_t large_prime = UINT64_C(0x100000001b3);
     cli_scalar elements[AT_ONCE];
-    bool is_float = cli_is_float(rn_tensor_dtype(tensor));
+    rn_fingerprint_add(digest, rn_tensor_data(tensor), cli_tensor_bytes(tensor));
+    size_t floats = cli_is_float(rn_tensor_dtype(tensor)) ? rn_tensor_count(tensor) : 0;
     *out_finite = true;
-    for (size_t first = 0; first < rn_tensor_count(tensor); first += AT_ONCE) {
-        size_t count = CLI_MIN(rn_tensor_count(tensor) - first, AT_ONCE);
+    for (size_t first = 0; first < floats; first += AT_ONCE) {
+        size_t count = RN_MIN(floats - first, AT_ONCE);
         CLI_TRY(cli_tensor_read(tensor, first, count, elements));
-        for (size_t i = 0; i < count; i++) {
-            if (is_float && !isfinite(elements[i].f))
+        for (size_t i = 0; i < count; i++)
+            if (!isfinite(elements[i].f))
                 *out_finite = false;
-            *digest = (*digest ^ *digest >> 32 ^ elements[i].u) * large_prime;
-        }
     }
     return CLI_DONE;
 }
@@ -31,7 +29,7 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
     bool is_first = !health->was_finite;
     if (is_first)
         health->was_finite = cli_alloc(count, sizeof *health->was_finite);
-    uint64_t digest = 0;
+    rn_fingerprint digest = {0};
     for (size_t i = 0; i < count; i++) {
         const char *name = rn_value_name(rn_graph_at(t->job.graph, RN_VARIABLES, i));
         rn_tensor *value;
@@ -50,12 +48,12 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
     }
     if (is_first)
         health->digest = digest;
-    *out_changed = digest != health->digest;
+    *out_changed = !rn_fingerprint_equal(digest, health->digest);
     return CLI_DONE;
 }
 
-cli_label cli_trainer_fallback(const cli_trainer *t) {
+rn_label cli_trainer_fallback(const cli_trainer *t) {
     if (t->saved_steps < 0)
-        return (cli_label){""};
-    return cli_label_printf(". The checkpoint still holds step %" PRId64, t->saved_steps);
+        return (rn_label){""};
+    return rn_label_printf(". The checkpoint still holds step %" PRId64, t->saved_steps);
 }

@@ -3,15 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/platform/system.h"
 #include "cli/commands/train/trainer.h"
-#include "cli/io/system.h"
+#include "cli/io/interruption.h"
 
 static bool is_interrupted(const cli_trainer *t) {
     return t->was_cancelled || t->values[t->metric_count] > 0;
 }
 
 static int64_t rows_in_batch(const cli_trainer *t, const cli_data *data, int64_t first) {
-    return t->batch_size ? CLI_MIN(t->batch_size, data->rows - first) : data->rows;
+    return t->batch_size ? RN_MIN(t->batch_size, data->rows - first) : data->rows;
 }
 
 static double number_of(const rn_tensor *scalar) {
@@ -44,7 +45,7 @@ static cli_status run_session(cli_trainer *t, const cli_data *data) {
  * no share must still take part, so it runs one row that counts for nothing. */
 static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64_t rows) {
     int64_t rank = t->group.rank, even = rows / t->group.size, odd = rows % t->group.size;
-    int64_t share = even + (rank < odd), skipped = rank * even + CLI_MIN(rank, odd);
+    int64_t share = even + (rank < odd), skipped = rank * even + RN_MIN(rank, odd);
     CLI_TRY(share ? cli_data_load(data, first + skipped, share) : cli_data_load(data, first, 1));
     t->group.weight = weight_of_share(t->sums_gradients, share, rows);
     CLI_TRY(run_session(t, data));
@@ -54,7 +55,7 @@ static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64
         double weight = weight_of_share(t->metrics[i].is_sum, share, rows);
         t->values[i] = share ? weight * number_of(t->fetches[i].tensor) : 0;
     }
-    t->values[t->metric_count] = cli_interruption();
+    t->values[t->metric_count] = cli_was_interrupted();
     return cli_group_sum(&t->group, t->values, t->metric_count + 1);
 }
 
@@ -79,8 +80,8 @@ static cli_status check_step(const cli_trainer *t) {
                                 "with any other update each rank would train a model of its own");
     if (!t->has_loss || isfinite(t->values[0]))
         return CLI_DONE;
-    cli_label message = cli_label_printf(
-        "'%.80s' is %s at step %" PRId64 ", in epoch %" PRId64
+    rn_label message = rn_label_printf(
+        "'%.60s' is %s at step %" PRId64 ", in epoch %" PRId64
         ", so training has stopped. Lower the learning rate, or look for NaN in the data",
         t->metrics[0].name, isnan(t->values[0]) ? "NaN" : "infinite", t->place.steps + 1,
         t->place.epochs + 1);
@@ -102,8 +103,7 @@ static cli_status take_step(cli_trainer *t) {
     if (t->has_loss)
         cli_curve_add(&t->training_curve, (cli_point){(double)t->place.steps, t->values[0]});
     if (t->has_loss && t->progress.visible)
-        t->progress_unit =
-            cli_label_printf("steps, loss %.4g", cli_mean_of(t->metrics[0].training));
+        t->progress_unit = rn_label_printf("steps, loss %.4g", cli_mean_of(t->metrics[0].training));
     return CLI_DONE;
 }
 
@@ -151,7 +151,7 @@ static cli_status record_epoch(cli_trainer *t, double seconds) {
 }
 
 static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finished) {
-    double started = cli_seconds();
+    double started = rn_system_seconds();
     *out_finished = false;
     if (t->shuffles)
         cli_data_shuffle(&t->training, t->place.seed, t->place.epochs);
@@ -169,7 +169,7 @@ static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finish
         return CLI_DONE;
     t->place.epochs++;
     t->place.row = 0;
-    return t->group.rank ? CLI_DONE : record_epoch(t, cli_seconds() - started);
+    return t->group.rank ? CLI_DONE : record_epoch(t, rn_system_seconds() - started);
 }
 
 static cli_status stop_early(cli_trainer *t) {
@@ -178,11 +178,11 @@ static cli_status stop_early(cli_trainer *t) {
         CLI_TRY(cli_trainer_save(t));
     if (t->call.quiet)
         return CLI_DONE;
-    cli_label line = cli_label_printf(
-        "%s after step %" PRId64, is_interrupted(t) ? "interrupted" : "stopped", t->place.steps);
+    rn_label line = rn_label_printf("%s after step %" PRId64,
+                                    is_interrupted(t) ? "interrupted" : "stopped", t->place.steps);
     if (t->has_loss && t->metrics[0].training.rows > 0)
-        cli_label_append(&line, ", with a mean loss of %.6g in this epoch",
-                         cli_mean_of(t->metrics[0].training));
+        rn_label_append(&line, ", with a mean loss of %.6g in this epoch",
+                        cli_mean_of(t->metrics[0].training));
     if (t->checkpoint)
         cli_say(RN_LOG_INFO, "%s; saved to %s", line.text, t->checkpoint);
     else
@@ -194,7 +194,7 @@ static int64_t count_steps_left(const cli_trainer *t) {
     double batch = (double)rows_in_batch(t, &t->training, 0), rows = (double)t->training.rows;
     double steps = ceil((rows - (double)t->place.row) / batch) +
                    ceil(rows / batch) * (double)(t->epochs - t->place.epochs - 1);
-    return CLI_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->place.steps);
+    return RN_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->place.steps);
 }
 
 static bool has_loop(const rn_graph *graph) {
@@ -207,7 +207,7 @@ static bool has_loop(const rn_graph *graph) {
 
 cli_status cli_trainer_run(cli_trainer *t) {
     int64_t first_step = t->place.steps;
-    t->progress_unit = cli_label_printf("steps");
+    t->progress_unit = rn_label_printf("steps");
     t->progress = cli_progress_start(t->progress_unit.text, count_steps_left(t), t->call.quiet);
     /* A step that is sure to end is finished, as a cancelled one has still used random numbers. And
      * other ranks would wait for it. */

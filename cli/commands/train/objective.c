@@ -39,7 +39,7 @@ const rn_value *cli_objective_of(const rn_graph *graph, const rn_value *step) {
             if (index_of(input, needed, count) == count)
                 needed[count++] = input;
     }
-    free(needed);
+    rn_free(needed);
     return objective;
 }
 

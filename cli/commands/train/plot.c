@@ -1,6 +1,5 @@
 /* Drawing the loss curves as SVG. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "cli/commands/train/curve.h"
 #include "cli/io/escape.h"
@@ -15,7 +14,7 @@ typedef struct axis {
 } axis;
 
 typedef struct plot {
-    cli_text *svg;
+    rn_text *svg;
     axis steps, losses;
 } plot;
 
@@ -88,7 +87,7 @@ static void draw_curve(const plot *p, const cli_curve *curve, const char *name, 
     size_t length = cli_curve_length(curve);
     if (!length)
         return;
-    cli_text line = {0};
+    rn_text line = {0};
     cli_text_printf(p->svg, "<g fill=\"%s\">", colour);
     for (size_t i = 0; i < length; i++) {
         double loss = curve->points[i].loss;
@@ -103,10 +102,10 @@ static void draw_curve(const plot *p, const cli_curve *curve, const char *name, 
         "\n<polyline points=\"%s\" fill=\"none\" stroke=\"%s\" stroke-width=\"1.5\"/>\n"
         "<text x=\"%d\" y=\"%d\" text-anchor=\"end\" font-weight=\"bold\">%s</text></g>\n",
         line.chars, colour, legend_x, TOP - 18, name);
-    free(line.chars);
+    rn_text_release(&line);
 }
 
-void cli_plot(cli_text *svg, const char *title, const char *loss_name, const cli_curve *training,
+void cli_plot(rn_text *svg, const char *title, const char *loss_name, const cli_curve *training,
               const cli_curve *validation) {
     plot p = {.svg = svg};
     choose_axes(&p, (const cli_curve *[]){training, validation});

@@ -9,7 +9,7 @@
 
 #define FIRST_LINE "runnel train\n"
 
-static void write_curve(cli_text *text, const char *key, const cli_curve *curve) {
+static void write_curve(rn_text *text, const char *key, const cli_curve *curve) {
     cli_text_printf(text, "%s %" PRId64, key, curve->samples);
     for (size_t i = 0; i < cli_curve_length(curve); i++)
         cli_text_printf(text, " %.17g %.17g", curve->points[i].step, curve->points[i].loss);
@@ -18,7 +18,7 @@ static void write_curve(cli_text *text, const char *key, const cli_curve *curve)
 
 cli_status cli_trainer_save(cli_trainer *t) {
     const cli_reached *place = &t->place;
-    cli_text text = {0};
+    rn_text text = {0};
     cli_text_printf(&text,
                     FIRST_LINE "epochs %" PRId64 "\nsteps %" PRId64 "\nrow %" PRId64
                                "\nrows %" PRId64 "\nshuffle %d\nseed %" PRIu64 "\n",
@@ -31,7 +31,7 @@ cli_status cli_trainer_save(cli_trainer *t) {
     write_curve(&text, "training_curve", &t->training_curve);
     write_curve(&text, "validation_curve", &t->validation_curve);
     rn_status status = rn_session_save(t->job.session, t->checkpoint, text.chars);
-    free(text.chars);
+    rn_text_release(&text);
     if (status)
         return cli_fail("%s%s", rn_error_message(), cli_trainer_fallback(t).text);
     t->saved_steps = place->steps;
@@ -46,12 +46,12 @@ typedef struct reader {
 
 /* Moves to the numbers of the line whose key is `prefix` and then `name`. */
 static bool find_line(reader *r, const char *prefix, const char *name) {
-    cli_text key = {0};
+    rn_text key = {0};
     cli_text_printf(&key, "\n%s%s ", prefix, name);
     r->at = strstr(r->text, key.chars);
     if (r->at)
         r->at += key.length;
-    free(key.chars);
+    rn_text_release(&key);
     return r->at != NULL;
 }
 

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/library.h"
 #include "cli/commands/train/trainer.h"
+#include "cli/io/files.h"
 #include "cli/io/output.h"
-#include "cli/io/system.h"
 
 static size_t count_columns(const cli_trainer *t) {
     return t->metric_count * (t->validation_feeds ? 2 : 1);
@@ -26,7 +27,7 @@ static double value_of(const cli_trainer *t, size_t column) {
 }
 
 /* An apostrophe keeps a spreadsheet from taking a name for a formula. */
-static void append_heading(cli_text *text, const char *prefix, const char *name) {
+static void append_heading(rn_text *text, const char *prefix, const char *name) {
     const char *quote = strpbrk(name, ",;\"\t\r\n") ? "\"" : "";
     bool is_formula = !*prefix && strspn(name, "=+-@\t\r");
     cli_text_printf(text, ",%s%s%s", quote, is_formula ? "'" : "", prefix);
@@ -40,8 +41,8 @@ static cli_status table_error(const char *path, int error) {
 }
 
 /* Adds to the headings in `text` the file's whole rows of the epochs that are finished. */
-static cli_status keep_old_rows(const cli_trainer *t, const char *path, cli_text *text) {
-    cli_text old = {0};
+static cli_status keep_old_rows(const cli_trainer *t, const char *path, rn_text *text) {
+    rn_text old = {0};
     cli_status status = cli_read_file(path, &old);
     bool has_rows = !status && old.length;
     if (has_rows && strncmp(old.chars, text->chars, text->length) != 0)
@@ -50,7 +51,7 @@ static cli_status keep_old_rows(const cli_trainer *t, const char *path, cli_text
     for (const char *end; (end = strchr(row, '\n')); row = end + 1)
         if (strtoll(row, NULL, 10) <= t->place.epochs)
             cli_text_append(text, row, (size_t)(end + 1 - row));
-    free(old.chars);
+    rn_text_release(&old);
     return status;
 }
 
@@ -58,13 +59,13 @@ cli_status cli_report_open(cli_trainer *t) {
     const char *path = cli_value(&t->call, "metrics");
     if (!path)
         return CLI_DONE;
-    cli_text text = {0};
+    rn_text text = {0};
     cli_text_printf(&text, "epoch,step");
     for (size_t i = 0; i < count_columns(t); i++)
         append_heading(&text, prefix_of(t, i), metric_of(t, i)->name);
     cli_text_printf(&text, "\n");
-    if (t->place.epochs && cli_path_is_file(path) && keep_old_rows(t, path, &text)) {
-        free(text.chars);
+    if (t->place.epochs && rn_path_is_file(path) && keep_old_rows(t, path, &text)) {
+        rn_text_release(&text);
         return CLI_FAILED;
     }
     CLI_TRY(cli_output_save(path, &text));
@@ -76,13 +77,13 @@ cli_status cli_report_open(cli_trainer *t) {
 }
 
 static cli_status append_row(const cli_trainer *t) {
-    cli_text row = {0};
+    rn_text row = {0};
     cli_text_printf(&row, "%" PRId64 ",%" PRId64, t->place.epochs, t->place.steps);
     for (size_t i = 0; i < count_columns(t); i++)
         cli_text_printf(&row, ",%.9g", value_of(t, i));
     cli_text_printf(&row, "\n");
     int error = cli_file_append(t->table, row.chars, row.length);
-    free(row.chars);
+    rn_text_release(&row);
     return error ? table_error(cli_value(&t->call, "metrics"), error) : CLI_DONE;
 }
 
@@ -99,9 +100,9 @@ cli_status cli_report_plot(const cli_trainer *t) {
     const char *path = cli_value(&t->call, "plot");
     if (!path)
         return CLI_DONE;
-    cli_text svg = {0};
+    rn_text svg = {0};
     const char *model = t->call.operands[0];
-    cli_plot(&svg, cli_path_file_name(model), t->metrics[0].name, &t->training_curve,
+    cli_plot(&svg, rn_path_file_name(model), t->metrics[0].name, &t->training_curve,
              &t->validation_curve);
     return cli_output_save(path, &svg);
 }

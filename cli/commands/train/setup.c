@@ -4,8 +4,8 @@
 
 #include "cli/commands/train/objective.h"
 #include "cli/commands/train/trainer.h"
+#include "cli/io/files.h"
 #include "cli/io/output.h"
-#include "cli/io/system.h"
 
 static cli_status read_flags(cli_trainer *t) {
     const cli_call *call = &t->call;
@@ -26,12 +26,12 @@ static cli_status read_flags(cli_trainer *t) {
 
 static cli_status check_files(const cli_call *call) {
     static const char *const flags[] = {"checkpoint", "metrics", "plot"};
-    for (size_t i = 0; i < CLI_COUNT(flags); i++) {
+    for (size_t i = 0; i < RN_COUNT(flags); i++) {
         const char *path = cli_value(call, flags[i]);
         if (path && cli_is_stdout(path))
             return cli_misuse("--%s needs a file", flags[i]);
     }
-    return cli_output_check_flags(call, flags, CLI_COUNT(flags));
+    return cli_output_check_flags(call, flags, RN_COUNT(flags));
 }
 
 /* Anything but a plain number is averaged in the graph, so that a step gives only one back. */
@@ -175,7 +175,7 @@ static cli_status find_start(cli_trainer *t) {
 static cli_status check_ranks_agree(const cli_trainer *t) {
     int64_t own[] = {t->training.rows, t->validation.rows, t->batch_size,           t->epochs,
                      t->max_steps,     t->shuffles,        (int64_t)t->metric_count};
-    int64_t first[CLI_COUNT(own)];
+    int64_t first[RN_COUNT(own)];
     memcpy(first, own, sizeof own);
     CLI_TRY(cli_group_broadcast(&t->group, first, sizeof first));
     if (memcmp(first, own, sizeof own) == 0)
@@ -214,10 +214,10 @@ void cli_trainer_release(cli_trainer *t) {
             rn_tensor_free((rn_tensor *)t->validation_feeds[i].tensor);
     for (size_t i = 0; i < t->fetch_count; i++)
         rn_tensor_free(t->fetches[i].tensor);
-    free(t->validation_feeds);
-    free(t->metrics);
-    free(t->fetches);
-    free(t->values);
-    free(t->health.was_finite);
+    rn_free(t->validation_feeds);
+    rn_free(t->metrics);
+    rn_free(t->fetches);
+    rn_free(t->values);
+    rn_free(t->health.was_finite);
     cli_job_release(&t->job);
 }

@@ -1,5 +1,4 @@
 /* runnel train: runs a model's update over its feeds, epoch after epoch. */
-#include <stdlib.h>
 
 #include "cli/commands/train/trainer.h"
 
@@ -9,7 +8,7 @@ static cli_status train(const cli_call *call) {
     if (!status)
         status = cli_trainer_run(trainer);
     cli_trainer_release(trainer);
-    free(trainer);
+    rn_free(trainer);
     return status;
 }
 

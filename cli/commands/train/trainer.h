@@ -2,6 +2,7 @@
 #ifndef CLI_COMMANDS_TRAIN_TRAINER_H
 #define CLI_COMMANDS_TRAIN_TRAINER_H
 
+#include "base/hash.h"
 #include "cli/commands/train/curve.h"
 #include "cli/commands/train/data.h"
 #include "cli/commands/train/group.h"
@@ -28,7 +29,7 @@ typedef struct cli_metric {
 /* What the variables were at the start. */
 typedef struct cli_health {
     bool *was_finite;
-    uint64_t digest;
+    rn_fingerprint digest;
 } cli_health;
 
 typedef struct cli_trainer {
@@ -56,7 +57,7 @@ typedef struct cli_trainer {
     cli_health health;
     FILE *table;
     cli_progress progress;
-    cli_label progress_unit;
+    rn_label progress_unit;
 } cli_trainer;
 
 /* setup.c: from the flags to a session that is ready to step. Release it even after a failure. */
@@ -74,7 +75,7 @@ cli_status cli_trainer_resume(cli_trainer *t);
  * finite, and say whether any has changed. */
 cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed);
 /* ". The checkpoint still holds step 600", to end the message of a failure. */
-cli_label cli_trainer_fallback(const cli_trainer *t);
+rn_label cli_trainer_fallback(const cli_trainer *t);
 
 /* report.c: the line for each epoch, the table of metrics and the plot. */
 cli_status cli_report_open(cli_trainer *t);

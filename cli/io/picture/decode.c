@@ -43,15 +43,15 @@ static cli_status check_header(const char *path, const stbi_uc *data, int length
     /* At most 8 bytes a pixel and one a row, in buffers that double from 4 KiB. */
     growth.limit = 2 * (9 * pixels + size) + 4096;
     growth.passed = false;
-    if (CLI_MAX(width, height) <= LONGEST_SIDE &&
-        pixels <= CLI_MAX(ALWAYS_DECODED, MOST_PIXELS_A_BYTE * size))
+    if (RN_MAX(width, height) <= LONGEST_SIDE &&
+        pixels <= RN_MAX(ALWAYS_DECODED, MOST_PIXELS_A_BYTE * size))
         return CLI_DONE;
     return cli_fail("%s: a picture of %dx%d is past the limits, which are %d pixels a side, and %d "
                     "in all or %d for each byte of the file",
                     path, width, height, LONGEST_SIDE, ALWAYS_DECODED, MOST_PIXELS_A_BYTE);
 }
 
-cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_picture *out) {
+cli_status cli_picture_decode(const char *path, const rn_text *bytes, cli_picture *out) {
     if (bytes->length > INT_MAX)
         return cli_fail("%s is too large for a picture", path);
     const stbi_uc *data = (const stbi_uc *)bytes->chars;
@@ -71,7 +71,7 @@ cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_pictu
 
 #else
 
-cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_picture *out) {
+cli_status cli_picture_decode(const char *path, const rn_text *bytes, cli_picture *out) {
     (void)bytes;
     (void)out;
     return cli_fail("%s is a picture, and this runnel was built without stb_image; install it "

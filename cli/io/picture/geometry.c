@@ -1,12 +1,11 @@
 /* Turning a picture upright, and resizing it. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/picture/picture.h"
 
 static void replace(cli_picture *picture, uint16_t *samples, int width, int height) {
-    free(picture->samples);
+    rn_free(picture->samples);
     picture->samples = samples;
     picture->width = width;
     picture->height = height;
@@ -39,7 +38,7 @@ static void resample_and_transpose(cli_picture *picture, double span, int size) 
     for (int i = 0; i < size; i++) {
         double centre = ((double)width - span) / 2 + (i + 0.5) * step;
         size_t first = (size_t)fmax(centre - reach + 0.5, 0);
-        size_t end = CLI_MIN((size_t)(centre + reach + 0.5), width);
+        size_t end = RN_MIN((size_t)(centre + reach + 0.5), width);
         for (size_t y = 0; y < height; y++) {
             double sums[CLI_RGBA] = {0}, total = 0;
             for (size_t x = first; x < end; x++) {

@@ -1,23 +1,23 @@
 /* What the decoder does not tell of a JPEG file: whether it is sound, and which way is up. */
 #include <string.h>
 
-#include "cli/io/bytes.h"
+#include "base/bytes.h"
 #include "cli/io/picture/picture.h"
 
 enum { FIRST_SEGMENT = 2, MARK = 0xff };
 enum { FIRST_FRAME = 0xc0, PROGRESSIVE_FRAME = 0xc2, HUFFMAN_TABLES = 0xc4, END_OF_IMAGE = 0xd9 };
 enum { START_OF_SCAN = 0xda, QUANTISATION_TABLES = 0xdb, APP1 = 0xe1 };
 
-bool cli_is_jpeg(const cli_text *file) {
+bool cli_is_jpeg(const rn_text *file) {
     return strncmp(file->chars, "\xff\xd8\xff", 3) == 0;
 }
 
 /* 0 where no whole segment starts. */
-static size_t segment_size(const cli_text *file, size_t at) {
+static size_t segment_size(const rn_text *file, size_t at) {
     const uint8_t *bytes = (const uint8_t *)file->chars + at;
     if (file->length - at < 4 || bytes[0] != MARK || bytes[1] == MARK)
         return 0;
-    size_t size = 2 + (size_t)cli_unsigned_at(bytes + 2, 2, CLI_BIG_ENDIAN);
+    size_t size = 2 + (size_t)rn_unsigned_at(bytes + 2, 2, RN_BIG_ENDIAN);
     return size <= file->length - at ? size : 0;
 }
 
@@ -78,13 +78,13 @@ static const char *read_segment(tables *t, const uint8_t *segment, size_t size) 
 }
 
 static const char *flaw_at_the_end(const tables *t) {
-    for (size_t name = 0; name < CLI_COUNT(t->needs_quantiser); name++)
+    for (size_t name = 0; name < RN_COUNT(t->needs_quantiser); name++)
         if (t->needs_quantiser[name] && !t->has_quantiser[name])
             return "lacks a quantisation table";
     return t->has_scan ? NULL : "holds no pixels";
 }
 
-const char *cli_jpeg_flaw(const cli_text *file) {
+const char *cli_jpeg_flaw(const rn_text *file) {
     const uint8_t *bytes = (const uint8_t *)file->chars;
     tables t = {0};
     for (size_t at = FIRST_SEGMENT; at + 1 < file->length; at++) {
@@ -115,11 +115,11 @@ typedef struct tiff {
 static size_t tiff_number(tiff t, size_t at, size_t length) {
     if (at >= t.size || length > t.size - at)
         return 0;
-    cli_byte_order order = *t.bytes == 'M' ? CLI_BIG_ENDIAN : CLI_LITTLE_ENDIAN;
-    return (size_t)cli_unsigned_at(t.bytes + at, length, order);
+    rn_byte_order order = *t.bytes == 'M' ? RN_BIG_ENDIAN : RN_LITTLE_ENDIAN;
+    return (size_t)rn_unsigned_at(t.bytes + at, length, order);
 }
 
-static tiff find_exif(const cli_text *file) {
+static tiff find_exif(const rn_text *file) {
     enum { HEADER = 10 };
     const uint8_t *bytes = (const uint8_t *)file->chars;
     for (size_t at = FIRST_SEGMENT, size; (size = segment_size(file, at)); at += size)
@@ -128,7 +128,7 @@ static tiff find_exif(const cli_text *file) {
     return (tiff){0};
 }
 
-size_t cli_jpeg_orientation(const cli_text *file) {
+size_t cli_jpeg_orientation(const rn_text *file) {
     enum { ORIENTATION = 0x112, ENTRY = 12 };
     tiff t = find_exif(file);
     size_t directory = tiff_number(t, 4, 4);

@@ -14,11 +14,11 @@ enum { LARGEST_SIDE = 1 << 14, WHITE = 65535 };
 bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out) {
     static const double means[CLI_RGBA] = {0.485, 0.456, 0.406, 0};
     static const double deviations[CLI_RGBA] = {0.229, 0.224, 0.225, 1};
-    bool is_imagenet = cli_equal_ignoring_case(text, "imagenet");
+    bool is_imagenet = rn_equal_ignoring_case(text, "imagenet");
     const char *dots = strstr(text, "..");
     if (!is_imagenet && (!dots || dots == text || !dots[2]))
         return false;
-    cli_label first = cli_label_printf("%.*s", dots ? (int)(dots - text) : 0, text);
+    rn_label first = rn_label_printf("%.*s", dots ? (int)(dots - text) : 0, text);
     char *low_end, *high_end;
     double low = strtod(first.text, &low_end), high = strtod(dots ? dots + 2 : "", &high_end);
     for (int c = 0; c < CLI_RGBA; c++) {
@@ -80,9 +80,9 @@ static bool choose_layout(const rn_value *target, const cli_picture *picture, la
      * u8[n, 28, 28] there are none, but in f32[?, ?, ?] there are. */
     bool is_all_open = rn_value_rank(target) == 3 && rn_value_dim(target, 2) == RN_UNKNOWN &&
                        rn_value_dim(target, 0) == RN_UNKNOWN;
-    for (size_t i = 0; i < 2 * CLI_COUNT(orders); i++) {
-        *out = (layout){.axes = orders[i % CLI_COUNT(orders)]};
-        if (try_layout(target, picture, is_all_open || i >= CLI_COUNT(orders), out))
+    for (size_t i = 0; i < 2 * RN_COUNT(orders); i++) {
+        *out = (layout){.axes = orders[i % RN_COUNT(orders)]};
+        if (try_layout(target, picture, is_all_open || i >= RN_COUNT(orders), out))
             return true;
     }
     return false;
@@ -133,10 +133,10 @@ static cli_status to_tensor(const cli_source *source, cli_picture *picture, rn_t
     const char *range = hints->scale ? hints->scale : default_scale(picture, dtype);
     cli_pixel_scale scale = {0};
     cli_pixel_scale_parse(range, &scale);
-    cli_label size = cli_label_printf("%dx%d", picture->width, picture->height);
+    rn_label size = rn_label_printf("%dx%d", picture->width, picture->height);
     if (l.width != picture->width || l.height != picture->height)
-        cli_label_append(&size, ", %s to %" PRId64 "x%" PRId64,
-                         hints->crops ? "scaled and cropped" : "stretched", l.width, l.height);
+        rn_label_append(&size, ", %s to %" PRId64 "x%" PRId64,
+                        hints->crops ? "scaled and cropped" : "stretched", l.width, l.height);
     if (!source->quiet)
         cli_say(RN_LOG_INFO, "%s (%s) is fed as %s in %s order, with --pixels %s", source->path,
                 size.text,
@@ -163,6 +163,6 @@ cli_status cli_read_picture(cli_source *source, rn_tensor **out) {
     if (is_jpeg)
         cli_picture_orient(&picture, cli_jpeg_orientation(&source->bytes));
     cli_status status = to_tensor(source, &picture, out);
-    free(picture.samples);
+    rn_free(picture.samples);
     return status;
 }

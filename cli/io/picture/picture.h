@@ -6,7 +6,8 @@
 
 enum { CLI_RGBA = 4 };
 
-/* Rows from the top, of pixels whose channels run from 0 to 65535. Release with free(samples). */
+/* Rows from the top, of pixels whose channels run from 0 to 65535. Release with rn_free(samples).
+ */
 typedef struct cli_picture {
     uint16_t *samples;
     int width, height;
@@ -28,7 +29,7 @@ typedef struct cli_pixel_scale {
 bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out);
 
 /* The pixels as they are stored. A build that cannot decode says what to install. */
-cli_status cli_picture_decode(const char *path, const cli_text *bytes, cli_picture *out);
+cli_status cli_picture_decode(const char *path, const rn_text *bytes, cli_picture *out);
 /* Turns it upright from one of Exif's orientations, 1 to 8. */
 void cli_picture_orient(cli_picture *picture, size_t code);
 /* Stretches it to that size, or with `crops` only its largest middle part of that shape. */
@@ -36,11 +37,11 @@ void cli_picture_resize(cli_picture *picture, int width, int height, bool crops)
 
 /* Removes the IDAT chunks that hold nothing. They are legal, but stb_image would copy such a first
  * one to a null pointer. */
-void cli_png_drop_empty_data(cli_text *file);
+void cli_png_drop_empty_data(rn_text *file);
 
-bool cli_is_jpeg(const cli_text *file);
+bool cli_is_jpeg(const rn_text *file);
 /* These two take only what is one. */
-const char *cli_jpeg_flaw(const cli_text *file); /* "is cut short", or NULL for none */
-size_t cli_jpeg_orientation(const cli_text *file);
+const char *cli_jpeg_flaw(const rn_text *file); /* "is cut short", or NULL for none */
+size_t cli_jpeg_orientation(const rn_text *file);
 
 #endif

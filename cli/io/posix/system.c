@@ -10,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 #ifdef __APPLE__
 #include <limits.h>
@@ -30,12 +29,6 @@ int cli_terminal_width(FILE *stream) {
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
-double cli_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 uint64_t cli_peak_memory(void) {
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage) != 0)
@@ -45,10 +38,6 @@ uint64_t cli_peak_memory(void) {
 #else
     return (uint64_t)usage.ru_maxrss * 1024;
 #endif
-}
-
-long cli_process_id(void) {
-    return getpid();
 }
 
 void cli_set_variable(const char *name, const char *value) {
@@ -80,17 +69,9 @@ void cli_native_end_by(int number) {
     raise(number);
 }
 
-/* ---- Libraries ---- */
-
-void *cli_library_open(const char *path, bool global, cli_text *out_reason) {
-    void *library = dlopen(path, RTLD_NOW | (global ? RTLD_GLOBAL : RTLD_LOCAL));
-    if (!library)
-        cli_text_printf(out_reason, "%s", dlerror());
-    return library;
-}
-
-void *cli_library_symbol(void *library, const char *name) {
-    return dlsym(library, name);
+/* Opening a loaded library again with RTLD_GLOBAL promotes it. */
+void cli_make_symbols_global(const char *path) {
+    dlopen(path, RTLD_NOW | RTLD_GLOBAL);
 }
 
 /* ---- Files ---- */
@@ -102,11 +83,7 @@ cli_path_kind cli_path_kind_of(const char *path) {
     return S_ISREG(info.st_mode) ? CLI_FILE : S_ISDIR(info.st_mode) ? CLI_FOLDER : CLI_DEVICE;
 }
 
-char *cli_native_resolve(const char *path) {
-    return realpath(path, NULL);
-}
-
-const char *cli_native_program(void) {
+const char *cli_program_path(void) {
 #ifdef __APPLE__
     static char path[PATH_MAX];
     _NSGetExecutablePath(path, &(uint32_t){sizeof path});
@@ -120,22 +97,6 @@ bool cli_native_may_write(const char *path, bool is_folder) {
     return access(path, is_folder ? W_OK | X_OK : W_OK) == 0;
 }
 
-FILE *cli_native_create(const char *path, const char *model) {
-    struct stat old;
-    FILE *file = fopen(path, "wbx");
-    if (file && stat(model, &old) == 0)
-        fchmod(fileno(file), old.st_mode & 0777);
-    return file;
-}
-
-bool cli_native_sync(FILE *file) {
-    return fsync(fileno(file)) == 0;
-}
-
 bool cli_native_truncate(FILE *file, long size) {
     return ftruncate(fileno(file), size) == 0;
-}
-
-bool cli_native_rename(const char *from, const char *to) {
-    return rename(from, to) == 0;
 }

@@ -13,7 +13,7 @@
 static bool is_spreadsheet_error(const char *text) {
     static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
                                          "#NAME?", "#NUM!",   "#NULL!"};
-    for (size_t i = 0; i < CLI_COUNT(errors); i++)
+    for (size_t i = 0; i < RN_COUNT(errors); i++)
         if (strncmp(text, errors[i], strlen(errors[i])) == 0)
             return true;
     return false;
@@ -62,21 +62,18 @@ static char *cut_line(char *line) {
 }
 
 cli_line *cli_split_lines(char *text, size_t *count) {
-    cli_line *lines = NULL;
-    size_t capacity = 0;
-    *count = 0;
+    RN_LIST(cli_line) lines = {0};
     for (size_t number = 1; text; number++) {
         char *line = text;
         text = cut_line(line);
         if (!line[strspn(line, BLANKS)] || strncmp(line, "```", 3) == 0)
             continue;
-        if (*count == capacity)
-            lines = cli_resize(lines, capacity = 2 * capacity + 64, sizeof *lines);
-        lines[(*count)++] = (cli_line){line, number};
+        CLI_PUSH(lines, (cli_line){line, number});
         for (const char *at = line; (at = strchr(at, '\n')); at++)
             number++;
     }
-    return lines;
+    *count = lines.count;
+    return lines.items;
 }
 
 /* The quote that closes a cell which opens with one, or NULL. */
@@ -100,10 +97,8 @@ static const char *trim(char *start, char *end) {
 }
 
 static void add_cell(cli_row *row, const char *cell) {
-    if (row->count == row->capacity) {
-        row->capacity = 2 * row->capacity + 16;
-        row->cells = cli_resize(row->cells, row->capacity, sizeof *row->cells);
-    }
+    if (rn_list_reserve(&row->cells, &row->capacity, row->count + 1, sizeof *row->cells))
+        cli_out_of_memory();
     row->cells[row->count++] = cell;
     if (*cell)
         row->filled = row->count;
@@ -133,8 +128,8 @@ void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size
 }
 
 void cli_row_release(cli_row *row) {
-    free(row->cells);
-    free(row->storage.chars);
+    rn_free(row->cells);
+    rn_text_release(&row->storage);
 }
 
 static size_t count_digits(const char *at) {
@@ -173,7 +168,7 @@ static bool is_decimal(const char *cell, cli_notation notation) {
     return *at && !at[count_digits(at)];
 }
 
-bool cli_cell_is_number(const char *cell, cli_notation notation, cli_text *plain) {
+bool cli_cell_is_number(const char *cell, cli_notation notation, rn_text *plain) {
     bool decimal = is_decimal(cell, notation);
     if (!decimal && cli_is_among(cell, "true|false"))
         cell = tolower(*cell) == 't' ? "1" : "0";
@@ -189,7 +184,7 @@ bool cli_cell_is_number(const char *cell, cli_notation notation, cli_text *plain
         else if (*cell != '.' && *cell != ',' && *cell != '\'' && *cell != ' ')
             *to++ = *cell;
     }
-    cli_text_commit(plain, (size_t)(to - start));
+    rn_text_commit(plain, (size_t)(to - start));
     return true;
 }
 
@@ -210,7 +205,7 @@ bool cli_cell_is_broken_number(const char *cell) {
 static bool parse_magnitude(const char *at, uint64_t *magnitude) {
     const char *end = at + strcspn(at, "eE");
     long exponent = *end ? strtol(end + 1, NULL, 10) : 0;
-    int64_t whole = (int64_t)count_digits(at) + CLI_MAX(CLI_MIN(exponent, INT32_MAX), INT32_MIN);
+    int64_t whole = (int64_t)count_digits(at) + RN_MAX(RN_MIN(exponent, INT32_MAX), INT32_MIN);
     for (*magnitude = 0; at < end || (whole > 0 && *magnitude);) {
         int digit = at < end ? *at++ : '0';
         if (digit == '.')

@@ -19,7 +19,7 @@ typedef struct cli_row {
     size_t count;  /* of all cells */
     size_t filled; /* up to the last that is not empty */
     size_t capacity;
-    cli_text storage;
+    rn_text storage;
 } cli_row;
 
 /* The separator ' ' stands for any run of spaces and tabs. */
@@ -36,7 +36,7 @@ typedef struct cli_notation {
 
 /* Whether the cell is a number, true or false. If so, `plain`, which may be NULL, gets it as strtod
  * reads it. */
-bool cli_cell_is_number(const char *cell, cli_notation notation, cli_text *plain);
+bool cli_cell_is_number(const char *cell, cli_notation notation, rn_text *plain);
 /* Whether it stands where a number should, as "NA" and "12.5%" do, and is no column's name. */
 bool cli_cell_is_broken_number(const char *cell);
 /* Reads what cli_cell_is_number wrote. False if an integer dtype cannot hold it exactly, or if it

@@ -1,5 +1,4 @@
 /* Choosing some columns of a text table, as in iris.csv:1..4 or iris.csv:length,width. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/table/layout.h"
@@ -7,16 +6,16 @@
 /* A line that may be the header, and how the list of columns fares against it. */
 typedef struct attempt {
     const cli_row *header;
-    size_t width;      /* of the widest line */
-    size_t names;      /* that were found */
-    cli_label problem; /* with the first column that was not */
+    size_t width;     /* of the widest line */
+    size_t names;     /* that were found */
+    rn_label problem; /* with the first column that was not */
 } attempt;
 
 static bool find_numbered(attempt *a, int64_t number, size_t *column) {
     *column = (size_t)number - 1;
     if (number >= 1 && (uint64_t)number <= a->width)
         return true;
-    a->problem = cli_label_printf("its columns are numbered from 1 to %zu", a->width);
+    a->problem = rn_label_printf("its columns are numbered from 1 to %zu", a->width);
     return false;
 }
 
@@ -24,7 +23,7 @@ static bool find_numbered(attempt *a, int64_t number, size_t *column) {
 static size_t count_named(const cli_row *header, const char *name, size_t *column) {
     size_t count = 0, exact = 0;
     for (size_t i = 0; i < header->filled; i++) {
-        if (!cli_equal_ignoring_case(header->cells[i], name))
+        if (!rn_equal_ignoring_case(header->cells[i], name))
             continue;
         bool is_exact = strcmp(header->cells[i], name) == 0;
         if (is_exact || !exact)
@@ -44,7 +43,7 @@ static bool find_column(attempt *a, const char *word, size_t *column) {
     if (count == 1)
         return true;
     a->problem =
-        cli_label_printf("%s named '%s'", count ? "several columns are" : "no column is", word);
+        rn_label_printf("%s named '%s'", count ? "several columns are" : "no column is", word);
     return false;
 }
 
@@ -54,20 +53,18 @@ static bool add_item(cli_table *table, attempt *a, const char *item) {
     const char *dots = count_named(a->header, item, &first) ? NULL : strstr(item, "..");
     char *start = cli_copy(item, dots ? (size_t)(dots - item) : strlen(item));
     bool found = find_column(a, start, &first) && find_column(a, dots ? dots + 2 : item, &last);
-    free(start);
+    rn_free(start);
     if (found && first > last)
-        a->problem = cli_label_printf("'%s' runs backwards", item);
+        a->problem = rn_label_printf("'%s' runs backwards", item);
     if (!found || first > last)
         return false;
-    table->chosen =
-        cli_resize(table->chosen, table->chosen_count + last - first + 1, sizeof *table->chosen);
-    while (first <= last)
-        table->chosen[table->chosen_count++] = first++;
+    for (size_t column = first; column <= last; column++)
+        CLI_PUSH(table->chosen, column);
     return true;
 }
 
 static bool try_header(cli_table *table, attempt *a, const cli_row *items) {
-    table->chosen_count = 0;
+    table->chosen.count = 0;
     for (size_t i = 0; i < items->count; i++)
         if (!add_item(table, a, items->cells[i]))
             return false;
@@ -78,7 +75,7 @@ cli_status cli_table_choose_columns(cli_table *table, size_t *after_header) {
     size_t width = 0;
     for (size_t i = 0; i < table->line_count; i++) {
         size_t count = cli_table_whole_row(table, i)->count;
-        width = CLI_MAX(width, count);
+        width = RN_MAX(width, count);
     }
     cli_row items = {0};
     cli_row_split(&items, table->source->member, ',');

@@ -2,17 +2,9 @@
 #include "cli/io/table/encoding.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "cli/io/bytes.h"
-
-typedef struct wide_encoding {
-    size_t width;
-    bool big_endian;
-} wide_encoding;
-
-static const wide_encoding wide_encodings[] = {{4, false}, {4, true}, {2, false}, {2, true}};
+#include "base/unicode.h"
 
 /* No replacement is longer than what it replaces. Between digits, a hard space groups them. */
 static const struct {
@@ -35,40 +27,9 @@ static const struct {
     {"\xe2\x80\x89", " ", "'"},   /* thin space */
 };
 
-static uint32_t unit_at(const cli_text *text, size_t at, wide_encoding encoding) {
-    cli_byte_order order = encoding.big_endian ? CLI_BIG_ENDIAN : CLI_LITTLE_ENDIAN;
-    return (uint32_t)cli_unsigned_at(text->chars + at, encoding.width, order);
-}
-
-/* It starts with a byte-order mark, or with ASCII. */
-static bool is_encoded_as(const cli_text *text, wide_encoding encoding) {
-    if (text->length < 2 * encoding.width || text->length % encoding.width)
-        return false;
-    uint32_t first = unit_at(text, 0, encoding), second = unit_at(text, encoding.width, encoding);
-    return first == 0xfeff || (first && first < 0x80 && second && second < 0x80);
-}
-
-/* Nothing past U+FFFF can be part of a number, so each of its units just becomes U+FFFD. */
-static void narrow(cli_text *text, wide_encoding encoding) {
-    cli_text narrowed = {0};
-    for (size_t at = 0; at < text->length; at += encoding.width) {
-        uint32_t unit = unit_at(text, at, encoding);
-        if (unit > 0xffff || (unit >= 0xd800 && unit <= 0xdfff))
-            unit = 0xfffd;
-        uint8_t bytes[] = {(uint8_t)(0xe0 | unit >> 12), (uint8_t)(0x80 | (unit >> 6 & 0x3f)),
-                           (uint8_t)(unit < 0x80 ? unit : 0x80 | (unit & 0x3f))};
-        size_t length = 1U + (unit >= 0x80) + (unit >= 0x800);
-        if (length == 2)
-            bytes[1] |= 0xc0;
-        cli_text_append(&narrowed, bytes + sizeof bytes - length, length);
-    }
-    free(text->chars);
-    *text = narrowed;
-}
-
 /* Moves `from` past what it replaces, or gives NULL. */
 static const char *take_replacement(const char **from, bool after_digit) {
-    for (size_t i = 0; i < CLI_COUNT(replacements); i++) {
+    for (size_t i = 0; i < RN_COUNT(replacements); i++) {
         size_t length = strlen(replacements[i].from);
         if (strncmp(*from, replacements[i].from, length) != 0)
             continue;
@@ -88,7 +49,7 @@ static char from_full_width(const char *at) {
     return (char)(last > 0x80 && last < 0xc0 ? last - 0x80 + ' ' : 0);
 }
 
-static bool simplify(cli_text *text) {
+bool cli_normalize_text(rn_text *text) {
     char *to = text->chars;
     for (const char *from = text->chars, *end = from + text->length; from < end;) {
         uint8_t byte = (uint8_t)*from;
@@ -112,12 +73,15 @@ static bool simplify(cli_text *text) {
     return true;
 }
 
-bool cli_decode_text(cli_text *text) {
-    for (size_t i = 0; i < CLI_COUNT(wide_encodings); i++) {
-        if (!is_encoded_as(text, wide_encodings[i]))
-            continue;
-        narrow(text, wide_encodings[i]);
-        break;
-    }
-    return simplify(text);
+cli_status cli_convert_to_utf8(const char *path, rn_text *text) {
+    const uint8_t *bytes = (const uint8_t *)text->chars;
+    rn_encoding encoding = rn_encoding_of(bytes, text->length);
+    if (encoding.unit_size == 1)
+        return CLI_DONE;
+    rn_text decoded = {0};
+    char *out = cli_text_reserve(&decoded, rn_decoded_capacity(encoding, text->length));
+    rn_status status = rn_decode_text(encoding, bytes, text->length, out, &decoded.length);
+    rn_text_release(text);
+    *text = decoded;
+    return cli_check_in(path, status);
 }

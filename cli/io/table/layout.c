@@ -2,7 +2,6 @@
  * numbers, so a line that might be damaged data is kept as data. */
 #include "cli/io/table/layout.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { SAMPLED_LINES = 200 };
@@ -20,9 +19,9 @@ const cli_row *cli_table_whole_row(cli_table *table, size_t index) {
 
 const cli_row *cli_table_row(cli_table *table, size_t index) {
     const cli_row *whole = cli_table_whole_row(table, index);
-    if (!table->chosen)
+    if (!table->chosen.count)
         return whole;
-    cli_row_pick(&table->picked, whole, table->chosen, table->chosen_count);
+    cli_row_pick(&table->picked, whole, table->chosen.items, table->chosen.count);
     return &table->picked;
 }
 
@@ -90,7 +89,7 @@ static void drop_empty_rows(cli_table *table) {
 static bool is_faulty_row(const cli_table *table, census c, size_t width) {
     size_t numeric = c.numbers + c.broken;
     if (!c.filled)
-        return width == 1 || table->chosen;
+        return width == 1 || table->chosen.count;
     if (c.filled != width)
         return c.starts_with_number && numeric >= c.words;
     return numeric && (table->separator != ' ' || numeric >= c.words);
@@ -174,7 +173,7 @@ static cli_status find_first_row(cli_table *table, size_t after_header, size_t *
     if (*first < table->line_count)
         return CLI_DONE;
     return cli_fail("%s holds no rows of numbers%s", table->source->path,
-                    table->chosen ? " in those columns" : "");
+                    table->chosen.count ? " in those columns" : "");
 }
 
 /* Files that were joined end to end each bring their header. */
@@ -190,16 +189,16 @@ static void drop_repeats(cli_table *table, const char *header) {
 static void find_columns(cli_table *table) {
     const cli_row *top = cli_table_row(table, 0);
     size_t top_count = top->count;
-    table->end_column = CLI_MAX(top->filled, 1);
+    table->end_column = RN_MAX(top->filled, 1);
     table->first_column = table->line_count > 1 ? SIZE_MAX : 0;
     for (size_t i = 0; i < table->line_count; i++) {
         const cli_row *row = cli_table_row(table, i);
         size_t first = 0;
         while (first < row->filled && !*row->cells[first])
             first++;
-        table->first_column = CLI_MIN(table->first_column, first);
+        table->first_column = RN_MIN(table->first_column, first);
         if (row->filled <= top_count)
-            table->end_column = CLI_MAX(table->end_column, row->filled);
+            table->end_column = RN_MAX(table->end_column, row->filled);
     }
 }
 
@@ -231,8 +230,8 @@ static void apply_header(cli_table *table, const cli_row *header, int64_t row_si
 }
 
 static void settle_columns(cli_table *table, const char *header_line, int64_t row_size) {
-    table->end_column = table->chosen_count;
-    if (table->chosen)
+    table->end_column = table->chosen.count;
+    if (table->chosen.count)
         return;
     find_columns(table);
     cli_row header = {0};
@@ -243,7 +242,7 @@ static void settle_columns(cli_table *table, const char *header_line, int64_t ro
 
 /* The first cell that reads in only one way decides. */
 static cli_status choose_decimal_mark(cli_table *table) {
-    cli_label doubtful = {""};
+    rn_label doubtful = {""};
     size_t doubtful_line = 0;
     table->notation.decimal_mark = '.';
     for (size_t i = 0; i < table->line_count; i++) {
@@ -259,7 +258,7 @@ static cli_status choose_decimal_mark(cli_table *table) {
             }
             if (!point || doubtful_line || (!strchr(cell, ',') && table->separator != ';'))
                 continue;
-            doubtful = cli_label_printf("%s", cell);
+            doubtful = rn_label_printf("%s", cell);
             doubtful_line = table->lines[i].number;
         }
     }

@@ -12,7 +12,7 @@ typedef struct cli_table {
     char separator;
     bool has_header;
     cli_notation notation;
-    size_t *chosen, chosen_count;    /* the columns that FILE:COLUMNS asks for, if any */
+    RN_LIST(size_t) chosen;          /* the columns that FILE:COLUMNS asks for, if any */
     size_t first_column, end_column; /* of the numbers, among those */
     size_t model_line, model_cells;  /* the line that rows are measured against, and its cells */
     cli_row whole, picked;           /* the line that was split last */

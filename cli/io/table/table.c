@@ -1,6 +1,5 @@
 /* Text tables: from the rows of numbers to a tensor of the shape that its input wants. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/io/table/layout.h"
@@ -64,7 +63,7 @@ static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims)
 static cli_status refuse_cell(cli_table *table, size_t index, size_t column, const char *why) {
     const char *path = table->source->path, *cell = cli_table_row(table, index)->cells[column];
     size_t line = table->lines[index].number;
-    size_t number = (table->chosen ? table->chosen[column] : column) + 1;
+    size_t number = (table->chosen.count ? table->chosen.items[column] : column) + 1;
     if (!*cell)
         return cli_fail("%s:%zu: column %zu is empty", path, line, number);
     return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, number, why);
@@ -75,37 +74,38 @@ static bool is_number_at(cli_table *table, size_t index, size_t column, cli_nota
     return column < row->count && cli_cell_is_number(row->cells[column], notation, NULL);
 }
 
-static cli_label why_no_number(cli_table *table, size_t index, size_t column) {
+static rn_label why_no_number(cli_table *table, size_t index, size_t column) {
     cli_notation other = table->notation;
     other.decimal_mark = other.decimal_mark == '.' ? ',' : '.';
     if (is_number_at(table, index, column, other))
-        return cli_label_printf("is not written with the table's decimal mark, '%c'",
-                                table->notation.decimal_mark);
-    cli_label why = cli_label_printf("is not a number");
+        return rn_label_printf("is not written with the table's decimal mark, '%c'",
+                               table->notation.decimal_mark);
+    rn_label why = rn_label_printf("is not a number");
     if (index)
         return why;
-    if (!table->chosen && !is_number_at(table, table->line_count - 1, column, table->notation))
-        cli_label_append(&why, "; to read only some columns, add their numbers or names to the "
-                               "file's, as in FILE:1..3,5 or FILE:width,height");
+    if (!table->chosen.count &&
+        !is_number_at(table, table->line_count - 1, column, table->notation))
+        rn_label_append(&why, "; to read only some columns, add their numbers or names to the "
+                              "file's, as in FILE:1..3,5 or FILE:width,height");
     else if (!table->has_header && table->line_count > 1)
-        cli_label_append(&why, "; if this line is a header, pass --skip-lines %zu",
-                         table->lines[0].number);
+        rn_label_append(&why, "; if this line is a header, pass --skip-lines %zu",
+                        table->lines[0].number);
     return why;
 }
 
 static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cells, size_t wanted) {
     return cli_fail("%s:%zu: this row has %zu cell%s, but line %zu has %zu%s", table->source->path,
                     table->lines[index].number, cells, cli_plural(cells), table->model_line, wanted,
-                    comma_advice(table, CLI_MAX(cells, wanted)));
+                    comma_advice(table, RN_MAX(cells, wanted)));
 }
 
 /* Runs before the tensor is made, so that its size is backed by cells of the file. */
 static cli_status check_row(cli_table *table, size_t index) {
     const cli_row *row = cli_table_row(table, index);
     /* One separator too many, in a column that is not read, would shift those that are. */
-    if (table->chosen && table->whole.count != table->model_cells)
+    if (table->chosen.count && table->whole.count != table->model_cells)
         return refuse_ragged(table, index, table->whole.count, table->model_cells);
-    for (size_t column = table->first_column; column < CLI_MIN(row->count, table->end_column);
+    for (size_t column = table->first_column; column < RN_MIN(row->count, table->end_column);
          column++)
         if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
             return refuse_cell(table, index, column, why_no_number(table, index, column).text);
@@ -114,15 +114,15 @@ static cli_status check_row(cli_table *table, size_t index) {
     return refuse_ragged(table, index, row->filled, table->end_column);
 }
 
-static cli_status parse_row(cli_table *table, size_t index, cli_text *plain, cli_scalar *out) {
+static cli_status parse_row(cli_table *table, size_t index, rn_text *plain, cli_scalar *out) {
     const rn_value *target = table->source->target;
     const cli_row *row = cli_table_row(table, index);
     for (size_t column = table->first_column; column < table->end_column; column++) {
         if (cli_cell_is_number(row->cells[column], table->notation, plain) &&
             cli_parse_scalar(plain->chars, rn_value_dtype(target), out++))
             continue;
-        cli_label why = cli_label_printf("does not fit '%s', which is %s", rn_value_name(target),
-                                         rn_dtype_name(rn_value_dtype(target)));
+        rn_label why = rn_label_printf("does not fit '%s', which is %s", rn_value_name(target),
+                                       rn_dtype_name(rn_value_dtype(target)));
         return refuse_cell(table, index, column, why.text);
     }
     return CLI_DONE;
@@ -131,7 +131,7 @@ static cli_status parse_row(cli_table *table, size_t index, cli_text *plain, cli
 static cli_status fill(cli_table *table, rn_tensor *tensor) {
     size_t width = width_of(table);
     cli_scalar *scalars = cli_alloc(width, sizeof *scalars);
-    cli_text plain = {0};
+    rn_text plain = {0};
     bool quiet = table->source->quiet || rn_tensor_count(tensor) < LONG_TABLE;
     cli_progress progress = cli_progress_start("rows read", (int64_t)table->line_count, quiet);
     cli_status status = CLI_DONE;
@@ -142,8 +142,8 @@ static cli_status fill(cli_table *table, rn_tensor *tensor) {
         cli_progress_update(&progress, (int64_t)i + 1);
     }
     cli_progress_finish(&progress);
-    free(plain.chars);
-    free(scalars);
+    rn_text_release(&plain);
+    rn_free(scalars);
     return status;
 }
 
@@ -152,8 +152,9 @@ static void report_omissions(const cli_table *table) {
     const char *path = table->source->path;
     if (table->has_header || table->first_column)
         cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", path,
-                table->lines[0].number, (table->chosen ? *table->chosen : table->first_column) + 1);
-    if (!table->chosen && table->model_cells > table->end_column)
+                table->lines[0].number,
+                (table->chosen.count ? table->chosen.items[0] : table->first_column) + 1);
+    if (!table->chosen.count && table->model_cells > table->end_column)
         cli_say(RN_LOG_INFO, "%s: the numbers end at column %zu; the cells after it are empty",
                 path, table->end_column);
 }
@@ -188,7 +189,7 @@ cli_status cli_read_table(cli_source *source, rn_tensor **out) {
     cli_status status = read_lines(&table, out);
     cli_row_release(&table.whole);
     cli_row_release(&table.picked);
-    free(table.chosen);
-    free(table.lines);
+    rn_free(table.chosen.items);
+    rn_free(table.lines);
     return status;
 }

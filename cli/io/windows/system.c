@@ -10,7 +10,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/io/native.h"
 
@@ -41,7 +40,7 @@ static BOOL WINAPI on_console_event(DWORD event) {
 
 void cli_system_start(void) {
     FILE *const streams[] = {stdin, stdout, stderr};
-    for (size_t i = 0; i < CLI_COUNT(streams); i++)
+    for (size_t i = 0; i < RN_COUNT(streams); i++)
         (void)_setmode(_fileno(streams[i]), _O_BINARY);
     old_code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
@@ -59,7 +58,7 @@ static bool write_at_once(FILE *stream, const char *text, int length) {
 
 /* MinGW's printf family writes a byte at a time, which on a console is slow and splits characters.
  * The linker puts this in the place of the function that they all call. */
-int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) CLI_PRINTF(2, 0);
+int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) RN_PRINTF(2, 0);
 
 int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
     char few[1024];
@@ -73,7 +72,7 @@ int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
     if (length > 0 && !write_at_once(stream, text, length))
         length = -1;
     if (text != few)
-        free(text);
+        rn_free(text);
     return length;
 }
 #endif
@@ -88,21 +87,10 @@ int cli_terminal_width(FILE *stream) {
     return takes_codes ? screen.srWindow.Right - screen.srWindow.Left + 1 : 0;
 }
 
-double cli_seconds(void) {
-    LARGE_INTEGER now, frequency;
-    QueryPerformanceCounter(&now);
-    QueryPerformanceFrequency(&frequency);
-    return (double)now.QuadPart / (double)frequency.QuadPart;
-}
-
 uint64_t cli_peak_memory(void) {
     PROCESS_MEMORY_COUNTERS usage;
     bool known = K32GetProcessMemoryInfo(GetCurrentProcess(), &usage, sizeof usage);
     return known ? usage.PeakWorkingSetSize : 0;
-}
-
-long cli_process_id(void) {
-    return (long)GetCurrentProcessId();
 }
 
 void cli_set_variable(const char *name, const char *value) {
@@ -125,36 +113,17 @@ void cli_native_end_by(int number) {
     TerminateProcess(GetCurrentProcess(), CONTROL_C_EXIT);
 }
 
-/* ---- Libraries ---- */
-
-/* As most programs load one: what it imports may be beside it, or on PATH. */
-void *cli_library_open(const char *path, bool global, cli_text *out_reason) {
-    (void)global;
-    bool is_absolute = cli_path_is_absolute(path);
-    HMODULE library = LoadLibraryExA(
-        path, NULL, is_absolute ? LOAD_WITH_ALTERED_SEARCH_PATH : LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-    if (library)
-        return library;
-    DWORD error = GetLastError();
-    const char *meaning = error == ERROR_MOD_NOT_FOUND    ? "it, or a DLL that it needs, is missing"
-                          : error == ERROR_PROC_NOT_FOUND ? "a DLL that it needs lacks a function"
-                                                          : "Windows refuses it";
-    cli_text_printf(out_reason, "%s (error %lu)", meaning, error);
-    return NULL;
-}
-
-void *cli_library_symbol(void *library, const char *name) {
-    return (void *)(uintptr_t)GetProcAddress(library, name);
+/* Windows has no global symbols: every import names its DLL. */
+void cli_make_symbols_global(const char *path) {
+    (void)path;
 }
 
 /* ---- Files ---- */
 
-static bool fail_with_errno(void) {
-    DWORD error = GetLastError();
-    errno = error == ERROR_FILE_NOT_FOUND || error == ERROR_PATH_NOT_FOUND     ? ENOENT
-            : error == ERROR_ACCESS_DENIED || error == ERROR_SHARING_VIOLATION ? EACCES
-                                                                               : EINVAL;
-    return false;
+static int errno_of(DWORD error) {
+    if (error == ERROR_FILE_NOT_FOUND || error == ERROR_PATH_NOT_FOUND)
+        return ENOENT;
+    return error == ERROR_ACCESS_DENIED || error == ERROR_SHARING_VIOLATION ? EACCES : EINVAL;
 }
 
 cli_path_kind cli_path_kind_of(const char *path) {
@@ -165,29 +134,11 @@ cli_path_kind cli_path_kind_of(const char *path) {
     DWORD attributes = GetFileAttributesA(path);
     if (attributes != INVALID_FILE_ATTRIBUTES)
         return attributes & FILE_ATTRIBUTE_DIRECTORY ? CLI_FOLDER : CLI_FILE;
-    fail_with_errno();
+    errno = errno_of(GetLastError());
     return CLI_ABSENT;
 }
 
-char *cli_native_resolve(const char *path) {
-    HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
-                              OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
-    if (file == INVALID_HANDLE_VALUE)
-        return NULL;
-    char *real = cli_alloc(LONGEST_PATH, 1), *start = real;
-    if (!GetFinalPathNameByHandleA(file, real, LONGEST_PATH - 1, 0)) /* some drives cannot tell */
-        GetFullPathNameA(path, LONGEST_PATH - 1, real, NULL);
-    CloseHandle(file);
-    if (strncmp(real, "\\\\?\\UNC\\", 8) == 0)
-        *(start += 6) = '\\';
-    else if (strncmp(real, "\\\\?\\", 4) == 0)
-        start += 4;
-    char *kept = cli_copy(start, strlen(start));
-    free(real);
-    return kept;
-}
-
-const char *cli_native_program(void) {
+const char *cli_program_path(void) {
     static char path[LONGEST_PATH];
     GetModuleFileNameA(NULL, path, sizeof path - 1);
     return path;
@@ -200,32 +151,6 @@ bool cli_native_may_write(const char *path, bool is_folder) {
            _access(path, is_folder ? existence : writing) == 0;
 }
 
-FILE *cli_native_create(const char *path, const char *model) {
-    (void)model; /* permissions come from the folder */
-    int file = _open(path, _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY, _S_IREAD | _S_IWRITE);
-    FILE *stream = file < 0 ? NULL : _fdopen(file, "wb");
-    if (file >= 0 && !stream)
-        _close(file);
-    return stream;
-}
-
-bool cli_native_sync(FILE *file) {
-    return _commit(_fileno(file)) == 0;
-}
-
 bool cli_native_truncate(FILE *file, long size) {
     return _chsize(_fileno(file), size) == 0;
-}
-
-/* A virus scanner or an indexer may hold either file for a moment. */
-bool cli_native_rename(const char *from, const char *to) {
-    for (DWORD pause_ms = 1; pause_ms <= 256; pause_ms *= 2) {
-        if (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH))
-            return true;
-        fail_with_errno();
-        if (errno != EACCES)
-            break;
-        Sleep(pause_ms);
-    }
-    return false;
 }

@@ -3,7 +3,6 @@
 #define _DARWIN_C_SOURCE
 #include "cli/commands/doctor/host.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -17,9 +16,9 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
-#endif
 
-#include "cli/io/system.h"
+#include "base/platform/system.h"
+#endif
 
 enum { CHUNK_BYTES = 4096 };
 
@@ -48,19 +47,6 @@ void doctor_host_cards(doctor_evidence *evidence) {
 }
 
 /* ---- Files ---- */
-
-const char *doctor_list(doctor_evidence *evidence, const char *folder) {
-    struct dirent **entries = NULL;
-    cli_text names = {0};
-    int count = scandir(folder, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            cli_text_printf(&names, "%s/", entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    return doctor_keep(evidence, &names);
-}
 
 const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
     char target[CHUNK_BYTES];
@@ -125,31 +111,32 @@ void doctor_child_serve(const doctor_visit *visit) {
     (void)visit;
 }
 
-bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
-    for (double left; (left = deadline - cli_seconds()) > 0;) {
+bool doctor_child_read(doctor_child *child, double deadline, rn_text *output) {
+    for (double left; (left = deadline - rn_system_seconds()) > 0;) {
         struct pollfd watch = {.fd = (int)child->output, .events = POLLIN};
-        if (poll(&watch, 1, (int)(CLI_MIN(left, 1) * 1000) + 1) <= 0)
+        if (poll(&watch, 1, (int)(RN_MIN(left, 1) * 1000) + 1) <= 0)
             continue;
         ssize_t length = read(watch.fd, cli_text_reserve(output, CHUNK_BYTES), CHUNK_BYTES);
         if (length > 0)
-            cli_text_commit(output, (size_t)length);
+            rn_text_commit(output, (size_t)length);
         return length > 0;
     }
     return false;
 }
 
 /* A process that is stuck inside a driver cannot even be killed, so the wait is limited too. */
-cli_label doctor_child_finish(doctor_child *child) {
+rn_label doctor_child_finish(doctor_child *child) {
     pid_t process = (pid_t)child->process, ended = 0;
     int status = 0;
     kill(process, SIGKILL);
     close((int)child->output);
-    for (double deadline = cli_seconds() + 1; cli_seconds() < deadline; poll(NULL, 0, 1))
+    for (double deadline = rn_system_seconds() + 1; rn_system_seconds() < deadline;
+         poll(NULL, 0, 1))
         if ((ended = waitpid(process, &status, WNOHANG)) != 0)
             break;
     if (ended != process)
-        return cli_label_printf("no status");
+        return rn_label_printf("no status");
     if (WIFEXITED(status))
-        return cli_label_printf("exit status %d", WEXITSTATUS(status));
-    return cli_label_printf("signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+        return rn_label_printf("exit status %d", WEXITSTATUS(status));
+    return rn_label_printf("signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }

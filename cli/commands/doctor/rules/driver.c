@@ -1,4 +1,6 @@
 /* The rules about the driver, the kernel and the GPUs. */
+#include <stdlib.h>
+
 #include "cli/commands/doctor/rules/tables.h"
 
 /* clang-format off */

@@ -1,4 +1,6 @@
 /* The rules about the toolkit's libraries, and the paths and variables that lead to them. */
+#include <stdlib.h>
+
 #include "cli/commands/doctor/rules/tables.h"
 
 /* clang-format off */

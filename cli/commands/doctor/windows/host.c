@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/platform/library.h"
 #include "cli/commands/doctor/host.h"
-#include "cli/io/system.h"
+#include "cli/io/files.h"
 
 const char *doctor_host_system(void) {
     return "windows";
@@ -42,13 +43,14 @@ void doctor_host_cards(doctor_evidence *evidence) {
     typedef BOOL WINAPI get_text(HDEVINFO, SP_DEVINFO_DATA *, DWORD, DWORD *, void *, DWORD,
                                  DWORD *);
     typedef BOOL WINAPI close_list(HDEVINFO);
-    HMODULE api = LoadLibraryExA("setupapi.dll", NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
+    rn_shared *api =
+        (rn_shared *)LoadLibraryExA("setupapi.dll", NULL, LOAD_LIBRARY_SEARCH_SYSTEM32);
     if (!api)
         return;
-    open_list *open = (open_list *)doctor_function_in(api, "SetupDiGetClassDevsA");
-    get_device *next = (get_device *)doctor_function_in(api, "SetupDiEnumDeviceInfo");
-    get_text *text = (get_text *)doctor_function_in(api, "SetupDiGetDeviceRegistryPropertyA");
-    close_list *close = (close_list *)doctor_function_in(api, "SetupDiDestroyDeviceInfoList");
+    open_list *open = (open_list *)rn_shared_function(api, "SetupDiGetClassDevsA");
+    get_device *next = (get_device *)rn_shared_function(api, "SetupDiEnumDeviceInfo");
+    get_text *text = (get_text *)rn_shared_function(api, "SetupDiGetDeviceRegistryPropertyA");
+    close_list *close = (close_list *)rn_shared_function(api, "SetupDiDestroyDeviceInfoList");
     if (!open || !next || !text || !close)
         return;
     HDEVINFO list = open(NULL, "PCI", NULL, DIGCF_ALLCLASSES | DIGCF_PRESENT);
@@ -63,20 +65,6 @@ void doctor_host_cards(doctor_evidence *evidence) {
 }
 
 /* ---- Files, for a Linux system under --sysroot ---- */
-
-const char *doctor_list(doctor_evidence *evidence, const char *folder) {
-    WIN32_FIND_DATAA entry;
-    HANDLE listing = FindFirstFileA(doctor_format(evidence, "%s/*", folder), &entry);
-    if (listing == INVALID_HANDLE_VALUE)
-        return "";
-    cli_text names = {0};
-    do {
-        if (entry.cFileName[0] != '.')
-            cli_text_printf(&names, "%s/", entry.cFileName);
-    } while (FindNextFileA(listing, &entry));
-    FindClose(listing);
-    return doctor_keep(evidence, &names);
-}
 
 const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
     (void)evidence;

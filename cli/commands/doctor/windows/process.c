@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/platform/system.h"
 #include "cli/commands/doctor/host.h"
 #include "cli/io/system.h"
 
@@ -15,8 +16,8 @@ static void (*const probes[])(const doctor_job *job, FILE *out) = {
     doctor_probe_session, doctor_probe_unmasked, doctor_probe_file, doctor_probe_start};
 static const char *const file_fields[] = {"path", "file", "neighbours"};
 
-static cli_label variable_for(const char *key) {
-    return cli_label_printf("RUNNEL_PROBE_%s", key);
+static rn_label variable_for(const char *key) {
+    return rn_label_printf("RUNNEL_PROBE_%s", key);
 }
 
 static const char *given(const char *key) {
@@ -30,9 +31,9 @@ static void offer(const doctor_job *job) {
     while (job && probes[index] != job->probe)
         index++;
     cli_set_variable(variable_for("number").text,
-                     job ? cli_label_printf("%zu", index + 1).text : NULL);
+                     job ? rn_label_printf("%zu", index + 1).text : NULL);
     cli_set_variable(variable_for("disable").text, job ? job->disable : NULL);
-    for (size_t i = 0; i < CLI_COUNT(file_fields); i++)
+    for (size_t i = 0; i < RN_COUNT(file_fields); i++)
         cli_set_variable(variable_for(file_fields[i]).text,
                          job ? doctor_get(job->file, file_fields[i]) : NULL);
 }
@@ -44,12 +45,12 @@ static LONG WINAPI end_without_a_dialog(EXCEPTION_POINTERS *exception) {
 
 void doctor_child_serve(const doctor_visit *visit) {
     size_t index = strtoul(given("number"), NULL, 10) - 1;
-    if (index >= CLI_COUNT(probes))
+    if (index >= RN_COUNT(probes))
         return;
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
     SetUnhandledExceptionFilter(end_without_a_dialog);
     doctor_fact *file = doctor_new(visit->evidence, "file");
-    for (size_t i = 0; i < CLI_COUNT(file_fields); i++)
+    for (size_t i = 0; i < RN_COUNT(file_fields); i++)
         doctor_set(file, file_fields[i], given(file_fields[i]));
     const char *disable = doctor_format(visit->evidence, "%s", given("disable"));
     doctor_work(&(doctor_job){visit, probes[index], disable, file}, stdout);
@@ -84,7 +85,7 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
     int error = started ? 0 : GetLastError() == ERROR_ACCESS_DENIED ? EACCES : EAGAIN;
     offer(NULL);
     free(line);
-    free(program);
+    rn_free(program);
     CloseHandle(writing);
     CloseHandle(started ? made.hThread : reading);
     if (started)
@@ -94,22 +95,22 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
 }
 
 /* A pipe without a name cannot be waited on, so it is polled. */
-bool doctor_child_read(doctor_child *child, double deadline, cli_text *output) {
+bool doctor_child_read(doctor_child *child, double deadline, rn_text *output) {
     HANDLE pipe = (HANDLE)child->output;
-    for (DWORD length = 0; cli_seconds() < deadline; Sleep(1)) {
+    for (DWORD length = 0; rn_system_seconds() < deadline; Sleep(1)) {
         if (!PeekNamedPipe(pipe, NULL, 0, NULL, &length, NULL))
             return false;
         if (!length)
             continue;
         if (!ReadFile(pipe, cli_text_reserve(output, CHUNK_BYTES), CHUNK_BYTES, &length, NULL))
             return false;
-        cli_text_commit(output, length);
+        rn_text_commit(output, length);
         return true;
     }
     return false;
 }
 
-cli_label doctor_child_finish(doctor_child *child) {
+rn_label doctor_child_finish(doctor_child *child) {
     HANDLE process = (HANDLE)child->process;
     DWORD status = STILL_ACTIVE;
     if (WaitForSingleObject(process, PATIENCE_MS) == WAIT_OBJECT_0)
@@ -120,9 +121,9 @@ cli_label doctor_child_finish(doctor_child *child) {
     CloseHandle((HANDLE)child->output);
     CloseHandle(process);
     if (status == STILL_ACTIVE)
-        return cli_label_printf("no status");
+        return rn_label_printf("no status");
     if (status <= 255)
-        return cli_label_printf("exit status %lu", status);
-    return cli_label_printf("exception 0x%08lX%s", status,
-                            status == EXCEPTION_ACCESS_VIOLATION ? " (access violation)" : "");
+        return rn_label_printf("exit status %lu", status);
+    return rn_label_printf("exception 0x%08lX%s", status,
+                           status == EXCEPTION_ACCESS_VIOLATION ? " (access violation)" : "");
 }

@@ -1,5 +1,5 @@
-/* The lanes of a timeline, and the names of what is on them. */
-#include "cli/ui/lanes.h"
+/* The tracks of a timeline, and the names of what is on them. */
+#include "cli/ui/tracks.h"
 
 #include <string.h>
 
@@ -22,27 +22,27 @@ bool cli_is_simulated(const rn_session *session) {
     return gpu && gpu->simulated;
 }
 
-cli_label cli_device_title(const rn_session *session, size_t index) {
+rn_label cli_device_title(const rn_session *session, size_t index) {
     const rn_device_info *device = rn_session_device(session, 0, index);
-    return cli_label_printf(index ? "%s, %s" : "%s", device->name, device->description);
+    return rn_label_printf(index ? "%s, %s" : "%s", device->name, device->description);
 }
 
-size_t cli_lane_count(const rn_session *session) {
+size_t cli_track_count(const rn_session *session) {
     return 2 * cli_device_count(session) - 1;
 }
 
-size_t cli_lane_of(const rn_session *session, const rn_event_info *event) {
+size_t cli_track_of(const rn_session *session, const rn_event_info *event) {
     size_t device = cli_device_index(session, event->device);
     return event->kind == RN_EVENT_COPY ? cli_device_count(session) - 1 + device : device;
 }
 
-cli_label cli_lane_title(const rn_session *session, size_t lane) {
+rn_label cli_track_title(const rn_session *session, size_t track) {
     size_t devices = cli_device_count(session);
-    if (lane < devices)
-        return cli_device_title(session, lane);
+    if (track < devices)
+        return cli_device_title(session, track);
     if (devices == 2)
-        return (cli_label){"copies"};
-    return cli_label_printf("copies, %s", rn_session_device(session, 0, lane - devices + 1)->name);
+        return (rn_label){"copies"};
+    return rn_label_printf("copies, %s", rn_session_device(session, 0, track - devices + 1)->name);
 }
 
 static const struct {
