@@ -17,7 +17,8 @@ void doctor_release(doctor_evidence *evidence) {
 /* ---- Strings ---- */
 
 char *doctor_keep(doctor_evidence *evidence, rn_text *text) {
-    char *chars = cli_require(rn_arena_printf(&evidence->arena, "%s", rn_text_chars(text)));
+    char *chars = cli_require(RN_NEW(&evidence->arena, char, text->length + 1));
+    memcpy(chars, rn_text_chars(text), text->length);
     rn_text_release(text);
     return chars;
 }
