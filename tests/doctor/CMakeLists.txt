@@ -5,6 +5,12 @@ if(NOT TARGET runnel_cli OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   return()
 endif()
 
+# The command line as an archive, so that only the objects that the test needs are linked.
+add_library(doctor_cli_archive STATIC $<TARGET_OBJECTS:runnel_cli_objects>)
+add_executable(doctor_rules_test rules.c)
+target_link_libraries(doctor_rules_test PRIVATE doctor_cli_archive test_support)
+runnel_command_test(rules doctor_rules_test)
+
 # The tests compile this themselves, a fault at a time. Here the linters get to see it.
 add_library(doctor_fake OBJECT EXCLUDE_FROM_ALL fake.c)
 target_compile_definitions(doctor_fake PRIVATE INIT=100 DRIVER_VERSION=11000 ON_LOAD=0

@@ -14,11 +14,13 @@
 
 enum { MOST_PENDING_BYTES = 1 << 20 };
 
-void doctor_tell(FILE *out, const char *kind, const char *const *fields) {
-    fprintf(out, START "%s", kind);
-    for (; *fields; fields++) {
-        fputs(GAP, out);
-        for (const char *at = *fields; *at; at++)
+void doctor_tell(FILE *out, const doctor_fact *fact) {
+    fprintf(out, START "%d", (int)fact->kind);
+    for (doctor_field field = 0; field < DOCTOR_FIELD_COUNT; field++) {
+        if (!doctor_has(fact, field))
+            continue;
+        fprintf(out, GAP "%d" GAP, (int)field);
+        for (const char *at = doctor_get(fact, field); *at; at++)
             fputc(strchr(START GAP END, *at) ? '?' : *at, out);
     }
     fputs(END, out);
@@ -28,7 +30,7 @@ void doctor_tell(FILE *out, const char *kind, const char *const *fields) {
 void doctor_work(const doctor_job *job, FILE *out) {
     cli_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver's own cache of kernels */
     job->probe(job, out);
-    doctor_tell(out, "done", (const char *[]){NULL});
+    doctor_tell(out, &(doctor_fact){.kind = KIND_done});
 }
 
 /* Gives the piece up to the next GAP, and moves past it. */
@@ -48,15 +50,17 @@ typedef struct listener {
     bool done;
 } listener;
 
+/* A library may print anything, so what is not a valid kind or field is ignored. */
 static void take_fact(listener *l, char *text) {
-    doctor_fact *fact = doctor_add(l->found, cut(&text));
-    while (*text) {
-        const char *key = cut(&text);
-        doctor_set(fact, key, cut(&text));
-    }
-    if (strcmp(fact->kind, "done") == 0)
+    int64_t kind, field;
+    if (!cli_parse_count(cut(&text), &kind) || kind >= DOCTOR_KIND_COUNT)
+        return;
+    doctor_fact *fact = doctor_add(l->found, (doctor_kind)kind);
+    while (cli_parse_count(cut(&text), &field) && field < DOCTOR_FIELD_COUNT)
+        doctor_set(fact, (doctor_field)field, cut(&text));
+    if (fact->kind == KIND_done)
         l->done = true;
-    if (strcmp(fact->kind, "step") == 0) {
+    if (fact->kind == KIND_step) {
         l->step = fact;
         l->output = (rn_label){""};
     }
@@ -107,8 +111,8 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
     doctor_child child;
     int error = doctor_child_start(&child, job);
     if (error) {
-        doctor_fact *failure = doctor_add(found, "crash");
-        doctor_set(failure, "unstarted", strerror(error));
+        doctor_fact *failure = doctor_add(found, KIND_crash);
+        doctor_set(failure, FIELD_unstarted, strerror(error));
         return failure;
     }
     listener l = {.found = found};
@@ -116,12 +120,12 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
     rn_label ending = doctor_child_finish(&child);
     if (l.done)
         return NULL;
-    doctor_fact *crash = doctor_add(found, "crash");
+    doctor_fact *crash = doctor_add(found, KIND_crash);
     doctor_merge(crash, l.step);
     if (hung)
-        doctor_setf(crash, "hung", "%g s", job->visit->time_limit);
+        doctor_setf(crash, FIELD_hung, "%g s", job->visit->time_limit);
     else
-        doctor_set(crash, "ending", ending.text);
-    doctor_set(crash, "output", l.output.text);
+        doctor_set(crash, FIELD_ending, ending.text);
+    doctor_set(crash, FIELD_output, l.output.text);
     return crash;
 }

@@ -4,13 +4,14 @@
 
 #include "cli/commands/doctor/rules.h"
 
+/* Returns the value of "field" or "kind.field". */
 static const char *look_up(const doctor_fact *fact, const char *name, size_t length) {
-    rn_label key = rn_label_printf("%.*s", (int)length, name);
-    char *point = strchr(key.text, '.');
-    if (!point)
-        return doctor_get(fact, key.text);
-    *point = '\0';
-    return doctor_get(doctor_seek(fact->evidence->first, key.text), point + 1);
+    const char *end = name + length, *point = memchr(name, '.', length);
+    if (point) {
+        fact = doctor_seek(fact->evidence->first, doctor_kind_named(name, (size_t)(point - name)));
+        name = point + 1;
+    }
+    return doctor_get(fact, doctor_field_named(name, (size_t)(end - name)));
 }
 
 /* ---- Texts ---- */
@@ -40,7 +41,7 @@ const char *doctor_expand(const doctor_fact *fact, const char *text) {
     size_t optional_from = 0;
     bool has_gap = false;
     bool for_windows =
-        doctor_is(doctor_seek(fact->evidence->first, "machine"), "system", "windows");
+        doctor_is(doctor_seek(fact->evidence->first, KIND_machine), FIELD_system, "windows");
     cli_text_reserve(&out, 0);
     for (const char *at = text; *at; at++) {
         if (strchr(DOCTOR_EITHER("", ""), *at)) {
@@ -71,10 +72,10 @@ const char *doctor_expand(const doctor_fact *fact, const char *text) {
 /* ---- Conditions ---- */
 
 static bool is_one_of(const doctor_fact *fact, const char *value, const char *choices) {
+    bool found = false;
     for (const char *choice; (choice = doctor_next_item(fact->evidence, &choices, "|"));)
-        if (strcmp(value, doctor_expand(fact, choice)) == 0)
-            return true;
-    return false;
+        found |= strcmp(value, doctor_expand(fact, choice)) == 0;
+    return found;
 }
 
 static bool holds(const doctor_fact *fact, const char *condition) {
@@ -92,15 +93,16 @@ static bool holds(const doctor_fact *fact, const char *condition) {
     }
 }
 
-static bool all_hold(const doctor_fact *fact, const char *conditions) {
+/* It does not stop at the first that fails, so that every name is looked up and so checked. */
+bool doctor_all_hold(const doctor_fact *fact, const char *conditions) {
+    bool all = true;
     for (const char *condition; (condition = doctor_next_item(fact->evidence, &conditions, ","));)
-        if (!holds(fact, condition + strspn(condition, " ")))
-            return false;
-    return true;
+        all &= holds(fact, condition + strspn(condition, " "));
+    return all;
 }
 
 static const doctor_rule *first_that_fits(const doctor_rule *rules, const doctor_fact *fact) {
-    while (rules->id && !all_hold(fact, rules->evidence))
+    while (rules->id && !doctor_all_hold(fact, rules->evidence))
         rules++;
     return rules->id ? rules : NULL;
 }
@@ -119,37 +121,37 @@ static const char *sentence(const doctor_fact *fact, const char *text) {
     return chars;
 }
 
-static void add_draft(const doctor_rule *rule, const doctor_fact *fact) {
+static void add_match(const doctor_rule *rule, const doctor_fact *fact) {
     static const char *const names[] = {"error", "error", "warning", "note", ""};
     const char *cause = sentence(fact, rule->cause);
-    bool is_wanted = strcmp(fact->kind, "want") == 0;
-    if (!is_wanted && doctor_find(fact->evidence, "draft", "cause", cause))
+    bool is_wanted = fact->kind == KIND_want;
+    if (!is_wanted && doctor_find(fact->evidence, KIND_match, FIELD_cause, cause))
         return;
-    doctor_severity severity = rule->severity == DOCTOR_ERROR && doctor_has(fact, "minor")
+    doctor_severity severity = rule->severity == DOCTOR_ERROR && doctor_has(fact, FIELD_minor)
                                    ? DOCTOR_WARNING
                                    : rule->severity;
-    doctor_fact *draft = doctor_add(fact->evidence, "draft");
-    doctor_set(draft, "id", rule->id);
-    doctor_setf(draft, "rank", "%d", (int)severity);
-    doctor_set(draft, "severity", names[severity]);
-    doctor_set(draft, "cause", cause);
-    doctor_set(draft, "fix", sentence(fact, rule->fix));
+    doctor_fact *match = doctor_add(fact->evidence, KIND_match);
+    doctor_set(match, FIELD_id, rule->id);
+    doctor_setf(match, FIELD_rank, "%d", (int)severity);
+    doctor_set(match, FIELD_severity, names[severity]);
+    doctor_set(match, FIELD_cause, cause);
+    doctor_set(match, FIELD_fix, sentence(fact, rule->fix));
     if (is_wanted)
-        doctor_set(draft, "want", doctor_get(fact, "file"));
+        doctor_set(match, FIELD_want, doctor_get(fact, FIELD_file));
 }
 
 static void apply(const doctor_chapter *chapter, doctor_fact *fact) {
-    if (!cli_is_among(fact->kind, chapter->kinds) || doctor_has(fact, "explained") ||
-        !all_hold(fact, chapter->evidence))
+    if (!(chapter->kinds & DOCTOR_KIND_BIT(fact->kind)) || doctor_has(fact, FIELD_explained) ||
+        !doctor_all_hold(fact, chapter->evidence))
         return;
     const doctor_rule *rule = first_that_fits(chapter->rules, fact);
     if (!rule)
         return;
     if (rule->severity != DOCTOR_QUIET)
-        add_draft(rule, fact);
-    if (strcmp(fact->kind, "machine") != 0)
-        doctor_set(fact, "explained", rule->id);
-    doctor_flag(fact, "at_fault", rule->severity < DOCTOR_NOTE);
+        add_match(rule, fact);
+    if (fact->kind != KIND_machine)
+        doctor_set(fact, FIELD_explained, rule->id);
+    doctor_flag(fact, FIELD_at_fault, rule->severity < DOCTOR_NOTE);
 }
 
 void doctor_diagnose(doctor_evidence *evidence) {
@@ -157,13 +159,13 @@ void doctor_diagnose(doctor_evidence *evidence) {
     for (int wanted = 1; wanted >= 0; wanted--)
         for (const doctor_chapter *chapter = doctor_chapters; chapter->kinds; chapter++)
             for (doctor_fact *fact = evidence->first; fact; fact = fact->next)
-                if ((strcmp(fact->kind, "want") == 0) == wanted)
+                if ((fact->kind == KIND_want) == wanted)
                     apply(chapter, fact);
     for (int rank = DOCTOR_NO_GPU; rank < DOCTOR_QUIET; rank++)
-        DOCTOR_EACH (draft, evidence->first, "draft")
-            if (doctor_number(draft, "rank") == rank)
-                doctor_merge(doctor_add(evidence, "finding"), draft);
-    doctor_fact *machine = doctor_seek(evidence->first, "machine");
-    doctor_set(machine, "verdict",
+        DOCTOR_EACH (match, evidence->first, KIND_match)
+            if (doctor_number(match, FIELD_rank) == rank)
+                doctor_merge(doctor_add(evidence, KIND_finding), match);
+    doctor_fact *machine = doctor_seek(evidence->first, KIND_machine);
+    doctor_set(machine, FIELD_verdict,
                sentence(machine, first_that_fits(doctor_verdicts, machine)->cause));
 }

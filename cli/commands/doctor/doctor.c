@@ -47,16 +47,16 @@ static cli_status read_options(const cli_call *call, doctor_visit *visit) {
     visit->can_load_cuda =
         strcmp(visit->system, doctor_host_system()) == 0 && strcmp(visit->system, "macos") != 0;
 
-    doctor_fact *machine = visit->machine = doctor_add(visit->evidence, "machine");
-    doctor_set(machine, "system", visit->system);
-    doctor_set(machine, "root", visit->root);
-    doctor_set(machine, "library_path", visit->library_path);
-    doctor_set(machine, "search_path",
+    doctor_fact *machine = visit->machine = doctor_add(visit->evidence, KIND_machine);
+    doctor_set(machine, FIELD_system, visit->system);
+    doctor_set(machine, FIELD_root, visit->root);
+    doctor_set(machine, FIELD_library_path, visit->library_path);
+    doctor_set(machine, FIELD_search_path,
                *visit->library_path                    ? "library_path"
                : strcmp(visit->system, "windows") == 0 ? "PATH"
                                                        : "LD_LIBRARY_PATH");
-    doctor_flag(machine, "probed", visit->can_load_cuda);
-    doctor_flag(machine, "tf32", cli_is_among(cli_option(call, "tf32"), "true|1|yes|on"));
+    doctor_flag(machine, FIELD_probed, visit->can_load_cuda);
+    doctor_flag(machine, FIELD_tf32, cli_is_among(cli_option(call, "tf32"), "true|1|yes|on"));
     return CLI_DONE;
 }
 
@@ -74,7 +74,7 @@ static cli_status examine(const cli_call *call, doctor_visit *visit) {
         doctor_print_json(visit->evidence);
     else
         doctor_print_report(visit->evidence);
-    if (cli_is_set(call, "require-gpu") && !doctor_has(visit->machine, "usable"))
+    if (cli_is_set(call, "require-gpu") && !doctor_has(visit->machine, FIELD_usable))
         return cli_fail("--require-gpu: no GPU can be used");
     return CLI_DONE;
 }

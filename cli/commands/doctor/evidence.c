@@ -4,11 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct doctor_field {
-    const char *key, *value;
-    struct doctor_field *next;
-} doctor_field;
-
 void doctor_release(doctor_evidence *evidence) {
     rn_arena_release(&evidence->arena);
     *evidence = (doctor_evidence){0};
@@ -49,86 +44,79 @@ bool doctor_ends(const char *text, const char *end) {
 
 /* ---- Facts ---- */
 
-doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind) {
+doctor_fact *doctor_new(doctor_evidence *evidence, doctor_kind kind) {
     doctor_fact *fact = cli_require(RN_NEW(&evidence->arena, doctor_fact, 1));
     *fact = (doctor_fact){.kind = kind, .evidence = evidence};
     return fact;
 }
 
-doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind) {
+doctor_fact *doctor_add(doctor_evidence *evidence, doctor_kind kind) {
     doctor_fact *fact = doctor_new(evidence, kind);
     *(evidence->last ? &evidence->last->next : &evidence->first) = fact;
     evidence->last = fact;
     return fact;
 }
 
-/* The newest field of a name hides the older ones. */
-void doctor_set(doctor_fact *fact, const char *key, const char *value) {
-    doctor_field *field = cli_require(RN_NEW(&fact->evidence->arena, doctor_field, 1));
-    *field = (doctor_field){doctor_format(fact->evidence, "%s", key),
-                            doctor_format(fact->evidence, "%s", value), fact->fields};
-    fact->fields = field;
+void doctor_set(doctor_fact *fact, doctor_field field, const char *value) {
+    fact->values[field] = doctor_format(fact->evidence, "%s", value);
 }
 
-void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) {
+void doctor_setf(doctor_fact *fact, doctor_field field, const char *format, ...) {
     rn_text text = {0};
     va_list args;
     va_start(args, format);
     cli_text_vprintf(&text, format, args);
     va_end(args);
-    doctor_set(fact, key, text.chars);
+    doctor_set(fact, field, text.chars);
     rn_text_release(&text);
 }
 
-void doctor_flag(doctor_fact *fact, const char *key, bool value) {
-    doctor_set(fact, key, value ? "yes" : "");
+void doctor_flag(doctor_fact *fact, doctor_field field, bool value) {
+    doctor_set(fact, field, value ? "yes" : "");
 }
 
-void doctor_append(doctor_fact *fact, const char *key, const char *item) {
-    doctor_setf(fact, key, "%s%s%s", doctor_get(fact, key), doctor_has(fact, key) ? ", " : "",
+void doctor_append(doctor_fact *fact, doctor_field field, const char *item) {
+    doctor_setf(fact, field, "%s%s%s", doctor_get(fact, field), doctor_has(fact, field) ? ", " : "",
                 item);
 }
 
 void doctor_merge(doctor_fact *fact, const doctor_fact *from) {
-    for (const doctor_field *field = from ? from->fields : NULL; field; field = field->next)
-        if (!doctor_has(fact, field->key))
-            doctor_set(fact, field->key, doctor_get(from, field->key));
+    for (doctor_field field = 0; field < DOCTOR_FIELD_COUNT; field++)
+        if (!doctor_has(fact, field) && doctor_has(from, field))
+            doctor_set(fact, field, doctor_get(from, field));
 }
 
-const char *doctor_get(const doctor_fact *fact, const char *key) {
-    for (const doctor_field *field = fact ? fact->fields : NULL; field; field = field->next)
-        if (strcmp(field->key, key) == 0)
-            return field->value;
-    return "";
+const char *doctor_get(const doctor_fact *fact, doctor_field field) {
+    return fact && fact->values[field] ? fact->values[field] : "";
 }
 
-bool doctor_has(const doctor_fact *fact, const char *key) {
-    return *doctor_get(fact, key) != '\0';
+bool doctor_has(const doctor_fact *fact, doctor_field field) {
+    return *doctor_get(fact, field) != '\0';
 }
 
-bool doctor_is(const doctor_fact *fact, const char *key, const char *value) {
-    return strcmp(doctor_get(fact, key), value) == 0;
+bool doctor_is(const doctor_fact *fact, doctor_field field, const char *value) {
+    return strcmp(doctor_get(fact, field), value) == 0;
 }
 
-long long doctor_number(const doctor_fact *fact, const char *key) {
-    return strtoll(doctor_get(fact, key), NULL, 10);
+long long doctor_number(const doctor_fact *fact, doctor_field field) {
+    return strtoll(doctor_get(fact, field), NULL, 10);
 }
 
-doctor_fact *doctor_seek(doctor_fact *from, const char *kind) {
-    while (from && strcmp(from->kind, kind) != 0)
+doctor_fact *doctor_seek(doctor_fact *from, doctor_kind kind) {
+    while (from && from->kind != kind)
         from = from->next;
     return from;
 }
 
-doctor_fact *doctor_find(const doctor_evidence *evidence, const char *kind, const char *key,
+doctor_fact *doctor_find(const doctor_evidence *evidence, doctor_kind kind, doctor_field field,
                          const char *value) {
     DOCTOR_EACH (fact, evidence->first, kind)
-        if (doctor_is(fact, key, value))
+        if (doctor_is(fact, field, value))
             return fact;
     return NULL;
 }
 
-size_t doctor_count(const doctor_evidence *evidence, const char *kind) {
+size_t doctor_count(const doctor_evidence *evidence, doctor_kind kind) {
     size_t count = 0;
     DOCTOR_EACH (fact, evidence->first, kind)
         count++;

@@ -3,13 +3,13 @@
 #ifndef CLI_COMMANDS_DOCTOR_EVIDENCE_H
 #define CLI_COMMANDS_DOCTOR_EVIDENCE_H
 
-#include "cli/common.h"
+#include "cli/commands/doctor/names.h"
 
 typedef struct doctor_evidence doctor_evidence;
 
 typedef struct doctor_fact {
-    const char *kind;
-    struct doctor_field *fields;
+    doctor_kind kind;
+    const char *values[DOCTOR_FIELD_COUNT]; /* NULL where never set */
     struct doctor_fact *next;
     doctor_evidence *evidence;
 } doctor_fact;
@@ -21,30 +21,30 @@ struct doctor_evidence {
 };
 
 /* A fact that is in no list. */
-doctor_fact *doctor_new(doctor_evidence *evidence, const char *kind);
-doctor_fact *doctor_add(doctor_evidence *evidence, const char *kind);
-void doctor_set(doctor_fact *fact, const char *key, const char *value);
-void doctor_setf(doctor_fact *fact, const char *key, const char *format, ...) RN_PRINTF(3, 4);
-void doctor_flag(doctor_fact *fact, const char *key, bool value);
+doctor_fact *doctor_new(doctor_evidence *evidence, doctor_kind kind);
+doctor_fact *doctor_add(doctor_evidence *evidence, doctor_kind kind);
+void doctor_set(doctor_fact *fact, doctor_field field, const char *value);
+void doctor_setf(doctor_fact *fact, doctor_field field, const char *format, ...) RN_PRINTF(3, 4);
+void doctor_flag(doctor_fact *fact, doctor_field field, bool value);
 /* Adds to a field that is a list: "a, b". */
-void doctor_append(doctor_fact *fact, const char *key, const char *item);
+void doctor_append(doctor_fact *fact, doctor_field field, const char *item);
 /* Copies the fields that `fact` does not have yet. */
 void doctor_merge(doctor_fact *fact, const doctor_fact *from);
 
 /* These take a NULL fact, which has no fields. */
-const char *doctor_get(const doctor_fact *fact, const char *key);
-bool doctor_has(const doctor_fact *fact, const char *key);
-bool doctor_is(const doctor_fact *fact, const char *key, const char *value);
-long long doctor_number(const doctor_fact *fact, const char *key);
+const char *doctor_get(const doctor_fact *fact, doctor_field field);
+bool doctor_has(const doctor_fact *fact, doctor_field field);
+bool doctor_is(const doctor_fact *fact, doctor_field field, const char *value);
+long long doctor_number(const doctor_fact *fact, doctor_field field);
 
 /* The first of that kind from `from` on, or NULL. */
-doctor_fact *doctor_seek(doctor_fact *from, const char *kind);
+doctor_fact *doctor_seek(doctor_fact *from, doctor_kind kind);
 #define DOCTOR_EACH(fact, from, kind) \
     for (doctor_fact *fact = doctor_seek(from, kind); fact; fact = doctor_seek(fact->next, kind))
 /* The first of that kind whose field has that value, or NULL. */
-doctor_fact *doctor_find(const doctor_evidence *evidence, const char *kind, const char *key,
+doctor_fact *doctor_find(const doctor_evidence *evidence, doctor_kind kind, doctor_field field,
                          const char *value);
-size_t doctor_count(const doctor_evidence *evidence, const char *kind);
+size_t doctor_count(const doctor_evidence *evidence, doctor_kind kind);
 void doctor_release(doctor_evidence *evidence);
 
 /* ---- Strings ---- */

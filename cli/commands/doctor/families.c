@@ -41,10 +41,10 @@ const doctor_family *doctor_family_of(doctor_evidence *evidence, const char *fil
 }
 
 void doctor_describe_family(doctor_fact *fact, const doctor_family *family) {
-    doctor_set(fact, "library", family->name);
-    doctor_set(fact, "title", family->title);
-    doctor_set(fact, "work", family->work);
-    doctor_set(fact, "package", family->package);
+    doctor_set(fact, FIELD_library, family->name);
+    doctor_set(fact, FIELD_title, family->title);
+    doctor_set(fact, FIELD_work, family->work);
+    doctor_set(fact, FIELD_package, family->package);
 }
 
 bool doctor_is_dll(const char *file) {

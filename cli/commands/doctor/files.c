@@ -46,28 +46,28 @@ static bool is_on_search_path(const char *origin, bool dll) {
 }
 
 static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info) {
-    doctor_fact *file = doctor_new(evidence, "file");
+    doctor_fact *file = doctor_new(evidence, KIND_file);
     const char *name = rn_path_file_name(info->path),
                *real_name = rn_path_file_name(info->real_path);
     const char *true_name = *info->own_name ? info->own_name : name;
     const char *version = doctor_version_in_name(evidence, true_name);
     const char *release = doctor_version_in_name(evidence, real_name);
     bool is_fuller = is_release(release) && strtol(release, NULL, 10) == strtol(version, NULL, 10);
-    doctor_set(file, "path", info->path);
-    doctor_set(file, "real_path", info->real_path);
-    doctor_set(file, "file", name);
-    doctor_set(file, "folder", doctor_folder_of(evidence, info->path));
-    doctor_set(file, "origin", info->origin);
-    doctor_set(file, "flaw", info->flaw);
-    doctor_set(file, "own_name", info->own_name);
-    doctor_set(file, "needs", info->needs);
-    doctor_set(file, "version", is_fuller ? release : version);
-    doctor_flag(file, "dll", doctor_is_dll(name));
-    doctor_flag(file, "on_path", is_on_search_path(info->origin, doctor_is_dll(name)));
+    doctor_set(file, FIELD_path, info->path);
+    doctor_set(file, FIELD_real_path, info->real_path);
+    doctor_set(file, FIELD_file, name);
+    doctor_set(file, FIELD_folder, doctor_folder_of(evidence, info->path));
+    doctor_set(file, FIELD_origin, info->origin);
+    doctor_set(file, FIELD_flaw, info->flaw);
+    doctor_set(file, FIELD_own_name, info->own_name);
+    doctor_set(file, FIELD_needs, info->needs);
+    doctor_set(file, FIELD_version, is_fuller ? release : version);
+    doctor_flag(file, FIELD_dll, doctor_is_dll(name));
+    doctor_flag(file, FIELD_on_path, is_on_search_path(info->origin, doctor_is_dll(name)));
     if (!names_agree(name, true_name) && !is_release(doctor_version_in_name(evidence, name)))
-        doctor_set(file, "really", true_name);
+        doctor_set(file, FIELD_really, true_name);
     if (strcspn(release, ".") >= 3)
-        doctor_set(file, "release", release); /* the driver's */
+        doctor_set(file, FIELD_release, release); /* the driver's */
     return file;
 }
 
@@ -85,7 +85,7 @@ static void add_file(void *context, const rn_file_info *info) {
         return;
     doctor_fact **end = &f->found;
     for (; *end; end = &(*end)->next)
-        if (doctor_is(*end, "real_path", info->real_path) && doctor_is(*end, "file", name))
+        if (doctor_is(*end, FIELD_real_path, info->real_path) && doctor_is(*end, FIELD_file, name))
             return;
     *end = describe(f->visit->evidence, info);
 }
@@ -164,39 +164,44 @@ doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const ch
 }
 
 void doctor_set_other(doctor_fact *fact, const doctor_fact *other) {
-    static const char *const keys[] = {"path", "file", "folder", "version",
-                                       "flaw", "code", "really"};
-    for (size_t i = 0; i < RN_COUNT(keys); i++)
-        doctor_set(fact, rn_label_printf("other_%s", keys[i]).text, doctor_get(other, keys[i]));
+    static const struct {
+        doctor_field to, from;
+    } pairs[] = {{FIELD_other_path, FIELD_path},     {FIELD_other_file, FIELD_file},
+                 {FIELD_other_folder, FIELD_folder}, {FIELD_other_version, FIELD_version},
+                 {FIELD_other_flaw, FIELD_flaw},     {FIELD_other_code, FIELD_code},
+                 {FIELD_other_really, FIELD_really}};
+    for (size_t i = 0; i < RN_COUNT(pairs); i++)
+        doctor_set(fact, pairs[i].to, doctor_get(other, pairs[i].from));
 }
 
 /* ---- Reasons ---- */
 
 void doctor_read_reason(doctor_fact *fact) {
     static const struct {
-        const char *key, *before, *stops;
-    } pieces[] = {{"symbol", "lacks the symbol ", " "},
-                  {"undefined", "undefined symbol: ", " ,"},
-                  {"part", "there is no ", " "},
-                  {"built_for", "built for CUDA ", ","},
-                  {"real_version", "really version ", ","}};
-    const char *reason = doctor_get(fact, "reason"), *at;
+        doctor_field field;
+        const char *before, *stops;
+    } pieces[] = {{FIELD_symbol, "lacks the symbol ", " "},
+                  {FIELD_undefined, "undefined symbol: ", " ,"},
+                  {FIELD_part, "there is no ", " "},
+                  {FIELD_built_for, "built for CUDA ", ","},
+                  {FIELD_real_version, "really version ", ","}};
+    const char *reason = doctor_get(fact, FIELD_reason), *at;
     for (size_t i = 0; i < RN_COUNT(pieces); i++) {
         if (!(at = strstr(reason, pieces[i].before)))
             continue;
         at += strlen(pieces[i].before);
-        doctor_setf(fact, pieces[i].key, "%.*s", (int)strcspn(at, pieces[i].stops), at);
+        doctor_setf(fact, pieces[i].field, "%.*s", (int)strcspn(at, pieces[i].stops), at);
     }
-    if (doctor_has(fact, "real_version") && !doctor_has(fact, "really"))
-        doctor_setf(fact, "really", "version %lld", doctor_number(fact, "real_version"));
+    if (doctor_has(fact, FIELD_real_version) && !doctor_has(fact, FIELD_really))
+        doctor_setf(fact, FIELD_really, "version %lld", doctor_number(fact, FIELD_real_version));
     if ((at = strstr(reason, " failed with ")) && (at = strchr(at, '(')))
-        doctor_setf(fact, "code", "%ld", strtol(at + 1, NULL, 10));
+        doctor_setf(fact, FIELD_code, "%ld", strtol(at + 1, NULL, 10));
     if ((at = strstr(reason, ": cannot open shared object")) ||
         (at = strstr(reason, ", which was not found"))) {
         const char *start = at;
         while (start > reason && start[-1] != ' ')
             start--;
-        doctor_setf(fact, "absent", "%.*s", (int)(at - start), start);
+        doctor_setf(fact, FIELD_absent, "%.*s", (int)(at - start), start);
     }
 }
 
@@ -213,49 +218,53 @@ static bool comes_with_windows(doctor_evidence *evidence, const char *dll) {
 /* Which copy a program gets is only certain from loading it. This finds those not safe to load. */
 static void check_need(doctor_visit *visit, doctor_fact *file, const char *need) {
     doctor_evidence *evidence = visit->evidence;
-    const char *beside = doctor_format(evidence, "%s/%s", doctor_get(file, "folder"), need);
+    const char *beside = doctor_format(evidence, "%s/%s", doctor_get(file, FIELD_folder), need);
     const doctor_fact *copy = doctor_search(visit, beside);
-    if (copy && (!doctor_has(file, "on_path") || *visit->library_path))
-        doctor_setf(file, "neighbours", "%s\n%s", doctor_get(file, "neighbours"),
-                    doctor_get(copy, "path"));
+    if (copy && (!doctor_has(file, FIELD_on_path) || *visit->library_path))
+        doctor_setf(file, FIELD_neighbours, "%s\n%s", doctor_get(file, FIELD_neighbours),
+                    doctor_get(copy, FIELD_path));
     if (!copy) {
         copy = doctor_search(visit, need);
-        if (!doctor_has(copy, "on_path"))
+        if (!doctor_has(copy, FIELD_on_path))
             copy = NULL;
     }
-    if (doctor_has(copy, "flaw") && !strstr(doctor_get(copy, "flaw"), "-bit"))
-        doctor_setf(file, "damaged", "%s: %s", doctor_get(copy, "path"), doctor_get(copy, "flaw"));
-    if (!copy && doctor_has(file, "dll") && !comes_with_windows(evidence, need))
-        doctor_set(file, "absent", need);
+    if (doctor_has(copy, FIELD_flaw) && !strstr(doctor_get(copy, FIELD_flaw), "-bit"))
+        doctor_setf(file, FIELD_damaged, "%s: %s", doctor_get(copy, FIELD_path),
+                    doctor_get(copy, FIELD_flaw));
+    if (!copy && doctor_has(file, FIELD_dll) && !comes_with_windows(evidence, need))
+        doctor_set(file, FIELD_absent, need);
 }
 
 static void load(doctor_visit *visit, doctor_fact *file) {
     doctor_evidence found = {0};
     doctor_job job = {.visit = visit, .probe = doctor_probe_file, .file = file};
-    doctor_fact *crash = doctor_run(&job, &found), *result = doctor_seek(found.first, "load");
-    const char *const keys[] = {"ending", "hung", "output", "reason", "code", "version"};
-    for (size_t i = 0; i < RN_COUNT(keys); i++)
-        if (doctor_has(crash ? crash : result, keys[i]))
-            doctor_set(file, keys[i], doctor_get(crash ? crash : result, keys[i]));
-    doctor_set(file, "doing", "when loaded");
-    doctor_flag(file, "loaded", result && !doctor_has(result, "reason"));
+    doctor_fact *crash = doctor_run(&job, &found), *result = doctor_seek(found.first, KIND_load);
+    const doctor_field fields[] = {FIELD_ending, FIELD_hung, FIELD_output,
+                                   FIELD_reason, FIELD_code, FIELD_version};
+    for (size_t i = 0; i < RN_COUNT(fields); i++)
+        if (doctor_has(crash ? crash : result, fields[i]))
+            doctor_set(file, fields[i], doctor_get(crash ? crash : result, fields[i]));
+    doctor_set(file, FIELD_doing, "when loaded");
+    doctor_flag(file, FIELD_loaded, result && !doctor_has(result, FIELD_reason));
     doctor_read_reason(file);
 
-    const char *named = doctor_version_in_name(visit->evidence, doctor_get(file, "file"));
-    bool is_driver = strcmp(doctor_stem(visit->evidence, doctor_get(file, "file")), "cuda") == 0;
-    if (*named && !is_driver && doctor_has(result, "version") && !doctor_has(file, "really") &&
-        doctor_number(result, "version") != strtoll(named, NULL, 10))
-        doctor_setf(file, "really", "version %lld", doctor_number(result, "version"));
+    const char *named = doctor_version_in_name(visit->evidence, doctor_get(file, FIELD_file));
+    bool is_driver =
+        strcmp(doctor_stem(visit->evidence, doctor_get(file, FIELD_file)), "cuda") == 0;
+    if (*named && !is_driver && doctor_has(result, FIELD_version) &&
+        !doctor_has(file, FIELD_really) &&
+        doctor_number(result, FIELD_version) != strtoll(named, NULL, 10))
+        doctor_setf(file, FIELD_really, "version %lld", doctor_number(result, FIELD_version));
     doctor_release(&found);
 }
 
 void doctor_examine(doctor_visit *visit, doctor_fact *file) {
-    if (doctor_has(file, "flaw"))
+    if (doctor_has(file, FIELD_flaw))
         return;
-    const char *needs = doctor_get(file, "needs");
+    const char *needs = doctor_get(file, FIELD_needs);
     for (const char *need; (need = doctor_next_item(visit->evidence, &needs, " "));)
         check_need(visit, file, need);
-    bool is_native = doctor_has(file, "dll") == (strcmp(doctor_host_system(), "windows") == 0);
-    if (is_native && !doctor_has(file, "damaged"))
+    bool is_native = doctor_has(file, FIELD_dll) == (strcmp(doctor_host_system(), "windows") == 0);
+    if (is_native && !doctor_has(file, FIELD_damaged))
         load(visit, file);
 }

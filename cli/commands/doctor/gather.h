@@ -1,13 +1,4 @@
-/* Gathering evidence. Nothing here judges it, or changes the machine.
- *
- * The kinds of fact, whose fields are named where they are set:
- *   machine   the one fact about the whole          card      an NVIDIA GPU on the PCI bus
- *   node      a file of /dev                        variable  of the environment
- *   entry     a folder of a search path             toolkit   an install of CUDA
- *   library   one of doctor_families                copy      a file that is a copy of one
- *   device    one that a session lists              op        where a kind of work runs
- *   warning   a GPU that a session passed over      want      a file that --want asks about
- *   crash     a probe that died or hung             start     a refused driver's failed cuInit */
+/* Gathering evidence into facts. Nothing here judges the evidence or changes the machine. */
 #ifndef CLI_COMMANDS_DOCTOR_GATHER_H
 #define CLI_COMMANDS_DOCTOR_GATHER_H
 
@@ -68,7 +59,7 @@ doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found);
 void doctor_work(const doctor_job *job, FILE *out);
 
 /* For a probe: reports a fact. Its keys and values end with NULL. A "step" restarts the clock. */
-void doctor_tell(FILE *out, const char *kind, const char *const *fields);
+void doctor_tell(FILE *out, const doctor_fact *fact);
 
 /* Reports each library, copy, device, op and warning of a session. */
 void doctor_probe_session(const doctor_job *job, FILE *out);

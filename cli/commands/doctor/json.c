@@ -10,50 +10,50 @@ typedef enum member_type { STRING, NUMBER, BOOLEAN } member_type;
 /* A member of a JSON object, and the field of a fact that gives its value. */
 typedef struct member {
     const char *key;
-    const char *field;
+    doctor_field field;
     member_type type;
 } member;
 
 #define SAME(name, type) \
-    { #name, #name, type }
+    { #name, FIELD_##name, type }
 #define RENAMED(key, field, type) \
-    { #key, #field, type }
+    { #key, FIELD_##field, type }
 #define MEMBERS(...) ((const member[]){__VA_ARGS__, {0}})
 
 /* An array with an object for each fact of one kind. */
 typedef struct list {
     const char *key;
-    const char *kind;
+    doctor_kind kind;
     const char *severities; /* which findings to include, or NULL for every fact */
     const member *members;
 } list;
 
 /* clang-format off */
 static const list lists[] = {
-    {"problems", "finding", "error|warning", MEMBERS(
+    {"problems", KIND_finding, "error|warning", MEMBERS(
         SAME(id, STRING), SAME(severity, STRING), SAME(cause, STRING), SAME(fix, STRING))},
-    {"notes", "finding", "note", MEMBERS(SAME(id, STRING), SAME(cause, STRING), SAME(fix, STRING))},
-    {"libraries", "library", NULL, MEMBERS(
+    {"notes", KIND_finding, "note", MEMBERS(SAME(id, STRING), SAME(cause, STRING), SAME(fix, STRING))},
+    {"libraries", KIND_library, NULL, MEMBERS(
         RENAMED(name, library, STRING), SAME(status, STRING), SAME(path, STRING),
         SAME(version, STRING), RENAMED(needed, work, BOOLEAN), SAME(reason, STRING))},
-    {"copies", "copy", NULL, MEMBERS(
+    {"copies", KIND_copy, NULL, MEMBERS(
         RENAMED(name, library, STRING), SAME(status, STRING), SAME(path, STRING),
         SAME(version, STRING), SAME(origin, STRING), SAME(reason, STRING))},
-    {"devices", "device", NULL, MEMBERS(
+    {"devices", KIND_device, NULL, MEMBERS(
         SAME(name, STRING), SAME(type, STRING), SAME(description, STRING), SAME(pci_bus_id, STRING),
         SAME(compute_capability, STRING), SAME(processors, NUMBER), SAME(clock_mhz, NUMBER),
         SAME(memory_bytes, NUMBER), SAME(bandwidth, NUMBER), SAME(simulated, BOOLEAN))},
-    {"ops", "op", NULL, MEMBERS(
+    {"ops", KIND_op, NULL, MEMBERS(
         SAME(work, STRING), SAME(device, STRING), SAME(kernel, STRING), SAME(reason, STRING))},
-    {"wanted", "want", NULL, MEMBERS(
+    {"wanted", KIND_want, NULL, MEMBERS(
         RENAMED(name, file, STRING), SAME(at_fault, BOOLEAN), SAME(path, STRING),
         SAME(version, STRING), RENAMED(soname, own_name, STRING),
         RENAMED(instead, other_path, STRING))},
-    {"hardware", "card", NULL, MEMBERS(
+    {"hardware", KIND_card, NULL, MEMBERS(
         SAME(address, STRING), SAME(id, STRING), SAME(driver, STRING))},
-    {"toolkits", "toolkit", NULL, MEMBERS(
+    {"toolkits", KIND_toolkit, NULL, MEMBERS(
         SAME(folder, STRING), SAME(version, STRING), SAME(used, BOOLEAN))},
-    {"environment", "variable", NULL, MEMBERS(SAME(name, STRING), SAME(value, STRING))},
+    {"environment", KIND_variable, NULL, MEMBERS(SAME(name, STRING), SAME(value, STRING))},
 };
 
 static const member *const summary_members = MEMBERS(
@@ -85,7 +85,7 @@ static void write_object(cli_json *json, const char *key, const doctor_fact *fac
 static void write_list(cli_json *json, const doctor_evidence *evidence, const list *l) {
     cli_json_open_line(json, l->key, '[');
     DOCTOR_EACH (fact, evidence->first, l->kind) {
-        if (l->severities && !cli_is_among(doctor_get(fact, "severity"), l->severities))
+        if (l->severities && !cli_is_among(doctor_get(fact, FIELD_severity), l->severities))
             continue;
         write_object(json, NULL, fact, l->members);
         cli_json_break(json); /* an empty list stays on one line */
@@ -94,7 +94,7 @@ static void write_list(cli_json *json, const doctor_evidence *evidence, const li
 }
 
 void doctor_print_json(const doctor_evidence *evidence) {
-    const doctor_fact *machine = doctor_seek(evidence->first, "machine");
+    const doctor_fact *machine = doctor_seek(evidence->first, KIND_machine);
     cli_json json = {.indent = 2};
     cli_json_open(&json, NULL, '{');
     cli_json_break(&json);

@@ -12,12 +12,12 @@ static void probe_until_done(doctor_visit *visit, doctor_evidence *found, doctor
     for (;;) {
         const doctor_fact *crash = doctor_run(job, found);
         if (!crash)
-            crash = doctor_seek(found->first, "crash");
+            crash = doctor_seek(found->first, KIND_crash);
         if (!crash)
             return;
-        const char *library = doctor_get(crash, "library");
-        bool is_new = *library && !doctor_find(visit->evidence, "crash", "library", library);
-        doctor_merge(doctor_add(visit->evidence, "crash"), crash);
+        const char *library = doctor_get(crash, FIELD_library);
+        bool is_new = *library && !doctor_find(visit->evidence, KIND_crash, FIELD_library, library);
+        doctor_merge(doctor_add(visit->evidence, KIND_crash), crash);
         if (!is_new)
             return;
         job->disable = doctor_format(visit->evidence, "%s,%s", job->disable, library);
@@ -27,8 +27,8 @@ static void probe_until_done(doctor_visit *visit, doctor_evidence *found, doctor
 
 static size_t count_gpus(const doctor_evidence *evidence) {
     size_t count = 0;
-    DOCTOR_EACH (device, evidence->first, "device")
-        count += doctor_is(device, "type", "GPU");
+    DOCTOR_EACH (device, evidence->first, KIND_device)
+        count += doctor_is(device, FIELD_type, "GPU");
     return count;
 }
 
@@ -36,12 +36,12 @@ static void count_unmasked(doctor_visit *visit, doctor_job job) {
     doctor_evidence found = {0};
     job.probe = doctor_probe_unmasked;
     if (!doctor_run(&job, &found) && count_gpus(&found) > count_gpus(visit->evidence))
-        doctor_setf(visit->machine, "unmasked", "%zu", count_gpus(&found));
+        doctor_setf(visit->machine, FIELD_unmasked, "%zu", count_gpus(&found));
     doctor_release(&found);
 }
 
 static void take_session(doctor_visit *visit, const doctor_evidence *found) {
-    static const char *const kinds[] = {"device", "op", "warning"};
+    static const doctor_kind kinds[] = {KIND_device, KIND_op, KIND_warning};
     for (size_t i = 0; i < RN_COUNT(kinds); i++)
         DOCTOR_EACH (told, found->first, kinds[i]) {
             doctor_fact *fact = doctor_add(visit->evidence, kinds[i]);
@@ -49,7 +49,7 @@ static void take_session(doctor_visit *visit, const doctor_evidence *found) {
             doctor_read_reason(fact);
         }
     if (count_gpus(visit->evidence))
-        doctor_setf(visit->machine, "gpus", "%zu", count_gpus(visit->evidence));
+        doctor_setf(visit->machine, FIELD_gpus, "%zu", count_gpus(visit->evidence));
 }
 
 /* ---- One library ---- */
@@ -62,21 +62,21 @@ typedef struct survey {
 
 static const doctor_fact *file_at(const survey *s, const char *path) {
     for (const doctor_fact *file = s->files; file; file = file->next)
-        if (doctor_is(file, "path", path))
+        if (doctor_is(file, FIELD_path, path))
             return file;
     return NULL;
 }
 
 /* For a copy that was never asked. It is given the parts beside it, whatever the search path is. */
 static void ask_version(const survey *s, doctor_fact *copy) {
-    doctor_fact *file = doctor_new(s->visit->evidence, "file");
-    doctor_merge(file, file_at(s, doctor_get(copy, "path")));
-    doctor_flag(file, "on_path", false);
-    if (doctor_is(file, "file", "libcudnn.so.9")) /* which it loads only when asked */
-        doctor_setf(file, "needs", "%s libcudnn_graph.so.9", doctor_get(file, "needs"));
+    doctor_fact *file = doctor_new(s->visit->evidence, KIND_file);
+    doctor_merge(file, file_at(s, doctor_get(copy, FIELD_path)));
+    doctor_flag(file, FIELD_on_path, false);
+    if (doctor_is(file, FIELD_file, "libcudnn.so.9")) /* which it loads only when asked */
+        doctor_setf(file, FIELD_needs, "%s libcudnn_graph.so.9", doctor_get(file, FIELD_needs));
     doctor_examine(s->visit, file);
-    doctor_set(copy, "version", doctor_get(file, "version"));
-    doctor_set(copy, "really", doctor_get(file, "really"));
+    doctor_set(copy, FIELD_version, doctor_get(file, FIELD_version));
+    doctor_set(copy, FIELD_really, doctor_get(file, FIELD_really));
 }
 
 /* The loader never starts a driver that lacks a symbol, but a program that asks for less does. */
@@ -85,56 +85,58 @@ static void try_starting(const survey *s, const doctor_fact *driver) {
     doctor_job job = {.visit = s->visit, .probe = doctor_probe_start, .file = driver};
     const doctor_fact *failure = doctor_run(&job, &found);
     if (!failure)
-        failure = doctor_seek(found.first, "start");
-    if (failure && !doctor_has(failure, "unstarted")) {
-        doctor_fact *start = doctor_add(s->visit->evidence, "start");
+        failure = doctor_seek(found.first, KIND_start);
+    if (failure && !doctor_has(failure, FIELD_unstarted)) {
+        doctor_fact *start = doctor_add(s->visit->evidence, KIND_start);
         doctor_merge(start, failure);
         doctor_merge(start, driver);
-        doctor_set(start, "symbol", "");
-        doctor_set(start, "switch", ""); /* runnel is safe without being told to avoid it */
+        doctor_set(start, FIELD_symbol, "");
+        doctor_set(start, FIELD_switch, ""); /* runnel is safe without being told to avoid it */
     }
     doctor_release(&found);
 }
 
 static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doctor_fact *file) {
-    doctor_fact *copy = doctor_add(s->visit->evidence, "copy");
+    doctor_fact *copy = doctor_add(s->visit->evidence, KIND_copy);
     doctor_describe_family(copy, s->family);
     doctor_merge(copy, told);
     doctor_merge(copy, file);
     doctor_read_reason(copy);
-    if (doctor_is(s->library, "status", "ok") && !doctor_is(copy, "status", "ok")) {
-        doctor_set(copy, "instead", doctor_get(s->library, "path"));
-        doctor_set(copy, "instead_version", doctor_get(s->library, "version"));
-        doctor_flag(copy, "same_name",
-                    doctor_is(copy, "file", rn_path_file_name(doctor_get(s->library, "path"))));
+    if (doctor_is(s->library, FIELD_status, "ok") && !doctor_is(copy, FIELD_status, "ok")) {
+        doctor_set(copy, FIELD_instead, doctor_get(s->library, FIELD_path));
+        doctor_set(copy, FIELD_instead_version, doctor_get(s->library, FIELD_version));
+        doctor_flag(
+            copy, FIELD_same_name,
+            doctor_is(copy, FIELD_file, rn_path_file_name(doctor_get(s->library, FIELD_path))));
     }
-    bool is_hidden = doctor_is(copy, "status", "shadowed") && doctor_has(copy, "same_name");
-    if (is_hidden || doctor_has(copy, "symbol"))
+    bool is_hidden = doctor_is(copy, FIELD_status, "shadowed") && doctor_has(copy, FIELD_same_name);
+    if (is_hidden || doctor_has(copy, FIELD_symbol))
         ask_version(s, copy);
     bool is_vital = *s->family->work && strcmp(s->family->name, "openblas") != 0;
-    doctor_flag(copy, "minor", !is_vital || doctor_is(s->library, "status", "ok"));
+    doctor_flag(copy, FIELD_minor, !is_vital || doctor_is(s->library, FIELD_status, "ok"));
     if (!*s->family->work)
-        doctor_set(copy, "loss", " runnel does not need it.");
-    else if (!doctor_has(copy, "minor"))
-        doctor_set(copy, "loss", doctor_get(s->library, "loss"));
+        doctor_set(copy, FIELD_loss, " runnel does not need it.");
+    else if (!doctor_has(copy, FIELD_minor))
+        doctor_set(copy, FIELD_loss, doctor_get(s->library, FIELD_loss));
     if (*s->family->work)
-        doctor_set(copy, "switch", s->family->name);
+        doctor_set(copy, FIELD_switch, s->family->name);
     return copy;
 }
 
 /* "no a, b or c in library_path": what the loader wanted, and which file comes nearest. */
 static void explain_absence(const survey *s) {
-    const char *reason = doctor_get(s->library, "reason");
+    const char *reason = doctor_get(s->library, FIELD_reason);
     doctor_fact *nearest = s->files;
     for (doctor_fact *file = s->files; file; file = file->next) {
-        const char *name = doctor_get(file, doctor_has(file, "own_name") ? "own_name" : "file");
+        const char *name =
+            doctor_get(file, doctor_has(file, FIELD_own_name) ? FIELD_own_name : FIELD_file);
         const char *at = strstr(reason, name);
         if (at && strchr(" ,", at[strlen(name)])) {
-            doctor_set(s->library, "link_name", name);
+            doctor_set(s->library, FIELD_link_name, name);
             nearest = file;
             break;
         }
-        if (!doctor_has(nearest, "version"))
+        if (!doctor_has(nearest, FIELD_version))
             nearest = file;
     }
     if (!nearest)
@@ -145,35 +147,36 @@ static void explain_absence(const survey *s) {
 
 static void take_from_session(const survey *s, const doctor_evidence *found) {
     const char *name = s->family->name;
-    doctor_fact *crash = doctor_find(s->visit->evidence, "crash", "library", name);
+    doctor_fact *crash = doctor_find(s->visit->evidence, KIND_crash, FIELD_library, name);
     if (crash) {
-        doctor_set(crash, "status", "broken");
-        doctor_setf(crash, "reason", "it %s %s", doctor_has(crash, "hung") ? "hung" : "crashed",
-                    doctor_get(crash, "doing"));
+        doctor_set(crash, FIELD_status, "broken");
+        doctor_setf(crash, FIELD_reason, "it %s %s",
+                    doctor_has(crash, FIELD_hung) ? "hung" : "crashed",
+                    doctor_get(crash, FIELD_doing));
         doctor_merge(s->library, crash);
-        add_copy(s, crash, file_at(s, doctor_get(crash, "path")));
+        add_copy(s, crash, file_at(s, doctor_get(crash, FIELD_path)));
         return;
     }
-    doctor_merge(s->library, doctor_find(found, "library", "library", name));
-    DOCTOR_EACH (told, found->first, "copy") {
-        if (!doctor_is(told, "library", name))
+    doctor_merge(s->library, doctor_find(found, KIND_library, FIELD_library, name));
+    DOCTOR_EACH (told, found->first, KIND_copy) {
+        if (!doctor_is(told, FIELD_library, name))
             continue;
-        doctor_fact *copy = add_copy(s, told, file_at(s, doctor_get(told, "path")));
-        if (strcmp(name, "cuda") == 0 && doctor_has(copy, "symbol"))
+        doctor_fact *copy = add_copy(s, told, file_at(s, doctor_get(told, FIELD_path)));
+        if (strcmp(name, "cuda") == 0 && doctor_has(copy, FIELD_symbol))
             try_starting(s, copy);
         /* The loader has no quarrel with a driver that shows no GPU, but the user has. */
-        if (strcmp(name, "cuda") == 0 && doctor_is(copy, "status", "ok") &&
-            !doctor_has(s->visit->machine, "gpus") &&
-            !doctor_find(found, "warning", "skipped", "yes"))
-            doctor_set(copy, "code", "100");
+        if (strcmp(name, "cuda") == 0 && doctor_is(copy, FIELD_status, "ok") &&
+            !doctor_has(s->visit->machine, FIELD_gpus) &&
+            !doctor_find(found, KIND_warning, FIELD_skipped, "yes"))
+            doctor_set(copy, FIELD_code, "100");
     }
-    if (doctor_is(s->library, "status", "missing"))
+    if (doctor_is(s->library, FIELD_status, "missing"))
         explain_absence(s);
 }
 
 static bool is_faulty(const doctor_fact *file) {
-    static const char *const signs[] = {"flaw",   "really", "damaged", "absent",
-                                        "reason", "ending", "hung"};
+    static const doctor_field signs[] = {FIELD_flaw,   FIELD_really, FIELD_damaged, FIELD_absent,
+                                         FIELD_reason, FIELD_ending, FIELD_hung};
     for (size_t i = 0; i < RN_COUNT(signs); i++)
         if (doctor_has(file, signs[i]))
             return true;
@@ -182,13 +185,14 @@ static bool is_faulty(const doctor_fact *file) {
 
 /* libx.so and libx.so.1.2.3 only repeat libx.so.1, which is the name that programs ask for. */
 static bool is_alias(const survey *s, const doctor_fact *file) {
-    if (doctor_has(file, "really") || doctor_is(file, "file", doctor_get(file, "own_name")))
+    if (doctor_has(file, FIELD_really) ||
+        doctor_is(file, FIELD_file, doctor_get(file, FIELD_own_name)))
         return false;
-    if (doctor_ends(doctor_get(file, "file"), ".so"))
+    if (doctor_ends(doctor_get(file, FIELD_file), ".so"))
         return true;
     for (const doctor_fact *other = s->files; other; other = other->next)
-        if (doctor_is(other, "real_path", doctor_get(file, "real_path")) &&
-            doctor_is(other, "file", doctor_get(file, "own_name")))
+        if (doctor_is(other, FIELD_real_path, doctor_get(file, FIELD_real_path)) &&
+            doctor_is(other, FIELD_file, doctor_get(file, FIELD_own_name)))
             return true;
     return false;
 }
@@ -199,71 +203,76 @@ static void take_from_files(const survey *s) {
     for (doctor_fact *file = s->files; file; file = file->next) {
         if (is_alias(s, file))
             continue;
-        bool is_hidden = doctor_is(shown, "status", "ok");
+        bool is_hidden = doctor_is(shown, FIELD_status, "ok");
         if (!is_hidden)
             doctor_examine(s->visit, file);
-        doctor_set(file, "status", is_faulty(file) ? "broken" : is_hidden ? "shadowed" : "ok");
-        if (!doctor_has(file, "reason"))
-            doctor_set(file, "reason", doctor_get(file, "flaw"));
-        if (!shown || doctor_is(file, "status", "ok"))
+        doctor_set(file, FIELD_status, is_faulty(file) ? "broken" : is_hidden ? "shadowed" : "ok");
+        if (!doctor_has(file, FIELD_reason))
+            doctor_set(file, FIELD_reason, doctor_get(file, FIELD_flaw));
+        if (!shown || doctor_is(file, FIELD_status, "ok"))
             shown = file;
     }
     doctor_merge(s->library, shown);
     if (!shown)
-        doctor_set(s->library, "status", "missing");
+        doctor_set(s->library, FIELD_status, "missing");
     for (doctor_fact *file = s->files; file; file = file->next)
-        if (doctor_has(file, "status"))
+        if (doctor_has(file, FIELD_status))
             add_copy(s, NULL, file);
+}
+
+static bool is_first_of_its_name(const doctor_fact *files, const doctor_fact *file) {
+    while (!doctor_is(files, FIELD_file, doctor_get(file, FIELD_file)))
+        files = files->next;
+    return files == file;
 }
 
 /* LD_LIBRARY_PATH outranks a library's own folder when the system looks for its parts. */
 static void find_stranger(const survey *s, const char *parts) {
     doctor_evidence *evidence = s->visit->evidence;
-    const doctor_fact *own = file_at(s, doctor_get(s->library, "path"));
-    if (!own || !doctor_is(s->library, "status", "ok"))
+    const doctor_fact *own = file_at(s, doctor_get(s->library, FIELD_path));
+    if (!own || !doctor_is(s->library, FIELD_status, "ok"))
         return;
-    const char *home = doctor_folder_of(evidence, doctor_get(own, "real_path"));
-    doctor_fact *seen = doctor_new(evidence, "names");
-    for (const doctor_fact *part = doctor_search(s->visit, parts); part; part = part->next) {
-        if (doctor_is(part, "origin", "$LD_LIBRARY_PATH") &&
-            !doctor_has(seen, doctor_get(part, "file")) &&
-            doctor_number(part, "version") == doctor_number(own, "version") &&
-            !doctor_is(part, "folder", doctor_get(own, "folder")) &&
-            strcmp(doctor_folder_of(evidence, doctor_get(part, "real_path")), home) != 0) {
-            doctor_set(s->library, "stranger", doctor_get(part, "path"));
-            doctor_set(s->library, "stranger_folder", doctor_get(part, "folder"));
+    const char *home = doctor_folder_of(evidence, doctor_get(own, FIELD_real_path));
+    const doctor_fact *found = doctor_search(s->visit, parts);
+    for (const doctor_fact *part = found; part; part = part->next) {
+        if (doctor_is(part, FIELD_origin, "$LD_LIBRARY_PATH") &&
+            is_first_of_its_name(found, part) &&
+            doctor_number(part, FIELD_version) == doctor_number(own, FIELD_version) &&
+            !doctor_is(part, FIELD_folder, doctor_get(own, FIELD_folder)) &&
+            strcmp(doctor_folder_of(evidence, doctor_get(part, FIELD_real_path)), home) != 0) {
+            doctor_set(s->library, FIELD_stranger, doctor_get(part, FIELD_path));
+            doctor_set(s->library, FIELD_stranger_folder, doctor_get(part, FIELD_folder));
             return;
         }
-        doctor_flag(seen, doctor_get(part, "file"), true);
     }
 }
 
 static void survey_library(doctor_visit *visit, const doctor_family *family,
                            const doctor_evidence *found) {
-    survey s = {visit, family, doctor_add(visit->evidence, "library"), NULL};
+    survey s = {visit, family, doctor_add(visit->evidence, KIND_library), NULL};
     bool is_cuda = strcmp(family->name, "openblas") != 0;
     doctor_describe_family(s.library, family);
     if (*family->work && is_cuda)
-        doctor_setf(s.library, "loss", " Without it, %s run on the CPU.", family->work);
+        doctor_setf(s.library, FIELD_loss, " Without it, %s run on the CPU.", family->work);
     if (strcmp(visit->system, "macos") != 0)
         s.files = doctor_search_family(visit, family->stem, strcmp(visit->system, "windows") == 0);
     if (*family->work && (visit->can_load_cuda || !is_cuda))
         take_from_session(&s, found);
     else
         take_from_files(&s);
-    if (!doctor_has(s.library, "status")) {
-        doctor_set(s.library, "status", "broken");
-        doctor_set(s.library, "reason", "it could not be probed");
+    if (!doctor_has(s.library, FIELD_status)) {
+        doctor_set(s.library, FIELD_status, "broken");
+        doctor_set(s.library, FIELD_reason, "it could not be probed");
     }
     if (strcmp(family->name, "cublas") == 0)
         find_stranger(&s, "libcublasLt.so.*");
     if (strcmp(family->name, "cudnn") == 0)
         find_stranger(&s, "libcudnn_*");
     if (s.files && is_cuda)
-        doctor_flag(visit->machine, "has_cuda_files", true);
+        doctor_flag(visit->machine, FIELD_has_cuda_files, true);
     for (const doctor_fact *file = s.files; file && family == doctor_families; file = file->next)
-        if (!strstr(doctor_get(file, "path"), "/stubs/"))
-            doctor_flag(visit->machine, "has_driver_file", true);
+        if (!strstr(doctor_get(file, FIELD_path), "/stubs/"))
+            doctor_flag(visit->machine, FIELD_has_driver_file, true);
 }
 
 void doctor_gather_libraries(doctor_visit *visit) {

@@ -74,13 +74,13 @@ static void gather_cards(doctor_visit *visit) {
             strtol(contents(visit, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
             continue;
         long id = strtol(contents(visit, folder, "device"), NULL, 16);
-        doctor_fact *card = doctor_add(visit->evidence, "card");
-        doctor_set(card, "address", address);
-        doctor_setf(card, "id", "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
+        doctor_fact *card = doctor_add(visit->evidence, KIND_card);
+        doctor_set(card, FIELD_address, address);
+        doctor_setf(card, FIELD_id, "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
         doctor_set(
-            card, "driver",
+            card, FIELD_driver,
             rn_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
-        doctor_flag(card, "needs_open_module", id >= FIRST_BLACKWELL);
+        doctor_flag(card, FIELD_needs_open_module, id >= FIRST_BLACKWELL);
     }
 }
 
@@ -89,28 +89,29 @@ static void gather_module(doctor_visit *visit) {
     const char *text = contents(visit, "/proc/driver/nvidia/version", ""), *word;
     const char *line = doctor_format(visit->evidence, "%.*s", (int)strcspn(text, "\n"), text);
     if (*line)
-        doctor_set(visit->machine, "module_kind", strstr(line, " Open ") ? "open" : "proprietary");
+        doctor_set(visit->machine, FIELD_module_kind,
+                   strstr(line, " Open ") ? "open" : "proprietary");
     do
         word = doctor_next_item(visit->evidence, &line, " \t");
     while (word && (word[strspn(word, "0123456789.")] || !strchr(word, '.')));
-    doctor_set(visit->machine, "module",
+    doctor_set(visit->machine, FIELD_module,
                word ? word : contents(visit, "/sys/module/nvidia/version", ""));
 
     /* The variable is four bytes of attributes, and then 1 if it is on. */
     const char *folder = "/sys/firmware/efi/efivars/",
                *name = first_named(visit, folder, "SecureBoot-");
-    doctor_flag(visit->machine, "secure_boot",
+    doctor_flag(visit->machine, FIELD_secure_boot,
                 name && doctor_ends(contents(visit, folder, name), "\1"));
 }
 
 static void gather_nodes(doctor_visit *visit) {
     static const char *const paths[] = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/dxg"};
-    static const char *const keys[] = {"control", "uvm", "dxg"};
+    static const doctor_field fields[] = {FIELD_control, FIELD_uvm, FIELD_dxg};
     for (size_t i = 0; i < RN_COUNT(paths); i++) {
-        doctor_fact *node = doctor_add(visit->evidence, "node");
-        doctor_set(node, "path", paths[i]);
+        doctor_fact *node = doctor_add(visit->evidence, KIND_node);
+        doctor_set(node, FIELD_path, paths[i]);
         doctor_try_device(at(visit, paths[i], ""), node);
-        doctor_set(visit->machine, keys[i], doctor_get(node, "access"));
+        doctor_set(visit->machine, fields[i], doctor_get(node, FIELD_access));
     }
 }
 
@@ -123,19 +124,19 @@ static void gather_mig(doctor_visit *visit) {
             count++;
     }
     if (count)
-        doctor_setf(visit->machine, "mig_instances", "%d", count);
+        doctor_setf(visit->machine, FIELD_mig_instances, "%d", count);
 }
 
 static void gather_kind(doctor_visit *visit) {
     doctor_fact *machine = visit->machine;
     const char *kernel = contents(visit, "/proc/sys/kernel/osrelease", "");
-    doctor_set(machine, "kernel", kernel);
-    doctor_flag(machine, "wsl", strstr(kernel, "icrosoft") != NULL);
-    doctor_flag(machine, "container",
+    doctor_set(machine, FIELD_kernel, kernel);
+    doctor_flag(machine, FIELD_wsl, strstr(kernel, "icrosoft") != NULL);
+    doctor_flag(machine, FIELD_container,
                 exists(visit, "/.dockerenv") || exists(visit, "/run/.containerenv"));
-    doctor_flag(machine, "jetson", exists(visit, "/etc/nv_tegra_release"));
+    doctor_flag(machine, FIELD_jetson, exists(visit, "/etc/nv_tegra_release"));
     doctor_flag(
-        machine, "musl",
+        machine, FIELD_musl,
         first_named(visit, "/lib", "ld-musl-") &&
             (exists(visit, "/etc/alpine-release") || !(first_named(visit, "/lib", "ld-linux") ||
                                                        first_named(visit, "/lib64", "ld-linux"))));
@@ -144,10 +145,10 @@ static void gather_kind(doctor_visit *visit) {
 static void gather_process(doctor_visit *visit) {
     const char *asan = getenv("ASAN_OPTIONS"), *preload = getenv("LD_PRELOAD");
     bool is_active = BUILT_WITH_ASAN || asan || (preload && strstr(preload, "asan"));
-    doctor_flag(visit->machine, "shadow_gap",
+    doctor_flag(visit->machine, FIELD_shadow_gap,
                 is_active && !(asan && strstr(asan, "protect_shadow_gap=0")));
     if (doctor_host_address_limit())
-        doctor_set(visit->machine, "address_limit",
+        doctor_set(visit->machine, FIELD_address_limit,
                    rn_bytes_label(doctor_host_address_limit()).text);
 }
 
@@ -156,103 +157,104 @@ static void gather_process(doctor_visit *visit) {
 static void sum_devices(doctor_visit *visit) {
     doctor_fact *machine = visit->machine;
     const char *previous = "";
-    DOCTOR_EACH (device, visit->evidence->first, "device") {
-        if (!doctor_is(device, "type", "GPU"))
+    DOCTOR_EACH (device, visit->evidence->first, KIND_device) {
+        if (!doctor_is(device, FIELD_type, "GPU"))
             continue;
-        const char *bus = doctor_get(device, "pci_bus_id");
+        const char *bus = doctor_get(device, FIELD_pci_bus_id);
         if (*bus && strcmp(bus, previous) < 0)
-            doctor_flag(machine, "out_of_bus_order", true);
+            doctor_flag(machine, FIELD_out_of_bus_order, true);
         previous = bus;
         doctor_append(
-            machine, "numbering",
-            doctor_format(visit->evidence, "%s is at %s", doctor_get(device, "name"), bus));
-        if (!doctor_has(device, "reason") && !doctor_has(machine, "free_gpu"))
-            doctor_set(machine, "free_gpu", doctor_get(device, "name"));
-        if (strcmp(doctor_get(device, "compute_capability"), "7.5") < 0 &&
-            doctor_number(device, "compute_capability") < 10)
-            doctor_flag(machine, "before_turing", true);
+            machine, FIELD_numbering,
+            doctor_format(visit->evidence, "%s is at %s", doctor_get(device, FIELD_name), bus));
+        if (!doctor_has(device, FIELD_reason) && !doctor_has(machine, FIELD_free_gpu))
+            doctor_set(machine, FIELD_free_gpu, doctor_get(device, FIELD_name));
+        if (strcmp(doctor_get(device, FIELD_compute_capability), "7.5") < 0 &&
+            doctor_number(device, FIELD_compute_capability) < 10)
+            doctor_flag(machine, FIELD_before_turing, true);
     }
-    DOCTOR_EACH (op, visit->evidence->first, "op") {
+    DOCTOR_EACH (op, visit->evidence->first, KIND_op) {
         const doctor_fact *device =
-            doctor_find(visit->evidence, "device", "name", doctor_get(op, "device"));
-        bool on_gpu = doctor_is(device, "type", "GPU");
+            doctor_find(visit->evidence, KIND_device, FIELD_name, doctor_get(op, FIELD_device));
+        bool on_gpu = doctor_is(device, FIELD_type, "GPU");
         if (on_gpu)
-            doctor_set(machine, "gpu", doctor_get(device, "description"));
+            doctor_set(machine, FIELD_gpu, doctor_get(device, FIELD_description));
         if (on_gpu)
-            doctor_flag(machine, "usable", true);
+            doctor_flag(machine, FIELD_usable, true);
         else
-            doctor_append(machine, "cpu_work", doctor_get(op, "work"));
+            doctor_append(machine, FIELD_cpu_work, doctor_get(op, FIELD_work));
     }
 }
 
 static void sum_libraries(doctor_visit *visit) {
     doctor_fact *machine = visit->machine;
-    const doctor_fact *driver = doctor_find(visit->evidence, "library", "library", "cuda");
-    doctor_set(machine, "driver", doctor_get(driver, "path"));
-    if (doctor_is(driver, "status", "ok"))
-        doctor_set(machine, "driver_cuda", doctor_get(driver, "version"));
+    const doctor_fact *driver = doctor_find(visit->evidence, KIND_library, FIELD_library, "cuda");
+    doctor_set(machine, FIELD_driver, doctor_get(driver, FIELD_path));
+    if (doctor_is(driver, FIELD_status, "ok"))
+        doctor_set(machine, FIELD_driver_cuda, doctor_get(driver, FIELD_version));
     int absent = 0;
-    DOCTOR_EACH (library, visit->evidence->first, "library") {
-        if (!doctor_has(library, "work") || !doctor_has(library, "package") ||
-            !doctor_is(library, "status", "missing") || doctor_has(library, "other_path") ||
-            doctor_has(library, "elsewhere"))
+    DOCTOR_EACH (library, visit->evidence->first, KIND_library) {
+        if (!doctor_has(library, FIELD_work) || !doctor_has(library, FIELD_package) ||
+            !doctor_is(library, FIELD_status, "missing") || doctor_has(library, FIELD_other_path) ||
+            doctor_has(library, FIELD_elsewhere))
             continue;
-        absent += !doctor_is(library, "library", "nvrtc");
-        doctor_flag(library, "absent_altogether", true);
-        doctor_append(machine, "absent", doctor_get(library, "title"));
+        absent += !doctor_is(library, FIELD_library, "nvrtc");
+        doctor_flag(library, FIELD_absent_altogether, true);
+        doctor_append(machine, FIELD_absent, doctor_get(library, FIELD_title));
     }
-    doctor_flag(machine, "no_toolkit", absent == 3);
-    bool has_hardware = doctor_count(visit->evidence, "card") || doctor_has(machine, "module") ||
-                        doctor_has(machine, "jetson") || doctor_is(machine, "dxg", "ok");
-    doctor_flag(machine, "has_hardware", has_hardware);
-    doctor_flag(machine, "no_gpu",
-                !has_hardware && !doctor_has(machine, "has_driver_file") &&
-                    !doctor_has(driver, "path"));
+    doctor_flag(machine, FIELD_no_toolkit, absent == 3);
+    bool has_hardware = doctor_count(visit->evidence, KIND_card) ||
+                        doctor_has(machine, FIELD_module) || doctor_has(machine, FIELD_jetson) ||
+                        doctor_is(machine, FIELD_dxg, "ok");
+    doctor_flag(machine, FIELD_has_hardware, has_hardware);
+    doctor_flag(machine, FIELD_no_gpu,
+                !has_hardware && !doctor_has(machine, FIELD_has_driver_file) &&
+                    !doctor_has(driver, FIELD_path));
 }
 
 /* The major version of CUDA to advise: one that both the driver and the GPU take. */
 static long long suitable_cuda(const doctor_visit *visit) {
-    const doctor_fact *blas = doctor_find(visit->evidence, "library", "library", "cublas");
-    long long major = doctor_is(blas, "status", "ok")
-                          ? doctor_number(blas, "version")
-                          : doctor_number(visit->machine, "driver_cuda");
+    const doctor_fact *blas = doctor_find(visit->evidence, KIND_library, FIELD_library, "cublas");
+    long long major = doctor_is(blas, FIELD_status, "ok")
+                          ? doctor_number(blas, FIELD_version)
+                          : doctor_number(visit->machine, FIELD_driver_cuda);
     if (!major)
-        major = doctor_number(visit->machine, "toolkit_version");
+        major = doctor_number(visit->machine, FIELD_toolkit_version);
     if (major < 11)
         return 12;
-    return RN_MIN(major, doctor_has(visit->machine, "before_turing") ? 12 : 13);
+    return RN_MIN(major, doctor_has(visit->machine, FIELD_before_turing) ? 12 : 13);
 }
 
 /* From CUDA 13 on, only the packages that are not part of the toolkit carry its version. */
 static void name_packages(doctor_visit *visit) {
     long long major = suitable_cuda(visit);
-    doctor_setf(visit->machine, "cuda", "%lld", major);
+    doctor_setf(visit->machine, FIELD_cuda, "%lld", major);
     for (doctor_fact *fact = visit->evidence->first; fact; fact = fact->next) {
-        const char *package = doctor_get(fact, "package");
-        if (!*package || strcmp(fact->kind, "want") == 0)
+        const char *package = doctor_get(fact, FIELD_package);
+        if (!*package || fact->kind == KIND_want)
             continue;
         bool is_bare = major >= 13 && !cli_is_among(package, "cudnn|nccl");
-        doctor_setf(fact, "pip", "nvidia-%s%s", package,
+        doctor_setf(fact, FIELD_pip, "nvidia-%s%s", package,
                     is_bare ? "" : rn_label_printf("-cu%lld", major).text);
-        if (doctor_has(fact, "absent_altogether"))
-            doctor_setf(visit->machine, "pip", "%s %s", doctor_get(visit->machine, "pip"),
-                        doctor_get(fact, "pip"));
+        if (doctor_has(fact, FIELD_absent_altogether))
+            doctor_setf(visit->machine, FIELD_pip, "%s %s", doctor_get(visit->machine, FIELD_pip),
+                        doctor_get(fact, FIELD_pip));
     }
 }
 
 /* One old driver fails a whole toolkit, which is one problem. */
 static void sum_too_new(doctor_visit *visit) {
     doctor_fact *machine = visit->machine;
-    DOCTOR_EACH (copy, visit->evidence->first, "copy") {
-        if (!doctor_has(copy, "built_for") || doctor_has(copy, "minor") ||
-            doctor_has(copy, "really"))
+    DOCTOR_EACH (copy, visit->evidence->first, KIND_copy) {
+        if (!doctor_has(copy, FIELD_built_for) || doctor_has(copy, FIELD_minor) ||
+            doctor_has(copy, FIELD_really))
             continue;
-        doctor_append(machine, "too_new", doctor_get(copy, "path"));
-        if (doctor_number(copy, "built_for") > doctor_number(machine, "built_for"))
-            doctor_set(machine, "built_for", doctor_get(copy, "built_for"));
-        if (!strstr(doctor_get(machine, "older_pip"), doctor_get(copy, "pip")))
-            doctor_setf(machine, "older_pip", "%s %s", doctor_get(machine, "older_pip"),
-                        doctor_get(copy, "pip"));
+        doctor_append(machine, FIELD_too_new, doctor_get(copy, FIELD_path));
+        if (doctor_number(copy, FIELD_built_for) > doctor_number(machine, FIELD_built_for))
+            doctor_set(machine, FIELD_built_for, doctor_get(copy, FIELD_built_for));
+        if (!strstr(doctor_get(machine, FIELD_older_pip), doctor_get(copy, FIELD_pip)))
+            doctor_setf(machine, FIELD_older_pip, "%s %s", doctor_get(machine, FIELD_older_pip),
+                        doctor_get(copy, FIELD_pip));
     }
 }
 

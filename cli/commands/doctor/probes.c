@@ -6,7 +6,8 @@
 #include "cli/commands/doctor/gather.h"
 #include "cli/io/system.h"
 
-#define TELL(out, kind, ...) doctor_tell(out, kind, (const char *const[]){__VA_ARGS__, NULL})
+#define TELL(out, its_kind, ...) \
+    doctor_tell(out, &(doctor_fact){.kind = its_kind, .values = {__VA_ARGS__}})
 #define NUMBER(format, value) rn_label_printf(format, value).text
 
 /* Returns NULL if it does not load, and then the library's error message holds the cause. */
@@ -44,7 +45,8 @@ typedef struct session_probe {
 } session_probe;
 
 static void step(const session_probe *p, const char *doing) {
-    TELL(p->out, "step", "library", p->library, "path", p->path ? p->path : "", "doing", doing);
+    TELL(p->out, KIND_step, [FIELD_library] = p->library, [FIELD_path] = p->path ? p->path : "",
+         [FIELD_doing] = doing);
 }
 
 static void blame(session_probe *p, const char *library, const char *path, const char *doing) {
@@ -62,9 +64,10 @@ static void follow_log(void *context, rn_log_level level, const char *line) {
     if (doctor_starts(line, "Calling "))
         step(p, rn_label_printf("in %s", line + strlen("Calling ")).text);
     if (doctor_starts(line, "Skipping device "))
-        TELL(p->out, "warning", "reason", line + strlen("Skipping "), "skipped", "yes");
+        TELL(p->out,
+             KIND_warning, [FIELD_reason] = line + strlen("Skipping "), [FIELD_skipped] = "yes");
     else if (level == RN_LOG_WARNING && strstr(line, " does not work on /"))
-        TELL(p->out, "warning", "reason", line);
+        TELL(p->out, KIND_warning, [FIELD_reason] = line);
 }
 
 static bool open_session(const doctor_job *job, session_probe *p) {
@@ -81,21 +84,23 @@ static bool open_session(const doctor_job *job, session_probe *p) {
     bool opened = rn_graph_parse(graph_source, &graph) == RN_OK &&
                   rn_session_create(graph, options, &p->session) == RN_OK;
     if (!opened)
-        TELL(p->out, "crash", "unstarted", rn_error_message());
+        TELL(p->out, KIND_crash, [FIELD_unstarted] = rn_error_message());
     rn_graph_free(graph);
     return opened;
 }
 
 static void tell_device(const session_probe *p, const rn_device_info *device, const char *error) {
     int capability = device->compute_capability;
-    TELL(p->out, "device", "name", device->name, "type", device->type, "description",
-         device->description, "pci_bus_id", device->pci_bus_id, "compute_capability",
-         capability ? rn_label_printf("%d.%d", capability / 10, capability % 10).text : "",
-         "processors", NUMBER("%d", device->processors), "clock_mhz",
-         NUMBER("%d", device->clock_mhz), "memory_bytes", NUMBER("%" PRIu64, device->memory_bytes),
-         "bandwidth", NUMBER("%.0f", device->bandwidth), "simulated",
-         device->simulated ? "yes" : "", "memory", rn_bytes_label(device->memory_bytes).text,
-         "reason", error);
+    TELL(p->out, KIND_device, [FIELD_name] = device->name, [FIELD_type] = device->type,
+         [FIELD_description] = device->description, [FIELD_pci_bus_id] = device->pci_bus_id,
+         [FIELD_compute_capability] =
+             capability ? rn_label_printf("%d.%d", capability / 10, capability % 10).text : "",
+         [FIELD_processors] = NUMBER("%d", device->processors),
+         [FIELD_clock_mhz] = NUMBER("%d", device->clock_mhz),
+         [FIELD_memory_bytes] = NUMBER("%" PRIu64, device->memory_bytes),
+         [FIELD_bandwidth] = NUMBER("%.0f", device->bandwidth),
+         [FIELD_simulated] = device->simulated ? "yes" : "",
+         [FIELD_memory] = rn_bytes_label(device->memory_bytes).text, [FIELD_reason] = error);
 }
 
 /* A tensor takes a context, which a GPU that is listed may yet refuse. */
@@ -128,12 +133,14 @@ static void try_libraries(session_probe *p) {
         const rn_library_info *library = rn_session_library(p->session, i);
         if (!library)
             return;
-        TELL(p->out, "library", "library", library->name, "status", library->status, "path",
-             library->path, "version", library->version, "reason", library->reason, "kernels",
-             kernels_of(library));
+        TELL(p->out,
+             KIND_library, [FIELD_library] = library->name, [FIELD_status] = library->status,
+             [FIELD_path] = library->path, [FIELD_version] = library->version,
+             [FIELD_reason] = library->reason, [FIELD_kernels] = kernels_of(library));
         for (const rn_library_info *copy = library->next; copy; copy = copy->next)
-            TELL(p->out, "copy", "library", copy->name, "status", copy->status, "path", copy->path,
-                 "version", copy->version, "reason", copy->reason);
+            TELL(p->out, KIND_copy, [FIELD_library] = copy->name, [FIELD_status] = copy->status,
+                 [FIELD_path] = copy->path, [FIELD_version] = copy->version,
+                 [FIELD_reason] = copy->reason);
     }
 }
 
@@ -146,12 +153,12 @@ static void place_op(session_probe *p, size_t index, const rn_tensor *x) {
           rn_label_printf("while preparing %s", ops[index].work).text);
     if (rn_session_explain(p->session, &(rn_feed){"x", x}, 1, &(rn_fetch){ops[index].node, NULL}, 1,
                            &report))
-        TELL(p->out, "op", "work", ops[index].work, "error", rn_error_message());
+        TELL(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_error] = rn_error_message());
     const rn_placement_info *op;
     for (size_t i = 0; (op = rn_report_placement(report, i)); i++)
         if (strcmp(op->name, ops[index].node) == 0)
-            TELL(p->out, "op", "work", ops[index].work, "device", op->device, "kernel", op->kernel,
-                 "reason", op->reason);
+            TELL(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_device] = op->device,
+                 [FIELD_kernel] = op->kernel, [FIELD_reason] = op->reason);
     rn_report_free(report);
 }
 
@@ -205,32 +212,32 @@ static int ask_version(doctor_versioning versioning, rn_function *function, rn_l
 
 void doctor_probe_file(const doctor_job *job, FILE *out) {
     doctor_evidence *evidence = job->visit->evidence;
-    const char *neighbours = doctor_get(job->file, "neighbours");
+    const char *neighbours = doctor_get(job->file, FIELD_neighbours);
     /* In reverse, as a library names what it uses before what that uses in turn. */
     for (const char *at = neighbours + strlen(neighbours); at > neighbours; at--)
         if (at[-1] == '\n') {
             const char *rest = at;
             (void)try_loading(doctor_next_item(evidence, &rest, "\n"));
         }
-    rn_shared *library = try_loading(doctor_get(job->file, "path"));
-    const doctor_family *family = doctor_family_of(evidence, doctor_get(job->file, "file"));
+    rn_shared *library = try_loading(doctor_get(job->file, FIELD_path));
+    const doctor_family *family = doctor_family_of(evidence, doctor_get(job->file, FIELD_file));
     rn_function *function = library && family && family->versioning
                                 ? rn_shared_function(library, family->function)
                                 : NULL;
     rn_label version = {""};
     int code = function ? ask_version(family->versioning, function, &version) : 0;
-    TELL(out, "load", "reason", library ? "" : rn_error_message(), "version", version.text, "code",
-         code ? NUMBER("%d", code) : "");
+    TELL(out, KIND_load, [FIELD_reason] = library ? "" : rn_error_message(),
+         [FIELD_version] = version.text, [FIELD_code] = code ? NUMBER("%d", code) : "");
 }
 
 void doctor_probe_start(const doctor_job *job, FILE *out) {
-    rn_shared *driver = try_loading(doctor_get(job->file, "path"));
+    rn_shared *driver = try_loading(doctor_get(job->file, FIELD_path));
     rn_function *init = driver ? rn_shared_function(driver, "cuInit") : NULL;
     if (!init)
         return;
-    TELL(out, "step", "doing", "in cuInit");
+    TELL(out, KIND_step, [FIELD_doing] = "in cuInit");
     int code = ((int (*)(unsigned))init)(0);
     if (code)
-        TELL(out, "start", "code", NUMBER("%d", code), "reason",
-             NUMBER("cuInit failed with error %d", code));
+        TELL(out, KIND_start, [FIELD_code] = NUMBER("%d", code),
+             [FIELD_reason] = NUMBER("cuInit failed with error %d", code));
 }

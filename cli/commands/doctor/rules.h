@@ -37,9 +37,11 @@ typedef struct doctor_rule {
     const char *evidence, *cause, *fix;
 } doctor_rule;
 
+#define DOCTOR_KIND_BIT(kind) (1U << (kind))
+
 /* For each fact of these kinds, the first rule that fits gives a finding. */
 typedef struct doctor_chapter {
-    const char *kinds;        /* "copy|want" */
+    unsigned kinds;           /* a set of DOCTOR_KIND_BIT */
     const char *evidence;     /* that all its rules share */
     const doctor_rule *rules; /* ends with a zeroed row */
 } doctor_chapter;
@@ -55,5 +57,7 @@ extern const doctor_rule doctor_verdicts[];
 void doctor_diagnose(doctor_evidence *evidence);
 /* Fills in a text as above. */
 const char *doctor_expand(const doctor_fact *fact, const char *text);
+/* Evaluates conditions in the notation above. */
+bool doctor_all_hold(const doctor_fact *fact, const char *conditions);
 
 #endif

@@ -31,7 +31,7 @@ static const char *release_with(doctor_evidence *evidence, const char *library, 
 /* The system's loader passes over a file for another processor, and stops at any other. */
 static doctor_fact *choose_copy(doctor_fact *copies) {
     for (doctor_fact *copy = copies; copy; copy = copy->next) {
-        const char *flaw = doctor_get(copy, "flaw");
+        const char *flaw = doctor_get(copy, FIELD_flaw);
         if (!strstr(flaw, "-bit") && !strstr(flaw, "processor"))
             return copy;
     }
@@ -43,26 +43,27 @@ static void take_copies(doctor_visit *visit, doctor_fact *want, doctor_fact *cop
     doctor_examine(visit, chosen);
     doctor_merge(want, chosen);
     for (const doctor_fact *copy = chosen->next; copy; copy = copy->next)
-        doctor_append(want, "hidden", doctor_get(copy, "path"));
+        doctor_append(want, FIELD_hidden, doctor_get(copy, FIELD_path));
 }
 
 /* A file that is the wanted one under another name comes first, then any sound one. */
 static int nearness(const doctor_fact *want, const doctor_fact *file) {
-    bool is_it = rn_equal_ignoring_case(doctor_get(file, "own_name"), doctor_get(want, "file"));
-    return 8 * is_it + 4 * !doctor_has(file, "flaw") + 2 * !doctor_has(file, "really") +
-           doctor_is(file, "file", doctor_get(file, "own_name"));
+    bool is_it =
+        rn_equal_ignoring_case(doctor_get(file, FIELD_own_name), doctor_get(want, FIELD_file));
+    return 8 * is_it + 4 * !doctor_has(file, FIELD_flaw) + 2 * !doctor_has(file, FIELD_really) +
+           doctor_is(file, FIELD_file, doctor_get(file, FIELD_own_name));
 }
 
 static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *stem) {
-    doctor_set(want, "stem", stem);
-    doctor_fact *files = doctor_search_family(visit, stem, doctor_has(want, "dll"));
+    doctor_set(want, FIELD_stem, stem);
+    doctor_fact *files = doctor_search_family(visit, stem, doctor_has(want, FIELD_dll));
     if (!files) {
-        files = doctor_search_family(visit, stem, !doctor_has(want, "dll"));
-        doctor_flag(want, "other_system", files != NULL);
+        files = doctor_search_family(visit, stem, !doctor_has(want, FIELD_dll));
+        doctor_flag(want, FIELD_other_system, files != NULL);
     }
     doctor_fact *nearest = files;
-    for (doctor_fact *file = files; file && doctor_has(want, "dll"); file = file->next)
-        if (rn_equal_ignoring_case(doctor_get(file, "file"), doctor_get(want, "file"))) {
+    for (doctor_fact *file = files; file && doctor_has(want, FIELD_dll); file = file->next)
+        if (rn_equal_ignoring_case(doctor_get(file, FIELD_file), doctor_get(want, FIELD_file))) {
             file->next = NULL;
             take_copies(visit, want, file); /* Windows ignores the case of a name */
             return;
@@ -74,14 +75,15 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
         return;
     doctor_examine(visit, nearest);
     doctor_set_other(want, nearest);
-    const char *name = doctor_get(want, "file"), *own_name = doctor_get(nearest, "own_name");
+    const char *name = doctor_get(want, FIELD_file),
+               *own_name = doctor_get(nearest, FIELD_own_name);
     if (rn_equal_ignoring_case(own_name, name) ||
         (doctor_ends(name, ".so") && doctor_starts(own_name, name)))
-        doctor_set(want, "link_name", name);
+        doctor_set(want, FIELD_link_name, name);
     for (const doctor_fact *file = files; file; file = file->next)
-        if (!doctor_is(file, "real_path", doctor_get(nearest, "real_path")) &&
-            doctor_has(file, "version"))
-            doctor_append(want, "more", doctor_get(file, "path"));
+        if (!doctor_is(file, FIELD_real_path, doctor_get(nearest, FIELD_real_path)) &&
+            doctor_has(file, FIELD_version))
+            doctor_append(want, FIELD_more, doctor_get(file, FIELD_path));
 }
 
 void doctor_gather_want(doctor_visit *visit, const char *file) {
@@ -91,24 +93,24 @@ void doctor_gather_want(doctor_visit *visit, const char *file) {
         name--;
     const doctor_family *family = doctor_family_of(evidence, name);
     const char *version = doctor_version_in_name(evidence, name);
-    doctor_fact *want = doctor_add(evidence, "want");
-    doctor_set(want, "file", name);
-    doctor_set(want, "wanted_version", version);
-    doctor_flag(want, "dll", doctor_is_dll(name));
+    doctor_fact *want = doctor_add(evidence, KIND_want);
+    doctor_set(want, FIELD_file, name);
+    doctor_set(want, FIELD_wanted_version, version);
+    doctor_flag(want, FIELD_dll, doctor_is_dll(name));
     if (family) {
         doctor_describe_family(want, family);
-        doctor_set(want, "work", "");
-        doctor_set(want, "comes_with",
+        doctor_set(want, FIELD_work, "");
+        doctor_set(want, FIELD_comes_with,
                    release_with(evidence, family->name, strtol(version, NULL, 10)));
     } else {
-        doctor_set(want, "title", doctor_stem(evidence, name));
+        doctor_set(want, FIELD_title, doctor_stem(evidence, name));
     }
 
     doctor_fact *copies = strpbrk(file, RN_PATH_SEPARATORS)
                               ? doctor_search(visit, doctor_resolve(visit, file))
                               : NULL;
     if (copies)
-        doctor_flag(want, "on_path", true); /* a path needs no search */
+        doctor_flag(want, FIELD_on_path, true); /* a path needs no search */
     else
         copies = doctor_search(visit, name);
     if (copies)

@@ -57,23 +57,23 @@ const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
 void doctor_try_device(const char *path, doctor_fact *fact) {
     struct stat info;
     if (stat(path, &info) != 0) {
-        doctor_set(fact, "access", "absent");
+        doctor_set(fact, FIELD_access, "absent");
         return;
     }
     int file = open(path, O_RDWR | O_NONBLOCK), error = file < 0 ? errno : 0;
     if (file >= 0)
         close(file);
-    doctor_set(fact, "access",
+    doctor_set(fact, FIELD_access,
                !error            ? "ok"
                : error == EACCES ? "denied"
                : error == EPERM  ? "forbidden"
                                  : strerror(error));
     const struct group *group = getgrgid(info.st_gid);
     if (group)
-        doctor_set(fact, "group", group->gr_name);
+        doctor_set(fact, FIELD_group, group->gr_name);
     else
-        doctor_setf(fact, "group", "%lu", (unsigned long)info.st_gid);
-    doctor_setf(fact, "mode", "%04o", (unsigned)info.st_mode & 0777U);
+        doctor_setf(fact, FIELD_group, "%lu", (unsigned long)info.st_gid);
+    doctor_setf(fact, FIELD_mode, "%04o", (unsigned)info.st_mode & 0777U);
 }
 
 /* ---- Child processes ---- */

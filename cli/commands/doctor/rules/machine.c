@@ -80,24 +80,26 @@ static const doctor_rule mishaps[] = {
     {0},
 };
 
+#define ON(kind) DOCTOR_KIND_BIT(KIND_##kind)
+
 const doctor_chapter doctor_chapters[] = {
-    {"machine", "", absence},
-    {"crash|op", "", mishaps},
-    {"variable", "name=CUDA_VISIBLE_DEVICES", doctor_mask_rules},
-    {"copy|start|want", "", doctor_file_rules},
-    {"copy|start", "library=cuda, code, machine.system=windows", doctor_windows_driver_rules},
-    {"copy|start", "library=cuda", doctor_driver_rules},
-    {"device|warning", "reason", doctor_device_rules},
-    {"entry", "", doctor_entry_rules},
-    {"library", "work, !machine.system=macos", doctor_library_rules},
-    {"library", "library=openblas, machine.system=macos", mac_blas},
-    {"machine", "!system=macos", doctor_no_toolkit_rules},
-    {"machine", "", old_driver},
-    {"copy", "status=broken", doctor_failure_rules},
-    {"variable", "names_toolkit", doctor_variable_rules},
-    {"want", "", doctor_want_rules},
-    {"copy", "", shadows},
-    {"machine", "", numbering},
+    {ON(machine), "", absence},
+    {ON(crash) | ON(op), "", mishaps},
+    {ON(variable), "name=CUDA_VISIBLE_DEVICES", doctor_mask_rules},
+    {ON(copy) | ON(start) | ON(want), "", doctor_file_rules},
+    {ON(copy) | ON(start), "library=cuda, code, machine.system=windows", doctor_windows_driver_rules},
+    {ON(copy) | ON(start), "library=cuda", doctor_driver_rules},
+    {ON(device) | ON(warning), "reason", doctor_device_rules},
+    {ON(entry), "", doctor_entry_rules},
+    {ON(library), "work, !machine.system=macos", doctor_library_rules},
+    {ON(library), "library=openblas, machine.system=macos", mac_blas},
+    {ON(machine), "!system=macos", doctor_no_toolkit_rules},
+    {ON(machine), "", old_driver},
+    {ON(copy), "status=broken", doctor_failure_rules},
+    {ON(variable), "names_toolkit", doctor_variable_rules},
+    {ON(want), "", doctor_want_rules},
+    {ON(copy), "", shadows},
+    {ON(machine), "", numbering},
     {0},
 };
 

@@ -31,9 +31,9 @@ static void add_card(doctor_evidence *evidence, const char *ids, const char *add
         ids += strlen(ids) + 1;
     if (!*ids)
         return;
-    doctor_fact *card = doctor_add(evidence, "card");
-    doctor_setf(card, "id", "10de:%04lx", strtoul(ids + strlen(nvidia), NULL, 16));
-    doctor_set(card, "address", address);
+    doctor_fact *card = doctor_add(evidence, KIND_card);
+    doctor_setf(card, FIELD_id, "10de:%04lx", strtoul(ids + strlen(nvidia), NULL, 16));
+    doctor_set(card, FIELD_address, address);
 }
 
 /* SetupAPI is opened only here, as it would slow the start of every command. */
@@ -73,5 +73,5 @@ const char *doctor_read_link(doctor_evidence *evidence, const char *path) {
 }
 
 void doctor_try_device(const char *path, doctor_fact *fact) {
-    doctor_set(fact, "access", cli_path_exists(path) ? "ok" : "absent");
+    doctor_set(fact, FIELD_access, cli_path_exists(path) ? "ok" : "absent");
 }

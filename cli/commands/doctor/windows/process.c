@@ -14,7 +14,7 @@ enum { CHUNK_BYTES = 4096, LONGEST_PATH = 32768, PATIENCE_MS = 1000 };
 
 static void (*const probes[])(const doctor_job *job, FILE *out) = {
     doctor_probe_session, doctor_probe_unmasked, doctor_probe_file, doctor_probe_start};
-static const char *const file_fields[] = {"path", "file", "neighbours"};
+static const doctor_field file_fields[] = {FIELD_path, FIELD_file, FIELD_neighbours};
 
 static rn_label variable_for(const char *key) {
     return rn_label_printf("RUNNEL_PROBE_%s", key);
@@ -34,7 +34,7 @@ static void offer(const doctor_job *job) {
                      job ? rn_label_printf("%zu", index + 1).text : NULL);
     cli_set_variable(variable_for("disable").text, job ? job->disable : NULL);
     for (size_t i = 0; i < RN_COUNT(file_fields); i++)
-        cli_set_variable(variable_for(file_fields[i]).text,
+        cli_set_variable(variable_for(doctor_field_name(file_fields[i])).text,
                          job ? doctor_get(job->file, file_fields[i]) : NULL);
 }
 
@@ -49,9 +49,9 @@ void doctor_child_serve(const doctor_visit *visit) {
         return;
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
     SetUnhandledExceptionFilter(end_without_a_dialog);
-    doctor_fact *file = doctor_new(visit->evidence, "file");
+    doctor_fact *file = doctor_new(visit->evidence, KIND_file);
     for (size_t i = 0; i < RN_COUNT(file_fields); i++)
-        doctor_set(file, file_fields[i], given(file_fields[i]));
+        doctor_set(file, file_fields[i], given(doctor_field_name(file_fields[i])));
     const char *disable = doctor_format(visit->evidence, "%s", given("disable"));
     doctor_work(&(doctor_job){visit, probes[index], disable, file}, stdout);
     TerminateProcess(GetCurrentProcess(), 0); /* past the exit handlers of whatever was loaded */
