@@ -1,4 +1,4 @@
-/* What the kernels ask of the compiler, beyond C11. Each request may be ignored. */
+/* Compiler hints beyond C11: inlining, unrolling and spin-wait pauses. Each may be ignored. */
 #ifndef RN_DEVICES_CPU_COMPILER_H
 #define RN_DEVICES_CPU_COMPILER_H
 
@@ -8,15 +8,16 @@
 #define RN_CPU_ARM64 1
 #endif
 
-/* For a function that is specialised by its constant arguments. */
+/* Forces inlining, so that constant arguments specialise the function as a template would. */
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(RN_CPU_SMALL_CODE)
 #define RN_CPU_INLINE static inline __attribute__((always_inline))
 #else
 #define RN_CPU_INLINE static inline
 #endif
 
-/* RN_CPU_UNROLL keeps a loop's arrays in registers, and RN_CPU_UNROLL_BY_4 spares it most of its
- * tests. RN_CPU_INDEPENDENT says that no turn of a loop reads what another writes. */
+/* RN_CPU_UNROLL unrolls a short loop fully, so that the arrays it indexes can live in registers.
+ * RN_CPU_UNROLL_BY_4 cuts the overhead of a long loop. RN_CPU_INDEPENDENT promises that no
+ * iteration reads what another writes, so that the loop can be vectorised. */
 #if defined(__GNUC__) && !defined(__clang__) && !defined(RN_CPU_SMALL_CODE)
 #define RN_CPU_UNROLL _Pragma("GCC unroll 16")
 #define RN_CPU_UNROLL_BY_4 _Pragma("GCC unroll 4")
@@ -33,11 +34,11 @@
 #define RN_CPU_NOINLINE static
 #endif
 
-/* For a thread that spins. */
+/* Tells the processor that the thread is in a spin-wait loop. */
 #if defined(__GNUC__) && defined(RN_CPU_X86_64)
 #define RN_CPU_PAUSE() __builtin_ia32_pause()
 #elif defined(__GNUC__) && defined(RN_CPU_ARM64)
-#define RN_CPU_PAUSE() __asm__ volatile("isb") /* as "yield" takes no time on most cores */
+#define RN_CPU_PAUSE() __asm__ volatile("isb") /* "yield" does not pause on most cores */
 #else
 #define RN_CPU_PAUSE() ((void)0)
 #endif

@@ -1,4 +1,13 @@
-/* The CPU device, and what its kernels have in common. */
+/* The CPU device, and what its kernels have in common.
+ *
+ * A method is one algorithm for a family of kernel descriptors, such as Winograd's for
+ * convolutions. Preparing a descriptor picks a method (kernel.c), which makes every decision that
+ * depends on the shapes and divides the work into independent items. Launching the kernel then runs
+ * its task on ranges of those items, on the thread pool (thread_pool.h).
+ *
+ * A launch allocates nothing. Its caller passes one block of scratch memory, laid out as
+ *
+ *   | shared by all threads | each thread's state | workspace 0 | workspace 1 | ... | */
 #ifndef RN_DEVICES_CPU_CPU_H
 #define RN_DEVICES_CPU_CPU_H
 
@@ -7,32 +16,36 @@
 #include "devices/cpu/isa.h"
 #include "devices/cpu/thread_pool.h"
 
+/* Methods estimate their time in nanoseconds. The estimates only decide how work is divided among
+ * threads, so they are rough, and assume a clock of about 3.3 GHz. */
+#define RN_CPU_NANOSECONDS_PER_CYCLE 0.3
+
 typedef struct rn_cpu {
     rn_device base;
     const rn_device_config *config;
-    const rn_cpu_isa *isa; /* NULL for the reference kernels alone */
+    const rn_cpu_isa *isa; /* NULL if only the reference kernels are to run */
     rn_cpu_thread_pool *threads;
     rn_cpu_openblas openblas;
-    bool declined_openblas; /* and has logged why */
+    bool declined_openblas; /* set once the reason has been logged */
 } rn_cpu;
 
-/* rn_cpu_open, with the loops given. */
+/* Like rn_cpu_open, but with a given instruction set. */
 rn_status rn_cpu_open_with(const rn_device_config *config, const rn_cpu_isa *isa, rn_backend **out);
 
 /* What one thread sees of a launch. */
 typedef struct rn_cpu_call {
     const void *kernel;
     void *const *operands;
-    char *shared;       /* scratch for all the threads */
-    char *workspace;    /* and for this one */
-    void *thread_state; /* what this thread keeps from one range to the next; starts zeroed */
+    char *shared;       /* scratch that all the threads share */
+    char *workspace;    /* scratch of this thread's own */
+    void *thread_state; /* kept between the thread's ranges; zeroed at each launch */
 } rn_cpu_call;
 
-/* Does a kernel's items [first, end). How they are grouped must not change a result, so a task goes
- * on after a fault, and returns the greatest. */
+/* Computes a kernel's items [first, end). The result must not depend on how the items are grouped
+ * into ranges, so a task carries on after a fault, and returns the greatest that it met. */
 typedef rn_fault rn_cpu_task(const rn_cpu_call *call, int64_t first, int64_t end);
 
-/* Each method keeps it at the start of a struct of its own. */
+/* The base of every CPU kernel. A method puts it first in a struct of its own. */
 typedef struct rn_cpu_kernel {
     rn_kernel base;
     rn_cpu *cpu;
@@ -41,21 +54,21 @@ typedef struct rn_cpu_kernel {
     rn_cpu_task *task;
     rn_cpu_split split;
     size_t shared_bytes, workspace_bytes;
-    bool has_thread_state; /* of RN_CPU_CACHE_LINE bytes each */
-    size_t thread_states;  /* in the shared scratch */
-    rn_kernel *inner;      /* the latest kernel that it has prepared as one of its steps, or NULL */
-    rn_kernel *earlier;    /* if it is such a step itself, the one prepared before it */
+    bool has_thread_state; /* of RN_CPU_CACHE_LINE bytes for each thread */
+    size_t thread_states;  /* their offset in the shared scratch */
+    /* A kernel may launch others as its steps. It owns them in a list, newest first. */
+    rn_kernel *inner, *previous_inner;
     rn_arena arena;
     char name[64];
 } rn_cpu_kernel;
 
-/* One way to run some of a family's descriptors. */
+/* One algorithm for some of a family's descriptors. */
 typedef struct rn_cpu_method {
     const char *name; /* follows the instruction set's in the kernel's name */
     size_t kernel_size;
-    /* NULL if it takes them all. */
+    /* Whether the method suits the descriptor. NULL if it suits them all. */
     bool (*takes)(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants);
-    /* Gets a kernel that is zeroed beyond its base, and sets its task or else its launch. */
+    /* Gets a kernel that is zeroed beyond its base. Sets its task, or replaces its launch. */
     rn_status (*prepare)(rn_cpu_kernel *kernel, rn_constant *const *constants);
 } rn_cpu_method;
 
@@ -67,21 +80,21 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
     rn_cpu_scatter_method, rn_cpu_conv_input_grad_method, rn_cpu_conv_filter_grad_method,
     rn_cpu_pool_grad_method, rn_cpu_widened_method;
 
-/* Prepares by the first method that takes the descriptor. */
+/* Prepares a kernel with the first method that takes the descriptor. */
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out);
-/* Prepares by that method. It may set scratch_bytes, to have at least so much. */
+/* Prepares a kernel with the given method, which may set scratch_bytes to ask for a minimum. */
 rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
                               rn_constant *const *constants, rn_kernel **out);
-/* Prepares a new `inner`, which has no constants and is destroyed with the kernel. */
+/* Prepares a new `inner` kernel, which has no constants and is destroyed with its owner. */
 rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc);
 /* `nanoseconds` is a rough time for all the items on one thread. */
 void rn_cpu_set_task(rn_cpu_kernel *kernel, rn_cpu_task *task, int64_t items, double nanoseconds);
-/* Returns the offset of that many more bytes of shared scratch. */
+/* Reserves scratch that all threads share, and returns its offset. */
 size_t rn_cpu_reserve_shared(rn_cpu_kernel *kernel, size_t bytes);
-/* The same of each thread's workspace. */
+/* Reserves room in each thread's workspace, and returns its offset. */
 size_t rn_cpu_reserve_workspace(rn_cpu_kernel *kernel, size_t bytes);
-/* Runs the kernel's task on all its items. It is the launch of a kernel that sets no other. */
+/* The default launch: runs the kernel's task on all of its items. */
 rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                         void *scratch);
 
@@ -100,7 +113,7 @@ static inline rn_fault rn_cpu_greater_fault(rn_fault a, rn_fault b) {
     return RN_MAX(a, b);
 }
 
-/* The address of an element. As strchr does, it leaves constness to the caller. */
+/* The address of an element. Like strchr, it drops const and leaves that to the caller. */
 static inline void *rn_cpu_element(const void *data, int64_t index, size_t size) {
     return (char *)data + index * (int64_t)size;
 }

@@ -1,4 +1,4 @@
-/* The CPU as a device: its memory and its streams. */
+/* The CPU as a device. Its memory is the host's, and its streams are synchronous. */
 #include <string.h>
 
 #include "base/platform/system.h"
@@ -48,7 +48,7 @@ static rn_status copy(rn_stream *stream, void *to, const void *from, size_t byte
     return RN_OK;
 }
 
-/* A launch has finished when it returns. */
+/* A launch has finished by the time it returns, so there is nothing to wait for. */
 static rn_status wait_for_stream(rn_stream *stream, const rn_kernel **out_culprit) {
     (void)stream;
     (void)out_culprit;

@@ -1,4 +1,4 @@
-/* Asks the processor which instruction sets it can run. */
+/* Run-time dispatch: asks the processor, with CPUID on x86, which instruction sets it has. */
 #include "devices/cpu/isa.h"
 
 #ifdef RN_CPU_X86_64
@@ -16,7 +16,7 @@ static cpuid_leaf cpuid(unsigned leaf) {
     return (cpuid_leaf){words[0], words[1], words[2], words[3]};
 }
 
-static unsigned saved_registers(void) {
+static unsigned os_saved_state(void) {
     return (unsigned)_xgetbv(0);
 }
 #else
@@ -28,7 +28,7 @@ static cpuid_leaf cpuid(unsigned leaf) {
     return words;
 }
 
-static unsigned saved_registers(void) {
+static unsigned os_saved_state(void) {
     unsigned low, high;
     __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
     return low;
@@ -39,14 +39,15 @@ static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-/* The system must also save the wide registers when it switches threads. */
-static const rn_cpu_isa *widest(void) {
+/* It is not enough that the processor has the wide registers. The operating system must also save
+ * them when it switches threads, which XGETBV reports. */
+static const rn_cpu_isa *widest_isa(void) {
     const unsigned fma_xsave_avx_f16c = 1U << 12 | 1U << 27 | 1U << 28 | 1U << 29, avx2 = 1U << 5;
     const unsigned avx512_f_dq_bw_vl = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
     const unsigned ymm_state = 0x06, zmm_state = 0xe6;
     if (cpuid(0).eax < 7 || !has_all(cpuid(1).ecx, fma_xsave_avx_f16c))
         return &rn_cpu_isa_plain;
-    unsigned features = cpuid(7).ebx, saved = saved_registers();
+    unsigned features = cpuid(7).ebx, saved = os_saved_state();
     if (!has_all(features, avx2) || !has_all(saved, ymm_state))
         return &rn_cpu_isa_plain;
     bool wide = has_all(features, avx512_f_dq_bw_vl) && has_all(saved, zmm_state);
@@ -54,7 +55,7 @@ static const rn_cpu_isa *widest(void) {
 }
 
 const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
-    const rn_cpu_isa *best = widest();
+    const rn_cpu_isa *best = widest_isa();
     if (kernels == RN_CPU_AUTO)
         return best;
     if (kernels == RN_CPU_AVX512)
@@ -69,7 +70,7 @@ const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
 const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
 #ifdef RN_CPU_ARM64
     if (kernels == RN_CPU_AUTO)
-        return &rn_cpu_isa_neon; /* which every such processor has */
+        return &rn_cpu_isa_neon; /* Every 64-bit Arm processor has NEON. */
 #endif
     return kernels == RN_CPU_AVX512 || kernels == RN_CPU_AVX2 ? NULL : &rn_cpu_isa_plain;
 }

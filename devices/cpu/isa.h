@@ -1,5 +1,6 @@
-/* The inner loops that are compiled once for each instruction set, from simd/. None of them reads
- * or writes past the elements that it is given. */
+/* The table of inner loops that simd/ compiles once for each instruction set (ISA), and their
+ * arguments. No loop reads or writes past the elements that it is given, unless it says that it
+ * uses whole vectors. Strides and offsets count elements, unless they are said to be in bytes. */
 #ifndef RN_DEVICES_CPU_ISA_H
 #define RN_DEVICES_CPU_ISA_H
 
@@ -8,7 +9,7 @@
 
 enum { RN_CPU_CACHE_LINE = 64 };
 
-/* One opcode on `count` elements. `out` may be the very memory of an operand of its width. */
+/* Applies one opcode to `count` elements. `out` may alias an operand of the same element size. */
 typedef rn_fault rn_cpu_loop(void *out, const void *a, const void *b, const void *c, int64_t count);
 
 /* Defines a loop in plain C. `expression` sees elements i of the operands as x and y. */
@@ -31,140 +32,152 @@ typedef rn_fault rn_cpu_loop(void *out, const void *a, const void *b, const void
         return RN_NO_FAULT;                                                                       \
     }
 
-/* What a microkernel does to a finished sum, in this order. */
+/* The fused bias and clamp: a microkernel stores clamp(sum + bias + residual, low, high). */
 typedef struct rn_cpu_bias_clamp {
     const void *bias;     /* one for each column, or NULL */
     const void *residual; /* laid out as the result, or NULL */
     bool has_low, has_high;
-    float low, high; /* bounds, which are infinite if it has none */
+    float low, high; /* infinite where there is no bound */
 } rn_cpu_bias_clamp;
 
-/* A block of a product, c[i][j] = sum over k of a[starts[i] + offsets[k]] * b[k][j]. With those two
- * tables, `a` may be a matrix, its transpose, or the windows of an image. */
+/* One cache block of a GEMM, as the microkernels get it:
+ *
+ *   c[i][j] = sum over k of a[row_offsets[i] + depth_offsets[k]] * b[k][j]
+ *
+ * Reading `a` through two tables makes it an indirect GEMM. The same code then serves a matrix, its
+ * transpose, and the windows of a convolution, with no copy. */
 typedef struct rn_cpu_gemm_block {
     int64_t rows, columns, depth;
     const void *a;
-    const int64_t *starts, *offsets;
-    int64_t run; /* for multiply_by_dots: the offsets come in runs of this many adjacent ones */
-    /* b[k][j] is at j / panel * panel_step + k * b_step + j % panel. Whole vectors are read, and a
-     * panel is some of them, no more than the microkernels' own. */
+    const int64_t *row_offsets, *depth_offsets;
+    int64_t run_length; /* for multiply_dots: depth_offsets has runs of so many adjacent elements */
+    /* b[k][j] is at j / panel_width * panel_stride + k * b_stride + j % panel_width. It is read in
+     * whole vectors. A panel is a whole number of vectors wide, and at most tile_columns. */
     const void *b;
-    int64_t b_step, panel, panel_step;
+    int64_t b_stride, panel_width, panel_stride;
     void *c;
-    int64_t c_step;
-    bool accumulate; /* adds to what c holds */
-    bool pooled;     /* of f32: each row of c is the maximum of four of the product */
-    bool cold;       /* c and the residual are unlikely to be in the core's own caches */
-    rn_cpu_bias_clamp finish;
-    /* The next block's weights lie `ahead` bytes from b. If `ahead_tiles` is not 0, each of the
-     * first so many tiles down a panel, at most, prefetches its share of them. */
-    int64_t ahead, ahead_tiles;
+    int64_t c_stride;
+    bool accumulate;     /* adds to what c holds, in place of overwriting it */
+    bool pooled;         /* f32 only: each row of c is the maximum of four rows of the product */
+    bool is_output_cold; /* c and the residual are probably not in this core's caches */
+    rn_cpu_bias_clamp bias_clamp;
+    /* The next block's weights lie `prefetch_offset` bytes from b. Up to `prefetch_tiles` tiles at
+     * the top of each panel prefetch an equal part of them; 0 turns that off. */
+    int64_t prefetch_offset, prefetch_tiles;
 } rn_cpu_gemm_block;
 
-/* A block is fastest with a multiple of this many rows, or if it is one vector wide, of the next.
- */
+/* The rows of a register tile: in general, when it is one vector wide, and for dot products. A
+ * block is fastest with a multiple of them. */
 enum { RN_CPU_TILE_ROWS = 6, RN_CPU_NARROW_TILE_ROWS = 8, RN_CPU_DOT_ROWS = 4 };
 
 typedef struct rn_cpu_microkernels {
-    int64_t lanes, panel; /* the columns in a vector, and in a register tile */
+    int64_t lanes, tile_columns; /* the columns in one vector, and in a full register tile */
     void (*multiply)(const rn_cpu_gemm_block *block);
-    /* Reads a[... + j] for column j, in whole vectors. May be NULL. */
+    /* The depthwise variant: column j reads a[... + j], in whole vectors. May be NULL. */
     void (*multiply_depthwise)(const rn_cpu_gemm_block *block);
-    /* Reads b[k][j] at j * panel_step + k, and has no finish. May be NULL. */
-    void (*multiply_by_dots)(const rn_cpu_gemm_block *block);
-    /* Copies `depth` rows as dense panels, and fills up the last vector of each row with zeros. */
-    void (*pack)(void *to, int64_t panel, const void *from, int64_t step, int64_t depth,
+    /* The dot-product variant: it reads b[k][j] at j * panel_stride + k, and applies no bias or
+     * clamp. May be NULL. */
+    void (*multiply_dots)(const rn_cpu_gemm_block *block);
+    /* Packs `depth` rows into dense panels, padding the last vector of each row with zeros. */
+    void (*pack)(void *to, int64_t panel_width, const void *from, int64_t stride, int64_t depth,
                  int64_t columns);
 } rn_cpu_microkernels;
 
-/* The input pixels under some adjacent windows: cells[i * span + j] points to the channels of the
- * jth in row i, or for padding to as many zeros. */
+/* An indirection table of the input pixels under some adjacent windows. pixels[i * span + j] points
+ * to the channels of pixel j in row i, or to as many zeros where that is padding. */
 typedef struct rn_cpu_pixel_table {
-    const float *const *cells;
+    const float *const *pixels;
     int64_t span, channels;
 } rn_cpu_pixel_table;
 
+/* The depthwise loop computes this many adjacent output pixels at once. */
 enum { RN_CPU_DEPTHWISE_PIXELS = 4 };
 
-/* Output pixels in a row. Its cells go on as if they were a multiple of RN_CPU_DEPTHWISE_PIXELS. */
+/* Adjacent output pixels of a depthwise convolution. The input table must cover their number
+ * rounded up to a multiple of RN_CPU_DEPTHWISE_PIXELS. */
 typedef struct rn_cpu_depthwise_row {
     rn_cpu_pixel_table input;
-    int64_t pixels, rows, columns, stride, dilation; /* the last four of a window */
+    int64_t pixels;
+    int64_t rows, columns, stride, dilation; /* of the window; the last two along a row */
     const float *filter;
     float *out;
-    rn_cpu_bias_clamp finish;
+    rn_cpu_bias_clamp bias_clamp;
 } rn_cpu_depthwise_row;
 
-/* Winograd's F(2x2, 3x3) turns a tile of 4x4 cells, and a filter, into this many points each. */
+/* Winograd's F(2x2, 3x3) transforms a 4x4 input tile, or a 3x3 filter, into this many points. */
 enum { RN_CPU_WINOGRAD_POINTS = 16 };
 
-/* Channel j of point p of tile or filter row i is at p * point_step + i * step + j. */
+/* Transformed tiles, or rows of a transformed filter. Channel j of point p of the ith is at p *
+ * point_stride + i * stride + j. */
 typedef struct rn_cpu_winograd_points {
     float *data;
-    int64_t step, point_step;
+    int64_t stride, point_stride;
 } rn_cpu_winograd_points;
 
-/* One or two rows of output pixels, as in rn_cpu_bias_clamp from their first pixel and channel. */
+/* Where a row of Winograd tiles goes: one or two rows of output pixels. The bias and the residual
+ * start at the first pixel and channel that `out` does. */
 typedef struct rn_cpu_winograd_output {
     float *out;
-    int64_t rows, pixels, channels, row_step, pixel_step;
+    int64_t rows, pixels, channels, row_stride, pixel_stride;
     bool pooled; /* each tile gives one pixel, its maximum */
-    rn_cpu_bias_clamp finish;
+    rn_cpu_bias_clamp bias_clamp;
 } rn_cpu_winograd_output;
 
-/* Points are read and written in whole vectors. */
+/* Winograd's three transforms. They read and write points in whole vectors. */
 typedef struct rn_cpu_winograd_loops {
-    /* Channels [first, first + count) of `tiles` tiles in a row. */
-    void (*from_cells)(rn_cpu_winograd_points to, const rn_cpu_pixel_table *from, int64_t tiles,
-                       int64_t first, int64_t count);
-    /* `rows` input channels of a filter, whose nine taps take the place of points. */
-    void (*from_filter)(rn_cpu_winograd_points to, rn_cpu_winograd_points from, int64_t rows,
-                        int64_t columns);
-    /* False if it met an infinity or NaN, or a tile whose four sums add up to one. */
-    bool (*to_pixels)(const rn_cpu_winograd_output *to, rn_cpu_winograd_points from);
+    /* Transforms channels [first, first + count) of `tiles` adjacent tiles. */
+    void (*transform_input)(rn_cpu_winograd_points to, const rn_cpu_pixel_table *from,
+                            int64_t tiles, int64_t first, int64_t count);
+    /* Transforms `rows` input channels of a filter. `from` has nine taps in place of points. */
+    void (*transform_filter)(rn_cpu_winograd_points to, rn_cpu_winograd_points from, int64_t rows,
+                             int64_t columns);
+    /* Returns false if an output, or the total of a tile's four outputs, is not finite. */
+    bool (*transform_output)(const rn_cpu_winograd_output *to, rn_cpu_winograd_points from);
 } rn_cpu_winograd_loops;
 
-/* Output pixels in a row, whose windows have the same size and lie inside the image. */
+/* Adjacent output pixels of a pool, whose windows are equally large and lie inside the image. */
 typedef struct rn_cpu_pooling_row {
-    int64_t pixels, channels, pixel_step;
-    int64_t rows, row_step, columns, column_step; /* of a window */
-    int64_t ahead;                                /* how far past each cell to prefetch */
+    int64_t pixels, channels, pixel_stride;
+    int64_t rows, row_stride, columns, column_stride; /* of a window */
+    int64_t prefetch_offset;                          /* from each input pixel that is read */
     bool average;
-    bool tiles; /* each cell of the images is in just one window */
+    bool is_partition; /* each input pixel is in exactly one window */
 } rn_cpu_pooling_row;
 
 typedef struct rn_cpu_isa {
     const char *name;
     int vector_bits;
-    /* An entry may be NULL. */
+    /* The elementwise loops and the casts of f32. An entry is NULL if there is no such loop. */
     rn_cpu_loop *f32[RN_OPCODE_COUNT];
     rn_cpu_loop *to_f32[RN_BOOL + 1], *from_f32[RN_BOOL + 1];
     rn_cpu_microkernels f32_gemm, f64_gemm;
     rn_cpu_winograd_loops winograd;
-    void (*depthwise)(const rn_cpu_depthwise_row *run);
+    void (*depthwise)(const rn_cpu_depthwise_row *row);
 
     /* to[i][j] = from[j][i], for elements of 4 bytes and at least a vector of columns. */
-    void (*transpose)(float *to, int64_t to_step, const float *from, int64_t from_step,
+    void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,
                       int64_t rows, int64_t columns);
-    /* By ADD, MAX or MIN. */
+    /* Reduces a row by ADD, MAX or MIN. */
     double (*reduce_row)(rn_opcode combine, const float *x, int64_t count);
-    void (*add_rows)(double *totals, const float *x, int64_t step, int64_t rows, int64_t columns);
+    /* Adds each column of x to its total. */
+    void (*add_rows)(double *totals, const float *x, int64_t stride, int64_t rows, int64_t columns);
     /* The first i where sign * x[i] < bound is false, or `count`. */
-    int64_t (*skip_less)(const float *x, int64_t count, float sign, float bound);
+    int64_t (*find_not_less)(const float *x, int64_t count, float sign, float bound);
     /* Normalises `columns` adjacent columns of one [length, inner] matrix. */
     void (*normalize)(const rn_axis_desc *axis, float *out, const float *x, int64_t columns);
-    void (*pool)(const rn_cpu_pooling_row *run, float *out, const float *x);
-    /* Adds to dx what the run's windows send back, or stores it if they tile the images. An average
-     * does not read x. */
-    void (*pool_grad)(const rn_cpu_pooling_row *run, float *dx, const float *dy, const float *x);
-    /* `count` blocks of four numbers, from block `first` of the stream. */
+    void (*pool)(const rn_cpu_pooling_row *row, float *out, const float *x);
+    /* Adds the windows' gradients to dx, or stores them if the windows are a partition. The
+     * gradient of an average does not read x. */
+    void (*pool_grad)(const rn_cpu_pooling_row *row, float *dx, const float *dy, const float *x);
+    /* Makes `count` Philox blocks of four numbers, from block `first` of the stream. */
     void (*random)(rn_distribution distribution, void *out, uint64_t seed, uint64_t first,
                    int64_t count);
 } rn_cpu_isa;
 
 extern const rn_cpu_isa rn_cpu_isa_plain, rn_cpu_isa_avx2, rn_cpu_isa_avx512, rn_cpu_isa_neon;
 
-/* NULL if this processor cannot run them. RN_CPU_AUTO gives the widest that it can. */
+/* Returns NULL if this processor cannot run those kernels. RN_CPU_AUTO gives the widest that it
+ * can. */
 const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels);
 
 #endif

@@ -1,4 +1,5 @@
-/* Chooses a method for each descriptor, and runs a kernel's items on the pool. */
+/* The dispatch table, which picks a method for each kernel descriptor, and the common launch,
+ * which runs a kernel's task as a parallel for. */
 #include <stdio.h>
 #include <string.h>
 
@@ -22,10 +23,10 @@ static rn_status prepare_reference(rn_cpu_kernel *kernel, rn_constant *const *co
 
 static const rn_cpu_method reference = {NULL, sizeof(rn_cpu_kernel), NULL, prepare_reference};
 
-enum { MOST_METHODS = 4 };
+enum { MAX_METHODS = 4 };
 
-/* Best first. What none of them takes goes to the reference. */
-static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MOST_METHODS] = {
+/* Each family's methods, best first. A descriptor that none takes runs on the reference kernel. */
+static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_map_method},
     [RN_ASSEMBLE] = {&rn_cpu_assemble_method},
     [RN_REDUCE] = {&rn_cpu_reduce_method},
@@ -49,7 +50,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MOST_METHODS] = {
 
 static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *desc,
                                           rn_constant *const *constants) {
-    for (int i = 0; cpu->isa && i < MOST_METHODS; i++) {
+    for (int i = 0; cpu->isa && i < MAX_METHODS; i++) {
         const rn_cpu_method *method = methods[desc->family][i];
         if (method && (!method->takes || method->takes(cpu, desc, constants)))
             return method;
@@ -61,7 +62,7 @@ static void destroy(rn_kernel *base) {
     rn_cpu_kernel *kernel = (rn_cpu_kernel *)base;
     while (kernel->inner) {
         rn_kernel *inner = kernel->inner;
-        kernel->inner = ((rn_cpu_kernel *)inner)->earlier;
+        kernel->inner = ((rn_cpu_kernel *)inner)->previous_inner;
         inner->destroy(inner);
     }
     rn_arena_release(&kernel->arena);
@@ -113,7 +114,7 @@ rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn
 rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc) {
     rn_kernel *inner = NULL;
     RN_TRY(rn_cpu_prepare(&kernel->cpu->base, desc, (rn_constant *[RN_MAX_MAP_INPUTS]){0}, &inner));
-    ((rn_cpu_kernel *)inner)->earlier = kernel->inner;
+    ((rn_cpu_kernel *)inner)->previous_inner = kernel->inner;
     kernel->inner = inner;
     return RN_OK;
 }
@@ -139,7 +140,7 @@ typedef struct launch {
     const rn_cpu_kernel *kernel;
     void *const *operands;
     char *scratch;
-    atomic_uint faults; /* a bit for each that was met */
+    atomic_uint faults; /* one bit for each kind of fault that a thread has met */
 } launch;
 
 static void run_items(void *context, int64_t first, int64_t end, int worker) {

@@ -7,7 +7,7 @@
 static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_cpu_conv_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
-    const rn_cpu_gemm *p = &kernel->product;
+    const rn_cpu_gemm *p = &kernel->gemm;
     const rn_cpu_windows *windows = &kernel->windows;
     int64_t groups = p->weights.matrices.dims[0], per_box = groups * kernel->column_blocks;
     rn_fault fault = RN_NO_FAULT;
@@ -20,8 +20,8 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
                            group * (d->channels / groups), p->size);
         rn_cpu_rect region = {box.pixel, box.pixels, group * p->weights.n + column,
                               RN_MIN(p->weights.n - column, p->block_columns)};
-        fault = rn_cpu_greater_fault(
-            fault, rn_cpu_gemm_run(p, call, cells, windows->starts, group, column, &region));
+        fault = rn_cpu_greater_fault(fault, rn_cpu_gemm_run(p, call, cells, windows->window_offsets,
+                                                            group, column, &region));
     }
     return fault;
 }
@@ -48,24 +48,24 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
     RN_TRY(flatten(base));
     rn_cpu_conv_kernel *kernel = (rn_cpu_conv_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
-    rn_cpu_gemm *p = &kernel->product;
+    rn_cpu_gemm *p = &kernel->gemm;
     p->depthwise = rn_cpu_is_depthwise(base->desc);
     if (p->depthwise)
         snprintf(base->name, sizeof base->name, "%s depthwise convolution", base->isa->name);
     int64_t groups = p->depthwise ? 1 : d->groups, n = d->out_channels / groups;
     p->weights = (rn_cpu_weights){.k = d->rows.size * d->columns.size * (d->channels / d->groups),
                                   .n = n,
-                                  .row = d->out_channels,
-                                  .column = 1,
+                                  .row_stride = d->out_channels,
+                                  .column_stride = 1,
                                   .matrices = {1, {groups}},
-                                  .starts = {.strides = {n}}};
+                                  .offsets = {.strides = {n}}};
     p->pooled = base->desc->is_pooled;
-    p->run = rn_cpu_windows_run_length(d);
+    p->run_length = rn_cpu_windows_run_length(d);
     int64_t pixels = d->batch * d->rows.output * d->columns.output;
     RN_TRY(rn_cpu_gemm_prepare(base, constants[1], groups, pixels, d->out_channels, p));
     RN_TRY(rn_cpu_windows_prepare(base, p->block_rows, &kernel->windows));
     base->has_thread_state = kernel->windows.staged;
-    p->offsets = kernel->windows.taps;
+    p->depth_offsets = kernel->windows.tap_offsets;
     kernel->column_blocks = rn_cpu_divide_up(n, p->block_columns);
     rn_cpu_set_task(base, convolve, kernel->windows.boxes * groups * kernel->column_blocks,
                     p->nanoseconds);

@@ -7,7 +7,7 @@
 
 typedef struct rn_cpu_conv_kernel {
     rn_cpu_kernel base;
-    rn_cpu_gemm product;
+    rn_cpu_gemm gemm;
     rn_cpu_windows windows;
     int64_t column_blocks;
 } rn_cpu_conv_kernel;

@@ -23,7 +23,7 @@ static rn_fault convolve_runs(const rn_cpu_call *call, int64_t first, int64_t en
     const rn_kernel_desc *desc = kernel->base.desc;
     const rn_image_desc *d = &desc->image;
     const float **cells = (void *)(call->workspace + kernel->cells);
-    rn_cpu_depthwise_row run = {.input = {.cells = cells, .channels = d->channels},
+    rn_cpu_depthwise_row run = {.input = {.pixels = cells, .channels = d->channels},
                                 .rows = d->rows.size,
                                 .columns = d->columns.size,
                                 .stride = d->columns.stride,
@@ -38,7 +38,7 @@ static rn_fault convolve_runs(const rn_cpu_call *call, int64_t first, int64_t en
         run.pixels = RN_MIN(d->columns.output - column, kernel->run_pixels);
         run.input.span = span_of(&d->columns, run.pixels);
         run.out = (float *)call->operands[desc->input_count] + at;
-        rn_cpu_epilogue_bias_clamp(&kernel->epilogue, call, at, 0, sizeof(float), &run.finish);
+        rn_cpu_epilogue_bias_clamp(&kernel->epilogue, call, at, 0, sizeof(float), &run.bias_clamp);
         rn_cpu_list_pixels(cells, d, (const float *)call->operands[0] + image, kernel->zeros,
                            line % d->rows.output, column, run.rows, run.input.span);
         kernel->base.isa->depthwise(&run);

@@ -36,8 +36,8 @@ static void find_dy(const rn_cpu_call *call, const rn_cpu_box *box, int64_t chan
     void *dy = rn_cpu_element(call->operands[1], box->pixel * channels + channel, size);
     if (!kernel->width) {
         block->b = dy;
-        block->b_step = channels;
-        block->panel = block->panel_step = kernel->microkernels->panel;
+        block->b_stride = channels;
+        block->panel_width = block->panel_stride = kernel->microkernels->tile_columns;
         return;
     }
     char *packed = call->workspace + kernel->packed;
@@ -45,8 +45,8 @@ static void find_dy(const rn_cpu_call *call, const rn_cpu_box *box, int64_t chan
         rn_cpu_pack_panels(kernel->base.isa, size, packed, kernel->width,
                            (rn_cpu_strided_2d){dy, channels, 1}, block->depth, block->columns);
     block->b = packed;
-    block->b_step = block->panel = kernel->width;
-    block->panel_step = block->depth * kernel->width;
+    block->b_stride = block->panel_width = kernel->width;
+    block->panel_stride = block->depth * kernel->width;
 }
 
 /* Adds what one box gives to blocks [first, end) of its part's sums. */
@@ -59,8 +59,8 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
     const void *cells = rn_cpu_windows_input(windows, call, &box, staging);
     void *sums = kernel->base.inner ? call->shared : call->operands[2];
     rn_cpu_gemm_block block = {.depth = box.pixels,
-                               .offsets = windows->starts,
-                               .c_step = d->out_channels,
+                               .depth_offsets = windows->window_offsets,
+                               .c_stride = d->out_channels,
                                .accumulate = index % kernel->part_boxes > 0};
     for (int64_t i = first; i < end; i++) {
         int64_t row = i % kernel->row_blocks * kernel->block_rows, strip = i / kernel->row_blocks;
@@ -72,7 +72,7 @@ static void add_box(const rn_cpu_call *call, int64_t index, int64_t first, int64
         block.a = rn_cpu_element(
             cells, kernel->depthwise ? column : group * (d->channels / d->groups), windows->size);
         block.c = rn_cpu_element(sums, line * d->out_channels + channel, windows->size);
-        block.starts = windows->taps + row;
+        block.row_offsets = windows->tap_offsets + row;
         find_dy(call, &box, channel, i > first && row > 0, &block);
         if (kernel->depthwise)
             kernel->microkernels->multiply_depthwise(&block);
@@ -124,7 +124,7 @@ static rn_status prepare_total(filter_kernel *kernel, int64_t parts) {
 
 static void choose_blocks(filter_kernel *kernel, size_t size) {
     const rn_image_desc *d = &kernel->base.desc->image;
-    int64_t lanes = kernel->microkernels->lanes, panel = kernel->microkernels->panel;
+    int64_t lanes = kernel->microkernels->lanes, panel = kernel->microkernels->tile_columns;
     kernel->groups = kernel->depthwise ? 1 : d->groups;
     kernel->rows = d->rows.size * d->columns.size * (d->channels / d->groups);
     kernel->columns = d->out_channels / kernel->groups;

@@ -158,7 +158,7 @@ static rn_status keep_filter(input_kernel *kernel, rn_constant *filter) {
             return RN_OK;
     for (const phase *p = kernel->phases; p < end; p++) {
         rn_cpu_conv_kernel *conv = rn_cpu_conv_find_direct(p->conv);
-        RN_TRY(rn_cpu_gemm_prepack(&conv->base, filter, &p->turn, &conv->product));
+        RN_TRY(rn_cpu_gemm_prepack(&conv->base, filter, &p->turn, &conv->gemm));
     }
     kernel->base.base.absorbed_inputs = 1U << 1;
     return RN_OK;

@@ -45,11 +45,11 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
             row = first % d->rows.output;
     int64_t last_whole = (w->input + w->pad_before - (w->size - 1) * w->dilation - 1) / w->stride;
     rn_cpu_pooling_row run = {.channels = d->channels,
-                              .pixel_step = w->stride * d->channels,
-                              .row_step = d->rows.dilation * width,
-                              .column_step = w->dilation * d->channels,
+                              .pixel_stride = w->stride * d->channels,
+                              .row_stride = d->rows.dilation * width,
+                              .column_stride = w->dilation * d->channels,
                               .average = d->average,
-                              .tiles = tiles(d)};
+                              .is_partition = tiles(d)};
     for (int64_t i = first; i < end; i++, row++) {
         if (row == d->rows.output) {
             row = 0;
@@ -58,7 +58,8 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
         cells rows = cells_in_image(&d->rows, row);
         run.rows = rows.count;
         /* The processor does not foresee a walk along several short rows at once. */
-        run.ahead = i + 2 * PREFETCH_ROWS < limit ? PREFETCH_ROWS * d->rows.stride * width : 0;
+        run.prefetch_offset =
+            i + 2 * PREFETCH_ROWS < limit ? PREFETCH_ROWS * d->rows.stride * width : 0;
         for (int64_t column = 0; column < w->output; column += run.pixels) {
             cells columns = cells_in_image(w, column);
             run.columns = columns.count;

@@ -38,7 +38,8 @@ static const void *stage(const rn_cpu_windows *w, const rn_cpu_call *call, const
         for (int64_t y = 0; y < rows.count; y++) {
             int64_t pixel =
                 ((b->image + i) * d->rows.input + rows.from + y) * d->columns.input + cells.from;
-            int64_t at = i * w->image_step + (rows.to + y) * w->row_step + cells.to * w->pixel_step;
+            int64_t at =
+                i * w->image_stride + (rows.to + y) * w->row_stride + cells.to * w->pixel_stride;
             void *from = rn_cpu_element(call->operands[0], pixel * d->channels, w->size);
             void *to = rn_cpu_element(buffer, at, w->size);
             if (w->copies == 1)
@@ -52,8 +53,8 @@ static const void *stage(const rn_cpu_windows *w, const rn_cpu_call *call, const
 
 static int64_t window_start(const rn_cpu_windows *w, const rn_image_desc *d, int64_t image,
                             int64_t row, int64_t column) {
-    return image * w->image_step + row * d->rows.stride * w->row_step +
-           column * d->columns.stride * w->pixel_step;
+    return image * w->image_stride + row * d->rows.stride * w->row_stride +
+           column * d->columns.stride * w->pixel_stride;
 }
 
 const void *rn_cpu_windows_input(const rn_cpu_windows *windows, const rn_cpu_call *call,
@@ -106,12 +107,12 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
         height = reach(&d->rows, w->largest.rows);
         width = reach(&d->columns, w->largest.columns);
     }
-    w->pixel_step = d->channels * w->copies;
-    w->row_step = width * w->pixel_step;
-    w->image_step = height * w->row_step;
+    w->pixel_stride = d->channels * w->copies;
+    w->row_stride = width * w->pixel_stride;
+    w->image_stride = height * w->row_stride;
     if (!w->staged)
         return;
-    w->buffer_bytes = (size_t)(w->largest.images * w->image_step + lanes) * w->size;
+    w->buffer_bytes = (size_t)(w->largest.images * w->image_stride + lanes) * w->size;
     w->buffer = rn_cpu_reserve_workspace(kernel, w->buffer_bytes);
 }
 
@@ -119,8 +120,9 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
 static rn_status list_offsets(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     const rn_image_desc *d = &kernel->desc->image;
     int64_t channels = d->channels / d->groups, side = kernel->desc->is_pooled ? 2 : 1;
-    int64_t *start = w->starts = RN_NEW(&kernel->arena, int64_t, w->largest.pixels * side * side);
-    int64_t *tap = w->taps =
+    int64_t *start = w->window_offsets =
+        RN_NEW(&kernel->arena, int64_t, w->largest.pixels * side * side);
+    int64_t *tap = w->tap_offsets =
         RN_NEW(&kernel->arena, int64_t, d->rows.size * d->columns.size * channels);
     if (!start || !tap)
         return RN_OUT_OF_MEMORY;
@@ -132,8 +134,8 @@ static rn_status list_offsets(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     for (int64_t y = 0; y < d->rows.size; y++)
         for (int64_t x = 0; x < d->columns.size; x++)
             for (int64_t c = 0; c < channels; c++)
-                *tap++ = y * d->rows.dilation * w->row_step +
-                         x * d->columns.dilation * w->pixel_step + c;
+                *tap++ = y * d->rows.dilation * w->row_stride +
+                         x * d->columns.dilation * w->pixel_stride + c;
     return RN_OK;
 }
 

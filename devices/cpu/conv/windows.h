@@ -17,14 +17,14 @@ typedef struct rn_cpu_windows {
     /* What is cut into boxes. With pooling, a pixel here has the four windows of its maximum, which
      * follow each other in `starts`. */
     rn_image_desc image;
-    int64_t *starts, *taps;
+    int64_t *window_offsets, *tap_offsets;
     int64_t boxes, boxes_down, boxes_across;
     rn_cpu_box largest;
     size_t size;
     int64_t copies; /* of each input channel: a depthwise convolution reads one for each output */
     /* How the cells are laid out: in the input, or else in the workspace. */
     bool staged;
-    int64_t pixel_step, row_step, image_step;
+    int64_t pixel_stride, row_stride, image_stride;
     size_t buffer, buffer_bytes;
 } rn_cpu_windows;
 

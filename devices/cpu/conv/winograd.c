@@ -27,7 +27,7 @@ typedef struct winograd_kernel {
     int64_t width, panels, depth, pieces; /* a piece of the filter is `depth` by `width` */
     bool keeps_filter;
     const float *zeros;
-    const int64_t *starts, *offsets;
+    const int64_t *row_offsets, *depth_offsets;
     size_t cell_points, filter_points, sums, cells; /* in the workspace */
 } winograd_kernel;
 
@@ -37,7 +37,7 @@ typedef struct thread_state {
 } thread_state;
 
 /* An odd number of lines keeps the points from falling into one set of the cache. */
-static int64_t point_step(int64_t rows, int64_t step) {
+static int64_t point_stride(int64_t rows, int64_t step) {
     const int64_t line = RN_CPU_CACHE_LINE / sizeof(float);
     return (rn_cpu_divide_up(rows * step, line) | 1) * line;
 }
@@ -45,7 +45,7 @@ static int64_t point_step(int64_t rows, int64_t step) {
 /* The `index`th set of points from `buffer` on. */
 static rn_cpu_winograd_points points_at(const rn_cpu_call *call, size_t buffer, int64_t index,
                                         int64_t rows, int64_t step) {
-    int64_t between = point_step(rows, step);
+    int64_t between = point_stride(rows, step);
     return (rn_cpu_winograd_points){(float *)(call->workspace + buffer) +
                                         index * RN_CPU_WINOGRAD_POINTS * between,
                                     step, between};
@@ -86,9 +86,9 @@ static void transform_cells(const rn_cpu_call *call, int64_t first, int64_t end)
                            r.column, 4, cells.span);
         for (int64_t piece = 0, channel = 0; piece < k->pieces; piece++, channel += k->depth) {
             rn_cpu_winograd_points to = cell_points(call, piece);
-            to.data += (tile - first) * to.step;
-            k->base.isa->winograd.from_cells(to, &cells, r.tiles, channel,
-                                             RN_MIN(d->channels - channel, k->depth));
+            to.data += (tile - first) * to.stride;
+            k->base.isa->winograd.transform_input(to, &cells, r.tiles, channel,
+                                                  RN_MIN(d->channels - channel, k->depth));
         }
     }
 }
@@ -96,7 +96,7 @@ static void transform_cells(const rn_cpu_call *call, int64_t first, int64_t end)
 static rn_cpu_winograd_points find_taps(const rn_cpu_call *call, int64_t panel, int64_t piece) {
     const winograd_kernel *k = call->kernel;
     const rn_image_desc *d = &k->base.desc->image;
-    float *packed = ((const rn_cpu_conv_kernel *)k->base.inner)->product.packed;
+    float *packed = ((const rn_cpu_conv_kernel *)k->base.inner)->gemm.prepacked;
     int64_t column = panel * k->width, step = packed ? k->width : d->out_channels;
     float *taps =
         packed ? packed + column * TAPS * d->channels : (float *)call->operands[1] + column;
@@ -106,20 +106,20 @@ static rn_cpu_winograd_points find_taps(const rn_cpu_call *call, int64_t panel, 
 static void transform_filter(const rn_cpu_call *call, int64_t panel, int64_t piece) {
     const winograd_kernel *k = call->kernel;
     const rn_image_desc *d = &k->base.desc->image;
-    k->base.isa->winograd.from_filter(filter_points(call, panel, piece),
-                                      find_taps(call, panel, piece),
-                                      RN_MIN(d->channels - piece * k->depth, k->depth),
-                                      RN_MIN(d->out_channels - panel * k->width, k->width));
+    k->base.isa->winograd.transform_filter(filter_points(call, panel, piece),
+                                           find_taps(call, panel, piece),
+                                           RN_MIN(d->channels - piece * k->depth, k->depth),
+                                           RN_MIN(d->out_channels - panel * k->width, k->width));
 }
 
 /* The products of the points share the prefetching of the next piece's taps, half a tap each. */
 static void look_ahead(rn_cpu_gemm_block *block, rn_cpu_winograd_points taps, int64_t point) {
     bool whole = block->rows >= 4 * RN_CPU_TILE_ROWS;
     int64_t tap = whole ? point : point / 2, half = whole ? 0 : point % 2 * (block->depth / 2);
-    uintptr_t start =
-        (uintptr_t)taps.data + (size_t)(tap * taps.point_step + half * taps.step) * sizeof(float);
-    block->ahead = (int64_t)(start - (uintptr_t)block->b);
-    block->ahead_tiles = tap < TAPS ? rn_cpu_prefetch_tiles(block->rows) : 0;
+    uintptr_t start = (uintptr_t)taps.data +
+                      (size_t)(tap * taps.point_stride + half * taps.stride) * sizeof(float);
+    block->prefetch_offset = (int64_t)(start - (uintptr_t)block->b);
+    block->prefetch_tiles = tap < TAPS ? rn_cpu_prefetch_tiles(block->rows) : 0;
 }
 
 static void multiply_points(const rn_cpu_call *call, rn_cpu_winograd_points sums, int64_t tiles,
@@ -133,11 +133,11 @@ static void multiply_points(const rn_cpu_call *call, rn_cpu_winograd_points sums
     rn_cpu_gemm_block block = {.rows = tiles,
                                .columns = rn_cpu_round_up(columns, microkernels->lanes),
                                .depth = RN_MIN(d->channels - piece * k->depth, k->depth),
-                               .starts = k->starts,
-                               .offsets = k->offsets,
-                               .b_step = k->width,
-                               .panel = k->width,
-                               .c_step = sums.step,
+                               .row_offsets = k->row_offsets,
+                               .depth_offsets = k->depth_offsets,
+                               .b_stride = k->width,
+                               .panel_width = k->width,
+                               .c_stride = sums.stride,
                                .accumulate = piece > 0};
     int64_t next = panel * k->pieces + piece + 1;
     bool looks_ahead =
@@ -145,9 +145,9 @@ static void multiply_points(const rn_cpu_call *call, rn_cpu_winograd_points sums
     rn_cpu_winograd_points taps =
         looks_ahead ? find_taps(call, next / k->pieces, next % k->pieces) : filter;
     for (int64_t point = 0; point < RN_CPU_WINOGRAD_POINTS; point++) {
-        block.a = cells.data + point * cells.point_step;
-        block.b = filter.data + point * filter.point_step;
-        block.c = sums.data + point * sums.point_step;
+        block.a = cells.data + point * cells.point_stride;
+        block.b = filter.data + point * filter.point_stride;
+        block.c = sums.data + point * sums.point_stride;
         if (looks_ahead)
             look_ahead(&block, taps, point);
         microkernels->multiply(&block);
@@ -161,20 +161,20 @@ static rn_fault write_pixels(const rn_cpu_call *call, rn_cpu_winograd_points sum
     int shift = k->base.desc->is_pooled; /* from the convolution's pixels to the result's */
     int64_t width = d->columns.output >> shift;
     rn_cpu_winograd_output run = {.channels = RN_MIN(d->out_channels - channel, k->width),
-                                  .row_step = width * d->out_channels,
-                                  .pixel_step = d->out_channels,
+                                  .row_stride = width * d->out_channels,
+                                  .pixel_stride = d->out_channels,
                                   .pooled = shift};
     rn_fault fault = RN_NO_FAULT;
     tile_row r;
-    for (int64_t tile = first; tile < end; tile += r.tiles, sums.data += r.tiles * sums.step) {
+    for (int64_t tile = first; tile < end; tile += r.tiles, sums.data += r.tiles * sums.stride) {
         r = find_tile_row(k, tile, end);
         int64_t pixel = ((r.image * d->rows.output + r.row) >> shift) * width + (r.column >> shift);
         int64_t at = pixel * d->out_channels + channel;
         run.out = (float *)call->operands[k->base.desc->input_count] + at;
         run.rows = RN_MIN(d->rows.output - r.row, 2);
         run.pixels = RN_MIN(d->columns.output - r.column, 2 * r.tiles);
-        rn_cpu_epilogue_bias_clamp(&k->epilogue, call, at, channel, sizeof(float), &run.finish);
-        if (!k->base.isa->winograd.to_pixels(&run, sums))
+        rn_cpu_epilogue_bias_clamp(&k->epilogue, call, at, channel, sizeof(float), &run.bias_clamp);
+        if (!k->base.isa->winograd.transform_output(&run, sums))
             ((thread_state *)call->thread_state)->met_infinity = true;
         for (int64_t i = 0; k->epilogue.program && i < run.rows >> shift; i++) {
             rn_cpu_rect region = {pixel + i * width, run.pixels >> shift, channel, run.channels};
@@ -281,7 +281,7 @@ static void choose_blocks(winograd_kernel *k, int workers) {
 }
 
 static size_t reserve_points(winograd_kernel *k, int64_t count, int64_t rows, int64_t step) {
-    int64_t elements = count * RN_CPU_WINOGRAD_POINTS * point_step(rows, step);
+    int64_t elements = count * RN_CPU_WINOGRAD_POINTS * point_stride(rows, step);
     return rn_cpu_reserve_workspace(&k->base, (size_t)elements * sizeof(float));
 }
 
@@ -300,9 +300,9 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     double nanoseconds = 0.3 * winograd_cycles(d, (double)k->tiles, base->isa->f32_gemm.lanes);
     choose_blocks(k, rn_cpu_useful_threads(base->cpu->threads, nanoseconds));
     k->zeros = RN_NEW(&base->arena, float, d->channels);
-    k->starts = rn_cpu_list_multiples(base, k->block_tiles, k->depth);
-    k->offsets = rn_cpu_list_multiples(base, k->depth, 1);
-    if (!k->zeros || !k->starts || !k->offsets)
+    k->row_offsets = rn_cpu_list_multiples(base, k->block_tiles, k->depth);
+    k->depth_offsets = rn_cpu_list_multiples(base, k->depth, 1);
+    if (!k->zeros || !k->row_offsets || !k->depth_offsets)
         return RN_OUT_OF_MEMORY;
     RN_TRY(rn_cpu_epilogue_prepare(base, d->out_channels, true, &k->epilogue));
     k->cell_points = reserve_points(k, k->pieces, k->block_tiles, k->depth);

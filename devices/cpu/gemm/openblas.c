@@ -1,4 +1,4 @@
-/* Finds OpenBLAS, learns what kind of build it is, and calls it accordingly. */
+/* Loads OpenBLAS, detects its integer width and threading, and calls its GEMM accordingly. */
 #include "devices/cpu/gemm/openblas.h"
 
 #include <string.h>
@@ -24,45 +24,46 @@ static const rn_symbol plain_symbols[] = SYMBOLS(""), suffixed_symbols[] = SYMBO
 
 #if defined(_WIN32)
 static const char *const files[] = {"openblas.dll", "libopenblas.dll", "libopenblas64_.dll", NULL};
-static const char *const places[] = {"$CONDA_PREFIX/Library/bin", NULL};
+static const char *const folders[] = {"$CONDA_PREFIX/Library/bin", NULL};
 #define ACCELERATE NULL
 #elif defined(__APPLE__)
 static const char *const files[] = {"libopenblas.0.dylib", "libopenblas.dylib", NULL};
-/* Homebrew keeps it out of its lib folder. */
-static const char *const places[] = {"$HOMEBREW_PREFIX/opt/openblas/lib",
-                                     "/opt/homebrew/opt/openblas/lib",
-                                     "/usr/local/opt/openblas/lib", "$CONDA_PREFIX/lib", NULL};
+/* Homebrew does not link OpenBLAS into its common lib folder. */
+static const char *const folders[] = {"$HOMEBREW_PREFIX/opt/openblas/lib",
+                                      "/opt/homebrew/opt/openblas/lib",
+                                      "/usr/local/opt/openblas/lib", "$CONDA_PREFIX/lib", NULL};
 #define ACCELERATE "/System/Library/Frameworks/Accelerate.framework/Accelerate"
 #else
 static const char *const files[] = {"libopenblas.so.0", "libopenblas64.so.0", "libopenblas64_.so.0",
                                     NULL};
-static const char *const places[] = {"$CONDA_PREFIX/lib", "/opt/OpenBLAS/lib", NULL};
+static const char *const folders[] = {"$CONDA_PREFIX/lib", "/opt/OpenBLAS/lib", NULL};
 #define ACCELERATE NULL
 #endif
 
-/* Serialises what OpenBLAS does not: its configuration, which it prints into one buffer, and the
- * calls to a build without threads, which may have no locks either. */
-static rn_mutex one_at_a_time = RN_MUTEX_INIT;
+/* Guards the two things that are not thread-safe in OpenBLAS: its configuration string, which it
+ * prints into one static buffer, and any call to a build without threads. */
+static rn_mutex openblas_lock = RN_MUTEX_INIT;
 
-/* OpenBLAS falls back on old kernels when it does not know the processor. */
+/* The vector width of the kernels that OpenBLAS chose. It picks old ones for a processor that it
+ * does not know. */
 static int vector_bits_of(const char *core) {
     if (rn_choice_index("Katmai|Prescott|Core2|Penryn|Dunnington|Nehalem|Atom|Nano|Opteron|"
                         "Opteron_SSE3|Barcelona|Bobcat|Sandybridge|Bulldozer|Piledriver|"
                         "Steamroller|Excavator|Unknown",
                         core) >= 0)
-        return 128; /* or no better than that, for want of full-width FMA */
+        return 128; /* Some have wider vectors, but no full-width FMA. */
     return rn_choice_index("Haswell|Zen", core) >= 0 ? 256 : 0;
 }
 
-/* It has the two products and nothing else of OpenBLAS's, and sees to its own threads. */
+/* Accelerate has the two GEMM functions but none of OpenBLAS's own, and manages its own threads. */
 static rn_status accept_accelerate(rn_cpu_openblas *openblas, rn_library *library) {
     openblas->title = openblas->core = "Accelerate";
     openblas->threading = RN_CPU_OPENBLAS_PTHREADS;
     return rn_library_bind(library, plain_symbols, 2, &openblas->api);
 }
 
-/* The configuration reads "OpenBLAS 0.3.21 USE64BITINT DYNAMIC_ARCH ...", and only it tells a
- * build with 64-bit integers that has the usual names. */
+/* The configuration string reads "OpenBLAS 0.3.21 USE64BITINT DYNAMIC_ARCH ...". It is the only way
+ * to recognise a build that has 64-bit integers under the usual symbol names. */
 static rn_status accept(void *context, rn_library *library) {
     rn_cpu_openblas *openblas = context;
     rn_cpu_openblas_api *api = &openblas->api;
@@ -73,7 +74,7 @@ static rn_status accept(void *context, rn_library *library) {
     if (!suffixed)
         RN_TRY(rn_library_bind(library, plain_symbols, RN_COUNT(plain_symbols), api));
     rn_fork_delay();
-    rn_mutex_lock(&one_at_a_time);
+    rn_mutex_lock(&openblas_lock);
     const char *config = api->get_config(), prefix[] = "OpenBLAS ";
     openblas->wide_integers = suffixed || strstr(config, "USE64BITINT");
     if (strncmp(config, prefix, strlen(prefix)) == 0) {
@@ -84,7 +85,7 @@ static rn_status accept(void *context, rn_library *library) {
     openblas->core = api->get_corename();
     openblas->vector_bits = vector_bits_of(openblas->core);
     api->set_num_threads(1);
-    rn_mutex_unlock(&one_at_a_time);
+    rn_mutex_unlock(&openblas_lock);
     rn_fork_allow();
     return RN_OK;
 }
@@ -93,7 +94,7 @@ bool rn_cpu_openblas_open(rn_cpu_openblas *openblas, const rn_device_config *con
     rn_library_request request = {
         .name = "openblas",
         .files = files,
-        .search = {.places = places},
+        .search = {.places = folders},
         .last_resort = ACCELERATE,
         .disabled = config->disabled & RN_LIBRARY_OPENBLAS,
         .accept = accept,
@@ -110,18 +111,18 @@ bool rn_cpu_openblas_open(rn_cpu_openblas *openblas, const rn_device_config *con
                const real *, integer, real, real *, integer))(function))(             \
         CBLAS_ROW_MAJOR, (g)->a_transposed ? CBLAS_TRANSPOSE : CBLAS_NO_TRANSPOSE,    \
         (g)->b_transposed ? CBLAS_TRANSPOSE : CBLAS_NO_TRANSPOSE, (integer)(g)->m,    \
-        (integer)(g)->n, (integer)(g)->k, 1, (g)->a, (integer)(g)->a_step, (g)->b,    \
-        (integer)(g)->b_step, 0, (g)->c, (integer)(g)->c_step)
+        (integer)(g)->n, (integer)(g)->k, 1, (g)->a, (integer)(g)->a_stride, (g)->b,  \
+        (integer)(g)->b_stride, 0, (g)->c, (integer)(g)->c_stride)
 
 void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_call *gemm) {
     const rn_cpu_openblas_api *api = &openblas->api;
     bool single = gemm->dtype == RN_F32, serial = openblas->threading == RN_CPU_OPENBLAS_SERIAL;
-    /* OpenMP keeps a count for each calling thread. */
+    /* OpenMP keeps a separate thread count for each calling thread. */
     if (openblas->threading == RN_CPU_OPENBLAS_OPENMP)
         api->set_num_threads(1);
-    rn_fork_delay(); /* OpenBLAS has locks of its own too */
+    rn_fork_delay(); /* A fork must not catch one of OpenBLAS's own locks held. */
     if (serial)
-        rn_mutex_lock(&one_at_a_time);
+        rn_mutex_lock(&openblas_lock);
     if (single && openblas->wide_integers)
         CALL_GEMM(api->sgemm, float, int64_t, gemm);
     else if (single)
@@ -131,6 +132,6 @@ void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_cal
     else
         CALL_GEMM(api->dgemm, double, int32_t, gemm);
     if (serial)
-        rn_mutex_unlock(&one_at_a_time);
+        rn_mutex_unlock(&openblas_lock);
     rn_fork_allow();
 }

@@ -1,11 +1,11 @@
-/* OpenBLAS, opened at run time and held to one thread. */
+/* OpenBLAS, loaded at run time and limited to one thread. */
 #ifndef RN_DEVICES_CPU_GEMM_OPENBLAS_H
 #define RN_DEVICES_CPU_GEMM_OPENBLAS_H
 
 #include "devices/backend.h"
 #include "devices/library.h"
 
-/* As openblas_get_parallel numbers them. */
+/* The values that openblas_get_parallel returns. */
 typedef enum rn_cpu_openblas_threading {
     RN_CPU_OPENBLAS_SERIAL,
     RN_CPU_OPENBLAS_PTHREADS,
@@ -20,7 +20,7 @@ typedef struct rn_cpu_openblas_api {
     void (*set_num_threads)(int);
 } rn_cpu_openblas_api;
 
-/* Not yet opened when zeroed. */
+/* A zeroed one has not been opened yet. */
 typedef struct rn_cpu_openblas {
     rn_library library;
     rn_cpu_openblas_api api;
@@ -31,18 +31,19 @@ typedef struct rn_cpu_openblas {
     int vector_bits;  /* of those kernels, or 0 if they are AVX-512 or unknown */
 } rn_cpu_openblas;
 
-/* c = a b, row-major. A matrix is as in rn_matrix, with `step` for `leading`. */
+/* The arguments of one BLAS call: c = a b, row-major. The strides are the leading dimensions. */
 typedef struct rn_cpu_blas_call {
     rn_dtype dtype; /* f32 or f64 */
     bool a_transposed, b_transposed;
-    int64_t m, n, k, a_step, b_step, c_step; /* each at most INT32_MAX without wide integers */
+    int64_t m, n, k, a_stride, b_stride,
+        c_stride; /* each at most INT32_MAX without wide integers */
     const void *a, *b;
     void *c;
 } rn_cpu_blas_call;
 
-/* The first call looks for it, and logs what it finds. */
+/* Whether OpenBLAS is usable. The first call searches for it, and logs what it finds. */
 bool rn_cpu_openblas_open(rn_cpu_openblas *openblas, const rn_device_config *config);
-/* Computes on the calling thread. Any number may call at once. */
+/* Computes on the calling thread. Several threads may call it at once. */
 void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_call *gemm);
 
 #endif

@@ -51,7 +51,7 @@ static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
     float sign = kernel->flip ? -1 : 1,
           best = (float)isa->reduce_row(axis->combine, x, axis->length);
     if (!isnan(best))
-        return isa->skip_less(x, axis->length, sign, sign * best);
+        return isa->find_not_less(x, axis->length, sign, sign * best);
     int64_t i = 0;
     while (!isnan(x[i]))
         i++;
@@ -135,8 +135,8 @@ static void keep_best(const order_kernel *kernel, entry *heap, const void *x) {
         if (key > heap->key)
             sink(heap, k, 0, (entry){key, i});
         else if (kernel->is_f32 && key < heap->key)
-            i += kernel->base.isa->skip_less((const float *)x + i + 1, length - i - 1, 1,
-                                             ((const float *)x)[heap->index]);
+            i += kernel->base.isa->find_not_less((const float *)x + i + 1, length - i - 1, 1,
+                                                 ((const float *)x)[heap->index]);
     }
 }
 

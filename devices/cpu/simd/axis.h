@@ -15,7 +15,7 @@ static double sum_row(const float *x, int64_t count) {
 }
 
 /* The greatest of sign * x, in every lane. */
-static vf greatest_in_row(const float *x, int64_t count, float sign) {
+static vf max_of_row(const float *x, int64_t count, float sign) {
     vf flip = vf_sign_bit(vf_set(sign)), best = vf_set(-INFINITY), worst = vf_xor(best, flip);
     for (; count >= 4 * LANES; count -= 4 * LANES, x += 4 * LANES) {
         vf four[4];
@@ -32,7 +32,7 @@ static double reduce_row(rn_opcode combine, const float *x, int64_t count) {
     if (combine == RN_EW_ADD)
         return sum_row(x, count);
     float sign = combine == RN_EW_MAX ? 1 : -1;
-    return sign * vf_first(greatest_in_row(x, count, sign));
+    return sign * vf_first(max_of_row(x, count, sign));
 }
 
 static void add_rows(double *totals, const float *x, int64_t step, int64_t rows, int64_t columns) {
@@ -52,7 +52,7 @@ static void add_rows(double *totals, const float *x, int64_t step, int64_t rows,
     }
 }
 
-static int64_t skip_less(const float *x, int64_t count, float sign, float bound) {
+static int64_t find_not_less(const float *x, int64_t count, float sign, float bound) {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
         if (!vmask_all(vf_less(vf_mul(vf_load(x + i), vf_set(sign)), vf_set(bound))))

@@ -11,7 +11,7 @@ enum { WIDEST_COMMON_WINDOW = 7 };
 /* Stores the first `count` of some sums, which are those of adjacent pixels from `at` on. */
 RN_CPU_INLINE void store_depthwise(const rn_cpu_depthwise_row *run, vf *sums, int64_t count,
                                    int64_t at, int64_t channel, int lanes) {
-    const float *bias = run->finish.bias, *residual = run->finish.residual;
+    const float *bias = run->bias_clamp.bias, *residual = run->bias_clamp.residual;
     int64_t step = run->input.channels;
     if (bias)
         EACH_OUTPUT(p) sums[p] = vf_add(sums[p], vf_load_some(bias + channel, lanes));
@@ -21,7 +21,7 @@ RN_CPU_INLINE void store_depthwise(const rn_cpu_depthwise_row *run, vf *sums, in
         if (residual)
             sums[p] = vf_add(sums[p], vf_load_some(residual + at + p * step, lanes));
         vf_store_some(run->out + at + p * step, lanes,
-                      vf_clamp(sums[p], run->finish.low, run->finish.high));
+                      vf_clamp(sums[p], run->bias_clamp.low, run->bias_clamp.high));
     }
 }
 
@@ -69,7 +69,7 @@ RN_CPU_INLINE void add_common_window(const rn_cpu_depthwise_row *run, vf *sums,
 RN_CPU_INLINE void depthwise_channels(rn_cpu_depthwise_row run, int64_t first, int64_t end,
                                       int size, int stride) {
     for (int64_t pixel = 0; pixel < run.pixels; pixel += RN_CPU_DEPTHWISE_PIXELS) {
-        const float *const *cells = run.input.cells + pixel * run.stride;
+        const float *const *cells = run.input.pixels + pixel * run.stride;
         int64_t count = run.pixels - pixel, at = pixel * run.input.channels;
         for (int64_t c = first; c < end; c += LANES) {
             int lanes = size ? LANES : (int)RN_MIN(end - c, LANES);

@@ -22,9 +22,9 @@ RN_CPU_INLINE vf fold_vectors(vf *sums, int count) {
 }
 
 RN_CPU_INLINE void add_products(vf *sums, const float *const *a, int64_t at, const float *b,
-                                int64_t b_step, int columns, int lanes) {
+                                int64_t b_stride, int columns, int lanes) {
     vf weights[DOT_COLUMNS];
-    EACH_OF(columns, j) weights[j] = vf_load_or(b + j * b_step, lanes, vf_set(0));
+    EACH_OF(columns, j) weights[j] = vf_load_or(b + j * b_stride, lanes, vf_set(0));
     EACH_OF(RN_CPU_DOT_ROWS, r) {
         vf x = vf_load_or(a[r] + at, lanes, vf_set(0));
         EACH_OF(columns, j) sums[r * columns + j] = vf_fma(x, weights[j], sums[r * columns + j]);
@@ -40,21 +40,21 @@ RN_CPU_INLINE vf with_one_nan(vf a) {
 /* Past the last row it computes that one again. */
 RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
                             int columns) {
-    const float *a[RN_CPU_DOT_ROWS], *b = (const float *)block->b + column * block->panel_step;
+    const float *a[RN_CPU_DOT_ROWS], *b = (const float *)block->b + column * block->panel_stride;
     vf sums[LANES];
     EACH_OF(RN_CPU_DOT_ROWS, r)
-    a[r] = (const float *)block->a + block->starts[RN_MIN(row + r, block->rows - 1)];
+    a[r] = (const float *)block->a + block->row_offsets[RN_MIN(row + r, block->rows - 1)];
     EACH_OF(RN_CPU_DOT_ROWS * columns, i) sums[i] = vf_set(0);
-    for (int64_t k = 0; k < block->depth; k += block->run)
-        EACH_VECTOR(i, lanes, block->run,
-                    add_products(sums, a, block->offsets[k] + i, b + k + i, block->panel_step,
-                                 columns, lanes));
+    for (int64_t k = 0; k < block->depth; k += block->run_length)
+        EACH_VECTOR(i, lanes, block->run_length,
+                    add_products(sums, a, block->depth_offsets[k] + i, b + k + i,
+                                 block->panel_stride, columns, lanes));
     float totals[LANES];
     vf_store(totals, with_one_nan(fold_vectors(sums, RN_CPU_DOT_ROWS * columns)));
     EACH_OF(RN_CPU_DOT_ROWS, r) {
         if (row + r == block->rows)
             break;
-        float *c = (float *)block->c + (row + r) * block->c_step + column, found[DOT_COLUMNS];
+        float *c = (float *)block->c + (row + r) * block->c_stride + column, found[DOT_COLUMNS];
         EACH_OF(columns, j) found[j] = totals[(r * columns + j) * (DOT_COLUMNS / columns)];
         if (block->accumulate)
             EACH_OF(columns, j) found[j] = isnan(c[j]) ? NAN : found[j] + c[j];
@@ -62,7 +62,7 @@ RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t
     }
 }
 
-static void multiply_by_dots(const rn_cpu_gemm_block *given) {
+static void multiply_dots(const rn_cpu_gemm_block *given) {
     const rn_cpu_gemm_block block = *given;
     for (int64_t row = 0; row < block.rows; row += RN_CPU_DOT_ROWS) {
         int64_t j = 0;

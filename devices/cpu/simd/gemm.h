@@ -22,11 +22,11 @@ RN_CPU_INLINE void NAME(add_matrix)(vreal *sums, int rows, int vectors, int lane
 }
 
 /* Stores a tile of sums at `at`, each vector of which holds `lanes` columns. */
-RN_CPU_INLINE void NAME(finish)(const rn_cpu_gemm_block *block, int64_t at, int64_t column,
-                                vreal *sums, int rows, int vectors, int lanes) {
-    const rn_cpu_bias_clamp *finish = &block->finish;
-    const real *bias = finish->bias, *residual = finish->residual;
-    int64_t step = block->c_step;
+RN_CPU_INLINE void NAME(store_sums)(const rn_cpu_gemm_block *block, int64_t at, int64_t column,
+                                    vreal *sums, int rows, int vectors, int lanes) {
+    const rn_cpu_bias_clamp *bias_clamp = &block->bias_clamp;
+    const real *bias = bias_clamp->bias, *residual = bias_clamp->residual;
+    int64_t step = block->c_stride;
     real *c = (real *)block->c + at;
     if (block->accumulate)
         NAME(add_matrix)(sums, rows, vectors, lanes, c, step);
@@ -34,35 +34,36 @@ RN_CPU_INLINE void NAME(finish)(const rn_cpu_gemm_block *block, int64_t at, int6
         NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
     if (residual)
         NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, step);
-    if (finish->has_low)
-        EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(finish->low), SUM(r, v));
-    if (finish->has_high)
-        EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(finish->high), SUM(r, v));
+    if (bias_clamp->has_low)
+        EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(bias_clamp->low), SUM(r, v));
+    if (bias_clamp->has_high)
+        EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(bias_clamp->high), SUM(r, v));
     EACH_SUM_AT(r, v, c, step) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
 }
 
 /* For a tile that reaches past the last column. */
-RN_CPU_NOINLINE void NAME(finish_ragged)(const rn_cpu_gemm_block *given, int64_t at, int64_t column,
-                                         const vreal *sums, int rows, int vectors) {
+RN_CPU_NOINLINE void NAME(store_edge_tile)(const rn_cpu_gemm_block *given, int64_t at,
+                                           int64_t column, const vreal *sums, int rows,
+                                           int vectors) {
     const rn_cpu_gemm_block block = *given;
     for (int v = 0; v < vectors; v++, at += WIDTH, column += WIDTH) {
         int lanes = (int)RN_MIN(block.columns - column, WIDTH);
         for (int r = 0; r < rows; r++) {
             vreal sum = SUM(r, v);
-            NAME(finish)(&block, at + r * block.c_step, column, &sum, 1, 1, lanes);
+            NAME(store_sums)(&block, at + r * block.c_stride, column, &sum, 1, 1, lanes);
         }
     }
 }
 
 RN_CPU_INLINE void NAME(store_tile)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
                                     vreal *sums, int rows, int vectors) {
-    int64_t at = row * block->c_step + column;
+    int64_t at = row * block->c_stride + column;
     if (column + vectors * WIDTH <= block->columns) {
-        NAME(finish)(block, at, column, sums, rows, vectors, WIDTH);
+        NAME(store_sums)(block, at, column, sums, rows, vectors, WIDTH);
     } else {
         vreal spilled[RN_CPU_TILE_ROWS * PANEL_VECTORS];
         EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
-        NAME(finish_ragged)(block, at, column, spilled, rows, vectors);
+        NAME(store_edge_tile)(block, at, column, spilled, rows, vectors);
     }
 }
 
@@ -105,10 +106,10 @@ RN_CPU_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows,
 
 /* Adds the products of one k. */
 RN_CPU_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, const real *b,
-                              int64_t panel_step, int rows, int vectors, bool depthwise) {
+                              int64_t panel_stride, int rows, int vectors, bool depthwise) {
     vreal weights[ROW_VECTORS];
     EACH_COLUMN(v) {
-        weights[v] = V(load)(b + v / PANEL_VECTORS * panel_step + v % PANEL_VECTORS * WIDTH);
+        weights[v] = V(load)(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * WIDTH);
     }
     EACH_SUM(r, v) {
         const real *x = a[r] + offset;
@@ -122,38 +123,40 @@ RN_CPU_INLINE void NAME(tile)(const rn_cpu_gemm_block *block, int64_t row, int64
                               const real *b, int rows, int vectors, bool depthwise) {
     vreal sums[RN_CPU_TILE_ROWS * PANEL_VECTORS];
     const real *a[RN_CPU_NARROW_TILE_ROWS];
-    const int64_t *offset = block->offsets, *end = offset + block->depth;
-    int64_t b_step = block->b_step, panel_step = block->panel_step;
+    const int64_t *offset = block->depth_offsets, *end = offset + block->depth;
+    int64_t b_stride = block->b_stride, panel_stride = block->panel_stride;
     bool looks_ahead = rows == RN_CPU_TILE_ROWS && !depthwise;
     /* In a step of two vectors the loop's own instructions count. So there only two tiles prefetch,
      * and the others are unrolled. */
     bool is_short = looks_ahead && vectors == 2;
-    int64_t ahead_tiles = is_short ? RN_MIN(block->ahead_tiles, 2) : block->ahead_tiles;
+    int64_t prefetch_tiles = is_short ? RN_MIN(block->prefetch_tiles, 2) : block->prefetch_tiles;
     uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
-    if (looks_ahead && row < ahead_tiles * rows) {
-        ahead_step = ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)ahead_tiles + 1;
-        ahead += (uintptr_t)block->ahead + (uintptr_t)(row / rows * block->depth) * ahead_step;
+    if (looks_ahead && row < prefetch_tiles * rows) {
+        ahead_step =
+            ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)prefetch_tiles + 1;
+        ahead +=
+            (uintptr_t)block->prefetch_offset + (uintptr_t)(row / rows * block->depth) * ahead_step;
     }
-    if (looks_ahead && block->cold) {
-        int64_t step = block->c_step, at = row * step + column;
+    if (looks_ahead && block->is_output_cold) {
+        int64_t step = block->c_stride, at = row * step + column;
         NAME(prefetch_tile)((const real *)block->c + at, step, rows, vectors);
-        if (block->finish.residual)
-            NAME(prefetch_tile)((const real *)block->finish.residual + at, step, rows, vectors);
+        if (block->bias_clamp.residual)
+            NAME(prefetch_tile)((const real *)block->bias_clamp.residual + at, step, rows, vectors);
     }
-    const int64_t *starts = block->starts + row;
+    const int64_t *starts = block->row_offsets + row;
     EACH_OF(rows, r) a[r] = (const real *)block->a + starts[r] + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
     if (is_short && !ahead_step) {
-        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_step)
-            NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
+        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_stride)
+            NAME(step)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
     } else {
         do {
             /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end of the weights */
             if (looks_ahead)
                 RN_PREFETCH_FAR((const void *)ahead);
-            NAME(step)(sums, a, *offset, b + b_at, panel_step, rows, vectors, depthwise);
-            b_at += b_step;
+            NAME(step)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
+            b_at += b_stride;
             ahead += ahead_step;
         } while (++offset < end);
     }
@@ -177,7 +180,7 @@ RN_CPU_INLINE void NAME(tiles)(const rn_cpu_gemm_block *block, sweep *s, int row
     int64_t row = s->row, panels = (vectors + PANEL_VECTORS - 1) / PANEL_VECTORS;
     for (; row + rows <= block->rows; row += rows)
         for (int64_t column = s->column, at = 0; column < s->column_end;
-             column += vectors * WIDTH, at += panels * block->panel_step)
+             column += vectors * WIDTH, at += panels * block->panel_stride)
             NAME(tile)(block, row, column, (const real *)s->b + at, rows, vectors, depthwise);
     s->row = row;
 }
@@ -197,10 +200,11 @@ RN_CPU_INLINE void NAME(go_down)(const rn_cpu_gemm_block *block, sweep *s, tile_
 RN_CPU_NOINLINE void NAME(cover)(const rn_cpu_gemm_block *block, tile_table tiles, int64_t column,
                                  const real *b) {
     sweep s = {.column = column, .column_end = column, .b = b};
-    for (; s.column_end + block->panel < block->columns + WIDTH; s.column_end += block->panel)
-        b += block->panel_step;
+    for (; s.column_end + block->panel_width < block->columns + WIDTH;
+         s.column_end += block->panel_width)
+        b += block->panel_stride;
     if (s.column < s.column_end)
-        NAME(go_down)(block, &s, tiles, block->panel / WIDTH);
+        NAME(go_down)(block, &s, tiles, block->panel_width / WIDTH);
     if (s.column_end >= block->columns)
         return;
     s.column = s.column_end;
@@ -216,10 +220,10 @@ static void NAME(multiply)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_TILE(AS_TILE_ENTRY)};
     const int64_t long_row = (int64_t)ROW_VECTORS * WIDTH;
     int64_t done =
-        block->rows == 1 && block->panel == PANEL ? block->columns / long_row * long_row : 0;
+        block->rows == 1 && block->panel_width == PANEL ? block->columns / long_row * long_row : 0;
     if (done)
         NAME(dense_1x8)(block, &(sweep){.column_end = done, .b = block->b});
-    NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_step);
+    NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_stride);
 }
 
 #ifdef FOR_F32

@@ -6,10 +6,10 @@
 
 /* Zipping the two halves of a square's rows, once for each bit of LANES, transposes it. Only the
  * first `count` rows of the result are wanted. */
-RN_CPU_INLINE void transpose_square(float *to, int64_t to_step, const float *from,
-                                    int64_t from_step, int count) {
+RN_CPU_INLINE void transpose_square(float *to, int64_t to_stride, const float *from,
+                                    int64_t from_stride, int count) {
     vf rows[LANES], zipped[LANES];
-    EACH_OF(LANES, i) rows[i] = vf_load_some(from + i * from_step, count);
+    EACH_OF(LANES, i) rows[i] = vf_load_some(from + i * from_stride, count);
     RN_CPU_UNROLL for (int left = LANES; left > 1; left /= 2) {
         EACH_OF(LANES / 2, i) {
             zipped[2 * i] = vf_zip_low(rows[i], rows[i + LANES / 2]);
@@ -19,22 +19,22 @@ RN_CPU_INLINE void transpose_square(float *to, int64_t to_step, const float *fro
     }
     EACH_OF(LANES, i) {
         if (i < count)
-            vf_store(to + i * to_step, rows[i]);
+            vf_store(to + i * to_stride, rows[i]);
     }
 }
 
 /* There are at least LANES columns. The last squares overlap those before them. */
-static void transpose(float *to, int64_t to_step, const float *from, int64_t from_step,
+static void transpose(float *to, int64_t to_stride, const float *from, int64_t from_stride,
                       int64_t rows, int64_t columns) {
     for (int64_t row = 0; row < rows; row += LANES)
         for (int64_t column = 0; column < columns; column += LANES) {
             int64_t i = RN_MAX(RN_MIN(row, rows - LANES), 0), j = RN_MIN(column, columns - LANES);
-            float *square = to + i * to_step + j;
-            const float *source = from + j * from_step + i;
+            float *square = to + i * to_stride + j;
+            const float *source = from + j * from_stride + i;
             if (rows < LANES)
-                transpose_square(square, to_step, source, from_step, (int)rows);
+                transpose_square(square, to_stride, source, from_stride, (int)rows);
             else
-                transpose_square(square, to_step, source, from_step, LANES);
+                transpose_square(square, to_stride, source, from_stride, LANES);
         }
 }
 
@@ -51,10 +51,10 @@ RN_CPU_INLINE void pool_pixels(const rn_cpu_pooling_row *run, float *out, const 
     for (int64_t i = 0; i < run->rows; i++) {
         EACH_PIXEL(p) sums[p] = vf_set(0);
         for (int64_t j = 0; j < run->columns; j++) {
-            const float *cell = x + i * run->row_step + j * run->column_step;
+            const float *cell = x + i * run->row_stride + j * run->column_stride;
             EACH_PIXEL(p) {
-                RN_PREFETCH(cell + p * run->pixel_step + run->ahead);
-                vf value = vf_load_some(cell + p * run->pixel_step, lanes);
+                RN_PREFETCH(cell + p * run->pixel_stride + run->prefetch_offset);
+                vf value = vf_load_some(cell + p * run->pixel_stride, lanes);
                 if (average)
                     sums[p] = vf_add(sums[p], value);
                 else
@@ -73,11 +73,11 @@ RN_CPU_INLINE void pool_run(rn_cpu_pooling_row run, float *out, const float *x, 
     int64_t p = 0;
     for (; p + POOL_PIXELS <= run.pixels; p += POOL_PIXELS)
         EACH_VECTOR(c, lanes, run.channels,
-                    pool_pixels(&run, out + p * run.channels + c, x + p * run.pixel_step + c,
+                    pool_pixels(&run, out + p * run.channels + c, x + p * run.pixel_stride + c,
                                 POOL_PIXELS, lanes, average));
     for (; p < run.pixels; p++)
         EACH_VECTOR(c, lanes, run.channels,
-                    pool_pixels(&run, out + p * run.channels + c, x + p * run.pixel_step + c, 1,
+                    pool_pixels(&run, out + p * run.channels + c, x + p * run.pixel_stride + c, 1,
                                 lanes, average));
 }
 
@@ -85,10 +85,10 @@ RN_CPU_INLINE void pool_run(rn_cpu_pooling_row run, float *out, const float *x, 
 static void pool_2x2(rn_cpu_pooling_row run, float *out, const float *x) {
     for (int64_t p = 0; p < run.pixels; p++, out += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
-            const float *top = x + p * run.pixel_step + c, *bottom = top + run.row_step;
+            const float *top = x + p * run.pixel_stride + c, *bottom = top + run.row_stride;
             vf first =
-                vf_maximum(vf_load_some(top + run.column_step, lanes), vf_load_some(top, lanes));
-            vf second = vf_maximum(vf_load_some(bottom + run.column_step, lanes),
+                vf_maximum(vf_load_some(top + run.column_stride, lanes), vf_load_some(top, lanes));
+            vf second = vf_maximum(vf_load_some(bottom + run.column_stride, lanes),
                                    vf_load_some(bottom, lanes));
             vf_store_some(out + c, lanes, vf_maximum(second, first));
         });
@@ -107,12 +107,13 @@ static void pool(const rn_cpu_pooling_row *run, float *out, const float *x) {
         pool_run(*run, out, x, false);
 }
 
-#define EACH_CELL(at)                       \
-    for (int64_t i = 0; i < run->rows; i++) \
-        for (int64_t j = 0, at = i * run->row_step; j < run->columns; j++, at += run->column_step)
+#define EACH_CELL(at)                                                   \
+    for (int64_t i = 0; i < run->rows; i++)                             \
+        for (int64_t j = 0, at = i * run->row_stride; j < run->columns; \
+             j++, at += run->column_stride)
 
 RN_CPU_INLINE void give(const rn_cpu_pooling_row *run, float *dx, int lanes, vf term) {
-    vf_store_some(dx, lanes, vf_add(run->tiles ? vf_set(0) : vf_load_some(dx, lanes), term));
+    vf_store_some(dx, lanes, vf_add(run->is_partition ? vf_set(0) : vf_load_some(dx, lanes), term));
 }
 
 /* What a cell takes of dy, each lane of which is zeroed once some cell has taken it. */
@@ -128,7 +129,7 @@ RN_CPU_INLINE void give_to_maximum(const rn_cpu_pooling_row *run, float *dx, vf 
                                    int lanes) {
     vf most = vf_set(-INFINITY);
     EACH_CELL(at) {
-        RN_PREFETCH(x + at + run->ahead);
+        RN_PREFETCH(x + at + run->prefetch_offset);
         most = vf_maximum(vf_load_some(x + at, lanes), most);
     }
     EACH_CELL(at)
@@ -137,7 +138,8 @@ RN_CPU_INLINE void give_to_maximum(const rn_cpu_pooling_row *run, float *dx, vf 
 
 RN_CPU_INLINE void give_to_2x2(const rn_cpu_pooling_row *run, float *dx, vf dy, const float *x,
                                int lanes) {
-    const int64_t at[] = {0, run->column_step, run->row_step, run->row_step + run->column_step};
+    const int64_t at[] = {0, run->column_stride, run->row_stride,
+                          run->row_stride + run->column_stride};
     vf values[4];
     EACH_OF(4, i) values[i] = vf_load_some(x + at[i], lanes);
     vf most = vf_maximum(vf_maximum(values[0], values[1]), vf_maximum(values[2], values[3]));
@@ -151,7 +153,7 @@ RN_CPU_INLINE void give_to_all(const rn_cpu_pooling_row *run, float *dx, vf dy, 
 
 static void pool_grad(const rn_cpu_pooling_row *given, float *dx, const float *dy, const float *x) {
     const rn_cpu_pooling_row run = *given;
-    for (int64_t p = 0, at = 0; p < run.pixels; p++, at += run.pixel_step, dy += run.channels)
+    for (int64_t p = 0, at = 0; p < run.pixels; p++, at += run.pixel_stride, dy += run.channels)
         EACH_VECTOR(c, lanes, run.channels, {
             vf gradient = vf_load_some(dy + c, lanes);
             if (is_2x2_maximum(&run))

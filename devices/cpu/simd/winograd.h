@@ -51,8 +51,8 @@ static void points_of_cells(rn_cpu_winograd_points to, const rn_cpu_pixel_table 
     const rn_cpu_pixel_table input = *from;
     for (int64_t t = 0; t < tiles; t++)
         EACH_VECTOR(c, lanes, count,
-                    transform_tile(to.data + t * to.step + c, to.point_step, input.cells + 2 * t,
-                                   input.span, first + c, lanes));
+                    transform_tile(to.data + t * to.stride + c, to.point_stride,
+                                   input.pixels + 2 * t, input.span, first + c, lanes));
 }
 
 RN_CPU_INLINE void transform_taps(float *to, int64_t step, const float *taps, int64_t tap_step,
@@ -71,18 +71,18 @@ static void points_of_filter(rn_cpu_winograd_points to, rn_cpu_winograd_points f
                              int64_t columns) {
     for (int64_t i = 0; i < rows; i++)
         EACH_VECTOR(j, lanes, columns,
-                    transform_taps(to.data + i * to.step + j, to.point_step,
-                                   from.data + i * from.step + j, from.point_step, lanes));
+                    transform_taps(to.data + i * to.stride + j, to.point_stride,
+                                   from.data + i * from.stride + j, from.point_stride, lanes));
 }
 
 RN_CPU_INLINE void store_pixel(const rn_cpu_winograd_output *run, vf sum, int64_t at,
                                int64_t channel, int lanes) {
-    const float *bias = run->finish.bias, *residual = run->finish.residual;
+    const float *bias = run->bias_clamp.bias, *residual = run->bias_clamp.residual;
     if (bias)
         sum = vf_add(sum, vf_load_some(bias + channel, lanes));
     if (residual)
         sum = vf_add(sum, vf_load_some(residual + at, lanes));
-    vf_store_some(run->out + at, lanes, vf_clamp(sum, run->finish.low, run->finish.high));
+    vf_store_some(run->out + at, lanes, vf_clamp(sum, run->bias_clamp.low, run->bias_clamp.high));
 }
 
 /* Gives the total of the tile's sums, to be looked at for infinities and NaN. */
@@ -102,11 +102,11 @@ RN_CPU_INLINE vf finish_tile(const rn_cpu_winograd_output *run, const float *poi
     vf total = vf_add(vf_add(sums[0][0], sums[0][1]), vf_add(sums[1][0], sums[1][1]));
     if (run->pooled) {
         vf most = vf_max(vf_max(sums[0][0], sums[0][1]), vf_max(sums[1][0], sums[1][1]));
-        store_pixel(run, most, pixel / 2 * run->pixel_step + channel, channel, lanes);
+        store_pixel(run, most, pixel / 2 * run->pixel_stride + channel, channel, lanes);
         return total;
     }
     EACH_OF(2, i) EACH_OF(2, j) {
-        int64_t at = i * run->row_step + (pixel + j) * run->pixel_step + channel;
+        int64_t at = i * run->row_stride + (pixel + j) * run->pixel_stride + channel;
         if (i < run->rows && pixel + j < run->pixels)
             store_pixel(run, sums[i][j], at, channel, lanes);
     }
@@ -119,8 +119,8 @@ static bool pixels_of_points(const rn_cpu_winograd_output *to, rn_cpu_winograd_p
     vf zeros = vf_set(0);
     for (int64_t pixel = 0; pixel < run.pixels; pixel += 2)
         EACH_VECTOR(c, lanes, run.channels, {
-            const float *points = from.data + pixel / 2 * from.step + c;
-            vf total = finish_tile(&run, points, from.point_step, pixel, c, lanes);
+            const float *points = from.data + pixel / 2 * from.stride + c;
+            vf total = finish_tile(&run, points, from.point_stride, pixel, c, lanes);
             zeros = vf_fma(total, vf_set(0), zeros);
         });
     return vmask_all(vf_less(zeros, vf_set(1)));
