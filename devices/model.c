@@ -61,6 +61,13 @@ static double window_cells(const rn_image_desc *image) {
            (double)image->rows.size * (double)image->columns.size;
 }
 
+/* Two products, and a softmax of the scores between them. */
+static double attention_flops(const rn_attention_desc *attention, double softmax_flops) {
+    double scores = (double)rn_shape_count(&attention->batch) * (double)attention->heads *
+                    (double)attention->queries * (double)attention->keys;
+    return scores * (2 * (double)(attention->size + attention->value_size) + softmax_flops);
+}
+
 static double kernel_flops(const rn_kernel_desc *desc) {
     /* For each element of the largest operand, besides the one that every family spends. */
     static const double extra[RN_FAMILY_COUNT] = {
@@ -77,6 +84,8 @@ static double kernel_flops(const rn_kernel_desc *desc) {
         return results;
     case RN_MATMUL:
         return code + 2 * results * (double)desc->matmul.k;
+    case RN_ATTENTION:
+        return attention_flops(&desc->attention, 1 + extra[RN_NORMALIZE]);
     case RN_CONV:
     case RN_CONV_INPUT_GRAD:
     case RN_CONV_FILTER_GRAD:

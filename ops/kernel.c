@@ -65,6 +65,16 @@ static void add_matmul(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) 
     add_view(fingerprint, &matmul->b.batches, matmul->batch.rank);
 }
 
+static void add_attention(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    const rn_attention_desc *attention = &desc->attention;
+    ADD_INTS(fingerprint, attention->heads, attention->key_heads, attention->queries,
+             attention->keys, attention->size, attention->value_size, attention->causal);
+    rn_fingerprint_add(fingerprint, &attention->scale, sizeof attention->scale);
+    add_ints(fingerprint, attention->batch.dims, attention->batch.rank);
+    for (int i = 0; i < desc->input_count; i++)
+        add_view(fingerprint, &desc->views[i], attention->batch.rank + 3);
+}
+
 static void add_image(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_image_desc *image = &desc->image;
     ADD_INTS(fingerprint, image->batch, image->channels, image->out_channels, image->groups,
@@ -99,6 +109,7 @@ static const struct {
     [RN_CONV_FILTER_GRAD] = {"convolution filter gradient", add_image},
     [RN_POOL_GRAD] = {"pooling gradient", add_image},
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
+    [RN_ATTENTION] = {"attention", add_attention},
 };
 
 const char *rn_family_name(rn_family family) {
@@ -111,7 +122,8 @@ bool rn_family_has_windows(rn_family family) {
 
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
     size_t operand_count = (size_t)desc->input_count + (size_t)desc->output_count;
-    size_t view_count = desc->code_length ? (size_t)desc->input_count : 0;
+    bool has_views = desc->code_length || desc->family == RN_ATTENTION;
+    size_t view_count = has_views ? (size_t)desc->input_count : 0;
     desc->operands = rn_arena_copy(arena, desc->operands, operand_count, sizeof(rn_operand));
     desc->code = rn_arena_copy(arena, desc->code, (size_t)desc->code_length, sizeof(rn_instr));
     desc->views = rn_arena_copy(arena, desc->views, view_count, sizeof(rn_view));

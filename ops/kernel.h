@@ -156,6 +156,10 @@ typedef enum rn_family {
      * i32 of the scores' shape: the boxes that are chosen, best first, and then -1s. Of equal
      * scores the earlier is better. Only the CPU has it. */
     RN_SUPPRESS,
+    /* Queries, keys, values and perhaps a mask to softmax(query @ key' * scale + mask) @ value; see
+     * rn_attention_desc. Floats. It is the whole form of a composite op, so any device may decline
+     * it, and then runs the op's lowering. */
+    RN_ATTENTION,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -218,6 +222,24 @@ typedef struct rn_matmul_desc {
     rn_matrix a, b;
 } rn_matmul_desc;
 
+/* Input i is read through views[i], over these axes:
+ *
+ *     0  query  [batch..., heads, queries, size]
+ *     1  key    [batch..., key_heads, keys, size]
+ *     2  value  [batch..., key_heads, keys, value_size]
+ *     3  mask   [batch..., heads, queries, keys]
+ *
+ * The result is a dense [batch..., heads, queries, value_size]. Head h of the queries reads head
+ * h / (heads / key_heads) of the keys and values. The mask is a bool, or is added to the scores and
+ * has the query's dtype or f32. A query does not see a key whose mask is false or -inf. A query
+ * that sees no key gives zeros. */
+typedef struct rn_attention_desc {
+    rn_shape batch;
+    int64_t heads, key_heads, queries, keys, size, value_size;
+    double scale;
+    bool causal; /* query i also sees no key after i + keys - queries */
+} rn_attention_desc;
+
 /* One spatial axis: output cell o reads input cells o * stride - pad_before + i * dilation, for i
  * below size. Cells outside the input are padding. RN_CONV may leave the last cells unread. */
 typedef struct rn_window {
@@ -251,7 +273,7 @@ typedef struct rn_kernel_desc {
     const rn_operand *operands;
     int code_length, piece_count;
     const rn_instr *code;
-    const rn_view *views; /* one for each input, where there is code */
+    const rn_view *views; /* one for each input, where there is code, and for RN_ATTENTION */
     const rn_piece *pieces;
     union {
         rn_shape map, compact;
@@ -260,6 +282,7 @@ typedef struct rn_kernel_desc {
         rn_top_k_desc top_k;
         rn_suppress_desc suppress;
         rn_matmul_desc matmul;
+        rn_attention_desc attention;
         rn_image_desc image;
         rn_distribution distribution;
     };

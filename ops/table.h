@@ -28,11 +28,11 @@
     X(count_nonzero) X(argmax) X(argmin) X(cumsum) X(cumprod)
 #define RN_LAYER_OPS(X)                                                                          \
     X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
-    X(max_pool_with_argmax) X(avg_pool)
+    X(max_pool_with_argmax) X(avg_pool) X(attention)
 #define RN_IMAGE_OPS(X)                                                                          \
     X(resize) X(crop_and_resize) X(non_max_suppression) X(batched_non_max_suppression)
 #define RN_NORMALIZATION_OPS(X)                                                                  \
-    X(softmax) X(log_softmax) X(l2_normalize) X(layer_norm) X(batch_normalization)               \
+    X(softmax) X(log_softmax) X(l2_normalize) X(layer_norm) X(rms_norm) X(batch_normalization)   \
     X(moving_batch_norm) X(local_response_normalization) X(dropout)
 #define RN_LOSS_OPS(X)                                                                           \
     X(softmax_cross_entropy_with_logits) X(sparse_softmax_cross_entropy_with_logits)             \
@@ -88,7 +88,7 @@
     X(select) X(compact) X(take_masked) X(sum_like) X(broadcast_like) X(reshape_like)            \
     X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(cond)       \
     X(while_loop) X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)  \
-    X(einsum_grad) X(neighbour_sum) X(suppress) X(count_true)
+    X(einsum_grad) X(neighbour_sum) X(suppress) X(count_true) X(regroup_heads)
 
 /* X(another name that users may write, the op). The op's summary mentions it. */
 #define RN_OP_SYNONYMS(X)                                                                        \

@@ -13,6 +13,10 @@ typedef struct cpu_backend {
 } cpu_backend;
 
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
+    if (desc->family == RN_ATTENTION && ((rn_cpu *)device)->isa) {
+        *out_reason = "only the reference kernels take a whole attention";
+        return false;
+    }
     if (!desc->is_pooled || rn_cpu_conv_can_pool((rn_cpu *)device, desc))
         return true;
     *out_reason = "this convolution is better pooled by a kernel of its own";

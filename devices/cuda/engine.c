@@ -69,6 +69,8 @@ rn_cuda_needs rn_cuda_needs_of(int capability, const rn_kernel_desc *desc) {
         return (rn_cuda_needs){.refusal = "cuBLAS and cuDNN take no epilogue"};
     if (desc->family == RN_SUPPRESS)
         return (rn_cuda_needs){.refusal = "non-max suppression runs only on the CPU"};
+    if (desc->family == RN_ATTENTION)
+        return (rn_cuda_needs){.refusal = "there is no CUDA kernel for a whole attention"};
     const rn_cuda_engine *engine = first_choices[desc->family];
     rn_cuda_part runner = engine && engine->takes(capability, desc) ? engine->library : RN_NVRTC;
     /* cuRAND's uniform numbers include 1, and it takes a kernel to turn that into 0. */

@@ -59,7 +59,8 @@ static unsigned dependence_of(uint8_t *notes, const rn_node *node) {
 static unsigned role_beside_data(uint8_t *notes, const rn_call *call, int p, unsigned result) {
     if (is_layer(call) || (call->op == &rn_op_bias_add && p))
         return WEIGHT;
-    if (call->op == &rn_op_batch_normalization || call->op == &rn_op_layer_norm)
+    if (call->op == &rn_op_batch_normalization || call->op == &rn_op_layer_norm ||
+        call->op == &rn_op_rms_norm)
         return is_among(call->op->params[p].name, "mean|variance") ? STATISTIC : WEIGHT;
     if (call->op == &rn_op_add && *note_of(notes, rn_call_tensor(call, !p)) & AWAITS_BIAS)
         return WEIGHT;

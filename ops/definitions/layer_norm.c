@@ -1,10 +1,10 @@
-/* Layer normalisation, and the spreading of its weights over the axes. */
+/* Layer normalisation and RMS normalisation, which differ in whether the mean is subtracted. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
-enum { X, GAMMA, BETA, AXIS, EPSILON };
+/* ---- Broadcasting the gain and the offset ---- */
 
-/* Gamma or beta may have just the normalised axes, as in Keras. Any other broadcasts to x. */
+/* Weights may have just the normalised axes, as in Keras. Any other shape broadcasts to x. */
 static rn_shape weights_as_broadcast(const rn_shape *weights, const rn_shape *x,
                                      const rn_arg *axis) {
     if (weights->rank != axis->count)
@@ -24,12 +24,6 @@ static rn_status check_weights(const rn_call *call, int param, const rn_shape *x
     bool lies_along_axes =
         call->args[param].given && rn_call_shape(call, param)->rank == axis->count;
     return rn_check_fits(call, param, lies_along_axes ? &normalised : x);
-}
-
-static rn_status infer_layer_norm(const rn_call *call, rn_shape *out) {
-    *out = *rn_call_shape(call, X);
-    RN_TRY(check_weights(call, GAMMA, out, &call->args[AXIS]));
-    return check_weights(call, BETA, out, &call->args[AXIS]);
 }
 
 enum { WEIGHTS, WEIGHTS_LIKE, WEIGHTS_AXIS };
@@ -65,7 +59,7 @@ static const rn_value *sum_for_weights(rn_builder *b, const rn_call *call, const
         .name = "axis", .kind = RN_PARAM_INTS \
     }
 
-/* Gamma or beta in the shape of x. */
+/* Gives the gain or the offset the shape of x. */
 const rn_op_def rn_op_layer_weights = {
     .name = "layer_weights",
     .params = RN_PARAMS({.name = "weights", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
@@ -76,94 +70,157 @@ const rn_op_def rn_op_layer_weights = {
     RN_LINEAR(layer_weights, sum_for_weights, WEIGHTS_PARAMS),
 };
 
-static const rn_value *layer_weights(rn_builder *b, const rn_call *call, int param) {
-    return RN_CALL(b, layer_weights, rn_arg_term(call, param), rn_arg_term(call, X),
-                   rn_arg_term(call, AXIS));
+/* ---- The ops. Their variant is an rn_normalization. ---- */
+
+/* Only layer_norm has an offset. The axes and epsilon follow the weights. */
+enum { X, GAIN, OFFSET };
+
+static bool subtracts_mean(const rn_call *call) {
+    return call->op->variant == RN_STANDARDIZE;
 }
 
-/* Neighbouring axes take one kernel. */
-static const rn_value *standardize(rn_builder *b, const rn_call *call, unsigned axes) {
-    const rn_value *x = rn_call_tensor(call, X);
-    double epsilon = call->args[EPSILON].real;
-    int from = 0;
-    while (from < x->shape.rank && !rn_has_axis(axes, from))
-        from++;
-    int to = from + call->args[AXIS].count;
-    if (axes == (1U << to) - (1U << from)) {
-        rn_kernel_desc desc = rn_axis_kernel(RN_NORMALIZE, &x->shape, from, to);
-        desc.axis.normalization = RN_STANDARDIZE;
-        desc.axis.epsilon = epsilon;
-        return rn_emit_one(b, desc, &x, &(rn_type){x->dtype, x->shape});
-    }
-    x = rn_widen(b, x);
-    rn_results moments =
-        rn_apply(b, &rn_op_moments, RN_TERMS(RN_VAL(x), rn_arg_term(call, AXIS), RN_FLAG(true)));
-    if (!moments.values)
+static int axis_param(const rn_call *call) {
+    return subtracts_mean(call) ? OFFSET + 1 : GAIN + 1;
+}
+
+static int epsilon_param(const rn_call *call) {
+    return axis_param(call) + 1;
+}
+
+static rn_status infer_norm(const rn_call *call, rn_shape *out) {
+    *out = *rn_call_shape(call, X);
+    for (int param = GAIN; param < axis_param(call); param++)
+        RN_TRY(check_weights(call, param, out, &call->args[axis_param(call)]));
+    return RN_OK;
+}
+
+static const rn_value *layer_weights(rn_builder *b, const rn_call *call, int param) {
+    return RN_CALL(b, layer_weights, rn_arg_term(call, param), rn_arg_term(call, X),
+                   rn_arg_term(call, axis_param(call)));
+}
+
+static const rn_value *mean_over_axes(rn_builder *b, const rn_call *call, const rn_value *x) {
+    return RN_CALL(b, reduce_mean, RN_VAL(x), rn_arg_term(call, axis_param(call)), RN_FLAG(true));
+}
+
+static const rn_value *centred(rn_builder *b, const rn_call *call, const rn_value *x) {
+    return subtracts_mean(call) ? rn_sub(b, x, mean_over_axes(b, call, x)) : x;
+}
+
+/* 1 / sqrt(mean(x * x) + epsilon), for an x that is centred already. */
+static const rn_value *inverse_deviation(rn_builder *b, const rn_call *call, const rn_value *x) {
+    if (!x)
         return NULL;
-    const rn_value *inverse =
-        RN_UNARY(b, rsqrt, rn_add(b, moments.values[1], rn_like(b, x, epsilon)));
-    return rn_cast(b, rn_mul(b, rn_sub(b, x, moments.values[0]), inverse), call->dtype);
+    const rn_value *mean_square = mean_over_axes(b, call, rn_mul(b, x, x));
+    const rn_value *epsilon = rn_real_arg(b, call, epsilon_param(call), x->dtype);
+    return RN_UNARY(b, rsqrt, rn_add(b, mean_square, epsilon));
+}
+
+/* Halves are widened first, since their squares overflow from 256 on. */
+static const rn_value *normalize_in_steps(rn_builder *b, const rn_call *call) {
+    const rn_value *x = centred(b, call, rn_widen(b, rn_call_tensor(call, X)));
+    return rn_cast(b, rn_mul(b, x, inverse_deviation(b, call, x)), call->dtype);
+}
+
+/* Describes the one kernel that normalises x. Gives false if the axes are not adjacent. */
+static bool describe_kernel(const rn_call *call, rn_kernel_desc *out) {
+    const rn_shape *shape = rn_call_shape(call, X);
+    const rn_arg *axis = &call->args[axis_param(call)];
+    unsigned axes = rn_axes_of(axis, shape->rank);
+    int from = 0;
+    while (from < shape->rank && !rn_has_axis(axes, from))
+        from++;
+    int to = from + axis->count;
+    if (axes != (1U << to) - (1U << from))
+        return false;
+    *out = rn_axis_kernel(RN_NORMALIZE, shape, from, to);
+    out->output_count = 1;
+    out->axis.normalization = (rn_normalization)call->op->variant;
+    out->axis.epsilon = call->args[epsilon_param(call)].real;
+    return true;
 }
 
 static void lower_layer_norm(rn_builder *b, const rn_call *call, const rn_type *types,
                              const rn_value **out) {
-    unsigned axes = rn_axes_of(&call->args[AXIS], types->shape.rank);
-    *out = standardize(b, call, axes);
-    if (call->args[GAMMA].given)
-        *out = rn_mul(b, *out, layer_weights(b, call, GAMMA));
-    if (call->args[BETA].given)
-        *out = rn_add(b, *out, layer_weights(b, call, BETA));
+    rn_kernel_desc desc;
+    *out = describe_kernel(call, &desc) ? rn_emit_one(b, desc, call->args[X].tensors, types)
+                                        : normalize_in_steps(b, call);
+    if (call->args[GAIN].given)
+        *out = rn_mul(b, *out, layer_weights(b, call, GAIN));
+    if (call->args[OFFSET].given)
+        *out = rn_add(b, *out, layer_weights(b, call, OFFSET));
 }
 
-/* For s, x standardised, and h, dy * gamma: (h - mean(h) - s * mean(h * s)) / deviation */
-static const rn_value *through_layer_norm(rn_builder *b, const rn_call *call, const rn_value *s,
-                                          const rn_value *dy) {
-    rn_term axis = rn_arg_term(call, AXIS), keep = RN_FLAG(true);
-    const rn_value *x = rn_widen(b, rn_call_tensor(call, X)), *h = rn_widen(b, dy);
-    if (call->args[GAMMA].given)
-        h = rn_mul(b, h, rn_widen(b, layer_weights(b, call, GAMMA)));
+/* The gain stays outside the composite, where it can fuse with the elementwise ops that follow. */
+static void lower_rms_norm(rn_builder *b, const rn_call *call, const rn_type *types,
+                           const rn_value **out) {
+    (void)types;
+    rn_kernel_desc desc;
+    *out = normalize_in_steps(b, call);
+    if (describe_kernel(call, &desc))
+        rn_emit_composite(b, &desc, call->args[X].tensors, *out);
+    if (call->args[GAIN].given)
+        *out = rn_mul(b, *out, layer_weights(b, call, GAIN));
+}
+
+/* With s for the normalised x, and h for dy * gain: (centred(h) - s * mean(h * s)) / deviation */
+static const rn_value *gradient_of_x(rn_builder *b, const rn_call *call, const rn_value *s,
+                                     const rn_value *dy) {
+    const rn_value *x = centred(b, call, rn_widen(b, rn_call_tensor(call, X)));
+    const rn_value *h = rn_widen(b, dy);
+    if (call->args[GAIN].given)
+        h = rn_mul(b, h, rn_widen(b, layer_weights(b, call, GAIN)));
     s = rn_widen(b, s);
-    if (!s)
-        return NULL;
-    const rn_value *variance = RN_CALL(b, reduce_variance, RN_VAL(x), axis, keep);
-    const rn_value *inverse =
-        RN_UNARY(b, rsqrt, rn_add(b, variance, rn_real_arg(b, call, EPSILON, s->dtype)));
-    const rn_value *centred = rn_sub(b, h, RN_CALL(b, reduce_mean, RN_VAL(h), axis, keep));
-    const rn_value *along = RN_CALL(b, reduce_mean, RN_VAL(rn_mul(b, h, s)), axis, keep);
-    return rn_mul(b, rn_sub(b, centred, rn_mul(b, s, along)), inverse);
+    const rn_value *inverse = inverse_deviation(b, call, x), *centred_h = centred(b, call, h);
+    const rn_value *along = mean_over_axes(b, call, rn_mul(b, h, s));
+    return rn_mul(b, rn_sub(b, centred_h, rn_mul(b, s, along)), inverse);
 }
 
-static const rn_value *grad_layer_norm(rn_builder *b, const rn_grad *g) {
-    rn_arguments plain = rn_arguments_of(g->call);
-    plain.terms[GAMMA] = plain.terms[BETA] = RN_NONE;
+static const rn_value *grad_norm(rn_builder *b, const rn_grad *g) {
+    const rn_call *call = g->call;
+    rn_arguments unweighted = rn_arguments_of(call);
+    for (int param = GAIN; param < axis_param(call); param++)
+        unweighted.terms[param] = RN_NONE;
     const rn_value *dy = g->dy[0];
     if (g->param == X)
-        return through_layer_norm(b, g->call, rn_apply_to(b, &rn_op_layer_norm, &plain), dy);
-    if (g->param == GAMMA)
-        dy = rn_mul(b, dy, rn_apply_to(b, &rn_op_layer_norm, &plain));
-    return RN_CALL_ADJOINT(b, layer_weights, RN_VAL(rn_grad_tensor(g)), plain.terms[X],
-                           plain.terms[AXIS], RN_VAL(dy));
+        return gradient_of_x(b, call, rn_apply_to(b, call->op, &unweighted), dy);
+    if (g->param == GAIN)
+        dy = rn_mul(b, dy, rn_apply_to(b, call->op, &unweighted));
+    return RN_CALL_ADJOINT(b, layer_weights, RN_VAL(rn_grad_tensor(g)), unweighted.terms[X],
+                           unweighted.terms[axis_param(call)], RN_VAL(dy));
 }
+
+#define NORM_INPUT \
+    { .name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS }
+#define NORM_WEIGHTS(keyword, other_keyword)                                                    \
+    {                                                                                           \
+        .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, .default_value = "none", \
+        .alias = other_keyword                                                                  \
+    }
+#define NORM_AXIS \
+    { .name = "axis", .kind = RN_PARAM_INTS, .default_value = "-1", .alias = "axes" }
+#define NORM_EPSILON \
+    { .name = "epsilon", .kind = RN_PARAM_REAL, .default_value = "1e-5" }
 
 const rn_op_def rn_op_layer_norm = {
     .name = "layer_norm",
     .summary = "(x - mean) / sqrt(variance + epsilon) over the axes, times gamma, plus beta. Those "
                "two have just the normalised axes, or else broadcast to x.",
-    .params =
-        RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
-                  {.name = "gamma",
-                   .kind = RN_PARAM_TENSOR,
-                   .dtypes = RN_FLOATS,
-                   .default_value = "none",
-                   .alias = "scale"},
-                  {.name = "beta",
-                   .kind = RN_PARAM_TENSOR,
-                   .dtypes = RN_FLOATS,
-                   .default_value = "none",
-                   .alias = "offset"},
-                  {.name = "axis", .kind = RN_PARAM_INTS, .default_value = "-1", .alias = "axes"},
-                  {.name = "epsilon", .kind = RN_PARAM_REAL, .default_value = "1e-5"}),
-    .infer = infer_layer_norm,
+    .params = RN_PARAMS(NORM_INPUT, NORM_WEIGHTS("gamma", "scale"), NORM_WEIGHTS("beta", "offset"),
+                        NORM_AXIS, NORM_EPSILON),
+    .variant = RN_STANDARDIZE,
+    .infer = infer_norm,
     .lower = lower_layer_norm,
-    .grad = grad_layer_norm,
+    .grad = grad_norm,
+};
+
+const rn_op_def rn_op_rms_norm = {
+    .name = "rms_norm",
+    .summary = "x / sqrt(mean(x * x) + epsilon) over the axes, times gain, which has just the "
+               "normalised axes, or else broadcasts to x.",
+    .params = RN_PARAMS(NORM_INPUT, NORM_WEIGHTS("gain", "scale"), NORM_AXIS, NORM_EPSILON),
+    .variant = RN_ROOT_MEAN_SQUARE,
+    .infer = infer_norm,
+    .lower = lower_rms_norm,
+    .grad = grad_norm,
 };

@@ -22,6 +22,7 @@ static rn_reference_kernel *const kernels[RN_FAMILY_COUNT] = {
     [RN_CONV_FILTER_GRAD] = rn_reference_conv_filter_grad,
     [RN_POOL_GRAD] = rn_reference_pool_grad,
     [RN_SUPPRESS] = rn_reference_suppress,
+    [RN_ATTENTION] = rn_reference_attention,
 };
 
 rn_status rn_reference_run(const rn_kernel_desc *desc, void *const *operands) {

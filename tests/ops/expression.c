@@ -110,15 +110,17 @@ static rn_text write_graph(const char *expression, const feeds *f, bool named) {
     return source;
 }
 
-typedef enum way { REFERENCE, TUNED, CONVERTED } way;
+typedef enum way { REFERENCE, WHOLE, TUNED, CONVERTED } way;
 
 static void check_once(const expression_case *c, const feeds *f, way how) {
-    static const char *const ways[] = {"reference", "tuned", "converted"};
-    bool tuned = how != REFERENCE;
-    const char *settings =
-        tuned ? "disable=cuda" : "disable=cuda cpu_kernels=reference optimize=false";
-    rn_text source = write_graph(c->expression, f, tuned);
-    rn_label context = rn_label_printf("%s (%s)", c->expression, ways[how]);
+    static const struct {
+        const char *name, *settings;
+    } ways[] = {[REFERENCE] = {"reference", "disable=cuda cpu_kernels=reference optimize=false"},
+                [WHOLE] = {"reference, optimised", "disable=cuda cpu_kernels=reference"},
+                [TUNED] = {"tuned", "disable=cuda"},
+                [CONVERTED] = {"converted", "disable=cuda"}};
+    rn_text source = write_graph(c->expression, f, how >= TUNED);
+    rn_label context = rn_label_printf("%s (%s)", c->expression, ways[how].name);
     rn_graph *graph;
     rn_session *session = NULL;
     rn_fetch result = {"result", NULL};
@@ -129,7 +131,7 @@ static void check_once(const expression_case *c, const feeds *f, way how) {
         rn_graph_free(original);
     }
     if (!status) {
-        session = session_of(graph, settings);
+        session = session_of(graph, ways[how].settings);
         status = rn_session_run(session, f->items, f->count, &result, 1);
     }
     if (!strncmp(c->expected, "error: ", strlen("error: "))) {

@@ -15,9 +15,10 @@ typedef struct expression_case {
     const char *inputs[MOST_INPUTS + 1];
 } expression_case;
 
-/* Checks it on the reference kernels unoptimised, and on the tuned ones optimised. The second time
- * each input size n is a dimension named "size_n", and the shape known at load must fit the result.
- * The third time it has also been saved as source and loaded again. */
+/* Checks it four ways: on the reference kernels, unoptimised and then optimised, when they take
+ * composite ops whole; on the tuned kernels; and on those after saving it as source and loading it
+ * again. In the last two each input size n is a dimension named "size_n". The shape that is known
+ * at load must fit the result. */
 void check_expression(const expression_case *c);
 
 #define CHECK_EXPRESSIONS(cases)                             \

@@ -1,5 +1,5 @@
-/* Every op against what real TensorFlow gave for it, in the file that record.py writes, or against
- * the example in its row of the selftest. */
+/* Every op against what TensorFlow or PyTorch gave for it, in the files that record.py and
+ * record_torch.py write, or against the example in its row of the selftest. */
 #include <stdio.h>
 #include <string.h>
 
@@ -9,8 +9,11 @@
 
 static char text[1 << 17];
 
-static void read_recording(void) {
-    FILE *file = fopen(RUNNEL_SOURCE_DIR "/tests/ops/recorded.txt", "r");
+#define FROM_TENSORFLOW RUNNEL_SOURCE_DIR "/tests/ops/recorded.txt"
+#define FROM_PYTORCH RUNNEL_SOURCE_DIR "/tests/ops/recorded_torch.txt"
+
+static void read_recording(const char *path) {
+    FILE *file = fopen(path, "r");
     require(file);
     size_t length = fread(text, 1, sizeof text, file);
     fclose(file);
@@ -33,8 +36,8 @@ static void check_steps(const char *graph, const expression_case *c) {
     rn_text_release(&source);
 }
 
-static void results_are_tensorflows(void **state) {
-    read_recording();
+static void check_recording(const char *path) {
+    read_recording(path);
     expression_case c = {0};
     size_t input_count = 0;
     rn_text graph = {0};
@@ -60,6 +63,14 @@ static void results_are_tensorflows(void **state) {
             check_expression(&c);
     }
     rn_text_release(&graph);
+}
+
+static void results_are_tensorflows(void **state) {
+    check_recording(FROM_TENSORFLOW);
+}
+
+static void composite_ops_give_pytorchs_results(void **state) {
+    check_recording(FROM_PYTORCH);
 }
 
 static void check_example(const selftest_case *row) {
@@ -91,13 +102,13 @@ static bool has_example(const char *op) {
     return false;
 }
 
-/* TensorFlow's random streams are not cuRAND's, and the rest act on files and sessions; other tests
- * have them. */
+/* TensorFlow's random streams are not cuRAND's, and the rest act on files and sessions or are
+ * recorded from PyTorch; other tests have them. */
 static void every_op_is_recorded(void **state) {
     const char *others =
         "random_uniform|random_normal|truncated_normal|glorot_uniform|glorot_normal|"
-        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub";
-    read_recording();
+        "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub|attention|rms_norm";
+    read_recording(FROM_TENSORFLOW);
     for (size_t op = 0; rn_op_name(op); op++) {
         /* A list cannot be fetched, so an op that gives one stands inside another. */
         char before = rn_op_find(rn_op_name(op))->flags & RN_GIVES_LIST ? '(' : '\n';
@@ -110,6 +121,7 @@ static void every_op_is_recorded(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(results_are_tensorflows),
+                                       cmocka_unit_test(composite_ops_give_pytorchs_results),
                                        cmocka_unit_test(rows_give_their_examples),
                                        cmocka_unit_test(every_op_is_recorded)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -133,6 +133,8 @@ const selftest_case selftest_cases[] = {
         .results = 2),
     ROW("avg_pool(x, ksize=[3, 2], strides=[2, 1], padding='SAME')", IMAGES),
     ROW("avg_pool(x, 3, 2, 1, ceil_mode=true, count_include_pad=true)", IMAGES),
+    ROW("attention(u, x, y, i > 0, causal=true)",
+        "u: T[2, 4, 3, 7]; x: T[2, 2, 5, 7]; y: T[2, 2, 5, 9]; i: i32[3, 5]"),
 
     ROW("resize(x, [14, 6], 'nearest')", IMAGES),
     ROW("resize(x, [5, 9])", "x: f32[2, 7, 6, 4]"),
@@ -145,6 +147,7 @@ const selftest_case selftest_cases[] = {
     ROW("log_softmax(x, axis=1)", CUBE),
     ROW("l2_normalize(x, axis=1)", X),
     ROW("layer_norm(x, q, y)", X_Y "; q: T[37]"),
+    ROW("rms_norm(x, y)", X_Y),
     ROW("batch_normalization(x, y, q, y, q)", X_Y "; q: T[37]"),
     ROW("moving_batch_norm(x, m, v, y) + m * v",
         "x: T[37, 3]; y: T[3]; var m = zeros([3], T); var v = ones([3], T)"),
