@@ -10,7 +10,7 @@ static const char *keep(rn_library *library, const char *text) {
     return copy ? copy : "out of memory";
 }
 
-/* ---- For the steps ---- */
+/* ---- For the callbacks ---- */
 
 rn_status rn_library_bind(const rn_library *library, const rn_symbol *symbols, size_t count,
                           void *table) {
@@ -60,7 +60,7 @@ static rn_status load_matches(rn_library *library, const char *neighbour, const 
     return status;
 }
 
-/* A link's own folder comes first, then that of the file that it leads to. */
+/* If the copy is a symbolic link, its own folder is tried before its target's. */
 rn_status rn_library_load_beside(rn_library *library, const char *pattern, bool required) {
     const rn_library_file *copy = &library->current->file;
     size_t before = library->companions.count;
@@ -95,14 +95,14 @@ static rn_status find_copies(rn_library *library, const rn_library_request *requ
     if (!status && last)
         status = RN_PUSH(found, (rn_library_file){last, last, "the system"});
     for (size_t i = 0; !status && i < found.count; i++)
-        status = RN_PUSH(library->attempts,
-                         (rn_attempt){found.items[i], RN_STAGE_SHADOWED, RN_SHARED_SOUND, "", ""});
+        status = RN_PUSH(library->attempts, (rn_library_attempt){found.items[i], RN_STAGE_SHADOWED,
+                                                                 RN_SHARED_SOUND, "", ""});
     rn_free(found.items);
     return status;
 }
 
 static rn_status try_current(rn_library *library, const rn_library_request *request) {
-    rn_attempt *attempt = library->current;
+    rn_library_attempt *attempt = library->current;
     rn_log(request->logger, RN_LOG_DEBUG, "Trying %s", attempt->file.path);
     attempt->stage = RN_STAGE_INSPECT;
     if (attempt->file.path != request->last_resort)
@@ -120,7 +120,7 @@ static rn_status try_current(rn_library *library, const rn_library_request *requ
     return RN_OK;
 }
 
-/* Whatever stayed loaded would answer to its name in place of the next copy's files. */
+/* A file that stayed loaded would be found by name, in place of the next copy's companions. */
 static void unload_current(rn_library *library) {
     rn_shared_unload(library->shared);
     while (library->companions.count)
@@ -160,8 +160,8 @@ static const char *describe_absence(rn_library *library, const rn_library_reques
 }
 
 /* The copy that got furthest says most about what is wrong. */
-static const rn_attempt *furthest_attempt(const rn_library *library) {
-    const rn_attempt *best = library->attempts.items;
+static const rn_library_attempt *furthest_attempt(const rn_library *library) {
+    const rn_library_attempt *best = library->attempts.items;
     for (size_t i = 1; i < library->attempts.count; i++)
         if (library->attempts.items[i].stage > best->stage)
             best = &library->attempts.items[i];
@@ -171,7 +171,7 @@ static const rn_attempt *furthest_attempt(const rn_library *library) {
 static void log_attempts(const rn_library *library, const rn_library_request *request) {
     rn_log_level level = library->shared ? RN_LOG_INFO : request->broken_level;
     for (size_t i = 0; i < library->attempts.count; i++) {
-        const rn_attempt *attempt = &library->attempts.items[i];
+        const rn_library_attempt *attempt = &library->attempts.items[i];
         const char *path = attempt->file.path, *file = rn_path_file_name(path);
         if (attempt->stage == RN_STAGE_OPEN)
             rn_log(request->logger, RN_LOG_INFO,
@@ -186,11 +186,11 @@ static void log_attempts(const rn_library *library, const rn_library_request *re
     }
 }
 
-/* Short of memory, it leaves out the first ones. */
+/* If memory runs out, the list lacks its first entries. */
 static const rn_library_info *list_copies(rn_library *library, const rn_library_request *request) {
     const rn_library_info *list = NULL;
     for (size_t i = library->attempts.count; i--;) {
-        const rn_attempt *attempt = &library->attempts.items[i];
+        const rn_library_attempt *attempt = &library->attempts.items[i];
         const char *status = attempt->stage == RN_STAGE_OPEN       ? "ok"
                              : attempt->stage == RN_STAGE_SHADOWED ? "shadowed"
                                                                    : "broken";
@@ -222,7 +222,8 @@ bool rn_library_open(rn_library *library, const rn_library_request *request) {
         give_up(library, request, "missing", describe_absence(library, request));
     } else {
         try_copies(library, request);
-        const rn_attempt *shown = library->current ? library->current : furthest_attempt(library);
+        const rn_library_attempt *shown =
+            library->current ? library->current : furthest_attempt(library);
         library->info = (rn_library_info){request->name,    library->shared ? "ok" : "broken",
                                           shown->file.path, shown->version,
                                           shown->reason,    list_copies(library, request)};

@@ -12,7 +12,7 @@ typedef struct rn_symbol {
     size_t offset;
 } rn_symbol;
 
-/* How far a copy got. */
+/* The stage that an attempt to open a copy reached. */
 typedef enum rn_library_stage {
     RN_STAGE_INSPECT,
     RN_STAGE_COMPANIONS,
@@ -22,24 +22,24 @@ typedef enum rn_library_stage {
     RN_STAGE_SHADOWED /* not tried, as an earlier copy works */
 } rn_library_stage;
 
-typedef struct rn_attempt {
+typedef struct rn_library_attempt {
     rn_library_file file;
     rn_library_stage stage;
     rn_shared_flaw flaw;
     const char *version, *reason; /* "" if there is none */
-} rn_attempt;
+} rn_library_attempt;
 
 /* Empty when zeroed. */
 typedef struct rn_library {
     rn_library_info info; /* its status is NULL until rn_library_open */
-    RN_LIST(rn_attempt) attempts;
-    rn_attempt *current;             /* the copy being tried, and then the one that is open */
+    RN_LIST(rn_library_attempt) attempts;
+    rn_library_attempt *current;     /* the copy being tried, and then the one that is open */
     rn_shared *shared;               /* NULL unless it is open or being tried */
     RN_LIST(rn_shared *) companions; /* in the order of loading */
     rn_arena arena;
 } rn_library;
 
-/* A failure turns the current copy down, with its message as the reason. */
+/* A callback. If it fails, the current copy is rejected, with its message as the reason. */
 typedef rn_status rn_library_step(void *context, rn_library *library);
 
 typedef struct rn_library_request {
@@ -57,21 +57,21 @@ typedef struct rn_library_request {
     rn_log_level missing_level, broken_level; /* for the log: no copy exists, or none works */
 } rn_library_request;
 
-/* Fills library->info, logs the outcome, and says whether it is open. Later calls only say that. */
+/* Fills library->info, logs the outcome, and says whether it is open. Later calls do no work. */
 bool rn_library_open(rn_library *library, const rn_library_request *request);
 /* Frees the records. An open library stays loaded: it may have threads and exit handlers. */
 void rn_library_release(rn_library *library);
 
-/* ---- For the steps ---- */
+/* ---- For the callbacks ---- */
 
 /* Fills the function pointers in `table`. The failure names the first symbol that is missing. */
 rn_status rn_library_bind(const rn_library *library, const rn_symbol *symbols, size_t count,
                           void *table);
 void rn_library_set_version(rn_library *library, const char *format, ...) RN_PRINTF(2, 3);
-/* These two inspect and load files that the current copy will ask for by name, so that it gets
- * these. The first loads all that match beside the copy; `pattern` may hold a '*'. */
+/* These two load companions: files that the current copy will ask for by name. Loading them first
+ * decides which it gets. This one loads all that match in its folder; `pattern` may hold a '*'. */
 rn_status rn_library_load_beside(rn_library *library, const char *pattern, bool required);
-/* Loads the first sound copy that the search finds. */
+/* This one loads the first valid copy that the search finds. */
 rn_status rn_library_load_dependency(rn_library *library, const rn_search *search,
                                      const char *file);
 

@@ -89,7 +89,7 @@ rn_status rn_search_expand(const char *pattern, rn_arena *arena, rn_names *paths
 typedef struct finder {
     const char *file, *root;
     rn_arena *arena;
-    rn_names paths; /* from the origin in hand */
+    rn_names paths; /* the candidates from the place being searched */
     rn_library_files *found;
 } finder;
 
@@ -104,8 +104,8 @@ static bool is_found(const finder *f, const rn_library_file *next) {
     return false;
 }
 
-/* Takes those of the paths in hand that lead to a file not yet found. `are_listed` says that they
- * come from a folder's listing, so that one which leads nowhere is a broken link. */
+/* Adds those of f->paths that lead to a file not yet found. `are_listed` says that they come from
+ * a folder's listing, so that one which leads nowhere is a broken link and is added too. */
 static rn_status take_files(finder *f, const char *origin, bool are_listed) {
     for (size_t i = 0; i < f->paths.count; i++) {
         rn_library_file candidate = {.path = f->paths.items[i], .origin = origin};
@@ -117,7 +117,7 @@ static rn_status take_files(finder *f, const char *origin, bool are_listed) {
     return RN_OK;
 }
 
-/* The paths in hand are folders. */
+/* The same when f->paths holds folders, in each of which the file is looked for. */
 static rn_status take_from_folders(finder *f, const char *origin) {
     RN_TRY(descend(f->file, f->arena, &f->paths));
     return take_files(f, origin, strchr(f->file, '*') != NULL);
@@ -132,7 +132,7 @@ static rn_status search_place(finder *f, const char *pattern) {
     return take_from_folders(f, pattern);
 }
 
-/* Adds to the paths in hand. */
+/* Searches the system's folders, after any that f->paths already holds. */
 static rn_status search_system(finder *f) {
     const char *origin = "the system's path";
     RN_TRY(rn_shared_system_paths(f->arena, f->root, f->file, &f->paths));
@@ -144,7 +144,7 @@ static rn_status search_system(finder *f) {
     return take_from_folders(f, origin);
 }
 
-/* Whoever sets the option means a relative folder, but the current directory stays out. */
+/* The option may name a relative folder. The current directory is still never searched. */
 static rn_status search_only(finder *f, const char *list) {
     const char *current;
     RN_TRY(rn_path_resolve(f->arena, ".", &current));
@@ -164,7 +164,8 @@ static rn_status search_only(finder *f, const char *list) {
 }
 
 static rn_status search_usual(finder *f, const char *const *places) {
-    /* A second copy beside the host program's would be bound to the first one's companions. */
+    /* A copy that is already loaded comes first, since a second would be linked to its companions.
+     */
     RN_TRY(rn_shared_loaded_paths(f->arena, f->file, &f->paths));
     RN_TRY(take_files(f, "this process", false));
     if (!RN_WINDOWS)

@@ -1,24 +1,24 @@
 /* The CUDA backend: opens the driver, and finds and describes the GPUs. */
 #include <stdlib.h>
 
-#include "devices/cuda/gpu.h"
+#include "devices/cuda/check.h"
 
 const char *rn_cuda_keep(rn_cuda_backend *backend, const char *text) {
     const char *copy = rn_arena_printf(&backend->arena, "%s", text);
     return copy ? copy : "out of memory";
 }
 
-const char *rn_cuda_absence(rn_cuda_backend *backend, rn_cuda_part part) {
-    const rn_library_info *info = &backend->loader.libraries[part].info;
+const char *rn_cuda_absence(rn_cuda_backend *backend, rn_cuda_component component) {
+    const rn_library_info *info = &backend->loader.libraries[component].info;
     const char *text =
-        rn_arena_printf(&backend->arena, "%s is %s: %s%s%s", rn_cuda_installs[part].title,
+        rn_arena_printf(&backend->arena, "%s is %s: %s%s%s", rn_cuda_installs[component].title,
                         info->status, info->path, *info->path ? ": " : "", info->reason);
     return text ? text : "out of memory";
 }
 
 /* ---- Finding the GPUs ---- */
 
-/* For figures that are only reported: 0 if the driver does not tell. */
+/* For figures that are only reported. Returns 0 if the driver does not give one. */
 static int optional_attribute(const rn_cuda_api *api, int handle, rn_cu_enum attribute) {
     int value = 0;
     return api->cuDeviceGetAttribute(&value, attribute, handle) == 0 ? value : 0;
@@ -67,7 +67,7 @@ static rn_status examine_gpu(rn_cuda_backend *backend, int ordinal, int *out_han
     RN_CUDA_TRY(&backend->loader.api, cuDeviceGet, out_handle, ordinal);
     RN_TRY(describe_gpu(backend, *out_handle, info));
     log_gpu(&backend->loader.config->logger, ordinal, info);
-    int capability = info->compute_capability, least = RN_CUDA_LEAST_CAPABILITY;
+    int capability = info->compute_capability, least = RN_CUDA_MIN_CAPABILITY;
     if (capability < least)
         return rn_fail(RN_UNAVAILABLE,
                        "%s is too old: it has compute capability %d.%d, and %d.%d is needed",
@@ -97,7 +97,7 @@ static rn_status add_gpu(rn_cuda_backend *backend, int ordinal, int handle, rn_d
 }
 
 static const char *describe_no_gpu(rn_cuda_backend *backend) {
-    const char *mask = getenv("CUDA_VISIBLE_DEVICES"); /* which hides GPUs even if empty */
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES"); /* set but empty hides every GPU */
     if (!mask)
         return "the CUDA driver finds no GPU";
     return rn_cuda_keep(
@@ -142,9 +142,9 @@ static rn_status find_gpus(rn_cuda_backend *backend) {
 
 static const rn_library_info *describe_library(rn_backend *base, size_t index) {
     rn_cuda_backend *backend = (rn_cuda_backend *)base;
-    if (index >= RN_CUDA_PARTS)
+    if (index >= RN_CUDA_COMPONENTS)
         return NULL;
-    rn_cuda_loader_open(&backend->loader, (rn_cuda_part)index);
+    rn_cuda_loader_open(&backend->loader, (rn_cuda_component)index);
     return &backend->loader.libraries[index].info;
 }
 

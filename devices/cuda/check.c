@@ -1,90 +1,136 @@
-/* Whether a library works on a GPU. Opening proves little, so each must give a known answer. */
+/* Known-answer checks of the libraries and of our Philox kernel. That a library opens proves
+ * little, so each must compute a tiny problem on the GPU and agree with the reference kernels. */
+#include "devices/cuda/check.h"
+
+#include <math.h>
+
 #include "devices/cuda/codegen/compiler.h"
 #include "devices/cuda/engine.h"
 #include "ops/reference.h"
 
-/* ---- The questions, whose answers come from the reference kernels ---- */
+/* ---- The problems ---- */
 
-enum { MOST_ELEMENTS = RN_CUDA_ALIGNMENT / sizeof(float), MOST_OPERANDS = 3 };
+enum { MAX_ELEMENTS = RN_CUDA_ALIGNMENT / sizeof(float), MAX_OPERANDS = 3, MAX_LAUNCHES = 2 };
 
-typedef struct question {
+typedef struct test {
     const rn_cuda_engine *engine;
     const char *what;
-    rn_kernel_desc desc;
-} question;
+    const rn_kernel_desc *desc;
+    bool with_jit;
+    int launches;
+} test;
 
-/* clang-format off */
-#define WINDOW_2_OVER_3 {.input = 3, .output = 2, .size = 2, .stride = 1, .dilation = 1}
-static const question questions[] = {
-    {&rn_cublas_engine, "a matrix product", {
-        .family = RN_MATMUL, .input_count = 2, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 6}, {RN_F32, 12}, {RN_F32, 8}},
-        .matmul = {.m = 2, .n = 4, .k = 3, .a = {.leading = 3}, .b = {.leading = 4}}}},
-    {&rn_cudnn_conv_engine, "a convolution", {
-        .family = RN_CONV, .input_count = 2, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 18}, {RN_F32, 24}, {RN_F32, 12}},
-        .image = {1, 2, 3, 1, WINDOW_2_OVER_3, WINDOW_2_OVER_3, false}}},
-    {&rn_curand_engine, "random numbers", {
-        .family = RN_RANDOM, .input_count = 1, .output_count = 1, .operands = (const rn_operand[]){{RN_U64, 2}, {RN_U32, 9}},
-        .distribution = RN_RANDOM_BITS}},
-    {&rn_nvrtc_engine, "a compiled kernel", {
-        .family = RN_MAP, .input_count = 1, .output_count = 1, .operands = (const rn_operand[]){{RN_F32, 5}, {RN_F32, 5}}, .code_length = 3,
-        .code = (const rn_instr[]){{.opcode = RN_EW_LOAD, .dtype = RN_F32},
-                                   {.opcode = RN_EW_MUL, .dtype = RN_F32},
-                                   {.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {1}}},
-        .views = (const rn_view[]){{.strides = {1}}}, .map = {1, {5}}}},
+static const rn_kernel_desc product = {
+    .family = RN_MATMUL,
+    .input_count = 2,
+    .output_count = 1,
+    .operands = (const rn_operand[]){{RN_F32, 6}, {RN_F32, 12}, {RN_F32, 8}},
+    .matmul = {.m = 2, .n = 4, .k = 3, .a = {.leading = 3}, .b = {.leading = 4}}};
+
+#define WINDOW_2_OVER_3 \
+    { .input = 3, .output = 2, .size = 2, .stride = 1, .dilation = 1 }
+static const rn_kernel_desc convolution = {
+    .family = RN_CONV,
+    .input_count = 2,
+    .output_count = 1,
+    .operands = (const rn_operand[]){{RN_F32, 18}, {RN_F32, 24}, {RN_F32, 12}},
+    .image = {1, 2, 3, 1, WINDOW_2_OVER_3, WINDOW_2_OVER_3, false}};
+
+static const rn_kernel_desc random_bits = {.family = RN_RANDOM,
+                                           .input_count = 1,
+                                           .output_count = 1,
+                                           .operands =
+                                               (const rn_operand[]){{RN_U64, 2}, {RN_U32, 9}},
+                                           .distribution = RN_RANDOM_BITS};
+
+static const rn_kernel_desc square = {
+    .family = RN_MAP,
+    .input_count = 1,
+    .output_count = 1,
+    .operands =
+        (const rn_operand[]){{RN_F32, RN_CUDA_PROBE_ELEMENTS}, {RN_F32, RN_CUDA_PROBE_ELEMENTS}},
+    .code_length = 3,
+    .code = (const rn_instr[]){{.opcode = RN_EW_LOAD, .dtype = RN_F32},
+                               {.opcode = RN_EW_MUL, .dtype = RN_F32},
+                               {.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {1}}},
+    .views = (const rn_view[]){{.strides = {1}}},
+    .map = {1, {RN_CUDA_PROBE_ELEMENTS}}};
+
+static const test library_tests[] = {
+    {&rn_cublas_engine, "a matrix product", &product, false, 1},
+    {&rn_cudnn_conv_engine, "a convolution", &convolution, false, 1},
+    {&rn_curand_engine, "random numbers", &random_bits, false, 1},
+    {&rn_nvrtc_engine, "a compiled kernel", &square, true, 1},
 };
-/* clang-format on */
+
+/* ---- Running one ---- */
 
 /* Every operand has a slot of its own, on the host and on the GPU. */
-typedef struct trial {
-    const question *question;
-    float host[MOST_OPERANDS][MOST_ELEMENTS], answer[MOST_ELEMENTS];
+typedef struct test_run {
+    const test *test;
+    float host[MAX_OPERANDS][MAX_ELEMENTS], answers[MAX_LAUNCHES][MAX_ELEMENTS];
     uint64_t seed_and_offset[2];
     rn_kernel *kernel;
     void *memory; /* the slots, then the scratch */
-} trial;
+} test_run;
 
-static void point_at_slots(trial *t, char *slots, void **operands) {
-    for (size_t i = 0; i < MOST_OPERANDS; i++)
-        operands[i] = slots + i * sizeof t->host[0];
-    if (t->question->desc.family == RN_RANDOM)
-        operands[0] = t->seed_and_offset;
+static void point_at_slots(test_run *t, char *slots, void **operands) {
+    uint32_t host_inputs = rn_kernel_host_inputs(t->test->desc);
+    for (size_t i = 0; i < MAX_OPERANDS; i++)
+        operands[i] =
+            host_inputs >> i & 1 ? (void *)t->seed_and_offset : slots + i * sizeof t->host[0];
 }
 
-static rn_status ask_gpu(rn_cuda_gpu *gpu, trial *t) {
-    const rn_kernel_desc *desc = &t->question->desc;
+static rn_status prepare_for_check(rn_cuda_gpu *gpu, const rn_cuda_engine *engine,
+                                   const rn_kernel_desc *desc, bool with_jit, rn_kernel **out) {
+    gpu->checking = true;
+    rn_status status = rn_cuda_prepare_on(engine, gpu, desc, NULL, with_jit, out);
+    gpu->checking = false;
+    return status;
+}
+
+static rn_status run_on_gpu(rn_cuda_gpu *gpu, test_run *t) {
+    const rn_kernel_desc *desc = t->test->desc;
     rn_cuda_stream *stream;
-    void *operands[MOST_OPERANDS];
+    void *operands[MAX_OPERANDS];
     const rn_kernel *culprit;
-    RN_TRY(rn_cuda_prepare_on(t->question->engine, gpu, desc, NULL, &t->kernel));
+    RN_TRY(prepare_for_check(gpu, t->test->engine, desc, t->test->with_jit, &t->kernel));
     RN_TRY(rn_cuda_setup_stream(gpu, &stream));
-    /* Not counted against the session's limit, which must not make a library look broken. */
+    /* This is not counted against the session's limit, which must not make a library look broken.
+     */
     RN_TRY(
         gpu->base.vtable->alloc(&gpu->base, sizeof t->host + t->kernel->scratch_bytes, &t->memory));
     point_at_slots(t, t->memory, operands);
-    RN_TRY(rn_cuda_upload(&stream->base, t->memory, t->host, sizeof t->host));
-    RN_TRY(
-        t->kernel->launch(t->kernel, &stream->base, operands, (char *)t->memory + sizeof t->host));
-    RN_TRY(rn_cuda_download(&stream->base, t->answer, operands[desc->input_count],
-                            rn_cuda_operand_bytes(desc, desc->input_count)));
+    void *scratch = (char *)t->memory + sizeof t->host;
+    for (int i = 0; i < t->test->launches; i++) {
+        RN_TRY(rn_cuda_upload(&stream->base, t->memory, t->host, sizeof t->host));
+        RN_TRY(t->kernel->launch(t->kernel, &stream->base, operands, scratch));
+        RN_TRY(rn_cuda_download(&stream->base, t->answers[i], operands[desc->input_count],
+                                rn_cuda_operand_bytes(desc, desc->input_count)));
+    }
     return rn_cuda_wait(&stream->base, &culprit);
 }
 
-static rn_status compare(trial *t) {
-    const rn_kernel_desc *desc = &t->question->desc;
-    const rn_operand *output = &desc->operands[desc->input_count];
-    void *operands[MOST_OPERANDS];
-    point_at_slots(t, (char *)t->host, operands);
-    RN_TRY(rn_reference_run(desc, operands));
+static rn_status compare(const rn_operand *output, const void *got, const void *wanted,
+                         double tolerance) {
     for (int64_t i = 0; i < output->count; i++) {
-        rn_scalar got = rn_scalar_load(output->dtype, t->answer, i);
-        rn_scalar wanted = rn_scalar_load(output->dtype, operands[desc->input_count], i);
-        if (output->dtype == RN_F32 ? got.f != wanted.f : got.u != wanted.u)
+        rn_scalar a = rn_scalar_load(output->dtype, got, i);
+        rn_scalar b = rn_scalar_load(output->dtype, wanted, i);
+        if (output->dtype == RN_F32 ? !(fabs(a.f - b.f) <= tolerance) : a.u != b.u)
             return rn_fail(RN_DEVICE_ERROR, "it gave a wrong answer");
     }
     return RN_OK;
 }
 
-/* Too little memory makes libraries fail in many words, so the message says how much there is. */
+static rn_status compare_with_reference(test_run *t) {
+    int output = t->test->desc->input_count;
+    void *operands[MAX_OPERANDS];
+    point_at_slots(t, (char *)t->host, operands);
+    RN_TRY(rn_reference_run(t->test->desc, operands));
+    return compare(&t->test->desc->operands[output], t->answers[0], operands[output], 0);
+}
+
+/* Libraries report a lack of memory under many error codes, so a message says how much is free. */
 static rn_label memory_note(rn_cuda_gpu *gpu) {
     size_t free_bytes, total;
     if (!rn_cuda_enter_to_release(gpu))
@@ -95,82 +141,131 @@ static rn_label memory_note(rn_cuda_gpu *gpu) {
                  : (rn_label){""};
 }
 
-static rn_status ask(rn_cuda_gpu *gpu, const question *q) {
-    trial t = {.question = q, .seed_and_offset = {0x123456789abcdefU, 6}};
-    /* Small whole numbers, whose sums of products are exact even in TF32. */
-    for (size_t i = 0; i < (size_t)MOST_OPERANDS * MOST_ELEMENTS; i++)
-        t.host[i / MOST_ELEMENTS][i % MOST_ELEMENTS] = (float)(i * 5 % 11) - 4;
-    gpu->checking = true;
-    rn_status status = ask_gpu(gpu, &t);
-    gpu->checking = false;
-    /* Nothing of the library may be left, as it is unloaded if it has failed. */
+static rn_status run_test(rn_cuda_gpu *gpu, const test *problem, rn_status (*judge)(test_run *)) {
+    test_run t = {.test = problem, .seed_and_offset = {0x123456789abcdefU, 6}};
+    /* The inputs are small whole numbers, whose sums of products are exact even in TF32. */
+    for (size_t i = 0; i < (size_t)MAX_OPERANDS * MAX_ELEMENTS; i++)
+        t.host[i / MAX_ELEMENTS][i % MAX_ELEMENTS] = (float)(i * 5 % 11) - 4;
+    rn_status status = run_on_gpu(gpu, &t);
+    /* A library that has failed is unloaded, so none of its handles may outlive the test. */
     rn_cuda_setup_stream_release(gpu);
     if (t.memory)
         gpu->base.vtable->free(&gpu->base, t.memory);
     if (t.kernel)
         t.kernel->destroy(t.kernel);
     if (!status)
-        status = compare(&t);
-    return rn_annotate(status, "trying %s on %s%s", q->what, gpu->base.info.name,
+        status = judge(&t);
+    return rn_annotate(status, "trying %s on %s%s", problem->what, gpu->base.info.name,
                        memory_note(gpu).text);
 }
 
-/* ---- Verdicts ---- */
+/* ---- Libraries ---- */
 
-static rn_status check_on(rn_cuda_gpu *gpu, rn_cuda_part part) {
-    if (part == RN_DRIVER) {
+static rn_status check_on(rn_cuda_gpu *gpu, rn_cuda_component component) {
+    if (component == RN_DRIVER) {
         RN_TRY(rn_cuda_enter(gpu));
         return rn_cuda_leave(gpu, RN_OK);
     }
-    int capability = gpu->base.info.compute_capability,
-        least = gpu->backend->loader.least_capability[part];
+    int capability = gpu->base.info.compute_capability;
+    int least = gpu->backend->loader.min_capability[component];
     if (capability < least)
         return rn_fail(RN_UNAVAILABLE,
                        "this version needs compute capability %d.%d, and %s has %d.%d", least / 10,
                        least % 10, gpu->base.info.description, capability / 10, capability % 10);
-    for (size_t i = 0; i < RN_COUNT(questions); i++)
-        if (questions[i].engine->library == part)
-            RN_TRY(ask(gpu, &questions[i]));
+    for (size_t i = 0; i < RN_COUNT(library_tests); i++)
+        if (library_tests[i].engine->library == component)
+            RN_TRY(run_test(gpu, &library_tests[i], compare_with_reference));
     return RN_OK;
 }
 
-rn_status rn_cuda_check_library(void *context, rn_cuda_part part) {
+rn_status rn_cuda_check_library(void *context, rn_cuda_component component) {
     rn_cuda_backend *backend = context;
     int count = backend->base.device_count;
     if (count == 0)
-        return part == RN_NVRTC ? rn_cuda_compiler_check(&backend->loader.api) : RN_OK;
+        return component == RN_NVRTC ? rn_cuda_compiler_check(&backend->loader.api) : RN_OK;
     rn_status status = RN_UNAVAILABLE;
     for (int i = 0; status && i < count; i++) {
         rn_cuda_gpu *gpu =
             (rn_cuda_gpu *)backend->base.devices[(backend->first_to_check + i) % count];
-        status = check_on(gpu, part);
-        gpu->checked[part] = !status;
+        status = check_on(gpu, component);
+        gpu->checked[component] = !status;
     }
     return status;
 }
 
-static const char *find_refusal(rn_cuda_gpu *gpu, rn_cuda_part part) {
+static const char *find_refusal(rn_cuda_gpu *gpu, rn_cuda_component component) {
     rn_cuda_backend *backend = gpu->backend;
     backend->first_to_check = gpu->base.gpu;
-    if (!rn_cuda_loader_open(&backend->loader, part))
-        return rn_cuda_absence(backend, part);
-    if (gpu->checked[part] || check_on(gpu, part) == RN_OK)
+    if (!rn_cuda_loader_open(&backend->loader, component))
+        return rn_cuda_absence(backend, component);
+    if (gpu->checked[component] || check_on(gpu, component) == RN_OK)
         return NULL;
-    rn_prefix_error("%s does not work on %s", rn_cuda_installs[part].title, gpu->base.info.name);
+    rn_prefix_error("%s does not work on %s", rn_cuda_installs[component].title,
+                    gpu->base.info.name);
     const char *refusal = rn_cuda_keep(backend, rn_error_message());
     rn_log(&gpu->config->logger, RN_LOG_WARNING, "%s", refusal);
     return refusal;
 }
 
-const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_part part) {
+const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_component component) {
     if (rn_cuda_is_forked())
         return "this process was forked after its parent had started CUDA";
-    /* A GPU that gives no context, such as one held by another process, is no library's fault. */
-    const char *refusal = part == RN_DRIVER ? NULL : rn_cuda_refusal(gpu, RN_DRIVER);
+    /* The driver is checked first, so that a library is not blamed when the GPU gives no context,
+     * as when another process holds it. */
+    const char *refusal = component == RN_DRIVER ? NULL : rn_cuda_refusal(gpu, RN_DRIVER);
     if (refusal)
         return refusal;
-    if (!gpu->checked[part])
-        gpu->refusals[part] = find_refusal(gpu, part);
-    gpu->checked[part] = true;
-    return gpu->refusals[part];
+    if (!gpu->checked[component])
+        gpu->refusals[component] = find_refusal(gpu, component);
+    gpu->checked[component] = true;
+    return gpu->refusals[component];
+}
+
+/* ---- Fast paths ---- */
+
+rn_cuda_verdict rn_cuda_check_once(rn_cuda_gpu *gpu, rn_cuda_fast_path path, rn_cuda_check *check) {
+    static const char *const names[RN_CUDA_FAST_PATHS] = {
+        [RN_CUDA_REPLAY] = "Replay as a CUDA graph",
+        [RN_CUDA_ZERO_COPY] = "Zero-copy access to pinned memory",
+        [RN_CUDA_PHILOX] = "The Philox kernel"};
+    int verdict = atomic_load(&gpu->verdicts[path]);
+    if (verdict != RN_CUDA_UNCHECKED ||
+        !atomic_compare_exchange_strong(&gpu->verdicts[path], &verdict, RN_CUDA_BEING_CHECKED))
+        return (rn_cuda_verdict)verdict;
+    verdict = check(gpu) ? RN_CUDA_FAILED : RN_CUDA_PASSED;
+    atomic_store(&gpu->verdicts[path], verdict);
+    if (verdict == RN_CUDA_FAILED)
+        rn_log(&gpu->config->logger, RN_LOG_WARNING,
+               "%s is turned off on %s, as it failed its check: %s", names[path],
+               gpu->base.info.name, rn_error_message());
+    return (rn_cuda_verdict)verdict;
+}
+
+/* Another version of cuRAND may round its normals differently, as the CPU does. */
+static rn_status compare_draws(test_run *t) {
+    const rn_kernel_desc *desc = t->test->desc;
+    double tolerance = desc->distribution == RN_RANDOM_NORMAL ? 1e-5 : 0;
+    return compare(&desc->operands[1], t->answers[1], t->answers[0], tolerance);
+}
+
+/* A random kernel's first launch is cuRAND's, and its second is ours. */
+rn_status rn_cuda_check_philox(rn_cuda_gpu *gpu) {
+    rn_kernel_desc desc = random_bits;
+    rn_operand floats[] = {desc.operands[0], {RN_F32, desc.operands[1].count}};
+    test draws = {&rn_curand_engine, "random numbers", &desc, true, 2};
+    RN_TRY(run_test(gpu, &draws, compare_draws));
+    desc.operands = floats;
+    desc.distribution = RN_RANDOM_UNIFORM;
+    RN_TRY(run_test(gpu, &draws, compare_draws));
+    desc.distribution = RN_RANDOM_NORMAL;
+    return run_test(gpu, &draws, compare_draws);
+}
+
+rn_status rn_cuda_prepare_probe(rn_cuda_gpu *gpu) {
+    if (gpu->zero_copy_probe)
+        return RN_OK;
+    const char *refusal = rn_cuda_refusal(gpu, RN_NVRTC);
+    if (refusal)
+        return rn_fail(RN_UNAVAILABLE, "%s", refusal);
+    return prepare_for_check(gpu, &rn_nvrtc_engine, &square, true, &gpu->zero_copy_probe);
 }

@@ -1,6 +1,8 @@
-/* Chooses the engine for a descriptor, and does what every engine's kernels need done. */
+/* Dispatch: chooses the engine for a descriptor, and wraps every engine's kernels alike. */
 #include "devices/cuda/engine.h"
 
+#include "devices/cuda/check.h"
+#include "devices/cuda/codegen/module.h"
 #include "devices/cuda/needs.h"
 #include "ops/view.h"
 
@@ -16,7 +18,7 @@ const void *rn_cuda_zero(rn_dtype dtype) {
     return dtype == RN_F64 ? (const void *)&wide : &narrow;
 }
 
-/* ---- The driver's own engine: a copy of neighbouring elements ---- */
+/* ---- The driver's own engine: a contiguous copy ---- */
 
 static bool copy_takes(int capability, const rn_kernel_desc *desc) {
     (void)capability;
@@ -51,8 +53,8 @@ static const rn_cuda_engine copy_engine = {.library = RN_DRIVER,
 
 /* ---- Choosing ---- */
 
-/* What these do not take goes to NVRTC. What they take but cannot run for want of their library is
- * refused, so that a broken install shows as a reason and not as a slow kernel. */
+/* Work that these engines do not take goes to NVRTC. If one takes it but its library is missing,
+ * the work is refused, so that a broken install is reported rather than hidden by a slow kernel. */
 static const rn_cuda_engine *const first_choices[RN_FAMILY_COUNT] = {
     [RN_MAP] = &copy_engine,
     [RN_MATMUL] = &rn_cublas_engine,
@@ -72,10 +74,16 @@ rn_cuda_needs rn_cuda_needs_of(int capability, const rn_kernel_desc *desc) {
     if (desc->family == RN_ATTENTION)
         return (rn_cuda_needs){.refusal = "there is no CUDA kernel for a whole attention"};
     const rn_cuda_engine *engine = first_choices[desc->family];
-    rn_cuda_part runner = engine && engine->takes(capability, desc) ? engine->library : RN_NVRTC;
+    rn_cuda_component runner =
+        engine && engine->takes(capability, desc) ? engine->library : RN_NVRTC;
     /* cuRAND's uniform numbers include 1, and it takes a kernel to turn that into 0. */
     bool is_uniform = desc->family == RN_RANDOM && desc->distribution == RN_RANDOM_UNIFORM;
-    return (rn_cuda_needs){runner, is_uniform ? RN_NVRTC : RN_DRIVER, NULL};
+    /* cuDNN's maximum is corrected by a generated kernel, and repeated draws use our Philox. */
+    bool is_max_pool = desc->family == RN_POOL && !desc->image.average;
+    return (rn_cuda_needs){.runner = runner,
+                           .helper = is_uniform ? RN_NVRTC : RN_DRIVER,
+                           .uses_jit =
+                               runner == RN_NVRTC || is_max_pool || desc->family == RN_RANDOM};
 }
 
 /* Returns why there is no engine, or NULL. */
@@ -108,30 +116,45 @@ rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
     const char *refusal = choose(gpu, desc, &engine);
     if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    return rn_cuda_prepare_on(engine, gpu, desc, constants, out);
+    bool uses_jit = engine == &rn_nvrtc_engine ||
+                    rn_cuda_needs_of(device->info.compute_capability, desc).uses_jit;
+    bool with_jit = uses_jit && !rn_cuda_refusal(gpu, RN_NVRTC);
+    return rn_cuda_prepare_on(engine, gpu, desc, constants, with_jit, out);
 }
 
-/* ---- Kernels ---- */
+/* ---- Misaligned operands ---- */
 
-enum { VECTOR_BYTES = 16, MOST_ALIGNED_OPERANDS = 3 };
+/* cuDNN and cuRAND may use vector loads without looking at the address. An operand that is not
+ * aligned for those, such as a slice of the caller's tensor, goes through a bounce buffer. */
+enum { VECTOR_BYTES = 16, MAX_ALIGNED_OPERANDS = 3 };
 
-/* cuDNN and cuRAND use vector loads without looking at the address. An operand that is not aligned
- * for those, such as a slice of the caller's tensor, goes through the stream's spare memory. */
+/* How much of the bounce buffer an operand takes, which is 0 if it can be used where it is. */
+static size_t bounce_bytes(const rn_kernel_desc *desc, void *const *operands, int i) {
+    bool is_on_host = rn_kernel_host_inputs(desc) >> i & 1;
+    if (is_on_host || rn_cuda_address(operands[i]) % VECTOR_BYTES == 0)
+        return 0;
+    return rn_align_up(rn_cuda_operand_bytes(desc, i), RN_CUDA_ALIGNMENT);
+}
+
+rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                                      void *const *operands) {
+    size_t total = 0;
+    for (int i = 0; kernel->engine->needs_alignment && i <= kernel->desc->input_count; i++)
+        total += bounce_bytes(kernel->desc, operands, i);
+    return rn_cuda_stream_reserve_bounce(stream, total);
+}
+
 static rn_status run_aligned(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                              void *const *operands, void *scratch) {
     const rn_kernel_desc *desc = kernel->desc;
-    int output = desc->input_count, first_on_gpu = desc->family == RN_RANDOM;
-    void *aligned[MOST_ALIGNED_OPERANDS] = {operands[0]};
-    size_t starts[MOST_ALIGNED_OPERANDS] = {0}, total = 0;
-    for (int i = first_on_gpu; i <= output; i++) {
-        starts[i] = total;
-        if (rn_cuda_address(operands[i]) % VECTOR_BYTES)
-            total += rn_align_up(rn_cuda_operand_bytes(desc, i), RN_CUDA_ALIGNMENT);
-    }
-    RN_TRY(rn_cuda_stream_reserve_spare(stream, total));
-    for (int i = first_on_gpu; i <= output; i++) {
-        aligned[i] = rn_cuda_address(operands[i]) % VECTOR_BYTES ? (char *)stream->spare + starts[i]
-                                                                 : operands[i];
+    int output = desc->input_count;
+    void *aligned[MAX_ALIGNED_OPERANDS] = {0};
+    size_t used = 0;
+    RN_TRY(rn_cuda_reserve_realignment(kernel, stream, operands));
+    for (int i = 0; i <= output; i++) {
+        size_t bytes = bounce_bytes(desc, operands, i);
+        aligned[i] = bytes ? (char *)stream->bounce + used : operands[i];
+        used += bytes;
         if (i < output)
             RN_TRY(rn_cuda_stream_copy(stream, aligned[i], operands[i],
                                        rn_cuda_operand_bytes(desc, i)));
@@ -140,6 +163,8 @@ static rn_status run_aligned(const rn_cuda_kernel *kernel, rn_cuda_stream *strea
     return rn_cuda_stream_copy(stream, operands[output], aligned[output],
                                rn_cuda_operand_bytes(desc, output));
 }
+
+/* ---- Kernels ---- */
 
 static rn_status launch_kernel(const rn_kernel *base, rn_stream *queue, void *const *operands,
                                void *scratch) {
@@ -158,21 +183,30 @@ static void destroy_kernel(rn_kernel *base) {
     rn_cuda_kernel *kernel = (rn_cuda_kernel *)base;
     if (kernel->engine->release)
         kernel->engine->release(kernel);
+    rn_cuda_jit_release(&kernel->jit);
     rn_free(kernel);
+}
+
+static rn_status fill_kernel(rn_cuda_kernel *kernel, rn_constant *const *constants, bool with_jit) {
+    if (with_jit)
+        RN_TRY(rn_cuda_jit_load(kernel));
+    return kernel->engine->prepare(kernel, constants);
 }
 
 rn_status rn_cuda_prepare_on(const rn_cuda_engine *engine, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,
-                             rn_kernel **out) {
+                             bool with_jit, rn_kernel **out) {
     *out = NULL;
     rn_cuda_kernel *kernel = rn_zalloc(engine->kernel_size);
     if (!kernel)
         return rn_out_of_memory();
-    *kernel =
-        (rn_cuda_kernel){{.launch = launch_kernel, .destroy = destroy_kernel}, engine, gpu, desc};
+    *kernel = (rn_cuda_kernel){.base = {.launch = launch_kernel, .destroy = destroy_kernel},
+                               .engine = engine,
+                               .gpu = gpu,
+                               .desc = desc};
     rn_status status = rn_cuda_enter(gpu);
     if (!status)
-        status = rn_cuda_leave(gpu, engine->prepare(kernel, constants));
+        status = rn_cuda_leave(gpu, fill_kernel(kernel, constants, with_jit));
     if (status)
         destroy_kernel(&kernel->base);
     else

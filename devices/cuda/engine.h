@@ -1,4 +1,4 @@
-/* Engines: the ways to run a descriptor on a GPU, each on one library. */
+/* Engines: each runs some kernel descriptors on a GPU by means of one library. */
 #ifndef RN_DEVICES_CUDA_ENGINE_H
 #define RN_DEVICES_CUDA_ENGINE_H
 
@@ -13,21 +13,24 @@ typedef struct rn_cuda_kernel {
     const rn_cuda_engine *engine;
     rn_cuda_gpu *gpu;
     const rn_kernel_desc *desc;
+    rn_cuda_jit jit; /* its generated code; empty if it has none */
 } rn_cuda_kernel;
 
 /* `prepare` and `run` are called with the GPU's context current. */
 struct rn_cuda_engine {
-    rn_cuda_part library;
+    rn_cuda_component library;
     size_t kernel_size;
     bool needs_alignment; /* of its operands, of which there are at most three, to 16 bytes */
-    /* Whether the work is this library's, judged without opening it. */
+    /* Whether this library should do the work, decided without opening it. */
     bool (*takes)(int capability, const rn_kernel_desc *desc);
-    /* Whether the open library agrees. May be NULL. */
+    /* Whether the library, now open, really has a kernel for it. May be NULL. */
     bool (*confirms)(rn_cuda_gpu *gpu, const rn_kernel_desc *desc);
-    /* Fills a kernel that is zeroed but for its rn_cuda_kernel. `constants` may be NULL. */
+    /* Fills the rest of a kernel, whose rn_cuda_kernel is ready. `constants` may be NULL. */
     rn_status (*prepare)(rn_cuda_kernel *kernel, rn_constant *const *constants);
     rn_status (*run)(const rn_cuda_kernel *kernel, rn_cuda_stream *stream, void *const *operands,
                      void *scratch);
+    /* Whether `run` may be part of a CUDA graph. NULL means that it always may. */
+    bool (*can_be_captured)(const rn_cuda_kernel *kernel);
     void (*release)(rn_cuda_kernel *kernel); /* also of a half-prepared one; may be NULL */
 };
 
@@ -38,10 +41,13 @@ extern const rn_cuda_engine rn_cublas_engine, rn_cudnn_conv_engine, rn_cudnn_poo
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason);
 rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
                           rn_constant *const *constants, rn_kernel **out);
-/* Takes it that the engine's library is bound. */
+/* Prepares on an engine whose library is open. `with_jit` says to load generated code too. */
 rn_status rn_cuda_prepare_on(const rn_cuda_engine *engine, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,
-                             rn_kernel **out);
+                             bool with_jit, rn_kernel **out);
+/* Allocates the memory that a launch would need for realigning these operands. */
+rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                                      void *const *operands);
 
 static inline size_t rn_cuda_operand_bytes(const rn_kernel_desc *desc, int operand) {
     return (size_t)desc->operands[operand].count * rn_dtype_size(desc->operands[operand].dtype);

@@ -3,6 +3,8 @@
 
 #include "devices/cuda/codegen/module.h"
 #include "devices/cuda/engine.h"
+#include "devices/cuda/lock.h"
+#include "devices/cuda/sequence.h"
 
 static rn_status retain_context(rn_cuda_gpu *gpu) {
     if (atomic_load(&gpu->context))
@@ -32,7 +34,7 @@ bool rn_cuda_enter_to_release(rn_cuda_gpu *gpu) {
 
 rn_status rn_cuda_leave(rn_cuda_gpu *gpu, rn_status status) {
     rn_cu_context *left;
-    gpu->api->cuCtxPopCurrent_v2(&left); /* the work is done whatever this says */
+    gpu->api->cuCtxPopCurrent_v2(&left); /* a failure here does not undo the work */
     return status;
 }
 
@@ -40,18 +42,20 @@ static void gpu_free(rn_device *device, void *memory) {
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
     if (!rn_cuda_enter_to_release(gpu))
         return;
+    rn_cuda_lock();
     gpu->api->cuMemFree_v2(rn_cuda_address(memory));
+    rn_cuda_unlock(RN_OK);
     rn_cuda_leave(gpu, RN_OK);
 }
 
 /* The libraries take memory of their own when a stream first uses them, which is too late for the
  * work to move to the CPU. So a large allocation must leave them some. */
 static rn_status require_headroom(const rn_cuda_gpu *gpu, size_t bytes) {
-    enum { LARGE = 1 << 20, MOST_HEADROOM = 256 << 20, SHARE_OF_MEMORY = 32 };
+    enum { LARGE = 1 << 20, MAX_HEADROOM = 256 << 20, HEADROOM_DIVISOR = 32 };
     size_t free_bytes = 0, total = 0;
     if (bytes < LARGE || gpu->api->cuMemGetInfo_v2(&free_bytes, &total) != 0)
         return RN_OK;
-    size_t headroom = RN_MIN(MOST_HEADROOM, total / SHARE_OF_MEMORY);
+    size_t headroom = RN_MIN(MAX_HEADROOM, total / HEADROOM_DIVISOR);
     if (bytes > free_bytes || free_bytes - bytes >= headroom)
         return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY,
@@ -59,22 +63,28 @@ static rn_status require_headroom(const rn_cuda_gpu *gpu, size_t bytes) {
                    rn_bytes_label(free_bytes).text, rn_bytes_label(headroom).text);
 }
 
-static rn_status gpu_alloc(rn_device *device, size_t bytes, void **out) {
-    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+rn_status rn_cuda_malloc(const rn_cuda_gpu *gpu, size_t bytes, void **out) {
     rn_cu_address address = 0;
-    RN_TRY(rn_cuda_enter(gpu));
-    rn_status status = require_headroom(gpu, bytes);
+    rn_cuda_lock();
     /* The driver refuses 0 bytes. */
-    if (!status)
-        status = RN_CUDA_CALL(gpu->api, cuMemAlloc_v2, &address, RN_MAX(bytes, 1));
+    rn_status status = RN_CUDA_CALL(gpu->api, cuMemAlloc_v2, &address, RN_MAX(bytes, 1));
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only ever offset */
     *out = status ? NULL : (void *)(uintptr_t)address;
-    return rn_cuda_leave(gpu, status);
+    return rn_cuda_unlock(status);
+}
+
+static rn_status gpu_alloc(rn_device *device, size_t bytes, void **out) {
+    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    RN_TRY(rn_cuda_enter(gpu));
+    rn_status status = require_headroom(gpu, bytes);
+    return rn_cuda_leave(gpu, status ? status : rn_cuda_malloc(gpu, bytes, out));
 }
 
 static const rn_device_vtable gpu_vtable = {
     .supports = rn_cuda_supports,
     .prepare = rn_cuda_prepare,
+    .choose_groups = rn_cuda_choose_groups,
+    .prepare_group = rn_cuda_prepare_group,
     .alloc = gpu_alloc,
     .free = gpu_free,
     .stream_create = rn_cuda_stream_create,
@@ -93,12 +103,19 @@ void rn_cuda_gpu_init(rn_cuda_gpu *gpu, rn_cuda_backend *backend, int handle) {
     gpu->config = backend->loader.config;
     gpu->handle = handle;
     rn_mutex_init(&gpu->lock);
+    rn_mutex_init(&gpu->graph_lock);
 }
 
 void rn_cuda_gpu_release(rn_cuda_gpu *gpu) {
     rn_cuda_setup_stream_release(gpu);
+    if (gpu->zero_copy_probe)
+        gpu->zero_copy_probe->destroy(gpu->zero_copy_probe);
     rn_cuda_modules_release(gpu);
-    if (atomic_load(&gpu->context) && !rn_cuda_is_forked())
+    if (atomic_load(&gpu->context) && !rn_cuda_is_forked()) {
+        rn_cuda_lock();
         gpu->api->cuDevicePrimaryCtxRelease_v2(gpu->handle);
+        rn_cuda_unlock(RN_OK);
+    }
+    rn_mutex_destroy(&gpu->graph_lock);
     rn_mutex_destroy(&gpu->lock);
 }

@@ -11,9 +11,24 @@ typedef struct rn_cuda_stream rn_cuda_stream;
 typedef struct rn_cuda_backend {
     rn_backend base;
     rn_cuda_loader loader;
-    int first_to_check; /* the GPU whose need is opening a library */
+    int first_to_check; /* the GPU that asked for the library being opened */
     rn_arena arena;     /* for names and reasons */
 } rn_cuda_backend;
+
+/* The fast paths that must pass a known-answer check before they are used. */
+typedef enum rn_cuda_fast_path {
+    RN_CUDA_REPLAY,
+    RN_CUDA_ZERO_COPY, /* kernels that read and write pinned host memory */
+    RN_CUDA_PHILOX,
+    RN_CUDA_FAST_PATHS
+} rn_cuda_fast_path;
+
+typedef enum rn_cuda_verdict {
+    RN_CUDA_UNCHECKED,
+    RN_CUDA_BEING_CHECKED,
+    RN_CUDA_PASSED,
+    RN_CUDA_FAILED
+} rn_cuda_verdict;
 
 struct rn_cuda_gpu {
     rn_device base;
@@ -24,35 +39,38 @@ struct rn_cuda_gpu {
 
     rn_mutex lock;                    /* for making the context */
     _Atomic(rn_cu_context *) context; /* NULL until first needed, as it costs time and memory */
+    rn_mutex graph_lock;              /* for the lists in graph_cache.h */
+    atomic_int verdicts[RN_CUDA_FAST_PATHS];
+    rn_kernel *zero_copy_probe; /* made with the first sequence that will need that check */
 
     /* The rest is used only by `supports` and `prepare`, which are called one at a time. */
     rn_cuda_stream *setup;
     rn_map modules; /* by fingerprint */
-    bool checking;  /* a library, so that no cache may stand in for it */
-    bool checked[RN_CUDA_PARTS];
-    const char *refusals[RN_CUDA_PARTS]; /* NULL for a checked library that works here */
+    bool
+        checking; /* while a known-answer check runs, whose kernels are neither cached nor dumped */
+    bool checked[RN_CUDA_COMPONENTS];
+    const char *refusals[RN_CUDA_COMPONENTS]; /* NULL for a checked library that works here */
 };
 
-/* Takes a zeroed GPU. */
+/* `gpu` must be zeroed. */
 void rn_cuda_gpu_init(rn_cuda_gpu *gpu, rn_cuda_backend *backend, int handle);
 void rn_cuda_gpu_release(rn_cuda_gpu *gpu);
 
 /* Makes the GPU's primary context current, until rn_cuda_leave restores the caller's. */
 rn_status rn_cuda_enter(rn_cuda_gpu *gpu);
-/* The same for code that releases things, which leaves the thread's message alone. On false there
- * is nothing on the GPU that can be released. */
+/* The same for cleanup code, so it leaves the thread's error message alone. On false, nothing on
+ * the GPU can or needs to be released. */
 bool rn_cuda_enter_to_release(rn_cuda_gpu *gpu);
-/* Passes `status` through. */
+/* Returns `status`, so that it can wrap the call that it follows. */
 rn_status rn_cuda_leave(rn_cuda_gpu *gpu, rn_status status);
 
-/* Opens and checks a library if need be. NULL if it works on this GPU, or else why not. */
-const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_part part);
-/* The loader's check, whose context is the backend: the library must work on one of its GPUs. */
-rn_status rn_cuda_check_library(void *context, rn_cuda_part part);
+/* Allocates outside the session's limit, and may use the headroom that is kept for the libraries.
+ * The GPU's context must be current. The vtable's `free` releases it. */
+rn_status rn_cuda_malloc(const rn_cuda_gpu *gpu, size_t bytes, void **out);
 
-/* A string that lives as long as the backend. Never NULL. */
+/* Copies a string into memory that lives as long as the backend. Never returns NULL. */
 const char *rn_cuda_keep(rn_cuda_backend *backend, const char *text);
-/* "cuDNN is missing: ...", of a library that is not open. */
-const char *rn_cuda_absence(rn_cuda_backend *backend, rn_cuda_part part);
+/* Says why a library is not open: "cuDNN is missing: ...". */
+const char *rn_cuda_absence(rn_cuda_backend *backend, rn_cuda_component component);
 
 #endif

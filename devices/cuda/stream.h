@@ -11,33 +11,47 @@ typedef struct rn_cuda_chunk {
     size_t size, used;
 } rn_cuda_chunk;
 
-/* A download that the next wait brings from staging to its owner. */
-typedef struct rn_cuda_delivery {
+/* A download that the next wait copies from pinned memory to the caller's. */
+typedef struct rn_cuda_pending_download {
     void *host;
     const void *staged;
     size_t bytes;
-} rn_cuda_delivery;
+} rn_cuda_pending_download;
+
+typedef struct rn_cuda_graph_set rn_cuda_graph_set; /* in graph_cache.h */
+typedef RN_LIST(rn_cuda_graph_set *) rn_cuda_graph_sets;
 
 struct rn_cuda_stream {
     rn_stream base;
     rn_cuda_gpu *gpu;
-    rn_cu_stream *handle;
+    rn_cu_stream *handle; /* where work goes: during a capture, this is capture_handle */
     RN_LIST(rn_cuda_chunk) chunks;
-    RN_LIST(rn_cuda_delivery) deliveries;
-    size_t launches; /* since the last wait */
+    RN_LIST(rn_cuda_pending_download) downloads;
+    size_t launches; /* of kernels, since the last wait */
     const rn_kernel *last_launched;
 
-    /* Each is made by the first launch that needs it. */
+    /* Each of these is made by the first launch that needs it. */
     rn_cublas_handle *cublas;
     rn_cudnn_handle *cudnn;
     rn_curand_generator *curand;
-    void *spare;
-    size_t spare_bytes;
+    rn_cu_stream *cublas_stream, *cudnn_stream; /* what those two are set to, or NULL */
+    void *cublas_workspace;
+    size_t cublas_workspace_bytes;
+    void *bounce; /* an aligned buffer for operands that are not aligned */
+    size_t bounce_bytes;
 
-    void *record; /* an rn_fault_record on the GPU */
-    rn_fault_record record_copy;
-    bool record_is_clear;
-    RN_LIST(const rn_kernel *) suspects; /* the kernels since the last wait that can fault */
+    /* Kernels write the first fault to `record`, and the next wait reports it. */
+    void *record;                   /* an rn_fault_record on the GPU */
+    rn_fault_record *pinned_record; /* a second one for graphs, staged until the wait; or NULL */
+    rn_fault_record record_copy;    /* where the wait puts it */
+    bool record_is_clear, must_download_record;
+
+    rn_cu_stream *capture_handle; /* a non-blocking stream, made by the first capture */
+    bool is_capturing;
+    rn_cuda_graph_sets graph_sets;
+    uint64_t sequence_launches, graph_launches; /* ever */
+    /* Goes up whenever the stream frees memory of its own, which its graphs may refer to. */
+    uint64_t generation;
 };
 
 /* As in rn_device_vtable. */
@@ -52,15 +66,35 @@ rn_status rn_cuda_wait(rn_stream *base, const rn_kernel **out_culprit);
 rn_status rn_cuda_setup_stream(rn_cuda_gpu *gpu, rn_cuda_stream **out);
 void rn_cuda_setup_stream_release(rn_cuda_gpu *gpu);
 
-/* ---- For launches, which have entered the GPU ---- */
+/* The functions below need the GPU's context to be current. */
 
-rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes);
-/* Makes stream->cudnn if there is none yet. */
-rn_status rn_cuda_stream_open_cudnn(rn_cuda_stream *stream);
-/* Makes stream->spare at least that large. */
-rn_status rn_cuda_stream_reserve_spare(rn_cuda_stream *stream, size_t bytes);
-/* Tells a kernel that can fault where to report, and has the next wait look there. */
-rn_status rn_cuda_stream_watch(rn_cuda_stream *stream, const rn_kernel *kernel,
+/* ---- stream.c ---- */
+
+/* Makes stream->bounce at least that large. */
+rn_status rn_cuda_stream_reserve_bounce(rn_cuda_stream *stream, size_t bytes);
+/* Readies the fault record, and has the next wait read it. With `zero_copy` it stages
+ * stream->pinned_record, so that the wait needs no download. */
+rn_status rn_cuda_faults_expect(rn_cuda_stream *stream, bool zero_copy);
+/* Tells a kernel that can fault where to report. Outside a capture, this expects faults too. */
+rn_status rn_cuda_faults_watch(rn_cuda_stream *stream, const rn_kernel *kernel,
                                rn_buffers *buffers);
+
+/* ---- staging.c ---- */
+
+/* Returns pinned memory that is the caller's until the next wait, or NULL if there is no more. */
+void *rn_cuda_stage(rn_cuda_stream *stream, size_t bytes);
+/* Once the stream is idle, completes its pending downloads and takes its pinned memory back. */
+void rn_cuda_staging_finish(rn_cuda_stream *stream);
+void rn_cuda_staging_release(rn_cuda_stream *stream);
+/* Copies within the GPU. It does nothing if the two addresses are the same. */
+rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes);
+
+/* ---- libraries/handles.c ---- */
+
+/* Each creates the library's handle if there is none, and sets it to stream->handle. */
+rn_status rn_cuda_use_cublas(rn_cuda_stream *stream);
+rn_status rn_cuda_use_cudnn(rn_cuda_stream *stream);
+rn_status rn_cuda_use_curand(rn_cuda_stream *stream);
+void rn_cuda_handles_release(rn_cuda_stream *stream);
 
 #endif

@@ -8,20 +8,21 @@
 typedef struct sim_backend {
     rn_backend base;
     rn_sim_gpu gpus[RN_MAX_GPUS];
-    rn_library_info libraries[RN_CUDA_PARTS];
-    rn_label refusals[RN_CUDA_PARTS];
+    rn_library_info libraries[RN_CUDA_COMPONENTS];
+    rn_label refusals[RN_CUDA_COMPONENTS];
 } sim_backend;
 
-static void add_library(sim_backend *backend, const rn_device_config *config, int part) {
-    const rn_cuda_install *install = &rn_cuda_installs[part];
-    rn_library_info *info = &backend->libraries[part];
+static void add_library(sim_backend *backend, const rn_device_config *config, int component) {
+    const rn_cuda_install *install = &rn_cuda_installs[component];
+    rn_library_info *info = &backend->libraries[component];
     *info = (rn_library_info){
         .name = install->name, .status = "ok", .path = "", .version = "simulated", .reason = ""};
-    if (!(config->disabled >> part & 1))
+    if (!(config->disabled >> component & 1))
         return;
     info->status = "disabled";
     info->reason = "it is turned off by the option 'disable'";
-    backend->refusals[part] = rn_label_printf("%s is disabled: %s", install->title, info->reason);
+    backend->refusals[component] =
+        rn_label_printf("%s is disabled: %s", install->title, info->reason);
     rn_log(&config->logger, RN_LOG_INFO, "Could not load dynamic library '%s' (simulated): %s",
            install->files[0].name, info->reason);
 }
@@ -30,6 +31,7 @@ static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_dev
     int number = backend->base.device_count++;
     rn_sim_gpu *gpu = &backend->gpus[number];
     gpu->cpu = cpu;
+    gpu->dump = config->dump;
     gpu->refusals = backend->refusals;
     snprintf(gpu->name, sizeof gpu->name, "/device:GPU:%d", number);
 
@@ -46,7 +48,7 @@ static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_dev
 }
 
 static const rn_library_info *describe_library(rn_backend *base, size_t index) {
-    return index < RN_CUDA_PARTS ? &((sim_backend *)base)->libraries[index] : NULL;
+    return index < RN_CUDA_COMPONENTS ? &((sim_backend *)base)->libraries[index] : NULL;
 }
 
 static void destroy_backend(rn_backend *base) {
@@ -59,8 +61,8 @@ rn_status rn_sim_open(const rn_device_config *config, rn_device *cpu, rn_backend
         return rn_out_of_memory();
     backend->base.library = describe_library;
     backend->base.destroy = destroy_backend;
-    for (int part = 0; part < RN_CUDA_PARTS; part++)
-        add_library(backend, config, part);
+    for (int component = 0; component < RN_CUDA_COMPONENTS; component++)
+        add_library(backend, config, component);
     if (config->disabled & RN_LIBRARY_CUDA) {
         backend->base.absence = backend->refusals[RN_DRIVER].text;
         rn_log(&config->logger, RN_LOG_INFO, "No simulated GPU devices: %s", backend->base.absence);

@@ -1,6 +1,8 @@
-/* A simulated GPU as a device. Its work is done by the time that each call returns. */
+/* A simulated GPU as a device. It is synchronous: each call does its work on the CPU and returns.
+ */
 #include <stdio.h>
 
+#include "devices/cuda/codegen/dump.h"
 #include "devices/cuda/needs.h"
 #include "devices/sim/sim.h"
 
@@ -62,22 +64,35 @@ static rn_status prepare_on_cpu(rn_device *cpu, const rn_kernel_desc *desc, rn_k
     return status;
 }
 
+/* Writes the source that a real GPU would compile, so that it can be read without having CUDA. */
+static rn_status dump_source(const rn_sim_gpu *gpu, const rn_kernel_desc *desc) {
+    rn_cuda_jit jit = {0};
+    rn_status status = rn_cuda_generate(&jit, desc, gpu->base.info.processors);
+    if (!status)
+        status = rn_cuda_dump(gpu->dump, &jit);
+    rn_cuda_jit_release(&jit);
+    return status;
+}
+
 static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
     const char *refusal;
     if (!supports(device, desc, &refusal))
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
+    const rn_sim_gpu *gpu = (const rn_sim_gpu *)device;
+    rn_cuda_needs needs = rn_cuda_needs_of(device->info.compute_capability, desc);
+    if (gpu->dump && needs.uses_jit && !*gpu->refusals[RN_NVRTC].text)
+        RN_TRY(dump_source(gpu, desc));
     sim_kernel *kernel = rn_alloc(sizeof *kernel);
     if (!kernel)
         return rn_out_of_memory();
     kernel->base = (rn_kernel){.name = kernel->name, .launch = launch, .destroy = destroy_kernel};
-    rn_cuda_part runner = rn_cuda_needs_of(device->info.compute_capability, desc).runner;
-    if (runner == RN_DRIVER)
+    if (needs.runner == RN_DRIVER)
         snprintf(kernel->name, sizeof kernel->name, "simulated CUDA copy");
     else
         snprintf(kernel->name, sizeof kernel->name, "simulated %s %s",
-                 rn_cuda_installs[runner].title, rn_family_name(desc->family));
+                 rn_cuda_installs[needs.runner].title, rn_family_name(desc->family));
     rn_status status = prepare_on_cpu(cpu_of(device), desc, &kernel->on_cpu);
     if (status)
         rn_free(kernel);
@@ -86,7 +101,7 @@ static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
     return status;
 }
 
-/* Straight from the CPU's allocator, so that it counts against the GPU's limit alone. */
+/* This bypasses the CPU's accounting, so that the memory counts only against the GPU's limit. */
 static rn_status alloc_memory(rn_device *device, size_t bytes, void **out) {
     return cpu_of(device)->vtable->alloc(cpu_of(device), bytes, out);
 }

@@ -9,7 +9,8 @@
 typedef struct rn_sim_gpu {
     rn_device base;
     rn_device *cpu;
-    const rn_label *refusals; /* for each rn_cuda_part; empty unless it is disabled */
+    const char *dump;         /* the option of that name */
+    const rn_label *refusals; /* for each rn_cuda_component; empty unless it is disabled */
     char name[sizeof "/device:GPU:-2147483648"];
 } rn_sim_gpu;
 

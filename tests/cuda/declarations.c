@@ -15,7 +15,7 @@
     _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), result parameters), \
                    #symbol " has another type");                                        \
     _Static_assert(sizeof #symbol == sizeof EXPANDED_TEXT(symbol), #symbol " is redirected");
-RN_CUDA_ALL_SYMBOLS(SAME_FUNCTION)
+RN_CUDA_COMMON_SYMBOLS(SAME_FUNCTION)
 
 #define SAME_CONSTANT(name, value) _Static_assert((int)(name) == (value), #name " differs");
 RN_CUDA_ALL_CONSTANTS(SAME_CONSTANT)
@@ -30,6 +30,18 @@ SAME_FIELD(memory, memory);
 SAME_FIELD(determinism, determinism);
 SAME_FIELD(math, mathType);
 _Static_assert(sizeof(rn_cudnn_ranked) == sizeof(cudnnConvolutionFwdAlgoPerf_t), "another size");
+
+#if CUDA_VERSION >= 12000
+RN_GRAPH_SYMBOLS(SAME_FUNCTION)
+
+#define SAME_UPDATE_FIELD(ours, theirs)                                                           \
+    _Static_assert(offsetof(rn_cu_update, ours) == offsetof(CUgraphExecUpdateResultInfo, theirs), \
+                   #theirs " is elsewhere")
+SAME_UPDATE_FIELD(result, result);
+SAME_UPDATE_FIELD(error_node, errorNode);
+SAME_UPDATE_FIELD(error_from_node, errorFromNode);
+_Static_assert(sizeof(rn_cu_update) == sizeof(CUgraphExecUpdateResultInfo), "another size");
+#endif
 
 /* Linked into the test, which so cannot be built without the checks above. */
 const int checked_cuda_version = CUDA_VERSION;

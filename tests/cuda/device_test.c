@@ -33,7 +33,7 @@ static rn_status job_launch(job *j, rn_stream *stream) {
         operands[i] = (char *)j->memory + i * SLOT;
     for (int i = 0; i < j->c.desc.input_count; i++) {
         size_t bytes = (size_t)j->c.operands[i].count * rn_dtype_size(j->c.operands[i].dtype);
-        if (j->c.desc.family == RN_RANDOM)
+        if (rn_kernel_host_inputs(&j->c.desc) >> i & 1)
             operands[i] = j->c.inputs[i];
         else
             RN_TRY(r.gpu->vtable->upload(stream, operands[i], j->c.inputs[i], bytes));
@@ -84,7 +84,8 @@ static void a_steady_run_allocates_nothing_and_waits_once(void **state) {
     }
     doubles_counts counts = doubles_count();
     assert_int_equal(counts.allocations + counts.compilations + counts.downloads, 0);
-    assert_int_equal(counts.launches, 1);
+    assert_int_equal(counts.launches, 2); /* the map, and the second draw */
+    assert_int_equal(counts.library_waits, 0);
     assert_int_equal(counts.waits, 1);
     for (size_t i = 0; i < RN_COUNT(jobs); i++)
         job_release(&jobs[i]);
@@ -143,8 +144,8 @@ static void memory_has_limits(void **state) {
     r.config.gpu_memory_limit = 100;
     rig_open(&r);
     assert_fails(rn_device_alloc(r.gpu, 101, &memory), RN_OUT_OF_MEMORY, "limit");
-    for (size_t part = 0; part < RN_CUDA_PARTS; part++)
-        assert_string_equal(r.backend->library(r.backend, part)->status, "ok");
+    for (size_t component = 0; component < RN_CUDA_COMPONENTS; component++)
+        assert_string_equal(r.backend->library(r.backend, component)->status, "ok");
     doubles_set("FAIL", "cuMemAlloc=2");
     assert_fails(rn_device_alloc(r.gpu, 100, &memory), RN_OUT_OF_MEMORY,
                  "cuMemAlloc_v2 failed with CUDA_ERROR_OUT_OF_MEMORY (2)");

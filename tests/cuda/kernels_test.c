@@ -320,6 +320,30 @@ static void a_uniform_one_becomes_zero(void **state) {
     rig_close(&r);
 }
 
+/* check_case launches twice, first on cuRAND and then on our kernel, and requires the same bytes.
+ */
+static void our_philox_is_curands_at_any_offset_and_count(void **state) {
+    static const uint64_t offsets[] = {
+        0, 1, 2, 3, 4, 262142, 262144, (UINT64_C(1) << 52) + 6, UINT64_MAX - 5};
+    static const int64_t counts[] = {1, 2, 3, 4, 5, 1027, 20001};
+    rig_open_doubles(&r, "13");
+    for (rn_distribution kind = RN_RANDOM_BITS; kind <= RN_RANDOM_NORMAL; kind++) {
+        for (size_t i = 0; i < RN_COUNT(offsets) * RN_COUNT(counts); i++) {
+            uint64_t offset = offsets[i / RN_COUNT(counts)];
+            if (kind == RN_RANDOM_NORMAL && offset % 2)
+                continue;
+            kernel_case c;
+            case_draw(&c, kind, counts[i % RN_COUNT(counts)]);
+            memcpy(c.inputs[0], (uint64_t[]){UINT64_MAX - i, offset}, 2 * sizeof(uint64_t));
+            doubles_reset_counts();
+            expect(&c, "cuRAND Philox");
+            if (i > 0) /* the first case also runs the known-answer checks */
+                assert_int_equal(doubles_count().library_work, 1);
+        }
+    }
+    rig_close(&r);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(seeded_cases_match_the_reference),
@@ -337,6 +361,7 @@ int main(void) {
         cmocka_unit_test(the_first_of_equal_maxima_takes_the_gradient),
         cmocka_unit_test(a_scatter_adds_in_the_order_of_its_updates),
         cmocka_unit_test(a_uniform_one_becomes_zero),
+        cmocka_unit_test(our_philox_is_curands_at_any_offset_and_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,12 +25,12 @@
 
 static rig r;
 
-static const rn_library_info *library(rn_cuda_part part) {
-    return r.backend->library(r.backend, part);
+static const rn_library_info *library(rn_cuda_component component) {
+    return r.backend->library(r.backend, component);
 }
 
-static void expect_status(rn_cuda_part part, const char *status, const char *reason) {
-    const rn_library_info *info = library(part);
+static void expect_status(rn_cuda_component component, const char *status, const char *reason) {
+    const rn_library_info *info = library(component);
     if (strcmp(info->status, status) != 0)
         fail_test("%s is %s:\n%s", info->name, info->status, r.log);
     assert_contains(info->reason, reason);
@@ -63,17 +63,17 @@ static const char *refusal(rn_device *gpu, rn_family family) {
 
 static void each_release_opens_and_is_logged(void **state) {
     static const struct {
-        const char *release, *versions[RN_CUDA_PARTS];
+        const char *release, *versions[RN_CUDA_COMPONENTS];
     } rows[] = {{"11.2", {"11.2", "11.4.1", "8.1.1", "10.2.3", "11.2"}},
                 {"12", {"12.4", "12.4.5", "9.1.0", "10.3.5", "12.4"}},
                 {"13", {"13.0", "13.1.0", "9.19.0", "10.4.0", "13.0"}}};
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         rig_open_doubles(&r, rows[i].release);
-        for (rn_cuda_part part = 0; part < RN_CUDA_PARTS; part++) {
-            expect_status(part, "ok", "");
-            assert_string_equal(library(part)->version, rows[i].versions[part]);
+        for (rn_cuda_component component = 0; component < RN_CUDA_COMPONENTS; component++) {
+            expect_status(component, "ok", "");
+            assert_string_equal(library(component)->version, rows[i].versions[component]);
             assert_contains(r.log, rn_label_printf("Successfully opened dynamic library %s (",
-                                                   rn_path_file_name(library(part)->path))
+                                                   rn_path_file_name(library(component)->path))
                                        .text);
         }
         assert_contains(r.log, "PCI bus id 0000:01:00.0, compute capability");
@@ -98,19 +98,19 @@ static void libraries_open_on_first_need(void **state) {
 static void a_missing_library_moves_only_its_ops(void **state) {
     static const struct {
         rn_family family;
-        rn_cuda_part needs;
+        rn_cuda_component needs;
         const char *reason;
     } rows[] = {{RN_MATMUL, RN_CUBLAS, "cuBLAS is disabled"},
                 {RN_CONV, RN_CUDNN, "cuDNN is disabled"},
                 {RN_POOL, RN_CUDNN, "cuDNN is disabled"},
                 {RN_RANDOM, RN_CURAND, "cuRAND is disabled"},
                 {RN_MAP, RN_NVRTC, "NVRTC is disabled"}};
-    for (rn_cuda_part part = RN_CUBLAS; part < RN_CUDA_PARTS; part++) {
+    for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++) {
         rig_init(&r, use_doubles("13"));
-        r.config.disabled = 1U << part;
+        r.config.disabled = 1U << component;
         rig_open(&r);
         for (size_t i = 0; i < RN_COUNT(rows); i++) {
-            if (rows[i].needs == part)
+            if (rows[i].needs == component)
                 assert_contains(refusal(r.gpu, rows[i].family), rows[i].reason);
             else
                 assert_string_equal(refusal(r.gpu, rows[i].family), "");
@@ -129,14 +129,14 @@ static void the_set_suits_the_driver_and_the_gpu(void **state) {
         use_doubles("13");
         doubles_set(reasons_for_12[i].key, reasons_for_12[i].value);
         open_in("new:old");
-        for (rn_cuda_part part = RN_CUBLAS; part < RN_CUDA_PARTS; part++) {
-            expect_status(part, "ok", "");
-            assert_contains(library(part)->path, "/old/");
+        for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++) {
+            expect_status(component, "ok", "");
+            assert_contains(library(component)->path, "/old/");
         }
         rig_close(&r);
         open_in("new");
-        for (rn_cuda_part part = RN_CUBLAS; part < RN_CUDA_PARTS; part++)
-            expect_status(part, "broken",
+        for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++)
+            expect_status(component, "broken",
                           i == 0 ? "the driver supports only CUDA 12.4"
                                  : "needs compute capability 7.5");
         rig_close(&r);
@@ -234,7 +234,7 @@ static void a_broken_file_costs_only_its_library(void **state) {
     static const struct {
         const char *file;
         long size; /* to cut it to, or what else to do */
-        rn_cuda_part part;
+        rn_cuda_component component;
         const char *reason;
     } rows[] = {
         {"libcublas.so.13", 0, RN_CUBLAS, "the file is empty"},
@@ -257,11 +257,11 @@ static void a_broken_file_costs_only_its_library(void **state) {
         else
             require(truncate(file.text, rows[i].size) == 0);
         open_in(folder.text);
-        for (rn_cuda_part part = 0; part < RN_CUDA_PARTS; part++)
-            if (part == rows[i].part)
-                expect_status(part, "broken", rows[i].reason);
+        for (rn_cuda_component component = 0; component < RN_CUDA_COMPONENTS; component++)
+            if (component == rows[i].component)
+                expect_status(component, "broken", rows[i].reason);
             else
-                expect_status(part, "ok", "");
+                expect_status(component, "ok", "");
         assert_contains(r.log, "warning: Could not load dynamic library 'lib");
         rig_close(&r);
     }
@@ -294,8 +294,8 @@ static void real_libraries_fail_their_checks_on_a_false_driver(void **state) {
                 SIZE_MAX);
     rn_label_append(&folders, ":/usr/local/cuda/lib64");
     open_in(folders.text);
-    for (rn_cuda_part part = RN_CUBLAS; part < RN_CUDA_PARTS; part++)
-        IGNORING_LEAKS(assert_string_not_equal(library(part)->status, "ok"));
+    for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++)
+        IGNORING_LEAKS(assert_string_not_equal(library(component)->status, "ok"));
     bool missing = strcmp(library(RN_NVRTC)->status, "missing") == 0;
     rig_close(&r);
     if (missing)
@@ -303,14 +303,14 @@ static void real_libraries_fail_their_checks_on_a_false_driver(void **state) {
 }
 
 static void a_wrong_answer_counts_as_broken(void **state) {
-    for (rn_cuda_part wrong = RN_CUBLAS; wrong < RN_CUDA_PARTS; wrong++) {
+    for (rn_cuda_component wrong = RN_CUBLAS; wrong < RN_CUDA_COMPONENTS; wrong++) {
         rig_open_doubles(&r, "13");
         doubles_set("WRONG", rn_cuda_installs[wrong].name);
-        for (rn_cuda_part part = 0; part < RN_CUDA_PARTS; part++)
-            if (part == wrong)
-                expect_status(part, "broken", "it gave a wrong answer");
+        for (rn_cuda_component component = 0; component < RN_CUDA_COMPONENTS; component++)
+            if (component == wrong)
+                expect_status(component, "broken", "it gave a wrong answer");
             else
-                expect_status(part, "ok", "");
+                expect_status(component, "ok", "");
         rig_close(&r);
     }
 }

@@ -34,8 +34,8 @@ void rig_open_doubles(rig *r, const char *release) {
 
 void rig_close(rig *r) {
     RN_LIST(rn_shared *) loaded = {0};
-    for (int part = 0; part < RN_CUDA_PARTS; part++) {
-        const rn_library *library = &((rn_cuda_backend *)r->backend)->loader.libraries[part];
+    for (int component = 0; component < RN_CUDA_COMPONENTS; component++) {
+        const rn_library *library = &((rn_cuda_backend *)r->backend)->loader.libraries[component];
         for (size_t i = 0; i < library->companions.count; i++)
             assert_ok(RN_PUSH(loaded, library->companions.items[i]));
         assert_ok(RN_PUSH(loaded, library->shared));

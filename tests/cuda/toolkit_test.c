@@ -18,18 +18,18 @@ static rn_cuda_loader loader = {.config = &config};
 static const rn_cuda_api *const api = &loader.api;
 
 /* A library that is there must open: only one that is missing is skipped. */
-static void need(rn_cuda_part part) {
-    if (rn_cuda_loader_open(&loader, part))
+static void need(rn_cuda_component component) {
+    if (rn_cuda_loader_open(&loader, component))
         return;
-    const rn_library_info *info = &loader.libraries[part].info;
+    const rn_library_info *info = &loader.libraries[component].info;
     if (strcmp(info->status, "missing") == 0)
         skip_because(info->reason);
     fail_test("%s: %s", info->path, info->reason);
 }
 
 /* A function that only this test calls. */
-static rn_function *function_of(rn_cuda_part part, const char *name) {
-    rn_function *function = rn_shared_function(loader.libraries[part].shared, name);
+static rn_function *function_of(rn_cuda_component component, const char *name) {
+    rn_function *function = rn_shared_function(loader.libraries[component].shared, name);
     require(function);
     return function;
 }
@@ -46,23 +46,24 @@ static void declarations_match_the_headers(void **state) {
 }
 
 static void every_symbol_resolves(void **state) {
-    for (rn_cuda_part part = RN_CUBLAS; part < RN_CUDA_PARTS; part++) {
-        need(part);
-        assert_contains(loader.libraries[part].info.version, ".");
+    for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++) {
+        need(component);
+        assert_contains(loader.libraries[component].info.version, ".");
     }
 #define REQUIRE_BOUND(symbol, result, parameters) require(api->symbol);
     RN_CUBLAS_SYMBOLS(REQUIRE_BOUND)
+    RN_CUBLAS_WORKSPACE_SYMBOLS(REQUIRE_BOUND)
     RN_CUDNN_SYMBOLS(REQUIRE_BOUND)
     RN_CURAND_SYMBOLS(REQUIRE_BOUND)
     RN_NVRTC_SYMBOLS(REQUIRE_BOUND)
 }
 
 /* Why a library does not open from the test's folder. */
-static rn_label reason_in_folder(rn_cuda_part part) {
+static rn_label reason_in_folder(rn_cuda_component component) {
     rn_device_config only_here = {.logger = config.logger, .library_path = (char *)folder_path("")};
     rn_cuda_loader other = {.config = &only_here};
-    assert_false(rn_cuda_loader_open(&other, part));
-    rn_label reason = rn_label_printf("%s", other.libraries[part].info.reason);
+    assert_false(rn_cuda_loader_open(&other, component));
+    rn_label reason = rn_label_printf("%s", other.libraries[component].info.reason);
     rn_cuda_loader_release(&other);
     return reason;
 }
@@ -82,6 +83,9 @@ static void the_stub_has_every_driver_symbol_and_is_refused(void **state) {
         skip_because("the toolkit's stub of the driver was not found");
 #define REQUIRE_EXPORTED(symbol, result, parameters) require(rn_shared_function(stub, #symbol));
     RN_DRIVER_SYMBOLS(REQUIRE_EXPORTED)
+    if (rn_shared_function(stub, "cuGraphInstantiateWithParams")) { /* new in CUDA 12.0 */
+        RN_GRAPH_SYMBOLS(REQUIRE_EXPORTED)
+    }
     rn_shared_unload(stub);
     assert_contains(reason_in_folder(RN_DRIVER).text, "stub");
 }
@@ -144,7 +148,7 @@ static void every_family_compiles(void **state) {
     need(RN_NVRTC);
     for (rn_family family = 0; family < CASE_FAMILY_COUNT; family++) {
         int seeds = !full_run() ? 1 : family == RN_MAP ? 20 : 60;
-        for (int seed = 1; family != RN_RANDOM && seed <= seeds; seed++) {
+        for (int seed = 1; seed <= seeds; seed++) {
             kernel_case c;
             case_random(&c, family, (uint64_t)seed, 100);
             if (family != RN_MAP)

@@ -8,7 +8,7 @@ if(NOT TARGET runnel_cli OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/gpu gpu_measure)
-set(scripts selftest kernel_cache)
+set(scripts selftest kernel_cache dump)
 if(RUNNEL_EXAMPLES)
   list(APPEND scripts gpu_check)
 endif()

@@ -1,5 +1,7 @@
-/* What a steady run asks of CUDA, as counted by the doubles. */
+/* What a steady run asks of CUDA without replay, as counted by the doubles. */
 #include "tests/gpu/scene.h"
+
+#define PLAIN "soft_placement=false gpu_replay=false"
 
 /* The counts of the second run, which the third must repeat. */
 static doubles_counts steady_counts(scene *s) {
@@ -14,6 +16,8 @@ static doubles_counts steady_counts(scene *s) {
     assert_int_equal(counts[1].compilations, 0);
     assert_int_equal(counts[1].uploads, s->feed_count);
     assert_int_equal(counts[1].waits, 1);
+    assert_int_equal(counts[1].library_waits, 0); /* so cuRAND is not seeded */
+    assert_int_equal(counts[1].captures + counts[1].graph_launches, 0);
     scene_close(s);
     assert_all_returned();
     return counts[1];
@@ -22,7 +26,7 @@ static doubles_counts steady_counts(scene *s) {
 static doubles_counts steady_counts_of(const char *source) {
     scene s;
     use_doubles("13");
-    scene_open(&s, source, "soft_placement=false", 5);
+    scene_open(&s, source, PLAIN, 5);
     return steady_counts(&s);
 }
 
@@ -54,7 +58,7 @@ static void test_variables_stay_on_the_gpu(void **state) {
 static void test_the_classifier(void **state) {
     scene s;
     use_doubles("13");
-    scene_load(&s, RUNNEL_SOURCE_DIR "/examples/fashion/model.rnl", "soft_placement=false", 2);
+    scene_load(&s, RUNNEL_SOURCE_DIR "/examples/fashion/model.rnl", PLAIN, 2);
     doubles_counts counts = steady_counts(&s);
     assert_int_equal(counts.downloads, 2);
     assert_int_equal(counts.library_work, 6); /* so no filter is rearranged again */
@@ -69,7 +73,7 @@ static void test_a_kernel_that_can_fault_adds_one_download(void **state) {
 static void test_a_training_step(void **state) {
     scene s;
     use_doubles("13");
-    scene_load(&s, RUNNEL_SOURCE_DIR "/bench/gpu/train.rnl", "soft_placement=false", 2);
+    scene_load(&s, RUNNEL_SOURCE_DIR "/bench/gpu/train.rnl", PLAIN, 2);
     doubles_counts counts = steady_counts(&s);
     assert_int_equal(counts.downloads, 3);
     assert_int_equal(counts.copies, 0); /* so the variables are updated in place */
@@ -78,7 +82,7 @@ static void test_a_training_step(void **state) {
 static void test_a_new_batch_size_compiles_nothing(void **state) {
     scene s, other;
     use_doubles("13");
-    scene_open(&s, every_library, "soft_placement=false", 2);
+    scene_open(&s, every_library, PLAIN, 2);
     scene_open(&other, every_library, "disable=cuda", 9);
     assert_ok(scene_run(&s));
     doubles_reset_counts();

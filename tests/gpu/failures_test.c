@@ -92,13 +92,13 @@ static void test_a_failed_launch_names_its_op(void **state) {
         {"cudnnConvolutionForward", "'features'", "CUDNN_STATUS_EXECUTION_FAILED"},
         {"cudnnPoolingForward", "'pooled'", "CUDNN_STATUS_EXECUTION_FAILED"},
         {"cublasGemm", "'scores'", "CUBLAS_STATUS_EXECUTION_FAILED"},
-        {"curandGenerate", "'noise'", "CURAND_STATUS_LAUNCH_FAILURE"},
+
         {"cuMemcpyHtoD:1", "'x'", "CUDA_ERROR_UNKNOWN"},
         {"cuMemcpyDtoH:1", "'result'", "CUDA_ERROR_UNKNOWN"},
     };
     scene s;
     use_doubles("13");
-    scene_open(&s, every_library, "soft_placement=false", 2);
+    scene_open(&s, every_library, "soft_placement=false gpu_replay=false", 2);
     for (size_t i = 0; i < COUNT(cases); i++) {
         doubles_set("FAIL", NULL);
         assert_ok(scene_run(&s));
@@ -106,6 +106,18 @@ static void test_a_failed_launch_names_its_op(void **state) {
         assert_fails(scene_run(&s), RN_DEVICE_ERROR, cases[i][1]);
         assert_contains(rn_error_message(), cases[i][2]);
     }
+    scene_close(&s);
+    assert_all_returned();
+}
+
+/* cuRAND makes only the first draw. The call before it belongs to the check of our Philox. */
+static void test_a_failed_draw_names_its_op(void **state) {
+    scene s;
+    use_doubles("13");
+    scene_open(&s, every_library, "soft_placement=false", 2);
+    doubles_set("FAIL", "curandGenerateNormal:2");
+    assert_fails(scene_run(&s), RN_DEVICE_ERROR, "'noise'");
+    assert_contains(rn_error_message(), "CURAND_STATUS_LAUNCH_FAILURE");
     scene_close(&s);
     assert_all_returned();
 }
@@ -167,6 +179,7 @@ static void test_a_library_that_computes_wrongly_is_not_used(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_failed_launch_names_its_op),
+        cmocka_unit_test(test_a_failed_draw_names_its_op),
         cmocka_unit_test(test_a_device_fault_ends_only_its_session),
         cmocka_unit_test(test_a_failed_run_changes_no_variable),
         cmocka_unit_test(test_a_library_that_computes_wrongly_is_not_used),

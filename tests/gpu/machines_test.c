@@ -16,7 +16,7 @@ static void check_two_gpus(const char *capabilities) {
     use_doubles("13");
     doubles_set("GPUS", "2");
     doubles_set("CAPABILITY", capabilities);
-    scene_open(&s, back_and_forth, "soft_placement=false", 6);
+    scene_open(&s, back_and_forth, "soft_placement=false gpu_replay=false", 6);
     assert_runs_as_on_cpu(&s, back_and_forth, 6);
     assert_placed(&s, "b", GPU_1);
     assert_placed(&s, "c", GPU_0);
@@ -172,7 +172,7 @@ static void test_many_threads_on_one_session(void **state) {
     scene s;
     use_doubles("13");
     doubles_set("GPUS", "2");
-    scene_open(&s, back_and_forth, "soft_placement=false", 1);
+    scene_open(&s, back_and_forth, "soft_placement=false gpu_replay=false", 1);
     for (int i = 0; i < THREADS; i++) {
         workers[i].shared = s.session;
         scene_open(&workers[i].own, back_and_forth, "disable=cuda", 3 + i / 2);

@@ -93,6 +93,18 @@ void scene_load(scene *s, const char *path, const char *options, int64_t rows) {
     open_graph(s, graph, options, rows);
 }
 
+void scene_feed_anew(scene *s, int64_t rows, uint64_t seed) {
+    for (size_t i = 0; i < s->feed_count; i++) {
+        rn_tensor *old = (rn_tensor *)s->feeds[i].tensor;
+        int64_t dims[RN_MAX_RANK];
+        for (int axis = 0; axis < rn_tensor_rank(old); axis++)
+            dims[axis] = axis == 0 && rows ? rows : rn_tensor_dims(old)[axis];
+        s->feeds[i].tensor =
+            seeded_tensor(rn_tensor_dtype(old), rn_tensor_rank(old), dims, MOST_TENSORS * seed + i);
+        rn_tensor_free(old);
+    }
+}
+
 rn_status scene_run(scene *s) {
     return rn_session_run(s->session, s->feeds, s->feed_count, s->fetches, s->fetch_count);
 }
@@ -123,6 +135,17 @@ bool scenes_agree(const scene *s, const scene *wanted) {
         const rn_tensor *got = s->fetches[i].tensor, *right = wanted->fetches[i].tensor;
         if (rn_tensor_dtype(got) != RN_F32 || rn_tensor_count(got) != rn_tensor_count(right) ||
             !tensor_is_close(got, rn_tensor_data(right)))
+            return false;
+    }
+    return s->fetch_count > 0;
+}
+
+bool scenes_are_identical(const scene *s, const scene *wanted) {
+    for (size_t i = 0; i < s->fetch_count; i++) {
+        const rn_tensor *got = s->fetches[i].tensor, *right = wanted->fetches[i].tensor;
+        size_t bytes = rn_tensor_count(got) * rn_dtype_size(rn_tensor_dtype(got));
+        if (rn_tensor_count(got) != rn_tensor_count(right) ||
+            memcmp(rn_tensor_data(got), rn_tensor_data(right), bytes) != 0)
             return false;
     }
     return s->fetch_count > 0;

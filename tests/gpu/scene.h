@@ -30,11 +30,15 @@ extern const char every_library[];
 void scene_open(scene *s, const char *source, const char *options, int64_t rows);
 /* The same for a file. */
 void scene_load(scene *s, const char *path, const char *options, int64_t rows);
+/* Replaces the feeds by new tensors of other values. `rows` is their first dimension, unless 0. */
+void scene_feed_anew(scene *s, int64_t rows, uint64_t seed);
 rn_status scene_run(scene *s);
 void scene_close(scene *s);
 
 /* Whether their fetches agree, to 1e-4 of the largest value of each. */
 bool scenes_agree(const scene *s, const scene *wanted);
+/* Whether their fetches have the same bits. */
+bool scenes_are_identical(const scene *s, const scene *wanted);
 bool tensor_is_close(const rn_tensor *got, const float *wanted);
 /* The next run of `s` gives what the first run of that graph gives on the CPU. */
 void assert_runs_as_on_cpu(scene *s, const char *source, int64_t rows);

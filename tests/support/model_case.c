@@ -130,8 +130,10 @@ rn_status model_case_run(const model_case *c, const rn_graph *graph, const char 
     for (size_t i = 0; i < c->fetch_count; i++)
         fetches[i].name = c->expected[i].name;
     rn_session *session = session_of(graph, settings);
-    rn_status status = run_and_compare(c, session, fetches);
-    if (!status)
+    /* On a GPU, the second run captures a graph, and the third only replays it. */
+    int runs = strstr(settings, "disable=cuda") ? 2 : 3;
+    rn_status status = RN_OK;
+    for (int run = 0; !status && run < runs; run++)
         status = run_and_compare(c, session, fetches);
     for (size_t i = 0; i < c->fetch_count; i++)
         rn_tensor_free(fetches[i].tensor);

@@ -5,24 +5,25 @@ enum {
     BLOCK_LOG2 = 8,
     WARP_LOG2 = 5,
     FOLD_ITEMS = 4,   /* the fewest elements that are worth a thread */
-    SLICE_ROUNDS = 4, /* a slice that keeps its threads busy for fewer is not worth a launch */
-    MOST_SLICES = 512
+    SLICE_ROUNDS = 4, /* a slice with fewer rounds of work is not worth another launch */
+    MAX_SLICES = 512
 };
 _Static_assert(1 << BLOCK_LOG2 == RN_CUDA_THREADS, "BLOCK_LOG2 must follow the block's size");
 
-/* Shares the rows among threads, each of which should get `items` elements or more. */
+/* Spreads the rows over threads, so that each thread gets at least `items` elements if it can. */
 static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *axis, int items) {
-    int64_t rows = axis->outer * axis->inner, threads = jit->most_blocks * RN_CUDA_THREADS;
-    int width = RN_MIN(rn_cuda_log2_above(axis->inner), WARP_LOG2);
-    int depth = RN_MIN(rn_cuda_log2_above(rn_cuda_tiles(axis->length, items)), BLOCK_LOG2 - width);
-    /* With rows enough to fill the GPU, threads beyond a warp's worth only add barriers. */
-    while (width + depth > WARP_LOG2 && rows >= threads >> (depth - 1))
-        depth--;
+    int64_t rows = axis->outer * axis->inner, threads = jit->max_blocks * RN_CUDA_THREADS;
+    int stride_log2 = RN_MIN(rn_cuda_log2_above(axis->inner), WARP_LOG2);
+    int threads_log2 =
+        RN_MIN(rn_cuda_log2_above(rn_cuda_tiles(axis->length, items)), BLOCK_LOG2 - stride_log2);
+    /* If there are enough rows to fill the GPU, more than a warp for each only adds barriers. */
+    while (stride_log2 + threads_log2 > WARP_LOG2 && rows >= threads >> (threads_log2 - 1))
+        threads_log2--;
 
-    int64_t groups = rn_cuda_tiles(rows, RN_CUDA_THREADS >> depth);
+    int64_t groups = rn_cuda_tiles(rows, RN_CUDA_THREADS >> threads_log2);
     int64_t slices =
-        RN_MIN(jit->most_blocks / groups, axis->length / (SLICE_ROUNDS * items << depth));
-    int64_t slice_length = rn_cuda_tiles(axis->length, RN_MAX(1, RN_MIN(slices, MOST_SLICES)));
+        RN_MIN(jit->max_blocks / groups, axis->length / (SLICE_ROUNDS * items << threads_log2));
+    int64_t slice_length = rn_cuda_tiles(axis->length, RN_MAX(1, RN_MIN(slices, MAX_SLICES)));
     slices = rn_cuda_tiles(axis->length, slice_length);
     return (rn_axis_params){.rows = rows,
                             .length = axis->length,
@@ -31,14 +32,14 @@ static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *ax
                             .inner = rn_cuda_divider(axis->inner),
                             .slices = rn_cuda_divider(slices),
                             .epsilon = axis->epsilon,
-                            .width_log2 = width,
-                            .depth_log2 = depth,
+                            .stride_log2 = stride_log2,
+                            .threads_log2 = threads_log2,
                             .stage = RN_STAGE_WHOLE,
                             .exclusive = axis->exclusive,
                             .reverse = axis->reverse};
 }
 
-/* A kernel of `folds` folds. */
+/* A kernel that folds each row `folds` times: a softmax finds a maximum, and then a sum. */
 typedef struct axis_kernel {
     const char *entry;
     int folds, items;
@@ -134,7 +135,7 @@ rn_status rn_cuda_generate_compact(rn_cuda_jit *jit, const rn_kernel_desc *desc)
 
 /* ---- Top-k ---- */
 
-/* The runs of 2^span_log2 elements. */
+/* Describes the rows as cut into sorted runs of 2^span_log2 elements. */
 static rn_top_k_params runs_of(const rn_top_k_desc *top, int span_log2) {
     /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it counts up from 0 */
     int64_t span = INT64_C(1) << span_log2;
@@ -166,7 +167,8 @@ rn_status rn_cuda_generate_top_k(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     int last = rn_cuda_log2_above(top->length);
     int first = rn_cuda_log2_above(RN_MIN(top->length, RN_CUDA_SORT_CHUNK));
 
-    /* Rounds take turns between two buffers, and the last one writes the output's indices. */
+    /* The rounds of merging alternate between two buffers, and the last one writes the output's
+     * indices. */
     int64_t most = 0;
     for (int round = first; round < last; round++)
         most = RN_MAX(most, index_count(runs_of(top, round)));

@@ -1,4 +1,4 @@
-/* Compiled kernels on disk, one file each. */
+/* The cache of compiled kernels on disk: a file for each, named by a hash of what was compiled. */
 #include "devices/cuda/codegen/cache.h"
 
 #include <string.h>
@@ -6,7 +6,8 @@
 #include "base/platform/file.h"
 #include "base/platform/system.h"
 
-/* Stands before the image. The checksum covers the key too, so a renamed entry is damaged. */
+/* A file is this header and then the image. The checksum covers the key too, so an entry that has
+ * been renamed counts as damaged. */
 typedef struct header {
     char magic[16];
     rn_fingerprint checksum;
@@ -19,7 +20,7 @@ static header header_of(rn_fingerprint key, const void *image, size_t size) {
     return made;
 }
 
-/* NULL if there is to be no cache. */
+/* Returns NULL if there is to be no cache. */
 static const char *cache_folder(const rn_device_config *config, rn_arena *arena) {
     static const struct {
         const char *variable, *below;

@@ -1,11 +1,11 @@
-/* Compiled kernels on disk, one file each. It only saves time, so it never fails a caller. */
+/* The cache of compiled kernels on disk. It only saves time, so it never makes a caller fail. */
 #ifndef RN_DEVICES_CUDA_CODEGEN_CACHE_H
 #define RN_DEVICES_CUDA_CODEGEN_CACHE_H
 
 #include "devices/backend.h"
 #include "devices/cuda/codegen/compiler.h"
 
-/* False if the entry is missing or damaged. */
+/* Returns false if the entry is missing or damaged. */
 bool rn_cuda_cache_read(const rn_device_config *config, rn_fingerprint key, rn_cuda_image *out);
 void rn_cuda_cache_write(const rn_device_config *config, rn_fingerprint key, rn_cuda_image image);
 

@@ -14,8 +14,8 @@ _Static_assert(+RN_CUDA_FAULT_DIVISION == +RN_FAULT_DIVISION &&
 
 enum { BLOCKS_PER_MULTIPROCESSOR = 2048 / RN_CUDA_THREADS };
 
-/* Leaves room in 31 bits for positions that are rounded up to whole tiles and runs. */
-#define MOST_NARROW_ELEMENTS (INT64_C(1) << 29)
+/* Up to here indices are 32-bit, with room to spare for rounding a position up to a whole tile. */
+#define MAX_NARROW_ELEMENTS (INT64_C(1) << 29)
 
 static const struct {
     const char *name;
@@ -32,6 +32,7 @@ static const struct {
     [RN_MATMUL] = {"NVRTC matmul", rn_cuda_generate_matmul},
     [RN_CONV] = {"NVRTC convolution", rn_cuda_generate_image},
     [RN_POOL] = {"NVRTC pooling", rn_cuda_generate_image},
+    [RN_RANDOM] = {"NVRTC Philox", rn_cuda_generate_random},
     [RN_COMPACT] = {"NVRTC compact", rn_cuda_generate_compact},
     [RN_SCATTER] = {"NVRTC scatter", rn_cuda_generate_scatter},
     [RN_CONV_INPUT_GRAD] = {"NVRTC convolution input gradient", rn_cuda_generate_image},
@@ -41,7 +42,7 @@ static const struct {
 
 static bool has_narrow_indices(const rn_kernel_desc *desc) {
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
-        if (desc->operands[i].count > MOST_NARROW_ELEMENTS)
+        if (desc->operands[i].count > MAX_NARROW_ELEMENTS)
             return false;
     return true;
 }
@@ -50,7 +51,7 @@ rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int mul
     if (!families[desc->family].generate)
         return rn_fail(RN_INTERNAL, "no CUDA source for %s", rn_family_name(desc->family));
     jit->name = families[desc->family].name;
-    jit->most_blocks = (int64_t)RN_MAX(multiprocessors, 1) * BLOCKS_PER_MULTIPROCESSOR;
+    jit->max_blocks = (int64_t)RN_MAX(multiprocessors, 1) * BLOCKS_PER_MULTIPROCESSOR;
     jit->can_fault = rn_kernel_can_fault(desc);
     rn_cuda_emit(jit, rn_cuda_params_source);
     rn_cuda_emit(jit, "namespace rn {\n");
@@ -93,7 +94,7 @@ void rn_cuda_emit_word(rn_cuda_jit *jit, rn_dtype dtype) {
 
 rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
                              const void *params, size_t params_size) {
-    launch.blocks = (unsigned)RN_MIN(tiles, jit->most_blocks);
+    launch.blocks = (unsigned)RN_MIN(tiles, jit->max_blocks);
     launch.params = rn_arena_copy(&jit->arena, params, 1, params_size);
     if (!launch.params)
         return RN_OUT_OF_MEMORY;
@@ -114,7 +115,8 @@ rn_cuda_buffer rn_cuda_add_scratch(rn_cuda_jit *jit, int64_t count, size_t item_
     return buffer;
 }
 
-/* Granlund and Montgomery's method. Larger divisors come only with 64-bit indices, which divide. */
+/* Division by multiplication, after Granlund and Montgomery. A larger divisor occurs only with
+ * 64-bit indices, for which the kernels use real division. */
 rn_divider rn_cuda_divider(int64_t by) {
     if (by > INT32_MAX)
         return (rn_divider){.by = by};

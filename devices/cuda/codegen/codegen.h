@@ -1,4 +1,5 @@
-/* Turns a descriptor into CUDA source and a list of launches. It needs no GPU and no library. */
+/* Code generation: turns a kernel descriptor into CUDA source and a list of launches, for NVRTC to
+ * compile at run time (JIT). It needs no GPU and no library. */
 #ifndef RN_DEVICES_CUDA_CODEGEN_CODEGEN_H
 #define RN_DEVICES_CUDA_CODEGEN_CODEGEN_H
 
@@ -17,27 +18,30 @@ typedef struct rn_cuda_buffer {
 
 typedef struct rn_cuda_launch {
     const char *entry;
-    rn_cu_function *function; /* once the jit is loaded */
+    rn_cu_function *function; /* set when the module is loaded */
     unsigned blocks;
     int buffer_count;
     rn_cuda_buffer buffers[RN_CUDA_BUFFERS];
     void *params;
 } rn_cuda_launch;
 
-/* Empty when zeroed. */
+/* One generated kernel. It is empty when zeroed. */
 typedef struct rn_cuda_jit {
     const char *name; /* for reports */
     rn_text source;   /* the same for every size of tensor below 2^29 elements */
     RN_LIST(rn_cuda_launch) launches;
     size_t scratch_bytes;
-    int64_t most_blocks;
+    int64_t max_blocks;
     bool can_fault;
     rn_arena arena;
 } rn_cuda_jit;
 
-/* For every family but RN_RANDOM, without an epilogue. Release `jit` also after a failure. */
+/* Takes every family but RN_SUPPRESS, without an epilogue. Release `jit` also after a failure. */
 rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int multiprocessors);
 void rn_cuda_jit_release(rn_cuda_jit *jit);
+
+/* The launches of RN_RANDOM are not run in turn: each draw uses one or the other. */
+enum { RN_CUDA_LAUNCH_PHILOX, RN_CUDA_LAUNCH_WRAP_ONES };
 
 /* ---- For the generators of the families ---- */
 
@@ -46,7 +50,7 @@ rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_
     rn_cuda_generate_reduce, rn_cuda_generate_scan, rn_cuda_generate_normalize,
     rn_cuda_generate_compact, rn_cuda_generate_gather, rn_cuda_generate_top_k,
     rn_cuda_generate_matmul, rn_cuda_generate_image, rn_cuda_generate_scatter,
-    rn_cuda_generate_filter_grad;
+    rn_cuda_generate_filter_grad, rn_cuda_generate_random;
 
 /* The files of kernels/, which the build turns into strings. */
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
@@ -54,20 +58,22 @@ extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_ind
     rn_cuda_reduce_source[], rn_cuda_scan_source[], rn_cuda_compact_source[],
     rn_cuda_normalize_source[], rn_cuda_gather_source[], rn_cuda_top_k_source[],
     rn_cuda_matmul_source[], rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[],
-    rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[];
+    rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[],
+    rn_cuda_philox_source[];
 
 void rn_cuda_emit(rn_cuda_jit *jit, const char *source);
 /* Declares T, how a dtype is stored, and Wide, how it is computed. */
 void rn_cuda_emit_type(rn_cuda_jit *jit, rn_dtype dtype);
-/* Declares T as a word of the dtype's size, so that dtypes which are only moved share kernels. */
+/* Declares T as an unsigned integer of the dtype's size, so that all dtypes of that size share the
+ * kernels that only move elements. */
 void rn_cuda_emit_word(rn_cuda_jit *jit, rn_dtype dtype);
-/* A dtype's name in the source. */
+/* Returns the name that the source uses for a dtype. */
 const char *rn_cuda_type_name(rn_dtype dtype);
 
-/* Adds a launch of `launch`, with a block for each tile up to the cap, and a copy of its params. */
+/* Adds a launch with a copy of `params`. Its grid has a block for each tile, up to max_blocks. */
 rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
                              const void *params, size_t params_size);
-/* A launch whose buffers are the descriptor's operands, in order. */
+/* Returns a launch whose buffers are the descriptor's operands, in order. */
 rn_cuda_launch rn_cuda_launch_over(const char *entry, const rn_kernel_desc *desc);
 rn_cuda_buffer rn_cuda_add_scratch(rn_cuda_jit *jit, int64_t count, size_t item_size);
 
@@ -83,7 +89,7 @@ static inline int64_t rn_cuda_tiles(int64_t count, int64_t tile) {
     return (count - 1) / tile + 1;
 }
 
-/* The least n with 2^n >= count. */
+/* Returns the least n with 2^n >= count. */
 static inline int rn_cuda_log2_above(int64_t count) {
     int log2 = 0;
     while (INT64_C(1) << log2 < count)

@@ -47,7 +47,7 @@ static void add_log(const rn_cuda_api *api, rn_nvrtc_program *program) {
     char *log = rn_zalloc(size + 1);
     if (log && api->nvrtcGetProgramLog(program, log) == 0) {
         for (char *end = log; (end = strchr(end, '\n'));)
-            *end = ' '; /* a log line is one line */
+            *end = ' '; /* the message must fit on one line of the log */
         rn_set_error("%s: %s", rn_error_message(), log);
     }
     rn_free(log);
@@ -57,7 +57,8 @@ static rn_status build(const rn_cuda_api *api, rn_nvrtc_program *program, rn_cud
                        rn_cuda_image *image) {
     int major = 0, minor = 0;
     RN_CUDA_TRY(api, nvrtcVersion, &major, &minor);
-    /* From 12.9 NVRTC has a cache of its own, for which it would start the driver by itself. */
+    /* From 12.9 NVRTC has a cache of its own, which we turn off as it would initialise the driver.
+     */
     bool has_cache = 100 * major + minor >= 1209;
     rn_label architecture = architecture_option(target);
     const char *const options[] = {architecture.text, STANDARD, NO_CONTRACTION, "--no-cache"};

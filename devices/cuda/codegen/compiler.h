@@ -5,8 +5,8 @@
 #include "base/hash.h"
 #include "devices/cuda/loader/call.h"
 
-/* What to compile for. A cubin is best, since a driver refuses PTX from a newer NVRTC. PTX is for
- * a GPU that is newer than NVRTC, whose driver then is too. */
+/* What to compile for. A cubin is best, since a driver refuses PTX from an NVRTC newer than itself.
+ * PTX is used only for a GPU that is newer than NVRTC, whose driver must then be newer too. */
 typedef struct rn_cuda_target {
     int capability;
     bool ptx;

@@ -1,9 +1,22 @@
-/* Prints an elementwise program as CUDA source, one line for each register. */
+/* The code generator for fused elementwise ops: prints a program as CUDA, a line for each register.
+ *
+ * The tail of relu(x @ w + b) is the program LOAD, LOAD, ADD, CONST, MAX, STORE. It becomes:
+ *
+ *   const f32 r0 = in.r0;
+ *   const f32 r1 = in.r1;
+ *   const f32 r2 = cast<f32>(op_ADD(widen(r0), widen(r1)));
+ *   const f32 r3 = from_bits<f32>(p.constants[3]);
+ *   const f32 r4 = cast<f32>(op_MAX(widen(r2), widen(r3)));
+ *   ((f32 *)b.at[2])[point] = r4;
+ *
+ * kernels/map.cu has the loop that calls this for each element. Shapes, strides and the constant 0
+ * are arguments, so the same compiled kernel serves every size. */
 #include "devices/cuda/codegen/codegen.h"
 
 #include "ops/view.h"
 
-/* A long program is bound by arithmetic, and several points a thread would only slow compiling. */
+/* A short program is limited by memory, so each thread loads several elements at once. A long one
+ * is limited by arithmetic, and unrolling it would only make it slower to compile. */
 enum { SHORT_PROGRAM = 24, SHORT_PROGRAM_ITEMS = 4 };
 
 static const char *type_of(const rn_instr *instr) {
@@ -37,7 +50,7 @@ static void print_fault_check(rn_text *text, const rn_instr *instr) {
         rn_text_printf(text, "    if (r%d < 0) report(b, RN_CUDA_FAULT_POWER);\n", instr->args[1]);
 }
 
-/* What register `i` holds, before it is cast to its dtype. */
+/* Returns the expression for register `i`, before it is cast to its dtype. */
 static rn_label expression(const rn_instr *instr, int i) {
     const uint8_t *args = instr->args;
     const rn_opcode_info *info = &rn_opcodes[instr->opcode];

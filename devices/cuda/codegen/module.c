@@ -1,10 +1,15 @@
-/* Brings generated source onto a GPU and launches it: the engine for all that NVRTC compiles. */
+/* JIT compilation: loads generated source onto a GPU as a module, and launches its functions.
+ *
+ * A module is looked for among those already loaded, then in the cache on disk, and only then
+ * compiled by NVRTC. */
 #include "devices/cuda/codegen/module.h"
 
 #include <string.h>
 
 #include "base/platform/system.h"
 #include "devices/cuda/codegen/cache.h"
+#include "devices/cuda/codegen/dump.h"
+#include "devices/cuda/lock.h"
 
 typedef struct module {
     rn_fingerprint key;
@@ -18,7 +23,7 @@ static void add_text(rn_fingerprint *fingerprint, const char *text) {
 }
 
 static rn_fingerprint key_of(const rn_cuda_gpu *gpu, const char *source, rn_cuda_target target) {
-    const rn_attempt *compiler = gpu->backend->loader.libraries[RN_NVRTC].current;
+    const rn_library_attempt *compiler = gpu->backend->loader.libraries[RN_NVRTC].current;
     rn_fingerprint key = {0};
     add_text(&key, compiler->file.real_path);
     add_text(&key, compiler->version);
@@ -27,7 +32,13 @@ static rn_fingerprint key_of(const rn_cuda_gpu *gpu, const char *source, rn_cuda
     return key;
 }
 
-/* An entry that the driver refuses is as good as damaged. */
+static void unload(const rn_cuda_gpu *gpu, const module *m) {
+    rn_cuda_lock();
+    gpu->api->cuModuleUnload(m->handle);
+    rn_cuda_unlock(RN_OK);
+}
+
+/* An entry that the driver refuses is treated as missing, so it is compiled and written again. */
 static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     rn_cuda_image image;
     if (gpu->checking || !rn_cuda_cache_read(gpu->config, m->key, &image))
@@ -58,7 +69,7 @@ static rn_status add_module(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda_ta
         RN_TRY(load_compiled(gpu, jit, target, m));
     rn_status status = rn_map_put(&gpu->modules, &m->key, sizeof m->key, m);
     if (status)
-        gpu->api->cuModuleUnload(m->handle);
+        unload(gpu, m);
     return status;
 }
 
@@ -82,7 +93,7 @@ void rn_cuda_modules_release(rn_cuda_gpu *gpu) {
         for (size_t i = 0; i < gpu->modules.capacity; i++) {
             const rn_map_entry *entry = &gpu->modules.entries[i];
             if (entry->key)
-                gpu->api->cuModuleUnload(((const module *)entry->value)->handle);
+                unload(gpu, entry->value);
         }
         rn_cuda_leave(gpu, RN_OK);
     }
@@ -91,9 +102,13 @@ void rn_cuda_modules_release(rn_cuda_gpu *gpu) {
 
 /* ---- JIT kernels ---- */
 
-rn_status rn_cuda_jit_load(rn_cuda_jit *jit, rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
+rn_status rn_cuda_jit_load(rn_cuda_kernel *kernel) {
+    rn_cuda_gpu *gpu = kernel->gpu;
+    rn_cuda_jit *jit = &kernel->jit;
     rn_cu_module *handle;
-    RN_TRY(rn_cuda_generate(jit, desc, gpu->base.info.processors));
+    RN_TRY(rn_cuda_generate(jit, kernel->desc, gpu->base.info.processors));
+    if (gpu->config->dump && !gpu->checking)
+        RN_TRY(rn_cuda_dump(gpu->config->dump, jit));
     RN_TRY(find_module(gpu, jit, &handle));
     rn_text_release(&jit->source);
     for (size_t i = 0; i < jit->launches.count; i++) {
@@ -103,53 +118,44 @@ rn_status rn_cuda_jit_load(rn_cuda_jit *jit, rn_cuda_gpu *gpu, const rn_kernel_d
     return RN_OK;
 }
 
-rn_status rn_cuda_jit_run(const rn_cuda_jit *jit, const rn_cuda_kernel *kernel,
-                          rn_cuda_stream *stream, void *const *operands, void *scratch) {
-    rn_buffers watched = {0};
-    if (jit->can_fault)
-        RN_TRY(rn_cuda_stream_watch(stream, &kernel->base, &watched));
-    for (size_t i = 0; i < jit->launches.count; i++) {
-        const rn_cuda_launch *launch = &jit->launches.items[i];
-        rn_buffers buffers = watched;
-        for (int j = 0; j < launch->buffer_count; j++) {
-            rn_cuda_buffer buffer = launch->buffers[j];
-            buffers.at[j] = buffer.in_scratch ? (char *)scratch + buffer.at : operands[buffer.at];
-        }
-        void *arguments[] = {&buffers, launch->params};
-        RN_CUDA_TRY(kernel->gpu->api, cuLaunchKernel, launch->function, launch->blocks, 1, 1,
-                    RN_CUDA_THREADS, 1, 1, 0, stream->handle, arguments, NULL);
+/* `buffers` comes with its fields for faults, and gets its addresses here. */
+static rn_status start(const rn_cuda_launch *launch, rn_cuda_stream *stream, rn_buffers buffers,
+                       void *const *operands, void *scratch) {
+    for (int i = 0; i < launch->buffer_count; i++) {
+        rn_cuda_buffer buffer = launch->buffers[i];
+        buffers.at[i] = buffer.in_scratch ? (char *)scratch + buffer.at : operands[buffer.at];
     }
+    void *arguments[] = {&buffers, launch->params};
+    return RN_CUDA_CALL(stream->gpu->api, cuLaunchKernel, launch->function, launch->blocks, 1, 1,
+                        RN_CUDA_THREADS, 1, 1, 0, stream->handle, arguments, NULL);
+}
+
+rn_status rn_cuda_jit_launch(const rn_cuda_launch *launch, rn_cuda_stream *stream,
+                             void *const *operands) {
+    return start(launch, stream, (rn_buffers){0}, operands, NULL);
+}
+
+rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                          void *const *operands, void *scratch) {
+    const rn_cuda_jit *jit = &kernel->jit;
+    rn_buffers buffers = {0};
+    if (jit->can_fault)
+        RN_TRY(rn_cuda_faults_watch(stream, &kernel->base, &buffers));
+    for (size_t i = 0; i < jit->launches.count; i++)
+        RN_TRY(start(&jit->launches.items[i], stream, buffers, operands, scratch));
     return RN_OK;
 }
 
-/* ---- The engine ---- */
-
-typedef struct generated_kernel {
-    rn_cuda_kernel cuda;
-    rn_cuda_jit jit;
-} generated_kernel;
+/* ---- The engine for all that the libraries do not take ---- */
 
 static rn_status generated_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
-    rn_cuda_jit *jit = &((generated_kernel *)kernel)->jit;
-    RN_TRY(rn_cuda_jit_load(jit, kernel->gpu, kernel->desc));
-    kernel->base.name = jit->name;
-    kernel->base.scratch_bytes = jit->scratch_bytes;
+    kernel->base.name = kernel->jit.name;
+    kernel->base.scratch_bytes = kernel->jit.scratch_bytes;
     return RN_OK;
 }
 
-static rn_status generated_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                               void *const *operands, void *scratch) {
-    return rn_cuda_jit_run(&((const generated_kernel *)kernel)->jit, kernel, stream, operands,
-                           scratch);
-}
-
-static void generated_release(rn_cuda_kernel *kernel) {
-    rn_cuda_jit_release(&((generated_kernel *)kernel)->jit);
-}
-
 const rn_cuda_engine rn_nvrtc_engine = {.library = RN_NVRTC,
-                                        .kernel_size = sizeof(generated_kernel),
+                                        .kernel_size = sizeof(rn_cuda_kernel),
                                         .prepare = generated_prepare,
-                                        .run = generated_run,
-                                        .release = generated_release};
+                                        .run = rn_cuda_jit_run};

@@ -3,16 +3,17 @@
 
 #include "ops/view.h"
 
-enum { TILE = RN_CUDA_TRANSPOSE_TILE, LEAST_TILED_SIDE = 12, MOST_SHARDS = 256 };
+enum { TILE = RN_CUDA_TRANSPOSE_TILE, MIN_TILED_SIDE = 12, MAX_SHARDS = 256 };
 
-/* The axis that is dense in the input, if the output's is another and both fill tiles; or -1. */
+/* Recognises a transpose that is worth tiling. It returns the axis that is contiguous in the input,
+ * if the output's contiguous axis is another and both are long enough. Otherwise it returns -1. */
 static int transposed_axis(const rn_shape *shape, const rn_view *views) {
     int last = shape->rank - 1;
     if (views[RN_MOVE_TO].strides[last] != 1 || views[RN_MOVE_FROM].strides[last] == 1 ||
-        shape->dims[last] < LEAST_TILED_SIDE)
+        shape->dims[last] < MIN_TILED_SIDE)
         return -1;
     for (int axis = 0; axis < last; axis++)
-        if (views[RN_MOVE_FROM].strides[axis] == 1 && shape->dims[axis] >= LEAST_TILED_SIDE)
+        if (views[RN_MOVE_FROM].strides[axis] == 1 && shape->dims[axis] >= MIN_TILED_SIDE)
             return axis;
     return -1;
 }
@@ -70,7 +71,7 @@ rn_status rn_cuda_generate_assemble(rn_cuda_jit *jit, const rn_kernel_desc *desc
     return add_pieces(jit, desc, desc->pieces, desc->piece_count);
 }
 
-/* Prints the source that reads the indices, which needs T. */
+/* Emits the source that reads the indices. T must have been declared. */
 static rn_gather_params emit_indices(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     const rn_gather_desc *gather = &desc->gather;
     rn_text_printf(&jit->source, "typedef %s Given;\n", rn_dtype_name(desc->operands[1].dtype));
@@ -110,10 +111,11 @@ static void print_combine(rn_cuda_jit *jit, rn_opcode combine, rn_dtype dtype) {
                    rn_opcodes[combine].name);
 }
 
-/* Each shard looks at every update, so there are only as many as fill the GPU. */
+/* Every shard reads all of the indices, so there are only as many shards as it takes to fill the
+ * GPU. */
 static int64_t count_shards(const rn_cuda_jit *jit, int64_t columns, int64_t most) {
-    int64_t shards = 1, threads = jit->most_blocks * RN_CUDA_THREADS;
-    while (2 * shards <= RN_MIN(most, MOST_SHARDS) && shards * columns < threads)
+    int64_t shards = 1, threads = jit->max_blocks * RN_CUDA_THREADS;
+    while (2 * shards <= RN_MIN(most, MAX_SHARDS) && shards * columns < threads)
         shards *= 2;
     return shards;
 }

@@ -1,8 +1,9 @@
 /* Generates the products, convolutions, pools and gradients that cuBLAS and cuDNN do not take. */
 #include "devices/cuda/codegen/codegen.h"
 
-/* A filter's gradient cuts the pixels into parts until it has about this many sums to work on. */
-enum { ENOUGH_SUMS = 1 << 17, LEAST_PART_PIXELS = 32 };
+/* A filter's gradient splits its sum over the pixels into parts (split-K), until there are about
+ * this many partial sums for the threads to share. */
+enum { ENOUGH_SUMS = 1 << 17, MIN_PART_PIXELS = 32 };
 
 rn_status rn_cuda_generate_matmul(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     const rn_matmul_desc *product = &desc->matmul;
@@ -43,7 +44,7 @@ static const struct {
     [RN_POOL_GRAD] = {rn_cuda_pool_grad_source, "pool_gradient_points", true},
 };
 
-/* Prints the family's source. */
+/* Emits the family's source, and returns its arguments. */
 static rn_image_params emit_windows(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     const rn_image_desc *image = &desc->image;
     bool pools = image_kernels[desc->family].pools;
@@ -73,7 +74,7 @@ rn_status rn_cuda_generate_image(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
 rn_status rn_cuda_generate_filter_grad(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     rn_image_params params = emit_windows(jit, desc);
     params.parts = RN_MIN(rn_cuda_tiles(ENOUGH_SUMS, params.count),
-                          rn_cuda_tiles(params.pixels, LEAST_PART_PIXELS));
+                          rn_cuda_tiles(params.pixels, MIN_PART_PIXELS));
     int64_t sums = params.parts * params.count;
     size_t wide = RN_MAX(rn_dtype_size(desc->operands[0].dtype), sizeof(float));
     rn_cuda_launch parts = rn_cuda_launch_over(image_kernels[desc->family].entry, desc);

@@ -20,6 +20,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (int axis = 0; axis < RN_CUDA_RANK; axis++)
             if (axis < rank)
-                coordinates[last - axis] = peel(rest, p.walk.dims[axis]);
+                coordinates[last - axis] = pop_coordinate(rest, p.walk.dims[axis]);
     }
 }

@@ -4,7 +4,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index depth = (Index)p.group_channels, width = (Index)p.out_channels.by;
     EACH_POINT(point, p.count) {
         Index pixel = point;
-        const Index channel = peel(pixel, p.out_channels);
+        const Index channel = pop_coordinate(pixel, p.out_channels);
         const T *images = (const T *)b.at[0] + quotient(channel, p.group_out_channels) * depth;
         Wide sum = 0;
         each_cell(p, pixel, [&](Index cell, i64 i, i64 j) {

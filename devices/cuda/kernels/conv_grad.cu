@@ -25,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index depth = (Index)p.group_channels, width = (Index)p.out_channels.by;
     EACH_POINT(point, p.count * p.parts) {
         Index element = point % (Index)p.count;
-        const Index out_channel = peel(element, p.out_channels), tap = element / depth;
+        const Index out_channel = pop_coordinate(element, p.out_channels), tap = element / depth;
         const Index channel = quotient(out_channel, p.group_out_channels) * depth + element % depth;
         const i64 i = tap / p.columns.size, j = tap % p.columns.size;
         Wide sum = 0;

@@ -1,6 +1,7 @@
-/* Folding along an axis, for reductions, scans and normalisations. See rn_axis_params.
+/* Parallel reduction along an axis, for reductions, scans and normalisations. See rn_axis_params.
  *
- * A fold says what it Keeps, and how that starts, takes in an element, merges and ends. */
+ * A fold is a type that names its Accumulator and has four functions: `identity` starts one, `take`
+ * makes one from an element, `merge` combines two, and `result` gives the answer. */
 
 template <class K> struct Plain {
     typedef K Accumulator;
@@ -44,7 +45,8 @@ template <class K> struct fold_MIN : Plain<K> {
     }
 };
 
-/* Narrower floats are summed as f64. A sum of f64 also keeps what rounding has dropped. */
+/* Narrower floats are summed as f64. A sum of f64 also accumulates its rounding errors (two-sum).
+ */
 struct CompensatedSum {
     struct Accumulator {
         f64 sum, dropped;
@@ -69,7 +71,7 @@ struct CompensatedSum {
 /* The position of the first element that the fold Best would pick. */
 template <class Best> struct FirstBest {
     typedef typename Best::Accumulator Value;
-    typedef Placed<Value> Accumulator;
+    typedef Indexed<Value> Accumulator;
     static DEVICE Accumulator identity() {
         return {Best::identity(), Limits<Index>::highest()};
     }
@@ -89,11 +91,12 @@ template <class Best> struct FirstBest {
     }
 };
 
-/* One thread's part in a tile. A thread past the last row is idle, but meets the barriers. */
+/* One thread's view of its row. A thread past the last row is idle, but still reaches the barriers.
+ */
 struct Row {
     bool active;
-    int thread_in_row, threads_per_row,
-        width;                 /* among the threads of its row, which stand `width` apart */
+    int thread_in_row, threads_per_row;
+    int thread_stride;         /* between the numbers of the threads that share a row */
     Index number, first, step; /* element i of row `number` is at first + i * step */
     Index slice, slices, begin, end;
 
@@ -109,18 +112,19 @@ struct Row {
 };
 
 DEVICE Row row_of(const rn_axis_params &p, Index tile) {
-    const int thread = (int)threadIdx.x, position = thread >> p.width_log2;
+    const int thread = (int)threadIdx.x, position = thread >> p.stride_log2;
     Row row;
-    row.width = 1 << p.width_log2;
-    row.threads_per_row = 1 << p.depth_log2;
+    row.thread_stride = 1 << p.stride_log2;
+    row.threads_per_row = 1 << p.threads_log2;
     row.thread_in_row = position & (row.threads_per_row - 1);
     row.slices = (Index)p.slices.by;
-    row.slice = peel(tile, p.slices);
-    row.number = tile * (THREADS >> p.depth_log2) + (position >> p.depth_log2) * row.width +
-                 (thread & (row.width - 1));
+    row.slice = pop_coordinate(tile, p.slices);
+    row.number = tile * (THREADS >> p.threads_log2) +
+                 (position >> p.threads_log2) * row.thread_stride +
+                 (thread & (row.thread_stride - 1));
     row.active = row.number < (Index)p.rows;
     row.step = (Index)p.inner.by;
-    Index outer = row.active ? row.number : 0, inner = peel(outer, p.inner);
+    Index outer = row.active ? row.number : 0, inner = pop_coordinate(outer, p.inner);
     row.first = outer * (Index)p.length * row.step + inner;
     row.begin = row.slice * (Index)p.slice_length;
     row.end = smaller(row.begin + (Index)p.slice_length, (Index)p.length);
@@ -145,16 +149,16 @@ static DEVICE typename F::Accumulator fold(const Row &row, Index begin, Index en
     __syncthreads();
     for (int half = row.threads_per_row / 2; half > 0; half /= 2) {
         if (row.thread_in_row < half)
-            shared[thread] = F::merge(shared[thread], shared[thread + half * row.width]);
+            shared[thread] = F::merge(shared[thread], shared[thread + half * row.thread_stride]);
         __syncthreads();
     }
-    accumulator = shared[thread - row.thread_in_row * row.width];
+    accumulator = shared[thread - row.thread_in_row * row.thread_stride];
     __syncthreads();
     return accumulator;
 }
 
-/* Fold number `stage` of a kernel, over element(i). In its own stage it covers one slice and leaves
- * the result in `memory`. In later ones it merges the results of the row's first `slices`. */
+/* A kernel's fold number `stage`, over element(i). In its own stage it covers one slice and stores
+ * the result in `memory`. In later stages it merges the results of the row's first `slices`. */
 template <class F, class Element>
 DEVICE typename F::Accumulator staged_fold(const rn_axis_params &p, const Row &row, int stage,
                                            void *memory, Index slices, Element element) {

@@ -1,6 +1,7 @@
 /* Picks elements of T by tuples of Given, which buffer 1 holds. */
 
-/* The run that tuple `tuple` picks in table `table`. A bad index is reported, and taken as 0. */
+/* Returns which run of `inner` contiguous elements a tuple of indices picks in a table. An index
+ * that is out of range is reported, and taken as 0. */
 DEVICE Index pick(const rn_buffers &b, const rn_gather_params &p, Index table, Index tuple) {
     const Index batch = quotient(table, p.outer);
     const Given *indices = (const Given *)b.at[1] + (batch * (Index)p.tuples.by + tuple) * p.depth;
@@ -25,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     gather_points(const rn_buffers b, const rn_gather_params p) {
     EACH_POINT(point, p.count) {
         Index table = point;
-        const Index inner = peel(table, p.inner), tuple = peel(table, p.tuples);
+        const Index inner = pop_coordinate(table, p.inner), tuple = pop_coordinate(table, p.tuples);
         const Index run = pick(b, p, table, tuple);
         ((T *)b.at[2])[point] = ((const T *)b.at[0])[run * (Index)p.inner.by + inner];
     }

@@ -1,7 +1,8 @@
-/* Finding a thread's elements. `Index` is 32 bits wide wherever the tensors are small enough. */
+/* Index arithmetic: which elements are a thread's. `Index` is 32 bits wide wherever the tensors are
+ * small enough. */
 enum { THREADS = RN_CUDA_THREADS };
 
-/* Grids are capped, so every kernel loops over its points or its tiles. */
+/* Grid-stride loops: a grid has a limited size, so every kernel loops over its points or tiles. */
 #define EACH_POINT(point, count)                                                            \
     for (Index point = (Index)(blockIdx.x * THREADS + threadIdx.x); point < (Index)(count); \
          point += (Index)(gridDim.x * THREADS))
@@ -15,14 +16,14 @@ DEVICE i32 quotient(i32 n, const rn_divider &d) {
     return (i32)(((u32)((u64)(u32)n * d.multiplier >> 32) + (u32)n) >> d.shift);
 }
 
-/* Takes the innermost coordinate off a position, and returns it. */
-DEVICE Index peel(Index &position, const rn_divider &size) {
+/* Returns the innermost coordinate of a flat position, and leaves the outer ones in `position`. */
+DEVICE Index pop_coordinate(Index &position, const rn_divider &size) {
     Index rest = quotient(position, size), coordinate = position - rest * (Index)size.by;
     position = rest;
     return coordinate;
 }
 
-/* Where each of N views has a point. Unrolling keeps the arguments out of local memory. */
+/* Finds a point's offset in each of N views. Unrolling keeps the arguments out of local memory. */
 template <int N>
 DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, Index (&at)[N]) {
 #pragma unroll
@@ -31,7 +32,7 @@ DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, In
 #pragma unroll
     for (int axis = 0; axis < RN_CUDA_RANK; axis++) {
         bool outermost = axis + 1 >= walk.rank;
-        Index coordinate = outermost ? point : peel(point, walk.dims[axis]);
+        Index coordinate = outermost ? point : pop_coordinate(point, walk.dims[axis]);
 #pragma unroll
         for (int view = 0; view < N; view++)
             at[view] += coordinate * (Index)views[view].steps[axis];
@@ -41,11 +42,11 @@ DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, In
 }
 
 /* An element and its position. The two are equally wide, so no unwritten padding gets copied. */
-template <class V, int BYTES = sizeof(V)> struct Placed {
+template <class V, int BYTES = sizeof(V)> struct Indexed {
     decltype(+V()) value;
     Index position;
 };
-template <class V> struct Placed<V, 8> {
+template <class V> struct Indexed<V, 8> {
     V value;
     i64 position;
 };
@@ -54,10 +55,13 @@ template <class T> DEVICE T smaller(T a, T b) {
     return a < b ? a : b;
 }
 
+/* Records a fault, unless an earlier one has claimed the stream's record. */
 DEVICE void report(const rn_buffers &b, u32 fault, i64 index = 0, i64 length = 0) {
     if (atomicCAS(&b.record->fault, 0u, fault) != 0)
         return;
     b.record->culprit = b.culprit;
     b.record->index = index;
     b.record->length = length;
+    if (b.pinned_record)
+        *b.pinned_record = {b.culprit, index, length, fault, 0};
 }

@@ -7,8 +7,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Index m = (Index)p.m, n = (Index)p.n, k = (Index)p.k;
     EACH_TILE(tile, p.tiles) {
         Index batch = tile, at[2];
-        const Index column = peel(batch, p.column_tiles) * SIDE + x;
-        const Index row = peel(batch, p.row_tiles) * SIDE + y;
+        const Index column = pop_coordinate(batch, p.column_tiles) * SIDE + x;
+        const Index row = pop_coordinate(batch, p.row_tiles) * SIDE + y;
         locate(p.batch, p.batches, batch, at);
         const T *first = (const T *)b.at[0] + at[0], *second = (const T *)b.at[1] + at[1];
         Wide sum = 0;

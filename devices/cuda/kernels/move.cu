@@ -11,11 +11,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 }
 
-/* Goes through shared memory, so that both the reads and the writes are of neighbours. */
+/* A tiled transpose through shared memory, so that both reads and writes are coalesced. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     move_tiles(const rn_buffers b, const rn_move_params p) {
     enum { SIDE = RN_CUDA_TRANSPOSE_TILE };
-    __shared__ T cells[SIDE][SIDE + 1]; /* the spare column spreads a column over the banks */
+    __shared__ T cells[SIDE][SIDE + 1]; /* the extra column avoids bank conflicts */
     const int x = (int)threadIdx.x % SIDE, first_y = (int)threadIdx.x / SIDE;
     EACH_TILE(tile, p.walk.count) {
         Index at[RN_MOVE_VIEWS];

@@ -15,21 +15,24 @@ enum {
     RN_CUDA_MATMUL_TILE = 16,
     RN_CUDA_SORT_CHUNK = 2 * RN_CUDA_THREADS,
     RN_CUDA_SCAN_ITEMS = 8,
-    RN_CUDA_PARTIAL_BYTES = 16 /* the most that a fold keeps */
+    RN_CUDA_PARTIAL_BYTES = 16 /* the size of the largest accumulator */
 };
 
 enum { RN_CUDA_FAULT_DIVISION = 1, RN_CUDA_FAULT_POWER, RN_CUDA_FAULT_INDEX }; /* as rn_fault */
 
 /* The first fault on a stream. Zeroed, it says that there was none. */
 typedef struct rn_fault_record {
-    unsigned fault, culprit;
+    const void *culprit; /* the host's rn_kernel, which the GPU only copies */
     long long index, length;
+    unsigned fault, padding;
 } rn_fault_record;
 
 typedef struct rn_buffers {
     void *at[RN_CUDA_BUFFERS];
-    rn_fault_record *record; /* for a kernel that can fault */
-    unsigned culprit;        /* what to call itself there */
+    /* The rest is for a kernel that can fault. */
+    rn_fault_record *record;        /* in the GPU's memory, where atomics are safe */
+    rn_fault_record *pinned_record; /* a copy that the host reads with no download, or NULL */
+    const void *culprit;            /* what it writes there to name itself */
 } rn_buffers;
 
 /* A GPU has no integer division, so a 32-bit one is done by a multiplication and a shift. */
@@ -38,7 +41,7 @@ typedef struct rn_divider {
     unsigned multiplier, shift;
 } rn_divider;
 
-/* The points of a shape, and a view of them. Both list the innermost axis first. */
+/* An iteration space, and the strides of a view over it. Both list the innermost axis first. */
 typedef struct rn_walk {
     long long count;
     rn_divider dims[RN_CUDA_RANK];
@@ -65,17 +68,18 @@ typedef struct rn_move_params {
     long long rows, columns, to_row_step, from_column_step;
 } rn_move_params;
 
-/* A row is the `length` elements that share an outer and an inner position. `depth` threads work
- * on one row, and stand `width` apart so that neighbouring threads read neighbouring elements.
- * With few rows each is cut into `slices`, and the work takes several launches: in stage s, fold s
- * is done slice by slice, and the folds before it are read from their partial results. */
+/* A row is the `length` elements that are reduced together. It gets 2^threads_log2 threads, whose
+ * numbers are 2^stride_log2 apart, so that adjacent threads read adjacent addresses (coalescing).
+ * With few rows, each is cut into `slices` for separate blocks, and the work takes several
+ * launches. Stage s does the kernel's fold number s for each slice, and reads the earlier folds
+ * from their partial results. */
 enum { RN_STAGE_WHOLE = -1 };
 
 typedef struct rn_axis_params {
     long long rows, length, slice_length, tiles;
     rn_divider inner, slices;
     double epsilon;
-    int width_log2, depth_log2, stage, exclusive, reverse;
+    int stride_log2, threads_log2, stage, exclusive, reverse;
 } rn_axis_params;
 
 typedef struct rn_gather_params {
@@ -106,11 +110,19 @@ typedef struct rn_window_params {
 
 typedef struct rn_image_params {
     long long count, channels, group_channels;
-    long long pixels,
-        parts; /* of the output, and how many parts a filter's gradient sums them in */
+    long long pixels; /* of the output */
+    long long parts;  /* how many partial sums a filter's gradient splits the pixels into */
     rn_divider out_channels, group_out_channels;
     rn_window_params rows, columns;
     int repair; /* of a maximum: recompute only the outputs that hold the lowest finite number */
 } rn_image_params;
+
+enum { RN_CUDA_DRAW_BITS, RN_CUDA_DRAW_UNIFORM, RN_CUDA_DRAW_NORMAL }; /* as rn_distribution */
+
+typedef struct rn_random_params {
+    long long count;
+    unsigned long long seed_and_offset[2]; /* used when no buffer holds them */
+    int distribution;
+} rn_random_params;
 
 #endif

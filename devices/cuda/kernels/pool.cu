@@ -20,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         if (p.repair && is_above_lowest_finite(out[point]))
             continue;
         Index pixel = point, cells = 0;
-        const T *images = (const T *)b.at[0] + peel(pixel, p.out_channels);
+        const T *images = (const T *)b.at[0] + pop_coordinate(pixel, p.out_channels);
         Wide largest = Limits<Wide>::lowest();
         f64 sum = 0;
         each_cell(p, pixel, [&](Index cell, i64, i64) {

@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const T *dy = (const T *)b.at[0], *images = (const T *)b.at[1], *result = (const T *)b.at[2];
     EACH_POINT(point, p.count) {
         Index cell = point;
-        const Index channel = peel(cell, p.out_channels);
+        const Index channel = pop_coordinate(cell, p.out_channels);
         f64 sum = 0;
         each_reader(p, cell, [&](Index pixel, i64, i64) {
             const Index pooled = pixel * (Index)p.channels + channel;

@@ -1,7 +1,9 @@
-/* The running Fold along each row of T, as Out. Buffers: input, output, partial results. */
+/* A prefix scan by Fold along each row of T, giving Out. Buffers: input, output, partial results.
+ */
 typedef Fold::Accumulator Accumulator;
 
-/* Returns what comes before this thread's `own`, and moves `carry` past all of the row's. */
+/* A Hillis-Steele scan across the row's threads. It returns the fold of all that precedes this
+ * thread's `own`, and adds every thread's to `carry`. */
 static DEVICE Accumulator scan_threads(const Row &row, Accumulator own, Accumulator &carry) {
     __shared__ Accumulator shared[THREADS];
     const int thread = (int)threadIdx.x;
@@ -11,14 +13,14 @@ static DEVICE Accumulator scan_threads(const Row &row, Accumulator own, Accumula
         __syncthreads();
         for (int reach = 1; reach < row.threads_per_row; reach *= 2) {
             if (row.thread_in_row >= reach)
-                own = Fold::merge(shared[thread - reach * row.width], own);
+                own = Fold::merge(shared[thread - reach * row.thread_stride], own);
             __syncthreads();
             shared[thread] = own;
             __syncthreads();
         }
         if (row.thread_in_row > 0)
-            before = Fold::merge(carry, shared[thread - row.width]);
-        own = shared[thread + (row.threads_per_row - 1 - row.thread_in_row) * row.width];
+            before = Fold::merge(carry, shared[thread - row.thread_stride]);
+        own = shared[thread + (row.threads_per_row - 1 - row.thread_in_row) * row.thread_stride];
         __syncthreads();
     }
     carry = Fold::merge(carry, own);

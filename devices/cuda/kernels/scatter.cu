@@ -11,21 +11,22 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     find_runs(const rn_buffers b, const rn_gather_params p) {
     EACH_POINT(point, p.count) {
         Index table = point;
-        const Index tuple = peel(table, p.tuples);
+        const Index tuple = pop_coordinate(table, p.tuples);
         ((Index *)b.at[0])[point] = pick(b, p, table, tuple);
     }
 }
 
-enum { AT_ONCE = 8 }; /* runs, so that their loads do not wait for each other */
+enum { AT_ONCE = 8 }; /* runs are loaded together, so that the loads overlap */
 
-/* A table's runs are dealt out to shards. A point is one column of one shard. It goes through the
- * table's updates in order, and takes those that are its own. Buffers: updates, runs, result. */
+/* Each run of the result belongs to one shard, and a thread owns one column of one shard. It goes
+ * through the updates in order, and applies those that fall in its shard. Buffers: updates, runs,
+ * result. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     scatter_shards(const rn_buffers b, const rn_gather_params p) {
     const Index width = (Index)p.inner.by, mask = (Index)p.shards.by - 1;
     EACH_POINT(point, p.count) {
         Index table = point;
-        const Index inner = peel(table, p.inner), shard = peel(table, p.shards);
+        const Index inner = pop_coordinate(table, p.inner), shard = pop_coordinate(table, p.shards);
         const Index end = (table + 1) * (Index)p.tuples.by;
         for (Index first = table * (Index)p.tuples.by; first < end; first += AT_ONCE) {
             Index runs[AT_ONCE];

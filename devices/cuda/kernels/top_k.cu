@@ -1,7 +1,7 @@
 /* The k largest of each row of T: runs are sorted in shared memory, and then merged in pairs, each
  * time keeping only the indices of the best k. See rn_top_k_params. */
 
-typedef Placed<Wide> Entry; /* an empty slot has a negative position */
+typedef Indexed<Wide> Entry; /* an empty slot has a negative position */
 
 /* NaN is largest, of equals the earlier comes first, and empty slots come last. */
 DEVICE bool precedes(Entry a, Entry b) {
@@ -39,7 +39,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     EACH_TILE(tile, (p.rows * p.runs.by * span + CHUNK - 1) / CHUNK) {
         for (int slot = (int)threadIdx.x; slot < CHUNK; slot += THREADS) {
             Index row = (tile * CHUNK + slot) >> p.span_log2;
-            const Index index = peel(row, p.runs) * span + (slot & (span - 1));
+            const Index index = pop_coordinate(row, p.runs) * span + (slot & (span - 1));
             entries[slot] = {0, -1};
             if (row < (Index)p.rows && index < (Index)p.length)
                 entries[slot] = {widen(((const T *)b.at[0])[row * (Index)p.length + index]), index};
@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 }
 
-/* Not positive for a run past the row's end. */
+/* Returns how many indices a run keeps, which is not positive past the row's end. */
 DEVICE Index run_size(const rn_top_k_params &p, Index run) {
     return (Index)smaller(p.kept.by, p.length - run * p.span);
 }
@@ -66,7 +66,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const i32 *runs = (const i32 *)b.at[1];
     EACH_POINT(point, p.rows * p.runs.by * p.kept.by) {
         Index row = point;
-        const Index place = peel(row, p.kept), run = peel(row, p.runs), other = run ^ 1;
+        const Index place = pop_coordinate(row, p.kept), run = pop_coordinate(row, p.runs),
+                    other = run ^ 1;
         if (place >= run_size(p, run))
             continue;
         const T *values = (const T *)b.at[0] + row * (Index)p.length;

@@ -1,4 +1,5 @@
-/* Which outputs read which cells of an image, for convolution, pooling and their gradients. */
+/* Which outputs read which pixels of an image, for convolution, pooling and their gradients. A
+ * cell is a pixel of the input, and a tap is a position within the window. */
 
 /* Along one axis, taps [first, end) of the window are inside the image; tap 0 is at `origin`. */
 struct Taps {
@@ -18,8 +19,8 @@ DEVICE Taps taps_of(const rn_window_params &w, Index output) {
 
 /* Calls visit(where its channels start, tap row, tap column) for each cell of a pixel. */
 template <class Visit> DEVICE void each_cell(const rn_image_params &p, Index pixel, Visit visit) {
-    const Taps columns = taps_of(p.columns, peel(pixel, p.columns.output));
-    const Taps rows = taps_of(p.rows, peel(pixel, p.rows.output));
+    const Taps columns = taps_of(p.columns, pop_coordinate(pixel, p.columns.output));
+    const Taps rows = taps_of(p.rows, pop_coordinate(pixel, p.rows.output));
     for (i64 i = rows.first; i < rows.end; i++) {
         const Index line = pixel * (Index)p.rows.input + (Index)(rows.origin + i * p.rows.dilation);
         for (i64 j = columns.first; j < columns.end; j++) {
@@ -31,17 +32,18 @@ template <class Visit> DEVICE void each_cell(const rn_image_params &p, Index pix
 
 /* How many cells each_cell visits. */
 DEVICE i64 count_cells(const rn_image_params &p, Index pixel) {
-    const Taps columns = taps_of(p.columns, peel(pixel, p.columns.output));
-    const Taps rows = taps_of(p.rows, peel(pixel, p.rows.output));
+    const Taps columns = taps_of(p.columns, pop_coordinate(pixel, p.columns.output));
+    const Taps rows = taps_of(p.rows, pop_coordinate(pixel, p.rows.output));
     return (rows.end - rows.first) * (columns.end - columns.first);
 }
 
 /* Where the channels under one tap of a pixel start, or -1 in the padding. */
 DEVICE Index cell_under(const rn_image_params &p, Index pixel, i64 i, i64 j) {
     const rn_window_params &rows = p.rows, &columns = p.columns;
-    const i64 x =
-        peel(pixel, columns.output) * columns.stride - columns.pad_before + j * columns.dilation;
-    const i64 y = peel(pixel, rows.output) * rows.stride - rows.pad_before + i * rows.dilation;
+    const i64 x = pop_coordinate(pixel, columns.output) * columns.stride - columns.pad_before +
+                  j * columns.dilation;
+    const i64 y =
+        pop_coordinate(pixel, rows.output) * rows.stride - rows.pad_before + i * rows.dilation;
     if (x < 0 || x >= columns.input || y < 0 || y >= rows.input)
         return -1;
     return (Index)(((pixel * rows.input + y) * columns.input + x) * p.channels);

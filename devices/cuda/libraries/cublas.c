@@ -1,4 +1,12 @@
-/* Matrix products on cuBLAS. */
+/* Matrix products (GEMM) on cuBLAS.
+ *
+ * cuBLAS is column-major, and a row-major matrix read that way is its own transpose. So for
+ * y[2, 4] = x[2, 3] @ w[3, 4] we ask for y' = w' x', which swaps the operands and copies nothing:
+ *
+ *   cublasGemmEx(N, N, m = 4, n = 2, k = 3, w, lda = 4, x, ldb = 3, y, ldc = 4)
+ *
+ * cuBLAS takes no epilogue, so in relu(x @ w + b) the bias and the relu are a second kernel, which
+ * codegen/elementwise.c generates. */
 #include <limits.h>
 
 #include "devices/cuda/engine.h"
@@ -6,7 +14,8 @@
 
 enum { A, B, C, MATRICES };
 
-/* A call multiplies `count` pairs, `strides` apart. One is made for each point of `calls`. */
+/* One cuBLAS call multiplies `count` pairs of matrices that lie `strides` apart. The other batch
+ * axes, in `calls`, are looped over on the host. */
 typedef struct gemm_kernel {
     rn_cuda_kernel cuda;
     int m, count;
@@ -21,23 +30,13 @@ static bool gemm_takes(int capability, const rn_kernel_desc *desc) {
     rn_dtype dtype = desc->operands[0].dtype;
     if (dtype == RN_BF16 && capability < RN_CUDA_AMPERE)
         return false;
-    /* Each is below 2^56, so their bits can be pooled. */
+    /* cuBLAS takes ints. None is negative, so their bitwise OR fits only if all of them do. */
     return rn_dtype_in(dtype, RN_FLOATS) &&
            (p->m | p->n | p->k | p->a.leading | p->b.leading) <= INT_MAX;
 }
 
-/* A batch of row blocks that all meet the same B is one taller product, which is much faster. */
-static void fold_into_rows(gemm_kernel *gemm, const rn_matmul_desc *p) {
-    int last = gemm->calls.rank - 1;
-    int64_t rows = p->m * gemm->calls.dims[last];
-    if (p->a.transposed || gemm->views[B].strides[last] != 0 ||
-        gemm->views[A].strides[last] != p->m * p->a.leading || rows > INT_MAX)
-        return;
-    gemm->m = (int)rows;
-    gemm->calls.dims[last] = 1;
-}
-
-/* Gives cuBLAS the longest axis that it can walk. It does not promise to take negative strides. */
+/* Gives cuBLAS the longest batch axis without negative strides, which it does not promise to take.
+ */
 static void batch_longest_axis(gemm_kernel *gemm) {
     int best = -1;
     gemm->count = 1;
@@ -63,7 +62,7 @@ static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
                                        [RN_F64] = RN_CUDA_R_64F};
     (void)constants;
     gemm_kernel *gemm = (gemm_kernel *)kernel;
-    const rn_matmul_desc *p = &kernel->desc->matmul;
+    rn_matmul_desc product = kernel->desc->matmul;
     rn_dtype dtype = kernel->desc->operands[0].dtype;
     bool tf32 = dtype == RN_F32 && kernel->gpu->config->tf32 &&
                 kernel->gpu->base.info.compute_capability >= RN_CUDA_AMPERE;
@@ -73,40 +72,19 @@ static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     if (tf32)
         gemm->compute = RN_CUBLAS_COMPUTE_32F_FAST_TF32;
 
-    gemm->m = (int)p->m;
-    gemm->calls = p->batch;
-    gemm->views[A] = p->a.batches;
-    gemm->views[B] = p->b.batches;
-    gemm->views[C] = rn_view_dense(&p->batch);
-    for (int axis = 0; axis < p->batch.rank; axis++)
-        gemm->views[C].strides[axis] *= p->m * p->n;
-    rn_views_simplify(&gemm->calls, gemm->views, MATRICES);
-    fold_into_rows(gemm, p);
+    rn_matmul_fold_batch(&product, INT_MAX);
+    gemm->m = (int)product.m;
+    gemm->calls = product.batch;
+    gemm->views[A] = product.a.batches;
+    gemm->views[B] = product.b.batches;
+    gemm->views[C] = rn_view_dense(&product.batch);
+    for (int axis = 0; axis < product.batch.rank; axis++)
+        gemm->views[C].strides[axis] *= product.m * product.n;
     batch_longest_axis(gemm);
     return RN_OK;
 }
 
-static rn_status configure(const rn_cuda_stream *stream, rn_cublas_handle *handle) {
-    RN_CUDA_TRY(stream->gpu->api, cublasSetStream_v2, handle, stream->handle);
-    /* By default partial sums of 16-bit products may be rounded to 16 bits. */
-    return RN_CUDA_CALL(stream->gpu->api, cublasSetMathMode, handle,
-                        RN_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-}
-
-static rn_status ensure_handle(rn_cuda_stream *stream) {
-    rn_cublas_handle *handle;
-    if (stream->cublas)
-        return RN_OK;
-    RN_CUDA_TRY(stream->gpu->api, cublasCreate_v2, &handle);
-    rn_status status = configure(stream, handle);
-    if (status)
-        stream->gpu->api->cublasDestroy_v2(handle);
-    else
-        stream->cublas = handle;
-    return status;
-}
-
-/* cuBLAS is column-major, so it sees every matrix transposed, and C' = B'A' is what it is asked. */
+/* Asks for C' = B'A', as the top of this file explains. */
 static rn_status multiply(const gemm_kernel *gemm, rn_cublas_handle *handle, char *const *at) {
     const rn_cuda_api *api = gemm->cuda.gpu->api;
     const rn_matmul_desc *p = &gemm->cuda.desc->matmul;
@@ -130,7 +108,7 @@ static rn_status gemm_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     (void)scratch;
     const gemm_kernel *gemm = (const gemm_kernel *)kernel;
     int64_t size = (int64_t)rn_dtype_size(kernel->desc->operands[0].dtype);
-    RN_TRY(ensure_handle(stream));
+    RN_TRY(rn_cuda_use_cublas(stream));
     for (int64_t call = 0, calls = rn_shape_count(&gemm->calls); call < calls; call++) {
         char *at[MATRICES];
         for (int i = 0; i < MATRICES; i++)

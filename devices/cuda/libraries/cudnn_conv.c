@@ -6,7 +6,7 @@
 
 /* ---- Choosing how ---- */
 
-enum { MOST_WORKSPACE = 256 << 20, WORKSPACE_SHARE_OF_LIMIT = 8 };
+enum { MAX_WORKSPACE = 256 << 20, WORKSPACE_DIVISOR = 8 };
 
 /* The three tensors of a convolution. Each family computes one of them from the other two. */
 enum { IMAGES, FILTER, RESULT, ROLES };
@@ -31,7 +31,7 @@ typedef struct conv_kernel {
     rn_cudnn_layout layout;
     rn_cu_enum algorithm;
     size_t workspace_bytes;
-    void *filter;                /* a constant one, already reordered */
+    void *filter;                /* a constant filter, reordered once; or NULL */
     size_t padded_at, filter_at; /* in the scratch, which starts with the workspace */
 } conv_kernel;
 
@@ -40,9 +40,9 @@ static bool conv_takes(int capability, const rn_kernel_desc *desc) {
     return !lacks_type && rn_cudnn_can_describe(desc);
 }
 
-/* Lists cuDNN's favourites, then the two that are most widely supported. FFT and Winograd are left
- * out: they lose digits, and spread a NaN beyond its windows. That leaves each gradient one
- * algorithm that is deterministic. */
+/* Lists the algorithms that cuDNN ranks best, then the two that are most widely supported. FFT and
+ * Winograd are left out: they lose digits, and spread a NaN beyond its windows. That leaves each
+ * gradient one algorithm that is deterministic. */
 static int list_algorithms(const conv_kernel *conv, rn_cudnn_handle *handle, rn_cu_enum *out) {
     rn_family family = conv->cuda.desc->family;
     if (family != RN_CONV) {
@@ -67,7 +67,7 @@ static int list_algorithms(const conv_kernel *conv, rn_cudnn_handle *handle, rn_
     return count;
 }
 
-/* It also tells whether the algorithm can do the work. */
+/* This call fails if the algorithm cannot do the work, so it also serves to ask that. */
 static rn_cu_result size_workspace(const conv_kernel *conv, rn_cudnn_handle *handle,
                                    rn_cu_enum algorithm, size_t *out_bytes) {
     const rn_cuda_api *api = conv->cuda.gpu->api;
@@ -86,10 +86,11 @@ static rn_cu_result size_workspace(const conv_kernel *conv, rn_cudnn_handle *han
     }
 }
 
-/* The first that works within the budget, or else the one that needs least. */
+/* Chooses the first algorithm whose workspace fits the budget, or else the one with the smallest.
+ */
 static rn_status choose_algorithm(conv_kernel *conv, rn_cudnn_handle *handle) {
     const rn_cuda_gpu *gpu = conv->cuda.gpu;
-    uint64_t budget = RN_MIN(MOST_WORKSPACE, gpu->base.memory_limit / WORKSPACE_SHARE_OF_LIMIT);
+    uint64_t budget = RN_MIN(MAX_WORKSPACE, gpu->base.memory_limit / WORKSPACE_DIVISOR);
     rn_cu_enum algorithms[RN_CUDNN_CONVOLUTION_FWD_ALGO_COUNT + 2];
     int count = list_algorithms(conv, handle, algorithms);
     rn_cu_result result = 0;
@@ -108,14 +109,14 @@ static rn_status choose_algorithm(conv_kernel *conv, rn_cudnn_handle *handle) {
     return RN_UNSUPPORTED;
 }
 
-/* The fast kernels want the filter's channels last, but for f64 there may be none of those. With
- * our images, cuDNN documents the other order only for the convolution itself. */
+/* cuDNN's fast kernels want an NHWC filter, but for f64 it may have only kernels for NCHW filters.
+ * With NHWC images, it documents those only for the forward pass. */
 static rn_status choose_layout(conv_kernel *conv) {
     static const rn_cu_enum formats[] = {RN_CUDNN_TENSOR_NHWC, RN_CUDNN_TENSOR_NCHW};
     rn_cuda_gpu *gpu = conv->cuda.gpu;
     rn_cuda_stream *stream;
     RN_TRY(rn_cuda_setup_stream(gpu, &stream));
-    RN_TRY(rn_cuda_stream_open_cudnn(stream));
+    RN_TRY(rn_cuda_use_cudnn(stream));
     size_t count = conv->cuda.desc->family == RN_CONV ? RN_COUNT(formats) : 1;
     rn_status status = RN_UNSUPPORTED;
     for (size_t i = 0; status == RN_UNSUPPORTED && i < count; i++) {
@@ -131,7 +132,8 @@ static void conv_release(rn_cuda_kernel *kernel) {
     rn_cudnn_layout_release(kernel->gpu->api, &((conv_kernel *)kernel)->layout);
 }
 
-/* Any other failure is left for `prepare` to meet again and report. */
+/* Only a lack of algorithms is a no. Any other failure will happen again in `prepare`, which
+ * reports it. */
 static bool conv_confirms(rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
     conv_kernel trial = {.cuda = {.gpu = gpu, .desc = desc}};
     rn_status status = rn_cuda_enter(gpu);
@@ -210,7 +212,7 @@ static rn_status transform(const conv_kernel *conv, const rn_cuda_stream *stream
                         conv->layout.tensors[to], target);
 }
 
-/* Fills `to` with zeros, and then copies the cells that are read between it and `from`. */
+/* Pads or unpads an image: zeroes `to`, and copies into it the pixels that the windows read. */
 static rn_status copy_cells(const conv_kernel *conv, const rn_cuda_stream *stream, bool pads,
                             char *to, size_t to_bytes, const char *from) {
     size_t start = conv->layout.padded_start;
@@ -220,7 +222,7 @@ static rn_status copy_cells(const conv_kernel *conv, const rn_cuda_stream *strea
                 : transform(conv, stream, RN_CUDNN_PADDED, from + start, RN_CUDNN_UNPADDED, to);
 }
 
-/* `at` has the tensors as cuDNN wants them. */
+/* `at` has the three tensors, already padded and reordered for cuDNN. */
 static rn_status convolve(const conv_kernel *conv, const rn_cuda_stream *stream,
                           void *const at[ROLES], void *scratch) {
     const rn_cuda_api *api = stream->gpu->api;
@@ -246,8 +248,8 @@ static rn_status convolve(const conv_kernel *conv, const rn_cuda_stream *stream,
     }
 }
 
-/* Images that need a padded copy, and the filter, pass through the scratch: inwards before the
- * call, or outwards after it if they are what it computes. */
+/* The filter, and images that need uneven padding, have a converted copy in the scratch. An input
+ * is converted into it before the call, and the output is converted from it afterwards. */
 static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                           void *const *operands, void *scratch) {
     const conv_kernel *conv = (const conv_kernel *)kernel;
@@ -257,7 +259,7 @@ static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     void *at[ROLES] = {padded_bytes ? (char *)scratch + conv->padded_at : images,
                        conv->filter ? conv->filter : (char *)scratch + conv->filter_at,
                        operands[roles[RESULT]]};
-    RN_TRY(rn_cuda_stream_open_cudnn(stream));
+    RN_TRY(rn_cuda_use_cudnn(stream));
     if (padded_bytes && roles[IMAGES] != OUTPUT)
         RN_TRY(copy_cells(conv, stream, true, at[IMAGES], padded_bytes, images));
     if (!conv->filter && roles[FILTER] != OUTPUT)

@@ -1,10 +1,11 @@
-/* Describes a convolution or a pool to cuDNN. */
+/* Builds cuDNN's descriptors for a convolution or a pool. A cell is a position along one axis of
+ * an image. */
 #include "devices/cuda/libraries/cudnn_layout.h"
 
 #include <limits.h>
 #include <string.h>
 
-enum { MOST_POOLED_IMAGES = 65535 }; /* cuDNN gives each a block along one axis of its grid */
+enum { MAX_POOLED_IMAGES = 65535 }; /* cuDNN puts the batch on a grid axis with this limit */
 
 /* ---- Sizes ---- */
 
@@ -27,22 +28,22 @@ static bool needs_padded_copy(const rn_image_desc *image) {
     return !pads_evenly(&image->rows) || !pads_evenly(&image->columns);
 }
 
-/* How many cells of the image are read. */
+/* How many cells the outputs read, without the padding. */
 static int64_t cells_reached(const rn_window *w) {
     return RN_MIN(w->input, reach(w) - w->pad_before);
 }
 
-/* A pool's lone window is cut to the image, as cuDNN refuses one that is larger. */
+/* If a pool has only one window, it is clipped to the image, since cuDNN refuses a larger one. */
 static int64_t pool_size(const rn_window *w) {
     return w->output == 1 ? RN_MIN(w->size, w->input + w->pad_before) : w->size;
 }
 
 static bool window_fits(const rn_window *w, bool pools) {
-    enum { MOST = INT_MAX / 4 }; /* so that cuDNN's own sums of them stay in range */
+    enum { MAX_SIZE = INT_MAX / 4 }; /* so that cuDNN's own sums of them stay in range */
     if (w->pad_before < 0 ||
-        (w->input | w->output | w->size | w->stride | w->dilation | w->pad_before) > MOST)
+        (w->input | w->output | w->size | w->stride | w->dilation | w->pad_before) > MAX_SIZE)
         return false;
-    if (reach(w) > MOST || cells_reached(w) <= 0)
+    if (reach(w) > MAX_SIZE || cells_reached(w) <= 0)
         return false;
     return !pools || (extent(w) == w->size && pool_size(w) <= w->input + 2 * w->pad_before);
 }
@@ -56,7 +57,7 @@ bool rn_cudnn_can_describe(const rn_kernel_desc *desc) {
     if (!window_fits(&image->rows, pools) || !window_fits(&image->columns, pools))
         return false;
     if (pools)
-        return image->batch <= MOST_POOLED_IMAGES;
+        return image->batch <= MAX_POOLED_IMAGES;
     return !needs_padded_copy(image) || reach(&image->rows) * reach(&image->columns) <=
                                             INT_MAX / (image->batch * image->channels);
 }
@@ -87,7 +88,7 @@ static rn_status describe_images(const describer *d, int which, int64_t channels
                         (int)d->image->batch, (int)channels, (int)rows, (int)columns);
 }
 
-/* Both are in cuDNN's order: batch, channel, row, column. */
+/* `dims` and `strides` are in cuDNN's order: batch, channel, row, column. */
 static rn_status describe_view(const describer *d, int which, const int *dims, const int *strides) {
     rn_cudnn_tensor **tensor = &d->layout->tensors[which];
     RN_CUDA_TRY(d->api, cudnnCreateTensorDescriptor, tensor);
@@ -95,7 +96,7 @@ static rn_status describe_view(const describer *d, int which, const int *dims, c
                         dims[2], dims[3], strides[0], strides[1], strides[2], strides[3]);
 }
 
-/* The cells that are read, within images of the given size. */
+/* Describes the cells that are read, as a view into images of the given size. */
 static rn_status describe_cells(const describer *d, int which, int64_t rows, int64_t columns) {
     const rn_image_desc *image = d->image;
     int channels = (int)image->channels, line = (int)columns * channels;
@@ -162,8 +163,8 @@ rn_status rn_cudnn_describe_conv(const rn_cuda_api *api, const rn_kernel_desc *d
     return RN_CUDA_CALL(api, cudnnSetConvolutionMathType, layout->conv, math_for(dtype, tf32));
 }
 
-/* A pool takes its output's size from the descriptor, and whatever lies past the image is padding.
- * TensorFlow's SAME pools on cuDNN rest on the same. */
+/* A pool needs no padded copy: cuDNN takes the output's size from its descriptor, and treats
+ * whatever lies past the image as padding. TensorFlow's SAME pools on cuDNN rely on that too. */
 rn_status rn_cudnn_describe_pool(const rn_cuda_api *api, const rn_kernel_desc *desc,
                                  rn_cudnn_layout *layout) {
     const rn_image_desc *image = &desc->image;

@@ -1,5 +1,5 @@
-/* Describes a convolution or a pool to cuDNN, alike for it and for its gradients. Descriptors need
- * no GPU and no handle. */
+/* cuDNN's descriptors for a convolution or a pool, which also serve its gradients. Building them
+ * needs no GPU and no handle. */
 #ifndef RN_DEVICES_CUDA_LIBRARIES_CUDNN_LAYOUT_H
 #define RN_DEVICES_CUDA_LIBRARIES_CUDNN_LAYOUT_H
 
@@ -10,7 +10,7 @@ enum rn_cudnn_tensors {
     RN_CUDNN_INPUT, /* as the convolution or the pool reads it */
     RN_CUDNN_OUTPUT,
     RN_CUDNN_UNPADDED, /* the part of the image that is copied into a padded one */
-    RN_CUDNN_PADDED,   /* where it goes there */
+    RN_CUDNN_PADDED,   /* its place within the padded image */
     RN_CUDNN_HWIO,     /* the filter as it is given */
     RN_CUDNN_REORDERED,
     RN_CUDNN_TENSORS
@@ -23,7 +23,7 @@ typedef struct rn_cudnn_layout {
     rn_cudnn_conv *conv;
     rn_cudnn_pool *pool;
     /* cuDNN pads both ends of an axis alike. For other padding the image is copied into zeros. */
-    size_t padded_bytes, padded_start; /* 0 if it is not */
+    size_t padded_bytes, padded_start; /* 0 if there is no such copy */
     int filter_strides[4];             /* reordered: of output, input, row and column */
 } rn_cudnn_layout;
 

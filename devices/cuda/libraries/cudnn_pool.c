@@ -5,11 +5,11 @@
 typedef struct pool_kernel {
     rn_cuda_kernel cuda;
     rn_cudnn_layout layout;
-    rn_cuda_jit repair; /* empty for an average, and without NVRTC */
 } pool_kernel;
 
-/* Only some versions pool bf16, and none can be asked beforehand. cuDNN does not say which of equal
- * maxima gets the gradient, or what becomes of that of a NaN, so NVRTC has that of a maximum. */
+/* Two kinds of work are left to NVRTC. Only some versions of cuDNN pool bf16, and none can be asked
+ * beforehand. For the gradient of a max pool, cuDNN does not document which of several equal maxima
+ * gets it, or what a NaN does. */
 static bool pool_takes(int capability, const rn_kernel_desc *desc) {
     (void)capability;
     if (desc->family == RN_POOL_GRAD && !desc->image.average)
@@ -23,11 +23,10 @@ static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     kernel->base.name =
         kernel->desc->family == RN_POOL ? "cuDNN pooling" : "cuDNN pooling gradient";
     RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
-    if (kernel->desc->image.average || rn_cuda_refusal(kernel->gpu, RN_NVRTC))
-        return RN_OK;
-    /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf. */
-    RN_TRY(rn_cuda_jit_load(&pool->repair, kernel->gpu, kernel->desc));
-    ((rn_image_params *)pool->repair.launches.items[0].params)->repair = true;
+    /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf.
+     * The generated pool, if there is one, runs afterwards and recomputes only such outputs. */
+    if (kernel->jit.launches.count)
+        ((rn_image_params *)kernel->jit.launches.items[0].params)->repair = true;
     return RN_OK;
 }
 
@@ -38,7 +37,7 @@ static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     rn_dtype dtype = kernel->desc->operands[0].dtype;
     rn_cudnn_tensor *x = layout->tensors[RN_CUDNN_INPUT], *y = layout->tensors[RN_CUDNN_OUTPUT];
     const void *one = rn_cuda_one(dtype), *zero = rn_cuda_zero(dtype);
-    RN_TRY(rn_cuda_stream_open_cudnn(stream));
+    RN_TRY(rn_cuda_use_cudnn(stream));
     /* An average's gradient reads neither y nor x, so dy and dx stand in for them. */
     if (kernel->desc->family == RN_POOL_GRAD)
         return RN_CUDA_CALL(kernel->gpu->api, cudnnPoolingBackward, stream->cudnn, layout->pool,
@@ -46,13 +45,12 @@ static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                             operands[1]);
     RN_CUDA_TRY(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
                 operands[0], zero, y, operands[1]);
-    return rn_cuda_jit_run(&pool->repair, kernel, stream, operands, scratch);
+    return rn_cuda_jit_run(kernel, stream, operands, scratch);
 }
 
 static void pool_release(rn_cuda_kernel *kernel) {
     pool_kernel *pool = (pool_kernel *)kernel;
     rn_cudnn_layout_release(kernel->gpu->api, &pool->layout);
-    rn_cuda_jit_release(&pool->repair);
 }
 
 const rn_cuda_engine rn_cudnn_pool_engine = {.library = RN_CUDNN,

@@ -1,9 +1,16 @@
-/* Random numbers on cuRAND's Philox generator, whose stream the CPU computes too. */
+/* Random numbers from the Philox stream that the CPU computes too: by cuRAND, or by our own kernel.
+ *
+ * Giving cuRAND a seed or an offset waits for the whole GPU, and cannot be captured in a graph. So
+ * cuRAND makes only a kernel's first draw, which for an initial value is its only one, and
+ * kernels/philox.cu makes the rest. Without NVRTC, cuRAND makes them all. */
+#include "devices/cuda/check.h"
 #include "devices/cuda/codegen/module.h"
+#include "devices/cuda/lock.h"
 
 typedef struct random_kernel {
     rn_cuda_kernel cuda;
-    rn_cuda_jit wrap; /* of uniform numbers: from (0, 1] to [0, 1) */
+    bool has_philox;
+    atomic_bool has_drawn;
 } random_kernel;
 
 static bool random_takes(int capability, const rn_kernel_desc *desc) {
@@ -12,72 +19,72 @@ static bool random_takes(int capability, const rn_kernel_desc *desc) {
     return true;
 }
 
-static rn_status load_wrap(random_kernel *random, int64_t count) {
-    static const rn_instr one_to_zero[] = {
-        {.opcode = RN_EW_LOAD, .dtype = RN_F32},
-        {.opcode = RN_EW_FLOOR, .dtype = RN_F32},
-        {.opcode = RN_EW_SUB, .dtype = RN_F32, .args = {0, 1}},
-        {.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {2}},
-    };
-    rn_kernel_desc desc = {.family = RN_MAP,
-                           .input_count = 1,
-                           .output_count = 1,
-                           .operands = (rn_operand[]){{RN_F32, count}, {RN_F32, count}},
-                           .code_length = (int)RN_COUNT(one_to_zero),
-                           .code = one_to_zero,
-                           .views = &(rn_view){.strides = {1}},
-                           .map = {1, {count}}};
-    return rn_cuda_jit_load(&random->wrap, random->cuda.gpu, &desc);
-}
-
 static rn_status random_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
-    rn_distribution distribution = kernel->desc->distribution;
     int64_t count = kernel->desc->operands[1].count;
     kernel->base.name = "cuRAND Philox";
-    /* Normals come only in pairs, so an odd count is made in the scratch. */
-    if (distribution == RN_RANDOM_NORMAL && count % 2)
+    /* cuRAND makes normals only in pairs, so an odd count is drawn into the scratch. */
+    if (kernel->desc->distribution == RN_RANDOM_NORMAL && count % 2)
         kernel->base.scratch_bytes = (size_t)(count + 1) * sizeof(float);
-    return distribution == RN_RANDOM_UNIFORM ? load_wrap((random_kernel *)kernel, count) : RN_OK;
+    /* The check's own kernels come through here while it is running, and must use our Philox. */
+    ((random_kernel *)kernel)->has_philox =
+        kernel->jit.launches.count &&
+        rn_cuda_check_once(kernel->gpu, RN_CUDA_PHILOX, rn_cuda_check_philox) != RN_CUDA_FAILED;
+    return RN_OK;
 }
 
-static rn_status ensure_generator(rn_cuda_stream *stream) {
+static bool random_can_be_captured(const rn_cuda_kernel *kernel) {
+    return ((const random_kernel *)kernel)->has_philox;
+}
+
+static rn_status generate(const rn_cuda_stream *stream, rn_distribution distribution,
+                          const uint64_t *seed_and_offset, void *out, size_t count) {
     const rn_cuda_api *api = stream->gpu->api;
-    rn_curand_generator *generator;
-    if (stream->curand)
-        return RN_OK;
-    RN_CUDA_TRY(api, curandCreateGenerator, &generator, RN_CURAND_RNG_PSEUDO_PHILOX4_32_10);
-    rn_status status = RN_CUDA_CALL(api, curandSetStream, generator, stream->handle);
-    if (status)
-        api->curandDestroyGenerator(generator);
-    else
-        stream->curand = generator;
-    return status;
+    RN_CUDA_TRY(api, curandSetPseudoRandomGeneratorSeed, stream->curand, seed_and_offset[0]);
+    RN_CUDA_TRY(api, curandSetGeneratorOffset, stream->curand, seed_and_offset[1]);
+    if (distribution == RN_RANDOM_BITS)
+        return RN_CUDA_CALL(api, curandGenerate, stream->curand, out, count);
+    if (distribution == RN_RANDOM_UNIFORM)
+        return RN_CUDA_CALL(api, curandGenerateUniform, stream->curand, out, count);
+    return RN_CUDA_CALL(api, curandGenerateNormal, stream->curand, out, count + count % 2, 0, 1);
+}
+
+static rn_status draw_by_curand(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                                void *const *operands, void *scratch) {
+    rn_distribution distribution = kernel->desc->distribution;
+    size_t count = (size_t)kernel->desc->operands[1].count;
+    void *drawn = kernel->base.scratch_bytes ? scratch : operands[1];
+    RN_TRY(rn_cuda_use_curand(stream));
+    rn_cuda_lock();
+    RN_TRY(rn_cuda_unlock(generate(stream, distribution, operands[0], drawn, count)));
+    if (distribution == RN_RANDOM_UNIFORM)
+        return rn_cuda_jit_launch(&kernel->jit.launches.items[RN_CUDA_LAUNCH_WRAP_ONES], stream,
+                                  operands);
+    return rn_cuda_stream_copy(stream, operands[1], drawn, count * sizeof(float));
+}
+
+/* In a capture, the seed and offset are in pinned memory that each replay rewrites. Otherwise they
+ * are in ordinary host memory, which the kernel cannot read, so they go in its arguments. */
+static rn_status draw_by_philox(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                                void *const *operands) {
+    rn_cuda_launch launch = kernel->jit.launches.items[RN_CUDA_LAUNCH_PHILOX];
+    if (stream->is_capturing)
+        return rn_cuda_jit_launch(&launch, stream, operands);
+    const uint64_t *seed_and_offset = operands[0];
+    rn_random_params params = *(const rn_random_params *)launch.params;
+    params.seed_and_offset[0] = seed_and_offset[0];
+    params.seed_and_offset[1] = seed_and_offset[1];
+    launch.params = &params;
+    return rn_cuda_jit_launch(&launch, stream, (void *[]){NULL, operands[1]});
 }
 
 static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                             void *const *operands, void *scratch) {
-    const rn_cuda_api *api = kernel->gpu->api;
-    const uint64_t *seed_and_offset = operands[0];
-    void *out = operands[1];
-    size_t count = (size_t)kernel->desc->operands[1].count;
-    RN_TRY(ensure_generator(stream));
-    RN_CUDA_TRY(api, curandSetPseudoRandomGeneratorSeed, stream->curand, seed_and_offset[0]);
-    RN_CUDA_TRY(api, curandSetGeneratorOffset, stream->curand, seed_and_offset[1]);
-    if (kernel->desc->distribution == RN_RANDOM_BITS)
-        return RN_CUDA_CALL(api, curandGenerate, stream->curand, out, count);
-    if (kernel->desc->distribution == RN_RANDOM_UNIFORM) {
-        RN_CUDA_TRY(api, curandGenerateUniform, stream->curand, out, count);
-        return rn_cuda_jit_run(&((const random_kernel *)kernel)->wrap, kernel, stream,
-                               (void *[]){out, out}, NULL);
-    }
-    void *pairs = count % 2 ? scratch : out;
-    RN_CUDA_TRY(api, curandGenerateNormal, stream->curand, pairs, count + count % 2, 0, 1);
-    return rn_cuda_stream_copy(stream, out, pairs, count * sizeof(float));
-}
-
-static void random_release(rn_cuda_kernel *kernel) {
-    rn_cuda_jit_release(&((random_kernel *)kernel)->wrap);
+    random_kernel *random = (random_kernel *)kernel;
+    /* A capture always follows a plain launch, so it never reaches cuRAND. */
+    if (random->has_philox && atomic_exchange(&random->has_drawn, true))
+        return draw_by_philox(kernel, stream, operands);
+    return draw_by_curand(kernel, stream, operands, scratch);
 }
 
 const rn_cuda_engine rn_curand_engine = {.library = RN_CURAND,
@@ -86,4 +93,4 @@ const rn_cuda_engine rn_curand_engine = {.library = RN_CURAND,
                                          .takes = random_takes,
                                          .prepare = random_prepare,
                                          .run = random_run,
-                                         .release = random_release};
+                                         .can_be_captured = random_can_be_captured};

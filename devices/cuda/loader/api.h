@@ -2,8 +2,8 @@
  *
  * Handles have NVIDIA's own struct tags, and enums are `unsigned` as they are to the compiler, so a
  * test can require every type here to match the real headers. Each symbol is pinned to the name
- * whose signature is given: a bare cuMemAlloc also resolves, but to a 32-bit ABI. All of them are
- * in CUDA 11.2 and cuDNN 8.0. */
+ * whose signature is given: a bare cuMemAlloc also resolves, but to a 32-bit ABI. All but the
+ * graph calls are in CUDA 11.2 and cuDNN 8.0. */
 #ifndef RN_DEVICES_CUDA_LOADER_API_H
 #define RN_DEVICES_CUDA_LOADER_API_H
 
@@ -16,15 +16,23 @@ typedef struct CUctx_st rn_cu_context;
 typedef struct CUstream_st rn_cu_stream;
 typedef struct CUmod_st rn_cu_module;
 typedef struct CUfunc_st rn_cu_function;
+typedef struct CUgraph_st rn_cu_graph;
+typedef struct CUgraphExec_st rn_cu_graph_exec;
+typedef struct CUgraphExecUpdateResultInfo_st rn_cu_update_info; /* laid out as rn_cu_update */
 typedef struct cublasContext rn_cublas_handle;
 typedef struct cudnnContext rn_cudnn_handle;
 typedef struct cudnnTensorStruct rn_cudnn_tensor;
 typedef struct cudnnFilterStruct rn_cudnn_filter;
 typedef struct cudnnConvolutionStruct rn_cudnn_conv;
 typedef struct cudnnPoolingStruct rn_cudnn_pool;
-typedef struct cudnnConvolutionFwdAlgoPerfStruct rn_cudnn_ranking; /* of rn_cudnn_ranked */
+typedef struct cudnnConvolutionFwdAlgoPerfStruct rn_cudnn_ranking; /* laid out as rn_cudnn_ranked */
 typedef struct curandGenerator_st rn_curand_generator;
 typedef struct _nvrtcProgram rn_nvrtc_program; /* NOLINT: the tag is NVIDIA's */
+
+typedef struct rn_cu_update {
+    rn_cu_enum result;
+    void *error_node, *error_from_node;
+} rn_cu_update;
 
 typedef struct rn_cudnn_ranked {
     rn_cu_enum algorithm;
@@ -71,6 +79,23 @@ typedef struct rn_cudnn_ranked {
     X(cuLaunchKernel, rn_cu_result, \
       (rn_cu_function *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
        rn_cu_stream *, void **, void **))
+
+/* Optional. Drivers have all of these from CUDA 12.0, and older ones launch without replaying. */
+#define RN_GRAPH_SYMBOLS(X) \
+    X(cuMemHostGetDevicePointer_v2, rn_cu_result, (rn_cu_address *, void *, unsigned)) \
+    X(cuStreamBeginCapture_v2, rn_cu_result, (rn_cu_stream *, rn_cu_enum)) \
+    X(cuStreamEndCapture, rn_cu_result, (rn_cu_stream *, rn_cu_graph **)) \
+    X(cuGraphDestroy, rn_cu_result, (rn_cu_graph *)) \
+    X(cuGraphInstantiateWithFlags, rn_cu_result, \
+      (rn_cu_graph_exec **, rn_cu_graph *, unsigned long long)) \
+    X(cuGraphExecUpdate_v2, rn_cu_result, \
+      (rn_cu_graph_exec *, rn_cu_graph *, rn_cu_update_info *)) \
+    X(cuGraphLaunch, rn_cu_result, (rn_cu_graph_exec *, rn_cu_stream *)) \
+    X(cuGraphExecDestroy, rn_cu_result, (rn_cu_graph_exec *))
+
+/* Optional, as the first cuBLAS 11 may lack it. Without it, cuBLAS allocates its own workspace. */
+#define RN_CUBLAS_WORKSPACE_SYMBOLS(X) \
+    X(cublasSetWorkspace_v2, rn_cu_result, (rn_cublas_handle *, void *, size_t))
 
 #define RN_CUBLAS_SYMBOLS(X) \
     X(cublasGetProperty, rn_cu_result, (rn_cu_enum, int *)) \
@@ -189,6 +214,8 @@ typedef struct rn_cudnn_ranked {
     X(CUDA_R_16F, 2) \
     X(CUDA_R_16BF, 14) \
     X(CU_STREAM_DEFAULT, 0) \
+    X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1) \
     X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13) \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 36) \
@@ -262,9 +289,9 @@ typedef struct rn_cudnn_ranked {
 
 #define RN_CUDA_ALL_CONSTANTS(X) \
     RN_CUDA_CONSTANTS(X) RN_DRIVER_ERRORS(X) RN_CUBLAS_ERRORS(X) RN_CURAND_ERRORS(X)
-#define RN_CUDA_ALL_SYMBOLS(X) \
-    RN_DRIVER_SYMBOLS(X) RN_CUBLAS_SYMBOLS(X) RN_CUDNN_SYMBOLS(X) RN_CURAND_SYMBOLS(X) \
-    RN_NVRTC_SYMBOLS(X)
+#define RN_CUDA_COMMON_SYMBOLS(X) /* to CUDA 11.2 and every later version */ \
+    RN_DRIVER_SYMBOLS(X) RN_CUBLAS_SYMBOLS(X) RN_CUBLAS_WORKSPACE_SYMBOLS(X) \
+    RN_CUDNN_SYMBOLS(X) RN_CURAND_SYMBOLS(X) RN_NVRTC_SYMBOLS(X)
 
 /* clang-format on */
 
@@ -274,7 +301,8 @@ enum { RN_CUDA_ALL_CONSTANTS(RN_AS_CONSTANT) };
 /* A library's pointers are valid once it is open. */
 #define RN_AS_POINTER(symbol, result, parameters) result(*symbol) parameters; /* NOLINT */
 typedef struct rn_cuda_api {
-    RN_CUDA_ALL_SYMBOLS(RN_AS_POINTER)
+    RN_CUDA_COMMON_SYMBOLS(RN_AS_POINTER)
+    RN_GRAPH_SYMBOLS(RN_AS_POINTER)
 } rn_cuda_api;
 
 #endif

@@ -41,6 +41,6 @@ static const char *name_of(const rn_cuda_api *api, const char *function, rn_cu_r
 bool rn_cuda_set_error(const rn_cuda_api *api, const char *function, rn_cu_result result) {
     const char *name = name_of(api, function, result);
     rn_set_error("%s failed with %s (%u)", function, name ? name : "an unknown error", result);
-    /* cuDNN renumbered its errors in version 9, but kept to these words. */
+    /* cuDNN renumbered its errors in version 9, but their names still hold these words. */
     return name && (strstr(name, "OUT_OF_MEMORY") || strstr(name, "_ALLOC"));
 }

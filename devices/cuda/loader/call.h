@@ -11,7 +11,7 @@
 #define RN_CUDA_TRY(api, function, ...) RN_TRY(RN_CUDA_CALL(api, function, __VA_ARGS__))
 
 /* Sets a message such as "cuInit failed with CUDA_ERROR_NO_DEVICE (100)", and says whether the
- * error is a lack of memory. The function's name tells whose result it is. */
+ * error is a lack of memory. The prefix of `function` tells which library the result is from. */
 bool rn_cuda_set_error(const rn_cuda_api *api, const char *function, rn_cu_result result);
 
 static inline rn_status rn_cuda_status(const rn_cuda_api *api, const char *function,

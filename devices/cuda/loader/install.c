@@ -8,7 +8,7 @@
 #define NAMED(stem, major) stem "64_" #major ".dll"
 #define EITHER(on_linux, on_windows) on_windows
 
-/* Any other nvcuda.dll is a stray copy, or was planted. */
+/* The driver is taken only from System32. A copy anywhere else is stale or malicious. */
 #define DRIVER_PLACES NULL
 
 /* CUDA 13 moved its DLLs from bin to bin\x64, and in pip's packages to bin\x86_64. */
@@ -78,10 +78,10 @@ static const char *const toolkit_places[] = {TOOLKIT("$CUDA_HOME"),
 
 enum { OPTIONAL_FILE, REQUIRED_FILE };
 
-/* Companions are loaded first and by path. Left alone, cuBLAS may take another install's cuBLASLt,
+/* Companions are loaded first and by path. Otherwise cuBLAS may take another install's cuBLASLt,
  * NVRTC does not look beside itself, and cuDNN aborts the process when one is missing. */
 /* clang-format off */
-const rn_cuda_install rn_cuda_installs[RN_CUDA_PARTS] = {
+const rn_cuda_install rn_cuda_installs[RN_CUDA_COMPONENTS] = {
     [RN_DRIVER] = {"cuda", "the CUDA driver", DRIVER_PLACES,
         {{.name = EITHER("libcuda.so.1", "nvcuda.dll")}}},
     [RN_CUBLAS] = {"cublas", "cuBLAS", toolkit_places, {

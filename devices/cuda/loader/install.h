@@ -5,17 +5,18 @@
 #include <stdbool.h>
 
 /* In the order of rn_library_bits. */
-typedef enum rn_cuda_part {
+typedef enum rn_cuda_component {
     RN_DRIVER,
     RN_CUBLAS,
     RN_CUDNN,
     RN_CURAND,
     RN_NVRTC,
-    RN_CUDA_PARTS
-} rn_cuda_part;
+    RN_CUDA_COMPONENTS
+} rn_cuda_component;
 
-enum { RN_CUDA_MOST_FILES = 3, RN_CUDA_MOST_COMPANIONS = 7 };
+enum { RN_CUDA_MAX_FILES = 3, RN_CUDA_MAX_COMPANIONS = 7 };
 
+/* A companion is a file that a library loads by name, such as one of cuDNN's sub-libraries. */
 typedef struct rn_cuda_companion {
     const char *pattern; /* a file name, which may hold a '*' */
     bool required;
@@ -24,29 +25,30 @@ typedef struct rn_cuda_companion {
 /* One major version of a library. */
 typedef struct rn_cuda_file {
     const char *name;
-    int major;   /* its own, which it must also report */
+    int major;   /* its own major version, which it must also report */
     int toolkit; /* the major version of CUDA that it belongs to; 0 if the name does not tell */
-    /* Files beside it that it will ask for by name, each after those that it needs itself. */
-    rn_cuda_companion companions[RN_CUDA_MOST_COMPANIONS];
+    /* These lie beside it, and are listed so that each comes after those that it depends on. */
+    rn_cuda_companion companions[RN_CUDA_MAX_COMPANIONS];
 } rn_cuda_file;
 
 typedef struct rn_cuda_install {
-    const char *name, *title;               /* "cudnn", "cuDNN" */
-    const char *const *places;              /* as in rn_search; NULL for the system's alone */
-    rn_cuda_file files[RN_CUDA_MOST_FILES]; /* newest first; an unused one has no name */
+    const char *name, *title;              /* "cudnn", "cuDNN" */
+    const char *const *places;             /* as in rn_search; NULL to search only System32 */
+    rn_cuda_file files[RN_CUDA_MAX_FILES]; /* newest first; an unused one has no name */
 } rn_cuda_install;
 
-extern const rn_cuda_install rn_cuda_installs[RN_CUDA_PARTS];
+extern const rn_cuda_install rn_cuda_installs[RN_CUDA_COMPONENTS];
 
 /* Compute capabilities: 50 is 5.0. */
 enum {
-    RN_CUDA_LEAST_CAPABILITY = 50, /* of cublasGemmEx */
-    RN_CUDA_AMPERE = 80            /* the first with bf16 and TF32 */
+    RN_CUDA_MIN_CAPABILITY = 50, /* of cublasGemmEx */
+    RN_CUDA_AMPERE = 80,         /* the first with bf16 and TF32 */
+    RN_CUDA_HOPPER = 90
 };
 
 /* The oldest GPU that a major version of CUDA runs on. */
-static inline int rn_cuda_least_capability(int toolkit) {
-    return toolkit >= 13 ? 75 : RN_CUDA_LEAST_CAPABILITY;
+static inline int rn_cuda_min_capability(int toolkit) {
+    return toolkit >= 13 ? 75 : RN_CUDA_MIN_CAPABILITY;
 }
 
 #endif

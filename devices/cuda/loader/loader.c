@@ -1,4 +1,5 @@
-/* Opens a session's CUDA libraries, each on first need, as a set that suits the driver. */
+/* Opens a session's CUDA libraries lazily, choosing versions that suit the driver and each other.
+ */
 #include "devices/cuda/loader/loader.h"
 
 #include <stdlib.h>
@@ -6,9 +7,9 @@
 #include "base/platform/file.h"
 #include "base/platform/system.h"
 
-enum { LEAST_DRIVER = 11000 }; /* runs every 11.x library, as minor versions are compatible */
+enum { MIN_DRIVER = 11000 }; /* it runs any 11.x library, as minor versions are compatible */
 
-/* The process that started the driver: state of a loaded library, which outlives sessions. */
+/* The process that initialised the driver. This is global because the driver outlives sessions. */
 static atomic_int_least64_t starting_process;
 
 bool rn_cuda_is_forked(void) {
@@ -25,34 +26,34 @@ rn_status rn_cuda_require_own_process(void) {
                    (long long)atomic_load(&starting_process));
 }
 
-rn_search rn_cuda_search(const rn_device_config *config, rn_cuda_part part) {
-    const char *const *places = rn_cuda_installs[part].places;
+rn_search rn_cuda_search(const rn_device_config *config, rn_cuda_component component) {
+    const char *const *places = rn_cuda_installs[component].places;
     return (rn_search){.only_in = config->library_path,
                        .places = places,
                        .root = config->sysroot,
                        .system_only = !places};
 }
 
-/* One library on its way to being open. */
+/* The context of the callbacks that open one library. */
 typedef struct opening {
     rn_cuda_loader *loader;
-    rn_cuda_part part;
+    rn_cuda_component component;
     rn_library *library;
 } opening;
 
 typedef struct release {
     int major, minor, patch; /* the patch is negative if there is none */
-    int toolkit, least_capability;
+    int toolkit, min_capability;
 } release;
 
 static const rn_cuda_file *current_file(const opening *o) {
-    const rn_cuda_file *file = rn_cuda_installs[o->part].files;
+    const rn_cuda_file *file = rn_cuda_installs[o->component].files;
     while (!rn_name_matches(rn_path_file_name(o->library->current->file.path), file->name))
         file++;
     return file;
 }
 
-/* ---- What each library says of itself ---- */
+/* ---- Asking each library for its version ---- */
 
 static rn_status identify_cublas(const rn_cuda_api *api, release *out) {
     RN_CUDA_TRY(api, cublasGetProperty, RN_MAJOR_VERSION, &out->major);
@@ -87,6 +88,8 @@ static rn_status identify_nvrtc(const rn_cuda_api *api, release *out) {
 
 #define AS_SYMBOL(symbol, result, parameters) {#symbol, offsetof(rn_cuda_api, symbol)},
 static const rn_symbol driver_symbols[] = {RN_DRIVER_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol graph_symbols[] = {RN_GRAPH_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol workspace_symbols[] = {RN_CUBLAS_WORKSPACE_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol cublas_symbols[] = {RN_CUBLAS_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol cudnn_symbols[] = {RN_CUDNN_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol curand_symbols[] = {RN_CURAND_SYMBOLS(AS_SYMBOL)};
@@ -96,7 +99,7 @@ static const struct {
     const rn_symbol *symbols;
     size_t count;
     rn_status (*identify)(const rn_cuda_api *api, release *out);
-} toolkit_parts[RN_CUDA_PARTS] = {
+} toolkit_components[RN_CUDA_COMPONENTS] = {
     [RN_CUBLAS] = {cublas_symbols, RN_COUNT(cublas_symbols), identify_cublas},
     [RN_CUDNN] = {cudnn_symbols, RN_COUNT(cudnn_symbols), identify_cudnn},
     [RN_CURAND] = {curand_symbols, RN_COUNT(curand_symbols), identify_curand},
@@ -123,10 +126,11 @@ static rn_status driver_status(const rn_cuda_api *api, const char *function, rn_
     return status;
 }
 
-/* A driver that finds no GPU is in order, unless it may be hiding one that does, as on WSL. */
+/* A driver that finds no GPU is accepted, unless a later copy might find one. That happens on WSL
+ * when a Linux driver has been installed in front of the one from Windows. */
 static bool may_hide_a_driver(const rn_library *library) {
     bool is_last = library->current == &library->attempts.items[library->attempts.count - 1];
-    return !is_last && !getenv("CUDA_VISIBLE_DEVICES"); /* which hides GPUs even if empty */
+    return !is_last && !getenv("CUDA_VISIBLE_DEVICES"); /* set but empty hides every GPU */
 }
 
 static rn_status accept_driver(void *context, rn_library *library) {
@@ -137,10 +141,11 @@ static rn_status accept_driver(void *context, rn_library *library) {
     RN_TRY(rn_library_bind(library, driver_symbols, 1, api));
     RN_TRY(driver_status(api, "cuDriverGetVersion", api->cuDriverGetVersion(&version)));
     rn_library_set_version(library, "%d.%d", version / 1000, version % 1000 / 10);
-    if (version < LEAST_DRIVER)
+    if (version < MIN_DRIVER)
         return rn_fail(RN_UNAVAILABLE, "it is too old: it supports CUDA %s, and %d is needed",
-                       library->current->version, LEAST_DRIVER / 1000);
+                       library->current->version, MIN_DRIVER / 1000);
     RN_TRY(rn_library_bind(library, driver_symbols, RN_COUNT(driver_symbols), api));
+    loader->has_graphs = !rn_library_bind(library, graph_symbols, RN_COUNT(graph_symbols), api);
     rn_log(&loader->config->logger, RN_LOG_DEBUG, "Calling cuInit");
     rn_cu_result result = api->cuInit(0);
     if (result != RN_CUDA_ERROR_NO_DEVICE || may_hide_a_driver(library))
@@ -171,7 +176,7 @@ static rn_status require_driver_for(const rn_cuda_loader *loader, int toolkit) {
                    toolkit, loader->libraries[RN_DRIVER].info.version);
 }
 
-/* Loads for cuDNN the first sound copy of cuBLASLt, and with `whole` of cuBLAS, wherever it is. */
+/* Loads the first valid copy of cuBLASLt for cuDNN to use, and with `whole` that of cuBLAS too. */
 static rn_status load_blas(const opening *o, const rn_cuda_file *blas, bool whole) {
     rn_search search = rn_cuda_search(o->loader->config, RN_CUBLAS);
     const char *files[] = {blas->companions[0].pattern, blas->name};
@@ -181,9 +186,10 @@ static rn_status load_blas(const opening *o, const rn_cuda_file *blas, bool whol
     return status;
 }
 
-/* cuDNN 8 is linked to cuBLAS, and cannot say to which version until it is loaded. */
+/* cuDNN 8 is linked to cuBLAS, and we cannot tell to which version before loading it. So every
+ * version that it might want is loaded first. */
 static void offer_every_blas(const opening *o) {
-    for (int i = 0; i < RN_CUDA_MOST_FILES; i++) {
+    for (int i = 0; i < RN_CUDA_MAX_FILES; i++) {
         const rn_cuda_file *blas = &rn_cuda_installs[RN_CUBLAS].files[i];
         if (blas->toolkit <= 12 && driver_runs(o->loader, blas->toolkit))
             (void)load_blas(o, blas, true);
@@ -192,7 +198,7 @@ static void offer_every_blas(const opening *o) {
 
 /* cuDNN 9 asks for cuBLASLt in the middle of a convolution, and aborts if it is not found. */
 static rn_status require_blas(const opening *o, int toolkit) {
-    for (int i = 0; i < RN_CUDA_MOST_FILES; i++) {
+    for (int i = 0; i < RN_CUDA_MAX_FILES; i++) {
         const rn_cuda_file *blas = &rn_cuda_installs[RN_CUBLAS].files[i];
         if (blas->toolkit == toolkit)
             return load_blas(o, blas, false);
@@ -200,26 +206,29 @@ static rn_status require_blas(const opening *o, int toolkit) {
     return RN_OK;
 }
 
-static rn_status before_toolkit_part(void *context, rn_library *library) {
+static rn_status before_toolkit_component(void *context, rn_library *library) {
     const opening *o = context;
     const rn_cuda_file *file = current_file(o);
     RN_TRY(require_driver_for(o->loader, file->toolkit));
-    if (o->part == RN_CUDNN && file->major == 8)
+    if (o->component == RN_CUDNN && file->major == 8)
         offer_every_blas(o);
-    for (int i = 0; i < RN_CUDA_MOST_COMPANIONS && file->companions[i].pattern; i++) {
+    for (int i = 0; i < RN_CUDA_MAX_COMPANIONS && file->companions[i].pattern; i++) {
         const rn_cuda_companion *companion = &file->companions[i];
         RN_TRY(rn_library_load_beside(library, companion->pattern, companion->required));
     }
     return RN_OK;
 }
 
-static rn_status accept_toolkit_part(void *context, rn_library *library) {
+static rn_status accept_toolkit_component(void *context, rn_library *library) {
     const opening *o = context;
     rn_cuda_loader *loader = o->loader;
     release found = {0};
-    RN_TRY(rn_library_bind(library, toolkit_parts[o->part].symbols, toolkit_parts[o->part].count,
-                           &loader->api));
-    RN_TRY(toolkit_parts[o->part].identify(&loader->api, &found));
+    RN_TRY(rn_library_bind(library, toolkit_components[o->component].symbols,
+                           toolkit_components[o->component].count, &loader->api));
+    if (o->component == RN_CUBLAS)
+        loader->has_cublas_workspace =
+            !rn_library_bind(library, workspace_symbols, RN_COUNT(workspace_symbols), &loader->api);
+    RN_TRY(toolkit_components[o->component].identify(&loader->api, &found));
     if (found.patch < 0)
         rn_library_set_version(library, "%d.%d", found.major, found.minor);
     else
@@ -228,21 +237,22 @@ static rn_status accept_toolkit_part(void *context, rn_library *library) {
         return rn_fail(RN_UNAVAILABLE, "it is really version %s, under the name of version %d",
                        library->current->version, current_file(o)->major);
     RN_TRY(require_driver_for(loader, found.toolkit));
-    if (o->part == RN_CUDNN && loader->oldest_capability)
+    if (o->component == RN_CUDNN && loader->oldest_capability)
         RN_TRY(require_blas(o, found.toolkit));
-    loader->least_capability[o->part] =
-        RN_MAX(found.least_capability, rn_cuda_least_capability(found.toolkit));
+    loader->min_capability[o->component] =
+        RN_MAX(found.min_capability, rn_cuda_min_capability(found.toolkit));
     if (loader->check)
-        RN_TRY(loader->check(loader->context, o->part));
+        RN_TRY(loader->check(loader->context, o->component));
     if (!loader->toolkit)
         loader->toolkit = found.toolkit;
     return RN_OK;
 }
 
-/* What the driver runs comes first, then what serves every GPU, then what matches the others. */
+/* Ranks a version of CUDA. It matters most that the driver runs it, then that it supports every
+ * GPU, and then that it matches the libraries already open. */
 static int merit(const rn_cuda_loader *loader, int toolkit) {
-    bool serves_all = !loader->oldest_capability ||
-                      rn_cuda_least_capability(toolkit) <= loader->oldest_capability;
+    bool serves_all =
+        !loader->oldest_capability || rn_cuda_min_capability(toolkit) <= loader->oldest_capability;
     return 4 * driver_runs(loader, toolkit) + 2 * serves_all + (toolkit == loader->toolkit);
 }
 
@@ -250,33 +260,34 @@ static void order_files(const rn_cuda_loader *loader, const rn_cuda_file *files,
                         const char **names) {
     enum { BEST_MERIT = 7 };
     for (int wanted = BEST_MERIT; wanted >= 0; wanted--)
-        for (int i = 0; i < RN_CUDA_MOST_FILES && files[i].name; i++)
+        for (int i = 0; i < RN_CUDA_MAX_FILES && files[i].name; i++)
             if (merit(loader, files[i].toolkit) == wanted)
                 *names++ = files[i].name;
 }
 
-bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_part part) {
-    const rn_cuda_install *install = &rn_cuda_installs[part];
+bool rn_cuda_loader_open(rn_cuda_loader *loader, rn_cuda_component component) {
+    const rn_cuda_install *install = &rn_cuda_installs[component];
     const rn_device_config *config = loader->config;
-    const char *files[RN_CUDA_MOST_FILES + 1] = {0};
+    const char *files[RN_CUDA_MAX_FILES + 1] = {0};
     order_files(loader, install->files, files);
     /* Without a GPU nothing is lost, so only a broken driver is worth a warning. */
     rn_log_level level = loader->oldest_capability ? RN_LOG_WARNING : RN_LOG_INFO;
-    bool is_driver = part == RN_DRIVER;
-    rn_library_request request = {.name = install->name,
-                                  .files = files,
-                                  .search = rn_cuda_search(config, part),
-                                  .disabled = config->disabled >> part & 1,
-                                  .before_load = is_driver ? before_driver : before_toolkit_part,
-                                  .accept = is_driver ? accept_driver : accept_toolkit_part,
-                                  .context = &(opening){loader, part, &loader->libraries[part]},
-                                  .logger = &config->logger,
-                                  .missing_level = level,
-                                  .broken_level = is_driver ? RN_LOG_WARNING : level};
-    return rn_library_open(&loader->libraries[part], &request);
+    bool is_driver = component == RN_DRIVER;
+    rn_library_request request = {
+        .name = install->name,
+        .files = files,
+        .search = rn_cuda_search(config, component),
+        .disabled = config->disabled >> component & 1,
+        .before_load = is_driver ? before_driver : before_toolkit_component,
+        .accept = is_driver ? accept_driver : accept_toolkit_component,
+        .context = &(opening){loader, component, &loader->libraries[component]},
+        .logger = &config->logger,
+        .missing_level = level,
+        .broken_level = is_driver ? RN_LOG_WARNING : level};
+    return rn_library_open(&loader->libraries[component], &request);
 }
 
 void rn_cuda_loader_release(rn_cuda_loader *loader) {
-    for (int part = 0; part < RN_CUDA_PARTS; part++)
-        rn_library_release(&loader->libraries[part]);
+    for (int component = 0; component < RN_CUDA_COMPONENTS; component++)
+        rn_library_release(&loader->libraries[component]);
 }
