@@ -69,6 +69,9 @@ typedef struct rn_cpu_gemm_block {
 /* The rows of a register tile: in general, when it is one vector wide, and for dot products. A
  * block is fastest with a multiple of them. */
 enum { RN_CPU_TILE_ROWS = 6, RN_CPU_NARROW_TILE_ROWS = 8, RN_CPU_DOT_ROWS = 4 };
+/* The tile for a single row is this many vectors wide, so that it has enough independent sums to
+ * hide the latency of a multiply-add. */
+enum { RN_CPU_SINGLE_ROW_VECTORS = 8 };
 
 typedef struct rn_cpu_microkernels {
     int64_t lanes, tile_columns; /* the columns in one vector, and in a full register tile */

@@ -1,33 +1,39 @@
-/* Runs a kernel of 8- or 16-bit numbers on copies of them that are 32 bits wide. */
+/* The method for 8- and 16-bit dtypes: widens the inputs to 32 bits in scratch memory, runs an
+ * inner kernel on those copies, and narrows its result. The epilogue then runs in the narrow dtype.
+ */
 #include <stdio.h>
 
 #include "devices/cpu/elementwise/loops.h"
 #include "devices/cpu/gemm/epilogue.h"
 
-/* Without an epilogue's, or the result of a pool, which its gradient has no use for. */
-enum { MOST_OPERANDS = 3 };
+/* The inner kernel has at most two inputs and an output. It needs neither an epilogue's inputs nor
+ * the pooled result that a pool's gradient is given. */
+enum { MAX_OPERANDS = 3 };
+
+static const double widening_nanoseconds = 0.1, narrowing_nanoseconds = 0.2; /* for an element */
 
 typedef struct widened_kernel {
     rn_cpu_kernel base;
     rn_kernel_desc wide; /* the inner kernel's */
-    rn_operand operands[MOST_OPERANDS];
-    size_t buffers[MOST_OPERANDS], inner_scratch; /* in the shared scratch */
-    size_t size;
+    rn_operand operands[MAX_OPERANDS];
+    size_t buffers[MAX_OPERANDS], inner_scratch; /* in the shared scratch */
+    size_t size;                                 /* of a narrow element */
     rn_cpu_cast widen, narrow;
     rn_cpu_epilogue epilogue;
 } widened_kernel;
 
-typedef struct widening {
+typedef struct widening_job {
     const widened_kernel *kernel;
-    float *to; /* or as wide */
+    float *to; /* or i32, which is as wide */
     const void *from;
-} widening;
+} widening_job;
 
 static void widen_elements(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
-    const widening *w = context;
+    const widening_job *job = context;
     for (int64_t i = first; i < end; i += RN_CPU_CHUNK)
-        rn_cpu_cast_run(&w->kernel->widen, w->to + i, rn_cpu_element(w->from, i, w->kernel->size),
+        rn_cpu_cast_run(&job->kernel->widen, job->to + i,
+                        rn_cpu_element(job->from, i, job->kernel->size),
                         RN_MIN(end - i, RN_CPU_CHUNK));
 }
 
@@ -47,7 +53,7 @@ static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *
                                 void *scratch) {
     const widened_kernel *kernel = (const widened_kernel *)base;
     rn_cpu_thread_pool *pool = kernel->base.cpu->threads;
-    void *wide[MOST_OPERANDS] = {0};
+    void *wide[MAX_OPERANDS] = {0};
     for (int i = 0; i <= kernel->wide.input_count; i++) {
         if (base->absorbed_inputs >> i & 1)
             continue;
@@ -55,16 +61,17 @@ static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *
         if (i == kernel->wide.input_count)
             break;
         int64_t count = kernel->operands[i].count;
-        rn_cpu_split split = rn_cpu_split_work(pool, count, 0.1 * (double)count);
+        rn_cpu_split split = rn_cpu_split_work(pool, count, widening_nanoseconds * (double)count);
         rn_cpu_parallel_for(pool, &split, widen_elements,
-                            &(widening){kernel, wide[i], operands[i]});
+                            &(widening_job){kernel, wide[i], operands[i]});
     }
     const rn_kernel *inner = kernel->base.inner;
     RN_TRY(inner->launch(inner, stream, wide, (char *)scratch + kernel->inner_scratch));
     return rn_cpu_launch(base, stream, operands, scratch);
 }
 
-/* Constant weights are offered as they are, since a kernel that packs them widens them then. */
+/* Constant weights are first offered in their narrow dtype, because a kernel that prepacks them
+ * widens them as it does so. If it does not absorb them, it is prepared again for wide ones. */
 static rn_status prepare_inner(widened_kernel *kernel, rn_constant *weights) {
     rn_device *device = &kernel->base.cpu->base;
     rn_kernel *inner = NULL;
@@ -87,7 +94,7 @@ static rn_status prepare_widened(rn_cpu_kernel *base, rn_constant *const *consta
     const rn_kernel_desc *desc = base->desc;
     rn_dtype dtype = desc->operands[0].dtype;
     rn_dtype wide = rn_dtype_in(dtype, RN_HALVES) || desc->family == RN_POOL ? RN_F32 : RN_I32;
-    int inputs = RN_MIN(desc->input_count, MOST_OPERANDS - 1);
+    int inputs = RN_MIN(desc->input_count, MAX_OPERANDS - 1);
     int64_t count = desc->operands[desc->input_count].count;
     for (int i = 0; i <= inputs; i++)
         kernel->operands[i] = (rn_operand){wide, i < inputs ? desc->operands[i].count : count};
@@ -114,7 +121,7 @@ static rn_status prepare_widened(rn_cpu_kernel *base, rn_constant *const *consta
         columns = desc->matmul.n;
     if (desc->family == RN_CONV)
         columns = desc->image.out_channels;
-    rn_cpu_set_task(base, narrow_rows, count / columns, 0.2 * (double)count);
+    rn_cpu_set_task(base, narrow_rows, count / columns, narrowing_nanoseconds * (double)count);
     return rn_cpu_epilogue_prepare(base, columns, false, &kernel->epilogue);
 }
 

@@ -10,7 +10,7 @@ static int case_count(int usual) {
     return usual * (full_run() ? 20 : 1);
 }
 
-/* With any padding that leaves each window a cell. */
+/* Picks any padding that leaves each window at least one pixel of the image. */
 static rn_window window_of(kernel_case *c, int64_t input, int64_t size, int64_t stride,
                            int64_t dilation) {
     int64_t reach = (size - 1) * dilation, before = case_between(c, 0, reach);
@@ -39,7 +39,8 @@ static void begin_3x3(kernel_case *c, uint64_t seed, int64_t side, int64_t in, i
     d->columns = window_of(c, side + case_between(c, 0, 3), 3, 1, 1);
 }
 
-/* On small numbers it is exact, and an infinity or NaN gives just what a plain sum would. */
+/* On small numbers Winograd's method is exact, and an infinity or NaN gives what direct convolution
+ * does. */
 static void winograd_is_the_same_convolution(void **isa) {
     /* Side, inputs, outputs: for several panels, pieces of the filter, and blocks of tiles. */
     static const int64_t shapes[][3] = {
@@ -105,8 +106,9 @@ static void winograd_is_as_accurate_as_a_plain_sum(void **isa) {
     }
 }
 
-/* So a blank background stays exactly zero beside a bright object, and a relu there stays shut. */
-static void winograd_lets_no_cell_reach_another_window(void **isa) {
+/* A blank background must stay exactly zero beside a bright object, so that a relu there gives
+ * zero. */
+static void winograd_keeps_each_input_to_its_windows(void **isa) {
     kernel_case c;
     begin_3x3(&c, 2, 14, 16, 32);
     add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
@@ -125,7 +127,8 @@ static void winograd_lets_no_cell_reach_another_window(void **isa) {
     case_release(&c);
 }
 
-/* Results that are large but finite do not send it to the plain sum, which rounds differently. */
+/* Large but finite results must not trigger the fallback to direct convolution, which rounds
+ * differently. */
 static void winograd_scales_exactly_up_to_overflow(void **isa) {
     const float scale = 0x1p119F; /* a tile's four results add up to about 150 of these */
     kernel_case c;
@@ -206,7 +209,7 @@ static void pooling_on_the_way_out(void **isa) {
     assert_true(by_winograd > 0);
 }
 
-/* Its phases may be of any method, and with a constant filter keep their own parts of it. */
+/* The phases may use any method. With a constant filter, each prepacks its own taps. */
 static void transposed_convolutions(void **isa) {
     for (int i = 0; i < case_count(8); i++) {
         kernel_case c;
@@ -227,7 +230,7 @@ int main(void) {
         cmocka_unit_test(winograd_is_the_same_convolution),
         cmocka_unit_test(winograd_takes_halves_too),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
-        cmocka_unit_test(winograd_lets_no_cell_reach_another_window),
+        cmocka_unit_test(winograd_keeps_each_input_to_its_windows),
         cmocka_unit_test(winograd_scales_exactly_up_to_overflow),
         cmocka_unit_test(depthwise_windows_of_every_kind),
         cmocka_unit_test(pooling_on_the_way_out),

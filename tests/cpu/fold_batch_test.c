@@ -1,7 +1,7 @@
 /* Folding a batch of matrix products into the rows of one tall product. */
 #include "tests/cpu/support.h"
 
-/* Dense [2, 3, 4, 5] by matrices of [5, 6], which are so far apart along each batch axis. */
+/* Dense [2, 3, 4, 5] by matrices of [5, 6], which have these strides along the batch axes. */
 static rn_matmul_desc product_with(int64_t outer_b_stride, int64_t inner_b_stride) {
     return (rn_matmul_desc){.batch = {2, {2, 3}},
                             .m = 4,

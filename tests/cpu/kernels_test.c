@@ -148,7 +148,7 @@ static void transposes_of_every_height(void **isa) {
     }
 }
 
-/* Whole bands of rows and a ragged one, on both sides of the length up to which they are turned. */
+/* Whole bands of rows and a partial one, on both sides of the longest row that is transposed. */
 static void normalizations_of_short_rows(void **isa) {
     for (int i = 0; i < 9 * RN_NORMALIZATION_COUNT; i++) {
         kernel_case c;

@@ -7,7 +7,7 @@
 #include "tests/support/check.h"
 #include "tests/support/kernel_case.h"
 
-/* Stays where it is while it is open. */
+/* It must not be moved while it is open. */
 typedef struct test_cpu {
     rn_device_config config;
     rn_backend *backend;

@@ -1,4 +1,4 @@
-/* The thread pool: sharing, sleeping, several callers, and forks. */
+/* The thread pool: the parallel for, sleeping, several callers, and forks. */
 #include <dirent.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -100,7 +100,7 @@ static void note_range(void *context, int64_t first, int64_t end, int worker) {
     ((int64_t *)context)[first] = end;
 }
 
-/* The caller works alone on what is too little to wake a thread for. */
+/* The caller runs all of a job that is too small to wake a thread for. */
 static void ranges_do_not_depend_on_who_takes_them(void **pool) {
     for (int is_shared = 0; is_shared < 2; is_shared++) {
         int64_t ends[8] = {0};

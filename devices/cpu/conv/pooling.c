@@ -1,67 +1,74 @@
-/* Pooling of f32 images and its gradient, a vector of channels at a time. */
+/* Max and average pooling of f32 images, and their gradients. Each output row is cut into runs of
+ * equally large windows, which the loops of simd/pooling.h take a vector of channels at a time. */
 #include <string.h>
 
-#include "devices/cpu/cpu.h"
+#include "devices/cpu/conv/windows.h"
 
-/* An average sums each side of its window in f32, and a longer one would lose accuracy. */
+/* An average adds along each side of its window in f32, which a longer side would make inaccurate.
+ */
 enum { LONGEST_AVERAGED_SIDE = 1024 };
 
 enum { PREFETCH_ROWS = 2 }; /* of the output */
 
-/* The cells of one window that lie in the image: the first, and how many. */
-typedef struct cells {
-    int64_t first, count;
-} cells;
+/* For each element of each window. */
+static const double pooling_nanoseconds = 0.03, gradient_nanoseconds = 0.25;
 
-static cells cells_in_image(const rn_window *w, int64_t output) {
+/* Along one axis, the part of a window that lies inside the image: its first pixel, and how many.
+ */
+typedef struct clipped_window {
+    int64_t first, count;
+} clipped_window;
+
+static clipped_window clip_window(const rn_window *w, int64_t output) {
     int64_t start = output * w->stride - w->pad_before;
     if (start >= 0 && start + (w->size - 1) * w->dilation < w->input)
-        return (cells){start, w->size};
+        return (clipped_window){start, w->size};
     int64_t skipped = start < 0 ? rn_cpu_divide_up(-start, w->dilation) : 0;
     int64_t end = RN_MIN(w->size, rn_cpu_divide_up(w->input - start, w->dilation));
-    return (cells){start + skipped * w->dilation, end - skipped};
+    return (clipped_window){start + skipped * w->dilation, end - skipped};
 }
 
-/* Works on a run whose first pixel is element `pooled` of the output, and whose first cell is
- * element `cell` of the images. */
-typedef void run_visitor(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
-                         int64_t cell);
+/* Processes one run. `output` and `input` are the positions of its first output and input elements.
+ */
+typedef void run_visitor(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t output,
+                         int64_t input);
 
 static bool covers_once(const rn_window *w) {
     return w->stride == w->size && w->dilation == 1 && w->pad_before >= 0 &&
            w->output * w->size - w->pad_before >= w->input;
 }
 
-static bool tiles(const rn_image_desc *d) {
+static bool is_partition(const rn_image_desc *d) {
     return covers_once(&d->rows) && covers_once(&d->columns);
 }
 
-/* Visits the runs of rows [first, end) of the output, which has at least `limit` rows. */
+/* Visits the runs of output rows [first, end). Nothing is prefetched for rows from `limit` on. */
 static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int64_t limit,
                        run_visitor *visit) {
     const rn_image_desc *d = &((const rn_cpu_kernel *)call->kernel)->desc->image;
     const rn_window *w = &d->columns;
-    int64_t width = w->input * d->channels, image = first / d->rows.output,
-            row = first % d->rows.output;
+    int64_t width = w->input * d->channels;
+    int64_t image = first / d->rows.output, row = first % d->rows.output;
+    /* The last output column whose window ends inside the image. */
     int64_t last_whole = (w->input + w->pad_before - (w->size - 1) * w->dilation - 1) / w->stride;
     rn_cpu_pooling_row run = {.channels = d->channels,
                               .pixel_stride = w->stride * d->channels,
                               .row_stride = d->rows.dilation * width,
                               .column_stride = w->dilation * d->channels,
                               .average = d->average,
-                              .is_partition = tiles(d)};
+                              .is_partition = is_partition(d)};
     for (int64_t i = first; i < end; i++, row++) {
         if (row == d->rows.output) {
             row = 0;
             image++;
         }
-        cells rows = cells_in_image(&d->rows, row);
+        clipped_window rows = clip_window(&d->rows, row);
         run.rows = rows.count;
-        /* The processor does not foresee a walk along several short rows at once. */
+        /* The hardware prefetcher does not follow a walk along several short rows at once. */
         run.prefetch_offset =
             i + 2 * PREFETCH_ROWS < limit ? PREFETCH_ROWS * d->rows.stride * width : 0;
         for (int64_t column = 0; column < w->output; column += run.pixels) {
-            cells columns = cells_in_image(w, column);
+            clipped_window columns = clip_window(w, column);
             run.columns = columns.count;
             run.pixels = columns.count == w->size ? RN_MIN(last_whole + 1, w->output) - column : 1;
             visit(call, &run, (i * w->output + column) * d->channels,
@@ -70,11 +77,11 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
     }
 }
 
-static void pool_run(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
-                     int64_t cell) {
+static void pool_run(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t output,
+                     int64_t input) {
     const rn_cpu_kernel *kernel = call->kernel;
-    kernel->isa->pool(run, (float *)call->operands[1] + pooled,
-                      (const float *)call->operands[0] + cell);
+    kernel->isa->pool(run, (float *)call->operands[1] + output,
+                      (const float *)call->operands[0] + input);
 }
 
 /* An item is a row of the output. */
@@ -96,7 +103,7 @@ static rn_status prepare_pooling(rn_cpu_kernel *kernel, rn_constant *const *cons
     const rn_image_desc *d = &kernel->desc->image;
     double reads =
         (double)kernel->desc->operands[1].count * (double)d->rows.size * (double)d->columns.size;
-    rn_cpu_set_task(kernel, pool_rows, d->batch * d->rows.output, 0.03 * reads);
+    rn_cpu_set_task(kernel, pool_rows, d->batch * d->rows.output, pooling_nanoseconds * reads);
     return RN_OK;
 }
 
@@ -105,43 +112,44 @@ const rn_cpu_method rn_cpu_pooling_method = {"pooling", sizeof(rn_cpu_kernel), t
 
 /* ---- The gradient ---- */
 
-static void send_run_back(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t pooled,
-                          int64_t cell) {
+static void pool_grad_run(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t output,
+                          int64_t input) {
     const rn_cpu_kernel *kernel = call->kernel;
-    kernel->isa->pool_grad(run, (float *)call->operands[kernel->desc->input_count] + cell,
-                           (const float *)call->operands[0] + pooled,
-                           run->average ? NULL : (const float *)call->operands[1] + cell);
+    kernel->isa->pool_grad(run, (float *)call->operands[kernel->desc->input_count] + input,
+                           (const float *)call->operands[0] + output,
+                           run->average ? NULL : (const float *)call->operands[1] + input);
 }
 
-static int64_t extent(const rn_window *w) {
-    return (w->size - 1) * w->dilation + 1;
-}
-
-/* How many rows of the images are zeroed for the output's rows before row i. */
+/* dx is zeroed just ahead of its use, while it is in the cache. This is how many of its rows have
+ * been zeroed before output row i. */
 static int64_t rows_zeroed(const rn_window *w, int64_t i) {
     int64_t row = i % w->output;
-    int64_t reached = (row - 1) * w->stride + RN_MAX(extent(w), w->stride) - w->pad_before;
+    int64_t reached =
+        (row - 1) * w->stride + RN_MAX(rn_cpu_window_span(w, 1), w->stride) - w->pad_before;
     return i / w->output * w->input + (row ? RN_MIN(RN_MAX(reached, 0), w->input) : 0);
 }
 
-/* Rows of the output whose windows overlap must go in order, and so make up one item. */
+/* Output rows whose windows overlap add to the same rows of dx, so then a whole image is one item.
+ */
 static int64_t rows_in_item(const rn_window *w) {
-    return extent(w) > w->stride ? w->output : 1;
+    return rn_cpu_window_span(w, 1) > w->stride ? w->output : 1;
 }
 
-static rn_fault send_rows_back(const rn_cpu_call *call, int64_t first, int64_t end) {
+static rn_fault pool_grad_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_window *w = &desc->image.rows;
     size_t row_bytes = (size_t)(desc->image.columns.input * desc->image.channels) * sizeof(float);
     first *= rows_in_item(w);
     end *= rows_in_item(w);
-    if (tiles(&desc->image))
-        visit_rows(call, first, end, end, send_run_back);
-    for (int64_t i = first; i < end && !tiles(&desc->image); i++) {
+    if (is_partition(&desc->image)) {
+        visit_rows(call, first, end, end, pool_grad_run);
+        return RN_NO_FAULT;
+    }
+    for (int64_t i = first; i < end; i++) {
         int64_t from = rows_zeroed(w, i), to = rows_zeroed(w, i + 1);
         memset(rn_cpu_element(call->operands[desc->input_count], from, row_bytes), 0,
                (size_t)(to - from) * row_bytes);
-        visit_rows(call, i, i + 1, end, send_run_back);
+        visit_rows(call, i, i + 1, end, pool_grad_run);
     }
     return RN_NO_FAULT;
 }
@@ -151,8 +159,8 @@ static rn_status prepare_pool_grad(rn_cpu_kernel *kernel, rn_constant *const *co
     const rn_image_desc *d = &kernel->desc->image;
     double writes =
         (double)kernel->desc->operands[0].count * (double)d->rows.size * (double)d->columns.size;
-    rn_cpu_set_task(kernel, send_rows_back, d->batch * d->rows.output / rows_in_item(&d->rows),
-                    0.25 * writes);
+    rn_cpu_set_task(kernel, pool_grad_rows, d->batch * d->rows.output / rows_in_item(&d->rows),
+                    gradient_nanoseconds * writes);
     return RN_OK;
 }
 

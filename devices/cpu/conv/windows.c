@@ -1,26 +1,23 @@
-/* Cuts a convolution's output into boxes, and finds or pads the cells under each. */
+/* Indirect convolution's tables: cuts the output into boxes, lists the offsets of the windows and
+ * taps, and stages a zero-padded copy of a box's input where it needs one. */
 #include "devices/cpu/conv/windows.h"
 
 #include <string.h>
 
 #include "devices/cpu/gemm/gemm.h"
 
-/* How many cells `outputs` adjacent windows reach over. */
-static int64_t reach(const rn_window *w, int64_t outputs) {
-    return (outputs - 1) * w->stride + (w->size - 1) * w->dilation + 1;
-}
-
-static rn_cpu_unpadded_range real_cells(const rn_window *w, int64_t output, int64_t outputs) {
+static rn_cpu_unpadded_range unpadded_range(const rn_window *w, int64_t output, int64_t outputs) {
     int64_t start = output * w->stride - w->pad_before, from = RN_MAX(start, 0);
     return (rn_cpu_unpadded_range){from, from - start,
-                                   RN_MIN(start + reach(w, outputs), w->input) - from};
+                                   RN_MIN(start + rn_cpu_window_span(w, outputs), w->input) - from};
 }
 
-static bool same_place(rn_cpu_unpadded_range a, rn_cpu_unpadded_range b) {
+static bool same_staged_range(rn_cpu_unpadded_range a, rn_cpu_unpadded_range b) {
     return a.to == b.to && a.count == b.count;
 }
 
-/* The zeros stay from one box to the next, as long as the real cells go in the same place. */
+/* Copies the box's input into the middle of a buffer of zeros. The zeros are written again only
+ * when the padding differs from the previous box's. */
 static const void *stage(const rn_cpu_windows *w, const rn_cpu_call *call, const rn_cpu_box *b,
                          rn_cpu_staging *staging) {
     const rn_cpu_kernel *kernel = call->kernel;
@@ -28,18 +25,19 @@ static const void *stage(const rn_cpu_windows *w, const rn_cpu_call *call, const
     char *buffer = call->workspace + w->buffer;
     if (staging->used && staging->pixel == b->pixel)
         return buffer;
-    rn_cpu_unpadded_range rows = real_cells(&d->rows, b->row, b->rows),
-                          cells = real_cells(&d->columns, b->column, b->columns);
-    if (!staging->used || !same_place(rows, staging->rows) || !same_place(cells, staging->columns))
+    rn_cpu_unpadded_range rows = unpadded_range(&d->rows, b->row, b->rows);
+    rn_cpu_unpadded_range columns = unpadded_range(&d->columns, b->column, b->columns);
+    if (!staging->used || !same_staged_range(rows, staging->rows) ||
+        !same_staged_range(columns, staging->columns))
         memset(buffer, 0, w->buffer_bytes);
-    *staging = (rn_cpu_staging){true, b->pixel, rows, cells};
-    int64_t count = cells.count * d->channels;
+    *staging = (rn_cpu_staging){true, b->pixel, rows, columns};
+    int64_t count = columns.count * d->channels;
     for (int64_t i = 0; i < b->images && count > 0; i++)
         for (int64_t y = 0; y < rows.count; y++) {
             int64_t pixel =
-                ((b->image + i) * d->rows.input + rows.from + y) * d->columns.input + cells.from;
+                ((b->image + i) * d->rows.input + rows.from + y) * d->columns.input + columns.from;
             int64_t at =
-                i * w->image_stride + (rows.to + y) * w->row_stride + cells.to * w->pixel_stride;
+                i * w->image_stride + (rows.to + y) * w->row_stride + columns.to * w->pixel_stride;
             void *from = rn_cpu_element(call->operands[0], pixel * d->channels, w->size);
             void *to = rn_cpu_element(buffer, at, w->size);
             if (w->copies == 1)
@@ -91,21 +89,22 @@ static rn_cpu_box largest_box(const rn_image_desc *d, int64_t pixels) {
 }
 
 static bool is_padded(const rn_window *w) {
-    return w->pad_before != 0 || reach(w, w->output) > w->input;
+    return w->pad_before != 0 || rn_cpu_window_span(w, w->output) > w->input;
 }
 
-static void lay_out_cells(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
+static void lay_out_input(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     const rn_image_desc *d = &w->image;
     bool depthwise = rn_cpu_is_depthwise(kernel->desc);
     int64_t lanes = kernel->isa->f32_gemm.lanes;
     int64_t height = d->rows.input, width = d->columns.input;
     w->copies = depthwise ? d->out_channels / d->channels : 1;
-    /* A depthwise microkernel reads whole vectors, so it may run over into the buffer's slack. */
+    /* The depthwise microkernel reads whole vectors. If the channels do not fill them it reads past
+     * the last pixel, so it needs a buffer with slack at the end. */
     w->staged = is_padded(&d->rows) || is_padded(&d->columns) || w->copies > 1 ||
                 (depthwise && d->channels % lanes);
     if (w->staged) {
-        height = reach(&d->rows, w->largest.rows);
-        width = reach(&d->columns, w->largest.columns);
+        height = rn_cpu_window_span(&d->rows, w->largest.rows);
+        width = rn_cpu_window_span(&d->columns, w->largest.columns);
     }
     w->pixel_stride = d->channels * w->copies;
     w->row_stride = width * w->pixel_stride;
@@ -116,7 +115,7 @@ static void lay_out_cells(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     w->buffer = rn_cpu_reserve_workspace(kernel, w->buffer_bytes);
 }
 
-/* A smaller box has the first pixels of the largest, so one table serves them all. */
+/* A smaller box's pixels are a prefix of the largest one's, so one table serves every box. */
 static rn_status list_offsets(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     const rn_image_desc *d = &kernel->desc->image;
     int64_t channels = d->channels / d->groups, side = kernel->desc->is_pooled ? 2 : 1;
@@ -139,17 +138,22 @@ static rn_status list_offsets(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     return RN_OK;
 }
 
-/* One window for each two. */
-static rn_window paired(const rn_window *w) {
-    return (rn_window){w->input, w->output / 2, reach(w, 2), 2 * w->stride, 1, w->pad_before};
+/* Merges each two adjacent windows into one that spans both, for fused 2x2 pooling. */
+static rn_window pair_windows(const rn_window *w) {
+    return (rn_window){.input = w->input,
+                       .output = w->output / 2,
+                       .size = rn_cpu_window_span(w, 2),
+                       .stride = 2 * w->stride,
+                       .dilation = 1,
+                       .pad_before = w->pad_before};
 }
 
 rn_status rn_cpu_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_cpu_windows *out) {
     rn_image_desc *d = &out->image;
     *d = kernel->desc->image;
     if (kernel->desc->is_pooled) {
-        d->rows = paired(&d->rows);
-        d->columns = paired(&d->columns);
+        d->rows = pair_windows(&d->rows);
+        d->columns = pair_windows(&d->columns);
         pixels = rn_cpu_divide_up(pixels, 4);
     }
     out->size = rn_dtype_size(kernel->desc->operands[0].dtype);
@@ -158,35 +162,38 @@ rn_status rn_cpu_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_cpu_w
     out->boxes_across = rn_cpu_divide_up(d->columns.output, out->largest.columns);
     out->boxes =
         rn_cpu_divide_up(d->batch, out->largest.images) * out->boxes_down * out->boxes_across;
-    lay_out_cells(kernel, out);
+    lay_out_input(kernel, out);
     return list_offsets(kernel, out);
 }
 
-void rn_cpu_list_pixels(const float **cells, const rn_image_desc *d, const float *image,
+void rn_cpu_list_pixels(const float **table, const rn_image_desc *d, const float *image,
                         const float *zeros, int64_t row, int64_t column, int64_t rows,
                         int64_t span) {
     int64_t channels = d->channels, width = d->columns.input;
     int64_t x = column * d->columns.stride - d->columns.pad_before;
     int64_t first = RN_MIN(RN_MAX(-x, 0), span), end = RN_MIN(width - x, span);
-    for (int64_t i = 0; i < rows; i++, cells += span) {
+    for (int64_t i = 0; i < rows; i++, table += span) {
         int64_t y = row * d->rows.stride - d->rows.pad_before + i * d->rows.dilation, j = 0;
         for (; j < first; j++)
-            cells[j] = zeros;
+            table[j] = zeros;
         if (y >= 0 && y < d->rows.input)
             for (; j < end; j++)
-                cells[j] = image + (y * width + x + j) * channels;
+                table[j] = image + (y * width + x + j) * channels;
         for (; j < span; j++)
-            cells[j] = zeros;
+            table[j] = zeros;
     }
 }
 
-/* Strides or dilations that reach far outside the image would make the padded copy mostly zeros. */
-static bool stays_near(const rn_window *w) {
-    return RN_MAX(reach(w, w->output), w->stride) <= 4 * (w->input + w->output + w->size) + 128;
+/* Padding, strides or dilations that reach far outside the image would make the staged copy huge
+ * and mostly zeros. Such convolutions are left to the reference kernel. */
+static bool stays_near_image(const rn_window *w) {
+    enum { MAX_GROWTH = 4, ALWAYS_SMALL = 128 };
+    int64_t staged = RN_MAX(rn_cpu_window_span(w, w->output), w->stride);
+    return staged <= MAX_GROWTH * (w->input + w->output + w->size) + ALWAYS_SMALL;
 }
 
 bool rn_cpu_windows_accept(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
     (void)cpu;
     (void)constants;
-    return stays_near(&desc->image.rows) && stays_near(&desc->image.columns);
+    return stays_near_image(&desc->image.rows) && stays_near_image(&desc->image.columns);
 }

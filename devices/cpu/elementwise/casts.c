@@ -1,4 +1,5 @@
-/* Casts between any two dtypes. A pair without a loop of its own goes through a wider dtype. */
+/* Casts between any two dtypes, from tables of loops. A pair that has no loop of its own is
+ * chained through a wider dtype, as in i8 to i64 to f32. */
 #include "devices/cpu/elementwise/loops.h"
 
 /* X(dtype, C type, least, greatest) */
@@ -22,7 +23,7 @@
 
 INTEGERS(AS_INTEGER_LOOPS)
 
-/* Going through f32 would round twice. */
+/* Rounds straight to a half, since going through f32 would round twice. */
 static uint16_t to_half(rn_scalar value, rn_dtype from, rn_dtype to) {
     uint16_t half;
     rn_scalar_store(to, &half, 0, rn_scalar_cast(value, from, to));
@@ -91,12 +92,13 @@ rn_cpu_cast rn_cpu_cast_find(const rn_cpu_isa *isa, rn_dtype from, rn_dtype to) 
     rn_cpu_cast cast = {0};
     do {
         rn_dtype next = to;
-        /* f32 holds a byte exactly, and is the quick way from one to a half. */
+        /* f32 holds every byte exactly, and has vector loops from bytes and to halves. */
         bool byte_to_half = (from == RN_U8 || from == RN_BOOL) && rn_dtype_in(to, RN_HALVES);
         if (!direct_cast(isa, from, to))
             next = byte_to_half ? RN_F32 : rn_cpu_wider_dtype(from);
         cast.loops[cast.length] = direct_cast(isa, from, next);
-        cast.results[cast.length++] = from = next;
+        cast.results[cast.length++] = next;
+        from = next;
     } while (from != to);
     return cast;
 }

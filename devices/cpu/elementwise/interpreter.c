@@ -1,10 +1,25 @@
-/* Runs a compiled program tile by tile. */
+/* The elementwise interpreter. It is vectorised as NumExpr is: each step runs one opcode over a
+ * chunk of up to 512 elements, so dispatch costs one indirect call for a chunk, and the temporaries
+ * stay in the L1 cache. For y = relu(x + b), where x is [1000, 64] and b is [64]:
+ *
+ *     register   holds, for each chunk
+ *     x          a pointer into x, which is dense
+ *     b          b repeated 8 times, gathered once into the workspace
+ *     zero       512 zeros, filled in when the program was compiled
+ *     t          a temporary in the workspace
+ *     y          a pointer into y
+ *
+ *     for each of the 125 chunks:   t = ADD(x, b)
+ *                                   y = MAX(t, zero)
+ *
+ * So a fused chain of any length reads and writes main memory once. */
 #include "devices/cpu/elementwise/program.h"
 #include "devices/cpu/movement/copy.h"
 
-/* Copies the input's values at `count` points from `first` on, as many rows at once as it can. */
-static void collect(const rn_cpu_isa *isa, const rn_cpu_program_input *input, char *to,
-                    const void *data, int64_t first, int64_t count) {
+/* Copies an input's values at points [first, first + count) into a dense buffer, taking as many
+ * rows at once as it can. */
+static void gather_chunk(const rn_cpu_isa *isa, const rn_cpu_program_input *input, char *to,
+                         const void *data, int64_t first, int64_t count) {
     int last = input->shape.rank - 1;
     int64_t width = input->shape.dims[last], height = last ? input->shape.dims[last - 1] : 1;
     rn_cpu_strided_2d from = {NULL, last ? input->view.strides[last - 1] : 0,
@@ -22,11 +37,13 @@ static void collect(const rn_cpu_isa *isa, const rn_cpu_program_input *input, ch
     }
 }
 
-/* Where the tile's values of an input are. `held` is the point, within the input's period, that its
- * buffer starts at; only a run's last tile is shorter than those before it. */
-static void *find_tile(const rn_cpu_program *program, const rn_cpu_program_input *input,
-                       const void *data, char *workspace, int64_t first, int64_t count,
-                       int64_t *held) {
+/* Returns an input's values for one chunk: in place if they are adjacent, and otherwise gathered
+ * into its buffer. `held_phase` is the point within the input's period at which the buffer starts,
+ * so a repeating input is not gathered again. The buffer is never too short for that, since only
+ * the last chunk can be shorter than the one before. */
+static void *find_chunk(const rn_cpu_program *program, const rn_cpu_program_input *input,
+                        const void *data, char *workspace, int64_t first, int64_t count,
+                        int64_t *held_phase) {
     if (input->dense)
         return rn_cpu_element(data, input->view.offset + first, input->size);
     int last = input->shape.rank - 1;
@@ -35,75 +52,84 @@ static void *find_tile(const rn_cpu_program *program, const rn_cpu_program_input
         return rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first),
                               input->size);
     char *buffer = workspace + input->buffer;
-    if (*held != phase)
-        collect(program->isa, input, buffer, data, first, count);
-    *held = phase;
+    if (*held_phase != phase)
+        gather_chunk(program->isa, input, buffer, data, first, count);
+    *held_phase = phase;
     return buffer;
 }
 
-/* Dense operands of the next tile. Each step asks for its share of them, so that memory works while
- * the loops do. */
-typedef struct streams {
+/* Prefetches the next chunk of each dense operand. Every step fetches an equal part, so that the
+ * memory system stays busy while the loops compute. */
+typedef struct prefetcher {
     int count;
     const char *next[RN_MAX_MAP_INPUTS + 1];
-    size_t share[RN_MAX_MAP_INPUTS + 1];
-} streams;
+    size_t bytes_per_step[RN_MAX_MAP_INPUTS + 1];
+} prefetcher;
 
-static void add_stream(streams *s, const rn_cpu_program *program, const void *tile, size_t size) {
-    size_t bytes = (size_t)program->tile * size;
-    s->next[s->count] = (const char *)tile + bytes;
-    s->share[s->count++] = rn_align_up(bytes / (size_t)program->step_count, RN_CPU_CACHE_LINE);
+/* Parts are rounded up to cache lines, so prefetching stops this far short of the end. */
+enum { MIN_CHUNKS_LEFT = 4 };
+
+static void add_operand(prefetcher *ahead, const rn_cpu_program *program, const void *chunk,
+                        size_t size) {
+    size_t bytes = (size_t)program->chunk_size * size;
+    ahead->next[ahead->count] = (const char *)chunk + bytes;
+    ahead->bytes_per_step[ahead->count] =
+        rn_align_up(bytes / (size_t)program->step_count, RN_CPU_CACHE_LINE);
+    ahead->count++;
 }
 
-static void find_streams(const rn_cpu_program *program, void *const *places, streams *out) {
-    for (const rn_cpu_program_input *i = program->inputs;
-         i < program->inputs + program->input_count; i++)
-        if (i->dense)
-            add_stream(out, program, places[i->slot], i->size);
-    add_stream(out, program, places[RN_CPU_FIRST_OUTPUT], program->output_sizes[0]);
+static void start_prefetching(const rn_cpu_program *program, void *const *registers,
+                              prefetcher *out) {
+    for (int i = 0; i < program->input_count; i++) {
+        const rn_cpu_program_input *input = &program->inputs[i];
+        if (input->dense)
+            add_operand(out, program, registers[input->slot], input->size);
+    }
+    add_operand(out, program, registers[RN_CPU_FIRST_OUTPUT], program->output_sizes[0]);
 }
 
-static void prefetch(streams *s) {
-    for (int i = 0; i < s->count; i++) {
-        const char *line = s->next[i], *end = line + s->share[i];
-        for (s->next[i] = end; line < end; line += RN_CPU_CACHE_LINE)
+static void prefetch(prefetcher *ahead) {
+    for (int i = 0; i < ahead->count; i++) {
+        const char *line = ahead->next[i], *end = line + ahead->bytes_per_step[i];
+        ahead->next[i] = end;
+        for (; line < end; line += RN_CPU_CACHE_LINE)
             RN_PREFETCH(line);
     }
 }
 
 rn_fault rn_cpu_program_run(const rn_cpu_program *program, void *const *inputs,
                             void *const *outputs, char *workspace, int64_t first, int64_t end) {
-    void *places[RN_CPU_MAX_REGISTERS];
-    int64_t held[RN_MAX_MAP_INPUTS];
+    void *registers[RN_CPU_MAX_REGISTERS];
+    int64_t held_phase[RN_MAX_MAP_INPUTS];
     for (int i = 0; i < RN_MAX_MAP_INPUTS; i++)
-        held[i] = -1;
-    for (int i = 0; i < program->other_count; i++) {
-        const rn_cpu_program_register *other = &program->others[i];
-        places[RN_CPU_FIRST_TEMPORARY + i] =
-            other->constant ? other->constant : workspace + other->buffer;
+        held_phase[i] = -1;
+    for (int i = 0; i < program->temporary_count; i++) {
+        const rn_cpu_program_register *temporary = &program->temporaries[i];
+        registers[RN_CPU_FIRST_TEMPORARY + i] =
+            temporary->constant ? temporary->constant : workspace + temporary->buffer;
     }
     rn_fault fault = RN_NO_FAULT;
-    for (; first < end; first += program->tile) {
-        int64_t count = RN_MIN(end - first, program->tile);
+    for (; first < end; first += program->chunk_size) {
+        int64_t count = RN_MIN(end - first, program->chunk_size);
         for (int i = 0; i < program->input_count; i++) {
             const rn_cpu_program_input *input = &program->inputs[i];
-            places[input->slot] =
-                find_tile(program, input, inputs[input->slot], workspace, first, count, &held[i]);
+            registers[input->slot] = find_chunk(program, input, inputs[input->slot], workspace,
+                                                first, count, &held_phase[i]);
         }
         for (int i = 0; i < program->output_count; i++)
-            places[RN_CPU_FIRST_OUTPUT + i] =
+            registers[RN_CPU_FIRST_OUTPUT + i] =
                 rn_cpu_element(outputs[i], first, program->output_sizes[i]);
-        streams ahead;
+        prefetcher ahead;
         ahead.count = 0;
-        if (program->streams && first + 4 * count <= end)
-            find_streams(program, places, &ahead);
+        if (program->prefetches && first + MIN_CHUNKS_LEFT * count <= end)
+            start_prefetching(program, registers, &ahead);
         for (int i = 0; i < program->step_count; i++) {
             const rn_cpu_program_step *step = &program->steps[i];
             const uint8_t *args = step->args;
             prefetch(&ahead);
-            fault =
-                rn_cpu_greater_fault(fault, step->loop(places[step->out], places[args[0]],
-                                                       places[args[1]], places[args[2]], count));
+            rn_fault found = step->loop(registers[step->out], registers[args[0]],
+                                        registers[args[1]], registers[args[2]], count);
+            fault = rn_cpu_greater_fault(fault, found);
         }
     }
     return fault;

@@ -1,18 +1,19 @@
-/* The elementwise kernel: one program, its tiles shared among the threads. */
+/* The elementwise kernel: runs one compiled program as a parallel for over its chunks. */
 #include "devices/cpu/elementwise/program.h"
 #include "devices/cpu/movement/copy.h"
 #include "ops/view.h"
 
-/* A tile of a large transposed input would touch a cache line for each element, so such an input is
- * first copied out in blocks. */
-enum { LARGE_MAP = 8192 };
+/* Gathering a chunk of a large transposed input would touch one cache line for each element. Such
+ * an input is staged: a blocked transpose first copies it into dense scratch. */
+enum { MIN_STAGED_POINTS = 8192 };
 
-enum { UNCACHED_MAP = 1 << 19 };
+/* From this size, 2 MiB of f32, the operands are taken not to fit in a core's caches. */
+enum { MIN_PREFETCHED_POINTS = 1 << 19 };
 
 typedef struct staged_input {
     int slot;
     size_t buffer; /* in the shared scratch */
-    rn_cpu_copy_plan move;
+    rn_cpu_copy_plan copy;
 } staged_input;
 
 typedef struct map_kernel {
@@ -23,12 +24,12 @@ typedef struct map_kernel {
     staged_input *staged[RN_MAX_MAP_INPUTS];
 } map_kernel;
 
-static rn_fault run_tiles(const rn_cpu_call *call, int64_t first, int64_t end) {
+static rn_fault run_chunks(const rn_cpu_call *call, int64_t first, int64_t end) {
     const map_kernel *kernel = call->kernel;
-    int64_t tile = kernel->program.tile;
+    int64_t chunk_size = kernel->program.chunk_size;
     return rn_cpu_program_run(&kernel->program, call->operands,
                               call->operands + kernel->base.desc->input_count, call->workspace,
-                              first * tile, RN_MIN(end * tile, kernel->points));
+                              first * chunk_size, RN_MIN(end * chunk_size, kernel->points));
 }
 
 static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *const *operands,
@@ -41,7 +42,7 @@ static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *c
     for (int i = 0; i < kernel->staged_count; i++) {
         const staged_input *input = kernel->staged[i];
         replaced[input->slot] = (char *)scratch + input->buffer;
-        rn_cpu_copy_run(&input->move, kernel->base.cpu, replaced[input->slot],
+        rn_cpu_copy_run(&input->copy, kernel->base.cpu, replaced[input->slot],
                         operands[input->slot]);
     }
     return rn_cpu_launch(base, stream, replaced, scratch);
@@ -54,7 +55,8 @@ static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view
     rn_view simple = *view, dense = rn_view_dense(&desc->map);
     rn_views_simplify(&shape, &simple, 1);
     bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= RN_CPU_CACHE_LINE;
-    if (kernel->points < LARGE_MAP || !far_apart || rn_cpu_transposed_axis(&simple, &shape) < 0)
+    if (kernel->points < MIN_STAGED_POINTS || !far_apart ||
+        rn_cpu_transposed_axis(&simple, &shape) < 0)
         return RN_OK;
     staged_input *input = RN_NEW(&kernel->base.arena, staged_input, 1);
     if (!input)
@@ -79,9 +81,10 @@ static rn_status prepare_map(rn_cpu_kernel *base, rn_constant *const *constants)
         RN_TRY(stage_if_transposed(kernel, i, &views[i]));
     }
     RN_TRY(rn_cpu_program_compile(base, desc, &desc->map, views, &kernel->program));
-    kernel->program.streams = kernel->points >= UNCACHED_MAP && kernel->program.step_count > 1;
+    kernel->program.prefetches =
+        kernel->points >= MIN_PREFETCHED_POINTS && kernel->program.step_count > 1;
     base->workspace_bytes = kernel->program.workspace_bytes;
-    rn_cpu_set_task(base, run_tiles, rn_cpu_divide_up(kernel->points, kernel->program.tile),
+    rn_cpu_set_task(base, run_chunks, rn_cpu_divide_up(kernel->points, kernel->program.chunk_size),
                     (double)kernel->points * kernel->program.nanoseconds);
     return RN_OK;
 }

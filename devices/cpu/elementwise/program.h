@@ -1,20 +1,22 @@
-/* An elementwise program as a list of loops, each of which runs over a tile before the next. */
+/* A compiled elementwise program: a list of steps over registers, for a vectorised interpreter.
+ * A register holds one chunk of elements, and a step runs one opcode's loop over a whole chunk.
+ * compile.c makes a program from a descriptor's instructions, and interpreter.c runs it. */
 #ifndef RN_DEVICES_CPU_ELEMENTWISE_PROGRAM_H
 #define RN_DEVICES_CPU_ELEMENTWISE_PROGRAM_H
 
 #include "devices/cpu/cpu.h"
 
-/* The places that can hold a tile: the inputs', then the outputs', then the rest. */
+/* The registers are numbered with the inputs first, then the outputs, then the temporaries. */
 enum {
     RN_CPU_FIRST_OUTPUT = RN_MAX_MAP_INPUTS,
     RN_CPU_FIRST_TEMPORARY = RN_CPU_FIRST_OUTPUT + RN_MAX_OUTPUTS,
-    /* Every register at once, and the casts around one instruction. */
+    /* Enough for every instruction's value to be live at once, and for the casts around one. */
     RN_CPU_MAX_REGISTERS = RN_CPU_FIRST_TEMPORARY + 2 * RN_MAX_CODE + 8
 };
 
 typedef struct rn_cpu_program_step {
     rn_cpu_loop *loop;
-    uint8_t out, args[3]; /* places */
+    uint8_t out, args[3]; /* registers */
 } rn_cpu_program_step;
 
 typedef struct rn_cpu_program_input {
@@ -23,11 +25,12 @@ typedef struct rn_cpu_program_input {
     rn_shape shape; /* simplified for this view alone */
     rn_view view;
     bool dense;
-    int64_t period; /* its values repeat after this many points */
-    size_t buffer;  /* in the workspace, unless it is dense */
+    int64_t period; /* its values repeat after this many points, as a broadcast row does */
+    size_t buffer;  /* for its chunk in the workspace, unless it is dense */
 } rn_cpu_program_input;
 
-/* A constant's tile, or else a temporary one in the workspace. */
+/* A temporary register: a chunk that is filled with a constant, or else a buffer in the workspace.
+ */
 typedef struct rn_cpu_program_register {
     void *constant;
     size_t buffer;
@@ -35,21 +38,21 @@ typedef struct rn_cpu_program_register {
 
 typedef struct rn_cpu_program {
     const rn_cpu_isa *isa;
-    int64_t tile;
-    int input_count, output_count, other_count, step_count;
+    int64_t chunk_size; /* at most RN_CPU_CHUNK */
+    int input_count, output_count, temporary_count, step_count;
     rn_cpu_program_input *inputs;
     size_t output_sizes[RN_MAX_OUTPUTS];
-    rn_cpu_program_register *others;
+    rn_cpu_program_register *temporaries;
     rn_cpu_program_step *steps;
-    bool streams; /* several loops over more than the caches hold */
+    bool prefetches; /* the next chunk, if the operands are too large for the caches */
     size_t workspace_bytes;
     double nanoseconds; /* for one point, roughly */
 } rn_cpu_program;
 
-/* Compiles the descriptor's code, in the kernel's arena, for these views of its inputs. */
+/* Compiles the descriptor's code for these views of its inputs, into the kernel's arena. */
 rn_status rn_cpu_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
                                  const rn_shape *shape, const rn_view *views, rn_cpu_program *out);
-/* Runs it at points [first, end). */
+/* Runs the program at points [first, end) of its shape. */
 rn_fault rn_cpu_program_run(const rn_cpu_program *program, void *const *inputs,
                             void *const *outputs, char *workspace, int64_t first, int64_t end);
 

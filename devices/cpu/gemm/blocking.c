@@ -8,8 +8,6 @@ enum {
     USUAL_BLOCK_ROWS = 240,   /* when there is no packing for more rows to repay */
     MAX_BLOCK_COLUMNS = 1024,
     MAX_DOT_DEPTH = 4096, /* dot products can go deeper, as each lane keeps a sum of its own */
-    /* A single row has a microkernel this many vectors wide: ROW_VECTORS in simd/gemm.h. */
-    SINGLE_ROW_VECTORS = 8,
 
     BLOCKS_PER_WORKER = 3, /* enough for work stealing to even out the load */
     MANY_BLOCKS = 12,      /* with this many for each worker, one more or fewer hardly matters */
@@ -103,7 +101,7 @@ static int64_t choose_depth(const rn_cpu_gemm *gemm) {
 /* The width of the register tiles, of which a block's width is a multiple. */
 static int64_t tile_columns(const rn_cpu_gemm *gemm, int64_t rows, int workers) {
     const rn_cpu_microkernels *microkernels = gemm->microkernels;
-    int64_t single_row = SINGLE_ROW_VECTORS * microkernels->lanes;
+    int64_t single_row = RN_CPU_SINGLE_ROW_VECTORS * microkernels->lanes;
     bool has_full_panels = gemm->panel_width == microkernels->tile_columns;
     if (rows == 1 && has_full_panels && gemm->weights.n >= workers * single_row)
         return single_row;

@@ -122,11 +122,11 @@ static rn_status compile_rest(rn_cpu_kernel *kernel, const rn_kernel_desc *rest,
     out->reads_only_product = program->input_count == 1 && program->inputs->slot == 0;
     if (!out->reads_only_product)
         return RN_OK;
-    if (program->step_count == 1 && !program->other_count)
+    if (program->step_count == 1 && !program->temporary_count)
         out->loop = program->steps->loop;
     else
         out->row_buffer =
-            rn_cpu_reserve_workspace(kernel, (size_t)program->tile * program->inputs->size);
+            rn_cpu_reserve_workspace(kernel, (size_t)program->chunk_size * program->inputs->size);
     return RN_OK;
 }
 
@@ -162,7 +162,7 @@ static rn_fault run_on_gathered_rows(const rn_cpu_epilogue *epilogue, const rn_c
     const rn_cpu_program *program = epilogue->program;
     size_t size = program->output_sizes[0];
     rn_cpu_strided_2d chunk = {call->workspace + epilogue->row_buffer, rect->columns, 1};
-    int64_t rows_per_chunk = program->tile / rect->columns;
+    int64_t rows_per_chunk = program->chunk_size / rect->columns;
     rn_fault fault = RN_NO_FAULT;
     for (int64_t i = 0; i < rect->rows; i += rows_per_chunk) {
         rn_cpu_strided_2d result = {rn_cpu_element(rows, i * epilogue->columns, size),
@@ -199,7 +199,8 @@ rn_fault rn_cpu_epilogue_run(const rn_cpu_epilogue *epilogue, const rn_cpu_call 
         }
         return fault;
     }
-    if (epilogue->reads_only_product && rows > 1 && MIN_GATHERED_ROWS * columns <= program->tile)
+    if (epilogue->reads_only_product && rows > 1 &&
+        MIN_GATHERED_ROWS * columns <= program->chunk_size)
         return run_on_gathered_rows(epilogue, call, row, rect);
     /* The output is both the program's input 0 and its only output. */
     void *inputs[RN_MAX_MAP_INPUTS] = {call->operands[input_count]};

@@ -1,20 +1,24 @@
-/* Arg-reductions and top-k. Every dtype is compared through one kind of integer key. */
+/* Top-k by a binary heap, and argmax and argmin by a linear search. Both compare elements through
+ * order-preserving integer keys, as a radix sort does, so that one code path serves every dtype. */
 #include <math.h>
 
 #include "devices/cpu/movement/copy.h"
+#include "devices/cpu/reduction/band.h"
 
 enum { BAND = 256 };
 
-typedef struct order_kernel {
+static const double nanoseconds_per_element = 0.5, nanoseconds_per_selected = 50;
+
+typedef struct selection_kernel {
     rn_cpu_kernel base;
     size_t size;
-    uint64_t sign;     /* its bit, or 0 */
-    uint64_t infinity; /* its bits, or 0 for integers */
+    uint64_t sign;     /* the sign bit, or 0 for unsigned integers */
+    uint64_t infinity; /* the bits of infinity, or 0 for integers */
     uint64_t flip;     /* all ones if the least is wanted */
     bool is_f32;
-} order_kernel;
+} selection_kernel;
 
-static void describe_keys(order_kernel *kernel, bool least) {
+static void describe_keys(selection_kernel *kernel, bool wants_least) {
     static const uint64_t infinities[RN_BOOL + 1] = {[RN_F16] = 0x7c00,
                                                      [RN_BF16] = 0x7f80,
                                                      [RN_F32] = 0x7f800000,
@@ -23,7 +27,7 @@ static void describe_keys(order_kernel *kernel, bool least) {
     kernel->size = rn_dtype_size(dtype);
     kernel->sign = rn_dtype_in(dtype, RN_UNSIGNED) ? 0 : UINT64_C(1) << (8 * kernel->size - 1);
     kernel->infinity = infinities[dtype];
-    kernel->flip = least ? UINT64_MAX : 0;
+    kernel->flip = wants_least ? UINT64_MAX : 0;
     kernel->is_f32 = dtype == RN_F32;
 }
 
@@ -35,21 +39,24 @@ RN_CPU_INLINE uint64_t load_bits(const void *data, int64_t i, size_t size) {
     return size == 2 ? ((const uint16_t *)data)[i] : ((const uint8_t *)data)[i];
 }
 
-/* The more wanted an element, the greater its key. NaN's is greatest, and the zeros share one. */
-RN_CPU_INLINE uint64_t key_of(const order_kernel *kernel, const void *data, int64_t i) {
-    uint64_t bits = load_bits(data, i, kernel->size), sign = kernel->sign, size = bits & ~sign;
+/* A better element has a greater key. NaN has the greatest, and the two zeros have the same. */
+RN_CPU_INLINE uint64_t key_of(const selection_kernel *kernel, const void *data, int64_t i) {
+    uint64_t bits = load_bits(data, i, kernel->size), sign = kernel->sign;
+    uint64_t magnitude = bits & ~sign;
     if (!kernel->infinity)
         return bits ^ sign ^ kernel->flip;
-    uint64_t negative = 0 - (uint64_t)(bits != size);
-    return size > kernel->infinity ? UINT64_MAX
-                                   : (sign + (size ^ negative) - negative) ^ kernel->flip;
+    /* A float's key is sign + magnitude, or sign - magnitude. The mask negates without a branch. */
+    uint64_t negative = 0 - (uint64_t)(bits != magnitude);
+    return magnitude > kernel->infinity ? UINT64_MAX
+                                        : (sign + (magnitude ^ negative) - negative) ^ kernel->flip;
 }
 
-static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
+/* Two vector passes: one finds the best value, and one finds where it first occurs. */
+static int64_t best_in_f32_row(const selection_kernel *kernel, const float *x) {
     const rn_axis_desc *axis = &kernel->base.desc->axis;
     const rn_cpu_isa *isa = kernel->base.isa;
-    float sign = kernel->flip ? -1 : 1,
-          best = (float)isa->reduce_row(axis->combine, x, axis->length);
+    float sign = kernel->flip ? -1 : 1;
+    float best = (float)isa->reduce_row(axis->combine, x, axis->length);
     if (!isnan(best))
         return isa->find_not_less(x, axis->length, sign, sign * best);
     int64_t i = 0;
@@ -58,8 +65,8 @@ static int64_t best_in_f32_row(const order_kernel *kernel, const float *x) {
     return i;
 }
 
-RN_CPU_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict out, const void *x,
-                                   int64_t columns) {
+RN_CPU_INLINE void best_in_columns(const selection_kernel *kernel, int64_t *restrict out,
+                                   const void *x, int64_t columns) {
     const rn_axis_desc *axis = &kernel->base.desc->axis;
     uint64_t best[BAND];
     for (int64_t j = 0; j < columns; j++) {
@@ -76,7 +83,7 @@ RN_CPU_INLINE void best_in_columns(const order_kernel *kernel, int64_t *restrict
 
 /* An item is a band of adjacent columns of one [length, inner] matrix. */
 static rn_fault find_best(const rn_cpu_call *call, int64_t first, int64_t end) {
-    const order_kernel *kernel = call->kernel;
+    const selection_kernel *kernel = call->kernel;
     const rn_axis_desc *axis = &kernel->base.desc->axis;
     int64_t across = rn_cpu_divide_up(axis->inner, BAND);
     for (int64_t i = first; i < end; i++) {
@@ -97,13 +104,13 @@ static rn_fault find_best(const rn_cpu_call *call, int64_t first, int64_t end) {
 static rn_status prepare_arg_reduce(rn_cpu_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
     const rn_axis_desc *axis = &kernel->desc->axis;
-    describe_keys((order_kernel *)kernel, axis->combine == RN_EW_MIN);
-    rn_cpu_set_task(kernel, find_best, axis->outer * rn_cpu_divide_up(axis->inner, BAND),
-                    0.5 * (double)kernel->desc->operands[0].count);
+    describe_keys((selection_kernel *)kernel, axis->combine == RN_EW_MIN);
+    rn_cpu_set_task(kernel, find_best, rn_cpu_count_bands(axis, BAND),
+                    nanoseconds_per_element * (double)kernel->desc->operands[0].count);
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_arg_reduce_method = {"arg-reduce", sizeof(order_kernel), NULL,
+const rn_cpu_method rn_cpu_arg_reduce_method = {"arg-reduce", sizeof(selection_kernel), NULL,
                                                 prepare_arg_reduce};
 
 typedef struct entry {
@@ -115,44 +122,47 @@ static bool is_worse(entry a, entry b) {
     return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
 }
 
-/* Puts an entry at or below `at`, in a heap with the worst on top. */
-static void sink(entry *heap, int64_t count, int64_t at, entry sinking) {
+/* Puts an entry at `at`, or as far below it as keeps the heap in order, with the worst on top. */
+static void sift_down(entry *heap, int64_t count, int64_t at, entry moving) {
     for (int64_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && is_worse(heap[child + 1], heap[child]);
-        if (!is_worse(heap[child], sinking))
+        if (!is_worse(heap[child], moving))
             break;
         heap[at] = heap[child];
     }
-    heap[at] = sinking;
+    heap[at] = moving;
 }
 
-static void keep_best(const order_kernel *kernel, entry *heap, const void *x) {
+/* Leaves a row's k best in the heap. In f32, a vector search skips past elements that are less than
+ * the worst of them. */
+static void keep_best(const selection_kernel *kernel, entry *heap, const void *x) {
     int64_t k = kernel->base.desc->top_k.k, length = kernel->base.desc->top_k.length;
     for (int64_t i = k - 1; i >= 0; i--)
-        sink(heap, k, i, (entry){key_of(kernel, x, i), i});
+        sift_down(heap, k, i, (entry){key_of(kernel, x, i), i});
     for (int64_t i = k; i < length; i++) {
         uint64_t key = key_of(kernel, x, i);
         if (key > heap->key)
-            sink(heap, k, 0, (entry){key, i});
+            sift_down(heap, k, 0, (entry){key, i});
         else if (kernel->is_f32 && key < heap->key)
             i += kernel->base.isa->find_not_less((const float *)x + i + 1, length - i - 1, 1,
                                                  ((const float *)x)[heap->index]);
     }
 }
 
+/* An item is a row. Popping the heap gives its entries worst first, as in heapsort. */
 static rn_fault select_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
-    const order_kernel *kernel = call->kernel;
+    const selection_kernel *kernel = call->kernel;
     const rn_top_k_desc *d = &kernel->base.desc->top_k;
     entry *heap = (entry *)call->workspace;
     for (int64_t row = first; row < end; row++) {
         const void *x = rn_cpu_element(call->operands[0], row * d->length, kernel->size);
         keep_best(kernel, heap, x);
-        for (int64_t place = d->k - 1; place >= 0; place--) {
-            int64_t at = row * d->k + place;
+        for (int64_t rank = d->k - 1; rank >= 0; rank--) {
+            int64_t at = row * d->k + rank;
             rn_cpu_copy_element(rn_cpu_element(call->operands[1], at, kernel->size),
                                 rn_cpu_element(x, heap->index, kernel->size), kernel->size);
             ((int32_t *)call->operands[2])[at] = (int32_t)heap->index;
-            sink(heap, place, 0, heap[place]);
+            sift_down(heap, rank, 0, heap[rank]);
         }
     }
     return RN_NO_FAULT;
@@ -161,11 +171,12 @@ static rn_fault select_rows(const rn_cpu_call *call, int64_t first, int64_t end)
 static rn_status prepare_top_k(rn_cpu_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
     const rn_top_k_desc *d = &kernel->desc->top_k;
-    describe_keys((order_kernel *)kernel, false);
+    describe_keys((selection_kernel *)kernel, false);
     kernel->workspace_bytes = (size_t)d->k * sizeof(entry);
     rn_cpu_set_task(kernel, select_rows, d->rows,
-                    (double)d->rows * (0.5 * (double)d->length + 50 * (double)d->k));
+                    (double)d->rows * (nanoseconds_per_element * (double)d->length +
+                                       nanoseconds_per_selected * (double)d->k));
     return RN_OK;
 }
 
-const rn_cpu_method rn_cpu_top_k_method = {"top-k", sizeof(order_kernel), NULL, prepare_top_k};
+const rn_cpu_method rn_cpu_top_k_method = {"top-k", sizeof(selection_kernel), NULL, prepare_top_k};

@@ -1,4 +1,4 @@
-/* The vector abstraction on AVX2 with FMA and F16C. plain.c says what each operation means. */
+/* The portable SIMD layer on AVX2 with FMA and F16C. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
 #ifdef RN_CPU_X86_64
@@ -52,7 +52,7 @@ RN_CPU_INLINE vf vf_load_part(const float *p, int count, vf rest) {
     return _mm256_blendv_ps(rest, _mm256_maskload_ps(p, mask), AS_FLOATS(mask));
 }
 
-/* In pieces, since a masked store is slow on AMD, and so is a load that follows one. */
+/* Stores in pieces, because a masked store is slow on AMD, and so is a load that follows one. */
 RN_CPU_INLINE void vf_store_part(float *p, int count, vf a) {
     __m128 rest = _mm256_castps256_ps128(a);
     if (count & 4) {

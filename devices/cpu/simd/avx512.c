@@ -1,4 +1,4 @@
-/* The vector abstraction on AVX-512. plain.c says what each operation means. */
+/* The portable SIMD layer on AVX-512. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
 #ifdef RN_CPU_X86_64
@@ -98,7 +98,7 @@ RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
 #define vf_shift_left(a, count) AS_FLOATS(_mm512_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm512_srli_epi32(AS_BITS(a), count))
 
-/* Lanes from 16 up are b's. */
+/* The permutations for the two zips. Indices from 16 up pick lanes of b. */
 static const int32_t zipped_lanes[2][LANES] = {
     {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23},
     {8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31},

@@ -1,23 +1,28 @@
-/* The microkernels of f32 products with few columns, whose vectors lie along the depth. */
+/* The dot-product microkernel, for f32 products with fewer columns than a vector has lanes. Its
+ * vectors lie along the depth, and a horizontal sum of each gives one element of the result. */
 #ifndef RN_DEVICES_CPU_SIMD_DOT_H
 #define RN_DEVICES_CPU_SIMD_DOT_H
 
 #include "devices/cpu/simd/vector.h"
 
-/* A tile's totals fit in one vector. */
+/* A tile has as many elements as a vector has lanes. */
 #define DOT_COLUMNS (LANES / RN_CPU_DOT_ROWS)
 
 RN_CPU_INLINE vf fold_pair(vf a, vf b) {
     return vf_add(vf_zip_low(a, b), vf_zip_high(a, b));
 }
 
-/* Leaves the total of vector i in lane i * LANES / count. */
-RN_CPU_INLINE vf fold_vectors(vf *sums, int count) {
+/* Adds up the lanes of each of `count` vectors. The total of vector i goes to lane i * LANES /
+ * count. */
+RN_CPU_INLINE vf horizontal_sums(vf *sums, int count) {
     RN_CPU_UNROLL for (int half = count / 2; half > 0; half /= 2) {
-        RN_CPU_UNROLL for (int i = 0; i < half; i++) sums[i] = fold_pair(sums[i], sums[i + half]);
+        RN_CPU_UNROLL for (int i = 0; i < half; i++) {
+            sums[i] = fold_pair(sums[i], sums[i + half]);
+        }
     }
-    RN_CPU_UNROLL for (int left = LANES / count; left > 1; left /= 2) *sums =
-        fold_pair(*sums, *sums);
+    RN_CPU_UNROLL for (int left = LANES / count; left > 1; left /= 2) {
+        *sums = fold_pair(*sums, *sums);
+    }
     return *sums;
 }
 
@@ -31,13 +36,15 @@ RN_CPU_INLINE void add_products(vf *sums, const float *const *a, int64_t at, con
     }
 }
 
-/* Of two NaNs an instruction gives its first operand, and the compiler orders those anew for each
- * row of a tile. So the sign of a NaN would depend on how the threads cut the rows. */
-RN_CPU_INLINE vf with_one_nan(vf a) {
+/* Given two NaNs, an instruction returns its first operand, and the compiler may order the operands
+ * differently for each row of a tile. Without this, a NaN's sign would depend on how the threads
+ * divide the rows. */
+RN_CPU_INLINE vf canonicalize_nan(vf a) {
     return vf_select(vf_is_nan(a), vf_set(NAN), a);
 }
 
-/* Past the last row it computes that one again. */
+/* Computes a tile of RN_CPU_DOT_ROWS by `columns`. Rows past the end of the block repeat the last
+ * one, and are not stored. */
 RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
                             int columns) {
     const float *a[RN_CPU_DOT_ROWS], *b = (const float *)block->b + column * block->panel_stride;
@@ -50,20 +57,20 @@ RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t
                     add_products(sums, a, block->depth_offsets[k] + i, b + k + i,
                                  block->panel_stride, columns, lanes));
     float totals[LANES];
-    vf_store(totals, with_one_nan(fold_vectors(sums, RN_CPU_DOT_ROWS * columns)));
+    vf_store(totals, canonicalize_nan(horizontal_sums(sums, RN_CPU_DOT_ROWS * columns)));
     EACH_OF(RN_CPU_DOT_ROWS, r) {
         if (row + r == block->rows)
             break;
-        float *c = (float *)block->c + (row + r) * block->c_stride + column, found[DOT_COLUMNS];
-        EACH_OF(columns, j) found[j] = totals[(r * columns + j) * (DOT_COLUMNS / columns)];
+        float *c = (float *)block->c + (row + r) * block->c_stride + column, results[DOT_COLUMNS];
+        EACH_OF(columns, j) results[j] = totals[(r * columns + j) * (DOT_COLUMNS / columns)];
         if (block->accumulate)
-            EACH_OF(columns, j) found[j] = isnan(c[j]) ? NAN : found[j] + c[j];
-        memcpy(c, found, (size_t)columns * sizeof *c);
+            EACH_OF(columns, j) results[j] = isnan(c[j]) ? NAN : results[j] + c[j];
+        memcpy(c, results, (size_t)columns * sizeof *c);
     }
 }
 
-static void multiply_dots(const rn_cpu_gemm_block *given) {
-    const rn_cpu_gemm_block block = *given;
+static void multiply_dots(const rn_cpu_gemm_block *source) {
+    const rn_cpu_gemm_block block = *source;
     for (int64_t row = 0; row < block.rows; row += RN_CPU_DOT_ROWS) {
         int64_t j = 0;
         for (; j + DOT_COLUMNS <= block.columns; j += DOT_COLUMNS)

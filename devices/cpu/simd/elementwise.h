@@ -1,4 +1,4 @@
-/* The loops of elementwise programs, for f32. */
+/* The vector loops that the elementwise interpreter calls for f32: one for each opcode and cast. */
 #ifndef RN_DEVICES_CPU_SIMD_ELEMENTWISE_H
 #define RN_DEVICES_CPU_SIMD_ELEMENTWISE_H
 
@@ -43,7 +43,8 @@ RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
 #define OPERAND(p) vf_load_some((const float *)(p) + i, lanes)
 #define VECTOR_LOOP(name, expression)                                                             \
     static rn_fault name(void *out, const void *a, const void *b, const void *c, int64_t count) { \
-        (void)b, (void)c;                                                                         \
+        (void)b;                                                                                  \
+        (void)c;                                                                                  \
         EACH_VECTOR(i, lanes, count, vf_store_some((float *)out + i, lanes, expression));         \
         return RN_NO_FAULT;                                                                       \
     }

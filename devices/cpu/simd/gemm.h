@@ -1,51 +1,70 @@
-/* The microkernels of products and convolutions. This file is included once for each float type,
- * with `real`, its vector `vreal`, V(operation), NAME(function) and WIDTH, the lanes, defined;
- * and once with FOR_F32. */
+/* The GEMM microkernel: a register tile of C, accumulated by outer products. With AVX2 a tile of
+ * f32 is 6 rows by 2 vectors of 8 lanes. Each k loads two vectors of B, broadcasts six elements of
+ * A, and does twelve fused multiply-adds:
+ *
+ *                         b[k][0..7]   b[k][8..15]
+ *                       +------------+------------+
+ *     a[0][k] broadcast | sum(0, 0)  | sum(0, 1)  |     sum(r, v) += a[r][k] * b[k][vector v]
+ *     a[1][k] broadcast | sum(1, 0)  | sum(1, 1)  |
+ *       ...             |    ...     |    ...     |
+ *     a[5][k] broadcast | sum(5, 0)  | sum(5, 1)  |
+ *                       +------------+------------+
+ *
+ * That fills 15 of the 16 vector registers. The sums stay there for the whole depth of the block.
+ * Then they get the bias and the clamp, as in relu(x @ w + b), and are stored once.
+ *
+ * Start reading at NAME(microkernel). It is inlined with constant `rows` and `vectors` for each
+ * size of tile, so its loops unroll. Smaller tiles cover the edges of a block.
+ *
+ * This file is a template, included once for each float type. Its parameters are the macros `real`,
+ * its vector `vreal`, V(operation), NAME(function), WIDTH (the lanes), and FOR_F32. */
 
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
-/* A lone row takes this many vectors at once, so that its sums do not wait for each other. */
-#define ROW_VECTORS 8
-/* The processor does not foresee short rows that lie pages apart, so packing looks this many on. */
+
+/* The hardware prefetcher misses short rows that lie pages apart, so packing prefetches this many
+ * rows ahead. */
 #define PACK_AHEAD 16
 #define EACH_COLUMN(v) EACH_OF(vectors, v)
 #define EACH_SUM(r, v) EACH_OF(rows, r) EACH_COLUMN(v)
-/* The same, moving a pointer on by `step` for each row. */
-#define EACH_SUM_AT(r, v, pointer, step) \
-    RN_CPU_UNROLL for (int64_t r = 0; r < rows; r++, pointer += r < rows ? step : 0) EACH_COLUMN(v)
+/* Like EACH_SUM, but also advances a pointer by `stride` from each row to the next. */
+#define EACH_SUM_AT(r, v, pointer, stride)                                             \
+    RN_CPU_UNROLL for (int64_t r = 0; r < rows; r++, pointer += r < rows ? stride : 0) \
+        EACH_COLUMN(v)
 #define SUM(r, v) sums[(r)*vectors + (v)]
 
 RN_CPU_INLINE void NAME(add_matrix)(vreal *sums, int rows, int vectors, int lanes,
-                                    const real *terms, int64_t step) {
-    EACH_SUM_AT(r, v, terms, step) {
+                                    const real *terms, int64_t stride) {
+    EACH_SUM_AT(r, v, terms, stride) {
         SUM(r, v) = V(add)(SUM(r, v), V(load_some)(terms + v * WIDTH, lanes));
     }
 }
 
-/* Stores a tile of sums at `at`, each vector of which holds `lanes` columns. */
+/* Applies the fused bias and clamp to a tile, and stores it at element `at` of c. Each vector holds
+ * `lanes` columns. */
 RN_CPU_INLINE void NAME(store_sums)(const rn_cpu_gemm_block *block, int64_t at, int64_t column,
                                     vreal *sums, int rows, int vectors, int lanes) {
     const rn_cpu_bias_clamp *bias_clamp = &block->bias_clamp;
     const real *bias = bias_clamp->bias, *residual = bias_clamp->residual;
-    int64_t step = block->c_stride;
+    int64_t stride = block->c_stride;
     real *c = (real *)block->c + at;
     if (block->accumulate)
-        NAME(add_matrix)(sums, rows, vectors, lanes, c, step);
+        NAME(add_matrix)(sums, rows, vectors, lanes, c, stride);
     if (bias)
         NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
     if (residual)
-        NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, step);
+        NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, stride);
     if (bias_clamp->has_low)
         EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(bias_clamp->low), SUM(r, v));
     if (bias_clamp->has_high)
         EACH_SUM(r, v) SUM(r, v) = V(min)(V(set)(bias_clamp->high), SUM(r, v));
-    EACH_SUM_AT(r, v, c, step) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
+    EACH_SUM_AT(r, v, c, stride) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
 }
 
-/* For a tile that reaches past the last column. */
-RN_CPU_NOINLINE void NAME(store_edge_tile)(const rn_cpu_gemm_block *given, int64_t at,
+/* Stores a tile that reaches past the last column. It is rare, so it is kept out of line. */
+RN_CPU_NOINLINE void NAME(store_edge_tile)(const rn_cpu_gemm_block *source, int64_t at,
                                            int64_t column, const vreal *sums, int rows,
                                            int vectors) {
-    const rn_cpu_gemm_block block = *given;
+    const rn_cpu_gemm_block block = *source;
     for (int v = 0; v < vectors; v++, at += WIDTH, column += WIDTH) {
         int lanes = (int)RN_MIN(block.columns - column, WIDTH);
         for (int r = 0; r < rows; r++) {
@@ -68,15 +87,16 @@ RN_CPU_INLINE void NAME(store_tile)(const rn_cpu_gemm_block *block, int64_t row,
 }
 
 #ifndef EACH_TILE
-/* Some rows and columns of a block that tiles of one size cover. */
-typedef struct sweep {
+/* The part of a block that tiles of one size are to cover: from `row` down, in some columns. */
+typedef struct tile_range {
     int64_t row, column, column_end;
-    const void *b; /* at that column */
-} sweep;
+    const void *b; /* the weights of the first column */
+} tile_range;
 
-typedef void tile_function(const rn_cpu_gemm_block *block, sweep *s);
+typedef void tile_function(const rn_cpu_gemm_block *block, tile_range *range);
 
-/* By rows, and by vectors less one. Rows without an entry are done as several smaller tiles. */
+/* The function for each size of tile, at [rows][vectors - 1]. A height that has none is made up of
+ * shorter tiles. */
 typedef tile_function *const tile_table[RN_CPU_NARROW_TILE_ROWS + 1][PANEL_VECTORS];
 
 #if PANEL_VECTORS == 4
@@ -85,29 +105,32 @@ typedef tile_function *const tile_table[RN_CPU_NARROW_TILE_ROWS + 1][PANEL_VECTO
 #define EACH_WIDER(X, kind, rows) X(kind, rows, 2)
 #endif
 #define EACH_WIDTH(X, kind, rows) X(kind, rows, 1) EACH_WIDER(X, kind, rows)
-#define EACH_LOW_TILE(X) EACH_WIDTH(X, dense, 1) EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4)
-#define EACH_TILE(X) EACH_LOW_TILE(X) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
+#define EACH_SHORT_TILE(X) EACH_WIDTH(X, dense, 1) EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4)
+#define EACH_TILE(X) EACH_SHORT_TILE(X) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
 #define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
 
+/* These give AS_TILE a false or a true for each kind of tile. */
 enum { dense_is_depthwise, depthwise_is_depthwise };
-#define AS_TILE(kind, rows, vectors)                                                        \
-    static void NAME(kind##_##rows##x##vectors)(const rn_cpu_gemm_block *block, sweep *s) { \
-        NAME(tiles)(block, s, rows, vectors, kind##_is_depthwise);                          \
+#define AS_TILE(kind, rows, vectors)                                            \
+    static void NAME(kind##_##rows##x##vectors)(const rn_cpu_gemm_block *block, \
+                                                tile_range *range) {            \
+        NAME(run_tiles)(block, range, rows, vectors, kind##_is_depthwise);      \
     }
 #define AS_TILE_ENTRY(kind, rows, vectors) [rows][vectors - 1] = NAME(kind##_##rows##x##vectors),
 #endif
 
-RN_CPU_INLINE void NAME(prefetch_tile)(const real *tile, int64_t step, int rows, int vectors) {
-    EACH_SUM_AT(r, v, tile, step) {
+RN_CPU_INLINE void NAME(prefetch_tile)(const real *tile, int64_t stride, int rows, int vectors) {
+    EACH_SUM_AT(r, v, tile, stride) {
         if (v * (int64_t)sizeof(vreal) % RN_CPU_CACHE_LINE == 0)
             RN_PREFETCH(tile + v * WIDTH);
     }
 }
 
-/* Adds the products of one k. */
-RN_CPU_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset, const real *b,
-                              int64_t panel_stride, int rows, int vectors, bool depthwise) {
-    vreal weights[ROW_VECTORS];
+/* One k of the microkernel: adds the outer product of a column of A and a row of B to the sums. */
+RN_CPU_INLINE void NAME(add_outer_product)(vreal *sums, const real *const *a, int64_t offset,
+                                           const real *b, int64_t panel_stride, int rows,
+                                           int vectors, bool depthwise) {
+    vreal weights[RN_CPU_SINGLE_ROW_VECTORS];
     EACH_COLUMN(v) {
         weights[v] = V(load)(b + v / PANEL_VECTORS * panel_stride + v % PANEL_VECTORS * WIDTH);
     }
@@ -118,50 +141,55 @@ RN_CPU_INLINE void NAME(step)(vreal *sums, const real *const *a, int64_t offset,
     }
 }
 
-/* Keeps the sums of `rows` by `vectors` in registers over the whole depth of the block. */
-RN_CPU_INLINE void NAME(tile)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
-                              const real *b, int rows, int vectors, bool depthwise) {
+/* The microkernel. It computes the tile of `rows` by `vectors` at (row, column) of the block. */
+RN_CPU_INLINE void NAME(microkernel)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
+                                     const real *b, int rows, int vectors, bool depthwise) {
     vreal sums[RN_CPU_TILE_ROWS * PANEL_VECTORS];
     const real *a[RN_CPU_NARROW_TILE_ROWS];
     const int64_t *offset = block->depth_offsets, *end = offset + block->depth;
     int64_t b_stride = block->b_stride, panel_stride = block->panel_stride;
-    bool looks_ahead = rows == RN_CPU_TILE_ROWS && !depthwise;
-    /* In a step of two vectors the loop's own instructions count. So there only two tiles prefetch,
-     * and the others are unrolled. */
-    bool is_short = looks_ahead && vectors == 2;
-    int64_t prefetch_tiles = is_short ? RN_MIN(block->prefetch_tiles, 2) : block->prefetch_tiles;
-    uintptr_t ahead = (uintptr_t)b, ahead_step = 0;
-    if (looks_ahead && row < prefetch_tiles * rows) {
-        ahead_step =
+    bool may_prefetch = rows == RN_CPU_TILE_ROWS && !depthwise;
+    /* Full-height tiles prefetch the next block's weights, a little with each k. In a tile that is
+     * two vectors wide, that and the loop's own overhead were a quarter of the instructions. So
+     * there only two tiles prefetch, and the others unroll their loop. */
+    bool is_two_wide = may_prefetch && vectors == 2;
+    int64_t prefetch_tiles = is_two_wide ? RN_MIN(block->prefetch_tiles, 2) : block->prefetch_tiles;
+    uintptr_t prefetch_at = (uintptr_t)b, prefetch_stride = 0;
+    if (may_prefetch && row < prefetch_tiles * rows) {
+        prefetch_stride =
             ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)prefetch_tiles + 1;
-        ahead +=
-            (uintptr_t)block->prefetch_offset + (uintptr_t)(row / rows * block->depth) * ahead_step;
+        prefetch_at += (uintptr_t)block->prefetch_offset +
+                       (uintptr_t)(row / rows * block->depth) * prefetch_stride;
     }
-    if (looks_ahead && block->is_output_cold) {
-        int64_t step = block->c_stride, at = row * step + column;
-        NAME(prefetch_tile)((const real *)block->c + at, step, rows, vectors);
+    /* A cold tile of c has the whole depth of the block in which to arrive. */
+    if (may_prefetch && block->is_output_cold) {
+        int64_t stride = block->c_stride, at = row * stride + column;
+        NAME(prefetch_tile)((const real *)block->c + at, stride, rows, vectors);
         if (block->bias_clamp.residual)
-            NAME(prefetch_tile)((const real *)block->bias_clamp.residual + at, step, rows, vectors);
+            NAME(prefetch_tile)
+        ((const real *)block->bias_clamp.residual + at, stride, rows, vectors);
     }
-    const int64_t *starts = block->row_offsets + row;
-    EACH_OF(rows, r) a[r] = (const real *)block->a + starts[r] + (depthwise ? column : 0);
+    const int64_t *row_offsets = block->row_offsets + row;
+    EACH_OF(rows, r) a[r] = (const real *)block->a + row_offsets[r] + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
-    if (is_short && !ahead_step) {
-        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_stride)
-            NAME(step)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
+    if (is_two_wide && !prefetch_stride) {
+        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_stride) NAME(
+            add_outer_product)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
     } else {
         do {
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end of the weights */
-            if (looks_ahead)
-                RN_PREFETCH_FAR((const void *)ahead);
-            NAME(step)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
+            if (may_prefetch)
+                /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights */
+                RN_PREFETCH_FAR((const void *)prefetch_at);
+            NAME(add_outer_product)
+            (sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
             b_at += b_stride;
-            ahead += ahead_step;
+            prefetch_at += prefetch_stride;
         } while (++offset < end);
     }
 
 #ifdef FOR_F32
+    /* Fused 2x2 max pooling: each four rows are the windows under one maximum. */
     if (rows % 4 == 0 && block->pooled) {
         EACH_OF(rows / 4, r) EACH_COLUMN(v) {
             SUM(r, v) = vf_maximum(vf_maximum(SUM(4 * r, v), SUM(4 * r + 1, v)),
@@ -174,56 +202,61 @@ RN_CPU_INLINE void NAME(tile)(const rn_cpu_gemm_block *block, int64_t row, int64
     NAME(store_tile)(block, row, column, sums, rows, vectors);
 }
 
-/* A few rows of `a` stay in the first cache while `b` streams from the second. */
-RN_CPU_INLINE void NAME(tiles)(const rn_cpu_gemm_block *block, sweep *s, int rows, int vectors,
-                               bool depthwise) {
-    int64_t row = s->row, panels = (vectors + PANEL_VECTORS - 1) / PANEL_VECTORS;
+/* Covers as many of the range's rows as tiles of one size can. Columns are the inner loop, so a
+ * tile's rows of A stay in the L1 cache while B streams from L2. */
+RN_CPU_INLINE void NAME(run_tiles)(const rn_cpu_gemm_block *block, tile_range *range, int rows,
+                                   int vectors, bool depthwise) {
+    int64_t row = range->row, panels = (vectors + PANEL_VECTORS - 1) / PANEL_VECTORS;
     for (; row + rows <= block->rows; row += rows)
-        for (int64_t column = s->column, at = 0; column < s->column_end;
+        for (int64_t column = range->column, at = 0; column < range->column_end;
              column += vectors * WIDTH, at += panels * block->panel_stride)
-            NAME(tile)(block, row, column, (const real *)s->b + at, rows, vectors, depthwise);
-    s->row = row;
+            NAME(microkernel)
+    (block, row, column, (const real *)range->b + at, rows, vectors, depthwise);
+    range->row = row;
 }
 
-/* Does all the rows of the sweep's columns, in the tallest tiles that fit. */
-RN_CPU_INLINE void NAME(go_down)(const rn_cpu_gemm_block *block, sweep *s, tile_table tiles,
-                                 int64_t vectors) {
-    s->row = 0;
-    for (int64_t rows = RN_CPU_NARROW_TILE_ROWS; s->row < block->rows; rows--) {
-        rows = RN_MIN(rows, block->rows - s->row);
+/* Covers every row of the range's columns, with the tallest tiles that fit. */
+RN_CPU_INLINE void NAME(cover_rows)(const rn_cpu_gemm_block *block, tile_range *range,
+                                    tile_table tiles, int64_t vectors) {
+    range->row = 0;
+    for (int64_t rows = RN_CPU_NARROW_TILE_ROWS; range->row < block->rows; rows--) {
+        rows = RN_MIN(rows, block->rows - range->row);
         if (tiles[rows][vectors - 1] && (!block->pooled || rows % 4 == 0))
-            tiles[rows][vectors - 1](block, s);
+            tiles[rows][vectors - 1](block, range);
     }
 }
 
-/* The whole panels, and then what is left. */
-RN_CPU_NOINLINE void NAME(cover)(const rn_cpu_gemm_block *block, tile_table tiles, int64_t column,
-                                 const real *b) {
-    sweep s = {.column = column, .column_end = column, .b = b};
-    for (; s.column_end + block->panel_width < block->columns + WIDTH;
-         s.column_end += block->panel_width)
+/* Covers the block from `column` on: first the panels of full width, then a narrower one if any. */
+RN_CPU_NOINLINE void NAME(cover_block)(const rn_cpu_gemm_block *block, tile_table tiles,
+                                       int64_t column, const real *b) {
+    tile_range range = {.column = column, .column_end = column, .b = b};
+    for (; range.column_end + block->panel_width < block->columns + WIDTH;
+         range.column_end += block->panel_width)
         b += block->panel_stride;
-    if (s.column < s.column_end)
-        NAME(go_down)(block, &s, tiles, block->panel_width / WIDTH);
-    if (s.column_end >= block->columns)
+    if (range.column < range.column_end)
+        NAME(cover_rows)(block, &range, tiles, block->panel_width / WIDTH);
+    if (range.column_end >= block->columns)
         return;
-    s.column = s.column_end;
-    s.column_end = block->columns;
-    s.b = b;
-    NAME(go_down)(block, &s, tiles, (s.column_end - s.column + WIDTH - 1) / WIDTH);
+    range.column = range.column_end;
+    range.column_end = block->columns;
+    range.b = b;
+    NAME(cover_rows)(block, &range, tiles, (range.column_end - range.column + WIDTH - 1) / WIDTH);
 }
 
 EACH_TILE(AS_TILE)
 AS_TILE(dense, 1, 8)
+_Static_assert(RN_CPU_SINGLE_ROW_VECTORS == 8, "the tile above must be as wide");
 
+/* The entry point. A block of a single row starts with the extra-wide tiles. */
 static void NAME(multiply)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_TILE(AS_TILE_ENTRY)};
-    const int64_t long_row = (int64_t)ROW_VECTORS * WIDTH;
-    int64_t done =
-        block->rows == 1 && block->panel_width == PANEL ? block->columns / long_row * long_row : 0;
+    const int64_t single_row_columns = (int64_t)RN_CPU_SINGLE_ROW_VECTORS * WIDTH;
+    bool is_single_row = block->rows == 1 && block->panel_width == PANEL;
+    int64_t done = is_single_row ? block->columns / single_row_columns * single_row_columns : 0;
     if (done)
-        NAME(dense_1x8)(block, &(sweep){.column_end = done, .b = block->b});
-    NAME(cover)(block, tiles, done, (const real *)block->b + done / PANEL * block->panel_stride);
+        NAME(dense_1x8)(block, &(tile_range){.column_end = done, .b = block->b});
+    NAME(cover_block)
+    (block, tiles, done, (const real *)block->b + done / PANEL * block->panel_stride);
 }
 
 #ifdef FOR_F32
@@ -231,24 +264,26 @@ EACH_DEPTHWISE_TILE(AS_TILE)
 
 static void NAME(multiply_depthwise)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_DEPTHWISE_TILE(AS_TILE_ENTRY)};
-    NAME(cover)(block, tiles, 0, block->b);
+    NAME(cover_block)(block, tiles, 0, block->b);
 }
 #endif
 
-static void NAME(pack)(void *to, int64_t panel, const void *from, int64_t step, int64_t depth,
-                       int64_t columns) {
+/* Packs row by row, so that it reads the source in order. gemm/packing.c shows the layout. */
+static void NAME(pack)(void *to, int64_t panel_width, const void *from, int64_t stride,
+                       int64_t depth, int64_t columns) {
     for (int64_t k = 0; k < depth; k++) {
-        const real *row = (const real *)from + k * step;
-        const real *later = k + PACK_AHEAD < depth ? row + PACK_AHEAD * step : row;
-        real *out = (real *)to + k * panel;
-        for (int64_t j = 0, left = panel; j < columns; j += WIDTH, out += WIDTH, left -= WIDTH) {
+        const real *row = (const real *)from + k * stride;
+        const real *upcoming = k + PACK_AHEAD < depth ? row + PACK_AHEAD * stride : row;
+        real *out = (real *)to + k * panel_width;
+        for (int64_t j = 0, left = panel_width; j < columns;
+             j += WIDTH, out += WIDTH, left -= WIDTH) {
             if (!left) {
-                left = panel;
-                out += (depth - 1) * panel;
+                left = panel_width;
+                out += (depth - 1) * panel_width;
             }
             int lanes = (int)RN_MIN(columns - j, WIDTH);
             vreal x = lanes == WIDTH ? V(load)(row + j) : V(load_part)(row + j, lanes, V(set)(0));
-            RN_PREFETCH(later + j);
+            RN_PREFETCH(upcoming + j);
             V(store)(out, x);
         }
     }

@@ -1,13 +1,15 @@
-/* Makes an instruction set's table of loops. Its file includes this after its vector operations. */
+/* Instantiates every vector loop for one instruction set, and fills in its rn_cpu_isa table. The
+ * set's own file, such as avx2.c, defines its vector operations and then includes this. */
 #ifndef RN_DEVICES_CPU_SIMD_KERNELS_H
 #define RN_DEVICES_CPU_SIMD_KERNELS_H
 
-#include "devices/cpu/simd/axis.h"
 #include "devices/cpu/simd/depthwise.h"
 #include "devices/cpu/simd/dot.h"
 #include "devices/cpu/simd/elementwise.h"
-#include "devices/cpu/simd/layout.h"
+#include "devices/cpu/simd/pooling.h"
 #include "devices/cpu/simd/random.h"
+#include "devices/cpu/simd/reduction.h"
+#include "devices/cpu/simd/transpose.h"
 #include "devices/cpu/simd/winograd.h"
 
 #define real float
@@ -27,6 +29,8 @@
 
 #define AS_LOOP_ENTRY(opcode, how) [RN_EW_##opcode] = loop_##opcode,
 
+enum { TILE_COLUMNS = PANEL_VECTORS * LANES };
+
 const rn_cpu_isa ISA = {
     .name = ISA_NAME,
     .vector_bits = 32 * LANES,
@@ -45,10 +49,19 @@ const rn_cpu_isa ISA = {
                  [RN_I32] = to_i32,
                  [RN_U8] = to_u8,
                  [RN_BOOL] = to_bool},
-    .f32_gemm = {LANES, PANEL_VECTORS *LANES, multiply_f32, multiply_depthwise_f32, multiply_dots,
-                 pack_f32},
-    .f64_gemm = {LANES / 2, PANEL_VECTORS *LANES / 2, multiply_f64, NULL, NULL, pack_f64},
-    .winograd = {points_of_cells, points_of_filter, pixels_of_points},
+    .f32_gemm = {.lanes = LANES,
+                 .tile_columns = TILE_COLUMNS,
+                 .multiply = multiply_f32,
+                 .multiply_depthwise = multiply_depthwise_f32,
+                 .multiply_dots = multiply_dots,
+                 .pack = pack_f32},
+    .f64_gemm = {.lanes = LANES / 2,
+                 .tile_columns = TILE_COLUMNS / 2,
+                 .multiply = multiply_f64,
+                 .pack = pack_f64},
+    .winograd = {.transform_input = winograd_input,
+                 .transform_filter = winograd_filter,
+                 .transform_output = winograd_output},
     .depthwise = depthwise,
     .transpose = transpose,
     .reduce_row = reduce_row,

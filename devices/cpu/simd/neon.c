@@ -1,4 +1,4 @@
-/* The vector abstraction on the NEON of 64-bit Arm. plain.c says what each operation means. */
+/* The portable SIMD layer on 64-bit Arm's NEON. plain.c says what each operation means. */
 #include "devices/cpu/isa.h"
 
 #ifdef RN_CPU_ARM64
@@ -7,7 +7,7 @@
 #define ISA rn_cpu_isa_neon
 #define ISA_NAME "NEON"
 #define LANES 4
-#define PANEL_VECTORS 4 /* there are 32 registers */
+#define PANEL_VECTORS 4 /* NEON has 32 vector registers */
 
 typedef float32x4_t vf;
 typedef float64x2_t vd;
@@ -50,7 +50,7 @@ RN_CPU_INLINE vd vd_fma(vd a, vd b, vd c) {
     return vfmaq_f64(c, a, b);
 }
 
-/* NEON's own maximum and minimum treat NaN and the two zeros otherwise. */
+/* NEON's own maximum and minimum treat NaN and signed zeros differently from plain.c's. */
 RN_CPU_INLINE vf vf_max(vf a, vf b) {
     return vbslq_f32(vcgtq_f32(a, b), a, b);
 }

@@ -1,4 +1,6 @@
-/* The vector abstraction in plain C. It also says what each operation means on the others. */
+/* The portable SIMD layer, in plain C. This file also defines what each operation means on the
+ * other instruction sets. vf is a vector of floats, vd one of doubles, and vmask a comparison's
+ * result. */
 #include <math.h>
 
 #include "devices/cpu/isa.h"
@@ -6,7 +8,7 @@
 
 #define ISA rn_cpu_isa_plain
 #define ISA_NAME "plain C"
-/* The floats in a vector, and the vectors in each row of a product's register tile. */
+/* The floats in a vector, and the vectors in each row of a GEMM's register tile. */
 #define LANES 4
 #define PANEL_VECTORS 2
 
@@ -41,8 +43,8 @@ VECTOR(vmask, int32_t);
     memcpy(&result, lanes, sizeof result);                 \
     return result
 
-/* A part is the first `count` lanes, fewer than all. max and min give b if either is NaN, and fma
- * may round once or twice. */
+/* load_part and store_part touch only the first `count` lanes, which are fewer than all. max and
+ * min give b if either operand is NaN. fma may round once or twice. */
 #define ARITHMETIC(v, real, square_root)                            \
     RN_CPU_INLINE v v##_set(real x) {                               \
         LANEWISE(v, x);                                             \
@@ -109,7 +111,7 @@ RN_CPU_INLINE bool vmask_all(vmask m) {
     return m.lane[0] & m.lane[1] & m.lane[2] & m.lane[3];
 }
 
-/* These take the lanes as unsigned integers. */
+/* These treat each lane as the bits of an unsigned integer. */
 #define BITS(a) rn_f32_bits((a).lane[i])
 #define BITWISE(expression) LANEWISE(vf, rn_f32_from_bits(expression))
 RN_CPU_INLINE vf vf_and(vf a, vf b) {
@@ -137,7 +139,7 @@ RN_CPU_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     BITWISE((BITS(if_true) & (uint32_t)m.lane[i]) | (BITS(if_false) & ~(uint32_t)m.lane[i]));
 }
 
-/* a0 b0 a1 b1 ..., from the low or the high halves. */
+/* These interleave the low or the high halves of two vectors: a0 b0 a1 b1 ... */
 RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {
     return (vf){{a.lane[0], b.lane[0], a.lane[1], b.lane[1]}};
 }

@@ -1,4 +1,4 @@
-/* The stream of ops/philox.h, many blocks at a time. */
+/* The generator Philox4x32-10 of ops/philox.h, vectorised across its blocks. */
 #ifndef RN_DEVICES_CPU_SIMD_RANDOM_H
 #define RN_DEVICES_CPU_SIMD_RANDOM_H
 
@@ -13,7 +13,8 @@ typedef union drawn_words {
     float reals[4][DRAWN_BLOCKS];
 } drawn_words;
 
-/* rn_philox_block, with the loop over the blocks inside the one over the rounds. */
+/* Computes what rn_philox_block does, for many blocks. The loop over the blocks is the inner one.
+ */
 static void draw_words(drawn_words *words, uint64_t seed, uint64_t first) {
     uint32_t *c0 = words->bits[0], *c1 = words->bits[1], *c2 = words->bits[2], *c3 = words->bits[3];
     for (uint64_t i = 0; i < DRAWN_BLOCKS; i++) {
@@ -34,7 +35,7 @@ static void draw_words(drawn_words *words, uint64_t seed, uint64_t first) {
         }
 }
 
-/* Box and Muller's pair, in place of words w and w + 1. */
+/* The Box-Muller transform: replaces words w and w + 1 with a pair of normal numbers. */
 static void make_normals(drawn_words *words, int w) {
     float *first = words->reals[w], *second = words->reals[w + 1];
     for (int i = 0; i < DRAWN_BLOCKS; i++) {
@@ -44,8 +45,8 @@ static void make_normals(drawn_words *words, int w) {
     for (int i = 0; i < DRAWN_BLOCKS; i += LANES) {
         vf radius = vf_sqrt(vf_mul(vf_set(-2), vf_log(vf_load(first + i))));
         vf angle = vf_load(second + i);
-        vf_store(first + i, vf_mul(radius, turned_sine(angle, 0)));
-        vf_store(second + i, vf_mul(radius, turned_sine(angle, 1)));
+        vf_store(first + i, vf_mul(radius, shifted_sine(angle, 0)));
+        vf_store(second + i, vf_mul(radius, shifted_sine(angle, 1)));
     }
 }
 

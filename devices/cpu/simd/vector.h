@@ -1,4 +1,4 @@
-/* Vector operations that are built from an instruction set's own. */
+/* Vector helpers for every instruction set, built from the operations that plain.c describes. */
 #ifndef RN_DEVICES_CPU_SIMD_VECTOR_H
 #define RN_DEVICES_CPU_SIMD_VECTOR_H
 
@@ -8,7 +8,8 @@
 #include "devices/cpu/isa.h"
 #include "tensor/half.h"
 
-/* Runs the statements for each vector of `count` floats, which has `lanes` of them from i on. */
+/* Runs the statements for each vector in `count` floats. The vector starts at `i` and has `lanes`
+ * floats. The statements are compiled twice, so that `lanes` is a constant for whole vectors. */
 #define EACH_VECTOR(i, lanes, count, ...)             \
     do {                                              \
         int64_t i = 0;                                \
@@ -22,10 +23,11 @@
         }                                             \
     } while (0)
 
-/* A loop over a few registers. */
+/* A fully unrolled loop, whose arrays can live in registers. */
 #define EACH_OF(count, i) RN_CPU_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
 
-/* These take from 1 lane up to all of them. */
+/* Loads and stores of the first `lanes` lanes, from one to all. The other lanes of a load come from
+ * `rest`, or else are 1, which no function is slow on. */
 RN_CPU_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
     return lanes == LANES ? vf_load(p) : vf_load_part(p, lanes, rest);
 }
@@ -65,7 +67,7 @@ RN_CPU_INLINE vf vf_neg(vf a) {
     return vf_xor(a, vf_set(-0.0F));
 }
 
-/* NaN passes through these three. */
+/* These three propagate NaN. */
 RN_CPU_INLINE vf vf_maximum(vf a, vf b) {
     return vf_select(vf_is_nan(a), a, vf_max(a, b));
 }

@@ -1,23 +1,29 @@
-/* Gathers, scatters, and the coordinates of true elements. */
+/* Gather and scatter. A table is the data for one point of [batch, outer], and a slice is the
+ * `inner` adjacent elements that one tuple of indices picks from it. */
 #include "devices/cpu/elementwise/loops.h"
 #include "devices/cpu/movement/copy.h"
 
-enum { WORD = 4 };
+enum { WORD = 4 }; /* bytes */
+
+static const double nanoseconds_per_lookup = 2, nanoseconds_per_gathered_element = 0.15;
+static const double nanoseconds_per_scattered_element = 0.2;
 
 static int64_t load_index(const rn_kernel_desc *desc, const void *indices, int64_t i) {
     return desc->operands[1].dtype == RN_I32 ? ((const int32_t *)indices)[i]
                                              : ((const int64_t *)indices)[i];
 }
 
-/* The slice of table `table` that the indices from `at` on pick. */
+/* The slice that the tuple of indices at `at` picks from `table`, counted over all of the tables.
+ */
 static inline int64_t find_slice(const rn_cpu_call *call, const rn_gather_desc *g, int64_t table,
                                  int64_t at) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
+    int64_t slice = table;
     for (int axis = 0; axis < g->depth; axis++) {
         int64_t index = load_index(desc, call->operands[1], at + axis);
-        table = table * g->lengths[axis] + index + (index < 0 ? g->lengths[axis] : 0);
+        slice = slice * g->lengths[axis] + index + (index < 0 ? g->lengths[axis] : 0);
     }
-    return table;
+    return slice;
 }
 
 /* An item is a slice of the output. */
@@ -29,15 +35,19 @@ static rn_fault gather_slices(const rn_cpu_call *call, int64_t first, int64_t en
     char *out = rn_cpu_element(call->operands[2], first, bytes);
     for (int64_t table = first / g.count; first < end; table++) {
         int64_t at = (table / g.outer * g.count + first - table * g.count) * g.depth;
-        for (int64_t stop = RN_MIN(end, (table + 1) * g.count); first < stop;
-             first++, at += g.depth, out += bytes)
-            rn_cpu_copy_element(out, rn_cpu_element(data, find_slice(call, &g, table, at), bytes),
-                                bytes);
+        int64_t stop = RN_MIN(end, (table + 1) * g.count);
+        for (; first < stop; first++) {
+            const void *slice = rn_cpu_element(data, find_slice(call, &g, table, at), bytes);
+            rn_cpu_copy_element(out, slice, bytes);
+            at += g.depth;
+            out += bytes;
+        }
     }
     return RN_NO_FAULT;
 }
 
-/* The same for slices of four bytes along one axis, where finding a slice is most of the work. */
+/* A fast path for 4-byte slices along one axis, where finding a slice costs more than copying it.
+ */
 static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_gather_desc g = desc->gather;
@@ -56,7 +66,8 @@ static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end
     return RN_NO_FAULT;
 }
 
-/* Checks the indices first and in order, so that the error is always about the same one. */
+/* Checks all of the indices first, in order and on one thread, so that an error always names the
+ * same one. */
 static rn_status launch_checked(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                                 void *scratch) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)kernel)->desc;
@@ -78,7 +89,8 @@ static rn_status prepare_gather(rn_cpu_kernel *kernel, rn_constant *const *const
     kernel->base.launch = launch_checked;
     size_t bytes = (size_t)g->inner * rn_dtype_size(kernel->desc->operands[0].dtype);
     rn_cpu_set_task(kernel, g->depth == 1 && bytes == WORD ? gather_words : gather_slices, slices,
-                    (double)slices * (2 + 0.15 * (double)g->inner));
+                    (double)slices * (nanoseconds_per_lookup +
+                                      nanoseconds_per_gathered_element * (double)g->inner));
     return RN_OK;
 }
 
@@ -86,12 +98,12 @@ const rn_cpu_method rn_cpu_gather_method = {"gather", sizeof(rn_cpu_kernel), NUL
 
 typedef struct scatter_kernel {
     rn_cpu_kernel base;
-    rn_cpu_loop *combine; /* NULL to store */
+    rn_cpu_loop *combine; /* NULL if updates are simply stored */
     int64_t table_slices;
 } scatter_kernel;
 
-/* An item is a slice of the result. A thread looks through all the updates for its own slices, so
- * each slice takes them in order. */
+/* An item is a slice of the result. Each thread scans all of the updates and applies those that
+ * fall in its own range. That needs no atomics, and each slice gets its updates in order. */
 static rn_fault scatter_slices(const rn_cpu_call *call, int64_t first, int64_t end) {
     const scatter_kernel *kernel = call->kernel;
     const rn_kernel_desc *desc = kernel->base.desc;
@@ -135,68 +147,10 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     base->base.launch = launch_checked;
     base->task = scatter_slices;
     base->split = rn_cpu_split_work_coarsely(base->cpu->threads, slices,
-                                             0.2 * (double)(updates.count + count));
+                                             nanoseconds_per_scattered_element *
+                                                 (double)(updates.count + count));
     return RN_OK;
 }
 
 const rn_cpu_method rn_cpu_scatter_method = {"scatter", sizeof(scatter_kernel), takes_scatter,
                                              prepare_scatter};
-
-static int64_t count_true(const uint8_t *truths, int64_t count) {
-    enum { BLOCK = 240 }; /* whose sum fits a byte, so that the loop stays in narrow lanes */
-    int64_t total = 0, at = 0;
-    for (; at + BLOCK <= count; at += BLOCK) {
-        uint8_t sum = 0;
-        for (int i = 0; i < BLOCK; i++)
-            sum = (uint8_t)(sum + (truths[at + i] != 0));
-        total += sum;
-    }
-    for (; at < count; at++)
-        total += truths[at] != 0;
-    return total;
-}
-
-/* Lists up to `room` true columns of a row. It writes every column down and keeps only those, to
- * spare a branch that could not be predicted. */
-static int64_t list_true(int64_t *out, int rank, int64_t room, const uint8_t *row, int64_t width) {
-    int64_t found = 0;
-    for (int64_t j = 0; j < width && found < room; j++) {
-        out[found * rank] = j;
-        found += row[j] != 0;
-    }
-    return found;
-}
-
-static rn_fault compact(const rn_cpu_call *call, int64_t first, int64_t end) {
-    (void)first;
-    (void)end;
-    const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
-    const rn_shape *shape = &desc->compact;
-    const uint8_t *row = call->operands[0];
-    int rank = shape->rank, last = rank - 1;
-    int64_t width = shape->dims[last], total = count_true(row, desc->operands[0].count);
-    int64_t rows = desc->operands[1].count / rank, listed = RN_MIN(rows, total);
-    int64_t point[RN_MAX_RANK] = {0}, *out = call->operands[1];
-    for (int64_t left = listed; left; row += width) {
-        int64_t found = list_true(out + last, rank, left, row, width);
-        for (int axis = 0; axis < last; axis++)
-            for (int64_t i = 0; i < found; i++)
-                out[i * rank + axis] = point[axis];
-        out += found * rank;
-        left -= found;
-        for (int axis = last - 1; axis >= 0 && ++point[axis] == shape->dims[axis]; axis--)
-            point[axis] = 0;
-    }
-    memset(out, 0, (size_t)((rows - listed) * rank) * sizeof *out);
-    *(int64_t *)call->operands[2] = total;
-    return RN_NO_FAULT;
-}
-
-static rn_status prepare_compact(rn_cpu_kernel *kernel, rn_constant *const *constants) {
-    (void)constants;
-    rn_cpu_set_task(kernel, compact, 1, 0);
-    return RN_OK;
-}
-
-const rn_cpu_method rn_cpu_compact_method = {"compact", sizeof(rn_cpu_kernel), NULL,
-                                             prepare_compact};

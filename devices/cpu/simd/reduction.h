@@ -1,9 +1,12 @@
-/* The loops of reductions and normalisations, for f32. Sums are kept in f64. */
-#ifndef RN_DEVICES_CPU_SIMD_AXIS_H
-#define RN_DEVICES_CPU_SIMD_AXIS_H
+/* The vector loops of reductions, softmax and normalisation, for f32. Sums are accumulated in f64.
+ */
+#ifndef RN_DEVICES_CPU_SIMD_REDUCTION_H
+#define RN_DEVICES_CPU_SIMD_REDUCTION_H
 
 #include "devices/cpu/simd/maths.h"
 
+/* Two accumulators hide the latency of an addition. They start at -0, which leaves any sum as it
+ * is. */
 static double sum_row(const float *x, int64_t count) {
     vsum even = vsum_set(-0.0), odd = even;
     for (; count >= 2 * LANES; count -= 2 * LANES, x += 2 * LANES) {
@@ -14,7 +17,7 @@ static double sum_row(const float *x, int64_t count) {
     return vsum_total((vsum){vd_add(even.low, odd.low), vd_add(even.high, odd.high)});
 }
 
-/* The greatest of sign * x, in every lane. */
+/* The maximum of sign * x, in every lane. */
 static vf max_of_row(const float *x, int64_t count, float sign) {
     vf flip = vf_sign_bit(vf_set(sign)), best = vf_set(-INFINITY), worst = vf_xor(best, flip);
     for (; count >= 4 * LANES; count -= 4 * LANES, x += 4 * LANES) {
@@ -35,19 +38,20 @@ static double reduce_row(rn_opcode combine, const float *x, int64_t count) {
     return sign * vf_first(max_of_row(x, count, sign));
 }
 
-static void add_rows(double *totals, const float *x, int64_t step, int64_t rows, int64_t columns) {
+static void add_rows(double *totals, const float *x, int64_t stride, int64_t rows,
+                     int64_t columns) {
     int64_t j = 0;
     for (; j + LANES <= columns; j += LANES) {
         vsum sum = {vd_load(totals + j), vd_load(totals + j + LANES / 2)};
         for (int64_t i = 0; i < rows; i++)
-            sum = vsum_add(sum, vf_load(x + i * step + j));
+            sum = vsum_add(sum, vf_load(x + i * stride + j));
         vd_store(totals + j, sum.low);
         vd_store(totals + j + LANES / 2, sum.high);
     }
     for (; j < columns; j++) {
         double sum = totals[j];
         for (int64_t i = 0; i < rows; i++)
-            sum += x[i * step + j];
+            sum += x[i * stride + j];
         totals[j] = sum;
     }
 }
@@ -62,22 +66,22 @@ static int64_t find_not_less(const float *x, int64_t count, float sign, float bo
     return i;
 }
 
-/* The vectors that are normalised together: those of one row, whose lanes share their statistics,
- * or those down adjacent columns, where each lane has its own. */
+/* The vectors that are normalised together. They are either one row, whose lanes share their
+ * statistics, or a walk down adjacent columns, where each lane has its own. */
 typedef struct strip {
-    int64_t length, step;
+    int64_t length, stride;
     int columns; /* 0 for a row */
 } strip;
 
-#define EACH_IN_STRIP(s, at, lanes, ...)                                       \
-    do {                                                                       \
-        if (!(s).columns)                                                      \
-            EACH_VECTOR(at, lanes, (s).length, __VA_ARGS__);                   \
-        else                                                                   \
-            for (int64_t at = 0; at < (s).length * (s).step; at += (s).step) { \
-                const int lanes = (s).columns;                                 \
-                __VA_ARGS__;                                                   \
-            }                                                                  \
+#define EACH_IN_STRIP(s, at, lanes, ...)                                           \
+    do {                                                                           \
+        if (!(s).columns)                                                          \
+            EACH_VECTOR(at, lanes, (s).length, __VA_ARGS__);                       \
+        else                                                                       \
+            for (int64_t at = 0; at < (s).length * (s).stride; at += (s).stride) { \
+                const int lanes = (s).columns;                                     \
+                __VA_ARGS__;                                                       \
+            }                                                                      \
     } while (0)
 
 RN_CPU_INLINE vsum strip_total(strip s, vsum sum, double factor) {
@@ -90,16 +94,19 @@ RN_CPU_INLINE vf vsum_narrow(vsum sum) {
     return vd_narrow(sum.low, sum.high);
 }
 
+/* Stable softmax in three passes: the maximum, the shifted exponentials and their sum, the scaling.
+ */
 static void softmax(strip s, float *out, const float *x, bool logarithm) {
-    vf least = vf_set(-INFINITY), most = least;
-    /* A NaN may be lost here, since it spoils the sum anyway. */
-    EACH_IN_STRIP(s, at, lanes, most = vf_max(vf_load_or(x + at, lanes, least), most));
+    vf minus_infinity = vf_set(-INFINITY), maximum = minus_infinity;
+    /* The maximum may drop a NaN, which will spoil the sum in any case. */
+    EACH_IN_STRIP(s, at, lanes,
+                  maximum = vf_max(vf_load_or(x + at, lanes, minus_infinity), maximum));
     if (!s.columns)
-        most = vf_spread_maximum(most);
+        maximum = vf_spread_maximum(maximum);
     vsum sum = vsum_set(0);
     EACH_IN_STRIP(s, at, lanes, {
-        vf shifted = vf_sub(vf_load_or(x + at, lanes, least), most),
-           power = vf_exp_of_negative(shifted);
+        vf shifted = vf_sub(vf_load_or(x + at, lanes, minus_infinity), maximum);
+        vf power = vf_exp_of_negative(shifted);
         sum = vsum_add(sum, power);
         vf_store_some(out + at, lanes, logarithm ? shifted : power);
     });
@@ -116,26 +123,27 @@ RN_CPU_INLINE vd inverse_deviation(vd mean, vd mean_square, double epsilon) {
     return vd_div(vd_set(1), vd_sqrt(vd_add(variance, vd_set(epsilon))));
 }
 
-/* Takes the mean off in two parts, so that a large one costs no accuracy. */
+/* The corrected two-pass algorithm for the variance. The mean is subtracted in two parts, its f32
+ * value and then the mean of the residuals, so that a large mean costs no accuracy. */
 static void standardize(strip s, float *out, const float *x, double epsilon, bool is_centred) {
-    double share = 1 / (double)s.length;
-    vsum sum = vsum_set(0), rests = sum, squares = sum;
+    double inverse_length = 1 / (double)s.length;
+    vsum sum = vsum_set(0), residuals = sum, squares = sum;
     if (is_centred) {
         EACH_IN_STRIP(s, at, lanes, sum = vsum_add(sum, vf_load_or(x + at, lanes, vf_set(0))));
     }
-    vf mean = vsum_narrow(strip_total(s, sum, share));
+    vf mean = vsum_narrow(strip_total(s, sum, inverse_length));
     EACH_IN_STRIP(s, at, lanes, {
-        vf rest = vf_sub(vf_load_or(x + at, lanes, mean), mean);
-        vd low = vf_widen_low(rest), high = vf_widen_high(rest);
-        rests = vsum_add(rests, rest);
+        vf residual = vf_sub(vf_load_or(x + at, lanes, mean), mean);
+        vd low = vf_widen_low(residual), high = vf_widen_high(residual);
+        residuals = vsum_add(residuals, residual);
         squares.low = vd_fma(low, low, squares.low);
         squares.high = vd_fma(high, high, squares.high);
     });
-    rests = is_centred ? strip_total(s, rests, share) : vsum_set(0);
-    squares = strip_total(s, squares, share);
-    vf correction = vsum_narrow(rests);
-    vf scale = vd_narrow(inverse_deviation(rests.low, squares.low, epsilon),
-                         inverse_deviation(rests.high, squares.high, epsilon));
+    residuals = is_centred ? strip_total(s, residuals, inverse_length) : vsum_set(0);
+    squares = strip_total(s, squares, inverse_length);
+    vf correction = vsum_narrow(residuals);
+    vf scale = vd_narrow(inverse_deviation(residuals.low, squares.low, epsilon),
+                         inverse_deviation(residuals.high, squares.high, epsilon));
     EACH_IN_STRIP(s, at, lanes, {
         vf centred = vf_sub(vf_sub(vf_load_some(x + at, lanes), mean), correction);
         vf_store_some(out + at, lanes, vf_mul(centred, scale));

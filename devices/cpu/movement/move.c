@@ -1,0 +1,76 @@
+/* The kernels that only move data, as strided copies: transposes, slices and broadcasts, and the
+ * assembly of pieces for concat and pad. */
+#include "devices/cpu/movement/copy.h"
+
+typedef struct move_kernel {
+    rn_cpu_kernel base;
+    rn_cpu_copy_plan copy;
+} move_kernel;
+
+static rn_status launch_move(const rn_kernel *base, rn_stream *stream, void *const *operands,
+                             void *scratch) {
+    (void)stream;
+    (void)scratch;
+    const move_kernel *kernel = (const move_kernel *)base;
+    const rn_kernel_desc *desc = kernel->base.desc;
+    void *from = operands[desc->code[0].slot], *to = operands[desc->input_count];
+    if (to != from)
+        rn_cpu_copy_run(&kernel->copy, kernel->base.cpu, to, from);
+    return RN_OK;
+}
+
+static bool takes_move(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
+    (void)cpu;
+    (void)constants;
+    return rn_kernel_is_move(desc);
+}
+
+static rn_status prepare_move(rn_cpu_kernel *kernel, rn_constant *const *constants) {
+    (void)constants;
+    const rn_kernel_desc *desc = kernel->desc;
+    int input = desc->code[0].slot;
+    rn_view dense = rn_view_dense(&desc->map);
+    size_t size = rn_dtype_size(desc->operands[input].dtype);
+    ((move_kernel *)kernel)->copy =
+        rn_cpu_copy_prepare(kernel->cpu, size, &desc->map, &desc->views[input], &dense);
+    kernel->base.launch = launch_move;
+    return RN_OK;
+}
+
+const rn_cpu_method rn_cpu_move_method = {"copy", sizeof(move_kernel), takes_move, prepare_move};
+
+typedef struct assemble_kernel {
+    rn_cpu_kernel base;
+    rn_cpu_copy_plan *copies; /* one for each piece */
+} assemble_kernel;
+
+static rn_status launch_assemble(const rn_kernel *base, rn_stream *stream, void *const *operands,
+                                 void *scratch) {
+    (void)stream;
+    (void)scratch;
+    const assemble_kernel *kernel = (const assemble_kernel *)base;
+    const rn_kernel_desc *desc = kernel->base.desc;
+    for (int i = 0; i < desc->piece_count; i++)
+        rn_cpu_copy_run(&kernel->copies[i], kernel->base.cpu, operands[desc->input_count],
+                        operands[desc->pieces[i].input]);
+    return RN_OK;
+}
+
+static rn_status prepare_assemble(rn_cpu_kernel *kernel, rn_constant *const *constants) {
+    (void)constants;
+    const rn_kernel_desc *desc = kernel->desc;
+    size_t size = rn_dtype_size(desc->operands[desc->input_count].dtype);
+    rn_cpu_copy_plan *copies = RN_NEW(&kernel->arena, rn_cpu_copy_plan, desc->piece_count);
+    if (!copies)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc->piece_count; i++) {
+        const rn_piece *piece = &desc->pieces[i];
+        copies[i] = rn_cpu_copy_prepare(kernel->cpu, size, &piece->shape, &piece->from, &piece->to);
+    }
+    ((assemble_kernel *)kernel)->copies = copies;
+    kernel->base.launch = launch_assemble;
+    return RN_OK;
+}
+
+const rn_cpu_method rn_cpu_assemble_method = {"assemble", sizeof(assemble_kernel), NULL,
+                                              prepare_assemble};
