@@ -1,12 +1,16 @@
-# The program `runnel`. Only two files depend on libraries, so a test can link the rest without them.
+# The program `runnel`. Only a few files depend on optional libraries, so a test can compile those
+# again without the libraries, and link them to the rest.
 runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-list(FILTER sources EXCLUDE REGEX "/(compression|picture/decode|plugin)\\.c$")
+set(optional_parts io/compression.c io/picture/jpeg.c io/picture/png.c)
+list(TRANSFORM optional_parts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+list(REMOVE_ITEM sources ${optional_parts} ${CMAKE_CURRENT_SOURCE_DIR}/commands/train/mpi/plugin.c)
+set(RUNNEL_CLI_OPTIONAL_PARTS ${optional_parts} PARENT_SCOPE)
 add_library(runnel_cli_objects OBJECT ${sources})
 target_include_directories(runnel_cli_objects PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(runnel_cli_objects PUBLIC runnel_static $<$<BOOL:${UNIX}>:m>)
 runnel_strict(runnel_cli_objects)
 
-add_executable(runnel_cli io/compression.c io/picture/decode.c)
+add_executable(runnel_cli ${optional_parts})
 set_target_properties(runnel_cli PROPERTIES OUTPUT_NAME runnel)
 target_link_libraries(runnel_cli PRIVATE runnel_cli_objects)
 runnel_strict(runnel_cli)
@@ -15,27 +19,19 @@ if(MINGW) # see io/windows/system.c
   target_link_options(runnel_cli PRIVATE LINKER:--wrap=__mingw_vfprintf)
 endif()
 
-find_package(ZLIB 1.2.9)
-if(ZLIB_FOUND)
-  target_compile_definitions(runnel_cli PRIVATE CLI_HAVE_ZLIB)
-  target_link_libraries(runnel_cli PRIVATE ZLIB::ZLIB)
-else()
-  message(STATUS "Without zlib (Debian: zlib1g-dev), runnel will not read .gz and .npz files")
-endif()
+# runnel_cli_may_use(PACKAGE VERSION NAME DEBIAN_PACKAGE FILES): defines CLI_HAVE_PACKAGE if found.
+macro(runnel_cli_may_use package version name debian_package files)
+  find_package(${package} ${version})
+  if(${package}_FOUND)
+    target_compile_definitions(runnel_cli PRIVATE CLI_HAVE_${package})
+    target_link_libraries(runnel_cli PRIVATE ${package}::${package})
+  else()
+    message(STATUS "Without ${name} (Debian: ${debian_package}), runnel will not read ${files}")
+  endif()
+endmacro()
 
-# stb_image's sums overflow on a damaged JPEG. That may spoil pixels, but must not be undefined.
-function(runnel_wrap_picture_arithmetic)
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/cli/io/picture/decode.c
-               PROPERTY COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-fwrapv>)
-endfunction()
-
-runnel_wrap_picture_arithmetic()
-find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
-if(STB_IMAGE_DIR)
-  target_compile_definitions(runnel_cli PRIVATE CLI_HAVE_STB_IMAGE)
-  target_include_directories(runnel_cli SYSTEM PRIVATE ${STB_IMAGE_DIR})
-else()
-  message(STATUS "Without stb_image (Debian: libstb-dev), runnel will not read PNG and JPEG files")
-endif()
+runnel_cli_may_use(ZLIB 1.2.9 zlib zlib1g-dev ".gz and .npz files")
+runnel_cli_may_use(PNG 1.6 libpng libpng-dev "PNG files")
+runnel_cli_may_use(JPEG 62 libjpeg-turbo libjpeg-dev "JPEG files")
 
 include(commands/train/mpi/build.cmake)

@@ -7,6 +7,7 @@ foreach(source hello.c build_graph.c linear_regression.c fashion/classify.c)
   runnel_program(${name})
 endforeach()
 
+find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
 find_library(STB_LIBRARY stb)
 if(STB_IMAGE_DIR AND STB_LIBRARY)
   add_executable(classify_photo classify_photo.c)

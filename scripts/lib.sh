@@ -40,6 +40,9 @@ is_met() {
     cmocka) packages=libcmocka-dev && pkg-config --exists cmocka 2>/dev/null ;;
     dlpack) packages=libdlpack-dev && links "$cc" c dlpack/dlpack.h ;;
     stb) packages=libstb-dev && links "$cc" c stb/stb_image.h ;;
+    png) packages=libpng-dev && links "$cc" c png.h -lpng ;;
+    jpeg) packages=libjpeg-dev && links "$cc" c stdio.h -ljpeg ;;
+    dpkg-source) packages=dpkg-dev && has_command dpkg-source ;;
     zlib) packages=zlib1g-dev && links "$cc" c zlib.h -lz ;;
     openblas) packages=libopenblas-dev && links "$cc" c stdio.h -lopenblas ;;
     openblas64)
@@ -58,7 +61,6 @@ is_met() {
     mpi) packages="libopenmpi-dev openmpi-bin" && has_command mpicc && has_command mpirun ;;
     groff) packages=groff-base && has_command groff ;;
     mingw) packages=gcc-mingw-w64-x86-64-win32 && has_command x86_64-w64-mingw32-gcc ;;
-    mingw-zlib) packages=libz-mingw-w64-dev && [[ -e /usr/x86_64-w64-mingw32/lib/libz.a ]] ;;
     wine) packages="wine wine64" && has_command wine && has_command wineserver ;;
     aarch64-gcc)
         packages="gcc-aarch64-linux-gnu libc6-dev-arm64-cross" && links aarch64-linux-gnu-gcc c stdio.h
@@ -137,6 +139,25 @@ from_conda() {
     quietly micromamba create -y -p "$folder" -c conda-forge "$@" && touch "$folder/installed"
 }
 
+# from_debian_source FOLDER PACKAGE...: unpacks and patches each as FOLDER/PACKAGE, unless it is
+# there. It uses this machine's mirrors, with lists of its own, so it needs no root.
+from_debian_source() (
+    local folder=$1 package
+    shift
+    [[ ! -e $folder/installed ]] || return 0
+    has_command apt-get && has_command dpkg-source || return
+    say "Fetching Debian's sources in $folder: $*"
+    rm -rf "$folder" && mkdir -p "$folder"/apt/{lists/partial,cache,sources} && cd "$folder/apt" || return
+    find /etc/apt/sources.list* -maxdepth 1 -type f -exec cp {} sources \;
+    sed -i 's/^deb /deb-src /; s/^Types:.*/Types: deb-src/' sources/*
+    local apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$PWD/sources"
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache")
+    "${apt[@]}" update &>update.log || true # as in apt_install
+    quietly "${apt[@]}" source --download-only "$@" || return
+    for package; do quietly dpkg-source -x "$package"_*.dsc "$folder/$package" || return; done
+    touch "$folder/installed"
+)
+
 # from_pip FOLDER PACKAGE...: a virtual environment with those packages, unless it is there.
 from_pip() {
     local folder=$1 wanted="$*" # with the folder, as an environment cannot be moved
@@ -151,7 +172,8 @@ from_pip() {
 
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
-        --optional openblas openblas64 zlib stb dlpack fashion-mnist onnx-tests mpi groff
+        --optional openblas openblas64 zlib png jpeg stb dlpack fashion-mnist onnx-tests \
+        mpi groff
 }
 
 # configure NAME [CMAKE_OPTION...]

@@ -113,7 +113,7 @@ static cli_status decode(cli_source *source, rn_tensor **out) {
     for (size_t i = 0; i < RN_COUNT(foreign); i++)
         if (starts_with(bytes, foreign[i].start))
             return cli_fail("%s is %s; " FORMATS, source->path, foreign[i].what);
-    bool is_picture = starts_with(bytes, "\x89PNG") || cli_is_jpeg(bytes);
+    bool is_picture = cli_is_picture(bytes);
     if (!is_picture && !cli_is_idx(bytes))
         return read_text(source, out);
     CLI_TRY(refuse_member(source));

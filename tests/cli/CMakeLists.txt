@@ -1,6 +1,5 @@
-add_executable(runnel_without_zlib ${PROJECT_SOURCE_DIR}/cli/io/compression.c
-                                   ${PROJECT_SOURCE_DIR}/cli/io/picture/decode.c)
-target_link_libraries(runnel_without_zlib PRIVATE runnel_cli_objects)
+add_executable(runnel_without_libraries ${RUNNEL_CLI_OPTIONAL_PARTS})
+target_link_libraries(runnel_without_libraries PRIVATE runnel_cli_objects)
 
 file(GLOB scripts CONFIGURE_DEPENDS *_test.sh)
 foreach(script ${scripts})

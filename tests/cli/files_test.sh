@@ -68,7 +68,7 @@ every_prefix_fails "$block" recorded/fortran_v2.npy "$sample"
 every_prefix_fails "$block" recorded/one.safetensors "$sample"
 
 gzip <small.idx >small.gz
-fails 1 'zlib1g-dev' runnel_without_zlib run feed.rnl --feed x=small.gz
+fails 1 'zlib1g-dev' runnel_without_libraries run feed.rnl --feed x=small.gz
 if reads_gzip; then
     prints '258,-2' feed 'i32[n, 2]' small.gz
     prints "$counting" feed "$block" <(gzip <recorded/plain.npy)

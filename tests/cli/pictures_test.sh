@@ -5,9 +5,10 @@ source "$(dirname "$0")/check.sh" "$1"
 cp "$root"/tests/cli/pictures/* .
 
 printf 'input x: u8[...]\n' >any.rnl
-fails 1 'libstb-dev' runnel_without_zlib run any.rnl --feed x=colours.png --fetch x
-if feed 'u8[...]' colours.png 2>&1 | grep -q 'built without'; then
-    echo "SKIPPED: pictures, because runnel was built without stb_image"
+fails 1 libpng-dev runnel_without_libraries run any.rnl --feed x=colours.png --fetch x
+fails 1 libjpeg-dev runnel_without_libraries run any.rnl --feed x=blocks.jpg --fetch x
+if { feed 'u8[...]' colours.png; feed 'u8[...]' blocks.jpg; } 2>&1 | grep -q 'built without'; then
+    echo "SKIPPED: pictures, because runnel was built without libpng or libjpeg-turbo"
     exit 77
 fi
 
@@ -32,6 +33,10 @@ prints 0.299,0.587,0.114,0.2,0.4,1.0 feed 'f32[1, 6]' colours.png
 mentions ',-0.6,-0.2,1.0' feed 'f32[1, 6]' colours.png --pixels -1..1
 mentions '255.0,0.0,0.0,0.0,255.0' feed 'f32[1, 18]' colours.png --pixels 0..255
 mentions '2.2489083,-2.0357144,-1.8044444,' feed 'f32[1, 18]' colours.png --pixels imagenet
+
+for file in colour.jpg cmyk.jpg palette.png; do
+    prints "$(feed 'u8[?, ?, 4]' "${file%.*}.npy")" feed 'u8[?, ?, 4]' $file
+done
 
 # Pillow rounds to 8 bits between its two passes.
 near() {
@@ -61,20 +66,25 @@ empty_data() { head -c 33 colours.png && printf '\0\0\0\0IDAT\x35\xaf\x06\x1e'; 
 prints $interleaved feed 'u8[...]' <(empty_data && tail -c +34 colours.png)
 fails 1 'cannot decode the picture' feed 'u8[...]' <(empty_data && tail -c 12 colours.png)
 fails 1 'cut short' feed 'u8[...]' <(head -c -4 blocks.jpg)
-fails 1 'damaged Huffman table' feed 'u8[...]' "$root/tests/fuzz/inputs/picture/too_many_codes.jpg"
+fails 1 'Huffman table' feed 'u8[...]' "$root/tests/fuzz/inputs/picture/too_many_codes.jpg"
 without() { head -c "$1" blocks.jpg && tail -c "+$(($2 + 1))" blocks.jpg; }
-fails 1 'lacks a quantisation table' feed 'u8[...]' <(without 56 125)
-fails 1 'lacks a Huffman table' feed 'u8[...]' <(without 138 161)
-fails 1 'lacks a Huffman table' feed 'u8[...]' <(without 161 183)
-fails 1 'holds no pixels' feed 'u8[...]' <(without 183 201)
+fails 1 'Quantization table' feed 'u8[...]' <(without 56 125)
+fails 1 'Corrupt JPEG data' feed 'u8[...]' <(without 138 161)
+fails 1 'Corrupt JPEG data' feed 'u8[...]' <(without 161 183)
+fails 1 'missing SOS marker' feed 'u8[...]' <(without 183 201)
 prints $'10,20,30\n40,50,60' runnel run corners.rnl --feed x=progressive.jpg --fetch y=-
+fails 1 'CRC error' feed 'u8[...]' <(head -c 29 colours.png && printf 'crc!' && tail -c +34 colours.png)
+# Padding before a marker is harmless, but pixels that are missing must not be made up.
+prints "$(feed 'u8[...]' colour.jpg)" feed 'u8[...]' <(head -c -2 colour.jpg && printf '%040d\xff\xd9' 0)
+fails 1 'Corrupt JPEG data' feed 'u8[...]' <(head -c -40 colour.jpg && printf '\xff\xd9')
 
 # A header is not believed: 30000 x 8000 pixels, and six pixels with 1 MiB of data.
 fails 1 '30000x8000 is past the limits' within_2g feed 'u8[...]' \
-    <(head -c 16 colours.png && printf '\0\0\x75\x30\0\0\x1f\x40' && tail -c +25 colours.png)
+    <(head -c 16 colours.png && printf '\0\0\x75\x30\0\0\x1f\x40\x08\x06\0\0\0\x42\xc3\xe6\xd0' &&
+        tail -c +34 colours.png)
 head -c 1M /dev/zero | gzip | tail -c +11 | head -c 4094 >deflated
 truncate -s 4094 deflated
-fails 1 'does not match its size' feed 'u8[...]' <(head -c 33 colours.png &&
+fails 1 'cannot decode the picture' feed 'u8[...]' <(head -c 33 colours.png &&
     printf '\0\0\x10\0IDAT\x78\x9c' && cat deflated && printf 'crc!' && tail -c 12 colours.png)
 
 fails 1 'u8 cannot hold' feed 'u8[...]' colours.png --pixels -1..1

@@ -21,3 +21,10 @@ blocks = np.kron(np.array([[10, 20, 30], [40, 50, 60]]), np.ones((8, 8))).astype
 exif = Image.Exif()
 exif[0x112] = 1
 Image.fromarray(blocks).save(folder / "blocks.jpg", quality=100, exif=exif, optimize=True)
+
+# Files that need each of the decoders' conversions, with the pixels that Pillow reads from them.
+noise.save(folder / "colour.jpg", subsampling="4:2:0")
+noise.convert("CMYK").save(folder / "cmyk.jpg")
+noise.quantize(16).save(folder / "palette.png", bits=4, transparency=3)
+for name in ["colour.jpg", "cmyk.jpg", "palette.png"]:
+    np.save((folder / name).with_suffix(".npy"), np.array(Image.open(folder / name).convert("RGBA")))

@@ -35,4 +35,18 @@ exits 1 script --quiet --return --command 'runnel run нет.rnl' /dev/null </de
 # In a stream of text, these bytes would be a line's end and the file's.
 exits 0 feed 'u8[n]' '[13, 10, 26]' --fetch x=bytes.npy
 prints $'13\n10\n26' feed 'u8[n]' - <bytes.npy
+
+# Windows' own converter reads these, and the decoders are linked in.
+for encoding in UTF-16 UTF-16BE UTF-32 UTF-32BE; do
+    printf 'a,θ𝑥\r\n1,2\r\n' | iconv -f UTF-8 -t $encoding >wide.csv
+    prints 2 feed 'u8[n]' wide.csv:θ𝑥
+done
+for file in colour.jpg palette.png; do
+    cp "$root/tests/cli/pictures/${file%.*}".* .
+    if feed 'u8[...]' $file 2>&1 | grep -q 'built without'; then
+        echo "SKIPPED: $file, because runnel was built without its decoder" && continue
+    fi
+    prints "$(feed 'u8[?, ?, 4]' "${file%.*}.npy")" feed 'u8[?, ?, 4]' $file
+    head -c -20 $file >cut && fails 1 'cut short' feed 'u8[...]' cut
+done
 if reads_gzip; then prints $'13\n10\n26' feed 'u8[n]' - < <(gzip <bytes.npy); fi

@@ -4,18 +4,14 @@ if(NOT TARGET runnel_cli OR NOT UNIX)
 endif()
 
 # All of the command line, as an archive, so that its `main` stays out.
-get_target_property(optional_parts runnel_cli SOURCES)
-list(TRANSFORM optional_parts PREPEND ${PROJECT_SOURCE_DIR}/cli/ REGEX "^[^/]")
-add_library(fuzz_targets STATIC targets.c model.c ${optional_parts})
-runnel_wrap_picture_arithmetic()
+add_library(fuzz_targets STATIC targets.c model.c ${RUNNEL_CLI_OPTIONAL_PARTS})
 target_compile_definitions(fuzz_targets PRIVATE
   _DEFAULT_SOURCE $<TARGET_PROPERTY:runnel_cli,COMPILE_DEFINITIONS>)
-target_include_directories(fuzz_targets SYSTEM PRIVATE
-  $<TARGET_PROPERTY:runnel_cli,INCLUDE_DIRECTORIES>)
-get_target_property(libraries runnel_cli LINK_LIBRARIES)
-list(REMOVE_ITEM libraries ZLIB::ZLIB)
-find_package(ZLIB QUIET)
-target_link_libraries(fuzz_targets PUBLIC ${libraries} $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>)
+target_link_libraries(fuzz_targets PUBLIC runnel_cli_objects)
+foreach(package ZLIB PNG JPEG) # an imported target is visible only in the folder that finds it
+  find_package(${package} QUIET)
+  target_link_libraries(fuzz_targets PUBLIC $<TARGET_NAME_IF_EXISTS:${package}::${package}>)
+endforeach()
 
 runnel_cmocka_tests(fuzz_targets)
 

@@ -150,19 +150,50 @@ static cli_status to_tensor(const cli_source *source, cli_picture *picture, rn_t
     return CLI_DONE;
 }
 
+/* ---- Decoding ---- */
+
+static bool is_jpeg(const rn_text *file) {
+    return strncmp(file->chars, "\xff\xd8\xff", 3) == 0;
+}
+
+bool cli_is_picture(const rn_text *file) {
+    return is_jpeg(file) || strncmp(file->chars, "\x89PNG", 4) == 0;
+}
+
+cli_status cli_picture_allocate(const char *path, size_t file_size, uint32_t width, uint32_t height,
+                                cli_picture *out) {
+    enum { MAX_SIDE = 65535, ALWAYS_DECODED = 1 << 24, MAX_PIXELS_A_BYTE = 100 };
+    uint64_t pixels = (uint64_t)width * height;
+    if (RN_MAX(width, height) > MAX_SIDE ||
+        pixels > RN_MAX(ALWAYS_DECODED, MAX_PIXELS_A_BYTE * (uint64_t)file_size))
+        return cli_fail("%s: a picture of %" PRIu32 "x%" PRIu32 " is past the limits, which are %d "
+                        "pixels a side, and %d in all or %d for each byte of the file",
+                        path, width, height, MAX_SIDE, ALWAYS_DECODED, MAX_PIXELS_A_BYTE);
+    out->samples = cli_alloc((size_t)pixels, CLI_RGBA * sizeof *out->samples);
+    out->width = (int)width;
+    out->height = (int)height;
+    return CLI_DONE;
+}
+
+cli_status cli_picture_lacks_decoder(const char *path, const char *library, const char *package) {
+    return cli_fail("%s is a picture, and this runnel was built without %s; install it "
+                    "(Debian: %s) and build again, or save the pixels as .npy",
+                    path, library, package);
+}
+
+static cli_status decode_upright(const char *path, const rn_text *file, cli_picture *out) {
+    if (!is_jpeg(file))
+        return cli_png_decode(path, file, out);
+    CLI_TRY(cli_jpeg_decode(path, file, out));
+    cli_picture_orient(out, cli_jpeg_orientation(file));
+    return CLI_DONE;
+}
+
 cli_status cli_read_picture(cli_source *source, rn_tensor **out) {
     cli_picture picture = {0};
-    bool is_jpeg = cli_is_jpeg(&source->bytes);
-    /* The decoder would make up what is missing, and overrun a table that is damaged or absent. */
-    const char *flaw = is_jpeg ? cli_jpeg_flaw(&source->bytes) : NULL;
-    if (flaw)
-        return cli_fail("%s: the JPEG file %s", source->path, flaw);
-    if (!is_jpeg)
-        cli_png_drop_empty_data(&source->bytes);
-    CLI_TRY(cli_picture_decode(source->path, &source->bytes, &picture));
-    if (is_jpeg)
-        cli_picture_orient(&picture, cli_jpeg_orientation(&source->bytes));
-    cli_status status = to_tensor(source, &picture, out);
+    cli_status status = decode_upright(source->path, &source->bytes, &picture);
+    if (!status)
+        status = to_tensor(source, &picture, out);
     rn_free(picture.samples);
     return status;
 }

@@ -28,20 +28,22 @@ typedef struct cli_pixel_scale {
 /* Reads "imagenet", or a range such as "-1..1". */
 bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out);
 
-/* The pixels as they are stored. A build that cannot decode says what to install. */
-cli_status cli_picture_decode(const char *path, const rn_text *bytes, cli_picture *out);
+bool cli_is_picture(const rn_text *file);
+/* These decode the pixels as they are stored, into a zeroed picture. Release it even on failure. */
+cli_status cli_png_decode(const char *path, const rn_text *file, cli_picture *out);
+cli_status cli_jpeg_decode(const char *path, const rn_text *file, cli_picture *out);
+/* Allocates the samples for a decoder, unless the size that the header claims is past the limits.
+ */
+cli_status cli_picture_allocate(const char *path, size_t file_size, uint32_t width, uint32_t height,
+                                cli_picture *out);
+/* Fails, and names the library that this build lacks and its Debian package. */
+cli_status cli_picture_lacks_decoder(const char *path, const char *library, const char *package);
+
+/* Returns the Exif orientation of a JPEG file, or 1 (upright) if it has none. */
+size_t cli_jpeg_orientation(const rn_text *file);
 /* Turns it upright from one of Exif's orientations, 1 to 8. */
 void cli_picture_orient(cli_picture *picture, size_t code);
 /* Stretches it to that size, or with `crops` only its largest middle part of that shape. */
 void cli_picture_resize(cli_picture *picture, int width, int height, bool crops);
-
-/* Removes the IDAT chunks that hold nothing. They are legal, but stb_image would copy such a first
- * one to a null pointer. */
-void cli_png_drop_empty_data(rn_text *file);
-
-bool cli_is_jpeg(const rn_text *file);
-/* These two take only what is one. */
-const char *cli_jpeg_flaw(const rn_text *file); /* "is cut short", or NULL for none */
-size_t cli_jpeg_orientation(const rn_text *file);
 
 #endif
