@@ -1,4 +1,4 @@
-/* The program `runnel`: the table of commands, and the choice among them. */
+/* The program `runnel`: the table of commands, and dispatching to one of them. */
 #include <string.h>
 
 #include "cli/io/files.h"
@@ -80,7 +80,7 @@ static bool has_flag(char **words, size_t count, const char *flag, const char *s
     return false;
 }
 
-/* The command is the first word, unless flags come before it. It is moved to the front. */
+/* The command is the first word, unless flags come before it. This moves it to the front. */
 static const cli_command *take_command(char **words, size_t count) {
     for (size_t i = 0; i < count && (i == 0 || words[0][0] == '-'); i++) {
         char *word = words[i];
@@ -114,7 +114,8 @@ static cli_status dispatch(char **words, size_t count) {
 }
 
 int main(int argc, char **argv) {
-    /* Most output then reaches a pipe in one write, before a reader such as `head` has left. */
+    /* With a large buffer, most output reaches a pipe in one write, before a reader such as `head`
+     * exits. */
     static char buffer[1 << 16];
     if (!cli_terminal_width(stdout))
         setvbuf(stdout, buffer, _IOFBF, sizeof buffer);

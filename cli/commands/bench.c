@@ -9,9 +9,10 @@
 #include "cli/ui/console.h"
 #include "cli/ui/tracks.h"
 
-/* Without --runs, a second of runs within these bounds. A quarter as many are profiled. */
+/* Without --runs, it times a second's worth of runs, within these bounds. A quarter as many more
+ * are profiled. */
 enum { FEWEST_RUNS = 5, MOST_RUNS = 200000, MOST_PROFILES = 101 };
-/* Of a model with more ops than the first, only the slowest are listed. */
+/* For a model with more than MOST_LISTED ops, only the slowest are listed. */
 enum { MOST_LISTED = 100, SLOWEST_LISTED = 30 };
 
 typedef struct bench {
@@ -23,7 +24,7 @@ typedef struct bench {
     size_t op_count, copy_count;
 } bench;
 
-/* A run that is interrupted is no failure, and has no time. */
+/* An interrupted run is not a failure, and its time is not used. */
 static cli_status time_run(cli_job *job, double *seconds) {
     if (cli_was_interrupted())
         return CLI_DONE;

@@ -5,7 +5,7 @@
 #include "cli/io/tensors.h"
 #include "cli/ui/command.h"
 
-/* The values that a repeated flag names. Release with rn_free(items). */
+/* The values that a repeated flag names. Release them with rn_free(items). */
 typedef struct values {
     const rn_value **items;
     size_t count;
@@ -29,8 +29,8 @@ static cli_status check(rn_status status) {
         rn_error_message());
 }
 
-/* Moves on to a changed copy of the graph. */
-static cli_status take(rn_status status, rn_graph *const *copy, rn_graph **graph) {
+/* Replaces the graph by its changed copy, if the call that made the copy succeeded. */
+static cli_status adopt_copy(rn_status status, rn_graph *const *copy, rn_graph **graph) {
     CLI_TRY(check(status));
     rn_graph_free(*graph);
     *graph = *copy;
@@ -44,7 +44,7 @@ static cli_status cut(const cli_call *call, rn_graph **graph) {
     if (!status)
         status = find_values(*graph, call, "fetch", &fetches);
     if (!status && (feeds.count || fetches.count))
-        status = take(
+        status = adopt_copy(
             rn_graph_cut(*graph, feeds.items, feeds.count, fetches.items, fetches.count, &copy),
             &copy, graph);
     rn_free(feeds.items);
@@ -58,11 +58,12 @@ static cli_status unfreeze(const cli_call *call, rn_graph **graph) {
     rn_graph *copy = NULL;
     cli_status status = find_values(*graph, call, "variable", &named);
     if (!status && named.count)
-        status = take(rn_graph_unfreeze(*graph, named.items, named.count, &copy), &copy, graph);
+        status =
+            adopt_copy(rn_graph_unfreeze(*graph, named.items, named.count, &copy), &copy, graph);
     rn_free(named.items);
     if (status || !cli_is_set(call, "trainable"))
         return status;
-    return take(rn_graph_unfreeze(*graph, NULL, 0, &copy), &copy, graph);
+    return adopt_copy(rn_graph_unfreeze(*graph, NULL, 0, &copy), &copy, graph);
 }
 
 static void describe(const rn_graph *saved, const cli_call *call, bool had_inputs) {
@@ -85,14 +86,14 @@ static cli_status convert_graph(const cli_call *call, rn_graph **graph) {
     CLI_TRY(unfreeze(call, graph));
     CLI_TRY(check(rn_graph_save(*graph, path)));
     rn_graph *saved = NULL;
-    CLI_TRY(take(rn_graph_load(path, &saved), &saved, graph));
+    CLI_TRY(adopt_copy(rn_graph_load(path, &saved), &saved, graph));
     describe(saved, call, had_inputs);
     return CLI_DONE;
 }
 
 static cli_status convert(const cli_call *call) {
     const char *path = call->operands[1], *extension = strrchr(path, '.');
-    /* Operands that are swapped or repeated must not cost the model. */
+    /* Swapped or repeated operands must not overwrite the model. */
     if (!extension || !rn_equal_ignoring_case(extension, ".rnl"))
         return cli_misuse("the name of the file to write must end in .rnl, and '%s' does not",
                           path);

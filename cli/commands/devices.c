@@ -6,7 +6,7 @@
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
 
-/* Takes "8.6", "8" and "86". */
+/* Accepts "8.6", "8" and "86". */
 static cli_status read_capability(const cli_call *call, int *capability) {
     const char *text = cli_value(call, "min-compute-capability");
     if (!text)
@@ -119,7 +119,7 @@ static cli_status devices(const cli_call *call) {
         status = rn_session_create(graph, call->options, &session);
     rn_graph_free(graph);
     CLI_TRY(cli_check(status));
-    /* Opening a library logs, which should not land in the middle of the lists. */
+    /* Opening a library writes to the log, so all are opened before the lists are printed. */
     for (size_t i = 0; rn_session_library(session, i);)
         i++;
     if (cli_is_set(call, "json"))

@@ -4,7 +4,7 @@
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
 
-/* The runs of dtypes that have a name, the widest first. */
+/* The ranges of dtypes that have a name, the widest first. */
 static const struct {
     rn_dtype first, last;
     const char *name;
@@ -37,7 +37,7 @@ static rn_label dtypes_of(size_t op) {
     return label;
 }
 
-/* The caller frees it. */
+/* The caller frees the result. */
 static char *signature_of(size_t op) {
     size_t size = rn_op_signature(op, NULL, 0) + 1;
     char *signature = cli_alloc(size, 1);

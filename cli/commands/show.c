@@ -45,7 +45,8 @@ static int compare_counts(const void *left, const void *right) {
     return a->count == b->count ? compare_ops(a, b) : a->count < b->count ? 1 : -1;
 }
 
-/* A row for each text that `op_of` gives, the commonest first. */
+/* Prints a count for each distinct result of `op_of`, the commonest first, and returns how many
+ * there are. */
 static size_t print_counts(const rn_graph *graph, const char *(*op_of)(const rn_value *),
                            const char *title) {
     size_t total = rn_graph_count(graph, RN_NODES), found = 0, kinds = 0;

@@ -1,4 +1,4 @@
-/* Undoing gzip and zip compression, with zlib. A build without it says what to install. */
+/* Decompressing gzip and zip data with zlib. A build without it says what to install. */
 #include "cli/io/compression.h"
 
 #ifdef CLI_HAVE_ZLIB
@@ -21,9 +21,9 @@ static cli_status refuse_growth(const char *path, const char *tool) {
                     path, rn_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
 }
 
-/* Memory grows only with what has really been unpacked, and stops soon after `limit`. */
-static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, uint64_t limit,
-                       rn_text *out) {
+/* The output grows only as data is really inflated, and stops within one chunk of `limit`. */
+static cli_status inflate_all(const char *path, z_stream *stream, const uint8_t *end,
+                              uint64_t limit, rn_text *out) {
     while (out->length <= limit) {
         stream->avail_in = (uInt)RN_MIN(end - stream->next_in, CHUNK);
         stream->next_out = (Bytef *)cli_text_reserve(out, CHUNK);
@@ -31,7 +31,7 @@ static cli_status pump(const char *path, z_stream *stream, const uint8_t *end, u
         int result = inflate(stream, Z_NO_FLUSH);
         rn_text_commit(out, CHUNK - stream->avail_out);
         if (result == Z_STREAM_END) {
-            /* A gzip file may be several joined end to end, or be padded with zeros. */
+            /* A gzip file may hold several members end to end, or be padded with zeros. */
             while (stream->next_in < end && !*stream->next_in)
                 stream->next_in++;
             if (stream->next_in == end)
@@ -53,7 +53,7 @@ static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, s
     int result = inflateInit2(&stream, wrapping);
     if (result != Z_OK)
         return cli_fail("%s: zlib: %s", path, zError(result));
-    cli_status status = pump(path, &stream, bytes + size, limit, out);
+    cli_status status = inflate_all(path, &stream, bytes + size, limit, out);
     inflateEnd(&stream);
     return status;
 }

@@ -1,10 +1,10 @@
-/* Undoing gzip and zip compression, with zlib. A build without it says what to install. */
+/* Decompressing gzip and zip data with zlib. A build without it says what to install. */
 #ifndef CLI_IO_COMPRESSION_H
 #define CLI_IO_COMPRESSION_H
 
 #include "cli/common.h"
 
-/* Replaces `bytes` by what they hold. */
+/* Replaces `bytes` by their decompressed contents. */
 cli_status cli_gunzip(const char *path, rn_text *bytes);
 
 /* One file in a zip archive. */

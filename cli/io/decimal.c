@@ -1,4 +1,4 @@
-/* Numbers as decimal text, with the fewest digits that tell them apart in their dtype. */
+/* Laying out a number's shortest decimal as Python and NumPy do. */
 #include "cli/io/decimal.h"
 
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From what "%e" prints. */
+/* Parses what "%e" prints. */
 static cli_decimal from_scientific(const char *text) {
     cli_decimal decimal = {.negative = *text == '-'};
     size_t count = 0;

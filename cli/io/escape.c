@@ -1,4 +1,5 @@
-/* Putting any bytes into another language's text, where they stay text. */
+/* Escaping arbitrary bytes for JSON, HTML, Graphviz or a terminal, so that they are never
+ * markup. */
 #include "cli/io/escape.h"
 
 #include <ctype.h>
@@ -8,7 +9,7 @@
 
 static const struct {
     const char *specials;
-    const char *escapes[5]; /* one for each of those */
+    const char *escapes[5]; /* one for each character of `specials` */
     const char *replacement;
 } syntaxes[] = {
     [CLI_JSON] = {"\"\\", {"\\\"", "\\\\"}, "\\ufffd"},

@@ -1,4 +1,5 @@
-/* Putting any bytes into another language's text, where they stay text. */
+/* Escaping arbitrary bytes for JSON, HTML, Graphviz or a terminal, so that they are never
+ * markup. */
 #ifndef CLI_IO_ESCAPE_H
 #define CLI_IO_ESCAPE_H
 
@@ -11,9 +12,10 @@ typedef enum cli_syntax {
     CLI_TERMINAL /* on one line, with control characters as .rnl writes them in names */
 } cli_syntax;
 
-/* What is not UTF-8 becomes U+FFFD, and so does a control character that cannot be escaped. */
+/* Appends `string`, escaped. Invalid UTF-8 becomes U+FFFD, and so does a control character that the
+ * syntax cannot escape. */
 void cli_escape(rn_text *text, cli_syntax syntax, const char *string);
-/* Appends `markup` as it is, but for each "%s" in it, which stands for the next string, escaped. */
+/* Appends `markup` unescaped, and replaces each "%s" in it by the next argument, escaped. */
 void cli_escape_into(rn_text *text, cli_syntax syntax, const char *markup, ...) RN_PRINTF(3, 4);
 
 #endif

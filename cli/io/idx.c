@@ -35,7 +35,8 @@ cli_status cli_read_idx(cli_source *source, rn_tensor **out) {
 
     rn_dtype dtype = dtype_of(&source->bytes);
     int64_t dims[RN_MAX_RANK];
-    double data_size = (double)rn_dtype_size(dtype); /* exact for any real file, and no overflow */
+    /* A double is exact for any real file, and cannot overflow. */
+    double data_size = (double)rn_dtype_size(dtype);
     for (size_t axis = 0; axis < rank; axis++) {
         uint32_t dim;
         copy_reversed(&dim, bytes + FIELD * (1 + axis), 1, FIELD);

@@ -18,7 +18,8 @@ static void cancel(int unused) {
     rn_session_cancel(session_to_cancel);
 }
 
-/* One request may arrive twice, for the process and for its group. */
+/* One request may arrive twice, once for the process and once for its process group. So a second
+ * signal ends the process only if it comes seconds after the first. */
 static void note_signal(int number) {
     const long long patience_seconds = 2;
     long long now = time(NULL);
@@ -28,7 +29,7 @@ static void note_signal(int number) {
     if (cancels_at_once)
         cancel(0);
     if (is_first)
-        cli_native_delay(cancel); /* also for a run that was just about to start */
+        cli_native_delay(cancel); /* this also catches a run that was about to start */
     else if (caught_at && now - caught_at >= patience_seconds)
         cli_native_end_by(number);
 }

@@ -8,7 +8,7 @@
 enum { END_SIZE = 22, LOCATOR_SIZE = 20, ENTRY_SIZE = 46, LOCAL_SIZE = 30, SUFFIX_SIZE = 4 };
 enum { STORED = 0, DEFLATED = 8, ZIP64_EXTRA = 1 };
 
-/* Reading past the end gives zeros and marks it damaged, so one check covers many reads. */
+/* A read past the end returns zeros and sets `damaged`, so that one check covers many reads. */
 typedef struct archive {
     const uint8_t *bytes;
     uint64_t size;
@@ -37,21 +37,22 @@ static bool is_record(const archive *zip, uint64_t at, const char *signature) {
     return at < zip->size && zip->size - at >= 4 && memcmp(zip->bytes + at, signature, 4) == 0;
 }
 
-/* Where the directory starts. The record that says so is last, but for a comment. */
+/* Returns the offset of the central directory. The record that holds it comes last in the file,
+ * except for a comment, so the search runs backwards. */
 static uint64_t find_directory(archive *zip, uint64_t *count) {
     uint64_t end = zip->size < END_SIZE ? 0 : zip->size - END_SIZE;
     while (end && !is_record(zip, end, "PK\5\6"))
         end--;
     zip->damaged = end < LOCATOR_SIZE;
-    bool wide = !zip->damaged && is_record(zip, end - LOCATOR_SIZE, "PK\6\7");
-    if (wide)
+    bool is_zip64 = !zip->damaged && is_record(zip, end - LOCATOR_SIZE, "PK\6\7");
+    if (is_zip64)
         end = field(zip, end - LOCATOR_SIZE + 8, 8);
-    *count = wide ? field(zip, end + 32, 8) : field(zip, end + 10, 2);
-    return wide ? field(zip, end + 48, 8) : field(zip, end + 16, 4);
+    *count = is_zip64 ? field(zip, end + 32, 8) : field(zip, end + 10, 2);
+    return is_zip64 ? field(zip, end + 48, 8) : field(zip, end + 16, 4);
 }
 
-/* Each number that did not fit 32 bits stands in an extra field, in this order. */
-static void widen(archive *zip, uint64_t at, uint64_t end, entry *e) {
+/* In ZIP64, each number that does not fit 32 bits is in an extra field, in this order. */
+static void read_zip64_fields(archive *zip, uint64_t at, uint64_t end, entry *e) {
     while (at < end && !zip->damaged && field(zip, at, 2) != ZIP64_EXTRA)
         at += 4 + field(zip, at + 2, 2);
     uint64_t *numbers[] = {&e->zipped.size, &e->zipped.packed_size, &e->local_header};
@@ -75,14 +76,14 @@ static entry read_entry(archive *zip, uint64_t at) {
     e.name = (const char *)span(zip, at + ENTRY_SIZE, e.name_length);
     uint64_t extra = at + ENTRY_SIZE + e.name_length, comment = extra + field(zip, at + 30, 2);
     e.next = comment + field(zip, at + 32, 2);
-    widen(zip, extra, comment, &e);
+    read_zip64_fields(zip, extra, comment, &e);
     uint64_t data = e.local_header + LOCAL_SIZE + field(zip, e.local_header + 26, 2) +
                     field(zip, e.local_header + 28, 2);
     e.zipped.bytes = span(zip, data, e.zipped.packed_size);
     return e;
 }
 
-/* Takes ".npy" off the name, if it has that. */
+/* Removes ".npy" from the name, and returns whether it was there. */
 static bool strip_suffix(entry *e) {
     if (!e->name || e->name_length < SUFFIX_SIZE)
         return false;

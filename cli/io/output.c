@@ -1,4 +1,4 @@
-/* What a flag sends to a file, or with "-" to stdout. */
+/* Checking and writing the output files that flags name. The path "-" means stdout. */
 #include "cli/io/output.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static cli_status refuse_overwriting(const char *flag, const char *path, const c
     return cli_misuse("--%s would overwrite %s, the file of --%s", flag, path, other_flag);
 }
 
-cli_status cli_output_spare_model(const cli_call *call, const char *flag, const char *path) {
+cli_status cli_output_protect_model(const cli_call *call, const char *flag, const char *path) {
     static const char *const others[] = {"checkpoint", "weights"};
     if (clash(path, call->operands[0]))
         return cli_misuse("--%s would overwrite %s, which is the model", flag, path);
@@ -35,7 +35,7 @@ cli_status cli_output_spare_model(const cli_call *call, const char *flag, const 
     return CLI_DONE;
 }
 
-/* Whether it is the file of some NAME=FILE of that flag. */
+/* Returns whether `path` is the file in some NAME=FILE value of that flag. */
 static bool is_assigned(const cli_call *call, const char *flag, const char *path) {
     bool found = false;
     const char *text;
@@ -61,7 +61,7 @@ cli_status cli_output_check_flags(const cli_call *call, const char *const *flags
         for (size_t j = 0; j < RN_COUNT(assigning); j++)
             if (is_assigned(call, assigning[j], path))
                 return refuse_overwriting(flag, path, assigning[j]);
-        CLI_TRY(cli_output_spare_model(call, flag, path));
+        CLI_TRY(cli_output_protect_model(call, flag, path));
         CLI_TRY(cli_output_check(path));
     }
     return CLI_DONE;

@@ -1,4 +1,4 @@
-/* Reading a tensor from a file: taking its bytes, and telling its format from them. */
+/* Reading a tensor from a file, whose format is detected from its first bytes. */
 #include "cli/io/source.h"
 
 #include <ctype.h>
@@ -13,7 +13,7 @@
     "runnel reads .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG and text tables, gzipped " \
     "or not"
 
-/* Files that people might try, with their first bytes. */
+/* These formats are not supported, but users may try them, so the error names them. */
 static const struct {
     const char *start, *what;
 } foreign[] = {
@@ -30,14 +30,16 @@ static bool starts_with(const rn_text *bytes, const char *start) {
     return strncmp(bytes->chars, start, strlen(start)) == 0;
 }
 
-/* Safetensors has no signature but a 64-bit length, which may look like any, and a brace. */
+/* Safetensors has no signature. It starts with a 64-bit length, whose low bytes may look like any
+ * other format's signature, and then a brace. */
 static bool is_tensor_file(const rn_text *bytes) {
     return starts_with(bytes, "\x93N") ||
            (bytes->length > 8 && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
 }
 
-/* Nor has a TensorProto. It starts with its sizes or its dtype, and packed sizes with a line feed,
- * which text may too. */
+/* A TensorProto has no signature either. It starts with the tag of its sizes or of its dtype. The
+ * tag of packed sizes is a line feed, which may start a text too, so that case is decoded to be
+ * sure. */
 static bool is_tensor_proto(const rn_text *bytes) {
     rn_tensor *tensor = NULL;
     char first = bytes->chars[0];
@@ -73,7 +75,8 @@ static cli_status read_tensor_proto(const cli_source *source, rn_tensor **out) {
     return status;
 }
 
-/* "[[1, 2]]", as JSON or Python writes a list, but not a title such as "[Data]". */
+/* Matches a list as JSON or Python writes it, such as "[[1, 2]]", but not a title such as
+ * "[Data]". */
 static bool is_literal(const char *text) {
     text += strspn(text, " \t\n");
     char first = text[strspn(text, "[ \t\n")];

@@ -6,7 +6,7 @@
 
 enum { CLI_GUESS = -1 };
 
-/* What the user has settled about text tables. */
+/* What the user's flags say about text tables. */
 typedef struct cli_table_hints {
     char decimal_mark;  /* '.', ',' or 0 to tell from the table */
     int64_t skip_lines; /* before the first row of numbers, or CLI_GUESS */
@@ -15,7 +15,7 @@ typedef struct cli_table_hints {
 typedef struct cli_source {
     const char *path;       /* "-" is stdin */
     const char *member;     /* what follows "FILE:": a tensor's name, a table's columns, or NULL */
-    const rn_value *target; /* what it will feed; its name stands in for `member` */
+    const rn_value *target; /* the value to feed, whose name is the default for `member` */
     cli_table_hints hints;
     cli_picture_hints picture_hints;
     bool quiet;
@@ -25,7 +25,7 @@ typedef struct cli_source {
 /* Reads the file at `path`, whatever its format, into a tensor of the target's dtype. */
 cli_status cli_source_read(cli_source *source, rn_tensor **out);
 
-/* The readers of single formats, from `bytes`. On failure `out` may hold a tensor to free. */
+/* These each decode one format from `bytes`. On failure `out` may still hold a tensor to free. */
 cli_status cli_read_idx(cli_source *source, rn_tensor **out);
 cli_status cli_read_npz(cli_source *source, rn_tensor **out);
 cli_status cli_read_picture(cli_source *source, rn_tensor **out);

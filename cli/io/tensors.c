@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* f64, i64 or u64: whichever holds every value of the dtype. */
+/* Returns whichever of f64, i64 and u64 holds every value of the dtype. */
 static rn_dtype widest_dtype(rn_dtype dtype) {
     if (cli_is_float(dtype))
         return RN_F64;
@@ -67,11 +67,11 @@ cli_status cli_tensor_view_rows(const rn_tensor *tensor, int64_t first, int64_t 
                                     element_at(tensor, (size_t)first * row_size), out));
 }
 
-cli_status cli_tensor_convert(rn_tensor **tensor, rn_dtype dtype, const char *place) {
+cli_status cli_tensor_convert(rn_tensor **tensor, rn_dtype dtype, const char *context) {
     if (rn_tensor_dtype(*tensor) == dtype)
         return CLI_DONE;
     rn_tensor *converted;
-    CLI_TRY(cli_check_in(place, rn_tensor_convert(*tensor, dtype, &converted)));
+    CLI_TRY(cli_check_in(context, rn_tensor_convert(*tensor, dtype, &converted)));
     rn_tensor_free(*tensor);
     *tensor = converted;
     return CLI_DONE;

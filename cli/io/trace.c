@@ -10,7 +10,8 @@
 #include "cli/ui/boxes.h"
 #include "cli/ui/tracks.h"
 
-/* Viewers take a thread with its process's number, 1, for the main one. */
+/* Viewers treat a thread whose id equals its process's as the main thread, so tracks start after
+ * it. */
 enum { PROCESS = 1, FIRST_THREAD = 2 };
 
 static const char *describe_times(const cli_trace *trace, const rn_session *session) {
@@ -82,7 +83,7 @@ static void write_event(cli_trace *trace, const rn_session *session, const rn_ev
 rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *feeds,
                         size_t feed_count, rn_fetch *fetches, size_t fetch_count) {
     if (cli_was_interrupted())
-        cli_end_as_interrupted(); /* between runs there was none to cancel */
+        cli_end_as_interrupted(); /* the signal came between runs, so nothing was cancelled */
     if (!trace->path)
         return rn_session_run(session, feeds, feed_count, fetches, fetch_count);
     rn_report *report;

@@ -4,16 +4,16 @@
 
 #include "cli/io/json.h"
 
-/* Start it as {.path = path}. With no path it records nothing. Release with
- * rn_text_release(&events). */
+/* Initialise it as {.path = path}. With no path it records nothing. The caller releases
+ * json.text. */
 typedef struct cli_trace {
     const char *path;
     cli_json json;
     bool is_modelled;
-    double seconds; /* of the runs so far, which are laid end to end */
+    double seconds; /* the total of the runs so far, which are laid end to end */
 } cli_trace;
 
-/* rn_session_run, recorded. */
+/* Like rn_session_run, but also records the run's events. */
 rn_status cli_trace_run(cli_trace *trace, rn_session *session, const rn_feed *feeds,
                         size_t feed_count, rn_fetch *fetches, size_t fetch_count);
 /* Call it once, after at least one run. */

@@ -1,4 +1,4 @@
-/* The ops and the copies of a report, by their ids. */
+/* An index of a report's ops and copies by id. */
 #include "cli/ui/boxes.h"
 
 cli_boxes cli_boxes_of(const rn_report *report) {

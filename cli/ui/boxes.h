@@ -1,10 +1,10 @@
-/* The ops and the copies of a report, by their ids. */
+/* An index of a report's ops and copies by id. */
 #ifndef CLI_UI_BOXES_H
 #define CLI_UI_BOXES_H
 
 #include "cli/common.h"
 
-/* One of the first two is set. */
+/* A box is one vertex of the graph that a report describes. Either `op` or `copy` is set. */
 typedef struct cli_box {
     const rn_placement_info *op;
     const rn_copy_info *copy;
@@ -17,7 +17,7 @@ typedef struct cli_boxes {
     size_t count;
 } cli_boxes;
 
-/* Release them with rn_free(boxes.items). */
+/* Release the result with rn_free(boxes.items). */
 cli_boxes cli_boxes_of(const rn_report *report);
 
 #endif

@@ -34,7 +34,8 @@ static bool spells(const char *typed, const char *name) {
     return strcmp(typed, cli_flag_label(name).text) == 0;
 }
 
-/* Gives a flag that had no "=VALUE" the next word, if that is meant for it. */
+/* Uses the next word as the value of a flag that had no "=VALUE". `wanted` is NULL for a boolean
+ * flag, which takes the next word only if that spells true or false. */
 static cli_status take_value(parser *p, const char *flag, const char *wanted, const char **value) {
     if (*value)
         return CLI_DONE;
@@ -55,7 +56,7 @@ static cli_status set_flag(parser *p, const char *typed, const cli_flag *flag, c
     return CLI_DONE;
 }
 
-/* The number of options if there is none of that key. */
+/* Returns the number of options if none has that key. */
 static size_t option_index(const char *key) {
     size_t index = 0;
     while (rn_option_at(index) && strcmp(rn_option_at(index)->key, key) != 0)
@@ -130,7 +131,8 @@ static cli_status add_operand(parser *p, const char *word) {
     return CLI_DONE;
 }
 
-/* The library's default is "warning". Setting ours regardless would beat the environment. */
+/* The command line logs at "info", and the library's default is "warning". An option that is set
+ * explicitly overrides the environment, so this sets it only when RUNNEL_LOG is absent. */
 static cli_status start_options(cli_call *call) {
     call->option_values = cli_alloc(option_index("") + 1, sizeof *call->option_values);
     CLI_TRY(cli_check(rn_options_create(&call->options)));

@@ -1,4 +1,5 @@
-/* What a command is. Its definition drives both parsing and help; main.c lists them all. */
+/* The definition of a command, which drives both its parsing and its help. main.c lists them
+ * all. */
 #ifndef CLI_UI_COMMAND_H
 #define CLI_UI_COMMAND_H
 
@@ -18,7 +19,8 @@ typedef struct cli_command {
     const char *summary;
     const char *details;   /* lines for its help, or NULL */
     const cli_flag *flags; /* ends with a zeroed row; may be NULL */
-    bool takes_options;    /* whether the options of the library, always accepted, matter to it */
+    /* Whether its help lists the library's options, which are always accepted. */
+    bool takes_options;
     cli_status (*run)(const cli_call *call);
 } cli_command;
 
@@ -36,22 +38,23 @@ struct cli_call {
     cli_setting *settings;
     size_t setting_count;
     rn_options *options;
-    const char **option_values; /* as rn_option_at counts; NULL where not given */
+    const char **option_values; /* indexed as in rn_option_at; NULL where not given */
     bool quiet;                 /* the log level is above info */
 };
 
-/* The last value given to a flag, or NULL. */
+/* Returns the last value given to a flag, or NULL. */
 const char *cli_value(const cli_call *call, const char *flag);
-/* Each value of a flag that may be repeated; NULL past the last. */
+/* Returns one value of a flag that may be repeated, or NULL past the last. */
 const char *cli_value_at(const cli_call *call, const char *flag, size_t index);
 size_t cli_value_count(const cli_call *call, const char *flag);
-/* The text of a library option, from its flag or else the environment; or "". */
+/* Returns a library option's value from its flag, or else from the environment, or else "". */
 const char *cli_option(const cli_call *call, const char *key);
 bool cli_is_set(const cli_call *call, const char *boolean_flag);
-/* A whole number of at least `least`. Leaves `number` alone if the flag was not given. */
+/* Parses a flag as a whole number of at least `least`. It leaves `number` alone if the flag is
+ * absent. */
 cli_status cli_count(const cli_call *call, const char *flag, int64_t least, int64_t *number);
 
-/* `words` are those of the command line but for the program and the command. */
+/* `words` is the command line without the names of the program and the command. */
 cli_status cli_parse(const cli_command *command, char **words, size_t count, cli_call *call);
 void cli_call_release(cli_call *call);
 
@@ -63,11 +66,11 @@ void cli_print_completion(const cli_command *const *commands, size_t count);
 #define CLI_EXAMPLE "runnel run model.rnl --feed 'x=[[1, 2]]' --fetch y=result.npy"
 #define CLI_EXIT_STATUSES "0 done, 1 failed, 2 wrong flags."
 
-/* "run MODEL" */
+/* Returns a usage line, such as "run MODEL". */
 rn_label cli_usage_label(const cli_command *command);
-/* On the command line, which logs more than the library does. */
+/* Returns an option's default on the command line, which logs more than the library does. */
 const char *cli_option_default(const rn_option_info *option);
-/* "--memory-limit" for "memory_limit". */
+/* Spells an option as a flag: "memory_limit" becomes "--memory-limit". */
 rn_label cli_flag_label(const char *name);
 bool cli_option_is_boolean(const rn_option_info *option);
 

@@ -1,10 +1,10 @@
-/* Completion for bash, written from the definitions of the commands and the options. */
+/* Generates bash completion from the definitions of the commands and the options. */
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/ui/command.h"
 
-/* A flag whose value is one of a few words, such as "auto|builtin", offers those. */
+/* If a flag's value is one of a few words, such as "auto|builtin", bash offers those words. */
 static void print_choices(const char *name, const char *values) {
     if (!values || !strchr(values, '|') ||
         values[strspn(values, "abcdefghijklmnopqrstuvwxyz0123456789-_|")])

@@ -1,4 +1,4 @@
-/* Output for people: colour, columns and progress bars. And strings for JSON. */
+/* Terminal output: colour, aligned columns and progress bars. */
 #include "cli/ui/console.h"
 
 #include <errno.h>
@@ -58,7 +58,7 @@ static size_t display_width(const char *text) {
     return width;
 }
 
-/* An imported name may hold anything, and must not move the cursor. */
+/* An imported name may hold control characters, which must not move the cursor. */
 static void escape_cells(rn_text *cells) {
     rn_text escaped = {0};
     for (size_t at = 0; at < cells->length; at += strlen(cells->chars + at) + 1) {
@@ -78,16 +78,17 @@ void cli_grid_flush(cli_grid *grid) {
     for (size_t at = 0, i = 0; at < grid->cells.length; at += strlen(cells + at) + 1, i++)
         widths[i % columns] = RN_MAX(widths[i % columns], display_width(cells + at));
 
-    size_t owed = 0; /* spaces are put off, so that no line ends with them */
+    size_t pending_spaces = 0; /* spaces are deferred, so that no line ends with them */
     for (size_t at = 0, i = 0; at < grid->cells.length; at += strlen(cells + at) + 1, i++) {
         size_t column = i % columns, slack = widths[column] - display_width(cells + at);
         bool right = grid->alignment[column] == 'r';
-        owed = (column ? owed : 0) + (widths[column] ? GAP : 0) + (right ? slack : 0);
+        pending_spaces =
+            (column ? pending_spaces : 0) + (widths[column] ? GAP : 0) + (right ? slack : 0);
         if (cells[at]) {
-            printf("%*s%s", (int)owed, "", cells + at);
-            owed = 0;
+            printf("%*s%s", (int)pending_spaces, "", cells + at);
+            pending_spaces = 0;
         }
-        owed += right ? 0 : slack;
+        pending_spaces += right ? 0 : slack;
         if (column + 1 == columns)
             putchar('\n');
     }
@@ -95,7 +96,7 @@ void cli_grid_flush(cli_grid *grid) {
     rn_text_release(&grid->cells);
 }
 
-static bool bar_is_on_screen; /* there is one stderr, whoever writes to it next */
+static bool bar_is_on_screen; /* global, because any message must wipe the bar first */
 
 cli_progress cli_progress_start(const char *unit, int64_t total, bool quiet) {
     bool visible = !quiet && total > 0 && cli_terminal_width(stderr);
@@ -111,13 +112,13 @@ void cli_progress_update(cli_progress *progress, int64_t done) {
         return;
     progress->next_draw = now + redraw_seconds;
 
-    double share = RN_MIN((double)done / (double)progress->total, 1);
+    double fraction = RN_MIN((double)done / (double)progress->total, 1);
     int length = (int)sizeof full - 1;
-    rn_label line =
-        rn_label_printf("[%-*.*s] %3d%%  %" PRId64 "/%" PRId64 " %s", length, (int)(share * length),
-                        full, (int)(share * 100), done, progress->total, progress->unit);
+    rn_label line = rn_label_printf("[%-*.*s] %3d%%  %" PRId64 "/%" PRId64 " %s", length,
+                                    (int)(fraction * length), full, (int)(fraction * 100), done,
+                                    progress->total, progress->unit);
     if (done)
-        rn_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / share - 1));
+        rn_label_append(&line, ", %.0f s left", (now - progress->started) * (1 / fraction - 1));
     fprintf(stderr, "\r%.*s\033[K", cli_terminal_width(stderr) - 1, line.text);
     bar_is_on_screen = true;
 }

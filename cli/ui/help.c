@@ -1,4 +1,4 @@
-/* The help, written from the definitions of the commands and the library's options. */
+/* Generates the help from the definitions of the commands and the library's options. */
 #include "cli/ui/command.h"
 #include "cli/ui/console.h"
 

@@ -1,9 +1,9 @@
-/* The manual page, in roff, written from the definitions of the commands and the options. */
+/* Generates the manual page, in roff, from the definitions of the commands and the options. */
 #include <stdio.h>
 
 #include "cli/ui/command.h"
 
-/* `before` is roff, and `text` is not. A blank line starts a paragraph. */
+/* Prints `before` as roff and `text` escaped. A blank line in `text` starts a paragraph. */
 static void print_line(const char *before, const char *text) {
     fputs(before, stdout);
     for (const char *at = text; *at; at++) {

@@ -8,7 +8,7 @@
 
 #include "cli/io/decimal.h"
 
-/* NumPy's defaults. */
+/* These are NumPy's default print options. */
 enum { SHORTEN_ABOVE = 1000, EDGE = 3, LINE_WIDTH = 75, PRECISION = 8 };
 
 typedef struct printer {
@@ -18,7 +18,8 @@ typedef struct printer {
     cli_scalar *shown; /* the elements that are printed, in order */
     size_t count, next;
     bool scientific;
-    int before, after, exponent_digits; /* the widths around the point, shared by all */
+    /* The widths around the point, which all elements have in common. */
+    int before, after, exponent_digits;
     int column;
 } printer;
 
@@ -52,7 +53,8 @@ static bool needs_exponents(const printer *p) {
            rn_round_to_dtype(most / least, p->dtype) > 1000;
 }
 
-/* The shortest digits, but all of those before the point and at most PRECISION after it. */
+/* Returns the shortest digits, but with all those before the point and at most PRECISION after
+ * it. */
 static cli_decimal digits_of(const printer *p, double number) {
     cli_decimal decimal = cli_decimal_shortest(number, p->dtype);
     int count = (int)strlen(decimal.digits), whole = 1 + (p->scientific ? 0 : decimal.exponent);
@@ -69,7 +71,7 @@ static void measure_finite(printer *p, double number) {
     p->exponent_digits = RN_MAX(p->exponent_digits, abs(decimal.exponent) >= 100 ? 3 : 2);
 }
 
-/* The width of the point and all that follows it. */
+/* Returns the width of the point and all that follows it. */
 static int tail_width(const printer *p) {
     return 1 + p->after + (p->scientific ? 2 + p->exponent_digits : 0);
 }
@@ -120,32 +122,32 @@ static rn_label word_of(const printer *p, cli_scalar scalar) {
     return rn_label_printf("%*s", p->rank ? p->before : 0, cli_scalar_label(scalar, p->dtype).text);
 }
 
-/* Padding after a word is held back in `owed`, and dropped if the line breaks there. */
-static void print_word(printer *p, const char *word, bool first, int *owed) {
-    int length = (int)strlen(word), ink = length;
-    while (word[ink - 1] == ' ')
-        ink--;
+/* The padding after a word is deferred, and is dropped if the line breaks there. */
+static void print_word(printer *p, const char *word, bool first, int *pending_spaces) {
+    int length = (int)strlen(word), visible_length = length;
+    while (word[visible_length - 1] == ' ')
+        visible_length--;
     if (!first && p->column + 1 + length > LINE_WIDTH - p->rank) {
         putchar('\n');
-        *owed = p->column = p->rank;
+        *pending_spaces = p->column = p->rank;
     } else if (!first) {
-        ++*owed;
+        ++*pending_spaces;
         p->column++;
     }
-    printf("%*s%.*s", *owed, "", ink, word);
-    *owed = length - ink;
+    printf("%*s%.*s", *pending_spaces, "", visible_length, word);
+    *pending_spaces = length - visible_length;
     p->column += length;
 }
 
 static void print_row(printer *p) {
-    int axis = p->rank - 1, owed = 0;
+    int axis = p->rank - 1, pending_spaces = 0;
     p->column = p->rank;
     for (int64_t i = 0; i < shown_along(p, axis); i++) {
         if (i == EDGE && is_shortened(p, axis))
-            print_word(p, "...", false, &owed);
-        print_word(p, word_of(p, p->shown[p->next++]).text, i == 0, &owed);
+            print_word(p, "...", false, &pending_spaces);
+        print_word(p, word_of(p, p->shown[p->next++]).text, i == 0, &pending_spaces);
     }
-    printf("%*s", owed, "");
+    printf("%*s", pending_spaces, "");
 }
 
 static void start_line(const printer *p, int axis) {

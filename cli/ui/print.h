@@ -4,7 +4,7 @@
 
 #include "cli/common.h"
 
-/* To stdout. Above 1,000 elements, only the edges of each axis are shown. */
+/* Prints to stdout. Above 1,000 elements, only the edges of each axis are shown. */
 cli_status cli_print_tensor(const rn_tensor *tensor);
 
 #endif

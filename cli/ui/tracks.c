@@ -1,4 +1,4 @@
-/* The tracks of a timeline, and the names of what is on them. */
+/* The tracks of a timeline, and the names of the events on them. */
 #include "cli/ui/tracks.h"
 
 #include <string.h>

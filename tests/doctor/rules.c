@@ -24,9 +24,9 @@ static void every_name_in_every_rule_exists(void **state) {
     for (int on_windows = 0; on_windows < 2; on_windows++) {
         doctor_set(machine, FIELD_system, on_windows ? "windows" : "linux");
         size_t count = evaluate_rules(machine, doctor_verdicts);
-        for (const doctor_chapter *chapter = doctor_chapters; chapter->kinds; chapter++) {
-            doctor_all_hold(machine, chapter->evidence);
-            count += evaluate_rules(machine, chapter->rules);
+        for (const doctor_rule_set *set = doctor_rule_sets; set->kinds; set++) {
+            doctor_all_hold(machine, set->evidence);
+            count += evaluate_rules(machine, set->rules);
         }
         assert_true(count > 100);
     }

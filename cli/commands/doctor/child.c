@@ -6,15 +6,15 @@
 #include "cli/commands/doctor/host.h"
 #include "cli/io/system.h"
 
-/* A fact is START, its kind, each key and value after a GAP, and END. Whatever stands between facts
- * was printed by a library. */
+/* On the pipe a fact is START, the number of its kind, each field's number and value after a GAP,
+ * and END. Any text between facts was printed by a library. */
 #define START "\036"
 #define GAP "\037"
 #define END "\035"
 
 enum { MOST_PENDING_BYTES = 1 << 20 };
 
-void doctor_tell(FILE *out, const doctor_fact *fact) {
+void doctor_send(FILE *out, const doctor_fact *fact) {
     fprintf(out, START "%d", (int)fact->kind);
     for (doctor_field field = 0; field < DOCTOR_FIELD_COUNT; field++) {
         if (!doctor_has(fact, field))
@@ -27,13 +27,13 @@ void doctor_tell(FILE *out, const doctor_fact *fact) {
     fflush(out);
 }
 
-void doctor_work(const doctor_job *job, FILE *out) {
-    cli_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver's own cache of kernels */
-    job->probe(job, out);
-    doctor_tell(out, &(doctor_fact){.kind = KIND_done});
+void doctor_run_probe(const doctor_request *request, FILE *out) {
+    cli_set_variable("CUDA_CACHE_DISABLE", "1"); /* the driver must not write its kernel cache */
+    request->probe(request, out);
+    doctor_send(out, &(doctor_fact){.kind = KIND_done});
 }
 
-/* Gives the piece up to the next GAP, and moves past it. */
+/* Returns the text up to the next GAP, and advances past it. */
 static const char *cut(char **at) {
     char *piece = *at;
     *at += strcspn(piece, GAP);
@@ -76,7 +76,7 @@ static void take_output(listener *l, const char *text, size_t length) {
         l->output = rn_label_printf("%.*s", (int)(length - start), text + start);
 }
 
-/* Leaves a fact that is not whole yet. */
+/* Consumes the pending output, except for a fact that has not fully arrived. */
 static void take_pending(listener *l) {
     char *text = l->pending.chars, *end = text + l->pending.length;
     for (;;) {
@@ -94,7 +94,7 @@ static void take_pending(listener *l) {
     memmove(l->pending.chars, text, l->pending.length + 1);
 }
 
-/* Says whether time ran out. */
+/* Returns whether the time limit was reached. */
 static bool listen_to(doctor_child *child, double time_limit, listener *l) {
     double deadline = rn_system_seconds() + time_limit;
     while (!l->done && doctor_child_read(child, deadline, &l->pending)) {
@@ -107,23 +107,23 @@ static bool listen_to(doctor_child *child, double time_limit, listener *l) {
     return rn_system_seconds() >= deadline;
 }
 
-doctor_fact *doctor_run(const doctor_job *job, doctor_evidence *found) {
+doctor_fact *doctor_run_child(const doctor_request *request, doctor_evidence *found) {
     doctor_child child;
-    int error = doctor_child_start(&child, job);
+    int error = doctor_child_start(&child, request);
     if (error) {
         doctor_fact *failure = doctor_add(found, KIND_crash);
         doctor_set(failure, FIELD_unstarted, strerror(error));
         return failure;
     }
     listener l = {.found = found};
-    bool hung = listen_to(&child, job->visit->time_limit, &l);
+    bool hung = listen_to(&child, request->context->time_limit, &l);
     rn_label ending = doctor_child_finish(&child);
     if (l.done)
         return NULL;
     doctor_fact *crash = doctor_add(found, KIND_crash);
     doctor_merge(crash, l.step);
     if (hung)
-        doctor_setf(crash, FIELD_hung, "%g s", job->visit->time_limit);
+        doctor_setf(crash, FIELD_hung, "%g s", request->context->time_limit);
     else
         doctor_set(crash, FIELD_ending, ending.text);
     doctor_set(crash, FIELD_output, l.output.text);

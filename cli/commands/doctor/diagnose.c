@@ -101,7 +101,7 @@ bool doctor_all_hold(const doctor_fact *fact, const char *conditions) {
     return all;
 }
 
-static const doctor_rule *first_that_fits(const doctor_rule *rules, const doctor_fact *fact) {
+static const doctor_rule *first_match(const doctor_rule *rules, const doctor_fact *fact) {
     while (rules->id && !doctor_all_hold(fact, rules->evidence))
         rules++;
     return rules->id ? rules : NULL;
@@ -109,7 +109,7 @@ static const doctor_rule *first_that_fits(const doctor_rule *rules, const doctor
 
 /* ---- Findings ---- */
 
-/* With no empty line, and a capital where a library's title starts it. */
+/* Expands a text, drops its empty lines, and capitalises a library's title at its start. */
 static const char *sentence(const doctor_fact *fact, const char *text) {
     const char *lines = doctor_expand(fact, text);
     rn_text joined = {0};
@@ -140,11 +140,11 @@ static void add_match(const doctor_rule *rule, const doctor_fact *fact) {
         doctor_set(match, FIELD_want, doctor_get(fact, FIELD_file));
 }
 
-static void apply(const doctor_chapter *chapter, doctor_fact *fact) {
-    if (!(chapter->kinds & DOCTOR_KIND_BIT(fact->kind)) || doctor_has(fact, FIELD_explained) ||
-        !doctor_all_hold(fact, chapter->evidence))
+static void apply(const doctor_rule_set *set, doctor_fact *fact) {
+    if (!(set->kinds & DOCTOR_KIND_BIT(fact->kind)) || doctor_has(fact, FIELD_explained) ||
+        !doctor_all_hold(fact, set->evidence))
         return;
-    const doctor_rule *rule = first_that_fits(chapter->rules, fact);
+    const doctor_rule *rule = first_match(set->rules, fact);
     if (!rule)
         return;
     if (rule->severity != DOCTOR_QUIET)
@@ -155,17 +155,18 @@ static void apply(const doctor_chapter *chapter, doctor_fact *fact) {
 }
 
 void doctor_diagnose(doctor_evidence *evidence) {
-    /* What was asked about comes first, and is not said again of the same file. */
+    /* The files that --want asks about go first, so that a later fact about the same file adds no
+     * repeat. */
     for (int wanted = 1; wanted >= 0; wanted--)
-        for (const doctor_chapter *chapter = doctor_chapters; chapter->kinds; chapter++)
+        for (const doctor_rule_set *set = doctor_rule_sets; set->kinds; set++)
             for (doctor_fact *fact = evidence->first; fact; fact = fact->next)
                 if ((fact->kind == KIND_want) == wanted)
-                    apply(chapter, fact);
+                    apply(set, fact);
     for (int rank = DOCTOR_NO_GPU; rank < DOCTOR_QUIET; rank++)
         DOCTOR_EACH (match, evidence->first, KIND_match)
             if (doctor_number(match, FIELD_rank) == rank)
                 doctor_merge(doctor_add(evidence, KIND_finding), match);
     doctor_fact *machine = doctor_seek(evidence->first, KIND_machine);
     doctor_set(machine, FIELD_verdict,
-               sentence(machine, first_that_fits(doctor_verdicts, machine)->cause));
+               sentence(machine, first_match(doctor_verdicts, machine)->cause));
 }

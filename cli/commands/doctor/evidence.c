@@ -1,4 +1,4 @@
-/* Evidence: facts with named fields of text, and the memory that they live in. */
+/* The evidence: a list of facts with text fields, allocated in an arena. */
 #include "cli/commands/doctor/evidence.h"
 
 #include <stdlib.h>

@@ -64,7 +64,7 @@ const char *doctor_folder_of(doctor_evidence *evidence, const char *path) {
     return cli_require(rn_path_folder(&evidence->arena, path));
 }
 
-/* Where the stem ends: at ".so", or in a DLL's name at the numbers before ".dll". */
+/* The stem ends at ".so", or in a DLL's name at the numbers before ".dll". */
 static size_t stem_length(const char *file) {
     if (!doctor_is_dll(file)) {
         const char *ending = strstr(file, ".so");

@@ -15,21 +15,22 @@ bool doctor_mentions_cuda(const char *folder) {
     return strstr(folder, "cuda") || strstr(folder, "CUDA");
 }
 
-const char *doctor_resolve(doctor_visit *visit, const char *path) {
-    return cli_path_resolve(&visit->evidence->arena, path);
+const char *doctor_resolve(doctor_context *context, const char *path) {
+    return cli_path_resolve(&context->evidence->arena, path);
 }
 
 /* ---- Finding ---- */
 
-/* libcublas.so, libcublas.so.12 and libcublas.so.12.4.5 are all names for the same. */
+/* libcublas.so, libcublas.so.12 and libcublas.so.12.4.5 all name the same library. */
 static bool names_agree(const char *a, const char *b) {
     size_t shorter = RN_MIN(strlen(a), strlen(b));
     const char *rest = (a[shorter] ? a : b) + shorter;
     return rn_equal_ignoring_case(a, b) || (strncmp(a, b, shorter) == 0 && *rest == '.');
 }
 
-/* Of the file that a soname's link leads to, whose number need not start with the soname's:
- * libcudart.so.11.8.89 is libcudart.so.11.0, and libcuda.so.418.67 is libcuda.so.1. */
+/* Returns whether a version is a full release number, as on the file that a soname links to. It
+ * need not start with the soname's number: libcudart.so.11.0 links to libcudart.so.11.8.89, and
+ * libcuda.so.1 to libcuda.so.418.67. */
 static bool is_release(const char *version) {
     return strcspn(version, ".") >= 3 || strchr(version, '.') != strrchr(version, '.');
 }
@@ -64,56 +65,57 @@ static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info
     doctor_set(file, FIELD_version, is_fuller ? release : version);
     doctor_flag(file, FIELD_dll, doctor_is_dll(name));
     doctor_flag(file, FIELD_on_path, is_on_search_path(info->origin, doctor_is_dll(name)));
+    /* `really` is the true name of a file that has been renamed. */
     if (!names_agree(name, true_name) && !is_release(doctor_version_in_name(evidence, name)))
         doctor_set(file, FIELD_really, true_name);
     if (strcspn(release, ".") >= 3)
-        doctor_set(file, FIELD_release, release); /* the driver's */
+        doctor_set(file, FIELD_release, release); /* only the driver has such a number */
     return file;
 }
 
 typedef struct finder {
-    doctor_visit *visit;
+    doctor_context *context;
     const char *pattern;
-    const char *stem; /* that the files must have, or NULL */
+    const char *stem; /* the stem that the files must have, or NULL */
     doctor_fact *found;
 } finder;
 
 static void add_file(void *context, const rn_file_info *info) {
     finder *f = context;
     const char *name = rn_path_file_name(info->path);
-    if (f->stem && !rn_equal_ignoring_case(doctor_stem(f->visit->evidence, name), f->stem))
+    if (f->stem && !rn_equal_ignoring_case(doctor_stem(f->context->evidence, name), f->stem))
         return;
     doctor_fact **end = &f->found;
     for (; *end; end = &(*end)->next)
         if (doctor_is(*end, FIELD_real_path, info->real_path) && doctor_is(*end, FIELD_file, name))
             return;
-    *end = describe(f->visit->evidence, info);
+    *end = describe(f->context->evidence, info);
 }
 
 static doctor_fact *find(finder *f, const char *pattern) {
-    if (rn_library_find(f->visit->options, pattern, add_file, f))
+    if (rn_library_find(f->context->options, pattern, add_file, f))
         cli_say(RN_LOG_WARNING, "looking for %s: %s", pattern, rn_error_message());
     return f->found;
 }
 
 static void find_in(finder *f, const char *start, const char *folder) {
-    find(f, doctor_format(f->visit->evidence, "%s%s/%s", start, folder, f->pattern));
+    find(f, doctor_format(f->context->evidence, "%s%s/%s", start, folder, f->pattern));
 }
 
 #define TOOLKITS "/Program Files/NVIDIA GPU Computing Toolkit/CUDA"
 #define CUDNNS "/Program Files/NVIDIA/CUDNN"
 
 static void find_in_places(finder *f, const char *const *places) {
-    const char *root = f->visit->root;
-    for (; *places && !*f->visit->library_path; places++)
+    const char *root = f->context->root;
+    for (; *places && !*f->context->library_path; places++)
         if (**places != '/')
             find_in(f, "", *places);
         else if (*root || !RN_WINDOWS)
             find_in(f, root, *places);
 }
 
-/* Adds the places that runnel has no cause to look in. DLLs are looked for on any system: first as
- * Windows does, then where they get installed. */
+/* Also searches the places that runnel itself has no reason to. DLLs are searched for on every
+ * system, first in Windows' own order and then in their usual install folders. */
 static doctor_fact *find_widely(finder *f) {
     /* clang-format off */
     static const char *const dll_places[] = {
@@ -135,27 +137,27 @@ static doctor_fact *find_widely(finder *f) {
     return f->found;
 }
 
-doctor_fact *doctor_search(doctor_visit *visit, const char *pattern) {
-    finder f = {.visit = visit, .pattern = pattern};
+doctor_fact *doctor_search(doctor_context *context, const char *pattern) {
+    finder f = {.context = context, .pattern = pattern};
     return strpbrk(pattern, RN_PATH_SEPARATORS) ? find(&f, pattern) : find_widely(&f);
 }
 
-doctor_fact *doctor_search_family(doctor_visit *visit, const char *stem, bool dlls) {
-    const char *pattern = doctor_versions_pattern(visit->evidence, stem, dlls);
-    return find_widely(&(finder){visit, pattern, stem, NULL});
+doctor_fact *doctor_search_family(doctor_context *context, const char *stem, bool dlls) {
+    const char *pattern = doctor_versions_pattern(context->evidence, stem, dlls);
+    return find_widely(&(finder){context, pattern, stem, NULL});
 }
 
-doctor_fact *doctor_search_near(doctor_visit *visit, const char *entry, const char *pattern) {
+doctor_fact *doctor_search_near(doctor_context *context, const char *entry, const char *pattern) {
     static const char *const below[] = {"/lib64",      "/lib",      "/targets/*-linux/lib",
                                         "/bin/x64",    "/bin",      "/x64",
                                         "/cuda/lib64", "/cuda/bin", "/nvidia/*/lib"};
-    finder f = {.visit = visit, .pattern = pattern};
-    const char *folder = rn_path_is_absolute(entry) ? entry : doctor_resolve(visit, entry);
+    finder f = {.context = context, .pattern = pattern};
+    const char *folder = rn_path_is_absolute(entry) ? entry : doctor_resolve(context, entry);
     while (strlen(folder) > rn_path_root_length(folder) &&
            strchr(RN_PATH_SEPARATORS, folder[strlen(folder) - 1]))
-        folder = doctor_folder_of(visit->evidence, folder);
+        folder = doctor_folder_of(context->evidence, folder);
     if (doctor_mentions_cuda(folder) && cli_is_among(rn_path_file_name(folder), "bin|include"))
-        folder = doctor_folder_of(visit->evidence, folder);
+        folder = doctor_folder_of(context->evidence, folder);
     for (size_t i = 0; i < RN_COUNT(below); i++)
         find_in(&f, folder, below[i]);
     if (strcmp(rn_path_file_name(folder), "nvidia") == 0)
@@ -207,7 +209,7 @@ void doctor_read_reason(doctor_fact *fact) {
 
 /* ---- Examining ---- */
 
-/* Windows' own DLLs, which need not be on the machine that the doctor runs on. */
+/* Windows' own DLLs need not be on the machine that the doctor runs on. */
 static bool comes_with_windows(doctor_evidence *evidence, const char *dll) {
     return doctor_starts(dll, "api-ms-") ||
            cli_is_among(doctor_stem(evidence, dll),
@@ -215,16 +217,17 @@ static bool comes_with_windows(doctor_evidence *evidence, const char *dll) {
                         "version|dbghelp|bcrypt|crypt|psapi|setupapi|winmm|rpcrt|cfgmgr|iphlpapi");
 }
 
-/* Which copy a program gets is only certain from loading it. This finds those not safe to load. */
-static void check_need(doctor_visit *visit, doctor_fact *file, const char *need) {
-    doctor_evidence *evidence = visit->evidence;
+/* Only loading a file shows which copy of a dependency it gets. This check comes first, to find the
+ * dependencies that are not safe to load, and to list the `neighbours` in the file's own folder. */
+static void check_need(doctor_context *context, doctor_fact *file, const char *need) {
+    doctor_evidence *evidence = context->evidence;
     const char *beside = doctor_format(evidence, "%s/%s", doctor_get(file, FIELD_folder), need);
-    const doctor_fact *copy = doctor_search(visit, beside);
-    if (copy && (!doctor_has(file, FIELD_on_path) || *visit->library_path))
+    const doctor_fact *copy = doctor_search(context, beside);
+    if (copy && (!doctor_has(file, FIELD_on_path) || *context->library_path))
         doctor_setf(file, FIELD_neighbours, "%s\n%s", doctor_get(file, FIELD_neighbours),
                     doctor_get(copy, FIELD_path));
     if (!copy) {
-        copy = doctor_search(visit, need);
+        copy = doctor_search(context, need);
         if (!doctor_has(copy, FIELD_on_path))
             copy = NULL;
     }
@@ -235,10 +238,11 @@ static void check_need(doctor_visit *visit, doctor_fact *file, const char *need)
         doctor_set(file, FIELD_absent, need);
 }
 
-static void load(doctor_visit *visit, doctor_fact *file) {
+static void load(doctor_context *context, doctor_fact *file) {
     doctor_evidence found = {0};
-    doctor_job job = {.visit = visit, .probe = doctor_probe_file, .file = file};
-    doctor_fact *crash = doctor_run(&job, &found), *result = doctor_seek(found.first, KIND_load);
+    doctor_request request = {.context = context, .probe = doctor_probe_file, .file = file};
+    doctor_fact *crash = doctor_run_child(&request, &found),
+                *result = doctor_seek(found.first, KIND_load);
     const doctor_field fields[] = {FIELD_ending, FIELD_hung, FIELD_output,
                                    FIELD_reason, FIELD_code, FIELD_version};
     for (size_t i = 0; i < RN_COUNT(fields); i++)
@@ -248,9 +252,9 @@ static void load(doctor_visit *visit, doctor_fact *file) {
     doctor_flag(file, FIELD_loaded, result && !doctor_has(result, FIELD_reason));
     doctor_read_reason(file);
 
-    const char *named = doctor_version_in_name(visit->evidence, doctor_get(file, FIELD_file));
+    const char *named = doctor_version_in_name(context->evidence, doctor_get(file, FIELD_file));
     bool is_driver =
-        strcmp(doctor_stem(visit->evidence, doctor_get(file, FIELD_file)), "cuda") == 0;
+        strcmp(doctor_stem(context->evidence, doctor_get(file, FIELD_file)), "cuda") == 0;
     if (*named && !is_driver && doctor_has(result, FIELD_version) &&
         !doctor_has(file, FIELD_really) &&
         doctor_number(result, FIELD_version) != strtoll(named, NULL, 10))
@@ -258,13 +262,13 @@ static void load(doctor_visit *visit, doctor_fact *file) {
     doctor_release(&found);
 }
 
-void doctor_examine(doctor_visit *visit, doctor_fact *file) {
+void doctor_examine(doctor_context *context, doctor_fact *file) {
     if (doctor_has(file, FIELD_flaw))
         return;
     const char *needs = doctor_get(file, FIELD_needs);
-    for (const char *need; (need = doctor_next_item(visit->evidence, &needs, " "));)
-        check_need(visit, file, need);
+    for (const char *need; (need = doctor_next_item(context->evidence, &needs, " "));)
+        check_need(context, file, need);
     bool is_native = doctor_has(file, FIELD_dll) == (strcmp(doctor_host_system(), "windows") == 0);
     if (is_native && !doctor_has(file, FIELD_damaged))
-        load(visit, file);
+        load(context, file);
 }

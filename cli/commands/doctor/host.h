@@ -1,4 +1,4 @@
-/* All that the doctor asks of the operating system, beyond cli/io/system.h. */
+/* What the doctor needs from the operating system, beyond base/platform and cli/io. */
 #ifndef CLI_COMMANDS_DOCTOR_HOST_H
 #define CLI_COMMANDS_DOCTOR_HOST_H
 
@@ -6,37 +6,40 @@
 
 #include "cli/commands/doctor/gather.h"
 
-/* "linux", "macos" or "windows". */
+/* Returns "linux", "macos" or "windows". */
 const char *doctor_host_system(void);
-/* Each "NAME=value", ending with NULL. */
+/* Returns the environment as "NAME=value" strings, with a NULL after the last. */
 char *const *doctor_host_variables(void);
-/* The limit on this process's address space in bytes, or 0. */
+/* Returns the limit on this process's address space in bytes, or 0 if there is none. */
 uint64_t doctor_host_address_limit(void);
 /* Adds a "card" for each NVIDIA GPU, on a system that does not show them as files. */
 void doctor_host_cards(doctor_evidence *evidence);
 
-/* What a link holds, or "". */
+/* Returns a symbolic link's target, or "". */
 const char *doctor_read_link(doctor_evidence *evidence, const char *path);
-/* Opens and closes a device. Sets `access` to ok, absent, denied (by its mode), forbidden (in spite
- * of it) or the error, and `mode` and `group`. */
+/* Opens and closes a device file, and sets `mode`, `group` and `access`. The last is "ok",
+ * "absent", "denied" (by the file's mode), "forbidden" (in spite of its mode), or the system's
+ * error. */
 void doctor_try_device(const char *path, doctor_fact *fact);
 
 /* ---- Child processes ---- */
 
 typedef struct doctor_child {
     intptr_t process, output;
-    intptr_t tether; /* on Windows, what keeps it from outliving the doctor */
+    intptr_t job_object; /* on Windows, this keeps it from outliving the doctor */
 } doctor_child;
 
-/* Runs doctor_work in a process that leaves no core dump. What that writes, with stdout and stderr,
- * comes from doctor_child_read. Gives 0, or a value of errno. */
-int doctor_child_start(doctor_child *child, const doctor_job *job);
-/* Where a child starts the program afresh, does its job and ends it. Otherwise returns. */
-void doctor_child_serve(const doctor_visit *visit);
-/* Adds some of its output. False at the end of that, or once rn_system_seconds() is past
+/* Runs the probe in a child process that leaves no core dump. doctor_child_read returns its facts,
+ * mixed with its stdout and stderr. Returns 0, or a value of errno. */
+int doctor_child_start(doctor_child *child, const doctor_request *request);
+/* On Windows a child is the program started again. In such a child, this runs the probe and exits.
+ * Otherwise it returns. */
+void doctor_child_serve(const doctor_context *context);
+/* Appends some of the child's output. Returns false at its end, or once the clock is past
  * `deadline`. */
 bool doctor_child_read(doctor_child *child, double deadline, rn_text *output);
-/* Kills it if it still runs, and says how it ended: "signal 11 (Segmentation fault)". */
+/* Kills the child if it still runs, and describes its end, such as "signal 11 (Segmentation
+ * fault)". */
 rn_label doctor_child_finish(doctor_child *child);
 
 #endif

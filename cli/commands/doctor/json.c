@@ -1,4 +1,4 @@
-/* The report for programs. */
+/* The doctor's report as JSON. */
 #include "cli/commands/doctor/report.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Evidence of each library: what a session made of it, or else what its files show. */
+/* Evidence of each library: what a session reported of it, or else what its files show. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,19 +8,21 @@
 #define CUDA_LIBRARIES "cuda,cublas,cudnn,curand,nvrtc"
 
 /* A library that kills the probe is left out of the next one, so the rest is still seen. */
-static void probe_until_done(doctor_visit *visit, doctor_evidence *found, doctor_job *job) {
+static void probe_until_done(doctor_context *context, doctor_evidence *found,
+                             doctor_request *request) {
     for (;;) {
-        const doctor_fact *crash = doctor_run(job, found);
+        const doctor_fact *crash = doctor_run_child(request, found);
         if (!crash)
             crash = doctor_seek(found->first, KIND_crash);
         if (!crash)
             return;
         const char *library = doctor_get(crash, FIELD_library);
-        bool is_new = *library && !doctor_find(visit->evidence, KIND_crash, FIELD_library, library);
-        doctor_merge(doctor_add(visit->evidence, KIND_crash), crash);
+        bool is_new =
+            *library && !doctor_find(context->evidence, KIND_crash, FIELD_library, library);
+        doctor_merge(doctor_add(context->evidence, KIND_crash), crash);
         if (!is_new)
             return;
-        job->disable = doctor_format(visit->evidence, "%s,%s", job->disable, library);
+        request->disable = doctor_format(context->evidence, "%s,%s", request->disable, library);
         doctor_release(found);
     }
 }
@@ -32,30 +34,30 @@ static size_t count_gpus(const doctor_evidence *evidence) {
     return count;
 }
 
-static void count_unmasked(doctor_visit *visit, doctor_job job) {
+static void count_unmasked(doctor_context *context, doctor_request request) {
     doctor_evidence found = {0};
-    job.probe = doctor_probe_unmasked;
-    if (!doctor_run(&job, &found) && count_gpus(&found) > count_gpus(visit->evidence))
-        doctor_setf(visit->machine, FIELD_unmasked, "%zu", count_gpus(&found));
+    request.probe = doctor_probe_unmasked;
+    if (!doctor_run_child(&request, &found) && count_gpus(&found) > count_gpus(context->evidence))
+        doctor_setf(context->machine, FIELD_unmasked, "%zu", count_gpus(&found));
     doctor_release(&found);
 }
 
-static void take_session(doctor_visit *visit, const doctor_evidence *found) {
+static void take_session(doctor_context *context, const doctor_evidence *found) {
     static const doctor_kind kinds[] = {KIND_device, KIND_op, KIND_warning};
     for (size_t i = 0; i < RN_COUNT(kinds); i++)
-        DOCTOR_EACH (told, found->first, kinds[i]) {
-            doctor_fact *fact = doctor_add(visit->evidence, kinds[i]);
-            doctor_merge(fact, told);
+        DOCTOR_EACH (reported, found->first, kinds[i]) {
+            doctor_fact *fact = doctor_add(context->evidence, kinds[i]);
+            doctor_merge(fact, reported);
             doctor_read_reason(fact);
         }
-    if (count_gpus(visit->evidence))
-        doctor_setf(visit->machine, FIELD_gpus, "%zu", count_gpus(visit->evidence));
+    if (count_gpus(context->evidence))
+        doctor_setf(context->machine, FIELD_gpus, "%zu", count_gpus(context->evidence));
 }
 
 /* ---- One library ---- */
 
 typedef struct survey {
-    doctor_visit *visit;
+    doctor_context *context;
     const doctor_family *family;
     doctor_fact *library, *files;
 } survey;
@@ -67,39 +69,44 @@ static const doctor_fact *file_at(const survey *s, const char *path) {
     return NULL;
 }
 
-/* For a copy that was never asked. It is given the parts beside it, whatever the search path is. */
+/* Gets the version of a copy that the session never loaded. Its dependencies are taken from its own
+ * folder, whatever the search path says. */
 static void ask_version(const survey *s, doctor_fact *copy) {
-    doctor_fact *file = doctor_new(s->visit->evidence, KIND_file);
+    doctor_fact *file = doctor_new(s->context->evidence, KIND_file);
     doctor_merge(file, file_at(s, doctor_get(copy, FIELD_path)));
     doctor_flag(file, FIELD_on_path, false);
-    if (doctor_is(file, FIELD_file, "libcudnn.so.9")) /* which it loads only when asked */
+    if (doctor_is(file, FIELD_file, "libcudnn.so.9")) /* cuDNN 9 loads this part lazily */
         doctor_setf(file, FIELD_needs, "%s libcudnn_graph.so.9", doctor_get(file, FIELD_needs));
-    doctor_examine(s->visit, file);
+    doctor_examine(s->context, file);
     doctor_set(copy, FIELD_version, doctor_get(file, FIELD_version));
     doctor_set(copy, FIELD_really, doctor_get(file, FIELD_really));
 }
 
-/* The loader never starts a driver that lacks a symbol, but a program that asks for less does. */
+/* runnel's loader never starts a driver that lacks a symbol, but a program that needs fewer
+ * would. */
 static void try_starting(const survey *s, const doctor_fact *driver) {
     doctor_evidence found = {0};
-    doctor_job job = {.visit = s->visit, .probe = doctor_probe_start, .file = driver};
-    const doctor_fact *failure = doctor_run(&job, &found);
+    doctor_request request = {.context = s->context, .probe = doctor_probe_start, .file = driver};
+    const doctor_fact *failure = doctor_run_child(&request, &found);
     if (!failure)
         failure = doctor_seek(found.first, KIND_start);
     if (failure && !doctor_has(failure, FIELD_unstarted)) {
-        doctor_fact *start = doctor_add(s->visit->evidence, KIND_start);
+        doctor_fact *start = doctor_add(s->context->evidence, KIND_start);
         doctor_merge(start, failure);
         doctor_merge(start, driver);
         doctor_set(start, FIELD_symbol, "");
-        doctor_set(start, FIELD_switch, ""); /* runnel is safe without being told to avoid it */
+        doctor_set(start, FIELD_switch, ""); /* runnel avoids it without --disable */
     }
     doctor_release(&found);
 }
 
-static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doctor_fact *file) {
-    doctor_fact *copy = doctor_add(s->visit->evidence, KIND_copy);
+/* A copy's fault is `minor` if runnel does not depend on it. `loss` says what the fault costs, and
+ * `switch` is the name to give to --disable. */
+static doctor_fact *add_copy(const survey *s, const doctor_fact *reported,
+                             const doctor_fact *file) {
+    doctor_fact *copy = doctor_add(s->context->evidence, KIND_copy);
     doctor_describe_family(copy, s->family);
-    doctor_merge(copy, told);
+    doctor_merge(copy, reported);
     doctor_merge(copy, file);
     doctor_read_reason(copy);
     if (doctor_is(s->library, FIELD_status, "ok") && !doctor_is(copy, FIELD_status, "ok")) {
@@ -123,7 +130,8 @@ static doctor_fact *add_copy(const survey *s, const doctor_fact *told, const doc
     return copy;
 }
 
-/* "no a, b or c in library_path": what the loader wanted, and which file comes nearest. */
+/* Finds the file that is nearest to a missing library. The loader's reason lists the names that it
+ * tried, as in "no a, b or c in library_path". */
 static void explain_absence(const survey *s) {
     const char *reason = doctor_get(s->library, FIELD_reason);
     doctor_fact *nearest = s->files;
@@ -141,13 +149,13 @@ static void explain_absence(const survey *s) {
     }
     if (!nearest)
         return;
-    doctor_examine(s->visit, nearest);
+    doctor_examine(s->context, nearest);
     doctor_set_other(s->library, nearest);
 }
 
 static void take_from_session(const survey *s, const doctor_evidence *found) {
     const char *name = s->family->name;
-    doctor_fact *crash = doctor_find(s->visit->evidence, KIND_crash, FIELD_library, name);
+    doctor_fact *crash = doctor_find(s->context->evidence, KIND_crash, FIELD_library, name);
     if (crash) {
         doctor_set(crash, FIELD_status, "broken");
         doctor_setf(crash, FIELD_reason, "it %s %s",
@@ -158,15 +166,16 @@ static void take_from_session(const survey *s, const doctor_evidence *found) {
         return;
     }
     doctor_merge(s->library, doctor_find(found, KIND_library, FIELD_library, name));
-    DOCTOR_EACH (told, found->first, KIND_copy) {
-        if (!doctor_is(told, FIELD_library, name))
+    DOCTOR_EACH (reported, found->first, KIND_copy) {
+        if (!doctor_is(reported, FIELD_library, name))
             continue;
-        doctor_fact *copy = add_copy(s, told, file_at(s, doctor_get(told, FIELD_path)));
+        doctor_fact *copy = add_copy(s, reported, file_at(s, doctor_get(reported, FIELD_path)));
         if (strcmp(name, "cuda") == 0 && doctor_has(copy, FIELD_symbol))
             try_starting(s, copy);
-        /* The loader has no quarrel with a driver that shows no GPU, but the user has. */
+        /* The loader accepts a driver that shows no GPU, but for the user that is
+         * CUDA_ERROR_NO_DEVICE. */
         if (strcmp(name, "cuda") == 0 && doctor_is(copy, FIELD_status, "ok") &&
-            !doctor_has(s->visit->machine, FIELD_gpus) &&
+            !doctor_has(s->context->machine, FIELD_gpus) &&
             !doctor_find(found, KIND_warning, FIELD_skipped, "yes"))
             doctor_set(copy, FIELD_code, "100");
     }
@@ -183,7 +192,8 @@ static bool is_faulty(const doctor_fact *file) {
     return false;
 }
 
-/* libx.so and libx.so.1.2.3 only repeat libx.so.1, which is the name that programs ask for. */
+/* libx.so and libx.so.1.2.3 are only aliases of libx.so.1, which is the name that programs ask
+ * for. */
 static bool is_alias(const survey *s, const doctor_fact *file) {
     if (doctor_has(file, FIELD_really) ||
         doctor_is(file, FIELD_file, doctor_get(file, FIELD_own_name)))
@@ -197,7 +207,8 @@ static bool is_alias(const survey *s, const doctor_fact *file) {
     return false;
 }
 
-/* For what no session opens. Like the loader, it stops at the first copy that works. */
+/* Examines a library that no session opens. Like the loader, it stops at the first copy that
+ * works. */
 static void take_from_files(const survey *s) {
     doctor_fact *shown = NULL;
     for (doctor_fact *file = s->files; file; file = file->next) {
@@ -205,7 +216,7 @@ static void take_from_files(const survey *s) {
             continue;
         bool is_hidden = doctor_is(shown, FIELD_status, "ok");
         if (!is_hidden)
-            doctor_examine(s->visit, file);
+            doctor_examine(s->context, file);
         doctor_set(file, FIELD_status, is_faulty(file) ? "broken" : is_hidden ? "shadowed" : "ok");
         if (!doctor_has(file, FIELD_reason))
             doctor_set(file, FIELD_reason, doctor_get(file, FIELD_flaw));
@@ -226,14 +237,15 @@ static bool is_first_of_its_name(const doctor_fact *files, const doctor_fact *fi
     return files == file;
 }
 
-/* LD_LIBRARY_PATH outranks a library's own folder when the system looks for its parts. */
+/* The system searches LD_LIBRARY_PATH for a library's parts before the library's own folder. So it
+ * may find a `stranger`: a part from another installation. */
 static void find_stranger(const survey *s, const char *parts) {
-    doctor_evidence *evidence = s->visit->evidence;
+    doctor_evidence *evidence = s->context->evidence;
     const doctor_fact *own = file_at(s, doctor_get(s->library, FIELD_path));
     if (!own || !doctor_is(s->library, FIELD_status, "ok"))
         return;
     const char *home = doctor_folder_of(evidence, doctor_get(own, FIELD_real_path));
-    const doctor_fact *found = doctor_search(s->visit, parts);
+    const doctor_fact *found = doctor_search(s->context, parts);
     for (const doctor_fact *part = found; part; part = part->next) {
         if (doctor_is(part, FIELD_origin, "$LD_LIBRARY_PATH") &&
             is_first_of_its_name(found, part) &&
@@ -247,16 +259,17 @@ static void find_stranger(const survey *s, const char *parts) {
     }
 }
 
-static void survey_library(doctor_visit *visit, const doctor_family *family,
+static void survey_library(doctor_context *context, const doctor_family *family,
                            const doctor_evidence *found) {
-    survey s = {visit, family, doctor_add(visit->evidence, KIND_library), NULL};
+    survey s = {context, family, doctor_add(context->evidence, KIND_library), NULL};
     bool is_cuda = strcmp(family->name, "openblas") != 0;
     doctor_describe_family(s.library, family);
     if (*family->work && is_cuda)
         doctor_setf(s.library, FIELD_loss, " Without it, %s run on the CPU.", family->work);
-    if (strcmp(visit->system, "macos") != 0)
-        s.files = doctor_search_family(visit, family->stem, strcmp(visit->system, "windows") == 0);
-    if (*family->work && (visit->can_load_cuda || !is_cuda))
+    if (strcmp(context->system, "macos") != 0)
+        s.files =
+            doctor_search_family(context, family->stem, strcmp(context->system, "windows") == 0);
+    if (*family->work && (context->can_load_cuda || !is_cuda))
         take_from_session(&s, found);
     else
         take_from_files(&s);
@@ -269,22 +282,23 @@ static void survey_library(doctor_visit *visit, const doctor_family *family,
     if (strcmp(family->name, "cudnn") == 0)
         find_stranger(&s, "libcudnn_*");
     if (s.files && is_cuda)
-        doctor_flag(visit->machine, FIELD_has_cuda_files, true);
+        doctor_flag(context->machine, FIELD_has_cuda_files, true);
     for (const doctor_fact *file = s.files; file && family == doctor_families; file = file->next)
         if (!strstr(doctor_get(file, FIELD_path), "/stubs/"))
-            doctor_flag(visit->machine, FIELD_has_driver_file, true);
+            doctor_flag(context->machine, FIELD_has_driver_file, true);
 }
 
-void doctor_gather_libraries(doctor_visit *visit) {
+void doctor_gather_libraries(doctor_context *context) {
     doctor_evidence found = {0};
-    doctor_job job = {.visit = visit, .probe = doctor_probe_session, .disable = visit->disable};
-    if (!visit->can_load_cuda)
-        job.disable = doctor_format(visit->evidence, "%s," CUDA_LIBRARIES, visit->disable);
-    probe_until_done(visit, &found, &job);
-    take_session(visit, &found);
+    doctor_request request = {
+        .context = context, .probe = doctor_probe_session, .disable = context->disable};
+    if (!context->can_load_cuda)
+        request.disable = doctor_format(context->evidence, "%s," CUDA_LIBRARIES, context->disable);
+    probe_until_done(context, &found, &request);
+    take_session(context, &found);
     if (getenv("CUDA_VISIBLE_DEVICES"))
-        count_unmasked(visit, job);
+        count_unmasked(context, request);
     for (const doctor_family *family = doctor_families; family->name; family++)
-        survey_library(visit, family, &found);
+        survey_library(context, family, &found);
     doctor_release(&found);
 }

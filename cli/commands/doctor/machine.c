@@ -1,4 +1,5 @@
-/* Evidence of the machine as a whole: its bus, kernel, devices and kind, and sums of the rest. */
+/* Evidence of the machine as a whole: its bus, kernel and devices, and summaries of the other
+ * facts. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,13 +16,13 @@ enum { BUILT_WITH_ASAN = 0 };
 
 enum { NVIDIA = 0x10de, DISPLAY_CLASS = 3, FIRST_BLACKWELL = 0x2900 }; /* numbers on the PCI bus */
 
-static const char *at(const doctor_visit *visit, const char *folder, const char *name) {
-    return doctor_format(visit->evidence, "%s%s%s", visit->root, folder, name);
+static const char *under_root(const doctor_context *context, const char *folder, const char *name) {
+    return doctor_format(context->evidence, "%s%s%s", context->root, folder, name);
 }
 
-/* The start of a file, with a space for each NUL; "" if it cannot be read. */
-static const char *contents(const doctor_visit *visit, const char *folder, const char *name) {
-    const char *path = at(visit, folder, name);
+/* Returns the start of a file, with a space for each NUL, or "" if it cannot be read. */
+static const char *contents(const doctor_context *context, const char *folder, const char *name) {
+    const char *path = under_root(context, folder, name);
     FILE *file = rn_path_is_file(path) ? fopen(path, "rb") : NULL; /* a pipe would block */
     if (!file)
         return "";
@@ -33,11 +34,11 @@ static const char *contents(const doctor_visit *visit, const char *folder, const
             bytes[i] = ' ';
     if (length && bytes[length - 1] == '\n')
         length--;
-    return doctor_format(visit->evidence, "%.*s", (int)length, bytes);
+    return doctor_format(context->evidence, "%.*s", (int)length, bytes);
 }
 
-static bool exists(const doctor_visit *visit, const char *path) {
-    return cli_path_exists(at(visit, path, ""));
+static bool exists(const doctor_context *context, const char *path) {
+    return cli_path_exists(under_root(context, path, ""));
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -45,10 +46,11 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* Returns the names in a folder that begin with `start`, sorted, with a NULL after the last. */
-static const char **list_folder(const doctor_visit *visit, const char *folder, const char *start) {
-    rn_arena *arena = &visit->evidence->arena;
+static const char **list_folder(const doctor_context *context, const char *folder,
+                                const char *start) {
+    rn_arena *arena = &context->evidence->arena;
     rn_names all = {0};
-    if (rn_folder_names(arena, at(visit, folder, ""), &all))
+    if (rn_folder_names(arena, under_root(context, folder, ""), &all))
         cli_out_of_memory();
     const char **names = cli_require(RN_NEW(arena, const char *, all.count + 1));
     size_t count = 0;
@@ -60,104 +62,106 @@ static const char **list_folder(const doctor_visit *visit, const char *folder, c
     return names;
 }
 
-static const char *first_named(const doctor_visit *visit, const char *folder, const char *start) {
-    return list_folder(visit, folder, start)[0];
+static const char *first_named(const doctor_context *context, const char *folder,
+                               const char *start) {
+    return list_folder(context, folder, start)[0];
 }
 
 /* ---- Hardware and kernel ---- */
 
-static void gather_cards(doctor_visit *visit) {
-    const char **addresses = list_folder(visit, "/sys/bus/pci/devices", "");
+static void gather_cards(doctor_context *context) {
+    const char **addresses = list_folder(context, "/sys/bus/pci/devices", "");
     for (const char *address; (address = *addresses++);) {
-        const char *folder = doctor_format(visit->evidence, "/sys/bus/pci/devices/%s/", address);
-        if (strtol(contents(visit, folder, "vendor"), NULL, 16) != NVIDIA ||
-            strtol(contents(visit, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
+        const char *folder = doctor_format(context->evidence, "/sys/bus/pci/devices/%s/", address);
+        if (strtol(contents(context, folder, "vendor"), NULL, 16) != NVIDIA ||
+            strtol(contents(context, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
             continue;
-        long id = strtol(contents(visit, folder, "device"), NULL, 16);
-        doctor_fact *card = doctor_add(visit->evidence, KIND_card);
+        long id = strtol(contents(context, folder, "device"), NULL, 16);
+        doctor_fact *card = doctor_add(context->evidence, KIND_card);
         doctor_set(card, FIELD_address, address);
         doctor_setf(card, FIELD_id, "%x:%04lx", (unsigned)NVIDIA, (unsigned long)id);
-        doctor_set(
-            card, FIELD_driver,
-            rn_path_file_name(doctor_read_link(visit->evidence, at(visit, folder, "driver"))));
+        doctor_set(card, FIELD_driver,
+                   rn_path_file_name(
+                       doctor_read_link(context->evidence, under_root(context, folder, "driver"))));
         doctor_flag(card, FIELD_needs_open_module, id >= FIRST_BLACKWELL);
     }
 }
 
-/* "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build ..." */
-static void gather_module(doctor_visit *visit) {
-    const char *text = contents(visit, "/proc/driver/nvidia/version", ""), *word;
-    const char *line = doctor_format(visit->evidence, "%.*s", (int)strcspn(text, "\n"), text);
+/* Parses a line such as "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06
+ * ...". */
+static void gather_module(doctor_context *context) {
+    const char *text = contents(context, "/proc/driver/nvidia/version", ""), *word;
+    const char *line = doctor_format(context->evidence, "%.*s", (int)strcspn(text, "\n"), text);
     if (*line)
-        doctor_set(visit->machine, FIELD_module_kind,
+        doctor_set(context->machine, FIELD_module_kind,
                    strstr(line, " Open ") ? "open" : "proprietary");
     do
-        word = doctor_next_item(visit->evidence, &line, " \t");
+        word = doctor_next_item(context->evidence, &line, " \t");
     while (word && (word[strspn(word, "0123456789.")] || !strchr(word, '.')));
-    doctor_set(visit->machine, FIELD_module,
-               word ? word : contents(visit, "/sys/module/nvidia/version", ""));
+    doctor_set(context->machine, FIELD_module,
+               word ? word : contents(context, "/sys/module/nvidia/version", ""));
 
     /* The variable is four bytes of attributes, and then 1 if it is on. */
     const char *folder = "/sys/firmware/efi/efivars/",
-               *name = first_named(visit, folder, "SecureBoot-");
-    doctor_flag(visit->machine, FIELD_secure_boot,
-                name && doctor_ends(contents(visit, folder, name), "\1"));
+               *name = first_named(context, folder, "SecureBoot-");
+    doctor_flag(context->machine, FIELD_secure_boot,
+                name && doctor_ends(contents(context, folder, name), "\1"));
 }
 
-static void gather_nodes(doctor_visit *visit) {
+static void gather_nodes(doctor_context *context) {
     static const char *const paths[] = {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/dxg"};
     static const doctor_field fields[] = {FIELD_control, FIELD_uvm, FIELD_dxg};
     for (size_t i = 0; i < RN_COUNT(paths); i++) {
-        doctor_fact *node = doctor_add(visit->evidence, KIND_node);
+        doctor_fact *node = doctor_add(context->evidence, KIND_node);
         doctor_set(node, FIELD_path, paths[i]);
-        doctor_try_device(at(visit, paths[i], ""), node);
-        doctor_set(visit->machine, fields[i], doctor_get(node, FIELD_access));
+        doctor_try_device(under_root(context, paths[i], ""), node);
+        doctor_set(context->machine, fields[i], doctor_get(node, FIELD_access));
     }
 }
 
-static void gather_mig(doctor_visit *visit) {
+static void gather_mig(doctor_context *context) {
     const char *folder = "/proc/driver/nvidia/capabilities";
     int count = 0;
-    for (const char **gpu = list_folder(visit, folder, "gpu"); *gpu; gpu++) {
-        const char *mig = doctor_format(visit->evidence, "%s/%s/mig", folder, *gpu);
-        for (const char **instance = list_folder(visit, mig, "gi"); *instance; instance++)
+    for (const char **gpu = list_folder(context, folder, "gpu"); *gpu; gpu++) {
+        const char *mig = doctor_format(context->evidence, "%s/%s/mig", folder, *gpu);
+        for (const char **instance = list_folder(context, mig, "gi"); *instance; instance++)
             count++;
     }
     if (count)
-        doctor_setf(visit->machine, FIELD_mig_instances, "%d", count);
+        doctor_setf(context->machine, FIELD_mig_instances, "%d", count);
 }
 
-static void gather_kind(doctor_visit *visit) {
-    doctor_fact *machine = visit->machine;
-    const char *kernel = contents(visit, "/proc/sys/kernel/osrelease", "");
+static void gather_kind(doctor_context *context) {
+    doctor_fact *machine = context->machine;
+    const char *kernel = contents(context, "/proc/sys/kernel/osrelease", "");
     doctor_set(machine, FIELD_kernel, kernel);
     doctor_flag(machine, FIELD_wsl, strstr(kernel, "icrosoft") != NULL);
     doctor_flag(machine, FIELD_container,
-                exists(visit, "/.dockerenv") || exists(visit, "/run/.containerenv"));
-    doctor_flag(machine, FIELD_jetson, exists(visit, "/etc/nv_tegra_release"));
-    doctor_flag(
-        machine, FIELD_musl,
-        first_named(visit, "/lib", "ld-musl-") &&
-            (exists(visit, "/etc/alpine-release") || !(first_named(visit, "/lib", "ld-linux") ||
-                                                       first_named(visit, "/lib64", "ld-linux"))));
+                exists(context, "/.dockerenv") || exists(context, "/run/.containerenv"));
+    doctor_flag(machine, FIELD_jetson, exists(context, "/etc/nv_tegra_release"));
+    doctor_flag(machine, FIELD_musl,
+                first_named(context, "/lib", "ld-musl-") &&
+                    (exists(context, "/etc/alpine-release") ||
+                     !(first_named(context, "/lib", "ld-linux") ||
+                       first_named(context, "/lib64", "ld-linux"))));
 }
 
-static void gather_process(doctor_visit *visit) {
+static void gather_process(doctor_context *context) {
     const char *asan = getenv("ASAN_OPTIONS"), *preload = getenv("LD_PRELOAD");
     bool is_active = BUILT_WITH_ASAN || asan || (preload && strstr(preload, "asan"));
-    doctor_flag(visit->machine, FIELD_shadow_gap,
+    doctor_flag(context->machine, FIELD_shadow_gap,
                 is_active && !(asan && strstr(asan, "protect_shadow_gap=0")));
     if (doctor_host_address_limit())
-        doctor_set(visit->machine, FIELD_address_limit,
+        doctor_set(context->machine, FIELD_address_limit,
                    rn_bytes_label(doctor_host_address_limit()).text);
 }
 
-/* ---- Sums ---- */
+/* ---- Summaries ---- */
 
-static void sum_devices(doctor_visit *visit) {
-    doctor_fact *machine = visit->machine;
+static void summarize_devices(doctor_context *context) {
+    doctor_fact *machine = context->machine;
     const char *previous = "";
-    DOCTOR_EACH (device, visit->evidence->first, KIND_device) {
+    DOCTOR_EACH (device, context->evidence->first, KIND_device) {
         if (!doctor_is(device, FIELD_type, "GPU"))
             continue;
         const char *bus = doctor_get(device, FIELD_pci_bus_id);
@@ -166,16 +170,16 @@ static void sum_devices(doctor_visit *visit) {
         previous = bus;
         doctor_append(
             machine, FIELD_numbering,
-            doctor_format(visit->evidence, "%s is at %s", doctor_get(device, FIELD_name), bus));
+            doctor_format(context->evidence, "%s is at %s", doctor_get(device, FIELD_name), bus));
         if (!doctor_has(device, FIELD_reason) && !doctor_has(machine, FIELD_free_gpu))
             doctor_set(machine, FIELD_free_gpu, doctor_get(device, FIELD_name));
         if (strcmp(doctor_get(device, FIELD_compute_capability), "7.5") < 0 &&
             doctor_number(device, FIELD_compute_capability) < 10)
             doctor_flag(machine, FIELD_before_turing, true);
     }
-    DOCTOR_EACH (op, visit->evidence->first, KIND_op) {
+    DOCTOR_EACH (op, context->evidence->first, KIND_op) {
         const doctor_fact *device =
-            doctor_find(visit->evidence, KIND_device, FIELD_name, doctor_get(op, FIELD_device));
+            doctor_find(context->evidence, KIND_device, FIELD_name, doctor_get(op, FIELD_device));
         bool on_gpu = doctor_is(device, FIELD_type, "GPU");
         if (on_gpu)
             doctor_set(machine, FIELD_gpu, doctor_get(device, FIELD_description));
@@ -186,14 +190,14 @@ static void sum_devices(doctor_visit *visit) {
     }
 }
 
-static void sum_libraries(doctor_visit *visit) {
-    doctor_fact *machine = visit->machine;
-    const doctor_fact *driver = doctor_find(visit->evidence, KIND_library, FIELD_library, "cuda");
+static void summarize_libraries(doctor_context *context) {
+    doctor_fact *machine = context->machine;
+    const doctor_fact *driver = doctor_find(context->evidence, KIND_library, FIELD_library, "cuda");
     doctor_set(machine, FIELD_driver, doctor_get(driver, FIELD_path));
     if (doctor_is(driver, FIELD_status, "ok"))
         doctor_set(machine, FIELD_driver_cuda, doctor_get(driver, FIELD_version));
     int absent = 0;
-    DOCTOR_EACH (library, visit->evidence->first, KIND_library) {
+    DOCTOR_EACH (library, context->evidence->first, KIND_library) {
         if (!doctor_has(library, FIELD_work) || !doctor_has(library, FIELD_package) ||
             !doctor_is(library, FIELD_status, "missing") || doctor_has(library, FIELD_other_path) ||
             doctor_has(library, FIELD_elsewhere))
@@ -203,7 +207,7 @@ static void sum_libraries(doctor_visit *visit) {
         doctor_append(machine, FIELD_absent, doctor_get(library, FIELD_title));
     }
     doctor_flag(machine, FIELD_no_toolkit, absent == 3);
-    bool has_hardware = doctor_count(visit->evidence, KIND_card) ||
+    bool has_hardware = doctor_count(context->evidence, KIND_card) ||
                         doctor_has(machine, FIELD_module) || doctor_has(machine, FIELD_jetson) ||
                         doctor_is(machine, FIELD_dxg, "ok");
     doctor_flag(machine, FIELD_has_hardware, has_hardware);
@@ -212,24 +216,24 @@ static void sum_libraries(doctor_visit *visit) {
                     !doctor_has(driver, FIELD_path));
 }
 
-/* The major version of CUDA to advise: one that both the driver and the GPU take. */
-static long long suitable_cuda(const doctor_visit *visit) {
-    const doctor_fact *blas = doctor_find(visit->evidence, KIND_library, FIELD_library, "cublas");
+/* Returns the major version of CUDA to advise, which both the driver and the GPU must support. */
+static long long suitable_cuda(const doctor_context *context) {
+    const doctor_fact *blas = doctor_find(context->evidence, KIND_library, FIELD_library, "cublas");
     long long major = doctor_is(blas, FIELD_status, "ok")
                           ? doctor_number(blas, FIELD_version)
-                          : doctor_number(visit->machine, FIELD_driver_cuda);
+                          : doctor_number(context->machine, FIELD_driver_cuda);
     if (!major)
-        major = doctor_number(visit->machine, FIELD_toolkit_version);
+        major = doctor_number(context->machine, FIELD_toolkit_version);
     if (major < 11)
         return 12;
-    return RN_MIN(major, doctor_has(visit->machine, FIELD_before_turing) ? 12 : 13);
+    return RN_MIN(major, doctor_has(context->machine, FIELD_before_turing) ? 12 : 13);
 }
 
 /* From CUDA 13 on, only the packages that are not part of the toolkit carry its version. */
-static void name_packages(doctor_visit *visit) {
-    long long major = suitable_cuda(visit);
-    doctor_setf(visit->machine, FIELD_cuda, "%lld", major);
-    for (doctor_fact *fact = visit->evidence->first; fact; fact = fact->next) {
+static void name_packages(doctor_context *context) {
+    long long major = suitable_cuda(context);
+    doctor_setf(context->machine, FIELD_cuda, "%lld", major);
+    for (doctor_fact *fact = context->evidence->first; fact; fact = fact->next) {
         const char *package = doctor_get(fact, FIELD_package);
         if (!*package || fact->kind == KIND_want)
             continue;
@@ -237,15 +241,15 @@ static void name_packages(doctor_visit *visit) {
         doctor_setf(fact, FIELD_pip, "nvidia-%s%s", package,
                     is_bare ? "" : rn_label_printf("-cu%lld", major).text);
         if (doctor_has(fact, FIELD_absent_altogether))
-            doctor_setf(visit->machine, FIELD_pip, "%s %s", doctor_get(visit->machine, FIELD_pip),
-                        doctor_get(fact, FIELD_pip));
+            doctor_setf(context->machine, FIELD_pip, "%s %s",
+                        doctor_get(context->machine, FIELD_pip), doctor_get(fact, FIELD_pip));
     }
 }
 
-/* One old driver fails a whole toolkit, which is one problem. */
-static void sum_too_new(doctor_visit *visit) {
-    doctor_fact *machine = visit->machine;
-    DOCTOR_EACH (copy, visit->evidence->first, KIND_copy) {
+/* An old driver makes every library of a toolkit fail, which is reported as one problem. */
+static void summarize_too_new(doctor_context *context) {
+    doctor_fact *machine = context->machine;
+    DOCTOR_EACH (copy, context->evidence->first, KIND_copy) {
         if (!doctor_has(copy, FIELD_built_for) || doctor_has(copy, FIELD_minor) ||
             doctor_has(copy, FIELD_really))
             continue;
@@ -258,19 +262,19 @@ static void sum_too_new(doctor_visit *visit) {
     }
 }
 
-void doctor_gather_machine(doctor_visit *visit) {
-    if (strcmp(visit->system, "linux") == 0) {
-        gather_cards(visit);
-        gather_module(visit);
-        gather_nodes(visit); /* after the probe, as cuInit makes them on demand */
-        gather_mig(visit);
-        gather_kind(visit);
-        gather_process(visit);
+void doctor_gather_machine(doctor_context *context) {
+    if (strcmp(context->system, "linux") == 0) {
+        gather_cards(context);
+        gather_module(context);
+        gather_nodes(context); /* after the probe, as cuInit makes them on demand */
+        gather_mig(context);
+        gather_kind(context);
+        gather_process(context);
     }
-    if (visit->can_load_cuda && !*visit->root)
-        doctor_host_cards(visit->evidence);
-    sum_devices(visit);
-    sum_libraries(visit);
-    name_packages(visit);
-    sum_too_new(visit);
+    if (context->can_load_cuda && !*context->root)
+        doctor_host_cards(context->evidence);
+    summarize_devices(context);
+    summarize_libraries(context);
+    name_packages(context);
+    summarize_too_new(context);
 }

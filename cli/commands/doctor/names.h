@@ -29,7 +29,7 @@
     X(match)     /* a rule that matched a fact */                             \
     X(finding)   /* a match, once they are sorted by severity */
 
-/* A field is listed under the first group that has it, and is explained where it is set. */
+/* A field that several kinds of fact have is listed once, in the first group that has it. */
 #define DOCTOR_FIELDS(X)                                                                           \
     /* Files */                                                                                    \
     X(path) X(real_path) X(file) X(folder) X(origin) X(own_name) X(needs) X(neighbours) X(dll)     \

@@ -1,4 +1,4 @@
-/* The probes: all that loads a library, and so runs only in a child process. */
+/* The probes. They load libraries, which may crash or hang, so they run only in a child process. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,8 +6,8 @@
 #include "cli/commands/doctor/gather.h"
 #include "cli/io/system.h"
 
-#define TELL(out, its_kind, ...) \
-    doctor_tell(out, &(doctor_fact){.kind = its_kind, .values = {__VA_ARGS__}})
+#define SEND(out, its_kind, ...) \
+    doctor_send(out, &(doctor_fact){.kind = its_kind, .values = {__VA_ARGS__}})
 #define NUMBER(format, value) rn_label_printf(format, value).text
 
 /* Returns NULL if it does not load, and then the library's error message holds the cause. */
@@ -26,7 +26,7 @@ static const char graph_source[] = "input x: f32[1, 4, 4, 4]\n"
                                    "random = random_normal([4])\n"
                                    "others = tanh(x)\n";
 
-enum { CUBLAS = 1, CUDNN, CURAND, NVRTC }; /* as rn_session_library counts */
+enum { CUBLAS = 1, CUDNN, CURAND, NVRTC }; /* indices for rn_session_library */
 
 static const struct {
     const char *node, *work;
@@ -40,12 +40,12 @@ static const struct {
 typedef struct session_probe {
     FILE *out;
     rn_session *session;
-    const char *library; /* that gets the blame for a crash */
-    char *path;          /* of the copy that is being tried, or NULL */
+    const char *library; /* the library to blame for a crash */
+    char *path;          /* the copy that is being tried, or NULL */
 } session_probe;
 
 static void step(const session_probe *p, const char *doing) {
-    TELL(p->out, KIND_step, [FIELD_library] = p->library, [FIELD_path] = p->path ? p->path : "",
+    SEND(p->out, KIND_step, [FIELD_library] = p->library, [FIELD_path] = p->path ? p->path : "",
          [FIELD_doing] = doing);
 }
 
@@ -56,7 +56,7 @@ static void blame(session_probe *p, const char *library, const char *path, const
     step(p, doing);
 }
 
-/* The loader says what it is about to do, which after a crash is all that there is to go on. */
+/* The loader logs what it is about to do. After a crash, that is the only clue to the cause. */
 static void follow_log(void *context, rn_log_level level, const char *line) {
     session_probe *p = context;
     if (doctor_starts(line, "Trying "))
@@ -64,18 +64,18 @@ static void follow_log(void *context, rn_log_level level, const char *line) {
     if (doctor_starts(line, "Calling "))
         step(p, rn_label_printf("in %s", line + strlen("Calling ")).text);
     if (doctor_starts(line, "Skipping device "))
-        TELL(p->out,
+        SEND(p->out,
              KIND_warning, [FIELD_reason] = line + strlen("Skipping "), [FIELD_skipped] = "yes");
     else if (level == RN_LOG_WARNING && strstr(line, " does not work on /"))
-        TELL(p->out, KIND_warning, [FIELD_reason] = line);
+        SEND(p->out, KIND_warning, [FIELD_reason] = line);
 }
 
-static bool open_session(const doctor_job *job, session_probe *p) {
-    /* What would hide the real machine, or leave something on it. */
+static bool open_session(const doctor_request *request, session_probe *p) {
+    /* These override the options that would hide the real machine, or write files on it. */
     const char *const settings[][2] = {{"cache_dir", "off"},       {"log", "debug"},
                                        {"soft_placement", "true"}, {"placement", "gpu-first"},
-                                       {"sim_gpus", "0"},          {"disable", job->disable}};
-    rn_options *options = job->visit->options;
+                                       {"sim_gpus", "0"},          {"disable", request->disable}};
+    rn_options *options = request->context->options;
     for (size_t i = 0; i < RN_COUNT(settings); i++)
         (void)rn_options_set(options, settings[i][0], settings[i][1]);
     rn_options_set_log_callback(options, follow_log, p);
@@ -84,14 +84,14 @@ static bool open_session(const doctor_job *job, session_probe *p) {
     bool opened = rn_graph_parse(graph_source, &graph) == RN_OK &&
                   rn_session_create(graph, options, &p->session) == RN_OK;
     if (!opened)
-        TELL(p->out, KIND_crash, [FIELD_unstarted] = rn_error_message());
+        SEND(p->out, KIND_crash, [FIELD_unstarted] = rn_error_message());
     rn_graph_free(graph);
     return opened;
 }
 
-static void tell_device(const session_probe *p, const rn_device_info *device, const char *error) {
+static void send_device(const session_probe *p, const rn_device_info *device, const char *error) {
     int capability = device->compute_capability;
-    TELL(p->out, KIND_device, [FIELD_name] = device->name, [FIELD_type] = device->type,
+    SEND(p->out, KIND_device, [FIELD_name] = device->name, [FIELD_type] = device->type,
          [FIELD_description] = device->description, [FIELD_pci_bus_id] = device->pci_bus_id,
          [FIELD_compute_capability] =
              capability ? rn_label_printf("%d.%d", capability / 10, capability % 10).text : "",
@@ -103,7 +103,7 @@ static void tell_device(const session_probe *p, const rn_device_info *device, co
          [FIELD_memory] = rn_bytes_label(device->memory_bytes).text, [FIELD_reason] = error);
 }
 
-/* A tensor takes a context, which a GPU that is listed may yet refuse. */
+/* Allocating a tensor creates a CUDA context, which can fail even on a GPU that is listed. */
 static void try_devices(session_probe *p) {
     const rn_device_info *device;
     for (size_t i = 0; (device = rn_session_device(p->session, 0, i)); i++) {
@@ -111,12 +111,12 @@ static void try_devices(session_probe *p) {
         blame(p, "cuda", rn_session_library(p->session, 0)->path,
               rn_label_printf("while starting %s", device->name).text);
         rn_status status = rn_tensor_create_on(p->session, device->name, RN_F32, 0, NULL, &tensor);
-        tell_device(p, device, status ? rn_error_message() : "");
+        send_device(p, device, status ? rn_error_message() : "");
         rn_tensor_free(tensor);
     }
 }
 
-/* Which of its kernels OpenBLAS chose for this processor. */
+/* Returns the name of the kernels that OpenBLAS chose for this processor. */
 static const char *kernels_of(const rn_library_info *library) {
     if (strcmp(library->name, "openblas") != 0 || strcmp(library->status, "ok") != 0)
         return "";
@@ -133,12 +133,12 @@ static void try_libraries(session_probe *p) {
         const rn_library_info *library = rn_session_library(p->session, i);
         if (!library)
             return;
-        TELL(p->out,
+        SEND(p->out,
              KIND_library, [FIELD_library] = library->name, [FIELD_status] = library->status,
              [FIELD_path] = library->path, [FIELD_version] = library->version,
              [FIELD_reason] = library->reason, [FIELD_kernels] = kernels_of(library));
         for (const rn_library_info *copy = library->next; copy; copy = copy->next)
-            TELL(p->out, KIND_copy, [FIELD_library] = copy->name, [FIELD_status] = copy->status,
+            SEND(p->out, KIND_copy, [FIELD_library] = copy->name, [FIELD_status] = copy->status,
                  [FIELD_path] = copy->path, [FIELD_version] = copy->version,
                  [FIELD_reason] = copy->reason);
     }
@@ -153,19 +153,19 @@ static void place_op(session_probe *p, size_t index, const rn_tensor *x) {
           rn_label_printf("while preparing %s", ops[index].work).text);
     if (rn_session_explain(p->session, &(rn_feed){"x", x}, 1, &(rn_fetch){ops[index].node, NULL}, 1,
                            &report))
-        TELL(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_error] = rn_error_message());
+        SEND(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_error] = rn_error_message());
     const rn_placement_info *op;
     for (size_t i = 0; (op = rn_report_placement(report, i)); i++)
         if (strcmp(op->name, ops[index].node) == 0)
-            TELL(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_device] = op->device,
+            SEND(p->out, KIND_op, [FIELD_work] = ops[index].work, [FIELD_device] = op->device,
                  [FIELD_kernel] = op->kernel, [FIELD_reason] = op->reason);
     rn_report_free(report);
 }
 
-void doctor_probe_session(const doctor_job *job, FILE *out) {
+void doctor_probe_session(const doctor_request *request, FILE *out) {
     session_probe p = {.out = out};
     rn_tensor *x;
-    if (open_session(job, &p) && !rn_tensor_create(RN_F32, 4, (int64_t[]){1, 4, 4, 4}, &x)) {
+    if (open_session(request, &p) && !rn_tensor_create(RN_F32, 4, (int64_t[]){1, 4, 4, 4}, &x)) {
         try_devices(&p);
         try_libraries(&p);
         for (size_t i = 0; i < RN_COUNT(ops); i++)
@@ -174,18 +174,18 @@ void doctor_probe_session(const doctor_job *job, FILE *out) {
     rn_free(p.path);
 }
 
-void doctor_probe_unmasked(const doctor_job *job, FILE *out) {
+void doctor_probe_unmasked(const doctor_request *request, FILE *out) {
     session_probe p = {.out = out};
     cli_set_variable("CUDA_VISIBLE_DEVICES", NULL);
-    if (open_session(job, &p))
+    if (open_session(request, &p))
         for (size_t i = 0; rn_session_device(p.session, 1, i); i++)
-            tell_device(&p, rn_session_device(p.session, 1, i), "");
+            send_device(&p, rn_session_device(p.session, 1, i), "");
     rn_free(p.path);
 }
 
 /* ---- Any file ---- */
 
-/* Gives the call's status. */
+/* Returns the status of the library's version function. */
 static int ask_version(doctor_versioning versioning, rn_function *function, rn_label *out) {
     int n[3] = {0}, status = 0;
     if (versioning == DOCTOR_BY_PROPERTY)
@@ -210,34 +210,35 @@ static int ask_version(doctor_versioning versioning, rn_function *function, rn_l
     return 0;
 }
 
-void doctor_probe_file(const doctor_job *job, FILE *out) {
-    doctor_evidence *evidence = job->visit->evidence;
-    const char *neighbours = doctor_get(job->file, FIELD_neighbours);
-    /* In reverse, as a library names what it uses before what that uses in turn. */
+void doctor_probe_file(const doctor_request *request, FILE *out) {
+    doctor_evidence *evidence = request->context->evidence;
+    const char *neighbours = doctor_get(request->file, FIELD_neighbours);
+    /* The list is loaded in reverse, because a library names a dependency before that one's
+     * dependencies. */
     for (const char *at = neighbours + strlen(neighbours); at > neighbours; at--)
         if (at[-1] == '\n') {
             const char *rest = at;
             (void)try_loading(doctor_next_item(evidence, &rest, "\n"));
         }
-    rn_shared *library = try_loading(doctor_get(job->file, FIELD_path));
-    const doctor_family *family = doctor_family_of(evidence, doctor_get(job->file, FIELD_file));
+    rn_shared *library = try_loading(doctor_get(request->file, FIELD_path));
+    const doctor_family *family = doctor_family_of(evidence, doctor_get(request->file, FIELD_file));
     rn_function *function = library && family && family->versioning
                                 ? rn_shared_function(library, family->function)
                                 : NULL;
     rn_label version = {""};
     int code = function ? ask_version(family->versioning, function, &version) : 0;
-    TELL(out, KIND_load, [FIELD_reason] = library ? "" : rn_error_message(),
+    SEND(out, KIND_load, [FIELD_reason] = library ? "" : rn_error_message(),
          [FIELD_version] = version.text, [FIELD_code] = code ? NUMBER("%d", code) : "");
 }
 
-void doctor_probe_start(const doctor_job *job, FILE *out) {
-    rn_shared *driver = try_loading(doctor_get(job->file, FIELD_path));
+void doctor_probe_start(const doctor_request *request, FILE *out) {
+    rn_shared *driver = try_loading(doctor_get(request->file, FIELD_path));
     rn_function *init = driver ? rn_shared_function(driver, "cuInit") : NULL;
     if (!init)
         return;
-    TELL(out, KIND_step, [FIELD_doing] = "in cuInit");
+    SEND(out, KIND_step, [FIELD_doing] = "in cuInit");
     int code = ((int (*)(unsigned))init)(0);
     if (code)
-        TELL(out, KIND_start, [FIELD_code] = NUMBER("%d", code),
+        SEND(out, KIND_start, [FIELD_code] = NUMBER("%d", code),
              [FIELD_reason] = NUMBER("cuInit failed with error %d", code));
 }

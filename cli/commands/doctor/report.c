@@ -1,4 +1,5 @@
-/* The report for people: the verdict, the findings worst first, and then all that was seen. */
+/* The doctor's report as text: the verdict, the findings worst first, and then all of the
+ * evidence. */
 #include "cli/commands/doctor/report.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 
 enum { INDENT = 11, WIDEST = 110 };
 
-/* A file's name may hold anything, such as a terminal's escape codes. */
+/* Expands a text and masks its control characters, because a file name may hold escape codes. */
 static const char *shown(const doctor_fact *fact, const char *text) {
     char *chars = doctor_format(fact->evidence, "%s", doctor_expand(fact, text));
     for (char *at = chars; *at; at++)
@@ -60,7 +61,7 @@ static void print_findings(const doctor_evidence *evidence, part wanted, const c
     }
 }
 
-/* ---- What was seen ---- */
+/* ---- The evidence ---- */
 
 /* `cells` are texts as in the rules, with '|' between them. */
 static void add_row(cli_grid *grid, const doctor_fact *fact, const char *cells) {

@@ -1,8 +1,9 @@
 /* The rules: tables of evidence, cause and fix, and how they are applied.
  *
- * A name is a field of the fact in hand, or with "kind." before it, of the first fact of that kind.
+ * A name is a field of the current fact. With "kind." before it, it is a field of the first fact of
+ * that kind. Both must be listed in names.h.
  *
- * Evidence is conditions with ", " between them, all of which must hold:
+ * A rule's evidence is a list of conditions, separated by ", ", all of which must hold:
  *   name        is not empty          name~text   contains that
  *   name=a|b    is one of those       !condition  the opposite
  *
@@ -28,7 +29,7 @@ typedef enum doctor_severity {
     DOCTOR_ERROR,
     DOCTOR_WARNING,
     DOCTOR_NOTE, /* not a problem */
-    DOCTOR_QUIET /* another rule has said it */
+    DOCTOR_QUIET /* another rule reports it */
 } doctor_severity;
 
 typedef struct doctor_rule {
@@ -40,22 +41,23 @@ typedef struct doctor_rule {
 #define DOCTOR_KIND_BIT(kind) (1U << (kind))
 
 /* For each fact of these kinds, the first rule that fits gives a finding. */
-typedef struct doctor_chapter {
+typedef struct doctor_rule_set {
     unsigned kinds;           /* a set of DOCTOR_KIND_BIT */
-    const char *evidence;     /* that all its rules share */
+    const char *evidence;     /* conditions that apply to all of its rules */
     const doctor_rule *rules; /* ends with a zeroed row */
-} doctor_chapter;
+} doctor_rule_set;
 
-/* In the order of the report. Once a chapter has explained a fact, later ones pass it over, unless
- * it is the machine. It ends with a zeroed row. */
-extern const doctor_chapter doctor_chapters[];
-/* About the machine; the last always fits. */
+/* The rule sets, in the order of the report and ending with a zeroed row. Once a set has explained
+ * a fact, later sets skip that fact, unless it is the machine. */
+extern const doctor_rule_set doctor_rule_sets[];
+/* These rules are about the machine, and the last always matches. */
 extern const doctor_rule doctor_verdicts[];
 
-/* Adds a fact of the kind "finding" for each, worst first, with `id`, `severity` (error, warning or
- * note), `cause`, `fix`, and the `want` that it answers. Sets the machine's `verdict`. */
+/* Adds a fact of the kind `finding` for each problem or note, worst first. It has `id`, `severity`
+ * (error, warning or note), `cause`, `fix`, and the `want` that it answers. This also sets the
+ * machine's `verdict`. */
 void doctor_diagnose(doctor_evidence *evidence);
-/* Fills in a text as above. */
+/* Expands a text in the notation above. */
 const char *doctor_expand(const doctor_fact *fact, const char *text);
 /* Evaluates conditions in the notation above. */
 bool doctor_all_hold(const doctor_fact *fact, const char *conditions);

@@ -5,7 +5,8 @@
 #include "base/platform/file.h"
 #include "cli/commands/doctor/gather.h"
 
-/* Not every library is numbered as the toolkit is. */
+/* Returns the CUDA releases that ship a major version of a library. Not all are numbered as CUDA
+ * is. */
 static const char *release_with(doctor_evidence *evidence, const char *library, long major) {
     static const struct {
         const char *library;
@@ -28,7 +29,7 @@ static const char *release_with(doctor_evidence *evidence, const char *library, 
     return as_toolkit ? doctor_format(evidence, "%ld", major) : "";
 }
 
-/* The system's loader passes over a file for another processor, and stops at any other. */
+/* The system's loader skips a file that is built for another processor, and stops at any other. */
 static doctor_fact *choose_copy(doctor_fact *copies) {
     for (doctor_fact *copy = copies; copy; copy = copy->next) {
         const char *flaw = doctor_get(copy, FIELD_flaw);
@@ -38,15 +39,15 @@ static doctor_fact *choose_copy(doctor_fact *copies) {
     return copies;
 }
 
-static void take_copies(doctor_visit *visit, doctor_fact *want, doctor_fact *copies) {
+static void take_copies(doctor_context *context, doctor_fact *want, doctor_fact *copies) {
     doctor_fact *chosen = choose_copy(copies);
-    doctor_examine(visit, chosen);
+    doctor_examine(context, chosen);
     doctor_merge(want, chosen);
     for (const doctor_fact *copy = chosen->next; copy; copy = copy->next)
         doctor_append(want, FIELD_hidden, doctor_get(copy, FIELD_path));
 }
 
-/* A file that is the wanted one under another name comes first, then any sound one. */
+/* Ranks a substitute. The wanted file under another name is best, and then any undamaged file. */
 static int nearness(const doctor_fact *want, const doctor_fact *file) {
     bool is_it =
         rn_equal_ignoring_case(doctor_get(file, FIELD_own_name), doctor_get(want, FIELD_file));
@@ -54,18 +55,18 @@ static int nearness(const doctor_fact *want, const doctor_fact *file) {
            doctor_is(file, FIELD_file, doctor_get(file, FIELD_own_name));
 }
 
-static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *stem) {
+static void take_relatives(doctor_context *context, doctor_fact *want, const char *stem) {
     doctor_set(want, FIELD_stem, stem);
-    doctor_fact *files = doctor_search_family(visit, stem, doctor_has(want, FIELD_dll));
+    doctor_fact *files = doctor_search_family(context, stem, doctor_has(want, FIELD_dll));
     if (!files) {
-        files = doctor_search_family(visit, stem, !doctor_has(want, FIELD_dll));
+        files = doctor_search_family(context, stem, !doctor_has(want, FIELD_dll));
         doctor_flag(want, FIELD_other_system, files != NULL);
     }
     doctor_fact *nearest = files;
     for (doctor_fact *file = files; file && doctor_has(want, FIELD_dll); file = file->next)
         if (rn_equal_ignoring_case(doctor_get(file, FIELD_file), doctor_get(want, FIELD_file))) {
             file->next = NULL;
-            take_copies(visit, want, file); /* Windows ignores the case of a name */
+            take_copies(context, want, file); /* Windows ignores the case of a name */
             return;
         }
     for (doctor_fact *file = files; file; file = file->next)
@@ -73,7 +74,7 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
             nearest = file;
     if (!nearest)
         return;
-    doctor_examine(visit, nearest);
+    doctor_examine(context, nearest);
     doctor_set_other(want, nearest);
     const char *name = doctor_get(want, FIELD_file),
                *own_name = doctor_get(nearest, FIELD_own_name);
@@ -86,8 +87,8 @@ static void take_relatives(doctor_visit *visit, doctor_fact *want, const char *s
             doctor_append(want, FIELD_more, doctor_get(file, FIELD_path));
 }
 
-void doctor_gather_want(doctor_visit *visit, const char *file) {
-    doctor_evidence *evidence = visit->evidence;
+void doctor_gather_want(doctor_context *context, const char *file) {
+    doctor_evidence *evidence = context->evidence;
     const char *name = file + strlen(file);
     while (name > file && !strchr("/\\", name[-1]))
         name--;
@@ -107,14 +108,14 @@ void doctor_gather_want(doctor_visit *visit, const char *file) {
     }
 
     doctor_fact *copies = strpbrk(file, RN_PATH_SEPARATORS)
-                              ? doctor_search(visit, doctor_resolve(visit, file))
+                              ? doctor_search(context, doctor_resolve(context, file))
                               : NULL;
     if (copies)
         doctor_flag(want, FIELD_on_path, true); /* a path needs no search */
     else
-        copies = doctor_search(visit, name);
+        copies = doctor_search(context, name);
     if (copies)
-        take_copies(visit, want, copies);
+        take_copies(context, want, copies);
     else
-        take_relatives(visit, want, family ? family->stem : doctor_stem(evidence, name));
+        take_relatives(context, want, family ? family->stem : doctor_stem(evidence, name));
 }

@@ -1,4 +1,4 @@
-/* A model with its feeds and fetches, as the flags --feed and --fetch give them. */
+/* A job is a model with its feeds and fetches, as the flags --feed and --fetch give them. */
 #include "cli/commands/job/job.h"
 
 #include <string.h>
@@ -50,7 +50,8 @@ static bool is_literal(const char *text) {
     return text[strspn(text, " \t\n")] == '[' && !cli_path_exists(text);
 }
 
-/* A miss searches the whole graph for a near name, so what is plainly a VALUE is not tried. */
+/* A failed lookup searches the whole graph for a suggestion, which is slow. So a part that is
+ * plainly a VALUE is never tried as a name. */
 size_t cli_job_name_length(const cli_job *job, const char *text) {
     const char *equals = strrchr(text, '=');
     bool has_value = equals && (is_literal(equals + 1) || cli_path_exists(equals + 1));
@@ -115,7 +116,7 @@ cli_status cli_job_open(cli_job *job, const cli_call *call) {
     return find_fetches(job, call);
 }
 
-/* Cuts FILE:NAME at the colon that leaves a file which exists, and gives NAME or NULL. */
+/* Splits FILE:NAME at the colon that leaves an existing file, and returns NAME or NULL. */
 static const char *cut_member(char *path) {
     if (cli_path_exists(path))
         return NULL;
@@ -141,11 +142,11 @@ char *cli_job_file_of(const char *assignment) {
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
                         const rn_value *target, rn_tensor **out) {
     const char *text = assignment + cli_job_name_length(job, assignment) + 1;
-    rn_label place = rn_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
+    rn_label context = rn_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
     if (is_literal(text))
-        return cli_check_in(place.text, rn_tensor_parse(text, rn_value_dtype(target), out));
+        return cli_check_in(context.text, rn_tensor_parse(text, rn_value_dtype(target), out));
     if (strchr(text, ',') && !text[strspn(text, "0123456789+-.e, ")] && !cli_path_exists(text))
-        return cli_fail("%s: a list needs brackets: [%s]", place.text, text);
+        return cli_fail("%s: a list needs brackets: [%s]", context.text, text);
     char *path = cli_copy(text, strlen(text));
     cli_source source = {
         path, cut_member(path), target, job->hints, job->picture_hints, call->quiet, {0}};

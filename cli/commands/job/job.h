@@ -1,4 +1,4 @@
-/* A model with its feeds and fetches, as the flags --feed and --fetch give them. */
+/* A job is a model with its feeds and fetches, as the flags --feed and --fetch give them. */
 #ifndef CLI_COMMANDS_JOB_JOB_H
 #define CLI_COMMANDS_JOB_JOB_H
 
@@ -18,7 +18,7 @@
 /* A bool input of this name tells dropout and batch norm whether a run is part of training. */
 #define CLI_MODE_INPUT "training"
 
-/* It owns all names and tensors. */
+/* A job owns all of its names and tensors. */
 typedef struct cli_job {
     rn_graph *graph;
     rn_session *session;
@@ -27,7 +27,7 @@ typedef struct cli_job {
     size_t feed_count;
     rn_fetch *fetches;
     const rn_value **fetched; /* for each fetch */
-    const char **files;       /* likewise: what followed "=", or NULL */
+    const char **files;       /* for each fetch, what followed "=", or NULL */
     size_t fetch_count;
     cli_table_hints hints;
     cli_picture_hints picture_hints;
@@ -42,8 +42,8 @@ void cli_job_release(cli_job *job);
 
 /* Refuses any value of the flag that is not NAME=VALUE. */
 cli_status cli_check_assignments(const cli_call *call, const char *flag);
-/* The length of the NAME in NAME=VALUE, either of which may hold a '=': the longest that
- * the model has, or else up to the first. */
+/* Returns the length of the NAME in NAME=VALUE. Either part may hold a '=', so NAME is the longest
+ * prefix that the model has, or else the text up to the first '='. */
 size_t cli_job_name_length(const cli_job *job, const char *text);
 /* Looks up the NAME in the value of that flag. */
 cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
@@ -51,17 +51,17 @@ cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
 /* Reads the VALUE of NAME=VALUE as --feed does. On failure `out` may hold a tensor to free. */
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
                         const rn_value *target, rn_tensor **out);
-/* The file that NAME=VALUE reads, for the caller to free; NULL for a literal. */
+/* Returns the file that NAME=VALUE reads, which the caller frees, or NULL for a literal. */
 char *cli_job_file_of(const char *assignment);
 
-/* The model's CLI_MODE_INPUT, or NULL. */
+/* Returns the model's CLI_MODE_INPUT, or NULL. */
 const rn_value *cli_job_mode(const cli_job *job);
-/* Feeds it, if the model has one and the user has not. */
+/* Feeds that input, if the model has it and the user has not fed it. */
 cli_status cli_job_feed_mode(cli_job *job, bool is_training);
 
-/* The tensor that feeds `value`, or NULL. */
+/* Returns the tensor that feeds `value`, or NULL. */
 const rn_tensor *cli_job_feed_of(const cli_job *job, const rn_value *value);
-/* Takes over `tensor`, for an input that has no feed yet. */
+/* Adds a feed for an input that has none yet, and takes ownership of `tensor`. */
 void cli_job_add_feed(cli_job *job, const rn_value *input, const rn_tensor *tensor);
 
 #endif

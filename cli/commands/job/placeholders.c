@@ -1,4 +1,4 @@
-/* Made-up feeds, for commands that need a model's shapes but no data. */
+/* Synthetic feeds, for commands that need a model's shapes but no data. */
 #include "cli/commands/job/placeholders.h"
 
 #include <string.h>
@@ -38,7 +38,8 @@ static cli_status check_dim_flag(const rn_graph *graph, const char *text) {
                     cli_guess_hint(&guess, "; 'runnel show' lists them").text);
 }
 
-/* What --dim says, or else what a feed has shown; `size` is left alone if neither knows. */
+/* Takes a named size from --dim, or else from a feed's shape. If neither has it, `size` is
+ * unchanged. */
 static void look_up_dim(const cli_job *job, const cli_call *call, const char *name, int64_t *size) {
     for (size_t i = 0; i < job->feed_count; i++) {
         int axis = axis_named(job->fed[i], name);
@@ -64,7 +65,7 @@ static cli_scalar made_up(rn_dtype dtype, size_t index) {
 }
 
 static cli_status fill(rn_tensor *tensor) {
-    enum { PERIOD = 1 << 20 }; /* after which the elements repeat, as copying is quicker */
+    enum { PERIOD = 1 << 20 }; /* the elements repeat after this many, as copying is faster */
     cli_scalar chunk[1024];
     size_t total = RN_MIN(rn_tensor_count(tensor), PERIOD);
     for (size_t first = 0; first < total; first += RN_COUNT(chunk)) {
@@ -89,7 +90,7 @@ static cli_status add_made_up(cli_job *job, const rn_value *value, int rank, con
     return fill(tensor);
 }
 
-/* Takes "1,224,224,3", "1x224x224x3", and "[]" for a scalar. */
+/* Accepts "1,224,224,3", "1x224x224x3", and "[]" for a scalar. */
 static cli_status add_shaped(cli_job *job, const char *text) {
     static const char *const marks = "[], x";
     const rn_value *value;

@@ -1,4 +1,4 @@
-/* Made-up feeds, for commands that need a model's shapes but no data. */
+/* Synthetic feeds, for commands that need a model's shapes but no data. */
 #ifndef CLI_COMMANDS_JOB_PLACEHOLDERS_H
 #define CLI_COMMANDS_JOB_PLACEHOLDERS_H
 

@@ -10,7 +10,7 @@
 #include "cli/ui/console.h"
 #include "cli/ui/print.h"
 
-static bool share_file(const cli_job *job, size_t a, size_t b) {
+static bool have_same_file(const cli_job *job, size_t a, size_t b) {
     return cli_paths_are_one_file(job->files[a], job->files[b]);
 }
 
@@ -22,7 +22,7 @@ static cli_status save_npy(cli_job *job, size_t fetch) {
     return cli_check(rn_tensor_save_npy(job->files[fetch], *tensor));
 }
 
-/* A line for each index of the first axis. */
+/* Writes one line for each index of the first axis. */
 static cli_status format_csv(const rn_tensor *tensor, rn_text *text) {
     size_t count = rn_tensor_count(tensor);
     size_t width = count ? count / (size_t)cli_tensor_rows(tensor) : 0;
@@ -51,16 +51,16 @@ static cli_status save_csv(cli_job *job, size_t fetch) {
     return status;
 }
 
-/* The first fetch that goes to a file writes all that do. */
+/* Several fetches may name one file. The first of them writes them all. */
 static cli_status save_safetensors(cli_job *job, size_t fetch) {
     for (size_t i = 0; i < fetch; i++)
-        if (share_file(job, i, fetch))
+        if (have_same_file(job, i, fetch))
             return CLI_DONE;
     const char **names = cli_alloc(job->fetch_count, sizeof *names);
     const rn_tensor **tensors = cli_alloc(job->fetch_count, sizeof *tensors);
     size_t count = 0;
     for (size_t i = fetch; i < job->fetch_count; i++) {
-        if (!share_file(job, i, fetch))
+        if (!have_same_file(job, i, fetch))
             continue;
         names[count] = job->fetches[i].name;
         tensors[count++] = job->fetches[i].tensor;
@@ -100,7 +100,7 @@ static cli_status check_destination(const cli_job *job, const cli_call *call, si
     if (cli_is_stdout(path))
         return CLI_DONE;
     for (size_t i = 0; i < fetch; i++) {
-        if (!share_file(job, i, fetch))
+        if (!have_same_file(job, i, fetch))
             continue;
         if (strcmp(job->fetches[i].name, name) == 0)
             return cli_misuse("'%s' is fetched to %s twice", name, path);
@@ -109,7 +109,7 @@ static cli_status check_destination(const cli_job *job, const cli_call *call, si
                               "holds several tensors",
                               job->fetches[i].name, name, path);
     }
-    CLI_TRY(cli_output_spare_model(call, "fetch", path));
+    CLI_TRY(cli_output_protect_model(call, "fetch", path));
     return cli_output_check(path);
 }
 

@@ -4,7 +4,8 @@
 
 #include "cli/commands/job/job.h"
 
-/* Refuses, before any work is done, a file of an unknown kind or one that cannot be written. */
+/* Rejects a file that has an unknown extension or cannot be written. Call it before any work is
+ * done. */
 cli_status cli_results_check(const cli_job *job, const cli_call *call);
 cli_status cli_results_deliver(cli_job *job, bool quiet);
 

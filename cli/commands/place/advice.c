@@ -1,4 +1,4 @@
-/* The costly patterns in a planned run. */
+/* Finds the costly patterns in a planned run, such as needless copies between devices. */
 #include <string.h>
 
 #include "cli/commands/place/scene.h"
@@ -33,7 +33,7 @@ static void weigh_totals(cli_scene *scene) {
                rn_seconds_label(scene->launch_seconds).text, work.text);
 }
 
-/* Where a stretch of work on the CPU began, if it reads what a GPU made. */
+/* A detour is a chain of ops on the CPU that starts from a GPU's result. This records its start. */
 typedef struct detour {
     const rn_copy_info *download;
     const rn_placement_info *first;

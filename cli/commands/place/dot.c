@@ -1,4 +1,5 @@
-/* A planned run as a Graphviz graph. Nodes go by their ids, so names are only ever labels. */
+/* A planned run as a Graphviz graph. Nodes are identified by number, so a user's name is only a
+ * label. */
 #include "cli/commands/place/scene.h"
 #include "cli/io/escape.h"
 

@@ -1,5 +1,5 @@
-/* The graph as SVG. Data flows down, and each device has a band of its own, with one for the copies
- * between the CPU's and the GPUs'. */
+/* Draws the graph as SVG, with a greedy layered layout. Data flows down. Each device has a vertical
+ * band, and the band for copies lies between the CPU's and the GPUs'. */
 #include <string.h>
 
 #include "base/unicode.h"
@@ -18,9 +18,9 @@ typedef struct drawing {
     const cli_scene *scene;
     cell *cells; /* for each box */
     size_t band_count, row_count;
-    size_t *columns; /* of each band */
+    size_t *columns; /* how many columns each band uses */
     bool *taken;     /* by row, band and column */
-    size_t *full;    /* by row and band: how many rows from there down are known to have no room */
+    size_t *full;    /* by row and band, how many rows from there down are known to be full */
 } drawing;
 
 static size_t band_of(const drawing *d, const cli_box *box) {
@@ -34,24 +34,25 @@ static bool *is_taken(const drawing *d, cell c) {
     return &d->taken[(c.row * d->band_count + c.band) * MOST_COLUMNS + c.column];
 }
 
-static void settle(drawing *d, size_t id, size_t row);
+static void assign_cell(drawing *d, size_t id, size_t row);
 
-/* An input that has no place yet is a copy or a source, and goes just above `row` if it can. Gives
- * the row below them. */
-static size_t settle_inputs(drawing *d, const cli_box *box, bool only_copies, size_t row) {
+/* An input that has no cell yet is a copy or a source. It goes just above `row` if there is room.
+ * Returns the first row below all of the inputs. */
+static size_t assign_input_cells(drawing *d, const cli_box *box, bool only_copies, size_t row) {
     size_t below = row;
     for (const size_t *id = box->inputs; id < box->inputs + box->input_count; id++) {
         if (only_copies && !d->scene->boxes.items[*id].copy)
             continue;
         if (!d->cells[*id].is_set)
-            settle(d, *id, row ? row - 1 : 0);
+            assign_cell(d, *id, row ? row - 1 : 0);
         below = RN_MAX(below, d->cells[*id].row + 1);
     }
     return below;
 }
 
-/* Puts a box below its inputs and no higher than `row`, under one of them if it can. */
-static void settle(drawing *d, size_t id, size_t row) {
+/* Assigns a box a cell below its inputs and no higher than `row`, in the column of one if
+ * possible. */
+static void assign_cell(drawing *d, size_t id, size_t row) {
     const cli_box *box = &d->scene->boxes.items[id];
     cell c = {true, band_of(d, box), row, 0};
     d->cells[id] = c;
@@ -62,8 +63,8 @@ static void settle(drawing *d, size_t id, size_t row) {
         if (input->is_set)
             c.row = RN_MAX(c.row, input->row + 1);
     }
-    c.row = settle_inputs(d, box, true, c.row);
-    c.row = settle_inputs(d, box, false, c.row);
+    c.row = assign_input_cells(d, box, true, c.row);
+    c.row = assign_input_cells(d, box, false, c.row);
     size_t first_row = c.row, *full = &d->full[first_row * d->band_count + c.band];
     for (size_t tried = *full * MOST_COLUMNS; *is_taken(d, c); tried++) {
         c.row = first_row + tried / MOST_COLUMNS;
@@ -76,14 +77,14 @@ static void settle(drawing *d, size_t id, size_t row) {
     d->row_count = RN_MAX(d->row_count, c.row + 1);
 }
 
-static void settle_all(drawing *d) {
+static void assign_all_cells(drawing *d) {
     const cli_boxes *boxes = &d->scene->boxes;
     for (size_t id = 0; id < boxes->count; id++)
         if (boxes->items[id].op && boxes->items[id].input_count && !d->cells[id].is_set)
-            settle(d, id, 0);
+            assign_cell(d, id, 0);
     for (size_t id = 0; id < boxes->count; id++)
         if (!d->cells[id].is_set)
-            settle(d, id, 0);
+            assign_cell(d, id, 0);
 }
 
 static int band_left(const drawing *d, size_t band) {
@@ -113,7 +114,7 @@ static void draw_band(const drawing *d, size_t band, rn_text *out) {
     cli_escape_into(out, CLI_HTML, "%s</text>\n", index ? device->description : "");
 }
 
-/* A long edge within a column would pass behind the boxes between, so it goes round them. */
+/* A long edge would pass behind the boxes in between, so it runs in the gutter beside them. */
 static void draw_edge(const drawing *d, size_t from, size_t to, rn_text *out) {
     cell a = d->cells[from], b = d->cells[to];
     int x1 = left_of(d, a) + BOX_WIDTH / 2, y1 = top_of(a.row) + BOX_HEIGHT;
@@ -132,7 +133,7 @@ static void draw_edge(const drawing *d, size_t from, size_t to, rn_text *out) {
     }
 }
 
-/* The end of a long name says the most. */
+/* A long name is cut at its start, because its end is the most specific part. */
 static void write_name(const char *name, rn_text *out) {
     const char *start = name + strlen(name);
     for (size_t length = 0; start > name && length < LONGEST_NAME;)
@@ -169,7 +170,7 @@ void cli_scene_draw(const cli_scene *scene, rn_text *out) {
     d.columns = cli_alloc(d.band_count, sizeof *d.columns);
     d.taken = cli_alloc((boxes->count + 1) * d.band_count, MOST_COLUMNS * sizeof *d.taken);
     d.full = cli_alloc((boxes->count + 1) * d.band_count, sizeof *d.full);
-    settle_all(&d);
+    assign_all_cells(&d);
     int width = band_left(&d, d.band_count);
     cli_text_printf(out,
                     "<svg viewBox='0 0 %d %d' width='%d' style='min-width:%dpx'>"

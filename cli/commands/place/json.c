@@ -5,7 +5,7 @@
 #include "cli/commands/place/scene.h"
 #include "cli/io/json.h"
 
-/* A simulated kernel's name says that it is; for a node that has none, this does. */
+/* A simulated kernel says so in its name. This adds that for a node that has no kernel. */
 static const char *kernel_caveat(const cli_scene *scene, const rn_placement_info *op) {
     size_t device = cli_device_index(scene->session, op->device);
     bool is_simulated = rn_session_device(scene->session, 0, device)->simulated;

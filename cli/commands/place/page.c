@@ -1,5 +1,5 @@
-/* A planned run as one web page that needs nothing else. The user's names appear only as escaped
- * text: the script knows boxes by their ids, and only shows and hides what is already there. */
+/* A planned run as one self-contained web page. The user's names appear only as escaped text. The
+ * script refers to boxes by number, and only shows and hides what is already in the page. */
 #include "cli/commands/place/scene.h"
 #include "cli/io/escape.h"
 

@@ -1,4 +1,4 @@
-/* Adding up a planned run, and the words and colours that all of its forms share. */
+/* The totals of a planned run, and the words and colours that all of its output formats use. */
 #include "cli/commands/place/scene.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* A planned run as `runnel place` shows it, and the forms in which it does. */
+/* A scene is a planned run with its totals, which `runnel place` writes in several formats. */
 #ifndef CLI_COMMANDS_PLACE_SCENE_H
 #define CLI_COMMANDS_PLACE_SCENE_H
 
@@ -22,7 +22,7 @@ typedef struct cli_scene {
     cli_tally *devices; /* the ops on each */
     cli_tally copies, gpu_kernels;
     uint64_t copied_bytes;
-    double launch_seconds; /* of the GPUs' kernels */
+    double launch_seconds; /* the time that the host spends launching the GPUs' kernels */
     double last_launch;    /* when the host has queued them all */
 
     rn_text advice[CLI_MOST_ADVICE];
@@ -32,15 +32,15 @@ typedef struct cli_scene {
 /* scene.c */
 cli_scene cli_scene_of(const char *title, const rn_session *session, const rn_report *report);
 void cli_scene_release(cli_scene *scene);
-/* "The GPUs are simulated, and all times are modelled" */
+/* Returns a caveat such as "GPUs are simulated and times are modelled". */
 const char *cli_scene_caveat(const cli_scene *scene);
-/* Row `index` of the totals. False past the last. */
+/* Gets row `index` of the totals. Returns false past the last. */
 bool cli_scene_total(const cli_scene *scene, size_t index, rn_label *what, rn_label *amount);
-/* The fill of a device's ops. */
+/* Returns the fill colour of a device's ops. */
 const char *cli_device_colour(size_t device);
 #define CLI_COPY_COLOUR "#ffd9a8"
 #define CLI_COPY_EDGE_COLOUR "#c2570c"
-/* "GPU:0" for "/device:GPU:0". */
+/* Shortens "/device:GPU:0" to "GPU:0". */
 const char *cli_short_device(const char *name);
 
 /* advice.c: points out costly patterns. */

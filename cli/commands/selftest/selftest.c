@@ -40,7 +40,7 @@ typedef struct tensors {
     rn_fetch got[MOST_TENSORS], wanted[MOST_TENSORS];
 } tensors;
 
-/* The second run reuses the plan, and moves variables and random streams on. */
+/* The second run reuses the plan, and sees updated variables and advanced random streams. */
 static cli_status run_twice(const selftest_suite *s, size_t number, tensors *all,
                             rn_label *problem) {
     const selftest_trial *t = &s->trials[number];
@@ -85,7 +85,7 @@ static cli_status run_trial(const selftest_suite *s, size_t number, rn_text *pro
     return status;
 }
 
-/* Runs the trials from *next on that are of this op, and prints its line. */
+/* Runs this op's trials, which start at *next, and prints the op's line. */
 static cli_status run_op(const selftest_suite *s, size_t op, size_t *next, size_t *failures) {
     rn_text problems = {0};
     cli_status status = CLI_DONE;
@@ -114,7 +114,7 @@ static cli_status check_spelling(const char *device) {
     return status;
 }
 
-/* Says once that the device is missing, and not again for every op. */
+/* Runs a trivial op first, so that a missing device is reported once and not for every op. */
 static cli_status probe(const selftest_suite *s) {
     float number = 0;
     rn_tensor *tensor;

@@ -16,7 +16,7 @@ static bool is_word_char(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
-/* Fills in T and F, and gives each one-letter name the trial's number. */
+/* Substitutes T and F, and adds the trial's number to each one-letter name to make it unique. */
 static void append_line(rn_text *text, const selftest_suite *s, size_t number, const char *line,
                         size_t length) {
     for (size_t i = 0; i < length; i++) {

@@ -1,4 +1,4 @@
-/* Chooses what `runnel selftest` tries. */
+/* Chooses the cases and dtypes that `runnel selftest` runs. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "cli/commands/selftest/cases.h"
 #include "cli/io/tensors.h"
 
-/* In [0, 1), from Knuth's MMIX generator. */
+/* Returns a number in [0, 1), from Knuth's MMIX linear congruential generator. */
 static double next_fraction(uint64_t *state) {
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (double)(*state >> 11) * 0x1p-53;
@@ -55,8 +55,8 @@ cli_status selftest_make_input(const rn_value *input, uint64_t seed, rn_tensor *
     return status;
 }
 
-/* Rounding error follows the size of the terms of a sum more than that of the sum, so the bound
- * has a share of the largest result in it. */
+/* The rounding error of a sum depends on the size of its terms more than on the sum. So the bound
+ * includes a fraction of the largest result. */
 static rn_label compare_reals(const cli_scalar *got, const cli_scalar *wanted, size_t count,
                               double tolerance) {
     double largest = 0;

@@ -1,4 +1,4 @@
-/* A loss curve that takes the same room however long training goes on. */
+/* A loss curve that takes the same memory however long training goes on. */
 #ifndef CLI_COMMANDS_TRAIN_CURVE_H
 #define CLI_COMMANDS_TRAIN_CURVE_H
 
@@ -10,7 +10,7 @@ typedef struct cli_point {
     double step, loss;
 } cli_point;
 
-/* Empty when zeroed. Points are means of equally many samples, but for the last. */
+/* A zeroed curve is empty. Every point but the last is the mean of the same number of samples. */
 typedef struct cli_curve {
     int64_t samples;
     cli_point points[CLI_CURVE_POINTS];

@@ -10,30 +10,31 @@ cli_status cli_data_open(cli_data *data, cli_job *job, int64_t batch_size) {
     size_t count = job->feed_count;
     *data = (cli_data){.whole = job->feeds,
                        .feed_count = count,
-                       .walked = cli_alloc(count, sizeof *data->walked),
+                       .is_batched = cli_alloc(count, sizeof *data->is_batched),
                        .feeds = cli_alloc(count, sizeof *data->feeds),
                        .rows = 1};
     if (batch_size)
-        CLI_TRY(cli_find_walked_feeds(job, batch_size, data->walked, &data->rows));
+        CLI_TRY(cli_find_batched_feeds(job, batch_size, data->is_batched, &data->rows));
     for (size_t i = 0; i < count; i++) {
-        if (data->walked[i] && !data->rows)
+        if (data->is_batched[i] && !data->rows)
             return cli_fail("feed '%s' has no rows", job->feeds[i].name);
         data->feeds[i] =
-            (rn_feed){job->feeds[i].name, data->walked[i] ? NULL : job->feeds[i].tensor};
+            (rn_feed){job->feeds[i].name, data->is_batched[i] ? NULL : job->feeds[i].tensor};
     }
     return CLI_DONE;
 }
 
 void cli_data_release(cli_data *data) {
     for (size_t i = 0; i < data->feed_count; i++)
-        if (data->walked[i])
+        if (data->is_batched[i])
             rn_tensor_free((rn_tensor *)data->feeds[i].tensor);
-    rn_free(data->walked);
+    rn_free(data->is_batched);
     rn_free(data->feeds);
     rn_free(data->order);
 }
 
-/* SplitMix64. A checkpoint's place in the data rests on this never changing. */
+/* This is SplitMix64. It must never change, because a checkpoint records a position in this
+ * order. */
 static uint64_t next_random(uint64_t *state) {
     uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
@@ -41,6 +42,7 @@ static uint64_t next_random(uint64_t *state) {
     return bits ^ bits >> 31;
 }
 
+/* This is the inside-out form of the Fisher-Yates shuffle. */
 void cli_data_shuffle(cli_data *data, uint64_t seed, int64_t epoch) {
     if (!data->order)
         data->order = cli_alloc((size_t)data->rows, sizeof *data->order);
@@ -72,7 +74,7 @@ static cli_status load_feed(cli_data *data, size_t index, int64_t first, int64_t
 
 cli_status cli_data_load(cli_data *data, int64_t first, int64_t rows) {
     for (size_t i = 0; i < data->feed_count; i++)
-        if (data->walked[i])
+        if (data->is_batched[i])
             CLI_TRY(load_feed(data, i, first, rows));
     return CLI_DONE;
 }

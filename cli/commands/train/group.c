@@ -1,4 +1,4 @@
-/* The processes that train together under mpirun. */
+/* The process group of data-parallel training under mpirun. */
 #include "cli/commands/train/group.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #include "cli/io/files.h"
 #include "cli/io/system.h"
 
-/* How launchers tell a process of its job: Open MPI's, and MPICH's. */
+/* The environment variables that Open MPI's launcher and MPICH's set. */
 static const struct launcher {
     const char *size, *local_rank;
 } launchers[] = {
@@ -24,7 +24,7 @@ static int64_t number_in(const char *variable) {
     return text && cli_parse_count(text, &number) ? number : 0;
 }
 
-/* Ranks take turns through the user's list of GPUs, if there is one. */
+/* Gives each rank one GPU. If the user has listed GPUs, the ranks take them round-robin. */
 static void choose_gpu(int64_t local_rank) {
     const char *variable = "CUDA_VISIBLE_DEVICES", *list = getenv(variable);
     rn_label chosen = rn_label_printf("%" PRId64, local_rank);
@@ -39,7 +39,7 @@ static void choose_gpu(int64_t local_rank) {
     cli_set_variable(variable, chosen.text);
 }
 
-static cli_status share_threads(const cli_call *call, int neighbours) {
+static cli_status divide_threads(const cli_call *call, int neighbours) {
     if (*cli_option(call, "threads"))
         return CLI_DONE;
     rn_label threads = rn_label_printf("%d", RN_MAX(rn_system_processors() / neighbours, 1));
@@ -99,7 +99,7 @@ static cli_status start_mpi(cli_group *group, cli_call *call, const struct launc
     call->quiet |= world.rank != 0;
     if (world.rank)
         CLI_TRY(cli_check(rn_options_set(call->options, "log", "error")));
-    return share_threads(call, world.neighbours);
+    return divide_threads(call, world.neighbours);
 }
 
 cli_status cli_group_start(cli_group *group, cli_call *call) {

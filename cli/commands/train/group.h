@@ -1,4 +1,4 @@
-/* The processes that train together under mpirun. Outside it, the group is this process alone. */
+/* The process group of data-parallel training. Outside mpirun, it is this process alone. */
 #ifndef CLI_COMMANDS_TRAIN_GROUP_H
 #define CLI_COMMANDS_TRAIN_GROUP_H
 
@@ -8,18 +8,18 @@
 typedef struct cli_group {
     const cli_mpi *mpi; /* NULL when alone */
     int rank, size;
-    double weight;     /* of this rank's gradients in the next step */
+    double weight;     /* the weight of this rank's gradients in the next step */
     bool has_averaged; /* some step has sent its gradients through the group */
 } cli_group;
 
-/* Gives this rank its GPU and its threads, and quietens all but rank 0. Comes before any session.
- */
+/* Gives this rank its GPU and its threads, and silences all but rank 0. Call it before any session
+ * exists. */
 cli_status cli_group_start(cli_group *group, cli_call *call);
 cli_status cli_group_join(cli_group *group, rn_session *session);
-/* Every rank calls these three at the same point. */
+/* These three are collective: every rank must call them at the same point. */
 cli_status cli_group_sum(const cli_group *group, double *numbers, size_t count);
 cli_status cli_group_broadcast(const cli_group *group, void *data, size_t bytes);
-/* A rank that fails alone exits without it, which makes mpirun end the others. */
+/* A rank that fails on its own exits without calling this, which makes mpirun end the others. */
 void cli_group_finish(const cli_group *group);
 
 #endif

@@ -1,12 +1,12 @@
-/* Looking the variables over. A step's loss comes from before its update, so a finite loss does not
- * prove that there is anything worth saving. */
+/* Checking the variables for NaN and infinity. A step's loss is computed before its update, so a
+ * finite loss does not prove that the variables are worth saving. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "cli/commands/train/trainer.h"
 #include "cli/io/tensors.h"
 
-/* Says whether all of its elements are finite, and adds them to the digest. */
+/* Finds whether all of the elements are finite, and adds them to the digest. */
 static cli_status scan(const rn_tensor *tensor, bool *out_finite, rn_fingerprint *digest) {
     enum { AT_ONCE = 1024 };
     cli_scalar elements[AT_ONCE];
@@ -44,7 +44,7 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
             return cli_fail("the variable '%s' holds NaN or infinity after step %" PRId64
                             ", so training has stopped. Lower the learning rate, or look for NaN "
                             "in the data%s",
-                            name, t->place.steps, cli_trainer_fallback(t).text);
+                            name, t->position.steps, cli_trainer_checkpoint_note(t).text);
     }
     if (is_first)
         health->digest = digest;
@@ -52,7 +52,7 @@ cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed) {
     return CLI_DONE;
 }
 
-rn_label cli_trainer_fallback(const cli_trainer *t) {
+rn_label cli_trainer_checkpoint_note(const cli_trainer *t) {
     if (t->saved_steps < 0)
         return (rn_label){""};
     return rn_label_printf(". The checkpoint still holds step %" PRId64, t->saved_steps);

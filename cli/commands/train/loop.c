@@ -1,4 +1,4 @@
-/* The training loop: steps, epochs, validation, and stopping in good order. */
+/* The training loop: steps, epochs, validation, and stopping cleanly. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -20,8 +20,8 @@ static double number_of(const rn_tensor *scalar) {
     return rn_tensor_dtype(scalar) == RN_F64 ? *(const double *)data : *(const float *)data;
 }
 
-static double weight_of_share(bool is_sum, int64_t share, int64_t rows) {
-    return is_sum ? share > 0 : (double)share / (double)rows;
+static double weight_of_shard(bool is_sum, int64_t shard, int64_t rows) {
+    return is_sum ? shard > 0 : (double)shard / (double)rows;
 }
 
 static cli_status run_session(cli_trainer *t, const cli_data *data) {
@@ -38,22 +38,22 @@ static cli_status run_session(cli_trainer *t, const cli_data *data) {
         return CLI_DONE;
     if (validates)
         return cli_fail("validation: %s", rn_error_message());
-    return cli_fail("step %" PRId64 ": %s", t->place.steps + 1, rn_error_message());
+    return cli_fail("step %" PRId64 ": %s", t->position.steps + 1, rn_error_message());
 }
 
-/* Runs this rank's share of a batch, and leaves in `values` the metrics of all of it. A rank with
- * no share must still take part, so it runs one row that counts for nothing. */
+/* Runs this rank's shard of a batch, and leaves the whole batch's metrics in `values`. A rank whose
+ * shard is empty must still join the all-reduce, so it runs one row with a weight of 0. */
 static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64_t rows) {
     int64_t rank = t->group.rank, even = rows / t->group.size, odd = rows % t->group.size;
-    int64_t share = even + (rank < odd), skipped = rank * even + RN_MIN(rank, odd);
-    CLI_TRY(share ? cli_data_load(data, first + skipped, share) : cli_data_load(data, first, 1));
-    t->group.weight = weight_of_share(t->sums_gradients, share, rows);
+    int64_t shard = even + (rank < odd), skipped = rank * even + RN_MIN(rank, odd);
+    CLI_TRY(shard ? cli_data_load(data, first + skipped, shard) : cli_data_load(data, first, 1));
+    t->group.weight = weight_of_shard(t->sums_gradients, shard, rows);
     CLI_TRY(run_session(t, data));
     if (t->was_cancelled)
         return CLI_DONE;
     for (size_t i = 0; i < t->metric_count; i++) {
-        double weight = weight_of_share(t->metrics[i].is_sum, share, rows);
-        t->values[i] = share ? weight * number_of(t->fetches[i].tensor) : 0;
+        double weight = weight_of_shard(t->metrics[i].is_sum, shard, rows);
+        t->values[i] = shard ? weight * number_of(t->fetches[i].tensor) : 0;
     }
     t->values[t->metric_count] = cli_was_interrupted();
     return cli_group_sum(&t->group, t->values, t->metric_count + 1);
@@ -64,10 +64,10 @@ static void add_to_mean(cli_mean *mean, double value, int64_t rows) {
     mean->rows += (double)rows;
 }
 
-/* For a failure that every rank has seen, and only rank 0 reports. */
+/* Handles a failure that every rank has seen. Only rank 0 reports it. */
 static cli_status fail_together(const cli_trainer *t, const char *message) {
     if (!t->group.rank) {
-        cli_say(RN_LOG_ERROR, "%s%s", message, cli_trainer_fallback(t).text);
+        cli_say(RN_LOG_ERROR, "%s%s", message, cli_trainer_checkpoint_note(t).text);
         (void)cli_report_plot(t);
     }
     cli_group_finish(&t->group);
@@ -83,31 +83,31 @@ static cli_status check_step(const cli_trainer *t) {
     rn_label message = rn_label_printf(
         "'%.60s' is %s at step %" PRId64 ", in epoch %" PRId64
         ", so training has stopped. Lower the learning rate, or look for NaN in the data",
-        t->metrics[0].name, isnan(t->values[0]) ? "NaN" : "infinite", t->place.steps + 1,
-        t->place.epochs + 1);
+        t->metrics[0].name, isnan(t->values[0]) ? "NaN" : "infinite", t->position.steps + 1,
+        t->position.epochs + 1);
     return fail_together(t, message.text);
 }
 
 static cli_status take_step(cli_trainer *t) {
-    int64_t rows = rows_in_batch(t, &t->training, t->place.row);
+    int64_t rows = rows_in_batch(t, &t->training, t->position.row);
     if (rows < t->batch_size)
         cli_wipe_line(); /* planning for a new shape may log */
-    CLI_TRY(run_batch(t, &t->training, t->place.row, rows));
+    CLI_TRY(run_batch(t, &t->training, t->position.row, rows));
     if (t->was_cancelled)
         return CLI_DONE;
     CLI_TRY(check_step(t));
-    t->place.row += rows;
-    t->place.steps++;
+    t->position.row += rows;
+    t->position.steps++;
     for (size_t i = 0; i < t->metric_count; i++)
         add_to_mean(&t->metrics[i].training, t->values[i], rows);
     if (t->has_loss)
-        cli_curve_add(&t->training_curve, (cli_point){(double)t->place.steps, t->values[0]});
+        cli_curve_add(&t->training_curve, (cli_point){(double)t->position.steps, t->values[0]});
     if (t->has_loss && t->progress.visible)
         t->progress_unit = rn_label_printf("steps, loss %.4g", cli_mean_of(t->metrics[0].training));
     return CLI_DONE;
 }
 
-/* An interruption leaves it unfinished, for the resumed run to do again. */
+/* An interrupted validation is left unfinished, and a resumed run repeats it. */
 static cli_status validate(cli_trainer *t, bool *out_finished) {
     int64_t first = 0;
     for (size_t i = 0; i < t->metric_count; i++)
@@ -125,16 +125,16 @@ static cli_status validate(cli_trainer *t, bool *out_finished) {
         return CLI_DONE;
     double loss = cli_mean_of(t->metrics[0].validation);
     if (isfinite(loss))
-        cli_curve_add(&t->validation_curve, (cli_point){(double)t->place.steps, loss});
+        cli_curve_add(&t->validation_curve, (cli_point){(double)t->position.steps, loss});
     return CLI_DONE;
 }
 
 /* The table is written before the checkpoint, so that a kill between them loses no row. */
 static cli_status record_epoch(cli_trainer *t, double seconds) {
     bool changed = true;
-    if (t->checkpoint || t->place.epochs == 1 || t->place.epochs == t->epochs)
+    if (t->checkpoint || t->position.epochs == 1 || t->position.epochs == t->epochs)
         CLI_TRY(cli_trainer_check_variables(t, &changed));
-    if (!changed && t->place.epochs == 1 && t->saved_steps < 0)
+    if (!changed && t->position.epochs == 1 && t->saved_steps < 0)
         cli_say(RN_LOG_WARNING, "an epoch changed no variable; does --step name the update?");
     CLI_TRY(cli_report_epoch(t));
     for (size_t i = 0; i < t->metric_count; i++)
@@ -144,22 +144,22 @@ static cli_status record_epoch(cli_trainer *t, double seconds) {
     const double worth_saying = 0.5;
     bool was_slow = seconds >= worth_saying, lost_stdout = cli_flush_stdout() != 0;
     if (was_slow && !t->call.quiet)
-        cli_say(RN_LOG_INFO, "epoch %" PRId64 " took %.2f s", t->place.epochs, seconds);
+        cli_say(RN_LOG_INFO, "epoch %" PRId64 " took %.2f s", t->position.epochs, seconds);
     if (was_slow || lost_stdout)
         CLI_TRY(cli_report_plot(t));
-    return lost_stdout ? CLI_FAILED : CLI_DONE; /* main says why */
+    return lost_stdout ? CLI_FAILED : CLI_DONE; /* main prints the cause */
 }
 
 static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finished) {
     double started = rn_system_seconds();
     *out_finished = false;
     if (t->shuffles)
-        cli_data_shuffle(&t->training, t->place.seed, t->place.epochs);
-    while (t->place.row < t->training.rows) {
-        if (is_interrupted(t) || t->place.steps >= t->max_steps)
+        cli_data_shuffle(&t->training, t->position.seed, t->position.epochs);
+    while (t->position.row < t->training.rows) {
+        if (is_interrupted(t) || t->position.steps >= t->max_steps)
             return CLI_DONE;
         CLI_TRY(take_step(t));
-        cli_progress_update(&t->progress, t->place.steps - first_step);
+        cli_progress_update(&t->progress, t->position.steps - first_step);
     }
     cli_wipe_line();
     /* Running statistics are each rank's own, and it is rank 0's that are saved. */
@@ -167,19 +167,19 @@ static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finish
     CLI_TRY(validate(t, out_finished));
     if (!*out_finished)
         return CLI_DONE;
-    t->place.epochs++;
-    t->place.row = 0;
+    t->position.epochs++;
+    t->position.row = 0;
     return t->group.rank ? CLI_DONE : record_epoch(t, rn_system_seconds() - started);
 }
 
 static cli_status stop_early(cli_trainer *t) {
     CLI_TRY(cli_trainer_check_variables(t, &(bool){false}));
-    if (t->checkpoint && t->saved_steps != t->place.steps)
+    if (t->checkpoint && t->saved_steps != t->position.steps)
         CLI_TRY(cli_trainer_save(t));
     if (t->call.quiet)
         return CLI_DONE;
-    rn_label line = rn_label_printf("%s after step %" PRId64,
-                                    is_interrupted(t) ? "interrupted" : "stopped", t->place.steps);
+    rn_label line = rn_label_printf(
+        "%s after step %" PRId64, is_interrupted(t) ? "interrupted" : "stopped", t->position.steps);
     if (t->has_loss && t->metrics[0].training.rows > 0)
         rn_label_append(&line, ", with a mean loss of %.6g in this epoch",
                         cli_mean_of(t->metrics[0].training));
@@ -192,9 +192,9 @@ static cli_status stop_early(cli_trainer *t) {
 
 static int64_t count_steps_left(const cli_trainer *t) {
     double batch = (double)rows_in_batch(t, &t->training, 0), rows = (double)t->training.rows;
-    double steps = ceil((rows - (double)t->place.row) / batch) +
-                   ceil(rows / batch) * (double)(t->epochs - t->place.epochs - 1);
-    return RN_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->place.steps);
+    double steps = ceil((rows - (double)t->position.row) / batch) +
+                   ceil(rows / batch) * (double)(t->epochs - t->position.epochs - 1);
+    return RN_MIN((int64_t)fmin(steps, 0x1p62), t->max_steps - t->position.steps);
 }
 
 static bool has_loop(const rn_graph *graph) {
@@ -206,15 +206,16 @@ static bool has_loop(const rn_graph *graph) {
 }
 
 cli_status cli_trainer_run(cli_trainer *t) {
-    int64_t first_step = t->place.steps;
+    int64_t first_step = t->position.steps;
     t->progress_unit = rn_label_printf("steps");
     t->progress = cli_progress_start(t->progress_unit.text, count_steps_left(t), t->call.quiet);
-    /* A step that is sure to end is finished, as a cancelled one has still used random numbers. And
-     * other ranks would wait for it. */
+    /* A step without a loop is sure to end, so it is never cancelled: a cancelled step has still
+     * consumed random numbers. Under mpirun no step is cancelled, because the other ranks would
+     * wait for it. */
     t->may_cancel = t->group.size == 1 && has_loop(t->job.graph);
     cli_catch_interruptions();
     bool finished = true;
-    while (finished && t->place.epochs < t->epochs)
+    while (finished && t->position.epochs < t->epochs)
         CLI_TRY(run_epoch(t, first_step, &finished));
     cli_progress_finish(&t->progress);
     if (!t->group.rank) {

@@ -7,7 +7,8 @@
 enum { WIDTH = 720, HEIGHT = 420, LEFT = 76, RIGHT = WIDTH - 28, TOP = 48, BOTTOM = HEIGHT - 52 };
 enum { MOST_MARKED_POINTS = 50, MOST_TICKS = 16 };
 
-/* The ends are in units of the scale, which for a logarithmic one are powers of ten. */
+/* `low` and `high` are in units of the scale, so on a logarithmic axis they are exponents of
+ * ten. */
 typedef struct axis {
     double low, high, tick;
     bool logarithmic;

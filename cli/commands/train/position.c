@@ -1,5 +1,5 @@
-/* The position that `runnel train` keeps in a checkpoint: a line for each key, with its numbers.
- * Later releases may add keys, so unknown ones are passed over. */
+/* The position that `runnel train` stores in a checkpoint, as text with one line for each key and
+ * its numbers. Later releases may add keys, so unknown ones are ignored. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -17,13 +17,13 @@ static void write_curve(rn_text *text, const char *key, const cli_curve *curve) 
 }
 
 cli_status cli_trainer_save(cli_trainer *t) {
-    const cli_reached *place = &t->place;
+    const cli_position *position = &t->position;
     rn_text text = {0};
     cli_text_printf(&text,
                     FIRST_LINE "epochs %" PRId64 "\nsteps %" PRId64 "\nrow %" PRId64
                                "\nrows %" PRId64 "\nshuffle %d\nseed %" PRIu64 "\n",
-                    place->epochs, place->steps, place->row, t->training.rows, t->shuffles,
-                    place->seed);
+                    position->epochs, position->steps, position->row, t->training.rows, t->shuffles,
+                    position->seed);
     for (const cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++)
         if (metric->training.rows > 0)
             cli_text_printf(&text, "mean:%s %.17g %.17g\n", metric->name, metric->training.total,
@@ -33,8 +33,8 @@ cli_status cli_trainer_save(cli_trainer *t) {
     rn_status status = rn_session_save(t->job.session, t->checkpoint, text.chars);
     rn_text_release(&text);
     if (status)
-        return cli_fail("%s%s", rn_error_message(), cli_trainer_fallback(t).text);
-    t->saved_steps = place->steps;
+        return cli_fail("%s%s", rn_error_message(), cli_trainer_checkpoint_note(t).text);
+    t->saved_steps = position->steps;
     return CLI_DONE;
 }
 
@@ -83,11 +83,11 @@ static void read_curve(reader *r, const char *key, cli_curve *curve) {
 }
 
 static cli_status read_position(cli_trainer *t, reader *r) {
-    cli_reached *place = &t->place;
-    place->epochs = read_count(r, "epochs");
-    place->steps = read_count(r, "steps");
-    place->row = read_count(r, "row");
-    place->seed = read_whole(r, "seed", UINT64_MAX);
+    cli_position *position = &t->position;
+    position->epochs = read_count(r, "epochs");
+    position->steps = read_count(r, "steps");
+    position->row = read_count(r, "row");
+    position->seed = read_whole(r, "seed", UINT64_MAX);
     int64_t rows = read_count(r, "rows");
     bool shuffled = read_whole(r, "shuffle", 1);
     for (cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++) {
@@ -98,15 +98,15 @@ static cli_status read_position(cli_trainer *t, reader *r) {
     }
     read_curve(r, "training_curve", &t->training_curve);
     read_curve(r, "validation_curve", &t->validation_curve);
-    if (r->failed || place->row > rows)
+    if (r->failed || position->row > rows)
         return cli_fail("%s: its position in the data is damaged", t->checkpoint);
-    if (!place->row || (rows == t->training.rows && shuffled == t->shuffles))
+    if (!position->row || (rows == t->training.rows && shuffled == t->shuffles))
         return CLI_DONE;
     return cli_fail("%s stopped at row %" PRId64 " of %" PRId64
                     " %s rows, and this run has %" PRId64
                     " %s rows; finish that epoch on the same data, or start afresh from it with "
                     "--weights",
-                    t->checkpoint, place->row, rows, shuffled ? "shuffled" : "unshuffled",
+                    t->checkpoint, position->row, rows, shuffled ? "shuffled" : "unshuffled",
                     t->training.rows, t->shuffles ? "shuffled" : "unshuffled");
 }
 
@@ -119,14 +119,14 @@ cli_status cli_trainer_resume(cli_trainer *t) {
                         t->checkpoint);
     if (strncmp(r.text, FIRST_LINE, strlen(FIRST_LINE)) == 0)
         CLI_TRY(read_position(t, &r));
-    t->saved_steps = t->place.steps;
+    t->saved_steps = t->position.steps;
     if (t->call.quiet)
         return CLI_DONE;
-    if (t->place.epochs >= t->epochs)
+    if (t->position.epochs >= t->epochs)
         cli_say(RN_LOG_INFO, "%s has already reached epoch %" PRId64 "; raise --epochs to go on",
-                t->checkpoint, t->place.epochs);
+                t->checkpoint, t->position.epochs);
     else
         cli_say(RN_LOG_INFO, "resuming from %s after step %" PRId64 ", in epoch %" PRId64,
-                t->checkpoint, t->place.steps, t->place.epochs + 1);
+                t->checkpoint, t->position.steps, t->position.epochs + 1);
     return CLI_DONE;
 }

@@ -40,7 +40,7 @@ static cli_status table_error(const char *path, int error) {
     return cli_fail("cannot write %s: %s", path, strerror(error));
 }
 
-/* Adds to the headings in `text` the file's whole rows of the epochs that are finished. */
+/* `text` holds the headings. This appends the old file's complete rows for the finished epochs. */
 static cli_status keep_old_rows(const cli_trainer *t, const char *path, rn_text *text) {
     rn_text old = {0};
     cli_status status = cli_read_file(path, &old);
@@ -49,7 +49,7 @@ static cli_status keep_old_rows(const cli_trainer *t, const char *path, rn_text 
         status = cli_fail("%s has other columns than this run; name another --metrics file", path);
     const char *row = has_rows && !status ? old.chars + text->length : "";
     for (const char *end; (end = strchr(row, '\n')); row = end + 1)
-        if (strtoll(row, NULL, 10) <= t->place.epochs)
+        if (strtoll(row, NULL, 10) <= t->position.epochs)
             cli_text_append(text, row, (size_t)(end + 1 - row));
     rn_text_release(&old);
     return status;
@@ -64,7 +64,7 @@ cli_status cli_report_open(cli_trainer *t) {
     for (size_t i = 0; i < count_columns(t); i++)
         append_heading(&text, prefix_of(t, i), metric_of(t, i)->name);
     cli_text_printf(&text, "\n");
-    if (t->place.epochs && rn_path_is_file(path) && keep_old_rows(t, path, &text)) {
+    if (t->position.epochs && rn_path_is_file(path) && keep_old_rows(t, path, &text)) {
         rn_text_release(&text);
         return CLI_FAILED;
     }
@@ -78,7 +78,7 @@ cli_status cli_report_open(cli_trainer *t) {
 
 static cli_status append_row(const cli_trainer *t) {
     rn_text row = {0};
-    cli_text_printf(&row, "%" PRId64 ",%" PRId64, t->place.epochs, t->place.steps);
+    cli_text_printf(&row, "%" PRId64 ",%" PRId64, t->position.epochs, t->position.steps);
     for (size_t i = 0; i < count_columns(t); i++)
         cli_text_printf(&row, ",%.9g", value_of(t, i));
     cli_text_printf(&row, "\n");
@@ -88,7 +88,7 @@ static cli_status append_row(const cli_trainer *t) {
 }
 
 cli_status cli_report_epoch(const cli_trainer *t) {
-    printf("epoch %" PRId64 "/%" PRId64, t->place.epochs, t->epochs);
+    printf("epoch %" PRId64 "/%" PRId64, t->position.epochs, t->epochs);
     for (size_t i = 0; i < count_columns(t); i++)
         printf("  %s%s %.6g", prefix_of(t, i), metric_of(t, i)->name, value_of(t, i));
     printf("\n");

@@ -34,7 +34,8 @@ static cli_status check_files(const cli_call *call) {
     return cli_output_check_flags(call, flags, RN_COUNT(flags));
 }
 
-/* Anything but a plain number is averaged in the graph, so that a step gives only one back. */
+/* A metric that is not a float scalar is averaged in the graph, so that a step fetches only one
+ * number. */
 static cli_status add_metric(cli_trainer *t, const char *flag, const char *name) {
     rn_graph *graph = t->job.graph;
     const rn_value *value;
@@ -121,7 +122,7 @@ static cli_status replace_feed(cli_trainer *t, const char *assignment) {
     return read;
 }
 
-/* Its feeds are those of training, but for the ones that it replaces. */
+/* Validation uses the feeds of training, except for those that --validate replaces. */
 static cli_status open_validation(cli_trainer *t) {
     cli_job job = t->job;
     t->validation_feeds = cli_alloc(job.feed_count, sizeof *job.feeds);
@@ -134,7 +135,7 @@ static cli_status open_validation(cli_trainer *t) {
             continue;
         if (job.fed[i] == cli_job_mode(&job))
             CLI_TRY(replace_feed(t, CLI_MODE_INPUT "=false"));
-        if (t->training.walked[i])
+        if (t->training.is_batched[i])
             return cli_fail("validation needs its own rows of '%s': add --validate %s=FILE",
                             job.feeds[i].name, job.feeds[i].name);
     }
@@ -142,10 +143,10 @@ static cli_status open_validation(cli_trainer *t) {
     return cli_data_open(&t->validation, &job, t->batch_size);
 }
 
-/* Training repeats unless it is told not to, so the seed has a default here. */
+/* Training should be reproducible by default, so here the seed defaults to 0. */
 static cli_status choose_seed(cli_trainer *t) {
     const char *seed = cli_option(&t->call, "seed");
-    t->place.seed = strtoull(seed, NULL, 10);
+    t->position.seed = strtoull(seed, NULL, 10);
     return *seed ? CLI_DONE : cli_check(rn_options_set(t->call.options, "seed", "0"));
 }
 
@@ -168,7 +169,7 @@ static cli_status find_start(cli_trainer *t) {
         CLI_TRY(cli_report_open(t));
     }
     CLI_TRY(cli_check(rn_session_broadcast(session)));
-    return cli_group_broadcast(&t->group, &t->place, sizeof t->place);
+    return cli_group_broadcast(&t->group, &t->position, sizeof t->position);
 }
 
 /* Ranks that took different numbers of steps would wait for each other for ever. */

@@ -1,4 +1,4 @@
-/* One run of `runnel train`, which the files of this folder share. */
+/* The state of one `runnel train` command, for all the files of this folder. */
 #ifndef CLI_COMMANDS_TRAIN_TRAINER_H
 #define CLI_COMMANDS_TRAIN_TRAINER_H
 
@@ -9,11 +9,11 @@
 #include "cli/ui/console.h"
 
 /* How far training has come. */
-typedef struct cli_reached {
-    int64_t epochs, steps; /* that are finished */
-    int64_t row;           /* of this epoch's order: the next to train on */
-    uint64_t seed;         /* of that order */
-} cli_reached;
+typedef struct cli_position {
+    int64_t epochs, steps; /* how many are finished */
+    int64_t row;           /* the next row to train on, in this epoch's order */
+    uint64_t seed;         /* the seed of the shuffle */
+} cli_position;
 
 /* A mean over batches, each weighted by its rows. */
 typedef struct cli_mean {
@@ -22,7 +22,7 @@ typedef struct cli_mean {
 
 typedef struct cli_metric {
     const char *name;
-    bool is_sum; /* over the rows of a batch, so that the ranks' values add up */
+    bool is_sum; /* it is a sum over rows, so the ranks' values add up */
     cli_mean training, validation;
 } cli_metric;
 
@@ -34,7 +34,7 @@ typedef struct cli_health {
 
 typedef struct cli_trainer {
     cli_call call;
-    int64_t batch_size; /* of all ranks together; 0 for all of the data */
+    int64_t batch_size; /* for all ranks together; 0 means all of the data */
     int64_t epochs, max_steps;
     bool shuffles;
     const char *checkpoint;
@@ -45,15 +45,15 @@ typedef struct cli_trainer {
     rn_feed *validation_feeds; /* NULL if there is no validation */
     cli_metric *metrics;
     size_t metric_count, fetch_count;
-    bool has_loss;       /* which is then the first metric */
-    bool sums_gradients; /* over the rows, so that the ranks' gradients add up */
+    bool has_loss;       /* if so, the loss is the first metric */
+    bool sums_gradients; /* the objective sums over rows, so the ranks' gradients add up */
     rn_fetch *fetches;   /* a scalar for each metric, and then the steps */
     double *values; /* each metric of the last batch, and then how many ranks were interrupted */
 
-    bool may_cancel, was_cancelled; /* a step or a validation that outlasts Ctrl-C */
-    cli_reached place;
+    bool may_cancel, was_cancelled; /* whether Ctrl-C may cancel a long step, and whether it did */
+    cli_position position;
     cli_curve training_curve, validation_curve;
-    int64_t saved_steps; /* what the checkpoint holds; -1 if there is none */
+    int64_t saved_steps; /* the steps in the checkpoint, or -1 if there is none */
     cli_health health;
     FILE *table;
     cli_progress progress;
@@ -67,15 +67,15 @@ void cli_trainer_release(cli_trainer *t);
 /* loop.c */
 cli_status cli_trainer_run(cli_trainer *t);
 
-/* position.c: the checkpoint, with all that makes a resumed run the same as an unbroken one. */
+/* position.c: the checkpoint, which holds all that a resumed run needs to match an unbroken one. */
 cli_status cli_trainer_save(cli_trainer *t);
 cli_status cli_trainer_resume(cli_trainer *t);
 
-/* health.c: the first call notes how the variables start. Later ones fail if one has stopped being
- * finite, and say whether any has changed. */
+/* health.c: the first call records how the variables start. A later one fails if a variable has
+ * stopped being finite, and finds whether any has changed. */
 cli_status cli_trainer_check_variables(cli_trainer *t, bool *out_changed);
-/* ". The checkpoint still holds step 600", to end the message of a failure. */
-rn_label cli_trainer_fallback(const cli_trainer *t);
+/* Returns an ending for an error message, such as ". The checkpoint still holds step 600". */
+rn_label cli_trainer_checkpoint_note(const cli_trainer *t);
 
 /* report.c: the line for each epoch, the table of metrics and the plot. */
 cli_status cli_report_open(cli_trainer *t);

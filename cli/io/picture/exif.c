@@ -6,7 +6,7 @@
 
 enum { FIRST_SEGMENT = 2, MARK = 0xff, APP1 = 0xe1 };
 
-/* 0 where no whole segment starts. */
+/* Returns 0 if no whole segment starts at `at`. */
 static size_t segment_size(const rn_text *file, size_t at) {
     const uint8_t *bytes = (const uint8_t *)file->chars + at;
     if (file->length - at < 4 || bytes[0] != MARK || bytes[1] == MARK)
@@ -21,7 +21,7 @@ typedef struct tiff {
     size_t size;
 } tiff;
 
-/* 0 past the end. */
+/* Returns 0 past the end, so that callers need no bounds checks. */
 static size_t tiff_number(tiff t, size_t at, size_t length) {
     if (at >= t.size || length > t.size - at)
         return 0;

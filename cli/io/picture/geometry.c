@@ -29,8 +29,9 @@ void cli_picture_orient(cli_picture *picture, size_t code) {
 }
 
 /* Resamples the middle `span` pixels of each row to `size`, and transposes the picture, so that a
- * second call does the columns. The filter is a triangle, widened when shrinking to take in every
- * pixel. */
+ * second call does the columns. The filter is a triangle, which is widened when shrinking, against
+ * aliasing. The op `resize` has the same filter, but cannot centre it on a span of fractional
+ * width. */
 static void resample_and_transpose(cli_picture *picture, double span, int size) {
     size_t width = (size_t)picture->width, height = (size_t)picture->height;
     uint16_t *out = cli_alloc((size_t)size * height, CLI_RGBA * sizeof *out), *to = out;

@@ -1,4 +1,5 @@
-/* A picture as the tensor that an input asks for: its layout, channels, size and scale. */
+/* Converting a picture to the tensor that an input declares: its layout, channels, size and
+ * scale. */
 #include "cli/io/picture/picture.h"
 
 #include <inttypes.h>
@@ -30,7 +31,7 @@ bool cli_pixel_scale_parse(const char *text, cli_pixel_scale *out) {
 
 /* ---- Layout ---- */
 
-/* Axes are a batch (N), rows (H), columns (W) and channels (C); or all but the batch as one (F). */
+/* The axes are the batch (N), rows (H), columns (W) and channels (C). F is H, W and C flattened. */
 typedef struct layout {
     const char *axes;
     int64_t dims[4], height, width, channels;
@@ -40,7 +41,7 @@ static bool is_channel_count(int64_t size) {
     return size == 1 || size == 3 || size == 4;
 }
 
-/* Takes the picture's own size where the input leaves one open. */
+/* Uses the picture's own size wherever the input leaves one open. */
 static bool try_layout(const rn_value *target, const cli_picture *picture, bool guesses_channels,
                        layout *l) {
     int rank = (int)strlen(l->axes);
@@ -76,8 +77,8 @@ static bool try_layout(const rn_value *target, const cli_picture *picture, bool 
 
 static bool choose_layout(const rn_value *target, const cli_picture *picture, layout *out) {
     static const char *const orders[] = {"NHWC", "NCHW", "HWC", "CHW", "NHW", "NF", "HW", "F"};
-    /* An axis of 1, 3 or 4 shows where the channels are; failing that, they come last. In
-     * u8[n, 28, 28] there are none, but in f32[?, ?, ?] there are. */
+    /* An axis of size 1, 3 or 4 is taken for the channels, and otherwise they come last. So u8[n,
+     * 28, 28] has no axis of channels, but f32[?, ?, ?] has one. */
     bool is_all_open = rn_value_rank(target) == 3 && rn_value_dim(target, 2) == RN_UNKNOWN &&
                        rn_value_dim(target, 0) == RN_UNKNOWN;
     for (size_t i = 0; i < 2 * RN_COUNT(orders); i++) {

@@ -6,15 +6,15 @@
 
 enum { CLI_RGBA = 4 };
 
-/* Rows from the top, of pixels whose channels run from 0 to 65535. Release with rn_free(samples).
- */
+/* A picture as 16-bit RGBA pixels, with its top row first. Release it with rn_free(samples). */
 typedef struct cli_picture {
     uint16_t *samples;
     int width, height;
-    bool is_grey, is_deep; /* in the file: it has no colour; it has 16 bits a channel */
+    /* Whether the file has no colour, and whether it has 16 bits a channel. */
+    bool is_grey, is_deep;
 } cli_picture;
 
-/* What the user has settled about pictures; zeroed, it leaves all to the defaults. */
+/* What the user's flags say about pictures. A zeroed one means the defaults. */
 typedef struct cli_picture_hints {
     const char *scale; /* the text of --pixels */
     bool crops;
@@ -41,9 +41,10 @@ cli_status cli_picture_lacks_decoder(const char *path, const char *library, cons
 
 /* Returns the Exif orientation of a JPEG file, or 1 (upright) if it has none. */
 size_t cli_jpeg_orientation(const rn_text *file);
-/* Turns it upright from one of Exif's orientations, 1 to 8. */
+/* Turns the picture upright, given its Exif orientation from 1 to 8. */
 void cli_picture_orient(cli_picture *picture, size_t code);
-/* Stretches it to that size, or with `crops` only its largest middle part of that shape. */
+/* Stretches the picture to that size. With `crops`, it uses only the largest central part that has
+ * the new aspect ratio. */
 void cli_picture_resize(cli_picture *picture, int width, int height, bool crops);
 
 #endif

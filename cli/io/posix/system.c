@@ -1,4 +1,4 @@
-/* What the command line asks of a POSIX system. */
+/* The command line's own system calls on POSIX. */
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
 #include "cli/io/native.h"

@@ -1,4 +1,4 @@
-/* The pieces of a text table: lines, the cells in a line, and the number in a cell. */
+/* Tokenising a text table: its lines, the cells in a line, and the number in a cell. */
 #include "cli/io/table/cells.h"
 
 #include <ctype.h>
@@ -9,7 +9,7 @@
 
 #define BLANKS " \t"
 
-/* What a spreadsheet shows for a failed formula, which must not pass for a comment. */
+/* A spreadsheet shows these for a failed formula. They must not be mistaken for comments. */
 static bool is_spreadsheet_error(const char *text) {
     static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
                                          "#NAME?", "#NUM!",   "#NULL!"};
@@ -27,7 +27,7 @@ static bool ends_cell(char c, char separator) {
     return !c || c == separator || (separator == ' ' && c == '\t');
 }
 
-/* The next quote like the one that `opening` points to, passing over doubled ones, or NULL. */
+/* Returns the next quote of the same kind as *opening, skipping doubled ones, or NULL. */
 static char *matching_quote(char *opening) {
     char *quote = strchr(opening + 1, *opening);
     while (quote && quote[1] == *opening)
@@ -35,8 +35,8 @@ static char *matching_quote(char *opening) {
     return quote;
 }
 
-/* The last character of a cell in double quotes that starts at `at`, or else `at`. Such a cell may
- * hold a '#' or a line break. The separator is not known yet, so any will do. */
+/* If a cell in double quotes starts at `at`, returns its closing quote, and otherwise `at`. Such a
+ * cell may hold a '#' or a line break. The separator is not known yet, so any is accepted. */
 static char *skip_quoted_cell(const char *line, char *at) {
     static const char borders[] = ",;|\n" BLANKS;
     if (*at != '"' || (at > line && !strchr(borders, at[-1])))
@@ -49,7 +49,7 @@ static bool starts_comment(const char *line, const char *at) {
     return *at == '#' && (at == line || is_blank(at[-1])) && !is_spreadsheet_error(at);
 }
 
-/* Ends the line, without its comment, and gives the next one or NULL. */
+/* Terminates the line before its comment, and returns the next line or NULL. */
 static char *cut_line(char *line) {
     char *at = line + strcspn(line, "\"#\n");
     while (*at && *at != '\n' && !starts_comment(line, at)) {
@@ -76,7 +76,7 @@ cli_line *cli_split_lines(char *text, size_t *count) {
     return lines.items;
 }
 
-/* The quote that closes a cell which opens with one, or NULL. */
+/* Returns the closing quote of a quoted cell, or NULL if the cell is not quoted. */
 static char *closing_quote(char *cell, char separator) {
     char *quote = *cell == '"' || *cell == '\'' ? matching_quote(cell) : NULL;
     if (!quote)
@@ -201,7 +201,7 @@ bool cli_cell_is_broken_number(const char *cell) {
     return digits && digits >= letters;
 }
 
-/* Works on the digits themselves, because a double would change integers above 2^53. */
+/* This works on the decimal digits, because a double would round integers above 2^53. */
 static bool parse_magnitude(const char *at, uint64_t *magnitude) {
     const char *end = at + strcspn(at, "eE");
     long exponent = *end ? strtol(end + 1, NULL, 10) : 0;

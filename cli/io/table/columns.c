@@ -3,12 +3,12 @@
 
 #include "cli/io/table/layout.h"
 
-/* A line that may be the header, and how the list of columns fares against it. */
+/* An attempt to resolve the list of columns, with one line as the header. */
 typedef struct attempt {
     const cli_row *header;
-    size_t width;     /* of the widest line */
-    size_t names;     /* that were found */
-    rn_label problem; /* with the first column that was not */
+    size_t width;     /* the cells in the widest line */
+    size_t names;     /* how many named columns were found */
+    rn_label problem; /* why the first missing column was not found */
 } attempt;
 
 static bool find_numbered(attempt *a, int64_t number, size_t *column) {
@@ -47,7 +47,7 @@ static bool find_column(attempt *a, const char *word, size_t *column) {
     return false;
 }
 
-/* A column, or FIRST..LAST. */
+/* Adds one item of the list, which is a column or a range FIRST..LAST. */
 static bool add_item(cli_table *table, attempt *a, const char *item) {
     size_t first = 0, last = 0;
     const char *dots = count_named(a->header, item, &first) ? NULL : strstr(item, "..");

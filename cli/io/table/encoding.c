@@ -1,4 +1,4 @@
-/* Making plain text of what editors and spreadsheets save. */
+/* Normalising the text that editors and spreadsheets save. */
 #include "cli/io/table/encoding.h"
 
 #include <ctype.h>
@@ -6,7 +6,8 @@
 
 #include "base/unicode.h"
 
-/* No replacement is longer than what it replaces. Between digits, a hard space groups them. */
+/* No replacement is longer than what it replaces, so the text is edited in place. A no-break space
+ * between digits is a thousands separator. */
 static const struct {
     const char *from, *to, *between_digits;
 } replacements[] = {
@@ -27,7 +28,7 @@ static const struct {
     {"\xe2\x80\x89", " ", "'"},   /* thin space */
 };
 
-/* Moves `from` past what it replaces, or gives NULL. */
+/* Returns the replacement for the text at *from and advances past that text, or returns NULL. */
 static const char *take_replacement(const char **from, bool after_digit) {
     for (size_t i = 0; i < RN_COUNT(replacements); i++) {
         size_t length = strlen(replacements[i].from);
@@ -41,7 +42,7 @@ static const char *take_replacement(const char **from, bool after_digit) {
     return NULL;
 }
 
-/* The ASCII character that a full-width one (U+FF01 to U+FF3F) stands for, or 0. */
+/* Returns the ASCII character that a full-width one (U+FF01 to U+FF3F) stands for, or 0. */
 static char from_full_width(const char *at) {
     if (strncmp(at, "\xef\xbc", 2) != 0)
         return 0;

@@ -1,4 +1,4 @@
-/* Making plain text of what editors and spreadsheets save. */
+/* Normalising the text that editors and spreadsheets save. */
 #ifndef CLI_IO_TABLE_ENCODING_H
 #define CLI_IO_TABLE_ENCODING_H
 

@@ -1,4 +1,4 @@
-/* Working out how a text table is laid out. A wrong guess must end in an error, never in other
+/* Inferring a text table's layout by heuristics. A wrong guess must end in an error, never in wrong
  * numbers, so a line that might be damaged data is kept as data. */
 #include "cli/io/table/layout.h"
 
@@ -6,11 +6,11 @@
 
 enum { SAMPLED_LINES = 200 };
 
-/* What the cells of a line hold. */
-typedef struct census {
+/* How many cells of each kind a line has. */
+typedef struct cell_counts {
     size_t numbers, broken, words, filled;
     bool starts_with_number;
-} census;
+} cell_counts;
 
 const cli_row *cli_table_whole_row(cli_table *table, size_t index) {
     cli_row_split(&table->whole, table->lines[index].chars, table->separator);
@@ -29,9 +29,9 @@ static bool is_number_with(const cli_table *table, const char *cell, char decima
     return cli_cell_is_number(cell, (cli_notation){decimal_mark, table->separator == ';'}, NULL);
 }
 
-static census take_census(cli_table *table, size_t index) {
+static cell_counts count_cells(cli_table *table, size_t index) {
     const cli_row *row = cli_table_row(table, index);
-    census c = {.filled = row->filled};
+    cell_counts c = {.filled = row->filled};
     for (size_t i = 0; i < row->filled; i++) {
         const char *cell = row->cells[i];
         if (is_number_with(table, cell, '.') || is_number_with(table, cell, ','))
@@ -52,7 +52,8 @@ static void drop_lines(cli_table *table, size_t count) {
         memmove(table->lines, table->lines + count, table->line_count * sizeof *table->lines);
 }
 
-/* The separator that yields the most numbers. A line with other cells too counts for little. */
+/* Chooses the separator that yields the most numbers. A line that has other cells too scores
+ * low. */
 static void choose_separator(cli_table *table) {
     char best = '\t';
     size_t best_score = 0, step = table->line_count / SAMPLED_LINES + 1;
@@ -62,7 +63,7 @@ static void choose_separator(cli_table *table) {
         table->separator = *candidate;
         size_t score = 0;
         for (size_t i = 0; i < table->line_count; i += step) {
-            census c = take_census(table, i);
+            cell_counts c = count_cells(table, i);
             score += c.broken || c.words ? c.numbers > 0 : 2 * c.numbers;
         }
         if (score <= best_score)
@@ -73,7 +74,8 @@ static void choose_separator(cli_table *table) {
     table->separator = best;
 }
 
-/* Spreadsheets write an empty row as ",,". But pandas writes "" for a lone missing value. */
+/* Drops empty rows, which spreadsheets write as ",,". A lone "" is kept, because that is how pandas
+ * writes a missing value in a table of one column. */
 static void drop_empty_rows(cli_table *table) {
     size_t kept = 0;
     for (size_t i = 0; i < table->line_count; i++) {
@@ -85,8 +87,9 @@ static void drop_empty_rows(cli_table *table) {
     table->line_count = kept;
 }
 
-/* Whether a line above the first clean row is a row with a fault, and no title or header. */
-static bool is_faulty_row(const cli_table *table, census c, size_t width) {
+/* Returns whether a line above the first clean row is a damaged row rather than a title or
+ * header. */
+static bool is_faulty_row(const cli_table *table, cell_counts c, size_t width) {
     size_t numeric = c.numbers + c.broken;
     if (!c.filled)
         return width == 1 || table->chosen.count;
@@ -95,33 +98,33 @@ static bool is_faulty_row(const cli_table *table, census c, size_t width) {
     return numeric && (table->separator != ' ' || numeric >= c.words);
 }
 
-/* The line count if no line has numbers. */
+/* Returns the index of the first row of data, or the line count if no line has numbers. */
 static size_t guess_first_row(cli_table *table) {
     size_t first = 0, count = table->line_count;
     for (; first < count; first++) {
-        census c = take_census(table, first);
+        cell_counts c = count_cells(table, first);
         if (c.numbers && !c.broken && !c.words)
             break;
     }
     if (first == count)
         first = count - 1; /* each row may start with a label */
     size_t width = cli_table_row(table, first)->filled;
-    if (!take_census(table, first).numbers)
+    if (!count_cells(table, first).numbers)
         return count;
-    while (first && is_faulty_row(table, take_census(table, first - 1), width))
+    while (first && is_faulty_row(table, count_cells(table, first - 1), width))
         first--;
     return first;
 }
 
-static bool spells(const char *cell, size_t number) {
+static bool is_integer(const char *cell, size_t number) {
     int64_t value;
     return cli_parse_count(cell, &value) && (uint64_t)value == number;
 }
 
-/* Whether the cells from `column` on are 0, 1, 2 and so on, which is how pandas names columns. */
+/* Returns whether the cells from `column` on are 0, 1, 2 and so on, as pandas names columns. */
 static bool is_numbered(const cli_row *row, size_t column) {
     for (size_t i = column; i < row->filled; i++)
-        if (!spells(row->cells[i], i - column))
+        if (!is_integer(row->cells[i], i - column))
             return false;
     return row->filled > column;
 }
@@ -136,7 +139,7 @@ static bool has_only_fractions(cli_table *table, size_t first) {
     return true;
 }
 
-/* Steps over a first row that only numbers the columns, if that is sure. */
+/* Skips a first row that only numbers the columns. If that is in doubt, it fails or warns. */
 static cli_status skip_column_numbers(cli_table *table, size_t *first) {
     if (*first + 1 >= table->line_count)
         return CLI_DONE;
@@ -176,7 +179,7 @@ static cli_status find_first_row(cli_table *table, size_t after_header, size_t *
                     table->chosen.count ? " in those columns" : "");
 }
 
-/* Files that were joined end to end each bring their header. */
+/* Drops repeats of the header, which appear when files have been concatenated. */
 static void drop_repeats(cli_table *table, const char *header) {
     size_t kept = 1;
     for (size_t i = 1; i < table->line_count; i++)
@@ -203,9 +206,9 @@ static void find_columns(cli_table *table) {
 }
 
 static bool first_column_counts_rows(cli_table *table) {
-    size_t start = spells(cli_table_row(table, 0)->cells[0], 1);
+    size_t start = is_integer(cli_table_row(table, 0)->cells[0], 1);
     for (size_t i = 0; i < table->line_count; i++)
-        if (!spells(cli_table_row(table, i)->cells[0], start + i))
+        if (!is_integer(cli_table_row(table, i)->cells[0], start + i))
             return false;
     return true;
 }
@@ -240,7 +243,7 @@ static void settle_columns(cli_table *table, const char *header_line, int64_t ro
     cli_row_release(&header);
 }
 
-/* The first cell that reads in only one way decides. */
+/* The first cell that can be read in only one way decides the mark. */
 static cli_status choose_decimal_mark(cli_table *table) {
     rn_label doubtful = {""};
     size_t doubtful_line = 0;
@@ -276,12 +279,12 @@ cli_status cli_table_lay_out(cli_table *table, int64_t row_size) {
     if (table->source->member)
         CLI_TRY(cli_table_choose_columns(table, &after_header));
     CLI_TRY(find_first_row(table, after_header, &first));
-    size_t model = after_header ? after_header - 1 : first;
-    table->model_line = table->lines[model].number;
-    table->model_cells = cli_table_whole_row(table, model)->count;
+    size_t reference = after_header ? after_header - 1 : first;
+    table->reference_line = table->lines[reference].number;
+    table->reference_cells = cli_table_whole_row(table, reference)->count;
 
     const char *header_line = first ? table->lines[first - 1].chars : "";
-    table->has_header = after_header || (first && take_census(table, first - 1).words);
+    table->has_header = after_header || (first && count_cells(table, first - 1).words);
     drop_lines(table, first);
     if (table->has_header)
         drop_repeats(table, header_line);

@@ -1,4 +1,4 @@
-/* Working out how a text table is laid out: its separator, its header and its columns. */
+/* Inferring a text table's layout: its separator, its header and its columns. */
 #ifndef CLI_IO_TABLE_LAYOUT_H
 #define CLI_IO_TABLE_LAYOUT_H
 
@@ -13,9 +13,10 @@ typedef struct cli_table {
     bool has_header;
     cli_notation notation;
     RN_LIST(size_t) chosen;          /* the columns that FILE:COLUMNS asks for, if any */
-    size_t first_column, end_column; /* of the numbers, among those */
-    size_t model_line, model_cells;  /* the line that rows are measured against, and its cells */
-    cli_row whole, picked;           /* the line that was split last */
+    size_t first_column, end_column; /* the range of columns that hold the numbers */
+    /* The line that sets the width of the rows, and its number of cells. */
+    size_t reference_line, reference_cells;
+    cli_row whole, picked; /* the line that was split last */
 } cli_table;
 
 /* Fills in all that follows `line_count`. `row_size` is what the target wants, or RN_UNKNOWN. */
@@ -23,7 +24,8 @@ cli_status cli_table_lay_out(cli_table *table, int64_t row_size);
 /* Fills in `chosen`. If a column is named, `after_header` gets the index of the line after the one
  * that names it. */
 cli_status cli_table_choose_columns(cli_table *table, size_t *after_header);
-/* The cells of a line, until the next call: all of them, or only the chosen ones. */
+/* These split a line into all of its cells, or only the chosen ones. The row is valid until the
+ * next call. */
 const cli_row *cli_table_whole_row(cli_table *table, size_t index);
 const cli_row *cli_table_row(cli_table *table, size_t index);
 

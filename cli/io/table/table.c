@@ -5,9 +5,9 @@
 #include "cli/io/table/layout.h"
 #include "cli/ui/console.h"
 
-enum { LONG_TABLE = 1 << 20 }; /* cells that deserve a progress bar */
+enum { LONG_TABLE = 1 << 20 }; /* a table with this many cells gets a progress bar */
 
-/* The product of the known sizes after the first, and how many of those are unknown. */
+/* Returns the product of the known sizes after the first, and counts the unknown ones. */
 static int64_t known_row_size(const rn_value *target, int *unknown) {
     int64_t size = 1;
     *unknown = rn_value_rank(target) == RN_UNKNOWN;
@@ -95,16 +95,17 @@ static rn_label why_no_number(cli_table *table, size_t index, size_t column) {
 
 static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cells, size_t wanted) {
     return cli_fail("%s:%zu: this row has %zu cell%s, but line %zu has %zu%s", table->source->path,
-                    table->lines[index].number, cells, cli_plural(cells), table->model_line, wanted,
-                    comma_advice(table, RN_MAX(cells, wanted)));
+                    table->lines[index].number, cells, cli_plural(cells), table->reference_line,
+                    wanted, comma_advice(table, RN_MAX(cells, wanted)));
 }
 
-/* Runs before the tensor is made, so that its size is backed by cells of the file. */
+/* This runs before the tensor is allocated, so that a ragged file cannot cause a huge
+ * allocation. */
 static cli_status check_row(cli_table *table, size_t index) {
     const cli_row *row = cli_table_row(table, index);
     /* One separator too many, in a column that is not read, would shift those that are. */
-    if (table->chosen.count && table->whole.count != table->model_cells)
-        return refuse_ragged(table, index, table->whole.count, table->model_cells);
+    if (table->chosen.count && table->whole.count != table->reference_cells)
+        return refuse_ragged(table, index, table->whole.count, table->reference_cells);
     for (size_t column = table->first_column; column < RN_MIN(row->count, table->end_column);
          column++)
         if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
@@ -147,19 +148,19 @@ static cli_status fill(cli_table *table, rn_tensor *tensor) {
     return status;
 }
 
-/* What was left out was a guess, so it is not left out in silence. */
+/* Leaving out a header or a column rests on a guess, so the log reports it. */
 static void report_omissions(const cli_table *table) {
     const char *path = table->source->path;
     if (table->has_header || table->first_column)
         cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", path,
                 table->lines[0].number,
                 (table->chosen.count ? table->chosen.items[0] : table->first_column) + 1);
-    if (!table->chosen.count && table->model_cells > table->end_column)
+    if (!table->chosen.count && table->reference_cells > table->end_column)
         cli_say(RN_LOG_INFO, "%s: the numbers end at column %zu; the cells after it are empty",
                 path, table->end_column);
 }
 
-/* With its label in a column that is not read, it looks like any other row. */
+/* A row of totals looks like any other row when its label is in a column that is not read. */
 static void warn_of_total(cli_table *table) {
     size_t last = table->line_count - 1;
     const char *label = cli_table_whole_row(table, last)->cells[0];

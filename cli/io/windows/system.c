@@ -1,5 +1,5 @@
-/* What the command line asks of Windows. The program's manifest makes the functions that take char
- * take UTF-8, the C library's among them. */
+/* The command line's own system calls on Windows. The program's manifest sets the code page to
+ * UTF-8, so the functions that take `char`, including the C library's, take UTF-8. */
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
@@ -19,7 +19,7 @@ static HANDLE handle_of(FILE *stream) {
     return (HANDLE)_get_osfhandle(_fileno(stream));
 }
 
-/* The console is the shell's too, so its code page is put back. */
+/* The console belongs to the shell too, so its code page is restored at exit. */
 static UINT old_code_page;
 
 static void restore_console(void) {
@@ -49,15 +49,15 @@ void cli_system_start(void) {
 }
 
 #ifdef __MINGW32__
-/* A console's stream has no buffer, and then fwrite goes a byte at a time too. */
+/* A console's stream is unbuffered, so fwrite would also write it one byte at a time. */
 static bool write_at_once(FILE *stream, const char *text, int length) {
     if (!_isatty(_fileno(stream)))
         return fwrite(text, (size_t)length, 1, stream) == 1;
     return fflush(stream) == 0 && _write(_fileno(stream), text, (unsigned)length) >= 0;
 }
 
-/* MinGW's printf family writes a byte at a time, which on a console is slow and splits characters.
- * The linker puts this in the place of the function that they all call. */
+/* MinGW's printf family writes one byte at a time, which on a console is slow and splits UTF-8
+ * characters. The linker substitutes this for the function that they all call. */
 int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) RN_PRINTF(2, 0);
 
 int __wrap___mingw_vfprintf(FILE *stream, const char *format, va_list args) {
@@ -144,7 +144,7 @@ const char *cli_program_path(void) {
     return path;
 }
 
-/* Whether a folder's access list allows it shows only when a file is made. */
+/* For a folder this checks only existence, because its ACL applies only when a file is created. */
 bool cli_native_may_write(const char *path, bool is_folder) {
     const int existence = 0, writing = 2;
     return cli_path_kind_of(path) == CLI_DEVICE ||

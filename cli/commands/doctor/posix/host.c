@@ -1,4 +1,4 @@
-/* What the doctor asks of a POSIX system. */
+/* The doctor's system calls on POSIX. */
 #define _XOPEN_SOURCE 700
 #define _DARWIN_C_SOURCE
 #include "cli/commands/doctor/host.h"
@@ -79,7 +79,7 @@ void doctor_try_device(const char *path, doctor_fact *fact) {
 /* ---- Child processes ---- */
 
 /* The doctor itself loads no library and starts no thread, so a fork of it is a fresh process. */
-int doctor_child_start(doctor_child *child, const doctor_job *job) {
+int doctor_child_start(doctor_child *child, const doctor_request *request) {
     int ends[2];
     if (pipe(ends) != 0)
         return errno;
@@ -96,8 +96,8 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
         dup2(ends[1], STDERR_FILENO);
         FILE *out = fdopen(ends[1], "w");
         if (out)
-            doctor_work(job, out);
-        _exit(!out); /* past the exit handlers of whatever was loaded */
+            doctor_run_probe(request, out);
+        _exit(!out); /* skips the exit handlers of whatever was loaded */
     }
     int error = process < 0 ? errno : 0;
     close(ends[1]);
@@ -107,8 +107,8 @@ int doctor_child_start(doctor_child *child, const doctor_job *job) {
     return error;
 }
 
-void doctor_child_serve(const doctor_visit *visit) {
-    (void)visit;
+void doctor_child_serve(const doctor_context *context) {
+    (void)context;
 }
 
 bool doctor_child_read(doctor_child *child, double deadline, rn_text *output) {

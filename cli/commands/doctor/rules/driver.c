@@ -111,7 +111,7 @@ const doctor_rule doctor_driver_rules[] = {
     {0},
 };
 
-/* For a driver that gave an error code, which has other causes than on Linux. */
+/* On Windows, a driver's error codes have other causes than on Linux. */
 const doctor_rule doctor_windows_driver_rules[] = {
     {"masked", QUIET, "code=100, machine.masked", "", ""},
     {"no-device", FAULT, "code=100",

@@ -82,7 +82,7 @@ static const doctor_rule mishaps[] = {
 
 #define ON(kind) DOCTOR_KIND_BIT(KIND_##kind)
 
-const doctor_chapter doctor_chapters[] = {
+const doctor_rule_set doctor_rule_sets[] = {
     {ON(machine), "", absence},
     {ON(crash) | ON(op), "", mishaps},
     {ON(variable), "name=CUDA_VISIBLE_DEVICES", doctor_mask_rules},

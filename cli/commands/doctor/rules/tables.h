@@ -1,5 +1,5 @@
-/* What the tables of rules share. In each, the first rule that fits wins, so the particular come
- * before the general. */
+/* Declarations and phrases for the tables of rules. In each table the first match wins, so specific
+ * rules come before general ones. */
 #ifndef CLI_COMMANDS_DOCTOR_RULES_TABLES_H
 #define CLI_COMMANDS_DOCTOR_RULES_TABLES_H
 
@@ -16,7 +16,7 @@ extern const doctor_rule doctor_file_rules[], doctor_want_rules[], doctor_driver
 #define NOTE DOCTOR_NOTE
 #define QUIET DOCTOR_QUIET
 
-/* What follows from a library's failure. */
+/* The consequences of a library's failure. */
 #define OUTCOME "[ runnel passes over it and uses {instead}; other programs may not.]{loss}"
 
 /* Steps of a fix. */

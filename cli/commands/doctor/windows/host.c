@@ -1,4 +1,4 @@
-/* What the doctor asks of Windows. Text is UTF-8, as in cli/io/windows/system.c. */
+/* The doctor's system calls on Windows. Text is UTF-8, as in cli/io/windows/system.c. */
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 

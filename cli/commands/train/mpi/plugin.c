@@ -7,7 +7,8 @@
 
 enum { LARGEST_COUNT = 1 << 27 }; /* MPI counts in ints */
 
-/* A launcher binds ranks to the same processors or to separate ones, so the first tells which. */
+/* A launcher binds ranks either to the same processors or to disjoint sets, so a set's first
+ * processor identifies it. */
 static int first_processor(void) {
 #ifdef __linux__
     cpu_set_t allowed;
@@ -20,7 +21,7 @@ static int first_processor(void) {
     return 0;
 }
 
-/* Until it has finished, a failure in MPI ends the job. */
+/* Until this returns, MPI's default error handler ends the job on any failure. */
 static int start(cli_mpi_world *world) {
     int level;
     MPI_Comm machine, processors;

@@ -1,5 +1,5 @@
-/* What librunnel_mpi gives `runnel train`. MPIs differ in their ABI, and most machines have none,
- * so nothing else links to one. */
+/* The interface of the plugin librunnel_mpi. MPI implementations differ in their ABI, and most
+ * machines have none, so nothing else links to MPI. */
 #ifndef CLI_COMMANDS_TRAIN_MPI_PLUGIN_H
 #define CLI_COMMANDS_TRAIN_MPI_PLUGIN_H
 
@@ -10,13 +10,13 @@ typedef struct cli_mpi_world {
     int neighbours; /* the ranks that run on the same processors, this one included */
 } cli_mpi_world;
 
-/* Each function gives 0, or MPI's error code. */
+/* Each function returns 0, or MPI's error code. */
 typedef struct cli_mpi {
-    const char *version; /* RN_VERSION; comes first in every release */
+    const char *version; /* RN_VERSION, which must stay the first member in every release */
     int (*start)(cli_mpi_world *world);
-    /* In place, on f32 or f64. */
+    /* An all-reduce that sums f32 or f64 in place. */
     int (*sum)(rn_dtype dtype, void *data, size_t count);
-    /* From rank 0. */
+    /* Broadcasts from rank 0. */
     int (*broadcast)(void *data, size_t bytes);
     int (*finish)(void);
 } cli_mpi;
