@@ -2,6 +2,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tensor/half.h"
 #include "tests/doubles/proof/program.h"
@@ -48,8 +49,9 @@ static void test_cublas_refuses_other_type_pairs(void **state) {
     float *a = TO_DEVICE(nine), *c = unwritten(2);
     assert_int_equal(gemm(CUDA_R_64F, CUBLAS_COMPUTE_32F, a, a, c), CUBLAS_STATUS_NOT_SUPPORTED);
     assert_int_equal(gemm(CUDA_R_16BF, CUBLAS_COMPUTE_16F, a, a, c), CUBLAS_STATUS_NOT_SUPPORTED);
-    assert_int_equal(gemm(CUDA_R_16F, CUBLAS_COMPUTE_32F_FAST_TF32, a, a, c),
+    assert_int_equal(gemm(CUDA_R_64F, CUBLAS_COMPUTE_32F_FAST_TF32, a, a, c),
                      CUBLAS_STATUS_NOT_SUPPORTED);
+    OK(gemm(CUDA_R_16F, CUBLAS_COMPUTE_32F_FAST_TF32, a, a, c));
 }
 
 /* Each finite half times three, which rounds, against the library's unrelated conversions. */
@@ -158,6 +160,37 @@ static void test_cudnn_refusals(void **state) {
                      3000);
 }
 
+/* The supported algorithms for a 3 x 3 window on 16 channels, in their order of rank. A T marks one
+ * on tensor cores, and a plus one that needs a workspace. */
+static const char *ranking_for(cudnnDataType_t type, cudnnTensorFormat_t format, int stride) {
+    static char text[64];
+    int side = (8 - 1) / stride + 1;
+    convolution c = {image_descriptor(type, 2, 8, 8, 16), image_descriptor(type, 2, side, side, 16),
+                     filter_descriptor(type, format, 16, 3, 3, 16),
+                     convolution_descriptor(1, stride, 1)};
+    OK(cudnnSetConvolutionMathType(c.how, type == CUDNN_DATA_FLOAT ? CUDNN_FMA_MATH
+                                                                   : CUDNN_TENSOR_OP_MATH));
+    cudnnConvolutionFwdAlgoPerf_t ranking[10];
+    int count;
+    OK(cudnnGetConvolutionForwardAlgorithm_v7(gpu.cudnn, c.x, c.w, c.how, c.y, COUNT(ranking),
+                                              &count, ranking));
+    text[0] = 0;
+    for (int i = 0; i < count && !ranking[i].status; i++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), " %d%s%s", ranking[i].algo,
+                 ranking[i].mathType == CUDNN_TENSOR_OP_MATH ? "T" : "",
+                 ranking[i].memory ? "+" : "");
+    return text;
+}
+
+/* These are the rankings of cuDNN 9.14 on an H100. */
+static void test_algorithms_are_ranked_as_on_the_card(void **state) {
+    assert_string_equal(ranking_for(CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, 1), " 1 0");
+    assert_string_equal(ranking_for(CUDNN_DATA_HALF, CUDNN_TENSOR_NHWC, 1), " 1T+ 1+ 0");
+    assert_string_equal(ranking_for(CUDNN_DATA_BFLOAT16, CUDNN_TENSOR_NHWC, 1), " 1T 1 0");
+    assert_string_equal(ranking_for(CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW, 1), " 1+ 0 2 7+");
+    assert_string_equal(ranking_for(CUDNN_DATA_FLOAT, CUDNN_TENSOR_NCHW, 2), " 1+ 0 2");
+}
+
 static float *random_integers(uint64_t *seed, float *host, size_t count) {
     for (size_t i = 0; i < count; i++)
         host[i] = (float)random_between(seed, -4, 4);
@@ -221,6 +254,9 @@ static void test_pooling(void **state) {
     float edges[2];
     fetch(edges, pool(CUDNN_POOLING_MAX, (float[9]){-INFINITY, NAN, 1}, &dx), sizeof edges);
     require(edges[0] == -FLT_MAX && isnan(edges[1]));
+    /* The gradient goes to the first NaN of a window, and nowhere from minus infinity. */
+    pool(CUDNN_POOLING_MAX, (float[9]){-INFINITY, NAN, NAN}, &dx);
+    ASSERT_FLOATS(dx, 0, 2, 0);
 }
 
 static void test_transform_follows_strides(void **state) {
@@ -252,6 +288,52 @@ static void test_philox(void **state) {
     fetch(normals, out, sizeof normals);
     for (int i = 0; i < 4; i++)
         require(fabsf(normals[i] - wanted[i]) < 1e-5F);
+}
+
+/* Philox4x32-10, with a thread for each block of four words, and cuRAND's Box-Muller transform. */
+/* clang-format off */
+static const char normals_source[] = CUDA(
+    __device__ void box_muller(unsigned first, unsigned second, float *out) {
+        const float unit = 2.3283064e-10f;
+        const float turn = unit * 6.2831855f;
+        float radius = sqrtf(-2.0f * logf(fmaf(first, unit, unit / 2)));
+        float sine, cosine;
+        __sincosf(__fmaf_rn(second, turn, turn / 2), &sine, &cosine);
+        out[0] = sine * radius;
+        out[1] = cosine * radius;
+    }
+    extern "C" __global__ void normals(float *out, void *, int seed) {
+        unsigned block = blockIdx.x * blockDim.x + threadIdx.x;
+        unsigned x[4] = {0, 0, block, 0};
+        for (unsigned round = 0; round < 10; round++) {
+            unsigned high = __umulhi(0xD2511F53U, x[0]);
+            unsigned low = 0xD2511F53U * x[0];
+            x[0] = __umulhi(0xCD9E8D57U, x[2]) ^ x[1] ^ (seed + round * 0x9E3779B9U);
+            x[1] = 0xCD9E8D57U * x[2];
+            x[2] = high ^ x[3] ^ round * 0xBB67AE85U;
+            x[3] = low;
+        }
+        box_muller(x[0], x[1], out + 4 * block);
+        box_muller(x[2], x[3], out + 4 * block + 2);
+    }
+);
+/* clang-format on */
+
+static void test_a_kernel_can_give_the_normals_of_curand(void **state) {
+    enum { BLOCKS = 64, THREADS = 64, ALL = 4 * BLOCKS * THREADS, SEED = 7 };
+    static float from_kernel[ALL], from_curand[ALL];
+    float *out = unwritten(ALL);
+    launch(normals_source, "normals", BLOCKS, THREADS, out, NULL, SEED);
+    fetch(from_kernel, out, sizeof from_kernel);
+    OK(curandSetPseudoRandomGeneratorSeed(gpu.curand, SEED));
+    OK(curandGenerateNormal(gpu.curand, out, 7, 0, 1));
+    OK(curandGenerateNormal(gpu.curand, out + 7, ALL - 7, 0, 1));
+    fetch(from_curand, out, sizeof from_curand);
+    assert_memory_equal(from_kernel, from_curand, sizeof from_curand);
+    /* An H100 gave these, to five places. */
+    const float first[] = {-0.30485F, 0.00029F, 1.06787F, 1.78876F};
+    for (size_t i = 0; i < COUNT(first); i++)
+        require(fabsf(from_curand[i] - first[i]) < 1e-5F);
 }
 
 /* ---- Kernels ---- */
@@ -315,10 +397,12 @@ int main(void) {
         program_test(test_filter_layouts_and_groups),
         program_test(test_cudnn_uses_tf32_unless_told_not_to),
         program_test(test_cudnn_refusals),
+        program_test(test_algorithms_are_ranked_as_on_the_card),
         program_test(test_convolution_gradients_are_adjoint),
         program_test(test_pooling),
         program_test(test_transform_follows_strides),
         program_test(test_philox),
+        program_test(test_a_kernel_can_give_the_normals_of_curand),
         program_test(test_threads_work_together),
         program_test(test_modules_keep_their_shared_memory_apart),
     };

@@ -219,12 +219,6 @@ static void test_compile_errors(void **state) {
 
 /* ---- Older releases ---- */
 
-/* Sets `older_FUNCTION` to that function of one of the doubles' files. */
-#define OLDER(file, function)                                                           \
-    __typeof__(function) *older_##function;                                             \
-    *(void **)&older_##function = dlsym(dlopen(DOUBLES_DIR file, RTLD_NOW), #function); \
-    require(older_##function)
-
 static void test_cudnn_aborts_without_its_sub_libraries(void **state) {
     char folder[] = DOUBLES_DIR "/alone-XXXXXX", path[sizeof folder + 16];
     require(mkdtemp(folder));

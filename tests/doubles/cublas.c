@@ -135,6 +135,11 @@ static const struct combination {
 
 static const struct combination *find_combination(cublasComputeType_t compute, cudaDataType inputs,
                                                   cudaDataType output) {
+    /* The fast types only say how f32 inputs may be rounded, and narrower inputs ignore that. */
+    bool is_fast =
+        compute >= CUBLAS_COMPUTE_32F_FAST_16F && compute <= CUBLAS_COMPUTE_32F_FAST_TF32;
+    if (is_fast && inputs != CUDA_R_32F)
+        compute = CUBLAS_COMPUTE_32F;
     for (const struct combination *row = combinations; row < combinations + DBL_COUNT(combinations);
          row++)
         if ((row->compute == compute || (compute && row->pedantic == compute)) &&

@@ -153,12 +153,18 @@ static void skip_earlier_replays(dbl_work *work) {
     draw->position += work->replays * ((draw->count + round - 1) / round * round);
 }
 
+/* cuRAND documents that normals come in pairs. On an H100, version 10.4 made any number of them at
+ * any float's address, and earlier versions have not been tried. */
+static bool needs_pairs(void) {
+    return dbl_own.curand[1] < 4;
+}
+
 static curandStatus_t generate(curandGenerator_t generator, request work) {
     dbl_use(DBL_GENERATOR, generator);
     if (dbl_current()->fault)
         return CURAND_STATUS_PREEXISTING_FAILURE;
     dbl_device_block(dbl_current(), work.output, work.count * sizeof(uint32_t), "the output");
-    size_t alignment = work.distribution == NORMAL ? 2 * sizeof(float) : sizeof(float);
+    size_t alignment = work.distribution == NORMAL && needs_pairs() ? 8 : 4;
     if ((uintptr_t)work.output % alignment)
         dbl_finding("misaligned", "the output is not at a multiple of %zu", alignment);
     if (!generator->is_seeded) {
@@ -195,8 +201,8 @@ curandStatus_t curandGenerateUniform(curandGenerator_t generator, float *outputP
 curandStatus_t curandGenerateNormal(curandGenerator_t generator, float *outputPtr, size_t n,
                                     float mean, float stddev) {
     DBL_CALL(CURAND_STATUS_LAUNCH_FAILURE);
-    DBL_REQUIRE(n % 2 == 0, "normals come in pairs, so %zu is CURAND_STATUS_LENGTH_NOT_MULTIPLE",
-                n);
+    DBL_REQUIRE(n % 2 == 0 || !needs_pairs(),
+                "normals come in pairs, so %zu is CURAND_STATUS_LENGTH_NOT_MULTIPLE", n);
     return generate(generator, (request){.distribution = NORMAL,
                                          .output = outputPtr,
                                          .count = n,

@@ -159,6 +159,192 @@ static void streams_not_joined(bool bug) {
     OK(cuEventDestroy(event));
 }
 
+/* ---- Kernels on pinned memory ---- */
+
+/* Launches a kernel that doubles the first four floats of pinned memory into the next four. */
+static volatile float *double_in_pinned(void) {
+    float *pinned = memcpy(pinned_floats(8), numbers, sizeof numbers);
+    launch(kernels, "twice", 1, 32, pinned, pinned + 4, 4);
+    return pinned;
+}
+
+static void wait_unless(bool bug) {
+    if (!bug)
+        OK(cuStreamSynchronize(gpu.stream));
+}
+
+static void kernel_output_read_before_wait(bool bug) {
+    volatile float *pinned = double_in_pinned();
+    wait_unless(bug);
+    require(pinned[7] == 8 || bug);
+}
+
+static void kernel_input_changed_before_wait(bool bug) {
+    volatile float *pinned = double_in_pinned();
+    require(pinned[0] == 1);
+    wait_unless(bug);
+    pinned[3] = 0;
+}
+
+static void kernel_memory_freed_before_wait(bool bug) {
+    void *pinned;
+    OK(cuMemHostAlloc(&pinned, sizeof numbers, 0));
+    launch(kernels, "twice", 1, 32, x, pinned, 4);
+    wait_unless(bug);
+    OK(cuMemFreeHost(pinned));
+}
+
+static void kernel_overruns_pinned(bool bug) {
+    launch(kernels, "twice", 1, 32, x, pinned_floats(4 - bug), 4);
+}
+
+/* ---- Captures and graphs ---- */
+
+static void begin_capture(void) {
+    OK(cuStreamBeginCapture(gpu.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+}
+
+static CUgraphExec end_capture(void) {
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamEndCapture(gpu.stream, &graph));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphDestroy(graph));
+    return executable;
+}
+
+static CUgraphExec capture_twice(void *from, void *to) {
+    begin_capture();
+    launch(kernels, "twice", 1, 32, from, to, 4);
+    return end_capture();
+}
+
+static void replay(CUgraphExec executable) {
+    OK(cuGraphLaunch(executable, gpu.stream));
+    OK(cuGraphExecDestroy(executable));
+}
+
+/* With the bug, the statement that frees something comes before the replay instead of after it. */
+#define REPLAY_AND_FREE(executable, bug, freeing) \
+    do {                                          \
+        CUgraphExec captured = executable;        \
+        OK(bug ? (int)(freeing) : 0);             \
+        replay(captured);                         \
+        OK(cuStreamSynchronize(gpu.stream));      \
+        OK(bug ? 0 : (int)(freeing));             \
+    } while (0)
+
+static void *spare_memory(size_t bytes) {
+    CUdeviceptr address;
+    OK(cuMemAlloc(&address, bytes));
+    return pointer_to(address);
+}
+
+static void replay_on_freed_memory(bool bug) {
+    void *spare = spare_memory(sizeof numbers);
+    REPLAY_AND_FREE(capture_twice(x, spare), bug, cuMemFree(address_of(spare)));
+}
+
+static void replay_on_freed_pinned(bool bug) {
+    void *pinned;
+    OK(cuMemHostAlloc(&pinned, sizeof numbers, 0));
+    begin_capture();
+    OK(cuMemcpyDtoHAsync(pinned, address_of(x), sizeof numbers, gpu.stream));
+    REPLAY_AND_FREE(end_capture(), bug, cuMemFreeHost(pinned));
+}
+
+static void replay_of_unloaded_module(bool bug) {
+    REPLAY_AND_FREE(capture_twice(x, y), bug, cuModuleUnload(gpu.module));
+    gpu.module = NULL;
+}
+
+static void replay_of_destroyed_generator(bool bug) {
+    curandGenerator_t generator;
+    OK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10));
+    OK(curandSetStream(generator, gpu.stream));
+    OK(curandGenerateUniform(generator, y, 4));
+    begin_capture();
+    OK(curandGenerateUniform(generator, y, 4));
+    REPLAY_AND_FREE(end_capture(), bug, curandDestroyGenerator(generator));
+}
+
+static void replay_on_freed_workspace(bool bug) {
+    void *workspace = spare_memory(1024);
+    OK(cublasSetWorkspace(gpu.cublas, workspace, 1024));
+    begin_capture();
+    OK(cublasSgemm(gpu.cublas, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, x, 2, x, 2, &zero, y, 2));
+    REPLAY_AND_FREE(end_capture(), bug, cuMemFree(address_of(workspace)));
+}
+
+static void module_unloaded_during_replay(bool bug) {
+    replay(capture_twice(x, y));
+    wait_unless(bug);
+    OK(cuModuleUnload(gpu.module));
+    gpu.module = NULL;
+}
+
+static void capture_taken_for_a_run(bool bug) {
+    CUgraphExec executable = capture_twice(x, y);
+    if (!bug)
+        OK(cuGraphLaunch(executable, gpu.stream));
+    assert_device_floats(y, doubled, 4);
+    OK(cuGraphExecDestroy(executable));
+}
+
+static void replay_input_changed_before_wait(bool bug) {
+    float *pinned = pinned_floats(4);
+    CUgraphExec executable = capture_twice(pinned, y);
+    pinned[0] = 1;
+    OK(cuGraphLaunch(executable, gpu.stream));
+    wait_unless(bug);
+    pinned[0] = 2;
+    replay(executable);
+}
+
+static void replay_download_read_before_wait(bool bug) {
+    volatile float *pinned = pinned_floats(4);
+    begin_capture();
+    OK(cuMemcpyDtoHAsync((void *)pinned, address_of(x), sizeof numbers, gpu.stream));
+    replay(end_capture());
+    wait_unless(bug);
+    require(pinned[3] == 4);
+}
+
+static void leaked_graph(bool bug) {
+    CUgraph graph;
+    begin_capture();
+    OK(cuStreamEndCapture(gpu.stream, &graph));
+    if (!bug)
+        OK(cuGraphDestroy(graph));
+}
+
+static void leaked_executable(bool bug) {
+    CUgraphExec executable = capture_twice(x, y);
+    if (!bug)
+        OK(cuGraphExecDestroy(executable));
+}
+
+static void capture_left_open(bool bug) {
+    begin_capture();
+    if (bug)
+        exit(0);
+    replay(end_capture());
+}
+
+static void capturing_stream_destroyed(bool bug) {
+    CUstream stream;
+    OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    if (bug)
+        OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    OK(cuStreamDestroy(stream));
+}
+
+static void replay_after_destroy(bool bug) {
+    CUgraphExec executable = capture_twice(x, y);
+    for (int i = 0; i <= bug; i++)
+        replay(executable);
+}
+
 /* ---- Contexts ---- */
 
 static void *wait_on_thread(void *bug) {
@@ -246,35 +432,57 @@ static void product_in_place(bool bug) {
     square(x, 2, 0, bug ? x : y);
 }
 
+static void product_in_its_workspace(bool bug) {
+    OK(cublasSetWorkspace(gpu.cublas, bug ? y : device_copy(NULL, 16), 16));
+    square(x, 2, 0, y);
+}
+static void misaligned_workspace(bool bug) {
+    OK(cublasSetWorkspace(gpu.cublas, (char *)device_copy(NULL, 1024) + (bug ? 128 : 256), 256));
+}
+
 /* A 2 x 2 image by a 1 x 1 filter that holds 2. */
-static void convolve(const float *image, int channels, int output_rows,
-                     size_t workspace_shortfall) {
+static void convolve(const float *image, int channels, int output_rows) {
     cudnnTensorDescriptor_t from = image_descriptor(CUDNN_DATA_FLOAT, 1, 2, 2, 1);
     cudnnTensorDescriptor_t to = image_descriptor(CUDNN_DATA_FLOAT, 1, output_rows, 2, 1);
     cudnnFilterDescriptor_t filter =
         filter_descriptor(CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, 1, 1, 1, channels);
+    OK(cudnnConvolutionForward(gpu.cudnn, &one, from, image, filter, TO_DEVICE(doubled),
+                               convolution_descriptor(0, 1, 1),
+                               CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, NULL, 0, &zero, to, y));
+    assert_device_floats(y, doubled, 4);
+}
+
+/* The gradient of such an image, with as much workspace as it needs, less `shortfall`. */
+static void image_gradient(cudnnTensorFormat_t format, cudnnConvolutionBwdDataAlgo_t algorithm,
+                           size_t shortfall) {
+    cudnnTensorDescriptor_t image = image_descriptor(CUDNN_DATA_FLOAT, 1, 2, 2, 1);
+    cudnnFilterDescriptor_t filter = filter_descriptor(CUDNN_DATA_FLOAT, format, 1, 1, 1, 1);
     cudnnConvolutionDescriptor_t how = convolution_descriptor(0, 1, 1);
-    cudnnConvolutionFwdAlgo_t algorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
     size_t bytes;
-    OK(cudnnGetConvolutionForwardWorkspaceSize(gpu.cudnn, from, filter, how, to, algorithm,
-                                               &bytes));
-    OK(cudnnConvolutionForward(gpu.cudnn, &one, from, image, filter, TO_DEVICE(doubled), how,
-                               algorithm, device_copy(NULL, bytes), bytes - workspace_shortfall,
-                               &zero, to, y));
+    OK(cudnnGetConvolutionBackwardDataWorkspaceSize(gpu.cudnn, filter, image, how, image, algorithm,
+                                                    &bytes));
+    OK(cudnnConvolutionBackwardData(gpu.cudnn, &one, filter, TO_DEVICE(doubled), image, x, how,
+                                    algorithm, device_copy(NULL, bytes + 1), bytes - shortfall,
+                                    &zero, image, y));
     assert_device_floats(y, doubled, 4);
 }
 
 static void host_pointer_to_cudnn(bool bug) {
-    convolve(bug ? numbers : x, 1, 2, 0);
+    convolve(bug ? numbers : x, 1, 2);
 }
 static void filter_of_wrong_depth(bool bug) {
-    convolve(x, 1 + bug, 2, 0);
+    convolve(x, 1 + bug, 2);
 }
 static void output_of_wrong_size(bool bug) {
-    convolve(x, 1, 2 - bug, 0);
+    convolve(x, 1, 2 - bug);
 }
 static void small_workspace(bool bug) {
-    convolve(x, 1, 2, bug);
+    image_gradient(CUDNN_TENSOR_NHWC, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, bug);
+}
+static void fft_algorithm(bool bug) {
+    image_gradient(CUDNN_TENSOR_NCHW,
+                   bug ? CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT : CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
+                   0);
 }
 static void empty_tensor(bool bug) {
     image_descriptor(CUDNN_DATA_FLOAT, !bug, 2, 2, 1);
@@ -286,7 +494,8 @@ static void host_pointer_to_curand(bool bug) {
 }
 
 static void odd_normals(bool bug) {
-    OK(curandGenerateNormal(gpu.curand, y, 4 - bug, 0, 1));
+    OLDER("/12/libcurand.so.10", curandGenerateNormal);
+    OK(older_curandGenerateNormal(gpu.curand, y, 4 - bug, 0, 1));
 }
 
 /* ---- Lifetimes ---- */
@@ -349,6 +558,27 @@ static const plant plants[] = {
     PLANT(read_before_wait, "read before a wait"),
     PLANT(staging_reused_before_wait, "write before a wait"),
     PLANT(free_before_wait, "use after free"),
+    PLANT(kernel_output_read_before_wait, "read before a wait: cuLaunchKernel"),
+    PLANT(kernel_input_changed_before_wait, "write before a wait: cuLaunchKernel"),
+    PLANT(kernel_memory_freed_before_wait, "use after free: cuMemFreeHost: cuLaunchKernel"),
+    PLANT(kernel_overruns_pinned, "overrun: cuLaunchKernel"),
+    PLANT(replay_on_freed_memory, "use after free: cuLaunchKernel: kernel twice"),
+    PLANT(replay_on_freed_pinned, "use after free: cuGraphLaunch: the host side"),
+    PLANT(replay_on_freed_workspace, "use after free: cublasSgemm_v2: the workspace"),
+    PLANT(replay_of_unloaded_module, "use after free: cuGraphLaunch: the module"),
+    PLANT(replay_of_destroyed_generator, "use after free: cuGraphLaunch: the cuRAND generator"),
+    PLANT(module_unloaded_during_replay, "use after free: cuModuleUnload"),
+    PLANT(capture_taken_for_a_run, "unwritten memory"),
+    PLANT(replay_input_changed_before_wait, "write before a wait"),
+    PLANT(replay_download_read_before_wait, "read before a wait"),
+    PLANT(replay_after_destroy, "bad handle: cuGraphLaunch"),
+    PLANT(leaked_graph, "leak: cuDevicePrimaryCtxRelease_v2: a graph from cuStreamEndCapture"),
+    PLANT(leaked_executable, "leak: cuDevicePrimaryCtxRelease_v2: a graph executable"),
+    PLANT(capture_left_open, "leak: at exit: a stream capture"),
+    PLANT(capturing_stream_destroyed, "leak: cuStreamDestroy_v2"),
+    PLANT(product_in_its_workspace, "overlap: cublasSgemm_v2: the workspace"),
+    PLANT(misaligned_workspace, "misaligned: cublasSetWorkspace_v2"),
+    PLANT(fft_algorithm, "not modelled: cudnnConvolutionBackwardData"),
     PLANT(thread_without_context, "no current context"),
     PLANT(stream_of_other_gpu, "wrong context"),
     PLANT(memory_of_other_gpu, "memory of another GPU"),
@@ -357,7 +587,7 @@ static const plant plants[] = {
     PLANT(filter_of_wrong_depth, "bad descriptor"),
     PLANT(output_of_wrong_size, "bad descriptor"),
     PLANT(empty_tensor, "bad descriptor"),
-    PLANT(small_workspace, "invalid argument: cudnnConvolutionForward: the workspace"),
+    PLANT(small_workspace, "invalid argument: cudnnConvolutionBackwardData: the workspace"),
     PLANT(odd_normals, "invalid argument: curandGenerateNormal"),
     PLANT(block_past_bounds, "invalid argument: cuLaunchKernel"),
     PLANT(reverse, "missing barrier"),

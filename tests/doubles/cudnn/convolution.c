@@ -1,25 +1,11 @@
 /* The double of cuDNN: convolution and its two gradients. */
+#include "tests/doubles/cudnn/convolution.h"
+
 #include <stdlib.h>
 
-#include "tests/doubles/cudnn/cudnn_double.h"
-
-/* Each is also the index of the operand that it computes. */
-typedef enum pass { BACKWARD_DATA, BACKWARD_FILTER, FORWARD } pass;
-enum { IMAGE, FILTER, RESULT };
-
-typedef struct problem {
-    pass pass;
-    dnn_convolution how;
-    dbl_array operands[3];
-    cudnnTensorFormat_t filter_format;
-    dbl_type precision; /* of the inputs */
-    double alpha, beta;
-    dbl_range workspace;
-} problem;
-
-static problem describe(pass which, cudnnConvolutionDescriptor_t convolution,
-                        cudnnTensorDescriptor_t image, cudnnFilterDescriptor_t filter,
-                        cudnnTensorDescriptor_t result) {
+static dnn_problem describe(dnn_pass which, cudnnConvolutionDescriptor_t convolution,
+                            cudnnTensorDescriptor_t image, cudnnFilterDescriptor_t filter,
+                            cudnnTensorDescriptor_t result) {
     dnn_filter w = dnn_filter_of(filter, "the filter", NULL);
     dbl_array x = dnn_tensor_of(image, "the image", NULL);
     dnn_convolution how = dnn_convolution_of(convolution);
@@ -32,7 +18,7 @@ static problem describe(pass which, cudnnConvolutionDescriptor_t convolution,
                    .type = x.type,
                    .dims = {x.dims[N], dnn_output_size(&how.window, &x, 0),
                             dnn_output_size(&how.window, &x, 1), w.array.dims[N]}};
-    problem work = {
+    dnn_problem work = {
         .pass = which, .how = how, .operands = {x, w.array, y}, .filter_format = w.format};
     if (result) {
         work.operands[RESULT] = dnn_tensor_of(result, "the result", NULL);
@@ -43,103 +29,30 @@ static problem describe(pass which, cudnnConvolutionDescriptor_t convolution,
 
 /* ---- Algorithms ---- */
 
-enum { NHWC_FILTER = 1, UNDILATED = 2, DETERMINISTIC = 4, WORKSPACE = 8 };
-
-/* In the order of the heuristic. The FFT and Winograd ones, which have many conditions, are always
- * refused, as the real ones may be. */
-static const struct algorithm {
-    pass pass;
-    int number;
-    unsigned traits;
-} algorithms[] = {
-    {FORWARD, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
-     NHWC_FILTER | UNDILATED | DETERMINISTIC | WORKSPACE},
-    {FORWARD, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, NHWC_FILTER | DETERMINISTIC},
-    {FORWARD, CUDNN_CONVOLUTION_FWD_ALGO_GEMM, UNDILATED | DETERMINISTIC | WORKSPACE},
-    {BACKWARD_DATA, CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, NHWC_FILTER},
-    {BACKWARD_DATA, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, NHWC_FILTER | DETERMINISTIC | WORKSPACE},
-    {BACKWARD_FILTER, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, NHWC_FILTER},
-    {BACKWARD_FILTER, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, NHWC_FILTER | DETERMINISTIC | WORKSPACE},
-    {BACKWARD_FILTER, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, UNDILATED | WORKSPACE},
-};
-
-static const int algorithm_counts[] = {[BACKWARD_DATA] = CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT,
-                                       [BACKWARD_FILTER] = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT,
-                                       [FORWARD] = CUDNN_CONVOLUTION_FWD_ALGO_COUNT};
-
-/* UNDILATED rules out dilation with an NCHW filter. */
-static bool suits(const problem *work, unsigned traits) {
-    const dbl_array *x = &work->operands[IMAGE], *y = &work->operands[RESULT];
-    const int *dilation = work->how.window.dilation;
-    if (!dnn_has_type(x->type) || work->how.compute != (x->type == DBL_F64 ? DBL_F64 : DBL_F32))
-        return false;
-    if (work->filter_format == CUDNN_TENSOR_NHWC)
-        return traits & NHWC_FILTER && x->type != DBL_F64 && dnn_is_packed(x, CUDNN_TENSOR_NHWC) &&
-               dnn_is_packed(y, CUDNN_TENSOR_NHWC);
-    if (work->pass != FORWARD && !dnn_is_packed(y, CUDNN_TENSOR_NCHW))
-        return false;
-    return !(traits & UNDILATED) || (dilation[0] == 1 && dilation[1] == 1);
-}
-
-/* NULL if it is not supported. */
-static const struct algorithm *find_algorithm(const problem *work, int number) {
-    DBL_REQUIRE(number >= 0 && number < algorithm_counts[work->pass], "unknown algorithm %d",
-                number);
-    for (const struct algorithm *row = algorithms; row < algorithms + DBL_COUNT(algorithms); row++)
-        if (row->pass == work->pass && row->number == number && suits(work, row->traits))
-            return row;
-    return NULL;
-}
-
-/* Any size that depends on the problem will do, so that a stale one shows. */
-static size_t workspace_for(const problem *work, const struct algorithm *algorithm) {
-    const dbl_array *y = &work->operands[RESULT];
-    size_t bytes = dbl_array_bytes(&work->operands[FILTER]) + dbl_array_count(y) + 1;
-    return algorithm->traits & WORKSPACE ? bytes : 0;
-}
-
 static cudnnStatus_t check_handle(cudnnHandle_t handle) {
     return dnn_need(DNN_ENGINES) ? dnn_need(DNN_ENGINES) : dnn_ready(handle);
 }
 
-static cudnnStatus_t size_workspace(cudnnHandle_t handle, problem work, int number, size_t *bytes) {
+static cudnnStatus_t size_workspace(cudnnHandle_t handle, dnn_problem work, int number,
+                                    size_t *bytes) {
     if (check_handle(handle))
         return check_handle(handle);
-    const struct algorithm *algorithm = find_algorithm(&work, number);
-    if (!algorithm)
-        return dnn_status(CUDNN_STATUS_NOT_SUPPORTED);
-    *bytes = workspace_for(&work, algorithm);
-    return CUDNN_STATUS_SUCCESS;
+    bool is_supported = dnn_algorithm_supports(&work, number, bytes);
+    return dnn_status(is_supported ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED);
 }
 
-/* Those that are supported come first. The math type is never FMA, whatever the descriptor says.
- * The three passes' results differ only in the type of `algo`. */
-static cudnnStatus_t rank(cudnnHandle_t handle, problem work, int wanted, int *count,
+static cudnnStatus_t rank(cudnnHandle_t handle, dnn_problem work, int wanted, int *count,
                           cudnnConvolutionFwdAlgoPerf_t *results) {
     if (check_handle(handle))
         return check_handle(handle);
     DBL_REQUIRE(wanted > 0 && count && results, "there is nowhere to put the results");
-    cudnnMathType_t math =
-        dbl_type_size(work.operands[IMAGE].type) == 2 ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH;
-    *count = 0;
-    for (const struct algorithm *row = algorithms; row < algorithms + DBL_COUNT(algorithms); row++)
-        if (*count < wanted && row->pass == work.pass && suits(&work, row->traits))
-            results[(*count)++] =
-                (cudnnConvolutionFwdAlgoPerf_t){.algo = row->number,
-                                                .time = -1,
-                                                .memory = workspace_for(&work, row),
-                                                .determinism = (row->traits & DETERMINISTIC) != 0,
-                                                .mathType = math};
-    for (int number = 0; number < algorithm_counts[work.pass]; number++)
-        if (*count < wanted && !find_algorithm(&work, number))
-            results[(*count)++] = (cudnnConvolutionFwdAlgoPerf_t){
-                .algo = number, .status = dnn_status(CUDNN_STATUS_NOT_SUPPORTED), .time = -1};
+    *count = dnn_rank_algorithms(&work, wanted, results);
     return CUDNN_STATUS_SUCCESS;
 }
 
 /* ---- Computing ---- */
 
-/* The filter as [H, W, C, K], so that each pass works on rows of output channels. */
+/* Views the filter as [H, W, C, K], so that each pass works on rows of output channels. */
 static dbl_array channels_last(dbl_array filter) {
     dbl_array turned = filter;
     for (int axis = 0; axis < 4; axis++) {
@@ -149,8 +62,9 @@ static dbl_array channels_last(dbl_array filter) {
     return turned;
 }
 
-/* All that passes between one pixel of the image and one of the result, through one tap. */
-static void link_pixels(const problem *work, double *x, double *w, double *y) {
+/* Accumulates the products that one tap makes between a pixel of the image and one of the result.
+ */
+static void link_pixels(const dnn_problem *work, double *x, double *w, double *y) {
     const dbl_array *filter = &work->operands[FILTER];
     int64_t inputs = filter->dims[C], outputs = filter->dims[N] / work->how.groups;
     for (int64_t channel = 0; channel < inputs * work->how.groups; channel++) {
@@ -167,11 +81,11 @@ static void link_pixels(const problem *work, double *x, double *w, double *y) {
 }
 
 static void run_problem(void *arguments) {
-    const problem *work = arguments;
+    const dnn_problem *work = arguments;
     const dbl_array *x = &work->operands[IMAGE], *w = &work->operands[FILTER];
     const dbl_array *y = &work->operands[RESULT], arrays[3] = {*x, channels_last(*w), *y};
     double *values[3];
-    for (pass i = 0; i < 3; i++)
+    for (dnn_pass i = 0; i < 3; i++)
         values[i] = i == work->pass ? dbl_allocate(dbl_array_count(&arrays[i]) * sizeof(double))
                                     : dbl_array_load(&arrays[i], work->precision);
     int taps = (int)(w->dims[H] * w->dims[W]);
@@ -191,8 +105,8 @@ static void run_problem(void *arguments) {
     dbl_workspace_use(work->workspace, work->workspace.size);
 }
 
-/* Unless told otherwise, cuDNN rounds f32 to TF32 wherever the GPU can. */
-static dbl_type input_precision(const problem *work) {
+/* Unless told otherwise, cuDNN may round f32 to TF32 wherever the GPU can, so its double does. */
+static dbl_type input_precision(const dnn_problem *work) {
     dbl_type type = work->operands[IMAGE].type;
     if (type != DBL_F32 || work->how.math == CUDNN_FMA_MATH)
         return type;
@@ -202,7 +116,7 @@ static dbl_type input_precision(const problem *work) {
 }
 
 /* On an H100, the gradient of an f32 NHWC image took four kernels, and the other passes one. */
-static int kernel_count(const problem *work) {
+static int kernel_count(const dnn_problem *work) {
     bool is_strict_nhwc = work->precision == DBL_F32 && work->filter_format == CUDNN_TENSOR_NHWC;
     return work->pass == BACKWARD_DATA && is_strict_nhwc ? 4 : 1;
 }
@@ -213,11 +127,12 @@ typedef struct pointers {
     size_t workspace_bytes;
 } pointers;
 
-static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, pointers given) {
+static cudnnStatus_t convolve(cudnnHandle_t handle, dnn_problem work, int number, pointers given) {
     size_t needed = 0;
     cudnnStatus_t status = size_workspace(handle, work, number, &needed);
     if (status)
         return status;
+    DBL_MODELLED(dnn_algorithm_is_exact(work.pass, number), "running an FFT or Winograd algorithm");
     DBL_REQUIRE(given.workspace_bytes >= needed, "the workspace has %zu bytes, and needs %zu",
                 given.workspace_bytes, needed);
     dbl_type type = work.operands[IMAGE].type;
@@ -232,7 +147,7 @@ static cudnnStatus_t convolve(cudnnHandle_t handle, problem work, int number, po
         dbl_array_check(&work.operands[i],
                         work.precision < DBL_F32 ? TENSOR_CORE_ALIGNMENT : dbl_type_size(type));
     }
-    for (pass i = 0; i < 3; i++) {
+    for (dnn_pass i = 0; i < 3; i++) {
         const dbl_array *operand = &work.operands[i];
         if (i != work.pass)
             dbl_array_check_apart(&work.operands[work.pass], operand);

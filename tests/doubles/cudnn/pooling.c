@@ -1,10 +1,10 @@
 /* The double of cuDNN: pooling, its gradient, and copies between layouts. */
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tests/doubles/cudnn/cudnn_double.h"
+#include "tests/doubles/release.h"
 
 /* ---- Copies ---- */
 
@@ -68,20 +68,37 @@ static int64_t source_of(const pool *work, int64_t index, int tap) {
     return pixel < 0 ? -1 : pixel * channels + index % channels;
 }
 
+/* How many cells of the window of element `index` of y lie in the image or in its padding. */
+static int padded_count(const pool *work, int64_t index) {
+    const dnn_window *window = &work->how.window;
+    int64_t pixel = index / work->y.dims[C];
+    const int64_t at[2] = {pixel / work->y.dims[W] % work->y.dims[H], pixel % work->y.dims[W]};
+    int count = 1;
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t room =
+            work->x.dims[H + axis] + 2 * window->pad[axis] - at[axis] * window->stride[axis];
+        count *= (int)fmax(0, fmin((double)room, window->size[axis]));
+    }
+    return count;
+}
+
 /* The real maximum starts from the lowest finite number, so it never gives minus infinity. */
 static summary summarize(const pool *work, const double *x, int64_t index) {
-    summary found = {0, work->x.type == DBL_F64 ? -DBL_MAX : -FLT_MAX, -1, 0};
+    summary found = {.largest = -dbl_type_max(work->x.type), .largest_at = -1};
     for (int tap = 0; tap < tap_count(work); tap++) {
         int64_t at = source_of(work, index, tap);
-        found.count += at >= 0 || work->how.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING;
         if (at < 0)
             continue;
+        found.count++;
         found.sum = dbl_round(work->x.type == DBL_F64 ? DBL_F64 : DBL_F32, found.sum + x[at]);
-        if (x[at] > found.largest || (isnan(x[at]) && work->how.propagates_nan)) {
+        bool is_first_nan = isnan(x[at]) && !isnan(found.largest);
+        if (x[at] > found.largest || (is_first_nan && work->how.propagates_nan)) {
             found.largest = x[at];
             found.largest_at = at;
         }
     }
+    if (work->how.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING)
+        found.count = padded_count(work, index);
     return found;
 }
 
@@ -108,7 +125,8 @@ static void run_backward(void *arguments) {
     for (int64_t i = 0; i < (int64_t)dbl_array_count(&work->y); i++) {
         summary found = summarize(work, x, i);
         /* The real one finds the maximum by comparing with y, so a wrong y loses the gradient. */
-        if (maximum && found.largest_at >= 0 && found.largest == y[i])
+        if (maximum && found.largest_at >= 0 &&
+            (found.largest == y[i] || (isnan(found.largest) && isnan(y[i]))))
             dx[found.largest_at] += dy[i];
         for (int tap = 0; !maximum && tap < tap_count(work); tap++)
             if (source_of(work, i, tap) >= 0)
@@ -121,22 +139,29 @@ static void run_backward(void *arguments) {
     free(dx);
 }
 
-/* y may have more or fewer rows and columns than advised: cells past the image are padding. */
+/* cuDNN 9 took any batch, padding and window on an H100. Version 8 has not been tried, so it keeps
+ * cautious limits. */
+static bool is_within_limits(const pool *work) {
+    const dnn_window *window = &work->how.window;
+    if (dbl_own.cudnn[0] >= 9)
+        return true;
+    dnn_output_size(window, &work->x, 0);
+    dnn_output_size(window, &work->x, 1);
+    return work->x.dims[N] <= UINT16_MAX && window->pad[0] < window->size[0] &&
+           window->pad[1] < window->size[1];
+}
+
+/* y may have more or fewer rows and columns than advised. Cells past the image are left out. */
 static cudnnStatus_t check_pool(cudnnHandle_t handle, pool *work, const void *alpha,
                                 const void *beta) {
     if (dnn_ready(handle))
         return dnn_ready(handle);
     const dbl_array *x = &work->x, *y = &work->y;
-    const dnn_window *window = &work->how.window;
     DNN_REQUIRE(x->type == y->type && x->dims[N] == y->dims[N] && x->dims[C] == y->dims[C],
                 "x and y differ in type, batch or channels");
     work->alpha = dnn_scalar(x->type, alpha);
     work->beta = dnn_scalar(x->type, beta);
-    bool supported = dnn_has_type(x->type) && x->dims[N] <= UINT16_MAX;
-    for (int axis = 0; axis < 2; axis++) {
-        dnn_output_size(window, x, axis);
-        supported = supported && window->pad[axis] < window->size[axis];
-    }
+    bool supported = dnn_has_type(x->type) && is_within_limits(work);
     return dnn_status(supported ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED);
 }
 

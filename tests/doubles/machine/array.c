@@ -21,6 +21,10 @@ size_t dbl_type_size(dbl_type type) {
     return formats[type].size;
 }
 
+double dbl_type_max(dbl_type type) {
+    return ldexp(2 - ldexp(1, -formats[type].fraction_bits), formats[type].bias);
+}
+
 /* The exponent of the value's leading bit, or that which subnormals share. */
 static int exponent_of(const struct format *format, double value) {
     int lowest = 1 - format->bias;

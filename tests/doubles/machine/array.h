@@ -15,6 +15,8 @@ typedef struct dbl_array {
 } dbl_array;
 
 size_t dbl_type_size(dbl_type type);
+/* The largest finite value of that type. */
+double dbl_type_max(dbl_type type);
 /* The nearest value of that type, ties to even. */
 double dbl_round(dbl_type type, double value);
 /* Reads alpha or beta from host memory. */

@@ -4,11 +4,12 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 program gpu;
 
 static struct belonging {
-    enum { MEMORY, IMAGE, FILTER, CONVOLUTION, POOLING } kind;
+    enum { MEMORY, PINNED, IMAGE, FILTER, CONVOLUTION, POOLING } kind;
     void *handle;
 } belongings[64];
 static size_t belonging_count;
@@ -46,6 +47,9 @@ void program_finish(void) {
         switch (belongings[belonging_count - 1].kind) {
         case MEMORY:
             OK(cuMemFree(address_of(handle)));
+            break;
+        case PINNED:
+            OK(cuMemFreeHost(handle));
             break;
         case IMAGE:
             OK(cudnnDestroyTensorDescriptor(handle));
@@ -90,8 +94,13 @@ void *device_copy(const void *host, size_t bytes) {
     OK(cuMemAlloc(&address, bytes));
     if (host)
         OK(cuMemcpyHtoDAsync(address, host, bytes, gpu.stream));
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's pointers are integers */
-    return keep((struct belonging){MEMORY, (void *)(uintptr_t)address});
+    return keep((struct belonging){MEMORY, pointer_to(address)});
+}
+
+float *pinned_floats(size_t count) {
+    void *memory;
+    OK(cuMemHostAlloc(&memory, count * sizeof(float), 0));
+    return keep((struct belonging){PINNED, memset(memory, 0, count * sizeof(float))});
 }
 
 void fetch(void *host, const void *device, size_t bytes) {
@@ -126,18 +135,31 @@ char *compile(const char *source, const char *architecture, size_t *out_size) {
     return bytes;
 }
 
+CUmodule load_module(const char *source) {
+    size_t size;
+    CUmodule module;
+    char *cubin = compile(source, "sm_86", &size);
+    OK(cuModuleLoadData(&module, cubin));
+    free(cubin);
+    return module;
+}
+
 void launch(const char *source, const char *name, unsigned blocks, unsigned threads, void *first,
             void *second, int n) {
-    if (!gpu.module) {
-        size_t size;
-        char *cubin = compile(source, "sm_86", &size);
-        OK(cuModuleLoadData(&gpu.module, cubin));
-        free(cubin);
-    }
+    if (!gpu.module)
+        gpu.module = load_module(source);
     CUfunction function;
     OK(cuModuleGetFunction(&function, gpu.module, name));
     OK(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, gpu.stream,
                       (void *[]){&first, &second, &n}, NULL));
+}
+
+void *symbol_of(const char *file, const char *name) {
+    char path[sizeof DOUBLES_DIR + 64];
+    snprintf(path, sizeof path, "%s%s", DOUBLES_DIR, file);
+    void *library = dlopen(path, RTLD_NOW);
+    require(library);
+    return dlsym(library, name);
 }
 
 cudnnTensorDescriptor_t image_descriptor(cudnnDataType_t type, int n, int h, int w, int c) {

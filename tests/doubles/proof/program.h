@@ -18,7 +18,7 @@
 #define OK(call) check_status(__FILE__, __LINE__, #call, (int)(call))
 void check_status(const char *file, int line, const char *call, int status);
 
-/* GPU 0, current, and what is made for it. */
+/* The context of GPU 0, which is current, and the handles that are made in it. */
 typedef struct program {
     CUcontext context;
     CUstream stream; /* non-blocking */
@@ -41,8 +41,13 @@ int program_tear_down(void **state);
 /* Device memory, left unwritten if `host` is NULL. */
 void *device_copy(const void *host, size_t bytes);
 #define TO_DEVICE(array) device_copy(array, sizeof(array))
+/* Zeroed pinned memory. */
+float *pinned_floats(size_t count);
 static inline CUdeviceptr address_of(const void *device) {
     return (uintptr_t)device;
+}
+static inline void *pointer_to(CUdeviceptr address) {
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): the API's own form */
 }
 /* Downloads and waits. */
 void fetch(void *host, const void *device, size_t bytes);
@@ -50,9 +55,18 @@ void assert_device_floats(const void *device, const float *wanted, size_t count)
 
 /* The cubin for "sm_NN" or the PTX for "compute_NN", to be freed. */
 char *compile(const char *source, const char *architecture, size_t *out_size);
+/* Compiles and loads the source. The caller unloads the module, unless it becomes the program's. */
+CUmodule load_module(const char *source);
 /* Compiles the source unless there is a module, and launches `name` with two pointers and n. */
 void launch(const char *source, const char *name, unsigned blocks, unsigned threads, void *first,
             void *second, int n);
+
+/* A function of one of the doubles' files, such as "/12/libcuda.so.1", or NULL if it has none. */
+void *symbol_of(const char *file, const char *name);
+/* Declares `older_FUNCTION` as that function of such a file. */
+#define OLDER(file, function)                                            \
+    __typeof__(function) *older_##function = symbol_of(file, #function); \
+    require(older_##function)
 
 /* Images are NHWC. */
 cudnnTensorDescriptor_t image_descriptor(cudnnDataType_t type, int n, int h, int w, int c);
