@@ -1,4 +1,4 @@
-/* What the doubles compute and refuse, against answers worked out without them. */
+/* What the doubles compute and refuse, compared with answers that were found without them. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -54,7 +54,7 @@ static void test_cublas_refuses_other_type_pairs(void **state) {
     OK(gemm(CUDA_R_16F, CUBLAS_COMPUTE_32F_FAST_TF32, a, a, c));
 }
 
-/* Each finite half times three, which rounds, against the library's unrelated conversions. */
+/* Multiplies every half by three, which rounds, and compares with runnel's own conversions. */
 static void test_half_formats(void **state) {
     enum { ALL = 1 << 16 };
     static uint16_t bits[ALL], got[ALL];
@@ -228,7 +228,7 @@ static void test_convolution_gradients_are_adjoint(void **state) {
     assert_int_equal(dot(w, out, COUNT(w)), wanted);
 }
 
-/* Windows of 2 with a stride of 2 and padding of 1, over 3 x 3. Gives y, and the gradient. */
+/* Windows of 2 with a stride of 2 and padding of 1, over 3 x 3. Returns y, and the gradient. */
 static float *pool(cudnnPoolingMode_t mode, const float image[9], float **dx) {
     cudnnTensorDescriptor_t from = image_descriptor(CUDNN_DATA_FLOAT, 1, 3, 3, 1);
     cudnnTensorDescriptor_t to = image_descriptor(CUDNN_DATA_FLOAT, 1, 2, 2, 1);

@@ -37,7 +37,7 @@ size_t cublasGetCudartVersion(void) {
     return (size_t)dbl_cuda_version();
 }
 
-/* The linker takes any cuBLASLt of the right name, but only its own will do. */
+/* The dynamic linker accepts any cuBLASLt of the right name, but cuBLAS needs its own version. */
 static bool has_own_companion(void) {
     char name[32];
     snprintf(name, sizeof name, "libcublasLt.so.%d", dbl_own.cublas[0]);

@@ -1,4 +1,4 @@
-# Builds the machine that the doubles share, and the five libraries once for each release.
+# Builds the library of state that the doubles share, and the five libraries once for each release.
 
 add_library(doubles_settings INTERFACE)
 target_include_directories(doubles_settings INTERFACE ${PROJECT_SOURCE_DIR})
@@ -13,14 +13,14 @@ target_compile_options(doubles_settings INTERFACE
 file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.c)
 add_library(doubles_machine SHARED ${machine_sources})
 target_link_libraries(doubles_machine PRIVATE doubles_settings Threads::Threads ${CMAKE_DL_LIBS} m)
-# It outlives every dlclose, to look for leaks at exit.
+# It stays loaded after every dlclose, so that it can look for leaks at exit.
 target_link_options(doubles_machine PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 set_target_properties(doubles_machine PROPERTIES
   OUTPUT_NAME cuda-doubles LIBRARY_OUTPUT_DIRECTORY ${doubles_dir})
-# These run on stacks that a sanitizer knows nothing of, and for every load and store of a kernel.
+# These run on fibers' stacks, which sanitizers do not know, and for each access that a kernel makes.
 set_source_files_properties(machine/access.c machine/fiber.c machine/launch.c machine/pinned.c
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
-# What an earlier build compiled may no longer fit.
+# Kernels that an earlier build compiled may not match the new library, so they are removed.
 add_custom_command(TARGET doubles_machine POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E remove_directory ${doubles_dir}/cache)
 
@@ -42,7 +42,7 @@ endforeach()
 function(doubles_library name suffix)
   set(target doubles_${release}_${name})
   add_library(${target} SHARED $<TARGET_OBJECTS:doubles_${release}>)
-  # A copy of it in another folder must still find the machine, but not its old companions.
+  # A copy of it in another folder must still find the shared state, but not its old companions.
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX .so.${suffix} LIBRARY_OUTPUT_DIRECTORY ${doubles_dir}/${release}
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN;${doubles_dir}")

@@ -617,14 +617,14 @@ static int run_program(const plant *chosen, bool bug) {
     return 0;
 }
 
-/* A finding ends the process, so each program has one of its own. Gives its exit status. */
+/* A finding ends the process, so each program has one of its own. Returns its exit status. */
 static int run_apart(const plant *chosen, const char *variant, char *output, size_t size) {
     FILE *captured = tmpfile();
     require(captured);
     pid_t child = fork();
     if (child == 0) {
         dup2(fileno(captured), STDERR_FILENO);
-        /* The doubles are on trial here, and the address sanitizer would beat them to one bug. */
+        /* The address sanitizer would otherwise report one of the bugs before the doubles do. */
         setenv("ASAN_OPTIONS", "allow_user_poisoning=0", 1);
         execl(own_path, own_path, chosen->name, variant, (char *)NULL);
         _exit(127);

@@ -9,10 +9,10 @@ typedef struct dbl_release {
     dbl_version cuda, cublas, cudnn, curand;
 } dbl_release;
 
-/* This file's own. */
+/* The release of the library that this code is linked into. */
 extern const dbl_release dbl_own __attribute__((visibility("hidden")));
 
-/* 12040 for 12.4, as the driver counts. */
+/* The CUDA version in the driver's form, such as 12040 for 12.4. */
 static inline int dbl_cuda_version(void) {
     return dbl_own.cuda[0] * 1000 + dbl_own.cuda[1] * 10;
 }

@@ -23,7 +23,7 @@ typedef enum dnn_part {
     if (absence)                                  \
     return absence
 
-/* A status of cuDNN 9, as the release being posed numbers it. */
+/* Converts a status of cuDNN 9 to its number in this double's release. */
 cudnnStatus_t dnn_status(cudnnStatus_t status);
 /* Does what the real library does when the part is missing, which may be to abort. */
 cudnnStatus_t dnn_need(dnn_part part);
@@ -49,7 +49,7 @@ typedef struct dnn_filter {
 } dnn_filter;
 
 typedef struct dnn_convolution {
-    dnn_window window; /* but for its size, which is the filter's */
+    dnn_window window; /* its size is not set, since the filter gives that */
     int groups;
     bool flips_filter;
     dbl_type compute;
@@ -62,13 +62,13 @@ typedef struct dnn_pooling {
     bool propagates_nan;
 } dnn_pooling;
 
-/* Each gives what a descriptor says, which must be alive and have been set. */
+/* Each returns the contents of a descriptor, which must be alive and have been set. */
 dbl_array dnn_tensor_of(cudnnTensorDescriptor_t descriptor, const char *name, const void *data);
 dnn_filter dnn_filter_of(cudnnFilterDescriptor_t descriptor, const char *name, const void *data);
 dnn_convolution dnn_convolution_of(cudnnConvolutionDescriptor_t descriptor);
 dnn_pooling dnn_pooling_of(cudnnPoolingDescriptor_t descriptor);
 
-/* How many windows fit along axis 0 or 1 of the image. None is a finding. */
+/* How many windows fit along axis 0 or 1 of the image. If none does, that is a finding. */
 int dnn_output_size(const dnn_window *window, const dbl_array *image, int axis);
 /* The index among the image's pixels of that tap of the window of output pixel `pixel`, or -1 if it
  * is padding. Pixels count through N, H and W; taps, through the window's rows and columns. */
@@ -76,7 +76,7 @@ int64_t dnn_source_pixel(const dnn_window *window, const dbl_array *image, const
                          int64_t pixel, int tap);
 bool dnn_is_packed(const dbl_array *array, cudnnTensorFormat_t format);
 void dnn_require_alike(const dbl_array *a, const dbl_array *b);
-/* Alpha or beta, for tensors of that type. */
+/* Reads alpha or beta from host memory, in the type that goes with such tensors. */
 double dnn_scalar(dbl_type type, const void *host);
 bool dnn_has_type(dbl_type type);
 

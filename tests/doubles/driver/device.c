@@ -108,7 +108,7 @@ CUresult cuInit(unsigned Flags) {
     if (!dbl_is_initialized()) \
     return CUDA_ERROR_NOT_INITIALIZED
 
-/* Its place in the machine, by which the settings go. */
+/* The device's index among all the machine's GPUs, which is how the settings list them. */
 static int gpu_of(CUdevice device) {
     int gpus[DBL_MAX_GPUS], count = visible_gpus(gpus);
     DBL_REQUIRE(device >= 0 && device < count, "there is no device %d", device);
@@ -169,7 +169,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     } known[] = {
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability / 10},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability % 10},
-        /* Few, so that grids sized by it are small and their threads must loop. */
+        /* There are few, so that grids sized by this are small and their threads must loop. */
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
         {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1500000},
         {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 5000000},

@@ -24,7 +24,8 @@ typedef struct function {
 
 /* ---- Modules ---- */
 
-/* A cubin runs on its own generation from its own revision on; PTX, on all that came later. */
+/* A cubin runs on GPUs of its major version and at least its minor one. PTX runs on any GPU that is
+ * at least as new as its architecture. */
 static CUresult check_image(const dbl_image *image, bool is_ptx) {
     int capability = dbl_current()->capability;
     if (is_ptx && image->toolkit > driver_version())
@@ -39,7 +40,7 @@ static CUresult check_image(const dbl_image *image, bool is_ptx) {
 }
 
 static void *open_object(const char *object, const dbl_image *image) {
-    /* Kernels are linked with nothing, which is quick, and find the machine and libm this way. */
+    /* For speed, kernels are linked with nothing. This makes the hooks and libm visible to them. */
     dlopen(DBL_MACHINE, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
 
     char *path = dbl_cache_path(image->hash, ".so");
@@ -111,7 +112,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     char *symbol = dbl_format("dbl_kernel_%s", name);
     const dbl_kernel *kernel = dlsym(loaded->library, symbol);
     free(symbol);
-    /* Without extern "C", a kernel has another name. */
+    /* Without extern "C", a kernel's name is mangled, and the real driver would not find it. */
     if (!kernel || !dlsym(loaded->library, name))
         return CUDA_ERROR_NOT_FOUND;
     function *found = dbl_create(DBL_FUNCTION, sizeof *found, dbl_current());

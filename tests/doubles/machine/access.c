@@ -15,8 +15,8 @@
 static const dbl_launch *launch;
 static const char *stack;
 static uint32_t next_stamp = 1, launch_stamp, block_stamp, phase_stamp, own_stamp;
-static uint32_t synced_warps; /* those that have met in __syncwarp during this phase */
-static bool fenced;           /* blocks may be taking turns by __threadfence and atomics */
+static uint32_t synced_warps; /* the warps that have called __syncwarp in this phase */
+static bool fenced;           /* __threadfence was called, so atomics may order the blocks */
 static dbl_stamps *shared_stamps;
 static dbl_block *touched[32];
 static size_t touched_count;
@@ -96,7 +96,7 @@ static void stamp_cells(dbl_stamps *cells, size_t count, bool is_write, uint32_t
     for (dbl_stamps *cell = cells; cell < cells + count; cell++) {
         if (is_concurrent(cell->write, first))
             report_race(cell->write, is_write ? "writes" : "reads", "wrote");
-        /* Of several readers, keep one that a later write by this thread would race with. */
+        /* A concurrent reader's stamp is kept, since a later write by this thread races with it. */
         bool has_reader = is_concurrent(cell->read, first);
         if (is_write && has_reader)
             report_race(cell->read, "writes", "read");

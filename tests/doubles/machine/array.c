@@ -1,4 +1,4 @@
-/* Strided arrays, and float formats worked out from their definitions. */
+/* Strided arrays, and float conversions that are computed from the formats' definitions. */
 #include "tests/doubles/machine/array.h"
 
 #include <math.h>

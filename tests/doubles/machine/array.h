@@ -23,26 +23,27 @@ double dbl_round(dbl_type type, double value);
 double dbl_scalar(dbl_type type, const void *host);
 
 size_t dbl_array_count(const dbl_array *array);
-/* From its first byte to its last. */
+/* The distance from its first byte to the end of its last element. */
 size_t dbl_array_bytes(const dbl_array *array);
-/* At the call: it must be aligned, and lie within one allocation of the current context. */
+/* Checks that the array is aligned, and lies within one allocation of the current context. */
 void dbl_array_check(const dbl_array *array, size_t alignment);
-/* At the call: no two elements of the output may share memory, nor may it and the input. */
+/* Checks that the output overlaps neither itself nor the input. */
 void dbl_array_check_apart(const dbl_array *output, const dbl_array *input);
 
-/* In queued work: its elements rounded to `precision`, dense and row-major, to be freed. */
+/* Loads the elements for queued work, rounded to `precision`, into a dense row-major array that the
+ * caller frees. */
 double *dbl_array_load(const dbl_array *array, dbl_type precision);
-/* In queued work: stores alpha * values + beta * array, which it reads only if beta is not 0. The
+/* For queued work, stores alpha * values + beta * array, which it reads only if beta is not 0. The
  * result is off by one if WRONG names the library. */
 void dbl_array_blend(const dbl_array *array, double alpha, const double *values, double beta,
                      const char *library);
 
-/* At the call: a library's workspace must be device memory that the operand does not share. */
+/* Checks that a library's workspace is device memory, and does not overlap the operand. */
 void dbl_workspace_check(dbl_range workspace, const dbl_array *operand);
-/* In queued work: the library leaves its first `used` bytes with no meaningful contents. */
+/* For queued work, marks the first `used` bytes as unwritten, since the library overwrites them. */
 void dbl_workspace_use(dbl_range workspace, size_t used);
 
-/* sums += factor * terms, each step rounded as an accumulator of that type would. */
+/* Adds factor * terms to the sums, and rounds each as an accumulator of that type would. */
 void dbl_accumulate(dbl_type type, double *sums, double factor, const double *terms, int64_t count);
 
 #endif

@@ -161,7 +161,7 @@ static int injected_failure(const char *function, int status) {
 }
 
 int dbl_enter(const char *function, int failure) {
-    /* A library's names go with it when it is closed, and these outlive the call. */
+    /* The name is interned, since a finding may quote it after its library has been closed. */
     static char names[256][64];
     pthread_mutex_lock(&lock);
     holds_lock = true;

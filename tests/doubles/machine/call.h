@@ -23,7 +23,7 @@ typedef struct dbl_range {
 #define DBL_ENTER(failure)                                           \
     const int injected __attribute__((cleanup(dbl_leave), unused)) = \
         dbl_enter(__func__, (int)(failure))
-/* The same for a call that does nothing when it fails. */
+/* Like DBL_ENTER, but returns an injected failure at once, so that the call has no effect. */
 #define DBL_CALL(failure) \
     DBL_ENTER(failure);   \
     if (injected)         \
@@ -34,7 +34,7 @@ void dbl_leave(const int *injected);
 /* For the handler of faults: takes the lock and returns true, unless this thread holds it. */
 bool dbl_lock_unless_held(void);
 
-/* The call in progress, or the one that queued the work in progress. */
+/* The name of the call in progress, or of the call that queued the work in progress. */
 extern const char *dbl_origin;
 extern doubles_counts dbl_counts;
 
@@ -43,11 +43,11 @@ _Noreturn void dbl_finding(const char *kind, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 #define DBL_REQUIRE(condition, ...) \
     ((condition) ? (void)0 : dbl_finding("invalid argument", __VA_ARGS__))
-/* For what the real library may well do, but its double cannot vouch for. */
+/* Reports a call that the real library may accept, but that its double does not implement. */
 #define DBL_MODELLED(condition, ...) \
     ((condition) ? (void)0 : dbl_finding("not modelled", __VA_ARGS__))
 
-/* Never NULL. */
+/* Returns the setting's value, or its default. */
 const char *dbl_setting(const char *key);
 /* Item `index` of a setting that is a list of numbers; the last item stands for those after it. */
 int64_t dbl_setting_number(const char *key, int index);
@@ -56,11 +56,11 @@ bool dbl_take_spoil(void);
 /* Whether WRONG names that library. */
 bool dbl_is_wrong(const char *library);
 
-/* Zeroed, and never NULL. */
+/* Returns zeroed memory. Running out of it ends the process, so the result is never NULL. */
 void *dbl_allocate(size_t bytes);
 /* Like realloc, but never NULL. */
 void *dbl_reallocate(void *memory, size_t bytes);
-/* A new string, never NULL. */
+/* Returns a new string, which the caller frees. */
 char *dbl_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t dbl_hash(const void *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-/* Finds the libraries that cuBLAS, cuDNN and NVRTC load behind their caller's back. */
+/* Finds the libraries that cuBLAS, cuDNN and NVRTC load on their own. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>

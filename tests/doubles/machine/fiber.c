@@ -32,7 +32,7 @@ __asm__(".pushsection .text\n"
 
 void dbl_fiber_create(dbl_fiber *fiber, void (*body)(void)) {
     static size_t fiber_count;
-    /* Stacks that all end at one offset in their pages would fight for the same cache lines. */
+    /* Stacks that all end at one offset in their pages would compete for the same cache sets. */
     size_t stagger = fiber_count++ % 16 * 256;
     fiber->stack = map_stack();
     /* Six saved registers, where to return to, and the return address that `body` never uses. */

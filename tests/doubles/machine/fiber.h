@@ -4,7 +4,7 @@
 
 #if defined(__x86_64__) && !defined(DBL_PORTABLE_FIBERS)
 #define DBL_FAST_FIBERS
-typedef void *dbl_registers; /* they are on the stack that this points into */
+typedef void *dbl_registers; /* the stack pointer; the other registers are on that stack */
 #else
 #include <ucontext.h>
 typedef ucontext_t dbl_registers;
@@ -12,7 +12,7 @@ typedef ucontext_t dbl_registers;
 
 enum { DBL_STACK_SIZE = 128 << 10 };
 
-/* All zeros stands for the calling thread's own stack. */
+/* A zeroed fiber stands for the calling thread's own stack. */
 typedef struct dbl_fiber {
     char *stack;
     dbl_registers registers;

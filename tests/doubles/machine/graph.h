@@ -39,7 +39,8 @@ typedef struct dbl_graph {
 /* Creates a graph in the current context, with copies of the nodes. */
 dbl_graph *dbl_graph_create(dbl_kind kind, const dbl_nodes *nodes);
 void dbl_graph_destroy(dbl_graph *graph);
-/* Gives the node other work, which it takes. Launches that are already queued keep the old work. */
+/* Returns the node other work, which it takes. Launches that are already queued keep the old work.
+ */
 void dbl_node_replace(dbl_node *node, dbl_work *work);
 /* It is a finding if the node's module, generator or event has been destroyed. */
 void dbl_node_check_owner(const dbl_node *node);

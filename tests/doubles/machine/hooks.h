@@ -1,7 +1,7 @@
 /* The calls that the host compiler puts into kernels, which are linked to machine/access.c.
  *
- * Kernels are compiled with -fsanitize=thread and a few checks of -fsanitize=undefined, but never
- * meet those sanitizers' run-time libraries: the linker's --wrap sends each call to us. */
+ * Kernels are compiled with -fsanitize=thread and a few checks of -fsanitize=undefined, but are
+ * not linked with those sanitizers' libraries. The linker's --wrap sends each call to a hook. */
 #ifndef RN_TESTS_DOUBLES_MACHINE_HOOKS_H
 #define RN_TESTS_DOUBLES_MACHINE_HOOKS_H
 

@@ -12,17 +12,17 @@ typedef struct dbl_image {
     uint64_t size, hash;  /* of the object */
 } dbl_image;
 
-/* Gives the bytes, to be freed, and their number; that of PTX counts the final zero. */
+/* Returns the image, which the caller frees. The size of PTX includes its final zero. */
 char *dbl_image_encode(const char *object, size_t object_size, int architecture, int toolkit,
                        bool as_ptx, size_t *out_size);
-/* Gives the object, to be freed, or NULL if this is not a sound image. */
+/* Returns the object, which the caller frees, or NULL if the image is damaged. */
 char *dbl_image_decode(const void *bytes, dbl_image *out_header, bool *out_is_ptx);
 
-/* The path of a file in the cache, whose folder then exists. To be freed. */
+/* Creates the cache's folder, and returns the path of a file in it, which the caller frees. */
 char *dbl_cache_path(uint64_t key, const char *extension);
-/* The contents and a zero, to be freed; or NULL. */
+/* Returns the contents with a final zero, which the caller frees, or NULL if there is no file. */
 char *dbl_read_file(const char *path, size_t *out_size);
-/* Others see the whole file or none of it. */
+/* Writes the file atomically, so that other processes see all of it or none. */
 void dbl_write_file(const char *path, const void *bytes, size_t size);
 
 #endif

@@ -53,7 +53,7 @@ static void run_kernels(void) {
     }
 }
 
-/* Gives the number of threads whose predicate holds. */
+/* Returns the number of threads whose predicate holds. */
 int dbl_barrier(int site, int predicate) {
     current->site = site;
     current->value = predicate != 0;
@@ -108,7 +108,7 @@ static bool release_warp(unsigned index) {
     return true;
 }
 
-/* With no thread able to go on, all must be at one barrier. */
+/* Releases the block when no thread can go on. All threads must then be at the same barrier. */
 static void release_barrier(thread *waiter) {
     uint64_t count = 0;
     for (current = threads; current < threads + thread_count; current++) {
@@ -128,7 +128,7 @@ static void release_barrier(thread *waiter) {
     dbl_access_begin_phase(thread_count);
 }
 
-/* Runs each thread that can go on until it stops. Gives one that waits, or NULL if none does. */
+/* Runs each thread that can go on until it stops. Returns one that waits, or NULL if none does. */
 static thread *run_ready_threads(void) {
     thread *waiter = NULL;
     for (unsigned i = thread_count; i-- > 0;) {

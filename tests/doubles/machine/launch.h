@@ -34,15 +34,15 @@ typedef struct dbl_launch {
     dbl_range arguments; /* an array of pointers, and then what they point to */
 } dbl_launch;
 
-/* For queued work. Blocks run one by one, last first, since no order is promised. */
+/* Runs a queued launch. Its blocks run one by one in reverse, since CUDA promises no order. */
 void dbl_run_launch(const dbl_launch *next);
-/* A finding that says which thread of which kernel is at fault. */
+/* Reports a finding that names the kernel and the thread at fault. */
 _Noreturn void dbl_kernel_finding(const char *kind, const char *what);
-/* "kernel NAME, block (x, y, z), thread (x, y, z)". */
+/* Describes the running thread, as "kernel NAME, block (x, y, z), thread (x, y, z)". */
 const char *dbl_kernel_place(void);
 
-/* Between the scheduler in launch.c and the checks in access.c. A phase is what a block does from
- * one barrier to the next. */
+/* The scheduler in launch.c calls these to inform the checks in access.c. A phase is what a block
+ * does from one barrier to the next. */
 void dbl_access_begin_launch(const dbl_launch *next);
 void dbl_access_begin_block(void);
 void dbl_access_begin_phase(unsigned threads);

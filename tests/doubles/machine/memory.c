@@ -1,4 +1,4 @@
-/* Device and pinned memory. */
+/* Device and pinned memory, as mappings whose page protection catches the host's mistakes. */
 #include "tests/doubles/machine/memory.h"
 
 #include <signal.h>
@@ -9,10 +9,10 @@
 
 #include "tests/doubles/machine/pinned.h"
 
-/* The driver promises this alignment, so device memory gets no better. */
+/* The driver promises only this alignment, so device memory is given no more than that. */
 enum { ALIGNMENT = 256, MARGIN = 1 << 16 };
 
-/* The addresses of the latest frees stay out of use, so that a stale pointer is known for one. */
+/* A quarantine: recently freed addresses are not reused, so that a stale pointer is recognised. */
 static struct {
     char *mapping;
     size_t size;
@@ -61,7 +61,7 @@ static void explain_fault(int signal_number, siginfo_t *info, void *context) {
         dbl_leave(NULL);
 }
 
-/* Test frameworks set a handler of their own for each test, so this is checked again and again. */
+/* Test frameworks set their own handler for each test, so this one is installed again and again. */
 void dbl_catch_faults(void) {
     struct sigaction found,
         ours = {.sa_sigaction = explain_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};

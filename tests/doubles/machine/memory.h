@@ -27,7 +27,7 @@ typedef struct dbl_block {
     struct dbl_touch *touches;
 } dbl_block;
 
-/* In the current context. NULL if the GPU, or the host behind it, has too little left. */
+/* Allocates in the current context. Returns NULL if the GPU or the host has too little memory. */
 dbl_block *dbl_block_create(dbl_kind kind, size_t size);
 void dbl_block_destroy(dbl_block *block);
 /* The allocation whose mapping holds the address, or NULL. */
@@ -42,14 +42,14 @@ static inline bool dbl_overlap(const void *a, size_t a_size, const void *b, size
     return a_size && b_size && (dbl_within(a, 1, b, b_size) || dbl_within(b, 1, a, a_size));
 }
 
-/* The allocation of that context which holds the whole range; anything else is a finding. */
+/* Returns the context's allocation that holds the whole range. If none does, that is a finding. */
 dbl_block *dbl_device_block(const dbl_context *context, const void *address, size_t bytes,
                             const char *what);
-/* A range that the host will touch: device memory, or an overrun of pinned memory, is a finding.
- * Returns whether it is pinned. */
+/* Checks a range that is given as host memory, and returns whether it is pinned. Device memory,
+ * freed memory and an overrun of pinned memory are findings. */
 bool dbl_check_host_range(const void *address, size_t bytes);
 
-/* These are for queued work. */
+/* Queued work uses these to open allocations, and to track which bytes have been written. */
 void dbl_block_open(dbl_block *block);
 void dbl_close_blocks(void);
 void dbl_check_written(const dbl_block *block, const void *address, size_t bytes, const char *what);

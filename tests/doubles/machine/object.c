@@ -1,4 +1,4 @@
-/* Contexts and the register of live handles. */
+/* Contexts and the registry of live handles. */
 #include "tests/doubles/machine/object.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Contexts, and the register of every live handle, by which stale ones and leaks are found. */
+/* Contexts, and the registry of live handles, by which stale handles and leaks are found. */
 #ifndef RN_TESTS_DOUBLES_MACHINE_OBJECT_H
 #define RN_TESTS_DOUBLES_MACHINE_OBJECT_H
 
@@ -21,7 +21,7 @@ typedef struct dbl_context_stack {
     int depth;
 } dbl_context_stack;
 
-/* The calling thread's. */
+/* The calling thread's stack of contexts. */
 dbl_context_stack *dbl_thread_contexts(void);
 /* The calling thread's context. Having none is a finding. */
 dbl_context *dbl_current(void);
@@ -29,7 +29,7 @@ dbl_context *dbl_current(void);
 bool dbl_is_initialized(void);
 void dbl_initialize(int driver_version);
 /* Whether a library built with that toolkit, such as 12040, can work with the driver and the
- * current GPU. With no driver it cannot, and that is no finding. */
+ * current GPU. Without a driver it returns false, and reports no finding. */
 bool dbl_can_start(int toolkit);
 
 /* X(name, in words) */
@@ -55,12 +55,12 @@ bool dbl_can_start(int toolkit);
 #define DBL_AS_KIND(name, words) DBL_##name,
 typedef enum dbl_kind { DBL_KINDS(DBL_AS_KIND) DBL_KIND_COUNT } dbl_kind;
 
-/* At the start of whatever a handle points to. */
+/* The header with which every handle's struct starts. */
 typedef struct dbl_object {
     struct dbl_object *next;
     dbl_kind kind;
     uint64_t serial;      /* unlike its address, this is never used again */
-    dbl_context *context; /* NULL for what belongs to none */
+    dbl_context *context; /* NULL if it belongs to no context */
     const char *origin;
 } dbl_object;
 
@@ -73,11 +73,11 @@ typedef struct dbl_reference {
 /* The live objects of each kind. */
 extern dbl_object *dbl_objects[DBL_KIND_COUNT];
 
-/* `bytes` counts the dbl_object; the rest is zeroed. */
+/* Registers a new object of `bytes` bytes, including its header. The rest of it is zeroed. */
 void *dbl_create(dbl_kind kind, size_t bytes, dbl_context *context);
 /* The object behind a handle, which must be alive and of that kind. */
 void *dbl_find(dbl_kind kind, const void *handle);
-/* Likewise, and its context must be current. */
+/* Like dbl_find, but the object's context must also be current. */
 void *dbl_use(dbl_kind kind, const void *handle);
 void dbl_destroy(void *object);
 uint64_t dbl_new_serial(void);
@@ -85,7 +85,7 @@ dbl_reference dbl_refer_to(const dbl_object *object);
 /* The object, or NULL if it has been destroyed. */
 void *dbl_resolve(dbl_reference reference);
 const char *dbl_kind_name(dbl_kind kind);
-/* Anything alive in that context is a finding; with NULL, anything alive at all. */
+/* Reports a leak if anything is alive in that context, or with NULL in any. */
 void dbl_check_leaks(const dbl_context *context);
 
 #endif

@@ -1,4 +1,4 @@
-/* Deferred work, and the order that CUDA promises for it. */
+/* Queues of deferred work, which run in the order that CUDA promises and no sooner. */
 #include "tests/doubles/machine/stream.h"
 
 #include <stdlib.h>
@@ -61,7 +61,7 @@ void dbl_follow(dbl_stream *stream, dbl_mark mark) {
 }
 
 /* The legacy stream and the blocking streams of its context each wait for the other. */
-static void take_turn(dbl_stream *stream) {
+static void order_with_legacy(dbl_stream *stream) {
     for (dbl_stream *other = next_stream(NULL); other; other = next_stream(other)) {
         bool ordered = dbl_is_legacy(stream) ? other->is_blocking
                                              : stream->is_blocking && dbl_is_legacy(other);
@@ -73,7 +73,7 @@ static void take_turn(dbl_stream *stream) {
 void dbl_queue(dbl_stream *stream, dbl_work *work) {
     if (work->prepare)
         work->prepare(work);
-    take_turn(stream);
+    order_with_legacy(stream);
     append(stream, work);
 }
 
@@ -82,7 +82,7 @@ uint64_t dbl_latest_work(void) {
 }
 
 dbl_mark dbl_mark_end(dbl_stream *stream) {
-    take_turn(stream);
+    order_with_legacy(stream);
     return (dbl_mark){stream->object.serial, work_count};
 }
 

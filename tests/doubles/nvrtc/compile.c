@@ -37,7 +37,7 @@ static bool is_word(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
-/* Past one word, quoted literal or other character of preprocessed text. */
+/* Skips one word, quoted literal or other character of preprocessed text. */
 static const char *next_token(const char *at) {
     char first = *at++;
     while (is_word(first) && (is_word(*at) || (isdigit((unsigned char)first) && *at == '\'')))
@@ -58,7 +58,7 @@ typedef struct span {
     int length;
 } span;
 
-/* Past the bracket that closes the first `open` from here on. */
+/* Skips to just after the bracket that closes the next `open`. */
 static const char *skip_brackets(const char *at, char open, char close) {
     for (int depth = 0; *at; at = next_token(at)) {
         depth += (*at == open) - (*at == close);
@@ -126,7 +126,7 @@ static bool run(const char *const *command, const char *input, const char *outpu
         arguments[count] = command[count];
     memcpy(arguments + count, (const char *[]){input, "-o", output}, 3 * sizeof *arguments);
 
-    /* The program's own environment may preload a sanitizer, or lead to headers. */
+    /* The compiler gets only PATH, since other variables may preload a sanitizer or add headers. */
     char *path = dbl_format("PATH=%s:/usr/bin:/bin", getenv("PATH") ? getenv("PATH") : "/bin");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -143,7 +143,7 @@ static bool run(const char *const *command, const char *input, const char *outpu
     return status == 0;
 }
 
-/* On success the object is at `path`, and the result NULL; otherwise that is the log. */
+/* Builds the object at `path`. Returns NULL on success, and otherwise the compiler's log. */
 static char *build(const char *text, const char *path) {
     enum { SOURCE, EXPANDED, OBJECT, LOG, FILE_COUNT };
     char *files[FILE_COUNT], *log = NULL;

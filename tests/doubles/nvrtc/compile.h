@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* Gives the object, or NULL if the source does not compile, and then *out_log. Both are the
+/* Returns the object, or NULL if the source does not compile, and then *out_log. Both are the
  * caller's. Objects are kept in the cache, under a hash of all that went into them. */
 char *compile_for_host(const char *source, size_t *out_size, char **out_log);
 

@@ -46,7 +46,7 @@ const char *nvrtcGetErrorString(nvrtcResult result) {
     }
 }
 
-/* Ends with 0. */
+/* Returns the release's architectures, as a list that ends with 0. */
 static const int *architectures(void) {
     static const int of_11_2[] = {35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 0};
     static const int of_12_4[] = {50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 0};
@@ -178,7 +178,7 @@ nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log) {
     return NVRTC_SUCCESS;
 }
 
-/* Gives the size of the image, and copies it to `out` unless that is NULL. */
+/* Returns the size of the image, and copies it to `out` unless that is NULL. */
 static size_t copy_image(nvrtcProgram prog, bool as_ptx, char *out) {
     const program *self = dbl_find(DBL_PROGRAM, prog);
     DBL_REQUIRE(self->compiled, "the program has not been compiled");

@@ -19,7 +19,7 @@ struct uint3 {
     unsigned x, y, z;
 };
 
-// Each is constant for as long as a thread can tell.
+// The scheduler changes these between threads, so each thread sees them as constants.
 extern "C" const uint3 dbl_indices[4];
 static constexpr const uint3 &threadIdx = dbl_indices[0], &blockIdx = dbl_indices[1],
                              &blockDim = dbl_indices[2], &gridDim = dbl_indices[3];

@@ -38,10 +38,10 @@ void program_finish(void);
 int program_set_up(void **state);
 int program_tear_down(void **state);
 
-/* Device memory, left unwritten if `host` is NULL. */
+/* Allocates device memory and uploads to it. It is left unwritten if `host` is NULL. */
 void *device_copy(const void *host, size_t bytes);
 #define TO_DEVICE(array) device_copy(array, sizeof(array))
-/* Zeroed pinned memory. */
+/* Allocates zeroed pinned memory. */
 float *pinned_floats(size_t count);
 static inline CUdeviceptr address_of(const void *device) {
     return (uintptr_t)device;
