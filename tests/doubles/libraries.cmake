@@ -7,7 +7,8 @@ target_compile_definitions(doubles_settings INTERFACE _GNU_SOURCE
   DBL_CACHE="${doubles_dir}/cache" DBL_CXX="${RUNNEL_DOUBLES_CXX}"
   DBL_MACHINE="libcuda-doubles.so")
 target_compile_options(doubles_settings INTERFACE
-  -fno-strict-aliasing -Wall -Wextra -Wshadow -Wno-deprecated-declarations -Wno-missing-field-initializers
+  -fno-strict-aliasing
+  -Wall -Wextra -Wshadow -Wno-deprecated-declarations -Wno-missing-field-initializers
   $<$<BOOL:${RUNNEL_WERROR}>:-Werror>)
 
 file(GLOB machine_sources CONFIGURE_DEPENDS machine/*.c)
@@ -17,7 +18,7 @@ target_link_libraries(doubles_machine PRIVATE doubles_settings Threads::Threads 
 target_link_options(doubles_machine PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 set_target_properties(doubles_machine PROPERTIES
   OUTPUT_NAME cuda-doubles LIBRARY_OUTPUT_DIRECTORY ${doubles_dir})
-# These run on fibers' stacks, which sanitizers do not know, and for each access that a kernel makes.
+# These run for each load and store of a kernel, on fibers' stacks that sanitizers do not know.
 set_source_files_properties(machine/access.c machine/fiber.c machine/launch.c machine/pinned.c
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
 # Kernels that an earlier build compiled may not match the new library, so they are removed.
