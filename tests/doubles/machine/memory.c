@@ -79,7 +79,7 @@ static size_t round_up(size_t size, size_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
-static void *map(void *at, size_t size, int access) {
+void *dbl_map(void *at, size_t size, int access) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0);
     void *mapping = mmap(at, size, access, flags, -1, 0);
     DBL_MODELLED(mapping != MAP_FAILED, "the host cannot map %zu bytes", size);
@@ -99,7 +99,7 @@ static void set_open(dbl_block *block, bool open) {
 static void add_shadows(dbl_block *block) {
     size_t cells = round_up(block->size, 4);
     block->shadow_size = (cells + cells / 2 + cells / 4) * sizeof(dbl_stamps) + cells;
-    block->stamps[0] = map(NULL, block->shadow_size, PROT_READ | PROT_WRITE);
+    block->stamps[0] = dbl_map(NULL, block->shadow_size, PROT_READ | PROT_WRITE);
     block->stamps[1] = block->stamps[0] + cells;
     block->stamps[2] = block->stamps[1] + cells / 2;
     block->written = (uint8_t *)(block->stamps[2] + cells / 4);
@@ -115,7 +115,7 @@ dbl_block *dbl_block_create(dbl_kind kind, size_t size) {
     size_t offset = on_device ? ALIGNMENT : 0;
     block->size = size;
     block->mapping_size = round_up(offset + size, dbl_page_size()) + 2 * MARGIN;
-    block->mapping = map(NULL, block->mapping_size, PROT_NONE);
+    block->mapping = dbl_map(NULL, block->mapping_size, PROT_NONE);
     block->start = block->mapping + MARGIN + offset;
     add_shadows(block);
     if (on_device) {
@@ -140,7 +140,7 @@ void dbl_block_destroy(dbl_block *block) {
     size_t slot = free_count++ % DBL_COUNT(freed);
     if (freed[slot].mapping)
         munmap(freed[slot].mapping, freed[slot].size);
-    freed[slot].mapping = map(block->mapping, block->mapping_size, PROT_NONE);
+    freed[slot].mapping = dbl_map(block->mapping, block->mapping_size, PROT_NONE);
     freed[slot].size = block->mapping_size;
     dbl_destroy(block);
 }

@@ -57,6 +57,8 @@ void dbl_set_written(dbl_block *block, const void *address, size_t bytes, bool w
 
 /* Page protection, and the handler that explains the faults that it causes. */
 size_t dbl_page_size(void);
+/* Maps zeroed pages with that access, in place of those at `at` unless that is NULL. */
+void *dbl_map(void *at, size_t size, int access);
 void dbl_protect(void *start, size_t size, bool open);
 void dbl_catch_faults(void);
 

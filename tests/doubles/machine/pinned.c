@@ -1,8 +1,8 @@
 /* Hides and watches pages of pinned memory, by page protection. */
 #include "tests/doubles/machine/pinned.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "tests/doubles/machine/stream.h"
 
@@ -69,7 +69,7 @@ void dbl_pinned_forget(dbl_block *block) {
     while (block->touches) {
         dbl_touch *touch = block->touches;
         block->touches = touch->next;
-        free(touch);
+        munmap(touch, sizeof *touch + dbl_page_size());
     }
 }
 
@@ -83,7 +83,8 @@ void dbl_pinned_fault(dbl_block *block, const char *address, bool is_from_host) 
         return;
     if (!block->touches)
         dbl_set_written(block, block->start, block->size, false);
-    dbl_touch *touch = dbl_allocate(sizeof *touch + size);
+    /* This runs in a signal handler, where malloc is not safe. */
+    dbl_touch *touch = dbl_map(NULL, sizeof *touch + size, PROT_READ | PROT_WRITE);
     *touch = (dbl_touch){.next = block->touches,
                          .address = address,
                          .page = block->start + index * size,
