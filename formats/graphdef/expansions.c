@@ -1,4 +1,4 @@
-/* The general ops that take more than a formula. */
+/* TensorFlow's general ops whose formula depends on the node. Their defs are in general.rnl. */
 #include <string.h>
 
 #include "formats/graphdef/table.h"
@@ -6,8 +6,8 @@
 #include "ops/formula.h"
 #include "tensor/dtype.h"
 
-/* "LogSoftmax" is log_softmax. */
-void rn_tf_build_namesake(rn_tf_call *c) {
+/* Calls the op of the same name in snake case: "LogSoftmax" is log_softmax. */
+void rn_tf_build_same_name(rn_tf_call *c) {
     rn_label name = {""};
     size_t length = 0;
     for (const char *at = c->node->op; *at; at++) {
@@ -25,12 +25,14 @@ void rn_tf_build_namesake(rn_tf_call *c) {
         rn_tf_give(c, rn_apply_first(c->b, op, inputs, (size_t)count));
 }
 
-/* The formula has each input in turn as x. */
-void rn_tf_build_each(rn_tf_call *c) {
-    for (int i = 0; i < c->node->data_count; i++) {
-        rn_tf_let(c, "x", RN_VAL(rn_tf_input(c, i)));
-        rn_tf_follow_rule(c);
-    }
+void rn_tf_build_identities(rn_tf_call *c) {
+    rn_tf_give_all(c, rn_tf_inputs(c, 0, c->node->data_count));
+}
+
+void rn_tf_build_shapes(rn_tf_call *c) {
+    rn_term dtype = rn_tf_term(c, "out_type");
+    for (int i = 0; i < c->node->data_count; i++)
+        rn_tf_give(c, RN_CALL(c->b, shape, RN_VAL(rn_tf_input(c, i)), dtype));
 }
 
 /* Appends the first string of a Const, if that is what the node is. */
@@ -64,28 +66,27 @@ void rn_tf_build_assert(rn_tf_call *c) {
             add_message(c->instance, rn_tf_origin(node->inputs[i]).node, &message);
     }
     rn_builder_check(c->b, rn_text_status(&message));
-    rn_tf_let(c, "m", RN_STRING(rn_text_chars(&message)));
-    rn_tf_let(c, "d", count ? RN_VALS(data, count) : RN_NONE);
-    rn_tf_evaluate(c, "assert(x0, m, d)");
+    rn_tf_give(c,
+               RN_CALL(c->b, assert, RN_VAL(rn_tf_input(c, 0)), RN_STRING(rn_text_chars(&message)),
+                       count ? RN_VALS(data, count) : RN_NONE));
     rn_text_release(&message);
 }
 
 /* With "Truncate", a float that was rounded away from zero goes back by one unit. */
 void rn_tf_build_cast(rn_tf_call *c) {
-    const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_compute(c, "cast(x0, DstT)");
+    const rn_value *x = rn_tf_input(c, 0),
+                   *y = RN_CALL(c->b, cast, RN_VAL(x), rn_tf_term(c, "DstT"));
     if (!y || !rn_tf_number(c, "Truncate", 0) || !rn_dtype_in(x->dtype, RN_FLOATS) ||
         !rn_dtype_in(y->dtype, RN_FLOATS) || rn_dtype_size(y->dtype) >= rn_dtype_size(x->dtype)) {
         rn_tf_give(c, y);
         return;
     }
     int precision = y->dtype == RN_F32 ? 24 : y->dtype == RN_F16 ? 11 : 8;
-    rn_tf_let(c, "u", RN_REAL(1 - 1.0 / (1 << precision)));
-    rn_tf_let(c, "y", RN_VAL(y));
-    rn_tf_do(c, "w = as(y, x0)");
-    rn_tf_evaluate(c, "where(abs(w) > abs(x0), as(w * u, y), y)");
+    rn_tf_give_term(
+        c, rn_eval_def(&c->scope, "truncated", RN_TERMS(RN_VAL(x), RN_VAL(y), RN_INT(precision))));
 }
 
-/* Python's == asks for a plain "no" where shapes do not broadcast. */
+/* Python's == and != give one bool, and no error, where the shapes do not broadcast. */
 void rn_tf_build_equality(rn_tf_call *c) {
     const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_input(c, 1);
     bool clash = false;
@@ -94,7 +95,7 @@ void rn_tf_build_equality(rn_tf_call *c) {
         clash |= one != other && RN_MIN(one, other) >= 0 && one != 1 && other != 1;
     }
     if (!clash || rn_tf_number(c, "incompatible_shape_error", 1))
-        rn_tf_follow_rule(c);
+        rn_tf_evaluate(c, c->node->rule->formula);
     else
         rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
 }
@@ -105,18 +106,16 @@ void rn_tf_build_select(rn_tf_call *c) {
     if (c->b->status)
         return;
     int own = condition->shape.rank, rank = RN_MAX(x->shape.rank, y->shape.rank);
-    if (own == 0 || own > 1 || rank == 0 || rank == 1) {
-        rn_tf_evaluate(c, "where(x0, x1, x2)");
-    } else if (own == 1 && rank > 1) {
-        rn_tf_let(c, "s", rn_tf_column(rank));
-        rn_tf_evaluate(c, "where(reshape(x0, s), x1, x2)");
-    } else {
-        rn_tf_do(c, "s = concat([shape(x0), ones([rank(x1) - rank(x0)], i32)])");
-        rn_tf_evaluate(c, "where(reshape(x0, s), x1, x2)");
-    }
+    rn_term shaped = RN_VAL(condition);
+    if (own == 1 && rank > 1)
+        shaped = rn_eval_column(&c->scope, shaped, rank);
+    else if ((own == 1 || own == RN_UNKNOWN) && rank != 0 && rank != 1)
+        shaped = rn_eval(&c->scope, "row_condition(x0, x1)");
+    rn_tf_give(c, RN_CALL(c->b, where, shaped, RN_VAL(x), RN_VAL(y)));
 }
 
-/* `num_split` counts the results: the sizes may be of unknown length, or be a vast repeat. */
+/* `num_split` is what counts the results, since the list of sizes may be of unknown length, or be a
+ * constant that repeats one number a vast number of times. */
 void rn_tf_build_split_v(rn_tf_call *c) {
     const rn_value *sizes = rn_tf_input(c, 1);
     bool is_counted =
@@ -125,7 +124,12 @@ void rn_tf_build_split_v(rn_tf_call *c) {
                                  : "split(x0, reshape(x1, [default(num_split, 0)]), x2)");
 }
 
-void rn_tf_build_top_k(rn_tf_call *c) {
-    rn_tf_do(c, "v, i = top_k(x0, x1)");
-    rn_tf_evaluate(c, "(v, as(i, index_type))");
+/* ---- TensorArrays and TensorLists ---- */
+
+/* A list is a value, so a reader that only waits for a write would not see it. */
+void rn_tf_build_array_write(rn_tf_call *c) {
+    if (c->node->uses && !c->node->used_ports)
+        c->b->status = rn_fail(RN_UNSUPPORTED, "only a control input follows this write, and "
+                                               "runnel needs a reader to take its flow");
+    rn_tf_evaluate(c, c->node->rule->formula);
 }

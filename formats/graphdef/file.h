@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "formats/import.h"
+#include "formats/topological_sort.h"
 
 enum { RN_TF_CONTROL = -1, RN_TF_MAX_DEPTH = 64, RN_TF_MAX_SIDES = 4096, RN_TF_MAX_PORT = 1 << 20 };
 
@@ -50,6 +51,7 @@ typedef enum rn_tf_kind {
 } rn_tf_kind;
 
 struct rn_tf_node {
+    rn_vertex vertex; /* for the searches of the pass in progress */
     const char *name, *op, *device;
     rn_message definition;
     rn_tf_attributes attributes;
@@ -79,9 +81,9 @@ struct rn_tf_node {
         bool is_inner; /* these two are explained in v1_control_flow/blocks.c */
         int stage;
         rn_tf_node *unit, *next; /* nodes are sorted in units: each leads a list of its members */
-        enum { RN_TF_UNSEEN, RN_TF_OPEN, RN_TF_SORTED } state;
-        rn_tf_node *below, *member; /* the stack of a search, and its place in a unit */
-        int input;
+        rn_tf_node *link;        /* scratch for blocks.c: a stack, or the root of a unit */
+        rn_tf_node *member;      /* of a unit, whose inputs the sort is reading */
+        int input;               /* the next of those */
     } pass;
 };
 

@@ -131,18 +131,15 @@ static void choose(rn_tf_call *c, const rn_value *selector, const callee *branch
     rn_tf_give_all(c, results);
 }
 
-/* A scalar is true unless it is zero, and any other tensor unless it is empty. */
 static const rn_value *truth_of(rn_tf_call *c, const rn_value *value) {
     if (!value)
         return NULL;
-    rn_tf_let(c, "x", RN_VAL(value));
     if (!value->shape.rank)
         return rn_cast(c->b, value, RN_BOOL);
     /* Python makes every predicate one bool, even where its shape is not known here. */
     if (value->dtype == RN_BOOL && value->shape.rank == RN_UNKNOWN)
         return value;
-    return rn_tf_compute(c, "logical_and(greater(size(x), 0), "
-                            "logical_or(greater(rank(x), 0), reduce_all(cast(x, bool))))");
+    return rn_eval_tensor(&c->scope, rn_eval_def(&c->scope, "truth_of", RN_TERMS(RN_VAL(value))));
 }
 
 void rn_tf_build_if(rn_tf_call *c) {

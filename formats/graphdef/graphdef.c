@@ -1,7 +1,7 @@
 /* Importing a GraphDef, from its bytes to a committed graph. */
 #include "formats/graphdef/graphdef.h"
 
-#include "formats/graphdef/importer.h"
+#include "formats/graphdef/table.h"
 #include "graph/names.h"
 
 bool rn_graphdef_recognises(const uint8_t *bytes, size_t size) {
@@ -33,7 +33,8 @@ static rn_status import(rn_tf_importer *importer, rn_tf_instance *top) {
 }
 
 rn_status rn_graphdef_read(rn_graph *graph, const char *path, rn_blob *blob) {
-    rn_tf_importer importer = {.graph = graph, .blob = blob};
+    rn_tf_importer importer = {
+        .graph = graph, .blob = blob, .formulas = {.dialect = &rn_tf_dialect}};
     rn_tf_instance main_graph = {0};
     rn_status status = import(&importer, &main_graph);
     graph->prefix = NULL;

@@ -5,7 +5,7 @@
 #ifndef RN_FORMATS_GRAPHDEF_IMPORTER_H
 #define RN_FORMATS_GRAPHDEF_IMPORTER_H
 
-#include "formats/formulas.h"
+#include "formats/eval_scope.h"
 #include "formats/graphdef/file.h"
 #include "graph/control.h"
 
@@ -39,7 +39,7 @@ typedef struct rn_tf_call {
     rn_import_node import;
     size_t scope_count; /* the graph's, before the node's device */
     rn_value_list outputs;
-    rn_worksheet sheet;
+    rn_eval_scope scope;
 } rn_tf_call;
 
 /* ---- nodes.c ---- */

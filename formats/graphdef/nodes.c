@@ -140,7 +140,7 @@ void rn_tf_begin_node(rn_tf_instance *instance, rn_tf_node *node, rn_tf_call *ou
                         .node = node,
                         .import = rn_import_begin(graph, full_name(instance, node), node->op),
                         .scope_count = graph->scopes.count};
-    rn_worksheet_open(&out->sheet, graph, &instance->importer->formulas, &rn_tf_dialect, out);
+    rn_eval_open(&out->scope, graph, &instance->importer->formulas, out);
     rn_tf_enter_placement(out);
 }
 
@@ -168,7 +168,7 @@ void rn_tf_finish_node(rn_tf_call *c) {
         rn_tf_reject(instance, c->node, c->b->status);
     }
     rn_tf_leave_placement(c);
-    rn_worksheet_close(&c->sheet);
+    rn_eval_close(&c->scope);
     rn_free(c->outputs.items);
 }
 
@@ -192,7 +192,7 @@ static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
     if (rule && rule->build)
         rule->build(&c);
     else if (rule)
-        rn_tf_follow_rule(&c);
+        rn_tf_evaluate(&c, rule->formula);
     else if (node->callee && !c.b->status)
         rn_tf_build_call(&c);
     rn_tf_finish_node(&c);

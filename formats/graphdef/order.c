@@ -1,4 +1,4 @@
-/* Sorting nodes, or units of them, so that each comes after those that it reads. */
+/* Sorting nodes topologically, alone or in units that must stay together. */
 #include <string.h>
 
 #include "formats/graphdef/file.h"
@@ -13,14 +13,16 @@ size_t rn_tf_begin_pass(rn_tf_file *file, rn_tf_nodes nodes) {
     for (size_t i = 0; i < nodes.count; i++) {
         rn_tf_node *node = nodes.items[i];
         memset(&node->pass, 0, sizeof node->pass);
+        node->vertex = (rn_vertex){0};
         node->pass.stamp = file->last_stamp;
         node->pass.unit = node;
     }
     return file->last_stamp;
 }
 
-/* Moves on to the next other unit of the pass that this one reads; NULL after the last. */
-static rn_tf_node *next_needed(rn_tf_node *unit) {
+/* Gives the next of the pass's other units that this one reads, or NULL after the last. */
+static rn_vertex *next_input(rn_vertex *vertex) {
+    rn_tf_node *unit = (rn_tf_node *)vertex;
     for (; unit->pass.member; unit->pass.member = unit->pass.member->pass.next) {
         const rn_tf_node *member = unit->pass.member;
         while (unit->pass.input < member->input_count) {
@@ -29,39 +31,25 @@ static rn_tf_node *next_needed(rn_tf_node *unit) {
             if (loops_back || read->pass.stamp != unit->pass.stamp)
                 continue;
             if (read->pass.unit != unit || read == member)
-                return read->pass.unit;
+                return &read->pass.unit->vertex;
         }
         unit->pass.input = 0;
     }
     return NULL;
 }
 
-static rn_tf_node *open_unit(rn_tf_node *unit, rn_tf_node *below) {
-    unit->pass.state = RN_TF_OPEN;
-    unit->pass.member = unit;
-    unit->pass.below = below;
-    return unit;
+static void append(void *sorted, rn_vertex *unit) {
+    rn_tf_nodes *units = sorted;
+    units->items[units->count++] = (rn_tf_node *)unit;
 }
 
 const rn_tf_node *rn_tf_sort_units(rn_tf_nodes nodes, rn_tf_nodes *out) {
-    const rn_tf_node *on_cycle = NULL;
-    for (size_t i = 0; i < nodes.count; i++) {
-        if (nodes.items[i]->pass.unit->pass.state != RN_TF_UNSEEN)
-            continue;
-        for (rn_tf_node *top = open_unit(nodes.items[i]->pass.unit, NULL); top;) {
-            rn_tf_node *needed = next_needed(top);
-            if (!needed) {
-                top->pass.state = RN_TF_SORTED;
-                out->items[out->count++] = top;
-                top = top->pass.below;
-            } else if (needed->pass.state == RN_TF_UNSEEN) {
-                top = open_unit(needed, top);
-            } else if (needed->pass.state == RN_TF_OPEN && !on_cycle) {
-                on_cycle = needed;
-            }
-        }
-    }
-    return on_cycle;
+    for (size_t i = 0; i < nodes.count; i++)
+        nodes.items[i]->pass.member = nodes.items[i];
+    rn_topological_sort sort = {.next_input = next_input, .append = append, .sorted = out};
+    for (size_t i = 0; i < nodes.count; i++)
+        rn_topological_visit(&sort, &nodes.items[i]->pass.unit->vertex);
+    return (const rn_tf_node *)sort.on_cycle;
 }
 
 rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body) {

@@ -44,13 +44,14 @@ static const rn_value *from_list(rn_tf_call *c, rn_numbers list, const rn_type *
     uint64_t last = 0;
     if (count - listed <= MOST_REPEATS_STORED)
         return take_elements(c->b, &list, &last, type);
-    rn_tf_let(c, "s", RN_DIMS(&type->shape));
-    rn_tf_let(c, "n", RN_INT(count - listed));
-    rn_type head = {type->dtype, {1, {listed}}};
+    rn_term head = RN_NONE;
     if (listed > 1)
-        rn_tf_let(c, "h", RN_VAL(take_elements(c->b, &list, &last, &head)));
-    rn_tf_let(c, "l", RN_VAL(take_elements(c->b, &list, &last, &(rn_type){.dtype = type->dtype})));
-    return rn_tf_compute(c, listed > 1 ? "reshape(concat([h, fill([n], l)]), s)" : "fill(s, l)");
+        head = RN_VAL(take_elements(c->b, &list, &last, &(rn_type){type->dtype, {1, {listed}}}));
+    rn_term repeated = RN_VAL(take_elements(c->b, &list, &last, &(rn_type){.dtype = type->dtype}));
+    rn_term whole =
+        rn_eval_def(&c->scope, "repeated_constant",
+                    RN_TERMS(head, repeated, RN_INT(count - listed), RN_DIMS(&type->shape)));
+    return rn_eval_tensor(&c->scope, whole);
 }
 
 /* The elements as they lie in memory, if the file has them so. */

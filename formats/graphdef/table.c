@@ -5,18 +5,16 @@
 
 #define RULE(names, result) \
     { .ops = (names), .formula = (result) }
-#define STEPS(names, statements, result) \
-    { .ops = (names), .steps = (statements), .formula = (result) }
 #define BUILT(names, builder) \
     { .ops = (names), .build = rn_tf_build_##builder }
 #define BOTH(names, builder, result) \
     { .ops = (names), .formula = (result), .build = rn_tf_build_##builder }
-#define GIVEN(names, builder, statements) \
-    { .ops = (names), .steps = (statements), .build = rn_tf_build_##builder }
 
 #define REDUCTION(op, name) RULE(op, name "(x0, x1, keep_dims)")
 #define WINDOWS "reordered(strides), padding()"
 #define DILATED_WINDOWS WINDOWS ", dilations=reordered(dilations)"
+#define RESIZED_AXES \
+    "axes=[1, 2], coordinates=resize_coordinates(align_corners, half_pixel_centers)"
 
 static const rn_tf_rule rules[] = {
     /* Sources, and ops that pass their input on */
@@ -29,7 +27,7 @@ static const rn_tf_rule rules[] = {
          "x0"),
     RULE("EnsureShape", "ensure_shape(x0, shape)"),
     RULE("PreventGradient", "stop_gradient(x0)"),
-    BOTH("IdentityN", each, "x"),
+    BUILT("IdentityN", identities),
     RULE("NoOp|ControlTrigger|PrintV2|TensorArrayCloseV3", "true"),
 
     /* Those that are runnel's op of the same name and the same inputs */
@@ -41,7 +39,7 @@ static const rn_tf_rule rules[] = {
           "Selu|Sigmoid|Sign|Sin|Sinh|Slice|Softmax|Softplus|Softsign|Sqrt|Square|"
           "SquaredDifference|StopGradient|Tan|Tanh|Tile|Transpose|UnsortedSegmentSum|Where|"
           "ZerosLike",
-          namesake),
+          same_name),
 
     /* Arithmetic */
     RULE("AddV2", "x0 + x1"),
@@ -60,10 +58,10 @@ static const rn_tf_rule rules[] = {
     RULE("Xdivy", "where(x0 == 0, 0, x0 / x1)"),
     RULE("Xlogy", "where(x0 == 0, 0, x0 * log(x1))"),
     RULE("Xlog1py", "where(x0 == 0, 0, x0 * log1p(x1))"),
-    BUILT("Lgamma", lgamma),
-    BUILT("Digamma", digamma),
-    BUILT("Erfinv", erfinv),
-    BUILT("Ndtri", ndtri),
+    RULE("Lgamma", "lgamma(x0)"),
+    RULE("Digamma", "digamma(x0)"),
+    RULE("Erfinv", "erfinv(x0)"),
+    RULE("Ndtri", "ndtri(x0)"),
     BOTH("Equal", equality, "x0 == x1"),
     BOTH("NotEqual", equality, "x0 != x1"),
     RULE("ApproximateEqual", "abs(x0 - x1) < default(tolerance, 1e-5)"),
@@ -93,36 +91,36 @@ static const rn_tf_rule rules[] = {
     RULE("LeakyRelu", "leaky_relu(x0, alpha)"),
     RULE("Conv2D", "as(formatted(conv2d(nhwc(real(x0)), real(x1), " DILATED_WINDOWS ")), x0)"),
     RULE("DepthwiseConv2dNative", "formatted(depthwise_conv2d(nhwc(x0), x1, " DILATED_WINDOWS "))"),
-    BOTH("Conv2DBackpropInput", conv_input_grad,
-         "formatted(conv2d_transpose(nhwc(x2), x1, s, " DILATED_WINDOWS "))"),
-    STEPS("DepthwiseConv2dNativeBackpropInput", "f = reshape(x1, [0, 0, 1, -1], copy_zeros=true)",
-          "formatted(conv2d_transpose(nhwc(x2), f, reordered(x0), " DILATED_WINDOWS "))"),
+    RULE("Conv2DBackpropInput",
+         "formatted(conv2d_transpose(nhwc(x2), x1, input_shape(x0, x1, x2), " DILATED_WINDOWS "))"),
+    RULE("DepthwiseConv2dNativeBackpropInput",
+         "formatted(conv2d_transpose(nhwc(x2), reshape(x1, [0, 0, 1, -1], copy_zeros=true), "
+         "reordered(x0), " DILATED_WINDOWS "))"),
     BOTH("MaxPool", max_pool, "formatted(max_pool(nhwc(x0), reordered(ksize), " WINDOWS "))"),
     RULE("MaxPoolV2", "formatted(max_pool(nhwc(x0), reordered(x1), reordered(x2), padding))"),
     RULE("MaxPoolWithArgmax", "max_pool_with_argmax(x0, ksize, strides, padding, "
                               "include_batch_in_index=include_batch_in_index)"),
     RULE("AvgPool", "formatted(avg_pool(nhwc(x0), reordered(ksize), " WINDOWS "))"),
     BUILT("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", batch_norm),
-    BUILT("BatchNormWithGlobalNormalization", global_batch_norm),
+    RULE("BatchNormWithGlobalNormalization",
+         "batch_normalization(x0, x1, x2, x3, when(default(scale_after_normalization, false), x4), "
+         "variance_epsilon)"),
     RULE("LRN", "local_response_normalization(x0, depth_radius, bias, alpha, beta)"),
-    STEPS("SoftmaxCrossEntropyWithLogits",
-          "x = broadcast_to(x0, shape(x1), mutual=true); l = broadcast_to(x1, shape(x))",
-          "(softmax_cross_entropy_with_logits(l, x), softmax(x) - l)"),
+    RULE("SoftmaxCrossEntropyWithLogits", "cross_entropy_and_gradient(x0, x1)"),
     RULE("SparseSoftmaxCrossEntropyWithLogits",
          "(sparse_softmax_cross_entropy_with_logits(x1, x0), "
          "softmax(x0) - as(one_hot(x1, gather(shape(x0), 1)), x0))"),
 
     /* Images */
-    BOTH("ResizeBilinear", resize, "resize(as(x0, f32), x1, axes=[1, 2], coordinates=c)"),
-    BOTH("ResizeNearestNeighbor", resize, "resize(x0, x1, 'nearest', axes=[1, 2], coordinates=c)"),
-    BOTH("ResizeBicubic", resize,
-         "resize(as(x0, f32), x1, 'bicubic', axes=[1, 2], coordinates=c, cubic_coefficient=a, "
-         "exclude_outside=h)"),
+    RULE("ResizeBilinear", "resize(as(x0, f32), x1, " RESIZED_AXES ")"),
+    RULE("ResizeNearestNeighbor", "resize(x0, x1, 'nearest', " RESIZED_AXES ")"),
+    RULE("ResizeBicubic", "resize_bicubic(x0, x1, align_corners, half_pixel_centers)"),
     RULE("CropAndResize", "crop_and_resize(as(x0, f32), x1, x2, x3, method, extrapolation_value)"),
     RULE("NonMaxSuppression", "non_max_suppression(x0, x1, x2, iou_threshold)"),
     RULE("NonMaxSuppressionV2", "non_max_suppression(x0, x1, x2, x3)"),
     RULE("NonMaxSuppressionV3", "non_max_suppression(x0, x1, x2, x3, x4)"),
-    BUILT("NonMaxSuppressionV4", padded_suppression),
+    RULE("NonMaxSuppressionV4",
+         "counted_indices(non_max_suppression(x0, x1, x2, x3, x4), x2, pad_to_max_output_size)"),
     RULE("SpaceToDepth", "space_to_depth(x0, block_size, data_format)"),
     RULE("DepthToSpace", "depth_to_space(x0, block_size, data_format)"),
     RULE("SpaceToBatchND", "space_to_batch(x0, x1, x2)"),
@@ -134,7 +132,7 @@ static const rn_tf_rule rules[] = {
 
     /* Shapes, and moving elements */
     RULE("Shape", "shape(x0, out_type)"),
-    BOTH("ShapeN", each, "shape(x, out_type)"),
+    BUILT("ShapeN", shapes),
     RULE("Size", "size(x0, out_type)"),
     RULE("BroadcastArgs", "broadcast_dynamic_shape(x0, x1)"),
     RULE("Squeeze", "squeeze(x0, squeeze_dims)"),
@@ -159,11 +157,10 @@ static const rn_tf_rule rules[] = {
     RULE("SelectV2", "where(x0, x1, x2)"),
     RULE("GatherV2", "gather(x0, x1, x2, batch_dims)"),
     RULE("ResourceGather", "gather(x0, x1, batch_dims=batch_dims)"),
-    STEPS("ListDiff", "i = reshape(where(reduce_all(expand_dims(x0, 1) != x1, 1)), [-1])",
-          "(gather(x0, i), as(i, default(out_idx, i32)))"),
+    RULE("ListDiff", "list_difference(x0, x1, default(out_idx, i32))"),
     RULE("OneHot", "one_hot(x0, x1, x2, x3, axis)"),
     RULE("TopK", "top_k(x0, default(k, 0))"),
-    BUILT("TopKV2", top_k),
+    RULE("TopKV2", "top_k_with_index_dtype(x0, x1, index_type)"),
     RULE("ScatterNd", "as(scatter_nd(x0, number(x1), x2), x1)"),
     RULE("TensorScatterUpdate", "tensor_scatter_nd_update(x0, x1, x2)"),
     RULE("TensorScatterAdd", "tensor_scatter_nd_add(x0, x1, x2)"),
@@ -196,8 +193,9 @@ static const rn_tf_rule rules[] = {
     RULE("TensorArraySizeV3", "tensor_list_length(x1)"),
     RULE("TensorArrayReadV3", "tensor_list_get_item(x2, x1, dtype)"),
     RULE("TensorArrayGatherV3", "tensor_list_gather(x2, x1, dtype, element_shape)"),
-    GIVEN("TensorArrayConcatV3", list_concat, "l = x1; t = dtype"),
-    GIVEN("TensorArraySplitV3", list_split, "l = x3; x = x1; n = x2"),
+    RULE("TensorArrayConcatV3", "concat_list(x1, dtype, when(given(element_shape_except0), "
+                                "join([-1], element_shape_except0)))"),
+    BOTH("TensorArraySplitV3", array_write, "split_into_list(x3, x1, x2)"),
 
     RULE("EmptyTensorList", "tensor_list(0, x0)"),
     RULE("TensorListReserve", "tensor_list(x1, x0)"),
@@ -211,10 +209,10 @@ static const rn_tf_rule rules[] = {
     RULE("TensorListGetItem", "tensor_list_get_item(x0, x1, element_dtype, x2)"),
     RULE("TensorListGather", "tensor_list_gather(x0, x1, element_dtype, x2)"),
     RULE("TensorListStack", "tensor_list_stack(x0, element_dtype, x1)"),
-    GIVEN("TensorListConcat", list_concat, "l = x0; t = element_dtype; e = element_shape"),
-    GIVEN("TensorListConcatV2", list_concat, "l = x0; t = element_dtype; e = x1"),
-    GIVEN("TensorListSplit", list_split, "l = tensor_list(); x = x0; n = x2"),
-    BUILT("TensorListPopBack", list_pop),
+    RULE("TensorListConcat", "concat_list(x0, element_dtype, element_shape)"),
+    RULE("TensorListConcatV2", "concat_list(x0, element_dtype, x1)"),
+    RULE("TensorListSplit", "split_into_list(tensor_list(), x0, x2)"),
+    RULE("TensorListPopBack", "pop_list(x0, element_dtype, x1)"),
 };
 
 rn_status rn_tf_index_rules(rn_map *out) {

@@ -5,17 +5,17 @@
 #include "tensor/half.h"
 
 static const rn_onnx_op *const tables[] = {
-    rn_onnx_shape_ops,     rn_onnx_elementwise_ops, rn_onnx_indexing_ops,
-    rn_onnx_reduction_ops, rn_onnx_window_ops,      rn_onnx_sampling_ops,
-    rn_onnx_attention_ops, rn_onnx_control_ops,     rn_onnx_recurrent_ops,
-    rn_onnx_cast_ops,      rn_onnx_random_ops,      rn_onnx_normalization_ops};
+    rn_onnx_shape_ops,  rn_onnx_elementwise_ops, rn_onnx_indexing_ops,     rn_onnx_reduction_ops,
+    rn_onnx_window_ops, rn_onnx_sampling_ops,    rn_onnx_sequence_ops,     rn_onnx_control_ops,
+    rn_onnx_cast_ops,   rn_onnx_random_ops,      rn_onnx_normalization_ops};
 
 static const rn_onnx_op *find_op(const char *name, int64_t opset) {
     size_t length = strlen(name);
     for (size_t i = 0; i < RN_COUNT(tables); i++)
         for (const rn_onnx_op *op = tables[i]; op->signature; op++)
             if (*op->signature == *name && strncmp(op->signature, name, length) == 0 &&
-                op->signature[length] == '(' && (!op->before || opset < op->before))
+                (!op->signature[length] || op->signature[length] == '(') &&
+                (!op->before || opset < op->before))
                 return op;
     return NULL;
 }
@@ -131,13 +131,13 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
             rn_onnx_refuse(n, "'%s' is missing", parameter->name);
         return given;
     }
-    rn_term default_value = rn_worksheet_evaluate(&n->sheet, parameter->first);
+    rn_term default_value = rn_eval_expr(&n->scope, parameter->first);
     if (given.kind == RN_TERM_INT && default_value.kind == RN_TERM_FLAG)
         return RN_FLAG(given.number.i);
     return given.kind == RN_TERM_NONE ? default_value : given;
 }
 
-/* Rules find the subgraphs for themselves. The others repeat what shapes and inputs tell, ask for
+/* control.c reads the subgraphs itself. The others repeat what shapes and inputs tell, ask for
  * no more precision than is used anyway, are hints, or bear only on dtypes that runnel lacks. */
 #define HARMLESS_ATTRIBUTES                                                                     \
     "body|then_branch|else_branch|"                                                             \
@@ -161,41 +161,60 @@ static void check_attributes(rn_onnx_call *n, const rn_expr *parameters) {
     }
 }
 
-static void bind_arguments(rn_onnx_call *n, const rn_onnx_op *op) {
-    const rn_expr *signature = rn_worksheet_parse(&n->sheet, op->signature);
-    if (!signature)
-        return;
+/* Gives a term for each parameter of the signature, or NULL after a failure. */
+static const rn_term *read_arguments(rn_onnx_call *n, const rn_onnx_op *op,
+                                     const rn_expr *signature) {
+    rn_term *terms = rn_eval_new_terms(&n->scope, signature->count), *next = terms;
     check_attributes(n, signature->first);
     int position = 0;
-    for (const rn_expr *parameter = signature->first; parameter; parameter = parameter->next) {
+    for (const rn_expr *parameter = signature->first; terms && parameter;
+         parameter = parameter->next) {
         bool takes_rest = strcmp(parameter->name, "inputs") == 0;
-        rn_term term =
-            takes_rest ? remaining_inputs(n, position) : argument(n, op, parameter, position);
-        if (!n->b->status && position == 0 && term.kind == RN_TERM_VALUE)
-            rn_onnx_let(n, "T", RN_TYPE(term.value->dtype));
-        rn_onnx_let(n, parameter->name, term);
+        *next++ = takes_rest ? remaining_inputs(n, position) : argument(n, op, parameter, position);
         position = takes_rest ? RN_MAX(position, n->node->input_count) : position + 1;
     }
     if (position < n->node->input_count)
         rn_onnx_refuse(n, "it has %d inputs, which is too many", n->node->input_count);
+    return n->b->status ? NULL : terms;
 }
 
-static void take_results(rn_onnx_call *n, const rn_onnx_op *op) {
-    rn_onnx_node *node = n->node;
-    rn_term y = rn_onnx_get(n, "y");
-    rn_term list = rn_term_is_list(&y) ? y : RN_ITEMS(&y, 1);
-    for (int i = 0; !n->b->status && i < node->output_count; i++) {
+static rn_term expand_def(rn_onnx_call *n, const rn_onnx_op *op) {
+    rn_object callee = {.def = rn_eval_find_def(&n->scope, op->signature)};
+    if (!callee.def)
+        return RN_NONE;
+    const rn_expr *signature = callee.def->value;
+    return rn_eval_apply(&n->scope, &callee, read_arguments(n, op, signature), signature->count);
+}
+
+static rn_term expand_row(rn_onnx_call *n, const rn_onnx_op *op) {
+    const rn_expr *signature = rn_eval_parse(&n->scope, op->signature);
+    const rn_term *term = signature ? read_arguments(n, op, signature) : NULL;
+    if (!term)
+        return RN_NONE;
+    for (const rn_expr *parameter = signature->first; parameter; parameter = parameter->next)
+        rn_eval_bind(&n->scope, parameter, *term++);
+    return op->build ? op->build(n) : rn_eval(&n->scope, op->formula);
+}
+
+static const rn_value *narrowed(rn_onnx_call *n, const rn_onnx_op *op, int output,
+                                const rn_value *value) {
+    int position = output < (int)RN_COUNT(op->typed_like) ? op->typed_like[output] : 0;
+    const rn_onnx_value *like = rn_onnx_input(n->node, position);
+    if (!like)
+        like = rn_onnx_input(n->node, 0);
+    return like ? rn_cast(n->b, value, like->value->dtype) : value;
+}
+
+static void take_outputs(rn_onnx_call *n, const rn_onnx_op *op, rn_term outputs) {
+    rn_term list = rn_term_is_list(&outputs) ? outputs : RN_ITEMS(&outputs, 1);
+    for (int i = 0; !n->b->status && i < n->node->output_count; i++) {
         if (!rn_onnx_wants(n, i))
             continue;
         rn_term item = (size_t)i < list.count ? rn_term_item(&list, (size_t)i) : RN_NONE;
         if (item.kind != RN_TERM_VALUE)
             rn_onnx_refuse(n, "the op has no output %d", i);
         else
-            node->outputs[i] = item.value;
-        const rn_onnx_value *like =
-            rn_onnx_input(node, i < (int)RN_COUNT(n->typed_like) ? n->typed_like[i] : 0);
-        if (op->widens && like)
-            node->outputs[i] = rn_cast(n->b, node->outputs[i], like->value->dtype);
+            n->node->outputs[i] = op->widens ? narrowed(n, op, i, item.value) : item.value;
     }
 }
 
@@ -205,13 +224,8 @@ rn_status rn_onnx_expand(rn_onnx_node *node) {
         return RN_NOT_FOUND;
     rn_graph *graph = node->scope->model->graph;
     rn_onnx_call n = {.b = &graph->builder, .node = node, .opset = node->scope->opset};
-    rn_worksheet_open(&n.sheet, graph, &node->scope->model->formulas, NULL, NULL);
-    bind_arguments(&n, op);
-    if (op->rule && !n.b->status)
-        op->rule(&n);
-    if (op->formula)
-        rn_onnx_do(&n, op->formula);
-    take_results(&n, op);
-    rn_worksheet_close(&n.sheet);
+    rn_eval_open(&n.scope, graph, &node->scope->model->formulas, &n);
+    take_outputs(&n, op, op->formula || op->build ? expand_row(&n, op) : expand_def(&n, op));
+    rn_eval_close(&n.scope);
     return n.b->status;
 }

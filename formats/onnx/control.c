@@ -1,35 +1,8 @@
-/* If, Loop and Scan. */
+/* ONNX's If, Loop and Scan, whose bodies are subgraphs. The rest of Scan is in control.rnl. */
 #include "graph/control.h"
 
+#include "formats/counted_loop.h"
 #include "formats/onnx/expansion.h"
-
-static rn_values join(rn_onnx_call *n, rn_values first, rn_values second) {
-    const rn_value **all = rn_new_values(n->b, first.count + second.count);
-    if (!all || !first.items || !second.items)
-        return (rn_values){0};
-    for (int i = 0; i < first.count; i++)
-        all[i] = first.items[i];
-    for (int i = 0; i < second.count; i++)
-        all[first.count + i] = second.items[i];
-    return (rn_values){all, first.count + second.count};
-}
-
-static void let_values(rn_onnx_call *n, const char *name, rn_values values) {
-    rn_onnx_let(n, name, RN_VALS(values.items, values.count));
-}
-
-/* Runs the rule on each item of a list, as x, with its number as i. */
-static rn_values each(rn_onnx_call *n, const char *list, rn_onnx_rule *rule) {
-    rn_values given = rn_onnx_values(n, list);
-    const rn_value **changed = rn_new_values(n->b, given.count);
-    for (int i = 0; changed && i < given.count; i++) {
-        rn_onnx_let(n, "x", RN_VAL(given.items[i]));
-        rn_onnx_let(n, "i", RN_INT(i));
-        rule(n);
-        changed[i] = rn_onnx_value_of(n, "x");
-    }
-    return n->b->status ? (rn_values){0} : (rn_values){changed, given.count};
-}
 
 /* ---- If ---- */
 
@@ -52,184 +25,111 @@ static rn_status build_else(rn_graph *graph, void *n, const rn_value *const *var
 }
 
 /* Exporters branch on shapes, and the branch that is not taken need not suit them. So where the
- * condition is worked out at load, only the other is imported. */
-static void branch(rn_onnx_call *n) {
-    const rn_value *condition = rn_onnx_value_of(n, "condition");
+ * condition is computed at load, only the branch that is taken is imported. */
+static rn_term branch(rn_onnx_call *n) {
+    const rn_value *condition = rn_onnx_tensor_argument(n, "condition");
     int count = n->node->output_count;
     const rn_value **results = rn_new_values(n->b, count);
     if (!results || !condition)
-        return;
-    const rn_node *giver = rn_port_of(condition)->node;
-    if (rn_is_known_number(condition) && (giver->kind == RN_NODE_OP || !giver->named_by_user))
+        return RN_NONE;
+    const rn_node *producer = rn_port_of(condition)->node;
+    if (rn_is_known_number(condition) && (producer->kind == RN_NODE_OP || !producer->named_by_user))
         n->b->status =
             build_branch(n, rn_is_number(condition, 0) ? "else_branch" : "then_branch", results);
     else if (count)
         rn_graph_add_cond(n->node->scope->model->graph, condition, build_then, build_else, n, count,
                           results);
-    rn_onnx_let(n, "y", RN_VALS(results, count));
+    return RN_VALS(results, count);
 }
 
-/* ---- Loop ---- */
+/* ---- Loop and Scan ---- */
 
-/* Of a body's outputs, the first `carried` become the state, and the next `row_count` the rows. */
-static void run_body(rn_onnx_call *n, rn_values inputs) {
-    int carried = (int)rn_onnx_int(n, "carried"), row_count = (int)rn_onnx_int(n, "row_count");
-    const rn_value **outputs = rn_new_values(n->b, carried + row_count);
-    if (!outputs)
-        return;
-    n->b->status = rn_onnx_import_subgraph(n->node, "body", inputs, carried + row_count, outputs);
-    rn_onnx_let(n, "state", RN_VALS(outputs, carried));
-    rn_onnx_let(n, "rows", RN_VALS(outputs + carried, row_count));
+/* A loop whose step is the node's body. */
+typedef struct body_loop {
+    rn_counted_loop loop;
+    rn_onnx_call *n;
+    rn_values sequences; /* of a Scan */
+} body_loop;
+
+/* A Loop's body takes the counter and the state. A Scan's takes the state and a slice of each
+ * sequence. Both give the next state, and then the rows. */
+static rn_values import_body(const void *context, const rn_value *t, rn_values state) {
+    const body_loop *body = context;
+    rn_builder *b = body->n->b;
+    int output_count = state.count + body->loop.row_count, input_count = 0;
+    const rn_value **inputs = rn_new_values(b, 1 + state.count + body->sequences.count);
+    const rn_value **outputs = rn_new_values(b, output_count);
+    if (!inputs || !outputs)
+        return (rn_values){0};
+    if (!body->sequences.count)
+        inputs[input_count++] = t;
+    for (int i = 0; i < state.count; i++)
+        inputs[input_count++] = state.items[i];
+    for (int i = 0; i < body->sequences.count; i++)
+        inputs[input_count++] = RN_BINARY(b, gather, body->sequences.items[i], t);
+    b->status = rn_onnx_import_subgraph(body->n->node, "body", (rn_values){inputs, input_count},
+                                        output_count, outputs);
+    return (rn_values){outputs, output_count};
 }
 
 /* After no steps, only the body's declaration can tell the shape of a row whose rank is unknown.
- * It counts only then, since exporters get it wrong. */
-static void shape_empty_rows(rn_onnx_call *n) {
-    rn_message body =
+ * It is used only then, since exporters get it wrong. */
+static rn_term shaped_rows(rn_onnx_call *n, const rn_value *rows, rn_message declaration) {
+    rn_type type;
+    if (n->b->status || rows->shape.rank != RN_UNKNOWN ||
+        rn_onnx_declared_type(declaration, NULL, &type) || type.shape.rank <= 0)
+        return RN_VAL(rows);
+    return rn_eval_def(&n->scope, "shaped_if_empty", RN_TERMS(RN_VAL(rows), RN_DIMS(&type.shape)));
+}
+
+/* Gives the last state, less its first `hidden` values, and the stacked rows. A node may leave out
+ * its last outputs, but the body still gives all of the state. */
+static rn_term build_body_loop(body_loop body, int hidden) {
+    rn_onnx_call *n = body.n;
+    rn_onnx_model *model = n->node->scope->model;
+    body.loop.row_count = RN_MAX(n->node->output_count + hidden - body.loop.state.count, 0);
+    body.loop.step = import_body;
+    body.loop.context = &body;
+    rn_values results = rn_counted_loop_build(model->graph, &body.loop);
+    rn_term *outputs = rn_eval_new_terms(&n->scope, (size_t)results.count);
+    if (!outputs)
+        return RN_NONE;
+    rn_message graph =
         rn_message_body(rn_onnx_find_attribute(n->node, "body").proto, ATTRIBUTE_GRAPH);
-    rn_values rows = rn_onnx_values(n, "rows");
-    const rn_value **shaped = rn_new_values(n->b, rows.count);
-    rn_field output;
-    for (int64_t i = -rn_onnx_int(n, "carried");
-         i < rows.count && rn_message_seek(&body, GRAPH_OUTPUT, &output); i++) {
-        rn_type type;
-        if (i < 0 || !shaped)
-            continue;
-        shaped[i] = rows.items[i];
-        if (n->b->status || rows.items[i]->shape.rank != RN_UNKNOWN ||
-            rn_onnx_declared_type(output.body, NULL, &type) || type.shape.rank <= 0)
-            continue;
-        rn_onnx_let(n, "x", RN_VAL(rows.items[i]));
-        rn_onnx_let(n, "declared", RN_DIMS(&type.shape));
-        rn_onnx_do(n, "sizes = concat([shape(x, i64), relu(constant(declared, i64))])");
-        shaped[i] =
-            rn_onnx_value_of(n, "reshape(x, sizes[:where(sizes[0] == 0, size(sizes), rank(x))])");
-    }
+    rn_field declared;
+    for (int i = 0; i < results.count && rn_message_seek(&graph, GRAPH_OUTPUT, &declared); i++)
+        outputs[i] = i < body.loop.state.count ? RN_VAL(results.items[i])
+                                               : shaped_rows(n, results.items[i], declared.body);
     if (!n->b->status)
-        n->b->status = rn_proto_status(&n->node->scope->model->file);
-    rn_onnx_let(n, "rows", RN_VALS(shaped, rows.count));
+        n->b->status = rn_proto_status(&model->file);
+    return RN_ITEMS(outputs + hidden, results.count - hidden);
 }
 
-/* A node may leave out its last outputs, but the body still gives all of the state. */
-static int count_rows(rn_onnx_call *n, int64_t carried, int64_t carried_out) {
-    int row_count = (int)RN_MAX(n->node->output_count - carried_out, 0);
-    rn_onnx_let(n, "carried", RN_INT(carried));
-    rn_onnx_let(n, "row_count", RN_INT(row_count));
-    return row_count;
+/* The condition is the first value of the state. As in ONNX Runtime, the body can end even a loop
+ * that was given none. */
+static rn_term loop(rn_onnx_call *n) {
+    body_loop body = {.loop.is_open = true, .n = n};
+    body.loop.state =
+        rn_eval_tensors(&n->scope, rn_eval(&n->scope, "join([default(condition, true)], inputs)"));
+    body.loop.count = rn_onnx_tensor_argument(n, "trips");
+    return build_body_loop(body, 1);
 }
 
-static void loop_step(rn_onnx_call *n) {
-    run_body(n, join(n, rn_onnx_values(n, "[t]"), rn_onnx_values(n, "state")));
-}
-
-/* As in ONNX Runtime, the body can end even a loop that was given no condition. */
-static void loop(rn_onnx_call *n) {
-    if (!rn_onnx_has(n, "condition"))
-        rn_onnx_do(n, "condition = true");
-    rn_values inputs = rn_onnx_values(n, "inputs");
-    let_values(n, "state", join(n, rn_onnx_values(n, "[condition]"), inputs));
-    rn_onnx_repeat(n, &(rn_onnx_loop){.count = "trips",
-                                      .step = loop_step,
-                                      .row_count = count_rows(n, 1 + inputs.count, inputs.count),
-                                      .is_open = true});
-    shape_empty_rows(n);
-    let_values(n, "y", join(n, rn_onnx_values(n, "state[1:]"), rn_onnx_values(n, "rows")));
-}
-
-/* ---- Scan ---- */
-
-static void pick_step(rn_onnx_call *n) {
-    rn_onnx_do(n, "x = gather(x, t)");
-}
-
-static void scan_step(rn_onnx_call *n) {
-    run_body(n, join(n, rn_onnx_values(n, "state"), each(n, "scanned", pick_step)));
-}
-
-/* Entry i of an attribute, or 0 where that is left out. */
-static int64_t entry(rn_onnx_call *n, const char *list) {
-    rn_onnx_let(n, "list", rn_onnx_get(n, list));
-    return rn_onnx_length(n, "list") ? rn_onnx_int(n, "list[i]") : 0;
-}
-
-static void orient_input(rn_onnx_call *n) {
-    rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_input_axes")));
-    rn_onnx_axis_to_front(n);
-    if (entry(n, "scan_input_directions"))
-        rn_onnx_do(n, "x = reverse(x, 0)");
-}
-
-static void orient_output(rn_onnx_call *n) {
-    if (entry(n, "scan_output_directions"))
-        rn_onnx_do(n, "x = reverse(x, 0)");
-    rn_onnx_let(n, "axis", RN_INT(entry(n, "scan_output_axes")));
-    rn_onnx_axis_from_front(n);
-}
-
-/* Binds `state` and `scanned` to their parts of the inputs, and gives the number of rows. */
-static int divide_inputs(rn_onnx_call *n) {
-    int64_t all = rn_onnx_length(n, "inputs"), scanned = rn_onnx_int(n, "num_scan_inputs");
-    if (scanned < 1 || scanned > all) {
-        rn_onnx_refuse(n, "'num_scan_inputs' must be from 1 to the number of inputs");
-        return 0;
-    }
-    int row_count = count_rows(n, all - scanned, all - scanned);
-    rn_onnx_do(n, "state = inputs[:carried]; scanned = inputs[carried:]");
-    return row_count;
-}
-
-static void scan_along(rn_onnx_call *n, int row_count) {
-    let_values(n, "scanned", each(n, "scanned", orient_input));
-    rn_onnx_repeat(n, &(rn_onnx_loop){.count = "shape(scanned[0], i64)[0]",
-                                      .step = scan_step,
-                                      .row_count = row_count});
-    shape_empty_rows(n);
-}
-
-static void scan(rn_onnx_call *n) {
-    scan_along(n, divide_inputs(n));
-    let_values(n, "y", join(n, rn_onnx_values(n, "state"), each(n, "rows", orient_output)));
-}
-
-/* ---- Scan in opset 8, which scans each example of a batch, up to its own length ---- */
-
-static void cut_to_length(rn_onnx_call *n) {
-    rn_onnx_do(n, "x = x[:length]");
-}
-
-static void pad_to_longest(rn_onnx_call *n) {
-    rn_onnx_do(n, "x = pad(x, [0, longest - length], axes=0)");
-}
-
-static void scan_example(rn_onnx_call *n) {
-    rn_onnx_do(n, "longest = shape(batches[-1], i64)[1]");
-    rn_onnx_do(n, rn_onnx_has(n, "lengths") ? "length = gather(lengths, t)" : "length = longest");
-    let_values(n, "inputs", each(n, "batches", pick_step));
-    int row_count = divide_inputs(n);
-    let_values(n, "scanned", each(n, "scanned", cut_to_length));
-    scan_along(n, row_count);
-    let_values(n, "rows", join(n, rn_onnx_values(n, "state"), each(n, "rows", pad_to_longest)));
-    rn_onnx_do(n, "state = []");
-}
-
-static void scan_batch(rn_onnx_call *n) {
-    int row_count = divide_inputs(n);
-    row_count += (int)rn_onnx_int(n, "carried");
-    rn_onnx_do(n, "batches = inputs; state = []; scan_input_axes = none;"
-                  "scan_input_directions = directions");
-    rn_onnx_repeat(n, &(rn_onnx_loop){.count = "shape(batches[0], i64)[0]",
-                                      .step = scan_example,
-                                      .row_count = row_count});
+/* scan_body(state, sequences), of which there is at least one. */
+rn_term rn_onnx_scan_body(const rn_builtin_call *c) {
+    body_loop body = {.n = c->scope->node};
+    body.loop.state = rn_eval_tensors(c->scope, c->args[0].term);
+    body.sequences = rn_eval_tensors(c->scope, c->args[1].term);
+    body.loop.count =
+        rn_eval_tensor(c->scope, rn_eval_def(c->scope, "step_count", &c->args[1].term, 1));
+    return build_body_loop(body, 0);
 }
 
 const rn_onnx_op rn_onnx_control_ops[] = {
-    {.signature = "If(condition)", .rule = branch},
-    {.signature = "Loop(trips=none, condition=none, inputs=none)", .rule = loop},
+    {.signature = "If(condition)", .build = branch},
+    {.signature = "Loop(trips=none, condition=none, inputs=none)", .build = loop},
     {.signature = "Scan(lengths=none, inputs=none, num_scan_inputs=none, directions=none)",
-     .rule = scan_batch,
-     .formula = "y = rows",
+     .formula = "scan_each_example(lengths, inputs, num_scan_inputs, directions)",
      .before = 9},
-    {.signature = "Scan(inputs, num_scan_inputs, scan_input_axes=none, scan_input_directions=none,"
-                  "scan_output_axes=none, scan_output_directions=none)",
-     .rule = scan},
+    {.signature = "Scan"},
     {0}};

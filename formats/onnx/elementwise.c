@@ -1,101 +1,53 @@
-/* Arithmetic, logic and activations. */
+/* ONNX's arithmetic, logic and activations. */
 #include "formats/onnx/expansion.h"
 
-/* Before opset 7, `axis` said where in a's shape that of b begins. */
-static void align(rn_onnx_call *n) {
-    if (rn_onnx_has(n, "axis"))
-        rn_onnx_do(n, "trailing = relu(rank(a) - rank(b) - axis % maximum(rank(a), 1));"
-                      "b = reshape(b, concat([shape(b), ones([trailing], i32)]))");
+/* aligned(a, b, axis) is b, ready to broadcast with a. Before opset 7, `axis` said where in the
+ * shape of a that of b begins. */
+rn_term rn_onnx_aligned(const rn_builtin_call *c) {
+    rn_term a = c->args[0].term, b = c->args[1].term, axis = c->args[2].term;
+    return axis.kind == RN_TERM_NONE ? b
+                                     : rn_eval_def(c->scope, "aligned_at", RN_TERMS(a, b, axis));
 }
 
-static void divide(rn_onnx_call *n) {
-    align(n);
-    rn_onnx_do(n, rn_onnx_is_of(n, "a", RN_INTEGERS) ? "y = truncatediv(a, b)" : "y = a / b");
+static rn_term shift(rn_onnx_call *n) {
+    const rn_value *a = rn_onnx_tensor_argument(n, "a");
+    int64_t width = a ? 8 * (int64_t)rn_dtype_size(a->dtype) : 0;
+    return rn_eval_def(&n->scope, "shifted",
+                       RN_TERMS(RN_VAL(a), rn_onnx_argument(n, "b"),
+                                rn_onnx_argument(n, "direction"), RN_INT(width)));
 }
 
-static void power(rn_onnx_call *n) {
-    align(n);
-    const rn_value *a = rn_onnx_value_of(n, "a"), *b = rn_onnx_value_of(n, "b");
-    if (a && b && a->dtype == b->dtype)
-        rn_onnx_do(n, "y = a ** b");
-    else if (!rn_onnx_is_of(n, "a", RN_INTEGERS) || rn_onnx_is_of(n, "b", RN_INTEGERS))
-        rn_onnx_do(n, "y = a ** cast(b, T)");
-    else
-        rn_onnx_do(n, "y = cast(cast(a, f64) ** cast(b, f64), T)");
+static rn_term bounded(rn_onnx_call *n, const rn_op_def *op, rn_term x, rn_term bound) {
+    return bound.kind == RN_TERM_NONE ? x : RN_VAL(rn_apply_first(n->b, op, RN_TERMS(x, bound)));
 }
 
-static void modulo(rn_onnx_call *n) {
-    rn_onnx_do(n, rn_onnx_int(n, "fmod") ? "y = truncatemod(a, b)" : "y = a % b");
-}
-
-/* runnel's shifts stop at the width less one. In ONNX any other count leaves only the sign's fill.
- */
-static void shift(rn_onnx_call *n) {
-    const rn_value *a = rn_onnx_value_of(n, "a");
-    if (a)
-        rn_onnx_let(n, "bits", RN_INT(8 * (int64_t)rn_dtype_size(a->dtype)));
-    rn_onnx_do(n, "fits = (b >= 0) & (b < bits)");
-    rn_onnx_do(n, rn_onnx_choice(n, "direction", "LEFT|RIGHT")
-                      ? "y = where(fits, a >> b, -cast(a < 0, T))"
-                      : "y = where(fits, a << b, 0)");
-}
-
-/* Runs the formula with each later input as x. */
-static void fold(rn_onnx_call *n, const char *formula) {
-    rn_values inputs = rn_onnx_values(n, "inputs");
-    rn_onnx_let(n, "count", RN_INT(inputs.count));
-    rn_onnx_do(n, "y = inputs[0]");
-    for (int i = 1; i < inputs.count; i++) {
-        rn_onnx_let(n, "x", RN_VAL(inputs.items[i]));
-        rn_onnx_do(n, formula);
-    }
-}
-
-static void sum(rn_onnx_call *n) {
-    fold(n, "y = y + x");
-}
-static void largest(rn_onnx_call *n) {
-    fold(n, "y = maximum(y, x)");
-}
-static void smallest(rn_onnx_call *n) {
-    fold(n, "y = minimum(y, x)");
-}
-
-static void clip(rn_onnx_call *n) {
-    rn_onnx_as_scalar(n, "min");
-    rn_onnx_as_scalar(n, "max");
-    if (rn_onnx_has(n, "min"))
-        rn_onnx_do(n, "x = maximum(x, min)");
-    if (rn_onnx_has(n, "max"))
-        rn_onnx_do(n, "x = minimum(x, max)");
-}
-
-static void gelu(rn_onnx_call *n) {
-    rn_onnx_let(n, "approximate", RN_FLAG(rn_onnx_choice(n, "approximate", "none|tanh")));
-}
-
-static void slope_of_channels(rn_onnx_call *n) {
-    if (n->opset < 7 && rn_onnx_rank(n, "slope") == 1)
-        rn_onnx_as_channels(n, "slope");
+static rn_term clip(rn_onnx_call *n) {
+    rn_term x = rn_onnx_argument(n, "x");
+    x = bounded(n, &rn_op_maximum, x, rn_eval(&n->scope, "scalar(min)"));
+    return bounded(n, &rn_op_minimum, x, rn_eval(&n->scope, "scalar(max)"));
 }
 
 #define UNARY(name, op) \
-    { .signature = #name "(x)", .formula = "y = " #op "(x)" }
-#define BINARY(name, operator) \
-    { .signature = #name "(a, b, axis=none)", .rule = align, .formula = "y = a " #operator" b" }
+    { .signature = #name "(x)", .formula = #op "(x)" }
+#define BINARY(name, sign) \
+    { .signature = #name "(a, b, axis=none)", .formula = "a " #sign " aligned(a, b, axis)" }
+#define IS_APPROXIMATE "match(approximate, 'none', false, 'tanh', true)"
 
 const rn_onnx_op rn_onnx_elementwise_ops[] = {
     BINARY(Add, +),
     BINARY(Sub, -),
     BINARY(Mul, *),
-    {.signature = "Div(a, b, axis=none)", .rule = divide},
-    {.signature = "Pow(a, b, axis=none)", .rule = power},
-    {.signature = "Mod(a, b, fmod=false)", .rule = modulo},
-    {.signature = "Sum(inputs)", .rule = sum},
-    {.signature = "Mean(inputs)", .rule = sum, .formula = "y = y / count"},
-    {.signature = "Max(inputs)", .rule = largest},
-    {.signature = "Min(inputs)", .rule = smallest},
-    {.signature = "Clip(x, min=none, max=none)", .rule = clip, .formula = "y = x"},
+    {.signature = "Div(a, b, axis=none)", .formula = "quotient(a, aligned(a, b, axis))"},
+    {.signature = "Pow(a, b, axis=none)",
+     .formula = "when(is_integer(a), power_of_integer(a, aligned(a, b, axis)),"
+                "     a ** as(aligned(a, b, axis), a))"},
+    {.signature = "Mod(a, b, fmod=false)", .formula = "when(fmod, truncatemod(a, b), a % b)"},
+    {.signature = "Sum(inputs)", .formula = "fold(add, inputs[0], inputs[1:])"},
+    {.signature = "Mean(inputs)",
+     .formula = "fold(add, inputs[0], inputs[1:]) / known_count(inputs)"},
+    {.signature = "Max(inputs)", .formula = "fold(maximum, inputs[0], inputs[1:])"},
+    {.signature = "Min(inputs)", .formula = "fold(minimum, inputs[0], inputs[1:])"},
+    {.signature = "Clip(x, min=none, max=none)", .build = clip},
     UNARY(Abs, abs),
     UNARY(Neg, negative),
     UNARY(Sign, sign),
@@ -120,7 +72,7 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     UNARY(Asinh, asinh),
     UNARY(Acosh, acosh),
     UNARY(Atanh, atanh),
-    {.signature = "Erf(x)", .formula = "y = erf(x)", .widens = true},
+    {.signature = "Erf(x)", .formula = "erf(x)", .widens = true},
 
     BINARY(Equal, ==),
     BINARY(Less, <),
@@ -135,56 +87,52 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     BINARY(BitwiseXor, ^),
     UNARY(Not, logical_not),
     UNARY(BitwiseNot, invert),
-    {.signature = "BitShift(a, b, direction)", .rule = shift},
+    {.signature = "BitShift(a, b, direction)", .build = shift},
     UNARY(IsNaN, is_nan),
     {.signature = "IsInf(x, detect_negative=true, detect_positive=true)",
-     .formula = "y = is_inf(x) & where(x > 0, detect_positive, detect_negative)"},
-    {.signature = "Where(condition, a, b)", .formula = "y = where(condition, a, b)"},
+     .formula = "is_inf(x) & where(x > 0, detect_positive, detect_negative)"},
+    {.signature = "Where(condition, a, b)", .formula = "where(condition, a, b)"},
 
     UNARY(Relu, relu),
     UNARY(Sigmoid, sigmoid),
     UNARY(Softplus, softplus),
     UNARY(Softsign, softsign),
-    {.signature = "LeakyRelu(x, alpha=0.01)", .formula = "y = leaky_relu(x, alpha)"},
+    {.signature = "LeakyRelu(x, alpha=0.01)", .formula = "leaky_relu(x, alpha)"},
     {.signature = "PRelu(x, slope)",
-     .rule = slope_of_channels,
-     .formula = "y = where(x < 0, x * slope, x)"},
-    {.signature = "ThresholdedRelu(x, alpha=1.0)", .formula = "y = where(x > alpha, x, 0)"},
+     .formula =
+         "where(x < 0, x * when(known_rank(slope) == 1, along_channels(slope, x), slope), x)",
+     .before = 7},
+    {.signature = "PRelu(x, slope)", .formula = "where(x < 0, x * slope, x)"},
+    {.signature = "ThresholdedRelu(x, alpha=1.0)", .formula = "where(x > alpha, x, 0)"},
     {.signature = "Elu(x, alpha=1.0)",
-     .formula = "y = where(x < 0, alpha * expm1(x), x)",
+     .formula = "where(x < 0, alpha * expm1(x), x)",
      .widens = true},
     {.signature = "Celu(x, alpha=1.0)",
-     .formula = "y = relu(x) + minimum(alpha * expm1(x / alpha), 0)",
+     .formula = "relu(x) + minimum(alpha * expm1(x / alpha), 0)",
      .widens = true},
     {.signature = "Selu(x, alpha=1.6732632423543772, gamma=1.0507009873554805)",
-     .formula = "y = gamma * where(x < 0, alpha * expm1(x), x)",
+     .formula = "gamma * where(x < 0, alpha * expm1(x), x)",
      .widens = true},
     {.signature = "HardSigmoid(x, alpha=0.2, beta=0.5)",
-     .formula = "y = clip(alpha * x + beta, 0, 1)",
+     .formula = "clip(alpha * x + beta, 0, 1)",
      .widens = true},
-    {.signature = "HardSwish(x)",
-     .formula = "y = x * clip(x * (1 / 6) + 0.5, 0, 1)",
-     .widens = true},
-    {.signature = "Gelu(x, approximate='none')",
-     .rule = gelu,
-     .formula = "y = gelu(x, approximate)"},
-    {.signature = "Mish(x)", .formula = "y = x * tanh(softplus(x))", .widens = true},
-    {.signature = "Swish(x, alpha=1.0)", .formula = "y = silu(x, alpha)"},
-    {.signature = "SwiGLU(a, b, alpha=1.0)", .formula = "y = silu(a, alpha) * b", .widens = true},
+    {.signature = "HardSwish(x)", .formula = "x * clip(x * (1 / 6) + 0.5, 0, 1)", .widens = true},
+    {.signature = "Gelu(x, approximate='none')", .formula = "gelu(x, " IS_APPROXIMATE ")"},
+    {.signature = "Mish(x)", .formula = "x * tanh(softplus(x))", .widens = true},
+    {.signature = "Swish(x, alpha=1.0)", .formula = "silu(x, alpha)"},
+    {.signature = "SwiGLU(a, b, alpha=1.0)", .formula = "silu(a, alpha) * b", .widens = true},
     {.signature = "GeGLU(a, b, approximate='none')",
-     .rule = gelu,
-     .formula = "y = gelu(a, approximate) * b",
+     .formula = "gelu(a, " IS_APPROXIMATE ") * b",
      .widens = true},
     {.signature = "Shrink(x, bias=0.0, lambd=0.5)",
-     .formula = "y = where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))",
+     .formula = "where(x < -lambd, x + bias, where(x > lambd, x - bias, 0))",
      .widens = true},
 
     /* Experimental until opset 10, and still found in published models. */
-    {.signature = "Affine(x, alpha=1.0, beta=0.0)", .formula = "y = alpha * x + beta"},
-    {.signature = "Scale(x, scale=1.0)", .formula = "y = scale * x"},
-    {.signature = "ScaledTanh(x, alpha, beta)", .formula = "y = alpha * tanh(beta * x)"},
-    {.signature = "ParametricSoftplus(x, alpha, beta)",
-     .formula = "y = alpha * softplus(beta * x)"},
+    {.signature = "Affine(x, alpha=1.0, beta=0.0)", .formula = "alpha * x + beta"},
+    {.signature = "Scale(x, scale=1.0)", .formula = "scale * x"},
+    {.signature = "ScaledTanh(x, alpha, beta)", .formula = "alpha * tanh(beta * x)"},
+    {.signature = "ParametricSoftplus(x, alpha, beta)", .formula = "alpha * softplus(beta * x)"},
     {.signature = "ImageScaler(x, bias=[0], scale=1.0)",
-     .formula = "y = scale * x + constant(bias, T)[:, none, none]"},
+     .formula = "scale * x + constant(bias, dtype_of(x))[:, none, none]"},
     {0}};

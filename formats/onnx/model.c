@@ -116,6 +116,7 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
                            .path = path,
                            .blob = blob,
                            .file = {.start = blob->bytes},
+                           .formulas = {.dialect = &rn_onnx_dialect},
                            .on_disk = blob->size};
     rn_status status = import_model(&model);
     /* Damage empties what is read after it, so it is the cause of any other failure. */

@@ -2,7 +2,7 @@
 #ifndef RN_FORMATS_ONNX_MODEL_H
 #define RN_FORMATS_ONNX_MODEL_H
 
-#include "formats/formulas.h"
+#include "formats/eval_scope.h"
 #include "formats/import.h"
 #include "tensor/files/tensor_proto.h"
 
@@ -132,7 +132,10 @@ void rn_onnx_close_files(rn_onnx_model *model);
 
 /* ---- order.c ---- */
 
-typedef RN_LIST(rn_message) rn_onnx_nodes;
+typedef struct rn_onnx_nodes {
+    rn_message *items;
+    size_t count;
+} rn_onnx_nodes;
 
 /* The nodes in that field, each after those that it reads. The caller frees out->items. */
 rn_status rn_onnx_order(rn_message message, uint32_t field, rn_onnx_nodes *out);
@@ -161,6 +164,10 @@ rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribut
                                   int count, const rn_value **out);
 /* Fills in node->outputs. */
 rn_status rn_onnx_inline_function(rn_onnx_node *node);
+
+/* ---- dialect.c ---- */
+
+extern const rn_format_dialect rn_onnx_dialect;
 
 /* ---- call.c ---- */
 

@@ -1,19 +1,20 @@
-/* Putting nodes after those that they read, as ONNX asks and not every writer does. */
+/* Sorting nodes topologically. ONNX asks for that order, but not every writer keeps it. */
 #include "formats/onnx/model.h"
+#include "formats/topological_sort.h"
 
-typedef enum progress { WAITING, STARTED, PLACED } progress;
+typedef struct sorting sorting;
 
 typedef struct vertex {
+    rn_vertex base;
     rn_message node;
-    progress progress;
-    size_t next_read, end_of_reads; /* in sorting.reads */
-    struct vertex *reader;          /* that waits for it to be placed */
+    const sorting *sorting;
+    size_t next_read, end_of_reads; /* in sorting->reads */
 } vertex;
 
-typedef struct sorting {
-    rn_map producers; /* a name to its vertex */
-    RN_LIST(vertex *) reads;
-} sorting;
+struct sorting {
+    rn_map producers;        /* from a name to its vertex */
+    RN_LIST(vertex *) reads; /* the producers that each vertex reads, also from its subgraphs */
+};
 
 /* The names that a subgraph defines, which hide those outside it. */
 typedef struct hidden {
@@ -80,39 +81,36 @@ static rn_status note_reads(sorting *s, const hidden *inside, rn_message node) {
     return RN_OK;
 }
 
-/* Depth first, so that nodes which are in order stay as they are. */
-static rn_status place(const sorting *s, vertex *at, rn_onnx_nodes *out) {
-    while (at && at->progress != PLACED) {
-        at->progress = STARTED;
-        if (at->next_read == at->end_of_reads || !s->reads.items) {
-            at->progress = PLACED;
-            RN_TRY(RN_PUSH(*out, at->node));
-            at = at->reader;
-            continue;
-        }
-        vertex *read = s->reads.items[at->next_read++];
-        if (read->progress == STARTED)
-            return rn_fail(RN_BAD_FILE, "the graph has a cycle, through the node that gives '%s'",
-                           rn_onnx_label(rn_message_body(read->node, NODE_OUTPUT)).text);
-        if (read->progress == PLACED)
-            continue;
-        read->reader = at;
-        at = read;
-    }
-    return RN_OK;
+static rn_vertex *next_input(rn_vertex *base) {
+    vertex *v = (vertex *)base;
+    return v->next_read < v->end_of_reads ? &v->sorting->reads.items[v->next_read++]->base : NULL;
+}
+
+static void append(void *sorted, rn_vertex *v) {
+    rn_onnx_nodes *nodes = sorted;
+    nodes->items[nodes->count++] = ((vertex *)v)->node;
 }
 
 static rn_status sort(sorting *s, vertex *vertices, size_t count, rn_onnx_nodes *out) {
     for (vertex *v = vertices; v < vertices + count; v++)
         RN_TRY(note_outputs(&s->producers, v->node, v));
     for (vertex *v = vertices; v < vertices + count; v++) {
+        v->sorting = s;
         v->next_read = s->reads.count;
         RN_TRY(note_reads(s, NULL, v->node));
         v->end_of_reads = s->reads.count;
     }
+    *out = (rn_onnx_nodes){.items = rn_zalloc_array(count, sizeof *out->items)};
+    if (!out->items)
+        return rn_out_of_memory();
+    rn_topological_sort search = {.next_input = next_input, .append = append, .sorted = out};
     for (vertex *v = vertices; v < vertices + count; v++)
-        RN_TRY(place(s, v, out));
-    return RN_OK;
+        rn_topological_visit(&search, &v->base);
+    if (!search.on_cycle)
+        return RN_OK;
+    rn_message output = rn_message_body(((const vertex *)search.on_cycle)->node, NODE_OUTPUT);
+    return rn_fail(RN_BAD_FILE, "the graph has a cycle, through the node that gives '%s'",
+                   rn_onnx_label(output).text);
 }
 
 rn_status rn_onnx_order(rn_message message, uint32_t field, rn_onnx_nodes *out) {

@@ -1,231 +1,294 @@
-/* Convolution and pooling, which runnel does on NHWC images, and the ops that undo them. */
+/* ONNX's convolution and pooling, which runnel does on NHWC images, and the ops that undo them. */
 #include "formats/onnx/expansion.h"
+#include "ops/rules.h"
 
 enum { MOST_SPATIAL_AXES = RN_MAX_RANK - 2 };
 
-/* Gives a list that was left out `count` times the number, and checks the length of any other. */
-static void complete(rn_onnx_call *n, const char *name, int count, int64_t number) {
-    rn_term list = rn_onnx_get(n, name);
-    if (list.kind == RN_TERM_LIST && list.count == (size_t)count)
-        return;
-    if (rn_onnx_length(n, name))
+/* ---- Windows ---- */
+
+/* A node's attributes, with an entry for each spatial axis. */
+typedef struct window {
+    int rank;
+    int64_t sizes[MOST_SPATIAL_AXES], strides[MOST_SPATIAL_AXES], dilations[MOST_SPATIAL_AXES];
+    int64_t pads[2 * MOST_SPATIAL_AXES]; /* before each axis, and then after each */
+    const char *padding;                 /* runnel's word for it; NULL where `pads` says it */
+} window;
+
+/* A list that is left out or is empty gives `otherwise` for each entry. */
+static void read_list(rn_onnx_call *n, const char *name, int count, int64_t otherwise,
+                      int64_t *out) {
+    rn_term list = rn_onnx_argument(n, name);
+    bool is_listed = rn_term_is_list(&list) && list.count == (size_t)count;
+    if (!is_listed && rn_term_count(list))
         rn_onnx_refuse(n, "'%s' must list %d numbers", name, count);
-    rn_term *items = RN_NEW(&n->node->arena, rn_term, count);
-    rn_builder_check(n->b, items ? RN_OK : RN_OUT_OF_MEMORY);
-    for (int i = 0; items && i < count; i++)
-        items[i] = RN_INT(number);
-    rn_onnx_let(n, name, RN_ITEMS(items, count));
+    for (int i = 0; i < count; i++)
+        out[i] =
+            is_listed ? rn_eval_int(&n->scope, rn_term_item(&list, (size_t)i), name) : otherwise;
 }
 
-/* Binds `spatial` to the number of those axes, and fills in the lists with a number for each. */
-static int complete_window(rn_onnx_call *n, int64_t spatial) {
-    if (spatial < 1 || spatial > MOST_SPATIAL_AXES) {
+static const char *padding_word(rn_onnx_call *n, const window *w) {
+    static const char *const words[] = {NULL, "VALID", "SAME", "SAME_LOWER"};
+    rn_term auto_pad = rn_onnx_argument(n, "auto_pad");
+    bool is_blank =
+        auto_pad.kind == RN_TERM_NONE || (auto_pad.kind == RN_TERM_STRING && !*auto_pad.string);
+    const char *word = is_blank ? NULL
+                                : words[rn_eval_choice(&n->scope, auto_pad, "auto_pad",
+                                                       "NOTSET|VALID|SAME_UPPER|SAME_LOWER")];
+    for (int i = 0; i < 2 * w->rank; i++)
+        if (w->pads[i])
+            return word;
+    return word ? word : "VALID";
+}
+
+/* After a failure its rank may be 0. */
+static window read_window(rn_onnx_call *n, int64_t rank) {
+    window w = {0};
+    if (rank < 1 || rank > MOST_SPATIAL_AXES) {
         rn_onnx_refuse(n, "a window needs 1 to %d axes, known at load", MOST_SPATIAL_AXES);
-        return 0;
+        return w;
     }
-    rn_onnx_let(n, "spatial", RN_INT(spatial));
-    complete(n, "strides", (int)spatial, 1);
-    complete(n, "dilations", (int)spatial, 1);
-    complete(n, "pads", 2 * (int)spatial, 0);
-    return (int)spatial;
+    w.rank = (int)rank;
+    read_list(n, "kernel_shape", w.rank, 1, w.sizes);
+    read_list(n, "strides", w.rank, 1, w.strides);
+    read_list(n, "dilations", w.rank, 1, w.dilations);
+    read_list(n, "pads", 2 * w.rank, 0, w.pads);
+    w.padding = padding_word(n, &w);
+    return w;
 }
 
-/* Binds `padding` to runnel's word for auto_pad, or else to the expression. */
-static void choose_padding(rn_onnx_call *n, const char *listed) {
-    static const char *const words[] = {"VALID", "VALID", "SAME", "SAME_LOWER"};
-    rn_term given = rn_onnx_get(n, "auto_pad"), pads = rn_onnx_get(n, "pads");
-    bool is_blank = given.kind == RN_TERM_STRING && !*given.string, is_padded = false;
-    int index = is_blank ? 0 : rn_onnx_choice(n, "auto_pad", "NOTSET|VALID|SAME_UPPER|SAME_LOWER");
-    for (size_t i = 0; rn_term_is_list(&pads) && i < pads.count; i++) {
-        rn_term amount = rn_term_item(&pads, i);
-        is_padded |= amount.kind != RN_TERM_INT || amount.number.i;
+static window read_pool_window(rn_onnx_call *n) {
+    return read_window(n, rn_term_count(rn_onnx_argument(n, "kernel_shape")));
+}
+
+/* The rows and the columns of an NHWC image, as runnel's ops take them. */
+typedef struct image_window {
+    int64_t sizes[2], strides[2], dilations[2], pads[4][2];
+    const char *padding;
+} image_window;
+
+enum { NO_AXIS = -1 };
+
+/* Takes two of the window's axes. NO_AXIS stands for one of size 1. */
+static image_window on_image(const window *w, int rows, int columns) {
+    image_window image = {
+        .sizes = {1, 1}, .strides = {1, 1}, .dilations = {1, 1}, .padding = w->padding};
+    for (int i = 0; i < 2; i++) {
+        int axis = i ? columns : rows;
+        if (axis < 0)
+            continue;
+        image.sizes[i] = w->sizes[axis];
+        image.strides[i] = w->strides[axis];
+        image.dilations[i] = w->dilations[axis];
+        image.pads[1 + i][0] = w->pads[axis];
+        image.pads[1 + i][1] = w->pads[w->rank + axis];
     }
-    rn_onnx_let(n, "padding",
-                index || !is_padded ? RN_STRING(words[index]) : rn_onnx_get(n, listed));
+    return image;
 }
 
-/* Makes x an NHWC image. With one spatial axis, it is an image of one row. */
-static void to_image(rn_onnx_call *n, int spatial) {
-    if (spatial == 1)
-        rn_onnx_do(n,
-                   "x = expand_dims(transpose(x, [0, 2, 1]), 1); pads = [0, pads[0], 0, pads[1]];"
-                   "strides = [1, strides[0]]; dilations = [1, dilations[0]]");
-    else
-        rn_onnx_do(n, "x = transpose(x, [0, 2, 3, 1])");
-    choose_padding(n, "[[0, 0], [pads[0], pads[2]], [pads[1], pads[3]], [0, 0]]");
+/* With one spatial axis, an image has one row. */
+static image_window on_whole_image(const window *w) {
+    return on_image(w, w->rank - 2, w->rank - 1);
 }
 
-static void from_image(rn_onnx_call *n, int spatial) {
-    rn_onnx_do(n, spatial == 1 ? "y = transpose(squeeze(y, 1), [0, 2, 1])"
-                               : "y = transpose(y, [0, 3, 1, 2])");
+static rn_term keyword(const char *name, rn_term term) {
+    term.keyword = name;
+    return term;
+}
+
+/* The three arguments that every op on windows takes. */
+#define STEPS_OF(image)                                                \
+    RN_INTS((image)->strides, 2),                                      \
+        (image)->padding ? RN_STRING((image)->padding)                 \
+                         : RN_INTS((const int64_t *)(image)->pads, 8), \
+        keyword("dilations", RN_INTS((image)->dilations, 2))
+
+/* ---- Layouts ---- */
+
+static rn_term transposed(rn_onnx_call *n, rn_term x, const int64_t *order, int rank) {
+    return RN_VAL(RN_CALL(n->b, transpose, x, RN_INTS(order, rank)));
+}
+
+static const int64_t swap_last_two[] = {0, 2, 1};
+
+static rn_term to_nhwc(rn_onnx_call *n, rn_term x, const window *w) {
+    if (w->rank != 1)
+        return transposed(n, x, (const int64_t[]){0, 2, 3, 1}, 4);
+    return RN_VAL(RN_CALL(n->b, expand_dims, transposed(n, x, swap_last_two, 3), RN_INT(1)));
+}
+
+static rn_term from_nhwc(rn_onnx_call *n, rn_term y, const window *w) {
+    if (w->rank != 1)
+        return transposed(n, y, (const int64_t[]){0, 3, 1, 2}, 4);
+    return transposed(n, RN_VAL(RN_CALL(n->b, squeeze, y, RN_INT(1))), swap_last_two, 3);
 }
 
 /* ---- Convolution ---- */
 
-static int start_convolution(rn_onnx_call *n) {
-    int64_t listed = rn_onnx_length(n, "kernel_shape");
-    bool filter_tells = rn_onnx_rank(n, "x") == RN_UNKNOWN;
-    int spatial = complete_window(n, listed ? listed : rn_onnx_input_rank(n, filter_tells) - 2);
-    if (spatial > 2)
+static window read_convolution_window(rn_onnx_call *n) {
+    int64_t listed = rn_term_count(rn_onnx_argument(n, "kernel_shape"));
+    window w = read_window(n, listed ? listed : rn_onnx_spatial_rank(n));
+    if (w.rank > 2)
         rn_onnx_lack(n, "3-D convolution");
-    to_image(n, spatial);
-    rn_onnx_do(n, spatial == 1 ? "w = expand_dims(transpose(w, [2, 1, 0]), 0)"
-                               : "w = transpose(w, [2, 3, 1, 0])");
-    return spatial;
+    return w;
 }
 
-static void finish_convolution(rn_onnx_call *n, int spatial) {
-    if (rn_onnx_has(n, "b"))
-        rn_onnx_do(n, "y = bias_add(y, b)");
-    from_image(n, spatial);
+/* The filter, with its spatial axes first. */
+static rn_term filter_of(rn_onnx_call *n, const window *w) {
+    rn_term filter = rn_onnx_argument(n, "w");
+    if (w->rank != 1)
+        return transposed(n, filter, (const int64_t[]){2, 3, 1, 0}, 4);
+    filter = transposed(n, filter, (const int64_t[]){2, 1, 0}, 3);
+    return RN_VAL(RN_CALL(n->b, expand_dims, filter, RN_INT(0)));
+}
+
+static rn_term finish_convolution(rn_onnx_call *n, const rn_value *y, const window *w) {
+    rn_term bias = rn_onnx_argument(n, "b");
+    if (bias.kind != RN_TERM_NONE)
+        y = RN_CALL(n->b, bias_add, RN_VAL(y), bias);
+    return from_nhwc(n, RN_VAL(y), w);
 }
 
 /* The number of groups follows from the shapes. */
-static void convolve(rn_onnx_call *n) {
-    int spatial = start_convolution(n);
-    rn_onnx_do(n, "y = conv2d(x, w, strides, padding, dilations=dilations)");
-    finish_convolution(n, spatial);
+static rn_term convolve(rn_onnx_call *n) {
+    window w = read_convolution_window(n);
+    image_window image = on_whole_image(&w);
+    rn_term x = to_nhwc(n, rn_onnx_argument(n, "x"), &w);
+    return finish_convolution(n, RN_CALL(n->b, conv2d, x, filter_of(n, &w), STEPS_OF(&image)), &w);
 }
 
-static void convolve_backwards(rn_onnx_call *n) {
-    int spatial = start_convolution(n);
-    complete(n, "output_padding", spatial, 0);
-    if (spatial == 1)
-        rn_onnx_do(n, "output_padding = [0, output_padding[0]]");
-    if (rn_onnx_length(n, "output_shape")) {
-        rn_onnx_do(n, spatial == 1 ? "output_shape = [1, output_shape[-1]]"
-                                   : "output_shape = output_shape[-2:]");
-        rn_term padding = rn_onnx_get(n, "padding");
-        if (padding.kind != RN_TERM_STRING || !rn_equal_ignoring_case(padding.string, "SAME"))
-            rn_onnx_do(n, "padding = 'SAME_LOWER'");
-    } else {
-        rn_onnx_do(n, "output_shape = none");
+static rn_term convolve_backwards(rn_onnx_call *n) {
+    window w = read_convolution_window(n);
+    if (n->b->status)
+        return RN_NONE;
+    int64_t output_padding[2] = {0, 0};
+    read_list(n, "output_padding", w.rank, 0, output_padding + 2 - w.rank);
+    rn_term output_shape = RN_NONE;
+    /* The padding then follows from the shape, and an odd cell of it goes first by default. */
+    if (rn_term_count(rn_onnx_argument(n, "output_shape"))) {
+        output_shape =
+            rn_eval(&n->scope, w.rank == 1 ? "[1, output_shape[-1]]" : "output_shape[-2:]");
+        if (!w.padding || !rn_equal_ignoring_case(w.padding, "SAME"))
+            w.padding = "SAME_LOWER";
     }
-    rn_onnx_do(n, "y = conv2d_transpose(x, w, output_shape, strides, padding, dilations=dilations,"
-                  "output_padding=output_padding, groups=group)");
-    finish_convolution(n, spatial);
+    image_window image = on_whole_image(&w);
+    rn_term x = to_nhwc(n, rn_onnx_argument(n, "x"), &w);
+    const rn_value *y =
+        RN_CALL(n->b, conv2d_transpose, x, filter_of(n, &w), output_shape, STEPS_OF(&image),
+                keyword("output_padding", RN_INTS(output_padding, 2)),
+                keyword("groups", rn_onnx_argument(n, "group")));
+    return finish_convolution(n, y, &w);
 }
 
-static void convolve_causally(rn_onnx_call *n) {
-    rn_onnx_do(n, "kept = (shape(w, i64)[2] - 1) * dilation");
-    rn_onnx_do(n, rn_onnx_has(n, "past") ? "all = concat([past, x], 2)"
-                                         : "all = pad(x, [[0, 0], [0, 0], [kept, 0]])");
-    /* One more step is worked out and dropped, so that a window fits even if x is empty. */
-    rn_onnx_do(n, "y = conv2d(transpose(all, [0, 2, 1])[:, none], transpose(w, [2, 1, 0])[none],"
-                  "padding=[[0, 0], [0, 0], [0, 1], [0, 0]], dilations=[1, dilation])[:, :, :-1]");
-    finish_convolution(n, 1);
-    if (rn_onnx_choice(n, "activation", "none|silu|swish"))
-        rn_onnx_do(n, "y = silu(y)");
-    rn_onnx_do(n, "y = [y, all[:, :, shape(x)[2]:]]");
+/* ---- Pooling ---- */
+
+typedef struct pooling {
+    const rn_op_def *op;
+    window window;
+    rn_term ceil_mode;
+    rn_term option; /* one more keyword argument, or `none` */
+} pooling;
+
+static pooling read_pooling(rn_onnx_call *n, const rn_op_def *op, rn_term option) {
+    return (pooling){op, read_pool_window(n), rn_onnx_argument(n, "ceil_mode"), option};
 }
 
-/* ---- Pooling. A formula pools the image x into y. ---- */
+static rn_results pool_images(rn_onnx_call *n, const pooling *p, rn_term images,
+                              image_window image) {
+    const rn_term terms[] = {images, RN_INTS(image.sizes, 2), STEPS_OF(&image),
+                             keyword("ceil_mode", p->ceil_mode), p->option};
+    return rn_apply(n->b, p->op, terms, RN_COUNT(terms) - (p->option.kind == RN_TERM_NONE));
+}
 
-/* Pools one axis at a time, which takes any number of them. Going from the last, the first of
- * equal maxima is the first in its window too. */
-static void pool_each_axis(rn_onnx_call *n, int spatial, const char *formula, bool has_places) {
-    rn_onnx_do(n, "y = x; all_sizes = kernel_shape; all_strides = strides;"
-                  "all_dilations = dilations");
-    for (int axis = spatial - 1; axis >= 0; axis--) {
-        rn_onnx_let(n, "i", RN_INT(axis));
-        rn_onnx_do(n, "sizes = shape(y, i64); before = sizes[:i + 2]; after = sizes[i + 3:];"
-                      "x = reshape(y, [reduce_prod(before), sizes[i + 2], 1, reduce_prod(after)]);"
-                      "kernel_shape = [all_sizes[i], 1]; strides = [all_strides[i], 1];"
-                      "dilations = [all_dilations[i], 1]");
-        choose_padding(n, "[pads[i], pads[spatial + i], 0, 0]");
-        rn_onnx_do(n, formula);
-        rn_onnx_do(n, "y = reshape(y, concat([before, shape(y, i64)[1:2], after]))");
-        if (has_places)
-            rn_onnx_do(n, "places = reshape(places, shape(y, i64))");
+/* Pools one axis at a time, which takes any number of them. Going from the last, the first of equal
+ * maxima is the first in its window too. Unless it is NULL, `indices` follows those maxima. */
+static rn_term pool_each_axis(rn_onnx_call *n, const pooling *p, rn_term x, rn_term *indices) {
+    for (int axis = p->window.rank - 1; axis >= 0; axis--) {
+        rn_term at = RN_INT(2 + axis);
+        rn_term images = rn_eval_def(&n->scope, "axis_as_image", RN_TERMS(x, at));
+        rn_results pooled = pool_images(n, p, images, on_image(&p->window, axis, NO_AXIS));
+        if (!pooled.values)
+            return RN_NONE;
+        x = rn_eval_def(&n->scope, "image_as_axis", RN_TERMS(RN_VAL(pooled.values[0]), x, at));
+        if (indices)
+            *indices = rn_eval_def(&n->scope, "indices_of_maxima",
+                                   RN_TERMS(*indices, RN_VAL(pooled.values[1]), x));
     }
+    return x;
 }
 
-static void pool(rn_onnx_call *n, const char *formula) {
-    int spatial = complete_window(n, rn_onnx_length(n, "kernel_shape"));
-    if (spatial > 2) {
-        pool_each_axis(n, spatial, formula, false);
-        return;
+static rn_term pool(rn_onnx_call *n, const pooling *p, rn_term x) {
+    if (p->window.rank > 2)
+        return pool_each_axis(n, p, x, NULL);
+    rn_results pooled = pool_images(n, p, to_nhwc(n, x, &p->window), on_whole_image(&p->window));
+    return pooled.values ? from_nhwc(n, RN_VAL(pooled.values[0]), &p->window) : RN_NONE;
+}
+
+static rn_term average_pool(rn_onnx_call *n) {
+    rn_term counts_padding = keyword("count_include_pad", rn_onnx_argument(n, "count_include_pad"));
+    pooling p = read_pooling(n, &rn_op_avg_pool, counts_padding);
+    return pool(n, &p, rn_onnx_argument(n, "x"));
+}
+
+static rn_term max_pool_with_indices(rn_onnx_call *n) {
+    pooling p = read_pooling(n, &rn_op_max_pool_with_argmax,
+                             keyword("include_batch_in_index", RN_FLAG(true)));
+    rn_term x = rn_onnx_argument(n, "x"), *outputs = rn_eval_new_terms(&n->scope, 2);
+    if (!outputs)
+        return RN_NONE;
+    outputs[1] =
+        rn_eval_def(&n->scope, "element_indices",
+                    RN_TERMS(x, RN_INT(p.window.rank), rn_onnx_argument(n, "storage_order")));
+    outputs[0] = pool_each_axis(n, &p, x, &outputs[1]);
+    return RN_ITEMS(outputs, 2);
+}
+
+static rn_term max_pool(rn_onnx_call *n) {
+    if (rn_onnx_wants(n, 1))
+        return max_pool_with_indices(n);
+    pooling p = read_pooling(n, &rn_op_max_pool, RN_NONE);
+    return pool(n, &p, rn_onnx_argument(n, "x"));
+}
+
+/* A sum is a mean over whole windows times their size, so the windows that ceil_mode adds are made
+ * whole by padding. */
+static rn_term lp_pool(rn_onnx_call *n) {
+    pooling p = read_pooling(n, &rn_op_avg_pool, keyword("count_include_pad", RN_FLAG(true)));
+    window *w = &p.window;
+    bool rounds_up = rn_onnx_int(n, "ceil_mode");
+    double cells = 1;
+    for (int axis = 0; axis < w->rank; axis++) {
+        int64_t *after = &w->pads[w->rank + axis];
+        int64_t added = rounds_up ? RN_MAX(w->strides[axis], 1) - 1 : 0;
+        int64_t most = rn_dim_multiply(RN_MAX(w->sizes[axis], 1) - 1, w->dilations[axis]);
+        *after = RN_MIN(rn_dim_add(*after, added), most);
+        cells *= (double)w->sizes[axis];
     }
-    if (spatial == 1)
-        rn_onnx_do(n, "kernel_shape = [1, kernel_shape[0]]");
-    to_image(n, spatial);
-    rn_onnx_do(n, formula);
-    from_image(n, spatial);
-}
-
-#define WINDOW_ARGUMENTS \
-    "(x, kernel_shape, strides, padding, dilations=dilations, ceil_mode=ceil_mode"
-
-static void average_pool(rn_onnx_call *n) {
-    pool(n, "y = avg_pool" WINDOW_ARGUMENTS ", count_include_pad=count_include_pad)");
-}
-
-static void max_pool(rn_onnx_call *n) {
-    if (!rn_onnx_wants(n, 1)) {
-        pool(n, "y = max_pool" WINDOW_ARGUMENTS ")");
-        return;
-    }
-    int spatial = complete_window(n, rn_onnx_length(n, "kernel_shape"));
-    rn_onnx_do(n, "places = range(size(x, i64))");
-    if (rn_onnx_int(n, "storage_order"))
-        rn_onnx_do(n, "order = concat([[0, 1], range(spatial + 1, 1, -1)]);"
-                      "places = transpose(reshape(places, gather(shape(x, i64), order)), order)");
-    pool_each_axis(n, spatial,
-                   "y, found = max_pool_with_argmax" WINDOW_ARGUMENTS
-                   ", include_batch_in_index=true); places = gather(reshape(places, [-1]), found)",
-                   true);
-    rn_onnx_do(n, "y = [y, places]");
-}
-
-/* A sum is a mean over whole windows, so the ones that ceil_mode adds are padded out. */
-static void lp_pool(rn_onnx_call *n) {
-    int spatial = complete_window(n, rn_onnx_length(n, "kernel_shape"));
-    rn_term *pads = RN_NEW(&n->node->arena, rn_term, 2 * spatial);
-    rn_builder_check(n->b, pads ? RN_OK : RN_OUT_OF_MEMORY);
-    rn_onnx_do(n, "x = abs(x) ** p; cells = 1");
-    for (int axis = 0; pads && axis < spatial; axis++) {
-        rn_onnx_let(n, "i", RN_INT(axis));
-        rn_onnx_do(n, "cells = cells * kernel_shape[i]");
-        int64_t most = rn_onnx_int(n, "(kernel_shape[i] - 1) * dilations[i]");
-        int64_t after = rn_onnx_int(n, "pads[spatial + i] + ceil_mode * (strides[i] - 1)");
-        pads[axis] = rn_onnx_get(n, "pads[i]");
-        pads[spatial + axis] = RN_INT(RN_MIN(after, most));
-    }
-    rn_onnx_let(n, "pads", RN_ITEMS(pads, 2 * spatial));
-    rn_onnx_do(n, "ceil_mode = false; count_include_pad = true");
-    average_pool(n);
+    w->padding = padding_word(n, w);
+    p.ceil_mode = RN_FLAG(false);
+    rn_term means = pool(n, &p, rn_eval(&n->scope, "abs(x) ** p"));
+    const rn_value *sums = RN_CALL(n->b, multiply, means, RN_REAL(cells));
+    return RN_VAL(RN_CALL(n->b, pow, RN_VAL(sums), rn_eval(&n->scope, "1 / p")));
 }
 
 /* ---- Undoing ---- */
 
-static void unpool(rn_onnx_call *n) {
-    rn_onnx_do(n, "dilations = none");
-    complete_window(n, rn_onnx_length(n, "kernel_shape"));
-    if (!rn_onnx_has(n, "sizes"))
-        rn_onnx_do(n,
-                   "sizes = shape(x, i64); gained = kernel_shape - pads[:spatial] - pads[spatial:];"
-                   "sizes = concat([sizes[:2], (sizes[2:] - 1) * strides + gained])");
+#define PADS_OF(w) RN_INTS((w).pads, (w).rank), RN_INTS((w).pads + (w).rank, (w).rank)
+
+static rn_term unpool(rn_onnx_call *n) {
+    window w = read_pool_window(n);
+    return rn_eval_def(&n->scope, "unpooled",
+                       RN_TERMS(rn_onnx_argument(n, "x"), rn_onnx_argument(n, "indices"),
+                                rn_onnx_argument(n, "sizes"), RN_INTS(w.sizes, w.rank),
+                                RN_INTS(w.strides, w.rank), PADS_OF(w)));
 }
 
-/* `places` becomes the pixel, or -1, of each cell of a block (rows) in each block (columns). */
-static void columns_to_image(rn_onnx_call *n) {
-    int spatial = complete_window(n, rn_onnx_length(n, "sizes"));
-    rn_onnx_do(n, "places = zeros([1, 1], i64)");
-    for (int axis = 0; axis < spatial; axis++) {
-        rn_onnx_let(n, "i", RN_INT(axis));
-        rn_onnx_do(n,
-                   "span = (block[i] - 1) * dilations[i] + 1;"
-                   "blocks = (sizes[i] + (pads[i] + pads[spatial + i]) - span) // strides[i] + 1;"
-                   "at = range(block[i])[:, none, none] * dilations[i]"
-                   " + (range(blocks) * strides[i] - pads[i]);"
-                   "old = places[:, none, :, none];"
-                   "inside = (old >= 0) & (at >= 0) & (at < sizes[i]);"
-                   "places = reshape(where(inside, old * sizes[i] + at, -1),"
-                   "                 [shape(places, i64)[0] * block[i], -1])");
-    }
-    rn_onnx_do(n, "cells = transpose(reshape(x, [0, -1, size(places)], true), [2, 0, 1]);"
-                  "y = unsorted_segment_sum(cells, reshape(places, [-1]), reduce_prod(sizes));"
-                  "y = reshape(transpose(y, [1, 2, 0]), concat([shape(cells, i64)[1:], sizes]))");
+static rn_term columns_to_image(rn_onnx_call *n) {
+    rn_term sizes = rn_onnx_argument(n, "sizes");
+    window w = read_window(n, rn_term_count(sizes));
+    return rn_eval_def(&n->scope, "columns_to_image",
+                       RN_TERMS(rn_onnx_argument(n, "x"), sizes, rn_onnx_argument(n, "block"),
+                                RN_INTS(w.strides, w.rank), RN_INTS(w.dilations, w.rank),
+                                PADS_OF(w)));
 }
 
 #define STEPS "strides=none, dilations=none, pads=none"
@@ -233,21 +296,14 @@ static void columns_to_image(rn_onnx_call *n) {
 #define POOL "(x, kernel_shape, auto_pad='NOTSET', ceil_mode=false," STEPS
 
 const rn_onnx_op rn_onnx_window_ops[] = {
-    {.signature = "Conv" CONVOLUTION ")", .rule = convolve},
+    {.signature = "Conv" CONVOLUTION ")", .build = convolve},
     {.signature = "ConvTranspose" CONVOLUTION ", group=1, output_padding=none, output_shape=none)",
-     .rule = convolve_backwards},
-    {.signature = "CausalConvWithState(x, w, b=none, past=none, activation='none', dilation=1)",
-     .rule = convolve_causally,
-     .widens = true},
-    {.signature = "MaxPool" POOL ", storage_order=false)", .rule = max_pool},
-    {.signature = "AveragePool" POOL ", count_include_pad=false)", .rule = average_pool},
-    {.signature = "LpPool" POOL ", p=2)",
-     .rule = lp_pool,
-     .formula = "y = (y * cells) ** (1 / p)",
-     .widens = true},
+     .build = convolve_backwards},
+    {.signature = "CausalConvWithState", .widens = true},
+    {.signature = "MaxPool" POOL ", storage_order=false)", .build = max_pool},
+    {.signature = "AveragePool" POOL ", count_include_pad=false)", .build = average_pool},
+    {.signature = "LpPool" POOL ", p=2)", .build = lp_pool, .widens = true},
     {.signature = "MaxUnpool(x, indices, sizes=none, kernel_shape=none, strides=none, pads=none)",
-     .rule = unpool,
-     .formula = "y = scatter_elements(zeros([reduce_prod(sizes)], T), reshape(indices, [-1]),"
-                "                     reshape(x, [-1])); y = reshape(y, sizes)"},
-    {.signature = "Col2Im(x, sizes, block," STEPS ")", .rule = columns_to_image},
+     .build = unpool},
+    {.signature = "Col2Im(x, sizes, block," STEPS ")", .build = columns_to_image},
     {0}};

@@ -59,16 +59,6 @@ static rn_status call_op(rn_evaluator *ev, const rn_expr *call, const rn_op_def 
     return rn_apply_at(ev, call->place, op, terms, call->count, out);
 }
 
-static rn_status call_helper(rn_evaluator *ev, const rn_expr *call, rn_helper *helper,
-                             rn_object *out) {
-    rn_term terms[RN_HELPER_ARGUMENTS] = {{.kind = RN_TERM_NONE}};
-    if (call->count > RN_COUNT(terms))
-        return rn_refuse_at(ev, call->place, "'%s' has too many arguments", call->name);
-    RN_TRY(rn_evaluate_arguments(ev, call, terms));
-    *out = (rn_object){.term = helper(ev->context, terms)};
-    return ev->graph->builder.status;
-}
-
 /* ---- Defs ---- */
 
 typedef struct slot {
@@ -149,7 +139,7 @@ static rn_status make_up_scope(rn_evaluator *ev, const char *name, const char **
 /* A loop variable takes the name of the parameter that it is first passed as. */
 static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
                                     const rn_term *term) {
-    if (term->kind != RN_TERM_VALUE || term->value->name ||
+    if (ev->dialect || term->kind != RN_TERM_VALUE || term->value->name ||
         rn_port_of(term->value)->node->kind != RN_NODE_PARAMETER)
         return RN_OK;
     const char *name = NULL;
@@ -174,7 +164,9 @@ static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *ca
     const rn_expr *header = callee->def->value;
     RN_TRY(check_slots(ev, place, header, slots));
     RN_TRY(check_depth(ev, place, callee->def));
-    if (!scope)
+    if (ev->dialect)
+        scope = ev->graph->prefix;
+    else if (!scope)
         RN_TRY_AT(ev, place, make_up_scope(ev, header->name, &scope));
     rn_frame frame = {.scope = scope,
                       .outer = callee->home,
@@ -195,9 +187,8 @@ static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *ca
 
 rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *scope,
                            rn_object *out) {
-    rn_helper *helper = ev->dialect ? ev->dialect->find_helper(call->name) : NULL;
-    if (helper)
-        return call_helper(ev, call, helper, out);
+    if (ev->dialect && ev->dialect->call_builtin(ev, call, out))
+        return ev->graph->builder.status;
     rn_object callee;
     RN_TRY(rn_look_up_callee(ev, call, &callee));
     if (callee.op == &rn_op_cond || callee.op == &rn_op_while_loop)

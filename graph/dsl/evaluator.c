@@ -181,17 +181,23 @@ static rn_label hint_for(const rn_evaluator *ev, const char *name, bool to_call)
     return nearest_name(ev, name, to_call);
 }
 
-rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out) {
+/* Gives true if the prelude has that def, or if looking for it failed. */
+static bool is_settled_by_prelude(rn_evaluator *ev, const char *name, rn_object *out) {
+    if (!ev->dialect)
+        return false;
+    out->def = ev->dialect->find_def(ev, name);
+    return out->def || ev->graph->builder.status;
+}
+
+rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     const char *text = name->name;
     const rn_object *bound = find_binding(ev, text, false);
     *out = bound ? *bound : (rn_object){0};
     if (bound || strcmp(text, "newaxis") == 0)
         return RN_OK;
     rn_dtype dtype = rn_dtype_from_name(text, strlen(text));
-    if (ev->dialect && !dtype) {
-        out->term = ev->dialect->look_up(ev->context, text);
+    if (ev->dialect && !dtype && ev->dialect->read_name(ev, text, &out->term))
         return ev->graph->builder.status;
-    }
     /* The attributes of a C call have no bindings, but see the names in the graph. */
     const rn_port *port = ev->graph && !ev->program ? rn_names_get(&ev->graph->names, text) : NULL;
     if (port)
@@ -202,6 +208,8 @@ rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out
         out->op = rn_op_find(text);
     if (port || dtype || out->op)
         return RN_OK;
+    if (is_settled_by_prelude(ev, text, out))
+        return ev->graph->builder.status;
     return rn_refuse_at(ev, name->place, "unknown name '%s'%s", text,
                         hint_for(ev, text, false).text);
 }
@@ -213,7 +221,7 @@ static const rn_op_def *find_control_op(const char *name) {
                                          : NULL;
 }
 
-rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_object *out) {
+rn_status rn_look_up_callee(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     const char *text = name->name;
     const rn_object *bound = find_binding(ev, text, true);
     *out = bound ? *bound : (rn_object){.op = rn_op_find(text)};
@@ -221,6 +229,8 @@ rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_obje
         out->op = find_control_op(text);
     if (is_callable(out))
         return RN_OK;
+    if (is_settled_by_prelude(ev, text, out))
+        return ev->graph->builder.status;
     bound = find_binding(ev, text, false);
     if (bound)
         return rn_refuse_at(ev, name->place, "'%s' is %s, which cannot be called", text,

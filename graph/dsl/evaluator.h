@@ -28,17 +28,19 @@ struct rn_frame {
     rn_object result;
 };
 
-/* A function written in C. It gets RN_HELPER_ARGUMENTS terms, with `none` for those left out. */
-typedef rn_term rn_helper(void *context, const rn_term *arguments);
-enum { RN_HELPER_ARGUMENTS = 2 };
+typedef struct rn_evaluator rn_evaluator;
 
-/* What an importer adds to the language. Failures are left in the graph's builder. */
+/* What an importer adds to the language; see formats/eval_scope.h. With a dialect, a statement only
+ * binds its names, and gives none to the graph. Failures are left in the graph's builder. */
 typedef struct rn_dialect {
-    rn_term (*look_up)(void *context, const char *name); /* one that is not bound, nor a dtype */
-    rn_helper *(*find_helper)(const char *name);         /* NULL if there is none */
+    /* These two give false if the dialect has no such name. */
+    bool (*call_builtin)(rn_evaluator *ev, const rn_expr *call, rn_object *out);
+    bool (*read_name)(rn_evaluator *ev, const char *name, rn_term *out);
+    /* A def of the prelude, or NULL. */
+    const rn_statement *(*find_def)(rn_evaluator *ev, const char *name);
 } rn_dialect;
 
-typedef struct rn_evaluator {
+struct rn_evaluator {
     rn_graph *graph; /* NULL where only literals are allowed */
     rn_arena arena;  /* for syntax, terms and names, none of which the graph keeps */
     rn_source source;
@@ -48,8 +50,7 @@ typedef struct rn_evaluator {
     int nesting;
     size_t steps, executions;
     const rn_dialect *dialect; /* optional */
-    void *context;             /* for its functions */
-} rn_evaluator;
+};
 
 /* ---- Errors, limits and names: evaluator.c ---- */
 
@@ -88,9 +89,9 @@ rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object
 /* What `name` is bound to where it is written, or NULL. */
 const rn_object *rn_find_binding(const rn_evaluator *ev, const char *name);
 /* A binding, or else a dtype, or else an op or what the dialect says. */
-rn_status rn_look_up(const rn_evaluator *ev, const rn_expr *name, rn_object *out);
+rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out);
 /* A def or an op, so that `shape = shape(x)` hides nothing. */
-rn_status rn_look_up_callee(const rn_evaluator *ev, const rn_expr *name, rn_object *out);
+rn_status rn_look_up_callee(rn_evaluator *ev, const rn_expr *name, rn_object *out);
 
 /* ---- expression.c ---- */
 

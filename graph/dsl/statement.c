@@ -84,6 +84,8 @@ static rn_status define(rn_evaluator *ev, const execution *e, const rn_expr *nam
                         rn_object object) {
     if (is_dropped(name))
         return RN_OK;
+    if (ev->dialect)
+        return rn_bind(ev, name, &object);
     RN_TRY(rn_check_unbound(ev, name));
     const char *qualified = NULL;
     RN_TRY(qualify(ev, name, &qualified));
@@ -105,7 +107,7 @@ static rn_status evaluate_right_side(rn_evaluator *ev, const rn_statement *state
     const rn_expr *name = statement->names->first, *value = statement->value;
     while (name && is_dropped(name))
         name = name->next;
-    if (!name)
+    if (!name || ev->dialect)
         return rn_evaluate(ev, value, out);
     RN_TRY(rn_check_unbound(ev, name));
     RN_TRY(qualify(ev, name, &ev->graph->prefix));

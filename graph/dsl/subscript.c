@@ -197,6 +197,7 @@ static void add_entry(slice_arguments *a, const item *it) {
 /* Applies all but the indices that are tensors, whose axes it keeps whole. */
 static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     slice_arguments *a = &s->arguments;
+    *a = (slice_arguments){.count = 0};
     for (const item *it = s->items; it < s->items + s->count; it++) {
         for (int i = 0; i < (it->kind == MASK ? it->width : 1); i++) {
             if (a->count == MAX_ITEMS)
@@ -316,10 +317,11 @@ static rn_status index_object(rn_evaluator *ev, const rn_expr *expr, subscript *
 rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
     RN_TRY(rn_evaluate_term(ev, expr->first, &out->term));
     /* On the heap, since indices nest and this is large. */
-    subscript *s = rn_zalloc(sizeof *s);
+    subscript *s = rn_alloc(sizeof *s);
     if (!s)
         return rn_out_of_memory();
     s->place = expr->place;
+    s->count = 0;
     rn_status status = index_object(ev, expr, s, out);
     rn_free(s);
     return status;

@@ -157,6 +157,12 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
         {node("Optional", "", "y", NOTHING), "optional values that are empty"},
         {node("Split", "x x", "z y", NOTHING), "6 sizes for 2 outputs"},
         {node("Cast", "x", "y", int_attribute("to", STRING)), "lacks the dtype 'string'"},
+        {node("GridSample", "x x", "y", string_attribute("padding_mode", "wrap")),
+         "GridSample, at the node 'y'"},
+        {node("LSTM", "x x x", "y", string_attribute("direction", "up")),
+         "LSTM, at the node 'y': 'direction' must be one of forward|reverse|bidirectional"},
+        {node("Attention", "x x x", "y", int_attribute("q_num_heads", 1)),
+         "Attention, at the node 'y': attention(x: f32[2, 3]"},
         {node("Conv", "x x", "y", ints_attribute("kernel_shape", "1 1 1")), "3-D convolution"}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         rn_session *session =

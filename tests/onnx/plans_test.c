@@ -97,9 +97,35 @@ static void one_step_of_a_recurrence_needs_no_loop(void **state) {
     assert_int_equal(count_loops(lstm_over("length batch 1")), 1);
 }
 
+static int count_attentions(wire attention) {
+    wire contents = model(23, WIRE(input("q", FLOAT, "1 2 3 1"), input("k", FLOAT, "1 1 3 1"),
+                                   input("past", FLOAT, "1 1 1 1"), attention));
+    return count_working(contents,
+                         "q=[[[[1.0], [2], [3]], [[4], [5], [6]]]]; k=[[[[1.0], [2], [3]]]];"
+                         "past=[[[[1.0]]]]",
+                         "attention");
+}
+
+static void attention_and_rms_norm_reach_the_planner_whole(void **state) {
+    (void)state;
+    wire causal = int_attribute("is_causal", 1);
+    assert_int_equal(count_attentions(node("Attention", "q k k", "y", NOTHING)), 1);
+    assert_int_equal(count_attentions(node("Attention", "q k k _ past past", "y", causal)), 1);
+    assert_int_equal(count_attentions(node("Attention", "q past past", "y", causal)), 1);
+    assert_int_equal(
+        count_attentions(node("Attention", "q k k", "y", float_attribute("softcap", 2))), 0);
+    for (int i = 0; i < 2; i++) {
+        const char *op = i ? "RMSNormalization" : "SimplifiedLayerNormalization";
+        wire contents = model(23, WIRE(input("x", FLOAT, "2"), node(op, "x x", "y", NOTHING)));
+        assert_int_equal(count_working(contents, "x=[1.0, 2]", "rms_norm"), 1);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_residual_network_keeps_one_transpose),
-                                       cmocka_unit_test(shape_arithmetic_leaves_no_step),
-                                       cmocka_unit_test(one_step_of_a_recurrence_needs_no_loop)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_residual_network_keeps_one_transpose),
+        cmocka_unit_test(attention_and_rms_norm_reach_the_planner_whole),
+        cmocka_unit_test(shape_arithmetic_leaves_no_step),
+        cmocka_unit_test(one_step_of_a_recurrence_needs_no_loop)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,14 +83,14 @@ static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_s
                 unit_of(node->inputs[k].node)->pass.unit = unit_of(node);
     }
     for (size_t i = 0; i < nodes.count; i++)
-        nodes.items[i]->pass.below = unit_of(nodes.items[i]);
+        nodes.items[i]->pass.link = unit_of(nodes.items[i]);
     for (size_t i = nodes.count; i-- > 0;) {
-        rn_tf_node *node = nodes.items[i], *root = node->pass.below;
+        rn_tf_node *node = nodes.items[i], *root = node->pass.link;
         node->pass.next = root->pass.member;
         root->pass.member = node;
     }
     for (size_t i = 0; i < nodes.count; i++)
-        nodes.items[i]->pass.unit = nodes.items[i]->pass.below->pass.member;
+        nodes.items[i]->pass.unit = nodes.items[i]->pass.link->pass.member;
 }
 
 static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
@@ -123,10 +123,10 @@ static rn_status plan_cond(rn_tf_file *file, rn_tf_construct *cond, int depth) {
 }
 
 static rn_tf_node *push_unseen(rn_tf_node *node, size_t stamp, rn_tf_node *top) {
-    if (node->pass.stamp != stamp || node->pass.state != RN_TF_UNSEEN)
+    if (node->pass.stamp != stamp || node->vertex.state != RN_UNVISITED)
         return top;
-    node->pass.state = RN_TF_OPEN;
-    node->pass.below = top;
+    node->vertex.state = RN_VISITING;
+    node->pass.link = top;
     return node;
 }
 
@@ -136,15 +136,15 @@ static rn_status plan_loop_part(rn_tf_file *file, rn_tf_construct *loop, int par
     rn_tf_node *top = part == RN_TEST ? push_unseen(loop->test, stamp, NULL) : NULL;
     for (size_t i = 0; i < loop->variables.count; i++) {
         rn_tf_node *merge = loop->variables.items[i];
-        merge->pass.state = RN_TF_SORTED;
+        merge->vertex.state = RN_VISITED;
         if (part == RN_BODY)
             top = push_unseen(rn_tf_loop_input(merge, RN_TF_NEXT_ITERATION).node, stamp, top);
     }
     if (part == RN_BODY)
-        loop->test->pass.state = RN_TF_SORTED;
+        loop->test->vertex.state = RN_VISITED;
     while (top) {
         const rn_tf_node *node = top;
-        top = top->pass.below;
+        top = top->pass.link;
         for (int i = 0; i < node->input_count; i++)
             top = push_unseen(node->inputs[i].node, stamp, top);
     }
@@ -152,7 +152,7 @@ static rn_status plan_loop_part(rn_tf_file *file, rn_tf_construct *loop, int par
     RN_TRY(rn_tf_new_nodes(file, loop->members.count, &needed));
     for (size_t i = 0; i < loop->members.count; i++) {
         rn_tf_node *member = loop->members.items[i];
-        if (member->pass.state == RN_TF_OPEN && !is_end(member, depth))
+        if (member->vertex.state == RN_VISITING && !is_end(member, depth))
             needed.items[needed.count++] = member;
     }
     return plan_block(file, needed, depth + 1, &loop->blocks[part]);

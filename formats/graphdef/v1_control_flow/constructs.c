@@ -54,11 +54,9 @@ static void give_value_index(rn_tf_call *c, const rn_tf_construct *cond) {
     int64_t *indices = rn_tf_allocate(c->instance, (size_t)cond->block_count, sizeof *indices);
     for (int i = 0; indices && i < cond->block_count; i++)
         indices[rn_tf_gate_of(c->node->inputs[i]).port] = i;
-    rn_tf_let(c, "s", RN_VAL(rn_tf_value(c->instance, cond->gate->inputs[1])));
-    rn_tf_let(c, "i", RN_INTS(indices, cond->block_count));
-    rn_tf_let(c, "n", RN_INT(cond->block_count - 1));
-    rn_tf_evaluate(c, cond->gate->kind == RN_TF_SWITCH ? "gather(i, cast(s, i32))"
-                                                       : "gather(i, minimum(cast(s, u32), n))");
+    rn_term selector = RN_VAL(rn_tf_value(c->instance, cond->gate->inputs[1]));
+    rn_tf_give_term(c, rn_eval_def(&c->scope, "merged_input",
+                                   RN_TERMS(RN_INTS(indices, cond->block_count), selector)));
 }
 
 /* ---- Loops ---- */

@@ -1,0 +1,130 @@
+/* What ONNX adds to the language of formulas: its prelude, and builtins that ask about the node. */
+#include "formats/onnx/expansion.h"
+
+rn_term rn_onnx_argument(rn_onnx_call *n, const char *name) {
+    const rn_object *bound = n->b->status ? NULL : rn_find_binding(&n->scope.evaluator, name);
+    return bound ? bound->term : RN_NONE;
+}
+
+int64_t rn_onnx_int(rn_onnx_call *n, const char *name) {
+    return rn_eval_int(&n->scope, rn_onnx_argument(n, name), name);
+}
+
+const rn_value *rn_onnx_tensor_argument(rn_onnx_call *n, const char *name) {
+    return rn_eval_tensor(&n->scope, rn_onnx_argument(n, name));
+}
+
+void rn_onnx_lack(rn_onnx_call *n, const char *what) {
+    if (!n->b->status)
+        n->b->status = rn_fail(RN_UNSUPPORTED, "runnel lacks %s", what);
+}
+
+bool rn_onnx_wants(const rn_onnx_call *n, int output) {
+    return output < n->node->output_count && rn_message_size(n->node->output_names[output]);
+}
+
+int rn_onnx_spatial_rank(rn_onnx_call *n) {
+    const rn_onnx_value *input = rn_onnx_input(n->node, 0);
+    int position = !input || input->value->shape.rank == RN_UNKNOWN;
+    input = rn_onnx_input(n->node, position);
+    if (!input)
+        rn_onnx_refuse(n, "input %d is missing", position);
+    if (!input || n->b->status)
+        return 0;
+    rn_type type = {.shape = input->value->shape};
+    if (type.shape.rank == RN_UNKNOWN && rn_onnx_declared_type(input->info, NULL, &type))
+        type.shape.rank = RN_UNKNOWN;
+    if (type.shape.rank != RN_UNKNOWN)
+        return type.shape.rank - 2;
+    rn_onnx_lack(n, "this op for an input whose rank is neither known at load nor declared");
+    return 0;
+}
+
+rn_dtype rn_onnx_dtype(rn_onnx_call *n, rn_term code, const char *name) {
+    int64_t number = code.kind == RN_TERM_STRING ? rn_tensor_proto_dtype_code(code.string)
+                                                 : rn_eval_int(&n->scope, code, name);
+    rn_dtype dtype = RN_NO_DTYPE;
+    if (!n->b->status)
+        n->b->status = rn_tensor_proto_dtype(number, &dtype);
+    return dtype;
+}
+
+/* ---- Builtins ---- */
+
+static rn_term opset(const rn_builtin_call *c) {
+    return RN_INT(((const rn_onnx_call *)c->scope->node)->opset);
+}
+
+/* wants(output) */
+static rn_term wants(const rn_builtin_call *c) {
+    return RN_FLAG(rn_onnx_wants(c->scope->node, (int)c->args[0].term.number.i));
+}
+
+static rn_term output_count(const rn_builtin_call *c) {
+    return RN_INT(((const rn_onnx_call *)c->scope->node)->node->output_count);
+}
+
+static rn_term spatial_rank(const rn_builtin_call *c) {
+    return RN_INT(rn_onnx_spatial_rank(c->scope->node));
+}
+
+/* onnx_dtype(code, like) is the dtype of that code, or if it is `none` that of `like`. The code is
+ * always written as a name. */
+static rn_term onnx_dtype(const rn_builtin_call *c) {
+    rn_term code = c->args[0].term, like = c->args[1].term;
+    if (code.kind == RN_TERM_NONE && like.kind == RN_TERM_VALUE)
+        return RN_TYPE(like.value->dtype);
+    return RN_TYPE(rn_onnx_dtype(c->scope->node, code, c->written->first->name));
+}
+
+/* integer_seed(seed), since a seed is a float in every op but Dropout. */
+static rn_term integer_seed(const rn_builtin_call *c) {
+    rn_term seed = c->args[0].term;
+    return seed.kind == RN_TERM_REAL ? RN_INT(rn_scalar_cast(seed.number, RN_F64, RN_I64).i) : seed;
+}
+
+/* axes_from(x, first) lists the axes of x from that one on. */
+static rn_term axes_from(const rn_builtin_call *c) {
+    static const int64_t numbers[] = {-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7};
+    _Static_assert(RN_COUNT(numbers) == 2 * RN_MAX_RANK, "every axis, from either end");
+    int64_t first = rn_eval_int(c->scope, c->args[1].term, "axis");
+    int rank = rn_term_rank(c->args[0].term), most = rank == RN_UNKNOWN ? RN_MAX_RANK : rank;
+    if (first < -most || first > most) {
+        rn_eval_refuse(c->scope, "axis %lld is outside rank %d", (long long)first, most);
+        return RN_NONE;
+    }
+    if (first >= 0 && rank == RN_UNKNOWN)
+        return RN_VAL(
+            RN_CALL(c->b, range, RN_INT(first), RN_VAL(RN_CALL(c->b, rank, c->args[0].term))));
+    return RN_INTS(numbers + RN_MAX_RANK + first, (first < 0 ? 0 : rank) - first);
+}
+
+static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned},
+                                      {.name = "opset", .run = opset},
+                                      {.name = "wants", .run = wants},
+                                      {.name = "output_count", .run = output_count},
+                                      {.name = "spatial_rank", .run = spatial_rank},
+                                      {.name = "onnx_dtype", .run = onnx_dtype},
+                                      {.name = "integer_seed", .run = integer_seed},
+                                      {.name = "axes_from", .run = axes_from},
+                                      {.name = "reduced_axes", .run = rn_onnx_reduced_axes},
+                                      {.name = "activation", .run = rn_onnx_activation},
+                                      {.name = "scan_body", .run = rn_onnx_scan_body},
+                                      {.name = ""}};
+
+/* The .rnl files of this folder, as formats/build.cmake embeds them. */
+extern const char rn_formats_common_source[], rn_onnx_attention_source[], rn_onnx_casts_source[],
+    rn_onnx_control_source[], rn_onnx_elementwise_source[], rn_onnx_indexing_source[],
+    rn_onnx_normalizations_source[], rn_onnx_random_source[], rn_onnx_recurrent_source[],
+    rn_onnx_reductions_source[], rn_onnx_sampling_source[], rn_onnx_shapes_source[],
+    rn_onnx_windows_source[];
+
+static const char *const prelude[] = {rn_formats_common_source,      rn_onnx_attention_source,
+                                      rn_onnx_casts_source,          rn_onnx_control_source,
+                                      rn_onnx_elementwise_source,    rn_onnx_indexing_source,
+                                      rn_onnx_normalizations_source, rn_onnx_random_source,
+                                      rn_onnx_recurrent_source,      rn_onnx_reductions_source,
+                                      rn_onnx_sampling_source,       rn_onnx_shapes_source,
+                                      rn_onnx_windows_source,        NULL};
+
+const rn_format_dialect rn_onnx_dialect = {.prelude = prelude, .builtins = builtins};

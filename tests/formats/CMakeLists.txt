@@ -1,0 +1,2 @@
+# What the importers share.
+runnel_cmocka_tests(test_support)
