@@ -240,8 +240,8 @@ static void worker_main(void *context) {
     }
 }
 
-/* Jobs that follow each other closely count together, since the woken threads will serve them all.
- */
+/* Jobs that follow each other closely count together, since the woken threads will serve
+ * them all. */
 static bool is_worth_waking(rn_cpu_thread_pool *pool, double nanoseconds) {
     double now = rn_system_seconds();
     if (now > pool->serial_until)

@@ -1,6 +1,6 @@
 /* The method for 8- and 16-bit dtypes: widens the inputs to 32 bits in scratch memory, runs an
- * inner kernel on those copies, and narrows its result. The epilogue then runs in the narrow dtype.
- */
+ * inner kernel on those copies, and narrows its result. The epilogue then runs in the
+ * narrow dtype. */
 #include <stdio.h>
 
 #include "devices/cpu/elementwise/loops.h"

@@ -16,8 +16,8 @@ _Static_assert(sizeof(rn_cpu_staging) <= RN_CPU_CACHE_LINE, "it must fit in a th
 
 /* The direct convolution among a kernel and its inner kernels, or NULL if there is none. */
 rn_cpu_conv_kernel *rn_cpu_conv_find_direct(rn_kernel *kernel);
-/* Whether fusing a 2x2 max pool into the convolution is faster than two kernels, and as accurate.
- */
+/* Whether fusing a 2x2 max pool into the convolution is faster than two kernels, and
+ * as accurate. */
 bool rn_cpu_conv_can_pool(rn_cpu *cpu, const rn_kernel_desc *desc);
 
 #endif

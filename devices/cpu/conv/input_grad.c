@@ -66,8 +66,8 @@ static axis_phase phase_of_tap(const rn_window *w, int64_t first_tap) {
     return p;
 }
 
-/* Copies the phase's taps in reverse order, with each group's input and output channels exchanged.
- */
+/* Copies the phase's taps in reverse order, with each group's input and output
+ * channels exchanged. */
 static rn_cpu_copy_plan plan_flip(const rn_cpu_kernel *kernel, size_t size, const axis_phase *rows,
                                   const axis_phase *columns) {
     const rn_image_desc *d = &kernel->desc->image;

@@ -4,8 +4,8 @@
 
 #include "devices/cpu/conv/windows.h"
 
-/* An average adds along each side of its window in f32, which a longer side would make inaccurate.
- */
+/* An average adds along each side of its window in f32, which a longer side would
+ * make inaccurate. */
 enum { LONGEST_AVERAGED_SIDE = 1024 };
 
 enum { PREFETCH_ROWS = 2 }; /* of the output */
@@ -13,8 +13,8 @@ enum { PREFETCH_ROWS = 2 }; /* of the output */
 /* For each element of each window. */
 static const double pooling_nanoseconds = 0.03, gradient_nanoseconds = 0.25;
 
-/* Along one axis, the part of a window that lies inside the image: its first pixel, and how many.
- */
+/* Along one axis, the part of a window that lies inside the image: its first pixel, and
+ * how many. */
 typedef struct clipped_window {
     int64_t first, count;
 } clipped_window;
@@ -28,8 +28,8 @@ static clipped_window clip_window(const rn_window *w, int64_t output) {
     return (clipped_window){start + skipped * w->dilation, end - skipped};
 }
 
-/* Processes one run. `output` and `input` are the positions of its first output and input elements.
- */
+/* Processes one run. `output` and `input` are the positions of its first output and
+ * input elements. */
 typedef void run_visitor(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t output,
                          int64_t input);
 
@@ -129,8 +129,8 @@ static int64_t rows_zeroed(const rn_window *w, int64_t i) {
     return i / w->output * w->input + (row ? RN_MIN(RN_MAX(reached, 0), w->input) : 0);
 }
 
-/* Output rows whose windows overlap add to the same rows of dx, so then a whole image is one item.
- */
+/* Output rows whose windows overlap add to the same rows of dx, so then a whole image is
+ * one item. */
 static int64_t rows_in_item(const rn_window *w) {
     return rn_cpu_window_span(w, 1) > w->stride ? w->output : 1;
 }

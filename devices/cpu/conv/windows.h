@@ -6,8 +6,8 @@
 
 #include "devices/cpu/cpu.h"
 
-/* A box is output pixels that are adjacent in memory: whole images, whole rows, or part of a row.
- */
+/* A box is output pixels that are adjacent in memory: whole images, whole rows, or part of
+ * a row. */
 typedef struct rn_cpu_box {
     int64_t image, images, row, rows, column, columns;
     int64_t pixel, pixels; /* the first of them in the whole output, and how many */

@@ -1,9 +1,9 @@
 /* 3x3 convolution of f32 by Winograd's minimal filtering algorithm F(2x2, 3x3). A tile of 2x2
  * output pixels takes 16 multiplications for each pair of channels, in place of 36:
  *
- *     4x4 input tile --transform--> 16 points \
- *                                              16 GEMMs over the channels --transform--> 2x2
- * outputs 3x3 filter     --transform--> 16 points /
+ *     4x4 input tile --> 16 points --+
+ *                                    +--> 16 GEMMs over the channels --> 2x2 output tile
+ *     3x3 filter     --> 16 points --+
  *
  * The filter is transformed in every launch, a piece at a time, which costs less than fetching 16/9
  * as many weights from memory. So it stays as the direct convolution prepacked it. That kernel also
@@ -12,11 +12,10 @@
 
 enum {
     TAPS = 9,
-    PIECE_ELEMENTS = 4096, /* in one point of a piece of the filter */
-    MAX_KEPT_FILTER =
-        5120, /* elements in one point of a filter that a thread transforms just once */
-    MAX_PIECE_DEPTH = 128, /* deeper sums would be less accurate than the direct convolution's */
-    KEPT_BLOCK_TILES = 48, /* the tiles in a block when the transformed filter is kept */
+    PIECE_ELEMENTS = 4096,  /* in one point of a piece of the filter */
+    MAX_KEPT_FILTER = 5120, /* in one point of a filter that each thread transforms once */
+    MAX_PIECE_DEPTH = 128,  /* deeper sums would be less accurate than the direct convolution's */
+    KEPT_BLOCK_TILES = 48,  /* the tiles in a block when the transformed filter is kept */
     MAX_BLOCK_TILES = 96,
     BLOCK_ELEMENTS = 16384, /* in one point of a block's transformed input */
     FILTER_TILES = 8,       /* transforming the filter takes as long as multiplying so many tiles */

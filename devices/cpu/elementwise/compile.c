@@ -2,16 +2,16 @@
  * analysis, which drops dead code; instruction selection, which finds a loop for each opcode or
  * widens its operands to a dtype that has one; and linear-scan register allocation.
  *
- * Here a value is the result of one instruction, and a register is where the interpreter keeps it.
- */
+ * Here a value is the result of one instruction, and a register is where the interpreter
+ * keeps it. */
 #include "devices/cpu/elementwise/loops.h"
 #include "devices/cpu/elementwise/program.h"
 #include "devices/cpu/movement/copy.h"
 #include "ops/view.h"
 
 enum {
-    /* An instruction needs its own loop and at most six casts, as from two halves to f64 and back.
-     */
+    /* An instruction needs its own loop and at most six casts, as from two halves to f64
+     * and back. */
     MAX_STEPS = 7 * RN_MAX_CODE,
     NEW_REGISTER = -1,
     WIDEST_VECTOR = 16 /* floats, with AVX-512 */

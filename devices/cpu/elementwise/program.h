@@ -29,8 +29,8 @@ typedef struct rn_cpu_program_input {
     size_t buffer;  /* for its chunk in the workspace, unless it is dense */
 } rn_cpu_program_input;
 
-/* A temporary register: a chunk that is filled with a constant, or else a buffer in the workspace.
- */
+/* A temporary register: a chunk that is filled with a constant, or else a buffer in
+ * the workspace. */
 typedef struct rn_cpu_program_register {
     void *constant;
     size_t buffer;

@@ -1,5 +1,5 @@
-/* The epilogue: elementwise work that is fused into a GEMM, and done while a block is in the cache.
- */
+/* The epilogue: elementwise work that is fused into a GEMM, and done while a block is in
+ * the cache. */
 #ifndef RN_DEVICES_CPU_GEMM_EPILOGUE_H
 #define RN_DEVICES_CPU_GEMM_EPILOGUE_H
 

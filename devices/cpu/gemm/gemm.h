@@ -1,7 +1,7 @@
 /* The GEMM driver, which matrix products and convolutions share. It cuts a product into cache
  * blocks (blocking.c), packs the right operand into panels (packing.c), and runs the microkernels
- * on each block (gemm.c). The right operand is called the weights, whether or not it is a constant.
- */
+ * on each block (gemm.c). The right operand is called the weights, whether or not it is
+ * a constant. */
 #ifndef RN_DEVICES_CPU_GEMM_GEMM_H
 #define RN_DEVICES_CPU_GEMM_GEMM_H
 

@@ -1,5 +1,5 @@
-/* Matrix products of 32- and 64-bit integers, as a plain triple loop that the compiler vectorises.
- */
+/* Matrix products of 32- and 64-bit integers, as a plain triple loop that the
+ * compiler vectorises. */
 #include <string.h>
 
 #include "devices/cpu/gemm/matmul.h"

@@ -40,8 +40,8 @@ typedef struct rn_cpu_copy_plan {
 rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu *cpu, size_t size, const rn_shape *shape,
                                      const rn_view *from, const rn_view *to);
 void rn_cpu_copy_run(const rn_cpu_copy_plan *plan, const rn_cpu *cpu, void *to, const void *from);
-/* If a simplified view is transposed, the axis along which its elements are adjacent. Otherwise -1.
- */
+/* If a simplified view is transposed, the axis along which its elements are adjacent.
+ * Otherwise -1. */
 int rn_cpu_transposed_axis(const rn_view *view, const rn_shape *shape);
 
 #endif

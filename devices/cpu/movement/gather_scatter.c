@@ -13,8 +13,8 @@ static int64_t load_index(const rn_kernel_desc *desc, const void *indices, int64
                                              : ((const int64_t *)indices)[i];
 }
 
-/* The slice that the tuple of indices at `at` picks from `table`, counted over all of the tables.
- */
+/* The slice that the tuple of indices at `at` picks from `table`, counted over all of
+ * the tables. */
 static inline int64_t find_slice(const rn_cpu_call *call, const rn_gather_desc *g, int64_t table,
                                  int64_t at) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
@@ -46,8 +46,8 @@ static rn_fault gather_slices(const rn_cpu_call *call, int64_t first, int64_t en
     return RN_NO_FAULT;
 }
 
-/* A fast path for 4-byte slices along one axis, where finding a slice costs more than copying it.
- */
+/* A fast path for 4-byte slices along one axis, where finding a slice costs more than
+ * copying it. */
 static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
     const rn_gather_desc g = desc->gather;

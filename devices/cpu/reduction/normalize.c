@@ -1,5 +1,5 @@
-/* Softmax and the normalisations of f32: divides them into bands for the loops of simd/reduction.h.
- */
+/* Softmax and the normalisations of f32: divides them into bands for the loops
+ * of simd/reduction.h. */
 #include "devices/cpu/movement/copy.h"
 #include "devices/cpu/reduction/band.h"
 

@@ -84,8 +84,8 @@ static void accumulate_narrow_lines(const pass *p, rn_cpu_chunk *accumulator, vo
         combine(p, accumulator, rn_cpu_element(accumulator, width, p->accumulator_size), width);
 }
 
-/* Returns where a part starts, counting the parts of every outer row, and sets its number of lines.
- */
+/* Returns where a part starts, counting the parts of every outer row, and sets its number
+ * of lines. */
 static int64_t find_part(const pass *p, int64_t index, int64_t *out_lines) {
     int64_t outer = p->parts == 1 ? index : index / p->parts;
     int64_t line = (index - outer * p->parts) * p->part_lines;

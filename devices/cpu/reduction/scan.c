@@ -1,5 +1,5 @@
-/* Scans (prefix sums and products): sequential along the axis, and vectorised across its columns.
- */
+/* Scans (prefix sums and products): sequential along the axis, and vectorised across
+ * its columns. */
 #include "devices/cpu/reduction/band.h"
 
 enum { SCAN_BAND = 256 };

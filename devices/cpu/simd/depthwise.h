@@ -33,9 +33,10 @@ RN_CPU_INLINE void add_any_window(const rn_cpu_depthwise_row *run, vf *sums,
         for (int64_t j = 0; j < run->columns; j++) {
             vf weight = vf_load_some(filter + (i * run->columns + j) * run->input.channels, lanes);
             const float *const *input_pixel = table + i * run->input.span + j * run->dilation;
-            EACH_OUTPUT(p)
-            sums[p] = vf_fma(vf_load_some(input_pixel[p * run->stride] + channel, lanes), weight,
-                             sums[p]);
+            EACH_OUTPUT(p) {
+                sums[p] = vf_fma(vf_load_some(input_pixel[p * run->stride] + channel, lanes),
+                                 weight, sums[p]);
+            }
         }
 }
 
@@ -45,8 +46,9 @@ RN_CPU_INLINE void add_window_row(const rn_cpu_depthwise_row *run, vf *sums,
                                   const float *const *table, int64_t channel, int64_t i, int size,
                                   int stride) {
     vf weights[WIDEST_COMMON_WINDOW];
-    EACH_OF(size, j)
-    weights[j] = vf_load(run->filter + (size * i + j) * run->input.channels + channel);
+    EACH_OF(size, j) {
+        weights[j] = vf_load(run->filter + (size * i + j) * run->input.channels + channel);
+    }
     EACH_OF((RN_CPU_DEPTHWISE_PIXELS - 1) * stride + size, x) {
         vf input_pixel = vf_load(table[i * run->input.span + x] + channel);
         EACH_OUTPUT(p) {

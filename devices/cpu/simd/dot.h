@@ -49,8 +49,9 @@ RN_CPU_INLINE void dot_tile(const rn_cpu_gemm_block *block, int64_t row, int64_t
                             int columns) {
     const float *a[RN_CPU_DOT_ROWS], *b = (const float *)block->b + column * block->panel_stride;
     vf sums[LANES];
-    EACH_OF(RN_CPU_DOT_ROWS, r)
-    a[r] = (const float *)block->a + block->row_offsets[RN_MIN(row + r, block->rows - 1)];
+    EACH_OF(RN_CPU_DOT_ROWS, r) {
+        a[r] = (const float *)block->a + block->row_offsets[RN_MIN(row + r, block->rows - 1)];
+    }
     EACH_OF(RN_CPU_DOT_ROWS * columns, i) sums[i] = vf_set(0);
     for (int64_t k = 0; k < block->depth; k += block->run_length)
         EACH_VECTOR(i, lanes, block->run_length,

@@ -19,6 +19,7 @@
  * This file is a template, included once for each float type. Its parameters are the macros `real`,
  * its vector `vreal`, V(operation), NAME(function), WIDTH (the lanes), and FOR_F32. */
 
+#define CALL(function, ...) NAME(function)(__VA_ARGS__)
 #define PANEL ((int64_t)PANEL_VECTORS * WIDTH)
 
 /* The hardware prefetcher misses short rows that lie pages apart, so packing prefetches this many
@@ -48,11 +49,11 @@ RN_CPU_INLINE void NAME(store_sums)(const rn_cpu_gemm_block *block, int64_t at, 
     int64_t stride = block->c_stride;
     real *c = (real *)block->c + at;
     if (block->accumulate)
-        NAME(add_matrix)(sums, rows, vectors, lanes, c, stride);
+        CALL(add_matrix, sums, rows, vectors, lanes, c, stride);
     if (bias)
-        NAME(add_matrix)(sums, rows, vectors, lanes, bias + column, 0);
+        CALL(add_matrix, sums, rows, vectors, lanes, bias + column, 0);
     if (residual)
-        NAME(add_matrix)(sums, rows, vectors, lanes, residual + at, stride);
+        CALL(add_matrix, sums, rows, vectors, lanes, residual + at, stride);
     if (bias_clamp->has_low)
         EACH_SUM(r, v) SUM(r, v) = V(max)(V(set)(bias_clamp->low), SUM(r, v));
     if (bias_clamp->has_high)
@@ -60,7 +61,7 @@ RN_CPU_INLINE void NAME(store_sums)(const rn_cpu_gemm_block *block, int64_t at, 
     EACH_SUM_AT(r, v, c, stride) V(store_some)(c + v * WIDTH, lanes, SUM(r, v));
 }
 
-/* Stores a tile that reaches past the last column. It is rare, so it is kept out of line. */
+/* Stores a tile that reaches past the last column. Every size of tile shares this one copy. */
 RN_CPU_NOINLINE void NAME(store_edge_tile)(const rn_cpu_gemm_block *source, int64_t at,
                                            int64_t column, const vreal *sums, int rows,
                                            int vectors) {
@@ -69,7 +70,7 @@ RN_CPU_NOINLINE void NAME(store_edge_tile)(const rn_cpu_gemm_block *source, int6
         int lanes = (int)RN_MIN(block.columns - column, WIDTH);
         for (int r = 0; r < rows; r++) {
             vreal sum = SUM(r, v);
-            NAME(store_sums)(&block, at + r * block.c_stride, column, &sum, 1, 1, lanes);
+            CALL(store_sums, &block, at + r * block.c_stride, column, &sum, 1, 1, lanes);
         }
     }
 }
@@ -78,11 +79,11 @@ RN_CPU_INLINE void NAME(store_tile)(const rn_cpu_gemm_block *block, int64_t row,
                                     vreal *sums, int rows, int vectors) {
     int64_t at = row * block->c_stride + column;
     if (column + vectors * WIDTH <= block->columns) {
-        NAME(store_sums)(block, at, column, sums, rows, vectors, WIDTH);
+        CALL(store_sums, block, at, column, sums, rows, vectors, WIDTH);
     } else {
         vreal spilled[RN_CPU_TILE_ROWS * PANEL_VECTORS];
         EACH_SUM(r, v) spilled[r * vectors + v] = SUM(r, v);
-        NAME(store_edge_tile)(block, at, column, spilled, rows, vectors);
+        CALL(store_edge_tile, block, at, column, spilled, rows, vectors);
     }
 }
 
@@ -114,7 +115,7 @@ enum { dense_is_depthwise, depthwise_is_depthwise };
 #define AS_TILE(kind, rows, vectors)                                            \
     static void NAME(kind##_##rows##x##vectors)(const rn_cpu_gemm_block *block, \
                                                 tile_range *range) {            \
-        NAME(run_tiles)(block, range, rows, vectors, kind##_is_depthwise);      \
+        CALL(run_tiles, block, range, rows, vectors, kind##_is_depthwise);      \
     }
 #define AS_TILE_ENTRY(kind, rows, vectors) [rows][vectors - 1] = NAME(kind##_##rows##x##vectors),
 #endif
@@ -141,6 +142,16 @@ RN_CPU_INLINE void NAME(add_outer_product)(vreal *sums, const real *const *a, in
     }
 }
 
+/* Starts to fetch a tile of c and of the residual, which then have the whole depth to arrive in. */
+RN_CPU_INLINE void NAME(prefetch_output)(const rn_cpu_gemm_block *block, int64_t row,
+                                         int64_t column, int rows, int vectors) {
+    int64_t stride = block->c_stride, at = row * stride + column;
+    CALL(prefetch_tile, (const real *)block->c + at, stride, rows, vectors);
+    const real *residual = block->bias_clamp.residual;
+    if (residual)
+        CALL(prefetch_tile, residual + at, stride, rows, vectors);
+}
+
 /* The microkernel. It computes the tile of `rows` by `vectors` at (row, column) of the block. */
 RN_CPU_INLINE void NAME(microkernel)(const rn_cpu_gemm_block *block, int64_t row, int64_t column,
                                      const real *b, int rows, int vectors, bool depthwise) {
@@ -148,41 +159,39 @@ RN_CPU_INLINE void NAME(microkernel)(const rn_cpu_gemm_block *block, int64_t row
     const real *a[RN_CPU_NARROW_TILE_ROWS];
     const int64_t *offset = block->depth_offsets, *end = offset + block->depth;
     int64_t b_stride = block->b_stride, panel_stride = block->panel_stride;
-    bool may_prefetch = rows == RN_CPU_TILE_ROWS && !depthwise;
+
     /* Full-height tiles prefetch the next block's weights, a little with each k. In a tile that is
      * two vectors wide, that and the loop's own overhead were a quarter of the instructions. So
      * there only two tiles prefetch, and the others unroll their loop. */
+    bool may_prefetch = rows == RN_CPU_TILE_ROWS && !depthwise;
     bool is_two_wide = may_prefetch && vectors == 2;
     int64_t prefetch_tiles = is_two_wide ? RN_MIN(block->prefetch_tiles, 2) : block->prefetch_tiles;
     uintptr_t prefetch_at = (uintptr_t)b, prefetch_stride = 0;
     if (may_prefetch && row < prefetch_tiles * rows) {
-        prefetch_stride =
-            ((uint32_t)vectors * (uint32_t)sizeof(vreal) - 1) / (uint32_t)prefetch_tiles + 1;
+        uint32_t panel_row_bytes = (uint32_t)vectors * (uint32_t)sizeof(vreal);
+        prefetch_stride = (panel_row_bytes - 1) / (uint32_t)prefetch_tiles + 1;
         prefetch_at += (uintptr_t)block->prefetch_offset +
                        (uintptr_t)(row / rows * block->depth) * prefetch_stride;
     }
-    /* A cold tile of c has the whole depth of the block in which to arrive. */
-    if (may_prefetch && block->is_output_cold) {
-        int64_t stride = block->c_stride, at = row * stride + column;
-        NAME(prefetch_tile)((const real *)block->c + at, stride, rows, vectors);
-        if (block->bias_clamp.residual)
-            NAME(prefetch_tile)
-        ((const real *)block->bias_clamp.residual + at, stride, rows, vectors);
-    }
+    if (may_prefetch && block->is_output_cold)
+        CALL(prefetch_output, block, row, column, rows, vectors);
+
     const int64_t *row_offsets = block->row_offsets + row;
     EACH_OF(rows, r) a[r] = (const real *)block->a + row_offsets[r] + (depthwise ? column : 0);
     EACH_SUM(r, v) SUM(r, v) = V(set)(0);
     int64_t b_at = 0;
     if (is_two_wide && !prefetch_stride) {
-        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_stride) NAME(
-            add_outer_product)(sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
+        RN_CPU_UNROLL_BY_4 for (; offset != end; offset++, b_at += b_stride) {
+            CALL(add_outer_product, sums, a, *offset, b + b_at, panel_stride, rows, vectors,
+                 depthwise);
+        }
     } else {
         do {
             if (may_prefetch)
                 /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights */
                 RN_PREFETCH_FAR((const void *)prefetch_at);
-            NAME(add_outer_product)
-            (sums, a, *offset, b + b_at, panel_stride, rows, vectors, depthwise);
+            CALL(add_outer_product, sums, a, *offset, b + b_at, panel_stride, rows, vectors,
+                 depthwise);
             b_at += b_stride;
             prefetch_at += prefetch_stride;
         } while (++offset < end);
@@ -195,11 +204,11 @@ RN_CPU_INLINE void NAME(microkernel)(const rn_cpu_gemm_block *block, int64_t row
             SUM(r, v) = vf_maximum(vf_maximum(SUM(4 * r, v), SUM(4 * r + 1, v)),
                                    vf_maximum(SUM(4 * r + 2, v), SUM(4 * r + 3, v)));
         }
-        NAME(store_tile)(block, row / 4, column, sums, rows / 4, vectors);
+        CALL(store_tile, block, row / 4, column, sums, rows / 4, vectors);
         return;
     }
 #endif
-    NAME(store_tile)(block, row, column, sums, rows, vectors);
+    CALL(store_tile, block, row, column, sums, rows, vectors);
 }
 
 /* Covers as many of the range's rows as tiles of one size can. Columns are the inner loop, so a
@@ -210,8 +219,8 @@ RN_CPU_INLINE void NAME(run_tiles)(const rn_cpu_gemm_block *block, tile_range *r
     for (; row + rows <= block->rows; row += rows)
         for (int64_t column = range->column, at = 0; column < range->column_end;
              column += vectors * WIDTH, at += panels * block->panel_stride)
-            NAME(microkernel)
-    (block, row, column, (const real *)range->b + at, rows, vectors, depthwise);
+            CALL(microkernel, block, row, column, (const real *)range->b + at, rows, vectors,
+                 depthwise);
     range->row = row;
 }
 
@@ -234,13 +243,13 @@ RN_CPU_NOINLINE void NAME(cover_block)(const rn_cpu_gemm_block *block, tile_tabl
          range.column_end += block->panel_width)
         b += block->panel_stride;
     if (range.column < range.column_end)
-        NAME(cover_rows)(block, &range, tiles, block->panel_width / WIDTH);
+        CALL(cover_rows, block, &range, tiles, block->panel_width / WIDTH);
     if (range.column_end >= block->columns)
         return;
     range.column = range.column_end;
     range.column_end = block->columns;
     range.b = b;
-    NAME(cover_rows)(block, &range, tiles, (range.column_end - range.column + WIDTH - 1) / WIDTH);
+    CALL(cover_rows, block, &range, tiles, (range.column_end - range.column + WIDTH - 1) / WIDTH);
 }
 
 EACH_TILE(AS_TILE)
@@ -254,9 +263,9 @@ static void NAME(multiply)(const rn_cpu_gemm_block *block) {
     bool is_single_row = block->rows == 1 && block->panel_width == PANEL;
     int64_t done = is_single_row ? block->columns / single_row_columns * single_row_columns : 0;
     if (done)
-        NAME(dense_1x8)(block, &(tile_range){.column_end = done, .b = block->b});
-    NAME(cover_block)
-    (block, tiles, done, (const real *)block->b + done / PANEL * block->panel_stride);
+        CALL(dense_1x8, block, &(tile_range){.column_end = done, .b = block->b});
+    CALL(cover_block, block, tiles, done,
+         (const real *)block->b + done / PANEL * block->panel_stride);
 }
 
 #ifdef FOR_F32
@@ -264,7 +273,7 @@ EACH_DEPTHWISE_TILE(AS_TILE)
 
 static void NAME(multiply_depthwise)(const rn_cpu_gemm_block *block) {
     static tile_table tiles = {EACH_DEPTHWISE_TILE(AS_TILE_ENTRY)};
-    NAME(cover_block)(block, tiles, 0, block->b);
+    CALL(cover_block, block, tiles, 0, block->b);
 }
 #endif
 
@@ -277,7 +286,7 @@ static void NAME(pack)(void *to, int64_t panel_width, const void *from, int64_t 
         real *out = (real *)to + k * panel_width;
         for (int64_t j = 0, left = panel_width; j < columns;
              j += WIDTH, out += WIDTH, left -= WIDTH) {
-            if (!left) {
+            if (!left) { /* Go on to the same row of the next panel. */
                 left = panel_width;
                 out += (depth - 1) * panel_width;
             }

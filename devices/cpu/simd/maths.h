@@ -9,8 +9,8 @@
 
 /* Adding this rounds a small number to an integer, which is then in the low bits of the sum. */
 #define ROUNDER 0x1.8p23F
-/* ln 2 in two parts, for Cody-Waite reduction. The first has few bits, so its multiples are exact.
- */
+/* ln 2 in two parts, for Cody-Waite reduction. The first has few bits, so its multiples
+ * are exact. */
 #define LN2_HIGH 0x1.62e4p-1F
 #define LN2_LOW 0x1.7f7d1cp-20F
 #define LOG2_E 1.44269504F
@@ -20,7 +20,9 @@
 
 RN_CPU_INLINE vf horner(vf x, const float *coefficients, size_t count) {
     vf sum = vf_set(coefficients[0]);
-    RN_CPU_UNROLL for (size_t i = 1; i < count; i++) sum = vf_fma(sum, x, vf_set(coefficients[i]));
+    RN_CPU_UNROLL for (size_t i = 1; i < count; i++) {
+        sum = vf_fma(sum, x, vf_set(coefficients[i]));
+    }
     return sum;
 }
 
@@ -70,8 +72,8 @@ RN_CPU_INLINE vf vf_exp_of_negative(vf x) {
     return vf_mul(vf_fma(e.rest, scale, scale), vf_set(0x1p-64F));
 }
 
-/* For functions that round to x near zero. Returning x there keeps subnormals and the sign of zero.
- */
+/* For functions that round to x near zero. Returning x there keeps subnormals and the sign
+ * of zero. */
 RN_CPU_INLINE vf unless_tiny(vf x, vf result) {
     return vf_select(vf_less(vf_abs(x), vf_set(0x1p-25F)), x, result);
 }

@@ -32,9 +32,10 @@ RN_CPU_INLINE void pool_pixels(const rn_cpu_pooling_row *run, float *out, const 
             EACH_PIXEL(p) results[p] = vf_add(results[p], sums[p]);
     }
     vf window_size = vf_set((float)(run->rows * run->columns));
-    EACH_PIXEL(p)
-    vf_store_some(out + p * run->channels, lanes,
-                  average ? vf_div(results[p], window_size) : results[p]);
+    EACH_PIXEL(p) {
+        vf_store_some(out + p * run->channels, lanes,
+                      average ? vf_div(results[p], window_size) : results[p]);
+    }
 }
 
 RN_CPU_INLINE void pool_run(rn_cpu_pooling_row run, float *out, const float *x, bool average) {
@@ -102,8 +103,10 @@ RN_CPU_INLINE void max_gradient(const rn_cpu_pooling_row *run, float *dx, vf dy,
         RN_PREFETCH(x + at + run->prefetch_offset);
         maximum = vf_maximum(vf_load_some(x + at, lanes), maximum);
     }
-    EACH_IN_WINDOW(at)
-    add_gradient(run, dx + at, lanes, take_if_maximum(&dy, vf_load_some(x + at, lanes), maximum));
+    EACH_IN_WINDOW(at) {
+        add_gradient(run, dx + at, lanes,
+                     take_if_maximum(&dy, vf_load_some(x + at, lanes), maximum));
+    }
 }
 
 RN_CPU_INLINE void max_2x2_gradient(const rn_cpu_pooling_row *run, float *dx, vf dy, const float *x,

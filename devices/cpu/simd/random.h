@@ -13,8 +13,8 @@ typedef union drawn_words {
     float reals[4][DRAWN_BLOCKS];
 } drawn_words;
 
-/* Computes what rn_philox_block does, for many blocks. The loop over the blocks is the inner one.
- */
+/* Computes what rn_philox_block does, for many blocks. The loop over the blocks is the
+ * inner one. */
 static void draw_words(drawn_words *words, uint64_t seed, uint64_t first) {
     uint32_t *c0 = words->bits[0], *c1 = words->bits[1], *c2 = words->bits[2], *c3 = words->bits[3];
     for (uint64_t i = 0; i < DRAWN_BLOCKS; i++) {

@@ -1,5 +1,5 @@
-/* The vector loops of reductions, softmax and normalisation, for f32. Sums are accumulated in f64.
- */
+/* The vector loops of reductions, softmax and normalisation, for f32. Sums are accumulated
+ * in f64. */
 #ifndef RN_DEVICES_CPU_SIMD_REDUCTION_H
 #define RN_DEVICES_CPU_SIMD_REDUCTION_H
 
@@ -94,8 +94,8 @@ RN_CPU_INLINE vf vsum_narrow(vsum sum) {
     return vd_narrow(sum.low, sum.high);
 }
 
-/* Stable softmax in three passes: the maximum, the shifted exponentials and their sum, the scaling.
- */
+/* Stable softmax in three passes: the maximum, the shifted exponentials and their sum,
+ * the scaling. */
 static void softmax(strip s, float *out, const float *x, bool logarithm) {
     vf minus_infinity = vf_set(-INFINITY), maximum = minus_infinity;
     /* The maximum may drop a NaN, which will spoil the sum in any case. */

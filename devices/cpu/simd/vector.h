@@ -27,7 +27,7 @@
 #define EACH_OF(count, i) RN_CPU_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
 
 /* Loads and stores of the first `lanes` lanes, from one to all. The other lanes of a load come from
- * `rest`, or else are 1, which no function is slow on. */
+ * `rest`, or else are 1, a harmless operand for any function. */
 RN_CPU_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
     return lanes == LANES ? vf_load(p) : vf_load_part(p, lanes, rest);
 }

@@ -45,8 +45,9 @@ RN_CPU_INLINE void input_tile(float *to, int64_t stride, const float *const *tab
         rows[i] = input_1d(x[0], x[1], x[2], x[3]);
     }
     quad columns[4];
-    EACH_OF(4, j)
-    columns[j] = input_1d(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]);
+    EACH_OF(4, j) {
+        columns[j] = input_1d(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]);
+    }
     EACH_OF(4, i) {
         quad row = {{columns[0].at[i], columns[1].at[i], columns[2].at[i], columns[3].at[i]}};
         to = store_points(to, stride, row);
@@ -70,8 +71,10 @@ RN_CPU_INLINE void transform_taps(float *to, int64_t stride, const float *taps, 
         EACH_OF(3, i) x[i] = vf_load_or(taps + (3 * i + j) * tap_stride, lanes, vf_set(0));
         columns[j] = filter_1d(x[0], x[1], x[2]);
     }
-    EACH_OF(4, i)
-    to = store_points(to, stride, filter_1d(columns[0].at[i], columns[1].at[i], columns[2].at[i]));
+    EACH_OF(4, i) {
+        to = store_points(to, stride,
+                          filter_1d(columns[0].at[i], columns[1].at[i], columns[2].at[i]));
+    }
 }
 
 static void winograd_filter(rn_cpu_winograd_points to, rn_cpu_winograd_points from, int64_t rows,
