@@ -80,11 +80,10 @@ static void add_operand(prefetcher *ahead, const rn_cpu_program *program, const 
 
 static void start_prefetching(const rn_cpu_program *program, void *const *registers,
                               prefetcher *out) {
-    for (int i = 0; i < program->input_count; i++) {
-        const rn_cpu_program_input *input = &program->inputs[i];
+    const rn_cpu_program_input *end = program->inputs + program->input_count;
+    for (const rn_cpu_program_input *input = program->inputs; input < end; input++)
         if (input->dense)
             add_operand(out, program, registers[input->slot], input->size);
-    }
     add_operand(out, program, registers[RN_CPU_FIRST_OUTPUT], program->output_sizes[0]);
 }
 
