@@ -27,4 +27,5 @@ noise.save(folder / "colour.jpg", subsampling="4:2:0")
 noise.convert("CMYK").save(folder / "cmyk.jpg")
 noise.quantize(16).save(folder / "palette.png", bits=4, transparency=3)
 for name in ["colour.jpg", "cmyk.jpg", "palette.png"]:
-    np.save((folder / name).with_suffix(".npy"), np.array(Image.open(folder / name).convert("RGBA")))
+    pixels = np.array(Image.open(folder / name).convert("RGBA"))
+    np.save((folder / name).with_suffix(".npy"), pixels)

@@ -47,6 +47,6 @@ for file in colour.jpg palette.png; do
         echo "SKIPPED: $file, because runnel was built without its decoder" && continue
     fi
     prints "$(feed 'u8[?, ?, 4]' "${file%.*}.npy")" feed 'u8[?, ?, 4]' $file
-    head -c -20 $file >cut && fails 1 'cut short' feed 'u8[...]' cut
+    head -c -20 $file >truncated && fails 1 'cut short' feed 'u8[...]' truncated
 done
 if reads_gzip; then prints $'13\n10\n26' feed 'u8[n]' - < <(gzip <bytes.npy); fi

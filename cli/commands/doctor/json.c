@@ -32,7 +32,8 @@ typedef struct list {
 static const list lists[] = {
     {"problems", KIND_finding, "error|warning", MEMBERS(
         SAME(id, STRING), SAME(severity, STRING), SAME(cause, STRING), SAME(fix, STRING))},
-    {"notes", KIND_finding, "note", MEMBERS(SAME(id, STRING), SAME(cause, STRING), SAME(fix, STRING))},
+    {"notes", KIND_finding, "note", MEMBERS(
+        SAME(id, STRING), SAME(cause, STRING), SAME(fix, STRING))},
     {"libraries", KIND_library, NULL, MEMBERS(
         RENAMED(name, library, STRING), SAME(status, STRING), SAME(path, STRING),
         SAME(version, STRING), RENAMED(needed, work, BOOLEAN), SAME(reason, STRING))},
@@ -61,7 +62,8 @@ static const member *const summary_members = MEMBERS(
 
 static const member *const machine_members = MEMBERS(
     SAME(system, STRING), SAME(kernel, STRING), SAME(wsl, BOOLEAN), SAME(container, BOOLEAN),
-    SAME(module, STRING), SAME(module_kind, STRING), SAME(driver_cuda, STRING), SAME(tf32, BOOLEAN));
+    SAME(module, STRING), SAME(module_kind, STRING), SAME(driver_cuda, STRING),
+    SAME(tf32, BOOLEAN));
 /* clang-format on */
 
 static void write_members(cli_json *json, const doctor_fact *fact, const member *members) {
