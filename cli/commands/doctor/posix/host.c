@@ -16,9 +16,9 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
+#endif
 
 #include "base/platform/system.h"
-#endif
 
 enum { CHUNK_BYTES = 4096 };
 
