@@ -14,6 +14,9 @@ target_compile_definitions(runnel_objects PRIVATE RN_BUILDING)
 set_target_properties(runnel_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 runnel_strict(runnel_objects)
+if(RUNNEL_TESTS)
+  set_property(SOURCE runtime/compiler/compile.c APPEND PROPERTY COMPILE_DEFINITIONS RN_VERIFY_IR=1)
+endif()
 
 # Time goes on the CPU's kernels and on walking a plan; the rest is better small.
 if(NOT MSVC)

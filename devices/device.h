@@ -37,12 +37,7 @@ struct rn_kernel {
     rn_status (*launch)(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                         void *scratch);
     void (*destroy)(rn_kernel *kernel);
-    /* Hints, which may be left empty: the host memory of its own that every launch reads. */
-    rn_extent self, tables, weights;
 };
-
-/* Does items [first, end). No two threads at once have the same `worker`. */
-typedef void rn_device_task(void *context, int64_t first, int64_t end, int worker);
 
 typedef struct rn_device_vtable {
     /* May open a library. On false, *out_reason says why, as "cuDNN is missing: ...", and lives as
@@ -74,9 +69,6 @@ typedef struct rn_device_vtable {
     /* Finishes the stream's work and leaves it usable, also after a failed launch. A failure that
      * only shows now sets *out_culprit to the kernel at fault, if that is known. */
     rn_status (*wait)(rn_stream *stream, const rn_kernel **out_culprit);
-    /* The CPU only: shares long items among at most `workers` of its threads, and waits. */
-    void (*share)(rn_stream *stream, int64_t items, int workers, rn_device_task *task,
-                  void *context);
 } rn_device_vtable;
 
 /* Devices keep it at the start of a struct of their own. */

@@ -78,7 +78,7 @@ static void add_attention(const rn_kernel_desc *desc, rn_fingerprint *fingerprin
 static void add_image(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_image_desc *image = &desc->image;
     ADD_INTS(fingerprint, image->batch, image->channels, image->out_channels, image->groups,
-             image->average, desc->is_pooled);
+             image->average);
     rn_fingerprint_add(fingerprint, &image->rows, sizeof image->rows);
     rn_fingerprint_add(fingerprint, &image->columns, sizeof image->columns);
 }

@@ -286,10 +286,6 @@ typedef struct rn_kernel_desc {
         rn_image_desc image;
         rn_distribution distribution;
     };
-    bool is_for_one_thread; /* of the CPU's, as each will launch it on work of its own */
-    /* Only the CPU is asked for this. An RN_CONV, whose outputs are even, then keeps the maximum of
-     * each 2x2 of them, and those are the product that its epilogue sees. */
-    bool is_pooled;
 } rn_kernel_desc;
 
 /* "matmul", "elementwise" and so on. */

@@ -1,28 +1,47 @@
-/* A plan: a segment specialised to the types of its imports, as a flat list of prepared steps. It
- * never changes, so any number of runs may walk it at once. */
+/* A plan: what the compiler makes of one segment for one set of input shapes. It is a flat list of
+ * prepared steps, each with the addresses of its operands. IREE and Vulkan would call it a command
+ * buffer. It never changes, so any number of runs may execute it at once. */
 #ifndef RN_RUNTIME_PLAN_H
 #define RN_RUNTIME_PLAN_H
 
-#include "runtime/compiler/ir.h"
+#include "runtime/program/program.h"
+#include "runtime/resources/resources.h"
+
+typedef enum rn_step_kind {
+    RN_STEP_KERNEL,
+    RN_STEP_GROUP,     /* several kernels that their device has fused into one */
+    RN_STEP_COPY,      /* from operand 0 to operand 1 */
+    RN_STEP_RNG_STATE, /* writes {seed, offset} to operand 0, and advances the op's random stream */
+    RN_STEP_ALL_REDUCE, /* on the host: operand 1 gets the mean of operand 0 over all the ranks */
+    RN_STEP_WAIT        /* until its device has finished */
+} rn_step_kind;
 
 /* Where an operand is. A run keeps each device's arena in a slot after the program's own. */
 typedef struct rn_address {
-    int slot; /* RN_NO_INDEX for a fixed address */
+    int slot; /* RN_NO_INDEX for a constant, whose address is fixed */
     union {
         size_t offset;
         void *fixed;
     };
 } rn_address;
 
+/* Adjacent steps that their device launches with one call. */
+typedef struct rn_plan_sequence {
+    rn_kernel *kernel;
+    const struct rn_member *members; /* one for each step */
+    size_t step_count;
+    int address_count; /* of all the steps, whose addresses follow one another */
+} rn_plan_sequence;
+
 typedef struct rn_plan_step {
     rn_step_kind kind;
     int device;
     rn_kernel *kernel;
-    const rn_kernel_desc *desc; /* that it was prepared from; NULL for a chain */
-    rn_address *addresses;      /* the operands, and last a kernel's scratch */
+    const rn_plan_sequence *sequence; /* that starts with this step, or NULL */
+    const rn_address *addresses;      /* of the operands, and last of a kernel's scratch */
     int address_count;
-    int outcome; /* the op that its time goes to, or RN_NO_INDEX */
-    const rn_node *blame;
+    int outcome;          /* the op that its time is counted to, or RN_NO_INDEX */
+    const rn_node *blame; /* the op that a failure is reported against */
     union {
         rn_draw draw;
         rn_operand reduced;
@@ -35,12 +54,7 @@ typedef struct rn_plan_step {
     double modelled_seconds; /* of a kernel */
 } rn_plan_step;
 
-/* When a step began, when its call returned and when its device had finished it. */
-typedef struct rn_step_time {
-    double start, launched, end;
-} rn_step_time;
-
-/* What became of one op. */
+/* What became of one op, for the log and for reports. */
 typedef struct rn_op_outcome {
     const rn_node *node;
     const char *name;
@@ -52,49 +66,53 @@ typedef struct rn_op_outcome {
     const char *storage; /* the name under which its first result is copied, or NULL */
 } rn_op_outcome;
 
-/* An import as the plan was made for it, or an export as the plan gives it. */
-typedef struct rn_plan_value {
+/* A plan serves only inputs that are just like these. */
+typedef struct rn_plan_input {
     rn_type type;
-    int device, wanted_device;
-    const void *contents;
-} rn_plan_value;
+    int device;
+    const void *contents; /* if they decide a shape, or else NULL */
+} rn_plan_input;
 
+typedef struct rn_plan_output {
+    rn_type type;
+    int device;
+    int wanted_device; /* as the compiler was asked: RN_NO_DEVICE for any */
+} rn_plan_output;
+
+/* A reference to a constant. Without its data, the plan reads only a prepacked or uploaded form. */
 typedef struct rn_plan_constant {
     rn_pooled_constant *pooled;
     bool keeps_data;
 } rn_plan_constant;
 
 typedef struct rn_plan {
-    rn_arena arena;
-    rn_plan_value *inputs, *outputs;
+    rn_plan_input *inputs;
+    rn_plan_output *outputs;
     rn_plan_step *steps;
     size_t step_count;
-    int max_addresses;
+    int max_addresses; /* of any step or sequence */
     size_t arena_bytes[RN_MAX_DEVICES];
     bool uses_device[RN_MAX_DEVICES];
     rn_op_outcome *outcomes;
     size_t outcome_count;
+
+    /* What it owns. */
+    rn_arena arena;
+    RN_LIST(rn_kernel *) kernels;
     RN_LIST(rn_plan_constant) constants;
 
-    struct rn_plan *next; /* these two are the cache's */
+    /* These two are the cache's. */
+    struct rn_plan *next;
     int refcount;
 } rn_plan;
 
-/* These two are called under the planning lock. A new plan is known to fit: the workspace has its
- * memory. */
-rn_status rn_plan_create(rn_resources *resources, rn_context *context, const rn_program *program,
-                         const rn_segment *segment, const rn_slot *slots, rn_plan **out);
+/* Under the compile lock. Takes a half-built plan, and NULL. */
 void rn_plan_free(rn_resources *resources, rn_plan *plan);
 
-/* Whether it was made for slots like these. */
-bool rn_plan_matches(const rn_plan *plan, const rn_segment *segment, const rn_slot *slots);
-
-/* notes.c: fills in the plan's notes, and its steps' `note` and `modelled_seconds`. */
-rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir);
 /* "AVX2 matmul, fused into 'y'" */
 rn_label rn_op_outcome_kernel_label(const rn_op_outcome *outcome);
-/* Logs the obstacles that are new, and each op if the options ask and the devices are not those of
- * `last_logged`, which it updates. */
+/* Logs each new cause of a fallback. If the options ask, it also logs every op's device, unless
+ * those are the same as in `last_logged`, which it updates. */
 void rn_plan_log(rn_resources *resources, const rn_plan *plan, rn_fingerprint *last_logged);
 
 #endif

@@ -45,12 +45,26 @@ typedef struct rn_cpu_call {
  * into ranges, so a task carries on after a fault, and returns the greatest that it met. */
 typedef rn_fault rn_cpu_task(const rn_cpu_call *call, int64_t first, int64_t end);
 
+/* How a kernel serves a fused group. See groups/groups.h. */
+typedef struct rn_cpu_mode {
+    bool is_tile; /* each thread launches it on work of its own, so it uses no others */
+    /* An RN_CONV, with an even number of output rows and columns, keeps the maximum of each 2x2 of
+     * them. Those maxima are the product that its epilogue sees. */
+    bool is_pooled;
+} rn_cpu_mode;
+
 /* The base of every CPU kernel. A method puts it first in a struct of its own. */
 typedef struct rn_cpu_kernel {
     rn_kernel base;
+    /* What every launch reads, for groups/prefetch.c: the struct, its tables and its weights. */
+    size_t size;
+    rn_extent tables, weights;
+
     rn_cpu *cpu;
     const rn_cpu_isa *isa;
     const rn_kernel_desc *desc;
+    rn_cpu_mode mode;
+    const rn_cpu_thread_pool *threads; /* to split its work for; NULL for a tile */
     rn_cpu_task *task;
     rn_cpu_split split;
     size_t shared_bytes, workspace_bytes;
@@ -83,11 +97,20 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
 /* Prepares a kernel with the first method that takes the descriptor. */
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out);
+/* The same, for a fused group. */
+rn_status rn_cpu_prepare_as(rn_cpu *cpu, const rn_kernel_desc *desc, rn_cpu_mode mode,
+                            rn_constant *const *constants, rn_kernel **out);
 /* Prepares a kernel with the given method, which may set scratch_bytes to ask for a minimum. */
 rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
-                              rn_constant *const *constants, rn_kernel **out);
+                              rn_cpu_mode mode, rn_constant *const *constants, rn_kernel **out);
 /* Prepares a new `inner` kernel, which has no constants and is destroyed with its owner. */
 rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc);
+/* Makes another kernel its newest `inner`. */
+void rn_cpu_adopt_inner(rn_cpu_kernel *kernel, rn_kernel *inner);
+/* These two come before and after filling in a kernel of that size. The first gives NULL when out
+ * of memory. The second destroys the kernel if `status` is a failure, and passes that on. */
+rn_cpu_kernel *rn_cpu_kernel_create(rn_cpu *cpu, size_t size);
+rn_status rn_cpu_kernel_finish(rn_cpu_kernel *kernel, rn_status status, rn_kernel **out);
 /* `nanoseconds` is a rough time for all the items on one thread. */
 void rn_cpu_set_task(rn_cpu_kernel *kernel, rn_cpu_task *task, int64_t items, double nanoseconds);
 /* Reserves scratch that all threads share, and returns its offset. */

@@ -3,7 +3,7 @@
 
 #include "base/platform/system.h"
 #include "base/text.h"
-#include "devices/cpu/conv/conv.h"
+#include "devices/cpu/groups/groups.h"
 #include "tensor/tensor.h"
 
 typedef struct cpu_backend {
@@ -12,14 +12,11 @@ typedef struct cpu_backend {
     rn_label description;
 } cpu_backend;
 
+/* What no fast method takes runs on the reference kernels, unless it has a faster lowering. */
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    if (desc->family == RN_ATTENTION && ((rn_cpu *)device)->isa) {
-        *out_reason = "only the reference kernels take a whole attention";
-        return false;
-    }
-    if (!desc->is_pooled || rn_cpu_conv_can_pool((rn_cpu *)device, desc))
+    if (desc->family != RN_ATTENTION || !((rn_cpu *)device)->isa)
         return true;
-    *out_reason = "this convolution is better pooled by a kernel of its own";
+    *out_reason = "only the reference kernels take a whole attention";
     return false;
 }
 
@@ -59,20 +56,11 @@ static rn_status wait_for_stream(rn_stream *stream, const rn_kernel **out_culpri
     return RN_OK;
 }
 
-static void share(rn_stream *stream, int64_t items, int workers, rn_device_task *task,
-                  void *context) {
-    enum { GRAINS_PER_WORKER = 32 };
-    const double item_nanoseconds = 20000;
-    rn_cpu_split split = {.items = items,
-                          .grains = (int)RN_MIN(items, workers * GRAINS_PER_WORKER),
-                          .workers = workers,
-                          .nanoseconds = (double)items * item_nanoseconds};
-    rn_cpu_parallel_for(((rn_cpu *)stream->device)->threads, &split, task, context);
-}
-
 static const rn_device_vtable vtable = {
     .supports = supports,
     .prepare = rn_cpu_prepare,
+    .choose_groups = rn_cpu_choose_groups,
+    .prepare_group = rn_cpu_prepare_group,
     .alloc = alloc_memory,
     .free = free_memory,
     .stream_create = create_stream,
@@ -81,7 +69,6 @@ static const rn_device_vtable vtable = {
     .download = copy,
     .copy = copy,
     .wait = wait_for_stream,
-    .share = share,
 };
 
 static const rn_library_info *describe_library(rn_backend *backend, size_t index) {

@@ -48,10 +48,13 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_POOL_GRAD] = {&rn_cpu_widened_method, &rn_cpu_pool_grad_method},
 };
 
-static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *desc,
+static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *desc, rn_cpu_mode mode,
                                           rn_constant *const *constants) {
     for (int i = 0; cpu->isa && i < MAX_METHODS; i++) {
         const rn_cpu_method *method = methods[desc->family][i];
+        /* OpenBLAS would pack its operands again for every tile. */
+        if (mode.is_tile && method == &rn_cpu_blas_method && cpu->config->blas == RN_BLAS_AUTO)
+            continue;
         if (method && (!method->takes || method->takes(cpu, desc, constants)))
             return method;
     }
@@ -69,32 +72,20 @@ static void destroy(rn_kernel *base) {
     rn_free(kernel);
 }
 
-rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
-                         rn_constant *const *constants, rn_kernel **out) {
-    rn_cpu *cpu = (rn_cpu *)device;
-    if (desc->is_for_one_thread)
-        rn_cpu_thread_pool_plan_alone(cpu->threads, +1);
-    rn_status status =
-        rn_cpu_prepare_with(cpu, choose_method(cpu, desc, constants), desc, constants, out);
-    if (desc->is_for_one_thread)
-        rn_cpu_thread_pool_plan_alone(cpu->threads, -1);
-    return status;
+rn_cpu_kernel *rn_cpu_kernel_create(rn_cpu *cpu, size_t size) {
+    rn_cpu_kernel *kernel = rn_zalloc(size);
+    if (kernel)
+        *kernel = (rn_cpu_kernel){
+            .base = {.name = kernel->name, .launch = rn_cpu_launch, .destroy = destroy},
+            .size = size,
+            .cpu = cpu,
+            .isa = cpu->isa,
+            .threads = cpu->threads,
+        };
+    return kernel;
 }
 
-rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
-                              rn_constant *const *constants, rn_kernel **out) {
-    rn_cpu_kernel *kernel = rn_zalloc(method->kernel_size);
-    if (!kernel)
-        return rn_out_of_memory();
-    *kernel = (rn_cpu_kernel){
-        .base = {.name = kernel->name, .launch = rn_cpu_launch, .destroy = destroy},
-        .cpu = cpu,
-        .isa = cpu->isa,
-        .desc = desc,
-    };
-    if (method->name)
-        snprintf(kernel->name, sizeof kernel->name, "%s %s", cpu->isa->name, method->name);
-    rn_status status = method->prepare(kernel, constants);
+rn_status rn_cpu_kernel_finish(rn_cpu_kernel *kernel, rn_status status, rn_kernel **out) {
     if (status) {
         destroy(&kernel->base);
         return status;
@@ -105,23 +96,62 @@ rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn
             rn_cpu_reserve_shared(kernel, (size_t)kernel->split.workers * RN_CPU_CACHE_LINE);
     size_t bytes = kernel->shared_bytes + (size_t)kernel->split.workers * kernel->workspace_bytes;
     kernel->base.scratch_bytes = RN_MAX(kernel->base.scratch_bytes, bytes);
-    kernel->base.self = (rn_extent){kernel, method->kernel_size};
-    kernel->base.tables = rn_arena_newest(&kernel->arena);
+    kernel->tables = rn_arena_newest(&kernel->arena);
     *out = &kernel->base;
     return RN_OK;
 }
 
-rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc) {
-    rn_kernel *inner = NULL;
-    RN_TRY(rn_cpu_prepare(&kernel->cpu->base, desc, (rn_constant *[RN_MAX_MAP_INPUTS]){0}, &inner));
+/* A pooled descriptor is of the CPU's own making, so no plan keeps it alive. */
+static rn_status keep_desc(rn_cpu_kernel *kernel) {
+    rn_kernel_desc *desc = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *desc);
+    kernel->desc = desc;
+    return desc ? rn_kernel_keep(desc, &kernel->arena) : RN_OUT_OF_MEMORY;
+}
+
+rn_status rn_cpu_prepare_with(rn_cpu *cpu, const rn_cpu_method *method, const rn_kernel_desc *desc,
+                              rn_cpu_mode mode, rn_constant *const *constants, rn_kernel **out) {
+    rn_cpu_kernel *kernel = rn_cpu_kernel_create(cpu, method->kernel_size);
+    if (!kernel)
+        return rn_out_of_memory();
+    kernel->desc = desc;
+    kernel->mode = mode;
+    if (mode.is_tile)
+        kernel->threads = NULL;
+    if (method->name)
+        snprintf(kernel->name, sizeof kernel->name, "%s %s", cpu->isa->name, method->name);
+    rn_status status = mode.is_pooled ? keep_desc(kernel) : RN_OK;
+    if (!status)
+        status = method->prepare(kernel, constants);
+    return rn_cpu_kernel_finish(kernel, status, out);
+}
+
+rn_status rn_cpu_prepare_as(rn_cpu *cpu, const rn_kernel_desc *desc, rn_cpu_mode mode,
+                            rn_constant *const *constants, rn_kernel **out) {
+    return rn_cpu_prepare_with(cpu, choose_method(cpu, desc, mode, constants), desc, mode,
+                               constants, out);
+}
+
+rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,
+                         rn_constant *const *constants, rn_kernel **out) {
+    return rn_cpu_prepare_as((rn_cpu *)device, desc, (rn_cpu_mode){0}, constants, out);
+}
+
+void rn_cpu_adopt_inner(rn_cpu_kernel *kernel, rn_kernel *inner) {
     ((rn_cpu_kernel *)inner)->previous_inner = kernel->inner;
     kernel->inner = inner;
+}
+
+rn_status rn_cpu_prepare_inner(rn_cpu_kernel *kernel, const rn_kernel_desc *desc) {
+    rn_kernel *inner = NULL;
+    RN_TRY(rn_cpu_prepare_as(kernel->cpu, desc, kernel->mode, (rn_constant *[RN_MAX_MAP_INPUTS]){0},
+                             &inner));
+    rn_cpu_adopt_inner(kernel, inner);
     return RN_OK;
 }
 
 void rn_cpu_set_task(rn_cpu_kernel *kernel, rn_cpu_task *task, int64_t items, double nanoseconds) {
     kernel->task = task;
-    kernel->split = rn_cpu_split_work(kernel->cpu->threads, items, nanoseconds);
+    kernel->split = rn_cpu_split_work(kernel->threads, items, nanoseconds);
 }
 
 size_t rn_cpu_reserve_shared(rn_cpu_kernel *kernel, size_t bytes) {

@@ -69,7 +69,6 @@ struct rn_cpu_thread_pool {
     double serial_until, serial_nanoseconds;
 
     int threads;
-    atomic_int plans_alone;
     rn_mutex mutex;
     worker workers[]; /* the first is the caller */
 };
@@ -119,12 +118,8 @@ void rn_cpu_thread_pool_free(rn_cpu_thread_pool *pool) {
     rn_aligned_free(pool);
 }
 
-void rn_cpu_thread_pool_plan_alone(rn_cpu_thread_pool *pool, int change) {
-    pool->plans_alone += change;
-}
-
 int rn_cpu_useful_threads(const rn_cpu_thread_pool *pool, double nanoseconds) {
-    if (pool->plans_alone)
+    if (!pool)
         return 1;
     /* The caller hands work to the threads one after another, so each further one must be worth
      * more: beyond the first two, it needs four times as much. */

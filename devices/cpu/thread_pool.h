@@ -24,8 +24,7 @@ typedef void rn_cpu_range_task(void *context, int64_t first, int64_t end, int wo
 rn_cpu_thread_pool *rn_cpu_thread_pool_create(int threads);
 void rn_cpu_thread_pool_free(rn_cpu_thread_pool *pool);
 
-/* While the changes add up to more than 0, the next two give one thread. */
-void rn_cpu_thread_pool_plan_alone(rn_cpu_thread_pool *pool, int change);
+/* The next three take a NULL pool, for work that is to stay on its caller's thread. */
 /* How many threads are worth using for work that would take one thread this long. */
 int rn_cpu_useful_threads(const rn_cpu_thread_pool *pool, double nanoseconds);
 /* Divides the items into several grains for each useful thread, so that stealing can even out their

@@ -73,12 +73,12 @@ static rn_status launch_widened(const rn_kernel *base, rn_stream *stream, void *
 /* Constant weights are first offered in their narrow dtype, because a kernel that prepacks them
  * widens them as it does so. If it does not absorb them, it is prepared again for wide ones. */
 static rn_status prepare_inner(widened_kernel *kernel, rn_constant *weights) {
-    rn_device *device = &kernel->base.cpu->base;
     rn_kernel *inner = NULL;
     if (weights) {
         rn_dtype wide = kernel->operands[1].dtype;
         kernel->operands[1].dtype = kernel->base.desc->operands[1].dtype;
-        RN_TRY(rn_cpu_prepare(device, &kernel->wide, (rn_constant *[]){NULL, weights}, &inner));
+        RN_TRY(rn_cpu_prepare_as(kernel->base.cpu, &kernel->wide, kernel->base.mode,
+                                 (rn_constant *[]){NULL, weights}, &inner));
         if (inner->absorbed_inputs) {
             kernel->base.inner = inner;
             return RN_OK;

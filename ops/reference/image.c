@@ -65,27 +65,12 @@ static rn_scalar convolve(const rn_kernel_desc *desc, void *const *operands, con
     return (rn_scalar){.f = sum};
 }
 
-static rn_scalar convolve_2x2(const rn_kernel_desc *desc, void *const *operands, int64_t pooled,
-                              int64_t out_channel) {
-    int64_t width = desc->image.columns.output;
-    int64_t first = 2 * pooled / width * 2 * width + 2 * pooled % width;
-    rn_scalar most = {.f = -INFINITY};
-    rn_fault none = RN_NO_FAULT;
-    for (int i = 0; i < 4; i++) {
-        patch p = patch_of(&desc->image, first + i / 2 * width + i % 2);
-        rn_scalar sum = convolve(desc, operands, &p, out_channel);
-        most = rn_reference_opcode(RN_EW_MAX, RN_F64, most, sum, &none);
-    }
-    return most;
-}
-
 rn_status rn_reference_conv(const rn_kernel_desc *desc, void *const *operands) {
     const rn_image_desc *image = &desc->image;
     for (int64_t pixel = 0; pixel < rn_product_rows(desc).dims[0]; pixel++) {
         patch p = patch_of(image, pixel);
         for (int64_t c = 0; c < image->out_channels; c++) {
-            rn_scalar sum = desc->is_pooled ? convolve_2x2(desc, operands, pixel, c)
-                                            : convolve(desc, operands, &p, c);
+            rn_scalar sum = convolve(desc, operands, &p, c);
             RN_TRY(rn_reference_store_product(desc, operands, sum, pixel, c, image->out_channels));
         }
     }

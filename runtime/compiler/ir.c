@@ -1,11 +1,13 @@
-/* The parts of a draft, and which of them are needed. */
+/* Creating the IR's buffers and steps, and keeping count of their uses. */
 #include "runtime/compiler/ir.h"
+
+#include "ops/view.h"
 
 rn_buffer *rn_buffer_create(rn_ir *ir, rn_operand operand) {
     rn_buffer *buffer = RN_NEW(&ir->arena, rn_buffer, 1);
     if (buffer)
         *buffer =
-            (rn_buffer){.operand = operand, .slot = RN_NO_INDEX, .reader_device = RN_NO_DEVICE};
+            (rn_buffer){.number = ir->buffer_count++, .operand = operand, .slot = RN_NO_INDEX};
     return buffer;
 }
 
@@ -18,7 +20,8 @@ rn_step *rn_step_create(rn_ir *ir, rn_step_kind kind, int op, int input_count, i
                       .desc = {.input_count = input_count, .output_count = output_count},
                       .operands = operands,
                       .op = op,
-                      .blame = op == RN_NO_INDEX ? NULL : ir->ops[op].source->node};
+                      .blame = op == RN_NO_INDEX ? NULL : ir->ops[op].source->node,
+                      .live = true};
     return step;
 }
 
@@ -38,45 +41,62 @@ rn_fingerprint rn_work_id(const rn_kernel_desc *desc, rn_buffer *const *inputs) 
 
 rn_status rn_step_add_outputs(rn_ir *ir, rn_step *step, rn_fingerprint work) {
     for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
-        rn_buffer *output = step->operands[i] = rn_buffer_create(ir, step->desc.operands[i]);
+        rn_buffer *output = rn_buffer_create(ir, step->desc.operands[i]);
         if (!output)
             return RN_OUT_OF_MEMORY;
         output->producer = step;
         output->id = work;
         rn_fingerprint_add_int(&output->id, i);
+        step->operands[i] = output;
     }
-    rn_step_decide_folding(ir, step);
     return RN_OK;
 }
 
-void rn_eliminate_dead_code(rn_ir *ir) {
-    for (size_t i = 0; i < ir->steps.count; i++) {
-        rn_step *step = ir->steps.items[i];
-        step->live = false;
-        for (int j = 0; j < rn_step_operand_count(step); j++)
-            step->operands[j]->readers = 0;
-    }
+void rn_step_count_reads(const rn_step *step, int change) {
+    for (int i = 0; i < step->desc.input_count; i++)
+        step->operands[i]->readers += change;
+}
+
+bool rn_step_can_overwrite(const rn_step *step, const rn_buffer *input) {
+    const rn_kernel_desc *desc = &step->desc;
+    if (step->kind != RN_STEP_KERNEL || desc->family != RN_MAP || desc->output_count > 1)
+        return false;
+    for (int i = 0; i < desc->input_count; i++)
+        if (step->operands[i] == input && !rn_view_is_dense(&desc->views[i], &desc->map))
+            return false;
+    const rn_buffer *output = rn_step_output(step);
+    return input->operand.count == output->operand.count &&
+           rn_buffer_bytes(input) == rn_buffer_bytes(output);
+}
+
+void rn_ir_count_readers(const rn_ir *ir) {
+    const rn_step_list *order = rn_ir_order(ir);
     for (size_t i = 0; i < ir->segment->outputs.count; i++)
         ir->outputs[i]->readers = 0;
+    for (size_t i = 0; i < order->count; i++)
+        for (int j = 0; j < rn_step_operand_count(order->items[i]); j++)
+            order->items[i]->operands[j]->readers = 0;
     for (size_t i = 0; i < ir->segment->outputs.count; i++)
         ir->outputs[i]->readers++;
-    for (size_t i = ir->steps.count; i-- > 0;) {
-        rn_step *step = ir->steps.items[i];
-        for (int j = step->desc.input_count; j < rn_step_operand_count(step); j++)
-            step->live |= step->operands[j]->readers && !step->operands[j]->is_constant;
-        for (int j = 0; j < step->desc.input_count; j++)
-            step->operands[j]->readers += step->live;
-    }
+    for (size_t i = 0; i < order->count; i++)
+        if (order->items[i]->live)
+            rn_step_count_reads(order->items[i], +1);
+}
+
+rn_status rn_ir_check_memory(rn_ir *ir, int device, rn_status status) {
+    if (status == RN_OUT_OF_MEMORY && device != RN_CPU)
+        ir->full_gpu = device;
+    return status;
 }
 
 void rn_ir_release(rn_ir *ir) {
-    for (size_t i = 0; i < ir->held.count; i++) {
-        rn_buffer *buffer = ir->held.items[i];
-        if (buffer->pooled)
-            rn_constant_pool_release(&ir->resources->constants, buffer->pooled, true);
-        buffer->pooled = NULL;
+    for (size_t i = 0; i < ir->pooled.count; i++) {
+        rn_fold_state *fold = &ir->pooled.items[i]->fold;
+        if (fold->pooled)
+            rn_constant_pool_release(&ir->resources->constants, fold->pooled, true);
+        fold->pooled = NULL;
     }
-    rn_free(ir->held.items);
+    rn_free(ir->pooled.items);
     rn_free(ir->steps.items);
     rn_free(ir->schedule.items);
     rn_arena_release(&ir->arena);

@@ -1,63 +1,80 @@
-/* A segment on its way to becoming a plan: steps that read and write flat buffers.
+/* The compiler's intermediate representation (IR): a list of steps that read and write flat
+ * buffers. It is in SSA form: one step writes each buffer, before any reads it. `y = relu(x @ w +
+ * b)` is lowered to three kernel steps, which the option `dump` prints much like this:
  *
- * The passes run in the order in which they are declared, under the planning lock. */
+ *     %3 = matmul %0, %1 {m=2, n=2, k=4}
+ *     %4 = elementwise %3, %2 { add }
+ *     %6 = elementwise %4, %5 { max }
+ *
+ * A pass removes a step by clearing `live`, so that reports can still say what became of its op.
+ * compile.c has the table of passes, and ir_verify.c checks all that this file promises. */
 #ifndef RN_RUNTIME_COMPILER_IR_H
 #define RN_RUNTIME_COMPILER_IR_H
 
-#include "runtime/resources/resources.h"
+#include "runtime/compiler/compile.h"
 
 typedef struct rn_step rn_step;
-typedef struct rn_chain rn_chain; /* in slices.h */
 
-typedef struct rn_buffer {
-    rn_operand operand;
-    const char *name; /* its first, or the first that the user gave it */
-    bool is_named_by_user;
-    rn_fingerprint id; /* stands for the contents */
-    rn_step *producer; /* NULL for an import or a constant as given */
-    int slot;          /* where it lives if it is imported or exported, or RN_NO_INDEX */
-    int device;
-    int readers; /* operands of live steps, and exports */
-
-    bool is_static;             /* it can be worked out while planning */
+/* What constant folding knows of a buffer. Only passes/fold.c changes it. */
+typedef struct rn_fold_state {
+    bool is_static;             /* it can be evaluated at compile time */
     bool is_foldable;           /* and that is cheap enough to do for its readers */
-    bool is_constant;           /* and so no step will compute it */
+    bool is_table;              /* a small part was folded, and other shapes may want other parts */
+    int pending_folds;          /* operands of the steps that are still to be evaluated from it */
+    int pending_reads;          /* operands of the live steps that are still to be prepared */
     const rn_node *given;       /* the graph's constant that it is, or NULL */
-    rn_pooled_constant *pooled; /* once it has entered the pool */
-    bool is_table;     /* a small part of it was folded, and other shapes may want other parts */
-    int pending_folds; /* operands of the steps that are still to be worked out from it */
-    int reader_device; /* of a constant: where it is first read */
+    rn_pooled_constant *pooled; /* once it has entered the constant pool */
+} rn_fold_state;
 
-    struct rn_buffer *next_copy; /* the same contents on other devices */
-    size_t last_reader, offset;  /* in the schedule, and in its device's arena */
+/* A flat array. Shapes live in the descriptors that read it, so a reshape is no step at all. */
+typedef struct rn_buffer {
+    int number;         /* as printed; a pass keeps its own data in arrays with this index */
+    rn_operand operand; /* its dtype and length */
+    const char *name;   /* its first, or the first that the user gave it; may be NULL */
+    bool is_named_by_user;
+    rn_fingerprint id; /* a hash of how it is computed, so equal ids mean equal contents */
+    rn_step *producer; /* NULL for an input of the segment, or a constant as it was given */
+    int readers;       /* operands of live steps, and outputs of the segment */
+    int device;
+
+    /* It is a constant, or in a slot, or else at `offset` in its device's arena. */
+    bool is_constant;
+    int slot;
+    size_t offset;
+
+    rn_fold_state fold;
 } rn_buffer;
 
-typedef enum rn_step_kind {
-    RN_STEP_KERNEL,
-    RN_STEP_COPY,      /* from operand 0 to operand 1 */
-    RN_STEP_RNG_STATE, /* writes {seed, offset} to operand 0, and moves the op's random stream on */
-    RN_STEP_ALL_REDUCE, /* on the host: operand 1 gets the mean of operand 0 over the group */
-    RN_STEP_WAIT        /* for its device */
-} rn_step_kind;
+typedef RN_LIST(rn_step *) rn_step_list;
 
 struct rn_step {
     rn_step_kind kind;
-    rn_kernel_desc desc; /* the counts are set for every kind */
-    rn_buffer **operands;
-    rn_draw draw;
-    int op;               /* the draft's op that it belongs to, or RN_NO_INDEX */
-    const rn_node *blame; /* for a failure: in a fused group, the op that can fault */
+    rn_kernel_desc desc;  /* for any other kind than a kernel, only its two counts are set */
+    rn_buffer **operands; /* inputs, and then outputs */
+    int op;               /* the index of the op that it was lowered from, or RN_NO_INDEX */
+    const rn_node *blame; /* for a failure: among fused ops, the one that can fault */
     int device;
     bool live;
-    bool restores_order; /* a move that a rewrite added, after a kernel that it reordered */
+
+    rn_draw draw;      /* of an RN_STEP_RNG_STATE */
+    rn_step **members; /* of an RN_STEP_GROUP */
+    int member_count;
+    rn_step *whole; /* one kernel for all of the composite op that this step ends, or NULL */
+
+    /* How it came to be or to die, for reports. */
+    bool restores_order; /* a move that a rewrite added after a kernel that it reordered */
     bool is_cancelled;   /* a move that died with no step doing its work */
-    rn_step *whole;      /* one kernel for all of the composite op that it ends, or NULL */
     rn_step *fused_into;
-    const rn_chain *chain; /* that it runs, in place of a descriptor; or NULL */
-    rn_step *runner;       /* of the chain that it is a link of, or NULL */
-    size_t position;       /* in the schedule */
+
+    int member; /* its index in the group that it was last offered in */
+
+    /* The last passes fill these in. What they point to belongs to the plan. */
+    size_t position; /* in the schedule */
+    const rn_kernel_desc *prepared_desc;
     rn_kernel *kernel;
+    void **constant_addresses; /* for each input that is a constant */
     size_t scratch_offset;
+    const rn_plan_sequence *sequence; /* that starts with it, or NULL */
 };
 
 /* One of the segment's ops. */
@@ -65,59 +82,66 @@ typedef struct rn_ir_op {
     const rn_program_op *source;
     size_t first_step, end_step;
     rn_buffer *result;              /* the first; NULL for a source that only later segments read */
-    const struct rn_ir_op *same_as; /* an earlier op whose work it shares, or NULL */
+    const struct rn_ir_op *same_as; /* an earlier op with the same work, or NULL */
     rn_placement place;
 } rn_ir_op;
 
-typedef RN_LIST(rn_step *) rn_step_list;
+/* How much of the IR has been filled in. */
+typedef enum rn_ir_stage {
+    RN_IR_LOWERED,
+    RN_IR_PLACED,    /* steps and buffers have devices */
+    RN_IR_SCHEDULED, /* `schedule` has the steps that run, with their copies and waits */
+    RN_IR_PREPARED,  /* those have kernels */
+    RN_IR_ALLOCATED  /* buffers and scratch have offsets */
+} rn_ir_stage;
 
 typedef struct rn_ir {
-    rn_resources *resources;
-    rn_context *context;
+    /* What is being compiled, and with what. */
     const rn_program *program;
     const rn_segment *segment;
-    const rn_slot *slots;
+    const rn_signature *signature;
+    rn_resources *resources;
+    rn_context *context;
+    const rn_device_set *devices;
+    const rn_options *options;
 
     rn_arena arena;
-    rn_ir_op *ops; /* one for each of the segment's */
-    rn_step_list steps;
-    rn_step_list schedule; /* the live steps with their copies and waits, in order */
-    rn_buffer **outputs;   /* one for each of the segment's */
+    rn_ir_stage stage;
+    rn_ir_op *ops;       /* one for each of the segment's */
+    rn_buffer **inputs;  /* likewise */
+    rn_buffer **outputs; /* likewise */
     rn_type *output_types;
-    RN_LIST(rn_buffer *) held; /* those that have been pooled */
+    rn_step_list steps; /* op by op, the dead ones too */
+    rn_step_list schedule;
+    int buffer_count;
+    RN_LIST(rn_buffer *) pooled; /* the buffers that have entered the constant pool */
+    size_t arena_bytes[RN_MAX_DEVICES];
+    rn_plan *plan; /* under construction; it owns the kernels from the moment they are prepared */
 
-    /* The placer puts work on a GPU only while its estimate of the memory fits the budget. */
+    /* The placer puts work on a GPU only while its estimate of the memory fits the budget. If a GPU
+     * runs out of memory all the same, the segment is compiled again with a smaller one. */
     const uint64_t *budgets;
     uint64_t estimates[RN_MAX_DEVICES];
-    size_t arena_bytes[RN_MAX_DEVICES];
+    int full_gpu; /* or RN_NO_DEVICE */
 } rn_ir;
 
-/* lower.c: turns the ops into steps, merging repeats and marking what folds. */
-rn_status rn_lower_ops(rn_ir *ir);
-/* draft.c: marks the steps that the exports need, and counts readers. */
-void rn_eliminate_dead_code(rn_ir *ir);
-/* placer.c: gives every op, step and buffer a device. */
-rn_status rn_place_ops(rn_ir *ir);
-/* composites.c */
-rn_status rn_select_composites(rn_ir *ir);
-/* rewriting/: cancels transposes, and replaces steps by cheaper ones that round differently. */
-rn_status rn_rewrite_kernels(rn_ir *ir);
-/* fusion.c: merges elementwise steps with each other, and into products. */
-rn_status rn_fuse_kernels(rn_ir *ir);
-/* slices.c: joins kernels that pass on large tensors into chains, which go slice by slice. */
-rn_status rn_slice_kernels(rn_ir *ir);
-/* folding.c: counts, for each buffer, the steps still to be worked out from it. */
-void rn_count_pending_folds(rn_ir *ir);
-/* schedule.c: lists the live steps, adding copies and waits, and sends exports to their slots. */
-rn_status rn_schedule_steps(rn_ir *ir);
-/* layout.c: once the kernels are prepared, gives buffers and scratch their places in the arenas. */
-rn_status rn_plan_memory(rn_ir *ir);
-void rn_ir_release(rn_ir *ir);
+/* ---- ir.c ---- */
 
-/* These give NULL when out of memory. */
+/* These two give NULL when out of memory. A step is live, has room for its operands, and is in no
+ * list yet. */
 rn_buffer *rn_buffer_create(rn_ir *ir, rn_operand operand);
-/* With room for its operands, and in no list yet. */
 rn_step *rn_step_create(rn_ir *ir, rn_step_kind kind, int op, int input_count, int output_count);
+/* Gives a kernel step that has its inputs its outputs. `work` is its rn_work_id. */
+rn_status rn_step_add_outputs(rn_ir *ir, rn_step *step, rn_fingerprint work);
+/* Adds `change` to the readers of each of the step's inputs. */
+void rn_step_count_reads(const rn_step *step, int change);
+/* Whether the step is a map that could write its output over that input. */
+bool rn_step_can_overwrite(const rn_step *step, const rn_buffer *input);
+/* Counts the readers of every buffer afresh. */
+void rn_ir_count_readers(const rn_ir *ir);
+/* Passes `status` on, noting the device if it is a GPU that has run out of memory. */
+rn_status rn_ir_check_memory(rn_ir *ir, int device, rn_status status);
+void rn_ir_release(rn_ir *ir);
 
 /* The first word of a buffer's id, which keeps the kinds apart. */
 typedef enum rn_id_kind {
@@ -130,10 +154,19 @@ typedef enum rn_id_kind {
 } rn_id_kind;
 
 rn_fingerprint rn_buffer_id(rn_id_kind kind, size_t number);
-/* Stands for what a kernel computes from these inputs. */
+/* A hash of what a kernel computes from these inputs: its value number. */
 rn_fingerprint rn_work_id(const rn_kernel_desc *desc, rn_buffer *const *inputs);
-/* Gives a kernel step that has its inputs its outputs, and decides whether they fold. */
-rn_status rn_step_add_outputs(rn_ir *ir, rn_step *step, rn_fingerprint work);
+
+/* ---- ir_print.c and ir_verify.c ---- */
+
+rn_status rn_ir_print(const rn_ir *ir, rn_text *text);
+/* A broken invariant is RN_INTERNAL, with a message that names it. */
+rn_status rn_ir_verify(const rn_ir *ir);
+
+/* The steps in the order in which they would run. Skip those that are not live. */
+static inline const rn_step_list *rn_ir_order(const rn_ir *ir) {
+    return ir->stage >= RN_IR_SCHEDULED ? &ir->schedule : &ir->steps;
+}
 
 static inline size_t rn_buffer_bytes(const rn_buffer *buffer) {
     return (size_t)buffer->operand.count * rn_dtype_size(buffer->operand.dtype);
@@ -141,6 +174,10 @@ static inline size_t rn_buffer_bytes(const rn_buffer *buffer) {
 
 static inline bool rn_buffer_is_in_arena(const rn_buffer *buffer) {
     return buffer->slot == RN_NO_INDEX && !buffer->is_constant;
+}
+
+static inline bool rn_step_is_live_kernel(const rn_step *step) {
+    return step && step->live && step->kind == RN_STEP_KERNEL;
 }
 
 static inline int rn_step_operand_count(const rn_step *step) {
@@ -151,16 +188,10 @@ static inline rn_buffer *rn_step_output(const rn_step *step) {
     return step->operands[step->desc.input_count];
 }
 
-/* folding.c: a constant. `node` is the graph's that holds the data; without one it is copied. */
-rn_status rn_buffer_create_constant(rn_ir *ir, rn_operand operand, const void *data,
-                                    const rn_node *node, rn_buffer **out);
-/* Decides whether a new step will be worked out while planning rather than run. */
-void rn_step_decide_folding(const rn_ir *ir, rn_step *step);
-/* These two set buffer->pooled, for a static buffer that is not empty. After the first it may have
- * no data: the pool may already hold the packed form that is wanted. */
-rn_status rn_buffer_enter_pool(rn_ir *ir, rn_buffer *buffer);
-rn_status rn_buffer_evaluate(rn_ir *ir, rn_buffer *buffer);
-/* Lets go of a constant that nothing more is to be prepared or worked out from. */
-void rn_buffer_release_if_unused(rn_ir *ir, rn_buffer *buffer);
+/* Whether the step reads that input in host memory, whatever its own device. */
+static inline bool rn_step_reads_on_host(const rn_step *step, int input) {
+    return step->kind == RN_STEP_KERNEL && input < 32 &&
+           rn_kernel_host_inputs(&step->desc) >> input & 1;
+}
 
 #endif

@@ -1,9 +1,7 @@
 /* What became of each op of a plan, for the log and for reports. */
 #include <string.h>
 
-#include "runtime/compiler/passes/slices.h"
-#include "runtime/plan.h"
-#include "runtime/resources/placement.h"
+#include "runtime/compiler/emit.h"
 
 static const char *describe_idle_op(const rn_ir_op *op, bool is_cancelled, rn_op_outcome *outcome) {
     const rn_program_op *source = op->source;
@@ -27,13 +25,23 @@ static const char *describe_idle_op(const rn_ir_op *op, bool is_cancelled, rn_op
 }
 
 static double model_step(const rn_ir *ir, const rn_step *step) {
-    const rn_speeds *speeds = &ir->resources->devices->speeds[step->device];
-    double seconds = step->kernel && !step->chain ? rn_model_kernel(speeds, &step->desc) : 0;
-    for (int i = 0; step->chain && i < step->chain->length; i++)
-        seconds += rn_model_kernel(speeds, &step->chain->links[i]->desc);
+    if (step->kind == RN_STEP_KERNEL)
+        return rn_model_kernel(&ir->devices->speeds[step->device], &step->desc);
+    double seconds = 0;
+    for (int i = 0; i < step->member_count; i++)
+        seconds += model_step(ir, step->members[i]);
     return seconds;
 }
 
+static rn_status add_kernel_name(rn_plan *plan, rn_op_outcome *outcome, const char *name) {
+    if (!outcome->kernel)
+        outcome->kernel = name;
+    else if (!strstr(outcome->kernel, name))
+        outcome->kernel = rn_arena_printf(&plan->arena, "%s + %s", outcome->kernel, name);
+    return outcome->kernel ? RN_OK : RN_OUT_OF_MEMORY;
+}
+
+/* The time of a fused step is counted to its last op, and the others point to that one. */
 static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_outcome *outcome) {
     const rn_ir_op *op = &ir->ops[index];
     bool is_cancelled = false;
@@ -42,22 +50,16 @@ static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_ou
         while (step->fused_into)
             step = step->fused_into;
         is_cancelled |= step->is_cancelled;
-        if (!step->kernel && !(step->live && step->kind == RN_STEP_ALL_REDUCE))
+        if (!step->live || step->kind == RN_STEP_RNG_STATE)
             continue;
-        const char *name = step->kernel ? step->kernel->name : "the group's all_reduce";
-        if (!outcome->kernel)
-            outcome->kernel = name;
-        else if (!strstr(outcome->kernel, name))
-            outcome->kernel = rn_arena_printf(&plan->arena, "%s + %s", outcome->kernel, name);
-        if (!outcome->kernel)
-            return RN_OUT_OF_MEMORY;
-        const rn_step *timed = step->runner ? step->runner : step;
-        if (timed->op == index) {
-            plan->steps[timed->position].modelled_seconds = model_step(ir, timed);
-            plan->steps[timed->position].outcome = (int)(outcome - plan->outcomes);
+        RN_TRY(add_kernel_name(plan, outcome,
+                               step->kernel ? step->kernel->name : "the group's all_reduce"));
+        if (step->op == index) {
+            plan->steps[step->position].modelled_seconds = model_step(ir, step);
+            plan->steps[step->position].outcome = (int)(outcome - plan->outcomes);
         } else {
-            outcome->relation = step->op == index ? "in slices with" : "fused into";
-            outcome->related = ir->ops[step->op == index ? timed->op : step->op].source->node;
+            outcome->relation = "fused into";
+            outcome->related = ir->ops[step->op].source->node;
         }
     }
     if (!outcome->kernel)
@@ -92,49 +94,12 @@ rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
                             .place = op->place,
                             .source = source,
                             .storage = op->result ? op->result->name : NULL};
-        /* A reason with estimates in it belongs to the draft. */
-        if (rn_device_set_places_by_cost(ir->resources->devices))
+        /* A reason with estimates in it is not interned, and lives only as long as the IR. */
+        if (rn_device_set_places_by_cost(ir->devices))
             outcome->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
         if (!outcome->place.reason)
             return RN_OUT_OF_MEMORY;
         RN_TRY(describe_op(plan, ir, (int)i, outcome));
     }
     return RN_OK;
-}
-
-rn_label rn_op_outcome_kernel_label(const rn_op_outcome *outcome) {
-    if (!outcome->relation)
-        return rn_label_printf("%s", outcome->kernel);
-    return rn_label_printf("%s, %s '%s'", outcome->kernel, outcome->relation,
-                           outcome->related->name);
-}
-
-/* An op says more than a constant about what was lost, so ops get the first word. */
-static void log_obstacles(rn_resources *resources, const rn_plan *plan, bool of_ops) {
-    for (const rn_op_outcome *outcome = plan->outcomes;
-         outcome < plan->outcomes + plan->outcome_count; outcome++)
-        if ((outcome->node->kind == RN_NODE_OP) == of_ops)
-            rn_placement_log_obstacle(resources, outcome->node, &outcome->place);
-}
-
-void rn_plan_log(rn_resources *resources, const rn_plan *plan, rn_fingerprint *last_logged) {
-    log_obstacles(resources, plan, true);
-    log_obstacles(resources, plan, false);
-    const rn_options *options = resources->devices->options;
-    rn_logger logger = options->devices.logger;
-    if (!options->log_device_placement || logger.level == RN_LOG_OFF)
-        return;
-    rn_fingerprint devices = {0};
-    for (size_t i = 0; i < plan->outcome_count; i++)
-        rn_fingerprint_add_int(&devices, plan->outcomes[i].place.device);
-    if (rn_fingerprint_equal(devices, *last_logged))
-        return;
-    *last_logged = devices;
-    logger.level = RN_LOG_INFO; /* these lines were asked for by name */
-    for (const rn_op_outcome *outcome = plan->outcomes;
-         outcome < plan->outcomes + plan->outcome_count; outcome++)
-        rn_log(&logger, RN_LOG_INFO, "%s: (%s): %s [%s] %s", outcome->name,
-               rn_node_op_name(outcome->node),
-               rn_device_label(resources->devices->items[outcome->place.device]).text,
-               rn_op_outcome_kernel_label(outcome).text, outcome->place.reason);
 }

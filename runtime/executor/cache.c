@@ -1,70 +1,24 @@
-/* The caches of programs and of plans. */
+/* The program cache, and the runs that each of its entries keeps for reuse. */
 #include "runtime/executor/cache.h"
 
 #include <string.h>
 
-static void drop_plan(rn_resources *resources, rn_plan *plan) {
-    if (plan && !--plan->refcount)
-        rn_plan_free(resources, plan);
-}
+/* ---- Executables and their runs ---- */
 
-/* Keeps the first `count` plans of a list. */
-static void cut_plans(rn_resources *resources, rn_plan **link, int count) {
-    for (; *link && count; count--)
-        link = &(*link)->next;
-    while (*link) {
-        rn_plan *plan = *link;
-        *link = plan->next;
-        drop_plan(resources, plan);
-    }
-}
-
-rn_status rn_run_switch_plan(rn_resources *resources, rn_context *context, rn_run *run, int index) {
-    const rn_program *program = run->executable->program;
-    const rn_segment *segment = &program->segments[index];
-    struct rn_plan_list *list = &run->executable->plans[index];
-    rn_plan **link = &list->newest;
-    while (*link && !rn_plan_matches(*link, segment, run->slots))
-        link = &(*link)->next;
-    rn_plan *plan = *link;
-    if (plan)
-        *link = plan->next;
-    else {
-        RN_TRY(rn_plan_create(resources, context, program, segment, run->slots, &plan));
-        plan->refcount = 1;
-        rn_plan_log(resources, plan, &list->last_logged);
-    }
-    plan->next = list->newest;
-    list->newest = plan;
-    cut_plans(resources, &list->newest, RN_MAX_PLANS);
-    RN_TRY(rn_list_reserve(&run->operands.items, &run->operands.capacity,
-                           (size_t)plan->max_addresses, sizeof(void *)));
-    plan->refcount++;
-    drop_plan(resources, run->plans[index]);
-    run->plans[index] = plan;
-    return RN_OK;
-}
-
-rn_status rn_executable_create(rn_program *program, rn_executable **out) {
+rn_status rn_executable_create(rn_cache *cache, rn_program *program, rn_executable **out) {
     rn_executable *executable = RN_NEW(&program->arena, rn_executable, 1);
-    struct rn_plan_list *plans =
-        RN_NEW(&program->arena, struct rn_plan_list, program->segment_count);
+    rn_plan_cache *plans = RN_NEW(&program->arena, rn_plan_cache, program->segment_count);
     if (!executable || !plans) {
         rn_program_free(program);
         return RN_OUT_OF_MEMORY;
     }
-    *executable = (rn_executable){.program = program, .plans = plans};
+    *executable = (rn_executable){.cache = cache, .program = program, .plans = plans};
     *out = executable;
     return RN_OK;
 }
 
-static void forget_plan(rn_resources *resources, rn_run *run, int segment) {
-    drop_plan(resources, run->plans[segment]);
-    run->plans[segment] = NULL;
-}
-
-/* Frees what a later run can make again. Busy runs keep their own. */
-static void trim_executable(rn_resources *resources, rn_executable *executable) {
+/* Frees what a later run can make again. Runs that are in use keep their own. */
+static void trim_executable(rn_executable *executable) {
     const rn_program *program = executable->program;
     for (rn_run *run = executable->idle_runs; run; run = run->next_idle) {
         for (size_t i = 0; i < program->slots.count; i++) {
@@ -76,64 +30,59 @@ static void trim_executable(rn_resources *resources, rn_executable *executable) 
         rn_lists_release(&run->spare_lists);
         rn_free_lists_release(&run->free_lists);
         for (int i = 0; i < program->segment_count; i++)
-            forget_plan(resources, run, i);
+            rn_run_forget_plan(run, i);
     }
     for (int i = 0; i < program->segment_count; i++)
-        cut_plans(resources, &executable->plans[i].newest, 0);
+        rn_plan_cache_trim(executable->cache->resources, &executable->plans[i], 0);
 }
 
-void rn_executable_free(rn_resources *resources, rn_executable *executable) {
+void rn_executable_free(rn_executable *executable) {
     if (!executable)
         return;
-    trim_executable(resources, executable);
+    trim_executable(executable);
     for (rn_run *run = executable->idle_runs; run; run = run->next_idle)
         rn_free(run->operands.items);
-    rn_program_free(executable->program); /* its arena holds the routine and the runs */
+    rn_program_free(executable->program); /* its arena holds the executable and the runs */
 }
 
-void rn_run_make_room(rn_resources *resources, rn_run *run, int segment) {
-    const rn_map *executables = &resources->cache->executables;
-    forget_plan(resources, run, segment);
-    rn_free_lists_clear(&run->free_lists);
-    for (size_t i = 0; i < executables->capacity; i++)
-        if (executables->entries[i].value)
-            trim_executable(resources, executables->entries[i].value);
-}
-
-rn_status rn_executable_take_run(const rn_resources *resources, rn_executable *executable,
-                                 rn_run **out) {
+static rn_status create_run(rn_executable *executable, rn_run **out) {
     rn_program *program = executable->program;
+    rn_resources *resources = executable->cache->resources;
+    rn_arena *arena = &program->arena;
+    size_t slot_count = program->slots.count + (size_t)resources->devices->count;
+    size_t span_count = program->feed_count + program->fetch_count;
+    /* Padding avoids false sharing between what this run writes and what other runs read. */
+    if (!RN_NEW(arena, char, 2 * RN_ALIGNMENT))
+        return RN_OUT_OF_MEMORY;
+    rn_run *run = RN_NEW(arena, rn_run, 1);
+    if (!run)
+        return RN_OUT_OF_MEMORY;
+    run->program = program;
+    run->resources = resources;
+    run->executable = executable;
+    run->slots = RN_NEW(arena, rn_slot, slot_count);
+    run->plans = RN_NEW(arena, rn_plan *, program->segment_count);
+    run->spans = RN_NEW(arena, rn_span, span_count);
+    run->moving = RN_NEW(arena, rn_tensor_ref, program->max_moved);
+    if (program->draws_in_regions)
+        run->drawn = RN_NEW(arena, uint64_t, resources->graph.node_count);
+    if (!run->slots || !run->plans || !run->spans || !run->moving ||
+        (program->draws_in_regions && !run->drawn))
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < span_count; i++)
+        run->spans[i].slot = i;
+    for (size_t i = 0; i < slot_count; i++)
+        run->slots[i].wanted_device = RN_NO_DEVICE;
+    *out = run;
+    return RN_OK;
+}
+
+rn_status rn_executable_take_run(rn_executable *executable, rn_run **out) {
     rn_run *run = executable->idle_runs;
     if (run)
         executable->idle_runs = run->next_idle;
-    else {
-        /* What a run writes shares no cache line with what other runs read. */
-        if (!RN_NEW(&program->arena, char, 2 * RN_ALIGNMENT))
-            return RN_OUT_OF_MEMORY;
-        size_t slot_count = program->slots.count + (size_t)resources->devices->count;
-        rn_slot *slots = RN_NEW(&program->arena, rn_slot, slot_count);
-        rn_plan **plans = RN_NEW(&program->arena, rn_plan *, program->segment_count);
-        run = RN_NEW(&program->arena, rn_run, 1);
-        rn_tensor_ref *moving = RN_NEW(&program->arena, rn_tensor_ref, program->max_moved);
-        rn_span *spans =
-            RN_NEW(&program->arena, rn_span, program->feed_count + program->fetch_count);
-        if (!slots || !plans || !run || !moving || !spans)
-            return RN_OUT_OF_MEMORY;
-        *run = (rn_run){.executable = executable,
-                        .slots = slots,
-                        .plans = plans,
-                        .spans = spans,
-                        .moving = moving};
-        for (size_t i = 0; i < program->feed_count + program->fetch_count; i++)
-            spans[i].slot = i;
-        if (program->draws_in_regions) {
-            run->drawn = RN_NEW(&program->arena, uint64_t, resources->graph.node_count);
-            if (!run->drawn)
-                return RN_OUT_OF_MEMORY;
-        }
-        for (size_t i = 0; i < slot_count; i++)
-            slots[i].wanted_device = RN_NO_DEVICE;
-    }
+    else
+        RN_TRY(create_run(executable, &run));
     executable->busy_runs++;
     *out = run;
     return RN_OK;
@@ -145,85 +94,147 @@ void rn_run_put_back(rn_run *run) {
     run->executable->busy_runs--;
 }
 
-static const char *name_at(const rn_run_request *names, size_t index) {
-    return index < names->feed_count ? names->feeds[index].name
-                                     : names->fetches[index - names->feed_count].name;
+/* ---- The key: names and flags ---- */
+
+static const char *name_at(const rn_run_request *request, size_t index) {
+    return index < request->feed_count ? request->feeds[index].name
+                                       : request->fetches[index - request->feed_count].name;
 }
 
-static rn_status find_ports(const rn_snapshot *graph, const rn_run_request *names,
+/* A feed that is one bool, such as `training`, lets a program leave out the branches that it rules
+ * out. Each may double the number of programs, so only the first few count. */
+static rn_fed_flags read_flags(const rn_run_request *request) {
+    enum { MAX_FLAGS = 3 };
+    rn_fed_flags flags = 0;
+    int found = 0;
+    for (size_t i = 0; i < RN_MIN(request->feed_count, RN_FEEDS_WITH_FLAGS) && found < MAX_FLAGS;
+         i++) {
+        const rn_tensor *tensor = request->feeds[i].tensor;
+        if (!tensor || tensor->dtype != RN_BOOL || tensor->shape.rank || tensor->gpu != RN_HOST)
+            continue;
+        rn_fed_flags flag = *(const uint8_t *)tensor->data ? RN_FED_TRUE : RN_FED_FALSE;
+        flags |= flag << 2 * i;
+        found++;
+    }
+    return flags;
+}
+
+static bool executable_matches(const rn_executable *executable, const rn_run_request *request,
+                               rn_fed_flags flags) {
+    const rn_program *program = executable->program;
+    if (program->flags != flags || program->feed_count != request->feed_count ||
+        program->fetch_count != request->fetch_count)
+        return false;
+    for (size_t i = 0; i < request->feed_count + request->fetch_count; i++)
+        if (strcmp(executable->names[i], name_at(request, i)) != 0)
+            return false;
+    return true;
+}
+
+static rn_fingerprint key_of(const rn_run_request *request, rn_fed_flags flags) {
+    rn_fingerprint key = {.low = request->feed_count};
+    rn_fingerprint_add(&key, &flags, sizeof flags);
+    for (size_t i = 0; i < request->feed_count + request->fetch_count; i++)
+        rn_fingerprint_add(&key, name_at(request, i), strlen(name_at(request, i)));
+    return key;
+}
+
+/* ---- The cache ---- */
+
+static rn_status find_ports(const rn_snapshot *graph, const rn_run_request *request,
                             const rn_port **ports) {
-    for (size_t i = 0; i < names->feed_count + names->fetch_count; i++) {
-        rn_status status = rn_snapshot_find(graph, name_at(names, i), &ports[i]);
-        RN_TRY(rn_annotate(status, i < names->feed_count ? "cannot feed" : "cannot fetch"));
+    for (size_t i = 0; i < request->feed_count + request->fetch_count; i++) {
+        rn_status status = rn_snapshot_find(graph, name_at(request, i), &ports[i]);
+        RN_TRY(rn_annotate(status, i < request->feed_count ? "cannot feed" : "cannot fetch"));
     }
     return RN_OK;
 }
 
-static rn_status make_program(const rn_snapshot *graph, const rn_run_request *names,
-                              rn_program **out) {
+static rn_status create_program(const rn_snapshot *graph, const rn_run_request *request,
+                                rn_fed_flags flags, rn_program **out) {
     const rn_port **ports =
-        rn_zalloc_array(names->feed_count + names->fetch_count, sizeof(rn_port *));
-    rn_status status = ports ? find_ports(graph, names, ports) : rn_out_of_memory();
+        rn_zalloc_array(request->feed_count + request->fetch_count, sizeof(rn_port *));
+    rn_status status = ports ? find_ports(graph, request, ports) : rn_out_of_memory();
     if (!status)
-        status = rn_program_create(graph, ports, names->feed_count, names->fetch_count,
-                                   names->flags, out);
+        status =
+            rn_program_create(graph, ports, request->feed_count, request->fetch_count, flags, out);
     rn_free(ports);
     return status;
 }
 
-static void evict_oldest(rn_resources *resources, rn_cache *cache) {
+static void evict_least_recently_used(rn_cache *cache) {
     rn_executable *oldest = NULL;
     for (size_t i = 0; i < cache->executables.capacity; i++) {
-        rn_executable *executable = cache->executables.entries[i].value;
-        if (executable && !executable->busy_runs &&
-            (!oldest || executable->last_used < oldest->last_used))
-            oldest = executable;
+        rn_executable *entry = cache->executables.entries[i].value;
+        if (entry && !entry->busy_runs && (!oldest || entry->last_used < oldest->last_used))
+            oldest = entry;
     }
     if (oldest)
         rn_map_remove(&cache->executables, &oldest->key, sizeof oldest->key);
-    rn_executable_free(resources, oldest);
+    rn_executable_free(oldest);
 }
 
-static rn_status add_executable(rn_resources *resources, rn_cache *cache,
-                                const rn_run_request *names, rn_executable *executable) {
+static rn_status insert(rn_cache *cache, const rn_run_request *request, rn_executable *executable) {
     rn_arena *arena = &executable->program->arena;
-    size_t count = names->feed_count + names->fetch_count;
+    size_t count = request->feed_count + request->fetch_count;
     executable->names = RN_NEW(arena, const char *, count);
     if (!executable->names)
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++) {
-        executable->names[i] = rn_arena_printf(arena, "%s", name_at(names, i));
+        executable->names[i] = rn_arena_printf(arena, "%s", name_at(request, i));
         if (!executable->names[i])
             return RN_OUT_OF_MEMORY;
     }
     if (cache->executables.count >= RN_MAX_PROGRAMS)
-        evict_oldest(resources, cache);
+        evict_least_recently_used(cache);
     return rn_map_put(&cache->executables, &executable->key, sizeof executable->key, executable);
 }
 
-rn_status rn_cache_take_run(rn_resources *resources, rn_cache *cache, const rn_run_request *names,
-                            rn_run **out) {
-    rn_fingerprint key = {.low = names->feed_count};
-    rn_fingerprint_add(&key, &names->flags, sizeof names->flags);
-    for (size_t i = 0; i < names->feed_count + names->fetch_count; i++)
-        rn_fingerprint_add(&key, name_at(names, i), strlen(name_at(names, i)));
+static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed_flags flags,
+                          rn_run **out) {
+    rn_fingerprint key = key_of(request, flags);
     rn_executable *executable = rn_map_get(&cache->executables, &key, sizeof key);
     if (!executable) {
         rn_program *program;
-        RN_TRY(make_program(&resources->graph, names, &program));
-        RN_TRY(rn_executable_create(program, &executable));
+        RN_TRY(create_program(&cache->resources->graph, request, flags, &program));
+        RN_TRY(rn_executable_create(cache, program, &executable));
         executable->key = key;
-        rn_status status = add_executable(resources, cache, names, executable);
+        rn_status status = insert(cache, request, executable);
         if (status)
-            rn_executable_free(resources, executable);
+            rn_executable_free(executable);
         RN_TRY(status);
     }
     executable->last_used = ++cache->clock;
-    return rn_executable_take_run(resources, executable, out);
+    return rn_executable_take_run(executable, out);
 }
 
-void rn_cache_release(rn_resources *resources, rn_cache *cache) {
+rn_status rn_cache_find_run(rn_cache *cache, rn_context *context, const rn_run_request *request) {
+    rn_fed_flags flags = cache->resources->graph.has_control_flow ? read_flags(request) : 0;
+    rn_run *last = context->last_run;
+    if (last && executable_matches(last->executable, request, flags))
+        return RN_OK;
+    rn_mutex_lock(&cache->resources->lock);
+    if (last)
+        rn_run_put_back(last);
+    context->last_run = NULL;
+    rn_status status = take_run(cache, request, flags, &context->last_run);
+    rn_mutex_unlock(&cache->resources->lock);
+    return status;
+}
+
+void rn_cache_make_room(rn_run *run, int segment) {
+    const rn_map *executables = &run->executable->cache->executables;
+    rn_mutex_lock(&run->resources->lock);
+    rn_run_forget_plan(run, segment);
+    rn_free_lists_clear(&run->free_lists);
+    for (size_t i = 0; i < executables->capacity; i++)
+        if (executables->entries[i].value)
+            trim_executable(executables->entries[i].value);
+    rn_mutex_unlock(&run->resources->lock);
+}
+
+void rn_cache_release(rn_cache *cache) {
     for (size_t i = 0; i < cache->executables.capacity; i++)
-        rn_executable_free(resources, cache->executables.entries[i].value);
+        rn_executable_free(cache->executables.entries[i].value);
     rn_map_release(&cache->executables);
 }

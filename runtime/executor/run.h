@@ -1,99 +1,141 @@
-/* One call of rn_session_run, from its feeds to its fetches. */
+/* The state of one run of a program, and what the executor's files share.
+ *
+ * The executor is a small virtual machine. Its instructions are the program's actions, and its
+ * registers are the slots, each of which holds one tensor. */
 #ifndef RN_RUNTIME_EXECUTOR_RUN_H
 #define RN_RUNTIME_EXECUTOR_RUN_H
 
-#include "runtime/executor/cache.h"
+#include "runtime/executor/control_flow/lists.h"
+#include "runtime/reports/report.h"
+#include "runtime/resources/context.h"
 
 typedef enum rn_run_mode {
     RN_RUN_REAL,
-    RN_RUN_TRIAL, /* give the results, but change no variable or random stream */
-    RN_RUN_DRY    /* plan everything, compute as little as that takes, and change nothing */
+    RN_RUN_READ_ONLY, /* give the results, but change no variable or random stream */
+    RN_RUN_DRY        /* compile everything, compute as little as that takes, and change nothing */
 } rn_run_mode;
 
-typedef struct rn_execution {
-    rn_resources *resources;
-    rn_context *context;
-    rn_run *run;
+/* What a caller asks for. */
+typedef struct rn_run_request {
     const rn_feed *feeds;
+    size_t feed_count;
     rn_fetch *fetches;
-    rn_report *report; /* to add to, or NULL */
+    size_t fetch_count;
     rn_run_mode mode;
-    bool is_first_visit; /* with a report: to the action that is being taken */
-} rn_execution;
+    rn_report *report; /* to add to, or NULL */
+} rn_run_request;
 
-typedef RN_LIST(const rn_port *) rn_port_list;
+typedef struct rn_slot {
+    rn_type type;
+    int device;
+    char *data;
+    const void *contents; /* the data on the host, once rn_slot_read has been called */
+    int wanted_device;    /* of a segment's output; RN_NO_DEVICE leaves it where it is computed */
 
-/* execution.c */
-rn_status rn_execute(const rn_execution *e);
+    /* Memory for `data` where that is not the caller's or a variable's. Inputs of different shapes
+     * may send the value to different devices in turn, so the last one's memory is kept too. */
+    rn_allocation own, former;
+    rn_allocation mirror;  /* memory for `contents` */
+    rn_refcounted *buffer; /* in place of `own`, where actions pass the value on */
+
+    bool is_staged; /* a fetch that is computed in `own` and copied, as its tensor is also fed */
+    bool is_new;    /* a fetch whose tensor this run made */
+} rn_slot;
+
+/* The memory of a feed's or a fetch's tensor. */
+typedef struct rn_span {
+    int space; /* spans in different address spaces never overlap */
+    uintptr_t start, end;
+    size_t slot;
+} rn_span;
+
+/* Later runs of the same program reuse it, with its memory. */
+typedef struct rn_run {
+    const rn_program *program;
+    rn_resources *resources;
+    struct rn_executable *executable; /* the program's entry in the cache */
+    struct rn_run *next_idle;
+
+    /* These are set for each call. */
+    rn_context *context;
+    rn_run_request request;
+    bool is_first_visit; /* with a report: the current action has not been taken before */
+
+    rn_slot *slots;           /* the program's, and then one for each device's arena */
+    rn_plan **plans;          /* the last that each segment used */
+    RN_LIST(void *) operands; /* room for the addresses of one launch */
+    rn_span *spans;           /* of the feeds and the fetches, as the last run sorted them */
+    bool feeds_are_checked;   /* and their slots still hold the types that were checked */
+    bool variables_are_ready;
+
+    /* For control flow. */
+    rn_free_lists free_lists;
+    rn_lists lists, spare_lists; /* the second are empty, except during a garbage collection */
+    bool lists_are_swapped;
+    uint64_t collect_at;   /* the weight of `lists` that starts the next collection */
+    rn_tensor_ref *moving; /* room for what one action passes on */
+    size_t dry_steps;      /* the iterations that the loops of a dry run have taken */
+    uint64_t *drawn;       /* random numbers by each node, in a run that advances no stream */
+} rn_run;
+
+/* ---- slots.c ---- */
+
+/* Points a slot at memory of its own, for its type and on its device. */
+rn_status rn_slot_use_own_memory(const rn_run *run, rn_slot *slot);
+/* The same for a slot whose last value something else may still hold. */
+rn_status rn_slot_use_refcounted(rn_run *run, rn_slot *slot);
 /* Brings a slot's contents from a GPU to the host. */
-rn_status rn_slot_download(const rn_execution *e, rn_slot *slot);
+rn_status rn_slot_download(const rn_run *run, rn_slot *slot);
 
-/* steps.c: walks a plan whose slots are bound. `times`, if not NULL, gets each step's. */
-rn_status rn_execute_plan(const rn_execution *e, const rn_plan *plan, rn_step_time *times);
+/* ---- steps.c ---- */
 
-/* feeds.c: checks the feeds, and points their slots at them. */
-rn_status rn_bind_feeds(const rn_execution *e);
+/* Executes a plan whose slots are bound. `times`, if it is not NULL, gets each step's. */
+rn_status rn_execute_plan(const rn_run *run, const rn_plan *plan, rn_step_time *times);
 
-/* fetches.c: checks the fetches, and notes where each is wanted. */
-rn_status rn_begin_fetches(const rn_execution *e);
+/* ---- feeds.c and fetches.c ---- */
+
+/* Checks the feeds, and points their slots at them. */
+rn_status rn_bind_feeds(rn_run *run);
+/* Checks the fetches, and notes on which device each is wanted. */
+rn_status rn_begin_fetches(rn_run *run);
 /* Gives fetch `index`'s slot, which has its type by now, memory to be written. */
-rn_status rn_bind_fetch(const rn_execution *e, size_t index);
+rn_status rn_bind_fetch(rn_run *run, size_t index);
 /* Delivers the results that could not be written in place. */
-rn_status rn_finish_fetches(const rn_execution *e);
+rn_status rn_finish_fetches(rn_run *run);
 /* After a failure, frees the tensors that this run made. */
-void rn_abandon_fetches(const rn_execution *e);
+void rn_abandon_fetches(rn_run *run);
 
-/* variables.c: places and initialises the program's variables, if that is still to do. */
-rn_status rn_ready_variables(const rn_execution *e);
-/* The rest are called under the state's lock, and this one to write. It passes over variables that
- * have values. */
-rn_status rn_initialize_variables(rn_resources *resources, rn_context *context,
-                                  const rn_port_list *variables);
-rn_status rn_bind_variables(const rn_execution *e);
-void rn_commit_variables(const rn_execution *e);
+/* ---- variables.c ---- */
 
-/* Runs the segments and commits, once the state is locked and the feeds and fetches are bound. */
-rn_status rn_execute_segments(const rn_execution *e);
+/* Places and initialises the program's variables, if that is still to do. */
+rn_status rn_ready_variables(rn_run *run);
+/* These two are called under the state's lock. */
+rn_status rn_bind_variables(rn_run *run);
+void rn_commit_variables(rn_run *run);
 
-static inline const rn_program *rn_program_of(const rn_execution *e) {
-    return e->run->executable->program;
-}
+/* ---- executor.c ---- */
 
-static inline bool rn_run_moves_streams(const rn_execution *e) {
-    return e->mode == RN_RUN_REAL && !rn_program_of(e)->initializes;
+/* Runs the program and commits, once the state is locked and the feeds and fetches are bound. */
+rn_status rn_execute_program(rn_run *run);
+
+static inline size_t rn_slot_bytes(const rn_slot *slot) {
+    return rn_shape_bytes(slot->type.dtype, &slot->type.shape);
 }
 
 /* Sets the slot's `contents`. */
-static inline rn_status rn_slot_read(const rn_execution *e, rn_slot *slot) {
+static inline rn_status rn_slot_read(const rn_run *run, rn_slot *slot) {
     slot->contents = slot->data;
-    return slot->device == RN_CPU ? RN_OK : rn_slot_download(e, slot);
+    return slot->device == RN_CPU ? RN_OK : rn_slot_download(run, slot);
 }
 
-static inline rn_status rn_check_not_cancelled(const rn_execution *e) {
-    if (!atomic_load_explicit(&e->context->is_cancelled, memory_order_relaxed))
+static inline bool rn_run_advances_streams(const rn_run *run) {
+    return run->request.mode == RN_RUN_REAL && !run->program->initializes;
+}
+
+static inline rn_status rn_check_not_cancelled(const rn_run *run) {
+    if (!atomic_load_explicit(&run->context->is_cancelled, memory_order_relaxed))
         return RN_OK;
     return rn_fail(RN_CANCELLED, "the run was cancelled");
-}
-
-/* Points a slot at memory of its own, for its type and on its device. */
-static inline rn_status rn_slot_use_own_memory(const rn_execution *e, rn_slot *slot) {
-    rn_device *device = e->resources->devices->items[slot->device];
-    if (slot->own.device != device) {
-        rn_allocation own = slot->own;
-        slot->own = slot->former;
-        slot->former = own;
-    }
-    rn_status status = rn_allocation_reserve(&slot->own, device, rn_slot_bytes(slot));
-    slot->data = slot->own.memory;
-    return status;
-}
-
-/* The same for a slot whose last value something else may still hold. */
-static inline rn_status rn_slot_use_refcounted(const rn_execution *e, rn_slot *slot) {
-    RN_TRY(rn_refcounted_renew(&e->run->free_lists, e->resources->devices, slot->device,
-                               rn_slot_bytes(slot), &slot->buffer));
-    slot->data = slot->buffer->block.memory;
-    return RN_OK;
 }
 
 #endif

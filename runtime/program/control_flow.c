@@ -127,6 +127,23 @@ static rn_status add_known_branch(rn_assembly *a, const rn_region *branch) {
     return RN_OK;
 }
 
+static bool is_counter_op(const rn_op_def *op, rn_dtype dtype) {
+    if (op == &rn_op_logical_and)
+        return true;
+    bool is_known = op == &rn_op_add || op == &rn_op_subtract || op == &rn_op_less;
+    return is_known && (dtype == RN_I32 || dtype == RN_I64);
+}
+
+#define AS_ROW(name) [RN_HOST_##name] = &rn_op_##name,
+
+static rn_host_op host_op_of(const rn_op_def *op) {
+    static const rn_op_def *const ops[] = {RN_HOST_OPS(AS_ROW)};
+    for (size_t i = 0; i < RN_COUNT(ops); i++)
+        if (ops[i] == op)
+            return (rn_host_op)i;
+    return is_counter_op(op, RN_I32) ? RN_HOST_counter : RN_HOST_dynamic_slice;
+}
+
 /* An action that reads all of the node's tensors. */
 static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int result_count) {
     rn_program *program = a->program;
@@ -139,7 +156,7 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         inputs[in.index] = &in.port->value;
     program->has_actions = true;
-    action.perform = rn_handler_of(node->call.op);
+    action.host_op = host_op_of(node->call.op);
     for (int i = 0; i < result_count; i++) {
         RN_TRY(RN_PUSH(program->slots,
                        (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = node->results}));
@@ -169,7 +186,7 @@ rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
 /* Its operands must be at hand, or it would cut the segment that computes one. */
 bool rn_is_counter_node(const rn_assembly *a, const rn_node *node) {
     if (!node->region || *node->request->text || node->request->colocated ||
-        !rn_is_counter_op(node->call.op, node->call.dtype))
+        !is_counter_op(node->call.op, node->call.dtype))
         return false;
     const rn_port_facts *facts = rn_facts_of(&a->pruning, &node->results->value);
     if (!facts->is_loop_variant || facts->is_overridden || node->results->value.shape.rank)

@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "graph/snapshot.h"
+#include "ops/table.h"
 
 enum { RN_NO_INDEX = -1 };
 
@@ -32,10 +33,18 @@ typedef enum rn_action_kind {
     RN_ACTION_END_LABEL /* likewise, at the end of a cond or a loop */
 } rn_action_kind;
 
-typedef struct rn_action rn_action;
-struct rn_execution;
-typedef rn_status rn_action_handler(const struct rn_execution *e, const rn_action *action);
+/* What the host computes itself. A counter is a sum or a comparison of a loop's integer scalars. */
+#define RN_HOST_OPS(X) X(assert) X(check_numerics) RN_TENSOR_LIST_OPS(X)
+#define RN_AS_HOST_OP(name) RN_HOST_##name,
+typedef enum rn_host_op {
+    RN_HOST_counter,
+    RN_HOST_dynamic_slice,
+    RN_HOST_OPS(RN_AS_HOST_OP)
+} rn_host_op;
 
+typedef struct rn_action rn_action;
+
+/* One instruction of the executor. */
 struct rn_action {
     rn_action_kind kind;
     const rn_node *node;
@@ -43,14 +52,9 @@ struct rn_action {
     const int *from;      /* the slot of each */
     int to;               /* the first slot that it fills; or the index of a segment */
     const int *positions; /* of what is passed on, among the node's results */
-    rn_action_handler *perform;
+    rn_host_op host_op;
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
-
-/* counters.c: whether an action can compute the op on two scalars of that dtype. */
-bool rn_is_counter_op(const rn_op_def *op, rn_dtype dtype);
-/* actions.c: for such an op, a slice, or one that acts and has no regions. */
-rn_action_handler *rn_handler_of(const rn_op_def *op);
 
 typedef struct rn_program_op {
     const rn_node *node;

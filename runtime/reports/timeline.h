@@ -6,6 +6,12 @@
 #define RN_RUNTIME_REPORTS_TIMELINE_H
 
 #include "runtime/plan.h"
+#include "runtime/resources/context.h"
+
+/* When a step began, when its call returned, and when its device had finished it. */
+typedef struct rn_step_time {
+    double start, launched, end;
+} rn_step_time;
 
 typedef struct rn_timeline {
     rn_timing_info timing; /* its seconds are the host's clock */

@@ -17,10 +17,14 @@ rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, si
             return status;
         }
     }
-    pooled->refcount++;
-    pooled->data_refcount++;
+    rn_constant_pool_retain(pooled, true);
     *out = pooled;
     return RN_OK;
+}
+
+void rn_constant_pool_retain(rn_pooled_constant *pooled, bool keeps_data) {
+    pooled->refcount++;
+    pooled->data_refcount += keeps_data;
 }
 
 void rn_constant_pool_release(rn_constant_pool *pool, rn_pooled_constant *pooled, bool kept_data) {

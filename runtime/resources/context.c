@@ -1,4 +1,4 @@
-/* Streams, arenas and copies. */
+/* The streams and arenas of an execution context, and copies on those streams. */
 #include "runtime/resources/context.h"
 
 #include <stdio.h>
@@ -45,12 +45,14 @@ void rn_context_drain(rn_context *context) {
     rn_set_error("%s", message);
 }
 
-void rn_context_release(rn_context *context) {
+void rn_context_free(rn_context *context) {
+    if (!context)
+        return;
     for (int i = 0; i < RN_MAX_DEVICES; i++) {
         rn_stream *stream = context->streams[i];
         if (stream)
             stream->device->vtable->stream_destroy(stream);
-        context->streams[i] = NULL;
         rn_allocation_release(&context->arenas[i]);
     }
+    rn_free(context);
 }

@@ -57,9 +57,7 @@ rn_device_set *rn_device_set_retain(rn_device_set *devices) {
 void rn_device_set_release(rn_device_set *devices) {
     if (!devices || atomic_fetch_sub(&devices->refcount, 1) > 1)
         return;
-    if (devices->copier)
-        rn_context_release(devices->copier);
-    rn_free(devices->copier);
+    rn_context_free(devices->copier);
     rn_mutex_destroy(&devices->copier_lock);
     if (devices->gpus)
         devices->gpus->destroy(devices->gpus);
@@ -108,19 +106,4 @@ rn_label rn_device_set_label(const rn_device_set *devices) {
     for (int i = 0; i < devices->count; i++)
         rn_label_append(&label, "%s%s", i ? ", " : "", rn_device_label(devices->items[i]).text);
     return label;
-}
-
-rn_status rn_allocation_reserve(rn_allocation *block, rn_device *device, size_t bytes) {
-    if (!bytes || (block->device == device && bytes <= block->bytes))
-        return RN_OK;
-    rn_allocation_release(block);
-    void *memory;
-    RN_TRY(rn_device_alloc(device, bytes, &memory));
-    *block = (rn_allocation){device, memory, bytes};
-    return RN_OK;
-}
-
-void rn_allocation_release(rn_allocation *block) {
-    rn_device_free(block->device, block->memory, block->bytes);
-    *block = (rn_allocation){0};
 }

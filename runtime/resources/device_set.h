@@ -6,6 +6,7 @@
 #include "base/platform/thread.h"
 #include "devices/model.h"
 #include "graph/device_spec.h"
+#include "runtime/resources/allocation.h"
 #include "runtime/resources/options.h"
 
 /* The runtime knows a device by its place in `devices`. */
@@ -46,16 +47,5 @@ void rn_device_set_explain_absence(const rn_device_set *devices, const rn_device
                                    rn_text *text);
 /* "/device:CPU:0, /device:GPU:0" */
 rn_label rn_device_set_label(const rn_device_set *devices);
-
-/* Device memory that only ever grows. Empty when zeroed. */
-typedef struct rn_allocation {
-    rn_device *device;
-    void *memory;
-    size_t bytes;
-} rn_allocation;
-
-/* Keeps no contents, and after a failure no memory. */
-rn_status rn_allocation_reserve(rn_allocation *block, rn_device *device, size_t bytes);
-void rn_allocation_release(rn_allocation *block);
 
 #endif

@@ -5,11 +5,23 @@
 #include "runtime/resources/device_set.h"
 #include "tensor/tensor.h"
 
+/* The `owner` of every tensor on a GPU. */
+typedef struct rn_gpu_memory {
+    rn_device_set *devices;
+    int device;
+    rn_allocation own;
+    void (*deleter)(void *context); /* for memory that is borrowed */
+    void *context;
+} rn_gpu_memory;
+
 /* Says that a wrapped tensor's memory is on one of the machine's GPUs, which it then keeps open.
- * Freeing the tensor calls give_back(context). A failure leaves the tensor as it was. */
+ * Freeing the tensor calls deleter(context). A failure leaves the tensor as it was. */
 rn_status rn_tensor_move_to_gpu(rn_tensor *tensor, rn_device_set *devices, int gpu,
-                                void (*give_back)(void *context), void *context);
-/* Of a tensor on a GPU. */
+                                void (*deleter)(void *context), void *context);
+/* The `grow` of a tensor that owns its memory. It discards the contents. */
+rn_status rn_gpu_memory_grow(rn_tensor *tensor, size_t bytes);
+bool rn_tensor_is_simulated(const rn_tensor *tensor);
+/* The device of a tensor that is on a GPU. */
 const rn_device *rn_tensor_device(const rn_tensor *tensor);
 /* Where in the machine a tensor is, which another session may have made. */
 rn_status rn_tensor_find_device(const rn_tensor *tensor, const rn_device_set *devices,

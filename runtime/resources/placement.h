@@ -1,5 +1,5 @@
 /* The rule of placement, for ops and variables alike, and the words that explain it. All of this is
- * under the planning lock. */
+ * under the compile lock. */
 #ifndef RN_RUNTIME_RESOURCES_PLACEMENT_H
 #define RN_RUNTIME_RESOURCES_PLACEMENT_H
 

@@ -26,9 +26,9 @@ rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *de
     *free_list = taken->next;
     taken->free_list = free_list;
     taken->refcount = 1;
-    if (bytes <= taken->block.bytes && taken->block.memory)
+    if (bytes <= taken->allocation.bytes && taken->allocation.memory)
         return RN_OK;
-    return rn_allocation_reserve(&taken->block, devices->items[device],
+    return rn_allocation_reserve(&taken->allocation, devices->items[device],
                                  power <= LAST_ROUNDED_POWER ? (size_t)1 << power : bytes);
 }
 
@@ -38,7 +38,7 @@ void rn_free_lists_clear(rn_free_lists *free_lists) {
         while (*free_list) {
             rn_refcounted *buffer = *free_list;
             *free_list = buffer->next;
-            rn_allocation_release(&buffer->block);
+            rn_allocation_release(&buffer->allocation);
             rn_free(buffer);
         }
     }

@@ -6,7 +6,7 @@
 #include "runtime/resources/device_set.h"
 
 typedef struct rn_refcounted {
-    rn_allocation block;
+    rn_allocation allocation;
     size_t refcount;
     struct rn_refcounted **free_list, *next; /* where it waits while nothing holds it */
 } rn_refcounted;

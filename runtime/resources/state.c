@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/platform/system.h"
-#include "runtime/program/program.h"
 
 void rn_state_init(rn_state *state) {
     *state = (rn_state){0};
@@ -14,9 +13,11 @@ void rn_state_init(rn_state *state) {
 }
 
 static void note_updates(const rn_state *state, const rn_call *call) {
-    for (rn_input_cursor in = {.call = call}; rn_input_next(&in);)
-        if (in.param->flags & RN_UPDATED)
-            rn_state_variable(state, in.port->node)->has_updater = true;
+    for (int i = 0; call->op->params[i].name; i++) {
+        const rn_arg *arg = &call->args[i];
+        for (int j = 0; call->op->params[i].flags & RN_UPDATED && j < arg->tensor_count; j++)
+            rn_state_variable(state, rn_port_of(arg->tensors[j])->node)->has_updater = true;
+    }
 }
 
 rn_status rn_state_fill(rn_state *state, const rn_snapshot *graph, rn_seed seed) {
@@ -89,9 +90,9 @@ void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_
 void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bool advance,
                    uint64_t *out) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t stride = state->group.all_reduce ? UINT64_C(1) << 32 : 1;
+    uint64_t stride = state->collective.all_reduce ? UINT64_C(1) << 32 : 1;
     uint64_t taken = advance ? (draw->count + stride - 1) / stride * stride : 0;
     rn_state_start_stream(state, node, draw, out);
-    out[0] += (uint64_t)state->group.rank * golden_ratio;
+    out[0] += (uint64_t)state->collective.rank * golden_ratio;
     out[1] = atomic_fetch_add(&state->nodes[node->id].drawn, taken);
 }

@@ -16,7 +16,7 @@ typedef struct rn_placement {
 
 /* A run writes the new value to `spare`, and only one that succeeds swaps the two. */
 typedef struct rn_variable {
-    rn_placement place; /* has no reason until it is first needed; set under the planning lock */
+    rn_placement place; /* has no reason until it is first needed; set under the compile lock */
     rn_allocation current, spare;
     bool initialized;
     bool has_updater; /* some op of the graph updates it */
@@ -37,8 +37,8 @@ typedef struct rn_state {
     rn_variable *variables;
     size_t variable_count;
     atomic_uint_least64_t seed;
-    const char *position; /* the last that was restored; under the planning lock */
-    rn_collective group;  /* zeroed for a session that is alone */
+    const char *position;     /* the last that was restored; under the compile lock */
+    rn_collective collective; /* zeroed for a session that is alone */
 
     rn_mutex mutex;
     rn_condition changed;

@@ -11,15 +11,16 @@ rn_status rn_session_join(rn_session *session, const rn_collective *collective) 
     RN_REQUIRE(collective->broadcast);
     if (collective->rank < 0)
         return rn_fail(RN_INVALID_ARGUMENT, "a rank cannot be %d", collective->rank);
-    for (const rn_lane *lane = atomic_load(&session->lanes); lane; lane = lane->next)
-        if (lane->run)
+    for (const rn_context *context = atomic_load(&session->contexts.first); context;
+         context = context->next)
+        if (context->last_run)
             return rn_fail(RN_INVALID_ARGUMENT, "a session joins a group before its first run");
-    session->resources.state.group = *collective;
+    session->resources.state.collective = *collective;
     return RN_OK;
 }
 
-static rn_status broadcast(const rn_collective *group, void *data, size_t bytes) {
-    int code = bytes ? group->broadcast(group->context, data, bytes) : 0;
+static rn_status broadcast(const rn_collective *collective, void *data, size_t bytes) {
+    int code = bytes ? collective->broadcast(collective->context, data, bytes) : 0;
     return code ? rn_fail(RN_IO_ERROR, "the group's broadcast failed with code %d", code) : RN_OK;
 }
 
@@ -39,23 +40,24 @@ static rn_fingerprint outline_of(const rn_snapshot *graph) {
 
 static rn_status exchange(rn_state_copy *copy) {
     const rn_snapshot *graph = &copy->resources->graph;
-    const rn_collective *group = &copy->resources->state.group;
+    const rn_collective *collective = &copy->resources->state.collective;
     rn_fingerprint own = outline_of(graph), first = own;
-    RN_TRY(broadcast(group, &first, sizeof first));
+    RN_TRY(broadcast(collective, &first, sizeof first));
     if (!rn_fingerprint_equal(own, first))
-        return rn_fail(RN_INVALID_ARGUMENT, "rank %d has another graph than rank 0", group->rank);
+        return rn_fail(RN_INVALID_ARGUMENT, "rank %d has another graph than rank 0",
+                       collective->rank);
     RN_TRY(rn_state_copy_take(copy, NULL));
-    RN_TRY(broadcast(group, &copy->seed, sizeof copy->seed));
-    RN_TRY(broadcast(group, copy->drawn, graph->node_count * sizeof *copy->drawn));
+    RN_TRY(broadcast(collective, &copy->seed, sizeof copy->seed));
+    RN_TRY(broadcast(collective, copy->drawn, graph->node_count * sizeof *copy->drawn));
     for (size_t i = 0; i < graph->node_count; i++)
         if (copy->values[i])
-            RN_TRY(broadcast(group, copy->values[i]->data, rn_tensor_bytes(copy->values[i])));
-    return group->rank ? rn_state_copy_apply(copy) : RN_OK;
+            RN_TRY(broadcast(collective, copy->values[i]->data, rn_tensor_bytes(copy->values[i])));
+    return collective->rank ? rn_state_copy_apply(copy) : RN_OK;
 }
 
 rn_status rn_session_broadcast(rn_session *session) {
     RN_REQUIRE(session);
-    if (!session->resources.state.group.broadcast)
+    if (!session->resources.state.collective.broadcast)
         return RN_OK;
     rn_state_copy copy;
     rn_status status = rn_state_copy_init(&copy, session);

@@ -1,12 +1,12 @@
 /* Copying state out of a session and into it, and the public calls for one variable. */
 #include "runtime/state/state_copy.h"
 
-#include "runtime/executor/run.h"
+#include "runtime/executor/executor.h"
 #include "runtime/resources/placement.h"
 
 rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session) {
-    *copy = (rn_state_copy){.resources = &session->resources};
-    RN_TRY(rn_visit_begin(session, &copy->visit));
+    *copy = (rn_state_copy){.resources = &session->resources, .cache = &session->cache};
+    RN_TRY(rn_session_enter(session, &copy->context));
     size_t count = session->resources.graph.node_count;
     copy->values = rn_zalloc_array(count, sizeof(rn_tensor *));
     copy->drawn = rn_zalloc_array(count, sizeof(uint64_t));
@@ -18,10 +18,12 @@ void rn_state_copy_release(rn_state_copy *copy) {
         rn_tensor_free(copy->values[i]);
     rn_free(copy->values);
     rn_free(copy->drawn);
-    rn_visit_end(&copy->visit, RN_OK);
+    if (copy->context)
+        rn_context_leave(copy->context, RN_OK);
 }
 
-static rn_status make_room(rn_state_copy *copy, const rn_node *only, rn_port_list *out_variables) {
+static rn_status allocate_values(rn_state_copy *copy, const rn_node *only,
+                                 rn_port_list *out_variables) {
     const rn_snapshot *graph = &copy->resources->graph;
     for (size_t i = 0; i < graph->node_count; i++) {
         const rn_node *node = graph->nodes[i];
@@ -63,14 +65,14 @@ static rn_status download(rn_state_copy *copy, rn_context *context) {
 
 rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
     rn_resources *resources = copy->resources;
-    rn_context *context = &copy->visit.lane->context;
+    rn_context *context = copy->context;
     rn_port_list variables = {0};
-    rn_status status = make_room(copy, only, &variables);
+    rn_status status = allocate_values(copy, only, &variables);
     rn_state_lock(&resources->state, true);
     if (!status)
         status = place_variables(copy);
     if (!status)
-        status = rn_initialize_variables(resources, context, &variables);
+        status = rn_initialize_variables(copy->cache, context, &variables);
     if (!status)
         status = download(copy, context);
     rn_state_unlock(&resources->state);
@@ -106,7 +108,7 @@ static void commit(const rn_state_copy *copy) {
 
 rn_status rn_state_copy_apply(const rn_state_copy *copy) {
     rn_resources *resources = copy->resources;
-    rn_context *context = &copy->visit.lane->context;
+    rn_context *context = copy->context;
     rn_state_lock(&resources->state, true);
     rn_status status = place_variables(copy);
     for (size_t i = 0; !status && i < resources->graph.node_count; i++)

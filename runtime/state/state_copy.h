@@ -3,18 +3,20 @@
 #ifndef RN_RUNTIME_STATE_STATE_COPY_H
 #define RN_RUNTIME_STATE_STATE_COPY_H
 
-#include "runtime/visit.h"
+#include "runtime/session.h"
 
 /* The arrays have an entry for each node of the graph. */
 typedef struct rn_state_copy {
     rn_resources *resources;
+    rn_cache *cache;
+    rn_context *context;
     rn_tensor **values; /* its own; NULL for a node that it says nothing of */
     bool has_streams;
     uint64_t seed, *drawn;
-    rn_visit visit;
 } rn_state_copy;
 
-/* An empty copy, which visits the session for as long as it lasts. Release it even after a failure.
+/* An empty copy, which holds one of the session's contexts until it is released. Release it even
+ * after a failure.
  */
 rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session);
 void rn_state_copy_release(rn_state_copy *copy);

@@ -1,79 +1,12 @@
-/* Tensors on a GPU, and copies between tensors. */
-#include "runtime/resources/gpu_memory.h"
-
+/* The public calls that create tensors on a GPU, and copy between tensors. */
 #include <string.h>
 
 #include "base/platform/float_mode.h"
 #include "base/platform/fork.h"
+#include "runtime/resources/gpu_memory.h"
 #include "runtime/session.h"
 
 enum { ZEROS_AT_ONCE = 1 << 20 };
-
-/* The owner of every tensor on a GPU. */
-typedef struct gpu_memory {
-    rn_device_set *devices;
-    int device;
-    rn_allocation own;
-    void (*give_back)(void *context); /* for memory that is borrowed */
-    void *context;
-} gpu_memory;
-
-static void release_gpu_memory(rn_tensor *tensor) {
-    gpu_memory *memory = tensor->owner;
-    if (memory->give_back)
-        memory->give_back(memory->context);
-    rn_allocation_release(&memory->own);
-    rn_device_set_release(memory->devices);
-    rn_free(memory);
-}
-
-static rn_status grow_gpu_memory(rn_tensor *tensor, size_t bytes) {
-    gpu_memory *memory = tensor->owner;
-    rn_allocation larger = {0};
-    RN_TRY(rn_allocation_reserve(&larger, memory->devices->items[memory->device], bytes));
-    rn_allocation_release(&memory->own);
-    memory->own = larger;
-    tensor->data = larger.memory;
-    tensor->capacity = bytes;
-    return RN_OK;
-}
-
-rn_status rn_tensor_move_to_gpu(rn_tensor *tensor, rn_device_set *devices, int gpu,
-                                void (*give_back)(void *context), void *context) {
-    int device;
-    RN_TRY(rn_device_set_find_gpu(devices, gpu, &device));
-    gpu_memory *memory = rn_alloc(sizeof *memory);
-    if (!memory)
-        return rn_out_of_memory();
-    *memory = (gpu_memory){.devices = rn_device_set_retain(devices),
-                           .device = device,
-                           .give_back = give_back,
-                           .context = context};
-    tensor->gpu = gpu;
-    tensor->owner = memory;
-    tensor->release = release_gpu_memory;
-    return RN_OK;
-}
-
-const rn_device *rn_tensor_device(const rn_tensor *tensor) {
-    const gpu_memory *memory = tensor->owner;
-    return memory->devices->items[memory->device];
-}
-
-static bool is_simulated(const rn_tensor *tensor) {
-    return tensor->gpu != RN_HOST && rn_tensor_device(tensor)->info.simulated;
-}
-
-rn_status rn_tensor_find_device(const rn_tensor *tensor, const rn_device_set *devices,
-                                int *out_device) {
-    RN_TRY(rn_device_set_find_gpu(devices, tensor->gpu, out_device));
-    if (is_simulated(tensor) == (devices->items[*out_device]->info.simulated != 0))
-        return RN_OK;
-    return rn_fail(RN_INVALID_ARGUMENT,
-                   "the tensor is on %s, and the session has %s; rn_tensor_copy can move it",
-                   rn_device_label(rn_tensor_device(tensor)).text,
-                   rn_device_set_label(devices).text);
-}
 
 static rn_status copy_bytes(rn_device_set *devices, int to_device, void *to, int from_device,
                             const void *from, size_t bytes) {
@@ -88,7 +21,7 @@ static rn_status copy_bytes(rn_device_set *devices, int to_device, void *to, int
 }
 
 static rn_status fill_with_zeros(rn_tensor *tensor) {
-    const gpu_memory *memory = tensor->owner;
+    const rn_gpu_memory *memory = tensor->owner;
     size_t chunk = RN_MIN(tensor->capacity, ZEROS_AT_ONCE);
     void *zeros = rn_zalloc(chunk);
     if (!zeros)
@@ -105,8 +38,8 @@ static rn_status fill_with_zeros(rn_tensor *tensor) {
 
 static rn_status make_gpu_tensor(rn_tensor *tensor, rn_device_set *devices, int device) {
     RN_TRY(rn_tensor_move_to_gpu(tensor, devices, devices->items[device]->gpu, NULL, NULL));
-    tensor->grow = grow_gpu_memory;
-    RN_TRY(grow_gpu_memory(tensor, rn_tensor_bytes(tensor)));
+    tensor->grow = rn_gpu_memory_grow;
+    RN_TRY(rn_gpu_memory_grow(tensor, rn_tensor_bytes(tensor)));
     return fill_with_zeros(tensor);
 }
 
@@ -150,7 +83,7 @@ rn_status rn_tensor_create_on(rn_session *session, const char *device, rn_dtype 
 
 /* At least one of the tensors is on a GPU, and if both are, it is the same one. */
 static rn_status copy_on_gpu(rn_tensor *to, const rn_tensor *from) {
-    const gpu_memory *memory = (to->gpu == RN_HOST ? from : to)->owner;
+    const rn_gpu_memory *memory = (to->gpu == RN_HOST ? from : to)->owner;
     return copy_bytes(memory->devices, to->gpu == RN_HOST ? RN_CPU : memory->device, to->data,
                       from->gpu == RN_HOST ? RN_CPU : memory->device, from->data,
                       rn_tensor_bytes(from));
@@ -170,7 +103,8 @@ rn_status rn_tensor_copy(rn_tensor *to, const rn_tensor *from) {
     RN_REQUIRE(to);
     RN_REQUIRE(from);
     RN_TRY(rn_tensor_retype(to, from->dtype, &from->shape));
-    bool is_same_device = to->gpu == from->gpu && is_simulated(to) == is_simulated(from);
+    bool is_same_device =
+        to->gpu == from->gpu && rn_tensor_is_simulated(to) == rn_tensor_is_simulated(from);
     if (!rn_tensor_bytes(from) || (is_same_device && to->data == from->data))
         return RN_OK;
     if (to->gpu == RN_HOST && from->gpu == RN_HOST) {

@@ -2,8 +2,11 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "ops/reference.h"
+#include "ops/view.h"
 #include "tests/cpu/support.h"
 
 static int case_count(int usual) {
@@ -19,9 +22,58 @@ static rn_window window_of(kernel_case *c, int64_t input, int64_t size, int64_t 
     return (rn_window){input, output, size, stride, dilation, before};
 }
 
+static rn_status prepare_pooled(rn_device *device, const rn_kernel_desc *desc,
+                                rn_constant *const *constants, rn_kernel **out) {
+    return rn_cpu_prepare_as((rn_cpu *)device, desc, (rn_cpu_mode){.is_pooled = true}, constants,
+                             out);
+}
+
+/* What a pooled convolution means, as three reference kernels. */
+static rn_status convolve_then_pool(const rn_kernel_desc *desc, void *const *operands) {
+    const rn_image_desc *d = &desc->image;
+    rn_operand pooled = desc->operands[desc->input_count];
+    rn_operand whole = {RN_F32, 4 * pooled.count};
+    float *sums = malloc((size_t)(whole.count + pooled.count) * sizeof *sums);
+    require(sums);
+    float *maxima = desc->code_length ? sums + whole.count : operands[desc->input_count];
+    rn_kernel_desc conv = {.family = RN_CONV,
+                           .input_count = 2,
+                           .output_count = 1,
+                           .operands = (rn_operand[]){desc->operands[0], desc->operands[1], whole},
+                           .image = *d};
+    assert_ok(rn_reference_run(&conv, (void *[]){operands[0], operands[1], sums}));
+    rn_kernel_desc pool = {.family = RN_POOL,
+                           .input_count = 1,
+                           .output_count = 1,
+                           .operands = (rn_operand[]){whole, pooled},
+                           .image = {d->batch,
+                                     d->out_channels,
+                                     d->out_channels,
+                                     1,
+                                     {d->rows.output, d->rows.output / 2, 2, 2, 1, 0},
+                                     {d->columns.output, d->columns.output / 2, 2, 2, 1, 0},
+                                     false}};
+    assert_ok(rn_reference_run(&pool, (void *[]){sums, maxima}));
+
+    rn_kernel_desc epilogue = *desc;
+    rn_view views[RN_MAX_MAP_INPUTS];
+    void *arrays[CASE_MAX_OPERANDS];
+    memcpy(views, desc->views, sizeof views);
+    memcpy(arrays, operands, (size_t)(desc->input_count + 1) * sizeof *arrays);
+    epilogue.family = RN_MAP;
+    epilogue.map = rn_product_rows(desc);
+    epilogue.views = views;
+    views[0] = rn_view_dense(&epilogue.map);
+    arrays[0] = maxima;
+    rn_status status = desc->code_length ? rn_reference_run(&epilogue, arrays) : RN_OK;
+    free(sums);
+    return status;
+}
+
 static void add_operands(kernel_case *c, case_values images, case_values filter, bool epilogue) {
     const rn_image_desc *d = &c->desc.image;
-    int64_t pixels = d->batch * d->rows.output * d->columns.output / (c->desc.is_pooled ? 4 : 1);
+    int64_t pixels =
+        d->batch * d->rows.output * d->columns.output / (c->prepare == prepare_pooled ? 4 : 1);
     int64_t depth = d->rows.size * d->columns.size * d->channels / d->groups;
     case_add_input(c, RN_F32, d->batch * d->rows.input * d->columns.input * d->channels, images);
     case_add_input(c, RN_F32, depth * d->out_channels, filter);
@@ -200,7 +252,8 @@ static void pooling_on_the_way_out(void **isa) {
             d->columns =
                 window_of(&c, i == 10 ? 500 : 10, case_between(&c, 1, 4), 1, 1 + i / 2 % 2);
         }
-        c.desc.is_pooled = true;
+        c.prepare = prepare_pooled;
+        c.reference = convolve_then_pool;
         c.desc.image.rows.output &= ~1;
         c.desc.image.columns.output &= ~1;
         add_operands(&c, i % 2 ? VALUES_GAPPED : VALUES_COARSE, VALUES_COARSE, true);

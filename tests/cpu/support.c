@@ -76,7 +76,7 @@ case_result finish_case(const test_cpu *cpu, kernel_case *c) {
 rn_status launch_case(const test_cpu *cpu, const kernel_case *c, void *const *operands) {
     rn_constant *none[RN_MAX_MAP_INPUTS] = {0};
     rn_kernel *kernel;
-    assert_ok(cpu->device->vtable->prepare(cpu->device, &c->desc, none, &kernel));
+    assert_ok(case_prepare(cpu->device, c, none, &kernel));
     void *scratch = rn_aligned_alloc(kernel->scratch_bytes);
     require(scratch);
     rn_status status = kernel->launch(kernel, &(rn_stream){cpu->device}, operands, scratch);

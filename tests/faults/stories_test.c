@@ -90,7 +90,7 @@ static void training(void **state) {
     assert_true(fail_each_call(train, "1", 3) > 100);
 }
 
-/* Something for each rewriting rule, and a chain in slices. */
+/* Something for each rewriting rule, and a tiled chain. */
 static const char network_source[] =
     "input x: f32[n, 2]; def first(t) { return transpose(t, [0, 3, 1, 2]) }\n"
     "image = pad(broadcast_to(x, [1, 2, 2, 2]), [[0, 0], [1, 0], [1, 0], [0, 0]])\n"

@@ -30,7 +30,8 @@ static void assert_holds(const rn_tensor *tensor, const char *literal) {
 static void gpu_feeds_and_fetches_never_cross_the_bus(void **state) {
     (void)state;
     use_doubles("13");
-    rn_session *session = session_for(source, "");
+    /* The counts are of plain launches; tests/gpu has those of a replay. */
+    rn_session *session = session_for(source, "gpu_replay=false");
     rn_tensor *x = on_device(session, "/GPU:0", "[1.0, 2, 3]");
     rn_fetch y = {"y", on_device(session, "gpu", "0")};
     assert_ok(rn_session_run(session, &(rn_feed){"x", x}, 1, &y, 1));

@@ -1,4 +1,4 @@
-/* What planning does: folding, merging, fusion, segments, memory, and the two caches. */
+/* What compiling gives a session: reports of each op, segments, memory, and the two caches. */
 #include <stdio.h>
 #include <string.h>
 
@@ -205,7 +205,7 @@ static void long_chains_need_no_deep_stack(void **state) {
         rn_text_printf(&source, "x%d = x%d + 1; c%d = c%d + 1\n", i + 1, i, i + 1, i);
     rn_text_printf(&source, "y = x%d + c%d", LENGTH, LENGTH);
     /* Unfused, they make a plan so long that a run looks ahead in it. */
-    const char *const options[] = {"", "optimize=false", "optimize=false sim_gpus=1"};
+    const char *const options[] = {"", "optimize=false", "optimize=false sim_gpus=1 disable=none"};
     for (size_t i = 0; i < RN_COUNT(options); i++) {
         rn_session *session = session_for(rn_text_chars(&source), options[i]);
         assert_gives(session, "x0=[0, 5]", "y", "[40000, 40005]");

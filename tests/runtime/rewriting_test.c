@@ -2,38 +2,16 @@
  */
 #include <string.h>
 
-#include "runtime/session.h"
+#include "tests/support/ir_dump.h"
 #include "tests/support/rewrite_cases.h"
-
-static rn_label kernels_of(const rn_session *session) {
-    static const char *const families[RN_FAMILY_COUNT] = {
-        [RN_MAP] = "map",        [RN_ASSEMBLE] = "assemble", [RN_REDUCE] = "reduce",
-        [RN_NORMALIZE] = "norm", [RN_GATHER] = "gather",     [RN_MATMUL] = "matmul",
-        [RN_CONV] = "conv",      [RN_POOL] = "pool"};
-    const rn_plan *plan = atomic_load(&session->lanes)->run->plans[0];
-    rn_label text = {""};
-    for (size_t i = 0; i < plan->step_count; i++) {
-        const rn_kernel_desc *desc = plan->steps[i].desc;
-        rn_label_append(&text, "%s%s", i ? " " : "",
-                        !desc                     ? "copy"
-                        : rn_kernel_is_move(desc) ? "move"
-                                                  : families[desc->family]);
-        if (desc && desc->is_pooled)
-            rn_label_append(&text, "+pool");
-        for (int j = 0; desc && j < desc->code_length; j++)
-            if (desc->code[j].opcode > RN_EW_STORE)
-                rn_label_append(&text, "+%s", rn_opcodes[desc->code[j].opcode].name);
-    }
-    return text;
-}
 
 static void each_case_leaves_its_kernels(void **state) {
     (void)state;
     for (const rewrite_case *c = rewrite_cases; c->source; c++) {
-        rn_session *session = check_rewrite_case(c, "");
-        rn_label kernels = kernels_of(session);
-        if (strcmp(kernels.text, c->kernels) != 0)
-            fail_test("%s\nleaves \"%s\", not \"%s\"", c->source, kernels.text, c->kernels);
+        rn_session *session = check_rewrite_case(c, dumping_to("rewriting.dump", ""));
+        const char *kernels = steps_after("schedule");
+        if (strcmp(kernels, c->kernels) != 0)
+            fail_test("%s\nleaves \"%s\", not \"%s\"", c->source, kernels, c->kernels);
         rn_session_free(session);
     }
 }

@@ -23,6 +23,10 @@ typedef struct kernel_case {
      * equal. `magnitude` allows for the cancellation in a sum. */
     double ulps, magnitude;
     uint64_t seed, random;
+    /* In place of the device's prepare and of rn_reference_run, unless they are NULL. */
+    rn_status (*prepare)(rn_device *device, const rn_kernel_desc *desc,
+                         rn_constant *const *constants, rn_kernel **out);
+    rn_status (*reference)(const rn_kernel_desc *desc, void *const *operands);
 } kernel_case;
 
 /* What an input holds. */
@@ -62,6 +66,9 @@ void case_random_epilogue(kernel_case *c, int64_t rows, int64_t columns);
 /* These give a gradient the operands for its `image`. A maximum's images hold `values`. */
 void case_add_conv_grad(kernel_case *c, rn_dtype dtype, case_values values);
 void case_add_pool_grad(kernel_case *c, rn_dtype dtype, case_values values);
+
+rn_status case_prepare(rn_device *device, const kernel_case *c, rn_constant *const *constants,
+                       rn_kernel **out);
 
 /* What the device made of a case. */
 typedef struct case_result {

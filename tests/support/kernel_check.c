@@ -163,7 +163,7 @@ static rn_fingerprint check_kernel(trial *t) {
         require(t->expected[i]);
     }
     t->buffers[t->operand_count] = make_buffer(t->device, 0, t->kernel->scratch_bytes);
-    t->expected_status = rn_reference_run(&c->desc, t->expected);
+    t->expected_status = (c->reference ? c->reference : rn_reference_run)(&c->desc, t->expected);
     rn_fingerprint written = check_launch(t);
     if (!rn_fingerprint_equal(written, check_launch(t)))
         fail_trial(t, "%s", "a second launch gave other bytes");
@@ -174,6 +174,11 @@ static rn_fingerprint check_kernel(trial *t) {
         free(t->buffers[i].copy);
     }
     return written;
+}
+
+rn_status case_prepare(rn_device *device, const kernel_case *c, rn_constant *const *constants,
+                       rn_kernel **out) {
+    return (c->prepare ? c->prepare : device->vtable->prepare)(device, &c->desc, constants, out);
 }
 
 case_result check_case(rn_device *device, const kernel_case *c) {
@@ -191,7 +196,7 @@ case_result check_case(rn_device *device, const kernel_case *c) {
     }
     trial t = {
         .c = c, .device = device, .operand_count = c->desc.input_count + c->desc.output_count};
-    assert_ok(device->vtable->prepare(device, &c->desc, constants, &t.kernel));
+    assert_ok(case_prepare(device, c, constants, &t.kernel));
     assert_ok(device->vtable->stream_create(device, &t.stream));
     require((t.kernel->absorbed_inputs & ~c->constants) == 0);
     (void)snprintf(result.kernel, sizeof result.kernel, "%s", t.kernel->name);

@@ -6,7 +6,7 @@
 
 typedef struct rewrite_case {
     const char *source;
-    const char *kernels; /* "conv+ADD+MAX move": each one's family, and what its code computes */
+    const char *kernels; /* as steps_after gives them */
 } rewrite_case;
 
 /* Ended by one with no source. */

@@ -102,7 +102,7 @@ static void on_the_doubles_a_bucket_is_one_trip(void **state) {
     transport t = {0};
     rn_session *session = member("input x: f32[2]\nvar a = ones([2]); var b = ones([2])\n"
                                  "step = sgd(reduce_sum(a * x * b), 0.25)",
-                                 "soft_placement=false", 0, &t);
+                                 "soft_placement=false gpu_replay=false", 0, &t);
     assert_ok(run_status(session, "x=[1.0, 2]", "step"));
     assert_gives(session, "", "b", "[0.5, 0]");
     doubles_reset_counts();

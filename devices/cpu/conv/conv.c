@@ -39,7 +39,7 @@ static bool is_pointwise(const rn_window *w) {
  * anywhere, so the threads get equal parts even of small images. */
 static rn_status flatten_pointwise(rn_cpu_kernel *kernel) {
     const rn_image_desc *d = &kernel->desc->image;
-    if (kernel->desc->is_pooled || !is_pointwise(&d->rows) || !is_pointwise(&d->columns))
+    if (kernel->mode.is_pooled || !is_pointwise(&d->rows) || !is_pointwise(&d->columns))
         return RN_OK;
     rn_kernel_desc *flat = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *flat);
     if (!flat)
@@ -67,7 +67,7 @@ static rn_status prepare_conv(rn_cpu_kernel *base, rn_constant *const *constants
                          .column_stride = 1,
                          .matrices = {1, {groups}},
                          .offsets = {.strides = {n}}};
-    gemm->pooled = base->desc->is_pooled;
+    gemm->pooled = base->mode.is_pooled;
     gemm->run_length = rn_cpu_windows_run_length(d);
     int64_t pixels = d->batch * d->rows.output * d->columns.output;
     RN_TRY(rn_cpu_gemm_prepare(base, constants[1], groups, pixels, d->out_channels, gemm));

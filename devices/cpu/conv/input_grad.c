@@ -81,7 +81,7 @@ static rn_cpu_copy_plan plan_flip(const rn_cpu_kernel *kernel, size_t size, cons
         from.strides[0] = -rows->tap_step * line;
     if (shape.dims[1] > 1)
         from.strides[1] = -columns->tap_step * tap;
-    return rn_cpu_copy_prepare(kernel->cpu, size, &shape, &from, &to);
+    return rn_cpu_copy_prepare(kernel->threads, size, &shape, &from, &to);
 }
 
 static rn_cpu_copy_plan plan_interleave(const rn_cpu_kernel *kernel, size_t size,
@@ -96,7 +96,7 @@ static rn_cpu_copy_plan plan_interleave(const rn_cpu_kernel *kernel, size_t size
         to.strides[1] = d->rows.stride * line;
     if (shape.dims[2] > 1)
         to.strides[2] = d->columns.stride * d->channels;
-    return rn_cpu_copy_prepare(kernel->cpu, size, &shape, &from, &to);
+    return rn_cpu_copy_prepare(kernel->threads, size, &shape, &from, &to);
 }
 
 static rn_status add_phase(input_kernel *kernel, axis_phase rows, axis_phase columns) {

@@ -118,7 +118,7 @@ static void lay_out_input(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
 /* A smaller box's pixels are a prefix of the largest one's, so one table serves every box. */
 static rn_status list_offsets(rn_cpu_kernel *kernel, rn_cpu_windows *w) {
     const rn_image_desc *d = &kernel->desc->image;
-    int64_t channels = d->channels / d->groups, side = kernel->desc->is_pooled ? 2 : 1;
+    int64_t channels = d->channels / d->groups, side = kernel->mode.is_pooled ? 2 : 1;
     int64_t *start = w->window_offsets =
         RN_NEW(&kernel->arena, int64_t, w->largest.pixels * side * side);
     int64_t *tap = w->tap_offsets =
@@ -151,7 +151,7 @@ static rn_window pair_windows(const rn_window *w) {
 rn_status rn_cpu_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_cpu_windows *out) {
     rn_image_desc *d = &out->image;
     *d = kernel->desc->image;
-    if (kernel->desc->is_pooled) {
+    if (kernel->mode.is_pooled) {
         d->rows = pair_windows(&d->rows);
         d->columns = pair_windows(&d->columns);
         pixels = rn_cpu_divide_up(pixels, 4);

@@ -167,7 +167,7 @@ static rn_fault transform_output(const rn_cpu_call *call, rn_cpu_winograd_points
                                  int64_t first, int64_t end, int64_t channel) {
     const winograd_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
-    int shift = kernel->base.desc->is_pooled; /* pooling halves each coordinate */
+    int shift = kernel->base.mode.is_pooled; /* pooling halves each coordinate */
     int64_t width = d->columns.output >> shift;
     rn_cpu_winograd_output run = {.channels = RN_MIN(d->out_channels - channel, kernel->width),
                                   .row_stride = width * d->out_channels,
@@ -314,8 +314,8 @@ static size_t reserve_points(winograd_kernel *kernel, int64_t count, int64_t row
 static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *constants) {
     winograd_kernel *kernel = (winograd_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
-    RN_TRY(
-        rn_cpu_prepare_with(base->cpu, &rn_cpu_conv_method, base->desc, constants, &base->inner));
+    RN_TRY(rn_cpu_prepare_with(base->cpu, &rn_cpu_conv_method, base->desc, base->mode, constants,
+                               &base->inner));
     base->base.absorbed_inputs = base->inner->absorbed_inputs;
     base->base.scratch_bytes = base->inner->scratch_bytes;
     base->base.launch = launch_winograd;
@@ -325,7 +325,7 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     kernel->tiles = d->batch * kernel->tiles_down * kernel->tiles_across;
     double nanoseconds = RN_CPU_NANOSECONDS_PER_CYCLE *
                          winograd_cycles(d, (double)kernel->tiles, base->isa->f32_gemm.lanes);
-    choose_blocks(kernel, rn_cpu_useful_threads(base->cpu->threads, nanoseconds));
+    choose_blocks(kernel, rn_cpu_useful_threads(base->threads, nanoseconds));
     kernel->zeros = RN_NEW(&base->arena, float, d->channels);
     kernel->row_offsets = rn_cpu_list_multiples(base, kernel->block_tiles, kernel->depth);
     kernel->depth_offsets = rn_cpu_list_multiples(base, kernel->depth, 1);

@@ -63,7 +63,7 @@ static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view
         return RN_OUT_OF_MEMORY;
     *input =
         (staged_input){slot, rn_cpu_reserve_shared(&kernel->base, (size_t)kernel->points * size),
-                       rn_cpu_copy_prepare(kernel->base.cpu, size, &desc->map, view, &dense)};
+                       rn_cpu_copy_prepare(kernel->base.threads, size, &desc->map, view, &dense)};
     kernel->staged[kernel->staged_count++] = input;
     kernel->base.base.launch = launch_staged;
     *view = dense;

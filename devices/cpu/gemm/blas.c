@@ -9,7 +9,6 @@ enum {
        do not repay OpenBLAS for packing both operands. It was up to 1.5 times as fast on them. */
     MAX_ASPECT_RATIO = 4,
     MIN_MULTIPLY_ADDS = 32 * 32 * 32,
-    MAX_CALLERS = 32,                      /* OpenBLAS has a fixed number of buffers */
     SMALL_MULTIPLY_ADDS = 100 * 100 * 100, /* OpenBLAS's own limit for its small kernels */
     MANY_BLOCKS = 4, /* with this many for each worker, they need not divide evenly */
     BLOCK_UNIT = 16, /* the floats in an AVX-512 vector */
@@ -38,10 +37,10 @@ static double estimate_nanoseconds(const rn_matmul_desc *product) {
 
 /* OpenBLAS packs both operands for every block, so the blocks are as few and as square as they can
  * be. */
-static blocking choose_blocks(const rn_cpu *cpu, const rn_matmul_desc *product) {
+static blocking choose_blocks(const rn_cpu_thread_pool *threads, const rn_matmul_desc *product) {
     int64_t batches = rn_shape_count(&product->batch), blocks = 1;
-    int workers = rn_cpu_useful_threads(cpu->threads, estimate_nanoseconds(product));
-    blocking plan = {product->m, product->n, RN_MIN(workers, MAX_CALLERS)};
+    int workers = rn_cpu_useful_threads(threads, estimate_nanoseconds(product));
+    blocking plan = {product->m, product->n, RN_MIN(workers, RN_CPU_OPENBLAS_MAX_CALLERS)};
     while (batches * blocks % plan.workers && batches * blocks / plan.workers < MANY_BLOCKS)
         blocks++;
     for (int64_t down = 1; down <= blocks; down++) {
@@ -62,7 +61,7 @@ static blocking choose_blocks(const rn_cpu *cpu, const rn_matmul_desc *product) 
 static bool may_allocate(const rn_cpu *cpu, const rn_matmul_desc *product) {
     if (cpu->openblas.vector_bits || product->n % BLOCK_UNIT == 0)
         return false;
-    blocking plan = choose_blocks(cpu, product);
+    blocking plan = choose_blocks(cpu->threads, product);
     int64_t last_block = ((product->m - 1) % plan.rows + 1) * ((product->n - 1) % plan.columns + 1);
     return (double)last_block * (double)product->k <= SMALL_MULTIPLY_ADDS;
 }
@@ -103,8 +102,8 @@ static bool takes_blas(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *con
     rn_matmul_desc product = desc->matmul;
     rn_matmul_fold_batch(&product, INT64_MAX);
     bool is_forced = cpu->config->blas == RN_BLAS_OPENBLAS;
-    bool is_wanted = is_forced || (cpu->config->blas == RN_BLAS_AUTO && !desc->is_for_one_thread &&
-                                   suits_openblas(&product, constants));
+    bool is_wanted =
+        is_forced || (cpu->config->blas == RN_BLAS_AUTO && suits_openblas(&product, constants));
     if (!is_wanted || cpu->declined_openblas)
         return false;
     rn_label reason = reason_to_decline(cpu);
@@ -176,7 +175,7 @@ static rn_status prepare_blas(rn_cpu_kernel *base, rn_constant *const *constants
     const rn_matmul_desc *product = &kernel->shape;
     kernel->shape = base->desc->matmul;
     rn_matmul_fold_batch(&kernel->shape, INT64_MAX);
-    blocking plan = kernel->blocks = choose_blocks(base->cpu, product);
+    blocking plan = kernel->blocks = choose_blocks(base->threads, product);
     int64_t blocks =
         rn_cpu_divide_up(product->m, plan.rows) * rn_cpu_divide_up(product->n, plan.columns);
     rn_cpu_set_task(base, multiply_blocks, rn_shape_count(&product->batch) * blocks,

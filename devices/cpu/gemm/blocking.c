@@ -55,7 +55,7 @@ static bool should_use_dots(const rn_cpu_gemm *gemm, int64_t rows, bool are_weig
         return false;
     bool is_transposed = w->row_stride == 1 && w->column_stride > 1;
     bool has_long_runs = gemm->run_length >= MIN_TRANSPOSED_RUN_VECTORS * microkernels->lanes;
-    bool has_few_rows = !gemm->is_slice && rows <= 2 * FEW_ROWS;
+    bool has_few_rows = !gemm->is_tile && rows <= 2 * FEW_ROWS;
     if (!are_weights_constant && is_transposed && has_long_runs && has_few_rows)
         return true;
     return rn_cpu_prefers_dots(microkernels, w->k, gemm->run_length, w->n);
@@ -208,7 +208,7 @@ rn_status rn_cpu_gemm_prepare(rn_cpu_kernel *kernel, rn_constant *weights, int64
     gemm->microkernels = rn_cpu_microkernels_for(kernel->isa, gemm->size);
     choose_microkernel(gemm, count, rows, weights != NULL);
 
-    int workers = rn_cpu_useful_threads(kernel->cpu->threads, gemm->nanoseconds);
+    int workers = rn_cpu_useful_threads(kernel->threads, gemm->nanoseconds);
     int64_t output_bytes = count * rows * n * (int64_t)gemm->size;
     gemm->is_output_cold = !gemm->pooled && output_bytes / workers > COLD_OUTPUT_BYTES;
 

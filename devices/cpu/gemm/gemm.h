@@ -22,8 +22,8 @@ typedef struct rn_cpu_gemm {
     /* The caller fills in this first part. */
     rn_cpu_weights weights;
     bool depthwise;
-    bool pooled;   /* as in rn_cpu_gemm_block; the rows of an output rectangle then count maxima */
-    bool is_slice; /* of more rows, which must not be summed differently for being few */
+    bool pooled;  /* as in rn_cpu_gemm_block; the rows of an output rectangle then count maxima */
+    bool is_tile; /* of more rows, which must not be summed differently for being few */
     /* Element k of a row of the left operand is at depth_offsets[k]. If a_stride is not 0 it is at
      * k * a_stride, and the table need only cover the depth of one block. */
     const int64_t *depth_offsets;

@@ -86,8 +86,7 @@ static rn_status prepare_matmul(rn_cpu_kernel *base, rn_constant *const *constan
     gemm->weights = distinct_matrices(product, &kernel->matrices);
     gemm->a_stride = rn_cpu_matrix_strides(&product->a).column;
     const rn_matmul_desc *given = &base->desc->matmul;
-    gemm->is_slice =
-        base->desc->is_for_one_thread && !(given->batch.rank && given->b.batches.strides[0]);
+    gemm->is_tile = base->mode.is_tile && !(given->batch.rank && given->b.batches.strides[0]);
     gemm->run_length = gemm->a_stride == 1 ? product->k : 1;
     RN_TRY(rn_cpu_gemm_prepare(base, constants[1], batches, product->m, product->n, gemm));
     gemm->depth_offsets = rn_cpu_list_multiples(base, gemm->block_depth, gemm->a_stride);

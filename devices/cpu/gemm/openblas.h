@@ -5,6 +5,9 @@
 #include "devices/backend.h"
 #include "devices/library.h"
 
+/* It has a fixed number of buffers, so only this many threads may call it at once. */
+enum { RN_CPU_OPENBLAS_MAX_CALLERS = 32 };
+
 /* The values that openblas_get_parallel returns. */
 typedef enum rn_cpu_openblas_threading {
     RN_CPU_OPENBLAS_SERIAL,

@@ -136,6 +136,6 @@ rn_status rn_cpu_gemm_prepack(rn_cpu_kernel *kernel, rn_constant *constant,
     RN_TRY(rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
                               &(packing_job){.kernel = kernel, .gemm = gemm, .gather = gather},
                               &gemm->prepacked));
-    kernel->base.weights = (rn_extent){gemm->prepacked, bytes};
+    kernel->weights = (rn_extent){gemm->prepacked, bytes};
     return RN_OK;
 }

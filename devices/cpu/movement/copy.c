@@ -90,8 +90,9 @@ static void swap_axes(int64_t *values, int a, int b) {
     values[b] = kept;
 }
 
-rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu *cpu, size_t size, const rn_shape *shape,
-                                     const rn_view *from, const rn_view *to) {
+rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t size,
+                                     const rn_shape *shape, const rn_view *from,
+                                     const rn_view *to) {
     rn_view views[2] = {*from, *to};
     rn_cpu_copy_plan plan = {.size = size, .blocks = *shape};
     rn_views_simplify(&plan.blocks, views, 2);
@@ -122,7 +123,7 @@ rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu *cpu, size_t size, const rn_sh
     cut_axis(&plan, column, plan.block_columns);
     double each = plan.from_block.column == 1 ? nanoseconds_per_dense_byte * (double)size
                                               : nanoseconds_per_strided_element;
-    plan.split = rn_cpu_split_work(cpu->threads, rn_shape_count(&plan.blocks),
+    plan.split = rn_cpu_split_work(threads, rn_shape_count(&plan.blocks),
                                    each * (double)rn_shape_count(shape));
     return plan;
 }

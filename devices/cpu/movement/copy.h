@@ -37,8 +37,8 @@ typedef struct rn_cpu_copy_plan {
     rn_cpu_split split;
 } rn_cpu_copy_plan;
 
-rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu *cpu, size_t size, const rn_shape *shape,
-                                     const rn_view *from, const rn_view *to);
+rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t size,
+                                     const rn_shape *shape, const rn_view *from, const rn_view *to);
 void rn_cpu_copy_run(const rn_cpu_copy_plan *plan, const rn_cpu *cpu, void *to, const void *from);
 /* If a simplified view is transposed, the axis along which its elements are adjacent.
  * Otherwise -1. */

@@ -146,9 +146,8 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     kernel->table_slices = slices / (g->batch * g->outer);
     base->base.launch = launch_checked;
     base->task = scatter_slices;
-    base->split = rn_cpu_split_work_coarsely(base->cpu->threads, slices,
-                                             nanoseconds_per_scattered_element *
-                                                 (double)(updates.count + count));
+    base->split = rn_cpu_split_work_coarsely(
+        base->threads, slices, nanoseconds_per_scattered_element * (double)(updates.count + count));
     return RN_OK;
 }
 

@@ -32,7 +32,7 @@ static rn_status prepare_move(rn_cpu_kernel *kernel, rn_constant *const *constan
     rn_view dense = rn_view_dense(&desc->map);
     size_t size = rn_dtype_size(desc->operands[input].dtype);
     ((move_kernel *)kernel)->copy =
-        rn_cpu_copy_prepare(kernel->cpu, size, &desc->map, &desc->views[input], &dense);
+        rn_cpu_copy_prepare(kernel->threads, size, &desc->map, &desc->views[input], &dense);
     kernel->base.launch = launch_move;
     return RN_OK;
 }
@@ -65,7 +65,8 @@ static rn_status prepare_assemble(rn_cpu_kernel *kernel, rn_constant *const *con
         return RN_OUT_OF_MEMORY;
     for (int i = 0; i < desc->piece_count; i++) {
         const rn_piece *piece = &desc->pieces[i];
-        copies[i] = rn_cpu_copy_prepare(kernel->cpu, size, &piece->shape, &piece->from, &piece->to);
+        copies[i] =
+            rn_cpu_copy_prepare(kernel->threads, size, &piece->shape, &piece->from, &piece->to);
     }
     ((assemble_kernel *)kernel)->copies = copies;
     kernel->base.launch = launch_assemble;

@@ -51,7 +51,7 @@ static rn_status prepare_normalize(rn_cpu_kernel *kernel, rn_constant *const *co
     (void)constants;
     const rn_axis_desc *axis = &kernel->desc->axis;
     /* The two ways round differently, so a few rows that are part of a larger tensor go its way. */
-    bool are_few = axis->outer < MIN_TRANSPOSED_ROWS && !kernel->desc->is_for_one_thread;
+    bool are_few = axis->outer < MIN_TRANSPOSED_ROWS && !kernel->mode.is_tile;
     double count = (double)kernel->desc->operands[0].count;
     if (axis->inner > 1 || axis->length > SHORT_ROW || are_few)
         rn_cpu_set_task(kernel, normalize_bands, rn_cpu_count_bands(axis, NORMALIZE_BAND),

@@ -197,9 +197,8 @@ static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass
     else if (p->inner == 1 && f32_rows)
         p->task = reduce_f32_rows;
     int64_t parts = p->outer * p->parts;
-    p->split =
-        rn_cpu_split_work(kernel->cpu->threads, parts * rn_cpu_divide_up(p->inner, RN_CPU_CHUNK),
-                          nanoseconds_per_element * (double)(p->outer * length * p->inner));
+    p->split = rn_cpu_split_work(kernel->threads, parts * rn_cpu_divide_up(p->inner, RN_CPU_CHUNK),
+                                 nanoseconds_per_element * (double)(p->outer * length * p->inner));
     if (p->parts > 1)
         p->buffer = rn_cpu_reserve_shared(kernel, (size_t)(parts * p->inner) * p->to_size);
 }

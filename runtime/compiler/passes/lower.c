@@ -1,10 +1,13 @@
-/* The builder that turns a segment's ops into steps, now that their shapes are known. */
+/* Lowering: turns a segment's ops into kernel steps, now that their shapes are known. This file is
+ * a builder (ops/builder.h). It calls each op's `lower` rule, which calls other ops or emits kernel
+ * descriptors, and it makes a step of each descriptor. */
 #include <string.h>
 
 #include "ops/builder.h"
 #include "ops/table.h"
-#include "runtime/compiler/ir.h"
 #include "runtime/compiler/passes/all_reduce.h"
+#include "runtime/compiler/passes/fold.h"
+#include "runtime/compiler/passes/passes.h"
 
 typedef struct lowered_value {
     rn_value value;
@@ -15,17 +18,18 @@ typedef struct lowered_value {
 typedef struct lowering {
     rn_builder builder;
     rn_ir *ir;
-    rn_arena for_op, for_segment; /* what the draft has no need of */
-    int op;                       /* the draft's op being lowered */
+    rn_arena for_op, for_segment; /* for what the IR does not keep */
+    int op;                       /* the index of the op being lowered */
     int next_input;               /* of that op */
     rn_seed seed;                 /* of that op, if it draws */
     rn_map values;                /* from the index of a program's value */
-    rn_map seen;                  /* from the fingerprint of a step's work and request */
+    rn_map seen;                  /* steps, by the hash of their work and their device request */
 } lowering;
 
 static lowering *lowering_of(rn_builder *b) {
     return (lowering *)b;
 }
+
 static rn_buffer *buffer_of(const rn_value *value) {
     return ((const lowered_value *)value)->buffer;
 }
@@ -35,7 +39,7 @@ static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shap
     lowered_value *made = RN_NEW(&l->for_op, lowered_value, 1);
     if (!made)
         return RN_OUT_OF_MEMORY;
-    const void *data = buffer->pooled ? buffer->pooled->constant.data : NULL;
+    const void *data = rn_buffer_data(buffer);
     *made = (lowered_value){
         .value = {.dtype = buffer->operand.dtype, .shape = *shape, .data = data}, .buffer = buffer};
     *out = &made->value;
@@ -66,10 +70,10 @@ static rn_status evaluate(rn_builder *b, const rn_value *value) {
     rn_buffer *buffer = buffer_of(value);
     if (!buffer->operand.count)
         return RN_OK;
-    if (!buffer->is_static)
+    if (!buffer->fold.is_static)
         return rn_fail(RN_INTERNAL, "a shape depends on a value not yet known");
     RN_TRY(rn_buffer_evaluate(lowering_of(b)->ir, buffer));
-    ((lowered_value *)value)->value.data = buffer->pooled->constant.data;
+    ((lowered_value *)value)->value.data = rn_buffer_data(buffer);
     return RN_OK;
 }
 
@@ -89,10 +93,12 @@ static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buf
     for (int i = 0; i < desc->input_count; i++)
         step->operands[i] = inputs[i];
     RN_TRY(rn_step_add_outputs(l->ir, step, work));
+    rn_step_mark_static(step);
     return RN_PUSH(l->ir->steps, step);
 }
 
-/* Equal work is done once, unless it was asked for in different places. */
+/* Common-subexpression elimination, by value numbering: a kernel with the same descriptor and
+ * inputs as an earlier one reuses its buffers, unless the two were pinned to different places. */
 static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                       const rn_type *types, const rn_value **out) {
     lowering *l = lowering_of(b);
@@ -118,7 +124,7 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
         op->same_as = &l->ir->ops[step->op];
     if (!step) {
         RN_TRY(add_kernel_step(l, desc, operands, work, &step));
-        if (l->ir->resources->devices->options->optimize)
+        if (l->ir->options->optimize)
             RN_TRY(rn_map_put(&l->seen, key, sizeof *key, step));
     }
     for (int i = 0; i < desc->output_count; i++)
@@ -173,10 +179,10 @@ static rn_status all_reduce(rn_builder *b, const rn_value *value, const rn_value
     return make_value(l, mean, &value->shape, out);
 }
 
-/* By its own rule all_reduce gives its inputs, which is right for a session that is alone. */
+/* The op all_reduce lowers to its inputs, which is right only for a session that has no peers. */
 static rn_status apply(rn_builder *b, const rn_call *call, const rn_value **out) {
-    bool is_in_group = lowering_of(b)->ir->resources->state.group.all_reduce != NULL;
-    if (!is_in_group || call->op != &rn_op_all_reduce)
+    bool has_peers = lowering_of(b)->ir->resources->state.collective.all_reduce != NULL;
+    if (!has_peers || call->op != &rn_op_all_reduce)
         return rn_call_lower(b, call, out);
     return rn_all_reduce_in_buckets(b, all_reduce, call->args[0].tensors,
                                     call->args[0].tensor_count, out);
@@ -211,21 +217,25 @@ static const rn_value *bound_value(const lowering *l, int index) {
     return rn_map_get(&l->values, &index, sizeof index);
 }
 
-static rn_status lower_input(lowering *l, const rn_segment_value *input) {
-    const rn_slot *slot = &l->ir->slots[input->slot];
-    const rn_type *type = &slot->type;
+/* The plan is specialised to the contents of an input that decides a shape, so that is a constant.
+ */
+static rn_status lower_input(lowering *l, size_t index) {
+    const rn_segment_value *input = &l->ir->segment->inputs.items[index];
+    const rn_plan_input *given = &l->ir->signature->inputs[index];
+    const rn_type *type = &given->type;
     const rn_value *value;
     if (input->needs_data) {
-        RN_TRY(make_constant(l, type->dtype, &type->shape, slot->contents, NULL, &value));
+        RN_TRY(make_constant(l, type->dtype, &type->shape, given->contents, NULL, &value));
     } else {
         rn_buffer *buffer = make_buffer(l, type->dtype, &type->shape);
         if (!buffer)
             return RN_OUT_OF_MEMORY;
         buffer->id = rn_buffer_id(RN_ID_SLOT, (size_t)input->slot);
         buffer->slot = input->slot;
-        buffer->device = slot->device;
+        buffer->device = given->device;
         RN_TRY(make_value(l, buffer, &type->shape, &value));
     }
+    l->ir->inputs[index] = buffer_of(value);
     return bind_value(l, input->value, value);
 }
 
@@ -278,12 +288,13 @@ static rn_status lower_segment(lowering *l) {
     rn_ir *ir = l->ir;
     const rn_segment *segment = ir->segment;
     ir->ops = RN_NEW(&ir->arena, rn_ir_op, segment->ops.count);
+    ir->inputs = RN_NEW(&ir->arena, rn_buffer *, segment->inputs.count);
     ir->outputs = RN_NEW(&ir->arena, rn_buffer *, segment->outputs.count);
     ir->output_types = RN_NEW(&ir->arena, rn_type, segment->outputs.count);
-    if (!ir->ops || !ir->outputs || !ir->output_types)
+    if (!ir->ops || !ir->inputs || !ir->outputs || !ir->output_types)
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < segment->inputs.count; i++)
-        RN_TRY(lower_input(l, &segment->inputs.items[i]));
+        RN_TRY(lower_input(l, i));
     for (; (size_t)l->op < segment->ops.count; l->op++) {
         rn_ir_op *op = &ir->ops[l->op];
         op->source = &ir->program->ops.items[segment->ops.items[l->op]];
@@ -300,6 +311,7 @@ static rn_status lower_segment(lowering *l) {
         ir->outputs[i] = buffer_of(value);
         ir->output_types[i] = (rn_type){value->dtype, value->shape};
     }
+    rn_ir_count_readers(ir);
     return RN_OK;
 }
 

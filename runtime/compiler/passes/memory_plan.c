@@ -1,133 +1,144 @@
-/* The memory planner: walks the schedule, giving each buffer the tightest gap in its device's arena
- * and taking it back after its last reader. */
+/* The memory planner: liveness analysis, and best-fit allocation within one arena for each device.
+ *
+ * It plays the schedule through, allocating each buffer at the step that writes it and freeing it
+ * after its last reader. A run then needs only the offsets. For a = f(x); b = g(a); c = h(b):
+ *
+ *     step f  [  a  ]
+ *     step g  [  a  ][  b  ]
+ *     step h  [  c  ][  b  ]     c reuses the gap that a has left
+ *
+ * An elementwise step may even write over an input that it is the last to read. */
 #include <string.h>
 
-#include "ops/view.h"
-#include "runtime/compiler/ir.h"
+#include "runtime/compiler/passes/passes.h"
 
-#define RETIRED SIZE_MAX /* as a last reader: its memory has been given back or handed on */
+#define FREED SIZE_MAX /* as a last use: its memory has been freed, or taken over in place */
 
 typedef struct gap {
     size_t start, end;
 } gap;
 
-typedef struct arena_map {
+typedef struct free_list {
     RN_LIST(gap) gaps; /* in order, and no two touching */
-    size_t size, alignment;
-} arena_map;
+    size_t arena_bytes, alignment;
+} free_list;
 
-static void remove_gap(arena_map *map, gap *g) {
-    memmove(g, g + 1, (size_t)(map->gaps.items + --map->gaps.count - g) * sizeof *g);
+typedef struct planner {
+    free_list arenas[RN_MAX_DEVICES];
+    size_t *last_uses; /* by the number of a buffer: a position in the schedule */
+    bool reuses;
+} planner;
+
+static void remove_gap(free_list *list, gap *g) {
+    list->gaps.count--;
+    memmove(g, g + 1, (size_t)(list->gaps.items + list->gaps.count - g) * sizeof *g);
 }
 
-static rn_status take(arena_map *map, size_t bytes, size_t *out_offset) {
-    bytes = rn_align_up(bytes, map->alignment);
-    gap *best = NULL, *last = NULL;
-    for (size_t i = 0; i < map->gaps.count; i++) {
-        last = &map->gaps.items[i];
+static rn_status allocate(free_list *list, size_t bytes, size_t *out_offset) {
+    bytes = rn_align_up(bytes, list->alignment);
+    gap *best = NULL;
+    gap *last = NULL;
+    for (size_t i = 0; i < list->gaps.count; i++) {
+        last = &list->gaps.items[i];
         size_t room = last->end - last->start;
         if (room >= bytes && (!best || room < best->end - best->start))
             best = last;
     }
-    if (!best && last && last->end == map->size)
-        best = last; /* the arena grows by what it lacks */
-    *out_offset = best ? best->start : map->size;
-    map->size = RN_MAX(map->size, *out_offset + bytes);
+    /* If none fits but one is at the end, the arena grows by only what that one lacks. */
+    if (!best && last && last->end == list->arena_bytes)
+        best = last;
+    *out_offset = best ? best->start : list->arena_bytes;
+    list->arena_bytes = RN_MAX(list->arena_bytes, *out_offset + bytes);
     if (best)
         best->start += bytes;
     if (best && best->start >= best->end)
-        remove_gap(map, best);
-    if (map->size <= SIZE_MAX / 4)
+        remove_gap(list, best);
+    if (list->arena_bytes <= SIZE_MAX / 4)
         return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY, "out of memory: the run needs over %s at once",
                    rn_bytes_label(SIZE_MAX / 4).text);
 }
 
-static rn_status give_back(arena_map *map, size_t offset, size_t bytes) {
-    gap freed = {offset, offset + rn_align_up(bytes, map->alignment)};
-    RN_TRY(RN_PUSH(map->gaps, freed));
-    gap *first = map->gaps.items, *g = first + map->gaps.count - 1;
+/* Inserts a gap in order, and coalesces it with the neighbours that it touches. */
+static rn_status release(free_list *list, size_t offset, size_t bytes) {
+    gap freed = {offset, offset + rn_align_up(bytes, list->alignment)};
+    RN_TRY(RN_PUSH(list->gaps, freed));
+    gap *first = list->gaps.items;
+    gap *g = first + list->gaps.count - 1;
     for (; g > first && g[-1].start > offset; g--)
         *g = g[-1];
     *g = freed;
-    if (g + 1 < first + map->gaps.count && g[1].start == g->end) {
+    if (g + 1 < first + list->gaps.count && g[1].start == g->end) {
         g->end = g[1].end;
-        remove_gap(map, g + 1);
+        remove_gap(list, g + 1);
     }
     if (g > first && g[-1].end == g->start) {
         g[-1].end = g->end;
-        remove_gap(map, g);
+        remove_gap(list, g);
     }
     return RN_OK;
 }
 
-static bool ends_here(const rn_buffer *buffer, const rn_step *step) {
-    return rn_buffer_is_in_arena(buffer) && buffer->last_reader == step->position;
-}
-
-static bool can_be_overwritten(const rn_step *map, const rn_buffer *input) {
-    const rn_buffer *output = map->operands[map->desc.input_count];
-    for (int i = 0; i < map->desc.input_count; i++)
-        if (map->operands[i] == input && !rn_view_is_dense(&map->desc.views[i], &map->desc.map))
-            return false;
-    return ends_here(input, map) && input->operand.count == output->operand.count &&
-           rn_buffer_bytes(input) == rn_buffer_bytes(output);
+static bool dies_at(const planner *p, const rn_buffer *buffer, const rn_step *step) {
+    return p->reuses && rn_buffer_is_in_arena(buffer) &&
+           p->last_uses[buffer->number] == step->position;
 }
 
 /* An input whose memory the step's output can take over, or NULL. */
-static rn_buffer *spent_input(const rn_step *step) {
-    if (step->kind != RN_STEP_KERNEL || step->chain || step->desc.family != RN_MAP ||
-        step->desc.output_count > 1)
-        return NULL;
+static const rn_buffer *find_in_place_input(const planner *p, const rn_step *step) {
     for (int i = 0; i < step->desc.input_count; i++)
-        if (can_be_overwritten(step, step->operands[i]))
+        if (dies_at(p, step->operands[i], step) && rn_step_can_overwrite(step, step->operands[i]))
             return step->operands[i];
     return NULL;
 }
 
-static rn_status lay_out_step(arena_map *maps, rn_step *step, bool reuse) {
-    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
-        rn_buffer *output = step->operands[i], *spent = reuse ? spent_input(step) : NULL;
-        if (!rn_buffer_is_in_arena(output))
-            continue;
-        if (!spent)
-            RN_TRY(take(&maps[output->device], rn_buffer_bytes(output), &output->offset));
-        else {
-            output->offset = spent->offset;
-            spent->last_reader = RETIRED;
-        }
+static rn_status plan_output(planner *p, const rn_step *step, rn_buffer *output) {
+    const rn_buffer *input = find_in_place_input(p, step);
+    if (!input)
+        return allocate(&p->arenas[output->device], rn_buffer_bytes(output), &output->offset);
+    output->offset = input->offset;
+    p->last_uses[input->number] = FREED;
+    return RN_OK;
+}
+
+static rn_status plan_step(planner *p, rn_step *step) {
+    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++)
+        if (rn_buffer_is_in_arena(step->operands[i]))
+            RN_TRY(plan_output(p, step, step->operands[i]));
+    size_t scratch_bytes = step->kernel ? step->kernel->scratch_bytes : 0;
+    if (scratch_bytes) {
+        RN_TRY(allocate(&p->arenas[step->device], scratch_bytes, &step->scratch_offset));
+        RN_TRY(release(&p->arenas[step->device], step->scratch_offset, scratch_bytes));
     }
-    size_t scratch = step->kernel ? step->kernel->scratch_bytes : 0;
-    if (scratch) {
-        RN_TRY(take(&maps[step->device], scratch, &step->scratch_offset));
-        RN_TRY(give_back(&maps[step->device], step->scratch_offset, scratch));
-    }
-    for (int i = 0; reuse && i < rn_step_operand_count(step); i++) {
-        rn_buffer *buffer = step->operands[i];
-        if (!ends_here(buffer, step))
+    for (int i = 0; i < rn_step_operand_count(step); i++) {
+        const rn_buffer *buffer = step->operands[i];
+        if (!dies_at(p, buffer, step))
             continue;
-        RN_TRY(give_back(&maps[buffer->device], buffer->offset, rn_buffer_bytes(buffer)));
-        buffer->last_reader = RETIRED;
+        RN_TRY(release(&p->arenas[buffer->device], buffer->offset, rn_buffer_bytes(buffer)));
+        p->last_uses[buffer->number] = FREED;
     }
     return RN_OK;
 }
 
 rn_status rn_plan_memory(rn_ir *ir) {
-    const rn_device_set *devices = ir->resources->devices;
-    arena_map maps[RN_MAX_DEVICES] = {{.size = 0}};
+    planner p = {.last_uses = RN_NEW(&ir->arena, size_t, ir->buffer_count),
+                 .reuses = ir->options->optimize};
+    if (!p.last_uses)
+        return RN_OUT_OF_MEMORY;
     for (int i = 0; i < RN_MAX_DEVICES; i++)
-        maps[i].alignment = i < devices->count ? devices->items[i]->alignment : 1;
+        p.arenas[i].alignment = i < ir->devices->count ? ir->devices->items[i]->alignment : 1;
     for (size_t i = 0; i < ir->schedule.count; i++) {
         const rn_step *step = ir->schedule.items[i];
         for (int j = 0; j < rn_step_operand_count(step); j++)
-            step->operands[j]->last_reader = i;
+            p.last_uses[step->operands[j]->number] = i;
     }
     rn_status status = RN_OK;
     for (size_t i = 0; !status && i < ir->schedule.count; i++)
-        status = lay_out_step(maps, ir->schedule.items[i], devices->options->optimize);
-    for (int i = 0; i < devices->count; i++) {
-        ir->arena_bytes[i] = maps[i].size;
-        rn_free(maps[i].gaps.items);
+        status = plan_step(&p, ir->schedule.items[i]);
+    for (int i = 0; i < RN_MAX_DEVICES; i++) {
+        ir->arena_bytes[i] = p.arenas[i].arena_bytes;
+        rn_free(p.arenas[i].gaps.items);
     }
+    ir->stage = RN_IR_ALLOCATED;
     return status;
 }

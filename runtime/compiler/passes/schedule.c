@@ -1,19 +1,28 @@
-/* Putting the live steps in order, with the copies and waits that their devices call for. */
-#include "runtime/compiler/ir.h"
+/* Scheduling: lists the live steps in order, with the copies and waits that their devices call for.
+ * A tensor is copied to a device once, just before its first reader there. The host waits for a GPU
+ * only when it needs something that was downloaded, and at the end. */
+#include "runtime/compiler/passes/passes.h"
 
-typedef struct scheduling {
+/* A buffer's contents on another device. */
+typedef struct replica {
+    rn_buffer *buffer;
+    struct replica *next;
+} replica;
+
+typedef struct scheduler {
     rn_ir *ir;
+    replica **replicas;                     /* by the number of the original buffer */
     size_t after_last_wait[RN_MAX_DEVICES]; /* a position in the schedule */
     bool is_busy[RN_MAX_DEVICES];
-} scheduling;
+} scheduler;
 
-static rn_status append(scheduling *s, rn_step *step) {
+static rn_status append(scheduler *s, rn_step *step) {
     step->position = s->ir->schedule.count;
     s->is_busy[step->device] = step->kind != RN_STEP_WAIT;
     return RN_PUSH(s->ir->schedule, step);
 }
 
-static rn_status append_wait(scheduling *s, int device) {
+static rn_status append_wait(scheduler *s, int device) {
     rn_step *wait = rn_step_create(s->ir, RN_STEP_WAIT, RN_NO_INDEX, 0, 0);
     if (!wait)
         return RN_OUT_OF_MEMORY;
@@ -23,7 +32,7 @@ static rn_status append_wait(scheduling *s, int device) {
 }
 
 /* Adds a step, after a wait for any download that it reads. */
-static rn_status append_when_ready(scheduling *s, rn_step *step) {
+static rn_status append_when_ready(scheduler *s, rn_step *step) {
     for (int i = 0; i < step->desc.input_count; i++) {
         const rn_step *copy = step->operands[i]->producer;
         if (copy && copy->kind == RN_STEP_COPY && copy->device != step->operands[i]->device &&
@@ -33,7 +42,7 @@ static rn_status append_when_ready(scheduling *s, rn_step *step) {
     return append(s, step);
 }
 
-static rn_status append_copy(scheduling *s, rn_buffer *from, int device, rn_buffer **out) {
+static rn_status append_copy(scheduler *s, rn_buffer *from, int device, rn_buffer **out) {
     rn_step *copy = rn_step_create(s->ir, RN_STEP_COPY, RN_NO_INDEX, 1, 1);
     rn_buffer *to = rn_buffer_create(s->ir, from->operand);
     if (!copy || !to)
@@ -44,41 +53,53 @@ static rn_status append_copy(scheduling *s, rn_buffer *from, int device, rn_buff
     to->device = device;
     to->producer = copy;
     copy->operands[0] = from;
-    copy->operands[1] = *out = to;
+    copy->operands[1] = to;
     copy->device = rn_copying_device(device, from->device);
+    *out = to;
     return append_when_ready(s, copy);
 }
 
-static rn_status copy_once(scheduling *s, rn_buffer *original, rn_buffer *from, int device,
+/* The original's contents on a device. If they are not there yet, they are copied from `from`. */
+static rn_status replicate(scheduler *s, rn_buffer *original, rn_buffer *from, int device,
                            rn_buffer **out) {
-    rn_buffer **link = &original;
-    while (*link && (*link)->device != device)
-        link = &(*link)->next_copy;
-    if (!*link)
-        RN_TRY(append_copy(s, from, device, link));
-    *out = *link;
+    *out = original;
+    if (original->device == device)
+        return RN_OK;
+    replica **link = &s->replicas[original->number];
+    while (*link && (*link)->buffer->device != device)
+        link = &(*link)->next;
+    if (!*link) {
+        *link = RN_NEW(&s->ir->arena, replica, 1);
+        if (!*link)
+            return RN_OUT_OF_MEMORY;
+        RN_TRY(append_copy(s, from, device, &(*link)->buffer));
+    }
+    *out = (*link)->buffer;
     return RN_OK;
 }
 
-/* The buffer's contents on a device. From one GPU to another they go by way of the host. */
-static rn_status bring(scheduling *s, rn_buffer *buffer, int device, rn_buffer **out) {
+/* From one GPU to another, the contents go by way of the host. */
+static rn_status bring(scheduler *s, rn_buffer *buffer, int device, rn_buffer **out) {
     rn_buffer *from = buffer;
     if (buffer->device != device)
-        RN_TRY(copy_once(s, buffer, buffer, RN_CPU, &from));
-    return copy_once(s, buffer, from, device, out);
+        RN_TRY(replicate(s, buffer, buffer, RN_CPU, &from));
+    return replicate(s, buffer, from, device, out);
 }
 
-static rn_status append_work(scheduling *s, rn_step *step) {
-    bool reads_on_host = step->kind == RN_STEP_KERNEL && step->desc.family == RN_RANDOM;
-    for (int i = 0; i < step->desc.input_count && !reads_on_host; i++)
+/* A constant is not copied at each run: it is uploaded once, when its reader is prepared. */
+static rn_status append_work(scheduler *s, rn_step *step) {
+    for (int i = 0; i < step->desc.input_count; i++) {
+        int device = rn_step_reads_on_host(step, i) ? RN_CPU : step->device;
         if (!step->operands[i]->is_constant)
-            RN_TRY(bring(s, step->operands[i], step->device, &step->operands[i]));
+            RN_TRY(bring(s, step->operands[i], device, &step->operands[i]));
+    }
     return append_when_ready(s, step);
 }
 
-/* An export is computed straight into its slot, unless its buffer already has another home. */
-static rn_status deliver(scheduling *s, int slot, rn_buffer **buffer) {
-    int device = s->ir->slots[slot].wanted_device;
+/* An output is computed straight into its slot, unless its buffer already has another home. */
+static rn_status deliver(scheduler *s, size_t index) {
+    rn_buffer **buffer = &s->ir->outputs[index];
+    int device = s->ir->signature->outputs[index].wanted_device;
     if (device == RN_NO_DEVICE)
         device = (*buffer)->device;
     if (!(*buffer)->operand.count) {
@@ -91,19 +112,33 @@ static rn_status deliver(scheduling *s, int slot, rn_buffer **buffer) {
         RN_TRY(bring(s, *buffer, device, buffer));
     if ((*buffer)->is_constant || (*buffer)->slot != RN_NO_INDEX)
         RN_TRY(append_copy(s, *buffer, device, buffer));
-    (*buffer)->slot = slot;
+    (*buffer)->slot = s->ir->segment->outputs.items[index].slot;
+    return RN_OK;
+}
+
+/* The host's steps for random numbers read nothing, so they can all go first. There they do not
+ * interrupt a GPU's run of steps, which it may want to take as one sequence. */
+static rn_status append_steps(scheduler *s, bool of_rng_state) {
+    for (size_t i = 0; i < s->ir->steps.count; i++) {
+        rn_step *step = s->ir->steps.items[i];
+        if (step->live && (step->kind == RN_STEP_RNG_STATE) == of_rng_state)
+            RN_TRY(append_work(s, step));
+    }
     return RN_OK;
 }
 
 rn_status rn_schedule_steps(rn_ir *ir) {
-    scheduling s = {.ir = ir};
-    for (size_t i = 0; i < ir->steps.count; i++)
-        if (ir->steps.items[i]->live)
-            RN_TRY(append_work(&s, ir->steps.items[i]));
+    scheduler s = {.ir = ir, .replicas = RN_NEW(&ir->arena, replica *, ir->buffer_count)};
+    if (!s.replicas)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(append_steps(&s, true));
+    RN_TRY(append_steps(&s, false));
     for (size_t i = 0; i < ir->segment->outputs.count; i++)
-        RN_TRY(deliver(&s, ir->segment->outputs.items[i].slot, &ir->outputs[i]));
+        RN_TRY(deliver(&s, i));
     for (int device = RN_FIRST_GPU; device < RN_MAX_DEVICES; device++)
         if (s.is_busy[device])
             RN_TRY(append_wait(&s, device));
+    ir->stage = RN_IR_SCHEDULED;
+    rn_ir_count_readers(ir);
     return RN_OK;
 }

@@ -9,39 +9,25 @@ enum { MAX_DRY_STEPS = 10000 };
 
 /* ---- Ops ---- */
 
-#define PERFORMER(name) {&rn_op_##name, rn_perform_##name},
-
-rn_action_handler *rn_handler_of(const rn_op_def *op) {
-    static const struct {
-        const rn_op_def *op;
-        rn_action_handler *perform;
-    } performers[] = {PERFORMER(assert) PERFORMER(check_numerics) RN_TENSOR_LIST_OPS(PERFORMER)};
-    for (size_t i = 0; i < RN_COUNT(performers); i++)
-        if (performers[i].op == op)
-            return performers[i].perform;
-    return rn_is_counter_op(op, RN_I32) ? rn_perform_counter : rn_perform_slice;
-}
-
-rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
-                            const char *wanted) {
-    const rn_type *type = &rn_action_operand(e, action, param)->type;
+rn_status rn_refuse_operand(rn_run *run, const rn_action *action, int param, const char *wanted) {
+    const rn_type *type = &rn_action_operand(run, action, param)->type;
     return rn_refuse("'%s' must be %s, not %s", action->node->call.op->params[param].name, wanted,
                      rn_type_label(type->dtype, &type->shape, NULL).text);
 }
 
-rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
-                             int64_t *room, int most, rn_arg *out) {
+rn_status rn_action_integers(rn_run *run, const rn_action *action, int param, int64_t *room,
+                             int most, rn_arg *out) {
     *out = action->node->call.args[param];
     if (!out->tensor_count)
         return RN_OK;
-    rn_slot *slot = rn_action_operand(e, action, param);
+    rn_slot *slot = rn_action_operand(run, action, param);
     int64_t count = rn_shape_count(&slot->type.shape);
     if (action->node->call.op->params[param].kind == RN_PARAM_INT && count != 1)
-        return rn_refuse_operand(e, action, param, "one number");
+        return rn_refuse_operand(run, action, param, "one number");
     if (count > most)
-        return rn_refuse_operand(e, action, param,
+        return rn_refuse_operand(run, action, param,
                                  rn_label_printf("at most %d numbers", most).text);
-    RN_TRY(rn_slot_read(e, slot));
+    RN_TRY(rn_slot_read(run, slot));
     for (int i = 0; i < count; i++)
         room[i] = rn_slot_integer(slot, i);
     *out = (rn_arg){.given = true,
@@ -52,24 +38,24 @@ rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int
     return RN_OK;
 }
 
-rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
-                           int device, char **out_data) {
-    rn_slot *slot = &e->run->slots[action->to];
+rn_status rn_action_result(rn_run *run, const rn_action *action, const rn_type *type, int device,
+                           char **out_data) {
+    rn_slot *slot = &run->slots[action->to];
     slot->type = *type;
     slot->device = device;
-    RN_TRY(rn_slot_use_refcounted(e, slot));
+    RN_TRY(rn_slot_use_refcounted(run, slot));
     *out_data = slot->data;
     return RN_OK;
 }
 
-rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
+rn_status rn_action_give_scalar(rn_run *run, const rn_action *action, rn_dtype dtype,
                                 int64_t number) {
-    rn_slot *slot = &e->run->slots[action->to];
+    rn_slot *slot = &run->slots[action->to];
     slot->type.dtype = dtype; /* its rank is 0 from the start */
     slot->device = RN_CPU;
-    RN_TRY(rn_refcounted_renew(&e->run->free_lists, e->resources->devices, RN_CPU, sizeof number,
+    RN_TRY(rn_refcounted_renew(&run->free_lists, run->resources->devices, RN_CPU, sizeof number,
                                &slot->buffer));
-    void *data = slot->data = slot->buffer->block.memory;
+    void *data = slot->data = slot->buffer->allocation.memory;
     if (dtype == RN_I64)
         *(int64_t *)data = number;
     else if (dtype == RN_I32)
@@ -81,14 +67,14 @@ rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, 
 
 /* ---- Branches and loops ---- */
 
-static rn_status branch(const rn_execution *e, const rn_action *action, const rn_action **next) {
-    rn_slot *predicate = &e->run->slots[action->from[0]];
+static rn_status branch(rn_run *run, const rn_action *action, const rn_action **next) {
+    rn_slot *predicate = &run->slots[action->from[0]];
     if (predicate->type.shape.rank && rn_shape_count(&predicate->type.shape) != 1)
         return rn_refuse("the predicate must be one bool, not %s",
                          rn_type_label(RN_BOOL, &predicate->type.shape, NULL).text);
-    RN_TRY(rn_slot_read(e, predicate));
-    bool gives_up = e->mode == RN_RUN_DRY && action->node->call.op == &rn_op_while_loop &&
-                    ++e->run->dry_steps > MAX_DRY_STEPS && !e->is_first_visit;
+    RN_TRY(rn_slot_read(run, predicate));
+    bool gives_up = run->request.mode == RN_RUN_DRY && action->node->call.op == &rn_op_while_loop &&
+                    ++run->dry_steps > MAX_DRY_STEPS && !run->is_first_visit;
     if (gives_up || !*(const uint8_t *)predicate->contents)
         *next = action->target;
     return RN_OK;
@@ -107,8 +93,8 @@ static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, cons
 
 /* What was worked out at load relies on the invariants. An initial value is checked only against
  * one that was given for it: its own shape may have been changed by a feed further back. */
-static rn_status check_invariant(const rn_execution *e, const rn_action *move, int index) {
-    const rn_slot *slots = e->run->slots;
+static rn_status check_invariant(rn_run *run, const rn_action *move, int index) {
+    const rn_slot *slots = run->slots;
     const rn_shape *is = &slots[move->from[index]].type.shape;
     const rn_shape *was = &slots[move->to + index].type.shape;
     int position = move->positions[index];
@@ -128,14 +114,13 @@ static rn_status check_invariant(const rn_execution *e, const rn_action *move, i
 }
 
 /* All are read before any is written, as a body may swap its variables. */
-static rn_status move(const rn_execution *e, const rn_action *action) {
-    rn_run *run = e->run;
+static rn_status move(rn_run *run, const rn_action *action) {
     rn_slot *to = &run->slots[action->to];
     bool keeps_types = action->kind == RN_ACTION_NEXT_ITERATION;
     for (int i = 0; keeps_types && i < action->count; i++)
         keeps_types = rn_shape_equal(&run->slots[action->from[i]].type.shape, &to[i].type.shape);
     for (int i = 0; !keeps_types && action->kind != RN_ACTION_MOVE && i < action->count; i++)
-        RN_TRY(check_invariant(e, action, i));
+        RN_TRY(check_invariant(run, action, i));
     for (int i = 0; i < action->count; i++) {
         const rn_slot *from = &run->slots[action->from[i]];
         rn_tensor_ref *ref = &run->moving[i];
@@ -153,26 +138,30 @@ static rn_status move(const rn_execution *e, const rn_action *action) {
     return RN_OK;
 }
 
-rn_status rn_take_action(const rn_execution *e, const rn_action *action, const rn_action **next) {
+#define AS_HANDLER(name) [RN_HOST_##name] = rn_perform_##name,
+
+static rn_action_handler *const handlers[] = {AS_HANDLER(counter) AS_HANDLER(dynamic_slice)
+                                                  RN_HOST_OPS(AS_HANDLER)};
+
+rn_status rn_take_action(rn_run *run, const rn_action *action, const rn_action **next) {
     rn_status status = RN_OK;
     if (action->kind == RN_ACTION_HOST_OP) {
-        status = action->perform(e, action);
+        status = handlers[action->host_op](run, action);
     } else if (action->kind == RN_ACTION_BRANCH) {
-        RN_TRY(rn_check_not_cancelled(e));
-        status = branch(e, action, next);
+        RN_TRY(rn_check_not_cancelled(run));
+        status = branch(run, action, next);
     } else if (action->target) {
-        status = move(e, action);
+        status = move(run, action);
         *next = action->target;
         if (!status && action->kind == RN_ACTION_NEXT_ITERATION &&
-            e->run->lists.weight > e->run->collect_at)
-            status = rn_collect_lists(e);
+            run->lists.weight > run->collect_at)
+            status = rn_collect_lists(run);
     }
     return status ? rn_blame_node(status, action->node) : RN_OK;
 }
 
-void rn_end_actions(const rn_execution *e) {
-    rn_run *run = e->run;
-    for (size_t i = 0; i < rn_program_of(e)->slots.count; i++)
+void rn_end_actions(rn_run *run) {
+    for (size_t i = 0; i < run->program->slots.count; i++)
         rn_slot_release(&run->slots[i]);
     rn_end_lists(run);
     run->dry_steps = 0;

@@ -5,29 +5,29 @@
 #include "runtime/executor/run.h"
 
 /* actions.c: takes any action but a segment, and sets *next if it jumps. */
-rn_status rn_take_action(const rn_execution *e, const rn_action *action, const rn_action **next);
+rn_status rn_take_action(rn_run *run, const rn_action *action, const rn_action **next);
 /* Drops what the run's slots and lists hold. */
-void rn_end_actions(const rn_execution *e);
+void rn_end_actions(rn_run *run);
 
 /* An INT or INTS argument, with its numbers in `room` if they come as a tensor. */
-rn_status rn_action_integers(const rn_execution *e, const rn_action *action, int param,
-                             int64_t *room, int most, rn_arg *out);
+rn_status rn_action_integers(rn_run *run, const rn_action *action, int param, int64_t *room,
+                             int most, rn_arg *out);
 /* "'index' must be one number, not i32[2]" */
-rn_status rn_refuse_operand(const rn_execution *e, const rn_action *action, int param,
-                            const char *wanted);
+rn_status rn_refuse_operand(rn_run *run, const rn_action *action, int param, const char *wanted);
 /* Gives an op's result new memory, to be written. */
-rn_status rn_action_result(const rn_execution *e, const rn_action *action, const rn_type *type,
-                           int device, char **out_data);
+rn_status rn_action_result(rn_run *run, const rn_action *action, const rn_type *type, int device,
+                           char **out_data);
 /* An i64, an i32 or a bool. */
-rn_status rn_action_give_scalar(const rn_execution *e, const rn_action *action, rn_dtype dtype,
+rn_status rn_action_give_scalar(rn_run *run, const rn_action *action, rn_dtype dtype,
                                 int64_t number);
 
 /* collection.c: between two steps of a loop, frees what no list's handle can reach. */
-rn_status rn_collect_lists(const rn_execution *e);
+rn_status rn_collect_lists(rn_run *run);
 void rn_end_lists(rn_run *run);
 
-/* counters.c, windows.c, checks.c and list_ops.c */
-rn_action_handler rn_perform_counter, rn_perform_slice, rn_perform_assert,
+/* Each host op has a handler, in counters.c, dynamic_slices.c, checks.c or list_ops.c. */
+typedef rn_status rn_action_handler(rn_run *run, const rn_action *action);
+rn_action_handler rn_perform_counter, rn_perform_dynamic_slice, rn_perform_assert,
     rn_perform_check_numerics;
 rn_action_handler rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
@@ -35,12 +35,11 @@ rn_action_handler rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_concat;
 
 /* The slot of an op's first tensor for that parameter, which must have one. */
-static inline rn_slot *rn_action_operand(const rn_execution *e, const rn_action *action,
-                                         int param) {
+static inline rn_slot *rn_action_operand(rn_run *run, const rn_action *action, int param) {
     int index = 0;
     while (param--)
         index += action->node->call.args[param].tensor_count;
-    return &e->run->slots[action->from[index]];
+    return &run->slots[action->from[index]];
 }
 
 /* Of a slot whose contents are read. */
@@ -72,11 +71,10 @@ static inline void rn_slot_adopt(rn_slot *slot, const rn_tensor_ref *ref) {
 }
 
 /* Makes an op's result a tensor that exists. */
-static inline void rn_action_give(const rn_execution *e, const rn_action *action,
-                                  const rn_tensor_ref *ref) {
+static inline void rn_action_give(rn_run *run, const rn_action *action, const rn_tensor_ref *ref) {
     rn_refcounted_retain(ref->buffer);
-    e->run->slots[action->to].type = ref->type;
-    rn_slot_adopt(&e->run->slots[action->to], ref);
+    run->slots[action->to].type = ref->type;
+    rn_slot_adopt(&run->slots[action->to], ref);
 }
 
 #endif

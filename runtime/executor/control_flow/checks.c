@@ -20,11 +20,11 @@ static rn_label element_label(const rn_slot *slot, int64_t index) {
     return rn_label_printf("%" PRId64, element.i);
 }
 
-static rn_status describe_data(const rn_execution *e, const rn_action *action, rn_text *text) {
+static rn_status describe_data(rn_run *run, const rn_action *action, rn_text *text) {
     const rn_arg *data = &action->node->call.args[DATA];
     for (int i = 0; i < data->tensor_count && text->length < RN_MESSAGE_SIZE; i++) {
-        rn_slot *slot = &e->run->slots[action->from[1 + i]];
-        RN_TRY(rn_slot_read(e, slot));
+        rn_slot *slot = &run->slots[action->from[1 + i]];
+        RN_TRY(rn_slot_read(run, slot));
         int64_t count = rn_shape_count(&slot->type.shape);
         bool is_list = slot->type.shape.rank > 0;
         rn_text_printf(text, "; %s = %s", data->tensors[i]->name, is_list ? "[" : "");
@@ -35,17 +35,17 @@ static rn_status describe_data(const rn_execution *e, const rn_action *action, r
     return rn_text_status(text);
 }
 
-rn_status rn_perform_assert(const rn_execution *e, const rn_action *action) {
-    rn_slot *condition = rn_action_operand(e, action, CONDITION);
-    RN_TRY(rn_slot_read(e, condition));
+rn_status rn_perform_assert(rn_run *run, const rn_action *action) {
+    rn_slot *condition = rn_action_operand(run, action, CONDITION);
+    RN_TRY(rn_slot_read(run, condition));
     size_t count = rn_slot_bytes(condition);
-    if (e->mode == RN_RUN_DRY || !count || !memchr(condition->contents, 0, count))
-        return rn_action_give_scalar(e, action, RN_BOOL, true);
+    if (run->request.mode == RN_RUN_DRY || !count || !memchr(condition->contents, 0, count))
+        return rn_action_give_scalar(run, action, RN_BOOL, true);
     const char *message = action->node->call.args[MESSAGE].string;
     rn_text text = {0};
     rn_text_printf(&text, "assertion failed%s%s", message && *message ? ": " : "",
                    message ? message : "");
-    rn_status status = describe_data(e, action, &text);
+    rn_status status = describe_data(run, action, &text);
     if (!status)
         status = rn_fail(RN_INVALID_ARGUMENT, "%s", rn_text_chars(&text));
     rn_text_release(&text);
@@ -63,11 +63,11 @@ static int64_t count_finite(const rn_slot *slot, int64_t count) {
     return at;
 }
 
-rn_status rn_perform_check_numerics(const rn_execution *e, const rn_action *action) {
-    rn_slot *tensor = rn_action_operand(e, action, 0);
-    RN_TRY(rn_slot_read(e, tensor));
+rn_status rn_perform_check_numerics(rn_run *run, const rn_action *action) {
+    rn_slot *tensor = rn_action_operand(run, action, 0);
+    RN_TRY(rn_slot_read(run, tensor));
     int64_t count = rn_shape_count(&tensor->type.shape);
-    int64_t at = e->mode == RN_RUN_DRY ? count : count_finite(tensor, count);
+    int64_t at = run->request.mode == RN_RUN_DRY ? count : count_finite(tensor, count);
     if (at < count) {
         bool is_nan = isnan(rn_scalar_load(tensor->type.dtype, tensor->contents, at).f);
         return rn_fail(RN_INVALID_ARGUMENT, "%s: '%s' has %s, at element %" PRId64,
@@ -76,6 +76,6 @@ rn_status rn_perform_check_numerics(const rn_execution *e, const rn_action *acti
                        at);
     }
     rn_tensor_ref same = rn_slot_ref(tensor);
-    rn_action_give(e, action, &same);
+    rn_action_give(run, action, &same);
     return RN_OK;
 }

@@ -6,7 +6,7 @@
 
 enum { WINDOW, LAYOUT }; /* the action's results */
 
-static rn_status find_view(const rn_execution *e, const rn_action *action, const rn_type *type,
+static rn_status find_view(rn_run *run, const rn_action *action, const rn_type *type,
                            rn_shape *out_shape, rn_view *out_view) {
     rn_call call = action->node->call;
     rn_arg args[RN_MAX_PARAMS];
@@ -14,20 +14,20 @@ static rn_status find_view(const rn_execution *e, const rn_action *action, const
     const rn_value input = {.dtype = type->dtype, .shape = type->shape}, *tensor = &input;
     args[0] = (rn_arg){.given = true, .tensor_count = 1, .tensors = &tensor};
     for (int p = 1; call.op->params[p].name; p++)
-        RN_TRY(rn_action_integers(e, action, p, numbers[p], RN_MOST_SLICE_ENTRIES, &args[p]));
+        RN_TRY(rn_action_integers(run, action, p, numbers[p], RN_MOST_SLICE_ENTRIES, &args[p]));
     call.args = args;
     return rn_slice_view(&call, out_shape, out_view);
 }
 
-rn_status rn_perform_slice(const rn_execution *e, const rn_action *action) {
-    rn_tensor_ref window = rn_slot_ref(rn_action_operand(e, action, 0));
+rn_status rn_perform_dynamic_slice(rn_run *run, const rn_action *action) {
+    rn_tensor_ref window = rn_slot_ref(rn_action_operand(run, action, 0));
     rn_shape shape;
     rn_view view;
-    RN_TRY(find_view(e, action, &window.type, &shape, &view));
-    rn_slot *slot = &e->run->slots[action->to + LAYOUT];
+    RN_TRY(find_view(run, action, &window.type, &shape, &view));
+    rn_slot *slot = &run->slots[action->to + LAYOUT];
     slot->type = (rn_type){RN_I64, {1, {1 + 2 * shape.rank}}};
     slot->device = RN_CPU;
-    RN_TRY(rn_slot_use_refcounted(e, slot));
+    RN_TRY(rn_slot_use_refcounted(run, slot));
     int64_t *layout = (int64_t *)slot->data, before = 0, after = 0;
     bool is_empty = !rn_shape_count(&shape);
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -41,6 +41,6 @@ rn_status rn_perform_slice(const rn_execution *e, const rn_action *action) {
     window.type.shape = (rn_shape){1, {is_empty ? 0 : before + 1 + after}};
     if (!is_empty)
         window.data += (size_t)(view.offset - before) * rn_dtype_size(window.type.dtype);
-    rn_action_give(e, action, &window);
+    rn_action_give(run, action, &window);
     return RN_OK;
 }

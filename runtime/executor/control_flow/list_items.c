@@ -17,9 +17,9 @@ static rn_status refuse_item(const rn_selection *s, int64_t at, const rn_type *t
                      rn_type_label(s->type.dtype, wanted, NULL).text);
 }
 
-rn_status rn_selection_read(const rn_execution *e, const rn_selection *selection, int64_t at,
+rn_status rn_selection_read(rn_run *run, const rn_selection *selection, int64_t at,
                             rn_tensor_ref *out) {
-    RN_TRY(rn_list_read(&e->run->lists, selection->list, index_at(selection, at), out));
+    RN_TRY(rn_list_read(&run->lists, selection->list, index_at(selection, at), out));
     const rn_type *type = &out->type, *wanted = &selection->type;
     if (!type->dtype ||
         (type->dtype == wanted->dtype && rn_shapes_may_agree(&type->shape, &wanted->shape)))
@@ -51,8 +51,8 @@ static rn_status add_to_survey(const rn_selection *s, int64_t at, const rn_tenso
 }
 
 /* With no item to go by. Where there are no items either, what is still unknown is taken as 0. */
-static rn_status guess_shape(const rn_execution *e, const rn_selection *s, rn_shape *out) {
-    rn_shape first = rn_list_first_shape(&e->run->lists, s->list);
+static rn_status guess_shape(rn_run *run, const rn_selection *s, rn_shape *out) {
+    rn_shape first = rn_list_first_shape(&run->lists, s->list);
     bool fits = first.rank != RN_UNKNOWN && rn_shapes_may_agree(&first, &s->type.shape);
     *out = fits ? first : s->type.shape;
     for (int axis = 0; fits && axis < s->type.shape.rank; axis++)
@@ -68,16 +68,15 @@ static rn_status guess_shape(const rn_execution *e, const rn_selection *s, rn_sh
     return RN_OK;
 }
 
-static rn_status take_survey(const rn_execution *e, const rn_selection *s, survey *v,
-                             rn_type *out) {
+static rn_status take_survey(rn_run *run, const rn_selection *s, survey *v, rn_type *out) {
     for (int64_t at = 0; at < s->count; at++) {
         rn_tensor_ref item;
-        RN_TRY(rn_selection_read(e, s, at, &item));
+        RN_TRY(rn_selection_read(run, s, at, &item));
         if (item.type.dtype)
             RN_TRY(add_to_survey(s, at, &item, v));
     }
     if (!v->written)
-        RN_TRY(guess_shape(e, s, &v->shape));
+        RN_TRY(guess_shape(run, s, &v->shape));
     if (v->written < s->count)
         v->device = RN_CPU;
     *out = (rn_type){s->type.dtype, v->shape};
@@ -92,16 +91,15 @@ static rn_status take_survey(const rn_execution *e, const rn_selection *s, surve
     return rn_shape_check_size(out->dtype, &out->shape);
 }
 
-rn_status rn_selection_join(const rn_execution *e, const rn_action *action,
-                            const rn_selection *selection) {
+rn_status rn_selection_join(rn_run *run, const rn_action *action, const rn_selection *selection) {
     survey v = {.device = RN_CPU};
     rn_type type;
     char *to = NULL;
-    RN_TRY(take_survey(e, selection, &v, &type));
-    RN_TRY(rn_action_result(e, action, &type, v.device, &to));
+    RN_TRY(take_survey(run, selection, &v, &type));
+    RN_TRY(rn_action_result(run, action, &type, v.device, &to));
     for (int64_t at = 0; at < selection->count; at++) {
         rn_tensor_ref item;
-        RN_TRY(rn_selection_read(e, selection, at, &item));
+        RN_TRY(rn_selection_read(run, selection, at, &item));
         size_t bytes = rn_shape_bytes(type.dtype, item.type.dtype ? &item.type.shape : &v.shape);
         if (!bytes)
             continue;
@@ -110,7 +108,7 @@ rn_status rn_selection_join(const rn_execution *e, const rn_action *action,
         else if (item.device == RN_CPU)
             memcpy(to, item.data, bytes);
         else
-            RN_TRY(rn_context_copy(e->context, v.device, to, item.device, item.data, bytes));
+            RN_TRY(rn_context_copy(run->context, v.device, to, item.device, item.data, bytes));
         to += bytes;
     }
     return RN_OK;

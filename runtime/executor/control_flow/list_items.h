@@ -15,10 +15,9 @@ typedef struct rn_selection {
 } rn_selection;
 
 /* Refuses an item of another type. One that was never written has no dtype. */
-rn_status rn_selection_read(const rn_execution *e, const rn_selection *selection, int64_t at,
+rn_status rn_selection_read(rn_run *run, const rn_selection *selection, int64_t at,
                             rn_tensor_ref *out);
 /* Copies the items into the op's result, with zeros for those that were never written. */
-rn_status rn_selection_join(const rn_execution *e, const rn_action *action,
-                            const rn_selection *selection);
+rn_status rn_selection_join(rn_run *run, const rn_action *action, const rn_selection *selection);
 
 #endif

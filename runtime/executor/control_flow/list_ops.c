@@ -5,149 +5,147 @@
 
 /* ---- Arguments ---- */
 
-static rn_status read_integer(const rn_execution *e, const rn_action *action, int param,
-                              int64_t *out) {
+static rn_status read_integer(rn_run *run, const rn_action *action, int param, int64_t *out) {
     const rn_arg *arg = &action->node->call.args[param];
     *out = arg->integer;
     if (!arg->tensor_count)
         return RN_OK;
-    rn_slot *slot = rn_action_operand(e, action, param);
+    rn_slot *slot = rn_action_operand(run, action, param);
     if (slot->type.shape.rank && rn_shape_count(&slot->type.shape) != 1)
-        return rn_refuse_operand(e, action, param, "one number");
-    RN_TRY(rn_slot_read(e, slot));
+        return rn_refuse_operand(run, action, param, "one number");
+    RN_TRY(rn_slot_read(run, slot));
     *out = rn_slot_integer(slot, 0);
     return RN_OK;
 }
 
-static rn_status read_list(const rn_execution *e, const rn_action *action, rn_list_id *out) {
+static rn_status read_list(rn_run *run, const rn_action *action, rn_list_id *out) {
     int64_t handle;
-    RN_TRY(read_integer(e, action, 0, &handle));
-    return rn_list_of_handle(&e->run->lists, handle, out);
+    RN_TRY(read_integer(run, action, 0, &handle));
+    return rn_list_of_handle(&run->lists, handle, out);
 }
 
-static rn_status read_indices(const rn_execution *e, const rn_action *action, rn_slot **out) {
-    *out = rn_action_operand(e, action, 1);
+static rn_status read_indices(rn_run *run, const rn_action *action, rn_slot **out) {
+    *out = rn_action_operand(run, action, 1);
     if ((*out)->type.shape.rank != 1)
-        return rn_refuse_operand(e, action, 1, "a vector");
-    return rn_slot_read(e, *out);
+        return rn_refuse_operand(run, action, 1, "a vector");
+    return rn_slot_read(run, *out);
 }
 
-static rn_status read_rows(const rn_execution *e, const rn_action *action, int param,
-                           rn_tensor_ref *out) {
-    const rn_slot *slot = rn_action_operand(e, action, param);
+static rn_status read_rows(rn_run *run, const rn_action *action, int param, rn_tensor_ref *out) {
+    const rn_slot *slot = rn_action_operand(run, action, param);
     *out = rn_slot_ref(slot);
-    return out->type.shape.rank ? RN_OK : rn_refuse_operand(e, action, param, "a tensor with rows");
+    return out->type.shape.rank ? RN_OK
+                                : rn_refuse_operand(run, action, param, "a tensor with rows");
 }
 
 /* What a reader's `dtype` and `element_shape` say. */
-static rn_status read_item_type(const rn_execution *e, const rn_action *action, int param,
-                                rn_type *out) {
+static rn_status read_item_type(rn_run *run, const rn_action *action, int param, rn_type *out) {
     rn_arg arg;
     int64_t sizes[RN_MAX_RANK];
-    RN_TRY(rn_action_integers(e, action, param, sizes, RN_MAX_RANK, &arg));
+    RN_TRY(rn_action_integers(run, action, param, sizes, RN_MAX_RANK, &arg));
     out->dtype = action->node->results->value.dtype;
     return rn_element_shape(&arg, &out->shape);
 }
 
 /* ---- Writing ---- */
 
-static rn_status give_list(const rn_execution *e, const rn_action *action, rn_list_id list) {
-    return rn_action_give_scalar(e, action, RN_I64, rn_list_handle(&e->run->lists, list));
+static rn_status give_list(rn_run *run, const rn_action *action, rn_list_id list) {
+    return rn_action_give_scalar(run, action, RN_I64, rn_list_handle(&run->lists, list));
 }
 
-rn_status rn_perform_tensor_list(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list(rn_run *run, const rn_action *action) {
     int64_t size;
     rn_type item;
     rn_list_id list = 0;
-    RN_TRY(read_integer(e, action, 0, &size));
-    RN_TRY(read_item_type(e, action, 1, &item));
-    RN_TRY(rn_list_create(&e->run->lists, size, NULL, &list));
-    rn_list_declare_shape(&e->run->lists, list, &item.shape);
-    return give_list(e, action, list);
+    RN_TRY(read_integer(run, action, 0, &size));
+    RN_TRY(read_item_type(run, action, 1, &item));
+    RN_TRY(rn_list_create(&run->lists, size, NULL, &list));
+    rn_list_declare_shape(&run->lists, list, &item.shape);
+    return give_list(run, action, list);
 }
 
-rn_status rn_perform_tensor_list_from_tensor(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list_from_tensor(rn_run *run, const rn_action *action) {
     rn_tensor_ref rows;
     rn_list_id list = 0;
-    RN_TRY(read_rows(e, action, 0, &rows));
-    RN_TRY(rn_list_create(&e->run->lists, rows.type.shape.dims[0], &rows, &list));
-    return give_list(e, action, list);
+    RN_TRY(read_rows(run, action, 0, &rows));
+    RN_TRY(rn_list_create(&run->lists, rows.type.shape.dims[0], &rows, &list));
+    return give_list(run, action, list);
 }
 
-rn_status rn_perform_tensor_list_set_item(const rn_execution *e, const rn_action *action) {
-    rn_tensor_ref item = rn_slot_ref(rn_action_operand(e, action, 2));
+rn_status rn_perform_tensor_list_set_item(rn_run *run, const rn_action *action) {
+    rn_tensor_ref item = rn_slot_ref(rn_action_operand(run, action, 2));
     int64_t index;
     rn_list_id list = 0;
-    RN_TRY(read_list(e, action, &list));
-    RN_TRY(read_integer(e, action, 1, &index));
-    RN_TRY(rn_list_revise(&e->run->lists, &list));
-    RN_TRY(rn_list_write(&e->run->lists, list, index, &item));
-    return give_list(e, action, list);
+    RN_TRY(read_list(run, action, &list));
+    RN_TRY(read_integer(run, action, 1, &index));
+    RN_TRY(rn_list_revise(&run->lists, &list));
+    RN_TRY(rn_list_write(&run->lists, list, index, &item));
+    return give_list(run, action, list);
 }
 
-rn_status rn_perform_tensor_list_scatter(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list_scatter(rn_run *run, const rn_action *action) {
     rn_slot *indices;
     rn_tensor_ref rows;
     rn_list_id list = 0;
-    RN_TRY(read_list(e, action, &list));
-    RN_TRY(read_indices(e, action, &indices));
-    RN_TRY(read_rows(e, action, 2, &rows));
+    RN_TRY(read_list(run, action, &list));
+    RN_TRY(read_indices(run, action, &indices));
+    RN_TRY(read_rows(run, action, 2, &rows));
     int64_t count = indices->type.shape.dims[0];
     if (count != rows.type.shape.dims[0])
         return rn_refuse("there are %" PRId64 " indices for %" PRId64 " rows", count,
                          rows.type.shape.dims[0]);
-    RN_TRY(rn_list_revise(&e->run->lists, &list));
+    RN_TRY(rn_list_revise(&run->lists, &list));
     for (int64_t i = 0; i < count; i++) {
         rn_tensor_ref row = rn_tensor_ref_row(&rows, i);
-        RN_TRY(rn_list_write(&e->run->lists, list, rn_slot_integer(indices, i), &row));
+        RN_TRY(rn_list_write(&run->lists, list, rn_slot_integer(indices, i), &row));
     }
-    return give_list(e, action, list);
+    return give_list(run, action, list);
 }
 
 /* ---- Reading ---- */
 
-rn_status rn_perform_tensor_list_length(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list_length(rn_run *run, const rn_action *action) {
     rn_list_id list = 0;
-    RN_TRY(read_list(e, action, &list));
-    return rn_action_give_scalar(e, action, RN_I32, rn_list_length(&e->run->lists, list));
+    RN_TRY(read_list(run, action, &list));
+    return rn_action_give_scalar(run, action, RN_I32, rn_list_length(&run->lists, list));
 }
 
-rn_status rn_perform_tensor_list_get_item(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list_get_item(rn_run *run, const rn_action *action) {
     rn_selection one = {.count = 1, .joining = RN_ITEM_ALONE};
     rn_tensor_ref item;
-    RN_TRY(read_list(e, action, &one.list));
-    RN_TRY(read_integer(e, action, 1, &one.first));
-    RN_TRY(read_item_type(e, action, 3, &one.type));
-    RN_TRY(rn_selection_read(e, &one, 0, &item));
+    RN_TRY(read_list(run, action, &one.list));
+    RN_TRY(read_integer(run, action, 1, &one.first));
+    RN_TRY(read_item_type(run, action, 3, &one.type));
+    RN_TRY(rn_selection_read(run, &one, 0, &item));
     if (!item.type.dtype)
-        return rn_selection_join(e, action, &one);
-    rn_action_give(e, action, &item);
+        return rn_selection_join(run, action, &one);
+    rn_action_give(run, action, &item);
     return RN_OK;
 }
 
-rn_status rn_perform_tensor_list_gather(const rn_execution *e, const rn_action *action) {
+rn_status rn_perform_tensor_list_gather(rn_run *run, const rn_action *action) {
     rn_selection some = {.joining = RN_ITEMS_STACKED};
     rn_slot *indices;
-    RN_TRY(read_list(e, action, &some.list));
-    RN_TRY(read_indices(e, action, &indices));
-    RN_TRY(read_item_type(e, action, 3, &some.type));
+    RN_TRY(read_list(run, action, &some.list));
+    RN_TRY(read_indices(run, action, &indices));
+    RN_TRY(read_item_type(run, action, 3, &some.type));
     some.indices = indices;
     some.count = indices->type.shape.dims[0];
-    return rn_selection_join(e, action, &some);
+    return rn_selection_join(run, action, &some);
 }
 
-static rn_status join_all(const rn_execution *e, const rn_action *action, rn_joining joining) {
+static rn_status join_all(rn_run *run, const rn_action *action, rn_joining joining) {
     rn_selection all = {.joining = joining};
-    RN_TRY(read_list(e, action, &all.list));
-    RN_TRY(read_item_type(e, action, 2, &all.type));
-    all.count = rn_list_length(&e->run->lists, all.list);
-    return rn_selection_join(e, action, &all);
+    RN_TRY(read_list(run, action, &all.list));
+    RN_TRY(read_item_type(run, action, 2, &all.type));
+    all.count = rn_list_length(&run->lists, all.list);
+    return rn_selection_join(run, action, &all);
 }
 
-rn_status rn_perform_tensor_list_stack(const rn_execution *e, const rn_action *action) {
-    return join_all(e, action, RN_ITEMS_STACKED);
+rn_status rn_perform_tensor_list_stack(rn_run *run, const rn_action *action) {
+    return join_all(run, action, RN_ITEMS_STACKED);
 }
 
-rn_status rn_perform_tensor_list_concat(const rn_execution *e, const rn_action *action) {
-    return join_all(e, action, RN_ITEMS_CONCATENATED);
+rn_status rn_perform_tensor_list_concat(rn_run *run, const rn_action *action) {
+    return join_all(run, action, RN_ITEMS_CONCATENATED);
 }

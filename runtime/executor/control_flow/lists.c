@@ -51,7 +51,7 @@ rn_status rn_list_of_handle(const rn_lists *lists, int64_t handle, rn_list_id *o
 }
 
 static size_t weight_of(const rn_refcounted *buffer) {
-    return buffer ? buffer->block.bytes : 0;
+    return buffer ? buffer->allocation.bytes : 0;
 }
 
 rn_tensor_ref rn_tensor_ref_row(const rn_tensor_ref *tensor, int64_t index) {

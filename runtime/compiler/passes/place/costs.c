@@ -54,10 +54,6 @@ static void find_homes(costing *c, const rn_choice *choices) {
     }
 }
 
-static bool is_live_kernel(const rn_step *step) {
-    return step->live && step->kind == RN_STEP_KERNEL;
-}
-
 /* A constant is uploaded once for all runs, and a random stream is read on the host. */
 static rn_status add_reading(costing *c, const rn_buffer *buffer, int home) {
     bool is_stream = buffer->producer && buffer->producer->kind == RN_STEP_RNG_STATE;
@@ -77,12 +73,11 @@ static rn_status find_readings(costing *c) {
     const rn_ir *ir = c->ir;
     for (size_t i = 0; i < ir->steps.count; i++) {
         const rn_step *step = ir->steps.items[i];
-        for (int j = 0; is_live_kernel(step) && j < step->desc.input_count; j++)
+        for (int j = 0; rn_step_is_live_kernel(step) && j < step->desc.input_count; j++)
             RN_TRY(add_reading(c, step->operands[j], c->homes[step->op]));
     }
     for (size_t i = 0; i < ir->segment->outputs.count; i++)
-        RN_TRY(add_reading(c, ir->outputs[i],
-                           ir->slots[ir->segment->outputs.items[i].slot].wanted_device));
+        RN_TRY(add_reading(c, ir->outputs[i], ir->signature->outputs[i].wanted_device));
     if (!c->readings.count)
         return RN_OK;
     reading *all = c->readings.items;
@@ -117,7 +112,7 @@ static void price_kernels(costing *c, int gpu) {
         c->cut.items[i] = (rn_cut_item){0};
     for (size_t i = 0; i < c->ir->steps.count; i++) {
         const rn_step *step = c->ir->steps.items[i];
-        if (!is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP)
+        if (!rn_step_is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP)
             continue;
         int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
         for (int side = 0; side < RN_SIDES; side++) {
@@ -170,7 +165,7 @@ static bool find_refusals(costing *c, int gpu) {
     for (size_t i = 0; has_work && i < c->ir->steps.count; i++) {
         const rn_step *step = c->ir->steps.items[i];
         const char *reason;
-        if (is_live_kernel(step) && c->homes[step->op] >= FIRST_GROUP &&
+        if (rn_step_is_live_kernel(step) && c->homes[step->op] >= FIRST_GROUP &&
             !device->vtable->supports(device, &step->desc, &reason))
             refuses = c->is_refused[step->op] = true;
     }
@@ -234,7 +229,7 @@ static rn_status choose(costing *c, rn_choice *choices) {
 }
 
 rn_status rn_choose_by_cost(rn_ir *ir, rn_choice *choices) {
-    costing c = {.ir = ir, .devices = ir->resources->devices};
+    costing c = {.ir = ir, .devices = ir->devices};
     rn_status status = choose(&c, choices);
     rn_free(c.readings.items);
     return status;

@@ -1,4 +1,5 @@
 /* Giving each op of a draft a device. */
+#include "runtime/compiler/passes/passes.h"
 #include "runtime/compiler/passes/place/costs.h"
 #include "runtime/resources/placement.h"
 
@@ -10,6 +11,7 @@ typedef struct placing {
     rn_choice *choices; /* for each op, under cost placement; or NULL */
     bool is_dry_run;    /* which finds the ops that cost placement may move, and places the rest */
     rn_ir_op *op;
+    const rn_step **first_readers; /* by the number of a buffer */
     uint64_t constant_bytes[RN_MAX_DEVICES], working_bytes[RN_MAX_DEVICES];
 } placing;
 
@@ -17,7 +19,7 @@ typedef struct placing {
 static rn_step *next_kernel(const placing *p, size_t *at) {
     for (*at = RN_MAX(*at, p->op->first_step); *at < p->op->end_step;) {
         rn_step *step = p->ir->steps.items[(*at)++];
-        if (step->live && step->kind == RN_STEP_KERNEL)
+        if (rn_step_is_live_kernel(step))
             return step;
     }
     return NULL;
@@ -27,7 +29,7 @@ static rn_step *next_kernel(const placing *p, size_t *at) {
  * What is there already, such as a variable, takes nothing from its budget. */
 static rn_status try_op(void *context, int device) {
     placing *p = context;
-    rn_device *gpu = p->ir->resources->devices->items[device];
+    rn_device *gpu = p->ir->devices->items[device];
     uint64_t constants = p->constant_bytes[device], working = 0;
     const rn_step *step;
     for (size_t at = 0; (step = next_kernel(p, &at));) {
@@ -38,7 +40,10 @@ static rn_status try_op(void *context, int device) {
             const rn_buffer *buffer = step->operands[i];
             if (buffer->slot != RN_NO_INDEX && buffer->device == device)
                 continue;
-            *(buffer->is_constant ? &constants : &working) += rn_buffer_bytes(buffer);
+            if (buffer->is_constant)
+                constants += rn_buffer_bytes(buffer);
+            else
+                working += rn_buffer_bytes(buffer);
         }
     }
     working = RN_MAX(working, p->working_bytes[device]);
@@ -96,8 +101,9 @@ static rn_status decide(placing *p) {
 static rn_placement place_of_source(const rn_ir *ir, const rn_program_op *op) {
     if (!op->fed)
         return rn_state_variable(&ir->resources->state, op->node)->place;
-    const rn_slot *slot = &ir->slots[ir->program->values.items[op->first_result].slot];
-    return (rn_placement){.device = slot->device, .reason = "a feed stays where its tensor is"};
+    int feed = ir->program->values.items[op->first_result].slot;
+    return (rn_placement){.device = ir->signature->feed_devices[feed],
+                          .reason = "a feed stays where its tensor is"};
 }
 
 /* An op of another segment cannot see where its leader went, and takes the usual rule. So that they
@@ -158,8 +164,8 @@ static rn_status place_op(placing *p) {
             rn_buffer *buffer = step->operands[i];
             if (i >= step->desc.input_count)
                 buffer->device = step->device;
-            else if (buffer->reader_device == RN_NO_DEVICE && !p->is_dry_run)
-                buffer->reader_device = step->device;
+            else if (!p->is_dry_run && !p->first_readers[buffer->number])
+                p->first_readers[buffer->number] = step;
         }
     }
     return RN_OK;
@@ -170,14 +176,14 @@ static rn_status place_op(placing *p) {
 static rn_status place_constant(placing *p) {
     rn_ir_op *op = p->op;
     const rn_node *node = op->source->node;
-    bool is_read = op->result->reader_device != RN_NO_DEVICE;
+    const rn_step *reader = p->first_readers[op->result->number];
     if (node->kind == RN_NODE_CONSTANT) {
         op->place = (rn_placement){.device = RN_CPU, .reason = "a constant that no step reads"};
         if (node->named_by_user && !is_unpinned(op->source))
             RN_TRY(decide(p));
     }
-    if (is_read && (is_unpinned(op->source) || op->place.device != op->result->reader_device)) {
-        op->place.device = op->result->reader_device;
+    if (reader && (is_unpinned(op->source) || op->place.device != reader->device)) {
+        op->place.device = reader->device;
         op->place.reason = "a constant follows its consumers";
     }
     return RN_OK;
@@ -195,8 +201,10 @@ static rn_status place_ops(placing *p) {
 }
 
 rn_status rn_place_ops(rn_ir *ir) {
-    placing p = {.ir = ir};
-    if (rn_device_set_places_by_cost(ir->resources->devices)) {
+    placing p = {.ir = ir, .first_readers = RN_NEW(&ir->arena, const rn_step *, ir->buffer_count)};
+    if (!p.first_readers)
+        return RN_OUT_OF_MEMORY;
+    if (rn_device_set_places_by_cost(ir->devices)) {
         p.choices = RN_NEW(&ir->arena, rn_choice, ir->segment->ops.count);
         if (!p.choices)
             return RN_OUT_OF_MEMORY;
@@ -209,5 +217,6 @@ rn_status rn_place_ops(rn_ir *ir) {
         if (!rn_op_is_source(p.op->source) && p.op->result->is_constant &&
             !next_kernel(&p, &(size_t){0}))
             RN_TRY(place_constant(&p));
+    ir->stage = RN_IR_PLACED;
     return RN_OK;
 }

@@ -112,7 +112,7 @@ static bool is_weighted_product(search *s, rn_match *m, const rn_buffer *buffer)
     const rn_step *product = rn_producer_nearby(s->r, buffer, RN_CONV);
     if (!product)
         product = rn_producer_nearby(s->r, buffer, RN_MATMUL);
-    if (!product || !s->r->ir->resources->devices->options->constant_folding)
+    if (!product || !s->r->ir->options->constant_folding)
         return false;
     const rn_buffer *weights = product->operands[1];
     const rn_matmul_desc *p = &product->desc.matmul;

@@ -1,10 +1,11 @@
 /* The walks that apply the rules to a draft, and the bookkeeping of a replacement. */
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
+#include "runtime/compiler/passes/passes.h"
+
 const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer, rn_family family) {
     const rn_step *producer = buffer->producer;
-    bool is_nearby = producer && producer->live && producer->kind == RN_STEP_KERNEL &&
-                     producer->device == r->step->device;
+    bool is_nearby = rn_step_is_live_kernel(producer) && producer->device == r->step->device;
     return is_nearby && producer->desc.family == family ? producer : NULL;
 }
 
@@ -12,7 +13,7 @@ const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer) {
     if (r->status || !buffer->is_constant)
         return NULL;
     r->status = rn_buffer_evaluate(r->ir, buffer);
-    return r->status ? NULL : buffer->pooled->constant.data;
+    return r->status ? NULL : rn_buffer_data(buffer);
 }
 
 static rn_status add_kernel(rn_rewriter *r, rn_kernel_desc desc, rn_buffer *const *inputs,
@@ -33,6 +34,8 @@ static rn_status add_kernel(rn_rewriter *r, rn_kernel_desc desc, rn_buffer *cons
     step->desc = desc;
     step->device = r->step->device;
     RN_TRY(rn_step_add_outputs(r->ir, step, rn_work_id(&desc, inputs)));
+    rn_step_mark_static(step);
+    rn_step_decide_folding(r->ir, step);
     return RN_PUSH(r->steps, step);
 }
 
@@ -79,7 +82,7 @@ static void lose_reader(rn_rewriter *r, rn_buffer *buffer) {
 }
 
 static bool device_takes_additions(const rn_rewriter *r) {
-    rn_device *device = r->ir->resources->devices->items[r->step->device];
+    rn_device *device = r->ir->devices->items[r->step->device];
     for (size_t i = r->first_added; i < r->steps.count; i++) {
         const rn_step *added = r->steps.items[i];
         const char *reason;
@@ -137,7 +140,7 @@ bool rn_look_through_move(const rn_rewriter *r, rn_view_set *walk, int via, rn_b
 /* Transposes that cancel leave a plain copy, which nobody need read. */
 static void skip_copy(rn_rewriter *r, rn_buffer **read, int device) {
     const rn_step *copy = (*read)->producer;
-    if (!copy || !copy->live || copy->kind != RN_STEP_KERNEL || !is_plain_copy(copy) ||
+    if (!rn_step_is_live_kernel(copy) || !is_plain_copy(copy) ||
         (device != RN_NO_DEVICE && device != copy->device))
         return;
     copy->operands[0]->readers++;
@@ -151,7 +154,7 @@ typedef struct rule_for {
     rn_rule *rule;
 } rule_for;
 
-static const rule_for rules_of_order[] = {
+static const rule_for transpose_rules[] = {
     {RN_MAP, rn_reorder_map},
     {RN_MAP, rn_fold_crop},
     {RN_ASSEMBLE, rn_reorder_assembly},
@@ -168,7 +171,7 @@ static const rule_for rules_of_order[] = {
 };
 
 /* These need not look through transposes, which by now are out of their way. */
-static const rule_for rules_of_arithmetic[] = {
+static const rule_for pattern_rules[] = {
     {RN_MAP, rn_replace_pattern},
     {RN_CONV, rn_fold_padding},
     {RN_POOL, rn_fold_padding},
@@ -193,7 +196,7 @@ static rn_status walk(rn_ir *ir, const rule_for *rules, size_t count) {
         for (size_t i = first; i < end && !r.status; i++) {
             /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an op's steps are listed */
             r.step = ir->steps.items[i];
-            if (r.step->live && r.step->kind == RN_STEP_KERNEL)
+            if (rn_step_is_live_kernel(r.step))
                 rewrite_step(&r, rules, count);
             if (!r.status)
                 r.status = RN_PUSH(r.steps, r.step);
@@ -207,7 +210,10 @@ static rn_status walk(rn_ir *ir, const rule_for *rules, size_t count) {
     return r.status;
 }
 
-rn_status rn_rewrite_kernels(rn_ir *ir) {
-    RN_TRY(walk(ir, rules_of_order, RN_COUNT(rules_of_order)));
-    return walk(ir, rules_of_arithmetic, RN_COUNT(rules_of_arithmetic));
+rn_status rn_cancel_transposes(rn_ir *ir) {
+    return walk(ir, transpose_rules, RN_COUNT(transpose_rules));
+}
+
+rn_status rn_replace_patterns(rn_ir *ir) {
+    return walk(ir, pattern_rules, RN_COUNT(pattern_rules));
 }

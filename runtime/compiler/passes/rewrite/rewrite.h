@@ -7,7 +7,7 @@
 #define RN_RUNTIME_COMPILER_PASSES_REWRITE_REWRITE_H
 
 #include "ops/view.h"
-#include "runtime/compiler/ir.h"
+#include "runtime/compiler/passes/fold.h"
 
 typedef struct rn_rewriter {
     rn_ir *ir;

@@ -1,4 +1,4 @@
-/* Chains that walk a batch in slices give the bits that whole kernels give. */
+/* Chains that walk a batch in tiles give the bits that whole kernels give. */
 #include <string.h>
 
 #include "tensor/tensor.h"
@@ -9,15 +9,18 @@ static const char prelude[] =
     "input seed: f32; def data(dims) { return cumsum(w(dims) * seed, -1) }\n";
 
 typedef struct chain_case {
-    const char *source; /* `a` and `b` are links before `y` */
+    const char *source; /* `a` and `b` are stages before `y` */
     int batch;
-    bool is_sliced;
+    bool is_tiled;
 } chain_case;
 
 static const char convolutions[] =
     "x = data([n, 24, 24, 3]); a = relu(conv2d(x, w([3, 3, 3, 16]), 1, 'SAME') + w([16]))\n"
     "b = conv2d(max_pool(a, 2, 1), w([3, 3, 16, 16])) + data([n, 21, 21, 16])\n"
     "y = reduce_max(b, [1, 2])";
+static const char pooled[] =
+    "x = data([n, 33, 33, 3]); a = conv2d(x, w([3, 3, 3, 32])) + w([32])\n"
+    "b = relu(max_pool(a, 2, 2)) * data([n, 15, 15, 32]); y = reduce_max(b, [1, 2])";
 static const char attention[] =
     "def heads(t) { return transpose(reshape(t, [n, 160, 12, 8]), [0, 2, 1, 3]) }\n"
     "x = data([n, 160, 96]); a = matmul(heads(x), heads(-x), transpose_b=true) / 64\n"
@@ -37,7 +40,7 @@ static void check_case(const chain_case *c, const char *settings) {
     rn_session *session = session_for(rn_text_chars(&source), settings);
     rn_label feeds = rn_label_printf("n=%d; seed=0.5", c->batch);
     rn_report *report = explained(session, feeds.text, "y");
-    if (!!strstr(placement_of(report, "y")->kernel, "slices") != c->is_sliced)
+    if (!!strstr(placement_of(report, "y")->kernel, "tiles") != c->is_tiled)
         fail_test("%s\nwith %s: %s", c->source, feeds.text, placement_of(report, "y")->kernel);
     /* What is fetched must be whole. */
     rn_tensor *got = fetched(session, feeds.text, "y");
@@ -50,11 +53,12 @@ static void check_case(const chain_case *c, const char *settings) {
     rn_text_release(&source);
 }
 
-static void slices_change_no_result(void **state) {
+static void tiles_change_no_result(void **state) {
     (void)state;
     static const chain_case cases[] = {
         {convolutions, 2, false},
         {convolutions, 47, true},
+        {pooled, 47, true},
         {attention, 1, true},
         {attention, 6, true},
         {rows, 100, false},
@@ -77,19 +81,19 @@ static void what_passes_along_a_chain_takes_no_memory_for_the_batch(void **state
                     "wide = x @ ones([8, 1024]); y = reduce_max(wide, 1)",
                     "threads=2");
     rn_report *report = explained(session, "n=10000; seed=1.0", "y");
-    assert_contains(placement_of(report, "wide")->kernel, "gemm, in slices with 'y'");
+    assert_contains(placement_of(report, "wide")->kernel, "tiles, fused into 'y'");
     assert_true(rn_report_memory(report, 0)->working_bytes < 10000 * 1024 * sizeof(float) / 10);
     rn_report_free(report);
     rn_session_free(session);
 }
 
-static void a_batch_of_sequences_is_sliced_by_heads(void **state) {
+static void a_batch_of_sequences_is_tiled_by_heads(void **state) {
     (void)state;
     rn_text source = {0};
     rn_text_printf(&source, "%s%s\nmerged = transpose(y, [0, 2, 1, 3])", prelude, attention);
     rn_session *session = session_for(rn_text_chars(&source), "threads=2");
     rn_report *report = explained(session, "n=5; seed=1.0", "merged");
-    assert_contains(placement_of(report, "y")->kernel, "in 60 slices");
+    assert_contains(placement_of(report, "y")->kernel, "in 60 tiles");
     rn_report_free(report);
     rn_session_free(session);
     rn_text_release(&source);
@@ -97,8 +101,8 @@ static void a_batch_of_sequences_is_sliced_by_heads(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(slices_change_no_result),
-        cmocka_unit_test(a_batch_of_sequences_is_sliced_by_heads),
+        cmocka_unit_test(tiles_change_no_result),
+        cmocka_unit_test(a_batch_of_sequences_is_tiled_by_heads),
         cmocka_unit_test(what_passes_along_a_chain_takes_no_memory_for_the_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,12 @@
+/* The compiler's last stage, which keeps of the IR only what a run needs. */
+#ifndef RN_RUNTIME_COMPILER_EMIT_H
+#define RN_RUNTIME_COMPILER_EMIT_H
+
+#include "runtime/compiler/ir.h"
+
+/* emit.c: finishes ir->plan, and grows the context's arenas to hold it. */
+rn_status rn_emit_plan(rn_ir *ir);
+/* outcomes.c: fills in the plan's outcomes, and its steps' `outcome` and `modelled_seconds`. */
+rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir);
+
+#endif

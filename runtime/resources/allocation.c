@@ -1,0 +1,17 @@
+/* Growing and releasing an allocation. */
+#include "runtime/resources/allocation.h"
+
+rn_status rn_allocation_reserve(rn_allocation *allocation, rn_device *device, size_t bytes) {
+    if (!bytes || (allocation->device == device && bytes <= allocation->bytes))
+        return RN_OK;
+    rn_allocation_release(allocation);
+    void *memory;
+    RN_TRY(rn_device_alloc(device, bytes, &memory));
+    *allocation = (rn_allocation){device, memory, bytes};
+    return RN_OK;
+}
+
+void rn_allocation_release(rn_allocation *allocation) {
+    rn_device_free(allocation->device, allocation->memory, allocation->bytes);
+    *allocation = (rn_allocation){0};
+}
