@@ -46,7 +46,7 @@ rn_status rn_import_give_up(rn_graph *graph, const rn_import_node *node, rn_valu
             RN_CALL(b, unsupported, RN_STRING(node->op), RN_STRING(node->name), RN_STRING(reason),
                     RN_TYPE(types[i].dtype), read_count ? RN_VALS(read, read_count) : RN_NONE);
         RN_TRY(b->status);
-        graph->ports.items[rn_port_of(out[i])->id].port->value.shape = types[i].shape;
+        rn_graph_declare_shape(graph, out[i], &types[i].shape);
         read_count = RN_MIN(read_count, 1); /* so that the cost is not inputs times results */
     }
     return RN_OK;

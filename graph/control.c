@@ -20,19 +20,26 @@ static rn_status check_predicate(const rn_graph *graph, const rn_value *value, c
 
 /* ---- Regions ---- */
 
+rn_status rn_graph_add_parameter(rn_graph *graph, int position, const rn_value *initial,
+                                 const rn_shape *shape, const rn_value **out) {
+    rn_node *node = NULL;
+    RN_TRY(rn_shape_check_size(initial->dtype, shape));
+    RN_TRY(
+        rn_graph_add_node(graph, RN_NODE_PARAMETER, &(rn_type){initial->dtype, *shape}, 1, &node));
+    node->position = position;
+    node->results->is_list = rn_port_of(initial)->is_list;
+    *out = &node->results->value;
+    return RN_OK;
+}
+
 static rn_status add_parameters(rn_graph *graph, rn_region *region, const rn_loop *loop) {
     const rn_value **parameters = rn_new_values(&graph->builder, loop->count);
     if (!parameters)
         return graph->builder.status;
     for (int i = 0; i < loop->count; i++) {
         const rn_value *initial = loop->initial[i];
-        rn_type type = {initial->dtype, loop->shapes ? loop->shapes[i] : initial->shape};
-        rn_node *node = NULL;
-        RN_TRY(rn_shape_check_size(type.dtype, &type.shape));
-        RN_TRY(rn_graph_add_node(graph, RN_NODE_PARAMETER, &type, 1, &node));
-        node->position = i;
-        node->results->is_list = rn_port_of(initial)->is_list;
-        parameters[i] = &node->results->value;
+        const rn_shape *shape = loop->shapes ? &loop->shapes[i] : &initial->shape;
+        RN_TRY(rn_graph_add_parameter(graph, i, initial, shape, &parameters[i]));
     }
     region->parameters = (rn_values){parameters, loop->count};
     return RN_OK;
@@ -213,6 +220,16 @@ static rn_status check_variables(const rn_graph *graph, rn_values variables,
     return RN_OK;
 }
 
+rn_status rn_graph_join_loop(rn_graph *graph, rn_values initial, rn_region *regions,
+                             const rn_value **out) {
+    const rn_region *body = &regions[RN_BODY];
+    RN_TRY(check_variables(graph, body->parameters, body->results.items, "the body gives"));
+    rn_call call;
+    RN_TRY(bind_owner(graph, &rn_op_while_loop, RN_VALS(initial.items, initial.count), regions,
+                      &call));
+    return add_owner(graph, &call, regions, body->parameters, body->parameters, out);
+}
+
 static rn_status add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out) {
     if (loop->count < 1)
         return rn_refuse("while_loop: there must be at least one loop variable");
@@ -224,11 +241,7 @@ static rn_status add_loop(rn_graph *graph, const rn_loop *loop, const rn_value *
     RN_TRY(check_variables(graph, test->parameters, loop->initial, "it starts as"));
     RN_TRY(check_predicate(graph, test->results.items[0], "while_loop: the result of cond"));
     RN_TRY(build_region(graph, body, loop, loop->body, loop->context, loop->count));
-    RN_TRY(check_variables(graph, body->parameters, body->results.items, "the body gives"));
-    rn_call call;
-    RN_TRY(
-        bind_owner(graph, &rn_op_while_loop, RN_VALS(loop->initial, loop->count), regions, &call));
-    return add_owner(graph, &call, regions, body->parameters, body->parameters, out);
+    return rn_graph_join_loop(graph, (rn_values){loop->initial, loop->count}, regions, out);
 }
 
 rn_status rn_graph_add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out) {

@@ -46,4 +46,11 @@ typedef struct rn_loop {
 /* `out` gets the variables as they are when the test first fails. */
 rn_status rn_graph_add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out);
 
+/* The same in steps, as for a cond. Each region starts with a parameter for each loop variable,
+ * which the caller lists in its `parameters`. */
+rn_status rn_graph_add_parameter(rn_graph *graph, int position, const rn_value *initial,
+                                 const rn_shape *shape, const rn_value **out);
+rn_status rn_graph_join_loop(rn_graph *graph, rn_values initial, rn_region *regions,
+                             const rn_value **out);
+
 #endif

@@ -1,17 +1,25 @@
-/* A graph's life, and the builder whose calls become its nodes. */
+/* Creating and freeing a graph, and the builder whose calls become its nodes. */
 #include "graph/graph.h"
 
 #include <string.h>
 
-#include "graph/known.h"
+#include "graph/constant_propagation.h"
 #include "graph/names.h"
 #include "graph/training/autodiff.h"
 #include "ops/call.h"
 #include "ops/table.h"
 #include "ops/tensor_list.h"
 
-static rn_node_record *record_of(const rn_graph *graph, const rn_value *value) {
-    return &graph->nodes.items[rn_port_of(value)->node->id];
+struct rn_shared_tensor {
+    rn_tensor *tensor;
+    atomic_int references;
+};
+
+static void release_tensor(rn_shared_tensor *shared) {
+    if (!shared || atomic_fetch_sub(&shared->references, 1) > 1)
+        return;
+    rn_tensor_free(shared->tensor);
+    rn_free(shared);
 }
 
 /* ---- Nodes ---- */
@@ -24,7 +32,7 @@ static rn_status add_ports(rn_graph *graph, rn_node *node, const rn_type *types)
         port->node = node;
         port->index = i;
         port->id = graph->ports.count;
-        /* What a region makes is never one of the graph's default outputs. */
+        /* A value made in a region counts as read, so that it is never a default output. */
         RN_TRY(
             RN_PUSH(graph->ports, (rn_port_record){.port = port, .read = graph->region != NULL}));
     }
@@ -72,26 +80,39 @@ rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *t
         if (!node->location)
             return RN_OUT_OF_MEMORY;
     }
-    RN_TRY(RN_PUSH(graph->nodes, (rn_node_record){.node = node, .prefix = rn_graph_prefix(graph)}));
+    RN_TRY(RN_PUSH(graph->nodes, (rn_node_record){.node = node,
+                                                  .prefix = rn_graph_prefix(graph),
+                                                  .is_imported = graph->is_imported}));
     if (graph->region && (kind == RN_NODE_OP || kind == RN_NODE_PARAMETER))
         join_region(graph->region, node);
     *out = node;
     return add_ports(graph, node, types);
 }
 
-static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value **out) {
-    rn_graph *graph = rn_graph_of(b);
-    if (RN_PUSH(graph->tensors, tensor)) {
-        rn_tensor_free(tensor);
-        return RN_OUT_OF_MEMORY;
-    }
+rn_status rn_graph_add_constant(rn_graph *graph, rn_shared_tensor *shared, const rn_value **out) {
+    const rn_tensor *tensor = shared->tensor;
     rn_node *node = NULL;
     RN_TRY(rn_graph_add_node(graph, RN_NODE_CONSTANT, &(rn_type){tensor->dtype, tensor->shape}, 1,
                              &node));
+    atomic_fetch_add(&shared->references, 1);
+    graph->nodes.items[node->id].tensor = shared;
     node->results->value.data = tensor->data;
     node->file = rn_tensor_blob(tensor);
     *out = &node->results->value;
     return RN_OK;
+}
+
+static rn_status add_constant(rn_builder *b, rn_tensor *tensor, const rn_value **out) {
+    rn_shared_tensor *shared = rn_alloc(sizeof *shared);
+    if (!shared) {
+        rn_tensor_free(tensor);
+        return rn_out_of_memory();
+    }
+    shared->tensor = tensor;
+    atomic_init(&shared->references, 1);
+    rn_status status = rn_graph_add_constant(rn_graph_of(b), shared, out);
+    release_tensor(shared);
+    return status;
 }
 
 static rn_status add_loaded(rn_builder *b, const char *path, const char *name,
@@ -120,16 +141,24 @@ static rn_status check_updates(const rn_graph *graph, const rn_call *call) {
     return RN_OK;
 }
 
-static void record_reads(rn_graph *graph, const rn_node *node) {
+static void inherit_gradient_seed(rn_node *node, const rn_value *input) {
+    const rn_node *seed = rn_port_of(input)->node->gradient_seed;
+    if (seed && (!node->gradient_seed || seed->id > node->gradient_seed->id))
+        node->gradient_seed = seed;
+}
+
+/* Marks an op's arguments as read, and passes on to the op what they depend on. */
+static void record_reads(rn_graph *graph, rn_node *node) {
     rn_node_record *record = &graph->nodes.items[node->id];
     const rn_param *params = node->call.op->params;
     for (int p = 0; params[p].name; p++) {
         const rn_arg *arg = &node->call.args[p];
         for (int i = 0; i < arg->tensor_count; i++) {
-            const rn_node *cause = record_of(graph, arg->tensors[i])->varies_with;
+            const rn_node *cause = rn_node_record_of(graph, arg->tensors[i])->varies_with;
             if (!record->varies_with)
                 record->varies_with = params[p].flags & RN_UPDATED ? node : cause;
-            graph->ports.items[rn_port_of(arg->tensors[i])->id].read = true;
+            inherit_gradient_seed(node, arg->tensors[i]);
+            rn_port_record_of(graph, arg->tensors[i])->read = true;
         }
     }
 }
@@ -148,7 +177,8 @@ rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type 
     return RN_OK;
 }
 
-/* It is there to be fed, so nothing is concluded from its default's shape or elements. */
+/* A placeholder_with_default is meant to be fed, so nothing may be concluded from the shape or the
+ * elements of its default. */
 static rn_status keep_declared_shape(rn_builder *b, rn_node *placeholder) {
     rn_call resolved;
     RN_TRY(rn_call_resolve(b, &placeholder->call, &resolved));
@@ -172,20 +202,31 @@ static rn_status add_op(rn_builder *b, const rn_call *call, const rn_value **out
         out[i] = &node->results[i].value;
     if (call->op == &rn_op_placeholder_with_default)
         return keep_declared_shape(b, node);
-    return rn_node_work_out(node, &graph->arena);
+    return rn_propagate_constants(node, &graph->arena);
+}
+
+static rn_status record_expansion(rn_graph *graph, rn_expansion made, const rn_value **results) {
+    rn_arena *arena = &graph->arena;
+    made.last_node = graph->nodes.count - 1;
+    made.results =
+        rn_arena_copy(arena, results, (size_t)made.call.result_count, sizeof(rn_value *));
+    made.prefix = rn_arena_printf(arena, "%s", made.prefix);
+    const rn_expansion *kept = rn_arena_copy(arena, &made, 1, sizeof made);
+    if (!made.results || !made.prefix || !kept)
+        return RN_OUT_OF_MEMORY;
+    graph->nodes.items[made.last_node].ends = kept;
+    return RN_OK;
 }
 
 static void expand(rn_builder *b, const rn_call *call, const rn_value **out) {
     rn_graph *graph = rn_graph_of(b);
-    rn_expansion made = {*call, NULL, rn_graph_request(graph), graph->nodes.count};
+    const rn_expansion made = {.call = *call,
+                               .request = rn_graph_request(graph),
+                               .prefix = rn_graph_prefix(graph),
+                               .first_node = graph->nodes.count};
     call->op->build(b, call, out);
-    if (b->status || made.first_node == graph->nodes.count)
-        return;
-    made.results = rn_arena_copy(b->arena, out, (size_t)call->result_count, sizeof(rn_value *));
-    const rn_expansion *kept = made.results ? rn_arena_copy(b->arena, &made, 1, sizeof made) : NULL;
-    graph->nodes.items[graph->nodes.count - 1].ends = kept;
-    if (!kept)
-        b->status = RN_OUT_OF_MEMORY;
+    if (!b->status && graph->nodes.count > made.first_node)
+        b->status = record_expansion(graph, made, out);
 }
 
 static rn_status add_listed(rn_graph *graph, rn_node_kind kind, const rn_type *type,
@@ -214,7 +255,7 @@ static rn_status add_variable(rn_graph *graph, const rn_value *initial, const rn
     if (graph->region)
         return rn_fail(RN_UNSUPPORTED, "a variable cannot be made inside a branch or a loop");
     RN_TRY(rn_graph_check_visible(graph, initial));
-    const rn_node *cause = record_of(graph, initial)->varies_with;
+    const rn_node *cause = rn_node_record_of(graph, initial)->varies_with;
     if (cause)
         return rn_fail(RN_INVALID_ARGUMENT,
                        "a variable's initial value cannot depend on the %s '%s'",
@@ -240,6 +281,14 @@ const rn_value *rn_graph_add_variable(rn_graph *graph, const rn_value *initial) 
     return value;
 }
 
+void rn_graph_declare_shape(rn_graph *graph, const rn_value *value, const rn_shape *shape) {
+    rn_port_record *record = rn_port_record_of(graph, value);
+    record->has_declared_shape = true;
+    record->port->value.shape = *shape;
+    record->port->value.data = NULL;
+    record->port->value.symbols = NULL;
+}
+
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value) {
     rn_port_record *record = &graph->ports.items[rn_port_of(value)->id];
     if (record->is_output)
@@ -248,18 +297,26 @@ rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value) {
     return RN_PUSH(graph->outputs, value);
 }
 
+rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
+    const char *copy = rn_arena_copy(&graph->arena, name, strlen(name) + 1, 1);
+    if (!copy)
+        return RN_OUT_OF_MEMORY;
+    *out_dim = rn_named_dim(graph->dim_names.count);
+    RN_TRY(RN_PUSH(graph->dim_names, copy));
+    graph->builder.dim_names = graph->dim_names.items;
+    return RN_OK;
+}
+
 rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
     size_t length = strlen(name);
     int64_t *dim = rn_map_get(&graph->dims, name, length);
     if (!dim) {
-        const char *copy = rn_arena_copy(&graph->arena, name, length + 1, 1);
         dim = RN_NEW(&graph->arena, int64_t, 1);
-        if (!copy || !dim)
+        if (!dim)
             return RN_OUT_OF_MEMORY;
-        *dim = rn_named_dim(graph->dim_names.count);
-        RN_TRY(RN_PUSH(graph->dim_names, copy));
-        graph->builder.dim_names = graph->dim_names.items;
-        RN_TRY(rn_map_put(&graph->dims, copy, length, dim));
+        RN_TRY(rn_graph_distinct_dim(graph, name, dim));
+        const char *key = graph->dim_names.items[rn_dim_name_index(*dim)];
+        RN_TRY(rn_map_put(&graph->dims, key, length, dim));
     }
     *out_dim = *dim;
     return RN_OK;
@@ -271,7 +328,7 @@ rn_status rn_graph_commit(rn_graph *graph) {
     RN_TRY(rn_list_reserve(&leaves->items, &leaves->capacity, graph->ports.count,
                            sizeof *leaves->items));
     for (size_t id = graph->committed_nodes; id < graph->nodes.count; id++)
-        RN_TRY(rn_graph_make_up_names(graph, &graph->nodes.items[id]));
+        RN_TRY(rn_graph_generate_names(graph, &graph->nodes.items[id]));
     graph->committed_nodes = graph->nodes.count;
     graph->committed_ports = graph->ports.count;
     graph->leaves->stale = true;
@@ -323,13 +380,12 @@ void rn_graph_free(rn_graph *graph) {
     if (!graph || atomic_fetch_sub(&graph->references, 1) > 1)
         return;
     rn_graph_close_files(graph);
-    for (size_t i = 0; i < graph->tensors.count; i++)
-        rn_tensor_free(graph->tensors.items[i]);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        release_tensor(graph->nodes.items[i].tensor);
     if (graph->leaves) {
         rn_mutex_destroy(&graph->leaves->mutex);
         rn_free(graph->leaves->values.items);
     }
-    rn_free(graph->tensors.items);
     rn_free(graph->nodes.items);
     rn_free(graph->ports.items);
     rn_free(graph->inputs.items);

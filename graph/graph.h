@@ -1,8 +1,9 @@
-/* The inside of a graph, for all that builds one: the language, the C calls and importers.
+/* The inside of a graph, for everything that builds one: the language, the C calls, the importers
+ * and the cloner.
  *
  * Apply ops through `builder`, name the values that users will ask for, and then commit. The
- * functions here that give a value work as a builder's do: they keep the first error in
- * builder.status, and give NULL from then on. */
+ * functions here that return a value work as a builder's do: they keep the first error in
+ * builder.status, and return NULL from then on. */
 #ifndef RN_GRAPH_GRAPH_H
 #define RN_GRAPH_GRAPH_H
 
@@ -13,44 +14,52 @@
 #include "ops/builder.h"
 #include "tensor/files/tensor_file.h"
 
-enum { RN_MAX_NODES = 1000000, RN_MAX_NAME = 1000 /* bytes, with its scopes */ };
+enum { RN_MAX_NODES = 1000000, RN_MAX_NAME = 1000 /* bytes, including its scopes */ };
 
-/* A call of an op such as `adam` that was replaced by other nodes, kept to be written as source. */
+/* An expansion: a call of an op such as `adam`, which added a range of other nodes in place of one
+ * of its own. It is recorded so that the call can be written as source, or made again in a copy. */
 typedef struct rn_expansion {
     rn_call call;
-    const rn_value *const *results;
+    const rn_value *const *results; /* these may also be values from before the range */
     const rn_request *request;
-    size_t first_node;
+    const char *prefix; /* of the names that were generated for it */
+    size_t first_node, last_node;
 } rn_expansion;
 
-/* These two hold what a session has no use for, and so may change while one runs. */
+/* A constant's tensor. It is reference-counted, because a graph shares it with its clones. */
+typedef struct rn_shared_tensor rn_shared_tensor;
+
+/* The two records hold what a session has no use for, so they may change while one runs. */
 typedef struct rn_node_record {
     rn_node *node;
-    const char *prefix;         /* of the name to be made up for it */
+    const char *prefix;         /* of the name to be generated for it; valid until the commit */
     const rn_node *varies_with; /* an input or an update that it depends on, or NULL */
-    const rn_expansion *ends;   /* the outermost one whose last node it is, or NULL */
+    const rn_expansion *ends;   /* the outermost expansion whose last node it is, or NULL */
+    rn_shared_tensor *tensor;   /* of a constant */
+    bool is_imported;           /* a program chose its names, and not a person */
 } rn_node_record;
 
 typedef struct rn_port_record {
     rn_port *port;
     bool named_by_user, read, is_output;
-    size_t named_by;              /* the language's number for the last statement that named it */
-    const rn_region *captured_by; /* the regions of the last node to list it as read by them */
+    bool has_declared_shape;
+    size_t named_by;              /* the evaluator's number for the last statement that named it */
+    const rn_region *captured_by; /* the regions of the last cond or loop that captured it */
 } rn_port_record;
 
 typedef RN_LIST(const rn_value *) rn_value_list;
 
-/* The named values that nothing reads. Any new node can change them, so the first reader after a
- * commit lists them again. */
+/* The named values that nothing reads, which are the outputs of a graph that declares none. Any new
+ * node can change them, so the first reader after a commit lists them again. */
 typedef struct rn_leaves {
     rn_mutex mutex;
     bool stale;
-    rn_value_list values; /* has room for every port */
+    rn_value_list values; /* has room for every port, so that listing them cannot fail */
 } rn_leaves;
 
 typedef struct rn_scope {
     const rn_request *request;
-    const char *outer_prefix; /* to go back to, for a scope of rn_graph_enter_part */
+    const char *outer_prefix; /* what rn_graph_leave_part restores */
 } rn_scope;
 
 struct rn_graph {
@@ -65,23 +74,24 @@ struct rn_graph {
     rn_leaves *leaves;
     rn_map names; /* see names.h */
     RN_LIST(const char *) dim_names;
-    rn_map dims;                  /* a dimension's name to its code, an int64_t */
-    RN_LIST(rn_tensor *) tensors; /* of the constants */
+    rn_map dims; /* from a dimension's name to its code, an int64_t */
 
-    /* What new nodes get. */
+    /* These apply to the nodes that are added next. */
     RN_LIST(rn_scope) scopes; /* the first, which asks for nothing, is never closed */
     rn_region *region;        /* or NULL; see control.h */
-    const char *prefix;       /* of made-up names, or NULL; must last until the commit */
+    const char *prefix;       /* of generated names, or NULL; must last until the commit */
     struct {
         const char *file; /* or NULL */
         unsigned line, column;
     } location;
+    bool is_imported;
 
-    bool is_imported;   /* so a program chose its names */
-    const char *folder; /* where relative paths start */
-    rn_map files;       /* a path to its open rn_tensor_file */
+    /* These are for the op `load`. */
+    const char *folder;    /* where relative paths start */
+    rn_map files;          /* from a path to its open rn_tensor_file */
+    const rn_map *weights; /* if set, tensors to borrow by name, and no file is read */
 
-    char error[RN_MESSAGE_SIZE]; /* of a failed C call */
+    char error[RN_MESSAGE_SIZE]; /* the message of a failed C call */
 };
 
 /* The graph that a builder belongs to. The builder must be a graph's. */
@@ -89,44 +99,71 @@ static inline rn_graph *rn_graph_of(rn_builder *b) {
     return (rn_graph *)b;
 }
 
+/* Adding a node may move the records. */
+static inline rn_node_record *rn_node_record_of(const rn_graph *graph, const rn_value *value) {
+    return &graph->nodes.items[rn_port_of(value)->node->id];
+}
+
+static inline rn_port_record *rn_port_record_of(const rn_graph *graph, const rn_value *value) {
+    return &graph->ports.items[rn_port_of(value)->id];
+}
+
+/* ---- graph.c ---- */
+
 void rn_graph_retain(rn_graph *graph);
 
 const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type);
 const rn_value *rn_graph_add_variable(rn_graph *graph, const rn_value *initial);
-/* A value that is already an output stays where it is. */
+/* The node takes a reference of its own to the tensor. */
+rn_status rn_graph_add_constant(rn_graph *graph, rn_shared_tensor *shared, const rn_value **out);
+/* Replaces what was inferred of a new op's result with the shape that an imported file declares.
+ * Its elements become unknown, so that nothing is concluded from them at load. */
+void rn_graph_declare_shape(rn_graph *graph, const rn_value *value, const rn_shape *shape);
+/* A value that is already an output keeps its position. */
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value);
 /* The code that stands for a named dimension in this graph's shapes. */
 rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim);
+/* A new code, for a dimension that need not agree with others of the same name. */
+rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim);
 
-/* For control.c: a bare node, and one for a bound call whose results have these types. */
+/* These add a bare node, and a node for a bound call, whose results have the given types. */
 rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *types, int count,
                             rn_node **out);
 rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type *types,
                             rn_node **out);
-/* Refuses a value of a region that is not open. */
+/* Refuses a value from a region that is not open. */
 rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value);
 
-/* What the open scopes ask for. */
+/* Generates the names that are still missing, and shows the new nodes to users. After this the
+ * nodes never change. */
+rn_status rn_graph_commit(rn_graph *graph);
+
+/* ---- scopes.c ---- */
+
+/* The device request that the open scopes make. */
 static inline const rn_request *rn_graph_request(const rn_graph *graph) {
     return graph->scopes.items[graph->scopes.count - 1].request;
 }
 
-/* scopes.c. NULL clears the outer scopes. */
+/* A request in the graph's arena. `leader` may be NULL. */
+rn_status rn_graph_make_request(rn_graph *graph, const rn_device_spec *spec, const rn_node *leader,
+                                const rn_request **out);
+/* A NULL `device` clears what the outer scopes ask for. */
 rn_status rn_graph_enter_device(rn_graph *graph, const char *device);
 rn_status rn_graph_enter_colocation(rn_graph *graph, const rn_value *value);
 rn_status rn_graph_leave_scope(rn_graph *graph);
-/* For the nodes that one op adds. Made-up names get `part`, unless it is NULL. */
+/* These open a scope for one part of an expansion, such as the gradient of one node. The part's
+ * name, unless it is NULL, is appended to the prefix of generated names. */
 rn_status rn_graph_enter_part(rn_graph *graph, const rn_request *request, const char *part);
 rn_status rn_graph_enter_part_beside(rn_graph *graph, const rn_value *leader, const char *part);
 void rn_graph_leave_part(rn_graph *graph);
 
-/* Makes up the names still missing, and shows the new nodes to users. They no longer change. */
-rn_status rn_graph_commit(rn_graph *graph);
+/* ---- weights.c ---- */
 
-/* weights.c: as rn_tensor_load, from graph->folder. The tensor must only be read. */
+/* As rn_tensor_load, but relative to graph->folder. The tensor must only be read. */
 rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *name,
                                 rn_tensor **out);
-/* Closes the files that `load` opened. Their tensors stay. */
+/* Closes the files that `load` opened. Their tensors stay valid. */
 void rn_graph_close_files(rn_graph *graph);
 
 #endif

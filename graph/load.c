@@ -96,6 +96,7 @@ static rn_status finish(rn_graph **graph, rn_status status) {
     } else {
         rn_graph_close_files(*graph);
         (*graph)->folder = "";
+        (*graph)->is_imported = false;
     }
     return status;
 }

@@ -1,8 +1,6 @@
 /* The names under which a graph's values are fed and fetched. */
 #include "graph/names.h"
 
-#include <string.h>
-
 typedef struct entry {
     const rn_port *port; /* NULL for a reserved name */
     const char *what;    /* a reserved name stands for */
@@ -70,7 +68,43 @@ const char *rn_graph_earlier_name(const rn_graph *graph, const char *name) {
     return found ? found->earlier : NULL;
 }
 
-rn_status rn_graph_free_name(rn_graph *graph, rn_arena *arena, const char *stem, const char **out) {
+rn_status rn_value_names(const rn_value *value, rn_names *out) {
+    const rn_graph *graph = rn_port_of(value)->node->graph;
+    for (const char *name = value->name; name; name = rn_graph_earlier_name(graph, name))
+        RN_TRY(RN_PUSH(*out, name));
+    return RN_OK;
+}
+
+/* A name that would be too long is left out. A value with no name gets one at the commit. */
+static rn_status copy_name(rn_graph *graph, rn_port *port, const char *name, const char *prefix) {
+    if (prefix)
+        name = rn_arena_printf(&graph->arena, "%s/%s", prefix, name);
+    if (!name)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_graph_unused_name(graph, &graph->arena, name, &name));
+    return strlen(name) <= RN_MAX_NAME ? name_port(graph, port, name) : RN_OK;
+}
+
+rn_status rn_graph_copy_names(rn_graph *graph, const rn_value *copy, const rn_value *original,
+                              const char *prefix) {
+    const rn_node *source = rn_port_of(original)->node;
+    rn_node *node = rn_node_record_of(graph, copy)->node;
+    rn_port_record *record = rn_port_record_of(graph, copy);
+    record->named_by_user = !prefix && rn_port_record_of(source->graph, original)->named_by_user;
+    node->named_by_user |= record->named_by_user;
+    rn_names names = {0};
+    rn_status status = rn_value_names(original, &names);
+    for (size_t i = names.count; !status && i--;)
+        status = copy_name(graph, record->port, names.items[i], prefix);
+    rn_free(names.items);
+    /* A node is known by the result that was named first, which need not be result 0. */
+    if (copy->name && source->name == original->name)
+        node->name = copy->name;
+    return status;
+}
+
+rn_status rn_graph_unused_name(rn_graph *graph, rn_arena *arena, const char *stem,
+                               const char **out) {
     entry *first = entry_of(&graph->names, stem);
     *out = stem;
     while (first && entry_of(&graph->names, *out)) {
@@ -85,7 +119,7 @@ const char *rn_result_name(rn_arena *arena, const char *name, size_t index) {
     return index ? rn_arena_printf(arena, "%s:%zu", name, index) : name;
 }
 
-rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record) {
+rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record) {
     rn_node *node = record->node;
     rn_arena *arena = &graph->arena;
     const char *stem = NULL;
@@ -96,7 +130,7 @@ rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record) 
             stem = rn_arena_printf(arena, "%s/%s", record->prefix, rn_node_op_name(node));
             if (!stem)
                 return RN_OUT_OF_MEMORY;
-            RN_TRY(rn_graph_free_name(graph, arena, stem, &stem));
+            RN_TRY(rn_graph_unused_name(graph, arena, stem, &stem));
             /* Result 0 answers to the stem too, or a second such node would be given it again. */
             if (i > 0) {
                 entry *added = NULL;
@@ -107,6 +141,8 @@ rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record) 
         const char *name = rn_result_name(arena, stem, (size_t)i);
         if (!name)
             return RN_OUT_OF_MEMORY;
+        /* In a clone, an input may have taken over the name of this result. */
+        RN_TRY(rn_graph_unused_name(graph, arena, name, &name));
         RN_TRY(name_port(graph, &node->results[i], name));
     }
     return RN_OK;

@@ -2,29 +2,44 @@
 #ifndef RN_GRAPH_NAMES_H
 #define RN_GRAPH_NAMES_H
 
+#include <string.h>
+
 #include "graph/graph.h"
 
-/* What made-up names start with now. */
+/* The current prefix of generated names. */
 static inline const char *rn_graph_prefix(const rn_graph *graph) {
     return graph->prefix ? graph->prefix : "unnamed";
 }
 
-/* Names a value that is not yet committed. An earlier name of it goes on working. */
+/* A prefix must leave room for the name of an op after it. */
+static inline bool rn_is_usable_prefix(const char *name) {
+    return strlen(name) <= RN_MAX_NAME / 2;
+}
+
+/* Names a value that is not yet committed. Its earlier names go on working. */
 rn_status rn_graph_name(rn_graph *graph, const rn_value *value, const char *name);
-/* Takes a name for something that cannot be fetched; `what` is a constant such as "a list". */
+/* Gives `copy` the names of `original`, which may be in another graph. `prefix` may be NULL, and is
+ * as for rn_cloner_start. */
+rn_status rn_graph_copy_names(rn_graph *graph, const rn_value *copy, const rn_value *original,
+                              const char *prefix);
+/* Takes a name for something that cannot be fetched. `what` is a static string such as "a list". */
 rn_status rn_graph_reserve_name(rn_graph *graph, const char *name, const char *what);
-/* Keeps a name from being made up, until something is given it. */
+/* Keeps a name from being generated, because a later statement is going to give it. */
 rn_status rn_graph_promise_name(rn_graph *graph, const char *name);
 /* The name that the same value was given before this one, or NULL. */
 const char *rn_graph_earlier_name(const rn_graph *graph, const char *name);
-/* The first of stem, stem_1, stem_2, ... that is free: `stem` itself, or a string in `arena`. */
-rn_status rn_graph_free_name(rn_graph *graph, rn_arena *arena, const char *stem, const char **out);
-/* "name" for result 0, and "name:index" for the others. NULL when out of memory. */
+/* Appends all of a value's names, the latest first. */
+rn_status rn_value_names(const rn_value *value, rn_names *out);
+/* The first of stem, stem_1, stem_2, ... that is unused: `stem` itself, or a string in `arena`. */
+rn_status rn_graph_unused_name(rn_graph *graph, rn_arena *arena, const char *stem,
+                               const char **out);
+/* "name" for result 0, and "name:index" for the others. Returns NULL when out of memory. */
 const char *rn_result_name(rn_arena *arena, const char *name, size_t index);
 /* Gives the node and each of its results a name such as "y/matmul", unless it has one. */
-rn_status rn_graph_make_up_names(rn_graph *graph, const rn_node_record *record);
+rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record);
 
-/* `names` is a graph's map, or a copy of it. The first gives NULL where the second fails. */
+/* These look a name up in a graph's map of names, or in a copy of it. Where there is no such value,
+ * the first returns NULL, and the second fails and suggests a name. */
 const rn_port *rn_names_get(const rn_map *names, const char *name);
 rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **out);
 

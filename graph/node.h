@@ -1,4 +1,18 @@
-/* The nodes of a graph. Once the call that made one has returned, it never changes. */
+/* The nodes of a graph. A node never changes once the call that made it has returned.
+ *
+ * The statement `y = relu(x @ w + b)` adds three nodes after those of x, w and b:
+ *
+ *     id  kind      name      call                 results
+ *     0   input     x                              f32[n, 4]
+ *     1   constant  w                              f32[4, 3]
+ *     2   constant  b                              f32[3]
+ *     3   op        y/matmul  matmul(x, w)         f32[n, 3]
+ *     4   op        y/add     add(y/matmul, b)     f32[n, 3]
+ *     5   op        y         relu(y/add)          f32[n, 3]
+ *
+ * Each result is a port, and an edge is a pointer from a call's argument to a port. A node can only
+ * read earlier ones, so the order of the ids is a topological order. A node that the user did not
+ * name gets a generated name, which is its statement's name and then its op's. */
 #ifndef RN_GRAPH_NODE_H
 #define RN_GRAPH_NODE_H
 
@@ -9,25 +23,26 @@
 
 typedef struct rn_node rn_node;
 
-/* Every rn_value of a graph is one of these. Its name is never NULL, and can be fetched. */
+/* One result of a node. Every rn_value of a graph is the start of one of these. Once the graph is
+ * committed, the value has a name by which it can be fetched. */
 typedef struct rn_port {
     rn_value value;
     const rn_node *node;
     int index;    /* among the node's results */
-    size_t id;    /* among all of the graph's */
-    bool is_list; /* the handle of a tensor list, which means nothing outside its run */
+    size_t id;    /* among all of the graph's ports */
+    bool is_list; /* it is the handle of a tensor list, which means nothing outside its run */
 } rn_port;
 
 static inline const rn_port *rn_port_of(const rn_value *value) {
     return (const rn_port *)value;
 }
 
-/* What the scopes around a node ask for. */
+/* A device request: the placement that the `with` scopes around a node ask for. */
 typedef struct rn_request {
     rn_device_spec spec;
     const char *text;         /* the spec's canonical form; "" if there is none */
-    const rn_node *colocated; /* an earlier node to follow, whatever the spec says; or NULL */
-    const rn_node *root;      /* where following those ends; or NULL */
+    const rn_node *colocated; /* the leader: an earlier node to follow despite the spec; or NULL */
+    const rn_node *root;      /* the end of the chain of leaders; or NULL */
 } rn_request;
 
 typedef enum rn_node_kind {
@@ -40,19 +55,19 @@ typedef enum rn_node_kind {
 
 /* A branch of a cond, or the test or the body of a while_loop. */
 typedef struct rn_region {
-    struct rn_region *parent; /* NULL at the top */
-    int depth;                /* 1 at the top */
-    const rn_node *owner;     /* NULL if building it failed, and then nothing reads its nodes */
+    struct rn_region *parent; /* the region around it; NULL at the top level */
+    int depth;                /* 1 if it has no parent */
+    const rn_node *owner;     /* the cond or loop; NULL if building that failed */
     rn_node *first, *last;    /* its own nodes, linked by `next`; the parameters come first */
-    rn_values parameters;     /* of a loop; their shapes are its invariants */
-    rn_values results;        /* which may also be values from further out */
+    rn_values parameters;     /* of a loop; their shapes are its shape invariants */
+    rn_values results;        /* these may also be values from the regions around it */
 } rn_region;
 
-enum { RN_THEN = 0, RN_ELSE = 1, RN_TEST = 0, RN_BODY = 1 }; /* in a node's `regions` */
+enum { RN_THEN = 0, RN_ELSE = 1, RN_TEST = 0, RN_BODY = 1 }; /* indices into a node's `regions` */
 
 struct rn_node {
     rn_node_kind kind;
-    size_t id; /* its place in the graph, which is after all that it reads */
+    size_t id; /* its position in the graph, which is after everything that it reads */
     const rn_graph *graph;
     const char *name;
     bool named_by_user;
@@ -64,15 +79,19 @@ struct rn_node {
     /* A constant's elements are results[0].value.data. A variable has a known shape, and starts as
      * `initial`, which depends on no input. */
     const rn_value *initial;
-    const rn_blob *file;     /* that a constant lies in, or NULL; see rn_tensor_from_blob */
-    bool is_optimizer_state; /* a slot or a step count, as against a variable of the model */
+    const rn_blob *file;     /* the file that holds a constant's elements, or NULL */
+    bool is_optimizer_state; /* it is a slot or a step count, and not a variable of the model */
+    /* The node `ones_like(loss)` that starts the latest backward pass on which this node depends,
+     * or NULL. This is how an optimiser's node records its loss; see rn_value_objective. */
+    const rn_node *gradient_seed;
 
-    const rn_region *region; /* that it stands in, or NULL at the top */
+    const rn_region *region; /* the region that it is in, or NULL at the top level */
     const rn_node *next;     /* in that region */
-    /* The two of a cond or a while_loop, or NULL. The call's first argument is the predicate or the
-     * initial values, and its second is all that the regions read from outside. */
+    /* The two regions of a cond or a while_loop, or NULL. The call's first argument is the
+     * predicate or the initial values. Its second is the captures: everything that the regions read
+     * from outside. */
     const rn_region *regions;
-    int position; /* of a parameter, among its region's */
+    int position; /* of a parameter, among its region's parameters */
 };
 
 /* The node whose request decides where this one goes, which may be itself. */
@@ -80,7 +99,20 @@ static inline const rn_node *rn_colocation_root(const rn_node *node) {
     return node->request->root ? node->request->root : node;
 }
 
+static inline bool rn_node_is_random(const rn_node *node) {
+    return node->kind == RN_NODE_OP && node->call.op->flags & RN_DRAWS;
+}
+
+/* The value that a parameter has before the first step. Its loop must be complete. */
+static inline const rn_value *rn_parameter_initial(const rn_node *parameter) {
+    return parameter->region->owner->call.args[0].tensors[parameter->position];
+}
+
 /* The op's name, or "input", "constant", "variable" or "parameter". */
 const char *rn_node_op_name(const rn_node *node);
+/* Lists the values that a node needs, one group at a time, and returns false past the last group.
+ * An op has a group for each parameter. A cond or a loop has its first argument and then the
+ * results of each region, whose own nodes read the captures. A variable has its initial value. */
+bool rn_node_needs(const rn_node *node, int group, rn_values *out);
 
 #endif

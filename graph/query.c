@@ -11,6 +11,18 @@ const char *rn_node_op_name(const rn_node *node) {
     return node->kind == RN_NODE_OP ? node->call.op->name : kinds[node->kind];
 }
 
+bool rn_node_needs(const rn_node *node, int group, rn_values *out) {
+    if (node->kind != RN_NODE_OP) {
+        *out = (rn_values){&node->initial, 1};
+        return node->kind == RN_NODE_VARIABLE && group == 0;
+    }
+    if (node->regions ? group > 2 : !node->call.op->params[group].name)
+        return false;
+    *out = node->regions && group ? node->regions[group - 1].results
+                                  : rn_call_values(&node->call, group);
+    return true;
+}
+
 static const rn_value_list *leaves_of(const rn_graph *graph) {
     rn_leaves *leaves = graph->leaves;
     rn_fork_delay();
@@ -134,4 +146,9 @@ const rn_value *rn_value_result(const rn_value *value, size_t index) {
     if (!value || index >= (size_t)node_of(value)->result_count)
         return NULL;
     return &node_of(value)->results[index].value;
+}
+
+const rn_value *rn_value_objective(const rn_value *value) {
+    const rn_node *seed = value ? node_of(value)->gradient_seed : NULL;
+    return seed ? rn_call_tensor(&seed->call, 0) : NULL;
 }

@@ -1,17 +1,22 @@
 /* The scopes that give new nodes their devices, their colocations and the start of their names. */
-#include <string.h>
-
 #include "graph/names.h"
 
-static rn_status enter_scope(rn_graph *graph, const rn_device_spec *spec,
-                             const rn_node *colocated) {
+rn_status rn_graph_make_request(rn_graph *graph, const rn_device_spec *spec, const rn_node *leader,
+                                const rn_request **out) {
     rn_request *request = RN_NEW(&graph->arena, rn_request, 1);
     const char *text = rn_arena_printf(&graph->arena, "%s", rn_device_spec_label(spec).text);
     if (!request || !text)
         return RN_OUT_OF_MEMORY;
-    *request = (rn_request){.spec = *spec, .text = text, .colocated = colocated};
-    if (colocated)
-        request->root = rn_colocation_root(colocated);
+    *request = (rn_request){.spec = *spec, .text = text, .colocated = leader};
+    if (leader)
+        request->root = rn_colocation_root(leader);
+    *out = request;
+    return RN_OK;
+}
+
+static rn_status enter_scope(rn_graph *graph, const rn_device_spec *spec, const rn_node *leader) {
+    const rn_request *request = NULL;
+    RN_TRY(rn_graph_make_request(graph, spec, leader, &request));
     return RN_PUSH(graph->scopes, (rn_scope){request, graph->prefix});
 }
 
@@ -42,8 +47,8 @@ static rn_status extend_prefix(rn_graph *graph, const char *part) {
     const char *longer = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), part);
     if (!longer)
         return RN_OUT_OF_MEMORY;
-    /* Gradients of gradients nest their names, which must leave room for an op's. */
-    if (strlen(longer) <= RN_MAX_NAME / 2)
+    /* Gradients of gradients nest their names, so the prefix stops growing at the limit. */
+    if (rn_is_usable_prefix(longer))
         graph->prefix = longer;
     return RN_OK;
 }

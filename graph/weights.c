@@ -15,8 +15,23 @@ static rn_status open_file(rn_graph *graph, const char *path, rn_tensor_file **o
     return status;
 }
 
+/* Unlike rn_tensor_wrap, this takes elements that an imported file left unaligned. */
+static rn_status borrow(const rn_map *weights, const char *name, rn_tensor **out) {
+    const rn_tensor *weight = name ? rn_map_get(weights, name, strlen(name)) : NULL;
+    if (!weight)
+        return rn_fail(RN_NOT_FOUND, "there is no tensor '%s'", name ? name : "");
+    *out = rn_alloc(sizeof **out);
+    if (!*out)
+        return rn_out_of_memory();
+    **out = (rn_tensor){
+        .dtype = weight->dtype, .shape = weight->shape, .data = weight->data, .gpu = RN_HOST};
+    return RN_OK;
+}
+
 rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *name,
                                 rn_tensor **out) {
+    if (graph->weights)
+        return borrow(graph->weights, name, out);
     const char *joined = rn_path_join(&graph->arena, graph->folder, path);
     if (!joined)
         return RN_OUT_OF_MEMORY;

@@ -232,6 +232,9 @@ RN_API const char *rn_value_dim_name(const rn_value *value, int axis);
 RN_API const rn_value *rn_value_input(const rn_value *value, size_t index);
 /* Result `index` of the same node, for ops such as top_k; NULL past the last. */
 RN_API const rn_value *rn_value_result(const rn_value *value, size_t index);
+/* The loss that an optimiser's step minimises. For any value, it is what was last differentiated on
+ * the way to it, by an optimiser or by `gradients` without `grad_ys`; or NULL. */
+RN_API const rn_value *rn_value_objective(const rn_value *value);
 
 /* ---- The op table ---------------------------------------------------------------------------- */
 

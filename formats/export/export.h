@@ -17,15 +17,13 @@ typedef struct rn_unit {
 } rn_unit;
 
 typedef struct rn_port_outline {
-    rn_unit *giver;
+    rn_unit *producer;
     const rn_unit *reader; /* the first that is written */
     size_t reads;
     bool needs_name, is_bound, has_all_names;
-    bool is_leader; /* of a colocation, and so named if it is written at all */
-    bool becomes_input, becomes_variable;
-    bool is_blocked, is_front_end; /* by an unsupported op; by one that reads nothing */
-    const char *local_name;        /* of a loop's parameter */
-    const char *key;               /* among the weights */
+    bool is_leader;         /* of a colocation, and so named if it is written at all */
+    const char *local_name; /* of a loop's parameter */
+    const char *key;        /* among the weights */
 } rn_port_outline;
 
 typedef struct rn_export {
@@ -33,8 +31,6 @@ typedef struct rn_export {
     rn_arena arena;
     rn_unit *units;         /* for each node */
     rn_port_outline *ports; /* for each port */
-    rn_values outputs;
-    bool keeps_all_names; /* as against only what the outputs need */
     RN_LIST(const char *) keys;
     RN_LIST(const rn_tensor *) weights; /* for each key; they borrow the graph's data */
     const char *weights_file;
@@ -75,11 +71,6 @@ bool rn_fits_in_source(const rn_value *constant);
 /* Gives a key to each other constant that is written. */
 rn_status rn_export_list_weights(rn_export *e);
 
-/* ---- trainable.c ---- */
-
-/* Sets becomes_variable on the constants that training would have changed. */
-rn_status rn_export_mark_weights(rn_export *e);
-
 /* ---- tokens.c ---- */
 
 void rn_write(rn_export *e, const char *text);
@@ -113,10 +104,5 @@ enum { RN_BINDS_OPERAND = RN_BINDS_POWER + 1 };
 
 /* Fills e->text from the outline. */
 rn_status rn_export_write(rn_export *e);
-
-/* ---- copy.c ---- */
-
-/* The graph that e->text describes. It shares the weights, and keeps e->graph alive for them. */
-rn_status rn_export_read_back(const rn_export *e, rn_graph **out);
 
 #endif

@@ -14,7 +14,7 @@ typedef struct wording {
 
 bool rn_is_literal(const rn_export *e, const rn_value *value) {
     const rn_port_outline *port = rn_outline_of(e, value);
-    return port->giver->is_inline && !port->giver->call && !port->key;
+    return port->producer->is_inline && !port->producer->call && !port->key;
 }
 
 /* ---- Defaults ---- */
@@ -228,8 +228,8 @@ static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
 
 void rn_write_value(rn_export *e, const rn_value *value, int weakest) {
     const rn_port_outline *port = rn_outline_of(e, value);
-    if (port->giver->is_inline)
-        write_expression(e, port->giver, weakest);
+    if (port->producer->is_inline)
+        write_expression(e, port->producer, weakest);
     else
         rn_write_name(e, port->local_name ? port->local_name : value->name);
 }
@@ -246,8 +246,8 @@ void rn_write_unit(rn_export *e, const rn_unit *unit) {
     if (unit->call && unit->call->op == &rn_op_identity) {
         same = rn_call_tensor(unit->call, 0);
         /* An op that stood alone here would take the name, and a random one draws by its name. */
-        const rn_unit *giver = rn_outline_of(e, same)->giver;
-        if (giver->is_inline && giver->call && giver->call->op->flags & RN_DRAWS)
+        const rn_unit *producer = rn_outline_of(e, same)->producer;
+        if (producer->is_inline && producer->call && producer->call->op->flags & RN_DRAWS)
             same = NULL;
     }
     if (same)

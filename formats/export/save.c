@@ -5,6 +5,7 @@
 #include "base/platform/file.h"
 #include "base/platform/float_mode.h"
 #include "formats/export/export.h"
+#include "graph/prune.h"
 
 enum { MOST_TRIES = 1000 };
 
@@ -63,9 +64,6 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
         RN_TRY(name_weights(e, path, layout, &new_weights));
     }
     RN_TRY(rn_export_write(e));
-    rn_graph *proof = NULL; /* that it is within the language's limits */
-    RN_TRY(rn_export_read_back(e, &proof));
-    rn_graph_free(proof);
     if (new_weights)
         RN_TRY(rn_file_replace(new_weights, layout->parts.items, layout->parts.count));
     rn_status status = rn_file_replace(path, &(rn_bytes){e->text.chars, e->text.length}, 1);
@@ -75,14 +73,17 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
 }
 
 rn_status rn_export_save(const rn_graph *graph, const char *path) {
+    rn_graph *pruned = NULL;
+    RN_TRY(rn_graph_prune(graph, &(rn_pruning){.keeps_names = true}, &pruned));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_export e;
     rn_safetensors_layout layout = {0};
-    rn_status status = rn_export_start(&e, graph);
+    rn_status status = rn_export_start(&e, pruned);
     if (!status)
         status = save(&e, path, &layout);
     rn_safetensors_layout_release(&layout);
     rn_export_release(&e);
+    rn_graph_free(pruned);
     return rn_float_mode_leave(&host, status);
 }

@@ -1,6 +1,7 @@
 /* Writes the statements of an outline: inputs, bindings, device scopes, bodies and outputs. */
 #include "formats/export/export.h"
 
+#include "graph/dsl/dsl.h"
 #include "ops/table.h"
 
 enum { MOST_HOPS = 64 }; /* along a chain of colocations */
@@ -76,10 +77,9 @@ static void write_other_names(rn_export *e, const rn_value *value) {
     if (port->has_all_names)
         return; /* two gradients may be one value */
     port->has_all_names = true;
-    RN_LIST(const char *) names = {0};
-    for (const char *name = value->name; name && !e->status;
-         name = rn_graph_earlier_name(e->graph, name))
-        e->status = RN_PUSH(names, name);
+    rn_names names = {0};
+    if (!e->status)
+        e->status = rn_value_names(value, &names);
     bool from_last = rn_first_name(e, value) == value->name;
     for (size_t i = names.count; i-- > 1;) {
         start_line(e, "");
@@ -142,11 +142,8 @@ static void write_dims(rn_export *e, const rn_shape *shape, bool as_type) {
 
 /* They come first, where no constant can be taken for the name of a dimension. */
 static void write_inputs(rn_export *e, scopes *s) {
-    for (size_t id = 0; id < e->graph->ports.count; id++) {
-        const rn_port *port = e->graph->ports.items[id].port;
-        bool is_input = port->node->kind == RN_NODE_INPUT && e->ports[id].giver->is_statement;
-        if (!is_input && !e->ports[id].becomes_input)
-            continue;
+    for (size_t i = 0; i < e->graph->inputs.count; i++) {
+        const rn_port *port = rn_port_of(e->graph->inputs.items[i]);
         enter_scopes(e, s, *port->node->request);
         start_line(e, "input ");
         bind(e, &port->value);
@@ -217,13 +214,11 @@ static void write_control(rn_export *e, const rn_node *node, const char *const d
 
 static bool binds(const rn_export *e, const rn_unit *unit, const rn_value *result) {
     const rn_port_outline *port = rn_outline_of(e, result);
-    return port->giver == unit && !port->becomes_input && (port->reads || port->needs_name);
+    return port->producer == unit && (port->reads || port->needs_name);
 }
 
 static void write_left_side(rn_export *e, const rn_unit *unit) {
-    const rn_value *first = rn_unit_result(unit, 0);
-    bool is_variable = unit->node->initial || rn_outline_of(e, first)->becomes_variable;
-    start_line(e, is_variable ? "var " : "");
+    start_line(e, unit->node->initial ? "var " : "");
     int count = rn_unit_result_count(unit);
     for (int i = 0; i < count; i++) {
         const rn_value *result = rn_unit_result(unit, i);
@@ -257,6 +252,24 @@ static void write_statement(rn_export *e, scopes *s, const rn_unit *unit) {
             write_other_names(e, rn_unit_result(unit, i));
 }
 
+/* Loads the text, to be sure that it is within the language's limits. */
+static rn_status check_text(const rn_export *e) {
+    rn_graph *graph = NULL;
+    rn_map weights = {0};
+    RN_TRY(rn_graph_create(&graph));
+    graph->weights = &weights;
+    rn_status status = RN_OK;
+    for (size_t i = 0; !status && i < e->keys.count; i++) {
+        const char *key = e->keys.items[i];
+        status = rn_map_put(&weights, key, strlen(key), (void *)e->weights.items[i]);
+    }
+    if (!status)
+        status = rn_dsl_read(graph, "<converted>", (const uint8_t *)e->text.chars, e->text.length);
+    rn_graph_free(graph);
+    rn_map_release(&weights);
+    return status;
+}
+
 rn_status rn_export_write(rn_export *e) {
     scopes s = {.outer.text = "", .inner.text = ""};
     rn_write(e, "# Written by runnel " RN_VERSION ".\n");
@@ -266,10 +279,13 @@ rn_status rn_export_write(rn_export *e) {
         if (!e->units[id].node->region)
             write_statement(e, &s, &e->units[id]);
     close_scopes(e, &s);
-    if (e->outputs.count) {
+    const rn_value_list *outputs = &e->graph->outputs;
+    if (outputs->count) {
         rn_write(e, "\noutput ");
-        rn_write_values(e, e->outputs);
+        rn_write_values(e, (rn_values){outputs->items, (int)outputs->count});
         rn_write(e, "\n");
     }
-    return e->status ? e->status : rn_text_status(&e->text);
+    RN_TRY(e->status);
+    RN_TRY(rn_text_status(&e->text));
+    return check_text(e);
 }

@@ -51,10 +51,7 @@ static const rn_value *as_default(rn_graph *graph, const rn_value *value, rn_mes
     value = RN_UNARY(&graph->builder, identity, value);
     if (!value)
         return NULL;
-    rn_value *opaque = &graph->ports.items[rn_port_of(value)->id].port->value;
-    opaque->data = NULL;
-    if (may_vary)
-        opaque->shape = type.shape;
+    rn_graph_declare_shape(graph, value, may_vary ? &type.shape : &value->shape);
     return value;
 }
 

@@ -55,7 +55,7 @@ static rn_status name_in_graph(const rn_onnx_scope *scope, rn_message name, cons
     if (!*out)
         return RN_OUT_OF_MEMORY;
     if (scope->owner)
-        RN_TRY(rn_graph_free_name(model->graph, &model->arena, *out, out));
+        RN_TRY(rn_graph_unused_name(model->graph, &model->arena, *out, out));
     const rn_onnx_scope *top = scope;
     while (top->owner)
         top = top->owner->scope;
@@ -101,9 +101,7 @@ static rn_status read_dim(rn_message dim, rn_graph *graph, int64_t *out) {
     *out = size > 0 ? size : RN_UNKNOWN;
     if (!graph || size > 0 || !*name.text || rn_choice_index("?|None|-1", name.text) >= 0)
         return RN_OK;
-    RN_TRY(rn_graph_named_dim(graph, name.text, out));
-    rn_map_remove(&graph->dims, name.text, strlen(name.text));
-    return RN_OK;
+    return rn_graph_distinct_dim(graph, name.text, out);
 }
 
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out) {

@@ -144,7 +144,7 @@ static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
         return RN_OK;
     const char *name = NULL;
     RN_TRY(rn_evaluator_join(ev, ev->frame->scope, parameter->name, &name));
-    RN_TRY(rn_graph_free_name(ev->graph, &ev->arena, name, &name));
+    RN_TRY(rn_graph_unused_name(ev->graph, &ev->arena, name, &name));
     return rn_graph_name(ev->graph, term->value, name);
 }
 

@@ -35,7 +35,7 @@ static rn_status qualify(rn_evaluator *ev, const rn_expr *name, const char **out
     if (!ev->frame->scope)
         return RN_OK;
     RN_TRY_AT(ev, name->place, rn_evaluator_join(ev, ev->frame->scope, name->name, out));
-    return rn_graph_free_name(ev->graph, &ev->arena, *out, out);
+    return rn_graph_unused_name(ev->graph, &ev->arena, *out, out);
 }
 
 static bool has_named(const rn_evaluator *ev, const execution *e, const rn_value *value) {

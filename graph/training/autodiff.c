@@ -139,6 +139,10 @@ static rn_status add_seed(const sweep *s, const rn_value *y, const rn_value *giv
     RN_TRY(enter(s, rn_port_of(y)->node));
     const rn_value *seed =
         given ? RN_BINARY(s->b, broadcast_like, given, y) : RN_UNARY(s->b, ones_like, y);
+    if (seed && !given) {
+        rn_node *node = rn_node_record_of(s->graph, seed)->node;
+        node->gradient_seed = node;
+    }
     rn_status status = add_share(s, y, seed);
     rn_graph_leave_part(s->graph);
     return status;

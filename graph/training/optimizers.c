@@ -158,7 +158,7 @@ static rn_status add_slot(rn_graph *graph, const rn_value *initial, const char *
     const char *name = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), role);
     if (!name)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_graph_free_name(graph, &graph->arena, name, &name));
+    RN_TRY(rn_graph_unused_name(graph, &graph->arena, name, &name));
     *out = rn_graph_add_variable(graph, initial);
     RN_TRY(graph->builder.status);
     graph->nodes.items[rn_port_of(*out)->node->id].node->is_optimizer_state = true;

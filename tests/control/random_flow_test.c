@@ -4,7 +4,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "tests/control/ways.h"
+#include "tests/support/random_graph.h"
 #include "tests/support/round_trip.h"
+#include "tests/support/same_graph.h"
 
 /* Everything is i32, and wraps. A vector has WIDTH elements, and a list WIDTH vectors. */
 typedef enum kind { NUMBER, VECTOR, LIST, KIND_COUNT } kind;
@@ -287,16 +289,16 @@ static void check_run(maker *m, const statement *program, rn_session *session, c
         rn_tensor_free(given[i]);
 }
 
-static void check_saved_program(maker *m, const statement *program) {
-    rn_graph *graph, *saved;
+static void check_copy(maker *m, const statement *program, graph_change *change, const char *way) {
+    rn_graph *graph, *copy;
     assert_ok(rn_graph_parse(rn_text_chars(&m->source), &graph));
-    assert_ok(round_trip(graph, &saved));
-    rn_session *session = session_of(saved, "");
-    for (int run = 0; run < RUNS; run++)
-        check_run(m, program, session, "the saved source");
-    rn_session_free(session);
-    rn_graph_free(saved);
+    assert_ok(change(graph, &copy));
     rn_graph_free(graph);
+    rn_session *session = session_of(copy, "");
+    for (int run = 0; run < RUNS; run++)
+        check_run(m, program, session, way);
+    rn_session_free(session);
+    rn_graph_free(copy);
 }
 
 static void check_program(uint64_t seed) {
@@ -307,7 +309,8 @@ static void check_program(uint64_t seed) {
     const statement *program = make_statements(&m, 0, 8);
     IN_EVERY_WAY(rn_text_chars(&m.source),
                  for (int run = 0; run < RUNS; run++) check_run(&m, program, session, ways[way]));
-    check_saved_program(&m, program);
+    check_copy(&m, program, round_trip, "the saved source");
+    check_copy(&m, program, checked_clone, "a clone");
     rn_text_release(&m.source);
     rn_arena_release(&m.arena);
 }

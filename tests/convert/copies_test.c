@@ -36,6 +36,9 @@ static void a_cut_keeps_what_lies_between(void **state) {
     assert_ok(rn_graph_cut(graph, &a, 1, &c, 1, &copy));
     assert_lists(copy, RN_INPUTS, "x shift a");
     rn_graph_free(copy);
+    assert_ok(rn_graph_cut(graph, NULL, 0, &b, 1, &copy));
+    assert_fails(rn_graph_find(copy, "a", &(const rn_value *){NULL}), RN_NOT_FOUND, "'a'");
+    rn_graph_free(copy);
     assert_ok(rn_graph_cut(graph, (const rn_value *[]){a, b}, 2, &c, 1, &copy));
     rn_graph_free(graph);
     assert_lists(copy, RN_INPUTS, "shift a b");
@@ -97,6 +100,88 @@ static void only_weights_become_variables(void **state) {
         rn_graph_free(graph);
         rn_text_release(&source);
     }
+}
+
+static rn_graph *cut_of(const rn_graph *graph, const char *input, const char *output) {
+    const rn_value *from = input ? value_in(graph, input) : NULL, *to = value_in(graph, output);
+    rn_graph *copy;
+    assert_ok(rn_graph_cut(graph, &from, input != NULL, &to, 1, &copy));
+    return copy;
+}
+
+static void an_optimiser_trains_the_variables_of_the_copy(void **state) {
+    (void)state;
+    rn_graph *graph = parsed("input x: f32; var a = 2.0; var b = 3.0; k = 4.0; h = x * a\n"
+                             "step = sgd(h * b * k, 1, momentum=0.5)");
+    rn_graph *copy = cut_of(graph, "h", "step");
+    assert_lists(copy, RN_INPUTS, "h");
+    assert_lists(copy, RN_VARIABLES, "b step/count step/b/velocity");
+    rn_session *session = session_of(copy, "");
+    assert_gives(session, "h=0.5", "step", "1");
+    assert_gives(session, "", "b", "1");
+    rn_session_free(session);
+    rn_graph_free(copy);
+
+    const rn_value *k = value_in(graph, "k");
+    assert_ok(rn_graph_unfreeze(graph, &k, 1, &copy));
+    session = session_of(copy, "");
+    assert_gives(session, "x=1.0", "step", "1");
+    assert_gives(session, "", "k", "-2");
+    rn_session_free(session);
+    rn_graph_free(copy);
+    rn_graph_free(graph);
+}
+
+static void what_was_known_of_a_new_input_is_forgotten(void **state) {
+    (void)state;
+    rn_graph *graph =
+        parsed("input x: f32[6]; dims = [2, 3]; y = reshape(x, dims)\n"
+               "def more(v) { return reduce_sum(v) < 9 }; def up(v) { return v + 1 }\n"
+               "z = while_loop(more, up, [y])\n"
+               "off = false; d = dropout(x, 0.5, training=off) * 0 + x");
+    rn_graph *copy = cut_of(graph, "dims", "z");
+    rn_session *session = session_of(copy, "");
+    assert_gives(session, "x=[0.0, 0, 0, 1, 1, 1]; dims=[3, 2]", "z", "[[1, 1], [1, 2], [2, 2]]");
+    rn_session_free(session);
+    rn_graph_free(copy);
+    copy = cut_of(graph, "off", "d");
+    value_in(copy, "d/random_uniform");
+    rn_graph_free(copy);
+    rn_graph_free(graph);
+}
+
+/* Its name seeds a random op, and here the name depends on a node that the cut drops. */
+static void random_ops_keep_their_names(void **state) {
+    (void)state;
+    rn_graph *graph = parsed("input x: f32[4]; h = -x; a, b = dropout(h, 0.5), dropout(h, 0.5)");
+    rn_graph *copy = cut_of(graph, "h", "b");
+    const rn_value *value = value_in(copy, "a/random_uniform_1");
+    assert_fails(rn_graph_find(copy, "a/random_uniform", &value), RN_NOT_FOUND, "no value");
+    rn_graph_free(copy);
+    rn_graph_free(graph);
+}
+
+static void any_value_can_be_an_input_or_an_output(void **state) {
+    (void)state;
+    rn_graph *graph = parsed("input x: f32[n, 2]; var w = glorot_uniform([2, 2]); k = [1.0, 2]\n"
+                             "p, q = top_k(dropout(x @ w * k, 0.5), 2)\n"
+                             "g, _ = gradients(p * p, [x, k])\n"
+                             "step = adam(reduce_sum(g * cast(q, f32)), global_clipnorm=1)");
+    const rn_value *step = value_in(graph, "step");
+    for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++) {
+        const rn_value *value = rn_graph_at(graph, RN_NODES, i);
+        rn_graph *copy = cut_of(graph, NULL, value->name);
+        assert_lists(copy, RN_OUTPUTS, value->name);
+        rn_graph_free(copy);
+        /* A variable can neither start from an input, nor be updated once it is one. */
+        rn_status status = rn_graph_cut(graph, &value, 1, &step, 1, &copy);
+        if (status)
+            assert_fails(status, RN_INVALID_ARGUMENT, "variable");
+        else
+            assert_string_equal(rn_value_op(value_in(copy, value->name)), "input");
+        rn_graph_free(copy);
+    }
+    rn_graph_free(graph);
 }
 
 static void bad_requests_are_refused(void **state) {
@@ -162,6 +247,10 @@ int main(void) {
         cmocka_unit_test(a_cut_keeps_what_lies_between),
         cmocka_unit_test(weights_outlive_the_graph_that_lent_them),
         cmocka_unit_test(only_weights_become_variables),
+        cmocka_unit_test(an_optimiser_trains_the_variables_of_the_copy),
+        cmocka_unit_test(what_was_known_of_a_new_input_is_forgotten),
+        cmocka_unit_test(random_ops_keep_their_names),
+        cmocka_unit_test(any_value_can_be_an_input_or_an_output),
         cmocka_unit_test(bad_requests_are_refused),
         cmocka_unit_test(unsupported_ops_are_listed_or_cut_off),
         cmocka_unit_test(a_front_end_that_cannot_be_fed_is_cut_off),

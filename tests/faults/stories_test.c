@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/platform/file.h"
+#include "graph/clone.h"
 #include "tensor/tensor.h"
 #include "tests/faults/inject.h"
 #include "tests/graphdef/sketch.h"
@@ -239,10 +240,50 @@ static void imported_models(void **state) {
     rn_arena_release(&arena);
 }
 
+static const char cloning_source[] =
+    "input x: f32[n, 2]; k = [[1.0, 2], [3, 4]]\n"
+    "with device('CPU') { h = relu(x) }\n"
+    "with colocate_with(h) { loss = reduce_sum(dropout(h, 0.5, training=false) @ k) }\n"
+    "def more(i, l) { return i < 2 }\n"
+    "def next(i, l) {\n"
+    "  def one() { return h[0] }; def other() { return k[i] }\n"
+    "  return i + 1, tensor_list_set_item(l, i, cond(i == 0, one, other))\n"
+    "}\n"
+    "_, rows = while_loop(more, next, [0, tensor_list(2, [2])])\n"
+    "var b = glorot_uniform([1, 1]); step = sgd(loss + reduce_sum(b), 1)\n"
+    "y = tensor_list_stack(rows, f32, [2]); output y, step";
+
+/* Each copy outlives the graph that it was made from. */
+static void clone_unfreeze_and_cut(const void *context) {
+    rn_graph *graph, *copy;
+    const rn_value *h, *k;
+    survive(rn_graph_parse(cloning_source, &graph));
+    survive(rn_graph_clone(graph, &copy));
+    rn_graph_free(graph);
+    survive(rn_graph_find(copy, "k", &k));
+    survive(rn_graph_unfreeze(copy, &k, 1, &graph));
+    rn_graph_free(copy);
+    survive(rn_graph_find(graph, "h", &h));
+    survive(rn_graph_cut(graph, &h, 1, NULL, 0, &copy));
+    rn_graph_free(graph);
+    hold_faults(true);
+    rn_session *session = session_of(copy, "threads=1");
+    assert_gives(session, "h=[[1.0, 2]]", "step", "1");
+    assert_gives(session, "h=[[5.0, 6]]", "y", "[[5, 6], [1, 2]]");
+    rn_session_free(session);
+    hold_faults(false);
+    rn_graph_free(copy);
+}
+
+static void cloning(void **state) {
+    assert_true(fail_each_call(clone_unfreeze_and_cut, NULL, 1) > 100);
+}
+
 int main(void) {
     clear_folder(0);
     const struct CMUnitTest tests[] = {cmocka_unit_test(training),
                                        cmocka_unit_test(planning),
+                                       cmocka_unit_test(cloning),
                                        cmocka_unit_test(control_flow_and_converting),
                                        cmocka_unit_test(a_failed_save_leaves_the_old_file),
                                        cmocka_unit_test(an_import_fails_whole),

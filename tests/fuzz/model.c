@@ -3,6 +3,8 @@
 #include <time.h>
 
 #include "base/platform/thread.h"
+#include "formats/export/export.h"
+#include "graph/clone.h"
 #include "tensor/dtype.h"
 #include "tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
@@ -100,6 +102,25 @@ static rn_session *open_session(const rn_graph *graph, const char *const *variat
     return session;
 }
 
+/* Does all that rn_graph_save does, but for writing the files. */
+static void copy_and_export(const rn_graph *graph) {
+    rn_graph *copy = NULL;
+    fuzz_check(rn_graph_clone(graph, &copy));
+    rn_graph_free(copy);
+    if (fuzz_check(rn_graph_cut(graph, NULL, 0, NULL, 0, &copy)))
+        return;
+    rn_export e;
+    rn_status status = rn_export_start(&e, copy);
+    e.weights_file = "weights";
+    if (!status)
+        status = rn_export_outline(&e);
+    if (!status)
+        status = rn_export_write(&e);
+    fuzz_check(status);
+    rn_export_release(&e);
+    rn_graph_free(copy);
+}
+
 void fuzz_model(rn_bytes input) {
     rn_graph *graph = NULL;
     if (fuzz_check(rn_graph_load(fuzz_file(input), &graph)))
@@ -110,8 +131,6 @@ void fuzz_model(rn_bytes input) {
         plan_and_run(graph, session, (int64_t)(input.size % 5));
     set_watch(NULL);
     rn_session_free(session);
-    rn_graph *converted = NULL; /* by way of source text, as rn_graph_save writes it */
-    fuzz_check(rn_graph_cut(graph, NULL, 0, NULL, 0, &converted));
-    rn_graph_free(converted);
+    copy_and_export(graph);
     rn_graph_free(graph);
 }

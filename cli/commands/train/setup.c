@@ -60,7 +60,7 @@ static const rn_value *find_objective(const cli_trainer *t) {
     const char *name;
     for (size_t i = 0; !objective && (name = cli_value_at(&t->call, "step", i)); i++)
         if (!rn_graph_find(t->job.graph, name, &step))
-            objective = cli_objective_of(t->job.graph, step);
+            objective = rn_value_objective(step);
     return objective;
 }
 

@@ -1,5 +1,5 @@
 /* Small values worked out at load, by lowering their ops onto the reference kernels. */
-#include "graph/known.h"
+#include "graph/constant_propagation.h"
 
 #include <string.h>
 
@@ -206,7 +206,7 @@ static rn_status evaluate_node(rn_builder *b, rn_node *node, knowledge known, rn
     return RN_OK;
 }
 
-rn_status rn_node_work_out(rn_node *node, rn_arena *arena) {
+rn_status rn_propagate_constants(rn_node *node, rn_arena *arena) {
     knowledge known = node->result_count ? knowledge_of_results(node) : NOTHING;
     if (known == NOTHING)
         return RN_OK;

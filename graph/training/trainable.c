@@ -1,5 +1,7 @@
 /* Tells the weights of a frozen model from its other constants, by what reads them. */
-#include "formats/export/export.h"
+#include "graph/training/trainable.h"
+
+#include <string.h>
 
 #include "ops/table.h"
 
@@ -102,28 +104,32 @@ static void pass_back(uint8_t *notes, const rn_node *node) {
     }
 }
 
-rn_status rn_export_mark_weights(rn_export *e) {
-    const rn_graph *graph = e->graph;
-    uint8_t *notes = RN_NEW(&e->arena, uint8_t, graph->ports.count);
-    if (!notes)
-        return RN_OUT_OF_MEMORY;
+static rn_status list_weights(const rn_graph *graph, uint8_t *notes, rn_value_list *out) {
     for (size_t id = 0; id < graph->nodes.count; id++) {
-        const rn_node *node = e->units[id].node;
+        const rn_node *node = graph->nodes.items[id].node;
         memset(&notes[node->results->id], (int)dependence_of(notes, node),
                (size_t)node->result_count);
     }
-    bool any = graph->variables.count;
     for (size_t id = graph->nodes.count; id--;) {
-        const rn_node *node = e->units[id].node;
+        const rn_node *node = graph->nodes.items[id].node;
         const rn_value *value = &node->results->value;
         if (node->kind == RN_NODE_OP)
             pass_back(notes, node);
         if (node->kind == RN_NODE_CONSTANT && *note_of(notes, value) == WEIGHT &&
             value->shape.rank && rn_shape_count(&value->shape))
-            any = rn_outline_of(e, value)->becomes_variable = true;
+            RN_TRY(RN_PUSH(*out, value));
     }
-    if (any)
-        return RN_OK;
+    return RN_OK;
+}
+
+rn_status rn_graph_find_weights(const rn_graph *graph, rn_value_list *out) {
+    uint8_t *notes = rn_zalloc_array(graph->ports.count, sizeof *notes);
+    if (!notes)
+        return rn_out_of_memory();
+    rn_status status = list_weights(graph, notes, out);
+    rn_free(notes);
+    if (status || out->count || graph->variables.count)
+        return status;
     return rn_fail(RN_NOT_FOUND,
                    "no constant of the graph is the weight of a layer that gradients reach");
 }
