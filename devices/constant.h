@@ -1,14 +1,15 @@
-/* An input that never changes, and the forms that devices derive from it, such as packed weights.
- * The plans of a session share it, so a new shape packs and uploads nothing again. */
+/* An input that never changes, and the forms that devices derive from it, such as prepacked weights
+ * or an upload. The plans of a session share it, so a new shape packs and uploads nothing again. */
 #ifndef RN_DEVICES_CONSTANT_H
 #define RN_DEVICES_CONSTANT_H
 
 #include "base/hash.h"
 
 typedef struct rn_constant {
-    const void *data; /* in host memory; good only within an rn_derive */
+    const void *data; /* in host memory; valid only within an rn_derive */
     size_t bytes;
-    /* Sets `data` where it is NULL, since that is computed only if a form has to be made. */
+    /* Sets `data` if it is NULL. Constants are evaluated lazily, only when a form has to be made.
+     */
     rn_status (*evaluate)(void *context);
     void *context;
     struct rn_derived *derived;
@@ -19,8 +20,8 @@ struct rn_device;
 /* Writes a derived form into `memory`, which is on the device. */
 typedef rn_status rn_derive(void *context, const rn_constant *constant, void *memory);
 
-/* The form that `layout` stands for, on that device; made by `derive` the first time. It lives as
- * long as the constant. Only while preparing. */
+/* Gives the form that `layout` identifies on that device, which `derive` makes the first time. It
+ * lives as long as the constant. Call it only while preparing a kernel. */
 rn_status rn_constant_derive(rn_constant *constant, struct rn_device *device, rn_fingerprint layout,
                              size_t bytes, rn_derive *derive, void *context, void **out_memory);
 /* Frees the derived forms. */

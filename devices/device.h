@@ -1,9 +1,11 @@
-/* What the runtime asks of a device. A device sees kernel descriptors, never a graph.
+/* The device interface, which IREE calls a HAL and TensorFlow a StreamExecutor. A device sees
+ * kernel descriptors, never a graph. The compiler asks whether it `supports` one, and has it
+ * `prepare` a kernel once. Each run then calls that kernel's `launch` on a stream.
  *
- * A session has its own backends. It calls supports, prepare, their twins for groups, a kernel's
+ * Each session has its own backends. It calls supports, prepare, their twins for groups, a kernel's
  * destroy and a backend's library one at a time. The rest may be called from many threads, each
- * with its own stream, and several may launch one kernel at once. A pointer to device memory is
- * offset but never read. */
+ * with its own stream, and several may launch one kernel at once. The runtime adds offsets to a
+ * pointer to device memory, but never reads through it. */
 #ifndef RN_DEVICES_DEVICE_H
 #define RN_DEVICES_DEVICE_H
 

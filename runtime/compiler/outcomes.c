@@ -67,8 +67,7 @@ static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_ou
     return RN_OK;
 }
 
-/* Literals are left out, and so is an op that an earlier segment has listed, unless it runs here.
- */
+/* Literals are left out. So is an op that an earlier segment has listed, unless it runs here. */
 static bool is_worth_listing(const rn_ir *ir, const rn_ir_op *op) {
     const rn_node *node = op->source->node;
     for (size_t i = op->first_step; i < op->end_step; i++)

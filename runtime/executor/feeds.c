@@ -1,4 +1,4 @@
-/* Checking feeds against what the graph says of them. */
+/* Binding feeds to their slots, and checking them against the types that the graph declares. */
 #include "runtime/executor/run.h"
 #include "runtime/resources/gpu_memory.h"
 

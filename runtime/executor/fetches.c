@@ -1,4 +1,5 @@
-/* Getting results into the caller's tensors. */
+/* Binding fetches to their slots, so that results are computed straight into the caller's tensors.
+ */
 #include <stdlib.h>
 
 #include "runtime/executor/run.h"
@@ -27,8 +28,8 @@ static bool reaches(const rn_span *earlier, const rn_span *span) {
     return earlier && earlier->space == span->space && earlier->end > span->start;
 }
 
-/* Stages each fetch that shares memory with a feed, and refuses two that share it with each other.
- */
+/* Sweeps over the spans in address order. A fetch that overlaps a feed is computed elsewhere and
+ * copied at the end, and two fetches that overlap each other are refused. */
 static rn_status find_overlaps(rn_run *run) {
     size_t feed_count = run->program->feed_count, count = feed_count + run->program->fetch_count;
     rn_span *spans = run->spans;

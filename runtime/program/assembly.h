@@ -1,4 +1,4 @@
-/* A program while its ops are being listed: what program.c and regions.c share. */
+/* A program under construction, as program.c and control_flow.c see it. */
 #ifndef RN_RUNTIME_PROGRAM_ASSEMBLY_H
 #define RN_RUNTIME_PROGRAM_ASSEMBLY_H
 
@@ -17,9 +17,9 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot);
 rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
 
-/* regions.c: whether the node only adds to or compares a loop's counters. */
+/* control_flow.c: whether the node only adds to or compares a loop's counters. */
 bool rn_is_counter_node(const rn_assembly *a, const rn_node *node);
-/* Such a node, or one whose op acts, with the nodes of its regions. */
+/* Adds such a node, or one whose op is RN_ACTS, with the nodes of its regions. */
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node);
 
@@ -27,7 +27,7 @@ static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
     return rn_facts_of(&a->pruning, value)->value - 1;
 }
 
-/* Makes a value of the graph stand for one that the program has already, unless it is fed. */
+/* Makes a value of the graph an alias of one that the program has already, unless it is fed. */
 static inline void rn_assemble_alias(rn_assembly *a, const rn_value *value, const rn_value *same) {
     rn_port_facts *facts = rn_facts_of(&a->pruning, value);
     if (!facts->feed)

@@ -1,10 +1,10 @@
-/* Laying branches and loops out flat, as a program's ops with jumps between them.
+/* Flattening structured control flow into a program's ops, with jumps between them:
  *
- *   cond:  BRANCH to B;  then;  MOVE, to C;  B: else;  MOVE;  C: results
- *   loop:  MOVE;  A: test;  BRANCH to C;  B: body;  MOVE, to A;  C: results
+ *   cond:  BRANCH to B;  then;  MOVE to C;  B: else;  MOVE to C;  C: results
+ *   loop:  ENTER;  A: test;  BRANCH to C;  B: body;  NEXT_ITERATION to A;  C: results
  *
- * A, B and C are ARRIVE actions. Every MOVE of a node fills the same slots, and the parameters and
- * results are the values that arrive in them. */
+ * A, B and C are labels. All the moves of one node fill the same slots, which play the part of
+ * SSA's phi nodes: the parameters and the results are the values that arrive in them. */
 #include "ops/slicing.h"
 #include "ops/table.h"
 #include "runtime/program/assembly.h"
@@ -60,7 +60,8 @@ static rn_status add_move(const flattening *l, rn_action_kind kind, const rn_val
     return add_action(l->a, move, values, l->moved);
 }
 
-/* `parameters` are what arrives; without them the results do at C, and nothing elsewhere. */
+/* `parameters` name the values that arrive. Without them, the results do at C, and nothing
+ * elsewhere. */
 static rn_status add_label(const flattening *l, int at, const rn_value *const *parameters) {
     for (int i = 0; i < l->count && (parameters || at == AT_C); i++) {
         int position = l->moved[i];
@@ -95,8 +96,8 @@ static rn_status add_cond(flattening *l) {
     return RN_OK;
 }
 
-/* A variable that never changes is its initial value, so weights that are passed round a loop are
- * still constants in its body. */
+/* A loop-invariant variable is replaced by its initial value, so weights that are passed round a
+ * loop are still constants in its body. */
 static rn_status add_loop(flattening *l) {
     const rn_node *node = l->node;
     const rn_region *test = &node->regions[RN_TEST], *body = &node->regions[RN_BODY];
@@ -165,8 +166,8 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     return add_action(a, action, inputs, NULL);
 }
 
-/* See windows.c. The op that reads the window has a node of the program's own, in the slice's
- * place. */
+/* See the executor's dynamic_slices.c. The op that reads the window gets a node of the program's
+ * own, in place of the slice's. */
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
     rn_arena *arena = &a->program->arena;
     int window = (int)a->program->values.count;
@@ -183,7 +184,7 @@ rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
     return rn_assemble_op(a, (rn_program_op){.node = reader, .inputs = inputs});
 }
 
-/* Its operands must be at hand, or it would cut the segment that computes one. */
+/* Its operands must be in slots already, or it would split the segment that computes one. */
 bool rn_is_counter_node(const rn_assembly *a, const rn_node *node) {
     if (!node->region || *node->request->text || node->request->colocated ||
         !is_counter_op(node->call.op, node->call.dtype))

@@ -1,4 +1,4 @@
-/* Putting a program's segments and actions in sequence, and noting when each share can go. */
+/* Linking a program's segments and actions into one list, and finding each slot's last use. */
 #include <string.h>
 
 #include "ops/table.h"
@@ -41,7 +41,8 @@ static void find_last_uses(const rn_program *program, int *last) {
     }
 }
 
-/* So a network with a cond in every layer takes the memory of a few layers, not of all. */
+/* A slot is released after its last use, so that a network with a cond in every layer takes the
+ * memory of a few layers, not of all. */
 static rn_status list_last_uses(rn_program *program) {
     int *outer = RN_NEW(&program->arena, int, program->segment_count);
     int *last = RN_NEW(&program->arena, int, program->slots.count);
@@ -59,7 +60,8 @@ static bool is_list(const rn_program *program, int value) {
     return program->values.items[value].port->is_list;
 }
 
-/* Whether the op may leave a handle anywhere but in a slot that is known to hold one. */
+/* Escape analysis: whether the op may put a list's handle anywhere but in a slot that is known to
+ * hold one, where the garbage collector would not find it. */
 static bool lets_list_escape(const rn_program *program, const rn_program_op *op) {
     const rn_op_def *def = op->node->call.op;
     bool passes_on = def == &rn_op_identity || def == &rn_op_with_dependencies;

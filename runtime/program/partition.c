@@ -1,4 +1,5 @@
-/* Cutting a program into segments, at the values whose contents decide a shape, and at actions. */
+/* Partitioning a program into segments, at the values whose contents decide a shape, and at
+ * actions. */
 #include <stdlib.h>
 
 #include "ops/table.h"
@@ -6,13 +7,13 @@
 
 /* Every segment that wants a static value lowers the ops behind it again. Past this depth they are
  * lowered once, and the value is passed on like any other. */
-enum { DEEPEST_STATIC_OP = 200 };
+enum { MAX_STATIC_DEPTH = 200 };
 
 static rn_program_op *producer(const rn_program *program, int value) {
     return &program->ops.items[program->values.items[value].op];
 }
 
-/* ---- What a loop must not work out again at each step ---- */
+/* ---- Loop-invariant constants that are too large to fold ---- */
 
 static int loops_around(const rn_node *node) {
     int count = 0;
@@ -63,7 +64,7 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
         op->may_not_fold |= input->may_not_fold;
         op->depth = RN_MAX(op->depth, input->depth + 1);
     }
-    op->is_static &= op->depth <= DEEPEST_STATIC_OP && !(op->is_read_by_loop && op->may_not_fold);
+    op->is_static &= op->depth <= MAX_STATIC_DEPTH && !(op->is_read_by_loop && op->may_not_fold);
 }
 
 static void assign_action(const rn_program *program, rn_program_op *op) {
@@ -73,8 +74,8 @@ static void assign_action(const rn_program *program, rn_program_op *op) {
     }
 }
 
-/* Each op runs as early as it can, but none passes a jump or what one goes to. Nor does an action
- * pass a check, whose message should come before the failure that it foresees. */
+/* Each op runs as early as it can, but none is moved across a jump or a label. Nor is an action
+ * moved ahead of a check, whose message should come before the failure that it predicts. */
 static void assign_segments(rn_program *program) {
     int first_open = 0, last_check = 0;
     for (size_t i = 0; i < program->ops.count; i++) {
@@ -108,7 +109,8 @@ static void mark_shape_arithmetic(rn_program *program) {
     for (size_t i = program->ops.count; i-- > 0;) {
         const rn_program_op *op = &program->ops.items[i];
         for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
-            /* The counters behind a predicate belong on the host, but not the model behind it. */
+            /* The counters that a predicate depends on belong on the host, but not a whole model
+             * that it depends on. */
             bool is_model = program->has_actions && rn_dtype_in(in.port->value.dtype, RN_FLOATS);
             if (rn_param_needs_data(in.param) ||
                 (op->decides_shape && !is_model && !(in.param->flags & RN_SHAPE_ONLY)))
@@ -127,14 +129,14 @@ typedef struct partitioning {
     rn_program *program;
     int current;    /* the segment being filled */
     int *op_stamps; /* for each op, the last segment to take it, plus one */
-    size_t *inputs; /* for each value, its place in the last segment to import it */
+    size_t *inputs; /* for each value, its place in the last segment that has it as an input */
 } partitioning;
 
-static rn_status add_output(rn_program *program, rn_segment_value passage) {
-    rn_program_value *value = &program->values.items[passage.value];
+static rn_status add_output(rn_program *program, rn_segment_value output) {
+    rn_program_value *value = &program->values.items[output.value];
     if (value->slot == RN_NO_INDEX)
-        value->slot = passage.slot;
-    return RN_PUSH(program->segments[producer(program, passage.value)->segment].outputs, passage);
+        value->slot = output.slot;
+    return RN_PUSH(program->segments[producer(program, output.value)->segment].outputs, output);
 }
 
 static rn_status give_slot(rn_program *program, int index) {
@@ -160,7 +162,7 @@ static rn_status add_input(partitioning *c, int index, bool needs_data) {
     return RN_PUSH(segment->inputs, (rn_segment_value){index, value->slot, needs_data});
 }
 
-/* Sees that the current segment has a value, by computing it or by importing it. */
+/* Makes a value available in the current segment, by computing it there or as an input. */
 static rn_status provide(partitioning *c, int value, bool needs_data) {
     int index = c->program->values.items[value].op;
     const rn_program_op *op = &c->program->ops.items[index];
@@ -219,7 +221,7 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     assign_segments(program);
     mark_shape_arithmetic(program);
     if (program->has_actions)
-        mark_shape_arithmetic(program); /* again, for what goes round a loop */
+        mark_shape_arithmetic(program); /* again, for values that are carried round a loop */
     program->segments = RN_NEW(&program->arena, rn_segment, program->segment_count);
     if (!program->segments)
         return RN_OUT_OF_MEMORY;

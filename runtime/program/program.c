@@ -1,4 +1,5 @@
-/* Listing the ops that the fetches need, and wiring in the feeds and the variables. */
+/* Building a program: listing in topological order the ops that the fetches need, and giving slots
+ * to the feeds, the fetches and the variables. */
 #include "runtime/program/program.h"
 
 #include <limits.h>

@@ -1,11 +1,13 @@
-/* A program: the part of a graph that some fetches need, given some feeds, cut into segments.
+/* A program: the part of a graph that some fetches need, given some feeds, before any shape is
+ * known. TensorFlow calls this the pruned and partitioned graph.
  *
- * A segment can be planned once the types of its imports are known, and the contents of those that
- * decide a shape. So an op that needs the contents of a computed value, such as the count of a
- * `where`, starts a new segment. Values pass in, out and between segments through slots.
+ * Its ops are cut into segments, which are like basic blocks, and each is compiled by itself. A
+ * segment can be compiled once the shapes of its inputs are known, and the contents of any input
+ * that decides a shape. So an op that needs the contents of a computed value, such as the count of
+ * a `where`, starts a new segment. Most programs have just one.
  *
- * Branches, loops, tensor lists and checks are actions, which a run takes between segments. The ops
- * of a body are among the program's own, in segments that a run jumps over or comes back to. */
+ * Values pass in, out and between segments through numbered slots. A run follows a list of actions:
+ * run a segment, branch, move loop variables, or do a small op on the host. */
 #ifndef RN_RUNTIME_PROGRAM_PROGRAM_H
 #define RN_RUNTIME_PROGRAM_PROGRAM_H
 
@@ -15,7 +17,8 @@
 
 enum { RN_NO_INDEX = -1 };
 
-/* Whether a constant result is small enough to keep. Twice, for a cast from half precision. */
+/* Whether a constant result is small enough to keep. It may be twice its inputs, as a cast from f16
+ * to f32 is. */
 static inline bool rn_is_worth_folding(size_t bytes_read, size_t bytes_written) {
     return bytes_written / 2 <= bytes_read || bytes_written <= 16 << 20;
 }
@@ -25,12 +28,13 @@ typedef enum rn_action_kind {
     RN_ACTION_HOST_OP, /* a check, an op on a tensor list or on counters, or the bounds of a slice
                         */
     RN_ACTION_BRANCH,  /* jumps if its input is false */
-    /* These three pass their inputs on, and jump: from a branch, into a loop, and round it. */
+    /* These three move their inputs to other slots, and jump. They leave a branch, enter a loop,
+       and go round it again. */
     RN_ACTION_MOVE,
     RN_ACTION_ENTER_LOOP,
     RN_ACTION_NEXT_ITERATION,
-    RN_ACTION_LABEL,    /* nothing: it is what jumps go to */
-    RN_ACTION_END_LABEL /* likewise, at the end of a cond or a loop */
+    RN_ACTION_LABEL,    /* does nothing; jumps go to it */
+    RN_ACTION_END_LABEL /* the label at the end of a cond or a loop */
 } rn_action_kind;
 
 /* What the host computes itself. A counter is a sum or a comparison of a loop's integer scalars. */
@@ -51,7 +55,7 @@ struct rn_action {
     int count;            /* of inputs */
     const int *from;      /* the slot of each */
     int to;               /* the first slot that it fills; or the index of a segment */
-    const int *positions; /* of what is passed on, among the node's results */
+    const int *positions; /* of the moved values, among the node's results */
     rn_host_op host_op;
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
@@ -63,17 +67,17 @@ typedef struct rn_program_op {
     const int *inputs;      /* a value for each tensor of the call, in order */
     rn_action *action;      /* taken just before its segment, which does not list it; or NULL */
     int first_result;
-    int segment;   /* the first that can compute it */
-    int listed_in; /* the first that does */
+    int segment;   /* the first segment that can compute it */
+    int listed_in; /* the first segment that has it among its ops */
     int colocated; /* the op that it must follow, or RN_NO_INDEX */
     /* For an op that follows none, the first of all those that follow it, directly or not; for each
      * of those, the next. 0 ends the list. */
     int next_follower;
     int root; /* the op at the head of that list, which may be itself */
-    /* It depends on constants and shapes alone, so each segment that wants it works it out. */
+    /* It depends on constants and shapes alone, so each segment that needs it folds it again. */
     bool is_static;
     bool may_not_fold;    /* it, or something before it, may be too large to keep */
-    bool is_read_by_loop; /* for its elements, from a loop that it stands outside of */
+    bool is_read_by_loop; /* a loop that it stands outside of reads its elements */
     bool decides_shape;
     int depth; /* the longest chain of ops whose elements it needs */
 } rn_program_op;
@@ -95,7 +99,7 @@ typedef enum rn_slot_role {
     RN_SLOT_READ,         /* a variable, as it was at the start of the run */
     RN_SLOT_WRITE,        /* a variable, as it will be after it */
     RN_SLOT_INTERMEDIATE, /* from one segment to later ones */
-    RN_SLOT_REFCOUNTED    /* the same in a program that acts, and to or from an action */
+    RN_SLOT_REFCOUNTED    /* the same where there are actions, and to or from an action */
 } rn_slot_role;
 
 typedef struct rn_slot_info {
@@ -104,20 +108,20 @@ typedef struct rn_slot_info {
     bool decides_shape;
 } rn_slot_info;
 
-/* A value entering or leaving a segment. */
+/* An input or an output of a segment. */
 typedef struct rn_segment_value {
     int value, slot;
-    bool needs_data; /* of an import: its contents decide a shape */
+    bool needs_data; /* of an input: its contents decide a shape */
 } rn_segment_value;
 
 typedef struct rn_segment {
     RN_LIST(int) ops; /* ascending, so each comes after those it reads */
     RN_LIST(rn_segment_value) inputs, outputs;
-    RN_LIST(int) last_uses; /* the shared slots that nothing reads after it */
+    RN_LIST(int) last_uses; /* the refcounted slots that nothing reads after it */
 } rn_segment;
 
-/* The values of some feeds that are one bool, which settle the conds that test them: two bits for
- * each of the first feeds. */
+/* The values of those feeds that are one bool, with two bits for each of the first feeds. A program
+ * is specialised to them, and leaves out the branches that they rule out. */
 typedef uint64_t rn_fed_flags;
 enum { RN_FED_FALSE = 1, RN_FED_TRUE = 2, RN_FEEDS_WITH_FLAGS = 32 };
 
@@ -128,14 +132,14 @@ typedef struct rn_program {
     RN_LIST(rn_slot_info) slots;
     rn_segment *segments;
     int segment_count;
-    rn_action *start; /* of all that a run does, segments included */
+    rn_action *start; /* the first action */
     int max_moved;    /* by one action */
     size_t feed_count, fetch_count;
     bool uses_variables, writes_variables;
     bool initializes;
     rn_fed_flags flags;
     bool has_actions, draws_in_regions;
-    bool lists_escape; /* a handle is used as a number, and so may be anywhere */
+    bool lists_escape; /* a list's handle is used as a number, and so may be anywhere */
 } rn_program;
 
 /* `ports` holds the feeds and then the fetches. */
@@ -147,11 +151,11 @@ rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port 
                                         size_t count, rn_program **out);
 void rn_program_free(rn_program *program);
 
-/* segments.c: gives every op a segment, and fills in the segments and `start`. `results` are the
+/* partition.c: gives every op a segment, and fills in the segments and `start`. `results` are the
  * values that leave the program, and their slots. */
 rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,
                                size_t result_count);
-/* sequence.c: links each segment's actions, then the segment, then the next one's actions. */
+/* linking.c: links each segment's actions, then the segment, then the next one's actions. */
 rn_status rn_program_link(rn_program *program);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */
 int rn_segment_find(const rn_segment *segment, int op);
@@ -165,8 +169,8 @@ typedef struct rn_input_cursor {
     int next_param, next_tensor, next_index;
 } rn_input_cursor;
 
-/* A feed, a constant and a variable have none. Those of a cond or a loop are not its ops' inputs.
- */
+/* A feed, a constant and a variable have no inputs. Nor do the actions of a cond or a loop, whose
+ * inputs are in `from`. */
 rn_input_cursor rn_node_inputs(const rn_node *node);
 rn_input_cursor rn_op_inputs(const rn_program_op *op);
 bool rn_input_next(rn_input_cursor *cursor);

@@ -1,4 +1,5 @@
-/* Following the fetches back to what they need, into branches and round loops. */
+/* Pruning, by a depth-first search from the fetches back to what they need, into branches and round
+ * loops. */
 #include "runtime/program/pruning.h"
 
 #include "graph/unsupported.h"

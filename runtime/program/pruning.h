@@ -1,4 +1,4 @@
-/* Which of a graph's values some fetches need, given some feeds: the first step to a program. */
+/* Pruning: which of a graph's values some fetches need, given some feeds. */
 #ifndef RN_RUNTIME_PROGRAM_PRUNING_H
 #define RN_RUNTIME_PROGRAM_PRUNING_H
 
@@ -9,7 +9,7 @@ typedef struct rn_port_facts {
     const rn_port *needed_for; /* a fetch that needs it, or NULL */
     /* The same tensor, from before any identities and any loops that leave it as it is. */
     const rn_port *origin;
-    bool is_overridden;   /* a feed may belie what was known of it at load */
+    bool is_overridden;   /* a feed upstream may contradict what was known of it at load */
     bool is_followed;     /* of a node's first port: its inputs have been marked */
     bool is_loop_variant; /* its elements may change from one step of a loop to the next */
     uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */

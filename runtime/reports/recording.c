@@ -11,7 +11,7 @@ typedef struct source {
     size_t placement;
 } source;
 
-/* A copy of the plan that is being added. */
+/* A copy between two devices, in the plan that is being added. */
 typedef struct crossing {
     rn_fingerprint key;
     size_t index;
@@ -22,7 +22,7 @@ typedef struct crossing {
 typedef struct adding {
     rn_report *report;
     const rn_plan *plan;
-    size_t first; /* the placement of its first note */
+    size_t first; /* the index in the report of the plan's first op */
     rn_arena arena;
     rn_map crossings;
 } adding;

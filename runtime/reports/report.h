@@ -1,4 +1,5 @@
-/* Putting a report together. It copies what it is told, so it outlives its session. */
+/* Building the report that rn_session_explain and rn_session_profile give. It copies all that it is
+ * told, so it outlives its session. */
 #ifndef RN_RUNTIME_REPORTS_REPORT_H
 #define RN_RUNTIME_REPORTS_REPORT_H
 

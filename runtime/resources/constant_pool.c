@@ -1,4 +1,4 @@
-/* The pool of constants. */
+/* Refcounting the constant pool's entries. */
 #include "runtime/resources/constant_pool.h"
 
 #include "base/memory.h"

@@ -1,6 +1,6 @@
-/* A session's constants, given and folded, known by a fingerprint of how they came to be. Plans
- * share them by counting, under the compile lock. One whose readers all have their own form of it,
- * as packed or uploaded weights, stays in the pool without its data. */
+/* The constant pool: a session's constants, given and folded, keyed by a hash of how they are
+ * computed. Plans share them by refcount, under the compile lock. When every reader of a constant
+ * has a prepacked or uploaded form of it, its plain data is freed and only those forms stay. */
 #ifndef RN_RUNTIME_RESOURCES_CONSTANT_POOL_H
 #define RN_RUNTIME_RESOURCES_CONSTANT_POOL_H
 
@@ -10,7 +10,7 @@ typedef struct rn_pooled_constant {
     rn_constant constant;
     rn_fingerprint id;
     rn_allocation own;              /* empty if the data is the graph's */
-    size_t refcount, data_refcount; /* the second counts some of the first */
+    size_t refcount, data_refcount; /* all references, and those that need the plain data */
 } rn_pooled_constant;
 
 /* Empty when zeroed. */
@@ -18,7 +18,8 @@ typedef struct rn_constant_pool {
     rn_map by_id;
 } rn_constant_pool;
 
-/* A new reference, which keeps the data; a constant that the pool lacked has none yet. */
+/* Finds or adds the constant, and takes a reference that keeps its data. A new one has no data yet.
+ */
 rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, size_t bytes,
                                    rn_pooled_constant **out);
 void rn_constant_pool_retain(rn_pooled_constant *pooled, bool keeps_data);

@@ -1,4 +1,4 @@
-/* The rule of placement, and the words that explain it. */
+/* The placement policy: the first GPU that can do the work, or else the CPU. */
 #include "runtime/resources/placement.h"
 
 #include <stdio.h>
@@ -6,15 +6,15 @@
 
 static const rn_device_spec anywhere = {.replica = RN_UNSET, .task = RN_UNSET, .index = RN_UNSET};
 
-typedef struct kept_text {
+typedef struct interned_text {
     bool logged[RN_LOG_OFF]; /* as an obstacle, at each level */
     char chars[];
-} kept_text;
+} interned_text;
 
-/* Releases `text`, and gives the session's one copy of it. */
-static rn_status keep_text(rn_resources *resources, rn_text *text, const char **out) {
+/* Interns a string: releases `text`, and gives the session's one copy of it. */
+static rn_status intern(rn_resources *resources, rn_text *text, const char **out) {
     rn_status status = rn_text_status(text);
-    kept_text *kept = status ? NULL : rn_map_get(&resources->texts, text->chars, text->length);
+    interned_text *kept = status ? NULL : rn_map_get(&resources->texts, text->chars, text->length);
     if (!status && !kept) {
         kept = rn_arena_alloc(&resources->text_arena, 1, sizeof *kept + text->length + 1);
         if (kept)
@@ -40,9 +40,9 @@ rn_device_spec rn_spec_of_device(const rn_device_set *devices, int device) {
     return spec;
 }
 
-/* Leaves RN_NO_DEVICE if nothing will do. The first obstacle met is the one that is kept. */
-static rn_status first_able(rn_resources *resources, const rn_placement_request *candidate,
-                            const rn_device_spec *spec, rn_placement *out) {
+/* Leaves RN_NO_DEVICE if no device will do. Of several obstacles, the first is kept. */
+static rn_status find_able_device(rn_resources *resources, const rn_placement_request *candidate,
+                                  const rn_device_spec *spec, rn_placement *out) {
     const rn_device_set *devices = resources->devices;
     for (out->device = rn_device_set_match(devices, spec, RN_FIRST_GPU);
          out->device != RN_NO_DEVICE;
@@ -62,7 +62,7 @@ static rn_status first_able(rn_resources *resources, const rn_placement_request 
         else
             rn_text_printf(&text, "%s cannot run it: %s", name.text, rn_error_message());
         out->severity = is_full ? RN_LOG_WARNING : RN_LOG_INFO;
-        RN_TRY(keep_text(resources, &text, &out->obstacle));
+        RN_TRY(intern(resources, &text, &out->obstacle));
     }
     if (rn_device_set_match(devices, spec, RN_CPU) == RN_CPU)
         out->device = RN_CPU;
@@ -95,22 +95,22 @@ static rn_status refuse(const rn_device_set *devices, const rn_placement_request
 
 static rn_status fall_back(rn_resources *resources, const rn_placement_request *candidate,
                            rn_placement *out) {
-    /* Only a request for an accelerator that is not there is better met by another one. */
+    /* A request for a GPU that does not exist is better met by another GPU than by the CPU. */
     bool any_gpu = !out->obstacle && strcmp(candidate->spec->type, "CPU") != 0;
     if (!out->obstacle) {
         rn_text text = {0};
         rn_device_set_explain_absence(resources->devices, candidate->spec, &text);
-        RN_TRY(keep_text(resources, &text, &out->obstacle));
+        RN_TRY(intern(resources, &text, &out->obstacle));
     }
     if (!resources->devices->options->soft_placement)
         return refuse(resources->devices, candidate, out->obstacle);
     out->severity = RN_LOG_WARNING;
     out->device = RN_CPU;
-    return any_gpu ? first_able(resources, candidate, &anywhere, out) : RN_OK;
+    return any_gpu ? find_able_device(resources, candidate, &anywhere, out) : RN_OK;
 }
 
-/* An obstacle reads "what: cause: details". Every op's reason has the first two parts, and the one
- * line of the log has all. */
+/* An obstacle reads "what: cause: details". Every op's reason repeats the first two parts, and only
+ * the one line in the log has the details too. */
 static const char *details_of(const char *obstacle) {
     const char *cause = strstr(obstacle, ": "), *details = cause ? strstr(cause + 1, ": ") : NULL;
     return details ? details : obstacle + strlen(obstacle);
@@ -120,7 +120,7 @@ rn_status rn_placement_decide(rn_resources *resources, const rn_placement_reques
                               rn_placement *out) {
     const rn_backend *gpus = resources->devices->gpus;
     rn_placement decision = {0};
-    RN_TRY(first_able(resources, candidate, candidate->spec, &decision));
+    RN_TRY(find_able_device(resources, candidate, candidate->spec, &decision));
     if (decision.device == RN_NO_DEVICE)
         RN_TRY(fall_back(resources, candidate, &decision));
     bool was_asked = candidate->leader || rn_spec_pins(candidate->spec);
@@ -138,7 +138,7 @@ rn_status rn_placement_decide(rn_resources *resources, const rn_placement_reques
     if (decision.obstacle)
         rn_text_printf(&reason, ", but %.*s",
                        (int)(details_of(decision.obstacle) - decision.obstacle), decision.obstacle);
-    RN_TRY(keep_text(resources, &reason, &decision.reason));
+    RN_TRY(intern(resources, &reason, &decision.reason));
     *out = decision;
     return RN_OK;
 }
@@ -146,7 +146,8 @@ rn_status rn_placement_decide(rn_resources *resources, const rn_placement_reques
 void rn_placement_log_obstacle(rn_resources *resources, const rn_node *node,
                                const rn_placement *decision) {
     const char *obstacle = decision->obstacle;
-    kept_text *kept = obstacle ? rn_map_get(&resources->texts, obstacle, strlen(obstacle)) : NULL;
+    interned_text *kept =
+        obstacle ? rn_map_get(&resources->texts, obstacle, strlen(obstacle)) : NULL;
     if (!kept || kept->logged[decision->severity])
         return;
     kept->logged[decision->severity] = true;
@@ -213,7 +214,7 @@ static rn_status keep_small_variables(rn_resources *resources, rn_placement *out
         rn_seconds_label(seconds[RN_CPU]).text, rn_seconds_label(seconds[RN_FIRST_GPU]).text,
         rn_device_label(devices->items[RN_FIRST_GPU]).text);
     out->device = RN_CPU;
-    return keep_text(resources, &reason, &out->reason);
+    return intern(resources, &reason, &out->reason);
 }
 
 static rn_status place_one_variable(rn_resources *resources, const rn_node *node,

@@ -1,15 +1,16 @@
-/* The rule of placement, for ops and variables alike, and the words that explain it. All of this is
- * under the compile lock. */
+/* The placement policy for ops and variables, and the reasons that it gives. It follows
+ * TensorFlow's, with allow_soft_placement as the option `soft_placement`. Call all of it under the
+ * compile lock. */
 #ifndef RN_RUNTIME_RESOURCES_PLACEMENT_H
 #define RN_RUNTIME_RESOURCES_PLACEMENT_H
 
 #include "runtime/resources/resources.h"
 
-/* Something to place. */
+/* An op or a variable that is to be placed. */
 typedef struct rn_placement_request {
     const rn_node *node;
     const rn_device_spec *spec; /* what is asked for */
-    const rn_node *leader;      /* if that is because it follows this node */
+    const rn_node *leader;      /* the node that it is colocated with, or NULL */
     bool updates_leader;
     /* Tries a GPU: RN_OK, or RN_UNSUPPORTED or RN_OUT_OF_MEMORY with a message that says why not.
      */
@@ -21,7 +22,7 @@ typedef struct rn_placement_request {
  * none, it falls back, or fails when placement is strict. */
 rn_status rn_placement_decide(rn_resources *resources, const rn_placement_request *candidate,
                               rn_placement *out);
-/* Logs the decision's obstacle, if it has one that the session has not logged yet. */
+/* Logs why the node fell back, if it did and the session has not logged that cause yet. */
 void rn_placement_log_obstacle(rn_resources *resources, const rn_node *node,
                                const rn_placement *decision);
 

@@ -1,9 +1,9 @@
-/* Handing out shares, and taking them back for later steps and later runs. */
+/* Allocating refcounted buffers from free lists, which later iterations and runs reuse. */
 #include "runtime/resources/refcounted.h"
 
 #include "base/memory.h"
 
-/* Up to the last, a share has its power of two in full, and so serves any tensor of its shelf. */
+/* Up to 1 MiB a buffer is rounded up to its size class, so it serves any tensor of that class. */
 enum { SMALLEST_POWER = 6, LAST_ROUNDED_POWER = 20, POWERS = 64 };
 
 rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *devices, int device,
@@ -19,7 +19,7 @@ rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *de
     while (UINT64_C(1) << power < bytes)
         power++;
     rn_refcounted **free_list = &free_lists->free[device * POWERS + power];
-    rn_refcounted_release(*buffer); /* if it will do, it is now the first on the shelf */
+    rn_refcounted_release(*buffer); /* it goes to the front of its free list */
     rn_refcounted *taken = *buffer = *free_list ? *free_list : rn_zalloc(sizeof *taken);
     if (!taken)
         return rn_out_of_memory();

@@ -1,5 +1,5 @@
-/* Memory that loop variables and the items of lists share by counting, so that passing a tensor on
- * copies nothing. It belongs to one run at a time, and takes no lock. */
+/* Refcounted buffers, which loop variables and the items of tensor lists hold, so that passing a
+ * tensor on copies nothing. They belong to one run, and so need no lock. */
 #ifndef RN_RUNTIME_RESOURCES_REFCOUNTED_H
 #define RN_RUNTIME_RESOURCES_REFCOUNTED_H
 
@@ -8,17 +8,17 @@
 typedef struct rn_refcounted {
     rn_allocation allocation;
     size_t refcount;
-    struct rn_refcounted **free_list, *next; /* where it waits while nothing holds it */
+    struct rn_refcounted **free_list, *next; /* where it goes when its refcount is 0 */
 } rn_refcounted;
 
-/* The shares that are free, by device and by the power of two that holds them. Empty when zeroed.
- */
+/* The buffers that nothing holds, in one free list for each device and power-of-two size class.
+ * Empty when zeroed. */
 typedef struct rn_free_lists {
     rn_refcounted **free;
     size_t count;
 } rn_free_lists;
 
-/* A tensor in memory. Without a share, that memory lasts for the whole run. */
+/* A tensor in memory. If it has no buffer, that memory lasts for the whole run. */
 typedef struct rn_tensor_ref {
     rn_type type;
     int device;
@@ -26,12 +26,12 @@ typedef struct rn_tensor_ref {
     rn_refcounted *buffer;
 } rn_tensor_ref;
 
-/* Makes *share memory that nothing else holds, keeping the one that is there if it will do. */
+/* Replaces *buffer by one that nothing else holds, which may be the same one. */
 rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *devices, int device,
                               size_t bytes, rn_refcounted **buffer);
-/* Frees the shares that nothing holds. */
+/* Frees the buffers that nothing holds. */
 void rn_free_lists_clear(rn_free_lists *free_lists);
-/* Nothing may hold any. */
+/* Every buffer must have been released. */
 void rn_free_lists_release(rn_free_lists *free_lists);
 
 /* These two take NULL. */

@@ -1,4 +1,4 @@
-/* Variables, their lock, and seeds. */
+/* Variables, their readers-writer lock, and the counters of the random streams. */
 #include "runtime/resources/state.h"
 
 #include <string.h>
@@ -72,7 +72,7 @@ void rn_state_unlock(rn_state *state) {
     rn_mutex_unlock(&state->mutex);
 }
 
-/* By name, so that an edit elsewhere in the graph leaves the op's numbers alone. */
+/* It depends on the op's name, so that an edit elsewhere in the graph leaves its numbers alone. */
 static uint64_t default_seed(const rn_state *state, const rn_node *node) {
     rn_fingerprint mixed = {.low = atomic_load(&state->seed)};
     rn_fingerprint_add(&mixed, node->name, strlen(node->name));
@@ -85,8 +85,8 @@ void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_
     out[1] = 0;
 }
 
-/* The members of a group draw different numbers. They all move on by whole strides, whatever their
- * shares of a batch, so that one checkpoint holds the place of each. */
+/* Each rank draws different numbers. They all advance by whole strides, whatever their part of a
+ * batch, so that one checkpoint holds the position of every rank. */
 void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bool advance,
                    uint64_t *out) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);

@@ -1,4 +1,4 @@
-/* What changes from run to run: variables and the places reached in random streams. */
+/* A session's mutable state: its variables, and the position of each random op in its stream. */
 #ifndef RN_RUNTIME_RESOURCES_STATE_H
 #define RN_RUNTIME_RESOURCES_STATE_H
 
@@ -6,15 +6,16 @@
 #include "graph/snapshot.h"
 #include "runtime/resources/device_set.h"
 
-/* Where a node goes, and why. */
+/* The device that a node is placed on, and why. */
 typedef struct rn_placement {
     int device;
     const char *reason;
-    const char *obstacle;  /* what kept it from a better place, or NULL */
-    rn_log_level severity; /* of that obstacle */
+    const char *obstacle;  /* why it fell back from a better device, or NULL */
+    rn_log_level severity; /* the level at which that is logged */
 } rn_placement;
 
-/* A run writes the new value to `spare`, and only one that succeeds swaps the two. */
+/* Variables are double-buffered. A run writes the new value to `spare`, and the two are swapped
+ * only if the whole run succeeds, so a failed run changes nothing. */
 typedef struct rn_variable {
     rn_placement place; /* has no reason until it is first needed; set under the compile lock */
     rn_allocation current, spare;
@@ -38,7 +39,7 @@ typedef struct rn_state {
     size_t variable_count;
     atomic_uint_least64_t seed;
     const char *position;     /* the last that was restored; under the compile lock */
-    rn_collective collective; /* zeroed for a session that is alone */
+    rn_collective collective; /* zeroed unless it trains together with other ranks */
 
     rn_mutex mutex;
     rn_condition changed;
@@ -55,7 +56,7 @@ static inline rn_variable *rn_state_variable(const rn_state *state, const rn_nod
     return state->nodes[node->id].variable;
 }
 
-/* Guards the variables' values. A run that writes excludes all others that use variables. */
+/* A readers-writer lock for the variables' values. A run that updates any is a writer. */
 void rn_state_lock(rn_state *state, bool to_write);
 void rn_state_unlock(rn_state *state);
 

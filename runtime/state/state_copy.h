@@ -1,5 +1,5 @@
-/* A copy on the host of a session's state, or of part of it. It is what is saved, restored and
- * broadcast, and it enters and leaves the session in one step. */
+/* A copy on the host of a session's state, or of part of it. Saving, restoring and broadcasting all
+ * work on one, and it enters or leaves the session atomically. */
 #ifndef RN_RUNTIME_STATE_STATE_COPY_H
 #define RN_RUNTIME_STATE_STATE_COPY_H
 

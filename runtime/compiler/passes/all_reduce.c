@@ -1,4 +1,5 @@
-/* Joining gradients into large buckets, since each exchange has a fixed cost. */
+/* Gradient bucketing, as in PyTorch's DistributedDataParallel: each all-reduce has a fixed cost, so
+ * many gradients are joined into one. */
 #include "runtime/compiler/passes/all_reduce.h"
 
 #include "ops/emit.h"

@@ -1,4 +1,4 @@
-/* Branching, passing values on, and what the ops that act have in common. */
+/* Taking actions: branches, the moves of loop variables, and what the host ops have in common. */
 #include "runtime/executor/control_flow/actions.h"
 
 #include "ops/rules.h"
@@ -91,8 +91,9 @@ static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, cons
     return true;
 }
 
-/* What was worked out at load relies on the invariants. An initial value is checked only against
- * one that was given for it: its own shape may have been changed by a feed further back. */
+/* What was computed at load relies on the shape invariants. An initial value is checked only
+ * against an invariant that was given for it, since a feed upstream may have changed its own shape.
+ */
 static rn_status check_invariant(rn_run *run, const rn_action *move, int index) {
     const rn_slot *slots = run->slots;
     const rn_shape *is = &slots[move->from[index]].type.shape;
@@ -113,7 +114,7 @@ static rn_status check_invariant(rn_run *run, const rn_action *move, int index) 
         move->kind == RN_ACTION_NEXT_ITERATION ? "becomes" : "starts as", rn_shape_label(is).text);
 }
 
-/* All are read before any is written, as a body may swap its variables. */
+/* A parallel move: all are read before any is written, as a body may swap its variables. */
 static rn_status move(rn_run *run, const rn_action *action) {
     rn_slot *to = &run->slots[action->to];
     bool keeps_types = action->kind == RN_ACTION_NEXT_ITERATION;

@@ -1,4 +1,4 @@
-/* What a run does on the host between segments. An action reads slots and fills slots. */
+/* What a run does on the host between segments. An action reads some slots, and fills others. */
 #ifndef RN_RUNTIME_EXECUTOR_CONTROL_FLOW_ACTIONS_H
 #define RN_RUNTIME_EXECUTOR_CONTROL_FLOW_ACTIONS_H
 
@@ -17,11 +17,11 @@ rn_status rn_refuse_operand(rn_run *run, const rn_action *action, int param, con
 /* Gives an op's result new memory, to be written. */
 rn_status rn_action_result(rn_run *run, const rn_action *action, const rn_type *type, int device,
                            char **out_data);
-/* An i64, an i32 or a bool. */
+/* Gives the op a result that is an i64, an i32 or a bool. */
 rn_status rn_action_give_scalar(rn_run *run, const rn_action *action, rn_dtype dtype,
                                 int64_t number);
 
-/* collection.c: between two steps of a loop, frees what no list's handle can reach. */
+/* list_gc.c: between two iterations of a loop, frees what no list's handle can reach. */
 rn_status rn_collect_lists(rn_run *run);
 void rn_end_lists(rn_run *run);
 
@@ -42,7 +42,7 @@ static inline rn_slot *rn_action_operand(rn_run *run, const rn_action *action, i
     return &run->slots[action->from[index]];
 }
 
-/* Of a slot whose contents are read. */
+/* One element of a slot whose contents have been read. */
 static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
     if (slot->type.dtype == RN_I64)
         return ((const int64_t *)slot->contents)[index];
@@ -52,7 +52,7 @@ static inline int64_t rn_slot_integer(const rn_slot *slot, int64_t index) {
     return slot->type.dtype == RN_U64 && number.i < 0 ? INT64_MAX : number.i;
 }
 
-/* Takes no share. */
+/* A borrowed reference, which leaves the refcount alone. */
 static inline rn_tensor_ref rn_slot_ref(const rn_slot *slot) {
     return (rn_tensor_ref){slot->type, slot->device, slot->data, slot->buffer};
 }
@@ -62,7 +62,7 @@ static inline void rn_slot_release(rn_slot *slot) {
     slot->buffer = NULL;
 }
 
-/* Takes over a share that the caller has retained, and leaves the type alone. */
+/* Takes over a reference that the caller has retained, and leaves the type alone. */
 static inline void rn_slot_adopt(rn_slot *slot, const rn_tensor_ref *ref) {
     rn_refcounted_release(slot->buffer);
     slot->device = ref->device;
@@ -70,7 +70,7 @@ static inline void rn_slot_adopt(rn_slot *slot, const rn_tensor_ref *ref) {
     slot->buffer = ref->buffer;
 }
 
-/* Makes an op's result a tensor that exists. */
+/* Makes an existing tensor the op's result, with no copy. */
 static inline void rn_action_give(rn_run *run, const rn_action *action, const rn_tensor_ref *ref) {
     rn_refcounted_retain(ref->buffer);
     run->slots[action->to].type = ref->type;

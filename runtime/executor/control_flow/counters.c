@@ -1,5 +1,5 @@
-/* The arithmetic of a loop's counters, done on the spot: a kernel and its segment would cost
- * several times the work. */
+/* The arithmetic of a loop's counters, done directly on the host. A kernel and its segment would
+ * cost several times the work. */
 #include "ops/table.h"
 #include "runtime/executor/control_flow/actions.h"
 

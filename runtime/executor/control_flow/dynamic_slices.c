@@ -1,6 +1,7 @@
-/* Slices whose bounds move with a loop's steps. A plan is made for the numbers that decide its
- * shapes, so each step would need a new one. Instead an action finds the window of memory that the
- * slice lies in, and the plan reads that through a layout, which seldom changes. */
+/* Dynamic slices, whose bounds change with a loop's iterations. A plan is specialised to the
+ * numbers that decide its shapes, so each iteration would need a new one. Instead an action finds
+ * the window of memory that the slice lies in, and the plan reads that window through sizes and
+ * strides, which seldom change. */
 #include "ops/slicing.h"
 #include "runtime/executor/control_flow/actions.h"
 

@@ -1,10 +1,11 @@
-/* Freeing the items that were overwritten, and the lists that are gone, while a loop runs. The work
- * is paid for by the writes since the last time, as the lists must first double in weight. */
+/* A copying garbage collector for tensor lists. While a loop runs, it frees the items that were
+ * overwritten and the lists that are gone. It runs only when the lists have doubled in weight, so
+ * its cost is amortised over the writes. */
 #include "runtime/executor/control_flow/actions.h"
 
 enum { WEIGHT_OF_A_SLOT = 256 }; /* for the time it takes to look at one */
 
-/* Slots that the run has not filled, or has let go of, have no share. */
+/* The roots are the slots that hold a handle. One that is unfilled or released has no buffer. */
 static bool holds_handle(rn_run *run, size_t index) {
     const rn_slot *slot = &run->slots[index];
     return slot->buffer && run->program->slots.items[index].port->is_list && !slot->type.shape.rank;
@@ -25,7 +26,8 @@ static void clear_and_swap(rn_run *run) {
     run->lists_are_swapped = !run->lists_are_swapped;
 }
 
-/* Slots may share a handle's memory. The copies get new handles, so each is carried over once. */
+/* Several slots may point to one handle. A copied list gets a new handle, so each is copied once.
+ */
 static rn_status keep_what_is_reachable(rn_run *run) {
     rn_lists *kept = &run->spare_lists;
     kept->retired = run->lists.retired + (int64_t)run->lists.versions.count;
@@ -45,7 +47,7 @@ rn_status rn_collect_lists(rn_run *run) {
     return RN_OK;
 }
 
-/* Each set goes back to its place, so that a run like this one finds all the room it needs. */
+/* The two sets of lists are swapped back, so that a run like this one needs no new memory. */
 void rn_end_lists(rn_run *run) {
     if (run->lists_are_swapped)
         clear_and_swap(run);

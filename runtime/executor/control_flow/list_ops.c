@@ -1,4 +1,4 @@
-/* The ops on tensor lists. Only those that join items copy any; the rest pass shares on. */
+/* The ops on tensor lists. Only those that join items copy any data; the rest pass references. */
 #include "ops/rules.h"
 #include "ops/tensor_list.h"
 #include "runtime/executor/control_flow/list_items.h"

@@ -6,15 +6,16 @@
 
 #include "tensor/dtype.h"
 
-/* No ordinary number is taken for a handle. */
+/* Handles start far from 0, so that no ordinary number is taken for one. */
 #define FIRST_HANDLE (INT64_C(0x4c495354) << 32)
 
 /* Write 0 stands for none. */
-typedef struct rn_list_write {
+typedef struct rn_list_entry {
     rn_tensor_ref item;
     rn_list_id version;
     uint32_t earlier; /* to the same cell */
-    /* A write much further back, spaced so that any is found in a logarithmic number of hops. */
+    /* A skip pointer to a much earlier write, so that any is found in a logarithmic number of hops.
+     */
     uint32_t skip, depth;
 } list_write;
 
@@ -192,7 +193,7 @@ rn_status rn_list_evacuate(const rn_lists *from, rn_lists *to, int64_t *handle) 
     RN_TRY(rn_list_create(to, rn_list_length(from, old), &table->rows, &copy));
     rn_list_declare_shape(to, copy, &table->declared);
     uint32_t first = seen_by(from, old, table->first_write);
-    if (first) { /* its shape outlives it */
+    if (first) { /* its shape is kept even if it has been overwritten */
         table_of(to, copy)->first_write = (uint32_t)to->writes.count;
         RN_TRY(RN_PUSH(to->writes, (list_write){.item.type = from->writes.items[first].item.type}));
     }
@@ -206,7 +207,7 @@ rn_status rn_list_evacuate(const rn_lists *from, rn_lists *to, int64_t *handle) 
 }
 
 void rn_lists_clear(rn_lists *lists) {
-    /* Backwards, so that the next run finds the shares in the order of this one. */
+    /* Backwards, so that the next run takes the buffers from the free lists in the same order. */
     while (lists->writes.count)
         rn_refcounted_release(lists->writes.items[--lists->writes.count].item.buffer);
     while (lists->tables_in_use)

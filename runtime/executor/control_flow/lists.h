@@ -1,11 +1,10 @@
-/* The tensor lists of one run.
+/* The tensor lists of one run, as persistent arrays with fat nodes.
  *
  * A handle names a version, and versions that follow one another share a table. Each cell of a
  * table keeps all that was written to it, so a write to the newest version is made in place and the
  * older ones still read as they did. A write to an older version first copies the table.
  *
- * So nothing is freed by a write. Instead a loop now and then copies the versions that still have a
- * handle to a second set of lists, and clears the first. */
+ * So a write frees nothing; list_gc.c does that. */
 #ifndef RN_RUNTIME_EXECUTOR_CONTROL_FLOW_LISTS_H
 #define RN_RUNTIME_EXECUTOR_CONTROL_FLOW_LISTS_H
 
@@ -22,7 +21,7 @@ typedef struct rn_list_version {
 typedef struct rn_lists {
     RN_LIST(rn_list_version) versions;
     RN_LIST(struct rn_list_table) tables;
-    RN_LIST(struct rn_list_write) writes;
+    RN_LIST(struct rn_list_entry) writes;
     size_t tables_in_use;
     int64_t retired; /* handles that the run gave out before it began these lists */
     uint64_t weight; /* roughly the bytes that they keep */
@@ -40,9 +39,9 @@ rn_status rn_list_create(rn_lists *lists, int64_t length, const rn_tensor_ref *r
                          rn_list_id *out);
 /* Makes *list a new version with the same items, which alone may then be written to. */
 rn_status rn_list_revise(rn_lists *lists, rn_list_id *list);
-/* Takes a share of the item. */
+/* Retains the item's buffer. */
 rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index, const rn_tensor_ref *item);
-/* Takes no share. An item that was never written has no dtype. */
+/* Gives a borrowed reference. An item that was never written has no dtype. */
 rn_status rn_list_read(const rn_lists *lists, rn_list_id list, int64_t index, rn_tensor_ref *out);
 /* The shape of the first item that the list was given, or else what was declared. */
 rn_shape rn_list_first_shape(const rn_lists *lists, rn_list_id list);
@@ -58,9 +57,9 @@ rn_status rn_list_evacuate(const rn_lists *from, rn_lists *to, int64_t *handle);
 /* Row `index` of a tensor, in place. */
 rn_tensor_ref rn_tensor_ref_row(const rn_tensor_ref *tensor, int64_t index);
 
-/* Ends every list, and drops their shares. */
+/* Ends every list, and releases their buffers. */
 void rn_lists_clear(rn_lists *lists);
-/* Once they are cleared. */
+/* They must have been cleared. */
 void rn_lists_release(rn_lists *lists);
 
 #endif

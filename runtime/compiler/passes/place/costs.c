@@ -1,4 +1,5 @@
-/* Turns a draft into a cut between the CPU and each GPU in turn, and keeps the cheapest.
+/* Placement by cost, as a minimum s-t cut (Stone, 1977). It solves a cut between the CPU and each
+ * GPU in turn, and keeps the cheapest.
  *
  * Tensors pass between GPUs by way of the host, so for a cut with one GPU, whatever is pinned to
  * another is on the host's side. */
@@ -9,9 +10,9 @@
 
 #include "runtime/compiler/passes/place/min_cut.h"
 
-/* A home is where work is done: a device, or from here on a group, which is an open op with those
- * colocated with it. */
-enum { FIRST_GROUP = RN_MAX_DEVICES };
+/* A home is where work is done. Below FIRST_CLUSTER it is a device. From there on it is a cluster
+ * whose device is still to be chosen: an open op, with those that are colocated with it. */
+enum { FIRST_CLUSTER = RN_MAX_DEVICES };
 
 typedef struct reading {
     const rn_buffer *buffer;
@@ -36,7 +37,7 @@ static int home_of_buffer(const costing *c, const rn_buffer *buffer) {
 
 static void find_homes(costing *c, const rn_choice *choices) {
     const rn_ir *ir = c->ir;
-    c->home_count = FIRST_GROUP;
+    c->home_count = FIRST_CLUSTER;
     for (size_t i = 0; i < ir->segment->ops.count; i++) {
         const rn_ir_op *op = &ir->ops[i];
         int leader = rn_segment_find(ir->segment, op->source->colocated);
@@ -49,7 +50,7 @@ static void find_homes(costing *c, const rn_choice *choices) {
             followed = c->homes[leader];
         else if (choices[i].follows_result)
             followed = home_of_buffer(c, op->result);
-        if (followed >= FIRST_GROUP)
+        if (followed >= FIRST_CLUSTER)
             c->homes[i] = followed;
     }
 }
@@ -102,8 +103,8 @@ static int64_t copy_cost(const costing *c, const rn_buffer *buffer, int gpu, int
 }
 
 static size_t item_of(int home, int gpu) {
-    if (home >= FIRST_GROUP)
-        return RN_SIDES + (size_t)(home - FIRST_GROUP);
+    if (home >= FIRST_CLUSTER)
+        return RN_SIDES + (size_t)(home - FIRST_CLUSTER);
     return home == gpu ? RN_GPU_SIDE : RN_HOST_SIDE;
 }
 
@@ -112,7 +113,7 @@ static void price_kernels(costing *c, int gpu) {
         c->cut.items[i] = (rn_cut_item){0};
     for (size_t i = 0; i < c->ir->steps.count; i++) {
         const rn_step *step = c->ir->steps.items[i];
-        if (!rn_step_is_live_kernel(step) || c->homes[step->op] < FIRST_GROUP)
+        if (!rn_step_is_live_kernel(step) || c->homes[step->op] < FIRST_CLUSTER)
             continue;
         int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
         for (int side = 0; side < RN_SIDES; side++) {
@@ -126,7 +127,7 @@ static void price_kernels(costing *c, int gpu) {
 
 /* A copy between the host and a GPU other than `gpu` is made whatever the cut. */
 static void price_other_gpu(costing *c, const rn_buffer *buffer, int home, int gpu, int to_side) {
-    if (home != RN_CPU && home != gpu && home < FIRST_GROUP)
+    if (home != RN_CPU && home != gpu && home < FIRST_CLUSTER)
         c->cut.items[RN_HOST_SIDE].cost[RN_HOST_SIDE] += copy_cost(c, buffer, home, to_side);
 }
 
@@ -165,7 +166,7 @@ static bool find_refusals(costing *c, int gpu) {
     for (size_t i = 0; has_work && i < c->ir->steps.count; i++) {
         const rn_step *step = c->ir->steps.items[i];
         const char *reason;
-        if (rn_step_is_live_kernel(step) && c->homes[step->op] >= FIRST_GROUP &&
+        if (rn_step_is_live_kernel(step) && c->homes[step->op] >= FIRST_CLUSTER &&
             !device->vtable->supports(device, &step->desc, &reason))
             refuses = c->is_refused[step->op] = true;
     }

@@ -30,8 +30,8 @@ static void add_arc(network *n, size_t from, size_t to, int64_t capacity) {
     n->vertices[to].first_arc = n->arc_count++;
 }
 
-/* Any reader on the GPU's side draws `upload` there, and any on the host's draws `download` there,
- * so each copy is paid once. */
+/* Any reader on the GPU's side pulls the vertex `upload` to that side, and any on the host's pulls
+ * `download` to that one, so each copy is paid for once however many read it. */
 static void add_tensor(network *n, const rn_cut_tensor *tensor, size_t upload, size_t download) {
     add_arc(n, tensor->maker, upload, tensor->cost[RN_GPU_SIDE]);
     add_arc(n, download, tensor->maker, tensor->cost[RN_HOST_SIDE]);

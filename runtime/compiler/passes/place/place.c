@@ -1,15 +1,16 @@
-/* Giving each op of a draft a device. */
+/* Placement: gives each op a device, in program order. resources/placement.c has the policy for one
+ * op; this pass adds colocation, shape arithmetic, constants and the GPUs' memory budgets. */
 #include "runtime/compiler/passes/passes.h"
 #include "runtime/compiler/passes/place/costs.h"
 #include "runtime/resources/placement.h"
 
-/* Longer than any list of sizes. */
-enum { LONGEST_SHAPE_ARITHMETIC = 64 };
+/* An op on more elements than this is not taken for arithmetic on shapes. */
+enum { MAX_SHAPE_ARITHMETIC = 64 };
 
 typedef struct placing {
     rn_ir *ir;
     rn_choice *choices; /* for each op, under cost placement; or NULL */
-    bool is_dry_run;    /* which finds the ops that cost placement may move, and places the rest */
+    bool is_dry_run;    /* it only finds the ops that cost placement may move */
     rn_ir_op *op;
     const rn_step **first_readers; /* by the number of a buffer */
     uint64_t constant_bytes[RN_MAX_DEVICES], working_bytes[RN_MAX_DEVICES];
@@ -60,12 +61,12 @@ static bool is_shape_arithmetic(const placing *p) {
     for (size_t at = 0; (step = next_kernel(p, &at));)
         for (int i = 0; i < rn_step_operand_count(step); i++)
             if (step->operands[i]->device != RN_CPU ||
-                step->operands[i]->operand.count > LONGEST_SHAPE_ARITHMETIC)
+                step->operands[i]->operand.count > MAX_SHAPE_ARITHMETIC)
                 return false;
     return p->op->source->decides_shape;
 }
 
-/* Fills in whom the op follows, and gives the spec that comes of it. */
+/* Fills in the node that the op is colocated with, and gives the spec that follows from that. */
 static rn_status find_request(const placing *p, rn_placement_request *candidate,
                               rn_device_spec *out_spec) {
     rn_resources *resources = p->ir->resources;
@@ -106,8 +107,8 @@ static rn_placement place_of_source(const rn_ir *ir, const rn_program_op *op) {
                           .reason = "a feed stays where its tensor is"};
 }
 
-/* An op of another segment cannot see where its leader went, and takes the usual rule. So that they
- * stay together, the leader takes it too. */
+/* An op of another segment cannot see where the op that it is colocated with went, and follows the
+ * default policy. So that they stay together, that op follows it too. */
 static void hold_leaders(const rn_ir *ir, rn_choice *choices) {
     const rn_program_op *ops = ir->program->ops.items;
     for (size_t i = 0; i < ir->segment->ops.count; i++) {
@@ -129,7 +130,7 @@ static rn_status open_unpinned(placing *p, bool has_work) {
     return RN_OK;
 }
 
-/* Where the cheapest device will not do, the usual rule finds another and says why. */
+/* Where the cheapest device cannot run it, the default policy finds another and says why. */
 static rn_status decide_unpinned(placing *p) {
     const rn_placement *cheapest = p->choices ? &p->choices[p->op - p->ir->ops].place : NULL;
     if (!cheapest || !cheapest->reason ||
@@ -142,7 +143,8 @@ static rn_status decide_unpinned(placing *p) {
 static rn_status place_op(placing *p) {
     rn_ir_op *op = p->op;
     bool has_work = next_kernel(p, &(size_t){0}) != NULL;
-    /* Work is shared only by ops that ask for the same, so the first one's reason holds. */
+    /* Only ops with the same request have a common subexpression, so the first one's reason holds.
+     */
     if (op->same_as && !has_work && !is_unpinned(op->source))
         op->place = op->same_as->place;
     else if (!is_unpinned(op->source))

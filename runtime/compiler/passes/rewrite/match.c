@@ -1,13 +1,13 @@
-/* Finds a formula among the steps, by backtracking. It recurses once for each token. */
+/* Pattern matching by backtracking. It recurses once for each token. */
 #include "runtime/compiler/passes/rewrite/match.h"
 
 #include <math.h>
 
 enum {
     ROOT = -1, /* as an input: the step itself */
-    MOST_STEPS = 24,
+    MAX_STEPS = 24,
     /* Each product that is scaled gets weights of its own. */
-    MOST_SHARERS = 4
+    MAX_WEIGHT_READERS = 4
 };
 
 /* Larger constants may be there to overflow, or to round what they are added to. */
@@ -17,7 +17,7 @@ enum {
 
 typedef struct search {
     rn_rewriter *r;
-    const rn_step *steps[MOST_STEPS]; /* each once, the root first */
+    const rn_step *steps[MAX_STEPS]; /* each once, the root first */
     rn_match *found;
 } search;
 
@@ -38,13 +38,13 @@ static bool add_step(search *s, rn_match *m, const rn_step *step) {
     for (int i = 0; i < m->step_count; i++)
         if (s->steps[i] == step)
             return true;
-    if (m->step_count == MOST_STEPS)
+    if (m->step_count == MAX_STEPS)
         return false;
     s->steps[m->step_count++] = step;
     return true;
 }
 
-/* Otherwise the old steps would run as well as the new. */
+/* If a step outside the match read one within it, the old steps would run as well as the new. */
 static bool is_self_contained(const search *s, const rn_match *m) {
     int outside_readers = 0;
     for (int i = 1; i < m->step_count; i++) {
@@ -117,7 +117,7 @@ static bool is_weighted_product(search *s, rn_match *m, const rn_buffer *buffer)
     const rn_buffer *weights = product->operands[1];
     const rn_matmul_desc *p = &product->desc.matmul;
     bool is_one_matrix = product->desc.family == RN_CONV || weights->operand.count == p->k * p->n;
-    return weights->is_constant && weights->readers <= MOST_SHARERS && is_one_matrix &&
+    return weights->is_constant && weights->readers <= MAX_WEIGHT_READERS && is_one_matrix &&
            add_step(s, m, product);
 }
 

@@ -1,4 +1,4 @@
-/* Where a formula was found among the steps. */
+/* Where a pattern was found among the steps. */
 #ifndef RN_RUNTIME_COMPILER_PASSES_REWRITE_MATCH_H
 #define RN_RUNTIME_COMPILER_PASSES_REWRITE_MATCH_H
 

@@ -1,4 +1,4 @@
-/* The table of formulas: how exporters spell what has a faster form. */
+/* The table of patterns: how exporters spell out what has a faster form. */
 #include "runtime/compiler/passes/rewrite/patterns.h"
 
 #define NUMBERS(N)                        \
@@ -40,7 +40,7 @@ enum {
 #define LARGEST(a) RN_T_LARGEST, a
 #define PRODUCT_TIMES(a) RN_T_PRODUCT_TIMES, a
 
-/* The macros above may be given formulas, but cannot pass them on; these take a formula's name. */
+/* The macros above may be given patterns, but cannot pass them on; these take a pattern's name. */
 #define ROOT(name) EITHER(OF(SQRT, name()), POW(name(), HALF))
 #define INVERSE_ROOT(name) EITHER(DIV(ONE, ROOT(name)), POW(name(), MINUS_HALF))
 #define HALF_X_TIMES(name) \

@@ -1,16 +1,16 @@
-/* Formulas over f32 steps, and what each is replaced by. A formula is a tree in prefix order: its
- * tokens are opcodes and these. Sums and products match in either order. */
+/* Patterns of f32 steps, and what each is replaced by. A pattern is a tree in prefix order, whose
+ * tokens are opcodes and those below. Sums and products match in either order. */
 #ifndef RN_RUNTIME_COMPILER_PASSES_REWRITE_PATTERNS_H
 #define RN_RUNTIME_COMPILER_PASSES_REWRITE_PATTERNS_H
 
 #include "ops/kernel.h"
 
 typedef enum rn_pattern_token {
-    /* Of two formulas: */
+    /* Of two patterns: */
     RN_T_EITHER = RN_OPCODE_COUNT,
 
-    /* Of one. All that work along an axis in a formula work along the same, and a result is
-     * broadcast back along it. */
+    /* Of one pattern. All the reductions in a pattern are along the same axis, and their results
+       are broadcast back along it. */
     RN_T_SUM,
     RN_T_LARGEST,
     /* Only in a replacement: the product, its weights' columns scaled by this. */

@@ -1,4 +1,4 @@
-/* Builds the replacement of a formula that has been found. */
+/* Builds the replacement of a pattern that has been found. */
 #include "runtime/compiler/passes/rewrite/match.h"
 
 /* A buffer, read at each point of a shape that is as large as the result. */

@@ -1,4 +1,4 @@
-/* The walks that apply the rules to a draft, and the bookkeeping of a replacement. */
+/* The two passes that apply rewrite rules to the IR, and the bookkeeping of a replacement. */
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
 #include "runtime/compiler/passes/passes.h"
@@ -68,7 +68,8 @@ static bool is_plain_copy(const rn_step *step) {
            rn_view_is_dense(&step->desc.views[0], &step->desc.map);
 }
 
-/* It goes only as deep as the rule looked, since the new kernels read what lies beyond. */
+/* The recursion goes only as deep as the rule looked, since the new kernels read what lies beyond.
+ */
 static void lose_reader(rn_rewriter *r, rn_buffer *buffer) {
     rn_step *producer = buffer->producer;
     if (--buffer->readers || !producer || !producer->live)
@@ -170,7 +171,7 @@ static const rule_for transpose_rules[] = {
     {RN_CONV, rn_dilate_convolution},
 };
 
-/* These need not look through transposes, which by now are out of their way. */
+/* These need not look through transposes, which the pass before has moved out of their way. */
 static const rule_for pattern_rules[] = {
     {RN_MAP, rn_replace_pattern},
     {RN_CONV, rn_fold_padding},

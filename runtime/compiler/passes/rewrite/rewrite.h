@@ -1,4 +1,5 @@
-/* Rules that replace a placed step by cheaper ones, and what they are written with.
+/* Peephole rewriting: rules that replace a placed step by cheaper ones, and what they are written
+ * with.
  *
  * A rule looks at one step and at the producers of its inputs. It adds kernels, and ends by making
  * the last of them the step. Until then nothing has changed, so a rule may give up at any point.
@@ -43,9 +44,9 @@ typedef bool rn_rule(rn_rewriter *r);
 
 /* transposes.c */
 rn_rule rn_reorder_map, rn_reorder_assembly, rn_reorder_around_axis, rn_dilate_convolution;
-/* products.c */
+/* matmuls.c */
 rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_right;
-/* borders.c */
+/* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
 /* replace.c */
 rn_rule rn_replace_pattern;

@@ -1,11 +1,11 @@
-/* Cancels transposes. A kernel whose input is a permutation of another buffer works in that
- * buffer's order, and a move after it restores the order of its result. The next kernel looks
- * through that move in turn, so it travels down the graph until it meets its inverse. */
+/* Transpose sinking. A kernel whose input is a permutation of another buffer works in that buffer's
+ * order, and a move after it restores the order of its result. The next kernel looks through that
+ * move in turn, so the move sinks down the graph until it meets its inverse. */
 #include <stdlib.h>
 
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
-/* The axes of a tensor, split as finely as a permutation needs. */
+/* The axes of a tensor, split into sub-axes, called legs, as finely as a permutation needs. */
 typedef struct order {
     rn_shape legs;           /* as the graph has them */
     int axes[RN_MAX_RANK];   /* of the kernel: the one that each leg is part of */
@@ -54,8 +54,8 @@ static bool replace_in_order(rn_rewriter *r, const rn_kernel_desc *desc, rn_buff
     return rn_replace_step(r, result);
 }
 
-/* A kernel with several inputs follows the most elements. A tie goes to what is computed in another
- * order, which is likely to be wanted in that order again. Broadcasts and constants have no say. */
+/* A kernel with several inputs takes the order in which most of its elements come. A tie goes to a
+ * permuted order, which is likely to be wanted again. Broadcasts and constants do not count. */
 static int64_t vote(const rn_buffer *input, const rn_shape *shape, const rn_view *view) {
     bool is_permuted = false;
     for (int axis = 0; axis < shape->rank; axis++) {

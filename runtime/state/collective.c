@@ -1,4 +1,5 @@
-/* Sessions that train as one group, through the caller's collective operations. */
+/* Data-parallel training: sessions that join as ranks, through the caller's collective operations.
+ */
 #include <string.h>
 
 #include "runtime/session.h"
