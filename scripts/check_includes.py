@@ -25,16 +25,39 @@ MAY_INCLUDE = {
     "tests": ["base", "tensor", "ops", "graph", "devices", "runtime", "formats", "cli"],
 }
 
+# Within runtime/, each row may include only itself and the rows below it. What no row names is the
+# session and its public calls, at the top.
+RUNTIME_LAYERS = [
+    ["executor"],
+    ["compiler", "reports"],
+    ["plan.h", "plan.c"],
+    ["program"],
+    ["resources"],
+]
+
 # The table of loaders is all that knows of the optional formats.
 EXCEPTIONS = {("graph/load.c", "formats")}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
+def runtime_depth(part: str) -> int:
+    return next((depth for depth, row in enumerate(RUNTIME_LAYERS) if part in row), -1)
+
+
+def may_include_within_runtime(part: str, target: str) -> bool:
+    """Two folders of one row stand side by side, and do not see each other."""
+    if runtime_depth(part) != runtime_depth(target):
+        return runtime_depth(part) < runtime_depth(target)
+    return runtime_depth(part) < 0 or Path(part).stem == Path(target).stem
+
+
 def may_include(path: Path, header: str) -> bool:
     folder, target = path.parts[0], header.split("/")[0]
     if target not in MAY_INCLUDE or (path.as_posix(), target) in EXCEPTIONS:
         return True
+    if folder == target == "runtime":
+        return may_include_within_runtime(path.parts[1], header.split("/")[1])
     return target in [folder, "include", *MAY_INCLUDE[folder]]
 
 
