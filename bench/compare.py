@@ -7,6 +7,7 @@ import os
 import sys
 from pathlib import Path
 
+from baseline import compare_builds, report_builds
 from growth import report_growth
 from measure import STARTS, Method, measure, peak_flops
 from report import Result, report
@@ -32,6 +33,9 @@ def parse_arguments(workloads: list[str], cpus: list[int]) -> argparse.Namespace
     parser.add_argument("--without", choices=ENGINES, action="append", help="an engine to omit")
     parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every engine")
     parser.add_argument("--growth", action="store_true", help="measure how costs grow instead")
+    parser.add_argument(
+        "--against", type=Path, metavar="BUILD", help="compare with another checkout's build-bench"
+    )
     parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (5)")
     parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn (0.1)")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -56,13 +60,16 @@ def main() -> int:
     if arguments.growth:
         print(report_growth(method))
         return 0
-    results, failed = [], False
+    results, comparisons, failed = [], [], False
     peaks = dict.fromkeys(arguments.threads, 0.0)
     for name in arguments.workloads or recipes:
         workload = make(recipes[name], name, method.build)
         for threads in arguments.threads:
             print(f"Timing {name} with threads={threads}", file=sys.stderr)
             os.sched_setaffinity(0, cpus[:threads])  # the workers inherit it
+            if arguments.against:
+                comparisons.append(compare_builds(method, arguments.against, workload, threads))
+                continue
             peaks[threads] = max(peaks[threads], peak_flops(method.build, threads))
             try:
                 trials = measure(
@@ -72,7 +79,10 @@ def main() -> int:
             except BenchError as error:
                 print(f"error: {error}", file=sys.stderr)
                 failed = True
-    print(report(method, results, peaks))
+    if arguments.against:
+        print(report_builds(arguments.against, comparisons))
+    else:
+        print(report(method, results, peaks))
     return int(failed)
 
 

@@ -103,11 +103,8 @@ def is_hopeless(trial: Trial, trials: list[Trial]) -> bool:
     return len(times) >= CHANCES and min(times) > HOPELESS * best
 
 
-def measure(method: Method, workload: Workload, threads: int, starts: int = STARTS) -> list[Trial]:
-    trials = plan_trials(method, workload, threads)
-    for trial in trials * (starts - 1):
-        with trial.launch():
-            pass
+def take_turns(method: Method, trials: list[Trial]) -> None:
+    """Launches each trial once more, and adds to its samples."""
     with ExitStack() as stack:
         workers = [(trial, stack.enter_context(trial.launch())) for trial in trials]
         for _, worker in workers:
@@ -120,6 +117,14 @@ def measure(method: Method, workload: Workload, threads: int, starts: int = STAR
         for trial, worker in workers:
             trial.samples["memory"].append(worker.peak_bytes())
     check_answers(trials)
+
+
+def measure(method: Method, workload: Workload, threads: int, starts: int = STARTS) -> list[Trial]:
+    trials = plan_trials(method, workload, threads)
+    for trial in trials * (starts - 1):
+        with trial.launch():
+            pass
+    take_turns(method, trials)
     return trials
 
 
