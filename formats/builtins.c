@@ -6,7 +6,8 @@
 #include "formats/eval_scope.h"
 #include "ops/formula.h"
 
-/* What an error calls an argument: its name if it is written as one, or else the builtin's. */
+/* Gives the name that an error uses for an argument: its own if it is a name, or else the
+ * builtin's. */
 static const char *name_of(const rn_builtin_call *c, const rn_expr *argument) {
     return argument->kind == RN_EXPR_NAME ? argument->name : c->written->name;
 }
@@ -124,7 +125,7 @@ static rn_term widen(const rn_builtin_call *c) {
     return tensor_at(c, 0) ? RN_VAL(rn_widen(c->b, tensor_at(c, 0))) : c->args[0].term;
 }
 
-/* scalar(x) takes the axes off a tensor of one element, and is `none` for an empty one. */
+/* scalar(x) reshapes a tensor of one element to a scalar, and is `none` for an empty tensor. */
 static rn_term scalar(const rn_builtin_call *c) {
     rn_term x = c->args[0].term;
     if (x.kind != RN_TERM_VALUE || x.value->shape.rank == 0)

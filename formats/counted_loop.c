@@ -7,7 +7,7 @@
 
 typedef struct building {
     const rn_counted_loop *loop;
-    rn_values step_results; /* which tell the types of the rows */
+    rn_values step_results; /* these give the types of the rows */
 } building;
 
 static rn_status build_test(rn_graph *graph, void *context, const rn_value *const *variables,
@@ -38,7 +38,7 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     return b->status;
 }
 
-/* Two uses of one name for a dimension need not agree, so a loop is not held to any name. */
+/* Drops the names of dimensions, because a file may use one name for sizes that differ. */
 static rn_shape without_names(rn_shape shape) {
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = RN_MAX(shape.dims[axis], RN_UNKNOWN);

@@ -5,10 +5,12 @@
 #include "graph/graph.h"
 
 typedef struct rn_counted_loop {
-    const rn_value *count; /* of steps: an i64 scalar, or NULL if only `is_open` ends it */
-    rn_values state;       /* before the first step */
+    /* the number of steps, an i64 scalar; NULL if only `is_open` ends the loop */
+    const rn_value *count;
+    rn_values state; /* before the first step */
     int row_count;
-    bool is_open; /* it also ends once state[0] is false, and the state may change its shapes */
+    /* If true, the loop also ends once state[0] is false, and the state may change its shapes. */
+    bool is_open;
     /* Builds step t, which counts from 0. Gives the next state, and after it at least `row_count`
      * rows. A failure is left in the graph's builder. */
     rn_values (*step)(const void *context, const rn_value *t, rn_values state);

@@ -49,11 +49,12 @@ extern const rn_builtin rn_common_builtins[];
 typedef struct rn_format_dialect {
     const char *const *prelude; /* the texts of its .rnl files, ended by NULL */
     const rn_builtin *builtins;
-    /* Optional: gives a formula's name that is not bound. Defs do not see these. */
+    /* Optional: resolves a name that a formula uses and nothing has bound. Defs do not see
+     * these. */
     rn_term (*read_name)(void *node, const char *name);
 } rn_format_dialect;
 
-/* The syntax trees that one import has needed so far. Start it zeroed, but for `dialect`. */
+/* The syntax trees that one import has needed so far. It starts zeroed, except for `dialect`. */
 typedef struct rn_syntax_cache {
     const rn_format_dialect *dialect;
     rn_map formulas, defs;
@@ -62,7 +63,7 @@ typedef struct rn_syntax_cache {
 
 void rn_syntax_cache_release(rn_syntax_cache *cache);
 
-/* It must not move while it is open. */
+/* A scope must not be moved in memory while it is open. */
 struct rn_eval_scope {
     rn_evaluator evaluator;
     rn_builder *b;
@@ -80,19 +81,19 @@ void rn_eval_close(rn_eval_scope *scope);
 
 const rn_expr *rn_eval_parse(rn_eval_scope *scope, const char *formula);
 rn_term rn_eval_expr(rn_eval_scope *scope, const rn_expr *expr);
-/* Parses and evaluates. */
+/* Parses a formula, or finds it in the cache, and evaluates it. */
 rn_term rn_eval(rn_eval_scope *scope, const char *formula);
 /* Gives the formulas a name for one of the node's inputs or attributes. */
 void rn_eval_bind(rn_eval_scope *scope, const rn_expr *name, rn_term term);
 
 /* ---- Defs ---- */
 
-/* NULL if the prelude has no def of that name. */
+/* Gives NULL if the prelude has no def of that name. */
 const rn_statement *rn_eval_find_def(rn_eval_scope *scope, const char *name);
 /* Calls a def or an op, with arguments by position. */
 rn_term rn_eval_apply(rn_eval_scope *scope, const rn_object *callee, const rn_term *terms,
                       size_t count);
-/* The same for a def of the prelude: rn_eval_def(scope, "lgamma", RN_TERMS(RN_VAL(x))). */
+/* Calls a def of the prelude by name: rn_eval_def(scope, "lgamma", RN_TERMS(RN_VAL(x))). */
 rn_term rn_eval_def(rn_eval_scope *scope, const char *name, const rn_term *terms, size_t count);
 
 /* ---- Reading terms, which may be anything that a file put in an attribute ---- */
@@ -110,12 +111,12 @@ int64_t rn_term_count(rn_term term);
 /* RN_UNKNOWN unless it is a tensor whose rank is known. */
 int rn_term_rank(rn_term term);
 
-/* Room for a list that lasts as long as the scope. NULL after a failure. */
+/* Allocates a list that lasts as long as the scope. Gives NULL after a failure. */
 rn_term *rn_eval_new_terms(rn_eval_scope *scope, size_t count);
 
 /* ---- builtins.c ---- */
 
-/* Shapes a vector so that it broadcasts along one axis of x, from which on x has `rank` axes. */
+/* Reshapes a vector to [size, 1, ...] with `rank` axes, so that it broadcasts along the first. */
 rn_term rn_eval_column(rn_eval_scope *scope, rn_term vector, int rank);
 /* Shapes a vector so that it broadcasts along axis 1 of x, where NCHW has its channels. */
 rn_term rn_eval_along_channels(rn_eval_scope *scope, rn_term vector, rn_term x);

@@ -8,7 +8,7 @@
 
 rn_import_node rn_import_begin(rn_graph *graph, const char *name, const char *op) {
     graph->is_imported = true;
-    /* A long name must leave room for an op's. */
+    /* A very long name is not used as a prefix, because it would leave no room for an op's name. */
     graph->prefix = *name && strlen(name) <= RN_MAX_NAME / 2 ? name : NULL;
     return (rn_import_node){name, op, graph->nodes.count};
 }
@@ -19,14 +19,15 @@ const rn_value *rn_import_name(rn_graph *graph, const rn_import_node *node, cons
     if (b->status)
         return NULL;
     const rn_port *port = rn_port_of(value);
-    /* A result that its own expansion reads would pass a feed on to the other results. */
+    /* A result that other results of the node read needs an identity, or feeding it would change
+     * them. */
     if (value->name || port->node->id < node->first_id || graph->ports.items[port->id].read)
         value = RN_CALL(b, identity, RN_VAL(value));
     return value && rn_builder_check(b, rn_graph_name(graph, value, name)) ? value : NULL;
 }
 
-rn_status rn_import_give_up(rn_graph *graph, const rn_import_node *node, rn_values inputs,
-                            const rn_type *types, int count, const rn_value **out) {
+rn_status rn_import_stand_ins(rn_graph *graph, const rn_import_node *node, rn_values inputs,
+                              const rn_type *types, int count, const rn_value **out) {
     rn_builder *b = &graph->builder;
     if (b->status == RN_OUT_OF_MEMORY ||
         (b->status == RN_LIMIT_EXCEEDED && graph->ports.count >= RN_MAX_NODES))
@@ -47,7 +48,8 @@ rn_status rn_import_give_up(rn_graph *graph, const rn_import_node *node, rn_valu
                     RN_TYPE(types[i].dtype), read_count ? RN_VALS(read, read_count) : RN_NONE);
         RN_TRY(b->status);
         rn_graph_declare_shape(graph, out[i], &types[i].shape);
-        read_count = RN_MIN(read_count, 1); /* so that the cost is not inputs times results */
+        /* Later results read only one input, so that the cost is not inputs times results. */
+        read_count = RN_MIN(read_count, 1);
     }
     return RN_OK;
 }

@@ -1,11 +1,11 @@
-/* Topological sorting by depth-first search, which leaves nodes that are in order as they are. */
+/* Topological sorting by depth-first search. Nodes that are already in order keep that order. */
 #ifndef RN_FORMATS_TOPOLOGICAL_SORT_H
 #define RN_FORMATS_TOPOLOGICAL_SORT_H
 
 typedef enum rn_visit_state { RN_UNVISITED, RN_VISITING, RN_VISITED } rn_visit_state;
 
-/* The first member of whatever is sorted, zeroed beforehand. The search keeps its stack in these,
- * so it neither allocates nor recurses, however long a chain is. */
+/* The first member of each struct that is sorted. It starts zeroed. The search keeps its stack in
+ * these, so it neither allocates nor recurses, however long a chain is. */
 typedef struct rn_vertex {
     rn_visit_state state;
     struct rn_vertex *reader; /* the vertex from which the search reached this one */

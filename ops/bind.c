@@ -1,4 +1,4 @@
-/* Matching the terms of a call to an op's parameters. */
+/* Argument binding: matches a call's arguments to an op's parameters, and converts literals. */
 #include <string.h>
 
 #include "ops/call.h"
@@ -66,7 +66,8 @@ static rn_dtype term_dtype(const rn_term *term) {
     return term->kind == RN_TERM_DTYPE ? (rn_dtype)term->number.i : RN_NO_DTYPE;
 }
 
-/* The dtype of literals that meet no tensor: their own, or the nearest that is `accepted`. */
+/* Gives the dtype for literals that are not combined with a tensor: their natural dtype, or else
+ * the nearest one in `accepted`. */
 static rn_dtype dtype_of_literals(const rn_term *literals, unsigned accepted) {
     rn_dtype own = rn_literal_dtype(literals);
     if (rn_dtype_in(own, accepted))
@@ -109,7 +110,7 @@ static rn_dtype shared_dtype(const rn_op_def *op, const rn_term *matched) {
     if (default_value || !shared_count)
         return default_value;
     rn_dtype dtype = dtype_of_literals(&all, accepted);
-    /* cast(0.1, f64) should not pass through f32. */
+    /* A literal that is cast to f64, as in cast(0.1, f64), must not be rounded to f32 first. */
     return dtype == RN_F32 && result == RN_F64 ? RN_F64 : dtype;
 }
 
@@ -184,7 +185,7 @@ static rn_status bind_choice(const rn_param *param, const rn_term *term, rn_arg 
                    term->string);
 }
 
-/* Sizes are i32 or i64 as it happens, so a list that stands for numbers may mix them. */
+/* A size may be an i32 or an i64, so a list of sizes may mix the two. Both become i64. */
 static const rn_value *stack_as_i64(rn_builder *b, const rn_term *term) {
     if (!rn_term_first_value(term))
         return rn_term_to_value(b, term, RN_I64);
@@ -286,7 +287,7 @@ static rn_status bind_arg(rn_builder *b, const rn_param *param, const rn_term *t
                                         : bind_number(b, param, term, arg);
 }
 
-/* A dtype argument decides the shared dtype, so its own errors must come first. */
+/* A dtype argument decides the dtype that the tensors share, so it is bound and checked first. */
 static rn_status bind_args(rn_builder *b, const rn_term *matched, bool dtypes, const rn_call *call,
                            rn_arg *args) {
     for (int i = 0; call->op->params[i].name; i++) {

@@ -1,4 +1,4 @@
-/* Running an op's rules on a bound call. */
+/* Runs an op's rules on a call whose arguments are bound, and adds context to their errors. */
 #include "ops/call.h"
 
 #include <string.h>
@@ -7,7 +7,7 @@ enum { LONGEST_NUMBER_LIST = 64, MOST_RESULTS = 1 << 20, MOST_TENSORS_SHOWN = 6 
 
 /* Puts "matmul(x: f32[n, 3], w: f32[4, 2])" before the message. A tensor with no name yet reads
  * "b=f32[4, 2]", so that its parameter is not taken for one of the user's names. */
-static rn_status blame(const rn_builder *b, const rn_call *call, rn_status status) {
+static rn_status add_context(const rn_builder *b, const rn_call *call, rn_status status) {
     if (!status)
         return RN_OK;
     char text[RN_MESSAGE_SIZE / 2] = "";
@@ -34,8 +34,9 @@ static rn_status blame(const rn_builder *b, const rn_call *call, rn_status statu
     return status;
 }
 
-/* Each call keeps a copy of the list, however cheaply the tensor was made. So only one that has a
- * result for each number, which counts against the size of the graph, may take a long one. */
+/* Reads a list of numbers from a tensor. Every call keeps its own copy, so the length is limited.
+ * An op with one result for each number is exempt, because its results count towards the limit on
+ * the graph's size. */
 static rn_status read_numbers(rn_builder *b, const rn_op_def *op, const rn_param *param,
                               rn_arg *arg) {
     const rn_value *value = arg->tensors[0];
@@ -102,7 +103,7 @@ static rn_status resolve(rn_builder *b, const rn_call *call, rn_call *out) {
 }
 
 rn_status rn_call_resolve(rn_builder *b, const rn_call *call, rn_call *out) {
-    return blame(b, call, resolve(b, call, out));
+    return add_context(b, call, resolve(b, call, out));
 }
 
 const rn_arg *rn_call_result_list(const rn_call *call) {
@@ -123,7 +124,7 @@ rn_status rn_call_count_results(const rn_builder *b, const rn_call *call, int *o
     if (!status && (*out_count < 1 || *out_count > MOST_RESULTS))
         status = rn_fail(RN_LIMIT_EXCEEDED, "it would give %d results, and must give 1 to %d",
                          *out_count, MOST_RESULTS);
-    return blame(b, call, status);
+    return add_context(b, call, status);
 }
 
 static bool shape_rule_can_run(const rn_call *call) {
@@ -174,7 +175,7 @@ static rn_status infer(rn_builder *b, const rn_call *call, rn_type *types) {
 rn_status rn_call_infer(rn_builder *b, const rn_call *call, rn_type *out_types) {
     rn_call resolved;
     RN_TRY(rn_call_resolve(b, call, &resolved));
-    return blame(b, call, infer(b, &resolved, out_types));
+    return add_context(b, call, infer(b, &resolved, out_types));
 }
 
 static rn_status lower(rn_builder *b, const rn_call *call, const rn_value **out) {
@@ -201,10 +202,11 @@ rn_status rn_call_lower(rn_builder *b, const rn_call *call, const rn_value **out
     RN_TRY(rn_call_resolve(b, call, &resolved));
     RN_TRY(rn_call_count_results(b, &resolved, &count));
     if (count != call->result_count)
-        return blame(b, call,
-                     rn_fail(RN_INVALID_ARGUMENT, "it gives %d results here, and %d in the graph",
-                             count, call->result_count));
-    return blame(b, call, lower(b, &resolved, out));
+        return add_context(b, call,
+                           rn_fail(RN_INVALID_ARGUMENT,
+                                   "it gives %d results here, and %d in the graph", count,
+                                   call->result_count));
+    return add_context(b, call, lower(b, &resolved, out));
 }
 
 rn_status rn_call_substitute(rn_builder *b, const rn_call *call, rn_value_swap *swap, void *context,

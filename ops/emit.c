@@ -83,7 +83,8 @@ const rn_value *rn_emit_fill(rn_builder *b, const rn_type *type, double number) 
     return rn_emit_broadcast(b, rn_real(b, type->dtype, number), &type->shape);
 }
 
-/* A running sum of ones, not a constant, so that a huge count meets the session's memory limit. */
+/* This is a running sum of ones rather than a constant, so that the session's memory limit applies
+ * to a huge count. */
 const rn_value *rn_emit_iota(rn_builder *b, int64_t count, int rank) {
     rn_type type = {RN_I64, {rank, {count}}};
     for (int axis = 1; axis < rank; axis++)

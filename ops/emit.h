@@ -4,20 +4,20 @@
 
 #include "ops/builder.h"
 
-/* rn_emit, for a kernel with one output. */
+/* Calls rn_emit for a kernel with one output. */
 const rn_value *rn_emit_one(rn_builder *b, rn_kernel_desc desc, const rn_value *const *inputs,
                             const rn_type *type);
-/* One instruction on as many inputs as it takes, broadcast to the result. */
+/* Emits a map of one instruction. Its inputs are broadcast to the result's shape. */
 const rn_value *rn_emit_opcode(rn_builder *b, rn_opcode opcode, const rn_value *const *inputs,
                                const rn_type *type);
-/* The elements that `view` finds in `x` at each point of `shape`. Free if that is all of them, in
- * order. */
+/* Gives the elements that `view` reads from `x` at each point of `shape`. Nothing is copied if that
+ * is all of them, in order. */
 const rn_value *rn_emit_move(rn_builder *b, const rn_value *x, const rn_view *view,
                              const rn_shape *shape);
 const rn_value *rn_emit_broadcast(rn_builder *b, const rn_value *x, const rn_shape *shape);
-/* With two axes exchanged. */
+/* Gives x with two axes exchanged. */
 const rn_value *rn_emit_swap(rn_builder *b, const rn_value *x, int axis, int other);
-/* The slices at the indices along an axis. */
+/* Gathers the slices at the indices along an axis. */
 const rn_value *rn_emit_take(rn_builder *b, const rn_value *x, const rn_value *indices, int axis);
 /* A tensor full of `number`, converted as `cast` would. */
 const rn_value *rn_emit_fill(rn_builder *b, const rn_type *type, double number);
@@ -26,17 +26,20 @@ const rn_value *rn_emit_iota(rn_builder *b, int64_t count, int rank);
 /* Adds the updates into zeros, at the places that `gather` would have read. */
 const rn_value *rn_emit_scatter_add(rn_builder *b, rn_gather_desc gather, const rn_value *updates,
                                     const rn_value *indices, const rn_type *type);
-/* The same along one axis, which takes the size `length`, by a vector of indices. */
+/* Adds the updates into zeros along one axis, at a vector of indices. The axis gets size
+ * `length`. */
 const rn_value *rn_emit_scatter_along(rn_builder *b, const rn_value *updates, int axis,
                                       const rn_value *indices, int64_t length);
 
-/* Whole rules: the first tensor in the result's shape, as it lies or broadcast. */
+/* Complete `lower` rules that give the first tensor in the result's shape, reshaped or
+ * broadcast. */
 void rn_lower_alias(rn_builder *b, const rn_call *call, const rn_type *types, const rn_value **out);
 void rn_lower_broadcast(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out);
 
-/* Room for indices or weights that follow from the shapes, to fill in and give to rn_adopt_tensor.
- * NULL after a failure; a vast one is refused, since no device's limit applies to it yet. */
+/* Allocates a table of indices or weights that depend only on shapes. The caller fills it in and
+ * passes it to rn_adopt_tensor. Gives NULL after a failure. A huge table is refused, because no
+ * device's memory limit applies to it yet. */
 rn_tensor *rn_new_table(rn_builder *b, rn_dtype dtype, const rn_shape *shape);
 /* Sets an element, converted as `cast` would. */
 void rn_table_set(rn_tensor *table, int64_t index, double number);

@@ -18,13 +18,13 @@ const rn_value *rn_select(rn_builder *b, const rn_value *condition, const rn_val
                           const rn_value *if_false);
 /* Gives `x` itself if it has that dtype. */
 const rn_value *rn_cast(rn_builder *b, const rn_value *x, rn_dtype dtype);
-/* f16 and bf16 as f32, so that a formula of several steps is rounded to them only at its end. */
+/* Converts f16 and bf16 to f32, so that a formula of several steps is rounded only at its end. */
 const rn_value *rn_widen(rn_builder *b, const rn_value *x);
 
 /* A scalar constant, converted as `cast` would. */
 const rn_value *rn_real(rn_builder *b, rn_dtype dtype, double number);
 const rn_value *rn_integer(rn_builder *b, rn_dtype dtype, int64_t number);
-/* The same, in the dtype of `like`. */
+/* A scalar constant in the dtype of `like`. */
 const rn_value *rn_like(rn_builder *b, const rn_value *like, double number);
 /* A REAL argument as a scalar, through which no gradient passes. */
 const rn_value *rn_real_arg(rn_builder *b, const rn_call *call, int param, rn_dtype dtype);
@@ -37,7 +37,7 @@ const rn_value *rn_only_where(rn_builder *b, const rn_value *condition, const rn
 
 /* Whether `x` is one element whose value is known. */
 bool rn_is_known_number(const rn_value *x);
-/* And whether that is `number`. */
+/* Whether `x` is one element that is known to equal `number`. */
 bool rn_is_number(const rn_value *x, double number);
 
 #endif

@@ -26,7 +26,8 @@ const rn_value *rn_grad_itself(rn_builder *b, const rn_grad *g) {
     return rn_apply_to_gradient(b, g->call->op, g);
 }
 
-/* The formula reads a copy of the tensor, so that other paths from it to the call do not count. */
+/* The formula is built on a copy of the tensor, so that only the paths through this parameter are
+ * differentiated. */
 const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formula *formula) {
     const rn_value *x = RN_UNARY(b, identity, rn_grad_tensor(g)), *gradient = NULL;
     rn_arg args[RN_MAX_PARAMS];
@@ -124,7 +125,7 @@ rn_status rn_infer_adjoint(const rn_call *call, rn_shape *out) {
     return rn_check_like_result(call, forward, rn_op_param_count(forward));
 }
 
-/* Indices and settings do not count: an empty list of them may still name elements. */
+/* Indices and settings do not count, since an empty index, of depth 0, still selects elements. */
 static bool reads_an_empty_tensor(const rn_call *call) {
     for (int i = 0; call->op->params[i].name; i++) {
         const rn_param *param = &call->op->params[i];

@@ -13,7 +13,8 @@ struct rn_grad {
     const rn_value *const *y;  /* its results */
     const rn_value *const *dy; /* their gradients; NULL for those that are not floats */
     int param, item;           /* the tensor whose gradient is wanted */
-    rn_results *kept;          /* for work that the call's tensors share; empty at first */
+    /* caches work that is shared by the call's tensors; empty at first */
+    rn_results *kept;
 };
 
 static inline const rn_value *rn_grad_tensor(const rn_grad *g) {
@@ -24,20 +25,22 @@ static inline const rn_value *rn_grad_tensor(const rn_grad *g) {
 
 /* For an op that is flat wherever it is smooth, such as floor. */
 const rn_value *rn_grad_none(rn_builder *b, const rn_grad *g);
-/* dy as it is. */
+/* The gradient is dy itself. */
 const rn_value *rn_grad_same(rn_builder *b, const rn_grad *g);
-/* dy in the tensor's shape: summed over the axes that were broadcast, or just reshaped. */
+/* The gradient is dy in the tensor's shape. The first sums over the axes that were broadcast, and
+ * the second only reshapes. */
 const rn_value *rn_grad_summed(rn_builder *b, const rn_grad *g);
 const rn_value *rn_grad_reshaped(rn_builder *b, const rn_grad *g);
 
-/* For an op that is its own adjoint, such as reverse: the same call, on dy. */
+/* For an op that is its own adjoint, such as reverse: applies the same call to dy. */
 const rn_value *rn_grad_itself(rn_builder *b, const rn_grad *g);
-/* For an op whose `lower` is a formula that a graph can build as well: differentiates that. */
+/* For an op whose `lower` is a formula that can also be built in a graph: differentiates that
+ * formula. */
 typedef const rn_value *rn_op_formula(rn_builder *b, const rn_call *call);
 const rn_value *rn_grad_of_formula(rn_builder *b, const rn_grad *g, rn_op_formula *formula);
 
-/* For an op that broadcasts its tensors together: sums a gradient of the result's shape, where it
- * may be needed, to the shape of the tensor wanted. */
+/* For an op that broadcasts its tensors together: sums a gradient of the result's shape down to the
+ * shape of the wanted tensor. It adds nothing where the shapes are known to be equal. */
 const rn_value *rn_unbroadcast(rn_builder *b, const rn_grad *g, const rn_value *gradient);
 
 /* ---- Linear ops ----
@@ -52,7 +55,7 @@ typedef const rn_value *rn_adjoint_rule(rn_builder *b, const rn_call *call, cons
                                         const rn_type *type);
 
 struct rn_adjoint {
-    rn_op_def op; /* whose variant is the parameter that it is for */
+    rn_op_def op; /* its `variant` is the index of the parameter that it differentiates */
     const rn_op_def *forward;
     rn_adjoint_rule *rule;
 };
@@ -84,17 +87,17 @@ const rn_value *rn_grad_adjoint(rn_builder *b, const rn_grad *g);
         RN_ADJOINT(op, "_grad", 0, lowering, RN_SHAPE_OF("input"), __VA_ARGS__) \
     }
 
-/* The first adjoint of an op: `...` is all of the op's arguments, and then dy. */
+/* Calls the first adjoint of an op. `...` is all of the op's arguments, and then dy. */
 #define RN_CALL_ADJOINT(b, of, ...) \
     rn_apply_first(b, &rn_op_##of.adjoints->op, RN_TERMS(__VA_ARGS__))
 
-/* A call's arguments as terms, for passing on with a change or two. */
+/* A call's arguments as terms, so that a rule can change some and pass them on. */
 typedef struct rn_arguments {
     rn_term terms[RN_MAX_PARAMS];
 } rn_arguments;
 
 rn_arguments rn_arguments_of(const rn_call *call);
-/* Applies an op to as many of them as it has parameters. */
+/* Applies an op to the leading arguments, as many as it has parameters. */
 const rn_value *rn_apply_to(rn_builder *b, const rn_op_def *op, const rn_arguments *arguments);
 
 /* Applies an op to the arguments of g's call, with dy in place of the first. */

@@ -1,4 +1,4 @@
-/* What can be said of a kernel descriptor without running it. */
+/* Queries on kernel descriptors: their names, fingerprints, copies and simplified forms. */
 #include "ops/kernel.h"
 
 #include "ops/view.h"
@@ -19,7 +19,7 @@ static void add_view(rn_fingerprint *fingerprint, const rn_view *view, int rank)
     add_ints(fingerprint, view->strides, rank);
 }
 
-/* Fields are added one by one, since the bytes between them are unspecified. */
+/* Fields are added one by one, because the padding bytes between them are unspecified. */
 static void add_shape(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     add_ints(fingerprint, desc->map.dims, desc->map.rank);
 }

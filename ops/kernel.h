@@ -4,7 +4,16 @@
  * and sizes, strides and offsets count elements. An output shares no memory with another operand,
  * except as RN_MAP says. Every output element is written. Bool inputs may hold any byte, and bools
  * that a kernel computes are 0 or 1. f16 and bf16 compute in at least f32.
- * ops/reference.h is the executable meaning of this file. */
+ * ops/reference.h is the executable meaning of this file.
+ *
+ * For example, relu(x @ w + b) with x: f32[32, 784] and w: f32[784, 128] lowers to an RN_MATMUL and
+ * two RN_MAP kernels. The compiler fuses the maps into the product as its epilogue, so the device
+ * gets one descriptor:
+ *
+ *     family    RN_MATMUL, with m = 32, n = 128 and k = 784
+ *     operands  x, w and b, and then the result
+ *     code      load the product, load b, ADD, MAX with the constant 0, STORE
+ *     views[2]  strides {0, 1}, which broadcast b over the rows */
 #ifndef RN_OPS_KERNEL_H
 #define RN_OPS_KERNEL_H
 
@@ -136,21 +145,23 @@ typedef enum rn_family {
     /* Numbers from cuRAND's Philox4x32-10 stream. The input is u64 {seed, offset}, and is in host
      * memory on every device. */
     RN_RANDOM,
-    /* A bool tensor of shape `compact`, of rank at least 1, to i64 [any, rank], the coordinates of
-     * as many true elements as fit, in order, and then zeros; and to an i64, how many are true. */
+    /* Compacts a bool tensor of shape `compact`, of rank at least 1. The first output, i64 [any,
+     * rank], has the coordinates of as many true elements as fit, in order, and then zeros. The
+     * second, an i64, is the number of true elements. */
     RN_COMPACT,
-    /* RN_GATHER backwards. Updates [batch, outer, count, inner] and indices go into the result,
-     * [batch, outer, lengths..., inner], which starts as a third input, or without one as zeros.
-     * They go in the order of `count`, and each step is rounded to the dtype, so every device gives
-     * the same bits. */
+    /* The reverse of RN_GATHER. Updates [batch, outer, count, inner] are combined at the indices
+     * into the result, [batch, outer, lengths..., inner], which starts as a third input, or else as
+     * zeros. They are applied in order along `count`, and each step is rounded to the dtype, so
+     * every device gives the same bits. */
     RN_SCATTER,
-    /* These three have the `image` of the RN_CONV or RN_POOL whose result has the gradient dy. They
-     * take floats, and have no epilogue. dy and the filter to the gradient of the images: */
+    /* The next three use the `image` of the RN_CONV or RN_POOL whose result has the gradient dy.
+     * They take floats, and have no epilogue. This one maps dy and the filter to the images'
+     * gradient. */
     RN_CONV_INPUT_GRAD,
-    /* The images and dy to the gradient of the filter. */
+    /* Maps the images and dy to the filter's gradient. */
     RN_CONV_FILTER_GRAD,
-    /* dy, and for a maximum also the images and the pool's result, to the gradient of the images.
-     * Of a window's equal maxima, or its NaNs, the first in row-major order takes all. */
+    /* Maps dy, and for a maximum also the images and the pool's result, to the images' gradient. If
+     * a window has equal maxima or several NaNs, the first in row-major order gets the gradient. */
     RN_POOL_GRAD,
     /* Non-max suppression of f32 boxes [batch, count, 4] by f32 scores [batch, classes, count], to
      * i32 of the scores' shape: the boxes that are chosen, best first, and then -1s. Of equal
@@ -183,7 +194,7 @@ typedef struct rn_axis_desc {
     double epsilon;
     rn_opcode combine;
     rn_normalization normalization;
-    bool exclusive, reverse; /* of a scan */
+    bool exclusive, reverse; /* for a scan */
 } rn_axis_desc;
 
 /* For gathering and scattering. */
@@ -192,7 +203,7 @@ typedef struct rn_gather_desc {
     int64_t lengths[RN_MAX_RANK];
     int depth;
     bool wrap_negative; /* -1 is the last; otherwise it is out of range */
-    /* Of a scatter: ADD, MUL, MAX or MIN, for numbers; or STORE, where the last update wins. */
+    /* For a scatter: ADD, MUL, MAX or MIN, for numbers; or STORE, where the last update wins. */
     rn_opcode combine;
 } rn_gather_desc;
 
@@ -200,8 +211,8 @@ typedef struct rn_top_k_desc {
     int64_t rows, length, k;
 } rn_top_k_desc;
 
-/* At most `most` boxes are chosen, each scoring above `score`, and none sharing more than `overlap`
- * of its union with a better one. */
+/* At most `most` boxes are chosen. Each scores above `score`, and its intersection over union with
+ * every better one is at most `overlap`. */
 typedef struct rn_suppress_desc {
     int64_t batch, classes, count, most;
     float overlap, score;
@@ -250,7 +261,7 @@ typedef struct rn_window {
 typedef struct rn_image_desc {
     int64_t batch, channels, out_channels, groups;
     rn_window rows, columns;
-    bool average; /* of a pool; otherwise the maximum */
+    bool average; /* for a pool: the average if true, and otherwise the maximum */
 } rn_image_desc;
 
 typedef enum rn_distribution {
@@ -292,11 +303,11 @@ typedef struct rn_kernel_desc {
 const char *rn_family_name(rn_family family);
 /* Whether its descriptor is an `image`. */
 bool rn_family_has_windows(rn_family family);
-/* Moves what the descriptor points to into an arena. */
+/* Copies the arrays that the descriptor points to into an arena, and points it to the copies. */
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena);
-/* Simplifies the views of a map or an assembly that has been kept. */
+/* Simplifies the views of a map or an assembly in place, so rn_kernel_keep must come first. */
 void rn_kernel_simplify(rn_kernel_desc *desc);
-/* Adds all that the descriptor says. */
+/* Adds every field of the descriptor that affects the kernel to the fingerprint. */
 void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerprint);
 /* Bit i says that input i is in host memory, on every device. */
 uint32_t rn_kernel_host_inputs(const rn_kernel_desc *desc);
@@ -304,7 +315,8 @@ uint32_t rn_kernel_host_inputs(const rn_kernel_desc *desc);
 bool rn_kernel_is_move(const rn_kernel_desc *desc);
 /* The opcode of a map that applies just one, to its inputs in order; otherwise RN_EW_LOAD. */
 rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc);
-/* The result of an RN_MATMUL or RN_CONV as its epilogue sees it. */
+/* Gives the shape of an RN_MATMUL's or RN_CONV's result as its epilogue sees it: [rows,
+ * columns]. */
 rn_shape rn_product_rows(const rn_kernel_desc *desc);
 /* Drops the batch axes of size 1, and merges those that both operands walk as one. The batch keeps
  * a rank of at least 1. */
@@ -314,8 +326,8 @@ void rn_matmul_simplify(rn_matmul_desc *product);
  * [8, 10, k] by [k, n] becomes [80, k] by [k, n]: one tall GEMM is faster than eight short ones. */
 void rn_matmul_fold_batch(rn_matmul_desc *product, int64_t most_rows);
 
-/* What a kernel can find wrong with its data. It then stays within its operands, and leaves its
- * outputs unspecified. */
+/* The errors that a kernel can find in its data. After one it still accesses only its operands, but
+ * its outputs are unspecified. */
 typedef enum rn_fault {
     RN_NO_FAULT,
     RN_FAULT_DIVISION, /* an integer DIV, MOD, FLOOR_DIV or FLOOR_MOD by zero */

@@ -1,4 +1,14 @@
-/* What an op is: its parameters, a shape rule, how it turns into kernels, and its gradient. */
+/* What an op is: its parameters, a shape rule, how it turns into kernels, and its gradient.
+ *
+ * For example, relu(x @ w + b) is three calls, of the ops matmul, add and relu. With x: f32[n, 784]
+ * and w: f32[784, 128], the rn_op_def of matmul is used like this:
+ *
+ *     params  at load, match x and w to its parameters, which gives an rn_call
+ *     infer   at load, gives the shape [n, 128]; when a run feeds 32 rows, gives [32, 128]
+ *     lower   for that run's plan, emits an RN_MATMUL kernel descriptor (ops/kernel.h)
+ *     grad    if a gradient is asked for, adds the ops that compute it to the graph
+ *
+ * The ops themselves are in ops/definitions/, and ops/table.h lists them. */
 #ifndef RN_OPS_OP_H
 #define RN_OPS_OP_H
 
@@ -13,8 +23,8 @@ struct rn_value {
     rn_shape shape;
     const char *name; /* for messages; may be NULL */
     const void *data; /* its elements, if they are known yet */
-    /* With data that came from a shape known in part: for each element 0 if it is known, or else
-     * its unknown or named dimension. NULL when all are known. */
+    /* For data that came from a partly known shape: 0 for each element that is known, and otherwise
+     * its unknown or named dimension. NULL if all are known. */
     const int64_t *symbols;
 };
 
@@ -32,7 +42,7 @@ typedef enum rn_param_kind {
 } rn_param_kind;
 
 enum rn_param_flags {
-    /* Tensor parameters share one dtype, the call's, which literals take. This one stands apart. */
+    /* A call's tensors normally share one dtype, which literals take too. This tensor is exempt. */
     RN_OWN_DTYPE = 1,
     /* The rules read this tensor's `data`. */
     RN_NEEDS_DATA = 2,
@@ -40,13 +50,16 @@ enum rn_param_flags {
     RN_SHAPE_ONLY = 4,
     /* The shape rule copes with unknown entries in this argument; see rn_arg_dim. */
     RN_MAY_BE_SYMBOLIC = 8,
-    /* Must be a variable. The k-th such tensor of a call has result k after the run. */
+    /* The tensor must be a variable. After the run, the call's k-th such variable holds result
+     * k. */
     RN_UPDATED = 16,
-    /* On an INTS: the entries of `choices` are taken as well, as for padding. */
+    /* On an INTS: the argument may also be one of `choices`, as "SAME" is for padding. */
     RN_OR_CHOICE = 32,
-    /* On a DTYPE: if given, it is the call's, so literals take it and tensors must have it. */
+    /* On a DTYPE: if given, it is the call's dtype, so literals take it and tensors must have
+     * it. */
     RN_SETS_DTYPE = 64,
-    /* On a TENSORS with RN_OWN_DTYPE: each has a dtype of its own, and one may stand alone. */
+    /* On a TENSORS with RN_OWN_DTYPE: the items may differ in dtype, and one tensor may be given
+     * without a list. */
     RN_LOOSE_LIST = 128,
     /* On a TENSORS: the op's first result is a list, with a tensor for each of these. */
     RN_RESULT_EACH = 256
@@ -67,10 +80,10 @@ typedef struct rn_param {
 /* What a call gives for one parameter. */
 typedef struct rn_arg {
     bool given;       /* false for "none" */
-    bool is_list;     /* an INTS or TENSORS that was not one bare item */
+    bool is_list;     /* whether an INTS or TENSORS was given as a list */
     int tensor_count; /* also 1 where a tensor stands for a number */
     const rn_value *const *tensors;
-    int count; /* of ints */
+    int count; /* the length of `ints` */
     const int64_t *ints;
     const int64_t *symbols; /* as in rn_value */
     int64_t integer;        /* an INT, FLAG or DTYPE, or which CHOICE */
@@ -83,18 +96,21 @@ enum { RN_MAX_PARAMS = 16 };
 typedef struct rn_call {
     const rn_op_def *op;
     const rn_arg *args; /* one for each parameter, in order */
-    rn_dtype dtype;     /* that the tensors share; RN_NO_DTYPE if there are none */
+    rn_dtype dtype;     /* the dtype that the tensors share; RN_NO_DTYPE if there are none */
     int result_count;
 } rn_call;
 
 enum rn_op_flags {
-    /* Results are elements of the first parameter, rearranged, so symbols can follow them. */
+    /* The results are rearranged elements of the first parameter, so `symbols` can be moved with
+     * them. */
     RN_MOVES_DATA = 1,
-    /* Draws from rn_random_stream, so it is never folded or merged. Has an optional INT "seed". */
+    /* The op draws from rn_random_stream, so it is never folded or merged. It has an optional INT
+     * parameter "seed". */
     RN_DRAWS = 2,
     /* Only other ops call it; users neither see nor name it. */
     RN_INTERNAL_OP = 4,
-    /* Has no `lower`: a run carries it out on the host, between two segments. */
+    /* The op is an action with no `lower`: the runtime performs it on the host, between two
+     * segments. */
     RN_ACTS = 8,
     /* Its result is the handle of a tensor list. */
     RN_GIVES_LIST = 16,
@@ -113,22 +129,24 @@ struct rn_op_def {
     unsigned flags;
     int variant; /* tells apart the ops that share rules: an opcode, say */
 
-    /* For an op that gives a list. Arguments are as for `infer`, but may be unknown. */
+    /* Counts the results of an op that gives a list. Its arguments may still be unknown. */
     rn_status (*count_results)(const rn_call *call, int *out_count);
-    /* Optional. Otherwise it is the DTYPE argument if one is given, else the call's. */
+    /* Optional. The default is the DTYPE argument if one is given, and otherwise the call's
+     * dtype. */
     rn_dtype (*result_dtype)(const rn_call *call, int index);
-    /* The shape rule. It runs at load if all ranks and numbers are known, when dimensions may not
-     * be, and again with a run's shapes. Its errors say only what is wrong: the caller adds the op,
-     * and the names and types of its tensors. */
+    /* The shape rule. It runs at load if all ranks and numbers are known, though dimensions may
+     * still be unknown, and again with a run's shapes. Its errors say only what is wrong: the
+     * caller adds the op, and the names and types of its tensors. */
     rn_status (*infer)(const rn_call *call, rn_shape *out_shapes);
-    /* With everything known, builds results of these types from kernels or other ops. Not called if
-     * all of them are empty. */
+    /* The lowering. Once all shapes are known, it builds results of these types from kernels or
+     * other ops. It is not called if all the results are empty. */
     void (*lower)(rn_builder *b, const rn_call *call, const rn_type *types, const rn_value **out);
-    /* In place of infer and lower: the op never becomes a node, but is replaced at once by others.
-     * Numbers that are known are filled in; ranks and dimensions may be unknown. */
+    /* An alternative to `infer` and `lower`: the op never becomes a node, but is replaced at once
+     * by other ops. Numbers that are known are filled in; ranks and dimensions may be unknown. */
     void (*build)(rn_builder *b, const rn_call *call, const rn_value **out);
-    /* Builds the gradient for one float tensor of a call, in any float dtype, or gives NULL if none
-     * passes. Ranks, dimensions and numbers may be unknown. Without it, asking is an error. */
+    /* Builds the gradient for one float tensor of a call, in any float dtype, or gives NULL if it
+     * is zero. Ranks, dimensions and numbers may be unknown. An op without this rule cannot be
+     * differentiated. */
     const rn_value *(*grad)(rn_builder *b, const rn_grad *g);
     /* For rn_grad_linear: one for each of the leading parameters that the op is linear in. */
     const rn_adjoint *adjoints;

@@ -26,18 +26,19 @@ static inline void rn_philox_block(uint64_t seed, uint64_t block, uint32_t out_w
     out_words[3] = c3;
 }
 
-/* In (0, 1], as curandGenerateUniform gives it. */
+/* Converts a word to a float in (0, 1], as curandGenerateUniform does. */
 static inline float rn_philox_fraction(uint32_t word) {
     return (float)word * 0x1p-32F + 0x1p-33F;
 }
 
-/* In [0, 1). */
+/* Converts a word to a float in [0, 1). */
 static inline float rn_philox_uniform(uint32_t word) {
     float fraction = rn_philox_fraction(word);
     return fraction < 1 ? fraction : 0;
 }
 
-/* The normals at an even position and the next, from the words there, by Box and Muller. */
+/* Converts the words at an even position and the next to two normal numbers, by the Box-Muller
+ * transform. */
 static inline void rn_philox_normals(const uint32_t words[2], float out_normals[2]) {
     const float unit = 0x1p-32F * 6.2831855F;
     float radius = sqrtf(-2 * logf(rn_philox_fraction(words[0])));

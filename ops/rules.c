@@ -1,4 +1,4 @@
-/* Pieces for shape rules. */
+/* Helpers for shape rules: checking axes and ranks, and merging and broadcasting dimensions. */
 #include "ops/rules.h"
 
 rn_status rn_check_axis(int64_t axis, int rank, int *out_axis) {

@@ -1,4 +1,5 @@
-/* Pieces for shape rules. Dimensions may be unknown or named; errors say only what is wrong. */
+/* Helpers for shape rules. Dimensions may be unknown or named. Errors say only what is wrong, and
+ * the caller adds the context. */
 #ifndef RN_OPS_RULES_H
 #define RN_OPS_RULES_H
 
@@ -11,7 +12,7 @@
 /* A first parameter of any dtype, which may also be called x. */
 #define RN_ANY_TENSOR(keyword) \
     { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .alias = "x" }
-/* One whose elements are not read. */
+/* A first parameter whose shape is read, but not its elements. */
 #define RN_SHAPE_OF(keyword)                                                                      \
     {                                                                                             \
         .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .flags = RN_SHAPE_ONLY, \
@@ -37,10 +38,10 @@ static inline const rn_shape *rn_call_shape(const rn_call *call, int param) {
 /* ---- Axes: negative ones count from the end ---- */
 
 rn_status rn_check_axis(int64_t axis, int rank, int *out_axis);
-/* A bit for each axis that the INTS lists, or for all if it was left out. */
+/* Gives a bit for each axis that the INTS lists, or for every axis if it was left out. */
 rn_status rn_check_axes(const rn_arg *axes, int rank, unsigned *out_set);
 
-/* The same, for arguments that a shape rule has passed. */
+/* These normalise axes that the shape rule has already checked. */
 static inline int rn_axis_of(int64_t axis, int rank) {
     return (int)(axis < 0 ? axis + rank : axis);
 }
@@ -52,29 +53,30 @@ static inline bool rn_has_axis(unsigned set, int axis) {
 
 /* ---- Dimensions ---- */
 
-/* Makes *dim the better known of two that must be equal. False if they cannot be. */
+/* Merges two dimensions that must be equal, and keeps the better known one in *dim. Gives false if
+ * they cannot be equal. */
 bool rn_dim_merge(int64_t *dim, int64_t other);
-/* These stop at INT64_MAX, which no shape passes the size check with. */
+/* These saturate at INT64_MAX, which the check on a shape's size then refuses. */
 int64_t rn_dim_add(int64_t a, int64_t b);
 int64_t rn_dim_multiply(int64_t a, int64_t b);
 /* Entry `index` of an INT or INTS parameter, which must not be negative. */
 rn_status rn_check_dim(const rn_call *call, int param, int index, int64_t *out_dim);
-/* That an INTS parameter has `count` entries. */
+/* Checks that an INTS parameter has `count` entries. */
 rn_status rn_check_count(const rn_call *call, int param, int count);
 
 /* ---- Shapes ---- */
 
-/* Passes a tensor that was left out. */
+/* Checks a tensor's rank. A tensor that was left out passes. */
 rn_status rn_check_rank(const rn_call *call, int param, int least, int most);
 rn_status rn_shape_append(rn_shape *shape, int64_t dim);
 /* Appends dimensions [from, to) of `source`. */
 rn_status rn_shape_extend(rn_shape *shape, const rn_shape *source, int from, int to);
 rn_status rn_shape_insert(rn_shape *shape, int axis, int64_t dim);
-/* The shape less the axes of `set`, or with `keep` with 1 in their place. */
+/* Removes the axes in `set` from the shape, or with `keep` sets them to 1. */
 rn_shape rn_shape_reduce(const rn_shape *shape, unsigned set, bool keep);
 /* The sizes that an INTS parameter lists. */
 rn_status rn_shape_from_arg(const rn_call *call, int param, rn_shape *out);
-/* As rn_dim_merge, for every axis. */
+/* Applies rn_dim_merge to every axis. */
 rn_status rn_shape_merge(rn_shape *shape, const rn_shape *other);
 /* Whether one tensor could have both shapes. Ranks may be unknown. */
 bool rn_shapes_may_agree(const rn_shape *a, const rn_shape *b);
@@ -85,21 +87,23 @@ rn_status rn_check_fits(const rn_call *call, int param, const rn_shape *shape);
 
 /* ---- Whole rules ---- */
 
-/* For `result_dtype`. */
+/* These are ready-made `result_dtype` rules. */
 rn_dtype rn_gives_bool(const rn_call *call, int index);
 rn_dtype rn_gives_i32(const rn_call *call, int index);
 rn_dtype rn_gives_i64(const rn_call *call, int index);
 
 rn_status rn_infer_scalar(const rn_call *call, rn_shape *out);
-/* The first tensor's shape, which must have the axes that the second parameter lists. */
+/* Shape rule: the first tensor's shape, which must have the axes that the second parameter
+ * lists. */
 rn_status rn_infer_along_axes(const rn_call *call, rn_shape *out);
-/* The one shape of all the tensors that the first parameter lists. */
+/* Shape rule: the common shape of all the tensors that the first parameter lists. */
 rn_status rn_infer_alike(const rn_call *call, rn_shape *out);
-/* All the tensor parameters, broadcast together. */
+/* Shape rule: the shapes of all the tensor parameters, broadcast together. */
 rn_status rn_infer_broadcast(const rn_call *call, rn_shape *out);
-/* Each tensor that the first parameter lists gives its shape to a result. */
+/* Shape rule: one result for each tensor that the first parameter lists, with that tensor's
+ * shape. */
 rn_status rn_infer_each(const rn_call *call, rn_shape *out);
-/* The first parameter lists the sizes. */
+/* Shape rule: the sizes that the first parameter lists. */
 rn_status rn_infer_listed(const rn_call *call, rn_shape *out);
 
 #endif

@@ -6,7 +6,8 @@
 
 enum { RN_MOST_SLICE_ENTRIES = 64 };
 
-/* Of a call of slice or strided_slice whose shapes and numbers are all known. */
+/* Gives the view that a call of slice or strided_slice reads. All its shapes and numbers must be
+ * known. */
 rn_status rn_slice_view(const rn_call *call, rn_shape *out_shape, rn_view *out_view);
 
 /* moving_slice(window, layout) reads a flat window through a view. The layout is i64: the offset,

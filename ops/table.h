@@ -83,7 +83,7 @@
     G("Checks and dependencies", RN_CHECKING_OPS)         \
     G("Variables", RN_VARIABLE_OPS)
 
-/* Those marked RN_INTERNAL_OP. */
+/* The ops that are marked RN_INTERNAL_OP. */
 #define RN_INTERNAL_OPS(X)                                                                       \
     X(select) X(compact) X(take_masked) X(sum_like) X(broadcast_like) X(reshape_like)            \
     X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(cond)       \

@@ -4,8 +4,8 @@
 
 #include "ops/op.h"
 
-/* The shape that an `element_shape` argument stands for. Its rank is unknown if the argument is
- * left out or is a bare -1, and so is each negative size. */
+/* Gives the shape that an `element_shape` argument stands for. The rank is unknown if the argument
+ * is left out or is a bare -1. A negative size is an unknown dimension. */
 rn_status rn_element_shape(const rn_arg *arg, rn_shape *out);
 
 #endif

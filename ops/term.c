@@ -1,4 +1,4 @@
-/* Terms, and literals as tensors. */
+/* Inspects terms, which are arguments as they are written, and converts literals to tensors. */
 #include "ops/term.h"
 
 bool rn_term_is_list(const rn_term *term) {
@@ -44,29 +44,29 @@ const rn_value *rn_term_first_value(const rn_term *term) {
     return NULL;
 }
 
-/* A literal takes the first of these that suits all of its numbers. */
-static const rn_dtype ladder[] = {RN_BOOL, RN_I32, RN_I64, RN_U64, RN_F32};
+/* A literal takes the first of these dtypes that can hold all of its numbers. */
+static const rn_dtype promotion_order[] = {RN_BOOL, RN_I32, RN_I64, RN_U64, RN_F32};
 
-static size_t ladder_step(const rn_term *term) {
-    size_t step = 0;
+static size_t promotion_index(const rn_term *term) {
+    size_t position = 0;
     if (rn_term_is_list(term)) {
         for (size_t i = 0; i < term->count; i++) {
             rn_term item = rn_term_item(term, i);
-            size_t item_step = ladder_step(&item);
-            step = RN_MAX(step, item_step);
+            size_t item_step = promotion_index(&item);
+            position = RN_MAX(position, item_step);
         }
-        return term->count ? step : RN_COUNT(ladder) - 1;
+        return term->count ? position : RN_COUNT(promotion_order) - 1;
     }
     rn_dtype dtype = kinds[term->kind].number_dtype;
     if (dtype == RN_I64 && rn_scalar_fits(term->number, RN_I64, RN_I32))
         dtype = RN_I32;
-    while (step + 1 < RN_COUNT(ladder) && ladder[step] != dtype)
-        step++;
-    return step;
+    while (position + 1 < RN_COUNT(promotion_order) && promotion_order[position] != dtype)
+        position++;
+    return position;
 }
 
 rn_dtype rn_literal_dtype(const rn_term *literal) {
-    return ladder[ladder_step(literal)];
+    return promotion_order[promotion_index(literal)];
 }
 
 static rn_status store_number(const rn_term *term, rn_tensor *tensor, int64_t index) {
@@ -115,7 +115,8 @@ rn_status rn_literal_to_tensor(const rn_term *literal, rn_dtype dtype, rn_tensor
         if (!row.count)
             break;
     }
-    /* First, since the first rows of a ragged one may promise far more than it holds. */
+    /* The rows are checked before allocating, because the first rows of a ragged list may imply a
+     * far larger shape than it holds. */
     RN_TRY(check_rows(literal, &shape, 0));
     if (!dtype)
         dtype = rn_literal_dtype(literal);

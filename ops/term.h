@@ -50,9 +50,9 @@ bool rn_term_is_list(const rn_term *term);
 rn_term rn_term_item(const rn_term *list, size_t index);
 /* "a string", "a list" and so on. */
 const char *rn_term_description(const rn_term *term);
-/* The first value in it, at any depth; NULL for a pure literal. */
+/* Gives the first tensor in the term, at any depth, or NULL for a pure literal. */
 const rn_value *rn_term_first_value(const rn_term *term);
-/* What a literal is when it meets no tensor: f32, bool, or i32 unless it needs more bits. */
+/* Gives the dtype of a literal on its own: f32, bool, or i32 unless it needs more bits. */
 rn_dtype rn_literal_dtype(const rn_term *literal);
 /* Refuses ragged lists, and numbers that an integer or bool dtype cannot hold. */
 rn_status rn_literal_to_tensor(const rn_term *literal, rn_dtype dtype, rn_tensor **out);

@@ -51,7 +51,7 @@ void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count) {
     *shape = simple.rank ? simple : (rn_shape){1, {1}};
 }
 
-/* A walk has just one simplified form. */
+/* The simplified form of a view is unique, so the two can be compared after simplifying. */
 bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
                     const rn_shape *b_shape) {
     rn_shape shapes[] = {*a_shape, *b_shape};
@@ -61,7 +61,7 @@ bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
     return rn_shape_equal(&shapes[0], &shapes[1]) && !memcmp(&views[0], &views[1], sizeof *a);
 }
 
-/* One step along each axis gives the only strides that could do. */
+/* One step along each new axis gives the only possible strides, which are then checked. */
 bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *to, rn_view *out) {
     rn_view dense = rn_view_dense(to);
     *out = (rn_view){.offset = view->offset};
@@ -72,27 +72,27 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
 }
 
 rn_view_set rn_view_set_of_map(const rn_kernel_desc *map) {
-    rn_view_set walk = {.shape = map->map, .view_count = map->input_count};
-    for (int i = 0; i < walk.view_count; i++)
-        walk.views[i] = map->views[i];
-    return walk;
+    rn_view_set set = {.shape = map->map, .view_count = map->input_count};
+    for (int i = 0; i < set.view_count; i++)
+        set.views[i] = map->views[i];
+    return set;
 }
 
-/* A part of one of the outer axes, which moves along just one of the inner ones. */
-typedef struct leg {
+/* A part of one outer axis. Stepping along it moves along exactly one inner axis. */
+typedef struct factor {
     int outer_axis, inner_axis;
     int64_t size;
-    int64_t outer_step, inner_step; /* how far one step of it goes along each */
-} leg;
+    int64_t outer_step, inner_step; /* how far one step moves along each of those axes */
+} factor;
 
-typedef struct route {
-    leg legs[RN_MAX_RANK]; /* innermost first */
-    int leg_count;
+typedef struct factoring {
+    factor factors[RN_MAX_RANK]; /* innermost first */
+    int factor_count;
     int64_t start[RN_MAX_RANK]; /* the first inner point */
-} route;
+} factoring;
 
-static bool add_legs(route *r, int outer_axis, int64_t size, int64_t stride,
-                     const rn_shape *inner) {
+static bool add_factors(factoring *split, int outer_axis, int64_t size, int64_t stride,
+                        const rn_shape *inner) {
     rn_view dense = rn_view_dense(inner);
     for (int64_t outer_step = 1; size > 1;) {
         int64_t distance = stride < 0 ? -stride : stride;
@@ -103,10 +103,10 @@ static bool add_legs(route *r, int outer_axis, int64_t size, int64_t stride,
         int64_t taken = (size - 1) * step < length ? size : length / step;
         if (distance % dense.strides[axis] || taken < 2 || size % taken)
             return false;
-        if (r->leg_count == RN_MAX_RANK)
+        if (split->factor_count == RN_MAX_RANK)
             return false;
-        r->legs[r->leg_count++] =
-            (leg){outer_axis, axis, taken, outer_step, stride < 0 ? -step : step};
+        split->factors[split->factor_count++] =
+            (factor){outer_axis, axis, taken, outer_step, stride < 0 ? -step : step};
         size /= taken;
         stride *= taken;
         outer_step *= taken;
@@ -114,51 +114,54 @@ static bool add_legs(route *r, int outer_axis, int64_t size, int64_t stride,
     return true;
 }
 
-/* If no coordinate ever leaves its axis there are no carries, and so the walk is linear. */
-static bool stays_inside(const route *r, const rn_shape *inner) {
+/* If no inner coordinate ever leaves its axis, there are no carries, so the composed view is
+ * linear. */
+static bool stays_inside(const factoring *split, const rn_shape *inner) {
     for (int axis = 0; axis < inner->rank; axis++) {
-        int64_t lowest = r->start[axis], highest = lowest;
-        for (const leg *l = r->legs; l < r->legs + r->leg_count; l++)
-            if (l->inner_axis == axis)
-                *(l->inner_step < 0 ? &lowest : &highest) += (l->size - 1) * l->inner_step;
+        int64_t lowest = split->start[axis], highest = lowest;
+        for (const factor *f = split->factors; f < split->factors + split->factor_count; f++) {
+            int64_t span = f->inner_axis == axis ? (f->size - 1) * f->inner_step : 0;
+            lowest += RN_MIN(span, 0);
+            highest += RN_MAX(span, 0);
+        }
         if (lowest < 0 || highest >= inner->dims[axis])
             return false;
     }
     return true;
 }
 
-static void follow(const route *r, bool is_inner, rn_view_set *walk) {
-    for (int i = 0; i < walk->view_count; i++) {
-        const rn_view *old = &walk->views[i];
+static void apply_factoring(const factoring *split, bool is_inner, rn_view_set *set) {
+    for (int i = 0; i < set->view_count; i++) {
+        const rn_view *old = &set->views[i];
         rn_view view = {.offset = old->offset};
-        for (int axis = 0; is_inner && axis < walk->shape.rank; axis++)
-            view.offset += r->start[axis] * old->strides[axis];
-        for (int axis = 0; axis < r->leg_count; axis++) {
-            const leg *l = &r->legs[r->leg_count - 1 - axis];
-            view.strides[axis] = is_inner ? l->inner_step * old->strides[l->inner_axis]
-                                          : l->outer_step * old->strides[l->outer_axis];
+        for (int axis = 0; is_inner && axis < set->shape.rank; axis++)
+            view.offset += split->start[axis] * old->strides[axis];
+        for (int axis = 0; axis < split->factor_count; axis++) {
+            const factor *f = &split->factors[split->factor_count - 1 - axis];
+            view.strides[axis] = is_inner ? f->inner_step * old->strides[f->inner_axis]
+                                          : f->outer_step * old->strides[f->outer_axis];
         }
-        walk->views[i] = view;
+        set->views[i] = view;
     }
-    walk->shape = (rn_shape){RN_MAX(r->leg_count, 1), {1}};
-    for (int axis = 0; axis < r->leg_count; axis++)
-        walk->shape.dims[axis] = r->legs[r->leg_count - 1 - axis].size;
+    set->shape = (rn_shape){RN_MAX(split->factor_count, 1), {1}};
+    for (int axis = 0; axis < split->factor_count; axis++)
+        set->shape.dims[axis] = split->factors[split->factor_count - 1 - axis].size;
 }
 
 bool rn_view_set_compose(rn_view_set *outer, int via, rn_view_set *inner) {
     const rn_view *view = &outer->views[via];
-    route r = {.leg_count = 0};
+    factoring split = {.factor_count = 0};
     int64_t point = view->offset;
     for (int axis = inner->shape.rank - 1; axis >= 0; axis--) {
-        r.start[axis] = point % inner->shape.dims[axis];
+        split.start[axis] = point % inner->shape.dims[axis];
         point /= inner->shape.dims[axis];
     }
     for (int axis = outer->shape.rank - 1; axis >= 0; axis--)
-        if (!add_legs(&r, axis, outer->shape.dims[axis], view->strides[axis], &inner->shape))
+        if (!add_factors(&split, axis, outer->shape.dims[axis], view->strides[axis], &inner->shape))
             return false;
-    if (!stays_inside(&r, &inner->shape))
+    if (!stays_inside(&split, &inner->shape))
         return false;
-    follow(&r, false, outer);
-    follow(&r, true, inner);
+    apply_factoring(&split, false, outer);
+    apply_factoring(&split, true, inner);
     return true;
 }

@@ -12,10 +12,11 @@ bool rn_view_is_dense(const rn_view *view, const rn_shape *shape);
 /* Drops axes of size 1, and merges neighbours that every view walks as one, keeping the order of
  * the points and a rank of at least 1. Unused dimensions and strides become 0. */
 void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count);
-/* The same walk as a view over `to`, which has as many points. False if strides cannot say it. */
+/* Gives a view over `to`, which has as many points as `from`, that reads the same elements in the
+ * same order. Gives false if no strides can express that. */
 bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *to, rn_view *out);
 
-/* Whether two walks visit the same elements in the same order. */
+/* Whether two views read the same elements in the same order. */
 bool rn_views_agree(const rn_view *a, const rn_shape *a_shape, const rn_view *b,
                     const rn_shape *b_shape);
 
@@ -40,10 +41,10 @@ typedef struct rn_view_set {
 
 rn_view_set rn_view_set_of_map(const rn_kernel_desc *map);
 
-/* `outer` reads, through its view `via`, a dense array whose points are those of `inner`. Splits
- * outer's axes as needed, and rewrites inner's views to walk that shape, so that they give what
- * each of outer's points would have read. False, leaving both unspecified, if strides cannot say
- * it. */
+/* Composes views, for fusing a producer into its consumer. Through its view `via`, `outer` reads a
+ * dense array whose points are those of `inner`. This splits outer's axes as needed, and rewrites
+ * inner's views over that shape, so that they give what each of outer's points would have read.
+ * Gives false, and leaves both unspecified, if no strides can express that. */
 bool rn_view_set_compose(rn_view_set *outer, int via, rn_view_set *inner);
 
 #endif

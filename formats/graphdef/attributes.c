@@ -1,12 +1,13 @@
-/* Attributes as the file holds them, and TensorFlow's dtypes and shapes. */
+/* Reads a node's attributes from the file, and converts TensorFlow's dtypes and shapes. */
 #include <string.h>
 
 #include "formats/graphdef/file.h"
 
 enum { MOST_ATTRIBUTES = 256 };
-enum { KEY = 1, VALUE = 2 };                  /* of an entry of a map */
-enum { DIM = 2, UNKNOWN_RANK = 3, SIZE = 1 }; /* of a TensorShapeProto and its Dim */
-enum { REFERENCE = 100 };                     /* added to a dtype's code, for a variable's tensor */
+enum { KEY = 1, VALUE = 2 };                  /* the fields of a map entry */
+enum { DIM = 2, UNKNOWN_RANK = 3, SIZE = 1 }; /* the fields of a TensorShapeProto and its Dim */
+/* added to a dtype's code for a reference to a variable */
+enum { REFERENCE = 100 };
 
 rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t number,
                                 rn_tf_attributes *out) {

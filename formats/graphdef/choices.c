@@ -39,7 +39,7 @@ static rn_status choose(rn_graph *graph, const choice *c, const rn_value **out) 
         return b->status;
     }
     const rn_value *is_upper = c->selector;
-    /* Unsigned, a negative index is past the end too. */
+    /* A negative index converts to a large unsigned one, so it too selects the last branch. */
     if (is_upper->dtype != RN_BOOL)
         is_upper =
             RN_CALL(b, greater_equal, RN_VAL(rn_cast(b, is_upper, RN_U32)), RN_INT(middle(c)));

@@ -29,7 +29,8 @@ void rn_tf_evaluate(rn_tf_call *c, const char *formula) {
 
 /* ---- Dtypes and seeds ---- */
 
-/* number(x) makes bools countable, and real(x) holds integers exactly in floats. */
+/* number(x) converts bools to integers, and real(x) converts integers to floats that hold them
+ * exactly. */
 static rn_term number(const rn_builtin_call *call) {
     rn_tf_call *c = call->scope->node;
     const rn_value *x = call->args[0].term.value;
@@ -67,7 +68,8 @@ static rn_term permuted(rn_tf_call *c, rn_term images, const int64_t *perm) {
     return RN_VAL(RN_CALL(c->b, transpose, images, RN_INTS(perm, 4)));
 }
 
-/* nhwc(x) takes images from the node's data_format, and formatted(x) takes them back. */
+/* nhwc(x) transposes images from the node's data_format to NHWC, and formatted(x) transposes them
+ * back. */
 static rn_term nhwc(const rn_builtin_call *call) {
     return permuted(call->scope->node, call->args[0].term, to_nhwc);
 }

@@ -1,4 +1,4 @@
-/* Turning the names of inputs into edges. */
+/* Resolves the names of each node's inputs to edges. */
 #include <string.h>
 
 #include "formats/graphdef/table.h"
@@ -11,20 +11,21 @@ typedef struct linking {
     const rn_map *names;
 } linking;
 
-/* In a function, an input reads "node:output:k", where the output has the op's own name for it. */
+/* In a function an input is written "node:output:k", where `output` is the op's own name for it. */
 static int64_t named_port(const rn_tf_node *node, const char *output, int64_t k) {
     if (node->callee) {
         const int *position = rn_map_get(&node->callee->ports, output, strlen(output));
         return position ? *position + k : -1;
     }
-    /* An unknown op's outputs cannot be told apart, so each reader gets a stand-in of its own. */
+    /* An unknown op's output names cannot be matched to ports, so each reader gets its own
+     * stand-in. */
     if (!node->rule)
         return node->used_ports;
     int first = rn_tf_output_position(node->op, output);
     return first < 0 ? -1 : first + k;
 }
 
-/* `suffix` is what follows the node's name and a colon. Negative if it names no output. */
+/* Gives the port that `suffix`, the text after "node:", names, or a negative number if none. */
 static int64_t read_port(const linking *l, const rn_tf_node *node, char *suffix) {
     uint64_t k = 0;
     char *digits = strchr(suffix, ':');

@@ -72,7 +72,8 @@ void rn_tf_build_assert(rn_tf_call *c) {
     rn_text_release(&message);
 }
 
-/* With "Truncate", a float that was rounded away from zero goes back by one unit. */
+/* Implements the attribute "Truncate": a float that was rounded away from zero is moved back by one
+ * unit in the last place. */
 void rn_tf_build_cast(rn_tf_call *c) {
     const rn_value *x = rn_tf_input(c, 0),
                    *y = RN_CALL(c->b, cast, RN_VAL(x), rn_tf_term(c, "DstT"));
@@ -86,7 +87,7 @@ void rn_tf_build_cast(rn_tf_call *c) {
         c, rn_eval_def(&c->scope, "truncated", RN_TERMS(RN_VAL(x), RN_VAL(y), RN_INT(precision))));
 }
 
-/* Python's == and != give one bool, and no error, where the shapes do not broadcast. */
+/* TensorFlow's == and != give one bool, and no error, if the shapes do not broadcast. */
 void rn_tf_build_equality(rn_tf_call *c) {
     const rn_value *x = rn_tf_input(c, 0), *y = rn_tf_input(c, 1);
     bool clash = false;
@@ -100,7 +101,7 @@ void rn_tf_build_equality(rn_tf_call *c) {
         rn_tf_give(c, rn_integer(c->b, RN_BOOL, !strcmp(c->node->op, "NotEqual")));
 }
 
-/* A vector of conditions chooses rows, where broadcasting would choose columns. */
+/* In Select, a vector of conditions chooses rows, whereas broadcasting would choose columns. */
 void rn_tf_build_select(rn_tf_call *c) {
     const rn_value *condition = rn_tf_input(c, 0), *x = rn_tf_input(c, 1), *y = rn_tf_input(c, 2);
     if (c->b->status)
@@ -114,8 +115,8 @@ void rn_tf_build_select(rn_tf_call *c) {
     rn_tf_give(c, RN_CALL(c->b, where, shaped, RN_VAL(x), RN_VAL(y)));
 }
 
-/* `num_split` is what counts the results, since the list of sizes may be of unknown length, or be a
- * constant that repeats one number a vast number of times. */
+/* The number of results comes from `num_split`, because the list of sizes may have an unknown
+ * length, or be a constant that repeats one number a huge number of times. */
 void rn_tf_build_split_v(rn_tf_call *c) {
     const rn_value *sizes = rn_tf_input(c, 1);
     bool is_counted =
@@ -126,7 +127,8 @@ void rn_tf_build_split_v(rn_tf_call *c) {
 
 /* ---- TensorArrays and TensorLists ---- */
 
-/* A list is a value, so a reader that only waits for a write would not see it. */
+/* A tensor list is a value, so a reader with only a control dependency on a write would not see
+ * what was written. */
 void rn_tf_build_array_write(rn_tf_call *c) {
     if (c->node->uses && !c->node->used_ports)
         c->b->status = rn_fail(RN_UNSUPPORTED, "only a control input follows this write, and "

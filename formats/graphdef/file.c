@@ -29,12 +29,12 @@ static size_t offset_of(const rn_tf_file *file, rn_message message) {
     return message.at ? (size_t)(message.at - file->proto.start) : 0;
 }
 
-rn_status rn_tf_spend(rn_tf_file *file, size_t work) {
-    if (work > file->allowance)
+rn_status rn_tf_charge_work(rn_tf_file *file, size_t work) {
+    if (work > file->work_budget)
         return rn_fail(
             RN_LIMIT_EXCEEDED,
             "the graph's outputs, calls and loops expand to far more than the size of the file");
-    file->allowance -= work;
+    file->work_budget -= work;
     return RN_OK;
 }
 
@@ -51,7 +51,7 @@ static rn_status add_node(rn_tf_file *file, rn_tf_body *body, rn_map *names,
         .definition = rn_field_body(field), .index = body->node_count++, .op = "", .device = ""};
     RN_TRY(read_text(file, node->definition, NAME, &node->name));
     size_t length = strlen(node->name);
-    /* A colon would make it the name of another node's output. */
+    /* A name with a colon would be mistaken for another node's output. */
     if (!length || memchr(node->name, ':', length))
         return rn_fail(RN_BAD_FILE, "the node at offset %zu has no valid name",
                        offset_of(file, node->definition));
@@ -95,7 +95,7 @@ static rn_status read_nodes(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
 }
 
 static rn_status find_kind(rn_tf_node *node) {
-    /* RefSwitch and the like do the same for a variable. */
+    /* RefSwitch, RefEnter and so on are the same ops for a reference to a variable. */
     const char *op = node->op + (node->rule && !strncmp(node->op, "Ref", 3) ? 3 : 0);
     for (size_t i = 0; i < RN_COUNT(kinds); i++) {
         if (strcmp(op, kinds[i].op) != 0)
@@ -162,7 +162,7 @@ static rn_status index_library(rn_tf_file *file, rn_message library) {
         if (!length)
             return rn_fail(RN_BAD_FILE, "the function at offset %zu has no name",
                            offset_of(file, function->definition));
-        /* Joined graphs may each bring the same function. */
+        /* A file that was merged from several graphs may define a function more than once. */
         if (rn_map_get(&file->functions, function->name, length))
             continue;
         RN_TRY(rn_map_put(&file->functions, function->name, length, function));
@@ -173,7 +173,7 @@ static rn_status index_library(rn_tf_file *file, rn_message library) {
 
 rn_status rn_tf_file_open(rn_tf_file *file, const rn_blob *blob) {
     *file = (rn_tf_file){.proto = {.start = blob->bytes},
-                         .allowance = LEAST_ALLOWANCE + blob->size / BYTES_FOR_MORE};
+                         .work_budget = LEAST_ALLOWANCE + blob->size / BYTES_FOR_MORE};
     rn_message graph = file->main.definition = rn_proto_root(&file->proto, blob->size);
     file->producer = rn_message_int(rn_message_body(graph, GRAPH_VERSIONS), PRODUCER);
     RN_TRY(rn_tf_index_rules(&file->rules));

@@ -37,7 +37,7 @@ typedef struct rn_tf_attributes {
 /* The ops that matter to a body's structure. Those from CONST to ENTER compute nothing. */
 typedef enum rn_tf_kind {
     RN_TF_OTHER,
-    RN_TF_ARGUMENT, /* of a function */
+    RN_TF_ARGUMENT, /* a function's argument */
     RN_TF_CONST,
     RN_TF_IDENTITY,
     RN_TF_NO_OP,
@@ -64,26 +64,29 @@ struct rn_tf_node {
     const rn_tf_use *uses;
     int used_ports; /* one past the last that is read */
 
-    /* See v1_control_flow/gates.c. */
-    rn_tf_edge source; /* of the tensor that it only passes on; no node if it makes its own */
-    rn_tf_edge gate;   /* the innermost Switch or Enter that it lies behind; no node at depth 0 */
+    /* These describe TensorFlow 1's control flow; see v1_control_flow/gates.c. */
+    rn_tf_edge source; /* the origin of the tensor, if the node only forwards one */
+    rn_tf_edge gate;   /* the innermost enclosing Switch or Enter; no node at depth 0 */
     int depth;
     bool closes; /* an Exit, or the Merge of a conditional */
 
-    rn_tf_node *group;        /* one of the nodes that it is colocated with, the same for all */
-    const char *group_device; /* on that one */
+    /* The representative of the nodes that are colocated with it, as in union-find. */
+    rn_tf_node *group;
+    const char *group_device; /* set only on the representative */
     const rn_value *constant; /* made once, however often a function is called */
     bool is_named;
 
-    /* Notes of the pass in progress. */
+    /* Scratch state for the pass in progress. */
     struct {
-        size_t stamp;  /* equal for the nodes that the pass is about */
+        size_t stamp;  /* marks the nodes that take part in the pass */
         bool is_inner; /* these two are explained in v1_control_flow/blocks.c */
         int stage;
-        rn_tf_node *unit, *next; /* nodes are sorted in units: each leads a list of its members */
-        rn_tf_node *link;        /* scratch for blocks.c: a stack, or the root of a unit */
-        rn_tf_node *member;      /* of a unit, whose inputs the sort is reading */
-        int input;               /* the next of those */
+        /* Nodes are sorted in units that stay together. `unit` is the first member, and `next`
+         * links them. */
+        rn_tf_node *unit, *next;
+        rn_tf_node *link;   /* scratch for blocks.c: a stack, or the root of a unit */
+        rn_tf_node *member; /* the member of the unit whose inputs the sort is reading */
+        int input;          /* the next input of that member */
     } pass;
 };
 
@@ -92,13 +95,13 @@ typedef struct rn_tf_nodes {
     size_t count;
 } rn_tf_nodes;
 
-/* One of the two is set. */
+/* One step of a block: exactly one of the two is set. */
 typedef struct rn_tf_step {
     rn_tf_node *node;
     const rn_tf_construct *construct;
 } rn_tf_step;
 
-/* Each step comes after those that it reads. */
+/* A list of steps in topological order. */
 typedef struct rn_tf_block {
     const rn_tf_step *steps;
     size_t count;
@@ -107,23 +110,23 @@ typedef struct rn_tf_block {
 /* A conditional or a loop that is written with Switch and Merge. */
 struct rn_tf_construct {
     const rn_tf_node *gate; /* one of its Switch or Enter nodes */
-    rn_tf_nodes members;    /* those of its blocks, and all below */
+    rn_tf_nodes members;    /* the nodes of its blocks, at any depth */
     rn_tf_nodes ends;       /* the Merge or Exit nodes that give its results */
     rn_tf_block *blocks;    /* one for each port of the Switch, or a loop's test and body */
-    int block_count;        /* 0 if it has no regular form */
+    int block_count;        /* 0 if its nodes make no well-formed conditional or loop */
     rn_tf_nodes variables;  /* a loop's Merge nodes */
-    rn_tf_node *test;       /* and its LoopCond */
+    rn_tf_node *test;       /* a loop's LoopCond */
 };
 
 struct rn_tf_body {
-    const char *name; /* of a function; NULL for the main graph */
+    const char *name; /* a function's name; NULL for the main graph */
     rn_message definition, signature;
     bool is_parsed, is_running;
-    rn_map ports;      /* a function's: the name of each result to its int position */
+    rn_map ports;      /* maps the name of each of a function's results to its int position */
     rn_tf_node *nodes; /* the arguments come first */
     size_t node_count, argument_count;
     rn_tf_node *returning; /* reads a function's results, and its control results */
-    rn_tf_nodes sorted;    /* each after its inputs, but for those from a NextIteration */
+    rn_tf_nodes sorted;    /* in topological order, ignoring the edges from a NextIteration */
     rn_tf_block block;
 };
 
@@ -134,48 +137,51 @@ typedef struct rn_tf_file {
     rn_tf_body main;
     rn_map functions, rules;
     size_t last_stamp;
-    size_t allowance; /* see rn_tf_spend */
+    size_t work_budget; /* see rn_tf_charge_work */
 } rn_tf_file;
 
 /* Parses the main graph, and indexes the functions. Release `file` after a failure too. */
 rn_status rn_tf_file_open(rn_tf_file *file, const rn_blob *blob);
 void rn_tf_file_release(rn_tf_file *file);
-/* Does nothing the second time. */
+/* Parses a function's nodes, unless that has been done. */
 rn_status rn_tf_parse_body(rn_tf_file *file, rn_tf_body *body);
-/* Counts work that the file's size does not bound, such as expanding functions. */
-rn_status rn_tf_spend(rn_tf_file *file, size_t work);
+/* Charges work that the file's size does not bound, such as expanding functions, to a budget. Fails
+ * once the budget is used up. */
+rn_status rn_tf_charge_work(rn_tf_file *file, size_t work);
 
 /* ---- The passes over a body, in their order ---- */
 
-/* `names` leads from a name to its node. */
+/* Resolves the inputs of a body's nodes. `names` maps each name to its node. */
 rn_status rn_tf_link(rn_tf_file *file, rn_tf_body *body, const rn_map *names);
 void rn_tf_find_groups(rn_tf_body *body, const rn_map *names);
 rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body);
 rn_status rn_tf_find_gates(rn_tf_body *body);
 rn_status rn_tf_find_blocks(rn_tf_file *file, rn_tf_body *body);
 
-/* Starts a pass over these nodes, each a unit of its own. */
+/* Starts a pass over these nodes, with each in a unit of its own. Gives the pass's stamp. */
 size_t rn_tf_begin_pass(rn_tf_file *file, rn_tf_nodes nodes);
-/* Lists the units in `out`, which has room. Gives a node on a cycle, which it cuts, or NULL. */
+/* Sorts the units topologically into `out`, which must have room. If there is a cycle, it ignores
+ * one edge of it and gives a node on it; otherwise it gives NULL. */
 const rn_tf_node *rn_tf_sort_units(rn_tf_nodes nodes, rn_tf_nodes *out);
-/* An empty list with room for `count`. */
+/* Allocates an empty list with room for `count` nodes. */
 rn_status rn_tf_new_nodes(rn_tf_file *file, size_t count, rn_tf_nodes *out);
 
-/* Where the tensor was made, before any Identity, Switch or Enter passed it on. */
+/* Gives the edge where the tensor was computed, before any Identity, Switch or Enter forwarded
+ * it. */
 static inline rn_tf_edge rn_tf_origin(rn_tf_edge edge) {
     return edge.node->source.node ? edge.node->source : edge;
 }
 
-/* The innermost gate that the tensor lies behind. */
+/* Gives the innermost gate that the tensor has passed through. */
 rn_tf_edge rn_tf_gate_of(rn_tf_edge edge);
 /* Whether the two Switch or Enter nodes have the same predicate or frame. */
 bool rn_tf_gates_agree(const rn_tf_node *a, const rn_tf_node *b);
-/* The input of a loop's Merge that is of that kind; no node if the Merge is not a loop's. */
+/* Gives the input of a loop's Merge that has that kind, or no node if the Merge is not a loop's. */
 rn_tf_edge rn_tf_loop_input(const rn_tf_node *merge, rn_tf_kind kind);
 
 /* ---- Attributes ---- */
 
-/* The fields of an AttrValue. A list has the same ones, but for its functions. */
+/* The fields of an AttrValue. A ListValue uses the same numbers, except for its functions. */
 enum {
     RN_TF_LIST = 1,
     RN_TF_STRING = 2,
@@ -190,17 +196,17 @@ enum {
     RN_TF_LISTED_FUNCTION = 9
 };
 
-/* TensorFlow's dtypes that the importer treats apart. */
+/* TensorFlow's dtypes that the importer treats specially. */
 enum { RN_TF_DT_STRING = 7, RN_TF_DT_RESOURCE = 20, RN_TF_DT_VARIANT = 21 };
 
 /* Reads the map in that field of `message`. */
 rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t number,
                                 rn_tf_attributes *out);
-/* The AttrValue, which is empty if there is none. */
+/* Gives the AttrValue of that name, or an empty message if there is none. */
 rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, size_t length);
-/* Those in an AttrValue's list. */
+/* Gives the dtype codes in an AttrValue's list. */
 rn_numbers rn_tf_dtype_codes(rn_message list);
-/* RN_NO_DTYPE for one that runnel lacks. */
+/* Gives RN_NO_DTYPE for a dtype that runnel lacks. */
 rn_dtype rn_tf_dtype(int64_t code);
 rn_status rn_tf_check_dtype(int64_t code, rn_dtype *out);
 rn_status rn_tf_read_shape(rn_message shape, rn_shape *out);

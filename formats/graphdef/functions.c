@@ -3,7 +3,7 @@
 #include "ops/formula.h"
 #include "ops/rules.h"
 
-enum { NAME = 1, ATTRIBUTE = 2 }; /* of a NameAttrList */
+enum { NAME = 1, ATTRIBUTE = 2 }; /* the fields of a NameAttrList */
 
 /* A function, and the values for the placeholders among its attributes. */
 typedef struct callee {
@@ -16,11 +16,11 @@ static rn_status prepare(rn_tf_file *file, rn_tf_body *function) {
         return rn_fail(RN_LIMIT_EXCEEDED,
                        "the function '%.200s' calls itself, and runnel expands every call",
                        function->name);
-    RN_TRY(rn_tf_spend(file, function->argument_count + function->ports.count));
+    RN_TRY(rn_tf_charge_work(file, function->argument_count + function->ports.count));
     return rn_tf_parse_body(file, function);
 }
 
-/* Leaves no body after a failure. */
+/* After a failure, the result's body is NULL. */
 static callee find_callee(rn_tf_call *c, rn_message reference) {
     rn_tf_file *file = &c->instance->importer->file;
     rn_message name = rn_message_body(reference, NAME);
@@ -43,7 +43,7 @@ static callee named_callee(rn_tf_call *c, const char *attribute) {
     return find_callee(c, rn_tf_field(c, attribute, RN_TF_FUNCTION));
 }
 
-/* A function with no results gives one scalar, to carry its checks. */
+/* A function with no results gives one scalar, which depends on the checks in its body. */
 static int result_count(callee function) {
     return function.body ? RN_MAX(function.body->returning->data_count, 1) : 0;
 }
@@ -58,7 +58,7 @@ static void run_body(rn_tf_instance *instance, const rn_value *const *arguments,
         *out = rn_integer(instance->b, RN_BOOL, 1);
     for (int i = 0; i < body->returning->data_count; i++)
         out[i] = rn_tf_value(instance, body->returning->inputs[i]);
-    rn_tf_tie_outputs(instance, body->returning, out, (size_t)count);
+    rn_tf_add_control_dependencies(instance, body->returning, out, (size_t)count);
 }
 
 static void expand(rn_tf_call *c, callee function, rn_values arguments, int count,
@@ -136,7 +136,8 @@ static const rn_value *truth_of(rn_tf_call *c, const rn_value *value) {
         return NULL;
     if (!value->shape.rank)
         return rn_cast(c->b, value, RN_BOOL);
-    /* Python makes every predicate one bool, even where its shape is not known here. */
+    /* TensorFlow's Python makes every predicate a scalar bool, even if its shape is unknown
+     * here. */
     if (value->dtype == RN_BOOL && value->shape.rank == RN_UNKNOWN)
         return value;
     return rn_eval_tensor(&c->scope, rn_eval_def(&c->scope, "truth_of", RN_TERMS(RN_VAL(value))));

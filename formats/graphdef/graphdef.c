@@ -10,7 +10,8 @@ bool rn_graphdef_recognises(const uint8_t *bytes, size_t size) {
     return size && (*bytes == NODE || *bytes == LIBRARY || *bytes == VERSIONS);
 }
 
-/* So that asking for one is not taken for a typo. */
+/* Reserves the names of nodes inside loops and conditionals, so that fetching one gets an error
+ * that explains why, rather than "no such name". */
 static rn_status reserve_inner_names(rn_graph *graph, const rn_tf_body *top) {
     for (size_t i = 0; i < top->node_count; i++)
         if (!top->nodes[i].is_named)
@@ -41,6 +42,6 @@ rn_status rn_graphdef_read(rn_graph *graph, const char *path, rn_blob *blob) {
     rn_tf_instance_release(&main_graph);
     rn_tf_file_release(&importer.file);
     rn_syntax_cache_release(&importer.formulas);
-    rn_free(importer.acts.items);
+    rn_free(importer.has_effect.items);
     return rn_annotate(status, "%s", path);
 }

@@ -1,10 +1,10 @@
-/* TensorFlow's frozen graphs, and what to tell those who bring its other files. */
+/* Reads TensorFlow's frozen graphs, and explains how to convert its other kinds of file. */
 #ifndef RN_FORMATS_GRAPHDEF_GRAPHDEF_H
 #define RN_FORMATS_GRAPHDEF_GRAPHDEF_H
 
 #include "graph/graph.h"
 
-/* Also true of one that is damaged after its first bytes. */
+/* Looks only at the first bytes, so a damaged GraphDef is recognised too. */
 bool rn_graphdef_recognises(const uint8_t *bytes, size_t size);
 rn_status rn_graphdef_read(rn_graph *graph, const char *path, rn_blob *blob);
 
@@ -14,7 +14,7 @@ bool rn_unfrozen_recognises(const uint8_t *bytes, size_t size);
 rn_status rn_unfrozen_read(rn_graph *graph, const char *path, rn_blob *blob);
 /* Fails in that way if `path` is the folder of a SavedModel. */
 rn_status rn_unfrozen_check_folder(const char *path);
-/* Why a variable of TensorFlow 1, or one that a tf.function captured, cannot be run. */
+/* Gives the error for a variable of TensorFlow 1, or for one that a tf.function captured. */
 rn_status rn_unfrozen_variable(bool is_captured);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "formats/graphdef/table.h"
 
-/* A window may instead lie along the channels, and then moves by its own size. */
+/* MaxPool may instead pool along the channels, with a stride equal to the window's size. */
 void rn_tf_build_max_pool(rn_tf_call *c) {
     rn_term size = rn_tf_term(c, "ksize");
     bool pools_channels = !rn_tf_is_channels_first(c) && size.kind == RN_TERM_INTS &&

@@ -1,7 +1,7 @@
-/* Building a parsed GraphDef's nodes in a graph.
+/* Builds a parsed GraphDef's nodes in a graph.
  *
- * As with a builder, the first failure is kept in b->status, and what follows does nothing. A node
- * that fails becomes stand-ins, unless rn_tf_reject has blamed the file. */
+ * As with a builder, the first failure is kept in b->status, and later calls do nothing. A node
+ * that fails is replaced by stand-ins, unless rn_tf_reject has failed the whole import. */
 #ifndef RN_FORMATS_GRAPHDEF_IMPORTER_H
 #define RN_FORMATS_GRAPHDEF_IMPORTER_H
 
@@ -14,9 +14,9 @@ typedef struct rn_tf_importer {
     rn_graph *graph;
     rn_blob *blob;
     rn_syntax_cache formulas;
-    int depth;          /* of the calls and constructs being built */
-    bool is_rejected;   /* the failure is the whole file's */
-    RN_LIST(bool) acts; /* for each of the graph's nodes so far; see dependencies.c */
+    int depth;                /* the nesting of the calls and constructs being built */
+    bool is_rejected;         /* the failure ends the import, rather than one node */
+    RN_LIST(bool) has_effect; /* one for each of the graph's nodes; see dependencies.c */
 } rn_tf_importer;
 
 /* The main graph, or one call of a function. */
@@ -25,10 +25,11 @@ typedef struct rn_tf_instance {
     rn_builder *b;
     const rn_tf_body *body;
     const struct rn_tf_instance *caller;
-    const char *name;          /* of the call; NULL for the main graph */
+    const char *name;          /* the call's name; NULL for the main graph */
     rn_tf_attributes bindings; /* for placeholders among its nodes' attributes */
-    rn_values *outputs;        /* of each node; no items where it is not built or is out of sight */
-    const rn_value **leaders;  /* of each node's group */
+    /* for each node; empty if it is not built or is in a closed region */
+    rn_values *outputs;
+    const rn_value **leaders; /* for each colocation group, the first value built in it */
 } rn_tf_instance;
 
 /* One node being built. */
@@ -37,7 +38,7 @@ typedef struct rn_tf_call {
     rn_builder *b;
     rn_tf_node *node;
     rn_import_node import;
-    size_t scope_count; /* the graph's, before the node's device */
+    size_t scope_count; /* the number of open scopes before the node's device */
     rn_value_list outputs;
     rn_eval_scope scope;
 } rn_tf_call;
@@ -48,7 +49,8 @@ rn_status rn_tf_instance_create(rn_tf_importer *importer, const rn_tf_body *body
                                 rn_tf_instance *out);
 void rn_tf_instance_release(rn_tf_instance *instance);
 void rn_tf_build_block(rn_tf_instance *instance, rn_tf_block block);
-/* Between these two, give the node's outputs. A node that has none gives one scalar. */
+/* The caller gives the node's outputs between these two calls. A node with none gives one
+ * scalar. */
 void rn_tf_begin_node(rn_tf_instance *instance, rn_tf_node *node, rn_tf_call *out);
 void rn_tf_finish_node(rn_tf_call *c);
 void rn_tf_give(rn_tf_call *c, const rn_value *value);
@@ -59,9 +61,9 @@ const rn_value *rn_tf_input(rn_tf_call *c, int index);
 rn_values rn_tf_inputs(rn_tf_call *c, int first, int end);
 /* Fails the import, unless `status` is RN_OK. */
 void rn_tf_reject(rn_tf_instance *instance, const rn_tf_node *node, rn_status status);
-/* Adds one to the importer's depth, which the caller takes off again. False after a failure. */
+/* Increments the importer's depth, which the caller must decrement. Gives false after a failure. */
 bool rn_tf_descend(rn_tf_instance *instance, const rn_tf_node *node);
-/* Memory that lasts until the import ends. NULL after a failure. */
+/* Allocates memory that lasts until the import ends. Gives NULL after a failure. */
 void *rn_tf_allocate(rn_tf_instance *instance, size_t count, size_t item_size);
 
 /* ---- terms.c ---- */
@@ -73,24 +75,26 @@ rn_message rn_tf_attribute_of(const rn_tf_instance *instance, const rn_tf_node *
 rn_message rn_tf_field(const rn_tf_call *c, const char *name, uint32_t number);
 /* An integer, a flag or a dtype's code. */
 int64_t rn_tf_number(const rn_tf_call *c, const char *name, int64_t default_value);
-/* RN_NONE for a missing attribute, an empty list or a shape of unknown rank. */
+/* Gives an attribute as an argument: RN_NONE if it is missing, an empty list or a shape of unknown
+ * rank. */
 rn_term rn_tf_term(rn_tf_call *c, const char *name);
 
 /* ---- The other files, in the order in which a node meets them ---- */
 
 void rn_tf_enter_placement(rn_tf_call *c);
 void rn_tf_leave_placement(rn_tf_call *c);
-/* The value, tied to the checks that the control inputs of `node` make. */
+/* Gives the value with a dependency on the checks among the control inputs of `node`. */
 const rn_value *rn_tf_after_controls(rn_tf_instance *instance, const rn_tf_node *node,
                                      const rn_value *value);
-void rn_tf_tie_outputs(rn_tf_instance *instance, const rn_tf_node *node, const rn_value **outputs,
-                       size_t count);
-/* Makes a node that lies behind a Switch, but in no cond, fail when its side is not taken. */
+void rn_tf_add_control_dependencies(rn_tf_instance *instance, const rn_tf_node *node,
+                                    const rn_value **outputs, size_t count);
+/* Makes a node that depends on a Switch, but is in no cond, fail when its branch is not taken. */
 void rn_tf_guard_outputs(rn_tf_call *c);
-/* Without building it: those that are read, or more if an attribute counts them. At least 1. */
+/* Counts a node's outputs without building it: those that are read, or more if an attribute gives
+ * their number. The count is at least 1. */
 int rn_tf_count_outputs(const rn_tf_call *c);
 /* Replaces the node's outputs by stand-ins, and clears its failure. */
-void rn_tf_give_up(rn_tf_call *c);
+void rn_tf_use_stand_ins(rn_tf_call *c);
 void rn_tf_build_construct(rn_tf_instance *instance, const rn_tf_construct *construct);
 rn_status rn_tf_guess_outputs(const rn_tf_instance *top);
 
@@ -98,8 +102,8 @@ rn_status rn_tf_guess_outputs(const rn_tf_instance *top);
 
 typedef void rn_tf_side_builder(void *context, int side, const rn_value **out);
 
-/* Runs the side that `selector` names: 0 or 1 for a bool, and the last for an integer that names
- * none. Each gives `count` values. */
+/* Builds a choice of the branch that `selector` names: 0 or 1 for a bool, and the last for an
+ * integer that is out of range. Each branch gives `count` values. */
 void rn_tf_choose(rn_graph *graph, const rn_value *selector, int side_count,
                   rn_tf_side_builder *build, void *context, int count, const rn_value **out);
 

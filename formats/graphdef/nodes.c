@@ -91,7 +91,8 @@ void rn_tf_give_all(rn_tf_call *c, rn_values values) {
         rn_tf_give(c, values.items[i]);
 }
 
-/* Inside a loop or a conditional nothing can be fed, so no identity is made to bear a name. */
+/* Inside a loop or a conditional nothing can be fed, so no identity is added just to carry a
+ * name. */
 static void name_outputs(rn_tf_call *c) {
     rn_graph *graph = c->instance->importer->graph;
     for (size_t i = 0; !c->b->status && i < c->outputs.count; i++) {
@@ -122,7 +123,7 @@ static void keep_outputs(rn_tf_call *c) {
 
 /* ---- Nodes ---- */
 
-/* A function's nodes take made-up names under the call's. */
+/* A function's nodes get generated names, prefixed by the name of the call. */
 static const char *full_name(rn_tf_instance *instance, const rn_tf_node *node) {
     if (!instance->name)
         return node->name;
@@ -160,8 +161,8 @@ void rn_tf_finish_node(rn_tf_call *c) {
     if (!instance->importer->is_rejected) {
         rn_tf_guard_outputs(c);
         if (c->b->status || !c->outputs.count)
-            rn_tf_give_up(c);
-        rn_tf_tie_outputs(instance, c->node, c->outputs.items, c->outputs.count);
+            rn_tf_use_stand_ins(c);
+        rn_tf_add_control_dependencies(instance, c->node, c->outputs.items, c->outputs.count);
         if (!instance->name && !c->node->is_named)
             name_outputs(c);
         keep_outputs(c);
@@ -172,7 +173,8 @@ void rn_tf_finish_node(rn_tf_call *c) {
     rn_free(c->outputs.items);
 }
 
-/* A few bytes can ask for many outputs, and a function's nodes are built at each call. */
+/* Estimates the work of building a node. A few bytes can ask for many outputs, and a function's
+ * nodes are built again for each call. */
 static size_t work_of(const rn_tf_call *c) {
     const rn_tf_node *node = c->node;
     size_t work = (size_t)rn_tf_count_outputs(c) - 1;
@@ -187,7 +189,7 @@ static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
         return;
     rn_tf_call c;
     rn_tf_begin_node(instance, node, &c);
-    rn_tf_reject(instance, node, rn_tf_spend(&instance->importer->file, work_of(&c)));
+    rn_tf_reject(instance, node, rn_tf_charge_work(&instance->importer->file, work_of(&c)));
     const rn_tf_rule *rule = c.b->status ? NULL : node->rule;
     if (rule && rule->build)
         rule->build(&c);

@@ -1,4 +1,5 @@
-/* A GraphDef lists no outputs, so they are guessed: the likeliest of the nodes that none reads. */
+/* Guesses a GraphDef's outputs, which the file does not list, by ranking the nodes that nothing
+ * reads. */
 #include <string.h>
 
 #include "formats/graphdef/table.h"
@@ -13,14 +14,14 @@ typedef enum likelihood {
     LIKELY
 } likelihood;
 
-/* By the name that TensorFlow gives their scope. */
+/* Gradients are recognised by the name that TensorFlow gives their scope. */
 static bool is_gradient(const rn_tf_node *node) {
     const char *scope = strstr(node->name, "gradients/");
     return scope && (scope == node->name || scope[-1] == '/');
 }
 
-/* A NoOp that nothing reads only names a group of nodes, and a loss is an output though its
- * gradient reads it. */
+/* Two kinds of reader do not count: a NoOp that nothing reads, which only names a group of nodes,
+ * and a gradient, since a loss is still an output. */
 static bool is_read(const rn_tf_node *node) {
     for (const rn_tf_use *use = node->uses; use; use = use->next)
         if ((use->reader->kind != RN_TF_NO_OP || use->reader->uses) &&
@@ -29,7 +30,7 @@ static bool is_read(const rn_tf_node *node) {
     return false;
 }
 
-/* `varies` says of each of the graph's nodes whether a feed or a stand-in comes before it. */
+/* `varies` says, for each of the graph's nodes, whether it depends on a feed or a stand-in. */
 static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const bool *varies) {
     rn_values outputs = top->outputs[node->index];
     if (!outputs.count || is_read(node) || !rn_tf_main_output_count(node->op, 1))

@@ -12,7 +12,7 @@ static rn_tf_node *group_of(rn_tf_node *node) {
     return node;
 }
 
-/* Freezing leaves names of nodes that it has pruned. */
+/* A frozen graph may still name nodes that were pruned from it, and those names are ignored. */
 static void join_named(rn_tf_node *node, const rn_map *names) {
     static const char mark[] = "loc:@";
     const size_t skipped = sizeof mark - 1;

@@ -1,4 +1,5 @@
-/* What a GraphDef leaves to TensorFlow's own list of ops: names of outputs and types of inputs. */
+/* The names of ops' outputs and the types of their inputs, which a GraphDef does not store but
+ * takes from TensorFlow's op registry. */
 #include <string.h>
 
 #include "formats/graphdef/table.h"
@@ -24,7 +25,8 @@ static const row outputs[] = {
     {"TensorListPopBack", "output_handle|tensor"},
 };
 
-/* The last word goes for all the inputs after it. Those of every other op are "T". */
+/* The last type in a row also applies to all later inputs. Every other op's inputs have type
+ * "T". */
 static const row inputs[] = {
     {"Sum|Mean|Prod|Max|Min|All|Any|EuclideanNorm|ArgMax|ArgMin|Cumsum|Cumprod|BroadcastTo|"
      "ReverseV2",

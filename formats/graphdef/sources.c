@@ -5,9 +5,10 @@
 #include "formats/graphdef/table.h"
 #include "tensor/dtype.h"
 
-enum { DTYPE = 1, SHAPE = 2, CONTENT = 4 }; /* of a TensorProto */
+enum { DTYPE = 1, SHAPE = 2, CONTENT = 4 }; /* the fields of a TensorProto */
 enum { MOST_REPEATS_STORED = 64 };
-enum { FIRST_WITH_SCALAR_PLACEHOLDERS = 22 }; /* before this version, no axes meant any shape */
+/* Before this version of the format, a placeholder's empty shape meant any shape, not a scalar. */
+enum { FIRST_WITH_SCALAR_PLACEHOLDERS = 22 };
 
 /* The field that lists a dtype's elements. Floats of 16 bits are listed as their bits. */
 static rn_numbers listed_elements(rn_message tensor, rn_dtype dtype) {
@@ -38,7 +39,8 @@ static const rn_value *take_elements(rn_builder *b, rn_numbers *list, uint64_t *
     return rn_adopt_tensor(b, tensor);
 }
 
-/* A few bytes can describe a vast tensor, so long repeats are left for a run to make. */
+/* A few bytes can describe a huge tensor, so a long run of repeats becomes a fill and not a
+ * constant. */
 static const rn_value *from_list(rn_tf_call *c, rn_numbers list, const rn_type *type) {
     int64_t listed = (int64_t)rn_numbers_count(list), count = rn_shape_count(&type->shape);
     uint64_t last = 0;
@@ -54,7 +56,7 @@ static const rn_value *from_list(rn_tf_call *c, rn_numbers list, const rn_type *
     return rn_eval_tensor(&c->scope, whole);
 }
 
-/* The elements as they lie in memory, if the file has them so. */
+/* Gives the elements' raw bytes, if the file stores them that way. */
 static rn_message raw_elements(rn_message tensor, const rn_type *type) {
     rn_message content = rn_message_body(tensor, CONTENT);
     rn_numbers list = listed_elements(tensor, type->dtype);
@@ -128,7 +130,8 @@ void rn_tf_build_placeholder(rn_tf_call *c) {
         rn_tf_give(c, rn_graph_add_input(c->instance->importer->graph, &type));
 }
 
-/* A flag decides no shape, and while it stays known its conditionals cost nothing. */
+/* A bool default, such as is_training, stays a known value, so that conditionals on it are resolved
+ * at load. It cannot change any shape. */
 void rn_tf_build_default(rn_tf_call *c) {
     rn_shape shape;
     const rn_value *value = rn_tf_input(c, 0);

@@ -1,4 +1,5 @@
-/* The outputs of a node that runnel cannot run. They can be fed, so each needs its dtype. */
+/* Stand-ins for the outputs of a node that runnel cannot run. They can be fed, so this infers a
+ * dtype for each. */
 #include <string.h>
 
 #include "formats/graphdef/table.h"
@@ -15,7 +16,7 @@ static rn_dtype dtype_in(rn_message value, int index) {
         if (index > LONGEST_LIST_SEARCHED || !rn_numbers_next(&codes, &code))
             return RN_NO_DTYPE;
     if (code == RN_TF_DT_VARIANT)
-        return RN_I64; /* as a tensor list's handle is */
+        return RN_I64; /* the dtype of a tensor list's handle */
     return rn_tf_dtype((int64_t)code);
 }
 
@@ -28,7 +29,7 @@ static rn_dtype dtype_wanted(const rn_tf_instance *instance, const rn_tf_use *us
     if (fixed)
         return fixed;
     rn_message value = rn_tf_attribute_of(instance, use->reader, name.text);
-    /* Files leave out the default, and an index is the only type that has one of its own. */
+    /* Files leave out attributes that have their default, and only index types have one: i32. */
     return value.at || !strcmp(name.text, "T") ? dtype_in(value, index) : RN_I32;
 }
 
@@ -60,7 +61,8 @@ int rn_tf_count_outputs(const rn_tf_call *c) {
     return RN_MAX(c->node->used_ports, (int)RN_MIN(RN_MAX(count, 1), RN_TF_MAX_PORT));
 }
 
-/* Readers know best: an op's own "T" is often that of its input. */
+/* The dtype that a reader expects comes first, because an op's own "T" is often its input's
+ * dtype. */
 static void find_types(const rn_tf_call *c, rn_type *types, int count) {
     for (const rn_tf_use *use = c->node->uses; use; use = use->next) {
         int port = use->reader->inputs[use->index].port;
@@ -74,7 +76,8 @@ static void find_types(const rn_tf_call *c, rn_type *types, int count) {
     }
 }
 
-/* Those that are in sight, so that one error can list all that a fetch needs. */
+/* Finds the inputs that are in scope, so that one error can list every unsupported op that a fetch
+ * needs. */
 static void find_inputs(const rn_tf_call *c, const rn_value **out) {
     for (int i = 0; i < c->node->data_count; i++) {
         rn_tf_edge edge = c->node->inputs[i];
@@ -91,12 +94,12 @@ static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_valu
     outputs->count = (size_t)count;
     find_types(c, types, count);
     find_inputs(c, inputs);
-    return rn_import_give_up(c->instance->importer->graph, &c->import,
-                             (rn_values){inputs, c->node->data_count}, types, count,
-                             outputs->items);
+    return rn_import_stand_ins(c->instance->importer->graph, &c->import,
+                               (rn_values){inputs, c->node->data_count}, types, count,
+                               outputs->items);
 }
 
-void rn_tf_give_up(rn_tf_call *c) {
+void rn_tf_use_stand_ins(rn_tf_call *c) {
     int count = rn_tf_count_outputs(c);
     rn_type *types = rn_zalloc_array((size_t)count, sizeof *types);
     const rn_value **inputs =

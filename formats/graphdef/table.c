@@ -30,7 +30,7 @@ static const rn_tf_rule rules[] = {
     BUILT("IdentityN", identities),
     RULE("NoOp|ControlTrigger|PrintV2|TensorArrayCloseV3", "true"),
 
-    /* Those that are runnel's op of the same name and the same inputs */
+    /* Ops that have the same name and inputs in runnel */
     BUILT("Abs|Acos|Acosh|Add|Asin|Asinh|Atan|Atan2|Atanh|BitwiseAnd|BitwiseOr|BitwiseXor|"
           "BroadcastTo|Ceil|ClipByValue|Cos|Cosh|Elu|Erf|Erfc|Exp|ExpandDims|Expm1|Fill|"
           "Floor|Gather|GatherNd|Greater|GreaterEqual|Invert|IsFinite|IsInf|IsNan|LeftShift|"

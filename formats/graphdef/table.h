@@ -9,11 +9,11 @@ typedef void rn_tf_builder(rn_tf_call *c);
 
 struct rn_tf_rule {
     const char *ops;      /* "Add|AddV2" */
-    const char *formula;  /* of the output, or a list of several */
+    const char *formula;  /* gives the output, or a list of several */
     rn_tf_builder *build; /* if set, runs in place of the formula, which it may evaluate itself */
 };
 
-/* From an op's name to its rule. */
+/* Builds the map from each op's name to its rule. */
 rn_status rn_tf_index_rules(rn_map *out);
 
 /* ---- dialect.c ---- */
@@ -29,17 +29,18 @@ extern const rn_format_dialect rn_tf_dialect;
 
 /* Gives a tensor, a literal, or each item of a list, as the node's next outputs. */
 void rn_tf_give_term(rn_tf_call *c, rn_term outputs);
-/* The same for the value of a formula. */
+/* Evaluates a formula, and gives its value as the node's next outputs. */
 void rn_tf_evaluate(rn_tf_call *c, const char *formula);
 bool rn_tf_is_channels_first(const rn_tf_call *c);
 
 /* ---- signatures.c ---- */
 
-/* The first port of the output that has that name in functions; -1 if the op has no such. */
+/* Gives the first port of the output that functions call by that name, or -1 if the op has none. */
 int rn_tf_output_position(const char *op, const char *output);
-/* How many of its `count` outputs are results that someone would ask for. */
+/* Gives how many of an op's `count` outputs are results, rather than auxiliary values. */
 int rn_tf_main_output_count(const char *op, int count);
-/* The attribute or the dtype that input `*index` has. `*index` becomes its place in a list. */
+/* Gives the name of the attribute, or of the dtype, that types input `*index`. If that is a list,
+ * `*index` becomes the input's position in it. */
 rn_label rn_tf_input_type(const char *op, int *index);
 
 /* ---- The ops that take more than a formula ---- */

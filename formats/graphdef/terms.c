@@ -20,7 +20,7 @@ rn_message rn_tf_field(const rn_tf_call *c, const char *name, uint32_t number) {
     return rn_message_body(rn_tf_attribute_of(c->instance, c->node, name), number);
 }
 
-/* An AttrValue holds one field. Its number is 0 if there is none. */
+/* Gives the one field that an AttrValue holds. The field's number is 0 if there is none. */
 static rn_field only_field(const rn_tf_call *c, const char *name) {
     rn_message value = rn_tf_attribute_of(c->instance, c->node, name);
     rn_field last = {0};

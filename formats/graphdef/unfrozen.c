@@ -1,4 +1,4 @@
-/* TensorFlow's other files, and the Python that makes a frozen graph of each. */
+/* Recognises TensorFlow's other kinds of file, and gives the Python that freezes each. */
 #include <string.h>
 
 #include "base/platform/library.h"
@@ -119,7 +119,7 @@ bool rn_unfrozen_recognises(const uint8_t *bytes, size_t size) {
 
 /* ---- Explaining ---- */
 
-/* `subject` is what the recipe calls `path`, of which `length` bytes count. */
+/* The first `length` bytes of `subject` are the path to use in the Python. */
 static rn_status explain(const char *path, file_kind kind, const char *subject, size_t length) {
     rn_text quoted = {0};
     for (size_t i = 0; i < length; i++) {

@@ -5,7 +5,7 @@ static rn_message name_of(const rn_field *attribute) {
     return rn_message_body(rn_field_body(attribute), ATTRIBUTE_NAME);
 }
 
-/* What a reference leads to is read once more. */
+/* A referenced attribute is read again at each use, so its size is charged again. */
 static rn_onnx_attribute resolve(const rn_onnx_scope *scope, rn_message attribute) {
     rn_message reference = rn_message_body(attribute, ATTRIBUTE_REFERENCE);
     if (!rn_message_size(reference))
@@ -29,10 +29,10 @@ rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *n
 static rn_status open_scope(const rn_onnx_node *node, rn_onnx_scope *out) {
     *out = (rn_onnx_scope){
         .model = node->scope->model, .owner = node, .depth = node->scope->depth + 1};
-    return out->depth <= RN_ONNX_MAX_DEPTH ? RN_OK : rn_onnx_break(out->model, rn_onnx_too_deep());
+    return out->depth <= RN_ONNX_MAX_DEPTH ? RN_OK : rn_onnx_reject(out->model, rn_onnx_too_deep());
 }
 
-/* What the node makes after its scope is named under it again. */
+/* Restores the node's name as the prefix for the values that it makes after the scope. */
 static rn_status close_scope(rn_onnx_scope *scope, rn_status status) {
     const rn_import_node *owner = &scope->owner->import;
     rn_import_begin(scope->model->graph, owner->name, owner->op);
@@ -69,7 +69,7 @@ static rn_status import_subgraph(rn_onnx_scope *scope, rn_message graph, rn_valu
     for (int i = 0; i < count; i++) {
         const rn_onnx_value *output = NULL;
         if (!rn_message_seek(&graph, GRAPH_OUTPUT, &field))
-            return RN_BAD_FILE; /* damage */
+            return RN_BAD_FILE; /* the file is damaged */
         RN_TRY(rn_onnx_look_up(scope, rn_message_body(field.body, INFO_NAME), &output));
         out[i] = output->value;
         if (!out[i])
@@ -139,8 +139,8 @@ static rn_status import_function(rn_onnx_scope *scope, rn_onnx_node *call) {
 rn_status rn_onnx_inline_function(rn_onnx_node *node) {
     for (const rn_onnx_node *call = node->scope->call; call; call = call->scope->call)
         if (call->function.at == node->function.at)
-            return rn_onnx_break(node->scope->model,
-                                 rn_fail(RN_BAD_FILE, "the function calls itself"));
+            return rn_onnx_reject(node->scope->model,
+                                  rn_fail(RN_BAD_FILE, "the function calls itself"));
     rn_onnx_scope scope;
     RN_TRY(open_scope(node, &scope));
     scope.call = node;

@@ -32,7 +32,8 @@ static uint32_t field_of(int64_t type) {
 
 static int64_t attribute_type(rn_message attribute) {
     int64_t declared = rn_message_int(attribute, ATTRIBUTE_TYPE);
-    for (int64_t type = FLOAT; !declared && type <= STRINGS; type++) /* the first IR has none */
+    /* IR version 1 does not declare the type */
+    for (int64_t type = FLOAT; !declared && type <= STRINGS; type++)
         if (rn_message_count(attribute, field_of(type)))
             return type;
     return declared;
@@ -137,15 +138,16 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
     return given.kind == RN_TERM_NONE ? default_value : given;
 }
 
-/* control.c reads the subgraphs itself. The others repeat what shapes and inputs tell, ask for
- * no more precision than is used anyway, are hints, or bear only on dtypes that runnel lacks. */
+/* Attributes that are safe to ignore. control.c reads the subgraphs itself. The others repeat what
+ * shapes and inputs already say, ask for no more precision than is used anyway, are hints, or apply
+ * only to dtypes that runnel lacks. */
 #define HARMLESS_ATTRIBUTES                                                                     \
     "body|then_branch|else_branch|"                                                             \
     "broadcast|spatial|group|kernel_shape|hidden_size|num_outputs|output_sequence|update_rule|" \
     "stash_type|softmax_precision|consumed_inputs|is_test|sorted|chunk_size|saturate|round_mode"
 
-/* One that a later opset adds must not be passed over in silence. Tools keep notes of their own
- * under names that start with an underscore. */
+/* Refuses unknown attributes, so that one from a later opset is not silently ignored. Names that
+ * start with an underscore are tools' own notes, and are allowed. */
 static void check_attributes(rn_onnx_call *n, const rn_expr *parameters) {
     rn_message fields = n->node->proto;
     for (rn_field field; !n->b->status && rn_message_seek(&fields, NODE_ATTRIBUTE, &field);) {

@@ -24,8 +24,8 @@ static rn_status build_else(rn_graph *graph, void *n, const rn_value *const *var
     return build_branch(n, "else_branch", out);
 }
 
-/* Exporters branch on shapes, and the branch that is not taken need not suit them. So where the
- * condition is computed at load, only the branch that is taken is imported. */
+/* Exporters branch on shapes, and the branch that is not taken may be invalid for those shapes. So
+ * if the condition is known at load, only the branch that is taken is imported. */
 static rn_term branch(rn_onnx_call *n) {
     const rn_value *condition = rn_onnx_tensor_argument(n, "condition");
     int count = n->node->output_count;
@@ -48,7 +48,7 @@ static rn_term branch(rn_onnx_call *n) {
 typedef struct body_loop {
     rn_counted_loop loop;
     rn_onnx_call *n;
-    rn_values sequences; /* of a Scan */
+    rn_values sequences; /* only for a Scan */
 } body_loop;
 
 /* A Loop's body takes the counter and the state. A Scan's takes the state and a slice of each
@@ -72,8 +72,8 @@ static rn_values import_body(const void *context, const rn_value *t, rn_values s
     return (rn_values){outputs, output_count};
 }
 
-/* After no steps, only the body's declaration can tell the shape of a row whose rank is unknown.
- * It is used only then, since exporters get it wrong. */
+/* If a loop takes no steps, only the body's declaration can give the shape of a row of unknown
+ * rank. The declaration is used only then, because exporters often get it wrong. */
 static rn_term shaped_rows(rn_onnx_call *n, const rn_value *rows, rn_message declaration) {
     rn_type type;
     if (n->b->status || rows->shape.rank != RN_UNKNOWN ||

@@ -1,8 +1,8 @@
 /* ONNX's arithmetic, logic and activations. */
 #include "formats/onnx/expansion.h"
 
-/* aligned(a, b, axis) is b, ready to broadcast with a. Before opset 7, `axis` said where in the
- * shape of a that of b begins. */
+/* aligned(a, b, axis) reshapes b to broadcast with a. Before opset 7, `axis` gave the axis of a
+ * that the first axis of b lines up with. */
 rn_term rn_onnx_aligned(const rn_builtin_call *c) {
     rn_term a = c->args[0].term, b = c->args[1].term, axis = c->args[2].term;
     return axis.kind == RN_TERM_NONE ? b

@@ -28,7 +28,7 @@ typedef struct rn_onnx_op {
     const char *signature; /* NULL ends a table */
     const char *formula;
     rn_term (*build)(rn_onnx_call *n); /* gives the outputs, in place of a formula */
-    int before;                        /* the opset from which a later row holds, or 0 */
+    int before;                        /* the first opset that a later row is for, or 0 */
     /* Halves are computed as f32, and a first input that is no float as f64. Each output is then
      * cast to the dtype of the input that `typed_like` names, or if that is absent of the first. */
     bool widens;
@@ -43,7 +43,7 @@ extern const rn_onnx_op rn_onnx_elementwise_ops[], rn_onnx_shape_ops[], rn_onnx_
 
 /* The argument for a parameter of the signature. */
 rn_term rn_onnx_argument(rn_onnx_call *n, const char *name);
-/* The same as an integer, and as a tensor, which is NULL for `none`. */
+/* The argument as an integer, and as a tensor, which is NULL for `none`. */
 int64_t rn_onnx_int(rn_onnx_call *n, const char *name);
 const rn_value *rn_onnx_tensor_argument(rn_onnx_call *n, const char *name);
 
@@ -53,8 +53,8 @@ void rn_onnx_lack(rn_onnx_call *n, const char *what);
 
 /* Whether the node names that output. */
 bool rn_onnx_wants(const rn_onnx_call *n, int output);
-/* How many axes of an image follow its batch and channels. If the rank of the first input is not
- * known at load, it is that of the second, as declared if need be. */
+/* Gives the number of an image's axes after its batch and channels. If the first input's rank is
+ * not known at load, the second's is used, or else the second's declared rank. */
 int rn_onnx_spatial_rank(rn_onnx_call *n);
 /* The dtype for ONNX's number or name of one. */
 rn_dtype rn_onnx_dtype(rn_onnx_call *n, rn_term code, const char *name);

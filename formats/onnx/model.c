@@ -5,8 +5,8 @@
 
 #include "formats/onnx/onnx.h"
 
-/* Writers put fields in order, so the IR version comes first. In a TensorProto, which may start
- * alike, a number follows. */
+/* Writers put fields in order, so the IR version comes first. A TensorProto may start the same way,
+ * but its next field is a number. */
 bool rn_onnx_matches(const uint8_t *bytes, size_t size) {
     enum { IR_VERSION_TAG = MODEL_IR_VERSION << 3 };
     if (size && bytes[0] == IR_VERSION_TAG)
@@ -63,7 +63,7 @@ static rn_status import_input(rn_onnx_scope *scope, rn_message info, rn_message 
     return rn_onnx_define_source(scope, &source, name, rn_graph_add_input(graph, &type));
 }
 
-/* One that has an initialiser is defined already, and need not be fed. */
+/* An input that has an initialiser is defined already, and need not be fed. */
 static rn_status import_inputs(rn_onnx_scope *scope, rn_message graph) {
     for (rn_field field; rn_message_seek(&graph, GRAPH_INPUT, &field);) {
         rn_message info = rn_field_body(&field), name = rn_message_body(info, INFO_NAME);
@@ -75,7 +75,7 @@ static rn_status import_inputs(rn_onnx_scope *scope, rn_message graph) {
 }
 
 static rn_status import_graph(rn_onnx_scope *scope, rn_message graph) {
-    /* Until the others are declared, an initialiser that has a declaration is an input. */
+    /* Only the inputs are declared so far, so an initialiser that has a declaration is an input. */
     RN_TRY(rn_onnx_declare(scope, graph, GRAPH_INPUT));
     RN_TRY(rn_onnx_import_initializers(scope, graph));
     RN_TRY(import_inputs(scope, graph));
@@ -96,14 +96,15 @@ static rn_status import_model(rn_onnx_model *model) {
     rn_message proto = rn_proto_root(&model->file, model->blob->size);
     rn_message graph = rn_message_body(proto, MODEL_GRAPH);
     model->ir_version = rn_message_int(proto, MODEL_IR_VERSION);
-    /* Opsets came with the third IR. They follow the graph, so a file that is cut lacks them. */
+    /* Files list their opsets from IR version 3 on. The list follows the graph, so a truncated file
+     * lacks it. */
     bool lacks_opsets = model->ir_version >= 3 && !rn_message_count(proto, MODEL_OPSET);
     if (!graph.at || lacks_opsets)
         return rn_fail(RN_BAD_FILE,
                        "it starts like an ONNX model, but ends at offset %zu with no %s",
                        model->blob->size, graph.at ? "opset" : "graph");
     RN_TRY(list_functions(model, proto));
-    /* One that imports only other domains gets the newest meanings, as in ONNX Runtime. */
+    /* A model that imports only other domains gets the newest opset, as in ONNX Runtime. */
     int64_t opset = rn_onnx_opset(proto, MODEL_OPSET, model->ir_version >= 3 ? INT64_MAX : 1);
     rn_onnx_scope top = {.model = model, .opset = opset};
     rn_status status = import_graph(&top, graph);
@@ -119,7 +120,8 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
                            .formulas = {.dialect = &rn_onnx_dialect},
                            .on_disk = blob->size};
     rn_status status = import_model(&model);
-    /* Damage empties what is read after it, so it is the cause of any other failure. */
+    /* Everything after the damage reads as empty, so the damage is the cause of any other
+     * failure. */
     if (model.file.damage)
         status = rn_proto_status(&model.file);
     graph->prefix = NULL;

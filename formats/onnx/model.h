@@ -1,4 +1,4 @@
-/* A model while it is imported. Its messages are read where they lie in the file. */
+/* The state of an ONNX model while it is imported. Its messages are read in place in the file. */
 #ifndef RN_FORMATS_ONNX_MODEL_H
 #define RN_FORMATS_ONNX_MODEL_H
 
@@ -20,7 +20,7 @@ enum { FUNCTION_OVERLOAD = 13 };
 enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 enum { INFO_NAME = 1, INFO_TYPE };
 
-enum { RN_ONNX_MAX_DEPTH = 60 }; /* of subgraphs and calls, together */
+enum { RN_ONNX_MAX_DEPTH = 60 }; /* the nesting of subgraphs and calls together */
 
 typedef struct rn_onnx_model {
     rn_graph *graph;
@@ -29,20 +29,21 @@ typedef struct rn_onnx_model {
     rn_proto file;
     rn_arena arena;
     int64_t ir_version;
-    rn_map functions; /* by rn_onnx_function_key, to their rn_message */
-    rn_map locations; /* of external data: each to its rn_blob */
-    rn_map files;     /* the same, which it owns, by their resolved paths */
+    rn_map functions; /* maps each rn_onnx_function_key to its rn_message */
+    rn_map locations; /* maps each location of external data to its rn_blob */
+    rn_map files;     /* owns those blobs, by their resolved paths */
     rn_syntax_cache formulas;
-    uint64_t read;            /* the bytes of nodes so far, which calls repeat */
-    uint64_t copied, on_disk; /* the bytes of tensors that could not be mapped, and of all files */
-    bool is_broken;           /* the failure at hand is the whole file's, and not one node's */
+    uint64_t read;            /* the bytes of nodes read so far, counted at each call */
+    uint64_t copied, on_disk; /* the bytes of tensors copied, and of all the files */
+    bool is_broken;           /* the failure ends the import, rather than one node */
 } rn_onnx_model;
 
 /* What a name stands for. */
 typedef struct rn_onnx_value {
     const rn_value *value; /* NULL for an argument that a call left out */
     rn_message info;       /* its ValueInfoProto, or empty */
-    /* A node that could not be imported, if this value's dtype rests on a guess about that. */
+    /* The node that could not be imported, if this value's dtype depends on a guess about its
+     * outputs. */
     const rn_import_node *guessed;
     bool is_defined;
 } rn_onnx_value;
@@ -52,20 +53,21 @@ typedef struct rn_onnx_node rn_onnx_node;
 /* A graph, or one call of a function. */
 typedef struct rn_onnx_scope {
     rn_onnx_model *model;
-    const struct rn_onnx_scope *outer; /* whose names it sees too */
+    const struct rn_onnx_scope *outer; /* the enclosing scope, whose names are visible */
     const rn_onnx_node *owner;         /* the node that it is imported for; NULL at the top */
-    const rn_onnx_node *call;          /* of the function that it is written in, or NULL */
+    const rn_onnx_node *call;          /* the call of the enclosing function, or NULL */
     int64_t opset;
     int depth;
-    rn_map values; /* a name to its rn_onnx_value */
+    rn_map values; /* maps each name to its rn_onnx_value */
     rn_arena arena;
 } rn_onnx_scope;
 
 struct rn_onnx_node {
     rn_onnx_scope *scope;
     rn_message proto;
-    rn_message function; /* that it calls, or empty */
-    rn_map attributes;   /* of a call: a name to its rn_onnx_attribute, defaults included */
+    rn_message function; /* the function that it calls, or empty */
+    /* For a call: maps each name to its rn_onnx_attribute, including the defaults. */
+    rn_map attributes;
     rn_import_node import;
     rn_arena arena;
     const rn_onnx_value **inputs; /* NULL for one that is left out */
@@ -83,8 +85,9 @@ static inline bool rn_onnx_is_default_domain(rn_message domain) {
     return !rn_message_size(domain) || rn_message_equals(domain, "ai.onnx");
 }
 
-/* Passes on a status, as one that no stand-in can put off. */
-static inline rn_status rn_onnx_break(rn_onnx_model *model, rn_status status) {
+/* Returns `status`, and marks a failure as one that ends the import rather than making
+ * stand-ins. */
+static inline rn_status rn_onnx_reject(rn_onnx_model *model, rn_status status) {
     model->is_broken |= status != RN_OK;
     return status;
 }
@@ -98,7 +101,7 @@ static inline rn_status rn_onnx_too_deep(void) {
 
 /* The default domain's version among the imports in that field, or `otherwise`. */
 int64_t rn_onnx_opset(rn_message message, uint32_t field, int64_t otherwise);
-/* NULL when out of memory. */
+/* Gives NULL when out of memory. */
 const char *rn_onnx_function_key(rn_arena *arena, rn_message domain, rn_message name,
                                  rn_message overload);
 
@@ -110,14 +113,14 @@ rn_status rn_onnx_map_put(rn_map *map, rn_message name, void *value);
 /* A name for messages. */
 rn_label rn_onnx_label(rn_message name);
 
-/* The scope's own entry for a name, which is made if need be. */
+/* Gives the scope's own entry for a name, and creates it if there is none. */
 rn_status rn_onnx_entry(rn_onnx_scope *scope, rn_message name, rn_onnx_value **out);
 /* Refuses a name that neither the scope nor those around it have defined. */
 rn_status rn_onnx_look_up(const rn_onnx_scope *scope, rn_message name, const rn_onnx_value **out);
-/* Gives a value that `node` made its name, in the scope and in the graph. */
+/* Names a value that `node` made, in the scope and in the graph. */
 rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_message name,
                          const rn_value *value, const rn_import_node *guessed);
-/* Notes the ValueInfoProtos in that field. */
+/* Records the ValueInfoProtos in that field as the declarations of their names. */
 rn_status rn_onnx_declare(rn_onnx_scope *scope, rn_message message, uint32_t field);
 /* The type in a ValueInfoProto. With a graph, its dimensions get their names. */
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out);
@@ -137,12 +140,12 @@ typedef struct rn_onnx_nodes {
     size_t count;
 } rn_onnx_nodes;
 
-/* The nodes in that field, each after those that it reads. The caller frees out->items. */
+/* Gives the nodes in that field in topological order. The caller frees out->items. */
 rn_status rn_onnx_order(rn_message message, uint32_t field, rn_onnx_nodes *out);
 
 /* ---- nodes.c ---- */
 
-/* Defines a name that is no node's: as `value`, or after a failure as a stand-in. */
+/* Defines a name that is not a node's output: as `value`, or after a failure as a stand-in. */
 rn_status rn_onnx_define_source(rn_onnx_scope *scope, const rn_import_node *source, rn_message name,
                                 const rn_value *value);
 /* Imports the initialisers whose names are not yet defined. */

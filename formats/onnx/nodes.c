@@ -1,4 +1,4 @@
-/* Importing the initialisers and nodes of one scope, with stand-ins for those that cannot be. */
+/* Imports the initialisers and nodes of one scope. Those that fail are replaced by stand-ins. */
 #include <string.h>
 
 #include "formats/onnx/model.h"
@@ -6,7 +6,7 @@
 
 enum { MOST_OPERANDS = 1 << 20 };
 
-/* Gives the declared type, or else the guess. True if it took the guess. */
+/* Gives the declared type, or else the guess. Returns true if it used the guess. */
 static bool guess_type(const rn_onnx_scope *scope, rn_message name, rn_dtype guess, rn_type *out) {
     const rn_onnx_value *entry = rn_onnx_map_get(&scope->values, name);
     char reason[RN_MESSAGE_SIZE];
@@ -33,14 +33,14 @@ rn_status rn_onnx_define_source(rn_onnx_scope *scope, const rn_import_node *sour
     if (graph->builder.status == RN_UNSUPPORTED) {
         rn_type type = {RN_F32, {.rank = RN_UNKNOWN}};
         RN_TRY(keep_node(scope->model, source, &guessed));
-        RN_TRY(rn_import_give_up(graph, source, (rn_values){0}, &type, 1, &value));
+        RN_TRY(rn_import_stand_ins(graph, source, (rn_values){0}, &type, 1, &value));
     }
     RN_TRY(graph->builder.status);
     return rn_onnx_define(scope, source, name, value, guessed);
 }
 
 /* An initialiser that is also an input is only a default. If a feed could have another shape, or
- * could decide shapes and branches otherwise, then nothing may be concluded from it at load. */
+ * could change shapes or branches, then its value must not be treated as known at load. */
 static const rn_value *as_default(rn_graph *graph, const rn_value *value, rn_message info) {
     rn_type type;
     if (!value || rn_onnx_declared_type(info, NULL, &type) || type.dtype != value->dtype)
@@ -66,7 +66,7 @@ static rn_status import_initializer(rn_onnx_scope *scope, rn_message name, rn_me
         return RN_OUT_OF_MEMORY;
     rn_import_node source = rn_import_begin(model->graph, text, "initializer");
     const rn_value *value = (is_sparse ? rn_onnx_sparse_tensor : rn_onnx_tensor)(model, proto);
-    /* Before the fourth IR every initialiser had to be listed as an input. */
+    /* Before IR version 4, every initialiser had to be listed as an input. */
     if (entry && !scope->owner && model->ir_version >= 4)
         value = as_default(model->graph, value, entry->info);
     return rn_onnx_define_source(scope, &source, name, value);
@@ -112,7 +112,7 @@ static rn_status read_operands(rn_onnx_node *node) {
     return RN_OK;
 }
 
-/* A node with no name goes by that of its output. */
+/* A node with no name takes the name of its output. */
 static rn_status begin_node(rn_onnx_node *node) {
     rn_onnx_model *model = node->scope->model;
     rn_message name = rn_message_body(node->proto, NODE_NAME), outputs = node->proto;
@@ -132,8 +132,10 @@ static rn_status begin_node(rn_onnx_node *node) {
     return RN_OK;
 }
 
-/* A failure that may come of a guessed dtype is put down to the node that it was guessed for. */
-static rn_status give_up(rn_onnx_node *node, rn_status status, const rn_import_node **guessed) {
+/* A failure that may be due to a guessed dtype is attributed to the node whose dtype was
+ * guessed. */
+static rn_status use_stand_ins(rn_onnx_node *node, rn_status status,
+                               const rn_import_node **guessed) {
     rn_onnx_model *model = node->scope->model;
     if (model->is_broken || status == RN_OUT_OF_MEMORY)
         return status;
@@ -149,13 +151,14 @@ static rn_status give_up(rn_onnx_node *node, rn_status status, const rn_import_n
     for (int i = 0; i < node->output_count; i++)
         if (guess_type(node->scope, node->output_names[i], guess, &types[i]) && !*guessed)
             RN_TRY(keep_node(model, &node->import, guessed));
-    return rn_import_give_up(model->graph, blamed ? blamed : &node->import,
-                             (rn_values){inputs, node->input_count}, types, node->output_count,
-                             node->outputs);
+    return rn_import_stand_ins(model->graph, blamed ? blamed : &node->import,
+                               (rn_values){inputs, node->input_count}, types, node->output_count,
+                               node->outputs);
 }
 
-/* Calls repeat their functions, so a small file could otherwise take any time and memory. */
-static rn_status charge(const rn_onnx_node *node) {
+/* Limits the total work. Each call imports its function again, so a small file could otherwise take
+ * unbounded time and memory. */
+static rn_status charge_work(const rn_onnx_node *node) {
     enum { COST_OF_A_NODE = 64, FREE_MIB = 32, MOST_READINGS = 2 * RN_ONNX_MAX_DEPTH };
     enum { FREE_NODES = 100000, NODES_PER_BYTE = 4 };
     rn_onnx_model *model = node->scope->model;
@@ -173,7 +176,7 @@ static rn_status charge(const rn_onnx_node *node) {
 }
 
 static rn_status import_node(rn_onnx_node *node) {
-    RN_TRY(charge(node));
+    RN_TRY(charge_work(node));
     RN_TRY(read_operands(node));
     const rn_import_node *guessed = NULL;
     for (int i = 0; !guessed && i < node->input_count; i++)
@@ -181,7 +184,7 @@ static rn_status import_node(rn_onnx_node *node) {
             guessed = node->inputs[i]->guessed;
     rn_status status = node->function.at ? rn_onnx_inline_function(node) : rn_onnx_expand(node);
     if (status)
-        RN_TRY(give_up(node, status, &guessed));
+        RN_TRY(use_stand_ins(node, status, &guessed));
     for (int i = 0; i < node->output_count; i++)
         if (rn_message_size(node->output_names[i]))
             RN_TRY(rn_onnx_define(node->scope, &node->import, node->output_names[i],
@@ -190,7 +193,7 @@ static rn_status import_node(rn_onnx_node *node) {
 }
 
 static rn_status import_in_order(rn_onnx_scope *scope, const rn_onnx_nodes *nodes) {
-    /* The model's own names are set aside first, so that none is taken by an inner value. */
+    /* The model's own names are reserved first, so that no value in a subgraph takes one. */
     for (size_t i = 0; !scope->owner && i < nodes->count; i++) {
         rn_message outputs = nodes->items[i];
         for (rn_field output; rn_message_seek(&outputs, NODE_OUTPUT, &output);)
@@ -201,7 +204,8 @@ static rn_status import_in_order(rn_onnx_scope *scope, const rn_onnx_nodes *node
         RN_TRY(begin_node(&node));
         rn_status status = import_node(&node);
         rn_arena_release(&node.arena);
-        /* Deep inside, the nodes on the way would push the cause out of the message. */
+        /* With deep nesting, naming every enclosing node would push the cause out of the
+         * message. */
         if (status && strlen(rn_error_message()) > RN_MESSAGE_SIZE / 4)
             return status;
         RN_TRY(rn_annotate(status, "the node '%.200s' (%.60s)", node.import.name, node.import.op));
@@ -215,5 +219,5 @@ rn_status rn_onnx_import_nodes(rn_onnx_scope *scope, rn_message message, uint32_
     if (!status)
         status = import_in_order(scope, &nodes);
     rn_free(nodes.items);
-    return rn_onnx_break(scope->model, status);
+    return rn_onnx_reject(scope->model, status);
 }

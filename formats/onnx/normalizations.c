@@ -1,7 +1,7 @@
 /* ONNX's softmax and other normalisations. Their defs are in normalizations.rnl. */
 #include "formats/onnx/expansion.h"
 
-/* Before opset 13, softmax and its kin take all the axes from `axis` on as one. */
+/* Before opset 13, softmax and its relatives flatten all the axes from `axis` on into one. */
 #define ALONG_AXIS(name, function)                                          \
     {.signature = #name "(x, axis=1)",                                      \
      .formula = "over_trailing_axes(" #function ", x, axis)",               \

@@ -4,9 +4,9 @@
 
 #include "graph/graph.h"
 
-/* Also takes a file that is cut short, for reading to say so. */
+/* A truncated file matches too, so that reading it can report the truncation. */
 bool rn_onnx_matches(const uint8_t *bytes, size_t size);
-/* May retain the blob. */
+/* The graph may keep a reference to the blob. */
 rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob);
 
 #endif

@@ -1,7 +1,7 @@
 /* ONNX's random numbers and dropout. */
 #include "formats/onnx/expansion.h"
 
-/* Before opset 12 it has no training_mode, and runtimes treat it as the identity. */
+/* Before opset 12 Dropout has no training_mode, and runtimes treat it as the identity. */
 static rn_term dropout(rn_onnx_call *n) {
     const rn_value *training = rn_onnx_tensor_argument(n, "training_mode");
     if (training && !rn_is_number(training, 0))

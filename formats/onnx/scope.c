@@ -44,8 +44,8 @@ rn_status rn_onnx_look_up(const rn_onnx_scope *scope, rn_message name, const rn_
     return RN_BAD_FILE;
 }
 
-/* A value inside a subgraph or a call is named under its node. NULL where that would be too long,
- * or would take a name that the model may give later. */
+/* A value inside a subgraph or a call is prefixed by its node's name. The result is NULL if that
+ * would be too long, or would take a name that the model may use later. */
 static rn_status name_in_graph(const rn_onnx_scope *scope, rn_message name, const char **out) {
     rn_onnx_model *model = scope->model;
     *out = rn_message_text(&model->arena, name);
@@ -73,7 +73,7 @@ rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_me
     if (entry->is_defined)
         return rn_fail(RN_BAD_FILE, "'%s' is defined twice", rn_onnx_label(name).text);
     const char *text = NULL;
-    /* A constant stands outside every region, where naming it would take a node in the region. */
+    /* A constant is outside every region, so naming it here would add a node to the region. */
     bool stays_bare = value && graph->region && rn_port_of(value)->node->kind == RN_NODE_CONSTANT;
     if (!stays_bare)
         RN_TRY(name_in_graph(scope, name, &text));

@@ -5,7 +5,8 @@
     "Sigmoid|Tanh|Relu|Softsign|Softplus|LeakyRelu|ThresholdedRelu|Elu|Affine|ScaledTanh|" \
     "HardSigmoid"
 
-/* For each of those: whether it takes no parameter, an alpha, or a beta too, and their defaults. */
+/* For each activation: whether it takes no parameter, an alpha, or a beta too, and their
+ * defaults. */
 static const struct {
     int count;
     double defaults[2];

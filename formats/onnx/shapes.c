@@ -78,8 +78,8 @@ const rn_onnx_op rn_onnx_shape_ops[] = {
      .formula = "triu(tril(ones_like(x, onnx_dtype(dtype, x)), k), k)"},
     {.signature = "Range(start, limit, delta)", .build = range},
     {.signature = "Identity(x)", .formula = "x"},
-    /* An optional value is its tensor. One that is empty, or is an input of the model, is lacking.
-     */
+    /* An optional value is represented by its tensor. An empty one, or one that is an input of the
+     * model, is unsupported. */
     {.signature = "Optional(x=none, type=none)",
      .formula = "default(x, lack('optional values that are empty'))"},
     {.signature = "OptionalGetElement(x)", .formula = "x"},

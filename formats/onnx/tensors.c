@@ -9,7 +9,7 @@
 
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
-/* Both paths are resolved, or the folder is NULL. */
+/* Both paths must be resolved already. The folder may be NULL. */
 static bool lies_in(const char *path, const char *folder) {
     size_t length = folder ? strlen(folder) : 0;
     if (!length || strncmp(path, folder, length) != 0)
@@ -17,7 +17,8 @@ static bool lies_in(const char *path, const char *folder) {
     return strchr(RN_PATH_SEPARATORS, path[length]) || strchr(RN_PATH_SEPARATORS, path[length - 1]);
 }
 
-/* Where the model is itself a link, as in a download cache, the folder of its target counts too. */
+/* If the model's path is a symbolic link, as in a download cache, its target's folder is allowed
+ * too. */
 static rn_status find_folders(rn_onnx_model *model, const char *out[2]) {
     const char *folder = model->graph->folder, *target = NULL;
     RN_TRY(rn_path_resolve(&model->arena, *folder ? folder : ".", &out[0]));
@@ -133,8 +134,8 @@ static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor *
     return rn_tensor_from_blob(blob, bytes, &type, out);
 }
 
-/* Tensors may overlap in a file, and a function's are read for each call. So what takes time for
- * each byte is counted: a copy, or the check of a bool. */
+/* Tensors may overlap in a file, and a function's are read again for each call. So this limits the
+ * work that is done for each byte: copying, or checking bools. */
 static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
     enum { FREE_MIB = 64, MOST_COPIES = 16 }; /* a varint of one byte can become eight */
     if (!rn_tensor_blob(tensor) || tensor->dtype == RN_BOOL)
@@ -155,11 +156,12 @@ const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto) {
     if (!b->status)
         b->status = count_copy(model, tensor);
     if (b->status != RN_UNSUPPORTED)
-        rn_onnx_break(model, b->status);
+        rn_onnx_reject(model, b->status);
     return rn_adopt_tensor(b, tensor);
 }
 
-/* It stays a scatter until a plan folds it, so that loading takes no more memory than the file. */
+/* A sparse tensor stays a scatter until a plan folds it, so that loading takes no more memory than
+ * the file does. */
 const rn_value *rn_onnx_sparse_tensor(rn_onnx_model *model, rn_message proto) {
     rn_builder *b = &model->graph->builder;
     const rn_value *values = rn_onnx_tensor(model, rn_message_body(proto, SPARSE_VALUES));

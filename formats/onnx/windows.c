@@ -11,7 +11,8 @@ typedef struct window {
     int rank;
     int64_t sizes[MOST_SPATIAL_AXES], strides[MOST_SPATIAL_AXES], dilations[MOST_SPATIAL_AXES];
     int64_t pads[2 * MOST_SPATIAL_AXES]; /* before each axis, and then after each */
-    const char *padding;                 /* runnel's word for it; NULL where `pads` says it */
+    /* runnel's padding mode, or NULL if `pads` gives the amounts */
+    const char *padding;
 } window;
 
 /* A list that is left out or is empty gives `otherwise` for each entry. */
@@ -163,7 +164,8 @@ static rn_term convolve_backwards(rn_onnx_call *n) {
     int64_t output_padding[2] = {0, 0};
     read_list(n, "output_padding", w.rank, 0, output_padding + 2 - w.rank);
     rn_term output_shape = RN_NONE;
-    /* The padding then follows from the shape, and an odd cell of it goes first by default. */
+    /* The padding then follows from that shape. If it is odd, the extra cell goes first by
+     * default. */
     if (rn_term_count(rn_onnx_argument(n, "output_shape"))) {
         output_shape =
             rn_eval(&n->scope, w.rank == 1 ? "[1, output_shape[-1]]" : "output_shape[-2:]");
@@ -199,8 +201,8 @@ static rn_results pool_images(rn_onnx_call *n, const pooling *p, rn_term images,
     return rn_apply(n->b, p->op, terms, RN_COUNT(terms) - (p->option.kind == RN_TERM_NONE));
 }
 
-/* Pools one axis at a time, which takes any number of them. Going from the last, the first of equal
- * maxima is the first in its window too. Unless it is NULL, `indices` follows those maxima. */
+/* Pools one axis at a time, which works for any number of axes. Starting from the last axis makes
+ * ties go to the first maximum in row-major order. `indices`, unless NULL, tracks the maxima. */
 static rn_term pool_each_axis(rn_onnx_call *n, const pooling *p, rn_term x, rn_term *indices) {
     for (int axis = p->window.rank - 1; axis >= 0; axis--) {
         rn_term at = RN_INT(2 + axis);
@@ -249,8 +251,8 @@ static rn_term max_pool(rn_onnx_call *n) {
     return pool(n, &p, rn_onnx_argument(n, "x"));
 }
 
-/* A sum is a mean over whole windows times their size, so the windows that ceil_mode adds are made
- * whole by padding. */
+/* The sum is the mean times the window's size, so the partial windows that ceil_mode adds are first
+ * padded to full size. */
 static rn_term lp_pool(rn_onnx_call *n) {
     pooling p = read_pooling(n, &rn_op_avg_pool, keyword("count_include_pad", RN_FLAG(true)));
     window *w = &p.window;

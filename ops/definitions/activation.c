@@ -21,7 +21,8 @@ static const rn_value *sigmoid_slope(rn_builder *b, const rn_value *s) {
 RN_DERIVATIVE(sigmoid, rn_mul(b, dy, sigmoid_slope(b, y)))
 RN_OPCODE_OP(sigmoid, SIGMOID, "1 / (1 + exp(-x)).", RN_X(RN_FLOATS), .grad = grad_sigmoid);
 
-/* From y, so that x need not be kept, and the op can still fuse into the product before it. */
+/* The derivative uses y rather than x, so that x need not be stored and relu can still fuse into
+ * the matrix product before it. */
 RN_DERIVATIVE(relu, rn_only_where(b, is_positive(b, y), dy))
 RN_FORMULA_OP(relu, RN_BINARY(b, maximum, x, rn_like(b, x, 0)), "maximum(x, 0).",
               RN_PARAMS(FEATURES(RN_NUMBERS)), .grad = grad_relu);
@@ -62,33 +63,34 @@ RN_FORMULA_OP(selu, selu(b, rn_widen(b, x)), "The scaled elu of self-normalising
 
 static const double gelu_cubic = 0.044715, root_8_over_pi = 1.5957691216057308;
 
-/* Twice the normal distribution function. */
-static const rn_value *twice_normal(rn_builder *b, const rn_value *x) {
+/* Gives 1 + erf(x / sqrt(2)), which is twice the normal distribution function. */
+static const rn_value *twice_normal_cdf(rn_builder *b, const rn_value *x) {
     const double root_half = 0.7071067811865476;
     return rn_plus(b, RN_UNARY(b, erf, rn_times(b, x, root_half)), 1);
 }
 
-/* (1 + tanh(u)) / 2 is sigmoid(2u), which loses nothing where u is very negative. */
-static const rn_value *nearly_normal(rn_builder *b, const rn_value *x) {
+/* GELU's tanh approximation of the normal distribution function. It computes (1 + tanh(u)) / 2 as
+ * sigmoid(2u), which keeps its precision where u is very negative. */
+static const rn_value *approximate_normal_cdf(rn_builder *b, const rn_value *x) {
     const rn_value *cubic = rn_mul(b, x, rn_plus(b, rn_times(b, rn_mul(b, x, x), gelu_cubic), 1));
     return RN_UNARY(b, sigmoid, rn_times(b, cubic, root_8_over_pi));
 }
 
 static const rn_value *gelu(rn_builder *b, const rn_value *x, bool approximate) {
     if (approximate)
-        return rn_mul(b, x, nearly_normal(b, x));
-    return rn_mul(b, rn_times(b, x, 0.5), twice_normal(b, x));
+        return rn_mul(b, x, approximate_normal_cdf(b, x));
+    return rn_mul(b, rn_times(b, x, 0.5), twice_normal_cdf(b, x));
 }
 
 static const rn_value *exact_gelu_slope(rn_builder *b, const rn_value *x) {
     const double over_root_2_pi = 0.3989422804014327;
     const rn_value *bell = RN_UNARY(b, exp, rn_times(b, rn_mul(b, x, x), -0.5));
-    return rn_add(b, rn_times(b, twice_normal(b, x), 0.5),
+    return rn_add(b, rn_times(b, twice_normal_cdf(b, x), 0.5),
                   rn_mul(b, x, rn_times(b, bell, over_root_2_pi)));
 }
 
 static const rn_value *approximate_gelu_slope(rn_builder *b, const rn_value *x) {
-    const rn_value *s = nearly_normal(b, x);
+    const rn_value *s = approximate_normal_cdf(b, x);
     const rn_value *inner = rn_plus(b, rn_times(b, rn_mul(b, x, x), 3 * gelu_cubic), 1);
     return rn_add(b, s,
                   rn_mul(b, rn_mul(b, x, sigmoid_slope(b, s)), rn_times(b, inner, root_8_over_pi)));
@@ -110,7 +112,7 @@ static const rn_value *silu(rn_builder *b, const rn_value *x, double beta) {
     return rn_mul(b, x, RN_UNARY(b, sigmoid, rn_times(b, x, beta)));
 }
 
-/* At u = beta * x. */
+/* Gives the derivative of silu at u = beta * x. */
 static const rn_value *silu_slope(rn_builder *b, const rn_value *u) {
     const rn_value *s = RN_UNARY(b, sigmoid, u);
     return rn_add(b, s, rn_mul(b, u, sigmoid_slope(b, s)));

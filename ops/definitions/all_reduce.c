@@ -1,5 +1,5 @@
-/* The point through which all of an optimiser's gradients pass, on their way to its updates. In a
- * session that has joined a group, the runtime lowers it to their means over the ranks instead. */
+/* The op that all of an optimiser's gradients pass through before the updates. It is the identity,
+ * except in a session that has joined a group, where the runtime averages each over the ranks. */
 #include "ops/builder.h"
 #include "ops/rules.h"
 #include "ops/table.h"

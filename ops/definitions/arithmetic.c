@@ -67,7 +67,7 @@ static rn_dtype quotient_dtype(const rn_call *call, int index) {
 static void lower_divide(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, 0), *y = rn_call_tensor(call, 1);
-    /* y * (y / y) is y, and fails as integer division does where y is 0. */
+    /* y * (y / y) equals y, and raises the error of an integer division by zero where y is 0. */
     if (call->dtype != types->dtype)
         y = rn_mul(b, y, RN_BINARY(b, truncatediv, y, y));
     const rn_value *inputs[] = {rn_cast(b, x, types->dtype), rn_cast(b, y, types->dtype)};
@@ -116,12 +116,12 @@ static void lower_pow(rn_builder *b, const rn_call *call, const rn_type *types,
     *out = rn_cast(b, rn_is_number(y, 3) ? rn_mul(b, power, base) : power, types->dtype);
 }
 
-/* x ** 0 is flat even at 0, where the power that y multiplies is infinite. */
+/* The derivative of x ** 0 is 0 even at x = 0, where the power that y multiplies is infinite. */
 static const rn_value *times_exponent(rn_builder *b, const rn_value *y, const rn_value *power) {
     return rn_only_where(b, RN_BINARY(b, not_equal, y, rn_like(b, y, 0)), rn_mul(b, y, power));
 }
 
-/* y * x ** (y - 1). An op of its own, since only a run knows if y is constant. */
+/* Computes y * x ** (y - 1). It is an op so that its lowering can see whether y is a constant. */
 static void lower_pow_slope(rn_builder *b, const rn_call *call, const rn_type *types,
                             const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, 0), *y = rn_call_tensor(call, 1);
@@ -149,7 +149,8 @@ RN_PARTIALS(pow, rn_mul(b, dz, RN_BINARY(b, pow_slope, x, y)), rn_mul(b, dz, tim
 RN_ELEMENTWISE_OP(pow, lower_pow, "x ** y. A negative power of an integer is an error.",
                   RN_X_Y(RN_NUMBERS), .grad = grad_pow);
 
-/* The gradient goes to whichever of the three gave the result, and on a bound to the tensor. */
+/* The gradient goes to whichever of the three operands gave the result. In a tie between the tensor
+ * and a bound, it goes to the tensor. */
 static const rn_value *grad_clip_by_value(rn_builder *b, const rn_grad *g) {
     const rn_value *y = g->y[0], *gave = RN_BINARY(b, equal, y, rn_grad_tensor(g));
     for (int earlier = 0; earlier < g->param; earlier++)

@@ -3,7 +3,8 @@
 
 enum { BATCH_X, BATCH_MEAN, BATCH_VARIANCE, BATCH_OFFSET, BATCH_SCALE, BATCH_EPSILON };
 
-/* As x * gain + shift, so that constant statistics fold into those two. */
+/* Lowers to x * gain + shift, so that constant statistics are folded into the gain and the
+ * shift. */
 static void lower_batch_normalization(rn_builder *b, const rn_call *call, const rn_type *types,
                                       const rn_value **out) {
     const rn_value *in[BATCH_EPSILON];
@@ -88,9 +89,9 @@ static const rn_value *track(rn_builder *b, const rn_call *call, int param,
     const rn_value *old = RN_UNARY(b, stop_gradient, variable), *wide = rn_widen(b, old);
     if (!wide)
         return NULL;
-    const rn_value *share =
+    const rn_value *rate =
         rn_cast(b, rn_one_minus(b, rn_real_arg(b, call, MOMENTUM, RN_F64)), wide->dtype);
-    const rn_value *move = rn_mul(b, rn_sub(b, rn_widen(b, of_batch), wide), share);
+    const rn_value *move = rn_mul(b, rn_sub(b, rn_widen(b, of_batch), wide), rate);
     if (training) {
         training = RN_UNARY(b, reduce_all, training);
         move = rn_only_where(b, training, move);

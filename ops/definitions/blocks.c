@@ -25,7 +25,7 @@ static rn_status scale_dim(rn_shape *shape, int axis, int64_t factor, bool shrin
 
 enum { INPUT, BLOCK_SHAPE, MARGINS };
 
-/* What is added to or cut from both ends of spatial axis `i`. */
+/* Gives the total padding or cropping at both ends of spatial axis `i`. */
 static rn_status margin_of(const rn_call *call, int i, int64_t *out) {
     int64_t before, after;
     RN_TRY(rn_check_dim(call, MARGINS, 2 * i, &before));
@@ -71,8 +71,8 @@ static const rn_value *add_margins(rn_builder *b, const rn_call *call, const rn_
     return x ? RN_CALL(b, pad, RN_VAL(x), RN_INTS(pads, 2 * x->shape.rank)) : NULL;
 }
 
-/* One axis at a time, since a view of them all could need twice the rank. The place within a block
- * changes places with all that comes before it. */
+/* Moves one spatial axis at a time, because one view of all of them could need twice the rank. Each
+ * step swaps the position within a block with all the axes before it. */
 static void lower_batch_blocks(rn_builder *b, const rn_call *call, const rn_type *types,
                                const rn_value **out) {
     (void)types;
@@ -137,7 +137,7 @@ static rn_status infer_depth_blocks(const rn_call *call, rn_shape *out) {
     return scale_dim(out, is_nchw ? 1 : 3, rn_dim_multiply(block, block), to_space);
 }
 
-/* Pixel (i, j) of block (h, w), in channel c of image n. */
+/* The views index pixel (i, j) of block (h, w), in channel c of image n. */
 static void lower_depth_blocks(rn_builder *b, const rn_call *call, const rn_type *types,
                                const rn_value **out) {
     static const char parts[] = "nchwij",

@@ -1,4 +1,4 @@
-/* Ops that give the same elements again, in their own dtype or in another. */
+/* The identity and the conversions between dtypes. */
 #include "ops/definitions/elementwise.h"
 
 RN_ELEMENTWISE_OP(identity, rn_lower_alias, "The same tensor.", RN_PARAMS(RN_ANY_TENSOR("input")),

@@ -8,7 +8,7 @@
 
 enum { LOOSE = RN_OWN_DTYPE | RN_LOOSE_LIST };
 
-/* graph/control.c makes the nodes of these two, with their regions and their types. */
+/* graph/control.c creates the nodes of cond and while_loop, and gives them regions and types. */
 const rn_op_def rn_op_cond = {
     .name = "cond",
     .params = RN_PARAMS({.name = "pred", .kind = RN_PARAM_TENSOR, .dtypes = RN_BOOLS},

@@ -1,4 +1,4 @@
-/* Convolution of NHWC images, forwards and backwards. */
+/* Convolution of NHWC images: ordinary, depthwise and transposed, with their gradients. */
 #include "ops/definitions/windows.h"
 
 enum { INPUT, FILTER, STEPS };
@@ -40,12 +40,14 @@ static rn_status describe_forwards(const rn_call *call, const rn_shape *images,
         rn_slide slide;
         RN_TRY(read_slide(call, axis, &slide));
         RN_TRY(rn_slide_over(&slide, images->dims[1 + axis], false));
-        *(axis ? &image->columns : &image->rows) = slide.window;
+        rn_window *window = axis ? &image->columns : &image->rows;
+        *window = slide.window;
     }
     return RN_OK;
 }
 
-/* The window of the convolution that a transposed one undoes, from the size of its output. */
+/* A transposed convolution is the input gradient of an ordinary one. This finds the window of that
+ * ordinary convolution, given the size of its output. */
 static rn_status spread_window(const rn_call *call, int axis, rn_window *out) {
     rn_slide slide;
     rn_window *w = &slide.window;
@@ -114,7 +116,8 @@ static rn_status describe_backwards(const rn_call *call, rn_image_desc *image) {
                      rn_shape_label(given).text);
 }
 
-/* Of a transposed convolution, describes the one that it undoes. */
+/* Fills in the descriptor. For a transposed convolution it describes the ordinary convolution whose
+ * input gradient that is. */
 static rn_status describe(const rn_call *call, rn_image_desc *image) {
     RN_TRY(rn_check_rank(call, INPUT, 4, 4));
     RN_TRY(rn_check_rank(call, FILTER, 4, 4));
@@ -130,7 +133,8 @@ static rn_status infer_convolution(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* A depthwise filter, [height, width, channels, multiplier], already lies as a grouped one. */
+/* A depthwise filter, [height, width, channels, multiplier], already has the memory layout of a
+ * grouped one. */
 static const rn_value *emit(rn_builder *b, const rn_call *call, rn_family family,
                             const rn_value *first, const rn_value *second, const rn_type *type) {
     if (rn_shape_count(&first->shape) == 0)

@@ -136,9 +136,10 @@ static rn_scalar range_number(const rn_call *call, int param) {
     return rn_scalar_load(call->dtype, rn_call_tensor(call, param)->data, 0);
 }
 
-/* Negative if the steps lead away from the limit. */
+/* Counts the elements of a range. The count is negative if the steps lead away from the limit. */
 static int64_t count_real_steps(rn_dtype dtype, double start, double limit, double delta) {
-    /* In the operands' precision, or range(0, 0.3, 0.1) would take a fourth step in f32. */
+    /* The division is in the operands' precision. In f64, an f32 range(0, 0.3, 0.1) would get a
+     * fourth element. */
     double steps = dtype == RN_F64 ? (limit - start) / delta
                                    : (double)(((float)limit - (float)start) / (float)delta);
     if (!(steps >= 0))
@@ -158,7 +159,7 @@ static int64_t count_integer_steps(rn_dtype dtype, rn_scalar start, rn_scalar li
     return (int64_t)RN_MIN(steps, (uint64_t)INT64_MAX);
 }
 
-/* range(n) keeps the name of n. */
+/* The length of range(n) is the named dimension n, if n has a name. */
 static int64_t unknown_range_length(const rn_call *call) {
     bool has_start = call->args[LIMIT].given;
     const rn_value *limit = rn_call_tensor(call, has_start ? LIMIT : START);
@@ -188,7 +189,7 @@ static rn_status infer_range(const rn_call *call, rn_shape *out) {
     return out->dims[0] >= 0 ? RN_OK : rn_refuse("steps of 'delta' never reach the limit");
 }
 
-/* Each element is worked out from its index in 64 bits, so no error builds up. */
+/* Each element is computed from its index in 64 bits, so rounding errors do not accumulate. */
 static void lower_range(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out) {
     rn_dtype wide = rn_dtype_in(call->dtype, RN_FLOATS) ? RN_F64 : RN_I64;

@@ -1,4 +1,4 @@
-/* Cutting boxes out of images, each resized to one size. */
+/* crop_and_resize: cuts boxes out of images and resizes each to one size, by gathering pixels. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
@@ -34,12 +34,13 @@ static const rn_value *with_axis(rn_builder *b, const rn_value *x, int axis) {
     return RN_CALL(b, expand_dims, RN_VAL(x), RN_INT(axis));
 }
 
-/* Along the height or the width, for broadcasting to [boxes, rows, columns]. */
+/* The sample positions along the height or the width. They broadcast to [boxes, rows, columns]. */
 typedef struct samples {
     const rn_value *is_inside, *cells[2], *fraction;
 } samples;
 
-/* In TensorFlow's order, since the last bit decides whether the edge of a box is inside. */
+/* The arithmetic follows TensorFlow's order, because the last bit decides whether the edge of a box
+ * is inside the image. */
 static samples sample_axis(rn_builder *b, const rn_call *call, const rn_value *length, int axis) {
     rn_dtype dtype = crop_dtype(call, 0);
     const rn_value *boxes = with_axis(b, rn_cast(b, rn_call_tensor(call, BOXES), dtype), 1);
@@ -75,7 +76,8 @@ static const rn_value *crops(rn_builder *b, const rn_call *call) {
     samples rows = sample_axis(b, call, sizes[1], 0), columns = sample_axis(b, call, sizes[2], 1);
     const rn_value *pixels = RN_CALL(b, reshape, RN_VAL(image),
                                      RN_ITEMS(((rn_term[]){RN_INT(-1), RN_VAL(sizes[3])}), 2));
-    /* Looking the images up makes a wrong index an error in the user's own terms. */
+    /* Gathering the images first reports a bad box index as an index into the batch, which is what
+     * the user wrote. */
     const rn_value *images =
         RN_BINARY(b, gather, RN_UNARY(b, range, sizes[0]), rn_call_tensor(call, BOX_INDICES));
     const rn_value *tops = with_axis(b, with_axis(b, rn_mul(b, images, sizes[1]), 1), 1);

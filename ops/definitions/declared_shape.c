@@ -1,4 +1,4 @@
-/* Ops that pass a tensor on under a declared shape, which each run checks. */
+/* Ops that return their input with a declared shape, which each run checks. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 #include "ops/tensor_list.h"
@@ -25,7 +25,7 @@ static rn_status infer_declared(const rn_call *call, rn_shape *out) {
         .grad = rn_grad_same}
 
 DECLARING_OP(ensure_shape, "The same tensor, which must have that shape. -1 stands for any size.");
-/* graph/graph.c forgets the rest of what is known of it. */
+/* The result may be fed, so graph/graph.c keeps only its declared shape and not its value. */
 DECLARING_OP(placeholder_with_default,
              "The same tensor, unless it is fed. A feed need only fit `shape`, where -1 stands for "
              "any size.");

@@ -2,7 +2,7 @@
 #include "ops/formula.h"
 #include "ops/rules.h"
 
-/* The mask is a value of the graph, so the gradient reads the very same one. */
+/* The mask is a value in the graph, so the gradient uses the same mask as the forward pass. */
 static void build_dropout(rn_builder *b, const rn_call *call, const rn_value **out) {
     enum { X, RATE, NOISE_SHAPE, SEED, TRAINING };
     const rn_arg *given = &call->args[RATE];
@@ -31,8 +31,8 @@ static void build_dropout(rn_builder *b, const rn_call *call, const rn_value **o
 
 const rn_op_def rn_op_dropout = {
     .name = "dropout",
-    .summary = "Zeroes each element with chance rate, and divides the others by 1 - rate. Axes of "
-               "size 1 in noise_shape share their fate. Out of training it changes nothing.",
+    .summary = "Zeroes each element with probability rate, and divides the others by 1 - rate. The "
+               "mask is broadcast from noise_shape. Out of training it changes nothing.",
     .params = RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
                         {.name = "rate", .kind = RN_PARAM_REAL},
                         {.name = "noise_shape", .kind = RN_PARAM_INTS, .default_value = "none"},

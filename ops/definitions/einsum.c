@@ -1,4 +1,5 @@
-/* Sums of products written as an equation, lowered to matrix products two factors at a time. */
+/* einsum: sums of products written as an equation, lowered to one matrix product for each pair of
+ * factors. */
 #include "ops/definitions/equation.h"
 #include "ops/emit.h"
 #include "ops/gradient.h"
@@ -12,8 +13,8 @@ static label_set only(int label) {
     return (label_set)1 << label;
 }
 
-/* A tensor as a function of labels, and so in no order until one is asked for. A label whose axis
- * has size 1 is left out, and one that comes twice steps along a diagonal. */
+/* A tensor indexed by label, with a stride for each label, so that its axes have no fixed order. A
+ * label whose axis has size 1 is left out, and a repeated label steps along a diagonal. */
 typedef struct factor {
     const rn_value *value;
     label_set labels;
@@ -36,14 +37,14 @@ static label_set labels_of(const rn_shape *shape, const rn_subscripts *term) {
     return factor_of(NULL, shape, term).labels;
 }
 
-/* Labels that are taken as one axis, outermost first. */
+/* Labels that are merged into one axis, outermost first. */
 typedef struct group {
     int count;
     uint8_t labels[RN_LABELS];
     int64_t size;
 } group;
 
-/* In the order that they have in the factor's memory. */
+/* Groups the labels in the order that they have in the factor's memory. */
 static group group_of(const factor *f, label_set labels, const int64_t *sizes) {
     group g = {.size = 1};
     for (int label = 0; label < RN_LABELS; label++) {
@@ -62,7 +63,7 @@ typedef struct layout {
     const group *axes[3];
 } layout;
 
-/* The factor as a dense tensor of three axes, which is free if it already lies that way. */
+/* Gives the factor as a dense tensor of three axes. Nothing is copied if it has that layout. */
 static const rn_value *arrange(rn_builder *b, const factor *f, layout l, const int64_t *sizes) {
     rn_shape walk = {0}, shape = {.rank = 3};
     rn_view view = {0};
@@ -80,7 +81,7 @@ static const rn_value *arrange(rn_builder *b, const factor *f, layout l, const i
     return rn_alias(b, rn_emit_move(b, f->value, &view, &walk), &shape);
 }
 
-/* The opposite: a dense tensor that is laid out so, as a factor. */
+/* The inverse of `arrange`: gives the factor for a dense tensor with layout `l`. */
 static factor arranged(const rn_value *value, layout l, const int64_t *sizes) {
     factor f = {.value = value};
     int64_t stride = 1;
@@ -101,7 +102,7 @@ static const rn_value *sum_along(rn_builder *b, const rn_value *x, int axis) {
     return RN_CALL(b, reduce_sum, RN_VAL(x), RN_INT(axis));
 }
 
-/* Whether the innermost label of `g` steps through the factor's memory more finely than any of
+/* Whether the innermost label of `g` has a smaller stride in the factor than any label of
  * `other`. */
 static bool is_inside(const factor *f, const group *g, const group *other) {
     return g->count && other->count &&
@@ -119,7 +120,8 @@ static void keep_only(rn_builder *b, factor *f, label_set wanted, const int64_t 
     *f = arranged(sums, (layout){{&no_labels, &no_labels, &kept}}, sizes);
 }
 
-/* Every label that only one of the two has must be wanted. */
+/* Multiplies two factors, and sums over the labels that are not wanted. A label that only one of
+ * them has must be wanted. */
 static factor multiply(rn_builder *b, const factor *x, const factor *y, label_set wanted,
                        const int64_t *sizes) {
     label_set shared = x->labels & y->labels;
@@ -144,8 +146,8 @@ static factor multiply(rn_builder *b, const factor *x, const factor *y, label_se
     return arranged(product, (layout){{&batch, &rows, &columns}}, sizes);
 }
 
-/* Writes out a factor under any subscripts: it is repeated along a label that it lacks, and is 0
- * off the diagonal of one that comes twice. */
+/* Writes a factor out with the given subscripts. It is broadcast along a label that it lacks, and
+ * is 0 off the diagonal of a repeated label. */
 static const rn_value *write_out(rn_builder *b, const factor *f, const rn_subscripts *term,
                                  const rn_shape *shape) {
     rn_view view = {0};
@@ -169,7 +171,8 @@ static const rn_value *write_out(rn_builder *b, const factor *f, const rn_subscr
     return result;
 }
 
-/* From left to right, summing over each label as soon as nothing later needs it. */
+/* Multiplies the factors from left to right, and sums over each label as soon as no later factor
+ * needs it. */
 static const rn_value *contract(rn_builder *b, const rn_equation *e, rn_values inputs,
                                 const rn_type *type) {
     label_set later[RN_MOST_FACTORS + 1];

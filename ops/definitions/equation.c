@@ -1,4 +1,4 @@
-/* Reading an einsum's equation. */
+/* Parses an einsum's equation, and matches its subscripts to the shapes of the tensors. */
 #include "ops/definitions/equation.h"
 
 #include <string.h>
@@ -7,10 +7,10 @@
 
 static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-/* One term as it is written. */
+/* The subscripts of one tensor, as they are written. */
 typedef struct term {
     rn_subscripts named;
-    int ellipsis; /* how many letters come before it; negative if there is none */
+    int ellipsis; /* the number of letters before the "...", or negative if there is none */
 } term;
 
 static bool skip(const char **at, const char *word) {
@@ -46,7 +46,8 @@ static rn_status read_term(const char **at, term *out) {
     }
 }
 
-/* An ellipsis of `spare` axes takes the last labels, so that several line up as in broadcasting. */
+/* Expands the ellipsis into labels for `spare` axes. It takes the last labels, so that ellipses of
+ * different lengths line up as in broadcasting. */
 static rn_status spell_out(const term *t, int spare, rn_subscripts *out) {
     *out = t->named;
     if (t->ellipsis < 0)
@@ -92,7 +93,8 @@ static rn_status read_input(const char **at, int index, const rn_shape *shape, i
     return RN_OK;
 }
 
-/* With no arrow: the ellipsis, and then in their order the letters that come just once. */
+/* Without "->", the output is the ellipsis followed by the letters that occur once, in alphabetical
+ * order. */
 static rn_status imply_output(const int *uses, term *out) {
     *out = (term){.ellipsis = 0};
     for (int label = 0; label < RN_LETTERS; label++) {

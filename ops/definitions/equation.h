@@ -4,7 +4,7 @@
 
 #include "ops/builder.h"
 
-/* A label is a letter, A to Z and then a to z, or after those an axis of the ellipsis. */
+/* Labels number the letters A to Z, then a to z, and then the axes of the ellipsis. */
 enum { RN_LETTERS = 52, RN_LABELS = RN_LETTERS + RN_MAX_RANK, RN_MOST_FACTORS = 32 };
 
 typedef struct rn_subscripts {

@@ -4,7 +4,7 @@
 RN_FORMULA_OP(stop_gradient, x, "The same tensor, which gradients treat as a constant.",
               RN_PARAMS(RN_ANY_TENSOR("input")), .flags = RN_MOVES_DATA, .grad = rn_grad_none);
 
-/* In f64 if any of them is, and otherwise in f32. */
+/* Gives the L2 norm of all the tensors together, in f64 if any of them is, and otherwise in f32. */
 static const rn_value *global_norm(rn_builder *b, rn_values list) {
     rn_dtype dtype = RN_F32;
     for (int i = 0; i < list.count; i++)

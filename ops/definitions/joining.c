@@ -28,7 +28,8 @@ static rn_status infer_stack(const rn_call *call, rn_shape *out) {
     return rn_shape_insert(out, axis, call->args[0].tensor_count);
 }
 
-/* Seen as rows, one for each index before the axis, the inputs lie side by side. */
+/* Treats each input as a matrix with a row for each index before the axis, and places those
+ * matrices side by side. */
 static void lower_join(rn_builder *b, const rn_call *call, const rn_type *types,
                        const rn_value **out) {
     const rn_arg *list = &call->args[0];
@@ -77,7 +78,7 @@ static const rn_value *grad_split_like(rn_builder *b, const rn_grad *g) {
     return RN_CALL(b, concat, RN_VALS(g->dy, g->call->result_count), rn_arg_term(g->call, AXIS));
 }
 
-/* Undoes a concat. */
+/* Splits a tensor into parts with the shapes of a concat's inputs, for that op's gradient. */
 const rn_op_def rn_op_split_like = {
     .name = "split_like",
     .params = RN_PARAMS({.name = "values",

@@ -1,4 +1,4 @@
-/* Local response normalisation, and the sums over neighbours that it rests on. */
+/* Local response normalisation, built on a sliding sum over neighbouring elements. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 
@@ -21,8 +21,8 @@ static rn_status infer_neighbour_sum(const rn_call *call, rn_shape *out) {
     return check_neighbours(call, SUM_AXIS, out);
 }
 
-/* A pool down the axis. Pools are fast across channels, so where there are none the batch changes
- * places with them. */
+/* The sliding sum is a pool along the axis. Pools are vectorised across channels, so if there are
+ * no inner axes the batch is transposed to serve as the channels. */
 static const rn_value *sum_neighbours(rn_builder *b, const rn_call *call, const rn_value *x,
                                       bool mirrored) {
     const rn_arg *radius = &call->args[RADIUS];

@@ -37,7 +37,7 @@ const rn_value *rn_kernel_indices(rn_builder *b, const rn_value *indices) {
                                                                     : rn_cast(b, indices, RN_I64);
 }
 
-/* With no coordinates, each names all of the data: index 0 of an axis that is made up. */
+/* An index of depth 0 selects all of the data. It becomes index 0 of an added axis of size 1. */
 const rn_value *rn_lookup_indices(rn_builder *b, const rn_lookup *l) {
     if (l->depth == 0) {
         int64_t count = rn_shape_product(&l->indices->shape, 0, l->index_rank);
@@ -102,7 +102,8 @@ static rn_status describe_gather_nd(const rn_call *call, rn_lookup *l) {
     return rn_lookup_slices(call, call->args[BATCH_DIMS].integer, call->args[NEGATIVE].integer, l);
 }
 
-/* Leading axes that the two have alike are a batch, which needs no coordinates. */
+/* Leading axes of equal size in the data and the indices are batch axes, and need no
+ * coordinates. */
 rn_status rn_lookup_elements(const rn_call *call, int64_t along, rn_lookup *l) {
     const rn_shape *data = rn_call_shape(call, 0), *indices = rn_call_shape(call, 1);
     *l = (rn_lookup){.data = rn_call_tensor(call, 0),
@@ -233,7 +234,7 @@ const rn_op_def rn_op_gather_elements = {
     RN_LINEAR(gather_elements, scatter, ELEMENT_PARAMS),
 };
 
-/* Takes the mask only to check its shape. */
+/* The mask is a parameter only so that its shape is checked. */
 const rn_op_def rn_op_take_masked = {
     .name = "boolean_mask",
     .params = RN_PARAMS(RN_ANY_TENSOR("tensor"), MASKED_PARAMS),

@@ -1,4 +1,4 @@
-/* Cross-entropies, worked out from logits so that no probability underflows. */
+/* Cross-entropy losses, computed from logits so that no probability underflows. */
 #include "ops/gradient.h"
 
 enum { LABELS, LOGITS, AXIS };
@@ -24,15 +24,15 @@ static rn_status infer_softmax_loss(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static const rn_value *surprise(rn_builder *b, const rn_call *call, rn_term axis) {
+static const rn_value *negative_log_softmax(rn_builder *b, const rn_call *call, rn_term axis) {
     return rn_neg(b, RN_CALL(b, log_softmax, RN_VAL(wide(b, call, LOGITS)), axis));
 }
 
-/* A class that a logit of -inf rules out costs nothing while its label is 0. */
+/* A class with a logit of -inf and a label of 0 adds 0 to the loss, rather than NaN. */
 static void lower_softmax_loss(rn_builder *b, const rn_call *call, const rn_type *types,
                                const rn_value **out) {
     rn_term axis = rn_arg_term(call, AXIS);
-    const rn_value *labels = wide(b, call, LABELS), *costs = surprise(b, call, axis);
+    const rn_value *labels = wide(b, call, LABELS), *costs = negative_log_softmax(b, call, axis);
     const rn_value *counts = RN_CALL(b, not_equal, RN_VAL(labels), RN_INT(0));
     costs = rn_only_where(b, counts, rn_mul(b, labels, costs));
     *out = rn_cast(b, RN_CALL(b, reduce_sum, RN_VAL(costs), axis), types->dtype);
@@ -42,11 +42,11 @@ static const rn_value *grad_softmax_loss(rn_builder *b, const rn_grad *g) {
     rn_term axis = rn_arg_term(g->call, AXIS);
     const rn_value *dy = RN_CALL(b, expand_dims, RN_VAL(rn_widen(b, g->dy[0])), axis);
     if (g->param == LABELS)
-        return rn_mul(b, dy, surprise(b, g->call, axis));
+        return rn_mul(b, dy, negative_log_softmax(b, g->call, axis));
     const rn_value *labels = wide(b, g->call, LABELS);
     const rn_value *total = RN_CALL(b, reduce_sum, RN_VAL(labels), axis, RN_FLAG(true));
-    const rn_value *chances = RN_CALL(b, softmax, RN_VAL(wide(b, g->call, LOGITS)), axis);
-    return rn_mul(b, dy, rn_sub(b, rn_mul(b, chances, total), labels));
+    const rn_value *probabilities = RN_CALL(b, softmax, RN_VAL(wide(b, g->call, LOGITS)), axis);
+    return rn_mul(b, dy, rn_sub(b, rn_mul(b, probabilities, total), labels));
 }
 
 const rn_op_def rn_op_softmax_cross_entropy_with_logits = {
@@ -81,7 +81,8 @@ static void lower_sparse_loss(rn_builder *b, const rn_call *call, const rn_type 
     *out = rn_cast(b, rn_sub(b, rn_like(b, picked, 0), picked), types->dtype);
 }
 
-/* By a scatter and not one_hot, so that a bad label is an error even if the loss is not fetched. */
+/* This uses a scatter rather than one_hot, so that a label out of range is an error even if the
+ * loss itself is not fetched. */
 static const rn_value *grad_sparse_loss(rn_builder *b, const rn_grad *g) {
     const rn_value *logits = wide(b, g->call, LOGITS), *dy = as_column(b, rn_widen(b, g->dy[0]));
     const rn_value *labels = as_column(b, rn_call_tensor(g->call, LABELS));

@@ -1,33 +1,41 @@
-/* The matrix product. */
+/* The op matmul, which a source writes as `a @ b`. It lowers to one RN_MATMUL kernel.
+ *
+ * Take the product in relu(x @ w + b), with x: f32[n, 784] and w: f32[784, 128]. At load,
+ * infer_matmul checks that the inner sizes agree, and gives [n, 128]. When a run feeds 32 rows,
+ * lower_matmul emits a descriptor with m = 32, n = 128 and k = 784. The gradients are two more
+ * products: dy @ w' for x, and x' @ dy for w.
+ *
+ * Transposes and broadcast batch axes become strides in the descriptor, so nothing is copied. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 #include "ops/view.h"
 
 enum { A, B, TRANSPOSE_A, TRANSPOSE_B };
 
-/* An operand as a batch of matrices, after its transpose. A vector is A's row or B's column. */
-typedef struct factor {
+/* An operand seen as a batch of matrices, after any transpose. A vector is one row if it is A, and
+ * one column if it is B. */
+typedef struct operand {
     rn_shape batch;
     int64_t rows, columns;
     bool transposed, is_vector;
-} factor;
+} operand;
 
-static factor factor_of(const rn_call *call, int param) {
+static operand operand_of(const rn_call *call, int param) {
     const rn_shape *shape = rn_call_shape(call, param);
     if (shape->rank == 1)
-        return (factor){.rows = param == A ? 1 : shape->dims[0],
-                        .columns = param == A ? shape->dims[0] : 1,
-                        .is_vector = true};
+        return (operand){.rows = param == A ? 1 : shape->dims[0],
+                         .columns = param == A ? shape->dims[0] : 1,
+                         .is_vector = true};
     bool transposed = call->args[TRANSPOSE_A + param].integer;
     int rank = shape->rank - 2;
-    return (factor){rn_shape_reduce(shape, 3U << rank, false), shape->dims[rank + transposed],
-                    shape->dims[rank + !transposed], transposed, false};
+    return (operand){rn_shape_reduce(shape, 3U << rank, false), shape->dims[rank + transposed],
+                     shape->dims[rank + !transposed], transposed, false};
 }
 
 static rn_status infer_matmul(const rn_call *call, rn_shape *out) {
     RN_TRY(rn_check_rank(call, A, 1, RN_MAX_RANK));
     RN_TRY(rn_check_rank(call, B, 1, RN_MAX_RANK));
-    factor left = factor_of(call, A), right = factor_of(call, B);
+    operand left = operand_of(call, A), right = operand_of(call, B);
     if (!rn_dim_merge(&left.columns, right.rows))
         return rn_refuse("the inner sizes differ: %" PRId64 " columns meet %" PRId64 " rows",
                          left.columns, right.rows);
@@ -41,20 +49,20 @@ static rn_status infer_matmul(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-static rn_view batch_view(const factor *f, const rn_shape *batch) {
-    rn_view view = rn_view_broadcast(&f->batch, batch);
+static rn_view batch_view(const operand *side, const rn_shape *batch) {
+    rn_view view = rn_view_broadcast(&side->batch, batch);
     for (int axis = 0; axis < batch->rank; axis++)
-        view.strides[axis] *= f->rows * f->columns;
+        view.strides[axis] *= side->rows * side->columns;
     return view;
 }
 
-static rn_matrix matrix_of(const factor *f, rn_view batches) {
-    return (rn_matrix){batches, f->transposed ? f->rows : f->columns, f->transposed};
+static rn_matrix matrix_of(const operand *side, rn_view batches) {
+    return (rn_matrix){batches, side->transposed ? side->rows : side->columns, side->transposed};
 }
 
 /* Against a single matrix, the whole batch is folded into the rows of one tall product. Other
  * batches keep their axes, along which the compiler may move transposes and cut tiles. */
-static rn_matmul_desc describe_product(rn_builder *b, const factor *left, const factor *right) {
+static rn_matmul_desc describe_product(rn_builder *b, const operand *left, const operand *right) {
     rn_shape batch = left->batch;
     rn_builder_check(b, rn_shape_broadcast(&batch, &right->batch));
     rn_matmul_desc product = {.batch = batch,
@@ -74,7 +82,7 @@ static rn_matmul_desc describe_product(rn_builder *b, const factor *left, const 
 
 static void lower_matmul(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
-    factor left = factor_of(call, A), right = factor_of(call, B);
+    operand left = operand_of(call, A), right = operand_of(call, B);
     if (left.columns == 0) {
         *out = rn_emit_fill(b, types, 0);
         return;
@@ -94,18 +102,20 @@ static const rn_value *as_matrices(rn_builder *b, const rn_value *x, rn_shape ba
     return rn_alias(b, x, &batch);
 }
 
-/* A factor as it lies in memory, with a vector's missing axis put in. */
-static const rn_value *stored(rn_builder *b, const rn_call *call, int param, const factor *f) {
+/* Gives an operand before its transpose, with the missing axis added if it is a vector. */
+static const rn_value *untransposed(rn_builder *b, const rn_call *call, int param,
+                                    const operand *side) {
     const rn_value *x = rn_call_tensor(call, param);
-    if (f->transposed)
-        return as_matrices(b, x, f->batch, f->columns, f->rows);
-    return as_matrices(b, x, f->batch, f->rows, f->columns);
+    if (side->transposed)
+        return as_matrices(b, x, side->batch, side->columns, side->rows);
+    return as_matrices(b, x, side->batch, side->rows, side->columns);
 }
 
-/* dy @ B' for A, and A' @ dy for B; for a transposed factor, the transpose of that. */
-static const rn_value *factor_gradient(rn_builder *b, const rn_call *call, int param,
-                                       const rn_value *dy, const rn_type *type) {
-    factor left = factor_of(call, A), right = factor_of(call, B);
+/* The gradient is dy @ B' for A, and A' @ dy for B. For a transposed operand it is the transpose of
+ * that. */
+static const rn_value *operand_gradient(rn_builder *b, const rn_call *call, int param,
+                                        const rn_value *dy, const rn_type *type) {
+    operand left = operand_of(call, A), right = operand_of(call, B);
     /* If the batch folds into one tall product, that product also sums B's gradient over it. */
     rn_matmul_desc folded = describe_product(b, &left, &right);
     if (right.batch.rank == 0 && folded.batch.rank == 0) {
@@ -114,25 +124,26 @@ static const rn_value *factor_gradient(rn_builder *b, const rn_call *call, int p
     }
     rn_shape batch = left.batch;
     rn_builder_check(b, rn_shape_broadcast(&batch, &right.batch));
-    const factor *own = param == A ? &left : &right, *other = param == A ? &right : &left;
-    const rn_value *x = stored(b, call, param == A ? B : A, other);
+    const operand *own = param == A ? &left : &right, *other = param == A ? &right : &left;
+    const rn_value *x = untransposed(b, call, param == A ? B : A, other);
     dy = as_matrices(b, dy, batch, left.rows, right.columns);
     rn_term flip_dy = RN_FLAG(own->transposed),
             flip_x = RN_FLAG(other->transposed == own->transposed);
     const rn_value *product = (param == A) != own->transposed
                                   ? RN_CALL(b, matmul, RN_VAL(dy), RN_VAL(x), flip_dy, flip_x)
                                   : RN_CALL(b, matmul, RN_VAL(x), RN_VAL(dy), flip_x, flip_dy);
-    return rn_alias(b, RN_BINARY(b, sum_like, product, stored(b, call, param, own)), &type->shape);
+    return rn_alias(b, RN_BINARY(b, sum_like, product, untransposed(b, call, param, own)),
+                    &type->shape);
 }
 
 static const rn_value *gradient_of_a(rn_builder *b, const rn_call *call, const rn_value *dy,
                                      const rn_type *type) {
-    return factor_gradient(b, call, A, dy, type);
+    return operand_gradient(b, call, A, dy, type);
 }
 
 static const rn_value *gradient_of_b(rn_builder *b, const rn_call *call, const rn_value *dy,
                                      const rn_type *type) {
-    return factor_gradient(b, call, B, dy, type);
+    return operand_gradient(b, call, B, dy, type);
 }
 
 #define FACTORS(a_flags, b_flags)                                               \

@@ -10,7 +10,7 @@ static void lower_softmax(rn_builder *b, const rn_call *call, const rn_type *typ
     *out = rn_emit_one(b, desc, call->args[0].tensors, types);
 }
 
-/* Over the axes of parameter `param`, which are kept. */
+/* Sums over the axes that parameter `param` lists, and keeps them with size 1. */
 static const rn_value *sum_along(rn_builder *b, const rn_call *call, int param, const rn_value *x) {
     return RN_CALL(b, reduce_sum, RN_VAL(x), rn_arg_term(call, param), RN_FLAG(true));
 }

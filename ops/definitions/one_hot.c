@@ -1,4 +1,4 @@
-/* Turning classes into vectors with one element on. */
+/* one_hot: turns class indices into vectors that mark one element. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 

@@ -6,7 +6,7 @@
 enum { TENSOR, PADDINGS, MODE, CONSTANT_VALUES, AXES };
 enum { CONSTANT, REFLECT, SYMMETRIC, EDGE, WRAP };
 
-/* For each axis, what comes before and after it. */
+/* The amounts of padding before and after each axis. */
 typedef struct border {
     int64_t amounts[RN_MAX_RANK][2];
     unsigned unknown_axes;
@@ -37,7 +37,7 @@ static rn_status pad_dim(int64_t mode, int axis, const int64_t amounts[2], int64
             *dim = RN_UNKNOWN;
         return RN_OK;
     }
-    /* A cut may reach into a constant border on the other side. */
+    /* A negative amount may also remove constant padding that the other side added. */
     if (cut > (mode == CONSTANT ? rn_dim_add(*dim, added) : *dim))
         return rn_refuse("axis %d has size %" PRId64 ", too short to lose %" PRId64 " elements",
                          axis, *dim, cut);
@@ -61,7 +61,7 @@ static rn_status infer_pad(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* Cuts off the negative amounts, and leaves 0 in their place. */
+/* Crops x by the negative amounts, and sets those amounts to 0. */
 static const rn_value *crop(rn_builder *b, const rn_value *x, border *pads) {
     rn_view view = rn_view_dense(&x->shape);
     rn_shape shape = x->shape;
@@ -83,7 +83,7 @@ typedef struct piece_list {
     int count;
 } piece_list;
 
-/* Adds the part of `piece` that is `length` long on an axis, and goes `start` along it. */
+/* Adds to the list the part of `piece` that starts at `start` on an axis and is `length` long. */
 static void add_slab(piece_list *list, rn_piece piece, int axis, int64_t start, int64_t length) {
     piece.shape.dims[axis] = length;
     piece.to.offset += start * piece.to.strides[axis];
@@ -101,7 +101,8 @@ static const rn_value *assemble(rn_builder *b, const piece_list *list,
     return rn_emit_one(b, desc, inputs, type);
 }
 
-/* Peels the border off one axis after another, until what is left is the input's place. */
+/* Lists the border's slabs for one axis after another. The region left at the end is the
+ * input's. */
 static const rn_value *pad_with_constant(rn_builder *b, const rn_value *x, const rn_value *constant,
                                          const border *pads, const rn_type *type) {
     const rn_shape *inside = &x->shape;
@@ -120,7 +121,8 @@ static const rn_value *pad_with_constant(rn_builder *b, const rn_value *x, const
     return assemble(b, &list, (const rn_value *[]){x, constant}, 2, type);
 }
 
-/* Each side of the border reads the axis from `firsts` on, `step` apart. */
+/* Pads an axis with copies of its own elements. Each side reads from its entry of `firsts` on, in
+ * steps of `step`. */
 static const rn_value *copy_border(rn_builder *b, const rn_value *x, int axis,
                                    const int64_t amounts[2], const int64_t firsts[2], int step) {
     int64_t dim = x->shape.dims[axis];
@@ -138,8 +140,8 @@ static const rn_value *copy_border(rn_builder *b, const rn_value *x, int axis,
     return assemble(b, &list, &x, 1, &type);
 }
 
-/* A border that is longer than the axis grows in rounds, each by the whole copies that there are so
- * far. Uses up `wanted`. */
+/* A border that is longer than the axis is added in rounds, each of which can copy all that there
+ * is so far. This reduces `wanted` to 0. */
 static const rn_value *extend_axis(rn_builder *b, const rn_value *x, int axis, int64_t wanted[2],
                                    int64_t mode) {
     int64_t skipped = mode == REFLECT, period = x->shape.dims[axis] - skipped;
@@ -176,7 +178,8 @@ static void lower_pad(rn_builder *b, const rn_call *call, const rn_type *types,
             *out = extend_axis(b, *out, axis, pads.amounts[axis], mode);
 }
 
-/* A constant border is cut off, and each element of another goes back to the one that it copied. */
+/* The adjoint of pad. A constant border is cropped. In the other modes, each element of the border
+ * is added to the element that it was copied from. */
 static const rn_value *unpad(rn_builder *b, const rn_call *call, const rn_value *dy,
                              const rn_type *type) {
     int64_t opposite[2 * RN_MAX_RANK] = {0};
@@ -198,7 +201,7 @@ static const rn_value *unpad(rn_builder *b, const rn_call *call, const rn_value 
     return RN_CALL(b, pad, RN_VAL(dy), RN_INTS(opposite, 2 * type->shape.rank));
 }
 
-/* The op is linear in the tensor only once the constant is 0. */
+/* pad is linear in the tensor only if the constant is 0, so the adjoint is called without it. */
 static const rn_value *grad_pad(rn_builder *b, const rn_grad *g) {
     rn_arguments arguments = rn_arguments_of(g->call);
     if (g->param == TENSOR) {

@@ -56,8 +56,8 @@ static int64_t taps_inside(const rn_window *w, int64_t output) {
     return taps_before(w, output, w->input) - taps_before(w, output, 0);
 }
 
-/* A dilated window can step right over a short image. Its taps meet the image in at most `input`
- * ways, which then repeat, so a blind window shows early. */
+/* Refuses a dilated window whose taps all step over a short image. The taps' alignment with the
+ * image repeats after at most `input` windows, so only that many need checking. */
 static rn_status check_gaps(const rn_window *w) {
     for (int64_t i = 0; w->dilation > w->input && i < w->output && i <= w->input; i++)
         if (!taps_inside(w, i))
@@ -85,21 +85,22 @@ static bool counts_padding(const rn_call *call, const rn_slide *slide) {
     return call->args[COUNT_PADDING].integer && (slide->window.pad_before || slide->pad_after);
 }
 
-/* Turns means of the image's cells into means that count the padding, though not what hangs over
- * its end. */
-static const rn_value *dilute(rn_builder *b, const rn_call *call, const pool *p,
-                              const rn_value *means) {
+/* Rescales averages over the image's cells to averages that count the padding too. Taps beyond the
+ * end of the padding are still not counted. */
+static const rn_value *include_padding(rn_builder *b, const rn_call *call, const pool *p,
+                                       const rn_value *means) {
     for (int axis = 0; means && axis < 2; axis++) {
         const rn_slide *slide = &p->slides[axis];
         const rn_window *w = &slide->window;
         if (!counts_padding(call, slide))
             continue;
-        rn_tensor *shares = rn_new_table(b, means->dtype, &(rn_shape){3 - axis, {w->output, 1, 1}});
-        for (int64_t i = 0; shares && i < w->output; i++) {
+        rn_tensor *fractions =
+            rn_new_table(b, means->dtype, &(rn_shape){3 - axis, {w->output, 1, 1}});
+        for (int64_t i = 0; fractions && i < w->output; i++) {
             double counted = (double)taps_before(w, i, w->input + slide->pad_after);
-            rn_table_set(shares, i, (double)taps_inside(w, i) / counted);
+            rn_table_set(fractions, i, (double)taps_inside(w, i) / counted);
         }
-        means = rn_mul(b, means, rn_adopt_tensor(b, shares));
+        means = rn_mul(b, means, rn_adopt_tensor(b, fractions));
     }
     return means;
 }
@@ -113,7 +114,7 @@ static void lower_avg_pool(rn_builder *b, const rn_call *call, const rn_type *ty
     if (counts_padding(call, &p.slides[0]) || counts_padding(call, &p.slides[1]))
         x = rn_widen(b, x);
     const rn_value *means = emit(b, &p, RN_POOL, (rn_values){&x, 1}, &types->shape);
-    *out = rn_cast(b, dilute(b, call, &p, means), types->dtype);
+    *out = rn_cast(b, include_padding(b, call, &p, means), types->dtype);
 }
 
 static const rn_value *average_gradient(rn_builder *b, const rn_call *call, const rn_value *dy,
@@ -121,7 +122,7 @@ static const rn_value *average_gradient(rn_builder *b, const rn_call *call, cons
     pool p = {0};
     if (!plan_pool(b, call, &p))
         return NULL;
-    dy = dilute(b, call, &p, dy);
+    dy = include_padding(b, call, &p, dy);
     return emit(b, &p, RN_POOL_GRAD, (rn_values){&dy, 1}, &type->shape);
 }
 
@@ -166,8 +167,8 @@ static rn_dtype with_argmax_dtype(const rn_call *call, int index) {
     return index ? RN_I64 : call->dtype;
 }
 
-/* The cells that each window reads along one axis, times `scale`, for broadcasting to [rows,
- * columns, row taps, column taps]. A window with fewer than the others repeats its last. */
+/* Gives the cells that each window reads along one axis, times `scale`, in a shape that broadcasts
+ * to [rows, columns, row taps, column taps]. A window with fewer cells repeats its last one. */
 static const rn_value *tap_cells(rn_builder *b, const rn_slide *slide, int64_t scale) {
     const rn_window *w = &slide->window;
     int64_t taps = RN_MIN(w->size, (w->input - 1) / w->dilation + 1);

@@ -9,7 +9,7 @@ enum { SHAPE, MINVAL, MAXVAL, MEAN = MINVAL, STDDEV = MAXVAL };
 
 static const rn_value *draw(rn_builder *b, rn_distribution distribution, const rn_shape *shape) {
     int64_t count = rn_shape_count(shape);
-    /* Normals come in pairs. */
+    /* Normal numbers are generated in pairs, so an even count is reserved. */
     const rn_value *stream =
         rn_random_stream(b, distribution == RN_RANDOM_NORMAL ? count + count % 2 : count);
     rn_kernel_desc desc = {.family = RN_RANDOM, .input_count = 1, .distribution = distribution};
@@ -17,7 +17,7 @@ static const rn_value *draw(rn_builder *b, rn_distribution distribution, const r
     return rn_emit_one(b, desc, &stream, &type);
 }
 
-/* Two words for each element, the high one first. */
+/* Each element takes two words of the stream, the high word first. */
 static const rn_value *draw_u64(rn_builder *b, const rn_shape *shape) {
     const rn_value *words = draw(b, RN_RANDOM_BITS, &(rn_shape){1, {2 * rn_shape_count(shape)}});
     rn_view view = rn_view_dense(shape);
@@ -29,8 +29,8 @@ static const rn_value *draw_u64(rn_builder *b, const rn_shape *shape) {
     return rn_add(b, RN_BINARY(b, left_shift, high, rn_integer(b, RN_U64, 32)), low);
 }
 
-/* In [0, 1), with no more bits than the dtype holds, so that none rounds up to 1. Halves come as
- * f32. */
+/* Draws from [0, 1) with no more bits than the dtype holds, so that no number rounds up to 1. For
+ * f16 and bf16 the result is f32. */
 static const rn_value *draw_fraction(rn_builder *b, const rn_type *type) {
     if (type->dtype == RN_F64) {
         const rn_value *bits =
@@ -53,11 +53,11 @@ static const rn_value *uniform_reals(rn_builder *b, const rn_value *low, const r
         high = rn_real(b, type->dtype, 1);
     const rn_value *start = rn_widen(b, low), *width = rn_sub(b, rn_widen(b, high), start);
     x = rn_cast(b, rn_add(b, rn_mul(b, x, width), start), type->dtype);
-    /* Rounding may reach the bound, which is not in the range. */
+    /* Rounding may give the upper bound itself, which the range excludes. */
     return rn_select(b, RN_BINARY(b, equal, x, high), low, x);
 }
 
-/* An empty range that only a run finds makes the remainder fail, as a division by zero. */
+/* If the range turns out to be empty at run time, the remainder fails as a division by zero. */
 static const rn_value *uniform_integers(rn_builder *b, const rn_value *low, const rn_value *high,
                                         const rn_type *type) {
     const rn_value *start = rn_cast(b, low, RN_U64);
@@ -95,13 +95,13 @@ static void lower_uniform(rn_builder *b, const rn_call *call, const rn_type *typ
                                                : uniform_integers(b, low, high, types);
 }
 
-/* y = low + (high - low) * u, and u is found again from y. */
+/* y = low + (high - low) * u, so u can be recovered from y. */
 static const rn_value *grad_uniform(rn_builder *b, const rn_grad *g) {
     const rn_value *low = rn_call_tensor(g->call, MINVAL), *high = rn_call_tensor(g->call, MAXVAL);
     const rn_value *width = high ? rn_sub(b, high, low) : rn_one_minus(b, low);
     const rn_value *u = RN_BINARY(b, divide_no_nan, rn_sub(b, g->y[0], low), width);
-    const rn_value *share = g->param == MINVAL ? rn_one_minus(b, u) : u;
-    return RN_BINARY(b, sum_like, rn_mul(b, g->dy[0], share), rn_grad_tensor(g));
+    const rn_value *slope = g->param == MINVAL ? rn_one_minus(b, u) : u;
+    return RN_BINARY(b, sum_like, rn_mul(b, g->dy[0], slope), rn_grad_tensor(g));
 }
 
 #define SEED \
@@ -132,14 +132,16 @@ static const rn_value *draw_normal(rn_builder *b, const rn_type *type) {
     return type->dtype == RN_F64 ? rn_cast(b, x, RN_F64) : x;
 }
 
-/* Solves erf(z) = u by Newton's method, for u uniform between the values at two deviations. Drawing
- * again until a number fits would take an unknown share of the stream. */
+/* Samples by the inverse distribution function: Newton's method solves erf(z) = u, for u uniform
+ * between erf's values at two standard deviations. Rejection sampling would use an unknown amount
+ * of the stream. */
 static const rn_value *draw_truncated(rn_builder *b, const rn_type *type) {
     enum { NEWTON_STEPS = 7 };
-    const double reach = 0.9544997361036416, half_root_pi = 0.886226925452758,
+    const double erf_limit = 0.9544997361036416, half_root_pi = 0.886226925452758,
                  root_2 = 1.4142135623730951;
     const rn_type fractions = {type->dtype == RN_F64 ? RN_F64 : RN_F32, type->shape};
-    const rn_value *u = rn_plus(b, rn_times(b, draw_fraction(b, &fractions), 2 * reach), -reach);
+    const rn_value *u =
+        rn_plus(b, rn_times(b, draw_fraction(b, &fractions), 2 * erf_limit), -erf_limit);
     const rn_value *z = rn_times(b, u, half_root_pi);
     for (int i = 0; i < NEWTON_STEPS; i++) {
         const rn_value *run = rn_times(b, RN_UNARY(b, exp, rn_mul(b, z, z)), half_root_pi);
@@ -162,7 +164,7 @@ static void lower_normal(rn_builder *b, const rn_call *call, const rn_type *type
     *out = rn_cast(b, x, types->dtype);
 }
 
-/* y = mean + stddev * z, and z is found again from y. */
+/* y = mean + stddev * z, so z can be recovered from y. */
 static const rn_value *grad_normal(rn_builder *b, const rn_grad *g) {
     if (g->param == MEAN)
         return rn_grad_summed(b, g);
@@ -202,9 +204,10 @@ NORMAL(truncated_normal, TRUNCATED,
 
 /* ---- Starting weights ---- */
 
-enum { BY_BOTH_FANS = 1, BELL = 2 };
+enum { BY_BOTH_FANS = 1, IS_NORMAL = 2 };
 
-/* As in Keras, the last two axes are the inputs and the outputs, and the others a window. */
+/* As in Keras, the last two axes are the fan-in and the fan-out, and any others are the receptive
+ * field. */
 static double starting_variance(const rn_shape *shape, bool by_both_fans) {
     int rank = shape->rank;
     double count = (double)rn_shape_count(shape);
@@ -218,7 +221,7 @@ static void lower_initializer(rn_builder *b, const rn_call *call, const rn_type 
     const double truncated_deviation = 0.8796256610342398;
     double variance = starting_variance(&types->shape, call->op->variant & BY_BOTH_FANS);
     rn_term shape = RN_DIMS(&types->shape), dtype = RN_TYPE(types->dtype);
-    if (call->op->variant & BELL)
+    if (call->op->variant & IS_NORMAL)
         *out = RN_CALL(b, truncated_normal, shape, RN_INT(0),
                        RN_REAL(sqrt(variance) / truncated_deviation), dtype);
     else
@@ -238,6 +241,6 @@ static void lower_initializer(rn_builder *b, const rn_call *call, const rn_type 
 INITIALIZER(glorot_uniform, BY_BOTH_FANS,
             "Uniform weights of variance 2 / (fan_in + fan_out). The last two axes are the inputs "
             "and the outputs, and any others a window.");
-INITIALIZER(glorot_normal, BY_BOTH_FANS | BELL, "Truncated normal weights of that variance.");
+INITIALIZER(glorot_normal, BY_BOTH_FANS | IS_NORMAL, "Truncated normal weights of that variance.");
 INITIALIZER(he_uniform, 0, "Uniform weights of variance 2 / fan_in, which suits relu.");
-INITIALIZER(he_normal, BELL, "Truncated normal weights of that variance.");
+INITIALIZER(he_normal, IS_NORMAL, "Truncated normal weights of that variance.");

@@ -1,4 +1,4 @@
-/* Ops that read all of a tensor in another order, or more than once. */
+/* Ops that reorder or repeat a tensor's elements by reading it through a strided view. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 #include "ops/view.h"
@@ -105,7 +105,7 @@ static rn_status infer_tile(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* One axis at a time, since a view of them all could need twice the rank. */
+/* Tiles one axis at a time, because one view of all of them could need twice the rank. */
 static void lower_tile(rn_builder *b, const rn_call *call, const rn_type *types,
                        const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, 0);

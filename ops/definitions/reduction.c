@@ -18,7 +18,8 @@ unsigned rn_reduced_axes(const rn_call *call) {
     return rn_axes_of(&call->args[AXIS], rn_call_shape(call, INPUT)->rank);
 }
 
-/* As a real, since a cast to an integer dtype saturates. */
+/* Gives the identity as a real. A cast to an integer dtype saturates, so an infinity becomes that
+ * dtype's limit. */
 static double identity_of(rn_opcode combine) {
     if (combine == RN_EW_MAX || combine == RN_EW_MIN)
         return combine == RN_EW_MAX ? -INFINITY : INFINITY;
@@ -104,7 +105,7 @@ static const rn_value *grad_extreme(rn_builder *b, const rn_grad *g) {
     return rn_only_where(b, is_extreme, rn_spread(b, g->call, rn_div(b, dy, ties)));
 }
 
-/* The axes that are kept, and then those that are reduced. */
+/* Gives the permutation that puts the kept axes first and the reduced axes last. */
 static rn_shape row_order(const rn_call *call) {
     rn_shape order = {0};
     for (int reduced = 0; reduced < 2; reduced++)
@@ -140,7 +141,7 @@ static const rn_value *from_rows(rn_builder *b, const rn_call *call, const rn_va
                            RN_VAL(rn_alias(b, rows, &moved)));
 }
 
-/* A matrix with a row for each result of a reduction, of the elements that go into it. */
+/* Rearranges a tensor as a matrix, with one row of elements for each result of a reduction. */
 const rn_op_def rn_op_reduction_rows = {
     .name = "reduction_rows",
     .params = RN_PARAMS(RN_OPERAND(RN_FLOATS), RN_OVER_AXES),
@@ -150,7 +151,8 @@ const rn_op_def rn_op_reduction_rows = {
     RN_LINEAR(reduction_rows, from_rows, RN_OVER_AXES),
 };
 
-/* The product of the elements before each times that of those after it, since y / x fails at 0. */
+/* An element's gradient is the product of the elements before it times the product of those after
+ * it. The simpler y / x fails where x is 0. */
 static const rn_value *grad_product(rn_builder *b, const rn_grad *g) {
     const rn_value *rows = rn_over_axes(b, g->call, &rn_op_reduction_rows, rn_grad_tensor(g));
     const rn_value *before = RN_CALL(b, cumprod, RN_VAL(rows), RN_INT(1), RN_FLAG(true));
@@ -197,8 +199,8 @@ static const rn_value *spread_mean(rn_builder *b, const rn_call *call, const rn_
                                    const rn_type *type) {
     rn_shape averaged = rn_shape_reduce(&type->shape, ~rn_reduced_axes(call), false);
     const rn_value *wide = rn_widen(b, dy);
-    const rn_value *share = rn_div(b, wide, rn_like(b, wide, (double)rn_shape_count(&averaged)));
-    return spread_sum(b, call, rn_cast(b, share, type->dtype), type);
+    const rn_value *scaled = rn_div(b, wide, rn_like(b, wide, (double)rn_shape_count(&averaged)));
+    return spread_sum(b, call, rn_cast(b, scaled, type->dtype), type);
 }
 
 RN_REDUCTION(reduce_mean, lower_mean, ADD, RN_NUMBERS,

@@ -1,5 +1,5 @@
-/* Resizing one axis at a time, by gathers whose tables are worked out from the shapes. An axis is
- * the middle one of [outer, length, inner]. */
+/* Resizes one axis at a time, by gathers and weighted sums whose tables are computed from the
+ * shapes. The tensor is seen as [outer, length, inner], and the middle axis is resized. */
 #include "ops/definitions/resampling.h"
 
 #include "ops/emit.h"
@@ -8,13 +8,15 @@
 
 /* Up to this many taps are summed in one elementwise kernel. */
 enum { MOST_FUSED_TAPS = 6 };
-/* Fewer elements than this are not worth moving and weighting as one. */
+/* A cell with fewer inner elements than this is gathered and weighted element by element. */
 enum { SHORTEST_RUN = 8 };
 
-/* Sources are [taps, output], and weights [taps, output, 1] or NULL where there is no blending. */
+/* The source indices are [taps, output]. The weights are [taps, output, 1], or NULL if cells are
+ * only copied. */
 typedef struct tables {
     const rn_value *sources, *weights;
-    int64_t taps, repeats; /* how often each cell just comes in turn; 0 if it is not that simple */
+    /* `repeats` is n if the output only repeats each input cell n times, and otherwise 0. */
+    int64_t taps, repeats;
 } tables;
 
 static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
@@ -44,7 +46,7 @@ static tables make_tables(rn_builder *b, const rn_sampling *s, rn_dtype dtype) {
     return t;
 }
 
-/* Gives each of the `run` elements of a cell its own entries. */
+/* Expands the tables so that each of a cell's `run` elements has its own entries. */
 static void split_runs(rn_builder *b, tables *t, int64_t cells, int64_t run) {
     const rn_value *sources = rn_alias(b, t->sources, &(rn_shape){3, {t->taps, cells, 1}});
     sources = rn_add(b, rn_times(b, sources, (double)run), rn_emit_iota(b, run, 1));
@@ -73,14 +75,14 @@ static const rn_value *resample(rn_builder *b, const rn_value *x, const tables *
     const rn_value *sum = NULL;
     for (int64_t tap = 0; tap < t->taps; tap++) {
         const rn_value *cells = rn_emit_take(b, x, row_of(b, t->sources, tap), 1);
-        const rn_value *share = rn_mul(b, cells, row_of(b, t->weights, tap));
-        sum = tap ? rn_add(b, sum, share) : share;
+        const rn_value *weighted = rn_mul(b, cells, row_of(b, t->weights, tap));
+        sum = tap ? rn_add(b, sum, weighted) : weighted;
     }
     return sum;
 }
 
-static const rn_value *send_back(rn_builder *b, const rn_value *dy, const tables *t,
-                                 int64_t input) {
+static const rn_value *resample_adjoint(rn_builder *b, const rn_value *dy, const tables *t,
+                                        int64_t input) {
     const int64_t *dims = dy->shape.dims;
     if (t->weights) {
         const rn_value *spread = rn_alias(b, dy, &(rn_shape){4, {dims[0], 1, dims[1], dims[2]}});
@@ -104,12 +106,12 @@ static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, c
     if (!x)
         return NULL;
     shape.dims[axis] = backwards ? s->input : s->output;
-    return rn_alias(b, backwards ? send_back(b, x, &t, s->input * run) : resample(b, x, &t),
+    return rn_alias(b, backwards ? resample_adjoint(b, x, &t, s->input * run) : resample(b, x, &t),
                     &shape);
 }
 
-/* Gathering is dearest along the inner axes, so those go while the tensor is smallest: last of the
- * axes that shrink, and first of those that grow. */
+/* Gathering costs most along the inner axes, so those are resized while the tensor is smallest:
+ * last among the axes that shrink, and first among those that grow. */
 const rn_value *rn_resize_axes(rn_builder *b, const rn_value *x, const rn_resizing *r,
                                bool backwards) {
     for (int turn = 0; turn < 2 * RN_MAX_RANK; turn++) {
@@ -124,14 +126,14 @@ const rn_value *rn_resize_axes(rn_builder *b, const rn_value *x, const rn_resizi
     return x;
 }
 
-const rn_value *rn_fill_misses(rn_builder *b, const rn_value *y, const rn_resizing *r,
-                               const rn_value *filling) {
+const rn_value *rn_fill_outside(rn_builder *b, const rn_value *y, const rn_resizing *r,
+                                const rn_value *filling) {
     for (int i = 0; y && i < r->count && r->samplings[i].coordinates == RN_CROP; i++) {
         rn_shape shape = rn_shape_reduce(&y->shape, ~(1U << r->axes[i]), true);
-        rn_tensor *misses = rn_new_table(b, RN_BOOL, &shape);
-        for (int64_t cell = 0; misses && cell < r->samplings[i].output; cell++)
-            rn_table_set(misses, cell, rn_sampling_misses(&r->samplings[i], cell));
-        y = rn_select(b, rn_adopt_tensor(b, misses), filling, y);
+        rn_tensor *is_outside = rn_new_table(b, RN_BOOL, &shape);
+        for (int64_t cell = 0; is_outside && cell < r->samplings[i].output; cell++)
+            rn_table_set(is_outside, cell, rn_sampling_is_outside(&r->samplings[i], cell));
+        y = rn_select(b, rn_adopt_tensor(b, is_outside), filling, y);
     }
     return y;
 }

@@ -11,11 +11,12 @@ typedef struct rn_resizing {
     rn_sampling samplings[RN_MAX_RANK];
 } rn_resizing;
 
-/* With `backwards`, the adjoint: x has the resized shape, and the result the original one. */
+/* Resizes x. With `backwards` it applies the adjoint: x has the resized shape, and the result has
+ * the original one. */
 const rn_value *rn_resize_axes(rn_builder *b, const rn_value *x, const rn_resizing *r,
                                bool backwards);
 /* Puts `filling` in the cells that lie outside the input. */
-const rn_value *rn_fill_misses(rn_builder *b, const rn_value *y, const rn_resizing *r,
-                               const rn_value *filling);
+const rn_value *rn_fill_outside(rn_builder *b, const rn_value *y, const rn_resizing *r,
+                                const rn_value *filling);
 
 #endif

@@ -46,8 +46,8 @@ static bool may_be_equal(const product *a, const product *b) {
     return b->unknown_count ? a->known % b->known == 0 : a->known == b->known;
 }
 
-/* The size that makes `rest` hold as much as `all`. As in TensorFlow zeros cancel, so that an empty
- * batch keeps its other sizes. False if there is none. */
+/* Finds the size that a -1 stands for, so that `rest` times it equals `all`. As in TensorFlow,
+ * zeros cancel, so that an empty batch keeps its other sizes. Gives false if no size fits. */
 static bool missing_size(const product *all, const product *rest, int64_t *out) {
     *out = RN_UNKNOWN;
     if (all->unknown_count || rest->unknown_count) {

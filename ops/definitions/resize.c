@@ -58,7 +58,7 @@ static rn_status read_output(const rn_call *call, int i, rn_sampling *s) {
     if (!(s->scale > 0 && s->scale < (double)RN_MAX_BYTES))
         return rn_refuse("a scale must be positive and finite, not %s",
                          rn_number_label(s->scale).text);
-    /* In f32, 10 * 0.7 is the 7 that was meant. */
+    /* With an f32 scale, 10 * 0.7 is just under 7 in f64. Rounding it to f32 gives 7. */
     double cells = (double)s->input * s->scale;
     return set_output(s, cells < 1 << 24 ? (double)(float)cells : cells);
 }
@@ -139,7 +139,7 @@ static void lower_resize(rn_builder *b, const rn_call *call, const rn_type *type
     if (is_blend && rn_dtype_in(call->dtype, RN_INTEGERS))
         x = RN_UNARY(b, round, x);
     const rn_value *filling = rn_cast(b, rn_call_tensor(call, EXTRAPOLATION), types->dtype);
-    *out = rn_fill_misses(b, rn_cast(b, x, types->dtype), &r, filling);
+    *out = rn_fill_outside(b, rn_cast(b, x, types->dtype), &r, filling);
 }
 
 static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_value *dy,
@@ -147,12 +147,12 @@ static const rn_value *unresize(rn_builder *b, const rn_call *call, const rn_val
     rn_resizing r = {0};
     if (!rn_builder_check(b, describe(call, &r)))
         return NULL;
-    dy = rn_widen(b, rn_fill_misses(b, dy, &r, rn_like(b, dy, 0)));
+    dy = rn_widen(b, rn_fill_outside(b, dy, &r, rn_like(b, dy, 0)));
     return rn_cast(b, rn_resize_axes(b, dy, &r, true), type->dtype);
 }
 
-/* The adjoint is told only of what the op is linear in: it has no extrapolated value, and takes the
- * scales and the region as constants. */
+/* The adjoint gets only the arguments of the linear part: it has no extrapolation value, and treats
+ * the scales and the region as constants. */
 static const rn_value *grad_resize(rn_builder *b, const rn_grad *g) {
     rn_arguments arguments = rn_arguments_of(g->call);
     if (g->param == SCALES || g->param == ROI)

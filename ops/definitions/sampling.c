@@ -9,13 +9,13 @@ bool rn_sampling_is_identity(const rn_sampling *s) {
     return s->input == s->output && s->scale == 1;
 }
 
-/* Which of two cells is the nearest, and whether a cell is outside, can turn on the last bit. So
- * each step towards a position is rounded to f32, as it is in TensorFlow and ONNX Runtime. */
+/* The last bit can decide which of two cells is nearest, and whether a cell is outside. So each
+ * step of computing a position is rounded to f32, as it is in TensorFlow and ONNX Runtime. */
 static double rounded(double x) {
     return (double)(float)x;
 }
 
-/* x * numerator / denominator, in the order of the one or of the other. */
+/* Computes x * numerator / denominator, in TensorFlow's order or in ONNX Runtime's. */
 static double stretched(const rn_sampling *s, double x, double numerator, double denominator) {
     if (s->rounding == RN_AS_TENSORFLOW)
         return rounded(x * rounded(numerator / denominator));
@@ -37,7 +37,7 @@ static double position_in_region(const rn_sampling *s, double cell) {
     return rounded(rounded(s->region[0] * last) + offset);
 }
 
-/* In the input, whose cells have their centres at the integers. */
+/* Gives an output cell's position in the input, whose cells have their centres at the integers. */
 static double position(const rn_sampling *s, int64_t cell) {
     double x = (double)cell, input = (double)s->input, output = (double)s->output;
     double centred = unscaled(s, x + 0.5) - 0.5;
@@ -59,7 +59,7 @@ static double position(const rn_sampling *s, int64_t cell) {
     }
 }
 
-bool rn_sampling_misses(const rn_sampling *s, int64_t cell) {
+bool rn_sampling_is_outside(const rn_sampling *s, int64_t cell) {
     if (s->coordinates != RN_CROP)
         return false;
     double x = position(s, cell);
@@ -77,21 +77,21 @@ static double nearest(const rn_sampling *s, double x) {
     return rounding == RN_DOWN ? floor(x) : ceil(x);
 }
 
-/* Against aliasing, the filter is as much wider as the axis gets shorter. */
+/* With antialiasing, the filter widens by the factor by which the axis shrinks. */
 static double filter_scale(const rn_sampling *s) {
     return s->antialias ? fmin(s->scale, 1) : 1;
 }
 
-/* How many taps lie on each side. */
-static int64_t reach(const rn_sampling *s) {
+/* Gives the number of taps on each side of a position. */
+static int64_t filter_radius(const rn_sampling *s) {
     return (int64_t)ceil((s->method == RN_CUBIC_BLEND ? 2 : 1) / filter_scale(s));
 }
 
 int64_t rn_sampling_taps(const rn_sampling *s) {
-    return s->method == RN_NEAREST ? 1 : 2 * reach(s);
+    return s->method == RN_NEAREST ? 1 : 2 * filter_radius(s);
 }
 
-/* A triangle, or Keys's cubic. */
+/* The interpolation filter: a triangle for bilinear, or Keys's cubic for bicubic. */
 static double filter(const rn_sampling *s, double distance) {
     double d = fabs(distance) * filter_scale(s), a = s->cubic_coefficient;
     if (s->method == RN_LINEAR_BLEND)
@@ -102,9 +102,9 @@ static double filter(const rn_sampling *s, double distance) {
 }
 
 int64_t rn_sampling_tap(const rn_sampling *s, int64_t cell, int64_t tap, double *out_weight) {
-    double x = rn_sampling_misses(s, cell) ? 0 : position(s, cell);
+    double x = rn_sampling_is_outside(s, cell) ? 0 : position(s, cell);
     bool is_blend = s->method != RN_NEAREST;
-    double source = is_blend ? floor(x) + (double)(tap + 1 - reach(s)) : nearest(s, x);
+    double source = is_blend ? floor(x) + (double)(tap + 1 - filter_radius(s)) : nearest(s, x);
     double inside = fmin(fmax(source, 0), (double)(s->input - 1));
     if (!is_blend)
         *out_weight = 1;

@@ -44,7 +44,7 @@ typedef struct rn_sampling {
 /* Whether every cell stays where it is. */
 bool rn_sampling_is_identity(const rn_sampling *s);
 /* Whether an output cell lies outside the input, which only RN_CROP allows. */
-bool rn_sampling_misses(const rn_sampling *s, int64_t cell);
+bool rn_sampling_is_outside(const rn_sampling *s, int64_t cell);
 /* How many input cells make one output cell. */
 int64_t rn_sampling_taps(const rn_sampling *s);
 /* The input cell of a tap, and its weight before the weights are made to sum to 1. */

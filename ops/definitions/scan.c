@@ -73,8 +73,8 @@ static const rn_value *grad_cumsum(rn_builder *b, const rn_grad *g) {
     return sum_back(b, g->call, g->dy[0]);
 }
 
-/* Dividing takes an element out of the products, unless it is 0. For the first 0 they are made
- * again without it, and what comes after that has no effect. */
+/* Dividing by an element removes it from the products, unless it is 0. For the first 0, the
+ * products are computed again without it. The elements after that have a gradient of 0. */
 static const rn_value *grad_cumprod(rn_builder *b, const rn_grad *g) {
     const rn_value *x = rn_grad_tensor(g), *dy = g->dy[0];
     const rn_value *is_zero = RN_BINARY(b, equal, x, rn_like(b, x, 0));

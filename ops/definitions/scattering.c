@@ -71,7 +71,7 @@ static void lower_scatter(rn_builder *b, const rn_call *call, const rn_type *typ
 
 /* ---- Gradients ---- */
 
-/* These two work at the places of the call. */
+/* These two write and read at the indices of the call. */
 static const rn_value *write_at(rn_builder *b, const rn_call *call, int reduction,
                                 const rn_value *tensor, const rn_value *updates) {
     rn_arguments arguments = rn_arguments_of(call);
@@ -97,7 +97,7 @@ static const rn_value *same(rn_builder *b, const rn_value *x, const rn_value *y)
     return RN_BINARY(b, equal, x, y);
 }
 
-/* Of the updates to one place, only the last counts. */
+/* If several updates go to one element, only the last has a gradient. */
 static const rn_value *replacing_gradient(rn_builder *b, const rn_grad *g) {
     const rn_value *updates = rn_call_tensor(g->call, UPDATES), *dy = g->dy[0];
     if (g->param == TENSOR)
@@ -109,7 +109,7 @@ static const rn_value *replacing_gradient(rn_builder *b, const rn_grad *g) {
     return rn_only_where(b, same(b, read_at(b, g->call, last), turns), read_at(b, g->call, dy));
 }
 
-/* The product of the other factors, without dividing by an update that is 0. */
+/* The gradient is the product of the other factors, computed without dividing by an update of 0. */
 static const rn_value *product_gradient(rn_builder *b, const rn_grad *g) {
     const rn_value *updates = rn_call_tensor(g->call, UPDATES), *dy = g->dy[0];
     if (g->param == TENSOR)
@@ -124,17 +124,17 @@ static const rn_value *product_gradient(rn_builder *b, const rn_grad *g) {
                          rn_div(b, read_at(b, g->call, products), factors));
 }
 
-/* As in TensorFlow, equals share the gradient. */
+/* As in TensorFlow, values that tie for the extreme share the gradient evenly. */
 static const rn_value *extreme_gradient(rn_builder *b, const rn_grad *g) {
     const rn_value *y = g->y[0];
     const rn_value *kept = same(b, rn_call_tensor(g->call, TENSOR), y);
     const rn_value *taken = same(b, rn_call_tensor(g->call, UPDATES), read_at(b, g->call, y));
-    const rn_value *winners =
+    const rn_value *tie_count =
         write_at(b, g->call, SUM, rn_cast(b, kept, y->dtype), rn_cast(b, taken, y->dtype));
-    const rn_value *share = rn_div(b, g->dy[0], winners);
+    const rn_value *dy_each = rn_div(b, g->dy[0], tie_count);
     if (g->param == TENSOR)
-        return rn_only_where(b, kept, share);
-    return rn_only_where(b, taken, read_at(b, g->call, share));
+        return rn_only_where(b, kept, dy_each);
+    return rn_only_where(b, taken, read_at(b, g->call, dy_each));
 }
 
 static const rn_value *grad_scatter(rn_builder *b, const rn_grad *g) {

@@ -21,7 +21,8 @@ static const rn_value *kept_ids(rn_builder *b, const rn_call *call) {
         b, RN_UNARY(b, relu, rn_alias(b, ids, &(rn_shape){1, {rn_shape_count(&ids->shape)}})));
 }
 
-/* A tensor of the data's size as a row for each id, which is 0 if that is negative. */
+/* Reshapes a tensor of the data's size to one row for each id, and zeroes the rows of negative
+ * ids. */
 static const rn_value *kept_rows(rn_builder *b, const rn_call *call, const rn_value *x) {
     const rn_value *ids = rn_call_tensor(call, SEGMENT_IDS);
     int64_t count = rn_shape_count(&ids->shape);

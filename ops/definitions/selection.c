@@ -52,7 +52,7 @@ static void lower_count_true(rn_builder *b, const rn_call *call, const rn_type *
     *out = found[1];
 }
 
-/* Unlike count_nonzero, it takes no memory for each element. */
+/* Counts the true elements. Unlike count_nonzero, it needs no temporary of the input's size. */
 const rn_op_def rn_op_count_true = {
     .name = "count_true",
     .params = RN_PARAMS({.name = "condition", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE}),
@@ -85,7 +85,7 @@ const rn_op_def rn_op_compact = {
     .lower = lower_compact,
 };
 
-/* Counting first lets the result take just the memory that it needs. */
+/* The true elements are counted first, so that the result takes only the memory that it needs. */
 static const rn_value *true_coordinates(rn_builder *b, const rn_value *condition) {
     return RN_BINARY(b, compact, condition, RN_UNARY(b, count_true, condition));
 }

@@ -1,4 +1,4 @@
-/* Ops that change the order along an axis: rolling it, and reversing the start of it. */
+/* Ops that reorder elements along an axis: roll and reverse_sequence. */
 #include "ops/emit.h"
 #include "ops/gradient.h"
 

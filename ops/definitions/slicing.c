@@ -1,4 +1,4 @@
-/* Ops that take regular parts of a tensor. */
+/* slice and strided_slice, lowered to strided views, and their adjoints. */
 #include "ops/slicing.h"
 
 #include "ops/emit.h"
@@ -42,9 +42,9 @@ static void lower_slice(rn_builder *b, const rn_call *call, const rn_type *types
         *out = rn_emit_move(b, rn_call_tensor(call, INPUT), &view, &types->shape);
 }
 
-/* Puts zeros round a block that starts at `begin`. */
-static const rn_value *surround(rn_builder *b, const rn_value *block, const int64_t *begin,
-                                const rn_shape *whole) {
+/* Pads a block with zeros, so that it starts at `begin` in the result. */
+static const rn_value *pad_with_zeros(rn_builder *b, const rn_value *block, const int64_t *begin,
+                                      const rn_shape *whole) {
     int64_t pads[RN_MAX_RANK][2] = {{0}};
     for (int axis = 0; block && axis < whole->rank; axis++) {
         pads[axis][0] = begin[axis];
@@ -55,7 +55,7 @@ static const rn_value *surround(rn_builder *b, const rn_value *block, const int6
 
 static const rn_value *unslice(rn_builder *b, const rn_call *call, const rn_value *dy,
                                const rn_type *type) {
-    return surround(b, dy, call->args[BEGIN].ints, &type->shape);
+    return pad_with_zeros(b, dy, call->args[BEGIN].ints, &type->shape);
 }
 
 const rn_op_def rn_op_slice = {
@@ -68,129 +68,132 @@ const rn_op_def rn_op_slice = {
     RN_LINEAR(slice, unslice, RN_SIZES("begin"), RN_SIZES("size")),
 };
 
-/* A strided slice, worked out one entry at a time. The view means something once all is known. */
-typedef struct cut {
+/* The state of resolving a strided slice, one entry at a time. The view is valid only if all sizes
+ * and bounds are known. */
+typedef struct slice_plan {
     const rn_call *call;
     const rn_shape *input;
     rn_view dense, view;
     rn_shape shape;
-    int axis; /* the next one of the input */
+    int axis; /* the next axis of the input */
     /* For each axis of the input: how many elements are taken, from where, and how far apart. */
     rn_shape taken;
     int64_t firsts[RN_MAX_RANK], steps[RN_MAX_RANK];
-} cut;
+} slice_plan;
 
-static bool is_masked(const cut *c, int mask, int entry) {
-    return ((uint64_t)c->call->args[mask].integer >> entry & 1) != 0;
+static bool is_masked(const slice_plan *plan, int mask, int entry) {
+    return ((uint64_t)plan->call->args[mask].integer >> entry & 1) != 0;
 }
 
-static void note_taken(cut *c, int axis, int64_t length, int64_t first, int64_t step) {
-    c->taken.rank = axis + 1;
-    c->taken.dims[axis] = length;
-    c->firsts[axis] = first;
-    c->steps[axis] = length > 1 ? step : 1;
+static void note_taken(slice_plan *plan, int axis, int64_t length, int64_t first, int64_t step) {
+    plan->taken.rank = axis + 1;
+    plan->taken.dims[axis] = length;
+    plan->firsts[axis] = first;
+    plan->steps[axis] = length > 1 ? step : 1;
 }
 
-static rn_status keep_axis(cut *c, int64_t length, int64_t first, int64_t step) {
-    RN_TRY(rn_shape_append(&c->shape, length));
-    note_taken(c, c->axis, length, first, step);
-    int64_t stride = c->dense.strides[c->axis++];
+static rn_status keep_axis(slice_plan *plan, int64_t length, int64_t first, int64_t step) {
+    RN_TRY(rn_shape_append(&plan->shape, length));
+    note_taken(plan, plan->axis, length, first, step);
+    int64_t stride = plan->dense.strides[plan->axis++];
     if (length > 0)
-        c->view.offset += first * stride;
+        plan->view.offset += first * stride;
     if (length > 1)
-        c->view.strides[c->shape.rank - 1] = step * stride;
+        plan->view.strides[plan->shape.rank - 1] = step * stride;
     return RN_OK;
 }
 
-static rn_status keep_whole_axes(cut *c, int count) {
+static rn_status keep_whole_axes(slice_plan *plan, int count) {
     for (int i = 0; i < count; i++)
-        RN_TRY(keep_axis(c, c->input->dims[c->axis], 0, 1));
+        RN_TRY(keep_axis(plan, plan->input->dims[plan->axis], 0, 1));
     return RN_OK;
 }
 
-static rn_status take_index(cut *c, int entry) {
-    const rn_arg *begin = &c->call->args[BEGIN];
-    int axis = c->axis++;
-    int64_t dim = c->input->dims[axis], index = begin->ints[entry];
+static rn_status take_index(slice_plan *plan, int entry) {
+    const rn_arg *begin = &plan->call->args[BEGIN];
+    int axis = plan->axis++;
+    int64_t dim = plan->input->dims[axis], index = begin->ints[entry];
     if (dim < 0 || rn_arg_is_symbolic(begin, entry))
         return RN_OK;
     if (index < -dim || index >= dim)
         return rn_refuse("index %" PRId64 " is out of range for axis %d, whose size is %" PRId64,
                          index, axis, dim);
-    note_taken(c, axis, 1, index < 0 ? index + dim : index, 1);
-    c->view.offset += c->firsts[axis] * c->dense.strides[axis];
+    note_taken(plan, axis, 1, index < 0 ? index + dim : index, 1);
+    plan->view.offset += plan->firsts[axis] * plan->dense.strides[axis];
     return RN_OK;
 }
 
-/* Python's rule for a bound, in which -1 stands for "before the first" when stepping back. */
+/* Clamps a bound by Python's rule. With a negative stride, a result of -1 means "before the first
+ * element". */
 static int64_t clamp_bound(int64_t bound, int64_t dim, bool forward) {
     int64_t from_start = bound < 0 ? bound + dim : bound;
     return forward ? RN_MAX(0, RN_MIN(from_start, dim)) : RN_MAX(-1, RN_MIN(from_start, dim - 1));
 }
 
-static rn_status take_range(cut *c, int entry) {
-    const rn_arg *args = c->call->args;
-    int64_t dim = c->input->dims[c->axis],
+static rn_status take_range(slice_plan *plan, int entry) {
+    const rn_arg *args = plan->call->args;
+    int64_t dim = plan->input->dims[plan->axis],
             step = args[STRIDES].given ? args[STRIDES].ints[entry] : 1;
     if (step == 0)
-        return rn_refuse("the stride for axis %d is 0", c->axis);
-    bool forward = step > 0, open_begin = is_masked(c, BEGIN_MASK, entry),
-         open_end = is_masked(c, END_MASK, entry);
+        return rn_refuse("the stride for axis %d is 0", plan->axis);
+    bool forward = step > 0, open_begin = is_masked(plan, BEGIN_MASK, entry),
+         open_end = is_masked(plan, END_MASK, entry);
     if ((!open_begin && rn_arg_is_symbolic(&args[BEGIN], entry)) ||
         (!open_end && rn_arg_is_symbolic(&args[END], entry)))
-        return keep_axis(c, RN_UNKNOWN, 0, 0);
+        return keep_axis(plan, RN_UNKNOWN, 0, 0);
     int64_t begin = open_begin ? (forward ? 0 : -1) : args[BEGIN].ints[entry];
     int64_t end = open_end ? (forward ? INT64_MAX : INT64_MIN) : args[END].ints[entry];
     if (dim < 0) {
         bool whole = (step == 1 && begin == 0 && end == INT64_MAX) ||
                      (step == -1 && begin == -1 && end == INT64_MIN);
-        return keep_axis(c, whole ? dim : RN_UNKNOWN, 0, 0);
+        return keep_axis(plan, whole ? dim : RN_UNKNOWN, 0, 0);
     }
     begin = clamp_bound(begin, dim, forward);
     if (args[AXES].given && dim > 0)
         begin = RN_MAX(begin, 0);
     int64_t distance = clamp_bound(end, dim, forward) - begin;
     bool is_empty = forward ? distance <= 0 : distance >= 0;
-    return keep_axis(c, is_empty ? 0 : (distance + (forward ? -1 : 1)) / step + 1, begin, step);
+    return keep_axis(plan, is_empty ? 0 : (distance + (forward ? -1 : 1)) / step + 1, begin, step);
 }
 
-/* How many axes of the input no entry names. */
-static rn_status count_spare_axes(const cut *c, int *out_spare) {
+/* Counts the input's axes that no entry refers to, which an ellipsis stands for. */
+static rn_status count_spare_axes(const slice_plan *plan, int *out_spare) {
     int ellipses = 0, named = 0;
-    for (int entry = 0; entry < c->call->args[BEGIN].count; entry++) {
-        if (is_masked(c, ELLIPSIS_MASK, entry))
+    for (int entry = 0; entry < plan->call->args[BEGIN].count; entry++) {
+        if (is_masked(plan, ELLIPSIS_MASK, entry))
             ellipses++;
         else
-            named += !is_masked(c, NEW_AXIS_MASK, entry);
+            named += !is_masked(plan, NEW_AXIS_MASK, entry);
     }
     if (ellipses > 1)
         return rn_refuse("there can be only one ellipsis");
-    if (named > c->input->rank)
-        return rn_refuse("there are too many indices: %d, for rank %d", named, c->input->rank);
-    *out_spare = c->input->rank - named;
+    if (named > plan->input->rank)
+        return rn_refuse("there are too many indices: %d, for rank %d", named, plan->input->rank);
+    *out_spare = plan->input->rank - named;
     return RN_OK;
 }
 
-static rn_status take_listed_axes(cut *c) {
-    const rn_arg *args = c->call->args;
-    int rank = c->input->rank, entries[RN_MAX_RANK] = {0};
+static rn_status take_listed_axes(slice_plan *plan) {
+    const rn_arg *args = plan->call->args;
+    int rank = plan->input->rank, entries[RN_MAX_RANK] = {0};
     unsigned listed;
     if (args[ELLIPSIS_MASK].integer || args[NEW_AXIS_MASK].integer ||
         args[SHRINK_AXIS_MASK].integer)
         return rn_refuse("with 'axes', every entry must be a range");
-    RN_TRY(rn_check_count(c->call, AXES, args[BEGIN].count));
+    RN_TRY(rn_check_count(plan->call, AXES, args[BEGIN].count));
     RN_TRY(rn_check_axes(&args[AXES], rank, &listed));
     for (int entry = 0; entry < args[AXES].count; entry++)
         entries[rn_axis_of(args[AXES].ints[entry], rank)] = entry;
     for (int axis = 0; axis < rank; axis++)
-        RN_TRY(rn_has_axis(listed, axis) ? take_range(c, entries[axis]) : keep_whole_axes(c, 1));
+        RN_TRY(rn_has_axis(listed, axis) ? take_range(plan, entries[axis])
+                                         : keep_whole_axes(plan, 1));
     return RN_OK;
 }
 
-static rn_status plan_cut(const rn_call *call, cut *c) {
-    *c = (cut){.call = call, .input = rn_call_shape(call, INPUT)};
-    if (rn_shape_is_known(c->input))
-        c->dense = rn_view_dense(c->input);
+static rn_status plan_slice(const rn_call *call, slice_plan *plan) {
+    *plan = (slice_plan){.call = call, .input = rn_call_shape(call, INPUT)};
+    if (rn_shape_is_known(plan->input))
+        plan->dense = rn_view_dense(plan->input);
     int entries = call->args[BEGIN].count, spare;
     if (entries > RN_MOST_SLICE_ENTRIES)
         return rn_refuse("there are too many indices: %d", entries);
@@ -198,25 +201,25 @@ static rn_status plan_cut(const rn_call *call, cut *c) {
     if (call->args[STRIDES].given)
         RN_TRY(rn_check_count(call, STRIDES, entries));
     if (call->args[AXES].given)
-        return take_listed_axes(c);
-    RN_TRY(count_spare_axes(c, &spare));
+        return take_listed_axes(plan);
+    RN_TRY(count_spare_axes(plan, &spare));
     for (int entry = 0; entry < entries; entry++) {
-        if (is_masked(c, ELLIPSIS_MASK, entry))
-            RN_TRY(keep_whole_axes(c, spare));
-        else if (is_masked(c, NEW_AXIS_MASK, entry))
-            RN_TRY(rn_shape_append(&c->shape, 1));
-        else if (is_masked(c, SHRINK_AXIS_MASK, entry))
-            RN_TRY(take_index(c, entry));
+        if (is_masked(plan, ELLIPSIS_MASK, entry))
+            RN_TRY(keep_whole_axes(plan, spare));
+        else if (is_masked(plan, NEW_AXIS_MASK, entry))
+            RN_TRY(rn_shape_append(&plan->shape, 1));
+        else if (is_masked(plan, SHRINK_AXIS_MASK, entry))
+            RN_TRY(take_index(plan, entry));
         else
-            RN_TRY(take_range(c, entry));
+            RN_TRY(take_range(plan, entry));
     }
-    return keep_whole_axes(c, c->input->rank - c->axis);
+    return keep_whole_axes(plan, plan->input->rank - plan->axis);
 }
 
 static rn_status infer_strided_slice(const rn_call *call, rn_shape *out) {
-    cut c;
-    RN_TRY(plan_cut(call, &c));
-    *out = c.shape;
+    slice_plan plan;
+    RN_TRY(plan_slice(call, &plan));
+    *out = plan.shape;
     return RN_OK;
 }
 
@@ -228,10 +231,10 @@ rn_status rn_slice_view(const rn_call *call, rn_shape *out_shape, rn_view *out_v
             out_view->offset += call->args[BEGIN].ints[axis] * out_view->strides[axis];
         return RN_OK;
     }
-    cut c;
-    RN_TRY(plan_cut(call, &c));
-    *out_shape = c.shape;
-    *out_view = c.view;
+    slice_plan plan;
+    RN_TRY(plan_slice(call, &plan));
+    *out_shape = plan.shape;
+    *out_view = plan.view;
     return RN_OK;
 }
 
@@ -261,28 +264,28 @@ const rn_op_def rn_op_moving_slice = {
     .lower = lower_moving_slice,
 };
 
-/* Axes that were stepped along are scattered, and the others padded. */
-static const rn_value *uncut(rn_builder *b, const rn_call *call, const rn_value *dy,
-                             const rn_type *type) {
-    cut c;
-    if (!rn_builder_check(b, plan_cut(call, &c)))
+/* The adjoint of strided_slice. Axes with a stride are scattered, and the others are padded. */
+static const rn_value *strided_slice_grad(rn_builder *b, const rn_call *call, const rn_value *dy,
+                                          const rn_type *type) {
+    slice_plan plan;
+    if (!rn_builder_check(b, plan_slice(call, &plan)))
         return NULL;
-    const rn_value *block = rn_alias(b, dy, &c.taken);
-    for (int axis = 0; axis < c.taken.rank; axis++) {
-        if (c.steps[axis] == 1)
+    const rn_value *block = rn_alias(b, dy, &plan.taken);
+    for (int axis = 0; axis < plan.taken.rank; axis++) {
+        if (plan.steps[axis] == 1)
             continue;
-        const rn_value *offsets =
-            rn_mul(b, rn_emit_iota(b, c.taken.dims[axis], 1), rn_integer(b, RN_I64, c.steps[axis]));
-        const rn_value *places = rn_add(b, offsets, rn_integer(b, RN_I64, c.firsts[axis]));
+        const rn_value *offsets = rn_mul(b, rn_emit_iota(b, plan.taken.dims[axis], 1),
+                                         rn_integer(b, RN_I64, plan.steps[axis]));
+        const rn_value *places = rn_add(b, offsets, rn_integer(b, RN_I64, plan.firsts[axis]));
         block = rn_emit_scatter_along(b, block, axis, places, type->shape.dims[axis]);
-        c.firsts[axis] = 0;
+        plan.firsts[axis] = 0;
     }
-    return surround(b, block, c.firsts, &type->shape);
+    return pad_with_zeros(b, block, plan.firsts, &type->shape);
 }
 
 #define MASK(keyword) \
     { .name = keyword, .kind = RN_PARAM_INT, .default_value = "0" }
-#define CUT_PARAMS                                                                                \
+#define STRIDED_SLICE_PARAMS                                                                      \
     RN_SIZES("begin"), RN_SIZES("end"),                                                           \
         {.name = "strides", .kind = RN_PARAM_INTS, .default_value = "none"}, MASK("begin_mask"),  \
         MASK("end_mask"), MASK("ellipsis_mask"), MASK("new_axis_mask"), MASK("shrink_axis_mask"), \
@@ -296,9 +299,9 @@ const rn_op_def rn_op_strided_slice = {
         "What x[a:b:c, ...] becomes. Bit i of a mask makes entry i an open bound, an "
         "ellipsis, a new axis or a single index. With axes, entry i is a range of axes[i], and "
         "as in ONNX one that begins before the axis begins at 0, whichever way it steps.",
-    .params = RN_PARAMS(RN_ANY_TENSOR("input_"), CUT_PARAMS),
+    .params = RN_PARAMS(RN_ANY_TENSOR("input_"), STRIDED_SLICE_PARAMS),
     .flags = RN_MOVES_DATA,
     .infer = infer_strided_slice,
     .lower = lower_slice,
-    RN_LINEAR(strided_slice, uncut, CUT_PARAMS),
+    RN_LINEAR(strided_slice, strided_slice_grad, STRIDED_SLICE_PARAMS),
 };

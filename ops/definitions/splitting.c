@@ -64,7 +64,7 @@ static rn_status infer_split(const rn_call *call, rn_shape *out) {
     return split_evenly(call, shape->dims[axis], axis, out);
 }
 
-/* For split, and for unstack, whose parts lack the axis. */
+/* Lowers split and unstack. The parts of an unstack do not have the axis. */
 static void lower_parts(rn_builder *b, const rn_call *call, const rn_type *types,
                         const rn_value **out) {
     const rn_value *x = rn_call_tensor(call, INPUT);
@@ -101,7 +101,7 @@ const rn_op_def rn_op_split = {
     .grad = grad_parts,
 };
 
-static rn_status count_layers(const rn_call *call, int *out_count) {
+static rn_status count_unstacked(const rn_call *call, int *out_count) {
     const rn_shape *shape = rn_call_shape(call, INPUT);
     const rn_arg *num = &call->args[PARTS];
     if (num->given && !num->symbols)
@@ -136,7 +136,7 @@ const rn_op_def rn_op_unstack = {
                         {.name = "axis", .kind = RN_PARAM_INT, .default_value = "0"}),
     .results = "list",
     .flags = RN_MOVES_DATA,
-    .count_results = count_layers,
+    .count_results = count_unstacked,
     .infer = infer_unstack,
     .lower = lower_parts,
     .grad = grad_parts,

@@ -7,7 +7,8 @@ typedef struct moments {
     const rn_value *mean, *variance;
 } moments;
 
-/* In two passes, since the mean of squares less the squared mean cancels badly. */
+/* Computes the mean and then the variance, in two passes. The one-pass formula, mean(x * x) -
+ * mean(x) ** 2, suffers from cancellation. */
 static moments moments_of(rn_builder *b, const rn_call *call) {
     const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
     const rn_value *centre = rn_emit_mean(b, x, rn_reduced_axes(call));
@@ -32,7 +33,7 @@ static void lower_moments(rn_builder *b, const rn_call *call, const rn_type *typ
     out[1] = rn_as_result(b, both.variance, &types[1]);
 }
 
-/* What the gradient `dv` of the variance sends back. */
+/* Gives the input's gradient, from the gradient `dv` of the variance. */
 static const rn_value *through_variance(rn_builder *b, const rn_call *call, const rn_value *dv) {
     const rn_value *x = rn_widen(b, rn_call_tensor(call, INPUT));
     const rn_value *centred =

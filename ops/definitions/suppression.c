@@ -59,7 +59,8 @@ static void lower_suppress(rn_builder *b, const rn_call *call, const rn_type *ty
         NUMBER("iou_threshold", RN_PARAM_REAL, "0.5"),                    \
         NUMBER("score_threshold", RN_PARAM_REAL, "none")
 
-/* Ends each list with -1s, so that its shape does not depend on the data. `rank` is the scores'. */
+/* Pads each list of indices with -1, so that its shape does not depend on the data. `rank` is the
+ * rank of the scores. */
 const rn_op_def rn_op_suppress = {
     .name = "non_max_suppression",
     .params = RN_PARAMS(SUPPRESSION_PARAMS, {.name = "rank", .kind = RN_PARAM_INT}),

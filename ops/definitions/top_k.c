@@ -24,7 +24,8 @@ static rn_status infer_top_k(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* Turns the order round if the smallest are wanted. Negating an integer could overflow. */
+/* Reverses the ordering if the smallest elements are wanted. Integers are inverted bitwise, because
+ * negating one could overflow. */
 static const rn_value *ranked(rn_builder *b, const rn_call *call, const rn_value *x) {
     if (call->args[TOP_LARGEST].integer)
         return x;

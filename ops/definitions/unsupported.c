@@ -8,7 +8,7 @@ static rn_status infer_unknown(const rn_call *call, rn_shape *out) {
     return RN_OK;
 }
 
-/* No program holds one (graph/unsupported.h), so it is never lowered. */
+/* A program never contains this op (see graph/unsupported.h), so it has no lowering. */
 const rn_op_def rn_op_unsupported = {
     .name = "unsupported",
     .params = RN_PARAMS({.name = "op", .kind = RN_PARAM_STRING},

@@ -58,16 +58,16 @@ static void momentum(program *p, const rn_call *call, reg *r) {
     r[VARIABLE] = add(p, r[VARIABLE], move);
 }
 
-static reg approach(program *p, reg from, reg to, reg share) {
-    return add(p, from, mul(p, sub(p, to, from), share));
+static reg lerp(program *p, reg from, reg to, reg rate) {
+    return add(p, from, mul(p, sub(p, to, from), rate));
 }
 
 static void adam(program *p, const rn_call *call, reg *r) {
-    enum { VARIABLE, M, V, GRADIENT, RATE, M_SHARE, V_SHARE, EPSILON, DECAY };
+    enum { VARIABLE, M, V, GRADIENT, RATE, M_RATE, V_RATE, EPSILON, DECAY };
     if (call->args[DECAY].given)
         r[VARIABLE] = sub(p, r[VARIABLE], mul(p, r[VARIABLE], r[DECAY]));
-    r[M] = approach(p, r[M], r[GRADIENT], r[M_SHARE]);
-    r[V] = approach(p, r[V], mul(p, r[GRADIENT], r[GRADIENT]), r[V_SHARE]);
+    r[M] = lerp(p, r[M], r[GRADIENT], r[M_RATE]);
+    r[V] = lerp(p, r[V], mul(p, r[GRADIENT], r[GRADIENT]), r[V_RATE]);
     reg spread = add(p, step(p, RN_EW_SQRT, r[V], 0), r[EPSILON]);
     r[VARIABLE] = sub(p, r[VARIABLE], step(p, RN_EW_DIV, mul(p, r[M], r[RATE]), spread));
 }
@@ -146,7 +146,8 @@ static void lower_update(rn_builder *b, const rn_call *call, const rn_type *type
 UPDATE(sgd_update, SGD, NULL, VARIABLE, GRADIENT, SCALAR("rate"));
 UPDATE(momentum_update, MOMENTUM, "variable, velocity", VARIABLE, SLOT("velocity"), GRADIENT,
        SCALAR("rate"), SCALAR("momentum"), {.name = "nesterov", .kind = RN_PARAM_FLAG});
-/* The shares are 1 - beta, and the decay is already times the learning rate. */
+/* The two rates are 1 - beta1 and 1 - beta2. The decay is already multiplied by the learning
+ * rate. */
 UPDATE(adam_update, ADAM, "variable, m, v", VARIABLE, SLOT("m"), SLOT("v"), GRADIENT,
-       SCALAR("rate"), SCALAR("m_share"), SCALAR("v_share"), SCALAR("epsilon"),
+       SCALAR("rate"), SCALAR("m_rate"), SCALAR("v_rate"), SCALAR("epsilon"),
        TENSOR("decay", "none", .flags = RN_OWN_DTYPE));

@@ -1,7 +1,8 @@
 /* Ops that change a variable. Each gives the value that the variable has after the run. */
 #include "ops/definitions/elementwise.h"
 
-/* Broadcasting any further would let a value of the wrong shape in unnoticed. */
+/* The value must be a scalar or have the variable's shape. General broadcasting would hide a value
+ * of the wrong shape. */
 static rn_status infer_update(const rn_call *call, rn_shape *out) {
     *out = *rn_call_shape(call, 0);
     return rn_call_shape(call, 1)->rank == 0 ? RN_OK : rn_shape_merge(out, rn_call_shape(call, 1));

@@ -23,7 +23,7 @@
         .name = "dilations", .kind = RN_PARAM_INTS, .default_value = "1"          \
     }
 
-/* Explicit padding counts as RN_VALID, with its amounts beside it. */
+/* Explicit padding is RN_VALID, with the amounts stored in the window. */
 typedef enum rn_padding { RN_VALID, RN_SAME, RN_SAME_LOWER } rn_padding;
 
 /* A window along the height (axis 0) or the width (axis 1). Sizes may be unknown. */
@@ -34,13 +34,14 @@ typedef struct rn_slide {
     int64_t span, pad_after;
 } rn_slide;
 
-/* Of an INTS that has one number for both axes, one for each, or all four of NHWC. */
+/* Reads one spatial axis of an INTS parameter that has one number for both axes, one for each, or
+ * all four of NHWC. */
 rn_status rn_spatial_number(const rn_call *call, int param, int axis, int least, int64_t *out);
 /* Reads the RN_STEPS that start at parameter `steps`, for a window of `size` cells. */
 rn_status rn_slide_read(const rn_call *call, int steps, int axis, int64_t size, rn_slide *out);
-/* Shares out padding that was not given as amounts. */
+/* Divides `total` between the two ends, for SAME padding. */
 void rn_slide_pad(rn_slide *slide, int64_t total);
-/* Works out the output. With `round_up`, a last window may hang over the end of the padding. */
+/* Computes the output size. With `round_up`, the last window may extend beyond the padding. */
 rn_status rn_slide_over(rn_slide *slide, int64_t input, bool round_up);
 
 static inline rn_shape rn_image_result(const rn_image_desc *image) {

@@ -15,8 +15,8 @@ rn_reference_kernel rn_reference_map, rn_reference_assemble, rn_reference_reduce
     rn_reference_conv_filter_grad, rn_reference_pool_grad, rn_reference_suppress,
     rn_reference_attention;
 
-/* An opcode other than LOAD, CONST, STORE, CAST and SELECT on operands of `dtype`, before its
- * result is rounded or wrapped. Sets *fault only if there is one. */
+/* Applies an opcode other than LOAD, CONST, STORE, CAST and SELECT to operands of `dtype`. The
+ * result is not yet rounded or wrapped. Sets *fault only if there is one. */
 rn_scalar rn_reference_opcode(rn_opcode opcode, rn_dtype dtype, rn_scalar a, rn_scalar b,
                               rn_fault *fault);
 /* Orders two values of a dtype, with NaN above every number: negative, zero or positive. */
@@ -33,7 +33,7 @@ static inline int64_t rn_view_at(const rn_view *view, int rank, const int64_t *p
     return at;
 }
 
-/* Steps in row-major order. False after the last point. */
+/* Advances `point` in row-major order. Gives false after the last point. */
 static inline bool rn_next_point(const rn_shape *shape, int64_t *point) {
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         if (++point[axis] < shape->dims[axis])

@@ -109,8 +109,8 @@ rn_status rn_reference_pool(const rn_kernel_desc *desc, void *const *operands) {
 
 /* ---- Gradients ---- */
 
-/* Along one axis, the windows of outputs [first, end) lie over an input cell, which is at `place`
- * in the padded image. Going by these and not by taps keeps a vast window cheap. */
+/* Along one axis, the windows of outputs [first, end) cover the input cell that is at `place` in
+ * the padded image. Looping over these outputs rather than over taps keeps a huge window cheap. */
 typedef struct readers {
     int64_t place, first, end;
 } readers;
@@ -127,11 +127,13 @@ static int64_t tap_of(const rn_window *w, const readers *r, int64_t output) {
     return distance % w->dilation ? -1 : distance / w->dilation;
 }
 
-/* What output pixel `pixel`, through tap number `tap`, sends back to element `at` of the images. */
-typedef double share(const rn_kernel_desc *desc, void *const *operands, int64_t pixel, int64_t tap,
-                     int64_t at);
+/* Gives what output pixel `pixel` contributes, through tap number `tap`, to the gradient of element
+ * `at` of the images. */
+typedef double contribution(const rn_kernel_desc *desc, void *const *operands, int64_t pixel,
+                            int64_t tap, int64_t at);
 
-static rn_status sum_shares(const rn_kernel_desc *desc, void *const *operands, share *share_of) {
+static rn_status sum_contributions(const rn_kernel_desc *desc, void *const *operands,
+                                   contribution *contribution_of) {
     const rn_image_desc *image = &desc->image;
     const rn_window *rows = &image->rows, *columns = &image->columns;
     for (int64_t at = 0; at < desc->operands[desc->input_count].count; at++) {
@@ -145,7 +147,7 @@ static rn_status sum_shares(const rn_kernel_desc *desc, void *const *operands, s
                 int64_t j = tap_of(columns, &across, x);
                 int64_t pixel = (line / rows->input * rows->output + y) * columns->output + x;
                 if (j >= 0)
-                    sum += share_of(desc, operands, pixel, i * columns->size + j, at);
+                    sum += contribution_of(desc, operands, pixel, i * columns->size + j, at);
             }
         }
         rn_output_store(desc, operands, 0, at, (rn_scalar){.f = sum});
@@ -153,8 +155,8 @@ static rn_status sum_shares(const rn_kernel_desc *desc, void *const *operands, s
     return RN_OK;
 }
 
-static double conv_share(const rn_kernel_desc *desc, void *const *operands, int64_t pixel,
-                         int64_t tap, int64_t at) {
+static double conv_contribution(const rn_kernel_desc *desc, void *const *operands, int64_t pixel,
+                                int64_t tap, int64_t at) {
     const rn_image_desc *image = &desc->image;
     int64_t depth = image->channels / image->groups, width = image->out_channels / image->groups;
     int64_t channel = at % image->channels, first = channel / depth * width;
@@ -167,7 +169,7 @@ static double conv_share(const rn_kernel_desc *desc, void *const *operands, int6
 }
 
 rn_status rn_reference_conv_input_grad(const rn_kernel_desc *desc, void *const *operands) {
-    return sum_shares(desc, operands, conv_share);
+    return sum_contributions(desc, operands, conv_contribution);
 }
 
 static bool has_tap(const taps *t, int64_t tap) {
@@ -194,9 +196,9 @@ rn_status rn_reference_conv_filter_grad(const rn_kernel_desc *desc, void *const 
     return RN_OK;
 }
 
-/* Where in the images the window's first maximum is. */
-static int64_t winner(const rn_kernel_desc *desc, void *const *operands, const patch *p,
-                      int64_t channel) {
+/* Gives the position in the images of the window's first maximum. */
+static int64_t argmax_in_window(const rn_kernel_desc *desc, void *const *operands, const patch *p,
+                                int64_t channel) {
     int64_t best = tap_position(p, p->rows.first, p->columns.first) + channel;
     for (int64_t i = p->rows.first; i < p->rows.end; i++) {
         for (int64_t j = p->columns.first; j < p->columns.end; j++) {
@@ -210,18 +212,18 @@ static int64_t winner(const rn_kernel_desc *desc, void *const *operands, const p
     return best;
 }
 
-static double pool_share(const rn_kernel_desc *desc, void *const *operands, int64_t pixel,
-                         int64_t tap, int64_t at) {
+static double pool_contribution(const rn_kernel_desc *desc, void *const *operands, int64_t pixel,
+                                int64_t tap, int64_t at) {
     (void)tap;
     const rn_image_desc *image = &desc->image;
     int64_t channel = at % image->channels;
     patch p = patch_of(image, pixel);
     double dy = rn_operand_load(desc, operands, 0, pixel * image->channels + channel).f;
     if (!image->average)
-        return winner(desc, operands, &p, channel) == at ? dy : 0;
+        return argmax_in_window(desc, operands, &p, channel) == at ? dy : 0;
     return dy / (double)((p.rows.end - p.rows.first) * (p.columns.end - p.columns.first));
 }
 
 rn_status rn_reference_pool_grad(const rn_kernel_desc *desc, void *const *operands) {
-    return sum_shares(desc, operands, pool_share);
+    return sum_contributions(desc, operands, pool_contribution);
 }

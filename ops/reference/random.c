@@ -1,4 +1,4 @@
-/* The reference random numbers: each is worked out from its position alone. */
+/* The reference random numbers. Each is computed from its position in the stream alone. */
 #include "ops/philox.h"
 #include "ops/reference/families.h"
 

@@ -1,4 +1,5 @@
-/* Non-max suppression. The CPU runs this very kernel, so it sorts only the boxes it looks at. */
+/* Non-max suppression. The tuned CPU runs this kernel too, so it uses a heap to sort only the boxes
+ * that it examines. */
 #include "ops/reference/families.h"
 
 /* The candidates that are left, with the best at the top. */
@@ -30,7 +31,7 @@ static int32_t take_best(heap *h) {
     return best;
 }
 
-/* The length that two boxes share along an axis, which for a box and itself is its side. */
+/* Gives the length of two boxes' overlap along an axis. For a box and itself, that is its side. */
 static float shared_length(const float *a, const float *b) {
     float from = RN_MAX(RN_MIN(a[0], a[2]), RN_MIN(b[0], b[2]));
     float to = RN_MIN(RN_MAX(a[0], a[2]), RN_MAX(b[0], b[2]));
@@ -46,7 +47,8 @@ static bool overlaps(const float *a, const float *b, float most) {
     return shared > 0 && shared / (shared_area(a, a) + shared_area(b, b) - shared) > most;
 }
 
-/* The heap starts the list, and what is chosen goes into the room that it leaves at the end. */
+/* Works in place: the heap takes the start of the list, and chosen boxes go into the space that it
+ * frees at the end. */
 static void suppress(const rn_suppress_desc *d, const float *boxes, const float *scores,
                      int32_t *list) {
     heap h = {.boxes = list, .scores = scores};

@@ -204,8 +204,8 @@ static void bad_requests_are_refused(void **state) {
 static const rn_value *add_stand_in(rn_graph *graph, const char *op, const rn_value *input) {
     rn_import_node node = rn_import_begin(graph, op, op);
     const rn_value *value;
-    assert_ok(rn_import_give_up(graph, &node, (rn_values){&input, 1}, &(rn_type){RN_F32, {1, {2}}},
-                                1, &value));
+    assert_ok(rn_import_stand_ins(graph, &node, (rn_values){&input, 1},
+                                  &(rn_type){RN_F32, {1, {2}}}, 1, &value));
     rn_import_name(graph, &node, value, op);
     assert_ok(rn_graph_commit(graph));
     return value;

@@ -1,7 +1,10 @@
-/* Gathering the nodes behind gates into conditionals and loops, one depth at a time.
+/* Groups nodes into conditionals and loops, which are called constructs, one depth at a time.
  *
- * The deeper nodes that read each other make one construct. Those that only pass a tensor on, such
- * as a Switch or a constant, stay outside where they can, since constructs may share them. */
+ * At each depth, a node that is nested deeper is "inner", and a Merge or Exit that returns to this
+ * depth is an "end". Each connected component of inner nodes and ends, found by union-find, is one
+ * construct. Nodes that only forward a tensor, such as a Switch, and constants stay outside where
+ * they can, because constructs may share them. A block is a branch, a loop's test or a loop's
+ * body. */
 #include <limits.h>
 
 #include "formats/graphdef/file.h"
@@ -31,7 +34,7 @@ static rn_tf_node *unit_of(rn_tf_node *node) {
     return node;
 }
 
-/* The gate through which a member left `depth`. */
+/* Gives the gate through which a member is nested below `depth`. */
 static rn_tf_edge gate_at(const rn_tf_node *member, int depth) {
     rn_tf_edge gate = is_end(member, depth) ? rn_tf_gate_of(member->inputs[0]) : member->gate;
     while (gate.node && gate.node->depth > depth)
@@ -39,8 +42,9 @@ static rn_tf_edge gate_at(const rn_tf_node *member, int depth) {
     return gate;
 }
 
-/* An end's stage is the most ends on any path to it. An inner node's is that of the first end that
- * needs it. Loops are left whole. */
+/* Numbers the nodes in stages, to split a construct that would depend on itself. An end's stage is
+ * the largest number of ends on any path to it. An inner node's is that of the first end that needs
+ * it. Loops are not split. */
 static void find_stages(rn_tf_nodes nodes, int depth) {
     for (size_t i = 0; i < nodes.count; i++) {
         rn_tf_node *node = nodes.items[i];
@@ -68,7 +72,8 @@ static void find_stages(rn_tf_nodes nodes, int depth) {
     }
 }
 
-/* Each unit lists its members in the order of `nodes`, and the first leads it. */
+/* Finds the connected components, or units. Each lists its members in the order of `nodes`, and its
+ * first member represents it. */
 static void find_units(rn_tf_file *file, rn_tf_nodes nodes, int depth, bool by_stage) {
     size_t stamp = rn_tf_begin_pass(file, nodes);
     for (size_t i = 0; i < nodes.count; i++)
@@ -130,7 +135,8 @@ static rn_tf_node *push_unseen(rn_tf_node *node, size_t stamp, rn_tf_node *top) 
     return node;
 }
 
-/* What the test or the body needs, given the variables. A node may be in both. */
+/* Plans a loop's test or body: the nodes that it needs, given the variables. A node may be in
+ * both. */
 static rn_status plan_loop_part(rn_tf_file *file, rn_tf_construct *loop, int part, int depth) {
     size_t stamp = rn_tf_begin_pass(file, loop->members);
     rn_tf_node *top = part == RN_TEST ? push_unseen(loop->test, stamp, NULL) : NULL;
@@ -186,7 +192,7 @@ static rn_status gather_members(rn_tf_file *file, rn_tf_node *unit, int depth,
     size_t count = 0, work = 0;
     for (const rn_tf_node *member = unit; member; member = member->pass.next, count++)
         work += 1 + (size_t)member->input_count / 4;
-    RN_TRY(rn_tf_spend(file, work));
+    RN_TRY(rn_tf_charge_work(file, work));
     RN_TRY(rn_tf_new_nodes(file, count, &out->members));
     RN_TRY(rn_tf_new_nodes(file, count, &out->ends));
     for (rn_tf_node *member = unit; member; member = member->pass.next) {
@@ -206,7 +212,7 @@ static rn_status plan_construct(rn_tf_file *file, rn_tf_construct *construct, in
     if (!construct->ends.count && is_loop)
         return RN_OK;
     if (!construct->ends.count) {
-        /* With no Merge there is nothing to choose, and its nodes are plain ones. */
+        /* Without a Merge there is no choice to make, so the nodes are built as ordinary ones. */
         construct->blocks = RN_NEW(&file->arena, rn_tf_block, 1);
         construct->block_count = 1;
         return construct->blocks ? plan_block(file, *members, depth + 1, construct->blocks)
@@ -220,8 +226,9 @@ static rn_status plan_construct(rn_tf_file *file, rn_tf_construct *construct, in
     return is_loop ? plan_loop(file, construct, depth) : plan_cond(file, construct, depth);
 }
 
-/* A conditional's gradient reads both its result and its inner nodes, so together they make a
- * cycle. Stages part them, which saves the conditional; what then lacks an input says so. */
+/* A conditional's gradient reads both its result and its inner nodes, so as one unit they would
+ * depend on themselves. Splitting the unit by stage keeps the conditional usable, and a gradient
+ * node that then lacks an input becomes a stand-in. */
 static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_tf_block *out) {
     rn_tf_nodes units;
     RN_TRY(rn_tf_new_nodes(file, nodes.count, &units));
@@ -241,7 +248,7 @@ static rn_status plan_block(rn_tf_file *file, rn_tf_nodes nodes, int depth, rn_t
             steps[i].node = unit;
             continue;
         }
-        /* Planning it overwrites the notes of its own members only. */
+        /* Planning a construct overwrites the scratch state of its own members only. */
         rn_tf_construct *construct = RN_NEW(&file->arena, rn_tf_construct, 1);
         if (!construct)
             return RN_OUT_OF_MEMORY;

@@ -6,7 +6,7 @@ typedef struct building {
     const rn_tf_construct *construct;
 } building;
 
-/* Once a region is closed, its values are out of sight. */
+/* Forgets the nodes' outputs, because a region's values are out of scope once it is closed. */
 static void forget(rn_tf_instance *instance, rn_tf_nodes nodes) {
     for (size_t i = 0; i < nodes.count; i++)
         instance->outputs[nodes.items[i]->index] = (rn_values){0};
@@ -92,7 +92,7 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     return graph->builder.status;
 }
 
-/* The file does not say which shapes may change, so any may. */
+/* The file does not say which variables change shape, so all are allowed to. */
 static void build_loop(building *w, const rn_value **out) {
     rn_tf_instance *instance = w->instance;
     const rn_tf_nodes *variables = &w->construct->variables;
@@ -130,7 +130,8 @@ static void build_results(building *w, const rn_value **out) {
     forget(w->instance, w->construct->members);
 }
 
-/* The first end builds the whole construct, and if that fails, each gives its reason. */
+/* The first Merge or Exit builds the whole construct. If that fails, each of them becomes a
+ * stand-in with the same reason. */
 static void build_ends(rn_tf_instance *instance, const rn_tf_construct *construct) {
     const rn_value **results =
         rn_tf_allocate(instance, construct->ends.count, sizeof(const rn_value *));
@@ -140,7 +141,7 @@ static void build_ends(rn_tf_instance *instance, const rn_tf_construct *construc
         rn_tf_call c;
         rn_tf_begin_node(instance, construct->ends.items[i], &c);
         rn_tf_reject(instance, c.node,
-                     rn_tf_spend(&instance->importer->file, (size_t)rn_tf_count_outputs(&c)));
+                     rn_tf_charge_work(&instance->importer->file, (size_t)rn_tf_count_outputs(&c)));
         c.import.first_id = first_id;
         if (!i)
             build_results(&(building){.instance = instance, .construct = construct}, results);
@@ -165,7 +166,7 @@ void rn_tf_build_construct(rn_tf_instance *instance, const rn_tf_construct *cons
     instance->importer->depth--;
 }
 
-/* One that closes no conditional may take any input, provided that all are live together. */
+/* A Merge that closes no conditional may take any input, provided that all are always computed. */
 void rn_tf_build_merge(rn_tf_call *c) {
     for (int i = 0; c->node->data_count > 1 && i < c->node->data_count; i++) {
         const rn_tf_node *gate = rn_tf_gate_of(c->node->inputs[i]).node;
@@ -176,7 +177,7 @@ void rn_tf_build_merge(rn_tf_call *c) {
     rn_tf_evaluate(c, "(x0, constant(0))");
 }
 
-/* The choice is made where the sides are merged. */
+/* A Switch only forwards its input. The cond is built at the Merge. */
 void rn_tf_build_switch(rn_tf_call *c) {
     int count = c->node->kind == RN_TF_SWITCH ? 2 : RN_MAX(c->node->used_ports, 1);
     for (int i = 0; i < count; i++)

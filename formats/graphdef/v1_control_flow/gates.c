@@ -1,7 +1,8 @@
-/* Which conditionals and loops each node lies in.
+/* Finds which conditionals and loops each node is nested in, by one pass in topological order.
  *
- * TensorFlow 1 marks neither. A tensor goes in through a gate, which is a Switch's port or an
- * Enter, and all that reads it lies behind that gate until a Merge or an Exit closes it. */
+ * TensorFlow 1 has no nested graphs, only Switch, Merge, Enter and Exit nodes. A "gate" is where a
+ * tensor enters a branch or a loop: one port of a Switch, or an Enter. Every node that reads the
+ * tensor is nested in that gate, until a Merge or an Exit closes it. */
 #include <string.h>
 
 #include "formats/graphdef/file.h"
@@ -20,7 +21,7 @@ rn_tf_edge rn_tf_gate_of(rn_tf_edge edge) {
         return (rn_tf_edge){edge.node, 0};
     if (!is_switch(node) || edge.port == RN_TF_CONTROL)
         return node->gate;
-    /* A loop's test and body are one level, so its own Switch opens none. */
+    /* A loop's test and body have the same depth, so the loop's own Switch is not a gate. */
     return rn_tf_origin(node->inputs[1]).node->kind == RN_TF_LOOP_COND ? node->gate : edge;
 }
 
@@ -87,7 +88,7 @@ static rn_status find_gate(rn_tf_node *node) {
     bool is_merge = node->kind == RN_TF_MERGE;
     /* A Merge runs whether or not its control inputs did. */
     node->gate = deepest_gate(node, is_merge ? node->data_count : node->input_count);
-    /* So does a ControlTrigger, which only a loop can hold. */
+    /* A ControlTrigger also runs in a branch that is not taken, so only a loop can enclose it. */
     while (node->gate.node && is_switch(node->gate.node) && !strcmp(node->op, "ControlTrigger"))
         node->gate = node->gate.node->gate;
     const rn_tf_node *gate = node->gate.node;
