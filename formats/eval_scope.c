@@ -63,7 +63,7 @@ rn_term rn_eval_apply(rn_eval_scope *scope, const rn_object *callee, const rn_te
     rn_object *arguments = RN_NEW(&scope->evaluator.arena, rn_object, count), result;
     for (size_t i = 0; arguments && i < count; i++)
         arguments[i].term = terms[i];
-    rn_status status = arguments ? rn_call_object(&scope->evaluator, (rn_place){0}, callee,
+    rn_status status = arguments ? rn_call_object(&scope->evaluator, (rn_location){0}, callee,
                                                   arguments, count, &result)
                                  : RN_OUT_OF_MEMORY;
     return rn_builder_check(scope->b, status) ? result.term : RN_NONE;

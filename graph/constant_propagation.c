@@ -69,7 +69,7 @@ static bool is_small(const rn_value *value) {
     return count >= 0 && count <= MAX_ELEMENTS;
 }
 
-static bool measures_its_argument(const rn_op_def *op) {
+static bool is_shape_query(const rn_op_def *op) {
     return op == &rn_op_shape || op == &rn_op_size || op == &rn_op_rank;
 }
 
@@ -82,61 +82,63 @@ static bool carries_sizes(const rn_node *node) {
            rn_dtype_in(node->results->value.dtype, SIZE_DTYPES);
 }
 
-typedef enum knowledge { NOTHING, PART, ALL } knowledge;
+typedef enum constness { UNKNOWN, PARTLY_CONSTANT, CONSTANT } constness;
 
-static knowledge knowledge_of_value(const rn_value *value, const rn_param *param) {
+static constness constness_of_value(const rn_value *value, const rn_param *param) {
     if (param->flags & RN_SHAPE_ONLY)
-        return rn_shape_is_known(&value->shape) ? ALL : PART;
+        return rn_shape_is_known(&value->shape) ? CONSTANT : PARTLY_CONSTANT;
     if (!value->data)
-        return NOTHING;
-    return value->symbols ? PART : ALL;
+        return UNKNOWN;
+    return value->symbols ? PARTLY_CONSTANT : CONSTANT;
 }
 
-static knowledge knowledge_of_first(const rn_node *node) {
+static constness constness_of_first(const rn_node *node) {
     const rn_param *param = node->call.op->params;
     const rn_arg *arg = node->call.args;
     bool some = false, all = true;
     for (int i = 0; i < arg->tensor_count; i++) {
         if (!(param->flags & RN_SHAPE_ONLY) && !is_small(arg->tensors[i]))
-            return NOTHING;
-        knowledge known = knowledge_of_value(arg->tensors[i], param);
-        some = some || known != NOTHING;
-        all = all && known == ALL;
+            return UNKNOWN;
+        constness level = constness_of_value(arg->tensors[i], param);
+        some = some || level != UNKNOWN;
+        all = all && level == CONSTANT;
     }
     if (all)
-        return ALL;
-    return some && (measures_its_argument(node->call.op) || carries_sizes(node)) ? PART : NOTHING;
+        return CONSTANT;
+    return some && (is_shape_query(node->call.op) || carries_sizes(node)) ? PARTLY_CONSTANT
+                                                                          : UNKNOWN;
 }
 
-static knowledge knowledge_of_results(const rn_node *node) {
+static constness constness_of_results(const rn_node *node) {
     const rn_op_def *op = node->call.op;
     if (op->flags & (RN_DRAWS | RN_ACTS))
-        return NOTHING;
+        return UNKNOWN;
     for (int i = 0; i < node->result_count; i++)
         if (!is_small(&node->results[i].value))
-            return NOTHING;
+            return UNKNOWN;
     for (int p = 1; op->params[p].name; p++) {
         const rn_arg *arg = &node->call.args[p];
         for (int i = 0; i < arg->tensor_count; i++)
             if (!is_small(arg->tensors[i]) ||
-                knowledge_of_value(arg->tensors[i], &op->params[p]) != ALL)
-                return NOTHING;
+                constness_of_value(arg->tensors[i], &op->params[p]) != CONSTANT)
+                return UNKNOWN;
     }
-    return knowledge_of_first(node);
+    return constness_of_first(node);
 }
 
 /* ---- Working it out ---- */
 
 /* A vector of sizes known in part goes through its op twice: once for the numbers, and once with
  * the symbols in their place, to see where those land. */
-typedef struct pass {
+typedef struct size_pass {
     rn_builder *b;
     const rn_param *param;
     bool of_symbols;
-} pass;
+} size_pass;
 
-static const rn_value *stand_in(void *context, const rn_value *value, const rn_param *param) {
-    const pass *p = context;
+static const rn_value *substitute_sizes(void *context, const rn_value *value,
+                                        const rn_param *param) {
+    const size_pass *p = context;
     if (param != p->param)
         return value;
     int64_t count = rn_shape_count(&value->shape);
@@ -154,11 +156,11 @@ static const rn_value *stand_in(void *context, const rn_value *value, const rn_p
     return made;
 }
 
-static rn_status run_pass(rn_builder *b, const rn_call *call, bool of_symbols,
-                          const rn_value **out) {
+static rn_status run_size_pass(rn_builder *b, const rn_call *call, bool of_symbols,
+                               const rn_value **out) {
     rn_call swapped;
-    RN_TRY(
-        rn_call_substitute(b, call, stand_in, &(pass){b, call->op->params, of_symbols}, &swapped));
+    RN_TRY(rn_call_substitute(b, call, substitute_sizes,
+                              &(size_pass){b, call->op->params, of_symbols}, &swapped));
     RN_TRY(b->status);
     return rn_call_lower(b, &swapped, out);
 }
@@ -180,23 +182,23 @@ static rn_status keep_symbols(rn_value *value, const rn_value *codes, rn_arena *
     return RN_OK;
 }
 
-static rn_status evaluate_node(rn_builder *b, rn_node *node, knowledge known, rn_arena *arena) {
+static rn_status evaluate_node(rn_builder *b, rn_node *node, constness level, rn_arena *arena) {
     const rn_value **results = RN_NEW(b->arena, const rn_value *, node->result_count);
     const rn_value **codes = RN_NEW(b->arena, const rn_value *, node->result_count);
     if (!results || !codes)
         return RN_OUT_OF_MEMORY;
-    if (known == PART && !rn_dtype_in(node->results->value.dtype, SIZE_DTYPES))
+    if (level == PARTLY_CONSTANT && !rn_dtype_in(node->results->value.dtype, SIZE_DTYPES))
         return RN_OK;
-    if (known == ALL || measures_its_argument(node->call.op)) {
+    if (level == CONSTANT || is_shape_query(node->call.op)) {
         RN_TRY(rn_call_lower(b, &node->call, results));
         codes = results;
     } else {
-        RN_TRY(run_pass(b, &node->call, false, results));
-        RN_TRY(run_pass(b, &node->call, true, codes));
+        RN_TRY(run_size_pass(b, &node->call, false, results));
+        RN_TRY(run_size_pass(b, &node->call, true, codes));
     }
     for (int i = 0; i < node->result_count; i++) {
         rn_value *value = &node->results[i].value;
-        if (known == PART)
+        if (level == PARTLY_CONSTANT)
             RN_TRY(keep_symbols(value, codes[i], arena));
         value->data =
             rn_arena_copy(arena, results[i]->data, rn_shape_bytes(value->dtype, &value->shape), 1);
@@ -207,14 +209,14 @@ static rn_status evaluate_node(rn_builder *b, rn_node *node, knowledge known, rn
 }
 
 rn_status rn_propagate_constants(rn_node *node, rn_arena *arena) {
-    knowledge known = node->result_count ? knowledge_of_results(node) : NOTHING;
-    if (known == NOTHING)
+    constness level = node->result_count ? constness_of_results(node) : UNKNOWN;
+    if (level == UNKNOWN)
         return RN_OK;
     char last_error[RN_MESSAGE_SIZE];
     memcpy(last_error, rn_error_message(), strlen(rn_error_message()) + 1);
     rn_arena scratch = {0};
     rn_builder b = {.vtable = &evaluator_vtable, .arena = &scratch};
-    rn_status status = evaluate_node(&b, node, known, arena);
+    rn_status status = evaluate_node(&b, node, level, arena);
     rn_arena_release(&scratch);
     if (status == RN_OUT_OF_MEMORY)
         return status;

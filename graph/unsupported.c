@@ -6,7 +6,7 @@
 #include "ops/table.h"
 
 enum { OP, NODE, REASON }; /* the parameters of rn_op_unsupported */
-enum { MOST_LISTED = 40 };
+enum { MAX_LISTED = 40 };
 
 static const char *text_of(const rn_node *node, int param) {
     return node->call.args[param].string;
@@ -23,7 +23,7 @@ void rn_unsupported_note(rn_unsupported *found, const rn_node *node) {
     for (size_t i = 0; i < found->examples.count; i++)
         if (!strcmp(text_of(found->examples.items[i], OP), text_of(node, OP)))
             return;
-    if (found->examples.count == MOST_LISTED)
+    if (found->examples.count == MAX_LISTED)
         found->unlisted++;
     else if (!found->status)
         found->status = RN_PUSH(found->examples, node);

@@ -7,9 +7,9 @@
 
 /* What is written as one call: a node, or all that an op such as `adam` expanded to. */
 typedef struct rn_unit {
-    const rn_node *node;    /* its last */
-    const rn_expansion *of; /* NULL for a single node */
-    const rn_call *call;    /* NULL for an input, a constant, a variable or a parameter */
+    const rn_node *node;           /* its last */
+    const rn_expansion *expansion; /* NULL for a single node */
+    const rn_call *call;           /* NULL for an input, a constant, a variable or a parameter */
     const rn_request *request;
     bool is_statement, is_inline;
     const char *statement; /* the first name that its statement binds */
@@ -37,8 +37,8 @@ typedef struct rn_export {
 
     rn_text text;
     int indent;
-    rn_map dims;    /* the names that have been written, and where */
-    size_t made_up; /* counts the names of defs and parameters */
+    rn_map dims;            /* the names that have been written, and where */
+    size_t generated_names; /* counts the names of defs and parameters */
     rn_status status;
 } rn_export;
 
@@ -90,7 +90,7 @@ bool rn_literal_shows_dtype(const rn_value *constant);
 /* Whether it is written as its elements wherever it is read. */
 bool rn_is_literal(const rn_export *e, const rn_value *value);
 /* Its name, or its expression, in parentheses if that binds less tightly than `weakest`. */
-void rn_write_value(rn_export *e, const rn_value *value, int weakest);
+void rn_write_value(rn_export *e, const rn_value *value, int min_precedence);
 /* Values that each keep their own dtype, with commas between them. */
 void rn_write_values(rn_export *e, rn_values values);
 /* What follows the = of its statement. */
@@ -98,7 +98,7 @@ void rn_write_unit(rn_export *e, const rn_unit *unit);
 /* A strided_slice or a gather as x[...], if it can be. */
 bool rn_write_subscript(rn_export *e, const rn_call *call);
 
-enum { RN_BINDS_OPERAND = RN_BINDS_POWER + 1 };
+enum { RN_PRECEDENCE_OPERAND = RN_PRECEDENCE_POWER + 1 };
 
 /* ---- statement.c ---- */
 

@@ -6,11 +6,11 @@
 #include "graph/op_table.h"
 
 /* How one call is written. */
-typedef struct wording {
+typedef struct call_form {
     const rn_call *call;
     bool is_left_out[RN_MAX_PARAMS];
     bool has_dtype; /* from a tensor or a dtype argument, so that literals can take it */
-} wording;
+} call_form;
 
 bool rn_is_literal(const rn_export *e, const rn_value *value) {
     const rn_port_outline *port = rn_outline_of(e, value);
@@ -76,8 +76,8 @@ static bool is_default(const rn_export *e, const rn_call *call, const rn_param *
     return true;
 }
 
-static wording word(const rn_export *e, const rn_call *call) {
-    wording w = {.call = call};
+static call_form form_of(const rn_export *e, const rn_call *call) {
+    call_form w = {.call = call};
     for (int p = 0; call->op->params[p].name; p++) {
         const rn_param *param = &call->op->params[p];
         const rn_arg *arg = &call->args[p];
@@ -91,9 +91,9 @@ static wording word(const rn_export *e, const rn_call *call) {
 
 /* ---- Arguments ---- */
 
-static void write_bare(rn_export *e, const rn_value *literal, int weakest) {
+static void write_bare(rn_export *e, const rn_value *literal, int min_precedence) {
     bool needs_parentheses =
-        weakest > RN_BINDS_PREFIX && !literal->shape.rank &&
+        min_precedence > RN_PRECEDENCE_PREFIX && !literal->shape.rank &&
         signbit(
             rn_scalar_cast(rn_scalar_load(literal->dtype, literal->data, 0), literal->dtype, RN_F64)
                 .f);
@@ -103,22 +103,24 @@ static void write_bare(rn_export *e, const rn_value *literal, int weakest) {
 }
 
 /* A literal says its dtype only where nothing else does. `weakest` is 0 but for an operator. */
-static void write_tensor(rn_export *e, wording *w, int p, const rn_value *value, int weakest) {
+static void write_tensor(rn_export *e, call_form *w, int p, const rn_value *value,
+                         int min_precedence) {
     const rn_param *param = &w->call->op->params[p];
-    bool shares = rn_param_is_tensor(param) && !(param->flags & RN_OWN_DTYPE);
+    bool has_call_dtype = rn_param_is_tensor(param) && !(param->flags & RN_OWN_DTYPE);
     if (!rn_is_literal(e, value)) {
-        rn_write_value(e, value, weakest);
+        rn_write_value(e, value, min_precedence);
         return;
     }
     /* Two bare operands would be worked out as literals, and so would cast(0.1, f64). */
-    bool stands_alone = rn_literal_shows_dtype(value) && !weakest && w->call->op != &rn_op_cast;
+    bool stands_alone =
+        rn_literal_shows_dtype(value) && !min_precedence && w->call->op != &rn_op_cast;
     bool is_index =
         is_among(param, "indices") && value->dtype == RN_I64 && rn_shape_count(&value->shape) > 0;
-    if (stands_alone || (shares ? w->has_dtype : is_index)) {
-        write_bare(e, value, weakest);
+    if (stands_alone || (has_call_dtype ? w->has_dtype : is_index)) {
+        write_bare(e, value, min_precedence);
     } else {
         rn_write_literal(e, value, true);
-        w->has_dtype |= shares;
+        w->has_dtype |= has_call_dtype;
     }
 }
 
@@ -132,7 +134,7 @@ static void write_ints(rn_export *e, const rn_param *param, const rn_arg *arg) {
     rn_write(e, in_pairs ? "]]" : "]");
 }
 
-static void write_argument(rn_export *e, wording *w, int p) {
+static void write_argument(rn_export *e, call_form *w, int p) {
     const rn_param *param = &w->call->op->params[p];
     const rn_arg *arg = &w->call->args[p];
     if (!is_spelt_out(e, param, arg)) {
@@ -159,7 +161,7 @@ static void write_argument(rn_export *e, wording *w, int p) {
 
 /* ---- Calls ---- */
 
-static void write_function(rn_export *e, wording *w) {
+static void write_function(rn_export *e, call_form *w) {
     const rn_op_def *op = w->call->op;
     if (op != &rn_op_select && rn_op_find(op->name) != op && !e->status)
         e->status = rn_fail(RN_UNSUPPORTED,
@@ -182,7 +184,7 @@ static void write_function(rn_export *e, wording *w) {
     rn_write(e, ")");
 }
 
-static const rn_operator *operator_for(const wording *w) {
+static const rn_operator *operator_for(const call_form *w) {
     const rn_operator *operation = rn_operator_of(w->call->op, w->call->dtype);
     if (!operation || w->call->op == &rn_op_identity)
         return NULL;
@@ -192,27 +194,30 @@ static const rn_operator *operator_for(const wording *w) {
     return operation;
 }
 
-static void write_operator(rn_export *e, wording *w, const rn_operator *operation, int weakest) {
+static void write_operator(rn_export *e, call_form *w, const rn_operator *operation,
+                           int min_precedence) {
     int own = (int)operation->precedence;
-    bool is_prefix = own == RN_BINDS_PREFIX;
-    bool groups_from_left = own != RN_BINDS_COMPARISON && own != RN_BINDS_POWER && !is_prefix;
-    rn_text_printf(&e->text, "%s%s", own < weakest ? "(" : "", is_prefix ? operation->symbol : "");
+    bool is_prefix = own == RN_PRECEDENCE_PREFIX;
+    bool groups_from_left =
+        own != RN_PRECEDENCE_COMPARISON && own != RN_PRECEDENCE_POWER && !is_prefix;
+    rn_text_printf(&e->text, "%s%s", own < min_precedence ? "(" : "",
+                   is_prefix ? operation->symbol : "");
     write_tensor(e, w, 0, rn_call_tensor(w->call, 0), own + !groups_from_left);
     if (!is_prefix) {
         rn_text_printf(&e->text, " %s ", operation->symbol);
         write_tensor(e, w, 1, rn_call_tensor(w->call, 1), own + 1);
     }
-    rn_write(e, own < weakest ? ")" : "");
+    rn_write(e, own < min_precedence ? ")" : "");
 }
 
-static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
+static void write_expression(rn_export *e, const rn_unit *unit, int min_precedence) {
     const rn_value *value = rn_unit_result(unit, 0);
     const char *key = rn_outline_of(e, value)->key;
     if (unit->call) {
-        wording w = word(e, unit->call);
+        call_form w = form_of(e, unit->call);
         const rn_operator *operation = operator_for(&w);
         if (operation)
-            write_operator(e, &w, operation, weakest);
+            write_operator(e, &w, operation, min_precedence);
         else if (!rn_write_subscript(e, unit->call))
             write_function(e, &w);
     } else if (key) {
@@ -222,14 +227,14 @@ static void write_expression(rn_export *e, const rn_unit *unit, int weakest) {
         rn_write_string(e, key);
         rn_write(e, ")");
     } else {
-        rn_write_literal(e, value, weakest || !rn_literal_shows_dtype(value));
+        rn_write_literal(e, value, min_precedence || !rn_literal_shows_dtype(value));
     }
 }
 
-void rn_write_value(rn_export *e, const rn_value *value, int weakest) {
+void rn_write_value(rn_export *e, const rn_value *value, int min_precedence) {
     const rn_port_outline *port = rn_outline_of(e, value);
     if (port->producer->is_inline)
-        write_expression(e, port->producer, weakest);
+        write_expression(e, port->producer, min_precedence);
     else
         rn_write_name(e, port->local_name ? port->local_name : value->name);
 }

@@ -4,7 +4,7 @@
 
 #include "ops/call.h"
 
-enum { DEEPEST_INLINE = 5 };
+enum { MAX_INLINE_DEPTH = 5 };
 
 static const rn_node *node_at(const rn_export *e, size_t id) {
     return e->graph->nodes.items[id].node;
@@ -42,7 +42,7 @@ int rn_unit_result_count(const rn_unit *unit) {
 }
 
 const rn_value *rn_unit_result(const rn_unit *unit, int index) {
-    return unit->of ? unit->of->results[index] : &unit->node->results[index].value;
+    return unit->expansion ? unit->expansion->results[index] : &unit->node->results[index].value;
 }
 
 bool rn_unit_gives_list(const rn_unit *unit) {
@@ -66,7 +66,7 @@ const char *rn_first_name(const rn_export *e, const rn_value *value) {
 
 /* As rn_node_needs. An expansion needs the arguments of its call. */
 static bool inputs_of(const rn_unit *unit, int group, rn_values *out) {
-    if (!unit->of)
+    if (!unit->expansion)
         return rn_node_needs(unit->node, group, out);
     if (!unit->call->op->params[group].name)
         return false;
@@ -95,17 +95,18 @@ static bool is_wanted(const rn_port_outline *port) {
 /* ---- Where it is written ---- */
 
 /* Whether `name` is the one that a node of that op gets in a statement that binds `statement`. */
-static bool is_made_up_for(const char *name, const char *statement, const rn_op_def *op) {
+static bool is_generated_for(const char *name, const char *statement, const rn_op_def *op) {
     size_t length = strlen(statement);
     return !strncmp(name, statement, length) && name[length] == '/' &&
            !strcmp(name + length + 1, op->name);
 }
 
 /* A random op without a seed draws by its name, which must come out the same. */
-static bool draws_alike(const rn_export *e, size_t first, size_t last, const char *statement) {
+static bool keeps_random_names(const rn_export *e, size_t first, size_t last,
+                               const char *statement) {
     for (size_t id = first; id <= last; id++) {
         const rn_node *node = node_at(e, id);
-        if (rn_node_is_random(node) && !is_made_up_for(node->name, statement, node->call.op))
+        if (rn_node_is_random(node) && !is_generated_for(node->name, statement, node->call.op))
             return false;
     }
     return true;
@@ -122,7 +123,7 @@ static bool has_effects(const rn_export *e, size_t first, size_t last) {
 }
 
 /* Exporters name every axis and factor. Those read best as numbers, but a weight keeps its name. */
-static bool is_incidental(const rn_export *e, const rn_value *constant) {
+static bool is_written_as_number(const rn_export *e, const rn_value *constant) {
     if (!rn_port_record_of(e->graph, constant)->named_by_user)
         return true;
     const char *reader = rn_outline_of(e, constant)->reader->statement;
@@ -142,17 +143,17 @@ static bool fits_inline(const rn_export *e, const rn_unit *unit) {
         return false;
     bool is_constant = unit->node->kind == RN_NODE_CONSTANT;
     if (is_constant && rn_fits_in_source(value))
-        return is_incidental(e, value);
+        return is_written_as_number(e, value);
     if (port->reads > 1 || rn_port_record_of(e->graph, value)->named_by_user ||
         !rn_same_request(unit->request, reader->request))
         return false;
-    size_t last = unit->node->id, first = unit->of ? unit->of->first_node : last;
+    size_t last = unit->node->id, first = unit->expansion ? unit->expansion->first_node : last;
     return is_constant ||
-           (unit->call && reader->depth < DEEPEST_INLINE && !has_effects(e, first, last) &&
-            draws_alike(e, first, last, reader->statement));
+           (unit->call && reader->depth < MAX_INLINE_DEPTH && !has_effects(e, first, last) &&
+            keeps_random_names(e, first, last, reader->statement));
 }
 
-static void place(const rn_export *e, rn_unit *unit) {
+static void choose_position(const rn_export *e, rn_unit *unit) {
     const rn_value *wanted = NULL;
     for (int i = rn_unit_result_count(unit); i--;) {
         const rn_port_outline *port = rn_outline_of(e, rn_unit_result(unit, i));
@@ -169,9 +170,9 @@ static void place(const rn_export *e, rn_unit *unit) {
 }
 
 /* Whether the only values of an expansion that others use are its results. */
-static bool shows_only_results(const rn_export *e, const rn_unit *unit) {
+static bool is_opaque(const rn_export *e, const rn_unit *unit) {
     const rn_port *last = &unit->node->results[unit->node->result_count - 1];
-    for (size_t id = node_at(e, unit->of->first_node)->results->id; id <= last->id; id++) {
+    for (size_t id = node_at(e, unit->expansion->first_node)->results->id; id <= last->id; id++) {
         const rn_port_outline *port = &e->ports[id];
         if (port->producer != unit && (port->reads || port->needs_name))
             return false;
@@ -180,40 +181,43 @@ static bool shows_only_results(const rn_export *e, const rn_unit *unit) {
 }
 
 /* `whole` is NULL to give each result back to its own node. */
-static void give_results(const rn_export *e, const rn_expansion *of, rn_unit *whole) {
-    for (int i = 0; i < of->call.result_count; i++) {
-        size_t id = rn_port_of(of->results[i])->node->id;
-        if (id >= of->first_node)
-            rn_outline_of(e, of->results[i])->producer = whole ? whole : &e->units[id];
+static void set_producer(const rn_export *e, const rn_expansion *expansion, rn_unit *whole) {
+    for (int i = 0; i < expansion->call.result_count; i++) {
+        size_t id = rn_port_of(expansion->results[i])->node->id;
+        if (id >= expansion->first_node)
+            rn_outline_of(e, expansion->results[i])->producer = whole ? whole : &e->units[id];
     }
 }
 
 /* Makes the unit stand for the whole call that ends with it, if that loses nothing. */
-static bool fold(const rn_export *e, rn_unit *unit) {
-    const rn_expansion *of = e->graph->nodes.items[unit->node->id].ends;
-    if (!of || !unit->call)
+static bool collapse(const rn_export *e, rn_unit *unit) {
+    const rn_expansion *expansion = e->graph->nodes.items[unit->node->id].ends;
+    if (!expansion || !unit->call)
         return false;
-    const rn_arg *each = rn_call_result_list(&of->call);
-    if (each && of->call.result_count > each->tensor_count)
+    const rn_arg *each = rn_call_result_list(&expansion->call);
+    if (each && expansion->call.result_count > each->tensor_count)
         return false;
-    rn_unit whole = {.node = unit->node, .of = of, .call = &of->call, .request = of->request};
-    give_results(e, of, &whole);
-    place(e, &whole);
-    bool folds =
-        shows_only_results(e, &whole) &&
-        (!whole.statement || draws_alike(e, of->first_node, unit->node->id, whole.statement));
-    if (folds)
+    rn_unit whole = {.node = unit->node,
+                     .expansion = expansion,
+                     .call = &expansion->call,
+                     .request = expansion->request};
+    set_producer(e, expansion, &whole);
+    choose_position(e, &whole);
+    bool collapses = is_opaque(e, &whole) &&
+                     (!whole.statement || keeps_random_names(e, expansion->first_node,
+                                                             unit->node->id, whole.statement));
+    if (collapses)
         *unit = whole;
-    give_results(e, of, folds ? unit : NULL);
-    return folds;
+    set_producer(e, expansion, collapses ? unit : NULL);
+    return collapses;
 }
 
-static void note_reads(const rn_export *e, const rn_unit *unit) {
+static void record_reads(const rn_export *e, const rn_unit *unit) {
     rn_values inputs;
     for (int group = 0; inputs_of(unit, group, &inputs); group++) {
         /* The xs of `gradients` must be the very values that the ys read. */
-        bool by_name = unit->of && unit->call->op->params[group].flags & RN_RESULT_EACH;
-        const rn_region *region = !unit->of && unit->node->regions && group
+        bool by_name = unit->expansion && unit->call->op->params[group].flags & RN_RESULT_EACH;
+        const rn_region *region = !unit->expansion && unit->node->regions && group
                                       ? &unit->node->regions[group - 1]
                                       : unit->node->region;
         for (int i = 0; i < inputs.count; i++) {
@@ -234,12 +238,12 @@ rn_status rn_export_outline(rn_export *e) {
         e->ports[id].needs_name = keeps_name(e, &e->graph->ports.items[id]);
     for (size_t id = e->graph->nodes.count; id--;) {
         rn_unit *unit = &e->units[id];
-        if (fold(e, unit))
-            id = unit->of->first_node;
+        if (collapse(e, unit))
+            id = unit->expansion->first_node;
         else
-            place(e, unit);
+            choose_position(e, unit);
         if (unit->statement)
-            note_reads(e, unit);
+            record_reads(e, unit);
     }
     return rn_export_list_weights(e);
 }

@@ -7,11 +7,11 @@
 #include "formats/export/export.h"
 #include "graph/prune.h"
 
-enum { MOST_TRIES = 1000 };
+enum { MAX_TRIES = 1000 };
 
-typedef enum finding { NO_FILE, SAME_BYTES, OTHER_FILE } finding;
+typedef enum file_state { NO_FILE, SAME_BYTES, OTHER_FILE } file_state;
 
-static finding look_at(const char *path, const rn_safetensors_layout *layout) {
+static file_state compare_file(const char *path, const rn_safetensors_layout *layout) {
     rn_blob *blob = NULL;
     rn_status status = rn_blob_read(path, &blob);
     if (status)
@@ -38,12 +38,12 @@ static rn_status name_weights(rn_export *e, const char *path, const rn_safetenso
         return rn_fail(RN_INVALID_ARGUMENT, "%s: the name has a character that source cannot hold",
                        path);
     int stem = (int)((dot && dot != name ? dot : name + strlen(name)) - path);
-    for (int n = 1; n <= MOST_TRIES; n++) {
+    for (int n = 1; n <= MAX_TRIES; n++) {
         const char *tried = rn_arena_printf(&e->arena, "%.*s%s.safetensors", stem, path,
                                             n > 1 ? rn_label_printf("-%d", n).text : "");
         if (!tried)
             return RN_OUT_OF_MEMORY;
-        finding found = strcmp(tried, path) ? look_at(tried, layout) : OTHER_FILE;
+        file_state found = strcmp(tried, path) ? compare_file(tried, layout) : OTHER_FILE;
         if (found == OTHER_FILE)
             continue;
         e->weights_file = rn_path_file_name(tried);

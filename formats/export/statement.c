@@ -4,7 +4,7 @@
 #include "graph/dsl/dsl.h"
 #include "ops/table.h"
 
-enum { MOST_HOPS = 64 }; /* along a chain of colocations */
+enum { MAX_HOPS = 64 }; /* along a chain of colocations */
 
 /* The `with` blocks that are open, within the top level or one def. */
 typedef struct scopes {
@@ -40,7 +40,7 @@ static void enter_scopes(rn_export *e, scopes *s, rn_request request) {
     for (int hops = 0; request.colocated && !e->ports[request.colocated->results->id].is_bound;
          hops++) {
         request = *request.colocated->request;
-        if (hops == MOST_HOPS)
+        if (hops == MAX_HOPS)
             request.colocated = NULL;
     }
     if (rn_same_request(&request, &s->inner))
@@ -92,10 +92,10 @@ static void write_other_names(rn_export *e, const rn_value *value) {
 }
 
 /* "body_3", which hides none of the graph's names. */
-static const char *make_up_name(rn_export *e, const char *stem) {
+static const char *generate_name(rn_export *e, const char *stem) {
     const char *name;
     do
-        name = rn_arena_printf(&e->arena, "%s%zu", stem, ++e->made_up);
+        name = rn_arena_printf(&e->arena, "%s%zu", stem, ++e->generated_names);
     while (name && rn_map_get(&e->graph->names, name, strlen(name)));
     if (!name)
         e->status = RN_OUT_OF_MEMORY;
@@ -161,9 +161,9 @@ static void write_statement(rn_export *e, scopes *s, const rn_unit *unit);
 
 static const char *write_def(rn_export *e, const scopes *around, const rn_region *region,
                              const char *stem) {
-    const char *name = make_up_name(e, stem);
+    const char *name = generate_name(e, stem);
     for (int i = 0; i < region->parameters.count; i++)
-        rn_outline_of(e, region->parameters.items[i])->local_name = make_up_name(e, "v");
+        rn_outline_of(e, region->parameters.items[i])->local_name = generate_name(e, "v");
     start_line(e, "def ");
     rn_text_printf(&e->text, "%s(", name);
     rn_write_values(e, region->parameters);
@@ -239,7 +239,7 @@ static void write_statement(rn_export *e, scopes *s, const rn_unit *unit) {
         return;
     enter_scopes(e, s, *unit->request);
     const char *defs[2] = {NULL};
-    for (int i = 0; node->regions && !unit->of && i < 2; i++)
+    for (int i = 0; node->regions && !unit->expansion && i < 2; i++)
         defs[i] = write_def(e, s, &node->regions[i], stems[node->call.op == &rn_op_cond][i]);
     write_left_side(e, unit);
     if (defs[0])

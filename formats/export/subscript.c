@@ -30,20 +30,20 @@ static bool has_plain_bounds(const rn_export *e, const rn_call *call) {
  * subscript: with `axes`, a bound of a backward step is clamped by another rule. */
 static int arrange(const rn_call *call, int *out_entries) {
     bool has_axes = call->args[AXES].given;
-    int places = 0;
+    int positions = 0;
     for (int i = 0; i < RN_MAX_RANK; i++)
         out_entries[i] = -1;
     for (int entry = 0; entry < call->args[BEGIN].count; entry++) {
-        int64_t place = has_axes ? call->args[AXES].ints[entry] : entry;
-        if (place < 0)
-            place += rn_call_tensor(call, INPUT)->shape.rank;
-        if (place < 0 || place >= RN_MAX_RANK || out_entries[place] >= 0 ||
+        int64_t position = has_axes ? call->args[AXES].ints[entry] : entry;
+        if (position < 0)
+            position += rn_call_tensor(call, INPUT)->shape.rank;
+        if (position < 0 || position >= RN_MAX_RANK || out_entries[position] >= 0 ||
             !stride_of(call, entry) || (has_axes && stride_of(call, entry) < 0))
             return 0;
-        out_entries[place] = entry;
-        places = RN_MAX(places, (int)place + 1);
+        out_entries[position] = entry;
+        positions = RN_MAX(positions, (int)position + 1);
     }
-    return places;
+    return positions;
 }
 
 static void write_integer(rn_export *e, int64_t number) {
@@ -75,16 +75,16 @@ static bool write_slice(rn_export *e, const rn_call *call) {
     int entries[RN_MAX_RANK];
     if (!has_plain_bounds(e, call))
         return false;
-    int places = arrange(call, entries);
-    if (!places)
+    int positions = arrange(call, entries);
+    if (!positions)
         return false;
-    rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
-    for (int place = 0; place < places; place++) {
-        rn_write(e, place ? ", " : "[");
-        if (entries[place] < 0)
+    rn_write_value(e, rn_call_tensor(call, INPUT), RN_PRECEDENCE_OPERAND);
+    for (int position = 0; position < positions; position++) {
+        rn_write(e, position ? ", " : "[");
+        if (entries[position] < 0)
             rn_write(e, ":");
         else
-            write_entry(e, call, entries[place]);
+            write_entry(e, call, entries[position]);
     }
     rn_write(e, "]");
     return true;
@@ -101,7 +101,7 @@ static bool write_gather(rn_export *e, const rn_call *call) {
     if (!args[NEGATIVE_INDICES].integer || args[BATCH_DIMS].integer || args[AXIS].integer < 0 ||
         args[AXIS].integer >= RN_MAX_RANK || !rn_shape_count(&indices->shape))
         return false;
-    rn_write_value(e, rn_call_tensor(call, INPUT), RN_BINDS_OPERAND);
+    rn_write_value(e, rn_call_tensor(call, INPUT), RN_PRECEDENCE_OPERAND);
     rn_write(e, "[");
     for (int64_t axis = 0; axis < args[AXIS].integer; axis++)
         rn_write(e, ":, ");

@@ -26,14 +26,14 @@ static rn_status results_object(rn_evaluator *ev, rn_results results, rn_object 
     return RN_OK;
 }
 
-rn_status rn_apply_at(rn_evaluator *ev, rn_place place, const rn_op_def *op, const rn_term *terms,
-                      size_t count, rn_object *out) {
+rn_status rn_apply_at(rn_evaluator *ev, rn_location location, const rn_op_def *op,
+                      const rn_term *terms, size_t count, rn_object *out) {
     rn_builder *b = NULL;
-    RN_TRY(rn_evaluator_builder(ev, place, &b));
+    RN_TRY(rn_evaluator_builder(ev, location, &b));
     if (ev->frame->def)
-        RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, &RN_ITEMS(terms, count)));
+        RN_TRY_AT(ev, location, rn_evaluator_count_items(ev, &RN_ITEMS(terms, count)));
     rn_results results = rn_apply(b, op, terms, count);
-    RN_TRY_AT(ev, place, b->status);
+    RN_TRY_AT(ev, location, b->status);
     return results_object(ev, results, out);
 }
 
@@ -56,15 +56,15 @@ static rn_status call_op(rn_evaluator *ev, const rn_expr *call, const rn_op_def 
     if (!terms)
         return RN_OUT_OF_MEMORY;
     RN_TRY(rn_evaluate_arguments(ev, call, terms));
-    return rn_apply_at(ev, call->place, op, terms, call->count, out);
+    return rn_apply_at(ev, call->location, op, terms, call->count, out);
 }
 
 /* ---- Defs ---- */
 
-typedef struct slot {
+typedef struct actual {
     bool given;
     rn_object object;
-} slot;
+} actual;
 
 static rn_status find_parameter(const rn_evaluator *ev, const rn_expr *header,
                                 const rn_expr *keyword, size_t *out_index) {
@@ -77,55 +77,57 @@ static rn_status find_parameter(const rn_evaluator *ev, const rn_expr *header,
     rn_guess guess = {.typo = keyword->name};
     for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next)
         rn_guess_offer(&guess, parameter->name);
-    return rn_refuse_at(ev, keyword->place, "'%s' has no parameter '%s'%s", header->name,
+    return rn_refuse_at(ev, keyword->location, "'%s' has no parameter '%s'%s", header->name,
                         keyword->name, rn_guess_hint(&guess).text);
 }
 
 /* Evaluates the arguments, in the caller's frame, into a slot for each parameter. */
-static rn_status fill_slots(rn_evaluator *ev, const rn_expr *call, const rn_expr *header,
-                            slot *slots) {
+static rn_status evaluate_actuals(rn_evaluator *ev, const rn_expr *call, const rn_expr *header,
+                                  actual *actuals) {
     size_t position = 0;
     for (const rn_expr *argument = call->first; argument; argument = argument->next) {
         size_t index = position++;
         if (argument->kind == RN_EXPR_KEYWORD)
             RN_TRY(find_parameter(ev, header, argument, &index));
         if (index >= header->count)
-            return rn_refuse_at(ev, argument->place, "'%s' takes at most %zu argument%s, not %zu",
-                                header->name, header->count, header->count == 1 ? "" : "s",
-                                call->count);
-        if (slots[index].given)
-            return rn_refuse_at(ev, argument->place, "'%s' is given twice", argument->name);
-        slots[index].given = true;
-        RN_TRY(rn_evaluate(ev, value_of(argument), &slots[index].object));
+            return rn_refuse_at(ev, argument->location,
+                                "'%s' takes at most %zu argument%s, not %zu", header->name,
+                                header->count, header->count == 1 ? "" : "s", call->count);
+        if (actuals[index].given)
+            return rn_refuse_at(ev, argument->location, "'%s' is given twice", argument->name);
+        actuals[index].given = true;
+        RN_TRY(rn_evaluate(ev, value_of(argument), &actuals[index].object));
     }
     return RN_OK;
 }
 
-static rn_status check_slots(const rn_evaluator *ev, rn_place place, const rn_expr *header,
-                             const slot *slots) {
-    for (const rn_expr *parameter = header->first; parameter; parameter = parameter->next, slots++)
-        if (!slots->given && parameter->kind != RN_EXPR_KEYWORD)
-            return rn_refuse_at(ev, place, "'%s' is missing its argument '%s'", header->name,
+static rn_status check_actuals(const rn_evaluator *ev, rn_location location, const rn_expr *header,
+                               const actual *actuals) {
+    for (const rn_expr *parameter = header->first; parameter;
+         parameter = parameter->next, actuals++)
+        if (!actuals->given && parameter->kind != RN_EXPR_KEYWORD)
+            return rn_refuse_at(ev, location, "'%s' is missing its argument '%s'", header->name,
                                 parameter->name);
     return RN_OK;
 }
 
-static rn_status check_depth(const rn_evaluator *ev, rn_place place, const rn_statement *def) {
+static rn_status check_depth(const rn_evaluator *ev, rn_location location,
+                             const rn_statement *def) {
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller)
         if (frame->def == def)
             return rn_refuse_at(
-                ev, place,
+                ev, location,
                 "'%s' calls itself; a def is expanded where it is called, so it cannot "
                 "be recursive",
                 def->value->name);
     if (ev->frame->depth < MAX_CALL_DEPTH)
         return RN_OK;
-    return rn_fail_at(ev, place, RN_LIMIT_EXCEEDED, "the depth of def calls passes the limit of %d",
-                      MAX_CALL_DEPTH);
+    return rn_fail_at(ev, location, RN_LIMIT_EXCEEDED,
+                      "the depth of def calls passes the limit of %d", MAX_CALL_DEPTH);
 }
 
 /* For a call within the statement that binds y: "y/name", then "y/name_1" and so on. */
-static rn_status make_up_scope(rn_evaluator *ev, const char *name, const char **out) {
+static rn_status generate_scope(rn_evaluator *ev, const char *name, const char **out) {
     const char *stem = NULL;
     RN_TRY(rn_evaluator_join(ev, rn_graph_prefix(ev->graph), name, &stem));
     size_t *uses = rn_map_get(&ev->scopes, stem, strlen(stem));
@@ -149,35 +151,36 @@ static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
 }
 
 /* In the def's own frame, so that a default sees the parameters before it. */
-static rn_status expand(rn_evaluator *ev, const rn_statement *def, slot *slots) {
+static rn_status expand(rn_evaluator *ev, const rn_statement *def, actual *actuals) {
     for (const rn_expr *parameter = def->value->first; parameter; parameter = parameter->next) {
-        if (!slots->given)
-            RN_TRY(rn_evaluate(ev, parameter->first, &slots->object));
-        RN_TRY_AT(ev, parameter->place, name_loop_variable(ev, parameter, &slots->object.term));
-        RN_TRY(rn_bind(ev, parameter, &slots++->object));
+        if (!actuals->given)
+            RN_TRY(rn_evaluate(ev, parameter->first, &actuals->object));
+        RN_TRY_AT(ev, parameter->location,
+                  name_loop_variable(ev, parameter, &actuals->object.term));
+        RN_TRY(rn_bind(ev, parameter, &actuals++->object));
     }
     return rn_evaluate_statements(ev, def->body);
 }
 
-static rn_status enter_def(rn_evaluator *ev, rn_place place, const rn_object *callee, slot *slots,
-                           const char *scope, rn_object *out) {
+static rn_status enter_def(rn_evaluator *ev, rn_location location, const rn_object *callee,
+                           actual *actuals, const char *scope, rn_object *out) {
     const rn_expr *header = callee->def->value;
-    RN_TRY(check_slots(ev, place, header, slots));
-    RN_TRY(check_depth(ev, place, callee->def));
+    RN_TRY(check_actuals(ev, location, header, actuals));
+    RN_TRY(check_depth(ev, location, callee->def));
     if (ev->dialect)
         scope = ev->graph->prefix;
     else if (!scope)
-        RN_TRY_AT(ev, place, make_up_scope(ev, header->name, &scope));
+        RN_TRY_AT(ev, location, generate_scope(ev, header->name, &scope));
     rn_frame frame = {.scope = scope,
-                      .outer = callee->home,
+                      .outer = callee->closure,
                       .caller = ev->frame,
                       .def = callee->def,
-                      .called_at = place,
+                      .called_at = location,
                       .depth = ev->frame->depth + 1};
     const char *prefix = ev->graph->prefix;
     ev->graph->prefix = scope;
     ev->frame = &frame;
-    rn_status status = expand(ev, callee->def, slots);
+    rn_status status = expand(ev, callee->def, actuals);
     ev->frame = frame.caller;
     ev->graph->prefix = prefix;
     rn_map_release(&frame.bindings);
@@ -195,14 +198,14 @@ rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *sc
         return rn_evaluate_control(ev, call, callee.op, out);
     if (callee.op)
         return call_op(ev, call, callee.op, out);
-    slot *slots = RN_NEW(&ev->arena, slot, callee.def->value->count);
-    if (!slots)
+    actual *actuals = RN_NEW(&ev->arena, actual, callee.def->value->count);
+    if (!actuals)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(fill_slots(ev, call, callee.def->value, slots));
-    return enter_def(ev, call->place, &callee, slots, scope, out);
+    RN_TRY(evaluate_actuals(ev, call, callee.def->value, actuals));
+    return enter_def(ev, call->location, &callee, actuals, scope, out);
 }
 
-rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *callee,
+rn_status rn_call_object(rn_evaluator *ev, rn_location location, const rn_object *callee,
                          const rn_object *arguments, size_t count, rn_object *out) {
     if (callee->op) {
         rn_term *terms = RN_NEW(&ev->arena, rn_term, count);
@@ -210,16 +213,16 @@ rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *call
             return RN_OUT_OF_MEMORY;
         for (size_t i = 0; i < count; i++)
             terms[i] = arguments[i].term;
-        return rn_apply_at(ev, place, callee->op, terms, count, out);
+        return rn_apply_at(ev, location, callee->op, terms, count, out);
     }
     const rn_expr *header = callee->def->value;
     if (count > header->count)
-        return rn_refuse_at(ev, place, "'%s' takes at most %zu argument%s, not %zu", header->name,
-                            header->count, header->count == 1 ? "" : "s", count);
-    slot *slots = RN_NEW(&ev->arena, slot, header->count);
-    if (!slots)
+        return rn_refuse_at(ev, location, "'%s' takes at most %zu argument%s, not %zu",
+                            header->name, header->count, header->count == 1 ? "" : "s", count);
+    actual *actuals = RN_NEW(&ev->arena, actual, header->count);
+    if (!actuals)
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++)
-        slots[i] = (slot){true, arguments[i]};
-    return enter_def(ev, place, callee, slots, NULL, out);
+        actuals[i] = (actual){true, arguments[i]};
+    return enter_def(ev, location, callee, actuals, NULL, out);
 }

@@ -16,7 +16,7 @@ static rn_term result_at(const rn_object *object, int index) {
 static rn_status expand_branch(const rn_control *c, size_t index, rn_object *given,
                                const rn_value ***out, int *out_count) {
     rn_evaluator *ev = c->ev;
-    RN_TRY(rn_call_object(ev, c->written[index]->place, &c->arguments[index],
+    RN_TRY(rn_call_object(ev, c->written[index]->location, &c->arguments[index],
                           c->arguments + COND_PARAMETERS, c->count - COND_PARAMETERS, given));
     *out_count = is_several(given) ? (int)given->term.count : 1;
     *out = rn_new_values(&ev->graph->builder, *out_count);
@@ -58,7 +58,7 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
     rn_object given[2];
     int counts[2];
     for (int side = 0; side < 2; side++) {
-        RN_TRY_AT(ev, c->call->place, rn_graph_open_region(graph, &branches[side]));
+        RN_TRY_AT(ev, c->call->location, rn_graph_open_region(graph, &branches[side]));
         rn_status status =
             expand_branch(c, TRUE_FN + (size_t)side, &given[side], &results[side], &counts[side]);
         graph->region = branches[side].parent;
@@ -67,7 +67,7 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
     }
     int count = counts[RN_THEN];
     if (count != counts[RN_ELSE])
-        return rn_refuse_at(ev, c->call->place,
+        return rn_refuse_at(ev, c->call->location,
                             "cond: the true branch gives %d result%s, but the false one gives %d",
                             count, count == 1 ? "" : "s", counts[RN_ELSE]);
     for (int i = 0; i < count; i++)
@@ -75,8 +75,8 @@ rn_status rn_evaluate_cond(rn_control *c, rn_object *out) {
     const rn_value **values = RN_NEW(&ev->arena, const rn_value *, count);
     if (!values)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_control_return(c));
-    RN_TRY_AT(ev, c->call->place, rn_graph_join_branches(graph, predicate, branches, values));
+    RN_TRY(rn_control_restore_location(c));
+    RN_TRY_AT(ev, c->call->location, rn_graph_join_branches(graph, predicate, branches, values));
     bool several = is_several(&given[RN_THEN]);
     *out = (rn_object){.term = several ? RN_VALS(values, count) : RN_VAL(values[0]),
                        .is_tuple = several};

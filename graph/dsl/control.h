@@ -13,9 +13,9 @@ typedef struct rn_control {
     rn_object *arguments;
     const rn_expr **written; /* each argument, or NULL if it was left out */
     size_t count;
-    const rn_value *most_steps; /* of a loop, which then counts them in one more variable */
-    int variable_count;         /* not counting that one */
-    bool is_placed;             /* its error already says where */
+    const rn_value *max_iterations; /* of a loop, which then counts them in one more variable */
+    int variable_count;             /* not counting that one */
+    bool error_has_location;        /* its error already says where */
 } rn_control;
 
 /* The first three are required. Those past the names are kept, in order. */
@@ -26,7 +26,7 @@ rn_status rn_control_check(const rn_control *c, size_t index, bool to_call);
 rn_status rn_control_tensor(const rn_control *c, size_t index, const rn_term *term, rn_dtype dtype,
                             const rn_value **out);
 /* The owner's node is written where the call is, not where its last def ended. */
-rn_status rn_control_return(const rn_control *c);
+rn_status rn_control_restore_location(const rn_control *c);
 
 /* cond.c and loop.c */
 rn_status rn_evaluate_cond(rn_control *c, rn_object *out);

@@ -11,10 +11,10 @@ enum {
     CALLS_SHOWN = 6
 };
 
-void rn_evaluator_point(const rn_evaluator *ev, rn_place place) {
+void rn_evaluator_locate_error(const rn_evaluator *ev, rn_location location) {
     if (!ev->source.name)
         return; /* an importer's formula, which users never see */
-    rn_source_point(&ev->source, place);
+    rn_source_locate_error(&ev->source, location);
     for (const rn_frame *frame = ev->frame; frame->def; frame = frame->caller) {
         int shown = ev->frame->depth - frame->depth;
         if (shown < CALLS_SHOWN || frame->depth == 1)
@@ -31,10 +31,10 @@ rn_status rn_evaluator_nest(rn_evaluator *ev) {
         return rn_fail(RN_LIMIT_EXCEEDED,
                        "with its defs expanded, the nesting here passes the limit of %d levels",
                        MAX_NESTING);
-    return rn_evaluator_spend(ev, ev->frame->def ? 1 : 0);
+    return rn_evaluator_count_steps(ev, ev->frame->def ? 1 : 0);
 }
 
-rn_status rn_evaluator_spend(rn_evaluator *ev, size_t steps) {
+rn_status rn_evaluator_count_steps(rn_evaluator *ev, size_t steps) {
     ev->steps += steps;
     if (ev->steps <= MAX_STEPS)
         return RN_OK;
@@ -42,33 +42,34 @@ rn_status rn_evaluator_spend(rn_evaluator *ev, size_t steps) {
                    "the expansion of defs and lists passes the limit of %d steps", MAX_STEPS);
 }
 
-static rn_status weigh(rn_evaluator *ev, const rn_term *term, int depth) {
+static rn_status count_items(rn_evaluator *ev, const rn_term *term, int depth) {
     if (!rn_term_is_list(term))
         return RN_OK;
     if (depth == MAX_LIST_DEPTH)
         return rn_fail(RN_LIMIT_EXCEEDED, "the nesting of this list passes the limit of %d levels",
                        MAX_LIST_DEPTH);
-    RN_TRY(rn_evaluator_spend(ev, term->count));
+    RN_TRY(rn_evaluator_count_steps(ev, term->count));
     for (size_t i = 0; term->kind == RN_TERM_LIST && i < term->count; i++)
-        RN_TRY(weigh(ev, &term->items[i], depth + 1));
+        RN_TRY(count_items(ev, &term->items[i], depth + 1));
     return RN_OK;
 }
 
-rn_status rn_evaluator_weigh(rn_evaluator *ev, const rn_term *term) {
-    return weigh(ev, term, 0);
+rn_status rn_evaluator_count_items(rn_evaluator *ev, const rn_term *term) {
+    return count_items(ev, term, 0);
 }
 
 rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *name,
                             const char **out) {
     *out = rn_arena_printf(&ev->arena, "%s/%s", scope, name);
-    return *out ? rn_evaluator_spend(ev, strlen(*out) / NAME_BYTES_IN_A_STEP) : RN_OUT_OF_MEMORY;
+    return *out ? rn_evaluator_count_steps(ev, strlen(*out) / NAME_BYTES_IN_A_STEP)
+                : RN_OUT_OF_MEMORY;
 }
 
-rn_status rn_evaluator_builder(rn_evaluator *ev, rn_place place, rn_builder **out) {
+rn_status rn_evaluator_builder(rn_evaluator *ev, rn_location location, rn_builder **out) {
     if (!ev->graph)
-        return rn_refuse_at(ev, place, "only numbers and lists of them may stand here");
-    ev->graph->location.line = place.line;
-    ev->graph->location.column = place.column;
+        return rn_refuse_at(ev, location, "only numbers and lists of them may stand here");
+    ev->graph->location.line = location.line;
+    ev->graph->location.column = location.column;
     *out = &ev->graph->builder;
     return RN_OK;
 }
@@ -96,9 +97,9 @@ rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name) {
     const binding *earlier = binding_in(ev->frame, name->name);
     if (!earlier)
         return RN_OK;
-    return rn_refuse_at(ev, name->place,
+    return rn_refuse_at(ev, name->location,
                         "'%s' is already defined, on line %u; a name is bound once", name->name,
-                        earlier->name->place.line);
+                        earlier->name->location.line);
 }
 
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object) {
@@ -129,7 +130,7 @@ static unsigned line_that_binds(const rn_statement *statement, const char *name)
                                                                    : NULL;
         for (; bound; bound = bound->next)
             if (strcmp(bound->name, name) == 0)
-                return bound->place.line;
+                return bound->location.line;
         unsigned line =
             statement->kind == RN_STATEMENT_WITH ? line_that_binds(statement->body, name) : 0;
         if (line)
@@ -164,10 +165,10 @@ static rn_label nearest_name(const rn_evaluator *ev, const char *name, bool to_c
 static rn_label hint_for(const rn_evaluator *ev, const char *name, bool to_call) {
     static const struct {
         const char *names, *hint;
-    } habits[] = {{"placeholder", "an input is declared as: input x: f32[n, 3]"},
-                  {"variable|get_variable", "a variable is declared as: var w = zeros([3])"},
-                  {"device|colocate_with", "it opens a block, after 'with'"},
-                  {"same|valid", "a string needs quotes"}};
+    } mistakes[] = {{"placeholder", "an input is declared as: input x: f32[n, 3]"},
+                    {"variable|get_variable", "a variable is declared as: var w = zeros([3])"},
+                    {"device|colocate_with", "it opens a block, after 'with'"},
+                    {"same|valid", "a string needs quotes"}};
     unsigned line = line_that_binds(ev->frame->def ? ev->frame->def->body : NULL, name);
     if (!line)
         line = line_that_binds(ev->program, name);
@@ -175,9 +176,9 @@ static rn_label hint_for(const rn_evaluator *ev, const char *name, bool to_call)
         return rn_label_printf("; it is used before its definition on line %u", line);
     if (!to_call && ev->graph && rn_map_get(&ev->graph->dims, name, strlen(name)))
         return (rn_label){"; that is a dimension, whose size is written like shape(x)[0]"};
-    for (size_t i = 0; i < RN_COUNT(habits); i++)
-        if (rn_choice_index(habits[i].names, name) >= 0)
-            return rn_label_printf("; %s", habits[i].hint);
+    for (size_t i = 0; i < RN_COUNT(mistakes); i++)
+        if (rn_choice_index(mistakes[i].names, name) >= 0)
+            return rn_label_printf("; %s", mistakes[i].hint);
     return nearest_name(ev, name, to_call);
 }
 
@@ -210,7 +211,7 @@ rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
         return RN_OK;
     if (is_settled_by_prelude(ev, text, out))
         return ev->graph->builder.status;
-    return rn_refuse_at(ev, name->place, "unknown name '%s'%s", text,
+    return rn_refuse_at(ev, name->location, "unknown name '%s'%s", text,
                         hint_for(ev, text, false).text);
 }
 
@@ -233,9 +234,10 @@ rn_status rn_look_up_callee(rn_evaluator *ev, const rn_expr *name, rn_object *ou
         return ev->graph->builder.status;
     bound = find_binding(ev, text, false);
     if (bound)
-        return rn_refuse_at(ev, name->place, "'%s' is %s, which cannot be called", text,
+        return rn_refuse_at(ev, name->location, "'%s' is %s, which cannot be called", text,
                             rn_object_description(bound));
     if (rn_dtype_from_name(text, strlen(text)))
-        return rn_refuse_at(ev, name->place, "'%s' is a dtype; write cast(x, %s)", text, text);
-    return rn_refuse_at(ev, name->place, "unknown op '%s'%s", text, hint_for(ev, text, true).text);
+        return rn_refuse_at(ev, name->location, "'%s' is a dtype; write cast(x, %s)", text, text);
+    return rn_refuse_at(ev, name->location, "unknown op '%s'%s", text,
+                        hint_for(ev, text, true).text);
 }

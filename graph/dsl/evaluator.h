@@ -13,7 +13,7 @@ typedef struct rn_object {
     bool is_tuple; /* a list that stands for several results */
     const rn_op_def *op;
     const rn_statement *def;
-    const rn_frame *home; /* where the def was written, and so the names that it sees */
+    const rn_frame *closure; /* where the def was written, and so the names that it sees */
 } rn_object;
 
 /* The top level, or one call of a def. */
@@ -23,7 +23,7 @@ struct rn_frame {
     const rn_frame *outer; /* the def's home */
     rn_frame *caller;
     const rn_statement *def;
-    rn_place called_at;
+    rn_location called_at;
     int depth;
     rn_object result;
 };
@@ -55,31 +55,31 @@ struct rn_evaluator {
 /* ---- Errors, limits and names: evaluator.c ---- */
 
 /* Adds the place, its line and the calls that led there to this thread's error. */
-void rn_evaluator_point(const rn_evaluator *ev, rn_place place);
+void rn_evaluator_locate_error(const rn_evaluator *ev, rn_location location);
 
-#define rn_fail_at(ev, place, status, ...) \
-    (rn_set_error(__VA_ARGS__), rn_evaluator_point(ev, place), (rn_status)(status))
-#define rn_refuse_at(ev, place, ...) rn_fail_at(ev, place, RN_INVALID_ARGUMENT, __VA_ARGS__)
+#define rn_fail_at(ev, location, status, ...) \
+    (rn_set_error(__VA_ARGS__), rn_evaluator_locate_error(ev, location), (rn_status)(status))
+#define rn_refuse_at(ev, location, ...) rn_fail_at(ev, location, RN_INVALID_ARGUMENT, __VA_ARGS__)
 /* RN_TRY for a call whose error does not yet say where. */
-#define RN_TRY_AT(ev, place, expression)                     \
-    do {                                                     \
-        rn_status unplaced_ = (expression);                  \
-        if (unplaced_)                                       \
-            return rn_evaluator_point(ev, place), unplaced_; \
+#define RN_TRY_AT(ev, location, expression)                             \
+    do {                                                                \
+        rn_status unlocated_ = (expression);                            \
+        if (unlocated_)                                                 \
+            return rn_evaluator_locate_error(ev, location), unlocated_; \
     } while (0)
 
 /* Counts one more level, which the caller takes off `nesting` again. */
 rn_status rn_evaluator_nest(rn_evaluator *ev);
 /* Counts work that the length of the source does not bound. */
-rn_status rn_evaluator_spend(rn_evaluator *ev, size_t steps);
+rn_status rn_evaluator_count_steps(rn_evaluator *ev, size_t steps);
 /* Counts a list's items as steps. Lists share them, so [a, a] doubles one at no cost until
  * something walks it. */
-rn_status rn_evaluator_weigh(rn_evaluator *ev, const rn_term *term);
+rn_status rn_evaluator_count_items(rn_evaluator *ev, const rn_term *term);
 /* "scope/name" */
 rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *name,
                             const char **out);
 /* Says where the nodes made next were written, and gives the builder for them. */
-rn_status rn_evaluator_builder(rn_evaluator *ev, rn_place place, rn_builder **out);
+rn_status rn_evaluator_builder(rn_evaluator *ev, rn_location location, rn_builder **out);
 /* "a tensor", "a def" and so on. */
 const char *rn_object_description(const rn_object *object);
 
@@ -99,14 +99,14 @@ rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out);
 /* Refuses a def or an op that is not called. */
 rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out);
 /* A tensor as it is, or a literal or list as a new one. */
-rn_status rn_make_tensor(rn_evaluator *ev, rn_place place, const rn_term *term,
+rn_status rn_make_tensor(rn_evaluator *ev, rn_location location, const rn_term *term,
                          const rn_value **out);
 rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out);
 
 /* ---- call.c ---- */
 
-rn_status rn_apply_at(rn_evaluator *ev, rn_place place, const rn_op_def *op, const rn_term *terms,
-                      size_t count, rn_object *out);
+rn_status rn_apply_at(rn_evaluator *ev, rn_location location, const rn_op_def *op,
+                      const rn_term *terms, size_t count, rn_object *out);
 /* `out` has room for the children of `call`. */
 rn_status rn_evaluate_arguments(rn_evaluator *ev, const rn_expr *call, rn_term *out);
 /* A def's names go under `scope`, or if that is NULL under one that is made up. */
@@ -114,7 +114,7 @@ rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *sc
                            rn_object *out);
 
 /* Calls a def or an op that was passed as a value, on arguments by position. */
-rn_status rn_call_object(rn_evaluator *ev, rn_place place, const rn_object *callee,
+rn_status rn_call_object(rn_evaluator *ev, rn_location location, const rn_object *callee,
                          const rn_object *arguments, size_t count, rn_object *out);
 
 /* ---- control.c ---- */

@@ -10,20 +10,20 @@ rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out) 
     if (!object.def && !object.op)
         return RN_OK;
     return rn_refuse_at(
-        ev, expr->place, "'%s' is %s, not a value; it needs arguments in parentheses",
+        ev, expr->location, "'%s' is %s, not a value; it needs arguments in parentheses",
         object.def ? object.def->value->name : object.op->name, rn_object_description(&object));
 }
 
-rn_status rn_make_tensor(rn_evaluator *ev, rn_place place, const rn_term *term,
+rn_status rn_make_tensor(rn_evaluator *ev, rn_location location, const rn_term *term,
                          const rn_value **out) {
     if (term->kind != RN_TERM_VALUE && !rn_term_is_list(term) && !rn_term_is_number(term))
-        return rn_refuse_at(ev, place, "expected a tensor, found %s", rn_term_description(term));
+        return rn_refuse_at(ev, location, "expected a tensor, found %s", rn_term_description(term));
     rn_builder *b = NULL;
-    RN_TRY(rn_evaluator_builder(ev, place, &b));
+    RN_TRY(rn_evaluator_builder(ev, location, &b));
     if (ev->frame->def)
-        RN_TRY_AT(ev, place, rn_evaluator_weigh(ev, term));
+        RN_TRY_AT(ev, location, rn_evaluator_count_items(ev, term));
     *out = rn_term_to_value(b, term, RN_NO_DTYPE);
-    RN_TRY_AT(ev, place, b->status);
+    RN_TRY_AT(ev, location, b->status);
     return RN_OK;
 }
 
@@ -38,7 +38,7 @@ static rn_status evaluate_list(rn_evaluator *ev, const rn_expr *list, rn_object 
     for (const rn_expr *item = list->first; item; item = item->next, items++) {
         RN_TRY(rn_evaluate_term(ev, item, items));
         if (item->kind != RN_EXPR_LIST)
-            RN_TRY_AT(ev, item->place, rn_evaluator_weigh(ev, items));
+            RN_TRY_AT(ev, item->location, rn_evaluator_count_items(ev, items));
     }
     return RN_OK;
 }
@@ -62,7 +62,7 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
     if (right.count != count && right.count != 1)
         return rn_fail(RN_INVALID_ARGUMENT, "'%s' cannot broadcast lists of %zu and of %zu items",
                        operation->symbol, left.count, right.count);
-    RN_TRY(rn_evaluator_spend(ev, count));
+    RN_TRY(rn_evaluator_count_steps(ev, count));
     rn_term *items = RN_NEW(&ev->arena, rn_term, count);
     if (!items)
         return RN_OUT_OF_MEMORY;
@@ -74,7 +74,7 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
 }
 
 /* After `two = 2`, the error for `two * x` should not advise casting x. */
-static rn_status check_named_numbers(const rn_evaluator *ev, rn_place place,
+static rn_status check_named_numbers(const rn_evaluator *ev, rn_location location,
                                      const rn_term operands[2]) {
     if (!ev->source.name)
         return RN_OK; /* an importer's constants all have names */
@@ -87,7 +87,7 @@ static rn_status check_named_numbers(const rn_evaluator *ev, rn_place place,
         if (own->dtype != other->dtype && is_narrower && node->kind == RN_NODE_CONSTANT &&
             node->named_by_user && !own->shape.rank)
             return rn_refuse_at(
-                ev, place,
+                ev, location,
                 "'%s' is %s and the other side is %s; dtypes never mix, and a number "
                 "with a name keeps its own, so cast it to %s",
                 own->name, rn_dtype_name(own->dtype), rn_dtype_name(other->dtype),
@@ -102,15 +102,15 @@ static rn_status operate(rn_evaluator *ev, const rn_expr *step, const rn_term op
     const rn_operator *operation = step->operation;
     rn_term both = RN_ITEMS(operands, 2);
     if (operation->op != &rn_op_matmul && rn_term_is_numeric(&both)) {
-        RN_TRY_AT(ev, step->place, fold(ev, operation, &operands[0], &operands[1], out));
+        RN_TRY_AT(ev, step->location, fold(ev, operation, &operands[0], &operands[1], out));
         return RN_OK;
     }
-    RN_TRY(check_named_numbers(ev, step->place, operands));
+    RN_TRY(check_named_numbers(ev, step->location, operands));
     const rn_value *value = rn_term_first_value(&both);
     bool on_bools = operation->op_on_bools && value && value->dtype == RN_BOOL;
     rn_object result;
-    RN_TRY(rn_apply_at(ev, step->place, on_bools ? operation->op_on_bools : operation->op, operands,
-                       count, &result));
+    RN_TRY(rn_apply_at(ev, step->location, on_bools ? operation->op_on_bools : operation->op,
+                       operands, count, &result));
     *out = result.term;
     return RN_OK;
 }
@@ -151,13 +151,13 @@ static rn_status dispatch(rn_evaluator *ev, const rn_expr *expr, rn_object *out)
     case RN_EXPR_INDEX:
         return rn_evaluate_index(ev, expr, out);
     default:
-        return rn_refuse_at(ev, expr->place, "expected a value");
+        return rn_refuse_at(ev, expr->location, "expected a value");
     }
 }
 
 rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
     *out = (rn_object){0};
-    RN_TRY_AT(ev, expr->place, rn_evaluator_nest(ev));
+    RN_TRY_AT(ev, expr->location, rn_evaluator_nest(ev));
     RN_TRY(dispatch(ev, expr, out));
     ev->nesting--;
     return RN_OK;
@@ -180,7 +180,7 @@ static bool read_integer(const rn_term *term, int64_t *out) {
 
 static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64_t *out) {
     if (expr->kind == RN_EXPR_ELLIPSIS)
-        return rn_refuse_at(ev, expr->place, "'...' stands alone, for any rank, as in f32[...]");
+        return rn_refuse_at(ev, expr->location, "'...' stands alone, for any rank, as in f32[...]");
     if (expr->kind == RN_EXPR_NAME) {
         const rn_object *bound = rn_find_binding(ev, expr->name);
         if (!bound || !read_integer(&bound->term, out))
@@ -192,7 +192,7 @@ static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64
         term = RN_INT(RN_UNKNOWN);
     if (read_integer(&term, out) && *out >= RN_UNKNOWN)
         return RN_OK;
-    return rn_refuse_at(ev, expr->place, "a dimension is a size, a name, or ? for any size");
+    return rn_refuse_at(ev, expr->location, "a dimension is a size, a name, or ? for any size");
 }
 
 static rn_status refuse_dtype(const rn_evaluator *ev, const rn_expr *type) {
@@ -202,7 +202,7 @@ static rn_status refuse_dtype(const rn_evaluator *ev, const rn_expr *type) {
         rn_guess_offer(&guess, rn_dtype_name(dtype));
         rn_label_append(&all, " %s", rn_dtype_name(dtype));
     }
-    return rn_refuse_at(ev, type->place, "unknown dtype '%s' (there are:%s)%s", type->name,
+    return rn_refuse_at(ev, type->location, "unknown dtype '%s' (there are:%s)%s", type->name,
                         all.text, rn_guess_hint(&guess).text);
 }
 
@@ -214,7 +214,7 @@ rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out) 
     if (!out->dtype)
         return refuse_dtype(ev, expr);
     if (expr->count > RN_MAX_RANK)
-        return rn_fail_at(ev, expr->place, RN_LIMIT_EXCEEDED, "rank %zu passes the limit of %d",
+        return rn_fail_at(ev, expr->location, RN_LIMIT_EXCEEDED, "rank %zu passes the limit of %d",
                           expr->count, RN_MAX_RANK);
     if (expr->count == 1 && expr->first->kind == RN_EXPR_ELLIPSIS) {
         out->shape.rank = RN_UNKNOWN;

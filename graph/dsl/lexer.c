@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 #define lexer_fail(lexer, ...) \
-    rn_source_fail((lexer)->source, (lexer)->place, RN_INVALID_ARGUMENT, __VA_ARGS__)
+    rn_source_fail((lexer)->source, (lexer)->location, RN_INVALID_ARGUMENT, __VA_ARGS__)
 
 static bool is_digit(char c) {
     return c >= '0' && c <= '9';
@@ -22,9 +22,9 @@ static void advance(rn_lexer *lexer, size_t length) {
         size_t size = rn_utf8_read(lexer->at, &code);
         lexer->at += RN_MAX(size, 1);
         if (code == '\n')
-            lexer->place = (rn_place){lexer->place.line + 1, 1};
+            lexer->location = (rn_location){lexer->location.line + 1, 1};
         else
-            lexer->place.column++;
+            lexer->location.column++;
     }
 }
 
@@ -94,7 +94,7 @@ bool rn_is_plain_name(const char *name) {
 static rn_status check_name_length(const rn_lexer *lexer, size_t length) {
     if (length <= RN_MAX_NAME)
         return RN_OK;
-    return rn_source_fail(lexer->source, lexer->place, RN_LIMIT_EXCEEDED,
+    return rn_source_fail(lexer->source, lexer->location, RN_LIMIT_EXCEEDED,
                           "this name passes the limit of %d bytes", RN_MAX_NAME);
 }
 
@@ -124,12 +124,12 @@ static bool parse_hexadecimal(const char *digits, size_t length, uint64_t *out) 
 
 /* A whole number too large for 64 bits is read as a real. */
 static bool parse_number(const char *text, size_t length, rn_term *out) {
-    uint64_t whole = 0;
+    uint64_t integer = 0;
     bool hexadecimal = length > 1 && text[0] == '0' && (text[1] | 0x20) == 'x';
-    if (hexadecimal ? parse_hexadecimal(text + 2, length - 2, &whole)
-                    : rn_parse_unsigned(text, length, &whole)) {
-        *out =
-            (rn_term){.kind = whole > INT64_MAX ? RN_TERM_BIG_INT : RN_TERM_INT, .number.u = whole};
+    if (hexadecimal ? parse_hexadecimal(text + 2, length - 2, &integer)
+                    : rn_parse_unsigned(text, length, &integer)) {
+        *out = (rn_term){.kind = integer > INT64_MAX ? RN_TERM_BIG_INT : RN_TERM_INT,
+                         .number.u = integer};
         return true;
     }
     *out = RN_REAL(0);
@@ -282,7 +282,7 @@ static rn_status read_token(rn_lexer *lexer, rn_token *token) {
 
 rn_status rn_lexer_next(rn_lexer *lexer, rn_token *out) {
     skip_space(lexer);
-    *out = (rn_token){.kind = RN_TOKEN_END, .place = lexer->place, .text = lexer->at};
+    *out = (rn_token){.kind = RN_TOKEN_END, .location = lexer->location, .text = lexer->at};
     RN_TRY(read_token(lexer, out));
     advance(lexer, (size_t)out->length);
     return RN_OK;

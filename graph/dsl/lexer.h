@@ -17,7 +17,7 @@ typedef enum rn_token_kind {
 
 typedef struct rn_token {
     rn_token_kind kind;
-    rn_place place;
+    rn_location location;
     const char *text; /* in the source */
     int length;
     rn_term literal; /* for a name between backquotes, a string */
@@ -28,7 +28,7 @@ typedef struct rn_lexer {
     const rn_source *source;
     rn_arena *arena; /* for strings */
     const char *at;
-    rn_place place;
+    rn_location location;
     int open_brackets; /* within which a line break is only space */
 } rn_lexer;
 

@@ -11,9 +11,9 @@ static rn_status call_with_variables(const rn_control *c, size_t index,
         return RN_OUT_OF_MEMORY;
     for (int i = 0; i < c->variable_count; i++)
         arguments[i].term = RN_VAL(variables[i]);
-    RN_TRY(rn_call_object(c->ev, c->written[index]->place, &c->arguments[index], arguments,
+    RN_TRY(rn_call_object(c->ev, c->written[index]->location, &c->arguments[index], arguments,
                           (size_t)c->variable_count, out));
-    return rn_control_return(c);
+    return rn_control_restore_location(c);
 }
 
 static rn_status build_test(rn_graph *graph, void *context, const rn_value *const *variables,
@@ -21,15 +21,15 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
     rn_control *c = context;
     rn_builder *b = &graph->builder;
     rn_object given;
-    c->is_placed = true;
+    c->error_has_location = true;
     RN_TRY(call_with_variables(c, TEST, variables, &given));
     RN_TRY(rn_control_tensor(c, TEST, &given.term, RN_NO_DTYPE, out));
-    c->is_placed = false;
-    if (!c->most_steps || (*out)->dtype != RN_BOOL)
+    c->error_has_location = false;
+    if (!c->max_iterations || (*out)->dtype != RN_BOOL)
         return RN_OK;
-    const rn_value *may =
-        RN_CALL(b, less, RN_VAL(variables[c->variable_count]), RN_VAL(c->most_steps));
-    *out = RN_CALL(b, logical_and, RN_VAL(*out), RN_VAL(may));
+    const rn_value *is_below_limit =
+        RN_CALL(b, less, RN_VAL(variables[c->variable_count]), RN_VAL(c->max_iterations));
+    *out = RN_CALL(b, logical_and, RN_VAL(*out), RN_VAL(is_below_limit));
     return RN_OK;
 }
 
@@ -51,21 +51,21 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     rn_control *c = context;
     int count = c->variable_count;
     rn_object given;
-    c->is_placed = true;
+    c->error_has_location = true;
     RN_TRY(call_with_variables(c, BODY, variables, &given));
     bool is_listed = lists_variables(&given, variables, count);
     size_t given_count = is_listed ? given.term.count : 1;
     if (given_count != (size_t)count)
         return rn_refuse_at(
-            c->ev, c->written[BODY]->place,
+            c->ev, c->written[BODY]->location,
             "while_loop: the body must give a value for each of the %d loop variables, not %zu",
             count, given_count);
     for (int i = 0; i < count; i++) {
         rn_term term = is_listed ? rn_term_item(&given.term, (size_t)i) : given.term;
         RN_TRY(rn_control_tensor(c, BODY, &term, variables[i]->dtype, &out[i]));
     }
-    c->is_placed = false;
-    if (c->most_steps)
+    c->error_has_location = false;
+    if (c->max_iterations)
         out[count] = RN_CALL(&graph->builder, add, RN_VAL(variables[count]), RN_INT(1));
     return RN_OK;
 }
@@ -125,21 +125,22 @@ static rn_status read_invariants(const rn_control *c, rn_loop *loop) {
     }
     if (is_valid)
         return RN_OK;
-    return rn_refuse_at(c->ev, c->written[SHAPE_INVARIANTS]->place,
+    return rn_refuse_at(c->ev, c->written[SHAPE_INVARIANTS]->location,
                         "shape_invariants lists a shape for each of the %d loop variables, such as "
                         "[-1, 3], where -1 is any size, or none for any rank",
                         c->variable_count);
 }
 
 static rn_status add_counter(rn_control *c, const rn_value **out_initial) {
-    const rn_term *most = &c->arguments[MAXIMUM_ITERATIONS].term;
-    if (most->kind == RN_TERM_NONE)
+    const rn_term *limit = &c->arguments[MAXIMUM_ITERATIONS].term;
+    if (limit->kind == RN_TERM_NONE)
         return RN_OK;
-    RN_TRY(rn_control_tensor(c, MAXIMUM_ITERATIONS, most, RN_NO_DTYPE, &c->most_steps));
-    if (c->most_steps->shape.rank > 0 || !rn_dtype_in(c->most_steps->dtype, RN_INTEGERS))
-        return rn_refuse_at(c->ev, c->written[MAXIMUM_ITERATIONS]->place,
+    RN_TRY(rn_control_tensor(c, MAXIMUM_ITERATIONS, limit, RN_NO_DTYPE, &c->max_iterations));
+    if (c->max_iterations->shape.rank > 0 || !rn_dtype_in(c->max_iterations->dtype, RN_INTEGERS))
+        return rn_refuse_at(c->ev, c->written[MAXIMUM_ITERATIONS]->location,
                             "maximum_iterations is one integer");
-    return rn_control_tensor(c, MAXIMUM_ITERATIONS, &RN_INT(0), c->most_steps->dtype, out_initial);
+    return rn_control_tensor(c, MAXIMUM_ITERATIONS, &RN_INT(0), c->max_iterations->dtype,
+                             out_initial);
 }
 
 rn_status rn_evaluate_loop(rn_control *c, rn_object *out) {
@@ -148,7 +149,7 @@ rn_status rn_evaluate_loop(rn_control *c, rn_object *out) {
     rn_evaluator *ev = c->ev;
     RN_TRY(rn_control_read(c, names, LOOP_PARAMETERS));
     if (c->count > LOOP_PARAMETERS)
-        return rn_refuse_at(ev, c->call->place,
+        return rn_refuse_at(ev, c->call->location,
                             "while_loop takes at most %d arguments, not %zu; the loop "
                             "variables go in one list",
                             LOOP_PARAMETERS, c->count);
@@ -165,13 +166,13 @@ rn_status rn_evaluate_loop(rn_control *c, rn_object *out) {
     }
     if (count)
         RN_TRY(add_counter(c, &initial[count]));
-    rn_loop loop = {initial, count + (c->most_steps != NULL), NULL, build_test, build_body, c};
+    rn_loop loop = {initial, count + (c->max_iterations != NULL), NULL, build_test, build_body, c};
     RN_TRY(read_invariants(c, &loop));
-    RN_TRY(rn_control_return(c));
+    RN_TRY(rn_control_restore_location(c));
     const rn_value **values = initial + loop.count;
     rn_status status = rn_graph_add_loop(ev->graph, &loop, values);
-    if (status && !c->is_placed)
-        rn_evaluator_point(ev, c->call->place);
+    if (status && !c->error_has_location)
+        rn_evaluator_locate_error(ev, c->call->location);
     *out = (rn_object){.term = count > 1 ? RN_VALS(values, count) : RN_VAL(values[0]),
                        .is_tuple = count > 1};
     return status;

@@ -7,17 +7,17 @@
 
 /* ---- Whole numbers ---- */
 
-static rn_whole whole_of(const rn_term *term) {
+static rn_wide_int integer_of(const rn_term *term) {
     bool negative = term->kind == RN_TERM_INT && term->number.i < 0;
-    return (rn_whole){negative ? 0 - term->number.u : term->number.u, negative};
+    return (rn_wide_int){negative ? 0 - term->number.u : term->number.u, negative};
 }
 
-static double real_of_whole(rn_whole a) {
-    return a.negative ? -(double)a.size : (double)a.size;
+static double real_of_integer(rn_wide_int a) {
+    return a.negative ? -(double)a.magnitude : (double)a.magnitude;
 }
 
-static uint64_t twos_complement(rn_whole a) {
-    return a.negative ? 0 - a.size : a.size;
+static uint64_t twos_complement(rn_wide_int a) {
+    return a.negative ? 0 - a.magnitude : a.magnitude;
 }
 
 static rn_status too_large(void) {
@@ -25,126 +25,134 @@ static rn_status too_large(void) {
                    "the result does not fit in 64 bits; for a float, write a decimal point");
 }
 
-static rn_status give(uint64_t size, bool negative, rn_term *out) {
-    if (negative && size > (uint64_t)INT64_MAX + 1)
+static rn_status make_integer(uint64_t magnitude, bool negative, rn_term *out) {
+    if (negative && magnitude > (uint64_t)INT64_MAX + 1)
         return too_large();
-    *out = (rn_term){.kind = !negative && size > INT64_MAX ? RN_TERM_BIG_INT : RN_TERM_INT,
-                     .number.u = negative ? 0 - size : size};
+    *out = (rn_term){.kind = !negative && magnitude > INT64_MAX ? RN_TERM_BIG_INT : RN_TERM_INT,
+                     .number.u = negative ? 0 - magnitude : magnitude};
     return RN_OK;
 }
 
-static rn_status add(rn_whole a, rn_whole b, rn_term *out) {
+static rn_status add(rn_wide_int a, rn_wide_int b, rn_term *out) {
     if (a.negative == b.negative)
-        return a.size > UINT64_MAX - b.size ? too_large() : give(a.size + b.size, a.negative, out);
-    return a.size > b.size ? give(a.size - b.size, a.negative, out)
-                           : give(b.size - a.size, b.negative, out);
+        return a.magnitude > UINT64_MAX - b.magnitude
+                   ? too_large()
+                   : make_integer(a.magnitude + b.magnitude, a.negative, out);
+    return a.magnitude > b.magnitude ? make_integer(a.magnitude - b.magnitude, a.negative, out)
+                                     : make_integer(b.magnitude - a.magnitude, b.negative, out);
 }
 
-static rn_status subtract(rn_whole a, rn_whole b, rn_term *out) {
-    return add(a, (rn_whole){b.size, !b.negative}, out);
+static rn_status subtract(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    return add(a, (rn_wide_int){b.magnitude, !b.negative}, out);
 }
 
-static rn_status multiply(rn_whole a, rn_whole b, rn_term *out) {
-    if (b.size && a.size > UINT64_MAX / b.size)
+static rn_status multiply(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    if (b.magnitude && a.magnitude > UINT64_MAX / b.magnitude)
         return too_large();
-    return give(a.size * b.size, a.negative != b.negative, out);
+    return make_integer(a.magnitude * b.magnitude, a.negative != b.negative, out);
 }
 
 static rn_status by_zero(void) {
     return rn_fail(RN_INVALID_ARGUMENT, "integer division by zero");
 }
 
-static rn_status divide(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size)
+static rn_status divide(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    if (!b.magnitude)
         return by_zero();
-    *out = RN_REAL(real_of_whole(a) / real_of_whole(b));
+    *out = RN_REAL(real_of_integer(a) / real_of_integer(b));
     return RN_OK;
 }
 
-static rn_status floor_divide(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size)
+static rn_status floor_divide(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    if (!b.magnitude)
         return by_zero();
     bool negative = a.negative != b.negative;
-    return give(a.size / b.size + (negative && a.size % b.size), negative, out);
+    return make_integer(a.magnitude / b.magnitude + (negative && a.magnitude % b.magnitude),
+                        negative, out);
 }
 
-static rn_status floor_modulo(rn_whole a, rn_whole b, rn_term *out) {
-    if (!b.size)
+static rn_status floor_modulo(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    if (!b.magnitude)
         return by_zero();
-    uint64_t rest = a.size % b.size;
-    return give(rest && a.negative != b.negative ? b.size - rest : rest, b.negative, out);
+    uint64_t rest = a.magnitude % b.magnitude;
+    return make_integer(rest && a.negative != b.negative ? b.magnitude - rest : rest, b.negative,
+                        out);
 }
 
-static rn_status power(rn_whole a, rn_whole b, rn_term *out) {
+static rn_status power(rn_wide_int a, rn_wide_int b, rn_term *out) {
     if (b.negative) {
-        *out = RN_REAL(pow(real_of_whole(a), real_of_whole(b)));
-        return a.size ? RN_OK : by_zero();
+        *out = RN_REAL(pow(real_of_integer(a), real_of_integer(b)));
+        return a.magnitude ? RN_OK : by_zero();
     }
-    uint64_t size = b.size ? a.size : 1;
-    for (uint64_t i = 1; i < b.size && a.size > 1; i++) {
-        if (size > UINT64_MAX / a.size)
+    uint64_t magnitude = b.magnitude ? a.magnitude : 1;
+    for (uint64_t i = 1; i < b.magnitude && a.magnitude > 1; i++) {
+        if (magnitude > UINT64_MAX / a.magnitude)
             return too_large();
-        size *= a.size;
+        magnitude *= a.magnitude;
     }
-    return give(size, a.negative && b.size % 2, out);
+    return make_integer(magnitude, a.negative && b.magnitude % 2, out);
 }
 
 static rn_status negative_shift(void) {
     return rn_fail(RN_INVALID_ARGUMENT, "the count of a shift is negative");
 }
 
-static rn_status shift_left(rn_whole a, rn_whole b, rn_term *out) {
+static rn_status shift_left(rn_wide_int a, rn_wide_int b, rn_term *out) {
     if (b.negative)
         return negative_shift();
-    if (b.size > 63)
-        return a.size ? too_large() : give(0, false, out);
-    return multiply(a, (rn_whole){UINT64_C(1) << b.size, false}, out);
+    if (b.magnitude > 63)
+        return a.magnitude ? too_large() : make_integer(0, false, out);
+    return multiply(a, (rn_wide_int){UINT64_C(1) << b.magnitude, false}, out);
 }
 
-static rn_status shift_right(rn_whole a, rn_whole b, rn_term *out) {
+static rn_status shift_right(rn_wide_int a, rn_wide_int b, rn_term *out) {
     if (b.negative)
         return negative_shift();
-    if (b.size > 63)
-        return give(a.negative, a.negative, out);
-    return floor_divide(a, (rn_whole){UINT64_C(1) << b.size, false}, out);
+    if (b.magnitude > 63)
+        return make_integer(a.negative, a.negative, out);
+    return floor_divide(a, (rn_wide_int){UINT64_C(1) << b.magnitude, false}, out);
 }
 
 /* From two's complement, whose 65th bit is `negative`. */
-static rn_status give_bits(uint64_t bits, bool negative, rn_term *out) {
-    return negative && !bits ? too_large() : give(negative ? 0 - bits : bits, negative, out);
+static rn_status from_twos_complement(uint64_t bits, bool negative, rn_term *out) {
+    return negative && !bits ? too_large()
+                             : make_integer(negative ? 0 - bits : bits, negative, out);
 }
 
-static rn_status and_bits(rn_whole a, rn_whole b, rn_term *out) {
-    return give_bits(twos_complement(a) & twos_complement(b), a.negative && b.negative, out);
+static rn_status and_bits(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    return from_twos_complement(twos_complement(a) & twos_complement(b), a.negative && b.negative,
+                                out);
 }
 
-static rn_status or_bits(rn_whole a, rn_whole b, rn_term *out) {
-    return give_bits(twos_complement(a) | twos_complement(b), a.negative || b.negative, out);
+static rn_status or_bits(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    return from_twos_complement(twos_complement(a) | twos_complement(b), a.negative || b.negative,
+                                out);
 }
 
-static rn_status xor_bits(rn_whole a, rn_whole b, rn_term *out) {
-    return give_bits(twos_complement(a) ^ twos_complement(b), a.negative != b.negative, out);
+static rn_status xor_bits(rn_wide_int a, rn_wide_int b, rn_term *out) {
+    return from_twos_complement(twos_complement(a) ^ twos_complement(b), a.negative != b.negative,
+                                out);
 }
 
-static rn_status invert_bits(rn_whole a, rn_whole unused, rn_term *out) {
+static rn_status invert_bits(rn_wide_int a, rn_wide_int unused, rn_term *out) {
     (void)unused;
-    return give_bits(~twos_complement(a), !a.negative, out);
+    return from_twos_complement(~twos_complement(a), !a.negative, out);
 }
 
-static rn_status negate(rn_whole a, rn_whole unused, rn_term *out) {
+static rn_status negate(rn_wide_int a, rn_wide_int unused, rn_term *out) {
     (void)unused;
-    return give(a.size, !a.negative, out);
+    return make_integer(a.magnitude, !a.negative, out);
 }
 
-static rn_status keep(rn_whole a, rn_whole unused, rn_term *out) {
+static rn_status keep(rn_wide_int a, rn_wide_int unused, rn_term *out) {
     (void)unused;
-    return give(a.size, a.negative, out);
+    return make_integer(a.magnitude, a.negative, out);
 }
 
 /* ---- Real numbers ---- */
 
 static double real_of(const rn_term *term) {
-    return term->kind == RN_TERM_REAL ? term->number.f : real_of_whole(whole_of(term));
+    return term->kind == RN_TERM_REAL ? term->number.f : real_of_integer(integer_of(term));
 }
 
 static double add_reals(double a, double b) {
@@ -186,91 +194,91 @@ static double floor_divide_reals(double a, double b) {
 
 static const rn_operator operators[] = {
     {.symbol = "+",
-     .precedence = RN_BINDS_SUM,
+     .precedence = RN_PRECEDENCE_SUM,
      .op = &rn_op_add,
-     .on_wholes = add,
+     .on_integers = add,
      .on_reals = add_reals},
     {.symbol = "-",
-     .precedence = RN_BINDS_SUM,
+     .precedence = RN_PRECEDENCE_SUM,
      .op = &rn_op_subtract,
-     .on_wholes = subtract,
+     .on_integers = subtract,
      .on_reals = subtract_reals},
     {.symbol = "*",
-     .precedence = RN_BINDS_PRODUCT,
+     .precedence = RN_PRECEDENCE_PRODUCT,
      .op = &rn_op_multiply,
-     .on_wholes = multiply,
+     .on_integers = multiply,
      .on_reals = multiply_reals},
     {.symbol = "/",
-     .precedence = RN_BINDS_PRODUCT,
+     .precedence = RN_PRECEDENCE_PRODUCT,
      .op = &rn_op_divide,
-     .on_wholes = divide,
+     .on_integers = divide,
      .on_reals = divide_reals},
     {.symbol = "//",
-     .precedence = RN_BINDS_PRODUCT,
+     .precedence = RN_PRECEDENCE_PRODUCT,
      .op = &rn_op_floordiv,
-     .on_wholes = floor_divide,
+     .on_integers = floor_divide,
      .on_reals = floor_divide_reals},
     {.symbol = "%",
-     .precedence = RN_BINDS_PRODUCT,
+     .precedence = RN_PRECEDENCE_PRODUCT,
      .op = &rn_op_floormod,
-     .on_wholes = floor_modulo,
+     .on_integers = floor_modulo,
      .on_reals = modulo_reals},
-    {.symbol = "@", .precedence = RN_BINDS_PRODUCT, .op = &rn_op_matmul},
+    {.symbol = "@", .precedence = RN_PRECEDENCE_PRODUCT, .op = &rn_op_matmul},
     {.symbol = "**",
-     .precedence = RN_BINDS_POWER,
+     .precedence = RN_PRECEDENCE_POWER,
      .op = &rn_op_pow,
-     .on_wholes = power,
+     .on_integers = power,
      .on_reals = pow},
     {.symbol = "<<",
-     .precedence = RN_BINDS_SHIFT,
+     .precedence = RN_PRECEDENCE_SHIFT,
      .op = &rn_op_left_shift,
-     .on_wholes = shift_left},
+     .on_integers = shift_left},
     {.symbol = ">>",
-     .precedence = RN_BINDS_SHIFT,
+     .precedence = RN_PRECEDENCE_SHIFT,
      .op = &rn_op_right_shift,
-     .on_wholes = shift_right},
+     .on_integers = shift_right},
     {.symbol = "&",
-     .precedence = RN_BINDS_AND,
+     .precedence = RN_PRECEDENCE_AND,
      .op = &rn_op_bitwise_and,
      .op_on_bools = &rn_op_logical_and,
-     .on_wholes = and_bits},
+     .on_integers = and_bits},
     {.symbol = "^",
-     .precedence = RN_BINDS_XOR,
+     .precedence = RN_PRECEDENCE_XOR,
      .op = &rn_op_bitwise_xor,
      .op_on_bools = &rn_op_logical_xor,
-     .on_wholes = xor_bits},
+     .on_integers = xor_bits},
     {.symbol = "|",
-     .precedence = RN_BINDS_OR,
+     .precedence = RN_PRECEDENCE_OR,
      .op = &rn_op_bitwise_or,
      .op_on_bools = &rn_op_logical_or,
-     .on_wholes = or_bits},
-    COMPARISON("==", equal, RN_LEVEL),
-    COMPARISON("!=", not_equal, RN_BELOW | RN_ABOVE | RN_UNORDERED),
-    COMPARISON("<", less, RN_BELOW),
-    COMPARISON("<=", less_equal, RN_BELOW | RN_LEVEL),
-    COMPARISON(">", greater, RN_ABOVE),
-    COMPARISON(">=", greater_equal, RN_ABOVE | RN_LEVEL),
+     .on_integers = or_bits},
+    COMPARISON("==", equal, RN_EQUAL),
+    COMPARISON("!=", not_equal, RN_LESS | RN_GREATER | RN_UNORDERED),
+    COMPARISON("<", less, RN_LESS),
+    COMPARISON("<=", less_equal, RN_LESS | RN_EQUAL),
+    COMPARISON(">", greater, RN_GREATER),
+    COMPARISON(">=", greater_equal, RN_GREATER | RN_EQUAL),
     {.symbol = "-",
-     .precedence = RN_BINDS_PREFIX,
+     .precedence = RN_PRECEDENCE_PREFIX,
      .op = &rn_op_negative,
-     .on_wholes = negate,
+     .on_integers = negate,
      .on_reals = negate_real},
     {.symbol = "+",
-     .precedence = RN_BINDS_PREFIX,
+     .precedence = RN_PRECEDENCE_PREFIX,
      .op = &rn_op_identity,
-     .on_wholes = keep,
+     .on_integers = keep,
      .on_reals = keep_real},
     {.symbol = "~",
-     .precedence = RN_BINDS_PREFIX,
+     .precedence = RN_PRECEDENCE_PREFIX,
      .op = &rn_op_invert,
      .op_on_bools = &rn_op_logical_not,
-     .on_wholes = invert_bits},
+     .on_integers = invert_bits},
 };
 
 const rn_operator *rn_operator_find(const rn_token *token, bool prefix) {
     for (size_t i = 0; token->kind == RN_TOKEN_SYMBOL && i < RN_COUNT(operators); i++)
         if (rn_token_is(token, operators[i].symbol) &&
-            prefix == (operators[i].precedence == RN_BINDS_PREFIX))
+            prefix == (operators[i].precedence == RN_PRECEDENCE_PREFIX))
             return &operators[i];
     return NULL;
 }
@@ -299,14 +307,14 @@ bool rn_term_is_numeric(const rn_term *term) {
 static unsigned ordering_of(const rn_term *a, const rn_term *b) {
     if (a->kind == RN_TERM_REAL || b->kind == RN_TERM_REAL) {
         double x = real_of(a), y = real_of(b);
-        return x < y ? RN_BELOW : x > y ? RN_ABOVE : x == y ? RN_LEVEL : RN_UNORDERED;
+        return x < y ? RN_LESS : x > y ? RN_GREATER : x == y ? RN_EQUAL : RN_UNORDERED;
     }
-    rn_whole x = whole_of(a), y = whole_of(b);
+    rn_wide_int x = integer_of(a), y = integer_of(b);
     if (x.negative != y.negative)
-        return x.negative ? RN_BELOW : RN_ABOVE;
-    if (x.size == y.size)
-        return RN_LEVEL;
-    return (x.size < y.size) != x.negative ? RN_BELOW : RN_ABOVE;
+        return x.negative ? RN_LESS : RN_GREATER;
+    if (x.magnitude == y.magnitude)
+        return RN_EQUAL;
+    return (x.magnitude < y.magnitude) != x.negative ? RN_LESS : RN_GREATER;
 }
 
 rn_status rn_operator_fold(const rn_operator *operation, const rn_term *a, const rn_term *b,
@@ -320,7 +328,7 @@ rn_status rn_operator_fold(const rn_operator *operation, const rn_term *a, const
         *out = RN_REAL(operation->on_reals(real_of(a), real_of(b)));
     } else {
         bool logical = operation->op_on_bools && a->kind == RN_TERM_FLAG && b->kind == RN_TERM_FLAG;
-        RN_TRY(operation->on_wholes(whole_of(a), whole_of(b), out));
+        RN_TRY(operation->on_integers(integer_of(a), integer_of(b), out));
         if (logical)
             *out = RN_FLAG(out->number.u & 1);
     }

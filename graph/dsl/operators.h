@@ -5,31 +5,31 @@
 #include "graph/dsl/lexer.h"
 
 typedef enum rn_precedence {
-    RN_BINDS_COMPARISON,
-    RN_BINDS_OR,
-    RN_BINDS_XOR,
-    RN_BINDS_AND,
-    RN_BINDS_SHIFT,
-    RN_BINDS_SUM,
-    RN_BINDS_PRODUCT,
-    RN_BINDS_PREFIX,
-    RN_BINDS_POWER
+    RN_PRECEDENCE_COMPARISON,
+    RN_PRECEDENCE_OR,
+    RN_PRECEDENCE_XOR,
+    RN_PRECEDENCE_AND,
+    RN_PRECEDENCE_SHIFT,
+    RN_PRECEDENCE_SUM,
+    RN_PRECEDENCE_PRODUCT,
+    RN_PRECEDENCE_PREFIX,
+    RN_PRECEDENCE_POWER
 } rn_precedence;
 
 /* An integer literal. The sign stands apart, so that all of i64 and of u64 fits. */
-typedef struct rn_whole {
-    uint64_t size;
+typedef struct rn_wide_int {
+    uint64_t magnitude;
     bool negative;
-} rn_whole;
+} rn_wide_int;
 
-enum rn_ordering { RN_BELOW = 1, RN_LEVEL = 2, RN_ABOVE = 4, RN_UNORDERED = 8 };
+enum rn_ordering { RN_LESS = 1, RN_EQUAL = 2, RN_GREATER = 4, RN_UNORDERED = 8 };
 
 typedef struct rn_operator {
     const char *symbol;
     rn_precedence precedence;
     const rn_op_def *op, *op_on_bools; /* the second is NULL where the first does for all */
     /* On literals, as in Python. A prefix operator ignores its second operand. */
-    rn_status (*on_wholes)(rn_whole a, rn_whole b, rn_term *out);
+    rn_status (*on_integers)(rn_wide_int a, rn_wide_int b, rn_term *out);
     double (*on_reals)(double a, double b);
     unsigned true_when; /* the orderings that make a comparison true */
 } rn_operator;

@@ -6,7 +6,7 @@ rn_status rn_expr_new(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
     if (!*out)
         return RN_OUT_OF_MEMORY;
     (*out)->kind = kind;
-    (*out)->place = p->token.place;
+    (*out)->location = p->token.location;
     return RN_OK;
 }
 
@@ -23,7 +23,7 @@ void rn_expr_append(rn_expr *parent, rn_expr *child) {
 static rn_status wrap(rn_parser *p, rn_expr_kind kind, rn_expr **expr) {
     rn_expr *child = *expr;
     RN_TRY(rn_expr_new(p, kind, expr));
-    (*expr)->place = child->place;
+    (*expr)->location = child->location;
     rn_expr_append(*expr, child);
     return RN_OK;
 }
@@ -56,7 +56,7 @@ static rn_status read_items(rn_parser *p, rn_reader *read, const char *closer, r
 
 static rn_status read_bracketed(rn_parser *p, rn_reader *read, const char *closer,
                                 rn_expr *parent) {
-    rn_place opened = p->token.place;
+    rn_location opened = p->token.location;
     RN_TRY(rn_parser_advance(p));
     RN_TRY(read_items(p, read, closer, parent));
     return rn_parser_close(p, closer, opened);
@@ -83,7 +83,7 @@ rn_status rn_read_name(rn_parser *p, rn_expr **out) {
 /* TensorFlow's modules are dropped: tf.nn.relu is relu, and tf.random.normal is random_normal. */
 static rn_status read_dotted_name(rn_parser *p, rn_expr **out) {
     RN_TRY(rn_read_name(p, out));
-    rn_place start = (*out)->place;
+    rn_location start = (*out)->location;
     while (rn_parser_at(p, ".")) {
         const char *module = (*out)->name;
         if (rn_choice_index("np|numpy|jnp|torch", module) >= 0)
@@ -95,7 +95,7 @@ static rn_status read_dotted_name(rn_parser *p, rn_expr **out) {
             break;
         RN_TRY(rn_parser_advance(p));
         RN_TRY(rn_read_name(p, out));
-        (*out)->place = start;
+        (*out)->location = start;
         if (strcmp(module, "random") == 0)
             (*out)->name = rn_arena_printf(p->lexer.arena, "random_%s", (*out)->name);
         if (!(*out)->name)
@@ -116,7 +116,7 @@ static rn_status read_argument(rn_parser *p, rn_expr **out) {
 static rn_status check_keywords_come_last(const rn_parser *p, const rn_expr *call) {
     for (const rn_expr *item = call->first; item && item->next; item = item->next)
         if (item->kind == RN_EXPR_KEYWORD && item->next->kind != RN_EXPR_KEYWORD)
-            return rn_syntax_error(p, item->next->place,
+            return rn_syntax_error(p, item->next->location,
                                    "after '%s=', the rest must be written as name=value too",
                                    item->name);
     return RN_OK;
@@ -133,7 +133,7 @@ rn_status rn_read_arguments(rn_parser *p, rn_expr *call) {
 /* ---- Operands ---- */
 
 static rn_status read_parentheses(rn_parser *p, rn_expr **out) {
-    rn_place opened = p->token.place;
+    rn_location opened = p->token.location;
     RN_TRY(read_token(p, RN_EXPR_TUPLE, out));
     RN_TRY(read_items(p, rn_read_expression, ")", *out));
     if ((*out)->count == 1 && !rn_token_is(&p->previous, ","))
@@ -187,10 +187,10 @@ static rn_status read_indexed(rn_parser *p, rn_expr **out) {
     while (rn_parser_at(p, "[")) {
         RN_TRY(rn_parser_nest(p));
         RN_TRY(wrap(p, RN_EXPR_INDEX, out));
-        (*out)->place = p->token.place;
+        (*out)->location = p->token.location;
         RN_TRY(read_bracketed(p, read_subscript, "]", *out));
         if ((*out)->count == 1)
-            return rn_syntax_error(p, (*out)->place, "this index is empty");
+            return rn_syntax_error(p, (*out)->location, "this index is empty");
     }
     p->nesting = nesting;
     return RN_OK;
@@ -198,28 +198,30 @@ static rn_status read_indexed(rn_parser *p, rn_expr **out) {
 
 /* ---- Operators ---- */
 
-static rn_status read_operators(rn_parser *p, rn_precedence weakest, rn_expr **out);
+static rn_status read_operators(rn_parser *p, rn_precedence min_precedence, rn_expr **out);
 
 static rn_status read_step(rn_parser *p, const rn_operator *operation, rn_expr **out) {
     RN_TRY(read_token(p, RN_EXPR_STEP, out));
     (*out)->operation = operation;
     /* Only ** groups from the right. */
-    rn_precedence weakest = (rn_precedence)RN_MIN(operation->precedence + 1, RN_BINDS_POWER);
+    rn_precedence min_precedence =
+        (rn_precedence)RN_MIN(operation->precedence + 1, RN_PRECEDENCE_POWER);
     rn_expr *operand = NULL;
-    RN_TRY(read_operators(p, weakest, &operand));
+    RN_TRY(read_operators(p, min_precedence, &operand));
     rn_expr_append(*out, operand);
     return RN_OK;
 }
 
-static rn_status read_operators(rn_parser *p, rn_precedence weakest, rn_expr **out) {
+static rn_status read_operators(rn_parser *p, rn_precedence min_precedence, rn_expr **out) {
     RN_TRY(rn_parser_nest(p));
     const rn_operator *operation = rn_operator_find(&p->token, true), *previous = NULL;
     RN_TRY(operation ? read_step(p, operation, out) : read_indexed(p, out));
-    while ((operation = rn_operator_find(&p->token, false)) && operation->precedence >= weakest) {
+    while ((operation = rn_operator_find(&p->token, false)) &&
+           operation->precedence >= min_precedence) {
         if (!previous)
             RN_TRY(wrap(p, RN_EXPR_CHAIN, out));
-        else if (previous->precedence == RN_BINDS_COMPARISON)
-            return rn_syntax_error(p, p->token.place,
+        else if (previous->precedence == RN_PRECEDENCE_COMPARISON)
+            return rn_syntax_error(p, p->token.location,
                                    "comparisons do not chain, and & and | bind more tightly than "
                                    "they do; write (a < b) & (b < c)");
         rn_expr *step = NULL;
@@ -232,7 +234,7 @@ static rn_status read_operators(rn_parser *p, rn_precedence weakest, rn_expr **o
 }
 
 rn_status rn_read_expression(rn_parser *p, rn_expr **out) {
-    return read_operators(p, RN_BINDS_COMPARISON, out);
+    return read_operators(p, RN_PRECEDENCE_COMPARISON, out);
 }
 
 rn_status rn_read_expressions(rn_parser *p, rn_expr **out) {

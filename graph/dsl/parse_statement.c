@@ -16,7 +16,7 @@ static bool at_end_of_block(const rn_parser *p) {
 static rn_status read_block(rn_parser *p, rn_statement *statement) {
     while (p->token.kind == RN_TOKEN_NEWLINE)
         RN_TRY(rn_parser_advance(p));
-    rn_place opened = p->token.place;
+    rn_location opened = p->token.location;
     RN_TRY(rn_parser_nest(p));
     RN_TRY(rn_parser_expect(p, "{"));
     RN_TRY(read_statements(p, &statement->body));
@@ -41,7 +41,7 @@ static rn_status read_names(rn_parser *p, bool several, rn_statement *statement)
 static rn_status refuse_in_def(const rn_parser *p, const char *keyword) {
     if (!p->def)
         return RN_OK;
-    return rn_syntax_error(p, p->previous.place, "'%s' cannot stand inside a def", keyword);
+    return rn_syntax_error(p, p->previous.location, "'%s' cannot stand inside a def", keyword);
 }
 
 static rn_status read_input(rn_parser *p, rn_statement *statement) {
@@ -69,14 +69,15 @@ static rn_status read_with(rn_parser *p, rn_statement *statement) {
 static rn_status check_parameters(const rn_parser *p, const rn_expr *header) {
     enum { MAX_PARAMETERS = 255 };
     if (header->count > MAX_PARAMETERS)
-        return rn_source_fail(p->lexer.source, header->place, RN_LIMIT_EXCEEDED,
+        return rn_source_fail(p->lexer.source, header->location, RN_LIMIT_EXCEEDED,
                               "this def passes the limit of %d parameters", MAX_PARAMETERS);
     for (const rn_expr *item = header->first; item; item = item->next) {
         if (item->kind != RN_EXPR_NAME && item->kind != RN_EXPR_KEYWORD)
-            return rn_syntax_error(p, item->place, "a parameter is a name, or name=default");
+            return rn_syntax_error(p, item->location, "a parameter is a name, or name=default");
         for (const rn_expr *earlier = header->first; earlier != item; earlier = earlier->next)
             if (strcmp(earlier->name, item->name) == 0)
-                return rn_syntax_error(p, item->place, "two parameters are named '%s'", item->name);
+                return rn_syntax_error(p, item->location, "two parameters are named '%s'",
+                                       item->name);
     }
     return RN_OK;
 }
@@ -89,7 +90,7 @@ static rn_status read_def(rn_parser *p, rn_statement *statement) {
     p->def = statement;
     RN_TRY(read_block(p, statement));
     if (!p->returned)
-        return rn_syntax_error(p, statement->value->place, "the def '%s' has no 'return'",
+        return rn_syntax_error(p, statement->value->location, "the def '%s' has no 'return'",
                                statement->value->name);
     p->def = outer;
     p->returned = false;
@@ -98,7 +99,7 @@ static rn_status read_def(rn_parser *p, rn_statement *statement) {
 
 static rn_status read_return(rn_parser *p, rn_statement *statement) {
     if (!p->def)
-        return rn_syntax_error(p, statement->place,
+        return rn_syntax_error(p, statement->location,
                                "'return' stands only inside a def; a graph lists its results after "
                                "'output'");
     p->returned = true;
@@ -121,19 +122,19 @@ static const struct {
 
 /* What a statement that starts with a name, but binds nothing, may have meant. */
 static rn_status refuse_binding(const rn_parser *p, const rn_expr *name) {
-    if (rn_habit_hint(&p->previous))
+    if (rn_foreign_syntax_hint(&p->previous))
         return rn_unexpected(p, "'='");
     rn_guess guess = {.typo = name->name};
     for (size_t i = 0; i < RN_COUNT(keywords); i++)
         rn_guess_offer(&guess, keywords[i].keyword);
     if (guess.best && p->token.kind == RN_TOKEN_NAME)
-        return rn_syntax_error(p, name->place, "unknown statement '%s'%s", name->name,
+        return rn_syntax_error(p, name->location, "unknown statement '%s'%s", name->name,
                                rn_guess_hint(&guess).text);
     if (rn_parser_at(p, ":"))
-        return rn_syntax_error(p, name->place, "only an input has a type: input %s: f32[n, 3]",
+        return rn_syntax_error(p, name->location, "only an input has a type: input %s: f32[n, 3]",
                                name->name);
     if (rn_parser_at(p, "["))
-        return rn_syntax_error(p, p->token.place,
+        return rn_syntax_error(p, p->token.location,
                                "part of a tensor cannot be assigned to; make a new one with where "
                                "or concat");
     return rn_unexpected(p, rn_parser_at(p, "(") ? "'=', since every result needs a name" : "'='");
@@ -174,12 +175,12 @@ static rn_status read_statements(rn_parser *p, rn_statement **out) {
         if (at_end_of_block(p))
             return RN_OK;
         if (p->returned)
-            return rn_syntax_error(p, p->token.place, "expected '}' after the 'return' of '%s'",
+            return rn_syntax_error(p, p->token.location, "expected '}' after the 'return' of '%s'",
                                    p->def->value->name);
         *out = RN_NEW(p->lexer.arena, rn_statement, 1);
         if (!*out)
             return RN_OUT_OF_MEMORY;
-        (*out)->place = p->token.place;
+        (*out)->location = p->token.location;
         statement_reader *read = NULL;
         RN_TRY(find_reader(p, *out, &read));
         RN_TRY(read(p, *out));
@@ -194,5 +195,5 @@ rn_status rn_parse_program(const rn_source *source, rn_arena *arena, rn_statemen
     RN_TRY(read_statements(&p, out));
     if (p.token.kind == RN_TOKEN_END)
         return RN_OK;
-    return rn_syntax_error(&p, p.token.place, "this '}' closes nothing");
+    return rn_syntax_error(&p, p.token.location, "this '}' closes nothing");
 }

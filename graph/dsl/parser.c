@@ -5,7 +5,7 @@ enum { MAX_NESTING = 200 };
 
 rn_status rn_parser_start(rn_parser *p, const rn_source *source, rn_arena *arena) {
     *p = (rn_parser){
-        .lexer = {.source = source, .arena = arena, .at = source->text, .place = {1, 1}},
+        .lexer = {.source = source, .arena = arena, .at = source->text, .location = {1, 1}},
         .token = {.text = ""}};
     return rn_parser_advance(p);
 }
@@ -26,13 +26,13 @@ rn_status rn_parser_expect(rn_parser *p, const char *symbol) {
     return rn_unexpected(p, rn_label_printf("'%s'", symbol).text);
 }
 
-rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened) {
+rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_location opened) {
     if (rn_parser_at(p, symbol))
         return rn_parser_advance(p);
     if (p->token.kind == RN_TOKEN_END)
         return rn_syntax_error(p, opened, "this bracket has no closing '%s'", symbol);
     rn_label expected = rn_label_printf("',' or '%s'", symbol);
-    if (opened.line != p->token.place.line)
+    if (opened.line != p->token.location.line)
         rn_label_append(&expected, " to close the bracket on line %u", opened.line);
     return rn_unexpected(p, expected.text);
 }
@@ -40,14 +40,14 @@ rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened) {
 rn_status rn_parser_nest(rn_parser *p) {
     if (++p->nesting <= MAX_NESTING)
         return RN_OK;
-    return rn_source_fail(p->lexer.source, p->token.place, RN_LIMIT_EXCEEDED,
+    return rn_source_fail(p->lexer.source, p->token.location, RN_LIMIT_EXCEEDED,
                           "the nesting here passes the limit of %d levels", MAX_NESTING);
 }
 
-const char *rn_habit_hint(const rn_token *token) {
+const char *rn_foreign_syntax_hint(const rn_token *token) {
     static const struct {
         const char *words, *hint;
-    } habits[] = {
+    } mistakes[] = {
         {"import from", "there are no imports: every op is built in"},
         {"for while", "a loop is written: while_loop(cond, body, [variables]), with two defs"},
         {"if else elif ?",
@@ -62,11 +62,11 @@ const char *rn_habit_hint(const rn_token *token) {
         {"// /*", "a comment starts with #"},
         {"->", "a def does not declare its result's type"},
         {".", "tensors have no attributes: write shape(x), transpose(x) and so on"}};
-    for (size_t i = 0; token->length && i < RN_COUNT(habits); i++) {
-        for (const char *word = habits[i].words; *word; word += strspn(word, " ")) {
+    for (size_t i = 0; token->length && i < RN_COUNT(mistakes); i++) {
+        for (const char *word = mistakes[i].words; *word; word += strspn(word, " ")) {
             size_t length = strcspn(word, " ");
             if (length == (size_t)token->length && memcmp(word, token->text, length) == 0)
-                return habits[i].hint;
+                return mistakes[i].hint;
             word += length;
         }
     }
@@ -83,18 +83,19 @@ static rn_label describe(const rn_token *token) {
     return rn_label_printf("'%.*s'", token->length, token->text);
 }
 
-void rn_parser_complain(const rn_parser *p, const char *expected) {
+void rn_parser_set_error(const rn_parser *p, const char *expected) {
     /* A word such as 'import' is taken for a name, so the trouble shows one token later. */
-    const char *hint = p->previous.kind == RN_TOKEN_NAME ? rn_habit_hint(&p->previous) : NULL;
+    const char *hint =
+        p->previous.kind == RN_TOKEN_NAME ? rn_foreign_syntax_hint(&p->previous) : NULL;
     if (hint) {
         rn_set_error("unexpected %s; %s", describe(&p->previous).text, hint);
-        rn_source_point(p->lexer.source, p->previous.place);
+        rn_source_locate_error(p->lexer.source, p->previous.location);
         return;
     }
-    hint = rn_habit_hint(&p->token);
+    hint = rn_foreign_syntax_hint(&p->token);
     if (rn_parser_at(p, ":") && strcmp(expected, "'{'") == 0)
         hint = "a block goes between { and }, not after a colon";
     rn_set_error("expected %s, found %s%s%s", expected, describe(&p->token).text, hint ? "; " : "",
                  hint ? hint : "");
-    rn_source_point(p->lexer.source, p->token.place);
+    rn_source_locate_error(p->lexer.source, p->token.location);
 }

@@ -12,8 +12,8 @@ typedef struct rn_parser {
     bool returned;           /* whether that def has had its return */
 } rn_parser;
 
-#define rn_syntax_error(p, place, ...) \
-    rn_source_fail((p)->lexer.source, place, RN_INVALID_ARGUMENT, __VA_ARGS__)
+#define rn_syntax_error(p, location, ...) \
+    rn_source_fail((p)->lexer.source, location, RN_INVALID_ARGUMENT, __VA_ARGS__)
 
 /* ---- Tokens: parser.c ---- */
 
@@ -24,14 +24,14 @@ rn_status rn_parser_peek(const rn_parser *p, rn_token *out);
 /* Steps over that symbol. */
 rn_status rn_parser_expect(rn_parser *p, const char *symbol);
 /* Steps over the symbol that closes the bracket at `opened`. */
-rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_place opened);
+rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_location opened);
 /* Counts one more level, which the caller takes off `nesting` again. */
 rn_status rn_parser_nest(rn_parser *p);
 /* What to write in place of a word or a sign of another language, or NULL. */
-const char *rn_habit_hint(const rn_token *token);
+const char *rn_foreign_syntax_hint(const rn_token *token);
 /* Sets the error for the current token, with a hint where it is a habit from another language. */
-void rn_parser_complain(const rn_parser *p, const char *expected);
-#define rn_unexpected(p, expected) (rn_parser_complain(p, expected), RN_INVALID_ARGUMENT)
+void rn_parser_set_error(const rn_parser *p, const char *expected);
+#define rn_unexpected(p, expected) (rn_parser_set_error(p, expected), RN_INVALID_ARGUMENT)
 
 static inline bool rn_parser_at(const rn_parser *p, const char *text) {
     return rn_token_is(&p->token, text);

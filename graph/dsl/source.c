@@ -67,11 +67,11 @@ static const char *line_start(const rn_source *source, unsigned line) {
     return start;
 }
 
-void rn_source_point(const rn_source *source, rn_place place) {
+void rn_source_locate_error(const rn_source *source, rn_location location) {
     char quote[4 * QUOTED_WIDTH + 1];
     size_t used = 0;
-    unsigned first = place.column > QUOTED_BEFORE ? place.column - QUOTED_BEFORE : 1;
-    const char *at = line_start(source, place.line), *end = source->text + source->length;
+    unsigned first = location.column > QUOTED_BEFORE ? location.column - QUOTED_BEFORE : 1;
+    const char *at = line_start(source, location.line), *end = source->text + source->length;
     for (unsigned column = 1; at < end && *at != '\n' && column < first + QUOTED_WIDTH; column++) {
         uint32_t code = 0;
         size_t length = rn_utf8_read(at, &code);
@@ -85,7 +85,7 @@ void rn_source_point(const rn_source *source, rn_place place) {
     }
     quote[used] = '\0';
     const char *before = first > 1 ? "..." : "", *after = at < end && *at != '\n' ? "..." : "";
-    rn_set_error("%s:%u:%u: %s\n  %s%s%s\n  %*s^", source->name, place.line, place.column,
+    rn_set_error("%s:%u:%u: %s\n  %s%s%s\n  %*s^", source->name, location.line, location.column,
                  rn_error_message(), before, quote, after,
-                 (int)(strlen(before) + place.column - first), "");
+                 (int)(strlen(before) + location.column - first), "");
 }

@@ -12,9 +12,9 @@ typedef struct rn_source {
 } rn_source;
 
 /* Both count from 1. A column counts characters. */
-typedef struct rn_place {
+typedef struct rn_location {
     unsigned line, column;
-} rn_place;
+} rn_location;
 
 /* Whether a file starts like text, in UTF-8, UTF-16 or UTF-32. */
 bool rn_source_is_text(const uint8_t *bytes, size_t size);
@@ -22,9 +22,9 @@ bool rn_source_is_text(const uint8_t *bytes, size_t size);
 rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *bytes, size_t size,
                            rn_source *out);
 /* Puts "file:line:column: " before this thread's error, and the line with a caret after it. */
-void rn_source_point(const rn_source *source, rn_place place);
+void rn_source_locate_error(const rn_source *source, rn_location location);
 
-#define rn_source_fail(source, place, status, ...) \
-    (rn_set_error(__VA_ARGS__), rn_source_point(source, place), (rn_status)(status))
+#define rn_source_fail(source, location, status, ...) \
+    (rn_set_error(__VA_ARGS__), rn_source_locate_error(source, location), (rn_status)(status))
 
 #endif

@@ -34,7 +34,7 @@ static rn_status qualify(rn_evaluator *ev, const rn_expr *name, const char **out
     *out = name->name;
     if (!ev->frame->scope)
         return RN_OK;
-    RN_TRY_AT(ev, name->place, rn_evaluator_join(ev, ev->frame->scope, name->name, out));
+    RN_TRY_AT(ev, name->location, rn_evaluator_join(ev, ev->frame->scope, name->name, out));
     return rn_graph_unused_name(ev->graph, &ev->arena, *out, out);
 }
 
@@ -44,17 +44,17 @@ static bool has_named(const rn_evaluator *ev, const execution *e, const rn_value
 
 /* A value that this statement made takes the name, once. Any other gets a node of its own, so that
  * feeding one name does not feed the other. */
-static rn_status name_tensor(rn_evaluator *ev, const execution *e, rn_place place, const char *name,
-                             rn_term *term) {
+static rn_status name_tensor(rn_evaluator *ev, const execution *e, rn_location location,
+                             const char *name, rn_term *term) {
     const rn_value *value = NULL;
-    RN_TRY(rn_make_tensor(ev, place, term, &value));
+    RN_TRY(rn_make_tensor(ev, location, term, &value));
     if (rn_port_of(value)->id < e->first_port || has_named(ev, e, value)) {
         value = RN_CALL(&ev->graph->builder, identity, RN_VAL(value));
-        RN_TRY_AT(ev, place, ev->graph->builder.status);
+        RN_TRY_AT(ev, location, ev->graph->builder.status);
     }
     *term = RN_VAL(value);
     ev->graph->ports.items[rn_port_of(value)->id].named_by = e->number;
-    RN_TRY_AT(ev, place, rn_graph_name(ev->graph, value, name));
+    RN_TRY_AT(ev, location, rn_graph_name(ev->graph, value, name));
     return RN_OK;
 }
 
@@ -63,7 +63,7 @@ static bool is_tensor(const rn_term *term) {
 }
 
 /* Several results are fetched as name, name:1 and so on. */
-static rn_status name_results(rn_evaluator *ev, const execution *e, rn_place place,
+static rn_status name_results(rn_evaluator *ev, const execution *e, rn_location location,
                               const char *name, rn_term *list) {
     rn_term *items = RN_NEW(&ev->arena, rn_term, list->count);
     if (!items)
@@ -74,7 +74,7 @@ static rn_status name_results(rn_evaluator *ev, const execution *e, rn_place pla
             return RN_OUT_OF_MEMORY;
         items[i] = rn_term_item(list, i);
         if (is_tensor(&items[i]))
-            RN_TRY(name_tensor(ev, e, place, item_name, &items[i]));
+            RN_TRY(name_tensor(ev, e, location, item_name, &items[i]));
     }
     *list = RN_ITEMS(items, list->count);
     return RN_OK;
@@ -91,11 +91,11 @@ static rn_status define(rn_evaluator *ev, const execution *e, const rn_expr *nam
     RN_TRY(qualify(ev, name, &qualified));
     if (is_tensor(&object.term)) {
         object.is_tuple = false;
-        RN_TRY(name_tensor(ev, e, name->place, qualified, &object.term));
+        RN_TRY(name_tensor(ev, e, name->location, qualified, &object.term));
     } else if (object.is_tuple) {
-        RN_TRY(name_results(ev, e, name->place, qualified, &object.term));
+        RN_TRY(name_results(ev, e, name->location, qualified, &object.term));
     } else {
-        RN_TRY_AT(ev, name->place,
+        RN_TRY_AT(ev, name->location,
                   rn_graph_reserve_name(ev->graph, qualified, rn_object_description(&object)));
     }
     return rn_bind(ev, name, &object);
@@ -123,9 +123,9 @@ static rn_status execute_input(rn_evaluator *ev, const execution *e) {
     RN_TRY(rn_evaluate_type(ev, e->statement->value, &type));
     for (const rn_expr *name = e->statement->names->first; name; name = name->next) {
         rn_builder *b = NULL;
-        RN_TRY(rn_evaluator_builder(ev, name->place, &b));
+        RN_TRY(rn_evaluator_builder(ev, name->location, &b));
         const rn_value *input = rn_graph_add_input(ev->graph, &type);
-        RN_TRY_AT(ev, e->statement->value->place, b->status);
+        RN_TRY_AT(ev, e->statement->value->location, b->status);
         RN_TRY(define(ev, e, name, (rn_object){.term = RN_VAL(input)}));
     }
     return RN_OK;
@@ -136,12 +136,12 @@ static rn_status execute_var(rn_evaluator *ev, const execution *e) {
     rn_object object;
     RN_TRY(evaluate_right_side(ev, e->statement, &object));
     if (object.def || object.op)
-        return rn_refuse_at(ev, e->statement->value->place, "expected a tensor, found %s",
+        return rn_refuse_at(ev, e->statement->value->location, "expected a tensor, found %s",
                             rn_object_description(&object));
     const rn_value *value = NULL;
-    RN_TRY(rn_make_tensor(ev, name->place, &object.term, &value));
+    RN_TRY(rn_make_tensor(ev, name->location, &object.term, &value));
     value = rn_graph_add_variable(ev->graph, value);
-    RN_TRY_AT(ev, e->statement->value->place, ev->graph->builder.status);
+    RN_TRY_AT(ev, e->statement->value->location, ev->graph->builder.status);
     return define(ev, e, name, (rn_object){.term = RN_VAL(value)});
 }
 
@@ -157,10 +157,11 @@ static rn_status unstack(rn_evaluator *ev, const rn_statement *statement, rn_obj
     int64_t count = (int64_t)statement->names->count;
     const rn_shape *shape = &value->shape;
     if (shape->rank == 0 || (shape->rank > 0 && shape->dims[0] != count))
-        return rn_refuse_at(ev, statement->value->place, "this is one tensor, %s, not %lld values",
+        return rn_refuse_at(ev, statement->value->location,
+                            "this is one tensor, %s, not %lld values",
                             rn_type_label(value->dtype, shape, ev->graph->builder.dim_names).text,
                             (long long)count);
-    return rn_apply_at(ev, statement->value->place, &rn_op_unstack,
+    return rn_apply_at(ev, statement->value->location, &rn_op_unstack,
                        RN_TERMS(RN_VAL(value), RN_INT(count)), object);
 }
 
@@ -171,10 +172,10 @@ static rn_status execute_unpack(rn_evaluator *ev, const execution *e) {
     if (object.term.kind == RN_TERM_VALUE)
         RN_TRY(unstack(ev, statement, &object));
     if (!rn_term_is_list(&object.term))
-        return rn_refuse_at(ev, statement->value->place, "cannot unpack %s",
+        return rn_refuse_at(ev, statement->value->location, "cannot unpack %s",
                             rn_object_description(&object));
     if (object.term.count != statement->names->count)
-        return rn_refuse_at(ev, statement->place,
+        return rn_refuse_at(ev, statement->location,
                             "the left side takes %zu, but the right gives %zu",
                             statement->names->count, object.term.count);
     size_t index = 0;
@@ -190,17 +191,17 @@ static rn_status enter_scope(rn_evaluator *ev, const rn_expr *call) {
     bool is_call = call->kind == RN_EXPR_CALL && call->count == 1;
     bool is_device = is_call && strcmp(call->name, "device") == 0;
     if (!is_device && !(is_call && strcmp(call->name, "colocate_with") == 0))
-        return rn_refuse_at(ev, call->place, "expected device(\"GPU:0\") or colocate_with(x)");
-    rn_place place = call->first->place;
+        return rn_refuse_at(ev, call->location, "expected device(\"GPU:0\") or colocate_with(x)");
+    rn_location location = call->first->location;
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, call->first, &term));
     if (is_device && (term.kind == RN_TERM_STRING || term.kind == RN_TERM_NONE))
-        RN_TRY_AT(ev, place,
+        RN_TRY_AT(ev, location,
                   rn_graph_enter_device(ev->graph, term.kind == RN_TERM_NONE ? NULL : term.string));
     else if (!is_device && term.kind == RN_TERM_VALUE)
-        RN_TRY_AT(ev, place, rn_graph_enter_colocation(ev->graph, term.value));
+        RN_TRY_AT(ev, location, rn_graph_enter_colocation(ev->graph, term.value));
     else
-        return rn_refuse_at(ev, place, "expected %s, found %s",
+        return rn_refuse_at(ev, location, "expected %s, found %s",
                             is_device ? "a string such as \"GPU:0\", or none" : "a tensor",
                             rn_term_description(&term));
     return RN_OK;
@@ -213,7 +214,8 @@ static rn_status execute_with(rn_evaluator *ev, const execution *e) {
 }
 
 static rn_status execute_def(rn_evaluator *ev, const execution *e) {
-    return define(ev, e, e->statement->value, (rn_object){.def = e->statement, .home = ev->frame});
+    return define(ev, e, e->statement->value,
+                  (rn_object){.def = e->statement, .closure = ev->frame});
 }
 
 /* A def that was returned would outlive the frame that it was written in. */
@@ -222,7 +224,7 @@ static rn_status execute_return(rn_evaluator *ev, const execution *e) {
     RN_TRY(rn_evaluate(ev, e->statement->value, result));
     if (!result->def)
         return RN_OK;
-    return rn_refuse_at(ev, e->statement->value->place, "a def cannot be returned");
+    return rn_refuse_at(ev, e->statement->value->location, "a def cannot be returned");
 }
 
 static rn_status add_outputs(rn_graph *graph, const rn_term *term) {
@@ -249,7 +251,7 @@ static rn_status execute_output(rn_evaluator *ev, const execution *e) {
          item = item->next) {
         rn_term term;
         RN_TRY(rn_evaluate_term(ev, item, &term));
-        RN_TRY_AT(ev, item->place, add_outputs(ev->graph, &term));
+        RN_TRY_AT(ev, item->location, add_outputs(ev->graph, &term));
     }
     return RN_OK;
 }
@@ -261,13 +263,13 @@ rn_status rn_evaluate_statements(rn_evaluator *ev, const rn_statement *statement
         [RN_STATEMENT_WITH] = execute_with,     [RN_STATEMENT_DEF] = execute_def,
         [RN_STATEMENT_RETURN] = execute_return, [RN_STATEMENT_OUTPUT] = execute_output};
     for (const rn_statement *statement = statements; statement; statement = statement->next) {
-        RN_TRY_AT(ev, statement->place, rn_evaluator_nest(ev));
+        RN_TRY_AT(ev, statement->location, rn_evaluator_nest(ev));
         execution e = {statement, ++ev->executions, ev->graph->ports.count};
         RN_TRY(executors[statement->kind](ev, &e));
         ev->graph->prefix = ev->frame->scope;
         ev->nesting--;
         if (!ev->frame->def)
-            RN_TRY_AT(ev, statement->place, rn_graph_commit(ev->graph));
+            RN_TRY_AT(ev, statement->location, rn_graph_commit(ev->graph));
     }
     return RN_OK;
 }

@@ -13,7 +13,7 @@ enum { START, STOP, STEP, BOUND_COUNT };
 /* What stands between two commas. */
 typedef struct item {
     item_kind kind;
-    rn_place place;
+    rn_location location;
     rn_term bounds[BOUND_COUNT]; /* a POSITION has only a start */
     const rn_value *tensor;      /* of INDICES or a MASK */
     int width;                   /* how many axes of the sliced tensor are its; may be unknown */
@@ -28,7 +28,7 @@ typedef struct slice_arguments {
 } slice_arguments;
 
 typedef struct subscript {
-    rn_place place;
+    rn_location location;
     item items[MAX_ITEMS];
     int count;
     slice_arguments arguments;
@@ -47,37 +47,37 @@ static rn_status read_range(rn_evaluator *ev, const rn_expr *slice, item *out) {
                 ? rn_dtype_in(bound->value->dtype, RN_INTEGERS) && bound->value->shape.rank <= 0
                 : bound->kind == RN_TERM_INT;
         if (!is_integer && bound->kind != RN_TERM_NONE)
-            return rn_refuse_at(ev, expr->place, "each bound of a slice must be one integer");
+            return rn_refuse_at(ev, expr->location, "each bound of a slice must be one integer");
     }
     if (out->bounds[STEP].kind == RN_TERM_INT && !out->bounds[STEP].number.i)
-        return rn_refuse_at(ev, slice->last->place, "the step of a slice cannot be 0");
+        return rn_refuse_at(ev, slice->last->location, "the step of a slice cannot be 0");
     return RN_OK;
 }
 
 static rn_status read_tensor_index(rn_evaluator *ev, rn_term term, item *out) {
     if (!rn_term_is_list(&term) && term.kind != RN_TERM_VALUE)
-        return rn_refuse_at(ev, out->place, "an index cannot be %s", rn_term_description(&term));
+        return rn_refuse_at(ev, out->location, "an index cannot be %s", rn_term_description(&term));
     if (rn_term_is_list(&term) && !term.count) { /* which would otherwise be f32 */
         rn_object empty;
-        RN_TRY(
-            rn_apply_at(ev, out->place, &rn_op_constant, RN_TERMS(term, RN_TYPE(RN_I32)), &empty));
+        RN_TRY(rn_apply_at(ev, out->location, &rn_op_constant, RN_TERMS(term, RN_TYPE(RN_I32)),
+                           &empty));
         term = empty.term;
     }
-    RN_TRY(rn_make_tensor(ev, out->place, &term, &out->tensor));
+    RN_TRY(rn_make_tensor(ev, out->location, &term, &out->tensor));
     rn_dtype dtype = out->tensor->dtype;
     if (!rn_dtype_in(dtype, RN_INTEGERS | RN_BOOLS))
-        return rn_refuse_at(ev, out->place, "an index is an integer or a bool, not %s",
+        return rn_refuse_at(ev, out->location, "an index is an integer or a bool, not %s",
                             rn_dtype_name(dtype));
     out->kind = dtype == RN_BOOL ? MASK : INDICES;
     if (out->kind == MASK)
         out->width = out->tensor->shape.rank;
     if (out->width > 0)
         return RN_OK;
-    return rn_refuse_at(ev, out->place, "a mask needs a known rank of at least 1");
+    return rn_refuse_at(ev, out->location, "a mask needs a known rank of at least 1");
 }
 
 static rn_status read_item(rn_evaluator *ev, const rn_expr *expr, item *out) {
-    *out = (item){.kind = RANGE, .place = expr->place, .width = 1};
+    *out = (item){.kind = RANGE, .location = expr->location, .width = 1};
     if (expr->kind == RN_EXPR_SLICE)
         return read_range(ev, expr, out);
     if (expr->kind == RN_EXPR_ELLIPSIS) {
@@ -89,7 +89,7 @@ static rn_status read_item(rn_evaluator *ev, const rn_expr *expr, item *out) {
     if (term.kind == RN_TERM_NONE)
         out->kind = NEW_AXIS;
     else if (term.kind == RN_TERM_INT)
-        *out = (item){POSITION, expr->place, {term}, NULL, 0};
+        *out = (item){POSITION, expr->location, {term}, NULL, 0};
     else
         return read_tensor_index(ev, term, out);
     return RN_OK;
@@ -100,7 +100,7 @@ static rn_status read_items(rn_evaluator *ev, const rn_expr *first, subscript *s
         first = first->first; /* x[(0, 1)] */
     for (const rn_expr *expr = first; expr; expr = expr->next) {
         if (s->count == MAX_ITEMS)
-            return rn_refuse_at(ev, expr->place, "too many indices");
+            return rn_refuse_at(ev, expr->location, "too many indices");
         RN_TRY(read_item(ev, expr, &s->items[s->count++]));
     }
     return RN_OK;
@@ -126,7 +126,7 @@ static rn_status slice_list(rn_evaluator *ev, const item *range, rn_term *list) 
     int64_t length = 0;
     if (backwards ? start > stop : start < stop)
         length = (stop - start + (backwards ? 1 : -1)) / step + 1;
-    RN_TRY_AT(ev, range->place, rn_evaluator_spend(ev, (size_t)length));
+    RN_TRY_AT(ev, range->location, rn_evaluator_count_steps(ev, (size_t)length));
     rn_term *items = RN_NEW(&ev->arena, rn_term, length);
     if (!items)
         return RN_OUT_OF_MEMORY;
@@ -139,7 +139,7 @@ static rn_status slice_list(rn_evaluator *ev, const item *range, rn_term *list) 
 static rn_status pick_from_list(const rn_evaluator *ev, const item *position, rn_term *list) {
     int64_t index = position->bounds[START].number.i, count = (int64_t)list->count;
     if (index < -count || index >= count)
-        return rn_refuse_at(ev, position->place, "index %lld is out of range for a list of %lld",
+        return rn_refuse_at(ev, position->location, "index %lld is out of range for a list of %lld",
                             (long long)index, (long long)count);
     *list = rn_term_item(list, (size_t)(index < 0 ? index + count : index));
     return RN_OK;
@@ -162,9 +162,9 @@ static rn_status fit_items(const rn_evaluator *ev, subscript *s, const rn_value 
     int used = 0, arrays = 0;
     for (item *it = s->items; it < s->items + s->count; it++) {
         if (it->kind == ELLIPSIS && ellipsis)
-            return rn_refuse_at(ev, it->place, "an index can have only one '...'");
+            return rn_refuse_at(ev, it->location, "an index can have only one '...'");
         if (is_array(it) && arrays++)
-            return rn_refuse_at(ev, it->place,
+            return rn_refuse_at(ev, it->location,
                                 "only one index can be an array; for several, use gather_nd");
         if (it->kind == ELLIPSIS)
             ellipsis = it;
@@ -173,7 +173,7 @@ static rn_status fit_items(const rn_evaluator *ev, subscript *s, const rn_value 
     }
     int rank = x->shape.rank;
     if (used > (rank == RN_UNKNOWN ? RN_MAX_RANK : rank))
-        return rn_refuse_at(ev, s->place, "too many indices: %d for %s", used,
+        return rn_refuse_at(ev, s->location, "too many indices: %d for %s", used,
                             rn_type_label(x->dtype, &x->shape, ev->graph->builder.dim_names).text);
     if (ellipsis)
         ellipsis->width = rank == RN_UNKNOWN ? RN_UNKNOWN : rank - used;
@@ -201,7 +201,7 @@ static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     for (const item *it = s->items; it < s->items + s->count; it++) {
         for (int i = 0; i < (it->kind == MASK ? it->width : 1); i++) {
             if (a->count == MAX_ITEMS)
-                return rn_refuse_at(ev, it->place, "too many indices");
+                return rn_refuse_at(ev, it->location, "too many indices");
             add_entry(a, it);
         }
     }
@@ -218,7 +218,7 @@ static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
                        RN_INT(a->kinds[ELLIPSIS]),
                        RN_INT(a->kinds[NEW_AXIS]),
                        RN_INT(a->kinds[POSITION])};
-    return rn_apply_at(ev, s->place, &rn_op_strided_slice, terms, RN_COUNT(terms), x);
+    return rn_apply_at(ev, s->location, &rn_op_strided_slice, terms, RN_COUNT(terms), x);
 }
 
 /* The axis of item `index` once those before it are applied: counted from the end where an
@@ -240,7 +240,7 @@ static rn_status axis_of(const rn_evaluator *ev, const subscript *s, int index, 
     *out = -after;
     if (follows_ellipsis)
         return RN_OK;
-    return rn_refuse_at(ev, s->items[index].place,
+    return rn_refuse_at(ev, s->items[index].location,
                         "this index follows one whose rank is not known");
 }
 
@@ -254,8 +254,8 @@ static rn_status select_by_tensor(rn_evaluator *ev, item *it, int axis, rn_objec
                        keyword("negative_indices", RN_FLAG(true))};
     it->width = it->kind == MASK ? 1 : it->tensor->shape.rank;
     if (it->kind == MASK)
-        return rn_apply_at(ev, it->place, &rn_op_boolean_mask, terms, 3, x);
-    return rn_apply_at(ev, it->place, &rn_op_gather, terms, RN_COUNT(terms), x);
+        return rn_apply_at(ev, it->location, &rn_op_boolean_mask, terms, 3, x);
+    return rn_apply_at(ev, it->location, &rn_op_gather, terms, RN_COUNT(terms), x);
 }
 
 /* In NumPy, integers count as arrays once there is one, and where a slice stands between two
@@ -277,18 +277,19 @@ static rn_status move_array_axes(rn_evaluator *ev, const subscript *s, rn_object
     if (axis == 0)
         return RN_OK;
     if (rank == RN_UNKNOWN)
-        return rn_refuse_at(ev, s->place,
+        return rn_refuse_at(ev, s->location,
                             "an array and an integer with a slice between them can only "
                             "index a tensor whose rank is known");
     int64_t order[RN_MAX_RANK];
     for (int i = 0; i < rank; i++)
         order[i] = i < width ? axis + i : i < axis + width ? i - width : i;
-    return rn_apply_at(ev, s->place, &rn_op_transpose, RN_TERMS(x->term, RN_INTS(order, rank)), x);
+    return rn_apply_at(ev, s->location, &rn_op_transpose, RN_TERMS(x->term, RN_INTS(order, rank)),
+                       x);
 }
 
 static rn_status index_tensor(rn_evaluator *ev, subscript *s, rn_object *x) {
     const rn_value *value = NULL;
-    RN_TRY(rn_make_tensor(ev, s->place, &x->term, &value));
+    RN_TRY(rn_make_tensor(ev, s->location, &x->term, &value));
     x->term = RN_VAL(value);
     RN_TRY(fit_items(ev, s, value));
     RN_TRY(slice(ev, s, x));
@@ -320,7 +321,7 @@ rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *ou
     subscript *s = rn_alloc(sizeof *s);
     if (!s)
         return rn_out_of_memory();
-    s->place = expr->place;
+    s->location = expr->location;
     s->count = 0;
     rn_status status = index_object(ev, expr, s, out);
     rn_free(s);

@@ -23,7 +23,7 @@ typedef enum rn_expr_kind {
 
 typedef struct rn_expr {
     rn_expr_kind kind;
-    rn_place place;
+    rn_location location;
     bool is_quoted;       /* a name between backquotes */
     struct rn_expr *next; /* among its parent's children */
     union {
@@ -50,7 +50,7 @@ typedef enum rn_statement_kind {
 
 typedef struct rn_statement {
     rn_statement_kind kind;
-    rn_place place;
+    rn_location location;
     rn_expr *names; /* a TUPLE of NAMEs, or NULL */
     rn_expr *value;
     struct rn_statement *body, *next;

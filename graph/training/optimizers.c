@@ -11,7 +11,7 @@
 enum { LOSS, LEARNING_RATE };
 /* Every optimiser ends with these parameters; they are counted from the end. */
 enum { GLOBAL_STEP = 1, GLOBAL_CLIPNORM, GRADIENTS, VARIABLES };
-enum { MOST_SCALARS = 5 };
+enum { MAX_SCALARS = 5 };
 
 static int from_end(const rn_call *call, int back) {
     return rn_op_param_count(call->op) - back;
@@ -81,8 +81,8 @@ static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
 }
 
 /* Clipping comes second, so that it sees the gradient of the whole batch. */
-static const rn_value *const *finish_gradients(rn_builder *b, const rn_call *call,
-                                               const targets *t) {
+static const rn_value *const *reduce_and_clip(rn_builder *b, const rn_call *call,
+                                              const targets *t) {
     int clip = from_end(call, GLOBAL_CLIPNORM);
     rn_results all = rn_apply(b, &rn_op_all_reduce, RN_TERMS(RN_VALS(t->gradients, t->count)));
     if (!call->args[clip].given)
@@ -94,11 +94,11 @@ static const rn_value *const *finish_gradients(rn_builder *b, const rn_call *cal
 
 /* ---- How to update it ---- */
 
-typedef struct method {
+typedef struct update_rule {
     const rn_op_def *update;
-    const rn_value *scalars[MOST_SCALARS]; /* NULL after the last */
-    rn_term flag;                          /* the update's last argument, if it has one */
-} method;
+    const rn_value *scalars[MAX_SCALARS]; /* NULL after the last */
+    rn_term flag;                         /* the update's last argument, if it has one */
+} update_rule;
 
 /* Of the parameter with that name, or NULL if this optimiser has none. */
 static const rn_value *setting(rn_builder *b, const rn_call *call, const char *name) {
@@ -108,12 +108,12 @@ static const rn_value *setting(rn_builder *b, const rn_call *call, const char *n
     return NULL;
 }
 
-static method sgd_method(rn_builder *b, const rn_call *call) {
+static update_rule sgd_rule(rn_builder *b, const rn_call *call) {
     enum { MOMENTUM = 2, NESTEROV };
     const rn_value *rate = setting(b, call, "learning_rate");
     if (!call->args[MOMENTUM].tensor_count && call->args[MOMENTUM].real == 0)
-        return (method){&rn_op_sgd_update, {rate}, RN_NONE};
-    return (method){
+        return (update_rule){&rn_op_sgd_update, {rate}, RN_NONE};
+    return (update_rule){
         &rn_op_momentum_update, {rate, setting(b, call, "momentum")}, rn_arg_term(call, NESTEROV)};
 }
 
@@ -125,31 +125,33 @@ static const rn_value *bias_correction(rn_builder *b, const rn_value *beta, cons
     return rn_one_minus(b, rn_cast(b, RN_BINARY(b, pow, base, rn_cast(b, count, RN_F64)), dtype));
 }
 
-static method adam_method(rn_builder *b, const rn_call *call, const rn_value *count,
-                          rn_dtype dtype) {
+static update_rule adam_rule(rn_builder *b, const rn_call *call, const rn_value *count,
+                             rn_dtype dtype) {
     const rn_value *rate = rn_cast(b, setting(b, call, "learning_rate"), dtype);
     const rn_value *beta1 = setting(b, call, "beta1"), *beta2 = setting(b, call, "beta2");
     const rn_value *decay = rn_cast(b, setting(b, call, "weight_decay"), dtype);
     const rn_value *top =
         rn_mul(b, rate, RN_UNARY(b, sqrt, bias_correction(b, beta2, count, dtype)));
-    method m = {
+    update_rule rule = {
         &rn_op_adam_update, {rn_div(b, top, bias_correction(b, beta1, count, dtype))}, RN_NONE};
-    m.scalars[1] = rn_one_minus(b, beta1);
-    m.scalars[2] = rn_one_minus(b, beta2);
-    m.scalars[3] = setting(b, call, "epsilon");
-    m.scalars[4] = decay ? rn_mul(b, decay, rate) : NULL;
-    return m;
+    rule.scalars[1] = rn_one_minus(b, beta1);
+    rule.scalars[2] = rn_one_minus(b, beta2);
+    rule.scalars[3] = setting(b, call, "epsilon");
+    rule.scalars[4] = decay ? rn_mul(b, decay, rate) : NULL;
+    return rule;
 }
 
 static rn_dtype working_dtype(const rn_value *variable) {
     return variable->dtype == RN_F64 ? RN_F64 : RN_F32;
 }
 
-static method method_in(rn_builder *b, const rn_call *call, const rn_value *count, rn_dtype dtype) {
-    method m = call->op == &rn_op_sgd ? sgd_method(b, call) : adam_method(b, call, count, dtype);
-    for (int i = 0; i < MOST_SCALARS; i++)
-        m.scalars[i] = rn_cast(b, m.scalars[i], dtype);
-    return m;
+static update_rule rule_in(rn_builder *b, const rn_call *call, const rn_value *count,
+                           rn_dtype dtype) {
+    update_rule rule =
+        call->op == &rn_op_sgd ? sgd_rule(b, call) : adam_rule(b, call, count, dtype);
+    for (int i = 0; i < MAX_SCALARS; i++)
+        rule.scalars[i] = rn_cast(b, rule.scalars[i], dtype);
+    return rule;
 }
 
 /* Adds a variable that belongs to the optimiser. Its name is `role`, under the current prefix. */
@@ -173,19 +175,19 @@ static const rn_value *add_zeros(rn_builder *b, const char *role, rn_dtype dtype
     return variable;
 }
 
-static const rn_value *add_update(rn_builder *b, const method *m, const rn_value *variable,
+static const rn_value *add_update(rn_builder *b, const update_rule *rule, const rn_value *variable,
                                   const rn_value *gradient) {
     rn_term terms[RN_MAX_PARAMS] = {RN_VAL(variable)};
     size_t count = 1;
-    for (const rn_param *slot = m->update->params + 1; slot->flags & RN_UPDATED; slot++)
+    for (const rn_param *slot = rule->update->params + 1; slot->flags & RN_UPDATED; slot++)
         terms[count++] =
             RN_VAL(add_zeros(b, slot->name, working_dtype(variable), &variable->shape));
     terms[count++] = RN_VAL(gradient);
-    for (int i = 0; i < MOST_SCALARS && m->scalars[i]; i++)
-        terms[count++] = RN_VAL(m->scalars[i]);
-    if (m->flag.kind != RN_TERM_NONE)
-        terms[count++] = m->flag;
-    return rn_apply_first(b, m->update, terms, count);
+    for (int i = 0; i < MAX_SCALARS && rule->scalars[i]; i++)
+        terms[count++] = RN_VAL(rule->scalars[i]);
+    if (rule->flag.kind != RN_TERM_NONE)
+        terms[count++] = rule->flag;
+    return rn_apply_first(b, rule->update, terms, count);
 }
 
 /* ---- The step ---- */
@@ -220,16 +222,16 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
         return b->status;
     /* What the variables share stays beside the first, so that no number crosses a bus for it. */
     RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), t.variables[0], NULL));
-    const rn_value *const *gradients = finish_gradients(b, call, &t);
+    const rn_value *const *gradients = reduce_and_clip(b, call, &t);
     const rn_value *count = count_step(b, call);
-    method methods[2] = {{.update = NULL}}; /* in f32 and in f64, as they are needed */
+    update_rule rules[2] = {{.update = NULL}}; /* in f32 and in f64, as they are needed */
     for (int i = 0; !b->status && i < t.count; i++) {
         const rn_value *variable = t.variables[i];
-        method *m = &methods[working_dtype(variable) == RN_F64];
-        if (!m->update)
-            *m = method_in(b, call, count, working_dtype(variable));
+        update_rule *rule = &rules[working_dtype(variable) == RN_F64];
+        if (!rule->update)
+            *rule = rule_in(b, call, count, working_dtype(variable));
         RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), variable, variable->name));
-        updates[i] = add_update(b, m, variable, gradients[i]);
+        updates[i] = add_update(b, rule, variable, gradients[i]);
         rn_graph_leave_part(rn_graph_of(b));
     }
     *out = RN_CALL(b, with_dependencies, RN_VAL(count), RN_VALS(updates, t.count));

@@ -6,17 +6,17 @@
 #include "ops/table.h"
 
 /* The first three pass from a node's inputs to its results, and the others back. */
-enum note {
+enum {
     VARIES = 1,       /* it depends on more than constants */
-    LEARNED = 2,      /* it comes after a layer, so it is no part of the inputs' preparation */
+    AFTER_LAYER = 2,  /* it comes after a layer, so it is no part of the inputs' preparation */
     AWAITS_BIAS = 4,  /* it is the result of a layer, at most rearranged */
     WEIGHT = 8,       /* it is a weight, or made from some */
     STATISTIC = 16,   /* of batch norm */
     NO_GRADIENT = 32, /* it goes into a cond, a loop or a list, which gradients cannot pass */
 };
 
-static uint8_t *note_of(uint8_t *notes, const rn_value *value) {
-    return &notes[rn_port_of(value)->id];
+static uint8_t *flags_of(uint8_t *port_flags, const rn_value *value) {
+    return &port_flags[rn_port_of(value)->id];
 }
 
 static bool is_among(const char *name, const char *names) {
@@ -36,38 +36,39 @@ static bool is_layer(const rn_call *call) {
             rn_dtype_in(call->dtype, RN_FLOATS));
 }
 
-static unsigned dependence_of(uint8_t *notes, const rn_node *node) {
+static unsigned dependence_of(uint8_t *port_flags, const rn_node *node) {
     const rn_call *call = &node->call;
     if (node->kind != RN_NODE_OP)
         return node->kind == RN_NODE_CONSTANT ? 0 : VARIES;
     if (node->regions)
-        return VARIES | LEARNED;
-    unsigned note = call->op->flags & RN_DRAWS || call->op == &rn_op_unsupported ? VARIES : 0;
+        return VARIES | AFTER_LAYER;
+    unsigned flags = call->op->flags & RN_DRAWS || call->op == &rn_op_unsupported ? VARIES : 0;
     bool reads_constant = false;
     for (int p = 0; call->op->params[p].name; p++) {
         for (int i = 0; i < call->args[p].tensor_count; i++) {
-            unsigned read = *note_of(notes, call->args[p].tensors[i]);
-            note |= read;
+            unsigned read = *flags_of(port_flags, call->args[p].tensors[i]);
+            flags |= read;
             reads_constant |= !(read & VARIES) && rn_param_is_tensor(&call->op->params[p]);
         }
     }
-    if (note & VARIES && reads_constant && is_layer(call))
-        return VARIES | LEARNED | AWAITS_BIAS;
+    if (flags & VARIES && reads_constant && is_layer(call))
+        return VARIES | AFTER_LAYER | AWAITS_BIAS;
     bool rearranges = call->op->flags & RN_MOVES_DATA || call->op == &rn_op_bias_add;
-    return rearranges ? note : note & (VARIES | LEARNED);
+    return rearranges ? flags : flags & (VARIES | AFTER_LAYER);
 }
 
 /* What a constant is to an op that reads it beside the data. `result` is the op's note. */
-static unsigned role_beside_data(uint8_t *notes, const rn_call *call, int p, unsigned result) {
+static unsigned role_beside_data(uint8_t *port_flags, const rn_call *call, int p, unsigned result) {
     if (is_layer(call) || (call->op == &rn_op_bias_add && p))
         return WEIGHT;
     if (call->op == &rn_op_batch_normalization || call->op == &rn_op_layer_norm ||
         call->op == &rn_op_rms_norm)
         return is_among(call->op->params[p].name, "mean|variance") ? STATISTIC : WEIGHT;
-    if (call->op == &rn_op_add && *note_of(notes, rn_call_tensor(call, !p)) & AWAITS_BIAS)
+    if (call->op == &rn_op_add && *flags_of(port_flags, rn_call_tensor(call, !p)) & AWAITS_BIAS)
         return WEIGHT;
     bool is_affine = call->op == &rn_op_add || call->op == &rn_op_multiply;
-    return is_affine && result & LEARNED && is_vector(&rn_call_tensor(call, p)->shape) ? WEIGHT : 0;
+    return is_affine && result & AFTER_LAYER && is_vector(&rn_call_tensor(call, p)->shape) ? WEIGHT
+                                                                                           : 0;
 }
 
 /* What it is to an op on constants alone, whose result has that role. Batch norm that is spelt out
@@ -82,11 +83,11 @@ static unsigned role_among_constants(const rn_call *call, int p, unsigned role) 
     return passes ? role & (WEIGHT | STATISTIC) : 0;
 }
 
-static void pass_back(uint8_t *notes, const rn_node *node) {
+static void propagate_roles(uint8_t *port_flags, const rn_node *node) {
     const rn_call *call = &node->call;
     unsigned result = node->regions || call->op->flags & RN_GIVES_LIST ? NO_GRADIENT : 0;
     for (int i = 0; i < node->result_count; i++)
-        result |= notes[node->results[i].id];
+        result |= port_flags[node->results[i].id];
     for (int p = 0; call->op->params[p].name; p++) {
         const rn_param *param = &call->op->params[p];
         if (!rn_param_is_tensor(param) || param->flags & RN_SHAPE_ONLY)
@@ -95,27 +96,27 @@ static void pass_back(uint8_t *notes, const rn_node *node) {
             const rn_value *value = call->args[p].tensors[i];
             if (!rn_dtype_in(value->dtype, RN_FLOATS))
                 continue;
-            unsigned note = *note_of(notes, value) | (result & NO_GRADIENT);
-            if (!(note & VARIES))
-                note |= result & VARIES ? role_beside_data(notes, call, p, result)
-                                        : role_among_constants(call, p, result);
-            *note_of(notes, value) = (uint8_t)note;
+            unsigned flags = *flags_of(port_flags, value) | (result & NO_GRADIENT);
+            if (!(flags & VARIES))
+                flags |= result & VARIES ? role_beside_data(port_flags, call, p, result)
+                                         : role_among_constants(call, p, result);
+            *flags_of(port_flags, value) = (uint8_t)flags;
         }
     }
 }
 
-static rn_status list_weights(const rn_graph *graph, uint8_t *notes, rn_value_list *out) {
+static rn_status list_weights(const rn_graph *graph, uint8_t *port_flags, rn_value_list *out) {
     for (size_t id = 0; id < graph->nodes.count; id++) {
         const rn_node *node = graph->nodes.items[id].node;
-        memset(&notes[node->results->id], (int)dependence_of(notes, node),
+        memset(&port_flags[node->results->id], (int)dependence_of(port_flags, node),
                (size_t)node->result_count);
     }
     for (size_t id = graph->nodes.count; id--;) {
         const rn_node *node = graph->nodes.items[id].node;
         const rn_value *value = &node->results->value;
         if (node->kind == RN_NODE_OP)
-            pass_back(notes, node);
-        if (node->kind == RN_NODE_CONSTANT && *note_of(notes, value) == WEIGHT &&
+            propagate_roles(port_flags, node);
+        if (node->kind == RN_NODE_CONSTANT && *flags_of(port_flags, value) == WEIGHT &&
             value->shape.rank && rn_shape_count(&value->shape))
             RN_TRY(RN_PUSH(*out, value));
     }
@@ -123,11 +124,11 @@ static rn_status list_weights(const rn_graph *graph, uint8_t *notes, rn_value_li
 }
 
 rn_status rn_graph_find_weights(const rn_graph *graph, rn_value_list *out) {
-    uint8_t *notes = rn_zalloc_array(graph->ports.count, sizeof *notes);
-    if (!notes)
+    uint8_t *port_flags = rn_zalloc_array(graph->ports.count, sizeof *port_flags);
+    if (!port_flags)
         return rn_out_of_memory();
-    rn_status status = list_weights(graph, notes, out);
-    rn_free(notes);
+    rn_status status = list_weights(graph, port_flags, out);
+    rn_free(port_flags);
     if (status || out->count || graph->variables.count)
         return status;
     return rn_fail(RN_NOT_FOUND,
