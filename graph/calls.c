@@ -1,4 +1,4 @@
-/* The public calls that build a graph, which keeps their first error. */
+/* The public calls that build a graph. The graph keeps their first error. */
 #include <stdio.h>
 #include <string.h>
 
@@ -19,7 +19,7 @@ static rn_status check_value(const rn_graph *graph, const rn_value *value, const
     return rn_fail(RN_INVALID_ARGUMENT, "the value '%s' belongs to another graph", value->name);
 }
 
-/* Whether the call is to go ahead. */
+/* Starts a call. Returns false if an earlier call has failed, so that this one must do nothing. */
 static bool begin(rn_graph *graph, const char *name) {
     if (rn_graph_status(graph))
         return false;
@@ -27,6 +27,7 @@ static bool begin(rn_graph *graph, const char *name) {
     return true;
 }
 
+/* Ends a call: commits its nodes, or else keeps its error. */
 static bool end(rn_graph *graph, const char *function, rn_status status) {
     if (!status)
         status = rn_graph_commit(graph);
@@ -66,7 +67,7 @@ static rn_status name_results(rn_graph *graph, const char *name, rn_results resu
     RN_TRY(check_name(name));
     for (int i = 0; i < results.count; i++) {
         const rn_value **value = &results.values[i];
-        /* An op may give back a value that exists, and that has its name for good. */
+        /* An op may return an existing value, whose names can no longer change. */
         if ((*value)->name)
             *value = RN_CALL(&graph->builder, identity, RN_VAL(*value));
         RN_TRY(graph->builder.status);

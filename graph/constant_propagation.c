@@ -1,4 +1,8 @@
-/* Small values worked out at load, by lowering their ops onto the reference kernels. */
+/* Constant propagation, by lowering each op onto the reference kernels and running them at once.
+ *
+ * A vector of sizes may be constant only in part. With x of f32[n, 4, 3], `shape(x)` is [n, 4, 3],
+ * where n is a symbol. Ops that only move elements carry the symbols along, so that
+ * `reshape(x, [shape(x)[0], 12])` is known to give f32[n, 12]. */
 #include "graph/constant_propagation.h"
 
 #include <string.h>
@@ -62,7 +66,7 @@ static const rn_lowering_vtable run_at_once = {.emit = run_kernel, .alias = alia
 static const rn_builder_vtable evaluator_vtable = {
     .constant = keep_constant, .apply = rn_call_lower, .lowering = &run_at_once};
 
-/* ---- What can be known ---- */
+/* ---- Which ops can be evaluated ---- */
 
 static bool is_small(const rn_value *value) {
     int64_t count = rn_shape_count(&value->shape);
@@ -126,10 +130,10 @@ static constness constness_of_results(const rn_node *node) {
     return constness_of_first(node);
 }
 
-/* ---- Working it out ---- */
+/* ---- Evaluating them ---- */
 
-/* A vector of sizes known in part goes through its op twice: once for the numbers, and once with
- * the symbols in their place, to see where those land. */
+/* A partly constant vector of sizes goes through its op twice: once with the numbers, and once with
+ * the symbols in their place, to see where each symbol ends up. */
 typedef struct size_pass {
     rn_builder *b;
     const rn_param *param;

@@ -72,7 +72,7 @@ rn_status rn_graph_open_region(rn_graph *graph, rn_region *region) {
     return RN_OK;
 }
 
-/* `loop` is NULL for a branch. */
+/* Builds one region, and then reopens the one around it. `loop` is NULL for a branch. */
 static rn_status build_region(rn_graph *graph, rn_region *region, const rn_loop *loop,
                               rn_region_builder *build, void *context, int count) {
     RN_TRY(rn_graph_open_region(graph, region));
@@ -87,7 +87,7 @@ static rn_status build_region(rn_graph *graph, rn_region *region, const rn_loop 
     return status;
 }
 
-/* ---- Their owner ---- */
+/* ---- The node that owns the regions ---- */
 
 typedef struct capturing {
     rn_graph *graph;
@@ -107,6 +107,7 @@ static rn_status capture(capturing *c, const rn_region *region, rn_values values
     return RN_OK;
 }
 
+/* Free-variable analysis: lists each value that the region reads from outside, once. */
 static rn_status find_captures(capturing *c, const rn_region *region) {
     for (const rn_node *node = region->first; node; node = node->next)
         for (int p = 0; node->kind == RN_NODE_OP && node->call.op->params[p].name; p++)
@@ -127,7 +128,7 @@ static rn_status bind_owner(rn_graph *graph, const rn_op_def *op, rn_term first,
     return status;
 }
 
-/* What is true of both. */
+/* The most specific shape that describes both. */
 static rn_shape common_shape(const rn_shape *a, const rn_shape *b) {
     if (a->rank != b->rank)
         return (rn_shape){.rank = RN_UNKNOWN};
@@ -138,7 +139,7 @@ static rn_shape common_shape(const rn_shape *a, const rn_shape *b) {
     return common;
 }
 
-/* Result i is either ones[i] or others[i]. */
+/* Adds the cond or the loop, whose result i may be either ones[i] or others[i]. */
 static rn_status add_owner(rn_graph *graph, const rn_call *call, rn_region *regions, rn_values ones,
                            rn_values others, const rn_value **out) {
     rn_type *types = rn_zalloc_array((size_t)ones.count, sizeof *types);

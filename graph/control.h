@@ -25,8 +25,8 @@ rn_status rn_graph_add_cond(rn_graph *graph, const rn_value *predicate,
                             rn_region_builder *build_then, rn_region_builder *build_else,
                             void *context, int count, const rn_value **out);
 
-/* The same in steps, for a caller that learns the count as it builds; these two only return their
- * errors. `branches` are two regions in graph->arena. Open each in turn, build it, set its
+/* These build a cond in steps, for a caller that learns the count as it goes. They only return
+ * their errors. `branches` are two regions in graph->arena. Open each in turn, build it, set its
  * `results` and go back to its `parent`; then join them. */
 rn_status rn_graph_open_region(rn_graph *graph, rn_region *region);
 rn_status rn_graph_join_branches(rn_graph *graph, const rn_value *predicate, rn_region *branches,
@@ -35,10 +35,11 @@ rn_status rn_graph_join_branches(rn_graph *graph, const rn_value *predicate, rn_
 typedef struct rn_loop {
     const rn_value *const *initial;
     int count; /* at least one */
-    /* What holds of each variable at every step: an unknown size or rank may change. NULL takes the
-     * shapes of the initial values. A run that breaks one fails. */
+    /* The shape invariant of each variable, in which only an unknown size or rank may change
+     * between steps. NULL takes the shapes of the initial values. A run that breaks an invariant
+     * fails. */
     const rn_shape *shapes;
-    rn_region_builder *test; /* gives a bool of one element; asked before each step */
+    rn_region_builder *test; /* gives a bool of one element, before each step */
     rn_region_builder *body;
     void *context;
 } rn_loop;
@@ -46,8 +47,8 @@ typedef struct rn_loop {
 /* `out` gets the variables as they are when the test first fails. */
 rn_status rn_graph_add_loop(rn_graph *graph, const rn_loop *loop, const rn_value **out);
 
-/* The same in steps, as for a cond. Each region starts with a parameter for each loop variable,
- * which the caller lists in its `parameters`. */
+/* These build a loop in steps, in the same way. Each region starts with a parameter for each loop
+ * variable, which the caller lists in its `parameters`. */
 rn_status rn_graph_add_parameter(rn_graph *graph, int position, const rn_value *initial,
                                  const rn_shape *shape, const rn_value **out);
 rn_status rn_graph_join_loop(rn_graph *graph, rn_values initial, rn_region *regions,

@@ -9,7 +9,7 @@
 
 enum { MAX_FIELDS = 3, FIELD_SIZE = sizeof(((rn_device_spec *)0)->job) };
 
-/* What stands between two slashes, split at its colons. */
+/* One part of a device string: the text between two slashes, split at its colons. */
 typedef struct part {
     char fields[MAX_FIELDS][FIELD_SIZE];
     int count;

@@ -14,7 +14,7 @@ typedef struct rn_device_spec {
 } rn_device_spec;
 
 rn_status rn_device_spec_parse(const char *text, rn_device_spec *out);
-/* The inner scope's fields win. One that changes the type also drops the outer index. */
+/* The inner scope's fields win. If it changes the device type, the outer index is dropped too. */
 rn_device_spec rn_device_spec_merge(const rn_device_spec *outer, const rn_device_spec *inner);
 /* The canonical form: "/job:ps/device:GPU:0", "/device:CPU:*", or "" if nothing is set. */
 rn_label rn_device_spec_label(const rn_device_spec *spec);

@@ -3,9 +3,9 @@
 
 typedef struct entry {
     const rn_port *port; /* NULL for a reserved name */
-    const char *what;    /* a reserved name stands for */
+    const char *what;    /* what a reserved name stands for */
     const char *earlier; /* the name that the port had before, or NULL */
-    size_t last_suffix;  /* given to a namesake, so that the next need not count from 1 */
+    size_t last_suffix;  /* the last one tried after this name, where the next search starts */
     char name[];
 } entry;
 
@@ -131,7 +131,8 @@ rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record)
             if (!stem)
                 return RN_OUT_OF_MEMORY;
             RN_TRY(rn_graph_unused_name(graph, arena, stem, &stem));
-            /* Result 0 answers to the stem too, or a second such node would be given it again. */
+            /* Result 0 takes the stem as well. Otherwise the stem would still be unused, and a
+             * second such node would be given it. */
             if (i > 0) {
                 entry *added = NULL;
                 RN_TRY(add_entry(graph, stem, &added));
@@ -161,7 +162,8 @@ const rn_port *rn_names_get(const rn_map *names, const char *name) {
     return found ? found->port : NULL;
 }
 
-/* The nearest name; or, where none is near and the user gave only a few, those. */
+/* A hint that offers the nearest name. If none is near and the user gave only a few, it lists
+ * them. */
 static rn_label nearest_name(const rn_map *names, const char *name) {
     enum { FEW = 8 };
     const rn_port *given[FEW];
@@ -176,7 +178,7 @@ static rn_label nearest_name(const rn_map *names, const char *name) {
         bool is_listed = port->node->named_by_user && !strcmp(port->value.name, candidate->name);
         if (!is_listed || count++ >= FEW)
             continue;
-        size_t at = count - 1; /* in the graph's order */
+        size_t at = count - 1; /* insertion sort, into the graph's order */
         for (; at && given[at - 1]->id > port->id; at--)
             given[at] = given[at - 1];
         given[at] = port;

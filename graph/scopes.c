@@ -1,4 +1,4 @@
-/* The scopes that give new nodes their devices, their colocations and the start of their names. */
+/* The scopes that give new nodes their device requests and the prefix of their generated names. */
 #include "graph/names.h"
 
 rn_status rn_graph_make_request(rn_graph *graph, const rn_device_spec *spec, const rn_node *leader,

@@ -14,11 +14,11 @@ typedef struct rn_snapshot {
     bool has_control_flow;
 } rn_snapshot;
 
-/* Gives the graph's own error if it has one. */
+/* Fails with the graph's own error if it has one. */
 rn_status rn_snapshot_take(const rn_graph *graph, rn_snapshot *out);
 /* As rn_graph_find. */
 rn_status rn_snapshot_find(const rn_snapshot *snapshot, const char *name, const rn_port **out);
-/* Takes a zeroed or half-made snapshot too. */
+/* It also accepts a snapshot that is zeroed or half made. */
 void rn_snapshot_release(rn_snapshot *snapshot);
 
 #endif

@@ -1,4 +1,4 @@
-/* One error for all the imported ops that something needs and runnel cannot compute. */
+/* Collects the stand-ins that something needs, to report them in one error. */
 #include "graph/unsupported.h"
 
 #include <string.h>

@@ -37,7 +37,8 @@ rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *n
         return RN_OUT_OF_MEMORY;
     rn_tensor_file *file = NULL;
     rn_status status = open_file(graph, joined, &file);
-    /* A TensorProto has no index to keep open. Any other file fails again in the same words. */
+    /* A TensorProto has no index, so it cannot be kept open and is loaded whole. A file that is
+     * really damaged fails again with the same message. */
     if (status == RN_BAD_FILE)
         return rn_tensor_load(joined, name, out);
     return status ? status : rn_tensor_file_get(file, name, out);

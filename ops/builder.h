@@ -1,9 +1,9 @@
-/* The interface through which ops are called, by the language, by C and by other ops.
+/* The interface through which ops are called: by the language, by C and by other ops.
  *
- * A graph is a builder whose calls become nodes. A builder that knows every shape instead lowers
- * each call to kernels. A builder keeps its first error: after it, every function here does nothing
- * and gives NULL, and NULL values are accepted, so a formula needs no checks. Test b->status before
- * looking inside a value. */
+ * A graph is a builder whose calls become nodes. A lowering builder knows every shape, and turns
+ * each call into kernels. A builder keeps its first error. After that, every function here does
+ * nothing and returns NULL, and NULL values are accepted, so a formula needs no checks. Test
+ * b->status before looking inside a value. */
 #ifndef RN_OPS_BUILDER_H
 #define RN_OPS_BUILDER_H
 
@@ -59,7 +59,7 @@ struct rn_builder {
     rn_status status;
 };
 
-/* Keeps `status` if it is the first failure. True while there has been none. */
+/* Keeps `status` if it is the first failure. Returns true while there has been none. */
 bool rn_builder_check(rn_builder *b, rn_status status);
 
 typedef struct rn_results {
@@ -83,23 +83,25 @@ static inline rn_values rn_call_values(const rn_call *call, int param) {
     return (rn_values){call->args[param].tensors, call->args[param].tensor_count};
 }
 
-/* Room in b->arena for a list of values, all NULL. */
+/* Allocates a list of values in b->arena, all NULL. */
 const rn_value **rn_new_values(rn_builder *b, int count);
 
 /* Passes an argument on to another op, as a tensor if that is how it came. */
 rn_term rn_arg_term(const rn_call *call, int param);
-/* A literal, a value or a list of both as one tensor. RN_NO_DTYPE leaves the dtype to the term. */
+/* Makes one tensor of a literal, a value or a list of both. With RN_NO_DTYPE, the term decides the
+ * dtype. */
 const rn_value *rn_term_to_value(rn_builder *b, const rn_term *term, rn_dtype dtype);
-/* Copies `data`. */
+/* Adds a constant with a copy of `data`. */
 const rn_value *rn_constant_value(rn_builder *b, rn_dtype dtype, const rn_shape *shape,
                                   const void *data);
-/* Takes the tensor, also on failure. */
+/* Adds a constant. It takes ownership of the tensor, even if it fails. */
 const rn_value *rn_adopt_tensor(rn_builder *b, rn_tensor *tensor);
 
 /* ---- For `lower` ---- */
 
-/* One kernel. `desc` has its counts, and may point to the stack; its operands are filled in from
- * `inputs` and `types`. If all outputs are empty nothing runs; otherwise no operand may be. */
+/* Emits one kernel. `desc` has its counts, and may point to the stack; its operands are filled in
+ * from `inputs` and `types`. If all the outputs are empty, nothing runs. Otherwise no operand may
+ * be empty. */
 void rn_emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
              const rn_type *types, const rn_value **out);
 /* For a composite op, which a device may take whole: `lowered` has just been built from simpler
@@ -107,18 +109,20 @@ void rn_emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *i
  * op is placed, its device runs the one if it supports it, and otherwise the others. */
 void rn_emit_composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                        const rn_value *lowered);
-/* The same elements in another shape, at no cost. */
+/* Views the same elements in another shape, at no cost. */
 const rn_value *rn_alias(rn_builder *b, const rn_value *value, const rn_shape *shape);
 /* The input of an RN_RANDOM kernel. Each run moves the op's stream on by `count`. */
 const rn_value *rn_random_stream(rn_builder *b, int64_t count);
 
 /* ---- For builders ---- */
 
-/* Result types of a call, as far as they can be known. Evaluates the numbers that are tensors. */
+/* Shape inference: the result types of a call, as far as they can be known. It evaluates the
+ * numbers that are given as tensors. */
 rn_status rn_call_infer(rn_builder *b, const rn_call *call, rn_type *out_types);
 /* Infers and lowers a call whose shapes and numbers are all known. */
 rn_status rn_call_lower(rn_builder *b, const rn_call *call, const rn_value **out);
-/* The call with each tensor replaced by swap(context, tensor, its parameter); in b->arena. */
+/* Copies a call into b->arena, with each tensor replaced by swap(context, tensor, its
+ * parameter). */
 typedef const rn_value *rn_value_swap(void *context, const rn_value *value, const rn_param *param);
 rn_status rn_call_substitute(rn_builder *b, const rn_call *call, rn_value_swap *swap, void *context,
                              rn_call *out);

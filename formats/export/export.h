@@ -1,29 +1,30 @@
-/* Writing a graph as source in the language: first an outline of what goes where, then the text. */
+/* The exporter: a pretty-printer that writes a graph as source in the language. It first makes an
+ * outline of which values get statements and which are inlined, and then writes the text. */
 #ifndef RN_FORMATS_EXPORT_EXPORT_H
 #define RN_FORMATS_EXPORT_EXPORT_H
 
 #include "graph/dsl/operators.h"
 #include "graph/names.h"
 
-/* What is written as one call: a node, or all that an op such as `adam` expanded to. */
+/* A unit is what is written as one call: a node, or the whole expansion of an op such as `adam`. */
 typedef struct rn_unit {
-    const rn_node *node;           /* its last */
+    const rn_node *node;           /* its last node */
     const rn_expansion *expansion; /* NULL for a single node */
     const rn_call *call;           /* NULL for an input, a constant, a variable or a parameter */
     const rn_request *request;
     bool is_statement, is_inline;
     const char *statement; /* the first name that its statement binds */
-    int depth;             /* within that statement */
+    int depth;             /* how deeply it is inlined in that statement */
 } rn_unit;
 
 typedef struct rn_port_outline {
     rn_unit *producer;
-    const rn_unit *reader; /* the first that is written */
+    const rn_unit *reader; /* the earliest reader that is written */
     size_t reads;
     bool needs_name, is_bound, has_all_names;
-    bool is_leader;         /* of a colocation, and so named if it is written at all */
+    bool is_leader;         /* a node is colocated with it, so it is never inlined */
     const char *local_name; /* of a loop's parameter */
-    const char *key;        /* among the weights */
+    const char *key;        /* its name in the file of weights */
 } rn_port_outline;
 
 typedef struct rn_export {
@@ -37,8 +38,8 @@ typedef struct rn_export {
 
     rn_text text;
     int indent;
-    rn_map dims;            /* the names that have been written, and where */
-    size_t generated_names; /* counts the names of defs and parameters */
+    rn_map dims;            /* from each dimension name that has been written to its first use */
+    size_t generated_names; /* counts the names given to defs and parameters */
     rn_status status;
 } rn_export;
 
@@ -52,14 +53,14 @@ static inline bool rn_same_request(const rn_request *a, const rn_request *b) {
 
 /* ---- outline.c ---- */
 
-/* Release it even after a failure. */
+/* `graph` must have been pruned (graph/prune.h). Release the export even after a failure. */
 rn_status rn_export_start(rn_export *e, const rn_graph *graph);
 void rn_export_release(rn_export *e);
-/* Decides what is dropped, inline or a statement, and lists the weights. */
+/* Decides whether each unit is dropped, inlined or given a statement, and lists the weights. */
 rn_status rn_export_outline(rn_export *e);
 int rn_unit_result_count(const rn_unit *unit);
 const rn_value *rn_unit_result(const rn_unit *unit, int index);
-/* Whether its results come as a list, even if there is one. */
+/* Whether a unit's results come as a list, even if there is only one. */
 bool rn_unit_gives_list(const rn_unit *unit);
 /* Of the names that a value was given, the one that its statement binds. */
 const char *rn_first_name(const rn_export *e, const rn_value *value);
@@ -68,7 +69,7 @@ const char *rn_first_name(const rn_export *e, const rn_value *value);
 
 /* Whether a constant is small enough to be written as its elements. */
 bool rn_fits_in_source(const rn_value *constant);
-/* Gives a key to each other constant that is written. */
+/* Gives a key to each larger constant that is written. */
 rn_status rn_export_list_weights(rn_export *e);
 
 /* ---- tokens.c ---- */
@@ -78,31 +79,31 @@ void rn_write_name(rn_export *e, const char *name);
 void rn_write_string(rn_export *e, const char *string);
 void rn_write_dtype(rn_export *e, rn_dtype dtype);
 void rn_write_number(rn_export *e, rn_scalar number, rn_dtype dtype);
-/* Whether a string can hold it unchanged. */
+/* Whether a string literal can hold the text unchanged. */
 bool rn_is_printable(const char *text);
-/* A constant's elements. With `says_dtype` they are wrapped in constant(). */
+/* Writes a constant's elements. With `says_dtype` they are wrapped in constant(). */
 void rn_write_literal(rn_export *e, const rn_value *constant, bool says_dtype);
-/* Whether its elements alone would be read as its own dtype. */
+/* Whether a constant's bare elements would be read back with its own dtype. */
 bool rn_literal_shows_dtype(const rn_value *constant);
 
 /* ---- expression.c and subscript.c ---- */
 
-/* Whether it is written as its elements wherever it is read. */
+/* Whether a value is written as its elements wherever it is read. */
 bool rn_is_literal(const rn_export *e, const rn_value *value);
-/* Its name, or its expression, in parentheses if that binds less tightly than `weakest`. */
+/* Writes a value's name or its expression, in parentheses if that is below `min_precedence`. */
 void rn_write_value(rn_export *e, const rn_value *value, int min_precedence);
-/* Values that each keep their own dtype, with commas between them. */
+/* Writes values that each keep their own dtype, with commas between them. */
 void rn_write_values(rn_export *e, rn_values values);
-/* What follows the = of its statement. */
+/* Writes the right-hand side of a unit's statement. */
 void rn_write_unit(rn_export *e, const rn_unit *unit);
-/* A strided_slice or a gather as x[...], if it can be. */
+/* Writes a strided_slice or a gather as x[...]. Returns false if that cannot express the call. */
 bool rn_write_subscript(rn_export *e, const rn_call *call);
 
 enum { RN_PRECEDENCE_OPERAND = RN_PRECEDENCE_POWER + 1 };
 
 /* ---- statement.c ---- */
 
-/* Fills e->text from the outline. */
+/* Fills e->text from the outline, and checks that the text loads. */
 rn_status rn_export_write(rn_export *e);
 
 #endif

@@ -9,7 +9,7 @@
 typedef struct call_form {
     const rn_call *call;
     bool is_left_out[RN_MAX_PARAMS];
-    bool has_dtype; /* from a tensor or a dtype argument, so that literals can take it */
+    bool has_dtype; /* a tensor or a dtype argument gives one, which literals can take */
 } call_form;
 
 bool rn_is_literal(const rn_export *e, const rn_value *value) {
@@ -23,12 +23,13 @@ static bool is_among(const rn_param *param, const char *names) {
     return rn_choice_index(names, param->name) >= 0;
 }
 
-/* Whether it is written as numbers, and not as a tensor. */
+/* Whether an argument is written as numbers, and not as a tensor. */
 static bool is_spelt_out(const rn_export *e, const rn_param *param, const rn_arg *arg) {
     return !rn_param_is_tensor(param) && (!arg->tensor_count || rn_is_literal(e, arg->tensors[0]));
 }
 
-/* Other formats hold these settings as f32, in which an op on f32 or less also applies them. */
+/* Other formats hold these settings as f32, and an op on f32 or narrower applies them as f32. So
+ * such a setting is written with only the digits that f32 needs. */
 static rn_dtype precision_of(const rn_call *call, const rn_param *param, double number) {
     bool is_rounded = call->dtype != RN_F64 && is_among(param, "alpha|epsilon|variance_epsilon");
     return is_rounded && rn_scalar_cast((rn_scalar){.f = number}, RN_F64, RN_F32).f == number
@@ -102,7 +103,8 @@ static void write_bare(rn_export *e, const rn_value *literal, int min_precedence
     rn_write(e, needs_parentheses ? ")" : "");
 }
 
-/* A literal says its dtype only where nothing else does. `weakest` is 0 but for an operator. */
+/* A literal states its dtype only if nothing else in the call does. `min_precedence` is 0 unless
+ * the call is written as an operator. */
 static void write_tensor(rn_export *e, call_form *w, int p, const rn_value *value,
                          int min_precedence) {
     const rn_param *param = &w->call->op->params[p];
@@ -111,7 +113,8 @@ static void write_tensor(rn_export *e, call_form *w, int p, const rn_value *valu
         rn_write_value(e, value, min_precedence);
         return;
     }
-    /* Two bare operands would be worked out as literals, and so would cast(0.1, f64). */
+    /* An operator on two bare literals would be folded when the source is loaded, and cast(0.1,
+     * f64) would skip the rounding to f32. So those state their dtype. */
     bool stands_alone =
         rn_literal_shows_dtype(value) && !min_precedence && w->call->op != &rn_op_cast;
     bool is_index =
@@ -250,7 +253,8 @@ void rn_write_unit(rn_export *e, const rn_unit *unit) {
     const rn_value *same = unit->node->initial;
     if (unit->call && unit->call->op == &rn_op_identity) {
         same = rn_call_tensor(unit->call, 0);
-        /* An op that stood alone here would take the name, and a random one draws by its name. */
+        /* A random op that stood alone here would take the statement's name, which would reseed
+         * it. */
         const rn_unit *producer = rn_outline_of(e, same)->producer;
         if (producer->is_inline && producer->call && producer->call->op->flags & RN_DRAWS)
             same = NULL;

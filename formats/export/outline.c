@@ -1,5 +1,5 @@
-/* Outlines a graph's source. One pass from the last node to the first meets each after all that
- * read it, and so knows whether to drop it, put it inside its reader, or give it a statement. */
+/* Outlines a graph's source in one backward pass. That meets each node after all of its readers, so
+ * it knows whether to drop the node, inline it in its reader, or give it a statement. */
 #include "formats/export/export.h"
 
 #include "ops/call.h"
@@ -52,8 +52,9 @@ bool rn_unit_gives_list(const rn_unit *unit) {
     return each ? each->is_list : unit->call->op->count_results != NULL;
 }
 
-/* Checkpoints know a variable by its last name, and a random op draws by it. Any other value passes
- * through all its names in turn, so that each can be fed. */
+/* A checkpoint knows a variable by its last name, and a random op is seeded by its last name, so
+ * those bind that one. Any other value is bound to each of its names in turn, the earliest first,
+ * so that each can be fed. */
 const char *rn_first_name(const rn_export *e, const rn_value *value) {
     const rn_node *node = rn_port_of(value)->node;
     const char *name = value->name;
@@ -101,7 +102,8 @@ static bool is_generated_for(const char *name, const char *statement, const rn_o
            !strcmp(name + length + 1, op->name);
 }
 
-/* A random op without a seed draws by its name, which must come out the same. */
+/* A random op without a seed is seeded by its name, so loading must generate the same name for
+ * it. */
 static bool keeps_random_names(const rn_export *e, size_t first, size_t last,
                                const char *statement) {
     for (size_t id = first; id <= last; id++) {
@@ -112,7 +114,7 @@ static bool keeps_random_names(const rn_export *e, size_t first, size_t last,
     return true;
 }
 
-/* Updates and checks must stay in the graph's order. */
+/* Updates and checks must stay in the graph's order, so they are never inlined. */
 static bool has_effects(const rn_export *e, size_t first, size_t last) {
     for (size_t id = first; id <= last; id++) {
         const rn_call *call = &node_at(e, id)->call;
@@ -122,7 +124,8 @@ static bool has_effects(const rn_export *e, size_t first, size_t last) {
     return false;
 }
 
-/* Exporters name every axis and factor. Those read best as numbers, but a weight keeps its name. */
+/* Other frameworks name every axis and scale factor. Those read best as bare numbers, but a weight
+ * keeps its name. */
 static bool is_written_as_number(const rn_export *e, const rn_value *constant) {
     if (!rn_port_record_of(e->graph, constant)->named_by_user)
         return true;
@@ -180,7 +183,7 @@ static bool is_opaque(const rn_export *e, const rn_unit *unit) {
     return true;
 }
 
-/* `whole` is NULL to give each result back to its own node. */
+/* Makes `whole` the producer of an expansion's results, or with NULL their own nodes again. */
 static void set_producer(const rn_export *e, const rn_expansion *expansion, rn_unit *whole) {
     for (int i = 0; i < expansion->call.result_count; i++) {
         size_t id = rn_port_of(expansion->results[i])->node->id;
@@ -189,7 +192,7 @@ static void set_producer(const rn_export *e, const rn_expansion *expansion, rn_u
     }
 }
 
-/* Makes the unit stand for the whole call that ends with it, if that loses nothing. */
+/* Collapses the expansion that ends at this unit back into one call, if that loses nothing. */
 static bool collapse(const rn_export *e, rn_unit *unit) {
     const rn_expansion *expansion = e->graph->nodes.items[unit->node->id].ends;
     if (!expansion || !unit->call)

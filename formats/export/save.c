@@ -1,5 +1,6 @@
-/* Saves a graph as two files. The weights never replace a file, which an earlier source may read,
- * so renaming the source into place is the one step that changes anything. */
+/* Saves a graph as a source file and a file of weights. The weights never replace an existing file,
+ * which other source may read. So the save is atomic: nothing changes until the source is renamed
+ * into place. */
 #include "formats/export/save.h"
 
 #include "base/platform/file.h"
@@ -29,8 +30,8 @@ static file_state compare_file(const char *path, const rn_safetensors_layout *la
     return is_same ? SAME_BYTES : OTHER_FILE;
 }
 
-/* Takes model.safetensors, or else model-2.safetensors and so on. `out_path` stays NULL if one of
- * them holds these weights already. */
+/* Chooses model.safetensors, or else model-2.safetensors and so on. `out_path` stays NULL if one of
+ * them already holds these weights. */
 static rn_status name_weights(rn_export *e, const char *path, const rn_safetensors_layout *layout,
                               const char **out_path) {
     const char *name = rn_path_file_name(path), *dot = strrchr(name, '.');

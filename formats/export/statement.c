@@ -36,7 +36,7 @@ static void open_block(rn_export *e, scopes *s) {
 }
 
 static void enter_scopes(rn_export *e, scopes *s, rn_request request) {
-    /* A leader that is not written passes on what it asked for. */
+    /* A colocation whose leader is not written takes over the leader's own request. */
     for (int hops = 0; request.colocated && !e->ports[request.colocated->results->id].is_bound;
          hops++) {
         request = *request.colocated->request;
@@ -91,7 +91,7 @@ static void write_other_names(rn_export *e, const rn_value *value) {
     rn_free(names.items);
 }
 
-/* "body_3", which hides none of the graph's names. */
+/* Generates a name such as "body_3", which hides none of the graph's names. */
 static const char *generate_name(rn_export *e, const char *stem) {
     const char *name;
     do
@@ -123,7 +123,7 @@ static const char *dim_name(rn_export *e, int64_t dim, int axis) {
     return name;
 }
 
-/* As a loop's invariant, with -1 for any size; or else as part of a type. */
+/* Writes a shape as part of a type, or else as a loop's invariant, with -1 for any size. */
 static void write_dims(rn_export *e, const rn_shape *shape, bool as_type) {
     rn_write(e, "[");
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -140,7 +140,7 @@ static void write_dims(rn_export *e, const rn_shape *shape, bool as_type) {
     rn_write(e, shape->rank == RN_UNKNOWN ? "...]" : "]");
 }
 
-/* They come first, where no constant can be taken for the name of a dimension. */
+/* The inputs are written first, so that no constant can be mistaken for the name of a dimension. */
 static void write_inputs(rn_export *e, scopes *s) {
     for (size_t i = 0; i < e->graph->inputs.count; i++) {
         const rn_port *port = rn_port_of(e->graph->inputs.items[i]);

@@ -26,8 +26,9 @@ static bool has_plain_bounds(const rn_export *e, const rn_call *call) {
     return count > 0 && count <= RN_MAX_RANK;
 }
 
-/* Lists the entry at each place of the subscript, or -1 for a whole axis. 0 if there is no such
- * subscript: with `axes`, a bound of a backward step is clamped by another rule. */
+/* Lists the call's entry for each position of the subscript, or -1 for a whole axis, and returns
+ * how many positions there are. It returns 0 if no subscript means the same, as with `axes` and a
+ * backward step, whose bounds are clamped by another rule. */
 static int arrange(const rn_call *call, int *out_entries) {
     bool has_axes = call->args[AXES].given;
     int positions = 0;
@@ -90,7 +91,7 @@ static bool write_slice(rn_export *e, const rn_call *call) {
     return true;
 }
 
-/* An index may count from the end, so only a gather that allows that will do. */
+/* An index in a subscript may count from the end, so the gather must allow negative indices. */
 static bool write_gather(rn_export *e, const rn_call *call) {
     enum { INDICES = 1, AXIS, BATCH_DIMS, NEGATIVE_INDICES };
     const rn_arg *args = call->args;

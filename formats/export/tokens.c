@@ -9,7 +9,7 @@ void rn_write(rn_export *e, const char *text) {
     rn_text_append(&e->text, text, strlen(text));
 }
 
-/* The length of the character at `text`; 0 for a control character, or what is not UTF-8. */
+/* The length of the character at `text`, or 0 for a control character or invalid UTF-8. */
 static size_t printable_length(const char *text) {
     uint32_t code = 0;
     size_t length = rn_utf8_read(text, &code);
@@ -35,7 +35,7 @@ void rn_write_name(rn_export *e, const char *name) {
     rn_write(e, quote);
 }
 
-/* Only a message can hold what is not printable, and that becomes a space. */
+/* A character that is not printable becomes a space. Only the message of a check can hold one. */
 void rn_write_string(rn_export *e, const char *string) {
     rn_write(e, "\"");
     for (size_t length; *string; string += RN_MAX(length, 1)) {
@@ -47,7 +47,7 @@ void rn_write_string(rn_export *e, const char *string) {
     rn_write(e, "\"");
 }
 
-/* A value that is named f32 hides the dtype, which a string still stands for. */
+/* A value that is named f32 would hide the dtype, which is then written as a string. */
 void rn_write_dtype(rn_export *e, rn_dtype dtype) {
     const char *name = rn_dtype_name(dtype);
     if (rn_names_get(&e->graph->names, name))

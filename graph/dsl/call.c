@@ -1,4 +1,4 @@
-/* Evaluates calls: an op is applied, and a def is expanded in place. */
+/* Evaluates calls: an op is applied, and a def is inlined. */
 #include "graph/dsl/evaluator.h"
 
 #include "ops/table.h"
@@ -7,7 +7,7 @@ enum { MAX_CALL_DEPTH = 64 };
 
 /* ---- Ops ---- */
 
-/* A list that has other results after it is one item of the tuple. */
+/* Several results make a tuple. A list of results that has others after it is one item of that. */
 static rn_status results_object(rn_evaluator *ev, rn_results results, rn_object *out) {
     bool several = results.count > 1 || results.listed;
     *out = (rn_object){.term = several ? RN_VALS(results.values, results.count)
@@ -81,7 +81,7 @@ static rn_status find_parameter(const rn_evaluator *ev, const rn_expr *header,
                         keyword->name, rn_guess_hint(&guess).text);
 }
 
-/* Evaluates the arguments, in the caller's frame, into a slot for each parameter. */
+/* Evaluates the arguments in the caller's frame, and matches them to the def's parameters. */
 static rn_status evaluate_actuals(rn_evaluator *ev, const rn_expr *call, const rn_expr *header,
                                   actual *actuals) {
     size_t position = 0;
@@ -126,7 +126,8 @@ static rn_status check_depth(const rn_evaluator *ev, rn_location location,
                       "the depth of def calls passes the limit of %d", MAX_CALL_DEPTH);
 }
 
-/* For a call within the statement that binds y: "y/name", then "y/name_1" and so on. */
+/* Names the scope of a call inside the statement that binds y: "y/name", then "y/name_1" and so
+ * on. */
 static rn_status generate_scope(rn_evaluator *ev, const char *name, const char **out) {
     const char *stem = NULL;
     RN_TRY(rn_evaluator_join(ev, rn_graph_prefix(ev->graph), name, &stem));
@@ -150,7 +151,8 @@ static rn_status name_loop_variable(rn_evaluator *ev, const rn_expr *parameter,
     return rn_graph_name(ev->graph, term->value, name);
 }
 
-/* In the def's own frame, so that a default sees the parameters before it. */
+/* Binds the parameters and evaluates the body. This runs in the def's own frame, so that a default
+ * value sees the parameters before it. */
 static rn_status expand(rn_evaluator *ev, const rn_statement *def, actual *actuals) {
     for (const rn_expr *parameter = def->value->first; parameter; parameter = parameter->next) {
         if (!actuals->given)

@@ -12,7 +12,8 @@ static rn_term result_at(const rn_object *object, int index) {
     return is_several(object) ? rn_term_item(&object->term, (size_t)index) : object->term;
 }
 
-/* Leaves NULL for each literal, whose dtype may come from the other branch. */
+/* Inlines one branch. A result that is a literal is left NULL, because its dtype may come from the
+ * other branch. */
 static rn_status expand_branch(const rn_control *c, size_t index, rn_object *given,
                                const rn_value ***out, int *out_count) {
     rn_evaluator *ev = c->ev;

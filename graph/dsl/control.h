@@ -1,4 +1,4 @@
-/* What the language's cond and while_loop share. They expand the defs that they are given inside
+/* What the language's cond and while_loop share. Each inlines the defs that it is given into
  * regions. */
 #ifndef RN_GRAPH_DSL_CONTROL_H
 #define RN_GRAPH_DSL_CONTROL_H
@@ -6,26 +6,27 @@
 #include "graph/control.h"
 #include "graph/dsl/evaluator.h"
 
-/* One call of either. */
+/* One call of cond or while_loop. */
 typedef struct rn_control {
     rn_evaluator *ev;
     const rn_expr *call;
     rn_object *arguments;
-    const rn_expr **written; /* each argument, or NULL if it was left out */
+    const rn_expr **written; /* each argument's syntax, or NULL if it was left out */
     size_t count;
-    const rn_value *max_iterations; /* of a loop, which then counts them in one more variable */
-    int variable_count;             /* not counting that one */
-    bool error_has_location;        /* its error already says where */
+    const rn_value *max_iterations; /* if set, the loop has one more variable, as a counter */
+    int variable_count;             /* not including the counter */
+    bool error_has_location;        /* so the caller must not add one */
 } rn_control;
 
-/* The first three are required. Those past the names are kept, in order. */
+/* Evaluates the arguments, and matches them to `names`, of which the first three are required. Any
+ * further arguments follow those in order. */
 rn_status rn_control_read(rn_control *c, const char *const *names, size_t name_count);
 /* Refuses a value where a def or an op is needed, and the other way round. */
 rn_status rn_control_check(const rn_control *c, size_t index, bool to_call);
-/* A literal takes the dtype, unless that is RN_NO_DTYPE. */
+/* Makes a tensor for argument `index`. A literal takes the dtype, unless that is RN_NO_DTYPE. */
 rn_status rn_control_tensor(const rn_control *c, size_t index, const rn_term *term, rn_dtype dtype,
                             const rn_value **out);
-/* The owner's node is written where the call is, not where its last def ended. */
+/* Gives the next nodes the location of the call again, in place of where its last def ended. */
 rn_status rn_control_restore_location(const rn_control *c);
 
 /* cond.c and loop.c */

@@ -1,4 +1,5 @@
-/* The ways into the language. Each sets up an evaluator, parses, and evaluates. */
+/* The entry points of the language. Each sets up an evaluator, parses its text, and evaluates
+ * that. */
 #include "graph/dsl/dsl.h"
 
 #include "base/platform/float_mode.h"

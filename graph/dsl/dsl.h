@@ -6,9 +6,9 @@
 
 /* Adds a program to the graph. `name` is what errors call it. */
 rn_status rn_dsl_read(rn_graph *graph, const char *name, const uint8_t *bytes, size_t size);
-/* "f32[batch, 3]" */
+/* Reads a type such as "f32[batch, 3]". */
 rn_status rn_dsl_read_type(rn_graph *graph, const char *text, rn_type *out);
-/* Applies an op to the `leading` terms and then to those in `text`, such as "axis=1". */
+/* Applies an op to the `leading` terms, followed by the arguments in `text`, such as "axis=1". */
 rn_status rn_dsl_apply(rn_graph *graph, const rn_op_def *op, const rn_term *leading, size_t count,
                        const char *text, rn_results *out);
 

@@ -1,4 +1,4 @@
-/* The evaluator's errors, limits and names. */
+/* The evaluator's error messages, its limits, and the binding and lookup of names. */
 #include "graph/dsl/evaluator.h"
 
 #include "graph/op_table.h"
@@ -122,7 +122,7 @@ const rn_object *rn_find_binding(const rn_evaluator *ev, const char *name) {
     return find_binding(ev, name, false);
 }
 
-/* The line on which these statements, or their `with` blocks, bind a name; or 0. */
+/* The line on which these statements, or their `with` blocks, bind a name; or 0 if they do not. */
 static unsigned line_that_binds(const rn_statement *statement, const char *name) {
     for (; statement; statement = statement->next) {
         const rn_expr *bound = statement->kind == RN_STATEMENT_DEF ? statement->value

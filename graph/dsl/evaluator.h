@@ -1,4 +1,15 @@
-/* Evaluating syntax trees, which adds their nodes to a graph. */
+/* The evaluator: a tree-walking interpreter whose effect is to add nodes to a graph.
+ *
+ * It computes no tensors. For `y = relu(x @ w + b)` it walks the tree in parser.h like this:
+ *
+ *     x, w       looks the names up, and finds their values in the graph
+ *     @          rn_apply(matmul, x, w) checks the shapes, and adds a node of f32[n, 3]
+ *     + b        rn_apply(add, that, b) adds a second node
+ *     relu(...)  finds the op in the table, and adds a third
+ *     y =        binds y to the third node's result, and gives it that name in the graph
+ *
+ * graph/node.h shows the result. An operator on two literals, such as `2 * 3`, is folded at once
+ * and adds no node. A def is inlined: each call evaluates its body again, in a new frame. */
 #ifndef RN_GRAPH_DSL_EVALUATOR_H
 #define RN_GRAPH_DSL_EVALUATOR_H
 
@@ -7,20 +18,20 @@
 
 typedef struct rn_frame rn_frame;
 
-/* What an expression gives. It is a term, unless it is something to call. */
+/* The value of an expression. It is a term, unless it is an op or a def to be called. */
 typedef struct rn_object {
     rn_term term;
     bool is_tuple; /* a list that stands for several results */
     const rn_op_def *op;
     const rn_statement *def;
-    const rn_frame *closure; /* where the def was written, and so the names that it sees */
+    const rn_frame *closure; /* the frame where the def was written, whose names it sees */
 } rn_object;
 
-/* The top level, or one call of a def. */
+/* An activation record: the top level, or one call of a def. */
 struct rn_frame {
     rn_map bindings;
-    const char *scope;     /* that its names are fetched under; NULL at the top level */
-    const rn_frame *outer; /* the def's home */
+    const char *scope;     /* the prefix of its names in the graph; NULL at the top level */
+    const rn_frame *outer; /* the def's closure */
     rn_frame *caller;
     const rn_statement *def;
     rn_location called_at;
@@ -46,7 +57,7 @@ struct rn_evaluator {
     rn_source source;
     const rn_statement *program;
     rn_frame top, *frame;
-    rn_map scopes; /* that calls have been given */
+    rn_map scopes; /* from each generated scope to the number of times it was reused */
     int nesting;
     size_t steps, executions;
     const rn_dialect *dialect; /* optional */
@@ -54,7 +65,7 @@ struct rn_evaluator {
 
 /* ---- Errors, limits and names: evaluator.c ---- */
 
-/* Adds the place, its line and the calls that led there to this thread's error. */
+/* Adds the location, its source line and the calls that led there to this thread's error. */
 void rn_evaluator_locate_error(const rn_evaluator *ev, rn_location location);
 
 #define rn_fail_at(ev, location, status, ...) \
@@ -68,37 +79,37 @@ void rn_evaluator_locate_error(const rn_evaluator *ev, rn_location location);
             return rn_evaluator_locate_error(ev, location), unlocated_; \
     } while (0)
 
-/* Counts one more level, which the caller takes off `nesting` again. */
+/* Counts one more level of nesting, which bounds the recursion. The caller decrements `nesting`. */
 rn_status rn_evaluator_nest(rn_evaluator *ev);
-/* Counts work that the length of the source does not bound. */
+/* Counts work against a limit, because nested defs and lists can expand exponentially. */
 rn_status rn_evaluator_count_steps(rn_evaluator *ev, size_t steps);
-/* Counts a list's items as steps. Lists share them, so [a, a] doubles one at no cost until
- * something walks it. */
+/* Counts a list's items as steps, at every depth. Lists share their items, so [a, a] doubles the
+ * length of `a` at no cost until something walks it. */
 rn_status rn_evaluator_count_items(rn_evaluator *ev, const rn_term *term);
-/* "scope/name" */
+/* Makes the string "scope/name". */
 rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *name,
                             const char **out);
-/* Says where the nodes made next were written, and gives the builder for them. */
+/* Sets the source location of the nodes that are added next, and gives the builder for them. */
 rn_status rn_evaluator_builder(rn_evaluator *ev, rn_location location, rn_builder **out);
-/* "a tensor", "a def" and so on. */
+/* Describes an object for a message: "a tensor", "a def" and so on. */
 const char *rn_object_description(const rn_object *object);
 
 /* Refuses a name that the current frame has bound already. */
 rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name);
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object);
-/* What `name` is bound to where it is written, or NULL. */
+/* What `name` is bound to in the current frame or those that enclose it, or NULL. */
 const rn_object *rn_find_binding(const rn_evaluator *ev, const char *name);
-/* A binding, or else a dtype, or else an op or what the dialect says. */
+/* Finds a name among the bindings, or else the dtypes, or else the dialect's names and the ops. */
 rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out);
-/* A def or an op, so that `shape = shape(x)` hides nothing. */
+/* Finds only a def or an op, so that `shape` can still be called after `shape = shape(x)`. */
 rn_status rn_look_up_callee(rn_evaluator *ev, const rn_expr *name, rn_object *out);
 
 /* ---- expression.c ---- */
 
 rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out);
-/* Refuses a def or an op that is not called. */
+/* As rn_evaluate, but refuses a def or an op that is not called. */
 rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out);
-/* A tensor as it is, or a literal or list as a new one. */
+/* Gives a tensor as it is, and makes a new tensor of a literal or a list. */
 rn_status rn_make_tensor(rn_evaluator *ev, rn_location location, const rn_term *term,
                          const rn_value **out);
 rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out);
@@ -107,9 +118,9 @@ rn_status rn_evaluate_type(rn_evaluator *ev, const rn_expr *expr, rn_type *out);
 
 rn_status rn_apply_at(rn_evaluator *ev, rn_location location, const rn_op_def *op,
                       const rn_term *terms, size_t count, rn_object *out);
-/* `out` has room for the children of `call`. */
+/* Evaluates each child of `call` into `out`, which must have room for them. */
 rn_status rn_evaluate_arguments(rn_evaluator *ev, const rn_expr *call, rn_term *out);
-/* A def's names go under `scope`, or if that is NULL under one that is made up. */
+/* Calls an op or a def. A def's names go under `scope`, which is generated if it is NULL. */
 rn_status rn_evaluate_call(rn_evaluator *ev, const rn_expr *call, const char *scope,
                            rn_object *out);
 
@@ -119,14 +130,14 @@ rn_status rn_call_object(rn_evaluator *ev, rn_location location, const rn_object
 
 /* ---- control.c ---- */
 
-/* A call of cond or while_loop. */
+/* Evaluates a call of cond or while_loop. */
 rn_status rn_evaluate_control(rn_evaluator *ev, const rn_expr *call, const rn_op_def *op,
                               rn_object *out);
 
 /* ---- subscript.c and statement.c ---- */
 
 rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *out);
-/* Keeps made-up names clear of those that the statements will bind. */
+/* Keeps generated names from taking the backquoted names that the statements will bind. */
 rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement);
 rn_status rn_evaluate_statements(rn_evaluator *ev, const rn_statement *statements);
 

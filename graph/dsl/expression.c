@@ -49,13 +49,13 @@ static int depth_of(const rn_term *term) {
     return term->kind != RN_TERM_LIST ? 0 : term->count ? 1 + depth_of(term->items) : 1;
 }
 
-/* An operator on two numeric literals, which broadcast as arrays do. */
+/* Constant folding of an operator on two numeric literals. Lists broadcast as arrays do. */
 static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_term *a,
                       const rn_term *b, rn_term *out) {
     int a_depth = depth_of(a), b_depth = depth_of(b);
     if (!a_depth && !b_depth)
         return rn_operator_fold(operation, a, b, out);
-    /* The shallower one is like a list of one item. */
+    /* The operand with fewer levels broadcasts as a list of one item. */
     rn_term left = a_depth < b_depth ? RN_ITEMS(a, 1) : *a;
     rn_term right = b_depth < a_depth ? RN_ITEMS(b, 1) : *b;
     size_t count = left.count == 1 ? right.count : left.count;
@@ -96,7 +96,7 @@ static rn_status check_named_numbers(const rn_evaluator *ev, rn_location locatio
     return RN_OK;
 }
 
-/* A prefix operator has `count` 1, and its operand twice. */
+/* Applies an operator. For a prefix operator, `count` is 1 and both entries hold its operand. */
 static rn_status operate(rn_evaluator *ev, const rn_expr *step, const rn_term operands[2],
                          size_t count, rn_term *out) {
     const rn_operator *operation = step->operation;
@@ -165,7 +165,7 @@ rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
 
 /* ---- Types ---- */
 
-/* Whether it is one integer that is known at load. */
+/* Succeeds if the term is one integer that is known at load. */
 static bool read_integer(const rn_term *term, int64_t *out) {
     *out = term->number.i;
     if (term->kind != RN_TERM_VALUE)

@@ -1,4 +1,4 @@
-/* Cuts source text into tokens. */
+/* The lexer, which picks the kind of each token by its first character. lexer.h has an example. */
 #include "graph/dsl/lexer.h"
 
 #include <math.h>
@@ -30,7 +30,7 @@ static void advance(rn_lexer *lexer, size_t length) {
 
 /* ---- Space and names ---- */
 
-/* With the spaces that come along when text is copied from a web page. */
+/* This includes the Unicode spaces that come along when text is copied from a web page. */
 static bool is_space(uint32_t code) {
     return code == ' ' || code == '\t' || code == '\f' || code == 0xa0 || code == 0x202f ||
            (code >= 0x2000 && code <= 0x200b) || code == 0x3000 || code == 0xfeff;
@@ -50,7 +50,8 @@ static void skip_space(rn_lexer *lexer) {
     }
 }
 
-/* Beyond ASCII, anything outside Unicode's blocks of spaces, punctuation and signs. */
+/* Beyond ASCII, a name may hold anything outside Unicode's blocks of spaces, punctuation and
+ * signs. */
 static bool is_name_character(uint32_t code) {
     if (code < 0x80)
         return code == '_' || is_digit((char)code) ||
@@ -122,7 +123,7 @@ static bool parse_hexadecimal(const char *digits, size_t length, uint64_t *out) 
     return length > 0;
 }
 
-/* A whole number too large for 64 bits is read as a real. */
+/* An integer that is too large for 64 bits is read as a real. */
 static bool parse_number(const char *text, size_t length, rn_term *out) {
     uint64_t integer = 0;
     bool hexadecimal = length > 1 && text[0] == '0' && (text[1] | 0x20) == 'x';
@@ -136,7 +137,7 @@ static bool parse_number(const char *text, size_t length, rn_term *out) {
     return !hexadecimal && rn_parse_number(text, length, &out->number.f);
 }
 
-/* Takes in any letters that follow, so that "2x" is one bad number. */
+/* A number takes in any letters that follow it, so that "2x" is reported as one bad number. */
 static size_t number_length(const char *text) {
     size_t length = name_length(text);
     if (text[length] == '.')
@@ -240,7 +241,8 @@ static rn_status refuse_character(const rn_lexer *lexer) {
 }
 
 static rn_status read_symbol(rn_lexer *lexer, rn_token *token) {
-    /* Those from "&&" on are no part of the language, but the parser has hints for them. */
+    /* The symbols from "&&" on are not in the language. They are tokens so that the parser can say
+     * what to write instead. */
     static const char *const long_symbols[] = {
         "...", "**", "//", "<<", ">>", "<=", ">=", "==", "!=",
         "&&",  "||", "+=", "-=", "*=", "/=", "/*", "->"};

@@ -1,4 +1,12 @@
-/* Cuts source text into tokens. */
+/* The lexer, which cuts source text into tokens.
+ *
+ * The line `y = relu(x @ w + b)` becomes these, of which the first row gives the kind:
+ *
+ *     NAME SYMBOL NAME SYMBOL NAME SYMBOL NAME SYMBOL NAME SYMBOL NEWLINE
+ *     y    =      relu (      x    @      w    +      b    )
+ *
+ * A token points into the source, and knows its line and column for error messages. The parser
+ * asks for one at a time. Keywords such as `input` are ordinary names here. */
 #ifndef RN_GRAPH_DSL_LEXER_H
 #define RN_GRAPH_DSL_LEXER_H
 
@@ -20,20 +28,21 @@ typedef struct rn_token {
     rn_location location;
     const char *text; /* in the source */
     int length;
-    rn_term literal; /* for a name between backquotes, a string */
+    rn_term literal; /* a literal's value, or a backquoted name as a string */
 } rn_token;
 
-/* Start it with `at` on the source's text and `place` at 1:1. A copy reads ahead on its own. */
+/* Start a lexer with `at` on the source's text and `location` at 1:1. To look ahead, read from a
+ * copy of it. */
 typedef struct rn_lexer {
     const rn_source *source;
     rn_arena *arena; /* for strings */
     const char *at;
     rn_location location;
-    int open_brackets; /* within which a line break is only space */
+    int open_brackets; /* inside brackets, a line break counts as a space */
 } rn_lexer;
 
 rn_status rn_lexer_next(rn_lexer *lexer, rn_token *out);
-/* Whether it can be written without backquotes. */
+/* Whether a name can be written without backquotes. */
 bool rn_is_plain_name(const char *name);
 
 static inline bool rn_token_is(const rn_token *token, const char *text) {

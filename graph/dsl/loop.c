@@ -33,7 +33,8 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
     return RN_OK;
 }
 
-/* With one variable, [x] is that variable's next value unless stacking it would fit better. */
+/* Whether the body gave a list with an item for each variable. With one variable, [x] means that x
+ * is its next value, unless the tensor [x] would have the right rank. */
 static bool lists_variables(const rn_object *given, const rn_value *const *variables, int count) {
     if (!rn_term_is_list(&given->term))
         return false;
@@ -70,7 +71,7 @@ static rn_status build_body(rn_graph *graph, void *context, const rn_value *cons
     return RN_OK;
 }
 
-/* Entry `index` of a tensor of sizes, with the name that it has at load. */
+/* Entry `index` of a tensor of sizes, as a dimension: a size, a named dimension or unknown. */
 static int64_t size_in(const rn_value *sizes, int64_t index) {
     if (!sizes->data)
         return RN_UNKNOWN;

@@ -1,11 +1,11 @@
-/* The operators: how tightly each binds, the op it stands for, and what it does to literals. */
+/* The operators: the precedence of each, the op that it stands for, and how it folds literals. */
 #include "graph/dsl/operators.h"
 
 #include <math.h>
 
 #include "ops/table.h"
 
-/* ---- Whole numbers ---- */
+/* ---- Integers ---- */
 
 static rn_wide_int integer_of(const rn_term *term) {
     bool negative = term->kind == RN_TERM_INT && term->number.i < 0;
@@ -113,7 +113,7 @@ static rn_status shift_right(rn_wide_int a, rn_wide_int b, rn_term *out) {
     return floor_divide(a, (rn_wide_int){UINT64_C(1) << b.magnitude, false}, out);
 }
 
-/* From two's complement, whose 65th bit is `negative`. */
+/* Makes an integer from 65 bits of two's complement, of which `negative` is the highest. */
 static rn_status from_twos_complement(uint64_t bits, bool negative, rn_term *out) {
     return negative && !bits ? too_large()
                              : make_integer(negative ? 0 - bits : bits, negative, out);

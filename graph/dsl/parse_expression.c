@@ -35,7 +35,7 @@ static rn_status read_child(rn_parser *p, rn_reader *read, rn_expr *parent) {
     return RN_OK;
 }
 
-/* A node that is all of one token. */
+/* Makes a node from one token, and consumes the token. */
 static rn_status read_token(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
     RN_TRY(rn_expr_new(p, kind, out));
     if (kind == RN_EXPR_LITERAL)
@@ -43,7 +43,8 @@ static rn_status read_token(rn_parser *p, rn_expr_kind kind, rn_expr **out) {
     return rn_parser_advance(p);
 }
 
-/* Items with commas between them, and perhaps after the last, up to `closer` or the end. */
+/* Reads items that are separated by commas, up to `closer` or the end. A comma may follow the
+ * last. */
 static rn_status read_items(rn_parser *p, rn_reader *read, const char *closer, rn_expr *parent) {
     while (!rn_parser_at(p, closer) && p->token.kind != RN_TOKEN_END) {
         RN_TRY(read_child(p, read, parent));
@@ -200,6 +201,7 @@ static rn_status read_indexed(rn_parser *p, rn_expr **out) {
 
 static rn_status read_operators(rn_parser *p, rn_precedence min_precedence, rn_expr **out);
 
+/* Reads an operator and the operand on its right. */
 static rn_status read_step(rn_parser *p, const rn_operator *operation, rn_expr **out) {
     RN_TRY(read_token(p, RN_EXPR_STEP, out));
     (*out)->operation = operation;
@@ -212,6 +214,8 @@ static rn_status read_step(rn_parser *p, const rn_operator *operation, rn_expr *
     return RN_OK;
 }
 
+/* Precedence climbing: reads an operand, and then every operator that binds at least as tightly as
+ * `min_precedence`. The right side of each takes the operators that bind more tightly still. */
 static rn_status read_operators(rn_parser *p, rn_precedence min_precedence, rn_expr **out) {
     RN_TRY(rn_parser_nest(p));
     const rn_operator *operation = rn_operator_find(&p->token, true), *previous = NULL;
@@ -254,7 +258,7 @@ static rn_status read_dimension(rn_parser *p, rn_expr **out) {
     if (rn_parser_at(p, "..."))
         return read_token(p, RN_EXPR_ELLIPSIS, out);
     if (rn_parser_at(p, "?"))
-        return read_token(p, RN_EXPR_LITERAL, out); /* as none */
+        return read_token(p, RN_EXPR_LITERAL, out); /* the literal none */
     return rn_read_expression(p, out);
 }
 

@@ -120,7 +120,8 @@ static const struct {
     {"with", RN_STATEMENT_WITH, read_with},       {"def", RN_STATEMENT_DEF, read_def},
     {"return", RN_STATEMENT_RETURN, read_return}, {"output", RN_STATEMENT_OUTPUT, read_output}};
 
-/* What a statement that starts with a name, but binds nothing, may have meant. */
+/* The error for a statement that starts with a name but binds nothing. It guesses what was
+ * meant. */
 static rn_status refuse_binding(const rn_parser *p, const rn_expr *name) {
     if (rn_foreign_syntax_hint(&p->previous))
         return rn_unexpected(p, "'='");

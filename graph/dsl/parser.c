@@ -1,4 +1,4 @@
-/* Stepping through tokens, and wording syntax errors. */
+/* Consuming tokens, and the messages for syntax errors. parser.h has an example. */
 #include "graph/dsl/parser.h"
 
 enum { MAX_NESTING = 200 };

@@ -1,4 +1,17 @@
-/* What the parsers of expressions and of statements share. */
+/* The parser, which turns tokens into a syntax tree by recursive descent.
+ *
+ * The line `y = relu(x @ w + b)` becomes one statement:
+ *
+ *     BIND y
+ *       CALL relu
+ *         CHAIN
+ *           NAME x
+ *           STEP @   NAME w
+ *           STEP +   NAME b
+ *
+ * Operators are read by precedence climbing. A chain applies its steps from left to right, so this
+ * one is (x @ w) + b. In `b + x @ w`, the step `+` would hold a chain of its own for `x @ w`, which
+ * binds more tightly. The parser knows no ops and no shapes; those are for the evaluator. */
 #ifndef RN_GRAPH_DSL_PARSER_H
 #define RN_GRAPH_DSL_PARSER_H
 
@@ -8,7 +21,7 @@ typedef struct rn_parser {
     rn_lexer lexer;
     rn_token token, previous;
     int nesting;
-    const rn_statement *def; /* the one being read, or NULL */
+    const rn_statement *def; /* the def that is being read, or NULL */
     bool returned;           /* whether that def has had its return */
 } rn_parser;
 
@@ -19,17 +32,17 @@ typedef struct rn_parser {
 
 rn_status rn_parser_start(rn_parser *p, const rn_source *source, rn_arena *arena);
 rn_status rn_parser_advance(rn_parser *p);
-/* The token after the current one. */
+/* Gives the token after the current one. */
 rn_status rn_parser_peek(const rn_parser *p, rn_token *out);
-/* Steps over that symbol. */
+/* Consumes that symbol, or fails. */
 rn_status rn_parser_expect(rn_parser *p, const char *symbol);
-/* Steps over the symbol that closes the bracket at `opened`. */
+/* Consumes the symbol that closes the bracket at `opened`, or fails. */
 rn_status rn_parser_close(rn_parser *p, const char *symbol, rn_location opened);
-/* Counts one more level, which the caller takes off `nesting` again. */
+/* Counts one more level of nesting, which bounds the recursion. The caller decrements `nesting`. */
 rn_status rn_parser_nest(rn_parser *p);
-/* What to write in place of a word or a sign of another language, or NULL. */
+/* What to write in place of a keyword or a symbol of another language, or NULL. */
 const char *rn_foreign_syntax_hint(const rn_token *token);
-/* Sets the error for the current token, with a hint where it is a habit from another language. */
+/* Sets the error for an unexpected token, with a hint if it is the syntax of another language. */
 void rn_parser_set_error(const rn_parser *p, const char *expected);
 #define rn_unexpected(p, expected) (rn_parser_set_error(p, expected), RN_INVALID_ARGUMENT)
 
@@ -41,12 +54,12 @@ static inline bool rn_parser_at(const rn_parser *p, const char *text) {
 
 typedef rn_status rn_reader(rn_parser *p, rn_expr **out);
 
-/* A node at the current token. */
+/* Makes a node that is located at the current token. */
 rn_status rn_expr_new(rn_parser *p, rn_expr_kind kind, rn_expr **out);
 void rn_expr_append(rn_expr *parent, rn_expr *child);
 
 rn_reader rn_read_name, rn_read_expression, rn_read_type;
-/* An expression, or a TUPLE of several with commas between them. */
+/* Reads an expression, or a TUPLE of several with commas between them. */
 rn_reader rn_read_expressions;
 /* Reads from an opening parenthesis into the children of `call`. */
 rn_status rn_read_arguments(rn_parser *p, rn_expr *call);

@@ -1,4 +1,4 @@
-/* Source text: decoding it, and pointing into it in errors. */
+/* Source text: decoding it, and quoting it in error messages. */
 #include "graph/dsl/source.h"
 
 #include <string.h>

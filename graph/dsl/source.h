@@ -1,4 +1,4 @@
-/* Source text: decoding it, and pointing into it in errors. */
+/* Source text: decoding it, and quoting it in error messages. */
 #ifndef RN_GRAPH_DSL_SOURCE_H
 #define RN_GRAPH_DSL_SOURCE_H
 
@@ -18,7 +18,7 @@ typedef struct rn_location {
 
 /* Whether a file starts like text, in UTF-8, UTF-16 or UTF-32. */
 bool rn_source_is_text(const uint8_t *bytes, size_t size);
-/* The text goes in `arena`. Bytes that are not UTF-8 are kept, since a comment may hold any. */
+/* Decodes a file into `arena`. Bytes that are not UTF-8 are kept, since a comment may hold any. */
 rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *bytes, size_t size,
                            rn_source *out);
 /* Puts "file:line:column: " before this thread's error, and the line with a caret after it. */

@@ -6,13 +6,13 @@
 /* One execution of one statement. */
 typedef struct execution {
     const rn_statement *statement;
-    size_t number;     /* from 1 */
-    size_t first_port; /* that it made */
+    size_t number;     /* counts executions from 1 */
+    size_t first_port; /* the first that it can have added */
 } execution;
 
 /* ---- Naming ---- */
 
-/* "_" drops what it is bound to, and may be used again. */
+/* The name "_" discards what it is bound to, and may be used again. */
 static bool is_dropped(const rn_expr *name) {
     return !name->is_quoted && !strcmp(name->name, "_");
 }
@@ -29,7 +29,8 @@ rn_status rn_promise_quoted_names(rn_graph *graph, const rn_statement *statement
     return RN_OK;
 }
 
-/* The name to fetch by. Made-up scopes are not reserved, so inside a def it may need a suffix. */
+/* The name that a binding has in the graph. Generated scopes are not reserved, so inside a def it
+ * may need a suffix. */
 static rn_status qualify(rn_evaluator *ev, const rn_expr *name, const char **out) {
     *out = name->name;
     if (!ev->frame->scope)
@@ -42,8 +43,9 @@ static bool has_named(const rn_evaluator *ev, const execution *e, const rn_value
     return ev->graph->ports.items[rn_port_of(value)->id].named_by == e->number;
 }
 
-/* A value that this statement made takes the name, once. Any other gets a node of its own, so that
- * feeding one name does not feed the other. */
+/* A value that this statement made takes the name, unless the statement has already named it. Any
+ * other value gets an identity node to carry the name, so that feeding one name does not feed the
+ * other. */
 static rn_status name_tensor(rn_evaluator *ev, const execution *e, rn_location location,
                              const char *name, rn_term *term) {
     const rn_value *value = NULL;
@@ -101,7 +103,8 @@ static rn_status define(rn_evaluator *ev, const execution *e, const rn_expr *nam
     return rn_bind(ev, name, &object);
 }
 
-/* Evaluates a right-hand side, whose own names go under the first name that it is bound to. */
+/* Evaluates a right-hand side. The first name on the left is the prefix of the names that it
+ * makes. */
 static rn_status evaluate_right_side(rn_evaluator *ev, const rn_statement *statement,
                                      rn_object *out) {
     const rn_expr *name = statement->names->first, *value = statement->value;

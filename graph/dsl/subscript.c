@@ -4,22 +4,22 @@
 
 #include "ops/table.h"
 
-/* Every axis indexed, as many added, and an ellipsis. */
+/* This is enough to index every axis, add as many new ones, and have an ellipsis. */
 enum { MAX_ITEMS = 2 * RN_MAX_RANK + 1 };
 
 typedef enum item_kind { RANGE, POSITION, NEW_AXIS, ELLIPSIS, INDICES, MASK } item_kind;
 enum { START, STOP, STEP, BOUND_COUNT };
 
-/* What stands between two commas. */
+/* One item of a subscript: what stands between two commas. */
 typedef struct item {
     item_kind kind;
     rn_location location;
     rn_term bounds[BOUND_COUNT]; /* a POSITION has only a start */
     const rn_value *tensor;      /* of INDICES or a MASK */
-    int width;                   /* how many axes of the sliced tensor are its; may be unknown */
+    int width;                   /* how many axes of the sliced tensor it covers; may be unknown */
 } item;
 
-/* Those of strided_slice. */
+/* The arguments of strided_slice. */
 typedef struct slice_arguments {
     rn_term bounds[BOUND_COUNT][MAX_ITEMS];
     int64_t open[BOUND_COUNT], kinds[MASK + 1]; /* bit masks of the entries */
@@ -57,7 +57,7 @@ static rn_status read_range(rn_evaluator *ev, const rn_expr *slice, item *out) {
 static rn_status read_tensor_index(rn_evaluator *ev, rn_term term, item *out) {
     if (!rn_term_is_list(&term) && term.kind != RN_TERM_VALUE)
         return rn_refuse_at(ev, out->location, "an index cannot be %s", rn_term_description(&term));
-    if (rn_term_is_list(&term) && !term.count) { /* which would otherwise be f32 */
+    if (rn_term_is_list(&term) && !term.count) { /* an empty list would otherwise be f32 */
         rn_object empty;
         RN_TRY(rn_apply_at(ev, out->location, &rn_op_constant, RN_TERMS(term, RN_TYPE(RN_I32)),
                            &empty));
@@ -194,7 +194,7 @@ static void add_entry(slice_arguments *a, const item *it) {
     a->count++;
 }
 
-/* Applies all but the indices that are tensors, whose axes it keeps whole. */
+/* Applies every item but the indices that are tensors, whose axes it keeps whole. */
 static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     slice_arguments *a = &s->arguments;
     *a = (slice_arguments){.count = 0};
@@ -221,8 +221,8 @@ static rn_status slice(rn_evaluator *ev, subscript *s, rn_object *x) {
     return rn_apply_at(ev, s->location, &rn_op_strided_slice, terms, RN_COUNT(terms), x);
 }
 
-/* The axis of item `index` once those before it are applied: counted from the end where an
- * ellipsis of unknown width comes first. */
+/* The axis of item `index` once the items before it are applied. After an ellipsis of unknown
+ * width, it is counted from the end. */
 static rn_status axis_of(const rn_evaluator *ev, const subscript *s, int index, int *out) {
     int before = 0, after = 0;
     for (int i = 0; i < index && before != RN_UNKNOWN; i++)
@@ -258,8 +258,8 @@ static rn_status select_by_tensor(rn_evaluator *ev, item *it, int axis, rn_objec
     return rn_apply_at(ev, it->location, &rn_op_gather, terms, RN_COUNT(terms), x);
 }
 
-/* In NumPy, integers count as arrays once there is one, and where a slice stands between two
- * arrays, their axes come first in the result. */
+/* In NumPy, integer indices count as arrays once there is an array. If a slice stands between two
+ * arrays, the axes of the arrays come first in the result. */
 static rn_status move_array_axes(rn_evaluator *ev, const subscript *s, rn_object *x) {
     int array = -1, runs = 0;
     bool in_run = false;
@@ -317,7 +317,7 @@ static rn_status index_object(rn_evaluator *ev, const rn_expr *expr, subscript *
 
 rn_status rn_evaluate_index(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
     RN_TRY(rn_evaluate_term(ev, expr->first, &out->term));
-    /* On the heap, since indices nest and this is large. */
+    /* This is on the heap, because it is large and subscripts nest. */
     subscript *s = rn_alloc(sizeof *s);
     if (!s)
         return rn_out_of_memory();

@@ -1,4 +1,5 @@
-/* Syntax trees. They never change, so a def's body can be evaluated any number of times. */
+/* Abstract syntax trees. They never change, so a def's body can be evaluated any number of times.
+ * parser.h has an example. */
 #ifndef RN_GRAPH_DSL_SYNTAX_H
 #define RN_GRAPH_DSL_SYNTAX_H
 
@@ -56,10 +57,10 @@ typedef struct rn_statement {
     struct rn_statement *body, *next;
 } rn_statement;
 
-/* Each reads the whole of a source into `arena`. */
+/* Each of these parses the whole of a source, and puts the tree in `arena`. */
 rn_status rn_parse_program(const rn_source *source, rn_arena *arena, rn_statement **out);
 rn_status rn_parse_expression(const rn_source *source, rn_arena *arena, rn_expr **out);
-/* "2, padding='SAME'", as the children of a CALL with no name. */
+/* Parses text such as "2, padding='SAME'" as the children of a CALL with no name. */
 rn_status rn_parse_arguments(const rn_source *source, rn_arena *arena, rn_expr **out);
 rn_status rn_parse_type(const rn_source *source, rn_arena *arena, rn_expr **out);
 

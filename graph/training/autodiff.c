@@ -1,15 +1,23 @@
-/* Reverse-mode differentiation: one pass forward to find what depends on the xs, and one back, in
- * which each op's rule turns the gradients of its results into those of its tensors. */
+/* Reverse-mode automatic differentiation, or backpropagation, as a transformation of the graph.
+ *
+ * A forward pass marks the values that depend on the xs. A backward pass then visits the nodes in
+ * reverse topological order, and each op's `grad` rule adds the nodes that turn the gradients of
+ * its results into partial gradients for its inputs. A value that several nodes read gets a partial
+ * gradient from each, and its gradient is their sum. For y = x * x:
+ *
+ *     seed      dy = ones_like(y)
+ *     multiply  gives x two partial gradients, dy * x and x * dy
+ *     x         dx = add_n([dy * x, x * dy]) */
 #include "graph/training/autodiff.h"
 
 #include "ops/gradient.h"
 
 typedef struct port_state {
-    bool requires_grad;     /* smoothly, with some x */
-    rn_value_list partials; /* of its gradient, one from each reader; in the end, just their sum */
+    bool requires_grad;     /* it is a differentiable function of some x */
+    rn_value_list partials; /* one from each reader, until they are replaced by their sum */
 } port_state;
 
-/* Only the nodes from the first x to the last y matter. */
+/* The pass covers only the nodes from the first x to the last y. */
 typedef struct backward_pass {
     rn_graph *graph;
     rn_builder *b;
@@ -34,7 +42,7 @@ static const char *label_of(const rn_node *node) {
     return node->name ? node->name : rn_node_op_name(node);
 }
 
-/* Moves g->param and g->item on to the next tensor of the call that wants a gradient. */
+/* Moves g->param and g->item on to the next tensor of the call that requires a gradient. */
 static bool next_differentiable(const backward_pass *s, rn_grad *g) {
     for (const rn_param *params = g->call->op->params; params[g->param].name; g->param++) {
         const rn_arg *arg = &g->call->args[g->param];
@@ -61,7 +69,7 @@ static void mark_requires_grad(const backward_pass *s, const rn_node *node) {
     }
 }
 
-/* What is built for a node goes where the node does, and is named after it. */
+/* The gradient of a node asks for the same device as the node, and is named after it. */
 static rn_status enter_gradient_scope(const backward_pass *s, const rn_node *node) {
     const char *part = rn_arena_printf(s->b->arena, "%s_grad", label_of(node));
     return part ? rn_graph_enter_part(s->graph, node->request, part) : RN_OUT_OF_MEMORY;
@@ -75,7 +83,7 @@ static rn_status add_partial(const backward_pass *s, const rn_value *value,
     return RN_PUSH(state_of(s, value)->partials, partial);
 }
 
-/* NULL if it has no shares. */
+/* Sums a value's partial gradients. Returns NULL if it has none. */
 static const rn_value *accumulate(const backward_pass *s, const rn_value *value) {
     rn_value_list *partials = &state_of(s, value)->partials;
     if (partials->count > 1) {
@@ -135,7 +143,8 @@ static rn_status backpropagate(const backward_pass *s, const rn_node *node) {
     return rn_annotate(s->b->status, "at '%s'", label_of(node));
 }
 
-/* A seed always reads y's shape, so a run of the gradients makes the updates that y would. */
+/* The seed is the gradient that a y starts with. It always reads y's shape, so that a run of the
+ * gradients makes any updates that a run of y would. A seed of ones marks y as a loss. */
 static rn_status add_seed(const backward_pass *s, const rn_value *y, const rn_value *given) {
     RN_TRY(enter_gradient_scope(s, rn_port_of(y)->node));
     const rn_value *seed =

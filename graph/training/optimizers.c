@@ -1,4 +1,5 @@
-/* The optimisers: each finds its variables' gradients, and adds slots, updates and a step count. */
+/* The optimisers: SGD with momentum, Adam and AdamW. Each differentiates its loss, and then adds an
+ * update for each variable, the slot variables that hold its state, and a step count. */
 #include <math.h>
 #include <string.h>
 
@@ -80,7 +81,7 @@ static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
                     : rn_refuse("the loss has a gradient for no variable, so nothing would change");
 }
 
-/* Clipping comes second, so that it sees the gradient of the whole batch. */
+/* Clipping comes after the all-reduce, so that it sees the gradient of the whole batch. */
 static const rn_value *const *reduce_and_clip(rn_builder *b, const rn_call *call,
                                               const targets *t) {
     int clip = from_end(call, GLOBAL_CLIPNORM);
@@ -100,7 +101,7 @@ typedef struct update_rule {
     rn_term flag;                         /* the update's last argument, if it has one */
 } update_rule;
 
-/* Of the parameter with that name, or NULL if this optimiser has none. */
+/* The value of the parameter with that name, or NULL if this optimiser has no such parameter. */
 static const rn_value *setting(rn_builder *b, const rn_call *call, const char *name) {
     for (int i = 0; call->op->params[i].name; i++)
         if (!strcmp(call->op->params[i].name, name))
@@ -117,8 +118,8 @@ static update_rule sgd_rule(rn_builder *b, const rn_call *call) {
         &rn_op_momentum_update, {rate, setting(b, call, "momentum")}, rn_arg_term(call, NESTEROV)};
 }
 
-/* 1 - beta ** count, rounded where TensorFlow rounds it: the subtraction magnifies that enough to
- * show in a loss curve. */
+/* Adam's bias correction, 1 - beta ** count. It is rounded where TensorFlow rounds it, because the
+ * subtraction magnifies the difference enough to show in a loss curve. */
 static const rn_value *bias_correction(rn_builder *b, const rn_value *beta, const rn_value *count,
                                        rn_dtype dtype) {
     const rn_value *base = rn_cast(b, rn_cast(b, beta, dtype), RN_F64);
@@ -220,7 +221,8 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
     const rn_value **updates = rn_new_values(b, t.count);
     if (!updates || !t.count)
         return b->status;
-    /* What the variables share stays beside the first, so that no number crosses a bus for it. */
+    /* The nodes that all the updates share are colocated with the first variable, so that their
+     * scalars need not be copied between devices. */
     RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), t.variables[0], NULL));
     const rn_value *const *gradients = reduce_and_clip(b, call, &t);
     const rn_value *count = count_step(b, call);

@@ -1,17 +1,19 @@
-/* Tells the weights of a frozen model from its other constants, by what reads them. */
+/* Tells the weights of a frozen model from its other constants, by a dataflow analysis of what
+ * reads them. A forward pass finds what depends on the data, and a backward pass gives constants
+ * roles. */
 #include "graph/training/trainable.h"
 
 #include <string.h>
 
 #include "ops/table.h"
 
-/* The first three pass from a node's inputs to its results, and the others back. */
+/* The flags of a port. The first three propagate forward, and the others backward. */
 enum {
     VARIES = 1,       /* it depends on more than constants */
-    AFTER_LAYER = 2,  /* it comes after a layer, so it is no part of the inputs' preparation */
+    AFTER_LAYER = 2,  /* it comes after a layer, so it is not preprocessing of the inputs */
     AWAITS_BIAS = 4,  /* it is the result of a layer, at most rearranged */
     WEIGHT = 8,       /* it is a weight, or made from some */
-    STATISTIC = 16,   /* of batch norm */
+    STATISTIC = 16,   /* it is a mean or a variance of batch norm */
     NO_GRADIENT = 32, /* it goes into a cond, a loop or a list, which gradients cannot pass */
 };
 
@@ -57,7 +59,7 @@ static unsigned dependence_of(uint8_t *port_flags, const rn_node *node) {
     return rearranges ? flags : flags & (VARIES | AFTER_LAYER);
 }
 
-/* What a constant is to an op that reads it beside the data. `result` is the op's note. */
+/* The role of a constant that an op reads together with the data. `result` has the op's flags. */
 static unsigned role_beside_data(uint8_t *port_flags, const rn_call *call, int p, unsigned result) {
     if (is_layer(call) || (call->op == &rn_op_bias_add && p))
         return WEIGHT;
@@ -71,9 +73,9 @@ static unsigned role_beside_data(uint8_t *port_flags, const rn_call *call, int p
                                                                                            : 0;
 }
 
-/* What it is to an op on constants alone, whose result has that role. Batch norm that is spelt out
- * gives `gamma * rsqrt(variance + epsilon)` and `beta - mean * that`, so a role passes through
- * neither a root nor the second term of a difference. */
+/* The role of an argument of an op on constants alone, whose result has `role`. Batch norm that is
+ * spelt out gives `gamma * rsqrt(variance + epsilon)` and `beta - mean * that`, so a role passes
+ * through neither a square root nor the second term of a difference. */
 static unsigned role_among_constants(const rn_call *call, int p, unsigned role) {
     const char *op = call->op->name;
     if (call->op == &rn_op_stop_gradient)
