@@ -9,7 +9,7 @@ endforeach()
 
 find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
 find_library(STB_LIBRARY stb)
-if(STB_IMAGE_DIR AND STB_LIBRARY)
+if(STB_IMAGE_DIR AND STB_LIBRARY AND RUNNEL_FORMATS) # it reads an ONNX model
   add_executable(classify_photo classify_photo.c)
   target_include_directories(classify_photo SYSTEM PRIVATE ${STB_IMAGE_DIR})
   target_link_libraries(classify_photo PRIVATE runnel::runnel ${STB_LIBRARY})

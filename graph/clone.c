@@ -1,221 +1,16 @@
 /* Cloning: replays nodes and regions through a map from each value to its copy. */
 #include "graph/clone.h"
 
-#include <string.h>
-
 #include "base/platform/float_mode.h"
+#include "graph/clone_map.h"
 #include "graph/control.h"
 #include "graph/names.h"
-#include "ops/call.h"
 #include "ops/table.h"
-
-/* ---- Values and types ---- */
-
-static rn_status copy_dims(rn_cloner *c) {
-    const rn_graph *source = c->source;
-    c->dims = RN_NEW(&c->arena, int64_t, source->dim_names.count);
-    if (!c->dims)
-        return RN_OUT_OF_MEMORY;
-    for (size_t i = 0; i < source->dim_names.count; i++) {
-        const char *name = source->dim_names.items[i];
-        const int64_t *shared = rn_map_get(&source->dims, name, strlen(name));
-        if (shared && *shared == rn_named_dim(i))
-            RN_TRY(rn_graph_named_dim(c->target, name, &c->dims[i]));
-        else
-            RN_TRY(rn_graph_distinct_dim(c->target, name, &c->dims[i]));
-    }
-    return RN_OK;
-}
-
-rn_status rn_cloner_start(rn_cloner *c, const rn_graph *source, const rn_region *region,
-                          rn_graph *target, const char *prefix) {
-    *c = (rn_cloner){.source = source,
-                     .target = target,
-                     .prefix = prefix,
-                     .source_depth = region ? region->depth : 0,
-                     .target_region = target->region};
-    return source == target ? RN_OK : copy_dims(c);
-}
-
-void rn_cloner_release(rn_cloner *c) {
-    rn_map_release(&c->values);
-    rn_map_release(&c->requests);
-    rn_map_release(&c->regions);
-    rn_map_release(&c->anonymous);
-    rn_arena_release(&c->arena);
-}
-
-static const rn_value *mapped(const rn_cloner *c, const rn_value *value) {
-    return rn_map_get(&c->values, &rn_port_of(value)->id, sizeof(size_t));
-}
-
-const rn_value *rn_cloner_find(const rn_cloner *c, const rn_value *value) {
-    const rn_value *copy = mapped(c, value);
-    return !copy && c->source == c->target ? value : copy;
-}
-
-rn_status rn_cloner_substitute(rn_cloner *c, const rn_value *value, const rn_value *substitute) {
-    if (value->dtype != substitute->dtype)
-        return rn_fail(RN_INVALID_ARGUMENT, "a value of %s cannot stand for one of %s",
-                       rn_dtype_name(substitute->dtype), rn_dtype_name(value->dtype));
-    return rn_map_put(&c->values, &rn_port_of(value)->id, sizeof(size_t), (void *)substitute);
-}
-
-rn_status rn_cloner_drop_names(rn_cloner *c, const rn_value *value) {
-    return rn_map_put(&c->anonymous, &rn_port_of(value)->id, sizeof(size_t), (void *)value);
-}
-
-/* Makes a new value the copy of `value`, with its names. */
-static rn_status adopt(rn_cloner *c, const rn_value *value, const rn_value *copy) {
-    RN_TRY(c->target->builder.status);
-    rn_port_record_of(c->target, copy)->read |= rn_port_record_of(c->source, value)->read;
-    if (!rn_map_get(&c->anonymous, &rn_port_of(value)->id, sizeof(size_t)))
-        RN_TRY(rn_graph_copy_names(c->target, copy, value, c->prefix));
-    return rn_cloner_substitute(c, value, copy);
-}
-
-/* The list goes in the target's arena. */
-static rn_status find_all(const rn_cloner *c, rn_values values, rn_values *out) {
-    const rn_value **copies = RN_NEW(&c->target->arena, const rn_value *, values.count);
-    if (!copies)
-        return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < values.count; i++) {
-        copies[i] = rn_cloner_find(c, values.items[i]);
-        if (!copies[i])
-            return rn_fail(RN_INTERNAL, "'%s' is read, but was not cloned", values.items[i]->name);
-    }
-    *out = (rn_values){copies, values.count};
-    return RN_OK;
-}
-
-static rn_type copy_type(const rn_cloner *c, const rn_value *value) {
-    rn_type type = {value->dtype, value->shape};
-    for (int axis = 0; c->dims && axis < type.shape.rank; axis++)
-        if (type.shape.dims[axis] < RN_UNKNOWN)
-            type.shape.dims[axis] = c->dims[rn_dim_name_index(type.shape.dims[axis])];
-    return type;
-}
-
-/* Leaves a NULL string as it is. */
-static rn_status copy_string(const rn_cloner *c, const char **string) {
-    if (!*string)
-        return RN_OK;
-    *string = rn_arena_copy(&c->target->arena, *string, strlen(*string) + 1, 1);
-    return *string ? RN_OK : RN_OUT_OF_MEMORY;
-}
-
-/* The copy points to nothing in the source, and the numbers that are tensors are read again. */
-static rn_status copy_call(const rn_cloner *c, const rn_call *call, rn_call *out) {
-    rn_arena *arena = &c->target->arena;
-    size_t count = (size_t)rn_op_param_count(call->op);
-    rn_arg *args = rn_arena_copy(arena, call->args, count, sizeof *args);
-    if (!args)
-        return RN_OUT_OF_MEMORY;
-    for (rn_arg *arg = args; arg < args + count; arg++) {
-        rn_values tensors = {0};
-        if (arg->tensor_count)
-            RN_TRY(find_all(c, (rn_values){arg->tensors, arg->tensor_count}, &tensors));
-        arg->tensors = tensors.items;
-        RN_TRY(copy_string(c, &arg->string));
-        if (!arg->ints)
-            continue;
-        arg->ints = rn_arena_copy(arena, arg->ints, (size_t)arg->count, sizeof *arg->ints);
-        if (!arg->ints)
-            return RN_OUT_OF_MEMORY;
-    }
-    rn_call copy = *call;
-    copy.args = args;
-    return rn_call_resolve(&c->target->builder, &copy, out);
-}
-
-/* ---- Device requests ---- */
-
-typedef struct request_entry {
-    const rn_request *original; /* the key */
-    const rn_request *copy;
-} request_entry;
-
-static const rn_request *known_request(const rn_cloner *c, const rn_request *request) {
-    const request_entry *entry = rn_map_get(&c->requests, &request, sizeof(const rn_request *));
-    return entry ? entry->copy : NULL;
-}
-
-static const rn_node *copied_leader(const rn_cloner *c, const rn_request *request) {
-    const rn_node *leader = request->colocated;
-    const rn_value *copy = leader ? rn_cloner_find(c, &leader->results->value) : NULL;
-    return copy ? rn_port_of(copy)->node : NULL;
-}
-
-/* A node that follows a leader with no copy takes over the leader's own request. Every request on
- * that chain is remembered, so that each link is walked only once. */
-static rn_status copy_request(rn_cloner *c, const rn_request *request, const rn_request **out) {
-    const rn_request *end = request;
-    while (!known_request(c, end) && end->colocated && !copied_leader(c, end))
-        end = end->colocated->request;
-    *out = known_request(c, end);
-    if (!*out)
-        RN_TRY(rn_graph_make_request(c->target, &end->spec, copied_leader(c, end), out));
-    while (!known_request(c, request)) {
-        request_entry *entry =
-            rn_arena_copy(&c->arena, &(request_entry){request, *out}, 1, sizeof *entry);
-        if (!entry)
-            return RN_OUT_OF_MEMORY;
-        RN_TRY(rn_map_put(&c->requests, &entry->original, sizeof(const rn_request *), entry));
-        if (request != end)
-            request = request->colocated->request;
-    }
-    return RN_OK;
-}
-
-/* ---- Regions ---- */
-
-static bool is_copied(const rn_cloner *c, const rn_region *region) {
-    return region && region->depth > c->source_depth;
-}
-
-/* A region whose cond or loop could not be built has no owner, and nothing reads its nodes. */
-static bool is_abandoned(const rn_cloner *c, const rn_region *region) {
-    for (; is_copied(c, region); region = region->parent)
-        if (!region->owner)
-            return true;
-    return false;
-}
-
-static rn_status open_region(rn_cloner *c, const rn_region *region);
-
-/* The copies of an owner's two regions, which start empty when their first node needs them. */
-static rn_status find_regions(rn_cloner *c, const rn_node *owner, rn_region **out) {
-    *out = rn_map_get(&c->regions, &owner->id, sizeof owner->id);
-    if (*out)
-        return RN_OK;
-    rn_graph *target = c->target;
-    RN_TRY(open_region(c, owner->region));
-    rn_region *regions = RN_NEW(&target->arena, rn_region, 2);
-    if (!regions)
-        return RN_OUT_OF_MEMORY;
-    for (int side = 0; side < 2; side++) {
-        RN_TRY(rn_graph_open_region(target, &regions[side]));
-        target->region = regions[side].parent;
-    }
-    *out = regions;
-    return rn_map_put(&c->regions, &owner->id, sizeof owner->id, regions);
-}
-
-/* Sends new nodes to the counterpart of a region. It recurses only as deep as regions nest. */
-static rn_status open_region(rn_cloner *c, const rn_region *region) {
-    rn_region *copy = c->target_region;
-    if (is_copied(c, region)) {
-        RN_TRY(find_regions(c, region->owner, &copy));
-        copy += region - region->owner->regions;
-    }
-    c->target->region = copy;
-    return RN_OK;
-}
 
 /* ---- Each kind of node ---- */
 
 static rn_status copy_input(rn_cloner *c, const rn_node *node, const rn_value **out) {
-    rn_type type = copy_type(c, &node->results->value);
+    rn_type type = rn_counterpart_type(c, &node->results->value);
     *out = rn_graph_add_input(c->target, &type);
     return c->target->builder.status;
 }
@@ -226,7 +21,7 @@ static rn_status copy_constant(rn_cloner *c, const rn_node *node, const rn_value
 
 static rn_status copy_variable(rn_cloner *c, const rn_node *node, const rn_value **out) {
     rn_values initial;
-    RN_TRY(find_all(c, (rn_values){&node->initial, 1}, &initial));
+    RN_TRY(rn_counterpart_values(c, (rn_values){&node->initial, 1}, &initial));
     *out = rn_graph_add_variable(c->target, initial.items[0]);
     RN_TRY(c->target->builder.status);
     rn_node_record_of(c->target, *out)->node->is_optimizer_state = node->is_optimizer_state;
@@ -236,25 +31,25 @@ static rn_status copy_variable(rn_cloner *c, const rn_node *node, const rn_value
 /* A loop variable that only had the shape of its initial value has that of the new one. */
 static rn_status copy_parameter(rn_cloner *c, const rn_node *node, const rn_value **out) {
     const rn_value *value = &node->results->value, *initial = rn_parameter_initial(node);
-    if (!is_copied(c, node->region))
+    if (!rn_region_is_copied(c, node->region))
         return rn_fail(RN_INTERNAL, "a loop variable needs a substitute, or a copy of its loop");
     rn_values copy;
-    RN_TRY(find_all(c, (rn_values){&initial, 1}, &copy));
+    RN_TRY(rn_counterpart_values(c, (rn_values){&initial, 1}, &copy));
     bool has_invariant = !rn_shape_equal(&value->shape, &initial->shape);
-    rn_shape shape = has_invariant ? copy_type(c, value).shape : copy.items[0]->shape;
+    rn_shape shape = has_invariant ? rn_counterpart_type(c, value).shape : copy.items[0]->shape;
     return rn_graph_add_parameter(c->target, node->position, copy.items[0], &shape, out);
 }
 
 /* Joining the regions again finds what they now capture. */
 static rn_status copy_owner(rn_cloner *c, const rn_node *node, const rn_value **out) {
     rn_region *regions = NULL;
-    RN_TRY(find_regions(c, node, &regions));
+    RN_TRY(rn_counterpart_regions(c, node, &regions));
     for (int side = 0; side < 2; side++) {
-        RN_TRY(find_all(c, node->regions[side].parameters, &regions[side].parameters));
-        RN_TRY(find_all(c, node->regions[side].results, &regions[side].results));
+        RN_TRY(rn_counterpart_values(c, node->regions[side].parameters, &regions[side].parameters));
+        RN_TRY(rn_counterpart_values(c, node->regions[side].results, &regions[side].results));
     }
     rn_values first;
-    RN_TRY(find_all(c, rn_call_values(&node->call, 0), &first));
+    RN_TRY(rn_counterpart_values(c, rn_call_values(&node->call, 0), &first));
     if (node->call.op == &rn_op_cond)
         return rn_graph_join_branches(c->target, first.items[0], regions, out);
     return rn_graph_join_loop(c->target, first, regions, out);
@@ -265,11 +60,11 @@ static rn_status copy_op(rn_cloner *c, const rn_node *node, const rn_value **out
         return copy_owner(c, node, out);
     rn_builder *b = &c->target->builder;
     rn_call call;
-    RN_TRY(copy_call(c, &node->call, &call));
+    RN_TRY(rn_counterpart_call(c, &node->call, &call));
     RN_TRY(b->vtable->apply(b, &call, out));
     for (int i = 0; i < node->result_count; i++) {
         const rn_value *value = &node->results[i].value;
-        rn_type type = copy_type(c, value);
+        rn_type type = rn_counterpart_type(c, value);
         if (rn_port_record_of(c->source, value)->has_declared_shape)
             rn_graph_declare_shape(c->target, out[i], &type.shape);
     }
@@ -301,10 +96,11 @@ static rn_status copy_expansion_record(rn_cloner *c, const rn_node *node) {
     if (!copy)
         return RN_OUT_OF_MEMORY;
     rn_values results;
-    RN_TRY(find_all(c, (rn_values){expansion->results, expansion->call.result_count}, &results));
-    RN_TRY(copy_call(c, &expansion->call, &copy->call));
-    RN_TRY(copy_request(c, expansion->request, &copy->request));
-    RN_TRY(copy_string(c, &copy->prefix));
+    RN_TRY(rn_counterpart_values(c, (rn_values){expansion->results, expansion->call.result_count},
+                                 &results));
+    RN_TRY(rn_counterpart_call(c, &expansion->call, &copy->call));
+    RN_TRY(rn_counterpart_request(c, expansion->request, &copy->request));
+    RN_TRY(rn_counterpart_string(c, &copy->prefix));
     copy->results = results.items;
     copy->first_node = last - (node->id - expansion->first_node);
     copy->last_node = last;
@@ -330,7 +126,7 @@ static rn_status name_random_ops(rn_cloner *c, const rn_expansion *expansion, si
         const rn_value *copy = next_random(c->target, &copy_id, c->target->nodes.count);
         if (!value || !copy)
             return RN_OK;
-        if (!copy->name && !mapped(c, value))
+        if (!copy->name && !rn_mapped_value(c, value))
             RN_TRY(rn_graph_copy_names(c->target, copy, value, c->prefix));
     }
 }
@@ -364,23 +160,23 @@ static rn_status add_node(rn_cloner *c, const void *subject) {
     c->run.source_end = node->id + 1;
     c->run.target_end = c->target->nodes.count;
     for (int i = 0; i < node->result_count; i++) {
-        if (mapped(c, &node->results[i].value))
+        if (rn_mapped_value(c, &node->results[i].value))
             c->run.first = c->run.source_end;
         else
-            RN_TRY(adopt(c, &node->results[i].value, copies[i]));
+            RN_TRY(rn_record_copy(c, &node->results[i].value, copies[i]));
     }
     return copy_expansion_record(c, node);
 }
 
 static rn_status add_input(rn_cloner *c, const void *subject) {
-    rn_type type = copy_type(c, subject);
-    return adopt(c, subject, rn_graph_add_input(c->target, &type));
+    rn_type type = rn_counterpart_type(c, subject);
+    return rn_record_copy(c, subject, rn_graph_add_input(c->target, &type));
 }
 
 static rn_status add_variable(rn_cloner *c, const void *subject) {
     const rn_value *initial = NULL;
     RN_TRY(copy_constant(c, rn_port_of(subject)->node, &initial));
-    return adopt(c, subject, rn_graph_add_variable(c->target, initial));
+    return rn_record_copy(c, subject, rn_graph_add_variable(c->target, initial));
 }
 
 static rn_status add_expansion(rn_cloner *c, const void *subject) {
@@ -388,7 +184,7 @@ static rn_status add_expansion(rn_cloner *c, const void *subject) {
     rn_builder *b = &c->target->builder;
     size_t first_copy = c->target->nodes.count;
     rn_call call;
-    RN_TRY(copy_call(c, &expansion->call, &call));
+    RN_TRY(rn_counterpart_call(c, &expansion->call, &call));
     const rn_value **copies = rn_new_values(b, call.result_count);
     if (copies)
         b->vtable->graph->expand(b, &call, copies);
@@ -396,12 +192,12 @@ static rn_status add_expansion(rn_cloner *c, const void *subject) {
         return rn_annotate(b->status, "%s", call.op->name);
     for (int i = 0; i < call.result_count; i++) {
         const rn_value *result = expansion->results[i], *copy = copies[i];
-        if (rn_port_of(result)->node->id < expansion->first_node || mapped(c, result))
+        if (rn_port_of(result)->node->id < expansion->first_node || rn_mapped_value(c, result))
             continue;
         /* The op may now give back a value that has another's names. */
         if (copy->name || rn_port_of(copy)->node->id < first_copy)
             copy = RN_CALL(b, identity, RN_VAL(copy));
-        RN_TRY(adopt(c, result, copy));
+        RN_TRY(rn_record_copy(c, result, copy));
     }
     return name_random_ops(c, expansion, first_copy);
 }
@@ -411,9 +207,9 @@ static rn_status add_in_surroundings(rn_cloner *c, const step *s) {
     size_t first = target->nodes.count;
     const char *location = s->node->location;
     const rn_request *request = NULL;
-    RN_TRY(copy_string(c, &location));
-    RN_TRY(copy_request(c, s->request, &request));
-    RN_TRY(open_region(c, s->region));
+    RN_TRY(rn_counterpart_string(c, &location));
+    RN_TRY(rn_counterpart_request(c, s->request, &request));
+    RN_TRY(rn_open_counterpart_region(c, s->region));
     RN_TRY(rn_graph_enter_part(target, request, NULL));
     target->prefix = c->prefix ? c->prefix : s->prefix;
     RN_TRY(s->add(c, s->subject));
@@ -444,6 +240,14 @@ static rn_status take_step_at(rn_cloner *c, const rn_node *node,
                               rn_status (*add)(rn_cloner *, const void *), const void *subject) {
     const char *prefix = node->name && rn_is_usable_prefix(node->name) ? node->name : NULL;
     return take_step(c, &(step){add, subject, node, node->region, node->request, prefix});
+}
+
+/* A region whose cond or loop could not be built has no owner, and nothing reads its nodes. */
+static bool is_abandoned(const rn_cloner *c, const rn_region *region) {
+    for (; rn_region_is_copied(c, region); region = region->parent)
+        if (!region->owner)
+            return true;
+    return false;
 }
 
 rn_status rn_clone_node(rn_cloner *c, const rn_node *node) {

@@ -210,7 +210,7 @@ static rn_status record_expansion(rn_graph *graph, rn_expansion made, const rn_v
     made.last_node = graph->nodes.count - 1;
     made.results =
         rn_arena_copy(arena, results, (size_t)made.call.result_count, sizeof(rn_value *));
-    made.prefix = rn_arena_printf(arena, "%s", made.prefix);
+    made.prefix = rn_arena_copy(arena, made.prefix, strlen(made.prefix) + 1, 1);
     const rn_expansion *kept = rn_arena_copy(arena, &made, 1, sizeof made);
     if (!made.results || !made.prefix || !kept)
         return RN_OUT_OF_MEMORY;
@@ -295,31 +295,6 @@ rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value) {
         return RN_OK;
     record->is_output = true;
     return RN_PUSH(graph->outputs, value);
-}
-
-rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
-    const char *copy = rn_arena_copy(&graph->arena, name, strlen(name) + 1, 1);
-    if (!copy)
-        return RN_OUT_OF_MEMORY;
-    *out_dim = rn_named_dim(graph->dim_names.count);
-    RN_TRY(RN_PUSH(graph->dim_names, copy));
-    graph->builder.dim_names = graph->dim_names.items;
-    return RN_OK;
-}
-
-rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
-    size_t length = strlen(name);
-    int64_t *dim = rn_map_get(&graph->dims, name, length);
-    if (!dim) {
-        dim = RN_NEW(&graph->arena, int64_t, 1);
-        if (!dim)
-            return RN_OUT_OF_MEMORY;
-        RN_TRY(rn_graph_distinct_dim(graph, name, dim));
-        const char *key = graph->dim_names.items[rn_dim_name_index(*dim)];
-        RN_TRY(rn_map_put(&graph->dims, key, length, dim));
-    }
-    *out_dim = *dim;
-    return RN_OK;
 }
 
 rn_status rn_graph_commit(rn_graph *graph) {

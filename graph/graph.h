@@ -121,10 +121,6 @@ rn_status rn_graph_add_constant(rn_graph *graph, rn_shared_tensor *shared, const
 void rn_graph_declare_shape(rn_graph *graph, const rn_value *value, const rn_shape *shape);
 /* A value that is already an output keeps its position. */
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value);
-/* The code that stands for a named dimension in this graph's shapes. */
-rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim);
-/* A new code, for a dimension that need not agree with others of the same name. */
-rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim);
 
 /* These add a bare node, and a node for a bound call, whose results have the given types. */
 rn_status rn_graph_add_node(rn_graph *graph, rn_node_kind kind, const rn_type *types, int count,

@@ -1,4 +1,4 @@
-/* The names under which a graph's values are fed and fetched. */
+/* The names under which a graph's values are fed and fetched, and the names of its dimensions. */
 #include "graph/names.h"
 
 typedef struct entry {
@@ -143,7 +143,8 @@ rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record)
         if (!name)
             return RN_OUT_OF_MEMORY;
         /* In a clone, an input may have taken over the name of this result. */
-        RN_TRY(rn_graph_unused_name(graph, arena, name, &name));
+        if (i > 0)
+            RN_TRY(rn_graph_unused_name(graph, arena, name, &name));
         RN_TRY(name_port(graph, &node->results[i], name));
     }
     return RN_OK;
@@ -198,4 +199,31 @@ rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **o
         return rn_fail(RN_NOT_FOUND, "'%s' is %s, not a tensor", name, found->what);
     return rn_fail(RN_NOT_FOUND, "the graph has no value named '%.300s'%s", name,
                    nearest_name(names, name).text);
+}
+
+/* ---- Named dimensions ---- */
+
+rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
+    const char *copy = rn_arena_copy(&graph->arena, name, strlen(name) + 1, 1);
+    if (!copy)
+        return RN_OUT_OF_MEMORY;
+    *out_dim = rn_named_dim(graph->dim_names.count);
+    RN_TRY(RN_PUSH(graph->dim_names, copy));
+    graph->builder.dim_names = graph->dim_names.items;
+    return RN_OK;
+}
+
+rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim) {
+    size_t length = strlen(name);
+    int64_t *dim = rn_map_get(&graph->dims, name, length);
+    if (!dim) {
+        dim = RN_NEW(&graph->arena, int64_t, 1);
+        if (!dim)
+            return RN_OUT_OF_MEMORY;
+        RN_TRY(rn_graph_distinct_dim(graph, name, dim));
+        const char *key = graph->dim_names.items[rn_dim_name_index(*dim)];
+        RN_TRY(rn_map_put(&graph->dims, key, length, dim));
+    }
+    *out_dim = *dim;
+    return RN_OK;
 }

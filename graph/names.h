@@ -1,4 +1,4 @@
-/* The names under which a graph's values are fed and fetched. */
+/* The names under which a graph's values are fed and fetched, and the names of its dimensions. */
 #ifndef RN_GRAPH_NAMES_H
 #define RN_GRAPH_NAMES_H
 
@@ -42,5 +42,10 @@ rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record)
  * the first returns NULL, and the second fails and suggests a name. */
 const rn_port *rn_names_get(const rn_map *names, const char *name);
 rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **out);
+
+/* The code that stands for a named dimension in this graph's shapes. */
+rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim);
+/* A new code, for a dimension that need not agree with others of the same name. */
+rn_status rn_graph_distinct_dim(rn_graph *graph, const char *name, int64_t *out_dim);
 
 #endif

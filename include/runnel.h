@@ -139,9 +139,8 @@ typedef struct rn_value rn_value;
 RN_API rn_status rn_graph_parse(const char *source, rn_graph **graph);
 /* A graph from a .rnl, frozen GraphDef or ONNX file, told apart by content. Relative paths in it
  * start at its folder. A file of 16 MiB or more is mapped, and must not be written into while the
- * graph or a session of it lives. An imported op that runnel lacks fails only the runs that need
- * it.
- */
+ * graph, a copy or a session of it lives. An imported op that runnel lacks fails only the runs that
+ * need it. A library built with RUNNEL_FORMATS=OFF gives RN_UNSUPPORTED for all but .rnl. */
 RN_API rn_status rn_graph_load(const char *path, rn_graph **graph);
 /* An empty graph. */
 RN_API rn_status rn_graph_create(rn_graph **graph);
@@ -196,10 +195,11 @@ RN_API rn_status rn_graph_find(const rn_graph *graph, const char *name, const rn
  * beside it: model.safetensors for model.rnl, or model-2.safetensors and so on, since no file but
  * `path` is ever replaced. A failure leaves what was there. Named values keep their names, but for
  * an imported model's axes, sizes and the like, and those in the bodies of conds and loops. It is
- * RN_UNSUPPORTED if an output needs an op that runnel cannot run. */
+ * RN_UNSUPPORTED if an output needs an op that runnel cannot run, or with RUNNEL_FORMATS=OFF. */
 RN_API rn_status rn_graph_save(const rn_graph *graph, const char *path);
-/* These two make a changed copy, such as saving and loading would give. It shares the constants,
- * and either graph may be freed first.
+/* These two make a changed copy, which shares the constants; either graph may be freed first.
+ * Gradients and optimisers are built again where the change reaches them. As with saving, it is
+ * RN_UNSUPPORTED if an output needs an op that runnel cannot run.
  *
  * Only what `outputs` need, or with none the graph's outputs; the `inputs` become inputs. */
 RN_API rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs,

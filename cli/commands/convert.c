@@ -21,8 +21,15 @@ static cli_status find_values(const rn_graph *graph, const cli_call *call, const
     return CLI_DONE;
 }
 
-static cli_status check(rn_status status) {
-    if (status != RN_UNSUPPORTED)
+static bool has_unsupported_op(const rn_graph *graph) {
+    for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++)
+        if (rn_value_unsupported(rn_graph_at(graph, RN_NODES, i)))
+            return true;
+    return false;
+}
+
+static cli_status check(const rn_graph *graph, rn_status status) {
+    if (status != RN_UNSUPPORTED || !has_unsupported_op(graph))
         return cli_check(status);
     return cli_fail(
         "%s\nTo convert a part, name its inputs with --feed or its outputs with --fetch.",
@@ -31,7 +38,7 @@ static cli_status check(rn_status status) {
 
 /* Replaces the graph by its changed copy, if the call that made the copy succeeded. */
 static cli_status adopt_copy(rn_status status, rn_graph *const *copy, rn_graph **graph) {
-    CLI_TRY(check(status));
+    CLI_TRY(check(*graph, status));
     rn_graph_free(*graph);
     *graph = *copy;
     return CLI_DONE;
@@ -84,7 +91,7 @@ static cli_status convert_graph(const cli_call *call, rn_graph **graph) {
     bool had_inputs = rn_graph_count(*graph, RN_INPUTS) || cli_value(call, "feed");
     CLI_TRY(cut(call, graph));
     CLI_TRY(unfreeze(call, graph));
-    CLI_TRY(check(rn_graph_save(*graph, path)));
+    CLI_TRY(check(*graph, rn_graph_save(*graph, path)));
     rn_graph *saved = NULL;
     CLI_TRY(adopt_copy(rn_graph_load(path, &saved), &saved, graph));
     describe(saved, call, had_inputs);

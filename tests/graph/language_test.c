@@ -170,11 +170,24 @@ static void device_scopes(void **state) {
     rn_graph_free(graph);
 }
 
+/* The comments at the top of graph/node.h and graph/dsl/evaluator.h show these nodes. */
+static void the_worked_example_is_true(void **state) {
+    rn_graph *graph =
+        parsed("input x: f32[n, 4]; w = [[1.0, 2, 3], [4, 5, 6], [7, 8, 9], [0, 0, 0]]\n"
+               "b = [1.0, 2, 3]; y = relu(x @ w + b)");
+    expect_text("nodes", names_in(graph, RN_NODES).text, "x w b y/matmul y/add y");
+    expect_text("y", type_of(value_named(graph, "y")).text, "f32[n, 3]");
+    rn_graph_free(graph);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(declared_types),      cmocka_unit_test(shapes_known_at_load),
-        cmocka_unit_test(other_ways_to_write), cmocka_unit_test(every_value_has_a_name),
-        cmocka_unit_test(finding_names),       cmocka_unit_test(outputs),
-        cmocka_unit_test(device_scopes)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_worked_example_is_true),
+                                       cmocka_unit_test(declared_types),
+                                       cmocka_unit_test(shapes_known_at_load),
+                                       cmocka_unit_test(other_ways_to_write),
+                                       cmocka_unit_test(every_value_has_a_name),
+                                       cmocka_unit_test(finding_names),
+                                       cmocka_unit_test(outputs),
+                                       cmocka_unit_test(device_scopes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
