@@ -21,9 +21,9 @@ rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs, siz
     RN_REQUIRE(graph);
     RN_TRY(check_values(graph, inputs, input_count));
     RN_TRY(check_values(graph, outputs, output_count));
-    const rn_pruning pruning = {.inputs = {inputs, (int)input_count},
-                                .outputs = {outputs, (int)output_count}};
-    return rn_graph_prune(graph, &pruning, copy);
+    const rn_prune_options options = {.inputs = {inputs, (int)input_count},
+                                      .outputs = {outputs, (int)output_count}};
+    return rn_graph_prune(graph, &options, copy);
 }
 
 /* A value that is already a variable is accepted, and needs no change. */
@@ -50,10 +50,10 @@ rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *consta
     rn_value_list chosen = {0};
     rn_status status =
         count ? list_constants(constants, count, &chosen) : rn_graph_find_weights(graph, &chosen);
-    const rn_pruning pruning = {.variables = {chosen.items, (int)chosen.count},
-                                .keeps_names = true};
+    const rn_prune_options options = {.variables = {chosen.items, (int)chosen.count},
+                                      .keeps_names = true};
     if (!status)
-        status = rn_graph_prune(graph, &pruning, copy);
+        status = rn_graph_prune(graph, &options, copy);
     rn_free(chosen.items);
     return status;
 }

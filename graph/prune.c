@@ -28,7 +28,7 @@ typedef struct node_state {
 
 typedef struct pruner {
     const rn_graph *graph;
-    const rn_pruning *pruning;
+    const rn_prune_options *options;
     port_state *ports;
     node_state *nodes;
 } pruner;
@@ -46,12 +46,12 @@ static bool is_stand_in(const rn_node *node) {
 }
 
 static size_t output_count(const pruner *p) {
-    int given = p->pruning->outputs.count;
+    int given = p->options->outputs.count;
     return given ? (size_t)given : rn_graph_count(p->graph, RN_OUTPUTS);
 }
 
 static const rn_value *output_at(const pruner *p, size_t index) {
-    rn_values given = p->pruning->outputs;
+    rn_values given = p->options->outputs;
     return given.count ? given.items[index] : rn_graph_at(p->graph, RN_OUTPUTS, index);
 }
 
@@ -117,7 +117,7 @@ static void mark_roots(const pruner *p) {
     for (size_t id = 0; id < p->graph->ports.count; id++) {
         port_state *port = &p->ports[id];
         port->is_root = port->becomes_input || port->becomes_variable ||
-                        (p->pruning->keeps_names && keeps_name(p, &p->graph->ports.items[id]));
+                        (p->options->keeps_names && keeps_name(p, &p->graph->ports.items[id]));
     }
     for (size_t i = 0, count = output_count(p); i < count; i++)
         state_of(p, output_at(p, i))->is_root = true;
@@ -242,10 +242,10 @@ static rn_status prune_into(rn_cloner *c, void *context) {
     p->nodes = RN_NEW(&c->arena, node_state, graph->nodes.count);
     if (!p->ports || !p->nodes)
         return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < p->pruning->inputs.count; i++)
-        state_of(p, p->pruning->inputs.items[i])->becomes_input = true;
-    for (int i = 0; i < p->pruning->variables.count; i++)
-        state_of(p, p->pruning->variables.items[i])->becomes_variable = true;
+    for (int i = 0; i < p->options->inputs.count; i++)
+        state_of(p, p->options->inputs.items[i])->becomes_input = true;
+    for (int i = 0; i < p->options->variables.count; i++)
+        state_of(p, p->options->variables.items[i])->becomes_variable = true;
     for (size_t id = 0; id < graph->nodes.count; id++) {
         propagate(p, graph->nodes.items[id].node);
         if (graph->nodes.items[id].ends)
@@ -260,7 +260,7 @@ static rn_status prune_into(rn_cloner *c, void *context) {
     return RN_OK;
 }
 
-rn_status rn_graph_prune(const rn_graph *graph, const rn_pruning *pruning, rn_graph **out) {
-    return rn_graph_clone_with(graph, prune_into, &(pruner){.graph = graph, .pruning = pruning},
+rn_status rn_graph_prune(const rn_graph *graph, const rn_prune_options *options, rn_graph **out) {
+    return rn_graph_clone_with(graph, prune_into, &(pruner){.graph = graph, .options = options},
                                out);
 }

@@ -75,7 +75,7 @@ static rn_status save(rn_export *e, const char *path, rn_safetensors_layout *lay
 
 rn_status rn_export_save(const rn_graph *graph, const char *path) {
     rn_graph *pruned = NULL;
-    RN_TRY(rn_graph_prune(graph, &(rn_pruning){.keeps_names = true}, &pruned));
+    RN_TRY(rn_graph_prune(graph, &(rn_prune_options){.keeps_names = true}, &pruned));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_export e;
