@@ -17,8 +17,10 @@ static const struct {
  * op. The lists of alphas and of betas have entries only for the activations that take one. */
 rn_term rn_onnx_activation(const rn_builtin_call *c) {
     const rn_term *names = &c->args[0].term;
-    if (!rn_term_is_list(names) || !names->count)
+    if (!rn_term_is_list(names) || !names->count) {
         rn_eval_refuse(c->scope, "'activations' must be a list of names");
+        return RN_NONE;
+    }
     rn_term *result = rn_eval_new_terms(c->scope, 3);
     if (!result)
         return RN_NONE;
@@ -26,7 +28,7 @@ rn_term rn_onnx_activation(const rn_builtin_call *c) {
     for (size_t i = 0; i <= wanted; i++) {
         result[0] = rn_term_item(names, i);
         int kind = rn_eval_choice(c->scope, result[0], "activations", ACTIVATION_NAMES);
-        for (int which = 0; which < activation_parameters[kind].count; which++) {
+        for (int which = 0; which < RN_MIN(activation_parameters[kind].count, 2); which++) {
             const rn_term *listed = &c->args[1 + which].term;
             size_t at = taken[which]++;
             result[1 + which] = rn_term_is_list(listed) && at < listed->count

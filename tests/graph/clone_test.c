@@ -87,8 +87,8 @@ static void a_stand_in_keeps_its_declared_type(void **state) {
     rn_graph *graph = parsed("input x: f32[n]"), *copy;
     const rn_value *x = value_named(graph, "x"), *value;
     rn_import_node node = rn_import_begin(graph, "q", "Qr");
-    assert_ok(rn_import_give_up(graph, &node, (rn_values){&x, 1}, &(rn_type){RN_I64, x->shape}, 1,
-                                &value));
+    assert_ok(rn_import_stand_ins(graph, &node, (rn_values){&x, 1}, &(rn_type){RN_I64, x->shape}, 1,
+                                  &value));
     rn_import_name(graph, &node, value, "q");
     assert_ok(rn_graph_commit(graph));
     assert_ok(checked_clone(graph, &copy));
