@@ -7,7 +7,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   add_subdirectory(../.. runnel)
 endif()
 
-add_executable(gpu_measure main.c cublas.c matmul.c cnn.c train.c timing.c)
+add_executable(gpu_measure main.c cublas.c matmul.c cnn.c train.c replay.c timing.c)
 target_include_directories(gpu_measure PRIVATE ${runnel_SOURCE_DIR})
 target_compile_definitions(gpu_measure PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(gpu_measure PRIVATE runnel::runnel m ${CMAKE_DL_LIBS})

@@ -21,12 +21,25 @@ void must(rn_status status) {
         die("%s", rn_error_message());
 }
 
-static rn_session *session_with(rn_graph *graph, const char *key, const char *value) {
+/* A replay that fails is only logged, and the plain launches in its place would pass every test. */
+static void forbid_fallback(void *context, rn_log_level level, const char *line) {
+    (void)context;
+    if (strstr(line, "failed its check") || strstr(line, "is not replayed"))
+        die("%s", line);
+    if (level >= RN_LOG_WARNING)
+        fprintf(stderr, "%s\n", line);
+}
+
+static rn_session *session_with(rn_graph *graph, const char *key, const char *value,
+                                const char *replay) {
     rn_options *options;
     rn_session *session;
     must(rn_options_create(&options));
     must(rn_options_set(options, key, value));
     must(rn_options_set(options, "tf32", "false"));
+    must(rn_options_set(options, "gpu_replay", replay));
+    must(rn_options_set(options, "log", "info"));
+    must(rn_options_set_log_callback(options, forbid_fallback, NULL));
     must(rn_session_create(graph, options, &session));
     rn_options_free(options);
     rn_graph_free(graph);
@@ -34,11 +47,15 @@ static rn_session *session_with(rn_graph *graph, const char *key, const char *va
 }
 
 rn_session *strict_session(rn_graph *graph) {
-    return session_with(graph, "soft_placement", "false");
+    return session_with(graph, "soft_placement", "false", "true");
+}
+
+rn_session *unreplayed_session(rn_graph *graph) {
+    return session_with(graph, "soft_placement", "false", "false");
 }
 
 rn_session *cpu_session(rn_graph *graph) {
-    return session_with(graph, "disable", "cuda");
+    return session_with(graph, "disable", "cuda", "false");
 }
 
 uint8_t random_byte(uint64_t *seed) {
@@ -85,8 +102,10 @@ int main(int argc, char **argv) {
         measure_cnn(argv[2], (int)positive(argv[3]), positive(argv[4]), argv[5]);
     else if (argc == 5 && strcmp(argv[1], "train") == 0)
         measure_training(argv[2], (int)positive(argv[3]), positive(argv[4]));
+    else if (argc == 5 && strcmp(argv[1], "replay") == 0)
+        measure_replay(argv[2], (int)positive(argv[3]), positive(argv[4]));
     else
         die("usage: gpu_measure describe | matmul SIZE SECONDS | cnn MODEL BATCH SECONDS FILE | "
-            "train MODEL BATCH SECONDS");
+            "train MODEL BATCH SECONDS | replay MODEL BATCH SECONDS");
     return 0;
 }

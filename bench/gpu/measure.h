@@ -9,9 +9,11 @@ _Noreturn void die(const char *format, ...);
 void must(rn_status status);
 /* Takes the graph. Nothing that asks for the GPU may fall back, and TF32 is off. */
 rn_session *strict_session(rn_graph *graph);
+/* The same with gpu_replay=false. */
+rn_session *unreplayed_session(rn_graph *graph);
 /* Takes the graph, and runs all of it on the CPU. */
 rn_session *cpu_session(rn_graph *graph);
-/* Moves the seed on. */
+/* Advances the seed. */
 uint8_t random_byte(uint64_t *seed);
 /* A batch for the clothing classifier. */
 rn_tensor *random_images(int batch);
@@ -31,6 +33,9 @@ void measure_matmul(int size, double seconds);
 void measure_cnn(const char *model, int batch, double seconds, const char *save_path);
 /* Also dies unless the first steps give the CPU's losses, and the same bits in two sessions. */
 void measure_training(const char *model, int batch, double seconds);
+
+/* Times any model with and without replay, and dies unless the two give the same bits. */
+void measure_replay(const char *model, int batch, double seconds);
 
 /* cuBLAS itself, from the files that the session opened, on GPU 0. */
 typedef struct direct_cublas direct_cublas;

@@ -52,7 +52,8 @@ static void whole_models_match_on_the_doubles(void **state) {
     (void)state;
     use_doubles("13");
     check_cases(model_case_check, "model_", "");
-    require(doubles_count().library_work && doubles_count().launches);
+    require(doubles_count().library_work && doubles_count().launches &&
+            doubles_count().graph_launches);
 }
 
 int main(int argc, char **argv) {

@@ -42,6 +42,7 @@ static void on_the_cuda_doubles(void **state) {
     use_doubles("13");
     check_models(model_case_check, "");
     require(doubles_count().library_work > 0 && doubles_count().launches > 0);
+    require(doubles_count().graph_launches > 0);
 }
 
 int main(void) {
