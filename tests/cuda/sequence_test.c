@@ -1,5 +1,6 @@
 /* Sequences at the device's own interface, on the doubles: which groups it takes, where it uses
  * zero-copy access, and how its graphs are bounded and freed. */
+#include <pthread.h>
 #include <string.h>
 
 #include "devices/group.h"
@@ -270,6 +271,60 @@ static void a_full_cache_evicts_only_what_is_idle(void **state) {
     close_all(&ch, stream);
 }
 
+/* ---- The capture lock ---- */
+
+enum { DISTURBANCES = 300 };
+
+typedef struct disturber {
+    rn_kernel *product;
+    char *memory; /* its operands */
+    atomic_int rounds, failures;
+} disturber;
+
+/* Destroying a stream that has run a product destroys a cuBLAS handle. */
+static void *destroy_handles(void *argument) {
+    disturber *d = argument;
+    for (; d->rounds < DISTURBANCES; d->rounds++) {
+        rn_stream *stream = NULL;
+        void *operands[] = {d->memory, d->memory, d->memory + SLOT};
+        d->failures += r.gpu->vtable->stream_create(r.gpu, &stream) != RN_OK ||
+                       d->product->launch(d->product, stream, operands, NULL) != RN_OK;
+        r.gpu->vtable->stream_destroy(stream);
+    }
+    return NULL;
+}
+
+static void another_threads_calls_spoil_no_capture(void **state) {
+    static float in[5000], out[5000];
+    chain ch;
+    kernel_case product;
+    disturber d = {0};
+    pthread_t thread;
+    open_rig();
+    chain_of_map(&ch, RN_COUNT(in));
+    ch.sequence = sequence_of(&ch);
+    rn_stream *stream = new_stream();
+    case_matmul(&product, RN_F32, 2, 2, 2);
+    assert_ok(r.gpu->vtable->prepare(r.gpu, &product.desc, NULL, &d.product));
+    assert_ok(rn_device_alloc(r.gpu, MEMORY_BYTES, (void **)&d.memory));
+    assert_ok(r.gpu->vtable->upload(stream, d.memory, in, sizeof in));
+    finish(stream);
+
+    /* With three sets of addresses, every launch is a capture. */
+    require(pthread_create(&thread, NULL, destroy_handles, &d) == 0);
+    for (size_t run = 0; run < DISTURBANCES || d.rounds < DISTURBANCES; run++) {
+        launch(&ch, ch.sequence, stream, run % 3 * 256, in, out);
+        finish(stream);
+    }
+    pthread_join(thread, NULL);
+    assert_int_equal(d.failures + doubles_count().spoiled_captures, 0);
+    require(doubles_count().captures >= DISTURBANCES - 1);
+    d.product->destroy(d.product);
+    rn_device_free(r.gpu, d.memory, MEMORY_BYTES);
+    case_release(&product);
+    close_all(&ch, stream);
+}
+
 /* ---- The known-answer checks ---- */
 
 static void a_wrong_replay_is_turned_off(void **state) {
@@ -302,6 +357,7 @@ int main(void) {
         cmocka_unit_test(a_changed_alignment_is_a_new_instantiation),
         cmocka_unit_test(either_owner_frees_the_graphs),
         cmocka_unit_test(a_full_cache_evicts_only_what_is_idle),
+        cmocka_unit_test(another_threads_calls_spoil_no_capture),
         cmocka_unit_test_prestate(a_wrong_replay_is_turned_off, "cuda"),
         cmocka_unit_test_prestate(a_wrong_replay_is_turned_off, "nvrtc"),
     };

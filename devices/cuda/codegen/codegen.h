@@ -36,7 +36,8 @@ typedef struct rn_cuda_jit {
     rn_arena arena;
 } rn_cuda_jit;
 
-/* Takes every family but RN_SUPPRESS, without an epilogue. Release `jit` also after a failure. */
+/* Takes any descriptor that rn_cuda_needs_of does not refuse. Release `jit` also after a failure.
+ */
 rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int multiprocessors);
 void rn_cuda_jit_release(rn_cuda_jit *jit);
 
