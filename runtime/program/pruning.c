@@ -121,8 +121,8 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
     const rn_region *known = rn_known_branch(m->pruning, cond);
     mark(m, rn_call_tensor(&cond->call, 0));
     for (const rn_region *branch = cond->regions; branch < cond->regions + 2; branch++)
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a cond has both of its regions */
         if (!known || branch == known)
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a cond has two regions */
             mark(m, branch->results.items[index]);
 }
 
