@@ -78,7 +78,8 @@ rn_status rn_counterpart_values(const rn_cloner *c, rn_values values, rn_values 
     for (int i = 0; i < values.count; i++) {
         copies[i] = rn_cloner_find(c, values.items[i]);
         if (!copies[i])
-            return rn_fail(RN_INTERNAL, "'%s' is read, but was not cloned", values.items[i]->name);
+            return rn_fail(RN_INTERNAL, "'%s' is read, but was not cloned",
+                           rn_value_name(values.items[i]));
     }
     *out = (rn_values){copies, values.count};
     return RN_OK;

@@ -1,6 +1,7 @@
 /* Checks that one graph is a faithful clone of another. */
 #include "tests/support/same_graph.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "graph/clone.h"
@@ -27,7 +28,8 @@ static void compare_calls(const rn_call *a, const rn_call *b) {
         const rn_arg *x = &a->args[p], *y = &b->args[p];
         require(same_values(rn_call_values(a, p), rn_call_values(b, p)));
         require(x->given == y->given && x->is_list == y->is_list && x->count == y->count);
-        require(x->integer == y->integer && !memcmp(&x->real, &y->real, sizeof x->real));
+        require(x->integer == y->integer);
+        require(x->real == y->real || (isnan(x->real) && isnan(y->real)));
         require(same_text(x->string, y->string));
         for (int i = 0; x->ints && i < x->count; i++)
             require(x->ints != y->ints && x->ints[i] == y->ints[i]);
