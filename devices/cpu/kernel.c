@@ -1,5 +1,6 @@
 /* The dispatch table, which picks a method for each kernel descriptor, and the common launch,
  * which runs a kernel's task as a parallel for. */
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -166,11 +167,15 @@ size_t rn_cpu_reserve_workspace(rn_cpu_kernel *kernel, size_t bytes) {
     return offset;
 }
 
+/* Each cache line that the caller has just written costs another thread a miss, which for a small
+ * kernel is much of its time. So a launch starts a line, and carries its own copy of the operands.
+ */
 typedef struct launch {
-    const rn_cpu_kernel *kernel;
+    _Alignas(RN_CPU_CACHE_LINE) const rn_cpu_kernel *kernel;
     void *const *operands;
     char *scratch;
     atomic_uint faults; /* one bit for each kind of fault that a thread has met */
+    void *few_operands[12];
 } launch;
 
 static void run_items(void *context, int64_t first, int64_t end, int worker) {
@@ -187,17 +192,28 @@ static void run_items(void *context, int64_t first, int64_t end, int worker) {
         l->faults |= 1U << fault;
 }
 
+static void run_in_parallel(launch *l) {
+    const rn_kernel_desc *desc = l->kernel->desc;
+    int count = desc ? desc->input_count + desc->output_count : INT_MAX;
+    if (count <= (int)RN_COUNT(l->few_operands)) {
+        for (int i = 0; i < count; i++)
+            l->few_operands[i] = l->operands[i];
+        l->operands = l->few_operands;
+    }
+    rn_cpu_parallel_for(l->kernel->cpu->threads, &l->kernel->split, run_items, l);
+}
+
 rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                         void *scratch) {
     (void)stream;
-    launch l = {(const rn_cpu_kernel *)kernel, operands, scratch, 0};
+    launch l = {.kernel = (const rn_cpu_kernel *)kernel, .operands = operands, .scratch = scratch};
     const rn_cpu_split *split = &l.kernel->split;
     for (int i = 0; l.kernel->has_thread_state && i < split->workers; i++)
         memset(rn_cpu_thread_state(l.kernel, scratch, i), 0, RN_CPU_CACHE_LINE);
     if (split->workers == 1)
         run_items(&l, 0, split->items, 0);
     else
-        rn_cpu_parallel_for(l.kernel->cpu->threads, split, run_items, &l);
+        run_in_parallel(&l);
     if (!l.faults)
         return RN_OK;
     bool power = l.faults >> RN_FAULT_POWER & 1;

@@ -41,7 +41,7 @@ void rn_executable_free(rn_executable *executable) {
         return;
     trim_executable(executable);
     for (rn_run *run = executable->idle_runs; run; run = run->next_idle)
-        rn_free(run->operands.items);
+        rn_aligned_free(run->operands);
     rn_program_free(executable->program); /* its arena holds the executable and the runs */
 }
 

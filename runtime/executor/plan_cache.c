@@ -76,6 +76,19 @@ void rn_plan_cache_trim(rn_resources *resources, rn_plan_cache *plans, int kept)
     }
 }
 
+/* Every launch writes them, so they get cache lines that no other thread's data shares. */
+static rn_status reserve_operands(rn_run *run, int count) {
+    if (count <= run->operand_capacity)
+        return RN_OK;
+    void **operands = rn_aligned_alloc(rn_align_up((size_t)count * sizeof *operands, RN_ALIGNMENT));
+    if (!operands)
+        return rn_out_of_memory();
+    rn_aligned_free(run->operands);
+    run->operands = operands;
+    run->operand_capacity = count;
+    return RN_OK;
+}
+
 static rn_status switch_plan(rn_run *run, int index) {
     const rn_segment *segment = &run->program->segments[index];
     rn_plan_cache *plans = &run->executable->plans[index];
@@ -93,8 +106,7 @@ static rn_status switch_plan(rn_run *run, int index) {
     plan->next = plans->newest;
     plans->newest = plan;
     rn_plan_cache_trim(run->resources, plans, RN_MAX_PLANS);
-    RN_TRY(rn_list_reserve(&run->operands.items, &run->operands.capacity,
-                           (size_t)plan->max_addresses, sizeof(void *)));
+    RN_TRY(reserve_operands(run, plan->max_addresses));
     plan->refcount++;
     rn_run_forget_plan(run, index);
     run->plans[index] = plan;

@@ -61,11 +61,12 @@ typedef struct rn_run {
     rn_run_request request;
     bool is_first_visit; /* with a report: the current action has not been taken before */
 
-    rn_slot *slots;           /* the program's, and then one for each device's arena */
-    rn_plan **plans;          /* the last that each segment used */
-    RN_LIST(void *) operands; /* room for the addresses of one launch */
-    rn_span *spans;           /* of the feeds and the fetches, as the last run sorted them */
-    bool feeds_are_checked;   /* and their slots still hold the types that were checked */
+    rn_slot *slots;  /* the program's, and then one for each device's arena */
+    rn_plan **plans; /* the last that each segment used */
+    void **operands; /* room for the addresses of one launch */
+    int operand_capacity;
+    rn_span *spans;         /* of the feeds and the fetches, as the last run sorted them */
+    bool feeds_are_checked; /* and their slots still hold the types that were checked */
     bool variables_are_ready;
 
     /* For control flow. */

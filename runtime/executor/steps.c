@@ -6,7 +6,7 @@
 #include "runtime/executor/run.h"
 
 static void **resolve_addresses(const rn_run *run, const rn_address *addresses, int count) {
-    void **operands = run->operands.items;
+    void **operands = run->operands;
     for (int i = 0; i < count; i++) {
         const rn_address *address = &addresses[i];
         operands[i] = address->slot == RN_NO_INDEX
