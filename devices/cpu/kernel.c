@@ -167,15 +167,11 @@ size_t rn_cpu_reserve_workspace(rn_cpu_kernel *kernel, size_t bytes) {
     return offset;
 }
 
-/* Each cache line that the caller has just written costs another thread a miss, which for a small
- * kernel is much of its time. So a launch starts a line, and carries its own copy of the operands.
- */
 typedef struct launch {
-    _Alignas(RN_CPU_CACHE_LINE) const rn_cpu_kernel *kernel;
+    const rn_cpu_kernel *kernel;
     void *const *operands;
     char *scratch;
     atomic_uint faults; /* one bit for each kind of fault that a thread has met */
-    void *few_operands[12];
 } launch;
 
 static void run_items(void *context, int64_t first, int64_t end, int worker) {
@@ -192,15 +188,20 @@ static void run_items(void *context, int64_t first, int64_t end, int worker) {
         l->faults |= 1U << fault;
 }
 
-static void run_in_parallel(launch *l) {
-    const rn_kernel_desc *desc = l->kernel->desc;
+/* Each cache line that the caller has just written costs another thread a miss, which for a small
+ * kernel is much of its time. So the threads get the launch and its operands side by side. */
+static unsigned run_in_parallel(const rn_cpu_kernel *kernel, void *const *operands, void *scratch) {
+    struct {
+        _Alignas(RN_CPU_CACHE_LINE) launch l;
+        void *operands[RN_MAX_MAP_INPUTS];
+    } shared;
+    const rn_kernel_desc *desc = kernel->desc;
     int count = desc ? desc->input_count + desc->output_count : INT_MAX;
-    if (count <= (int)RN_COUNT(l->few_operands)) {
-        for (int i = 0; i < count; i++)
-            l->few_operands[i] = l->operands[i];
-        l->operands = l->few_operands;
-    }
-    rn_cpu_parallel_for(l->kernel->cpu->threads, &l->kernel->split, run_items, l);
+    if (count <= (int)RN_COUNT(shared.operands))
+        operands = memcpy(shared.operands, operands, (size_t)count * sizeof *operands);
+    shared.l = (launch){kernel, operands, scratch, 0};
+    rn_cpu_parallel_for(kernel->cpu->threads, &kernel->split, run_items, &shared.l);
+    return shared.l.faults;
 }
 
 rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
@@ -213,7 +214,7 @@ rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const 
     if (split->workers == 1)
         run_items(&l, 0, split->items, 0);
     else
-        run_in_parallel(&l);
+        atomic_init(&l.faults, run_in_parallel(l.kernel, operands, scratch));
     if (!l.faults)
         return RN_OK;
     bool power = l.faults >> RN_FAULT_POWER & 1;
