@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from baseline import compare_builds, report_builds
-from growth import report_growth
+from growth import largest, report_growth
 from measure import STARTS, Method, measure, peak_flops
 from report import Result, report
 from targets import is_start_reported
@@ -57,6 +57,10 @@ def main() -> int:
         os.environ["BENCH_HIDE_AVX512"] = "1"
     engines = [engine for engine in ENGINES if engine not in (arguments.without or [])]
     method = Method(arguments.build, arguments.rounds, arguments.seconds, engines)
+    if arguments.growth and arguments.against:
+        rows = [compare_builds(method, arguments.against, large, 1) for large in largest(method)]
+        print(report_builds(arguments.against, rows))
+        return 0
     if arguments.growth:
         print(report_growth(method))
         return 0

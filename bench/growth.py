@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import numpy as np
 
@@ -71,6 +71,12 @@ def scaling_table(method: Method) -> str:
 
 def made(recipe: Recipe, method: Method) -> Workload:
     return workloads.make(recipe, "growth", method.build)
+
+
+def largest(method: Method) -> Iterator[Workload]:
+    """The last of each series. They share a folder, so each lasts until the next is made."""
+    for title, (recipe, sizes) in SERIES.items():
+        yield replace(made(partial(recipe, sizes[-1]), method), name=f"{title}, {sizes[-1]}")
 
 
 def serve(method: Method, mode: str, recipe: Recipe, threads: int) -> list[list[float]]:
