@@ -24,13 +24,16 @@ typedef struct rn_group rn_group; /* in devices/group.h */
 /* A queue of work on one device. Devices keep it at the start of a struct of their own. */
 typedef struct rn_stream {
     rn_device *device;
+    /* A sequence that takes the host long looks here between its members. May be NULL. */
+    const atomic_bool *is_cancelled;
     /* When the launch of a sequence fails, it says here which member did, if it knows. */
     const struct rn_member *failed_member;
 } rn_stream;
 
 /* Work that is ready to launch. Devices keep it at the start of a struct of their own. */
 struct rn_kernel {
-    const char *name; /* for reports: "cuBLAS gemm", "AVX2 convolution" */
+    const char *name;                /* for reports: "cuBLAS gemm", "AVX2 convolution" */
+    const char *const *member_names; /* of a fused group, if its members' differ; or NULL */
     size_t scratch_bytes;
     /* Bit i says that it keeps its own form of constant input i, and gets NULL for that operand. */
     uint32_t absorbed_inputs;

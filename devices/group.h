@@ -1,4 +1,4 @@
-/* Groups: a device may take several adjacent kernels, and give back one kernel that runs them all.
+/* Groups: a device may take several kernels, and give back one kernel that runs them all.
  *
  * This is how a backend gains from seeing more than one kernel, while the compiler knows nothing of
  * any backend. ONNX Runtime's GetCapability and LiteRT's delegates do the same for parts of a

@@ -317,9 +317,10 @@ RN_API rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_
 /* rn_session_run without its effects: no variable changes, and no random stream moves on. */
 RN_API rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                      rn_fetch *fetches, size_t fetch_count);
-/* Makes the runs that are now in progress fail with RN_CANCELLED, before their next kernel, and so
- * any other call that is computing a variable's initial value. Later calls are not affected. It
- * returns at once, and may be called from any thread or a signal handler. Takes NULL. */
+/* Makes the runs that are now in progress fail with RN_CANCELLED, before their next kernel or, on a
+ * GPU, their next replayed sequence of kernels. So does any other call that is computing a
+ * variable's initial value. Later calls are not affected. It returns at once, and may be called
+ * from any thread or a signal handler. Takes NULL. */
 RN_API void rn_session_cancel(rn_session *session);
 /* No other call on it may be in progress. Its tensors and reports stay the caller's to free. */
 RN_API void rn_session_free(rn_session *session);

@@ -20,8 +20,8 @@ typedef struct rn_fold_state {
     bool is_static;             /* it can be evaluated at compile time */
     bool is_foldable;           /* and that is cheap enough to do for its readers */
     bool is_table;              /* a small part was folded, and other shapes may want other parts */
-    int pending_folds;          /* operands of the steps that are still to be evaluated from it */
-    int pending_reads;          /* operands of the live steps that are still to be prepared */
+    int pending_folds;          /* how many folds that read it are still to be evaluated */
+    int pending_reads;          /* how many live steps that read it are still to be prepared */
     const rn_node *given;       /* the graph's constant that it is, or NULL */
     rn_pooled_constant *pooled; /* once it has entered the constant pool */
 } rn_fold_state;
@@ -30,7 +30,7 @@ typedef struct rn_fold_state {
 typedef struct rn_buffer {
     int number;         /* as printed; a pass keeps its own data in arrays with this index */
     rn_operand operand; /* its dtype and length */
-    const char *name;   /* its first, or the first that the user gave it; may be NULL */
+    const char *name;   /* the first that the user gave it, or else its first; or NULL */
     bool is_named_by_user;
     rn_fingerprint id; /* a hash of how it is computed, so equal ids mean equal contents */
     rn_step *producer; /* NULL for an input of the segment, or a constant as it was given */

@@ -41,6 +41,17 @@ static rn_status add_kernel_name(rn_plan *plan, rn_op_outcome *outcome, const ch
     return outcome->kernel ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
+/* What runs `step`, within the live step `runner` that has taken it in, which may be itself. */
+static const char *kernel_name(const rn_step *step, const rn_step *runner) {
+    if (!runner->kernel)
+        return "the group's all_reduce";
+    for (; runner->kernel->member_names && step != runner; step = step->fused_into)
+        for (int i = 0; i < runner->member_count; i++)
+            if (runner->members[i] == step)
+                return runner->kernel->member_names[i];
+    return runner->kernel->name;
+}
+
 /* The time of a fused step is counted to its last op, and the others point to that one. */
 static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_outcome *outcome) {
     const rn_ir_op *op = &ir->ops[index];
@@ -52,8 +63,7 @@ static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_ou
         is_cancelled |= step->is_cancelled;
         if (!step->live || step->kind == RN_STEP_RNG_STATE)
             continue;
-        RN_TRY(add_kernel_name(plan, outcome,
-                               step->kernel ? step->kernel->name : "the group's all_reduce"));
+        RN_TRY(add_kernel_name(plan, outcome, kernel_name(ir->steps.items[i], step)));
         if (step->op == index) {
             plan->steps[step->position].modelled_seconds = model_step(ir, step);
             plan->steps[step->position].outcome = (int)(outcome - plan->outcomes);

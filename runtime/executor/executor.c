@@ -168,7 +168,7 @@ rn_status rn_execute_program(rn_run *run) {
     const rn_program *program = run->program;
     if (program->uses_variables)
         RN_TRY(rn_bind_variables(run));
-    if (run->drawn && !rn_run_advances_streams(run))
+    if (run->drawn && !rn_run_advances_rng(run))
         memset(run->drawn, 0, run->resources->graph.node_count * sizeof *run->drawn);
     rn_status status = take_actions(run);
     if (program->has_actions)

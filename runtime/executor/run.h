@@ -75,7 +75,7 @@ typedef struct rn_run {
     bool lists_are_swapped;
     uint64_t collect_at;   /* the weight of `lists` that starts the next collection */
     rn_tensor_ref *moving; /* room for what one action passes on */
-    size_t dry_steps;      /* the iterations that the loops of a dry run have taken */
+    size_t dry_iterations; /* the iterations that the loops of a dry run have taken */
     uint64_t *drawn;       /* random numbers by each node, in a run that advances no stream */
 } rn_run;
 
@@ -129,7 +129,7 @@ static inline rn_status rn_slot_read(const rn_run *run, rn_slot *slot) {
     return slot->device == RN_CPU ? RN_OK : rn_slot_download(run, slot);
 }
 
-static inline bool rn_run_advances_streams(const rn_run *run) {
+static inline bool rn_run_advances_rng(const rn_run *run) {
     return run->request.mode == RN_RUN_REAL && !run->program->initializes;
 }
 

@@ -50,7 +50,7 @@ static void write_rng_state(const rn_run *run, const rn_plan_step *step, uint64_
         rn_state_start_stream(state, step->blame, &step->draw, out);
     else
         rn_state_draw(state, step->blame, &step->draw, run->request.mode == RN_RUN_REAL, out);
-    if (!step->blame->region || rn_run_advances_streams(run))
+    if (!step->blame->region || rn_run_advances_rng(run))
         return;
     /* The stream stays where it is, but each iteration of a loop still gets numbers of its own. */
     uint64_t *drawn = &run->drawn[step->blame->id];
@@ -105,6 +105,7 @@ static rn_status take_sequence(const rn_run *run, const rn_plan_step *first) {
     rn_status status = sequence->kernel->launch(sequence->kernel, stream, operands, NULL);
     if (!status)
         return RN_OK;
+    RN_TRY(rn_check_not_cancelled(run));
     for (size_t i = 0; i < sequence->step_count; i++)
         if (stream->failed_member == &sequence->members[i])
             return blame_step(status, &first[i]);

@@ -60,8 +60,8 @@ static rn_status add_move(const flattening *l, rn_action_kind kind, const rn_val
     return add_action(l->a, move, values, l->moved);
 }
 
-/* `parameters` name the values that arrive. Without them, the results do at C, and nothing
- * elsewhere. */
+/* The label binds `parameters` to the values that arrive. If that is NULL, label C binds the node's
+ * results, and the other labels bind nothing. */
 static rn_status add_label(const flattening *l, int at, const rn_value *const *parameters) {
     for (int i = 0; i < l->count && (parameters || at == AT_C); i++) {
         int position = l->moved[i];

@@ -70,8 +70,8 @@ typedef struct rn_program_op {
     int segment;   /* the first segment that can compute it */
     int listed_in; /* the first segment that has it among its ops */
     int colocated; /* the op that it must follow, or RN_NO_INDEX */
-    /* For an op that follows none, the first of all those that follow it, directly or not; for each
-     * of those, the next. 0 ends the list. */
+    /* Links the ops that are colocated with `root`, directly or not. The list starts at the root
+     * itself, and 0 ends it. */
     int next_follower;
     int root; /* the op at the head of that list, which may be itself */
     /* It depends on constants and shapes alone, so each segment that needs it folds it again. */

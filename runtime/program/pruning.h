@@ -11,7 +11,7 @@ typedef struct rn_port_facts {
     const rn_port *origin;
     bool is_overridden;   /* a feed upstream may contradict what was known of it at load */
     bool is_followed;     /* of a node's first port: its inputs have been marked */
-    bool is_loop_variant; /* its elements may change from one step of a loop to the next */
+    bool is_loop_variant; /* it may change from one iteration of a loop to the next */
     uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */
     int feed, value;
     int update; /* of a variable: the value that it last got */
@@ -31,7 +31,7 @@ const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node
 const rn_region *rn_known_branch(const rn_pruning *pruning, const rn_node *cond);
 /* Whether the node is an assert of one bool that is known to be true. */
 bool rn_is_known_assert(const rn_pruning *pruning, const rn_node *node);
-/* Whether the node is a slice whose bounds may change from one step of a loop to the next. */
+/* Whether the node is a slice whose bounds may change from one iteration of a loop to the next. */
 bool rn_is_dynamic_slice(const rn_pruning *pruning, const rn_node *node);
 /* Whether a loop's body gives that variable back as it got it. */
 bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int variable);

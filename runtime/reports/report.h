@@ -29,7 +29,8 @@ void rn_report_finish(rn_report *report, const rn_device_set *devices);
 /* recording.c. `times` has each step's, or is NULL for a plan that was not run. Each plan
  * moves the clock on. */
 rn_status rn_report_add_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
-/* For a later step of a loop: its time goes to the ops that are listed, and it adds no events. */
+/* For a later iteration of a loop: its time goes to the ops that are listed, and it adds no events.
+ */
 rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn_step_time *times);
 rn_status rn_report_visit(rn_report *report, const rn_action *action, bool *out_is_first);
 /* Lists an op that the host carries out between segments. */

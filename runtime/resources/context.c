@@ -5,8 +5,10 @@
 
 rn_status rn_context_reserve(rn_context *context, int device, size_t bytes) {
     rn_device *owner = context->devices->items[device];
-    if (!context->streams[device])
+    if (!context->streams[device]) {
         RN_TRY(owner->vtable->stream_create(owner, &context->streams[device]));
+        context->streams[device]->is_cancelled = &context->is_cancelled;
+    }
     return rn_allocation_reserve(&context->arenas[device], owner, bytes);
 }
 

@@ -1,4 +1,5 @@
 /* Opening the device, and what its kernels keep. */
+#include "devices/group.h"
 #include "tests/cpu/support.h"
 
 static void each_choice_of_kernels_opens_or_is_refused(void **state) {
@@ -78,8 +79,34 @@ static void packing_respects_the_memory_limit(void **state) {
     close_cpu(&cpu);
 }
 
+static void a_sequence_stops_between_its_members_when_cancelled(void **state) {
+    enum { COUNT = 6 };
+    test_cpu cpu;
+    open_cpu(&cpu, NULL, (rn_device_config){.threads = 1});
+    atomic_bool flags[COUNT] = {false};
+    const atomic_bool set = true;
+    rn_member members[COUNT];
+    void *operands[COUNT][3] = {{NULL}};
+    for (int i = 0; i < COUNT; i++) {
+        members[i] = (rn_member){
+            .kind = RN_MEMBER_COPY, .input_count = 1, .output_count = 1, .bytes = sizeof set};
+        operands[i][0] = (void *)&set;
+        operands[i][1] = &flags[i];
+    }
+    const rn_group group = {RN_GROUP_SEQUENCE, members, COUNT};
+    rn_kernel *sequence;
+    assert_ok(cpu.device->vtable->prepare_group(cpu.device, &group, NULL, &sequence));
+    /* The third member's copy is what cancels it. */
+    rn_stream stream = {.device = cpu.device, .is_cancelled = &flags[2]};
+    assert_int_equal(sequence->launch(sequence, &stream, (void **)operands, NULL), RN_CANCELLED);
+    assert_true(flags[2] && !flags[3]);
+    sequence->destroy(sequence);
+    close_cpu(&cpu);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sequence_stops_between_its_members_when_cancelled),
         cmocka_unit_test(each_choice_of_kernels_opens_or_is_refused),
         cmocka_unit_test(detection_agrees_with_the_compilers),
         cmocka_unit_test(weights_are_packed_once_for_all_batch_sizes),

@@ -82,6 +82,8 @@ static void what_passes_along_a_chain_takes_no_memory_for_the_batch(void **state
                     "threads=2");
     rn_report *report = explained(session, "n=10000; seed=1.0", "y");
     assert_contains(placement_of(report, "wide")->kernel, "tiles, fused into 'y'");
+    assert_contains(placement_of(report, "wide")->kernel, "gemm in ");
+    assert_contains(placement_of(report, "y")->kernel, "reduce in ");
     assert_true(rn_report_memory(report, 0)->working_bytes < 10000 * 1024 * sizeof(float) / 10);
     rn_report_free(report);
     rn_session_free(session);

@@ -15,7 +15,7 @@ static rn_status choose_fused(rn_cpu *cpu, const rn_group *offer, rn_arena *aren
         if (chain.length || stages[i].is_pooled)
             last[i] = i;
         for (int j = 0; j < chain.length; j++)
-            last[chain.stages[j] - stages] = i;
+            last[chain.last_members[j]] = i;
     }
     return RN_OK;
 }

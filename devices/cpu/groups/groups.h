@@ -38,6 +38,7 @@ enum { RN_CPU_MAX_CHAIN = 12 };
 typedef struct rn_cpu_chain {
     int length;
     const rn_cpu_stage *stages[RN_CPU_MAX_CHAIN];
+    int last_members[RN_CPU_MAX_CHAIN];               /* of each stage, in the group */
     int passed[RN_CPU_MAX_CHAIN];                     /* the input that the stage before writes */
     const rn_kernel_desc *of_round[RN_CPU_MAX_CHAIN]; /* each stage's work in one round */
     int64_t rounds;

@@ -8,9 +8,7 @@
 enum {
     LONG_PLAN = 4096, /* steps; fewer stay in the caches */
     DISTANCE = 2,     /* how many launches ahead each of the two stages of prefetching works */
-    /* A run can be cancelled only between two sequences, so each is kept brief. */
-    MAX_MEMBERS = 512,
-    MAX_ELEMENTS = 1 << 20
+    MAX_MEMBERS = 512 /* so that the addresses of a sequence fit in the L1 cache */
 };
 
 typedef struct sequence_kernel {
@@ -18,21 +16,9 @@ typedef struct sequence_kernel {
     const rn_group *group;
 } sequence_kernel;
 
-/* The elements that it touches, as a rough measure of its time. */
-static int64_t elements_of(const rn_member *member) {
-    if (!member->desc)
-        return MAX_ELEMENTS;
-    int64_t elements = 0;
-    for (int i = 0; i < member->input_count + member->output_count; i++)
-        elements += RN_MIN(member->desc->operands[i].count, MAX_ELEMENTS);
-    return elements;
-}
-
 void rn_cpu_choose_sequences(const rn_group *offer, int *out_last) {
-    for (int first = 0, end = 0; offer->count > LONG_PLAN && first < offer->count; first = end) {
-        for (int64_t elements = 0;
-             end < offer->count && end - first < MAX_MEMBERS && elements < MAX_ELEMENTS; end++)
-            elements += elements_of(&offer->members[end]);
+    for (int first = 0; offer->count > LONG_PLAN && first < offer->count; first += MAX_MEMBERS) {
+        int end = RN_MIN(first + MAX_MEMBERS, offer->count);
         for (int i = first; end - first > 2 * DISTANCE && i < end; i++)
             out_last[i] = end - 1;
     }
@@ -71,6 +57,9 @@ static rn_status launch_sequence(const rn_kernel *kernel, rn_stream *stream, voi
             prefetch_data(&members[i + DISTANCE], ahead);
             ahead += rn_member_operand_count(&members[i + DISTANCE]);
         }
+        if (stream->is_cancelled &&
+            atomic_load_explicit(stream->is_cancelled, memory_order_relaxed))
+            return RN_CANCELLED;
         RN_TRY(rn_member_launch(&members[i], stream, operands));
         operands += rn_member_operand_count(&members[i]);
     }

@@ -1,7 +1,5 @@
 /* The kernel that takes each tile through a whole chain, with one parallel for over the tiles. Each
  * stage is an ordinary kernel, prepared for one tile on one thread. */
-#include <string.h>
-
 #include "devices/cpu/groups/groups.h"
 
 enum { WHOLE, SHORT }; /* kinds of tile: the last of a round may have fewer units */
@@ -119,17 +117,23 @@ static rn_status prepare_stage(preparation *p, int stage) {
     return RN_OK;
 }
 
-/* "AVX2 gemm + AVX2 softmax in 60 tiles" */
-static rn_status name_kernel(tiled_kernel *k) {
-    rn_label stages = {""};
-    for (int i = 0; i < k->length; i++) {
-        const char *name = k->stages[i].kernels[WHOLE]->name;
-        if (!strstr(stages.text, name))
-            rn_label_append(&stages, "%s%s", i ? " + " : "", name);
+/* Each member is named for its stage, as in "AVX2 gemm in 60 tiles", and the group for its last. */
+static rn_status name_members(tiled_kernel *k, const rn_cpu_chain *chain) {
+    const char **names =
+        RN_NEW(&k->base.arena, const char *, chain->last_members[chain->length - 1] + 1);
+    if (!names)
+        return RN_OUT_OF_MEMORY;
+    for (int stage = 0, member = 0; stage < k->length; stage++) {
+        k->base.base.name =
+            rn_arena_printf(&k->base.arena, "%s in %lld tiles",
+                            k->stages[stage].kernels[WHOLE]->name, (long long)k->base.split.items);
+        if (!k->base.base.name)
+            return RN_OUT_OF_MEMORY;
+        while (member <= chain->last_members[stage])
+            names[member++] = k->base.base.name;
     }
-    k->base.base.name = rn_arena_printf(&k->base.arena, "%s in %lld tiles", stages.text,
-                                        (long long)k->base.split.items);
-    return k->base.base.name ? RN_OK : RN_OUT_OF_MEMORY;
+    k->base.base.member_names = names;
+    return RN_OK;
 }
 
 static rn_status prepare_chain(tiled_kernel *k, const rn_cpu_chain *chain,
@@ -156,7 +160,7 @@ static rn_status prepare_chain(tiled_kernel *k, const rn_cpu_chain *chain,
     preparation p = {.kernel = k, .chain = chain, .constants = constants};
     for (int i = 0; i < chain->length; i++)
         RN_TRY(prepare_stage(&p, i));
-    return name_kernel(k);
+    return name_members(k, chain);
 }
 
 rn_status rn_cpu_prepare_chain(rn_cpu *cpu, const rn_cpu_chain *chain,

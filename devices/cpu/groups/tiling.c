@@ -252,7 +252,10 @@ rn_status rn_cpu_find_chain(const rn_cpu *cpu, const rn_group *group, const rn_c
         return RN_OK;
     candidate c = {.workers = workers};
     RN_TRY(grow_chain(group, stages, &stages[last], arena, &c));
-    if (c.chain.length > 1 && choose_tile(&c))
-        *out = c.chain;
+    if (c.chain.length < 2 || !choose_tile(&c))
+        return RN_OK;
+    *out = c.chain;
+    for (int i = 0; i < out->length; i++)
+        out->last_members[i] = (int)(out->stages[i] - stages);
     return RN_OK;
 }

@@ -178,7 +178,7 @@ static rn_status prepare_sequence(rn_ir *ir, rn_step *const *steps, int count) {
     return rn_plan_own_kernel(ir->plan, sequence->kernel);
 }
 
-static rn_status offer_run(rn_ir *ir, rn_step *const *steps, int count) {
+static rn_status offer_stretch(rn_ir *ir, rn_step *const *steps, int count) {
     int *last;
     RN_TRY(make_offer(ir, RN_GROUP_SEQUENCE, steps, count, &last));
     for (int first = 0; first < count; first = RN_MAX(last[first], first) + 1)
@@ -200,7 +200,7 @@ rn_status rn_form_sequences(rn_ir *ir) {
         while (end < ir->schedule.count && is_on_stream(steps[end], steps[first]->device))
             end++;
         if (end > first)
-            RN_TRY(offer_run(ir, steps + first, (int)(end - first)));
+            RN_TRY(offer_stretch(ir, steps + first, (int)(end - first)));
         first = RN_MAX(end, first + 1);
     }
     return RN_OK;

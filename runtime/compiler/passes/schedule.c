@@ -117,7 +117,7 @@ static rn_status deliver(scheduler *s, size_t index) {
 }
 
 /* The host's steps for random numbers read nothing, so they can all go first. There they do not
- * interrupt a GPU's run of steps, which it may want to take as one sequence. */
+ * interrupt a GPU's stretch of steps, which it may want to take as one sequence. */
 static rn_status append_steps(scheduler *s, bool of_rng_state) {
     for (size_t i = 0; i < s->ir->steps.count; i++) {
         rn_step *step = s->ir->steps.items[i];

@@ -5,7 +5,7 @@
 #include "ops/table.h"
 
 /* A dry run may have made-up feeds, on which a loop need never end. */
-enum { MAX_DRY_STEPS = 10000 };
+enum { MAX_DRY_ITERATIONS = 10000 };
 
 /* ---- Ops ---- */
 
@@ -74,7 +74,7 @@ static rn_status branch(rn_run *run, const rn_action *action, const rn_action **
                          rn_type_label(RN_BOOL, &predicate->type.shape, NULL).text);
     RN_TRY(rn_slot_read(run, predicate));
     bool gives_up = run->request.mode == RN_RUN_DRY && action->node->call.op == &rn_op_while_loop &&
-                    ++run->dry_steps > MAX_DRY_STEPS && !run->is_first_visit;
+                    ++run->dry_iterations > MAX_DRY_ITERATIONS && !run->is_first_visit;
     if (gives_up || !*(const uint8_t *)predicate->contents)
         *next = action->target;
     return RN_OK;
@@ -165,5 +165,5 @@ void rn_end_actions(rn_run *run) {
     for (size_t i = 0; i < run->program->slots.count; i++)
         rn_slot_release(&run->slots[i]);
     rn_end_lists(run);
-    run->dry_steps = 0;
+    run->dry_iterations = 0;
 }

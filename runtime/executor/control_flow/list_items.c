@@ -50,7 +50,8 @@ static rn_status add_to_survey(const rn_selection *s, int64_t at, const rn_tenso
     return refuse_item(s, at, &item->type, "and cannot be joined to", &v->shape);
 }
 
-/* With no item to go by. Where there are no items either, what is still unknown is taken as 0. */
+/* The shape of an item when none was written. If the selection is also empty, sizes that are still
+ * unknown are taken as 0. */
 static rn_status guess_shape(rn_run *run, const rn_selection *s, rn_shape *out) {
     rn_shape first = rn_list_first_shape(&run->lists, s->list);
     bool fits = first.rank != RN_UNKNOWN && rn_shapes_may_agree(&first, &s->type.shape);

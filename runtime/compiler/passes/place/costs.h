@@ -7,7 +7,7 @@
 
 typedef struct rn_choice {
     bool is_open;        /* the op is unpinned and has work */
-    bool follows_result; /* it is unpinned and has none, so it is wherever its result is */
+    bool follows_result; /* it is unpinned and has no work, so it is where its result is */
     bool is_held;        /* to the default policy, and so not open */
     rn_placement place;  /* has no reason if the GPU cannot run the op */
 } rn_choice;

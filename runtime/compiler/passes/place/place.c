@@ -10,7 +10,7 @@ enum { MAX_SHAPE_ARITHMETIC = 64 };
 typedef struct placing {
     rn_ir *ir;
     rn_choice *choices; /* for each op, under cost placement; or NULL */
-    bool is_dry_run;    /* it only finds the ops that cost placement may move */
+    bool is_survey;     /* it only finds the ops that cost placement may move */
     rn_ir_op *op;
     const rn_step **first_readers; /* by the number of a buffer */
     uint64_t constant_bytes[RN_MAX_DEVICES], working_bytes[RN_MAX_DEVICES];
@@ -149,7 +149,7 @@ static rn_status place_op(placing *p) {
         op->place = op->same_as->place;
     else if (!is_unpinned(op->source))
         RN_TRY(decide(p));
-    else if (p->is_dry_run)
+    else if (p->is_survey)
         RN_TRY(open_unpinned(p, has_work));
     else if (has_work && !is_shape_arithmetic(p))
         RN_TRY(decide_unpinned(p));
@@ -166,7 +166,7 @@ static rn_status place_op(placing *p) {
             rn_buffer *buffer = step->operands[i];
             if (i >= step->desc.input_count)
                 buffer->device = step->device;
-            else if (!p->is_dry_run && !p->first_readers[buffer->number])
+            else if (!p->is_survey && !p->first_readers[buffer->number])
                 p->first_readers[buffer->number] = step;
         }
     }
@@ -211,7 +211,7 @@ rn_status rn_place_ops(rn_ir *ir) {
         if (!p.choices)
             return RN_OUT_OF_MEMORY;
         hold_leaders(ir, p.choices);
-        RN_TRY(place_ops(&(placing){.ir = ir, .choices = p.choices, .is_dry_run = true}));
+        RN_TRY(place_ops(&(placing){.ir = ir, .choices = p.choices, .is_survey = true}));
         RN_TRY(rn_choose_by_cost(ir, p.choices));
     }
     RN_TRY(place_ops(&p));
