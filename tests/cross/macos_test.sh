@@ -4,7 +4,18 @@ library=$(cd "$1/.." && pwd)/librunnel.dylib processor=$2
 # shellcheck source=tests/cli/check.sh
 source "$(dirname "$0")/../cli/check.sh" "$1"
 
-linked_libraries() { grep -aoE '(/usr/lib|@rpath)/[[:alnum:].]+\.dylib' "$1" | sort -u | xargs; }
+word_at() { od -An -tu4 -N4 -j "$2" "$1" | tr -d ' '; }
+
+# The names in a Mach-O file's LC_LOAD_DYLIB commands. Its text also names what it opens at run time.
+linked_libraries() {
+    local load_dylib=12 at=32 left
+    for ((left = $(word_at "$1" 16); left > 0; left--)); do
+        (($(word_at "$1" $at) != load_dylib)) ||
+            dd if="$1" bs=1 skip=$((at + $(word_at "$1" $((at + 8))))) count=256 status=none |
+            tr '\0' '\n' | sed -n 1p
+        at=$((at + $(word_at "$1" $((at + 4)))))
+    done | sort -u | xargs
+}
 
 program=$(command -v runnel)
 mentions "Mach-O 64-bit $processor executable" file --brief "$program"

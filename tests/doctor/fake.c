@@ -43,7 +43,8 @@ int PROPERTY(int which, int *value) {
 
 #ifdef BUS_REVERSED
 int cuDeviceGetPCIBusId(char *id, int size, int device) {
-    return snprintf(id, (size_t)size, "0000:%02d:00.0", 9 - device), 0;
+    snprintf(id, (size_t)size, "0000:%02d:00.0", 9 - device);
+    return 0;
 }
 #endif
 
