@@ -20,6 +20,10 @@ endif()
 
 # Time goes on the CPU's kernels and on walking a plan; the rest is better small.
 if(NOT MSVC)
+  # A tiny run is a few hundred instructions, and its time moved by 7% with where they were linked.
+  set(launch_sources ${sources})
+  list(FILTER launch_sources INCLUDE REGEX "/devices/cpu/|/runtime/executor/")
+  set_property(SOURCE ${launch_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-functions=64)
   list(FILTER sources EXCLUDE REGEX "/devices/cpu/")
   foreach(source ${sources})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})

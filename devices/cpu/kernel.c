@@ -190,7 +190,8 @@ static void run_items(void *context, int64_t first, int64_t end, int worker) {
 
 /* Each cache line that the caller has just written costs another thread a miss, which for a small
  * kernel is much of its time. So the threads get the launch and its operands side by side. */
-static unsigned run_in_parallel(const rn_cpu_kernel *kernel, void *const *operands, void *scratch) {
+RN_CPU_NOINLINE unsigned run_in_parallel(const rn_cpu_kernel *kernel, void *const *operands,
+                                         void *scratch) {
     struct {
         _Alignas(RN_CPU_CACHE_LINE) launch l;
         void *operands[RN_MAX_MAP_INPUTS];

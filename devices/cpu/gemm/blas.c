@@ -157,6 +157,9 @@ static rn_fault multiply_block(const rn_cpu_call *call, int64_t batch, int64_t r
 
 static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t end) {
     const blas_kernel *kernel = call->kernel;
+    /* A tiny product would notice the divisions below. */
+    if (kernel->base.split.items == 1)
+        return multiply_block(call, 0, 0, 0);
     int64_t down = rn_cpu_divide_up(kernel->shape.m, kernel->blocks.rows);
     int64_t across = rn_cpu_divide_up(kernel->shape.n, kernel->blocks.columns);
     rn_fault fault = RN_NO_FAULT;
