@@ -23,7 +23,8 @@ if(NOT MSVC)
   # A tiny run is a few hundred instructions, and its time moved by 7% with where they were linked.
   set(launch_sources ${sources})
   list(FILTER launch_sources INCLUDE REGEX "/devices/cpu/|/runtime/executor/")
-  set_property(SOURCE ${launch_sources} APPEND PROPERTY COMPILE_OPTIONS -falign-functions=64)
+  set_property(SOURCE ${launch_sources} APPEND PROPERTY COMPILE_OPTIONS
+               -falign-functions=64 -falign-loops=32)
   list(FILTER sources EXCLUDE REGEX "/devices/cpu/")
   foreach(source ${sources})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
