@@ -20,7 +20,7 @@ set_target_properties(doubles_machine PROPERTIES
   OUTPUT_NAME cuda-doubles LIBRARY_OUTPUT_DIRECTORY ${doubles_dir})
 # These run for each load and store of a kernel, on fibers' stacks that sanitizers do not know.
 set_source_files_properties(machine/access.c machine/fiber.c machine/launch.c machine/pinned.c
-  PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
+  machine/ptx.c machine/array.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
 # Kernels that an earlier build compiled may not match the new library, so they are removed.
 add_custom_command(TARGET doubles_machine POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E remove_directory ${doubles_dir}/cache)

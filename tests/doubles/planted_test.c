@@ -63,6 +63,25 @@ static const char kernels[] = CUDA(
     extern "C" __global__ void wide_load(const float *x, float *y, int bug) {
         y[threadIdx.x] = *(const double *)(x + bug);
     }
+    extern "C" __global__ void vector_load(const float *x, float *y, int bug) {
+        const float2 pair = *(const float2 *)(x + bug);
+        y[threadIdx.x] = pair.x;
+    }
+    extern "C" __global__ void early_copy(const float *x, float *y, int bug) {
+        __shared__ float tile[4];
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;"
+                     :: "r"((unsigned)__cvta_generic_to_shared(tile + threadIdx.x)), "l"(x));
+        if (!bug) asm volatile("cp.async.wait_all;" ::: "memory");
+        y[threadIdx.x] = tile[threadIdx.x];
+    }
+    extern "C" __global__ void load_matrix(const float *, float *, int bug) {
+        __shared__ float4 rows[32];
+        rows[threadIdx.x] = make_float4(0, 0, 0, 0);
+        __syncwarp();
+        unsigned pair, row = __cvta_generic_to_shared(rows + threadIdx.x);
+        if (!bug || threadIdx.x < 8)
+            asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(pair) : "r"(row));
+    }
     extern "C" __global__ void overflow(const float *, float *y, int bug) {
         y[threadIdx.x] = 0x7fffffff + bug;
     }
@@ -396,7 +415,13 @@ PLANTED_IN_KERNEL(leave_early)
 PLANTED_IN_KERNEL(two_barriers)
 PLANTED_IN_KERNEL(lone_shuffle)
 PLANTED_IN_KERNEL(wide_load)
+PLANTED_IN_KERNEL(vector_load)
+PLANTED_IN_KERNEL(early_copy)
 PLANTED_IN_KERNEL(overflow)
+
+static void load_matrix(bool bug) {
+    launch(kernels, "load_matrix", 1, 32, x, y, bug);
+}
 
 static void race_between_blocks(bool bug) {
     OK(cuMemsetD8Async(address_of(y), 0, 4, gpu.stream));
@@ -597,6 +622,9 @@ static const plant plants[] = {
     PLANT(lone_shuffle, "divergent barrier"),
     PLANT(race_between_blocks, "data race"),
     PLANT(wide_load, "misaligned"),
+    PLANT(vector_load, "misaligned"),
+    PLANT(early_copy, "unwritten memory"),
+    PLANT(load_matrix, "divergent barrier"),
     PLANT(overflow, "undefined behaviour"),
     PLANT(leaked_memory, "leak: cuDevicePrimaryCtxRelease_v2: a device allocation from cuMemAlloc"),
     PLANT(leaked_descriptor, "leak: at exit: a tensor descriptor"),

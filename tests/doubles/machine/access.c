@@ -21,6 +21,12 @@ static dbl_stamps *shared_stamps;
 static dbl_block *touched[32];
 static size_t touched_count;
 static char *last_byte_stored;
+/* The first stamp of the launches that may still be running, and who has waited for those. */
+static uint32_t overlap_stamp;
+static bool thread_has_waited[DBL_MAX_THREADS], any_has_waited;
+
+/* The addresses of the shared state space count through the static variables, and then this. */
+_Alignas(16) char dbl_dynamic_shared[DBL_MAX_SHARED];
 
 /* ---- From the scheduler ---- */
 
@@ -36,17 +42,23 @@ void dbl_access_begin_launch(const dbl_launch *next) {
         forget_stamps(DBL_MEMORY);
         forget_stamps(DBL_PINNED);
         next_stamp = 1;
+        overlap_stamp = 1;
     }
     launch = next;
     launch_stamp = next_stamp;
+    if (!launch->overlaps)
+        overlap_stamp = launch_stamp;
+    any_has_waited = false;
     fenced = false;
     touched_count = 0;
     last_byte_stored = NULL;
-    shared_stamps = dbl_allocate(launch->shared.size * sizeof *shared_stamps);
+    shared_stamps =
+        dbl_allocate((launch->shared.size + launch->dynamic_shared) * sizeof *shared_stamps);
 }
 
 void dbl_access_begin_block(void) {
     block_stamp = next_stamp;
+    memset(thread_has_waited, 0, sizeof thread_has_waited);
 }
 
 void dbl_access_begin_phase(unsigned threads) {
@@ -65,7 +77,14 @@ void dbl_access_sync_warp(unsigned warp) {
     synced_warps |= 1U << warp;
 }
 
+void dbl_access_wait_for_previous(void) {
+    thread_has_waited[own_stamp - phase_stamp] = true;
+    any_has_waited = true;
+}
+
 void dbl_access_end_launch(void) {
+    if (launch->overlaps && !any_has_waited)
+        dbl_kernel_finding("missing wait", "ends without waiting for the launch that it overlaps");
     if (last_byte_stored && dbl_is_wrong("nvrtc"))
         *last_byte_stored ^= 0x40;
     free(shared_stamps);
@@ -107,10 +126,52 @@ static void stamp_cells(dbl_stamps *cells, size_t count, bool is_write, uint32_t
     }
 }
 
+/* Until it has waited, a thread may only read, and only what no overlapping launch wrote. */
+static void check_overlap(const dbl_block *block, size_t offset, size_t bytes, bool is_write) {
+    if (is_write)
+        dbl_kernel_finding("missing wait", "writes before griddepcontrol.wait");
+    for (int shift = 0; shift < (int)DBL_COUNT(block->stamps); shift++)
+        for (size_t cell = offset >> shift; cell <= (offset + bytes - 1) >> shift; cell++)
+            if (block->stamps[shift][cell].write >= overlap_stamp)
+                dbl_kernel_finding("missing wait", "reads the result of a launch that it overlaps "
+                                                   "before griddepcontrol.wait");
+}
+
 /* ---- Loads and stores ---- */
 
+static bool is_dynamic_shared(const void *address) {
+    return dbl_within(address, 1, dbl_dynamic_shared, sizeof dbl_dynamic_shared);
+}
+
+static bool is_shared(const void *address, size_t bytes) {
+    if (!is_dynamic_shared(address))
+        return dbl_within(address, bytes, launch->shared.start, launch->shared.size);
+    if (!dbl_within(address, bytes, dbl_dynamic_shared, launch->dynamic_shared))
+        dbl_kernel_finding("overrun", "passes the end of the launch's dynamic shared memory");
+    return true;
+}
+
+size_t dbl_shared_address(const char *pointer) {
+    if (is_dynamic_shared(pointer))
+        return launch->shared.size + (size_t)(pointer - dbl_dynamic_shared);
+    if (!is_shared(pointer, 1))
+        dbl_kernel_finding("undefined behaviour", "takes other memory for shared memory");
+    return (size_t)(pointer - launch->shared.start);
+}
+
+char *dbl_shared_pointer(uint64_t address) {
+    if (address >= launch->shared.size + launch->dynamic_shared)
+        dbl_kernel_finding("overrun", "passes the end of shared memory");
+    return address < launch->shared.size ? launch->shared.start + address
+                                         : dbl_dynamic_shared + (address - launch->shared.size);
+}
+
+void dbl_access_unwrite_shared(const char *address, size_t bytes) {
+    memset(shared_stamps + dbl_shared_address(address), 0, bytes * sizeof *shared_stamps);
+}
+
 static void access_shared(const char *address, size_t bytes, bool is_write) {
-    dbl_stamps *cells = shared_stamps + (address - launch->shared.start);
+    dbl_stamps *cells = shared_stamps + dbl_shared_address(address);
     stamp_cells(cells, bytes, is_write, block_stamp);
     for (size_t i = 0; i < bytes; i++)
         if (cells[i].write < block_stamp)
@@ -136,6 +197,8 @@ static dbl_block *global_block(const char *address, size_t bytes) {
 static void access_global(char *address, size_t bytes, bool is_write) {
     dbl_block *block = global_block(address, bytes);
     size_t offset = (size_t)(address - block->start);
+    if (launch->overlaps && !thread_has_waited[own_stamp - phase_stamp])
+        check_overlap(block, offset, bytes, is_write);
     int shift = (offset | bytes) % 4 == 0 ? 2 : (offset | bytes) % 2 == 0;
     stamp_cells(block->stamps[shift] + (offset >> shift), bytes >> shift, is_write, launch_stamp);
     if (is_write)
@@ -153,7 +216,7 @@ static void access_global(char *address, size_t bytes, bool is_write) {
     }
 }
 
-static void check_access(const void *address, size_t bytes, size_t alignment, bool is_write) {
+void dbl_check_access(const void *address, size_t bytes, size_t alignment, bool is_write) {
     if (bytes == 0 || dbl_within(address, bytes, stack, DBL_STACK_SIZE))
         return;
     if (dbl_within(address, bytes, launch->arguments.start, launch->arguments.size))
@@ -162,7 +225,7 @@ static void check_access(const void *address, size_t bytes, size_t alignment, bo
         return;
     if ((uintptr_t)address & (alignment - 1))
         dbl_kernel_finding("misaligned", "uses an address that does not suit its type");
-    if (dbl_within(address, bytes, launch->shared.start, launch->shared.size))
+    if (is_shared(address, bytes))
         access_shared(address, bytes, is_write);
     else if (is_write || !dbl_within(address, bytes, launch->image.start, launch->image.size))
         access_global((char *)address, bytes, is_write);
@@ -170,7 +233,7 @@ static void check_access(const void *address, size_t bytes, size_t alignment, bo
 
 /* An atomic races with plain stores and not with other atomics, just as a load does. */
 uint64_t dbl_atomic_load(const void *address, size_t bytes) {
-    check_access(address, bytes, bytes, false);
+    dbl_check_access(address, bytes, bytes, false);
     uint64_t bits = 0;
     memcpy(&bits, address, bytes);
     return bits;
@@ -188,18 +251,18 @@ void dbl_trap(void) {
 
 /* ---- The compiler's hooks ---- */
 
-#define DEFINE_SIZED(size)                    \
-    static void read##size(void *at) {        \
-        check_access(at, size, size, false);  \
-    }                                         \
-    static void write##size(void *at) {       \
-        check_access(at, size, size, true);   \
-    }                                         \
-    static void loose_read##size(void *at) {  \
-        check_access(at, size, 1, false);     \
-    }                                         \
-    static void loose_write##size(void *at) { \
-        check_access(at, size, 1, true);      \
+#define DEFINE_SIZED(size)                       \
+    static void read##size(void *at) {           \
+        dbl_check_access(at, size, size, false); \
+    }                                            \
+    static void write##size(void *at) {          \
+        dbl_check_access(at, size, size, true);  \
+    }                                            \
+    static void loose_read##size(void *at) {     \
+        dbl_check_access(at, size, 1, false);    \
+    }                                            \
+    static void loose_write##size(void *at) {    \
+        dbl_check_access(at, size, 1, true);     \
     }
 DEFINE_SIZED(1)
 DEFINE_SIZED(2)
@@ -208,10 +271,10 @@ DEFINE_SIZED(8)
 DEFINE_SIZED(16)
 
 static void read_range(void *at, size_t bytes) {
-    check_access(at, bytes, 1, false);
+    dbl_check_access(at, bytes, 1, false);
 }
 static void write_range(void *at, size_t bytes) {
-    check_access(at, bytes, 1, true);
+    dbl_check_access(at, bytes, 1, true);
 }
 static void ignore(void) {}
 
@@ -236,6 +299,7 @@ typedef struct source_place {
     static void name(const source_place *at) {                                             \
         dbl_finding(kind, "%s %s at %s:%u", dbl_kernel_place(), what, at->file, at->line); \
     }
+DEFINE_REPORT(bad_alignment, "misaligned", "uses an address that does not suit its type")
 DEFINE_REPORT(bad_index, "overrun", "indexes outside an array")
 DEFINE_REPORT(bad_overflow, "undefined behaviour", "overflows a signed integer")
 DEFINE_REPORT(bad_division, "undefined behaviour", "divides by zero, or overflows in a division")

@@ -63,7 +63,7 @@ static uint16_t encode_half(const struct format *format, double value) {
     return (uint16_t)(signbit(value) ? bits | 0x8000 : bits);
 }
 
-static double read_element(dbl_type type, const void *at) {
+double dbl_read_element(dbl_type type, const void *at) {
     if (type == DBL_F64)
         return *(const double *)at;
     if (type == DBL_F32)
@@ -71,7 +71,7 @@ static double read_element(dbl_type type, const void *at) {
     return decode_half(&formats[type], *(const uint16_t *)at);
 }
 
-static void write_element(dbl_type type, void *at, double value) {
+void dbl_write_element(dbl_type type, void *at, double value) {
     if (type == DBL_F64)
         *(double *)at = value;
     else if (type == DBL_F32)
@@ -82,7 +82,7 @@ static void write_element(dbl_type type, void *at, double value) {
 
 double dbl_scalar(dbl_type type, const void *host) {
     dbl_check_host_range(host, dbl_type_size(type));
-    return read_element(type, host);
+    return dbl_read_element(type, host);
 }
 
 size_t dbl_array_count(const dbl_array *array) {
@@ -142,7 +142,7 @@ double *dbl_array_load(const dbl_array *array, dbl_type precision) {
     for (size_t i = 0; i < count; i++) {
         const char *at = element_at(array, i);
         dbl_check_written(block, at, dbl_type_size(array->type), array->name);
-        values[i] = dbl_round(precision, read_element(array->type, at));
+        values[i] = dbl_round(precision, dbl_read_element(array->type, at));
     }
     return values;
 }
@@ -156,7 +156,7 @@ void dbl_array_blend(const dbl_array *array, double alpha, const double *values,
     for (size_t i = 0; i < count; i++) {
         double value = before ? alpha * values[i] + beta * before[i] : alpha * values[i];
         char *at = element_at(array, i);
-        write_element(array->type, at, wrong ? value + 1 : value);
+        dbl_write_element(array->type, at, wrong ? value + 1 : value);
         dbl_set_written(block, at, dbl_type_size(array->type), true);
     }
     free(before);

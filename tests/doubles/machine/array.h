@@ -19,6 +19,9 @@ size_t dbl_type_size(dbl_type type);
 double dbl_type_max(dbl_type type);
 /* The nearest value of that type, ties to even. */
 double dbl_round(dbl_type type, double value);
+double dbl_read_element(dbl_type type, const void *at);
+/* The value must be one that the type has. */
+void dbl_write_element(dbl_type type, void *at, double value);
 /* Reads alpha or beta from host memory. */
 double dbl_scalar(dbl_type type, const void *host);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "tests/doubles/machine/fiber.h"
+#include "tests/doubles/machine/ptx.h"
 
 typedef enum state { READY, AT_BARRIER, IN_WARP_CALL, EXITED } state;
 
@@ -15,9 +16,11 @@ typedef struct thread {
     unsigned mask; /* the lanes that it waits for */
     int source;    /* the lane to shuffle from, or one of those below */
     uint64_t value, result;
+    dbl_collective *collective;
+    uint64_t *operands; /* of the collective, whose variant is `value` */
 } thread;
 
-enum { BALLOT = -1, SYNC_WARP = -2 };
+enum { BALLOT = -1, SYNC_WARP = -2, COLLECTIVE = -3 };
 
 dbl_builtins dbl_indices;
 
@@ -40,6 +43,10 @@ void dbl_kernel_finding(const char *kind, const char *what) {
 
 /* ---- On a kernel's thread ---- */
 
+unsigned dbl_thread_number(void) {
+    return (unsigned)(current - threads);
+}
+
 static uint64_t stop(state why) {
     current->state = why;
     dbl_fiber_switch(&current->fiber, &scheduler);
@@ -61,7 +68,7 @@ int dbl_barrier(int site, int predicate) {
 }
 
 uint64_t dbl_warp_call(unsigned mask, int source, uint64_t value) {
-    if (!(mask >> (current - threads) % DBL_WARP & 1))
+    if (!(mask >> dbl_thread_number() % DBL_WARP & 1))
         dbl_kernel_finding("divergent barrier", "is not in the mask of its own warp call");
     current->mask = mask;
     current->source = source;
@@ -69,7 +76,25 @@ uint64_t dbl_warp_call(unsigned mask, int source, uint64_t value) {
     return stop(IN_WARP_CALL);
 }
 
+void dbl_warp_collective(dbl_collective *collective, uint64_t *operands, int variant) {
+    current->collective = collective;
+    current->operands = operands;
+    dbl_warp_call(UINT32_MAX, COLLECTIVE, (uint64_t)variant);
+}
+
 /* ---- On the scheduler ---- */
+
+static void run_collective(thread *first, unsigned lanes) {
+    uint64_t *operands[DBL_WARP];
+    for (int lane = 0; lane < DBL_WARP; lane++) {
+        current = &first[lane];
+        if (!(lanes >> lane & 1) || current->collective != first->collective ||
+            current->value != first->value)
+            dbl_kernel_finding("divergent barrier", "misses an instruction of its whole warp");
+        operands[lane] = current->operands;
+    }
+    first->collective(operands, (int)first->value);
+}
 
 static bool takes_part(unsigned warp, unsigned mask, int lane) {
     unsigned index = warp * DBL_WARP + (unsigned)lane;
@@ -103,6 +128,8 @@ static bool release_warp(unsigned index) {
         else
             self->result = lanes >> self->source & 1 ? first[self->source].value : UINT64_MAX;
     }
+    if (kind == COLLECTIVE)
+        run_collective(first, lanes);
     if (kind == SYNC_WARP)
         dbl_access_sync_warp(warp);
     return true;
@@ -157,6 +184,7 @@ static void run_block(void) {
         if (!moved)
             release_barrier(waiter);
     }
+    dbl_ptx_end_block();
 }
 
 static dbl_dim3 unflatten(uint64_t index, dbl_dim3 dims) {

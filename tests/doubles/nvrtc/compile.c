@@ -1,7 +1,6 @@
-/* Runs the host's C++ compiler on a program, between the prelude and a table of its kernels. */
+/* Runs the host's C++ compiler on a program, behind the prelude, and caches the result. */
 #include "tests/doubles/nvrtc/compile.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -13,6 +12,8 @@
 
 #include "tests/doubles/machine/hooks.h"
 #include "tests/doubles/machine/image.h"
+#include "tests/doubles/machine/ptx.h"
+#include "tests/doubles/nvrtc/translate.h"
 
 static const char prelude[] = {
 #include "prelude.inc"
@@ -29,94 +30,19 @@ static const char *const compile[] = {
     "-fno-math-errno", "-ffp-contract=off", "-fno-sanitize-recover=all",
     ("-fsanitize=" DBL_SANITIZERS), ("-Wl,-s,-Bsymbolic" DBL_HOOKS(AS_WRAP)), NULL};
 /* clang-format on */
-#define EXPORTED " __attribute__((visibility(\"default\")))"
 
-/* ---- Finding the kernels ---- */
-
-static bool is_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
-/* Skips one word, quoted literal or other character of preprocessed text. */
-static const char *next_token(const char *at) {
-    char first = *at++;
-    while (is_word(first) && (is_word(*at) || (isdigit((unsigned char)first) && *at == '\'')))
-        at++;
-    if (first != '"' && first != '\'')
-        return at;
-    for (; *at && *at != first; at++)
-        at += *at == '\\' && at[1];
-    return at + (*at == first);
-}
-
-static bool is_token(const char *at, const char *word) {
-    return strncmp(at, word, strlen(word)) == 0 && next_token(at) == at + strlen(word);
-}
-
-typedef struct span {
-    const char *start;
-    int length;
-} span;
-
-/* Skips to just after the bracket that closes the next `open`. */
-static const char *skip_brackets(const char *at, char open, char close) {
-    for (int depth = 0; *at; at = next_token(at)) {
-        depth += (*at == open) - (*at == close);
-        if (*at == close && depth == 0)
-            return at + 1;
-    }
-    return at;
-}
-
-/* Copies the kernel whose __global__ ends at `at`, adds its dbl_kernel, and gives where it ends. */
-static const char *copy_kernel(const char *at, FILE *out) {
-    span name = {"", 0}, bounds = {"1024", 4};
-    fputs(EXPORTED, out);
-    for (const char *end; *at && *at != '('; at = end) {
-        if (is_token(at, "__launch_bounds__")) {
-            end = skip_brackets(at, '(', ')');
-            bounds.start = at + strcspn(at, "(") + 1;
-            bounds.length = (int)(end - 1 - bounds.start);
-            continue;
-        }
-        end = next_token(at);
-        if (is_word(*at))
-            name = (span){at, (int)(end - at)};
-        fwrite(at, 1, (size_t)(end - at), out);
-    }
-    const char *end = skip_brackets(at, '(', ')');
-    bool has_body = end[strcspn(end, "{;")] == '{';
-    if (has_body)
-        end = skip_brackets(end, '{', '}');
-    fwrite(at, 1, (size_t)(end - at), out);
-    if (has_body)
-        fprintf(out,
-                " extern \"C\"" EXPORTED " constexpr ::dbl::kernel dbl_kernel_%.*s ="
-                " ::dbl::entry<%.*s>::describe(\"%.*s\", %.*s);",
-                name.length, name.start, name.length, name.start, name.length, name.start,
-                bounds.length, bounds.start);
-    return end;
-}
-
-static void describe_kernels(const char *path) {
+static void translate_file(const char *path, int architecture) {
     size_t size;
-    char *text = dbl_read_file(path, &size), *described = NULL;
-    FILE *out = open_memstream(&described, &size);
+    char *text = dbl_read_file(path, &size);
+    char *translated = NULL;
+    FILE *out = open_memstream(&translated, &size);
     DBL_MODELLED(text && out, "%s cannot be read", path);
-    for (const char *at = text, *end; *at; at = end) {
-        end = next_token(at);
-        if (is_token(at, "__global__"))
-            end = copy_kernel(end, out);
-        else
-            fwrite(at, 1, (size_t)(end - at), out);
-    }
+    translate_source(text, architecture, out);
     fclose(out);
-    dbl_write_file(path, described, size);
-    free(described);
+    dbl_write_file(path, translated, size);
+    free(translated);
     free(text);
 }
-
-/* ---- Running the compiler ---- */
 
 static bool run(const char *const *command, const char *input, const char *output,
                 const char *log) {
@@ -144,7 +70,7 @@ static bool run(const char *const *command, const char *input, const char *outpu
 }
 
 /* Builds the object at `path`. Returns NULL on success, and otherwise the compiler's log. */
-static char *build(const char *text, const char *path) {
+static char *build(const char *text, int architecture, const char *path) {
     enum { SOURCE, EXPANDED, OBJECT, LOG, FILE_COUNT };
     char *files[FILE_COUNT], *log = NULL;
     for (int i = 0; i < FILE_COUNT; i++)
@@ -152,7 +78,7 @@ static char *build(const char *text, const char *path) {
     dbl_write_file(files[SOURCE], text, strlen(text));
     bool built = run(preprocess, files[SOURCE], files[EXPANDED], files[LOG]);
     if (built)
-        describe_kernels(files[EXPANDED]);
+        translate_file(files[EXPANDED], architecture);
     built = built && run(compile, files[EXPANDED], files[OBJECT], files[LOG]);
     size_t size;
     if (!built)
@@ -165,13 +91,16 @@ static char *build(const char *text, const char *path) {
     return log;
 }
 
-char *compile_for_host(const char *source, size_t *out_size, char **out_log) {
-    char *text = dbl_format("#line 1 \"prelude.cuh\"\n%s%s", prelude, source);
+char *compile_for_host(const char *source, int architecture, size_t *out_size, char **out_log) {
+    char *text = dbl_format("#define __CUDA_ARCH__ %d0\n#line 1 \"prelude.cuh\"\n%s%s",
+                            architecture, prelude, source);
     uint64_t key = dbl_hash(text, strlen(text));
     for (size_t i = 0; compile[i]; i++)
         key = key * 31 + dbl_hash(compile[i], strlen(compile[i]));
+    for (const dbl_instruction *each = dbl_instructions; each->form; each++)
+        key = key * 31 + dbl_hash(each->form, strlen(each->form));
     char *path = dbl_cache_path(key, ".compiled");
-    *out_log = access(path, R_OK) == 0 ? NULL : build(text, path);
+    *out_log = access(path, R_OK) == 0 ? NULL : build(text, architecture, path);
     char *object = dbl_read_file(path, out_size);
     free(path);
     free(text);

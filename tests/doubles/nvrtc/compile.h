@@ -6,6 +6,6 @@
 
 /* Returns the object, or NULL if the source does not compile, and then *out_log. Both are the
  * caller's. Objects are kept in the cache, under a hash of all that went into them. */
-char *compile_for_host(const char *source, size_t *out_size, char **out_log);
+char *compile_for_host(const char *source, int architecture, size_t *out_size, char **out_log);
 
 #endif

@@ -155,7 +155,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *c
     if (!has_builtins(prog))
         return NVRTC_ERROR_BUILTIN_OPERATION_FAILURE;
     dbl_counts.compilations++;
-    prog->compiled = compile_for_host(prog->source, &prog->compiled_size, &prog->log);
+    prog->compiled =
+        compile_for_host(prog->source, prog->architecture, &prog->compiled_size, &prog->log);
     return prog->compiled ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
 

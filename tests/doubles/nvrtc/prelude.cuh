@@ -11,9 +11,24 @@ typedef decltype((char *)0 - (char *)0) ptrdiff_t;
 #define __noinline__
 #define __constant__
 #define __align__(bytes) __attribute__((aligned(bytes)))
-// Blocks run one at a time, so they can share one copy.
-#define __shared__ static __attribute__((used))
-// __global__ and __launch_bounds__ pass the preprocessor, for compile.c to find.
+// __global__, __launch_bounds__, __shared__ and asm pass the preprocessor, for translate.c to find.
+
+#define DBL_VECTORS(name, T)                            \
+    struct alignas(2 * sizeof(T)) name##2 {             \
+        T x, y;                                         \
+    };                                                  \
+    struct alignas(4 * sizeof(T)) name##4 {             \
+        T x, y, z, w;                                   \
+    };                                                  \
+    inline name##2 make_##name##2(T x, T y) {           \
+        return {x, y};                                  \
+    }                                                   \
+    inline name##4 make_##name##4(T x, T y, T z, T w) { \
+        return {x, y, z, w};                            \
+    }
+DBL_VECTORS(float, float)
+DBL_VECTORS(int, int)
+DBL_VECTORS(uint, unsigned)
 
 struct uint3 {
     unsigned x, y, z;
@@ -36,6 +51,9 @@ bits dbl_atomic_load(const void *address, size_t bytes);
 void dbl_atomic_store(void *address, size_t bytes, bits value);
 void dbl_fence();
 void dbl_trap();
+void dbl_ptx(int instruction, bits *operands);
+size_t dbl_shared_address(const void *pointer);
+extern char dbl_dynamic_shared[];
 }
 
 template <class T> struct same { typedef T type; };
@@ -48,6 +66,32 @@ template <class To, class From> inline To reinterpret(From from) {
     } both = {0};
     both.from = from;
     return both.to;
+}
+
+// ---- What translate.c and asm.c write ----
+
+struct dynamic_shared {
+    template <class T> operator T *() const {
+        return (T *)dbl_dynamic_shared;
+    }
+};
+
+// Whether a register of that constraint holds a T.
+template <char letter, class T>
+constexpr bool suits = letter == 'n' || sizeof(T) == (letter == 'h'   ? 2
+                                                      : letter == 'r' ? 4
+                                                      : letter == 'l' ? 8
+                                                                      : 0);
+template <char letter> constexpr bool suits<letter, float> = letter == 'f';
+template <char letter> constexpr bool suits<letter, double> = letter == 'd';
+
+template <char letter, class T> inline bits in_register(T value) {
+    static_assert(suits<letter, T> && !__is_class(T), "an operand does not suit its constraint");
+    return reinterpret<bits>(value);
+}
+template <char letter, class T> inline void from_register(T &value, bits held) {
+    static_assert(suits<letter, T> && !__is_class(T), "an operand does not suit its constraint");
+    value = reinterpret<T>(held);
 }
 
 // ---- Describing a kernel, as dbl_kernel in machine/launch.h ----
@@ -106,11 +150,22 @@ inline void __trap() {
     dbl::dbl_trap();
 }
 
+inline size_t __cvta_generic_to_shared(const void *pointer) {
+    return dbl::dbl_shared_address(pointer);
+}
+
 inline void __syncwarp(unsigned mask = ~0U) {
     dbl::dbl_warp_call(mask, -2, 0);
 }
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
     return dbl::dbl_warp_call(mask, -1, predicate != 0);
+}
+
+inline int __any_sync(unsigned mask, int predicate) {
+    return __ballot_sync(mask, predicate) != 0;
+}
+inline int __all_sync(unsigned mask, int predicate) {
+    return __ballot_sync(mask, !predicate) == 0;
 }
 
 #define DBL_SHUFFLE(name, source)                                                     \
@@ -214,6 +269,16 @@ DBL_REINTERPRET(__uint_as_float, float, unsigned)
 DBL_REINTERPRET(__double_as_longlong, long long, double)
 DBL_REINTERPRET(__longlong_as_double, double, long long)
 
+// For integers only: the forms for floats drop a NaN, which no kernel here wants.
+template <class A, class B> inline auto min(A a, B b) -> decltype(a % b) {
+    return a < b ? a : b;
+}
+template <class A, class B> inline auto max(A a, B b) -> decltype(a % b) {
+    return a > b ? a : b;
+}
+inline int __ffs(int x) {
+    return __builtin_ffs(x);
+}
 inline int __popc(unsigned x) {
     return __builtin_popcount(x);
 }
