@@ -151,6 +151,7 @@ static void inherit_gradient_seed(rn_node *node, const rn_value *input) {
 static void record_reads(rn_graph *graph, rn_node *node) {
     rn_node_record *record = &graph->nodes.items[node->id];
     const rn_param *params = node->call.op->params;
+    bool may_resize = false;
     for (int p = 0; params[p].name; p++) {
         const rn_arg *arg = &node->call.args[p];
         for (int i = 0; i < arg->tensor_count; i++) {
@@ -158,9 +159,13 @@ static void record_reads(rn_graph *graph, rn_node *node) {
             if (!record->varies_with)
                 record->varies_with = params[p].flags & RN_UPDATED ? node : cause;
             inherit_gradient_seed(node, arg->tensors[i]);
+            may_resize |= arg->tensors[i]->feeds_may_resize ||
+                          (rn_param_needs_data(&params[p]) && arg->tensors[i]->data);
             rn_port_record_of(graph, arg->tensors[i])->read = true;
         }
     }
+    for (int i = 0; i < node->result_count; i++)
+        node->results[i].value.feeds_may_resize = may_resize;
 }
 
 rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type *types,
@@ -287,6 +292,23 @@ void rn_graph_declare_shape(rn_graph *graph, const rn_value *value, const rn_sha
     record->port->value.shape = *shape;
     record->port->value.data = NULL;
     record->port->value.symbols = NULL;
+}
+
+static void assume(rn_graph *graph, rn_assumption assumption) {
+    if (graph->builder.status)
+        return;
+    assumption.next = graph->assumptions;
+    const rn_assumption *kept = rn_arena_copy(&graph->arena, &assumption, 1, sizeof assumption);
+    if (rn_builder_check(&graph->builder, kept ? RN_OK : RN_OUT_OF_MEMORY))
+        graph->assumptions = kept;
+}
+
+void rn_graph_assume_contents(rn_graph *graph, const rn_value *value, const char *use) {
+    assume(graph, (rn_assumption){.value = value, .use = use});
+}
+
+void rn_graph_assume_shape(rn_graph *graph, const rn_value *value, const char *use) {
+    assume(graph, (rn_assumption){.value = value, .is_of_shape = true, .use = use});
 }
 
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value) {

@@ -72,7 +72,8 @@ struct rn_graph {
     size_t committed_nodes, committed_ports;
     rn_value_list inputs, variables, outputs;
     rn_leaves *leaves;
-    rn_map names; /* see names.h */
+    const rn_assumption *assumptions; /* the newest first */
+    rn_map names;                     /* see names.h */
     RN_LIST(const char *) dim_names;
     rn_map dims; /* from a dimension's name to its code, an int64_t */
 
@@ -119,6 +120,9 @@ rn_status rn_graph_add_constant(rn_graph *graph, rn_shared_tensor *shared, const
 /* Replaces what was inferred of a new op's result with the shape that an imported file declares.
  * Its elements become unknown, so that nothing is concluded from them at load. */
 void rn_graph_declare_shape(rn_graph *graph, const rn_value *value, const rn_shape *shape);
+/* These record an rn_assumption. `use` must be a string literal. */
+void rn_graph_assume_contents(rn_graph *graph, const rn_value *value, const char *use);
+void rn_graph_assume_shape(rn_graph *graph, const rn_value *value, const char *use);
 /* A value that is already an output keeps its position. */
 rn_status rn_graph_add_output(rn_graph *graph, const rn_value *value);
 

@@ -94,6 +94,15 @@ struct rn_node {
     int position; /* of a parameter, among its region's parameters */
 };
 
+/* Says that something was concluded from a value at load, and built into the graph. No run may then
+ * feed it, or what it is computed from. */
+typedef struct rn_assumption {
+    const rn_value *value;
+    bool is_of_shape; /* its contents may still change */
+    const char *use;  /* completes "it has already", as in "sized an input" */
+    const struct rn_assumption *next;
+} rn_assumption;
+
 /* The node whose request decides where this one goes, which may be itself. */
 static inline const rn_node *rn_colocation_root(const rn_node *node) {
     return node->request->root ? node->request->root : node;

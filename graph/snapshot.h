@@ -11,6 +11,7 @@ typedef struct rn_snapshot {
     const char **dim_names;
     size_t dim_name_count;
     rn_map names;
+    const rn_assumption *assumptions;
     bool has_control_flow;
 } rn_snapshot;
 

@@ -60,7 +60,7 @@ const rn_value *rn_unbroadcast(rn_builder *b, const rn_grad *g, const rn_value *
         const rn_value *other = rn_call_tensor(g->call, i);
         if (g->call->op->params[i].kind != RN_PARAM_TENSOR || !other || other == x)
             continue;
-        if (may_enlarge(&other->shape, &x->shape))
+        if (x->feeds_may_resize || other->feeds_may_resize || may_enlarge(&other->shape, &x->shape))
             return RN_BINARY(b, sum_like, gradient, x);
     }
     return gradient;

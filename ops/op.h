@@ -20,6 +20,8 @@ typedef struct rn_op_def rn_op_def;
 /* A tensor as an op's rules see it. Each builder keeps it at the start of a struct of its own. */
 struct rn_value {
     rn_dtype dtype;
+    /* In a graph: its shape follows from the contents of a value, which a run could feed. */
+    bool feeds_may_resize;
     rn_shape shape;
     const char *name; /* for messages; may be NULL */
     const void *data; /* its elements, if they are known yet */

@@ -33,12 +33,15 @@ static rn_term branch(rn_onnx_call *n) {
     if (!results || !condition)
         return RN_NONE;
     const rn_node *producer = rn_port_of(condition)->node;
-    if (rn_is_known_number(condition) && (producer->kind == RN_NODE_OP || !producer->named_by_user))
+    rn_graph *graph = rn_graph_of(n->b);
+    if (rn_is_known_number(condition) &&
+        (producer->kind == RN_NODE_OP || !producer->named_by_user)) {
+        rn_graph_assume_contents(graph, condition, "chosen the branch of an If");
         n->b->status =
             build_branch(n, rn_is_number(condition, 0) ? "else_branch" : "then_branch", results);
-    else if (count)
-        rn_graph_add_cond(n->node->scope->model->graph, condition, build_then, build_else, n, count,
-                          results);
+    } else if (count) {
+        rn_graph_add_cond(graph, condition, build_then, build_else, n, count, results);
+    }
     return RN_VALS(results, count);
 }
 

@@ -6,6 +6,8 @@ static rn_term dropout(rn_onnx_call *n) {
     const rn_value *training = rn_onnx_tensor_argument(n, "training_mode");
     if (training && !rn_is_number(training, 0))
         return rn_eval(&n->scope, "training_dropout(x, ratio, training_mode, seed)");
+    if (training)
+        rn_graph_assume_contents(rn_graph_of(n->b), training, "turned a Dropout off");
     if (!rn_onnx_wants(n, 1))
         return rn_onnx_argument(n, "x");
     return rn_eval(&n->scope, n->opset < 10 ? "[x, ones_like(x)]" : "[x, ones_like(x, bool)]");

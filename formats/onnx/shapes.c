@@ -53,6 +53,7 @@ static rn_term flatten(rn_onnx_call *n) {
         sizes[1] = rn_shape_product(&x->shape, (int)(axis < 0 ? axis + rank : axis), rank);
     if (sizes[1] <= 0)
         return rn_eval(&n->scope, "flattened(x, axis)");
+    rn_graph_assume_shape(rn_graph_of(n->b), x, "sized the result of a Flatten");
     return RN_VAL(RN_CALL(n->b, reshape, RN_VAL(x), RN_INTS(sizes, 2)));
 }
 

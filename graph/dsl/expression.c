@@ -166,7 +166,7 @@ rn_status rn_evaluate(rn_evaluator *ev, const rn_expr *expr, rn_object *out) {
 /* ---- Types ---- */
 
 /* Succeeds if the term is one integer that is known at load. */
-static bool read_integer(const rn_term *term, int64_t *out) {
+static bool read_size(rn_graph *graph, const rn_term *term, int64_t *out) {
     *out = term->number.i;
     if (term->kind != RN_TERM_VALUE)
         return term->kind == RN_TERM_INT;
@@ -175,6 +175,7 @@ static bool read_integer(const rn_term *term, int64_t *out) {
         !rn_dtype_in(value->dtype, RN_SIGNED))
         return false;
     *out = rn_scalar_load(value->dtype, value->data, 0).i;
+    rn_graph_assume_contents(graph, value, "sized an input");
     return true;
 }
 
@@ -183,14 +184,14 @@ static rn_status evaluate_dimension(rn_evaluator *ev, const rn_expr *expr, int64
         return rn_refuse_at(ev, expr->location, "'...' stands alone, for any rank, as in f32[...]");
     if (expr->kind == RN_EXPR_NAME) {
         const rn_object *bound = rn_find_binding(ev, expr->name);
-        if (!bound || !read_integer(&bound->term, out))
+        if (!bound || !read_size(ev->graph, &bound->term, out))
             return rn_graph_named_dim(ev->graph, expr->name, out);
     }
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, expr, &term));
     if (term.kind == RN_TERM_NONE)
         term = RN_INT(RN_UNKNOWN);
-    if (read_integer(&term, out) && *out >= RN_UNKNOWN)
+    if (read_size(ev->graph, &term, out) && *out >= RN_UNKNOWN)
         return RN_OK;
     return rn_refuse_at(ev, expr->location, "a dimension is a size, a name, or ? for any size");
 }

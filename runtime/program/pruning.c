@@ -201,5 +201,6 @@ rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, si
     }
     rn_free(m.stack);
     RN_TRY(check_ops_are_supported(pruning));
+    RN_TRY(rn_check_assumptions(pruning));
     return check_inputs_are_fed(pruning);
 }

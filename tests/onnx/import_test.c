@@ -31,6 +31,25 @@ static void any_value_is_fed_and_fetched_by_its_own_name(void **state) {
     rn_session_free(session);
 }
 
+static void a_feed_cannot_undo_a_choice_made_at_load(void **state) {
+    (void)state;
+    wire branches =
+        WIRE(graph_attribute("then_branch", WIRE(node("Neg", "x", "r", NOTHING), outputs("r"))),
+             graph_attribute("else_branch", WIRE(node("Abs", "x", "r", NOTHING), outputs("r"))));
+    rn_session *session = session_from(model(
+        17, WIRE(input("in", FLOAT, "2"), node("Relu", "in", "x", NOTHING),
+                 initializer("two", "i64:2"), node("Size", "x", "size", NOTHING),
+                 node("Equal", "size two", "c", NOTHING), node("If", "c", "y", branches),
+                 initializer("trains", "false"), node("Dropout", "y _ trains", "z", NOTHING))));
+    assert_gives(session, "x=[1.0, 2]", "z", "[-1, -2]");
+    assert_fails(run_status(session, "in=[1.0, 2]; c=false", "y"), RN_INVALID_ARGUMENT,
+                 "cannot feed 'c': it has already chosen the branch of an If");
+    assert_fails(run_status(session, "in=[1.0, 2]; two=i64:3", "y"), RN_INVALID_ARGUMENT, "'two'");
+    assert_fails(run_status(session, "in=[1.0, 2]; trains=true", "z"), RN_INVALID_ARGUMENT,
+                 "turned a Dropout off");
+    rn_session_free(session);
+}
+
 static void a_name_too_long_for_the_graph_still_links_nodes(void **state) {
     (void)state;
     static char name[5000];
@@ -177,6 +196,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nodes_may_stand_in_any_order),
         cmocka_unit_test(any_value_is_fed_and_fetched_by_its_own_name),
+        cmocka_unit_test(a_feed_cannot_undo_a_choice_made_at_load),
         cmocka_unit_test(a_name_too_long_for_the_graph_still_links_nodes),
         cmocka_unit_test(careless_dimensions_refuse_no_feed),
         cmocka_unit_test(an_initialiser_is_a_default),

@@ -13,7 +13,7 @@ typedef struct recorder {
 static rn_value *make_value(rn_builder *b, rn_dtype dtype, rn_shape shape) {
     rn_value *value = RN_NEW(b->arena, rn_value, 1);
     require(value);
-    *value = (rn_value){dtype, shape};
+    *value = (rn_value){.dtype = dtype, .shape = shape};
     return value;
 }
 
