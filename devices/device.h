@@ -35,6 +35,7 @@ struct rn_kernel {
     const char *name;                /* for reports: "cuBLAS gemm", "AVX2 convolution" */
     const char *const *member_names; /* of a fused group, if its members' differ; or NULL */
     size_t scratch_bytes;
+    int64_t launches; /* on a GPU, of our own kernels and of library calls, in a steady run */
     /* Bit i says that it keeps its own form of constant input i, and gets NULL for that operand. */
     uint32_t absorbed_inputs;
     /* Allocates nothing once the stream has run it before. `scratch` is aligned as alloc's memory;

@@ -498,6 +498,8 @@ typedef struct rn_timing_info {
     int modelled;
     double seconds;         /* of the whole run */
     double warm_up_seconds; /* modelled: what the first run spends besides, starting its GPUs */
+    uint64_t launches;      /* on GPUs, of runnel's kernels and of library calls, replayed or not */
+    uint64_t waits;         /* how often the host waits for a GPU's work to finish */
 } rn_timing_info;
 
 /* Plans the run without changing a variable or a fetch. Where a shape depends on computed data,

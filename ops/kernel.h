@@ -282,6 +282,9 @@ typedef struct rn_kernel_desc {
     rn_family family;
     int input_count, output_count;
     const rn_operand *operands;
+    /* Bit i says that input i is a constant. It may decide how a device works, but not the result.
+     */
+    uint32_t constant_inputs;
     int code_length, piece_count;
     const rn_instr *code;
     const rn_view *views; /* one for each input, where there is code, and for RN_ATTENTION */

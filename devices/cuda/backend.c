@@ -90,6 +90,7 @@ static rn_status add_gpu(rn_cuda_backend *backend, int ordinal, int handle, rn_d
     gpu->base.gpu = number;
     gpu->base.ordinal = ordinal;
     gpu->base.memory_limit = limit ? RN_MIN(limit, info.memory_bytes) : info.memory_bytes;
+    gpu->card = rn_cuda_card_of(&gpu->base, loader->config);
     backend->base.devices[backend->base.device_count++] = &gpu->base;
     if (!number || info.compute_capability < loader->oldest_capability)
         loader->oldest_capability = info.compute_capability;

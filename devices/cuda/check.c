@@ -13,10 +13,9 @@
 enum { MAX_ELEMENTS = RN_CUDA_ALIGNMENT / sizeof(float), MAX_OPERANDS = 3, MAX_LAUNCHES = 2 };
 
 typedef struct test {
-    const rn_cuda_engine *engine;
+    const rn_cuda_route *route;
     const char *what;
     const rn_kernel_desc *desc;
-    bool with_jit;
     int launches;
 } test;
 
@@ -57,10 +56,10 @@ static const rn_kernel_desc square = {
     .map = {1, {RN_CUDA_PROBE_ELEMENTS}}};
 
 static const test library_tests[] = {
-    {&rn_cublas_engine, "a matrix product", &product, false, 1},
-    {&rn_cudnn_conv_engine, "a convolution", &convolution, false, 1},
-    {&rn_curand_engine, "random numbers", &random_bits, false, 1},
-    {&rn_nvrtc_engine, "a compiled kernel", &square, true, 1},
+    {&rn_cuda_gemm_route, "a matrix product", &product, 1},
+    {&rn_cuda_cudnn_conv_route, "a convolution", &convolution, 1},
+    {&rn_cuda_curand_route, "random numbers", &random_bits, 1},
+    {&rn_cuda_elementwise_route, "a compiled kernel", &square, 1},
 };
 
 /* ---- Running one ---- */
@@ -81,10 +80,10 @@ static void point_at_slots(test_run *t, char *slots, void **operands) {
             host_inputs >> i & 1 ? (void *)t->seed_and_offset : slots + i * sizeof t->host[0];
 }
 
-static rn_status prepare_for_check(rn_cuda_gpu *gpu, const rn_cuda_engine *engine,
-                                   const rn_kernel_desc *desc, bool with_jit, rn_kernel **out) {
+static rn_status prepare_for_check(rn_cuda_gpu *gpu, const rn_cuda_route *route,
+                                   const rn_kernel_desc *desc, rn_kernel **out) {
     gpu->checking = true;
-    rn_status status = rn_cuda_prepare_on(engine, gpu, desc, NULL, with_jit, out);
+    rn_status status = rn_cuda_prepare_on(route, gpu, desc, NULL, out);
     gpu->checking = false;
     return status;
 }
@@ -94,7 +93,7 @@ static rn_status run_on_gpu(rn_cuda_gpu *gpu, test_run *t) {
     rn_cuda_stream *stream;
     void *operands[MAX_OPERANDS];
     const rn_kernel *culprit;
-    RN_TRY(prepare_for_check(gpu, t->test->engine, desc, t->test->with_jit, &t->kernel));
+    RN_TRY(prepare_for_check(gpu, t->test->route, desc, &t->kernel));
     RN_TRY(rn_cuda_setup_stream(gpu, &stream));
     /* This is not counted against the session's limit, which must not make a library look broken.
      */
@@ -173,7 +172,7 @@ static rn_status check_on(rn_cuda_gpu *gpu, rn_cuda_component component) {
                        "this version needs compute capability %d.%d, and %s has %d.%d", least / 10,
                        least % 10, gpu->base.info.description, capability / 10, capability % 10);
     for (size_t i = 0; i < RN_COUNT(library_tests); i++)
-        if (library_tests[i].engine->library == component)
+        if (library_tests[i].route->needs >> component & 1)
             RN_TRY(run_test(gpu, &library_tests[i], compare_with_reference));
     return RN_OK;
 }
@@ -252,7 +251,7 @@ static rn_status compare_draws(test_run *t) {
 rn_status rn_cuda_check_philox(rn_cuda_gpu *gpu) {
     rn_kernel_desc desc = random_bits;
     rn_operand floats[] = {desc.operands[0], {RN_F32, desc.operands[1].count}};
-    test draws = {&rn_curand_engine, "random numbers", &desc, true, 2};
+    test draws = {&rn_cuda_philox_route, "random numbers", &desc, 2};
     RN_TRY(run_test(gpu, &draws, compare_draws));
     desc.operands = floats;
     desc.distribution = RN_RANDOM_UNIFORM;
@@ -267,5 +266,5 @@ rn_status rn_cuda_prepare_probe(rn_cuda_gpu *gpu) {
     const char *refusal = rn_cuda_refusal(gpu, RN_NVRTC);
     if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    return prepare_for_check(gpu, &rn_nvrtc_engine, &square, true, &gpu->zero_copy_probe);
+    return prepare_for_check(gpu, &rn_cuda_elementwise_route, &square, &gpu->zero_copy_probe);
 }

@@ -1,10 +1,8 @@
-/* Dispatch: chooses the engine for a descriptor, and wraps every engine's kernels alike. */
+/* Dispatch: finds the route for a descriptor, and wraps every engine's kernels alike. */
 #include "devices/cuda/engine.h"
 
 #include "devices/cuda/check.h"
 #include "devices/cuda/codegen/module.h"
-#include "devices/cuda/needs.h"
-#include "ops/view.h"
 
 const void *rn_cuda_one(rn_dtype dtype) {
     static const double wide = 1;
@@ -20,21 +18,6 @@ const void *rn_cuda_zero(rn_dtype dtype) {
 
 /* ---- The driver's own engine: a contiguous copy ---- */
 
-static bool copy_takes(int capability, const rn_kernel_desc *desc) {
-    (void)capability;
-    if (!rn_kernel_is_move(desc))
-        return false;
-    rn_view from_start = desc->views[desc->code[0].slot];
-    from_start.offset = 0;
-    return rn_view_is_dense(&from_start, &desc->map);
-}
-
-static rn_status copy_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
-    (void)constants;
-    kernel->base.name = "CUDA copy";
-    return RN_OK;
-}
-
 static rn_status copy_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                           void *const *operands, void *scratch) {
     (void)scratch;
@@ -45,81 +28,40 @@ static rn_status copy_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                                rn_cuda_operand_bytes(desc, output));
 }
 
-static const rn_cuda_engine copy_engine = {.library = RN_DRIVER,
-                                           .kernel_size = sizeof(rn_cuda_kernel),
-                                           .takes = copy_takes,
-                                           .prepare = copy_prepare,
-                                           .run = copy_run};
+const rn_cuda_engine rn_cuda_copy_engine = {.kernel_size = sizeof(rn_cuda_kernel), .run = copy_run};
 
 /* ---- Choosing ---- */
 
-/* Work that these engines do not take goes to NVRTC. If one takes it but its library is missing,
- * the work is refused, so that a broken install is reported rather than hidden by a slow kernel. */
-static const rn_cuda_engine *const first_choices[RN_FAMILY_COUNT] = {
-    [RN_MAP] = &copy_engine,
-    [RN_MATMUL] = &rn_cublas_engine,
-    [RN_CONV] = &rn_cudnn_conv_engine,
-    [RN_POOL] = &rn_cudnn_pool_engine,
-    [RN_RANDOM] = &rn_curand_engine,
-    [RN_CONV_INPUT_GRAD] = &rn_cudnn_conv_engine,
-    [RN_CONV_FILTER_GRAD] = &rn_cudnn_conv_engine,
-    [RN_POOL_GRAD] = &rn_cudnn_pool_engine,
-};
-
-rn_cuda_needs rn_cuda_needs_of(int capability, const rn_kernel_desc *desc) {
-    if (desc->family != RN_MAP && desc->code_length)
-        return (rn_cuda_needs){.refusal = "cuBLAS and cuDNN take no epilogue"};
-    if (desc->family == RN_SUPPRESS)
-        return (rn_cuda_needs){.refusal = "non-max suppression runs only on the CPU"};
-    if (desc->family == RN_ATTENTION)
-        return (rn_cuda_needs){.refusal = "there is no CUDA kernel for a whole attention"};
-    const rn_cuda_engine *engine = first_choices[desc->family];
-    rn_cuda_component runner =
-        engine && engine->takes(capability, desc) ? engine->library : RN_NVRTC;
-    /* cuRAND's uniform numbers include 1, and it takes a kernel to turn that into 0. */
-    bool is_uniform = desc->family == RN_RANDOM && desc->distribution == RN_RANDOM_UNIFORM;
-    /* cuDNN's maximum is corrected by a generated kernel, and repeated draws use our Philox. */
-    bool is_max_pool = desc->family == RN_POOL && !desc->image.average;
-    return (rn_cuda_needs){.runner = runner,
-                           .helper = is_uniform ? RN_NVRTC : RN_DRIVER,
-                           .uses_jit =
-                               runner == RN_NVRTC || is_max_pool || desc->family == RN_RANDOM};
+static const char *library_refusal(rn_device *device, rn_cuda_component component) {
+    return rn_cuda_refusal((rn_cuda_gpu *)device, component);
 }
 
-/* Returns why there is no engine, or NULL. */
-static const char *choose(rn_cuda_gpu *gpu, const rn_kernel_desc *desc,
-                          const rn_cuda_engine **out) {
-    rn_cuda_needs needs = rn_cuda_needs_of(gpu->base.info.compute_capability, desc);
-    const char *refusal = needs.refusal ? needs.refusal : rn_cuda_refusal(gpu, needs.runner);
-    if (!refusal)
-        refusal = rn_cuda_refusal(gpu, needs.helper);
-    if (refusal)
-        return refusal;
-    *out = needs.runner == RN_NVRTC ? &rn_nvrtc_engine : first_choices[desc->family];
-    if (!(*out)->confirms || (*out)->confirms(gpu, desc))
-        return NULL;
-    *out = &rn_nvrtc_engine;
-    return rn_cuda_refusal(gpu, RN_NVRTC);
+static bool confirms(rn_device *device, const rn_cuda_route *route, const rn_kernel_desc *desc) {
+    const rn_cuda_engine *engine = route->engine;
+    return !engine || !engine->confirms || engine->confirms((rn_cuda_gpu *)device, desc);
+}
+
+/* Returns why there is no route, or NULL. */
+static const char *choose(rn_device *device, const rn_kernel_desc *desc,
+                          const rn_cuda_route **out) {
+    static const rn_cuda_inquiry inquiry = {library_refusal, confirms};
+    return rn_cuda_choose_route(device, &((rn_cuda_gpu *)device)->card, &inquiry, desc, out);
 }
 
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    const rn_cuda_engine *engine;
-    *out_reason = choose((rn_cuda_gpu *)device, desc, &engine);
+    const rn_cuda_route *route;
+    *out_reason = choose(device, desc, &route);
     return !*out_reason;
 }
 
 rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
                           rn_constant *const *constants, rn_kernel **out) {
-    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
-    const rn_cuda_engine *engine;
+    const rn_cuda_route *route;
     *out = NULL;
-    const char *refusal = choose(gpu, desc, &engine);
+    const char *refusal = choose(device, desc, &route);
     if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    bool uses_jit = engine == &rn_nvrtc_engine ||
-                    rn_cuda_needs_of(device->info.compute_capability, desc).uses_jit;
-    bool with_jit = uses_jit && !rn_cuda_refusal(gpu, RN_NVRTC);
-    return rn_cuda_prepare_on(engine, gpu, desc, constants, with_jit, out);
+    return rn_cuda_prepare_on(route, (rn_cuda_gpu *)device, desc, constants, out);
 }
 
 /* ---- Misaligned operands ---- */
@@ -187,26 +129,29 @@ static void destroy_kernel(rn_kernel *base) {
     rn_free(kernel);
 }
 
-static rn_status fill_kernel(rn_cuda_kernel *kernel, rn_constant *const *constants, bool with_jit) {
-    if (with_jit)
+static rn_status fill_kernel(rn_cuda_kernel *kernel, rn_constant *const *constants) {
+    if (kernel->route->generate)
         RN_TRY(rn_cuda_jit_load(kernel));
-    return kernel->engine->prepare(kernel, constants);
+    rn_cuda_outline(kernel->route, &kernel->gpu->card, kernel->desc, &kernel->jit, &kernel->base);
+    return kernel->engine->prepare ? kernel->engine->prepare(kernel, constants) : RN_OK;
 }
 
-rn_status rn_cuda_prepare_on(const rn_cuda_engine *engine, rn_cuda_gpu *gpu,
+rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,
-                             bool with_jit, rn_kernel **out) {
+                             rn_kernel **out) {
+    const rn_cuda_engine *engine = route->engine ? route->engine : &rn_nvrtc_engine;
     *out = NULL;
     rn_cuda_kernel *kernel = rn_zalloc(engine->kernel_size);
     if (!kernel)
         return rn_out_of_memory();
     *kernel = (rn_cuda_kernel){.base = {.launch = launch_kernel, .destroy = destroy_kernel},
+                               .route = route,
                                .engine = engine,
                                .gpu = gpu,
                                .desc = desc};
     rn_status status = rn_cuda_enter(gpu);
     if (!status)
-        status = rn_cuda_leave(gpu, fill_kernel(kernel, constants, with_jit));
+        status = rn_cuda_leave(gpu, fill_kernel(kernel, constants));
     if (status)
         destroy_kernel(&kernel->base);
     else

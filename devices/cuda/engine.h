@@ -1,15 +1,13 @@
-/* Engines: each runs some kernel descriptors on a GPU by means of one library. */
+/* Engines: each carries out some routes on a real GPU, by calling a library. */
 #ifndef RN_DEVICES_CUDA_ENGINE_H
 #define RN_DEVICES_CUDA_ENGINE_H
 
-#include "devices/cuda/codegen/codegen.h"
 #include "devices/cuda/stream.h"
-
-typedef struct rn_cuda_engine rn_cuda_engine;
 
 /* Engines keep it at the start of a struct of their own. */
 typedef struct rn_cuda_kernel {
     rn_kernel base;
+    const rn_cuda_route *route;
     const rn_cuda_engine *engine;
     rn_cuda_gpu *gpu;
     const rn_kernel_desc *desc;
@@ -18,14 +16,11 @@ typedef struct rn_cuda_kernel {
 
 /* `prepare` and `run` are called with the GPU's context current. */
 struct rn_cuda_engine {
-    rn_cuda_component library;
     size_t kernel_size;
     bool needs_alignment; /* of its operands, of which there are at most three, to 16 bytes */
-    /* Whether this library should do the work, decided without opening it. */
-    bool (*takes)(int capability, const rn_kernel_desc *desc);
     /* Whether the library, now open, really has a kernel for it. May be NULL. */
     bool (*confirms)(rn_cuda_gpu *gpu, const rn_kernel_desc *desc);
-    /* Fills the rest of a kernel, whose rn_cuda_kernel is ready. `constants` may be NULL. */
+    /* Fills the rest of a kernel, whose rn_cuda_kernel is ready. It and `constants` may be NULL. */
     rn_status (*prepare)(rn_cuda_kernel *kernel, rn_constant *const *constants);
     rn_status (*run)(const rn_cuda_kernel *kernel, rn_cuda_stream *stream, void *const *operands,
                      void *scratch);
@@ -35,16 +30,16 @@ struct rn_cuda_engine {
 };
 
 extern const rn_cuda_engine rn_cublas_engine, rn_cudnn_conv_engine, rn_cudnn_pool_engine,
-    rn_curand_engine, rn_nvrtc_engine;
+    rn_curand_engine, rn_nvrtc_engine, rn_cuda_copy_engine;
 
 /* As in rn_device_vtable. */
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason);
 rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
                           rn_constant *const *constants, rn_kernel **out);
-/* Prepares on an engine whose library is open. `with_jit` says to load generated code too. */
-rn_status rn_cuda_prepare_on(const rn_cuda_engine *engine, rn_cuda_gpu *gpu,
+/* Prepares on a route that takes the descriptor, and whose libraries are open. */
+rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,
-                             bool with_jit, rn_kernel **out);
+                             rn_kernel **out);
 /* Allocates the memory that a launch would need for realigning these operands. */
 rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                                       void *const *operands);

@@ -4,6 +4,7 @@
 
 #include "base/platform/thread.h"
 #include "devices/cuda/loader/loader.h"
+#include "devices/cuda/routes/route.h"
 
 typedef struct rn_cuda_gpu rn_cuda_gpu;
 typedef struct rn_cuda_stream rn_cuda_stream;
@@ -35,6 +36,7 @@ struct rn_cuda_gpu {
     rn_cuda_backend *backend;
     const rn_cuda_api *api;
     const rn_device_config *config;
+    rn_cuda_card card;
     int handle; /* the driver's */
 
     rn_mutex lock;                    /* for making the context */

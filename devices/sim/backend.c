@@ -43,6 +43,7 @@ static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_dev
     device->alignment = cpu->alignment;
     uint64_t limit = config->gpu_memory_limit, all = device->info.memory_bytes;
     device->memory_limit = limit ? RN_MIN(limit, all) : all;
+    gpu->card = rn_cuda_card_of(device, config);
     rn_log(&config->logger, RN_LOG_INFO, "Adding %s, a %s with %s of memory", gpu->name,
            device->info.description, rn_bytes_label(device->memory_limit).text);
 }

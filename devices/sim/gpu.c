@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "devices/cuda/codegen/dump.h"
-#include "devices/cuda/needs.h"
 #include "devices/sim/sim.h"
 
 /* The scratch of the CPU's kernels depends on the machine, so it stays out of the GPU's memory. */
@@ -24,14 +23,21 @@ static rn_device *cpu_of(const rn_device *device) {
     return ((const rn_sim_gpu *)device)->cpu;
 }
 
+static const char *library_refusal(rn_device *device, rn_cuda_component component) {
+    const char *refusal = ((rn_sim_gpu *)device)->refusals[component].text;
+    return *refusal ? refusal : NULL;
+}
+
+/* Returns why there is no route, or NULL. */
+static const char *choose(rn_device *device, const rn_kernel_desc *desc,
+                          const rn_cuda_route **out) {
+    static const rn_cuda_inquiry inquiry = {.refusal = library_refusal};
+    return rn_cuda_choose_route(device, &((rn_sim_gpu *)device)->card, &inquiry, desc, out);
+}
+
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
-    const rn_label *refusals = ((rn_sim_gpu *)device)->refusals;
-    rn_cuda_needs needs = rn_cuda_needs_of(device->info.compute_capability, desc);
-    *out_reason = needs.refusal;
-    if (!*out_reason && *refusals[needs.runner].text)
-        *out_reason = refusals[needs.runner].text;
-    if (!*out_reason && *refusals[needs.helper].text)
-        *out_reason = refusals[needs.helper].text;
+    const rn_cuda_route *route;
+    *out_reason = choose(device, desc, &route);
     return !*out_reason;
 }
 
@@ -64,12 +70,17 @@ static rn_status prepare_on_cpu(rn_device *cpu, const rn_kernel_desc *desc, rn_k
     return status;
 }
 
-/* Writes the source that a real GPU would compile, so that it can be read without having CUDA. */
-static rn_status dump_source(const rn_sim_gpu *gpu, const rn_kernel_desc *desc) {
+/* Generates the code that a real GPU would compile. That tells its launches and its scratch, and
+ * lets the source be read without having CUDA. */
+static rn_status outline(const rn_sim_gpu *gpu, const rn_cuda_route *route,
+                         const rn_kernel_desc *desc, sim_kernel *kernel) {
     rn_cuda_jit jit = {0};
-    rn_status status = rn_cuda_generate(&jit, desc, gpu->base.info.processors);
-    if (!status)
+    rn_status status = route->generate ? rn_cuda_generate(&jit, route, &gpu->card, desc) : RN_OK;
+    if (!status && route->generate && gpu->dump)
         status = rn_cuda_dump(gpu->dump, &jit);
+    rn_cuda_outline(route, &gpu->card, desc, &jit, &kernel->base);
+    snprintf(kernel->name, sizeof kernel->name, "simulated %s", kernel->base.name);
+    kernel->base.name = kernel->name;
     rn_cuda_jit_release(&jit);
     return status;
 }
@@ -77,23 +88,17 @@ static rn_status dump_source(const rn_sim_gpu *gpu, const rn_kernel_desc *desc) 
 static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
-    const char *refusal;
-    if (!supports(device, desc, &refusal))
+    const rn_cuda_route *route;
+    const char *refusal = choose(device, desc, &route);
+    if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    const rn_sim_gpu *gpu = (const rn_sim_gpu *)device;
-    rn_cuda_needs needs = rn_cuda_needs_of(device->info.compute_capability, desc);
-    if (gpu->dump && needs.uses_jit && !*gpu->refusals[RN_NVRTC].text)
-        RN_TRY(dump_source(gpu, desc));
     sim_kernel *kernel = rn_alloc(sizeof *kernel);
     if (!kernel)
         return rn_out_of_memory();
-    kernel->base = (rn_kernel){.name = kernel->name, .launch = launch, .destroy = destroy_kernel};
-    if (needs.runner == RN_DRIVER)
-        snprintf(kernel->name, sizeof kernel->name, "simulated CUDA copy");
-    else
-        snprintf(kernel->name, sizeof kernel->name, "simulated %s %s",
-                 rn_cuda_installs[needs.runner].title, rn_family_name(desc->family));
-    rn_status status = prepare_on_cpu(cpu_of(device), desc, &kernel->on_cpu);
+    kernel->base = (rn_kernel){.launch = launch, .destroy = destroy_kernel};
+    rn_status status = outline((const rn_sim_gpu *)device, route, desc, kernel);
+    if (!status)
+        status = prepare_on_cpu(cpu_of(device), desc, &kernel->on_cpu);
     if (status)
         rn_free(kernel);
     else

@@ -4,11 +4,12 @@
 #define RN_DEVICES_SIM_SIM_H
 
 #include "base/text.h"
-#include "devices/backend.h"
+#include "devices/cuda/routes/route.h"
 
 typedef struct rn_sim_gpu {
     rn_device base;
     rn_device *cpu;
+    rn_cuda_card card;
     const char *dump;         /* the option of that name */
     const rn_label *refusals; /* for each rn_cuda_component; empty unless it is disabled */
     char name[sizeof "/device:GPU:-2147483648"];

@@ -57,6 +57,7 @@ static rn_status run_passes(rn_ir *ir) {
         if (passes[i].necessity == OPTIMIZATION && !ir->options->optimize)
             continue;
         RN_TRY(passes[i].run(ir));
+        rn_ir_note_constants(ir);
         if (dumps)
             RN_TRY(dump(ir, i));
         if (dumps || RN_VERIFY_IR)

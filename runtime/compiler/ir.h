@@ -139,6 +139,8 @@ void rn_step_count_reads(const rn_step *step, int change);
 bool rn_step_can_overwrite(const rn_step *step, const rn_buffer *input);
 /* Counts the readers of every buffer afresh. */
 void rn_ir_count_readers(const rn_ir *ir);
+/* Brings each descriptor's `constant_inputs` up to date. The driver does so after every pass. */
+void rn_ir_note_constants(const rn_ir *ir);
 /* Passes `status` on, noting the device if it is a GPU that has run out of memory. */
 rn_status rn_ir_check_memory(rn_ir *ir, int device, rn_status status);
 void rn_ir_release(rn_ir *ir);

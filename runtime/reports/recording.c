@@ -42,6 +42,17 @@ static rn_status time_step(rn_report *report, rn_timeline_step step, const rn_st
                 : rn_timeline_model(&report->timeline, step, out_seconds);
 }
 
+/* A profile waits after every step, but the counts are those of an ordinary run. */
+static void count_steps(rn_report *report, const rn_plan *plan) {
+    rn_timing_info *totals = &report->timeline.timing;
+    for (const rn_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->device == RN_CPU)
+            continue;
+        totals->waits += step->kind == RN_STEP_WAIT;
+        totals->launches += step->kernel ? (uint64_t)step->kernel->launches : 0;
+    }
+}
+
 static rn_status push_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes) {
     const source *maker = find_source(report, tensor);
     size_t id = next_id(report);
@@ -59,6 +70,7 @@ rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, in
     RN_TRY(push_copy(report, tensor, from, to, bytes));
     rn_copy_info *copy = &report->copies.items[report->copies.count - 1];
     copy->seconds = seconds;
+    report->timeline.timing.waits++;
     if (!report->timeline.timing.modelled)
         return RN_OK;
     rn_plan_step step = {.kind = RN_STEP_COPY,
@@ -211,6 +223,7 @@ static rn_status add_plan(adding *a, const rn_step_time *times) {
         if (!plan->outcomes[i].source->fed)
             RN_TRY(add_inputs(a, plan->outcomes[i].node, &report->placements.items[a->first + i]));
     note_arenas(report, plan);
+    count_steps(report, plan);
     return rn_report_status(report);
 }
 
@@ -275,6 +288,7 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
     }
     report->timeline.events.count = event_count;
     note_arenas(report, plan);
+    count_steps(report, plan);
     return RN_OK;
 }
 

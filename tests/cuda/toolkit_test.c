@@ -8,6 +8,7 @@
 #include "devices/cuda/codegen/compiler.h"
 #include "devices/cuda/libraries/cudnn_layout.h"
 #include "devices/cuda/loader/loader.h"
+#include "devices/cuda/routes/route.h"
 #include "ops/reference.h"
 #include "tests/cuda/folder.h"
 #include "tests/support/check.h"
@@ -122,6 +123,21 @@ static void compile_for(const rn_cuda_jit *jit, int capability) {
     rn_free(image.bytes);
 }
 
+static bool generates(rn_device *device, const rn_cuda_route *route, const rn_kernel_desc *desc) {
+    (void)device;
+    (void)desc;
+    return route->generate;
+}
+
+/* Gives the code of the first route that takes the descriptor and has any. */
+static void generate(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    const rn_cuda_card card = {.capability = 90, .processors = 80, .memory_limit = 1 << 30};
+    const rn_cuda_route *route;
+    assert_null(
+        rn_cuda_choose_route(NULL, &card, &(rn_cuda_inquiry){.confirms = generates}, desc, &route));
+    assert_ok(rn_cuda_generate(jit, route, &card, desc));
+}
+
 /* Compiles each source once: for the next GPU in turn, and in a full run for the oldest and newest.
  */
 static void compile(const rn_kernel_desc *desc) {
@@ -129,7 +145,7 @@ static void compile(const rn_kernel_desc *desc) {
     static size_t seen_count;
     rn_cuda_jit jit = {0};
     rn_fingerprint source = {0};
-    assert_ok(rn_cuda_generate(&jit, desc, 80));
+    generate(&jit, desc);
     rn_fingerprint_add(&source, jit.source.chars, jit.source.length);
     bool is_new = true;
     for (size_t i = 0; i < seen_count; i++)
@@ -225,7 +241,7 @@ static void a_newer_gpu_gets_ptx_without_contraction(void **state) {
     rn_cuda_jit jit = {0};
     rn_cuda_target target;
     rn_cuda_image image;
-    assert_ok(rn_cuda_generate(&jit, &c.desc, 80));
+    generate(&jit, &c.desc);
     assert_ok(rn_cuda_choose_target(api, 990, &target));
     assert_true(target.ptx);
     assert_ok(rn_cuda_compile(api, rn_text_chars(&jit.source), target, &image));

@@ -49,7 +49,7 @@ static void other_devices_run_the_lowering(void **state) {
     assert_string_equal(kernels_of(call, "disable=cuda cpu_kernels=plain").text,
                         "plain C gemm + plain C normalize");
     assert_string_equal(kernels_of(call, "sim_gpus=1").text,
-                        "simulated cuBLAS matmul + simulated NVRTC elementwise + "
+                        "simulated cuBLAS gemm + simulated NVRTC elementwise + "
                         "simulated NVRTC normalize");
     assert_null(strstr(kernels_of(call, REFERENCE " optimize=false").text, "attention"));
 }

@@ -46,7 +46,7 @@ class Page(ProgramTest):
         self.browser.click("svg [data-id='2']")
         self.assertIn("pinned to /device:CPU:0", self.shown("#about"))
         self.browser.click("#timeline .kernel[data-id='3']")
-        self.assertIn("simulated cuBLAS matmul", self.shown("#about"))
+        self.assertIn("simulated cuBLAS gemm", self.shown("#about"))
         self.assertNotIn("CPU", self.shown("#about"))
         self.browser.click("svg .box.crossing")
         self.assertIn("A copy of x", self.shown("#about"))

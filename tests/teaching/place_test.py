@@ -18,7 +18,7 @@ DECODED_NAMES = [name.decode(errors="replace") for name in ODD_NAMES]
 class Place(ProgramTest):
     def test_json_has_the_nodes_and_the_copies(self) -> None:
         plan = json.loads(self.runnel("place", COPIES_LESSON, "--json"))
-        self.assertEqual(list(plan), ["nodes", "copies"])
+        self.assertEqual(list(plan), ["nodes", "copies", "totals"])
         self.assertEqual([node["device"] for node in plan["nodes"]], [CPU, GPU, CPU, GPU])
         self.assertEqual(
             plan["nodes"][1],
@@ -27,13 +27,26 @@ class Place(ProgramTest):
                 "op": "matmul",
                 "requested": GPU,
                 "device": GPU,
-                "kernel": "simulated cuBLAS matmul",
+                "kernel": "simulated cuBLAS gemm",
                 "reason": f"pinned to {GPU}",
             },
         )
         self.assertEqual(
             plan["copies"][1], {"tensor": "hidden", "from": GPU, "to": CPU, "bytes": 4 << 20}
         )
+
+    def test_the_totals_count_a_steady_run(self) -> None:
+        totals = json.loads(self.runnel("place", COPIES_LESSON, "--json"))["totals"]
+        self.assertEqual((totals["launches"], totals["waits"]), (2, 2))
+        self.assertGreater(totals["seconds"], 0)
+        self.assertEqual([memory["device"] for memory in totals["memory"]], [CPU, GPU])
+        self.assertGreaterEqual(totals["memory"][1]["bytes"], 4 << 20)
+
+    def test_resident_feeds_and_fetches_are_not_copied(self) -> None:
+        model = str(EXAMPLES / "fashion" / "model.rnl")
+        plan = json.loads(self.runnel("place", model, "--json", "--resident"))
+        self.assertEqual(plan["copies"], [])
+        self.assertEqual(plan["totals"]["waits"], 1)
 
     def test_fused_ops_keep_their_names_and_all_say_simulated(self) -> None:
         model = str(EXAMPLES / "fashion" / "model.rnl")

@@ -34,6 +34,24 @@ static void write_copy(cli_json *json, const rn_copy_info *copy) {
     cli_json_close(json, '}');
 }
 
+static void write_totals(cli_json *json, const rn_report *report) {
+    const rn_timing_info *timing = rn_report_timing(report);
+    cli_json_open_line(json, "totals", '{');
+    cli_json_number(json, "launches", "%" PRIu64, timing->launches);
+    cli_json_number(json, "waits", "%" PRIu64, timing->waits);
+    cli_json_number(json, "seconds", "%.6g", timing->seconds);
+    cli_json_open_line(json, "memory", '[');
+    const rn_memory_info *memory;
+    for (size_t i = 0; (memory = rn_report_memory(report, i)); i++) {
+        cli_json_open_line(json, NULL, '{');
+        cli_json_string(json, "device", "%s", memory->device);
+        cli_json_number(json, "bytes", "%" PRIu64, memory->held_bytes);
+        cli_json_close(json, '}');
+    }
+    cli_json_close_line(json, ']');
+    cli_json_close(json, '}');
+}
+
 void cli_scene_write_json(const cli_scene *scene, rn_text *out) {
     cli_json json = {.text = *out, .indent = 2};
     cli_json_open(&json, NULL, '{');
@@ -45,6 +63,7 @@ void cli_scene_write_json(const cli_scene *scene, rn_text *out) {
     for (size_t i = 0; rn_report_copy(scene->report, i); i++)
         write_copy(&json, rn_report_copy(scene->report, i));
     cli_json_close_line(&json, ']');
+    write_totals(&json, scene->report);
     cli_json_close_line(&json, '}');
     *out = json.text;
 }

@@ -40,6 +40,29 @@ static cli_status show(const cli_scene *scene, const cli_call *call, bool with_t
     return cli_is_set(call, "json") ? save(scene, cli_scene_write_json, "-") : CLI_DONE;
 }
 
+/* Puts a copy of *tensor on the first GPU in its place. A fetch has no tensor yet. */
+static cli_status move_to_gpu(rn_session *session, rn_tensor **tensor) {
+    rn_tensor *moved;
+    CLI_TRY(cli_check_in("--resident", rn_tensor_create_on(session, "/device:GPU:0", RN_U8, 1,
+                                                           (const int64_t[]){0}, &moved)));
+    rn_status status = *tensor ? rn_tensor_copy(moved, *tensor) : RN_OK;
+    rn_tensor_free(*tensor);
+    *tensor = moved;
+    return cli_check_in("--resident", status);
+}
+
+static cli_status make_resident(cli_job *job) {
+    for (size_t i = 0; i < job->feed_count; i++) {
+        rn_tensor *tensor = (rn_tensor *)job->feeds[i].tensor;
+        cli_status status = move_to_gpu(job->session, &tensor);
+        job->feeds[i].tensor = tensor;
+        CLI_TRY(status);
+    }
+    for (size_t i = 0; i < job->fetch_count; i++)
+        CLI_TRY(move_to_gpu(job->session, &job->fetches[i].tensor));
+    return CLI_DONE;
+}
+
 static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
     CLI_TRY(cli_job_open(job, call));
     for (size_t i = 0; i < job->fetch_count; i++)
@@ -47,6 +70,8 @@ static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
             return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(cli_add_placeholders(job, call));
+    if (cli_is_set(call, "resident"))
+        CLI_TRY(make_resident(job));
     return cli_check(rn_session_explain(job->session, job->feeds, job->feed_count, job->fetches,
                                         job->fetch_count, out));
 }
@@ -72,6 +97,7 @@ static const cli_flag flags[] = {
     {"dot", "FILE", "Write the graph for Graphviz"},
     {"html", "FILE", "Write a web page with the graph, the reasons and a timeline"},
     {"fetch", "NAME", "Plan for that value (default: the model's outputs)"},
+    {"resident", NULL, "Take the feeds and fetches to be on the first GPU"},
     CLI_PLACEHOLDER_FLAGS,
     CLI_FEED_FLAGS,
     {0},

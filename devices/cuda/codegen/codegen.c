@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "devices/cuda/routes/route.h"
+
 _Static_assert(RN_CUDA_RANK == RN_MAX_RANK && +RN_CUDA_INPUTS == +RN_MAX_MAP_INPUTS &&
                    RN_CUDA_BUFFERS == RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS &&
                    +RN_CUDA_CONSTANTS == +RN_MAX_CODE,
@@ -17,29 +19,6 @@ enum { BLOCKS_PER_MULTIPROCESSOR = 2048 / RN_CUDA_THREADS };
 /* Up to here indices are 32-bit, with room to spare for rounding a position up to a whole tile. */
 #define MAX_NARROW_ELEMENTS (INT64_C(1) << 29)
 
-static const struct {
-    const char *name;
-    rn_cuda_generator *generate;
-} families[RN_FAMILY_COUNT] = {
-    [RN_MAP] = {"NVRTC elementwise", rn_cuda_generate_map},
-    [RN_ASSEMBLE] = {"NVRTC assemble", rn_cuda_generate_assemble},
-    [RN_REDUCE] = {"NVRTC reduce", rn_cuda_generate_reduce},
-    [RN_ARG_REDUCE] = {"NVRTC arg-reduce", rn_cuda_generate_reduce},
-    [RN_SCAN] = {"NVRTC scan", rn_cuda_generate_scan},
-    [RN_NORMALIZE] = {"NVRTC normalize", rn_cuda_generate_normalize},
-    [RN_GATHER] = {"NVRTC gather", rn_cuda_generate_gather},
-    [RN_TOP_K] = {"NVRTC top-k", rn_cuda_generate_top_k},
-    [RN_MATMUL] = {"NVRTC matmul", rn_cuda_generate_matmul},
-    [RN_CONV] = {"NVRTC convolution", rn_cuda_generate_image},
-    [RN_POOL] = {"NVRTC pooling", rn_cuda_generate_image},
-    [RN_RANDOM] = {"NVRTC Philox", rn_cuda_generate_random},
-    [RN_COMPACT] = {"NVRTC compact", rn_cuda_generate_compact},
-    [RN_SCATTER] = {"NVRTC scatter", rn_cuda_generate_scatter},
-    [RN_CONV_INPUT_GRAD] = {"NVRTC convolution input gradient", rn_cuda_generate_image},
-    [RN_CONV_FILTER_GRAD] = {"NVRTC convolution filter gradient", rn_cuda_generate_filter_grad},
-    [RN_POOL_GRAD] = {"NVRTC pooling gradient", rn_cuda_generate_image},
-};
-
 static bool has_narrow_indices(const rn_kernel_desc *desc) {
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
         if (desc->operands[i].count > MAX_NARROW_ELEMENTS)
@@ -47,11 +26,11 @@ static bool has_narrow_indices(const rn_kernel_desc *desc) {
     return true;
 }
 
-rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int multiprocessors) {
-    if (!families[desc->family].generate)
-        return rn_fail(RN_INTERNAL, "no CUDA source for %s", rn_family_name(desc->family));
-    jit->name = families[desc->family].name;
-    jit->max_blocks = (int64_t)RN_MAX(multiprocessors, 1) * BLOCKS_PER_MULTIPROCESSOR;
+rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const rn_cuda_card *card,
+                           const rn_kernel_desc *desc) {
+    jit->name = route->name;
+    jit->card = *card;
+    jit->max_blocks = (int64_t)RN_MAX(card->processors, 1) * BLOCKS_PER_MULTIPROCESSOR;
     jit->can_fault = rn_kernel_can_fault(desc);
     rn_cuda_emit(jit, rn_cuda_params_source);
     rn_cuda_emit(jit, "namespace rn {\n");
@@ -59,7 +38,7 @@ rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int mul
     rn_text_printf(&jit->source, "typedef %s Index;\n", has_narrow_indices(desc) ? "i32" : "i64");
     rn_cuda_emit(jit, rn_cuda_indexing_source);
     rn_cuda_emit(jit, rn_cuda_opcodes_source);
-    RN_TRY(families[desc->family].generate(jit, desc));
+    RN_TRY(route->generate(jit, desc));
     rn_cuda_emit(jit, "}\n");
     return rn_text_status(&jit->source);
 }

@@ -10,6 +10,15 @@
 
 enum { RN_CUDA_ALIGNMENT = 256 }; /* of cuMemAlloc */
 
+/* All that the rules and the generators may know of a GPU. */
+typedef struct rn_cuda_card {
+    int capability, processors;
+    bool tf32; /* the option asks for it, and the card has it */
+    uint64_t memory_limit;
+} rn_cuda_card;
+
+typedef struct rn_cuda_route rn_cuda_route; /* in routes/route.h */
+
 /* What a kernel finds in one of its buffers: an operand, or a part of the scratch. */
 typedef struct rn_cuda_buffer {
     bool in_scratch;
@@ -28,7 +37,8 @@ typedef struct rn_cuda_launch {
 /* One generated kernel. It is empty when zeroed. */
 typedef struct rn_cuda_jit {
     const char *name; /* for reports */
-    rn_text source;   /* the same for every size of tensor below 2^29 elements */
+    rn_cuda_card card;
+    rn_text source; /* the same for every size of tensor below 2^29 elements */
     RN_LIST(rn_cuda_launch) launches;
     size_t scratch_bytes;
     int64_t max_blocks;
@@ -36,9 +46,9 @@ typedef struct rn_cuda_jit {
     rn_arena arena;
 } rn_cuda_jit;
 
-/* Takes any descriptor that rn_cuda_needs_of does not refuse. Release `jit` also after a failure.
- */
-rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_kernel_desc *desc, int multiprocessors);
+/* Runs the generator of a route that takes the descriptor. Release `jit` also after a failure. */
+rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const rn_cuda_card *card,
+                           const rn_kernel_desc *desc);
 void rn_cuda_jit_release(rn_cuda_jit *jit);
 
 /* The launches of RN_RANDOM are not run in turn: each draw uses one or the other. */

@@ -106,7 +106,7 @@ rn_status rn_cuda_jit_load(rn_cuda_kernel *kernel) {
     rn_cuda_gpu *gpu = kernel->gpu;
     rn_cuda_jit *jit = &kernel->jit;
     rn_cu_module *handle;
-    RN_TRY(rn_cuda_generate(jit, kernel->desc, gpu->base.info.processors));
+    RN_TRY(rn_cuda_generate(jit, kernel->route, &gpu->card, kernel->desc));
     if (gpu->config->dump && !gpu->checking)
         RN_TRY(rn_cuda_dump(gpu->config->dump, jit));
     RN_TRY(find_module(gpu, jit, &handle));
@@ -148,14 +148,5 @@ rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
 
 /* ---- The engine for all that the libraries do not take ---- */
 
-static rn_status generated_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
-    (void)constants;
-    kernel->base.name = kernel->jit.name;
-    kernel->base.scratch_bytes = kernel->jit.scratch_bytes;
-    return RN_OK;
-}
-
-const rn_cuda_engine rn_nvrtc_engine = {.library = RN_NVRTC,
-                                        .kernel_size = sizeof(rn_cuda_kernel),
-                                        .prepare = generated_prepare,
+const rn_cuda_engine rn_nvrtc_engine = {.kernel_size = sizeof(rn_cuda_kernel),
                                         .run = rn_cuda_jit_run};

@@ -10,34 +10,20 @@
 #include <limits.h>
 
 #include "devices/cuda/engine.h"
+#include "devices/cuda/libraries/gemm.h"
 #include "ops/view.h"
 
-enum { A, B, C, MATRICES };
+enum { A = RN_GEMM_A, B = RN_GEMM_B, C = RN_GEMM_C, MATRICES };
 
-/* One cuBLAS call multiplies `count` pairs of matrices that lie `strides` apart. The other batch
- * axes, in `calls`, are looped over on the host. */
 typedef struct gemm_kernel {
     rn_cuda_kernel cuda;
-    int m, count;
-    long long strides[MATRICES];
-    rn_shape calls;
-    rn_view views[MATRICES];
+    rn_gemm_batches batches;
     rn_cu_enum type, compute;
 } gemm_kernel;
 
-static bool gemm_takes(int capability, const rn_kernel_desc *desc) {
-    const rn_matmul_desc *p = &desc->matmul;
-    rn_dtype dtype = desc->operands[0].dtype;
-    if (dtype == RN_BF16 && capability < RN_CUDA_AMPERE)
-        return false;
-    /* cuBLAS takes ints. None is negative, so their bitwise OR fits only if all of them do. */
-    return rn_dtype_in(dtype, RN_FLOATS) &&
-           (p->m | p->n | p->k | p->a.leading | p->b.leading) <= INT_MAX;
-}
-
 /* Gives cuBLAS the longest batch axis without negative strides, which it does not promise to take.
  */
-static void batch_longest_axis(gemm_kernel *gemm) {
+static void batch_longest_axis(rn_gemm_batches *gemm) {
     int best = -1;
     gemm->count = 1;
     for (int axis = 0; axis < gemm->calls.rank; axis++) {
@@ -55,6 +41,19 @@ static void batch_longest_axis(gemm_kernel *gemm) {
     gemm->calls.dims[best] = 1;
 }
 
+rn_gemm_batches rn_gemm_batches_of(const rn_matmul_desc *product) {
+    rn_matmul_desc folded = *product;
+    rn_matmul_fold_batch(&folded, INT_MAX);
+    rn_gemm_batches batches = {
+        .m = (int)folded.m,
+        .calls = folded.batch,
+        .views = {folded.a.batches, folded.b.batches, rn_view_dense(&folded.batch)}};
+    for (int axis = 0; axis < folded.batch.rank; axis++)
+        batches.views[C].strides[axis] *= folded.m * folded.n;
+    batch_longest_axis(&batches);
+    return batches;
+}
+
 static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     static const rn_cu_enum types[] = {[RN_F16] = RN_CUDA_R_16F,
                                        [RN_BF16] = RN_CUDA_R_16BF,
@@ -62,25 +61,12 @@ static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
                                        [RN_F64] = RN_CUDA_R_64F};
     (void)constants;
     gemm_kernel *gemm = (gemm_kernel *)kernel;
-    rn_matmul_desc product = kernel->desc->matmul;
     rn_dtype dtype = kernel->desc->operands[0].dtype;
-    bool tf32 = dtype == RN_F32 && kernel->gpu->config->tf32 &&
-                kernel->gpu->base.info.compute_capability >= RN_CUDA_AMPERE;
-    kernel->base.name = tf32 ? "cuBLAS gemm (TF32)" : "cuBLAS gemm";
     gemm->type = types[dtype];
     gemm->compute = dtype == RN_F64 ? RN_CUBLAS_COMPUTE_64F : RN_CUBLAS_COMPUTE_32F;
-    if (tf32)
+    if (dtype == RN_F32 && kernel->gpu->card.tf32)
         gemm->compute = RN_CUBLAS_COMPUTE_32F_FAST_TF32;
-
-    rn_matmul_fold_batch(&product, INT_MAX);
-    gemm->m = (int)product.m;
-    gemm->calls = product.batch;
-    gemm->views[A] = product.a.batches;
-    gemm->views[B] = product.b.batches;
-    gemm->views[C] = rn_view_dense(&product.batch);
-    for (int axis = 0; axis < product.batch.rank; axis++)
-        gemm->views[C].strides[axis] *= product.m * product.n;
-    batch_longest_axis(gemm);
+    gemm->batches = rn_gemm_batches_of(&kernel->desc->matmul);
     return RN_OK;
 }
 
@@ -93,14 +79,14 @@ static rn_status multiply(const gemm_kernel *gemm, rn_cublas_handle *handle, cha
     rn_cu_enum op_a = p->a.transposed ? RN_CUBLAS_OP_T : RN_CUBLAS_OP_N;
     rn_cu_enum op_b = p->b.transposed ? RN_CUBLAS_OP_T : RN_CUBLAS_OP_N, type = gemm->type;
     int n = (int)p->n, k = (int)p->k, lead_a = (int)p->a.leading, lead_b = (int)p->b.leading;
-    if (gemm->count == 1)
-        return RN_CUDA_CALL(api, cublasGemmEx, handle, op_b, op_a, n, gemm->m, k, one, at[B], type,
-                            lead_b, at[A], type, lead_a, zero, at[C], type, n, gemm->compute,
-                            RN_CUBLAS_GEMM_DEFAULT);
-    return RN_CUDA_CALL(api, cublasGemmStridedBatchedEx, handle, op_b, op_a, n, gemm->m, k, one,
-                        at[B], type, lead_b, gemm->strides[B], at[A], type, lead_a,
-                        gemm->strides[A], zero, at[C], type, n, gemm->strides[C], gemm->count,
-                        gemm->compute, RN_CUBLAS_GEMM_DEFAULT);
+    if (gemm->batches.count == 1)
+        return RN_CUDA_CALL(api, cublasGemmEx, handle, op_b, op_a, n, gemm->batches.m, k, one,
+                            at[B], type, lead_b, at[A], type, lead_a, zero, at[C], type, n,
+                            gemm->compute, RN_CUBLAS_GEMM_DEFAULT);
+    return RN_CUDA_CALL(api, cublasGemmStridedBatchedEx, handle, op_b, op_a, n, gemm->batches.m, k,
+                        one, at[B], type, lead_b, gemm->batches.strides[B], at[A], type, lead_a,
+                        gemm->batches.strides[A], zero, at[C], type, n, gemm->batches.strides[C],
+                        gemm->batches.count, gemm->compute, RN_CUBLAS_GEMM_DEFAULT);
 }
 
 static rn_status gemm_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
@@ -109,18 +95,15 @@ static rn_status gemm_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     const gemm_kernel *gemm = (const gemm_kernel *)kernel;
     int64_t size = (int64_t)rn_dtype_size(kernel->desc->operands[0].dtype);
     RN_TRY(rn_cuda_use_cublas(stream));
-    for (int64_t call = 0, calls = rn_shape_count(&gemm->calls); call < calls; call++) {
+    for (int64_t call = 0, calls = rn_shape_count(&gemm->batches.calls); call < calls; call++) {
         char *at[MATRICES];
         for (int i = 0; i < MATRICES; i++)
-            at[i] =
-                (char *)operands[i] + rn_view_position(&gemm->views[i], &gemm->calls, call) * size;
+            at[i] = (char *)operands[i] +
+                    rn_view_position(&gemm->batches.views[i], &gemm->batches.calls, call) * size;
         RN_TRY(multiply(gemm, stream->cublas, at));
     }
     return RN_OK;
 }
 
-const rn_cuda_engine rn_cublas_engine = {.library = RN_CUBLAS,
-                                         .kernel_size = sizeof(gemm_kernel),
-                                         .takes = gemm_takes,
-                                         .prepare = gemm_prepare,
-                                         .run = gemm_run};
+const rn_cuda_engine rn_cublas_engine = {
+    .kernel_size = sizeof(gemm_kernel), .prepare = gemm_prepare, .run = gemm_run};

@@ -12,16 +12,12 @@ enum { MAX_WORKSPACE = 256 << 20, WORKSPACE_DIVISOR = 8 };
 enum { IMAGES, FILTER, RESULT, ROLES };
 
 static const struct pass {
-    const char *name, *sizing_call;
+    const char *sizing_call;
     int operands[ROLES];
 } passes[RN_FAMILY_COUNT] = {
-    [RN_CONV] = {"cuDNN convolution", "cudnnGetConvolutionForwardWorkspaceSize", {0, 1, 2}},
-    [RN_CONV_INPUT_GRAD] = {"cuDNN convolution input gradient",
-                            "cudnnGetConvolutionBackwardDataWorkspaceSize",
-                            {2, 1, 0}},
-    [RN_CONV_FILTER_GRAD] = {"cuDNN convolution filter gradient",
-                             "cudnnGetConvolutionBackwardFilterWorkspaceSize",
-                             {0, 2, 1}},
+    [RN_CONV] = {"cudnnGetConvolutionForwardWorkspaceSize", {0, 1, 2}},
+    [RN_CONV_INPUT_GRAD] = {"cudnnGetConvolutionBackwardDataWorkspaceSize", {2, 1, 0}},
+    [RN_CONV_FILTER_GRAD] = {"cudnnGetConvolutionBackwardFilterWorkspaceSize", {0, 2, 1}},
 };
 
 enum { OUTPUT = 2 }; /* the operand that is computed */
@@ -34,11 +30,6 @@ typedef struct conv_kernel {
     void *filter;                /* a constant filter, reordered once; or NULL */
     size_t padded_at, filter_at; /* in the scratch, which starts with the workspace */
 } conv_kernel;
-
-static bool conv_takes(int capability, const rn_kernel_desc *desc) {
-    bool lacks_type = desc->operands[0].dtype == RN_BF16 && capability < RN_CUDA_AMPERE;
-    return !lacks_type && rn_cudnn_can_describe(desc);
-}
 
 /* Lists the algorithms that cuDNN ranks best, then the two that are most widely supported. FFT and
  * Winograd are left out: they lose digits, and spread a NaN beyond its windows. That leaves each
@@ -193,14 +184,13 @@ static rn_status conv_prepare(rn_cuda_kernel *kernel, rn_constant *const *consta
     int filter = pass->operands[FILTER];
     RN_TRY(choose_layout(conv));
     rn_log(&kernel->gpu->config->logger, RN_LOG_DEBUG, "%s: algorithm %u, %zu bytes of workspace",
-           pass->name, conv->algorithm, conv->workspace_bytes);
+           kernel->base.name, conv->algorithm, conv->workspace_bytes);
     if (filter != OUTPUT && constants && constants[filter])
         RN_TRY(keep_filter(conv, constants[filter]));
     conv->padded_at = rn_align_up(conv->workspace_bytes, RN_CUDA_ALIGNMENT);
     conv->filter_at = conv->padded_at + rn_align_up(conv->layout.padded_bytes, RN_CUDA_ALIGNMENT);
     kernel->base.scratch_bytes =
         conv->filter_at + (conv->filter ? 0 : rn_cuda_operand_bytes(kernel->desc, filter));
-    kernel->base.name = pass->name;
     return RN_OK;
 }
 
@@ -273,10 +263,8 @@ static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                       at[IMAGES]);
 }
 
-const rn_cuda_engine rn_cudnn_conv_engine = {.library = RN_CUDNN,
-                                             .kernel_size = sizeof(conv_kernel),
+const rn_cuda_engine rn_cudnn_conv_engine = {.kernel_size = sizeof(conv_kernel),
                                              .needs_alignment = true,
-                                             .takes = conv_takes,
                                              .confirms = conv_confirms,
                                              .prepare = conv_prepare,
                                              .run = conv_run,

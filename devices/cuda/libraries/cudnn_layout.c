@@ -24,7 +24,7 @@ static bool pads_evenly(const rn_window *w) {
     return spare >= 0 && spare < w->stride;
 }
 
-static bool needs_padded_copy(const rn_image_desc *image) {
+bool rn_cudnn_needs_padded_copy(const rn_image_desc *image) {
     return !pads_evenly(&image->rows) || !pads_evenly(&image->columns);
 }
 
@@ -58,8 +58,8 @@ bool rn_cudnn_can_describe(const rn_kernel_desc *desc) {
         return false;
     if (pools)
         return image->batch <= MAX_POOLED_IMAGES;
-    return !needs_padded_copy(image) || reach(&image->rows) * reach(&image->columns) <=
-                                            INT_MAX / (image->batch * image->channels);
+    return !rn_cudnn_needs_padded_copy(image) || reach(&image->rows) * reach(&image->columns) <=
+                                                     INT_MAX / (image->batch * image->channels);
 }
 
 /* ---- Descriptors ---- */
@@ -145,7 +145,7 @@ rn_status rn_cudnn_describe_conv(const rn_cuda_api *api, const rn_kernel_desc *d
     const rn_window *rows = &image->rows, *columns = &image->columns;
     rn_dtype dtype = desc->operands[0].dtype;
     describer d = describer_of(api, desc, layout);
-    bool copies = needs_padded_copy(image);
+    bool copies = rn_cudnn_needs_padded_copy(image);
     if (copies)
         RN_TRY(describe_padded_input(&d, rn_dtype_size(dtype)));
     else

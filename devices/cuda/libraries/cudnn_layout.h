@@ -29,6 +29,7 @@ typedef struct rn_cudnn_layout {
 
 /* Whether cuDNN's types and sizes can hold the convolution or pool. */
 bool rn_cudnn_can_describe(const rn_kernel_desc *desc);
+bool rn_cudnn_needs_padded_copy(const rn_image_desc *image);
 /* `filter_format` is cuDNN's NHWC or NCHW. Release the layout also after a failure. */
 rn_status rn_cudnn_describe_conv(const rn_cuda_api *api, const rn_kernel_desc *desc,
                                  rn_cu_enum filter_format, bool tf32, rn_cudnn_layout *layout);

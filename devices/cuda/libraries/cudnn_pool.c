@@ -7,21 +7,9 @@ typedef struct pool_kernel {
     rn_cudnn_layout layout;
 } pool_kernel;
 
-/* Two kinds of work are left to NVRTC. Only some versions of cuDNN pool bf16, and none can be asked
- * beforehand. For the gradient of a max pool, cuDNN does not document which of several equal maxima
- * gets it, or what a NaN does. */
-static bool pool_takes(int capability, const rn_kernel_desc *desc) {
-    (void)capability;
-    if (desc->family == RN_POOL_GRAD && !desc->image.average)
-        return false;
-    return desc->operands[0].dtype != RN_BF16 && rn_cudnn_can_describe(desc);
-}
-
 static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
     pool_kernel *pool = (pool_kernel *)kernel;
-    kernel->base.name =
-        kernel->desc->family == RN_POOL ? "cuDNN pooling" : "cuDNN pooling gradient";
     RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
     /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf.
      * The generated pool, if there is one, runs afterwards and recomputes only such outputs. */
@@ -53,10 +41,8 @@ static void pool_release(rn_cuda_kernel *kernel) {
     rn_cudnn_layout_release(kernel->gpu->api, &pool->layout);
 }
 
-const rn_cuda_engine rn_cudnn_pool_engine = {.library = RN_CUDNN,
-                                             .kernel_size = sizeof(pool_kernel),
+const rn_cuda_engine rn_cudnn_pool_engine = {.kernel_size = sizeof(pool_kernel),
                                              .needs_alignment = true,
-                                             .takes = pool_takes,
                                              .prepare = pool_prepare,
                                              .run = pool_run,
                                              .release = pool_release};

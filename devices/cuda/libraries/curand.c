@@ -13,19 +13,8 @@ typedef struct random_kernel {
     atomic_bool has_drawn;
 } random_kernel;
 
-static bool random_takes(int capability, const rn_kernel_desc *desc) {
-    (void)capability;
-    (void)desc;
-    return true;
-}
-
 static rn_status random_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
-    int64_t count = kernel->desc->operands[1].count;
-    kernel->base.name = "cuRAND Philox";
-    /* cuRAND makes normals only in pairs, so an odd count is drawn into the scratch. */
-    if (kernel->desc->distribution == RN_RANDOM_NORMAL && count % 2)
-        kernel->base.scratch_bytes = (size_t)(count + 1) * sizeof(float);
     /* The check's own kernels come through here while it is running, and must use our Philox. */
     ((random_kernel *)kernel)->has_philox =
         kernel->jit.launches.count &&
@@ -87,10 +76,8 @@ static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream
     return draw_by_curand(kernel, stream, operands, scratch);
 }
 
-const rn_cuda_engine rn_curand_engine = {.library = RN_CURAND,
-                                         .kernel_size = sizeof(random_kernel),
+const rn_cuda_engine rn_curand_engine = {.kernel_size = sizeof(random_kernel),
                                          .needs_alignment = true,
-                                         .takes = random_takes,
                                          .prepare = random_prepare,
                                          .run = random_run,
                                          .can_be_captured = random_can_be_captured};
