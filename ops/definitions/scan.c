@@ -60,34 +60,88 @@ static void lower_scan(rn_builder *b, const rn_call *call, const rn_type *types,
     *out = rn_emit_one(b, desc, call->args[INPUT].tensors, types);
 }
 
-/* The running sum in the other direction. */
-static const rn_value *sum_back(rn_builder *b, const rn_call *call, const rn_value *x) {
-    const rn_value *reverse = rn_call_tensor(call, REVERSE);
-    rn_term other_way =
-        reverse ? RN_VAL(RN_UNARY(b, logical_not, reverse)) : RN_FLAG(!call->args[REVERSE].integer);
-    return RN_CALL(b, cumsum, RN_VAL(x), rn_arg_term(call, AXIS), rn_arg_term(call, EXCLUSIVE),
-                   other_way);
+/* The opposite of the flag `reverse`, which may be a tensor. */
+static rn_term other_way(rn_builder *b, const rn_call *call, int param) {
+    const rn_value *reverse = rn_call_tensor(call, param);
+    return reverse ? RN_VAL(RN_UNARY(b, logical_not, reverse))
+                   : RN_FLAG(!call->args[param].integer);
 }
 
 static const rn_value *grad_cumsum(rn_builder *b, const rn_grad *g) {
-    return sum_back(b, g->call, g->dy[0]);
+    return RN_CALL(b, cumsum, RN_VAL(g->dy[0]), rn_arg_term(g->call, AXIS),
+                   rn_arg_term(g->call, EXCLUSIVE), other_way(b, g->call, REVERSE));
 }
 
-/* Dividing by an element removes it from the products, unless it is 0. For the first 0, the
- * products are computed again without it. The elements after that have a gradient of 0. */
+/* ---- The gradient of cumprod ----
+ *
+ * linear_scan(factors, axis, terms, reverse) solves the linear recurrence y[0] = 0, y[i + 1] =
+ * factors[i] * y[i] + terms[i]. With it the gradient needs no division, and its own gradient is
+ * another linear_scan, so derivatives of every order are exact where elements are 0. */
+
+enum { FACTORS = INPUT, TERMS = EXCLUSIVE };
+
+/* Moves the elements of [outer, length, inner] along the middle axis, and fills in zeros. */
+static const rn_value *shifted(rn_builder *b, const rn_value *x, int64_t distance, bool reverse) {
+    int64_t before = reverse ? -distance : distance;
+    return RN_CALL(b, pad, RN_VAL(x), RN_INTS(((const int64_t[]){0, 0, before, -before, 0, 0}), 6));
+}
+
+/* A product that is 0 if either factor is, even if the other has overflowed. */
+static const rn_value *times_or_zero(rn_builder *b, const rn_value *x, const rn_value *y) {
+    const rn_value *zero = rn_like(b, x, 0);
+    const rn_value *neither_is_zero = RN_BINARY(b, logical_and, RN_BINARY(b, not_equal, x, zero),
+                                                RN_BINARY(b, not_equal, y, zero));
+    return rn_only_where(b, neither_is_zero, rn_mul(b, x, y));
+}
+
+/* Hillis and Steele's scan: each round doubles the stretch that every element has summed. */
+static void lower_linear_scan(rn_builder *b, const rn_call *call, const rn_type *types,
+                              const rn_value **out) {
+    rn_axis_desc axis = along_axis(RN_SCAN, call).axis;
+    const rn_shape rows = {3, {axis.outer, axis.length, axis.inner}};
+    bool reverse = call->args[REVERSE].integer;
+    const rn_value *factors = rn_alias(b, rn_call_tensor(call, FACTORS), &rows);
+    const rn_value *sums = rn_alias(b, rn_call_tensor(call, TERMS), &rows);
+    for (int64_t distance = 1; distance < axis.length; distance *= 2) {
+        sums = rn_add(b, sums, times_or_zero(b, factors, shifted(b, sums, distance, reverse)));
+        factors = times_or_zero(b, factors, shifted(b, factors, distance, reverse));
+    }
+    *out = rn_alias(b, shifted(b, sums, 1, reverse), &types->shape);
+}
+
+static const rn_value *scan_back(rn_builder *b, const rn_call *call, const rn_value *factors,
+                                 const rn_value *terms) {
+    return RN_CALL(b, linear_scan, RN_VAL(factors), rn_arg_term(call, AXIS), RN_VAL(terms),
+                   other_way(b, call, REVERSE));
+}
+
+static const rn_value *grad_linear_scan(rn_builder *b, const rn_grad *g) {
+    const rn_value *back = scan_back(b, g->call, rn_call_tensor(g->call, FACTORS), g->dy[0]);
+    return g->param == TERMS ? back : rn_mul(b, g->y[0], back);
+}
+
+const rn_op_def rn_op_linear_scan = {
+    .name = "linear_scan",
+    .params = RN_PARAMS({.name = "factors", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "axis", .kind = RN_PARAM_INT},
+                        {.name = "terms", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        RN_OPTION("reverse")),
+    .flags = RN_INTERNAL_OP,
+    .infer = rn_infer_along_axes,
+    .lower = lower_linear_scan,
+    .grad = grad_linear_scan,
+};
+
+/* An element's gradient is the product of the elements before it, times the sum over each later
+ * result of its gradient and the elements between the two. */
 static const rn_value *grad_cumprod(rn_builder *b, const rn_grad *g) {
-    const rn_value *x = rn_grad_tensor(g), *dy = g->dy[0];
-    const rn_value *is_zero = RN_BINARY(b, equal, x, rn_like(b, x, 0));
-    rn_arguments again = rn_arguments_of(g->call);
-    const rn_value *zeros_so_far = RN_CALL(b, cumsum, RN_VAL(rn_cast(b, is_zero, RN_I64)),
-                                           again.terms[AXIS], RN_FLAG(false), again.terms[REVERSE]);
-    const rn_value *is_first =
-        RN_BINARY(b, logical_and, is_zero, RN_CALL(b, equal, RN_VAL(zeros_so_far), RN_INT(1)));
-    again.terms[INPUT] = RN_VAL(rn_select(b, is_first, rn_like(b, x, 1), x));
-    const rn_value *without =
-        sum_back(b, g->call, rn_mul(b, dy, rn_apply_to(b, &rn_op_cumprod, &again)));
-    const rn_value *with = sum_back(b, g->call, rn_mul(b, dy, g->y[0]));
-    return rn_select(b, is_first, without, RN_BINARY(b, divide_no_nan, with, x));
+    const rn_value *x = rn_widen(b, rn_grad_tensor(g)), *dy = rn_widen(b, g->dy[0]);
+    const rn_value *before = RN_CALL(b, cumprod, RN_VAL(x), rn_arg_term(g->call, AXIS),
+                                     RN_FLAG(true), rn_arg_term(g->call, REVERSE));
+    const rn_value *exclusive = RN_CALL(b, cast, rn_arg_term(g->call, EXCLUSIVE), RN_TYPE(RN_BOOL));
+    const rn_value *after = scan_back(b, g->call, x, rn_select(b, exclusive, dy, rn_mul(b, dy, x)));
+    after = rn_select(b, exclusive, after, rn_add(b, after, dy));
+    return rn_cast(b, rn_mul(b, before, after), g->call->dtype);
 }
 
 #define SCAN(op, opcode, text)                                                            \

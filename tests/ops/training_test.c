@@ -17,6 +17,13 @@ static void gradients_at_the_edges(void **state) {
         {"gradients(reduce_prod(x, 1), x)", "f32[2, 3] 0 6 0 0 0 0", {"x: f32[2, 3] 2 0 3 0 0 5"}},
         {"gradients(cumprod(x), x)", "f32[5] 1 8 0 0 0", {"x: f32[5] 2 0 3 0 5"}},
         {"gradients(cumprod(x, 0, true, true), x)", "f32[4] 0 0 20 1", {"x: f32[4] 2 3 0 5"}},
+        {"gradients(gradients(cumprod(x), x), x)", "f32[3] 4 4 0", {"x: f32[3] 0 0 3"}},
+        {"gradients(gradients(reduce_prod(x), x), x)", "f32[3] 3 3 0", {"x: f32[3] 0 0 3"}},
+        {"gradients(gradients(gradients(cumprod(x), x), x), x)",
+         "f32[3] 2 2 2",
+         {"x: f32[3] 0 0 0"}},
+        /* The second product underflows, and its gradient does not. */
+        {"gradients(cumprod(x)[1], x) * 1e30", "f32[2] 1 1", {"x: f32[2] 1e-30 1e-30"}},
         {"gradients(reduce_std(x), x)", "f32[2] 0 0", {"x: f32[2] 3 3"}},
         {"gradients(gather(x, zeros([3000], i32)), x)", "f16[2] 3000 0", {"x: f16[2] 1 1"}},
         {"gradients(softplus(x) + gelu(x), x)", "f32[2] 0 2", {"x: f32[2] -1000 1000"}},
