@@ -1,4 +1,6 @@
 /* ONNX's arithmetic, logic and activations. */
+#include <float.h>
+
 #include "formats/onnx/expansion.h"
 
 /* aligned(a, b, axis) reshapes b to broadcast with a. Before opset 7, `axis` gave the axis of a
@@ -17,7 +19,38 @@ static rn_term shift(rn_onnx_call *n) {
                                 rn_onnx_argument(n, "direction"), RN_INT(width)));
 }
 
+/* Whether an exponent is known to keep its value in the dtype of the base. */
+static bool fits_in(const rn_value *exponent, rn_dtype dtype) {
+    if (!rn_is_known_number(exponent))
+        return false;
+    rn_scalar number = rn_scalar_load(exponent->dtype, exponent->data, 0);
+    rn_scalar converted = rn_scalar_cast(number, exponent->dtype, dtype);
+    return rn_is_number(exponent, rn_scalar_cast(converted, dtype, RN_F64).f);
+}
+
+/* An exponent of another dtype must not be rounded to the base's, which could make an odd one even.
+ * But it is nearly always a small constant, and then the power need not be computed in f64. */
+static rn_term power(rn_onnx_call *n) {
+    const rn_value *a = rn_onnx_tensor_argument(n, "a"), *b = rn_onnx_tensor_argument(n, "b");
+    if (!a || !b)
+        return RN_NONE;
+    bool is_float = rn_dtype_in(a->dtype, RN_FLOATS);
+    bool converts = a->dtype == b->dtype || (!is_float && rn_dtype_in(b->dtype, RN_INTEGERS));
+    if (!converts && is_float && fits_in(b, a->dtype)) {
+        rn_graph_assume_contents(rn_graph_of(n->b), b, "been converted to the base's dtype");
+        converts = true;
+    }
+    return rn_eval(&n->scope, converts ? "a ** as(aligned(a, b, axis), a)"
+                                       : "as(cast(a, f64) ** cast(aligned(a, b, axis), f64), a)");
+}
+
+/* A bound that is left out is the dtype's finite limit, so infinities are clipped all the same. */
 static rn_term bounded(rn_onnx_call *n, const rn_op_def *op, rn_term x, rn_term bound) {
+    static const double largest[RN_BOOL + 1] = {
+        [RN_F16] = 65504, [RN_BF16] = 0x1.fep127, [RN_F32] = FLT_MAX, [RN_F64] = DBL_MAX};
+    const rn_value *value = rn_eval_tensor(&n->scope, x);
+    if (bound.kind == RN_TERM_NONE && value && rn_dtype_in(value->dtype, RN_FLOATS))
+        bound = RN_REAL(op == &rn_op_minimum ? largest[value->dtype] : -largest[value->dtype]);
     return bound.kind == RN_TERM_NONE ? x : RN_VAL(rn_apply_first(n->b, op, RN_TERMS(x, bound)));
 }
 
@@ -38,9 +71,7 @@ const rn_onnx_op rn_onnx_elementwise_ops[] = {
     BINARY(Sub, -),
     BINARY(Mul, *),
     {.signature = "Div(a, b, axis=none)", .formula = "quotient(a, aligned(a, b, axis))"},
-    {.signature = "Pow(a, b, axis=none)",
-     .formula = "when(is_integer(a), power_of_integer(a, aligned(a, b, axis)),"
-                "     a ** as(aligned(a, b, axis), a))"},
+    {.signature = "Pow(a, b, axis=none)", .build = power},
     {.signature = "Mod(a, b, fmod=false)", .formula = "when(fmod, truncatemod(a, b), a % b)"},
     {.signature = "Sum(inputs)", .formula = "fold(add, inputs[0], inputs[1:])"},
     {.signature = "Mean(inputs)",

@@ -27,6 +27,6 @@ const rn_onnx_op rn_onnx_indexing_ops[] = {
     ARG_REDUCE(ArgMin, argmin),
     {.signature = "TopK(x, k, axis=-1, largest=true)",
      .formula = "top_k(x, k, true, i64, axis, largest)"},
-    {.signature = "Unique"},
+    {.signature = "Unique(x, axis=none, sorted=true)", .formula = "unique(x, axis, sorted)"},
     {.signature = "NonMaxSuppression"},
     {0}};

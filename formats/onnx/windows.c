@@ -1,4 +1,6 @@
 /* ONNX's convolution and pooling, which runnel does on NHWC images, and the ops that undo them. */
+#include <string.h>
+
 #include "formats/onnx/expansion.h"
 #include "ops/rules.h"
 
@@ -13,6 +15,7 @@ typedef struct window {
     int64_t pads[2 * MOST_SPATIAL_AXES]; /* before each axis, and then after each */
     /* runnel's padding mode, or NULL if `pads` gives the amounts */
     const char *padding;
+    bool has_auto_pad;
 } window;
 
 /* A list that is left out or is empty gives `otherwise` for each entry. */
@@ -27,18 +30,20 @@ static void read_list(rn_onnx_call *n, const char *name, int count, int64_t othe
             is_listed ? rn_eval_int(&n->scope, rn_term_item(&list, (size_t)i), name) : otherwise;
 }
 
-static const char *padding_word(rn_onnx_call *n, const window *w) {
+static void choose_padding(rn_onnx_call *n, window *w) {
     static const char *const words[] = {NULL, "VALID", "SAME", "SAME_LOWER"};
     rn_term auto_pad = rn_onnx_argument(n, "auto_pad");
     bool is_blank =
         auto_pad.kind == RN_TERM_NONE || (auto_pad.kind == RN_TERM_STRING && !*auto_pad.string);
-    const char *word = is_blank ? NULL
-                                : words[rn_eval_choice(&n->scope, auto_pad, "auto_pad",
-                                                       "NOTSET|VALID|SAME_UPPER|SAME_LOWER")];
+    w->padding = is_blank ? NULL
+                          : words[rn_eval_choice(&n->scope, auto_pad, "auto_pad",
+                                                 "NOTSET|VALID|SAME_UPPER|SAME_LOWER")];
+    w->has_auto_pad = w->padding != NULL;
+    bool has_pads = false;
     for (int i = 0; i < 2 * w->rank; i++)
-        if (w->pads[i])
-            return word;
-    return word ? word : "VALID";
+        has_pads |= w->pads[i] != 0;
+    if (!w->has_auto_pad && !has_pads)
+        w->padding = "VALID";
 }
 
 /* After a failure its rank may be 0. */
@@ -53,7 +58,7 @@ static window read_window(rn_onnx_call *n, int64_t rank) {
     read_list(n, "strides", w.rank, 1, w.strides);
     read_list(n, "dilations", w.rank, 1, w.dilations);
     read_list(n, "pads", 2 * w.rank, 0, w.pads);
-    w.padding = padding_word(n, &w);
+    choose_padding(n, &w);
     return w;
 }
 
@@ -186,18 +191,33 @@ static rn_term convolve_backwards(rn_onnx_call *n) {
 typedef struct pooling {
     const rn_op_def *op;
     window window;
-    rn_term ceil_mode;
+    bool ceil_mode;
     rn_term option; /* one more keyword argument, or `none` */
 } pooling;
 
+/* With auto_pad, the specification's formulas give the same sizes whatever ceil_mode is. */
 static pooling read_pooling(rn_onnx_call *n, const rn_op_def *op, rn_term option) {
-    return (pooling){op, read_pool_window(n), rn_onnx_argument(n, "ceil_mode"), option};
+    window w = read_pool_window(n);
+    return (pooling){op, w, !w.has_auto_pad && rn_onnx_int(n, "ceil_mode"), option};
+}
+
+/* With a stride above the window, ONNX's SAME padding may be negative, so that the first window
+ * starts inside the image. runnel's stops at 0, as TensorFlow's does, so those cells are cut off.
+ */
+static rn_term without_skipped_cells(rn_onnx_call *n, const window *w, rn_term x) {
+    for (int axis = 0; w->has_auto_pad && axis < w->rank; axis++) {
+        int64_t span = rn_dim_add(rn_dim_multiply(w->sizes[axis] - 1, w->dilations[axis]), 1);
+        if (strcmp(w->padding, "VALID") != 0 && span > 0 && w->strides[axis] - 1 > span)
+            x = rn_eval_def(&n->scope, "from_first_window",
+                            RN_TERMS(x, RN_INT(2 + axis), RN_INT(span), RN_INT(w->strides[axis])));
+    }
+    return x;
 }
 
 static rn_results pool_images(rn_onnx_call *n, const pooling *p, rn_term images,
                               image_window image) {
     const rn_term terms[] = {images, RN_INTS(image.sizes, 2), STEPS_OF(&image),
-                             keyword("ceil_mode", p->ceil_mode), p->option};
+                             keyword("ceil_mode", RN_FLAG(p->ceil_mode)), p->option};
     return rn_apply(n->b, p->op, terms, RN_COUNT(terms) - (p->option.kind == RN_TERM_NONE));
 }
 
@@ -219,6 +239,7 @@ static rn_term pool_each_axis(rn_onnx_call *n, const pooling *p, rn_term x, rn_t
 }
 
 static rn_term pool(rn_onnx_call *n, const pooling *p, rn_term x) {
+    x = without_skipped_cells(n, &p->window, x);
     if (p->window.rank > 2)
         return pool_each_axis(n, p, x, NULL);
     rn_results pooled = pool_images(n, p, to_nhwc(n, x, &p->window), on_whole_image(&p->window));
@@ -240,7 +261,13 @@ static rn_term max_pool_with_indices(rn_onnx_call *n) {
     outputs[1] =
         rn_eval_def(&n->scope, "element_indices",
                     RN_TERMS(x, RN_INT(p.window.rank), rn_onnx_argument(n, "storage_order")));
-    outputs[0] = pool_each_axis(n, &p, x, &outputs[1]);
+    rn_term kept = without_skipped_cells(n, &p.window, x);
+    if (kept.value != x.value) {
+        outputs[1] =
+            RN_VAL(RN_CALL(n->b, reshape, outputs[1], rn_eval(&n->scope, "shape(x, i64)")));
+        outputs[1] = without_skipped_cells(n, &p.window, outputs[1]);
+    }
+    outputs[0] = pool_each_axis(n, &p, kept, &outputs[1]);
     return RN_ITEMS(outputs, 2);
 }
 
@@ -256,17 +283,16 @@ static rn_term max_pool(rn_onnx_call *n) {
 static rn_term lp_pool(rn_onnx_call *n) {
     pooling p = read_pooling(n, &rn_op_avg_pool, keyword("count_include_pad", RN_FLAG(true)));
     window *w = &p.window;
-    bool rounds_up = rn_onnx_int(n, "ceil_mode");
     double cells = 1;
     for (int axis = 0; axis < w->rank; axis++) {
         int64_t *after = &w->pads[w->rank + axis];
-        int64_t added = rounds_up ? RN_MAX(w->strides[axis], 1) - 1 : 0;
+        int64_t added = p.ceil_mode ? RN_MAX(w->strides[axis], 1) - 1 : 0;
         int64_t most = rn_dim_multiply(RN_MAX(w->sizes[axis], 1) - 1, w->dilations[axis]);
         *after = RN_MIN(rn_dim_add(*after, added), most);
         cells *= (double)w->sizes[axis];
     }
-    w->padding = padding_word(n, w);
-    p.ceil_mode = RN_FLAG(false);
+    choose_padding(n, w);
+    p.ceil_mode = false;
     rn_term means = pool(n, &p, rn_eval(&n->scope, "abs(x) ** p"));
     const rn_value *sums = RN_CALL(n->b, multiply, means, RN_REAL(cells));
     return RN_VAL(RN_CALL(n->b, pow, RN_VAL(sums), rn_eval(&n->scope, "1 / p")));

@@ -83,6 +83,69 @@ static void windows_at_the_edge(void **state) {
           "[-2, 4]");
 }
 
+static wire sliding(const char *auto_pad, const char *size, const char *stride, wire more) {
+    return WIRE(string_attribute("auto_pad", auto_pad), ints_attribute("kernel_shape", size),
+                ints_attribute("strides", stride), more);
+}
+
+static void auto_pad_follows_the_specification(void **state) {
+    (void)state;
+    const char *x = "x=[[[1.0, 2, 3, 4, 5, 6, 7, 8]]]";
+    wire rounds_up = int_attribute("ceil_mode", 1);
+    check(22, node("MaxPool", "x", "y", sliding("VALID", "3", "2", rounds_up)), x, "[[[3, 5, 7]]]");
+    check(22, node("MaxPool", "x", "y", sliding("NOTSET", "3", "2", rounds_up)), x,
+          "[[[3, 5, 7, 8]]]");
+    check(22, node("AveragePool", "x", "y", sliding("SAME_UPPER", "2", "3", rounds_up)), x,
+          "[[[1.5, 4.5, 7.5]]]");
+    check(22,
+          node("LpPool", "x", "y",
+               sliding("VALID", "2", "4", WIRE(rounds_up, int_attribute("p", 1)))),
+          "x=[[[1.0, 2, 3, 4, 5]]]", "[[[3]]]");
+    check(22,
+          node("MaxPool", "x", "y",
+               sliding("SAME_UPPER", "2", "1", ints_attribute("dilations", "2"))),
+          x, "[[[2, 3, 4, 5, 6, 7, 8, 7]]]");
+    /* The padding is -3, so the first window starts at the second cell. */
+    check(22, node("MaxPool", "x", "y", sliding("SAME_UPPER", "1", "4", NOTHING)), x, "[[[2, 6]]]");
+    check(22, node("MaxPool", "x", "m y", sliding("SAME_LOWER", "1", "4", NOTHING)), x,
+          "[[[1, 5]]]");
+    check(22, node("AveragePool", "x", "y", sliding("SAME_UPPER", "2", "4", NOTHING)), x,
+          "[[[2.5, 6.5]]]");
+}
+
+static void edges_follow_the_specification(void **state) {
+    (void)state;
+    check(10, node("ReverseSequence", "x n", "y", NOTHING), "x=[[1.0, 2], [3, 4]]; n=i64:[0, 2]",
+          "[[1, 4], [3, 2]]");
+    check(15, node("Pow", "x n", "y", NOTHING), "x=f16:[-1]; n=[2049]", "[-1]");
+    check(15, WIRE(initializer("n", "i64:16777217"), node("Pow", "x n", "y", NOTHING)), "x=[-1.0]",
+          "[-1]");
+    check(15, WIRE(initializer("n", "i64:3"), node("Pow", "x n", "y", NOTHING)), "x=[-2.0]",
+          "[-8]");
+    check(13, node("Clip", "x low", "y", NOTHING), "x=f16:[inf, -inf]; low=f16:0", "[65504, 0]");
+    check(13, node("Clip", "x", "y", NOTHING), "x=f16:[inf, -inf]", "[65504, -65504]");
+}
+
+static void unique_sorts_slices_in_linear_memory(void **state) {
+    (void)state;
+    const char *x = "x=[[2, 1, 2, 1], [0, 5, 0, 4], [7, 7, 7, 7]]";
+    wire along = int_attribute("axis", -1);
+    check(11, node("Unique", "x", "y", along), x, "[[1, 1, 2], [4, 5, 0], [7, 7, 7]]");
+    check(11, node("Unique", "x", "u first y", WIRE(along, int_attribute("sorted", 0))), x,
+          "[0, 1, 0, 2]");
+    rn_graph *graph =
+        graph_from(model(11, WIRE(initializer("zero", "i64:0"), initializer("one", "i64:1"),
+                                  initializer("pairs", "i64:[-1, 2]"), input("n", INT64, ""),
+                                  node("Range", "zero n one", "all", NOTHING),
+                                  node("Reshape", "all pairs", "x", NOTHING),
+                                  node("Unique", "x", "u", int_attribute("axis", 0)),
+                                  node("Shape", "u", "y", NOTHING))));
+    rn_session *session = session_of(graph, "memory_limit=8M");
+    assert_gives(session, "n=i64:40000", "y", "[20000, 2]");
+    rn_session_free(session);
+    rn_graph_free(graph);
+}
+
 static wire relus(int count) {
     wire names = NOTHING;
     while (count--)
@@ -264,6 +327,9 @@ int main(void) {
         cmocka_unit_test(old_opsets_keep_their_meanings),
         cmocka_unit_test(numbers_may_come_with_the_run),
         cmocka_unit_test(windows_at_the_edge),
+        cmocka_unit_test(auto_pad_follows_the_specification),
+        cmocka_unit_test(edges_follow_the_specification),
+        cmocka_unit_test(unique_sorts_slices_in_linear_memory),
         cmocka_unit_test(recurrences_respect_lengths_and_directions),
         cmocka_unit_test(loops_and_scans),
         cmocka_unit_test(attention_sees_what_it_should),

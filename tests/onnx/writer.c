@@ -134,9 +134,14 @@ rn_status load_status(wire contents) {
     return status;
 }
 
-rn_session *session_from(wire contents) {
+rn_graph *graph_from(wire contents) {
     rn_graph *graph = NULL;
     assert_ok(rn_graph_load(wire_file(contents), &graph));
+    return graph;
+}
+
+rn_session *session_from(wire contents) {
+    rn_graph *graph = graph_from(contents);
     rn_session *session = session_of(graph, "threads=1 disable=cuda");
     rn_graph_free(graph);
     return session;

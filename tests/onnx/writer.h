@@ -35,6 +35,7 @@ wire function(const char *name, const char *input_names, const char *output_name
 
 wire model(int opset, wire graph);
 rn_status load_status(wire contents);
+rn_graph *graph_from(wire contents);
 rn_session *session_from(wire contents);
 
 #endif
