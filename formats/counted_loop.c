@@ -87,9 +87,11 @@ rn_values rn_counted_loop_build(rn_graph *graph, const rn_counted_loop *loop) {
     const rn_value **variables = rn_new_values(b, 1 + count);
     if (!variables)
         return (rn_values){0};
-    if (loop->count && rn_is_number(loop->count, 1) && !loop->is_open)
+    if (loop->count && rn_is_number(loop->count, 1) && !loop->is_open) {
+        rn_graph_assume_contents(graph, loop->count, "fixed the steps of a loop");
         build_one_step(b, loop, variables + 1);
-    else
+    } else {
         build_while(graph, loop, variables);
+    }
     return b->status ? (rn_values){0} : (rn_values){variables + 1, count};
 }

@@ -4,10 +4,10 @@
 
 #include "runtime/plan.h"
 #include "runtime/resources/context.h"
+#include "runtime/resources/refcounted.h"
 
 typedef struct rn_output_request {
-    int wanted_device;         /* RN_NO_DEVICE for wherever it is computed */
-    rn_allocation reusable[2]; /* memory that the caller already has for it, and keeps */
+    int wanted_device; /* RN_NO_DEVICE for wherever it is computed */
 } rn_output_request;
 
 /* What a plan is specialised to. */
@@ -15,6 +15,7 @@ typedef struct rn_signature {
     const rn_plan_input *inputs;      /* one for each of the segment's */
     const rn_output_request *outputs; /* likewise */
     const int *feed_devices;          /* one for each of the program's feeds */
+    const rn_free_lists *free_lists;  /* memory that the caller already has for outputs */
 } rn_signature;
 
 /* Call it under the compile lock. Constants are evaluated and uploaded on the context's streams.

@@ -89,17 +89,13 @@ static rn_status emit_signature(const rn_ir *ir, rn_plan *plan) {
 static rn_status check_room_for_outputs(const rn_ir *ir, int device) {
     const rn_device *gpu = ir->devices->items[device];
     uint64_t needed = 0;
-    for (size_t i = 0; i < ir->segment->outputs.count; i++) {
-        const rn_output_request *request = &ir->signature->outputs[i];
-        size_t bytes = rn_buffer_bytes(ir->outputs[i]);
-        size_t held = 0;
-        for (size_t j = 0; j < RN_COUNT(request->reusable); j++)
-            if (request->reusable[j].device == gpu)
-                held = RN_MAX(held, request->reusable[j].bytes);
-        if (request->wanted_device == RN_NO_DEVICE && ir->outputs[i]->device == device)
-            needed += bytes - RN_MIN(bytes, held);
-    }
+    for (size_t i = 0; i < ir->segment->outputs.count; i++)
+        if (ir->signature->outputs[i].wanted_device == RN_NO_DEVICE &&
+            ir->outputs[i]->device == device)
+            needed += rn_buffer_bytes(ir->outputs[i]);
     uint64_t left = gpu->memory_limit - atomic_load(&gpu->memory_used);
+    if (needed > left)
+        left += rn_free_lists_bytes(ir->signature->free_lists, device);
     if (needed <= left)
         return RN_OK;
     return rn_fail(

@@ -24,7 +24,6 @@ static void trim_executable(rn_executable *executable) {
         for (size_t i = 0; i < program->slots.count; i++) {
             rn_allocation_release(&run->slots[i].own);
             rn_allocation_release(&run->slots[i].mirror);
-            rn_allocation_release(&run->slots[i].former);
         }
         rn_lists_release(&run->lists);
         rn_lists_release(&run->spare_lists);

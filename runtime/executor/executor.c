@@ -171,7 +171,7 @@ rn_status rn_execute_program(rn_run *run) {
     if (run->drawn && !rn_run_advances_rng(run))
         memset(run->drawn, 0, run->resources->graph.node_count * sizeof *run->drawn);
     rn_status status = take_actions(run);
-    if (program->has_actions)
+    if (program->has_actions || program->segment_count > 1)
         rn_end_actions(run);
     if (status || run->request.mode == RN_RUN_DRY)
         return status;

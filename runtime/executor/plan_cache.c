@@ -36,11 +36,11 @@ static rn_status read_signature(const rn_run *run, const rn_segment *segment, rn
     }
     for (size_t i = 0; i < segment->outputs.count; i++) {
         const rn_slot *slot = &run->slots[segment->outputs.items[i].slot];
-        outputs[i] = (rn_output_request){slot->wanted_device, {slot->own, slot->former}};
+        outputs[i] = (rn_output_request){slot->wanted_device};
     }
     for (size_t i = 0; i < run->program->feed_count; i++)
         feed_devices[i] = run->slots[i].device;
-    *out = (rn_signature){inputs, outputs, feed_devices};
+    *out = (rn_signature){inputs, outputs, feed_devices, &run->free_lists};
     return RN_OK;
 }
 

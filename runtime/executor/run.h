@@ -32,11 +32,9 @@ typedef struct rn_slot {
     const void *contents; /* the data on the host, once rn_slot_read has been called */
     int wanted_device;    /* of a segment's output; RN_NO_DEVICE leaves it where it is computed */
 
-    /* Memory for `data` where that is not the caller's or a variable's. Inputs of different shapes
-     * may send the value to different devices in turn, so the last one's memory is kept too. */
-    rn_allocation own, former;
+    rn_allocation own;     /* memory for the `data` of a fetch that cannot use the caller's */
     rn_allocation mirror;  /* memory for `contents` */
-    rn_refcounted *buffer; /* in place of `own`, where actions pass the value on */
+    rn_refcounted *buffer; /* memory for a value that segments and actions pass on */
 
     bool is_staged; /* a fetch that is computed in `own` and copied, as its tensor is also fed */
     bool is_new;    /* a fetch whose tensor this run made */

@@ -3,11 +3,6 @@
 
 rn_status rn_slot_use_own_memory(const rn_run *run, rn_slot *slot) {
     rn_device *device = run->resources->devices->items[slot->device];
-    if (slot->own.device != device) {
-        rn_allocation own = slot->own;
-        slot->own = slot->former;
-        slot->former = own;
-    }
     rn_status status = rn_allocation_reserve(&slot->own, device, rn_slot_bytes(slot));
     slot->data = slot->own.memory;
     return status;
@@ -16,7 +11,7 @@ rn_status rn_slot_use_own_memory(const rn_run *run, rn_slot *slot) {
 rn_status rn_slot_use_refcounted(rn_run *run, rn_slot *slot) {
     RN_TRY(rn_refcounted_renew(&run->free_lists, run->resources->devices, slot->device,
                                rn_slot_bytes(slot), &slot->buffer));
-    slot->data = slot->buffer->allocation.memory;
+    slot->data = slot->buffer->memory;
     return RN_OK;
 }
 

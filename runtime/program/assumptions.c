@@ -38,7 +38,8 @@ static void spread_taints(const rn_pruning *pruning, taint *taints) {
             continue;
         taint inherited = taint_of_results(taints, node);
         for (const rn_port *port = node->results; port < node->results + node->result_count; port++)
-            taints[port->id] = pruning->ports[port->id].feed ? (taint){port, NULL} : inherited;
+            taints[port->id] =
+                rn_facts_of(pruning, &port->value)->feed ? (taint){port, NULL} : inherited;
     }
 }
 

@@ -193,7 +193,7 @@ bool rn_is_counter_node(const rn_assembly *a, const rn_node *node) {
     if (!facts->is_loop_variant || facts->is_overridden || node->results->value.shape.rank)
         return false;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
-        int value = rn_value_index(a, &a->pruning.ports[in.port->id].origin->value);
+        int value = rn_value_index(a, &rn_facts_of(&a->pruning, &in.port->value)->origin->value);
         const rn_program_op *source = &a->program->ops.items[a->program->values.items[value].op];
         if (!source->action && source->node->region == node->region)
             return false;

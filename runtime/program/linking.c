@@ -1,60 +1,8 @@
-/* Linking a program's segments and actions into one list, and finding each slot's last use. */
+/* Linking a program's segments and actions into one list. */
 #include <string.h>
 
 #include "ops/table.h"
 #include "runtime/program/program.h"
-
-/* For each segment, the first from it on that every run passes exactly once. */
-static void find_outer_segments(const rn_program *program, int *outer) {
-    int depth = 0, opened_at = 0;
-    for (int i = 0; i < program->segment_count; i++)
-        outer[i] = i;
-    for (const rn_program_op *op = program->ops.items; op < program->ops.items + program->ops.count;
-         op++) {
-        rn_action_kind kind = op->action ? op->action->kind : RN_ACTION_SEGMENT;
-        bool opens = kind == RN_ACTION_ENTER_LOOP ||
-                     (kind == RN_ACTION_BRANCH && op->node->call.op == &rn_op_cond);
-        if (opens && !depth++)
-            opened_at = op->segment;
-        if (kind != RN_ACTION_END_LABEL || --depth)
-            continue;
-        while (opened_at < op->segment)
-            outer[opened_at++] = op->segment;
-    }
-}
-
-/* The last segment that fills or reads each slot, or before which an action does. */
-static void find_last_uses(const rn_program *program, int *last) {
-    for (size_t i = 0; i < program->values.count; i++) {
-        const rn_program_value *value = &program->values.items[i];
-        if (value->slot != RN_NO_INDEX)
-            last[value->slot] = program->ops.items[value->op].segment;
-    }
-    for (const rn_program_op *op = program->ops.items; op < program->ops.items + program->ops.count;
-         op++)
-        for (int i = 0; op->action && i < op->action->count; i++)
-            last[op->action->from[i]] = RN_MAX(last[op->action->from[i]], op->segment);
-    for (int i = 0; i < program->segment_count; i++) {
-        const rn_segment *segment = &program->segments[i];
-        for (size_t j = 0; j < segment->inputs.count; j++)
-            last[segment->inputs.items[j].slot] = RN_MAX(last[segment->inputs.items[j].slot], i);
-    }
-}
-
-/* A slot is released after its last use, so that a network with a cond in every layer takes the
- * memory of a few layers, not of all. */
-static rn_status list_last_uses(rn_program *program) {
-    int *outer = RN_NEW(&program->arena, int, program->segment_count);
-    int *last = RN_NEW(&program->arena, int, program->slots.count);
-    if (!outer || !last)
-        return RN_OUT_OF_MEMORY;
-    find_outer_segments(program, outer);
-    find_last_uses(program, last);
-    for (size_t i = 0; i < program->slots.count; i++)
-        if (program->slots.items[i].role == RN_SLOT_REFCOUNTED)
-            RN_TRY(RN_PUSH(program->segments[outer[last[i]]].last_uses, (int)i));
-    return RN_OK;
-}
 
 static bool is_list(const rn_program *program, int value) {
     return program->values.items[value].port->is_list;
@@ -85,8 +33,6 @@ static bool is_empty(const rn_program *program, const rn_action *action) {
 }
 
 rn_status rn_program_link(rn_program *program) {
-    if (program->has_actions)
-        RN_TRY(list_last_uses(program));
     for (size_t i = 0; program->has_actions && i < program->ops.count; i++)
         program->lists_escape |= lets_list_escape(program, &program->ops.items[i]);
     rn_action *walks = RN_NEW(&program->arena, rn_action, program->segment_count);

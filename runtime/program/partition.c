@@ -144,8 +144,7 @@ static rn_status give_slot(rn_program *program, int index) {
     if (value->slot != RN_NO_INDEX)
         return RN_OK;
     RN_TRY(add_output(program, (rn_segment_value){index, (int)program->slots.count, false}));
-    rn_slot_role role = program->has_actions ? RN_SLOT_REFCOUNTED : RN_SLOT_INTERMEDIATE;
-    return RN_PUSH(program->slots, (rn_slot_info){.role = role, .port = value->port});
+    return RN_PUSH(program->slots, (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = value->port});
 }
 
 static rn_status add_input(partitioning *c, int index, bool needs_data) {
@@ -236,6 +235,7 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     }
     for (; c->current < program->segment_count; c->current++)
         RN_TRY(fill_segment(c));
+    RN_TRY(rn_program_find_last_uses(program));
     return rn_program_link(program);
 }
 

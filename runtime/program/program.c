@@ -42,7 +42,7 @@ static rn_status add_result(rn_assembly *a, int value, rn_slot_role role, const 
 
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot) {
     rn_program *program = a->program;
-    rn_port_facts *facts = &a->pruning.ports[port->id];
+    rn_port_facts *facts = rn_facts_of(&a->pruning, &port->value);
     if (!facts->feed || slot == facts->feed - 1)
         facts->value = (int)program->values.count + 1;
     return RN_PUSH(program->values, (rn_program_value){port, (int)program->ops.count, slot});
@@ -79,7 +79,7 @@ static rn_status add_computed(rn_assembly *a, const rn_node *node) {
     if (!inputs)
         return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
-        rn_port_facts *facts = &a->pruning.ports[in.port->id];
+        rn_port_facts *facts = rn_facts_of(&a->pruning, &in.port->value);
         inputs[in.index] = facts->value - 1;
         if (!(in.param->flags & RN_UPDATED) || program->initializes)
             continue;
@@ -102,7 +102,7 @@ static rn_status add_computed(rn_assembly *a, const rn_node *node) {
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
-        const rn_port_facts *facts = &a->pruning.ports[port->id];
+        const rn_port_facts *facts = rn_facts_of(&a->pruning, &port->value);
         if (!facts->feed || !facts->needed_for)
             continue;
         RN_TRY(rn_assemble_value(a, port, facts->feed - 1));
@@ -147,7 +147,7 @@ static rn_status check_reachable(const rn_port *port, const char *verb) {
 
 static rn_status add_feed(rn_assembly *a, const rn_port *port) {
     RN_TRY(check_reachable(port, "feed"));
-    rn_port_facts *facts = &a->pruning.ports[port->id];
+    rn_port_facts *facts = rn_facts_of(&a->pruning, &port->value);
     if (facts->feed)
         return rn_fail(RN_INVALID_ARGUMENT, "'%s' is fed twice", port->value.name);
     size_t index = a->program->slots.count;
@@ -159,10 +159,13 @@ static rn_status add_feed(rn_assembly *a, const rn_port *port) {
 
 static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t count) {
     rn_program *program = a->program;
-    const rn_snapshot *graph = a->pruning.graph;
     const rn_port *const *fetches = ports + program->feed_count;
     size_t fetch_count = count - program->feed_count;
     rn_slot_role role = program->initializes ? RN_SLOT_WRITE : RN_SLOT_FETCH;
+    for (size_t i = 0; i < program->feed_count; i++)
+        a->pruning.feeds_inner_values |=
+            ports[i]->node->kind == RN_NODE_OP || ports[i]->node->kind == RN_NODE_CONSTANT;
+    RN_TRY(rn_pruning_open(&a->pruning, ports, count));
     for (size_t i = 0; i < program->feed_count; i++)
         RN_TRY(add_feed(a, ports[i]));
     for (size_t i = 0; i < fetch_count; i++) {
@@ -170,14 +173,14 @@ static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t co
         RN_TRY(add_result(a, RN_NO_INDEX, role, fetches[i]));
     }
     RN_TRY(rn_pruning_mark(&a->pruning, fetches, fetch_count));
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (!graph->nodes[i]->region)
-            RN_TRY(rn_assemble_node(a, graph->nodes[i]));
+    for (size_t i = 0; i < a->pruning.nodes.count; i++)
+        if (!a->pruning.nodes.items[i]->region)
+            RN_TRY(rn_assemble_node(a, a->pruning.nodes.items[i]));
     for (size_t i = 0; i < fetch_count; i++)
         a->results.items[i].value = rn_value_index(a, &fetches[i]->value);
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_port *port = program->values.items[i].port;
-        int update = a->pruning.ports[port->id].update;
+        int update = rn_facts_of(&a->pruning, &port->value)->update;
         if (update)
             RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
     }
@@ -188,14 +191,12 @@ static rn_status create(const rn_snapshot *graph, const rn_program *blank,
                         const rn_port *const *ports, size_t count, rn_program **out) {
     if (count > INT_MAX / 4)
         return rn_fail(RN_LIMIT_EXCEEDED, "too many feeds and fetches");
-    rn_assembly a = {.pruning = {graph, rn_zalloc_array(graph->port_count, sizeof(rn_port_facts)),
-                                 blank->initializes},
+    rn_assembly a = {.pruning = {.graph = graph, .initializes = blank->initializes},
                      .program = rn_alloc(sizeof *blank)};
     if (a.program)
         *a.program = *blank;
-    rn_status status =
-        a.program && a.pruning.ports ? assemble(&a, ports, count) : rn_out_of_memory();
-    rn_free(a.pruning.ports);
+    rn_status status = a.program ? assemble(&a, ports, count) : rn_out_of_memory();
+    rn_pruning_release(&a.pruning);
     rn_free(a.results.items);
     if (status)
         rn_program_free(a.program);

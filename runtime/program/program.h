@@ -94,12 +94,11 @@ typedef struct rn_program_value {
 } rn_program_value;
 
 typedef enum rn_slot_role {
-    RN_SLOT_FEED,         /* these come first, in the caller's order */
-    RN_SLOT_FETCH,        /* then these */
-    RN_SLOT_READ,         /* a variable, as it was at the start of the run */
-    RN_SLOT_WRITE,        /* a variable, as it will be after it */
-    RN_SLOT_INTERMEDIATE, /* from one segment to later ones */
-    RN_SLOT_REFCOUNTED    /* the same where there are actions, and to or from an action */
+    RN_SLOT_FEED,      /* these come first, in the caller's order */
+    RN_SLOT_FETCH,     /* then these */
+    RN_SLOT_READ,      /* a variable, as it was at the start of the run */
+    RN_SLOT_WRITE,     /* a variable, as it will be after it */
+    RN_SLOT_REFCOUNTED /* from a segment or an action to later ones */
 } rn_slot_role;
 
 typedef struct rn_slot_info {
@@ -155,6 +154,8 @@ void rn_program_free(rn_program *program);
  * values that leave the program, and their slots. */
 rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,
                                size_t result_count);
+/* liveness.c: fills in each segment's `last_uses`. */
+rn_status rn_program_find_last_uses(rn_program *program);
 /* linking.c: links each segment's actions, then the segment, then the next one's actions. */
 rn_status rn_program_link(rn_program *program);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */

@@ -12,7 +12,7 @@
 static int known_flag(const rn_pruning *pruning, const rn_value *flag) {
     const rn_port_facts *facts = rn_facts_of(pruning, flag);
     if (!flag->data || facts->is_overridden)
-        return pruning->ports[facts->origin->id].fed_flag;
+        return rn_facts_of(pruning, &facts->origin->value)->fed_flag;
     return *(const uint8_t *)flag->data ? RN_FED_TRUE : RN_FED_FALSE;
 }
 
@@ -31,7 +31,7 @@ bool rn_is_known_assert(const rn_pruning *pruning, const rn_node *node) {
 static bool reads_loop_variant(const rn_pruning *pruning, const rn_node *node, int first_input) {
     for (rn_input_cursor in = rn_node_inputs(node); node->region && rn_input_next(&in);)
         if (in.index >= first_input && !(in.param->flags & RN_SHAPE_ONLY) &&
-            pruning->ports[in.port->id].is_loop_variant)
+            rn_facts_of(pruning, &in.port->value)->is_loop_variant)
             return true;
     return false;
 }
@@ -63,25 +63,25 @@ static const rn_port *origin_of(const rn_pruning *pruning, const rn_port *port) 
     bool passes_on =
         call->op == &rn_op_identity || call->op == &rn_op_with_dependencies ||
         (call->op == &rn_op_while_loop && rn_is_loop_invariant(pruning, port->node, port->index));
-    if (!passes_on || pruning->ports[port->id].feed)
+    if (!passes_on || rn_facts_of(pruning, &port->value)->feed)
         return port;
     return rn_facts_of(pruning, call->args[0].tensors[port->index])->origin;
 }
 
 static void trace_origins(const rn_pruning *pruning) {
     bool any_overridden = false;
-    for (size_t i = 0; i < pruning->graph->node_count; i++) {
-        const rn_node *node = pruning->graph->nodes[i];
+    for (size_t i = 0; i < pruning->nodes.count; i++) {
+        const rn_node *node = pruning->nodes.items[i];
         /* A parameter comes before the loop that says what it starts as. */
         bool is_overridden = node->kind == RN_NODE_PARAMETER && any_overridden;
         bool is_loop_variant = node->kind == RN_NODE_PARAMETER ||
                                reads_loop_variant(pruning, node, 0) ||
                                (node->region && node->call.op->flags & RN_DRAWS);
         for (rn_input_cursor in = rn_node_inputs(node); any_overridden && rn_input_next(&in);)
-            is_overridden |= pruning->ports[in.port->id].is_overridden;
+            is_overridden |= rn_facts_of(pruning, &in.port->value)->is_overridden;
         for (const rn_port *port = node->results; port < node->results + node->result_count;
              port++) {
-            rn_port_facts *facts = &pruning->ports[port->id];
+            rn_port_facts *facts = rn_facts_of(pruning, &port->value);
             facts->is_loop_variant = is_loop_variant;
             facts->origin = origin_of(pruning, port);
             facts->is_overridden = is_overridden || (facts->feed && node->kind != RN_NODE_INPUT);
@@ -95,7 +95,7 @@ static void trace_origins(const rn_pruning *pruning) {
 typedef struct marking {
     const rn_pruning *pruning;
     const rn_port *fetch;
-    const rn_port **stack; /* has room for every port */
+    const rn_port **stack; /* has room for every port of the cone */
     size_t count;
 } marking;
 
@@ -128,7 +128,7 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
 
 static void follow(marking *m, const rn_port *port) {
     const rn_node *node = port->node;
-    bool *is_followed = &m->pruning->ports[node->results->id].is_followed;
+    bool *is_followed = &rn_facts_of(m->pruning, &node->results->value)->is_followed;
     if (node->kind == RN_NODE_PARAMETER)
         mark_loop_variable(m, node->region->owner, node->position);
     else if (node->call.op == &rn_op_while_loop)
@@ -147,7 +147,7 @@ static void follow(marking *m, const rn_port *port) {
 
 const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node) {
     for (int i = 0; i < node->result_count; i++) {
-        const rn_port_facts *facts = &pruning->ports[node->results[i].id];
+        const rn_port_facts *facts = rn_facts_of(pruning, &node->results[i].value);
         if (facts->needed_for && !facts->feed)
             return facts->needed_for;
     }
@@ -157,19 +157,17 @@ const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node
 /* ---- What cannot be had ---- */
 
 static rn_status check_ops_are_supported(const rn_pruning *pruning) {
-    const rn_snapshot *graph = pruning->graph;
     rn_unsupported found = {0};
-    for (size_t i = 0; i < graph->node_count; i++)
-        if (rn_node_needed_for(pruning, graph->nodes[i]))
-            rn_unsupported_note(&found, graph->nodes[i]);
+    for (size_t i = 0; i < pruning->nodes.count; i++)
+        if (rn_node_needed_for(pruning, pruning->nodes.items[i]))
+            rn_unsupported_note(&found, pruning->nodes.items[i]);
     return rn_unsupported_finish(&found);
 }
 
 static rn_status check_inputs_are_fed(const rn_pruning *pruning) {
-    const rn_snapshot *graph = pruning->graph;
     rn_text missing = {0};
-    for (size_t i = 0; i < graph->node_count && missing.length < RN_MESSAGE_SIZE; i++) {
-        const rn_node *node = graph->nodes[i];
+    for (size_t i = 0; i < pruning->nodes.count && missing.length < RN_MESSAGE_SIZE; i++) {
+        const rn_node *node = pruning->nodes.items[i];
         const rn_port *fetch =
             node->kind == RN_NODE_INPUT ? rn_node_needed_for(pruning, node) : NULL;
         if (!fetch)
@@ -177,7 +175,7 @@ static rn_status check_inputs_are_fed(const rn_pruning *pruning) {
         const rn_value *input = &node->results[0].value;
         rn_text_printf(&missing, "%smissing feed for input '%s' (%s), which '%s' needs",
                        missing.length ? "; " : "", input->name,
-                       rn_type_label(input->dtype, &input->shape, graph->dim_names).text,
+                       rn_type_label(input->dtype, &input->shape, pruning->graph->dim_names).text,
                        fetch->value.name);
     }
     rn_status status = rn_text_status(&missing);
@@ -188,8 +186,10 @@ static rn_status check_inputs_are_fed(const rn_pruning *pruning) {
 }
 
 rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count) {
-    marking m = {.pruning = pruning,
-                 .stack = rn_zalloc_array(pruning->graph->port_count, sizeof(rn_port *))};
+    size_t port_count = 0;
+    for (size_t i = 0; i < pruning->nodes.count; i++)
+        port_count += (size_t)pruning->nodes.items[i]->result_count;
+    marking m = {.pruning = pruning, .stack = rn_zalloc_array(port_count, sizeof(rn_port *))};
     if (!m.stack)
         return rn_out_of_memory();
     trace_origins(pruning);
@@ -201,6 +201,7 @@ rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, si
     }
     rn_free(m.stack);
     RN_TRY(check_ops_are_supported(pruning));
-    RN_TRY(rn_check_assumptions(pruning));
+    if (pruning->feeds_inner_values)
+        RN_TRY(rn_check_assumptions(pruning));
     return check_inputs_are_fed(pruning);
 }

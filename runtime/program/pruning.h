@@ -10,6 +10,7 @@ typedef struct rn_port_facts {
     /* The same tensor, from before any identities and any loops that leave it as it is. */
     const rn_port *origin;
     bool is_overridden;   /* a feed upstream may contradict what was known of it at load */
+    bool is_in_cone;      /* of a node's first port */
     bool is_followed;     /* of a node's first port: its inputs have been marked */
     bool is_loop_variant; /* it may change from one iteration of a loop to the next */
     uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */
@@ -17,11 +18,23 @@ typedef struct rn_port_facts {
     int update; /* of a variable: the value that it last got */
 } rn_port_facts;
 
+enum { RN_FACTS_PER_PAGE = 32 };
+
 typedef struct rn_pruning {
     const rn_snapshot *graph;
-    rn_port_facts *ports; /* one for each of the graph's, with the feeds noted by the caller */
-    bool initializes;     /* a variable stands for its initial value */
+    bool initializes; /* a variable stands for its initial value */
+    /* A constant or an op is fed. That may contradict any part of the graph, so all is looked at.
+     */
+    bool feeds_inner_values;
+    RN_LIST(const rn_node *) nodes; /* the cone, in the graph's order */
+    rn_port_facts **pages;          /* a page table, by port id, that covers the cone */
+    rn_arena arena;
 } rn_pruning;
+
+/* cone.c: finds the cone of the feeds and fetches. The caller then notes the feeds in the facts. */
+rn_status rn_pruning_open(rn_pruning *pruning, const rn_port *const *ports, size_t count);
+/* Also after a failure. */
+void rn_pruning_release(rn_pruning *pruning);
 
 /* Fills in the facts. Fails if an input that is needed is not fed, or an op is not supported. */
 rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count);
@@ -39,7 +52,8 @@ bool rn_is_dynamic_slice(const rn_pruning *pruning, const rn_node *node);
 bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int variable);
 
 static inline rn_port_facts *rn_facts_of(const rn_pruning *pruning, const rn_value *value) {
-    return &pruning->ports[rn_port_of(value)->id];
+    size_t id = rn_port_of(value)->id;
+    return &pruning->pages[id / RN_FACTS_PER_PAGE][id % RN_FACTS_PER_PAGE];
 }
 
 #endif

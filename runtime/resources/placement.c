@@ -191,21 +191,30 @@ static rn_status try_variable(void *context, int device) {
     return status;
 }
 
-/* A variable stays where it is first put, whatever later runs do with it. So cost placement judges
- * all the variables together, by one update of each, and keeps them on the CPU if that is quicker
- * there. Otherwise it leaves `out` alone. */
-static rn_status keep_small_variables(rn_resources *resources, rn_placement *out) {
-    const rn_device_set *devices = resources->devices;
-    double seconds[RN_FIRST_GPU + 1] = {0};
+/* The first call adds up the modelled time of one update of each variable, on either device. */
+static const double *update_seconds(rn_resources *resources) {
+    double *seconds = resources->update_seconds;
+    if (seconds[RN_FIRST_GPU] > 0)
+        return seconds;
     for (size_t i = 0; i < resources->graph.node_count; i++) {
         if (resources->graph.nodes[i]->kind != RN_NODE_VARIABLE)
             continue;
         const rn_value *value = &resources->graph.nodes[i]->results[0].value;
         double traffic = 3 * (double)rn_shape_bytes(value->dtype, &value->shape);
-        for (int device = RN_CPU; device <= RN_FIRST_GPU; device++)
-            seconds[device] += devices->speeds[device].launch +
-                               rn_model_traffic(&devices->speeds[device], traffic);
+        for (int device = RN_CPU; device <= RN_FIRST_GPU; device++) {
+            const rn_speeds *speeds = &resources->devices->speeds[device];
+            seconds[device] += speeds->launch + rn_model_traffic(speeds, traffic);
+        }
     }
+    return seconds;
+}
+
+/* A variable stays where it is first put, whatever later runs do with it. So cost placement judges
+ * all the variables together, and keeps them on the CPU if updating them is quicker there.
+ * Otherwise it leaves `out` alone. */
+static rn_status keep_small_variables(rn_resources *resources, rn_placement *out) {
+    const rn_device_set *devices = resources->devices;
+    const double *seconds = update_seconds(resources);
     if (seconds[RN_FIRST_GPU] < seconds[RN_CPU])
         return RN_OK;
     rn_text reason = {0};

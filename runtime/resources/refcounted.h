@@ -1,20 +1,20 @@
-/* Refcounted buffers, which loop variables and the items of tensor lists hold, so that passing a
- * tensor on copies nothing. They belong to one run, and so need no lock. */
+/* Refcounted buffers, which hold what segments pass on, loop variables and the items of tensor
+ * lists, so that passing a tensor on copies nothing. They belong to one run, and so need no lock. */
 #ifndef RN_RUNTIME_RESOURCES_REFCOUNTED_H
 #define RN_RUNTIME_RESOURCES_REFCOUNTED_H
 
 #include "runtime/resources/device_set.h"
 
 typedef struct rn_refcounted {
-    rn_allocation allocation;
-    size_t refcount;
+    char *memory;
+    size_t bytes, refcount;
     struct rn_refcounted **free_list, *next; /* where it goes when its refcount is 0 */
 } rn_refcounted;
 
 /* The buffers that nothing holds, in one free list for each device and power-of-two size class.
  * Empty when zeroed. */
 typedef struct rn_free_lists {
-    rn_refcounted **free;
+    struct rn_size_class *classes;
     size_t count;
 } rn_free_lists;
 
@@ -29,7 +29,9 @@ typedef struct rn_tensor_ref {
 /* Replaces *buffer by one that nothing else holds, which may be the same one. */
 rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *devices, int device,
                               size_t bytes, rn_refcounted **buffer);
-/* Frees the buffers that nothing holds. */
+/* The size of the buffers on that device that nothing holds. */
+size_t rn_free_lists_bytes(const rn_free_lists *free_lists, int device);
+/* Frees those of them that do not share a slab with one that is held. */
 void rn_free_lists_clear(rn_free_lists *free_lists);
 /* Every buffer must have been released. */
 void rn_free_lists_release(rn_free_lists *free_lists);

@@ -16,6 +16,8 @@ typedef struct rn_resources {
     rn_map texts; /* the reasons for placements, interned; see placement.h */
     rn_arena text_arena;
     int compilations; /* so far, which numbers the files of the option `dump` */
+    /* For cost placement: what updating every variable takes on the CPU and on the first GPU. */
+    double update_seconds[RN_FIRST_GPU + 1];
 } rn_resources;
 
 /* Takes zeroed resources. Release them even after a failure. */

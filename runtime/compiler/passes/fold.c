@@ -87,7 +87,8 @@ void rn_step_decide_folding(const rn_ir *ir, rn_step *step) {
     /* Whoever pins a product of constants to a GPU wants to see it run there. */
     bool is_pinned_product = (desc->family == RN_MATMUL || desc->family == RN_CONV) &&
                              !strcmp(step->blame->request->spec.type, "GPU");
-    bool is_foldable = ir->options->constant_folding && !is_pinned_product;
+    bool is_foldable =
+        ir->options->constant_folding && !is_pinned_product && rn_step_output(step)->fold.is_static;
     size_t read = 0;
     size_t written = 0;
     for (int i = 0; i < desc->input_count; i++) {

@@ -55,7 +55,7 @@ rn_status rn_action_give_scalar(rn_run *run, const rn_action *action, rn_dtype d
     slot->device = RN_CPU;
     RN_TRY(rn_refcounted_renew(&run->free_lists, run->resources->devices, RN_CPU, sizeof number,
                                &slot->buffer));
-    void *data = slot->data = slot->buffer->allocation.memory;
+    void *data = slot->data = slot->buffer->memory;
     if (dtype == RN_I64)
         *(int64_t *)data = number;
     else if (dtype == RN_I32)

@@ -1,6 +1,7 @@
 /* A copying garbage collector for tensor lists. While a loop runs, it frees the items that were
  * overwritten and the lists that are gone. It runs only when the lists have doubled in weight, so
- * its cost is amortised over the writes. */
+ * its cost is amortised over the writes. A loop that only adds items makes no garbage, and a
+ * collection would just drag its whole list through the cache, so there it does not run again. */
 #include "runtime/executor/control_flow/actions.h"
 
 enum { WEIGHT_OF_A_SLOT = 256 }; /* for the time it takes to look at one */
@@ -40,8 +41,9 @@ static rn_status keep_what_is_reachable(rn_run *run) {
 }
 
 rn_status rn_collect_lists(rn_run *run) {
-    if (can_find_every_handle(run))
+    if (run->lists.may_hold_garbage && can_find_every_handle(run))
         RN_TRY(keep_what_is_reachable(run));
+    run->lists.may_hold_garbage = false;
     run->collect_at =
         2 * run->lists.weight + WEIGHT_OF_A_SLOT * (uint64_t)run->program->slots.count;
     return RN_OK;

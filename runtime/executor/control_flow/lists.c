@@ -52,7 +52,7 @@ rn_status rn_list_of_handle(const rn_lists *lists, int64_t handle, rn_list_id *o
 }
 
 static size_t weight_of(const rn_refcounted *buffer) {
-    return buffer ? buffer->allocation.bytes : 0;
+    return buffer ? buffer->bytes : 0;
 }
 
 rn_tensor_ref rn_tensor_ref_row(const rn_tensor_ref *tensor, int64_t index) {
@@ -90,6 +90,7 @@ rn_status rn_list_create(rn_lists *lists, int64_t length, const rn_tensor_ref *r
     table->rows = rows ? *rows : (rn_tensor_ref){.data = NULL};
     table->cells.count = table->first_write = 0;
     table->declared.rank = RN_UNKNOWN;
+    lists->may_hold_garbage = true;
     lists->weight += sizeof *table + weight_of(rn_refcounted_retain(table->rows.buffer));
     return add_version(lists, (rn_list_version){(uint32_t)lists->tables_in_use++, (uint32_t)length},
                        out);
@@ -154,6 +155,7 @@ rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index,
     rn_refcounted_retain(item->buffer);
     bool is_another_row = item->buffer == lists->writes.items[added - 1].item.buffer;
     lists->weight += sizeof made + (is_another_row ? 0 : weight_of(item->buffer));
+    lists->may_hold_garbage |= earlier != 0;
     table->cells.items[index] = added;
     if (!table->first_write)
         table->first_write = added;

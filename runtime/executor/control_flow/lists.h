@@ -25,6 +25,8 @@ typedef struct rn_lists {
     size_t tables_in_use;
     int64_t retired; /* handles that the run gave out before it began these lists */
     uint64_t weight; /* roughly the bytes that they keep */
+    /* A table was made or an item overwritten since the last collection. */
+    bool may_hold_garbage;
 } rn_lists;
 
 /* A list is known by the index of its version. */
