@@ -3,10 +3,10 @@
  * descriptors, and it makes a step of each descriptor. */
 #include <string.h>
 
-#include "ops/builder.h"
-#include "ops/table.h"
+#include "ops/formula.h"
 #include "runtime/compiler/passes/all_reduce.h"
 #include "runtime/compiler/passes/fold.h"
+#include "runtime/compiler/passes/half_norms.h"
 #include "runtime/compiler/passes/passes.h"
 
 typedef struct lowered_value {
@@ -24,6 +24,7 @@ typedef struct lowering {
     rn_seed seed;                 /* of that op, if it draws */
     rn_map values;                /* from the index of a program's value */
     rn_map seen;                  /* steps, by the hash of their work and their device request */
+    rn_map unrounded;             /* unrounded_buffer entries, by the number of an f16 buffer */
 } lowering;
 
 static lowering *lowering_of(rn_builder *b) {
@@ -197,6 +198,34 @@ static const rn_builder_vtable lowering_vtable = {
                                             .alias = alias,
                                             .random_stream = random_stream}};
 
+/* An rn_unrounded, kept by buffer so that it passes through reshapes. */
+typedef struct unrounded_buffer {
+    rn_buffer *buffer;
+    bool is_base;
+} unrounded_buffer;
+
+static rn_unrounded look_up_unrounded(rn_builder *b, const rn_value *value) {
+    lowering *l = lowering_of(b);
+    const unrounded_buffer *entry =
+        rn_map_get(&l->unrounded, &buffer_of(value)->number, sizeof(int));
+    rn_unrounded found = {0};
+    if (entry)
+        rn_builder_check(b, make_value(l, entry->buffer, &value->shape,
+                                       entry->is_base ? &found.base : &found.wide));
+    return found;
+}
+
+static rn_status apply_to_halves(lowering *l, const rn_call *call, const rn_value **out) {
+    rn_unrounded made;
+    RN_TRY(rn_lower_half_call(&l->builder, call, look_up_unrounded, out, &made));
+    if (!made.base && !made.wide)
+        return RN_OK;
+    unrounded_buffer entry = {buffer_of(made.base ? made.base : made.wide), made.base != NULL};
+    void *kept = rn_arena_copy(&l->for_segment, &entry, 1, sizeof entry);
+    return kept ? rn_map_put(&l->unrounded, &buffer_of(*out)->number, sizeof(int), kept)
+                : RN_OUT_OF_MEMORY;
+}
+
 /* Gives the value its own name, whatever buffer it shares. */
 static rn_status bind_value(lowering *l, int index, const rn_value *value) {
     const rn_program_value *entry = &l->ir->program->values.items[index];
@@ -277,7 +306,12 @@ static rn_status lower_node(lowering *l, const rn_program_op *op) {
         RN_TRY(rn_call_substitute(&l->builder, &node->call, next_input, l, &call));
         if (call.op->flags & RN_DRAWS)
             RN_TRY(choose_seed(l, &call));
-        RN_TRY(apply(&l->builder, &call, results));
+        bool is_half = call.dtype == RN_F16 && call.op != &rn_op_all_reduce;
+        RN_TRY(is_half ? apply_to_halves(l, &call, results) : apply(&l->builder, &call, results));
+        /* Exporters cast their constants, and a rule such as pow's should still see the number. */
+        if (call.op == &rn_op_cast && rn_is_known_number(rn_call_tensor(&call, 0)) &&
+            rn_dtype_in(results[0]->dtype, RN_FLOATS))
+            RN_TRY(evaluate(&l->builder, results[0]));
     }
     for (int i = 0; i < node->result_count; i++)
         RN_TRY(bind_value(l, op->first_result + i, results[i]));
@@ -320,6 +354,7 @@ rn_status rn_lower_ops(rn_ir *ir) {
     rn_status status = lower_segment(&l);
     rn_map_release(&l.values);
     rn_map_release(&l.seen);
+    rn_map_release(&l.unrounded);
     rn_arena_release(&l.for_op);
     rn_arena_release(&l.for_segment);
     return status;
