@@ -38,6 +38,23 @@ void rn_fingerprint_add(rn_fingerprint *fingerprint, const void *bytes, size_t s
     *fingerprint = sum;
 }
 
+/* The four lanes do not wait for each other, so the processor works on them at once. */
+uint64_t rn_checksum_add(uint64_t sum, const void *bytes, size_t size) {
+    uint64_t a = 1, b = 2, c = 3, d = 4, words[4];
+    size_t done = 0;
+    for (; size - done >= sizeof words; done += sizeof words) {
+        memcpy(words, (const char *)bytes + done, sizeof words);
+        a = mix(a + words[0]);
+        b = mix(b + words[1]);
+        c = mix(c + words[2]);
+        d = mix(d + words[3]);
+    }
+    rn_fingerprint all = {sum, size};
+    rn_fingerprint_add(&all, (uint64_t[]){a, b, c, d}, sizeof words);
+    rn_fingerprint_add(&all, (const char *)bytes + done, size - done);
+    return all.low;
+}
+
 static uint64_t hash_of(const void *key, size_t key_size) {
     uint64_t hash = key_size;
     for (size_t done = 0; done < key_size; done += sizeof hash)

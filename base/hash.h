@@ -12,6 +12,8 @@ typedef struct rn_fingerprint {
 
 void rn_fingerprint_add(rn_fingerprint *fingerprint, const void *bytes, size_t size);
 void rn_fingerprint_add_int(rn_fingerprint *fingerprint, int64_t number);
+/* A faster running hash of 64 bits, for noticing that megabytes have changed. */
+uint64_t rn_checksum_add(uint64_t sum, const void *bytes, size_t size);
 
 static inline bool rn_fingerprint_equal(rn_fingerprint a, rn_fingerprint b) {
     return a.low == b.low && a.high == b.high;

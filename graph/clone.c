@@ -281,6 +281,8 @@ rn_status rn_graph_clone_with(const rn_graph *graph, rn_clone_filler *fill, void
     rn_cloner c;
     rn_status status = rn_cloner_start(&c, graph, NULL, copy, NULL);
     if (!status)
+        status = rn_graph_inherit_files(copy, graph);
+    if (!status)
         status = fill(&c, context);
     if (!status)
         status = rn_graph_commit(copy);

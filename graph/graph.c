@@ -97,7 +97,7 @@ rn_status rn_graph_add_constant(rn_graph *graph, rn_shared_tensor *shared, const
     atomic_fetch_add(&shared->references, 1);
     graph->nodes.items[node->id].tensor = shared;
     node->results->value.data = tensor->data;
-    node->file = rn_tensor_blob(tensor);
+    node->deferred = tensor->data ? NULL : rn_tensor_blob(tensor);
     *out = &node->results->value;
     return RN_OK;
 }

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "base/platform/thread.h"
+#include "graph/files.h"
 #include "graph/node.h"
 #include "ops/builder.h"
 #include "tensor/files/tensor_file.h"
@@ -87,8 +88,11 @@ struct rn_graph {
     } location;
     bool is_imported;
 
+    const rn_model_file *model_files;
+    const char *path; /* of the file that is being loaded, or NULL */
+
     /* These are for the op `load`. */
-    const char *folder;    /* where relative paths start */
+    const char *folder;    /* where relative paths start, or NULL to read no file */
     rn_map files;          /* from a path to its open rn_tensor_file */
     const rn_map *weights; /* if set, tensors to borrow by name, and no file is read */
 
@@ -160,7 +164,8 @@ void rn_graph_leave_part(rn_graph *graph);
 
 /* ---- weights.c ---- */
 
-/* As rn_tensor_load, but relative to graph->folder. The tensor must only be read. */
+/* As rn_tensor_load, but relative to graph->folder. The tensor must only be read, and may be
+ * deferred. */
 rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *name,
                                 rn_tensor **out);
 /* Closes the files that `load` opened. Their tensors stay valid. */

@@ -2,7 +2,7 @@
  * and write graphs. This is the only file that knows whether the build has formats/. */
 #include <string.h>
 
-#include "base/platform/file.h"
+#include "base/deferred.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/library.h"
 #include "graph/dsl/dsl.h"
@@ -79,9 +79,7 @@ static rn_status save(const rn_graph *graph, const char *path) {
 #endif
 
 static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
-    graph->folder = rn_path_folder(&graph->arena, path);
-    if (!graph->folder)
-        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_graph_note_model(graph, path));
     for (size_t i = 0; i < RN_COUNT(loaders); i++)
         if (loaders[i].recognises(blob->bytes, blob->size))
             return loaders[i].read(graph, path, blob);
@@ -96,6 +94,7 @@ static rn_status finish(rn_graph **graph, rn_status status) {
     } else {
         rn_graph_close_files(*graph);
         (*graph)->folder = "";
+        (*graph)->path = NULL;
         (*graph)->is_imported = false;
     }
     return status;
@@ -118,7 +117,7 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     RN_REQUIRE(path);
     RN_TRY(check_folder(path));
     rn_blob *blob = NULL;
-    RN_TRY(rn_blob_read(path, &blob));
+    RN_TRY(rn_blob_read_and_hold(path, RN_SMALLEST_DEFERRED_FILE, &blob));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_status status = rn_graph_create(graph);
@@ -131,5 +130,8 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
 rn_status rn_graph_save(const rn_graph *graph, const char *path) {
     RN_REQUIRE(graph);
     RN_REQUIRE(path);
+    const rn_model_file *file = rn_model_files_find(graph->model_files, path);
+    if (file && !file->is_source)
+        return rn_model_files_protect(file, path);
     return save(graph, path);
 }

@@ -79,7 +79,8 @@ struct rn_node {
     /* A constant's elements are results[0].value.data. A variable has a known shape, and starts as
      * `initial`, which depends on no input. */
     const rn_value *initial;
-    const rn_blob *file;     /* the file that holds a constant's elements, or NULL */
+    /* A large constant of a large file has no `data`, and its elements are here. Or NULL. */
+    rn_blob *deferred;
     bool is_optimizer_state; /* it is a slot or a step count, and not a variable of the model */
     /* The node `ones_like(loss)` that starts the latest backward pass on which this node depends,
      * or NULL. This is how an optimiser's node records its loss; see rn_value_objective. */

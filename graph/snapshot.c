@@ -16,6 +16,7 @@ rn_status rn_snapshot_take(const rn_graph *graph, rn_snapshot *out) {
     if (!out->nodes || !out->dim_names)
         return rn_out_of_memory();
     out->assumptions = graph->assumptions;
+    out->model_files = graph->model_files;
     out->node_count = graph->nodes.count;
     out->port_count = graph->ports.count;
     out->dim_name_count = graph->dim_names.count;

@@ -2,6 +2,7 @@
 #ifndef RN_GRAPH_SNAPSHOT_H
 #define RN_GRAPH_SNAPSHOT_H
 
+#include "graph/files.h"
 #include "graph/node.h"
 
 typedef struct rn_snapshot {
@@ -11,6 +12,7 @@ typedef struct rn_snapshot {
     const char **dim_names;
     size_t dim_name_count;
     rn_map names;
+    const rn_model_file *model_files;
     const rn_assumption *assumptions;
     bool has_control_flow;
 } rn_snapshot;

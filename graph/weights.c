@@ -8,7 +8,8 @@ static rn_status open_file(rn_graph *graph, const char *path, rn_tensor_file **o
     *out = rn_map_get(&graph->files, path, length);
     if (*out)
         return RN_OK;
-    RN_TRY(rn_tensor_file_open(path, out));
+    RN_TRY(rn_graph_note_file(graph, path));
+    RN_TRY(rn_tensor_file_open_lazily(path, out));
     rn_status status = rn_map_put(&graph->files, path, length, *out);
     if (status)
         rn_tensor_file_close(*out);
@@ -32,9 +33,8 @@ rn_status rn_graph_read_weights(rn_graph *graph, const char *path, const char *n
                                 rn_tensor **out) {
     if (graph->weights)
         return borrow(graph->weights, name, out);
-    const char *joined = rn_path_join(&graph->arena, graph->folder, path);
-    if (!joined)
-        return RN_OUT_OF_MEMORY;
+    const char *joined;
+    RN_TRY(rn_graph_locate(graph, path, &joined));
     rn_tensor_file *file = NULL;
     rn_status status = open_file(graph, joined, &file);
     /* A TensorProto has no index, so it cannot be kept open and is loaded whole. A file that is

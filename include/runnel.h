@@ -138,10 +138,17 @@ typedef struct rn_value rn_value;
 /* A graph from source in the graph language. Relative paths start at the current directory. */
 RN_API rn_status rn_graph_parse(const char *source, rn_graph **graph);
 /* A graph from a .rnl, frozen GraphDef or ONNX file, told apart by content. Relative paths in it
- * start at its folder. A file of 16 MiB or more is mapped, and must not be written into while the
- * graph, a copy or a session of it lives. An imported op that runnel lacks fails only the runs that
- * need it. A library built with RUNNEL_FORMATS=OFF gives RN_UNSUPPORTED for all but .rnl. */
+ * start at its folder, which source may leave only if its file is named .rnl. An imported op that
+ * runnel lacks fails only the runs that need it. A library built with RUNNEL_FORMATS=OFF gives
+ * RN_UNSUPPORTED for all but .rnl.
+ *
+ * Saving a file again never changes a graph's answers. The weights in a file of 64 MiB or more are
+ * read when a plan needs them, which gives RN_IO_ERROR if they have been overwritten in place. */
 RN_API rn_status rn_graph_load(const char *path, rn_graph **graph);
+/* Nonzero if the graph was read from the file at `path`, under any of its names: the model's own
+ * file, or one that it refers to. rn_graph_save, rn_session_save and the option `dump` refuse to
+ * replace such a file, but for rn_graph_save over a graph's own .rnl source. */
+RN_API int rn_graph_reads_file(const rn_graph *graph, const char *path);
 /* An empty graph. */
 RN_API rn_status rn_graph_create(rn_graph **graph);
 /* Its values and their strings go with it. Its sessions go on working. */

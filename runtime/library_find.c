@@ -22,7 +22,7 @@ static rn_status describe(const rn_library_file *file, rn_arena *arena, rn_file_
     rn_library_headers headers = {"", ""};
     rn_blob *blob = NULL;
     rn_status status = RN_OK;
-    if (rn_path_is_file(file->path) && rn_blob_read(file->path, &blob) == RN_OK) {
+    if (rn_path_is_file(file->path) && rn_blob_map(file->path, &blob) == RN_OK) {
         if (is_dll(file->path))
             flaw = rn_dll_inspect(blob->bytes, blob->size);
         status = rn_library_headers_read(blob->bytes, blob->size, arena, &headers);

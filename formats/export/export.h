@@ -34,6 +34,7 @@ typedef struct rn_export {
     rn_port_outline *ports; /* for each port */
     RN_LIST(const char *) keys;
     RN_LIST(const rn_tensor *) weights; /* for each key; they borrow the graph's data */
+    RN_LIST(rn_blob *) pinned;          /* the deferred ones among them */
     const char *weights_file;
 
     rn_text text;

@@ -1,5 +1,6 @@
 /* Outlines a graph's source in one backward pass. That meets each node after all of its readers, so
  * it knows whether to drop the node, inline it in its reader, or give it a statement. */
+#include "base/deferred.h"
 #include "formats/export/export.h"
 
 #include "ops/call.h"
@@ -32,6 +33,9 @@ void rn_export_release(rn_export *e) {
     rn_map_release(&e->dims);
     rn_free(e->keys.items);
     rn_free(e->weights.items);
+    for (size_t i = 0; i < e->pinned.count; i++)
+        rn_blob_unpin(e->pinned.items[i]);
+    rn_free(e->pinned.items);
     rn_arena_release(&e->arena);
 }
 

@@ -1,4 +1,5 @@
 /* Lists the constants that go into a file beside the source, each once and under its own key. */
+#include "base/deferred.h"
 #include "formats/export/export.h"
 
 enum { MAX_LITERAL_ELEMENTS = 24 };
@@ -43,10 +44,25 @@ static rn_status choose_key(lister *l, const rn_value *constant, const char **ou
     return rn_map_put(&l->keys, key, strlen(key), own_suffix);
 }
 
+/* Gives the address of a constant's elements, in the arena, as the key of a map. */
+static rn_status find_elements(rn_export *e, const rn_value *constant, const void ***out) {
+    *out = rn_arena_copy(&e->arena, &constant->data, 1, sizeof constant->data);
+    rn_blob *deferred = rn_port_of(constant)->node->deferred;
+    if (!*out || !deferred)
+        return *out ? RN_OK : RN_OUT_OF_MEMORY;
+    RN_TRY(rn_blob_pin(deferred, *out));
+    rn_status status = RN_PUSH(e->pinned, deferred);
+    if (status)
+        rn_blob_unpin(deferred);
+    return status;
+}
+
 static rn_status list_weight(lister *l, const rn_value *constant) {
     rn_export *e = l->e;
     rn_port_outline *port = rn_outline_of(e, constant);
-    const rn_value *same = rn_map_get(&l->by_data, &constant->data, sizeof constant->data);
+    const void **data;
+    RN_TRY(find_elements(e, constant, &data));
+    const rn_value *same = rn_map_get(&l->by_data, data, sizeof *data);
     if (same && same->dtype == constant->dtype && rn_shape_equal(&same->shape, &constant->shape)) {
         port->key = rn_outline_of(e, same)->key;
         return RN_OK;
@@ -55,13 +71,11 @@ static rn_status list_weight(lister *l, const rn_value *constant) {
     rn_tensor *tensor = RN_NEW(&e->arena, rn_tensor, 1);
     if (!tensor)
         return RN_OUT_OF_MEMORY;
-    *tensor = (rn_tensor){.dtype = constant->dtype,
-                          .shape = constant->shape,
-                          .data = (void *)constant->data,
-                          .gpu = RN_HOST};
+    *tensor = (rn_tensor){
+        .dtype = constant->dtype, .shape = constant->shape, .data = (void *)*data, .gpu = RN_HOST};
     RN_TRY(RN_PUSH(e->keys, port->key));
     RN_TRY(RN_PUSH(e->weights, tensor));
-    return rn_map_put(&l->by_data, &constant->data, sizeof constant->data, (void *)constant);
+    return rn_map_put(&l->by_data, data, sizeof *data, (void *)constant);
 }
 
 rn_status rn_export_list_weights(rn_export *e) {

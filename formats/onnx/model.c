@@ -114,9 +114,8 @@ static rn_status import_model(rn_onnx_model *model) {
 
 rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
     rn_onnx_model model = {.graph = graph,
-                           .path = path,
                            .blob = blob,
-                           .file = {.start = blob->bytes},
+                           .file = {.start = blob->bytes, .arena = &model.arena},
                            .formulas = {.dialect = &rn_onnx_dialect},
                            .on_disk = blob->size};
     rn_status status = import_model(&model);

@@ -24,7 +24,6 @@ enum { RN_ONNX_MAX_DEPTH = 60 }; /* the nesting of subgraphs and calls together 
 
 typedef struct rn_onnx_model {
     rn_graph *graph;
-    const char *path;
     rn_blob *blob;
     rn_proto file;
     rn_arena arena;

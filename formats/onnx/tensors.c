@@ -9,38 +9,19 @@
 
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
-/* Both paths must be resolved already. The folder may be NULL. */
-static bool lies_in(const char *path, const char *folder) {
-    size_t length = folder ? strlen(folder) : 0;
-    if (!length || strncmp(path, folder, length) != 0)
-        return false;
-    return strchr(RN_PATH_SEPARATORS, path[length]) || strchr(RN_PATH_SEPARATORS, path[length - 1]);
-}
-
-/* If the model's path is a symbolic link, as in a download cache, its target's folder is allowed
- * too. */
-static rn_status find_folders(rn_onnx_model *model, const char *out[2]) {
-    const char *folder = model->graph->folder, *target = NULL;
-    RN_TRY(rn_path_resolve(&model->arena, *folder ? folder : ".", &out[0]));
-    RN_TRY(rn_path_resolve(&model->arena, model->path, &target));
-    out[1] = target ? rn_path_folder(&model->arena, target) : "";
-    return out[1] ? RN_OK : RN_OUT_OF_MEMORY;
-}
-
 static rn_status locate(rn_onnx_model *model, const char *location, const char **out) {
-    const char *path = rn_path_join(&model->arena, model->graph->folder, location), *folders[2];
-    if (!path)
-        return RN_OUT_OF_MEMORY;
     if (!rn_path_is_absolute(location)) {
-        RN_TRY(find_folders(model, folders));
-        RN_TRY(rn_path_resolve(&model->arena, path, out));
-        if (!*out || !rn_path_is_file(*out))
+        RN_TRY(rn_graph_find_inside(model->graph, location, out));
+        if (*out)
+            return RN_OK;
+        const char *path = rn_path_join(&model->arena, model->graph->folder, location);
+        if (!path)
+            return RN_OUT_OF_MEMORY;
+        if (!rn_path_is_file(path))
             return rn_fail(RN_BAD_FILE,
                            "its external data should be in the model's folder, but there is no "
                            "file %.600s",
                            path);
-        if (lies_in(*out, folders[0]) || lies_in(*out, folders[1]))
-            return RN_OK;
     }
     return rn_fail(RN_BAD_FILE,
                    "external data must lie inside the model's folder, by a relative path, and "
@@ -48,12 +29,12 @@ static rn_status locate(rn_onnx_model *model, const char *location, const char *
                    location);
 }
 
-/* Many locations may lead to one file, which is mapped once. */
-static rn_status map_file(rn_onnx_model *model, const char *path, rn_blob **out) {
+/* Many locations may lead to one file, which is read once. */
+static rn_status read_file(rn_onnx_model *model, const char *path, rn_blob **out) {
     *out = rn_map_get(&model->files, path, strlen(path));
     if (*out)
         return RN_OK;
-    RN_TRY(rn_blob_read(path, out));
+    RN_TRY(rn_graph_read_file(model->graph, path, out));
     model->on_disk += (*out)->size;
     rn_status status = rn_map_put(&model->files, path, strlen(path), *out);
     if (status)
@@ -71,7 +52,7 @@ static rn_status open_file(rn_onnx_model *model, rn_message location, rn_blob **
     if (!*path)
         return rn_fail(RN_BAD_FILE, "its external data has no location");
     RN_TRY(locate(model, path, &path));
-    RN_TRY(map_file(model, path, out));
+    RN_TRY(read_file(model, path, out));
     return rn_onnx_map_put(&model->locations, location, *out);
 }
 
@@ -135,10 +116,10 @@ static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor *
 }
 
 /* Tensors may overlap in a file, and a function's are read again for each call. So this limits the
- * work that is done for each byte: copying, or checking bools. */
+ * work that is done for each byte: copying, summing a deferred one, or checking bools. */
 static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
     enum { FREE_MIB = 64, MOST_COPIES = 16 }; /* a varint of one byte can become eight */
-    if (!rn_tensor_blob(tensor) || tensor->dtype == RN_BOOL)
+    if (!rn_tensor_blob(tensor) || !tensor->data || tensor->dtype == RN_BOOL)
         model->copied += rn_tensor_bytes(tensor);
     if (model->copied <= (FREE_MIB << 20) + MOST_COPIES * model->on_disk)
         return RN_OK;

@@ -30,6 +30,9 @@ void rn_constant_pool_retain(rn_pooled_constant *pooled, bool keeps_data) {
 void rn_constant_pool_release(rn_constant_pool *pool, rn_pooled_constant *pooled, bool kept_data) {
     if (kept_data && !--pooled->data_refcount) {
         rn_allocation_release(&pooled->own);
+        if (pooled->pinned)
+            rn_blob_unpin(pooled->pinned);
+        pooled->pinned = NULL;
         pooled->constant.data = NULL;
     }
     if (--pooled->refcount)

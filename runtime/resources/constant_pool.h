@@ -4,12 +4,14 @@
 #ifndef RN_RUNTIME_RESOURCES_CONSTANT_POOL_H
 #define RN_RUNTIME_RESOURCES_CONSTANT_POOL_H
 
+#include "base/deferred.h"
 #include "runtime/resources/device_set.h"
 
 typedef struct rn_pooled_constant {
     rn_constant constant;
     rn_fingerprint id;
     rn_allocation own;              /* empty if the data is the graph's */
+    rn_blob *pinned;                /* the deferred blob that holds the data, or NULL */
     size_t refcount, data_refcount; /* all references, and those that need the plain data */
 } rn_pooled_constant;
 

@@ -7,6 +7,8 @@ rn_status rn_resources_init(rn_resources *resources, const rn_graph *graph,
     rn_state_init(&resources->state);
     RN_TRY(rn_snapshot_take(graph, &resources->graph));
     RN_TRY(rn_device_set_open(options, &resources->devices));
+    RN_TRY(rn_model_files_protect_from_dump(resources->graph.model_files,
+                                            resources->devices->options->devices.dump));
     return rn_state_fill(&resources->state, &resources->graph, resources->devices->options->seed);
 }
 

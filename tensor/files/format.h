@@ -15,6 +15,7 @@ typedef struct rn_stored_tensor {
     rn_shape shape;
     uint64_t begin, end; /* byte offsets, already checked against the shape and the file */
     bool column_major, big_endian;
+    bool passes_max_rank;      /* `shape` then means nothing */
     const char *foreign_dtype; /* the file's name for a dtype that runnel lacks */
 } rn_stored_tensor;
 
@@ -26,12 +27,18 @@ typedef struct rn_contents {
     rn_arena strings;
 } rn_contents;
 
-/* The _matches functions also accept a truncated file, so that _index can report the truncation. */
+enum { RN_FORMAT_START = 12 }; /* bytes that tell a file's format, and where its header ends */
+
+/* The _matches functions also accept a truncated file, so that _index can report the truncation.
+ * The _header_end functions take a file's start. Of the `size` bytes of a file, _index reads only
+ * the start and the header. */
 bool rn_npy_matches(const uint8_t *bytes, size_t size);
+uint64_t rn_npy_header_end(const uint8_t *start);
 rn_status rn_npy_index(const uint8_t *bytes, size_t size, rn_contents *contents);
 rn_status rn_npy_write(const char *path, const rn_tensor *tensor);
 
 bool rn_safetensors_matches(const uint8_t *bytes, size_t size);
+uint64_t rn_safetensors_header_end(const uint8_t *start);
 rn_status rn_safetensors_index(const uint8_t *bytes, size_t size, rn_contents *contents);
 rn_status rn_safetensors_write(const char *path, const char *const *names,
                                const rn_tensor *const *tensors, size_t count);

@@ -8,6 +8,11 @@
 
 enum { LARGEST_HEADER = 100000000 }; /* the limit that safetensors sets */
 
+uint64_t rn_header_end(const uint8_t *bytes, size_t length_at, size_t length_size) {
+    uint64_t length = rn_unsigned_at(bytes + length_at, length_size, RN_LITTLE_ENDIAN);
+    return length_at + length_size + (length > LARGEST_HEADER ? 0 : length);
+}
+
 rn_status rn_header_find(const uint8_t *bytes, size_t size, size_t length_at, size_t length_size,
                          rn_header *out) {
     size_t start = length_at + length_size;
@@ -36,8 +41,12 @@ rn_status rn_header_check_size(uint64_t described, size_t size) {
                    size < described ? "cut short" : "too long", size, described);
 }
 
+bool rn_header_is_space(uint8_t byte) {
+    return byte && strchr(" \t\r\n", byte);
+}
+
 static void skip_space(rn_header *header) {
-    while (header->at < header->end && *header->at && strchr(" \t\r\n", *header->at))
+    while (header->at < header->end && rn_header_is_space(*header->at))
         header->at++;
 }
 
@@ -142,6 +151,33 @@ rn_status rn_header_json_string(rn_header *header, rn_arena *arena, const char *
         string += length;
     }
     header->at++;
+    return RN_OK;
+}
+
+/* A number, true, false or null. */
+static rn_status skip_json_word(rn_header *header) {
+    skip_space(header);
+    const uint8_t *start = header->at;
+    while (header->at < header->end && *header->at &&
+           strchr("+-.0123456789Eaeflnrstu", *header->at))
+        header->at++;
+    return header->at > start ? RN_OK : rn_header_damaged(header, "a value");
+}
+
+/* It counts brackets in place of recursing, as the value means nothing to its reader. */
+rn_status rn_header_skip_json_value(rn_header *header, rn_arena *arena) {
+    size_t depth = 0;
+    do {
+        const char *string;
+        if (rn_header_accept(header, "[") || rn_header_accept(header, "{"))
+            depth++;
+        else if (depth && (rn_header_accept(header, "]") || rn_header_accept(header, "}")))
+            depth--;
+        else if (header->at < header->end && *header->at == '"')
+            RN_TRY(rn_header_json_string(header, arena, &string));
+        else if (!depth || !(rn_header_accept(header, ",") || rn_header_accept(header, ":")))
+            RN_TRY(skip_json_word(header));
+    } while (depth);
     return RN_OK;
 }
 

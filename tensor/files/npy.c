@@ -102,18 +102,31 @@ bool rn_npy_matches(const uint8_t *bytes, size_t size) {
     return size >= 2 && memcmp(bytes, MAGIC, RN_MIN(size, MAGIC_SIZE)) == 0;
 }
 
+static size_t length_size(int version) {
+    return version == 1 ? 2 : 4;
+}
+
+uint64_t rn_npy_header_end(const uint8_t *start) {
+    return rn_header_end(start, LENGTH_AT, length_size(start[MAGIC_SIZE]));
+}
+
 rn_status rn_npy_index(const uint8_t *bytes, size_t size, rn_contents *contents) {
     int version = size > MAGIC_SIZE ? bytes[MAGIC_SIZE] : 1;
     if (version < 1 || version > 3)
         return rn_fail(RN_UNSUPPORTED, "it is .npy version %d; runnel reads 1 to 3", version);
     rn_header header;
     rn_stored_tensor stored = {0};
-    RN_TRY(rn_header_find(bytes, size, LENGTH_AT, version == 1 ? 2 : 4, &header));
+    RN_TRY(rn_header_find(bytes, size, LENGTH_AT, length_size(version), &header));
     RN_TRY(read_dict(&header, &stored));
     RN_TRY(rn_shape_check_size(stored.dtype, &stored.shape));
     stored.begin = (uint64_t)(header.end - bytes);
     stored.end = stored.begin + rn_shape_bytes(stored.dtype, &stored.shape);
-    RN_TRY(rn_header_check_size(stored.end, size));
+    rn_status status = rn_header_check_size(stored.end, size);
+    /* np.load would give the first array, and lose the others without a word. */
+    if (size >= stored.end + DATA_ALIGNMENT)
+        rn_set_error("%s; if np.save wrote several arrays into it, give each a file of its own",
+                     rn_error_message());
+    RN_TRY(status);
     return RN_PUSH(contents->tensors, stored);
 }
 

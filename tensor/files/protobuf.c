@@ -7,9 +7,13 @@
 
 enum { LONGEST_VARINT = 10, LAST_FIELD_NUMBER = (1 << 29) - 1 };
 
+static const char no_memory[] = "out of memory";
+
 rn_status rn_proto_status(const rn_proto *file) {
     if (!file->damage)
         return RN_OK;
+    if (file->damage == no_memory)
+        return rn_out_of_memory();
     return rn_fail(RN_BAD_FILE, "damaged at offset %zu: %s", file->offset, file->damage);
 }
 
@@ -17,7 +21,9 @@ void rn_proto_damage(rn_message where, const char *what) {
     if (!where.file || where.file->damage)
         return;
     where.file->damage = what;
-    where.file->offset = (size_t)(where.at - where.file->start);
+    /* Damage inside a merged message has no offset in the file. */
+    size_t offset = (uintptr_t)where.at - (uintptr_t)where.file->start;
+    where.file->offset = offset <= where.file->size ? offset : 0;
 }
 
 static bool refuse(rn_message where, const char *what) {
@@ -55,6 +61,8 @@ static bool read_number(rn_message *from, rn_wire_type type, uint64_t *out) {
 }
 
 bool rn_message_next(rn_message *message, rn_field *field) {
+    if (message->merged)
+        *message = *message->merged;
     if (!has_more(message))
         return false;
     rn_message start = *message;
@@ -117,10 +125,37 @@ int64_t rn_message_int(rn_message message, uint32_t number) {
     return last;
 }
 
+/* Messages merge by joining their bytes. Nested ones are joined again at each level, so a limit
+ * keeps a small file from taking much memory. */
+static const rn_message *join_bodies(rn_message message, uint32_t number, size_t size) {
+    enum { FREE_BYTES = 1 << 20, MOST_COPIES = 16 };
+    rn_proto *file = message.file;
+    file->joined += sizeof message + size;
+    if (file->joined > FREE_BYTES + MOST_COPIES * file->size) {
+        rn_proto_damage(message, "too many messages are split into parts");
+        return NULL;
+    }
+    rn_message *joined = rn_arena_alloc(file->arena, 1, sizeof *joined + size);
+    if (!joined) {
+        rn_proto_damage(message, no_memory);
+        return NULL;
+    }
+    uint8_t *to = (uint8_t *)(joined + 1);
+    *joined = (rn_message){.file = file, .at = to, .end = to + size};
+    for (rn_field field; rn_message_seek(&message, number, &field);) {
+        memcpy(to, field.body.at, rn_message_size(field.body));
+        to += rn_message_size(field.body);
+    }
+    return joined;
+}
+
 rn_message rn_message_body(rn_message message, uint32_t number) {
-    rn_message last = {0};
-    for (rn_field field; rn_message_seek(&message, number, &field);)
+    rn_message last = {0}, rest = message;
+    size_t size = 0;
+    for (rn_field field; rn_message_seek(&rest, number, &field); size += rn_message_size(last))
         last = rn_field_body(&field);
+    if (size > rn_message_size(last) && message.file->arena && !message.file->damage)
+        last.merged = join_bodies(message, number, size);
     return last;
 }
 

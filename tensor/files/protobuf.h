@@ -8,17 +8,20 @@
 
 #include "base/memory.h"
 
-/* The state of reading one file. Initialise it as {.start = bytes}. */
+/* The state of reading one file. Initialise it as {.start = bytes, .arena = arena}. */
 typedef struct rn_proto {
     const uint8_t *start;
-    const char *damage; /* NULL while there is none */
-    size_t offset;      /* of the damage */
+    rn_arena *arena;     /* for rn_message_body; a reader that only sniffs a file needs none */
+    size_t size, joined; /* in bytes: the file, and what that has put in the arena */
+    const char *damage;  /* NULL while there is none */
+    size_t offset;       /* of the damage */
 } rn_proto;
 
 /* The unread part of a message, or the bytes of a string. A zeroed one is empty. */
 typedef struct rn_message {
     rn_proto *file;
     const uint8_t *at, *end;
+    const struct rn_message *merged; /* if set, the fields to read in place of these bytes */
 } rn_message;
 
 typedef enum rn_wire_type {
@@ -36,7 +39,8 @@ typedef struct rn_field {
 } rn_field;
 
 static inline rn_message rn_proto_root(rn_proto *file, size_t size) {
-    return (rn_message){file, file->start, file->start + size};
+    file->size = size;
+    return (rn_message){.file = file, .at = file->start, .end = file->start + size};
 }
 
 static inline size_t rn_message_size(rn_message message) {
@@ -59,7 +63,9 @@ int64_t rn_field_int(const rn_field *field);
 float rn_field_float(const rn_field *field);
 rn_message rn_field_body(const rn_field *field);
 
-/* These read a field that is not repeated. The last occurrence wins, and a missing one is zero. */
+/* These read a field that is not repeated. A missing one is zero. Of several occurrences the last
+ * wins, unless the body is then read as a message: that has the fields of them all, as protobuf
+ * demands. */
 int64_t rn_message_int(rn_message message, uint32_t number);
 rn_message rn_message_body(rn_message message, uint32_t number);
 

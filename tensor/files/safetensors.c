@@ -40,14 +40,19 @@ static rn_status read_object(reader *r, rn_status (*read_value)(reader *r, const
     return rn_header_expect(&r->header, "}");
 }
 
-static rn_status read_sizes(rn_header *header, rn_shape *sizes) {
+/* A list that is too long spoils only its own tensor. */
+static rn_status read_sizes(rn_header *header, rn_shape *sizes, bool *is_too_long) {
     sizes->rank = 0;
     RN_TRY(rn_header_expect(header, "["));
     if (rn_header_accept(header, "]"))
         return RN_OK;
-    do
+    do {
+        if (sizes->rank == RN_MAX_RANK) {
+            *is_too_long = true;
+            sizes->rank--;
+        }
         RN_TRY(rn_header_add_size(header, sizes));
-    while (rn_header_accept(header, ","));
+    } while (rn_header_accept(header, ","));
     return rn_header_expect(header, "]");
 }
 
@@ -67,17 +72,20 @@ static bool has_dtype(const rn_stored_tensor *tensor) {
 }
 
 static rn_status read_field(reader *r, const char *key) {
-    if (strcmp(key, "dtype") == 0 && !has_dtype(&r->tensor))
-        return read_dtype(r);
-    if (strcmp(key, "shape") == 0 && r->tensor.shape.rank == RN_UNKNOWN)
-        return read_sizes(&r->header, &r->tensor.shape);
-    if (strcmp(key, "data_offsets") == 0 && r->offsets.rank == RN_UNKNOWN)
-        return read_sizes(&r->header, &r->offsets);
-    return rn_header_damaged(&r->header, "each of dtype, shape and data_offsets once");
+    rn_stored_tensor *tensor = &r->tensor;
+    bool is_dtype = strcmp(key, "dtype") == 0;
+    rn_shape *sizes = strcmp(key, "shape") == 0          ? &tensor->shape
+                      : strcmp(key, "data_offsets") == 0 ? &r->offsets
+                                                         : NULL;
+    if (!is_dtype && !sizes)
+        return rn_header_skip_json_value(&r->header, &r->contents->strings);
+    if (is_dtype ? has_dtype(tensor) : sizes->rank != RN_UNKNOWN)
+        return rn_header_damaged(&r->header, "each of dtype, shape and data_offsets once");
+    return is_dtype ? read_dtype(r) : read_sizes(&r->header, sizes, &tensor->passes_max_rank);
 }
 
 static rn_status check_extent(const rn_stored_tensor *tensor) {
-    if (tensor->foreign_dtype)
+    if (tensor->foreign_dtype || tensor->passes_max_rank)
         return RN_OK;
     RN_TRY(rn_shape_check_size(tensor->dtype, &tensor->shape));
     size_t bytes = rn_shape_bytes(tensor->dtype, &tensor->shape);
@@ -140,7 +148,12 @@ static rn_status check_layout(rn_contents *contents, uint64_t next, size_t size)
 }
 
 bool rn_safetensors_matches(const uint8_t *bytes, size_t size) {
-    return size > LENGTH_SIZE && bytes[LENGTH_SIZE] == '{' && bytes[LENGTH_SIZE - 1] == 0;
+    return size > LENGTH_SIZE && bytes[LENGTH_SIZE - 1] == 0 &&
+           (bytes[LENGTH_SIZE] == '{' || rn_header_is_space(bytes[LENGTH_SIZE]));
+}
+
+uint64_t rn_safetensors_header_end(const uint8_t *start) {
+    return rn_header_end(start, 0, LENGTH_SIZE);
 }
 
 rn_status rn_safetensors_index(const uint8_t *bytes, size_t size, rn_contents *contents) {

@@ -4,13 +4,15 @@
 
 #include <string.h>
 
-#include "base/platform/file.h"
+#include "base/deferred.h"
 #include "tensor/files/format.h"
 #include "tensor/files/tensor_proto.h"
 
 struct rn_tensor_file {
     const char *path;
-    rn_blob *blob;
+    rn_blob *blob;      /* the whole file, or only its header */
+    rn_open_file *rest; /* if only its header */
+    rn_blob **parts;    /* likewise: for each tensor, its bytes once they have been asked for */
     rn_contents contents;
 };
 
@@ -80,10 +82,13 @@ static rn_status find(const rn_contents *contents, const char *name, const rn_st
         return rn_fail(RN_NOT_FOUND, "no tensor is named '%s'%s", name,
                        suggest_name(contents, name).text);
     *out = stored;
-    if (!stored->foreign_dtype)
-        return RN_OK;
-    return rn_fail(RN_UNSUPPORTED, "tensor '%s' has the dtype %s, which runnel lacks", stored->name,
-                   stored->foreign_dtype);
+    if (stored->foreign_dtype)
+        return rn_fail(RN_UNSUPPORTED, "tensor '%s' has the dtype %s, which runnel lacks",
+                       stored->name, stored->foreign_dtype);
+    if (stored->passes_max_rank)
+        return rn_fail(RN_LIMIT_EXCEEDED, "tensor '%s': the rank is above the limit of %d",
+                       stored->name, RN_MAX_RANK);
+    return RN_OK;
 }
 
 /* Transposes column-major data. It reads `from` in order, where the first axis varies fastest. */
@@ -124,44 +129,9 @@ static rn_status copy_out(const rn_stored_tensor *stored, const uint8_t *from, r
     return RN_OK;
 }
 
-static void release_blob(rn_tensor *tensor) {
-    rn_blob_release(tensor->owner);
-}
-
-const rn_blob *rn_tensor_blob(const rn_tensor *tensor) {
-    return tensor->release == release_blob ? tensor->owner : NULL;
-}
-
-/* A misaligned tensor up to this size is copied. That covers all that a graph computes with as it
- * loads. */
-enum { LARGEST_REALIGNED = 16384 };
-
-rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
-    size_t wanted = rn_shape_bytes(type->dtype, &type->shape);
-    if (bytes.size != wanted)
-        return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the file gives it %zu",
-                       rn_type_label(type->dtype, &type->shape, NULL).text, wanted, bytes.size);
-    bool is_weights = type->dtype == RN_F32 && wanted > LARGEST_REALIGNED;
-    if (!blob || !wanted || ((uintptr_t)bytes.data % rn_dtype_size(type->dtype) && !is_weights)) {
-        RN_TRY(rn_tensor_alloc(type->dtype, &type->shape, out));
-        if (wanted)
-            memcpy((*out)->data, bytes.data, wanted);
-        return RN_OK;
-    }
-    RN_TRY(
-        rn_tensor_wrap(type->dtype, type->shape.rank, type->shape.dims, (void *)blob->bytes, out));
-    (*out)->data = (void *)bytes.data;
-    (*out)->owner = rn_blob_retain(blob);
-    (*out)->release = release_blob;
-    return RN_OK;
-}
-
-/* `blob` holds `bytes` if the tensor may point into it. If it is NULL, the tensor is a copy. */
-static rn_status extract_tensor(const rn_contents *contents, const uint8_t *bytes, rn_blob *blob,
-                                const char *name, rn_tensor **out) {
-    const rn_stored_tensor *stored;
-    RN_TRY(find(contents, name, &stored));
-    const uint8_t *data = bytes + stored->begin;
+/* `blob` holds `data` if the tensor may point into it. If it is NULL, the tensor is a copy. */
+static rn_status extract_tensor(const rn_stored_tensor *stored, const uint8_t *data, rn_blob *blob,
+                                rn_tensor **out) {
     if (stored->column_major || stored->big_endian)
         return copy_out(stored, data, out);
     return rn_tensor_from_blob(blob,
@@ -169,21 +139,55 @@ static rn_status extract_tensor(const rn_contents *contents, const uint8_t *byte
                                &(rn_type){stored->dtype, stored->shape}, out);
 }
 
-static rn_status read_index(rn_tensor_file *file, const char *path) {
+/* A safetensors length may look like the start of a TensorProto, but only it has four zeros
+ * there. */
+static bool has_plausible_safetensors_length(const uint8_t *bytes, size_t size) {
+    return rn_safetensors_matches(bytes, size) && memcmp(bytes + 4, "\0\0\0\0", 4) == 0;
+}
+
+/* Reads only the header of a large .npy or safetensors file, and the whole of any other. */
+static rn_status read_header_or_all(rn_tensor_file *file) {
+    rn_file_stamp stamp;
+    if (!rn_file_stamp_of(file->path, &stamp) || stamp.size < RN_SMALLEST_DEFERRED_FILE)
+        return rn_blob_read(file->path, &file->blob);
+    uint8_t start[RN_FORMAT_START];
+    RN_TRY(rn_file_open(file->path, &file->rest));
+    RN_TRY(rn_file_read_at(file->rest, 0, start, sizeof start));
+    bool is_npy = rn_npy_matches(start, sizeof start);
+    if (!is_npy && !has_plausible_safetensors_length(start, sizeof start)) {
+        rn_file_release(file->rest);
+        file->rest = NULL;
+        return rn_blob_read(file->path, &file->blob);
+    }
+    uint64_t end = is_npy ? rn_npy_header_end(start) : rn_safetensors_header_end(start);
+    end = RN_MIN(RN_MAX(end, sizeof start), file->rest->stamp.size);
+    return rn_blob_read_range(file->rest, 0, end, &file->blob);
+}
+
+static rn_status read_index(rn_tensor_file *file) {
+    size_t size = file->rest ? file->rest->stamp.size : file->blob->size;
+    RN_TRY(index_bytes(file->blob->bytes, size, &file->contents));
+    if (!file->rest)
+        return RN_OK;
+    file->parts = RN_NEW(&file->contents.strings, rn_blob *, file->contents.tensors.count);
+    return file->parts ? RN_OK : RN_OUT_OF_MEMORY;
+}
+
+static rn_status fill_file(rn_tensor_file *file, const char *path, bool is_lazy) {
     file->path = rn_arena_printf(&file->contents.strings, "%s", path);
     if (!file->path)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_blob_read(path, &file->blob));
-    rn_status status = index_bytes(file->blob->bytes, file->blob->size, &file->contents);
+    RN_TRY(is_lazy ? read_header_or_all(file) : rn_blob_read(path, &file->blob));
+    rn_status status = read_index(file);
     return rn_annotate(status, "%s", path);
 }
 
-rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
+static rn_status open_file(const char *path, bool is_lazy, rn_tensor_file **out) {
     *out = NULL;
     rn_tensor_file *file = rn_zalloc(sizeof *file);
     if (!file)
         return rn_out_of_memory();
-    rn_status status = read_index(file, path);
+    rn_status status = fill_file(file, path, is_lazy);
     if (status)
         rn_tensor_file_close(file);
     else
@@ -191,9 +195,40 @@ rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
     return status;
 }
 
+rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
+    return open_file(path, false, out);
+}
+
+rn_status rn_tensor_file_open_lazily(const char *path, rn_tensor_file **out) {
+    return open_file(path, true, out);
+}
+
+static rn_status read_part(const rn_tensor_file *file, const rn_stored_tensor *stored,
+                           bool may_defer, rn_blob **out) {
+    size_t size = stored->end - stored->begin;
+    if (may_defer && size >= RN_SMALLEST_DEFERRED_RANGE && !stored->column_major &&
+        !stored->big_endian)
+        return rn_blob_defer(file->rest, stored->begin, size, NULL, out);
+    return rn_blob_read_range(file->rest, stored->begin, size, out);
+}
+
+static rn_status get_tensor(rn_tensor_file *file, const char *name, bool may_borrow,
+                            rn_tensor **out) {
+    const rn_stored_tensor *stored;
+    RN_TRY(find(&file->contents, name, &stored));
+    if (!file->rest)
+        return extract_tensor(stored, file->blob->bytes + stored->begin, file->blob, out);
+    rn_blob **part = &file->parts[stored - file->contents.tensors.items];
+    if (!*part)
+        RN_TRY(read_part(file, stored, may_borrow, part));
+    if ((*part)->deferral)
+        return rn_tensor_borrow(*part, NULL, &(rn_type){stored->dtype, stored->shape}, out);
+    return extract_tensor(stored, (*part)->bytes, may_borrow ? *part : NULL, out);
+}
+
 rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor **out) {
     *out = NULL;
-    rn_status status = extract_tensor(&file->contents, file->blob->bytes, file->blob, name, out);
+    rn_status status = get_tensor(file, name, true, out);
     return rn_annotate(status, "%s", file->path);
 }
 
@@ -205,19 +240,18 @@ const rn_blob *rn_tensor_file_blob(const rn_tensor_file *file) {
     return file->blob;
 }
 
-void rn_tensor_file_close(rn_tensor_file *file) {
-    if (!file)
-        return;
-    if (file->blob)
-        rn_blob_release(file->blob);
+static void release_members(rn_tensor_file *file) {
+    rn_blob_release(file->blob);
+    rn_file_release(file->rest);
+    for (size_t i = 0; file->parts && i < file->contents.tensors.count; i++)
+        rn_blob_release(file->parts[i]);
     release_contents(&file->contents);
-    rn_free(file);
 }
 
-/* A safetensors length may look like the start of a TensorProto, but only it has four zeros
- * there. */
-static bool has_plausible_safetensors_length(const uint8_t *bytes, size_t size) {
-    return rn_safetensors_matches(bytes, size) && memcmp(bytes + 4, "\0\0\0\0", 4) == 0;
+void rn_tensor_file_close(rn_tensor_file *file) {
+    if (file)
+        release_members(file);
+    rn_free(file);
 }
 
 rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_tensor **tensor) {
@@ -231,22 +265,35 @@ rn_status rn_tensor_decode(const void *bytes, size_t size, const char *name, rn_
         return rn_tensor_proto_decode(rn_proto_root(&file, size), tensor);
     }
     rn_contents contents = {0};
+    const rn_stored_tensor *stored;
     rn_status status = index_bytes(bytes, size, &contents);
     if (!status)
-        status = extract_tensor(&contents, bytes, NULL, name, tensor);
+        status = find(&contents, name, &stored);
+    if (!status)
+        status = extract_tensor(stored, (const uint8_t *)bytes + stored->begin, NULL, tensor);
     release_contents(&contents);
     return status;
+}
+
+static rn_status copy_tensor(rn_tensor_file *file, const char *name, rn_tensor **out) {
+    if (!file->rest)
+        return rn_tensor_decode(file->blob->bytes, file->blob->size, name, out);
+    RN_TRY(read_index(file));
+    return get_tensor(file, name, false, out);
 }
 
 rn_status rn_tensor_load(const char *path, const char *name, rn_tensor **tensor) {
     RN_REQUIRE(tensor);
     *tensor = NULL;
     RN_REQUIRE(path);
-    rn_blob *blob;
-    RN_TRY(rn_blob_read(path, &blob));
-    rn_status status = rn_tensor_decode(blob->bytes, blob->size, name, tensor);
-    rn_blob_release(blob);
-    return rn_annotate(status, "%s", path);
+    rn_tensor_file file = {.path = path};
+    rn_status status = read_header_or_all(&file);
+    if (!status) {
+        status = copy_tensor(&file, name, tensor);
+        status = rn_annotate(status, "%s", path);
+    }
+    release_members(&file);
+    return status;
 }
 
 rn_status rn_tensor_save_npy(const char *path, const rn_tensor *tensor) {

@@ -112,14 +112,14 @@ rn_status rn_tensor_proto_decode(rn_message proto, rn_tensor **out) {
     return RN_OK;
 }
 
-/* A TensorProto has no signature. Writers emit fields in order, so the sizes and dtype come
- * first. */
+/* A TensorProto has no signature, and its fields may come in any order. So this looks for its dtype
+ * among the fields that it can have. Damage after that is left for the decoder to report. */
 bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size) {
+    enum { LAST_FIELD = 16 }; /* metadata_props */
     rn_proto file = {.start = bytes};
     rn_message message = rn_proto_root(&file, size);
-    rn_field field = {0};
-    while (rn_message_next(&message, &field) && field.number == RN_TENSOR_PROTO_DIMS)
-        continue;
-    return !file.damage && field.number == RN_TENSOR_PROTO_DATA_TYPE &&
-           field.type == RN_WIRE_VARINT && field.bits > 0 && field.bits < RN_COUNT(dtypes);
+    for (rn_field field; rn_message_next(&message, &field) && field.number <= LAST_FIELD;)
+        if (field.number == RN_TENSOR_PROTO_DATA_TYPE)
+            return field.type == RN_WIRE_VARINT && field.bits > 0 && field.bits < RN_COUNT(dtypes);
+    return false;
 }

@@ -1,9 +1,12 @@
 /* Replacing a file, which must never leave half of one. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/platform/file.h"
@@ -50,9 +53,60 @@ static void a_link_and_the_permissions_survive(void **state) {
     require(!unlink("link") && !unlink("a/b/real") && !rmdir("a/b") && !rmdir("a"));
 }
 
+static void only_what_nobody_is_writing_is_cleared(void **state) {
+    (void)state;
+    const char *names[] = {".runnel-1f.tmp", ".runnel-2e.tmp", ".runnel-notes", "runnel-3d.tmp"};
+    int files[RN_COUNT(names)];
+    for (size_t i = 0; i < RN_COUNT(names); i++)
+        files[i] = creat(names[i], 0666);
+    require(!flock(files[1], LOCK_EX));
+    assert_ok(write_text("new", "text"));
+    for (size_t i = 0; i < RN_COUNT(names); i++) {
+        assert_int_equal(unlink(names[i]), i ? 0 : -1);
+        close(files[i]);
+    }
+    require(!unlink("new"));
+}
+
+#ifdef __linux__
+/* Most of the child's time goes on writing, so that is where the signal finds it. */
+static void write_until_ended_by(int number) {
+    static char megabyte[1 << 20];
+    pid_t child = fork();
+    if (!child) {
+        signal(number, SIG_DFL);
+        while (!rn_file_replace("busy/file", &(rn_bytes){megabyte, sizeof megabyte}, 1))
+            continue;
+        _exit(1);
+    }
+    while (access("busy/file", F_OK) && !waitpid(child, NULL, WNOHANG))
+        usleep(1000);
+    usleep(1000);
+    int status = 0;
+    require(!kill(child, number) && waitpid(child, &status, 0) == child);
+    assert_int_equal(WTERMSIG(status), number);
+}
+
+static void no_temporary_file_outlives_a_signal(void **state) {
+    (void)state;
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGKILL};
+    for (size_t i = 0; i < 3 * RN_COUNT(signals); i++) {
+        assert_ok(rn_folder_create("busy"));
+        write_until_ended_by(signals[i % RN_COUNT(signals)]);
+        if (signals[i % RN_COUNT(signals)] == SIGKILL)
+            assert_ok(write_text("busy/file", "resumed"));
+        require(!unlink("busy/file") && !rmdir("busy"));
+    }
+}
+#endif
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_failed_write_leaves_the_old_file),
-                                       cmocka_unit_test(a_link_and_the_permissions_survive)};
+                                       cmocka_unit_test(a_link_and_the_permissions_survive),
+#ifdef __linux__
+                                       cmocka_unit_test(no_temporary_file_outlives_a_signal),
+#endif
+                                       cmocka_unit_test(only_what_nobody_is_writing_is_cleared)};
     char folder[] = "file_test.XXXXXX";
     if (!mkdtemp(folder) || chdir(folder))
         return 1;

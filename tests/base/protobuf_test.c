@@ -38,6 +38,26 @@ static void repeated_numbers_may_be_packed_or_not(void **state) {
     rn_arena_release(&arena);
 }
 
+static void a_message_that_occurs_twice_is_merged(void **state) {
+    wire contents = WIRE(WIRE_MESSAGE(1, wire_string(1, "old"), WIRE_MESSAGE(2, wire_int(3, 5))),
+                         wire_int(9, 0),
+                         WIRE_MESSAGE(1, WIRE_MESSAGE(2, wire_int(4, 6)), wire_string(1, "new")));
+    rn_proto file;
+    rn_arena arena = {0};
+    rn_message root = open_wire(&file, contents);
+    file.arena = &arena;
+    rn_message outer = rn_message_body(root, 1), inner = rn_message_body(outer, 2);
+    assert_int_equal(rn_message_count(outer, 1), 2);
+    assert_true(rn_message_equals(rn_message_body(outer, 1), "new"));
+    assert_int_equal(rn_message_int(inner, 3), 5);
+    assert_int_equal(rn_message_int(inner, 4), 6);
+    assert_ok(rn_proto_status(&file));
+    while (!file.damage)
+        rn_message_body(root, 1);
+    assert_fails(rn_proto_status(&file), RN_BAD_FILE, "too many messages are split");
+    rn_arena_release(&arena);
+}
+
 static void damage_has_an_offset_and_a_cause(void **state) {
     static const struct {
         const char *bytes;
@@ -65,6 +85,7 @@ static void damage_has_an_offset_and_a_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(fields_are_read_as_the_format_says),
                                        cmocka_unit_test(repeated_numbers_may_be_packed_or_not),
+                                       cmocka_unit_test(a_message_that_occurs_twice_is_merged),
                                        cmocka_unit_test(damage_has_an_offset_and_a_cause)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

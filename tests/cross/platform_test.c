@@ -80,11 +80,10 @@ static void a_mapped_file_is_replaced_under_its_reader(void **state) {
     rn_blob *blob;
     bytes[SIZE - 1] = 7;
     assert_ok(rn_file_replace("large", &(rn_bytes){bytes, SIZE}, 1));
-    assert_ok(rn_blob_read("large", &blob));
+    assert_ok(rn_blob_map("large", &blob));
     assert_true(blob->mapped);
     assert_ok(write_text("large", "new"));
     assert_holds("large", "new");
-    rn_blob_drop_pages(blob, blob->bytes, SIZE);
     assert_memory_equal(blob->bytes, bytes, SIZE);
     rn_blob_release(blob);
     free(bytes);

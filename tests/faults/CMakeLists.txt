@@ -4,7 +4,7 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
 endif()
 add_library(fault_injection OBJECT inject.c)
 target_link_libraries(fault_injection PUBLIC test_support)
-foreach(name malloc calloc realloc free mmap munmap open close read write fstat fsync rename
+foreach(name malloc calloc realloc free mmap munmap open close read pread write fstat fsync rename
              realpath pthread_create)
   target_link_options(fault_injection INTERFACE LINKER:--wrap=${name})
 endforeach()

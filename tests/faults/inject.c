@@ -43,6 +43,8 @@ WRAP(void *, mmap, (void *at, size_t size, int access, int flags, int file, off_
 WRAP(int, open, (const char *path, int flags, mode_t mode), (path, flags, mode), EMFILE, -1,
      files++)
 WRAP(ssize_t, read, (int file, void *to, size_t size), (file, to, size), EIO, -1, 0)
+WRAP(ssize_t, pread, (int file, void *to, size_t size, off_t offset), (file, to, size, offset), EIO,
+     -1, 0)
 WRAP(ssize_t, write, (int file, const void *from, size_t size), (file, from, size), ENOSPC, -1, 0)
 WRAP(int, fstat, (int file, struct stat *facts), (file, facts), EIO, -1, 0)
 WRAP(int, rename, (const char *from, const char *to), (from, to), EIO, -1, 0)

@@ -4,7 +4,8 @@
 
 #include "base/platform/file.h"
 #include "tensor/files/tensor_file.h"
-#include "tests/support/check.h"
+#include "tests/support/session.h"
+#include "tests/support/wire.h"
 
 #define RECORDED RUNNEL_SOURCE_DIR "/tests/files/recorded/"
 #define SCRATCH "tensor_file_test.scratch"
@@ -203,6 +204,12 @@ static const struct {
     {make_npy, NPY("[('a', '<f4')]", "()"), 4, RN_UNSUPPORTED, "named fields"},
     {make_npy, "{'descr': '<f4', 'shape': ()}", 4, RN_BAD_FILE, "expected ','"},
     {make_npy, "{'descr': '<f4', 'shape': (), 'shape': ()}", 4, RN_BAD_FILE, "once"},
+    {make_npy, NPY("'<f4'", "(2,)"), 8 + 136, RN_BAD_FILE, "np.save wrote several arrays"},
+    {make_safetensors, " \n{" ENTRY("a", "[2]", "[0,2]") "}", 2, RN_OK, ""},
+    {make_safetensors, "{" ENTRY("a", "[2],\"x\":[{\"]\":-1e3},null],\"y\":1", "[0,2]") "}", 2,
+     RN_OK, ""},
+    {make_safetensors, "{" ENTRY("a", "[2],\"x\":", "[0,2]") "}", 2, RN_BAD_FILE, "a value"},
+    {make_safetensors, "{" ENTRY("a", "[2],\"shape\":[2]", "[0,2]") "}", 2, RN_BAD_FILE, "once"},
     {make_safetensors, "{}", 0, RN_NOT_FOUND, "no tensors"},
     {make_safetensors, "{" ENTRY("a", "[2]", "[0,3]") "}", 3, RN_BAD_FILE, "'a': u8[2] takes 2"},
     {make_safetensors, "{" ENTRY("a", "[2]", "[2,0]") "}", 2, RN_BAD_FILE, "rising"},
@@ -241,6 +248,26 @@ static void odd_headers_get_their_own_message(void **state) {
     for (size_t i = 0; i < RN_COUNT(headers); i++) {
         file_bytes file = headers[i].make(headers[i].header, headers[i].data_size);
         assert_fails(decode(&file, file.size, NULL), headers[i].status, headers[i].message);
+    }
+}
+
+static void a_rank_past_the_limit_spoils_only_its_own_tensor(void **state) {
+    file_bytes file = make_safetensors(
+        "{" ENTRY("a", "[2,1,1,1,1,1,1,3,1,1]", "[0,6]") "," ENTRY("b", "[2]", "[6,8]") "}", 8);
+    assert_ok(decode(&file, file.size, "b"));
+    assert_fails(decode(&file, file.size, "a"), RN_LIMIT_EXCEEDED, "'a': the rank is above");
+}
+
+static void the_fields_of_a_tensor_proto_come_in_any_order(void **state) {
+    wire fields[] = {wire_string(8, "name"), wire_bytes(9, "\5\6", 2), wire_int(2, 2),
+                     wire_int(1, 2)};
+    for (size_t first = 0; first < RN_COUNT(fields); first++) {
+        wire file =
+            WIRE(wire_join(fields + first, RN_COUNT(fields) - first), wire_join(fields, first));
+        rn_tensor *tensor;
+        assert_ok(rn_tensor_decode(file.bytes, file.size, NULL, &tensor));
+        assert_tensor(tensor, "[5, 6]");
+        rn_tensor_free(tensor);
     }
 }
 
@@ -292,6 +319,8 @@ int main(void) {
         cmocka_unit_test(shares_aligned_bytes_and_copies_others),
         cmocka_unit_test(finds_metadata_and_explains_names),
         cmocka_unit_test(odd_headers_get_their_own_message),
+        cmocka_unit_test(a_rank_past_the_limit_spoils_only_its_own_tensor),
+        cmocka_unit_test(the_fields_of_a_tensor_proto_come_in_any_order),
         cmocka_unit_test(every_prefix_is_refused_and_no_flip_crashes),
         cmocka_unit_test(a_refused_save_leaves_the_old_file),
     };

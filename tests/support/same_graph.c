@@ -42,7 +42,7 @@ static void compare_ports(const rn_port *a, const rn_port *b) {
     if (a->is_list != b->is_list || !x->data != !y->data || !x->symbols != !y->symbols)
         fail_test("'%s', made by %s, is not known as well as its copy", x->name, rn_value_op(x));
     if (a->node->kind == RN_NODE_CONSTANT)
-        require(x->data == y->data && a->node->file == b->node->file);
+        require(x->data == y->data && a->node->deferred == b->node->deferred);
     for (int axis = 0; axis < x->shape.rank; axis++)
         require(same_text(rn_value_dim_name(x, axis), rn_value_dim_name(y, axis)));
     const char *name = x->name, *copied = y->name;

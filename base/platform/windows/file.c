@@ -1,4 +1,5 @@
 /* Files on Windows. */
+#include "base/platform/library.h"
 #include "base/platform/native.h"
 #include "base/platform/windows/win32.h"
 
@@ -16,16 +17,65 @@ static HANDLE handle_of(rn_native_file file) {
     return (HANDLE)file;
 }
 
-rn_status rn_native_open(const char *path, rn_native_file *file, size_t *size) {
+/* A FILETIME counts steps of 100 ns from 1601. */
+static int64_t nanoseconds_since_1970(FILETIME time) {
+    const uint64_t steps_to_1970 = 116444736000000000;
+    uint64_t steps = (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+    return (int64_t)((steps - steps_to_1970) * 100);
+}
+
+static bool stamp_of_handle(HANDLE file, rn_file_stamp *out) {
+    BY_HANDLE_FILE_INFORMATION info;
+    if (GetFileType(file) != FILE_TYPE_DISK || !GetFileInformationByHandle(file, &info) ||
+        info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY)
+        return false;
+    *out = (rn_file_stamp){.volume = info.dwVolumeSerialNumber,
+                           .index = (uint64_t)info.nFileIndexHigh << 32 | info.nFileIndexLow,
+                           .size = (uint64_t)info.nFileSizeHigh << 32 | info.nFileSizeLow,
+                           .modified = nanoseconds_since_1970(info.ftLastWriteTime)};
+    return true;
+}
+
+/* GetLastError holds the cause of a failure. */
+static HANDLE open_existing(const char *path, DWORD access) {
     rn_arena arena = {0};
-    HANDLE handle = rn_win32_open(rn_win32_path(&arena, path), GENERIC_READ, OPEN_EXISTING);
-    rn_status status = handle == INVALID_HANDLE_VALUE ? file_error("open", path) : RN_OK;
+    HANDLE file = rn_win32_open(rn_win32_path(&arena, path), access, OPEN_EXISTING);
+    DWORD error = GetLastError();
     rn_arena_release(&arena);
-    LARGE_INTEGER bytes;
-    bool sized = !status && GetFileType(handle) == FILE_TYPE_DISK && GetFileSizeEx(handle, &bytes);
+    SetLastError(error);
+    return file;
+}
+
+/* Opening a named pipe would use up its connection. */
+bool rn_file_stamp_of(const char *path, rn_file_stamp *out) {
+    HANDLE file = rn_path_is_file(path) ? open_existing(path, 0) : INVALID_HANDLE_VALUE;
+    if (file == INVALID_HANDLE_VALUE)
+        return false;
+    bool is_regular = stamp_of_handle(file, out);
+    CloseHandle(file);
+    return is_regular;
+}
+
+rn_status rn_native_open(const char *path, rn_native_file *file) {
+    HANDLE handle = open_existing(path, GENERIC_READ);
     *file = (rn_native_file)handle;
-    *size = sized ? (size_t)bytes.QuadPart : 0;
-    return status;
+    return handle == INVALID_HANDLE_VALUE ? file_error("open", path) : RN_OK;
+}
+
+rn_status rn_native_stamp(rn_native_file file, const char *path, rn_file_stamp *out) {
+    (void)path;
+    if (!stamp_of_handle(handle_of(file), out))
+        *out = (rn_file_stamp){0};
+    return RN_OK;
+}
+
+rn_status rn_native_read_at(rn_native_file file, const char *path, uint64_t offset, void *to,
+                            size_t most, size_t *got) {
+    OVERLAPPED at = {.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
+    DWORD count = 0;
+    bool read = ReadFile(handle_of(file), to, (DWORD)most, &count, &at);
+    *got = count;
+    return read || GetLastError() == ERROR_HANDLE_EOF ? RN_OK : file_error("read", path);
 }
 
 rn_status rn_native_read(rn_native_file file, const char *path, void *to, size_t most,
@@ -54,11 +104,6 @@ void rn_native_unmap(const void *bytes, size_t size) {
     UnmapViewOfFile(bytes);
 }
 
-/* Unlocking pages that are not locked takes them out of the working set. */
-void rn_native_drop_pages(const uint8_t *start, size_t size) {
-    VirtualUnlock((void *)start, size);
-}
-
 /* The folder inherits its parent's permissions, as is usual on Windows. */
 rn_status rn_native_create_folder(const char *path) {
     rn_arena arena = {0};
@@ -72,6 +117,44 @@ rn_status rn_native_create_folder(const char *path) {
 
 /* ---- Replacing. On failure, GetLastError holds the cause. ---- */
 
+/* A file is not open between its last write and its rename, so only one that is this old goes. */
+static bool is_stale(const WIN32_FIND_DATAW *entry) {
+    const int64_t a_minute = INT64_C(60000000000);
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    return nanoseconds_since_1970(now) - a_minute > nanoseconds_since_1970(entry->ftLastWriteTime);
+}
+
+static void remove_unless_open(const wchar_t *path) {
+    HANDLE file =
+        path ? CreateFileW(path, DELETE, 0, NULL, OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE, NULL)
+             : INVALID_HANDLE_VALUE;
+    if (file != INVALID_HANDLE_VALUE)
+        CloseHandle(file);
+}
+
+void rn_folder_clear_temporaries(const char *folder) {
+    rn_arena arena = {0};
+    const wchar_t *pattern =
+        rn_win32_path(&arena, rn_path_join(&arena, folder, RN_TEMPORARY_PATTERN));
+    WIN32_FIND_DATAW entry;
+    HANDLE listing = pattern ? FindFirstFileW(pattern, &entry) : INVALID_HANDLE_VALUE;
+    for (bool more = listing != INVALID_HANDLE_VALUE; more; more = FindNextFileW(listing, &entry)) {
+        const char *name = rn_win32_narrow(&arena, entry.cFileName);
+        if (name && rn_name_matches(name, RN_TEMPORARY_PATTERN) && is_stale(&entry))
+            remove_unless_open(rn_win32_path(&arena, rn_path_join(&arena, folder, name)));
+    }
+    if (listing != INVALID_HANDLE_VALUE)
+        FindClose(listing);
+    rn_arena_release(&arena);
+}
+
+/* A file that is marked so goes with the process, however that ends. */
+static bool mark_for_deletion(HANDLE file, bool is_marked) {
+    FILE_DISPOSITION_INFO disposition = {is_marked};
+    return SetFileInformationByHandle(file, FileDispositionInfo, &disposition, sizeof disposition);
+}
+
 static bool write_all(HANDLE file, rn_bytes part) {
     DWORD written;
     for (size_t done = 0; done < part.size; done += written) {
@@ -82,11 +165,13 @@ static bool write_all(HANDLE file, rn_bytes part) {
     return true;
 }
 
+/* Only a temporary file is open with the right to delete it, so no other gets marked. */
 static bool write_and_close(HANDLE file, const rn_bytes *parts, size_t part_count) {
-    bool written = true;
+    bool is_marked = mark_for_deletion(file, true), written = true;
     for (size_t i = 0; written && i < part_count; i++)
         written = write_all(file, parts[i]);
     written = written && (GetFileType(file) != FILE_TYPE_DISK || FlushFileBuffers(file));
+    written = written && (!is_marked || mark_for_deletion(file, false));
     DWORD error = GetLastError();
     CloseHandle(file);
     SetLastError(error);
@@ -129,7 +214,10 @@ static bool write_and_rename(rn_arena *arena, const char *path, const rn_bytes *
                              size_t part_count) {
     const wchar_t *target = rn_win32_path(arena, path);
     const wchar_t *temporary = target ? rn_win32_path(arena, rn_path_temporary(arena, path)) : NULL;
-    HANDLE file = rn_win32_open(temporary, GENERIC_WRITE, CREATE_NEW);
+    const char *folder = rn_path_folder(arena, path);
+    if (folder)
+        rn_folder_clear_temporaries(folder);
+    HANDLE file = rn_win32_open(temporary, GENERIC_WRITE | DELETE, CREATE_NEW);
     if (file == INVALID_HANDLE_VALUE)
         return false;
     if (write_and_close(file, parts, part_count) &&
@@ -171,4 +259,14 @@ void rn_file_remove(const char *path) {
     if (wide)
         DeleteFileW(wide);
     rn_arena_release(&arena);
+}
+
+void rn_file_touch(const char *path) {
+    HANDLE file = open_existing(path, FILE_WRITE_ATTRIBUTES);
+    if (file == INVALID_HANDLE_VALUE)
+        return;
+    FILETIME now;
+    GetSystemTimeAsFileTime(&now);
+    SetFileTime(file, NULL, NULL, &now);
+    CloseHandle(file);
 }

@@ -90,7 +90,7 @@ rn_shared_flaw rn_shared_inspect(const char *path) {
     rn_blob *blob;
     if (!rn_path_is_file(path))
         return RN_SHARED_NOT_A_LIBRARY;
-    if (rn_blob_read(path, &blob))
+    if (rn_blob_map(path, &blob))
         return RN_SHARED_UNREADABLE;
     rn_shared_flaw flaw = rn_dll_inspect(blob->bytes, blob->size);
     rn_blob_release(blob);

@@ -56,7 +56,7 @@ static rn_status load_import(loading *l, const char *folder, const char *import,
 static rn_status load_imports(loading *l, const char *path, int depth) {
     rn_blob *blob;
     rn_library_headers headers;
-    RN_TRY(rn_blob_read(path, &blob));
+    RN_TRY(rn_blob_map(path, &blob));
     rn_status status = rn_library_headers_read(blob->bytes, blob->size, &l->arena, &headers);
     rn_blob_release(blob);
     if (status)

@@ -1,17 +1,53 @@
 /* `runnel selftest`: every op on a device, against the reference kernels. */
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/platform/file.h"
+#include "base/platform/system.h"
 #include "cli/commands/selftest/suite.h"
+#include "cli/io/interruption.h"
 #include "cli/ui/console.h"
 #include "cli/ui/tracks.h"
 
 enum { MOST_TENSORS = 8 };
 
+static cli_status write_file(selftest_suite *s) {
+    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : getenv("TEMP");
+    cli_text_printf(&s->file, "%s/runnel-selftest-%llx.npy", folder && *folder ? folder : "/tmp",
+                    (unsigned long long)rn_system_entropy());
+    rn_tensor *tensor;
+    CLI_TRY(cli_check(rn_tensor_parse("[1.5, -2, 3]", RN_F32, &tensor)));
+    cli_status status =
+        cli_check_in("the test of 'load' needs TMPDIR", rn_tensor_save_npy(s->file.chars, tensor));
+    rn_tensor_free(tensor);
+    return status;
+}
+
+static bool loads_a_file(const selftest_suite *s) {
+    for (size_t i = 0; i < s->trial_count; i++)
+        if (strstr(s->trials[i].source->expression, "(F)"))
+            return true;
+    return false;
+}
+
+/* An interruption waits until the file has gone again. */
+static cli_status build_graph(selftest_suite *s, const char *device) {
+    cli_begin_cancellable(NULL);
+    cli_status status = loads_a_file(s) ? write_file(s) : CLI_DONE;
+    if (!status)
+        status = selftest_build_graph(s, device, &s->graph);
+    if (s->file.length)
+        rn_file_remove(s->file.chars);
+    rn_text_release(&s->file);
+    cli_end_cancellable();
+    return status;
+}
+
 static cli_status open_session(selftest_suite *s, const char *device, const rn_options *options,
                                rn_session **out) {
     rn_graph_free(s->graph);
     s->graph = NULL;
-    CLI_TRY(selftest_build_graph(s, device, &s->graph));
+    CLI_TRY(build_graph(s, device));
     return cli_check(rn_session_create(s->graph, options, out));
 }
 
@@ -151,9 +187,6 @@ static cli_status selftest(const cli_call *call) {
     CLI_TRY(cli_check(rn_options_set(call->options, "soft_placement", "false")));
     selftest_suite s = {.call = call};
     cli_status status = run_suite(&s, device ? device : "CPU:0");
-    if (s.file.length)
-        rn_file_remove(s.file.chars);
-    rn_text_release(&s.file);
     rn_session_free(s.tested);
     rn_session_free(s.reference);
     rn_graph_free(s.graph);

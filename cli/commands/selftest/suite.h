@@ -21,14 +21,14 @@ typedef struct selftest_suite {
     size_t op_count;
     selftest_trial *trials; /* in the order of the ops */
     size_t trial_count;
-    rn_text file; /* the path of a file for `load` to read; empty if there is none */
+    rn_text file; /* the path of a file for `load` to read, while the graph is being built */
     rn_graph *graph;
     rn_session *tested, *reference;
 } selftest_suite;
 
 /* ---- trials.c ---- */
 
-/* Lists the cases and dtypes that the command asks for, and writes the file if one needs it. */
+/* Lists the cases and dtypes that the command asks for. */
 cli_status selftest_choose_trials(selftest_suite *s, const char *device);
 
 /* ---- source.c ---- */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/platform/system.h"
 #include "cli/commands/selftest/suite.h"
 #include "cli/ui/console.h"
 
@@ -81,25 +80,10 @@ static void list_trials(selftest_suite *s) {
     }
 }
 
-static cli_status write_file(selftest_suite *s) {
-    const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : getenv("TEMP");
-    cli_text_printf(&s->file, "%s/runnel-selftest-%llx.npy", folder && *folder ? folder : "/tmp",
-                    (unsigned long long)rn_system_entropy());
-    rn_tensor *tensor;
-    CLI_TRY(cli_check(rn_tensor_parse("[1.5, -2, 3]", RN_F32, &tensor)));
-    cli_status status =
-        cli_check_in("the test of 'load' needs TMPDIR", rn_tensor_save_npy(s->file.chars, tensor));
-    rn_tensor_free(tensor);
-    return status;
-}
-
 cli_status selftest_choose_trials(selftest_suite *s, const char *device) {
     CLI_TRY(choose_ops(s));
     if (names_a_gpu(device))
         skip_cpu_only_ops(s);
     list_trials(s);
-    for (size_t i = 0; i < s->trial_count && !s->file.length; i++)
-        if (strstr(s->trials[i].source->expression, "(F)"))
-            CLI_TRY(write_file(s));
     return CLI_DONE;
 }

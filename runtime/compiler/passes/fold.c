@@ -32,21 +32,18 @@ static rn_status copy_into_pool(rn_ir *ir, rn_pooled_constant *pooled, const voi
     return RN_OK;
 }
 
-static void drop_pages(const rn_buffer *buffer) {
-    const rn_node *node = buffer->fold.given;
-    if (node->file)
-        rn_blob_drop_pages(node->file, node->results->value.data, rn_buffer_bytes(buffer));
-}
-
-/* Weights that are mapped from a model's file may be misaligned, and are then copied. */
+/* Weights that lie in the bytes of a model's file may be misaligned, and are then copied. */
 static rn_status take_from_graph(rn_ir *ir, const rn_buffer *buffer) {
-    const void *data = buffer->fold.given->results->value.data;
-    if ((uintptr_t)data % rn_dtype_size(buffer->operand.dtype) == 0) {
-        buffer->fold.pooled->constant.data = data;
-        return RN_OK;
+    const rn_node *node = buffer->fold.given;
+    rn_pooled_constant *pooled = buffer->fold.pooled;
+    const void *data = node->results->value.data;
+    if (node->deferred) {
+        RN_TRY(rn_blob_pin(node->deferred, &data));
+        pooled->pinned = node->deferred;
     }
-    RN_TRY(copy_into_pool(ir, buffer->fold.pooled, data));
-    drop_pages(buffer);
+    if ((uintptr_t)data % rn_dtype_size(buffer->operand.dtype))
+        return copy_into_pool(ir, pooled, data);
+    pooled->constant.data = data;
     return RN_OK;
 }
 
@@ -201,11 +198,6 @@ static void release_if_unused(rn_ir *ir, rn_buffer *buffer) {
     if (buffer->fold.pending_folds || buffer->fold.pending_reads || !buffer->fold.pooled ||
         buffer->fold.is_table || !(buffer->producer || buffer->fold.given))
         return;
-    const rn_pooled_constant *pooled = buffer->fold.pooled;
-    bool is_last_to_read_graph =
-        pooled->data_refcount == 1 && rn_buffer_data(buffer) && !pooled->own.memory;
-    if (is_last_to_read_graph && rn_buffer_bytes(buffer) > MAX_COMPARED_CONSTANT)
-        drop_pages(buffer);
     rn_constant_pool_release(&ir->resources->constants, buffer->fold.pooled, true);
     buffer->fold.pooled = NULL;
 }
