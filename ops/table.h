@@ -28,9 +28,13 @@
     X(count_nonzero) X(argmax) X(argmin) X(cumsum) X(cumprod)
 #define RN_LAYER_OPS(X)                                                                          \
     X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
-    X(max_pool_with_argmax) X(avg_pool) X(attention)
+    X(max_pool_with_argmax) X(avg_pool) X(conv1d) X(conv3d) X(conv3d_transpose) X(max_pool3d)    \
+    X(avg_pool3d) X(attention)
 #define RN_IMAGE_OPS(X)                                                                          \
-    X(resize) X(crop_and_resize) X(non_max_suppression) X(batched_non_max_suppression)
+    X(resize) X(scale_and_translate) X(crop_and_resize) X(non_max_suppression)                   \
+    X(batched_non_max_suppression)
+#define RN_FOURIER_OPS(X)                                                                        \
+    X(fft) X(ifft) X(rfft) X(irfft)
 #define RN_NORMALIZATION_OPS(X)                                                                  \
     X(softmax) X(log_softmax) X(l2_normalize) X(layer_norm) X(rms_norm) X(batch_normalization)   \
     X(moving_batch_norm) X(local_response_normalization) X(dropout)
@@ -38,8 +42,8 @@
     X(softmax_cross_entropy_with_logits) X(sparse_softmax_cross_entropy_with_logits)             \
     X(sigmoid_cross_entropy_with_logits)
 #define RN_SHAPE_OPS(X)                                                                          \
-    X(shape) X(size) X(rank) X(broadcast_dynamic_shape) X(identity) X(cast) X(reshape)           \
-    X(squeeze) X(expand_dims) X(ensure_shape) X(placeholder_with_default)
+    X(shape) X(size) X(rank) X(broadcast_dynamic_shape) X(identity) X(cast) X(bitcast)           \
+    X(reshape) X(squeeze) X(expand_dims) X(ensure_shape) X(placeholder_with_default)
 #define RN_LAYOUT_OPS(X)                                                                         \
     X(transpose) X(reverse) X(broadcast_to) X(tile) X(slice) X(strided_slice) X(split)           \
     X(unstack) X(concat) X(stack) X(pad) X(roll) X(reverse_sequence) X(space_to_batch)           \
@@ -48,11 +52,12 @@
     X(where) X(boolean_mask) X(gather) X(gather_nd) X(gather_elements) X(embedding_lookup)       \
     X(scatter_nd) X(tensor_scatter_nd_update) X(tensor_scatter_nd_add) X(tensor_scatter_nd_mul)  \
     X(tensor_scatter_nd_min) X(tensor_scatter_nd_max) X(scatter_elements)                        \
-    X(unsorted_segment_sum) X(one_hot) X(top_k) X(band_part) X(triu) X(tril)
+    X(unsorted_segment_sum) X(one_hot) X(top_k) X(sort) X(argsort) X(searchsorted) X(band_part)  \
+    X(triu) X(tril)
 #define RN_CREATION_OPS(X)                                                                       \
     X(constant) X(load) X(zeros) X(ones) X(fill) X(zeros_like) X(ones_like) X(eye) X(range)      \
-    X(linspace) X(random_uniform) X(random_normal) X(truncated_normal) X(glorot_uniform)         \
-    X(glorot_normal) X(he_uniform) X(he_normal)
+    X(linspace) X(random_uniform) X(random_normal) X(truncated_normal) X(random_categorical)     \
+    X(glorot_uniform) X(glorot_normal) X(he_uniform) X(he_normal)
 #define RN_VARIABLE_OPS(X)                                                                       \
     X(assign) X(assign_add) X(assign_sub)
 #define RN_GRADIENT_OPS(X)                                                                       \
@@ -73,6 +78,7 @@
     G("Reductions", RN_REDUCTION_OPS)                     \
     G("Products, convolution and pooling", RN_LAYER_OPS)  \
     G("Images and boxes", RN_IMAGE_OPS)                   \
+    G("Fourier transforms", RN_FOURIER_OPS)               \
     G("Normalisation and dropout", RN_NORMALIZATION_OPS)  \
     G("Losses", RN_LOSS_OPS)                              \
     G("Shapes and dtypes", RN_SHAPE_OPS)                  \

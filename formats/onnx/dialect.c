@@ -113,18 +113,23 @@ static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned
                                       {.name = ""}};
 
 /* The .rnl files of this folder, as formats/build.cmake embeds them. */
-extern const char rn_formats_common_source[], rn_onnx_attention_source[], rn_onnx_casts_source[],
-    rn_onnx_control_source[], rn_onnx_elementwise_source[], rn_onnx_indexing_source[],
-    rn_onnx_normalizations_source[], rn_onnx_random_source[], rn_onnx_recurrent_source[],
-    rn_onnx_reductions_source[], rn_onnx_sampling_source[], rn_onnx_shapes_source[],
-    rn_onnx_windows_source[];
+extern const char rn_formats_common_source[], rn_onnx_attention_source[], rn_onnx_control_source[],
+    rn_onnx_elementwise_source[], rn_onnx_indexing_source[], rn_onnx_normalizations_source[],
+    rn_onnx_random_source[], rn_onnx_recurrent_source[], rn_onnx_reductions_source[],
+    rn_onnx_sampling_source[], rn_onnx_shapes_source[], rn_onnx_windows_source[];
 
-static const char *const prelude[] = {rn_formats_common_source,      rn_onnx_attention_source,
-                                      rn_onnx_casts_source,          rn_onnx_control_source,
-                                      rn_onnx_elementwise_source,    rn_onnx_indexing_source,
-                                      rn_onnx_normalizations_source, rn_onnx_random_source,
-                                      rn_onnx_recurrent_source,      rn_onnx_reductions_source,
-                                      rn_onnx_sampling_source,       rn_onnx_shapes_source,
-                                      rn_onnx_windows_source,        NULL};
+static const char *const prelude[] = {rn_formats_common_source,
+                                      rn_onnx_attention_source,
+                                      rn_onnx_control_source,
+                                      rn_onnx_elementwise_source,
+                                      rn_onnx_indexing_source,
+                                      rn_onnx_normalizations_source,
+                                      rn_onnx_random_source,
+                                      rn_onnx_recurrent_source,
+                                      rn_onnx_reductions_source,
+                                      rn_onnx_sampling_source,
+                                      rn_onnx_shapes_source,
+                                      rn_onnx_windows_source,
+                                      NULL};
 
 const rn_format_dialect rn_onnx_dialect = {.prelude = prelude, .builtins = builtins};

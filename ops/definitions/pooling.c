@@ -42,7 +42,8 @@ static rn_status describe(const rn_call *call, pool *p) {
 static rn_status infer_pool(const rn_call *call, rn_shape *out) {
     pool p = {0};
     RN_TRY(describe(call, &p));
-    *out = rn_image_result(&p.image);
+    *out = (rn_shape){
+        4, {p.image.batch, p.image.rows.output, p.image.columns.output, p.image.channels}};
     return RN_OK;
 }
 
@@ -219,8 +220,9 @@ static void lower_with_argmax(rn_builder *b, const rn_call *call, const rn_type 
 
 /* ---- The ops ---- */
 
-#define WINDOWS \
-    {.name = "ksize", .kind = RN_PARAM_INTS}, RN_STEPS(NULL, "VALID"), RN_OPTION("ceil_mode")
+#define WINDOWS                                                                \
+    {.name = "ksize", .kind = RN_PARAM_INTS}, RN_STEPS(NULL, "VALID", "NHWC"), \
+        RN_OPTION("ceil_mode")
 #define AVERAGE_PARAMS WINDOWS, RN_OPTION("count_include_pad")
 
 const rn_op_def rn_op_max_pool = {

@@ -202,6 +202,48 @@ NORMAL(random_normal, WHOLE, "Normally distributed numbers. Each run draws new o
 NORMAL(truncated_normal, TRUNCATED,
        "random_normal, without the numbers that are over two deviations from the mean.");
 
+/* ---- Classes ---- */
+
+enum { LOGITS, NUM_SAMPLES };
+
+static rn_status infer_categorical(const rn_call *call, rn_shape *out) {
+    RN_TRY(rn_check_rank(call, LOGITS, 2, 2));
+    *out = *rn_call_shape(call, LOGITS);
+    if (out->dims[1] == 0)
+        return rn_refuse("there is no class to draw");
+    return rn_check_dim(call, NUM_SAMPLES, 0, &out->dims[1]);
+}
+
+/* Samples by the inverse distribution function. The running sum is in f64, so that a rare class
+ * keeps its share beside the others. */
+static void lower_categorical(rn_builder *b, const rn_call *call, const rn_type *types,
+                              const rn_value **out) {
+    const rn_value *logits = rn_widen(b, rn_call_tensor(call, LOGITS));
+    logits = rn_select(b, RN_UNARY(b, is_finite, logits), logits, rn_like(b, logits, -INFINITY));
+    const rn_value *weights = rn_cast(b, RN_UNARY(b, softmax, logits), RN_F64);
+    const rn_value *sums = RN_CALL(b, cumsum, RN_VAL(weights), RN_INT(1));
+    const rn_value *total = RN_CALL(b, reduce_max, RN_VAL(sums), RN_INT(1), RN_FLAG(true));
+    const rn_value *points = rn_mul(b, draw_fraction(b, &(rn_type){RN_F64, types->shape}), total);
+    *out = RN_CALL(b, searchsorted, RN_VAL(sums), RN_VAL(points), RN_STRING("right"),
+                   RN_TYPE(types->dtype));
+}
+
+const rn_op_def rn_op_random_categorical = {
+    .name = "random_categorical",
+    .summary = "For each row of logits [batch, classes], num_samples classes drawn with the "
+               "probabilities softmax(logits). A logit that is not finite is never drawn.",
+    .params = RN_PARAMS({.name = "logits", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
+                        {.name = "num_samples", .kind = RN_PARAM_INT, .flags = RN_MAY_BE_SYMBOLIC},
+                        {.name = "dtype",
+                         .kind = RN_PARAM_DTYPE,
+                         .dtypes = RN_INDEX_DTYPES,
+                         .default_value = "i64"},
+                        SEED),
+    .flags = RN_DRAWS,
+    .infer = infer_categorical,
+    .lower = lower_categorical,
+};
+
 /* ---- Starting weights ---- */
 
 enum { BY_BOTH_FANS = 1, IS_NORMAL = 2 };

@@ -107,6 +107,10 @@ static rn_status describe(const rn_call *call, rn_resizing *r) {
                           .antialias = args[ANTIALIAS].integer,
                           .exclude_outside = args[EXCLUDE_OUTSIDE].integer};
         RN_TRY(read_output(call, i, &r->samplings[i]));
+        /* TensorFlow resizes with these filters by scale_and_translate. */
+        if (args[METHOD].integer > RN_CUBIC_BLEND && args[METHOD].integer != RN_AREA &&
+            args[COORDINATES].integer == RN_HALF_PIXEL)
+            r->samplings[i].coordinates = RN_TRANSLATED;
     }
     if (args[SIZE].count && args[ASPECT].integer != STRETCH)
         RN_TRY(keep_aspect(args[ASPECT].integer, r));
@@ -196,7 +200,9 @@ const rn_op_def rn_op_resize = {
     .name = "resize",
     .summary =
         "Resamples the axes, by default those just before the last, to a size or by scales. The "
-        "method is \"nearest\", \"bilinear\" or \"bicubic\". The defaults are TensorFlow's, and "
+        "method is \"nearest\", \"bilinear\", \"bicubic\", \"area\", \"lanczos1\", \"lanczos3\", "
+        "\"lanczos5\", \"gaussian\", \"mitchellcubic\" or \"box\". The defaults are TensorFlow's, "
+        "and "
         "the other choices are those of ONNX's Resize. The dtype is kept.",
     .params = RN_PARAMS(RN_ANY_TENSOR("images"), RESIZE_PARAMS),
     .infer = infer_resize,

@@ -5,8 +5,20 @@
 #include "ops/kernel.h"
 
 /* Each enum follows the order of its choices. */
-#define RN_METHOD_CHOICES "nearest|bilinear|bicubic"
-typedef enum rn_interpolation { RN_NEAREST, RN_LINEAR_BLEND, RN_CUBIC_BLEND } rn_interpolation;
+#define RN_FILTER_CHOICES "bilinear|bicubic|lanczos1|lanczos3|lanczos5|gaussian|mitchellcubic|box"
+#define RN_METHOD_CHOICES "nearest|" RN_FILTER_CHOICES "|area"
+typedef enum rn_interpolation {
+    RN_NEAREST,
+    RN_LINEAR_BLEND,
+    RN_CUBIC_BLEND,
+    RN_LANCZOS_1,
+    RN_LANCZOS_3,
+    RN_LANCZOS_5,
+    RN_GAUSSIAN,
+    RN_MITCHELL_CUBIC,
+    RN_BOX,
+    RN_AREA
+} rn_interpolation;
 
 #define RN_COORDINATE_CHOICES                                                      \
     "half_pixel|asymmetric|align_corners|pytorch_half_pixel|half_pixel_symmetric|" \
@@ -18,7 +30,8 @@ typedef enum rn_coordinates {
     RN_PYTORCH_HALF_PIXEL,
     RN_HALF_PIXEL_SYMMETRIC,
     RN_HALF_PIXEL_FOR_NN,
-    RN_CROP
+    RN_CROP,
+    RN_TRANSLATED /* not a choice: half-pixel centres as scale_and_translate computes them */
 } rn_coordinates;
 
 #define RN_ROUNDING_CHOICES "round_prefer_floor|round_prefer_ceil|floor|ceil"
@@ -32,8 +45,9 @@ typedef enum rn_rounding {
 
 typedef struct rn_sampling {
     int64_t input, output;
-    double scale;     /* about output / input */
-    double region[2]; /* for RN_CROP, where 0 is the first cell and 1 the last */
+    double scale;       /* about output / input */
+    double region[2];   /* for RN_CROP, where 0 is the first cell and 1 the last */
+    double translation; /* for RN_TRANSLATED, in output cells */
     rn_interpolation method;
     rn_coordinates coordinates;
     rn_rounding rounding;
@@ -43,7 +57,7 @@ typedef struct rn_sampling {
 
 /* Whether every cell stays where it is. */
 bool rn_sampling_is_identity(const rn_sampling *s);
-/* Whether an output cell lies outside the input, which only RN_CROP allows. */
+/* Whether an output cell lies outside the input, which only RN_CROP and RN_TRANSLATED allow. */
 bool rn_sampling_is_outside(const rn_sampling *s, int64_t cell);
 /* How many input cells make one output cell. */
 int64_t rn_sampling_taps(const rn_sampling *s);

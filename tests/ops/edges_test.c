@@ -228,6 +228,18 @@ static void places_are_checked_when_they_are_known(void **state) {
 static void resampling_and_suppression_have_edges(void **state) {
 #define TWINS "b: f32[4, 4] 0 0 1 1 1 1 0 0 0 0 0 1 0 0 0 1"
     static const expression_case cases[] = {
+        {"resize(range(7), [2], 'nearest', coordinates='asymmetric', rounding='round_prefer_ceil')",
+         "i32[2] 0 4"},
+        {"resize(range(14), [19], 'nearest', rounding='round_prefer_floor')[9]", "i32[] 6"},
+        {"resize(range(18), [21], 'nearest', rounding='round_prefer_floor')[3::7]",
+         "i32[3] 2 8 14"},
+        {"argsort(x)", "i32[4] 1 3 2 0", {ODD}},
+        {"argsort(x, direction='DESCENDING')", "i32[4] 0 2 3 1", {ODD}},
+        {"searchsorted(range(20.0), x, 'right')", "i32[4] 20 0 20 0", {ODD}},
+        {"searchsorted(x[:0], x)", "i32[4] 0 0 0 0", {ODD}},
+        {"bitcast(transpose(bitcast(n, f32)), i32)",
+         "i32[2, 2] -1 2139095041 1 -8388607",
+         {"n: i32[2, 2] -1 1 2139095041 -8388607"}},
         {"resize(x, [4], 'bicubic')", "u8[4] 0 53 202 255", {"x: u8[2] 0 255"}},
         {"gradients(resize(x, [4], scales=x[:0], roi=x[:0]), x)", "f32[2] 2 2", {"x: f32[2] 1 3"}},
         {"crop_and_resize(ones([1, 2, 2, 1]), [x], [0], [1, 1], extrapolation_value=7)",

@@ -83,11 +83,27 @@ static void uniform_numbers_fill_their_range_and_stay_inside(void **state) {
     }
 }
 
+static void classes_are_drawn_by_their_probabilities(void **state) {
+    static const double probabilities[] = {0.2, 0, 0.7, 0, 0.1};
+    rn_tensor *shares;
+    run("reduce_mean(one_hot(random_categorical("
+        "pad(log([[2.0, 0, 7, nan, 1]]) + 500, [0, 0, 0, 30], constant_values=-inf), 10000, seed=1"
+        ")[0], 5, dtype=f64), 0)",
+        &shares, 1);
+    for (size_t i = 0; i < RN_COUNT(probabilities); i++) {
+        double p = probabilities[i];
+        /* Four standard errors. */
+        require(fabs(((const double *)shares->data)[i] - p) <= 4 * sqrt(p * (1 - p) / 10000));
+    }
+    rn_tensor_free(shares);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_are_curands),
         cmocka_unit_test(each_run_continues_the_stream),
         cmocka_unit_test(uniform_numbers_fill_their_range_and_stay_inside),
+        cmocka_unit_test(classes_are_drawn_by_their_probabilities),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -263,6 +263,31 @@ resize(images, [7, 3], 'nearest')
 resize(images[0], [10, 8], 'nearest')
 resize(images, [2, 3], antialias=true)
 resize(images, [3, 2], 'bicubic', antialias=true)
+resize(images, [7, 3], 'bicubic')
+resize(images, [3, 7], 'area')
+resize(images, [3, 7], 'lanczos3', antialias=true)
+resize(images, [3, 2], 'lanczos5')
+resize(images, [5, 3], 'gaussian', antialias=true)
+resize(images, [5, 7], 'mitchellcubic')
+scale_and_translate(images, [4, 3], [0.6, 1.5], [1.0, -2.0])
+conv1d(images[0], w[:, 0], 2, 'SAME')
+conv3d(pair[None], reshape(w, [2, 1, 1, 4, 3]), [1, 1, 2, 1, 1], 'SAME')
+conv3d_transpose(images[None], reshape(w, [3, 2, 1, 2, 2]), [1, 2, 5, 4, 2], [1, 2, 1, 1, 1])
+max_pool3d(pair[None], 2, 2, 'SAME')
+avg_pool3d(pair[None], 2, [1, 2, 1], 'SAME')
+fft(h[0], 4) | as_(parts(np.fft.fft(joined(h[0]), 4)), f16)
+ifft(images[0], axis=0) | parts(np.fft.ifft(joined(images[0]), axis=0))
+rfft(cube, 5) | parts(np.fft.rfft(cube, 5))
+irfft(images[0]) | as_(np.fft.irfft(joined(images[0])), f32)
+sort(cube, 1)
+sort(n, direction='DESCENDING')
+argsort(j, stable=true)
+argsort(j, 0, 'DESCENDING', true)
+searchsorted(sort(reshape(block, [1, 24])), reshape(block, [1, 24]) + 1)
+searchsorted(sort(j), j, 'right', i64)
+bitcast(x, i32)
+bitcast(d, u16)
+bitcast(bytes[:, :2], i16)
 resize(images, [3, 7], coordinates='asymmetric') | v1.resize_bilinear(images, [3, 7])
 resize(images, [7, 3], coordinates='align_corners') | v1.resize_bilinear(images, [7, 3], True)
 resize(images, [3, 7], 'nearest', coordinates='asymmetric') | v1.resize(images, [3, 7], 1)
@@ -373,6 +398,15 @@ def make_input(dtype: str, shape: list[int], low: float, high: float, generator:
     return tf.cast(numbers, DTYPES[dtype])
 
 
+def joined(pairs: Any) -> Any:
+    """The complex numbers whose parts lie along the last axis."""
+    return pairs.numpy().astype(np.float64) @ [1, 1j]
+
+
+def parts(numbers: Any) -> Any:
+    return np.stack([numbers.real, numbers.imag], -1).astype(np.float32)
+
+
 def namespace() -> dict[str, Any]:
     names: dict[str, Any] = {}
     for module in (tf.image, tf.bitwise, tf.nn, tf.math, tf):
@@ -386,13 +420,16 @@ def namespace() -> dict[str, Any]:
     names.update(global_norm=tf.linalg.global_norm)
     names.update(einsum=lambda equation, inputs: tf.einsum(equation, *inputs))
     names.update(band_part=tf.linalg.band_part, v1=tf.compat.v1.image, **record_onnx.NAMES)
+    names.update(joined=joined, parts=parts, as_=tf.cast)
+    raw = importlib.import_module("tensorflow.python.ops.gen_image_ops")
+    names.update(scale_and_translate=raw.scale_and_translate)
     return names
 
 
 def describe(value: Any) -> str:
     tensor = tf.convert_to_tensor(value)
     dtype = next(ours for ours, theirs in DTYPES.items() if theirs == tensor.dtype.name)
-    digits = ".15g" if dtype == "f64" else ".8g"
+    digits = ".8g" if dtype in ("f16", "bf16", "f32") else ".15g"
     numbers = tensor.numpy().astype(np.float64).ravel()
     return " ".join([f"{dtype}{list(tensor.shape)}", *(format(x, digits) for x in numbers)])
 

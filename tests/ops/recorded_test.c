@@ -107,6 +107,7 @@ static bool has_example(const char *op) {
 static void every_op_is_recorded(void **state) {
     const char *others =
         "random_uniform|random_normal|truncated_normal|glorot_uniform|glorot_normal|"
+        "random_categorical|"
         "he_uniform|he_normal|dropout|load|assign|assign_add|assign_sub|attention|rms_norm";
     read_recording(FROM_TENSORFLOW);
     for (size_t op = 0; rn_op_name(op); op++) {

@@ -15,6 +15,7 @@
 #define X_Q X "; q: T[37]"
 #define CUBE "x: T[3, 5, 7]"
 #define IMAGES "x: T[2, 7, 6, 4]"
+#define VOLUMES "x: T[2, 5, 3, 3, 4]"
 #define SCATTERED X "; i: i32[4, 1]; y: T[4, 37]"
 #define TRAINED X "; var v = ones([3, 37], T)"
 
@@ -133,11 +134,21 @@ const selftest_case selftest_cases[] = {
         .results = 2),
     ROW("avg_pool(x, ksize=[3, 2], strides=[2, 1], padding='SAME')", IMAGES),
     ROW("avg_pool(x, 3, 2, 1, ceil_mode=true, count_include_pad=true)", IMAGES),
+    ROW("conv1d(x, w, stride=2, padding='SAME')", CUBE "; w: T[3, 7, 4]"),
+    ROW("conv3d(x, w, [2, 1, 1], 'SAME')", VOLUMES "; w: T[3, 2, 2, 2, 6]"),
+    ROW("conv3d_transpose(x, w, strides=2)", VOLUMES "; w: T[3, 2, 2, 3, 4]"),
+    ROW("max_pool3d(x, 2, [2, 1, 2], 'SAME')", VOLUMES),
+    ROW("avg_pool3d(x, [3, 2, 2], 1, 'SAME')", VOLUMES),
     ROW("attention(u, x, y, i > 0, causal=true)",
         "u: T[2, 4, 3, 7]; x: T[2, 2, 5, 7]; y: T[2, 2, 5, 9]; i: i32[3, 5]"),
 
     ROW("resize(x, [14, 6], 'nearest')", IMAGES),
     ROW("resize(x, [5, 9])", "x: f32[2, 7, 6, 4]"),
+    ROW("scale_and_translate(x, [5, 4], [0.6, 1.2], [0.5, -1])", IMAGES),
+    ROW("fft(x, 9, 0)", "x: T[7, 3, 2]"),
+    ROW("ifft(x)", "x: T[3, 7, 2]"),
+    ROW("rfft(x, 12)", CUBE),
+    ROW("irfft(x)", "x: T[3, 7, 2]"),
     ROW("crop_and_resize(x, [[0.1, 0.2, 0.9, 1.3], [0.8, 0, 0.3, 0.7]], [1, 0], [3, 5])", IMAGES),
     ROW("non_max_suppression(x, y, 9, 0.3)", "x: T[37, 4]; y: T[37]", .cpu_only = true),
     ROW("batched_non_max_suppression(x, y, 4, 0.3, 0)", "x: T[2, 9, 4]; y: T[2, 3, 9]",
@@ -165,6 +176,7 @@ const selftest_case selftest_cases[] = {
     ROW("identity(s)", S),
     ROW("cast(s, i8)", S),
     ROW("cast(s, f16)", S),
+    ROW("bitcast(x, u8)", X),
     ROW("reshape(x, [-1, 7])", CUBE),
     ROW("squeeze(x)", "x: T[1, 5, 1]"),
     ROW("expand_dims(x, 1)", X),
@@ -211,6 +223,9 @@ const selftest_case selftest_cases[] = {
     ROW("one_hot(i, 4, dtype=T)", "i: i32[3, 7]"),
     ROW("top_k(s, k=5)", S, .results = 2),
     ROW("top_k(x, k=5)", "x: T[2, 1201]", .results = 2),
+    ROW("sort(s)", S),
+    ROW("argsort(s, 0, 'DESCENDING')", S),
+    ROW("searchsorted(sort(x), y, 'right')", X "; y: T[3, 5]"),
     ROW("band_part(s, 1, 20)", S),
     ROW("triu(x, 1)", CUBE),
     ROW("tril(x)", CUBE),
@@ -230,6 +245,7 @@ const selftest_case selftest_cases[] = {
     ROW("random_uniform([3, 37], 2, 100, dtype=i32, seed=8)", ""),
     ROW("random_normal([3, 37], dtype=T, seed=9)", "", .tolerance = 1e-5),
     ROW("truncated_normal([3, 37], dtype=T, seed=11)", ""),
+    ROW("random_categorical(x, 5, seed=10)", X),
     ROW("glorot_uniform([3, 37], T, seed=12)", ""),
     ROW("glorot_normal([3, 37], T, seed=13)", ""),
     ROW("he_uniform([3, 37], T, seed=14)", ""),
