@@ -1,9 +1,17 @@
 /* Compiles only if devices/cuda/loader/api.h agrees with NVIDIA's headers. */
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cudnn.h>
 #include <curand.h>
 #include <nvrtc.h>
+
+#define RN_HAS_LT_TYPES
+typedef cublasLtMatmulDescOpaque_t rn_lt_operation;
+typedef cublasLtMatrixLayoutOpaque_t rn_lt_layout;
+typedef cublasLtMatmulPreferenceOpaque_t rn_lt_preference;
+typedef cublasLtMatmulAlgo_t rn_lt_algorithm;
+typedef cublasLtMatmulHeuristicResult_t rn_lt_result;
 
 #include "devices/cuda/loader/api.h"
 
@@ -30,6 +38,14 @@ SAME_FIELD(memory, memory);
 SAME_FIELD(determinism, determinism);
 SAME_FIELD(math, mathType);
 _Static_assert(sizeof(rn_cudnn_ranked) == sizeof(cudnnConvolutionFwdAlgoPerf_t), "another size");
+
+#define SAME_CHOICE_FIELD(ours, theirs)                                            \
+    _Static_assert(offsetof(rn_lt_choice, ours) == offsetof(rn_lt_result, theirs), \
+                   #theirs " is elsewhere")
+SAME_CHOICE_FIELD(algorithm, algo);
+SAME_CHOICE_FIELD(workspace_bytes, workspaceSize);
+SAME_CHOICE_FIELD(status, state);
+_Static_assert(sizeof(rn_lt_choice) == sizeof(rn_lt_result), "another size");
 
 #if CUDA_VERSION >= 12000
 RN_GRAPH_SYMBOLS(SAME_FUNCTION)

@@ -30,13 +30,14 @@ file(READ nvrtc/prelude.cuh prelude HEX)
 string(REGEX REPLACE "(..)" "0x\\1," prelude "${prelude}")
 file(GENERATE OUTPUT prelude.inc CONTENT "${prelude}\n")
 
-foreach(library driver cublas cudnn curand nvrtc)
+foreach(library driver cublas cublas_lt cudnn curand nvrtc)
   file(GLOB sources CONFIGURE_DEPENDS ${library}.c ${library}/*.c)
   add_library(doubles_${library} OBJECT ${sources})
   target_include_directories(doubles_${library} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(doubles_${library} PRIVATE doubles_settings)
   set_target_properties(doubles_${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
 endforeach()
+target_sources(doubles_cublas_lt PRIVATE cublas/product.c)
 
 # Adds libNAME.so.SUFFIX to the calling release, as the target doubles_RELEASE_NAME. Without
 # objects it is a companion, which holds only its release.
@@ -66,7 +67,7 @@ function(doubles_release release cuda cublas cudnn curand)
   endforeach()
 
   doubles_library(cuda 1 doubles_driver)
-  doubles_library(cublasLt ${cublas_major})
+  doubles_library(cublasLt ${cublas_major} doubles_cublas_lt)
   doubles_library(cublas ${cublas_major} doubles_cublas -Wl,--no-as-needed
                   doubles_${release}_cublasLt)
   doubles_library(curand ${curand_major} doubles_curand)

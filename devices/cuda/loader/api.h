@@ -8,6 +8,7 @@
 #define RN_DEVICES_CUDA_LOADER_API_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef unsigned rn_cu_result; /* of any of the five; 0 is success */
 typedef unsigned rn_cu_enum;
@@ -20,14 +21,33 @@ typedef struct CUgraph_st rn_cu_graph;
 typedef struct CUgraphExec_st rn_cu_graph_exec;
 typedef struct CUgraphExecUpdateResultInfo_st rn_cu_update_info; /* laid out as rn_cu_update */
 typedef struct cublasContext rn_cublas_handle;
+typedef struct cublasLtContext rn_lt_handle;
 typedef struct cudnnContext rn_cudnn_handle;
 typedef struct cudnnTensorStruct rn_cudnn_tensor;
 typedef struct cudnnFilterStruct rn_cudnn_filter;
 typedef struct cudnnConvolutionStruct rn_cudnn_conv;
+typedef struct cudnnActivationStruct rn_cudnn_activation;
 typedef struct cudnnPoolingStruct rn_cudnn_pool;
 typedef struct cudnnConvolutionFwdAlgoPerfStruct rn_cudnn_ranking; /* laid out as rn_cudnn_ranked */
 typedef struct curandGenerator_st rn_curand_generator;
 typedef struct _nvrtcProgram rn_nvrtc_program; /* NOLINT: the tag is NVIDIA's */
+
+/* These structs of cuBLASLt have no tags, so the test puts NVIDIA's own in their place. */
+#ifndef RN_HAS_LT_TYPES
+typedef struct rn_lt_operation rn_lt_operation;
+typedef struct rn_lt_layout rn_lt_layout;
+typedef struct rn_lt_preference rn_lt_preference;
+typedef struct rn_lt_algorithm rn_lt_algorithm; /* the start of an rn_lt_choice */
+typedef struct rn_lt_choice rn_lt_result;
+#endif
+
+typedef struct rn_lt_choice {
+    uint64_t algorithm[8];
+    size_t workspace_bytes;
+    rn_cu_result status;
+    float waves;
+    int reserved[4];
+} rn_lt_choice;
 
 typedef struct rn_cu_update {
     rn_cu_enum result;
@@ -112,6 +132,29 @@ typedef struct rn_cudnn_ranked {
        const void *, rn_cu_enum, int, long long, const void *, rn_cu_enum, int, long long, \
        const void *, void *, rn_cu_enum, int, long long, int, rn_cu_enum, int))
 
+/* Optional. They are in cuBLAS's companion library, without which products take no epilogue. */
+#define RN_CUBLAS_LT_SYMBOLS(X) \
+    X(cublasLtCreate, rn_cu_result, (rn_lt_handle **)) \
+    X(cublasLtDestroy, rn_cu_result, (rn_lt_handle *)) \
+    X(cublasLtMatmulDescCreate, rn_cu_result, (rn_lt_operation **, rn_cu_enum, rn_cu_enum)) \
+    X(cublasLtMatmulDescDestroy, rn_cu_result, (rn_lt_operation *)) \
+    X(cublasLtMatmulDescSetAttribute, rn_cu_result, \
+      (rn_lt_operation *, rn_cu_enum, const void *, size_t)) \
+    X(cublasLtMatrixLayoutCreate, rn_cu_result, \
+      (rn_lt_layout **, rn_cu_enum, uint64_t, uint64_t, int64_t)) \
+    X(cublasLtMatrixLayoutDestroy, rn_cu_result, (rn_lt_layout *)) \
+    X(cublasLtMatmulPreferenceCreate, rn_cu_result, (rn_lt_preference **)) \
+    X(cublasLtMatmulPreferenceDestroy, rn_cu_result, (rn_lt_preference *)) \
+    X(cublasLtMatmulPreferenceSetAttribute, rn_cu_result, \
+      (rn_lt_preference *, rn_cu_enum, const void *, size_t)) \
+    X(cublasLtMatmulAlgoGetHeuristic, rn_cu_result, \
+      (rn_lt_handle *, rn_lt_operation *, rn_lt_layout *, rn_lt_layout *, rn_lt_layout *, \
+       rn_lt_layout *, rn_lt_preference *, int, rn_lt_result *, int *)) \
+    X(cublasLtMatmul, rn_cu_result, \
+      (rn_lt_handle *, rn_lt_operation *, const void *, const void *, rn_lt_layout *, \
+       const void *, rn_lt_layout *, const void *, const void *, rn_lt_layout *, void *, \
+       rn_lt_layout *, const rn_lt_algorithm *, void *, size_t, rn_cu_stream *))
+
 #define RN_CUDNN_SYMBOLS(X) \
     X(cudnnGetVersion, size_t, (void)) \
     X(cudnnGetCudartVersion, size_t, (void)) \
@@ -147,6 +190,15 @@ typedef struct rn_cudnn_ranked {
     X(cudnnConvolutionForward, rn_cu_result, \
       (rn_cudnn_handle *, const void *, rn_cudnn_tensor *, const void *, rn_cudnn_filter *, \
        const void *, rn_cudnn_conv *, rn_cu_enum, void *, size_t, const void *, \
+       rn_cudnn_tensor *, void *)) \
+    X(cudnnCreateActivationDescriptor, rn_cu_result, (rn_cudnn_activation **)) \
+    X(cudnnDestroyActivationDescriptor, rn_cu_result, (rn_cudnn_activation *)) \
+    X(cudnnSetActivationDescriptor, rn_cu_result, \
+      (rn_cudnn_activation *, rn_cu_enum, rn_cu_enum, double)) \
+    X(cudnnConvolutionBiasActivationForward, rn_cu_result, \
+      (rn_cudnn_handle *, const void *, rn_cudnn_tensor *, const void *, rn_cudnn_filter *, \
+       const void *, rn_cudnn_conv *, rn_cu_enum, void *, size_t, const void *, \
+       rn_cudnn_tensor *, const void *, rn_cudnn_tensor *, const void *, rn_cudnn_activation *, \
        rn_cudnn_tensor *, void *)) \
     X(cudnnGetConvolutionBackwardDataWorkspaceSize, rn_cu_result, \
       (rn_cudnn_handle *, rn_cudnn_filter *, rn_cudnn_tensor *, rn_cudnn_conv *, \
@@ -229,6 +281,21 @@ typedef struct rn_cudnn_ranked {
     X(CUBLAS_COMPUTE_64F, 70) \
     X(CUBLAS_COMPUTE_32F_FAST_TF32, 77) \
     X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16) \
+    X(CUBLASLT_MATMUL_DESC_TRANSA, 3) \
+    X(CUBLASLT_MATMUL_DESC_TRANSB, 4) \
+    X(CUBLASLT_MATMUL_DESC_EPILOGUE, 7) \
+    X(CUBLASLT_MATMUL_DESC_BIAS_POINTER, 8) \
+    X(CUBLASLT_EPILOGUE_DEFAULT, 1) \
+    X(CUBLASLT_EPILOGUE_RELU, 2) \
+    X(CUBLASLT_EPILOGUE_BIAS, 4) \
+    X(CUBLASLT_EPILOGUE_RELU_BIAS, 6) \
+    X(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1) \
+    X(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, 3) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 5) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 6) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 7) \
+    X(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 8) \
+    X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2) \
     X(CUDNN_DATA_FLOAT, 0) \
     X(CUDNN_DATA_DOUBLE, 1) \
     X(CUDNN_DATA_HALF, 2) \
@@ -246,6 +313,7 @@ typedef struct rn_cudnn_ranked {
     X(CUDNN_CONVOLUTION_FWD_ALGO_COUNT, 8) \
     X(CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, 1) \
     X(CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, 1) \
+    X(CUDNN_ACTIVATION_RELU, 1) \
     X(CUDNN_POOLING_MAX, 0) \
     X(CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING, 2) \
     X(CUDNN_PROPAGATE_NAN, 1) \
@@ -291,7 +359,7 @@ typedef struct rn_cudnn_ranked {
     RN_CUDA_CONSTANTS(X) RN_DRIVER_ERRORS(X) RN_CUBLAS_ERRORS(X) RN_CURAND_ERRORS(X)
 #define RN_CUDA_COMMON_SYMBOLS(X) /* to CUDA 11.2 and every later version */ \
     RN_DRIVER_SYMBOLS(X) RN_CUBLAS_SYMBOLS(X) RN_CUBLAS_WORKSPACE_SYMBOLS(X) \
-    RN_CUDNN_SYMBOLS(X) RN_CURAND_SYMBOLS(X) RN_NVRTC_SYMBOLS(X)
+    RN_CUBLAS_LT_SYMBOLS(X) RN_CUDNN_SYMBOLS(X) RN_CURAND_SYMBOLS(X) RN_NVRTC_SYMBOLS(X)
 
 /* clang-format on */
 

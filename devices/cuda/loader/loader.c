@@ -91,6 +91,7 @@ static const rn_symbol driver_symbols[] = {RN_DRIVER_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol graph_symbols[] = {RN_GRAPH_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol workspace_symbols[] = {RN_CUBLAS_WORKSPACE_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol cublas_symbols[] = {RN_CUBLAS_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol lt_symbols[] = {RN_CUBLAS_LT_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol cudnn_symbols[] = {RN_CUDNN_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol curand_symbols[] = {RN_CURAND_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol nvrtc_symbols[] = {RN_NVRTC_SYMBOLS(AS_SYMBOL)};
@@ -219,16 +220,26 @@ static rn_status before_toolkit_component(void *context, rn_library *library) {
     return RN_OK;
 }
 
+/* cuBLASLt is the companion that was loaded from beside cuBLAS. If there was none, Linux still
+ * finds its symbols through cuBLAS, which is linked to it. */
+static void bind_optional_blas(rn_cuda_loader *loader, const rn_library *library, release found) {
+    rn_library lt = {.shared = library->companions.count ? library->companions.items[0]
+                                                         : library->shared};
+    loader->has_cublas_workspace =
+        !rn_library_bind(library, workspace_symbols, RN_COUNT(workspace_symbols), &loader->api);
+    bool has_lt = !rn_library_bind(&lt, lt_symbols, RN_COUNT(lt_symbols), &loader->api);
+    loader->lt_version = has_lt ? 100 * found.major + found.minor : 0;
+}
+
 static rn_status accept_toolkit_component(void *context, rn_library *library) {
     const opening *o = context;
     rn_cuda_loader *loader = o->loader;
     release found = {0};
     RN_TRY(rn_library_bind(library, toolkit_components[o->component].symbols,
                            toolkit_components[o->component].count, &loader->api));
-    if (o->component == RN_CUBLAS)
-        loader->has_cublas_workspace =
-            !rn_library_bind(library, workspace_symbols, RN_COUNT(workspace_symbols), &loader->api);
     RN_TRY(toolkit_components[o->component].identify(&loader->api, &found));
+    if (o->component == RN_CUBLAS)
+        bind_optional_blas(loader, library, found);
     if (found.patch < 0)
         rn_library_set_version(library, "%d.%d", found.major, found.minor);
     else

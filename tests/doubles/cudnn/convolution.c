@@ -1,6 +1,7 @@
 /* The double of cuDNN: convolution and its two gradients. */
 #include "tests/doubles/cudnn/convolution.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static dnn_problem describe(dnn_pass which, cudnnConvolutionDescriptor_t convolution,
@@ -80,6 +81,28 @@ static void link_pixels(const dnn_problem *work, double *x, double *w, double *y
     }
 }
 
+/* On an H100, halves kept a NaN whatever was asked, and the identity turned an f16 -inf into 0. */
+static double activate(const dnn_problem *work, double value) {
+    dbl_type type = work->operands[RESULT].type;
+    if (work->activation.mode == CUDNN_ACTIVATION_IDENTITY)
+        return type == DBL_F16 && value == -INFINITY ? 0 : value;
+    bool keeps_nan = work->activation.propagates_nan || type < DBL_F32;
+    return isnan(value) && keeps_nan ? value : fmax(value, 0);
+}
+
+static void store_fused(const dnn_problem *work, double *sums) {
+    const dbl_array *y = &work->operands[RESULT];
+    double *residual = work->gamma != 0 ? dbl_array_load(&work->residual, DBL_F64) : NULL;
+    double *bias = dbl_array_load(&work->bias, DBL_F64);
+    for (size_t i = 0; i < dbl_array_count(y); i++) {
+        double sum = work->alpha * sums[i] + (residual ? work->gamma * residual[i] : 0);
+        sums[i] = activate(work, dbl_round(work->how.compute, sum + bias[i % (size_t)y->dims[C]]));
+    }
+    dbl_array_blend(y, 1, sums, 0, "fused");
+    free(residual);
+    free(bias);
+}
+
 static void run_problem(void *arguments) {
     const dnn_problem *work = arguments;
     const dbl_array *x = &work->operands[IMAGE], *w = &work->operands[FILTER];
@@ -99,7 +122,10 @@ static void run_problem(void *arguments) {
                         values[FILTER] + weight * w->dims[C] * w->dims[N],
                         values[RESULT] + pixel * y->dims[C]);
         }
-    dbl_array_blend(&arrays[work->pass], work->alpha, values[work->pass], work->beta, "cudnn");
+    if (work->bias.data)
+        store_fused(work, values[RESULT]);
+    else
+        dbl_array_blend(&arrays[work->pass], work->alpha, values[work->pass], work->beta, "cudnn");
     for (int i = 0; i < 3; i++)
         free(values[i]);
     dbl_workspace_use(work->workspace, work->workspace.size);
@@ -121,6 +147,8 @@ static int kernel_count(const dnn_problem *work) {
     return work->pass == BACKWARD_DATA && is_strict_nhwc ? 4 : 1;
 }
 
+enum { TENSOR_CORE_ALIGNMENT = 16 };
+
 typedef struct pointers {
     const void *alpha, *beta, *operands[3];
     void *workspace;
@@ -141,7 +169,6 @@ static cudnnStatus_t convolve(cudnnHandle_t handle, dnn_problem work, int number
     work.beta = dnn_scalar(type, given.beta);
     work.workspace = (dbl_range){.start = given.workspace, .size = given.workspace_bytes};
 
-    enum { TENSOR_CORE_ALIGNMENT = 16 };
     for (int i = 0; i < 3; i++) {
         work.operands[i].data = given.operands[i];
         dbl_array_check(&work.operands[i],
@@ -200,6 +227,50 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha,
     DNN_CALL(DNN_CNN, CUDNN_STATUS_EXECUTION_FAILED);
     return convolve(handle, describe(FORWARD, convDesc, xDesc, wDesc, yDesc), algo,
                     (pointers){alpha, beta, {x, w, y}, workSpace, workSpaceSizeInBytes});
+}
+
+/* Only the residual may be the very memory of the result. */
+static void check_addend(const dnn_problem *work, const dbl_array *addend, const void *y,
+                         dbl_range workspace) {
+    dbl_array result = work->operands[RESULT];
+    result.data = y;
+    bool is_narrow = input_precision(work) < DBL_F32;
+    dbl_array_check(addend, is_narrow ? TENSOR_CORE_ALIGNMENT : dbl_type_size(addend->type));
+    dbl_workspace_check(workspace, addend);
+    if (addend != &work->residual || addend->data != y)
+        dbl_array_check_apart(&result, addend);
+}
+
+cudnnStatus_t cudnnConvolutionBiasActivationForward(
+    cudnnHandle_t handle, const void *alpha1, cudnnTensorDescriptor_t xDesc, const void *x,
+    cudnnFilterDescriptor_t wDesc, const void *w, cudnnConvolutionDescriptor_t convDesc,
+    cudnnConvolutionFwdAlgo_t algo, void *workSpace, size_t workSpaceSizeInBytes,
+    const void *alpha2, cudnnTensorDescriptor_t zDesc, const void *z,
+    cudnnTensorDescriptor_t biasDesc, const void *bias, cudnnActivationDescriptor_t activationDesc,
+    cudnnTensorDescriptor_t yDesc, void *y) {
+    static const double zero = 0; /* whose first bytes are a float's zero too */
+    DNN_CALL(DNN_CNN, CUDNN_STATUS_EXECUTION_FAILED);
+    dnn_problem work = describe(FORWARD, convDesc, xDesc, wDesc, yDesc);
+    const dbl_array *result = &work.operands[RESULT];
+    DBL_MODELLED(algo <= CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM &&
+                     work.filter_format == CUDNN_TENSOR_NHWC,
+                 "fusing with algorithm %d, or with an NCHW filter", algo);
+    DBL_REQUIRE(z && bias, "the residual or the bias is NULL");
+    work.residual = dnn_tensor_of(zDesc, "the residual", z);
+    work.bias = dnn_tensor_of(biasDesc, "the bias", bias);
+    work.gamma = dnn_scalar(result->type, alpha2);
+    work.activation = dnn_activation_of(activationDesc);
+    dnn_require_alike(&work.residual, result);
+    DNN_REQUIRE(work.bias.dims[C] == result->dims[C] &&
+                    dbl_array_count(&work.bias) == (size_t)result->dims[C],
+                "the bias must have one element for each output channel");
+    if (work.bias.type != result->type)
+        return dnn_status(CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE);
+    dbl_range workspace = {.start = workSpace, .size = workSpaceSizeInBytes};
+    check_addend(&work, &work.residual, y, workspace);
+    check_addend(&work, &work.bias, y, workspace);
+    return convolve(handle, work, algo,
+                    (pointers){alpha1, &zero, {x, w, y}, workSpace, workSpaceSizeInBytes});
 }
 
 /* ---- The gradient of the image ---- */

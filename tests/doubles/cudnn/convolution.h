@@ -16,6 +16,10 @@ typedef struct dnn_problem {
     dbl_type precision; /* of the inputs */
     double alpha, beta;
     dbl_range workspace;
+    /* The fused call adds these two, the first times `gamma`, and then activates. */
+    dbl_array residual, bias;
+    double gamma;
+    dnn_activation activation;
 } dnn_problem;
 
 /* Returns whether the algorithm supports the problem, and if so sets the size of its workspace. */

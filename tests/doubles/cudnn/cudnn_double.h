@@ -62,10 +62,16 @@ typedef struct dnn_pooling {
     bool propagates_nan;
 } dnn_pooling;
 
+typedef struct dnn_activation {
+    cudnnActivationMode_t mode;
+    bool propagates_nan;
+} dnn_activation;
+
 /* Each returns the contents of a descriptor, which must be alive and have been set. */
 dbl_array dnn_tensor_of(cudnnTensorDescriptor_t descriptor, const char *name, const void *data);
 dnn_filter dnn_filter_of(cudnnFilterDescriptor_t descriptor, const char *name, const void *data);
 dnn_convolution dnn_convolution_of(cudnnConvolutionDescriptor_t descriptor);
+dnn_activation dnn_activation_of(cudnnActivationDescriptor_t descriptor);
 dnn_pooling dnn_pooling_of(cudnnPoolingDescriptor_t descriptor);
 
 /* How many windows fit along axis 0 or 1 of the image. If none does, that is a finding. */

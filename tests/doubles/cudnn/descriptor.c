@@ -27,12 +27,13 @@
         return descriptor->value;                                                        \
     }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): one macro, four headers' names
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): one macro, five headers' names
  */
 DESCRIPTOR(Tensor, DBL_TENSOR, DNN_OPS, dbl_array, 0)
 DESCRIPTOR(Filter, DBL_FILTER, DNN_OPS, dnn_filter, .format = 0)
 DESCRIPTOR(Convolution, DBL_CONVOLUTION, DNN_CNN, dnn_convolution, .groups = 1)
 DESCRIPTOR(Pooling, DBL_POOLING, DNN_OPS, dnn_pooling, .mode = 0)
+DESCRIPTOR(Activation, DBL_ACTIVATION, DNN_OPS, dnn_activation, .mode = 0)
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static dbl_type type_of(cudnnDataType_t type) {
@@ -211,6 +212,24 @@ cudnnStatus_t cudnnSetPooling2dDescriptor(cudnnPoolingDescriptor_t poolingDesc,
     poolingDesc->value = (dnn_pooling){window, mode, maxpoolingNanOpt == CUDNN_PROPAGATE_NAN};
     poolingDesc->is_set = true;
     return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
+                                           cudnnActivationMode_t mode,
+                                           cudnnNanPropagation_t reluNanOpt, double coef) {
+    DNN_CALL(DNN_OPS, CUDNN_STATUS_INTERNAL_ERROR);
+    (void)coef;
+    dbl_find(DBL_ACTIVATION, activationDesc);
+    DBL_MODELLED(mode == CUDNN_ACTIVATION_RELU || mode == CUDNN_ACTIVATION_IDENTITY,
+                 "activation %d", mode);
+    DNN_REQUIRE(reluNanOpt <= CUDNN_PROPAGATE_NAN, "unknown NaN option %d", reluNanOpt);
+    activationDesc->value = (dnn_activation){mode, reluNanOpt == CUDNN_PROPAGATE_NAN};
+    activationDesc->is_set = true;
+    return CUDNN_STATUS_SUCCESS;
+}
+
+dnn_activation dnn_activation_of(cudnnActivationDescriptor_t descriptor) {
+    return value_of_Activation(descriptor);
 }
 
 dnn_convolution dnn_convolution_of(cudnnConvolutionDescriptor_t descriptor) {

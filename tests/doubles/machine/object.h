@@ -45,10 +45,15 @@ bool dbl_can_start(int toolkit);
     X(FUNCTION, "function")                  \
     X(PROGRAM, "NVRTC program")              \
     X(CUBLAS, "cuBLAS handle")               \
+    X(LT, "cuBLASLt handle")                 \
+    X(LT_OPERATION, "cuBLASLt operation")    \
+    X(LT_LAYOUT, "cuBLASLt layout")          \
+    X(LT_PREFERENCE, "cuBLASLt preference")  \
     X(CUDNN, "cuDNN handle")                 \
     X(TENSOR, "tensor descriptor")           \
     X(FILTER, "filter descriptor")           \
     X(CONVOLUTION, "convolution descriptor") \
+    X(ACTIVATION, "activation descriptor")   \
     X(POOLING, "pooling descriptor")         \
     X(GENERATOR, "cuRAND generator")
 
