@@ -122,12 +122,19 @@ bool rn_family_has_windows(rn_family family) {
 
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
     size_t operand_count = (size_t)desc->input_count + (size_t)desc->output_count;
-    bool has_views = desc->code_length || desc->family == RN_ATTENTION;
+    bool has_views = desc->code_length || desc->prologue.length || desc->family == RN_ATTENTION;
     size_t view_count = has_views ? (size_t)desc->input_count : 0;
     desc->operands = rn_arena_copy(arena, desc->operands, operand_count, sizeof(rn_operand));
     desc->code = rn_arena_copy(arena, desc->code, (size_t)desc->code_length, sizeof(rn_instr));
     desc->views = rn_arena_copy(arena, desc->views, view_count, sizeof(rn_view));
     desc->pieces = rn_arena_copy(arena, desc->pieces, (size_t)desc->piece_count, sizeof(rn_piece));
+    rn_code *prologue = &desc->prologue;
+    if (prologue->length) {
+        prologue->instrs =
+            rn_arena_copy(arena, prologue->instrs, (size_t)prologue->length, sizeof(rn_instr));
+        if (!prologue->instrs)
+            return RN_OUT_OF_MEMORY;
+    }
     return desc->operands && desc->code && desc->views && desc->pieces ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
@@ -143,13 +150,22 @@ void rn_kernel_simplify(rn_kernel_desc *desc) {
     }
 }
 
+static void add_code(const rn_kernel_desc *desc, rn_code code, rn_fingerprint *fingerprint) {
+    rn_fingerprint_add(fingerprint, code.instrs, (size_t)code.length * sizeof *code.instrs);
+    add_ints(fingerprint, code.shape.dims, code.shape.rank);
+    for (int i = 0; i < code.length; i++)
+        if (code.instrs[i].opcode == RN_EW_LOAD)
+            add_view(fingerprint, &desc->views[code.instrs[i].slot], code.shape.rank);
+}
+
 void rn_kernel_fingerprint(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     ADD_INTS(fingerprint, desc->family, desc->input_count, desc->output_count, desc->piece_count);
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
         ADD_INTS(fingerprint, desc->operands[i].dtype, desc->operands[i].count);
-    rn_fingerprint_add(fingerprint, desc->code, (size_t)desc->code_length * sizeof *desc->code);
-    for (int i = 0; desc->code_length && i < desc->input_count; i++)
-        add_view(fingerprint, &desc->views[i], desc->family == RN_MAP ? desc->map.rank : 2);
+    if (desc->prologue.length)
+        add_code(desc, desc->prologue, fingerprint);
+    if (desc->code_length)
+        add_code(desc, rn_kernel_code(desc), fingerprint);
     families[desc->family].add_details(desc, fingerprint);
 }
 
@@ -175,6 +191,50 @@ rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc) {
 rn_shape rn_product_rows(const rn_kernel_desc *desc) {
     int64_t columns = desc->family == RN_MATMUL ? desc->matmul.n : desc->image.out_channels;
     return (rn_shape){2, {desc->operands[desc->input_count].count / columns, columns}};
+}
+
+rn_code rn_kernel_code(const rn_kernel_desc *desc) {
+    rn_code code = {desc->code, desc->code_length, desc->epilogue_shape};
+    if (desc->family == RN_MAP)
+        code.shape = desc->map;
+    else if (desc->family == RN_MATMUL || desc->family == RN_CONV)
+        code.shape = rn_product_rows(desc);
+    return code;
+}
+
+static const rn_instr *find_access(const rn_instr *instrs, int length, rn_opcode opcode, int slot) {
+    for (int i = 0; i < length; i++)
+        if (instrs[i].opcode == opcode && instrs[i].slot == slot)
+            return &instrs[i];
+    return NULL;
+}
+
+rn_operand rn_core_input(const rn_kernel_desc *desc) {
+    const rn_code *prologue = &desc->prologue;
+    const rn_instr *store = find_access(prologue->instrs, prologue->length, RN_EW_STORE, 0);
+    if (!store)
+        return desc->operands[0];
+    return (rn_operand){(rn_dtype)store->dtype, rn_shape_count(&prologue->shape)};
+}
+
+rn_operand rn_core_result(const rn_kernel_desc *desc) {
+    rn_operand result = desc->operands[desc->input_count];
+    const rn_instr *load = find_access(desc->code, desc->code_length, RN_EW_LOAD, 0);
+    if (load && desc->family != RN_MAP)
+        result.dtype = (rn_dtype)load->dtype;
+    return result;
+}
+
+int rn_core_input_count(const rn_kernel_desc *desc) {
+    if (desc->family == RN_MAP || (!desc->code_length && !desc->prologue.length))
+        return desc->input_count;
+    if (desc->family == RN_POOL_GRAD && !desc->image.average)
+        return 3;
+    return desc->family == RN_MATMUL || desc->family == RN_CONV ? 2 : 1;
+}
+
+bool rn_prologue_reads(const rn_kernel_desc *desc, int input) {
+    return find_access(desc->prologue.instrs, desc->prologue.length, RN_EW_LOAD, input) != NULL;
 }
 
 void rn_matmul_simplify(rn_matmul_desc *product) {

@@ -110,6 +110,13 @@ typedef struct rn_view {
     int64_t strides[RN_MAX_RANK];
 } rn_view;
 
+/* A program, and the shape at whose points it runs. */
+typedef struct rn_code {
+    const rn_instr *instrs;
+    int length;
+    rn_shape shape;
+} rn_code;
+
 /* ---- Families ---- */
 
 typedef enum rn_family {
@@ -275,9 +282,19 @@ typedef struct rn_operand {
     int64_t count;
 } rn_operand;
 
-/* RN_MATMUL and RN_CONV may carry `code` as an epilogue with one output, of the product's dtype. It
- * runs at each point of the result, seen as [rows, n or out_channels]. There LOAD 0 gives the
- * product, and LOAD i from 2 up reads input i through the rank-2 views[i]. */
+/* A kernel other than a map may have elementwise code fused into it, on either side of its own
+ * work, which is called its core. Inputs beyond the core's own are for that code. Each is read
+ * through views[i], by the prologue or by the epilogue but not by both.
+ *
+ * `code` is an epilogue, for the products, reductions, scans, normalisations, pools and their
+ * gradients, and RN_RANDOM. It runs at each point of the result, where LOAD 0 gives the core's
+ * element, rounded to its dtype, and it stores output 0. RN_MATMUL and RN_CONV see their result as
+ * [rows, n or out_channels] and keep its dtype; the others see it as `epilogue_shape`.
+ *
+ * `prologue` is for the families with an `axis`, RN_CONV and RN_POOL. It is a map over the inputs,
+ * input 0 among them, and what it stores to slot 0 is what the core reads in place of input 0.
+ * Padding is added afterwards. With an `axis` it may also store to slot 1, which is output 1: that
+ * is how the sum before a normalisation is kept for the next residual. It cannot fault. */
 typedef struct rn_kernel_desc {
     rn_family family;
     int input_count, output_count;
@@ -289,6 +306,8 @@ typedef struct rn_kernel_desc {
     const rn_instr *code;
     const rn_view *views; /* one for each input, where there is code, and for RN_ATTENTION */
     const rn_piece *pieces;
+    rn_code prologue; /* of length 0 if there is none */
+    rn_shape epilogue_shape;
     union {
         rn_shape map, compact;
         rn_axis_desc axis;
@@ -301,6 +320,10 @@ typedef struct rn_kernel_desc {
         rn_distribution distribution;
     };
 } rn_kernel_desc;
+
+static inline int rn_kernel_operand_count(const rn_kernel_desc *desc) {
+    return desc->input_count + desc->output_count;
+}
 
 /* "matmul", "elementwise" and so on. */
 const char *rn_family_name(rn_family family);
@@ -321,6 +344,15 @@ rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc);
 /* Gives the shape of an RN_MATMUL's or RN_CONV's result as its epilogue sees it: [rows,
  * columns]. */
 rn_shape rn_product_rows(const rn_kernel_desc *desc);
+/* A map's program or an epilogue, with its shape. The descriptor must have one. */
+rn_code rn_kernel_code(const rn_kernel_desc *desc);
+/* What the core reads as its input 0, and writes as its output 0. */
+rn_operand rn_core_input(const rn_kernel_desc *desc);
+rn_operand rn_core_result(const rn_kernel_desc *desc);
+/* How many of the inputs are the core's own. */
+int rn_core_input_count(const rn_kernel_desc *desc);
+/* Whether the prologue reads that input. */
+bool rn_prologue_reads(const rn_kernel_desc *desc, int input);
 /* Drops the batch axes of size 1, and merges those that both operands walk as one. The batch keeps
  * a rank of at least 1. */
 void rn_matmul_simplify(rn_matmul_desc *product);

@@ -2,20 +2,16 @@
  * little, so each must compute a tiny problem on the GPU and agree with the reference kernels. */
 #include "devices/cuda/check.h"
 
-#include <math.h>
-
 #include "devices/cuda/codegen/compiler.h"
 #include "devices/cuda/engine.h"
-#include "ops/reference.h"
+#include "devices/cuda/known_answer.h"
 
 /* ---- The problems ---- */
-
-enum { MAX_ELEMENTS = RN_CUDA_ALIGNMENT / sizeof(float), MAX_OPERANDS = 3, MAX_LAUNCHES = 2 };
 
 typedef struct test {
     const rn_cuda_route *route;
     const char *what;
-    const rn_kernel_desc *desc;
+    rn_cuda_problem problem;
     int launches;
 } test;
 
@@ -56,78 +52,13 @@ static const rn_kernel_desc square = {
     .map = {1, {RN_CUDA_PROBE_ELEMENTS}}};
 
 static const test library_tests[] = {
-    {&rn_cuda_gemm_route, "a matrix product", &product, 1},
-    {&rn_cuda_cudnn_conv_route, "a convolution", &convolution, 1},
-    {&rn_cuda_curand_route, "random numbers", &random_bits, 1},
-    {&rn_cuda_elementwise_route, "a compiled kernel", &square, 1},
+    {&rn_cuda_gemm_route, "a matrix product", {.desc = &product}, 1},
+    {&rn_cuda_cudnn_conv_route, "a convolution", {.desc = &convolution}, 1},
+    {&rn_cuda_curand_route, "random numbers", {.desc = &random_bits}, 1},
+    {&rn_cuda_elementwise_route, "a compiled kernel", {.desc = &square}, 1},
 };
 
 /* ---- Running one ---- */
-
-/* Every operand has a slot of its own, on the host and on the GPU. */
-typedef struct test_run {
-    const test *test;
-    float host[MAX_OPERANDS][MAX_ELEMENTS], answers[MAX_LAUNCHES][MAX_ELEMENTS];
-    uint64_t seed_and_offset[2];
-    rn_kernel *kernel;
-    void *memory; /* the slots, then the scratch */
-} test_run;
-
-static void point_at_slots(test_run *t, char *slots, void **operands) {
-    uint32_t host_inputs = rn_kernel_host_inputs(t->test->desc);
-    for (size_t i = 0; i < MAX_OPERANDS; i++)
-        operands[i] =
-            host_inputs >> i & 1 ? (void *)t->seed_and_offset : slots + i * sizeof t->host[0];
-}
-
-static rn_status prepare_for_check(rn_cuda_gpu *gpu, const rn_cuda_route *route,
-                                   const rn_kernel_desc *desc, rn_kernel **out) {
-    gpu->checking = true;
-    rn_status status = rn_cuda_prepare_on(route, gpu, desc, NULL, out);
-    gpu->checking = false;
-    return status;
-}
-
-static rn_status run_on_gpu(rn_cuda_gpu *gpu, test_run *t) {
-    const rn_kernel_desc *desc = t->test->desc;
-    rn_cuda_stream *stream;
-    void *operands[MAX_OPERANDS];
-    const rn_kernel *culprit;
-    RN_TRY(prepare_for_check(gpu, t->test->route, desc, &t->kernel));
-    RN_TRY(rn_cuda_setup_stream(gpu, &stream));
-    /* This is not counted against the session's limit, which must not make a library look broken.
-     */
-    RN_TRY(
-        gpu->base.vtable->alloc(&gpu->base, sizeof t->host + t->kernel->scratch_bytes, &t->memory));
-    point_at_slots(t, t->memory, operands);
-    void *scratch = (char *)t->memory + sizeof t->host;
-    for (int i = 0; i < t->test->launches; i++) {
-        RN_TRY(rn_cuda_upload(&stream->base, t->memory, t->host, sizeof t->host));
-        RN_TRY(t->kernel->launch(t->kernel, &stream->base, operands, scratch));
-        RN_TRY(rn_cuda_download(&stream->base, t->answers[i], operands[desc->input_count],
-                                rn_cuda_operand_bytes(desc, desc->input_count)));
-    }
-    return rn_cuda_wait(&stream->base, &culprit);
-}
-
-static rn_status compare(const rn_operand *output, const void *got, const void *wanted,
-                         double tolerance) {
-    for (int64_t i = 0; i < output->count; i++) {
-        rn_scalar a = rn_scalar_load(output->dtype, got, i);
-        rn_scalar b = rn_scalar_load(output->dtype, wanted, i);
-        if (output->dtype == RN_F32 ? !(fabs(a.f - b.f) <= tolerance) : a.u != b.u)
-            return rn_fail(RN_DEVICE_ERROR, "it gave a wrong answer");
-    }
-    return RN_OK;
-}
-
-static rn_status compare_with_reference(test_run *t) {
-    int output = t->test->desc->input_count;
-    void *operands[MAX_OPERANDS];
-    point_at_slots(t, (char *)t->host, operands);
-    RN_TRY(rn_reference_run(t->test->desc, operands));
-    return compare(&t->test->desc->operands[output], t->answers[0], operands[output], 0);
-}
 
 /* Libraries report a lack of memory under many error codes, so a message says how much is free. */
 static rn_label memory_note(rn_cuda_gpu *gpu) {
@@ -140,21 +71,13 @@ static rn_label memory_note(rn_cuda_gpu *gpu) {
                  : (rn_label){""};
 }
 
-static rn_status run_test(rn_cuda_gpu *gpu, const test *problem, rn_status (*judge)(test_run *)) {
-    test_run t = {.test = problem, .seed_and_offset = {0x123456789abcdefU, 6}};
-    /* The inputs are small whole numbers, whose sums of products are exact even in TF32. */
-    for (size_t i = 0; i < (size_t)MAX_OPERANDS * MAX_ELEMENTS; i++)
-        t.host[i / MAX_ELEMENTS][i % MAX_ELEMENTS] = (float)(i * 5 % 11) - 4;
-    rn_status status = run_on_gpu(gpu, &t);
+static rn_status run_test(rn_cuda_gpu *gpu, const test *t) {
+    gpu->checking_library = true;
+    rn_status status = rn_cuda_try_problem(gpu, t->route, &t->problem, t->launches);
+    gpu->checking_library = false;
     /* A library that has failed is unloaded, so none of its handles may outlive the test. */
     rn_cuda_setup_stream_release(gpu);
-    if (t.memory)
-        gpu->base.vtable->free(&gpu->base, t.memory);
-    if (t.kernel)
-        t.kernel->destroy(t.kernel);
-    if (!status)
-        status = judge(&t);
-    return rn_annotate(status, "trying %s on %s%s", problem->what, gpu->base.info.name,
+    return rn_annotate(status, "trying %s on %s%s", t->what, gpu->base.info.name,
                        memory_note(gpu).text);
 }
 
@@ -173,7 +96,7 @@ static rn_status check_on(rn_cuda_gpu *gpu, rn_cuda_component component) {
                        least % 10, gpu->base.info.description, capability / 10, capability % 10);
     for (size_t i = 0; i < RN_COUNT(library_tests); i++)
         if (library_tests[i].route->needs >> component & 1)
-            RN_TRY(run_test(gpu, &library_tests[i], compare_with_reference));
+            RN_TRY(run_test(gpu, &library_tests[i]));
     return RN_OK;
 }
 
@@ -222,6 +145,12 @@ const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_component component) {
 
 /* ---- Fast paths ---- */
 
+void rn_cuda_warn_turned_off(const rn_cuda_gpu *gpu, const char *name) {
+    rn_log(&gpu->config->logger, RN_LOG_WARNING,
+           "%s is turned off on %s, as it failed its check: %s", name, gpu->base.info.name,
+           rn_error_message());
+}
+
 rn_cuda_verdict rn_cuda_check_once(rn_cuda_gpu *gpu, rn_cuda_fast_path path, rn_cuda_check *check) {
     static const char *const names[RN_CUDA_FAST_PATHS] = {
         [RN_CUDA_REPLAY] = "Replay as a CUDA graph",
@@ -234,30 +163,22 @@ rn_cuda_verdict rn_cuda_check_once(rn_cuda_gpu *gpu, rn_cuda_fast_path path, rn_
     verdict = check(gpu) ? RN_CUDA_FAILED : RN_CUDA_PASSED;
     atomic_store(&gpu->verdicts[path], verdict);
     if (verdict == RN_CUDA_FAILED)
-        rn_log(&gpu->config->logger, RN_LOG_WARNING,
-               "%s is turned off on %s, as it failed its check: %s", names[path],
-               gpu->base.info.name, rn_error_message());
+        rn_cuda_warn_turned_off(gpu, names[path]);
     return (rn_cuda_verdict)verdict;
-}
-
-/* Another version of cuRAND may round its normals differently, as the CPU does. */
-static rn_status compare_draws(test_run *t) {
-    const rn_kernel_desc *desc = t->test->desc;
-    double tolerance = desc->distribution == RN_RANDOM_NORMAL ? 1e-5 : 0;
-    return compare(&desc->operands[1], t->answers[1], t->answers[0], tolerance);
 }
 
 /* A random kernel's first launch is cuRAND's, and its second is ours. */
 rn_status rn_cuda_check_philox(rn_cuda_gpu *gpu) {
     rn_kernel_desc desc = random_bits;
     rn_operand floats[] = {desc.operands[0], {RN_F32, desc.operands[1].count}};
-    test draws = {&rn_cuda_philox_route, "random numbers", &desc, 2};
-    RN_TRY(run_test(gpu, &draws, compare_draws));
+    test draws = {&rn_cuda_philox_route, "random numbers", {.desc = &desc}, 2};
+    RN_TRY(run_test(gpu, &draws));
     desc.operands = floats;
     desc.distribution = RN_RANDOM_UNIFORM;
-    RN_TRY(run_test(gpu, &draws, compare_draws));
+    RN_TRY(run_test(gpu, &draws));
     desc.distribution = RN_RANDOM_NORMAL;
-    return run_test(gpu, &draws, compare_draws);
+    draws.problem.tolerance = 1e-5; /* a GPU rounds its normals differently from the CPU */
+    return run_test(gpu, &draws);
 }
 
 rn_status rn_cuda_prepare_probe(rn_cuda_gpu *gpu) {
@@ -266,5 +187,9 @@ rn_status rn_cuda_prepare_probe(rn_cuda_gpu *gpu) {
     const char *refusal = rn_cuda_refusal(gpu, RN_NVRTC);
     if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    return prepare_for_check(gpu, &rn_cuda_elementwise_route, &square, &gpu->zero_copy_probe);
+    gpu->checking = true;
+    rn_status status =
+        rn_cuda_prepare_on(&rn_cuda_elementwise_route, gpu, &square, NULL, &gpu->zero_copy_probe);
+    gpu->checking = false;
+    return status;
 }

@@ -11,9 +11,12 @@ const char *rn_cuda_refusal(rn_cuda_gpu *gpu, rn_cuda_component component);
 /* The loader's check, whose context is the backend: the library must work on one of its GPUs. */
 rn_status rn_cuda_check_library(void *context, rn_cuda_component component);
 
-/* ---- Fast paths ---- */
+/* ---- Fast paths that are not routes. known_answer.h checks those that are. ---- */
 
 typedef rn_status rn_cuda_check(rn_cuda_gpu *gpu);
+
+/* Logs that a fast path has failed its check, with the thread's last error. */
+void rn_cuda_warn_turned_off(const rn_cuda_gpu *gpu, const char *name);
 
 /* The first call for a path runs `check`, and warns if that fails. A call made meanwhile does not
  * wait, and gets RN_CUDA_BEING_CHECKED. */

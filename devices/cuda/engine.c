@@ -3,6 +3,7 @@
 
 #include "devices/cuda/check.h"
 #include "devices/cuda/codegen/module.h"
+#include "devices/cuda/known_answer.h"
 
 const void *rn_cuda_one(rn_dtype dtype) {
     static const double wide = 1;
@@ -38,7 +39,10 @@ static const char *library_refusal(rn_device *device, rn_cuda_component componen
 
 static bool confirms(rn_device *device, const rn_cuda_route *route, const rn_kernel_desc *desc) {
     const rn_cuda_engine *engine = route->engine;
-    return !engine || !engine->confirms || engine->confirms((rn_cuda_gpu *)device, desc);
+    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    if (!route->has_plain_form && !rn_cuda_route_passes(gpu, route))
+        return false;
+    return !engine || !engine->confirms || engine->confirms(gpu, desc);
 }
 
 /* Returns why there is no route, or NULL. */
@@ -54,56 +58,53 @@ bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char 
     return !*out_reason;
 }
 
-rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
-                          rn_constant *const *constants, rn_kernel **out) {
-    const rn_cuda_route *route;
-    *out = NULL;
-    const char *refusal = choose(device, desc, &route);
-    if (refusal)
-        return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    return rn_cuda_prepare_on(route, (rn_cuda_gpu *)device, desc, constants, out);
-}
-
 /* ---- Misaligned operands ---- */
 
-/* cuDNN and cuRAND may use vector loads without looking at the address. An operand that is not
- * aligned for those, such as a slice of the caller's tensor, goes through a bounce buffer. */
-enum { VECTOR_BYTES = 16, MAX_ALIGNED_OPERANDS = 3 };
+/* The libraries use vector accesses without looking at the address, and so do those of our kernels
+ * that have no scalar form. An operand that is not aligned for them, such as a slice of the
+ * caller's tensor, goes through a bounce buffer. That also keeps a sum's order the same at any
+ * address. */
+static uint32_t aligned_operands(const rn_cuda_kernel *kernel) {
+    uint32_t operands = kernel->engine->needs_alignment ? UINT32_MAX : kernel->jit.aligned_operands;
+    return operands & ~rn_kernel_host_inputs(kernel->desc);
+}
 
 /* How much of the bounce buffer an operand takes, which is 0 if it can be used where it is. */
-static size_t bounce_bytes(const rn_kernel_desc *desc, void *const *operands, int i) {
-    bool is_on_host = rn_kernel_host_inputs(desc) >> i & 1;
-    if (is_on_host || rn_cuda_address(operands[i]) % VECTOR_BYTES == 0)
+static size_t bounce_bytes(const rn_cuda_kernel *kernel, void *const *operands, int i) {
+    if (!(aligned_operands(kernel) >> i & 1) ||
+        rn_cuda_address(operands[i]) % RN_CUDA_VECTOR_BYTES == 0)
         return 0;
-    return rn_align_up(rn_cuda_operand_bytes(desc, i), RN_CUDA_ALIGNMENT);
+    return rn_align_up(rn_cuda_operand_bytes(kernel->desc, i), RN_CUDA_ALIGNMENT);
 }
 
 rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                                       void *const *operands) {
+    int count = aligned_operands(kernel) ? rn_kernel_operand_count(kernel->desc) : 0;
     size_t total = 0;
-    for (int i = 0; kernel->engine->needs_alignment && i <= kernel->desc->input_count; i++)
-        total += bounce_bytes(kernel->desc, operands, i);
+    for (int i = 0; i < count; i++)
+        total += bounce_bytes(kernel, operands, i);
     return rn_cuda_stream_reserve_bounce(stream, total);
 }
 
 static rn_status run_aligned(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                              void *const *operands, void *scratch) {
     const rn_kernel_desc *desc = kernel->desc;
-    int output = desc->input_count;
-    void *aligned[MAX_ALIGNED_OPERANDS] = {0};
+    void *aligned[RN_CUDA_BUFFERS] = {0};
     size_t used = 0;
     RN_TRY(rn_cuda_reserve_realignment(kernel, stream, operands));
-    for (int i = 0; i <= output; i++) {
-        size_t bytes = bounce_bytes(desc, operands, i);
+    for (int i = 0; i < rn_kernel_operand_count(desc); i++) {
+        size_t bytes = bounce_bytes(kernel, operands, i);
         aligned[i] = bytes ? (char *)stream->bounce + used : operands[i];
         used += bytes;
-        if (i < output)
+        if (i < desc->input_count)
             RN_TRY(rn_cuda_stream_copy(stream, aligned[i], operands[i],
                                        rn_cuda_operand_bytes(desc, i)));
     }
     RN_TRY(kernel->engine->run(kernel, stream, aligned, scratch));
-    return rn_cuda_stream_copy(stream, operands[output], aligned[output],
-                               rn_cuda_operand_bytes(desc, output));
+    for (int i = desc->input_count; i < rn_kernel_operand_count(desc); i++)
+        RN_TRY(
+            rn_cuda_stream_copy(stream, operands[i], aligned[i], rn_cuda_operand_bytes(desc, i)));
+    return RN_OK;
 }
 
 /* ---- Kernels ---- */
@@ -115,7 +116,7 @@ static rn_status launch_kernel(const rn_kernel *base, rn_stream *queue, void *co
     RN_TRY(rn_cuda_enter(kernel->gpu));
     stream->launches++;
     stream->last_launched = base;
-    rn_status status = kernel->engine->needs_alignment
+    rn_status status = aligned_operands(kernel)
                            ? run_aligned(kernel, stream, operands, scratch)
                            : kernel->engine->run(kernel, stream, operands, scratch);
     return rn_cuda_leave(kernel->gpu, status);
@@ -136,9 +137,9 @@ static rn_status fill_kernel(rn_cuda_kernel *kernel, rn_constant *const *constan
     return kernel->engine->prepare ? kernel->engine->prepare(kernel, constants) : RN_OK;
 }
 
-rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
-                             const rn_kernel_desc *desc, rn_constant *const *constants,
-                             rn_kernel **out) {
+static rn_status prepare_form(const rn_cuda_route *route, bool has_passed, rn_cuda_gpu *gpu,
+                              const rn_kernel_desc *desc, rn_constant *const *constants,
+                              rn_kernel **out) {
     const rn_cuda_engine *engine = route->engine ? route->engine : &rn_nvrtc_engine;
     *out = NULL;
     rn_cuda_kernel *kernel = rn_zalloc(engine->kernel_size);
@@ -148,7 +149,8 @@ rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
                                .route = route,
                                .engine = engine,
                                .gpu = gpu,
-                               .desc = desc};
+                               .desc = desc,
+                               .jit = {.has_failed_check = !has_passed}};
     rn_status status = rn_cuda_enter(gpu);
     if (!status)
         status = rn_cuda_leave(gpu, fill_kernel(kernel, constants));
@@ -157,4 +159,21 @@ rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
     else
         *out = &kernel->base;
     return status;
+}
+
+rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
+                             const rn_kernel_desc *desc, rn_constant *const *constants,
+                             rn_kernel **out) {
+    return prepare_form(route, true, gpu, desc, constants, out);
+}
+
+rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
+                          rn_constant *const *constants, rn_kernel **out) {
+    const rn_cuda_route *route;
+    *out = NULL;
+    const char *refusal = choose(device, desc, &route);
+    if (refusal)
+        return rn_fail(RN_UNAVAILABLE, "%s", refusal);
+    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    return prepare_form(route, rn_cuda_route_passes(gpu, route), gpu, desc, constants, out);
 }

@@ -17,7 +17,7 @@ typedef struct rn_cuda_kernel {
 /* `prepare` and `run` are called with the GPU's context current. */
 struct rn_cuda_engine {
     size_t kernel_size;
-    bool needs_alignment; /* of its operands, of which there are at most three, to 16 bytes */
+    bool needs_alignment; /* of all of its operands, to 16 bytes */
     /* Whether the library, now open, really has a kernel for it. May be NULL. */
     bool (*confirms)(rn_cuda_gpu *gpu, const rn_kernel_desc *desc);
     /* Fills the rest of a kernel, whose rn_cuda_kernel is ready. It and `constants` may be NULL. */

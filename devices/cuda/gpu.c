@@ -111,6 +111,7 @@ void rn_cuda_gpu_release(rn_cuda_gpu *gpu) {
     if (gpu->zero_copy_probe)
         gpu->zero_copy_probe->destroy(gpu->zero_copy_probe);
     rn_cuda_modules_release(gpu);
+    rn_free(gpu->route_verdicts.items);
     if (atomic_load(&gpu->context) && !rn_cuda_is_forked()) {
         rn_cuda_lock();
         gpu->api->cuDevicePrimaryCtxRelease_v2(gpu->handle);

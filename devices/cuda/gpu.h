@@ -31,6 +31,11 @@ typedef enum rn_cuda_verdict {
     RN_CUDA_FAILED
 } rn_cuda_verdict;
 
+typedef struct rn_cuda_route_verdict {
+    const rn_cuda_route_check *check;
+    bool passed;
+} rn_cuda_route_verdict;
+
 struct rn_cuda_gpu {
     rn_device base;
     rn_cuda_backend *backend;
@@ -47,9 +52,10 @@ struct rn_cuda_gpu {
 
     /* The rest is used only by `supports` and `prepare`, which are called one at a time. */
     rn_cuda_stream *setup;
-    rn_map modules; /* by fingerprint */
-    bool
-        checking; /* while a known-answer check runs, whose kernels are neither cached nor dumped */
+    rn_map modules;        /* by fingerprint */
+    bool checking;         /* while a known-answer check prepares a kernel, which is not dumped */
+    bool checking_library; /* then the kernel is not cached either, as NVRTC itself is on trial */
+    RN_LIST(rn_cuda_route_verdict) route_verdicts;
     bool checked[RN_CUDA_COMPONENTS];
     const char *refusals[RN_CUDA_COMPONENTS]; /* NULL for a checked library that works here */
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/platform/library.h"
+#include "devices/cuda/engine.h"
 #include "devices/cuda/loader/install.h"
 #include "tests/cuda/folder.h"
 #include "tests/cuda/rig.h"
@@ -214,12 +215,20 @@ static void a_bad_index_is_quoted(void **state) {
 
 /* ---- Compiled kernels ---- */
 
+/* The plain route has no check, whose kernel would be compiled and cached too. */
+static rn_status prepare_plainly(rn_device *device, const rn_kernel_desc *desc,
+                                 rn_constant *const *constants, rn_kernel **out) {
+    return rn_cuda_prepare_on(&rn_cuda_elementwise_route, (rn_cuda_gpu *)device, desc, constants,
+                              out);
+}
+
 /* How many times NVRTC ran for a map. Its own check is done first, and not counted. */
 static int64_t compilations_for(int64_t count, double constant) {
     kernel_case c;
     r.backend->library(r.backend, RN_NVRTC);
     doubles_reset_counts();
     case_map(&c, RN_F32, RN_EW_ADD, (rn_scalar){.f = constant}, count);
+    c.prepare = prepare_plainly;
     require(check_case(r.gpu, &c).supported);
     case_release(&c);
     return doubles_count().compilations;

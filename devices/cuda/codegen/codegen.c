@@ -5,9 +5,7 @@
 
 #include "devices/cuda/routes/route.h"
 
-_Static_assert(RN_CUDA_RANK == RN_MAX_RANK && +RN_CUDA_INPUTS == +RN_MAX_MAP_INPUTS &&
-                   RN_CUDA_BUFFERS == RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS &&
-                   +RN_CUDA_CONSTANTS == +RN_MAX_CODE,
+_Static_assert(RN_CUDA_RANK == RN_MAX_RANK && RN_CUDA_BUFFERS == RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS,
                "the kernels' limits must be the descriptors'");
 _Static_assert(+RN_CUDA_FAULT_DIVISION == +RN_FAULT_DIVISION &&
                    +RN_CUDA_FAULT_POWER == +RN_FAULT_POWER &&
@@ -32,12 +30,14 @@ rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const r
     jit->card = *card;
     jit->max_blocks = (int64_t)RN_MAX(card->processors, 1) * BLOCKS_PER_MULTIPROCESSOR;
     jit->can_fault = rn_kernel_can_fault(desc);
+    jit->is_fast = route->check && !jit->has_failed_check;
     rn_cuda_emit(jit, rn_cuda_params_source);
-    rn_cuda_emit(jit, "namespace rn {\n");
+    rn_text_printf(&jit->source, "#define FAST %d\nnamespace rn {\n", jit->is_fast);
     rn_cuda_emit(jit, rn_cuda_numbers_source);
     rn_text_printf(&jit->source, "typedef %s Index;\n", has_narrow_indices(desc) ? "i32" : "i64");
     rn_cuda_emit(jit, rn_cuda_indexing_source);
     rn_cuda_emit(jit, rn_cuda_opcodes_source);
+    rn_cuda_emit(jit, rn_cuda_vectors_source);
     RN_TRY(route->generate(jit, desc));
     rn_cuda_emit(jit, "}\n");
     return rn_text_status(&jit->source);
@@ -71,13 +71,33 @@ void rn_cuda_emit_word(rn_cuda_jit *jit, rn_dtype dtype) {
 
 /* ---- Launches ---- */
 
-rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
-                             const void *params, size_t params_size) {
-    launch.blocks = (unsigned)RN_MIN(tiles, jit->max_blocks);
+static unsigned block_threads(const rn_cuda_launch *launch) {
+    return launch->threads ? launch->threads : RN_CUDA_THREADS;
+}
+
+static rn_status add_blocks(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t blocks,
+                            const void *params, size_t params_size) {
+    if (blocks > INT32_MAX)
+        return rn_fail(RN_OUT_OF_MEMORY, "out of memory: %s needs more blocks than a GPU can start",
+                       jit->name);
+    launch.blocks = (unsigned)blocks;
+    launch.threads = block_threads(&launch);
+    memcpy(launch.programs, jit->programs, sizeof launch.programs);
     launch.params = rn_arena_copy(&jit->arena, params, 1, params_size);
     if (!launch.params)
         return RN_OUT_OF_MEMORY;
     return RN_PUSH(jit->launches, launch);
+}
+
+rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
+                             const void *params, size_t params_size) {
+    return add_blocks(jit, launch, RN_MIN(tiles, jit->max_blocks), params, params_size);
+}
+
+rn_status rn_cuda_add_threads(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t threads,
+                              const void *params, size_t params_size) {
+    return add_blocks(jit, launch, rn_cuda_tiles(threads, block_threads(&launch)), params,
+                      params_size);
 }
 
 rn_cuda_launch rn_cuda_launch_over(const char *entry, const rn_kernel_desc *desc) {
@@ -92,6 +112,29 @@ rn_cuda_buffer rn_cuda_add_scratch(rn_cuda_jit *jit, int64_t count, size_t item_
     rn_cuda_buffer buffer = {true, jit->scratch_bytes};
     jit->scratch_bytes += rn_align_up((size_t)count * item_size, RN_CUDA_ALIGNMENT);
     return buffer;
+}
+
+/* ---- Vectors and indices ---- */
+
+int rn_cuda_vector_width(const rn_cuda_jit *jit, const rn_operand *operands, int count) {
+    size_t narrowest = RN_CUDA_VECTOR_BYTES;
+    size_t widest = 1;
+    for (int i = 0; i < count; i++) {
+        /* A scalar is not read as a vector, so it has no say unless it is the last operand. */
+        if (operands[i].count == 1 && i + 1 < count)
+            continue;
+        narrowest = RN_MIN(narrowest, rn_dtype_size(operands[i].dtype));
+        widest = RN_MAX(widest, rn_dtype_size(operands[i].dtype));
+    }
+    size_t width = RN_MIN(RN_CUDA_VECTOR_BYTES / narrowest, 2 * RN_CUDA_VECTOR_BYTES / widest);
+    return jit->is_fast ? (int)width : 1;
+}
+
+int rn_cuda_width_dividing(int width, int64_t extent) {
+    enum { LESSER_WIDTH = 4 };
+    if (extent % width == 0)
+        return width;
+    return width > LESSER_WIDTH && extent % LESSER_WIDTH == 0 ? LESSER_WIDTH : 1;
 }
 
 /* Division by multiplication, after Granlund and Montgomery. A larger divisor occurs only with

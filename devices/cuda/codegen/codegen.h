@@ -10,6 +10,8 @@
 
 enum { RN_CUDA_ALIGNMENT = 256 }; /* of cuMemAlloc */
 
+enum { RN_CUDA_PROGRAMS = 2 }; /* a prologue and an epilogue */
+
 /* All that the rules and the generators may know of a GPU. */
 typedef struct rn_cuda_card {
     int capability, processors;
@@ -29,20 +31,30 @@ typedef struct rn_cuda_launch {
     const char *entry;
     rn_cu_function *function; /* set when the module is loaded */
     unsigned blocks;
+    unsigned threads;      /* in a block; 0 stands for RN_CUDA_THREADS */
+    unsigned shared_bytes; /* of dynamic shared memory */
     int buffer_count;
     rn_cuda_buffer buffers[RN_CUDA_BUFFERS];
     void *params;
+    void *programs[RN_CUDA_PROGRAMS]; /* the arguments after that; see program.h */
 } rn_cuda_launch;
 
 /* One generated kernel. It is empty when zeroed. */
 typedef struct rn_cuda_jit {
     const char *name; /* for reports */
     rn_cuda_card card;
-    rn_text source; /* the same for every size of tensor below 2^29 elements */
+    rn_text source; /* the same for most sizes of tensor below 2^29 elements */
     RN_LIST(rn_cuda_launch) launches;
     size_t scratch_bytes;
     int64_t max_blocks;
     bool can_fault;
+    bool has_failed_check; /* set beforehand, for a route that is to write its plain form */
+    /* Whether the route has a check and has not failed it. Only then does the code use vectors, the
+     * card's own conversions, and whatever else that check covers. */
+    bool is_fast;
+    uint32_t aligned_operands; /* bit i has operand i aligned to 16 bytes, by a copy if need be */
+    void *programs[RN_CUDA_PROGRAMS];
+    int program_count;
     rn_arena arena;
 } rn_cuda_jit;
 
@@ -65,8 +77,8 @@ rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_
 
 /* The files of kernels/, which the build turns into strings. */
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
-    rn_cuda_opcodes_source[], rn_cuda_map_source[], rn_cuda_move_source[], rn_cuda_fold_source[],
-    rn_cuda_reduce_source[], rn_cuda_scan_source[], rn_cuda_compact_source[],
+    rn_cuda_opcodes_source[], rn_cuda_vectors_source[], rn_cuda_map_source[], rn_cuda_move_source[],
+    rn_cuda_fold_source[], rn_cuda_reduce_source[], rn_cuda_scan_source[], rn_cuda_compact_source[],
     rn_cuda_normalize_source[], rn_cuda_gather_source[], rn_cuda_top_k_source[],
     rn_cuda_matmul_source[], rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[],
     rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[],
@@ -84,9 +96,20 @@ const char *rn_cuda_type_name(rn_dtype dtype);
 /* Adds a launch with a copy of `params`. Its grid has a block for each tile, up to max_blocks. */
 rn_status rn_cuda_add_launch(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t tiles,
                              const void *params, size_t params_size);
+/* The same with no limit to the grid, for a kernel that has no loop over it. The grid has at least
+ * that many threads, in whole blocks. */
+rn_status rn_cuda_add_threads(rn_cuda_jit *jit, rn_cuda_launch launch, int64_t threads,
+                              const void *params, size_t params_size);
 /* Returns a launch whose buffers are the descriptor's operands, in order. */
 rn_cuda_launch rn_cuda_launch_over(const char *entry, const rn_kernel_desc *desc);
 rn_cuda_buffer rn_cuda_add_scratch(rn_cuda_jit *jit, int64_t count, size_t item_size);
+
+/* The number of elements in a thread's vector: 16 bytes of the narrowest of these operands, but at
+ * most 32 of the widest. It is 1 unless the code is fast. */
+int rn_cuda_vector_width(const rn_cuda_jit *jit, const rn_operand *operands, int count);
+/* That width if it divides `extent`, or else 4 if that does, or else 1. Each width is another
+ * kernel to compile, so there are no more. */
+int rn_cuda_width_dividing(int width, int64_t extent);
 
 rn_divider rn_cuda_divider(int64_t by);
 rn_walk rn_cuda_walk(const rn_shape *shape);

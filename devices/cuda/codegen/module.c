@@ -1,4 +1,4 @@
-/* JIT compilation: loads generated source onto a GPU as a module, and launches its functions.
+/* JIT compilation: loads generated source onto a GPU as a module.
  *
  * A module is looked for among those already loaded, then in the cache on disk, and only then
  * compiled by NVRTC. */
@@ -41,7 +41,7 @@ static void unload(const rn_cuda_gpu *gpu, const module *m) {
 /* An entry that the driver refuses is treated as missing, so it is compiled and written again. */
 static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     rn_cuda_image image;
-    if (gpu->checking || !rn_cuda_cache_read(gpu->config, m->key, &image))
+    if (gpu->checking_library || !rn_cuda_cache_read(gpu->config, m->key, &image))
         return false;
     bool loaded = gpu->api->cuModuleLoadData(&m->handle, image.bytes) == 0;
     rn_free(image.bytes);
@@ -57,7 +57,7 @@ static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda
            target.ptx ? "PTX" : "a cubin", target.capability,
            (int)(1e3 * (rn_system_seconds() - start)));
     rn_status status = RN_CUDA_CALL(gpu->api, cuModuleLoadData, &m->handle, image.bytes);
-    if (!status && !gpu->checking)
+    if (!status && !gpu->checking_library)
         rn_cuda_cache_write(gpu->config, m->key, image);
     rn_free(image.bytes);
     return status;
@@ -117,36 +117,3 @@ rn_status rn_cuda_jit_load(rn_cuda_kernel *kernel) {
     }
     return RN_OK;
 }
-
-/* `buffers` comes with its fields for faults, and gets its addresses here. */
-static rn_status start(const rn_cuda_launch *launch, rn_cuda_stream *stream, rn_buffers buffers,
-                       void *const *operands, void *scratch) {
-    for (int i = 0; i < launch->buffer_count; i++) {
-        rn_cuda_buffer buffer = launch->buffers[i];
-        buffers.at[i] = buffer.in_scratch ? (char *)scratch + buffer.at : operands[buffer.at];
-    }
-    void *arguments[] = {&buffers, launch->params};
-    return RN_CUDA_CALL(stream->gpu->api, cuLaunchKernel, launch->function, launch->blocks, 1, 1,
-                        RN_CUDA_THREADS, 1, 1, 0, stream->handle, arguments, NULL);
-}
-
-rn_status rn_cuda_jit_launch(const rn_cuda_launch *launch, rn_cuda_stream *stream,
-                             void *const *operands) {
-    return start(launch, stream, (rn_buffers){0}, operands, NULL);
-}
-
-rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                          void *const *operands, void *scratch) {
-    const rn_cuda_jit *jit = &kernel->jit;
-    rn_buffers buffers = {0};
-    if (jit->can_fault)
-        RN_TRY(rn_cuda_faults_watch(stream, &kernel->base, &buffers));
-    for (size_t i = 0; i < jit->launches.count; i++)
-        RN_TRY(start(&jit->launches.items[i], stream, buffers, operands, scratch));
-    return RN_OK;
-}
-
-/* ---- The engine for all that the libraries do not take ---- */
-
-const rn_cuda_engine rn_nvrtc_engine = {.kernel_size = sizeof(rn_cuda_kernel),
-                                        .run = rn_cuda_jit_run};

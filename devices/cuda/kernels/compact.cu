@@ -2,6 +2,7 @@
  * the first `rows` of them. Buffers: input, counts, coordinates, total. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     write_coordinates(const rn_buffers b, const rn_move_params p) {
+    after_previous_kernel();
     const boolean *in = (const boolean *)b.at[0];
     const Index *counts = (const Index *)b.at[1];
     i64 *coordinates = (i64 *)b.at[2];

@@ -24,6 +24,7 @@ DEVICE Index pick(const rn_buffers &b, const rn_gather_params &p, Index table, I
 /* Buffers: data, indices, output. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     gather_points(const rn_buffers b, const rn_gather_params p) {
+    after_previous_kernel();
     EACH_POINT(point, p.count) {
         Index table = point;
         const Index inner = pop_coordinate(table, p.inner), tuple = pop_coordinate(table, p.tuples);

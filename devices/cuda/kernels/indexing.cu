@@ -2,10 +2,24 @@
  * small enough. */
 enum { THREADS = RN_CUDA_THREADS };
 
-/* Grid-stride loops: a grid has a limited size, so every kernel loops over its points or tiles. */
-#define EACH_POINT(point, count)                                                            \
-    for (Index point = (Index)(blockIdx.x * THREADS + threadIdx.x); point < (Index)(count); \
-         point += (Index)(gridDim.x * THREADS))
+/* From capability 9.0 a kernel may start while the one before it still runs (programmatic dependent
+ * launch). Every thread must call this before it touches any memory but constant weights. No
+ * pointer may be __restrict__, as that would let the compiler move a load above it. */
+DEVICE void after_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+DEVICE Index thread_number() {
+    return (Index)blockIdx.x * (Index)blockDim.x + (Index)threadIdx.x;
+}
+
+/* Grid-stride loops, for a grid that may be smaller than its work. */
+#define EACH_POINT(point, count)                                \
+    for (Index point = thread_number(); point < (Index)(count); \
+         point += (Index)gridDim.x * (Index)blockDim.x)
 #define EACH_TILE(tile, count) \
     for (Index tile = (Index)blockIdx.x; tile < (Index)(count); tile += (Index)gridDim.x)
 
@@ -23,15 +37,16 @@ DEVICE Index pop_coordinate(Index &position, const rn_divider &size) {
     return coordinate;
 }
 
-/* Finds a point's offset in each of N views. Unrolling keeps the arguments out of local memory. */
-template <int N>
+/* Finds a point's offset in each of N views, with a division for each axis but the outermost. The
+ * walk has at most RANK axes. Unrolling keeps the arguments out of local memory. */
+template <int RANK = RN_CUDA_RANK, int N>
 DEVICE void locate(const rn_walk &walk, const rn_strides *views, Index point, Index (&at)[N]) {
 #pragma unroll
     for (int view = 0; view < N; view++)
         at[view] = (Index)views[view].offset;
 #pragma unroll
-    for (int axis = 0; axis < RN_CUDA_RANK; axis++) {
-        bool outermost = axis + 1 >= walk.rank;
+    for (int axis = 0; axis < RANK; axis++) {
+        bool outermost = axis + 1 == RANK || axis + 1 >= walk.rank;
         Index coordinate = outermost ? point : pop_coordinate(point, walk.dims[axis]);
 #pragma unroll
         for (int view = 0; view < N; view++)

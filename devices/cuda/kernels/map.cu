@@ -1,26 +1,23 @@
-/* Runs an elementwise program, which is printed above as INPUTS, ITEMS, Loaded, load and compute.
- *
- * A thread loads for all of its ITEMS points before it stores any. That keeps several reads in
- * flight, which the compiler cannot arrange, as the output may be an input. */
+/* Runs an elementwise Program, with a thread for each vector of V points. */
+
+template <int WIDTH>
+DEVICE void map_pack(const Program &program, const rn_buffers &b, Index point) {
+    Program::Values<WIDTH> values;
+    program.load(b, point, 0, values);
+    program.compute(b, values);
+    program.store(b, point, values);
+}
+
+/* The scalar loop takes what is left after the last whole vector. It takes everything if the caller
+ * has given memory that is not aligned, which is known only now. */
 extern "C" __global__ void __launch_bounds__(THREADS)
-    map_points(const rn_buffers b, const rn_map_params p) {
-    const Index count = (Index)p.walk.count;
-    EACH_TILE(tile, (count + ITEMS * THREADS - 1) / (ITEMS * THREADS)) {
-        const Index first = tile * ITEMS * THREADS + (Index)threadIdx.x;
-        Loaded loaded[ITEMS] = {};
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            if (first + item * THREADS >= count)
-                break;
-            Index at[INPUTS];
-            locate(p.walk, p.views, first + item * THREADS, at);
-            load(b, at, loaded[item]);
-        }
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            if (first + item * THREADS >= count)
-                break;
-            compute(b, p, loaded[item], first + item * THREADS);
-        }
-    }
+    map_points(const rn_buffers b, const rn_map_params p, const Program program) {
+    after_previous_kernel();
+    const Index count = (Index)p.count;
+    const Index vectors = V > 1 && program.is_aligned(b) ? count / V : 0;
+    if (V > 1 && thread_number() < vectors)
+        map_pack<V>(program, b, thread_number() * V);
+#pragma unroll 1
+    EACH_POINT(rest, count - vectors * V)
+        map_pack<1>(program, b, vectors * V + rest);
 }

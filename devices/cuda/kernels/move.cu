@@ -2,8 +2,9 @@
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     move_points(const rn_buffers b, const rn_move_params p) {
-    const T *__restrict__ from = (const T *)b.at[0];
-    T *__restrict__ to = (T *)b.at[1];
+    after_previous_kernel();
+    const T *from = (const T *)b.at[0];
+    T *to = (T *)b.at[1];
     EACH_POINT(point, p.walk.count) {
         Index at[2];
         locate(p.walk, p.views, point, at);
@@ -14,6 +15,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 /* A tiled transpose through shared memory, so that both reads and writes are coalesced. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     move_tiles(const rn_buffers b, const rn_move_params p) {
+    after_previous_kernel();
     enum { SIDE = RN_CUDA_TRANSPOSE_TILE };
     __shared__ T cells[SIDE][SIDE + 1]; /* the extra column avoids bank conflicts */
     const int x = (int)threadIdx.x % SIDE, first_y = (int)threadIdx.x / SIDE;

@@ -39,6 +39,7 @@ typedef METHOD Method;
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     normalize_rows(const rn_buffers b, const rn_axis_params p) {
+    after_previous_kernel();
     typedef Method::CentreFold CentreFold;
     typedef Method::Number Number;
     const T *in = (const T *)b.at[0];

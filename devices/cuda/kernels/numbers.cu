@@ -1,4 +1,7 @@
-/* The dtypes on the GPU, and the casts between them. NVRTC has no headers, so none is used. */
+/* The dtypes on the GPU, and the casts between them. NVRTC has no headers, so none is used.
+ *
+ * FAST is set for a kernel whose route has passed a known-answer check. That one converts halves by
+ * the card's instructions, as far as it has them, and any other by integer arithmetic. */
 #define DEVICE __device__ __forceinline__
 
 typedef signed char i8;
@@ -33,10 +36,16 @@ DEVICE f32 widen(bf16 x) {
     return __uint_as_float((u32)x.bits << 16);
 }
 DEVICE f32 widen(f16 x) {
+#if FAST
+    f32 wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+    return wide;
+#else
     u32 sign = (u32)(x.bits & 0x8000u) << 16, rest = x.bits & 0x7fffu;
     if (rest < 0x400)
         return __uint_as_float(sign | __float_as_uint((f32)rest / 16777216.0f));
     return __uint_as_float(sign | ((rest << 13) + ((rest >= 0x7c00 ? 224u : 112u) << 23)));
+#endif
 }
 
 template <class T> struct Limits {
@@ -84,15 +93,15 @@ DEVICE f32 round_to_odd(f64 x) {
     return __uint_as_float((__float_as_uint(nearest) - (fabs((f64)nearest) > fabs(x))) | 1);
 }
 DEVICE f32 round_to_odd(u64 x) {
-    if (x >> 53)
-        x = (x & ~0x7ffull) | (x & 0x7ff ? 0x800 : 0);
-    return round_to_odd((f64)x);
+    const int excess = 40 - __clzll((i64)x); /* beyond the 24 bits of an f32 */
+    const u64 unit = excess > 0 ? 1ull << excess : 1, dropped = x & (unit - 1);
+    return (f32)(dropped ? (x - dropped) | unit : x);
 }
 DEVICE f32 round_to_odd(i64 x) {
     return x < 0 ? -round_to_odd(0 - (u64)x) : round_to_odd((u64)x);
 }
 template <class T> DEVICE f32 round_to_odd(T x) {
-    return round_to_odd((f64)x);
+    return sizeof(T) < sizeof(f32) ? (f32)x : round_to_odd((i64)x);
 }
 
 DEVICE u32 shift_to_nearest_even(u32 bits, u32 shift) {
@@ -135,14 +144,25 @@ template <> struct Cast<boolean> {
 };
 template <> struct Cast<bf16> {
     template <class From> static DEVICE bf16 from(From x) {
+#if FAST && __CUDA_ARCH__ >= 800
+        bf16 narrow;
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(round_to_odd(x)));
+        return narrow;
+#else
         u32 bits = __float_as_uint(round_to_odd(x));
         if ((bits & 0x7fffffffu) > 0x7f800000u)
             return {(u16)(bits >> 16 | 0x40)};
         return {(u16)shift_to_nearest_even(bits, 16)};
+#endif
     }
 };
 template <> struct Cast<f16> {
     template <class From> static DEVICE f16 from(From x) {
+#if FAST
+        f16 narrow;
+        asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(round_to_odd(x)));
+        return narrow;
+#else
         u32 bits = __float_as_uint(round_to_odd(x)), rest = bits & 0x7fffffffu;
         u32 exponent = rest >> 23, magnitude = 0;
         if (rest > 0x7f800000u)
@@ -154,6 +174,7 @@ template <> struct Cast<f16> {
         else if (exponent >= 102) /* a subnormal */
             magnitude = shift_to_nearest_even((rest & 0x7fffffu) | 0x800000u, 126 - exponent);
         return {(u16)((bits >> 16 & 0x8000u) | magnitude)};
+#endif
     }
 };
 

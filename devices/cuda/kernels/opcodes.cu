@@ -109,6 +109,18 @@ template <class T> DEVICE T op_MAX(T a, T b) {
 template <class T> DEVICE T op_MIN(T a, T b) {
     return a != a || a <= b ? a : b;
 }
+#if FAST && __CUDA_ARCH__ >= 800
+DEVICE f32 op_MAX(f32 a, f32 b) {
+    f32 larger;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+    return larger;
+}
+DEVICE f32 op_MIN(f32 a, f32 b) {
+    f32 lesser;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(lesser) : "f"(a), "f"(b));
+    return lesser;
+}
+#endif
 template <class T> DEVICE bool op_EQUAL(T a, T b) {
     return a == b;
 }

@@ -1,16 +1,16 @@
 /* The arguments of the generated kernels. The host compiles this as C, and NVRTC as CUDA.
  *
- * Every kernel takes an rn_buffers and one of the _params structs. Sizes, strides and constants are
- * all here and not in the source, so a new shape needs no new kernel. */
+ * Every kernel takes an rn_buffers, one of the _params structs, and then the programs that
+ * codegen/program.c has printed for it. Sizes, strides and constants are all in those and not in
+ * the source, so a new shape seldom needs a new kernel. */
 #ifndef RN_DEVICES_CUDA_KERNELS_PARAMS_H
 #define RN_DEVICES_CUDA_KERNELS_PARAMS_H
 
 enum {
-    RN_CUDA_THREADS = 256, /* in every block */
+    RN_CUDA_THREADS = 256, /* in a block, unless its launch says otherwise */
+    RN_CUDA_VECTOR_BYTES = 16,
     RN_CUDA_RANK = 8,
-    RN_CUDA_INPUTS = 12,
     RN_CUDA_BUFFERS = 16,
-    RN_CUDA_CONSTANTS = 64,
     RN_CUDA_TRANSPOSE_TILE = 32,
     RN_CUDA_MATMUL_TILE = 16,
     RN_CUDA_SORT_CHUNK = 2 * RN_CUDA_THREADS,
@@ -53,9 +53,7 @@ typedef struct rn_strides {
 } rn_strides;
 
 typedef struct rn_map_params {
-    rn_walk walk;
-    rn_strides views[RN_CUDA_INPUTS];
-    unsigned long long constants[RN_CUDA_CONSTANTS]; /* by register, as the bytes of their dtype */
+    long long count;
 } rn_map_params;
 
 /* A transposition walks over tiles, whose rows are dense in the output and whose columns are dense

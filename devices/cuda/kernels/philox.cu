@@ -63,6 +63,7 @@ DEVICE Words convert(Words words, int distribution) {
  * offset from memory. That memory is across the bus, so only one thread of each block reads it. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     draw_groups(const rn_buffers b, const rn_random_params p) {
+    after_previous_kernel();
     __shared__ u64 seed, offset;
     if (threadIdx.x == 0) {
         const u64 *given = (const u64 *)b.at[0];
@@ -86,6 +87,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 /* Follows curandGenerateUniform, in place. Buffers: unused, numbers. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     wrap_ones(const rn_buffers b, const rn_random_params p) {
+    after_previous_kernel();
     f32 *numbers = (f32 *)b.at[1];
     EACH_POINT(point, p.count) {
         numbers[point] = wrap_one(numbers[point]);

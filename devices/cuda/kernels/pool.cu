@@ -15,6 +15,7 @@ DEVICE bool is_above_lowest_finite(f64 x) {
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     pool_points(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     T *out = (T *)b.at[1];
     EACH_POINT(point, p.count) {
         if (p.repair && is_above_lowest_finite(out[point]))

@@ -19,6 +19,7 @@ DEVICE bool wins(const rn_image_params &p, const T *images, Index pixel, Index a
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     pool_gradient_points(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     const T *dy = (const T *)b.at[0], *images = (const T *)b.at[1], *result = (const T *)b.at[2];
     EACH_POINT(point, p.count) {
         Index cell = point;

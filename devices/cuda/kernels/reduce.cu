@@ -1,6 +1,7 @@
 /* Reduces each row of T by Fold, to one Out. Buffers: input, output, partial results. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     reduce_rows(const rn_buffers b, const rn_axis_params p) {
+    after_previous_kernel();
     const T *in = (const T *)b.at[0];
     const bool merging = p.stage == 1; /* needs only one tile for all of a row's slices */
     EACH_TILE(tile, p.tiles) {

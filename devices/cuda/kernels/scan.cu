@@ -51,6 +51,7 @@ DEVICE void scan_slice(const Row &row, const T *in, Out *out, Accumulator carry,
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     scan_rows(const rn_buffers b, const rn_axis_params p) {
+    after_previous_kernel();
     const T *in = (const T *)b.at[0];
     EACH_TILE(tile, p.tiles) {
         Row row = row_of(p, tile);

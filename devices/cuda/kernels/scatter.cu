@@ -3,12 +3,15 @@
 /* Buffers: result, and what it starts as unless that is zeros. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     start_result(const rn_buffers b, const rn_gather_params p) {
-    EACH_POINT(point, p.count)((T *)b.at[0])[point] = b.at[1] ? ((const T *)b.at[1])[point] : T();
+    after_previous_kernel();
+    EACH_POINT(point, p.count)
+        ((T *)b.at[0])[point] = b.at[1] ? ((const T *)b.at[1])[point] : T();
 }
 
 /* Finds the run of the result that each update goes to. Buffers: runs, indices. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     find_runs(const rn_buffers b, const rn_gather_params p) {
+    after_previous_kernel();
     EACH_POINT(point, p.count) {
         Index table = point;
         const Index tuple = pop_coordinate(table, p.tuples);
@@ -23,6 +26,7 @@ enum { AT_ONCE = 8 }; /* runs are loaded together, so that the loads overlap */
  * result. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     scatter_shards(const rn_buffers b, const rn_gather_params p) {
+    after_previous_kernel();
     const Index width = (Index)p.inner.by, mask = (Index)p.shards.by - 1;
     EACH_POINT(point, p.count) {
         Index table = point;

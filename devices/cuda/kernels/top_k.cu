@@ -33,6 +33,7 @@ DEVICE void sort_spans(Entry *entries, int span) {
 /* Buffers: input, runs. Short rows share a block. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     sort_runs(const rn_buffers b, const rn_top_k_params p) {
+    after_previous_kernel();
     enum { CHUNK = RN_CUDA_SORT_CHUNK };
     __shared__ Entry entries[CHUNK];
     const int span = (int)p.span;
@@ -63,6 +64,7 @@ DEVICE Index run_size(const rn_top_k_params &p, Index run) {
 /* Buffers: input, runs, merged runs. Each entry finds its place by bisecting the other run. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     merge_runs(const rn_buffers b, const rn_top_k_params p) {
+    after_previous_kernel();
     const i32 *runs = (const i32 *)b.at[1];
     EACH_POINT(point, p.rows * p.runs.by * p.kept.by) {
         Index row = point;
@@ -91,6 +93,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 /* Buffers: input, indices, values. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     write_values(const rn_buffers b, const rn_top_k_params p) {
+    after_previous_kernel();
     EACH_POINT(point, p.rows * p.kept.by) {
         const T *values = (const T *)b.at[0] + quotient(point, p.kept) * (Index)p.length;
         ((T *)b.at[2])[point] = values[((const i32 *)b.at[1])[point]];

@@ -36,6 +36,8 @@ rn_cuda_card rn_cuda_card_of(const rn_device *device, const rn_device_config *co
 
 static bool takes(const rn_cuda_route *route, const rn_cuda_card *card,
                   const rn_kernel_desc *desc) {
+    if (desc->prologue.length && !route->takes_prologue)
+        return false;
     if (route->takes)
         return route->takes(card, desc);
     return desc->family == RN_MAP || !desc->code_length;

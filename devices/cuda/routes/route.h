@@ -12,10 +12,25 @@
 
 typedef struct rn_cuda_engine rn_cuda_engine;
 
+/* A small descriptor that a route takes. Its inputs will hold whole numbers, from -4 to 4 for
+ * floats and from 0 to 8 for integers, and are constants where `constant_inputs` says so. */
+typedef struct rn_cuda_problem {
+    const rn_kernel_desc *desc;
+    double tolerance; /* a float may be off by this times 1 + |wanted| */
+} rn_cuda_problem;
+
+/* A known-answer check. Before a GPU first uses a fast route, that must solve these problems as the
+ * reference kernels do. Each is a kernel to compile, or to find in the cache, so one is best. */
+typedef struct rn_cuda_route_check {
+    const char *name; /* for the warning "NAME is turned off on /device:GPU:0 ..." */
+    rn_cuda_problem problems[2];
+} rn_cuda_route_check;
+
 struct rn_cuda_route {
     const char *name; /* for reports */
     /* NULL takes every descriptor of the family, but for those with an epilogue. */
     bool (*takes)(const rn_cuda_card *card, const rn_kernel_desc *desc);
+    bool takes_prologue; /* without this, `takes` is not even asked about one */
     /* Both are rn_library_bits. If a library that it `wants` is missing, the next route is tried.
      * If one that it `needs` is missing, the work is refused, so that a broken install is reported
      * rather than hidden by a slow kernel. */
@@ -26,6 +41,13 @@ struct rn_cuda_route {
     /* The kernel comes with the route's name and the launches and scratch of the generated code.
      * This adds what the engine does. May be NULL. */
     void (*outline)(const rn_cuda_card *card, const rn_kernel_desc *desc, rn_kernel *kernel);
+    /* If the check fails, the route is skipped from then on. Routes may share one, which then runs
+     * on whichever is used first. NULL for a plain route. */
+    const rn_cuda_route_check *check;
+    /* Whether the generator writes plain code for the same descriptors once the check has failed:
+     * see rn_cuda_jit. No plan then depends on the check, so it waits for a kernel to be prepared.
+     */
+    bool has_plain_form;
 };
 
 /* What only a device can say. Where a function is NULL, all is taken to be well. */
