@@ -95,6 +95,7 @@ typedef struct rn_plan {
     bool uses_device[RN_MAX_DEVICES];
     rn_op_outcome *outcomes;
     size_t outcome_count;
+    bool is_declined; /* its segment could not be unrolled for these inputs, and it has no steps */
 
     /* What it owns. */
     rn_arena arena;

@@ -74,6 +74,22 @@ static uint64_t smaller_budget(const rn_context *context, int device, uint64_t e
     return room < estimate ? room : estimate / 4 * 3;
 }
 
+/* The cache remembers by an empty plan that these inputs cannot be unrolled. */
+static rn_status decline(rn_resources *resources, const rn_segment *segment,
+                         const rn_signature *signature, rn_plan **out) {
+    rn_log(&resources->devices->options->devices.logger, RN_LOG_DEBUG, "Loops are not unrolled: %s",
+           rn_error_message());
+    rn_ir ir = {.segment = segment, .signature = signature, .plan = rn_zalloc(sizeof(rn_plan))};
+    rn_status status = ir.plan ? rn_emit_signature(&ir) : rn_out_of_memory();
+    if (status) {
+        rn_plan_free(resources, ir.plan);
+        return status;
+    }
+    ir.plan->is_declined = true;
+    *out = ir.plan;
+    return RN_OK;
+}
+
 rn_status rn_compile(rn_resources *resources, rn_context *context, const rn_program *program,
                      const rn_segment *segment, const rn_signature *signature, rn_plan **out) {
     uint64_t budgets[RN_MAX_DEVICES];
@@ -98,6 +114,8 @@ rn_status rn_compile(rn_resources *resources, rn_context *context, const rn_prog
             return RN_OK;
         }
         rn_plan_free(resources, ir.plan);
+        if (segment->is_unrolled)
+            return decline(resources, segment, signature, out);
         /* With soft placement, what a GPU has no room for goes elsewhere on the next try. */
         if (ir.full_gpu == RN_NO_DEVICE || !budgets[ir.full_gpu] || !ir.options->soft_placement)
             return status;

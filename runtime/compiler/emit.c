@@ -62,7 +62,8 @@ static rn_status emit_steps(const rn_ir *ir, rn_plan *plan) {
     return RN_OK;
 }
 
-static rn_status emit_signature(const rn_ir *ir, rn_plan *plan) {
+rn_status rn_emit_signature(const rn_ir *ir) {
+    rn_plan *plan = ir->plan;
     const rn_segment *segment = ir->segment;
     plan->inputs = rn_arena_copy(&plan->arena, ir->signature->inputs, segment->inputs.count,
                                  sizeof *plan->inputs);
@@ -79,8 +80,7 @@ static rn_status emit_signature(const rn_ir *ir, rn_plan *plan) {
             return RN_OUT_OF_MEMORY;
     }
     for (size_t i = 0; i < segment->outputs.count; i++)
-        plan->outputs[i] = (rn_plan_output){ir->output_types[i], ir->outputs[i]->device,
-                                            ir->signature->outputs[i].wanted_device};
+        plan->outputs[i].wanted_device = ir->signature->outputs[i].wanted_device;
     return RN_OK;
 }
 
@@ -115,6 +115,10 @@ rn_status rn_emit_plan(rn_ir *ir) {
     RN_TRY(emit_steps(ir, ir->plan));
     for (int i = 0; i < ir->devices->count; i++)
         RN_TRY(rn_ir_check_memory(ir, i, reserve_memory(ir, ir->plan, i)));
-    RN_TRY(emit_signature(ir, ir->plan));
+    RN_TRY(rn_emit_signature(ir));
+    for (size_t i = 0; i < ir->segment->outputs.count; i++) {
+        ir->plan->outputs[i].type = ir->output_types[i];
+        ir->plan->outputs[i].device = ir->outputs[i]->device;
+    }
     return rn_plan_record_outcomes(ir->plan, ir);
 }

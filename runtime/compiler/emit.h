@@ -6,6 +6,8 @@
 
 /* emit.c: finishes ir->plan, and grows the context's arenas to hold it. */
 rn_status rn_emit_plan(rn_ir *ir);
+/* The part of that which says what inputs the plan serves. */
+rn_status rn_emit_signature(const rn_ir *ir);
 /* outcomes.c: fills in the plan's outcomes, and its steps' `outcome` and `modelled_seconds`. */
 rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir);
 

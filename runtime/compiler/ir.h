@@ -77,12 +77,12 @@ struct rn_step {
     const rn_plan_sequence *sequence; /* that starts with it, or NULL */
 };
 
-/* One of the segment's ops. */
+/* One of the segment's ops, or in an unrolled segment one copy of an op. */
 typedef struct rn_ir_op {
     const rn_program_op *source;
     size_t first_step, end_step;
-    rn_buffer *result;              /* the first; NULL for a source that only later segments read */
-    const struct rn_ir_op *same_as; /* an earlier op with the same work, or NULL */
+    rn_buffer *result; /* the first; NULL for a source that only later segments read */
+    int same_as;       /* an earlier op with the same work, or RN_NO_INDEX */
     rn_placement place;
 } rn_ir_op;
 

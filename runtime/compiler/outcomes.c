@@ -3,7 +3,8 @@
 
 #include "runtime/compiler/emit.h"
 
-static const char *describe_idle_op(const rn_ir_op *op, bool is_cancelled, rn_op_outcome *outcome) {
+static const char *describe_idle_op(const rn_ir *ir, const rn_ir_op *op, bool is_cancelled,
+                                    rn_op_outcome *outcome) {
     const rn_program_op *source = op->source;
     if (source->fed)
         return "none: it is fed";
@@ -11,11 +12,13 @@ static const char *describe_idle_op(const rn_ir_op *op, bool is_cancelled, rn_op
         return "none: it is a variable";
     if (source->node->kind == RN_NODE_CONSTANT)
         return "none: it is a constant";
+    if (source->action)
+        return "none: unrolled while planning";
     if (op->result && op->result->is_constant)
         return "none: worked out while planning";
-    if (op->same_as) {
+    if (op->same_as != RN_NO_INDEX) {
         outcome->relation = "the same work as";
-        outcome->related = op->same_as->source->node;
+        outcome->related = ir->ops[op->same_as].source->node;
         return "none";
     }
     if (is_cancelled)
@@ -73,7 +76,7 @@ static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_ou
         }
     }
     if (!outcome->kernel)
-        outcome->kernel = describe_idle_op(op, is_cancelled, outcome);
+        outcome->kernel = describe_idle_op(ir, op, is_cancelled, outcome);
     return RN_OK;
 }
 
@@ -83,32 +86,62 @@ static bool is_worth_listing(const rn_ir *ir, const rn_ir_op *op) {
     for (size_t i = op->first_step; i < op->end_step; i++)
         if (ir->steps.items[i]->live)
             return true;
-    return op->source->listed_in == ir->segment - ir->program->segments &&
+    return (ir->segment->is_unrolled ||
+            op->source->listed_in == ir->segment - ir->program->segments) &&
            (node->kind != RN_NODE_CONSTANT || node->named_by_user || op->source->fed);
 }
 
-rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
-    plan->outcomes = RN_NEW(&plan->arena, rn_op_outcome, ir->segment->ops.count);
-    if (!plan->outcomes)
-        return RN_OUT_OF_MEMORY;
+static bool has_work(const rn_ir *ir, const rn_ir_op *op) {
+    for (size_t i = op->first_step; i < op->end_step; i++)
+        if (ir->steps.items[i]->live || ir->steps.items[i]->fused_into)
+            return true;
+    return false;
+}
+
+static rn_status begin_outcome(rn_plan *plan, const rn_ir *ir, const rn_ir_op *op,
+                               rn_op_outcome *outcome) {
+    const rn_program_op *source = op->source;
+    *outcome = (rn_op_outcome){.node = source->node,
+                               .name = source->fed ? source->fed->value.name : source->node->name,
+                               .place = op->place,
+                               .source = source,
+                               .storage = op->result ? op->result->name : NULL};
+    /* A reason with estimates in it is not interned, and lives only as long as the IR. */
+    if (rn_device_set_places_by_cost(ir->devices))
+        outcome->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
+    return outcome->place.reason ? RN_OK : RN_OUT_OF_MEMORY;
+}
+
+/* All the copies of an unrolled op share one outcome, which has the place of the first with work.
+ */
+typedef struct listing {
+    rn_op_outcome *outcome;
+    bool has_work;
+} listing;
+
+static rn_status record_outcomes(rn_plan *plan, const rn_ir *ir, listing *listings) {
     for (size_t i = 0; i < ir->segment->ops.count; i++) {
         const rn_ir_op *op = &ir->ops[i];
         if (!is_worth_listing(ir, op))
             continue;
-        const rn_program_op *source = op->source;
-        rn_op_outcome *outcome = &plan->outcomes[plan->outcome_count++];
-        *outcome =
-            (rn_op_outcome){.node = source->node,
-                            .name = source->fed ? source->fed->value.name : source->node->name,
-                            .place = op->place,
-                            .source = source,
-                            .storage = op->result ? op->result->name : NULL};
-        /* A reason with estimates in it is not interned, and lives only as long as the IR. */
-        if (rn_device_set_places_by_cost(ir->devices))
-            outcome->place.reason = rn_arena_printf(&plan->arena, "%s", op->place.reason);
-        if (!outcome->place.reason)
-            return RN_OUT_OF_MEMORY;
-        RN_TRY(describe_op(plan, ir, (int)i, outcome));
+        listing *listed = &listings[rn_segment_find(ir->segment, ir->segment->ops.items[i])];
+        bool is_new = !listed->outcome;
+        if (is_new)
+            listed->outcome = &plan->outcomes[plan->outcome_count++];
+        if (is_new || (!listed->has_work && has_work(ir, op)))
+            RN_TRY(begin_outcome(plan, ir, op, listed->outcome));
+        listed->has_work |= has_work(ir, op);
+        RN_TRY(describe_op(plan, ir, (int)i, listed->outcome));
     }
     return RN_OK;
+}
+
+rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
+    size_t count = ir->segment->ops.count;
+    plan->outcomes = RN_NEW(&plan->arena, rn_op_outcome, RN_MIN(count, ir->program->ops.count));
+    listing *listings = rn_zalloc_array(count, sizeof *listings);
+    rn_status status =
+        plan->outcomes && listings ? record_outcomes(plan, ir, listings) : rn_out_of_memory();
+    rn_free(listings);
+    return status;
 }

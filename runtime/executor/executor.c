@@ -58,13 +58,15 @@ static rn_status bind_arenas(rn_run *run, const rn_plan *plan) {
 
 /* A dry run executes a segment only because later ones cannot be compiled without its results. */
 static bool is_only_compiled(const rn_run *run, int index) {
-    return run->request.mode == RN_RUN_DRY && index + 1 == run->program->segment_count;
+    const rn_segment *next = &run->program->segments[index + 1];
+    return run->request.mode == RN_RUN_DRY &&
+           (index + 1 == run->program->segment_count || next->is_unrolled);
 }
 
 /* Gives the segment its plan and its memory. */
 static rn_status ready_segment(rn_run *run, int index) {
     RN_TRY(rn_run_find_plan(run, index));
-    if (is_only_compiled(run, index))
+    if (is_only_compiled(run, index) || run->plans[index]->is_declined)
         return RN_OK;
     const rn_segment *segment = &run->program->segments[index];
     const rn_plan *plan = run->plans[index];
@@ -112,6 +114,8 @@ static rn_status execute_segment(rn_run *run, int index) {
         status = ready_segment(run, index);
     RN_TRY(status);
     const rn_plan *plan = run->plans[index];
+    if (plan->is_declined)
+        return RN_OK;
     if (run->request.mode != RN_RUN_DRY)
         return run->request.report ? execute_timed(run, plan) : rn_execute_plan(run, plan, NULL);
     RN_TRY(report_plan(run, plan, NULL));
@@ -149,10 +153,27 @@ static rn_status take_reported_action(rn_run *run, const rn_action *action,
     return RN_OK;
 }
 
+/* Only a GPU gains enough from unrolling to repay planning each length of a loop by itself. */
+static rn_status try_unrolled(rn_run *run, bool *out_is_done) {
+    const rn_device_set *devices = run->resources->devices;
+    int last = run->program->segment_count - 1;
+    if (!run->program->has_actions || !run->program->segments[last].is_unrolled ||
+        devices->count == RN_FIRST_GPU || !devices->options->optimize ||
+        !devices->options->constant_folding)
+        return RN_OK;
+    run->is_first_visit = run->request.report != NULL;
+    RN_TRY(execute_segment(run, last));
+    *out_is_done = !run->plans[last]->is_declined;
+    return RN_OK;
+}
+
 static rn_status take_actions(rn_run *run) {
     rn_report *report = run->request.report;
+    bool is_done = false;
+    RN_TRY(try_unrolled(run, &is_done));
     run->is_first_visit = false;
-    for (const rn_action *action = run->program->start, *next; action; action = next) {
+    for (const rn_action *action = is_done ? NULL : run->program->start, *next; action;
+         action = next) {
         next = action->next;
         if (report)
             RN_TRY(take_reported_action(run, action, &next));

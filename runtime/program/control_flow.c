@@ -5,6 +5,7 @@
  *
  * A, B and C are labels. All the moves of one node fill the same slots, which play the part of
  * SSA's phi nodes: the parameters and the results are the values that arrive in them. */
+#include "ops/rules.h"
 #include "ops/slicing.h"
 #include "ops/table.h"
 #include "runtime/program/assembly.h"
@@ -223,4 +224,36 @@ rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node) {
         return RN_OUT_OF_MEMORY;
     program->max_moved = RN_MAX(program->max_moved, node->result_count);
     return is_cond ? add_cond(&l) : add_loop(&l);
+}
+
+static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, const rn_shape *is) {
+    if (invariant->rank == RN_UNKNOWN)
+        return true;
+    if (is->rank != was->rank)
+        return false;
+    for (int axis = 0; axis < RN_MIN(is->rank, invariant->rank); axis++)
+        if (is->dims[axis] != was->dims[axis] && invariant->dims[axis] != RN_UNKNOWN)
+            return false;
+    return true;
+}
+
+/* What was computed at load relies on the shape invariants. An initial value is checked only
+ * against an invariant that was given for it, since a feed upstream may have changed its own shape.
+ */
+rn_status rn_check_loop_variable(const rn_action *move, int index, const rn_shape *was,
+                                 const rn_shape *is) {
+    int position = move->positions[index];
+    const rn_shape *invariant = &move->node->results[position].value.shape;
+    bool holds =
+        move->kind == RN_ACTION_NEXT_ITERATION
+            ? keeps_invariant(invariant, was, is)
+            : rn_shapes_may_agree(invariant, is) ||
+                  rn_shape_equal(invariant, &move->node->call.args[0].tensors[position]->shape);
+    if (holds)
+        return RN_OK;
+    return rn_refuse(
+        "loop variable %d must stay %s, but %s %s; a size may change where "
+        "shape_invariants has -1",
+        position, rn_shape_label(move->kind == RN_ACTION_NEXT_ITERATION ? was : invariant).text,
+        move->kind == RN_ACTION_NEXT_ITERATION ? "becomes" : "starts as", rn_shape_label(is).text);
 }

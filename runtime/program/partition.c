@@ -13,6 +13,11 @@ static rn_program_op *producer(const rn_program *program, int value) {
     return &program->ops.items[program->values.items[value].op];
 }
 
+/* Whether its value is in a slot before its segment runs. */
+static bool is_in_slot(const rn_program_op *op) {
+    return op->action || rn_op_is_source(op);
+}
+
 /* ---- Loop-invariant constants that are too large to fold ---- */
 
 static int loops_around(const rn_node *node) {
@@ -51,12 +56,12 @@ static bool may_outgrow_inputs(const rn_program_op *op) {
 
 static void assign_computed(const rn_program *program, rn_program_op *op) {
     bool draws = op->node->kind == RN_NODE_OP && op->node->call.op->flags & RN_DRAWS;
-    op->is_static = !rn_op_is_source(op) && !draws && !op->updates;
+    op->is_static = !is_in_slot(op) && !draws && !op->updates;
     op->may_not_fold = may_outgrow_inputs(op);
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
         const rn_program_op *input = producer(program, op->inputs[in.index]);
         bool must_have_run =
-            rn_param_needs_data(in.param) && !input->is_static && !rn_op_is_source(input);
+            rn_param_needs_data(in.param) && !input->is_static && !is_in_slot(input);
         op->segment = RN_MAX(op->segment, input->segment + must_have_run);
         if (in.param->flags & RN_SHAPE_ONLY)
             continue;
@@ -70,7 +75,7 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
 static void assign_action(const rn_program *program, rn_program_op *op) {
     for (int i = 0; i < op->action->count; i++) {
         const rn_program_op *input = producer(program, op->inputs[i]);
-        op->segment = RN_MAX(op->segment, input->segment + !rn_op_is_source(input));
+        op->segment = RN_MAX(op->segment, input->segment + !is_in_slot(input));
     }
 }
 
@@ -166,7 +171,7 @@ static rn_status provide(partitioning *c, int value, bool needs_data) {
     int index = c->program->values.items[value].op;
     const rn_program_op *op = &c->program->ops.items[index];
     if (!op->is_static) {
-        bool is_outside = rn_op_is_source(op) || op->segment < c->current;
+        bool is_outside = is_in_slot(op) || op->segment < c->current;
         return is_outside ? add_input(c, value, needs_data) : RN_OK;
     }
     if (c->op_stamps[index] == c->current + 1)
@@ -180,6 +185,8 @@ static int compare_ints(const void *a, const void *b) {
 }
 
 int rn_segment_find(const rn_segment *segment, int op) {
+    if (segment->first_copies)
+        return op == RN_NO_INDEX ? RN_NO_INDEX : segment->first_copies[op];
     const int *found =
         bsearch(&op, segment->ops.items, segment->ops.count, sizeof op, compare_ints);
     return found ? (int)(found - segment->ops.items) : RN_NO_INDEX;
@@ -221,7 +228,7 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     mark_shape_arithmetic(program);
     if (program->has_actions)
         mark_shape_arithmetic(program); /* again, for values that are carried round a loop */
-    program->segments = RN_NEW(&program->arena, rn_segment, program->segment_count);
+    program->segments = RN_NEW(&program->arena, rn_segment, program->segment_count + 1);
     if (!program->segments)
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < result_count; i++)
@@ -236,7 +243,8 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     for (; c->current < program->segment_count; c->current++)
         RN_TRY(fill_segment(c));
     RN_TRY(rn_program_find_last_uses(program));
-    return rn_program_link(program);
+    RN_TRY(rn_program_link(program));
+    return rn_program_add_unrolled(program, results, result_count);
 }
 
 rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,

@@ -56,6 +56,8 @@ rn_status rn_assemble_op(rn_assembly *a, rn_program_op op) {
     int followed = leader ? rn_value_index(a, &leader->results->value) : RN_NO_INDEX;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a port's value is in the list */
     op.colocated = followed == RN_NO_INDEX ? RN_NO_INDEX : values[followed].op;
+    if (op.action)
+        op.action->op = index;
     op.first_result = (int)program->values.count;
     while (op.first_result && values[op.first_result - 1].op == index)
         op.first_result--;

@@ -57,6 +57,7 @@ struct rn_action {
     int to;               /* the first slot that it fills; or the index of a segment */
     const int *positions; /* of the moved values, among the node's results */
     rn_host_op host_op;
+    int op;                   /* the index of the program's op that takes it */
     rn_action *next, *target; /* NULL at the end, and where it never jumps */
 };
 
@@ -82,9 +83,9 @@ typedef struct rn_program_op {
     int depth; /* the longest chain of ops whose elements it needs */
 } rn_program_op;
 
-/* Whether its value is in a slot before its segment runs. */
+/* Whether its value comes from outside the program. */
 static inline bool rn_op_is_source(const rn_program_op *op) {
-    return op->fed || op->action || op->node->kind == RN_NODE_VARIABLE;
+    return op->fed || op->node->kind == RN_NODE_VARIABLE;
 }
 
 typedef struct rn_program_value {
@@ -117,6 +118,11 @@ typedef struct rn_segment {
     RN_LIST(int) ops; /* ascending, so each comes after those it reads */
     RN_LIST(rn_segment_value) inputs, outputs;
     RN_LIST(int) last_uses; /* the refcounted slots that nothing reads after it */
+    /* It is the whole program, to be unrolled. It comes after the others, no action runs it, and it
+     * lists no ops. The compiler's copy of it lists each op as often as it is reached, and has
+     * where each of the program's ops comes first, or RN_NO_INDEX. */
+    bool is_unrolled;
+    const int *first_copies;
 } rn_segment;
 
 /* The values of those feeds that are one bool, with two bits for each of the first feeds. A program
@@ -158,6 +164,13 @@ rn_status rn_program_partition(rn_program *program, const rn_segment_value *resu
 rn_status rn_program_find_last_uses(rn_program *program);
 /* linking.c: links each segment's actions, then the segment, then the next one's actions. */
 rn_status rn_program_link(rn_program *program);
+/* unrolled.c: adds the unrolled segment, if the program has loops. */
+rn_status rn_program_add_unrolled(rn_program *program, const rn_segment_value *results,
+                                  size_t result_count);
+/* control_flow.c: checks a move into loop variable `index` against its shape invariant. `was` is
+ * needed only for a next iteration. */
+rn_status rn_check_loop_variable(const rn_action *move, int index, const rn_shape *was,
+                                 const rn_shape *is);
 /* Where one of the program's ops stands in the segment, or RN_NO_INDEX. */
 int rn_segment_find(const rn_segment *segment, int op);
 

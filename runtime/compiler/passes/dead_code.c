@@ -9,10 +9,15 @@ static bool is_read(const rn_step *step) {
     return false;
 }
 
+/* An unrolled step that draws in vain still uses up its numbers, as it would in the loop. */
+static bool advances_loop_stream(const rn_ir *ir, const rn_step *step) {
+    return ir->segment->is_unrolled && step->kind == RN_STEP_RNG_STATE && step->blame->region;
+}
+
 rn_status rn_eliminate_dead_code(rn_ir *ir) {
     for (size_t i = ir->steps.count; i-- > 0;) {
         rn_step *step = ir->steps.items[i];
-        if (!step->live || is_read(step))
+        if (!step->live || is_read(step) || advances_loop_stream(ir, step))
             continue;
         step->live = false;
         rn_step_count_reads(step, -1);

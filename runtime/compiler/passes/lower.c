@@ -7,53 +7,32 @@
 #include "runtime/compiler/passes/all_reduce.h"
 #include "runtime/compiler/passes/fold.h"
 #include "runtime/compiler/passes/half_norms.h"
+#include "runtime/compiler/passes/lowering.h"
 #include "runtime/compiler/passes/passes.h"
 
-typedef struct lowered_value {
-    rn_value value;
-    rn_buffer *buffer;
-    int index; /* among the program's values, once it is bound to one */
-} lowered_value;
-
-typedef struct lowering {
-    rn_builder builder;
-    rn_ir *ir;
-    rn_arena for_op, for_segment; /* for what the IR does not keep */
-    int op;                       /* the index of the op being lowered */
-    int next_input;               /* of that op */
-    rn_seed seed;                 /* of that op, if it draws */
-    rn_map values;                /* from the index of a program's value */
-    rn_map seen;                  /* steps, by the hash of their work and their device request */
-    rn_map unrounded;             /* unrounded_buffer entries, by the number of an f16 buffer */
-} lowering;
-
-static lowering *lowering_of(rn_builder *b) {
-    return (lowering *)b;
+static rn_lowering *lowering_of(rn_builder *b) {
+    return (rn_lowering *)b;
 }
 
-static rn_buffer *buffer_of(const rn_value *value) {
-    return ((const lowered_value *)value)->buffer;
-}
-
-static rn_status make_value(lowering *l, rn_buffer *buffer, const rn_shape *shape,
+static rn_status make_value(rn_lowering *l, rn_buffer *buffer, const rn_shape *shape,
                             const rn_value **out) {
-    lowered_value *made = RN_NEW(&l->for_op, lowered_value, 1);
+    rn_lowered_value *made = RN_NEW(&l->for_op, rn_lowered_value, 1);
     if (!made)
         return RN_OUT_OF_MEMORY;
     const void *data = rn_buffer_data(buffer);
-    *made = (lowered_value){
+    *made = (rn_lowered_value){
         .value = {.dtype = buffer->operand.dtype, .shape = *shape, .data = data}, .buffer = buffer};
     *out = &made->value;
     return RN_OK;
 }
 
-static rn_buffer *make_buffer(lowering *l, rn_dtype dtype, const rn_shape *shape) {
+static rn_buffer *make_buffer(rn_lowering *l, rn_dtype dtype, const rn_shape *shape) {
     return rn_buffer_create(l->ir, (rn_operand){dtype, rn_shape_count(shape)});
 }
 
 /* `node` is the graph's constant that holds the data, or NULL. */
-static rn_status make_constant(lowering *l, rn_dtype dtype, const rn_shape *shape, const void *data,
-                               const rn_node *node, const rn_value **out) {
+static rn_status make_constant(rn_lowering *l, rn_dtype dtype, const rn_shape *shape,
+                               const void *data, const rn_node *node, const rn_value **out) {
     rn_buffer *buffer;
     RN_TRY(rn_buffer_create_constant(l->ir, (rn_operand){dtype, rn_shape_count(shape)}, data, node,
                                      &buffer));
@@ -68,23 +47,23 @@ static rn_status adopt_constant(rn_builder *b, rn_tensor *tensor, const rn_value
 }
 
 static rn_status evaluate(rn_builder *b, const rn_value *value) {
-    rn_buffer *buffer = buffer_of(value);
+    rn_buffer *buffer = rn_buffer_of(value);
     if (!buffer->operand.count)
         return RN_OK;
     if (!buffer->fold.is_static)
         return rn_fail(RN_INTERNAL, "a shape depends on a value not yet known");
     RN_TRY(rn_buffer_evaluate(lowering_of(b)->ir, buffer));
-    ((lowered_value *)value)->value.data = rn_buffer_data(buffer);
+    ((rn_lowered_value *)value)->value.data = rn_buffer_data(buffer);
     return RN_OK;
 }
 
 static rn_status alias(rn_builder *b, const rn_value *value, const rn_shape *shape,
                        const rn_value **out) {
-    return make_value(lowering_of(b), buffer_of(value), shape, out);
+    return make_value(lowering_of(b), rn_buffer_of(value), shape, out);
 }
 
-static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buffer *const *inputs,
-                                 rn_fingerprint work, rn_step **out) {
+static rn_status add_kernel_step(rn_lowering *l, const rn_kernel_desc *desc,
+                                 rn_buffer *const *inputs, rn_fingerprint work, rn_step **out) {
     rn_step *step = *out =
         rn_step_create(l->ir, RN_STEP_KERNEL, l->op, desc->input_count, desc->output_count);
     if (!step)
@@ -95,6 +74,8 @@ static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buf
         step->operands[i] = inputs[i];
     RN_TRY(rn_step_add_outputs(l->ir, step, work));
     rn_step_mark_static(step);
+    if (l->ir->segment->is_unrolled)
+        rn_unroll_limit_folding(l, step);
     return RN_PUSH(l->ir->steps, step);
 }
 
@@ -102,7 +83,9 @@ static rn_status add_kernel_step(lowering *l, const rn_kernel_desc *desc, rn_buf
  * inputs as an earlier one reuses its buffers, unless the two were pinned to different places. */
 static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                       const rn_type *types, const rn_value **out) {
-    lowering *l = lowering_of(b);
+    rn_lowering *l = lowering_of(b);
+    if (l->ir->segment->is_unrolled && rn_unroll_gather(b, desc, inputs, types, out))
+        return b->status;
     rn_ir_op *op = &l->ir->ops[l->op];
     const rn_request *request = op->source->node->request;
     const rn_node *leader = op->source->updates ? op->source->updates : request->colocated;
@@ -110,7 +93,7 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
     if (!operands)
         return RN_OUT_OF_MEMORY;
     for (int i = 0; i < desc->input_count; i++)
-        operands[i] = buffer_of(inputs[i]);
+        operands[i] = rn_buffer_of(inputs[i]);
     rn_fingerprint work = rn_work_id(desc, operands);
     rn_fingerprint *key = rn_arena_copy(&l->for_segment, &work, 1, sizeof work);
     if (!key)
@@ -122,7 +105,7 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
 
     rn_step *step = rn_map_get(&l->seen, key, sizeof *key);
     if (step && step->op != l->op)
-        op->same_as = &l->ir->ops[step->op];
+        op->same_as = step->op;
     if (!step) {
         RN_TRY(add_kernel_step(l, desc, operands, work, &step));
         if (l->ir->options->optimize)
@@ -136,8 +119,8 @@ static rn_status emit(rn_builder *b, const rn_kernel_desc *desc, const rn_value 
 /* A result that an earlier op has already computed is left to that op. */
 static rn_status composite(rn_builder *b, const rn_kernel_desc *desc, const rn_value *const *inputs,
                            const rn_value *lowered) {
-    lowering *l = lowering_of(b);
-    rn_step *last = buffer_of(lowered)->producer;
+    rn_lowering *l = lowering_of(b);
+    rn_step *last = rn_buffer_of(lowered)->producer;
     if (!last || last->op != l->op || last->desc.output_count > 1)
         return RN_OK;
     rn_step *whole = last->whole =
@@ -146,13 +129,13 @@ static rn_status composite(rn_builder *b, const rn_kernel_desc *desc, const rn_v
         return RN_OUT_OF_MEMORY;
     whole->desc = *desc;
     for (int i = 0; i < desc->input_count; i++)
-        whole->operands[i] = buffer_of(inputs[i]);
-    whole->operands[desc->input_count] = buffer_of(lowered);
+        whole->operands[i] = rn_buffer_of(inputs[i]);
+    whole->operands[desc->input_count] = rn_buffer_of(lowered);
     return rn_kernel_keep(&whole->desc, &l->ir->arena);
 }
 
 static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **out) {
-    lowering *l = lowering_of(b);
+    rn_lowering *l = lowering_of(b);
     const rn_shape pair = {1, {2}};
     rn_step *step = rn_step_create(l->ir, RN_STEP_RNG_STATE, l->op, 0, 1);
     rn_buffer *stream = make_buffer(l, RN_U64, &pair);
@@ -167,12 +150,12 @@ static rn_status random_stream(rn_builder *b, int64_t count, const rn_value **ou
 }
 
 static rn_status all_reduce(rn_builder *b, const rn_value *value, const rn_value **out) {
-    lowering *l = lowering_of(b);
+    rn_lowering *l = lowering_of(b);
     rn_step *step = rn_step_create(l->ir, RN_STEP_ALL_REDUCE, l->op, 1, 1);
     rn_buffer *mean = make_buffer(l, value->dtype, &value->shape);
     if (!step || !mean)
         return RN_OUT_OF_MEMORY;
-    step->operands[0] = buffer_of(value);
+    step->operands[0] = rn_buffer_of(value);
     step->operands[1] = mean;
     mean->producer = step;
     mean->id = rn_buffer_id(RN_ID_ALL_REDUCE, l->ir->steps.count);
@@ -205,9 +188,9 @@ typedef struct unrounded_buffer {
 } unrounded_buffer;
 
 static rn_unrounded look_up_unrounded(rn_builder *b, const rn_value *value) {
-    lowering *l = lowering_of(b);
+    rn_lowering *l = lowering_of(b);
     const unrounded_buffer *entry =
-        rn_map_get(&l->unrounded, &buffer_of(value)->number, sizeof(int));
+        rn_map_get(&l->unrounded, &rn_buffer_of(value)->number, sizeof(int));
     rn_unrounded found = {0};
     if (entry)
         rn_builder_check(b, make_value(l, entry->buffer, &value->shape,
@@ -215,21 +198,20 @@ static rn_unrounded look_up_unrounded(rn_builder *b, const rn_value *value) {
     return found;
 }
 
-static rn_status apply_to_halves(lowering *l, const rn_call *call, const rn_value **out) {
+static rn_status apply_to_halves(rn_lowering *l, const rn_call *call, const rn_value **out) {
     rn_unrounded made;
     RN_TRY(rn_lower_half_call(&l->builder, call, look_up_unrounded, out, &made));
     if (!made.base && !made.wide)
         return RN_OK;
-    unrounded_buffer entry = {buffer_of(made.base ? made.base : made.wide), made.base != NULL};
+    unrounded_buffer entry = {rn_buffer_of(made.base ? made.base : made.wide), made.base != NULL};
     void *kept = rn_arena_copy(&l->for_segment, &entry, 1, sizeof entry);
-    return kept ? rn_map_put(&l->unrounded, &buffer_of(*out)->number, sizeof(int), kept)
+    return kept ? rn_map_put(&l->unrounded, &rn_buffer_of(*out)->number, sizeof(int), kept)
                 : RN_OUT_OF_MEMORY;
 }
 
-/* Gives the value its own name, whatever buffer it shares. */
-static rn_status bind_value(lowering *l, int index, const rn_value *value) {
+rn_status rn_bind_value(rn_lowering *l, int index, const rn_value *value) {
     const rn_program_value *entry = &l->ir->program->values.items[index];
-    lowered_value *bound = rn_arena_copy(&l->for_segment, value, 1, sizeof *bound);
+    rn_lowered_value *bound = rn_arena_copy(&l->for_segment, value, 1, sizeof *bound);
     if (!bound)
         return RN_OUT_OF_MEMORY;
     bound->value.name = entry->port->value.name;
@@ -242,13 +224,13 @@ static rn_status bind_value(lowering *l, int index, const rn_value *value) {
     return rn_map_put(&l->values, &bound->index, sizeof index, bound);
 }
 
-static const rn_value *bound_value(const lowering *l, int index) {
+const rn_value *rn_bound_value(const rn_lowering *l, int index) {
     return rn_map_get(&l->values, &index, sizeof index);
 }
 
 /* The plan is specialised to the contents of an input that decides a shape, so that is a constant.
  */
-static rn_status lower_input(lowering *l, size_t index) {
+static rn_status lower_input(rn_lowering *l, size_t index) {
     const rn_segment_value *input = &l->ir->segment->inputs.items[index];
     const rn_plan_input *given = &l->ir->signature->inputs[index];
     const rn_type *type = &given->type;
@@ -264,18 +246,24 @@ static rn_status lower_input(lowering *l, size_t index) {
         buffer->device = given->device;
         RN_TRY(make_value(l, buffer, &type->shape, &value));
     }
-    l->ir->inputs[index] = buffer_of(value);
-    return bind_value(l, input->value, value);
+    l->ir->inputs[index] = rn_buffer_of(value);
+    return rn_bind_value(l, input->value, value);
 }
 
 static const rn_value *next_input(void *context, const rn_value *value, const rn_param *param) {
-    lowering *l = context;
+    rn_lowering *l = context;
     (void)value;
     (void)param;
-    return bound_value(l, l->ir->ops[l->op].source->inputs[l->next_input++]);
+    return rn_bound_value(l, l->ir->ops[l->op].source->inputs[l->next_input++]);
 }
 
-static rn_status choose_seed(lowering *l, const rn_call *call) {
+rn_status rn_lowered_call(rn_lowering *l, rn_call *out) {
+    l->next_input = 0;
+    return rn_call_substitute(&l->builder, &l->ir->ops[l->op].source->node->call, next_input, l,
+                              out);
+}
+
+static rn_status choose_seed(rn_lowering *l, const rn_call *call) {
     l->seed = (rn_seed){0};
     for (int i = 0; call->op->params[i].name; i++) {
         const rn_arg *arg = &call->args[i];
@@ -292,7 +280,7 @@ static rn_status choose_seed(lowering *l, const rn_call *call) {
     return RN_OK;
 }
 
-static rn_status lower_node(lowering *l, const rn_program_op *op) {
+rn_status rn_lower_node(rn_lowering *l, const rn_program_op *op) {
     const rn_node *node = op->node;
     const rn_value **results = RN_NEW(&l->for_op, const rn_value *, node->result_count);
     if (!results)
@@ -302,8 +290,7 @@ static rn_status lower_node(lowering *l, const rn_program_op *op) {
         RN_TRY(make_constant(l, given->dtype, &given->shape, given->data, node, results));
     } else {
         rn_call call;
-        l->next_input = 0;
-        RN_TRY(rn_call_substitute(&l->builder, &node->call, next_input, l, &call));
+        RN_TRY(rn_lowered_call(l, &call));
         if (call.op->flags & RN_DRAWS)
             RN_TRY(choose_seed(l, &call));
         bool is_half = call.dtype == RN_F16 && call.op != &rn_op_all_reduce;
@@ -314,11 +301,24 @@ static rn_status lower_node(lowering *l, const rn_program_op *op) {
             RN_TRY(evaluate(&l->builder, results[0]));
     }
     for (int i = 0; i < node->result_count; i++)
-        RN_TRY(bind_value(l, op->first_result + i, results[i]));
+        RN_TRY(rn_bind_value(l, op->first_result + i, results[i]));
     return RN_OK;
 }
 
-static rn_status lower_segment(lowering *l) {
+rn_status rn_lower_next_op(rn_lowering *l, const rn_program_op *source, rn_op_lowerer *lowerer) {
+    rn_ir_op *op = &l->ir->ops[l->op];
+    *op = (rn_ir_op){.source = source, .first_step = l->ir->steps.count, .same_as = RN_NO_INDEX};
+    if (!rn_op_is_source(source))
+        RN_TRY(rn_blame_node(lowerer(l, source), source->node));
+    op->end_step = l->ir->steps.count;
+    rn_arena_reset(&l->for_op);
+    const rn_value *result = rn_bound_value(l, source->first_result);
+    op->result = result ? rn_buffer_of(result) : NULL;
+    l->op++;
+    return RN_OK;
+}
+
+static rn_status lower_segment(rn_lowering *l) {
     rn_ir *ir = l->ir;
     const rn_segment *segment = ir->segment;
     ir->ops = RN_NEW(&ir->arena, rn_ir_op, segment->ops.count);
@@ -329,20 +329,13 @@ static rn_status lower_segment(lowering *l) {
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < segment->inputs.count; i++)
         RN_TRY(lower_input(l, i));
-    for (; (size_t)l->op < segment->ops.count; l->op++) {
-        rn_ir_op *op = &ir->ops[l->op];
-        op->source = &ir->program->ops.items[segment->ops.items[l->op]];
-        op->first_step = ir->steps.count;
-        if (!rn_op_is_source(op->source))
-            RN_TRY(rn_blame_node(lower_node(l, op->source), op->source->node));
-        op->end_step = ir->steps.count;
-        rn_arena_reset(&l->for_op);
-        const rn_value *result = bound_value(l, op->source->first_result);
-        op->result = result ? buffer_of(result) : NULL;
-    }
+    if (segment->is_unrolled)
+        RN_TRY(rn_unroll(l));
+    for (size_t i = 0; i < segment->ops.count; i++)
+        RN_TRY(rn_lower_next_op(l, &ir->program->ops.items[segment->ops.items[i]], rn_lower_node));
     for (size_t i = 0; i < segment->outputs.count; i++) {
-        const rn_value *value = bound_value(l, segment->outputs.items[i].value);
-        ir->outputs[i] = buffer_of(value);
+        const rn_value *value = rn_bound_value(l, segment->outputs.items[i].value);
+        ir->outputs[i] = rn_buffer_of(value);
         ir->output_types[i] = (rn_type){value->dtype, value->shape};
     }
     rn_ir_count_readers(ir);
@@ -350,7 +343,7 @@ static rn_status lower_segment(lowering *l) {
 }
 
 rn_status rn_lower_ops(rn_ir *ir) {
-    lowering l = {.builder = {.vtable = &lowering_vtable, .arena = &l.for_op}, .ir = ir};
+    rn_lowering l = {.builder = {.vtable = &lowering_vtable, .arena = &l.for_op}, .ir = ir};
     rn_status status = lower_segment(&l);
     rn_map_release(&l.values);
     rn_map_release(&l.seen);

@@ -80,40 +80,6 @@ static rn_status branch(rn_run *run, const rn_action *action, const rn_action **
     return RN_OK;
 }
 
-static bool keeps_invariant(const rn_shape *invariant, const rn_shape *was, const rn_shape *is) {
-    if (invariant->rank == RN_UNKNOWN)
-        return true;
-    if (is->rank != was->rank)
-        return false;
-    for (int axis = 0; axis < RN_MIN(is->rank, invariant->rank); axis++)
-        if (is->dims[axis] != was->dims[axis] && invariant->dims[axis] != RN_UNKNOWN)
-            return false;
-    return true;
-}
-
-/* What was computed at load relies on the shape invariants. An initial value is checked only
- * against an invariant that was given for it, since a feed upstream may have changed its own shape.
- */
-static rn_status check_invariant(rn_run *run, const rn_action *move, int index) {
-    const rn_slot *slots = run->slots;
-    const rn_shape *is = &slots[move->from[index]].type.shape;
-    const rn_shape *was = &slots[move->to + index].type.shape;
-    int position = move->positions[index];
-    const rn_shape *invariant = &move->node->results[position].value.shape;
-    bool holds =
-        move->kind == RN_ACTION_NEXT_ITERATION
-            ? keeps_invariant(invariant, was, is)
-            : rn_shapes_may_agree(invariant, is) ||
-                  rn_shape_equal(invariant, &move->node->call.args[0].tensors[position]->shape);
-    if (holds)
-        return RN_OK;
-    return rn_refuse(
-        "loop variable %d must stay %s, but %s %s; a size may change where "
-        "shape_invariants has -1",
-        position, rn_shape_label(move->kind == RN_ACTION_NEXT_ITERATION ? was : invariant).text,
-        move->kind == RN_ACTION_NEXT_ITERATION ? "becomes" : "starts as", rn_shape_label(is).text);
-}
-
 /* A parallel move: all are read before any is written, as a body may swap its variables. */
 static rn_status move(rn_run *run, const rn_action *action) {
     rn_slot *to = &run->slots[action->to];
@@ -121,7 +87,8 @@ static rn_status move(rn_run *run, const rn_action *action) {
     for (int i = 0; keeps_types && i < action->count; i++)
         keeps_types = rn_shape_equal(&run->slots[action->from[i]].type.shape, &to[i].type.shape);
     for (int i = 0; !keeps_types && action->kind != RN_ACTION_MOVE && i < action->count; i++)
-        RN_TRY(check_invariant(run, action, i));
+        RN_TRY(rn_check_loop_variable(action, i, &to[i].type.shape,
+                                      &run->slots[action->from[i]].type.shape));
     for (int i = 0; i < action->count; i++) {
         const rn_slot *from = &run->slots[action->from[i]];
         rn_tensor_ref *ref = &run->moving[i];

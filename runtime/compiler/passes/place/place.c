@@ -145,8 +145,8 @@ static rn_status place_op(placing *p) {
     bool has_work = next_kernel(p, &(size_t){0}) != NULL;
     /* Only ops with the same request have a common subexpression, so the first one's reason holds.
      */
-    if (op->same_as && !has_work && !is_unpinned(op->source))
-        op->place = op->same_as->place;
+    if (op->same_as != RN_NO_INDEX && !has_work && !is_unpinned(op->source))
+        op->place = p->ir->ops[op->same_as].place;
     else if (!is_unpinned(op->source))
         RN_TRY(decide(p));
     else if (p->is_survey)
