@@ -27,6 +27,7 @@ static const pass passes[] = {
     {"transposes",  rn_cancel_transposes,   OPTIMIZATION},
     {"patterns",    rn_replace_patterns,    OPTIMIZATION},
     {"fuse",        rn_fuse_kernels,        OPTIMIZATION},
+    {"outputs",     rn_fuse_outputs,        OPTIMIZATION},
     {"groups",      rn_fuse_groups,         OPTIMIZATION},
     {"schedule",    rn_schedule_steps,      REQUIRED},
     {"prepare",     rn_prepare_kernels,     REQUIRED},
