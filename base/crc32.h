@@ -6,5 +6,7 @@
 
 /* Returns the checksum of the parts joined in order. */
 uint32_t rn_crc32(const rn_bytes *parts, size_t part_count);
+/* CRC-32C, which has Castagnoli's polynomial and is the checksum of TensorFlow's files. */
+uint32_t rn_crc32c(rn_bytes bytes);
 
 #endif

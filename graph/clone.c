@@ -4,6 +4,7 @@
 #include "base/platform/float_mode.h"
 #include "graph/clone_map.h"
 #include "graph/control.h"
+#include "graph/metadata.h"
 #include "graph/names.h"
 #include "ops/table.h"
 
@@ -16,7 +17,11 @@ static rn_status copy_input(rn_cloner *c, const rn_node *node, const rn_value **
 }
 
 static rn_status copy_constant(rn_cloner *c, const rn_node *node, const rn_value **out) {
-    return rn_graph_add_constant(c->target, c->source->nodes.items[node->id].tensor, out);
+    const rn_node_record *record = &c->source->nodes.items[node->id];
+    bool is_trainable = record->is_trainable;
+    RN_TRY(rn_graph_add_constant(c->target, record->tensor, out));
+    rn_node_record_of(c->target, *out)->is_trainable = is_trainable;
+    return RN_OK;
 }
 
 static rn_status copy_variable(rn_cloner *c, const rn_node *node, const rn_value **out) {
@@ -176,6 +181,7 @@ static rn_status add_input(rn_cloner *c, const void *subject) {
 static rn_status add_variable(rn_cloner *c, const void *subject) {
     const rn_value *initial = NULL;
     RN_TRY(copy_constant(c, rn_port_of(subject)->node, &initial));
+    rn_node_record_of(c->target, initial)->is_trainable = false;
     return rn_record_copy(c, subject, rn_graph_add_variable(c->target, initial));
 }
 
@@ -282,6 +288,8 @@ rn_status rn_graph_clone_with(const rn_graph *graph, rn_clone_filler *fill, void
     rn_status status = rn_cloner_start(&c, graph, NULL, copy, NULL);
     if (!status)
         status = rn_graph_inherit_files(copy, graph);
+    if (!status)
+        status = rn_graph_inherit_metadata(copy, graph);
     if (!status)
         status = fill(&c, context);
     if (!status)

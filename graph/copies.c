@@ -40,6 +40,14 @@ static rn_status list_constants(const rn_value *const *values, size_t count, rn_
     return RN_OK;
 }
 
+/* Where the file says which constants are weights, there is no need to guess. */
+static rn_status list_weights(const rn_graph *graph, rn_value_list *out) {
+    for (size_t id = 0; id < graph->nodes.count; id++)
+        if (graph->nodes.items[id].is_trainable)
+            RN_TRY(RN_PUSH(*out, &graph->nodes.items[id].node->results->value));
+    return out->count ? RN_OK : rn_graph_find_weights(graph, out);
+}
+
 rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *constants, size_t count,
                             rn_graph **copy) {
     RN_REQUIRE(copy);
@@ -49,7 +57,7 @@ rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *consta
     RN_TRY(rn_graph_status(graph));
     rn_value_list chosen = {0};
     rn_status status =
-        count ? list_constants(constants, count, &chosen) : rn_graph_find_weights(graph, &chosen);
+        count ? list_constants(constants, count, &chosen) : list_weights(graph, &chosen);
     const rn_prune_options options = {.variables = {chosen.items, (int)chosen.count},
                                       .keeps_names = true};
     if (!status)

@@ -390,6 +390,8 @@ void rn_graph_free(rn_graph *graph) {
     rn_free(graph->outputs.items);
     rn_free(graph->dim_names.items);
     rn_free(graph->scopes.items);
+    rn_free(graph->metadata.items);
+    rn_map_release(&graph->metadata_by_key);
     rn_map_release(&graph->names);
     rn_map_release(&graph->dims);
     rn_arena_release(&graph->arena);

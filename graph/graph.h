@@ -38,6 +38,7 @@ typedef struct rn_node_record {
     const rn_expansion *ends;   /* the outermost expansion whose last node it is, or NULL */
     rn_shared_tensor *tensor;   /* of a constant */
     bool is_imported;           /* a program chose its names, and not a person */
+    bool is_trainable;          /* a constant that its file declares a trainable variable */
 } rn_node_record;
 
 typedef struct rn_port_record {
@@ -62,6 +63,11 @@ typedef struct rn_scope {
     const rn_request *request;
     const char *outer_prefix; /* what rn_graph_leave_part restores */
 } rn_scope;
+
+/* The settings of rn_graph_load_with. Each is NULL if it was not given. */
+typedef struct rn_load_settings {
+    const char *tags, *signature, *nodes;
+} rn_load_settings;
 
 struct rn_graph {
     rn_builder builder;
@@ -89,7 +95,13 @@ struct rn_graph {
     bool is_imported;
 
     const rn_model_file *model_files;
-    const char *path; /* of the file that is being loaded, or NULL */
+    const char *path;          /* of the file that is being loaded, or NULL */
+    rn_load_settings settings; /* valid while it is */
+
+    RN_LIST(const rn_metadata_info *) metadata; /* see metadata.h */
+    rn_map metadata_by_key;
+    const rn_imported_info *imported;
+    size_t imported_count;
 
     /* These are for the op `load`. */
     const char *folder;    /* where relative paths start, or NULL to read no file */

@@ -78,12 +78,40 @@ static rn_status save(const rn_graph *graph, const char *path) {
 
 #endif
 
-static rn_status read_file(rn_graph *graph, const char *path, rn_blob *blob) {
+static rn_status read_blob(rn_graph *graph, const char *path, rn_blob *blob) {
+    const loader *found = loaders;
+    while (!found->recognises(blob->bytes, blob->size))
+        if (++found == loaders + RN_COUNT(loaders))
+            return refuse_binary(path);
+    if (graph->settings.signature || graph->settings.tags)
+        return rn_fail(RN_INVALID_ARGUMENT, "%s is not a SavedModel, so it has no %s", path,
+                       graph->settings.tags ? "tags" : "signatures");
+    return found->read(graph, path, blob);
+}
+
+static rn_status read_path(rn_graph *graph, const char *path, rn_blob **blob) {
+    RN_TRY(check_folder(path));
+    RN_TRY(rn_blob_read_and_hold(path, RN_SMALLEST_DEFERRED_FILE, blob));
     RN_TRY(rn_graph_note_model(graph, path));
-    for (size_t i = 0; i < RN_COUNT(loaders); i++)
-        if (loaders[i].recognises(blob->bytes, blob->size))
-            return loaders[i].read(graph, path, blob);
-    return refuse_binary(path);
+    return read_blob(graph, path, *blob);
+}
+
+static rn_status read_settings(const rn_setting *settings, size_t count, rn_load_settings *out) {
+    const char **fields[] = {&out->tags, &out->signature, &out->nodes};
+    for (size_t i = 0; i < count; i++) {
+        const char *key = settings && settings[i].key ? settings[i].key : "";
+        int index = rn_choice_index("tags|signature|nodes", key);
+        if (index < 0)
+            return rn_fail(RN_INVALID_ARGUMENT,
+                           "there is no setting '%.200s'; there are tags, signature and nodes",
+                           key);
+        if (settings[i].value)
+            *fields[index] = settings[i].value;
+    }
+    if (out->nodes && (strcmp(out->nodes, "all") != 0 || out->signature))
+        return rn_fail(RN_INVALID_ARGUMENT,
+                       "the setting 'nodes' can only be 'all', and takes the place of a signature");
+    return RN_OK;
 }
 
 /* Closes the files of a graph that was read, or frees the graph if reading failed. */
@@ -115,14 +143,37 @@ rn_status rn_graph_load(const char *path, rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(path);
-    RN_TRY(check_folder(path));
-    rn_blob *blob = NULL;
-    RN_TRY(rn_blob_read_and_hold(path, RN_SMALLEST_DEFERRED_FILE, &blob));
+    return rn_graph_load_with(path, NULL, 0, graph);
+}
+
+rn_status rn_graph_load_with(const char *path, const rn_setting *settings, size_t setting_count,
+                             rn_graph **graph) {
+    RN_REQUIRE(graph);
+    *graph = NULL;
+    RN_REQUIRE(path);
+    RN_TRY(rn_graph_create(graph));
     rn_float_mode host;
     rn_float_mode_enter(&host);
-    rn_status status = rn_graph_create(graph);
+    rn_blob *blob = NULL;
+    rn_status status = read_settings(settings, setting_count, &(*graph)->settings);
     if (!status)
-        status = read_file(*graph, path, blob);
+        status = read_path(*graph, path, &blob);
+    rn_blob_release(blob);
+    return rn_float_mode_leave(&host, finish(graph, status));
+}
+
+rn_status rn_graph_decode(const void *bytes, size_t size, rn_graph **graph) {
+    RN_REQUIRE(graph);
+    *graph = NULL;
+    RN_REQUIRE(bytes);
+    RN_TRY(rn_graph_create(graph));
+    (*graph)->folder = NULL;
+    rn_float_mode host;
+    rn_float_mode_enter(&host);
+    rn_blob *blob = NULL;
+    rn_status status = rn_blob_copy(bytes, size, &blob);
+    if (!status)
+        status = read_blob(*graph, "<bytes>", blob);
     rn_blob_release(blob);
     return rn_float_mode_leave(&host, finish(graph, status));
 }

@@ -1,6 +1,8 @@
 /* The names under which a graph's values are fed and fetched, and the names of its dimensions. */
 #include "graph/names.h"
 
+#include <stdio.h>
+
 typedef struct entry {
     const rn_port *port; /* NULL for a reserved name */
     const char *what;    /* what a reserved name stands for */
@@ -199,6 +201,16 @@ rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **o
         return rn_fail(RN_NOT_FOUND, "'%s' is %s, not a tensor", name, found->what);
     return rn_fail(RN_NOT_FOUND, "the graph has no value named '%.300s'%s", name,
                    nearest_name(names, name).text);
+}
+
+rn_status rn_names_find_fetch(const rn_map *names, const char *name, const rn_port **out) {
+    RN_TRY(rn_names_find(names, name, out));
+    char other[RN_MAX_NAME + sizeof RN_FETCHED_SUFFIX];
+    snprintf(other, sizeof other, "%s" RN_FETCHED_SUFFIX, look_up(names, name)->name);
+    const rn_port *fetched = rn_names_get(names, other);
+    if (fetched)
+        *out = fetched;
+    return RN_OK;
 }
 
 /* ---- Named dimensions ---- */

@@ -43,6 +43,13 @@ rn_status rn_graph_generate_names(rn_graph *graph, const rn_node_record *record)
 const rn_port *rn_names_get(const rn_map *names, const char *name);
 rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **out);
 
+/* An imported name may mean one value to a feed and another to a fetch, as a key does that a
+ * signature has among both its inputs and its outputs. The second is then named with this suffix.
+ */
+#define RN_FETCHED_SUFFIX ":fetched"
+/* As rn_names_find, for a fetch. */
+rn_status rn_names_find_fetch(const rn_map *names, const char *name, const rn_port **out);
+
 /* The code that stands for a named dimension in this graph's shapes. */
 rn_status rn_graph_named_dim(rn_graph *graph, const char *name, int64_t *out_dim);
 /* A new code, for a dimension that need not agree with others of the same name. */

@@ -137,14 +137,30 @@ typedef struct rn_value rn_value;
 
 /* A graph from source in the graph language. Relative paths start at the current directory. */
 RN_API rn_status rn_graph_parse(const char *source, rn_graph **graph);
-/* A graph from a .rnl, frozen GraphDef or ONNX file, told apart by content. Relative paths in it
- * start at its folder, which source may leave only if its file is named .rnl. An imported op that
- * runnel lacks fails only the runs that need it. A library built with RUNNEL_FORMATS=OFF gives
- * RN_UNSUPPORTED for all but .rnl.
+/* A graph from a .rnl, GraphDef or ONNX file, told apart by content, or from a SavedModel's folder.
+ * Relative paths in it start at its folder, which source may leave only if its file is named .rnl.
+ * An imported op that runnel lacks fails only the runs that need it. A library built with
+ * RUNNEL_FORMATS=OFF gives RN_UNSUPPORTED for all but .rnl.
  *
  * Saving a file again never changes a graph's answers. The weights in a file of 64 MiB or more are
  * read when a plan needs them, which gives RN_IO_ERROR if they have been overwritten in place. */
 RN_API rn_status rn_graph_load(const char *path, rn_graph **graph);
+
+typedef struct {
+    const char *key, *value;
+} rn_setting;
+
+/* The same with settings, of which one whose value is NULL is left out. For a SavedModel:
+ *   "tags"       "serve,gpu": the graph that has just these ("serve", or else the only graph)
+ *   "signature"  the one whose keys name the inputs and outputs ("serving_default", or else the
+ *                only one); only what it needs is read
+ *   "nodes"      "all": no signature is chosen, and every node is read under its own name
+ * Tags or a signature that the model lacks give RN_NOT_FOUND, and so does having no default. */
+RN_API rn_status rn_graph_load_with(const char *path, const rn_setting *settings,
+                                    size_t setting_count, rn_graph **graph);
+/* A graph from the bytes of a model that is one file, which are copied. It reads no file, so what
+ * refers to another is RN_UNSUPPORTED. */
+RN_API rn_status rn_graph_decode(const void *bytes, size_t size, rn_graph **graph);
 /* Nonzero if the graph was read from the file at `path`, under any of its names: the model's own
  * file, or one that it refers to. rn_graph_save, rn_session_save and the option `dump` refuse to
  * replace such a file, but for rn_graph_save over a graph's own .rnl source. */
@@ -198,6 +214,26 @@ RN_API const rn_value *rn_graph_at(const rn_graph *graph, rn_graph_list list, si
 /* Looks up "x" or "x:1". The error for an unknown name offers the nearest one. */
 RN_API rn_status rn_graph_find(const rn_graph *graph, const char *name, const rn_value **value);
 
+typedef struct rn_metadata_info {
+    const char *key;
+    const char *value; /* followed by a NUL, though a binary one may hold others */
+    size_t size;
+} rn_metadata_info;
+
+/* A node as a GraphDef or a SavedModel has it. Fetching its name runs it. */
+typedef struct rn_imported_info {
+    const char *name, *op, *device;
+    const rn_value *const *outputs; /* one that is inside a loop or a branch is NULL */
+    size_t output_count;
+} rn_imported_info;
+
+/* What the model carries under that key, such as "producer_name"; NULL if there is none. */
+RN_API const char *rn_graph_metadata(const rn_graph *graph, const char *key);
+/* Lists all that it carries; NULL past the last. */
+RN_API const rn_metadata_info *rn_graph_metadata_at(const rn_graph *graph, size_t index);
+/* Lists the nodes that were read, in the file's order; NULL past the last. A copy has none. */
+RN_API const rn_imported_info *rn_graph_imported(const rn_graph *graph, size_t index);
+
 /* Writes the graph as source in the language, with its larger constants in a safetensors file
  * beside it: model.safetensors for model.rnl, or model-2.safetensors and so on, since no file but
  * `path` is ever replaced. A failure leaves what was there. Named values keep their names, but for
@@ -212,8 +248,8 @@ RN_API rn_status rn_graph_save(const rn_graph *graph, const char *path);
 RN_API rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs,
                               size_t input_count, const rn_value *const *outputs,
                               size_t output_count, rn_graph **copy);
-/* The `constants` become variables. With none, the weights of the layers do, and the statistics of
- * batch norm and all other constants stay as they are. */
+/* The `constants` become variables. With none, a SavedModel's trainable variables do, or else the
+ * weights of the layers; the statistics of batch norm and all other constants stay as they are. */
 RN_API rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *constants,
                                    size_t count, rn_graph **copy);
 

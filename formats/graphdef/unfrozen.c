@@ -141,7 +141,7 @@ rn_status rn_unfrozen_read(rn_graph *graph, const char *path, rn_blob *blob) {
     file_kind kind = kind_of(blob->bytes, blob->size);
     const char *subject = path, *suffix = strrchr(rn_path_file_name(path), '.');
     if (kind == SAVED_MODEL)
-        subject = *graph->folder ? graph->folder : ".";
+        subject = graph->folder && *graph->folder ? graph->folder : ".";
     if (kind == CHECKPOINT && !suffix)
         subject = "model.ckpt";
     return explain(path, kind, subject,
