@@ -108,7 +108,7 @@ typedef struct rn_cpu_depthwise_row {
 } rn_cpu_depthwise_row;
 
 /* Winograd's F(2x2, 3x3) transforms a 4x4 input tile, or a 3x3 filter, into this many points. */
-enum { RN_CPU_WINOGRAD_POINTS = 16 };
+enum { RN_CPU_WINOGRAD_POINTS = 16, RN_CPU_WINOGRAD_TAPS = 9 };
 
 /* Transformed tiles, or rows of a transformed filter. Channel j of point p of the ith is at p *
  * point_stride + i * stride + j. */
@@ -117,6 +117,12 @@ typedef struct rn_cpu_winograd_points {
     int64_t stride, point_stride;
 } rn_cpu_winograd_points;
 
+/* The magnitudes in an input tile, over all of its channels: the largest, and a lower bound of the
+ * sum of those in any of its four windows. */
+typedef struct rn_cpu_winograd_sizes {
+    float peak, mass;
+} rn_cpu_winograd_sizes;
+
 /* Where a row of Winograd tiles goes: one or two rows of output pixels. The bias and the residual
  * start at the first pixel and channel that `out` does. */
 typedef struct rn_cpu_winograd_output {
@@ -124,6 +130,14 @@ typedef struct rn_cpu_winograd_output {
     int64_t rows, pixels, channels, row_stride, pixel_stride;
     bool pooled; /* each tile gives one pixel, its maximum */
     rn_cpu_bias_clamp bias_clamp;
+    /* For conv/winograd_guard.c. A sum is in doubt if its tile's mass is below its channel's
+     * spread times the peak, and its own size is below its channel's limit times the peak.
+     * `recheck` then gets the sums of `lanes` channels of its pixel, and may replace them. */
+    const rn_cpu_winograd_sizes *sizes;
+    const float *spreads, *limits;
+    void (*recheck)(const struct rn_cpu_winograd_output *run, int64_t row, int64_t pixel,
+                    int64_t channel, int lanes, float *sums);
+    const void *context;
 } rn_cpu_winograd_output;
 
 /* Winograd's three transforms. They read and write points in whole vectors. */
@@ -131,6 +145,12 @@ typedef struct rn_cpu_winograd_loops {
     /* Transforms channels [first, first + count) of `tiles` adjacent tiles. */
     void (*transform_input)(rn_cpu_winograd_points to, const rn_cpu_pixel_table *from,
                             int64_t tiles, int64_t first, int64_t count);
+    void (*measure_input)(rn_cpu_winograd_sizes *sizes, const rn_cpu_pixel_table *from,
+                          int64_t tiles);
+    /* Gives each column's largest magnitude, and the sum of what its magnitudes lack of `fraction`
+     * times that. */
+    void (*measure_filter)(float *peaks, float *shortfalls, float fraction,
+                           rn_cpu_winograd_points from, int64_t rows, int64_t columns);
     /* Transforms `rows` input channels of a filter. `from` has nine taps in place of points. */
     void (*transform_filter)(rn_cpu_winograd_points to, rn_cpu_winograd_points from, int64_t rows,
                              int64_t columns);

@@ -179,6 +179,43 @@ static void winograd_keeps_each_input_to_its_windows(void **isa) {
     case_release(&c);
 }
 
+static float *run_on_magnitudes(kernel_case *c) {
+    for (int input = 0; input < 2; input++)
+        for (float *x = c->inputs[input], *end = x + c->operands[input].count; x < end; x++)
+            *x = fabsf(*x);
+    return run_3x3(NULL, c, false);
+}
+
+/* Each case has a few huge inputs or weights, which zeros and small numbers in the other hide. */
+static void winograd_stays_accurate_over_a_wide_range(void **isa) {
+    for (int i = 0; i < case_count(24); i++) {
+        kernel_case c;
+        begin_3x3(&c, (uint64_t)i, 12, i % 2 ? 16 : 35, 20);
+        add_operands(&c, VALUES_UNIT, VALUES_UNIT, false);
+        int spiked = i / 2 % 2;
+        int64_t run = i / 4 % 2 ? c.desc.image.channels : 1; /* whole pixels, or single cells */
+        float *spikes = c.inputs[spiked], *holes = c.inputs[!spiked];
+        for (int64_t j = 0; j < c.operands[spiked].count; j += run) {
+            float scale = case_one_in(&c, 400 / run) ? powf(10, (float)case_between(&c, 1, 9)) : 1;
+            for (int64_t k = j; k < RN_MIN(j + run, c.operands[spiked].count); k++)
+                spikes[k] *= scale;
+        }
+        for (int64_t j = 0; j < c.operands[!spiked].count; j++)
+            holes[j] *= j / (run * 20) % 3 ? (float)case_one_in(&c, 2) : 1e-7F;
+        float *got = run_3x3(*isa, &c, true), *wanted = run_3x3(NULL, &c, false);
+        float *magnitudes = run_on_magnitudes(&c);
+        /* The guard allows a growth of 32, and each channel adds its own rounding errors. */
+        float bound = 32 * 2 * FLT_EPSILON * sqrtf((float)c.desc.image.channels);
+        for (int64_t j = 0; j < c.operands[2].count; j++)
+            if (!(fabsf(got[j] - wanted[j]) <= bound * magnitudes[j]))
+                fail_test("case %d: %g, not %g, of terms %g", i, got[j], wanted[j], magnitudes[j]);
+        rn_free(got);
+        rn_free(wanted);
+        rn_free(magnitudes);
+        case_release(&c);
+    }
+}
+
 /* Large but finite results must not trigger the fallback to direct convolution, which rounds
  * differently. */
 static void winograd_scales_exactly_up_to_overflow(void **isa) {
@@ -284,6 +321,7 @@ int main(void) {
         cmocka_unit_test(winograd_takes_halves_too),
         cmocka_unit_test(winograd_is_as_accurate_as_a_plain_sum),
         cmocka_unit_test(winograd_keeps_each_input_to_its_windows),
+        cmocka_unit_test(winograd_stays_accurate_over_a_wide_range),
         cmocka_unit_test(winograd_scales_exactly_up_to_overflow),
         cmocka_unit_test(depthwise_windows_of_every_kind),
         cmocka_unit_test(pooling_on_the_way_out),

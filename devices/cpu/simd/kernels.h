@@ -60,6 +60,8 @@ const rn_cpu_isa ISA = {
                  .multiply = multiply_f64,
                  .pack = pack_f64},
     .winograd = {.transform_input = winograd_input,
+                 .measure_input = winograd_measure_input,
+                 .measure_filter = winograd_measure_filter,
                  .transform_filter = winograd_filter,
                  .transform_output = winograd_output},
     .depthwise = depthwise,

@@ -9,7 +9,7 @@
 #ifndef RN_DEVICES_CPU_SIMD_WINOGRAD_H
 #define RN_DEVICES_CPU_SIMD_WINOGRAD_H
 
-#include "devices/cpu/simd/vector.h"
+#include "devices/cpu/simd/winograd_guard.h"
 
 typedef struct quad {
     vf at[4];
@@ -111,6 +111,7 @@ RN_CPU_INLINE vf output_tile(const rn_cpu_winograd_output *run, const float *poi
         sums[i][j] = output_1d(i, halves[j][0], halves[j][1], halves[j][2], halves[j][3]);
     }
     vf total = vf_add(vf_add(sums[0][0], sums[0][1]), vf_add(sums[1][0], sums[1][1]));
+    guard_tile(run, sums, pixel, channel, lanes);
     if (run->pooled) {
         vf maximum = vf_max(vf_max(sums[0][0], sums[0][1]), vf_max(sums[1][0], sums[1][1]));
         store_pixel(run, maximum, pixel / 2 * run->pixel_stride + channel, channel, lanes);
