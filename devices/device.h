@@ -53,6 +53,9 @@ typedef struct rn_device_vtable {
      * constants, the descriptor and what it points to outlive the kernel. */
     rn_status (*prepare)(rn_device *device, const rn_kernel_desc *desc,
                          rn_constant *const *constants, rn_kernel **out);
+    /* Optional: is told of the kernels that are about to be prepared, to compile them in parallel.
+     * It only saves time, so `prepare` is left to meet and report any failure. */
+    void (*precompile)(rn_device *device, const rn_kernel_desc *const *descs, size_t count);
     /* Optional: these two are `supports` and `prepare` for groups of kernels. The first chooses
      * groups among the members on offer, by setting out_last[i] to the last member of i's group.
      * It leaves RN_NO_MEMBER for a member that is to run alone. */

@@ -177,3 +177,27 @@ rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
     return prepare_form(route, rn_cuda_route_passes(gpu, route), gpu, desc, constants, out);
 }
+
+/* ---- Compiling ahead ---- */
+
+static rn_status add_to_batch(rn_cuda_batch *batch, const rn_kernel_desc *desc) {
+    const rn_cuda_route *route;
+    if (choose(&batch->gpu->base, desc, &route) || !route->generate)
+        return RN_OK;
+    rn_cuda_jit jit = {.has_failed_check = !rn_cuda_route_passes(batch->gpu, route)};
+    rn_status status = rn_cuda_generate(&jit, route, &batch->gpu->card, desc);
+    if (!status)
+        status = rn_cuda_batch_add(batch, &jit, &(rn_fingerprint){0});
+    rn_cuda_jit_release(&jit);
+    return status;
+}
+
+void rn_cuda_precompile(rn_device *device, const rn_kernel_desc *const *descs, size_t count) {
+    rn_cuda_batch batch = {.gpu = (rn_cuda_gpu *)device};
+    if (rn_cuda_enter(batch.gpu))
+        return;
+    rn_status status = RN_OK;
+    for (size_t i = 0; !status && i < count; i++)
+        status = add_to_batch(&batch, descs[i]);
+    rn_cuda_leave(batch.gpu, rn_cuda_batch_finish(&batch, status));
+}

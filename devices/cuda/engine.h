@@ -36,6 +36,7 @@ extern const rn_cuda_engine rn_cublas_engine, rn_cudnn_conv_engine, rn_cudnn_poo
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason);
 rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
                           rn_constant *const *constants, rn_kernel **out);
+void rn_cuda_precompile(rn_device *device, const rn_kernel_desc *const *descs, size_t count);
 /* Prepares on a route that takes the descriptor, and whose libraries are open. */
 rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,

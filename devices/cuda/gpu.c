@@ -83,6 +83,7 @@ static rn_status gpu_alloc(rn_device *device, size_t bytes, void **out) {
 static const rn_device_vtable gpu_vtable = {
     .supports = rn_cuda_supports,
     .prepare = rn_cuda_prepare,
+    .precompile = rn_cuda_precompile,
     .choose_groups = rn_cuda_choose_groups,
     .prepare_group = rn_cuda_prepare_group,
     .alloc = gpu_alloc,

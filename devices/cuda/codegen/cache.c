@@ -1,9 +1,11 @@
-/* The cache of compiled kernels on disk: a file for each, named by a hash of what was compiled. */
+/* The cache of compiled kernels on disk: a file for each, named by a hash of what was compiled.
+ * It is bounded by size. Reading an entry touches it, and the least recently used go first. */
 #include "devices/cuda/codegen/cache.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/platform/file.h"
+#include "base/platform/library.h"
 #include "base/platform/system.h"
 
 /* A file is this header and then the image. The checksum covers the key too, so an entry that has
@@ -62,6 +64,7 @@ bool rn_cuda_cache_read(const rn_device_config *config, rn_fingerprint key, rn_c
             out->bytes = rn_alloc(out->size);
             if (out->bytes)
                 memcpy(out->bytes, entry->bytes + sizeof(header), out->size);
+            rn_file_touch(path);
         } else {
             rn_log(&config->logger, RN_LOG_INFO, "Rebuilding %s, which is damaged", path);
         }
@@ -79,5 +82,58 @@ void rn_cuda_cache_write(const rn_device_config *config, rn_fingerprint key, rn_
     if (path && (rn_folder_create(folder) || rn_file_replace(path, parts, RN_COUNT(parts))))
         rn_log(&config->logger, RN_LOG_INFO, "A compiled kernel is not cached: %s",
                rn_error_message());
+    rn_arena_release(&arena);
+}
+
+/* ---- Trimming ---- */
+
+/* A kernel takes tens of kilobytes, so this is room for some thousands. */
+enum { MAX_CACHE_BYTES = 128 << 20, DISK_BLOCK = 4096 };
+
+typedef struct entry_file {
+    const char *path;
+    rn_file_stamp stamp;
+} entry_file;
+
+typedef RN_LIST(entry_file) entry_files;
+
+/* The folder is the user's choice, and may hold other files. */
+static bool is_entry_name(const char *name) {
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * sizeof(rn_fingerprint) && strcmp(name + digits, ".kernel") == 0;
+}
+
+static rn_status list_entries(const char *folder, rn_arena *arena, entry_files *entries) {
+    rn_names names = {0};
+    rn_status status = rn_folder_names(arena, folder, &names);
+    for (size_t i = 0; !status && i < names.count; i++) {
+        entry_file entry = {.path = rn_path_join(arena, folder, names.items[i])};
+        if (entry.path && is_entry_name(names.items[i]) &&
+            rn_file_stamp_of(entry.path, &entry.stamp))
+            status = RN_PUSH(*entries, entry);
+    }
+    rn_free(names.items);
+    return status;
+}
+
+static int newest_first(const void *left, const void *right) {
+    const entry_file *a = left, *b = right;
+    return (a->stamp.modified < b->stamp.modified) - (a->stamp.modified > b->stamp.modified);
+}
+
+void rn_cuda_cache_trim(const rn_device_config *config) {
+    rn_arena arena = {0};
+    entry_files entries = {0};
+    const char *folder = cache_folder(config, &arena);
+    if (folder && list_entries(folder, &arena, &entries) == RN_OK && entries.count) {
+        qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
+        uint64_t total = 0;
+        for (size_t i = 0; i < entries.count; i++) {
+            total += rn_align_up(entries.items[i].stamp.size, DISK_BLOCK);
+            if (total > MAX_CACHE_BYTES)
+                rn_file_remove(entries.items[i].path);
+        }
+    }
+    rn_free(entries.items);
     rn_arena_release(&arena);
 }

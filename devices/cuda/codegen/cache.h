@@ -8,5 +8,7 @@
 /* Returns false if the entry is missing or damaged. */
 bool rn_cuda_cache_read(const rn_device_config *config, rn_fingerprint key, rn_cuda_image *out);
 void rn_cuda_cache_write(const rn_device_config *config, rn_fingerprint key, rn_cuda_image image);
+/* Brings the cache back within its bound. Call it after writing. */
+void rn_cuda_cache_trim(const rn_device_config *config);
 
 #endif

@@ -2,9 +2,13 @@
 #include "devices/cuda/codegen/compiler.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/platform/shield.h"
+#include "base/platform/system.h"
+#include "base/platform/thread.h"
 #include "base/text.h"
 
 #define STANDARD "--std=c++14"
@@ -62,8 +66,12 @@ static rn_status build(const rn_cuda_api *api, rn_nvrtc_program *program, rn_cud
     bool has_cache = 100 * major + minor >= 1209;
     rn_label architecture = architecture_option(target);
     const char *const options[] = {architecture.text, STANDARD, NO_CONTRACTION, "--no-cache"};
+    /* NVRTC would take over SIGINT and SIGTERM, raise the process's stack limit, and before 12.6.2
+     * leave this thread in the "C" locale. */
+    void *shield = rn_shield_raise((rn_function *)api->nvrtcCompileProgram);
     rn_status status = RN_CUDA_CALL(api, nvrtcCompileProgram, program,
                                     (int)RN_COUNT(options) - !has_cache, options);
+    rn_shield_lower(shield);
     if (status) {
         add_log(api, program);
         return status;
@@ -92,6 +100,45 @@ rn_status rn_cuda_compile(const rn_cuda_api *api, const char *source, rn_cuda_ta
     else
         *out = image;
     return status;
+}
+
+/* ---- Several at once ---- */
+
+typedef struct work_queue {
+    const rn_cuda_api *api;
+    rn_cuda_target target;
+    rn_cuda_compilation *items;
+    size_t count;
+    atomic_size_t next;
+    atomic_int status; /* of the first failure, after which no more are begun */
+    char error[RN_MESSAGE_SIZE];
+} work_queue;
+
+static void compile_queued(void *context) {
+    work_queue *queue = context;
+    for (size_t i; !queue->status && (i = queue->next++) < queue->count;) {
+        rn_cuda_compilation *item = &queue->items[i];
+        double start = rn_system_seconds();
+        rn_status status = rn_cuda_compile(queue->api, item->source, queue->target, &item->image);
+        item->seconds = rn_system_seconds() - start;
+        if (status && atomic_compare_exchange_strong(&queue->status, &(int){RN_OK}, (int)status))
+            memcpy(queue->error, rn_error_message(), strlen(rn_error_message()) + 1);
+    }
+}
+
+rn_status rn_cuda_compile_all(const rn_cuda_api *api, rn_cuda_target target, int threads,
+                              rn_cuda_compilation *items, size_t count) {
+    /* Each compilation takes tens of megabytes, and a model has only a few dozen kernels. */
+    rn_thread helpers[15];
+    work_queue queue = {.api = api, .target = target, .items = items, .count = count};
+    size_t started = 0;
+    while (started < RN_COUNT(helpers) && started + 1 < RN_MIN(count, (size_t)threads) &&
+           rn_thread_start(&helpers[started], compile_queued, &queue) == RN_OK)
+        started++;
+    compile_queued(&queue);
+    while (started)
+        rn_thread_join(&helpers[--started]);
+    return queue.status ? rn_fail((rn_status)queue.status, "%s", queue.error) : RN_OK;
 }
 
 rn_status rn_cuda_compiler_check(const rn_cuda_api *api) {

@@ -24,6 +24,18 @@ void rn_cuda_target_fingerprint(rn_cuda_target target, rn_fingerprint *fingerpri
 /* A failure carries the compiler's log. */
 rn_status rn_cuda_compile(const rn_cuda_api *api, const char *source, rn_cuda_target target,
                           rn_cuda_image *out);
+
+typedef struct rn_cuda_compilation {
+    const char *source;
+    rn_cuda_image image; /* empty unless it was compiled */
+    double seconds;
+} rn_cuda_compilation;
+
+/* Compiles on up to that many threads, the caller's included, and stops at the first failure. The
+ * caller releases the images in any case. */
+rn_status rn_cuda_compile_all(const rn_cuda_api *api, rn_cuda_target target, int threads,
+                              rn_cuda_compilation *items, size_t count);
+
 /* Compiles an empty kernel. */
 rn_status rn_cuda_compiler_check(const rn_cuda_api *api);
 

@@ -1,7 +1,7 @@
 /* JIT compilation: loads generated source onto a GPU as a module.
  *
  * A module is looked for among those already loaded, then in the cache on disk, and only then
- * compiled by NVRTC. */
+ * compiled by NVRTC. Those that a plan lacks are gathered in a batch, and compiled in parallel. */
 #include "devices/cuda/codegen/module.h"
 
 #include <string.h>
@@ -38,6 +38,15 @@ static void unload(const rn_cuda_gpu *gpu, const module *m) {
     rn_cuda_unlock(RN_OK);
 }
 
+/* Takes ownership of a module that has just been loaded. */
+static rn_status keep(rn_cuda_gpu *gpu, module loaded) {
+    module *m = rn_arena_copy(&gpu->backend->arena, &loaded, 1, sizeof *m);
+    rn_status status = m ? rn_map_put(&gpu->modules, &m->key, sizeof m->key, m) : RN_OUT_OF_MEMORY;
+    if (status)
+        unload(gpu, &loaded);
+    return status;
+}
+
 /* An entry that the driver refuses is treated as missing, so it is compiled and written again. */
 static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     rn_cuda_image image;
@@ -48,43 +57,79 @@ static bool load_cached(rn_cuda_gpu *gpu, module *m) {
     return loaded;
 }
 
-static rn_status load_compiled(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda_target target,
-                               module *m) {
-    rn_cuda_image image;
-    double start = rn_system_seconds();
-    RN_TRY(rn_cuda_compile(gpu->api, rn_text_chars(&jit->source), target, &image));
-    rn_log(&gpu->config->logger, RN_LOG_DEBUG, "Compiled %s to %s for sm_%d in %d ms", jit->name,
-           target.ptx ? "PTX" : "a cubin", target.capability,
-           (int)(1e3 * (rn_system_seconds() - start)));
-    rn_status status = RN_CUDA_CALL(gpu->api, cuModuleLoadData, &m->handle, image.bytes);
-    if (!status && !gpu->checking_library)
-        rn_cuda_cache_write(gpu->config, m->key, image);
-    rn_free(image.bytes);
-    return status;
+/* ---- Batches ---- */
+
+typedef struct rn_cuda_missing {
+    rn_fingerprint key;
+    const char *name;
+} missing;
+
+static rn_status add_missing(rn_cuda_batch *batch, const rn_cuda_jit *jit, rn_fingerprint key) {
+    missing *m = RN_NEW(&batch->arena, missing, 1);
+    const char *name = rn_arena_printf(&batch->arena, "%s", jit->name);
+    const char *source = rn_arena_printf(&batch->arena, "%s", rn_text_chars(&jit->source));
+    if (!m || !name || !source)
+        return RN_OUT_OF_MEMORY;
+    *m = (missing){key, name};
+    RN_TRY(rn_map_put(&batch->by_key, &m->key, sizeof m->key, m));
+    RN_TRY(RN_PUSH(batch->missing, m));
+    return RN_PUSH(batch->compilations, (rn_cuda_compilation){.source = source});
 }
 
-static rn_status add_module(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cuda_target target,
-                            module *m) {
-    if (!load_cached(gpu, m))
-        RN_TRY(load_compiled(gpu, jit, target, m));
-    rn_status status = rn_map_put(&gpu->modules, &m->key, sizeof m->key, m);
-    if (status)
-        unload(gpu, m);
+rn_status rn_cuda_batch_add(rn_cuda_batch *batch, const rn_cuda_jit *jit, rn_fingerprint *out_key) {
+    rn_cuda_gpu *gpu = batch->gpu;
+    if (!batch->target.capability)
+        RN_TRY(rn_cuda_choose_target(gpu->api, gpu->base.info.compute_capability, &batch->target));
+    module m = {.key = key_of(gpu, rn_text_chars(&jit->source), batch->target)};
+    *out_key = m.key;
+    if (rn_map_get(&gpu->modules, &m.key, sizeof m.key) ||
+        rn_map_get(&batch->by_key, &m.key, sizeof m.key))
+        return RN_OK;
+    return load_cached(gpu, &m) ? keep(gpu, m) : add_missing(batch, jit, m.key);
+}
+
+static rn_status load_compiled(const rn_cuda_batch *batch, size_t index) {
+    rn_cuda_gpu *gpu = batch->gpu;
+    const rn_cuda_compilation *compiled = &batch->compilations.items[index];
+    module m = {.key = batch->missing.items[index]->key};
+    rn_log(&gpu->config->logger, RN_LOG_DEBUG, "Compiled %s to %s for sm_%d in %d ms",
+           batch->missing.items[index]->name, batch->target.ptx ? "PTX" : "a cubin",
+           batch->target.capability, (int)(1e3 * compiled->seconds));
+    RN_CUDA_TRY(gpu->api, cuModuleLoadData, &m.handle, compiled->image.bytes);
+    if (!gpu->checking_library)
+        rn_cuda_cache_write(gpu->config, m.key, compiled->image);
+    return keep(gpu, m);
+}
+
+static rn_status compile_and_load(rn_cuda_batch *batch) {
+    const rn_cuda_gpu *gpu = batch->gpu;
+    int threads = gpu->config->threads ? gpu->config->threads : rn_system_processors();
+    RN_TRY(rn_cuda_compile_all(gpu->api, batch->target, threads, batch->compilations.items,
+                               batch->compilations.count));
+    for (size_t i = 0; i < batch->compilations.count; i++)
+        RN_TRY(load_compiled(batch, i));
+    if (!gpu->checking_library)
+        rn_cuda_cache_trim(gpu->config);
+    return RN_OK;
+}
+
+rn_status rn_cuda_batch_finish(rn_cuda_batch *batch, rn_status status) {
+    if (!status && batch->compilations.count)
+        status = compile_and_load(batch);
+    for (size_t i = 0; i < batch->compilations.count; i++)
+        rn_free(batch->compilations.items[i].image.bytes);
+    rn_free(batch->compilations.items);
+    rn_free(batch->missing.items);
+    rn_map_release(&batch->by_key);
+    rn_arena_release(&batch->arena);
     return status;
 }
 
 static rn_status find_module(rn_cuda_gpu *gpu, const rn_cuda_jit *jit, rn_cu_module **out) {
-    rn_cuda_target target;
-    RN_TRY(rn_cuda_choose_target(gpu->api, gpu->base.info.compute_capability, &target));
-    rn_fingerprint key = key_of(gpu, rn_text_chars(&jit->source), target);
-    module *m = rn_map_get(&gpu->modules, &key, sizeof key);
-    if (!m) {
-        m = rn_arena_copy(&gpu->backend->arena, &(module){key, NULL}, 1, sizeof *m);
-        if (!m)
-            return RN_OUT_OF_MEMORY;
-        RN_TRY(add_module(gpu, jit, target, m));
-    }
-    *out = m->handle;
+    rn_cuda_batch batch = {.gpu = gpu};
+    rn_fingerprint key;
+    RN_TRY(rn_cuda_batch_finish(&batch, rn_cuda_batch_add(&batch, jit, &key)));
+    *out = ((const module *)rn_map_get(&gpu->modules, &key, sizeof key))->handle;
     return RN_OK;
 }
 

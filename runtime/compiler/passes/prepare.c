@@ -124,9 +124,29 @@ static rn_status check_room_for_operands(const rn_ir *ir, const rn_step *step) {
     return RN_OK;
 }
 
+static rn_status precompile(rn_ir *ir, int index) {
+    rn_device *device = ir->devices->items[index];
+    if (!device->vtable->precompile)
+        return RN_OK;
+    const rn_kernel_desc **descs = RN_NEW(&ir->arena, const rn_kernel_desc *, ir->schedule.count);
+    if (!descs)
+        return RN_OUT_OF_MEMORY;
+    size_t count = 0;
+    for (size_t i = 0; i < ir->schedule.count; i++) {
+        const rn_step *step = ir->schedule.items[i];
+        if (step->kind == RN_STEP_KERNEL && step->device == index)
+            descs[count++] = &step->desc;
+    }
+    if (count > 1)
+        device->vtable->precompile(device, descs, count);
+    return RN_OK;
+}
+
 rn_status rn_prepare_kernels(rn_ir *ir) {
     for (size_t i = 0; i < ir->schedule.count; i++)
         RN_TRY(check_room_for_operands(ir, ir->schedule.items[i]));
+    for (int i = 0; i < ir->devices->count; i++)
+        RN_TRY(precompile(ir, i));
     rn_count_pending_uses(ir);
     for (size_t i = 0; i < ir->schedule.count; i++)
         RN_TRY(prepare_step(ir, ir->schedule.items[i]));
