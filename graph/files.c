@@ -65,12 +65,14 @@ static bool lies_in(const char *path, const char *folder) {
 }
 
 /* If the model's path is a symbolic link, as in a download cache, its target's folder counts too. A
- * model that comes down a pipe has no folder. */
-static rn_status find_folders(const rn_graph *graph, rn_arena *arena, const char *out[2]) {
+ * model that comes down a pipe has only `stand_in`, which may be NULL. */
+static rn_status find_folders(const rn_graph *graph, rn_arena *arena, const char *stand_in,
+                              const char *out[2]) {
     const char *target = NULL;
     out[0] = out[1] = NULL;
-    if (graph->path && rn_path_is_file(graph->path))
-        RN_TRY(rn_path_resolve(arena, graph->path, &target));
+    if (!graph->path || !rn_path_is_file(graph->path))
+        return stand_in ? rn_path_resolve(arena, stand_in, &out[0]) : RN_OK;
+    RN_TRY(rn_path_resolve(arena, graph->path, &target));
     if (!target)
         return RN_OK;
     RN_TRY(rn_path_resolve(arena, *graph->folder ? graph->folder : ".", &out[0]));
@@ -78,27 +80,36 @@ static rn_status find_folders(const rn_graph *graph, rn_arena *arena, const char
     return out[1] ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
-static rn_status find_inside(rn_graph *graph, rn_arena *arena, const char *path, const char **out) {
+static rn_status resolve_inside(const rn_graph *graph, rn_arena *arena, const char *path,
+                                const char *stand_in, const char **out) {
     const char *joined = rn_path_join(arena, graph->folder, path), *resolved, *folders[2];
     if (!joined)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(find_folders(graph, arena, folders));
+    RN_TRY(find_folders(graph, arena, stand_in, folders));
     RN_TRY(rn_path_resolve(arena, joined, &resolved));
-    if (!resolved || !(lies_in(resolved, folders[0]) || lies_in(resolved, folders[1])) ||
-        !rn_path_is_file(resolved))
-        return RN_OK;
-    *out = rn_arena_printf(&graph->arena, "%s", resolved);
-    return *out ? RN_OK : RN_OUT_OF_MEMORY;
+    if (resolved && (lies_in(resolved, folders[0]) || lies_in(resolved, folders[1])) &&
+        rn_path_is_file(resolved))
+        *out = resolved;
+    return RN_OK;
 }
 
-rn_status rn_graph_find_inside(rn_graph *graph, const char *path, const char **out) {
+static rn_status find_inside(rn_graph *graph, const char *path, const char *stand_in,
+                             const char **out) {
     *out = NULL;
     if (!graph->folder)
         return rn_fail(RN_UNSUPPORTED, "a graph that is decoded from memory reads no file");
     rn_arena arena = {0};
-    rn_status status = find_inside(graph, &arena, path, out);
+    rn_status status = resolve_inside(graph, &arena, path, stand_in, out);
+    if (*out) {
+        *out = rn_arena_printf(&graph->arena, "%s", *out);
+        status = *out ? RN_OK : RN_OUT_OF_MEMORY;
+    }
     rn_arena_release(&arena);
     return status;
+}
+
+rn_status rn_graph_find_inside(rn_graph *graph, const char *path, const char **out) {
+    return find_inside(graph, path, NULL, out);
 }
 
 /* The error is the same whether or not a file outside exists, so that it gives nothing away. */
@@ -107,7 +118,7 @@ rn_status rn_graph_locate(rn_graph *graph, const char *path, const char **out) {
         *out = rn_path_join(&graph->arena, graph->folder, path);
         return *out ? RN_OK : RN_OUT_OF_MEMORY;
     }
-    RN_TRY(rn_graph_find_inside(graph, path, out));
+    RN_TRY(find_inside(graph, path, ".", out));
     if (*out)
         return RN_OK;
     return rn_fail(RN_NOT_FOUND,

@@ -24,7 +24,8 @@ rn_status rn_graph_inherit_files(rn_graph *copy, const rn_graph *original);
  * below the model's folder, with `..` and links followed. */
 rn_status rn_graph_find_inside(rn_graph *graph, const char *path, const char **out);
 /* Gives the file to open for a path in source. Source in a file that is not named .rnl may have
- * been passed off as data, so it reaches only what rn_graph_find_inside does. */
+ * been passed off as data, so it reaches only what rn_graph_find_inside does, or from a
+ * pipe what is in or below the current folder. */
 rn_status rn_graph_locate(rn_graph *graph, const char *path, const char **out);
 
 /* Returns the entry for the file at `path`, under any of its names, or NULL. */

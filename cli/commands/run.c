@@ -18,7 +18,7 @@ static cli_status run_job(cli_job *job, const cli_call *call, int64_t batch_size
                           cli_trace *trace) {
     CLI_TRY(cli_job_open(job, call));
     CLI_TRY(cli_results_check(job, call));
-    CLI_TRY(cli_output_check_flags(call, &(const char *){"trace"}, 1));
+    CLI_TRY(cli_output_check_flags(call, job->graph, &(const char *){"trace"}, 1));
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(restore(job, call));
     cli_begin_cancellable(job->session);

@@ -50,6 +50,7 @@ int cli_path_check_writable(const char *path) {
     rn_arena arena = {0};
     const char *folder = folder_of(&arena, cli_path_resolve(&arena, path));
     int error = cli_native_may_write(folder, true) ? 0 : errno;
+    rn_folder_clear_temporaries(folder);
     rn_arena_release(&arena);
     return error;
 }

@@ -17,7 +17,8 @@ bool cli_path_exists(const char *path);
 const char *cli_path_resolve(rn_arena *arena, const char *path);
 /* Returns false if either is NULL. */
 bool cli_paths_are_one_file(const char *a, const char *b);
-/* Returns 0 if rn_file_replace can be expected to succeed, or else a value of errno. */
+/* Returns 0 if rn_file_replace can be expected to succeed, or else a value of errno. It also
+ * clears what a kill left in the folder, as a resumed run may have nothing more to write. */
 int cli_path_check_writable(const char *path);
 
 /* Appends a whole file to `bytes`. The path "-" means stdin. */

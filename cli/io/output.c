@@ -25,10 +25,13 @@ static cli_status refuse_overwriting(const char *flag, const char *path, const c
     return cli_misuse("--%s would overwrite %s, the file of --%s", flag, path, other_flag);
 }
 
-cli_status cli_output_protect_model(const cli_call *call, const char *flag, const char *path) {
+cli_status cli_output_protect_model(const cli_call *call, const rn_graph *graph, const char *flag,
+                                    const char *path) {
     static const char *const others[] = {"checkpoint", "weights"};
     if (clash(path, call->operands[0]))
         return cli_misuse("--%s would overwrite %s, which is the model", flag, path);
+    if (rn_graph_reads_file(graph, path))
+        return cli_misuse("--%s would overwrite %s, which the model reads", flag, path);
     for (size_t i = 0; i < RN_COUNT(others); i++)
         if (strcmp(flag, others[i]) != 0 && clash(path, cli_value(call, others[i])))
             return refuse_overwriting(flag, path, others[i]);
@@ -47,7 +50,8 @@ static bool is_assigned(const cli_call *call, const char *flag, const char *path
     return found;
 }
 
-cli_status cli_output_check_flags(const cli_call *call, const char *const *flags, size_t count) {
+cli_status cli_output_check_flags(const cli_call *call, const rn_graph *graph,
+                                  const char *const *flags, size_t count) {
     static const char *const assigning[] = {"feed", "validate", "fetch"};
     for (size_t i = 0; i < count; i++) {
         const char *flag = flags[i], *path = cli_value(call, flag);
@@ -61,7 +65,7 @@ cli_status cli_output_check_flags(const cli_call *call, const char *const *flags
         for (size_t j = 0; j < RN_COUNT(assigning); j++)
             if (is_assigned(call, assigning[j], path))
                 return refuse_overwriting(flag, path, assigning[j]);
-        CLI_TRY(cli_output_protect_model(call, flag, path));
+        CLI_TRY(cli_output_protect_model(call, graph, flag, path));
         CLI_TRY(cli_output_check(path));
     }
     return CLI_DONE;

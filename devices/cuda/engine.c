@@ -180,11 +180,16 @@ rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
 
 /* ---- Compiling ahead ---- */
 
-static rn_status add_to_batch(rn_cuda_batch *batch, const rn_kernel_desc *desc) {
-    const rn_cuda_route *route;
-    if (choose(&batch->gpu->base, desc, &route) || !route->generate)
+static rn_status add_to_batch(rn_cuda_batch *batch, const rn_cuda_route *route,
+                              const rn_kernel_desc *desc) {
+    rn_cuda_jit jit = {0};
+    if (!route) {
+        if (choose(&batch->gpu->base, desc, &route))
+            return RN_OK;
+        jit.has_failed_check = !rn_cuda_route_passes(batch->gpu, route);
+    }
+    if (!route->generate)
         return RN_OK;
-    rn_cuda_jit jit = {.has_failed_check = !rn_cuda_route_passes(batch->gpu, route)};
     rn_status status = rn_cuda_generate(&jit, route, &batch->gpu->card, desc);
     if (!status)
         status = rn_cuda_batch_add(batch, &jit, &(rn_fingerprint){0});
@@ -192,12 +197,17 @@ static rn_status add_to_batch(rn_cuda_batch *batch, const rn_kernel_desc *desc) 
     return status;
 }
 
-void rn_cuda_precompile(rn_device *device, const rn_kernel_desc *const *descs, size_t count) {
-    rn_cuda_batch batch = {.gpu = (rn_cuda_gpu *)device};
-    if (rn_cuda_enter(batch.gpu))
+void rn_cuda_precompile_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
+                           const rn_kernel_desc *const *descs, size_t count) {
+    rn_cuda_batch batch = {.gpu = gpu};
+    if (count < 2 || rn_cuda_enter(gpu))
         return;
     rn_status status = RN_OK;
     for (size_t i = 0; !status && i < count; i++)
-        status = add_to_batch(&batch, descs[i]);
-    rn_cuda_leave(batch.gpu, rn_cuda_batch_finish(&batch, status));
+        status = add_to_batch(&batch, route, descs[i]);
+    rn_cuda_leave(gpu, rn_cuda_batch_finish(&batch, status));
+}
+
+void rn_cuda_precompile(rn_device *device, const rn_kernel_desc *const *descs, size_t count) {
+    rn_cuda_precompile_on(NULL, (rn_cuda_gpu *)device, descs, count);
 }

@@ -41,6 +41,9 @@ void rn_cuda_precompile(rn_device *device, const rn_kernel_desc *const *descs, s
 rn_status rn_cuda_prepare_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
                              const rn_kernel_desc *desc, rn_constant *const *constants,
                              rn_kernel **out);
+/* Precompiles for such a route, or with NULL for the one that each descriptor would take. */
+void rn_cuda_precompile_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,
+                           const rn_kernel_desc *const *descs, size_t count);
 /* Allocates the memory that a launch would need for realigning these operands. */
 rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                                       void *const *operands);

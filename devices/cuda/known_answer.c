@@ -138,7 +138,12 @@ rn_status rn_cuda_try_problem(rn_cuda_gpu *gpu, const rn_cuda_route *route,
 
 static rn_status run_check(rn_cuda_gpu *gpu, const rn_cuda_route *route) {
     const rn_cuda_route_check *check = route->check;
-    for (size_t i = 0; i < RN_COUNT(check->problems) && check->problems[i].desc; i++)
+    const rn_kernel_desc *descs[RN_COUNT(check->problems)];
+    size_t count = 0;
+    for (; count < RN_COUNT(descs) && check->problems[count].desc; count++)
+        descs[count] = check->problems[count].desc;
+    rn_cuda_precompile_on(route, gpu, descs, count);
+    for (size_t i = 0; i < count; i++)
         RN_TRY(rn_cuda_try_problem(gpu, route, &check->problems[i], 1));
     return RN_OK;
 }

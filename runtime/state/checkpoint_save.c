@@ -67,6 +67,7 @@ static rn_status compose(saving *s, rn_session *session, const char *position) {
 rn_status rn_session_save(rn_session *session, const char *path, const char *position) {
     RN_REQUIRE(session);
     RN_REQUIRE(path);
+    RN_TRY(rn_model_files_protect(session->resources.graph.model_files, path));
     saving s = {0};
     rn_status status = compose(&s, session, position ? position : "");
     if (status)

@@ -63,6 +63,30 @@ fails 2 'the file of --fetch' runnel run m.rnl --fetch y=y.csv --trace y.csv
 fails 2 'the file of --feed' runnel run m.rnl --feed w=whole.csv --trace whole.csv
 fails 2 'the file of --checkpoint' runnel run m.rnl --checkpoint piped.safetensors --fetch w=piped.safetensors
 
+# Nor of a file that the model reads, by whatever name.
+exits 0 runnel run m.rnl --fetch w=w.safetensors
+cp w.safetensors before && ln -s w.safetensors alias.npy && ln -s w.safetensors alias.rnl
+sed 's/ones(\[4\])/load("w.safetensors", "w")/' m.rnl >loads.rnl
+for writer in "${writers[@]}" 'train m.rnl --step step --checkpoint @ c' 'train m.rnl --step step --metrics @ c'; do
+    read -ra words <<<"${writer% *}"
+    words[1]=loads.rnl
+    fails 2 'which the model reads' runnel "${words[@]/@/kept/../alias.npy}"
+done
+fails 1 'a file that the model reads' runnel convert loads.rnl alias.rnl
+exits 0 cmp w.safetensors before
+
+# Source from a pipe has the current folder for its own.
+from_kept() (cd kept && runnel run <(echo "y = load('$1', 'w')"))
+cp before kept
+exits 0 from_kept "$PWD/kept/before"
+fails 1 "not a file in the model's folder" from_kept "$PWD/before"
+
+# What a kill left is cleared, even by a run that has nothing more to write.
+exits 0 runnel train m.rnl --step step --checkpoint full/done.safetensors
+echo half >full/.runnel-5eed.tmp
+exits 0 runnel train m.rnl --step step --checkpoint full/done.safetensors
+exits 1 test -e full/.runnel-5eed.tmp
+
 # A link stays a link.
 echo old >kept/w.csv
 ln -s kept/w.csv link.csv

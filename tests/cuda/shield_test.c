@@ -54,6 +54,7 @@ static void need_nvrtc(void) {
 
 static void the_process_stays_as_it_was(void **state) {
     (void)state;
+    need_nvrtc();
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = flags};
     for (size_t i = 0; i < RN_COUNT(signals); i++)
         require(!sigaction(signals[i], &action, NULL));
@@ -61,10 +62,10 @@ static void the_process_stays_as_it_was(void **state) {
     locale_t locale = uselocale((locale_t)0);
     pthread_t watcher;
     require(!pthread_create(&watcher, NULL, watch, NULL));
-    rn_cuda_loader_open(&loader, RN_NVRTC);
+    rn_status status = rn_cuda_compiler_check(&loader.api);
     is_done = true;
     require(!pthread_join(watcher, NULL));
-    need_nvrtc();
+    assert_ok(status);
     look_and_signal();
     assert_int_equal(changes, 0);
     assert_int_equal(handled, sent);

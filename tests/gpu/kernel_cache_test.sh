@@ -30,11 +30,11 @@ for age in 1 2 3; do
 done
 truncate --size 200M kernels/notes.kernel
 compiles 0
-CUDA_DOUBLES_CAPABILITY=75 compiles 1
+CUDA_DOUBLES_CAPABILITY=80 compiles 2
 exits 0 ls "$(entry 1)" "$(entry 2)" kernels/notes.kernel
 exits 1 test -e "$(entry 3)"
 compiles 0
-CUDA_DOUBLES_CAPABILITY=90 compiles 1
+CUDA_DOUBLES_CAPABILITY=90 compiles 2
 
 # The kernels of a plan are compiled together, and each only once.
 printf 'input x: f32[n]\nwith device("/GPU:0") { y = cumsum(reverse(cumsum(x), [0])) }\n' >model.rnl

@@ -169,8 +169,10 @@ static void no_output_replaces_a_file_of_the_model(void **state) {
         assert_true(rn_graph_reads_file(copy, "./model") && rn_graph_reads_file(copy, "other.ir"));
         assert_false(rn_graph_reads_file(copy, "absent") || rn_graph_reads_file(copy, "."));
         assert_fails(rn_graph_save(copy, "weights"), RN_INVALID_ARGUMENT, "would overwrite");
+        rn_session *session = session_of(copy, "");
+        assert_fails(rn_session_save(session, "weights", NULL), RN_INVALID_ARGUMENT, "overwrite");
+        rn_session_free(session);
         rn_options *options;
-        rn_session *session;
         assert_ok(rn_options_create(&options));
         assert_ok(rn_options_set(options, "dump", "."));
         assert_fails(rn_session_create(copy, options, &session), RN_INVALID_ARGUMENT, "other.ir");

@@ -109,7 +109,7 @@ static cli_status check_destination(const cli_job *job, const cli_call *call, si
                               "holds several tensors",
                               job->fetches[i].name, name, path);
     }
-    CLI_TRY(cli_output_protect_model(call, "fetch", path));
+    CLI_TRY(cli_output_protect_model(call, job->graph, "fetch", path));
     return cli_output_check(path);
 }
 

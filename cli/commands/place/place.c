@@ -10,17 +10,22 @@ static const struct {
     writer *write;
 } pictures[] = {{"dot", cli_scene_write_dot}, {"html", cli_scene_write_page}};
 
-static cli_status check_outputs(const cli_call *call, bool *out_stdout_is_taken) {
-    const char *names[RN_COUNT(pictures)];
+static cli_status check_stdout(const cli_call *call, bool *out_is_taken) {
     int users = cli_is_set(call, "json");
     for (size_t i = 0; i < RN_COUNT(pictures); i++) {
-        const char *path = cli_value(call, names[i] = pictures[i].flag);
+        const char *path = cli_value(call, pictures[i].flag);
         users += path && cli_is_stdout(path);
     }
-    *out_stdout_is_taken = users > 0;
-    if (users > 1)
-        return cli_misuse("only one of --json, --dot and --html can go to stdout");
-    return cli_output_check_flags(call, names, RN_COUNT(names));
+    *out_is_taken = users > 0;
+    return users > 1 ? cli_misuse("only one of --json, --dot and --html can go to stdout")
+                     : CLI_DONE;
+}
+
+static cli_status check_files(const cli_call *call, const rn_graph *graph) {
+    const char *names[RN_COUNT(pictures)];
+    for (size_t i = 0; i < RN_COUNT(pictures); i++)
+        names[i] = pictures[i].flag;
+    return cli_output_check_flags(call, graph, names, RN_COUNT(names));
 }
 
 static cli_status save(const cli_scene *scene, writer *write, const char *path) {
@@ -65,6 +70,7 @@ static cli_status make_resident(cli_job *job) {
 
 static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
     CLI_TRY(cli_job_open(job, call));
+    CLI_TRY(check_files(call, job->graph));
     for (size_t i = 0; i < job->fetch_count; i++)
         if (job->files[i])
             return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
@@ -78,7 +84,7 @@ static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
 
 static cli_status place(const cli_call *call) {
     bool stdout_is_taken = false;
-    CLI_TRY(check_outputs(call, &stdout_is_taken));
+    CLI_TRY(check_stdout(call, &stdout_is_taken));
     cli_job job;
     rn_report *report = NULL;
     cli_status status = explain(&job, call, &report);

@@ -24,14 +24,14 @@ static cli_status read_flags(cli_trainer *t) {
     return cli_check_assignments(call, "validate");
 }
 
-static cli_status check_files(const cli_call *call) {
+static cli_status check_files(const cli_call *call, const rn_graph *graph) {
     static const char *const flags[] = {"checkpoint", "metrics", "plot"};
     for (size_t i = 0; i < RN_COUNT(flags); i++) {
         const char *path = cli_value(call, flags[i]);
         if (path && cli_is_stdout(path))
             return cli_misuse("--%s needs a file", flags[i]);
     }
-    return cli_output_check_flags(call, flags, RN_COUNT(flags));
+    return cli_output_check_flags(call, graph, flags, RN_COUNT(flags));
 }
 
 /* A metric that is not a float scalar is averaged in the graph, so that a step fetches only one
@@ -193,10 +193,10 @@ cli_status cli_trainer_open(cli_trainer *t, const cli_call *call) {
     CLI_TRY(cli_group_start(&t->group, &t->call));
     if (t->group.size > 1 && !t->batch_size)
         return cli_misuse("under mpirun 'train' needs --batch, the rows that the ranks share out");
-    if (!t->group.rank)
-        CLI_TRY(check_files(call));
     CLI_TRY(choose_seed(t));
     CLI_TRY(cli_job_open(&t->job, &t->call));
+    if (!t->group.rank)
+        CLI_TRY(check_files(call, t->job.graph));
     CLI_TRY(choose_fetches(t));
     CLI_TRY(cli_job_start(&t->job, &t->call));
     CLI_TRY(open_data(t));

@@ -137,8 +137,7 @@ static rn_status precompile(rn_ir *ir, int index) {
         if (step->kind == RN_STEP_KERNEL && step->device == index)
             descs[count++] = &step->desc;
     }
-    if (count > 1)
-        device->vtable->precompile(device, descs, count);
+    device->vtable->precompile(device, descs, count);
     return RN_OK;
 }
 
