@@ -6,6 +6,9 @@
 
 enum { RN_MOST_SLICE_ENTRIES = 64 };
 
+/* The parameters of gather, which at one index is a slice too. */
+enum { RN_GATHER_INDICES = 1, RN_GATHER_AXIS, RN_GATHER_BATCH_DIMS, RN_GATHER_NEGATIVE_INDICES };
+
 /* Gives the view that a call of slice or strided_slice reads. All its shapes and numbers must be
  * known. */
 rn_status rn_slice_view(const rn_call *call, rn_shape *out_shape, rn_view *out_view);

@@ -1,4 +1,4 @@
-/* A program under construction, as program.c and control_flow.c see it. */
+/* A program under construction, as the files that assemble it see it. */
 #ifndef RN_RUNTIME_PROGRAM_ASSEMBLY_H
 #define RN_RUNTIME_PROGRAM_ASSEMBLY_H
 
@@ -13,6 +13,8 @@ typedef struct rn_assembly {
 
 /* program.c */
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node);
+/* The same for an op that a segment computes. */
+rn_status rn_assemble_computed(rn_assembly *a, const rn_node *node);
 /* Gives the op that is to be added next a result. It comes from `slot` if the op is a source. */
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot);
 rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
@@ -22,6 +24,9 @@ bool rn_is_counter_node(const rn_assembly *a, const rn_node *node);
 /* Adds such a node, or one whose op is RN_ACTS, with the nodes of its regions. */
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node);
+
+/* hoisting.c: call it just before the loop is entered, once its invariants have their aliases. */
+rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop);
 
 static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
     return rn_facts_of(&a->pruning, value)->value - 1;

@@ -21,18 +21,16 @@ typedef struct flattening {
 
 enum { AT_A, AT_B, AT_C, LABEL_COUNT };
 
-/* `picks` chooses among the values, unless it is NULL. An action reads through identities, which
- * would each cost it a copy. */
-static rn_status add_action(rn_assembly *a, rn_action action, const rn_value *const *values,
-                            const int *picks) {
+/* An action reads through identities, which would each cost it a copy. */
+static int input_of(const rn_assembly *a, const rn_value *value) {
+    return rn_value_index(a, &rn_facts_of(&a->pruning, value)->origin->value);
+}
+
+/* `inputs` is in the program's arena, or NULL if there was no room for it. */
+static rn_status add_action(rn_assembly *a, rn_action action, const int *inputs) {
     rn_action *kept = rn_arena_copy(&a->program->arena, &action, 1, sizeof action);
-    int *inputs = RN_NEW(&a->program->arena, int, action.count);
     if (!kept || !inputs)
         return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < action.count; i++) {
-        const rn_port *origin = rn_facts_of(&a->pruning, values[picks ? picks[i] : i])->origin;
-        inputs[i] = rn_value_index(a, &origin->value);
-    }
     return rn_assemble_op(a,
                           (rn_program_op){.node = action.node, .inputs = inputs, .action = kept});
 }
@@ -47,7 +45,8 @@ static rn_status add_region(rn_assembly *a, const rn_region *region) {
 static rn_status add_branch(const flattening *l, const rn_value *predicate, int target) {
     rn_action branch = {
         .kind = RN_ACTION_BRANCH, .node = l->node, .count = 1, .target = &l->labels[target]};
-    return add_action(l->a, branch, &predicate, NULL);
+    int input = input_of(l->a, predicate);
+    return add_action(l->a, branch, rn_arena_copy(&l->a->program->arena, &input, 1, sizeof input));
 }
 
 static rn_status add_move(const flattening *l, rn_action_kind kind, const rn_value *const *values,
@@ -58,7 +57,10 @@ static rn_status add_move(const flattening *l, rn_action_kind kind, const rn_val
                       .to = l->first_slot,
                       .positions = l->moved,
                       .target = &l->labels[target]};
-    return add_action(l->a, move, values, l->moved);
+    int *inputs = RN_NEW(&l->a->program->arena, int, l->count);
+    for (int i = 0; inputs && i < l->count; i++)
+        inputs[i] = input_of(l->a, values[l->moved[i]]);
+    return add_action(l->a, move, inputs);
 }
 
 /* The label binds `parameters` to the values that arrive. If that is NULL, label C binds the node's
@@ -112,6 +114,7 @@ static rn_status add_loop(flattening *l) {
         rn_assemble_alias(l->a, body->parameters.items[i], initial[i]);
         rn_assemble_alias(l->a, &node->results[i].value, initial[i]);
     }
+    RN_TRY(rn_hoist_input_products(l->a, node));
     RN_TRY(add_move(l, RN_ACTION_ENTER_LOOP, initial, AT_A));
     RN_TRY(add_label(l, AT_A, test->parameters.items));
     RN_TRY(add_region(l->a, test));
@@ -152,11 +155,11 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     rn_action action = {.kind = RN_ACTION_HOST_OP, .node = node, .to = (int)program->slots.count};
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         action.count++;
-    const rn_value **inputs = RN_NEW(&program->arena, const rn_value *, action.count);
+    int *inputs = RN_NEW(&program->arena, int, action.count);
     if (!inputs)
         return RN_OUT_OF_MEMORY;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
-        inputs[in.index] = &in.port->value;
+        inputs[in.index] = input_of(a, &in.port->value);
     program->has_actions = true;
     action.host_op = host_op_of(node->call.op);
     for (int i = 0; i < result_count; i++) {
@@ -164,7 +167,7 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
                        (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = node->results}));
         RN_TRY(rn_assemble_value(a, node->results, action.to + i));
     }
-    return add_action(a, action, inputs, NULL);
+    return add_action(a, action, inputs);
 }
 
 /* See the executor's dynamic_slices.c. The op that reads the window gets a node of the program's
@@ -194,7 +197,7 @@ bool rn_is_counter_node(const rn_assembly *a, const rn_node *node) {
     if (!facts->is_loop_variant || facts->is_overridden || node->results->value.shape.rank)
         return false;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);) {
-        int value = rn_value_index(a, &rn_facts_of(&a->pruning, &in.port->value)->origin->value);
+        int value = input_of(a, &in.port->value);
         const rn_program_op *source = &a->program->ops.items[a->program->values.items[value].op];
         if (!source->action && source->node->region == node->region)
             return false;

@@ -71,7 +71,7 @@ rn_status rn_assemble_op(rn_assembly *a, rn_program_op op) {
 
 /* Updates of one variable are chained in the graph's order, so that none is lost. Every other read
  * sees the value from the start of the run. */
-static rn_status add_computed(rn_assembly *a, const rn_node *node) {
+rn_status rn_assemble_computed(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     rn_program_op op = {.node = node};
     int input_count = 0, update_count = 0;
@@ -112,6 +112,9 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     }
     if (!rn_node_needed_for(&a->pruning, node))
         return RN_OK;
+    const rn_port_facts *first = rn_facts_of(&a->pruning, &node->results->value);
+    if (first->is_hoisted)
+        return first->row_reader ? rn_assemble_dynamic_slice(a, first->row_reader) : RN_OK;
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
     if (rn_is_counter_node(a, node))
@@ -119,7 +122,7 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     if (rn_is_dynamic_slice(&a->pruning, node))
         return rn_assemble_dynamic_slice(a, node);
     if (node->kind != RN_NODE_VARIABLE)
-        return add_computed(a, node);
+        return rn_assemble_computed(a, node);
     if (program->initializes) {
         rn_assemble_alias(a, &node->results->value, node->initial);
         return RN_OK;

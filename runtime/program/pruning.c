@@ -3,6 +3,7 @@
 #include "runtime/program/pruning.h"
 
 #include "graph/unsupported.h"
+#include "ops/slicing.h"
 #include "ops/table.h"
 #include "runtime/program/program.h"
 
@@ -36,7 +37,19 @@ static bool reads_loop_variant(const rn_pruning *pruning, const rn_node *node, i
     return false;
 }
 
+/* The host has a counter, and would have to upload it for a GPU to gather there. A constant is left
+ * to the kernel, as it would have to be copied to a slot in every run. */
+static bool gathers_at_counter(const rn_pruning *pruning, const rn_call *call) {
+    const rn_port *data = rn_source_of(pruning, rn_call_tensor(call, 0));
+    const rn_port_facts *facts = rn_facts_of(pruning, &data->value);
+    const rn_arg *batch_dims = &call->args[RN_GATHER_BATCH_DIMS];
+    return facts->is_run_variant && !facts->is_loop_variant && !batch_dims->tensor_count &&
+           !batch_dims->integer && rn_is_counter(pruning, rn_call_tensor(call, RN_GATHER_INDICES));
+}
+
 bool rn_is_dynamic_slice(const rn_pruning *pruning, const rn_node *node) {
+    if (node->call.op == &rn_op_gather)
+        return node->region && gathers_at_counter(pruning, &node->call);
     bool is_slice = node->call.op == &rn_op_slice || node->call.op == &rn_op_strided_slice;
     return is_slice && reads_loop_variant(pruning, node, 1);
 }
@@ -56,6 +69,37 @@ bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int va
     const rn_value *parameter = body->parameters.items[variable];
     return rn_facts_of(pruning, body->results.items[variable])->origin == rn_port_of(parameter) &&
            implies(&loop->call.args[0].tensors[variable]->shape, &parameter->shape);
+}
+
+const rn_port *rn_source_of(const rn_pruning *pruning, const rn_value *value) {
+    const rn_port *port = rn_facts_of(pruning, value)->origin;
+    const rn_node *node = port->node;
+    if (node->kind != RN_NODE_PARAMETER ||
+        !rn_is_loop_invariant(pruning, node->region->owner, node->position))
+        return port;
+    return rn_source_of(pruning, rn_parameter_initial(node));
+}
+
+bool rn_is_counter(const rn_pruning *pruning, const rn_value *value) {
+    const rn_node *node = rn_source_of(pruning, value)->node;
+    if (node->kind != RN_NODE_PARAMETER || node->results->value.shape.rank ||
+        (value->dtype != RN_I32 && value->dtype != RN_I64))
+        return false;
+    const rn_region *body = &node->region->owner->regions[RN_BODY];
+    const rn_call *next = &rn_source_of(pruning, body->results.items[node->position])->node->call;
+    return (next->op == &rn_op_add || next->op == &rn_op_subtract) &&
+           &rn_source_of(pruning, rn_call_tensor(next, 0))->value ==
+               body->parameters.items[node->position] &&
+           rn_source_of(pruning, rn_call_tensor(next, 1))->node->kind == RN_NODE_CONSTANT;
+}
+
+static bool is_run_variant(const rn_pruning *pruning, const rn_node *node) {
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        if (!(in.param->flags & RN_SHAPE_ONLY) &&
+            rn_facts_of(pruning, &in.port->value)->is_run_variant)
+            return true;
+    return node->kind == RN_NODE_OP ? node->call.op->flags & (RN_DRAWS | RN_ACTS)
+                                    : node->kind != RN_NODE_CONSTANT;
 }
 
 static const rn_port *origin_of(const rn_pruning *pruning, const rn_port *port) {
@@ -79,10 +123,12 @@ static void trace_origins(const rn_pruning *pruning) {
                                (node->region && node->call.op->flags & RN_DRAWS);
         for (rn_input_cursor in = rn_node_inputs(node); any_overridden && rn_input_next(&in);)
             is_overridden |= rn_facts_of(pruning, &in.port->value)->is_overridden;
+        bool varies = is_run_variant(pruning, node);
         for (const rn_port *port = node->results; port < node->results + node->result_count;
              port++) {
             rn_port_facts *facts = rn_facts_of(pruning, &port->value);
             facts->is_loop_variant = is_loop_variant;
+            facts->is_run_variant = varies || facts->feed;
             facts->origin = origin_of(pruning, port);
             facts->is_overridden = is_overridden || (facts->feed && node->kind != RN_NODE_INPUT);
             any_overridden |= facts->is_overridden;
@@ -95,12 +141,14 @@ static void trace_origins(const rn_pruning *pruning) {
 typedef struct marking {
     const rn_pruning *pruning;
     const rn_port *fetch;
+    const rn_node *reader; /* that is being followed, or NULL */
     const rn_port **stack; /* has room for every port of the cone */
     size_t count;
 } marking;
 
 static void mark(marking *m, const rn_value *value) {
     rn_port_facts *facts = rn_facts_of(m->pruning, value);
+    facts->only_reader = facts->needed_for ? NULL : m->reader;
     if (facts->needed_for)
         return;
     facts->needed_for = m->fetch;
@@ -127,7 +175,7 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
 }
 
 static void follow(marking *m, const rn_port *port) {
-    const rn_node *node = port->node;
+    const rn_node *node = m->reader = port->node;
     bool *is_followed = &rn_facts_of(m->pruning, &node->results->value)->is_followed;
     if (node->kind == RN_NODE_PARAMETER)
         mark_loop_variable(m, node->region->owner, node->position);
@@ -195,6 +243,7 @@ rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, si
     trace_origins(pruning);
     for (size_t i = 0; i < count; i++) {
         m.fetch = fetches[i];
+        m.reader = NULL;
         mark(&m, &m.fetch->value);
         while (m.count)
             follow(&m, m.stack[--m.count]);

@@ -13,9 +13,13 @@ typedef struct rn_port_facts {
     bool is_in_cone;      /* of a node's first port */
     bool is_followed;     /* of a node's first port: its inputs have been marked */
     bool is_loop_variant; /* it may change from one iteration of a loop to the next */
+    bool is_run_variant;  /* it may change from one run to the next, for the same shapes */
+    bool is_hoisted;      /* it is computed before its loop, for all the steps at once */
     uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */
     int feed, value;
-    int update; /* of a variable: the value that it last got */
+    int update;                 /* of a variable: the value that it last got */
+    const rn_node *only_reader; /* if it is needed, and by just one operand of one node */
+    const rn_node *row_reader;  /* if it is hoisted: what gives the body one step's part, or NULL */
 } rn_port_facts;
 
 enum { RN_FACTS_PER_PAGE = 32 };
@@ -46,10 +50,17 @@ const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node
 const rn_region *rn_known_branch(const rn_pruning *pruning, const rn_node *cond);
 /* Whether the node is an assert of one bool that is known to be true. */
 bool rn_is_known_assert(const rn_pruning *pruning, const rn_node *node);
-/* Whether the node is a slice whose bounds may change from one iteration of a loop to the next. */
+/* Whether the node is a slice whose bounds may change from one iteration of a loop to the next, or
+ * a gather at a loop's counter. */
 bool rn_is_dynamic_slice(const rn_pruning *pruning, const rn_node *node);
 /* Whether a loop's body gives that variable back as it got it. */
 bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int variable);
+
+/* The value's origin, also from before the loops around it that leave it as it is. */
+const rn_port *rn_source_of(const rn_pruning *pruning, const rn_value *value);
+/* Whether it is an induction variable: an integer to which each step of its loop adds a constant.
+ */
+bool rn_is_counter(const rn_pruning *pruning, const rn_value *value);
 
 static inline rn_port_facts *rn_facts_of(const rn_pruning *pruning, const rn_value *value) {
     size_t id = rn_port_of(value)->id;

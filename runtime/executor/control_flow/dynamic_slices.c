@@ -2,10 +2,34 @@
  * numbers that decide its shapes, so each iteration would need a new one. Instead an action finds
  * the window of memory that the slice lies in, and the plan reads that window through sizes and
  * strides, which seldom change. */
+#include "ops/rules.h"
 #include "ops/slicing.h"
+#include "ops/table.h"
+#include "ops/view.h"
 #include "runtime/executor/control_flow/actions.h"
 
 enum { WINDOW, LAYOUT }; /* the action's results */
+
+/* A gather at one index, whose `ints` are filled in as for a slice's bounds. */
+static rn_status view_row(const rn_call *call, rn_shape *out_shape, rn_view *out_view) {
+    const rn_shape *shape = &rn_call_tensor(call, 0)->shape;
+    int axis;
+    RN_TRY(rn_check_axis(call->args[RN_GATHER_AXIS].integer, shape->rank, &axis));
+    int64_t given = call->args[RN_GATHER_INDICES].integer, length = shape->dims[axis];
+    bool wraps = given < 0 && call->args[RN_GATHER_NEGATIVE_INDICES].integer;
+    int64_t index = wraps ? given + length : given;
+    const rn_view dense = rn_view_dense(shape);
+    *out_shape = (rn_shape){.rank = shape->rank - 1};
+    for (int i = 0; i < out_shape->rank; i++) {
+        out_shape->dims[i] = shape->dims[i + (i >= axis)];
+        out_view->strides[i] = dense.strides[i + (i >= axis)];
+    }
+    bool is_inside = index >= 0 && index < length;
+    out_view->offset = is_inside ? index * dense.strides[axis] : 0;
+    if (is_inside || !rn_shape_count(out_shape))
+        return RN_OK;
+    return rn_fault_status(RN_FAULT_INDEX, given, length);
+}
 
 static rn_status find_view(rn_run *run, const rn_action *action, const rn_type *type,
                            rn_shape *out_shape, rn_view *out_view) {
@@ -17,7 +41,7 @@ static rn_status find_view(rn_run *run, const rn_action *action, const rn_type *
     for (int p = 1; call.op->params[p].name; p++)
         RN_TRY(rn_action_integers(run, action, p, numbers[p], RN_MOST_SLICE_ENTRIES, &args[p]));
     call.args = args;
-    return rn_slice_view(&call, out_shape, out_view);
+    return (call.op == &rn_op_gather ? view_row : rn_slice_view)(&call, out_shape, out_view);
 }
 
 rn_status rn_perform_dynamic_slice(rn_run *run, const rn_action *action) {

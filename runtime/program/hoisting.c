@@ -1,0 +1,200 @@
+/* Takes a recurrent layer's input products out of its loop. A body that computes x[i] @ w + b, with
+ * a counter i and the rest loop-invariant, reads row i of x @ w + b instead. One tall product
+ * before the loop is several times as fast as a thin one in every step, and spares a GPU a launch
+ * in each.
+ *
+ * The nodes are assembled early, with the whole of x in the place of its row. In the body, a
+ * dynamic slice of the result takes their place. */
+#include "ops/slicing.h"
+#include "ops/table.h"
+#include "runtime/program/assembly.h"
+
+/* How far back an operand is traced. Keras's GRU has the longest chain that is known, of four. */
+enum { MAX_DEPTH = 8 };
+
+/* A value that is `whole` at `index` along `axis`, which is not its last. */
+typedef struct row {
+    const rn_value *whole, *index;
+    int64_t axis;
+} row;
+
+static bool is_literal(const rn_call *call, int param, int64_t number) {
+    return !call->args[param].tensor_count && call->args[param].integer == number;
+}
+
+/* ---- Finding rows ---- */
+
+/* Whether it has a single index, and takes the whole of every other axis. */
+static bool read_slice(const rn_pruning *pruning, const rn_call *call, row *out) {
+    enum { BEGIN = 1, STRIDES = 3, BEGIN_MASK, END_MASK, ELLIPSIS, NEW_AXIS, SHRINK, AXES };
+    const rn_value *begin = rn_call_tensor(call, BEGIN);
+    const rn_call *stack = begin ? &rn_source_of(pruning, begin)->node->call : NULL;
+    if (!stack || stack->op != &rn_op_stack || stack->args->tensor_count > RN_MAX_RANK ||
+        !is_literal(call, ELLIPSIS, 0) || !is_literal(call, NEW_AXIS, 0) || call->args[AXES].given)
+        return false;
+    int count = stack->args->tensor_count;
+    for (out->axis = 0; !is_literal(call, SHRINK, INT64_C(1) << out->axis); out->axis++)
+        if (out->axis + 1 == count)
+            return false;
+    out->index = stack->args->tensors[out->axis];
+    const rn_arg *strides = &call->args[STRIDES];
+    int64_t open = call->args[BEGIN_MASK].integer & call->args[END_MASK].integer;
+    for (int i = 0; i < count; i++)
+        if (i != out->axis &&
+            (!(open >> i & 1) || (strides->given && (strides->count != count ||
+                                                     strides->ints[i] != 1 || strides->symbols))))
+            return false;
+    return true;
+}
+
+static bool find_row(const rn_pruning *pruning, const rn_value *value, row *out) {
+    const rn_call *call = &rn_source_of(pruning, value)->node->call;
+    if (call->op == &rn_op_tensor_list_get_item) {
+        const rn_call *list = &rn_source_of(pruning, rn_call_tensor(call, 0))->node->call;
+        if (list->op != &rn_op_tensor_list_from_tensor)
+            return false;
+        *out = (row){rn_call_tensor(list, 0), rn_call_tensor(call, 1), 0};
+    } else if (call->op == &rn_op_gather && is_literal(call, RN_GATHER_BATCH_DIMS, 0) &&
+               !call->args[RN_GATHER_AXIS].symbols) {
+        *out = (row){rn_call_tensor(call, 0), rn_call_tensor(call, RN_GATHER_INDICES),
+                     call->args[RN_GATHER_AXIS].integer};
+    } else if (call->op == &rn_op_strided_slice && read_slice(pruning, call, out)) {
+        out->whole = rn_call_tensor(call, 0);
+    } else {
+        return false;
+    }
+    return out->index && out->axis >= 0 && out->axis + 1 < out->whole->shape.rank;
+}
+
+/* ---- Whether the loop reads every row ---- */
+
+static bool comes_from_shape(const rn_pruning *pruning, const rn_value *value, int depth) {
+    const rn_node *node = rn_source_of(pruning, value)->node;
+    for (rn_input_cursor in = rn_node_inputs(node); depth && !node->regions && rn_input_next(&in);)
+        if (!rn_dtype_in(in.port->value.dtype, RN_INTEGERS)
+                ? in.param->flags & RN_SHAPE_ONLY
+                : comes_from_shape(pruning, &in.port->value, depth - 1))
+            return true;
+    return false;
+}
+
+/* A loop that may stop early would pay for rows that it never reads. So its test must only compare
+ * counters with sizes, or with numbers that are large enough. */
+static bool spans_rows(const rn_pruning *pruning, const rn_value *test, int64_t rows, int depth) {
+    const rn_call *call = &rn_source_of(pruning, test)->node->call;
+    if (call->op == &rn_op_logical_and)
+        return depth && spans_rows(pruning, rn_call_tensor(call, 0), rows, depth - 1) &&
+               spans_rows(pruning, rn_call_tensor(call, 1), rows, depth - 1);
+    if (call->op != &rn_op_less || !rn_is_counter(pruning, rn_call_tensor(call, 0)))
+        return false;
+    const rn_value *bound = &rn_source_of(pruning, rn_call_tensor(call, 1))->value;
+    if (!bound->data || bound->symbols)
+        return comes_from_shape(pruning, bound, MAX_DEPTH / 2);
+    return rn_scalar_load(bound->dtype, bound->data, 0).i >= (rows < 0 ? INT32_MAX : rows);
+}
+
+/* ---- Loop-invariant operands ---- */
+
+static bool is_outside(const rn_pruning *pruning, const rn_node *loop, const rn_value *value) {
+    const rn_node *node = rn_port_of(value)->node;
+    if (node->region != &loop->regions[RN_BODY])
+        return true;
+    return node->kind == RN_NODE_PARAMETER && rn_is_loop_invariant(pruning, loop, node->position);
+}
+
+/* A body may cast or rearrange its weights, which is harmless to do early as well. */
+static bool is_invariant(const rn_pruning *pruning, const rn_node *loop, const rn_value *value,
+                         int depth) {
+    if (is_outside(pruning, loop, value))
+        return true;
+    const rn_node *node = rn_port_of(value)->node;
+    if (!depth || node->kind != RN_NODE_OP ||
+        !(node->call.op->flags & RN_MOVES_DATA || node->call.op == &rn_op_cast))
+        return false;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        if (in.index ? in.port->node->kind != RN_NODE_CONSTANT
+                     : !is_invariant(pruning, loop, &in.port->value, depth - 1))
+            return false;
+    return true;
+}
+
+static rn_status assemble_invariant(rn_assembly *a, const rn_node *loop, const rn_value *value) {
+    const rn_node *node = rn_port_of(value)->node;
+    if (is_outside(&a->pruning, loop, value) || rn_facts_of(&a->pruning, value)->value)
+        return RN_OK;
+    for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
+        RN_TRY(assemble_invariant(a, loop, &in.port->value));
+    return rn_assemble_computed(a, node);
+}
+
+/* ---- Hoisting ---- */
+
+static bool is_input_product(const rn_pruning *pruning, const rn_node *loop, const rn_node *node,
+                             row *out) {
+    enum { ROW, WEIGHTS, TRANSPOSE_A };
+    const rn_call *call = &node->call;
+    if (call->op != &rn_op_matmul || !rn_node_needed_for(pruning, node) ||
+        rn_facts_of(pruning, &node->results->value)->is_overridden ||
+        !is_literal(call, TRANSPOSE_A, 0) || call->args[TRANSPOSE_A + 1].tensor_count ||
+        rn_call_tensor(call, WEIGHTS)->shape.rank != 2 ||
+        !find_row(pruning, rn_call_tensor(call, ROW), out))
+        return false;
+    return rn_is_counter(pruning, out->index) &&
+           rn_source_of(pruning, out->index)->node->region == node->region &&
+           is_invariant(pruning, loop, out->whole, MAX_DEPTH) &&
+           is_invariant(pruning, loop, rn_call_tensor(call, WEIGHTS), MAX_DEPTH) &&
+           spans_rows(pruning, loop->regions[RN_TEST].results.items[0],
+                      out->whole->shape.dims[out->axis], MAX_DEPTH);
+}
+
+/* The product's only reader, if that adds a loop-invariant vector; otherwise NULL. */
+static const rn_node *find_bias(const rn_pruning *pruning, const rn_node *loop,
+                                const rn_node *product) {
+    const rn_node *reader = rn_facts_of(pruning, &product->results->value)->only_reader;
+    if (!reader || reader->region != product->region ||
+        (reader->call.op != &rn_op_add && reader->call.op != &rn_op_bias_add))
+        return NULL;
+    const rn_value *bias = rn_call_tensor(&reader->call, 1);
+    return bias->shape.rank == 1 && is_invariant(pruning, loop, bias, MAX_DEPTH) ? reader : NULL;
+}
+
+/* Gives the body a node that reads the row of the hoisted result, in the place of `last`. */
+static rn_status replace_by_row(rn_assembly *a, const rn_node *last, const row *read) {
+    rn_arena *arena = &a->program->arena;
+    const rn_value *const operands[] = {&last->results->value, read->index};
+    const rn_value **kept = rn_arena_copy(arena, operands, 2, sizeof(rn_value *));
+    rn_arg *args = RN_NEW(arena, rn_arg, rn_op_param_count(&rn_op_gather));
+    rn_node *reader = rn_arena_copy(arena, last, 1, sizeof *last);
+    if (!kept || !args || !reader)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < 2; i++)
+        args[i] = (rn_arg){.given = true, .tensor_count = 1, .tensors = &kept[i]};
+    args[RN_GATHER_AXIS] = (rn_arg){.given = true, .integer = read->axis};
+    args[RN_GATHER_NEGATIVE_INDICES] = (rn_arg){.given = true, .integer = true};
+    reader->call.op = &rn_op_gather;
+    reader->call.args = args;
+    rn_facts_of(&a->pruning, &last->results->value)->row_reader = reader;
+    return RN_OK;
+}
+
+static rn_status hoist(rn_assembly *a, const rn_node *loop, const rn_node *node) {
+    RN_TRY(assemble_invariant(a, loop, rn_call_tensor(&node->call, 1)));
+    rn_facts_of(&a->pruning, &node->results->value)->is_hoisted = true;
+    return rn_assemble_computed(a, node);
+}
+
+rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop) {
+    for (const rn_node *node = loop->regions[RN_BODY].first; node; node = node->next) {
+        row read;
+        if (!is_input_product(&a->pruning, loop, node, &read))
+            continue;
+        RN_TRY(assemble_invariant(a, loop, read.whole));
+        rn_assemble_alias(a, rn_call_tensor(&node->call, 0), read.whole);
+        RN_TRY(hoist(a, loop, node));
+        const rn_node *bias = find_bias(&a->pruning, loop, node);
+        if (bias)
+            RN_TRY(hoist(a, loop, bias));
+        RN_TRY(replace_by_row(a, bias ? bias : node, &read));
+    }
+    return RN_OK;
+}
