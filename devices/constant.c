@@ -42,6 +42,13 @@ rn_status rn_constant_derive(rn_constant *constant, rn_device *device, rn_finger
     return RN_OK;
 }
 
+size_t rn_constant_derived_bytes(const rn_constant *constant) {
+    size_t bytes = 0;
+    for (const rn_derived *form = constant->derived; form; form = form->next)
+        bytes += form->bytes;
+    return bytes;
+}
+
 void rn_constant_release(rn_constant *constant) {
     while (constant->derived) {
         rn_derived *form = constant->derived;

@@ -24,6 +24,7 @@ typedef rn_status rn_derive(void *context, const rn_constant *constant, void *me
  * lives as long as the constant. Call it only while preparing a kernel. */
 rn_status rn_constant_derive(rn_constant *constant, struct rn_device *device, rn_fingerprint layout,
                              size_t bytes, rn_derive *derive, void *context, void **out_memory);
+size_t rn_constant_derived_bytes(const rn_constant *constant);
 /* Frees the derived forms. */
 void rn_constant_release(rn_constant *constant);
 

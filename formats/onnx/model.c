@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "formats/onnx/metadata.h"
 #include "formats/onnx/onnx.h"
 
 /* Writers put fields in order, so the IR version comes first. A TensorProto may start the same way,
@@ -103,6 +104,7 @@ static rn_status import_model(rn_onnx_model *model) {
         return rn_fail(RN_BAD_FILE,
                        "it starts like an ONNX model, but ends at offset %zu with no %s",
                        model->blob->size, graph.at ? "opset" : "graph");
+    RN_TRY(rn_onnx_read_metadata(model->graph, proto));
     RN_TRY(list_functions(model, proto));
     /* A model that imports only other domains gets the newest opset, as in ONNX Runtime. */
     int64_t opset = rn_onnx_opset(proto, MODEL_OPSET, model->ir_version >= 3 ? INT64_MAX : 1);

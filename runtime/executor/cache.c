@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "graph/names.h"
+
 /* ---- Executables and their runs ---- */
 
 rn_status rn_executable_create(rn_cache *cache, rn_program *program, rn_executable **out) {
@@ -17,17 +19,21 @@ rn_status rn_executable_create(rn_cache *cache, rn_program *program, rn_executab
     return RN_OK;
 }
 
+void rn_run_free_buffers(rn_run *run) {
+    for (size_t i = 0; i < run->program->slots.count; i++) {
+        rn_allocation_release(&run->slots[i].own);
+        rn_allocation_release(&run->slots[i].mirror);
+    }
+    rn_lists_release(&run->lists);
+    rn_lists_release(&run->spare_lists);
+    rn_free_lists_release(&run->free_lists);
+}
+
 /* Frees what a later run can make again. Runs that are in use keep their own. */
 static void trim_executable(rn_executable *executable) {
     const rn_program *program = executable->program;
     for (rn_run *run = executable->idle_runs; run; run = run->next_idle) {
-        for (size_t i = 0; i < program->slots.count; i++) {
-            rn_allocation_release(&run->slots[i].own);
-            rn_allocation_release(&run->slots[i].mirror);
-        }
-        rn_lists_release(&run->lists);
-        rn_lists_release(&run->spare_lists);
-        rn_free_lists_release(&run->free_lists);
+        rn_run_free_buffers(run);
         for (int i = 0; i < program->segment_count; i++)
             rn_run_forget_plan(run, i);
     }
@@ -143,8 +149,11 @@ static rn_fingerprint key_of(const rn_run_request *request, rn_fed_flags flags) 
 static rn_status find_ports(const rn_snapshot *graph, const rn_run_request *request,
                             const rn_port **ports) {
     for (size_t i = 0; i < request->feed_count + request->fetch_count; i++) {
-        rn_status status = rn_snapshot_find(graph, name_at(request, i), &ports[i]);
-        RN_TRY(rn_annotate(status, i < request->feed_count ? "cannot feed" : "cannot fetch"));
+        bool is_feed = i < request->feed_count;
+        rn_status status = is_feed
+                               ? rn_snapshot_find(graph, name_at(request, i), &ports[i])
+                               : rn_names_find_fetch(&graph->names, name_at(request, i), &ports[i]);
+        RN_TRY(rn_annotate(status, is_feed ? "cannot feed" : "cannot fetch"));
     }
     return RN_OK;
 }
@@ -161,16 +170,24 @@ static rn_status create_program(const rn_snapshot *graph, const rn_run_request *
     return status;
 }
 
-static void evict_least_recently_used(rn_cache *cache) {
-    rn_executable *oldest = NULL;
-    for (size_t i = 0; i < cache->executables.capacity; i++) {
-        rn_executable *entry = cache->executables.entries[i].value;
-        if (entry && !entry->busy_runs && (!oldest || entry->last_used < oldest->last_used))
-            oldest = entry;
-    }
-    if (oldest)
-        rn_map_remove(&cache->executables, &oldest->key, sizeof oldest->key);
-    rn_executable_free(oldest);
+static void unlink_executable(rn_cache *cache, const rn_executable *executable) {
+    *(executable->newer ? &executable->newer->older : &cache->newest) = executable->older;
+    if (executable->older)
+        executable->older->newer = executable->newer;
+}
+
+static void link_as_newest(rn_cache *cache, rn_executable *executable) {
+    executable->newer = NULL;
+    executable->older = cache->newest;
+    if (cache->newest)
+        cache->newest->newer = executable;
+    cache->newest = executable;
+}
+
+void rn_cache_remove(rn_cache *cache, rn_executable *executable) {
+    unlink_executable(cache, executable);
+    rn_map_remove(&cache->executables, &executable->key, sizeof executable->key);
+    rn_executable_free(executable);
 }
 
 static rn_status insert(rn_cache *cache, const rn_run_request *request, rn_executable *executable) {
@@ -184,9 +201,10 @@ static rn_status insert(rn_cache *cache, const rn_run_request *request, rn_execu
         if (!executable->names[i])
             return RN_OUT_OF_MEMORY;
     }
-    if (cache->executables.count >= RN_MAX_PROGRAMS)
-        evict_least_recently_used(cache);
-    return rn_map_put(&cache->executables, &executable->key, sizeof executable->key, executable);
+    RN_TRY(rn_map_put(&cache->executables, &executable->key, sizeof executable->key, executable));
+    link_as_newest(cache, executable);
+    rn_cache_evict_programs(cache);
+    return RN_OK;
 }
 
 static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed_flags flags,
@@ -203,7 +221,8 @@ static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed
             rn_executable_free(executable);
         RN_TRY(status);
     }
-    executable->last_used = ++cache->clock;
+    unlink_executable(cache, executable);
+    link_as_newest(cache, executable);
     return rn_executable_take_run(executable, out);
 }
 
@@ -222,18 +241,16 @@ rn_status rn_cache_find_run(rn_cache *cache, rn_context *context, const rn_run_r
 }
 
 void rn_cache_make_room(rn_run *run, int segment) {
-    const rn_map *executables = &run->executable->cache->executables;
     rn_mutex_lock(&run->resources->lock);
     rn_run_forget_plan(run, segment);
     rn_free_lists_clear(&run->free_lists);
-    for (size_t i = 0; i < executables->capacity; i++)
-        if (executables->entries[i].value)
-            trim_executable(executables->entries[i].value);
+    for (rn_executable *at = run->executable->cache->newest; at; at = at->older)
+        trim_executable(at);
     rn_mutex_unlock(&run->resources->lock);
 }
 
 void rn_cache_release(rn_cache *cache) {
-    for (size_t i = 0; i < cache->executables.capacity; i++)
-        rn_executable_free(cache->executables.entries[i].value);
+    while (cache->newest)
+        rn_cache_remove(cache, cache->newest);
     rn_map_release(&cache->executables);
 }

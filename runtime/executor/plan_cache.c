@@ -96,16 +96,19 @@ static rn_status switch_plan(rn_run *run, int index) {
     while (*link && !plan_matches(*link, segment, run->slots))
         link = &(*link)->next;
     rn_plan *plan = *link;
-    if (plan) {
+    bool is_cached = plan != NULL;
+    if (is_cached) {
         *link = plan->next;
     } else {
+        rn_cache_evict_plans(run->executable, index);
         RN_TRY(compile(run, segment, &plan));
         plan->refcount = 1;
         rn_plan_log(run->resources, plan, &plans->last_logged);
     }
     plan->next = plans->newest;
     plans->newest = plan;
-    rn_plan_cache_trim(run->resources, plans, RN_MAX_PLANS);
+    if (!is_cached)
+        rn_cache_note_growth(run->executable, index);
     RN_TRY(reserve_operands(run, plan->max_addresses));
     plan->refcount++;
     rn_run_forget_plan(run, index);

@@ -13,6 +13,7 @@ typedef struct rn_pooled_constant {
     rn_allocation own;              /* empty if the data is the graph's */
     rn_blob *pinned;                /* the deferred blob that holds the data, or NULL */
     size_t refcount, data_refcount; /* all references, and those that need the plain data */
+    uint64_t mark;                  /* of the last weighing of the caches that counted it */
 } rn_pooled_constant;
 
 /* Empty when zeroed. */

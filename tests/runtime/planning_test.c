@@ -169,6 +169,29 @@ static void both_caches_are_bounded(void **state) {
     rn_text_release(&source);
 }
 
+/* Each plan here holds a constant of 6 MB. */
+static void both_caches_are_bounded_by_bytes(void **state) {
+    (void)state;
+    enum { CONSTANT = 6000000, ENTRIES = 16 };
+    rn_text source = {0};
+    rn_text_printf(&source,
+                   "input n, x: i32; def f(n) { return reduce_max(range(n, n + 1500000) ^ x) }\n"
+                   "y = f(n)\n");
+    for (int i = 0; i < ENTRIES; i++)
+        rn_text_printf(&source, "z%d = f(%d)\n", i, i);
+    rn_session *session = session_for(rn_text_chars(&source), "");
+    uint64_t one = memory_for(session, "n=0; x=0", "y").held_bytes, held = 0;
+    for (int i = 1; i < ENTRIES; i++)
+        held = memory_for(session, rn_label_printf("n=%d; x=0", i).text, "y").held_bytes;
+    assert_in_range(held - one, CONSTANT, 16 << 20);
+    for (int i = 0; i < ENTRIES; i++)
+        held = memory_for(session, "x=0", rn_label_printf("z%d", i).text).held_bytes;
+    assert_in_range(held - one, 4 * CONSTANT, 64 << 20);
+    assert_gives(session, "n=1; x=0", "y", "1500000");
+    rn_session_free(session);
+    rn_text_release(&source);
+}
+
 static void folding_keeps_only_what_it_still_needs(void **state) {
     (void)state;
     rn_session *session = session_for("input x: i32; def f(t) { u = t + 2; return u + t - u + 1 }\n"
@@ -224,6 +247,7 @@ int main(void) {
         cmocka_unit_test(only_the_packed_form_of_weights_stays),
         cmocka_unit_test(weights_may_lie_at_any_address_of_a_file),
         cmocka_unit_test(both_caches_are_bounded),
+        cmocka_unit_test(both_caches_are_bounded_by_bytes),
         cmocka_unit_test(folding_keeps_only_what_it_still_needs),
         cmocka_unit_test(what_earlier_runs_left_makes_way),
         cmocka_unit_test(long_chains_need_no_deep_stack),
