@@ -2,13 +2,15 @@
  *
  * This is how a backend gains from seeing more than one kernel, while the compiler knows nothing of
  * any backend. ONNX Runtime's GetCapability and LiteRT's delegates do the same for parts of a
- * graph. The compiler makes two offers, and a device may decline either:
+ * graph. The compiler makes three offers, and a device may decline any:
  *
  *   RN_GROUP_FUSED      [conv] -> a -> [pool] -> b          "a" is never stored whole
+ *   RN_GROUP_PARALLEL   [update w] | [update b]              none reads another
  *   RN_GROUP_SEQUENCE   [upload] [matmul] [relu] [download]  each still writes its own buffer
  *
  * The CPU fuses a convolution with its pool, and tiles chains of kernels to stay in its cache. It
- * takes long sequences in order to prefetch. CUDA takes sequences, and replays each as one graph.
+ * takes long sequences in order to prefetch. CUDA runs parallel maps in one launch, and replays
+ * each sequence as one graph.
  */
 #ifndef RN_DEVICES_GROUP_H
 #define RN_DEVICES_GROUP_H
@@ -20,6 +22,9 @@ typedef enum rn_group_kind {
      * member that is taken, but the last, must have one output, which one later member alone reads.
      * The group's operands are its members' other inputs, in order, and the last one's outputs. */
     RN_GROUP_FUSED,
+    /* Offered next, and only to a GPU, with the kernels whose outputs no step reads. The members of
+     * a group must have equally many inputs and outputs; rn_parallel_operand has their order. */
+    RN_GROUP_PARALLEL,
     /* Offered at the end, with each unbroken run of the device's prepared kernels and copies. The
      * members that are taken must be neighbours. The group's operands are those of each member in
      * turn, each followed by that member's scratch. Members may reuse each other's memory, so they
@@ -57,6 +62,14 @@ struct rn_group {
 
 /* Starts a member of a sequence by itself. `operands` are its own, and then its scratch. */
 rn_status rn_member_launch(const rn_member *member, rn_stream *stream, void *const *operands);
+
+/* Where a member's operand is among those of a parallel group: all the inputs, then the outputs. */
+static inline int rn_parallel_operand(const rn_group *group, int member, int operand) {
+    int inputs = group->members->input_count;
+    if (operand < inputs)
+        return member * inputs + operand;
+    return group->count * inputs + member * group->members->output_count + operand - inputs;
+}
 
 /* How many of a sequence's operands are this member's, with its scratch. */
 static inline int rn_member_operand_count(const rn_member *member) {

@@ -5,6 +5,8 @@
 #include "devices/cuda/check.h"
 #include "devices/cuda/engine.h"
 #include "devices/cuda/graph_cache.h"
+#include "devices/cuda/known_answer.h"
+#include "devices/cuda/routes/foreach.h"
 
 /* Instantiating takes 1 to 3 us for each kernel on an H100, so this keeps one pause near 10 ms. */
 enum { MAX_MEMBERS = 4096 };
@@ -49,9 +51,20 @@ static int sequence_end(const rn_cuda_gpu *gpu, const rn_group *offer, int first
     return end;
 }
 
+static rn_status choose_parallel(rn_cuda_gpu *gpu, const rn_group *offer, int *out_last) {
+    bool has_groups;
+    RN_TRY(rn_cuda_foreach_choose(offer, out_last, &has_groups));
+    if (has_groups && !rn_cuda_route_passes(gpu, &rn_cuda_foreach_route))
+        for (int i = 0; i < offer->count; i++)
+            out_last[i] = RN_NO_MEMBER;
+    return RN_OK;
+}
+
 /* Even one kernel gains: on an H100 it takes 6.4 us replayed, and 9.7 us launched. */
 rn_status rn_cuda_choose_groups(rn_device *device, const rn_group *offer, int *out_last) {
-    const rn_cuda_gpu *gpu = (const rn_cuda_gpu *)device;
+    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    if (offer->kind == RN_GROUP_PARALLEL)
+        return choose_parallel(gpu, offer, out_last);
     if (offer->kind != RN_GROUP_SEQUENCE || !gpu->config->gpu_replay ||
         !gpu->backend->loader.has_graphs ||
         atomic_load(&gpu->verdicts[RN_CUDA_REPLAY]) == RN_CUDA_FAILED)
@@ -199,6 +212,8 @@ rn_status rn_cuda_sequence_create(rn_cuda_gpu *gpu, const rn_group *group, rn_cu
 rn_status rn_cuda_prepare_group(rn_device *device, const rn_group *group,
                                 rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
+    if (group->kind == RN_GROUP_PARALLEL)
+        return rn_cuda_foreach_prepare(device, group, out);
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
     rn_cuda_sequence *sequence;
     RN_TRY(rn_cuda_sequence_create(gpu, group, &sequence));

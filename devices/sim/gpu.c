@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "devices/cuda/codegen/dump.h"
+#include "devices/cuda/routes/foreach.h"
 #include "devices/sim/sim.h"
 
 /* The scratch of the CPU's kernels depends on the machine, so it stays out of the GPU's memory. */
@@ -106,6 +107,64 @@ static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
     return status;
 }
 
+/* ---- Parallel groups, whose members the CPU runs in turn ---- */
+
+typedef struct sim_group {
+    sim_kernel base;
+    const rn_group *group;
+    sim_kernel members[];
+} sim_group;
+
+static rn_status choose_groups(rn_device *device, const rn_group *offer, int *out_last) {
+    (void)device;
+    bool has_groups;
+    return offer->kind == RN_GROUP_PARALLEL ? rn_cuda_foreach_choose(offer, out_last, &has_groups)
+                                            : RN_OK;
+}
+
+static rn_status launch_parallel(const rn_kernel *kernel, rn_stream *queue, void *const *operands,
+                                 void *scratch) {
+    const sim_group *whole = (const sim_group *)kernel;
+    const rn_group *group = whole->group;
+    for (int m = 0; m < group->count; m++) {
+        void *own[RN_CUDA_BUFFERS];
+        for (int i = 0; i < rn_kernel_operand_count(group->members[m].desc); i++)
+            own[i] = operands[rn_parallel_operand(group, m, i)];
+        RN_TRY(launch(&whole->members[m].base, queue, own, scratch));
+    }
+    return RN_OK;
+}
+
+static void destroy_parallel(rn_kernel *kernel) {
+    sim_group *whole = (sim_group *)kernel;
+    for (int m = 0; m < whole->group->count && whole->members[m].on_cpu; m++)
+        whole->members[m].on_cpu->destroy(whole->members[m].on_cpu);
+    rn_free(whole);
+}
+
+static rn_status prepare_group(rn_device *device, const rn_group *group,
+                               rn_constant *const *constants, rn_kernel **out) {
+    (void)constants;
+    sim_group *whole = rn_zalloc(sizeof *whole + (size_t)group->count * sizeof(sim_kernel));
+    if (!whole)
+        return rn_out_of_memory();
+    rn_kernel *kernel = &whole->base.base;
+    *kernel = (rn_kernel){.launch = launch_parallel, .destroy = destroy_parallel};
+    whole->group = group;
+    rn_status status = outline((const rn_sim_gpu *)device, &rn_cuda_foreach_route,
+                               group->members->desc, &whole->base);
+    kernel->launches = rn_cuda_foreach_launches(group);
+    for (int m = 0; !status && m < group->count; m++)
+        status = prepare_on_cpu(cpu_of(device), group->members[m].desc, &whole->members[m].on_cpu);
+    if (status)
+        destroy_parallel(kernel);
+    else
+        *out = kernel;
+    return status;
+}
+
+/* ---- Memory and streams ---- */
+
 /* This bypasses the CPU's accounting, so that the memory counts only against the GPU's limit. */
 static rn_status alloc_memory(rn_device *device, size_t bytes, void **out) {
     return cpu_of(device)->vtable->alloc(cpu_of(device), bytes, out);
@@ -147,6 +206,8 @@ static rn_status wait_for_cpu(rn_stream *queue, const rn_kernel **out_culprit) {
 const rn_device_vtable rn_sim_vtable = {
     .supports = supports,
     .prepare = prepare,
+    .choose_groups = choose_groups,
+    .prepare_group = prepare_group,
     .alloc = alloc_memory,
     .free = free_memory,
     .stream_create = create_stream,

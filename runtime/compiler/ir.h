@@ -59,7 +59,8 @@ struct rn_step {
     rn_draw draw;      /* of an RN_STEP_RNG_STATE */
     rn_step **members; /* of an RN_STEP_GROUP */
     int member_count;
-    rn_step *whole; /* one kernel for all of the composite op that this step ends, or NULL */
+    bool is_parallel; /* its members stand side by side, and all keep their outputs */
+    rn_step *whole;   /* one kernel for all of the composite op that this step ends, or NULL */
 
     /* How it came to be or to die, for reports. */
     bool restores_order; /* a move that a rewrite added after a kernel that it reordered */

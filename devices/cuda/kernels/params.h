@@ -56,6 +56,15 @@ typedef struct rn_map_params {
     long long count;
 } rn_map_params;
 
+/* Each set of arrays has a row of the table: its first block << 32 | its length, and then the
+ * address of each operand. */
+enum { RN_CUDA_FOREACH_WORDS = 300 };
+
+typedef struct rn_foreach_params {
+    unsigned long long table[RN_CUDA_FOREACH_WORDS];
+    int set_count;
+} rn_foreach_params;
+
 /* A transposition walks over tiles, whose rows are dense in the output and whose columns are dense
  * in the input. Its last two views give a tile's first row and column. */
 enum { RN_MOVE_FROM, RN_MOVE_TO, RN_MOVE_ROW, RN_MOVE_COLUMN, RN_MOVE_VIEWS };

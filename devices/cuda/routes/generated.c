@@ -1,5 +1,6 @@
 /* The routes of the families that no library takes. */
 #include "devices/cuda/engine.h"
+#include "devices/cuda/routes/foreach.h"
 #include "ops/view.h"
 
 static bool is_contiguous_copy(const rn_cuda_card *card, const rn_kernel_desc *desc) {
@@ -54,7 +55,9 @@ rn_cuda_routes rn_cuda_map_routes = {&copy, &vectorised, NULL};
 #define ONLY(title, generator) \
     { &(const rn_cuda_route)RN_CUDA_GENERATED(title, generator), NULL }
 
-rn_cuda_routes rn_cuda_assemble_routes = ONLY("assemble", rn_cuda_generate_assemble);
+rn_cuda_routes rn_cuda_assemble_routes = {
+    &rn_cuda_foreach_route,
+    &(const rn_cuda_route)RN_CUDA_GENERATED("assemble", rn_cuda_generate_assemble), NULL};
 rn_cuda_routes rn_cuda_reduce_routes = ONLY("reduce", rn_cuda_generate_reduce);
 rn_cuda_routes rn_cuda_arg_reduce_routes = ONLY("arg-reduce", rn_cuda_generate_reduce);
 rn_cuda_routes rn_cuda_scan_routes = ONLY("scan", rn_cuda_generate_scan);

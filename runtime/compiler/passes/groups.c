@@ -1,5 +1,5 @@
 /* Offering groups of steps to their devices, which may take each as one kernel. devices/group.h has
- * the contract. Both kinds of group go the same way: describe the steps, let the device choose
+ * the contract. All kinds of group go the same way: describe the steps, let the device choose
  * among them, and have it prepare what it chose. */
 #include "devices/group.h"
 #include "runtime/compiler/passes/passes.h"
@@ -73,7 +73,7 @@ static rn_status make_offer(rn_ir *ir, rn_group_kind kind, rn_step *const *steps
     return status;
 }
 
-/* ---- Fused groups ---- */
+/* ---- Fused and parallel groups ---- */
 
 static bool is_passed_within(const rn_step *group, const rn_buffer *input) {
     return input->producer && !input->producer->live && input->producer->fused_into == group;
@@ -85,9 +85,9 @@ static rn_status become_group(rn_ir *ir, rn_step *group) {
     if (!last)
         return RN_OUT_OF_MEMORY;
     group->members[group->member_count++] = last;
-    int room = last->desc.output_count;
+    int room = 0;
     for (int i = 0; i < group->member_count; i++)
-        room += group->members[i]->desc.input_count;
+        room += rn_step_operand_count(group->members[i]);
     group->operands = RN_NEW(&ir->arena, rn_buffer *, room);
     if (!group->operands)
         return RN_OUT_OF_MEMORY;
@@ -101,13 +101,20 @@ static rn_status become_group(rn_ir *ir, rn_step *group) {
             group->blame = member->blame;
     }
     group->kind = RN_STEP_GROUP;
-    group->desc = (rn_kernel_desc){.input_count = count, .output_count = last->desc.output_count};
-    for (int i = last->desc.input_count; i < rn_step_operand_count(last); i++)
-        group->operands[count++] = last->operands[i];
+    group->desc = (rn_kernel_desc){.input_count = count};
+    for (int i = group->is_parallel ? 0 : group->member_count - 1; i < group->member_count; i++) {
+        const rn_step *member = group->members[i];
+        for (int j = member->desc.input_count; j < rn_step_operand_count(member); j++) {
+            member->operands[j]->producer = group;
+            group->operands[count + group->desc.output_count++] = member->operands[j];
+        }
+    }
     return RN_OK;
 }
 
-static rn_status form_groups(rn_ir *ir, rn_step *const *steps, int count, const int *last) {
+static rn_status form_groups(rn_ir *ir, rn_group_kind kind, rn_step *const *steps, int count) {
+    int *last;
+    RN_TRY(make_offer(ir, kind, steps, count, &last));
     int *sizes = RN_NEW(&ir->arena, int, count);
     if (!sizes)
         return RN_OUT_OF_MEMORY;
@@ -123,6 +130,7 @@ static rn_status form_groups(rn_ir *ir, rn_step *const *steps, int count, const 
         if (!group->members)
             return RN_OUT_OF_MEMORY;
         if (last[i] == i) {
+            group->is_parallel = kind == RN_GROUP_PARALLEL;
             RN_TRY(become_group(ir, group));
         } else {
             group->members[group->member_count++] = steps[i];
@@ -133,20 +141,38 @@ static rn_status form_groups(rn_ir *ir, rn_step *const *steps, int count, const 
     return RN_OK;
 }
 
+/* Whether only the plan's results count among the readers of its outputs. Such a step may be put
+ * off until any later one. */
+static bool is_sink(const rn_step *step, const int *result_counts) {
+    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++)
+        if (step->operands[i]->readers > result_counts[step->operands[i]->number])
+            return false;
+    return true;
+}
+
+static rn_status offer_kernels(rn_ir *ir, rn_group_kind kind, int device, const int *result_counts,
+                               rn_step **steps) {
+    int count = 0;
+    for (size_t i = 0; i < ir->steps.count; i++) {
+        rn_step *step = ir->steps.items[i];
+        if (rn_step_is_live_kernel(step) && step->device == device &&
+            (kind == RN_GROUP_FUSED || is_sink(step, result_counts)))
+            steps[count++] = step;
+    }
+    return count < 2 ? RN_OK : form_groups(ir, kind, steps, count);
+}
+
 rn_status rn_fuse_groups(rn_ir *ir) {
     rn_step **steps = RN_NEW(&ir->arena, rn_step *, ir->steps.count);
-    if (!steps)
+    int *result_counts = RN_NEW(&ir->arena, int, ir->buffer_count);
+    if (!steps || !result_counts)
         return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < ir->segment->outputs.count; i++)
+        result_counts[ir->outputs[i]->number]++;
     for (int device = 0; device < ir->devices->count; device++) {
-        int count = 0;
-        for (size_t i = 0; i < ir->steps.count; i++)
-            if (rn_step_is_live_kernel(ir->steps.items[i]) && ir->steps.items[i]->device == device)
-                steps[count++] = ir->steps.items[i];
-        if (count < 2)
-            continue;
-        int *last;
-        RN_TRY(make_offer(ir, RN_GROUP_FUSED, steps, count, &last));
-        RN_TRY(form_groups(ir, steps, count, last));
+        RN_TRY(offer_kernels(ir, RN_GROUP_FUSED, device, result_counts, steps));
+        if (device != RN_CPU)
+            RN_TRY(offer_kernels(ir, RN_GROUP_PARALLEL, device, result_counts, steps));
     }
     return RN_OK;
 }
@@ -155,8 +181,8 @@ rn_status rn_group_step_prepare(rn_ir *ir, rn_step *step, rn_constant *const *co
     rn_device *device = ir->devices->items[step->device];
     for (int i = 0; i < step->member_count; i++)
         RN_TRY(rn_step_keep_desc(ir, step->members[i]));
-    const rn_group *group =
-        describe(RN_GROUP_FUSED, step->members, step->member_count, &ir->plan->arena);
+    const rn_group *group = describe(step->is_parallel ? RN_GROUP_PARALLEL : RN_GROUP_FUSED,
+                                     step->members, step->member_count, &ir->plan->arena);
     return group ? device->vtable->prepare_group(device, group, constants, &step->kernel)
                  : RN_OUT_OF_MEMORY;
 }
