@@ -216,6 +216,8 @@ bool rn_library_open(rn_library *library, const rn_library_request *request) {
         return library->shared != NULL;
     if (request->disabled) {
         give_up(library, request, "disabled", "it is turned off by the option 'disable'");
+    } else if (request->hazard) {
+        give_up(library, request, "disabled", request->hazard);
     } else if (find_copies(library, request)) {
         give_up(library, request, "missing", "out of memory while searching for it");
     } else if (!library->attempts.count) {

@@ -49,7 +49,8 @@ typedef struct rn_library_request {
     /* A path to try after every copy, or NULL. It need not be a file, as macOS keeps its own
      * libraries in a cache. */
     const char *last_resort;
-    bool disabled;
+    bool disabled;      /* by the option */
+    const char *hazard; /* why it must not be loaded here all the same, or NULL; is not copied */
     rn_library_step *before_load; /* loads companions; may be NULL */
     rn_library_step *accept;      /* binds symbols, sets the version, checks that it works */
     void *context;

@@ -167,7 +167,7 @@ static rn_status search_usual(finder *f, const char *const *places) {
     /* A copy that is already loaded comes first, since a second would be linked to its companions.
      */
     RN_TRY(rn_shared_loaded_paths(f->arena, f->file, &f->paths));
-    RN_TRY(take_files(f, "this process", false));
+    RN_TRY(take_files(f, RN_ALREADY_LOADED, false));
     if (!RN_WINDOWS)
         RN_TRY(search_place(f, "$" RN_SYSTEM_LIBRARY_VARIABLE));
     RN_TRY(rn_shared_program_paths(f->arena, f->file, &f->paths));

@@ -6,6 +6,8 @@
 
 /* Where to look. The current directory is never searched: a variable's empty and relative entries
  * are passed over. */
+#define RN_ALREADY_LOADED "this process" /* the origin of a copy that is loaded already */
+
 typedef struct rn_search {
     /* Folders, separated as in PATH, to search and then no others. If NULL, a copy that is already
      * loaded comes first, then the system's path, then `places`. */

@@ -6,9 +6,14 @@
 
 /* Returns how many processors the affinity mask and the cgroup quota allow, and at least 1. */
 int rn_system_processors(void);
+/* The same without regard to the quota, which is what most other libraries count. */
+int rn_system_visible_processors(void);
 /* Returns the size of physical memory, or the limit of the cgroup or Windows job if that is
  * less. */
 uint64_t rn_system_memory(void);
+/* Whether a request for address space can be refused while memory is free: under `ulimit -v` or
+ * `-d`, strict overcommit, or the memory limit of a Windows job. */
+bool rn_system_caps_address_space(void);
 /* Asks for huge pages, on systems where an unprivileged process can have them. */
 void rn_system_prefer_large_pages(void *memory, size_t bytes);
 /* A write to a closed pipe, or past the limit on a file's size, raises a signal that ends the

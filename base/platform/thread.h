@@ -15,6 +15,7 @@ typedef struct rn_condition {
 } rn_condition;
 #define RN_MUTEX_INIT \
     { NULL }
+#define RN_CONDITION_INIT RN_MUTEX_INIT
 #else
 #include <pthread.h>
 
@@ -22,6 +23,7 @@ typedef pthread_t rn_thread_handle;
 typedef pthread_mutex_t rn_mutex;
 typedef pthread_cond_t rn_condition;
 #define RN_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER /* for a static mutex */
+#define RN_CONDITION_INIT PTHREAD_COND_INITIALIZER
 #endif
 
 enum { RN_LEAST_THREAD_STACK = 2 << 20 }; /* in bytes; musl and macOS default to far less */

@@ -14,6 +14,8 @@
 #include <mach-o/dyld.h>
 #endif
 
+#include "base/platform/posix/signals.h"
+
 bool rn_path_is_file(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
@@ -128,9 +130,11 @@ rn_status rn_shared_system_paths(rn_arena *arena, const char *root, const char *
 }
 
 rn_status rn_shared_load(const char *path, rn_shared **out) {
+    sigset_t previous = rn_posix_block_signals(); /* OpenBLAS starts threads as it loads */
     /* With lazy binding, an undefined symbol would end the process later instead of failing
      * here. */
     *out = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (*out)
         return RN_OK;
     const char *reason = dlerror();

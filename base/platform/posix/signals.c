@@ -1,10 +1,21 @@
-/* Blocking and discarding the signals that a failed write raises, so that the host never gets
- * them. */
+/* Blocking signals: the host's for our threads, and those of a failed write for the host. */
 #define _POSIX_C_SOURCE 200809L
+#include "base/platform/posix/signals.h"
+
 #include <errno.h>
-#include <signal.h>
 
 #include "base/platform/system.h"
+
+/* The signals of faults stay unblocked, so that the host program's crash handler still runs. */
+sigset_t rn_posix_block_signals(void) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < RN_COUNT(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    return previous;
+}
 
 static const int write_signals[] = {SIGPIPE, SIGXFSZ};
 

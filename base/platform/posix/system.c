@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -77,20 +78,34 @@ static uint64_t within_cgroups(uint64_t amount, const char *controller, const ch
     }
 }
 
-int rn_system_processors(void) {
+int rn_system_visible_processors(void) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         count = CPU_COUNT(&allowed);
 #endif
-    return (int)within_cgroups((uint64_t)RN_MAX(count, 1), "cpu", "cpuacct", cgroup_processors);
+    return (int)RN_MAX(count, 1);
+}
+
+int rn_system_processors(void) {
+    return (int)within_cgroups((uint64_t)rn_system_visible_processors(), "cpu", "cpuacct",
+                               cgroup_processors);
 }
 
 uint64_t rn_system_memory(void) {
     long pages = sysconf(_SC_PHYS_PAGES), page_size = sysconf(_SC_PAGESIZE);
     uint64_t bytes = pages > 0 && page_size > 0 ? (uint64_t)pages * (uint64_t)page_size : SIZE_MAX;
     return within_cgroups(bytes, "memory", ":memory:", cgroup_memory);
+}
+
+bool rn_system_caps_address_space(void) {
+    char overcommit[4];
+    read_small_file("/proc/sys/vm/overcommit_memory", overcommit, sizeof overcommit);
+    struct rlimit space, data;
+    return overcommit[0] == '2' ||
+           (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY) ||
+           (!getrlimit(RLIMIT_DATA, &data) && data.rlim_cur != RLIM_INFINITY);
 }
 
 void rn_system_prefer_large_pages(void *memory, size_t bytes) {

@@ -3,8 +3,9 @@
 #include "base/platform/thread.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
+
+#include "base/platform/posix/signals.h"
 
 void rn_mutex_init(rn_mutex *mutex) {
     pthread_mutex_init(mutex, NULL);
@@ -56,13 +57,7 @@ static int create(rn_thread *thread) {
 rn_status rn_thread_start(rn_thread *thread, void (*run)(void *context), void *context) {
     thread->run = run;
     thread->context = context;
-    /* The signals of faults stay unblocked, so that the host program's crash handler still runs. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < RN_COUNT(faults); i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    sigset_t previous = rn_posix_block_signals();
     int error = create(thread);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return error ? rn_fail(RN_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error)) : RN_OK;

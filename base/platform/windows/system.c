@@ -16,9 +16,11 @@ int rn_system_processors(void) {
     return count ? count : RN_MAX((int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1);
 }
 
-uint64_t rn_system_memory(void) {
-    MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
-    uint64_t bytes = GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : SIZE_MAX;
+int rn_system_visible_processors(void) {
+    return rn_system_processors();
+}
+
+static uint64_t within_job(uint64_t bytes) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job;
     if (!QueryInformationJobObject(NULL, JobObjectExtendedLimitInformation, &job, sizeof job, NULL))
         return bytes;
@@ -28,6 +30,15 @@ uint64_t rn_system_memory(void) {
     if (limits & JOB_OBJECT_LIMIT_PROCESS_MEMORY)
         bytes = RN_MIN(bytes, job.ProcessMemoryLimit);
     return bytes;
+}
+
+uint64_t rn_system_memory(void) {
+    MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
+    return within_job(GlobalMemoryStatusEx(&memory) ? memory.ullTotalPhys : SIZE_MAX);
+}
+
+bool rn_system_caps_address_space(void) {
+    return within_job(UINT64_MAX) != UINT64_MAX;
 }
 
 void rn_system_prefer_large_pages(void *memory, size_t bytes) {

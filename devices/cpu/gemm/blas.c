@@ -85,6 +85,9 @@ static bool suits_openblas(const rn_matmul_desc *product, rn_constant *const *co
 /* Why OpenBLAS should get no products at all, or "" if there is no such reason. */
 static rn_label reason_to_decline(rn_cpu *cpu) {
     const rn_cpu_openblas *openblas = &cpu->openblas;
+    const char *hazard = rn_cpu_openblas_hazard(); /* which may have arisen since it was opened */
+    if (hazard)
+        return rn_label_printf("%s", hazard);
     if (!rn_cpu_openblas_open(&cpu->openblas, cpu->config))
         return rn_label_printf("OpenBLAS is %s", openblas->library.info.status);
     if (cpu->config->blas == RN_BLAS_OPENBLAS)
@@ -95,6 +98,10 @@ static rn_label reason_to_decline(rn_cpu *cpu) {
                                openblas->core);
     if (openblas->threading == RN_CPU_OPENBLAS_SERIAL && cpu->base.info.processors > 1)
         return rn_label_printf("this build of OpenBLAS serves one thread at a time");
+    if (openblas->threading == RN_CPU_OPENBLAS_OPENMP)
+        return rn_label_printf("this build of OpenBLAS has OpenMP's threads");
+    if (openblas->is_threaded_for_host)
+        return rn_label_printf("the program runs OpenBLAS on several threads of its own");
     return (rn_label){""};
 }
 
