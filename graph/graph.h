@@ -79,6 +79,7 @@ struct rn_graph {
     size_t committed_nodes, committed_ports;
     rn_value_list inputs, variables, outputs;
     rn_leaves *leaves;
+    bool is_sharded; /* every rank draws the random numbers of the whole batch; see rows/shard.c */
     const rn_assumption *assumptions; /* the newest first */
     rn_map names;                     /* see names.h */
     RN_LIST(const char *) dim_names;

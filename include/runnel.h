@@ -389,15 +389,40 @@ RN_API rn_status rn_session_restore(rn_session *session, const char *path, const
 /* The same without the optimiser's variables and the random state, to train afresh from there. */
 RN_API rn_status rn_session_restore_weights(rn_session *session, const char *path);
 
+/* ---- The rows of a batch --------------------------------------------------------------------- */
+
+/* Finds out how feeds can be cut into batches. `feed_axes` has the axis of the rows for at least
+ * one feed, and -1 for the others. Those that must be cut along with them get their axis too.
+ *
+ * `fetch_axes`, unless NULL, gets the axis along which each fetch's batches join to the result of
+ * one whole run. If they may not, it is RN_UNSUPPORTED, and the error names the op that mixes the
+ * rows. The fetches' tensors are not used. */
+RN_API rn_status rn_graph_find_rows(const rn_graph *graph, const rn_feed *feeds, int *feed_axes,
+                                    size_t feed_count, const rn_fetch *fetches, int *fetch_axes,
+                                    size_t fetch_count);
+
+/* An input of a sharded graph, i64[3]: the first row of this rank's share, the number of rows in
+ * that share, and the number in the batch. Either each row is in one share and each share has a
+ * row, or every rank has the whole batch. */
+#define RN_SHARE "runnel/share"
+
+/* Makes a copy for one of several ranks, whose sessions join a group and are each fed their share
+ * of a batch. The fetches, their updates and the random numbers are then those of one process that
+ * is fed the whole; a fetch with rows has the share's. It is RN_UNSUPPORTED, and names the op, if a
+ * fetch mixes rows by anything but a sum, a mean or a like reduction. The feeds show the shapes. */
+RN_API rn_status rn_graph_shard(const rn_graph *graph, const rn_feed *feeds, const int *feed_axes,
+                                size_t feed_count, const rn_fetch *fetches, size_t fetch_count,
+                                int rank, int ranks, rn_graph **copy);
+
 /* ---- Training as a group of processes -------------------------------------------------------- */
 
 /* The caller's transport, such as MPI. Each function works in place on host memory, and gives 0, or
  * a code that fails the call it is part of. It is called on that call's thread, in the same order
  * on every rank, and must not call runnel. */
 typedef struct rn_collective {
-    int rank; /* from 0; each draws its own random numbers */
+    int rank; /* from 0; each draws its own random numbers, unless its graph is sharded */
     void *context;
-    /* Replaces a bucket of gradients, f32 or f64, by their mean over the ranks. */
+    /* Replaces a bucket of numbers, f32 or f64, by their mean over the ranks. */
     int (*all_reduce)(void *context, rn_dtype dtype, void *data, size_t count);
     /* Replaces the bytes by those of rank 0. */
     int (*broadcast)(void *context, void *data, size_t bytes);

@@ -43,28 +43,8 @@ int64_t cli_tensor_rows(const rn_tensor *tensor) {
     return rn_tensor_rank(tensor) ? rn_tensor_dims(tensor)[0] : 1;
 }
 
-static void dims_with_rows(const rn_tensor *tensor, int64_t rows, int64_t *dims) {
-    memcpy(dims, rn_tensor_dims(tensor), (size_t)rn_tensor_rank(tensor) * sizeof *dims);
-    dims[0] = rows;
-}
-
-cli_status cli_tensor_create_rows(const rn_tensor *like, int64_t rows, rn_tensor **out) {
-    int64_t dims[RN_MAX_RANK];
-    dims_with_rows(like, rows, dims);
-    return cli_check(rn_tensor_create(rn_tensor_dtype(like), rn_tensor_rank(like), dims, out));
-}
-
 static char *element_at(const rn_tensor *tensor, size_t index) {
     return (char *)rn_tensor_data(tensor) + index * rn_dtype_size(rn_tensor_dtype(tensor));
-}
-
-cli_status cli_tensor_view_rows(const rn_tensor *tensor, int64_t first, int64_t rows,
-                                rn_tensor **out) {
-    int64_t dims[RN_MAX_RANK];
-    dims_with_rows(tensor, rows, dims);
-    size_t row_size = rn_tensor_count(tensor) / (size_t)cli_tensor_rows(tensor);
-    return cli_check(rn_tensor_wrap(rn_tensor_dtype(tensor), rn_tensor_rank(tensor), dims,
-                                    element_at(tensor, (size_t)first * row_size), out));
 }
 
 cli_status cli_tensor_convert(rn_tensor **tensor, rn_dtype dtype, const char *context) {

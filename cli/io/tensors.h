@@ -19,11 +19,6 @@ rn_label cli_value_type(const rn_value *value);
 size_t cli_tensor_bytes(const rn_tensor *tensor);
 /* Returns the size of the first axis, or 1 for a scalar. */
 int64_t cli_tensor_rows(const rn_tensor *tensor);
-/* Creates a tensor of zeros that has the type of `like`, but another number of rows. */
-cli_status cli_tensor_create_rows(const rn_tensor *like, int64_t rows, rn_tensor **out);
-/* Wraps some rows of a tensor without copying them. The tensor must have at least one row. */
-cli_status cli_tensor_view_rows(const rn_tensor *tensor, int64_t first, int64_t rows,
-                                rn_tensor **out);
 /* Replaces a tensor by one of that dtype. An error message starts with `context`. */
 cli_status cli_tensor_convert(rn_tensor **tensor, rn_dtype dtype, const char *context);
 

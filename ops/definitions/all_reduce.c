@@ -1,8 +1,7 @@
-/* The op that all of an optimiser's gradients pass through before the updates. It is the identity,
- * except in a session that has joined a group, where the runtime averages each over the ranks. */
-#include "ops/builder.h"
-#include "ops/rules.h"
-#include "ops/table.h"
+/* The op that all of an optimiser's gradients pass through before the updates, as do the sums of a
+ * sharded graph. It is the identity, except in a session that has joined a group, where the runtime
+ * averages each tensor over the ranks. */
+#include "ops/gradient.h"
 
 static rn_dtype dtype_of_each(const rn_call *call, int index) {
     return call->args[0].tensors[index]->dtype;
@@ -16,6 +15,11 @@ static void lower_all_reduce(rn_builder *b, const rn_call *call, const rn_type *
         out[i] = call->args[0].tensors[i];
 }
 
+/* A mean over the ranks is its own adjoint. */
+static const rn_value *grad_all_reduce(rn_builder *b, const rn_grad *g) {
+    return RN_UNARY(b, all_reduce, g->dy[g->item]);
+}
+
 const rn_op_def rn_op_all_reduce = {
     .name = "all_reduce",
     .params = RN_PARAMS({.name = "gradients",
@@ -27,4 +31,5 @@ const rn_op_def rn_op_all_reduce = {
     .result_dtype = dtype_of_each,
     .infer = rn_infer_each,
     .lower = lower_all_reduce,
+    .grad = grad_all_reduce,
 };

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/platform/system.h"
+#include "graph/graph.h"
 
 void rn_state_init(rn_state *state) {
     *state = (rn_state){0};
@@ -86,13 +87,15 @@ void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_
 }
 
 /* Each rank draws different numbers. They all advance by whole strides, whatever their part of a
- * batch, so that one checkpoint holds the position of every rank. */
+ * batch, so that one checkpoint holds the position of every rank. The ranks of a sharded graph all
+ * draw what one process would. */
 void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bool advance,
                    uint64_t *out) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t stride = state->collective.all_reduce ? UINT64_C(1) << 32 : 1;
+    bool is_own = state->collective.all_reduce && !node->graph->is_sharded;
+    uint64_t stride = is_own ? UINT64_C(1) << 32 : 1;
     uint64_t taken = advance ? (draw->count + stride - 1) / stride * stride : 0;
     rn_state_start_stream(state, node, draw, out);
-    out[0] += (uint64_t)state->collective.rank * golden_ratio;
+    out[0] += is_own ? (uint64_t)state->collective.rank * golden_ratio : 0;
     out[1] = atomic_fetch_add(&state->nodes[node->id].drawn, taken);
 }

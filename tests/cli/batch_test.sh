@@ -24,11 +24,10 @@ offset=(--feed 'offset=[1, 2, 3, 0, 5]')
 for size in 1 2 5 100; do
     prints $'y: i32[5]\n[ 36  77 118 155 200]' "${run[@]}" "${offset[@]}" --fetch y --batch "$size"
 done
-prints $'2\n2\n2\n2\n1' "${run[@]}" "${offset[@]}" --fetch rows_in_batch=- --batch 2
 
 # by_column has two rows and so has the batch, which must not fool it.
-for result in total by_column flat pairs bias; do
-    fails 1 "cannot join '$result'" "${run[@]}" --fetch x --fetch "$result" --batch 2
+for result in total by_column flat pairs bias rows_in_batch; do
+    fails 1 "cannot join '$result'" "${run[@]}" "${offset[@]}" --fetch x --fetch "$result" --batch 2
 done
 prints '45' "${run[@]}" --fetch total=- --feed 'offset=[0, 0, 0, 0, 0]' --batch 5
 fails 1 "feed 'x' has 5 rows and feed 'offset' has 2" "${run[@]}" --feed 'offset=[1, 2]' --fetch y --batch 2

@@ -23,6 +23,27 @@ prints 1234560123456 trail --shuffle=false
 prints 16325044521360 trail # checkpoints of every release rest on this order
 exits 0 trail --seed 1 && lacks "$out" 16325044521360
 
+# Feeds that meet are shuffled together, whatever their sizes are called, and a table is not, though
+# it is as long.
+cat >pairs.rnl <<'EOF'
+input x: f32[N]
+input labels: f32[batch]
+input table: f32[words]
+input ids: i32[?]
+var wrong = 0.0
+loss = reduce_sum(abs(x - labels) + abs(gather(table, ids) - x))
+step = assign_add(wrong, loss)
+hidden = assign_add(wrong, reduce_sum(x[:cast(wrong, i32)] - labels[:cast(wrong, i32)]))
+EOF
+pairs=(runnel train pairs.rnl --feed 'x=[0, 1, 2, 3, 4]' --feed 'ids=[0, 1, 2, 3, 4]' --feed 'table=[0, 1, 2, 3, 4]')
+for size in 1 2 5; do
+    prints 'epoch 1/1  loss 0' "${pairs[@]}" --feed 'labels=[0, 1, 2, 3, 4]' --step step --batch $size
+done
+fails 1 'give the two sizes one name' "${pairs[@]}" --feed 'labels=[0, 1, 2, 3, 4]' --step hidden --loss wrong --batch 2
+fails 1 'subtract(x: f32[5], labels: f32[2])' "${pairs[@]}" --feed 'labels=[0, 1]' --step step --batch 2
+sed 's/f32\[N\]/f32[2]/; /^hidden/d; s/ + abs(gather.*/)/' pairs.rnl >fixed.rnl
+prints 'epoch 1/1  loss 0' runnel train fixed.rnl --feed 'x=[0, 1, 2, 3]' --feed 'labels=[0, 1, 2, 3]' --step step --batch 2
+
 # Resuming, after an epoch or in the middle of one, leaves no trace in any file.
 noisy() {
     runnel train noisy.rnl "${data[@]}" "${validation[@]}" --batch 8 --checkpoint "$1.ck" \
@@ -33,6 +54,13 @@ has "$out" '  validation_loss '
 exits 0 noisy parts --epochs 1
 exits 0 noisy parts --epochs 4 --max-steps 9 && has "$err" 'stopped after step 9'
 fails 1 'stopped at row 24 of 41 shuffled rows' noisy parts --epochs 4 --shuffle=false
+fails 1 'within an epoch with --batch 8' noisy parts --epochs 4 --batch 9
+fails 1 'trained with the seed 0, not 9' noisy parts --epochs 4 --seed 9
+sed '1s/.*/0.5/' train-y.csv >other-y.csv
+other=(runnel train noisy.rnl --feed x=train-x.csv --feed y=other-y.csv --step step --batch 8 --epochs 5)
+fails 1 'within an epoch on other data' "${other[@]}" --checkpoint parts.ck
+cp whole.ck later.ck
+exits 0 "${other[@]}" --checkpoint later.ck && has "$err" 'has so far been trained on other data'
 printf '2,12,from a run that was killed before it saved\n3,1' >>parts.csv
 exits 0 noisy parts --epochs 4 && has "$err" 'resuming from parts.ck after step 9, in epoch 2'
 prints '' noisy parts --epochs 3 && has "$err" 'has already reached epoch 4'

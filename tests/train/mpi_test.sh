@@ -29,7 +29,7 @@ matches() {
     near "$(value "$2" one.ck w)" "$(value "$2" group.ck w)"
     near "$(tail -n +2 one.csv)" "$(tail -n +2 group.csv)"
 }
-# Of 41 rows, batches of 5 split unevenly, and the last leaves a rank with none.
+# Of 41 rows, batches of 5 split unevenly, and the last has too few to go round.
 matches 2 plain.rnl --batch 5 --fetch total
 sed 's/sgd(loss, 0.05/sgd(total, 0.005/' plain.rnl >summed.rnl
 matches 3 summed.rnl --batch 13 --fetch total # it is not the watched loss that decides
@@ -38,8 +38,40 @@ matches 2 scaled.rnl --batch 13
 sed 's/sgd(loss, 0.05/sgd((guess - y) ** 2, 0.005/' plain.rnl >each_row.rnl
 matches 2 each_row.rnl --batch 13
 
-sed 's/^step = .*/step = assign_sub(w, 0.1 * gradients(loss, w))/' plain.rnl >by_hand.rnl
-fails 1 'the step must be an optimiser' "${mpirun[@]}" -n 2 runnel train by_hand.rnl "${data[@]}" --batch 8
+# variant NAME SOURCE: plain.rnl with another step.
+variant() { { grep -v '^step' plain.rnl && echo 'e = (guess - y) ** 2' && echo "$2"; } >"$1.rnl"; }
+
+# Each term is a kind of loss, and a wrong weight on any of them would show. In many batches the
+# mask leaves some rank with no row.
+variant terms 'm = y > 1
+count = cast(shape(x)[0], f32)
+masked = reduce_sum(e * cast(m, f32)) / maximum(reduce_sum(cast(m, f32)), 1)
+picked = reduce_sum(boolean_mask(e, m)) / cast(size(boolean_mask(e, m)) + 1, f32)
+chosen = reduce_sum(gather(e, where(m)[:, 0])) / cast(count_nonzero(m) + 1, f32)
+spread = reduce_std(guess) + reduce_max(e) - reduce_min(guess) + reduce_logsumexp(e)
+h = tanh(x @ w)
+gram = reduce_mean(square(transpose(h) @ h)) / (count + 1)
+slopes = reduce_mean(square(gradients(guess, x)))
+some = cast(reduce_any(m), f32) + cast(reduce_mean(cast(y * 4, i32)), f32)
+cost = masked + picked + chosen + 0.1 * (total + spread + gram + slopes) + sqrt(loss) + 0.01 * reduce_sum(w * w)
+step = sgd(cost, 0.002 * count)'
+matches 3 terms.rnl --batch 7 --loss cost --fetch some --fetch count --fetch picked --fetch gram
+variant by_hand 'clipped, norm = clip_by_global_norm(gradients(total, [w]), 2)
+step = assign_sub(w, 0.1 * clipped[0])'
+matches 2 by_hand.rnl --batch 8 --fetch norm
+
+# Batch norm and dropout are those of the whole batch, and so is noise that has a mean for each row.
+sed 's/^guess = .*/& + random_normal(shape(y), y * 0.1, 0.1) + random_uniform([], 0, 0.1)\nclose = guess < y/' \
+    noisy.rnl >noisier.rnl
+matches 3 noisier.rnl --batch 13
+for name in mean variance; do near "$(value noisier.rnl one.ck $name)" "$(value noisier.rnl group.ck $name)"; done
+
+variant ranked 'step = sgd(reduce_mean(cumsum(e)))'
+fails 1 'needs the op cumsum' "${mpirun[@]}" -n 2 runnel train ranked.rnl "${data[@]}" --batch 8
+
+# Tasks of srun that MPI does not join must not each train alone.
+fails 1 '2 ranks were started, but MPI sees 1' env SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0 \
+    OMPI_MCA_ess_singleton_isolated=1 runnel train plain.rnl "${data[@]}" --batch 8
 
 # Each rank takes its own GPU, so the second of two finds none where there is one.
 if "$1/../doubles/run" true; then

@@ -155,7 +155,7 @@ cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *as
     return status;
 }
 
-cli_status cli_job_start(cli_job *job, const cli_call *call) {
+cli_status cli_job_read_feeds(cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->feed_count; i++) {
         rn_tensor *tensor = NULL;
         cli_status status =
@@ -163,6 +163,11 @@ cli_status cli_job_start(cli_job *job, const cli_call *call) {
         job->feeds[i].tensor = tensor;
         CLI_TRY(status);
     }
+    return CLI_DONE;
+}
+
+cli_status cli_job_start(cli_job *job, const cli_call *call) {
+    CLI_TRY(cli_job_read_feeds(job, call));
     return cli_check(rn_session_create(job->graph, call->options, &job->session));
 }
 

@@ -36,6 +36,7 @@ typedef struct cli_job {
 /* Loads the model of the first operand and looks up every name, but reads no feed yet. Without
  * --fetch, the fetches are the model's outputs. Release the job even after a failure. */
 cli_status cli_job_open(cli_job *job, const cli_call *call);
+cli_status cli_job_read_feeds(cli_job *job, const cli_call *call);
 /* Reads the feeds and creates the session. */
 cli_status cli_job_start(cli_job *job, const cli_call *call);
 void cli_job_release(cli_job *job);

@@ -1,4 +1,4 @@
-/* The process group of data-parallel training under mpirun. */
+/* The process group of data-parallel training under mpirun or srun. */
 #include "cli/commands/train/group.h"
 
 #include <inttypes.h>
@@ -10,16 +10,18 @@
 #include "cli/io/files.h"
 #include "cli/io/system.h"
 
-/* The environment variables that Open MPI's launcher and MPICH's set. */
-static const struct launcher {
-    const char *size, *local_rank;
-} launchers[] = {
-    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
-    {"PMI_SIZE", "MPI_LOCALRANKID"},
-};
+/* The environment variables that Open MPI's launcher, MPICH's and Slurm's srun set. The others may
+ * be started by srun, so it comes last. */
+static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS",
+                                    NULL};
+static const char *const local_ranks[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                          "SLURM_LOCALID", NULL};
 
-static int64_t number_in(const char *variable) {
-    const char *text = getenv(variable);
+/* The number in the first of the variables that is set, or 0. */
+static int64_t number_in(const char *const *variables) {
+    const char *text = NULL;
+    while (*variables && !text)
+        text = getenv(*variables++);
     int64_t number = 0;
     return text && cli_parse_count(text, &number) ? number : 0;
 }
@@ -83,16 +85,15 @@ static cli_status check_mpi(int error) {
     return error ? cli_fail("MPI failed with error code %d", error) : CLI_DONE;
 }
 
-static cli_status start_mpi(cli_group *group, cli_call *call, const struct launcher *launcher) {
-    int64_t size = number_in(launcher->size);
+static cli_status start_mpi(cli_group *group, cli_call *call, int64_t size) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* so that the ranks' lines do not run into each other */
     CLI_TRY(open_mpi(group, size));
-    choose_gpu(number_in(launcher->local_rank));
+    choose_gpu(number_in(local_ranks));
     cli_mpi_world world;
     CLI_TRY(check_mpi(group->mpi->start(&world)));
     if (world.size != size)
         return cli_fail("%" PRId64 " ranks were started, but MPI sees %d; use the mpirun of the "
-                        "MPI that runnel was built with",
+                        "MPI that runnel was built with, or give srun its --mpi, such as pmix",
                         size, world.size);
     group->rank = world.rank;
     group->size = world.size;
@@ -104,25 +105,18 @@ static cli_status start_mpi(cli_group *group, cli_call *call, const struct launc
 
 cli_status cli_group_start(cli_group *group, cli_call *call) {
     *group = (cli_group){.size = 1};
-    for (size_t i = 0; i < RN_COUNT(launchers); i++)
-        if (getenv(launchers[i].size))
-            return number_in(launchers[i].size) > 1 ? start_mpi(group, call, &launchers[i])
-                                                    : CLI_DONE;
-    return CLI_DONE;
+    int64_t size = number_in(sizes);
+    return size > 1 ? start_mpi(group, call, size) : CLI_DONE;
 }
 
 static int average(void *context, rn_dtype dtype, void *data, size_t count) {
-    cli_group *group = context;
-    group->has_averaged = true;
-    double weight = group->weight;
-    if (weight == 0)
-        memset(data, 0, count * rn_dtype_size(dtype));
-    else if (dtype == RN_F64)
+    const cli_group *group = context;
+    if (dtype == RN_F64)
         for (size_t i = 0; i < count; i++)
-            ((double *)data)[i] *= weight;
+            ((double *)data)[i] /= group->size;
     else
         for (size_t i = 0; i < count; i++)
-            ((float *)data)[i] *= (float)weight;
+            ((float *)data)[i] /= (float)group->size;
     return group->mpi->sum(dtype, data, count);
 }
 

@@ -1,4 +1,4 @@
-/* The process group of data-parallel training. Outside mpirun, it is this process alone. */
+/* The process group of data-parallel training. Without a launcher, it is this process alone. */
 #ifndef CLI_COMMANDS_TRAIN_GROUP_H
 #define CLI_COMMANDS_TRAIN_GROUP_H
 
@@ -8,8 +8,6 @@
 typedef struct cli_group {
     const cli_mpi *mpi; /* NULL when alone */
     int rank, size;
-    double weight;     /* the weight of this rank's gradients in the next step */
-    bool has_averaged; /* some step has sent its gradients through the group */
 } cli_group;
 
 /* Gives this rank its GPU and its threads, and silences all but rank 0. Call it before any session

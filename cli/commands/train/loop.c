@@ -8,7 +8,7 @@
 #include "cli/io/interruption.h"
 
 static bool is_interrupted(const cli_trainer *t) {
-    return t->was_cancelled || t->values[t->metric_count] > 0;
+    return t->was_cancelled || t->is_interrupted;
 }
 
 static int64_t rows_in_batch(const cli_trainer *t, const cli_data *data, int64_t first) {
@@ -20,18 +20,15 @@ static double number_of(const rn_tensor *scalar) {
     return rn_tensor_dtype(scalar) == RN_F64 ? *(const double *)data : *(const float *)data;
 }
 
-static double weight_of_shard(bool is_sum, int64_t shard, int64_t rows) {
-    return is_sum ? shard > 0 : (double)shard / (double)rows;
-}
-
 static cli_status run_session(cli_trainer *t, const cli_data *data) {
     rn_session *session = t->job.session;
     bool validates = data == &t->validation;
+    size_t count = data->feed_count + (t->share != NULL);
+    data->feeds[data->feed_count] = (rn_feed){RN_SHARE, t->share};
     cli_cancel_if_overdue(t->may_cancel ? session : NULL);
-    rn_status status = validates ? rn_session_evaluate(session, data->feeds, data->feed_count,
-                                                       t->fetches, t->metric_count)
-                                 : rn_session_run(session, data->feeds, data->feed_count,
-                                                  t->fetches, t->fetch_count);
+    rn_status status =
+        validates ? rn_session_evaluate(session, data->feeds, count, t->fetches, t->metric_count)
+                  : rn_session_run(session, data->feeds, count, t->fetches, t->fetch_count);
     cli_cancel_if_overdue(NULL);
     t->was_cancelled = status == RN_CANCELLED;
     if (!status || t->was_cancelled)
@@ -41,22 +38,28 @@ static cli_status run_session(cli_trainer *t, const cli_data *data) {
     return cli_fail("step %" PRId64 ": %s", t->position.steps + 1, rn_error_message());
 }
 
-/* Runs this rank's shard of a batch, and leaves the whole batch's metrics in `values`. A rank whose
- * shard is empty must still join the all-reduce, so it runs one row with a weight of 0. */
+/* Runs this rank's share of a batch, and leaves the whole batch's metrics in `values`. A batch that
+ * has too few rows to go round is run whole by every rank. */
 static cli_status run_batch(cli_trainer *t, cli_data *data, int64_t first, int64_t rows) {
     int64_t rank = t->group.rank, even = rows / t->group.size, odd = rows % t->group.size;
-    int64_t shard = even + (rank < odd), skipped = rank * even + RN_MIN(rank, odd);
-    CLI_TRY(shard ? cli_data_load(data, first + skipped, shard) : cli_data_load(data, first, 1));
-    t->group.weight = weight_of_shard(t->sums_gradients, shard, rows);
+    int64_t own = even ? even + (rank < odd) : rows;
+    int64_t skipped = even ? rank * even + RN_MIN(rank, odd) : 0;
+    CLI_TRY(cli_data_load(data, first + skipped, own));
+    if (t->share)
+        memcpy(rn_tensor_data(t->share), (int64_t[]){skipped, own, rows}, 3 * sizeof(int64_t));
     CLI_TRY(run_session(t, data));
     if (t->was_cancelled)
         return CLI_DONE;
-    for (size_t i = 0; i < t->metric_count; i++) {
-        double weight = weight_of_shard(t->metrics[i].is_sum, shard, rows);
-        t->values[i] = shard ? weight * number_of(t->fetches[i].tensor) : 0;
-    }
-    t->values[t->metric_count] = cli_was_interrupted();
-    return cli_group_sum(&t->group, t->values, t->metric_count + 1);
+    for (size_t i = 0; i < t->metric_count; i++)
+        t->values[i] = number_of(t->fetches[i].tensor);
+    /* All ranks must stop at one step, also if only one has seen the signal or the NaN. */
+    double news[] = {cli_was_interrupted(),
+                     t->has_loss && !isfinite(t->values[0]) ? t->values[0] : 0};
+    CLI_TRY(cli_group_sum(&t->group, news, RN_COUNT(news)));
+    t->is_interrupted = news[0] > 0;
+    if (!isfinite(news[1]))
+        t->values[0] = news[1];
+    return CLI_DONE;
 }
 
 static void add_to_mean(cli_mean *mean, double value, int64_t rows) {
@@ -75,9 +78,6 @@ static cli_status fail_together(const cli_trainer *t, const char *message) {
 }
 
 static cli_status check_step(const cli_trainer *t) {
-    if (t->group.size > 1 && !t->group.has_averaged)
-        return fail_together(t, "under mpirun the step must be an optimiser such as sgd or adam: "
-                                "with any other update each rank would train a model of its own");
     if (!t->has_loss || isfinite(t->values[0]))
         return CLI_DONE;
     rn_label message = rn_label_printf(
@@ -153,7 +153,8 @@ static cli_status record_epoch(cli_trainer *t, double seconds) {
 static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finished) {
     double started = rn_system_seconds();
     *out_finished = false;
-    if (t->shuffles)
+    /* One batch of all the rows may meet values that are in the rows' own order. */
+    if (t->shuffles && (t->batch_size < t->training.rows || t->position.row))
         cli_data_shuffle(&t->training, t->position.seed, t->position.epochs);
     while (t->position.row < t->training.rows) {
         if (is_interrupted(t) || t->position.steps >= t->max_steps)
@@ -162,7 +163,7 @@ static cli_status run_epoch(cli_trainer *t, int64_t first_step, bool *out_finish
         cli_progress_update(&t->progress, t->position.steps - first_step);
     }
     cli_wipe_line();
-    /* Running statistics are each rank's own, and it is rank 0's that are saved. */
+    /* Ranks on different devices round differently, and would drift apart. */
     CLI_TRY(cli_check(rn_session_broadcast(t->job.session)));
     CLI_TRY(validate(t, out_finished));
     if (!*out_finished)

@@ -16,6 +16,10 @@ static void write_curve(rn_text *text, const char *key, const cli_curve *curve) 
     cli_text_printf(text, "\n");
 }
 
+static int64_t batch_of(const cli_trainer *t) {
+    return t->batch_size ? RN_MIN(t->batch_size, t->training.rows) : 0;
+}
+
 cli_status cli_trainer_save(cli_trainer *t) {
     const cli_position *position = &t->position;
     rn_text text = {0};
@@ -24,6 +28,7 @@ cli_status cli_trainer_save(cli_trainer *t) {
                                "\nrows %" PRId64 "\nshuffle %d\nseed %" PRIu64 "\n",
                     position->epochs, position->steps, position->row, t->training.rows, t->shuffles,
                     position->seed);
+    cli_text_printf(&text, "batch %" PRId64 "\ndata %" PRIu32 "\n", batch_of(t), t->checksum);
     for (const cli_metric *metric = t->metrics; metric < t->metrics + t->metric_count; metric++)
         if (metric->training.rows > 0)
             cli_text_printf(&text, "mean:%s %.17g %.17g\n", metric->name, metric->training.total,
@@ -82,8 +87,39 @@ static void read_curve(reader *r, const char *key, cli_curve *curve) {
     }
 }
 
+/* Another seed would be passed over, since the random state is the checkpoint's. */
+static cli_status check_seed(const cli_trainer *t, uint64_t given) {
+    if (!t->has_seed || given == t->position.seed)
+        return CLI_DONE;
+    return cli_fail("%s was trained with the seed %" PRIu64 ", not %" PRIu64 "; leave out --seed "
+                    "to resume it, or start afresh from it with --weights",
+                    t->checkpoint, t->position.seed, given);
+}
+
+/* Says what is not as it was, or nothing. Release 0.1.0 recorded neither of these. */
+static rn_label find_change(const cli_trainer *t, reader *r) {
+    if (find_line(r, "data", "") && read_whole(r, "data", UINT32_MAX) != t->checksum)
+        return rn_label_printf("on other data");
+    int64_t batch = find_line(r, "batch", "") ? read_count(r, "batch") : batch_of(t);
+    if (batch == batch_of(t))
+        return (rn_label){""};
+    return batch ? rn_label_printf("with --batch %" PRId64, batch)
+                 : rn_label_printf("without --batch");
+}
+
+static cli_status check_change(const cli_trainer *t, const char *change) {
+    if (*change && t->position.row)
+        return cli_fail("%s stopped within an epoch %s; finish that epoch as it began, or start "
+                        "afresh from it with --weights",
+                        t->checkpoint, change);
+    if (*change && t->position.steps)
+        cli_say(RN_LOG_WARNING, "%s has so far been trained %s", t->checkpoint, change);
+    return CLI_DONE;
+}
+
 static cli_status read_position(cli_trainer *t, reader *r) {
     cli_position *position = &t->position;
+    uint64_t seed = position->seed;
     position->epochs = read_count(r, "epochs");
     position->steps = read_count(r, "steps");
     position->row = read_count(r, "row");
@@ -98,10 +134,12 @@ static cli_status read_position(cli_trainer *t, reader *r) {
     }
     read_curve(r, "training_curve", &t->training_curve);
     read_curve(r, "validation_curve", &t->validation_curve);
+    rn_label change = find_change(t, r);
     if (r->failed || position->row > rows)
         return cli_fail("%s: its position in the data is damaged", t->checkpoint);
+    CLI_TRY(check_seed(t, seed));
     if (!position->row || (rows == t->training.rows && shuffled == t->shuffles))
-        return CLI_DONE;
+        return check_change(t, change.text);
     return cli_fail("%s stopped at row %" PRId64 " of %" PRId64
                     " %s rows, and this run has %" PRId64
                     " %s rows; finish that epoch on the same data, or start afresh from it with "

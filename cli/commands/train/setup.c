@@ -1,11 +1,14 @@
 /* From the flags of `runnel train` to a session, its data and its metrics. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands/train/objective.h"
+#include "base/crc32.h"
+#include "cli/commands/job/batches.h"
 #include "cli/commands/train/trainer.h"
 #include "cli/io/files.h"
 #include "cli/io/output.h"
+#include "cli/io/tensors.h"
 
 static cli_status read_flags(cli_trainer *t) {
     const cli_call *call = &t->call;
@@ -43,8 +46,7 @@ static cli_status add_metric(cli_trainer *t, const char *flag, const char *name)
     for (size_t i = 0; i < t->metric_count; i++)
         if (strcmp(t->metrics[i].name, name) == 0)
             return CLI_DONE;
-    t->metrics[t->metric_count++] =
-        (cli_metric){.name = name, .is_sum = cli_is_sum_over_rows(value)};
+    t->metrics[t->metric_count++] = (cli_metric){.name = name};
     rn_dtype dtype = rn_value_dtype(value);
     if (dtype != RN_F32 && dtype != RN_F64)
         value = rn_graph_op(graph, NULL, "cast", &value, 1, "dtype=f64");
@@ -77,15 +79,12 @@ static cli_status choose_fetches(cli_trainer *t) {
     const cli_call *call = &t->call;
     size_t room = 1 + cli_value_count(call, "fetch");
     t->metrics = cli_alloc(room, sizeof *t->metrics);
-    t->values = cli_alloc(room + 1, sizeof *t->values);
+    t->values = cli_alloc(room, sizeof *t->values);
     t->fetches = cli_alloc(room + cli_value_count(call, "step"), sizeof *t->fetches);
-    const rn_value *objective = find_objective(t);
-    const char *name = loss_name(t, objective);
+    const char *name = loss_name(t, find_objective(t));
     t->has_loss = name != NULL;
     if (name)
         CLI_TRY(add_metric(t, "--loss", name));
-    t->sums_gradients = objective ? cli_has_rows(objective) || cli_is_sum_over_rows(objective)
-                                  : t->has_loss && t->metrics[0].is_sum;
     for (size_t i = 0; (name = cli_value_at(call, "fetch", i)); i++)
         CLI_TRY(add_metric(t, "--fetch", name));
     for (size_t i = 0; (name = cli_value_at(call, "step", i)); i++) {
@@ -122,6 +121,27 @@ static cli_status replace_feed(cli_trainer *t, const char *assignment) {
     return read;
 }
 
+/* Checks that the feeds which are cut have one number of rows, and at least one. */
+static cli_status count_rows(cli_data *data) {
+    const char *first = NULL;
+    for (size_t i = 0; i < data->feed_count; i++) {
+        const rn_feed *feed = &data->whole[i];
+        int axis = data->axes[i];
+        if (axis < 0)
+            continue;
+        int64_t rows = axis < rn_tensor_rank(feed->tensor) ? rn_tensor_dims(feed->tensor)[axis] : 0;
+        if (!rows)
+            return cli_fail("feed '%s' has no rows", feed->name);
+        if (first && rows != data->rows)
+            return cli_fail("feed '%s' has %" PRId64 " rows and feed '%s' has %" PRId64
+                            ", but both sizes are named or used alike",
+                            first, data->rows, feed->name, rows);
+        first = feed->name;
+        data->rows = rows;
+    }
+    return CLI_DONE;
+}
+
 /* Validation uses the feeds of training, except for those that --validate replaces. */
 static cli_status open_validation(cli_trainer *t) {
     cli_job job = t->job;
@@ -135,25 +155,68 @@ static cli_status open_validation(cli_trainer *t) {
             continue;
         if (job.fed[i] == cli_job_mode(&job))
             CLI_TRY(replace_feed(t, CLI_MODE_INPUT "=false"));
-        if (t->training.is_batched[i])
+        if (t->training.axes[i] >= 0)
             return cli_fail("validation needs its own rows of '%s': add --validate %s=FILE",
                             job.feeds[i].name, job.feeds[i].name);
     }
-    job.feeds = t->validation_feeds;
-    return cli_data_open(&t->validation, &job, t->batch_size);
+    t->validation = cli_data_start(t->validation_feeds, job.feed_count);
+    memcpy(t->validation.axes, t->training.axes, job.feed_count * sizeof *t->training.axes);
+    return count_rows(&t->validation);
 }
 
 /* Training should be reproducible by default, so here the seed defaults to 0. */
 static cli_status choose_seed(cli_trainer *t) {
     const char *seed = cli_option(&t->call, "seed");
     t->position.seed = strtoull(seed, NULL, 10);
+    t->has_seed = *seed;
     return *seed ? CLI_DONE : cli_check(rn_options_set(t->call.options, "seed", "0"));
 }
 
+/* Scalars, such as a rate of learning, are settings and not data. The order of the flags does not
+ * count. */
+static uint32_t checksum_of_data(const cli_job *job) {
+    uint32_t sum = 0;
+    for (size_t i = 0; i < job->feed_count; i++) {
+        const rn_tensor *tensor = job->feeds[i].tensor;
+        const char *name = rn_value_name(job->fed[i]);
+        const rn_bytes parts[] = {{(const uint8_t *)name, strlen(name)},
+                                  {rn_tensor_data(tensor), cli_tensor_bytes(tensor)}};
+        sum += rn_tensor_rank(tensor) ? rn_crc32(parts, RN_COUNT(parts)) : 0;
+    }
+    return sum;
+}
+
 static cli_status open_data(cli_trainer *t) {
-    CLI_TRY(cli_job_feed_mode(&t->job, true));
-    CLI_TRY(cli_data_open(&t->training, &t->job, t->batch_size));
+    cli_job *job = &t->job;
+    CLI_TRY(cli_job_read_feeds(job, &t->call));
+    CLI_TRY(cli_job_feed_mode(job, true));
+    t->training = cli_data_start(job->feeds, job->feed_count);
+    if (t->batch_size)
+        CLI_TRY(cli_find_declared_rows(job, t->batch_size, &t->training));
+    CLI_TRY(count_rows(&t->training));
+    if (t->batch_size && !t->training.is_fixed)
+        CLI_TRY(cli_check(rn_graph_find_rows(job->graph, job->feeds, t->training.axes,
+                                             job->feed_count, t->fetches, NULL, t->fetch_count)));
+    if (t->checkpoint || t->group.size > 1)
+        t->checksum = checksum_of_data(job);
     return cli_value(&t->call, "validate") ? open_validation(t) : CLI_DONE;
+}
+
+/* With several ranks, the session runs a copy of the graph that is made for shares of a batch. */
+static cli_status create_session(cli_trainer *t) {
+    cli_job *job = &t->job;
+    if (t->group.size == 1)
+        return cli_check(rn_session_create(job->graph, t->call.options, &job->session));
+    if (t->training.is_fixed)
+        return cli_fail("several ranks need the size of a batch left open, as in f32[n, 3]");
+    rn_graph *sharded = NULL;
+    if (rn_graph_shard(job->graph, job->feeds, t->training.axes, job->feed_count, t->fetches,
+                       t->fetch_count, t->group.rank, t->group.size, &sharded))
+        return cli_fail("%d ranks would not train the model of one process: %s", t->group.size,
+                        rn_error_message());
+    rn_status status = rn_session_create(sharded, t->call.options, &job->session);
+    rn_graph_free(sharded);
+    return cli_check(status ? status : rn_tensor_create(RN_I64, 1, &(int64_t){3}, &t->share));
 }
 
 /* Only rank 0 touches files, and the others start from what it found. */
@@ -174,17 +237,17 @@ static cli_status find_start(cli_trainer *t) {
 
 /* Ranks that took different numbers of steps would wait for each other for ever. */
 static cli_status check_ranks_agree(const cli_trainer *t) {
-    int64_t own[] = {t->training.rows, t->validation.rows, t->batch_size,           t->epochs,
-                     t->max_steps,     t->shuffles,        (int64_t)t->metric_count};
+    int64_t own[] = {
+        t->training.rows, t->validation.rows,       t->batch_size, t->epochs, t->max_steps,
+        t->shuffles,      (int64_t)t->metric_count, t->checksum};
     int64_t first[RN_COUNT(own)];
     memcpy(first, own, sizeof own);
     CLI_TRY(cli_group_broadcast(&t->group, first, sizeof first));
     if (memcmp(first, own, sizeof own) == 0)
         return CLI_DONE;
-    return cli_fail(
-        "rank %d has other flags or another number of rows than rank 0; each rank needs "
-        "all of the data",
-        t->group.rank);
+    return cli_fail("rank %d has other flags or other data than rank 0; each rank needs "
+                    "all of the data",
+                    t->group.rank);
 }
 
 cli_status cli_trainer_open(cli_trainer *t, const cli_call *call) {
@@ -192,14 +255,14 @@ cli_status cli_trainer_open(cli_trainer *t, const cli_call *call) {
     CLI_TRY(read_flags(t));
     CLI_TRY(cli_group_start(&t->group, &t->call));
     if (t->group.size > 1 && !t->batch_size)
-        return cli_misuse("under mpirun 'train' needs --batch, the rows that the ranks share out");
+        return cli_misuse("several ranks need --batch, the rows that they share out");
     CLI_TRY(choose_seed(t));
     CLI_TRY(cli_job_open(&t->job, &t->call));
     if (!t->group.rank)
         CLI_TRY(check_files(call, t->job.graph));
     CLI_TRY(choose_fetches(t));
-    CLI_TRY(cli_job_start(&t->job, &t->call));
     CLI_TRY(open_data(t));
+    CLI_TRY(create_session(t));
     CLI_TRY(check_ranks_agree(t));
     CLI_TRY(cli_group_join(&t->group, t->job.session));
     return find_start(t);
@@ -215,6 +278,7 @@ void cli_trainer_release(cli_trainer *t) {
             rn_tensor_free((rn_tensor *)t->validation_feeds[i].tensor);
     for (size_t i = 0; i < t->fetch_count; i++)
         rn_tensor_free(t->fetches[i].tensor);
+    rn_tensor_free(t->share);
     rn_free(t->validation_feeds);
     rn_free(t->metrics);
     rn_free(t->fetches);

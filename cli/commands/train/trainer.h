@@ -3,8 +3,8 @@
 #define CLI_COMMANDS_TRAIN_TRAINER_H
 
 #include "base/hash.h"
+#include "cli/commands/job/data.h"
 #include "cli/commands/train/curve.h"
-#include "cli/commands/train/data.h"
 #include "cli/commands/train/group.h"
 #include "cli/ui/console.h"
 
@@ -22,7 +22,6 @@ typedef struct cli_mean {
 
 typedef struct cli_metric {
     const char *name;
-    bool is_sum; /* it is a sum over rows, so the ranks' values add up */
     cli_mean training, validation;
 } cli_metric;
 
@@ -45,11 +44,14 @@ typedef struct cli_trainer {
     rn_feed *validation_feeds; /* NULL if there is no validation */
     cli_metric *metrics;
     size_t metric_count, fetch_count;
-    bool has_loss;       /* if so, the loss is the first metric */
-    bool sums_gradients; /* the objective sums over rows, so the ranks' gradients add up */
-    rn_fetch *fetches;   /* a scalar for each metric, and then the steps */
-    double *values; /* each metric of the last batch, and then how many ranks were interrupted */
+    bool has_loss;     /* if so, the loss is the first metric */
+    rn_fetch *fetches; /* a scalar for each metric, and then the steps */
+    double *values;    /* each metric of the last batch */
+    rn_tensor *share;  /* the feed RN_SHARE, if there are several ranks */
+    uint32_t checksum; /* of the training data, if there is a checkpoint or there are ranks */
+    bool has_seed;     /* the user gave one */
 
+    bool is_interrupted;            /* some rank was, by the end of the last batch */
     bool may_cancel, was_cancelled; /* whether Ctrl-C may cancel a long step, and whether it did */
     cli_position position;
     cli_curve training_curve, validation_curve;

@@ -14,10 +14,16 @@ static bool advances_loop_stream(const rn_ir *ir, const rn_step *step) {
     return ir->segment->is_unrolled && step->kind == RN_STEP_RNG_STATE && step->blame->region;
 }
 
+/* The other ranks wait for an all-reduce, even if this rank's share leaves it nothing to read it.
+ */
+static bool has_effect(const rn_ir *ir, const rn_step *step) {
+    return step->kind == RN_STEP_ALL_REDUCE || advances_loop_stream(ir, step);
+}
+
 rn_status rn_eliminate_dead_code(rn_ir *ir) {
     for (size_t i = ir->steps.count; i-- > 0;) {
         rn_step *step = ir->steps.items[i];
-        if (!step->live || is_read(step) || advances_loop_stream(ir, step))
+        if (!step->live || is_read(step) || has_effect(ir, step))
             continue;
         step->live = false;
         rn_step_count_reads(step, -1);
