@@ -17,12 +17,13 @@ void rn_tf_build_same_name(rn_tf_call *c) {
         name.text[length++] = (char)(is_capital ? *at - 'A' + 'a' : *at);
     }
     const rn_op_def *op = rn_op_find(name.text);
-    rn_term inputs[RN_MAX_PARAMS];
-    int count = RN_MIN(c->node->data_count, RN_MAX_PARAMS);
-    for (int i = 0; i < count; i++)
-        inputs[i] = RN_VAL(rn_tf_input(c, i));
+    /* The inputs are read by name, as a formula reads them, since complex.c may have bound it. */
+    rn_term listed = rn_eval(&c->scope, "inputs"), inputs[RN_MAX_PARAMS];
+    size_t count = RN_MIN(listed.count, RN_MAX_PARAMS);
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = rn_term_item(&listed, i);
     if (op)
-        rn_tf_give(c, rn_apply_first(c->b, op, inputs, (size_t)count));
+        rn_tf_give(c, rn_apply_first(c->b, op, inputs, count));
 }
 
 void rn_tf_build_identities(rn_tf_call *c) {

@@ -190,11 +190,9 @@ static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
     rn_tf_call c;
     rn_tf_begin_node(instance, node, &c);
     rn_tf_reject(instance, node, rn_tf_charge_work(&instance->importer->file, work_of(&c)));
-    const rn_tf_rule *rule = c.b->status ? NULL : node->rule;
-    if (rule && rule->build)
-        rule->build(&c);
-    else if (rule)
-        rn_tf_evaluate(&c, rule->formula);
+    const rn_tf_rule *rule = c.b->status ? NULL : rn_tf_rule_of(&c);
+    if (rule)
+        rn_tf_apply_rule(&c, rule);
     else if (node->callee && !c.b->status)
         rn_tf_build_call(&c);
     rn_tf_finish_node(&c);

@@ -3,16 +3,10 @@
 
 #include <string.h>
 
-#define RULE(names, result) \
-    { .ops = (names), .formula = (result) }
-#define BUILT(names, builder) \
-    { .ops = (names), .build = rn_tf_build_##builder }
-#define BOTH(names, builder, result) \
-    { .ops = (names), .formula = (result), .build = rn_tf_build_##builder }
-
 #define REDUCTION(op, name) RULE(op, name "(x0, x1, keep_dims)")
-#define WINDOWS "reordered(strides), padding()"
-#define DILATED_WINDOWS WINDOWS ", dilations=reordered(dilations)"
+#define STRIDED_SLICE(x)                                                                    \
+    "strided_slice(" x ", x1, x2, x3, begin_mask, end_mask, ellipsis_mask, new_axis_mask, " \
+    "shrink_axis_mask)"
 #define RESIZED_AXES \
     "axes=[1, 2], coordinates=resize_coordinates(align_corners, half_pixel_centers)"
 
@@ -66,6 +60,8 @@ static const rn_tf_rule rules[] = {
     BOTH("NotEqual", equality, "x0 != x1"),
     RULE("ApproximateEqual", "abs(x0 - x1) < default(tolerance, 1e-5)"),
     BUILT("Cast", cast),
+    RULE("Bitcast", "bitcast(x0, type)"),
+    RULE("Cross", "cross_product(x0, x1)"),
 
     /* Reductions */
     REDUCTION("Sum", "reduce_sum"),
@@ -80,17 +76,23 @@ static const rn_tf_rule rules[] = {
     RULE("ArgMin", "as(argmin(x0, x1), output_type)"),
     RULE("Cumsum", "cumsum(x0, x1, exclusive, reverse)"),
     RULE("Cumprod", "cumprod(x0, x1, exclusive, reverse)"),
+    RULE("CumulativeLogsumexp", "running_logsumexp(x0, x1, exclusive, reverse)"),
     RULE("L2Loss", "reduce_sum(square(x0) * 0.5)"),
 
     /* Layers */
     RULE("MatMul", "matmul(x0, x1, transpose_a, transpose_b)"),
+    RULE("SparseMatMul", "matmul(as(x0, f32), as(x1, f32), transpose_a, transpose_b)"),
     RULE("BatchMatMul|BatchMatMulV2|BatchMatMulV3",
          "matmul(as(x0, Tout), as(x1, Tout), adj_x, adj_y)"),
     RULE("Einsum", "einsum(equation, inputs)"),
     RULE("BiasAdd|BiasAddV1", "x0 + by_channel(x1, x0)"),
     RULE("LeakyRelu", "leaky_relu(x0, alpha)"),
     RULE("Conv2D", "as(formatted(conv2d(nhwc(real(x0)), real(x1), " DILATED_WINDOWS ")), x0)"),
-    RULE("DepthwiseConv2dNative", "formatted(depthwise_conv2d(nhwc(x0), x1, " DILATED_WINDOWS "))"),
+    RULE("DepthwiseConv2dNative", CONVOLUTION("depthwise_conv2d")),
+    RULE("Conv3D", CONVOLUTION("conv3d")),
+    RULE("Conv3DBackpropInputV2",
+         "formatted(conv3d_transpose(nhwc(x2), x1, reordered(x0), " DILATED_WINDOWS "))"),
+    RULE("Conv3DBackpropInput", "conv3d_transpose(x2, x1, shape(x0), " DILATED_WINDOWS ")"),
     RULE("Conv2DBackpropInput",
          "formatted(conv2d_transpose(nhwc(x2), x1, input_shape(x0, x1, x2), " DILATED_WINDOWS "))"),
     RULE("DepthwiseConv2dNativeBackpropInput",
@@ -101,6 +103,8 @@ static const rn_tf_rule rules[] = {
     RULE("MaxPoolWithArgmax", "max_pool_with_argmax(x0, ksize, strides, padding, "
                               "include_batch_in_index=include_batch_in_index)"),
     RULE("AvgPool", "formatted(avg_pool(nhwc(x0), reordered(ksize), " WINDOWS "))"),
+    RULE("MaxPool3D", "formatted(max_pool3d(nhwc(x0), reordered(ksize), " WINDOWS "))"),
+    RULE("AvgPool3D", "formatted(avg_pool3d(nhwc(x0), reordered(ksize), " WINDOWS "))"),
     BUILT("FusedBatchNorm|FusedBatchNormV2|FusedBatchNormV3", batch_norm),
     RULE("BatchNormWithGlobalNormalization",
          "batch_normalization(x0, x1, x2, x3, when(default(scale_after_normalization, false), x4), "
@@ -115,12 +119,10 @@ static const rn_tf_rule rules[] = {
     RULE("ResizeBilinear", "resize(as(x0, f32), x1, " RESIZED_AXES ")"),
     RULE("ResizeNearestNeighbor", "resize(x0, x1, 'nearest', " RESIZED_AXES ")"),
     RULE("ResizeBicubic", "resize_bicubic(x0, x1, align_corners, half_pixel_centers)"),
+    RULE("ResizeArea", "resize(as(x0, f32), x1, 'area', " RESIZED_AXES ")"),
+    RULE("ScaleAndTranslate",
+         "scale_and_translate(as(x0, f32), x1, x2, x3, filter_named(kernel_type), antialias)"),
     RULE("CropAndResize", "crop_and_resize(as(x0, f32), x1, x2, x3, method, extrapolation_value)"),
-    RULE("NonMaxSuppression", "non_max_suppression(x0, x1, x2, iou_threshold)"),
-    RULE("NonMaxSuppressionV2", "non_max_suppression(x0, x1, x2, x3)"),
-    RULE("NonMaxSuppressionV3", "non_max_suppression(x0, x1, x2, x3, x4)"),
-    RULE("NonMaxSuppressionV4",
-         "counted_indices(non_max_suppression(x0, x1, x2, x3, x4), x2, pad_to_max_output_size)"),
     RULE("SpaceToDepth", "space_to_depth(x0, block_size, data_format)"),
     RULE("DepthToSpace", "depth_to_space(x0, block_size, data_format)"),
     RULE("SpaceToBatchND", "space_to_batch(x0, x1, x2)"),
@@ -138,12 +140,13 @@ static const rn_tf_rule rules[] = {
     RULE("Squeeze", "squeeze(x0, squeeze_dims)"),
     RULE("Concat", "concat(inputs[1:], x0)"),
     RULE("ConcatV2", "concat(inputs[:-1], inputs[-1])"),
+    RULE("ParallelConcat", "concat(inputs)"),
     RULE("Pack", "stack(inputs, axis)"),
     RULE("Unpack", "unstack(x0, default(num, 0), axis)"),
     RULE("Split", "split(x1, num_split, x0)"),
     BUILT("SplitV", split_v),
-    RULE("StridedSlice", "strided_slice(x0, x1, x2, x3, begin_mask, end_mask, ellipsis_mask, "
-                         "new_axis_mask, shrink_axis_mask)"),
+    RULE("StridedSlice", STRIDED_SLICE("x0")),
+    RULE("TensorStridedSliceUpdate", "updated_at(x0, " STRIDED_SLICE("places_in(x0)") ", x4)"),
     RULE("PadV2", "pad(x0, x1, constant_values=x2)"),
     RULE("MirrorPad", "pad(x0, x1, mode)"),
     RULE("Reverse", "reverse(x0, reshape(where(x1), [-1]))"),
@@ -151,13 +154,13 @@ static const rn_tf_rule rules[] = {
     RULE("ReverseSequence", "reverse_sequence(x0, x1, seq_dim, batch_dim)"),
     RULE("MatrixBandPart|BatchMatrixBandPart", "band_part(x0, x1, x2)"),
     RULE("InvertPermutation", "scatter_nd(expand_dims(x0, 1), as(range(size(x0)), x0), shape(x0))"),
+    RULE("UnravelIndex", "unraveled(x0, x1)"),
 
     /* Selecting */
     BUILT("Select", select),
     RULE("SelectV2", "where(x0, x1, x2)"),
     RULE("GatherV2", "gather(x0, x1, x2, batch_dims)"),
     RULE("ResourceGather", "gather(x0, x1, batch_dims=batch_dims)"),
-    RULE("ListDiff", "list_difference(x0, x1, default(out_idx, i32))"),
     RULE("OneHot", "one_hot(x0, x1, x2, x3, axis)"),
     RULE("TopK", "top_k(x0, default(k, 0))"),
     RULE("TopKV2", "top_k_with_index_dtype(x0, x1, index_type)"),
@@ -167,6 +170,10 @@ static const rn_tf_rule rules[] = {
     RULE("TensorScatterSub", "tensor_scatter_nd_add(x0, x1, -x2)"),
     RULE("TensorScatterMin", "tensor_scatter_nd_min(x0, x1, x2)"),
     RULE("TensorScatterMax", "tensor_scatter_nd_max(x0, x1, x2)"),
+    RULE("InplaceUpdate", "tensor_scatter_nd_update(x0, x1[:, none], x2)"),
+    RULE("InplaceAdd", "tensor_scatter_nd_add(x0, x1[:, none], x2)"),
+    RULE("InplaceSub", "tensor_scatter_nd_add(x0, x1[:, none], -x2)"),
+    RULE("SparseToDense", "densified(x0, x1, x2, x3)"),
 
     /* Making tensors */
     RULE("LinSpace", "linspace(x0, x1, x2)"),
@@ -175,6 +182,9 @@ static const rn_tf_rule rules[] = {
     RULE("RandomUniformInt", "random_uniform(x0, x1, x2, Tout, seed())"),
     RULE("RandomStandardNormal", "random_normal(x0, dtype=dtype, seed=seed())"),
     RULE("TruncatedNormal", "truncated_normal(x0, dtype=dtype, seed=seed())"),
+    RULE("Multinomial", "random_categorical(x0, x1, output_dtype, seed())"),
+    RULE("RandomShuffle",
+         "gather(x0, argsort(random_uniform(shape(x0)[:1], dtype=f64, seed=seed())))"),
 
     /* Control */
     BUILT("Assert", assert),
@@ -213,15 +223,22 @@ static const rn_tf_rule rules[] = {
     RULE("TensorListConcatV2", "concat_list(x0, element_dtype, x1)"),
     RULE("TensorListSplit", "split_into_list(tensor_list(), x0, x2)"),
     RULE("TensorListPopBack", "pop_list(x0, element_dtype, x1)"),
-};
+    {0}};
 
-rn_status rn_tf_index_rules(rn_map *out) {
-    for (const rn_tf_rule *rule = rules; rule < rules + RN_COUNT(rules); rule++) {
+static rn_status index_table(const rn_tf_rule *table, rn_map *out) {
+    for (const rn_tf_rule *rule = table; rule->ops; rule++) {
         for (const char *op = rule->ops; *op;) {
             size_t length = strcspn(op, "|");
             RN_TRY(rn_map_put(out, op, length, (void *)rule));
             op += length + (op[length] == '|');
         }
     }
+    return RN_OK;
+}
+
+rn_status rn_tf_index_rules(rn_map *out) {
+    static const rn_tf_rule *const tables[] = {rules, rn_tf_family_rules};
+    for (size_t i = 0; i < RN_COUNT(tables); i++)
+        RN_TRY(index_table(tables[i], out));
     return RN_OK;
 }

@@ -13,8 +13,25 @@ struct rn_tf_rule {
     rn_tf_builder *build; /* if set, runs in place of the formula, which it may evaluate itself */
 };
 
+#define RULE(names, result) \
+    { .ops = (names), .formula = (result) }
+#define BUILT(names, builder) \
+    { .ops = (names), .build = rn_tf_build_##builder }
+#define BOTH(names, builder, result) \
+    { .ops = (names), .formula = (result), .build = rn_tf_build_##builder }
+
+/* Parts of formulas that several tables use. */
+#define WINDOWS "reordered(strides), padding()"
+#define DILATED_WINDOWS WINDOWS ", dilations=reordered(dilations)"
+#define CONVOLUTION(op) "formatted(" op "(nhwc(x0), x1, " DILATED_WINDOWS "))"
+
+/* The tables other than that of table.c. Each ends with a row of zeros. */
+extern const rn_tf_rule rn_tf_family_rules[];
+
 /* Builds the map from each op's name to its rule. */
 rn_status rn_tf_index_rules(rn_map *out);
+/* Gives the node's rule, or another if it works on complex tensors; see complex.c. */
+const rn_tf_rule *rn_tf_rule_of(const rn_tf_call *c);
 
 /* ---- dialect.c ---- */
 
@@ -31,6 +48,8 @@ extern const rn_format_dialect rn_tf_dialect;
 void rn_tf_give_term(rn_tf_call *c, rn_term outputs);
 /* Evaluates a formula, and gives its value as the node's next outputs. */
 void rn_tf_evaluate(rn_tf_call *c, const char *formula);
+/* Runs the rule's builder, or else evaluates its formula. */
+void rn_tf_apply_rule(rn_tf_call *c, const rn_tf_rule *rule);
 bool rn_tf_is_channels_first(const rn_tf_call *c);
 
 /* ---- signatures.c ---- */

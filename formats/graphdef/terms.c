@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/graphdef/importer.h"
+#include "tensor/half.h"
 
 rn_message rn_tf_attribute_of(const rn_tf_instance *instance, const rn_tf_node *node,
                               const char *name) {
@@ -44,16 +45,40 @@ static rn_status read_shape(rn_arena *arena, rn_message message, rn_term *out) {
     return RN_OK;
 }
 
-static rn_status read_term(rn_arena *arena, const rn_field *field, rn_term *out) {
+static rn_status read_floats_and_strings(rn_arena *arena, rn_message list, rn_term *out) {
+    rn_numbers floats = {.message = list, .number = RN_TF_FLOAT, .type = RN_WIRE_FIXED32};
+    size_t count = rn_numbers_count(floats) + rn_message_count(list, RN_TF_STRING), filled = 0;
+    rn_term *items = RN_NEW(arena, rn_term, count);
+    if (!items)
+        return RN_OUT_OF_MEMORY;
+    for (uint64_t bits; filled < count && rn_numbers_next(&floats, &bits);)
+        items[filled++] = RN_REAL(rn_f32_from_bits((uint32_t)bits));
+    for (rn_field field; filled < count && rn_message_seek(&list, RN_TF_STRING, &field);) {
+        items[filled] = RN_STRING(rn_message_text(arena, rn_field_body(&field)));
+        if (!items[filled++].string)
+            return RN_OUT_OF_MEMORY;
+    }
+    if (filled)
+        *out = RN_ITEMS(items, filled);
+    return RN_OK;
+}
+
+static rn_status read_list(rn_arena *arena, rn_message list, rn_term *out) {
     size_t count = 0;
+    const int64_t *ints = rn_message_ints(arena, list, RN_TF_INT, &count);
+    if (!ints)
+        return RN_OUT_OF_MEMORY;
+    if (!count)
+        return read_floats_and_strings(arena, list, out);
+    *out = RN_INTS(ints, count);
+    return RN_OK;
+}
+
+static rn_status read_term(rn_arena *arena, const rn_field *field, rn_term *out) {
     rn_dtype dtype = RN_NO_DTYPE;
     switch (field->number) {
-    case RN_TF_LIST: {
-        const int64_t *ints = rn_message_ints(arena, rn_field_body(field), RN_TF_INT, &count);
-        if (count)
-            *out = RN_INTS(ints, count);
-        return ints ? RN_OK : RN_OUT_OF_MEMORY;
-    }
+    case RN_TF_LIST:
+        return read_list(arena, rn_field_body(field), out);
     case RN_TF_STRING:
         *out = RN_STRING(rn_message_text(arena, rn_field_body(field)));
         return out->string ? RN_OK : RN_OUT_OF_MEMORY;

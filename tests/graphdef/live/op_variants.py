@@ -1,4 +1,4 @@
-"""Records each variant in ops.txt as cases. Usage: op_variants.py FOLDER
+"""Records each variant in ops.txt as cases. Usage: op_variants.py FOLDER [LINE...]
 
 A variant is saved three times: with its inputs' shapes declared, with no shapes and no default
 attributes, and inside a function. One that TensorFlow itself refuses is counted and left out.
@@ -16,6 +16,8 @@ from typing import Any
 from cases import evaluate, np, tf, write_case
 
 meta_graph: Any = importlib.import_module("tensorflow.python.framework.meta_graph")
+registry: Any = importlib.import_module("tensorflow.python.framework.op_def_registry")
+library: Any = importlib.import_module("tensorflow.python.framework.op_def_library")
 
 
 def make_inputs() -> dict[str, Any]:
@@ -41,6 +43,10 @@ def make_inputs() -> dict[str, Any]:
         "octets": np.array([[200, 3], [100, 255]], "uint8"),
         "ids": np.array([[1, 0], [1, 1]], "int32"),
         "one": np.array(1, "int32"),
+        "runs": np.array([0, 0, 1, 4, 4], "int32"),
+        "volumes": random.normal(size=[2, 5, 4, 5, 2]).astype("float32"),
+        "sound": random.normal(size=[3000]).astype("float32"),
+        "warps": (random.normal(size=[2, 8]) * [1, 1, 4, 1, 1, 4, 0.02, 0.02]).astype("float32"),
     }
 
 
@@ -60,9 +66,24 @@ def without_defaults(graph_def: Any) -> Any:
     return holder.graph_def
 
 
+def parts(z: Any) -> list[Any]:
+    return [tf.math.real(z), tf.math.imag(z)]
+
+
+def op(name: str, *inputs: Any, **attributes: Any) -> Any:
+    """Adds an op that Python has no function for, as Grappler does."""
+    definition = registry.get(name)
+    for attribute in definition.attr:
+        if attribute.HasField("default_value"):
+            attributes.setdefault(attribute.name, None)
+    names = [argument.name for argument in definition.input_arg]
+    return library.apply_op(name, "fused", **dict(zip(names, inputs)), **attributes)
+
+
 def build(expression: str, inputs: dict[str, Any], form: str) -> tuple[Any, list[str]]:
     def compute(tensors: dict[str, Any]) -> Any:
         scope = {"tf": tf, "np": np, "raw": tf.raw_ops, "as_": tf.cast, **tensors}
+        scope.update(parts=parts, op=op)
         return tf.nest.flatten(eval(expression, scope))
 
     with tf.Graph().as_default() as graph:
@@ -89,7 +110,8 @@ def record(folder: Path, name: str, expression: str, all_inputs: dict[str, Any])
 
 def main() -> None:
     inputs, variants, refused = make_inputs(), read_variants(), 0
-    folder = Path(sys.argv[1])
+    folder, lines = Path(sys.argv[1]), tuple(f"line{number}_" for number in sys.argv[2:])
+    variants = [variant for variant in variants if variant[0].startswith(lines or "")]
     for name, expression in variants:
         try:
             record(folder, name, expression, inputs)
