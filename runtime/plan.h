@@ -90,7 +90,11 @@ typedef struct rn_plan {
     rn_plan_output *outputs;
     rn_plan_step *steps;
     size_t step_count;
-    int max_addresses; /* of any step or sequence */
+    /* It may stop after this many, and leave its GPUs at work: the rest are waits, and the host
+     * needs nothing from them. */
+    size_t queued_step_count;
+    double modelled_seconds; /* of all its kernels and their launches */
+    int max_addresses;       /* of any step or sequence */
     size_t arena_bytes[RN_MAX_DEVICES];
     bool uses_device[RN_MAX_DEVICES];
     rn_op_outcome *outcomes;

@@ -111,6 +111,19 @@ static rn_status reserve_memory(rn_ir *ir, rn_plan *plan, int device) {
     return device == RN_CPU ? RN_OK : check_room_for_outputs(ir, device);
 }
 
+static void measure_queued_work(const rn_ir *ir, rn_plan *plan) {
+    bool downloads = false;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const rn_plan_step *step = &plan->steps[i];
+        downloads |= step->kind == RN_STEP_COPY && step->device != step->copy.to;
+        if (downloads || step->kind != RN_STEP_WAIT)
+            plan->queued_step_count = i + 1;
+        if (step->kind != RN_STEP_WAIT)
+            plan->modelled_seconds +=
+                step->modelled_seconds + ir->devices->speeds[step->device].launch;
+    }
+}
+
 rn_status rn_emit_plan(rn_ir *ir) {
     RN_TRY(emit_steps(ir, ir->plan));
     for (int i = 0; i < ir->devices->count; i++)
@@ -120,5 +133,7 @@ rn_status rn_emit_plan(rn_ir *ir) {
         ir->plan->outputs[i].type = ir->output_types[i];
         ir->plan->outputs[i].device = ir->outputs[i]->device;
     }
-    return rn_plan_record_outcomes(ir->plan, ir);
+    RN_TRY(rn_plan_record_outcomes(ir->plan, ir));
+    measure_queued_work(ir, ir->plan);
+    return RN_OK;
 }

@@ -49,18 +49,22 @@ static rn_status bind_arenas(rn_run *run, const rn_plan *plan) {
     for (int i = 0; i < context->devices->count; i++) {
         if (!plan->uses_device[i])
             continue;
-        if (!context->streams[i] || context->arenas[i].bytes < plan->arena_bytes[i])
+        if (!context->streams[i] || context->arenas[i].bytes < plan->arena_bytes[i]) {
+            RN_TRY(rn_run_wait(run));
             RN_TRY(rn_context_reserve(context, i, plan->arena_bytes[i]));
+        }
         arenas[i].data = context->arenas[i].memory;
     }
     return RN_OK;
 }
 
+static bool is_last(const rn_program *program, int index) {
+    return index + 1 == program->segment_count || program->segments[index + 1].is_unrolled;
+}
+
 /* A dry run executes a segment only because later ones cannot be compiled without its results. */
 static bool is_only_compiled(const rn_run *run, int index) {
-    const rn_segment *next = &run->program->segments[index + 1];
-    return run->request.mode == RN_RUN_DRY &&
-           (index + 1 == run->program->segment_count || next->is_unrolled);
+    return run->request.mode == RN_RUN_DRY && is_last(run->program, index);
 }
 
 /* Gives the segment its plan and its memory. */
@@ -98,7 +102,7 @@ static rn_status report_plan(const rn_run *run, const rn_plan *plan, const rn_st
     return rn_report_repeat_plan(run->request.report, plan, times);
 }
 
-static rn_status execute_timed(const rn_run *run, const rn_plan *plan) {
+static rn_status execute_timed(rn_run *run, const rn_plan *plan) {
     rn_step_time *times = rn_zalloc_array(plan->step_count, sizeof *times);
     rn_status status = times ? rn_execute_plan(run, plan, times) : rn_out_of_memory();
     if (!status)
@@ -107,19 +111,39 @@ static rn_status execute_timed(const rn_run *run, const rn_plan *plan) {
     return status;
 }
 
-static rn_status execute_segment(rn_run *run, int index) {
-    RN_TRY(read_contents(run, &run->program->segments[index]));
-    rn_status status = ready_segment(run, index);
-    if (status == RN_OUT_OF_MEMORY && make_room(run, index))
-        status = ready_segment(run, index);
-    RN_TRY(status);
-    const rn_plan *plan = run->plans[index];
-    if (plan->is_declined)
-        return RN_OK;
+static rn_status execute_plan(rn_run *run, int index, const rn_plan *plan) {
     if (run->request.mode != RN_RUN_DRY)
         return run->request.report ? execute_timed(run, plan) : rn_execute_plan(run, plan, NULL);
     RN_TRY(report_plan(run, plan, NULL));
-    return is_only_compiled(run, index) ? RN_OK : rn_execute_plan(run, plan, NULL);
+    if (!is_only_compiled(run, index))
+        return rn_execute_plan(run, plan, NULL);
+    /* The report has counted its waits, which would also have finished the work before it. */
+    for (const rn_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (step->kind == RN_STEP_WAIT && run->busy_devices >> step->device & 1)
+            RN_TRY(rn_run_wait_for(run, run->last_queued, step->device));
+    return RN_OK;
+}
+
+static rn_status execute_without_waiting(rn_run *run, int index, const rn_plan *plan) {
+    rn_plan shortened = *plan;
+    shortened.step_count = plan->queued_step_count;
+    RN_TRY(execute_plan(run, index, &shortened));
+    return rn_run_leave_queued(run, plan);
+}
+
+static rn_status execute_segment(rn_run *run, int index) {
+    RN_TRY(read_contents(run, &run->program->segments[index]));
+    rn_status status = ready_segment(run, index);
+    if (status == RN_OUT_OF_MEMORY) {
+        RN_TRY(rn_run_wait(run));
+        if (make_room(run, index))
+            status = ready_segment(run, index);
+    }
+    RN_TRY(status);
+    const rn_plan *plan = run->plans[index];
+    if (plan->queued_step_count < plan->step_count && !is_last(run->program, index))
+        return execute_without_waiting(run, index, plan);
+    return plan->is_declined ? RN_OK : execute_plan(run, index, plan);
 }
 
 /* A segment with no outputs has no steps, and matters only to a report. */
@@ -192,8 +216,10 @@ rn_status rn_execute_program(rn_run *run) {
     if (run->drawn && !rn_run_advances_rng(run))
         memset(run->drawn, 0, run->resources->graph.node_count * sizeof *run->drawn);
     rn_status status = take_actions(run);
-    if (program->has_actions || program->segment_count > 1)
+    if (program->has_actions || program->segment_count > 1) {
+        status = rn_run_finish_work(run, status);
         rn_end_actions(run);
+    }
     if (status || run->request.mode == RN_RUN_DRY)
         return status;
     RN_TRY(rn_finish_fetches(run));

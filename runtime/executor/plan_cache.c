@@ -120,6 +120,7 @@ rn_status rn_run_find_plan(rn_run *run, int segment) {
     const rn_plan *last = run->plans[segment];
     if (last && plan_matches(last, &run->program->segments[segment], run->slots))
         return RN_OK;
+    RN_TRY(rn_run_wait(run));
     rn_mutex_lock(&run->resources->lock);
     rn_status status = switch_plan(run, segment);
     rn_mutex_unlock(&run->resources->lock);

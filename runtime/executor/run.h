@@ -47,6 +47,8 @@ typedef struct rn_span {
     size_t slot;
 } rn_span;
 
+_Static_assert(RN_MAX_DEVICES <= 32, "a run has a bit for each device");
+
 /* Later runs of the same program reuse it, with its memory. */
 typedef struct rn_run {
     const rn_program *program;
@@ -67,6 +69,11 @@ typedef struct rn_run {
     bool feeds_are_checked; /* and their slots still hold the types that were checked */
     bool variables_are_ready;
 
+    /* Work that GPUs have been given, and that the host has not yet waited for. */
+    uint32_t busy_devices; /* a bit for each */
+    double queued_seconds; /* modelled */
+    const rn_plan *last_queued;
+
     /* For control flow. */
     rn_free_lists free_lists;
     rn_lists lists, spare_lists; /* the second are empty, except during a garbage collection */
@@ -84,12 +91,26 @@ rn_status rn_slot_use_own_memory(const rn_run *run, rn_slot *slot);
 /* The same for a slot whose last value something else may still hold. */
 rn_status rn_slot_use_refcounted(rn_run *run, rn_slot *slot);
 /* Brings a slot's contents from a GPU to the host. */
-rn_status rn_slot_download(const rn_run *run, rn_slot *slot);
+rn_status rn_slot_download(rn_run *run, rn_slot *slot);
 
 /* ---- steps.c ---- */
 
 /* Executes a plan whose slots are bound. `times`, if it is not NULL, gets each step's. */
-rn_status rn_execute_plan(const rn_run *run, const rn_plan *plan, rn_step_time *times);
+rn_status rn_execute_plan(rn_run *run, const rn_plan *plan, rn_step_time *times);
+
+/* ---- waiting.c ---- */
+
+/* Notes that a plan has been executed without its last waits. */
+rn_status rn_run_leave_queued(rn_run *run, const rn_plan *plan);
+/* Starts a copy from a GPU, of at least one byte, which a later wait finishes. */
+rn_status rn_run_start_copy(rn_run *run, int to_device, void *to, int from_device, const void *from,
+                            size_t bytes);
+/* Waits for all that is queued. That must come before a plan or a GPU's memory is freed. */
+rn_status rn_run_wait(rn_run *run);
+/* Waits for one device. `plan` is the last that it was given, or NULL. */
+rn_status rn_run_wait_for(rn_run *run, const rn_plan *plan, int device);
+/* Leaves every device idle at the end of a run, which so far has had that status. */
+rn_status rn_run_finish_work(rn_run *run, rn_status status);
 
 /* ---- feeds.c and fetches.c ---- */
 
@@ -122,7 +143,7 @@ static inline size_t rn_slot_bytes(const rn_slot *slot) {
 }
 
 /* Sets the slot's `contents`. */
-static inline rn_status rn_slot_read(const rn_run *run, rn_slot *slot) {
+static inline rn_status rn_slot_read(rn_run *run, rn_slot *slot) {
     slot->contents = slot->data;
     return slot->device == RN_CPU ? RN_OK : rn_slot_download(run, slot);
 }

@@ -22,27 +22,6 @@ static rn_status blame_step(rn_status status, const rn_plan_step *step) {
     return rn_blame_node(status, step->blame);
 }
 
-/* A GPU works in the background, so most of its failures show only here. If the device cannot tell
- * which kernel failed, the message names the last one that it was given. */
-static rn_status wait_for(const rn_run *run, const rn_plan *plan, int device) {
-    rn_stream *stream = run->context->streams[device];
-    const rn_kernel *culprit = NULL;
-    rn_status status = stream->device->vtable->wait(stream, &culprit);
-    if (!status)
-        return RN_OK;
-    const rn_node *last = NULL;
-    for (const rn_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        if (culprit && step->kernel == culprit)
-            return blame_step(status, step);
-        if (step->kernel && step->device == device)
-            last = step->blame;
-    }
-    if (!last)
-        return rn_annotate(status, "waiting for %s", stream->device->info.name);
-    return rn_annotate(status, "waiting for %s to compute '%s' and the ops before it",
-                       stream->device->info.name, last->name);
-}
-
 static void write_rng_state(const rn_run *run, const rn_plan_step *step, uint64_t *out) {
     rn_state *state = &run->resources->state;
     /* A variable starts with the same value whatever has run before it. */
@@ -69,7 +48,7 @@ static rn_status all_reduce(const rn_run *run, const rn_plan_step *step, void *c
     return code ? rn_fail(RN_IO_ERROR, "the group's all_reduce failed with code %d", code) : RN_OK;
 }
 
-static rn_status take_step(const rn_run *run, const rn_plan *plan, const rn_plan_step *step) {
+static rn_status take_step(rn_run *run, const rn_plan *plan, const rn_plan_step *step) {
     RN_TRY(rn_check_not_cancelled(run));
     void **operands = resolve_addresses(run, step->addresses, step->address_count);
     rn_status status = RN_OK;
@@ -90,7 +69,7 @@ static rn_status take_step(const rn_run *run, const rn_plan *plan, const rn_plan
         status = all_reduce(run, step, operands);
         break;
     case RN_STEP_WAIT:
-        return wait_for(run, plan, step->device);
+        return rn_run_wait_for(run, plan, step->device);
     }
     return status ? blame_step(status, step) : RN_OK;
 }
@@ -113,7 +92,7 @@ static rn_status take_sequence(const rn_run *run, const rn_plan_step *first) {
                        stream->device->info.name);
 }
 
-static rn_status take_steps(const rn_run *run, const rn_plan *plan) {
+static rn_status take_steps(rn_run *run, const rn_plan *plan) {
     const rn_plan_step *step = plan->steps;
     while (step < plan->steps + plan->step_count) {
         RN_TRY(step->sequence ? take_sequence(run, step) : take_step(run, plan, step));
@@ -123,18 +102,18 @@ static rn_status take_steps(const rn_run *run, const rn_plan *plan) {
 }
 
 /* A profile wants the time of each step, so it launches them one by one, and waits for each. */
-static rn_status take_timed_steps(const rn_run *run, const rn_plan *plan, rn_step_time *times) {
+static rn_status take_timed_steps(rn_run *run, const rn_plan *plan, rn_step_time *times) {
     for (size_t i = 0; i < plan->step_count; i++) {
         times[i].start = rn_system_seconds();
         RN_TRY(take_step(run, plan, &plan->steps[i]));
         times[i].launched = rn_system_seconds();
-        RN_TRY(wait_for(run, plan, plan->steps[i].device));
+        RN_TRY(rn_run_wait_for(run, plan, plan->steps[i].device));
         times[i].end = rn_system_seconds();
     }
     return RN_OK;
 }
 
-rn_status rn_execute_plan(const rn_run *run, const rn_plan *plan, rn_step_time *times) {
+rn_status rn_execute_plan(rn_run *run, const rn_plan *plan, rn_step_time *times) {
     rn_status status = times ? take_timed_steps(run, plan, times) : take_steps(run, plan);
     /* Nothing may still be writing to the caller's tensors when the run returns. */
     if (status)

@@ -65,21 +65,29 @@ static rn_status push_copy(rn_report *report, const char *tensor, int from, int 
     return rn_report_status(report);
 }
 
-rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes,
-                             double seconds) {
+rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to,
+                             size_t bytes) {
     RN_TRY(push_copy(report, tensor, from, to, bytes));
-    rn_copy_info *copy = &report->copies.items[report->copies.count - 1];
-    copy->seconds = seconds;
-    report->timeline.timing.waits++;
     if (!report->timeline.timing.modelled)
         return RN_OK;
+    rn_copy_info *copy = &report->copies.items[report->copies.count - 1];
     rn_plan_step step = {.kind = RN_STEP_COPY,
                          .device = rn_copying_device(to, from),
                          .copy = {tensor, bytes, from, to}};
-    rn_timeline_step named = {&step, copy->tensor, copy->id};
-    RN_TRY(time_step(report, named, NULL, &copy->seconds));
-    step.kind = RN_STEP_WAIT;
-    return time_step(report, named, NULL, &seconds);
+    return time_step(report, (rn_timeline_step){&step, copy->tensor, copy->id}, NULL,
+                     &copy->seconds);
+}
+
+rn_status rn_report_add_wait(rn_report *report, int device, bool is_event) {
+    report->timeline.timing.waits++;
+    if (!report->timeline.timing.modelled)
+        return RN_OK;
+    size_t event_count = report->timeline.events.count;
+    rn_plan_step step = {.kind = RN_STEP_WAIT, .device = device};
+    double seconds;
+    RN_TRY(time_step(report, (rn_timeline_step){&step, "", RN_NO_ID}, NULL, &seconds));
+    report->timeline.events.count = event_count + is_event;
+    return RN_OK;
 }
 
 static rn_status add_source(rn_report *report, const char *name, source value) {

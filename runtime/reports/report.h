@@ -39,7 +39,9 @@ rn_status rn_report_add_action(rn_report *report, const rn_node *node);
 void rn_report_add_seconds(rn_report *report, const rn_node *node, double seconds);
 /* Lists the ops of the branches and the bodies that the run did not enter. */
 rn_status rn_report_add_unreached(rn_report *report, const rn_program *program);
-rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes,
-                             double seconds);
+/* These two are for what the executor does outside any plan. A wait in a later iteration of a loop
+ * is counted, but is no event. */
+rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes);
+rn_status rn_report_add_wait(rn_report *report, int device, bool is_event);
 
 #endif

@@ -96,6 +96,23 @@ static rn_status refill(size_class *class, rn_device *device, int power, size_t 
     return add_slab(class, device, bytes);
 }
 
+static int power_of(size_t bytes) {
+    int power = SMALLEST_POWER;
+    while (UINT64_C(1) << power < bytes)
+        power++;
+    return power;
+}
+
+bool rn_refcounted_would_free(const rn_free_lists *free_lists, int device, size_t bytes,
+                              const rn_refcounted *buffer) {
+    if (!free_lists->classes)
+        return false;
+    const size_class *class = &free_lists->classes[device * POWERS + power_of(bytes)];
+    bool comes_back = buffer && buffer->refcount == 1 && buffer->free_list == &class->free;
+    const rn_refcounted *next = comes_back ? buffer : class->free;
+    return next && next->bytes < bytes;
+}
+
 rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *devices, int device,
                               size_t bytes, rn_refcounted **buffer) {
     if (!free_lists->classes) {
@@ -105,9 +122,7 @@ rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *de
             return rn_out_of_memory();
         free_lists->count = count;
     }
-    int power = SMALLEST_POWER;
-    while (UINT64_C(1) << power < bytes)
-        power++;
+    int power = power_of(bytes);
     size_class *class = &free_lists->classes[device * POWERS + power];
     rn_refcounted_release(*buffer); /* it goes to the front of its free list */
     *buffer = NULL;

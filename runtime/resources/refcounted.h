@@ -1,5 +1,6 @@
 /* Refcounted buffers, which hold what segments pass on, loop variables and the items of tensor
- * lists, so that passing a tensor on copies nothing. They belong to one run, and so need no lock. */
+ * lists, so that passing a tensor on copies nothing. They belong to one run, and so need no lock.
+ */
 #ifndef RN_RUNTIME_RESOURCES_REFCOUNTED_H
 #define RN_RUNTIME_RESOURCES_REFCOUNTED_H
 
@@ -29,6 +30,9 @@ typedef struct rn_tensor_ref {
 /* Replaces *buffer by one that nothing else holds, which may be the same one. */
 rn_status rn_refcounted_renew(rn_free_lists *free_lists, const rn_device_set *devices, int device,
                               size_t bytes, rn_refcounted **buffer);
+/* Whether that would free the memory of a buffer that is too small. */
+bool rn_refcounted_would_free(const rn_free_lists *free_lists, int device, size_t bytes,
+                              const rn_refcounted *buffer);
 /* The size of the buffers on that device that nothing holds. */
 size_t rn_free_lists_bytes(const rn_free_lists *free_lists, int device);
 /* Frees those of them that do not share a slab with one that is held. */

@@ -96,6 +96,7 @@ rn_status rn_selection_join(rn_run *run, const rn_action *action, const rn_selec
     survey v = {.device = RN_CPU};
     rn_type type;
     char *to = NULL;
+    bool downloads = false;
     RN_TRY(take_survey(run, selection, &v, &type));
     RN_TRY(rn_action_result(run, action, &type, v.device, &to));
     for (int64_t at = 0; at < selection->count; at++) {
@@ -109,8 +110,9 @@ rn_status rn_selection_join(rn_run *run, const rn_action *action, const rn_selec
         else if (item.device == RN_CPU)
             memcpy(to, item.data, bytes);
         else
-            RN_TRY(rn_context_copy(run->context, v.device, to, item.device, item.data, bytes));
+            RN_TRY(rn_run_start_copy(run, v.device, to, item.device, item.data, bytes));
+        downloads |= item.type.dtype && item.device != v.device;
         to += bytes;
     }
-    return RN_OK;
+    return downloads ? rn_run_wait(run) : RN_OK;
 }
