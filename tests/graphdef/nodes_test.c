@@ -106,15 +106,15 @@ static void a_vast_constant_does_not_count_results(void **state) {
 
 static void unsupported_ops_matter_only_if_needed(void **state) {
     (void)state;
-    rn_session *s = sketched(X "q Qr x T=f32; m Mfcc q:1; y Neg m T=f32; fine Neg x;"
+    rn_session *s = sketched(X "q Qr x T=f32; m Cholesky q:1; y Neg m T=f32; fine Neg x;"
                                "it IteratorGetNext output_types={f32,i64,u8};"
-                               "picked GatherV2 x u zero Tindices=i64; u Unique x T=f32;"
+                               "picked GatherV2 x u zero Tindices=i64; u RaggedRange x T=f32;"
                                "zero Const value=i32:0; w Const value=f32:[1,2];"
                                "bad MatMul w zero;");
     assert_gives(s, "x=1.0", "fine", "-1");
-    assert_fails(run_status(s, "x=1.0", "y"), RN_UNSUPPORTED, "Qr, Mfcc");
+    assert_fails(run_status(s, "x=1.0", "y"), RN_UNSUPPORTED, "Qr, Cholesky");
     assert_contains(rn_error_message(), "Qr, at the node 'q'");
-    assert_contains(rn_error_message(), "Mfcc, at the node 'm'");
+    assert_contains(rn_error_message(), "Cholesky, at the node 'm'");
     assert_gives(s, "m:0=[2.0]", "y", "[-2]");
     assert_gives(s, "it:1=i64:[2]", "it:1", "[2]");
     assert_gives(s, "x=[4.0, 5]; u=i64:1", "picked", "5");

@@ -45,13 +45,20 @@ static wire tensor_of(const char *literal) {
     return fields;
 }
 
+static wire scalar_of(const char *text) {
+    if (*text == '\'')
+        return wire_bytes(2, text + 1, strlen(text) - 2);
+    return strchr(text, '.') ? wire_float(4, strtof(text, NULL))
+                             : wire_int(3, strtoll(text, NULL, 10));
+}
+
 static wire list_of(char *text) {
     char kind = *text;
     wire items = nothing;
     for (char *item; (item = next_part(&text, "&[{,}]")) != NULL;)
         items = WIRE(items, kind == '&'   ? WIRE_MESSAGE(9, wire_string(1, item))
                             : kind == '{' ? wire_int(6, dtype_code(item))
-                                          : wire_int(3, strtoll(item, NULL, 10)));
+                                          : scalar_of(item));
     return wire_nested(1, items);
 }
 
@@ -59,7 +66,7 @@ static wire value_of(char *text) {
     if (*text == '[' || *text == '{' || !strncmp(text, "&[", 2))
         return list_of(text);
     if (*text == '\'')
-        return wire_bytes(2, text + 1, strlen(text) - 2);
+        return scalar_of(text);
     if (*text == '<')
         return wire_nested(7, shape_of(text));
     if (*text == '&')
@@ -74,8 +81,7 @@ static wire value_of(char *text) {
         return wire_int(6, dtype_code(text));
     if (*text == 't' || *text == 'f')
         return wire_int(5, *text == 't');
-    return strchr(text, '.') ? wire_float(4, strtof(text, NULL))
-                             : wire_int(3, strtoll(text, NULL, 10));
+    return scalar_of(text);
 }
 
 static wire entry(int field, const char *key, wire value) {
