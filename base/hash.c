@@ -38,20 +38,28 @@ void rn_fingerprint_add(rn_fingerprint *fingerprint, const void *bytes, size_t s
     *fingerprint = sum;
 }
 
+/* The round of xxHash64, with its first two primes. */
+static inline uint64_t absorb(uint64_t lane, const char *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    lane += word * 0xc2b2ae3d27d4eb4fU;
+    return (lane << 31 | lane >> 33) * 0x9e3779b185ebca87U;
+}
+
 /* The four lanes do not wait for each other, so the processor works on them at once. */
 uint64_t rn_checksum_add(uint64_t sum, const void *bytes, size_t size) {
-    uint64_t a = 1, b = 2, c = 3, d = 4, words[4];
-    size_t done = 0;
-    for (; size - done >= sizeof words; done += sizeof words) {
-        memcpy(words, (const char *)bytes + done, sizeof words);
-        a = mix(a + words[0]);
-        b = mix(b + words[1]);
-        c = mix(c + words[2]);
-        d = mix(d + words[3]);
+    uint64_t a = 1, b = 2, c = 3, d = 4;
+    const char *at = bytes, *end = at + size;
+    for (; (size_t)(end - at) >= 32; at += 32) {
+        a = absorb(a, at);
+        b = absorb(b, at + 8);
+        c = absorb(c, at + 16);
+        d = absorb(d, at + 24);
     }
+    uint64_t lanes[] = {a, b, c, d};
     rn_fingerprint all = {sum, size};
-    rn_fingerprint_add(&all, (uint64_t[]){a, b, c, d}, sizeof words);
-    rn_fingerprint_add(&all, (const char *)bytes + done, size - done);
+    rn_fingerprint_add(&all, lanes, sizeof lanes);
+    rn_fingerprint_add(&all, at, (size_t)(end - at));
     return all.low;
 }
 

@@ -67,6 +67,9 @@ typedef struct rn_device_vtable {
     /* Call these two through rn_device_alloc and rn_device_free. */
     rn_status (*alloc)(rn_device *device, size_t bytes, void **out);
     void (*free)(rn_device *device, void *memory);
+    /* Of a real GPU: gives CUDA's number for the GPU on which another library allocated that
+     * memory, or -1 if it cannot tell. */
+    int (*ordinal_of)(rn_device *device, const void *memory);
 
     rn_status (*stream_create)(rn_device *device, rn_stream **out);
     void (*stream_destroy)(rn_stream *stream);

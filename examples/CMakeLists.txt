@@ -7,11 +7,9 @@ foreach(source hello.c build_graph.c linear_regression.c fashion/classify.c)
   runnel_program(${name})
 endforeach()
 
-find_path(STB_IMAGE_DIR stb_image.h PATH_SUFFIXES stb)
-find_library(STB_LIBRARY stb)
-if(STB_IMAGE_DIR AND STB_LIBRARY AND RUNNEL_FORMATS) # it reads an ONNX model
+find_package(JPEG 62)
+if(JPEG_FOUND AND RUNNEL_FORMATS) # it reads an ONNX model
   add_executable(classify_photo classify_photo.c)
-  target_include_directories(classify_photo SYSTEM PRIVATE ${STB_IMAGE_DIR})
-  target_link_libraries(classify_photo PRIVATE runnel::runnel ${STB_LIBRARY})
+  target_link_libraries(classify_photo PRIVATE runnel::runnel JPEG::JPEG)
   runnel_strict(classify_photo)
 endif()

@@ -1,7 +1,8 @@
-/* Classifies a photograph with an ImageNet model in ONNX, such as a ResNet from PyTorch. */
+/* Classifies a JPEG photograph with an ImageNet model in ONNX, such as a ResNet from PyTorch. */
 #include <runnel.h>
-#include <stb_image.h>
 #include <stdio.h>
+
+#include <jpeglib.h> /* which needs <stdio.h> first */
 
 /* The middle square at 224 by 224, standardised and with its channels first. */
 static const char preparation[] =
@@ -11,6 +12,25 @@ static const char preparation[] =
     "square = cast(photo[none, top:top + side, left:left + side], f32) / 255\n"
     "small = resize(square, [224, 224], antialias=true)\n"
     "image = transpose((small - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], [0, 3, 1, 2])";
+
+/* If the file is not a JPEG, libjpeg says so and ends the program. */
+static rn_status read_jpeg(FILE *file, rn_tensor **photo) {
+    struct jpeg_error_mgr errors;
+    struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    jpeg_create_decompress(&jpeg);
+    jpeg_stdio_src(&jpeg, file);
+    jpeg_read_header(&jpeg, TRUE);
+    jpeg.out_color_space = JCS_RGB;
+    jpeg_start_decompress(&jpeg);
+    int64_t dims[] = {jpeg.output_height, jpeg.output_width, 3};
+    rn_status status = rn_tensor_create(RN_U8, 3, dims, photo);
+    while (!status && jpeg.output_scanline < jpeg.output_height) {
+        JSAMPROW row = (JSAMPROW)rn_tensor_data(*photo) + jpeg.output_scanline * dims[1] * 3;
+        jpeg_read_scanlines(&jpeg, &row, 1);
+    }
+    jpeg_destroy_decompress(&jpeg);
+    return status;
+}
 
 static rn_status run(const rn_graph *graph, rn_feed feed, rn_fetch *fetches, size_t count) {
     rn_session *session = NULL;
@@ -46,17 +66,15 @@ static int fail(const char *subject, const char *message) {
 
 int main(int argc, char **argv) {
     if (argc < 3 || argc > 4)
-        return fail("usage", "classify_photo MODEL.onnx PHOTO [LABELS.txt]");
-    int width = 0, height = 0;
-    unsigned char *pixels = stbi_load(argv[2], &width, &height, NULL, 3);
-    if (!pixels)
-        return fail(argv[2], stbi_failure_reason());
+        return fail("usage", "classify_photo MODEL.onnx PHOTO.jpg [LABELS.txt]");
+    FILE *file = fopen(argv[2], "rb");
+    if (!file)
+        return fail(argv[2], "cannot be read");
 
     rn_graph *prepare = NULL, *model = NULL;
     rn_tensor *photo = NULL;
     rn_fetch image = {"image", NULL}, best[] = {{"best:0", NULL}, {"best:1", NULL}};
-    int failed = rn_tensor_wrap(RN_U8, 3, (int64_t[]){height, width, 3}, pixels, &photo) ||
-                 rn_graph_parse(preparation, &prepare) ||
+    int failed = read_jpeg(file, &photo) || rn_graph_parse(preparation, &prepare) ||
                  run(prepare, (rn_feed){"photo", photo}, &image, 1) ||
                  rn_graph_load(argv[1], &model) || classify(model, image.tensor, best);
     if (failed)
@@ -78,6 +96,6 @@ int main(int argc, char **argv) {
     rn_tensor_free(photo);
     rn_graph_free(model);
     rn_graph_free(prepare);
-    stbi_image_free(pixels);
+    fclose(file);
     return failed;
 }

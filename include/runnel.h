@@ -446,7 +446,9 @@ RN_API rn_status rn_tensor_copy(rn_tensor *to, const rn_tensor *from);
  * simulated; -1 for the host. */
 RN_API int rn_tensor_gpu(const rn_tensor *tensor);
 
-struct DLManagedTensor; /* from dlpack.h */
+/* From dlpack.h. The second replaces the first from DLPack 1.0, and can say "read-only". */
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 /* Shares the memory of a dense DLPack tensor, on the CPU or on a GPU of `session`, which may be
  * NULL for the CPU. Work that writes it must have finished. On success the new tensor owns
@@ -456,6 +458,14 @@ RN_API rn_status rn_tensor_from_dlpack(rn_session *session, struct DLManagedTens
 /* Hands a tensor over. On success it belongs to `*managed`, whose deleter frees it. One on a
  * simulated GPU is refused. */
 RN_API rn_status rn_tensor_to_dlpack(rn_tensor *tensor, struct DLManagedTensor **managed);
+/* As rn_tensor_from_dlpack, for any version 1.x. A read-only tensor can be fed, but not fetched or
+ * copied into. */
+RN_API rn_status rn_tensor_from_dlpack_versioned(rn_session *session,
+                                                 struct DLManagedTensorVersioned *managed,
+                                                 rn_tensor **tensor);
+/* As rn_tensor_to_dlpack, as version 1.0. Only this one takes a read-only tensor. */
+RN_API rn_status rn_tensor_to_dlpack_versioned(rn_tensor *tensor,
+                                               struct DLManagedTensorVersioned **managed);
 
 /* ---- Devices and libraries ------------------------------------------------------------------- */
 

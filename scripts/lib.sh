@@ -39,7 +39,6 @@ is_met() {
     ninja) packages=ninja-build && has_command ninja ;;
     cmocka) packages=libcmocka-dev && pkg-config --exists cmocka 2>/dev/null ;;
     dlpack) packages=libdlpack-dev && links "$cc" c dlpack/dlpack.h ;;
-    stb) packages=libstb-dev && links "$cc" c stb/stb_image.h ;;
     png) packages=libpng-dev && links "$cc" c png.h -lpng ;;
     jpeg) packages=libjpeg-dev && links "$cc" c stdio.h -ljpeg ;;
     dpkg-source) packages=dpkg-dev && has_command dpkg-source ;;
@@ -172,7 +171,7 @@ from_pip() {
 
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
-        --optional openblas openblas64 zlib png jpeg stb dlpack fashion-mnist onnx-tests \
+        --optional openblas openblas64 zlib png jpeg dlpack fashion-mnist onnx-tests \
         mpi groff
 }
 

@@ -70,6 +70,10 @@ size_t rn_tensor_bytes(const rn_tensor *tensor) {
     return rn_shape_bytes(tensor->dtype, &tensor->shape);
 }
 
+rn_status rn_tensor_refuse_writing(void) {
+    return rn_fail(RN_INVALID_ARGUMENT, "the tensor is read-only, as DLPack gave it");
+}
+
 rn_status rn_tensor_require_host(const rn_tensor *tensor) {
     if (tensor->gpu == RN_HOST)
         return RN_OK;

@@ -80,6 +80,17 @@ static rn_status gpu_alloc(rn_device *device, size_t bytes, void **out) {
     return rn_cuda_leave(gpu, status ? status : rn_cuda_malloc(gpu, bytes, out));
 }
 
+static int ordinal_of(rn_device *device, const void *memory) {
+    rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    int ordinal = -1;
+    if (!gpu->api->cuPointerGetAttribute || rn_cuda_enter(gpu))
+        return -1;
+    rn_status status =
+        RN_CUDA_CALL(gpu->api, cuPointerGetAttribute, &ordinal,
+                     RN_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, rn_cuda_address(memory));
+    return rn_cuda_leave(gpu, status) ? -1 : ordinal;
+}
+
 static const rn_device_vtable gpu_vtable = {
     .supports = rn_cuda_supports,
     .prepare = rn_cuda_prepare,
@@ -88,6 +99,7 @@ static const rn_device_vtable gpu_vtable = {
     .prepare_group = rn_cuda_prepare_group,
     .alloc = gpu_alloc,
     .free = gpu_free,
+    .ordinal_of = ordinal_of,
     .stream_create = rn_cuda_stream_create,
     .stream_destroy = rn_cuda_stream_destroy,
     .upload = rn_cuda_upload,

@@ -1,4 +1,6 @@
 /* Lists the constants that go into a file beside the source, each once and under its own key. */
+#include <math.h>
+
 #include "base/deferred.h"
 #include "formats/export/export.h"
 
@@ -10,9 +12,24 @@ typedef struct lister {
     rn_map keys;    /* from each key to the last suffix that it has been given, a size_t */
 } lister;
 
+/* The literal `nan` stands for one NaN, and `bitcast` can tell it from the others. */
+static bool has_other_nan(const rn_value *constant, int64_t count) {
+    size_t size = rn_dtype_size(constant->dtype);
+    uint64_t plain = 0;
+    if (!rn_dtype_in(constant->dtype, RN_FLOATS))
+        return false;
+    rn_scalar_store(constant->dtype, &plain, 0, (rn_scalar){.f = NAN});
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(rn_scalar_load(constant->dtype, constant->data, i).f) &&
+            memcmp((const char *)constant->data + (size_t)i * size, &plain, size) != 0)
+            return true;
+    return false;
+}
+
 bool rn_fits_in_source(const rn_value *constant) {
     int64_t count = rn_shape_count(&constant->shape);
-    return count <= MAX_LITERAL_ELEMENTS && (count || constant->shape.rank == 1);
+    return count <= MAX_LITERAL_ELEMENTS && (count || constant->shape.rank == 1) &&
+           !has_other_nan(constant, count);
 }
 
 /* A constant that is written inside a statement is named after that, unless its name is from an

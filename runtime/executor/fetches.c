@@ -67,6 +67,8 @@ static rn_status begin_fetch(rn_run *run, size_t index) {
     rn_slot *slot = slot_of(run, index);
     slot->is_new = slot->is_staged = false;
     slot->wanted_device = RN_CPU;
+    if (tensor && tensor->is_read_only)
+        return rn_tensor_refuse_writing();
     if (!tensor || tensor->gpu == RN_HOST)
         return RN_OK;
     return rn_tensor_find_device(tensor, run->resources->devices, &slot->wanted_device);

@@ -72,16 +72,16 @@ static bool has_dtype(const rn_stored_tensor *tensor) {
 }
 
 static rn_status read_field(reader *r, const char *key) {
-    rn_stored_tensor *tensor = &r->tensor;
-    bool is_dtype = strcmp(key, "dtype") == 0;
-    rn_shape *sizes = strcmp(key, "shape") == 0          ? &tensor->shape
-                      : strcmp(key, "data_offsets") == 0 ? &r->offsets
-                                                         : NULL;
-    if (!is_dtype && !sizes)
+    static const char once[] = "each of dtype, shape and data_offsets once";
+    if (strcmp(key, "dtype") == 0)
+        return has_dtype(&r->tensor) ? rn_header_damaged(&r->header, once) : read_dtype(r);
+    bool is_shape = strcmp(key, "shape") == 0;
+    if (!is_shape && strcmp(key, "data_offsets") != 0)
         return rn_header_skip_json_value(&r->header, &r->contents->strings);
-    if (is_dtype ? has_dtype(tensor) : sizes->rank != RN_UNKNOWN)
-        return rn_header_damaged(&r->header, "each of dtype, shape and data_offsets once");
-    return is_dtype ? read_dtype(r) : read_sizes(&r->header, sizes, &tensor->passes_max_rank);
+    rn_shape *sizes = is_shape ? &r->tensor.shape : &r->offsets;
+    if (sizes->rank != RN_UNKNOWN)
+        return rn_header_damaged(&r->header, once);
+    return read_sizes(&r->header, sizes, &r->tensor.passes_max_rank);
 }
 
 static rn_status check_extent(const rn_stored_tensor *tensor) {

@@ -22,6 +22,13 @@ prints 'copy.rnl model-2.safetensors model.rnl model.safetensors' files moved
 prints "$labels" classify moved/copy.rnl
 mentions $'Inputs\n  pixels  f32[batch, 28, 28, 1]\n\nOutputs\n  a ' runnel show moved/model.rnl
 
+# A NaN keeps its sign and its payload.
+echo 'w = bitcast(constant([4290773283, 2143289344], u32), f32)' >make.rnl
+exits 0 runnel run make.rnl --fetch w=nans.npy
+echo 'y = bitcast(load("nans.npy"), u32)' >nans.rnl
+exits 0 runnel convert nans.rnl new_nans.rnl
+prints $'4290773283\n2143289344' runnel run new_nans.rnl --fetch y=-
+
 # A failure leaves what was there.
 mkdir small
 echo 'y = 1' >small/model.rnl

@@ -10,6 +10,9 @@ imports() { "$objdump" -p "$1" | sed -n 's/^\tDLL Name: //p' | sort | xargs; }
 exits 0 unzip -q "$build"/runnel-*-windows-x86_64.zip && mv runnel-*-windows-x86_64 unpacked
 prints 'KERNEL32.dll msvcrt.dll' imports unpacked/bin/runnel.exe
 prints 'KERNEL32.dll msvcrt.dll' imports unpacked/bin/runnel.dll
+if grep -q 'Bogus Huffman table' unpacked/bin/runnel.exe; then
+    exits 0 ls unpacked/share/doc/runnel/licences/{zlib/LICENSE,libpng/LICENSE,libjpeg-turbo/README.ijg}
+fi
 fashion=unpacked/share/runnel/examples/fashion
 prints $'9\n2\n1\n6\n5\n8' wine unpacked/bin/runnel.exe run $fashion/model.rnl \
     --feed images=$fashion/pictures.idx --fetch label=-

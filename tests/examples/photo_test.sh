@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/check.sh
 source "$(dirname "$0")/../cli/check.sh" "$1"
 if [[ ! -x $1/classify_photo ]]; then
-    echo "SKIPPED: classify_photo needs stb_image (Debian: libstb-dev)"
+    echo "SKIPPED: classify_photo needs libjpeg-turbo (Debian: libjpeg-dev)"
     exit 77
 fi
 small_classifier >model.onnx
@@ -19,6 +19,7 @@ prints ' 33.7%    0 red
 mentions ' 33.7%    0' classify_photo model.onnx blocks.jpg
 fails 1 usage classify_photo model.onnx
 fails 1 absent.jpg classify_photo model.onnx absent.jpg
+fails 1 'Not a JPEG' classify_photo model.onnx labels.txt
 fails 1 absent.onnx classify_photo absent.onnx blocks.jpg
 fails 1 absent.txt classify_photo model.onnx blocks.jpg absent.txt
 

@@ -117,6 +117,77 @@ static void dlpack_shares_host_memory(void **state) {
     assert_int_equal(deletions, 1);
 }
 
+/* As in DLPack 1.0, which is newer than Debian 12's header. */
+#ifndef DLPACK_MAJOR_VERSION
+struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+};
+#endif
+
+static void count_versioned_deletion(struct DLManagedTensorVersioned *self) {
+    ++*(int *)self->manager_ctx;
+}
+
+static void a_read_only_dlpack_tensor_is_never_written(void **state) {
+    (void)state;
+    static const float data[] = {1, 2};
+    int deletions = 0;
+    struct DLManagedTensorVersioned *taken,
+        given = {.version = {2, 0},
+                 .manager_ctx = &deletions,
+                 .deleter = count_versioned_deletion,
+                 .flags = 1,
+                 .dl_tensor = {
+                     (void *)data, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, (int64_t[]){2}, NULL, 0}};
+    rn_tensor *x, *other = tensor_from("[5.0, 6]");
+    assert_fails(rn_tensor_from_dlpack_versioned(NULL, &given, &x), RN_UNSUPPORTED, "DLPack 2.0");
+    given.version.major = given.version.minor = 1;
+    assert_ok(rn_tensor_from_dlpack_versioned(NULL, &given, &x));
+    rn_session *session = session_for(source, "disable=cuda");
+    assert_ok(rn_session_run(session, &(rn_feed){"x", x}, 1, &(rn_fetch){"y", other}, 1));
+    assert_tensor(other, "[2, 4]");
+    assert_fails(rn_session_run(session, &(rn_feed){"x", other}, 1, &(rn_fetch){"y", x}, 1),
+                 RN_INVALID_ARGUMENT, "fetch 'y': the tensor is read-only");
+    rn_session_free(session);
+    assert_fails(rn_tensor_copy(x, other), RN_INVALID_ARGUMENT, "read-only");
+    assert_fails(rn_tensor_to_dlpack(x, &(DLManagedTensor *){NULL}), RN_UNSUPPORTED, "read-only");
+    assert_ok(rn_tensor_to_dlpack_versioned(x, &taken));
+    assert_true(taken->version.major == 1 && taken->flags == 1 && taken->dl_tensor.data == data);
+    taken->deleter(taken);
+    assert_int_equal(deletions, 1);
+
+    assert_ok(rn_tensor_to_dlpack_versioned(other, &taken));
+    assert_int_equal(taken->flags, 0);
+    assert_ok(rn_tensor_from_dlpack(NULL, (void *)taken, &other));
+    assert_tensor(other, "[2, 4]");
+    rn_tensor_free(other);
+}
+
+static void managed_memory_goes_to_the_gpu_that_has_it(void **state) {
+    (void)state;
+    const char *capabilities[] = {"86,86", "20,86"}, *homes[] = {"/GPU:1", "/GPU:0"};
+    for (int i = 0; i < 2; i++) {
+        use_doubles("13");
+        doubles_set("GPUS", "2");
+        doubles_set("CAPABILITY", capabilities[i]);
+        rn_session *session = session_for(source, "");
+        DLManagedTensor *managed;
+        rn_tensor *x;
+        assert_ok(rn_tensor_to_dlpack(on_device(session, homes[i], "[1.0, 2]"), &managed));
+        managed->dl_tensor.device = (DLDevice){kDLCUDAManaged, 0};
+        assert_ok(rn_tensor_from_dlpack(session, managed, &x));
+        assert_int_equal(rn_tensor_gpu(x), 1 - i);
+        rn_tensor_free(x);
+        rn_session_free(session);
+    }
+}
+
 static void dlpack_shares_gpu_memory_by_cudas_numbering(void **state) {
     (void)state;
     use_doubles("13");
@@ -152,6 +223,8 @@ int main(void) {
         cmocka_unit_test(tensors_may_be_on_any_gpu),
 #ifdef HAVE_DLPACK
         cmocka_unit_test(dlpack_shares_host_memory),
+        cmocka_unit_test(a_read_only_dlpack_tensor_is_never_written),
+        cmocka_unit_test(managed_memory_goes_to_the_gpu_that_has_it),
         cmocka_unit_test(dlpack_shares_gpu_memory_by_cudas_numbering),
 #else
         cmocka_unit_test(dlpack),

@@ -57,7 +57,8 @@ static struct {
     rn_mutex lock; /* also for its configuration string, which it prints into one static buffer */
     rn_condition has_room;
     int callers;
-    int lowered_from; /* its thread count before the callers came, or 0 */
+    int lowered_from;            /* its thread count before the callers came, or 0 */
+    rn_cpu_openblas_api lowered; /* for putting that back, whichever session leaves last */
     atomic_bool was_loaded_by_us;
 } process = {.lock = RN_MUTEX_INIT, .has_room = RN_CONDITION_INIT};
 
@@ -207,13 +208,14 @@ static void enter(const rn_cpu_openblas *openblas) {
     int threads = has_count ? api->get_num_threads() : 1;
     if (threads > 1) {
         process.lowered_from = threads;
+        process.lowered = *api;
         api->set_num_threads(1);
     }
     rn_mutex_unlock(&process.lock);
 }
 
-static void leave(const rn_cpu_openblas *openblas) {
-    const rn_cpu_openblas_api *api = &openblas->api;
+static void leave(void) {
+    const rn_cpu_openblas_api *api = &process.lowered;
     rn_mutex_lock(&process.lock);
     process.callers--;
     rn_condition_wake_all(&process.has_room);
@@ -252,6 +254,6 @@ void rn_cpu_openblas_gemm(const rn_cpu_openblas *openblas, const rn_cpu_blas_cal
         CALL_GEMM(api->dgemm, double, int32_t, gemm);
     if (team > 1)
         api->set_num_threads(team);
-    leave(openblas);
+    leave();
     rn_fork_allow();
 }

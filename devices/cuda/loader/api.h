@@ -102,6 +102,7 @@ typedef struct rn_cudnn_ranked {
 
 /* Optional. Drivers have all of these from CUDA 12.0, and older ones launch without replaying. */
 #define RN_GRAPH_SYMBOLS(X) \
+    X(cuPointerGetAttribute, rn_cu_result, (void *, rn_cu_enum, rn_cu_address)) /* in all */ \
     X(cuMemHostGetDevicePointer_v2, rn_cu_result, (rn_cu_address *, void *, unsigned)) \
     X(cuStreamBeginCapture_v2, rn_cu_result, (rn_cu_stream *, rn_cu_enum)) \
     X(cuStreamEndCapture, rn_cu_result, (rn_cu_stream *, rn_cu_graph **)) \
@@ -265,6 +266,7 @@ typedef struct rn_cudnn_ranked {
     X(CUDA_R_64F, 1) \
     X(CUDA_R_16F, 2) \
     X(CUDA_R_16BF, 14) \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
     X(CU_STREAM_DEFAULT, 0) \
     X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1) \
