@@ -48,7 +48,7 @@ static rn_status add_node(saving *s, const rn_node *node) {
 static rn_status compose(saving *s, rn_session *session, const char *position) {
     const rn_resources *resources = &session->resources;
     RN_TRY(rn_state_copy_init(&s->copy, session));
-    RN_TRY(rn_state_copy_take(&s->copy, NULL));
+    RN_TRY(rn_state_copy_take(&s->copy));
     RN_TRY(add_entry(s, RN_KEY_CHECKSUM, "", RN_BLANK_CHECKSUM));
     RN_TRY(add_number(s, RN_KEY_VERSION, "", RN_CHECKPOINT_VERSION));
     RN_TRY(add_number(s, RN_KEY_SEED, "", s->copy.seed));

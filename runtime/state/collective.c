@@ -47,7 +47,7 @@ static rn_status exchange(rn_state_copy *copy) {
     if (!rn_fingerprint_equal(own, first))
         return rn_fail(RN_INVALID_ARGUMENT, "rank %d has another graph than rank 0",
                        collective->rank);
-    RN_TRY(rn_state_copy_take(copy, NULL));
+    RN_TRY(rn_state_copy_take(copy));
     RN_TRY(broadcast(collective, &copy->seed, sizeof copy->seed));
     RN_TRY(broadcast(collective, copy->drawn, graph->node_count * sizeof *copy->drawn));
     for (size_t i = 0; i < graph->node_count; i++)

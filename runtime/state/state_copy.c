@@ -4,33 +4,42 @@
 #include "runtime/executor/executor.h"
 #include "runtime/resources/placement.h"
 
-rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session) {
-    *copy = (rn_state_copy){.resources = &session->resources, .cache = &session->cache};
+static rn_tensor **value_of(const rn_state_copy *copy, size_t node) {
+    return &copy->values[node - copy->first];
+}
+
+static rn_status cover(rn_state_copy *copy, rn_session *session, size_t first, size_t count) {
+    *copy = (rn_state_copy){.resources = &session->resources,
+                            .cache = &session->cache,
+                            .first = first,
+                            .end = first + count};
     RN_TRY(rn_session_enter(session, &copy->context));
-    size_t count = session->resources.graph.node_count;
     copy->values = rn_zalloc_array(count, sizeof(rn_tensor *));
     copy->drawn = rn_zalloc_array(count, sizeof(uint64_t));
     return copy->values && copy->drawn ? RN_OK : rn_out_of_memory();
 }
 
+rn_status rn_state_copy_init(rn_state_copy *copy, rn_session *session) {
+    return cover(copy, session, 0, session->resources.graph.node_count);
+}
+
 void rn_state_copy_release(rn_state_copy *copy) {
-    for (size_t i = 0; copy->values && i < copy->resources->graph.node_count; i++)
-        rn_tensor_free(copy->values[i]);
+    for (size_t i = copy->first; copy->values && i < copy->end; i++)
+        rn_tensor_free(*value_of(copy, i));
     rn_free(copy->values);
     rn_free(copy->drawn);
     if (copy->context)
         rn_context_leave(copy->context, RN_OK);
 }
 
-static rn_status allocate_values(rn_state_copy *copy, const rn_node *only,
-                                 rn_port_list *out_variables) {
+static rn_status allocate_values(rn_state_copy *copy, rn_port_list *out_variables) {
     const rn_snapshot *graph = &copy->resources->graph;
-    for (size_t i = 0; i < graph->node_count; i++) {
+    for (size_t i = copy->first; i < copy->end; i++) {
         const rn_node *node = graph->nodes[i];
-        if (node->kind != RN_NODE_VARIABLE || (only && node != only))
+        if (node->kind != RN_NODE_VARIABLE)
             continue;
         const rn_value *value = &node->results[0].value;
-        RN_TRY(rn_tensor_alloc(value->dtype, &value->shape, &copy->values[i]));
+        RN_TRY(rn_tensor_alloc(value->dtype, &value->shape, value_of(copy, i)));
         RN_TRY(RN_PUSH(*out_variables, node->results));
     }
     return RN_OK;
@@ -41,8 +50,8 @@ static rn_status place_variables(const rn_state_copy *copy) {
     rn_resources *resources = copy->resources;
     rn_status status = RN_OK;
     rn_mutex_lock(&resources->lock);
-    for (size_t i = 0; !status && i < resources->graph.node_count; i++)
-        if (copy->values[i])
+    for (size_t i = copy->first; !status && i < copy->end; i++)
+        if (*value_of(copy, i))
             status = rn_place_variable(resources, resources->graph.nodes[i],
                                        resources->state.nodes[i].variable->has_updater);
     rn_mutex_unlock(&resources->lock);
@@ -51,23 +60,23 @@ static rn_status place_variables(const rn_state_copy *copy) {
 
 static rn_status download(rn_state_copy *copy, rn_context *context) {
     rn_state *state = &copy->resources->state;
-    for (size_t i = 0; i < copy->resources->graph.node_count; i++) {
+    for (size_t i = copy->first; i < copy->end; i++) {
         const rn_variable *variable = state->nodes[i].variable;
-        const rn_tensor *value = copy->values[i];
+        const rn_tensor *value = *value_of(copy, i);
         if (value)
             RN_TRY(rn_context_copy(context, RN_CPU, value->data, variable->place.device,
                                    variable->current.memory, rn_tensor_bytes(value)));
-        copy->drawn[i] = atomic_load(&state->nodes[i].drawn);
+        copy->drawn[i - copy->first] = atomic_load(&state->nodes[i].drawn);
     }
     copy->seed = atomic_load(&state->seed);
     return RN_OK;
 }
 
-rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
+rn_status rn_state_copy_take(rn_state_copy *copy) {
     rn_resources *resources = copy->resources;
     rn_context *context = copy->context;
     rn_port_list variables = {0};
-    rn_status status = allocate_values(copy, only, &variables);
+    rn_status status = allocate_values(copy, &variables);
     rn_state_lock(&resources->state, true);
     if (!status)
         status = place_variables(copy);
@@ -77,7 +86,7 @@ rn_status rn_state_copy_take(rn_state_copy *copy, const rn_node *only) {
         status = download(copy, context);
     rn_state_unlock(&resources->state);
     rn_free(variables.items);
-    copy->has_streams = !only;
+    copy->has_streams = true;
     return status;
 }
 
@@ -96,11 +105,11 @@ static rn_status upload_to_spare(rn_resources *resources, rn_context *context, c
 
 static void commit(const rn_state_copy *copy) {
     rn_state *state = &copy->resources->state;
-    for (size_t i = 0; i < copy->resources->graph.node_count; i++) {
-        if (copy->values[i])
+    for (size_t i = copy->first; i < copy->end; i++) {
+        if (*value_of(copy, i))
             rn_variable_commit(state->nodes[i].variable);
         if (copy->has_streams)
-            atomic_store(&state->nodes[i].drawn, copy->drawn[i]);
+            atomic_store(&state->nodes[i].drawn, copy->drawn[i - copy->first]);
     }
     if (copy->has_streams)
         atomic_store(&state->seed, copy->seed);
@@ -111,10 +120,10 @@ rn_status rn_state_copy_apply(const rn_state_copy *copy) {
     rn_context *context = copy->context;
     rn_state_lock(&resources->state, true);
     rn_status status = place_variables(copy);
-    for (size_t i = 0; !status && i < resources->graph.node_count; i++)
-        if (copy->values[i])
+    for (size_t i = copy->first; !status && i < copy->end; i++)
+        if (*value_of(copy, i))
             status =
-                upload_to_spare(resources, context, resources->graph.nodes[i], copy->values[i]);
+                upload_to_spare(resources, context, resources->graph.nodes[i], *value_of(copy, i));
     if (!status)
         commit(copy);
     rn_state_unlock(&resources->state);
@@ -140,12 +149,12 @@ rn_status rn_session_get_variable(rn_session *session, const char *name, rn_tens
     const rn_node *node;
     RN_TRY(find_variable(&session->resources, name, &node));
     rn_state_copy copy;
-    rn_status status = rn_state_copy_init(&copy, session);
+    rn_status status = cover(&copy, session, node->id, 1);
     if (!status)
-        status = rn_state_copy_take(&copy, node);
+        status = rn_state_copy_take(&copy);
     if (!status) {
-        *tensor = copy.values[node->id];
-        copy.values[node->id] = NULL;
+        *tensor = copy.values[0];
+        copy.values[0] = NULL;
     }
     rn_state_copy_release(&copy);
     return status;
@@ -163,11 +172,11 @@ rn_status rn_session_set_variable(rn_session *session, const char *name, const r
                        rn_type_label(value->dtype, &value->shape, NULL).text,
                        rn_type_label(tensor->dtype, &tensor->shape, NULL).text);
     rn_state_copy copy;
-    rn_status status = rn_state_copy_init(&copy, session);
+    rn_status status = cover(&copy, session, node->id, 1);
     if (!status)
-        status = rn_tensor_alloc(value->dtype, &value->shape, &copy.values[node->id]);
+        status = rn_tensor_alloc(value->dtype, &value->shape, &copy.values[0]);
     if (!status)
-        status = rn_tensor_copy(copy.values[node->id], tensor);
+        status = rn_tensor_copy(copy.values[0], tensor);
     if (!status)
         status = rn_state_copy_apply(&copy);
     rn_state_copy_release(&copy);

@@ -85,16 +85,36 @@ static cli_status find_feeds(cli_job *job, const cli_call *call) {
     return CLI_DONE;
 }
 
+static bool any_name_has_equals(const rn_graph *graph) {
+    const rn_value *value;
+    for (size_t i = 0; (value = rn_graph_at(graph, RN_NODES, i)); i++)
+        if (strchr(rn_value_name(value), '='))
+            return true;
+    return false;
+}
+
+/* A look-up that fails searches the whole graph for a suggestion, which is too slow for each of
+ * thousands of fetches. So the usual reading, that the first "=" ends the name, is tried first. */
+static size_t fetch_name_length(const cli_job *job, const char *text, bool may_have_equals) {
+    size_t first = strcspn(text, "=");
+    char *name = cli_copy(text, first);
+    const rn_value *value;
+    bool is_found = !may_have_equals && rn_graph_find(job->graph, name, &value) == RN_OK;
+    rn_free(name);
+    return is_found ? first : longest_name(job, text, strlen(text));
+}
+
 static cli_status find_fetches(cli_job *job, const cli_call *call) {
     size_t asked = cli_value_count(call, "fetch");
     job->fetch_count = asked ? asked : rn_graph_count(job->graph, RN_OUTPUTS);
     job->fetches = cli_alloc(job->fetch_count, sizeof *job->fetches);
     job->fetched = cli_alloc(job->fetch_count, sizeof *job->fetched);
     job->files = cli_alloc(job->fetch_count, sizeof *job->files);
+    bool may_have_equals = any_name_has_equals(job->graph);
     for (size_t i = 0; i < job->fetch_count; i++) {
         const char *text = asked ? cli_value_at(call, "fetch", i)
                                  : rn_value_name(rn_graph_at(job->graph, RN_OUTPUTS, i));
-        size_t length = longest_name(job, text, strlen(text));
+        size_t length = fetch_name_length(job, text, may_have_equals);
         if (!length || (text[length] && !text[length + 1]))
             return cli_misuse("--fetch takes NAME or NAME=FILE, not '%s'", text);
         const char *name = job->fetches[i].name = cli_copy(text, length);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "cli/io/decimal.h"
 #include "cli/io/escape.h"
 #include "cli/io/files.h"
@@ -10,12 +11,37 @@
 #include "cli/ui/console.h"
 #include "cli/ui/print.h"
 
-static bool have_same_file(const cli_job *job, size_t a, size_t b) {
-    return cli_paths_are_one_file(job->files[a], job->files[b]);
+/* Links the fetches that go to one file, however they spell its path. */
+typedef struct sharing {
+    size_t first, last; /* the last is kept only by the first */
+    size_t next;        /* 0 after the last */
+} sharing;
+
+static sharing *share_files(const cli_job *job) {
+    sharing *shares = cli_alloc(job->fetch_count, sizeof *shares);
+    rn_arena arena = {0};
+    rn_map firsts = {0};
+    for (size_t i = 0; i < job->fetch_count; i++) {
+        if (!job->files[i])
+            continue;
+        const char *path = cli_path_resolve(&arena, job->files[i]);
+        sharing *first = rn_map_get(&firsts, path, strlen(path));
+        shares[i] = (sharing){first ? first->first : i, i, 0};
+        if (first) {
+            shares[first->last].next = i;
+            first->last = i;
+        } else if (rn_map_put(&firsts, path, strlen(path), &shares[i])) {
+            cli_out_of_memory();
+        }
+    }
+    rn_map_release(&firsts);
+    rn_arena_release(&arena);
+    return shares;
 }
 
 /* NumPy has no bf16, and f32 holds it exactly. */
-static cli_status save_npy(cli_job *job, size_t fetch) {
+static cli_status save_npy(cli_job *job, size_t fetch, const sharing *shares) {
+    (void)shares;
     rn_tensor **tensor = &job->fetches[fetch].tensor;
     if (rn_tensor_dtype(*tensor) == RN_BF16)
         CLI_TRY(cli_tensor_convert(tensor, RN_F32, job->files[fetch]));
@@ -41,7 +67,8 @@ static cli_status format_csv(const rn_tensor *tensor, rn_text *text) {
     return status;
 }
 
-static cli_status save_csv(cli_job *job, size_t fetch) {
+static cli_status save_csv(cli_job *job, size_t fetch, const sharing *shares) {
+    (void)shares;
     const char *path = job->files[fetch];
     rn_text text = {0};
     cli_status status = format_csv(job->fetches[fetch].tensor, &text);
@@ -52,18 +79,18 @@ static cli_status save_csv(cli_job *job, size_t fetch) {
 }
 
 /* Several fetches may name one file. The first of them writes them all. */
-static cli_status save_safetensors(cli_job *job, size_t fetch) {
-    for (size_t i = 0; i < fetch; i++)
-        if (have_same_file(job, i, fetch))
-            return CLI_DONE;
-    const char **names = cli_alloc(job->fetch_count, sizeof *names);
-    const rn_tensor **tensors = cli_alloc(job->fetch_count, sizeof *tensors);
-    size_t count = 0;
-    for (size_t i = fetch; i < job->fetch_count; i++) {
-        if (!have_same_file(job, i, fetch))
-            continue;
-        names[count] = job->fetches[i].name;
-        tensors[count++] = job->fetches[i].tensor;
+static cli_status save_safetensors(cli_job *job, size_t fetch, const sharing *shares) {
+    if (shares[fetch].first != fetch)
+        return CLI_DONE;
+    size_t count = 1;
+    for (size_t i = shares[fetch].next; i; i = shares[i].next)
+        count++;
+    const char **names = cli_alloc(count, sizeof *names);
+    const rn_tensor **tensors = cli_alloc(count, sizeof *tensors);
+    for (size_t at = 0, i = fetch; at < count; at++) {
+        names[at] = job->fetches[i].name;
+        tensors[at] = job->fetches[i].tensor;
+        i = shares[i].next;
     }
     rn_status status = rn_tensor_save_safetensors(job->files[fetch], names, tensors, count);
     rn_free(names);
@@ -73,7 +100,7 @@ static cli_status save_safetensors(cli_job *job, size_t fetch) {
 
 typedef struct file_format {
     const char *extension;
-    cli_status (*save)(cli_job *job, size_t fetch);
+    cli_status (*save)(cli_job *job, size_t fetch, const sharing *shares);
     bool holds_several;
 } file_format;
 
@@ -91,36 +118,54 @@ static const file_format *format_of(const char *path) {
     return NULL;
 }
 
-static cli_status check_destination(const cli_job *job, const cli_call *call, size_t fetch) {
+/* `names` gets those of the fetches that share a file with `first`. */
+static cli_status check_sharing(const cli_job *job, size_t first, const sharing *shares,
+                                rn_map *names) {
+    const char *path = job->files[first];
+    size_t i = first;
+    do {
+        const char *name = job->fetches[i].name;
+        if (rn_map_get(names, name, strlen(name)))
+            return cli_misuse("'%s' is fetched to %s twice", name, job->files[i]);
+        if (i != first && !format_of(path)->holds_several)
+            return cli_misuse("'%s' and '%s' are both fetched to %s; only a .safetensors file "
+                              "holds several tensors",
+                              job->fetches[first].name, name, job->files[i]);
+        if (rn_map_put(names, name, strlen(name), &job->fetches[i]))
+            cli_out_of_memory();
+        i = shares[i].next;
+    } while (i);
+    return CLI_DONE;
+}
+
+static cli_status check_destination(const cli_job *job, const cli_call *call, size_t fetch,
+                                    const sharing *shares) {
     const char *path = job->files[fetch], *name = job->fetches[fetch].name;
     const file_format *format = format_of(path);
     if (!format)
         return cli_misuse("--fetch %s=%s: the file's name must end in .npy, .csv or .safetensors",
                           name, path);
-    if (cli_is_stdout(path))
+    if (cli_is_stdout(path) || shares[fetch].first != fetch)
         return CLI_DONE;
-    for (size_t i = 0; i < fetch; i++) {
-        if (!have_same_file(job, i, fetch))
-            continue;
-        if (strcmp(job->fetches[i].name, name) == 0)
-            return cli_misuse("'%s' is fetched to %s twice", name, path);
-        if (!format->holds_several)
-            return cli_misuse("'%s' and '%s' are both fetched to %s; only a .safetensors file "
-                              "holds several tensors",
-                              job->fetches[i].name, name, path);
-    }
+    rn_map names = {0};
+    cli_status status = check_sharing(job, fetch, shares, &names);
+    rn_map_release(&names);
+    CLI_TRY(status);
     CLI_TRY(cli_output_protect_model(call, job->graph, "fetch", path));
     return cli_output_check(path);
 }
 
 cli_status cli_results_check(const cli_job *job, const cli_call *call) {
-    for (size_t i = 0; i < job->fetch_count; i++)
+    sharing *shares = share_files(job);
+    cli_status status = CLI_DONE;
+    for (size_t i = 0; !status && i < job->fetch_count; i++)
         if (job->files[i])
-            CLI_TRY(check_destination(job, call, i));
-    return CLI_DONE;
+            status = check_destination(job, call, i, shares);
+    rn_free(shares);
+    return status;
 }
 
-static cli_status deliver(cli_job *job, size_t index, bool quiet) {
+static cli_status deliver(cli_job *job, size_t index, const sharing *shares, bool quiet) {
     const rn_fetch *fetch = &job->fetches[index];
     const char *path = job->files[index];
     if (!path) {
@@ -131,7 +176,7 @@ static cli_status deliver(cli_job *job, size_t index, bool quiet) {
         printf(": %s\n", cli_tensor_type(fetch->tensor).text);
         return cli_print_tensor(fetch->tensor);
     }
-    CLI_TRY(format_of(path)->save(job, index));
+    CLI_TRY(format_of(path)->save(job, index, shares));
     if (!quiet && !cli_is_stdout(path))
         cli_say(RN_LOG_INFO, "wrote %s, %s, to %s", fetch->name,
                 cli_tensor_type(fetch->tensor).text, path);
@@ -139,7 +184,10 @@ static cli_status deliver(cli_job *job, size_t index, bool quiet) {
 }
 
 cli_status cli_results_deliver(cli_job *job, bool quiet) {
-    for (size_t i = 0; i < job->fetch_count; i++)
-        CLI_TRY(deliver(job, i, quiet));
-    return CLI_DONE;
+    sharing *shares = share_files(job);
+    cli_status status = CLI_DONE;
+    for (size_t i = 0; !status && i < job->fetch_count; i++)
+        status = deliver(job, i, shares, quiet);
+    rn_free(shares);
+    return status;
 }
