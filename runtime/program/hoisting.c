@@ -37,6 +37,9 @@ static bool read_slice(const rn_pruning *pruning, const rn_call *call, row *out)
         if (out->axis + 1 == count)
             return false;
     out->index = stack->args->tensors[out->axis];
+    const rn_call *widening = &rn_source_of(pruning, out->index)->node->call;
+    if (widening->op == &rn_op_cast && out->index->dtype == RN_I64)
+        out->index = rn_call_tensor(widening, 0);
     const rn_arg *strides = &call->args[STRIDES];
     int64_t open = call->args[BEGIN_MASK].integer & call->args[END_MASK].integer;
     for (int i = 0; i < count; i++)
