@@ -24,8 +24,7 @@ static rn_status copy_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
     (void)scratch;
     const rn_kernel_desc *desc = kernel->desc;
     int input = desc->code[0].slot, output = desc->input_count;
-    size_t offset = (size_t)desc->views[input].offset * rn_dtype_size(desc->operands[input].dtype);
-    return rn_cuda_stream_copy(stream, operands[output], (const char *)operands[input] + offset,
+    return rn_cuda_stream_copy(stream, operands[output], rn_cuda_viewed(desc, operands, input),
                                rn_cuda_operand_bytes(desc, output));
 }
 
@@ -45,11 +44,13 @@ static bool confirms(rn_device *device, const rn_cuda_route *route, const rn_ker
     return !engine || !engine->confirms || engine->confirms(gpu, desc);
 }
 
+const rn_cuda_inquiry rn_cuda_gpu_inquiry = {library_refusal, confirms};
+
 /* Returns why there is no route, or NULL. */
 static const char *choose(rn_device *device, const rn_kernel_desc *desc,
                           const rn_cuda_route **out) {
-    static const rn_cuda_inquiry inquiry = {library_refusal, confirms};
-    return rn_cuda_choose_route(device, &((rn_cuda_gpu *)device)->card, &inquiry, desc, out);
+    return rn_cuda_choose_route(device, &((rn_cuda_gpu *)device)->card, &rn_cuda_gpu_inquiry, desc,
+                                out);
 }
 
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {

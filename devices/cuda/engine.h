@@ -29,8 +29,11 @@ struct rn_cuda_engine {
     void (*release)(rn_cuda_kernel *kernel); /* also of a half-prepared one; may be NULL */
 };
 
-extern const rn_cuda_engine rn_cublas_engine, rn_cudnn_conv_engine, rn_cudnn_pool_engine,
-    rn_curand_engine, rn_nvrtc_engine, rn_cuda_copy_engine;
+extern const rn_cuda_engine rn_cublas_engine, rn_cublas_lt_engine, rn_cudnn_conv_engine,
+    rn_cudnn_pool_engine, rn_curand_engine, rn_nvrtc_engine, rn_cuda_copy_engine;
+
+/* Opens libraries, and runs the routes' checks. */
+extern const rn_cuda_inquiry rn_cuda_gpu_inquiry;
 
 /* As in rn_device_vtable. */
 bool rn_cuda_supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason);
@@ -50,6 +53,12 @@ rn_status rn_cuda_reserve_realignment(const rn_cuda_kernel *kernel, rn_cuda_stre
 
 static inline size_t rn_cuda_operand_bytes(const rn_kernel_desc *desc, int operand) {
     return (size_t)desc->operands[operand].count * rn_dtype_size(desc->operands[operand].dtype);
+}
+
+/* The first element that an input's view reads. */
+static inline char *rn_cuda_viewed(const rn_kernel_desc *desc, void *const *operands, int input) {
+    return (char *)operands[input] +
+           desc->views[input].offset * (int64_t)rn_dtype_size(desc->operands[input].dtype);
 }
 
 /* The alpha and beta of cuBLAS and cuDNN, which are doubles for f64 and otherwise floats. */

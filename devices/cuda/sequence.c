@@ -4,6 +4,7 @@
 
 #include "devices/cuda/check.h"
 #include "devices/cuda/engine.h"
+#include "devices/cuda/fused_group.h"
 #include "devices/cuda/graph_cache.h"
 #include "devices/cuda/known_answer.h"
 #include "devices/cuda/routes/foreach.h"
@@ -63,10 +64,11 @@ static rn_status choose_parallel(rn_cuda_gpu *gpu, const rn_group *offer, int *o
 /* Even one kernel gains: on an H100 it takes 6.4 us replayed, and 9.7 us launched. */
 rn_status rn_cuda_choose_groups(rn_device *device, const rn_group *offer, int *out_last) {
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;
+    if (offer->kind == RN_GROUP_FUSED)
+        return rn_cuda_fused_choose(device, offer, out_last);
     if (offer->kind == RN_GROUP_PARALLEL)
         return choose_parallel(gpu, offer, out_last);
-    if (offer->kind != RN_GROUP_SEQUENCE || !gpu->config->gpu_replay ||
-        !gpu->backend->loader.has_graphs ||
+    if (!gpu->config->gpu_replay || !gpu->backend->loader.has_graphs ||
         atomic_load(&gpu->verdicts[RN_CUDA_REPLAY]) == RN_CUDA_FAILED)
         return RN_OK;
     for (int first = 0; first < offer->count;) {
@@ -92,7 +94,9 @@ static bool suits_zero_copy(const rn_member *member, int operand, size_t bytes) 
         return false;
     const rn_cuda_kernel *kernel = (const rn_cuda_kernel *)member->kernel;
     const rn_kernel_desc *desc = kernel->desc;
-    return kernel->engine == &rn_nvrtc_engine && streams[desc->family] &&
+    /* A product reads its factors many times, but writes each result once. */
+    bool is_result = desc->family == RN_MATMUL && operand == desc->input_count;
+    return kernel->engine == &rn_nvrtc_engine && (streams[desc->family] || is_result) &&
            desc->operands[desc->input_count].count <= MAX_ZERO_COPY_POINTS &&
            rn_cuda_operand_bytes(desc, operand) == bytes;
 }
@@ -211,7 +215,8 @@ rn_status rn_cuda_sequence_create(rn_cuda_gpu *gpu, const rn_group *group, rn_cu
 
 rn_status rn_cuda_prepare_group(rn_device *device, const rn_group *group,
                                 rn_constant *const *constants, rn_kernel **out) {
-    (void)constants;
+    if (group->kind == RN_GROUP_FUSED)
+        return rn_cuda_fused_prepare(device, group, constants, out);
     if (group->kind == RN_GROUP_PARALLEL)
         return rn_cuda_foreach_prepare(device, group, out);
     rn_cuda_gpu *gpu = (rn_cuda_gpu *)device;

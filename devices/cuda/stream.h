@@ -32,6 +32,7 @@ struct rn_cuda_stream {
 
     /* Each of these is made by the first launch that needs it. */
     rn_cublas_handle *cublas;
+    rn_lt_handle *cublas_lt;
     rn_cudnn_handle *cudnn;
     rn_curand_generator *curand;
     rn_cu_stream *cublas_stream, *cudnn_stream; /* what those two are set to, or NULL */
@@ -95,6 +96,8 @@ rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from
 rn_status rn_cuda_use_cublas(rn_cuda_stream *stream);
 rn_status rn_cuda_use_cudnn(rn_cuda_stream *stream);
 rn_status rn_cuda_use_curand(rn_cuda_stream *stream);
+/* This handle has no stream: each call names one. */
+rn_status rn_cuda_use_cublas_lt(rn_cuda_stream *stream);
 void rn_cuda_handles_release(rn_cuda_stream *stream);
 
 #endif

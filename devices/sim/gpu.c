@@ -4,14 +4,20 @@
 
 #include "devices/cuda/codegen/dump.h"
 #include "devices/cuda/routes/foreach.h"
+#include "devices/cuda/routes/groups.h"
 #include "devices/sim/sim.h"
+
+typedef struct host_memory {
+    void *memory;
+    size_t bytes;
+} host_memory;
 
 /* The scratch of the CPU's kernels depends on the machine, so it stays out of the GPU's memory. */
 typedef struct sim_stream {
     rn_stream base;
     rn_stream *on_cpu;
-    void *scratch;
-    size_t scratch_bytes;
+    host_memory scratch;
+    host_memory between; /* the result that the members of a fused group pass on */
 } sim_stream;
 
 typedef struct sim_kernel {
@@ -29,10 +35,11 @@ static const char *library_refusal(rn_device *device, rn_cuda_component componen
     return *refusal ? refusal : NULL;
 }
 
+static const rn_cuda_inquiry inquiry = {.refusal = library_refusal};
+
 /* Returns why there is no route, or NULL. */
 static const char *choose(rn_device *device, const rn_kernel_desc *desc,
                           const rn_cuda_route **out) {
-    static const rn_cuda_inquiry inquiry = {.refusal = library_refusal};
     return rn_cuda_choose_route(device, &((rn_sim_gpu *)device)->card, &inquiry, desc, out);
 }
 
@@ -42,19 +49,23 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
     return !*out_reason;
 }
 
+static rn_status reserve(rn_device *cpu, host_memory *held, size_t bytes) {
+    if (bytes <= held->bytes)
+        return RN_OK;
+    rn_device_free(cpu, held->memory, held->bytes);
+    *held = (host_memory){0};
+    RN_TRY(rn_device_alloc(cpu, bytes, &held->memory));
+    held->bytes = bytes;
+    return RN_OK;
+}
+
 static rn_status launch(const rn_kernel *kernel, rn_stream *queue, void *const *operands,
                         void *scratch) {
     (void)scratch;
     const rn_kernel *on_cpu = ((const sim_kernel *)kernel)->on_cpu;
     sim_stream *stream = (sim_stream *)queue;
-    if (on_cpu->scratch_bytes > stream->scratch_bytes) {
-        rn_device *cpu = cpu_of(queue->device);
-        rn_device_free(cpu, stream->scratch, stream->scratch_bytes);
-        stream->scratch_bytes = 0;
-        RN_TRY(rn_device_alloc(cpu, on_cpu->scratch_bytes, &stream->scratch));
-        stream->scratch_bytes = on_cpu->scratch_bytes;
-    }
-    return on_cpu->launch(on_cpu, stream->on_cpu, operands, stream->scratch);
+    RN_TRY(reserve(cpu_of(queue->device), &stream->scratch, on_cpu->scratch_bytes));
+    return on_cpu->launch(on_cpu, stream->on_cpu, operands, stream->scratch.memory);
 }
 
 static void destroy_kernel(rn_kernel *kernel) {
@@ -107,7 +118,7 @@ static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
     return status;
 }
 
-/* ---- Parallel groups, whose members the CPU runs in turn ---- */
+/* ---- Groups, whose members the CPU runs in turn ---- */
 
 typedef struct sim_group {
     sim_kernel base;
@@ -116,8 +127,9 @@ typedef struct sim_group {
 } sim_group;
 
 static rn_status choose_groups(rn_device *device, const rn_group *offer, int *out_last) {
-    (void)device;
     bool has_groups;
+    if (offer->kind == RN_GROUP_FUSED)
+        rn_cuda_choose_fused(device, &((rn_sim_gpu *)device)->card, &inquiry, offer, out_last);
     return offer->kind == RN_GROUP_PARALLEL ? rn_cuda_foreach_choose(offer, out_last, &has_groups)
                                             : RN_OK;
 }
@@ -135,7 +147,37 @@ static rn_status launch_parallel(const rn_kernel *kernel, rn_stream *queue, void
     return RN_OK;
 }
 
-static void destroy_parallel(rn_kernel *kernel) {
+/* The group is a convolution, whose inputs are the group's, and its pool. */
+static rn_status launch_fused(const rn_kernel *kernel, rn_stream *queue, void *const *operands,
+                              void *scratch) {
+    const sim_group *whole = (const sim_group *)kernel;
+    const rn_kernel_desc *first = whole->group->members->desc;
+    host_memory *between = &((sim_stream *)queue)->between;
+    rn_operand result = first->operands[first->input_count];
+    RN_TRY(reserve(cpu_of(queue->device), between,
+                   (size_t)result.count * rn_dtype_size(result.dtype)));
+    void *own[RN_CUDA_BUFFERS];
+    for (int i = 0; i < first->input_count; i++)
+        own[i] = operands[i];
+    own[first->input_count] = between->memory;
+    RN_TRY(launch(&whole->members[0].base, queue, own, scratch));
+    return launch(&whole->members[1].base, queue,
+                  (void *[]){between->memory, operands[first->input_count]}, scratch);
+}
+
+static rn_status outline_group(const rn_sim_gpu *gpu, sim_group *whole) {
+    const rn_group *group = whole->group;
+    if (group->kind == RN_GROUP_FUSED) {
+        rn_operand operands[RN_CUDA_BUFFERS];
+        rn_kernel_desc fused = rn_cuda_fused_desc(group, operands);
+        return outline(gpu, &rn_cuda_pooled_conv_route, &fused, &whole->base);
+    }
+    RN_TRY(outline(gpu, &rn_cuda_foreach_route, group->members->desc, &whole->base));
+    whole->base.base.launches = rn_cuda_foreach_launches(group);
+    return RN_OK;
+}
+
+static void destroy_group(rn_kernel *kernel) {
     sim_group *whole = (sim_group *)kernel;
     for (int m = 0; m < whole->group->count && whole->members[m].on_cpu; m++)
         whole->members[m].on_cpu->destroy(whole->members[m].on_cpu);
@@ -149,15 +191,14 @@ static rn_status prepare_group(rn_device *device, const rn_group *group,
     if (!whole)
         return rn_out_of_memory();
     rn_kernel *kernel = &whole->base.base;
-    *kernel = (rn_kernel){.launch = launch_parallel, .destroy = destroy_parallel};
+    *kernel = (rn_kernel){.launch = group->kind == RN_GROUP_FUSED ? launch_fused : launch_parallel,
+                          .destroy = destroy_group};
     whole->group = group;
-    rn_status status = outline((const rn_sim_gpu *)device, &rn_cuda_foreach_route,
-                               group->members->desc, &whole->base);
-    kernel->launches = rn_cuda_foreach_launches(group);
+    rn_status status = outline_group((const rn_sim_gpu *)device, whole);
     for (int m = 0; !status && m < group->count; m++)
         status = prepare_on_cpu(cpu_of(device), group->members[m].desc, &whole->members[m].on_cpu);
     if (status)
-        destroy_parallel(kernel);
+        destroy_group(kernel);
     else
         *out = kernel;
     return status;
@@ -190,7 +231,8 @@ static rn_status create_stream(rn_device *device, rn_stream **out) {
 static void destroy_stream(rn_stream *queue) {
     sim_stream *stream = (sim_stream *)queue;
     rn_device *cpu = cpu_of(queue->device);
-    rn_device_free(cpu, stream->scratch, stream->scratch_bytes);
+    rn_device_free(cpu, stream->scratch.memory, stream->scratch.bytes);
+    rn_device_free(cpu, stream->between.memory, stream->between.bytes);
     cpu->vtable->stream_destroy(stream->on_cpu);
     rn_free(stream);
 }

@@ -55,7 +55,8 @@ static void older_releases_match_the_reference(void **state) {
         for (rn_family family = RN_CONV_INPUT_GRAD; family <= RN_POOL_GRAD; family++) {
             kernel_case c;
             case_image_grad(&c, family, RN_F32, true);
-            assert_contains(check_case(r.gpu, &c).kernel, "cuDNN");
+            assert_contains(check_case(r.gpu, &c).kernel,
+                            family == RN_CONV_FILTER_GRAD ? "cuBLASLt" : "cuDNN");
             case_release(&c);
         }
         rig_close(&r);
@@ -234,7 +235,9 @@ static int check_shapes(rn_family family, rn_dtype dtype, const char *kernel) {
 static void gradients_of_any_shape_match_the_reference(void **state) {
     rig_open_doubles(&r, "13");
     require(check_shapes(RN_CONV_INPUT_GRAD, RN_F32, "cuDNN convolution input gradient") > 20);
-    require(check_shapes(RN_CONV_FILTER_GRAD, RN_F32, "cuDNN convolution filter gradient") > 20);
+    require(check_shapes(RN_CONV_FILTER_GRAD, RN_F32, "cuDNN convolution filter gradient") > 8);
+    require(check_shapes(RN_CONV_FILTER_GRAD, RN_F32,
+                         "cuBLASLt convolution filter gradient by patches") > 8);
     require(check_shapes(RN_CONV_INPUT_GRAD, RN_F64, "NVRTC convolution input gradient") > 2);
     require(check_shapes(RN_CONV_FILTER_GRAD, RN_F64, "NVRTC convolution filter gradient") > 2);
     require(check_shapes(RN_POOL_GRAD, RN_F32, "NVRTC pooling gradient") > 8);

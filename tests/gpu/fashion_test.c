@@ -31,7 +31,9 @@ static void check_classifier(unsigned missing) {
     assert_int_equal(rn_tensor_count(s.fetches[0].tensor), 32 * 10);
     require(tensor_is_close(s.fetches[0].tensor, rn_tensor_data(logits)));
     assert_placed(&s, "matmul", device_without(missing, CUBLAS));
-    assert_placed(&s, "conv2d", device_without(missing, CUDNN));
+    /* cuDNN stands in where the direct kernel, or patches and a product, lack a library. */
+    assert_placed(&s, "a/h/conv2d", device_without(missing, missing & CUDNN ? NVRTC : 0));
+    assert_placed(&s, "b/h/conv2d", device_without(missing, missing & CUDNN ? NVRTC | CUBLAS : 0));
     assert_placed(&s, "max_pool", device_without(missing, CUDNN));
     assert_placed(&s, "relu", device_without(missing, NVRTC));
     assert_placed(&s, "argmax", device_without(missing, NVRTC));

@@ -134,10 +134,10 @@ static void test_the_classifier_needs_no_copy_nodes_for_a_small_batch(void **sta
     pair_run(&p, 2);
     doubles_counts captured = pair_run(&p, 2);
     require(captured.captures == 1 && captured.uploads + captured.downloads == 0);
-    /* This feed is over 16 KiB. */
+    /* This feed is over 16 KiB, and a library writes the logits of so many rows. */
     pair_run(&p, 21);
     captured = pair_run(&p, 21);
-    require(captured.captures == 1 && captured.uploads == 1 && captured.downloads == 0);
+    require(captured.captures == 1 && captured.uploads == 1 && captured.downloads == 1);
     pair_close(&p);
 }
 

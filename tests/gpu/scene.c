@@ -6,13 +6,13 @@
 #include <string.h>
 
 const char every_library[] =
-    "input x: f32[n, 4, 4, 2]\n"
+    "input x: f32[n, 4, 4, 3]\n"
     "input wanted_rows: i32[3]\n"
     "def ramp(count) { return cast(range(count), f32) / count - 0.4 }\n"
     "with device('/GPU:0') {\n"
-    "  features = conv2d(x, reshape(ramp(24), [2, 2, 2, 3]), strides=1, padding='SAME')\n"
+    "  features = conv2d(x, reshape(ramp(144), [4, 4, 3, 3]), strides=1, padding='SAME')\n"
     "  pooled = max_pool(features, ksize=2, strides=2, padding='VALID')\n"
-    "  scores = reshape(pooled, [-1, 12]) @ reshape(ramp(60), [12, 5])\n"
+    "  scores = reshape(pooled, [-1, 4]) @ reshape(ramp(20), [4, 5])\n"
     "  noise = random_normal([5], seed=7)\n"
     "  picked = gather(scores, wanted_rows)\n"
     "  result = tanh(picked + noise)\n"

@@ -50,12 +50,12 @@ static void test_on_release(void **release) {
     assert_all_returned();
 }
 
-static void test_without_cudnn_its_gradients_move(void **state) {
+static void test_without_cudnn_the_filter_gradients_stay(void **state) {
     scene s;
     use_doubles("13");
     assert_steps_follow_the_cpu(&s, "disable=cudnn");
-    assert_placed(&s, "gradient1", CPU_0);
-    assert_placed(&s, "gradient2", CPU_0);
+    assert_placed(&s, "gradient1", GPU_0);
+    assert_placed(&s, "gradient2", GPU_0);
     assert_placed(&s, "adam_update", GPU_0);
     scene_close(&s);
     assert_all_returned();
@@ -67,6 +67,6 @@ int main(void) {
          .test_func = test_on_release,
          .initial_state = "11.2"},
         {.name = "on CUDA 13", .test_func = test_on_release, .initial_state = "13"},
-        cmocka_unit_test(test_without_cudnn_its_gradients_move)};
+        cmocka_unit_test(test_without_cudnn_the_filter_gradients_stay)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -133,7 +133,7 @@ static void a_pinned_product_of_constants_runs_on_the_gpu(void **state) {
     rn_session *session =
         on_two_gpus("with device('/GPU:0') { c = [[1.0, 2]] @ [[3.0], [4]] }", "");
     rn_report *report = explained(session, "", "c");
-    assert_contains(placement_of(report, "c")->kernel, "cuBLAS");
+    assert_contains(placement_of(report, "c")->kernel, "NVRTC gemv");
     assert_gives(session, "", "c", "[[11]]");
     rn_report_free(report);
     rn_session_free(session);

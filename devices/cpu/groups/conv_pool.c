@@ -3,12 +3,8 @@
  * quarter as many values. Maps that follow the pool join that epilogue. */
 #include "devices/cpu/conv/conv.h"
 #include "devices/cpu/groups/groups.h"
+#include "ops/epilogue.h"
 #include "ops/fusion.h"
-
-static bool halves(const rn_window *pool, const rn_window *convolution) {
-    return pool->size == 2 && pool->stride == 2 && pool->dilation == 1 && pool->pad_before == 0 &&
-           pool->input == convolution->output && 2 * pool->output <= pool->input;
-}
 
 /* Whether the epilogue may be applied after the maximum rather than before. It must be the same
  * monotonic function at every pixel of a channel, as a bias and a relu are. */
@@ -27,25 +23,13 @@ static bool commutes_with_maximum(const rn_kernel_desc *convolution) {
     return true;
 }
 
-/* The result has the convolution's windows, less an odd row or column that the pool would drop, and
- * the pool's output. */
 static bool absorb_pool(rn_cpu *cpu, const rn_cpu_stage *stage, const rn_kernel_desc *pool,
                         rn_fusion *out) {
     const rn_kernel_desc *convolution = stage->desc;
-    const rn_image_desc *windows = &pool->image;
-    if (convolution->family != RN_CONV || stage->is_pooled || windows->average ||
-        windows->batch != convolution->image.batch ||
-        !halves(&windows->rows, &convolution->image.rows) ||
-        !halves(&windows->columns, &convolution->image.columns) ||
+    if (stage->is_pooled || !rn_pool_halves(convolution, pool) ||
         !commutes_with_maximum(convolution))
         return false;
-    for (int i = 0; i < convolution->input_count; i++)
-        out->operands[i] = convolution->operands[i];
-    out->operands[convolution->input_count] = pool->operands[1];
-    out->desc = *convolution;
-    out->desc.operands = out->operands;
-    out->desc.image.rows.output = 2 * windows->rows.output;
-    out->desc.image.columns.output = 2 * windows->columns.output;
+    out->desc = rn_absorb_pool(convolution, pool, out->operands);
     return rn_cpu_conv_can_pool(cpu, &out->desc);
 }
 

@@ -1,37 +1,9 @@
-/* Generates the products, convolutions, pools and gradients that cuBLAS and cuDNN do not take. */
-#include "devices/cuda/codegen/codegen.h"
+/* Generates the plain convolutions, pools and gradients, with a thread for each result. */
+#include "devices/cuda/codegen/product.h"
 
 /* A filter's gradient splits its sum over the pixels into parts (split-K), until there are about
  * this many partial sums for the threads to share. */
 enum { ENOUGH_SUMS = 1 << 17, MIN_PART_PIXELS = 32 };
-
-rn_status rn_cuda_generate_matmul(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    const rn_matmul_desc *product = &desc->matmul;
-    const rn_matrix *a = &product->a, *b = &product->b;
-    rn_cuda_emit_type(jit, desc->operands[0].dtype);
-    rn_cuda_emit(jit, rn_cuda_matmul_source);
-    rn_matmul_params params = {
-        .batch = rn_cuda_walk(&product->batch),
-        .batches = {rn_cuda_strides(&a->batches, product->batch.rank),
-                    rn_cuda_strides(&b->batches, product->batch.rank)},
-        .m = product->m,
-        .n = product->n,
-        .k = product->k,
-        .a_row_step = a->transposed ? 1 : a->leading,
-        .a_column_step = a->transposed ? a->leading : 1,
-        .b_row_step = b->transposed ? 1 : b->leading,
-        .b_column_step = b->transposed ? b->leading : 1,
-        .row_tiles = rn_cuda_divider(rn_cuda_tiles(product->m, RN_CUDA_MATMUL_TILE)),
-        .column_tiles = rn_cuda_divider(rn_cuda_tiles(product->n, RN_CUDA_MATMUL_TILE))};
-    params.tiles = params.batch.count * params.row_tiles.by * params.column_tiles.by;
-    return rn_cuda_add_launch(jit, rn_cuda_launch_over("multiply_tiles", desc), params.tiles,
-                              &params, sizeof params);
-}
-
-static rn_window_params window_params(const rn_window *w) {
-    return (rn_window_params){w->input,    w->size,       w->stride,
-                              w->dilation, w->pad_before, rn_cuda_divider(w->output)};
-}
 
 static const struct {
     const char *source, *entry;
@@ -61,8 +33,8 @@ static rn_image_params emit_windows(rn_cuda_jit *jit, const rn_kernel_desc *desc
                              .pixels = image->batch * image->rows.output * image->columns.output,
                              .out_channels = rn_cuda_divider(out_channels),
                              .group_out_channels = rn_cuda_divider(out_channels / groups),
-                             .rows = window_params(&image->rows),
-                             .columns = window_params(&image->columns)};
+                             .rows = rn_cuda_window(&image->rows),
+                             .columns = rn_cuda_window(&image->columns)};
 }
 
 rn_status rn_cuda_generate_image(rn_cuda_jit *jit, const rn_kernel_desc *desc) {

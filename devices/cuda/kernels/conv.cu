@@ -1,6 +1,7 @@
 /* The convolutions of T that cuDNN has no kernel for. Buffers: images, filter, output. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     convolve_points(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     const Index depth = (Index)p.group_channels, width = (Index)p.out_channels.by;
     EACH_POINT(point, p.count) {
         Index pixel = point;

@@ -3,6 +3,7 @@
 /* Buffers: dy, filter, the gradient of the images. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     input_gradient_points(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     const Index depth = (Index)p.group_channels, width = (Index)p.out_channels.by;
     const Index group_width = (Index)p.group_out_channels.by;
     EACH_POINT(point, p.count) {
@@ -22,6 +23,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 /* A point is an element of the filter, for one part of the pixels. Buffers: images, dy, sums. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     filter_gradient_parts(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     const Index depth = (Index)p.group_channels, width = (Index)p.out_channels.by;
     EACH_POINT(point, p.count * p.parts) {
         Index element = point % (Index)p.count;
@@ -43,6 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 /* Buffers: sums, the gradient of the filter. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     filter_gradient_totals(const rn_buffers b, const rn_image_params p) {
+    after_previous_kernel();
     EACH_POINT(point, p.count) {
         f64 total = 0;
         for (Index part = 0; part < p.parts; part++)

@@ -1,6 +1,7 @@
-/* The products of T that cuBLAS has no kernel for, such as those of integers. */
+/* A plain product of T, in small tiles with a thread for each result. gemm.cu has the fast one. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     multiply_tiles(const rn_buffers b, const rn_matmul_params p) {
+    after_previous_kernel();
     enum { SIDE = RN_CUDA_MATMUL_TILE };
     __shared__ Wide left[SIDE][SIDE], right[SIDE][SIDE];
     const int x = (int)threadIdx.x % SIDE, y = (int)threadIdx.x / SIDE;

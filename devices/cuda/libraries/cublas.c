@@ -5,10 +5,7 @@
  *
  *   cublasGemmEx(N, N, m = 4, n = 2, k = 3, w, lda = 4, x, ldb = 3, y, ldc = 4)
  *
- * cuBLAS takes no epilogue, so in relu(x @ w + b) the bias and the relu are a second kernel, which
- * codegen/elementwise.c generates. */
-#include <limits.h>
-
+ * These calls take no epilogue. cublas_lt.c has the products with one. */
 #include "devices/cuda/engine.h"
 #include "devices/cuda/libraries/gemm.h"
 #include "ops/view.h"
@@ -21,51 +18,12 @@ typedef struct gemm_kernel {
     rn_cu_enum type, compute;
 } gemm_kernel;
 
-/* Gives cuBLAS the longest batch axis without negative strides, which it does not promise to take.
- */
-static void batch_longest_axis(rn_gemm_batches *gemm) {
-    int best = -1;
-    gemm->count = 1;
-    for (int axis = 0; axis < gemm->calls.rank; axis++) {
-        int64_t size = gemm->calls.dims[axis];
-        bool forward = gemm->views[A].strides[axis] >= 0 && gemm->views[B].strides[axis] >= 0;
-        if (forward && size > gemm->count && size <= INT_MAX) {
-            best = axis;
-            gemm->count = (int)size;
-        }
-    }
-    if (best < 0)
-        return;
-    for (int i = 0; i < MATRICES; i++)
-        gemm->strides[i] = gemm->views[i].strides[best];
-    gemm->calls.dims[best] = 1;
-}
-
-rn_gemm_batches rn_gemm_batches_of(const rn_matmul_desc *product) {
-    rn_matmul_desc folded = *product;
-    rn_matmul_fold_batch(&folded, INT_MAX);
-    rn_gemm_batches batches = {
-        .m = (int)folded.m,
-        .calls = folded.batch,
-        .views = {folded.a.batches, folded.b.batches, rn_view_dense(&folded.batch)}};
-    for (int axis = 0; axis < folded.batch.rank; axis++)
-        batches.views[C].strides[axis] *= folded.m * folded.n;
-    batch_longest_axis(&batches);
-    return batches;
-}
-
 static rn_status gemm_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
-    static const rn_cu_enum types[] = {[RN_F16] = RN_CUDA_R_16F,
-                                       [RN_BF16] = RN_CUDA_R_16BF,
-                                       [RN_F32] = RN_CUDA_R_32F,
-                                       [RN_F64] = RN_CUDA_R_64F};
     (void)constants;
     gemm_kernel *gemm = (gemm_kernel *)kernel;
     rn_dtype dtype = kernel->desc->operands[0].dtype;
-    gemm->type = types[dtype];
-    gemm->compute = dtype == RN_F64 ? RN_CUBLAS_COMPUTE_64F : RN_CUBLAS_COMPUTE_32F;
-    if (dtype == RN_F32 && kernel->gpu->card.tf32)
-        gemm->compute = RN_CUBLAS_COMPUTE_32F_FAST_TF32;
+    gemm->type = rn_gemm_type(dtype);
+    gemm->compute = rn_gemm_compute_type(&kernel->gpu->card, dtype);
     gemm->batches = rn_gemm_batches_of(&kernel->desc->matmul);
     return RN_OK;
 }

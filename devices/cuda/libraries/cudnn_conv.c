@@ -1,8 +1,9 @@
-/* Convolution and its gradients on cuDNN, through the calls that versions 8 and 9 share. */
-#include <string.h>
-
+/* Convolution and its gradients on cuDNN, through the calls that versions 8 and 9 share. A
+ * convolution with an epilogue is one fused call, of relu(convolution + bias + residual). */
 #include "devices/cuda/engine.h"
 #include "devices/cuda/libraries/cudnn_layout.h"
+#include "devices/cuda/libraries/filter.h"
+#include "ops/epilogue.h"
 
 /* ---- Choosing how ---- */
 
@@ -26,6 +27,7 @@ typedef struct conv_kernel {
     rn_cuda_kernel cuda;
     rn_cudnn_layout layout;
     rn_cu_enum algorithm;
+    rn_bias_clamp epilogue;
     size_t workspace_bytes;
     void *filter;                /* a constant filter, reordered once; or NULL */
     size_t padded_at, filter_at; /* in the scratch, which starts with the workspace */
@@ -49,9 +51,13 @@ static int list_algorithms(const conv_kernel *conv, rn_cudnn_handle *handle, rn_
             layout->tensors[RN_CUDNN_OUTPUT], (int)RN_COUNT(ranked), &ranked_count,
             (rn_cudnn_ranking *)ranked) != 0)
         ranked_count = 0;
+    /* The fused call was tried on a card only with the two implicit algorithms. */
+    rn_cu_enum last = conv->cuda.desc->code_length
+                          ? RN_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM
+                          : RN_CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
     for (int i = 0; i < ranked_count; i++)
         if (ranked[i].status == 0 && ranked[i].determinism == RN_CUDNN_DETERMINISTIC &&
-            ranked[i].algorithm <= RN_CUDNN_CONVOLUTION_FWD_ALGO_GEMM)
+            ranked[i].algorithm <= last)
             out[count++] = ranked[i].algorithm;
     out[count++] = RN_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
     out[count++] = RN_CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM;
@@ -101,14 +107,15 @@ static rn_status choose_algorithm(conv_kernel *conv, rn_cudnn_handle *handle) {
 }
 
 /* cuDNN's fast kernels want an NHWC filter, but for f64 it may have only kernels for NCHW filters.
- * With NHWC images, it documents those only for the forward pass. */
+ * With NHWC images, it documents those only for the plain forward pass. */
 static rn_status choose_layout(conv_kernel *conv) {
     static const rn_cu_enum formats[] = {RN_CUDNN_TENSOR_NHWC, RN_CUDNN_TENSOR_NCHW};
     rn_cuda_gpu *gpu = conv->cuda.gpu;
     rn_cuda_stream *stream;
     RN_TRY(rn_cuda_setup_stream(gpu, &stream));
     RN_TRY(rn_cuda_use_cudnn(stream));
-    size_t count = conv->cuda.desc->family == RN_CONV ? RN_COUNT(formats) : 1;
+    bool is_plain = conv->cuda.desc->family == RN_CONV && !conv->cuda.desc->code_length;
+    size_t count = is_plain ? RN_COUNT(formats) : 1;
     rn_status status = RN_UNSUPPORTED;
     for (size_t i = 0; status == RN_UNSUPPORTED && i < count; i++) {
         rn_cudnn_layout_release(gpu->api, &conv->layout);
@@ -136,57 +143,17 @@ static bool conv_confirms(rn_cuda_gpu *gpu, const rn_kernel_desc *desc) {
 
 /* ---- Preparing and running ---- */
 
-static void reorder_filter(const conv_kernel *conv, const char *hwio, char *reordered) {
-    const rn_image_desc *image = &conv->cuda.desc->image;
-    const int *strides = conv->layout.filter_strides;
-    size_t size = rn_dtype_size(conv->cuda.desc->operands[1].dtype);
-    for (int64_t r = 0; r < image->rows.size; r++)
-        for (int64_t s = 0; s < image->columns.size; s++)
-            for (int64_t c = 0; c < image->channels / image->groups; c++)
-                for (int64_t k = 0; k < image->out_channels; k++, hwio += size) {
-                    int64_t at = k * strides[0] + c * strides[1] + r * strides[2] + s * strides[3];
-                    memcpy(reordered + (size_t)at * size, hwio, size);
-                }
-}
-
-static rn_status derive_filter(void *context, const rn_constant *constant, void *memory) {
-    const conv_kernel *conv = context;
-    size_t bytes = rn_cuda_operand_bytes(conv->cuda.desc, 1);
-    rn_cuda_stream *stream;
-    const rn_kernel *culprit;
-    RN_TRY(rn_cuda_setup_stream(conv->cuda.gpu, &stream));
-    char *reordered = rn_zalloc(bytes);
-    if (!reordered)
-        return rn_out_of_memory();
-    reorder_filter(conv, constant->data, reordered);
-    rn_status status = rn_cuda_upload(&stream->base, memory, reordered, bytes);
-    rn_free(reordered);
-    rn_status waited = rn_cuda_wait(&stream->base, &culprit);
-    return status ? status : waited;
-}
-
-static rn_status keep_filter(conv_kernel *conv, rn_constant *filter) {
-    const rn_kernel_desc *desc = conv->cuda.desc;
-    static const char kind[] = "cuDNN filter";
-    rn_fingerprint layout = {0};
-    rn_fingerprint_add(&layout, kind, sizeof kind);
-    rn_fingerprint_add(&layout, conv->layout.filter_strides, sizeof conv->layout.filter_strides);
-    rn_fingerprint_add_int(&layout, desc->operands[1].dtype);
-    rn_fingerprint_add_int(&layout, desc->operands[1].count);
-    conv->cuda.base.absorbed_inputs = 1U << 1;
-    return rn_constant_derive(filter, &conv->cuda.gpu->base, layout, rn_cuda_operand_bytes(desc, 1),
-                              derive_filter, conv, &conv->filter);
-}
-
 static rn_status conv_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     conv_kernel *conv = (conv_kernel *)kernel;
     const struct pass *pass = &passes[kernel->desc->family];
     int filter = pass->operands[FILTER];
     RN_TRY(choose_layout(conv));
+    rn_match_bias_relu(kernel->desc, &conv->epilogue);
     rn_log(&kernel->gpu->config->logger, RN_LOG_DEBUG, "%s: algorithm %u, %zu bytes of workspace",
            kernel->base.name, conv->algorithm, conv->workspace_bytes);
     if (filter != OUTPUT && constants && constants[filter])
-        RN_TRY(keep_filter(conv, constants[filter]));
+        RN_TRY(rn_cuda_keep_filter(kernel, constants[filter], conv->layout.filter_strides,
+                                   &conv->filter));
     conv->padded_at = rn_align_up(conv->workspace_bytes, RN_CUDA_ALIGNMENT);
     conv->filter_at = conv->padded_at + rn_align_up(conv->layout.padded_bytes, RN_CUDA_ALIGNMENT);
     kernel->base.scratch_bytes =
@@ -238,6 +205,24 @@ static rn_status convolve(const conv_kernel *conv, const rn_cuda_stream *stream,
     }
 }
 
+/* Without a residual, the result stands in for it, and is not read. */
+static rn_status convolve_fused(const conv_kernel *conv, const rn_cuda_stream *stream,
+                                void *const at[ROLES], void *const *operands, void *scratch) {
+    const rn_kernel_desc *desc = conv->cuda.desc;
+    const rn_cudnn_layout *layout = &conv->layout;
+    rn_cudnn_tensor *x = layout->tensors[RN_CUDNN_INPUT], *y = layout->tensors[RN_CUDNN_OUTPUT];
+    rn_dtype dtype = desc->operands[0].dtype;
+    int residual = conv->epilogue.residual;
+    return RN_CUDA_CALL(stream->gpu->api, cudnnConvolutionBiasActivationForward, stream->cudnn,
+                        rn_cuda_one(dtype), x, at[IMAGES], layout->filter, at[FILTER], layout->conv,
+                        conv->algorithm, conv->workspace_bytes ? scratch : NULL,
+                        conv->workspace_bytes, residual ? rn_cuda_one(dtype) : rn_cuda_zero(dtype),
+                        y, residual ? rn_cuda_viewed(desc, operands, residual) : at[RESULT],
+                        layout->tensors[RN_CUDNN_BIAS],
+                        rn_cuda_viewed(desc, operands, conv->epilogue.bias), layout->relu, y,
+                        at[RESULT]);
+}
+
 /* The filter, and images that need uneven padding, have a converted copy in the scratch. An input
  * is converted into it before the call, and the output is converted from it afterwards. */
 static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
@@ -254,6 +239,10 @@ static rn_status conv_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
         RN_TRY(copy_cells(conv, stream, true, at[IMAGES], padded_bytes, images));
     if (!conv->filter && roles[FILTER] != OUTPUT)
         RN_TRY(transform(conv, stream, RN_CUDNN_HWIO, filter, RN_CUDNN_REORDERED, at[FILTER]));
+    if (kernel->desc->code_length) {
+        at[RESULT] = operands[kernel->desc->input_count];
+        return convolve_fused(conv, stream, at, operands, scratch);
+    }
     RN_TRY(convolve(conv, stream, at, scratch));
     if (roles[FILTER] == OUTPUT)
         return transform(conv, stream, RN_CUDNN_REORDERED, at[FILTER], RN_CUDNN_HWIO, filter);

@@ -132,6 +132,17 @@ static rn_status describe_filter(const describer *d, rn_cu_enum format) {
                         r, s);
 }
 
+/* By default, cuDNN's relu turns a NaN into 0. */
+static rn_status describe_epilogue(const describer *d) {
+    rn_cudnn_layout *layout = d->layout;
+    RN_CUDA_TRY(d->api, cudnnCreateTensorDescriptor, &layout->tensors[RN_CUDNN_BIAS]);
+    RN_CUDA_TRY(d->api, cudnnSetTensor4dDescriptor, layout->tensors[RN_CUDNN_BIAS],
+                RN_CUDNN_TENSOR_NHWC, d->type, 1, (int)d->image->out_channels, 1, 1);
+    RN_CUDA_TRY(d->api, cudnnCreateActivationDescriptor, &layout->relu);
+    return RN_CUDA_CALL(d->api, cudnnSetActivationDescriptor, layout->relu,
+                        RN_CUDNN_ACTIVATION_RELU, RN_CUDNN_PROPAGATE_NAN, 0);
+}
+
 /* cuDNN's default lets it round f32 to TF32. */
 static rn_cu_enum math_for(rn_dtype dtype, bool tf32) {
     if (rn_dtype_in(dtype, RN_HALVES))
@@ -153,6 +164,8 @@ rn_status rn_cudnn_describe_conv(const rn_cuda_api *api, const rn_kernel_desc *d
     RN_TRY(
         describe_images(&d, RN_CUDNN_OUTPUT, image->out_channels, rows->output, columns->output));
     RN_TRY(describe_filter(&d, filter_format));
+    if (desc->code_length)
+        RN_TRY(describe_epilogue(&d));
     RN_CUDA_TRY(api, cudnnCreateConvolutionDescriptor, &layout->conv);
     RN_CUDA_TRY(api, cudnnSetConvolution2dDescriptor, layout->conv,
                 copies ? 0 : (int)rows->pad_before, copies ? 0 : (int)columns->pad_before,
@@ -188,6 +201,8 @@ void rn_cudnn_layout_release(const rn_cuda_api *api, rn_cudnn_layout *layout) {
         api->cudnnDestroyFilterDescriptor(layout->filter);
     if (layout->conv)
         api->cudnnDestroyConvolutionDescriptor(layout->conv);
+    if (layout->relu)
+        api->cudnnDestroyActivationDescriptor(layout->relu);
     if (layout->pool)
         api->cudnnDestroyPoolingDescriptor(layout->pool);
     *layout = (rn_cudnn_layout){0};

@@ -13,6 +13,7 @@ enum rn_cudnn_tensors {
     RN_CUDNN_PADDED,   /* its place within the padded image */
     RN_CUDNN_HWIO,     /* the filter as it is given */
     RN_CUDNN_REORDERED,
+    RN_CUDNN_BIAS,
     RN_CUDNN_TENSORS
 };
 
@@ -21,6 +22,7 @@ typedef struct rn_cudnn_layout {
     rn_cudnn_tensor *tensors[RN_CUDNN_TENSORS];
     rn_cudnn_filter *filter;
     rn_cudnn_conv *conv;
+    rn_cudnn_activation *relu;
     rn_cudnn_pool *pool;
     /* cuDNN pads both ends of an axis alike. For other padding the image is copied into zeros. */
     size_t padded_bytes, padded_start; /* 0 if there is no such copy */

@@ -1,8 +1,8 @@
-/* How a batch of matrix products is divided among calls of cuBLAS. This needs no GPU. */
+/* What cuBLAS and cuBLASLt are told about a product, worked out with no GPU. */
 #ifndef RN_DEVICES_CUDA_LIBRARIES_GEMM_H
 #define RN_DEVICES_CUDA_LIBRARIES_GEMM_H
 
-#include "ops/kernel.h"
+#include "devices/cuda/codegen/codegen.h"
 
 enum { RN_GEMM_A, RN_GEMM_B, RN_GEMM_C, RN_GEMM_MATRICES };
 
@@ -16,5 +16,11 @@ typedef struct rn_gemm_batches {
 } rn_gemm_batches;
 
 rn_gemm_batches rn_gemm_batches_of(const rn_matmul_desc *product);
+/* Whether the libraries have that dtype on the card, and can hold those sizes. */
+bool rn_gemm_takes(const rn_cuda_card *card, rn_dtype dtype, const rn_matmul_desc *product);
+rn_cu_enum rn_gemm_type(rn_dtype dtype);
+rn_cu_enum rn_gemm_compute_type(const rn_cuda_card *card, rn_dtype dtype);
+/* The most that a product may use for the partial sums of split-K. */
+size_t rn_gemm_workspace_bytes(const rn_cuda_card *card);
 
 #endif

@@ -1,12 +1,7 @@
-/* The handles of cuBLAS, cuDNN and cuRAND. Each stream has its own, created on first use. */
+/* The handles of cuBLAS, cuBLASLt, cuDNN and cuRAND. Each stream creates its own on first use. */
+#include "devices/cuda/libraries/gemm.h"
 #include "devices/cuda/lock.h"
 #include "devices/cuda/stream.h"
-
-/* The two large sizes are those that cuBLAS's manual recommends, before Hopper and from it. The
- * manual also warns that calls may fail with less than the minimum. */
-enum { WORKSPACE = 4 << 20, HOPPER_WORKSPACE = 32 << 20, MIN_WORKSPACE = 16 << 10 };
-/* On a small card it takes at most half of the headroom that gpu.c keeps for the libraries. */
-enum { WORKSPACE_DIVISOR = 64 };
 
 /* Without a workspace, cuBLAS allocates inside a product, which adds allocation nodes to a graph.
  * Ours stands in for that memory, so it is not counted against the session's limit either, and
@@ -14,10 +9,7 @@ enum { WORKSPACE_DIVISOR = 64 };
  * its size may decide cuBLAS's algorithm and so the rounding of a result. */
 static void allocate_workspace(rn_cuda_stream *stream) {
     const rn_cuda_gpu *gpu = stream->gpu;
-    bool is_hopper = gpu->base.info.compute_capability >= RN_CUDA_HOPPER;
-    size_t bytes = (size_t)RN_MIN(is_hopper ? HOPPER_WORKSPACE : WORKSPACE,
-                                  gpu->base.memory_limit / WORKSPACE_DIVISOR);
-    bytes -= bytes % MIN_WORKSPACE;
+    size_t bytes = rn_gemm_workspace_bytes(&gpu->card);
     if (bytes && gpu->backend->loader.has_cublas_workspace &&
         rn_cuda_malloc(gpu, bytes, &stream->cublas_workspace) == RN_OK)
         stream->cublas_workspace_bytes = bytes;
@@ -44,6 +36,16 @@ rn_status rn_cuda_use_cublas(rn_cuda_stream *stream) {
         RN_CUDA_TRY(api, cublasSetWorkspace_v2, stream->cublas, stream->cublas_workspace,
                     stream->cublas_workspace_bytes);
     stream->cublas_stream = stream->handle;
+    return RN_OK;
+}
+
+rn_status rn_cuda_use_cublas_lt(rn_cuda_stream *stream) {
+    if (stream->cublas_lt)
+        return RN_OK;
+    rn_lt_handle *handle;
+    rn_cuda_lock();
+    RN_TRY(rn_cuda_unlock(RN_CUDA_CALL(stream->gpu->api, cublasLtCreate, &handle)));
+    stream->cublas_lt = handle;
     return RN_OK;
 }
 
@@ -81,6 +83,8 @@ void rn_cuda_handles_release(rn_cuda_stream *stream) {
     rn_cuda_lock();
     if (stream->cublas)
         api->cublasDestroy_v2(stream->cublas);
+    if (stream->cublas_lt)
+        api->cublasLtDestroy(stream->cublas_lt);
     if (stream->cublas_workspace)
         api->cuMemFree_v2(rn_cuda_address(stream->cublas_workspace));
     if (stream->cudnn)

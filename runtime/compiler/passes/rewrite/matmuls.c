@@ -1,4 +1,5 @@
-/* Gives a matrix product the strides of the transposes, slices and broadcasts before it. */
+/* Gives a matrix product the strides of the transposes, slices and broadcasts before it, and its
+ * weights the layout that suits it. */
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
 enum { A, B };
@@ -105,4 +106,23 @@ bool rn_put_weights_on_the_right(rn_rewriter *r) {
     if (result)
         result->producer->restores_order = true;
     return rn_replace_step(r, result);
+}
+
+/* A GPU multiplies a few rows fastest if each output's weights lie together, so constant weights
+ * are transposed while planning. Larger products take that form too, so that the plans for a prompt
+ * and for one token share one upload; but not if other steps would still need the first form. */
+bool rn_store_weights_by_output(rn_rewriter *r) {
+    enum { FEW_ROWS = 4 };
+    rn_kernel_desc desc = r->step->desc;
+    rn_matmul_desc *p = &desc.matmul;
+    rn_buffer *inputs[] = {r->step->operands[A], r->step->operands[B]};
+    bool has_few_rows = rn_shape_count(&p->batch) * p->m <= FEW_ROWS;
+    if (r->step->device == RN_CPU || !inputs[B]->is_constant || p->b.transposed || p->n == 1 ||
+        p->k == 1 || !rn_dtype_in(inputs[B]->operand.dtype, RN_FLOATS) ||
+        inputs[B]->operand.count != p->k * p->n || (inputs[B]->readers > 1 && !has_few_rows))
+        return false;
+    inputs[B] =
+        rn_add_move(r, inputs[B], (rn_shape){2, {p->n, p->k}}, (rn_view){.strides = {1, p->n}});
+    p->b = (rn_matrix){.leading = p->k, .transposed = true};
+    return inputs[B] && inputs[B]->is_constant && rn_replace_kernel(r, &desc, inputs);
 }

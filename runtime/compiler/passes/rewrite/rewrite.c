@@ -168,6 +168,7 @@ static const rule_for transpose_rules[] = {
     {RN_MATMUL, rn_reorder_around_axis},
     {RN_MATMUL, rn_stride_left_factor},
     {RN_MATMUL, rn_put_weights_on_the_right},
+    {RN_MATMUL, rn_store_weights_by_output},
     {RN_CONV, rn_dilate_convolution},
 };
 

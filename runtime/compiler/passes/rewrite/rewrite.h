@@ -45,7 +45,8 @@ typedef bool rn_rule(rn_rewriter *r);
 /* transposes.c */
 rn_rule rn_reorder_map, rn_reorder_assembly, rn_reorder_around_axis, rn_dilate_convolution;
 /* matmuls.c */
-rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_right;
+rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_right,
+    rn_store_weights_by_output;
 /* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
 /* replace.c */

@@ -1,0 +1,29 @@
+/* The arguments of the kernels for products and convolutions. Like params.h, which must come first,
+ * this is compiled both as C and as CUDA. */
+#ifndef RN_DEVICES_CUDA_KERNELS_PRODUCT_PARAMS_H
+#define RN_DEVICES_CUDA_KERNELS_PRODUCT_PARAMS_H
+
+enum {
+    RN_CUDA_WARP = 32,
+    RN_CUDA_SMALL_BLOCK = 128, /* threads, for the kernels that hold much in registers */
+    RN_CUDA_FEW_ROWS = 4,
+    RN_CUDA_GEMM_TILE = 64 /* a block's square of results */
+};
+
+typedef struct rn_gemv_params {
+    long long rows, n, k, x_offset, x_leading, weights_offset, weights_leading;
+} rn_gemv_params;
+
+typedef struct rn_patch_params {
+    long long count, first_pixel, channels;
+    rn_divider vectors, taps_across, taps_down; /* the axes of one patch, innermost first */
+    rn_window_params rows, columns;
+} rn_patch_params;
+
+typedef struct rn_direct_params {
+    long long count, out_channels;
+    rn_divider vectors, squares_across, squares_down; /* the axes of the threads, innermost first */
+    rn_window_params rows, columns;
+} rn_direct_params;
+
+#endif
