@@ -36,6 +36,26 @@ typedef struct rn_sim_gpus {
     uint8_t profiles[RN_MAX_GPUS];
 } rn_sim_gpus;
 
+/* The machine's GPUs that a session uses, in order. With a count of 0 it uses them all. */
+typedef struct rn_visible_gpus {
+    int count;
+    uint8_t ordinals[RN_MAX_GPUS];
+} rn_visible_gpus;
+
+/* Steps `*position`, which starts at 0, through the visible GPUs of a machine that has `count`. */
+static inline bool rn_next_visible_gpu(const rn_visible_gpus *visible, int count, int *position,
+                                       int *out_ordinal) {
+    while (*position < (visible->count ? visible->count : count)) {
+        *out_ordinal = visible->count ? visible->ordinals[*position] : *position;
+        ++*position;
+        if (*out_ordinal < count)
+            return true;
+    }
+    return false;
+}
+
+#define RN_NO_VISIBLE_GPU "the option 'visible_gpus' names no GPU that the machine has"
+
 /* The options that concern devices. It outlives the backends opened with it. */
 typedef struct rn_device_config {
     rn_logger logger;
@@ -50,6 +70,7 @@ typedef struct rn_device_config {
     char *cache_dir;    /* for compiled kernels; NULL for the user's cache, "off" for none */
     char *dump;         /* a folder for the IR and for generated source, or NULL */
     rn_sim_gpus sim_gpus;
+    rn_visible_gpus visible_gpus;
 } rn_device_config;
 
 /* Backends keep it at the start of a struct of their own. */

@@ -116,7 +116,10 @@ static rn_status find_gpus(rn_cuda_backend *backend) {
         count = 0;
     }
     rn_label visible = {""};
-    for (int ordinal = 0; ordinal < count; ordinal++) {
+    if (count)
+        absence = RN_NO_VISIBLE_GPU;
+    for (int at = 0, ordinal;
+         rn_next_visible_gpu(&loader->config->visible_gpus, count, &at, &ordinal);) {
         int handle = 0;
         rn_device_info info = {0};
         if (examine_gpu(backend, ordinal, &handle, &info)) {

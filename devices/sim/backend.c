@@ -27,7 +27,8 @@ static void add_library(sim_backend *backend, const rn_device_config *config, in
            install->files[0].name, info->reason);
 }
 
-static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_device *cpu) {
+static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_device *cpu,
+                    int ordinal) {
     int number = backend->base.device_count++;
     rn_sim_gpu *gpu = &backend->gpus[number];
     gpu->cpu = cpu;
@@ -37,7 +38,7 @@ static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_dev
 
     rn_device *device = backend->base.devices[number] = &gpu->base;
     device->vtable = &rn_sim_vtable;
-    device->info = rn_sim_profile(config->sim_gpus.profiles[number]);
+    device->info = rn_sim_profile(config->sim_gpus.profiles[ordinal]);
     device->info.name = gpu->name;
     device->gpu = number;
     device->alignment = cpu->alignment;
@@ -68,8 +69,11 @@ rn_status rn_sim_open(const rn_device_config *config, rn_device *cpu, rn_backend
         backend->base.absence = backend->refusals[RN_DRIVER].text;
         rn_log(&config->logger, RN_LOG_INFO, "No simulated GPU devices: %s", backend->base.absence);
     } else {
-        while (backend->base.device_count < config->sim_gpus.count)
-            add_gpu(backend, config, cpu);
+        for (int at = 0, ordinal;
+             rn_next_visible_gpu(&config->visible_gpus, config->sim_gpus.count, &at, &ordinal);)
+            add_gpu(backend, config, cpu, ordinal);
+        if (!backend->base.device_count)
+            backend->base.absence = RN_NO_VISIBLE_GPU;
     }
     *out = &backend->base;
     return RN_OK;

@@ -128,6 +128,24 @@ static rn_status parse_sim_gpus(const option_row *row, const char *text, void *f
     return RN_OK;
 }
 
+static rn_status parse_visible_gpus(const option_row *row, const char *text, void *field) {
+    (void)row;
+    rn_visible_gpus gpus = {0};
+    const char *rest = rn_equal_ignoring_case(text, "all") ? "" : text;
+    for (rn_label word; next_word(&rest, &word);) {
+        uint64_t ordinal;
+        if (!rn_parse_unsigned(word.text, strlen(word.text), &ordinal) || ordinal > UINT8_MAX ||
+            gpus.count == RN_MAX_GPUS || memchr(gpus.ordinals, (int)ordinal, (size_t)gpus.count))
+            return bad_value(
+                rn_label_printf("all, or up to %d different numbers, with commas", RN_MAX_GPUS)
+                    .text,
+                text);
+        gpus.ordinals[gpus.count++] = (uint8_t)ordinal;
+    }
+    *(rn_visible_gpus *)field = gpus;
+    return RN_OK;
+}
+
 static rn_status parse_path(const option_row *row, const char *text, void *field) {
     (void)row;
     char *copy = *text ? rn_strdup(text) : NULL;
@@ -161,6 +179,8 @@ static const option_row rows[] = {
     {{"sim_gpus", "N|CARDS", "none",
       "Simulated GPUs in place of real ones: a count, or some of t4,rtx3050,rtx4090,h100"},
      parse_sim_gpus, AT(devices.sim_gpus)},
+    {{"visible_gpus", "N,...|all", "all", "The GPUs to use, by CUDA's numbers; the first becomes GPU:0"},
+     parse_visible_gpus, AT(devices.visible_gpus)},
     {{"library_path", "FOLDERS", "the usual places",
       "Folders to open CUDA libraries from, and then no others"},
      parse_path, AT(devices.library_path)},

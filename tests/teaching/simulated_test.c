@@ -48,6 +48,24 @@ static void the_option_takes_a_count_or_cards(void **state) {
 }
 
 /* The rates come from the count of lanes and the clock, and must be what the maker states. */
+static void a_session_uses_only_its_visible_gpus(void **state) {
+    (void)state;
+    rn_session *session = session_for("y = 1", "sim_gpus=t4,rtx3050,h100 visible_gpus=2,7,0");
+    assert_string_equal(rn_session_device(session, 0, 1)->name, GPU0);
+    assert_contains(rn_session_device(session, 0, 1)->description, "H100");
+    assert_contains(rn_session_device(session, 0, 2)->description, "T4");
+    assert_null(rn_session_device(session, 0, 3));
+    rn_session_free(session);
+    session = session_for("with device('GPU') { y = 1 }",
+                          "sim_gpus=1 visible_gpus=1 soft_placement=false");
+    assert_fails(run_status(session, "", "y"), RN_UNAVAILABLE, "'visible_gpus' names no GPU");
+    rn_session_free(session);
+    rn_options *options;
+    assert_ok(rn_options_create(&options));
+    assert_fails(rn_options_set(options, "visible_gpus", "0,0"), RN_INVALID_ARGUMENT, "different");
+    rn_options_free(options);
+}
+
 static void the_cards_have_their_published_rates(void **state) {
     (void)state;
     static const struct {
@@ -269,6 +287,7 @@ static void only_the_log_has_the_details_of_an_obstacle(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_option_takes_a_count_or_cards),
+        cmocka_unit_test(a_session_uses_only_its_visible_gpus),
         cmocka_unit_test(the_cards_have_their_published_rates),
         cmocka_unit_test(random_graphs_give_the_right_answers),
         cmocka_unit_test(a_full_gpu_keeps_the_ops_that_fit_beside_its_variables),
