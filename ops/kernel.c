@@ -73,6 +73,14 @@ static void add_attention(const rn_kernel_desc *desc, rn_fingerprint *fingerprin
     add_ints(fingerprint, attention->batch.dims, attention->batch.rank);
     for (int i = 0; i < desc->input_count; i++)
         add_view(fingerprint, &desc->views[i], attention->batch.rank + 3);
+    add_view(fingerprint, &attention->result, attention->batch.rank + 3);
+    ADD_INTS(fingerprint, attention->appended, attention->literal, attention->zeroes_nan,
+             attention->weight_masks);
+    for (int i = 0; attention->literal && i < RN_MAX_MASKS; i++) {
+        const rn_attention_mask *mask = &attention->masks[i];
+        ADD_INTS(fingerprint, mask->combine, mask->inverted);
+        rn_fingerprint_add(fingerprint, &mask->fill, sizeof mask->fill);
+    }
 }
 
 static void add_image(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {

@@ -240,22 +240,45 @@ typedef struct rn_matmul_desc {
     rn_matrix a, b;
 } rn_matmul_desc;
 
+enum { RN_MAX_MASKS = 4 };
+
+/* What a mask does to each score or weight x of an attention that a graph spelled out. A bool mask
+ * keeps x where it is true, or if `inverted` where it is false, and elsewhere gives `fill`. A float
+ * mask gives combine(x, mask), and a score is then rounded to the mask's dtype. */
+typedef struct rn_attention_mask {
+    rn_opcode combine; /* ADD, SUB, MUL, DIV or MAX; or SELECT, for a bool */
+    bool inverted;
+    double fill;
+} rn_attention_mask;
+
 /* Input i is read through views[i], over these axes:
  *
- *     0  query  [batch..., heads, queries, size]
- *     1  key    [batch..., key_heads, keys, size]
- *     2  value  [batch..., key_heads, keys, value_size]
- *     3  mask   [batch..., heads, queries, keys]
+ *     0       query   [batch..., heads, queries, size]
+ *     1       key     [batch..., key_heads, keys - appended, size]
+ *     2       value   [batch..., key_heads, keys - appended, value_size]
+ *     3, ...  masks   [batch..., heads, queries, keys]
+ *     and then, unless `appended` is 0, the keys and the values that come after those of 1 and 2
  *
- * The result is a dense [batch..., heads, queries, value_size]. Head h of the queries reads head
- * h / (heads / key_heads) of the keys and values. The mask is a bool, or is added to the scores and
- * has the query's dtype or f32. A query does not see a key whose mask is false or -inf. A query
- * that sees no key gives zeros. */
+ * The result is [batch..., heads, queries, value_size]. Head h of the queries reads head
+ * h / (heads / key_heads) of the keys and values. ops/attention.h restates all this.
+ *
+ * The op `attention` has at most one mask. It is a bool, or is added to the scores and has the
+ * query's dtype or f32. A query does not see a key whose mask is false or -inf. A query that sees
+ * no key gives zeros.
+ *
+ * A `literal` attention does just what a graph spelled out. Its masks are applied in order, and the
+ * softmax of scores that are all -inf is NaN. */
 typedef struct rn_attention_desc {
     rn_shape batch;
     int64_t heads, key_heads, queries, keys, size, value_size;
+    int64_t appended;
     double scale;
-    bool causal; /* query i also sees no key after i + keys - queries */
+    rn_view result;   /* which visits each element once; all zeros stand for the dense view */
+    bool causal;      /* query i also sees no key after i + keys - queries */
+    bool literal;     /* only then does the rest count */
+    bool zeroes_nan;  /* a softmax of NaNs becomes zeros */
+    int weight_masks; /* the last so many apply after the softmax, by MUL or with a fill of 0 */
+    rn_attention_mask masks[RN_MAX_MASKS];
 } rn_attention_desc;
 
 /* One spatial axis: output cell o reads input cells o * stride - pad_before + i * dilation, for i

@@ -1,7 +1,7 @@
 /* Printing kernel descriptors. Fields that have their usual value are left out. */
 #include "ops/kernel_print.h"
 
-#include "ops/view.h"
+#include "ops/attention.h"
 
 static void print_ints(const int64_t *ints, int count, rn_text *text) {
     rn_text_printf(text, "[");
@@ -119,6 +119,16 @@ static void print_attention(const rn_kernel_desc *desc, rn_text *text) {
                    (long long)a->keys, (long long)a->size, (long long)a->value_size,
                    rn_number_label(a->scale).text, a->causal ? ", causal" : "");
     print_ints(a->batch.dims, a->batch.rank, text);
+    if (a->appended)
+        rn_text_printf(text, ", appended=%lld", (long long)a->appended);
+    if (!a->literal)
+        return;
+    for (int i = RN_FIRST_MASK; i < rn_attention_masks_end(desc); i++) {
+        rn_text_printf(text,
+                       ", %s=", i < rn_attention_first_weight_mask(desc) ? "mask" : "weight_mask");
+        print_opcode(a->masks[i - RN_FIRST_MASK].combine, text);
+    }
+    rn_text_printf(text, ", literal%s", a->zeroes_nan ? ", zeroes_nan" : "");
 }
 
 static void print_pair(const char *name, int64_t rows, int64_t columns, int64_t usual,

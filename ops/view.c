@@ -25,6 +25,17 @@ bool rn_view_is_dense(const rn_view *view, const rn_shape *shape) {
     return view->offset == 0;
 }
 
+bool rn_view_stays_within(const rn_view *view, const rn_shape *shape, int64_t count) {
+    int64_t lowest = view->offset;
+    int64_t highest = view->offset;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t span = (shape->dims[axis] - 1) * view->strides[axis];
+        lowest += RN_MIN(span, 0);
+        highest += RN_MAX(span, 0);
+    }
+    return lowest >= 0 && highest < count;
+}
+
 static bool continues(const rn_view *views, int view_count, int outer, int inner, int64_t size) {
     for (int i = 0; i < view_count; i++)
         if (views[i].strides[outer] != views[i].strides[inner] * size)

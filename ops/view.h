@@ -9,6 +9,8 @@ rn_view rn_view_dense(const rn_shape *shape);
 rn_view rn_view_broadcast(const rn_shape *from, const rn_shape *to);
 /* Whether it visits elements 0, 1, 2, ... in order. */
 bool rn_view_is_dense(const rn_view *view, const rn_shape *shape);
+/* Whether it visits only elements from 0 to below `count`. */
+bool rn_view_stays_within(const rn_view *view, const rn_shape *shape, int64_t count);
 /* Drops axes of size 1, and merges neighbours that every view walks as one, keeping the order of
  * the points and a rank of at least 1. Unused dimensions and strides become 0. */
 void rn_views_simplify(rn_shape *shape, rn_view *views, int view_count);

@@ -2,6 +2,7 @@
  * the pass that broke it, and not as a wrong number much later. */
 #include <string.h>
 
+#include "ops/attention.h"
 #include "runtime/compiler/ir.h"
 
 /* What the verifier has seen of one buffer, going through the steps in order. */
@@ -30,17 +31,6 @@ typedef struct verifier {
 
 /* ---- One descriptor ---- */
 
-static bool stays_within(const rn_view *view, const rn_shape *shape, int64_t count) {
-    int64_t lowest = view->offset;
-    int64_t highest = view->offset;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t span = (shape->dims[axis] - 1) * view->strides[axis];
-        lowest += RN_MIN(span, 0);
-        highest += RN_MAX(span, 0);
-    }
-    return lowest >= 0 && highest < count;
-}
-
 static rn_status verify_load(const rn_kernel_desc *desc, const rn_instr *load) {
     REQUIRE(load->slot < desc->input_count, "it loads input %d, which it does not have",
             load->slot);
@@ -49,7 +39,7 @@ static rn_status verify_load(const rn_kernel_desc *desc, const rn_instr *load) {
     const rn_operand *input = &desc->operands[load->slot];
     rn_shape shape = desc->family == RN_MAP ? desc->map : rn_product_rows(desc);
     REQUIRE(load->dtype == input->dtype, "it loads input %d as another dtype", load->slot);
-    REQUIRE(stays_within(&desc->views[load->slot], &shape, input->count),
+    REQUIRE(rn_view_stays_within(&desc->views[load->slot], &shape, input->count),
             "its view of input %d is out of bounds", load->slot);
     return RN_OK;
 }
@@ -69,6 +59,15 @@ static rn_status verify_code(const rn_kernel_desc *desc) {
     return RN_OK;
 }
 
+static rn_status verify_attention(const rn_kernel_desc *desc) {
+    const rn_attention_layout layout = rn_attention_layout_of(desc);
+    for (int i = 0; i < layout.heads.view_count; i++)
+        REQUIRE(rn_heads_stay_within(&layout.heads.views[i], &layout.heads.shape,
+                                     &layout.matrices[i], desc->operands[i].count),
+                "its view of operand %d is out of bounds", i);
+    return RN_OK;
+}
+
 static rn_status verify_kernel(const rn_step *step) {
     const rn_kernel_desc *desc = &step->desc;
     for (int i = 0; i < rn_step_operand_count(step); i++) {
@@ -79,10 +78,14 @@ static rn_status verify_kernel(const rn_step *step) {
     }
     for (int i = 0; i < desc->piece_count; i++) {
         const rn_piece *piece = &desc->pieces[i];
-        REQUIRE(stays_within(&piece->from, &piece->shape, desc->operands[piece->input].count) &&
-                    stays_within(&piece->to, &piece->shape, rn_step_output(step)->operand.count),
-                "its piece %d is out of bounds", i);
+        REQUIRE(
+            rn_view_stays_within(&piece->from, &piece->shape, desc->operands[piece->input].count) &&
+                rn_view_stays_within(&piece->to, &piece->shape,
+                                     rn_step_output(step)->operand.count),
+            "its piece %d is out of bounds", i);
     }
+    if (desc->family == RN_ATTENTION)
+        RN_TRY(verify_attention(desc));
     return verify_code(desc);
 }
 

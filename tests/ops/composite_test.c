@@ -33,6 +33,11 @@ static void the_reference_takes_attention_whole(void **state) {
         assert_string_equal(kernels_of(calls[i], REFERENCE).text, "reference attention");
 }
 
+static void a_gpu_takes_attention_whole(void **state) {
+    assert_string_equal(kernels_of("attention(q, k, v)", "sim_gpus=h100").text,
+                        "simulated NVRTC attention by query");
+}
+
 /* The tuned CPU declines the whole kernel, so it can fold only the lowering. */
 static void attention_of_constants_is_folded(void **state) {
     const char *source = "c = [[[0.0], [0]]]; y = attention(c, c, [[[1.0], [3]]], causal=true)";
@@ -48,13 +53,9 @@ static void other_devices_run_the_lowering(void **state) {
     /* The scale is the first product's epilogue, and no kernel copies the keys. */
     assert_string_equal(kernels_of(call, "disable=cuda cpu_kernels=plain").text,
                         "plain C gemm + plain C normalize");
-    assert_string_equal(kernels_of(call, "sim_gpus=1").text,
-                        "simulated cuBLAS gemm + simulated NVRTC elementwise + "
-                        "simulated NVRTC normalize");
     assert_null(strstr(kernels_of(call, REFERENCE " optimize=false").text, "attention"));
 }
 
-/* In f16, so that the rewriter, which knows the formula in f32, cannot be what found the kernel. */
 static void every_device_takes_rms_norm_whole(void **state) {
     assert_string_equal(kernels_of("rms_norm(h)", REFERENCE).text, "reference normalize");
     assert_string_equal(kernels_of("rms_norm(h)", "sim_gpus=1").text, "simulated NVRTC normalize");
@@ -94,7 +95,7 @@ static void whole_and_lowered_agree_on_many_shapes(void **state) {
     }
 }
 
-/* Two tokens and two heads, stored token by token, which no lowering asks for yet. */
+/* Two tokens and two heads, stored token by token. */
 static void the_kernel_reads_strided_heads(void **state) {
     float zeros[1] = {0}, values[] = {-1, 1, 10, 3, 30}, result[4];
     const rn_operand operands[] = {{RN_F32, 1}, {RN_F32, 1}, {RN_F32, 5}, {RN_F32, 4}};
@@ -191,6 +192,7 @@ static void a_source_may_redefine_the_new_ops(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_reference_takes_attention_whole),
+                                       cmocka_unit_test(a_gpu_takes_attention_whole),
                                        cmocka_unit_test(attention_of_constants_is_folded),
                                        cmocka_unit_test(other_devices_run_the_lowering),
                                        cmocka_unit_test(every_device_takes_rms_norm_whole),

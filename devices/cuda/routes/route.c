@@ -23,7 +23,9 @@ static const struct {
     [RN_CONV_FILTER_GRAD] = {.routes = rn_cuda_filter_grad_routes},
     [RN_POOL_GRAD] = {.routes = rn_cuda_pool_grad_routes},
     [RN_SUPPRESS] = {.refusal = "non-max suppression runs only on the CPU"},
-    [RN_ATTENTION] = {.refusal = "there is no CUDA kernel for a whole attention"},
+    [RN_ATTENTION] = {.routes = rn_cuda_attention_routes,
+                      .refusal =
+                          "the CUDA kernels for attention take no f64, and no heads so large"},
 };
 
 rn_cuda_card rn_cuda_card_of(const rn_device *device, const rn_device_config *config) {

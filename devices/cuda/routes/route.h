@@ -89,6 +89,9 @@ extern const rn_cuda_route rn_cuda_gemm_route;
 extern rn_cuda_routes rn_cuda_conv_routes, rn_cuda_input_grad_routes, rn_cuda_filter_grad_routes;
 extern const rn_cuda_route rn_cuda_cudnn_conv_route;
 
+/* attention.c */
+extern rn_cuda_routes rn_cuda_attention_routes;
+
 /* random.c */
 extern rn_cuda_routes rn_cuda_random_routes;
 extern const rn_cuda_route rn_cuda_philox_route, rn_cuda_curand_route;

@@ -5,13 +5,11 @@
 
 enum {
     ROOT = -1, /* as an input: the step itself */
-    MAX_STEPS = 24,
+    MAX_STEPS = 40,
     /* Each product that is scaled gets weights of its own. */
     MAX_WEIGHT_READERS = 4
 };
 
-/* Larger constants may be there to overflow, or to round what they are added to. */
-#define MODERATE 1048576.0F
 /* Exporters print a number to 7 digits or more. */
 #define CLOSE_ENOUGH 3e-7
 
@@ -90,12 +88,53 @@ static bool spreads_along_frame(const search *s, rn_match *m, rn_use use) {
            rn_views_agree(&view, &shape, &spread, &frame) && agree_on_frame(s, m, frame);
 }
 
+const rn_step *rn_cast_nearby(const rn_rewriter *r, const rn_buffer *buffer) {
+    const rn_step *map = rn_producer_nearby(r, buffer, RN_MAP);
+    bool is_it = map && rn_kernel_lone_opcode(&map->desc) == RN_EW_CAST &&
+                 rn_dtype_in(map->operands[0]->operand.dtype, RN_FLOATS) &&
+                 reads_in_order((rn_use){map, 0});
+    return is_it ? map : NULL;
+}
+
+rn_buffer *rn_before_widening(const rn_rewriter *r, rn_buffer *buffer, rn_dtype far_enough) {
+    for (const rn_step *cast;
+         buffer->operand.dtype != far_enough && (cast = rn_cast_nearby(r, buffer));) {
+        if (rn_buffer_bytes(cast->operands[0]) >= rn_buffer_bytes(buffer))
+            break;
+        buffer = cast->operands[0];
+    }
+    return buffer;
+}
+
+static rn_buffer *narrowest(const search *s, rn_buffer *buffer) {
+    return rn_before_widening(s->r, buffer, RN_BOOL);
+}
+
+/* Casts may lie between the steps of a pattern, but none that rounds more than its input and its
+ * result are rounded. Exporters compute some steps of halves in f64 for no reason, but whoever
+ * does that with f32 means it. */
+static bool has_harmless_casts(const search *s, const rn_match *m) {
+    rn_buffer *x = rn_match_buffer(m, RN_T_X);
+    rn_dtype input = x ? narrowest(s, x)->operand.dtype : RN_F32;
+    rn_dtype result = rn_step_output(s->r->step)->operand.dtype;
+    bool is_harmless = input != RN_F64;
+    for (int i = 0; i < m->step_count; i++) {
+        rn_dtype dtype = rn_step_output(s->steps[i])->operand.dtype;
+        is_harmless &= dtype == RN_F32 || dtype == input || dtype == result ||
+                       (dtype == RN_F64 && result != RN_F32);
+    }
+    return is_harmless;
+}
+
 /* The step that computes what is used there, if it is the opcode or the reduction `token`. */
 static const rn_step *find_step(search *s, rn_match *m, int token, rn_use use) {
-    const rn_step *step = use.step;
-    if (use.input != ROOT)
-        step = rn_producer_nearby(s->r, use.step->operands[use.input],
-                                  token < RN_OPCODE_COUNT ? RN_MAP : RN_REDUCE);
+    rn_buffer *buffer =
+        use.input == ROOT ? rn_step_output(use.step) : use.step->operands[use.input];
+    for (const rn_step *cast; (cast = rn_cast_nearby(s->r, buffer)); buffer = cast->operands[0])
+        if (!add_step(s, m, cast))
+            return NULL;
+    const rn_step *step =
+        rn_producer_nearby(s->r, buffer, token < RN_OPCODE_COUNT ? RN_MAP : RN_REDUCE);
     if (!step)
         return NULL;
     const rn_axis_desc *axis = &step->desc.axis;
@@ -112,7 +151,8 @@ static bool is_weighted_product(search *s, rn_match *m, const rn_buffer *buffer)
     const rn_step *product = rn_producer_nearby(s->r, buffer, RN_CONV);
     if (!product)
         product = rn_producer_nearby(s->r, buffer, RN_MATMUL);
-    if (!product || !s->r->ir->options->constant_folding)
+    if (!product || !s->r->ir->options->constant_folding || buffer->operand.dtype != RN_F32 ||
+        rn_step_output(s->r->step)->operand.dtype != RN_F32)
         return false;
     const rn_buffer *weights = product->operands[1];
     const rn_matmul_desc *p = &product->desc.matmul;
@@ -132,15 +172,24 @@ static bool is_per_column(search *s, const rn_match *m, rn_use use, float least)
         return false;
     const float *numbers = rn_known_elements(s->r, buffer);
     for (int64_t i = 0; numbers && i < buffer->operand.count; i++)
-        if (!(fabsf(numbers[i]) >= least && fabsf(numbers[i]) <= MODERATE))
+        if (!(fabsf(numbers[i]) >= least && fabsf(numbers[i]) <= (float)RN_MODERATE))
             return false;
     return numbers != NULL;
 }
 
 /* NaN if it is not a constant number. */
 static double number_in(search *s, rn_buffer *buffer) {
-    const float *number = buffer->operand.count == 1 ? rn_known_elements(s->r, buffer) : NULL;
-    return number ? (double)*number : (double)NAN;
+    double number;
+    return buffer->operand.count == 1 && rn_known_number(s->r, buffer, &number) ? number
+                                                                                : (double)NAN;
+}
+
+/* A graph of halves has its numbers rounded to them. */
+static bool is_number(search *s, rn_buffer *buffer, double wanted) {
+    double number = number_in(s, buffer);
+    rn_dtype dtype = rn_step_output(s->r->step)->operand.dtype;
+    return fabs(number - wanted) <= fabs(wanted) * CLOSE_ENOUGH ||
+           number == rn_scalar_cast((rn_scalar){.f = wanted}, RN_F64, dtype).f;
 }
 
 static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
@@ -153,21 +202,20 @@ static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
         return number_in(s, buffer) >= 0;
     if (name == RN_T_PRODUCT)
         return is_whole && reads_in_order(use) && is_weighted_product(s, m, buffer);
-    return name < RN_T_BIAS || is_per_column(s, m, use, name == RN_T_DIVISOR ? 1 / MODERATE : 0);
+    return name < RN_T_BIAS ||
+           is_per_column(s, m, use, name == RN_T_DIVISOR ? 1 / (float)RN_MODERATE : 0);
 }
 
 static bool match_leaf(search *s, rn_match *m, int token, rn_use use) {
     rn_buffer *buffer = use.step->operands[use.input];
     if (token == RN_T_LENGTH)
         return number_in(s, buffer) == (double)m->frame.dims[1];
-    if (token >= RN_T_NUMBER) {
-        double wanted = rn_pattern_numbers[token - RN_T_NUMBER];
-        return fabs(number_in(s, buffer) - wanted) <= fabs(wanted) * CLOSE_ENOUGH;
-    }
+    if (token >= RN_T_NUMBER)
+        return is_number(s, buffer, rn_pattern_numbers[token - RN_T_NUMBER]);
     rn_use *known = &m->names[token - RN_T_X];
     if (known->step && token != RN_T_X)
         return known->step == use.step && known->input == use.input;
-    if (known->step && rn_match_buffer(m, RN_T_X) != buffer)
+    if (known->step && narrowest(s, rn_match_buffer(m, RN_T_X)) != narrowest(s, buffer))
         return false;
     *known = use;
     return suits_name(s, m, token, use);
@@ -178,7 +226,7 @@ static bool reach(search *s, const uint8_t *pattern, const goal *g, const rn_mat
         pattern = end_of(pattern);
     if (!g) {
         *s->found = *so_far;
-        return is_self_contained(s, so_far);
+        return is_self_contained(s, so_far) && has_harmless_casts(s, so_far);
     }
     int token = *pattern++, arity = rn_pattern_token_arity(token);
     if (token == RN_T_EITHER)

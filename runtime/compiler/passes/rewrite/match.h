@@ -33,6 +33,11 @@ static inline int rn_pattern_token_arity(int token) {
     return token == RN_T_EITHER ? 2 : token < RN_T_X;
 }
 
+/* The step that computes the buffer, if it is only a cast from a float. Otherwise NULL. */
+const rn_step *rn_cast_nearby(const rn_rewriter *r, const rn_buffer *buffer);
+/* Goes back past casts to wider floats, but stops at a buffer of the dtype that is `far_enough`. */
+rn_buffer *rn_before_widening(const rn_rewriter *r, rn_buffer *buffer, rn_dtype far_enough);
+
 /* Whether the step is the root of the pattern, and nothing else reads the steps within it. */
 bool rn_match_find(rn_rewriter *r, const uint8_t *pattern, rn_match *out);
 

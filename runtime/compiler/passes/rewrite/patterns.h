@@ -1,5 +1,6 @@
-/* Patterns of f32 steps, and what each is replaced by. A pattern is a tree in prefix order, whose
- * tokens are opcodes and those below. Sums and products match in either order. */
+/* Patterns of steps in f32, f16 or bf16, and what each is replaced by. A pattern is a tree in
+ * prefix order, whose tokens are opcodes and those below. Sums and products match in either order,
+ * and casts between floats are passed over. */
 #ifndef RN_RUNTIME_COMPILER_PASSES_REWRITE_PATTERNS_H
 #define RN_RUNTIME_COMPILER_PASSES_REWRITE_PATTERNS_H
 

@@ -12,7 +12,8 @@ typedef struct building {
     rn_rewriter *r;
     const rn_match *match;
     const uint8_t *next;
-    int64_t count; /* of the result */
+    int64_t count;  /* of the result */
+    rn_dtype dtype; /* likewise */
     bool is_stuck;
 } building;
 
@@ -31,8 +32,10 @@ static term number(building *b, float value) {
 static term named(building *b, rn_pattern_token name) {
     rn_use use = b->match->names[name - RN_T_X];
     rn_buffer *buffer = rn_match_buffer(b->match, name);
-    if (!buffer || name == RN_T_X)
-        return whole(b, buffer);
+    if (!buffer)
+        return whole(b, NULL);
+    if (name == RN_T_X)
+        return whole(b, rn_before_widening(b->r, buffer, b->dtype));
     rn_view_set walk = {use.step->desc.map, {use.step->desc.views[use.input]}, 1};
     rn_view_set spread = {b->match->frame, {rn_frame_spread(&b->match->frame)}, 1};
     if (rn_shape_count(&walk.shape) < b->count)
@@ -49,19 +52,15 @@ static bool take_shape(term *t, const rn_shape *shape) {
     return true;
 }
 
-/* Along an axis where both are broadcast, so is the result. */
-static term apply(building *b, rn_opcode opcode, term x, term y) {
-    if (!x.buffer || !y.buffer)
-        return x;
-    b->is_stuck |= !take_shape(&y, &x.shape) && !take_shape(&x, &y.shape);
-    if (b->is_stuck)
-        return x;
+/* Along an axis where both are broadcast, so is the result. A unary op has x as its y too. */
+static term add_map(building *b, rn_opcode opcode, rn_dtype dtype, term x, term y) {
     uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
-    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = RN_F32},
-                        {.opcode = RN_EW_LOAD, .dtype = RN_F32, .slot = 1}};
-    code[arity] =
-        (rn_instr){.opcode = (uint8_t)opcode, .dtype = RN_F32, .args = {0, (uint8_t)(arity - 1)}};
-    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = RN_F32, .args = {arity}};
+    uint8_t from = (uint8_t)x.buffer->operand.dtype;
+    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = from},
+                        {.opcode = RN_EW_LOAD, .dtype = from, .slot = 1}};
+    code[arity] = (rn_instr){
+        .opcode = (uint8_t)opcode, .dtype = (uint8_t)dtype, .args = {0, (uint8_t)(arity - 1)}};
+    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype, .args = {arity}};
     const rn_view views[] = {x.view, y.view};
     rn_kernel_desc map = {.family = RN_MAP,
                           .input_count = arity,
@@ -73,23 +72,41 @@ static term apply(building *b, rn_opcode opcode, term x, term y) {
         if (!x.view.strides[axis] && !y.view.strides[axis])
             map.map.dims[axis] = 1;
     rn_buffer *result = rn_add_kernel(b->r, &map, (rn_buffer *[]){x.buffer, y.buffer},
-                                      (rn_operand){RN_F32, rn_shape_count(&map.map)});
+                                      (rn_operand){dtype, rn_shape_count(&map.map)});
     return (term){result, x.shape, rn_view_broadcast(&map.map, &x.shape)};
 }
 
+static term cast(building *b, term x, rn_dtype dtype) {
+    return x.buffer && x.buffer->operand.dtype != dtype ? add_map(b, RN_EW_CAST, dtype, x, x) : x;
+}
+
+/* The numbers of a replacement are f32, and so is whatever they meet. */
+static term apply(building *b, rn_opcode opcode, term x, term y) {
+    if (x.buffer && y.buffer && x.buffer->operand.dtype != y.buffer->operand.dtype) {
+        x = cast(b, x, RN_F32);
+        y = cast(b, y, RN_F32);
+    }
+    if (!x.buffer || !y.buffer)
+        return x;
+    b->is_stuck |= !take_shape(&y, &x.shape) && !take_shape(&x, &y.shape);
+    return b->is_stuck ? x : add_map(b, opcode, x.buffer->operand.dtype, x, y);
+}
+
 static term normalized(building *b, rn_normalization normalization) {
-    rn_buffer *x = rn_match_buffer(b->match, RN_T_X);
+    term input = named(b, RN_T_X);
+    rn_buffer *x =
+        input.buffer->operand.dtype == b->dtype ? input.buffer : cast(b, input, RN_F32).buffer;
     rn_buffer *epsilon = rn_match_buffer(b->match, RN_T_EPSILON);
-    const float *added = epsilon ? rn_known_elements(b->r, epsilon) : NULL;
     const int64_t *frame = b->match->frame.dims;
     rn_kernel_desc desc = {.family = RN_NORMALIZE,
                            .input_count = 1,
                            .axis = {.outer = frame[0],
                                     .length = frame[1],
                                     .inner = frame[2],
-                                    .epsilon = added ? (double)*added : 0,
                                     .normalization = normalization}};
-    return whole(b, rn_add_kernel(b->r, &desc, &x, x->operand));
+    if (epsilon)
+        rn_known_number(b->r, epsilon, &desc.axis.epsilon);
+    return whole(b, x ? rn_add_kernel(b->r, &desc, &x, x->operand) : NULL);
 }
 
 static term product_times(building *b, term scale) {
@@ -125,16 +142,22 @@ static term build(building *b) {
 
 bool rn_replace_pattern(rn_rewriter *r) {
     rn_operand result = rn_step_output(r->step)->operand;
-    int root = (int)rn_kernel_lone_opcode(&r->step->desc);
-    for (const rn_pattern_rule *f = rn_pattern_rules; result.dtype == RN_F32 && f->pattern; f++) {
+    if (!rn_dtype_in(result.dtype, RN_FLOATS) || result.dtype == RN_F64)
+        return false;
+    /* No pattern ends in f64, so one whose last step is in that ends with the cast after it. */
+    const rn_step *last = r->step;
+    if (rn_cast_nearby(r, rn_step_output(last)) && last->operands[0]->operand.dtype == RN_F64)
+        last = rn_producer_nearby(r, last->operands[0], RN_MAP);
+    int root = last ? (int)rn_kernel_lone_opcode(&last->desc) : RN_EW_LOAD;
+    for (const rn_pattern_rule *f = rn_pattern_rules; f->pattern; f++) {
         rn_match match;
         const uint8_t *first = f->pattern;
         while (*first == RN_T_EITHER)
             first++;
         if (*first != root || !rn_match_find(r, f->pattern, &match))
             continue;
-        building b = {r, &match, f->replacement, result.count, false};
-        term replacement = build(&b);
+        building b = {r, &match, f->replacement, result.count, result.dtype, false};
+        term replacement = cast(&b, build(&b), result.dtype);
         return !b.is_stuck && rn_replace_step(r, replacement.buffer);
     }
     return false;

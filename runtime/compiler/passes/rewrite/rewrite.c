@@ -1,6 +1,8 @@
 /* The two passes that apply rewrite rules to the IR, and the bookkeeping of a replacement. */
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
+#include <string.h>
+
 #include "runtime/compiler/passes/passes.h"
 
 const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer, rn_family family) {
@@ -14,6 +16,20 @@ const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer) {
         return NULL;
     r->status = rn_buffer_evaluate(r->ir, buffer);
     return r->status ? NULL : rn_buffer_data(buffer);
+}
+
+bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out) {
+    /* A broadcast is not folded. */
+    while (!buffer->is_constant && buffer->fold.is_foldable &&
+           rn_kernel_is_move(&buffer->producer->desc))
+        buffer = buffer->producer->operands[0];
+    const char *elements = rn_known_elements(r, buffer);
+    rn_dtype dtype = buffer->operand.dtype;
+    size_t size = rn_dtype_size(dtype);
+    if (!elements || memcmp(elements, elements + size, rn_buffer_bytes(buffer) - size) != 0)
+        return false;
+    *out = rn_scalar_cast(rn_scalar_load(dtype, elements, 0), dtype, RN_F64).f;
+    return true;
 }
 
 static rn_status add_kernel(rn_rewriter *r, rn_kernel_desc desc, rn_buffer *const *inputs,
@@ -174,9 +190,9 @@ static const rule_for transpose_rules[] = {
 
 /* These need not look through transposes, which the pass before has moved out of their way. */
 static const rule_for pattern_rules[] = {
-    {RN_MAP, rn_replace_pattern},
-    {RN_CONV, rn_fold_padding},
-    {RN_POOL, rn_fold_padding},
+    {RN_MAP, rn_replace_pattern},        {RN_MATMUL, rn_find_attention},
+    {RN_ATTENTION, rn_stride_attention}, {RN_MAP, rn_place_attention_result},
+    {RN_CONV, rn_fold_padding},          {RN_POOL, rn_fold_padding},
 };
 
 static void rewrite_step(rn_rewriter *r, const rule_for *rules, size_t count) {

@@ -22,6 +22,11 @@ typedef struct rn_rewriter {
 const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer, rn_family family);
 /* The elements of a constant; NULL for any other buffer. */
 const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer);
+/* Whether all the elements of a buffer are known to be one number, which is then *out. */
+bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out);
+
+/* Larger constants may be there to overflow, or to round what they are added to. */
+#define RN_MODERATE 1048576.0
 
 /* These give the output, or NULL after a failure. `desc` has its input count, and may point to the
  * stack. A move reads `source` through `view` at each point of `shape`. */
@@ -47,6 +52,8 @@ rn_rule rn_reorder_map, rn_reorder_assembly, rn_reorder_around_axis, rn_dilate_c
 /* matmuls.c */
 rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_right,
     rn_store_weights_by_output;
+/* attention.c and attention_operands.c */
+rn_rule rn_find_attention, rn_stride_attention, rn_place_attention_result;
 /* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
 /* replace.c */

@@ -1,0 +1,80 @@
+/* The routes of attention. What none takes stays as products and a softmax. */
+#include "devices/cuda/codegen/attention.h"
+#include "devices/cuda/routes/route.h"
+#include "ops/attention.h"
+
+enum { TURING = 75 }; /* the first with mma.m16n8k8 and ldmatrix */
+
+static bool suits_a_kernel(const rn_kernel_desc *desc) {
+    for (int i = 0; i < desc->input_count; i++)
+        if (desc->operands[i].dtype == RN_F64)
+            return false;
+    return RN_MAX(desc->attention.size, desc->attention.value_size) <= RN_CUDA_MAX_HEAD_SIZE;
+}
+
+/* A few queries are taken one by one too, as long as each gets a multiprocessor to itself. Tiles
+ * of them would leave most of the card idle. */
+static bool has_few_queries(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    const rn_attention_desc *a = &desc->attention;
+    int64_t rows = rn_shape_count(&a->batch) * a->heads * a->queries;
+    return suits_a_kernel(desc) && (a->queries == 1 || rows <= card->processors);
+}
+
+static bool suits_tiles(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    (void)card;
+    int64_t values = desc->attention.value_size;
+    return suits_a_kernel(desc) && (values <= RN_CUDA_MAX_TILE_VALUES || values % 2 == 0);
+}
+
+static bool suits_f16_cores(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    return desc->operands[RN_QUERIES].dtype == RN_F16 && card->capability >= TURING &&
+           suits_tiles(card, desc);
+}
+
+static bool suits_bf16_cores(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    return desc->operands[RN_QUERIES].dtype == RN_BF16 && card->capability >= RN_CUDA_AMPERE &&
+           suits_tiles(card, desc);
+}
+
+/* The checks have heads of the commonest size, and more keys than one pass takes. */
+enum { SIZE = 64, KEYS = 131 };
+
+#define HEAD(dtype, rows) \
+    { dtype, (int64_t)(rows)*SIZE }
+#define DENSE                     \
+    {                             \
+        .strides = { 0, SIZE, 1 } \
+    }
+#define CHECK(title, dtype, rows, allowed_error)                                                  \
+    &(const rn_cuda_route_check) {                                                                \
+        .name = title,                                                                            \
+        .problems = {{&(const rn_kernel_desc){                                                    \
+                          .family = RN_ATTENTION,                                                 \
+                          .input_count = 3,                                                       \
+                          .output_count = 1,                                                      \
+                          .operands = (const rn_operand[]){HEAD(dtype, rows), HEAD(dtype, KEYS),  \
+                                                           HEAD(dtype, KEYS), HEAD(dtype, rows)}, \
+                          .views = (const rn_view[]){DENSE, DENSE, DENSE},                        \
+                          .attention = {.heads = 1,                                               \
+                                        .key_heads = 1,                                           \
+                                        .queries = (rows),                                        \
+                                        .keys = KEYS,                                             \
+                                        .size = SIZE,                                             \
+                                        .value_size = SIZE,                                       \
+                                        .scale = 1.0 / 32}},                                      \
+                      allowed_error}},                                                            \
+    }
+#define ROUTE(title, rule, generator, dtype, rows, allowed_error)                   \
+    &(const rn_cuda_route) {                                                        \
+        .name = "NVRTC " title, .takes = (rule), .needs = RN_LIBRARY_NVRTC,         \
+        .generate = (generator), .check = CHECK(title, dtype, rows, allowed_error), \
+    }
+
+rn_cuda_routes rn_cuda_attention_routes = {
+    ROUTE("attention by query", has_few_queries, rn_cuda_generate_attention_query, RN_F16, 1, 2e-3),
+    ROUTE("attention on tensor cores", suits_f16_cores, rn_cuda_generate_attention_tensor, RN_F16,
+          25, 2e-3),
+    ROUTE("attention on tensor cores", suits_bf16_cores, rn_cuda_generate_attention_tensor, RN_BF16,
+          25, 2e-2),
+    ROUTE("attention by tiles", suits_tiles, rn_cuda_generate_attention_tiles, RN_F32, 25, 1e-5),
+    NULL};
