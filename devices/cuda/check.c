@@ -155,6 +155,7 @@ rn_cuda_verdict rn_cuda_check_once(rn_cuda_gpu *gpu, rn_cuda_fast_path path, rn_
     static const char *const names[RN_CUDA_FAST_PATHS] = {
         [RN_CUDA_REPLAY] = "Replay as a CUDA graph",
         [RN_CUDA_ZERO_COPY] = "Zero-copy access to pinned memory",
+        [RN_CUDA_OVERLAP] = "Overlapping of launches",
         [RN_CUDA_PHILOX] = "The Philox kernel"};
     int verdict = atomic_load(&gpu->verdicts[path]);
     if (verdict != RN_CUDA_UNCHECKED ||

@@ -24,8 +24,8 @@ rn_cuda_verdict rn_cuda_check_once(rn_cuda_gpu *gpu, rn_cuda_fast_path path, rn_
 
 /* Compares our Philox kernel with cuRAND. It prepares kernels, so call it only from `prepare`. */
 rn_cuda_check rn_cuda_check_philox;
-/* These two may run on any thread. The second needs gpu->zero_copy_probe. */
-rn_cuda_check rn_cuda_check_replay, rn_cuda_check_zero_copy;
+/* These may run on any thread. The last two need gpu->zero_copy_probe. */
+rn_cuda_check rn_cuda_check_replay, rn_cuda_check_zero_copy, rn_cuda_check_overlap;
 
 /* Makes gpu->zero_copy_probe, which squares this many floats. Call it only while preparing. */
 enum { RN_CUDA_PROBE_ELEMENTS = 5 };

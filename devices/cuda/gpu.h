@@ -21,6 +21,7 @@ typedef enum rn_cuda_fast_path {
     RN_CUDA_REPLAY,
     RN_CUDA_ZERO_COPY, /* kernels that read and write pinned host memory */
     RN_CUDA_PHILOX,
+    RN_CUDA_OVERLAP, /* programmatic dependent launch */
     RN_CUDA_FAST_PATHS
 } rn_cuda_fast_path;
 
@@ -48,7 +49,7 @@ struct rn_cuda_gpu {
     _Atomic(rn_cu_context *) context; /* NULL until first needed, as it costs time and memory */
     rn_mutex graph_lock;              /* for the lists in graph_cache.h */
     atomic_int verdicts[RN_CUDA_FAST_PATHS];
-    rn_kernel *zero_copy_probe; /* made with the first sequence that will need that check */
+    rn_kernel *zero_copy_probe; /* made with the first sequence that will need it for a check */
 
     /* The rest is used only by `supports` and `prepare`, which are called one at a time. */
     rn_cuda_stream *setup;

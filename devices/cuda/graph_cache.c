@@ -128,6 +128,19 @@ bool rn_cuda_graph_set_look_up(rn_cuda_graph_set *set) {
     return false;
 }
 
+bool rn_cuda_graph_set_admits(rn_cuda_graph_set *set) {
+    if (set->last_wait != set->stream->waits)
+        return true;
+    rn_fingerprint hash = {0};
+    rn_fingerprint_add(&hash, set->addresses, set->address_count * sizeof(void *));
+    for (size_t i = 0; i < RN_COUNT(set->misses); i++)
+        if (set->misses[i] == hash.low)
+            return true;
+    memmove(set->misses + 1, set->misses, sizeof set->misses - sizeof *set->misses);
+    set->misses[0] = hash.low;
+    return false;
+}
+
 void rn_cuda_graph_set_remember(rn_cuda_graph_set *set) {
     memcpy(set->graphs[0].addresses, set->addresses, set->address_count * sizeof(void *));
     set->graphs[0].generation = set->stream->generation;

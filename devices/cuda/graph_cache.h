@@ -26,7 +26,10 @@ struct rn_cuda_graph_set {
     rn_cuda_graph graphs[RN_CUDA_GRAPHS_PER_SET]; /* the most recently used first */
     void **addresses;                             /* of the launch in progress */
     uint64_t last_use;                            /* as stream->sequence_launches */
-    int plain_launches_left;                      /* before the next try at replaying */
+    uint64_t last_wait;                           /* stream->waits, at that time */
+    uint64_t
+        misses[RN_CUDA_GRAPHS_PER_SET]; /* hashes of the last addresses that were not admitted */
+    int plain_launches_left;            /* before the next try at replaying */
     int back_off; /* how many of those the last failure cost; 0 after a success */
     void *storage[];
 };
@@ -40,6 +43,10 @@ void rn_cuda_graph_sets_release(rn_cuda_gpu *gpu, rn_cuda_graph_sets *sets);
 /* Puts first in the set the graph that was captured with set->addresses, and returns true. Failing
  * that, it puts first the place for such a graph: a free one, or the least recently used. */
 bool rn_cuda_graph_set_look_up(rn_cuda_graph_set *set);
+/* After a failed look-up, whether those addresses are worth a capture. In a loop that does not
+ * wait, they are only if they have come before, since most steps have a list's item of their own.
+ */
+bool rn_cuda_graph_set_admits(rn_cuda_graph_set *set);
 /* Notes that the first graph now has set->addresses. */
 void rn_cuda_graph_set_remember(rn_cuda_graph_set *set);
 /* Evicts other graphs of the stream if the set is to gain one. Fails if all of them are in use. */

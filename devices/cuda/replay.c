@@ -62,8 +62,10 @@ static rn_status record(const rn_group *group, rn_cuda_stream *stream, void *con
     RN_CUDA_TRY(api, cuStreamBeginCapture_v2, stream->handle,
                 RN_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     stream->is_capturing = true;
+    stream->follows_kernel = false;
     rn_status status = launch_members(group, stream, addresses);
     stream->is_capturing = false;
+    stream->follows_kernel = false;
     rn_cu_graph *graph = NULL;
     rn_cu_result ended = api->cuStreamEndCapture(stream->handle, &graph);
     *out = ended == 0 ? graph : NULL;
@@ -99,26 +101,36 @@ static rn_status capture(const rn_group *group, rn_cuda_stream *stream, void *co
     return status;
 }
 
+static bool update(const rn_cuda_gpu *gpu, rn_cu_graph_exec *exec, rn_cu_graph *captured) {
+    rn_cu_update info = {0};
+    if (gpu->backend->loader.has_graphs_12)
+        return gpu->api->cuGraphExecUpdate_v2(exec, captured, (rn_cu_update_info *)&info) == 0;
+    return gpu->api->cuGraphExecUpdate(exec, captured, &info.error_node, &info.result) == 0;
+}
+
+static rn_status instantiate(const rn_cuda_gpu *gpu, rn_cu_graph *captured,
+                             rn_cu_graph_exec **out) {
+    if (gpu->backend->loader.has_graphs_12)
+        return RN_CUDA_CALL(gpu->api, cuGraphInstantiateWithFlags, out, captured, 0);
+    return RN_CUDA_CALL(gpu->api, cuGraphInstantiate_v2, out, captured, NULL, NULL, 0);
+}
+
 /* Updating is cheaper than instantiating, but is refused if the nodes differ in number or kind. */
 static rn_status update_or_instantiate(const rn_cuda_gpu *gpu, rn_cuda_graph *graph,
                                        rn_cu_graph *captured) {
-    rn_cu_update update = {0};
-    if (graph->exec &&
-        gpu->api->cuGraphExecUpdate_v2(graph->exec, captured, (rn_cu_update_info *)&update) == 0)
+    if (graph->exec && update(gpu, graph->exec, captured))
         return RN_OK;
     rn_cuda_graph_destroy(gpu, graph);
     rn_cu_graph_exec *exec;
     rn_cuda_lock();
-    RN_TRY(rn_cuda_unlock(RN_CUDA_CALL(gpu->api, cuGraphInstantiateWithFlags, &exec, captured, 0)));
+    RN_TRY(rn_cuda_unlock(instantiate(gpu, captured, &exec)));
     graph->exec = exec;
     return RN_OK;
 }
 
-/* Makes the set's first graph one that has set->addresses. */
-static rn_status find_or_capture(const rn_cuda_sequence *sequence, rn_cuda_graph_set *set) {
+/* Gives set->addresses to the set's first graph. */
+static rn_status capture_first(const rn_cuda_sequence *sequence, rn_cuda_graph_set *set) {
     const rn_cuda_gpu *gpu = sequence->gpu;
-    if (rn_cuda_graph_set_look_up(set))
-        return RN_OK;
     if (!set->graphs[0].exec)
         RN_TRY(rn_cuda_graph_set_make_room(set));
     rn_cu_graph *captured = NULL;
@@ -168,16 +180,21 @@ static rn_status exchange_with_host(const rn_cuda_sequence *sequence, rn_cuda_st
             RN_TRY(RN_PUSH(stream->downloads,
                            (rn_cuda_pending_download){ordinary, pinned, host->bytes}));
         else
-            memcpy(pinned, ordinary, host->bytes);
+            rn_cuda_copy_on_host(stream, pinned, ordinary, host->bytes);
     }
     return RN_OK;
 }
 
+/* With RN_OK, it may still have left the launch to the caller. */
 static rn_status replay(const rn_cuda_sequence *sequence, rn_cuda_graph_set *set,
-                        void *const *operands, bool zero_copy) {
+                        void *const *operands, bool zero_copy, bool *out_is_launched) {
     rn_cuda_stream *stream = set->stream;
     RN_TRY(resolve_addresses(sequence, stream, operands, zero_copy, set->addresses));
-    RN_TRY(find_or_capture(sequence, set));
+    bool is_known = rn_cuda_graph_set_look_up(set);
+    if (!is_known && !rn_cuda_graph_set_admits(set))
+        return RN_OK;
+    if (!is_known)
+        RN_TRY(capture_first(sequence, set));
     RN_TRY(exchange_with_host(sequence, stream, operands, set->addresses));
     rn_status status =
         RN_CUDA_CALL(stream->gpu->api, cuGraphLaunch, set->graphs[0].exec, stream->handle);
@@ -185,6 +202,8 @@ static rn_status replay(const rn_cuda_sequence *sequence, rn_cuda_graph_set *set
         rn_cuda_graph_destroy(stream->gpu, &set->graphs[0]);
         return status;
     }
+    *out_is_launched = true;
+    stream->follows_kernel = false;
     stream->graph_launches++;
     stream->launches += sequence->kernel_count;
     if (sequence->last_kernel)
@@ -200,6 +219,9 @@ static bool may_replay(const rn_cuda_sequence *sequence, bool *out_zero_copy) {
     if (sequence->is_check)
         return true;
     if (rn_cuda_check_once(gpu, RN_CUDA_REPLAY, rn_cuda_check_replay) != RN_CUDA_PASSED)
+        return false;
+    if (sequence->wants_overlap &&
+        rn_cuda_check_once(gpu, RN_CUDA_OVERLAP, rn_cuda_check_overlap) == RN_CUDA_BEING_CHECKED)
         return false;
     if (sequence->wants_zero_copy) {
         rn_cuda_verdict verdict =
@@ -217,9 +239,10 @@ static bool try_replay(const rn_cuda_sequence *sequence, rn_cuda_graph_set *set,
     if (set->plain_launches_left || !may_replay(sequence, &zero_copy))
         return false;
     size_t earlier_downloads = set->stream->downloads.count;
-    if (replay(sequence, set, operands, zero_copy) == RN_OK) {
+    bool is_launched = false;
+    if (replay(sequence, set, operands, zero_copy, &is_launched) == RN_OK) {
         set->back_off = 0;
-        return true;
+        return is_launched;
     }
     set->stream->downloads.count = earlier_downloads;
     set->back_off = RN_MIN(RN_MAX(2 * set->back_off, MIN_BACK_OFF), MAX_BACK_OFF);
@@ -237,6 +260,7 @@ static rn_status replay_or_launch(rn_cuda_sequence *sequence, rn_cuda_stream *st
     if (!set)
         return launch_members(sequence->group, stream, operands);
     bool is_replayed = try_replay(sequence, set, operands);
+    set->last_wait = stream->waits;
     set->last_use = ++stream->sequence_launches;
     if (is_replayed)
         return RN_OK;

@@ -3,6 +3,7 @@
 #include "devices/cuda/sequence.h"
 
 #include "devices/cuda/check.h"
+#include "devices/cuda/codegen/compiler.h"
 #include "devices/cuda/engine.h"
 #include "devices/cuda/fused_group.h"
 #include "devices/cuda/graph_cache.h"
@@ -213,6 +214,21 @@ rn_status rn_cuda_sequence_create(rn_cuda_gpu *gpu, const rn_group *group, rn_cu
     return status;
 }
 
+/* Code that is compiled for an older card lacks the instructions that make overlapping safe. */
+static bool can_overlap(rn_cuda_gpu *gpu, const rn_group *group) {
+    enum { HOPPER = 90 };
+    int launches = 0;
+    for (int i = 0; i < group->count; i++) {
+        const rn_cuda_kernel *kernel = (const rn_cuda_kernel *)group->members[i].kernel;
+        launches += kernel ? (int)kernel->jit.launches.count : 0;
+    }
+    rn_cuda_target target;
+    return launches > 1 && gpu->card.capability >= HOPPER && gpu->backend->loader.has_overlap &&
+           !rn_cuda_prepare_probe(gpu) &&
+           !rn_cuda_choose_target(gpu->api, gpu->card.capability, &target) &&
+           target.capability >= HOPPER;
+}
+
 rn_status rn_cuda_prepare_group(rn_device *device, const rn_group *group,
                                 rn_constant *const *constants, rn_kernel **out) {
     if (group->kind == RN_GROUP_FUSED)
@@ -226,6 +242,7 @@ rn_status rn_cuda_prepare_group(rn_device *device, const rn_group *group,
      * the sequence does without zero-copy. */
     if (sequence->wants_zero_copy && rn_cuda_prepare_probe(gpu) != RN_OK)
         sequence->wants_zero_copy = false;
+    sequence->wants_overlap = can_overlap(gpu, group);
     *out = &sequence->base;
     return RN_OK;
 }

@@ -30,6 +30,7 @@ typedef struct rn_cuda_sequence {
     bool can_fault;
     bool wants_zero_copy; /* for aliases, for the fault record, or because it needs it */
     bool needs_zero_copy; /* a kernel reads a host operand itself, as a random draw does */
+    bool wants_overlap;   /* it has several launches, on a GPU that can overlap them */
     bool is_check;        /* it is part of a known-answer check, and so waits for no verdict */
     rn_cuda_graph_sets graph_sets;
 } rn_cuda_sequence;

@@ -3,13 +3,14 @@
  * A copy is asynchronous only from or to pinned memory. Each wait resets the allocator, so runs
  * that make the same copies get the same addresses, which is what lets a CUDA graph use them too.
  */
-#include <string.h>
-
 #include "devices/cuda/lock.h"
 #include "devices/cuda/stream.h"
 
-/* Pinned memory is scarce, and a copy so large as to pass the limit gains little from it. */
-enum { MIN_CHUNK = 256 << 10, STAGING_LIMIT = 64 << 20 };
+/* Pinned memory is scarce, so an upload that would pass the limit goes through a window of it. */
+enum { MIN_CHUNK = 256 << 10, STAGING_LIMIT = 64 << 20, WINDOW = STAGING_LIMIT / 2 };
+/* The driver stages a download to ordinary memory in pieces of its own. On an H100 that takes 14.6
+ * ms for 256 MiB, where staging it whole takes 30. */
+enum { MAX_STAGED_DOWNLOAD = 16 << 20 };
 
 /* ---- Pinned memory ---- */
 
@@ -76,7 +77,7 @@ void *rn_cuda_stage(rn_cuda_stream *stream, size_t bytes) {
 void rn_cuda_staging_finish(rn_cuda_stream *stream) {
     for (size_t i = 0; i < stream->downloads.count; i++) {
         const rn_cuda_pending_download *download = &stream->downloads.items[i];
-        memcpy(download->host, download->staged, download->bytes);
+        rn_cuda_copy_on_host(stream, download->host, download->staged, download->bytes);
     }
     for (size_t i = 0; i < stream->chunks.count; i++)
         stream->chunks.items[i].used = 0;
@@ -101,23 +102,41 @@ static rn_status start_download(const rn_cuda_stream *stream, void *host, const 
                         stream->handle);
 }
 
+/* The window is used again once the stream has caught up, which takes little time, since the bus is
+ * faster than the host's copying. */
+static rn_status upload_through(rn_cuda_stream *stream, char *to, const char *host, size_t bytes,
+                                void *window) {
+    for (size_t done = 0; done < bytes; done += WINDOW) {
+        if (done)
+            RN_CUDA_TRY(stream->gpu->api, cuStreamSynchronize, stream->handle);
+        RN_TRY(rn_cuda_upload_in_pieces(stream, to + done, window, host + done,
+                                        RN_MIN(bytes - done, WINDOW)));
+    }
+    return RN_OK;
+}
+
 /* During a capture the host's side has been staged already. If the GPU's side is that same memory,
  * the kernels use it where it is and there is nothing to copy. */
 static rn_status upload(rn_cuda_stream *stream, void *to, const void *host, size_t bytes) {
+    stream->follows_kernel &= to == host;
     if (stream->is_capturing)
         return to == host ? RN_OK : start_upload(stream, to, host, bytes);
     void *staged = rn_cuda_stage(stream, bytes);
     if (staged)
-        return start_upload(stream, to, memcpy(staged, host, bytes), bytes);
+        return rn_cuda_upload_in_pieces(stream, to, staged, host, bytes);
+    staged = bytes > WINDOW ? rn_cuda_stage(stream, WINDOW) : NULL;
+    if (staged)
+        return upload_through(stream, to, host, bytes, staged);
     RN_TRY(start_upload(stream, to, host, bytes));
     /* If the caller's memory happens to be pinned, the copy has not even started to read it. */
     return RN_CUDA_CALL(stream->gpu->api, cuStreamSynchronize, stream->handle);
 }
 
 static rn_status download(rn_cuda_stream *stream, void *host, const void *from, size_t bytes) {
+    stream->follows_kernel &= host == from;
     if (stream->is_capturing)
         return host == from ? RN_OK : start_download(stream, host, from, bytes);
-    void *staged = rn_cuda_stage(stream, bytes);
+    void *staged = bytes > MAX_STAGED_DOWNLOAD ? NULL : rn_cuda_stage(stream, bytes);
     if (!staged)
         return start_download(stream, host, from, bytes);
     RN_TRY(start_download(stream, staged, from, bytes));
@@ -127,6 +146,7 @@ static rn_status download(rn_cuda_stream *stream, void *host, const void *from, 
 rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes) {
     if (to == from)
         return RN_OK;
+    stream->follows_kernel = false;
     return RN_CUDA_CALL(stream->gpu->api, cuMemcpyDtoDAsync_v2, rn_cuda_address(to),
                         rn_cuda_address(from), bytes, stream->handle);
 }

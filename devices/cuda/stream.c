@@ -85,6 +85,7 @@ rn_status rn_cuda_faults_expect(rn_cuda_stream *stream, bool zero_copy) {
     if (!stream->record_is_clear)
         RN_CUDA_TRY(stream->gpu->api, cuMemsetD8Async, rn_cuda_address(stream->record), 0,
                     sizeof(rn_fault_record), stream->handle);
+    stream->follows_kernel &= stream->record_is_clear;
     stream->record_is_clear = true;
     if (zero_copy && !stream->pinned_record) {
         stream->pinned_record = rn_cuda_stage(stream, sizeof(rn_fault_record));
@@ -140,5 +141,7 @@ rn_status rn_cuda_wait(rn_stream *base, const rn_kernel **out_culprit) {
     stream->pinned_record = NULL;
     stream->downloads.count = 0;
     stream->launches = 0;
+    stream->follows_kernel = false;
+    stream->waits++;
     return status;
 }

@@ -29,6 +29,9 @@ struct rn_cuda_stream {
     RN_LIST(rn_cuda_pending_download) downloads;
     size_t launches; /* of kernels, since the last wait */
     const rn_kernel *last_launched;
+    /* Nothing but kernels has been queued since one of ours, so the next may overlap the last. */
+    bool follows_kernel;
+    bool is_checking_overlap;
 
     /* Each of these is made by the first launch that needs it. */
     rn_cublas_handle *cublas;
@@ -50,7 +53,7 @@ struct rn_cuda_stream {
     rn_cu_stream *capture_handle; /* a non-blocking stream, made by the first capture */
     bool is_capturing;
     rn_cuda_graph_sets graph_sets;
-    uint64_t sequence_launches, graph_launches; /* ever */
+    uint64_t sequence_launches, graph_launches, waits; /* ever */
     /* Goes up whenever the stream frees memory of its own, which its graphs may refer to. */
     uint64_t generation;
 };
@@ -89,6 +92,15 @@ void rn_cuda_staging_finish(rn_cuda_stream *stream);
 void rn_cuda_staging_release(rn_cuda_stream *stream);
 /* Copies within the GPU. It does nothing if the two addresses are the same. */
 rn_status rn_cuda_stream_copy(rn_cuda_stream *stream, void *to, const void *from, size_t bytes);
+
+/* ---- pieces.c ---- */
+
+/* Copies `bytes` of host memory to `staged`, and starts the upload of each piece of it as soon as
+ * that is there. */
+rn_status rn_cuda_upload_in_pieces(const rn_cuda_stream *stream, void *to, void *staged,
+                                   const void *host, size_t bytes);
+/* As memcpy, but with several threads for a large copy. */
+void rn_cuda_copy_on_host(const rn_cuda_stream *stream, void *to, const void *from, size_t bytes);
 
 /* ---- libraries/handles.c ---- */
 

@@ -47,8 +47,28 @@ SAME_CHOICE_FIELD(workspace_bytes, workspaceSize);
 SAME_CHOICE_FIELD(status, state);
 _Static_assert(sizeof(rn_lt_choice) == sizeof(rn_lt_result), "another size");
 
-#if CUDA_VERSION >= 12000
 RN_GRAPH_SYMBOLS(SAME_FUNCTION)
+
+#if CUDA_VERSION < 12000
+RN_GRAPH_11_SYMBOLS(SAME_FUNCTION)
+#else
+RN_GRAPH_12_SYMBOLS(SAME_FUNCTION)
+RN_OVERLAP_SYMBOLS(SAME_FUNCTION)
+
+#define SAME_LAUNCH_FIELD(ours, theirs)                                              \
+    _Static_assert(offsetof(rn_cu_launch, ours) == offsetof(CUlaunchConfig, theirs), \
+                   #theirs " is elsewhere")
+SAME_LAUNCH_FIELD(block, blockDimX);
+SAME_LAUNCH_FIELD(shared_bytes, sharedMemBytes);
+SAME_LAUNCH_FIELD(stream, hStream);
+SAME_LAUNCH_FIELD(attributes, attrs);
+SAME_LAUNCH_FIELD(attribute_count, numAttrs);
+_Static_assert(sizeof(rn_cu_launch) == sizeof(CUlaunchConfig), "another size");
+_Static_assert(offsetof(rn_cu_attribute, value) == offsetof(CUlaunchAttribute, value) &&
+                   sizeof(rn_cu_attribute) == sizeof(CUlaunchAttribute),
+               "another layout");
+SAME_CONSTANT(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+              (int)RN_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
 
 #define SAME_UPDATE_FIELD(ours, theirs)                                                           \
     _Static_assert(offsetof(rn_cu_update, ours) == offsetof(CUgraphExecUpdateResultInfo, theirs), \

@@ -25,6 +25,7 @@ void doubles_set(const char *key, const char *value);
     X(copies)           /* within or between devices */                                         \
     X(fills)            /* memsets */                                                           \
     X(launches)         /* of compiled kernels */                                               \
+    X(overlaps)         /* those of them that may start before the launch ahead has ended */    \
     X(library_work)     /* computations by cuBLAS, cuDNN and cuRAND */                          \
     X(waits)            /* calls that block until a stream, event or context has finished */    \
     X(library_waits)    /* for a whole context, in cublasDestroy and after a seed for cuRAND */ \

@@ -429,6 +429,55 @@ static void race_between_blocks(bool bug) {
     assert_device_floats(y, &(float){10}, 1);
 }
 
+/* ---- Overlapping launches ---- */
+
+/* clang-format off */
+static const char overlapping[] = CUDA(
+    extern "C" __global__ void add_one(const float *x, float *y, int early) {
+        float read = early == 1 ? x[threadIdx.x] : 0;
+        if (early == 2) y[threadIdx.x] = 0;
+        if (early == 3) return;
+        asm volatile("griddepcontrol.wait;" ::: "memory");
+        y[threadIdx.x] = (early == 1 ? read : x[threadIdx.x]) + 1;
+    });
+/* clang-format on */
+
+enum { ON_TIME, READS_EARLY, WRITES_EARLY, NEVER_WAITS };
+
+/* The second launch reads what the first wrote, and is replayed from a graph. */
+static void overlap(int early) {
+    size_t size;
+    char *cubin = compile(overlapping, "sm_90", &size);
+    OK(cuModuleLoadData(&gpu.module, cubin));
+    free(cubin);
+    CUfunction function;
+    CUgraph graph;
+    CUgraphExec executable;
+    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                   .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {1, 1, 1, 4, 1, 1, 0, gpu.stream, &attribute, 1};
+    OK(cuModuleGetFunction(&function, gpu.module, "add_one"));
+    OK(cuStreamBeginCapture(gpu.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    launch(overlapping, "add_one", 1, 4, x, y, ON_TIME);
+    OK(cuLaunchKernelEx(&config, function, (void *[]){&y, &x, &early}, NULL));
+    OK(cuStreamEndCapture(gpu.stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, gpu.stream));
+    assert_device_floats(x, &(float){numbers[0] + 2}, 1);
+    OK(cuGraphExecDestroy(executable));
+    OK(cuGraphDestroy(graph));
+}
+
+static void overlap_reads_early(bool bug) {
+    overlap(bug ? READS_EARLY : ON_TIME);
+}
+static void overlap_writes_early(bool bug) {
+    overlap(bug ? WRITES_EARLY : ON_TIME);
+}
+static void overlap_never_waits(bool bug) {
+    overlap(bug ? NEVER_WAITS : ON_TIME);
+}
+
 static void block_past_bounds(bool bug) {
     launch(kernels, "bounded", 1, 4 + bug, x, y, 0);
 }
@@ -559,10 +608,13 @@ typedef struct plant {
     const char *name;
     void (*program)(bool bug);
     const char *finding;
+    const char *capability; /* NULL for the default */
 } plant;
 
 #define PLANT(program, finding) \
-    { #program, program, "FINDING: " finding }
+    { #program, program, "FINDING: " finding, NULL }
+#define PLANT_ON_HOPPER(program, finding) \
+    { #program, program, "FINDING: " finding, "90" }
 static const plant plants[] = {
     PLANT(host_dereference, "host dereference"),
     PLANT(device_pointer_as_host_side, "host dereference"),
@@ -626,6 +678,9 @@ static const plant plants[] = {
     PLANT(early_copy, "unwritten memory"),
     PLANT(load_matrix, "divergent barrier"),
     PLANT(overflow, "undefined behaviour"),
+    PLANT_ON_HOPPER(overlap_reads_early, "missing wait"),
+    PLANT_ON_HOPPER(overlap_writes_early, "missing wait"),
+    PLANT_ON_HOPPER(overlap_never_waits, "missing wait"),
     PLANT(leaked_memory, "leak: cuDevicePrimaryCtxRelease_v2: a device allocation from cuMemAlloc"),
     PLANT(leaked_descriptor, "leak: at exit: a tensor descriptor"),
     PLANT(leaked_context, "leak: at exit: the context"),
@@ -637,6 +692,7 @@ static const char *own_path;
 static int run_program(const plant *chosen, bool bug) {
     use_doubles("13");
     doubles_set("GPUS", "2");
+    doubles_set("CAPABILITY", chosen->capability);
     program_start();
     x = TO_DEVICE(numbers);
     y = device_copy(NULL, sizeof numbers);

@@ -3,7 +3,7 @@
  * Handles have NVIDIA's own struct tags, and enums are `unsigned` as they are to the compiler, so a
  * test can require every type here to match the real headers. Each symbol is pinned to the name
  * whose signature is given: a bare cuMemAlloc also resolves, but to a 32-bit ABI. All but the
- * graph calls are in CUDA 11.2 and cuDNN 8.0. */
+ * optional ones are in CUDA 11.2 and cuDNN 8.0. */
 #ifndef RN_DEVICES_CUDA_LOADER_API_H
 #define RN_DEVICES_CUDA_LOADER_API_H
 
@@ -19,6 +19,8 @@ typedef struct CUmod_st rn_cu_module;
 typedef struct CUfunc_st rn_cu_function;
 typedef struct CUgraph_st rn_cu_graph;
 typedef struct CUgraphExec_st rn_cu_graph_exec;
+typedef struct CUgraphNode_st rn_cu_node;
+typedef struct CUlaunchConfig_st rn_cu_launch_config;            /* laid out as rn_cu_launch */
 typedef struct CUgraphExecUpdateResultInfo_st rn_cu_update_info; /* laid out as rn_cu_update */
 typedef struct cublasContext rn_cublas_handle;
 typedef struct cublasLtContext rn_lt_handle;
@@ -51,8 +53,22 @@ typedef struct rn_lt_choice {
 
 typedef struct rn_cu_update {
     rn_cu_enum result;
-    void *error_node, *error_from_node;
+    rn_cu_node *error_node, *error_from_node;
 } rn_cu_update;
+
+typedef struct rn_cu_attribute {
+    rn_cu_enum id;
+    _Alignas(8) int value[16];
+} rn_cu_attribute;
+
+typedef struct rn_cu_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    rn_cu_stream *stream;
+    rn_cu_attribute *attributes;
+    unsigned attribute_count;
+} rn_cu_launch;
+
+enum { RN_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6 }; /* not in 11.2 */
 
 typedef struct rn_cudnn_ranked {
     rn_cu_enum algorithm;
@@ -100,19 +116,33 @@ typedef struct rn_cudnn_ranked {
       (rn_cu_function *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
        rn_cu_stream *, void **, void **))
 
-/* Optional. Drivers have all of these from CUDA 12.0, and older ones launch without replaying. */
+/* Optional, for replay, which also needs one of the next two lists. */
 #define RN_GRAPH_SYMBOLS(X) \
     X(cuPointerGetAttribute, rn_cu_result, (void *, rn_cu_enum, rn_cu_address)) /* in all */ \
     X(cuMemHostGetDevicePointer_v2, rn_cu_result, (rn_cu_address *, void *, unsigned)) \
     X(cuStreamBeginCapture_v2, rn_cu_result, (rn_cu_stream *, rn_cu_enum)) \
     X(cuStreamEndCapture, rn_cu_result, (rn_cu_stream *, rn_cu_graph **)) \
     X(cuGraphDestroy, rn_cu_result, (rn_cu_graph *)) \
+    X(cuGraphLaunch, rn_cu_result, (rn_cu_graph_exec *, rn_cu_stream *)) \
+    X(cuGraphExecDestroy, rn_cu_result, (rn_cu_graph_exec *))
+
+#define RN_GRAPH_12_SYMBOLS(X) \
     X(cuGraphInstantiateWithFlags, rn_cu_result, \
       (rn_cu_graph_exec **, rn_cu_graph *, unsigned long long)) \
     X(cuGraphExecUpdate_v2, rn_cu_result, \
-      (rn_cu_graph_exec *, rn_cu_graph *, rn_cu_update_info *)) \
-    X(cuGraphLaunch, rn_cu_result, (rn_cu_graph_exec *, rn_cu_stream *)) \
-    X(cuGraphExecDestroy, rn_cu_result, (rn_cu_graph_exec *))
+      (rn_cu_graph_exec *, rn_cu_graph *, rn_cu_update_info *))
+
+/* What CUDA 11 has in their place. */
+#define RN_GRAPH_11_SYMBOLS(X) \
+    X(cuGraphInstantiate_v2, rn_cu_result, \
+      (rn_cu_graph_exec **, rn_cu_graph *, rn_cu_node **, char *, size_t)) \
+    X(cuGraphExecUpdate, rn_cu_result, \
+      (rn_cu_graph_exec *, rn_cu_graph *, rn_cu_node **, rn_cu_enum *))
+
+/* Optional, for overlapping launches. */
+#define RN_OVERLAP_SYMBOLS(X) \
+    X(cuLaunchKernelEx, rn_cu_result, \
+      (const rn_cu_launch_config *, rn_cu_function *, void **, void **))
 
 /* Optional, as the first cuBLAS 11 may lack it. Without it, cuBLAS allocates its own workspace. */
 #define RN_CUBLAS_WORKSPACE_SYMBOLS(X) \
@@ -373,6 +403,9 @@ enum { RN_CUDA_ALL_CONSTANTS(RN_AS_CONSTANT) };
 typedef struct rn_cuda_api {
     RN_CUDA_COMMON_SYMBOLS(RN_AS_POINTER)
     RN_GRAPH_SYMBOLS(RN_AS_POINTER)
+    RN_GRAPH_12_SYMBOLS(RN_AS_POINTER)
+    RN_GRAPH_11_SYMBOLS(RN_AS_POINTER)
+    RN_OVERLAP_SYMBOLS(RN_AS_POINTER)
 } rn_cuda_api;
 
 #endif

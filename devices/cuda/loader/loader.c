@@ -89,6 +89,9 @@ static rn_status identify_nvrtc(const rn_cuda_api *api, release *out) {
 #define AS_SYMBOL(symbol, result, parameters) {#symbol, offsetof(rn_cuda_api, symbol)},
 static const rn_symbol driver_symbols[] = {RN_DRIVER_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol graph_symbols[] = {RN_GRAPH_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol graph_12_symbols[] = {RN_GRAPH_12_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol graph_11_symbols[] = {RN_GRAPH_11_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol overlap_symbols[] = {RN_OVERLAP_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol workspace_symbols[] = {RN_CUBLAS_WORKSPACE_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol cublas_symbols[] = {RN_CUBLAS_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol lt_symbols[] = {RN_CUBLAS_LT_SYMBOLS(AS_SYMBOL)};
@@ -134,6 +137,19 @@ static bool may_hide_a_driver(const rn_library *library) {
     return !is_last && !getenv("CUDA_VISIBLE_DEVICES"); /* set but empty hides every GPU */
 }
 
+/* A graph can hold a programmatic dependency from CUDA 12.3, when edges gained their types. */
+static void bind_optional_driver(rn_cuda_loader *loader, const rn_library *library, int version) {
+    rn_cuda_api *api = &loader->api;
+    loader->has_graphs_12 =
+        !rn_library_bind(library, graph_12_symbols, RN_COUNT(graph_12_symbols), api);
+    loader->has_graphs =
+        !rn_library_bind(library, graph_symbols, RN_COUNT(graph_symbols), api) &&
+        (loader->has_graphs_12 ||
+         !rn_library_bind(library, graph_11_symbols, RN_COUNT(graph_11_symbols), api));
+    loader->has_overlap = version >= 12030 && !rn_library_bind(library, overlap_symbols,
+                                                               RN_COUNT(overlap_symbols), api);
+}
+
 static rn_status accept_driver(void *context, rn_library *library) {
     rn_cuda_loader *loader = ((opening *)context)->loader;
     rn_cuda_api *api = &loader->api;
@@ -146,7 +162,7 @@ static rn_status accept_driver(void *context, rn_library *library) {
         return rn_fail(RN_UNAVAILABLE, "it is too old: it supports CUDA %s, and %d is needed",
                        library->current->version, MIN_DRIVER / 1000);
     RN_TRY(rn_library_bind(library, driver_symbols, RN_COUNT(driver_symbols), api));
-    loader->has_graphs = !rn_library_bind(library, graph_symbols, RN_COUNT(graph_symbols), api);
+    bind_optional_driver(loader, library, version);
     rn_log(&loader->config->logger, RN_LOG_DEBUG, "Calling cuInit");
     rn_cu_result result = api->cuInit(0);
     if (result != RN_CUDA_ERROR_NO_DEVICE || may_hide_a_driver(library))

@@ -21,6 +21,7 @@ typedef struct rn_cuda_loader {
     int min_capability[RN_CUDA_COMPONENTS]; /* that each open library runs on */
     int driver_version;                     /* 12040 for CUDA 12.4; 0 with no driver */
     bool has_graphs, has_cublas_workspace;  /* whether those optional symbols are bound */
+    bool has_graphs_12, has_overlap;        /* likewise */
     int lt_version;                         /* 1204 for cuBLASLt 12.4; 0 without it */
     bool started;                           /* whether cuInit found a GPU */
     int toolkit; /* the major version of the first library opened, or 0 */

@@ -178,14 +178,17 @@ static size_t measure_arguments(const dbl_kernel *kernel, void *const *values) {
 dbl_work *driver_launch_create(const CUDA_KERNEL_NODE_PARAMS *parameters) {
     const function *entry = dbl_use(DBL_FUNCTION, parameters->func);
     const dbl_kernel *kernel = entry->kernel;
-    DBL_MODELLED(parameters->sharedMemBytes == 0 && !parameters->extra,
-                 "dynamic shared memory, or `extra`");
+    DBL_MODELLED(!parameters->extra, "`extra`");
+    DBL_REQUIRE(parameters->sharedMemBytes <= 48 << 10,
+                "%s asks for %u bytes of shared memory, and has not been allowed over 48 KiB",
+                kernel->name, parameters->sharedMemBytes);
     dbl_launch launch = {
         .kernel = kernel,
         .grid = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ},
         .block = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ},
         .image = entry->module->image,
         .shared = entry->module->shared,
+        .dynamic_shared = parameters->sharedMemBytes,
         .arguments.size = measure_arguments(kernel, parameters->kernelParams)};
     check_geometry(kernel, launch.grid, launch.block);
 
@@ -214,6 +217,7 @@ CUDA_KERNEL_NODE_PARAMS driver_launch_parameters(dbl_work *work) {
                                      .blockDimX = block.x,
                                      .blockDimY = block.y,
                                      .blockDimZ = block.z,
+                                     .sharedMemBytes = (unsigned)queued->launch.dynamic_shared,
                                      .kernelParams = point_at_values(queued)};
 }
 
@@ -222,6 +226,16 @@ bool driver_same_function(const dbl_work *a, const dbl_work *b) {
         return a->run == b->run;
     return ((const queued_launch *)a->arguments)->launch.kernel ==
            ((const queued_launch *)b->arguments)->launch.kernel;
+}
+
+static CUresult submit_launch(const CUDA_KERNEL_NODE_PARAMS *parameters, CUstream stream,
+                              bool overlaps) {
+    dbl_work *work = driver_launch_create(parameters);
+    ((queued_launch *)work->arguments)->launch.overlaps = overlaps;
+    DRIVER_TRY(dbl_submit(dbl_stream_for(stream), work));
+    dbl_counts.launches++;
+    dbl_counts.overlaps += overlaps;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
@@ -239,7 +253,30 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                                           .sharedMemBytes = sharedMemBytes,
                                           .kernelParams = kernelParams,
                                           .extra = extra};
-    DRIVER_TRY(dbl_submit(dbl_stream_for(hStream), driver_launch_create(&parameters)));
-    dbl_counts.launches++;
-    return CUDA_SUCCESS;
+    return submit_launch(&parameters, hStream, false);
+}
+
+/* The kernel machine holds an overlapping launch to its rules, also when a graph replays it. */
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+                          void **extra) {
+    DRIVER_CALL(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+    bool overlaps = false;
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        DBL_MODELLED(attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                     "launch attribute %d", (int)attribute->id);
+        overlaps = attribute->value.programmaticStreamSerializationAllowed != 0;
+    }
+    DBL_MODELLED(!overlaps || dbl_current()->capability >= 90, "overlap before capability 9.0");
+    CUDA_KERNEL_NODE_PARAMS parameters = {.func = f,
+                                          .gridDimX = config->gridDimX,
+                                          .gridDimY = config->gridDimY,
+                                          .gridDimZ = config->gridDimZ,
+                                          .blockDimX = config->blockDimX,
+                                          .blockDimY = config->blockDimY,
+                                          .blockDimZ = config->blockDimZ,
+                                          .sharedMemBytes = config->sharedMemBytes,
+                                          .kernelParams = kernelParams,
+                                          .extra = extra};
+    return submit_launch(&parameters, config->hStream, overlaps);
 }
