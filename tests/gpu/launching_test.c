@@ -153,7 +153,7 @@ static doubles_counts round_trip(int64_t count, const char *options) {
     assert_ok(rn_tensor_create(RN_F32, 1, &count, &x));
     s.feeds[0].tensor = x;
     uint32_t *words = rn_tensor_data(x);
-    for (uint32_t run = 0; run < 2; run++) {
+    for (uint32_t run = 0; run < WARM_RUNS; run++) {
         for (int64_t i = 0; i < count; i++)
             words[i] = (uint32_t)i + run;
         doubles_reset_counts();
@@ -170,7 +170,8 @@ enum { MIB = 1 << 18 }; /* in floats */
 
 static void large_copies_go_in_pieces(void **state) {
     doubles_counts counts = round_trip(17 * MIB + 5, "threads=4");
-    require(counts.uploads == 35 && counts.waits == 1);
+    assert_int_equal(counts.uploads, 35);
+    assert_int_equal(counts.waits, 1);
     require(round_trip(9 * MIB + 5, "threads=2").graph_launches > 0);
 }
 

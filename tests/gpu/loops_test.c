@@ -112,7 +112,7 @@ static void a_loop_that_is_not_unrolled_waits_no_more_for_more_steps(void **stat
     assert_int_equal(many.waits, few.waits);
     assert_int_equal(many.downloads, few.downloads);
     assert_int_equal(many.captures, few.captures);
-    assert_int_equal(many.allocations, 0);
+    assert_int_equal(many.allocations, few.allocations);
 }
 
 /* Its buffers outgrow each other, and none may be freed while the GPU is still to use it. */

@@ -142,10 +142,11 @@ static rn_status form_groups(rn_ir *ir, rn_group_kind kind, rn_step *const *step
 }
 
 /* Whether only the plan's results count among the readers of its outputs. Such a step may be put
- * off until any later one. */
+ * off until any later one. One that folding may still evaluate must stay the kernel that it is. */
 static bool is_sink(const rn_step *step, const int *result_counts) {
     for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++)
-        if (step->operands[i]->readers > result_counts[step->operands[i]->number])
+        if (step->operands[i]->readers > result_counts[step->operands[i]->number] ||
+            step->operands[i]->fold.is_foldable)
             return false;
     return true;
 }

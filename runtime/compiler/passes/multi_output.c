@@ -15,11 +15,11 @@ static bool is_map(const rn_step *step) {
            !rn_kernel_is_move(&step->desc);
 }
 
-/* A fault must still name its own op. */
+/* A fault must still name its own op, and what folding may evaluate must keep its own kernel. */
 static bool may_absorb(const rn_step *map, int input) {
     const rn_buffer *between = map->operands[input];
     const rn_step *producer = between->producer;
-    return is_map(producer) && producer->device == map->device &&
+    return is_map(producer) && !between->fold.is_foldable && producer->device == map->device &&
            producer->desc.output_count == 1 && !rn_kernel_can_fault(&producer->desc) &&
            map->desc.output_count < RN_MAX_OUTPUTS && map->desc.code_length < RN_MAX_CODE &&
            between->operand.count == rn_shape_count(&map->desc.map) &&
