@@ -9,8 +9,7 @@
 #include "base/platform/file.h"
 
 enum {
-    /* A smaller file is simply copied. That bounds what a copy can waste, and a model holds few
-     * files open. */
+    /* A smaller model is simply copied, which wastes little and can never fail later. */
     RN_SMALLEST_DEFERRED_FILE = 64 << 20,
     /* A smaller range is copied too. That covers all that a graph computes with as it loads. */
     RN_SMALLEST_DEFERRED_RANGE = 64 << 10

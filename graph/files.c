@@ -9,6 +9,9 @@
 
 /* ---- Recording ---- */
 
+/* From this size a file is worth keeping open, once the model as a whole is large. */
+enum { SMALLEST_HELD = 16 << 20 };
+
 static rn_status add_file(rn_graph *graph, const char *resolved, bool is_source) {
     rn_model_file *file = resolved ? RN_NEW(&graph->arena, rn_model_file, 1) : NULL;
     if (!file)
@@ -29,10 +32,25 @@ rn_status rn_graph_note_file(rn_graph *graph, const char *path) {
     return note(graph, path, false);
 }
 
+/* Some exporters give each weight a file of its own, so it is the total that counts. A process may
+ * commonly have 1,024 files open, and a model takes at most a quarter of that. */
+bool rn_graph_should_defer(rn_graph *graph, const char *path) {
+    enum { MOST_HELD = 256 };
+    rn_file_stamp stamp = {0};
+    rn_file_stamp_of(path, &stamp);
+    graph->file_bytes += stamp.size;
+    if (graph->file_bytes < RN_SMALLEST_DEFERRED_FILE || stamp.size < SMALLEST_HELD ||
+        graph->held_files == MOST_HELD)
+        return false;
+    graph->held_files++;
+    return true;
+}
+
 rn_status rn_graph_read_file(rn_graph *graph, const char *path, rn_blob **out) {
     *out = NULL;
     RN_TRY(rn_graph_note_file(graph, path));
-    return rn_blob_read_and_hold(path, RN_SMALLEST_DEFERRED_FILE, out);
+    return rn_blob_read_and_hold(
+        path, rn_graph_should_defer(graph, path) ? SMALLEST_HELD : UINT64_MAX, out);
 }
 
 static bool has_extension(const char *path, const char *extension) {

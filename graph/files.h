@@ -15,6 +15,8 @@ typedef struct rn_model_file {
 rn_status rn_graph_note_file(rn_graph *graph, const char *path);
 /* Make constants of the bytes with rn_tensor_from_blob, which defers those of a large file. */
 rn_status rn_graph_read_file(rn_graph *graph, const char *path, rn_blob **out);
+/* Decides, once for each file of weights, whether its tensors stay in it or are copied. */
+bool rn_graph_should_defer(rn_graph *graph, const char *path);
 /* Records the file that is being loaded, from whose folder the paths in it start. */
 rn_status rn_graph_note_model(rn_graph *graph, const char *path);
 /* Gives a copy of a graph the files of its original. */

@@ -96,6 +96,8 @@ struct rn_graph {
     bool is_imported;
 
     const rn_model_file *model_files;
+    uint64_t file_bytes;       /* of its files of weights so far */
+    int held_files;            /* those of them that it keeps open */
     const char *path;          /* of the file that is being loaded, or NULL */
     rn_load_settings settings; /* valid while it is */
 

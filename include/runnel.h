@@ -142,7 +142,7 @@ RN_API rn_status rn_graph_parse(const char *source, rn_graph **graph);
  * An imported op that runnel lacks fails only the runs that need it. A library built with
  * RUNNEL_FORMATS=OFF gives RN_UNSUPPORTED for all but .rnl.
  *
- * Saving a file again never changes a graph's answers. The weights in a file of 64 MiB or more are
+ * Saving a file again never changes a graph's answers. The weights of a model of 64 MiB or more are
  * read when a plan needs them, which gives RN_IO_ERROR if they have been overwritten in place. */
 RN_API rn_status rn_graph_load(const char *path, rn_graph **graph);
 

@@ -25,6 +25,20 @@ static cli_status refuse_overwriting(const char *flag, const char *path, const c
     return cli_misuse("--%s would overwrite %s, the file of --%s", flag, path, other_flag);
 }
 
+/* Returns whether `path` is the file in some NAME=FILE value of that flag, or with `in_part` in
+ * some NAME=FILE:PART. */
+static bool is_assigned(const cli_call *call, const char *flag, const char *path, bool in_part) {
+    bool found = false;
+    const char *text;
+    for (size_t i = 0; !found && (text = cli_value_at(call, flag, i)); i++) {
+        char *file = cli_job_file_of(text);
+        found = clash(path, file) &&
+                (!in_part || strcmp(text + strlen(text) - strlen(file), file) != 0);
+        rn_free(file);
+    }
+    return found;
+}
+
 cli_status cli_output_protect_model(const cli_call *call, const rn_graph *graph, const char *flag,
                                     const char *path) {
     static const char *const others[] = {"checkpoint", "weights"};
@@ -32,22 +46,14 @@ cli_status cli_output_protect_model(const cli_call *call, const rn_graph *graph,
         return cli_misuse("--%s would overwrite %s, which is the model", flag, path);
     if (rn_graph_reads_file(graph, path))
         return cli_misuse("--%s would overwrite %s, which the model reads", flag, path);
+    /* A result may take the place of a whole feed, as a state does from one run to the next. */
+    if (is_assigned(call, "feed", path, true))
+        return cli_misuse("--%s would overwrite all of %s, of which --feed reads a part", flag,
+                          path);
     for (size_t i = 0; i < RN_COUNT(others); i++)
         if (strcmp(flag, others[i]) != 0 && clash(path, cli_value(call, others[i])))
             return refuse_overwriting(flag, path, others[i]);
     return CLI_DONE;
-}
-
-/* Returns whether `path` is the file in some NAME=FILE value of that flag. */
-static bool is_assigned(const cli_call *call, const char *flag, const char *path) {
-    bool found = false;
-    const char *text;
-    for (size_t i = 0; !found && (text = cli_value_at(call, flag, i)); i++) {
-        char *file = cli_job_file_of(text);
-        found = clash(path, file);
-        rn_free(file);
-    }
-    return found;
 }
 
 cli_status cli_output_check_flags(const cli_call *call, const rn_graph *graph,
@@ -63,7 +69,7 @@ cli_status cli_output_check_flags(const cli_call *call, const rn_graph *graph,
             if (clash(path, cli_value(call, flags[j])))
                 return cli_misuse("--%s and --%s are both %s", flag, flags[j], path);
         for (size_t j = 0; j < RN_COUNT(assigning); j++)
-            if (is_assigned(call, assigning[j], path))
+            if (is_assigned(call, assigning[j], path, false))
                 return refuse_overwriting(flag, path, assigning[j]);
         CLI_TRY(cli_output_protect_model(call, graph, flag, path));
         CLI_TRY(cli_output_check(path));

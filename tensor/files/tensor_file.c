@@ -145,10 +145,10 @@ static bool has_plausible_safetensors_length(const uint8_t *bytes, size_t size) 
     return rn_safetensors_matches(bytes, size) && memcmp(bytes + 4, "\0\0\0\0", 4) == 0;
 }
 
-/* Reads only the header of a large .npy or safetensors file, and the whole of any other. */
+/* Reads only the header of a .npy or safetensors file, and the whole of a pipe or any other. */
 static rn_status read_header_or_all(rn_tensor_file *file) {
     rn_file_stamp stamp;
-    if (!rn_file_stamp_of(file->path, &stamp) || stamp.size < RN_SMALLEST_DEFERRED_FILE)
+    if (!rn_file_stamp_of(file->path, &stamp) || stamp.size < RN_FORMAT_START)
         return rn_blob_read(file->path, &file->blob);
     uint8_t start[RN_FORMAT_START];
     RN_TRY(rn_file_open(file->path, &file->rest));

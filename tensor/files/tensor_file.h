@@ -8,7 +8,7 @@ typedef struct rn_tensor_file rn_tensor_file;
 
 /* Reads the file, and checks its header. Errors name the path. */
 rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out);
-/* Likewise for a graph's constants. Of a large file the blob holds only the header, and a large
+/* Likewise for a graph's constants in a large file. The blob holds only the header, and a large
  * tensor is deferred. */
 rn_status rn_tensor_file_open_lazily(const char *path, rn_tensor_file **out);
 /* `name` is as for rn_tensor_load. Where the layout allows, the tensor points into the file's blob

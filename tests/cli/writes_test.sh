@@ -62,6 +62,9 @@ fails 2 'are both' runnel place m.rnl --dot out --html out
 fails 2 'the file of --fetch' runnel run m.rnl --fetch y=y.csv --trace y.csv
 fails 2 'the file of --feed' runnel run m.rnl --feed w=whole.csv --trace whole.csv
 fails 2 'the file of --checkpoint' runnel run m.rnl --checkpoint piped.safetensors --fetch w=piped.safetensors
+exits 0 runnel run m.rnl --fetch w=both.safetensors --fetch y=both.safetensors --fetch w=state.npy
+fails 2 'reads a part' runnel run m.rnl --feed w=both.safetensors:w --fetch loss=both.safetensors
+exits 0 runnel run m.rnl --feed w=state.npy --fetch w=state.npy
 
 # Nor of a file that the model reads, by whatever name.
 exits 0 runnel run m.rnl --fetch w=w.safetensors

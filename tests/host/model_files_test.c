@@ -147,6 +147,20 @@ static void weights_not_yet_read_are_the_same_or_an_error(void **state) {
     }
 }
 
+static void a_model_is_large_by_the_total_of_its_files(void **state) {
+    (void)state;
+    unlink("model");
+    save_safetensors(1, LARGE / 2);
+    require(!rename("weights", "first"));
+    save_safetensors(1, LARGE / 2);
+    rn_session *session =
+        session_for("a = reduce_max(load('first', 'w'))\nb = reduce_max(load('weights', 'w'))", "");
+    require(!truncate("first", 0) && !truncate("weights", 0) && !unlink("first"));
+    assert_gives(session, "", "a", "1");
+    assert_fails(run_status(session, "", "b"), RN_IO_ERROR, "written into while in use");
+    rn_session_free(session);
+}
+
 static void one_tensor_is_copied_out_of_a_large_file(void **state) {
     (void)state;
     unlink("model");
@@ -218,6 +232,7 @@ int main(void) {
         cmocka_unit_test(a_small_file_is_forgotten),
         cmocka_unit_test(weights_in_use_outlast_their_large_file),
         cmocka_unit_test(weights_not_yet_read_are_the_same_or_an_error),
+        cmocka_unit_test(a_model_is_large_by_the_total_of_its_files),
         cmocka_unit_test(one_tensor_is_copied_out_of_a_large_file),
         cmocka_unit_test(no_output_replaces_a_file_of_the_model),
         cmocka_unit_test(source_in_disguise_stays_in_its_folder)};
