@@ -40,7 +40,7 @@ rn_speeds rn_gpu_speeds(const rn_device_info *info) {
                        .copy_latency = 2e-6,
                        .launch = 5e-6,
                        .wait = 5e-6,
-                       .start_up = 0.1};
+                       .start_up = 0.9}; /* measured on an H100, with all the libraries */
 }
 
 static double code_flops(const rn_kernel_desc *desc) {

@@ -5,7 +5,7 @@
 #define RN_RUNTIME_PLAN_H
 
 #include "runtime/program/program.h"
-#include "runtime/resources/resources.h"
+#include "runtime/resources/start_up.h"
 
 typedef enum rn_step_kind {
     RN_STEP_KERNEL,
@@ -97,6 +97,7 @@ typedef struct rn_plan {
     int max_addresses;       /* of any step or sequence */
     size_t arena_bytes[RN_MAX_DEVICES];
     bool uses_device[RN_MAX_DEVICES];
+    rn_deferral deferral;
     rn_op_outcome *outcomes;
     size_t outcome_count;
     bool is_declined; /* its segment could not be unrolled for these inputs, and it has no steps */

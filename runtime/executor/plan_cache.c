@@ -96,6 +96,11 @@ static rn_status switch_plan(rn_run *run, int index) {
     while (*link && !plan_matches(*link, segment, run->slots))
         link = &(*link)->next;
     rn_plan *plan = *link;
+    if (plan && rn_is_overdue(run->resources, plan->deferral)) {
+        *link = plan->next;
+        release_plan(run->resources, plan);
+        plan = NULL;
+    }
     bool is_cached = plan != NULL;
     if (is_cached) {
         *link = plan->next;
@@ -116,13 +121,21 @@ static rn_status switch_plan(rn_run *run, int index) {
     return RN_OK;
 }
 
-rn_status rn_run_find_plan(rn_run *run, int segment) {
+static rn_status find_plan(rn_run *run, int segment) {
     const rn_plan *last = run->plans[segment];
-    if (last && plan_matches(last, &run->program->segments[segment], run->slots))
+    if (last && plan_matches(last, &run->program->segments[segment], run->slots) &&
+        !rn_is_overdue(run->resources, last->deferral))
         return RN_OK;
     RN_TRY(rn_run_wait(run));
     rn_mutex_lock(&run->resources->lock);
     rn_status status = switch_plan(run, segment);
     rn_mutex_unlock(&run->resources->lock);
     return status;
+}
+
+rn_status rn_run_find_plan(rn_run *run, int segment) {
+    RN_TRY(find_plan(run, segment));
+    if (run->request.mode != RN_RUN_DRY)
+        rn_note_deferral(run->resources, run->plans[segment]->deferral);
+    return RN_OK;
 }

@@ -9,6 +9,8 @@ typedef struct rn_resources {
     rn_snapshot graph;
     rn_device_set *devices;
     rn_state state;
+    /* For cost placement: the nanoseconds that each GPU would have saved; see start_up.h. */
+    atomic_uint_least64_t forgone[RN_MAX_DEVICES];
 
     /* The compile lock guards the rest, and the session's cache. Take it after the state's lock. */
     rn_mutex lock;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/compiler/passes/place/min_cut.h"
+#include "runtime/session.h"
 #include "tests/doubles/use.h"
 #include "tests/support/session.h"
 
@@ -149,6 +150,27 @@ static double cost_in(const rn_report *report) {
     return seconds;
 }
 
+/* A tensor on each GPU starts it. The caller frees them. */
+static void start_gpus(rn_session *session, rn_tensor *tensors[2]) {
+    for (size_t i = 0; i < 2; i++) {
+        const rn_device_info *gpu = rn_session_device(session, 1, i);
+        tensors[i] = NULL;
+        if (gpu)
+            assert_ok(rn_tensor_create_on(session, gpu->name, RN_F32, 0, NULL, &tensors[i]));
+    }
+}
+
+static rn_report *explain_when_started(rn_session *session, const rn_tensor *x,
+                                       const rn_fetch *fetches, size_t count) {
+    rn_tensor *tensors[2];
+    rn_report *report;
+    start_gpus(session, tensors);
+    assert_ok(rn_session_explain(session, &(rn_feed){"x", x}, 1, fetches, count, &report));
+    rn_tensor_free(tensors[0]);
+    rn_tensor_free(tensors[1]);
+    return report;
+}
+
 /* With a `gpu`, the statements that have no scope are pinned: to it if their bit is set. */
 static double cost_of_sketch(const sketch *s, const rn_tensor *x, const char *gpu, unsigned bits) {
     rn_text source = {0};
@@ -166,9 +188,8 @@ static double cost_of_sketch(const sketch *s, const rn_tensor *x, const char *gp
         rn_label_printf("sim_gpus=%s placement=cost optimize=false threads=1 log=off",
                         s->gpu_count == 1 ? "t4" : "rtx3050,h100");
     rn_session *session = session_for(rn_text_chars(&source), settings.text);
-    rn_report *report;
     const rn_fetch fetches[] = {{"v6", NULL}, {"v5", NULL}, {"v3", NULL}};
-    assert_ok(rn_session_explain(session, &(rn_feed){"x", x}, 1, fetches, 3, &report));
+    rn_report *report = explain_when_started(session, x, fetches, 3);
     double seconds = cost_in(report);
     rn_report_free(report);
     rn_session_free(session);
@@ -209,10 +230,8 @@ static void no_pinning_of_a_graph_is_cheaper(void **state) {
 static rn_report *plan_for(const char *source, const char *settings, int64_t size) {
     rn_session *session = session_for(source, settings);
     rn_tensor *x;
-    rn_report *report;
     assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){size, size}, &x));
-    assert_ok(
-        rn_session_explain(session, &(rn_feed){"x", x}, 1, &(rn_fetch){"y", NULL}, 1, &report));
+    rn_report *report = explain_when_started(session, x, &(rn_fetch){"y", NULL}, 1);
     rn_tensor_free(x);
     rn_session_free(session);
     return report;
@@ -285,6 +304,82 @@ static void cuda_is_weighed_too_and_left_shut_for_a_tiny_graph(void **state) {
     }
 }
 
+/* ---- Starting a GPU ---- */
+
+typedef struct repeated {
+    rn_session *session;
+    rn_tensor *x;
+    rn_fetch y;
+} repeated;
+
+static repeated repeat(const char *settings, int64_t size) {
+    repeated r = {.session = session_for("input x: f32[n, n]; y = x @ x", settings),
+                  .y = {"y", NULL}};
+    assert_ok(rn_tensor_create(RN_F32, 2, (int64_t[]){size, size}, &r.x));
+    return r;
+}
+
+/* Gives the device and the reason of the next run's y. */
+static rn_label next_place(repeated *r) {
+    rn_report *report;
+    assert_ok(rn_session_explain(r->session, &(rn_feed){"x", r->x}, 1, &r->y, 1, &report));
+    const rn_placement_info *y = placement_of(report, "y");
+    rn_label place = rn_label_printf("%s: %s", y->device, y->reason);
+    rn_report_free(report);
+    return place;
+}
+
+static void run_again(repeated *r) {
+    assert_ok(rn_session_run(r->session, &(rn_feed){"x", r->x}, 1, &r->y, 1));
+}
+
+static void stop(repeated *r) {
+    rn_tensor_free(r->x);
+    rn_tensor_free(r->y.tensor);
+    rn_session_free(r->session);
+}
+
+/* The model has a run take 1.34 ms on the CPU and 188 us on the GPU. So that the test is quick, a
+ * start takes 10 ms here, which the ninth run repays. */
+static void a_gpu_is_started_by_the_run_that_repays_it(void **state) {
+    (void)state;
+    repeated r = repeat("sim_gpus=1 placement=cost", 512);
+    r.session->resources.devices->speeds[RN_FIRST_GPU].start_up = 0.01;
+    assert_contains(next_place(&r).text, "which takes 10 ms to start and so waits for run 9 ");
+    for (int run = 1; run < 9; run++) {
+        assert_contains(next_place(&r).text, CPU ": ");
+        run_again(&r);
+    }
+    run_again(&r);
+    require(atomic_load(&r.session->resources.devices->items[RN_FIRST_GPU]->memory_used));
+    assert_contains(next_place(&r).text, GPU0 ": ");
+    stop(&r);
+}
+
+static void a_run_that_repays_it_alone_starts_at_once(void **state) {
+    (void)state;
+    repeated r = repeat("sim_gpus=1 placement=cost", 4608);
+    assert_contains(next_place(&r).text, GPU0 ": ");
+    stop(&r);
+}
+
+static void until_then_there_is_no_context_and_no_library(void **state) {
+    (void)state;
+    use_doubles("13");
+    repeated r = repeat("placement=cost threads=1 log=info", 512);
+    run_again(&r);
+    run_again(&r);
+    assert_contains(next_place(&r).text, "to start");
+    assert_int_equal(doubles_count().allocations + doubles_count().live_objects, 0);
+    assert_int_equal(count_occurrences(session_log(), "library libcublas."), 0);
+    /* Once something else has started the GPU, there is nothing to wait for. */
+    rn_tensor *tensors[2];
+    start_gpus(r.session, tensors);
+    assert_contains(next_place(&r).text, GPU0 ": ");
+    rn_tensor_free(tensors[0]);
+    stop(&r);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cut_is_the_least_of_all_splits),
@@ -292,6 +387,9 @@ int main(void) {
         cmocka_unit_test(each_case_goes_where_it_should),
         cmocka_unit_test(a_long_graph_is_cut_in_the_middle),
         cmocka_unit_test(cuda_is_weighed_too_and_left_shut_for_a_tiny_graph),
+        cmocka_unit_test(a_gpu_is_started_by_the_run_that_repays_it),
+        cmocka_unit_test(a_run_that_repays_it_alone_starts_at_once),
+        cmocka_unit_test(until_then_there_is_no_context_and_no_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -224,7 +224,7 @@ static void the_host_goes_on_while_gpus_work(void **state) {
     assert_near(event_of(report, RN_EVENT_KERNEL, "q")->start, end_of(p));
     assert_true(event_of(report, RN_EVENT_KERNEL, "r")->start < end_of(p));
     assert_near(end_of(event_of(report, RN_EVENT_WAIT, GPU0)), end_of(download) + 5e-6);
-    assert_near(rn_report_timing(report)->warm_up_seconds, 0.2);
+    assert_near(rn_report_timing(report)->warm_up_seconds, 1.8);
     for (int i = 0; i < 2; i++)
         rn_tensor_free(fetches[i].tensor);
     rn_report_free(plan);

@@ -1,5 +1,5 @@
 /* Placement by cost, as a minimum s-t cut (Stone, 1977). It solves a cut between the CPU and each
- * GPU in turn, and keeps the cheapest.
+ * GPU in turn, and keeps the cheapest. resources/start_up.h decides when a GPU is worth starting.
  *
  * Tensors pass between GPUs by way of the host, so for a cut with one GPU, whatever is pinned to
  * another is on the host's side. */
@@ -28,7 +28,8 @@ typedef struct costing {
     rn_cut cut;
     rn_cut_tensor *tensors;
     size_t *readers;
-    bool *is_refused; /* each op, by the GPU that was chosen */
+    bool *is_refused;   /* each op, by the GPU that was chosen */
+    uint64_t runs_left; /* before that GPU is worth starting; until then it gets no work */
 } costing;
 
 static int home_of_buffer(const costing *c, const rn_buffer *buffer) {
@@ -173,19 +174,60 @@ static bool find_refusals(costing *c, int gpu) {
     return refuses;
 }
 
-/* Leaves the cut solved for that GPU. */
-static rn_status find_best_gpu(costing *c, int *out_gpu) {
-    int last = c->devices->count - 1;
-    double least = INFINITY;
-    for (int gpu = RN_FIRST_GPU; gpu <= last; gpu++) {
-        RN_TRY(solve_for(c, gpu));
-        if (c->cut.total < least)
-            *out_gpu = gpu;
-        least = fmin(least, c->cut.total);
+/* A GPU that this segment uses anyway has no start left to pay for. */
+static void note_starts(const costing *c) {
+    for (size_t i = 0; i < c->ir->steps.count; i++) {
+        const rn_step *step = c->ir->steps.items[i];
+        int home = rn_step_is_live_kernel(step) ? c->homes[step->op] : RN_CPU;
+        if (home >= RN_FIRST_GPU && home < FIRST_CLUSTER)
+            rn_note_start(c->ir->resources, home);
     }
-    if (*out_gpu != last)
+}
+
+/* The GPU whose cut costs least, with that cost in nanoseconds. */
+typedef struct offer {
+    int gpu;
+    double total;
+} offer;
+
+/* With no GPU started, all the work is on the host, whose costs are the same in every cut. */
+static rn_status compare_gpus(costing *c, offer *best, offer *best_started) {
+    *best = *best_started = (offer){RN_NO_DEVICE, INFINITY};
+    for (int gpu = RN_FIRST_GPU; gpu < c->devices->count; gpu++) {
+        RN_TRY(solve_for(c, gpu));
+        offer made = {gpu, c->cut.total};
+        if (made.total < best->total)
+            *best = made;
+        if (made.total < best_started->total &&
+            !rn_runs_until_start(c->ir->resources, (rn_deferral){gpu, 0}))
+            *best_started = made;
+    }
+    if (best_started->gpu != RN_NO_DEVICE)
+        return RN_OK;
+    best_started->total = 0;
+    for (size_t i = 0; i < c->cut.item_count; i++)
+        best_started->total += (double)c->cut.items[i].cost[RN_HOST_SIDE];
+    return RN_OK;
+}
+
+/* Leaves the cut solved for that GPU. If that is not yet worth starting, and there is no other to
+ * use meanwhile, it also sets c->runs_left. */
+static rn_status find_best_gpu(costing *c, int *out_gpu) {
+    offer best, started;
+    note_starts(c);
+    RN_TRY(compare_gpus(c, &best, &started));
+    rn_deferral deferral = {best.gpu, (uint64_t)(started.total - best.total)};
+    uint64_t runs = deferral.nanoseconds ? rn_runs_until_start(c->ir->resources, deferral) : 0;
+    if (runs)
+        c->ir->plan->deferral = deferral;
+    else if (deferral.nanoseconds)
+        rn_note_start(c->ir->resources, best.gpu);
+    bool has_stand_in = started.gpu != RN_NO_DEVICE && (runs || !deferral.nanoseconds);
+    *out_gpu = has_stand_in ? started.gpu : best.gpu;
+    c->runs_left = has_stand_in ? 0 : runs;
+    if (*out_gpu != c->devices->count - 1)
         RN_TRY(solve_for(c, *out_gpu));
-    return find_refusals(c, *out_gpu) ? solve_for(c, *out_gpu) : RN_OK;
+    return !c->runs_left && find_refusals(c, *out_gpu) ? solve_for(c, *out_gpu) : RN_OK;
 }
 
 static const char *explain(const costing *c, const rn_cut_item *item, int gpu) {
@@ -194,10 +236,15 @@ static const char *explain(const costing *c, const rn_cut_item *item, int gpu) {
         return rn_arena_printf(&c->ir->arena,
                                "not pinned, but %s cannot run an op that is colocated with it",
                                name.text);
+    rn_label delay = {""};
+    if (c->runs_left && item->side == RN_GPU_SIDE)
+        delay = rn_label_printf(", which takes %s to start and so waits for run %llu from now",
+                                rn_seconds_label(c->devices->speeds[gpu].start_up).text,
+                                (unsigned long long)c->runs_left + 1);
     return rn_arena_printf(
-        &c->ir->arena, "cheapest: with its copies, a modelled %s on the CPU and %s on %s",
+        &c->ir->arena, "cheapest: with its copies, a modelled %s on the CPU and %s on %s%s",
         rn_seconds_label((double)item->estimate[RN_HOST_SIDE] * 1e-9).text,
-        rn_seconds_label((double)item->estimate[RN_GPU_SIDE] * 1e-9).text, name.text);
+        rn_seconds_label((double)item->estimate[RN_GPU_SIDE] * 1e-9).text, name.text, delay.text);
 }
 
 static rn_status choose(costing *c, rn_choice *choices) {
@@ -221,8 +268,9 @@ static rn_status choose(costing *c, rn_choice *choices) {
         if (!choices[i].is_open || c->is_refused[i])
             continue;
         const rn_cut_item *item = &c->cut.items[item_of(c->homes[i], gpu)];
-        choices[i].place = (rn_placement){.device = item->side == RN_GPU_SIDE ? gpu : RN_CPU,
-                                          .reason = explain(c, item, gpu)};
+        choices[i].place =
+            (rn_placement){.device = item->side == RN_GPU_SIDE && !c->runs_left ? gpu : RN_CPU,
+                           .reason = explain(c, item, gpu)};
         if (!choices[i].place.reason)
             return RN_OUT_OF_MEMORY;
     }
