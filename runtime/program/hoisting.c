@@ -71,18 +71,8 @@ static bool find_row(const rn_pruning *pruning, const rn_value *value, row *out)
 
 /* ---- Whether the loop reads every row ---- */
 
-static bool comes_from_shape(const rn_pruning *pruning, const rn_value *value, int depth) {
-    const rn_node *node = rn_source_of(pruning, value)->node;
-    for (rn_input_cursor in = rn_node_inputs(node); depth && !node->regions && rn_input_next(&in);)
-        if (!rn_dtype_in(in.port->value.dtype, RN_INTEGERS)
-                ? in.param->flags & RN_SHAPE_ONLY
-                : comes_from_shape(pruning, &in.port->value, depth - 1))
-            return true;
-    return false;
-}
-
 /* A loop that may stop early would pay for rows that it never reads. So its test must only compare
- * counters with sizes, or with numbers that are large enough. */
+ * counters with what follows from shapes, or with numbers that are large enough. */
 static bool spans_rows(const rn_pruning *pruning, const rn_value *test, int64_t rows, int depth) {
     const rn_call *call = &rn_source_of(pruning, test)->node->call;
     if (call->op == &rn_op_logical_and)
@@ -92,7 +82,7 @@ static bool spans_rows(const rn_pruning *pruning, const rn_value *test, int64_t 
         return false;
     const rn_value *bound = &rn_source_of(pruning, rn_call_tensor(call, 1))->value;
     if (!bound->data || bound->symbols)
-        return comes_from_shape(pruning, bound, MAX_DEPTH / 2);
+        return !rn_facts_of(pruning, bound)->is_run_variant;
     return rn_scalar_load(bound->dtype, bound->data, 0).i >= (rows < 0 ? INT32_MAX : rows);
 }
 

@@ -82,15 +82,17 @@ const rn_port *rn_source_of(const rn_pruning *pruning, const rn_value *value) {
 
 bool rn_is_counter(const rn_pruning *pruning, const rn_value *value) {
     const rn_node *node = rn_source_of(pruning, value)->node;
-    if (node->kind != RN_NODE_PARAMETER || node->results->value.shape.rank ||
+    if (node->kind != RN_NODE_PARAMETER || rn_parameter_initial(node)->shape.rank ||
         (value->dtype != RN_I32 && value->dtype != RN_I64))
         return false;
     const rn_region *body = &node->region->owner->regions[RN_BODY];
     const rn_call *next = &rn_source_of(pruning, body->results.items[node->position])->node->call;
-    return (next->op == &rn_op_add || next->op == &rn_op_subtract) &&
-           &rn_source_of(pruning, rn_call_tensor(next, 0))->value ==
+    if (next->op != &rn_op_add && next->op != &rn_op_subtract)
+        return false;
+    const rn_port *step = rn_source_of(pruning, rn_call_tensor(next, 1));
+    return &rn_source_of(pruning, rn_call_tensor(next, 0))->value ==
                body->parameters.items[node->position] &&
-           rn_source_of(pruning, rn_call_tensor(next, 1))->node->kind == RN_NODE_CONSTANT;
+           step->node->kind == RN_NODE_CONSTANT && !step->value.shape.rank;
 }
 
 static bool is_run_variant(const rn_pruning *pruning, const rn_node *node) {

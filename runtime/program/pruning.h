@@ -58,7 +58,8 @@ bool rn_is_loop_invariant(const rn_pruning *pruning, const rn_node *loop, int va
 
 /* The value's origin, also from before the loops around it that leave it as it is. */
 const rn_port *rn_source_of(const rn_pruning *pruning, const rn_value *value);
-/* Whether it is an induction variable: an integer to which each step of its loop adds a constant.
+/* Whether it is an induction variable: an integer scalar to which each step of its loop adds a
+ * constant.
  */
 bool rn_is_counter(const rn_pruning *pruning, const rn_value *value);
 

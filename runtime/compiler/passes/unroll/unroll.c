@@ -19,7 +19,7 @@
 
 enum {
     /* The ops that are followed and the steps that they make. It allows 3,000 steps of an LSTM, and
-     * keeps planning within about a second and 100 MiB. */
+     * keeps planning within about a second and 150 MiB. */
     MAX_WORK = 1 << 17,
     /* Counters, sizes and indices have no more elements than this. */
     MAX_FOLDED_ELEMENTS = 64
