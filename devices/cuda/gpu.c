@@ -21,18 +21,43 @@ static rn_status retain_context(rn_cuda_gpu *gpu) {
     return status;
 }
 
+/* While the host captures a graph in the global mode, as PyTorch does, an allocation or a wait on
+ * any other thread fails and spoils that capture, unless the thread is in thread-local mode. So a
+ * thread is in that mode from its outermost rn_cuda_enter to the matching rn_cuda_leave. */
+static _Thread_local int depth;
+static _Thread_local rn_cu_enum hosts_capture_mode;
+
+static void exchange_capture_mode(const rn_cuda_gpu *gpu) {
+    if (gpu->api->cuThreadExchangeStreamCaptureMode)
+        gpu->api->cuThreadExchangeStreamCaptureMode(&hosts_capture_mode);
+}
+
+static void note_entry(const rn_cuda_gpu *gpu) {
+    if (depth++)
+        return;
+    hosts_capture_mode = RN_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+    exchange_capture_mode(gpu);
+}
+
 rn_status rn_cuda_enter(rn_cuda_gpu *gpu) {
     RN_TRY(rn_cuda_require_own_process());
     RN_TRY(retain_context(gpu));
-    return RN_CUDA_CALL(gpu->api, cuCtxPushCurrent_v2, atomic_load(&gpu->context));
+    RN_CUDA_TRY(gpu->api, cuCtxPushCurrent_v2, atomic_load(&gpu->context));
+    note_entry(gpu);
+    return RN_OK;
 }
 
 bool rn_cuda_enter_to_release(rn_cuda_gpu *gpu) {
     rn_cu_context *context = atomic_load(&gpu->context);
-    return context && !rn_cuda_is_forked() && gpu->api->cuCtxPushCurrent_v2(context) == 0;
+    if (!context || rn_cuda_is_forked() || gpu->api->cuCtxPushCurrent_v2(context) != 0)
+        return false;
+    note_entry(gpu);
+    return true;
 }
 
 rn_status rn_cuda_leave(rn_cuda_gpu *gpu, rn_status status) {
+    if (!--depth)
+        exchange_capture_mode(gpu);
     rn_cu_context *left;
     gpu->api->cuCtxPopCurrent_v2(&left); /* a failure here does not undo the work */
     return status;

@@ -48,6 +48,7 @@ SAME_CHOICE_FIELD(status, state);
 _Static_assert(sizeof(rn_lt_choice) == sizeof(rn_lt_result), "another size");
 
 RN_GRAPH_SYMBOLS(SAME_FUNCTION)
+RN_GUEST_SYMBOLS(SAME_FUNCTION)
 
 #if CUDA_VERSION < 12000
 RN_GRAPH_11_SYMBOLS(SAME_FUNCTION)

@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/platform/file.h"
+#include "base/deferred.h"
 #include "graph/clone.h"
 #include "tensor/tensor.h"
 #include "tests/faults/inject.h"
@@ -158,6 +159,41 @@ static void control_flow_and_converting(void **state) {
     assert_true(fail_each_call(convert_and_loop, NULL, 1) > 100);
 }
 
+/* A hole makes the file large, and its tensors are zeros. */
+static void write_large_file(void) {
+    const char header[] =
+        "{\"w\":{\"dtype\":\"F32\",\"shape\":[16384],\"data_offsets\":[0,65536]},"
+        "\"b\":{\"dtype\":\"F32\",\"shape\":[],\"data_offsets\":[65536,65540]},"
+        "\"_\":{\"dtype\":\"U8\",\"shape\":[67108864],\"data_offsets\":[65540,67174404]}}";
+    uint64_t length = strlen(header);
+    rn_bytes parts[] = {{&length, sizeof length}, {header, length}};
+    assert_ok(rn_file_replace(FOLDER "/large", parts, RN_COUNT(parts)));
+    require(!truncate(FOLDER "/large",
+                      (off_t)(sizeof length + length + 65540 + RN_SMALLEST_DEFERRED_FILE)));
+}
+
+static void use_deferred_weights(const void *unused) {
+    rn_graph *graph;
+    rn_fetch y = {"y", NULL};
+    hold_faults(true);
+    write_large_file();
+    hold_faults(false);
+    survive(rn_graph_parse("f = 1 + load('" FOLDER "/large', 'b')\n"
+                           "y = reduce_sum(load('" FOLDER "/large', 'w') + f)",
+                           &graph));
+    rn_session *session = open_session(graph, "threads", "1");
+    survive(rn_session_run(session, NULL, 0, &y, 1));
+    check_and_free(y.tensor, "16384");
+    survive(rn_graph_save(graph, FOLDER "/copy.rnl"));
+    rn_session_free(session);
+    rn_graph_free(graph);
+    clear_folder(3);
+}
+
+static void reading_a_large_file(void **state) {
+    assert_true(fail_each_call(use_deferred_weights, NULL, 1) > 50);
+}
+
 static void replace_a_file(const void *unused) {
     rn_tensor *old, *new, *found;
     survive(rn_tensor_parse("[1, 2]", RN_I32, &old));
@@ -285,6 +321,7 @@ int main(void) {
                                        cmocka_unit_test(planning),
                                        cmocka_unit_test(cloning),
                                        cmocka_unit_test(control_flow_and_converting),
+                                       cmocka_unit_test(reading_a_large_file),
                                        cmocka_unit_test(a_failed_save_leaves_the_old_file),
                                        cmocka_unit_test(an_import_fails_whole),
                                        cmocka_unit_test(imported_models)};

@@ -118,7 +118,6 @@ typedef struct rn_cudnn_ranked {
 
 /* Optional, for replay, which also needs one of the next two lists. */
 #define RN_GRAPH_SYMBOLS(X) \
-    X(cuPointerGetAttribute, rn_cu_result, (void *, rn_cu_enum, rn_cu_address)) /* in all */ \
     X(cuMemHostGetDevicePointer_v2, rn_cu_result, (rn_cu_address *, void *, unsigned)) \
     X(cuStreamBeginCapture_v2, rn_cu_result, (rn_cu_stream *, rn_cu_enum)) \
     X(cuStreamEndCapture, rn_cu_result, (rn_cu_stream *, rn_cu_graph **)) \
@@ -138,6 +137,11 @@ typedef struct rn_cudnn_ranked {
       (rn_cu_graph_exec **, rn_cu_graph *, rn_cu_node **, char *, size_t)) \
     X(cuGraphExecUpdate, rn_cu_result, \
       (rn_cu_graph_exec *, rn_cu_graph *, rn_cu_node **, rn_cu_enum *))
+
+/* Optional, for sharing the process with other CUDA code. */
+#define RN_GUEST_SYMBOLS(X) \
+    X(cuPointerGetAttribute, rn_cu_result, (void *, rn_cu_enum, rn_cu_address)) \
+    X(cuThreadExchangeStreamCaptureMode, rn_cu_result, (rn_cu_enum *))
 
 /* Optional, for overlapping launches. */
 #define RN_OVERLAP_SYMBOLS(X) \
@@ -405,6 +409,7 @@ typedef struct rn_cuda_api {
     RN_GRAPH_SYMBOLS(RN_AS_POINTER)
     RN_GRAPH_12_SYMBOLS(RN_AS_POINTER)
     RN_GRAPH_11_SYMBOLS(RN_AS_POINTER)
+    RN_GUEST_SYMBOLS(RN_AS_POINTER)
     RN_OVERLAP_SYMBOLS(RN_AS_POINTER)
 } rn_cuda_api;
 

@@ -88,6 +88,7 @@ static rn_status identify_nvrtc(const rn_cuda_api *api, release *out) {
 
 #define AS_SYMBOL(symbol, result, parameters) {#symbol, offsetof(rn_cuda_api, symbol)},
 static const rn_symbol driver_symbols[] = {RN_DRIVER_SYMBOLS(AS_SYMBOL)};
+static const rn_symbol guest_symbols[] = {RN_GUEST_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol graph_symbols[] = {RN_GRAPH_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol graph_12_symbols[] = {RN_GRAPH_12_SYMBOLS(AS_SYMBOL)};
 static const rn_symbol graph_11_symbols[] = {RN_GRAPH_11_SYMBOLS(AS_SYMBOL)};
@@ -162,6 +163,7 @@ static rn_status accept_driver(void *context, rn_library *library) {
         return rn_fail(RN_UNAVAILABLE, "it is too old: it supports CUDA %s, and %d is needed",
                        library->current->version, MIN_DRIVER / 1000);
     RN_TRY(rn_library_bind(library, driver_symbols, RN_COUNT(driver_symbols), api));
+    (void)rn_library_bind(library, guest_symbols, RN_COUNT(guest_symbols), api);
     bind_optional_driver(loader, library, version);
     rn_log(&loader->config->logger, RN_LOG_DEBUG, "Calling cuInit");
     rn_cu_result result = api->cuInit(0);

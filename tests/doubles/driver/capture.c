@@ -28,3 +28,8 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
     *captureStatus = (CUstreamCaptureStatus)dbl_capture_state_of(stream);
     return CUDA_SUCCESS;
 }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    *mode = (CUstreamCaptureMode)dbl_exchange_thread_mode((dbl_capture_mode)*mode);
+    return CUDA_SUCCESS;
+}

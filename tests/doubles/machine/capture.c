@@ -79,11 +79,20 @@ dbl_refusal dbl_check_direct_call(dbl_stream *stream) {
     return refusal;
 }
 
+static _Thread_local dbl_capture_mode thread_mode = DBL_GLOBAL;
+
+dbl_capture_mode dbl_exchange_thread_mode(dbl_capture_mode mode) {
+    dbl_capture_mode before = thread_mode;
+    thread_mode = mode;
+    return before;
+}
+
 dbl_refusal dbl_check_unsafe_call(void) {
     dbl_refusal refusal = DBL_ALLOWED;
     EACH_CAPTURE (open) {
         bool is_own = pthread_equal(open->thread, pthread_self());
-        if (open->mode == DBL_GLOBAL || (open->mode == DBL_THREAD_LOCAL && is_own))
+        if (is_own ? open->mode != DBL_RELAXED && thread_mode != DBL_RELAXED
+                   : open->mode == DBL_GLOBAL && thread_mode == DBL_GLOBAL)
             refusal = spoil(open, DBL_UNSUPPORTED);
     }
     return refusal;

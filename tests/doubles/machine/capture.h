@@ -45,6 +45,9 @@ dbl_refusal dbl_submit_kernels(dbl_stream *stream, int kernels, void (*run)(void
 /* For allocating, freeing and waiting, which CUDA calls potentially unsafe. They are forbidden by
  * this thread's captures unless those are relaxed, and by other threads' global ones. */
 dbl_refusal dbl_check_unsafe_call(void);
+/* That is in a thread's default mode. Its other modes follow cuda.h, and were not asked of a card.
+ */
+dbl_capture_mode dbl_exchange_thread_mode(dbl_capture_mode mode);
 /* For a call on a stream that cannot be recorded, such as a wait or the launch of a graph. */
 dbl_refusal dbl_check_direct_call(dbl_stream *stream);
 /* For a wait for the whole current context, which each of its captures forbids on every thread. */
