@@ -13,6 +13,7 @@ typedef cublasLtMatmulPreferenceOpaque_t rn_lt_preference;
 typedef cublasLtMatmulAlgo_t rn_lt_algorithm;
 typedef cublasLtMatmulHeuristicResult_t rn_lt_result;
 
+#undef cuGraphExecUpdate /* which from CUDA 12 stands for the _v2, and api.h has both */
 #include "devices/cuda/loader/api.h"
 
 #define TEXT(name) #name
