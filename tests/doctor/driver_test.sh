@@ -149,6 +149,31 @@ diagnosis fails node-revoked && says 'Recreate the container'
 refusing 802 "Fabric Manager is not running"
 module 580.65.06 nvidiactl && diagnosis fails fabric-manager && says "driver's release, 580.65.06"
 
+story="a GeForce card has no NVSwitch"
+card 1c82 nvidia && diagnosis fails not-ready && lacks "$said" 'Fabric Manager'
+story="an H100 in a virtual machine is not shown its switches"
+card 2330 && diagnosis fails fabric-manager
+story="the switches are there"
+card 2324 && put "$m/dev/nvidia-nvswitch0" && diagnosis fails fabric-manager
+
+refusing 3 "heterogeneous memory management fails"
+card 26b9 nvidia && module 580.95.05 nvidiactl nvidia-uvm
+put "$m/sys/module/nvidia_uvm/parameters/uvm_disable_hmm" 'N\n'
+diagnosis fails hmm && says uvm_disable_hmm=1 && lacks "$said" fork
+put "$m/sys/module/nvidia_uvm/parameters/uvm_disable_hmm" 'Y\n' && diagnosis fails not-initialized
+
+refusing 100 "a Pascal card meets the open modules"
+card 1d01 && diagnosis fails no-module
+put "$m/etc/nvidia/kernel.conf" '# MODULE_VARIANT=kernel-open\nMODULE_VARIANT=kernel\n' && diagnosis fails no-module
+put "$m/etc/nvidia/kernel.conf" 'MODULE_VARIANT=kernel-open\n'
+diagnosis fails needs-proprietary-module && has "$out" '"severity": "error"'
+story="a Pascal card meets a driver that has dropped it"
+mv "$lib/libcuda.so.1" "$lib/libcuda.so.595.58.03" && ln -s libcuda.so.595.58.03 "$lib/libcuda.so.1"
+diagnosis fails needs-legacy-driver && says '580 legacy branch'
+story="that driver supports Turing, and none that runnel can use supports Kepler"
+card 1e04 && diagnosis fails no-module
+card 1287 && diagnosis fails obsolete-gpu
+
 refusing 2 "the address sanitizer is active"
 diagnosis fails shadow-gap && says protect_shadow_gap=0
 ASAN_OPTIONS=$asan:protect_shadow_gap=0 diagnosis fails driver-fails

@@ -21,6 +21,10 @@ const char *doctor_resolve(doctor_context *context, const char *path) {
 
 /* ---- Finding ---- */
 
+/* The first release of the driver after the branch 580, which is the last for GPUs before Turing.
+ */
+enum { FIRST_PAST_LEGACY = 590 };
+
 /* libcublas.so, libcublas.so.12 and libcublas.so.12.4.5 all name the same library. */
 static bool names_agree(const char *a, const char *b) {
     size_t shorter = RN_MIN(strlen(a), strlen(b));
@@ -70,6 +74,7 @@ static doctor_fact *describe(doctor_evidence *evidence, const rn_file_info *info
         doctor_set(file, FIELD_really, true_name);
     if (strcspn(release, ".") >= 3)
         doctor_set(file, FIELD_release, release); /* only the driver has such a number */
+    doctor_flag(file, FIELD_past_legacy, doctor_number(file, FIELD_release) >= FIRST_PAST_LEGACY);
     return file;
 }
 

@@ -176,8 +176,10 @@ static void take_from_session(const survey *s, const doctor_evidence *found) {
          * CUDA_ERROR_NO_DEVICE. */
         if (strcmp(name, "cuda") == 0 && doctor_is(copy, FIELD_status, "ok") &&
             !doctor_has(s->context->machine, FIELD_gpus) &&
-            !doctor_find(found, KIND_warning, FIELD_skipped, "yes"))
+            !doctor_find(found, KIND_warning, FIELD_skipped, "yes")) {
             doctor_set(copy, FIELD_code, "100");
+            doctor_flag(copy, FIELD_minor, false);
+        }
     }
     if (doctor_is(s->library, FIELD_status, "missing"))
         explain_absence(s);

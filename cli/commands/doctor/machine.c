@@ -14,7 +14,9 @@ enum { BUILT_WITH_ASAN = 1 };
 enum { BUILT_WITH_ASAN = 0 };
 #endif
 
-enum { NVIDIA = 0x10de, DISPLAY_CLASS = 3, FIRST_BLACKWELL = 0x2900 }; /* numbers on the PCI bus */
+/* Numbers on the PCI bus. A GPU's id rises with its architecture. */
+enum { NVIDIA = 0x10de, DISPLAY_CLASS = 3, NVSWITCH_CLASS = 0x0680 };
+enum { FIRST_MAXWELL = 0x1340, FIRST_TURING = 0x1e00, FIRST_BLACKWELL = 0x2900 };
 
 static const char *under_root(const doctor_context *context, const char *folder, const char *name) {
     return doctor_format(context->evidence, "%s%s%s", context->root, folder, name);
@@ -69,12 +71,28 @@ static const char *first_named(const doctor_context *context, const char *folder
 
 /* ---- Hardware and kernel ---- */
 
+/* The V100, A100, H100, H200 and B200 in their SXM form sit on boards with NVSwitch, which a
+ * virtual machine may not be shown. */
+static bool is_behind_nvswitch(long id) {
+    static const long ids[] = {0x1db8, 0x20b0, 0x20b2, 0x2330, 0x2335, 0x2901};
+    for (size_t i = 0; i < RN_COUNT(ids); i++)
+        if (ids[i] == id)
+            return true;
+    return false;
+}
+
+/* A driver starts if it supports any one card, so the newest tells why it does not. */
 static void gather_cards(doctor_context *context) {
+    long newest = 0;
+    bool has_nvswitch = exists(context, "/dev/nvidia-nvswitch0");
     const char **addresses = list_folder(context, "/sys/bus/pci/devices", "");
     for (const char *address; (address = *addresses++);) {
         const char *folder = doctor_format(context->evidence, "/sys/bus/pci/devices/%s/", address);
-        if (strtol(contents(context, folder, "vendor"), NULL, 16) != NVIDIA ||
-            strtol(contents(context, folder, "class"), NULL, 16) >> 16 != DISPLAY_CLASS)
+        if (strtol(contents(context, folder, "vendor"), NULL, 16) != NVIDIA)
+            continue;
+        long kind = strtol(contents(context, folder, "class"), NULL, 16);
+        has_nvswitch |= kind >> 8 == NVSWITCH_CLASS;
+        if (kind >> 16 != DISPLAY_CLASS)
             continue;
         long id = strtol(contents(context, folder, "device"), NULL, 16);
         doctor_fact *card = doctor_add(context->evidence, KIND_card);
@@ -84,7 +102,29 @@ static void gather_cards(doctor_context *context) {
                    rn_path_file_name(
                        doctor_read_link(context->evidence, under_root(context, folder, "driver"))));
         doctor_flag(card, FIELD_needs_open_module, id >= FIRST_BLACKWELL);
+        has_nvswitch |= is_behind_nvswitch(id);
+        newest = RN_MAX(newest, id);
     }
+    doctor_flag(context->machine, FIELD_nvswitch, has_nvswitch);
+    if (!newest || newest >= FIRST_TURING)
+        return;
+    doctor_flag(context->machine, FIELD_before_turing, true);
+    doctor_set(context->machine, FIELD_newest_card, newest < FIRST_MAXWELL ? "obsolete" : "legacy");
+}
+
+/* A module that refuses the GPU is not loaded, so its kind shows only in what is installed: the
+ * setting of NVIDIA's packages, or the names of a distribution's. */
+static bool has_open_module_files(const doctor_context *context) {
+    static const char *const folders[] = {"/usr/src", "/usr/share/doc", "/var/lib/pacman/local"};
+    for (size_t i = 0; i < RN_COUNT(folders); i++)
+        for (const char **name = list_folder(context, folders[i], "nvidia"); *name; name++)
+            if (strstr(*name, "-open-") || doctor_ends(*name, "-open"))
+                return true;
+    const char *settings = contents(context, "/etc/nvidia/kernel.conf", ""), *line;
+    while ((line = doctor_next_item(context->evidence, &settings, "\n")))
+        if (strcmp(line, "MODULE_VARIANT=kernel-open") == 0)
+            return true;
+    return false;
 }
 
 /* Parses a line such as "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06
@@ -100,6 +140,12 @@ static void gather_module(doctor_context *context) {
     while (word && (word[strspn(word, "0123456789.")] || !strchr(word, '.')));
     doctor_set(context->machine, FIELD_module,
                word ? word : contents(context, "/sys/module/nvidia/version", ""));
+    doctor_flag(context->machine, FIELD_open_installed,
+                doctor_has(context->machine, FIELD_module_kind)
+                    ? doctor_is(context->machine, FIELD_module_kind, "open")
+                    : has_open_module_files(context));
+    doctor_flag(context->machine, FIELD_hmm,
+                *contents(context, "/sys/module/nvidia_uvm/parameters/uvm_disable_hmm", "") == 'N');
 
     /* The variable is four bytes of attributes, and then 1 if it is on. */
     const char *folder = "/sys/firmware/efi/efivars/",

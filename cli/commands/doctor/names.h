@@ -34,6 +34,7 @@
     /* Files */                                                                                    \
     X(path) X(real_path) X(file) X(folder) X(origin) X(own_name) X(needs) X(neighbours) X(dll)     \
     X(version) X(release) X(on_path) X(loaded) X(flaw) X(really) X(damaged) X(absent)              \
+    X(past_legacy)                                                                                 \
     /* The reason for a failure, and the parts that are parsed from it */                          \
     X(reason) X(code) X(symbol) X(undefined) X(part) X(built_for) X(real_version)                  \
     /* The file that is there in place of a missing one */                                         \
@@ -62,7 +63,7 @@
     X(system) X(root) X(library_path) X(search_path) X(probed) X(tf32) X(wsl) X(container)         \
     X(jetson) X(musl) X(secure_boot) X(module) X(module_kind) X(control) X(uvm) X(dxg)             \
     X(mig_instances) X(shadow_gap) X(address_limit) X(home) X(home_version) X(mask)                \
-    X(mask_is_void) X(masked) X(unmasked)                                                          \
+    X(mask_is_void) X(masked) X(unmasked) X(hmm) X(open_installed) X(nvswitch) X(newest_card)      \
     /* The machine: summaries of the other facts */                                                \
     X(gpus) X(gpu) X(free_gpu) X(usable) X(cpu_work) X(numbering) X(out_of_bus_order)              \
     X(before_turing) X(driver_cuda) X(cuda) X(has_hardware) X(has_cuda_files) X(has_driver_file)   \

@@ -119,7 +119,8 @@ static rn_status driver_status(const rn_cuda_api *api, const char *function, rn_
         const char *meaning;
     } meanings[] = {
         {RN_CUDA_ERROR_STUB_LIBRARY, "it is the toolkit's stub for linking, not a driver"},
-        {RN_CUDA_ERROR_NOT_INITIALIZED, "a parent process may have started CUDA before forking"},
+        {RN_CUDA_ERROR_NOT_INITIALIZED,
+         "its kernel module failed to start it, or a parent process started CUDA before this one"},
         {RN_CUDA_ERROR_NO_DEVICE, "it finds no GPU"},
         {RN_CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, "its version is not the kernel module's"},
         {RN_CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, "this GPU takes no compatibility driver"},

@@ -3,6 +3,8 @@
 
 #include "cli/commands/doctor/rules/tables.h"
 
+#define KERNEL_LOG RUN("sudo dmesg | grep -i nvrm")
+
 /* clang-format off */
 
 const doctor_rule doctor_driver_rules[] = {
@@ -43,6 +45,20 @@ const doctor_rule doctor_driver_rules[] = {
      "The GPU at {card.address} is bound to vfio-pci, which keeps it for a virtual machine.",
      "Take {card.id} out of vfio-pci's ids, in /etc/modprobe.d or the kernel's command line, and "
      "reboot."},
+    {"obsolete-gpu", FAULT, "code=100|999, machine.newest_card=obsolete",
+     "The GPU at {card.address} ({card.id}) is older than Maxwell. Drivers after the branch 470 "
+     "ignore it, and runnel needs compute capability 5.0.",
+     "No library or driver mends that. Use a newer GPU, or the CPU."},
+    {"needs-legacy-driver", FAULT, "code=100|999, machine.newest_card=legacy, past_legacy",
+     "The GPU at {card.address} ({card.id}) is Maxwell, Pascal or Volta, and the driver {release} "
+     "ignores it. The legacy branch 580 is the last that supports it.",
+     "Replace the driver with a release of the 580 legacy branch, with the proprietary kernel "
+     "module, and reboot."},
+    {"needs-proprietary-module", FAULT,
+     "code=100|999, machine.newest_card=legacy, machine.open_installed",
+     "The GPU at {card.address} ({card.id}) is older than Turing, which the open kernel modules "
+     "do not support. It needs the proprietary ones.",
+     "Replace them with the proprietary kernel module, of release 580 or earlier, and reboot."},
     {"other-kernel-driver", FAULT,
      "code=100|999, !machine.module, card.driver, !card.driver=nvidia",
      "The driver's library is installed, but the GPU at {card.address} is bound to {card.driver}, "
@@ -85,11 +101,25 @@ const doctor_rule doctor_driver_rules[] = {
      "The driver fails with error 999, though its module and device files are in order. That is "
      "usual after the machine has been suspended while a CUDA program ran.",
      "Stop the GPU's programs, then:" RUN("sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm")},
+    {"hmm", FAULT, "code=3, machine.hmm",
+     "The driver cannot start (error 3), and its module nvidia_uvm has heterogeneous memory "
+     "management on. On some kernels that fails in just this way, though nvidia-smi works.",
+     "Turn it off, and reboot:"
+     RUN("echo options nvidia_uvm uvm_disable_hmm=1 | sudo tee /etc/modprobe.d/uvm-no-hmm.conf")},
+    {"not-initialized", FAULT, "code=3",
+     "The driver {path} cannot start (error 3), even in a fresh process." OUTCOME,
+     "See what its kernel modules report, and then reboot:" KERNEL_LOG},
+    {"not-ready", FAULT, "code=802, card.id, !machine.nvswitch",
+     "The driver reports that the system is not ready (error 802), though the GPU at "
+     "{card.address} ({card.id}) has no NVSwitch to wait for.",
+     "See what its kernel modules report:" KERNEL_LOG
+     "Then reboot, and if it still fails, try another release of the driver."},
     {"fabric-manager", FAULT, "code=802",
      "The system is not ready (error 802). A machine with NVSwitch needs Fabric Manager running, "
      "at exactly the driver's release[, {machine.module}].",
      "Install that release of nvidia-fabricmanager, then:"
-     RUN("sudo systemctl enable --now nvidia-fabricmanager")},
+     RUN("sudo systemctl enable --now nvidia-fabricmanager")
+     "If a virtual machine is not shown the switches, it must run on the host."},
     {"address-limit", FAULT, "code=2, machine.address_limit",
      "The driver cannot reserve its addresses (error 2) under this shell's limit of "
      "{machine.address_limit}.",
@@ -104,7 +134,7 @@ const doctor_rule doctor_driver_rules[] = {
     {"no-device", FAULT, "code=100",
      "The driver {path} loads, but finds no GPU (CUDA_ERROR_NO_DEVICE)[ with {machine.mask}]."
      OUTCOME,
-     "See whether nvidia-smi -L lists one. If not, look at:" RUN("sudo dmesg | grep -i nvrm")},
+     "See whether nvidia-smi -L lists one. If not, look at:" KERNEL_LOG},
     {"driver-fails", FAULT, "status=broken",
      "The driver {path} does not start: {reason}." OUTCOME,
      "Reboot. If it still fails, reinstall NVIDIA's driver."},

@@ -70,7 +70,7 @@ const doctor_rule doctor_no_toolkit_rules[] = {
 
 const doctor_rule doctor_library_rules[] = {
     {"disabled", NOTE, "status=disabled, library=openblas",
-     "OpenBLAS is turned off by the option 'disable'.", ""},
+     "OpenBLAS is not used: {reason}.", ""},
     {"disabled", WARNING, "status=disabled",
      "{title} is disabled by the option 'disable'.{loss}",
      "Take {library} out of --disable or RUNNEL_DISABLE."},
@@ -123,6 +123,10 @@ const doctor_rule doctor_library_rules[] = {
     {"no-driver-in-wsl", FAULT, "library=cuda, machine.wsl",
      "WSL has no NVIDIA driver in /usr/lib/wsl/lib.",
      "Install the driver in Windows, not in Linux, then run there:" RUN("wsl --shutdown")},
+    {"no-driver", FAULT, "library=cuda, machine.newest_card=legacy",
+     "NVIDIA's driver is not installed for the GPU at {card.address}, which is older than Turing"
+     "[, and is bound to {card.driver}][: there is {reason}].",
+     "Install a release of the 580 legacy branch, with the proprietary kernel module, and reboot."},
     {"no-driver", FAULT, "library=cuda",
      "NVIDIA's driver is not installed[ for the GPU at {card.address}][, which is bound to "
      "{card.driver}][: there is {reason}].",
