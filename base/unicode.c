@@ -41,16 +41,11 @@ rn_encoding rn_encoding_of(const uint8_t *bytes, size_t size) {
     enum { BYTE_ORDER_MARK = 0xfeff };
     if (size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0)
         return (rn_encoding){.unit_size = 1, .mark_size = 3};
-    /* UTF-32 is tried first, because its little-endian form begins like that of UTF-16. */
-    for (size_t unit_size = 4; unit_size > 1; unit_size /= 2) {
-        for (rn_byte_order order = 0; size >= unit_size && order <= RN_BIG_ENDIAN; order++) {
-            uint64_t first = rn_unsigned_at(bytes, unit_size, order);
-            if (first == BYTE_ORDER_MARK)
+    /* UTF-32 is tried first, because its little-endian mark begins like that of UTF-16. */
+    for (size_t unit_size = 4; unit_size > 1; unit_size /= 2)
+        for (rn_byte_order order = 0; size >= unit_size && order <= RN_BIG_ENDIAN; order++)
+            if (rn_unsigned_at(bytes, unit_size, order) == BYTE_ORDER_MARK)
                 return (rn_encoding){unit_size, order, unit_size};
-            if (first > 0 && first <= UINT8_MAX && size % unit_size == 0)
-                return (rn_encoding){unit_size, order, 0};
-        }
-    }
     return (rn_encoding){.unit_size = 1};
 }
 

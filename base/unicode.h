@@ -27,7 +27,7 @@ typedef struct rn_encoding {
     size_t mark_size; /* the length of the byte order mark, or 0 if the text has none */
 } rn_encoding;
 
-/* Tells the encoding from a byte order mark, or else from the zeros of a first ASCII character. */
+/* Tells the encoding from a byte order mark. Text that has none is UTF-8. */
 rn_encoding rn_encoding_of(const uint8_t *bytes, size_t size);
 
 /* Returns how many bytes rn_decode_text may write, counting the NUL. */
@@ -35,8 +35,8 @@ static inline size_t rn_decoded_capacity(rn_encoding encoding, size_t size) {
     return (encoding.unit_size == 2 ? size / 2 * 3 : size) + 1;
 }
 
-/* Writes the text as UTF-8, with no byte order mark and with a NUL at the end. An invalid unit of
- * UTF-16 or UTF-32 becomes U+FFFD. 8-bit text is copied unchecked. */
+/* Writes the text as UTF-8, with no byte order mark and with a NUL at the end. Invalid UTF-16
+ * or UTF-32 is an error. 8-bit text is copied unchecked. */
 rn_status rn_decode_text(rn_encoding encoding, const uint8_t *bytes, size_t size, char *out,
                          size_t *out_length);
 

@@ -3,22 +3,29 @@
 
 #ifdef CLI_HAVE_ZLIB
 
+#include <string.h>
+
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/platform/system.h"
+#include "cli/io/source.h"
+
 enum { CHUNK = 1 << 18, GZIP = MAX_WBITS + 16, RAW = -MAX_WBITS };
 
-/* Deflate can pack a thousand bytes into one, which would let a small file exhaust memory. */
-enum { ALWAYS_UNPACKED = 64 << 20, MOST_GROWTH = 100 };
+/* Deflate can pack a thousand bytes into one, which would let a small file exhaust memory. A sparse
+ * array really packs that well, so it may have a part of the memory that leaves room for its
+ * tensor. */
+enum { ALWAYS_UNPACKED = 64 << 20, MOST_GROWTH = 100, PARTS_OF_MEMORY = 4 };
 
-static uint64_t limit_for(uint64_t packed_size) {
-    return RN_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
+static uint64_t limit_for(uint64_t packed_size, bool is_array) {
+    uint64_t limit = RN_MAX(ALWAYS_UNPACKED, MOST_GROWTH * packed_size);
+    return is_array ? RN_MAX(limit, rn_system_memory() / PARTS_OF_MEMORY) : limit;
 }
 
-static cli_status refuse_growth(const char *path, const char *tool) {
-    return cli_fail("%s unpacks to more than the limit, which is %s or %d times its size; first "
-                    "unpack it with %s",
-                    path, rn_bytes_label(ALWAYS_UNPACKED).text, MOST_GROWTH, tool);
+static cli_status refuse_growth(const char *path, uint64_t limit, const char *tool) {
+    return cli_fail("%s unpacks to more than its limit of %s; first unpack it with %s", path,
+                    rn_bytes_label(limit).text, tool);
 }
 
 /* The output grows only as data is really inflated, and stops within one chunk of `limit`. */
@@ -61,17 +68,21 @@ static cli_status unpack(const char *path, int wrapping, const uint8_t *bytes, s
 cli_status cli_gunzip(const char *path, rn_text *bytes) {
     rn_text packed = *bytes;
     *bytes = (rn_text){0};
-    uint64_t limit = limit_for(packed.length);
-    cli_status status =
-        unpack(path, GZIP, (const uint8_t *)packed.chars, packed.length, limit, bytes);
+    const uint8_t *start = (const uint8_t *)packed.chars;
+    cli_status status = unpack(path, GZIP, start, packed.length, 0, bytes);
+    bool is_array = !status && (strncmp(bytes->chars, "\x93NUMPY", 6) == 0 || cli_is_idx(bytes));
+    uint64_t limit = limit_for(packed.length, is_array);
+    bytes->length = 0; /* that was only the first chunk, to see what it holds */
+    if (!status)
+        status = unpack(path, GZIP, start, packed.length, limit, bytes);
     rn_text_release(&packed);
-    return !status && bytes->length > limit ? refuse_growth(path, "gunzip") : status;
+    return !status && bytes->length > limit ? refuse_growth(path, limit, "gunzip") : status;
 }
 
 cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out) {
     size_t packed_size = (size_t)zipped->packed_size;
-    if (zipped->size > limit_for(packed_size))
-        return refuse_growth(path, "unzip");
+    if (zipped->size > limit_for(packed_size, true))
+        return refuse_growth(path, limit_for(packed_size, true), "unzip");
     if (zipped->deflated)
         CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
     else

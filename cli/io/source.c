@@ -93,7 +93,9 @@ static cli_status refuse_member(const cli_source *source) {
 static cli_status read_text(cli_source *source, rn_tensor **out) {
     CLI_TRY(cli_convert_to_utf8(source->path, &source->bytes));
     if (!cli_normalize_text(&source->bytes))
-        return cli_fail("%s is damaged or of an unknown format; " FORMATS, source->path);
+        return cli_fail("%s is damaged or of an unknown format; " FORMATS
+                        ". Text in UTF-16 needs its byte order mark",
+                        source->path);
     if (!is_literal(source->bytes.chars))
         return cli_read_table(source, out);
     CLI_TRY(refuse_member(source));

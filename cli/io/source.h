@@ -10,6 +10,7 @@ enum { CLI_GUESS = -1 };
 typedef struct cli_table_hints {
     char decimal_mark;  /* '.', ',' or 0 to tell from the table */
     int64_t skip_lines; /* before the first row of numbers, or CLI_GUESS */
+    bool skips_empty_rows;
 } cli_table_hints;
 
 typedef struct cli_source {
@@ -20,6 +21,9 @@ typedef struct cli_source {
     cli_picture_hints picture_hints;
     bool quiet;
     rn_text bytes;
+    /* The names in a table's header, each with its NUL; or NULL. If there are none yet, the table's
+     * are put here. Otherwise its columns are read in the order of these. */
+    rn_text *column_names;
 } cli_source;
 
 /* Reads the file at `path`, whatever its format, into a tensor of the target's dtype. */

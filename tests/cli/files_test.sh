@@ -69,6 +69,20 @@ every_prefix_fails "$block" recorded/one.safetensors "$sample"
 
 gzip <small.idx >small.gz
 fails 1 'zlib1g-dev' runnel_without_libraries run feed.rnl --feed x=small.gz
+# as_npz FILE: the same deflated data as the array x of a zip archive. A gzip file has 10 bytes
+# before it, and its checksum and size after it.
+as_npz() {
+    local packed=$(($(wc -c <"$1") - 18))
+    number() { printf '%b' "$(printf '\\x%02x' $(($1 & 255)) $(($1 >> 8 & 255)) $(($1 >> 16 & 255)) 0)"; }
+    fields() {
+        printf '\x14\0\0\0\x08\0\0\0\0\0' && tail -c 8 "$1" | head -c 4
+        number $packed && tail -c 4 "$1" && printf '\5\0\0\0'
+    }
+    printf 'PK\3\4' && fields "$1" && printf x.npy && tail -c +11 "$1" | head -c $packed
+    printf 'PK\1\2\x14\0' && fields "$1" && head -c 14 /dev/zero && printf x.npy
+    printf 'PK\5\6\0\0\0\0\1\0\1\0' && number 51 && number $((35 + packed)) && printf '\0\0'
+}
+
 if reads_gzip; then
     prints '258,-2' feed 'i32[n, 2]' small.gz
     prints "$counting" feed "$block" <(gzip <recorded/plain.npy)
@@ -81,11 +95,19 @@ if reads_gzip; then
     fails 1 'incorrect data check' feed 'i32[n, 2]' <(head -c -8 small.gz && printf 12345678)
     head -c 16M /dev/zero | gzip >zeros.gz
     for _ in {1..192}; do cat zeros.gz; done >3_gigabytes.gz
-    fails 1 'limit, which is 64 MiB or 100 times its size' within_2g feed 'u8[n]' 3_gigabytes.gz
+    fails 1 'more than its limit of' within_2g feed 'u8[n]' 3_gigabytes.gz
     cp recorded/deflated.npz boastful.npz
     entry=$(grep -abo $'PK\1\2' boastful.npz | cut -d: -f1)
     printf '\xf0' | dd of=boastful.npz bs=1 seek=$((entry + 27)) conv=notrunc status=none
-    fails 1 'first unpack it with unzip' within_2g feed 'i32[n, 2]' boastful.npz
+    fails 1 'boastful.npz' within_2g feed 'i32[n, 2]' boastful.npz
+    # An array of zeros packs a thousandfold.
+    printf 'y = pad(constant([7], u8), [[70000000, 0]])\n' >sparse.rnl
+    printf 'input x: u8[n]\ny = x[-1]\n' >last.rnl
+    exits 0 runnel run sparse.rnl --fetch y=x.npy
+    gzip -n x.npy
+    prints 7 runnel run last.rnl --feed x=x.npy.gz --fetch y=-
+    as_npz x.npy.gz >sparse.npz
+    prints 7 runnel run last.rnl --feed x=sparse.npz --fetch y=-
     every_prefix_fails 'i32[n, 2]' small.gz
     every_prefix_fails 'i32[n, 2]' recorded/deflated.npz "$sample"
 fi

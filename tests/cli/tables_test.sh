@@ -30,7 +30,9 @@ sep=;\na;b\n1,5;-2\n3000,25;4\n
 1.5 , -2\n3000.25, 4\n
 | a | b |\n|---|---|\n| 1.5 | -2 |\n| 3000.25 | 4 |\n
 "a, ""b""","c\nd"\n"1.5","-2"\n"3000.25", "4"\n
-\n\n1.5,-2\n\n,\n3000.25,4\n,\n\n
+\n\n1.5,-2\n\n3000.25,4\n\n\n
+Title,\n,\na,b\n 1.5D+00,-2.0d0\n3.00025D3,4\n# end
+#made by hand\n# a,b\n1.5,-2\n3000.25,4 #last\n
 a,b,,\n1.5,-2,,\n3000.25,4,,\n
 ,a,b\n,1.5,-2\n,3000.25,4\n
 \xef\xbb\xbf1.5,-2\r\n3000.25,4\r\n\x1a
@@ -44,14 +46,16 @@ a,b\n1.5,-2\na,b\n3000.25,4\n
 ```csv\n\xef\xbc\x91\xef\xbc\x8e\xef\xbc\x95,-2\n3000.25,4\n```\n
 [Data]\n1.5,-2\n3000.25,4\n
 END
-for encoding in UTF-16 UTF-16LE UTF-16BE UTF-32; do
-    prints "$clean" feed 'f64[n, 2]' <(printf 'a\t\xc3\xa9\r\n1.5\t\xe2\x88\x922\r\n3000.25\t4\r\n' |
+for encoding in UTF-16LE UTF-16BE UTF-32LE UTF-32BE; do
+    prints "$clean" feed 'f64[n, 2]' <(printf '\xef\xbb\xbfa\t\xc3\xa9\r\n1.5\t\xe2\x88\x922\r\n3000.25\t4\r\n' |
         iconv -f UTF-8 -t "$encoding")
 done
 prints "$clean" table 'id,a,b\n1,1.5,-2\n2,3000.25,4\n' 'f64[n, 2]'
 prints "$clean" table '         a   b\n0      1.5  -2\n1  3000.25   4\n' 'f64[n, 2]'
 prints $'1,5,6\n2,7,8' table 'id,a,b\n1,5,6\n2,7,8\n' 'i32[n, 3]'
 prints $'0,1,2\n3,4,5' table '0,1,2\n3,4,5\n' 'i32[n, 3]'
+fails 1 'needs its byte order mark' feed 'f64[n]' <(echo 1 | iconv -t UTF-16LE)
+prints 'nan,nan,nan,-inf' table '-nan(ind),-1.#IND,1.#QNAN0,-1.#INF00\n'
 prints 'nan,inf,-inf,1.0,0.0' table 'NaN,Infinity,-inf,TRUE,false\n'
 
 while IFS='@' read -r text message; do fails 1 "$message" table "$text"; done <<'END'
@@ -66,7 +70,28 @@ a,b\n@holds no rows of numbers
 1\t\t3\n4\t\t6\n@t.csv:1: column 2 is empty
 a,b,c\n1,2,\n4,5,\n@t.csv:2: column 3 is empty
 a,b,c\n,2,3\n,5,6\n@t.csv:2: column 1 is empty
-a\n1\n""\n3\n@t.csv:3: column 1 is empty
+a\n1\n""\n3\n@t.csv:3: this row is empty
+a\n1\n\n3\n@t.csv:3: this row is empty
+a\n\n1\n3\n@t.csv:2: this row is empty
+1\n \n3\n@t.csv:2: this row is empty
+a,b\n,\n1,2\n@t.csv:2: this row is empty
+,\n1,2\n@t.csv:1: this row is empty
+1,2\n,\n@t.csv:2: this row is empty; if such rows are not data, pass --skip-empty-rows
+1\t2\n\t\n3\t4\n@t.csv:2: this row is empty
+a;b\n#WERT!;#NV\n1;2\n@t.csv:2: '#WERT!'
+a\n########\n1\n@t.csv:2: '########'
+1,2\n#SPILL!,4\n@t.csv:2: '#SPILL!'
+1 2\n3 #NV\n@t.csv:2: '#NV'
+1,2\n#hash,4\n@t.csv:2: '#hash'
+value\nabout 1\n2\n@t.csv:2: this line may be data or a second header
+a,b\nlost,lost\n1,2\n@t.csv:2: this line may be data or a second header
+a,b,c\n1,2\n3,4\n@t.csv:1: this line names 3 columns, but the rows have 2
+a,b\n1,5,2,5\n@t.csv:1: this line names 2 columns, but the rows have 4
+x\n1,5\n2,5\n@t.csv:1: the rows under this one heading may be one number or 2
+0,1,2\n5,6,7\n@t.csv:1: this line may be data or the numbers of the columns
+Sales\n2021,2022\n5,6\n@t.csv:2: this line may be data or the numbers of the columns
+400,410\n0.5,0.25\n@t.csv:1: this line may be data or the numbers of the columns
+0\n0.5\n@t.csv:1: this line may be data or the numbers of the columns
 1,2,3\n\n4,5\n@t.csv:3: this row has 2 cells, but line 1 has 3
 1,2\n4,5,6\n@t.csv:2: this row has 3 cells, but line 1 has 2
 1,2\n3,oops\n@t.csv:2: 'oops' in column 2 is not a number
@@ -87,7 +112,19 @@ cat,1\ndog,2\n@t.csv:1: 'cat'
 x,2023,2024\n1,2,3\n@pass --skip-lines 1
 END
 
-prints '2.0' table 'value\nabout 1\n2\n' && has "$err" 't.csv: the numbers start at line 3, column 1'
+reports=$root/tests/cli/tables
+prints $'1.5,-2.0\n3.0,0.425' feed 'f32[n, 2]' "$reports/fortran_exponent.csv"
+prints $'1.0,2.0\n3.0,nan' feed 'f32[n, 2]' "$reports/msvc_nan.csv"
+fails 1 'missing_row.csv:3: ' feed 'f32[n, 2]' "$reports/missing_row.csv"
+fails 1 "spreadsheet_error.csv:3: '#NV'" feed 'f32[n, 2]' "$reports/spreadsheet_error.csv"
+
+prints $'1234.0\n2345.0' table 'x\n1 234\n2 345\n' 'f64[n]'
+prints '1.5' table 'x\n1,5\n' 'f64[n]'
+prints '1.0,5.0' table 'x\n1,5\n' 'f64[n, 2]'
+fails 1 'may be a fraction or thousands' table 'x\n1,234\n' 'f64[n]'
+prints $'1.0\n3.0' table 'a\n1\n\n""\n3\n' 'f64[n]' --skip-empty-rows
+prints $'1.0,2.0' table 'a,b\n,\n1,2\n,\n' 'f64[n, 2]' --skip-empty-rows
+prints '2.0' table 'value\nin metres\n2\n' 'f64[n]' --skip-lines 2 && has "$err" 't.csv: the numbers start at line 3, column 1'
 
 prints $'1.0,2.0\n4.0,5.0' table '1,2,\n4,5,\n' && has "$err" 't.csv: the numbers end at column 2'
 prints $'1.0,2.0\n4.0,5.0' table '1,2\n4,5\n' && lacks "$err" 'the numbers'
@@ -110,6 +147,10 @@ fails 1 "t.csv:7: 'x' in column 3" columns age,legs "${notes}1,,x\r\n"
 fails 1 "t.csv:2: '12" table '1;2\n3;"12\n345"\n'
 prints '2.0' columns A 'Exported,2024\na,A\n1,2\n'
 prints $'1.0\n1.0' columns 2 'cat,1\nTotal,1\n' && has "$err" "t.csv:2: the row 'Total' is read as data"
+prints $'3.0\n1.0\n5.0' columns a 'tag,a\n#NV,3\nplain,1\n#hash,5\n'
+prints $'3.0\n1.0' columns 2 'tag,a\n#hash,3\nplain,1\n'
+fails 1 't.csv:3: this may be a comment or a row' columns a 'tag,a\nplain,1\n# hash,3\nother,5\n'
+fails 1 't.csv:1: this line may be data' columns 2..3 'tag,2021,2022\ncat,1,2\n'
 prints $'1.0\n2.0' columns 1 '1,a,b,c\n2,,,\n'
 prints $'1.5\n2.5' columns 2 'cat;1,5\ndog;2,5\n'
 prints $'0.5\n2.5' columns 2 ',0,1\n0,0.5,cat\n1,2.5,dog\n'
@@ -129,7 +170,6 @@ fails 1 'pass --decimal comma' table '1,5\n2,25\n' 'f64[n]'
 prints $'1.5\n2.25' table '1,5\n2,25\n' 'f64[n]' --decimal comma
 prints '0.5,1.5' table '0,1\n0.5,1.5\n' 'f64[n, 2]' --skip-lines 1
 prints $'0.0,1.0\n0.5,1.5' table '0,1\n0.5,1.5\n' 'f64[n, 2]' --skip-lines 0
-prints $'0.0\n0.5' table '0\n0.5\n' 'f64[n]' && has "$err" "warning: t.csv:1: '0' is read as data"
 fails 2 'point or comma' table '1' 'f64[n]' --decimal dot
 
 # Integers are exact or refused.

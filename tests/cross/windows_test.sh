@@ -40,8 +40,8 @@ exits 0 feed 'u8[n]' '[13, 10, 26]' --fetch x=bytes.npy
 prints $'13\n10\n26' feed 'u8[n]' - <bytes.npy
 
 # Windows' own converter reads these, and the decoders are linked in.
-for encoding in UTF-16 UTF-16BE UTF-32 UTF-32BE; do
-    printf 'a,θ𝑥\r\n1,2\r\n' | iconv -f UTF-8 -t $encoding >wide.csv
+for encoding in UTF-16LE UTF-16BE UTF-32LE UTF-32BE; do
+    printf '\xef\xbb\xbfa,θ𝑥\r\n1,2\r\n' | iconv -f UTF-8 -t $encoding >wide.csv
     prints 2 feed 'u8[n]' wide.csv:θ𝑥
 done
 for file in colour.jpg palette.png; do

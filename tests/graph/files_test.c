@@ -69,8 +69,6 @@ static void wide_encodings(void **state) {
             }
             const char *names = "\316\270 \360\235\221\245";
             expect_nodes(bytes, size, names);
-            if (unit == 2)
-                expect_nodes(bytes + 2, size - 2, names);
             rn_graph *graph = NULL;
             assert_fails(load_bytes(bytes, size - 1, &graph), RN_BAD_FILE, "middle of a character");
         }

@@ -79,6 +79,20 @@ printf 'input x: f32[n]\nvar v = 0.0\nloss = assign_add(v, reduce_sum(x))\n' >gr
 exits 0 runnel train greedy.rnl --feed 'x=[1]' --validate 'x=[50]' --step loss --checkpoint greedy
 prints 1.0 value greedy.rnl greedy v
 
+# The columns of two files are matched by name.
+printf 'input x: f32[n, 2]\nvar w = 0.0\nloss = x[:, 0] + 10 * x[:, 1]\nstep = assign_add(w, 1)\n' >named.rnl
+named() {
+    printf '%b' "$1" >first.csv && printf '%b' "$2" >second.csv
+    runnel train named.rnl --step step --feed x=first.csv --validate "x=second.csv${3:-}"
+}
+same='epoch 1/1  loss 31  validation_loss 31'
+prints "$same" named 'a,b\n1,3\n' 'B;A\n3;1\n'
+prints "$same" named '# a b\n1 3\n' ',b,a\n0,3,1\n'
+prints "$same" named 'a,b\n1,3\n' 'note,b,a\nhi,3,1\n' :2..3
+prints "$same" named 'a,b\n1,3\n' 'c,d\n3,1\n' :d,c
+prints "$same" named 'a,b\n1,3\n' '1,3\n'
+fails 1 'second.csv:1: these columns have other names' named 'a,b\n1,3\n' 'b,c\n3,1\n'
+
 # Ctrl-C, wherever it falls.
 rows 1 4000 many
 many=(runnel train noisy.rnl --feed x=many-x.csv --feed y=many-y.csv --step step --batch 3)

@@ -2,7 +2,6 @@
 #define _POSIX_C_SOURCE 200809L
 #include <errno.h>
 #include <iconv.h>
-#include <string.h>
 
 #include "base/platform/library.h"
 #include "base/platform/native.h"
@@ -43,21 +42,12 @@ static rn_status convert(const iconv_api *api, rn_encoding encoding, const uint8
                    ? rn_out_of_memory()
                    : rn_fail(RN_UNSUPPORTED, "this system's iconv lacks %s; save the file as UTF-8",
                              name.text);
-    const size_t replacement_size = sizeof RN_UTF8_REPLACEMENT - 1;
     char *from = (char *)units, *to = out;
     size_t room = rn_decoded_capacity(encoding, size);
-    /* The output always fits, so iconv stops early only at an invalid unit. */
-    while (api->convert(converter, &from, &size, &to, &room) == (size_t)-1 &&
-           size >= encoding.unit_size && room > replacement_size) {
-        memcpy(to, RN_UTF8_REPLACEMENT, replacement_size);
-        to += replacement_size;
-        room -= replacement_size;
-        from += encoding.unit_size;
-        size -= encoding.unit_size;
-    }
+    bool failed = api->convert(converter, &from, &size, &to, &room) == (size_t)-1;
     api->close(converter);
     *out_length = (size_t)(to - out);
-    return RN_OK;
+    return failed ? rn_fail(RN_BAD_FILE, "the file is not valid %s", name.text) : RN_OK;
 }
 
 rn_status rn_native_to_utf8(rn_encoding encoding, const uint8_t *units, size_t size, char *out,

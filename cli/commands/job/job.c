@@ -25,7 +25,8 @@ static cli_status read_picture_hints(const cli_call *call, cli_picture_hints *hi
 }
 
 static cli_status read_hints(const cli_call *call, cli_table_hints *hints) {
-    *hints = (cli_table_hints){.skip_lines = CLI_GUESS};
+    *hints = (cli_table_hints){.skip_lines = CLI_GUESS,
+                               .skips_empty_rows = cli_is_set(call, "skip-empty-rows")};
     const char *mark = cli_value(call, "decimal");
     if (mark && !cli_is_among(mark, "point|.|comma|,"))
         return cli_misuse("--decimal is point or comma, not '%s'", mark);
@@ -77,6 +78,7 @@ static cli_status find_feeds(cli_job *job, const cli_call *call) {
     size_t room = count + cli_value_count(call, "shape") + rn_graph_count(job->graph, RN_INPUTS);
     job->feeds = cli_alloc(room, sizeof *job->feeds);
     job->fed = cli_alloc(room, sizeof *job->fed);
+    job->column_names = cli_alloc(room, sizeof *job->column_names);
     job->feed_count = count;
     for (size_t i = 0; i < count; i++) {
         job->feeds[i].name = name_in(job, cli_value_at(call, "feed", i));
@@ -160,7 +162,8 @@ char *cli_job_file_of(const char *assignment) {
 }
 
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
-                        const rn_value *target, rn_tensor **out) {
+                        size_t feed, rn_tensor **out) {
+    const rn_value *target = job->fed[feed];
     const char *text = assignment + cli_job_name_length(job, assignment) + 1;
     rn_label context = rn_label_printf("feed '%.*s'", (int)(text - 1 - assignment), assignment);
     if (is_literal(text))
@@ -168,8 +171,13 @@ cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *as
     if (strchr(text, ',') && !text[strspn(text, "0123456789+-.e, ")] && !cli_path_exists(text))
         return cli_fail("%s: a list needs brackets: [%s]", context.text, text);
     char *path = cli_copy(text, strlen(text));
-    cli_source source = {
-        path, cut_member(path), target, job->hints, job->picture_hints, call->quiet, {0}};
+    cli_source source = {.path = path,
+                         .member = cut_member(path),
+                         .target = target,
+                         .hints = job->hints,
+                         .picture_hints = job->picture_hints,
+                         .quiet = call->quiet,
+                         .column_names = &job->column_names[feed]};
     cli_status status = cli_source_read(&source, out);
     rn_free(path);
     return status;
@@ -178,8 +186,7 @@ cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *as
 cli_status cli_job_read_feeds(cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < job->feed_count; i++) {
         rn_tensor *tensor = NULL;
-        cli_status status =
-            cli_job_read(job, call, cli_value_at(call, "feed", i), job->fed[i], &tensor);
+        cli_status status = cli_job_read(job, call, cli_value_at(call, "feed", i), i, &tensor);
         job->feeds[i].tensor = tensor;
         CLI_TRY(status);
     }
@@ -225,6 +232,7 @@ cli_status cli_job_feed_mode(cli_job *job, bool is_training) {
 
 void cli_job_release(cli_job *job) {
     for (size_t i = 0; i < job->feed_count; i++) {
+        rn_text_release(&job->column_names[i]);
         rn_free((char *)job->feeds[i].name);
         rn_tensor_free((rn_tensor *)job->feeds[i].tensor);
     }
@@ -234,6 +242,7 @@ void cli_job_release(cli_job *job) {
     }
     rn_free(job->feeds);
     rn_free(job->fed);
+    rn_free(job->column_names);
     rn_free(job->fetches);
     rn_free(job->fetched);
     rn_free(job->files);

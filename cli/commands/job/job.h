@@ -11,6 +11,7 @@
     {"feed", "NAME=VALUE", "Give a value: a literal such as [[1,2]], FILE or FILE:PART"}, \
     {"decimal", "point|comma", "The decimal mark of text tables, where it is ambiguous"}, \
     {"skip-lines", "N", "The lines above the numbers in text tables, likewise"},      \
+    {"skip-empty-rows", NULL, "Leave out the rows of text tables that hold nothing"},     \
     {"pixels", "LOW..HIGH|imagenet", "What black and white become (floats: 0..1)"},       \
     {"crop", NULL, "Fit a picture to its input by cutting its edges, not by stretching"}
 // clang-format on
@@ -23,7 +24,8 @@ typedef struct cli_job {
     rn_graph *graph;
     rn_session *session;
     rn_feed *feeds;
-    const rn_value **fed; /* for each feed */
+    const rn_value **fed;  /* for each feed */
+    rn_text *column_names; /* for each feed, as in cli_source */
     size_t feed_count;
     rn_fetch *fetches;
     const rn_value **fetched; /* for each fetch */
@@ -49,9 +51,10 @@ size_t cli_job_name_length(const cli_job *job, const char *text);
 /* Looks up the NAME in the value of that flag. */
 cli_status cli_job_find(const cli_job *job, const char *flag, const char *text,
                         const rn_value **out);
-/* Reads the VALUE of NAME=VALUE as --feed does. On failure `out` may hold a tensor to free. */
+/* Reads the VALUE of NAME=VALUE as --feed does, for that feed or in its place. On failure `out` may
+ * hold a tensor to free. */
 cli_status cli_job_read(const cli_job *job, const cli_call *call, const char *assignment,
-                        const rn_value *target, rn_tensor **out);
+                        size_t feed, rn_tensor **out);
 /* Returns the file that NAME=VALUE reads, which the caller frees, or NULL for a literal. */
 char *cli_job_file_of(const char *assignment);
 

@@ -116,7 +116,7 @@ static cli_status replace_feed(cli_trainer *t, const char *assignment) {
     if (t->validation_feeds[feed].tensor != job->feeds[feed].tensor)
         return cli_fail("--validate gives '%s' twice", rn_value_name(value));
     rn_tensor *tensor = NULL;
-    cli_status read = cli_job_read(job, &t->call, assignment, value, &tensor);
+    cli_status read = cli_job_read(job, &t->call, assignment, feed, &tensor);
     t->validation_feeds[feed].tensor = tensor;
     return read;
 }

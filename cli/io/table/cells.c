@@ -9,16 +9,6 @@
 
 #define BLANKS " \t"
 
-/* A spreadsheet shows these for a failed formula. They must not be mistaken for comments. */
-static bool is_spreadsheet_error(const char *text) {
-    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
-                                         "#NAME?", "#NUM!",   "#NULL!"};
-    for (size_t i = 0; i < RN_COUNT(errors); i++)
-        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
-            return true;
-    return false;
-}
-
 static bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }
@@ -45,13 +35,15 @@ static char *skip_quoted_cell(const char *line, char *at) {
     return quote && (!quote[1] || strchr(borders, quote[1])) ? quote : at;
 }
 
+/* A spreadsheet's errors, such as #N/A, #WERT! and ####, are cells and not comments. */
 static bool starts_comment(const char *line, const char *at) {
-    return *at == '#' && (at == line || is_blank(at[-1])) && !is_spreadsheet_error(at);
+    return *at == '#' && at > line + strspn(line, BLANKS) && is_blank(at[-1]) &&
+           (at[1] == ' ' || islower((unsigned char)at[1]));
 }
 
 /* Terminates the line before its comment, and returns the next line or NULL. */
 static char *cut_line(char *line) {
-    char *at = line + strcspn(line, "\"#\n");
+    char *at = line + strcspn(line, strncmp(line, "# ", 2) ? "\"#\n" : "\n");
     while (*at && *at != '\n' && !starts_comment(line, at)) {
         at = skip_quoted_cell(line, at) + 1;
         at += strcspn(at, "\"#\n");
@@ -66,9 +58,7 @@ cli_line *cli_split_lines(char *text, size_t *count) {
     for (size_t number = 1; text; number++) {
         char *line = text;
         text = cut_line(line);
-        if (!line[strspn(line, BLANKS)] || strncmp(line, "```", 3) == 0)
-            continue;
-        CLI_PUSH(lines, (cli_line){line, number});
+        CLI_PUSH(lines, (cli_line){.chars = line, .number = number});
         for (const char *at = line; (at = strchr(at, '\n')); at++)
             number++;
     }
@@ -121,12 +111,6 @@ void cli_row_split(cli_row *row, const char *line, char separator) {
     }
 }
 
-void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size_t count) {
-    row->count = row->filled = 0;
-    for (size_t i = 0; i < count; i++)
-        add_cell(row, columns[i] < from->count ? from->cells[columns[i]] : "");
-}
-
 void cli_row_release(cli_row *row) {
     rn_free(row->cells);
     rn_text_release(&row->storage);
@@ -162,17 +146,30 @@ static bool is_decimal(const char *cell, cli_notation notation) {
         return false;
     if (fraction || (*at == '.' && notation.decimal_mark == '.'))
         at += 1 + fraction;
-    if (*at != 'e' && *at != 'E')
+    /* Fortran writes the exponent of a double with a D. */
+    if (tolower(*at) != 'e' && (tolower(*at) != 'd' || !strpbrk(cell, ".,")))
         return !*at;
     at = skip_sign(at + 1);
     return *at && !at[count_digits(at)];
 }
 
+/* Returns what strtod reads for a number that is written as a word, or NULL. The forms with
+ * brackets and with a '#' are those of Microsoft's C libraries. */
+static const char *plain_word(const char *cell) {
+    const char *word = skip_sign(cell);
+    if (cli_is_among(cell, "true|false"))
+        return tolower(*cell) == 't' ? "1" : "0";
+    if (cli_is_among(word, "inf|infinity") || strncmp(word, "1.#INF", 6) == 0)
+        return *cell == '-' ? "-inf" : "inf";
+    bool is_nan = cli_is_among(word, "nan|nan(ind)|nan(snan)") || strncmp(word, "1.#IND", 6) == 0 ||
+                  strncmp(word, "1.#QNAN", 7) == 0 || strncmp(word, "1.#SNAN", 7) == 0;
+    return is_nan ? "nan" : NULL;
+}
+
 bool cli_cell_is_number(const char *cell, cli_notation notation, rn_text *plain) {
-    bool decimal = is_decimal(cell, notation);
-    if (!decimal && cli_is_among(cell, "true|false"))
-        cell = tolower(*cell) == 't' ? "1" : "0";
-    else if (!decimal && !cli_is_among(skip_sign(cell), "nan|inf|infinity"))
+    if (!is_decimal(cell, notation))
+        cell = plain_word(cell);
+    if (!cell)
         return false;
     if (!plain)
         return true;
@@ -182,14 +179,15 @@ bool cli_cell_is_number(const char *cell, cli_notation notation, rn_text *plain)
         if (*cell == notation.decimal_mark)
             *to++ = '.';
         else if (*cell != '.' && *cell != ',' && *cell != '\'' && *cell != ' ')
-            *to++ = *cell;
+            *to++ = tolower(*cell) == 'd' ? 'e' : *cell;
     }
     rn_text_commit(plain, (size_t)(to - start));
     return true;
 }
 
 bool cli_cell_is_broken_number(const char *cell) {
-    if (is_spreadsheet_error(cell) || cli_is_among(cell, "na|n/a|<na>|null|none|?|-|."))
+    bool is_error = cell[0] == '#' && cell[1] && !strpbrk(cell, " abcdefghijklmnopqrstuvwxyz");
+    if (is_error || cli_is_among(cell, "na|n/a|<na>|null|none|missing|?|-|--|."))
         return true;
     size_t digits = 0, letters = 0;
     for (const char *at = cell; *at; at++) {

@@ -7,10 +7,13 @@
 typedef struct cli_line {
     const char *chars; /* ends with a NUL */
     size_t number;     /* the line's number in the file, from 1 */
+    /* What was left out just above it: the number of a blank line or 0, and a comment or NULL. */
+    size_t blank;
+    const char *comment;
 } cli_line;
 
-/* Cuts `text` into lines, leaving out blank ones, comments and Markdown's fences. A line break in
- * a quoted cell stays in its line. The caller frees the array. */
+/* Cuts `text` into lines, without the comments at their ends. A line break in a quoted cell stays
+ * in its line. The caller frees the array. */
 cli_line *cli_split_lines(char *text, size_t *count);
 
 /* The cells of one line, trimmed and unquoted. A zeroed row is empty, and a row can be reused. */
@@ -24,8 +27,6 @@ typedef struct cli_row {
 
 /* The separator ' ' stands for any run of spaces and tabs. */
 void cli_row_split(cli_row *row, const char *line, char separator);
-/* Selects some columns of `from`, and borrows its storage. A missing column is an empty cell. */
-void cli_row_pick(cli_row *row, const cli_row *from, const size_t *columns, size_t count);
 void cli_row_release(cli_row *row);
 
 /* How a table writes its numbers. */

@@ -5,28 +5,41 @@
 #include "cli/io/source.h"
 #include "cli/io/table/cells.h"
 
+#define CLI_EMPTY_ROW "this row is empty; if such rows are not data, pass --skip-empty-rows"
+
 typedef struct cli_table {
     const cli_source *source;
     cli_line *lines; /* once laid out, only the rows of numbers */
     size_t line_count;
     char separator;
-    bool has_header;
     cli_notation notation;
-    RN_LIST(size_t) chosen;          /* the columns that FILE:COLUMNS asks for, if any */
-    size_t first_column, end_column; /* the range of columns that hold the numbers */
+    cli_line header; /* the line above the rows; its `chars` are NULL if there is none */
+    /* The columns to read, in order. Until the layout is settled, only those of FILE:COLUMNS. */
+    RN_LIST(size_t) columns;
+    size_t after_names; /* if FILE:COLUMNS has names, the index of the line after their header */
     /* The line that sets the width of the rows, and its number of cells. */
     size_t reference_line, reference_cells;
-    cli_row whole, picked; /* the line that was split last */
+    cli_row row; /* the line that was split last */
 } cli_table;
 
-/* Fills in all that follows `line_count`. `row_size` is what the target wants, or RN_UNKNOWN. */
-cli_status cli_table_lay_out(cli_table *table, int64_t row_size);
-/* Fills in `chosen`. If a column is named, `after_header` gets the index of the line after the one
- * that names it. */
-cli_status cli_table_choose_columns(cli_table *table, size_t *after_header);
-/* These split a line into all of its cells, or only the chosen ones. The row is valid until the
- * next call. */
-const cli_row *cli_table_whole_row(cli_table *table, size_t index);
-const cli_row *cli_table_row(cli_table *table, size_t index);
+/* Splits a line into its cells. The row is valid until the next call. */
+static inline const cli_row *cli_table_row(cli_table *table, size_t index) {
+    cli_row_split(&table->row, table->lines[index].chars, table->separator);
+    return &table->row;
+}
+
+/* A cell past the end of a row is empty. */
+static inline const char *cli_cell_at(const cli_row *row, size_t column) {
+    return column < row->count ? row->cells[column] : "";
+}
+
+/* layout.c: finds the separator, the header and the rows. `row_size` is what the target wants, or
+ * RN_UNKNOWN. */
+cli_status cli_table_find_rows(cli_table *table, int64_t row_size);
+
+/* columns.c: the first fills in `columns` and `after_names` from FILE:COLUMNS. The second, once the
+ * rows are found, settles the columns and their order. */
+cli_status cli_table_choose_columns(cli_table *table);
+cli_status cli_table_settle_columns(cli_table *table, int64_t row_size);
 
 #endif

@@ -26,10 +26,6 @@ static int64_t wanted_row_size(const rn_value *target) {
     return unknown ? RN_UNKNOWN : size;
 }
 
-static size_t width_of(const cli_table *table) {
-    return table->end_column - table->first_column;
-}
-
 /* A column of decimal commas reads as two columns. */
 static const char *comma_advice(const cli_table *table, size_t width) {
     bool possible = table->separator == ',' && width == 2 && !strchr(table->lines[0].chars, '.') &&
@@ -39,7 +35,7 @@ static const char *comma_advice(const cli_table *table, size_t width) {
 
 static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims) {
     const rn_value *target = table->source->target;
-    int64_t rows = (int64_t)table->line_count, columns = (int64_t)width_of(table);
+    int64_t rows = (int64_t)table->line_count, columns = (int64_t)table->columns.count;
     int unknown;
     int64_t known = known_row_size(target, &unknown);
     bool fits = known && columns % known == 0 && (unknown == 1 || columns == known);
@@ -57,21 +53,47 @@ static cli_status choose_shape(const cli_table *table, int *rank, int64_t *dims)
                     " column%s does not fit '%s', which is %s%s",
                     table->source->path, table->lines[0].number, rows, cli_plural((uint64_t)rows),
                     columns, cli_plural((uint64_t)columns), rn_value_name(target),
-                    cli_value_type(target).text, comma_advice(table, width_of(table)));
+                    cli_value_type(target).text, comma_advice(table, table->columns.count));
+}
+
+/* The first cell that can be read in only one way decides the mark. */
+static cli_status choose_decimal_mark(cli_table *table) {
+    cli_notation *notation = &table->notation;
+    *notation = (cli_notation){table->source->hints.decimal_mark, table->separator == ';'};
+    rn_label doubt = {""};
+    for (size_t i = 0; i < table->line_count && !notation->decimal_mark; i++) {
+        const cli_row *row = cli_table_row(table, i);
+        for (size_t c = 0; c < table->columns.count && !notation->decimal_mark; c++) {
+            const char *cell = cli_cell_at(row, table->columns.items[c]);
+            if (!strpbrk(cell, ".,"))
+                continue;
+            bool point =
+                cli_cell_is_number(cell, (cli_notation){'.', notation->spaces_group}, NULL);
+            if (point !=
+                cli_cell_is_number(cell, (cli_notation){',', notation->spaces_group}, NULL))
+                notation->decimal_mark = point ? '.' : ',';
+            else if (point && !*doubt.text && (strchr(cell, ',') || table->separator == ';'))
+                doubt = rn_label_printf("%zu: '%s'", table->lines[i].number, cell);
+        }
+    }
+    if (!notation->decimal_mark && *doubt.text)
+        return cli_fail("%s:%s may be a fraction or thousands; say which mark starts a fraction "
+                        "with --decimal point or --decimal comma",
+                        table->source->path, doubt.text);
+    notation->decimal_mark = notation->decimal_mark == ',' ? ',' : '.';
+    return CLI_DONE;
 }
 
 static cli_status refuse_cell(cli_table *table, size_t index, size_t column, const char *why) {
     const char *path = table->source->path, *cell = cli_table_row(table, index)->cells[column];
     size_t line = table->lines[index].number;
-    size_t number = (table->chosen.count ? table->chosen.items[column] : column) + 1;
     if (!*cell)
-        return cli_fail("%s:%zu: column %zu is empty", path, line, number);
-    return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, number, why);
+        return cli_fail("%s:%zu: column %zu is empty", path, line, column + 1);
+    return cli_fail("%s:%zu: '%.60s' in column %zu %s", path, line, cell, column + 1, why);
 }
 
 static bool is_number_at(cli_table *table, size_t index, size_t column, cli_notation notation) {
-    const cli_row *row = cli_table_row(table, index);
-    return column < row->count && cli_cell_is_number(row->cells[column], notation, NULL);
+    return cli_cell_is_number(cli_cell_at(cli_table_row(table, index), column), notation, NULL);
 }
 
 static rn_label why_no_number(cli_table *table, size_t index, size_t column) {
@@ -83,11 +105,11 @@ static rn_label why_no_number(cli_table *table, size_t index, size_t column) {
     rn_label why = rn_label_printf("is not a number");
     if (index)
         return why;
-    if (!table->chosen.count &&
+    if (!table->source->member &&
         !is_number_at(table, table->line_count - 1, column, table->notation))
         rn_label_append(&why, "; to read only some columns, add their numbers or names to the "
                               "file's, as in FILE:1..3,5 or FILE:width,height");
-    else if (!table->has_header && table->line_count > 1)
+    else if (!table->header.chars && table->line_count > 1)
         rn_label_append(&why, "; if this line is a header, pass --skip-lines %zu",
                         table->lines[0].number);
     return why;
@@ -103,22 +125,28 @@ static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cel
  * allocation. */
 static cli_status check_row(cli_table *table, size_t index) {
     const cli_row *row = cli_table_row(table, index);
+    if (!row->filled)
+        return cli_fail("%s:%zu: " CLI_EMPTY_ROW, table->source->path, table->lines[index].number);
     /* One separator too many, in a column that is not read, would shift those that are. */
-    if (table->chosen.count && table->whole.count != table->reference_cells)
-        return refuse_ragged(table, index, table->whole.count, table->reference_cells);
-    for (size_t column = table->first_column; column < RN_MIN(row->count, table->end_column);
-         column++)
-        if (!cli_cell_is_number(row->cells[column], table->notation, NULL))
+    if (table->source->member && row->count != table->reference_cells)
+        return refuse_ragged(table, index, row->count, table->reference_cells);
+    size_t end = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        size_t column = table->columns.items[i];
+        end = RN_MAX(end, column + 1);
+        if (column < row->count && !cli_cell_is_number(row->cells[column], table->notation, NULL))
             return refuse_cell(table, index, column, why_no_number(table, index, column).text);
-    if (row->count >= table->end_column && row->filled <= table->end_column)
+    }
+    if (row->count >= end && (row->filled <= end || table->source->member))
         return CLI_DONE;
-    return refuse_ragged(table, index, row->filled, table->end_column);
+    return refuse_ragged(table, index, row->filled, end);
 }
 
 static cli_status parse_row(cli_table *table, size_t index, rn_text *plain, cli_scalar *out) {
     const rn_value *target = table->source->target;
     const cli_row *row = cli_table_row(table, index);
-    for (size_t column = table->first_column; column < table->end_column; column++) {
+    for (size_t i = 0; i < table->columns.count; i++) {
+        size_t column = table->columns.items[i];
         if (cli_cell_is_number(row->cells[column], table->notation, plain) &&
             cli_parse_scalar(plain->chars, rn_value_dtype(target), out++))
             continue;
@@ -130,7 +158,7 @@ static cli_status parse_row(cli_table *table, size_t index, rn_text *plain, cli_
 }
 
 static cli_status fill(cli_table *table, rn_tensor *tensor) {
-    size_t width = width_of(table);
+    size_t width = table->columns.count;
     cli_scalar *scalars = cli_alloc(width, sizeof *scalars);
     rn_text plain = {0};
     bool quiet = table->source->quiet || rn_tensor_count(tensor) < LONG_TABLE;
@@ -150,20 +178,23 @@ static cli_status fill(cli_table *table, rn_tensor *tensor) {
 
 /* Leaving out a header or a column rests on a guess, so the log reports it. */
 static void report_omissions(const cli_table *table) {
-    const char *path = table->source->path;
-    if (table->has_header || table->first_column)
-        cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", path,
-                table->lines[0].number,
-                (table->chosen.count ? table->chosen.items[0] : table->first_column) + 1);
-    if (!table->chosen.count && table->reference_cells > table->end_column)
+    size_t first = SIZE_MAX, last = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        first = RN_MIN(first, table->columns.items[i] + 1);
+        last = RN_MAX(last, table->columns.items[i] + 1);
+    }
+    if (table->header.chars || first > 1)
+        cli_say(RN_LOG_INFO, "%s: the numbers start at line %zu, column %zu", table->source->path,
+                table->lines[0].number, first);
+    if (!table->source->member && table->reference_cells > last)
         cli_say(RN_LOG_INFO, "%s: the numbers end at column %zu; the cells after it are empty",
-                path, table->end_column);
+                table->source->path, last);
 }
 
 /* A row of totals looks like any other row when its label is in a column that is not read. */
 static void warn_of_total(cli_table *table) {
     size_t last = table->line_count - 1;
-    const char *label = cli_table_whole_row(table, last)->cells[0];
+    const char *label = cli_table_row(table, last)->cells[0];
     if (cli_is_among(label, "total|total:|totals|grand total|sum|mean|average"))
         cli_say(RN_LOG_WARNING, "%s:%zu: the row '%s' is read as data; if it is not, delete it",
                 table->source->path, table->lines[last].number, label);
@@ -171,7 +202,9 @@ static void warn_of_total(cli_table *table) {
 
 static cli_status read_lines(cli_table *table, rn_tensor **out) {
     const rn_value *target = table->source->target;
-    CLI_TRY(cli_table_lay_out(table, wanted_row_size(target)));
+    CLI_TRY(cli_table_find_rows(table, wanted_row_size(target)));
+    CLI_TRY(cli_table_settle_columns(table, wanted_row_size(target)));
+    CLI_TRY(choose_decimal_mark(table));
     for (size_t i = 0; i < table->line_count; i++)
         CLI_TRY(check_row(table, i));
     int rank;
@@ -188,9 +221,8 @@ cli_status cli_read_table(cli_source *source, rn_tensor **out) {
     cli_table table = {.source = source};
     table.lines = cli_split_lines(source->bytes.chars, &table.line_count);
     cli_status status = read_lines(&table, out);
-    cli_row_release(&table.whole);
-    cli_row_release(&table.picked);
-    rn_free(table.chosen.items);
+    cli_row_release(&table.row);
+    rn_free(table.columns.items);
     rn_free(table.lines);
     return status;
 }
