@@ -21,9 +21,9 @@ static const rn_value *reinterpreted(rn_builder *b, const rn_value *x, rn_dtype 
     rn_kernel_desc desc = {.family = RN_GATHER,
                            .input_count = 2,
                            .gather = {.batch = 1,
-                                      .outer = rn_shape_count(&x->shape),
+                                      .outer = 1,
                                       .count = 1,
-                                      .inner = 1,
+                                      .inner = rn_shape_count(&x->shape),
                                       .lengths = {1},
                                       .depth = 1}};
     const rn_value *inputs[] = {x, rn_integer(b, RN_I32, 0)};

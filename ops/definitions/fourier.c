@@ -12,8 +12,8 @@ enum { INPUT, FFT_LENGTH, AXIS };
 enum { IS_INVERSE = 1, IS_REAL = 2 };
 enum { REAL = 1, COMPLEX = 2 };
 
-/* A product with up to this many multiplications for each point is cheaper than the five passes
- * over memory that factoring adds. It takes in a real frame of 512 samples. */
+/* One product does up to this many multiplications for each point. That takes in a real frame of
+ * 512 samples, for which it was measured to cost about as much as factoring does, with AVX2. */
 enum { MOST_DENSE_WORK = 600, MOST_DENSE_ENTRIES = 1 << 20 };
 /* The largest factor that is split off at once, which is itself always dense. */
 enum { LARGEST_FACTOR = 127 };

@@ -73,8 +73,9 @@ def parts(z: Any) -> list[Any]:
 def op(name: str, *inputs: Any, **attributes: Any) -> Any:
     """Adds an op that Python has no function for, as Grappler does."""
     definition = registry.get(name)
+    inferred = [argument.number_attr for argument in definition.input_arg]
     for attribute in definition.attr:
-        if attribute.HasField("default_value"):
+        if attribute.HasField("default_value") and attribute.name not in inferred:
             attributes.setdefault(attribute.name, None)
     names = [argument.name for argument in definition.input_arg]
     return library.apply_op(name, "fused", **dict(zip(names, inputs)), **attributes)
