@@ -52,6 +52,9 @@ static void build_pool(rn_builder *b, const rn_call *call, const rn_value **out)
     if (!rn_builder_check(b, read_slides(call, slides)))
         return;
     const rn_value *x = rn_call_tensor(call, INPUT);
+    /* A mean of f16 or bf16 is rounded once, and not between the pools. */
+    if (call->op == &rn_op_avg_pool3d)
+        x = rn_widen(b, x);
     const rn_value *batch = size_of(b, x, 0), *depth = size_of(b, x, 1),
                    *channels = size_of(b, x, 4);
     const rn_value *slices[] = {rn_mul(b, batch, depth), size_of(b, x, 2), size_of(b, x, 3),
@@ -63,6 +66,7 @@ static void build_pool(rn_builder *b, const rn_call *call, const rn_value **out)
     x = pool_images(b, call, reshaped(b, x, columns, 4), &slides[DEPTH], &unpooled);
     *out =
         reshaped(b, x, (const rn_value *[]){batch, size_of(b, x, 1), height, width, channels}, 5);
+    *out = rn_cast(b, *out, call->dtype);
 }
 
 #define WINDOWS                                                                 \

@@ -224,7 +224,7 @@ const selftest_case selftest_cases[] = {
     ROW("top_k(s, k=5)", S, .results = 2),
     ROW("top_k(x, k=5)", "x: T[2, 1201]", .results = 2),
     ROW("sort(s)", S),
-    ROW("argsort(s, 0, 'DESCENDING')", S),
+    ROW("argsort(s, 0, 'DESCENDING')", "s: T[301, 2]"),
     ROW("searchsorted(sort(x), y, 'right')", X "; y: T[3, 5]"),
     ROW("band_part(s, 1, 20)", S),
     ROW("triu(x, 1)", CUBE),

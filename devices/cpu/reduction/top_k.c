@@ -1,5 +1,5 @@
-/* Top-k by a binary heap, and argmax and argmin by a linear search. Both compare elements through
- * order-preserving integer keys, as a radix sort does, so that one code path serves every dtype. */
+/* Top-k by a binary heap or a radix sort, and argmax and argmin by a linear search. All compare
+ * elements through order-preserving integer keys, so that one code path serves every dtype. */
 #include <math.h>
 
 #include "devices/cpu/movement/copy.h"
@@ -149,20 +149,61 @@ static void keep_best(const selection_kernel *kernel, entry *heap, const void *x
     }
 }
 
-/* An item is a row. Popping the heap gives its entries worst first, as in heapsort. */
+/* Heapsort: popping gives the entries worst first, and each goes into the place that is freed. */
+static const entry *sort_by_heap(const selection_kernel *kernel, entry *heap, const void *x) {
+    keep_best(kernel, heap, x);
+    for (int64_t rank = kernel->base.desc->top_k.k - 1; rank > 0; rank--) {
+        entry worst = heap[0];
+        sift_down(heap, rank, 0, heap[rank]);
+        heap[rank] = worst;
+    }
+    return heap;
+}
+
+/* Sorts a whole row, one byte of the keys at a time from the lowest. Each pass is stable, so equals
+ * keep their order. `from` has room for the row twice. */
+static const entry *sort_by_radix(const selection_kernel *kernel, entry *from, const void *x) {
+    int64_t length = kernel->base.desc->top_k.length;
+    entry *to = from + length;
+    for (int64_t i = 0; i < length; i++)
+        from[i] = (entry){~key_of(kernel, x, i), i};
+    for (size_t shift = 0; shift < 8 * kernel->size; shift += 8) {
+        int64_t places[UINT8_MAX + 2] = {0};
+        for (int64_t i = 0; i < length; i++)
+            places[(from[i].key >> shift & UINT8_MAX) + 1]++;
+        if (places[(from->key >> shift & UINT8_MAX) + 1] == length)
+            continue;
+        for (int digit = 0; digit < UINT8_MAX; digit++)
+            places[digit + 1] += places[digit];
+        for (int64_t i = 0; i < length; i++)
+            to[places[from[i].key >> shift & UINT8_MAX]++] = from[i];
+        entry *spare = from;
+        from = to;
+        to = spare;
+    }
+    return from;
+}
+
+/* For f32 the two were measured to cost alike when a sixteenth of a row is wanted, and 64-bit keys
+ * take twice the passes. A short row does not repay their counting. */
+static bool sorts_whole_rows(const rn_top_k_desc *d) {
+    return d->k >= 128 && d->k >= d->length / 8;
+}
+
+/* An item is a row. */
 static rn_fault select_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
     const selection_kernel *kernel = call->kernel;
     const rn_top_k_desc *d = &kernel->base.desc->top_k;
-    entry *heap = (entry *)call->workspace;
+    entry *entries = (entry *)call->workspace;
     for (int64_t row = first; row < end; row++) {
         const void *x = rn_cpu_element(call->operands[0], row * d->length, kernel->size);
-        keep_best(kernel, heap, x);
-        for (int64_t rank = d->k - 1; rank >= 0; rank--) {
+        const entry *best = sorts_whole_rows(d) ? sort_by_radix(kernel, entries, x)
+                                                : sort_by_heap(kernel, entries, x);
+        for (int64_t rank = 0; rank < d->k; rank++) {
             int64_t at = row * d->k + rank;
             rn_cpu_copy_element(rn_cpu_element(call->operands[1], at, kernel->size),
-                                rn_cpu_element(x, heap->index, kernel->size), kernel->size);
-            ((int32_t *)call->operands[2])[at] = (int32_t)heap->index;
-            sift_down(heap, rank, 0, heap[rank]);
+                                rn_cpu_element(x, best[rank].index, kernel->size), kernel->size);
+            ((int32_t *)call->operands[2])[at] = (int32_t)best[rank].index;
         }
     }
     return RN_NO_FAULT;
@@ -172,7 +213,7 @@ static rn_status prepare_top_k(rn_cpu_kernel *kernel, rn_constant *const *consta
     (void)constants;
     const rn_top_k_desc *d = &kernel->desc->top_k;
     describe_keys((selection_kernel *)kernel, false);
-    kernel->workspace_bytes = (size_t)d->k * sizeof(entry);
+    kernel->workspace_bytes = (size_t)(sorts_whole_rows(d) ? 2 * d->length : d->k) * sizeof(entry);
     rn_cpu_set_task(kernel, select_rows, d->rows,
                     (double)d->rows * (nanoseconds_per_element * (double)d->length +
                                        nanoseconds_per_selected * (double)d->k));
