@@ -35,7 +35,7 @@ static void fill_input(trial *t, int input) {
         memcpy(t->given, (uint64_t[]){0x123456789abcdefU, 6}, 2 * sizeof(uint64_t));
 }
 
-static rn_status pose(trial *t) {
+static rn_status pose(trial *t, const rn_cuda_problem *problem) {
     for (int i = 0; i < rn_kernel_operand_count(t->desc); i++) {
         t->offsets[i] = t->bytes;
         t->bytes += rn_align_up(rn_cuda_operand_bytes(t->desc, i), RN_CUDA_ALIGNMENT);
@@ -52,7 +52,7 @@ static rn_status pose(trial *t) {
             fill_input(t, i);
         operands[i] = (is_input ? t->given : t->wanted) + t->offsets[i];
     }
-    return rn_reference_run(t->desc, operands);
+    return problem->solve ? problem->solve(t->desc, operands) : rn_reference_run(t->desc, operands);
 }
 
 static rn_status prepare(rn_cuda_gpu *gpu, const rn_cuda_route *route, trial *t) {
@@ -119,7 +119,7 @@ static rn_status solve(rn_cuda_gpu *gpu, trial *t, double tolerance) {
 rn_status rn_cuda_try_problem(rn_cuda_gpu *gpu, const rn_cuda_route *route,
                               const rn_cuda_problem *problem, int launches) {
     trial t = {.desc = problem->desc};
-    rn_status status = pose(&t);
+    rn_status status = pose(&t, problem);
     if (!status)
         status = prepare(gpu, route, &t);
     for (int i = 0; !status && i < launches; i++)

@@ -27,6 +27,7 @@ static const pass passes[] = {
     {"transposes",  rn_cancel_transposes,   OPTIMIZATION},
     {"patterns",    rn_replace_patterns,    OPTIMIZATION},
     {"fuse",        rn_fuse_kernels,        OPTIMIZATION},
+    {"merge",       rn_merge_products,      OPTIMIZATION},
     {"outputs",     rn_fuse_outputs,        OPTIMIZATION},
     {"groups",      rn_fuse_groups,         OPTIMIZATION},
     {"schedule",    rn_schedule_steps,      REQUIRED},

@@ -13,6 +13,7 @@
 #include "devices/cuda/routes/groups.h"
 #include "devices/cuda/routes/problems.h"
 #include "ops/epilogue.h"
+#include "ops/reference.h"
 
 /* Up to here a direct kernel beats patches and a product. */
 enum { MAX_DIRECT_INPUTS = 32 };
@@ -115,9 +116,37 @@ const rn_cuda_route rn_cuda_direct_route = {.name = "NVRTC direct convolution",
                                             .generate = rn_cuda_generate_direct,
                                             .check = &direct_check};
 
+enum { POOLED_PIXELS = 2 * 6 * 4, POOLED_CHANNELS = 8 };
+
+static const rn_kernel_desc pooled_layer = {
+    .family = RN_CONV,
+    RN_TWO_FACTORS(RN_F32, POOLED_PIXELS, 9 * POOLED_CHANNELS, POOLED_PIXELS / 4 * POOLED_CHANNELS),
+    IMAGES(6, 1, POOLED_CHANNELS)};
+
+static rn_status convolve_and_pool(const rn_kernel_desc *desc, void *const *operands) {
+    float between[POOLED_PIXELS * POOLED_CHANNELS];
+    const rn_operand all[] = {
+        desc->operands[0], desc->operands[1], {RN_F32, RN_COUNT(between)}, desc->operands[2]};
+    rn_kernel_desc convolution = *desc;
+    convolution.operands = all;
+    const rn_kernel_desc pool = {
+        .family = RN_POOL,
+        .input_count = 1,
+        .output_count = 1,
+        .operands = all + 2,
+        .image = {
+            2, POOLED_CHANNELS, POOLED_CHANNELS, 1, {6, 3, 2, 2, 1, 0}, {4, 2, 2, 2, 1, 0}, false}};
+    RN_TRY(rn_reference_run(&convolution, (void *[]){operands[0], operands[1], between}));
+    return rn_reference_run(&pool, (void *[]){between, operands[2]});
+}
+
+static const rn_cuda_route_check pooled_check = {
+    .name = "The direct convolution with a pool",
+    .problems = {{.desc = &pooled_layer, .solve = convolve_and_pool}}};
+
 const rn_cuda_route rn_cuda_pooled_conv_route = {.name = "NVRTC direct convolution and pool",
                                                  .generate = rn_cuda_generate_pooled_direct,
-                                                 .check = &direct_check};
+                                                 .check = &pooled_check};
 
 /* ---- cuDNN ---- */
 

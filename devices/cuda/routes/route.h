@@ -17,6 +17,8 @@ typedef struct rn_cuda_engine rn_cuda_engine;
 typedef struct rn_cuda_problem {
     const rn_kernel_desc *desc;
     double tolerance; /* a float may be off by this times 1 + |wanted| */
+    /* Stands in for rn_reference_run, where the kernel does the work of a group. May be NULL. */
+    rn_status (*solve)(const rn_kernel_desc *desc, void *const *operands);
 } rn_cuda_problem;
 
 /* A known-answer check. Before a GPU first uses a fast route, that must solve these problems as the

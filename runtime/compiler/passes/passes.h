@@ -22,6 +22,8 @@ rn_pass_function rn_select_composites;
 rn_pass_function rn_cancel_transposes, rn_replace_patterns;
 /* fuse.c: merges elementwise steps with each other, and into the epilogues of products. */
 rn_pass_function rn_fuse_kernels;
+/* merge/: on a GPU, makes one product of those of one input by several constants. */
+rn_pass_function rn_merge_products;
 /* multi_output.c: on a GPU, merges a map into its first reader, which stores both results. */
 rn_pass_function rn_fuse_outputs;
 /* groups.c: lets each device fuse kernels in its own way. */
