@@ -5,6 +5,7 @@
  *   SIZE, VALUE_SIZE           the columns of the queries and keys, and of the values
  *   OPERANDS, APPENDS          their number, and whether two of them are appended keys and values
  *   VECTORS_IN, VECTORS_OUT    whether the rows of the inputs, and of the result, are whole vectors
+ *   SHARED_ROWS, DENSE_ROWS    a bit for each mask: its row step is 0; its column step is 1
  *   LITERAL, ZEROES_NAN        as in rn_attention_desc
  *   SCORE_MASKS, WEIGHT_MASKS  lists of the statements CHOOSE, COMBINE and so on, below */
 enum { QUERIES, KEYS, VALUES, FIRST_MASK, RESULT = OPERANDS - 1 };
@@ -60,8 +61,8 @@ struct Head {
 
     /* A query or a key past the end reads the last one's mask, so that no branch is needed. */
     template <int INPUT, class M> DEVICE decltype(widen(M())) mask(Index query, Index key) const {
-        return widen(*at<INPUT, M>(smaller(query, (Index)p.queries - 1),
-                                   smaller(key, (Index)p.keys - 1), false));
+        const Index row = SHARED_ROWS >> INPUT & 1 ? 0 : smaller(query, (Index)p.queries - 1);
+        return widen(*at<INPUT, M>(row, smaller(key, (Index)p.keys - 1), DENSE_ROWS >> INPUT & 1));
     }
 
     DEVICE Index last_key(Index query) const {
