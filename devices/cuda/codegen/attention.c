@@ -83,14 +83,16 @@ static void emit_mask(rn_cuda_jit *jit, const rn_kernel_desc *desc, int input) {
 }
 
 /* A mask of padding has one row for all queries, which a thread then reads only once. */
-static void emit_masks(rn_cuda_jit *jit, const rn_kernel_desc *desc, const rn_attention_layout *layout) {
+static void emit_masks(rn_cuda_jit *jit, const rn_kernel_desc *desc,
+                       const rn_attention_layout *layout) {
     unsigned shared_rows = 0;
     unsigned dense_rows = 0;
     for (int i = RN_FIRST_MASK; is_mask(desc, i); i++) {
         shared_rows |= (unsigned)(layout->matrices[i].row_step == 0) << i;
         dense_rows |= (unsigned)(layout->matrices[i].column_step == 1) << i;
     }
-    rn_text_printf(&jit->source, "enum { SHARED_ROWS = %u, DENSE_ROWS = %u };\n", shared_rows, dense_rows);
+    rn_text_printf(&jit->source, "enum { SHARED_ROWS = %u, DENSE_ROWS = %u };\n", shared_rows,
+                   dense_rows);
     rn_cuda_emit(jit, "#define SCORE_MASKS");
     for (int i = RN_FIRST_MASK; i < rn_attention_first_weight_mask(desc); i++)
         emit_mask(jit, desc, i);

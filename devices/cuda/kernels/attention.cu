@@ -20,6 +20,18 @@ DEVICE f32 add_or_hide(f32 score, f32 mask) {
     return mask == Limits<f32>::lowest() ? mask : score + mask;
 }
 
+template <int N> using Words = Pack<u32, N * sizeof(T) / sizeof(u32)>;
+
+template <class To, class From> DEVICE To same_bits(const From &from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <int N> DEVICE Pack<f32, N> widen_words(const Words<N> &words) {
+    return cast_pack<f32>(same_bits<Pack<T, N>>(words));
+}
+
 /* The head that a block works on, and which of its tiles of queries. */
 struct Head {
     const rn_buffers &b;
@@ -39,24 +51,24 @@ struct Head {
                (starts[OPERAND] + row * (Index)p.row_steps[OPERAND] + column * step);
     }
 
-    /* Reads N elements of a row. Whatever lies outside the matrix is zero. */
-    template <int INPUT, int N> DEVICE Pack<T, N> load(Index row, int column) const {
+    /* Reads N elements of a row, as 32-bit words. Whatever lies outside the matrix is zero. Halves
+     * that were taken apart inside the branch would make each load wait for the one before. */
+    template <int INPUT, int N> DEVICE Words<N> load_words(Index row, int column) const {
         enum { COLUMNS = INPUT == VALUES ? VALUE_SIZE : SIZE };
         const auto address = [&](int of_column) {
             if (APPENDS && INPUT != QUERIES && row >= (Index)p.first_appended)
-                return at<INPUT + TO_APPENDED>(row - (Index)p.first_appended, of_column,
-                                               VECTORS_IN);
+                return at<INPUT + TO_APPENDED>(row - (Index)p.first_appended, of_column, VECTORS_IN);
             return at<INPUT>(row, of_column, VECTORS_IN);
         };
-        Pack<T, N> pack = {};
         if (row >= (Index)(INPUT == QUERIES ? p.queries : p.keys) || column >= COLUMNS)
-            return pack;
+            return {};
         if (VECTORS_IN)
-            return load_pack<N>(address(column));
-        UNROLLED(k, N)
-        if (column + k < COLUMNS)
-            pack.at[k] = *address(column + k);
-        return pack;
+            return load_pack<sizeof(Words<N>) / sizeof(u32)>((const u32 *)address(column));
+        Pack<T, N> pack = {};
+        UNROLLED (k, N)
+            if (column + k < COLUMNS)
+                pack.at[k] = *address(column + k);
+        return same_bits<Words<N>>(pack);
     }
 
     /* A query or a key past the end reads the last one's mask, so that no branch is needed. */

@@ -2,7 +2,9 @@
  * keys and values, so a large block takes one query and splits the keys. GROUP neighbouring threads
  * share a key, with WIDTH elements each, and keep a softmax of their own. Those are merged at the
  * end, in a fixed order. */
-enum { BLOCK = RN_CUDA_ONE_QUERY_THREADS, WARPS = BLOCK / 32 };
+enum { BLOCK = RN_CUDA_ONE_QUERY_THREADS, WARPS = BLOCK / 32, PASS_KEYS = BLOCK / GROUP };
+/* How many passes are loaded at once. So large a block has 64 registers for each thread. */
+enum { AHEAD = WIDTH * sizeof(T) > VECTOR_BYTES ? 1 : 2 };
 
 extern "C" __global__ void __launch_bounds__(BLOCK)
     attend_one_query(const rn_buffers b, const rn_attention_params p) {
@@ -12,25 +14,32 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     after_previous_kernel();
     const Head head(b, p);
     const Index query = head.tile;
-    const Pack<f32, WIDTH> own = cast_pack<f32>(head.load<QUERIES, WIDTH>(query, column));
+    const Pack<f32, WIDTH> own = widen_words<WIDTH>(head.load_words<QUERIES, WIDTH>(query, column));
 
     Softmax softmax;
     Pack<f32, WIDTH> sums = {};
-#pragma unroll 4
-    for (Index from = 0; from <= head.last_key(query); from += BLOCK / GROUP) {
-        const Index key = from + thread / GROUP;
-        const Pack<T, WIDTH> key_part = head.load<KEYS, WIDTH>(key, column);
-        const Pack<T, WIDTH> value_part = head.load<VALUES, WIDTH>(key, column);
-        f32 product = 0;
-        UNROLLED(k, WIDTH)
-        product = fmaf(own.at[k], widen(key_part.at[k]), product);
-        const f32 score = head.score(query, key, sum_across<GROUP>(product));
-        const f32 fade = softmax.raise(fmaxf(softmax.top, score), Exp());
-        const f32 weight = expf(score - softmax.origin());
-        softmax.total += weight;
-        const f32 masked = head.masked_weight(query, key, weight);
-        UNROLLED(k, WIDTH)
-        sums.at[k] = fmaf(masked, widen(value_part.at[k]), sums.at[k] * fade);
+    for (Index from = 0; from <= head.last_key(query); from += AHEAD * PASS_KEYS) {
+        const Index first_key = from + thread / GROUP;
+        Words<WIDTH> keys[AHEAD], values[AHEAD];
+        UNROLLED(i, AHEAD) {
+            keys[i] = head.load_words<KEYS, WIDTH>(first_key + i * PASS_KEYS, column);
+            values[i] = head.load_words<VALUES, WIDTH>(first_key + i * PASS_KEYS, column);
+        }
+        UNROLLED(i, AHEAD) {
+            const Index key = first_key + i * PASS_KEYS;
+            const Pack<f32, WIDTH> key_part = widen_words<WIDTH>(keys[i]);
+            const Pack<f32, WIDTH> value_part = widen_words<WIDTH>(values[i]);
+            f32 product = 0;
+            UNROLLED(k, WIDTH)
+            product = fmaf(own.at[k], key_part.at[k], product);
+            const f32 score = head.score(query, key, sum_across<GROUP>(product));
+            const f32 fade = softmax.raise(fmaxf(softmax.top, score), Exp());
+            const f32 weight = expf(score - softmax.origin());
+            softmax.total += weight;
+            const f32 masked = head.masked_weight(query, key, weight);
+            UNROLLED(k, WIDTH)
+            sums.at[k] = fmaf(masked, value_part.at[k], sums.at[k] * fade);
+        }
     }
 
     const f32 warp_top = max_across<32, GROUP>(softmax.top);

@@ -13,10 +13,6 @@ enum {
     DEPTH_STEPS = PADDED_SIZE / 16
 };
 
-DEVICE u32 bits_of(const Pack<T, 2> &pair) {
-    return (u32)pair.at[1].bits << 16 | pair.at[0].bits;
-}
-
 /* c += a b, where a is 16 x 16, and b is 16 x 8 and transposed. */
 DEVICE void multiply_add(f32 (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
 #if __CUDA_ARCH__ >= 800
@@ -39,7 +35,7 @@ DEVICE u32 narrow_pair(f32 low, f32 high) {
     asm("cvt.rn." HALF "x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
     return bits;
 #else
-    return bits_of({{cast<T>(low), cast<T>(high)}});
+    return same_bits<u32>(Pack<T, 2>{{cast<T>(low), cast<T>(high)}});
 #endif
 }
 
@@ -65,7 +61,7 @@ struct FastExp {
  * same column of neighbouring rows in different banks. */
 template <int INPUT, int COLUMNS> struct Prefetch {
     enum { VECTORS = COLUMNS / V, OWN = (TILE_KEYS * VECTORS + BLOCK - 1) / BLOCK };
-    Pack<u32, 4> held[OWN];
+    Words<V> held[OWN];
 
     template <class Visit> static DEVICE void each_vector(Visit visit) {
         UNROLLED(i, OWN) {
@@ -76,8 +72,7 @@ template <int INPUT, int COLUMNS> struct Prefetch {
     }
     DEVICE void start(const Head &head, Index from) {
         each_vector([&](int i, int row, int column) {
-            const Pack<T, V> loaded = head.load<INPUT, V>(from + row, column);
-            memcpy(&held[i], &loaded, sizeof loaded);
+held[i] = head.load_words<INPUT, V>(from + row, column);
         });
     }
     DEVICE void finish(T (&tile)[TILE_KEYS][COLUMNS + V]) const {
@@ -124,7 +119,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     u32 queries[DEPTH_STEPS][4];
     UNROLLED(k, DEPTH_STEPS)
     UNROLLED(i, 4)
-    queries[k][i] = bits_of(head.load<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column));
+    queries[k][i] = head.load_words<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column).at[0];
 
     Softmax softmax[2];
     f32 sums[PADDED_VALUES / 8][4] = {};

@@ -22,7 +22,7 @@ DEVICE void fetch(const Head &head, Index first_row, f32 *tile) {
     for (int i = threadIdx.x; i < TILE_ROWS * VECTORS; i += BLOCK) {
         const int row = i / VECTORS, column = i % VECTORS * V;
         store_pack(tile + row * PITCH + column,
-                   cast_pack<f32>(head.load<INPUT, V>(first_row + row, column)));
+                   widen_words<V>(head.load_words<INPUT, V>(first_row + row, column)));
     }
 }
 
