@@ -1,8 +1,7 @@
-#!/ usr / bin / env python3
-""
-    "Rewrites recorded.txt with what TensorFlow, NumPy or ONNX Runtime gives for each expression.
+#!/usr/bin/env python3
+"""Rewrites recorded.txt with what TensorFlow, NumPy or ONNX Runtime gives for each expression.
 
-    The graph language is close enough to Python that both sides evaluate the very same text.Needs
+The graph language is close enough to Python that both sides evaluate the very same text. Needs
 `pip install tensorflow onnx onnxruntime`; the tests need only the file that it writes.
 """
 
@@ -25,7 +24,7 @@ DTYPES = {
     "bool": "bool",
 }
 
-#name : (dtype, shape, lowest, highest).Floats are multiples of 1 / 16, exact in every dtype.
+# name: (dtype, shape, lowest, highest). Floats are multiples of 1/16, exact in every dtype.
 INPUTS: dict[str, tuple[str, list[int], float, float]] = {
     "x": ("f32", [2, 3], -3, 3),
     "y": ("f32", [3], -3, 3),
@@ -80,8 +79,8 @@ FAMILIES = [
     ("shape size rank", ["(cube)"]),
 ]
 
-#"ours | theirs" where TensorFlow lacks the case, or computes it in less precision : it divides u8
-#in f32, and rounds the constant of an f64 gelu to f32.
+# "ours | theirs" where TensorFlow lacks the case, or computes it in less precision: it divides u8
+# in f32, and rounds the constant of an f64 gelu to f32.
 CASES = """
 acosh(p + 1)
 relu6(4 * x)
@@ -341,7 +340,7 @@ loss = reduce_sum(v * v * v + sin(4 * v))
 data = [[1.0, -2, 3], [0.5, 4, 3], [0, 1, -7]]
 """
 
-#What v is after STEP_COUNT steps of ours, by the Keras optimiser or layer that does the same.
+# What v is after STEP_COUNT steps of ours, by the Keras optimiser or layer that does the same.
 STEPS = """
 sgd(loss) | descend(SGD())
 sgd(loss, 0.05, 0.9) | descend(SGD(0.05, 0.9))
@@ -412,8 +411,7 @@ def namespace() -> dict[str, Any]:
     names: dict[str, Any] = {}
     for module in (tf.image, tf.bitwise, tf.nn, tf.math, tf):
         names.update(vars(module))
-    names.update({
-ours: tf.as_dtype(theirs) for ours, theirs in DTYPES.items()})
+    names.update({ours: tf.as_dtype(theirs) for ours, theirs in DTYPES.items()})
     names.update(true=True, false=False, none=None, np=np, layer_norm=layer_norm)
     names.update(clip=tf.clip_by_value, batch_norm=tf.nn.batch_normalization)
     names.update(vars(tf.keras.optimizers), descend=descend, track=track)

@@ -9,7 +9,7 @@ np: Any = importlib.import_module("numpy")
 onnx: Any = importlib.import_module("onnx")
 ort: Any = importlib.import_module("onnxruntime")
 
-#Ours, and on the next line the same in ONNX Runtime.nchw runs an op on NHWC images.
+# Ours, and on the next line the same in ONNX Runtime. nchw runs an op on NHWC images.
 CASES = """
 conv2d(images, w, 2, 'SAME_LOWER')
   nchw('Conv', images, oihw(w), strides=[2, 2], auto_pad='SAME_LOWER')
