@@ -57,7 +57,8 @@ struct Head {
         enum { COLUMNS = INPUT == VALUES ? VALUE_SIZE : SIZE };
         const auto address = [&](int of_column) {
             if (APPENDS && INPUT != QUERIES && row >= (Index)p.first_appended)
-                return at<INPUT + TO_APPENDED>(row - (Index)p.first_appended, of_column, VECTORS_IN);
+                return at<INPUT + TO_APPENDED>(row - (Index)p.first_appended, of_column,
+                                               VECTORS_IN);
             return at<INPUT>(row, of_column, VECTORS_IN);
         };
         if (row >= (Index)(INPUT == QUERIES ? p.queries : p.keys) || column >= COLUMNS)
@@ -65,9 +66,9 @@ struct Head {
         if (VECTORS_IN)
             return load_pack<sizeof(Words<N>) / sizeof(u32)>((const u32 *)address(column));
         Pack<T, N> pack = {};
-        UNROLLED (k, N)
-            if (column + k < COLUMNS)
-                pack.at[k] = *address(column + k);
+        UNROLLED(k, N)
+        if (column + k < COLUMNS)
+            pack.at[k] = *address(column + k);
         return same_bits<Words<N>>(pack);
     }
 

@@ -72,7 +72,7 @@ template <int INPUT, int COLUMNS> struct Prefetch {
     }
     DEVICE void start(const Head &head, Index from) {
         each_vector([&](int i, int row, int column) {
-held[i] = head.load_words<INPUT, V>(from + row, column);
+            held[i] = head.load_words<INPUT, V>(from + row, column);
         });
     }
     DEVICE void finish(T (&tile)[TILE_KEYS][COLUMNS + V]) const {
@@ -119,7 +119,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     u32 queries[DEPTH_STEPS][4];
     UNROLLED(k, DEPTH_STEPS)
     UNROLLED(i, 4)
-    queries[k][i] = head.load_words<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column).at[0];
+    queries[k][i] =
+        head.load_words<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column).at[0];
 
     Softmax softmax[2];
     f32 sums[PADDED_VALUES / 8][4] = {};
