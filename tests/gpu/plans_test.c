@@ -7,6 +7,8 @@
 /* Each has inputs whose first dimension is open. */
 static const char *const graphs[] = {
     every_library,
+    "input q: f32[n, 40, 2, 8]\nh = transpose(q, [0, 2, 1, 3])\n"
+    "z = transpose(softmax(matmul(h, h, transpose_b=true) / 3) @ h, [0, 2, 1, 3])",
     "input x: f32[n, 7]\ninput y: f32[7]\nz = softmax(relu(x * 2 + y))",
     "input x: f32[n, 3]\ninput w: f32[3, 4]\nz = concat([x @ w, x], axis=1)",
     "input x: i32[n, 3]\ninput w: i32[3, 4]\nz = x @ w",
