@@ -66,6 +66,7 @@ static rn_status place_written_and_list_read(rn_run *run, rn_port_list *out_read
 }
 
 rn_status rn_ready_variables(rn_run *run) {
+    RN_TRY(rn_start_for_variables(run->resources, run->context, run->request.mode != RN_RUN_DRY));
     if (run->variables_are_ready)
         return RN_OK;
     rn_resources *resources = run->resources;

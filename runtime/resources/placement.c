@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/resources/start_up.h"
+
 static const rn_device_spec anywhere = {.replica = RN_UNSET, .task = RN_UNSET, .index = RN_UNSET};
 
 typedef struct interned_text {
@@ -209,21 +211,29 @@ static const double *update_seconds(rn_resources *resources) {
     return seconds;
 }
 
-/* A variable stays where it is first put, whatever later runs do with it. So cost placement judges
- * all the variables together, and keeps them on the CPU if updating them is quicker there.
- * Otherwise it leaves `out` alone. */
-static rn_status keep_small_variables(rn_resources *resources, rn_placement *out) {
+/* A variable is placed once, whatever later runs do with it. So cost placement judges all the
+ * variables together, and keeps them on the CPU if updating them is quicker there, or for as long
+ * as the GPU is not worth starting. Otherwise it leaves the variable alone. */
+static rn_status keep_on_the_cpu(rn_resources *resources, rn_variable *variable) {
     const rn_device_set *devices = resources->devices;
     const double *seconds = update_seconds(resources);
-    if (seconds[RN_FIRST_GPU] < seconds[RN_CPU])
-        return RN_OK;
+    double saving = seconds[RN_CPU] - seconds[RN_FIRST_GPU];
+    if (saving > 0) {
+        rn_deferral deferral = {RN_FIRST_GPU, (uint64_t)(saving * 1e9) + 1};
+        if (!rn_runs_until_start(resources, deferral))
+            return RN_OK;
+        variable->awaits_gpu = true;
+        atomic_store(&resources->variables_forgo, deferral.nanoseconds);
+    }
     rn_text reason = {0};
     rn_text_printf(
         &reason, "cheapest: to update all variables, a modelled %s on the CPU and %s on %s",
         rn_seconds_label(seconds[RN_CPU]).text, rn_seconds_label(seconds[RN_FIRST_GPU]).text,
         rn_device_label(devices->items[RN_FIRST_GPU]).text);
-    out->device = RN_CPU;
-    return intern(resources, &reason, &out->reason);
+    if (variable->awaits_gpu)
+        rn_text_printf(&reason, ", which is not yet worth starting");
+    variable->place.device = RN_CPU;
+    return intern(resources, &reason, &variable->place.reason);
 }
 
 static rn_status place_one_variable(rn_resources *resources, const rn_node *node,
@@ -233,13 +243,14 @@ static rn_status place_one_variable(rn_resources *resources, const rn_node *node
         return RN_OK;
     if (rn_device_set_places_by_cost(resources->devices) && root == node &&
         !rn_spec_pins(&node->request->spec))
-        RN_TRY(keep_small_variables(resources, &variable->place));
+        RN_TRY(keep_on_the_cpu(resources, variable));
     if (variable->place.reason)
         return RN_OK;
     const rn_value *value = &node->results[0].value;
     const rn_variable *leader = root == node ? NULL : rn_state_variable(&resources->state, root);
     rn_device_spec spec =
         leader ? rn_spec_of_device(resources->devices, leader->place.device) : root->request->spec;
+    variable->awaits_gpu = leader && leader->awaits_gpu;
     variable_trial trial = {resources->devices, variable,
                             rn_shape_bytes(value->dtype, &value->shape), will_be_updated};
     rn_placement_request candidate = {node,  &spec,        root == node ? NULL : root,

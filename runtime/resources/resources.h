@@ -11,6 +11,7 @@ typedef struct rn_resources {
     rn_state state;
     /* For cost placement: the nanoseconds that each GPU would have saved; see start_up.h. */
     atomic_uint_least64_t forgone[RN_MAX_DEVICES];
+    atomic_uint_least64_t variables_forgo; /* in each run, while any awaits the first GPU; or 0 */
 
     /* The compile lock guards the rest, and the session's cache. Take it after the state's lock. */
     rn_mutex lock;

@@ -18,6 +18,10 @@ typedef struct rn_deferral {
 uint64_t rn_runs_until_start(const rn_resources *resources, rn_deferral deferral);
 void rn_note_start(rn_resources *resources, int gpu);
 
+/* Call it before each run that uses variables, with neither lock held. It counts the run, if it is
+ * a real one, and moves the variables that await a GPU once that is worth starting. */
+rn_status rn_start_for_variables(rn_resources *resources, struct rn_context *context, bool is_real);
+
 /* Counts one run of the plan. */
 static inline void rn_note_deferral(rn_resources *resources, rn_deferral deferral) {
     if (deferral.nanoseconds)

@@ -20,6 +20,7 @@ typedef struct rn_variable {
     rn_placement place; /* has no reason until it is first needed; set under the compile lock */
     rn_allocation current, spare;
     bool initialized;
+    bool awaits_gpu;  /* cost placement keeps it on the CPU only until a GPU is worth starting */
     bool has_updater; /* some op of the graph updates it */
 } rn_variable;
 

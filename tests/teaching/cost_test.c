@@ -356,6 +356,28 @@ static void a_gpu_is_started_by_the_run_that_repays_it(void **state) {
     stop(&r);
 }
 
+/* An update takes a modelled 157 us on the CPU and 17 us on the GPU, and the start 1 ms. */
+static void variables_wait_too_and_move_with_their_values(void **state) {
+    (void)state;
+    enum { RUNS = 10 };
+    rn_session *session =
+        session_for("var w = ones([512, 512])\nwith colocate_with(w) { var n = 0.0 }\n"
+                    "y = reduce_max(assign_add(w, ones([512, 512]))) + assign_add(n, 1)",
+                    "sim_gpus=1 placement=cost");
+    const rn_device_set *set = session->resources.devices;
+    session->resources.devices->speeds[RN_FIRST_GPU].start_up = 1e-3;
+    for (int run = 1; run <= RUNS; run++) {
+        assert_gives(session, "", "y", rn_label_printf("%d", 2 * run + 1).text);
+        if (run < 3)
+            assert_int_equal(atomic_load(&set->items[RN_FIRST_GPU]->memory_used), 0);
+    }
+    rn_report *report = explained(session, "", "y");
+    assert_string_equal(placement_of(report, "w")->device, GPU0);
+    assert_string_equal(placement_of(report, "n")->device, GPU0);
+    rn_report_free(report);
+    rn_session_free(session);
+}
+
 static void a_run_that_repays_it_alone_starts_at_once(void **state) {
     (void)state;
     repeated r = repeat("sim_gpus=1 placement=cost", 4608);
@@ -388,6 +410,7 @@ int main(void) {
         cmocka_unit_test(a_long_graph_is_cut_in_the_middle),
         cmocka_unit_test(cuda_is_weighed_too_and_left_shut_for_a_tiny_graph),
         cmocka_unit_test(a_gpu_is_started_by_the_run_that_repays_it),
+        cmocka_unit_test(variables_wait_too_and_move_with_their_values),
         cmocka_unit_test(a_run_that_repays_it_alone_starts_at_once),
         cmocka_unit_test(until_then_there_is_no_context_and_no_library),
     };
