@@ -1,4 +1,5 @@
 /* The CUDA loader on sound and broken installs, made from the doubles. */
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -93,6 +94,25 @@ static void libraries_open_on_first_need(void **state) {
     assert_null(strstr(r.log, "libnvrtc"));
     assert_null(strstr(r.log, "libcurand"));
     rig_close(&r);
+}
+
+static bool is_loaded(const char *name) {
+    void *handle = dlopen(name, RTLD_NOW | RTLD_NOLOAD);
+    return handle && dlclose(handle) == 0;
+}
+
+/* cuDNN asks for it by name, which finds a copy outside the linker's path only once it is loaded.
+ */
+static void cudnn_finds_the_nvrtc_of_its_toolkit(void **state) {
+    for (int disabled = 1; disabled >= 0; disabled--) {
+        rig_init(&r, use_doubles("12"));
+        r.config.disabled = disabled ? RN_LIBRARY_NVRTC : 0;
+        rig_open(&r);
+        expect_status(RN_CUDNN, "ok", "");
+        assert_int_equal(is_loaded("libnvrtc.so.12"), !disabled);
+        assert_int_equal(is_loaded("libnvrtc-builtins.so.12.4"), !disabled);
+        rig_close(&r);
+    }
 }
 
 static void a_missing_library_moves_only_its_ops(void **state) {
@@ -319,6 +339,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_release_opens_and_is_logged),
         cmocka_unit_test(libraries_open_on_first_need),
+        cmocka_unit_test(cudnn_finds_the_nvrtc_of_its_toolkit),
         cmocka_unit_test(a_missing_library_moves_only_its_ops),
         FOLDER_TEST(the_set_suits_the_driver_and_the_gpu),
         cmocka_unit_test(a_driver_that_fails_says_why),

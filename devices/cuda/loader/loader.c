@@ -226,6 +226,20 @@ static rn_status require_blas(const opening *o, int toolkit) {
     return RN_OK;
 }
 
+/* cuDNN 9 compiles some of its kernels, and asks for NVRTC by name when it first does. It does
+ * without those kernels if that fails, so a failure here does not count either. */
+static void offer_nvrtc(const opening *o, int toolkit) {
+    const rn_device_config *config = o->loader->config;
+    rn_search search = rn_cuda_search(config, RN_NVRTC);
+    for (int i = 0; i < RN_CUDA_MAX_FILES && !(config->disabled & RN_LIBRARY_NVRTC); i++) {
+        const rn_cuda_file *nvrtc = &rn_cuda_installs[RN_NVRTC].files[i];
+        if (nvrtc->toolkit != toolkit)
+            continue;
+        (void)rn_library_load_dependency(o->library, &search, nvrtc->companions[0].pattern);
+        (void)rn_library_load_dependency(o->library, &search, nvrtc->name);
+    }
+}
+
 static rn_status before_toolkit_component(void *context, rn_library *library) {
     const opening *o = context;
     const rn_cuda_file *file = current_file(o);
@@ -267,8 +281,10 @@ static rn_status accept_toolkit_component(void *context, rn_library *library) {
         return rn_fail(RN_UNAVAILABLE, "it is really version %s, under the name of version %d",
                        library->current->version, current_file(o)->major);
     RN_TRY(require_driver_for(loader, found.toolkit));
-    if (o->component == RN_CUDNN && loader->oldest_capability)
+    if (o->component == RN_CUDNN && loader->oldest_capability) {
         RN_TRY(require_blas(o, found.toolkit));
+        offer_nvrtc(o, found.toolkit);
+    }
     loader->min_capability[o->component] =
         RN_MAX(found.min_capability, rn_cuda_min_capability(found.toolkit));
     if (loader->check)
