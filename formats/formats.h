@@ -4,7 +4,9 @@
 #define RN_FORMATS_FORMATS_H
 
 #include "formats/export/save.h"
+#include "formats/foreign.h"
 #include "formats/graphdef/graphdef.h"
 #include "formats/onnx/onnx.h"
+#include "formats/savedmodel/savedmodel.h"
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "graph/metadata.h"
 #include "graph/names.h"
 #include "ops/table.h"
 
@@ -61,4 +62,11 @@ const rn_value *rn_import_constant(rn_graph *graph, rn_blob *blob, rn_bytes byte
     if (b->status || !rn_builder_check(b, rn_tensor_from_blob(blob, bytes, type, &tensor)))
         return NULL;
     return rn_adopt_tensor(b, tensor);
+}
+
+rn_status rn_import_metadata(rn_graph *graph, const char *key, rn_message value) {
+    if (!rn_message_size(value))
+        return RN_OK;
+    return rn_graph_add_metadata(graph, (rn_bytes){key, strlen(key)},
+                                 (rn_bytes){value.at, rn_message_size(value)});
 }

@@ -34,4 +34,7 @@ rn_status rn_import_stand_ins(rn_graph *graph, const rn_import_node *node, rn_va
 const rn_value *rn_import_constant(rn_graph *graph, rn_blob *blob, rn_bytes bytes,
                                    const rn_type *type);
 
+/* Adds a string field to the graph's metadata, unless it is empty. */
+rn_status rn_import_metadata(rn_graph *graph, const char *key, rn_message value);
+
 #endif

@@ -15,6 +15,7 @@ typedef struct loader {
     bool (*recognises)(const uint8_t *bytes, size_t size);
     /* Builds the graph, and may retain the blob. */
     rn_status (*read)(rn_graph *graph, const char *path, rn_blob *blob);
+    bool is_saved_model;
 } loader;
 
 static rn_status read_language(rn_graph *graph, const char *path, rn_blob *blob) {
@@ -23,19 +24,22 @@ static rn_status read_language(rn_graph *graph, const char *path, rn_blob *blob)
 
 #ifdef RN_HAVE_FORMATS
 
-/* TensorFlow's unfrozen files come first, because some of them are text. */
-static const loader loaders[] = {{rn_unfrozen_recognises, rn_unfrozen_read},
-                                 {rn_source_is_text, read_language},
-                                 {rn_graphdef_recognises, rn_graphdef_read},
-                                 {rn_onnx_matches, rn_onnx_read}};
+/* Source comes after the other kinds of text, since any text might be source. */
+static const loader loaders[] = {{rn_foreign_recognises, rn_foreign_read, false},
+                                 {rn_saved_model_recognises, rn_saved_model_read, true},
+                                 {rn_saved_model_recognises_text, rn_saved_model_read_text, true},
+                                 {rn_graphdef_recognises_text, rn_graphdef_read_text, false},
+                                 {rn_source_is_text, read_language, false},
+                                 {rn_graphdef_recognises, rn_graphdef_read, false},
+                                 {rn_onnx_matches, rn_onnx_read, false}};
 
 static rn_status refuse_binary(const char *path) {
     return rn_fail(RN_BAD_FILE, "%s is a binary file, but neither a GraphDef nor an ONNX model",
                    path);
 }
 
-static rn_status check_folder(const char *path) {
-    return rn_unfrozen_check_folder(path);
+static rn_status refuse_saved_model(const char *path) {
+    return rn_fail(RN_BAD_FILE, "%s is damaged: it does not start as a SavedModel does", path);
 }
 
 static rn_status save(const rn_graph *graph, const char *path) {
@@ -46,7 +50,7 @@ static rn_status save(const rn_graph *graph, const char *path) {
 
 #define NO_FORMATS "this runnel was built with RUNNEL_FORMATS=OFF, and has no "
 
-static const loader loaders[] = {{rn_source_is_text, read_language}};
+static const loader loaders[] = {{rn_source_is_text, read_language, false}};
 
 static rn_status refuse_binary(const char *path) {
     return rn_fail(RN_UNSUPPORTED,
@@ -55,20 +59,8 @@ static rn_status refuse_binary(const char *path) {
                    path);
 }
 
-static rn_status check_folder(const char *path) {
-    static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
-    rn_arena arena = {0};
-    rn_status status = RN_OK;
-    for (size_t i = 0; *path && !status && i < RN_COUNT(names); i++) {
-        const char *inside = rn_path_join(&arena, path, names[i]);
-        if (!inside)
-            status = RN_OUT_OF_MEMORY;
-        else if (rn_path_is_file(inside))
-            status =
-                rn_fail(RN_UNSUPPORTED, "%s is a SavedModel, but " NO_FORMATS "importers", path);
-    }
-    rn_arena_release(&arena);
-    return status;
+static rn_status refuse_saved_model(const char *path) {
+    return rn_fail(RN_UNSUPPORTED, "%s is a SavedModel, but " NO_FORMATS "importers", path);
 }
 
 static rn_status save(const rn_graph *graph, const char *path) {
@@ -78,22 +70,36 @@ static rn_status save(const rn_graph *graph, const char *path) {
 
 #endif
 
-static rn_status read_blob(rn_graph *graph, const char *path, rn_blob *blob) {
+/* `is_in_folder` says that the file was found in a folder, which only a SavedModel's can be. */
+static rn_status read_blob(rn_graph *graph, const char *path, rn_blob *blob, bool is_in_folder) {
     const loader *found = loaders;
-    while (!found->recognises(blob->bytes, blob->size))
+    while ((is_in_folder && !found->is_saved_model) || !found->recognises(blob->bytes, blob->size))
         if (++found == loaders + RN_COUNT(loaders))
-            return refuse_binary(path);
-    if (graph->settings.signature || graph->settings.tags)
+            return is_in_folder ? refuse_saved_model(path) : refuse_binary(path);
+    if (!found->is_saved_model && (graph->settings.signature || graph->settings.tags))
         return rn_fail(RN_INVALID_ARGUMENT, "%s is not a SavedModel, so it has no %s", path,
                        graph->settings.tags ? "tags" : "signatures");
     return found->read(graph, path, blob);
 }
 
+/* Gives the file of a SavedModel's folder, or else the path itself. */
+static const char *model_file(rn_arena *arena, const char *path) {
+    static const char *const names[] = {"saved_model.pb", "saved_model.pbtxt"};
+    for (size_t i = 0; *path && i < RN_COUNT(names); i++) {
+        const char *inside = rn_path_join(arena, path, names[i]);
+        if (!inside || rn_path_is_file(inside))
+            return inside;
+    }
+    return path;
+}
+
 static rn_status read_path(rn_graph *graph, const char *path, rn_blob **blob) {
-    RN_TRY(check_folder(path));
-    RN_TRY(rn_blob_read_and_hold(path, RN_SMALLEST_DEFERRED_FILE, blob));
-    RN_TRY(rn_graph_note_model(graph, path));
-    return read_blob(graph, path, *blob);
+    const char *file = model_file(&graph->arena, path);
+    if (!file)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_blob_read_and_hold(file, RN_SMALLEST_DEFERRED_FILE, blob));
+    RN_TRY(rn_graph_note_model(graph, file));
+    return read_blob(graph, file, *blob, file != path);
 }
 
 static rn_status read_settings(const rn_setting *settings, size_t count, rn_load_settings *out) {
@@ -173,7 +179,7 @@ rn_status rn_graph_decode(const void *bytes, size_t size, rn_graph **graph) {
     rn_blob *blob = NULL;
     rn_status status = rn_blob_copy(bytes, size, &blob);
     if (!status)
-        status = read_blob(*graph, "<bytes>", blob);
+        status = read_blob(*graph, "<bytes>", blob, false);
     rn_blob_release(blob);
     return rn_float_mode_leave(&host, finish(graph, status));
 }

@@ -11,6 +11,8 @@ typedef struct entry {
     char name[];
 } entry;
 
+#define FETCHED ":fetched"
+
 static const char promised[] = "the name of a later statement";
 
 static entry *entry_of(const rn_map *names, const char *name) {
@@ -52,6 +54,11 @@ rn_status rn_graph_name(rn_graph *graph, const rn_value *value, const char *name
     record->named_by_user = true;
     graph->nodes.items[record->port->node->id].node->named_by_user = true;
     return name_port(graph, record->port, name);
+}
+
+rn_status rn_graph_name_fetched(rn_graph *graph, const rn_value *value, const char *name) {
+    name = rn_arena_printf(&graph->arena, "%s" FETCHED, name);
+    return name ? name_port(graph, rn_port_record_of(graph, value)->port, name) : RN_OUT_OF_MEMORY;
 }
 
 rn_status rn_graph_reserve_name(rn_graph *graph, const char *name, const char *what) {
@@ -205,8 +212,8 @@ rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **o
 
 rn_status rn_names_find_fetch(const rn_map *names, const char *name, const rn_port **out) {
     RN_TRY(rn_names_find(names, name, out));
-    char other[RN_MAX_NAME + sizeof RN_FETCHED_SUFFIX];
-    snprintf(other, sizeof other, "%s" RN_FETCHED_SUFFIX, look_up(names, name)->name);
+    char other[RN_MAX_NAME + sizeof FETCHED];
+    snprintf(other, sizeof other, "%s" FETCHED, look_up(names, name)->name);
     const rn_port *fetched = rn_names_get(names, other);
     if (fetched)
         *out = fetched;

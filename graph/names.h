@@ -44,9 +44,8 @@ const rn_port *rn_names_get(const rn_map *names, const char *name);
 rn_status rn_names_find(const rn_map *names, const char *name, const rn_port **out);
 
 /* An imported name may mean one value to a feed and another to a fetch, as a key does that a
- * signature has among both its inputs and its outputs. The second is then named with this suffix.
- */
-#define RN_FETCHED_SUFFIX ":fetched"
+ * signature has among both its inputs and its outputs. This names the second "NAME:fetched". */
+rn_status rn_graph_name_fetched(rn_graph *graph, const rn_value *value, const char *name);
 /* As rn_names_find, for a fetch. */
 rn_status rn_names_find_fetch(const rn_map *names, const char *name, const rn_port **out);
 

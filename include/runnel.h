@@ -224,6 +224,7 @@ typedef struct rn_metadata_info {
 typedef struct rn_imported_info {
     const char *name, *op, *device;
     const rn_value *const *outputs; /* one that is inside a loop or a branch is NULL */
+    const int *data_types;          /* of the outputs: TensorFlow's DataType, or 0 if unknown */
     size_t output_count;
 } rn_imported_info;
 

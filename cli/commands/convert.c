@@ -1,6 +1,7 @@
 /* runnel convert: writes a model as source in the graph language, with its weights beside it. */
 #include <string.h>
 
+#include "cli/commands/model.h"
 #include "cli/io/output.h"
 #include "cli/io/tensors.h"
 #include "cli/ui/command.h"
@@ -106,7 +107,7 @@ static cli_status convert(const cli_call *call) {
                           path);
     CLI_TRY(cli_output_check(path));
     rn_graph *graph = NULL;
-    CLI_TRY(cli_check(rn_graph_load(call->operands[0], &graph)));
+    CLI_TRY(cli_check(cli_model_load(call, &graph)));
     cli_status status = convert_graph(call, &graph);
     rn_graph_free(graph);
     return status;
@@ -117,6 +118,7 @@ static const cli_flag flags[] = {
     {"fetch", "NAME", "Make that value an output (default: the model's outputs)"},
     {"trainable", NULL, "Make the weights variables"},
     {"variable", "NAME", "Make that constant a variable"},
+    CLI_MODEL_FLAGS,
     {0},
 };
 

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/commands/model.h"
+#include "cli/io/files.h"
 #include "cli/io/system.h"
 #include "cli/io/tensors.h"
 #include "cli/ui/command.h"
@@ -16,14 +18,58 @@ static void add_name_and_type(cli_grid *grid, const rn_value *value) {
     cli_grid_add(grid, "%s", cli_value_type(value).text);
 }
 
+/* Any other model's metadata is its own, and may have the same keys. */
+static bool is_saved_model(const rn_graph *graph) {
+    return rn_graph_metadata(graph, "tags") &&
+           (rn_graph_imported(graph, 0) || rn_graph_metadata(graph, "signature"));
+}
+
 static void print_list(const rn_graph *graph, rn_graph_list list, const char *title) {
-    cli_print_heading(title, list == RN_INPUTS);
+    cli_print_heading(title, list == RN_INPUTS && !is_saved_model(graph));
     cli_grid grid = {.alignment = "ll"};
     for (size_t i = 0; i < rn_graph_count(graph, list); i++)
         add_name_and_type(&grid, rn_graph_at(graph, list, i));
     if (!rn_graph_count(graph, list))
         puts("  none");
     cli_grid_flush(&grid);
+}
+
+/* ---- A SavedModel's signatures ---- */
+
+/* Each line of its description is "input KEY: TYPE" or "output KEY: TYPE". */
+static void add_signature(cli_grid *grid, const char *name, const char *lines) {
+    do {
+        int length = (int)strcspn(lines, "\n"), side = (int)strcspn(lines, " \n"), colon = length;
+        while (colon > side && lines[colon] != ':')
+            colon--;
+        int key = RN_MIN(side + 1, colon), type = RN_MIN(colon + 2, length);
+        cli_grid_add(grid, "%s", name);
+        cli_grid_add(grid, "%.*s", side, lines);
+        cli_grid_add(grid, "%.*s", colon - key, lines + key);
+        cli_grid_add(grid, "%.*s", length - type, lines + type);
+        name = "";
+        lines += length;
+    } while (*lines++);
+}
+
+static void print_signatures(const rn_graph *graph) {
+    static const char prefix[] = "signature:";
+    const char *tags = rn_graph_metadata(graph, "tags"),
+               *all = rn_graph_metadata(graph, "all_tags");
+    const char *chosen = rn_graph_metadata(graph, "signature");
+    cli_print_heading("Signatures", true);
+    cli_grid grid = {.alignment = "llll"};
+    const rn_metadata_info *entry;
+    for (size_t i = 0; (entry = rn_graph_metadata_at(graph, i)); i++)
+        if (!strncmp(entry->key, prefix, strlen(prefix)))
+            add_signature(&grid, entry->key + strlen(prefix), entry->value);
+    if (!grid.cells.length)
+        puts("  none");
+    cli_grid_flush(&grid);
+    printf("  These have the tags %s%s%s.\n", tags, all ? "; --tags chooses among " : "",
+           all ? all : "");
+    if (chosen)
+        printf("  What follows is %s; --signature chooses.\n", chosen);
 }
 
 /* ---- Counts by op ---- */
@@ -109,9 +155,26 @@ static void print_nodes(const rn_graph *graph, const cli_call *call) {
     cli_grid_flush(&grid);
 }
 
+/* A model with no default signature shows its choices, since this is where to learn them. */
+static cli_status show_choices(const cli_call *call) {
+    rn_graph *graph;
+    const rn_setting whole[] = {{"nodes", "all"}, {"tags", cli_value(call, "tags")}};
+    CLI_TRY(cli_check(rn_graph_load_with(call->operands[0], whole, RN_COUNT(whole), &graph)));
+    print_signatures(graph);
+    puts("  None is the default; --signature chooses one.");
+    rn_graph_free(graph);
+    return CLI_DONE;
+}
+
 static cli_status show(const cli_call *call) {
     rn_graph *graph;
-    CLI_TRY(cli_check(rn_graph_load(call->operands[0], &graph)));
+    rn_status status = cli_model_load(call, &graph);
+    if (status == RN_NOT_FOUND && !cli_value(call, "signature") &&
+        cli_path_exists(call->operands[0]))
+        return show_choices(call);
+    CLI_TRY(cli_check(status));
+    if (is_saved_model(graph))
+        print_signatures(graph);
     print_list(graph, RN_INPUTS, "Inputs");
     print_list(graph, RN_OUTPUTS, "Outputs");
     if (rn_graph_count(graph, RN_VARIABLES))
@@ -125,6 +188,7 @@ static cli_status show(const cli_call *call) {
 
 static const cli_flag flags[] = {
     {"summary", NULL, "Count the nodes by op (default: on a terminal, if there are over 200)"},
+    CLI_MODEL_FLAGS,
     {0},
 };
 

@@ -36,6 +36,10 @@ rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, s
     return (rn_message){0};
 }
 
+rn_message rn_tf_own_field(const rn_tf_node *node, const char *name, uint32_t number) {
+    return rn_message_body(rn_tf_find_attribute(node->attributes, name, strlen(name)), number);
+}
+
 rn_numbers rn_tf_dtype_codes(rn_message list) {
     return (rn_numbers){.message = list, .number = RN_TF_TYPE, .type = RN_WIRE_VARINT};
 }

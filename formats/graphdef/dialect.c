@@ -169,24 +169,18 @@ static const rn_builtin builtins[] = {{.name = "number", .run = number},
                                       {.name = ""}};
 
 /* The .rnl files of this folder, as formats/build.cmake embeds them. */
-extern const char rn_formats_common_source[], rn_tf_boxes_source[], rn_tf_general_source[],
-    rn_tf_images_source[], rn_tf_layers_source[], rn_tf_lists_source[], rn_tf_matrices_source[],
-    rn_tf_pixels_source[], rn_tf_segments_source[], rn_tf_signals_source[], rn_tf_special_source[],
+extern const char rn_formats_common_source[], rn_tf_boxes_source[], rn_tf_casts_source[],
+    rn_tf_general_source[], rn_tf_images_source[], rn_tf_layers_source[], rn_tf_lists_source[],
+    rn_tf_matrices_source[], rn_tf_pixels_source[], rn_tf_resources_source[],
+    rn_tf_segments_source[], rn_tf_signals_source[], rn_tf_special_source[],
     rn_tf_stateless_source[];
 
-static const char *const prelude[] = {rn_formats_common_source,
-                                      rn_tf_boxes_source,
-                                      rn_tf_general_source,
-                                      rn_tf_images_source,
-                                      rn_tf_layers_source,
-                                      rn_tf_lists_source,
-                                      rn_tf_matrices_source,
-                                      rn_tf_pixels_source,
-                                      rn_tf_segments_source,
-                                      rn_tf_signals_source,
-                                      rn_tf_special_source,
-                                      rn_tf_stateless_source,
-                                      NULL};
+static const char *const prelude[] = {
+    rn_formats_common_source, rn_tf_boxes_source,     rn_tf_casts_source,
+    rn_tf_general_source,     rn_tf_images_source,    rn_tf_layers_source,
+    rn_tf_lists_source,       rn_tf_matrices_source,  rn_tf_pixels_source,
+    rn_tf_resources_source,   rn_tf_segments_source,  rn_tf_signals_source,
+    rn_tf_special_source,     rn_tf_stateless_source, NULL};
 
 const rn_format_dialect rn_tf_dialect = {
     .prelude = prelude, .builtins = builtins, .read_name = read_name};

@@ -26,10 +26,6 @@ void rn_tf_build_same_name(rn_tf_call *c) {
         rn_tf_give(c, rn_apply_first(c->b, op, inputs, count));
 }
 
-void rn_tf_build_identities(rn_tf_call *c) {
-    rn_tf_give_all(c, rn_tf_inputs(c, 0, c->node->data_count));
-}
-
 void rn_tf_build_shapes(rn_tf_call *c) {
     rn_term dtype = rn_tf_term(c, "out_type");
     for (int i = 0; i < c->node->data_count; i++)
@@ -71,21 +67,6 @@ void rn_tf_build_assert(rn_tf_call *c) {
                RN_CALL(c->b, assert, RN_VAL(rn_tf_input(c, 0)), RN_STRING(rn_text_chars(&message)),
                        count ? RN_VALS(data, count) : RN_NONE));
     rn_text_release(&message);
-}
-
-/* Implements the attribute "Truncate": a float that was rounded away from zero is moved back by one
- * unit in the last place. */
-void rn_tf_build_cast(rn_tf_call *c) {
-    const rn_value *x = rn_tf_input(c, 0),
-                   *y = RN_CALL(c->b, cast, RN_VAL(x), rn_tf_term(c, "DstT"));
-    if (!y || !rn_tf_number(c, "Truncate", 0) || !rn_dtype_in(x->dtype, RN_FLOATS) ||
-        !rn_dtype_in(y->dtype, RN_FLOATS) || rn_dtype_size(y->dtype) >= rn_dtype_size(x->dtype)) {
-        rn_tf_give(c, y);
-        return;
-    }
-    int precision = y->dtype == RN_F32 ? 24 : y->dtype == RN_F16 ? 11 : 8;
-    rn_tf_give_term(
-        c, rn_eval_def(&c->scope, "truncated", RN_TERMS(RN_VAL(x), RN_VAL(y), RN_INT(precision))));
 }
 
 /* TensorFlow's == and != give one bool, and no error, if the shapes do not broadcast. */

@@ -26,7 +26,8 @@ static const struct {
              {"LoopCond", RN_TF_LOOP_COND, 1}};
 
 static size_t offset_of(const rn_tf_file *file, rn_message message) {
-    return message.at ? (size_t)(message.at - file->proto.start) : 0;
+    size_t offset = (uintptr_t)message.at - (uintptr_t)file->proto.start;
+    return offset <= file->proto.size ? offset : 0; /* a merged message is not in the file */
 }
 
 rn_status rn_tf_charge_work(rn_tf_file *file, size_t work) {
@@ -114,6 +115,10 @@ static rn_status parse(rn_tf_file *file, rn_tf_body *body, rn_map *names) {
     for (size_t i = 0; i < body->node_count; i++)
         RN_TRY(find_kind(&body->nodes[i]));
     rn_tf_find_groups(body, names);
+    return rn_proto_status(&file->proto);
+}
+
+rn_status rn_tf_plan_body(rn_tf_file *file, rn_tf_body *body) {
     RN_TRY(rn_tf_sort_body(file, body));
     RN_TRY(rn_tf_find_gates(body));
     RN_TRY(rn_tf_find_blocks(file, body));
@@ -127,9 +132,11 @@ rn_status rn_tf_parse_body(rn_tf_file *file, rn_tf_body *body) {
     rn_map names = {0};
     rn_status status = parse(file, body, &names);
     rn_map_release(&names);
+    if (!status)
+        status = rn_tf_plan_body(file, body);
     if (file->proto.damage)
         status = rn_proto_status(&file->proto);
-    return body->name ? rn_annotate(status, "function '%.200s'", body->name) : status;
+    return rn_annotate(status, "function '%.200s'", body->name);
 }
 
 static rn_status index_results(rn_tf_file *file, rn_tf_body *function) {
@@ -171,21 +178,32 @@ static rn_status index_library(rn_tf_file *file, rn_message library) {
     return RN_OK;
 }
 
-rn_status rn_tf_file_open(rn_tf_file *file, const rn_blob *blob) {
-    *file = (rn_tf_file){.proto = {.start = blob->bytes},
-                         .work_budget = LEAST_ALLOWANCE + blob->size / BYTES_FOR_MORE};
-    rn_message graph = file->main.definition = rn_proto_root(&file->proto, blob->size);
+rn_tf_body *rn_tf_function(const rn_tf_file *file, rn_message reference) {
+    rn_message name = rn_message_body(reference, NAME);
+    return name.at ? rn_map_get(&file->functions, name.at, rn_message_size(name)) : NULL;
+}
+
+rn_status rn_tf_read_graph(rn_tf_file *file, rn_message graph) {
+    file->main.definition = graph;
     file->producer = rn_message_int(rn_message_body(graph, GRAPH_VERSIONS), PRODUCER);
     RN_TRY(rn_tf_index_rules(&file->rules));
     for (rn_field field; rn_message_seek(&graph, GRAPH_LIBRARY, &field);)
         RN_TRY(index_library(file, rn_field_body(&field)));
-    return rn_tf_parse_body(file, &file->main);
+    RN_TRY(parse(file, &file->main, &file->names));
+    return file->main.node_count ? RN_OK : rn_fail(RN_BAD_FILE, "the graph has no nodes");
+}
+
+void rn_tf_file_open(rn_tf_file *file, const rn_blob *blob) {
+    *file = (rn_tf_file){.proto = {.start = blob->bytes, .arena = &file->arena},
+                         .work_budget = LEAST_ALLOWANCE + blob->size / BYTES_FOR_MORE};
+    file->root = rn_proto_root(&file->proto, blob->size);
 }
 
 void rn_tf_file_release(rn_tf_file *file) {
     for (size_t i = 0; i < file->functions.capacity; i++)
         if (file->functions.entries[i].key)
             rn_map_release(&((rn_tf_body *)file->functions.entries[i].value)->ports);
+    rn_map_release(&file->names);
     rn_map_release(&file->functions);
     rn_map_release(&file->rules);
     rn_arena_release(&file->arena);

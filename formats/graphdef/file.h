@@ -12,11 +12,21 @@ typedef struct rn_tf_node rn_tf_node;
 typedef struct rn_tf_body rn_tf_body;
 typedef struct rn_tf_rule rn_tf_rule;
 typedef struct rn_tf_construct rn_tf_construct;
+typedef struct rn_tf_history rn_tf_history;
 
 typedef struct rn_tf_edge {
     rn_tf_node *node;
     int port; /* or RN_TF_CONTROL */
 } rn_tf_edge;
+
+typedef RN_LIST(rn_tf_edge) rn_tf_edges;
+
+/* A value that is read in place of one of a node's outputs. */
+typedef struct rn_tf_feed {
+    int port;
+    const rn_value *value;
+    const struct rn_tf_feed *next;
+} rn_tf_feed;
 
 /* An input of a node, seen from the node that it reads. */
 typedef struct rn_tf_use {
@@ -63,6 +73,16 @@ struct rn_tf_node {
     int data_count, input_count;
     const rn_tf_use *uses;
     int used_ports; /* one past the last that is read */
+
+    /* These are set only in the main graph; see selection.c. */
+    const rn_tf_feed *feeds;
+    bool is_left_out;
+    bool is_saver; /* it saves or restores a SavedModel's variables */
+
+    /* These are for variables; see resources/. */
+    bool is_assigned;      /* it gives a handle that something assigns */
+    bool *assigned_inputs; /* for each input, whether a function that it calls does; or NULL */
+    const rn_tf_history *history;
 
     /* These describe TensorFlow 1's control flow; see v1_control_flow/gates.c. */
     rn_tf_edge source; /* the origin of the tensor, if the node only forwards one */
@@ -121,7 +141,7 @@ struct rn_tf_construct {
 struct rn_tf_body {
     const char *name; /* a function's name; NULL for the main graph */
     rn_message definition, signature;
-    bool is_parsed, is_running;
+    bool is_parsed, is_analysed, is_running;
     rn_map ports;      /* maps the name of each of a function's results to its int position */
     rn_tf_node *nodes; /* the arguments come first */
     size_t node_count, argument_count;
@@ -132,28 +152,45 @@ struct rn_tf_body {
 
 typedef struct rn_tf_file {
     rn_proto proto;
+    rn_message root;
     rn_arena arena;
     int64_t producer; /* the version of the format */
     rn_tf_body main;
+    rn_map names; /* of the main graph's nodes */
     rn_map functions, rules;
     size_t last_stamp;
     size_t work_budget; /* see rn_tf_charge_work */
 } rn_tf_file;
 
-/* Parses the main graph, and indexes the functions. Release `file` after a failure too. */
-rn_status rn_tf_file_open(rn_tf_file *file, const rn_blob *blob);
+void rn_tf_file_open(rn_tf_file *file, const rn_blob *blob);
 void rn_tf_file_release(rn_tf_file *file);
+/* Parses the nodes of a GraphDef in the file, and indexes its functions. */
+rn_status rn_tf_read_graph(rn_tf_file *file, rn_message graph);
+/* Gives the function that a NameAttrList names, or NULL. */
+rn_tf_body *rn_tf_function(const rn_tf_file *file, rn_message reference);
 /* Parses a function's nodes, unless that has been done. */
 rn_status rn_tf_parse_body(rn_tf_file *file, rn_tf_body *body);
 /* Charges work that the file's size does not bound, such as expanding functions, to a budget. Fails
  * once the budget is used up. */
 rn_status rn_tf_charge_work(rn_tf_file *file, size_t work);
 
+/* ---- selection.c ---- */
+
+/* Finds "name" or "name:1" in the main graph. */
+rn_status rn_tf_find_edge(const rn_tf_file *file, const char *name, rn_tf_edge *out);
+rn_status rn_tf_feed_edge(rn_tf_file *file, rn_tf_edge edge, const rn_value *value);
+/* Gives NULL if the edge is not fed. A control edge is fed if any output of its node is. */
+const rn_value *rn_tf_fed_value(rn_tf_edge edge);
+/* Plans the part of the main graph that the roots need, or with NULL all of it. */
+rn_status rn_tf_select(rn_tf_file *file, const rn_tf_edges *roots);
+
 /* ---- The passes over a body, in their order ---- */
 
 /* Resolves the inputs of a body's nodes. `names` maps each name to its node. */
 rn_status rn_tf_link(rn_tf_file *file, rn_tf_body *body, const rn_map *names);
 void rn_tf_find_groups(rn_tf_body *body, const rn_map *names);
+/* Runs the next three on the nodes that are not left out. */
+rn_status rn_tf_plan_body(rn_tf_file *file, rn_tf_body *body);
 rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body);
 rn_status rn_tf_find_gates(rn_tf_body *body);
 rn_status rn_tf_find_blocks(rn_tf_file *file, rn_tf_body *body);
@@ -204,6 +241,8 @@ rn_status rn_tf_read_attributes(rn_tf_file *file, rn_message message, uint32_t n
                                 rn_tf_attributes *out);
 /* Gives the AttrValue of that name, or an empty message if there is none. */
 rn_message rn_tf_find_attribute(rn_tf_attributes attributes, const char *name, size_t length);
+/* Gives that field of one of a node's attributes, with no placeholder filled in. */
+rn_message rn_tf_own_field(const rn_tf_node *node, const char *name, uint32_t number);
 /* Gives the dtype codes in an AttrValue's list. */
 rn_numbers rn_tf_dtype_codes(rn_message list);
 /* Gives RN_NO_DTYPE for a dtype that runnel lacks. */

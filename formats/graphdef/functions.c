@@ -1,5 +1,5 @@
 /* The function library: calls, which are expanded in place, and If, Case and While. */
-#include "formats/graphdef/table.h"
+#include "formats/graphdef/resources/resources.h"
 #include "ops/formula.h"
 #include "ops/rules.h"
 
@@ -24,8 +24,7 @@ static rn_status prepare(rn_tf_file *file, rn_tf_body *function) {
 static callee find_callee(rn_tf_call *c, rn_message reference) {
     rn_tf_file *file = &c->instance->importer->file;
     rn_message name = rn_message_body(reference, NAME);
-    callee found = {.body = name.at ? rn_map_get(&file->functions, name.at, rn_message_size(name))
-                                    : NULL};
+    callee found = {.body = rn_tf_function(file, reference)};
     if (c->b->status)
         return (callee){0};
     if (!found.body) {
@@ -57,7 +56,7 @@ static void run_body(rn_tf_instance *instance, const rn_value *const *arguments,
     if (!body->returning->data_count)
         *out = rn_integer(instance->b, RN_BOOL, 1);
     for (int i = 0; i < body->returning->data_count; i++)
-        out[i] = rn_tf_value(instance, body->returning->inputs[i]);
+        out[i] = rn_tf_edge_handle(instance, body->returning->inputs[i]);
     rn_tf_add_control_dependencies(instance, body->returning, out, (size_t)count);
 }
 
@@ -92,6 +91,19 @@ static const rn_value **new_results(rn_tf_call *c, int count) {
     return rn_tf_allocate(c->instance, (size_t)count, sizeof(const rn_value *));
 }
 
+/* Gives the inputs from `first` on. A handle is passed as it is, and a reference is read. */
+static rn_values arguments_of(rn_tf_call *c, int first) {
+    int count = RN_MAX(c->node->data_count - first, 0);
+    const rn_value **values = new_results(c, count);
+    for (int i = 0; values && i < count; i++) {
+        values[i] = rn_tf_handle(c, first + i);
+        const rn_tf_resource *resource = rn_tf_resource_of(c->instance->importer, values[i]);
+        if (resource && resource->is_reference)
+            values[i] = rn_tf_read(c->instance, values[i]);
+    }
+    return c->b->status ? (rn_values){0} : (rn_values){values, count};
+}
+
 void rn_tf_build_call(rn_tf_call *c) {
     callee function = {c->node->callee, c->node->attributes};
     if (!function.body)
@@ -102,7 +114,7 @@ void rn_tf_build_call(rn_tf_call *c) {
         return;
     int count = result_count(function);
     const rn_value **results = new_results(c, count);
-    expand(c, function, rn_tf_inputs(c, 0, c->node->data_count), count, results);
+    expand(c, function, arguments_of(c, 0), count, results);
     rn_tf_give_all(c, (rn_values){results, count});
 }
 
@@ -112,23 +124,34 @@ typedef struct branching {
     rn_tf_call *c;
     const callee *branches;
     rn_values arguments;
+    rn_tf_carried carried;
 } branching;
 
 static void build_branch(void *context, int side, const rn_value **out) {
     const branching *w = context;
-    expand(w->c, w->branches[side], w->arguments, result_count(w->branches[0]), out);
+    rn_tf_call *c = w->c;
+    int count = result_count(w->branches[0]);
+    rn_tf_carry_in(c, w->carried, w->carried.values, true);
+    expand(c, w->branches[side], w->arguments, count, out);
+    rn_tf_carry_out(w->carried, out + count);
+    for (int i = 0; !c->b->status && i < count; i++) {
+        const rn_tf_resource *resource = rn_tf_resource_of(c->instance->importer, out[i]);
+        if (resource && (resource->variable || c->instance->importer->is_initializing))
+            c->b->status = rn_fail(RN_UNSUPPORTED, "a branch gives the handle of a variable");
+    }
 }
 
 static void choose(rn_tf_call *c, const rn_value *selector, const callee *branches, int count) {
-    branching w = {c, branches, rn_tf_inputs(c, 1, c->node->data_count)};
-    if (c->b->status)
+    branching w = {.c = c, .branches = branches, .arguments = arguments_of(c, 1)};
+    w.carried = rn_tf_carry(c);
+    int own = result_count(branches[0]);
+    const rn_value **out = new_results(c, own + w.carried.count);
+    if (!out)
         return;
-    rn_values results = {.count = result_count(branches[0])};
-    const rn_value **out = new_results(c, results.count);
-    rn_tf_choose(c->instance->importer->graph, selector, count, build_branch, &w, results.count,
-                 out);
-    results.items = out;
-    rn_tf_give_all(c, results);
+    rn_tf_choose(c->instance->importer->graph, selector, count, build_branch, &w,
+                 own + w.carried.count, out);
+    rn_tf_assign_carried(c, w.carried, out + own);
+    rn_tf_give_all(c, (rn_values){out, own});
 }
 
 static const rn_value *truth_of(rn_tf_call *c, const rn_value *value) {
@@ -164,16 +187,29 @@ void rn_tf_build_case(rn_tf_call *c) {
 
 /* ---- While ---- */
 
+/* The loop's variables are the node's inputs and then the carried values. A handle is not read from
+ * its loop variable but from outside, so that a weight is a constant to the body too. */
 typedef struct looping {
     rn_tf_call *c;
     callee test, body;
     rn_values initial;
+    rn_tf_resource **resources; /* for each input, or NULL if it is not a handle */
+    rn_tf_carried carried;
 } looping;
+
+static void expand_part(const looping *w, callee part, const rn_value *const *variables, int count,
+                        const rn_value **out) {
+    const rn_value **arguments = new_results(w->c, w->initial.count);
+    for (int i = 0; arguments && i < w->initial.count; i++)
+        arguments[i] = w->resources[i] ? w->initial.items[i] : variables[i];
+    expand(w->c, part, (rn_values){arguments, w->initial.count}, count, out);
+}
 
 static rn_status build_test(rn_graph *graph, void *context, const rn_value *const *variables,
                             const rn_value **out) {
     const looping *w = context;
-    expand(w->c, w->test, (rn_values){variables, w->initial.count}, 1, out);
+    rn_tf_carry_in(w->c, w->carried, variables + w->initial.count, false);
+    expand_part(w, w->test, variables, 1, out);
     *out = truth_of(w->c, *out);
     return graph->builder.status;
 }
@@ -181,8 +217,30 @@ static rn_status build_test(rn_graph *graph, void *context, const rn_value *cons
 static rn_status build_body(rn_graph *graph, void *context, const rn_value *const *variables,
                             const rn_value **out) {
     const looping *w = context;
-    expand(w->c, w->body, (rn_values){variables, w->initial.count}, w->initial.count, out);
+    int count = w->initial.count;
+    rn_tf_carry_in(w->c, w->carried, variables + count, true);
+    expand_part(w, w->body, variables, count, out);
+    rn_tf_carry_out(w->carried, out + count);
+    for (int i = 0; !graph->builder.status && i < count; i++) {
+        if (!w->resources[i])
+            continue;
+        if (rn_tf_resource_of(w->c->instance->importer, out[i]) != w->resources[i])
+            return rn_fail(RN_UNSUPPORTED, "its body swaps one variable's handle for another");
+        out[i] = variables[i];
+    }
     return graph->builder.status;
+}
+
+/* A constant is its own handle, so only the dtype tells that from a value that was read from it. */
+static void find_resources(const looping *w) {
+    rn_numbers codes = rn_tf_dtype_codes(rn_tf_field(w->c, "T", RN_TF_LIST));
+    uint64_t code = 0;
+    for (int i = 0; i < w->initial.count; i++) {
+        rn_tf_resource *resource = rn_tf_resource_of(w->c->instance->importer, w->initial.items[i]);
+        bool is_handle = rn_numbers_next(&codes, &code) && code == RN_TF_DT_RESOURCE;
+        if (resource && (is_handle || resource->variable || resource->asset))
+            w->resources[i] = resource;
+    }
 }
 
 static void find_invariants(const looping *w, rn_shape *shapes) {
@@ -200,15 +258,28 @@ static void find_invariants(const looping *w, rn_shape *shapes) {
 }
 
 void rn_tf_build_while(rn_tf_call *c) {
-    looping w = {.c = c, .initial = rn_tf_inputs(c, 0, c->node->data_count)};
+    looping w = {.c = c, .initial = arguments_of(c, 0)};
     w.test = named_callee(c, "cond");
     w.body = named_callee(c, "body");
-    rn_shape *shapes = rn_tf_allocate(c->instance, (size_t)w.initial.count, sizeof *shapes);
-    const rn_value **results = new_results(c, w.initial.count);
+    w.carried = rn_tf_carry(c);
+    int own = w.initial.count, count = own + w.carried.count;
+    w.resources = rn_tf_allocate(c->instance, (size_t)own, sizeof(rn_tf_resource *));
+    rn_shape *shapes = rn_tf_allocate(c->instance, (size_t)count, sizeof *shapes);
+    const rn_value **initial = new_results(c, count), **results = new_results(c, count);
     if (c->b->status)
         return;
+    find_resources(&w);
     find_invariants(&w, shapes);
-    rn_loop loop = {w.initial.items, w.initial.count, shapes, build_test, build_body, &w};
+    for (int i = 0; i < count; i++) {
+        initial[i] = i < own ? w.initial.items[i] : w.carried.values[i - own];
+        if (i < own && w.resources[i])
+            initial[i] = rn_integer(c->b, RN_BOOL, 0);
+        if (initial[i] && (i >= own || w.resources[i]))
+            shapes[i] = initial[i]->shape;
+    }
+    rn_loop loop = {initial, count, shapes, build_test, build_body, &w};
     rn_graph_add_loop(c->instance->importer->graph, &loop, results);
-    rn_tf_give_all(c, (rn_values){results, w.initial.count});
+    rn_tf_assign_carried(c, w.carried, results + own);
+    for (int i = 0; i < own; i++)
+        rn_tf_give(c, w.resources[i] ? w.initial.items[i] : results[i]);
 }

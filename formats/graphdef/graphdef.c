@@ -1,8 +1,11 @@
-/* Importing a GraphDef, from its bytes to a committed graph. */
+/* Importing a GraphDef, in binary or as text, from its bytes to a committed graph. */
 #include "formats/graphdef/graphdef.h"
 
-#include "formats/graphdef/table.h"
-#include "graph/names.h"
+#include <inttypes.h>
+
+#include "formats/graphdef/importer.h"
+#include "formats/graphdef/text/schema.h"
+#include "graph/metadata.h"
 
 bool rn_graphdef_recognises(const uint8_t *bytes, size_t size) {
     enum { NODE = 1 << 3 | RN_WIRE_BYTES, LIBRARY = 2 << 3 | RN_WIRE_BYTES };
@@ -10,38 +13,33 @@ bool rn_graphdef_recognises(const uint8_t *bytes, size_t size) {
     return size && (*bytes == NODE || *bytes == LIBRARY || *bytes == VERSIONS);
 }
 
-/* Reserves the names of nodes inside loops and conditionals, so that fetching one gets an error
- * that explains why, rather than "no such name". */
-static rn_status reserve_inner_names(rn_graph *graph, const rn_tf_body *top) {
-    for (size_t i = 0; i < top->node_count; i++)
-        if (!top->nodes[i].is_named)
-            RN_TRY(rn_graph_reserve_name(graph, top->nodes[i].name,
-                                         "a node inside a loop or a conditional"));
-    return RN_OK;
+bool rn_graphdef_recognises_text(const uint8_t *bytes, size_t size) {
+    return rn_tf_text_recognises(rn_tf_graph_schema, bytes, size);
 }
 
-static rn_status import(rn_tf_importer *importer, rn_tf_instance *top) {
-    rn_graph *graph = importer->graph;
-    RN_TRY(rn_tf_file_open(&importer->file, importer->blob));
-    if (!importer->file.main.node_count)
-        return rn_fail(RN_BAD_FILE, "the graph has no nodes");
-    RN_TRY(rn_tf_instance_create(importer, &importer->file.main, top));
-    rn_tf_build_block(top, top->body->block);
-    RN_TRY(graph->builder.status);
-    RN_TRY(reserve_inner_names(graph, top->body));
-    RN_TRY(rn_tf_guess_outputs(top));
-    return rn_graph_commit(graph);
+/* TensorFlow wants a table's initialiser to be run first. What it would put there is known, so it
+ * is run here. */
+static rn_status import(rn_tf_importer *importer, rn_tf_edges *initializers) {
+    rn_tf_file *file = &importer->file;
+    RN_TRY(rn_tf_read_graph(file, file->root));
+    RN_TRY(rn_tf_list_table_initializers(&file->main, initializers));
+    RN_TRY(rn_tf_initialize(importer, initializers));
+    RN_TRY(rn_tf_build_main(importer, NULL));
+    if (!file->producer)
+        return RN_OK;
+    return rn_graph_add_metadata_text(importer->graph, "graph_def_version",
+                                      rn_label_printf("%" PRId64, file->producer).text);
 }
 
 rn_status rn_graphdef_read(rn_graph *graph, const char *path, rn_blob *blob) {
-    rn_tf_importer importer = {
-        .graph = graph, .blob = blob, .formulas = {.dialect = &rn_tf_dialect}};
-    rn_tf_instance main_graph = {0};
-    rn_status status = import(&importer, &main_graph);
-    graph->prefix = NULL;
-    rn_tf_instance_release(&main_graph);
-    rn_tf_file_release(&importer.file);
-    rn_syntax_cache_release(&importer.formulas);
-    rn_free(importer.has_effect.items);
+    rn_tf_importer importer;
+    rn_tf_edges initializers = {0};
+    rn_tf_importer_open(&importer, graph, blob);
+    rn_status status = rn_tf_importer_close(&importer, import(&importer, &initializers));
+    rn_free(initializers.items);
     return rn_annotate(status, "%s", path);
+}
+
+rn_status rn_graphdef_read_text(rn_graph *graph, const char *path, rn_blob *blob) {
+    return rn_tf_text_read(rn_tf_graph_schema, rn_graphdef_read, graph, path, blob);
 }

@@ -1,7 +1,7 @@
 /* Building one node after another, and naming their outputs as TensorFlow does. */
 #include <string.h>
 
-#include "formats/graphdef/table.h"
+#include "formats/graphdef/resources/resources.h"
 #include "graph/names.h"
 
 enum { BYTES_OF_ONE_WORK = 256 };
@@ -34,7 +34,7 @@ void rn_tf_reject(rn_tf_instance *instance, const rn_tf_node *node, rn_status st
     if (!status || instance->importer->is_rejected)
         return;
     rn_prefix_error("node '%.200s'", node->name);
-    if (instance->name)
+    if (instance->body->name)
         rn_prefix_error("function '%.200s'", instance->body->name);
     instance->importer->is_rejected = true;
     instance->b->status = status;
@@ -51,24 +51,37 @@ bool rn_tf_descend(rn_tf_instance *instance, const rn_tf_node *node) {
 
 /* ---- Inputs ---- */
 
-const rn_value *rn_tf_value(rn_tf_instance *instance, rn_tf_edge edge) {
-    if (instance->b->status)
-        return NULL;
+const rn_value *rn_tf_built_value(const rn_tf_instance *instance, rn_tf_edge edge) {
+    const rn_value *fed = rn_tf_fed_value(edge);
     rn_values outputs = instance->outputs[edge.node->index];
-    if (edge.port < outputs.count)
-        return outputs.items[edge.port];
-    instance->b->status =
-        rn_fail(RN_UNSUPPORTED, "it reads '%.200s' from outside that node's loop or conditional",
-                edge.node->name);
-    return NULL;
+    return fed || edge.port >= outputs.count ? fed : outputs.items[edge.port];
 }
 
-const rn_value *rn_tf_input(rn_tf_call *c, int index) {
+const rn_value *rn_tf_edge_handle(rn_tf_instance *instance, rn_tf_edge edge) {
+    if (instance->b->status)
+        return NULL;
+    const rn_value *value = rn_tf_built_value(instance, edge);
+    if (!value)
+        instance->b->status = rn_fail(
+            RN_UNSUPPORTED, "it reads '%.200s' from outside that node's loop or conditional",
+            edge.node->name);
+    return value;
+}
+
+const rn_value *rn_tf_handle(rn_tf_call *c, int index) {
     if (index >= 0 && index < c->node->data_count)
-        return rn_tf_value(c->instance, c->node->inputs[index]);
+        return rn_tf_edge_handle(c->instance, c->node->inputs[index]);
     if (!c->b->status)
         c->b->status = rn_fail(RN_INVALID_ARGUMENT, "it has too few inputs");
     return NULL;
+}
+
+const rn_value *rn_tf_value(rn_tf_instance *instance, rn_tf_edge edge) {
+    return rn_tf_read(instance, rn_tf_edge_handle(instance, edge));
+}
+
+const rn_value *rn_tf_input(rn_tf_call *c, int index) {
+    return rn_tf_read(c->instance, rn_tf_handle(c, index));
 }
 
 rn_values rn_tf_inputs(rn_tf_call *c, int first, int end) {
@@ -91,23 +104,37 @@ void rn_tf_give_all(rn_tf_call *c, rn_values values) {
         rn_tf_give(c, values.items[i]);
 }
 
+const char *rn_tf_output_name(rn_tf_importer *importer, rn_tf_edge output) {
+    const rn_map *names = &importer->graph->names;
+    rn_arena *arena = &importer->file.arena;
+    const char *name = rn_result_name(arena, output.node->name, (size_t)output.port);
+    if (name && !output.port && rn_map_get(names, name, strlen(name)))
+        name = rn_arena_printf(arena, "%s:0", name);
+    rn_builder_check(&importer->graph->builder, name ? RN_OK : RN_OUT_OF_MEMORY);
+    return !name || rn_map_get(names, name, strlen(name)) ? "" : name;
+}
+
 /* Inside a loop or a conditional nothing can be fed, so no identity is added just to carry a
  * name. */
 static void name_outputs(rn_tf_call *c) {
-    rn_graph *graph = c->instance->importer->graph;
+    rn_tf_importer *importer = c->instance->importer;
+    rn_graph *graph = importer->graph;
     for (size_t i = 0; !c->b->status && i < c->outputs.count; i++) {
         const rn_value **value = &c->outputs.items[i];
         bool is_new = !(*value)->name && rn_port_of(*value)->node->id >= c->import.first_id;
         if (graph->region && !is_new)
             continue;
-        const char *name = rn_result_name(&c->instance->importer->file.arena, c->node->name, i);
-        if (!rn_builder_check(c->b, name ? RN_OK : RN_OUT_OF_MEMORY))
-            return;
-        if (graph->region)
-            rn_builder_check(c->b, rn_graph_name(graph, *value, name));
-        else
-            *value = rn_import_name(graph, &c->import, *value, name);
+        const char *name = rn_tf_output_name(importer, (rn_tf_edge){c->node, (int)i});
+        if (!*name)
+            continue;
         c->node->is_named = true;
+        if (graph->region) {
+            rn_builder_check(c->b, rn_graph_name(graph, *value, name));
+            continue;
+        }
+        rn_tf_resource *resource = rn_tf_resource_of(importer, *value);
+        *value = rn_tf_tag(importer, rn_import_name(graph, &c->import, *value, name), resource);
+        rn_tf_guard_fetches(c, (int)i);
     }
 }
 
@@ -140,7 +167,8 @@ void rn_tf_begin_node(rn_tf_instance *instance, rn_tf_node *node, rn_tf_call *ou
                         .b = instance->b,
                         .node = node,
                         .import = rn_import_begin(graph, full_name(instance, node), node->op),
-                        .scope_count = graph->scopes.count};
+                        .scope_count = graph->scopes.count,
+                        .earlier_writes = instance->importer->write_count};
     rn_eval_open(&out->scope, graph, &instance->importer->formulas, out);
     rn_tf_enter_placement(out);
 }
@@ -162,6 +190,8 @@ void rn_tf_finish_node(rn_tf_call *c) {
         rn_tf_guard_outputs(c);
         if (c->b->status || !c->outputs.count)
             rn_tf_use_stand_ins(c);
+        if (!instance->name && !instance->importer->graph->region)
+            rn_tf_await_writes(c);
         rn_tf_add_control_dependencies(instance, c->node, c->outputs.items, c->outputs.count);
         if (!instance->name && !c->node->is_named)
             name_outputs(c);
@@ -184,12 +214,38 @@ static size_t work_of(const rn_tf_call *c) {
     return work + 2 + (size_t)node->input_count + bytes / BYTES_OF_ONE_WORK;
 }
 
+/* Freezing leaves placeholders of this name behind, one for each input that it took from a loop or
+ * a conditional. */
+static bool is_left_by_freezing(const rn_tf_node *node) {
+    static const char name[] = "unused_control_flow_input";
+    return !node->uses && !node->input_count && strstr(node->name, name);
+}
+
+/* An Assert takes the text of its message from the file, and not from a tensor. */
+static bool is_message(const rn_tf_node *node) {
+    enum { DTYPE = 1 };
+    if (node->kind != RN_TF_CONST)
+        return false;
+    for (const rn_tf_use *use = node->uses; use; use = use->next)
+        if (!rn_tf_is_built_by(use->reader, rn_tf_build_assert))
+            return false;
+    return node->uses &&
+           rn_message_int(rn_tf_own_field(node, "value", RN_TF_TENSOR), DTYPE) == RN_TF_DT_STRING;
+}
+
 static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
     if (node->kind == RN_TF_ARGUMENT)
         return;
+    if (is_left_by_freezing(node) || is_message(node)) {
+        node->is_named = true;
+        return;
+    }
     rn_tf_call c;
     rn_tf_begin_node(instance, node, &c);
     rn_tf_reject(instance, node, rn_tf_charge_work(&instance->importer->file, work_of(&c)));
+    if (node->is_saver && !c.b->status)
+        c.b->status = rn_fail(RN_UNSUPPORTED, "it is a part of the saver, whose work is done by "
+                                              "loading and by rn_session_save");
     const rn_tf_rule *rule = c.b->status ? NULL : rn_tf_rule_of(&c);
     if (rule)
         rn_tf_apply_rule(&c, rule);
@@ -198,11 +254,21 @@ static void build_node(rn_tf_instance *instance, rn_tf_node *node) {
     rn_tf_finish_node(&c);
 }
 
+/* A construct with no Merge or Exit is no more than its nodes. */
 void rn_tf_build_block(rn_tf_instance *instance, rn_tf_block block) {
+    bool is_top = !instance->name && !instance->importer->graph->region;
     for (size_t i = 0; !instance->b->status && i < block.count; i++) {
-        if (block.steps[i].node)
-            build_node(instance, block.steps[i].node);
+        rn_tf_node *node = block.steps[i].node;
+        const rn_tf_construct *construct = block.steps[i].construct;
+        rn_tf_nodes step = node ? (rn_tf_nodes){&node, 1} : construct->members;
+        bool has_history = is_top && (node || construct->ends.count);
+        if (has_history)
+            rn_tf_recall_writes(instance, step);
+        if (node)
+            build_node(instance, node);
         else
-            rn_tf_build_construct(instance, block.steps[i].construct);
+            rn_tf_build_construct(instance, construct);
+        if (has_history)
+            rn_tf_remember_writes(instance, step);
     }
 }

@@ -56,8 +56,9 @@ rn_status rn_tf_sort_body(rn_tf_file *file, rn_tf_body *body) {
     rn_tf_nodes nodes;
     RN_TRY(rn_tf_new_nodes(file, body->node_count, &nodes));
     RN_TRY(rn_tf_new_nodes(file, body->node_count, &body->sorted));
-    for (; nodes.count < body->node_count; nodes.count++)
-        nodes.items[nodes.count] = &body->nodes[nodes.count];
+    for (size_t i = 0; i < body->node_count; i++)
+        if (!body->nodes[i].is_left_out)
+            nodes.items[nodes.count++] = &body->nodes[i];
     rn_tf_begin_pass(file, nodes);
     const rn_tf_node *on_cycle = rn_tf_sort_units(nodes, &body->sorted);
     if (!on_cycle)

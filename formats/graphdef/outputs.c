@@ -2,12 +2,12 @@
  * reads. */
 #include <string.h>
 
-#include "formats/graphdef/table.h"
+#include "formats/graphdef/resources/resources.h"
 #include "ops/table.h"
 
 typedef enum likelihood {
     NEVER,
-    LEFT_OVER,   /* a constant, an input, or a part of a conditional */
+    LEFT_OVER,   /* a constant, an input, an assignment, or a part of a conditional */
     MAY_FAIL,    /* a gradient, one side of a Switch, or an op that runnel lacks, such as a saver */
     CONSTANT,    /* computed, but from no input */
     LOOP_RESULT, /* an Exit, which a loop has for each variable, wanted or not */
@@ -33,13 +33,16 @@ static bool is_read(const rn_tf_node *node) {
 /* `varies` says, for each of the graph's nodes, whether it depends on a feed or a stand-in. */
 static likelihood rate(const rn_tf_instance *top, const rn_tf_node *node, const bool *varies) {
     rn_values outputs = top->outputs[node->index];
-    if (!outputs.count || is_read(node) || !rn_tf_main_output_count(node->op, 1))
+    if (!outputs.count || is_read(node) || !rn_tf_main_output_count(node->op, 1) ||
+        rn_tf_is_built_by(node, rn_tf_build_table_init))
         return NEVER;
     const rn_node *made = rn_port_of(outputs.items[0])->node;
     if (rn_port_of(outputs.items[0])->is_list)
         return NEVER;
     const rn_tf_node *origin = node->source.node ? node->source.node : node;
-    if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST ||
+    if (made->kind != RN_NODE_OP || origin->kind == RN_TF_CONST || rn_tf_is_write(origin) ||
+        rn_tf_resource_of(top->importer, outputs.items[0]) ||
+        !strcmp(origin->op, "ReadVariableOp") ||
         (node->source.node && (node->depth || node->kind != RN_TF_IDENTITY)))
         return LEFT_OVER;
     if (made->call.op == &rn_op_unsupported || is_gradient(node) || node->depth)

@@ -16,8 +16,7 @@ static rn_tf_node *group_of(rn_tf_node *node) {
 static void join_named(rn_tf_node *node, const rn_map *names) {
     static const char mark[] = "loc:@";
     const size_t skipped = sizeof mark - 1;
-    rn_message value = rn_tf_find_attribute(node->attributes, "_class", strlen("_class"));
-    rn_message list = rn_message_body(value, RN_TF_LIST);
+    rn_message list = rn_tf_own_field(node, "_class", RN_TF_LIST);
     for (rn_field field; rn_message_seek(&list, RN_TF_STRING, &field);) {
         rn_message text = rn_field_body(&field);
         size_t size = rn_message_size(text);

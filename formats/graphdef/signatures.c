@@ -14,6 +14,7 @@ static const row results[] = {
     {"TopK|TopKV2", "values|indices"},
     {"MaxPoolWithArgmax", "output|argmax"},
     {"ListDiff", "out|idx"},
+    {"BroadcastGradientArgs", "r0|r1"},
     {"Unique|UniqueV2|UniqueWithCounts|UniqueWithCountsV2", "y|idx|count"},
     {"NonMaxSuppressionV4", "selected_indices|valid_outputs"},
     {"NonMaxSuppressionV5", "selected_indices|selected_scores|valid_outputs"},

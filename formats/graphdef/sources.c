@@ -1,7 +1,6 @@
-/* Where tensors come from: constants in each of their encodings, placeholders and variables. */
+/* Where tensors come from: constants in each of their encodings, and placeholders. */
 #include <string.h>
 
-#include "formats/graphdef/graphdef.h"
 #include "formats/graphdef/table.h"
 #include "tensor/dtype.h"
 
@@ -97,9 +96,8 @@ static const rn_value *read_constant(rn_tf_call *c) {
 void rn_tf_build_const(rn_tf_call *c) {
     rn_tf_node *node = c->node;
     const rn_value *value = node->constant ? node->constant : read_constant(c);
-    rn_message own = rn_tf_find_attribute(node->attributes, "value", strlen("value"));
     if (value && rn_port_of(value)->node->kind == RN_NODE_CONSTANT &&
-        rn_message_body(own, RN_TF_TENSOR).at)
+        rn_tf_own_field(node, "value", RN_TF_TENSOR).at)
         node->constant = value;
     rn_tf_give(c, value);
 }
@@ -110,12 +108,27 @@ static rn_status read_declared_shape(const rn_tf_call *c, rn_shape *out) {
     return shape.at ? rn_tf_read_shape(shape, out) : RN_OK;
 }
 
-static rn_status read_placeholder(const rn_tf_call *c, rn_type *out) {
+/* The graph of a tf.function has a placeholder for each resource that the function captured. The op
+ * that takes it tells which kind it is. */
+static rn_status refuse_captured(const rn_tf_node *node) {
+    const rn_tf_use *use = node->uses;
+    for (int step = 0; use && use->reader->source.node && step < RN_TF_MAX_DEPTH; step++)
+        use = use->reader->uses;
+    const char *op = use ? use->reader->op : "";
+    const char *what = strstr(op, "Table") ? "a lookup table"
+                       : strstr(op, "Var") || strstr(op, "ResourceGather")
+                           ? "a variable"
+                           : "a variable or a table";
+    return rn_fail(RN_UNSUPPORTED,
+                   "it is %s, whose contents are not in the file. Load the model's SavedModel, "
+                   "which has them",
+                   what);
+}
+
+rn_status rn_tf_declared_type(const rn_tf_call *c, rn_type *out) {
     int64_t code = rn_tf_number(c, "dtype", 0);
     if (code == RN_TF_DT_RESOURCE)
-        return rn_unfrozen_variable(true);
-    if (c->instance->name)
-        return rn_fail(RN_UNSUPPORTED, "it cannot be fed inside a function");
+        return refuse_captured(c->node);
     RN_TRY(rn_tf_check_dtype(code, &out->dtype));
     RN_TRY(read_declared_shape(c, &out->shape));
     if (!out->shape.rank && !strcmp(c->node->op, "Placeholder") &&
@@ -126,7 +139,9 @@ static rn_status read_placeholder(const rn_tf_call *c, rn_type *out) {
 
 void rn_tf_build_placeholder(rn_tf_call *c) {
     rn_type type = {0};
-    if (rn_builder_check(c->b, read_placeholder(c, &type)))
+    if (c->instance->name)
+        c->b->status = rn_fail(RN_UNSUPPORTED, "it cannot be fed inside a function or the init op");
+    else if (rn_builder_check(c->b, rn_tf_declared_type(c, &type)))
         rn_tf_give(c, rn_graph_add_input(c->instance->importer->graph, &type));
 }
 
@@ -139,8 +154,4 @@ void rn_tf_build_default(rn_tf_call *c) {
         return;
     bool is_flag = value->dtype == RN_BOOL && rn_shape_equal(&shape, &value->shape);
     rn_tf_evaluate(c, is_flag ? "identity(x0)" : "placeholder_with_default(x0, shape)");
-}
-
-void rn_tf_build_variable(rn_tf_call *c) {
-    c->b->status = rn_unfrozen_variable(false);
 }

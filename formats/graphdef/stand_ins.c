@@ -2,7 +2,7 @@
  * dtype for each. */
 #include <string.h>
 
-#include "formats/graphdef/table.h"
+#include "formats/graphdef/resources/resources.h"
 #include "tensor/dtype.h"
 
 enum { LONGEST_LIST_SEARCHED = 1000 };
@@ -79,12 +79,8 @@ static void find_types(const rn_tf_call *c, rn_type *types, int count) {
 /* Finds the inputs that are in scope, so that one error can list every unsupported op that a fetch
  * needs. */
 static void find_inputs(const rn_tf_call *c, const rn_value **out) {
-    for (int i = 0; i < c->node->data_count; i++) {
-        rn_tf_edge edge = c->node->inputs[i];
-        rn_values outputs = c->instance->outputs[edge.node->index];
-        if (edge.port < outputs.count)
-            out[i] = outputs.items[edge.port];
-    }
+    for (int i = 0; i < c->node->data_count; i++)
+        out[i] = rn_tf_built_value(c->instance, c->node->inputs[i]);
 }
 
 static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_value **inputs) {
@@ -100,6 +96,8 @@ static rn_status give_up(rn_tf_call *c, rn_type *types, int count, const rn_valu
 }
 
 void rn_tf_use_stand_ins(rn_tf_call *c) {
+    if (c->instance->importer->is_initializing)
+        rn_tf_spoil_inputs(c);
     int count = rn_tf_count_outputs(c);
     rn_type *types = rn_zalloc_array((size_t)count, sizeof *types);
     const rn_value **inputs =

@@ -4,9 +4,6 @@
 #include <string.h>
 
 #define REDUCTION(op, name) RULE(op, name "(x0, x1, keep_dims)")
-#define STRIDED_SLICE(x)                                                                    \
-    "strided_slice(" x ", x1, x2, x3, begin_mask, end_mask, ellipsis_mask, new_axis_mask, " \
-    "shrink_axis_mask)"
 #define RESIZED_AXES \
     "axes=[1, 2], coordinates=resize_coordinates(align_corners, half_pixel_centers)"
 
@@ -15,9 +12,9 @@ static const rn_tf_rule rules[] = {
     BUILT("Const|HostConst", const),
     BUILT("Placeholder|PlaceholderV2", placeholder),
     BUILT("PlaceholderWithDefault", default),
-    BUILT("Variable|VariableV2|VarHandleOp", variable),
-    RULE("Identity|RefIdentity|Snapshot|DeepCopy|GuaranteeConst|DebugIdentityV2|Print|"
-         "ReadVariableOp|Enter|RefEnter|Exit|RefExit|NextIteration|RefNextIteration|LoopCond",
+    BUILT("Identity|RefIdentity|Enter|RefEnter", forward),
+    RULE("Snapshot|DeepCopy|GuaranteeConst|DebugIdentityV2|Print|Exit|RefExit|NextIteration|"
+         "RefNextIteration|LoopCond",
          "x0"),
     RULE("EnsureShape", "ensure_shape(x0, shape)"),
     RULE("PreventGradient", "stop_gradient(x0)"),
@@ -137,6 +134,7 @@ static const rn_tf_rule rules[] = {
     BUILT("ShapeN", shapes),
     RULE("Size", "size(x0, out_type)"),
     RULE("BroadcastArgs", "broadcast_dynamic_shape(x0, x1)"),
+    RULE("BroadcastGradientArgs", "(repeated_axes(x0, x1), repeated_axes(x1, x0))"),
     RULE("Squeeze", "squeeze(x0, squeeze_dims)"),
     RULE("Concat", "concat(inputs[1:], x0)"),
     RULE("ConcatV2", "concat(inputs[:-1], inputs[-1])"),
@@ -237,7 +235,7 @@ static rn_status index_table(const rn_tf_rule *table, rn_map *out) {
 }
 
 rn_status rn_tf_index_rules(rn_map *out) {
-    static const rn_tf_rule *const tables[] = {rules, rn_tf_family_rules};
+    static const rn_tf_rule *const tables[] = {rules, rn_tf_family_rules, rn_tf_resource_rules};
     for (size_t i = 0; i < RN_COUNT(tables); i++)
         RN_TRY(index_table(tables[i], out));
     return RN_OK;

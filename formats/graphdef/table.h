@@ -23,10 +23,17 @@ struct rn_tf_rule {
 /* Parts of formulas that several tables use. */
 #define WINDOWS "reordered(strides), padding()"
 #define DILATED_WINDOWS WINDOWS ", dilations=reordered(dilations)"
+#define STRIDED_SLICE(x)                                                                    \
+    "strided_slice(" x ", x1, x2, x3, begin_mask, end_mask, ellipsis_mask, new_axis_mask, " \
+    "shrink_axis_mask)"
 #define CONVOLUTION(op) "formatted(" op "(nhwc(x0), x1, " DILATED_WINDOWS "))"
 
 /* The tables other than that of table.c. Each ends with a row of zeros. */
-extern const rn_tf_rule rn_tf_family_rules[];
+extern const rn_tf_rule rn_tf_family_rules[], rn_tf_resource_rules[];
+
+static inline bool rn_tf_is_built_by(const rn_tf_node *node, rn_tf_builder *build) {
+    return node->rule && node->rule->build == build;
+}
 
 /* Builds the map from each op's name to its rule. */
 rn_status rn_tf_index_rules(rn_map *out);
@@ -65,11 +72,17 @@ rn_label rn_tf_input_type(const char *op, int *index);
 /* ---- The ops that take more than a formula ---- */
 
 /* sources.c */
-rn_tf_builder rn_tf_build_const, rn_tf_build_placeholder, rn_tf_build_default, rn_tf_build_variable;
+rn_tf_builder rn_tf_build_const, rn_tf_build_placeholder, rn_tf_build_default;
+/* Reads the type of a placeholder or a variable. */
+rn_status rn_tf_declared_type(const rn_tf_call *c, rn_type *out);
+/* resources/variables.c; these pass on a handle as they do a tensor */
+rn_tf_builder rn_tf_build_forward, rn_tf_build_identities;
+const rn_value *rn_tf_forwarded(rn_tf_call *c, int index);
 /* expansions.c */
-rn_tf_builder rn_tf_build_same_name, rn_tf_build_identities, rn_tf_build_shapes, rn_tf_build_assert,
-    rn_tf_build_cast, rn_tf_build_equality, rn_tf_build_select, rn_tf_build_split_v,
-    rn_tf_build_array_write;
+rn_tf_builder rn_tf_build_same_name, rn_tf_build_shapes, rn_tf_build_assert, rn_tf_build_equality,
+    rn_tf_build_select, rn_tf_build_split_v, rn_tf_build_array_write;
+/* cast.c */
+rn_tf_builder rn_tf_build_cast;
 /* images.c */
 rn_tf_builder rn_tf_build_max_pool, rn_tf_build_batch_norm;
 /* functions.c and v1_control_flow/constructs.c */

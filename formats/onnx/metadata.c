@@ -2,7 +2,6 @@
 #include "graph/metadata.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "formats/onnx/metadata.h"
 
@@ -19,21 +18,15 @@ static rn_bytes bytes_of(rn_message string) {
     return (rn_bytes){string.at, rn_message_size(string)};
 }
 
-static rn_status add_unless_empty(rn_graph *graph, const char *key, rn_message value) {
-    if (!rn_message_size(value))
-        return RN_OK;
-    return rn_graph_add_metadata(graph, (rn_bytes){key, strlen(key)}, bytes_of(value));
-}
-
 rn_status rn_onnx_read_metadata(rn_graph *graph, rn_message model) {
     static const struct {
         char key[17];
         uint8_t field;
     } texts[] = {{"producer_name", 2}, {"producer_version", 3}, {"domain", 4}, {"doc_string", 6}};
     for (size_t i = 0; i < RN_COUNT(texts); i++)
-        RN_TRY(add_unless_empty(graph, texts[i].key, rn_message_body(model, texts[i].field)));
-    RN_TRY(add_unless_empty(graph, "graph_name",
-                            rn_message_body(rn_message_body(model, MODEL_GRAPH), GRAPH_NAME)));
+        RN_TRY(rn_import_metadata(graph, texts[i].key, rn_message_body(model, texts[i].field)));
+    RN_TRY(rn_import_metadata(graph, "graph_name",
+                              rn_message_body(rn_message_body(model, MODEL_GRAPH), GRAPH_NAME)));
     int64_t version = rn_message_int(model, MODEL_VERSION);
     if (version)
         RN_TRY(rn_graph_add_metadata_text(graph, "model_version",

@@ -1,4 +1,4 @@
-/* Files that are damaged, absurd, huge, or not frozen graphs at all. */
+/* Files that are damaged, absurd, huge, or not GraphDefs at all. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -143,22 +143,27 @@ static wire text_file(const char *text) {
     return wire_raw(text, strlen(text));
 }
 
-static void files_that_need_freezing_say_how(void **state) {
+static void other_kinds_of_model_say_how_to_convert(void **state) {
     (void)state;
-    wire meta = WIRE(WIRE_MESSAGE(1, wire_string(4, "serve")), wire_nested(2, sketch(X)));
-    check_refused(WIRE(wire_int(1, 1), wire_nested(2, meta)), RN_UNSUPPORTED, "saved_model.load");
-    check_refused(meta, RN_UNSUPPORTED, "import_meta_graph");
-    check_refused(text_file("\x89HDF\r\n\x1a\n"), RN_UNSUPPORTED, "load_model");
+    check_refused(text_file("\x89HDF\r\n\x1a\n"), RN_UNSUPPORTED, ".export(");
     check_refused(text_file("PK\3\4..........................metadata.json"), RN_UNSUPPORTED,
-                  "load_model");
-    check_refused(text_file("# a comment\nnode {\n  name: \"x\"\n}"), RN_UNSUPPORTED,
-                  "text_format");
+                  ".export(");
+    check_refused(wire_raw("\x1c\0\0\0TFL3", 8), RN_UNSUPPORTED, "tf2onnx");
+    check_refused(wire_raw("\x14\0\0\0ORTM", 8), RN_UNSUPPORTED, "optimized_model_filepath");
+    check_refused(text_file("model_checkpoint_path: \"a\""), RN_UNSUPPORTED, ".meta");
     assert_ok(load_status(text_file("\nnode = 1")));
+    assert_ok(load_status(text_file("my__TFL3 = 1")));
+}
 
+static void what_a_graph_lacks_is_named(void **state) {
+    (void)state;
     rn_session *s = sketched(X "v VariableV2 dtype=f32; y Mul v x T=f32; z Neg x;"
-                               "h Placeholder dtype=resource; r ReadVariableOp h dtype=f32;");
-    assert_fails(run_status(s, "x=1.0", "y"), RN_UNSUPPORTED, "convert_variables_to_constants(");
-    assert_fails(run_status(s, "", "r"), RN_UNSUPPORTED, "convert_variables_to_constants_v2(");
+                               "h Placeholder dtype=resource; r ReadVariableOp h dtype=f32;"
+                               "t Placeholder dtype=resource; i Identity t;"
+                               "f LookupTableFindV2 i x x Tout=f32;");
+    assert_fails(run_status(s, "x=1.0", "y"), RN_UNSUPPORTED, "it is a variable, and the file");
+    assert_fails(run_status(s, "", "r"), RN_UNSUPPORTED, "it is a variable, whose contents");
+    assert_fails(run_status(s, "x=1.0", "f"), RN_UNSUPPORTED, "it is a lookup table");
     assert_gives(s, "x=1.0", "z", "-1");
     assert_gives(s, "x=2.0; v=3.0", "y", "6");
 }
@@ -171,7 +176,8 @@ int main(void) {
         cmocka_unit_test(a_long_chain_in_reverse_order_loads),
         cmocka_unit_test(random_damage_is_survived),
         cmocka_unit_test(random_wiring_is_survived),
-        cmocka_unit_test(files_that_need_freezing_say_how),
+        cmocka_unit_test(other_kinds_of_model_say_how_to_convert),
+        cmocka_unit_test(what_a_graph_lacks_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -133,7 +133,7 @@ cli_status cli_job_open(cli_job *job, const cli_call *call) {
     CLI_TRY(cli_check_assignments(call, "feed"));
     CLI_TRY(read_picture_hints(call, &job->picture_hints));
     CLI_TRY(read_hints(call, &job->hints));
-    CLI_TRY(cli_check(rn_graph_load(call->operands[0], &job->graph)));
+    CLI_TRY(cli_check(cli_model_load(call, &job->graph)));
     CLI_TRY(find_feeds(job, call));
     return find_fetches(job, call);
 }

@@ -2,12 +2,14 @@
 #ifndef CLI_COMMANDS_JOB_JOB_H
 #define CLI_COMMANDS_JOB_JOB_H
 
+#include "cli/commands/model.h"
 #include "cli/io/source.h"
 #include "cli/ui/command.h"
 
 /* The rows of a flag table for a command that takes feeds. */
 // clang-format off
 #define CLI_FEED_FLAGS                                                                    \
+    CLI_MODEL_FLAGS,                                                                      \
     {"feed", "NAME=VALUE", "Give a value: a literal such as [[1,2]], FILE or FILE:PART"}, \
     {"decimal", "point|comma", "The decimal mark of text tables, where it is ambiguous"}, \
     {"skip-lines", "N", "The lines above the numbers in text tables, likewise"},      \

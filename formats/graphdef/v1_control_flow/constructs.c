@@ -181,5 +181,5 @@ void rn_tf_build_merge(rn_tf_call *c) {
 void rn_tf_build_switch(rn_tf_call *c) {
     int count = c->node->kind == RN_TF_SWITCH ? 2 : RN_MAX(c->node->used_ports, 1);
     for (int i = 0; i < count; i++)
-        rn_tf_give(c, rn_tf_input(c, 0));
+        rn_tf_give(c, rn_tf_forwarded(c, 0));
 }
