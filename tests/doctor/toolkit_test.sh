@@ -12,7 +12,7 @@ exits 1 runnel doctor --require-gpu
 
 machine "there is a toolkit, but no cuDNN"
 driver 12 && toolkit 12 "$m/usr/local/cuda/lib64" && diagnosis works no-cudnn
-says libcudnn.so.9 "toolkit in $m/usr/local/cuda" 'convolutions and pooling run on the CPU' nvidia-cudnn-cu12
+says libcudnn.so.9 "toolkit in $m/usr/local/cuda" 'some convolutions run on the CPU' nvidia-cudnn-cu12
 has "$out" '{"work": "convolutions", "device": "/device:CPU:0"'
 has "$out" '{"work": "matrix products", "device": "/device:GPU:0"'
 

@@ -13,7 +13,7 @@ const doctor_family doctor_families[] = {
     {"cuda", "cuda", "the CUDA driver", "all ops", "", "cuDriverGetVersion", DOCTOR_AS_CUDA},
     {"cublas", "cublas", "cuBLAS", "matrix products", "cublas", "cublasGetProperty",
      DOCTOR_BY_PROPERTY},
-    {"cudnn", "cudnn", "cuDNN", "convolutions and pooling", "cudnn", "cudnnGetProperty",
+    {"cudnn", "cudnn", "cuDNN", "some convolutions", "cudnn", "cudnnGetProperty",
      DOCTOR_BY_PROPERTY},
     {"curand", "curand", "cuRAND", "random numbers", "curand", "curandGetProperty",
      DOCTOR_BY_PROPERTY},

@@ -20,7 +20,7 @@ static rn_shared *try_loading(const char *path) {
 
 static const char graph_source[] = "input x: f32[1, 4, 4, 4]\n"
                                    "products = x @ x\n"
-                                   "convolutions = conv2d(x, reshape(x, [2, 2, 4, 4]), strides=1, "
+                                   "convolutions = conv2d(x, reshape(x, [4, 4, 4, 1]), strides=1, "
                                    "padding=\"VALID\")\n"
                                    "pooling = max_pool(x, ksize=2, strides=2, padding=\"VALID\")\n"
                                    "random = random_normal([4])\n"
