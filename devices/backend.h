@@ -64,7 +64,7 @@ typedef struct rn_device_config {
     unsigned disabled;                       /* rn_library_bits */
     int blas;                                /* rn_blas */
     int cpu_kernels;                         /* rn_cpu_kernels */
-    bool winograd, tf32, gpu_replay;
+    bool winograd, tf32, gpu_replay, gpu_plain_kernels;
     char *library_path; /* folders, separated as in PATH; NULL for the usual places */
     char *sysroot;      /* stands for "/" in the usual places; NULL for "/" itself */
     char *cache_dir;    /* for compiled kernels; NULL for the user's cache, "off" for none */

@@ -149,8 +149,8 @@ static rn_status run_check(rn_cuda_gpu *gpu, const rn_cuda_route *route) {
 }
 
 bool rn_cuda_route_passes(rn_cuda_gpu *gpu, const rn_cuda_route *route) {
-    if (!route->check)
-        return true;
+    if (!route->check || gpu->card.is_plain)
+        return !route->check;
     for (size_t i = 0; i < gpu->route_verdicts.count; i++)
         if (gpu->route_verdicts.items[i].check == route->check)
             return gpu->route_verdicts.items[i].passed;

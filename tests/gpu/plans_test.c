@@ -77,8 +77,9 @@ static void test_with_every_library(void **state) {
 }
 
 static void test_with_other_options(void **state) {
-    static const char *const options[] = {"disable=cublas", "disable=cudnn", "disable=curand",
-                                          "disable=nvrtc",  "tf32=true",     "optimize=false"};
+    static const char *const options[] = {
+        "disable=cublas", "disable=cudnn",  "disable=curand",        "disable=nvrtc",
+        "tf32=true",      "optimize=false", "gpu_plain_kernels=true"};
     for (size_t i = 0; i < (full_run() ? COUNT(graphs) : 1); i++)
         for (size_t o = 0; o < COUNT(options); o++)
             assert_planned_alike(graphs[i], cards[0], options[o]);

@@ -30,7 +30,7 @@ rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const r
     jit->card = *card;
     jit->max_blocks = (int64_t)RN_MAX(card->processors, 1) * BLOCKS_PER_MULTIPROCESSOR;
     jit->can_fault = rn_kernel_can_fault(desc);
-    jit->is_fast = route->check && !jit->has_failed_check;
+    jit->is_fast = route->check && !jit->has_failed_check && !card->is_plain;
     rn_cuda_emit(jit, rn_cuda_params_source);
     rn_text_printf(&jit->source, "#define FAST %d\nnamespace rn {\n", jit->is_fast);
     rn_cuda_emit(jit, rn_cuda_numbers_source);

@@ -15,7 +15,8 @@ enum { RN_CUDA_PROGRAMS = 2 }; /* a prologue and an epilogue */
 /* All that the rules and the generators may know of a GPU. */
 typedef struct rn_cuda_card {
     int capability, processors;
-    bool tf32; /* the option asks for it, and the card has it */
+    bool tf32;     /* the option asks for it, and the card has it */
+    bool is_plain; /* the option turns off every route that has a check */
     uint64_t memory_limit;
 } rn_cuda_card;
 

@@ -33,12 +33,15 @@ rn_cuda_card rn_cuda_card_of(const rn_device *device, const rn_device_config *co
     return (rn_cuda_card){.capability = capability,
                           .processors = device->info.processors,
                           .tf32 = config->tf32 && capability >= RN_CUDA_AMPERE,
+                          .is_plain = config->gpu_plain_kernels,
                           .memory_limit = device->memory_limit};
 }
 
 static bool takes(const rn_cuda_route *route, const rn_cuda_card *card,
                   const rn_kernel_desc *desc) {
     if (desc->prologue.length && !route->takes_prologue)
+        return false;
+    if (card->is_plain && route->check && !route->has_plain_form)
         return false;
     if (route->takes)
         return route->takes(card, desc);
