@@ -51,7 +51,7 @@ target_link_libraries(test_doubles PUBLIC doubles_machine)
 # The doubles' own tests call NVIDIA's API directly, as any CUDA program does.
 set(linked doubles_13_cuda doubles_13_cublas doubles_13_cublasLt doubles_13_cudnn doubles_13_curand
   doubles_13_nvrtc)
-add_library(doubles_program STATIC proof/answer.c proof/program.c proof/scene.c)
+add_library(doubles_program STATIC proof/answer.c proof/fused.c proof/program.c proof/scene.c)
 target_link_libraries(doubles_program PUBLIC test_doubles ${linked})
 target_include_directories(doubles_program SYSTEM PUBLIC ${cuda_includes})
 target_compile_options(doubles_program PUBLIC -Wno-deprecated-declarations)

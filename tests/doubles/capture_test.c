@@ -254,6 +254,9 @@ static const question library_questions[] = {
         .own = COMPUTED(SPLIT, 3136)),
     LATER("cublasGemmStridedBatchedEx", call_batched_product, .own = COMPUTED(KERNEL, 32)),
 
+    OPENING("cublasLtMatmul with RELU_BIAS", call_lt_product, .own = COMPUTED(SPLIT, 8193)),
+    LATER("cublasLtMatmul with RELU_BIAS", call_lt_product, .own = COMPUTED(SPLIT, 8193)),
+
     OPENING("cudnnConvolutionForward", call_convolution, .own = COMPUTED(KERNEL, 64)),
     FIRST("cudnnConvolutionForward", call_convolution, .own = COMPUTED(KERNEL, 64)),
     LATER("cudnnConvolutionForward", call_convolution, .own = COMPUTED(KERNEL, 64),

@@ -184,6 +184,7 @@ static const update updates[] = {
     MOVE("cublasGemmEx 32 x 32 x 8192", call_deep_product, 32768, .prepare = NULL),
     MOVE("cublasGemmEx 32 x 32 x 8192, own workspace", call_deep_product, 32768,
          .prepare = give_cublas_a_workspace),
+    MOVE("cublasLtMatmul", call_lt_product, 32769, .prepare = NULL),
     MOVE("cudnnConvolutionForward", call_convolution, 256, .prepare = NULL),
     MOVE("cudnnPoolingForward", call_pool, 2, .prepare = NULL),
     SHIFT("copy on the device", call_copy, 2),

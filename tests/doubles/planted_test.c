@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/doubles/proof/program.h"
+#include "tests/doubles/proof/fused.h"
 
 /* clang-format off */
 static const char kernels[] = CUDA(
@@ -490,6 +490,52 @@ static void square(const float *a, int leading, float beta, float *c) {
     assert_device_floats(c, (float[]){7, 10, 15, 22}, 4);
 }
 
+/* The factors are zeros, and deep enough for the product to be split if it has a workspace. */
+static void multiply_by_lt(lt_call call) {
+    enum { DEPTH = 1024 };
+    static const float zeros[DEPTH];
+    cublasLtHandle_t handle;
+    OK(cublasLtCreate(&handle));
+    call.type = CUDA_R_32F;
+    call.epilogue = CUBLASLT_EPILOGUE_BIAS;
+    call.m = call.n = 1;
+    call.k = DEPTH;
+    call.a = call.b = TO_DEVICE(zeros);
+    call.d = y;
+    OK(lt_multiply(handle, gpu.stream, &call));
+    assert_device_floats(y, numbers, 1);
+    OK(cublasLtDestroy(handle));
+}
+
+static void bias_less_aligned_than_promised(bool bug) {
+    multiply_by_lt((lt_call){.bias = x + bug, .alignment = 16});
+}
+static void host_bias_to_cublas_lt(bool bug) {
+    multiply_by_lt((lt_call){.bias = bug ? numbers : x});
+}
+static void less_workspace_than_offered(bool bug) {
+    multiply_by_lt((lt_call){
+        .bias = x, .workspace = device_copy(NULL, 256), .offered = 256, .given = bug ? 4 : 256});
+}
+
+static void fuse_with(const float *residual, float *result) {
+    OK(fused_convolve(&(fused_call){.mode = CUDNN_ACTIVATION_RELU,
+                                    .outputs = 1,
+                                    .x = x,
+                                    .w = x,
+                                    .z = residual,
+                                    .bias = x,
+                                    .y = result}));
+    assert_device_floats(result, (float[]){3}, 1);
+}
+
+static void unwritten_residual(bool bug) {
+    fuse_with(bug ? y : x, y);
+}
+static void misaligned_residual(bool bug) {
+    fuse_with(x + bug, y);
+}
+
 static void host_pointer_to_cublas(bool bug) {
     square(bug ? numbers : x, 2, 0, y);
 }
@@ -620,6 +666,11 @@ static const plant plants[] = {
     PLANT(device_pointer_as_host_side, "host dereference"),
     PLANT(host_pointer_to_kernel, "host pointer: cuLaunchKernel: kernel twice"),
     PLANT(host_pointer_to_cublas, "host pointer: cublasSgemm_v2: A"),
+    PLANT(host_bias_to_cublas_lt, "host pointer: cublasLtMatmul: the bias"),
+    PLANT(bias_less_aligned_than_promised, "misaligned: cublasLtMatmul: the bias"),
+    PLANT(less_workspace_than_offered, "invalid argument: cublasLtMatmul: the workspace"),
+    PLANT(unwritten_residual, "unwritten memory: cudnnConvolutionBiasActivationForward"),
+    PLANT(misaligned_residual, "misaligned: cudnnConvolutionBiasActivationForward: the residual"),
     PLANT(host_pointer_to_cudnn, "host pointer: cudnnConvolutionForward: the image"),
     PLANT(host_pointer_to_curand, "host pointer: curandGenerateUniform"),
     PLANT(kernel_overrun, "overrun: cuLaunchKernel: kernel twice, block (0, 0, 0), thread (3,"),

@@ -88,7 +88,7 @@ void assert_expectations_are_recorded(const char *whole) {
             i++;
         if (i < expectation_count) {
             is_recorded[i] = true;
-        } else if (strncmp(row, whole, strlen(whole)) == 0 && !strstr(row, "cublasLt")) {
+        } else if (whole && strncmp(row, whole, strlen(whole)) == 0) {
             fclose(record);
             fail_test("no test expects this row of the record: %s", row);
         }

@@ -23,8 +23,8 @@ bool answer_status(const char *word);
 void answer_check(const char *section, const char *question, const char *expected);
 
 /* Compares the expectations noted so far with gpu/h100/record.tsv in RUNNEL_SHARED, or skips the
- * test without it. Every row of the sections that start with `whole` must have been asked, except
- * those about cuBLASLt, which has no double. */
+ * test without it. Every row of the sections that start with `whole` must have been asked, unless
+ * that is NULL. */
 void assert_expectations_are_recorded(const char *whole);
 
 #endif

@@ -41,6 +41,7 @@ void scene_allocate(float value, size_t shift) {
 static void create_handles(void) {
     OK(cublasCreate(&scene.cublas));
     OK(cublasSetStream(scene.cublas, scene.stream));
+    OK(cublasLtCreate(&scene.cublas_lt));
     OK(cudnnCreate(&scene.cudnn));
     OK(cudnnSetStream(scene.cudnn, scene.stream));
     OK(curandCreateGenerator(&scene.curand, CURAND_RNG_PSEUDO_PHILOX4_32_10));
@@ -66,6 +67,7 @@ void scene_start(unsigned stream_flags) {
     scene.pinned[0] = 2;
     create_handles();
     scene_allocate(1, 0);
+    scene.lt_bias = scene.input;
     scene_clear_output();
 }
 
@@ -76,6 +78,7 @@ void scene_finish(void) {
     OK(cuCtxSynchronize());
     DESTROY(cuGraphExecDestroy, scene.executable);
     DESTROY(cublasDestroy, scene.cublas);
+    DESTROY(cublasLtDestroy, scene.cublas_lt);
     DESTROY(cudnnDestroy, scene.cudnn);
     DESTROY(curandDestroyGenerator, scene.curand);
     DESTROY(cuMemFree, scene.spare_memory);
@@ -223,6 +226,22 @@ const char *call_deep_product(void) {
 
 const char *call_column_product(void) {
     return multiply(64, 1, 3136);
+}
+
+const char *call_lt_product(void) {
+    lt_call call = {.type = CUDA_R_32F,
+                    .epilogue = CUBLASLT_EPILOGUE_RELU_BIAS,
+                    .m = 32,
+                    .n = 32,
+                    .k = 8192,
+                    .a = scene.input,
+                    .b = scene.input,
+                    .bias = scene.lt_bias,
+                    .d = scene.output,
+                    .workspace = scene.workspace,
+                    .offered = WORKSPACE_BYTES,
+                    .given = WORKSPACE_BYTES};
+    return cublas_word(lt_multiply(scene.cublas_lt, scene.stream, &call));
 }
 
 const char *call_batched_product(void) {

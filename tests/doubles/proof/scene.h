@@ -3,6 +3,7 @@
 #define RN_TESTS_DOUBLES_PROOF_SCENE_H
 
 #include "tests/doubles/proof/answer.h"
+#include "tests/doubles/proof/fused.h"
 
 enum { INPUT_FLOATS = 32 * 8192, OUTPUT_FLOATS = 4096 };
 
@@ -17,6 +18,7 @@ typedef struct capture_scene {
     CUevent event, joined;
     CUgraphExec executable;
     cublasHandle_t cublas;
+    cublasLtHandle_t cublas_lt;
     cudnnHandle_t cudnn;
     curandGenerator_t curand;
     /* These are there to be made or destroyed. */
@@ -29,6 +31,7 @@ typedef struct capture_scene {
     cudnnFilterDescriptor_t filter;
     cudnnConvolutionDescriptor_t convolution;
     void *workspace;
+    const float *lt_bias; /* the first input, whatever replaces that */
 } capture_scene;
 
 extern capture_scene scene;
@@ -65,6 +68,8 @@ void load_spare_module(void);
 scene_call call_add, call_add_in_pinned, call_upload_pinned, call_download, call_copy, call_memset;
 /* The products are 64 x 64 x 64, 32 x 32 x 8192, 64 x 1 x 3136, and three of 32 x 32 x 32. */
 scene_call call_square_product, call_deep_product, call_column_product, call_batched_product;
+/* The deep product on cuBLASLt, with a bias of ones and a relu. */
+scene_call call_lt_product;
 /* The convolution has two 8 x 8 images, 16 channels in and out, and a padded 3 x 3 window. */
 scene_call call_convolution, call_image_gradient, call_filter_gradient;
 /* The pool averages pairs. */
