@@ -86,7 +86,8 @@ static bool is_worth_listing(const rn_ir *ir, const rn_ir_op *op) {
     for (size_t i = op->first_step; i < op->end_step; i++)
         if (ir->steps.items[i]->live)
             return true;
-    return (ir->segment->is_unrolled ||
+    return !op->source->is_unlisted &&
+           (ir->segment->is_unrolled ||
             op->source->listed_in == ir->segment - ir->program->segments) &&
            (node->kind != RN_NODE_CONSTANT || node->named_by_user || op->source->fed);
 }

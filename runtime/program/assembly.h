@@ -15,6 +15,10 @@ typedef struct rn_assembly {
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node);
 /* The same for an op that a segment computes. */
 rn_status rn_assemble_computed(rn_assembly *a, const rn_node *node);
+/* Adds an op of the program's own, which from then on gives the node's one result. It has a value
+ * for each of its parameters, and goes by the node's name. */
+rn_status rn_assemble_extra_op(rn_assembly *a, const rn_node *node, const rn_op_def *def,
+                               const int *inputs);
 /* Gives the op that is to be added next a result. It comes from `slot` if the op is a source. */
 rn_status rn_assemble_value(rn_assembly *a, const rn_port *port, int slot);
 rn_status rn_assemble_op(rn_assembly *a, rn_program_op op);
@@ -27,6 +31,8 @@ rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node);
 
 /* hoisting.c: call it just before the loop is entered, once its invariants have their aliases. */
 rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop);
+/* Adds a node of the body that has been hoisted. */
+rn_status rn_assemble_hoisted_row(rn_assembly *a, const rn_node *node);
 
 static inline int rn_value_index(const rn_assembly *a, const rn_value *value) {
     return rn_facts_of(&a->pruning, value)->value - 1;

@@ -170,22 +170,11 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     return add_action(a, action, inputs);
 }
 
-/* See the executor's dynamic_slices.c. The op that reads the window gets a node of the program's
- * own, in place of the slice's. */
+/* See the executor's dynamic_slices.c. An action finds the window, and an op reads it. */
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
-    rn_arena *arena = &a->program->arena;
     int window = (int)a->program->values.count;
     RN_TRY(add_plain_action(a, node, 2));
-    const rn_arg *sliced = node->call.args;
-    rn_node *reader = rn_arena_copy(arena, node, 1, sizeof *node);
-    const rn_arg *args = rn_arena_copy(arena, (rn_arg[]){*sliced, *sliced}, 2, sizeof *args);
-    const int *inputs = rn_arena_copy(arena, (int[]){window, window + 1}, 2, sizeof *inputs);
-    if (!reader || !args || !inputs)
-        return RN_OUT_OF_MEMORY;
-    reader->call.op = &rn_op_moving_slice;
-    reader->call.args = args;
-    RN_TRY(rn_assemble_value(a, node->results, RN_NO_INDEX));
-    return rn_assemble_op(a, (rn_program_op){.node = reader, .inputs = inputs});
+    return rn_assemble_extra_op(a, node, &rn_op_moving_slice, (int[]){window, window + 1});
 }
 
 /* Its operands must be in slots already, or it would split the segment that computes one. */

@@ -3,8 +3,11 @@
  * before the loop is several times as fast as a thin one in every step, and spares a GPU a launch
  * in each.
  *
- * The nodes are assembled early, with the whole of x in the place of its row. In the body, a
- * dynamic slice of the result takes their place. */
+ * The nodes are assembled early, with the whole of x in the place of its row, and the body gets a
+ * dynamic slice of the result. Only a run's shapes tell whether that result would take too much
+ * memory. So the body keeps its own product too, and lowering makes one of the two dead code. */
+#include "ops/emit.h"
+#include "ops/rules.h"
 #include "ops/slicing.h"
 #include "ops/table.h"
 #include "runtime/program/assembly.h"
@@ -95,14 +98,15 @@ static bool is_outside(const rn_pruning *pruning, const rn_node *loop, const rn_
     return node->kind == RN_NODE_PARAMETER && rn_is_loop_invariant(pruning, loop, node->position);
 }
 
-/* A body may cast or rearrange its weights, which is harmless to do early as well. */
+/* A body may cast, rearrange or make up its weights, which is harmless to do early as well. */
 static bool is_invariant(const rn_pruning *pruning, const rn_node *loop, const rn_value *value,
                          int depth) {
     if (is_outside(pruning, loop, value))
         return true;
     const rn_node *node = rn_port_of(value)->node;
     if (!depth || node->kind != RN_NODE_OP ||
-        !(node->call.op->flags & RN_MOVES_DATA || node->call.op == &rn_op_cast))
+        !(node->call.op->flags & RN_MOVES_DATA || node->call.op == &rn_op_cast ||
+          !rn_facts_of(pruning, value)->is_run_variant))
         return false;
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         if (in.index ? in.port->node->kind != RN_NODE_CONSTANT
@@ -151,9 +155,54 @@ static const rn_node *find_bias(const rn_pruning *pruning, const rn_node *loop,
     return bias->shape.rank == 1 && is_invariant(pruning, loop, bias, MAX_DEPTH) ? reader : NULL;
 }
 
-/* Gives the body a node that reads the row of the hoisted result, in the place of `last`. */
-static rn_status replace_by_row(rn_assembly *a, const rn_node *last, const row *read) {
+/* The product of a long sequence can be a thousand times its input. Past this size the loop would
+ * need memory that it otherwise does not, and the rows would leave the caches before they are read.
+ */
+enum { MAX_HOISTED_BYTES = 64 << 20 };
+
+static rn_status infer_hoisted(const rn_call *call, rn_shape *out) {
+    *out = *rn_call_shape(call, 0);
+    if (rn_shape_bytes(call->dtype, out) > MAX_HOISTED_BYTES)
+        out->dims[out->rank - 1] = 0;
+    return RN_OK;
+}
+
+static rn_status infer_row(const rn_call *call, rn_shape *out) {
+    *out = *rn_call_shape(call, 1);
+    return RN_OK;
+}
+
+static void lower_row(rn_builder *b, const rn_call *call, const rn_type *types,
+                      const rn_value **out) {
+    bool was_hoisted = rn_shape_count(rn_call_shape(call, 0)) > 0;
+    *out = rn_alias(b, rn_call_tensor(call, was_hoisted ? 0 : 1), &types->shape);
+}
+
+/* The first gives the products of all the steps, or empty rows if those are too large. The second
+ * gives such a row unless it is empty, and otherwise what the step has computed itself. */
+static const rn_op_def hoisted_op = {.name = "hoisted",
+                                     .params = RN_PARAMS(RN_ANY_TENSOR("products")),
+                                     .flags = RN_INTERNAL_OP,
+                                     .infer = infer_hoisted,
+                                     .lower = rn_lower_alias};
+static const rn_op_def row_op = {.name = "hoisted_row",
+                                 .params = RN_PARAMS(RN_ANY_TENSOR("row"), RN_ANY_TENSOR("own")),
+                                 .flags = RN_INTERNAL_OP,
+                                 .infer = infer_row,
+                                 .lower = lower_row};
+
+/* A report lists the node where it is hoisted to, and its other ops only if they do any work. */
+static void unlist_ops(rn_program *program, size_t first) {
+    for (size_t i = first; i < program->ops.count; i++)
+        program->ops.items[i].is_unlisted = true;
+}
+
+/* Gives the body a node that reads the row of the hoisted result, for after `last`. */
+static rn_status plan_row(rn_assembly *a, const rn_node *last, const row *read) {
     rn_arena *arena = &a->program->arena;
+    rn_port_facts *facts = rn_facts_of(&a->pruning, &last->results->value);
+    RN_TRY(rn_assemble_extra_op(a, last, &hoisted_op, (int[]){facts->value - 1}));
+    unlist_ops(a->program, a->program->ops.count - 1);
     const rn_value *const operands[] = {&last->results->value, read->index};
     const rn_value **kept = rn_arena_copy(arena, operands, 2, sizeof(rn_value *));
     rn_arg *args = RN_NEW(arena, rn_arg, rn_op_param_count(&rn_op_gather));
@@ -166,14 +215,31 @@ static rn_status replace_by_row(rn_assembly *a, const rn_node *last, const row *
     args[RN_GATHER_NEGATIVE_INDICES] = (rn_arg){.given = true, .integer = true};
     reader->call.op = &rn_op_gather;
     reader->call.args = args;
-    rn_facts_of(&a->pruning, &last->results->value)->row_reader = reader;
+    facts->row_reader = reader;
+    facts->hoisted = facts->value;
+    return RN_OK;
+}
+
+rn_status rn_assemble_hoisted_row(rn_assembly *a, const rn_node *node) {
+    rn_port_facts *facts = rn_facts_of(&a->pruning, &node->results->value);
+    size_t first = a->program->ops.count;
+    RN_TRY(rn_assemble_computed(a, node));
+    if (facts->row_reader) {
+        int own = facts->value - 1;
+        facts->value = facts->hoisted;
+        RN_TRY(rn_assemble_dynamic_slice(a, facts->row_reader));
+        RN_TRY(rn_assemble_extra_op(a, node, &row_op, (int[]){facts->value - 1, own}));
+    }
+    unlist_ops(a->program, first);
     return RN_OK;
 }
 
 static rn_status hoist(rn_assembly *a, const rn_node *loop, const rn_node *node) {
     RN_TRY(assemble_invariant(a, loop, rn_call_tensor(&node->call, 1)));
-    rn_facts_of(&a->pruning, &node->results->value)->is_hoisted = true;
-    return rn_assemble_computed(a, node);
+    RN_TRY(rn_assemble_computed(a, node));
+    rn_port_facts *facts = rn_facts_of(&a->pruning, &node->results->value);
+    facts->hoisted = facts->value;
+    return RN_OK;
 }
 
 rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop) {
@@ -187,7 +253,7 @@ rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop) {
         const rn_node *bias = find_bias(&a->pruning, loop, node);
         if (bias)
             RN_TRY(hoist(a, loop, bias));
-        RN_TRY(replace_by_row(a, bias ? bias : node, &read));
+        RN_TRY(plan_row(a, bias ? bias : node, &read));
     }
     return RN_OK;
 }

@@ -101,6 +101,25 @@ rn_status rn_assemble_computed(rn_assembly *a, const rn_node *node) {
     return rn_assemble_op(a, op);
 }
 
+rn_status rn_assemble_extra_op(rn_assembly *a, const rn_node *node, const rn_op_def *def,
+                               const int *inputs) {
+    rn_arena *arena = &a->program->arena;
+    int count = rn_op_param_count(def);
+    const rn_value *result = &node->results->value;
+    const rn_value **tensor = rn_arena_copy(arena, &result, 1, sizeof(rn_value *));
+    rn_node *copy = rn_arena_copy(arena, node, 1, sizeof *node);
+    rn_arg *args = RN_NEW(arena, rn_arg, count);
+    inputs = rn_arena_copy(arena, inputs, (size_t)count, sizeof *inputs);
+    if (!tensor || !copy || !args || !inputs)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < count; i++)
+        args[i] = (rn_arg){.given = true, .tensor_count = 1, .tensors = tensor};
+    copy->call.op = def;
+    copy->call.args = args;
+    RN_TRY(rn_assemble_value(a, node->results, RN_NO_INDEX));
+    return rn_assemble_op(a, (rn_program_op){.node = copy, .inputs = inputs});
+}
+
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
     for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
@@ -112,9 +131,8 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     }
     if (!rn_node_needed_for(&a->pruning, node))
         return RN_OK;
-    const rn_port_facts *first = rn_facts_of(&a->pruning, &node->results->value);
-    if (first->is_hoisted)
-        return first->row_reader ? rn_assemble_dynamic_slice(a, first->row_reader) : RN_OK;
+    if (rn_facts_of(&a->pruning, &node->results->value)->hoisted)
+        return rn_assemble_hoisted_row(a, node);
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)
         return rn_assemble_actions(a, node);
     if (rn_is_counter_node(a, node))

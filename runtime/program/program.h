@@ -80,7 +80,8 @@ typedef struct rn_program_op {
     bool may_not_fold;    /* it, or something before it, may be too large to keep */
     bool is_read_by_loop; /* a loop that it stands outside of reads its elements */
     bool decides_shape;
-    int depth; /* the longest chain of ops whose elements it needs */
+    bool is_unlisted; /* in reports, unless it has a kernel of its own: another op has its name */
+    int depth;        /* the longest chain of ops whose elements it needs */
 } rn_program_op;
 
 /* Whether its value comes from outside the program. */

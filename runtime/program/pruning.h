@@ -14,12 +14,14 @@ typedef struct rn_port_facts {
     bool is_followed;     /* of a node's first port: its inputs have been marked */
     bool is_loop_variant; /* it may change from one iteration of a loop to the next */
     bool is_run_variant;  /* it may change from one run to the next, for the same shapes */
-    bool is_hoisted;      /* it is computed before its loop, for all the steps at once */
     uint8_t fed_flag;     /* RN_FED_FALSE, RN_FED_TRUE or 0 */
     int feed, value;
     int update;                 /* of a variable: the value that it last got */
     const rn_node *only_reader; /* if it is needed, and by just one operand of one node */
-    const rn_node *row_reader;  /* if it is hoisted: what gives the body one step's part, or NULL */
+    /* If it is also computed before its loop, for all the steps at once: that value, and the node
+     * that gives the body one step's part of it, or NULL if its reader is hoisted too. */
+    int hoisted;
+    const rn_node *row_reader;
 } rn_port_facts;
 
 enum { RN_FACTS_PER_PAGE = 32 };

@@ -74,6 +74,20 @@ static void so_does_one_whose_product_is_not_of_a_row(void **state) {
     check(ALL, "x[i][:, ::-1] @ w", false, "[[172, 15]]");
 }
 
+/* The products of all the steps would take 80 MiB. */
+static void products_that_would_take_much_memory_stay_in_the_loop(void **state) {
+    rn_session *session =
+        session_for("input n: i32; x = ones([20, 1024, 1]) * cast(n, f32)\n"
+                    "def more(i, h) { return i < 20 }\n"
+                    "def step(i, h) { return i + 1, h + x[i] @ ones([1, 1024]) }\n"
+                    "_, h = while_loop(more, step, [0, zeros([1024, 1024])])\n"
+                    "y = reduce_min(h)",
+                    "memory_limit=32MiB");
+    GIVES("n=2", "y", "40");
+    assert_true(is_hoisted(session)); /* in the program, though not in its plans */
+    rn_session_free(session);
+}
+
 static void an_index_past_the_rows_is_still_an_error(void **state) {
     IN_EVERY_WAY("input x: f32[t, 1, 2]; input n: i32\n"
                  "def more(i, h) { return i < shape(x)[0] + 1 }\n"
@@ -88,6 +102,7 @@ int main(void) {
         cmocka_unit_test(a_bias_goes_along_unless_the_product_has_another_reader),
         cmocka_unit_test(a_loop_that_may_skip_rows_keeps_its_products),
         cmocka_unit_test(so_does_one_whose_product_is_not_of_a_row),
+        cmocka_unit_test(products_that_would_take_much_memory_stay_in_the_loop),
         cmocka_unit_test(an_index_past_the_rows_is_still_an_error)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

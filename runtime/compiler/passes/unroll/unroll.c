@@ -18,7 +18,7 @@
 #include "runtime/compiler/passes/lowering.h"
 
 enum {
-    /* The ops that are followed and the steps that they make. It allows 3,000 steps of an LSTM, and
+    /* The ops that are followed and the steps that they make. It allows 2,500 steps of an LSTM, and
      * keeps planning within about a second and 150 MiB. */
     MAX_WORK = 1 << 17,
     /* Counters, sizes and indices have no more elements than this. */
