@@ -171,7 +171,7 @@ static rn_status take_reported_action(rn_run *run, const rn_action *action,
         return RN_OK;
     /* A dynamic slice is listed with the segment that reads it. */
     bool is_slice = action->kind == RN_ACTION_HOST_OP && action->host_op == RN_HOST_dynamic_slice;
-    if (run->is_first_visit && !is_slice)
+    if (run->is_first_visit && !is_slice && !run->program->ops.items[action->op].is_unlisted)
         RN_TRY(rn_report_add_action(report, action->node));
     rn_report_add_seconds(report, action->node, seconds);
     return RN_OK;

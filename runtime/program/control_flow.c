@@ -141,7 +141,15 @@ static bool is_counter_op(const rn_op_def *op, rn_dtype dtype) {
 
 #define AS_ROW(name) [RN_HOST_##name] = &rn_op_##name,
 
-static rn_host_op host_op_of(const rn_op_def *op) {
+static bool is_row(const rn_call *call) {
+    return call->op == &rn_op_gather && !call->args[RN_GATHER_AXIS].tensor_count &&
+           !call->args[RN_GATHER_AXIS].integer;
+}
+
+static rn_host_op host_op_of(const rn_call *call) {
+    const rn_op_def *op = call->op;
+    if (is_row(call))
+        return RN_HOST_row;
     static const rn_op_def *const ops[] = {RN_HOST_OPS(AS_ROW)};
     for (size_t i = 0; i < RN_COUNT(ops); i++)
         if (ops[i] == op)
@@ -161,7 +169,7 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     for (rn_input_cursor in = rn_node_inputs(node); rn_input_next(&in);)
         inputs[in.index] = input_of(a, &in.port->value);
     program->has_actions = true;
-    action.host_op = host_op_of(node->call.op);
+    action.host_op = host_op_of(&node->call);
     for (int i = 0; i < result_count; i++) {
         RN_TRY(RN_PUSH(program->slots,
                        (rn_slot_info){.role = RN_SLOT_REFCOUNTED, .port = node->results}));
@@ -170,8 +178,11 @@ static rn_status add_plain_action(rn_assembly *a, const rn_node *node, int resul
     return add_action(a, action, inputs);
 }
 
-/* See the executor's dynamic_slices.c. An action finds the window, and an op reads it. */
+/* See the executor's dynamic_slices.c. An action finds the window, and an op reads it. A row is
+ * contiguous, and so needs only the action. */
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node) {
+    if (is_row(&node->call))
+        return add_plain_action(a, node, 1);
     int window = (int)a->program->values.count;
     RN_TRY(add_plain_action(a, node, 2));
     return rn_assemble_extra_op(a, node, &rn_op_moving_slice, (int[]){window, window + 1});

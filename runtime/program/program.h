@@ -37,12 +37,14 @@ typedef enum rn_action_kind {
     RN_ACTION_END_LABEL /* the label at the end of a cond or a loop */
 } rn_action_kind;
 
-/* What the host computes itself. A counter is a sum or a comparison of a loop's integer scalars. */
+/* What the host computes itself. A counter is a sum or a comparison of a loop's integer scalars. A
+ * row is a gather at one index of the first axis. */
 #define RN_HOST_OPS(X) X(assert) X(check_numerics) RN_TENSOR_LIST_OPS(X)
 #define RN_AS_HOST_OP(name) RN_HOST_##name,
 typedef enum rn_host_op {
     RN_HOST_counter,
     RN_HOST_dynamic_slice,
+    RN_HOST_row,
     RN_HOST_OPS(RN_AS_HOST_OP)
 } rn_host_op;
 

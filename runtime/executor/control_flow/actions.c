@@ -109,7 +109,7 @@ static rn_status move(rn_run *run, const rn_action *action) {
 #define AS_HANDLER(name) [RN_HOST_##name] = rn_perform_##name,
 
 static rn_action_handler *const handlers[] = {AS_HANDLER(counter) AS_HANDLER(dynamic_slice)
-                                                  RN_HOST_OPS(AS_HANDLER)};
+                                                  AS_HANDLER(row) RN_HOST_OPS(AS_HANDLER)};
 
 rn_status rn_take_action(rn_run *run, const rn_action *action, const rn_action **next) {
     rn_status status = RN_OK;

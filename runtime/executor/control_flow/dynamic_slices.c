@@ -10,25 +10,48 @@
 
 enum { WINDOW, LAYOUT }; /* the action's results */
 
-/* A gather at one index, whose `ints` are filled in as for a slice's bounds. */
-static rn_status view_row(const rn_call *call, rn_shape *out_shape, rn_view *out_view) {
+/* Wraps a gather's index, if the call allows that. One that is out of range gives 0 if the result
+ * is empty anyway. */
+static rn_status check_index(const rn_call *call, const rn_shape *shape, int axis, int64_t *index) {
+    int64_t given = *index, length = shape->dims[axis];
+    if (given < 0 && call->args[RN_GATHER_NEGATIVE_INDICES].integer)
+        *index += length;
+    if (*index >= 0 && *index < length)
+        return RN_OK;
+    *index = 0;
+    bool is_empty =
+        !rn_shape_product(shape, 0, axis) || !rn_shape_product(shape, axis + 1, shape->rank);
+    return is_empty ? RN_OK : rn_fault_status(RN_FAULT_INDEX, given, length);
+}
+
+rn_status rn_perform_row(rn_run *run, const rn_action *action) {
+    const rn_tensor_ref rows = rn_slot_ref(&run->slots[action->from[0]]);
+    rn_slot *counter = &run->slots[action->from[1]];
+    if (!rows.type.shape.rank)
+        return rn_refuse_operand(run, action, 0, "a tensor with rows");
+    RN_TRY(rn_slot_read(run, counter));
+    int64_t index = rn_slot_integer(counter, 0);
+    RN_TRY(check_index(&action->node->call, &rows.type.shape, 0, &index));
+    rn_tensor_ref row = rn_tensor_ref_row(&rows, index);
+    rn_action_give(run, action, &row);
+    return RN_OK;
+}
+
+/* A gather at one index of any axis. Its numbers are filled in as a slice's bounds are. */
+static rn_status view_gather(const rn_call *call, rn_shape *out_shape, rn_view *out_view) {
     const rn_shape *shape = &rn_call_tensor(call, 0)->shape;
+    int64_t index = call->args[RN_GATHER_INDICES].integer;
     int axis;
     RN_TRY(rn_check_axis(call->args[RN_GATHER_AXIS].integer, shape->rank, &axis));
-    int64_t given = call->args[RN_GATHER_INDICES].integer, length = shape->dims[axis];
-    bool wraps = given < 0 && call->args[RN_GATHER_NEGATIVE_INDICES].integer;
-    int64_t index = wraps ? given + length : given;
+    RN_TRY(check_index(call, shape, axis, &index));
     const rn_view dense = rn_view_dense(shape);
     *out_shape = (rn_shape){.rank = shape->rank - 1};
     for (int i = 0; i < out_shape->rank; i++) {
         out_shape->dims[i] = shape->dims[i + (i >= axis)];
         out_view->strides[i] = dense.strides[i + (i >= axis)];
     }
-    bool is_inside = index >= 0 && index < length;
-    out_view->offset = is_inside ? index * dense.strides[axis] : 0;
-    if (is_inside || !rn_shape_count(out_shape))
-        return RN_OK;
-    return rn_fault_status(RN_FAULT_INDEX, given, length);
+    out_view->offset = index * dense.strides[axis];
+    return RN_OK;
 }
 
 static rn_status find_view(rn_run *run, const rn_action *action, const rn_type *type,
@@ -41,7 +64,7 @@ static rn_status find_view(rn_run *run, const rn_action *action, const rn_type *
     for (int p = 1; call.op->params[p].name; p++)
         RN_TRY(rn_action_integers(run, action, p, numbers[p], RN_MOST_SLICE_ENTRIES, &args[p]));
     call.args = args;
-    return (call.op == &rn_op_gather ? view_row : rn_slice_view)(&call, out_shape, out_view);
+    return (call.op == &rn_op_gather ? view_gather : rn_slice_view)(&call, out_shape, out_view);
 }
 
 rn_status rn_perform_dynamic_slice(rn_run *run, const rn_action *action) {

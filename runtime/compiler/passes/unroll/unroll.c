@@ -111,7 +111,8 @@ static rn_status lower_nothing(rn_lowering *l, const rn_program_op *op) {
 static rn_op_lowerer *lowerer_of(const rn_action *action) {
     if (action && action->kind == RN_ACTION_END_LABEL)
         return lower_nothing;
-    if (!action || action->host_op == RN_HOST_counter || action->host_op == RN_HOST_dynamic_slice)
+    if (!action || action->host_op == RN_HOST_counter || action->host_op == RN_HOST_dynamic_slice ||
+        action->host_op == RN_HOST_row)
         return rn_lower_node;
     if (action->host_op == RN_HOST_assert)
         return lower_assert;
