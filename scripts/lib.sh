@@ -169,6 +169,15 @@ from_pip() {
     echo "$wanted" >"$folder/installed"
 }
 
+# Sets `python` to one that has PyTorch and the exporters: RUNNEL_PYTHON, or else one in .cache.
+find_model_python() {
+    local folder=$root/.cache/models/venv requirements
+    # shellcheck disable=SC2034 # for the caller
+    python=${RUNNEL_PYTHON:-$folder/bin/python}
+    mapfile -t requirements <"$root/scripts/models/requirements.txt"
+    [[ ${RUNNEL_PYTHON:-} ]] || from_pip "$folder" "${requirements[@]}"
+}
+
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
         --optional openblas openblas64 zlib png jpeg dlpack fashion-mnist onnx-tests \

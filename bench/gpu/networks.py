@@ -29,7 +29,9 @@ class Network:
     def feeds(self, batch: int, dtype: Any) -> dict[str, Any]:
         random = torch.Generator().manual_seed(1)
         return {
-            name: torch.randn([batch if n == BATCH else n for n in shape], generator=random).to(dtype)
+            name: torch.randn([batch if n == BATCH else n for n in shape], generator=random).to(
+                dtype
+            )
             for name, shape in self.inputs.items()
         }
 
