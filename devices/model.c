@@ -43,11 +43,11 @@ rn_speeds rn_gpu_speeds(const rn_device_info *info) {
                        .start_up = 0.9}; /* measured on an H100, with all the libraries */
 }
 
-static double code_flops(const rn_kernel_desc *desc) {
+static double code_flops(const rn_instr *instrs, int length) {
     enum { FUNCTION_FLOPS = 20 };
     double flops = 0;
-    for (int i = 0; i < desc->code_length; i++) {
-        int opcode = desc->code[i].opcode;
+    for (int i = 0; i < length; i++) {
+        int opcode = instrs[i].opcode;
         bool is_function = (opcode >= RN_EW_SQRT && opcode <= RN_EW_SIGMOID) ||
                            opcode == RN_EW_POW || opcode == RN_EW_ATAN2;
         if (opcode > RN_EW_STORE)
@@ -76,7 +76,8 @@ static double kernel_flops(const rn_kernel_desc *desc) {
     double results = (double)desc->operands[desc->input_count].count, largest = results;
     for (int i = 0; i < desc->input_count; i++)
         largest = fmax(largest, (double)desc->operands[i].count);
-    double code = results * code_flops(desc);
+    double code = results * code_flops(desc->code, desc->code_length) +
+                  largest * code_flops(desc->prologue.instrs, desc->prologue.length);
     switch (desc->family) {
     case RN_MAP:
         return code;
@@ -93,9 +94,9 @@ static double kernel_flops(const rn_kernel_desc *desc) {
                           (double)image->out_channels / (double)image->groups;
     case RN_POOL:
     case RN_POOL_GRAD:
-        return window_cells(image) * (double)image->channels;
+        return code + window_cells(image) * (double)image->channels;
     default:
-        return largest * (1 + extra[desc->family]);
+        return code + largest * (1 + extra[desc->family]);
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { FACTORS = 2, NO_INPUT = -1 };
+enum { NO_INPUT = -1 };
 
 /* One kernel's code, on its way into the result. */
 typedef struct source {
@@ -13,6 +13,10 @@ typedef struct source {
     int replaced;               /* the input that is now in a register, or NO_INPUT */
     uint8_t replacement;
 } source;
+
+static bool is_product(const rn_kernel_desc *desc) {
+    return desc->family == RN_MATMUL || desc->family == RN_CONV;
+}
 
 static void begin(rn_fusion *f, const rn_kernel_desc *like, rn_shape shape) {
     f->desc = *like;
@@ -78,21 +82,27 @@ static uint8_t add_code(rn_fusion *f, const source *s, bool is_last) {
         registers[i] =
             instr.opcode == RN_EW_LOAD ? add_load(f, s, instr.slot) : add_instr(f, instr);
     }
-    return s->replacement; /* a product that has no epilogue yet gives just the product */
+    return s->replacement; /* a kernel that has no epilogue yet gives just its core's result */
 }
 
-static bool finish(rn_fusion *f, const rn_kernel_desc *last) {
+/* The outputs are those of `last`. */
+static void point_at_arrays(rn_fusion *f, const rn_kernel_desc *last) {
     rn_kernel_desc *desc = &f->desc;
     desc->input_count = f->reads.view_count;
     for (int i = 0; i < desc->output_count; i++)
         f->operands[desc->input_count + i] = last->operands[last->input_count + i];
-    if (desc->family == RN_MAP) {
-        rn_views_simplify(&f->reads.shape, f->reads.views, f->reads.view_count);
-        desc->map = f->reads.shape;
-    }
     desc->operands = f->operands;
     desc->views = f->reads.views;
     desc->code = f->code;
+}
+
+static bool finish(rn_fusion *f, const rn_kernel_desc *last) {
+    rn_kernel_desc *desc = &f->desc;
+    point_at_arrays(f, last);
+    if (!is_product(desc)) {
+        rn_views_simplify(&f->reads.shape, f->reads.views, f->reads.view_count);
+        *(desc->family == RN_MAP ? &desc->map : &desc->epilogue_shape) = f->reads.shape;
+    }
     return !f->is_too_large;
 }
 
@@ -113,27 +123,143 @@ bool rn_fuse_maps(const rn_fusee *producer, const rn_fusee *consumer, int input,
     return finish(out, consumer->desc);
 }
 
-bool rn_fuse_epilogue(const rn_fusee *product, const rn_fusee *map, int input, rn_fusion *out) {
+/* ---- Epilogues ---- */
+
+static bool has_axis(rn_family family) {
+    return family == RN_REDUCE || family == RN_ARG_REDUCE || family == RN_SCAN ||
+           family == RN_NORMALIZE;
+}
+
+bool rn_family_takes_prologue(rn_family family) {
+    return has_axis(family) || family == RN_CONV || family == RN_POOL;
+}
+
+bool rn_family_takes_epilogue(rn_family family) {
+    return rn_family_takes_prologue(family) || family == RN_MATMUL || family == RN_POOL_GRAD ||
+           family == RN_RANDOM;
+}
+
+/* Puts the views of the epilogue so far, and those of the map that reads it, over one shape. */
+static bool align_views(const rn_kernel_desc *kernel, int input, rn_view_set *so_far,
+                        rn_view_set *added) {
+    *so_far = (rn_view_set){.shape = {1, {rn_core_result(kernel).count}},
+                            .view_count = kernel->input_count};
+    if (kernel->code_length || is_product(kernel))
+        so_far->shape = rn_kernel_code(kernel).shape;
+    for (int i = rn_core_input_count(kernel); i < kernel->input_count; i++)
+        so_far->views[i] = kernel->views[i];
+    if (!is_product(kernel))
+        return rn_view_set_compose(added, input, so_far);
+    for (int i = 0; i < added->view_count; i++) {
+        rn_view view = added->views[i];
+        if (!rn_view_reshape(&view, &added->shape, &so_far->shape, &added->views[i]))
+            return false;
+    }
+    return true;
+}
+
+bool rn_fuse_epilogue(const rn_fusee *kernel, const rn_fusee *map, int input, rn_fusion *out) {
     const rn_kernel_desc *desc = map->desc;
     rn_operand between = desc->operands[input];
     rn_operand result = desc->operands[desc->input_count];
-    if (desc->output_count > 1 || result.dtype != between.dtype || result.count != between.count ||
-        !rn_view_is_dense(&desc->views[input], &desc->map))
+    bool suits =
+        is_product(kernel->desc) ? result.dtype == between.dtype : !rn_kernel_can_fault(desc);
+    if (kernel->desc->prologue.length || !suits || desc->output_count > 1 ||
+        result.count != between.count || !rn_view_is_dense(&desc->views[input], &desc->map))
         return false;
-    begin(out, product->desc, rn_product_rows(product->desc));
-    rn_view views[RN_MAX_MAP_INPUTS];
-    for (int i = 0; i < desc->input_count; i++)
-        if (!rn_view_reshape(&desc->views[i], &desc->map, &out->reads.shape, &views[i]))
-            return false;
-    out->first_loaded = FACTORS;
-    for (int i = 0; i < product->desc->input_count; i++)
-        add_input(out, product, i, i < FACTORS ? &(rn_view){0} : &product->desc->views[i]);
+    rn_view_set so_far;
+    rn_view_set added = rn_view_set_of_map(desc);
+    if (!align_views(kernel->desc, input, &so_far, &added))
+        return false;
+    begin(out, kernel->desc, so_far.shape);
+    out->first_loaded = rn_core_input_count(kernel->desc);
+    for (int i = 0; i < kernel->desc->input_count; i++)
+        add_input(out, kernel, i, &so_far.views[i]);
     for (int i = 0; i < desc->input_count; i++)
         if (i != input)
-            add_input(out, map, i, &views[i]);
-    uint8_t so_far =
-        add_instr(out, (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)result.dtype});
-    so_far = add_code(out, &(source){product, product->desc->views, NULL, 0, so_far}, false);
-    add_code(out, &(source){map, views, NULL, input, so_far}, true);
+            add_input(out, map, i, &added.views[i]);
+    rn_dtype dtype = rn_core_result(kernel->desc).dtype;
+    uint8_t value = add_instr(out, (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype});
+    value = add_code(out, &(source){kernel, so_far.views, NULL, 0, value}, false);
+    add_code(out, &(source){map, added.views, NULL, input, value}, true);
     return finish(out, desc);
+}
+
+/* ---- Prologues ---- */
+
+/* Fuses the map with the kernel's prologue so far, as if that were a map too. */
+static bool extend_prologue(const rn_fusee *map, const rn_fusee *kernel, int input, bool keeps,
+                            rn_fusion *out) {
+    const rn_kernel_desc *desc = kernel->desc;
+    uint8_t dtype = (uint8_t)desc->operands[input].dtype;
+    const rn_instr identity[] = {{.opcode = RN_EW_LOAD, .dtype = dtype},
+                                 {.opcode = RN_EW_STORE, .dtype = dtype}};
+    rn_code code = {identity, RN_COUNT(identity), {1, {desc->operands[0].count}}};
+    rn_view_set outer = {.views = {{.strides = {1}}}, .view_count = desc->input_count};
+    if (desc->prologue.length)
+        code = desc->prologue;
+    outer.shape = code.shape;
+    for (int i = 0; i < desc->input_count; i++)
+        if (rn_prologue_reads(desc, i))
+            outer.views[i] = desc->views[i];
+    bool reads_each_once = rn_view_is_dense(&outer.views[input], &outer.shape) &&
+                           rn_shape_count(&outer.shape) == desc->operands[input].count;
+    rn_view_set inner = rn_view_set_of_map(map->desc);
+    if (!reads_each_once || !rn_view_set_compose(&outer, input, &inner))
+        return false;
+    rn_kernel_desc as_map = {
+        .operands = desc->operands, .code_length = code.length, .code = code.instrs};
+    rn_fusee so_far = *kernel;
+    so_far.desc = &as_map;
+    begin(out, &as_map, outer.shape);
+    uint8_t result = add_code(out, &(source){map, inner.views, NULL, NO_INPUT, 0}, false);
+    add_code(out, &(source){&so_far, outer.views, NULL, input, result}, true);
+    if (keeps)
+        add_instr(out,
+                  (rn_instr){.opcode = RN_EW_STORE, .dtype = dtype, .args = {result}, .slot = 1});
+    return finish(out, &as_map) && out->desc.input_count > 0;
+}
+
+/* Gives the result one more input, which is never merged with an earlier one. */
+static uint8_t append_input(rn_fusion *f, const rn_fusee *from, int input, rn_view view) {
+    f->first_loaded = RN_MAX_MAP_INPUTS;
+    return add_input(f, from, input, &view);
+}
+
+/* Copies code, giving each input from `first_moved` on the next free slot. */
+static void adopt_code(rn_fusion *f, const rn_fusee *from, int first_moved, rn_instr *to) {
+    const rn_kernel_desc *desc = from->desc;
+    for (int i = 0; i < desc->code_length; i++) {
+        to[i] = desc->code[i];
+        if (to[i].opcode == RN_EW_LOAD && to[i].slot >= first_moved)
+            to[i].slot = append_input(f, from, to[i].slot, desc->views[to[i].slot]);
+    }
+}
+
+bool rn_fuse_prologue(const rn_fusee *map, const rn_fusee *kernel, int input, bool keeps,
+                      rn_fusion *out) {
+    const rn_kernel_desc *desc = kernel->desc;
+    bool may_keep = has_axis(desc->family) && desc->output_count == 1;
+    bool feeds_core = desc->prologue.length ? rn_prologue_reads(desc, input) : input == 0;
+    if ((keeps && !may_keep) || !feeds_core || rn_kernel_can_fault(map->desc))
+        return false;
+    rn_fusion before;
+    if (!extend_prologue(map, kernel, input, keeps, &before))
+        return false;
+    rn_fusee prologue = {.desc = &before.desc};
+    memcpy(prologue.ids, before.ids, sizeof prologue.ids);
+
+    begin(out, desc, before.desc.map);
+    append_input(out, &prologue, 0, before.desc.views[0]);
+    for (int i = 1; i < rn_core_input_count(desc); i++)
+        append_input(out, kernel, i, (rn_view){0});
+    adopt_code(out, kernel, rn_core_input_count(desc), out->code);
+    adopt_code(out, &prologue, 1, out->prologue);
+    out->desc.code_length = desc->code_length;
+    out->desc.prologue = (rn_code){out->prologue, before.desc.code_length, before.desc.map};
+    out->desc.constant_inputs &= ~1U;
+    point_at_arrays(out, desc);
+    if (keeps)
+        out->operands[out->desc.input_count + out->desc.output_count++] = desc->operands[input];
+    return !out->is_too_large;
 }

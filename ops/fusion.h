@@ -26,7 +26,8 @@ typedef struct rn_fusion {
     rn_operand operands[RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS];
     rn_view_set reads;
     rn_instr code[RN_MAX_CODE];
-    int first_loaded; /* the inputs before it are the factors of a product */
+    rn_instr prologue[RN_MAX_CODE];
+    int first_loaded; /* the inputs before it are the core's own */
     bool is_too_large;
 } rn_fusion;
 
@@ -35,8 +36,16 @@ typedef struct rn_fusion {
 bool rn_fuse_scalars(const rn_fusee *map, const void *const *scalars, rn_fusion *out);
 /* The producer is a map with one output, which the consumer reads as that input. */
 bool rn_fuse_maps(const rn_fusee *producer, const rn_fusee *consumer, int input, rn_fusion *out);
-/* Appends a map to the epilogue of the RN_MATMUL or RN_CONV whose result it reads as that input.
- * The new inputs are the product's and then the map's others, in order, but for repeats. */
-bool rn_fuse_epilogue(const rn_fusee *product, const rn_fusee *map, int input, rn_fusion *out);
+/* Which families the next two functions are for. */
+bool rn_family_takes_epilogue(rn_family family);
+bool rn_family_takes_prologue(rn_family family);
+/* Appends a map to the epilogue of the kernel whose result it reads as that input. The new inputs
+ * are the kernel's and then the map's others, in order, but for repeats. The kernel must not have a
+ * prologue yet. */
+bool rn_fuse_epilogue(const rn_fusee *kernel, const rn_fusee *map, int input, rn_fusion *out);
+/* Moves a map with one output into the prologue of the kernel that reads it as that input. With
+ * `keeps`, the map's result is still stored, as one more output of the kernel. */
+bool rn_fuse_prologue(const rn_fusee *map, const rn_fusee *kernel, int input, bool keeps,
+                      rn_fusion *out);
 
 #endif

@@ -137,7 +137,8 @@ typedef enum rn_family {
     /* An rn_normalization along `length`. Floats. */
     RN_NORMALIZE,
     /* Data [batch, outer, lengths..., inner] and i32 or i64 indices [batch, count, depth] to
-     * [batch, outer, count, inner]. */
+     * [batch, outer, count, inner]. It moves bits, so the result may have another dtype of the same
+     * size. */
     RN_GATHER,
     /* [rows, length] to the k largest of each row, [rows, k], largest first, and their i32 indices.
      * NaN is largest, and of equals the earlier comes first. Numbers. */
@@ -309,7 +310,7 @@ typedef struct rn_operand {
  * work, which is called its core. Inputs beyond the core's own are for that code. Each is read
  * through views[i], by the prologue or by the epilogue but not by both.
  *
- * `code` is an epilogue, for the products, reductions, scans, normalisations, pools and their
+ * `code` is an epilogue, for the products, the families with an `axis`, pools and their
  * gradients, and RN_RANDOM. It runs at each point of the result, where LOAD 0 gives the core's
  * element, rounded to its dtype, and it stores output 0. RN_MATMUL and RN_CONV see their result as
  * [rows, n or out_channels] and keep its dtype; the others see it as `epilogue_shape`.
@@ -317,7 +318,8 @@ typedef struct rn_operand {
  * `prologue` is for the families with an `axis`, RN_CONV and RN_POOL. It is a map over the inputs,
  * input 0 among them, and what it stores to slot 0 is what the core reads in place of input 0.
  * Padding is added afterwards. With an `axis` it may also store to slot 1, which is output 1: that
- * is how the sum before a normalisation is kept for the next residual. It cannot fault. */
+ * is how the sum before a normalisation is kept for the next residual. Only a product's fused code
+ * can fault. */
 typedef struct rn_kernel_desc {
     rn_family family;
     int input_count, output_count;

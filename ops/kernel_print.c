@@ -189,9 +189,15 @@ void rn_kernel_print_fields(const rn_kernel_desc *desc, rn_text *text) {
 
 /* ---- Bodies ---- */
 
-static void print_instr(const rn_kernel_desc *desc, int index, const int *numbers, rn_text *text) {
-    const rn_instr *instr = &desc->code[index];
+static void print_instr(const rn_kernel_desc *desc, const rn_code *code, int index,
+                        const int *numbers, rn_text *text) {
+    const rn_instr *instr = &code->instrs[index];
     rn_dtype dtype = (rn_dtype)instr->dtype;
+    bool is_prologue = code == &desc->prologue;
+    if (instr->opcode == RN_EW_STORE && is_prologue && instr->slot == 0) {
+        rn_text_printf(text, "yield r%d", instr->args[0]);
+        return;
+    }
     if (instr->opcode == RN_EW_STORE) {
         rn_text_printf(text, "store %%%d, r%d", numbers[desc->input_count + instr->slot],
                        instr->args[0]);
@@ -206,21 +212,37 @@ static void print_instr(const rn_kernel_desc *desc, int index, const int *number
             rn_text_printf(text, "%s r%d", i ? "," : "", instr->args[i]);
         if (instr->opcode == RN_EW_CAST)
             rn_text_printf(text, " to %s", rn_dtype_name(dtype));
-    } else if (desc->family != RN_MAP && instr->slot == 0) {
-        rn_text_printf(text, "product");
+    } else if (desc->family != RN_MAP && !is_prologue && instr->slot == 0) {
+        rn_text_printf(text, "%s", desc->epilogue_shape.rank ? "result" : "product");
     } else {
-        rn_shape shape = desc->family == RN_MAP ? desc->map : rn_product_rows(desc);
         rn_text_printf(text, "load %%%d", numbers[instr->slot]);
-        print_view(&desc->views[instr->slot], &shape, text);
+        print_view(&desc->views[instr->slot], &code->shape, text);
+    }
+}
+
+/* A title is for code whose shape is not among the kernel's fields. */
+static void print_code(const rn_kernel_desc *desc, const rn_code *code, const char *title,
+                       const int *numbers, int indent, rn_text *text) {
+    if (title) {
+        rn_text_printf(text, "%*s%s ", indent, "", title);
+        print_ints(code->shape.dims, code->shape.rank, text);
+        rn_text_printf(text, "\n");
+    }
+    for (int i = 0; i < code->length; i++) {
+        rn_text_printf(text, "%*s", indent, "");
+        print_instr(desc, code, i, numbers, text);
+        rn_text_printf(text, "\n");
     }
 }
 
 void rn_kernel_print_body(const rn_kernel_desc *desc, const int *numbers, int indent,
                           rn_text *text) {
-    for (int i = 0; i < desc->code_length; i++) {
-        rn_text_printf(text, "%*s", indent, "");
-        print_instr(desc, i, numbers, text);
-        rn_text_printf(text, "\n");
+    if (desc->prologue.length)
+        print_code(desc, &desc->prologue, "prologue", numbers, indent, text);
+    if (desc->code_length) {
+        rn_code code = rn_kernel_code(desc);
+        bool needs_title = desc->prologue.length || desc->epilogue_shape.rank;
+        print_code(desc, &code, needs_title ? "epilogue" : NULL, numbers, indent, text);
     }
     for (int i = 0; i < desc->piece_count; i++) {
         const rn_piece *piece = &desc->pieces[i];

@@ -14,6 +14,10 @@ typedef struct cpu_backend {
 
 /* What no fast method takes runs on the reference kernels, unless it has a faster lowering. */
 static bool supports(rn_device *device, const rn_kernel_desc *desc, const char **out_reason) {
+    if (desc->prologue.length || desc->epilogue_shape.rank) {
+        *out_reason = "the CPU fuses only into products";
+        return false;
+    }
     if (desc->family != RN_ATTENTION || !((rn_cpu *)device)->isa)
         return true;
     *out_reason = "only the reference kernels take a whole attention";

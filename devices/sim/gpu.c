@@ -76,6 +76,8 @@ static void destroy_kernel(rn_kernel *kernel) {
 
 /* The CPU is told of no constants, so that they are uploaded and read from the GPU's memory. */
 static rn_status prepare_on_cpu(rn_device *cpu, const rn_kernel_desc *desc, rn_kernel **out) {
+    if (desc->prologue.length || desc->epilogue_shape.rank)
+        return rn_sim_prepare_in_parts(cpu, desc, out);
     rn_constant **none = rn_zalloc_array((size_t)desc->input_count, sizeof(rn_constant *));
     rn_status status = none ? cpu->vtable->prepare(cpu, desc, none, out) : rn_out_of_memory();
     rn_free(none);

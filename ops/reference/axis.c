@@ -13,16 +13,19 @@ typedef struct row {
 } row;
 
 static rn_scalar row_load(const row *r, int64_t i) {
-    return rn_operand_load(r->desc, r->operands, 0, r->first + i * r->stride);
+    return rn_core_load(r->desc, r->operands, r->first + i * r->stride);
 }
 
 static void row_store(const row *r, int64_t i, rn_scalar value) {
-    rn_output_store(r->desc, r->operands, 0, r->first + i * r->stride, value);
+    rn_core_store(r->desc, r->operands, r->first + i * r->stride, value);
 }
 
 static rn_status each_row(const rn_kernel_desc *desc, void *const *operands,
                           const rn_axis_desc *axis, void (*visit)(const row *)) {
-    row r = {desc, operands, desc->operands[0].dtype, 0, 0, axis->length, axis->inner};
+    row r = {desc, operands, rn_core_input(desc).dtype, 0, 0, axis->length, axis->inner};
+    /* A prologue's second output is stored as each element is read, but a search may stop early. */
+    for (int64_t i = 0; desc->prologue.length && i < rn_core_input(desc).count; i++)
+        rn_reference_prologue(desc, operands, i);
     for (; r.index < axis->outer * axis->inner; r.index++) {
         r.first = r.index / axis->inner * axis->length * axis->inner + r.index % axis->inner;
         visit(&r);
@@ -61,7 +64,7 @@ static rn_scalar fold(const row *r, rn_opcode combine) {
 }
 
 static void reduce_row(const row *r) {
-    rn_output_store(r->desc, r->operands, 0, r->index, fold(r, r->desc->axis.combine));
+    rn_core_store(r->desc, r->operands, r->index, fold(r, r->desc->axis.combine));
 }
 
 rn_status rn_reference_reduce(const rn_kernel_desc *desc, void *const *operands) {
@@ -79,7 +82,7 @@ static void arg_reduce_row(const row *r) {
         if (is_nan)
             break;
     }
-    rn_output_store(r->desc, r->operands, 0, r->index, (rn_scalar){.i = best});
+    rn_core_store(r->desc, r->operands, r->index, (rn_scalar){.i = best});
 }
 
 rn_status rn_reference_arg_reduce(const rn_kernel_desc *desc, void *const *operands) {

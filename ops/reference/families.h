@@ -21,10 +21,13 @@ rn_scalar rn_reference_opcode(rn_opcode opcode, rn_dtype dtype, rn_scalar a, rn_
                               rn_fault *fault);
 /* Orders two values of a dtype, with NaN above every number: negative, zero or positive. */
 int rn_reference_compare(rn_dtype dtype, rn_scalar a, rn_scalar b);
-/* Stores one element of a matmul or convolution, through the epilogue if there is one. */
-rn_status rn_reference_store_product(const rn_kernel_desc *desc, void *const *operands,
-                                     rn_scalar product, int64_t row, int64_t column,
-                                     int64_t columns);
+/* Runs the prologue at one position, and gives what the core reads there. */
+rn_scalar rn_reference_prologue(const rn_kernel_desc *desc, void *const *operands,
+                                int64_t position);
+/* Stores one element of the core's result, through the epilogue if there is one. Only a product's
+ * can fail. */
+rn_status rn_core_store(const rn_kernel_desc *desc, void *const *operands, int64_t position,
+                        rn_scalar result);
 
 static inline int64_t rn_view_at(const rn_view *view, int rank, const int64_t *point) {
     int64_t at = view->offset;
@@ -52,6 +55,13 @@ static inline rn_scalar rn_operand_load(const rn_kernel_desc *desc, void *const 
     if (dtype == RN_BOOL)
         return (rn_scalar){.u = ((const uint8_t *)operands[which])[index] != 0};
     return rn_scalar_load(dtype, operands[which], index);
+}
+
+/* Element `index` of the core's input 0, through the prologue if there is one. */
+static inline rn_scalar rn_core_load(const rn_kernel_desc *desc, void *const *operands,
+                                     int64_t index) {
+    return desc->prologue.length ? rn_reference_prologue(desc, operands, index)
+                                 : rn_operand_load(desc, operands, 0, index);
 }
 
 static inline void rn_output_store(const rn_kernel_desc *desc, void *const *operands, int output,

@@ -58,7 +58,7 @@ static rn_scalar convolve(const rn_kernel_desc *desc, void *const *operands, con
             int64_t cell = tap_position(p, i, j) + group * depth;
             int64_t weight = (i * image->columns.size + j) * depth * image->out_channels;
             for (int64_t c = 0; c < depth; c++, weight += image->out_channels)
-                sum += rn_operand_load(desc, operands, 0, cell + c).f *
+                sum += rn_core_load(desc, operands, cell + c).f *
                        rn_operand_load(desc, operands, 1, weight + out_channel).f;
         }
     }
@@ -71,7 +71,7 @@ rn_status rn_reference_conv(const rn_kernel_desc *desc, void *const *operands) {
         patch p = patch_of(image, pixel);
         for (int64_t c = 0; c < image->out_channels; c++) {
             rn_scalar sum = convolve(desc, operands, &p, c);
-            RN_TRY(rn_reference_store_product(desc, operands, sum, pixel, c, image->out_channels));
+            RN_TRY(rn_core_store(desc, operands, pixel * image->out_channels + c, sum));
         }
     }
     return RN_OK;
@@ -80,15 +80,14 @@ rn_status rn_reference_conv(const rn_kernel_desc *desc, void *const *operands) {
 static rn_scalar pool(const rn_kernel_desc *desc, void *const *operands, const patch *p,
                       int64_t channel) {
     rn_opcode combine = p->image->average ? RN_EW_ADD : RN_EW_MAX;
+    rn_dtype dtype = rn_core_input(desc).dtype;
     rn_fault none = RN_NO_FAULT;
     rn_scalar result = {0};
     int64_t cells = 0;
     for (int64_t i = p->rows.first; i < p->rows.end; i++) {
         for (int64_t j = p->columns.first; j < p->columns.end; j++) {
-            rn_scalar x = rn_operand_load(desc, operands, 0, tap_position(p, i, j) + channel);
-            result = cells++
-                         ? rn_reference_opcode(combine, desc->operands[0].dtype, result, x, &none)
-                         : x;
+            rn_scalar x = rn_core_load(desc, operands, tap_position(p, i, j) + channel);
+            result = cells++ ? rn_reference_opcode(combine, dtype, result, x, &none) : x;
         }
     }
     if (p->image->average)
@@ -101,8 +100,7 @@ rn_status rn_reference_pool(const rn_kernel_desc *desc, void *const *operands) {
     for (int64_t pixel = 0; pixel < pixel_count(image); pixel++) {
         patch p = patch_of(image, pixel);
         for (int64_t c = 0; c < image->channels; c++)
-            rn_output_store(desc, operands, 0, pixel * image->channels + c,
-                            pool(desc, operands, &p, c));
+            rn_core_store(desc, operands, pixel * image->channels + c, pool(desc, operands, &p, c));
     }
     return RN_OK;
 }
@@ -150,7 +148,7 @@ static rn_status sum_contributions(const rn_kernel_desc *desc, void *const *oper
                     sum += contribution_of(desc, operands, pixel, i * columns->size + j, at);
             }
         }
-        rn_output_store(desc, operands, 0, at, (rn_scalar){.f = sum});
+        rn_core_store(desc, operands, at, (rn_scalar){.f = sum});
     }
     return RN_OK;
 }

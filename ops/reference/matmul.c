@@ -36,7 +36,7 @@ rn_status rn_reference_matmul(const rn_kernel_desc *desc, void *const *operands)
             for (int64_t j = 0; j < product->n; j++) {
                 rn_scalar sum = dot(desc, operands, line_of(&product->a, a, i, true),
                                     line_of(&product->b, b, j, false));
-                RN_TRY(rn_reference_store_product(desc, operands, sum, out_row, j, product->n));
+                RN_TRY(rn_core_store(desc, operands, out_row * product->n + j, sum));
             }
         }
     } while (rn_next_point(&product->batch, batch));

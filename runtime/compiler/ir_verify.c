@@ -31,32 +31,41 @@ typedef struct verifier {
 
 /* ---- One descriptor ---- */
 
-static rn_status verify_load(const rn_kernel_desc *desc, const rn_instr *load) {
+static rn_status verify_load(const rn_kernel_desc *desc, const rn_code *code,
+                             const rn_instr *load) {
     REQUIRE(load->slot < desc->input_count, "it loads input %d, which it does not have",
             load->slot);
-    if (desc->family != RN_MAP && load->slot == 0)
-        return RN_OK; /* the product */
+    if (desc->family != RN_MAP && code != &desc->prologue && load->slot == 0)
+        return RN_OK; /* the core's result */
     const rn_operand *input = &desc->operands[load->slot];
-    rn_shape shape = desc->family == RN_MAP ? desc->map : rn_product_rows(desc);
     REQUIRE(load->dtype == input->dtype, "it loads input %d as another dtype", load->slot);
-    REQUIRE(rn_view_stays_within(&desc->views[load->slot], &shape, input->count),
+    REQUIRE(rn_view_stays_within(&desc->views[load->slot], &code->shape, input->count),
             "its view of input %d is out of bounds", load->slot);
     return RN_OK;
 }
 
-static rn_status verify_code(const rn_kernel_desc *desc) {
+static rn_status verify_program(const rn_kernel_desc *desc, const rn_code *code, int outputs) {
     int stores = 0;
-    for (int i = 0; i < desc->code_length; i++) {
-        const rn_instr *instr = &desc->code[i];
+    for (int i = 0; i < code->length; i++) {
+        const rn_instr *instr = &code->instrs[i];
         for (int j = 0; j < rn_opcodes[instr->opcode].arity; j++)
             REQUIRE(instr->args[j] < i, "instruction %d reads a register that is not yet set", i);
         if (instr->opcode == RN_EW_LOAD)
-            RN_TRY(verify_load(desc, instr));
+            RN_TRY(verify_load(desc, code, instr));
         stores += instr->opcode == RN_EW_STORE;
     }
-    REQUIRE(!desc->code_length || stores == desc->output_count,
-            "it does not store each output once");
+    REQUIRE(stores == outputs, "it does not store each output once");
     return RN_OK;
+}
+
+/* A prologue stores the core's input, and any output but the first. */
+static rn_status verify_code(const rn_kernel_desc *desc) {
+    if (desc->prologue.length)
+        RN_TRY(verify_program(desc, &desc->prologue, desc->output_count));
+    if (!desc->code_length)
+        return RN_OK;
+    rn_code code = rn_kernel_code(desc);
+    return verify_program(desc, &code, desc->family == RN_MAP ? desc->output_count : 1);
 }
 
 static rn_status verify_attention(const rn_kernel_desc *desc) {

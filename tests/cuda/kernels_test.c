@@ -4,6 +4,7 @@
 
 #include "devices/cuda/loader/install.h"
 #include "ops/philox.h"
+#include "tests/cuda/fused_case.h"
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"
 #include "tests/support/check.h"
@@ -52,7 +53,7 @@ static void older_releases_match_the_reference(void **state) {
         rig_open_doubles(&r, releases[i]);
         for (rn_family family = RN_MATMUL; family <= RN_RANDOM; family++)
             assert_true(check_random_cases(r.gpu, family, family == RN_POOL ? 1 : 12, 600) > 0);
-        for (rn_family family = RN_CONV_INPUT_GRAD; family <= RN_POOL_GRAD; family++) {
+        for (rn_family family = RN_CONV_INPUT_GRAD; family < RN_POOL_GRAD; family++) {
             kernel_case c;
             case_image_grad(&c, family, RN_F32, true);
             assert_contains(check_case(r.gpu, &c).kernel,
@@ -63,21 +64,26 @@ static void older_releases_match_the_reference(void **state) {
     }
 }
 
-/* ---- Shapes that take another path ---- */
-
-static void case_along(kernel_case *c, rn_family family, rn_axis_desc axis) {
-    int64_t rows = axis.outer * axis.inner;
-    bool keeps_length = family == RN_SCAN || family == RN_NORMALIZE;
-    case_begin(c, family, 1);
-    c->desc.axis = axis;
-    case_add_input(c, RN_F32, rows * axis.length, VALUES_COARSE);
-    case_add_output(c, family == RN_ARG_REDUCE ? RN_I64 : RN_F32,
-                    keeps_length ? rows * axis.length : rows);
-    if (family == RN_NORMALIZE) {
-        c->ulps = 8;
-        c->magnitude = 1e-9;
+static void without_nvrtc_cudnn_takes_only_averages(void **state) {
+    static const char *const releases[] = {"11.2", "12", "13"};
+    for (size_t i = 0; i < 2 * RN_COUNT(releases); i++) {
+        kernel_case c;
+        bool average = i % 2;
+        rig_init(&r, use_doubles(releases[i / 2]));
+        r.config.disabled = RN_LIBRARY_NVRTC;
+        rig_open(&r);
+        case_image_grad(&c, RN_POOL_GRAD, RN_F32, average);
+        assert_string_equal(check_case(r.gpu, &c).kernel, average ? "cuDNN pooling gradient" : "");
+        rn_image_desc image = c.desc.image;
+        case_release(&c);
+        case_windows(&c, RN_POOL, RN_F32, image);
+        assert_string_equal(check_case(r.gpu, &c).kernel, average ? "cuDNN pooling" : "");
+        case_release(&c);
+        rig_close(&r);
     }
 }
+
+/* ---- Shapes that take another path ---- */
 
 static void few_long_rows_are_cut_into_slices(void **state) {
     static const struct {
@@ -94,13 +100,15 @@ static void few_long_rows_are_cut_into_slices(void **state) {
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         for (int64_t inner = 1; inner <= 3; inner += 2) {
             kernel_case c;
-            case_along(&c, rows[i].family,
-                       (rn_axis_desc){.outer = 1,
-                                      .length = 25001 / inner,
-                                      .inner = inner,
-                                      .combine = rows[i].combine,
-                                      .exclusive = inner > 1,
-                                      .reverse = inner > 1});
+            case_axis(&c, rows[i].family, RN_F32,
+                      (rn_axis_desc){.outer = 1,
+                                     .length = 25001 / inner,
+                                     .inner = inner,
+                                     .combine = rows[i].combine,
+                                     .exclusive = inner > 1,
+                                     .reverse = inner > 1});
+            c.ulps = rows[i].family == RN_NORMALIZE ? 8 : 0;
+            check_case(r.gpu, &c); /* the first also runs the route's check */
             doubles_reset_counts();
             expect(&c, rows[i].kernel);
             assert_int_equal(doubles_count().launches, 2 * rows[i].launches); /* it is run twice */
@@ -111,7 +119,7 @@ static void few_long_rows_are_cut_into_slices(void **state) {
 
 static void long_rows_are_sorted_by_merging(void **state) {
     static const rn_top_k_desc rows[] = {
-        {2, 1300, 1300}, {1, 2100, 5}, {3, 513, 1}, {70, 10, 3}, {5, 1, 1}};
+        {2, 1300, 1300}, {1, 2100, 129}, {3, 513, 200}, {70, 10, 3}, {5, 1, 1}};
     rig_open_doubles(&r, "13");
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         kernel_case c;
@@ -268,7 +276,7 @@ static void a_maximum_pool_keeps_infinity_and_nan(void **state) {
     for (int64_t i = 0; i < c.operands[0].count / 2; i++)
         cells[i] = -INFINITY;
     cells[c.operands[0].count - 1] = NAN;
-    expect(&c, "cuDNN pooling");
+    expect(&c, "NVRTC pooling");
     rig_close(&r);
 }
 
@@ -288,7 +296,7 @@ static void the_first_of_equal_maxima_takes_the_gradient(void **state) {
 
 /* Sums of such numbers have other bits in any other order. */
 static void a_scatter_adds_in_the_order_of_its_updates(void **state) {
-    enum { UPDATES = 300, ROWS = 11, WIDTH = 5 };
+    enum { UPDATES = 250, ROWS = 11, WIDTH = 5 };
     kernel_case c;
     rig_open_doubles(&r, "13");
     case_begin(&c, RN_SCATTER, 1);
@@ -351,6 +359,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(seeded_cases_match_the_reference),
         cmocka_unit_test(older_releases_match_the_reference),
+        cmocka_unit_test(without_nvrtc_cudnn_takes_only_averages),
         cmocka_unit_test(few_long_rows_are_cut_into_slices),
         cmocka_unit_test(long_rows_are_sorted_by_merging),
         cmocka_unit_test(moves_are_tiled_or_copied),

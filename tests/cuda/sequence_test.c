@@ -196,7 +196,7 @@ static void a_third_set_of_addresses_is_an_update(void **state) {
     close_all(&ch, stream);
 }
 
-/* Misaligned operands of cuDNN add copy nodes, and need memory that no earlier launch made. */
+/* Misaligned operands of a pool add copy nodes, and need memory that no earlier launch made. */
 static void a_changed_alignment_is_a_new_instantiation(void **state) {
     static const size_t shifts[] = {0, 0, 256, 4, 4, 0, 8};
     float wanted[2 * 3 * 3 * 4];

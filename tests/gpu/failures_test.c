@@ -90,7 +90,7 @@ static void test_each_call_of_cudnn_8(void **state) {
 static void test_a_failed_launch_names_its_op(void **state) {
     static const char *const cases[][3] = {
         {"cudnnConvolutionForward", "'features'", "CUDNN_STATUS_EXECUTION_FAILED"},
-        {"cudnnPoolingForward", "'pooled'", "CUDNN_STATUS_EXECUTION_FAILED"},
+        {"cuLaunchKernel:1", "'pooled'", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"},
         {"cublasGemm", "'scores'", "CUBLAS_STATUS_EXECUTION_FAILED"},
 
         {"cuMemcpyHtoD:1", "'x'", "CUDA_ERROR_UNKNOWN"},

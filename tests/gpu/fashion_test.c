@@ -34,14 +34,14 @@ static void check_classifier(unsigned missing) {
     /* cuDNN stands in where the direct kernel, or patches and a product, lack a library. */
     assert_placed(&s, "a/h/conv2d", device_without(missing, missing & CUDNN ? NVRTC : 0));
     assert_placed(&s, "b/h/conv2d", device_without(missing, missing & CUDNN ? NVRTC | CUBLAS : 0));
-    assert_placed(&s, "max_pool", device_without(missing, CUDNN));
+    assert_placed(&s, "max_pool", device_without(missing, NVRTC));
     assert_placed(&s, "relu", device_without(missing, NVRTC));
     assert_placed(&s, "argmax", device_without(missing, NVRTC));
     /* What the report says is what the doubles saw. */
     doubles_counts counts = doubles_count();
     assert_int_equal(counts.launches > 0, !(missing & NVRTC));
     assert_int_equal(counts.library_work > 0, (missing & (CUBLAS | CUDNN)) != (CUBLAS | CUDNN));
-    assert_int_equal(s.warnings[0] != 0, (missing & ~(unsigned)CURAND) != 0);
+    assert_int_equal(s.warnings[0] != 0, (missing & (CUBLAS | NVRTC)) != 0);
     rn_tensor_free(logits);
     scene_close(&s);
 }

@@ -20,6 +20,7 @@ for release in 11.2 12; do
 done
 
 # It can fail, and never falls back to the CPU.
-CUDA_DOUBLES_FAIL=cudnnPoolingForward exits 1 runnel selftest --device GPU:0 matmul,max_pool
-has "$out" 'ok      matmul' && has "$out" 'FAILED  max_pool'
+RUNNEL_DISABLE=nvrtc CUDA_DOUBLES_FAIL=cudnnPoolingForward \
+    exits 1 runnel selftest --device GPU:0 matmul,avg_pool
+has "$out" 'ok      matmul' && has "$out" 'FAILED  avg_pool'
 CUDA_DOUBLES_GPUS=0 exits 1 runnel selftest --device GPU:0 add

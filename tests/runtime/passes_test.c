@@ -91,7 +91,7 @@ static void random_state_is_written_before_any_gpu_work(void **state) {
     (void)state;
     compile("input x: f32[2]; y = cumsum(x) + random_normal([2])", "sim_gpus=1 disable=none",
             "x=[1.0, 2]", "y");
-    assert_steps("schedule", "rng-state copy scan random map+add copy wait");
+    assert_steps("schedule", "rng-state random copy scan+add copy wait");
 }
 
 static void the_memory_planner_reuses_gaps_and_works_in_place(void **state) {

@@ -73,7 +73,7 @@ const char *steps_after(const char *pass) {
         if (!is_wait && (!defines || sscanf(line, "%*[^=\n]= %31[a-z0-9_-]", word) != 1))
             continue;
         if (line[indent] == 'r') {
-            if (word[0] >= 'a' && !is_among(word, "load|product|inf|nan"))
+            if (word[0] >= 'a' && !is_among(word, "load|product|result|inf|nan"))
                 rn_text_printf(&brief, "+%s", word);
         } else if (!strcmp(word, "group")) {
             rn_text_printf(&brief, "%s(", gap);

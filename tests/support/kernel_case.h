@@ -13,11 +13,12 @@ enum { CASE_MAX_OPERANDS = RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS, CASE_MAX_PIECES =
 typedef struct kernel_case {
     rn_kernel_desc desc;
     rn_operand operands[CASE_MAX_OPERANDS];
-    rn_instr code[RN_MAX_CODE];
+    rn_instr code[RN_MAX_CODE], prologue[RN_MAX_CODE];
     rn_view views[RN_MAX_MAP_INPUTS];
     rn_piece pieces[CASE_MAX_PIECES];
     void *inputs[RN_MAX_MAP_INPUTS]; /* in host memory */
     uint32_t constants;              /* bit i: input i is prepared as a constant */
+    bool is_aligned;                 /* otherwise most operands are aligned only for their dtype */
     bool in_place;                   /* the output is the memory of input 0 */
     /* A float may be off by ulps * epsilon * (|expected| + magnitude), and with no ulps must be
      * equal. `magnitude` allows for the cancellation in a sum. */

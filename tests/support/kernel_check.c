@@ -156,7 +156,7 @@ static rn_fingerprint check_kernel(trial *t) {
     const kernel_case *c = t->c;
     for (int i = 0; i < t->operand_count; i++) {
         size_t misalignment = (c->seed + (size_t)i) % 3 * rn_dtype_size(c->operands[i].dtype);
-        if (c->in_place)
+        if (c->in_place || c->is_aligned)
             misalignment = 0;
         t->buffers[i] = make_buffer(t->device, misalignment, operand_bytes(c, i));
         t->expected[i] = i < c->desc.input_count ? c->inputs[i] : malloc(operand_bytes(c, i));

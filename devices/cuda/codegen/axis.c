@@ -1,16 +1,18 @@
-/* Generates the kernels that work along an axis: reductions, scans, normalisations and top-k. */
-#include "devices/cuda/codegen/codegen.h"
+/* Generates the kernels that work along an axis: reductions, scans and normalisations. */
+#include <math.h>
+
+#include "devices/cuda/codegen/program.h"
 
 enum {
     BLOCK_LOG2 = 8,
     WARP_LOG2 = 5,
-    FOLD_ITEMS = 4,   /* the fewest elements that are worth a thread */
     SLICE_ROUNDS = 4, /* a slice with fewer rounds of work is not worth another launch */
-    MAX_SLICES = 512
+    MAX_SLICES = 512,
+    MAX_VECTOR = 8 /* each element of a vector may need an accumulator */
 };
 _Static_assert(1 << BLOCK_LOG2 == RN_CUDA_THREADS, "BLOCK_LOG2 must follow the block's size");
 
-/* Spreads the rows over threads, so that each thread gets at least `items` elements if it can. */
+/* Spreads the rows over threads, so that each thread gets at least `items` vectors if it can. */
 static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *axis, int items) {
     int64_t rows = axis->outer * axis->inner, threads = jit->max_blocks * RN_CUDA_THREADS;
     int stride_log2 = RN_MIN(rn_cuda_log2_above(axis->inner), WARP_LOG2);
@@ -31,7 +33,6 @@ static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *ax
                             .tiles = groups * slices,
                             .inner = rn_cuda_divider(axis->inner),
                             .slices = rn_cuda_divider(slices),
-                            .epsilon = axis->epsilon,
                             .stride_log2 = stride_log2,
                             .threads_log2 = threads_log2,
                             .stage = RN_STAGE_WHOLE,
@@ -39,155 +40,211 @@ static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *ax
                             .reverse = axis->reverse};
 }
 
+/* ---- Rows that stream from memory ---- */
+
 /* A kernel that folds each row `folds` times: a softmax finds a maximum, and then a sum. */
 typedef struct axis_kernel {
-    const char *entry;
     int folds, items;
-    bool reduces;
-    rn_cuda_buffer output;
+    int width; /* of a vector */
+    rn_norm_params norm;
 } axis_kernel;
 
-static rn_status add_stages(rn_cuda_jit *jit, const rn_axis_desc *axis, axis_kernel kernel) {
-    rn_axis_params params = spread_rows(jit, axis, kernel.items);
-    rn_cuda_launch launch = {
-        .entry = kernel.entry, .buffer_count = 2, .buffers = {rn_cuda_operand(0), kernel.output}};
+static bool reduces(const rn_kernel_desc *desc) {
+    return desc->family == RN_REDUCE || desc->family == RN_ARG_REDUCE;
+}
+
+/* The number of elements that lie side by side in memory: of one row, or else of different rows. */
+static int64_t contiguous_extent(const rn_axis_desc *axis) {
+    return axis->inner == 1 ? axis->length : axis->inner;
+}
+
+/* A reduction's output is small, so it has no say. */
+static int axis_width(const rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    int operands = reduces(desc) ? desc->input_count : rn_kernel_operand_count(desc);
+    int width = RN_MIN(rn_cuda_vector_width(jit, desc->operands, operands), MAX_VECTOR);
+    return rn_cuda_width_dividing(width, contiguous_extent(&desc->axis));
+}
+
+/* Declares the types, the folds, V, the Prologue and the Epilogue. */
+static rn_status emit_common(rn_cuda_jit *jit, const rn_kernel_desc *desc, int width) {
+    bool is_along = desc->axis.inner == 1;
+    rn_cuda_calling calling = {width, contiguous_extent(&desc->axis)};
+    rn_cuda_emit_type(jit, rn_core_input(desc).dtype);
+    rn_text_printf(&jit->source, "enum { V = %d, ALONG = %d };\n", width, is_along);
+    rn_cuda_emit(jit, rn_cuda_fold_source);
+    RN_TRY(rn_cuda_emit_prologue(jit, desc, calling));
+    if (reduces(desc) && is_along)
+        calling = (rn_cuda_calling){.width = 1};
+    return rn_cuda_emit_epilogue(jit, desc, calling);
+}
+
+static rn_status add_stages(rn_cuda_jit *jit, const rn_kernel_desc *desc, rn_cuda_launch launch,
+                            axis_kernel kernel) {
+    rn_axis_desc vectors = desc->axis;
+    bool is_along = vectors.inner == 1;
+    *(is_along ? &vectors.length : &vectors.inner) /= kernel.width;
+    rn_axis_params params = spread_rows(jit, &vectors, kernel.items);
+    params.norm = kernel.norm;
     int64_t slices = params.slices.by;
     if (slices == 1)
         return rn_cuda_add_launch(jit, launch, params.tiles, &params, sizeof params);
+    launch.buffer_count = RN_CUDA_PARTIALS + kernel.folds;
     for (int i = 0; i < kernel.folds; i++)
-        launch.buffers[launch.buffer_count++] =
-            rn_cuda_add_scratch(jit, params.rows * slices, RN_CUDA_PARTIAL_BYTES);
+        launch.buffers[RN_CUDA_PARTIALS + i] = rn_cuda_add_scratch(
+            jit, desc->axis.outer * desc->axis.inner * slices, RN_CUDA_PARTIAL_BYTES);
     for (params.stage = 0; params.stage <= kernel.folds; params.stage++) {
-        if (kernel.reduces && params.stage == kernel.folds)
+        if (reduces(desc) && params.stage == kernel.folds)
             params.tiles /= slices;
         RN_TRY(rn_cuda_add_launch(jit, launch, params.tiles, &params, sizeof params));
     }
     return RN_OK;
 }
 
-static rn_label fold_name(rn_opcode combine, rn_dtype dtype) {
+static rn_label fold_name(const rn_kernel_desc *desc) {
+    rn_dtype dtype = rn_core_input(desc).dtype;
+    rn_opcode combine = desc->axis.combine;
     if (combine == RN_EW_AND)
         combine = RN_EW_MIN;
     if (combine == RN_EW_OR)
         combine = RN_EW_MAX;
-    if (combine == RN_EW_ADD && dtype == RN_F64)
-        return rn_label_printf("CompensatedSum");
-    bool rounds = rn_dtype_in(dtype, RN_FLOATS) && (combine == RN_EW_ADD || combine == RN_EW_MUL);
-    return rn_label_printf("fold_%s<%s>", rn_opcodes[combine].name, rounds ? "f64" : "Wide");
+    if (desc->family == RN_ARG_REDUCE)
+        return rn_label_printf("FirstBest<fold_%s<Wide>>", rn_opcodes[combine].name);
+    if (combine == RN_EW_ADD && rn_dtype_in(dtype, RN_FLOATS))
+        return (rn_label){"CompensatedSum<Wide>"};
+    if (combine == RN_EW_MUL && rn_dtype_in(dtype, RN_FLOATS) && dtype != RN_F64)
+        return (rn_label){"ScaledProduct"};
+    return rn_label_printf("fold_%s<Wide>", rn_opcodes[combine].name);
 }
 
-static void print_kernel(rn_cuda_jit *jit, rn_dtype dtype, const char *fold, const char *out,
-                         const char *source) {
-    rn_cuda_emit_type(jit, dtype);
-    rn_cuda_emit(jit, rn_cuda_fold_source);
-    rn_text_printf(&jit->source, "typedef %s Fold;\ntypedef %s Out;\n", fold, out);
+static rn_status emit_fold(rn_cuda_jit *jit, const rn_kernel_desc *desc, int width,
+                           const char *fold, const char *source) {
+    RN_TRY(emit_common(jit, desc, width));
+    rn_text_printf(&jit->source, "typedef %s Fold;\n", fold);
+    rn_cuda_emit(jit, rn_cuda_axis_source);
     rn_cuda_emit(jit, source);
+    return RN_OK;
 }
 
 rn_status rn_cuda_generate_reduce(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    rn_dtype dtype = desc->operands[0].dtype;
-    rn_label fold = fold_name(desc->axis.combine, dtype);
-    if (desc->family == RN_ARG_REDUCE)
-        fold = rn_label_printf("FirstBest<%s>", fold.text);
-    print_kernel(jit, dtype, fold.text, rn_cuda_type_name(desc->operands[1].dtype),
-                 rn_cuda_reduce_source);
-    return add_stages(jit, &desc->axis,
-                      (axis_kernel){"reduce_rows", 1, FOLD_ITEMS, true, rn_cuda_operand(1)});
+    axis_kernel kernel = {.folds = 1, .items = RN_CUDA_FOLD_ITEMS, .width = axis_width(jit, desc)};
+    RN_TRY(emit_fold(jit, desc, kernel.width, fold_name(desc).text, rn_cuda_reduce_source));
+    return add_stages(jit, desc, rn_cuda_launch_over("reduce_rows", desc), kernel);
 }
 
-static rn_status add_scan(rn_cuda_jit *jit, const rn_axis_desc *axis, rn_cuda_buffer output) {
-    return add_stages(jit, axis, (axis_kernel){"scan_rows", 1, RN_CUDA_SCAN_ITEMS, false, output});
+static rn_status add_scan(rn_cuda_jit *jit, const rn_kernel_desc *desc, const char *fold,
+                          rn_cuda_launch launch) {
+    int width = desc->axis.inner == 1 ? axis_width(jit, desc) : 1;
+    RN_TRY(emit_fold(jit, desc, width, fold, rn_cuda_scan_source));
+    return add_stages(
+        jit, desc, launch,
+        (axis_kernel){.folds = 1, .items = RN_CUDA_SCAN_ITEMS / width, .width = width});
 }
 
 rn_status rn_cuda_generate_scan(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    rn_dtype dtype = desc->operands[0].dtype;
-    print_kernel(jit, dtype, fold_name(desc->axis.combine, dtype).text, "T", rn_cuda_scan_source);
-    return add_scan(jit, &desc->axis, rn_cuda_operand(1));
-}
-
-rn_status rn_cuda_generate_normalize(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    static const char *const methods[] = {[RN_SOFTMAX] = "Softmax<false>",
-                                          [RN_LOG_SOFTMAX] = "Softmax<true>",
-                                          [RN_STANDARDIZE] = "Standardize<true>",
-                                          [RN_ROOT_MEAN_SQUARE] = "Standardize<false>"};
-    rn_dtype dtype = desc->operands[0].dtype;
-    rn_text_printf(&jit->source, "#define METHOD %s\n", methods[desc->axis.normalization]);
-    print_kernel(jit, dtype, fold_name(RN_EW_ADD, dtype).text, "T", rn_cuda_normalize_source);
-    return add_stages(jit, &desc->axis,
-                      (axis_kernel){"normalize_rows", 2, FOLD_ITEMS, false, rn_cuda_operand(1)});
+    return add_scan(jit, desc, fold_name(desc).text, rn_cuda_launch_over("scan_rows", desc));
 }
 
 rn_status rn_cuda_generate_compact(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    print_kernel(jit, RN_BOOL, "fold_ADD<Index>", "Index", rn_cuda_scan_source);
-    rn_cuda_emit(jit, rn_cuda_compact_source);
     rn_move_params params = {.walk = rn_cuda_walk(&desc->compact),
                              .rows = desc->operands[1].count / desc->compact.rank};
     int64_t count = params.walk.count;
     rn_cuda_buffer counts = rn_cuda_add_scratch(jit, count, sizeof(int64_t));
-    RN_TRY(add_scan(jit, &(rn_axis_desc){.outer = 1, .length = count, .inner = 1}, counts));
+    rn_kernel_desc counting = {.family = RN_SCAN,
+                               .input_count = 1,
+                               .output_count = 1,
+                               .operands = (rn_operand[]){{RN_BOOL, count}, {RN_I64, count}},
+                               .axis = {.outer = 1, .length = count, .inner = 1}};
     rn_cuda_launch launch = {
-        .entry = "write_coordinates",
+        .entry = "scan_rows",
         .buffer_count = 4,
         .buffers = {rn_cuda_operand(0), counts, rn_cuda_operand(1), rn_cuda_operand(2)}};
+    RN_TRY(add_scan(jit, &counting, "fold_ADD<Index>", launch));
+    rn_cuda_emit(jit, rn_cuda_compact_source);
+    launch.entry = "write_coordinates";
     return rn_cuda_add_launch(jit, launch, rn_cuda_tiles(count, RN_CUDA_THREADS), &params,
                               sizeof params);
 }
 
-/* ---- Top-k ---- */
+/* ---- Normalisations ---- */
 
-/* Describes the rows as cut into sorted runs of 2^span_log2 elements. */
-static rn_top_k_params runs_of(const rn_top_k_desc *top, int span_log2) {
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it counts up from 0 */
-    int64_t span = INT64_C(1) << span_log2;
-    return (rn_top_k_params){.rows = top->rows,
-                             .length = top->length,
-                             .span = span,
-                             .merged_runs = rn_cuda_tiles(top->length, 2 * span),
-                             .merged_kept = RN_MIN(top->k, 2 * span),
-                             .runs = rn_cuda_divider(rn_cuda_tiles(top->length, span)),
-                             .kept = rn_cuda_divider(RN_MIN(top->k, span)),
-                             .span_log2 = span_log2};
+/* The teams are the prototype's, which on an H100 ran at the speed of memory: 8 threads for a short
+ * row, a warp for a longer one, and a block for the longest, or if the rows are few. */
+enum {
+    SHORT_TEAM_LOG2 = 3,
+    MAX_SHORT_VECTORS = 32,
+    MAX_HELD_VECTORS = 8, /* by one thread */
+    FEW_ROWS = 512,
+    MIN_SPREAD_VECTORS = 64,
+    MIN_BLOCK_THREADS = 128
+};
+
+static int team_log2_of(int64_t vectors) {
+    if (vectors <= MAX_SHORT_VECTORS)
+        return RN_MIN(rn_cuda_log2_above(vectors), SHORT_TEAM_LOG2);
+    return vectors <= MAX_HELD_VECTORS << WARP_LOG2 ? WARP_LOG2 : BLOCK_LOG2;
 }
 
-static int64_t index_count(rn_top_k_params runs) {
-    return runs.rows * runs.runs.by * runs.kept.by;
+/* How many vectors a thread has room for. It does not depend on the number of rows. The length of a
+ * softmax often changes from run to run, so that has only two sizes of kernel for each width. */
+static int held_vectors(const rn_axis_desc *axis, int width) {
+    enum { USUAL_ELEMENTS = 16 };
+    int64_t vectors = axis->length / width;
+    int needed = (int)rn_cuda_tiles(vectors, INT64_C(1) << team_log2_of(vectors));
+    if (axis->normalization >= RN_STANDARDIZE)
+        return needed;
+    int usual = RN_MIN(USUAL_ELEMENTS / width, MAX_HELD_VECTORS);
+    return needed <= usual ? usual : MAX_HELD_VECTORS;
 }
 
-static rn_status add_top_k_launch(rn_cuda_jit *jit, const char *entry, rn_top_k_params params,
-                                  int64_t tiles, rn_cuda_buffer runs, rn_cuda_buffer output) {
-    rn_cuda_launch launch = {
-        .entry = entry, .buffer_count = 3, .buffers = {rn_cuda_operand(0), runs, output}};
-    return rn_cuda_add_launch(jit, launch, tiles, &params, sizeof params);
+static rn_status add_held_rows(rn_cuda_jit *jit, const rn_kernel_desc *desc, axis_kernel kernel) {
+    const rn_axis_desc *axis = &desc->axis;
+    int64_t vectors = axis->length / kernel.width;
+    bool spreads = axis->outer < FEW_ROWS && vectors > MIN_SPREAD_VECTORS;
+    rn_row_params params = {.rows = axis->outer,
+                            .norm = kernel.norm,
+                            .length = (int)axis->length,
+                            .team_log2 = spreads ? BLOCK_LOG2 : team_log2_of(vectors)};
+    rn_text_printf(&jit->source, "enum { ITEMS = %d };\n", held_vectors(axis, kernel.width));
+    rn_cuda_emit(jit, rn_cuda_row_source);
+    rn_cuda_launch launch = rn_cuda_launch_over("normalize_held_rows", desc);
+    launch.threads = RN_MAX(1U << params.team_log2, (unsigned)MIN_BLOCK_THREADS);
+    return rn_cuda_add_threads(jit, launch, axis->outer << params.team_log2, &params,
+                               sizeof params);
 }
 
-rn_status rn_cuda_generate_top_k(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    const rn_top_k_desc *top = &desc->top_k;
-    rn_cuda_emit_type(jit, desc->operands[0].dtype);
-    rn_cuda_emit(jit, rn_cuda_top_k_source);
-    int last = rn_cuda_log2_above(top->length);
-    int first = rn_cuda_log2_above(RN_MIN(top->length, RN_CUDA_SORT_CHUNK));
+static uint64_t wide_bits(rn_dtype dtype, double number) {
+    uint64_t bits = 0;
+    rn_scalar_store(dtype == RN_F64 ? RN_F64 : RN_F32, &bits, 0, (rn_scalar){.f = number});
+    return bits;
+}
 
-    /* The rounds of merging alternate between two buffers, and the last one writes the output's
-     * indices. */
-    int64_t most = 0;
-    for (int round = first; round < last; round++)
-        most = RN_MAX(most, index_count(runs_of(top, round)));
-    rn_cuda_buffer turns[2];
-    for (int i = 0; i < 2; i++)
-        turns[i] = rn_cuda_add_scratch(jit, most, sizeof(int32_t));
-    rn_cuda_buffer indices = rn_cuda_operand(2), from = first == last ? indices : turns[first % 2];
+static rn_norm_params norm_params(const rn_kernel_desc *desc) {
+    rn_dtype dtype = rn_core_input(desc).dtype;
+    double epsilon = desc->axis.epsilon;
+    double shrink = dtype == RN_F64 ? 1 : ldexp(1, -1 - rn_cuda_log2_above(desc->axis.length));
+    return (rn_norm_params){.length = wide_bits(dtype, (double)desc->axis.length),
+                            .shrink = wide_bits(dtype, shrink),
+                            .root_epsilon =
+                                wide_bits(dtype, copysign(sqrt(fabs(epsilon)), epsilon) * shrink)};
+}
 
-    rn_top_k_params runs = runs_of(top, first);
-    int64_t chunks = rn_cuda_tiles(runs.rows * runs.runs.by * runs.span, RN_CUDA_SORT_CHUNK);
-    RN_TRY(add_top_k_launch(jit, "sort_runs", runs, chunks, from, from));
-    for (int round = first + 1; round <= last; round++) {
-        rn_cuda_buffer to = round == last ? indices : turns[round % 2];
-        RN_TRY(add_top_k_launch(jit, "merge_runs", runs,
-                                rn_cuda_tiles(index_count(runs), RN_CUDA_THREADS), from, to));
-        runs = runs_of(top, round);
-        from = to;
-    }
-    return add_top_k_launch(jit, "write_values", runs,
-                            rn_cuda_tiles(index_count(runs), RN_CUDA_THREADS), indices,
-                            rn_cuda_operand(1));
+rn_status rn_cuda_generate_normalize(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    static const char *const methods[] = {[RN_SOFTMAX] = "Softmax<false, Sum>",
+                                          [RN_LOG_SOFTMAX] = "Softmax<true, Sum>",
+                                          [RN_STANDARDIZE] = "Standardize<true, Sum>",
+                                          [RN_ROOT_MEAN_SQUARE] = "Standardize<false, Sum>"};
+    const rn_axis_desc *axis = &desc->axis;
+    axis_kernel kernel = {.folds = 2,
+                          .items = RN_CUDA_FOLD_ITEMS,
+                          .width = axis_width(jit, desc),
+                          .norm = norm_params(desc)};
+    RN_TRY(emit_common(jit, desc, kernel.width));
+    rn_cuda_emit(jit, rn_cuda_norms_source);
+    rn_text_printf(&jit->source, "#define METHOD(Sum) %s\n", methods[axis->normalization]);
+    if (jit->is_fast && axis->inner == 1 &&
+        axis->length / kernel.width <= MAX_HELD_VECTORS << BLOCK_LOG2)
+        return add_held_rows(jit, desc, kernel);
+    rn_cuda_emit(jit, rn_cuda_axis_source);
+    rn_cuda_emit(jit, rn_cuda_normalize_source);
+    return add_stages(jit, desc, rn_cuda_launch_over("normalize_rows", desc), kernel);
 }

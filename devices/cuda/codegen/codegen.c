@@ -34,7 +34,8 @@ rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const r
     rn_cuda_emit(jit, rn_cuda_params_source);
     rn_text_printf(&jit->source, "#define FAST %d\nnamespace rn {\n", jit->is_fast);
     rn_cuda_emit(jit, rn_cuda_numbers_source);
-    rn_text_printf(&jit->source, "typedef %s Index;\n", has_narrow_indices(desc) ? "i32" : "i64");
+    jit->index_bytes = has_narrow_indices(desc) ? sizeof(int32_t) : sizeof(int64_t);
+    rn_text_printf(&jit->source, "typedef i%zu Index;\n", 8 * jit->index_bytes);
     rn_cuda_emit(jit, rn_cuda_indexing_source);
     rn_cuda_emit(jit, rn_cuda_opcodes_source);
     rn_cuda_emit(jit, rn_cuda_vectors_source);

@@ -48,6 +48,7 @@ typedef struct rn_cuda_jit {
     RN_LIST(rn_cuda_launch) launches;
     size_t scratch_bytes;
     int64_t max_blocks;
+    size_t index_bytes; /* the size of the kernels' Index */
     bool can_fault;
     bool has_failed_check; /* set beforehand, for a route that is to write its plain form */
     /* Whether the route has a check and has not failed it. Only then does the code use vectors, the
@@ -74,16 +75,21 @@ rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_
     rn_cuda_generate_reduce, rn_cuda_generate_scan, rn_cuda_generate_normalize,
     rn_cuda_generate_compact, rn_cuda_generate_gather, rn_cuda_generate_top_k,
     rn_cuda_generate_matmul, rn_cuda_generate_image, rn_cuda_generate_scatter,
-    rn_cuda_generate_filter_grad, rn_cuda_generate_random;
+    rn_cuda_generate_filter_grad, rn_cuda_generate_random, rn_cuda_generate_window,
+    rn_cuda_generate_sorted_scatter, rn_cuda_generate_selection, rn_cuda_generate_radix_top_k,
+    rn_cuda_generate_pool_grad;
 
 /* The files of kernels/, which the build turns into strings. */
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
     rn_cuda_opcodes_source[], rn_cuda_vectors_source[], rn_cuda_map_source[], rn_cuda_move_source[],
-    rn_cuda_fold_source[], rn_cuda_reduce_source[], rn_cuda_scan_source[], rn_cuda_compact_source[],
-    rn_cuda_normalize_source[], rn_cuda_gather_source[], rn_cuda_top_k_source[],
-    rn_cuda_matmul_source[], rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[],
-    rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[],
-    rn_cuda_philox_source[];
+    rn_cuda_fold_source[], rn_cuda_axis_source[], rn_cuda_norms_source[], rn_cuda_row_source[],
+    rn_cuda_runs_source[], rn_cuda_tuples_source[], rn_cuda_scatter_shards_source[],
+    rn_cuda_scatter_sorted_source[], rn_cuda_radix_sort_source[], rn_cuda_ranks_source[],
+    rn_cuda_select_source[], rn_cuda_top_k_sorted_source[], rn_cuda_reduce_source[],
+    rn_cuda_scan_source[], rn_cuda_compact_source[], rn_cuda_normalize_source[],
+    rn_cuda_gather_source[], rn_cuda_top_k_source[], rn_cuda_matmul_source[],
+    rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[], rn_cuda_scatter_source[],
+    rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[], rn_cuda_philox_source[];
 
 void rn_cuda_emit(rn_cuda_jit *jit, const char *source);
 /* Declares T, how a dtype is stored, and Wide, how it is computed. */
@@ -112,6 +118,8 @@ int rn_cuda_vector_width(const rn_cuda_jit *jit, const rn_operand *operands, int
  * kernel to compile, so there are no more. */
 int rn_cuda_width_dividing(int width, int64_t extent);
 
+/* The geometry of a descriptor that has an `image`. */
+rn_image_params rn_cuda_image_params(const rn_kernel_desc *desc);
 rn_divider rn_cuda_divider(int64_t by);
 rn_walk rn_cuda_walk(const rn_shape *shape);
 rn_strides rn_cuda_strides(const rn_view *view, int rank);

@@ -1,4 +1,4 @@
-/* Generates the plain convolutions, pools and gradients, with a thread for each result. */
+/* Generates the plain convolutions and their gradients, with a thread for each result. */
 #include "devices/cuda/codegen/product.h"
 
 /* A filter's gradient splits its sum over the pixels into parts (split-K), until there are about
@@ -7,34 +7,18 @@ enum { ENOUGH_SUMS = 1 << 17, MIN_PART_PIXELS = 32 };
 
 static const struct {
     const char *source, *entry;
-    bool pools;
 } image_kernels[RN_FAMILY_COUNT] = {
-    [RN_CONV] = {rn_cuda_conv_source, "convolve_points", false},
-    [RN_CONV_INPUT_GRAD] = {rn_cuda_conv_grad_source, "input_gradient_points", false},
-    [RN_CONV_FILTER_GRAD] = {rn_cuda_conv_grad_source, "filter_gradient_parts", false},
-    [RN_POOL] = {rn_cuda_pool_source, "pool_points", true},
-    [RN_POOL_GRAD] = {rn_cuda_pool_grad_source, "pool_gradient_points", true},
+    [RN_CONV] = {rn_cuda_conv_source, "convolve_points"},
+    [RN_CONV_INPUT_GRAD] = {rn_cuda_conv_grad_source, "input_gradient_points"},
+    [RN_CONV_FILTER_GRAD] = {rn_cuda_conv_grad_source, "filter_gradient_parts"},
 };
 
 /* Emits the family's source, and returns its arguments. */
 static rn_image_params emit_windows(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    const rn_image_desc *image = &desc->image;
-    bool pools = image_kernels[desc->family].pools;
     rn_cuda_emit_type(jit, desc->operands[0].dtype);
-    if (pools)
-        rn_text_printf(&jit->source, "enum { AVERAGE = %d };\n", image->average);
     rn_cuda_emit(jit, rn_cuda_window_source);
     rn_cuda_emit(jit, image_kernels[desc->family].source);
-    int64_t out_channels = pools ? image->channels : image->out_channels;
-    int64_t groups = pools ? 1 : image->groups;
-    return (rn_image_params){.count = desc->operands[desc->input_count].count,
-                             .channels = image->channels,
-                             .group_channels = image->channels / groups,
-                             .pixels = image->batch * image->rows.output * image->columns.output,
-                             .out_channels = rn_cuda_divider(out_channels),
-                             .group_out_channels = rn_cuda_divider(out_channels / groups),
-                             .rows = rn_cuda_window(&image->rows),
-                             .columns = rn_cuda_window(&image->columns)};
+    return rn_cuda_image_params(desc);
 }
 
 rn_status rn_cuda_generate_image(rn_cuda_jit *jit, const rn_kernel_desc *desc) {

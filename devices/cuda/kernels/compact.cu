@@ -4,10 +4,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     write_coordinates(const rn_buffers b, const rn_move_params p) {
     after_previous_kernel();
     const boolean *in = (const boolean *)b.at[0];
-    const Index *counts = (const Index *)b.at[1];
+    const i64 *counts = (const i64 *)b.at[1];
     i64 *coordinates = (i64 *)b.at[2];
     const int rank = p.walk.rank;
-    const Index total = counts[p.walk.count - 1];
+    const Index total = (Index)counts[p.walk.count - 1];
     EACH_POINT(row, p.rows) {
         if (row == 0)
             *(i64 *)b.at[3] = total;
@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     EACH_POINT(point, p.walk.count) {
         if (!widen(in[point]) || counts[point] > p.rows)
             continue;
-        Index rest = point, last = counts[point] * rank - 1;
+        Index rest = point, last = (Index)counts[point] * rank - 1;
 #pragma unroll
         for (int axis = 0; axis < RN_CUDA_RANK; axis++)
             if (axis < rank)

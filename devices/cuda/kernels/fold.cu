@@ -1,7 +1,19 @@
-/* Parallel reduction along an axis, for reductions, scans and normalisations. See rn_axis_params.
+/* Parallel reduction: the ways to fold numbers, and the merging of a value across threads.
  *
  * A fold is a type that names its Accumulator and has four functions: `identity` starts one, `take`
- * makes one from an element, `merge` combines two, and `result` gives the answer. */
+ * makes one from an element, `merge` combines two, and `result` gives the answer. None uses f64 for
+ * a narrower type, as most cards compute that at 1/32 to 1/64 of the rate. */
+
+/* The fused multiply-add, for kernels that are not bound to round as separate ops would. */
+template <class T> DEVICE T multiply_add(T a, T b, T c) {
+    return op_ADD(op_MUL(a, b), c);
+}
+DEVICE f32 multiply_add(f32 a, f32 b, f32 c) {
+    return fmaf(a, b, c);
+}
+DEVICE f64 multiply_add(f64 a, f64 b, f64 c) {
+    return fma(a, b, c);
+}
 
 template <class K> struct Plain {
     typedef K Accumulator;
@@ -45,26 +57,71 @@ template <class K> struct fold_MIN : Plain<K> {
     }
 };
 
-/* Narrower floats are summed as f64. A sum of f64 also accumulates its rounding errors (two-sum).
- */
-struct CompensatedSum {
+/* A sum of floats that also accumulates its rounding errors (Knuth's two-sum), and so has about
+ * twice the digits of K at any length. */
+template <class K> struct CompensatedSum {
     struct Accumulator {
-        f64 sum, dropped;
+        K sum, dropped;
     };
     static DEVICE Accumulator identity() {
         return {0, 0};
     }
-    static DEVICE Accumulator take(f64 x, Index) {
-        return {x, 0};
+    /* Adding -0 changes no number, so the compiler leaves that addition out. */
+    static DEVICE Accumulator take(K x, Index) {
+        return {x, -(K)0};
     }
     static DEVICE Accumulator merge(Accumulator a, Accumulator b) {
-        f64 sum = a.sum + b.sum, from_b = sum - a.sum;
+        const K sum = a.sum + b.sum, from_b = sum - a.sum;
         return {sum, a.dropped + b.dropped + ((a.sum - (sum - from_b)) + (b.sum - from_b))};
     }
-    static DEVICE f64 result(Accumulator accumulator) {
-        return op_ABS(accumulator.dropped) < Limits<f64>::highest()
+    static DEVICE K result(Accumulator accumulator) {
+        return op_ABS(accumulator.dropped) < Limits<K>::highest()
                    ? accumulator.sum + accumulator.dropped
                    : accumulator.sum;
+    }
+};
+
+/* The exponent of an f32, kept where its power of two and the inverse of that are both normal. */
+enum { MAX_EXPONENT = 126 };
+
+DEVICE int clamped_exponent(int exponent) {
+    return max(-MAX_EXPONENT, min(exponent, (int)MAX_EXPONENT));
+}
+DEVICE int exponent_of(f32 x) {
+    return clamped_exponent((int)(__float_as_uint(x) >> 23 & 0xff) - 127);
+}
+DEVICE f32 power_of_two(int exponent) {
+    return __uint_as_float((u32)(exponent + 127) << 23);
+}
+
+/* A product of f32 as (high + low) * 2^exponent. Its rounding errors do not pile up, and no part of
+ * it overflows, whichever factors a thread happens to get. */
+struct ScaledProduct {
+    struct Accumulator {
+        f32 high, low;
+        int exponent;
+    };
+    static DEVICE Accumulator scaled(f32 high, f32 low, int exponent) {
+        enum { FAR = 1 << 29 }; /* two such exponents can still be added */
+        const int excess = exponent_of(high);
+        const f32 unit = power_of_two(-excess);
+        return {high * unit, low * unit, max(-FAR, min(exponent + excess, (int)FAR))};
+    }
+    static DEVICE Accumulator identity() {
+        return {1, 0, 0};
+    }
+    static DEVICE Accumulator take(f32 x, Index) {
+        return scaled(x, 0, 0);
+    }
+    static DEVICE Accumulator merge(Accumulator a, Accumulator b) {
+        const f32 high = a.high * b.high;
+        const f32 low = fmaf(a.high, b.high, -high) + (a.high * b.low + a.low * b.high);
+        return scaled(high, low, a.exponent + b.exponent);
+    }
+    static DEVICE f32 result(Accumulator a) {
+        const int first = clamped_exponent(a.exponent / 2);
+        const f32 value = op_ABS(a.low) < op_ABS(a.high) ? a.high + a.low : a.high;
+        return value * power_of_two(first) * power_of_two(clamped_exponent(a.exponent - first));
     }
 };
 
@@ -91,85 +148,46 @@ template <class Best> struct FirstBest {
     }
 };
 
-/* One thread's view of its row. A thread past the last row is idle, but still reaches the barriers.
- */
-struct Row {
-    bool active;
-    int thread_in_row, threads_per_row;
-    int thread_stride;         /* between the numbers of the threads that share a row */
-    Index number, first, step; /* element i of row `number` is at first + i * step */
-    Index slice, slices, begin, end;
+/* ---- Across threads ---- */
 
-    DEVICE Index at(Index i) const {
-        return first + i * step;
-    }
-    DEVICE Index partial(Index of_slice) const {
-        return number * slices + of_slice;
-    }
-    DEVICE bool leads() const {
-        return active && thread_in_row == 0;
-    }
-};
+enum { WARP = 32 };
 
-DEVICE Row row_of(const rn_axis_params &p, Index tile) {
-    const int thread = (int)threadIdx.x, position = thread >> p.stride_log2;
-    Row row;
-    row.thread_stride = 1 << p.stride_log2;
-    row.threads_per_row = 1 << p.threads_log2;
-    row.thread_in_row = position & (row.threads_per_row - 1);
-    row.slices = (Index)p.slices.by;
-    row.slice = pop_coordinate(tile, p.slices);
-    row.number = tile * (THREADS >> p.threads_log2) +
-                 (position >> p.threads_log2) * row.thread_stride +
-                 (thread & (row.thread_stride - 1));
-    row.active = row.number < (Index)p.rows;
-    row.step = (Index)p.inner.by;
-    Index outer = row.active ? row.number : 0, inner = pop_coordinate(outer, p.inner);
-    row.first = outer * (Index)p.length * row.step + inner;
-    row.begin = row.slice * (Index)p.slice_length;
-    row.end = smaller(row.begin + (Index)p.slice_length, (Index)p.length);
-    return row;
+/* Passes any struct between the threads of a warp, a word at a time. */
+template <class A, class Shuffle> DEVICE A shuffle_words(A value, Shuffle shuffle) {
+    enum { WORDS = (sizeof(A) + 3) / 4 };
+    union {
+        u32 words[WORDS];
+        A value;
+    } both = {};
+    both.value = value;
+    UNROLLED(i, WORDS)
+        both.words[i] = shuffle(both.words[i]);
+    return both.value;
 }
 
-/* Folds item(i) for i in [begin, end), and gives every thread of the row the result. */
-template <class F, class Item>
-static DEVICE typename F::Accumulator fold(const Row &row, Index begin, Index end, Item item) {
+/* Merges a value over a team of threads, in a fixed order, and gives each of them the result. A
+ * block is cut into spans of `span` threads, and a team is every `stride`th thread of a span. Both
+ * are powers of two, and the stride is at most a warp. All threads of the block must call this.
+ *
+ * Within a warp it is a butterfly of shuffles. Only a longer span needs shared memory. */
+template <class F>
+static DEVICE typename F::Accumulator merge_team(typename F::Accumulator value, int stride,
+                                                 int span) {
+#pragma unroll
+    for (int gap = WARP / 2; gap > 0; gap /= 2)
+        if (gap >= stride && gap < span)
+            value = F::merge(value, shuffle_words(value, [&](u32 word) {
+                                 return __shfl_xor_sync(~0u, word, gap);
+                             }));
+    if (span <= WARP)
+        return value;
     __shared__ typename F::Accumulator shared[THREADS];
-    typename F::Accumulator accumulator = F::identity();
-    if (!row.active)
-        end = begin;
-#pragma unroll 4
-    for (Index i = begin + row.thread_in_row; i < end; i += row.threads_per_row)
-        accumulator = F::merge(accumulator, item(i));
-    if (row.threads_per_row == 1)
-        return accumulator;
-
-    const int thread = (int)threadIdx.x;
-    shared[thread] = accumulator;
+    const int thread = (int)threadIdx.x, first = (thread & -span) + thread % WARP;
+    shared[thread] = value;
     __syncthreads();
-    for (int half = row.threads_per_row / 2; half > 0; half /= 2) {
-        if (row.thread_in_row < half)
-            shared[thread] = F::merge(shared[thread], shared[thread + half * row.thread_stride]);
-        __syncthreads();
-    }
-    accumulator = shared[thread - row.thread_in_row * row.thread_stride];
+    value = shared[first];
+    for (int other = WARP; other < span; other += WARP)
+        value = F::merge(value, shared[first + other]);
     __syncthreads();
-    return accumulator;
-}
-
-/* A kernel's fold number `stage`, over element(i). In its own stage it covers one slice and stores
- * the result in `memory`. In later stages it merges the results of the row's first `slices`. */
-template <class F, class Element>
-DEVICE typename F::Accumulator staged_fold(const rn_axis_params &p, const Row &row, int stage,
-                                           void *memory, Index slices, Element element) {
-    typedef typename F::Accumulator Accumulator;
-    static_assert(sizeof(Accumulator) <= RN_CUDA_PARTIAL_BYTES, "the scratch is too small");
-    Accumulator *partials = (Accumulator *)memory;
-    if (p.stage > stage)
-        return fold<F>(row, 0, slices, [&](Index i) { return partials[row.partial(i)]; });
-    Accumulator accumulator =
-        fold<F>(row, row.begin, row.end, [&](Index i) { return F::take(element(i), i); });
-    if (p.stage == stage && row.leads())
-        partials[row.partial(row.slice)] = accumulator;
-    return accumulator;
+    return value;
 }

@@ -1,15 +1,27 @@
 /* Copies elements of type T from one view to another. */
 
+struct Pieces {
+    rn_piece_params at[PIECES];
+};
+
+/* Copies several pieces, each of which has its own blocks of the grid. A thread has a run along the
+ * innermost axis. Buffers: the output, and each piece's input. */
 extern "C" __global__ void __launch_bounds__(THREADS)
-    move_points(const rn_buffers b, const rn_move_params p) {
+    move_pieces(const rn_buffers b, const Pieces p) {
     after_previous_kernel();
-    const T *from = (const T *)b.at[0];
-    T *to = (T *)b.at[1];
-    EACH_POINT(point, p.walk.count) {
-        Index at[2];
-        locate(p.walk, p.views, point, at);
-        to[at[RN_MOVE_TO]] = from[at[RN_MOVE_FROM]];
-    }
+    int number = 0;
+    UNROLLED(i, PIECES - 1)
+        number += blockIdx.x >= p.at[i].end_block;
+    const rn_piece_params &piece = p.at[number];
+    const Index run = (Index)(blockIdx.x - piece.first_block) * THREADS + (Index)threadIdx.x;
+    if (run >= (Index)piece.walk.count)
+        return;
+    Index at[RN_MOVE_COLUMN + 1];
+    locate(piece.walk, piece.views, run, at);
+    const Index count = (Index)piece.columns - at[RN_MOVE_COLUMN];
+    const T *from = (const T *)b.at[1 + number] + at[RN_MOVE_FROM];
+    store_run((T *)b.at[0] + at[RN_MOVE_TO], (Index)piece.to_step, count,
+              load_run(from, (Index)piece.from_step, count));
 }
 
 /* A tiled transpose through shared memory, so that both reads and writes are coalesced. */

@@ -14,8 +14,10 @@ enum {
     RN_CUDA_TRANSPOSE_TILE = 32,
     RN_CUDA_MATMUL_TILE = 16,
     RN_CUDA_SORT_CHUNK = 2 * RN_CUDA_THREADS,
+    RN_CUDA_FOLD_ITEMS = 4, /* the fewest vectors that are worth a thread */
     RN_CUDA_SCAN_ITEMS = 8,
-    RN_CUDA_PARTIAL_BYTES = 16 /* the size of the largest accumulator */
+    RN_CUDA_PARTIALS = RN_CUDA_BUFFERS - 2, /* the first of two buffers for partial results */
+    RN_CUDA_PARTIAL_BYTES = 24              /* the size of the largest accumulator */
 };
 
 enum { RN_CUDA_FAULT_DIVISION = 1, RN_CUDA_FAULT_POWER, RN_CUDA_FAULT_INDEX }; /* as rn_fault */
@@ -66,8 +68,17 @@ typedef struct rn_foreach_params {
 } rn_foreach_params;
 
 /* A transposition walks over tiles, whose rows are dense in the output and whose columns are dense
- * in the input. Its last two views give a tile's first row and column. */
-enum { RN_MOVE_FROM, RN_MOVE_TO, RN_MOVE_ROW, RN_MOVE_COLUMN, RN_MOVE_VIEWS };
+ * in the input. Its last two views give a tile's first column and row. */
+enum { RN_MOVE_FROM, RN_MOVE_TO, RN_MOVE_COLUMN, RN_MOVE_ROW, RN_MOVE_VIEWS };
+
+/* Any other copy walks over runs of its innermost axis, and takes blocks [first_block, end_block).
+ */
+typedef struct rn_piece_params {
+    rn_walk walk;
+    rn_strides views[RN_MOVE_COLUMN + 1];
+    long long columns, from_step, to_step;
+    unsigned first_block, end_block;
+} rn_piece_params;
 
 typedef struct rn_move_params {
     rn_walk walk;
@@ -75,7 +86,20 @@ typedef struct rn_move_params {
     long long rows, columns, to_row_step, from_column_step;
 } rn_move_params;
 
-/* A row is the `length` elements that are reduced together. It gets 2^threads_log2 threads, whose
+/* Numbers for a normalisation, as the bits of the type that it computes in. `shrink` is a power of
+ * two that keeps the sum of a row finite, and `root_epsilon` has been multiplied by it. */
+typedef struct rn_norm_params {
+    unsigned long long length, shrink, root_epsilon;
+} rn_norm_params;
+
+/* A team of 2^team_log2 threads holds each row in registers. */
+typedef struct rn_row_params {
+    long long rows;
+    rn_norm_params norm;
+    int length, team_log2;
+} rn_row_params;
+
+/* A row is the `length` vectors that are reduced together. It gets 2^threads_log2 threads, whose
  * numbers are 2^stride_log2 apart, so that adjacent threads read adjacent addresses (coalescing).
  * With few rows, each is cut into `slices` for separate blocks, and the work takes several
  * launches. Stage s does the kernel's fold number s for each slice, and reads the earlier folds
@@ -85,16 +109,47 @@ enum { RN_STAGE_WHOLE = -1 };
 typedef struct rn_axis_params {
     long long rows, length, slice_length, tiles;
     rn_divider inner, slices;
-    double epsilon;
+    rn_norm_params norm;
     int stride_log2, threads_log2, stage, exclusive, reverse;
 } rn_axis_params;
 
 typedef struct rn_gather_params {
     long long count, lengths[RN_CUDA_RANK];
     rn_divider inner, tuples, outer;
-    rn_divider shards; /* of a scatter: a power of two */
+    rn_divider vectors; /* how many threads share the `inner` elements */
+    rn_divider shards;  /* of a scatter: a power of two */
+    long long runs;     /* in one table */
     int depth, wrap_negative;
 } rn_gather_params;
+
+/* One pass of a radix sort, by the digit at bit `shift`, of `segments` lists of `length` keys. Each
+ * list is cut into `tiles`. */
+enum { RN_CUDA_DIGIT_BITS = 8, RN_CUDA_RADIX_TILE = 8 * RN_CUDA_THREADS };
+enum {
+    RN_SORT_KEYS,
+    RN_SORT_POSITIONS,
+    RN_SORT_NEXT_KEYS,
+    RN_SORT_NEXT_POSITIONS,
+    RN_SORT_COUNTS,
+    RN_SORT_TOTALS,
+    RN_SORT_BUFFERS
+};
+
+typedef struct rn_sort_params {
+    long long segments, length;
+    rn_divider tiles;
+    int shift, is_first;
+} rn_sort_params;
+
+/* Each row has `count` candidates, which are cut into `slices`. Each slice gives its best k, and so
+ * the row has `chosen` for the next round. */
+enum { RN_CUDA_SELECT_SLICE = 32 * RN_CUDA_THREADS };
+
+typedef struct rn_select_params {
+    long long length, count, chosen;
+    rn_divider slices;
+    int k, is_first;
+} rn_select_params;
 
 /* Each row is cut into `runs` of `span` elements, and a run keeps its `kept` best indices. */
 typedef struct rn_top_k_params {
@@ -121,7 +176,7 @@ typedef struct rn_image_params {
     long long parts;  /* how many partial sums a filter's gradient splits the pixels into */
     rn_divider out_channels, group_out_channels;
     rn_window_params rows, columns;
-    int repair; /* of a maximum: recompute only the outputs that hold the lowest finite number */
+    rn_divider channel_vectors, column_groups; /* of the output, for the kernels of pool.cu */
 } rn_image_params;
 
 enum { RN_CUDA_DRAW_BITS, RN_CUDA_DRAW_UNIFORM, RN_CUDA_DRAW_NORMAL }; /* as rn_distribution */

@@ -1,14 +1,17 @@
-/* Reduces each row of T by Fold, to one Out. Buffers: input, output, partial results. */
+/* Reduces each row by Fold. */
 extern "C" __global__ void __launch_bounds__(THREADS)
-    reduce_rows(const rn_buffers b, const rn_axis_params p) {
+    reduce_rows(const rn_buffers b, const rn_axis_params p, const Prologue prologue,
+                const Epilogue epilogue) {
     after_previous_kernel();
-    const T *in = (const T *)b.at[0];
     const bool merging = p.stage == 1; /* needs only one tile for all of a row's slices */
     EACH_TILE(tile, p.tiles) {
         const Row row = row_of(p, merging ? tile * (Index)p.slices.by : tile);
-        Fold::Accumulator accumulator = staged_fold<Fold>(
-            p, row, 0, b.at[2], row.slices, [&](Index i) { return widen(in[row.at(i)]); });
+        const Accumulators<Fold> folded =
+            staged_fold<Fold>(p, {b, prologue, row, true}, 0, row.slices, Itself());
+        Pack<decltype(Fold::result(folded.at[0])), ROWS> results;
+        UNROLLED(k, ROWS)
+            results.at[k] = Fold::result(folded.at[k]);
         if (p.stage != 0 && row.leads())
-            ((Out *)b.at[1])[row.number] = cast<Out>(Fold::result(accumulator));
+            write_results(epilogue, b, row.number * ROWS, row.inner * ROWS, results);
     }
 }

@@ -1,69 +1,97 @@
-/* A prefix scan by Fold along each row of T, giving Out. Buffers: input, output, partial results.
- */
+/* A prefix scan by Fold along each row. A long row takes two launches (reduce, then scan): the
+ * first folds each slice, and the second scans it from the fold of the slices before. */
 typedef Fold::Accumulator Accumulator;
+static_assert(ROWS == 1, "a scan's vectors lie along its row");
 
-/* A Hillis-Steele scan across the row's threads. It returns the fold of all that precedes this
- * thread's `own`, and adds every thread's to `carry`. */
+/* A Hillis-Steele scan across the row's threads: by shuffles within a warp, and then through shared
+ * memory. It returns the fold of all that precedes this thread's `own`, and adds every thread's to
+ * `carry`. */
 static DEVICE Accumulator scan_threads(const Row &row, Accumulator own, Accumulator &carry) {
-    __shared__ Accumulator shared[THREADS];
-    const int thread = (int)threadIdx.x;
-    Accumulator before = carry;
-    if (row.threads_per_row > 1) {
-        shared[thread] = own;
-        __syncthreads();
-        for (int reach = 1; reach < row.threads_per_row; reach *= 2) {
-            if (row.thread_in_row >= reach)
-                own = Fold::merge(shared[thread - reach * row.thread_stride], own);
-            __syncthreads();
-            shared[thread] = own;
-            __syncthreads();
+    const int thread = (int)threadIdx.x, stride = row.thread_stride, span = row.span();
+    const int width = smaller(span, (int)WARP), lane = thread & (width - 1);
+    auto from_lane = [&](Accumulator value, int source) {
+        return shuffle_words(value,
+                             [&](u32 word) { return __shfl_sync(~0u, word, source, width); });
+    };
+    Accumulator in_warp = Fold::identity();
+    if (stride < width) {
+        for (int gap = stride; gap < width; gap *= 2) {
+            const Accumulator earlier = from_lane(own, lane - gap);
+            if (lane >= gap)
+                own = Fold::merge(earlier, own);
         }
-        if (row.thread_in_row > 0)
-            before = Fold::merge(carry, shared[thread - row.thread_stride]);
-        own = shared[thread + (row.threads_per_row - 1 - row.thread_in_row) * row.thread_stride];
-        __syncthreads();
+        const Accumulator previous = from_lane(own, lane - stride);
+        if (lane >= stride)
+            in_warp = previous;
+        own = from_lane(own, width - stride + (lane & (stride - 1)));
     }
-    carry = Fold::merge(carry, own);
-    return before;
+    Accumulator before = carry; /* `own` is now the fold of this warp's part of the row */
+    if (span <= WARP) {
+        carry = Fold::merge(carry, own);
+        return Fold::merge(before, in_warp);
+    }
+    __shared__ Accumulator shared[THREADS];
+    shared[thread] = own;
+    __syncthreads();
+    for (int other = (thread & -span) + lane; other < (thread & -span) + span; other += WARP) {
+        if (other == thread)
+            before = carry;
+        carry = Fold::merge(carry, shared[other]);
+    }
+    __syncthreads();
+    return Fold::merge(before, in_warp);
 }
 
-DEVICE void scan_slice(const Row &row, const T *in, Out *out, Accumulator carry, bool exclusive) {
-    enum { ITEMS = RN_CUDA_SCAN_ITEMS };
-    for (Index chunk = row.begin; chunk < row.end; chunk += row.threads_per_row * ITEMS) {
-        const Index first = chunk + row.thread_in_row * ITEMS,
-                    count = row.active ? row.end - first : 0;
-        Accumulator items[ITEMS], own = Fold::identity();
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            items[i] = i < count ? Fold::take(widen(in[row.at(first + i)]), 0) : Fold::identity();
-            own = Fold::merge(own, items[i]);
-        }
-        Accumulator before = scan_threads(row, own, carry);
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            Accumulator after = Fold::merge(before, items[i]);
-            if (i < count)
-                out[row.at(first + i)] = cast<Out>(Fold::result(exclusive ? before : after));
-            before = after;
-        }
-    }
+template <class X> DEVICE Pack<X, V> reversed_if(bool reverse, const Pack<X, V> &pack) {
+    Pack<X, V> result;
+    UNROLLED(k, V)
+        result.at[k] = reverse ? pack.at[V - 1 - k] : pack.at[k];
+    return result;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    scan_rows(const rn_buffers b, const rn_axis_params p) {
+    scan_rows(const rn_buffers b, const rn_axis_params p, const Prologue prologue,
+              const Epilogue epilogue) {
+    enum { ITEMS = RN_CUDA_SCAN_ITEMS / V }; /* neighbouring vectors, for each thread */
     after_previous_kernel();
-    const T *in = (const T *)b.at[0];
     EACH_TILE(tile, p.tiles) {
         Row row = row_of(p, tile);
-        if (p.reverse) {
-            row.first = row.at((Index)p.length - 1);
-            row.step = -row.step;
-        }
+        if (p.reverse)
+            row.last = (Index)p.length - 1;
+        const Reader reader = {b, prologue, row, true};
         Accumulator carry = Fold::identity();
         if (p.stage != RN_STAGE_WHOLE)
-            carry = staged_fold<Fold>(p, row, 0, b.at[2], row.slice,
-                                      [&](Index i) { return widen(in[row.at(i)]); });
-        if (p.stage != 0)
-            scan_slice(row, in, (Out *)b.at[1], carry, p.exclusive);
+            carry = staged_fold<Fold>(p, {b, prologue, row, false}, 0, row.slice, Itself()).at[0];
+        if (p.stage == 0)
+            continue;
+        for (Index chunk = row.begin; chunk < row.end; chunk += row.threads_per_row * ITEMS) {
+            const Index first = chunk + row.thread_in_row * ITEMS;
+            const Index count = row.active ? row.end - first : 0;
+            Prologue::Values<V> loaded[ITEMS];
+            UNROLLED(i, ITEMS)
+                if (i < count)
+                    loaded[i] = reader.load(first + i);
+            Pack<Wide, V> x[ITEMS];
+            UNROLLED(i, ITEMS)
+                if (i < count)
+                    x[i] = reversed_if(p.reverse, reader.finish(loaded[i], first + i));
+            Accumulator own = Fold::identity();
+            UNROLLED(i, ITEMS * V)
+                if (i / V < count)
+                    own = Fold::merge(own, Fold::take(x[i / V].at[i % V], 0));
+            Accumulator before = scan_threads(row, own, carry);
+            UNROLLED(i, ITEMS) {
+                if (i >= count)
+                    continue;
+                Pack<decltype(Fold::result(own)), V> results;
+                UNROLLED(k, V) {
+                    const Accumulator after = Fold::merge(before, Fold::take(x[i].at[k], 0));
+                    results.at[k] = Fold::result(p.exclusive ? before : after);
+                    before = after;
+                }
+                write_results(epilogue, b, row.point(first + i), row.column(first + i),
+                              reversed_if(p.reverse, results));
+            }
+        }
     }
 }

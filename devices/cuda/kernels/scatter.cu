@@ -1,49 +1,13 @@
-/* Puts updates of T into a result by `combine`. It uses no atomics, whose order would vary. */
+/* Puts updates of T into a result by `combine`. It uses no atomics, whose order would vary. After
+ * this first step it goes on in scatter_shards.cu or scatter_sorted.cu. */
+
+enum { AT_ONCE = 8 }; /* updates are loaded together, so that the loads overlap */
 
 /* Buffers: result, and what it starts as unless that is zeros. */
 extern "C" __global__ void __launch_bounds__(THREADS)
     start_result(const rn_buffers b, const rn_gather_params p) {
     after_previous_kernel();
-    EACH_POINT(point, p.count)
-        ((T *)b.at[0])[point] = b.at[1] ? ((const T *)b.at[1])[point] : T();
-}
-
-/* Finds the run of the result that each update goes to. Buffers: runs, indices. */
-extern "C" __global__ void __launch_bounds__(THREADS)
-    find_runs(const rn_buffers b, const rn_gather_params p) {
-    after_previous_kernel();
-    EACH_POINT(point, p.count) {
-        Index table = point;
-        const Index tuple = pop_coordinate(table, p.tuples);
-        ((Index *)b.at[0])[point] = pick(b, p, table, tuple);
-    }
-}
-
-enum { AT_ONCE = 8 }; /* runs are loaded together, so that the loads overlap */
-
-/* Each run of the result belongs to one shard, and a thread owns one column of one shard. It goes
- * through the updates in order, and applies those that fall in its shard. Buffers: updates, runs,
- * result. */
-extern "C" __global__ void __launch_bounds__(THREADS)
-    scatter_shards(const rn_buffers b, const rn_gather_params p) {
-    after_previous_kernel();
-    const Index width = (Index)p.inner.by, mask = (Index)p.shards.by - 1;
-    EACH_POINT(point, p.count) {
-        Index table = point;
-        const Index inner = pop_coordinate(table, p.inner), shard = pop_coordinate(table, p.shards);
-        const Index end = (table + 1) * (Index)p.tuples.by;
-        for (Index first = table * (Index)p.tuples.by; first < end; first += AT_ONCE) {
-            Index runs[AT_ONCE];
-#pragma unroll
-            for (int i = 0; i < AT_ONCE; i++)
-                runs[i] = ((const Index *)b.at[1])[smaller(first + i, end - 1)];
-#pragma unroll
-            for (int i = 0; i < AT_ONCE; i++) {
-                if ((runs[i] & mask) != shard || first + i >= end)
-                    continue;
-                T *element = (T *)b.at[2] + runs[i] * width + inner;
-                *element = combine(*element, ((const T *)b.at[0])[(first + i) * width + inner]);
-            }
-        }
-    }
+    const Index first = thread_number() * V, count = (Index)p.count - first;
+    store_run((T *)b.at[0] + first, 1, count,
+              load_run((const T *)b.at[1] + first, 1, b.at[1] ? count : 0));
 }

@@ -44,6 +44,13 @@ template <class To, class From, int V> DEVICE Pack<To, V> cast_pack(const Pack<F
     return to;
 }
 
+template <class T, int V> DEVICE auto widen_pack(const Pack<T, V> &narrow) {
+    Pack<decltype(widen(narrow.at[0])), V> wide;
+    UNROLLED(k, V)
+        wide.at[k] = widen(narrow.at[k]);
+    return wide;
+}
+
 DEVICE bool is_vector_aligned(const void *address) {
     return (u64)address % VECTOR_BYTES == 0;
 }

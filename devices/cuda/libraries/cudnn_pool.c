@@ -1,5 +1,5 @@
-/* Pooling, and the gradient of an average, on cuDNN. */
-#include "devices/cuda/codegen/module.h"
+/* Average pooling and its gradient, on cuDNN. */
+#include "devices/cuda/engine.h"
 #include "devices/cuda/libraries/cudnn_layout.h"
 
 typedef struct pool_kernel {
@@ -10,16 +10,12 @@ typedef struct pool_kernel {
 static rn_status pool_prepare(rn_cuda_kernel *kernel, rn_constant *const *constants) {
     (void)constants;
     pool_kernel *pool = (pool_kernel *)kernel;
-    RN_TRY(rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout));
-    /* cuDNN starts a maximum from the lowest finite number, which is wrong for a window of -inf.
-     * The generated pool, if there is one, runs afterwards and recomputes only such outputs. */
-    if (kernel->jit.launches.count)
-        ((rn_image_params *)kernel->jit.launches.items[0].params)->repair = true;
-    return RN_OK;
+    return rn_cudnn_describe_pool(kernel->gpu->api, kernel->desc, &pool->layout);
 }
 
 static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                           void *const *operands, void *scratch) {
+    (void)scratch;
     const pool_kernel *pool = (const pool_kernel *)kernel;
     const rn_cudnn_layout *layout = &pool->layout;
     rn_dtype dtype = kernel->desc->operands[0].dtype;
@@ -31,9 +27,8 @@ static rn_status pool_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
         return RN_CUDA_CALL(kernel->gpu->api, cudnnPoolingBackward, stream->cudnn, layout->pool,
                             one, y, operands[0], y, operands[0], x, operands[1], zero, x,
                             operands[1]);
-    RN_CUDA_TRY(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
-                operands[0], zero, y, operands[1]);
-    return rn_cuda_jit_run(kernel, stream, operands, scratch);
+    return RN_CUDA_CALL(kernel->gpu->api, cudnnPoolingForward, stream->cudnn, layout->pool, one, x,
+                        operands[0], zero, y, operands[1]);
 }
 
 static void pool_release(rn_cuda_kernel *kernel) {

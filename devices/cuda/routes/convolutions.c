@@ -12,6 +12,7 @@
 #include "devices/cuda/routes/as_product.h"
 #include "devices/cuda/routes/groups.h"
 #include "devices/cuda/routes/problems.h"
+#include "devices/cuda/routes/windows.h"
 #include "ops/epilogue.h"
 #include "ops/reference.h"
 
@@ -221,9 +222,15 @@ static const rn_cuda_route plain_input_grad =
 static const rn_cuda_route plain_filter_grad =
     RN_CUDA_GENERATED("convolution filter gradient", rn_cuda_generate_filter_grad);
 
-rn_cuda_routes rn_cuda_conv_routes = {
-    &pointwise,    &rn_cuda_direct_route,     &patches,    &fused_halves,
-    &fused_floats, &rn_cuda_cudnn_conv_route, &plain_conv, NULL};
+rn_cuda_routes rn_cuda_conv_routes = {&rn_cuda_depthwise_route,
+                                      &pointwise,
+                                      &rn_cuda_direct_route,
+                                      &patches,
+                                      &fused_halves,
+                                      &fused_floats,
+                                      &rn_cuda_cudnn_conv_route,
+                                      &plain_conv,
+                                      NULL};
 rn_cuda_routes rn_cuda_input_grad_routes = {&pointwise_input_grad, &cudnn_input_grad,
                                             &plain_input_grad, NULL};
 rn_cuda_routes rn_cuda_filter_grad_routes = {&pointwise_filter_grad, &patches_filter_grad,

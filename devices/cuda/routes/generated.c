@@ -1,4 +1,4 @@
-/* The routes of the families that no library takes. */
+/* The routes of elementwise programs and of copies. */
 #include "devices/cuda/engine.h"
 #include "devices/cuda/routes/foreach.h"
 #include "ops/view.h"
@@ -52,17 +52,24 @@ static const rn_cuda_route vectorised = {.name = "NVRTC elementwise",
 
 rn_cuda_routes rn_cuda_map_routes = {&copy, &vectorised, NULL};
 
-#define ONLY(title, generator) \
-    { &(const rn_cuda_route)RN_CUDA_GENERATED(title, generator), NULL }
+/* Nine numbers, which are two vectors and a remainder, and then the same reversed. */
+static const rn_kernel_desc joined = {
+    .family = RN_ASSEMBLE,
+    .input_count = 1,
+    .output_count = 1,
+    .operands = (const rn_operand[]){{RN_F32, 9}, {RN_F32, 18}},
+    .piece_count = 2,
+    .pieces =
+        (const rn_piece[]){{.shape = {1, {9}}, .from = {.strides = {1}}, .to = {.strides = {1}}},
+                           {.shape = {1, {9}}, .from = {8, {-1}}, .to = {9, {1}}}}};
 
-rn_cuda_routes rn_cuda_assemble_routes = {
-    &rn_cuda_foreach_route,
-    &(const rn_cuda_route)RN_CUDA_GENERATED("assemble", rn_cuda_generate_assemble), NULL};
-rn_cuda_routes rn_cuda_reduce_routes = ONLY("reduce", rn_cuda_generate_reduce);
-rn_cuda_routes rn_cuda_arg_reduce_routes = ONLY("arg-reduce", rn_cuda_generate_reduce);
-rn_cuda_routes rn_cuda_scan_routes = ONLY("scan", rn_cuda_generate_scan);
-rn_cuda_routes rn_cuda_normalize_routes = ONLY("normalize", rn_cuda_generate_normalize);
-rn_cuda_routes rn_cuda_gather_routes = ONLY("gather", rn_cuda_generate_gather);
-rn_cuda_routes rn_cuda_top_k_routes = ONLY("top-k", rn_cuda_generate_top_k);
-rn_cuda_routes rn_cuda_compact_routes = ONLY("compact", rn_cuda_generate_compact);
-rn_cuda_routes rn_cuda_scatter_routes = ONLY("scatter", rn_cuda_generate_scatter);
+static const rn_cuda_route_check copies_check = {.name = "The vectorised copy",
+                                                 .problems = {{.desc = &joined}}};
+
+static const rn_cuda_route assemble = {.name = "NVRTC assemble",
+                                       .needs = RN_LIBRARY_NVRTC,
+                                       .generate = rn_cuda_generate_assemble,
+                                       .check = &copies_check,
+                                       .has_plain_form = true};
+
+rn_cuda_routes rn_cuda_assemble_routes = {&rn_cuda_foreach_route, &assemble, NULL};

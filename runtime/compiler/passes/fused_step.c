@@ -8,7 +8,7 @@ rn_fusee rn_step_fusee(const rn_step *step) {
     return fusee;
 }
 
-static rn_buffer *find_input(const rn_step *step, int number) {
+rn_buffer *rn_step_find_input(const rn_step *step, int number) {
     for (int i = 0; step && i < step->desc.input_count; i++)
         if (step->operands[i]->number == number)
             return step->operands[i];
@@ -23,9 +23,9 @@ rn_status rn_step_take_fusion(rn_ir *ir, rn_step *step, const rn_step *producer,
         return RN_OUT_OF_MEMORY;
     RN_TRY(rn_kernel_keep(&desc, &ir->arena));
     for (int i = 0; i < desc.input_count; i++) {
-        operands[i] = find_input(step, fusion->ids[i]);
+        operands[i] = rn_step_find_input(step, fusion->ids[i]);
         if (!operands[i])
-            operands[i] = find_input(producer, fusion->ids[i]);
+            operands[i] = rn_step_find_input(producer, fusion->ids[i]);
     }
     for (int i = 0; i < desc.output_count; i++)
         operands[desc.input_count + i] = outputs[i];

@@ -7,6 +7,8 @@
 
 /* Its inputs are known by the numbers of their buffers. */
 rn_fusee rn_step_fusee(const rn_step *step);
+/* The input whose buffer has that number, or NULL. Takes NULL. */
+rn_buffer *rn_step_find_input(const rn_step *step, int number);
 /* Makes `step` run the fused kernel, which reads inputs of its own and of `producer`, and writes
  * `outputs`. `producer` may be NULL, and is left as it is. */
 rn_status rn_step_take_fusion(rn_ir *ir, rn_step *step, const rn_step *producer,

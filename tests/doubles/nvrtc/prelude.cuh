@@ -279,8 +279,9 @@ template <class A, class B> inline auto max(A a, B b) -> decltype(a % b) {
 inline int __ffs(int x) {
     return __builtin_ffs(x);
 }
+// The compiler's own calls its runtime library, which kernels are not linked with.
 inline int __popc(unsigned x) {
-    return __builtin_popcount(x);
+    return x ? 1 + __popc(x & (x - 1)) : 0;
 }
 inline int __clz(int x) {
     return x ? __builtin_clz(x) : 32;
