@@ -181,21 +181,31 @@ rn_status rn_cuda_prepare(rn_device *device, const rn_kernel_desc *desc,
 
 /* ---- Compiling ahead ---- */
 
-static rn_status add_to_batch(rn_cuda_batch *batch, const rn_cuda_route *route,
-                              const rn_kernel_desc *desc) {
-    rn_cuda_jit jit = {0};
-    if (!route) {
-        if (choose(&batch->gpu->base, desc, &route))
-            return RN_OK;
-        jit.has_failed_check = !rn_cuda_route_passes(batch->gpu, route);
-    }
+static rn_status add_source(rn_cuda_batch *batch, const rn_cuda_route *route, bool has_passed,
+                            const rn_kernel_desc *desc) {
     if (!route->generate)
         return RN_OK;
+    rn_cuda_jit jit = {.has_failed_check = !has_passed};
     rn_status status = rn_cuda_generate(&jit, route, &batch->gpu->card, desc);
     if (!status)
         status = rn_cuda_batch_add(batch, &jit, &(rn_fingerprint){0});
     rn_cuda_jit_release(&jit);
     return status;
+}
+
+/* A check that is still to run is expected to pass, and its kernels are compiled with the rest. */
+static rn_status add_to_batch(rn_cuda_batch *batch, const rn_cuda_route *route,
+                              const rn_kernel_desc *desc) {
+    if (route)
+        return add_source(batch, route, true, desc);
+    if (choose(&batch->gpu->base, desc, &route))
+        return RN_OK;
+    if (!rn_cuda_route_awaits_check(batch->gpu, route))
+        return add_source(batch, route, rn_cuda_route_passes(batch->gpu, route), desc);
+    const rn_cuda_route_check *check = route->check;
+    for (size_t i = 0; i < RN_COUNT(check->problems) && check->problems[i].desc; i++)
+        RN_TRY(add_source(batch, route, true, check->problems[i].desc));
+    return add_source(batch, route, true, desc);
 }
 
 void rn_cuda_precompile_on(const rn_cuda_route *route, rn_cuda_gpu *gpu,

@@ -148,12 +148,24 @@ static rn_status run_check(rn_cuda_gpu *gpu, const rn_cuda_route *route) {
     return RN_OK;
 }
 
+static const rn_cuda_route_verdict *find_verdict(const rn_cuda_gpu *gpu,
+                                                 const rn_cuda_route_check *check) {
+    for (size_t i = 0; i < gpu->route_verdicts.count; i++)
+        if (gpu->route_verdicts.items[i].check == check)
+            return &gpu->route_verdicts.items[i];
+    return NULL;
+}
+
+bool rn_cuda_route_awaits_check(const rn_cuda_gpu *gpu, const rn_cuda_route *route) {
+    return route->check && !gpu->card.is_plain && !find_verdict(gpu, route->check);
+}
+
 bool rn_cuda_route_passes(rn_cuda_gpu *gpu, const rn_cuda_route *route) {
     if (!route->check || gpu->card.is_plain)
         return !route->check;
-    for (size_t i = 0; i < gpu->route_verdicts.count; i++)
-        if (gpu->route_verdicts.items[i].check == route->check)
-            return gpu->route_verdicts.items[i].passed;
+    const rn_cuda_route_verdict *known = find_verdict(gpu, route->check);
+    if (known)
+        return known->passed;
     rn_status status = run_check(gpu, route);
     if (status)
         rn_cuda_warn_turned_off(gpu, route->check->name);

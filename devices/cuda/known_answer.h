@@ -12,5 +12,7 @@ rn_status rn_cuda_try_problem(rn_cuda_gpu *gpu, const rn_cuda_route *route,
 /* Whether a route may be used: it has no check, or has passed it. The first call for a check runs
  * it, and warns if it fails. */
 bool rn_cuda_route_passes(rn_cuda_gpu *gpu, const rn_cuda_route *route);
+/* Whether that call would run the check. */
+bool rn_cuda_route_awaits_check(const rn_cuda_gpu *gpu, const rn_cuda_route *route);
 
 #endif

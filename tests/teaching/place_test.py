@@ -140,7 +140,7 @@ class Trace(ProgramTest):
         self.assertEqual(list(tracks), [CPU, f"{GPU}, simulated Tesla T4", "copies"])
         host, gpu, copies = tracks.values()
         self.assertEqual({event["cat"] for event in host}, {"launch", "wait"})
-        self.assertEqual([event["name"] for event in gpu], 2 * ["y/matmul", "y"])
+        self.assertEqual([event["name"] for event in gpu], 2 * ["y"])
         self.assertEqual([event["args"]["bytes"] for event in copies], [8, 8, 4, 4])
 
     def test_the_cpu_alone_is_measured(self) -> None:

@@ -96,7 +96,7 @@ static void random_graphs_give_the_right_answers(void **state) {
 static rn_label devices_under(const char *settings) {
     static const char source[] =
         "input x: f32[1, 2, 2, 1]; input i: i32[1, 1]; flat = reshape(x, [2, 2])\n"
-        "a = conv2d(x, x[:, :1, :1], strides=1, padding='SAME')\n"
+        "a = conv2d(x, ones([6, 6, 1, 1]), strides=1, padding='SAME')\n"
         "b = max_pool(x, ksize=2, strides=2, padding='VALID')\n"
         "c = flat @ flat; d = i @ i; e = random_normal([4]); f = random_uniform([4])\n"
         "g = flat[1]; h = tanh(x); k = reduce_sum(x)";

@@ -95,6 +95,9 @@ static rn_status load_compiled(const rn_cuda_batch *batch, size_t index) {
     rn_log(&gpu->config->logger, RN_LOG_DEBUG, "Compiled %s to %s for sm_%d in %d ms",
            batch->missing.items[index]->name, batch->target.ptx ? "PTX" : "a cubin",
            batch->target.capability, (int)(1e3 * compiled->seconds));
+    /* A check that ran while the batch was being gathered may have needed the same module. */
+    if (rn_map_get(&gpu->modules, &m.key, sizeof m.key))
+        return RN_OK;
     RN_CUDA_TRY(gpu->api, cuModuleLoadData, &m.handle, compiled->image.bytes);
     if (!gpu->checking_library)
         rn_cuda_cache_write(gpu->config, m.key, compiled->image);
