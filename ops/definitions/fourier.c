@@ -67,7 +67,7 @@ static const rn_value *complex_product(rn_builder *b, const rn_value *x, const r
 }
 
 /* Takes [rows, from.count, from.parts] to [rows, to.count, to.parts]. */
-static const rn_value *apply(rn_builder *b, const rn_value *x, const transform *t);
+static const rn_value *apply(rn_builder *b, const rn_value *x, const transform *whole);
 
 /* Transforms the next to last axis of a complex tensor. */
 static const rn_value *apply_whole(rn_builder *b, const rn_value *x, int sign) {
@@ -146,7 +146,7 @@ static const rn_value *by_chirp(rn_builder *b, const rn_value *x, const transfor
 /* The divisor nearest below the square root, or 1 if there is no small one. */
 static int64_t small_factor(int64_t length) {
     int64_t factor = RN_MIN((int64_t)sqrt((double)length), LARGEST_FACTOR);
-    while (length % factor)
+    while (factor > 1 && length % factor)
         factor--;
     return factor;
 }
@@ -160,7 +160,7 @@ static const rn_value *apply(rn_builder *b, const rn_value *x, const transform *
         return NULL;
     int64_t entries = rn_dim_multiply(t.from.count * t.from.parts, t.to.count * t.to.parts);
     int64_t factor = small_factor(t.length);
-    if (entries <= MOST_DENSE_ENTRIES && entries / t.length <= MOST_DENSE_WORK)
+    if (entries <= MOST_DENSE_ENTRIES && entries <= MOST_DENSE_WORK * t.length)
         x = by_matrix(b, x, &t);
     else
         x = factor > 1 ? by_factors(b, x, &t, factor) : by_chirp(b, x, &t);

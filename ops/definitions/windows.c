@@ -1,13 +1,13 @@
 /* How a window slides over sequences, images or volumes. */
 #include "ops/definitions/windows.h"
 
-#include <string.h>
-
 int rn_spatial_rank(const rn_call *call) {
     const rn_param *param = call->op->params;
     while (param->kind != RN_PARAM_CHOICE)
         param++;
-    return (int)(strlen(param->choices) - strlen("NC"));
+    /* The layout is "NWC", "NHWC" or "NDHWC". */
+    char outermost = param->choices[1];
+    return outermost == 'W' ? 1 : outermost == 'H' ? 2 : 3;
 }
 
 rn_status rn_spatial_number(const rn_call *call, int param, int axis, int least, int64_t *out) {
