@@ -28,7 +28,8 @@ static const file_kind kinds[] = {
      "a TensorFlow Lite model. With the package tf2onnx, this line of Python converts it to ONNX",
      "import tf2onnx; tf2onnx.convert.from_tflite(\"", "\", output_path=\"model.onnx\")"},
     {FLATBUFFER_IDENTIFIER, "ORTM",
-     "in ONNX Runtime's own format. This line of Python converts it to ONNX",
+     "in ONNX Runtime's own format. Load the ONNX model that it was made from, whose ops are not "
+     "fused. Without that, this line of Python converts it to ONNX",
      "import onnxruntime as ort; o = ort.SessionOptions(); o.optimized_model_filepath = "
      "\"model.onnx\"; o.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL; "
      "ort.InferenceSession(\"",

@@ -56,7 +56,7 @@ void rn_tf_depend_on(rn_tf_instance *instance, rn_values effects, const rn_value
     rn_term dependencies = RN_VALS(effects.items, effects.count);
     if (effects.count > 1 && count > 1)
         dependencies = RN_VAL(RN_CALL(b, with_dependencies, RN_FLAG(true), dependencies));
-    for (size_t i = 0; effects.count && i < count; i++) {
+    for (size_t i = 0; !b->status && effects.count && i < count; i++) {
         rn_tf_resource *resource = rn_tf_resource_of(instance->importer, outputs[i]);
         const rn_value *value = RN_CALL(b, with_dependencies, RN_VAL(outputs[i]), dependencies);
         outputs[i] = rn_tf_tag(instance->importer, value, resource);

@@ -221,13 +221,14 @@ static void import_control_flow(const void *path) {
     int stand_ins = 0;
     for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++)
         stand_ins += rn_value_unsupported(rn_graph_at(graph, RN_NODES, i)) != NULL;
-    assert_int_equal(stand_ins, 1); /* the string */
+    assert_int_equal(stand_ins, 1); /* the queue */
     rn_graph_free(graph);
 }
 
 static void an_import_fails_whole(void **state) {
     const char *path = wire_file(sketch(
-        "p Placeholder dtype=bool; text Const value=string:no; check Assert p text T={string};"
+        "q FIFOQueueV2; p Placeholder dtype=bool; text Const value=string:no; check Assert p text "
+        "T={string};"
         "def f a r=n:y:0; n LogicalNot a; end; i If p p then_branch=&f else_branch=&f /cpu:0;"
         "s Switch i p ^check; n LogicalNot s; m Merge n s:1; e Enter m; v Merge e back;"
         "l LoopCond v; t Switch v l; u f t:1; back NextIteration u; y Exit t;"));
@@ -274,6 +275,39 @@ static void imported_models(void **state) {
         }
     }
     rn_arena_release(&arena);
+}
+
+/* Between them they have text, slices, shards, assets, functions and state. */
+static void load_and_run_saved_model(const void *context) {
+    const model_case *c = context;
+    rn_graph *graph;
+    survive(model_case_load(c, &graph));
+    hold_faults(true);
+    assert_ok(model_case_run(c, graph, "threads=1"));
+    hold_faults(false);
+    rn_graph_free(graph);
+}
+
+static void decode_text(const void *text) {
+    rn_graph *graph;
+    survive(rn_graph_decode(text, strlen(text), &graph));
+    assert_string_equal(rn_graph_metadata(graph, "graph_def_version"), "27");
+    assert_string_equal(rn_graph_imported(graph, 0)->op, "NoOp");
+    rn_graph_free(graph);
+}
+
+static void saved_models(void **state) {
+    static const char *const names[] = {"classic_references", "writes_in_control_flow", "tables",
+                                        "sharded"};
+    for (size_t i = 0; i < RN_COUNT(names); i++) {
+        model_case c;
+        model_case_read(
+            rn_label_printf(RUNNEL_SOURCE_DIR "/tests/graphdef/saved/%s", names[i]).text, &c);
+        assert_true(fail_each_call(load_and_run_saved_model, &c, 7) > 100);
+        model_case_release(&c);
+    }
+    const char *text = "node { name: 'a' op: 'NoOp' } versions { producer: 27 }";
+    assert_true(fail_each_call(decode_text, text, 1) > 10);
 }
 
 static const char cloning_source[] =
@@ -324,6 +358,7 @@ int main(void) {
                                        cmocka_unit_test(reading_a_large_file),
                                        cmocka_unit_test(a_failed_save_leaves_the_old_file),
                                        cmocka_unit_test(an_import_fails_whole),
+                                       cmocka_unit_test(saved_models),
                                        cmocka_unit_test(imported_models)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,9 +4,10 @@ if(NOT TARGET runnel_cli OR NOT UNIX)
 endif()
 
 # All of the command line, as an archive, so that its `main` stays out.
-add_library(fuzz_targets STATIC targets.c model.c ${RUNNEL_CLI_OPTIONAL_PARTS})
+add_library(fuzz_targets STATIC targets.c model.c saved_model.c ${RUNNEL_CLI_OPTIONAL_PARTS})
 target_compile_definitions(fuzz_targets PRIVATE
-  _DEFAULT_SOURCE $<TARGET_PROPERTY:runnel_cli,COMPILE_DEFINITIONS>)
+  _DEFAULT_SOURCE RUNNEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  $<TARGET_PROPERTY:runnel_cli,COMPILE_DEFINITIONS>)
 target_link_libraries(fuzz_targets PUBLIC runnel_cli_objects)
 foreach(package ZLIB PNG JPEG) # an imported target is visible only in the folder that finds it
   find_package(${package} QUIET)

@@ -121,16 +121,20 @@ static void copy_and_export(const rn_graph *graph) {
     rn_graph_free(copy);
 }
 
-void fuzz_model(rn_bytes input) {
+void fuzz_model_at(const char *path, size_t variation) {
     rn_graph *graph = NULL;
-    if (fuzz_check(rn_graph_load(fuzz_file(input), &graph)))
+    if (fuzz_check(rn_graph_load(path, &graph)))
         return;
-    rn_session *session = open_session(graph, variations[input.size % RN_COUNT(variations)]);
+    rn_session *session = open_session(graph, variations[variation % RN_COUNT(variations)]);
     set_watch(session);
     if (session)
-        plan_and_run(graph, session, (int64_t)(input.size % 5));
+        plan_and_run(graph, session, (int64_t)(variation % 5));
     set_watch(NULL);
     rn_session_free(session);
     copy_and_export(graph);
     rn_graph_free(graph);
+}
+
+void fuzz_model(rn_bytes input) {
+    fuzz_model_at(fuzz_file(input), input.size);
 }

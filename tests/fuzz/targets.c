@@ -17,10 +17,14 @@ static void insist(bool promise, const char *what) {
     abort();
 }
 
-const char *fuzz_file(rn_bytes input) {
-    FILE *file = fopen("input", "wb");
-    insist(file && fwrite(input.data, 1, input.size, file) == input.size && !fclose(file),
+void fuzz_write(const char *path, rn_bytes bytes) {
+    FILE *file = fopen(path, "wb");
+    insist(file && fwrite(bytes.data, 1, bytes.size, file) == bytes.size && !fclose(file),
            "none, but the input cannot be written");
+}
+
+const char *fuzz_file(rn_bytes input) {
+    fuzz_write("input", input);
     return "input";
 }
 
@@ -132,6 +136,9 @@ static void fuzz_library(rn_bytes input) {
 const fuzz_target fuzz_targets[] = {
     {"rnl", fuzz_model, false},
     {"graphdef", fuzz_model, true},
+    {"savedmodel", fuzz_saved_model, true},
+    {"pbtxt", fuzz_saved_model, false},
+    {"bundle", fuzz_bundle, false},
     {"onnx", fuzz_model, true},
     {"npy", fuzz_tensor_file, false},
     {"tensor_proto", fuzz_tensor_file, true},

@@ -6,3 +6,7 @@ runnel_cmocka_tests(graphdef_sketch)
 # Small frozen graphs that were made after public bug reports, with TensorFlow's results.
 file(GLOB reports CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/reports/*)
 runnel_command_test(reports graphdef_cases_test ${reports})
+
+# Small SavedModels with state, tables and slices, which live/saved_models.py wrote.
+file(GLOB saved CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/saved/*)
+runnel_command_test(saved graphdef_cases_test ${saved})

@@ -1,4 +1,4 @@
-/* Frozen graphs against the results that TensorFlow gave.
+/* GraphDefs and SavedModels against the results that TensorFlow gave.
  *
  * These are the public ones of $RUNNEL_SHARED, or else the case folders that are given as
  * arguments. Every one must pass: there are no exceptions. */
@@ -10,10 +10,12 @@
 
 static rn_names given;
 
-static void check_cases(rn_status (*check)(const model_case *, const char *), const char *prefix,
+typedef rn_status checker(const model_case *, const char *);
+
+static void check_cases(const char *kind, checker *check, const char *prefix,
                         const char *settings) {
     rn_arena arena = {0};
-    rn_names folders = given.count ? given : shared_cases(&arena, "graphdef");
+    rn_names folders = given.count ? given : shared_cases(&arena, kind);
     size_t tried = 0, failed = 0;
     for (size_t i = 0; i < folders.count; i++) {
         const char *name = rn_path_file_name(folders.items[i]);
@@ -35,25 +37,39 @@ static void check_cases(rn_status (*check)(const model_case *, const char *), co
 
 static void every_graph_matches(void **state) {
     (void)state;
-    check_cases(model_case_check, "", "disable=cuda");
+    check_cases("graphdef", model_case_check, "", "disable=cuda");
 }
 
 static void every_graph_matches_without_folding(void **state) {
     (void)state;
-    check_cases(model_case_check, "", "disable=cuda constant_folding=false");
+    check_cases("graphdef", model_case_check, "", "disable=cuda constant_folding=false");
 }
 
 static void every_graph_matches_once_converted(void **state) {
     (void)state;
-    check_cases(model_case_check_converted, "", "disable=cuda");
+    check_cases("graphdef", model_case_check_converted, "", "disable=cuda");
 }
 
 static void whole_models_match_on_the_doubles(void **state) {
     (void)state;
     use_doubles("13");
-    check_cases(model_case_check, "model_", "");
+    check_cases("graphdef", model_case_check, "model_", "");
     require(doubles_count().library_work && doubles_count().launches &&
             doubles_count().graph_launches);
+}
+
+static void every_public_saved_model_matches(void **state) {
+    (void)state;
+    check_cases("saved", model_case_check, "", "disable=cuda");
+    check_cases("saved", model_case_check, "", "disable=cuda optimize=false");
+    check_cases("saved", model_case_check_converted, "", "disable=cuda");
+}
+
+static void public_saved_models_match_on_the_doubles(void **state) {
+    (void)state;
+    use_doubles("13");
+    check_cases("saved", model_case_check, full_run() ? "" : "serving_", "");
+    require(doubles_count().launches);
 }
 
 int main(int argc, char **argv) {
@@ -62,10 +78,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test(every_graph_matches),
         cmocka_unit_test(every_graph_matches_without_folding),
         cmocka_unit_test(every_graph_matches_once_converted),
+        cmocka_unit_test(every_public_saved_model_matches),
         cmocka_unit_test(whole_models_match_on_the_doubles),
+        cmocka_unit_test(public_saved_models_match_on_the_doubles),
     };
     /* The doubles compute with plain loops, and would take minutes over a ResNet. */
     if (given.count)
-        cmocka_set_skip_filter("*doubles");
+        cmocka_set_test_filter("every_graph_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,12 +54,28 @@ static size_t read_tensors(rn_arena *arena, const char *folder, const char *json
     return count;
 }
 
+/* The string that case.json has under `key`, or a list of them with commas between; or NULL. */
+static const char *read_setting(rn_arena *arena, const char *json, const char *key) {
+    const char *at = strstr(json, key), *joined = NULL, *item = NULL;
+    if (!at)
+        return NULL;
+    rn_header list = {(const uint8_t *)json, (const uint8_t *)at + strlen(key),
+                      (const uint8_t *)json + strlen(json)};
+    bool is_list = rn_header_accept(&list, "[");
+    do {
+        assert_ok(rn_header_json_string(&list, arena, &item));
+        joined = joined ? rn_arena_printf(arena, "%s,%s", joined, item) : item;
+    } while (is_list && rn_header_accept(&list, ","));
+    return joined;
+}
+
 void model_case_read(const char *folder, model_case *out) {
     *out = (model_case){0};
     rn_arena *arena = &out->arena;
     rn_names files = paths_in(arena, folder);
     for (size_t i = 0; i < files.count; i++)
-        if (rn_name_matches(files.items[i], "*.pb") || rn_name_matches(files.items[i], "*.onnx"))
+        if (rn_name_matches(files.items[i], "*.pb") || rn_name_matches(files.items[i], "*.onnx") ||
+            !strcmp(rn_path_file_name(files.items[i]), "model"))
             out->path = files.items[i];
     require(out->path);
     rn_blob *blob = NULL;
@@ -72,6 +88,15 @@ void model_case_read(const char *folder, model_case *out) {
         out->feeds[i] = (rn_feed){fed[i].name, fed[i].tensor};
     out->fetch_count = read_tensors(arena, folder, json, "\"fetches\":", "fetch", out->expected);
     require(out->fetch_count);
+    out->signature = read_setting(arena, json, "\"signature\":");
+    out->tags = read_setting(arena, json, "\"tags\":");
+    const char *runs = strstr(json, "\"runs\":");
+    out->runs = runs ? (int)strtol(strchr(runs, ':') + 1, NULL, 10) : out->signature != NULL;
+}
+
+rn_status model_case_load(const model_case *c, rn_graph **out) {
+    const rn_setting settings[] = {{"signature", c->signature}, {"tags", c->tags}};
+    return rn_graph_load_with(c->path, settings, RN_COUNT(settings), out);
 }
 
 void model_case_release(model_case *c) {
@@ -133,6 +158,11 @@ rn_status model_case_run(const model_case *c, const rn_graph *graph, const char 
     /* On a GPU, the second run captures a graph, and the third only replays it. */
     int runs = strstr(settings, "disable=cuda") ? 2 : 3;
     rn_status status = RN_OK;
+    if (c->runs && rn_graph_count(graph, RN_VARIABLES)) {
+        for (int run = 1; !status && run < c->runs; run++)
+            status = rn_session_run(session, c->feeds, c->feed_count, fetches, c->fetch_count);
+        runs = 1;
+    }
     for (int run = 0; !status && run < runs; run++)
         status = run_and_compare(c, session, fetches);
     for (size_t i = 0; i < c->fetch_count; i++)
@@ -143,7 +173,7 @@ rn_status model_case_run(const model_case *c, const rn_graph *graph, const char 
 
 rn_status model_case_check(const model_case *c, const char *settings) {
     rn_graph *graph = NULL;
-    RN_TRY(rn_graph_load(c->path, &graph));
+    RN_TRY(model_case_load(c, &graph));
     rn_status status = model_case_run(c, graph, settings);
     rn_graph_free(graph);
     return status;

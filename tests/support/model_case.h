@@ -14,6 +14,8 @@ typedef struct model_case {
     rn_feed feeds[MOST_CASE_TENSORS];
     rn_fetch expected[MOST_CASE_TENSORS];
     size_t feed_count, fetch_count;
+    const char *signature, *tags; /* of a SavedModel, or NULL */
+    int runs; /* if the model keeps state, the results are those of this run; otherwise 0 */
 } model_case;
 
 /* The sorted paths of the cases in $RUNNEL_SHARED/cases/KIND. Skips the test if there are none. */
@@ -21,6 +23,7 @@ rn_names shared_cases(rn_arena *arena, const char *kind);
 /* Reads a folder with case.json, one model, feed_K.npy and fetch_K.npy. */
 void model_case_read(const char *folder, model_case *out);
 void model_case_release(model_case *c);
+rn_status model_case_load(const model_case *c, rn_graph **out);
 
 /* These give RN_OK if all is as expected; otherwise rn_error_message() says what is not. */
 

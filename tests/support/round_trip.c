@@ -42,7 +42,7 @@ const char *round_trip_source(void) {
 
 rn_status model_case_check_converted(const model_case *c, const char *settings) {
     rn_graph *graph = NULL, *converted = NULL;
-    RN_TRY(rn_graph_load(c->path, &graph));
+    RN_TRY(model_case_load(c, &graph));
     rn_status status = round_trip(graph, &converted);
     rn_graph_free(graph);
     if (!status)

@@ -24,6 +24,10 @@ def write_case(folder: Path, graph_def: Any, feeds: dict[str, Any], wanted: dict
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.pb").write_bytes(graph_def.SerializeToString(deterministic=True))
     (folder / "case.json").write_text(json.dumps({"feeds": list(feeds), "fetches": list(wanted)}))
+    write_arrays(folder, feeds, wanted)
+
+
+def write_arrays(folder: Path, feeds: dict[str, Any], wanted: dict[str, Any]) -> None:
     for stem, arrays in (("feed", feeds), ("fetch", wanted)):
         for index, array in enumerate(arrays.values()):
             np.save(folder / f"{stem}_{index}.npy", np.array(array, order="C"))
