@@ -30,6 +30,8 @@ add_bench_program(serving serving.c)
 target_link_libraries(bench_serving PRIVATE runnel Threads::Threads)
 
 add_worker(runnel runnel)
+add_bench_program(drop_in engines/worker.c engines/tensorflow.c)
+target_link_libraries(bench_drop_in PRIVATE runnel_tensorflow)
 add_peer(tensorflow include)
 add_peer(onnxruntime include/onnxruntime/core/session)
 

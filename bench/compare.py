@@ -11,6 +11,7 @@ from baseline import compare_builds, report_builds
 from growth import largest, report_growth
 from measure import STARTS, Method, measure, peak_flops
 from report import Result, report
+from saved import report_saved
 from targets import is_start_reported
 from workers import ENGINES, BenchError
 from workloads import GENERATED, make, real_models
@@ -33,6 +34,7 @@ def parse_arguments(workloads: list[str], cpus: list[int]) -> argparse.Namespace
     parser.add_argument("--without", choices=ENGINES, action="append", help="an engine to omit")
     parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every engine")
     parser.add_argument("--growth", action="store_true", help="measure how costs grow instead")
+    parser.add_argument("--saved", action="store_true", help="time SavedModels' starts instead")
     parser.add_argument(
         "--against", type=Path, metavar="BUILD", help="compare with another checkout's build-bench"
     )
@@ -63,6 +65,9 @@ def main() -> int:
         return 0
     if arguments.growth:
         print(report_growth(method))
+        return 0
+    if arguments.saved:
+        print(report_saved(method))
         return 0
     results, comparisons, failed = [], [], False
     peaks = dict.fromkeys(arguments.threads, 0.0)

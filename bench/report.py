@@ -12,7 +12,7 @@ from typing import Iterable
 
 import targets
 from measure import Method, Trial
-from workers import PEERS, SUBJECTS
+from workers import DROP_IN, PEERS, SUBJECTS
 
 # What each cost is called, its unit, and how many of those are in a second or a byte.
 COSTS = {
@@ -92,6 +92,23 @@ def generated_table(results: list[Result], peaks: dict[int, float]) -> str:
     return "### Generated networks\n\n" + table(head, rows)
 
 
+def drop_in_table(results: list[Result]) -> str:
+    rows = []
+    for r in results:
+        if not r.best([DROP_IN]):
+            continue
+        is_network = r.workload not in ("tiny", "chain100", "elementwise", "matmul1000")
+        theirs = targets.DROP_IN_TINY if r.workload == "tiny" else None
+        ours = targets.DROP_IN_NETWORKS if is_network else None
+        ratios = [
+            ratio_cell(r.ratio(["libtensorflow"], DROP_IN), theirs),
+            ratio_cell(r.ratio(["GraphDef"], DROP_IN), ours),
+        ]
+        rows.append([r.workload, str(r.threads), r.cell([DROP_IN]), *ratios])
+    head = ["Workload", "Threads", "Drop-in, µs", "Against libtensorflow", "Against `runnel.h`"]
+    return "### The drop-in libtensorflow\n\n" + table(head, rows) if rows else ""
+
+
 def real_table(results: list[Result]) -> str:
     rows: dict[str, list[str]] = {}
     for r in results:
@@ -128,6 +145,7 @@ def report(method: Method, results: list[Result], peaks: dict[int, float]) -> st
         conditions(method, results, peaks),
         "A ratio is the faster peer's cost over runnel's. One in bold misses its target.",
         generated_table(generated, peaks) if generated else "",
+        drop_in_table(generated),
         real_table(real) if real else "",
         other_costs_table(generated),
     ]

@@ -22,6 +22,12 @@ SPEED = {
 }
 REAL_MODEL_SPEED = 1 / 1.2
 
+# The drop-in's speed over libtensorflow's on `tiny`, and over that of runnel.h on the networks.
+DROP_IN_TINY = 4.0
+DROP_IN_NETWORKS = 1 / 1.05
+# libtensorflow's time from start to first answer, over runnel's.
+SAVED_MODEL_START = {"cnn": 10, "resnet50": 3}
+
 
 @dataclass(frozen=True)
 class Target:

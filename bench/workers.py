@@ -15,7 +15,7 @@ from typing import Sequence
 @dataclass(frozen=True)
 class Engine:
     program: str
-    reads: str  # the suffix of its model
+    reads: str  # the suffix of its model, or "keys" for a SavedModel by its signature's
     # Environments to try, of which the best counts. "{}" is the number of threads.
     settings: list[dict[str, str]] = field(default_factory=lambda: [{}])
     # The workloads that it can run, if not all.
@@ -42,7 +42,16 @@ PEERS = {
     "libtensorflow": Engine("bench_tensorflow", ".pb", TENSORFLOW_SETTINGS),
     "ONNX Runtime": Engine("bench_onnxruntime", ".onnx"),
 }
-ENGINES = SUBJECTS | PEERS | {"cblas_sgemm": Engine("bench_cblas", ".rnl", only=("matmul1000",))}
+DROP_IN = "drop-in"
+OTHERS = {
+    # libtensorflow's engine, only relinked. Like that, it is kept off any GPU.
+    DROP_IN: Engine(
+        "bench_drop_in", ".pb", [{"TF_NUM_INTRAOP_THREADS": "{}", "RUNNEL_DISABLE": "cuda"}]
+    ),
+    "SavedModel": Engine("bench_runnel", "keys"),
+    "cblas_sgemm": Engine("bench_cblas", ".rnl", only=("matmul1000",)),
+}
+ENGINES = SUBJECTS | PEERS | OTHERS
 
 
 class BenchError(Exception):

@@ -22,7 +22,7 @@ MAY_INCLUDE = {
     "cli": ["base"],
     "examples": [],
     "bench": [],
-    "tests": ["base", "tensor", "ops", "graph", "devices", "runtime", "formats", "cli"],
+    "tests": ["base", "tensor", "ops", "graph", "devices", "runtime", "formats", "bindings", "cli"],
 }
 
 # Within runtime/, each row may include only itself and the rows below it. What no row names is the

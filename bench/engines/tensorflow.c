@@ -1,4 +1,5 @@
-/* libtensorflow on a GraphDef. Its threads and oneDNN are set through the environment. */
+/* libtensorflow on a GraphDef or a SavedModel. Its threads and oneDNN are set through the
+ * environment. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ static void check(void) {
         fail(TF_Message(status));
 }
 
-static TF_Graph *load_graph(const char *path) {
+static void import(TF_Graph *graph, const char *path) {
     struct stat facts;
     int file = open(path, O_RDONLY);
     if (file < 0 || fstat(file, &facts))
@@ -35,14 +36,26 @@ static TF_Graph *load_graph(const char *path) {
     if (bytes == MAP_FAILED)
         fail("cannot map the model");
 
-    TF_Graph *graph = TF_NewGraph();
     TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
     TF_GraphImportGraphDef(graph, &(TF_Buffer){.data = bytes, .length = size}, options, status);
     check();
     TF_DeleteImportGraphDefOptions(options);
     munmap(bytes, size);
     close(file);
-    return graph;
+}
+
+static void open_session(TF_Graph *graph, const char *path) {
+    TF_SessionOptions *options = TF_NewSessionOptions();
+    struct stat facts;
+    if (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) {
+        const char *tag = "serve";
+        session = TF_LoadSessionFromSavedModel(options, NULL, path, &tag, 1, graph, NULL, status);
+    } else {
+        import(graph, path);
+        session = TF_NewSession(graph, options, status);
+    }
+    check();
+    TF_DeleteSessionOptions(options);
 }
 
 static TF_Output find(TF_Graph *graph, const char *name) {
@@ -63,11 +76,8 @@ static void keep_data(void *data, size_t size, void *context) {
 
 void engine_open(const job *work) {
     status = TF_NewStatus();
-    TF_Graph *graph = load_graph(work->model);
-    TF_SessionOptions *options = TF_NewSessionOptions();
-    session = TF_NewSession(graph, options, status);
-    check();
-    TF_DeleteSessionOptions(options);
+    TF_Graph *graph = TF_NewGraph();
+    open_session(graph, work->model);
 
     for (; (size_t)feed_count < work->feed_count; feed_count++) {
         const feed *input = &work->feeds[feed_count];

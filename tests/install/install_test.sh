@@ -40,9 +40,19 @@ test_layout() {
     if grep -rIF -e "$source" -e "$build" -e "$scratch" prefix; then exit 1; fi
 }
 
+# The drop-in must not be found by a program that asks for the real library.
+relink_tensorflow_client() {
+    if ls -d prefix/lib/libtensorflow* prefix/include/tensorflow 2>/dev/null; then exit 1; fi
+    local folder=$source/tests/tensorflow
+    # shellcheck disable=SC2046,SC2086 # lists of flags
+    "$CC" $CFLAGS -D_GNU_SOURCE "$folder/client.c" -o client $(pkg-config --cflags --libs runnel-tensorflow)
+    (cd "$folder" && RUNNEL_DISABLE=cuda "$scratch/client" | diff client.txt -)
+}
+
 test_pkg_config() {
     install_and_move
     export PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig
+    [[ $(uname) != Linux ]] || relink_tensorflow_client
     expect "$version" pkg-config --modversion runnel
     build_with_pkg_config
     expect "$version 11" env LD_LIBRARY_PATH=prefix/lib ./program
