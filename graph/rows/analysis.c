@@ -17,6 +17,7 @@ void rn_fact_inherit(rn_row_fact *fact, const rn_row_fact *from) {
     fact->kind = from->kind;
     fact->cause = from->cause;
     fact->error = from->error;
+    fact->is_lookup = from->is_lookup;
 }
 
 void rn_rows_record(rn_row_analysis *a, const rn_port *port, const rn_row_fact *fact) {
@@ -139,7 +140,7 @@ static rn_status add_feeds(rn_row_analysis *a, const rn_feed *feeds, const int *
         rn_row_fact fact = fact_of_feed(a, feeds[i].tensor, axes ? axes[i] : -1);
         if (feeds[i].tensor->dtype != value->dtype)
             fact.value.data = NULL;
-        if (fact.kind == RN_ROWS_SHARED)
+        if (rn_may_hide_rows(a, &fact))
             fact.feeds = UINT64_C(1) << i % 64;
         rn_rows_record(a, rn_port_of(value), &fact);
         a->is_fed[rn_port_of(value)->id] = true;

@@ -36,15 +36,19 @@ typedef struct rn_row_fact {
     uint64_t feeds;  /* a bit for each whole feed whose size may be the rows', and reaches here */
 
     const rn_node *cause; /* of a failure */
-    const char *error;    /* of a conflict */
+    const char *error;    /* of a conflict, if the op could not be lowered */
+    bool is_lookup;       /* the conflict is that a feed's numbers pick rows, as from a table */
     bool is_effect;       /* it failed at an update, which even readers of its shape depend on */
 
     bool is_sample;   /* the data is that of one step of a loop, and serves only to find shapes */
     bool is_selected; /* a mask chose its rows, so only a run knows how many there are */
-    /* If not 0, it holds positions along an axis of rows that has this size, each within its own
-     * row, as range(n) does. With `in_first_column`, only the first of its columns does. */
+    /* If not 0, it holds positions along an axis of rows that has this size, as range(n) does. With
+     * `in_first_column`, only the first of its columns does. */
     int64_t span;
     bool in_first_column;
+    /* Bounds on its elements; for positions, on how far each is from the start of its own row. */
+    bool is_bounded;
+    int64_t least, most;
     int64_t length; /* of a list */
     bool is_blank;  /* a list that has no item yet */
 } rn_row_fact;
@@ -88,6 +92,12 @@ static inline bool rn_fact_failed(const rn_row_fact *fact) {
 
 static inline bool rn_is_size_of_rows(const rn_row_analysis *a, int64_t size) {
     return size > 0 && size % a->prime == 0;
+}
+
+/* Whether a value that is taken whole has a size which the real number of rows divides. */
+static inline bool rn_may_hide_rows(const rn_row_analysis *a, const rn_row_fact *fact) {
+    return fact->kind == RN_ROWS_SHARED && a->rows &&
+           rn_shape_count(&fact->value.shape) % a->rows == 0;
 }
 
 /* ---- analysis.c ---- */

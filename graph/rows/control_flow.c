@@ -15,6 +15,8 @@ static const rn_row_fact *argument(const rn_row_analysis *a, const rn_node *node
 static bool is_laid_out_alike(const rn_row_fact *a, const rn_row_fact *b) {
     if (a->kind != b->kind || a->span != b->span || a->in_first_column != b->in_first_column)
         return false;
+    if (a->span && (a->least != b->least || a->most != b->most))
+        return false;
     return a->kind != RN_ROWS_APART || (a->axis == b->axis && a->places == b->places);
 }
 
@@ -27,6 +29,7 @@ static void join(rn_row_fact *fact, const rn_row_fact *other, const rn_node *nod
     fact->feeds |= other->feeds;
     fact->is_selected |= other->is_selected;
     fact->is_sample = true;
+    fact->is_bounded = fact->span != 0;
 }
 
 /* A predicate or an index must be the same for every part of the batch. */
@@ -203,6 +206,7 @@ rn_status rn_rows_visit_action(rn_row_analysis *a, const rn_node *node) {
         if (fact.counts || fact.span)
             rn_fact_fail(&fact, RN_ROWS_MIXED, node);
         fact.value.data = NULL;
+        fact.is_bounded = false;
     } else if (op != &rn_op_assert) {
         rn_fact_fail(&fact, RN_ROWS_LOST, node);
     }

@@ -28,7 +28,9 @@ rn_status rn_rows_explain(const rn_row_fact *fact, const char *name) {
     rn_unsupported_note(&lacking, node);
     RN_TRY(rn_unsupported_finish(&lacking));
     const char *deed = deeds[fact->kind];
-    if (node->call.op->params[0].flags & RN_UPDATED && fact->kind == RN_ROWS_MIXED)
+    if (fact->is_lookup)
+        deed = "picks rows by their place in the whole of the data";
+    else if (node->call.op->params[0].flags & RN_UPDATED && fact->kind == RN_ROWS_MIXED)
         deed = "changes a variable in every batch";
     else if (rn_node_is_random(node) && fact->kind == RN_ROWS_MIXED)
         deed = "draws numbers that cannot be shared out by row";
@@ -95,7 +97,7 @@ static int suspect_axis(const search *s, uint64_t suspects, size_t feed) {
  * Only those that reach the first clash are taken, since it hides what comes after it. */
 static bool cut_clashing_feeds(const search *s, const rn_row_fact *worst) {
     bool found = false;
-    if (worst->kind != RN_ROWS_CONFLICT)
+    if (worst->kind != RN_ROWS_CONFLICT || worst->is_lookup)
         return false;
     uint64_t suspects = s->a.facts[worst->cause->results->id].feeds;
     for (size_t i = 0; i < s->feed_count; i++) {
@@ -125,14 +127,16 @@ static rn_status check_whole_feeds(const search *s) {
 }
 
 /* A step of training may mix its rows as it likes, so long as each feed is cut that should be. */
-static rn_status check_feeds(const search *s, const rn_row_fact *worst) {
+static rn_status check_feeds(const search *s, const rn_row_fact *worst, const char *name) {
+    if (worst->is_lookup)
+        return rn_rows_explain(worst, name);
     if (worst->kind < RN_ROWS_LOST || worst->cause->kind == RN_NODE_INPUT)
         return RN_OK;
     bool has_open_feed = false;
     for (size_t i = 0; i < s->feed_count; i++) {
         has_open_feed |= open_axis(s, i, true) >= 0;
         if (suspect_axis(s, worst->feeds, i) >= 0)
-            return rn_fail(RN_UNSUPPORTED,
+            return rn_fail(RN_INVALID_ARGUMENT,
                            "feed '%s' is as long as the rows, and the op %s at '%s' hides whether "
                            "it holds them; if it does, give the two sizes one name",
                            s->feeds[i].name, rn_node_op_name(worst->cause), worst->cause->name);
@@ -164,7 +168,7 @@ static rn_status find_rows(search *s, int *fetch_axes) {
         RN_TRY(find_worst(s, &worst, &name));
     } while (cut_clashing_feeds(s, &worst));
     if (!fetch_axes)
-        return check_feeds(s, &worst);
+        return check_feeds(s, &worst, name);
     for (size_t i = 0; i < s->fetch_count; i++) {
         rn_status status = find_axis_of_fetch(s, s->fetches[i].name, &fetch_axes[i]);
         if (status == RN_UNSUPPORTED)

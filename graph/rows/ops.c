@@ -144,7 +144,8 @@ static rn_status sizes_only_rows(rn_row_visit *v, const rn_row_fact *result, boo
 /* ---- Ops that mix rows in one process, but need not across ranks ---- */
 
 static bool reduces_rows(const rn_row_visit *v) {
-    return rn_can_reduce_across_ranks(v->call.op) && rn_row_argument(v, 0)->kind == RN_ROWS_APART &&
+    return rn_can_reduce_across_ranks(v->call.op) && !v->reads_positions &&
+           rn_row_argument(v, 0)->kind == RN_ROWS_APART &&
            rn_has_axis(rn_reduced_axes(&v->call), rn_row_argument(v, 0)->axis);
 }
 
@@ -186,12 +187,7 @@ static void settle_in_turn(const rn_row_visit *v, rn_row_fact *result) {
 }
 
 static rn_status settle(rn_row_visit *v, rn_row_fact *result) {
-    result->span = 0;
-    result->in_first_column = false;
-    if (v->tracer.sees_rows && rn_rows_make_positions(v, result))
-        v->has_counted_size = v->tracer.reads_count = false;
-    else if (v->reads_positions)
-        rn_rows_follow_positions(v, result);
+    rn_rows_follow_positions(v, result);
     if (is_update(v->call.op)) {
         v->tracer.reads_count |= result->counts != 0;
         result->value.data = NULL;
@@ -215,10 +211,27 @@ static rn_status settle(rn_row_visit *v, rn_row_fact *result) {
 /* ---- One visit ---- */
 
 static bool keeps_size_of_feeds(const rn_row_analysis *a, const rn_row_fact *fact) {
-    if (fact->kind >= RN_ROWS_LOST)
-        return true;
-    int64_t count = rn_shape_count(&fact->value.shape);
-    return fact->kind == RN_ROWS_SHARED && a->rows && count % a->rows == 0;
+    return fact->kind >= RN_ROWS_LOST || rn_may_hide_rows(a, fact);
+}
+
+/* Such numbers are places in the whole of the data, and mean nothing in a batch of it. */
+static bool picks_rows_by_feed(const rn_row_visit *v) {
+    if (v->call.op->lower != rn_op_gather.lower || rn_row_argument(v, 0)->kind != RN_ROWS_APART)
+        return false;
+    const rn_port *indices = rn_port_of(rn_call_tensor(&v->node->call, 1));
+    for (const rn_op_def *op; !v->a->is_fed[indices->id] && (op = indices->node->call.op) &&
+                              (op->flags & RN_MOVES_DATA || op == &rn_op_cast);)
+        indices = rn_port_of(rn_call_tensor(&indices->node->call, 0));
+    return v->a->is_fed[indices->id];
+}
+
+/* A whole feed that is read by row, as in labels[:n], clashes although any size would run. */
+static void fail(const rn_row_visit *v, rn_row_fact *result) {
+    rn_row_fact failure = {
+        .kind = RN_ROWS_MIXED, .cause = v->node, .is_lookup = picks_rows_by_feed(v)};
+    if (failure.is_lookup || (v->inherited.feeds && (v->reads_positions || v->has_counted_size)))
+        failure.kind = RN_ROWS_CONFLICT;
+    rn_fact_inherit(result, &failure);
 }
 
 static rn_status record(rn_row_visit *v, int index, rn_row_fact result) {
@@ -228,7 +241,7 @@ static rn_status record(rn_row_visit *v, int index, rn_row_fact result) {
     result.is_effect = false;
     rn_fact_inherit(&result, &v->inherited);
     if (fails_here)
-        rn_fact_fail(&result, RN_ROWS_MIXED, v->node);
+        fail(v, &result);
     result.is_effect |= is_update(v->node->call.op) && rn_fact_failed(&result);
     result.is_sample = v->inherited.is_sample;
     result.is_selected =

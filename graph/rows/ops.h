@@ -28,9 +28,7 @@ bool rn_fact_is_zero(const rn_row_fact *fact);
 
 /* ---- positions.c ---- */
 
-/* Returns whether the op is one that makes positions, and if so corrects the result's fact. */
-bool rn_rows_make_positions(rn_row_visit *v, rn_row_fact *result);
-/* Corrects the result's fact for an op that reads positions. */
-void rn_rows_follow_positions(const rn_row_visit *v, rn_row_fact *result);
+/* Corrects a result's fact for an op that makes or reads positions, and finds its bounds. */
+void rn_rows_follow_positions(rn_row_visit *v, rn_row_fact *result);
 
 #endif

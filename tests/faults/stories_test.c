@@ -349,11 +349,42 @@ static void cloning(void **state) {
     assert_true(fail_each_call(clone_unfreeze_and_cut, NULL, 1) > 100);
 }
 
+static const char rows_source[] =
+    "input x: f32[n, 2]; input y: f32[m]; var w = [1.0, 2.0]\n"
+    "def more(i, h) { return i < 2 }\n"
+    "def twice(i, h) { return i + 1, h + x[:, i] }\n"
+    "_, h = while_loop(more, twice, [0, zeros([shape(x)[0]])])\n"
+    "e = dropout(x @ w + stop_gradient(h) - y, 0.5)\n"
+    "loss = reduce_variance(e) + reduce_max(e) + reduce_sum(e) / cast(size(e), f32)\n"
+    "step = adam(gradients=gradients(loss, [w]), variables=[w])";
+
+static void find_rows_and_shard(const void *context) {
+    rn_graph *graph, *copy;
+    hold_faults(true);
+    assert_ok(rn_graph_parse(rows_source, &graph));
+    const rn_feed feeds[] = {{"x", tensor_from("[[1.0, 2], [3, 4], [5, 6]]")},
+                             {"y", tensor_from("[1.0, 2, 3]")}};
+    hold_faults(false);
+    int axes[] = {0, -1}, joined = -1;
+    survive(rn_graph_find_rows(graph, feeds, axes, 2, &(rn_fetch){"e", NULL}, &joined, 1));
+    assert_true(axes[1] == 0 && joined == 0);
+    survive(rn_graph_shard(graph, feeds, axes, 2, &(rn_fetch){"step", NULL}, 1, 1, 3, &copy));
+    rn_graph_free(copy);
+    rn_graph_free(graph);
+    for (size_t i = 0; i < RN_COUNT(feeds); i++)
+        rn_tensor_free((rn_tensor *)feeds[i].tensor);
+}
+
+static void rows(void **state) {
+    assert_true(fail_each_call(find_rows_and_shard, NULL, 1) > 100);
+}
+
 int main(void) {
     clear_folder(0);
     const struct CMUnitTest tests[] = {cmocka_unit_test(training),
                                        cmocka_unit_test(planning),
                                        cmocka_unit_test(cloning),
+                                       cmocka_unit_test(rows),
                                        cmocka_unit_test(control_flow_and_converting),
                                        cmocka_unit_test(reading_a_large_file),
                                        cmocka_unit_test(a_failed_save_leaves_the_old_file),

@@ -39,6 +39,19 @@ pairs=(runnel train pairs.rnl --feed 'x=[0, 1, 2, 3, 4]' --feed 'ids=[0, 1, 2, 3
 for size in 1 2 5; do
     prints 'epoch 1/1  loss 0' "${pairs[@]}" --feed 'labels=[0, 1, 2, 3, 4]' --step step --batch $size
 done
+cat >places.rnl <<'EOF'
+input x: f32[batch]
+input labels: f32[M]
+var wrong = 0.0
+loss = reduce_sum(abs(x - gather(labels, range(shape(x)[0]))))
+step = assign_add(wrong, loss)
+EOF
+prints 'epoch 1/1  loss 0' runnel train places.rnl --feed 'x=[0, 1, 2]' --feed 'labels=[0, 1, 2]' --step step --batch 2
+sed -i 's/labels: f32.batch/labels: f32[M/' pairs.rnl
+prints 'epoch 1/1  loss 0' runnel train pairs.rnl --feed 'table=[0, 1, 2, 3, 4]' --feed 'ids=[0, 1, 0]' \
+    --feed 'x=[0, 1, 0]' --feed 'labels=[0, 1, 0]' --step step --batch 2
+printf 'input x: f32[n]\ninput peer: i32[n]\nvar w = 0.0\nstep = sgd(w * gather(x, peer))\n' >peers.rnl
+fails 1 'picks rows by their place' runnel train peers.rnl --feed 'x=[0, 1, 2]' --feed 'peer=[0, 0, 0]' --step step --batch 2
 fails 1 'give the two sizes one name' "${pairs[@]}" --feed 'labels=[0, 1, 2, 3, 4]' --step hidden --loss wrong --batch 2
 fails 1 'subtract(x: f32[5], labels: f32[2])' "${pairs[@]}" --feed 'labels=[0, 1]' --step step --batch 2
 sed 's/f32\[N\]/f32[2]/; /^hidden/d; s/ + abs(gather.*/)/' pairs.rnl >fixed.rnl

@@ -69,6 +69,9 @@ for name in mean variance; do near "$(value noisier.rnl one.ck $name)" "$(value 
 variant ranked 'step = sgd(reduce_mean(cumsum(e)))'
 fails 1 'needs the op cumsum' "${mpirun[@]}" -n 2 runnel train ranked.rnl "${data[@]}" --batch 8
 
+variant numbered 'step = sgd(loss * cast(reduce_sum(range(shape(x)[0])), f32))'
+fails 1 'needs the op reduce_sum' "${mpirun[@]}" -n 2 runnel train numbered.rnl "${data[@]}" --batch 8
+
 # Tasks of srun that MPI does not join must not each train alone.
 fails 1 '2 ranks were started, but MPI sees 1' env SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0 \
     OMPI_MCA_ess_singleton_isolated=1 runnel train plain.rnl "${data[@]}" --batch 8

@@ -40,21 +40,21 @@ static int score_of(const cli_job *job, size_t feed, int64_t batch_size) {
     return same_name(rows_name(value), "batch") ? NAMED_BATCH : OPEN;
 }
 
-/* Among equal scores the feed with the most rows leads, so the order of the flags does not
- * matter. */
-static cli_status choose_lead(const cli_job *job, int64_t batch_size, size_t *out_lead) {
+/* Returns the best feed that has not been tried, or the number of feeds. Among equal scores the one
+ * with the most rows leads, so the order of the flags does not matter. */
+static size_t next_lead(const cli_job *job, int64_t batch_size, const bool *is_tried) {
+    size_t lead = job->feed_count;
     int best = 0;
     for (size_t i = 0; i < job->feed_count; i++) {
-        int score = score_of(job, i, batch_size);
-        if (score < best || (score == best && cli_tensor_rows(job->feeds[i].tensor) <=
-                                                  cli_tensor_rows(job->feeds[*out_lead].tensor)))
+        int score = is_tried[i] ? 0 : score_of(job, i, batch_size);
+        if (!score || score < best ||
+            (score == best &&
+             cli_tensor_rows(job->feeds[i].tensor) <= cli_tensor_rows(job->feeds[lead].tensor)))
             continue;
         best = score;
-        *out_lead = i;
+        lead = i;
     }
-    if (best)
-        return CLI_DONE;
-    return cli_fail("--batch needs a feed whose first size is left open, as in f32[n, 3]");
+    return lead;
 }
 
 /* Returns the axis of a feed that has the name of the lead's first, or -1. */
@@ -70,9 +70,8 @@ static bool is_as_long(const cli_job *job, size_t feed, const cli_data *data) {
     return rn_tensor_rank(tensor) && cli_tensor_rows(tensor) == data->rows;
 }
 
-cli_status cli_find_declared_rows(const cli_job *job, int64_t batch_size, cli_data *data) {
-    size_t lead = 0, fixed = 0;
-    CLI_TRY(choose_lead(job, batch_size, &lead));
+static cli_status follow_lead(const cli_job *job, size_t lead, int64_t batch_size, cli_data *data) {
+    size_t fixed = 0;
     data->rows = cli_tensor_rows(job->feeds[lead].tensor);
     for (size_t i = 0; i < job->feed_count; i++) {
         bool has_to_be_cut = i == lead || (data->rows != batch_size && is_as_long(job, i, data));
@@ -98,6 +97,63 @@ cli_status cli_find_declared_rows(const cli_job *job, int64_t batch_size, cli_da
         return CLI_DONE;
     return cli_fail("'%s' is %s, so its %" PRId64 " rows must make whole batches",
                     job->feeds[fixed].name, cli_value_type(job->fed[fixed]).text, data->rows);
+}
+
+/* ---- Which of those the model lets be cut ---- */
+
+static bool cuts_every_feed(const cli_data *data) {
+    for (size_t i = 0; i < data->feed_count; i++)
+        if (data->axes[i] < 0 && rn_tensor_rank(data->whole[i].tensor))
+            return false;
+    return true;
+}
+
+/* Some models leave their first size open, yet are built for one row, and cannot take the whole.
+ * Those are run a row at a time, and if that fails too, the run says why. */
+static rn_status ask_model(const cli_job *job, const cli_batching *batching, cli_data *data) {
+    if (data->is_fixed || (batching->fetch_axes && data->rows <= batching->size))
+        return RN_OK;
+    rn_status status =
+        rn_graph_find_rows(job->graph, job->feeds, data->axes, job->feed_count, batching->fetches,
+                           batching->fetch_axes, batching->fetch_count);
+    bool takes_one_row = status == RN_INVALID_ARGUMENT && batching->fetch_axes &&
+                         batching->size == 1 && cuts_every_feed(data);
+    return takes_one_row ? RN_OK : status;
+}
+
+/* The likeliest feed may turn out to be something else, such as a table that the rows look up. Then
+ * the others are tried, and it is the first refusal that is reported. */
+static cli_status try_leads(const cli_job *job, const cli_batching *batching, cli_data *data,
+                            bool *is_tried, rn_text *refusal) {
+    for (size_t lead; (lead = next_lead(job, batching->size, is_tried)) < job->feed_count;) {
+        is_tried[lead] = true;
+        bool cuts_nothing =
+            batching->fetch_axes && cli_tensor_rows(job->feeds[lead].tensor) <= batching->size;
+        if (refusal->length && (cuts_nothing || declared_rows(job->fed[lead]) != RN_UNKNOWN))
+            continue;
+        CLI_TRY(follow_lead(job, lead, batching->size, data));
+        for (size_t i = 0; i < job->feed_count; i++)
+            is_tried[i] |= data->axes[i] >= 0;
+        rn_status status = ask_model(job, batching, data);
+        if (!status || (status != RN_UNSUPPORTED && !refusal->length))
+            return cli_check(status);
+        if (!refusal->length)
+            cli_text_printf(refusal, "%s", rn_error_message());
+    }
+    if (!refusal->length)
+        return cli_fail("--batch needs a feed whose first size is left open, as in f32[n, 3]");
+    if (batching->fetch_axes)
+        return cli_fail("--batch %s; fetch it without --batch", refusal->chars);
+    return cli_fail("--batch cannot cut the feeds: %s", refusal->chars);
+}
+
+cli_status cli_find_rows(const cli_job *job, const cli_batching *batching, cli_data *data) {
+    bool *is_tried = cli_alloc(job->feed_count, sizeof *is_tried);
+    rn_text refusal = {0};
+    cli_status status = try_leads(job, batching, data, is_tried, &refusal);
+    rn_text_release(&refusal);
+    rn_free(is_tried);
+    return status;
 }
 
 /* ---- Running them ---- */
@@ -146,35 +202,14 @@ static cli_status run_batch(batcher *b, int64_t first, int64_t rows) {
     return CLI_DONE;
 }
 
-static bool cuts_every_feed(const cli_data *data) {
-    for (size_t i = 0; i < data->feed_count; i++)
-        if (data->axes[i] < 0 && rn_tensor_rank(data->whole[i].tensor))
-            return false;
-    return true;
-}
-
-/* Some models leave their first size open, yet are built for one row, and cannot take the whole.
- * Those are run a row at a time, and if that fails too, the run says why. */
-static cli_status find_rows(batcher *b, int64_t batch_size) {
-    const cli_job *job = b->job;
-    rn_status status = rn_graph_find_rows(job->graph, job->feeds, b->data.axes, job->feed_count,
-                                          job->fetches, b->axes, job->fetch_count);
-    if (status == RN_UNSUPPORTED)
-        return cli_fail("--batch %s; fetch it without --batch", rn_error_message());
-    if (status == RN_INVALID_ARGUMENT && batch_size == 1 && cuts_every_feed(&b->data))
-        return CLI_DONE;
-    return cli_check(status);
-}
-
 static cli_status run_all(batcher *b, int64_t batch_size, bool quiet) {
     cli_job *job = b->job;
     if (batch_size)
-        CLI_TRY(cli_find_declared_rows(job, batch_size, &b->data));
+        CLI_TRY(cli_find_rows(
+            job, &(cli_batching){batch_size, job->fetches, job->fetch_count, b->axes}, &b->data));
     if (!batch_size || b->data.rows <= batch_size)
         return cli_check(cli_trace_run(b->trace, job->session, job->feeds, job->feed_count,
                                        job->fetches, job->fetch_count));
-    if (!b->data.is_fixed)
-        CLI_TRY(find_rows(b, batch_size));
     cli_progress progress = cli_progress_start("rows", b->data.rows, quiet);
     for (int64_t first = 0; first < b->data.rows; first += batch_size) {
         int64_t rows = RN_MIN(batch_size, b->data.rows - first);

@@ -192,11 +192,9 @@ static cli_status open_data(cli_trainer *t) {
     CLI_TRY(cli_job_feed_mode(job, true));
     t->training = cli_data_start(job->feeds, job->feed_count);
     if (t->batch_size)
-        CLI_TRY(cli_find_declared_rows(job, t->batch_size, &t->training));
+        CLI_TRY(cli_find_rows(job, &(cli_batching){t->batch_size, t->fetches, t->fetch_count, NULL},
+                              &t->training));
     CLI_TRY(count_rows(&t->training));
-    if (t->batch_size && !t->training.is_fixed)
-        CLI_TRY(cli_check(rn_graph_find_rows(job->graph, job->feeds, t->training.axes,
-                                             job->feed_count, t->fetches, NULL, t->fetch_count)));
     if (t->checkpoint || t->group.size > 1)
         t->checksum = checksum_of_data(job);
     return cli_value(&t->call, "validate") ? open_validation(t) : CLI_DONE;
