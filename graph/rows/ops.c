@@ -41,7 +41,7 @@ bool rn_fact_is_zero(const rn_row_fact *fact) {
     if (!value->data || fact->counts || fact->is_sample || rn_fact_failed(fact))
         return false;
     for (int64_t i = 0, count = rn_shape_count(&value->shape); i < count; i++)
-        if (rn_scalar_cast(rn_scalar_load(value->dtype, value->data, i), value->dtype, RN_F64).f)
+        if (rn_scalar_cast(rn_scalar_load(value->dtype, value->data, i), value->dtype, RN_BOOL).i)
             return false;
     return true;
 }

@@ -16,7 +16,8 @@ static void sum_all(const rn_ranks *r, const rn_value **values, int count) {
     rn_results means = rn_apply(b, &rn_op_all_reduce, RN_TERMS(RN_VALS(wide, count)));
     for (int i = 0; means.values && i < count; i++) {
         const rn_value *sum = rn_mul(b, means.values[i], r->shares);
-        values[i] = rn_dtype_in(values[i]->dtype, RN_FLOATS) ? sum : RN_UNARY(b, round, sum);
+        bool is_real = values[i] && rn_dtype_in(values[i]->dtype, RN_FLOATS);
+        values[i] = is_real ? sum : RN_UNARY(b, round, sum);
     }
 }
 
