@@ -140,13 +140,14 @@ static bool is_header(cli_table *table, size_t index, cell_counts row) {
 }
 
 /* pandas numbers the columns from 0. Other headers of numbers, such as years and wavelengths, show
- * by being unlike the rows below them. */
+ * by being unlike the rows below them. A count that the next row repeats or carries on is data. */
 static bool may_name_columns(cli_table *table, size_t index) {
     cell_counts top = count_cells(table, index), next = count_cells(table, index + 1);
     if (top.numbers != top.filled)
         return false;
     const char *after = cli_cell_at(&table->row, 0);
-    bool counts_on = strcmp(after, rn_label_printf("%zu", top.filled).text) == 0 && next.rises;
+    bool counts_on = next.counts_up ||
+                     (next.rises && strcmp(after, rn_label_printf("%zu", top.filled).text) == 0);
     bool are_years = top.years == top.filled && !next.years;
     if (top.filled > 1 && (are_years || (top.counts_up && !counts_on)))
         return true;
