@@ -166,6 +166,10 @@ static void what_a_library_cannot_apply_is_refused(void **state) {
     /* cuDNN's fused call would need its identity, which is wrong for -inf. */
     conv_case(&c, 1, RN_F16, images_of(8, 8, 3, 1), BIAS);
     expect_refusal(&c);
+    /* It also reads its bias as vectors. */
+    conv_case(&c, 1, RN_F16, images_of(8, 8, 3, 1), BIAS | RELU);
+    c.views[2].offset = 1;
+    expect_refusal(&c);
     rig_close(&r);
 }
 
@@ -289,6 +293,8 @@ static void patches_are_cut_into_slices(void **state) {
     rig_open(&r);
     for (int64_t channels = 5; channels <= 8; channels += 3) {
         rn_image_desc image = images_of(channels, 3, 3, 1);
+        image.rows = window_of(7, 3, 1, 2, 2);
+        image.columns = window_of(12, 3, 2, 3, 3);
         kernel_case c;
         rn_kernel *kernel;
         conv_case(&c, 2, RN_F32, image, LAYER);

@@ -65,6 +65,10 @@ static void test_products_of_one_input_are_merged(void **state) {
         {THREE_PRODUCTS "y = q * q * k * k * v * v + q + k + v", 2},
         /* A result of the run must be dense, so that product stays apart. */
         {THREE_PRODUCTS "y = q * q * k * k + q + k\noutput y, v", 3},
+        /* The rows that this reader sees would run from one product's columns into another's. */
+        {THREE_PRODUCTS
+         "y = q * q * k * k + q + k\nz = reshape(v, [-1, 24]) @ w([24, 2], 6)\noutput y, z",
+         4},
         /* These two heads have the same relu, and their readers are products. */
         {WEIGHTS "input x: f32[n, 8]\n"
                  "a = relu(x @ w([8, 4], 1) + w([4], 2)) @ w([4, 4], 5)\n"

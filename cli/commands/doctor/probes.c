@@ -33,7 +33,7 @@ static const struct {
     size_t library;
 } ops[] = {{"products", "matrix products", CUBLAS},
            {"convolutions", "convolutions", CUDNN},
-           {"pooling", "pooling", CUDNN},
+           {"pooling", "pooling", NVRTC},
            {"random", "random numbers", CURAND},
            {"others", "elementwise and other ops", NVRTC}};
 

@@ -16,7 +16,8 @@ void rn_cuda_choose_fused(rn_device *device, const rn_cuda_card *card,
                           const rn_cuda_inquiry *inquiry, const rn_group *offer, int *out_last) {
     for (int i = 0; i < offer->count; i++) {
         const rn_member *pool = &offer->members[i];
-        int producer = pool->desc->family == RN_POOL ? pool->producers[0] : RN_NO_MEMBER;
+        bool is_pool = pool->desc && pool->desc->family == RN_POOL;
+        int producer = is_pool ? pool->producers[0] : RN_NO_MEMBER;
         if (producer == RN_NO_MEMBER || !can_take_pool(&offer->members[producer], pool->desc))
             continue;
         const rn_kernel_desc *convolution = offer->members[producer].desc;
