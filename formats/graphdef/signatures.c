@@ -85,7 +85,7 @@ static const row inputs[] = {
     {"LogicalAnd|LogicalOr|LogicalNot|LoopCond", "bool"},
     {"Select|SelectV2|Assert", "bool T"},
     {"Switch", "T bool"},
-    {"PlaceholderWithDefault|ReadVariableOp|ResourceGather", "dtype Tindices"},
+    {"PlaceholderWithDefault|ReadVariableOp|ResourceGather|ResourceGatherNd", "dtype Tindices"},
     {"PartitionedCall|StatefulPartitionedCall", "Tin"},
     {"If|StatelessIf", "Tcond Tin"},
     {"Case|StatelessCase", "i32 Tin"},

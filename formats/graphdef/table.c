@@ -159,6 +159,7 @@ static const rn_tf_rule rules[] = {
     RULE("SelectV2", "where(x0, x1, x2)"),
     RULE("GatherV2", "gather(x0, x1, x2, batch_dims)"),
     RULE("ResourceGather", "gather(x0, x1, batch_dims=batch_dims)"),
+    RULE("ResourceGatherNd", "gather_nd(x0, x1)"),
     RULE("OneHot", "one_hot(x0, x1, x2, x3, axis)"),
     RULE("TopK", "top_k(x0, default(k, 0))"),
     RULE("TopKV2", "top_k_with_index_dtype(x0, x1, index_type)"),
