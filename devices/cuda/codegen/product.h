@@ -14,19 +14,18 @@ rn_cuda_generator rn_cuda_generate_patches, rn_cuda_generate_direct;
 /* Its descriptor is a convolution's with even sides, but for an output of a quarter of the size. */
 rn_cuda_generator rn_cuda_generate_pooled_direct;
 
-extern const char rn_cuda_product_params_source[], rn_cuda_products_source[], rn_cuda_gemv_source[],
-    rn_cuda_gemm_source[], rn_cuda_patches_source[], rn_cuda_direct_source[];
+extern const char rn_cuda_product_params_source[], rn_cuda_gemv_source[], rn_cuda_gemm_source[],
+    rn_cuda_patches_source[], rn_cuda_direct_source[];
 
 static inline rn_window_params rn_cuda_window(const rn_window *w) {
     return (rn_window_params){w->input,    w->size,       w->stride,
                               w->dilation, w->pad_before, rn_cuda_divider(w->output)};
 }
 
-/* Declares T and Wide, the arguments' types and multiply_add. */
+/* Declares T, Wide and the arguments' types. */
 static inline void rn_cuda_emit_products(rn_cuda_jit *jit, rn_dtype dtype) {
     rn_cuda_emit_type(jit, dtype);
     rn_cuda_emit(jit, rn_cuda_product_params_source);
-    rn_cuda_emit(jit, rn_cuda_products_source);
 }
 
 #endif

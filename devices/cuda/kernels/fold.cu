@@ -4,17 +4,6 @@
  * makes one from an element, `merge` combines two, and `result` gives the answer. None uses f64 for
  * a narrower type, as most cards compute that at 1/32 to 1/64 of the rate. */
 
-/* The fused multiply-add, for kernels that are not bound to round as separate ops would. */
-template <class T> DEVICE T multiply_add(T a, T b, T c) {
-    return op_ADD(op_MUL(a, b), c);
-}
-DEVICE f32 multiply_add(f32 a, f32 b, f32 c) {
-    return fmaf(a, b, c);
-}
-DEVICE f64 multiply_add(f64 a, f64 b, f64 c) {
-    return fma(a, b, c);
-}
-
 template <class K> struct Plain {
     typedef K Accumulator;
     template <class X> static DEVICE K take(X x, Index) {
@@ -161,7 +150,7 @@ template <class A, class Shuffle> DEVICE A shuffle_words(A value, Shuffle shuffl
     } both = {};
     both.value = value;
     UNROLLED(i, WORDS)
-        both.words[i] = shuffle(both.words[i]);
+    both.words[i] = shuffle(both.words[i]);
     return both.value;
 }
 

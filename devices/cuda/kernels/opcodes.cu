@@ -176,3 +176,15 @@ template <class T> DEVICE T op_POW(T base, T exponent) {
             power = op_MUL(power, base);
     return power;
 }
+
+/* The step of a sum of products, for kernels that are not bound to round as separate ops would.
+ * Kernels are compiled without contraction, so floats ask for the fused instruction here. */
+template <class T> DEVICE T multiply_add(T a, T b, T sum) {
+    return op_ADD(op_MUL(a, b), sum);
+}
+DEVICE f32 multiply_add(f32 a, f32 b, f32 sum) {
+    return fmaf(a, b, sum);
+}
+DEVICE f64 multiply_add(f64 a, f64 b, f64 sum) {
+    return fma(a, b, sum);
+}
