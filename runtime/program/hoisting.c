@@ -69,7 +69,7 @@ static bool find_row(const rn_pruning *pruning, const rn_value *value, row *out)
     } else {
         return false;
     }
-    return out->index && out->axis >= 0 && out->axis + 1 < out->whole->shape.rank;
+    return out->whole && out->index && out->axis >= 0 && out->axis + 1 < out->whole->shape.rank;
 }
 
 /* ---- Whether the loop reads every row ---- */

@@ -1,5 +1,6 @@
 /* Liveness analysis for the slots between segments: finds where each is dead on every path, so that
- * a network with a cond or a `where` in every layer takes the memory of a few layers, not of all. */
+ * a network with a cond or a `where` in every layer takes the memory of a few layers, not of all.
+ */
 #include "ops/table.h"
 #include "runtime/program/program.h"
 
@@ -10,7 +11,7 @@ typedef struct construct {
 } construct;
 
 typedef struct live_range {
-    int first, last;  /* the segments that fill or read the slot, or before which an action does */
+    int first, last;   /* the segments that fill or read the slot, or before which an action does */
     bool ends_at_jump; /* so the last of them may never be reached */
 } live_range;
 

@@ -100,6 +100,21 @@ static void updates_share_launches(void **state) {
     rn_text_release(&source);
 }
 
+static void the_classifiers_training_step_has_few_launches(void **state) {
+    static const int64_t batches[] = {1, 100, 2048};
+    for (size_t i = 0; i < COUNT(batches); i++) {
+        scene s;
+        rn_report *report;
+        scene_load(&s, RUNNEL_SOURCE_DIR "/bench/gpu/train.rnl", "sim_gpus=h100", batches[i]);
+        assert_ok(rn_session_explain(s.session, s.feeds, s.feed_count, s.fetches, s.fetch_count,
+                                     &report));
+        assert_in_range(rn_report_timing(report)->launches, 1, 45);
+        assert_int_equal(rn_report_timing(report)->waits, 1);
+        rn_report_free(report);
+        scene_close(&s);
+    }
+}
+
 /* Pieces of 3 numbers are misaligned, and pieces of 4 are not. */
 static void write_stack(rn_text *source, int size) {
     rn_text_printf(source, "input x: f32[n, %d]\ny = stack([x[0] * 1", size);
@@ -188,6 +203,7 @@ int main(void) {
         cmocka_unit_test(they_do_not_on_a_card_that_is_newer_than_cuda),
         cmocka_unit_test(overlap_that_fails_its_check_is_turned_off),
         cmocka_unit_test(updates_share_launches),
+        cmocka_unit_test(the_classifiers_training_step_has_few_launches),
         cmocka_unit_test(a_stack_is_few_launches),
         cmocka_unit_test(a_foreach_kernel_that_fails_its_check_is_turned_off),
         cmocka_unit_test(large_copies_go_in_pieces),

@@ -3,9 +3,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "tests/support/session.h"
 
 static atomic_long allocations;
+static atomic_size_t allocated_bytes; /* by calloc, which makes the tables of a graph's nodes */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-inconsistent-declaration-parameter-name)
  */
@@ -18,9 +20,15 @@ static atomic_long allocations;
         return real arguments;                       \
     }
 INTERPOSE(malloc, __libc_malloc, (size_t size), (size))
-INTERPOSE(calloc, __libc_calloc, (size_t count, size_t size), (count, size))
 INTERPOSE(realloc, __libc_realloc, (void *memory, size_t size), (memory, size))
 INTERPOSE(aligned_alloc, __libc_memalign, (size_t alignment, size_t size), (alignment, size))
+
+void *__libc_calloc(size_t count, size_t size);
+void *calloc(size_t count, size_t size) {
+    allocations++;
+    allocated_bytes += count * size;
+    return __libc_calloc(count, size);
+}
 
 int posix_memalign(void **out, size_t alignment, size_t size) {
     *out = aligned_alloc(alignment, size);
@@ -129,10 +137,38 @@ static void in_a_loop_that_overwrites_a_list(void **state) {
     }
 }
 
+/* What it takes to initialise, get and set one of that many variables. */
+static size_t bytes_for_one_variable(int count) {
+    rn_text variables = {0};
+    for (int i = 0; i < count; i++)
+        rn_text_printf(&variables, "var w%d = ones([4]) * %d\n", i, i + 2);
+    rn_session *session = session_for(variables.chars, "threads=1");
+    rn_tensor *value;
+    size_t before = allocated_bytes;
+    assert_ok(rn_session_get_variable(session, "w1", &value));
+    assert_ok(rn_session_set_variable(session, "w0", value));
+    size_t bytes = allocated_bytes - before;
+    rn_tensor_free(value);
+    rn_session_free(session);
+    rn_text_release(&variables);
+    return bytes;
+}
+
+static void a_call_on_one_variable_costs_little_more_in_a_large_graph(void **state) {
+    (void)state;
+    if (!CAN_COUNT)
+        skip_because("malloc cannot be interposed in this build");
+    size_t small = bytes_for_one_variable(2);
+    assert_in_range(bytes_for_one_variable(3000), small / 2, small + 16384);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(on_one_thread), cmocka_unit_test(on_the_pool),
-        cmocka_unit_test(with_cost_placement), cmocka_unit_test(in_a_loop_that_overwrites_a_list),
+        cmocka_unit_test(on_one_thread),
+        cmocka_unit_test(on_the_pool),
+        cmocka_unit_test(with_cost_placement),
+        cmocka_unit_test(in_a_loop_that_overwrites_a_list),
+        cmocka_unit_test(a_call_on_one_variable_costs_little_more_in_a_large_graph),
         cmocka_unit_test(on_openblas_where_it_is_chosen)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
