@@ -67,6 +67,12 @@ static const char kernels[] = CUDA(
         const float2 pair = *(const float2 *)(x + bug);
         y[threadIdx.x] = pair.x;
     }
+    extern "C" __global__ void dynamic_tile(const float *x, float *y) {
+        extern __shared__ float tile[];
+        tile[threadIdx.x] = x[threadIdx.x];
+        __syncthreads();
+        y[threadIdx.x] = tile[3 - threadIdx.x];
+    }
     extern "C" __global__ void early_copy(const float *x, float *y, int bug) {
         __shared__ float tile[4];
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4;"
@@ -419,6 +425,15 @@ PLANTED_IN_KERNEL(vector_load)
 PLANTED_IN_KERNEL(early_copy)
 PLANTED_IN_KERNEL(overflow)
 
+static void past_dynamic_tile(bool bug) {
+    CUfunction function;
+    gpu.module = load_module(kernels);
+    OK(cuModuleGetFunction(&function, gpu.module, "dynamic_tile"));
+    OK(cuLaunchKernel(function, 1, 1, 1, 4, 1, 1, sizeof numbers - bug, gpu.stream,
+                      (void *[]){&x, &y}, NULL));
+    assert_device_floats(y, (float[]){4, 3, 2, 1}, 4);
+}
+
 static void load_matrix(bool bug) {
     launch(kernels, "load_matrix", 1, 32, x, y, bug);
 }
@@ -726,6 +741,7 @@ static const plant plants[] = {
     PLANT(race_between_blocks, "data race"),
     PLANT(wide_load, "misaligned"),
     PLANT(vector_load, "misaligned"),
+    PLANT(past_dynamic_tile, "overrun"),
     PLANT(early_copy, "unwritten memory"),
     PLANT(load_matrix, "divergent barrier"),
     PLANT(overflow, "undefined behaviour"),

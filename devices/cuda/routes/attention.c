@@ -37,44 +37,62 @@ static bool suits_bf16_cores(const rn_cuda_card *card, const rn_kernel_desc *des
 }
 
 /* The checks have heads of the commonest size, and more keys than one pass takes. */
-enum { SIZE = 64, KEYS = 131 };
+enum { SIZE = 64, QUERIES = 25, KEYS = 263 };
 
 #define HEAD(dtype, rows) \
     { dtype, (int64_t)(rows)*SIZE }
-#define DENSE                     \
-    {                             \
-        .strides = { 0, SIZE, 1 } \
-    }
-#define CHECK(title, dtype, rows, allowed_error)                                                  \
-    &(const rn_cuda_route_check) {                                                                \
-        .name = title,                                                                            \
-        .problems = {{&(const rn_kernel_desc){                                                    \
-                          .family = RN_ATTENTION,                                                 \
-                          .input_count = 3,                                                       \
-                          .output_count = 1,                                                      \
-                          .operands = (const rn_operand[]){HEAD(dtype, rows), HEAD(dtype, KEYS),  \
-                                                           HEAD(dtype, KEYS), HEAD(dtype, rows)}, \
-                          .views = (const rn_view[]){DENSE, DENSE, DENSE},                        \
-                          .attention = {.heads = 1,                                               \
-                                        .key_heads = 1,                                           \
-                                        .queries = (rows),                                        \
-                                        .keys = KEYS,                                             \
-                                        .size = SIZE,                                             \
-                                        .value_size = SIZE,                                       \
-                                        .scale = 1.0 / 32}},                                      \
-                      allowed_error}},                                                            \
-    }
-#define ROUTE(title, rule, generator, dtype, rows, allowed_error)                   \
-    &(const rn_cuda_route) {                                                        \
-        .name = "NVRTC " title, .takes = (rule), .needs = RN_LIBRARY_NVRTC,         \
-        .generate = (generator), .check = CHECK(title, dtype, rows, allowed_error), \
+#define PROBLEM(dtype, rows)                                                                      \
+    {                                                                                             \
+        .family = RN_ATTENTION, .input_count = 3, .output_count = 1, .views = dense_heads,        \
+        .operands = (const rn_operand[]){HEAD(dtype, rows), HEAD(dtype, KEYS), HEAD(dtype, KEYS), \
+                                         HEAD(dtype, rows)},                                      \
+        .attention = {.heads = 1,                                                                 \
+                      .key_heads = 1,                                                             \
+                      .queries = (rows),                                                          \
+                      .keys = KEYS,                                                               \
+                      .size = SIZE,                                                               \
+                      .value_size = SIZE,                                                         \
+                      .scale = 1.0 / 32},                                                         \
     }
 
-rn_cuda_routes rn_cuda_attention_routes = {
-    ROUTE("attention by query", has_few_queries, rn_cuda_generate_attention_query, RN_F16, 1, 2e-3),
-    ROUTE("attention on tensor cores", suits_f16_cores, rn_cuda_generate_attention_tensor, RN_F16,
-          25, 2e-3),
-    ROUTE("attention on tensor cores", suits_bf16_cores, rn_cuda_generate_attention_tensor, RN_BF16,
-          25, 2e-2),
-    ROUTE("attention by tiles", suits_tiles, rn_cuda_generate_attention_tiles, RN_F32, 25, 1e-5),
-    NULL};
+static const rn_view dense_heads[] = {
+    {.strides = {0, SIZE, 1}}, {.strides = {0, SIZE, 1}}, {.strides = {0, SIZE, 1}}};
+static const rn_kernel_desc one_query = PROBLEM(RN_F16, 1);
+static const rn_kernel_desc in_f16 = PROBLEM(RN_F16, QUERIES);
+static const rn_kernel_desc in_bf16 = PROBLEM(RN_BF16, QUERIES);
+static const rn_kernel_desc in_f32 = PROBLEM(RN_F32, QUERIES);
+
+static const rn_cuda_route by_query = {
+    .name = "NVRTC attention by query",
+    .takes = has_few_queries,
+    .needs = RN_LIBRARY_NVRTC,
+    .generate = rn_cuda_generate_attention_query,
+    .check = &(const rn_cuda_route_check){.name = "Attention by query",
+                                          .problems = {{.desc = &one_query, .tolerance = 2e-3}}}};
+
+static const rn_cuda_route on_f16_cores = {
+    .name = "NVRTC attention on tensor cores",
+    .takes = suits_f16_cores,
+    .needs = RN_LIBRARY_NVRTC,
+    .generate = rn_cuda_generate_attention_tensor,
+    .check = &(const rn_cuda_route_check){.name = "Attention on f16 tensor cores",
+                                          .problems = {{.desc = &in_f16, .tolerance = 2e-3}}}};
+
+static const rn_cuda_route on_bf16_cores = {
+    .name = "NVRTC attention on tensor cores",
+    .takes = suits_bf16_cores,
+    .needs = RN_LIBRARY_NVRTC,
+    .generate = rn_cuda_generate_attention_tensor,
+    .check = &(const rn_cuda_route_check){.name = "Attention on bf16 tensor cores",
+                                          .problems = {{.desc = &in_bf16, .tolerance = 2e-2}}}};
+
+static const rn_cuda_route by_tiles = {
+    .name = "NVRTC attention by tiles",
+    .takes = suits_tiles,
+    .needs = RN_LIBRARY_NVRTC,
+    .generate = rn_cuda_generate_attention_tiles,
+    .check = &(const rn_cuda_route_check){.name = "Attention by tiles",
+                                          .problems = {{.desc = &in_f32, .tolerance = 1e-5}}}};
+
+rn_cuda_routes rn_cuda_attention_routes = {&by_query, &on_f16_cores, &on_bf16_cores, &by_tiles,
+                                           NULL};
