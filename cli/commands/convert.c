@@ -16,9 +16,13 @@ static cli_status find_values(const rn_graph *graph, const cli_call *call, const
                               values *out) {
     out->count = cli_value_count(call, flag);
     out->items = cli_alloc(out->count, sizeof(const rn_value *));
-    for (size_t i = 0; i < out->count; i++)
-        CLI_TRY(cli_check_in(cli_flag_label(flag).text,
-                             rn_graph_find(graph, cli_value_at(call, flag, i), &out->items[i])));
+    for (size_t i = 0; i < out->count; i++) {
+        const char *name = cli_value_at(call, flag, i);
+        rn_status status = strcmp(flag, "fetch") == 0
+                               ? cli_model_find_fetch(graph, name, &out->items[i])
+                               : rn_graph_find(graph, name, &out->items[i]);
+        CLI_TRY(cli_check_in(cli_flag_label(flag).text, status));
+    }
     return CLI_DONE;
 }
 

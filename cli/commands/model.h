@@ -13,5 +13,7 @@
 
 /* Loads the first operand. It prints nothing, so pass the result to cli_check. */
 rn_status cli_model_load(const cli_call *call, rn_graph **graph);
+/* As rn_graph_find, but for the value that fetching the name gives. */
+rn_status cli_model_find_fetch(const rn_graph *graph, const char *name, const rn_value **value);
 
 #endif

@@ -44,7 +44,6 @@ struct rn_tf_importer {
 
     /* These are for variables and tables; see resources/resources.h. */
     rn_bundle bundle;
-    const char *assets;                /* their folder */
     bool is_initializing;              /* the nodes being built set what resources hold at first */
     rn_map resources;                  /* by name */
     rn_map handles;                    /* from the id of a value's port to its resource */

@@ -228,10 +228,9 @@ static rn_status find_files(rn_tf_importer *importer, const char *path, bool is_
     if (!folder)
         return RN_OK;
     int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
-    importer->assets = rn_path_join(arena, folder, "assets");
     importer->bundle.prefix = is_checkpoint ? rn_arena_printf(arena, "%.*s", stem, path)
                                             : rn_path_join(arena, folder, "variables/variables");
-    if (!importer->assets || !importer->bundle.prefix)
+    if (!importer->bundle.prefix)
         return RN_OUT_OF_MEMORY;
     static const char parts[][2][18] = {{"variables", "variables.*"},
                                         {"assets", "*"},

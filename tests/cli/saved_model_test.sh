@@ -19,12 +19,20 @@ prints 9.0 runnel run choices --tags serve,gpu --signature swapped --feed a=1 --
 mentions assign_add runnel place "${counting[@]}" --feed by=2
 exits 0 runnel convert "${counting[@]}" counting.rnl
 prints 7.0 runnel run counting.rnl --feed by=2 --fetch total=-
+exits 0 runnel convert choices swapped.rnl --tags serve,gpu --signature swapped --fetch a
+prints 9.0 runnel run swapped.rnl --feed a=1 --feed b=10 --fetch a=-
 fails 1 'not a SavedModel' runnel run counting.rnl --signature counting
 
 # No output replaces a part of it, even one that is not read.
 for part in saved_model.pb fingerprint.pb variables/variables.index; do
     fails 2 'would overwrite' runnel run sharded --feed 'x=[1]' --trace "sharded/$part"
 done
+
+# An asset may not be a link to a file outside the folder.
+cp -r "$root/tests/graphdef/saved/classic_references/model" linked
+mv linked/assets/ids.txt outside.txt
+ln -s ../../outside.txt linked/assets/ids.txt
+fails 1 'not a file inside its folder' runnel show linked
 
 # Fine-tuning: one step of this size takes the first variable to zero.
 exits 0 runnel convert sharded tune.rnl --trainable

@@ -121,7 +121,7 @@ static cli_status find_fetches(cli_job *job, const cli_call *call) {
             return cli_misuse("--fetch takes NAME or NAME=FILE, not '%s'", text);
         const char *name = job->fetches[i].name = cli_copy(text, length);
         job->files[i] = text[length] ? text + length + 1 : NULL;
-        CLI_TRY(cli_check_in("--fetch", rn_graph_find(job->graph, name, &job->fetched[i])));
+        CLI_TRY(cli_check_in("--fetch", cli_model_find_fetch(job->graph, name, &job->fetched[i])));
     }
     if (job->fetch_count)
         return CLI_DONE;

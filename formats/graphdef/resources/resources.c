@@ -24,6 +24,7 @@ const rn_tf_rule rn_tf_resource_rules[] = {
     BOTH("ApplyGradientDescent|ResourceApplyGradientDescent", assign_sub, "x1 * x2"),
     BOTH("StridedSliceAssign|ResourceStridedSliceAssign", update,
          "with_elements(x0, " STRIDED_SLICE("positions_of(x0)") ", x4)"),
+    BOTH("RngReadAndSkip", read_and_skip, "skipped_ahead(x0, x1, x2)"),
     SCATTER("Update", "tensor_scatter_nd_update"),
     SCATTER("Add", "tensor_scatter_nd_add"),
     SCATTER("Sub", "scatter_subtracted"),
@@ -37,7 +38,8 @@ const rn_tf_rule rn_tf_resource_rules[] = {
     SCATTER_ND("Max", "tensor_scatter_nd_max"),
 
     BUILT("HashTable|HashTableV2|MutableHashTable|MutableHashTableV2|"
-          "MutableHashTableOfTensors|MutableHashTableOfTensorsV2",
+          "MutableHashTableOfTensors|MutableHashTableOfTensorsV2|MutableDenseHashTable|"
+          "MutableDenseHashTableV2",
           table),
     BUILT("InitializeTable|InitializeTableV2|LookupTableImport|LookupTableImportV2|"
           "InitializeTableFromTextFile|InitializeTableFromTextFileV2",

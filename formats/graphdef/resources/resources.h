@@ -84,7 +84,7 @@ bool rn_tf_may_assign(const rn_tf_node *node, int input);
 /* ---- variables.c ---- */
 
 rn_tf_builder rn_tf_build_variable, rn_tf_build_is_initialized, rn_tf_build_assign,
-    rn_tf_build_assign_add, rn_tf_build_assign_sub, rn_tf_build_update;
+    rn_tf_build_assign_add, rn_tf_build_assign_sub, rn_tf_build_update, rn_tf_build_read_and_skip;
 
 bool rn_tf_is_write(const rn_tf_node *node);
 /* Gives what the variable now holds, or the value itself if it is not the handle of one. */

@@ -10,6 +10,10 @@ static bool is_mutable(const rn_tf_node *table) {
     return !strncmp(table->op, "Mutable", strlen("Mutable"));
 }
 
+static bool is_dense(const rn_tf_node *table) {
+    return strstr(table->op, "Dense");
+}
+
 static rn_status read_dtypes(const rn_tf_node *table, rn_dtype *out) {
     static const char names[RN_TF_PARTS][12] = {"key_dtype", "value_dtype"};
     for (int part = 0; part < RN_TF_PARTS; part++) {
@@ -23,10 +27,21 @@ static rn_status read_dtypes(const rn_tf_node *table, rn_dtype *out) {
     return RN_OK;
 }
 
+/* A dense table is saved as its buckets, a row for each. The empty ones have a key that may not be
+ * looked up, so they can stay. */
+static const rn_value *from_buckets(rn_tf_call *c, const rn_value *rows, int part) {
+    rn_term shape = part ? rn_tf_term(c, "value_shape") : RN_NONE;
+    if (rows->shape.rank != 2 || shape.count)
+        return rows;
+    return RN_CALL(c->b, squeeze, RN_VAL(rows), RN_INT(1));
+}
+
 /* A mutable table that nothing has filled is empty. */
 static void load_contents(rn_tf_call *c, rn_tf_resource *table, const rn_dtype *dtypes) {
     for (int part = 0; part < RN_TF_PARTS; part++) {
         const rn_value *contents = rn_tf_initial(c->instance, table, part);
+        if (contents && is_dense(c->node))
+            contents = from_buckets(c, contents, part);
         if (!contents && is_mutable(c->node))
             contents = rn_constant_value(c->b, dtypes[part], &(rn_shape){1, {0}}, "");
         if (!contents && !c->b->status)
@@ -103,6 +118,8 @@ void rn_tf_build_table_find(rn_tf_call *c) {
 
 void rn_tf_build_table_size(rn_tf_call *c) {
     const rn_value *keys = part_of(c, RN_TF_KEYS);
-    if (keys)
+    if (keys && is_dense(table_of(c)->declaration))
+        c->b->status = rn_fail(RN_UNSUPPORTED, "runnel cannot count the entries of a dense table");
+    else if (keys)
         rn_tf_give_term(c, rn_eval_def(&c->scope, "distinct_count", RN_TERMS(RN_VAL(keys))));
 }

@@ -228,8 +228,20 @@ void rn_tf_build_update(rn_tf_call *c) {
         build_write(c, &rn_op_assign);
 }
 
+/* The state of a tf.random.Generator is given as it was before the update. */
+void rn_tf_build_read_and_skip(rn_tf_call *c) {
+    rn_tf_resource *r = rn_tf_target(c);
+    const rn_value *before = r ? rn_tf_read_to_update(c, r) : NULL;
+    if (!before)
+        return;
+    build_write(c, &rn_op_assign);
+    c->outputs.count = 0;
+    rn_tf_give(c, RN_UNARY(c->b, identity, before));
+}
+
 bool rn_tf_is_write(const rn_tf_node *node) {
     rn_tf_builder *build = node->rule ? node->rule->build : NULL;
     return build == rn_tf_build_assign || build == rn_tf_build_assign_add ||
-           build == rn_tf_build_assign_sub || build == rn_tf_build_update;
+           build == rn_tf_build_assign_sub || build == rn_tf_build_update ||
+           build == rn_tf_build_read_and_skip;
 }

@@ -83,17 +83,16 @@ static rn_status read_lines(vocabulary *v, span text, int64_t wanted, const rn_d
     return RN_OK;
 }
 
-/* An asset is only ever a file of that folder, so a name with a separator is refused. */
+/* A model may be a stranger's, so neither an asset's name nor a link may lead out of its folder. */
 static rn_status read_asset(rn_tf_importer *importer, const char *name, const char **path,
                             rn_blob **out) {
-    if (!importer->assets)
-        return rn_fail(RN_UNSUPPORTED,
-                       "a graph that is decoded from memory cannot read its assets");
-    if (strpbrk(name, "/\\:"))
-        return rn_fail(RN_BAD_FILE, "the asset '%.200s' is not in the folder of assets", name);
-    *path = rn_path_join(&importer->file.arena, importer->assets, name);
-    if (!*path)
+    const char *relative = rn_arena_printf(&importer->file.arena, "assets/%s", name);
+    if (!relative)
         return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_graph_find_inside(importer->graph, relative, path));
+    if (!*path)
+        return rn_fail(RN_NOT_FOUND, "%s needs %.300s, which is not a file inside its folder",
+                       importer->graph->path, relative);
     RN_TRY(rn_graph_note_file(importer->graph, *path));
     return rn_blob_read(*path, out);
 }

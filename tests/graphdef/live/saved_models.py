@@ -159,6 +159,12 @@ def writes_in_control_flow(folder: Path) -> None:
     save(folder, [total, calls, weight], step, floats(2))
 
 
+def generator(folder: Path) -> None:
+    """Its counter is about to carry into the second word."""
+    numbers = tf.random.Generator.from_state([-1000, 5, 7], "philox")
+    save(folder, numbers, lambda x: [x + numbers.normal([2]), numbers.uniform([3])], floats(2))
+
+
 def tables(folder: Path) -> None:
     lookup = tf.lookup
     (folder / "prices.csv").write_text("x,30,1.5\ny,-4,2.5e1\nz,7,-3\n")
@@ -170,14 +176,17 @@ def tables(folder: Path) -> None:
         lookup.StaticHashTable(prices, -1.0),
         lookup.StaticHashTable(computed, 0),
         lookup.experimental.MutableHashTable(tf.int64, tf.float32, [0.0, 9.0]),
+        lookup.experimental.DenseHashTable(tf.int64, tf.float32, 0.5, -1, -2, 8),
     ]
+    state[3].insert(tf.constant([7, 8, 30], tf.int64), [1.0, 2.0, 3.0])
+    state[3].remove(tf.constant([8], tf.int64))
     state[2].insert(tf.constant([30, 8], tf.int64), [[1.0, 2.0], [3.0, 4.0]])
 
     def find(x: Any) -> dict[str, Any]:
         found = {f"y{i}": table[tf.cast(x, table.key_dtype)] for i, table in enumerate(state)}
         return {**found, "size": state[0].size()}
 
-    save(folder, state, find, np.array([[30, 8], [-4, 7], [-100, 100]]))
+    save(folder, state, find, np.array([30, 8, -4, 7, -100, 100]))
 
 
 def sharded(folder: Path) -> None:
@@ -252,6 +261,7 @@ MODELS: list[Callable[[Path], None]] = [
     resnet50,
     writes_in_order,
     writes_in_control_flow,
+    generator,
     tables,
     sharded,
     classic_references,
