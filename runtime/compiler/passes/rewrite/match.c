@@ -17,6 +17,7 @@ typedef struct search {
     rn_rewriter *r;
     const rn_step *steps[MAX_STEPS]; /* each once, the root first */
     rn_match *found;
+    rn_dtype dtype; /* of the result */
 } search;
 
 /* What is still to be matched. Each goal's pattern follows that of the one before, unless the goal
@@ -116,7 +117,7 @@ static rn_buffer *narrowest(const search *s, rn_buffer *buffer) {
 static bool has_harmless_casts(const search *s, const rn_match *m) {
     rn_buffer *x = rn_match_buffer(m, RN_T_X);
     rn_dtype input = x ? narrowest(s, x)->operand.dtype : RN_F32;
-    rn_dtype result = rn_step_output(s->r->step)->operand.dtype;
+    rn_dtype result = s->dtype;
     bool is_harmless = input != RN_F64;
     for (int i = 0; i < m->step_count; i++) {
         rn_dtype dtype = rn_step_output(s->steps[i])->operand.dtype;
@@ -152,7 +153,7 @@ static bool is_weighted_product(search *s, rn_match *m, const rn_buffer *buffer)
     if (!product)
         product = rn_producer_nearby(s->r, buffer, RN_MATMUL);
     if (!product || !s->r->ir->options->constant_folding || buffer->operand.dtype != RN_F32 ||
-        rn_step_output(s->r->step)->operand.dtype != RN_F32)
+        s->dtype != RN_F32)
         return false;
     const rn_buffer *weights = product->operands[1];
     const rn_matmul_desc *p = &product->desc.matmul;
@@ -187,9 +188,8 @@ static double number_in(search *s, rn_buffer *buffer) {
 /* A graph of halves has its numbers rounded to them. */
 static bool is_number(search *s, rn_buffer *buffer, double wanted) {
     double number = number_in(s, buffer);
-    rn_dtype dtype = rn_step_output(s->r->step)->operand.dtype;
     return fabs(number - wanted) <= fabs(wanted) * CLOSE_ENOUGH ||
-           number == rn_scalar_cast((rn_scalar){.f = wanted}, RN_F64, dtype).f;
+           number == rn_scalar_cast((rn_scalar){.f = wanted}, RN_F64, s->dtype).f;
 }
 
 static bool suits_name(search *s, rn_match *m, int name, rn_use use) {
@@ -249,6 +249,6 @@ static bool reach(search *s, const uint8_t *pattern, const goal *g, const rn_mat
 }
 
 bool rn_match_find(rn_rewriter *r, const uint8_t *pattern, rn_match *out) {
-    search s = {.r = r, .found = out};
+    search s = {.r = r, .found = out, .dtype = rn_step_output(r->step)->operand.dtype};
     return reach(&s, pattern, &(goal){{r->step, ROOT}, NULL}, &(rn_match){.step_count = 0});
 }

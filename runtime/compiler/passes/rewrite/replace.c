@@ -94,8 +94,8 @@ static term apply(building *b, rn_opcode opcode, term x, term y) {
 
 static term normalized(building *b, rn_normalization normalization) {
     term input = named(b, RN_T_X);
-    rn_buffer *x =
-        input.buffer->operand.dtype == b->dtype ? input.buffer : cast(b, input, RN_F32).buffer;
+    bool is_ready = input.buffer && input.buffer->operand.dtype == b->dtype;
+    rn_buffer *x = is_ready ? input.buffer : cast(b, input, RN_F32).buffer;
     rn_buffer *epsilon = rn_match_buffer(b->match, RN_T_EPSILON);
     const int64_t *frame = b->match->frame.dims;
     rn_kernel_desc desc = {.family = RN_NORMALIZE,
