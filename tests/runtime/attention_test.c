@@ -211,6 +211,19 @@ static void seeded_layouts_keep_their_answers(void **state) {
     }
 }
 
+/* With one token, the batch and the heads of the queries lie as one axis until that happens. */
+static void projections_are_merged_for_a_batch_of_single_tokens(void **state) {
+    const char *source =
+        "def projected(step) {\n"
+        "  w = reshape(sin(range(1024.0) * step), [32, 32]) / 4\n"
+        "  return heads(reshape(reshape(pool[:64], [2, 32]) @ w, [2, 1, 4, 8]))\n}\n"
+        "def joined(step) { return concat([data([2, 4, 7, 8], step), projected(step)], 2) }\n"
+        "y = softmax(projected(3) @ turned(joined(8))) @ joined(16)";
+    outcome o = checked(source, RN_F32, GPU);
+    assert_true(o.attends);
+    assert_int_equal(o.launches, 2);
+}
+
 static void the_cpu_keeps_its_products(void **state) {
     assert_false(checked("y = softmax(s) @ v", RN_F32, "disable=cuda").attends);
 }
@@ -249,6 +262,7 @@ int main(void) {
         cmocka_unit_test(rows_that_are_wholly_masked_keep_their_answers),
         cmocka_unit_test(what_only_resembles_attention_is_left),
         cmocka_unit_test(seeded_layouts_keep_their_answers),
+        cmocka_unit_test(projections_are_merged_for_a_batch_of_single_tokens),
         cmocka_unit_test(the_cpu_keeps_its_products),
         cmocka_unit_test(norms_are_found_in_halves),
         cmocka_unit_test(gelu_is_found_in_halves),

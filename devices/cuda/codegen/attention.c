@@ -218,7 +218,8 @@ rn_status rn_cuda_generate_attention_query(rn_cuda_jit *jit, const rn_kernel_des
     /* The threads that share a key must be within one warp. */
     int width_log2 = RN_MAX(rn_cuda_log2_above(vector_width(desc)), size_log2 - WARP_LOG2);
     int width = 1 << width_log2;
-    rn_text_printf(&jit->source, "enum { WIDTH = %d, GROUP = %d };\n", width, 1 << RN_MAX(size_log2 - width_log2, 0));
+    rn_text_printf(&jit->source, "enum { WIDTH = %d, GROUP = %d };\n", width,
+                   1 << RN_MAX(size_log2 - width_log2, 0));
     return generate(jit, desc, &layout,
                     &(form){.entry = "attend_one_query",
                             .source = rn_cuda_attention_query_source,

@@ -51,10 +51,32 @@ static bool widen_pieces(rn_kernel_desc *desc, int input, const rn_columns *c) {
     return true;
 }
 
+/* An attention that was found may have its batch and its heads as one axis. This parts them again
+ * where the input's rows end. */
+static void split_heads(rn_kernel_desc *desc, int input, const rn_columns *c) {
+    rn_attention_desc *a = &desc->attention;
+    const int axis = a->batch.rank;
+    int64_t stride = desc->views[input].strides[axis];
+    int64_t in_a_row = stride > 0 && c->count % stride == 0 ? c->count / stride : a->heads;
+    if (in_a_row >= a->heads || a->heads % in_a_row || a->heads != a->key_heads ||
+        axis + 4 > RN_MAX_RANK)
+        return;
+    for (int i = 0; i <= desc->input_count; i++) {
+        int64_t *strides =
+            (i < desc->input_count ? (rn_view *)&desc->views[i] : &a->result)->strides;
+        memmove(strides + axis + 1, strides + axis, 3 * sizeof *strides);
+        strides[axis] *= in_a_row;
+    }
+    a->batch.dims[a->batch.rank++] = a->heads / in_a_row;
+    a->heads = in_a_row;
+    a->key_heads = in_a_row;
+}
+
 static bool widen_attention(rn_kernel_desc *desc, int input, const rn_columns *c) {
     const rn_attention_desc *attention = &desc->attention;
     if (input >= RN_FIRST_MASK && input < rn_attention_masks_end(desc))
         return false;
+    split_heads(desc, input, c);
     rn_head_matrix matrix = rn_attention_layout_of(desc).matrices[input];
     rn_shape shape = attention->batch;
     shape.dims[shape.rank++] = input == RN_QUERIES ? attention->heads : attention->key_heads;
