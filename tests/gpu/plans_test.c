@@ -14,6 +14,9 @@ static const char *const graphs[] = {
     "input x: i32[n, 3]\ninput w: i32[3, 4]\nz = x @ w",
     "input x: f32[n, 5, 5, 2]\ninput w: f32[2, 2, 2, 3]\n"
     "z = avg_pool(conv2d(x, w, strides=1, padding='SAME'), ksize=2, strides=2, padding='VALID')",
+    "input x: f32[n, 4, 4, 8]\ninput w: f32[3, 3, 8, 8]\ninput b: f32[8]\n"
+    "h = relu(conv2d(x, w, padding='SAME') + b)\n"
+    "z = relu(conv2d(h, reshape(range(64.0), [1, 1, 8, 8]), padding='SAME') + b + x)",
 };
 
 static const struct card {

@@ -3,8 +3,9 @@
  *     1x1                                  a product; with a stride, of its patches
  *     at most 32 inputs to an output       our direct kernel
  *     f32 without TF32, over 4 channels    patches and a product
- *     otherwise                            cuDNN, which also takes the others if a library is
- * missing
+ *     otherwise                            cuDNN
+ *
+ * cuDNN also takes the others if a library is missing.
  */
 #include "devices/cuda/codegen/product.h"
 #include "devices/cuda/engine.h"
