@@ -22,7 +22,7 @@ static const char prelude[] =
     "low = where(seen, cast(0, T), -65504); lowest = where(seen, 0.0, -3.4028235e38)\n"
     "%s";
 
-#define GPU "sim_gpus=h100"
+#define GPU "sim_gpus=h100 disable=none"
 
 /* What a graph comes to. */
 typedef struct outcome {
