@@ -122,7 +122,7 @@ static void a_missing_library_moves_only_its_ops(void **state) {
         const char *reason;
     } rows[] = {{RN_MATMUL, RN_CUBLAS, "cuBLAS is disabled"},
                 {RN_CONV, RN_CUDNN, "cuDNN is disabled"},
-                {RN_POOL, RN_CUDNN, "cuDNN is disabled"},
+                {RN_POOL, RN_NVRTC, "NVRTC is disabled"},
                 {RN_RANDOM, RN_CURAND, "cuRAND is disabled"},
                 {RN_MAP, RN_NVRTC, "NVRTC is disabled"}};
     for (rn_cuda_component component = RN_CUBLAS; component < RN_CUDA_COMPONENTS; component++) {

@@ -61,7 +61,7 @@ static void test_the_classifier(void **state) {
     scene_load(&s, RUNNEL_SOURCE_DIR "/examples/fashion/model.rnl", PLAIN, 2);
     doubles_counts counts = steady_counts(&s);
     assert_int_equal(counts.downloads, 2);
-    assert_int_equal(counts.library_work + counts.launches, 9);
+    assert_int_equal(counts.library_work + counts.launches, 8);
 }
 
 /* An index may be out of range, and the record of that comes back with the results. */

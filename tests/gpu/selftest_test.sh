@@ -20,7 +20,7 @@ for release in 11.2 12; do
 done
 
 # It can fail, and never falls back to the CPU.
-RUNNEL_DISABLE=nvrtc CUDA_DOUBLES_FAIL=cudnnPoolingForward \
-    exits 1 runnel selftest --device GPU:0 matmul,avg_pool
-has "$out" 'ok      matmul' && has "$out" 'FAILED  avg_pool'
+CUDA_DOUBLES_FAIL=cudnnConvolutionBackwardData \
+    exits 1 runnel selftest --device GPU:0 matmul,conv2d_transpose
+has "$out" 'ok      matmul' && has "$out" 'FAILED  conv2d_transpose'
 CUDA_DOUBLES_GPUS=0 exits 1 runnel selftest --device GPU:0 add
