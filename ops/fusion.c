@@ -131,7 +131,7 @@ static bool has_axis(rn_family family) {
 }
 
 bool rn_family_takes_prologue(rn_family family) {
-    return has_axis(family) || family == RN_CONV || family == RN_POOL;
+    return has_axis(family) || family == RN_CONV || family == RN_POOL || family == RN_RESAMPLE;
 }
 
 bool rn_family_takes_epilogue(rn_family family) {

@@ -91,6 +91,12 @@ static void add_image(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     rn_fingerprint_add(fingerprint, &image->columns, sizeof image->columns);
 }
 
+static void add_resample(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    const rn_resample_desc *resample = &desc->resample;
+    ADD_INTS(fingerprint, resample->outer, resample->inner, resample->first_axis, resample->blends);
+    rn_fingerprint_add(fingerprint, resample->axes, sizeof resample->axes);
+}
+
 static void add_distribution(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     rn_fingerprint_add_int(fingerprint, desc->distribution);
 }
@@ -116,6 +122,7 @@ static const struct {
     [RN_CONV_INPUT_GRAD] = {"convolution input gradient", add_image},
     [RN_CONV_FILTER_GRAD] = {"convolution filter gradient", add_image},
     [RN_POOL_GRAD] = {"pooling gradient", add_image},
+    [RN_RESAMPLE] = {"resample", add_resample},
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
     [RN_ATTENTION] = {"attention", add_attention},
 };
@@ -238,6 +245,8 @@ int rn_core_input_count(const rn_kernel_desc *desc) {
         return desc->input_count;
     if (desc->family == RN_POOL_GRAD && !desc->image.average)
         return 3;
+    if (desc->family == RN_RESAMPLE)
+        return desc->resample.blends ? 5 : 3;
     return desc->family == RN_MATMUL || desc->family == RN_CONV ? 2 : 1;
 }
 

@@ -179,6 +179,9 @@ typedef enum rn_family {
      * rn_attention_desc. Floats. It is the whole form of a composite op, so any device may decline
      * it, and then runs the op's lowering. */
     RN_ATTENTION,
+    /* Resizes two neighbouring axes by tables; see rn_resample_desc. It too is the whole form of a
+     * composite op. */
+    RN_RESAMPLE,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -295,6 +298,21 @@ typedef struct rn_image_desc {
     bool average; /* for a pool: the average if true, and otherwise the maximum */
 } rn_image_desc;
 
+typedef struct rn_resampled_axis {
+    int64_t input, output, taps;
+} rn_resampled_axis;
+
+/* Input 0 is [outer, rows, columns, inner]. Inputs 1 and 2, for the rows and the columns, are i64
+ * [taps, output]: the cells that make each of the result's, all of which lie in the input. If it
+ * `blends`, which takes f32 or f64, inputs 3 and 4 are their weights. Otherwise there is one tap.
+ * Taps are added in order, along `first_axis` first, and each product and sum is rounded. */
+typedef struct rn_resample_desc {
+    int64_t outer, inner;
+    rn_resampled_axis axes[2];
+    int first_axis;
+    bool blends;
+} rn_resample_desc;
+
 typedef enum rn_distribution {
     RN_RANDOM_BITS,    /* u32, as curandGenerate */
     RN_RANDOM_UNIFORM, /* f32, as curandGenerateUniform with 1 turned into 0 */
@@ -311,15 +329,15 @@ typedef struct rn_operand {
  * through views[i], by the prologue or by the epilogue but not by both.
  *
  * `code` is an epilogue, for the products, the families with an `axis`, pools and their
- * gradients, and RN_RANDOM. It runs at each point of the result, where LOAD 0 gives the core's
- * element, rounded to its dtype, and it stores output 0. RN_MATMUL and RN_CONV see their result as
- * [rows, n or out_channels] and keep its dtype; the others see it as `epilogue_shape`.
+ * gradients, RN_RESAMPLE and RN_RANDOM. It runs at each point of the result, where LOAD 0 gives the
+ * core's element, rounded to its dtype, and it stores output 0. RN_MATMUL and RN_CONV see their
+ * result as [rows, n or out_channels] and keep its dtype; the others see it as `epilogue_shape`.
  *
- * `prologue` is for the families with an `axis`, RN_CONV and RN_POOL. It is a map over the inputs,
- * input 0 among them, and what it stores to slot 0 is what the core reads in place of input 0.
- * Padding is added afterwards. With an `axis` it may also store to slot 1, which is output 1: that
- * is how the sum before a normalisation is kept for the next residual. Only a product's fused code
- * can fault. */
+ * `prologue` is for the families with an `axis`, RN_CONV, RN_POOL and RN_RESAMPLE. It is a map over
+ * the inputs, input 0 among them, and what it stores to slot 0 is what the core reads in place of
+ * input 0. Padding is added afterwards. With an `axis` it may also store to slot 1, which is output
+ * 1: that is how the sum before a normalisation is kept for the next residual. Only a product's
+ * fused code can fault. */
 typedef struct rn_kernel_desc {
     rn_family family;
     int input_count, output_count;
@@ -342,6 +360,7 @@ typedef struct rn_kernel_desc {
         rn_matmul_desc matmul;
         rn_attention_desc attention;
         rn_image_desc image;
+        rn_resample_desc resample;
         rn_distribution distribution;
     };
 } rn_kernel_desc;

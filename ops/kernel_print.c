@@ -155,6 +155,14 @@ static void print_image(const rn_kernel_desc *desc, rn_text *text) {
     print_pair("padding", d->rows.pad_before, d->columns.pad_before, 0, text);
 }
 
+static void print_resample(const rn_kernel_desc *desc, rn_text *text) {
+    const rn_resample_desc *r = &desc->resample;
+    rn_text_printf(text, "outer=%lld, inner=%lld", (long long)r->outer, (long long)r->inner);
+    print_pair("input", r->axes[0].input, r->axes[1].input, 0, text);
+    print_pair("output", r->axes[0].output, r->axes[1].output, 0, text);
+    print_pair("taps", r->axes[0].taps, r->axes[1].taps, 1, text);
+}
+
 static void print_random(const rn_kernel_desc *desc, rn_text *text) {
     static const char *const names[] = {
         [RN_RANDOM_BITS] = "bits", [RN_RANDOM_UNIFORM] = "uniform", [RN_RANDOM_NORMAL] = "normal"};
@@ -180,6 +188,7 @@ void rn_kernel_print_fields(const rn_kernel_desc *desc, rn_text *text) {
         [RN_CONV_INPUT_GRAD] = print_image,
         [RN_CONV_FILTER_GRAD] = print_image,
         [RN_POOL_GRAD] = print_image,
+        [RN_RESAMPLE] = print_resample,
         [RN_SUPPRESS] = print_suppress,
         [RN_ATTENTION] = print_attention,
     };

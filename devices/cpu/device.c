@@ -18,9 +18,10 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
         *out_reason = "the CPU fuses only into products";
         return false;
     }
-    if (desc->family != RN_ATTENTION || !((rn_cpu *)device)->isa)
+    bool is_composite = desc->family == RN_ATTENTION || desc->family == RN_RESAMPLE;
+    if (!is_composite || !((rn_cpu *)device)->isa)
         return true;
-    *out_reason = "only the reference kernels take a whole attention";
+    *out_reason = "only the reference kernels take a whole attention or resize";
     return false;
 }
 

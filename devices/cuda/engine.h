@@ -30,7 +30,8 @@ struct rn_cuda_engine {
 };
 
 extern const rn_cuda_engine rn_cublas_engine, rn_cublas_lt_engine, rn_cudnn_conv_engine,
-    rn_cudnn_pool_engine, rn_curand_engine, rn_nvrtc_engine, rn_cuda_copy_engine;
+    rn_cudnn_pool_engine, rn_curand_engine, rn_cuda_philox_engine, rn_nvrtc_engine,
+    rn_cuda_copy_engine;
 
 /* Opens libraries, and runs the routes' checks. */
 extern const rn_cuda_inquiry rn_cuda_gpu_inquiry;

@@ -92,13 +92,19 @@ static const rn_value *resample_adjoint(rn_builder *b, const rn_value *dy, const
     return rn_emit_scatter_along(b, dy, 1, t->sources, input);
 }
 
+/* One axis that has been resized. */
+typedef struct stage {
+    int axis;
+    rn_resampled_axis sizes;
+    tables tables;
+} stage;
+
 static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, const rn_sampling *s,
-                                   bool backwards) {
-    if (!x || rn_sampling_is_identity(s))
-        return x;
+                                   bool backwards, stage *out_stage) {
     rn_shape shape = x->shape;
     rn_axis_desc along = rn_axis_kernel(RN_GATHER, &shape, axis, axis + 1).axis;
     tables t = make_tables(b, s, x->dtype);
+    *out_stage = (stage){axis, {s->input, s->output, t.taps}, t};
     int64_t run = !t.repeats && along.inner < SHORTEST_RUN ? along.inner : 1;
     if (run > 1)
         split_runs(b, &t, s->output, run);
@@ -110,20 +116,69 @@ static const rn_value *resize_axis(rn_builder *b, const rn_value *x, int axis, c
                     &shape);
 }
 
+/* Stands for a second axis, of one cell, that lies just inside the only one. */
+static stage idle_stage(rn_builder *b, const stage *only) {
+    const rn_shape single = {1, {1}};
+    stage idle = {.axis = only->axis, .sizes = {1, 1, 1}, .tables = {.taps = 1}};
+    rn_tensor *sources = rn_new_table(b, RN_I64, &single);
+    rn_tensor *weights = rn_new_table(b, only->tables.weights->dtype, &single);
+    if (sources && weights) {
+        rn_table_set(sources, 0, 0);
+        rn_table_set(weights, 0, 1);
+    }
+    idle.tables.sources = rn_adopt_tensor(b, sources);
+    idle.tables.weights = rn_adopt_tensor(b, weights);
+    return idle;
+}
+
+/* Offers one kernel for two stages, if their axes are neighbours and their taps are few. Repeating
+ * cells needs none, as that is a move which fuses with its readers. */
+static void offer_whole(rn_builder *b, const rn_value *x, const stage *stages, const rn_value *y) {
+    int first_axis = stages[0].axis > stages[1].axis;
+    const stage *rows = &stages[first_axis];
+    const stage *columns = &stages[!first_axis];
+    if (b->status || columns->axis > rows->axis + 1 ||
+        RN_MAX(rows->sizes.taps, columns->sizes.taps) > MOST_FUSED_TAPS ||
+        (rows->tables.repeats && columns->tables.repeats))
+        return;
+    rn_axis_desc around = rn_axis_kernel(RN_GATHER, &x->shape, rows->axis, columns->axis + 1).axis;
+    bool blends = rows->tables.weights != NULL;
+    rn_kernel_desc desc = {
+        .family = RN_RESAMPLE,
+        .input_count = blends ? 5 : 3,
+        .output_count = 1,
+        .resample = {
+            around.outer, around.inner, {rows->sizes, columns->sizes}, first_axis, blends}};
+    const rn_value *inputs[] = {x, rows->tables.sources, columns->tables.sources,
+                                rows->tables.weights, columns->tables.weights};
+    rn_emit_composite(b, &desc, inputs, y);
+}
+
 /* Gathering costs most along the inner axes, so those are resized while the tensor is smallest:
  * last among the axes that shrink, and first among those that grow. */
 const rn_value *rn_resize_axes(rn_builder *b, const rn_value *x, const rn_resizing *r,
                                bool backwards) {
+    const rn_value *y = x;
+    stage stages[RN_MAX_RANK];
+    int count = 0;
     for (int turn = 0; turn < 2 * RN_MAX_RANK; turn++) {
         bool is_for_growth = turn >= RN_MAX_RANK;
         int axis = is_for_growth ? 2 * RN_MAX_RANK - 1 - turn : turn;
-        for (int i = 0; i < r->count; i++) {
+        for (int i = 0; y && i < r->count; i++) {
             const rn_sampling *s = &r->samplings[i];
-            if (r->axes[i] == axis && ((s->output > s->input) != backwards) == is_for_growth)
-                x = resize_axis(b, x, axis, s, backwards);
+            bool is_due =
+                r->axes[i] == axis && ((s->output > s->input) != backwards) == is_for_growth;
+            if (is_due && !rn_sampling_is_identity(s))
+                y = resize_axis(b, y, axis, s, backwards, &stages[count++]);
         }
     }
-    return x;
+    if (!y || backwards)
+        return y;
+    if (count == 1 && stages[0].tables.weights)
+        stages[count++] = idle_stage(b, stages);
+    if (count == 2)
+        offer_whole(b, x, stages, y);
+    return y;
 }
 
 const rn_value *rn_fill_outside(rn_builder *b, const rn_value *y, const rn_resizing *r,

@@ -16,8 +16,8 @@ static rn_scalar draw(rn_distribution distribution, uint64_t seed, uint64_t posi
 
 rn_status rn_reference_random(const rn_kernel_desc *desc, void *const *operands) {
     const uint64_t *stream = operands[0];
-    for (int64_t i = 0; i < desc->operands[1].count; i++)
-        rn_output_store(desc, operands, 0, i,
-                        draw(desc->distribution, stream[0], stream[1] + (uint64_t)i));
+    for (int64_t i = 0; i < rn_core_result(desc).count; i++)
+        rn_core_store(desc, operands, i,
+                      draw(desc->distribution, stream[0], stream[1] + (uint64_t)i));
     return RN_OK;
 }

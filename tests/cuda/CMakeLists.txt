@@ -1,7 +1,7 @@
 # The loader on made-up installs, the backend on the doubles, and real NVIDIA code where it is found.
 
 add_library(cuda_sample MODULE sample_library.c)
-add_library(cuda_support STATIC folder.c fused_case.c rig.c)
+add_library(cuda_support STATIC folder.c fused_case.c machine_code.c rig.c)
 target_link_libraries(cuda_support PUBLIC test_doubles)
 target_compile_definitions(cuda_support PUBLIC SAMPLE_LIBRARY="$<TARGET_FILE:cuda_sample>")
 add_dependencies(cuda_support cuda_sample)

@@ -68,8 +68,6 @@ static void check_sizes(rn_family family, rn_dtype dtype, rn_axis_desc axis, int
         axis.outer = sizes[0];
         axis.length = sizes[1] * (is_along ? width : 1);
         axis.inner = sizes[2] * (is_along ? 1 : width);
-        axis.reverse = i % 2;
-        axis.exclusive = i % 3;
         check_axis(family, dtype, axis);
     }
 }
@@ -85,11 +83,12 @@ static void reductions_match(void **state) {
 }
 
 static void scans_match(void **state) {
-    check_sizes(RN_SCAN, RN_F32, (rn_axis_desc){.combine = RN_EW_ADD}, 4, true);
+    rn_axis_desc backwards = {.combine = RN_EW_ADD, .exclusive = true, .reverse = true};
+    check_sizes(RN_SCAN, RN_F32, backwards, 4, true);
     if (!full_run())
         return;
     check_sizes(RN_SCAN, RN_I16, (rn_axis_desc){.combine = RN_EW_ADD}, 8, true);
-    check_sizes(RN_SCAN, RN_F64, (rn_axis_desc){.combine = RN_EW_ADD}, 1, false);
+    check_sizes(RN_SCAN, RN_F64, backwards, 1, false);
 }
 
 static void normalisations_match(void **state) {

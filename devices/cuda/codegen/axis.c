@@ -35,9 +35,7 @@ static rn_axis_params spread_rows(const rn_cuda_jit *jit, const rn_axis_desc *ax
                             .slices = rn_cuda_divider(slices),
                             .stride_log2 = stride_log2,
                             .threads_log2 = threads_log2,
-                            .stage = RN_STAGE_WHOLE,
-                            .exclusive = axis->exclusive,
-                            .reverse = axis->reverse};
+                            .stage = RN_STAGE_WHOLE};
 }
 
 /* ---- Rows that stream from memory ---- */
@@ -134,6 +132,8 @@ rn_status rn_cuda_generate_reduce(rn_cuda_jit *jit, const rn_kernel_desc *desc) 
 static rn_status add_scan(rn_cuda_jit *jit, const rn_kernel_desc *desc, const char *fold,
                           rn_cuda_launch launch) {
     int width = desc->axis.inner == 1 ? axis_width(jit, desc) : 1;
+    rn_text_printf(&jit->source, "enum { EXCLUSIVE = %d, REVERSE = %d };\n", desc->axis.exclusive,
+                   desc->axis.reverse);
     RN_TRY(emit_fold(jit, desc, width, fold, rn_cuda_scan_source));
     return add_stages(
         jit, desc, launch,

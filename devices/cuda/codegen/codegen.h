@@ -76,13 +76,14 @@ rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_
     rn_cuda_generate_compact, rn_cuda_generate_gather, rn_cuda_generate_top_k,
     rn_cuda_generate_matmul, rn_cuda_generate_image, rn_cuda_generate_scatter,
     rn_cuda_generate_filter_grad, rn_cuda_generate_random, rn_cuda_generate_window,
-    rn_cuda_generate_sorted_scatter, rn_cuda_generate_selection, rn_cuda_generate_radix_top_k,
-    rn_cuda_generate_pool_grad;
+    rn_cuda_generate_fused_random, rn_cuda_generate_sorted_scatter, rn_cuda_generate_selection,
+    rn_cuda_generate_radix_top_k, rn_cuda_generate_pool_grad;
 
 /* The files of kernels/, which the build turns into strings. */
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
     rn_cuda_opcodes_source[], rn_cuda_vectors_source[], rn_cuda_map_source[], rn_cuda_move_source[],
     rn_cuda_fold_source[], rn_cuda_axis_source[], rn_cuda_norms_source[], rn_cuda_row_source[],
+    rn_cuda_draw_source[], rn_cuda_draw_fused_source[], rn_cuda_resample_source[],
     rn_cuda_runs_source[], rn_cuda_tuples_source[], rn_cuda_scatter_shards_source[],
     rn_cuda_scatter_sorted_source[], rn_cuda_radix_sort_source[], rn_cuda_ranks_source[],
     rn_cuda_select_source[], rn_cuda_top_k_sorted_source[], rn_cuda_reduce_source[],

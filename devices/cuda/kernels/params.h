@@ -110,7 +110,7 @@ typedef struct rn_axis_params {
     long long rows, length, slice_length, tiles;
     rn_divider inner, slices;
     rn_norm_params norm;
-    int stride_log2, threads_log2, stage, exclusive, reverse;
+    int stride_log2, threads_log2, stage;
 } rn_axis_params;
 
 typedef struct rn_gather_params {
@@ -178,6 +178,21 @@ typedef struct rn_image_params {
     rn_window_params rows, columns;
     rn_divider channel_vectors, column_groups; /* of the output, for the kernels of pool.cu */
 } rn_image_params;
+
+/* The buffers of a resampling's tables, each for the rows and then for the columns. */
+enum { RN_RESAMPLE_SOURCES = 1, RN_RESAMPLE_WEIGHTS = 3 };
+
+typedef struct rn_resampled_params {
+    rn_divider output;
+    long long step; /* between its cells in the input */
+    int number;     /* 0 for the rows, and 1 for the columns */
+} rn_resampled_params;
+
+typedef struct rn_resample_params {
+    long long count, image_step;
+    rn_divider vectors, rows, columns;
+    rn_resampled_params axes[2]; /* in the order in which they are blended */
+} rn_resample_params;
 
 enum { RN_CUDA_DRAW_BITS, RN_CUDA_DRAW_UNIFORM, RN_CUDA_DRAW_NORMAL }; /* as rn_distribution */
 

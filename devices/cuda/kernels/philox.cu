@@ -57,13 +57,14 @@ DEVICE Words convert(Words words, int distribution) {
     return words;
 }
 
-/* A thread makes a group of four numbers at a time. Buffers: the seed and offset or NULL, output.
- *
- * A CUDA graph keeps the arguments that it was captured with, so a replayed draw reads its seed and
- * offset from memory. That memory is across the bus, so only one thread of each block reads it. */
-extern "C" __global__ void __launch_bounds__(THREADS)
-    draw_groups(const rn_buffers b, const rn_random_params p) {
-    after_previous_kernel();
+struct Stream {
+    u64 seed, offset;
+};
+
+/* A CUDA graph keeps the arguments that it was captured with, so a replayed draw reads its seed and
+ * offset from buffer 0. That memory is across the bus, so only one thread of each block reads it.
+ */
+DEVICE Stream stream_of(const rn_buffers &b, const rn_random_params &p) {
     __shared__ u64 seed, offset;
     if (threadIdx.x == 0) {
         const u64 *given = (const u64 *)b.at[0];
@@ -71,25 +72,5 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         offset = given ? given[1] : p.seed_and_offset[1];
     }
     __syncthreads();
-    const Index skipped = (Index)(offset % 4); /* numbers of the first group */
-    EACH_POINT(group, (skipped + p.count + 3) / 4) {
-        const u64 position = offset - (u64)skipped + 4 * (u64)group;
-        const Words numbers = convert(philox(seed, position / 4), p.distribution);
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const Index point = 4 * group + i - skipped;
-            if (point >= 0 && point < (Index)p.count)
-                ((u32 *)b.at[1])[point] = numbers.at[i];
-        }
-    }
-}
-
-/* Follows curandGenerateUniform, in place. Buffers: unused, numbers. */
-extern "C" __global__ void __launch_bounds__(THREADS)
-    wrap_ones(const rn_buffers b, const rn_random_params p) {
-    after_previous_kernel();
-    f32 *numbers = (f32 *)b.at[1];
-    EACH_POINT(point, p.count) {
-        numbers[point] = wrap_one(numbers[point]);
-    }
+    return {seed, offset};
 }

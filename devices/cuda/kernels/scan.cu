@@ -42,10 +42,10 @@ static DEVICE Accumulator scan_threads(const Row &row, Accumulator own, Accumula
     return Fold::merge(before, in_warp);
 }
 
-template <class X> DEVICE Pack<X, V> reversed_if(bool reverse, const Pack<X, V> &pack) {
+template <class X> DEVICE Pack<X, V> in_order(const Pack<X, V> &pack) {
     Pack<X, V> result;
     UNROLLED(k, V)
-        result.at[k] = reverse ? pack.at[V - 1 - k] : pack.at[k];
+        result.at[k] = REVERSE ? pack.at[V - 1 - k] : pack.at[k];
     return result;
 }
 
@@ -56,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     after_previous_kernel();
     EACH_TILE(tile, p.tiles) {
         Row row = row_of(p, tile);
-        if (p.reverse)
+        if (REVERSE)
             row.last = (Index)p.length - 1;
         const Reader reader = {b, prologue, row, true};
         Accumulator carry = Fold::identity();
@@ -74,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             Pack<Wide, V> x[ITEMS];
             UNROLLED(i, ITEMS)
                 if (i < count)
-                    x[i] = reversed_if(p.reverse, reader.finish(loaded[i], first + i));
+                    x[i] = in_order(reader.finish(loaded[i], first + i));
             Accumulator own = Fold::identity();
             UNROLLED(i, ITEMS * V)
                 if (i / V < count)
@@ -86,11 +86,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 Pack<decltype(Fold::result(own)), V> results;
                 UNROLLED(k, V) {
                     const Accumulator after = Fold::merge(before, Fold::take(x[i].at[k], 0));
-                    results.at[k] = Fold::result(p.exclusive ? before : after);
+                    results.at[k] = Fold::result(EXCLUSIVE ? before : after);
                     before = after;
                 }
                 write_results(epilogue, b, row.point(first + i), row.column(first + i),
-                              reversed_if(p.reverse, results));
+                              in_order(results));
             }
         }
     }

@@ -2,7 +2,8 @@
  *
  * Giving cuRAND a seed or an offset waits for the whole GPU, and cannot be captured in a graph. So
  * cuRAND makes only a kernel's first draw, which for an initial value is its only one, and
- * kernels/philox.cu makes the rest. Without NVRTC, cuRAND makes them all. */
+ * kernels/philox.cu makes the rest. Without NVRTC, cuRAND makes them all. A draw with an epilogue
+ * is always ours. */
 #include "devices/cuda/check.h"
 #include "devices/cuda/codegen/module.h"
 #include "devices/cuda/lock.h"
@@ -55,7 +56,8 @@ static rn_status draw_by_curand(const rn_cuda_kernel *kernel, rn_cuda_stream *st
 /* In a capture, the seed and offset are in pinned memory that each replay rewrites. Otherwise they
  * are in ordinary host memory, which the kernel cannot read, so they go in its arguments. */
 static rn_status draw_by_philox(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                                void *const *operands) {
+                                void *const *operands, void *scratch) {
+    (void)scratch;
     rn_cuda_launch launch = kernel->jit.launches.items[RN_CUDA_LAUNCH_PHILOX];
     if (stream->is_capturing)
         return rn_cuda_jit_launch(&launch, stream, operands);
@@ -64,7 +66,10 @@ static rn_status draw_by_philox(const rn_cuda_kernel *kernel, rn_cuda_stream *st
     params.seed_and_offset[0] = seed_and_offset[0];
     params.seed_and_offset[1] = seed_and_offset[1];
     launch.params = &params;
-    return rn_cuda_jit_launch(&launch, stream, (void *[]){NULL, operands[1]});
+    void *on_gpu[RN_CUDA_BUFFERS] = {NULL};
+    for (int i = 1; i < launch.buffer_count; i++)
+        on_gpu[i] = operands[i];
+    return rn_cuda_jit_launch(&launch, stream, on_gpu);
 }
 
 static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
@@ -72,7 +77,7 @@ static rn_status random_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream
     random_kernel *random = (random_kernel *)kernel;
     /* A capture always follows a plain launch, so it never reaches cuRAND. */
     if (random->has_philox && atomic_exchange(&random->has_drawn, true))
-        return draw_by_philox(kernel, stream, operands);
+        return draw_by_philox(kernel, stream, operands, scratch);
     return draw_by_curand(kernel, stream, operands, scratch);
 }
 
@@ -81,3 +86,6 @@ const rn_cuda_engine rn_curand_engine = {.kernel_size = sizeof(random_kernel),
                                          .prepare = random_prepare,
                                          .run = random_run,
                                          .can_be_captured = random_can_be_captured};
+
+const rn_cuda_engine rn_cuda_philox_engine = {.kernel_size = sizeof(rn_cuda_kernel),
+                                              .run = draw_by_philox};

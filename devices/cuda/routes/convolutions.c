@@ -13,7 +13,6 @@
 #include "devices/cuda/routes/as_product.h"
 #include "devices/cuda/routes/groups.h"
 #include "devices/cuda/routes/problems.h"
-#include "devices/cuda/routes/windows.h"
 #include "ops/epilogue.h"
 #include "ops/reference.h"
 

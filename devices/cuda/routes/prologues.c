@@ -27,12 +27,16 @@ static bool is_one_instruction(rn_opcode opcode) {
            opcode == RN_EW_MUL || opcode >= RN_EW_MAX;
 }
 
-bool rn_cuda_prologue_suits_windows(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+bool rn_cuda_prologue_is_cheap(const rn_cuda_card *card, const rn_kernel_desc *desc) {
     enum { MAX_LENGTH = 16 }; /* enough for a bias and a hard swish */
     const rn_code *code = &desc->prologue;
     bool is_cheap = code->length <= MAX_LENGTH;
     for (int i = 0; i < code->length; i++)
         is_cheap &= is_one_instruction((rn_opcode)code->instrs[i].opcode);
+    return is_cheap && rn_cuda_prologue_coalesces(card, desc);
+}
+
+bool rn_cuda_prologue_suits_windows(const rn_cuda_card *card, const rn_kernel_desc *desc) {
     bool repeats = overlaps(&desc->image.rows) || overlaps(&desc->image.columns);
-    return (is_cheap || !repeats) && rn_cuda_prologue_coalesces(card, desc);
+    return repeats ? rn_cuda_prologue_is_cheap(card, desc) : rn_cuda_prologue_coalesces(card, desc);
 }

@@ -4,12 +4,14 @@
 
 #include "devices/cuda/routes/route.h"
 
-/* These are the `takes` of routes. Both hold for a descriptor that has no prologue. */
+/* These are the `takes` of routes. All hold for a descriptor that has no prologue. */
 
 /* Neighbouring threads must still read neighbouring memory. A transpose is faster by itself, where
  * it can go through shared memory. */
 bool rn_cuda_prologue_coalesces(const rn_cuda_card *card, const rn_kernel_desc *desc);
-/* Besides that, windows that overlap compute each cell several times, so the code must be cheap. */
+/* Besides that, a kernel that computes each cell several times needs the code to be cheap. */
+bool rn_cuda_prologue_is_cheap(const rn_cuda_card *card, const rn_kernel_desc *desc);
+/* The second where windows overlap, and otherwise the first. */
 bool rn_cuda_prologue_suits_windows(const rn_cuda_card *card, const rn_kernel_desc *desc);
 
 #endif

@@ -22,6 +22,7 @@ static const struct {
     [RN_CONV_INPUT_GRAD] = {.routes = rn_cuda_input_grad_routes},
     [RN_CONV_FILTER_GRAD] = {.routes = rn_cuda_filter_grad_routes},
     [RN_POOL_GRAD] = {.routes = rn_cuda_pool_grad_routes},
+    [RN_RESAMPLE] = {.routes = rn_cuda_resample_routes},
     [RN_SUPPRESS] = {.refusal = "non-max suppression runs only on the CPU"},
     [RN_ATTENTION] = {.routes = rn_cuda_attention_routes,
                       .refusal =

@@ -74,13 +74,17 @@ void rn_cuda_outline(const rn_cuda_route *route, const rn_cuda_card *card,
 
 typedef const rn_cuda_route *const rn_cuda_routes[]; /* ends with NULL */
 
-/* generated.c */
+/* generated.c, axis.c and indexing.c */
 extern rn_cuda_routes rn_cuda_map_routes, rn_cuda_assemble_routes, rn_cuda_reduce_routes,
     rn_cuda_arg_reduce_routes, rn_cuda_scan_routes, rn_cuda_normalize_routes, rn_cuda_gather_routes,
     rn_cuda_top_k_routes, rn_cuda_compact_routes, rn_cuda_scatter_routes;
 extern const rn_cuda_route rn_cuda_elementwise_route;
 
+/* resample.c */
+extern rn_cuda_routes rn_cuda_resample_routes;
+
 /* windows.c */
+extern const rn_cuda_route rn_cuda_depthwise_route;
 extern rn_cuda_routes rn_cuda_pool_routes, rn_cuda_pool_grad_routes;
 
 /* products.c */

@@ -1,6 +1,5 @@
 /* The routes of pools, their gradients and depthwise convolutions. Our window kernels come first,
  * and cuDNN serves, as far as it can, where NVRTC is missing. */
-#include "devices/cuda/routes/windows.h"
 #include "devices/cuda/engine.h"
 #include "devices/cuda/libraries/cudnn_layout.h"
 #include "devices/cuda/routes/prologues.h"
