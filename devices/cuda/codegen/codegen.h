@@ -83,14 +83,15 @@ rn_cuda_generator rn_cuda_generate_map, rn_cuda_generate_move, rn_cuda_generate_
 extern const char rn_cuda_params_source[], rn_cuda_numbers_source[], rn_cuda_indexing_source[],
     rn_cuda_opcodes_source[], rn_cuda_vectors_source[], rn_cuda_map_source[], rn_cuda_move_source[],
     rn_cuda_fold_source[], rn_cuda_axis_source[], rn_cuda_norms_source[], rn_cuda_row_source[],
-    rn_cuda_draw_source[], rn_cuda_draw_fused_source[], rn_cuda_resample_source[],
-    rn_cuda_runs_source[], rn_cuda_tuples_source[], rn_cuda_scatter_shards_source[],
-    rn_cuda_scatter_sorted_source[], rn_cuda_radix_sort_source[], rn_cuda_ranks_source[],
-    rn_cuda_select_source[], rn_cuda_top_k_sorted_source[], rn_cuda_reduce_source[],
-    rn_cuda_scan_source[], rn_cuda_compact_source[], rn_cuda_normalize_source[],
-    rn_cuda_gather_source[], rn_cuda_top_k_source[], rn_cuda_matmul_source[],
-    rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[], rn_cuda_scatter_source[],
-    rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[], rn_cuda_philox_source[];
+    rn_cuda_map_pack_source[], rn_cuda_draw_source[], rn_cuda_draw_fused_source[],
+    rn_cuda_resample_source[], rn_cuda_runs_source[], rn_cuda_tuples_source[],
+    rn_cuda_scatter_shards_source[], rn_cuda_scatter_sorted_source[], rn_cuda_radix_sort_source[],
+    rn_cuda_ranks_source[], rn_cuda_select_source[], rn_cuda_top_k_sorted_source[],
+    rn_cuda_reduce_source[], rn_cuda_scan_source[], rn_cuda_compact_source[],
+    rn_cuda_normalize_source[], rn_cuda_gather_source[], rn_cuda_top_k_source[],
+    rn_cuda_matmul_source[], rn_cuda_window_source[], rn_cuda_conv_source[], rn_cuda_pool_source[],
+    rn_cuda_scatter_source[], rn_cuda_conv_grad_source[], rn_cuda_pool_grad_source[],
+    rn_cuda_philox_source[];
 
 void rn_cuda_emit(rn_cuda_jit *jit, const char *source);
 /* Declares T, how a dtype is stored, and Wide, how it is computed. */

@@ -354,5 +354,7 @@ rn_status rn_cuda_emit_epilogue(rn_cuda_jit *jit, const rn_kernel_desc *desc,
 
 rn_status rn_cuda_emit_map(rn_cuda_jit *jit, const rn_kernel_desc *desc, int width) {
     program p = {.role = MAP, .calling = {.width = width}, .code = rn_kernel_code(desc)};
-    return emit(jit, desc, &p, desc->views);
+    RN_TRY(emit(jit, desc, &p, desc->views));
+    rn_cuda_emit(jit, rn_cuda_map_pack_source);
+    return RN_OK;
 }

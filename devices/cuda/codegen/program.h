@@ -32,8 +32,8 @@ rn_status rn_cuda_emit_prologue(rn_cuda_jit *jit, const rn_kernel_desc *desc,
                                 rn_cuda_calling calling); /* struct Prologue */
 rn_status rn_cuda_emit_epilogue(rn_cuda_jit *jit, const rn_kernel_desc *desc,
                                 rn_cuda_calling calling); /* struct Epilogue */
-/* The kernel must itself ask `is_aligned`. The source depends on no size, but for which inputs can
- * be read as vectors. */
+/* This also defines map_pack, which runs it. The kernel must itself ask `is_aligned`. The source
+ * depends on no size, but for which inputs can be read as vectors. */
 rn_status rn_cuda_emit_map(rn_cuda_jit *jit, const rn_kernel_desc *desc,
                            int width); /* struct Program */
 

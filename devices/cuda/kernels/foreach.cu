@@ -2,14 +2,6 @@
  * foreach or a multi-tensor apply. Each set has some blocks of the grid, and a thread has a vector
  * of V points, as in map.cu. */
 
-template <int WIDTH>
-DEVICE void map_pack(const Program &program, const rn_buffers &b, Index point) {
-    Program::Values<WIDTH> values;
-    program.load(b, point, 0, values);
-    program.compute(b, values);
-    program.store(b, point, values);
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS)
     foreach_points(const rn_buffers, const rn_foreach_params p, const Program program) {
     after_previous_kernel();
@@ -25,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const u64 head = p.table[set * (OPERANDS + 1)];
     rn_buffers b = {};
     UNROLLED(i, OPERANDS)
-    b.at[i] = (void *)p.table[set * (OPERANDS + 1) + 1 + i];
+        b.at[i] = (void *)p.table[set * (OPERANDS + 1) + 1 + i];
     const Index count = (Index)(u32)head;
     const Index first =
         ((Index)(blockIdx.x - (u32)(head >> 32)) * THREADS + (Index)threadIdx.x) * V;

@@ -1,13 +1,5 @@
 /* Runs an elementwise Program, with a thread for each vector of V points. */
 
-template <int WIDTH>
-DEVICE void map_pack(const Program &program, const rn_buffers &b, Index point) {
-    Program::Values<WIDTH> values;
-    program.load(b, point, 0, values);
-    program.compute(b, values);
-    program.store(b, point, values);
-}
-
 /* The scalar loop takes what is left after the last whole vector. It takes everything if the caller
  * has given memory that is not aligned, which is known only now. */
 extern "C" __global__ void __launch_bounds__(THREADS)

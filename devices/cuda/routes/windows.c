@@ -47,24 +47,24 @@ static bool is_depthwise(const rn_cuda_card *card, const rn_kernel_desc *desc) {
            rn_cuda_prologue_suits_windows(card, desc);
 }
 
-#define BY_WINDOW(title, rule, generator, its_check)                                          \
-    .name = "NVRTC " title, .takes = (rule), .takes_prologue = true, .generate = (generator), \
-    .check = &(its_check), .has_plain_form = true
-#define POOL \
-    BY_WINDOW("pooling", rn_cuda_prologue_suits_windows, rn_cuda_generate_window, window_check)
-#define POOL_GRAD                                                                         \
-    BY_WINDOW("pooling gradient", rn_cuda_prologue_coalesces, rn_cuda_generate_pool_grad, \
-              gradient_check)
+#define BY_WINDOW(title, rule, generator, its_check)                               \
+    {                                                                              \
+        .name = "NVRTC " title, .takes = (rule), .takes_prologue = true,           \
+        .wants = RN_LIBRARY_NVRTC, .generate = (generator), .check = &(its_check), \
+        .has_plain_form = true                                                     \
+    }
 
-const rn_cuda_route rn_cuda_depthwise_route = {
-    BY_WINDOW("depthwise convolution", is_depthwise, rn_cuda_generate_window, window_check),
-    .wants = RN_LIBRARY_NVRTC};
+const rn_cuda_route rn_cuda_depthwise_route =
+    BY_WINDOW("depthwise convolution", is_depthwise, rn_cuda_generate_window, window_check);
+static const rn_cuda_route pool =
+    BY_WINDOW("pooling", rn_cuda_prologue_suits_windows, rn_cuda_generate_window, window_check);
+static const rn_cuda_route pool_grad = BY_WINDOW("pooling gradient", rn_cuda_prologue_coalesces,
+                                                 rn_cuda_generate_pool_grad, gradient_check);
 
-/* The second of each pair is reached only without NVRTC, and gives that as the reason to refuse. */
-static const rn_cuda_route pool = {POOL, .wants = RN_LIBRARY_NVRTC};
-static const rn_cuda_route refused_pool = {POOL, .needs = RN_LIBRARY_NVRTC};
-static const rn_cuda_route pool_grad = {POOL_GRAD, .wants = RN_LIBRARY_NVRTC};
-static const rn_cuda_route refused_grad = {POOL_GRAD, .needs = RN_LIBRARY_NVRTC};
+/* These two are reached only without NVRTC, and give that as the reason to refuse. */
+static const rn_cuda_route refused_pool = RN_CUDA_GENERATED("pooling", rn_cuda_generate_window);
+static const rn_cuda_route refused_grad =
+    RN_CUDA_GENERATED("pooling gradient", rn_cuda_generate_pool_grad);
 
 /* ---- cuDNN ---- */
 
