@@ -33,6 +33,7 @@ typedef struct row {
     "input x: " type "[65536, 768]; input z: " type "[65536, 768]\n" \
     "input gain: " type "[768]; input offset: " type "[768]\n"
 #define IMAGES "input x: f32[64, 56, 56, 128]\n"
+#define RAMP(count, shape) "reshape(range(" count ".0), [" shape "])"
 #define POOL "max_pool(x, ksize=2, strides=2, padding='VALID')"
 
 /* clang-format off */
@@ -67,6 +68,19 @@ static const row rows[] = {
     {"sort", "radix-sort", 4, 4, {0}, "input x: f32[4194304]; y, i = top_k(x, 4194304)"},
     {"resize", "resample", 16, 16, {0}, IMAGES "y = resize(x, [112, 112], method='bilinear')"},
     {"dropout, f16", "Philox", 16, 16, {0}, SQUARES("f16") "y = dropout(x, 0.1)"},
+    {"one row and GELU, f32", "gemv", 16, 4, {64, 52, 44},
+     "input x: f32[1, 768]; y = gelu(x @ " RAMP("49152", "768, 64") " + range(64.0))"},
+    {"one row of 3072, f16", "gemv", 16, 2, {69, 70, 68},
+     "input x: f16[1, 3072]; y = x @ cast(" RAMP("12288", "3072, 4") ", f16)"},
+    {"direct 3x3 of 3 channels", "direct-convolution", 16, 16, {86, 80, 74},
+     "input x: f32[64, 224, 224, 3]; input w: f32[3, 3, 3, 32]; input b: f32[32]\n"
+     "y = relu6(conv2d(x, w, strides=2, padding='SAME') + b)"},
+    {"direct 3x3 and pool", "direct-convolution-and-pool", 16, 16, {76, 78, 72},
+     "input i: f32[256, 28, 28, 1]; input w: f32[3, 3, 1, 16]; input b: f32[16]\n"
+     "x = relu(conv2d(i, w, padding='SAME') + b); y = " POOL},
+    {"patches", "convolution-by-patches", 16, 16, {18, 18, 17},
+     IMAGES "input w: f32[3, 3, 128, 128]; y = conv2d(x, w, padding='SAME')"},
+    {"product of i32", "tiled-matmul", 4, 4, {0}, SQUARES("i32") "y = x @ z"},
 };
 /* clang-format on */
 
