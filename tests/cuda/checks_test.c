@@ -44,11 +44,16 @@ static const bug bugs[] = {
      WRONG_ANSWER},
     /* This one still sorts, but not stably. */
     {rn_cuda_top_k_routes, "NVRTC radix sort", "peers & ((1u << lane) - 1)", "peers >> lane >> 1",
-     WRONG_ANSWER},
+     FINDING},
     {rn_cuda_scatter_routes, "NVRTC sorted scatter", "head > 0 && keys[head - 1] == run", "false",
      FINDING},
     {rn_cuda_resample_routes, "NVRTC resample", "j, sum, line.weight", "j, sum, 1", WRONG_ANSWER},
     {rn_cuda_random_routes, "NVRTC Philox", "skipped & 2 ? high : low", "low", WRONG_ANSWER},
+    {rn_cuda_matmul_routes, "NVRTC gemv", "lane < rows && warp < n", "lane < rows", FINDING},
+    {rn_cuda_matmul_routes, "NVRTC tiled matmul", "left, right, sums);\n            __syncthreads();",
+     "left, right, sums);", FINDING},
+    {rn_cuda_conv_routes, "NVRTC direct convolution", " && x >= 0 && x < width", " && x > 0 && x < width",
+     WRONG_ANSWER},
 };
 /* clang-format on */
 

@@ -36,10 +36,11 @@ extern "C" __global__ void __launch_bounds__(RN_CUDA_SMALL_BLOCK)
     const Index top = row * ROW_STRIDE - (Index)p.rows.pad_before;
     const Index left = column * COLUMN_STRIDE - (Index)p.columns.pad_before;
     Pack<Wide, V> sums[SQUARE] = {};
-    for (int r = 0; r < ROWS; r++)
+    for (int r = 0; r < ROWS; r++) {
         UNROLLED(s, COLUMNS)
-    add_tap(p, image, filter + (r * COLUMNS + s) * CHANNELS * outputs, top + r * ROW_DILATION,
-            left + s * COLUMN_DILATION, sums);
+        add_tap(p, image, filter + (r * COLUMNS + s) * CHANNELS * outputs, top + r * ROW_DILATION,
+                left + s * COLUMN_DILATION, sums);
+    }
     if (POOL) {
         UNROLLED(i, SQUARE - 1)
         UNROLLED(k, V)
