@@ -18,8 +18,8 @@ dumps() { RUNNEL_DUMP=$1 prints 24.0 runnel run model.rnl --feed 'x=[[1,2]]' --f
 sources() { (cd "$1" && cksum ./*.cu); }
 
 dumps first/deep
-for name in elementwise pooling reduce Philox; do has "$(sources first/deep)" "./$name-"; done
-has "$(cat first/deep/elementwise-*.cu)" 'op_MAX(widen(r2), widen(r3))'
+for name in gemv pooling reduce Philox; do has "$(sources first/deep)" "./$name-"; done
+has "$(cat first/deep/gemv-*.cu)" 'op_MAX(widen(r2), widen(r3))'
 # The kernel that checks NVRTC squares its input, and is not the user's.
 lacks "$(cat first/deep/*.cu)" 'op_MUL(widen(r0), widen(r0))'
 
