@@ -130,14 +130,18 @@ static rn_status copy_rows(assembly *a, const rn_bundle_entry *entry, const box 
     const rn_shape *shape = &a->wanted.shape;
     if (rn_shape_bytes(dtype, shape) > a->bundle->size)
         return misfit(a);
+    rn_tensor *whole = a->tensor;
+    if (!whole)
+        RN_TRY(rn_tensor_alloc(dtype, shape, &whole));
     if (!a->tensor)
-        RN_TRY(rn_tensor_create(dtype, shape->rank, shape->dims, &a->tensor));
+        memset(whole->data, 0, rn_tensor_bytes(whole)); /* stored slices may overlap */
+    a->tensor = whole;
     rn_tensor *part = NULL;
     RN_TRY(rn_bundle_read_entry(a->bundle, entry, false, &part));
     size_t size = rn_dtype_size(dtype);
     int64_t row = both->shape.dims[shape->rank - 1], count = rn_shape_count(&both->shape);
     for (int64_t element = 0; element < count; element += row)
-        memcpy((char *)a->tensor->data + position_in(&a->wanted, both, element) * size,
+        memcpy((char *)whole->data + position_in(&a->wanted, both, element) * size,
                (char *)part->data + position_in(stored, both, element) * size, (size_t)row * size);
     rn_tensor_free(part);
     return RN_OK;

@@ -266,7 +266,7 @@ void rn_tf_build_while(rn_tf_call *c) {
     w.resources = rn_tf_allocate(c->instance, (size_t)own, sizeof(rn_tf_resource *));
     rn_shape *shapes = rn_tf_allocate(c->instance, (size_t)count, sizeof *shapes);
     const rn_value **initial = new_results(c, count), **results = new_results(c, count);
-    if (c->b->status)
+    if (c->b->status || !w.initial.items)
         return;
     find_resources(&w);
     find_invariants(&w, shapes);

@@ -68,7 +68,8 @@ static rn_status find_saved(follower *f, const frame *in, rn_tf_edge edge, rn_tf
         return RN_OK;
     if (edge.node != f->reader)
         RN_TRY(list_tensors(f, in, edge.node));
-    if ((size_t)edge.port < f->tensors.count && *f->tensors.items[edge.port].key)
+    if (f->tensors.items && (size_t)edge.port < f->tensors.count &&
+        *f->tensors.items[edge.port].key)
         *out = f->tensors.items[edge.port];
     return RN_OK;
 }

@@ -69,7 +69,7 @@ static bool is_saved_model(const uint8_t *bytes, size_t size) {
     static const char opening[] = "\x08\x01\x12";
     size_t at = sizeof opening - 1;
     rn_proto file = {.start = bytes};
-    if (*bytes == opening[at - 1])
+    if (*bytes == (META_GRAPHS << 3 | RN_WIRE_BYTES))
         return nested_fields(rn_proto_root(&file, size)) == 1U << META_GRAPHS;
     if (size <= at || memcmp(bytes, opening, at) != 0 || !bytes[at])
         return false;

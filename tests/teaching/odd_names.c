@@ -1,4 +1,4 @@
-/* Stands in for rn_graph_load. The "model" is a list of names, each ended by a NUL: an input, and
+/* Stands in for the loader. The "model" is a list of names, each ended by a NUL: an input, and
  * then a chain of ops that go back and forth between a GPU and the CPU. */
 #include <stdio.h>
 #include <string.h>
@@ -6,7 +6,10 @@
 #include "runnel.h"
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name */
-rn_status __wrap_rn_graph_load(const char *path, rn_graph **graph) {
+rn_status __wrap_rn_graph_load_with(const char *path, const rn_setting *settings, size_t count,
+                                    rn_graph **graph) {
+    (void)settings;
+    (void)count;
     char names[4096] = "";
     FILE *file = fopen(path, "rb");
     if (!file)

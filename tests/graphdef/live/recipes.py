@@ -59,7 +59,9 @@ def check_keras() -> None:
 
 def check_flatbuffers() -> None:
     convolution = layers.Conv2D(4, 3, activation="relu")
-    model = keras.Sequential([keras.Input([6, 4, 3]), convolution, layers.Flatten(), layers.Dense(2)])
+    model = keras.Sequential(
+        [keras.Input([6, 4, 3]), convolution, layers.Flatten(), layers.Dense(2)]
+    )
     wanted = model(IMAGES)
     Path("model.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
     check("model.tflite", "model.onnx", wanted)

@@ -13,8 +13,9 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from cases import np, tf, write_arrays
 from keras_models import enliven, sample
+
+from cases import np, tf, write_arrays
 
 keras = tf.keras
 layers = keras.layers
