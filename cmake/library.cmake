@@ -14,6 +14,7 @@ target_compile_definitions(runnel_objects PRIVATE RN_BUILDING)
 set_target_properties(runnel_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 runnel_strict(runnel_objects)
+runnel_embed(rn_library ${PROJECT_SOURCE_DIR}/graph/library/layers.rnl)
 if(RUNNEL_TESTS)
   set_property(SOURCE runtime/compiler/compile.c APPEND PROPERTY COMPILE_DEFINITIONS RN_VERIFY_IR=1)
 endif()

@@ -67,6 +67,9 @@ typedef struct rn_scope {
 /* The settings of rn_graph_load_with. Each is NULL if it was not given. */
 typedef struct rn_load_settings {
     const char *tags, *signature, *nodes;
+    const char *define;    /* the last of them */
+    const rn_setting *all; /* for a key that may be repeated */
+    size_t count;
 } rn_load_settings;
 
 struct rn_graph {

@@ -79,6 +79,8 @@ static rn_status read_blob(rn_graph *graph, const char *path, rn_blob *blob, boo
     if (!found->is_saved_model && (graph->settings.signature || graph->settings.tags))
         return rn_fail(RN_INVALID_ARGUMENT, "%s is not a SavedModel, so it has no %s", path,
                        graph->settings.tags ? "tags" : "signatures");
+    if (found->read != read_language && graph->settings.define)
+        return rn_fail(RN_INVALID_ARGUMENT, "%s is not source, so it has no const to define", path);
     return found->read(graph, path, blob);
 }
 
@@ -103,17 +105,22 @@ static rn_status read_path(rn_graph *graph, const char *path, rn_blob **blob) {
 }
 
 static rn_status read_settings(const rn_setting *settings, size_t count, rn_load_settings *out) {
-    const char **fields[] = {&out->tags, &out->signature, &out->nodes};
+    const char **fields[] = {&out->tags, &out->signature, &out->nodes, &out->define};
     for (size_t i = 0; i < count; i++) {
         const char *key = settings && settings[i].key ? settings[i].key : "";
-        int index = rn_choice_index("tags|signature|nodes", key);
+        int index = rn_choice_index("tags|signature|nodes|define", key);
         if (index < 0)
-            return rn_fail(RN_INVALID_ARGUMENT,
-                           "there is no setting '%.200s'; there are tags, signature and nodes",
-                           key);
+            return rn_fail(
+                RN_INVALID_ARGUMENT,
+                "there is no setting '%.200s'; there are tags, signature, nodes and define", key);
         if (settings[i].value)
             *fields[index] = settings[i].value;
+        if (out->define && !strchr(out->define, '='))
+            return rn_fail(RN_INVALID_ARGUMENT, "a define is NAME=VALUE, not '%.200s'",
+                           out->define);
     }
+    out->all = settings;
+    out->count = count;
     if (out->nodes && (strcmp(out->nodes, "all") != 0 || out->signature))
         return rn_fail(RN_INVALID_ARGUMENT,
                        "the setting 'nodes' can only be 'all', and takes the place of a signature");
@@ -129,6 +136,7 @@ static rn_status finish(rn_graph **graph, rn_status status) {
         rn_graph_close_files(*graph);
         (*graph)->folder = "";
         (*graph)->path = NULL;
+        (*graph)->settings = (rn_load_settings){0};
         (*graph)->is_imported = false;
     }
     return status;

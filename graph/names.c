@@ -72,6 +72,44 @@ rn_status rn_graph_promise_name(rn_graph *graph, const char *name) {
     return rn_graph_reserve_name(graph, name, promised);
 }
 
+/* The new name takes the place of the old among the value's names. */
+static rn_status rename_entry(rn_graph *graph, const entry *old, const char *name) {
+    entry *added = NULL;
+    RN_TRY(rn_graph_unused_name(graph, &graph->arena, name, &name));
+    RN_TRY(add_entry(graph, name, &added));
+    added->port = old->port;
+    added->earlier = old->earlier;
+    const char **link = &graph->ports.items[old->port->id].port->value.name;
+    while (*link && *link != old->name)
+        link = &entry_of(&graph->names, *link)->earlier;
+    *link = added->name;
+    rn_node *node = graph->nodes.items[old->port->node->id].node;
+    if (node->name == old->name)
+        node->name = added->name;
+    return RN_OK;
+}
+
+rn_status rn_graph_vacate_name(rn_graph *graph, const char *name, const char **out) {
+    *out = name;
+    entry *old = entry_of(&graph->names, name);
+    if (!old)
+        return RN_OK;
+    if (old->port) {
+        rn_node_kind kind = old->port->node->kind;
+        bool keeps_it = kind == RN_NODE_INPUT || kind == RN_NODE_VARIABLE;
+        const char *ending = kind == RN_NODE_INPUT ? FETCHED : keeps_it ? ".after" : ".before";
+        name = rn_arena_printf(&graph->arena, "%s%s", name, ending);
+        if (!name)
+            return RN_OUT_OF_MEMORY;
+        if (keeps_it)
+            return rn_graph_vacate_name(graph, name, out);
+        RN_TRY(rename_entry(graph, old, name));
+    }
+    old->port = NULL;
+    old->what = promised;
+    return RN_OK;
+}
+
 const char *rn_graph_earlier_name(const rn_graph *graph, const char *name) {
     const entry *found = entry_of(&graph->names, name);
     return found ? found->earlier : NULL;

@@ -26,6 +26,10 @@ rn_status rn_graph_copy_names(rn_graph *graph, const rn_value *copy, const rn_va
 rn_status rn_graph_reserve_name(rn_graph *graph, const char *name, const char *what);
 /* Keeps a name from being generated, because a later statement is going to give it. */
 rn_status rn_graph_promise_name(rn_graph *graph, const char *name);
+/* Frees a name for the last value that a block bound to it, and gives the name to use. The value
+ * that had it becomes "NAME.before". An input keeps its name for feeds, and a variable as its key,
+ * so after those the name to use is "NAME:fetched" or "NAME.after". No session may exist yet. */
+rn_status rn_graph_vacate_name(rn_graph *graph, const char *name, const char **out);
 /* The name that the same value was given before this one, or NULL. */
 const char *rn_graph_earlier_name(const rn_graph *graph, const char *name);
 /* Appends all of a value's names, the latest first. */

@@ -155,7 +155,9 @@ typedef struct {
  *   "signature"  the one whose keys name the inputs and outputs ("serving_default", or else the
  *                only one); only what it needs is read
  *   "nodes"      "all": no signature is chosen, and every node is read under its own name
- * Tags or a signature that the model lacks give RN_NOT_FOUND, and so does having no default. */
+ * Tags or a signature that the model lacks give RN_NOT_FOUND, and so does having no default.
+ * For source:
+ *   "define"     "depth=12": replaces the value of a top-level const; it may be repeated */
 RN_API rn_status rn_graph_load_with(const char *path, const rn_setting *settings,
                                     size_t setting_count, rn_graph **graph);
 /* A graph from the bytes of a model that is one file, which are copied. It reads no file, so what

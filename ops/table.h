@@ -29,7 +29,7 @@
 #define RN_LAYER_OPS(X)                                                                          \
     X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
     X(max_pool_with_argmax) X(avg_pool) X(conv1d) X(conv3d) X(conv3d_transpose) X(max_pool3d)    \
-    X(avg_pool3d) X(attention)
+    X(avg_pool3d) X(attention) X(rotary_embedding)
 #define RN_IMAGE_OPS(X)                                                                          \
     X(resize) X(scale_and_translate) X(crop_and_resize) X(non_max_suppression)                   \
     X(batched_non_max_suppression)
@@ -63,7 +63,7 @@
 #define RN_GRADIENT_OPS(X)                                                                       \
     X(stop_gradient) X(global_norm) X(clip_by_global_norm)
 #define RN_CHECKING_OPS(X)                                                                       \
-    X(with_dependencies) X(assert) X(check_numerics)
+    X(with_dependencies) X(assert) X(check_numerics) X(print)
 #define RN_TENSOR_LIST_OPS(X)                                                                    \
     X(tensor_list) X(tensor_list_from_tensor) X(tensor_list_set_item) X(tensor_list_scatter)     \
     X(tensor_list_length) X(tensor_list_get_item) X(tensor_list_gather) X(tensor_list_stack)     \

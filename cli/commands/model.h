@@ -8,7 +8,8 @@
 // clang-format off
 #define CLI_MODEL_FLAGS                                                                \
     {"signature", "NAME", "The signature of a SavedModel to use (default: serving_default)"}, \
-    {"tags", "A,B", "The tags of the graph to use in a SavedModel (default: serve)"}
+    {"tags", "A,B", "The tags of the graph to use in a SavedModel (default: serve)"}, \
+    {"define", "NAME=VALUE", "Replace a top-level const of a .rnl model; may be repeated"}
 // clang-format on
 
 /* Loads the first operand. It prints nothing, so pass the result to cli_check. */

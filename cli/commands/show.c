@@ -169,7 +169,7 @@ static cli_status show_choices(const cli_call *call) {
 static cli_status show(const cli_call *call) {
     rn_graph *graph;
     rn_status status = cli_model_load(call, &graph);
-    if (status == RN_NOT_FOUND && !cli_value(call, "signature") &&
+    if (status == RN_NOT_FOUND && !cli_value(call, "signature") && !cli_value(call, "define") &&
         cli_path_exists(call->operands[0]))
         return show_choices(call);
     CLI_TRY(cli_check(status));

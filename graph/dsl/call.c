@@ -26,12 +26,26 @@ static rn_status results_object(rn_evaluator *ev, rn_results results, rn_object 
     return RN_OK;
 }
 
+/* The path that `load` is given starts at the file where it was written. */
+static rn_status rebase_file_argument(rn_evaluator *ev, const rn_term **terms, size_t count) {
+    rn_term *copies = rn_arena_copy(&ev->arena, *terms, count, sizeof *copies);
+    if (!copies)
+        return RN_OUT_OF_MEMORY;
+    *terms = copies;
+    for (size_t i = 0; i < count; i++)
+        if (copies[i].keyword ? !strcmp(copies[i].keyword, rn_op_load.params->name) : i == 0)
+            RN_TRY(rn_rebase_path(ev, &copies[i]));
+    return RN_OK;
+}
+
 rn_status rn_apply_at(rn_evaluator *ev, rn_location location, const rn_op_def *op,
                       const rn_term *terms, size_t count, rn_object *out) {
     rn_builder *b = NULL;
     RN_TRY(rn_evaluator_builder(ev, location, &b));
-    if (ev->frame->def)
+    if (rn_is_expanding(ev))
         RN_TRY_AT(ev, location, rn_evaluator_count_items(ev, &RN_ITEMS(terms, count)));
+    if (op == &rn_op_load && ev->modules.count)
+        RN_TRY(rebase_file_argument(ev, &terms, count));
     rn_results results = rn_apply(b, op, terms, count);
     RN_TRY_AT(ev, location, b->status);
     return results_object(ev, results, out);
@@ -176,6 +190,7 @@ static rn_status enter_def(rn_evaluator *ev, rn_location location, const rn_obje
     rn_frame frame = {.scope = scope,
                       .outer = callee->closure,
                       .caller = ev->frame,
+                      .file = callee->closure ? callee->closure->file : NULL,
                       .def = callee->def,
                       .called_at = location,
                       .depth = ev->frame->depth + 1};

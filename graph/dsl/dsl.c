@@ -7,12 +7,16 @@
 
 static rn_status start(rn_evaluator *ev, rn_graph *graph, const char *name, const void *bytes,
                        size_t size) {
-    *ev = (rn_evaluator){.graph = graph, .frame = &ev->top};
-    return rn_source_decode(&ev->arena, name, bytes, size, &ev->source);
+    *ev = (rn_evaluator){.graph = graph,
+                         .top = {.outer = &ev->model.imports, .file = &ev->model},
+                         .frame = &ev->top};
+    return rn_source_decode(&ev->arena, name, bytes, size, &ev->model.source);
 }
 
 static rn_status finish(rn_evaluator *ev, rn_status status) {
     rn_map_release(&ev->top.bindings);
+    rn_map_release(&ev->model.imports.bindings);
+    rn_release_modules(ev);
     rn_map_release(&ev->scopes);
     rn_arena_release(&ev->arena);
     return status;
@@ -23,13 +27,15 @@ rn_status rn_dsl_read(rn_graph *graph, const char *name, const uint8_t *bytes, s
     rn_statement *program = NULL;
     rn_status status = start(&ev, graph, name, bytes, size);
     if (!status)
-        status = rn_parse_program(&ev.source, &ev.arena, &program);
+        status = rn_parse_program(&ev.model.source, &ev.arena, &program);
     if (!status)
         status = rn_promise_quoted_names(graph, program);
-    ev.program = program;
+    ev.program = ev.model.program = program;
     graph->location.file = name;
     if (!status)
         status = rn_evaluate_statements(&ev, program);
+    if (!status)
+        status = rn_check_defines(&ev);
     graph->location.file = graph->prefix = NULL;
     return finish(&ev, status);
 }
@@ -39,7 +45,7 @@ rn_status rn_dsl_read_type(rn_graph *graph, const char *text, rn_type *out) {
     rn_expr *type = NULL;
     rn_status status = start(&ev, graph, "<type>", text, strlen(text));
     if (!status)
-        status = rn_parse_type(&ev.source, &ev.arena, &type);
+        status = rn_parse_type(&ev.model.source, &ev.arena, &type);
     if (!status)
         status = rn_evaluate_type(&ev, type, out);
     return finish(&ev, status);
@@ -48,7 +54,7 @@ rn_status rn_dsl_read_type(rn_graph *graph, const char *text, rn_type *out) {
 static rn_status apply(rn_evaluator *ev, const rn_op_def *op, const rn_term *leading, size_t count,
                        rn_results *out) {
     rn_expr *call = NULL;
-    RN_TRY(rn_parse_arguments(&ev->source, &ev->arena, &call));
+    RN_TRY(rn_parse_arguments(&ev->model.source, &ev->arena, &call));
     rn_term *terms = RN_NEW(&ev->arena, rn_term, count + call->count);
     if (!terms)
         return RN_OUT_OF_MEMORY;
@@ -70,7 +76,7 @@ rn_status rn_dsl_apply(rn_graph *graph, const rn_op_def *op, const rn_term *lead
 
 static rn_status read_literal(rn_evaluator *ev, rn_dtype dtype, rn_tensor **out) {
     rn_expr *expr = NULL;
-    RN_TRY(rn_parse_expression(&ev->source, &ev->arena, &expr));
+    RN_TRY(rn_parse_expression(&ev->model.source, &ev->arena, &expr));
     rn_term term;
     RN_TRY(rn_evaluate_term(ev, expr, &term));
     return rn_literal_to_tensor(&term, dtype, out);

@@ -3,15 +3,23 @@
 
 #include "ops/table.h"
 
-rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out) {
-    rn_object object;
-    RN_TRY(rn_evaluate(ev, expr, &object));
-    *out = object.term;
-    if (!object.def && !object.op)
+/* Where an op would be an error, its name may be that of a dimension, as `size` often is. */
+static rn_status require_term(rn_evaluator *ev, const rn_expr *expr, rn_object *object) {
+    if (object->op && expr->kind == RN_EXPR_NAME && !rn_find_binding(ev, expr->name))
+        RN_TRY(rn_read_dimension(ev, expr, object));
+    if (!rn_is_callable(object))
         return RN_OK;
     return rn_refuse_at(
         ev, expr->location, "'%s' is %s, not a value; it needs arguments in parentheses",
-        object.def ? object.def->value->name : object.op->name, rn_object_description(&object));
+        object->def ? object->def->value->name : object->op->name, rn_object_description(object));
+}
+
+rn_status rn_evaluate_term(rn_evaluator *ev, const rn_expr *expr, rn_term *out) {
+    rn_object object;
+    RN_TRY(rn_evaluate(ev, expr, &object));
+    RN_TRY(require_term(ev, expr, &object));
+    *out = object.term;
+    return RN_OK;
 }
 
 rn_status rn_make_tensor(rn_evaluator *ev, rn_location location, const rn_term *term,
@@ -20,7 +28,7 @@ rn_status rn_make_tensor(rn_evaluator *ev, rn_location location, const rn_term *
         return rn_refuse_at(ev, location, "expected a tensor, found %s", rn_term_description(term));
     rn_builder *b = NULL;
     RN_TRY(rn_evaluator_builder(ev, location, &b));
-    if (ev->frame->def)
+    if (rn_is_expanding(ev))
         RN_TRY_AT(ev, location, rn_evaluator_count_items(ev, term));
     *out = rn_term_to_value(b, term, RN_NO_DTYPE);
     RN_TRY_AT(ev, location, b->status);
@@ -76,7 +84,7 @@ static rn_status fold(rn_evaluator *ev, const rn_operator *operation, const rn_t
 /* After `two = 2`, the error for `two * x` should not advise casting x. */
 static rn_status check_named_numbers(const rn_evaluator *ev, rn_location location,
                                      const rn_term operands[2]) {
-    if (!ev->source.name)
+    if (ev->dialect)
         return RN_OK; /* an importer's constants all have names */
     if (operands[0].kind != RN_TERM_VALUE || operands[1].kind != RN_TERM_VALUE)
         return RN_OK;
@@ -122,12 +130,42 @@ static rn_status evaluate_prefix(rn_evaluator *ev, const rn_expr *step, rn_term 
     return operate(ev, step, operands, 1, out);
 }
 
-static rn_status evaluate_chain(rn_evaluator *ev, const rn_expr *chain, rn_term *out) {
-    RN_TRY(rn_evaluate_term(ev, chain->first, out));
+/* Whether the object is a string, a dtype or none, which only == and != take. */
+static bool is_word(const rn_object *object) {
+    rn_term_kind kind = object->term.kind;
+    return !rn_is_callable(object) &&
+           (kind == RN_TERM_STRING || kind == RN_TERM_DTYPE || kind == RN_TERM_NONE);
+}
+
+/* Folds == and != on such words. Anything may be compared with none, to see if it was given. */
+static bool compare_words(const rn_operator *operation, rn_object *left, const rn_object *right) {
+    if (operation->op != &rn_op_equal && operation->op != &rn_op_not_equal)
+        return false;
+    const rn_term *a = &left->term, *b = &right->term;
+    bool has_none =
+        (is_word(left) && a->kind == RN_TERM_NONE) || (is_word(right) && b->kind == RN_TERM_NONE);
+    bool are_alike = is_word(left) && is_word(right) && a->kind == b->kind;
+    if (!has_none && !are_alike)
+        return false;
+    bool is_same =
+        are_alike && (has_none || (a->kind == RN_TERM_STRING ? !strcmp(a->string, b->string)
+                                                             : a->number.i == b->number.i));
+    *left = (rn_object){.term = RN_FLAG(is_same == (operation->op == &rn_op_equal))};
+    return true;
+}
+
+static rn_status evaluate_chain(rn_evaluator *ev, const rn_expr *chain, rn_object *out) {
+    RN_TRY(rn_evaluate(ev, chain->first, out));
     for (const rn_expr *step = chain->first->next; step; step = step->next) {
-        rn_term operands[2] = {*out};
-        RN_TRY(rn_evaluate_term(ev, step->first, &operands[1]));
-        RN_TRY(operate(ev, step, operands, 2, out));
+        rn_object right;
+        RN_TRY(rn_evaluate(ev, step->first, &right));
+        if (compare_words(step->operation, out, &right))
+            continue;
+        RN_TRY(require_term(ev, chain->first, out));
+        RN_TRY(require_term(ev, step->first, &right));
+        rn_term operands[2] = {out->term, right.term};
+        *out = (rn_object){0};
+        RN_TRY(operate(ev, step, operands, 2, &out->term));
     }
     return RN_OK;
 }
@@ -136,14 +174,18 @@ static rn_status dispatch(rn_evaluator *ev, const rn_expr *expr, rn_object *out)
     switch (expr->kind) {
     case RN_EXPR_LITERAL:
         out->term = expr->literal;
+        if (out->term.kind == RN_TERM_STRING && ev->frame->file)
+            out->term.count = ev->frame->file->number;
         return RN_OK;
+    case RN_EXPR_FORMAT:
+        return rn_evaluate_format(ev, expr, &out->term);
     case RN_EXPR_NAME:
         return rn_look_up(ev, expr, out);
     case RN_EXPR_LIST:
     case RN_EXPR_TUPLE:
         return evaluate_list(ev, expr, out);
     case RN_EXPR_CHAIN:
-        return evaluate_chain(ev, expr, &out->term);
+        return evaluate_chain(ev, expr, out);
     case RN_EXPR_STEP:
         return evaluate_prefix(ev, expr, &out->term);
     case RN_EXPR_CALL:

@@ -172,6 +172,24 @@ static bool is_escape(const char *text) {
     return text[0] == '\\' && text[1] && strchr("\\'\"", text[1]);
 }
 
+/* Makes the token a string of the text from `start` to `end`. It takes in the character at `end`.
+ */
+static rn_status unescape(rn_lexer *lexer, const char *start, const char *end,
+                          bool (*escapes)(const char *), rn_token *token) {
+    char *string = RN_NEW(lexer->arena, char, end - start + 1);
+    if (!string)
+        return RN_OUT_OF_MEMORY;
+    token->kind = RN_TOKEN_LITERAL;
+    token->length = (int)(end + 1 - token->text);
+    token->literal = RN_STRING(string);
+    for (const char *c = start; c < end; c++) {
+        if (escapes(c))
+            c++;
+        *string++ = *c;
+    }
+    return RN_OK;
+}
+
 static rn_status read_string(rn_lexer *lexer, rn_token *token) {
     const char *start = lexer->at, *end = start + 1;
     if (start[1] == *start && start[2] == *start)
@@ -179,17 +197,36 @@ static rn_status read_string(rn_lexer *lexer, rn_token *token) {
     for (; *end != *start; end += is_escape(end) ? 2 : 1)
         if (!*end || *end == '\n')
             return lexer_fail(lexer, "this string has no closing %c", *start);
-    char *string = RN_NEW(lexer->arena, char, end - start);
-    if (!string)
-        return RN_OUT_OF_MEMORY;
-    token->kind = RN_TOKEN_LITERAL;
-    token->length = (int)(end + 1 - start);
-    token->literal = RN_STRING(string);
-    for (const char *c = start + 1; c < end; c++) {
-        if (is_escape(c))
-            c++;
-        *string++ = *c;
-    }
+    return unescape(lexer, start + 1, end, is_escape, token);
+}
+
+/* In an f-string, a brace that stands for itself is doubled. */
+static bool is_format_escape(const char *text) {
+    return is_escape(text) || ((*text == '{' || *text == '}') && text[1] == *text);
+}
+
+rn_status rn_lexer_format_text(rn_lexer *lexer, char quote, rn_token *out) {
+    const char *end = lexer->at;
+    while (is_format_escape(end) || (*end != quote && !strchr("{}\n", *end)))
+        end += is_format_escape(end) ? 2 : 1;
+    if (*end == '}')
+        return lexer_fail(lexer, "in an f-string, a brace is written twice: }}");
+    if (*end != quote && *end != '{')
+        return lexer_fail(lexer, "this string has no closing %c", quote);
+    *out = (rn_token){.location = lexer->location, .text = lexer->at};
+    RN_TRY(unescape(lexer, lexer->at, end, is_format_escape, out));
+    advance(lexer, (size_t)out->length);
+    return RN_OK;
+}
+
+rn_status rn_lexer_format_width(rn_lexer *lexer, uint8_t *out) {
+    const char *at = lexer->at;
+    size_t digits = strspn(at, "0123456789"), length = digits + (at[digits] == 'd');
+    uint64_t width = 0;
+    if (*at != '0' || digits > 3 || at[length] != '}' || !rn_parse_unsigned(at, digits, &width))
+        return lexer_fail(lexer, "the only format pads an integer with zeros, as in {i:03}");
+    *out = (uint8_t)width;
+    advance(lexer, length + 1);
     return RN_OK;
 }
 
@@ -276,6 +313,11 @@ static rn_status read_token(rn_lexer *lexer, rn_token *token) {
         return read_number(lexer, token);
     if (*at == '"' || *at == '\'')
         return read_string(lexer, token);
+    if (*at == 'f' && (at[1] == '"' || at[1] == '\'')) {
+        token->kind = RN_TOKEN_FORMAT;
+        token->length = 2;
+        return RN_OK;
+    }
     if (*at == '`')
         return read_quoted_name(lexer, token);
     size_t length = name_length(at);

@@ -20,7 +20,8 @@ typedef enum rn_token_kind {
     RN_TOKEN_NEWLINE,
     RN_TOKEN_NAME,
     RN_TOKEN_LITERAL, /* a number, a string, or a word such as true */
-    RN_TOKEN_SYMBOL
+    RN_TOKEN_SYMBOL,
+    RN_TOKEN_FORMAT /* the f and the quote that open an f-string */
 } rn_token_kind;
 
 typedef struct rn_token {
@@ -42,6 +43,11 @@ typedef struct rn_lexer {
 } rn_lexer;
 
 rn_status rn_lexer_next(rn_lexer *lexer, rn_token *out);
+/* Reads the text of an f-string as a string literal, through the { of a field or the closing
+ * `quote`. The token's last character says which. */
+rn_status rn_lexer_format_text(rn_lexer *lexer, char quote, rn_token *out);
+/* Reads the rest of a field such as {i:02d}, after its colon. */
+rn_status rn_lexer_format_width(rn_lexer *lexer, uint8_t *out);
 /* Whether a name can be written without backquotes. */
 bool rn_is_plain_name(const char *name);
 

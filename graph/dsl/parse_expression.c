@@ -142,7 +142,32 @@ static rn_status read_parentheses(rn_parser *p, rn_expr **out) {
     return rn_parser_close(p, ")", opened);
 }
 
+/* Leaves the lexer just past the field's closing brace, where the string's text goes on. */
+static rn_status read_field(rn_parser *p, rn_expr *format) {
+    RN_TRY(read_child(p, rn_read_expression, format));
+    if (rn_parser_at(p, ":"))
+        return rn_lexer_format_width(&p->lexer, &format->last->width);
+    return rn_parser_at(p, "}") ? RN_OK : rn_unexpected(p, "'}' to end the field of the f-string");
+}
+
+static rn_status read_format(rn_parser *p, rn_expr **out) {
+    char quote = p->token.text[1];
+    RN_TRY(rn_expr_new(p, RN_EXPR_FORMAT, out));
+    for (;;) {
+        RN_TRY(rn_lexer_format_text(&p->lexer, quote, &p->token));
+        bool is_last = p->token.text[p->token.length - 1] == quote;
+        rn_expr *text = NULL;
+        RN_TRY(read_token(p, RN_EXPR_LITERAL, &text));
+        rn_expr_append(*out, text);
+        if (is_last)
+            return RN_OK;
+        RN_TRY(read_field(p, *out));
+    }
+}
+
 static rn_status read_primary(rn_parser *p, rn_expr **out) {
+    if (p->token.kind == RN_TOKEN_FORMAT)
+        return read_format(p, out);
     if (p->token.kind == RN_TOKEN_LITERAL)
         return read_token(p, RN_EXPR_LITERAL, out);
     if (p->token.kind == RN_TOKEN_NAME) {

@@ -13,13 +13,13 @@ static bool at_end_of_block(const rn_parser *p) {
     return p->token.kind == RN_TOKEN_END || rn_parser_at(p, "}");
 }
 
-static rn_status read_block(rn_parser *p, rn_statement *statement) {
+static rn_status read_block(rn_parser *p, rn_statement **out) {
     while (p->token.kind == RN_TOKEN_NEWLINE)
         RN_TRY(rn_parser_advance(p));
     rn_location opened = p->token.location;
     RN_TRY(rn_parser_nest(p));
     RN_TRY(rn_parser_expect(p, "{"));
-    RN_TRY(read_statements(p, &statement->body));
+    RN_TRY(read_statements(p, out));
     p->nesting--;
     return rn_parser_close(p, "}", opened);
 }
@@ -53,17 +53,20 @@ static rn_status read_input(rn_parser *p, rn_statement *statement) {
     return rn_read_type(p, &statement->value);
 }
 
-static rn_status read_var(rn_parser *p, rn_statement *statement) {
+/* Reads a `var` or a `const`. */
+static rn_status read_declaration(rn_parser *p, rn_statement *statement) {
     RN_TRY(read_names(p, false, statement));
     if (!rn_parser_at(p, "="))
-        return rn_unexpected(p, "'=' and an initial value such as zeros([3])");
+        return rn_unexpected(p, statement->kind == RN_STATEMENT_VAR
+                                    ? "'=' and an initial value such as zeros([3])"
+                                    : "'='");
     RN_TRY(rn_parser_advance(p));
     return rn_read_expression(p, &statement->value);
 }
 
 static rn_status read_with(rn_parser *p, rn_statement *statement) {
     RN_TRY(rn_read_expression(p, &statement->value));
-    return read_block(p, statement);
+    return read_block(p, &statement->body);
 }
 
 static rn_status check_parameters(const rn_parser *p, const rn_expr *header) {
@@ -88,10 +91,10 @@ static rn_status read_def(rn_parser *p, rn_statement *statement) {
     RN_TRY(check_parameters(p, statement->value));
     const rn_statement *outer = p->def;
     p->def = statement;
-    RN_TRY(read_block(p, statement));
+    RN_TRY(read_block(p, &statement->body));
     if (!p->returned)
-        return rn_syntax_error(p, statement->value->location, "the def '%s' has no 'return'",
-                               statement->value->name);
+        return rn_syntax_error(p, statement->value->location,
+                               "the def '%s' has no 'return' at its end", statement->value->name);
     p->def = outer;
     p->returned = false;
     return RN_OK;
@@ -111,14 +114,88 @@ static rn_status read_output(rn_parser *p, rn_statement *statement) {
     return rn_read_expressions(p, &statement->value);
 }
 
+static rn_status read_import(rn_parser *p, rn_statement *statement) {
+    RN_TRY(refuse_in_def(p, "import"));
+    if (p->token.kind == RN_TOKEN_NAME)
+        return rn_syntax_error(p, statement->location,
+                               "every op is built in; 'import' takes the path of a file in quotes, "
+                               "as in: import \"layers.rnl\"");
+    return rn_read_expression(p, &statement->value);
+}
+
+static rn_status read_for(rn_parser *p, rn_statement *statement) {
+    rn_expr *items = NULL;
+    RN_TRY(rn_expr_new(p, RN_EXPR_TUPLE, &statement->value));
+    RN_TRY(read_names(p, true, statement));
+    rn_expr_append(statement->value, statement->names);
+    statement->names = NULL;
+    RN_TRY(rn_parser_expect(p, "in"));
+    RN_TRY(rn_read_expressions(p, &items));
+    rn_expr_append(statement->value, items);
+    RN_TRY(read_block(p, &statement->body));
+    p->returned = false; /* there may be no pass */
+    return RN_OK;
+}
+
+/* A keyword is a name where it is being bound. */
+static rn_status at_keyword(const rn_parser *p, const char *keyword, bool *out) {
+    *out = rn_parser_at(p, keyword);
+    if (!*out)
+        return RN_OK;
+    rn_token next;
+    RN_TRY(rn_parser_peek(p, &next));
+    *out = !rn_token_is(&next, "=") && !rn_token_is(&next, ",");
+    return RN_OK;
+}
+
+static statement_reader read_if;
+
+/* An `elif` or an `else if` is an `else` that holds one `if`. */
+static rn_status read_else(rn_parser *p, rn_statement **out) {
+    bool is_else = false, is_elif = false;
+    RN_TRY(at_keyword(p, "else", &is_else));
+    RN_TRY(at_keyword(p, "elif", &is_elif));
+    if (is_else)
+        RN_TRY(rn_parser_advance(p));
+    if (!is_elif && !(is_else && rn_parser_at(p, "if")))
+        return is_else ? read_block(p, out) : RN_OK;
+    *out = RN_NEW(p->lexer.arena, rn_statement, 1);
+    if (!*out)
+        return RN_OUT_OF_MEMORY;
+    **out = (rn_statement){.kind = RN_STATEMENT_IF, .location = p->token.location};
+    RN_TRY(rn_parser_nest(p));
+    RN_TRY(rn_parser_advance(p));
+    RN_TRY(read_if(p, *out));
+    p->nesting--;
+    return RN_OK;
+}
+
+static rn_status read_if(rn_parser *p, rn_statement *statement) {
+    RN_TRY(rn_read_expression(p, &statement->value));
+    RN_TRY(read_block(p, &statement->body));
+    bool first_returned = p->returned;
+    p->returned = false;
+    while (p->token.kind == RN_TOKEN_NEWLINE)
+        RN_TRY(rn_parser_advance(p));
+    RN_TRY(read_else(p, &statement->otherwise));
+    p->returned &= first_returned;
+    return RN_OK;
+}
+
 static const struct {
     const char *keyword;
     rn_statement_kind kind;
     statement_reader *read;
-} keywords[] = {
-    {"input", RN_STATEMENT_INPUT, read_input},    {"var", RN_STATEMENT_VAR, read_var},
-    {"with", RN_STATEMENT_WITH, read_with},       {"def", RN_STATEMENT_DEF, read_def},
-    {"return", RN_STATEMENT_RETURN, read_return}, {"output", RN_STATEMENT_OUTPUT, read_output}};
+} keywords[] = {{"input", RN_STATEMENT_INPUT, read_input},
+                {"var", RN_STATEMENT_VAR, read_declaration},
+                {"with", RN_STATEMENT_WITH, read_with},
+                {"def", RN_STATEMENT_DEF, read_def},
+                {"return", RN_STATEMENT_RETURN, read_return},
+                {"output", RN_STATEMENT_OUTPUT, read_output},
+                {"const", RN_STATEMENT_CONST, read_declaration},
+                {"for", RN_STATEMENT_FOR, read_for},
+                {"if", RN_STATEMENT_IF, read_if},
+                {"import", RN_STATEMENT_IMPORT, read_import}};
 
 /* The error for a statement that starts with a name but binds nothing. It guesses what was
  * meant. */
@@ -156,12 +233,10 @@ static rn_status read_binding(rn_parser *p, rn_statement *statement) {
 static rn_status find_reader(rn_parser *p, rn_statement *statement, statement_reader **out) {
     *out = read_binding;
     for (size_t i = 0; i < RN_COUNT(keywords); i++) {
-        if (!rn_parser_at(p, keywords[i].keyword))
+        bool found = false;
+        RN_TRY(at_keyword(p, keywords[i].keyword, &found));
+        if (!found)
             continue;
-        rn_token next;
-        RN_TRY(rn_parser_peek(p, &next));
-        if (rn_token_is(&next, "=") || rn_token_is(&next, ","))
-            break;
         statement->kind = keywords[i].kind;
         *out = keywords[i].read;
         return rn_parser_advance(p);
@@ -185,7 +260,8 @@ static rn_status read_statements(rn_parser *p, rn_statement **out) {
         statement_reader *read = NULL;
         RN_TRY(find_reader(p, *out, &read));
         RN_TRY(read(p, *out));
-        if (!at_separator(p) && !at_end_of_block(p) && !rn_token_is(&p->previous, "}"))
+        if (!at_separator(p) && !at_end_of_block(p) && !rn_token_is(&p->previous, "}") &&
+            (*out)->kind != RN_STATEMENT_IF)
             return rn_unexpected(p, "the end of the statement");
     }
 }
@@ -195,6 +271,6 @@ rn_status rn_parse_program(const rn_source *source, rn_arena *arena, rn_statemen
     RN_TRY(rn_parser_start(&p, source, arena));
     RN_TRY(read_statements(&p, out));
     if (p.token.kind == RN_TOKEN_END)
-        return RN_OK;
+        return rn_number_bindings(*out);
     return rn_syntax_error(&p, p.token.location, "this '}' closes nothing");
 }

@@ -48,17 +48,19 @@ const char *rn_foreign_syntax_hint(const rn_token *token) {
     static const struct {
         const char *words, *hint;
     } mistakes[] = {
-        {"import from", "there are no imports: every op is built in"},
-        {"for while", "a loop is written: while_loop(cond, body, [variables]), with two defs"},
-        {"if else elif ?",
+        {"from", "a file's defs and consts come from: import \"layers.rnl\""},
+        {"while", "a loop is written: while_loop(cond, body, [variables]), with two defs"},
+        {"else elif", "it follows the closing brace of an 'if'"},
+        {"if ?",
          "to choose between values, write where(condition, a, b); between defs, cond(pred, f, g)"},
         {"lambda function fn class", "a function is written: def name(x) { return ... }"},
-        {"print", "to see a value, fetch it or list it after 'output'"},
-        {"let const", "write just: name = expression"},
+        {"print", "to see a value, fetch it, or use the result of y = print(x)"},
+        {"let", "write just: name = expression"},
         {"and &&", "write & for 'and', with parentheses around comparisons"},
         {"or ||", "write | for 'or', with parentheses around comparisons"},
         {"not !", "write ~ for 'not'"},
-        {"+= -= *= /=", "a name is bound once; to change a variable, use assign or assign_add"},
+        {"+= -= *= /=", "a name is bound once, or again by h = h + x inside 'for' or 'if'; to "
+                        "change a variable, use assign or assign_add"},
         {"// /*", "a comment starts with #"},
         {"->", "a def does not declare its result's type"},
         {".", "tensors have no attributes: write shape(x), transpose(x) and so on"}};
@@ -78,13 +80,14 @@ static rn_label describe(const rn_token *token) {
         return (rn_label){"the end of the text"};
     if (token->kind == RN_TOKEN_NEWLINE)
         return (rn_label){"the end of the line"};
-    if (token->kind == RN_TOKEN_LITERAL && token->literal.kind == RN_TERM_STRING)
+    if (token->kind == RN_TOKEN_FORMAT ||
+        (token->kind == RN_TOKEN_LITERAL && token->literal.kind == RN_TERM_STRING))
         return (rn_label){"a string"};
     return rn_label_printf("'%.*s'", token->length, token->text);
 }
 
 void rn_parser_set_error(const rn_parser *p, const char *expected) {
-    /* A word such as 'import' is taken for a name, so the trouble shows one token later. */
+    /* A word such as 'while' is taken for a name, so the trouble shows one token later. */
     const char *hint =
         p->previous.kind == RN_TOKEN_NAME ? rn_foreign_syntax_hint(&p->previous) : NULL;
     if (hint) {

@@ -22,7 +22,7 @@ typedef struct rn_parser {
     rn_token token, previous;
     int nesting;
     const rn_statement *def; /* the def that is being read, or NULL */
-    bool returned;           /* whether that def has had its return */
+    bool returned;           /* whether every way through it so far has had a return */
 } rn_parser;
 
 #define rn_syntax_error(p, location, ...) \
@@ -63,5 +63,13 @@ rn_reader rn_read_name, rn_read_expression, rn_read_type;
 rn_reader rn_read_expressions;
 /* Reads from an opening parenthesis into the children of `call`. */
 rn_status rn_read_arguments(rn_parser *p, rn_expr *call);
+
+/* ---- numbering.c ---- */
+
+/* Where several statements in `for` and `if` blocks bind one name, their values need different
+ * names in the graph. This gives each its ordinal in the text, so that a name, and with it a
+ * checkpoint's key, does not depend on which other blocks ran or how often. The branches of one
+ * `if` share their ordinals. */
+rn_status rn_number_bindings(rn_statement *statements);
 
 #endif

@@ -19,13 +19,15 @@ typedef enum rn_expr_kind {
     RN_EXPR_INDEX,   /* the first child[the others] */
     RN_EXPR_SLICE,   /* start:stop:step, with the literal none for each that is left out */
     RN_EXPR_ELLIPSIS,
-    RN_EXPR_TYPE /* name[children] */
+    RN_EXPR_FORMAT, /* f"...", whose children are its pieces of text and its fields */
+    RN_EXPR_TYPE    /* name[children] */
 } rn_expr_kind;
 
 typedef struct rn_expr {
     rn_expr_kind kind;
     rn_location location;
     bool is_quoted;       /* a name between backquotes */
+    uint8_t width;        /* of a field, which is padded to it with zeros */
     struct rn_expr *next; /* among its parent's children */
     union {
         rn_term literal;
@@ -34,6 +36,7 @@ typedef struct rn_expr {
             const rn_operator *operation;
             struct rn_expr *first, *last;
             size_t count;
+            size_t ordinal; /* of a name that a block binds; see rn_number_bindings */
         };
     };
 } rn_expr;
@@ -46,7 +49,11 @@ typedef enum rn_statement_kind {
     RN_STATEMENT_WITH,   /* with value { body } */
     RN_STATEMENT_DEF,    /* def value { body }, where the value is a CALL of NAMEs and KEYWORDs */
     RN_STATEMENT_RETURN, /* return value */
-    RN_STATEMENT_OUTPUT  /* output value */
+    RN_STATEMENT_OUTPUT, /* output value */
+    RN_STATEMENT_CONST,  /* const name = value */
+    RN_STATEMENT_FOR,    /* for value's first child in its second { body } */
+    RN_STATEMENT_IF,     /* if value { body } else { otherwise } */
+    RN_STATEMENT_IMPORT  /* import value */
 } rn_statement_kind;
 
 typedef struct rn_statement {
@@ -54,8 +61,15 @@ typedef struct rn_statement {
     rn_location location;
     rn_expr *names; /* a TUPLE of NAMEs, or NULL */
     rn_expr *value;
-    struct rn_statement *body, *next;
+    struct rn_statement *body, *otherwise, *next;
 } rn_statement;
+
+/* The first of the names that a statement binds, or NULL. Those of a `for` are not among them. */
+static inline rn_expr *rn_bound_names(const rn_statement *statement) {
+    if (statement->kind == RN_STATEMENT_DEF)
+        return statement->value;
+    return statement->names ? statement->names->first : NULL;
+}
 
 /* Each of these parses the whole of a source, and puts the tree in `arena`. */
 rn_status rn_parse_program(const rn_source *source, rn_arena *arena, rn_statement **out);

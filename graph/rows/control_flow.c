@@ -199,7 +199,7 @@ rn_status rn_rows_visit_action(rn_row_analysis *a, const rn_node *node) {
     rn_row_fact fact = {0};
     bool reads_list =
         node->call.args[0].tensor_count && rn_port_of(rn_call_tensor(&node->call, 0))->is_list;
-    if (op == &rn_op_check_numerics) {
+    if (op == &rn_op_check_numerics || op == &rn_op_print) {
         fact = *argument(a, node, 0);
     } else if (op->flags & RN_GIVES_LIST || reads_list) {
         fact = op->flags & RN_GIVES_LIST ? written(a, node) : read_from(a, node);

@@ -61,3 +61,16 @@ const rn_op_def rn_op_check_numerics = {
     .infer = infer_first,
     .grad = rn_grad_same,
 };
+
+const rn_op_def rn_op_print = {
+    .name = "print",
+    .summary =
+        "The tensor. Each time that it is computed, a line goes to the log at the level info, "
+        "with the message or else its name, its type, and its first `summarize` elements.",
+    .params = RN_PARAMS(RN_ANY_TENSOR("x"),
+                        {.name = "message", .kind = RN_PARAM_STRING, .default_value = "none"},
+                        {.name = "summarize", .kind = RN_PARAM_INT, .default_value = "6"}),
+    .flags = RN_ACTS | RN_ALWAYS_INFERS,
+    .infer = infer_first,
+    .grad = rn_grad_same,
+};

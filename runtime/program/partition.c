@@ -94,7 +94,8 @@ static void assign_segments(rn_program *program) {
         else
             assign_computed(program, op);
         const rn_op_def *def = op->node->call.op;
-        if (op->action && (def == &rn_op_assert || def == &rn_op_check_numerics))
+        if (op->action &&
+            (def == &rn_op_assert || def == &rn_op_check_numerics || def == &rn_op_print))
             last_check = op->segment;
         program->segment_count = RN_MAX(program->segment_count, op->segment + 1);
     }

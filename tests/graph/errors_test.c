@@ -51,12 +51,49 @@ static void syntax(void **state) {
     check_mistakes(rows, RN_COUNT(rows));
 }
 
+static void blocks_and_strings(void **state) {
+    static const mistake rows[] = {
+        {"const k = 1; const k = 2", 20, "a name is bound once"},
+        {"const k = 1; k = 2", 14, "a name is bound once"},
+        {"const k = shape(x)[0]", 19, "not known at load"},
+        {"var v = 1; if v { }", 15, "use where or cond"},
+        {"if 'yes' { }", 4, "true or false, not a string"},
+        {"if not true { }", 4, "write ~"},
+        {"else { }", 1, "follows the closing brace"},
+        {"for i in range(n) { }", 16, "use while_loop"},
+        {"for r in x { }", 10, "unstack"},
+        {"for i in 3 { }", 10, "a list or a range"},
+        {"for i in range(1, 2, 0) { }", 10, "cannot be 0"},
+        {"for i range(3) { }", 7, "expected 'in'"},
+        {"for a, b in [[1]] { }", 5, "takes 2, but the right gives 1"},
+        {"for i in [1] { t = 1; t = 2 }", 23, "unless it is from before the block"},
+        {"for i in [1] { t = 1 }\ny = t", 5, "line 2 binds it only for one pass"},
+        {"for i in [1] { }; y = i", 23, "unknown name 'i'"},
+        {"g = abs; for i in [1] { def f(a) { return a }; g = f }", 48, "cannot outlast"},
+        {"for i in range(2, 5) { y = x[:, i] }", 29,
+         "in pass 3 (i = 3) of the loop at <source>:2:1"},
+        {"def f(k) { if k { return 1 } }", 5, "has no 'return'"},
+        {"def f() { for i in [1] { return 1 } }", 5, "has no 'return'"},
+        {"def f() { import 'a.rnl' }", 11, "inside a def"},
+        {"s = f'{x}'", 8, "not known at load"},
+        {"s = f'{[1]}'", 8, "not a list"},
+        {"s = f'{1", 9, "'}' to end the field"},
+        {"s = f'{1}", 10, "no closing '"},
+        {"s = f'{}'", 8, "expected a value"},
+        {"s = f'}'", 7, "written twice"},
+        {"s = f'{1:.2f}'", 10, "the only format"},
+        {"s = f'{0.5:02}'", 8, "only an integer"},
+        {"var w = zeros([n])", 9, "cannot depend on the input 'x'"}};
+    check_mistakes(rows, RN_COUNT(rows));
+}
+
 static void habits_from_python(void **state) {
     static const mistake rows[] = {
-        {"import tensorflow as tf", 1, "no imports"},
+        {"import tensorflow as tf", 1, "every op is built in"},
         {"with tf.device('/gpu:0'):", 25, "between { and }"},
         {"def f(a):", 9, "between { and }"},
-        {"for i in range(3):", 1, "while_loop"},
+        {"for i in range(3):", 18, "between { and }"},
+        {"while x > 0:", 1, "while_loop"},
         {"y = x if true else x", 7, "where(condition, a, b)"},
         {"y = x > 0 and x < 1", 11, "write &"},
         {"y = not x", 5, "write ~"},
@@ -87,7 +124,6 @@ static void names(void **state) {
         {"def block(a) { return a }; y = blokc(x)", 32, "did you mean 'block'?"},
         {"def f(scale) { return 1 }; y = f(scael=1)", 34, "did you mean 'scale'?"},
         {"output y; y = x", 8, "before its definition on line 2"},
-        {"y = reshape(x, [n, 3])", 17, "shape(x)[0]"},
         {"\nx = 1", 1, "already defined, on line 1"},
         {"a, a = split(x, 3)[:2]", 4, "already defined"},
         {"def f(a) { a = -a; return a }; y = f(x)", 12, "already defined"},
@@ -165,9 +201,12 @@ static void a_long_line_is_cut_around_the_caret(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(syntax),          cmocka_unit_test(habits_from_python),
-        cmocka_unit_test(names),           cmocka_unit_test(meaning),
-        cmocka_unit_test(a_whole_message), cmocka_unit_test(a_long_line_is_cut_around_the_caret)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(syntax),
+                                       cmocka_unit_test(blocks_and_strings),
+                                       cmocka_unit_test(habits_from_python),
+                                       cmocka_unit_test(names),
+                                       cmocka_unit_test(meaning),
+                                       cmocka_unit_test(a_whole_message),
+                                       cmocka_unit_test(a_long_line_is_cut_around_the_caret)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

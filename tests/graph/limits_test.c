@@ -75,11 +75,18 @@ static void long_chains_need_no_deep_stack(void **state) {
 }
 
 static void nesting(void **state) {
-    static const char *const rows[][4] = {
-        {"y = ", "(", "x", ")"},     {"y = ", "relu(", "x", ")"},
-        {"y = ", "-", "x", ""},      {"y = ", "x ** ", "x", ""},
-        {"y = ", "", "x", "[::-1]"}, {"y = ", "x[", "0", "]"},
-        {"y = ", "f(", "x", ")"},    {"", "with device('CPU') {", "y = x", "}"}};
+    static const char *const rows[][4] = {{"y = ", "(", "x", ")"},
+                                          {"y = ", "relu(", "x", ")"},
+                                          {"y = ", "-", "x", ""},
+                                          {"y = ", "x ** ", "x", ""},
+                                          {"y = ", "", "x", "[::-1]"},
+                                          {"y = ", "x[", "0", "]"},
+                                          {"y = ", "f(", "x", ")"},
+                                          {"", "with device('CPU') {", "y = x", "}"},
+                                          {"", "for i in [1] {", "y = x", "}"},
+                                          {"", "if true {", "y = x", "}"},
+                                          {"", "if false { } else ", "{ y = x }", ""},
+                                          {"y = ", "f'{", "1", "}'"}};
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         for (int depth = 95; depth < 100000; depth *= 100) {
             rn_text source = {0};
@@ -148,9 +155,24 @@ static void growth(void **state) {
     expect_limit(&source, "limit of 1000 bytes");
 }
 
+static void runaway_loops(void **state) {
+    static const char *const rows[] = {
+        "for i in range(10 ** 12) { }",
+        "for i in range(-9223372036854775807, 9223372036854775807) { }",
+        "const r = range(1000); for i in r { for j in r { for k in r { } } }",
+        "s = 'a'; for i in range(99) { s = f'{s}{s}' }",
+        "const k = [1]; for i in range(30) { k = [k, k] }"};
+    for (size_t i = 0; i < RN_COUNT(rows); i++) {
+        rn_text source = {0};
+        repeat(&source, rows[i], 1);
+        expect_limit(&source, "limit of 2000000 steps");
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(long_chains_need_no_deep_stack), cmocka_unit_test(nesting),
-        cmocka_unit_test(nesting_through_defs), cmocka_unit_test(growth)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(long_chains_need_no_deep_stack),
+                                       cmocka_unit_test(nesting), cmocka_unit_test(runaway_loops),
+                                       cmocka_unit_test(nesting_through_defs),
+                                       cmocka_unit_test(growth)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -159,6 +159,12 @@ const selftest_case selftest_cases[] = {
     ROW("l2_normalize(x, axis=1)", X),
     ROW("layer_norm(x, q, y)", X_Y "; q: T[37]"),
     ROW("rms_norm(x, y)", X_Y),
+    ROW("rotary_embedding(x)", "x: T[2, 5, 6]",
+        .example = "x: f32[2, 4] 1 2 3 4 1 2 3 4 => f32[2, 4] 1 2 3 4 -1.98411065 1.95990067 "
+                   "2.4623779 4.01979967"),
+    ROW("rotary_embedding(x, [[3], [-1]], 100, true)", "x: T[2, 5, 6]",
+        .example = "x: f32[2, 1, 2] 1 2 1 2 => f32[2, 1, 2] -1.27223251 -1.83886499 2.22324428 "
+                   "0.23913363"),
     ROW("batch_normalization(x, y, q, y, q)", X_Y "; q: T[37]"),
     ROW("moving_batch_norm(x, m, v, y) + m * v",
         "x: T[37, 3]; y: T[3]; var m = zeros([3], T); var v = ones([3], T)"),
@@ -260,6 +266,7 @@ const selftest_case selftest_cases[] = {
     ROW("with_dependencies(x, assign(v, x)), v", X "; var v = zeros([3, 37], T)", .results = 2),
     ROW("assert(p > 0)", "p: f32[3, 37]", .example = "p: f32[2] 1 2 => bool[] 1"),
     ROW("check_numerics(x * x, 'the square')", X),
+    ROW("print(x * x, 'the square')", X, .example = "x: f32[2] -1 3 => f32[2] 1 9"),
 
     ROW("assign(v, x)", X "; var v = zeros([3, 37], T)"),
     ROW("assign_add(v, x)", X "; var v = ones([3, 37], T)"),

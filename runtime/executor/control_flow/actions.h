@@ -28,7 +28,7 @@ void rn_end_lists(rn_run *run);
 /* Each host op has a handler, in counters.c, dynamic_slices.c, checks.c or list_ops.c. */
 typedef rn_status rn_action_handler(rn_run *run, const rn_action *action);
 rn_action_handler rn_perform_counter, rn_perform_dynamic_slice, rn_perform_row, rn_perform_assert,
-    rn_perform_check_numerics;
+    rn_perform_check_numerics, rn_perform_print;
 rn_action_handler rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
     rn_perform_tensor_list_get_item, rn_perform_tensor_list_gather, rn_perform_tensor_list_stack,

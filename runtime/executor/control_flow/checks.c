@@ -1,11 +1,13 @@
-/* assert and check_numerics. A dry run makes neither check, as its feeds may be made up. */
+/* assert, check_numerics and print. A dry run neither checks nor prints, as its feeds may be made
+ * up. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "runtime/executor/control_flow/actions.h"
 
-enum { CONDITION, MESSAGE, DATA }; /* check_numerics has the first two as well */
+enum { CONDITION, MESSAGE, DATA }; /* check_numerics and print have the first two as well */
+enum { SUMMARIZE = 2 };
 enum { ELEMENTS_SHOWN = 6 };
 
 static rn_label element_label(const rn_slot *slot, int64_t index) {
@@ -20,17 +22,22 @@ static rn_label element_label(const rn_slot *slot, int64_t index) {
     return rn_label_printf("%" PRId64, element.i);
 }
 
+static void append_elements(rn_text *text, const rn_slot *slot, int64_t most) {
+    int64_t count = rn_shape_count(&slot->type.shape), at = 0;
+    bool is_list = slot->type.shape.rank > 0;
+    rn_text_printf(text, "%s", is_list ? "[" : "");
+    for (; at < RN_MIN(count, most); at++)
+        rn_text_printf(text, "%s%s", at ? ", " : "", element_label(slot, at).text);
+    rn_text_printf(text, "%s%s", at == count ? "" : at ? ", ..." : "...", is_list ? "]" : "");
+}
+
 static rn_status describe_data(rn_run *run, const rn_action *action, rn_text *text) {
     const rn_arg *data = &action->node->call.args[DATA];
     for (int i = 0; i < data->tensor_count && text->length < RN_MESSAGE_SIZE; i++) {
         rn_slot *slot = &run->slots[action->from[1 + i]];
         RN_TRY(rn_slot_read(run, slot));
-        int64_t count = rn_shape_count(&slot->type.shape);
-        bool is_list = slot->type.shape.rank > 0;
-        rn_text_printf(text, "; %s = %s", data->tensors[i]->name, is_list ? "[" : "");
-        for (int64_t at = 0; at < RN_MIN(count, ELEMENTS_SHOWN); at++)
-            rn_text_printf(text, "%s%s", at ? ", " : "", element_label(slot, at).text);
-        rn_text_printf(text, "%s%s", count > ELEMENTS_SHOWN ? ", ..." : "", is_list ? "]" : "");
+        rn_text_printf(text, "; %s = ", data->tensors[i]->name);
+        append_elements(text, slot, ELEMENTS_SHOWN);
     }
     return rn_text_status(text);
 }
@@ -76,6 +83,38 @@ rn_status rn_perform_check_numerics(rn_run *run, const rn_action *action) {
                        at);
     }
     rn_tensor_ref same = rn_slot_ref(tensor);
+    rn_action_give(run, action, &same);
+    return RN_OK;
+}
+
+static rn_status log_tensor(rn_run *run, const rn_action *action, const rn_logger *logger) {
+    /* An element takes at most 22 characters with its comma, so these fit in a line of the log. */
+    enum { MOST_SHOWN = (RN_MESSAGE_SIZE - 2 * sizeof(rn_label)) / 22 };
+    const rn_call *call = &action->node->call;
+    rn_slot *tensor = rn_action_operand(run, action, 0);
+    RN_TRY(rn_slot_read(run, tensor));
+    int64_t room = 0;
+    rn_arg summarize;
+    RN_TRY(rn_action_integers(run, action, SUMMARIZE, &room, 1, &summarize));
+    const char *message = call->args[MESSAGE].string;
+    rn_text text = {0};
+    append_elements(&text, tensor,
+                    summarize.integer < 0 ? MOST_SHOWN : RN_MIN(summarize.integer, MOST_SHOWN));
+    rn_status status = rn_text_status(&text);
+    if (!status)
+        rn_log(logger, RN_LOG_INFO, "%.200s: %s %s",
+               message ? message : rn_call_tensor(call, 0)->name,
+               rn_type_label(tensor->type.dtype, &tensor->type.shape, NULL).text,
+               rn_text_chars(&text));
+    rn_text_release(&text);
+    return status;
+}
+
+rn_status rn_perform_print(rn_run *run, const rn_action *action) {
+    const rn_logger *logger = &run->resources->devices->options->devices.logger;
+    if (run->request.mode != RN_RUN_DRY && logger->level <= RN_LOG_INFO)
+        RN_TRY(log_tensor(run, action, logger));
+    rn_tensor_ref same = rn_slot_ref(rn_action_operand(run, action, 0));
     rn_action_give(run, action, &same);
     return RN_OK;
 }

@@ -98,7 +98,7 @@ static rn_status lower_assert(rn_lowering *l, const rn_program_op *op) {
 static rn_status refuse_check(rn_lowering *l, const rn_program_op *op) {
     (void)l;
     (void)op;
-    return rn_fail(RN_UNSUPPORTED, "only a run can make this check");
+    return rn_fail(RN_UNSUPPORTED, "only a run can make this check, or print");
 }
 
 static rn_status lower_nothing(rn_lowering *l, const rn_program_op *op) {
@@ -116,7 +116,9 @@ static rn_op_lowerer *lowerer_of(const rn_action *action) {
         return rn_lower_node;
     if (action->host_op == RN_HOST_assert)
         return lower_assert;
-    return action->host_op == RN_HOST_check_numerics ? refuse_check : rn_lower_list_op;
+    bool reads_elements =
+        action->host_op == RN_HOST_check_numerics || action->host_op == RN_HOST_print;
+    return reads_elements ? refuse_check : rn_lower_list_op;
 }
 
 static rn_status add_copy(unrolling *u, int index) {
