@@ -24,16 +24,29 @@ if(NOT MSVC)
   # A tiny run is a few hundred instructions, and its time moved by 7% with where they were linked.
   set(launch_sources ${sources})
   list(FILTER launch_sources INCLUDE REGEX "/devices/cpu/|/runtime/executor/")
+  if(NOT RUNNEL_FORMATS) # the minimal library pads only the innermost loops
+    list(FILTER launch_sources INCLUDE REGEX "/simd/(avx|neon)")
+  endif()
   set_property(SOURCE ${launch_sources} APPEND PROPERTY COMPILE_OPTIONS
                -falign-functions=64 -falign-loops=32)
   list(FILTER sources EXCLUDE REGEX "/devices/cpu/")
+  # With a frame pointer, the code and its unwind tables are both shorter.
+  set(small -Os -fno-omit-frame-pointer -ffunction-sections -fdata-sections)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    list(APPEND small -malign-data=abi)
+  endif()
+  # The minimal library also plans a little more slowly, to be smaller.
+  set(quick "^runtime/(executor|resources|session)")
+  if(RUNNEL_FORMATS)
+    set(quick "^(runtime/|devices/group)")
+  endif()
   foreach(source ${sources})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
-    set(level -Os)
-    if(name MATCHES "^(runtime/|devices/group)" AND NOT name MATCHES "/rewrite/")
+    set(level ${small})
+    if(name MATCHES "${quick}" AND NOT name MATCHES "/rewrite/")
       set(level -O2)
     endif()
-    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:${level}>)
+    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:Release>:${level}>")
   endforeach()
 endif()
 

@@ -70,11 +70,11 @@ enum rn_param_flags {
 typedef struct rn_param {
     const char *name;
     rn_param_kind kind;
-    unsigned dtypes; /* for tensors and DTYPE */
+    uint16_t flags;
+    uint16_t dtypes; /* for tensors and DTYPE */
     /* The default as users would write it: "-1", "1e-5", "false", "f32", "VALID" (bare), or "none"
      * for a parameter that may be left out. NULL if it is required. */
     const char *default_value;
-    unsigned flags;
     const char *choices; /* "VALID|SAME" */
     const char *alias;   /* another keyword for it, where TensorFlow has two */
 } rn_param;

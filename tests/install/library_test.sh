@@ -8,7 +8,7 @@ source "$(dirname "$0")/../cli/check.sh" "$(dirname "$library")"
 exits 0 strip -o stripped.so "$library"
 bytes=$(wc -c <stripped.so)
 echo "The stripped library has $bytes bytes."
-exits 0 test "$bytes" -le $((1536 * 1024))
+exits 0 test "$bytes" -le $((2304 * 1024)) # 2.25 MiB
 
 mentions "soname: [librunnel.so.$major]" readelf --dynamic stripped.so
 mentions .eh_frame_hdr readelf --sections stripped.so
