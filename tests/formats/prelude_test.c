@@ -68,6 +68,9 @@ static bool is_valid_call(checker *c, const name *names, const rn_expr *call) {
         return !bound || !bound->def;
     if (bound && bound->def)
         return suits_def(call, bound->def);
+    /* These two take defs, and not their ops' parameters. */
+    if (!strcmp(call->name, "while_loop") || !strcmp(call->name, "cond"))
+        return call->count >= 3;
     if (rn_op_find(call->name))
         return suits_op(call, rn_op_find(call->name));
     const rn_statement *def = rn_eval_find_def(&c->scope, call->name);

@@ -37,13 +37,18 @@ static void append_tensor(rn_text *text, const rn_param *param, rn_dtype dtype, 
                                           "x[:, :0]",
                                           "x[None, :, :, None]",
                                           "x[:, :, None, None]",
+                                          "x[None, :, None, :, None]",
                                           "reshape(x, [1, 1, 1, 1, 1, 1, 2, 3])",
                                           "zeros([0, 1125899906842624])",
                                           "2",
                                           "1e30"};
     if (param->flags & RN_OWN_DTYPE)
         dtype = param->dtypes & RN_BOOLS ? RN_BOOL : param->dtypes & RN_INTEGERS ? RN_I64 : RN_F32;
-    rn_text_printf(text, "cast(%s, %s)", PICK(state, tensors), rn_dtype_name(dtype));
+    /* Most ops want their tensors of one rank, so each may repeat the one before. */
+    static const char *chosen = "x";
+    if (random_between(state, 0, 1))
+        chosen = PICK(state, tensors);
+    rn_text_printf(text, "cast(%s, %s)", chosen, rn_dtype_name(dtype));
 }
 
 static void append_choice(rn_text *text, const char *choices, uint64_t *state) {
