@@ -42,9 +42,7 @@ static const bug bugs[] = {
     {rn_cuda_pool_grad_routes, "NVRTC pooling gradient", "dy.at[k] / cells", "dy.at[k]", WRONG_ANSWER},
     {rn_cuda_top_k_routes, "NVRTC top-k by selection", "keys[j] <= best.value", "keys[j] < best.value",
      WRONG_ANSWER},
-    /* This one still sorts, but not stably. */
-    {rn_cuda_top_k_routes, "NVRTC radix sort", "peers & ((1u << lane) - 1)", "peers >> lane >> 1",
-     FINDING},
+    {rn_cuda_top_k_routes, "NVRTC radix sort", "? at : origins[at]", "? at : at", WRONG_ANSWER},
     {rn_cuda_scatter_routes, "NVRTC sorted scatter", "head > 0 && keys[head - 1] == run", "false",
      FINDING},
     {rn_cuda_resample_routes, "NVRTC resample", "j, sum, line.weight", "j, sum, 1", WRONG_ANSWER},

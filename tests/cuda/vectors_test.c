@@ -4,6 +4,7 @@
  * many sizes, and the full run has the other classes too. */
 #include <string.h>
 
+#include "devices/cuda/routes/route.h"
 #include "tests/cuda/fused_case.h"
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"
@@ -141,6 +142,25 @@ static void sums_and_products_need_no_f64(void **state) {
     expect(&c);
 }
 
+/* All pairs of 2^16 points are summed, though no operand is large. It is too much to run here. */
+static void a_prologue_that_broadcasts_gets_wide_indices(void **state) {
+    enum { POINTS = 1 << 16 };
+    kernel_case c;
+    case_axis(&c, RN_REDUCE, RN_F32,
+              (rn_axis_desc){.outer = POINTS, .length = 1, .inner = 1, .combine = RN_EW_ADD});
+    case_fuse_before(&c, RN_EW_SUB, POINTS, false);
+    c.desc.axis.length = POINTS;
+    c.desc.prologue.shape = (rn_shape){2, {POINTS, POINTS}};
+    c.views[0] = (rn_view){.strides = {1, 0}};
+    c.views[1] = (rn_view){.strides = {0, 1}};
+    rn_cuda_jit jit = {0};
+    assert_ok(rn_cuda_generate(&jit, rn_cuda_reduce_routes[0], &(rn_cuda_card){.capability = 90},
+                               &c.desc));
+    assert_contains(rn_text_chars(&jit.source), "typedef i64 Index;");
+    rn_cuda_jit_release(&jit);
+    case_release(&c);
+}
+
 /* ---- Windows ---- */
 
 static void check_windows(rn_family family, rn_dtype dtype, rn_image_desc image) {
@@ -186,6 +206,7 @@ int main(void) {
         cmocka_unit_test(normalisations_match),
         cmocka_unit_test(norms_need_no_f64),
         cmocka_unit_test(sums_and_products_need_no_f64),
+        cmocka_unit_test(a_prologue_that_broadcasts_gets_wide_indices),
         cmocka_unit_test(windows_match),
         cmocka_unit_test(wide_windows_match),
     };

@@ -21,7 +21,8 @@ static bool has_narrow_indices(const rn_kernel_desc *desc) {
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
         if (desc->operands[i].count > MAX_NARROW_ELEMENTS)
             return false;
-    return true;
+    /* A prologue that broadcasts may have more points than any operand has elements. */
+    return rn_core_input(desc).count <= MAX_NARROW_ELEMENTS;
 }
 
 rn_status rn_cuda_generate(rn_cuda_jit *jit, const rn_cuda_route *route, const rn_cuda_card *card,
