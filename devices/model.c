@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "ops/attention.h"
+
 rn_speeds rn_cpu_speeds(int threads) {
     /* Threads share the memory bus, so four have about twice the bandwidth of one. */
     return (rn_speeds){.flops = 50e9 * threads,
@@ -100,7 +102,22 @@ static double kernel_flops(const rn_kernel_desc *desc) {
     }
 }
 
+/* Its inputs may be small parts of their buffers, as one layer's keys are of a cache. */
+static double attention_bytes(const rn_kernel_desc *desc) {
+    const rn_attention_layout layout = rn_attention_layout_of(desc);
+    double bytes = 0;
+    for (int i = 0; i <= desc->input_count; i++) {
+        double visited = (double)rn_shape_count(&layout.heads.shape) *
+                         (double)layout.matrices[i].rows * (double)layout.matrices[i].columns;
+        bytes += fmin(visited, (double)desc->operands[i].count) *
+                 (double)rn_dtype_size(desc->operands[i].dtype);
+    }
+    return bytes;
+}
+
 static double kernel_bytes(const rn_kernel_desc *desc) {
+    if (desc->family == RN_ATTENTION)
+        return attention_bytes(desc);
     /* A slice or a gather reads no more elements than it writes. */
     bool picks = desc->family == RN_MAP || desc->family == RN_GATHER;
     int64_t most = picks ? desc->operands[desc->input_count].count : INT64_MAX;

@@ -35,6 +35,8 @@ typedef struct row {
 #define IMAGES "input x: f32[64, 56, 56, 128]\n"
 #define RAMP(count, shape) "reshape(range(" count ".0), [" shape "])"
 #define POOL "max_pool(x, ksize=2, strides=2, padding='VALID')"
+#define HEADS(type) "input q, k, v: " type "[32, 12, 128, 64]\n"
+#define ONE_QUERY "t = q[:, :, :1]; y = attention(t, concat([k, t], 2), concat([v, t], 2))"
 
 /* clang-format off */
 static const row rows[] = {
@@ -81,6 +83,15 @@ static const row rows[] = {
     {"patches", "convolution-by-patches", 16, 16, {18, 18, 17},
      IMAGES "input w: f32[3, 3, 128, 128]; y = conv2d(x, w, padding='SAME')"},
     {"product of i32", "tiled-matmul", 4, 4, {0}, SQUARES("i32") "y = x @ z"},
+    {"attention, f32", "attention-by-tiles", 16, 16, {127, 96, 129},
+     HEADS("f32") "y = attention(q, k, v)"},
+    /* The prototype did not compile for sm_75, which is held to its count for sm_90. */
+    {"attention, f16", "attention-on-tensor-cores", 16, 4, {170, 170, 174},
+     HEADS("f16") "input m: f16[32, 1, 1, 128]; y = attention(q, k, v, m)"},
+    {"attention, bf16", "attention-on-tensor-cores", 16, 4, {-1, 170, 174},
+     HEADS("bf16") "y = attention(q, k, v, causal=true)"},
+    {"one query, f32", "attention-by-query", 16, 4, {48, 37, 36}, HEADS("f32") ONE_QUERY},
+    {"one query, f16", "attention-by-query", 16, 2, {63, 44, 63}, HEADS("f16") ONE_QUERY},
 };
 /* clang-format on */
 
