@@ -8,4 +8,8 @@
  * is left out or is a bare -1. A negative size is an unknown dimension. */
 rn_status rn_element_shape(const rn_arg *arg, rn_shape *out);
 
+enum {
+    RN_LIST_GROWS = 3
+}; /* the parameter `grow` of tensor_list_set_item and tensor_list_scatter */
+
 #endif

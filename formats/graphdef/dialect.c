@@ -154,7 +154,18 @@ static rn_term by_channel(const rn_builtin_call *call) {
     return rn_eval_along_channels(call->scope, call->args[0].term, call->args[1].term);
 }
 
-static const rn_builtin builtins[] = {{.name = "number", .run = number},
+/* is_dynamic() is whether the TensorArray that the node writes may grow. It may if its handle
+ * cannot be traced. */
+static rn_term is_dynamic(const rn_builtin_call *call) {
+    const rn_tf_call *c = call->scope->node;
+    const rn_tf_node *array = c->node->data_count ? rn_tf_origin(c->node->inputs[0]).node : c->node;
+    return RN_FLAG(
+        strcmp(array->op, "TensorArrayV3") != 0 ||
+        rn_message_int(rn_tf_attribute_of(c->instance, array, "dynamic_size"), RN_TF_FLAG));
+}
+
+static const rn_builtin builtins[] = {{.name = "is_dynamic", .run = is_dynamic},
+                                      {.name = "number", .run = number},
                                       {.name = "real", .run = real},
                                       {.name = "byte_size", .run = byte_size},
                                       {.name = "fraction_bits", .run = fraction_bits},

@@ -112,7 +112,14 @@ void rn_tf_build_split_v(rn_tf_call *c) {
 /* A tensor list is a value, so a reader with only a control dependency on a write would not see
  * what was written. */
 void rn_tf_build_array_write(rn_tf_call *c) {
-    if (c->node->uses && !c->node->used_ports)
+    bool is_missed = c->node->uses && !c->node->used_ports;
+    for (const rn_tf_use *use = c->node->uses; use; use = use->next)
+        is_missed |=
+            use->reader->inputs[use->index].port == RN_TF_CONTROL &&
+            rn_choice_index(
+                "TensorArrayReadV3|TensorArrayGatherV3|TensorArrayConcatV3|TensorArraySizeV3",
+                use->reader->op) >= 0;
+    if (is_missed)
         c->b->status = rn_fail(RN_UNSUPPORTED, "only a control input follows this write, and "
                                                "runnel needs a reader to take its flow");
     rn_tf_evaluate(c, c->node->rule->formula);

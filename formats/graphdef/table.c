@@ -197,8 +197,8 @@ static const rn_tf_rule rules[] = {
 
     /* A TensorArray's `flow` orders its reads and writes, so here it is the list itself. */
     RULE("TensorArrayV3", "(constant(0), tensor_list(x0, element_shape))"),
-    BOTH("TensorArrayWriteV3", array_write, "tensor_list_set_item(x3, x1, x2)"),
-    BOTH("TensorArrayScatterV3", array_write, "tensor_list_scatter(x3, x1, x2)"),
+    BOTH("TensorArrayWriteV3", array_write, "tensor_list_set_item(x3, x1, x2, is_dynamic())"),
+    BOTH("TensorArrayScatterV3", array_write, "tensor_list_scatter(x3, x1, x2, is_dynamic())"),
     RULE("TensorArraySizeV3", "tensor_list_length(x1)"),
     RULE("TensorArrayReadV3", "tensor_list_get_item(x2, x1, dtype)"),
     RULE("TensorArrayGatherV3", "tensor_list_gather(x2, x1, dtype, element_shape)"),
@@ -210,7 +210,8 @@ static const rn_tf_rule rules[] = {
     RULE("TensorListReserve", "tensor_list(x1, x0)"),
     RULE("TensorListFromTensor", "tensor_list_from_tensor(x0)"),
     RULE("TensorListLength", "tensor_list_length(x0)"),
-    RULE("TensorListSetItem", "tensor_list_set_item(x0, x1, x2)"),
+    RULE("TensorListSetItem",
+         "tensor_list_set_item(x0, x1, x2, default(resize_if_index_out_of_bounds, false))"),
     RULE("TensorListPushBack", "tensor_list_set_item(x0, tensor_list_length(x0), x1)"),
     RULE("TensorListScatter", "tensor_list_scatter(tensor_list(0, x2), x1, x0)"),
     RULE("TensorListScatterV2", "tensor_list_scatter(tensor_list(maximum(x3, 0), x2), x1, x0)"),

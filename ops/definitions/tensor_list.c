@@ -68,6 +68,8 @@ static rn_status infer_concat(const rn_call *call, rn_shape *out) {
     { .name = "list", .kind = RN_PARAM_TENSOR, .dtypes = RN_ONLY(RN_I64), .flags = RN_OWN_DTYPE }
 #define INDEX \
     { .name = "index", .kind = RN_PARAM_INT }
+#define GROW \
+    { .name = "grow", .kind = RN_PARAM_FLAG, .default_value = "true" }
 
 #define LIST_OP(op, text, more_flags, rule, dtype_rule, ...)                          \
     const rn_op_def rn_op_##op = {.name = #op,                                        \
@@ -89,10 +91,12 @@ WRITER(tensor_list,
        {.name = "size", .kind = RN_PARAM_INT, .default_value = "0"},
        {.name = "element_shape", .kind = RN_PARAM_INTS, .default_value = "none"});
 WRITER(tensor_list_from_tensor, "A list of the tensor's rows.", RN_ANY_TENSOR("tensor"));
-WRITER(tensor_list_set_item, "The list with the item at the index. A write past the end grows it.",
-       LIST, INDEX, RN_ANY_TENSOR("item"));
+WRITER(tensor_list_set_item,
+       "The list with the item at the index. A write past the end grows it, or fails if `grow` is "
+       "false.",
+       LIST, INDEX, RN_ANY_TENSOR("item"), GROW);
 WRITER(tensor_list_scatter, "The list with each row of the tensor at its index.", LIST,
-       RN_INDICES("indices"), RN_ANY_TENSOR("tensor"));
+       RN_INDICES("indices"), RN_ANY_TENSOR("tensor"), GROW);
 LIST_OP(tensor_list_length, "The number of items, as an i32.", 0, infer_scalar, rn_gives_i32, LIST);
 READER(tensor_list_get_item,
        "The item at the index, or zeros if it was never written. In `element_shape`, -1 is an "

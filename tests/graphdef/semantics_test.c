@@ -1,4 +1,5 @@
-/* Where TensorFlow's meaning is not runnel's own: variables, tables, dead tensors and casts. */
+/* Where TensorFlow's meaning is not runnel's own: variables, tables, lists, dead tensors and casts.
+ */
 #include "base/text.h"
 #include "tests/graphdef/sketch.h"
 
@@ -115,6 +116,24 @@ static void a_float_that_does_not_fit_casts_as_in_tensorflow(void **state) {
     }
 }
 
+static void only_a_dynamic_list_grows(void **state) {
+    (void)state;
+    rn_session *s = sketched(
+        "i Placeholder dtype=i32 shape=<>; two Const value=i32:2; any Const value=i32:-1;"
+        "l TensorListReserve any two; set TensorListSetItem l i i; fixed TensorListLength set;"
+        "more TensorListSetItem l i i resize_if_index_out_of_bounds=true; grown TensorListLength "
+        "more;"
+        "a TensorArrayV3 two; w TensorArrayWriteV3 a i i a:1; size TensorArraySizeV3 a w;"
+        "d TensorArrayV3 two dynamic_size=true; v TensorArrayWriteV3 d i i d:1;"
+        "dynamic TensorArraySizeV3 d v;");
+    assert_gives(s, "i=1", "fixed", "2");
+    assert_gives(s, "i=1", "size", "2");
+    assert_fails(run_status(s, "i=2", "fixed"), RN_INVALID_ARGUMENT, "outside a list of length 2");
+    assert_fails(run_status(s, "i=2", "size"), RN_INVALID_ARGUMENT, "outside a list of length 2");
+    assert_gives(s, "i=2", "grown", "3");
+    assert_gives(s, "i=2", "dynamic", "3");
+}
+
 static void what_no_run_can_need_is_not_listed(void **state) {
     (void)state;
     rn_graph *graph = graph_from(
@@ -136,6 +155,7 @@ int main(void) {
         cmocka_unit_test(a_graph_s_table_needs_no_run_of_its_initialiser),
         cmocka_unit_test(a_dead_tensor_fails_whatever_made_it),
         cmocka_unit_test(a_float_that_does_not_fit_casts_as_in_tensorflow),
+        cmocka_unit_test(only_a_dynamic_list_grows),
         cmocka_unit_test(what_no_run_can_need_is_not_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -53,6 +53,15 @@ static rn_status give_list(rn_run *run, const rn_action *action, rn_list_id list
     return rn_action_give_scalar(run, action, RN_I64, rn_list_handle(&run->lists, list));
 }
 
+static rn_status write_item(rn_run *run, const rn_action *action, rn_list_id list, int64_t index,
+                            const rn_tensor_ref *item) {
+    rn_tensor_ref replaced;
+    if (!action->node->call.args[RN_LIST_GROWS].integer &&
+        index >= rn_list_length(&run->lists, list))
+        RN_TRY(rn_list_read(&run->lists, list, index, &replaced)); /* for its error */
+    return rn_list_write(&run->lists, list, index, item);
+}
+
 rn_status rn_perform_tensor_list(rn_run *run, const rn_action *action) {
     int64_t size;
     rn_type item;
@@ -79,7 +88,7 @@ rn_status rn_perform_tensor_list_set_item(rn_run *run, const rn_action *action) 
     RN_TRY(read_list(run, action, &list));
     RN_TRY(read_integer(run, action, 1, &index));
     RN_TRY(rn_list_revise(&run->lists, &list));
-    RN_TRY(rn_list_write(&run->lists, list, index, &item));
+    RN_TRY(write_item(run, action, list, index, &item));
     return give_list(run, action, list);
 }
 
@@ -97,7 +106,7 @@ rn_status rn_perform_tensor_list_scatter(rn_run *run, const rn_action *action) {
     RN_TRY(rn_list_revise(&run->lists, &list));
     for (int64_t i = 0; i < count; i++) {
         rn_tensor_ref row = rn_tensor_ref_row(&rows, i);
-        RN_TRY(rn_list_write(&run->lists, list, rn_slot_integer(indices, i), &row));
+        RN_TRY(write_item(run, action, list, rn_slot_integer(indices, i), &row));
     }
     return give_list(run, action, list);
 }

@@ -81,10 +81,13 @@ static rn_status write_list(rn_lowering *l, const rn_call *call, const list **ou
                                 : give_up();
     }
     RN_TRY(read_list(call, out));
+    int64_t length = (*out)->length;
     if (call->op == &rn_op_tensor_list_scatter)
-        return scatter(l, call, out);
-    return add_write(l, out, (list){.index = call->args[1].integer, .count = 1, .row = WHOLE},
-                     rn_call_tensor(call, 2));
+        RN_TRY(scatter(l, call, out));
+    else
+        RN_TRY(add_write(l, out, (list){.index = call->args[1].integer, .count = 1, .row = WHOLE},
+                         rn_call_tensor(call, 2)));
+    return (*out)->length == length || call->args[RN_LIST_GROWS].integer ? RN_OK : give_up();
 }
 
 /* ---- Reading ---- */
