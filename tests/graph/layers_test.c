@@ -75,18 +75,22 @@ static void layers_match_pytorch(void **state) {
 }
 
 static void named_sizes_pass_through(void **state) {
-    static const char *const rows[][2] = {{"y = lstm(x, 5)[0]", "f32[batch, steps, 5]"},
+    static const char *const rows[][2] = {{"y, _, _ = lstm(x, 5)", "f32[batch, steps, 5]"},
                                           {"_, y = gru(x, 5)", "f32[batch, 5]"},
                                           {"y = group_normalized(x, 2)", "f32[batch, steps, 4]"},
                                           {"y = transformer_block(x, 2)", "f32[batch, steps, 4]"}};
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
-        rn_graph *graph = parsed(rn_label_printf("import 'layers.rnl'; input x: f32[batch, steps, 4]; %s", rows[i][0]).text);
+        rn_graph *graph = parsed(
+            rn_label_printf("import 'layers.rnl'; input x: f32[batch, steps, 4]; %s", rows[i][0])
+                .text);
         expect_text(rows[i][0], type_of(value_named(graph, "y")).text, rows[i][1]);
+        expect_text(rows[i][0], names_in(graph, RN_OUTPUTS).text, "y");
         rn_graph_free(graph);
     }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(layers_match_pytorch), cmocka_unit_test(named_sizes_pass_through)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(layers_match_pytorch),
+                                       cmocka_unit_test(named_sizes_pass_through)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
