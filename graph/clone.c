@@ -162,6 +162,10 @@ static rn_status add_node(rn_cloner *c, const void *subject) {
     if (node->id != c->run.source_end || c->target->nodes.count != c->run.target_end)
         c->run.first = node->id;
     RN_TRY(copiers[node->kind](c, node, copies));
+    const rn_value *original =
+        node->original ? rn_mapped_value(c, &node->original->results->value) : NULL;
+    if (original && rn_port_of(original)->node->call.op == node->call.op)
+        rn_node_record_of(c->target, *copies)->node->original = rn_port_of(original)->node;
     c->run.source_end = node->id + 1;
     c->run.target_end = c->target->nodes.count;
     for (int i = 0; i < node->result_count; i++) {

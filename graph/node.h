@@ -92,6 +92,9 @@ struct rn_node {
      * predicate or the initial values. Its second is the captures: everything that the regions read
      * from outside. */
     const rn_region *regions;
+    /* Of a twin that a gradient made of a cond or a loop in the same region, or of a random op in
+     * such a twin: the node that it stands in for. Or NULL. See training/tape.c. */
+    const rn_node *original;
     int position; /* of a parameter, among its region's parameters */
 };
 
@@ -107,6 +110,10 @@ typedef struct rn_assumption {
 /* The node whose request decides where this one goes, which may be itself. */
 static inline const rn_node *rn_colocation_root(const rn_node *node) {
     return node->request->root ? node->request->root : node;
+}
+
+static inline const rn_node *rn_original_of(const rn_node *node) {
+    return node->original ? node->original : node;
 }
 
 static inline bool rn_node_is_random(const rn_node *node) {

@@ -94,7 +94,8 @@
     X(select) X(compact) X(take_masked) X(sum_like) X(broadcast_like) X(reshape_like)            \
     X(split_like) X(pow_slope) X(reduction_rows) X(layer_weights) X(max_pool_grad) X(cond)       \
     X(while_loop) X(all_reduce) X(sgd_update) X(momentum_update) X(adam_update) X(unsupported)  \
-    X(einsum_grad) X(neighbour_sum) X(suppress) X(count_true) X(regroup_heads) X(linear_scan)
+    X(einsum_grad) X(neighbour_sum) X(suppress) X(count_true) X(regroup_heads) X(linear_scan)  \
+    X(tensor_list_written)
 
 /* X(another name that users may write, the op). The op's summary mentions it. */
 #define RN_OP_SYNONYMS(X)                                                                        \

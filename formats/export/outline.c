@@ -112,7 +112,8 @@ static bool keeps_random_names(const rn_export *e, size_t first, size_t last,
                                const char *statement) {
     for (size_t id = first; id <= last; id++) {
         const rn_node *node = node_at(e, id);
-        if (rn_node_is_random(node) && !is_generated_for(node->name, statement, node->call.op))
+        if (rn_node_is_random(node) && !node->original &&
+            !is_generated_for(node->name, statement, node->call.op))
             return false;
     }
     return true;

@@ -148,7 +148,7 @@ static rn_row_fact written(const rn_row_analysis *a, const rn_node *node) {
         index = *argument(a, node, param);
     int64_t last = index.value.dtype ? number_in(&index, 0, 0) : node->call.args[param].integer;
     if (op != &rn_op_tensor_list) {
-        list = *argument(a, node, 2);
+        list = *argument(a, node, node->call.args[2].given ? 2 : 0);
         list.length = 0;
         if (op == &rn_op_tensor_list_scatter)
             list = items_of(list, node);

@@ -5,16 +5,15 @@
 
 #include <string.h>
 
-#include "ops/table.h"
+#include "graph/training/backward.h"
 
 /* The flags of a port. The first three propagate forward, and the others backward. */
 enum {
-    VARIES = 1,       /* it depends on more than constants */
-    AFTER_LAYER = 2,  /* it comes after a layer, so it is not preprocessing of the inputs */
-    AWAITS_BIAS = 4,  /* it is the result of a layer, at most rearranged */
-    WEIGHT = 8,       /* it is a weight, or made from some */
-    STATISTIC = 16,   /* it is a mean or a variance of batch norm */
-    NO_GRADIENT = 32, /* it goes into a cond, a loop or a list, which gradients cannot pass */
+    VARIES = 1,      /* it depends on more than constants */
+    AFTER_LAYER = 2, /* it comes after a layer, so it is not preprocessing of the inputs */
+    AWAITS_BIAS = 4, /* it is the result of a layer, at most rearranged */
+    WEIGHT = 8,      /* it is a weight, or made from some */
+    STATISTIC = 16,  /* it is a mean or a variance of batch norm */
 };
 
 static uint8_t *flags_of(uint8_t *port_flags, const rn_value *value) {
@@ -38,8 +37,17 @@ static bool is_layer(const rn_call *call) {
             rn_dtype_in(call->dtype, RN_FLOATS));
 }
 
+/* The initial value of a loop variable that never changes, as TensorFlow passes weights; or NULL.
+ */
+static const rn_value *invariant_source(const rn_node *node) {
+    const rn_node *loop = node->kind == RN_NODE_PARAMETER ? node->region->owner : NULL;
+    return loop && rn_keeps_variable(loop, node->position) ? rn_parameter_initial(node) : NULL;
+}
+
 static unsigned dependence_of(uint8_t *port_flags, const rn_node *node) {
     const rn_call *call = &node->call;
+    if (invariant_source(node))
+        return *flags_of(port_flags, invariant_source(node));
     if (node->kind != RN_NODE_OP)
         return node->kind == RN_NODE_CONSTANT ? 0 : VARIES;
     if (node->regions)
@@ -87,7 +95,7 @@ static unsigned role_among_constants(const rn_call *call, int p, unsigned role) 
 
 static void propagate_roles(uint8_t *port_flags, const rn_node *node) {
     const rn_call *call = &node->call;
-    unsigned result = node->regions || call->op->flags & RN_GIVES_LIST ? NO_GRADIENT : 0;
+    unsigned result = 0;
     for (int i = 0; i < node->result_count; i++)
         result |= port_flags[node->results[i].id];
     for (int p = 0; call->op->params[p].name; p++) {
@@ -98,7 +106,7 @@ static void propagate_roles(uint8_t *port_flags, const rn_node *node) {
             const rn_value *value = call->args[p].tensors[i];
             if (!rn_dtype_in(value->dtype, RN_FLOATS))
                 continue;
-            unsigned flags = *flags_of(port_flags, value) | (result & NO_GRADIENT);
+            unsigned flags = *flags_of(port_flags, value);
             if (!(flags & VARIES))
                 flags |= result & VARIES ? role_beside_data(port_flags, call, p, result)
                                          : role_among_constants(call, p, result);
@@ -116,8 +124,10 @@ static rn_status list_weights(const rn_graph *graph, uint8_t *port_flags, rn_val
     for (size_t id = graph->nodes.count; id--;) {
         const rn_node *node = graph->nodes.items[id].node;
         const rn_value *value = &node->results->value;
-        if (node->kind == RN_NODE_OP)
+        if (node->kind == RN_NODE_OP && !node->regions)
             propagate_roles(port_flags, node);
+        if (invariant_source(node))
+            *flags_of(port_flags, invariant_source(node)) |= *flags_of(port_flags, value);
         if (node->kind == RN_NODE_CONSTANT && *flags_of(port_flags, value) == WEIGHT &&
             value->shape.rank && rn_shape_count(&value->shape))
             RN_TRY(RN_PUSH(*out, value));
@@ -133,6 +143,5 @@ rn_status rn_graph_find_weights(const rn_graph *graph, rn_value_list *out) {
     rn_free(port_flags);
     if (status || out->count || graph->variables.count)
         return status;
-    return rn_fail(RN_NOT_FOUND,
-                   "no constant of the graph is the weight of a layer that gradients reach");
+    return rn_fail(RN_NOT_FOUND, "no constant of the graph is the weight of a layer");
 }

@@ -1,7 +1,7 @@
 /* Tensor lists. A list is a value: a write gives a new one, and leaves the old as it was. */
 #include "ops/tensor_list.h"
 
-#include "ops/rules.h"
+#include "ops/gradient.h"
 
 rn_status rn_element_shape(const rn_arg *arg, rn_shape *out) {
     *out = (rn_shape){.rank = RN_UNKNOWN};
@@ -34,6 +34,12 @@ static rn_status infer_scalar(const rn_call *call, rn_shape *out) {
         for (size_t i = 0; i < RN_COUNT(ranks); i++)
             if (rn_equal_ignoring_case(call->op->params[p].name, ranks[i].name))
                 RN_TRY(check_rank(call, p, ranks[i].least, ranks[i].most));
+    return RN_OK;
+}
+
+static rn_status infer_indices(const rn_call *call, rn_shape *out) {
+    (void)call;
+    *out = (rn_shape){1, {RN_UNKNOWN}};
     return RN_OK;
 }
 
@@ -92,9 +98,11 @@ WRITER(tensor_list,
        {.name = "element_shape", .kind = RN_PARAM_INTS, .default_value = "none"});
 WRITER(tensor_list_from_tensor, "A list of the tensor's rows.", RN_ANY_TENSOR("tensor"));
 WRITER(tensor_list_set_item,
-       "The list with the item at the index. A write past the end grows it, or fails if `grow` is "
-       "false.",
-       LIST, INDEX, RN_ANY_TENSOR("item"), GROW);
+       "The list with the item at the index, or with none written there. A write past the end "
+       "grows it, or fails if `grow` is false.",
+       LIST, INDEX,
+       {.name = "item", .kind = RN_PARAM_TENSOR, .dtypes = RN_ANY_DTYPE, .default_value = "none"},
+       GROW);
 WRITER(tensor_list_scatter, "The list with each row of the tensor at its index.", LIST,
        RN_INDICES("indices"), RN_ANY_TENSOR("tensor"), GROW);
 LIST_OP(tensor_list_length, "The number of items, as an i32.", 0, infer_scalar, rn_gives_i32, LIST);
@@ -106,3 +114,13 @@ READER(tensor_list_gather, "The items at the indices, stacked.", infer_gather, L
        RN_INDICES("indices"));
 READER(tensor_list_stack, "All the items, stacked.", infer_stack, LIST);
 READER(tensor_list_concat, "All the items, joined along their first axis.", infer_concat, LIST);
+
+/* The indices below `end` of the items that have been written. */
+const rn_op_def rn_op_tensor_list_written = {
+    .name = "tensor_list_written",
+    .params = RN_PARAMS(LIST, {.name = "end", .kind = RN_PARAM_INT}),
+    .flags = RN_INTERNAL_OP | RN_ACTS | RN_ALWAYS_INFERS,
+    .result_dtype = rn_gives_i64,
+    .infer = infer_indices,
+    .grad = rn_grad_none,
+};

@@ -29,6 +29,9 @@ bool rn_is_counter_node(const rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_actions(rn_assembly *a, const rn_node *node);
 rn_status rn_assemble_dynamic_slice(rn_assembly *a, const rn_node *node);
 
+/* twins.c: adds a node that has a chosen twin, or is one. */
+rn_status rn_assemble_twin(rn_assembly *a, const rn_node *node, const rn_node *twin);
+
 /* hoisting.c: call it just before the loop is entered, once its invariants have their aliases. */
 rn_status rn_hoist_input_products(rn_assembly *a, const rn_node *loop);
 /* Adds a node of the body that has been hoisted. */

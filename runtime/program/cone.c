@@ -36,6 +36,8 @@ static rn_status visit_neighbours(rn_pruning *pruning, const rn_node *node) {
         RN_TRY(visit_region(pruning, &node->regions[side]));
     if (node->kind == RN_NODE_VARIABLE && pruning->initializes)
         RN_TRY(visit(pruning, rn_port_of(node->initial)->node));
+    if (node->regions && node->original)
+        RN_TRY(visit(pruning, node->original));
     return node->request->colocated ? visit(pruning, node->request->colocated) : RN_OK;
 }
 

@@ -122,6 +122,10 @@ rn_status rn_assemble_extra_op(rn_assembly *a, const rn_node *node, const rn_op_
 
 rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     rn_program *program = a->program;
+    bool *is_assembled = &rn_facts_of(&a->pruning, &node->results->value)->is_assembled;
+    if (*is_assembled)
+        return RN_OK;
+    *is_assembled = true;
     for (const rn_port *port = node->results; port < node->results + node->result_count; port++) {
         const rn_port_facts *facts = rn_facts_of(&a->pruning, &port->value);
         if (!facts->feed || !facts->needed_for)
@@ -131,6 +135,9 @@ rn_status rn_assemble_node(rn_assembly *a, const rn_node *node) {
     }
     if (!rn_node_needed_for(&a->pruning, node))
         return RN_OK;
+    const rn_node *twin = rn_chosen_twin(&a->pruning, node);
+    if (twin)
+        return rn_assemble_twin(a, node, twin);
     if (rn_facts_of(&a->pruning, &node->results->value)->hoisted)
         return rn_assemble_hoisted_row(a, node);
     if (node->kind == RN_NODE_OP && node->call.op->flags & RN_ACTS)

@@ -39,7 +39,8 @@ typedef enum rn_action_kind {
 
 /* What the host computes itself. A counter is a sum or a comparison of a loop's integer scalars. A
  * row is a gather at one index of the first axis. */
-#define RN_HOST_OPS(X) X(assert) X(check_numerics) X(print) RN_TENSOR_LIST_OPS(X)
+#define RN_HOST_OPS(X) \
+    X(assert) X(check_numerics) X(print) X(tensor_list_written) RN_TENSOR_LIST_OPS(X)
 #define RN_AS_HOST_OP(name) RN_HOST_##name,
 typedef enum rn_host_op {
     RN_HOST_counter,

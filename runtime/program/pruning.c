@@ -179,7 +179,10 @@ static void mark_cond_result(marking *m, const rn_node *cond, int index) {
 static void follow(marking *m, const rn_port *port) {
     const rn_node *node = m->reader = port->node;
     bool *is_followed = &rn_facts_of(m->pruning, &node->results->value)->is_followed;
-    if (node->kind == RN_NODE_PARAMETER)
+    const rn_node *twin = rn_chosen_twin(m->pruning, node);
+    if (twin && twin != node)
+        mark(m, &twin->results[port->index].value);
+    else if (node->kind == RN_NODE_PARAMETER)
         mark_loop_variable(m, node->region->owner, node->position);
     else if (node->call.op == &rn_op_while_loop)
         mark_loop_variable(m, node, port->index);
@@ -242,6 +245,7 @@ rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, si
     marking m = {.pruning = pruning, .stack = rn_zalloc_array(port_count, sizeof(rn_port *))};
     if (!m.stack)
         return rn_out_of_memory();
+    rn_pruning_choose_twins(pruning);
     trace_origins(pruning);
     for (size_t i = 0; i < count; i++) {
         m.fetch = fetches[i];

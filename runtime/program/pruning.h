@@ -22,6 +22,9 @@ typedef struct rn_port_facts {
      * that gives the body one step's part of it, or NULL if its reader is hoisted too. */
     int hoisted;
     const rn_node *row_reader;
+    /* These are of a node's first port. */
+    const rn_node *twin; /* that is computed in place of this cond or loop, or NULL */
+    bool is_assembled, is_twin_assembled;
 } rn_port_facts;
 
 enum { RN_FACTS_PER_PAGE = 32 };
@@ -41,6 +44,11 @@ typedef struct rn_pruning {
 rn_status rn_pruning_open(rn_pruning *pruning, const rn_port *const *ports, size_t count);
 /* Also after a failure. */
 void rn_pruning_release(rn_pruning *pruning);
+
+/* twins.c: the second gives the node that computes this one's results, or NULL if it has no twin.
+ */
+void rn_pruning_choose_twins(const rn_pruning *pruning);
+const rn_node *rn_chosen_twin(const rn_pruning *pruning, const rn_node *node);
 
 /* Fills in the facts. Fails if an input that is needed is not fed, or an op is not supported. */
 rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count);

@@ -82,7 +82,7 @@ static uint64_t default_seed(const rn_state *state, const rn_node *node) {
 
 void rn_state_start_stream(const rn_state *state, const rn_node *node, const rn_draw *draw,
                            uint64_t *out) {
-    out[0] = draw->seed.given ? draw->seed.value : default_seed(state, node);
+    out[0] = draw->seed.given ? draw->seed.value : default_seed(state, rn_original_of(node));
     out[1] = 0;
 }
 
@@ -97,5 +97,5 @@ void rn_state_draw(rn_state *state, const rn_node *node, const rn_draw *draw, bo
     uint64_t taken = advance ? (draw->count + stride - 1) / stride * stride : 0;
     rn_state_start_stream(state, node, draw, out);
     out[0] += is_own ? (uint64_t)state->collective.rank * golden_ratio : 0;
-    out[1] = atomic_fetch_add(&state->nodes[node->id].drawn, taken);
+    out[1] = atomic_fetch_add(&state->nodes[rn_original_of(node)->id].drawn, taken);
 }

@@ -110,8 +110,6 @@ static void mistakes_are_named_at_load(void **state) {
     assert_fails(
         parse_status(DEFS "def make() { var w = 2.0; return w }\ny = cond(true, make, make)"),
         RN_UNSUPPORTED, "cannot be made inside a branch");
-    assert_fails(parse_status(DEFS "y = cond(true, one, one)\ng = gradients(y, x)"), RN_UNSUPPORTED,
-                 "gradients do not pass through cond");
 }
 
 static void an_assert_fires_only_where_it_is_run(void **state) {

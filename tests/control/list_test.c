@@ -125,10 +125,6 @@ static void mistakes_are_named_at_load(void **state) {
     assert_refused("a = tensor_list_length([1.0])", "expected i64");
     assert_refused("a = tensor_list_concat(tensor_list(), f32, [])",
                    "scalars cannot be concatenated");
-    assert_fails(parse_status("input x: f32[2]\n"
-                              "y = tensor_list_stack(tensor_list_from_tensor(x), f32)\n"
-                              "g = gradients(y + x, x)"),
-                 RN_UNSUPPORTED, "gradients do not pass through tensor_list_stack");
 }
 
 int main(void) {

@@ -84,7 +84,11 @@ static void only_weights_become_variables(void **state) {
         {"y = softmax(matmul(x, x * s, transpose_b=true) + w) @ p", "p"},
         {"def more(h) { return reduce_sum(h) < 9 }; def step(h) { return h @ w }\n"
          "y = while_loop(more, step, [bias_add(x, b)]) @ p",
-         "p"},
+         "w p b"},
+        {"def more(h, m) { return reduce_sum(h) < 9 }; def step(h, m) { return h @ m, identity(m) "
+         "}\n"
+         "y, _ = while_loop(more, step, [x + p, w])",
+         "w"},
         {"y = x @ w + stop_gradient(p) + cast(cast(b, f16), f32)", "w b"},
     };
     for (size_t i = 0; i < RN_COUNT(cases); i++) {

@@ -32,7 +32,7 @@ rn_action_handler rn_perform_counter, rn_perform_dynamic_slice, rn_perform_row, 
 rn_action_handler rn_perform_tensor_list, rn_perform_tensor_list_from_tensor,
     rn_perform_tensor_list_set_item, rn_perform_tensor_list_scatter, rn_perform_tensor_list_length,
     rn_perform_tensor_list_get_item, rn_perform_tensor_list_gather, rn_perform_tensor_list_stack,
-    rn_perform_tensor_list_concat;
+    rn_perform_tensor_list_concat, rn_perform_tensor_list_written;
 
 /* The slot of an op's first tensor for that parameter, which must have one. */
 static inline rn_slot *rn_action_operand(rn_run *run, const rn_action *action, int param) {

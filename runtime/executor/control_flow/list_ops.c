@@ -82,7 +82,9 @@ rn_status rn_perform_tensor_list_from_tensor(rn_run *run, const rn_action *actio
 }
 
 rn_status rn_perform_tensor_list_set_item(rn_run *run, const rn_action *action) {
-    rn_tensor_ref item = rn_slot_ref(rn_action_operand(run, action, 2));
+    rn_tensor_ref item = {.data = NULL};
+    if (action->node->call.args[2].given)
+        item = rn_slot_ref(rn_action_operand(run, action, 2));
     int64_t index;
     rn_list_id list = 0;
     RN_TRY(read_list(run, action, &list));
@@ -117,6 +119,25 @@ rn_status rn_perform_tensor_list_length(rn_run *run, const rn_action *action) {
     rn_list_id list = 0;
     RN_TRY(read_list(run, action, &list));
     return rn_action_give_scalar(run, action, RN_I32, rn_list_length(&run->lists, list));
+}
+
+/* The result has room for every index, and is cut to those that are found. */
+rn_status rn_perform_tensor_list_written(rn_run *run, const rn_action *action) {
+    rn_list_id list = 0;
+    char *data = NULL;
+    RN_TRY(read_list(run, action, &list));
+    int64_t length, count = 0;
+    RN_TRY(read_integer(run, action, 1, &length));
+    length = RN_MIN(length, rn_list_length(&run->lists, list));
+    RN_TRY(rn_action_result(run, action, &(rn_type){RN_I64, {1, {length}}}, RN_CPU, &data));
+    for (int64_t i = 0; i < length; i++) {
+        rn_tensor_ref item;
+        RN_TRY(rn_list_read(&run->lists, list, i, &item));
+        if (item.type.dtype)
+            ((int64_t *)data)[count++] = i;
+    }
+    run->slots[action->to].type.shape.dims[0] = count;
+    return RN_OK;
 }
 
 rn_status rn_perform_tensor_list_get_item(rn_run *run, const rn_action *action) {

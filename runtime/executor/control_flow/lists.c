@@ -157,7 +157,7 @@ rn_status rn_list_write(rn_lists *lists, rn_list_id list, int64_t index,
     lists->weight += sizeof made + (is_another_row ? 0 : weight_of(item->buffer));
     lists->may_hold_garbage |= earlier != 0;
     table->cells.items[index] = added;
-    if (!table->first_write)
+    if (!table->first_write && item->type.dtype)
         table->first_write = added;
     uint32_t *length = &lists->versions.items[list].length;
     *length = RN_MAX(*length, (uint32_t)index + 1);

@@ -47,7 +47,7 @@ static rn_status read_indices(rn_lowering *l, const rn_call *call, const int64_t
 
 /* ---- Writing ---- */
 
-/* Makes *to a longer chain. A NULL tensor writes nothing, and only sets the length. */
+/* Makes *to a longer chain. A NULL tensor leaves its items unwritten. */
 static rn_status add_write(rn_lowering *l, const list **to, list write, const rn_value *tensor) {
     if (write.index < 0 || write.index > MAX_LENGTH || write.count > MAX_LENGTH)
         return give_up();
@@ -95,7 +95,7 @@ static rn_status write_list(rn_lowering *l, const rn_call *call, const list **ou
 static const rn_value *item_of(rn_builder *b, const list *write, int64_t index) {
     const rn_value *tensor = &write->tensor.value;
     if (write->row == WHOLE)
-        return tensor;
+        return tensor->dtype ? tensor : NULL;
     return RN_CALL(b, gather, RN_VAL(tensor), RN_INT(write->row + index - write->index));
 }
 
@@ -110,12 +110,18 @@ static rn_status read_one(rn_builder *b, const list *from, int64_t index, const 
 }
 
 /* The same for every item, in one walk of the chain. */
-static rn_status read_all(rn_builder *b, const list *from, const rn_value **out) {
-    for (; from; from = from->before)
-        for (int64_t i = from->index; i < from->index + from->count; i++)
-            if (!out[i])
-                out[i] = item_of(b, from, i);
-    return b->status;
+static rn_status read_all(rn_lowering *l, const list *from, const rn_value **out) {
+    bool *is_found = RN_NEW(&l->for_op, bool, from->length);
+    if (!is_found)
+        return RN_OUT_OF_MEMORY;
+    for (; from; from = from->before) {
+        for (int64_t i = from->index; i < from->index + from->count; i++) {
+            if (!is_found[i])
+                out[i] = item_of(&l->builder, from, i);
+            is_found[i] = true;
+        }
+    }
+    return l->builder.status;
 }
 
 static rn_status select_items(rn_lowering *l, const rn_call *call, const rn_value ***out_items,
@@ -135,7 +141,7 @@ static rn_status select_items(rn_lowering *l, const rn_call *call, const rn_valu
         return RN_OUT_OF_MEMORY;
     for (int64_t i = 0; indices && i < *out_count; i++)
         RN_TRY(read_one(&l->builder, from, indices[i], &items[i]));
-    return indices ? RN_OK : read_all(&l->builder, from, items);
+    return indices ? RN_OK : read_all(l, from, items);
 }
 
 /* Checks the items against what the reader says of them, and puts zeros for the unwritten ones. */
@@ -194,6 +200,8 @@ rn_status rn_lower_list_op(rn_lowering *l, const rn_program_op *op) {
     RN_TRY(rn_call_resolve(&l->builder, &bound, &call));
     if (call.op->flags & RN_GIVES_LIST)
         return bind_list(l, &call, op->first_result);
+    if (call.op == &rn_op_tensor_list_written)
+        return give_up();
     const rn_value *result = NULL;
     if (call.op == &rn_op_tensor_list_length) {
         const list *measured;

@@ -1,0 +1,96 @@
+/* Activity analysis: finds the values that lie on a differentiable path from an x to a y. A loop
+ * carries each fact back to its start, so both sweeps are repeated to a fixed point. */
+#include "graph/training/backward.h"
+
+const rn_value *rn_skip_identities(const rn_value *value) {
+    for (;;) {
+        const rn_call *call = &rn_port_of(value)->node->call;
+        if (call->op != &rn_op_identity && call->op != &rn_op_with_dependencies)
+            return value;
+        value = rn_call_tensor(call, 0);
+    }
+}
+
+bool rn_next_differentiable(rn_backward *s, rn_grad *g) {
+    for (const rn_param *params = g->call->op->params; params[g->param].name; g->param++) {
+        const rn_arg *arg = &g->call->args[g->param];
+        while (!(params[g->param].flags & RN_SHAPE_ONLY) && ++g->item < arg->tensor_count)
+            if (rn_requires_grad(s, arg->tensors[g->item]))
+                return true;
+        g->item = -1;
+    }
+    return false;
+}
+
+bool rn_passes_gradients(rn_backward *s, const rn_node *node) {
+    return node->kind == RN_NODE_OP && node->call.op->grad != rn_grad_none &&
+           rn_next_differentiable(s, &(rn_grad){.call = &node->call, .item = -1});
+}
+
+/* Marks one end of an edge of the dataflow from the other, and says whether that is news. */
+typedef bool edge_rule(rn_backward *s, const rn_value *from, const rn_value *to);
+
+/* Any i64 that is made from a list may be its handle. */
+static bool mark_forward(rn_backward *s, const rn_value *from, const rn_value *to) {
+    const rn_port_state *source = rn_state_of(s, from);
+    rn_port_state *target = rn_state_of(s, to);
+    bool may_be_list = rn_port_of(to)->is_list || (rn_is_handle(from) && rn_is_handle(to));
+    if (!source->requires_grad || target->requires_grad ||
+        !(may_be_list || rn_dtype_in(to->dtype, RN_FLOATS)))
+        return false;
+    target->requires_grad = true;
+    target->item_dtype = rn_is_handle(from) ? source->item_dtype : from->dtype;
+    return true;
+}
+
+static bool mark_backward(rn_backward *s, const rn_value *from, const rn_value *to) {
+    rn_port_state *source = rn_state_of(s, from);
+    if (!source->requires_grad || source->reaches_y || !rn_state_of(s, to)->reaches_y)
+        return false;
+    source->reaches_y = true;
+    return true;
+}
+
+/* Applies the rule to the edges into a node's results. Says whether a loop's variable changed. */
+static bool follow_edges(rn_backward *s, const rn_node *node, edge_rule *rule) {
+    bool has_changed = false;
+    for (int i = 0; node->regions && i < node->result_count; i++) {
+        const rn_value *result = &node->results[i].value;
+        if (node->call.op == &rn_op_cond) {
+            rule(s, node->regions[RN_THEN].results.items[i], result);
+            rule(s, node->regions[RN_ELSE].results.items[i], result);
+            continue;
+        }
+        const rn_region *body = &node->regions[RN_BODY];
+        const rn_value *variable = body->parameters.items[i];
+        has_changed |= rule(s, node->call.args[0].tensors[i], variable);
+        has_changed |= rule(s, body->results.items[i], variable);
+        has_changed |= rule(s, variable, result);
+    }
+    if (node->regions || !rn_passes_gradients(s, node))
+        return has_changed;
+    for (rn_grad g = {.call = &node->call, .item = -1}; rn_next_differentiable(s, &g);)
+        for (int i = 0; i < node->result_count; i++)
+            rule(s, rn_grad_tensor(&g), &node->results[i].value);
+    return false;
+}
+
+static bool sweep(rn_backward *s, edge_rule *rule) {
+    bool has_changed = false;
+    for (size_t i = 0; i < s->end_node - s->first_node; i++) {
+        size_t id = rule == mark_forward ? s->first_node + i : s->end_node - 1 - i;
+        has_changed |= follow_edges(s, s->graph->nodes.items[id].node, rule);
+    }
+    return has_changed;
+}
+
+void rn_find_activity(rn_backward *s, rn_values ys, rn_values xs) {
+    for (int i = 0; i < xs.count; i++)
+        rn_state_of(s, xs.items[i])->requires_grad = rn_dtype_in(xs.items[i]->dtype, RN_FLOATS);
+    while (sweep(s, mark_forward))
+        continue;
+    for (int i = 0; i < ys.count; i++)
+        rn_state_of(s, ys.items[i])->reaches_y = rn_requires_grad(s, ys.items[i]);
+    while (sweep(s, mark_backward))
+        continue;
+}
