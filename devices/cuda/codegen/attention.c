@@ -212,14 +212,17 @@ rn_status rn_cuda_generate_attention_tensor(rn_cuda_jit *jit, const rn_kernel_de
 }
 
 rn_status rn_cuda_generate_attention_query(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
-    enum { WARP_LOG2 = 5 };
+    enum { WARP = 32 };
     rn_attention_layout layout = rn_attention_layout_of(desc);
-    int size_log2 = rn_cuda_log2_above(RN_MAX(desc->attention.size, desc->attention.value_size));
-    /* The threads that share a key must be within one warp. */
-    int width_log2 = RN_MAX(rn_cuda_log2_above(vector_width(desc)), size_log2 - WARP_LOG2);
-    int width = 1 << width_log2;
-    rn_text_printf(&jit->source, "enum { WIDTH = %d, GROUP = %d };\n", width,
-                   1 << RN_MAX(size_log2 - width_log2, 0));
+    int64_t size = RN_MAX(desc->attention.size, desc->attention.value_size);
+    /* The threads that share a key are a power of two, and within one warp. */
+    int64_t width = vector_width(desc);
+    while (width * WARP < size)
+        width *= 2;
+    int group = 1;
+    while (group * width < size)
+        group *= 2;
+    rn_text_printf(&jit->source, "enum { WIDTH = %d, GROUP = %d };\n", (int)width, group);
     return generate(jit, desc, &layout,
                     &(form){.entry = "attend_one_query",
                             .source = rn_cuda_attention_query_source,

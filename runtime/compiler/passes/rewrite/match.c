@@ -40,6 +40,7 @@ static bool add_step(search *s, rn_match *m, const rn_step *step) {
     if (m->step_count == MAX_STEPS)
         return false;
     s->steps[m->step_count++] = step;
+    m->dtypes |= 1U << rn_step_output(step)->operand.dtype;
     return true;
 }
 
@@ -117,14 +118,10 @@ static rn_buffer *narrowest(const search *s, rn_buffer *buffer) {
 static bool has_harmless_casts(const search *s, const rn_match *m) {
     rn_buffer *x = rn_match_buffer(m, RN_T_X);
     rn_dtype input = x ? narrowest(s, x)->operand.dtype : RN_F32;
-    rn_dtype result = s->dtype;
-    bool is_harmless = input != RN_F64;
-    for (int i = 0; i < m->step_count; i++) {
-        rn_dtype dtype = rn_step_output(s->steps[i])->operand.dtype;
-        is_harmless &= dtype == RN_F32 || dtype == input || dtype == result ||
-                       (dtype == RN_F64 && result != RN_F32);
-    }
-    return is_harmless;
+    unsigned harmless = 1U << RN_F32 | 1U << input | 1U << s->dtype;
+    if (s->dtype != RN_F32)
+        harmless |= 1U << RN_F64;
+    return input != RN_F64 && !(m->dtypes & ~harmless);
 }
 
 /* The step that computes what is used there, if it is the opcode or the reduction `token`. */

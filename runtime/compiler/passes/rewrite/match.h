@@ -15,6 +15,7 @@ typedef struct rn_match {
     rn_use names[RN_NAME_COUNT]; /* with no step for a name that was not met */
     rn_shape frame;              /* [outer, length, inner], once an axis has been met */
     int step_count;
+    unsigned dtypes; /* a bit for that of each step's result */
 } rn_match;
 
 static inline rn_buffer *rn_match_buffer(const rn_match *match, rn_pattern_token name) {
