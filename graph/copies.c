@@ -1,4 +1,5 @@
 /* The public calls that make a changed copy of a graph. Both are ways of pruning it. */
+#include "graph/assumptions.h"
 #include "graph/prune.h"
 #include "graph/training/trainable.h"
 
@@ -14,6 +15,30 @@ static rn_status check_values(const rn_graph *graph, const rn_value *const *valu
     return count > RN_MAX_NODES ? rn_fail(RN_LIMIT_EXCEEDED, "there are too many values") : RN_OK;
 }
 
+static bool is_marked(const void *marks, const rn_value *value) {
+    return ((const bool *)marks)[rn_port_of(value)->id];
+}
+
+/* Variables need no check here, since a copy works out their initial values again. */
+static rn_status check_replaceable(const rn_graph *graph, rn_values values, const char *verb) {
+    if (!graph->assumptions)
+        return RN_OK;
+    bool *marks = rn_zalloc_array(graph->ports.count, sizeof *marks);
+    if (!marks)
+        return rn_out_of_memory();
+    for (int i = 0; i < values.count; i++)
+        marks[rn_port_of(values.items[i])->id] = true;
+    rn_snapshot snapshot;
+    rn_status status = rn_snapshot_take(graph, &snapshot);
+    if (!status)
+        status = rn_check_assumptions(
+            &snapshot,
+            &(rn_replacements){.verb = verb, .is_replaced = is_marked, .context = marks});
+    rn_snapshot_release(&snapshot);
+    rn_free(marks);
+    return status;
+}
+
 rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs, size_t input_count,
                        const rn_value *const *outputs, size_t output_count, rn_graph **copy) {
     RN_REQUIRE(copy);
@@ -23,6 +48,7 @@ rn_status rn_graph_cut(const rn_graph *graph, const rn_value *const *inputs, siz
     RN_TRY(check_values(graph, outputs, output_count));
     const rn_prune_options options = {.inputs = {inputs, (int)input_count},
                                       .outputs = {outputs, (int)output_count}};
+    RN_TRY(check_replaceable(graph, options.inputs, "feed"));
     return rn_graph_prune(graph, &options, copy);
 }
 
@@ -60,6 +86,8 @@ rn_status rn_graph_unfreeze(const rn_graph *graph, const rn_value *const *consta
         count ? list_constants(constants, count, &chosen) : list_weights(graph, &chosen);
     const rn_prune_options options = {.variables = {chosen.items, (int)chosen.count},
                                       .keeps_names = true};
+    if (!status && count)
+        status = check_replaceable(graph, options.variables, "make a variable of");
     if (!status)
         status = rn_graph_prune(graph, &options, copy);
     rn_free(chosen.items);

@@ -2,6 +2,7 @@
  * loops. */
 #include "runtime/program/pruning.h"
 
+#include "graph/assumptions.h"
 #include "graph/unsupported.h"
 #include "ops/slicing.h"
 #include "ops/table.h"
@@ -238,6 +239,14 @@ static rn_status check_inputs_are_fed(const rn_pruning *pruning) {
     return status;
 }
 
+static bool is_fed_value(const void *pruning, const rn_value *value) {
+    return rn_facts_of(pruning, value)->feed;
+}
+
+static bool is_needed_variable(const void *pruning, const rn_node *variable) {
+    return rn_node_needed_for(pruning, variable);
+}
+
 rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count) {
     size_t port_count = 0;
     for (size_t i = 0; i < pruning->nodes.count; i++)
@@ -257,6 +266,10 @@ rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, si
     rn_free(m.stack);
     RN_TRY(check_ops_are_supported(pruning));
     if (pruning->feeds_inner_values)
-        RN_TRY(rn_check_assumptions(pruning));
+        RN_TRY(
+            rn_check_assumptions(pruning->graph, &(rn_replacements){.verb = "feed",
+                                                                    .is_replaced = is_fed_value,
+                                                                    .is_needed = is_needed_variable,
+                                                                    .context = pruning}));
     return check_inputs_are_fed(pruning);
 }

@@ -52,8 +52,6 @@ const rn_node *rn_chosen_twin(const rn_pruning *pruning, const rn_node *node);
 
 /* Fills in the facts. Fails if an input that is needed is not fed, or an op is not supported. */
 rn_status rn_pruning_mark(rn_pruning *pruning, const rn_port *const *fetches, size_t count);
-/* Fails if a feed could contradict what was built into the graph at load. */
-rn_status rn_check_assumptions(const rn_pruning *pruning);
 /* A fetch for which the node must be computed, or NULL. */
 const rn_port *rn_node_needed_for(const rn_pruning *pruning, const rn_node *node);
 /* The branch of a cond whose predicate is known already, or NULL. */

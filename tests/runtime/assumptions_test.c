@@ -30,6 +30,24 @@ static void what_sized_an_input_cannot_be_fed(void **state) {
                   "cannot feed 'D': it has already sized an input");
 }
 
+static void a_copy_cannot_replace_what_was_used_at_load(void **state) {
+    (void)state;
+    rn_graph *graph = NULL, *copy = NULL;
+    const rn_value *size = NULL, *scale = NULL;
+    assert_ok(
+        rn_graph_parse("D = 2; c = 3.0; input x: f32[D + 1]; y = x * c / cast(D, f32)", &graph));
+    assert_ok(rn_graph_find(graph, "D", &size));
+    assert_ok(rn_graph_find(graph, "c", &scale));
+    assert_fails(rn_graph_cut(graph, &size, 1, NULL, 0, &copy), RN_INVALID_ARGUMENT,
+                 "cannot feed 'D': it has already sized an input");
+    assert_fails(rn_graph_unfreeze(graph, &size, 1, &copy), RN_INVALID_ARGUMENT,
+                 "cannot make a variable of 'D': it has already sized an input");
+    assert_ok(rn_graph_cut(graph, &scale, 1, NULL, 0, &copy));
+    assert_int_equal(rn_graph_count(copy, RN_INPUTS), 2);
+    rn_graph_free(copy);
+    rn_graph_free(graph);
+}
+
 static void feeds_that_reach_every_use_are_taken(void **state) {
     (void)state;
     const char *sized = "D = 1; var w = zeros([D]); z = ones([D]);";
@@ -47,9 +65,11 @@ static void a_gradient_follows_sizes_that_are_fed(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(what_made_a_variable_cannot_be_fed),
-                                       cmocka_unit_test(what_sized_an_input_cannot_be_fed),
-                                       cmocka_unit_test(feeds_that_reach_every_use_are_taken),
-                                       cmocka_unit_test(a_gradient_follows_sizes_that_are_fed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_made_a_variable_cannot_be_fed),
+        cmocka_unit_test(what_sized_an_input_cannot_be_fed),
+        cmocka_unit_test(a_copy_cannot_replace_what_was_used_at_load),
+        cmocka_unit_test(feeds_that_reach_every_use_are_taken),
+        cmocka_unit_test(a_gradient_follows_sizes_that_are_fed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
