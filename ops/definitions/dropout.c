@@ -2,12 +2,24 @@
 #include "ops/formula.h"
 #include "ops/rules.h"
 
+#define RATE_RULE "'rate' must be at least 0, and below 1"
+
+/* The check costs a run nothing if the rate turns out to be a constant. */
+static const rn_value *checked(rn_builder *b, const rn_value *rate) {
+    const rn_value *is_valid =
+        RN_BINARY(b, logical_and, RN_BINARY(b, greater_equal, rate, rn_like(b, rate, 0)),
+                  RN_BINARY(b, less, rate, rn_like(b, rate, 1)));
+    const rn_value *check =
+        RN_CALL(b, assert, RN_VAL(is_valid), RN_STRING("dropout's " RATE_RULE), RN_VAL(rate));
+    return RN_CALL(b, with_dependencies, RN_VAL(rate), RN_VAL(check));
+}
+
 /* The mask is a value in the graph, so the gradient uses the same mask as the forward pass. */
 static void build_dropout(rn_builder *b, const rn_call *call, const rn_value **out) {
     enum { X, RATE, NOISE_SHAPE, SEED, TRAINING };
     const rn_arg *given = &call->args[RATE];
     if (!given->symbols && !(given->real >= 0 && given->real < 1))
-        b->status = rn_refuse("'rate' must be at least 0, and below 1");
+        b->status = rn_refuse(RATE_RULE);
     const rn_value *x = *out = rn_call_tensor(call, X);
     const rn_value *training = rn_call_tensor(call, TRAINING);
     if ((!given->tensor_count && given->real == 0) || (!training && !call->args[TRAINING].integer))
@@ -18,6 +30,8 @@ static void build_dropout(rn_builder *b, const rn_call *call, const rn_value **o
         RN_CALL(b, random_uniform, is_shared ? rn_arg_term(call, NOISE_SHAPE) : shape, RN_NONE,
                 RN_NONE, RN_NONE, rn_arg_term(call, SEED));
     const rn_value *rate = rn_real_arg(b, call, RATE, RN_F64), *wide = rn_widen(b, x);
+    if (given->tensor_count)
+        rate = checked(b, rate);
     if (training)
         rate = rn_only_where(b, RN_UNARY(b, reduce_all, training), rate);
     const rn_value *kept = RN_BINARY(b, greater_equal, u, rn_cast(b, rate, RN_F32));

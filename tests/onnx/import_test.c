@@ -50,6 +50,18 @@ static void a_feed_cannot_undo_a_choice_made_at_load(void **state) {
     rn_session_free(session);
 }
 
+static void a_fed_dropout_ratio_is_checked(void **state) {
+    (void)state;
+    rn_session *session = session_from(model(
+        17, WIRE(input("x", FLOAT, "2"), input("ratio", FLOAT, ""), initializer("trains", "true"),
+                 node("Dropout", "x ratio trains", "y", NOTHING))));
+    assert_gives(session, "x=[1.0, 2]; ratio=0.0", "y", "[1, 2]");
+    assert_fails(run_status(session, "x=[1.0, 2]; ratio=-0.5", "y"), RN_INVALID_ARGUMENT,
+                 "below 1");
+    assert_fails(run_status(session, "x=[1.0, 2]; ratio=1.0", "y"), RN_INVALID_ARGUMENT, "below 1");
+    rn_session_free(session);
+}
+
 static void a_name_too_long_for_the_graph_still_links_nodes(void **state) {
     (void)state;
     static char name[5000];
@@ -194,6 +206,7 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fed_dropout_ratio_is_checked),
         cmocka_unit_test(nodes_may_stand_in_any_order),
         cmocka_unit_test(any_value_is_fed_and_fetched_by_its_own_name),
         cmocka_unit_test(a_feed_cannot_undo_a_choice_made_at_load),
