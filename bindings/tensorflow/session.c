@@ -15,7 +15,7 @@ typedef struct runner {
 
 struct TF_Session {
     TF_Graph *graph;
-    rn_options *options;
+    rn_libtf_config config;
     runner *_Atomic first; /* in the order of the parts */
     pthread_mutex_t lock;  /* for adding runners */
     atomic_bool is_closed;
@@ -23,13 +23,33 @@ struct TF_Session {
 
 /* ---- Opening and closing ---- */
 
+static bool asks_for_gpu(const rn_libtf_part *part) {
+    for (size_t i = 0; i < part->count; i++) {
+        const char *device = part->operations[i].node->device;
+        if (strstr(device, "GPU") || strstr(device, "gpu"))
+            return true;
+    }
+    return false;
+}
+
+/* TensorFlow places the nodes inside a function softly, whatever the ConfigProto says. runnel has
+ * one option for all, so it is strict only where a node of the main graph asks for a GPU. */
+static bool open_part(rn_libtf_config config, const rn_libtf_part *part, rn_session **out,
+                      TF_Status *status) {
+    config.allows_soft_placement |= !asks_for_gpu(part);
+    rn_options *options = NULL;
+    bool is_open = rn_libtf_config_apply(&config, &options, status) &&
+                   rn_libtf_check(status, rn_session_create(part->graph, options, out));
+    rn_options_free(options);
+    return is_open;
+}
+
 static bool add_runner(const TF_Session *session, const rn_libtf_part *part, runner *_Atomic *link,
                        TF_Status *status) {
     runner *added = calloc(1, sizeof *added);
     if (!added)
         return rn_libtf_out_of_memory(status);
-    if (!rn_libtf_check(status,
-                        rn_session_create(part->graph, session->options, &added->session))) {
+    if (!open_part(session->config, part, &added->session, status)) {
         free(added);
         return false;
     }
@@ -64,7 +84,6 @@ void rn_libtf_session_free(TF_Session *session) {
         free(at);
     }
     pthread_mutex_destroy(&session->lock);
-    rn_options_free(session->options);
     TF_DeleteGraph(session->graph);
     free(session);
 }
@@ -84,8 +103,9 @@ TF_Session *TF_NewSession(TF_Graph *graph, const TF_SessionOptions *options, TF_
     atomic_fetch_add(&graph->references, 1);
     session->graph = graph;
     pthread_mutex_init(&session->lock, NULL);
-    if (rn_libtf_config_apply(&options->config, &session->options, status) &&
-        catch_up(session, status))
+    session->config = options->config;
+    TF_SetStatus(status, TF_OK, NULL);
+    if (catch_up(session, status))
         return session;
     rn_libtf_session_free(session);
     return NULL;

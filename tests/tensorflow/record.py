@@ -32,7 +32,9 @@ def write_saved_model() -> None:
     module.calls = tf.Variable(10, dtype=tf.int64)
 
     def serve(x: Any) -> Any:
-        return {"scaled": x * module.scale, "calls": module.calls.assign_add(1)}
+        with tf.device("/GPU:7"):  # inside a function, this is only a wish
+            scaled = x * module.scale
+        return {"scaled": scaled, "calls": module.calls.assign_add(1)}
 
     module.serve = tf.function(serve, input_signature=[tf.TensorSpec([None, 2], name="x")])
     tf.saved_model.save(module, "saved", signatures=module.serve)
