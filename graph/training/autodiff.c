@@ -118,6 +118,8 @@ static rn_status add_seed(rn_backward *s, const rn_value *y, const rn_value *giv
         rn_node *node = rn_node_record_of(s->graph, seed)->node;
         node->gradient_seed = node;
     }
+    if (seed && s->loss_scale)
+        seed = rn_mul(s->b, seed, rn_cast(s->b, s->loss_scale, y->dtype));
     rn_add_partial(s, y, (rn_partial){.value = seed});
     rn_graph_leave_part(s->graph);
     return s->b->status;
@@ -150,9 +152,10 @@ static void cover_regions(rn_backward *s) {
     }
 }
 
-rn_status rn_graph_differentiate(rn_graph *graph, rn_values ys, const rn_value *const *seeds,
-                                 rn_values xs, const rn_value **out) {
-    rn_backward s = {.graph = graph, .b = &graph->builder, .first_node = SIZE_MAX};
+static rn_status differentiate(rn_graph *graph, rn_values ys, const rn_value *const *seeds,
+                               const rn_value *loss_scale, rn_values xs, const rn_value **out) {
+    rn_backward s = {
+        .graph = graph, .b = &graph->builder, .first_node = SIZE_MAX, .loss_scale = loss_scale};
     if (!xs.count)
         return RN_OK;
     for (int i = 0; i < xs.count + ys.count; i++) {
@@ -173,4 +176,14 @@ rn_status rn_graph_differentiate(rn_graph *graph, rn_values ys, const rn_value *
     rn_arena_release(&s.arena);
     rn_free(s.ports);
     return status;
+}
+
+rn_status rn_graph_differentiate(rn_graph *graph, rn_values ys, const rn_value *const *seeds,
+                                 rn_values xs, const rn_value **out) {
+    return differentiate(graph, ys, seeds, NULL, xs, out);
+}
+
+rn_status rn_graph_differentiate_loss(rn_graph *graph, const rn_value *loss, const rn_value *scale,
+                                      rn_values xs, const rn_value **out) {
+    return differentiate(graph, (rn_values){&loss, 1}, NULL, scale, xs, out);
 }

@@ -9,5 +9,8 @@
  * with, or is NULL to start with ones. */
 rn_status rn_graph_differentiate(rn_graph *graph, rn_values ys, const rn_value *const *seeds,
                                  rn_values xs, const rn_value **out);
+/* The same for a loss, which starts with `scale` unless that is NULL. */
+rn_status rn_graph_differentiate_loss(rn_graph *graph, const rn_value *loss, const rn_value *scale,
+                                      rn_values xs, const rn_value **out);
 
 #endif

@@ -50,6 +50,7 @@ typedef struct rn_backward {
     rn_graph *graph;
     rn_builder *b;
     size_t first_node, end_node, first_port, end_port;
+    const rn_value *loss_scale; /* multiplies the seeds; or NULL */
     rn_port_state *ports;
     rn_port_state unrelated; /* stands for every port before the first */
     /* Maps the values of a forward region to what the backward region has of them. */

@@ -1,21 +1,52 @@
 /* The optimisers: SGD with momentum, Adam and AdamW. Each differentiates its loss, and then adds an
  * update for each variable, the slot variables that hold its state, and a step count. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "graph/names.h"
 #include "graph/op_table.h"
 #include "graph/training/autodiff.h"
+#include "graph/training/loss_scale.h"
 #include "ops/formula.h"
 #include "ops/rules.h"
 
 enum { LOSS, LEARNING_RATE };
 /* Every optimiser ends with these parameters; they are counted from the end. */
-enum { GLOBAL_STEP = 1, GLOBAL_CLIPNORM, GRADIENTS, VARIABLES };
+enum {
+    GROWTH_STEPS = 1,
+    LOSS_SCALE,
+    SKIP_NONFINITE,
+    GLOBAL_STEP,
+    GLOBAL_CLIPNORM,
+    GRADIENTS,
+    VARIABLES
+};
 enum { MAX_SCALARS = 5 };
 
 static int from_end(const rn_call *call, int back) {
     return rn_op_param_count(call->op) - back;
+}
+
+/* Adds a variable that belongs to the optimiser. Its name is `role`, under the current prefix. */
+static rn_status add_slot(rn_graph *graph, const rn_value *initial, const char *role,
+                          const rn_value **out) {
+    const char *name = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), role);
+    if (!name)
+        return RN_OUT_OF_MEMORY;
+    RN_TRY(rn_graph_unused_name(graph, &graph->arena, name, &name));
+    *out = rn_graph_add_variable(graph, initial);
+    RN_TRY(graph->builder.status);
+    graph->nodes.items[rn_port_of(*out)->node->id].node->is_optimizer_state = true;
+    return rn_graph_name(graph, *out, name);
+}
+
+static const rn_value *add_zeros(rn_builder *b, const char *role, rn_dtype dtype,
+                                 const rn_shape *shape) {
+    const rn_value *zeros = RN_CALL(b, zeros, RN_DIMS(shape), RN_TYPE(dtype)), *variable = NULL;
+    if (zeros)
+        rn_builder_check(b, add_slot(rn_graph_of(b), zeros, role, &variable));
+    return variable;
 }
 
 /* ---- What to update ---- */
@@ -23,6 +54,7 @@ static int from_end(const rn_call *call, int back) {
 typedef struct targets {
     const rn_value **variables, **gradients;
     int count;
+    const rn_value *scale; /* the variable that holds the loss scale, or NULL */
 } targets;
 
 /* `unlisted` maps each variable of the graph to itself, until the list has named it. */
@@ -59,23 +91,43 @@ static rn_status choose_variables(rn_builder *b, const rn_call *call, rn_values 
     return status;
 }
 
+static rn_status add_loss_scale(rn_builder *b, const rn_call *call, const rn_value **out) {
+    const rn_arg *scale = &call->args[from_end(call, LOSS_SCALE)];
+    const rn_arg *period = &call->args[from_end(call, GROWTH_STEPS)];
+    if (!scale->given)
+        return RN_OK;
+    if (!call->args[LOSS].given)
+        return rn_refuse("'loss_scale' needs the 'loss', and not its gradients");
+    if (scale->symbols || !(scale->real > 0 && scale->real <= (double)FLT_MAX))
+        return rn_refuse("'loss_scale' must be known at load, above 0, and fit an f32");
+    if (!period->symbols && period->integer < 1)
+        return rn_refuse("'growth_steps' must be at least 1");
+    const rn_value *initial = rn_real(b, RN_F32, scale->real);
+    return initial ? add_slot(rn_graph_of(b), initial, "loss_scale", out) : b->status;
+}
+
 static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
     rn_values chosen = {0};
     RN_TRY(choose_variables(b, call, &chosen));
-    *t = (targets){rn_new_values(b, chosen.count), rn_new_values(b, chosen.count), 0};
+    *t = (targets){rn_new_values(b, chosen.count), .gradients = rn_new_values(b, chosen.count)};
     if (!t->variables || !t->gradients)
         return b->status;
+    /* Adding the scale may move the graph's list of variables. */
+    for (int i = 0; i < chosen.count; i++)
+        t->variables[i] = chosen.items[i];
+    chosen.items = t->variables;
+    RN_TRY(add_loss_scale(b, call, &t->scale));
     const rn_value *const *found = call->args[from_end(call, GRADIENTS)].tensors;
     if (!found) {
-        RN_TRY(rn_graph_differentiate(rn_graph_of(b), rn_call_values(call, LOSS), NULL, chosen,
-                                      t->gradients));
+        RN_TRY(rn_graph_differentiate_loss(rn_graph_of(b), rn_call_tensor(call, LOSS), t->scale,
+                                           chosen, t->gradients));
         found = t->gradients;
     }
     for (int i = 0; i < chosen.count; i++) {
         if (!found[i])
             continue;
         t->variables[t->count] = chosen.items[i];
-        t->gradients[t->count++] = found[i];
+        t->gradients[t->count++] = t->scale ? rn_unscale(b, found[i], t->scale) : found[i];
     }
     return t->count ? RN_OK
                     : rn_refuse("the loss has a gradient for no variable, so nothing would change");
@@ -155,29 +207,8 @@ static update_rule rule_in(rn_builder *b, const rn_call *call, const rn_value *c
     return rule;
 }
 
-/* Adds a variable that belongs to the optimiser. Its name is `role`, under the current prefix. */
-static rn_status add_slot(rn_graph *graph, const rn_value *initial, const char *role,
-                          const rn_value **out) {
-    const char *name = rn_arena_printf(&graph->arena, "%s/%s", rn_graph_prefix(graph), role);
-    if (!name)
-        return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_graph_unused_name(graph, &graph->arena, name, &name));
-    *out = rn_graph_add_variable(graph, initial);
-    RN_TRY(graph->builder.status);
-    graph->nodes.items[rn_port_of(*out)->node->id].node->is_optimizer_state = true;
-    return rn_graph_name(graph, *out, name);
-}
-
-static const rn_value *add_zeros(rn_builder *b, const char *role, rn_dtype dtype,
-                                 const rn_shape *shape) {
-    const rn_value *zeros = RN_CALL(b, zeros, RN_DIMS(shape), RN_TYPE(dtype)), *variable = NULL;
-    if (zeros)
-        rn_builder_check(b, add_slot(rn_graph_of(b), zeros, role, &variable));
-    return variable;
-}
-
 static const rn_value *add_update(rn_builder *b, const update_rule *rule, const rn_value *variable,
-                                  const rn_value *gradient) {
+                                  const rn_value *gradient, const rn_value *applies) {
     rn_term terms[RN_MAX_PARAMS] = {RN_VAL(variable)};
     size_t count = 1;
     for (const rn_param *slot = rule->update->params + 1; slot->flags & RN_UPDATED; slot++)
@@ -188,6 +219,8 @@ static const rn_value *add_update(rn_builder *b, const update_rule *rule, const 
         terms[count++] = RN_VAL(rule->scalars[i]);
     if (rule->flag.kind != RN_TERM_NONE)
         terms[count++] = rule->flag;
+    if (applies)
+        terms[count++] = (rn_term){RN_TERM_VALUE, "applies", .value = applies};
     return rn_apply_first(b, rule->update, terms, count);
 }
 
@@ -207,25 +240,43 @@ static rn_status check_settings(const rn_call *call) {
     return rn_check_rank(call, from_end(call, GLOBAL_STEP), 0, 0);
 }
 
-static const rn_value *count_step(rn_builder *b, const rn_call *call) {
+static const rn_value *count_step(rn_builder *b, const rn_call *call, const rn_value *applies) {
     const rn_value *count = rn_call_tensor(call, from_end(call, GLOBAL_STEP));
     if (!count)
         count = add_zeros(b, "count", RN_I64, &(rn_shape){0});
+    if (applies && count)
+        return RN_BINARY(b, assign_add, count, rn_cast(b, applies, count->dtype));
     return RN_CALL(b, assign_add, RN_VAL(count), RN_INT(1));
+}
+
+/* Whether the step is taken, or NULL if it always is. The gradients are those of all the ranks
+ * together, so every rank decides alike. */
+static const rn_value *decide(rn_builder *b, const rn_call *call, rn_values gradients) {
+    const rn_arg *skips = &call->args[from_end(call, SKIP_NONFINITE)];
+    bool has_scale = call->args[from_end(call, LOSS_SCALE)].given;
+    if (!b->status && skips->symbols)
+        b->status = rn_refuse("'skip_nonfinite' must be known at load");
+    return !b->status && (skips->integer || has_scale) ? rn_all_finite(b, gradients) : NULL;
 }
 
 static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **out) {
     targets t = {0};
     RN_TRY(check_settings(call));
     RN_TRY(find_targets(b, call, &t));
-    const rn_value **updates = rn_new_values(b, t.count);
+    int update_count = t.count + (t.scale ? 2 : 0);
+    const rn_value **updates = rn_new_values(b, update_count);
     if (!updates || !t.count)
         return b->status;
     /* The nodes that all the updates share are colocated with the first variable, so that their
      * scalars need not be copied between devices. */
     RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), t.variables[0], NULL));
     const rn_value *const *gradients = reduce_and_clip(b, call, &t);
-    const rn_value *count = count_step(b, call);
+    const rn_value *applies = decide(b, call, (rn_values){gradients, t.count});
+    const rn_value *count = count_step(b, call, applies);
+    if (t.scale)
+        rn_adjust_loss_scale(b, t.scale, add_zeros(b, "finite_steps", RN_I64, &(rn_shape){0}),
+                             applies, rn_arg_term(call, from_end(call, GROWTH_STEPS)),
+                             updates + t.count);
     update_rule rules[2] = {{.update = NULL}}; /* in f32 and in f64, as they are needed */
     for (int i = 0; !b->status && i < t.count; i++) {
         const rn_value *variable = t.variables[i];
@@ -233,10 +284,10 @@ static rn_status add_step(rn_builder *b, const rn_call *call, const rn_value **o
         if (!rule->update)
             *rule = rule_in(b, call, count, working_dtype(variable));
         RN_TRY(rn_graph_enter_part_beside(rn_graph_of(b), variable, variable->name));
-        updates[i] = add_update(b, rule, variable, gradients[i]);
+        updates[i] = add_update(b, rule, variable, gradients[i], applies);
         rn_graph_leave_part(rn_graph_of(b));
     }
-    *out = RN_CALL(b, with_dependencies, RN_VAL(count), RN_VALS(updates, t.count));
+    *out = RN_CALL(b, with_dependencies, RN_VAL(count), RN_VALS(updates, update_count));
     rn_graph_leave_part(rn_graph_of(b));
     return b->status;
 }
@@ -252,23 +303,25 @@ static void build_step(rn_builder *b, const rn_call *call, const rn_value **out)
         .name = keyword, .kind = RN_PARAM_TENSORS, .dtypes = RN_FLOATS, .default_value = "none", \
         .flags = RN_OWN_DTYPE | RN_LOOSE_LIST, .alias = (other_name)                             \
     }
-#define OPTIMIZER(op, text, rate, ...)                                                            \
-    const rn_op_def rn_op_##op = {.name = #op,                                                    \
-                                  .summary = text,                                                \
-                                  .params = RN_PARAMS({.name = "loss",                            \
-                                                       .kind = RN_PARAM_TENSOR,                   \
-                                                       .dtypes = RN_FLOATS,                       \
-                                                       .default_value = "none"},                  \
-                                                      SETTING("learning_rate", rate, NULL),       \
-                                                      __VA_ARGS__, LIST("variables", "var_list"), \
-                                                      LIST("gradients", "grads"),                 \
-                                                      SETTING("global_clipnorm", "none", NULL),   \
-                                                      {.name = "global_step",                     \
-                                                       .kind = RN_PARAM_TENSOR,                   \
-                                                       .dtypes = RN_INDEX_DTYPES,                 \
-                                                       .default_value = "none",                   \
-                                                       .flags = RN_OWN_DTYPE}),                   \
-                                  .build = build_step}
+#define OPTIMIZER(op, text, rate, ...)                                                        \
+    const rn_op_def rn_op_##op = {                                                            \
+        .name = #op,                                                                          \
+        .summary = text,                                                                      \
+        .params = RN_PARAMS(                                                                  \
+            {.name = "loss",                                                                  \
+             .kind = RN_PARAM_TENSOR,                                                         \
+             .dtypes = RN_FLOATS,                                                             \
+             .default_value = "none"},                                                        \
+            SETTING("learning_rate", rate, NULL), __VA_ARGS__, LIST("variables", "var_list"), \
+            LIST("gradients", "grads"), SETTING("global_clipnorm", "none", NULL),             \
+            {.name = "global_step",                                                           \
+             .kind = RN_PARAM_TENSOR,                                                         \
+             .dtypes = RN_INDEX_DTYPES,                                                       \
+             .default_value = "none",                                                         \
+             .flags = RN_OWN_DTYPE},                                                          \
+            RN_OPTION("skip_nonfinite"), SETTING("loss_scale", "none", NULL),                 \
+            {.name = "growth_steps", .kind = RN_PARAM_INT, .default_value = "2000"}),         \
+        .build = build_step}
 #define ADAM_SETTINGS                                                       \
     SETTING("beta1", "0.9", "beta_1"), SETTING("beta2", "0.999", "beta_2"), \
         SETTING("epsilon", "1e-8", NULL)

@@ -1,7 +1,10 @@
 /* The optimisers' formulas. Each updates one variable and its slots in a single elementwise kernel.
  *
  * An op's parameters are the variable, its slots, the gradient and then scalars. Slots and scalars
- * have the dtype that the formula works in, which for a half-precision variable is f32. */
+ * have the dtype that the formula works in, which for a half-precision variable is f32. The last
+ * parameter is an optional bool, and where that is false the update changes nothing. */
+#include <string.h>
+
 #include "ops/builder.h"
 #include "ops/rules.h"
 #include "ops/table.h"
@@ -77,10 +80,14 @@ static formula *const formulas[] = {[SGD] = sgd, [MOMENTUM] = momentum, [ADAM] =
 
 static int tensor_count(const rn_call *call) {
     int count = 0;
-    while (call->op->params[count].name && call->op->params[count].kind == RN_PARAM_TENSOR &&
+    while (call->op->params[count + 1].name && call->op->params[count].kind == RN_PARAM_TENSOR &&
            call->args[count].given)
         count++;
     return count;
+}
+
+static const rn_value *applies_of(const rn_call *call) {
+    return rn_call_tensor(call, rn_op_param_count(call->op) - 1);
 }
 
 static rn_dtype updated_dtype(const rn_call *call, int index) {
@@ -110,7 +117,19 @@ static void lower_update(rn_builder *b, const rn_call *call, const rn_type *type
             .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[i]->dtype, .slot = (uint8_t)i};
         r[i] = convert(&p, push(&p, load), p.dtype);
     }
+    reg old[RN_MAX_PARAMS];
+    memcpy(old, r, sizeof r);
     formulas[call->op->variant](&p, call, r);
+    if (applies_of(call)) {
+        inputs[count] = applies_of(call);
+        views[count] = rn_view_broadcast(&inputs[count]->shape, &types->shape);
+        reg applies =
+            push(&p, (rn_instr){.opcode = RN_EW_LOAD, .dtype = RN_BOOL, .slot = (uint8_t)count++});
+        for (int i = 0; i < call->result_count; i++)
+            r[i] = push(&p, (rn_instr){.opcode = RN_EW_SELECT,
+                                       .dtype = p.dtype,
+                                       .args = {applies, r[i], old[i]}});
+    }
     r[0] = convert(&p, r[0], (uint8_t)call->dtype);
     for (int i = 0; i < call->result_count; i++)
         push(&p, (rn_instr){.opcode = RN_EW_STORE,
@@ -131,16 +150,21 @@ static void lower_update(rn_builder *b, const rn_call *call, const rn_type *type
     { .name = keyword, .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS, __VA_ARGS__ }
 #define VARIABLE TENSOR("variable", .flags = RN_UPDATED)
 #define SLOT(name) TENSOR(name, .flags = RN_UPDATED | RN_OWN_DTYPE)
-#define GRADIENT TENSOR("gradient", .flags = 0)
+#define GRADIENT TENSOR("gradient", .flags = RN_OWN_DTYPE)
+#define APPLIES                                                                                  \
+    {                                                                                            \
+        .name = "applies", .kind = RN_PARAM_TENSOR, .dtypes = RN_BOOLS, .default_value = "none", \
+        .flags = RN_OWN_DTYPE                                                                    \
+    }
 #define SCALAR(name) TENSOR(name, .flags = RN_OWN_DTYPE)
-#define UPDATE(op, which, updated, ...)                             \
-    const rn_op_def rn_op_##op = {.name = #op,                      \
-                                  .params = RN_PARAMS(__VA_ARGS__), \
-                                  .results = (updated),             \
-                                  .flags = RN_INTERNAL_OP,          \
-                                  .variant = (which),               \
-                                  .result_dtype = updated_dtype,    \
-                                  .infer = infer_update,            \
+#define UPDATE(op, which, updated, ...)                                      \
+    const rn_op_def rn_op_##op = {.name = #op,                               \
+                                  .params = RN_PARAMS(__VA_ARGS__, APPLIES), \
+                                  .results = (updated),                      \
+                                  .flags = RN_INTERNAL_OP,                   \
+                                  .variant = (which),                        \
+                                  .result_dtype = updated_dtype,             \
+                                  .infer = infer_update,                     \
                                   .lower = lower_update}
 
 UPDATE(sgd_update, SGD, NULL, VARIABLE, GRADIENT, SCALAR("rate"));

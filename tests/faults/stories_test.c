@@ -155,6 +155,38 @@ static void convert_and_loop(const void *unused) {
     clear_folder(3);
 }
 
+static const char recurrent_source[] =
+    "input n: i32\nvar w = [[2.0]]\nx = concat([w, w * w], 0)\nrows = tensor_list_from_tensor(x)\n"
+    "def more(i, h, l) { return i < n }\n"
+    "def step(i, h, l) {\n"
+    "  def even() { return h @ identity(w) + x[i:i + 1] + floor(random_uniform([])) }\n"
+    "  def odd() { return h + x[i] + tensor_list_gather(rows, [i], f32, [1]) }\n"
+    "  return i + 1, cond(i % 2 == 0, even, odd), tensor_list_scatter(l, [i], h)\n"
+    "}\n"
+    "_, h, l = while_loop(more, step, [0, w, rows])\n"
+    "y = h + tensor_list_concat(l, f32) + tensor_list_stack(l, f32)[0]\n"
+    "count = sgd(y, 1, loss_scale=4)\n";
+
+static void train_a_loop(const void *unused) {
+    rn_graph *graph;
+    rn_tensor *n, *w;
+    rn_fetch count = {"count", NULL};
+    survive(rn_graph_parse(recurrent_source, &graph));
+    rn_session *session = open_session(graph, "threads", "1");
+    survive(rn_tensor_parse("2", RN_I32, &n));
+    survive(rn_session_run(session, &(rn_feed){"n", n}, 1, &count, 1));
+    check_and_free(count.tensor, "1");
+    survive(rn_session_get_variable(session, "w", &w));
+    check_and_free(w, "[[-32]]");
+    rn_tensor_free(n);
+    rn_session_free(session);
+    rn_graph_free(graph);
+}
+
+static void gradients_through_control_flow(void **state) {
+    assert_true(fail_each_call(train_a_loop, NULL, full_run() ? 1 : 7) > 100);
+}
+
 static void control_flow_and_converting(void **state) {
     assert_true(fail_each_call(convert_and_loop, NULL, 1) > 100);
 }
@@ -385,6 +417,7 @@ int main(void) {
                                        cmocka_unit_test(planning),
                                        cmocka_unit_test(cloning),
                                        cmocka_unit_test(rows),
+                                       cmocka_unit_test(gradients_through_control_flow),
                                        cmocka_unit_test(control_flow_and_converting),
                                        cmocka_unit_test(reading_a_large_file),
                                        cmocka_unit_test(a_failed_save_leaves_the_old_file),

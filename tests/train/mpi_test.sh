@@ -60,6 +60,17 @@ variant by_hand 'clipped, norm = clip_by_global_norm(gradients(total, [w]), 2)
 step = assign_sub(w, 0.1 * clipped[0])'
 matches 2 by_hand.rnl --batch 8 --fetch norm
 
+# A loop's gradient is exchanged like any other. If a row of one rank has no finite slope, all skip.
+variant looped 'def more(i, h) { return i < 3 }
+def next(i, h) { return i + 1, sin(h + x @ w) * 0.5 }
+_, h = while_loop(more, next, [0, x @ w])
+step = sgd(reduce_mean(e) + reduce_mean(h), 0.05)'
+matches 2 looped.rnl --batch 13
+variant halved 'step = sgd(reduce_mean(e + sqrt(e * cast(y < 2, f32))), 0.01, loss_scale=64, growth_steps=2)'
+matches 2 halved.rnl --batch 5
+near "$(value halved.rnl one.ck step/count)" "$(value halved.rnl group.ck step/count)"
+exits 0 test "$(value halved.rnl group.ck step/count)" -gt 0 -a "$(value halved.rnl group.ck step/count)" -lt 27
+
 # Batch norm and dropout are those of the whole batch, and so is noise that has a mean for each row.
 sed 's/^guess = .*/& + random_normal(shape(y), y * 0.1, 0.1) + random_uniform([], 0, 0.1)\nclose = guess < y/' \
     noisy.rnl >noisier.rnl
