@@ -88,7 +88,7 @@ static unsigned role_among_constants(const rn_call *call, int p, unsigned role) 
     const char *op = call->op->name;
     if (call->op == &rn_op_stop_gradient)
         return STATISTIC;
-    bool passes = call->op->flags & RN_MOVES_DATA || is_among(op, "cast|add|multiply") ||
+    bool passes = call->op->flags & RN_MOVES_DATA || is_among(op, "cast|add|add_n|multiply") ||
                   (!p && is_among(op, "subtract|divide"));
     return passes ? role & (WEIGHT | STATISTIC) : 0;
 }

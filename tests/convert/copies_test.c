@@ -80,6 +80,7 @@ static void only_weights_become_variables(void **state) {
         {"y = (x @ w - p) * (rsqrt(q + 0.001) * s) + b", "w s b"},
         {"y = layer_norm(gather(w, cast(x, i32)), s, b) * 2 + p[0]", "w s b"},
         {"y = bias_add(x, b) + w", "b"},
+        {"y = x @ w + add_n(split(b, 2))", "w b"},
         {"y = reshape(x @ p, [-1, 1, 1]) + w", "w p"},
         {"y = softmax(matmul(x, x * s, transpose_b=true) + w) @ p", "p"},
         {"def more(h) { return reduce_sum(h) < 9 }; def step(h) { return h @ w }\n"
