@@ -14,6 +14,13 @@ exits 0 runnel train examples/transformer.rnl --feed text=text.txt --step step -
 # shellcheck disable=SC2016 # for awk
 last_row '$3 < 0.75 * first && $3 < 3.5'
 
+head -c 4000 "$root/docs/language.md" | tr -cs '[:lower:]' '\n' | awk 'NF { printf "%-16.16s ", $0 }' |
+    od -An -v -tu1 -w17 >words.txt
+exits 0 runnel train examples/lstm.rnl --feed words=words.txt --step step --batch 32 --epochs 4 \
+    --metrics metrics.csv
+# shellcheck disable=SC2016 # for awk
+last_row '$3 < 0.75 * first && $3 < 2'
+
 data=/usr/share/datasets/fashion-mnist
 if [[ ! -d $data ]]; then
     echo "SKIPPED: training on Fashion-MNIST, because dataset-fashion-mnist is not installed"
