@@ -186,6 +186,7 @@ static void a_damaged_part_is_named(void **state) {
     check_damage("saved_model.pb", (wire){binary.bytes, 1000}, "cut short");
     check_damage("saved_model.pb", text_of(""), "damaged");
     check_damage("assets/ids.txt", text_of("1\ntwo\n"), "line 2");
+    check_damage("assets/ids.txt", text_of("1\n2\n1\n"), "line 3 gives an earlier key");
 }
 
 static void a_missing_part_is_named(void **state) {

@@ -66,6 +66,25 @@ static rn_status read_part(const vocabulary *v, int part, span line, int64_t num
     return RN_OK;
 }
 
+/* As in TensorFlow, a key may come again only with the same value. */
+static rn_status check_repeats(const vocabulary *v, int64_t count) {
+    const rn_tensor *keys = v->parts[RN_TF_KEYS], *values = v->parts[RN_TF_VALUES];
+    size_t key_size = rn_dtype_size(keys->dtype), value_size = rn_dtype_size(values->dtype);
+    rn_map seen = {0};
+    rn_status status = RN_OK;
+    for (size_t line = 0; !status && line < (size_t)count; line++) {
+        const char *key = (const char *)keys->data + line * key_size;
+        char *value = (char *)values->data + line * value_size;
+        const char *earlier = rn_map_get(&seen, key, key_size);
+        if (earlier && memcmp(earlier, value, value_size) != 0)
+            status = rn_fail(RN_BAD_FILE, "line %zu gives an earlier key another value", line + 1);
+        else
+            status = rn_map_put(&seen, key, key_size, value);
+    }
+    rn_map_release(&seen);
+    return status;
+}
+
 /* `wanted` is the number of lines to take, or -1 for all. */
 static rn_status read_lines(vocabulary *v, span text, int64_t wanted, const rn_dtype *dtypes) {
     int64_t count = 0;
@@ -80,7 +99,7 @@ static rn_status read_lines(vocabulary *v, span text, int64_t wanted, const rn_d
         for (int64_t number = 0; number < count; number++)
             RN_TRY(read_part(v, part, cut(&rest, '\n'), number));
     }
-    return RN_OK;
+    return check_repeats(v, count);
 }
 
 /* A model may be a stranger's, so neither an asset's name nor a link may lead out of its folder. */

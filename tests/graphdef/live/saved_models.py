@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any, Callable
@@ -190,6 +191,17 @@ def tables(folder: Path) -> None:
     save(folder, state, find, np.array([30, 8, -4, 7, -100, 100]))
 
 
+def saved_again(folder: Path) -> None:
+    """A model that has been loaded makes its tables' handles in functions."""
+    first = folder / "first"
+    first.mkdir()
+    tables(first)
+    inner = tf.saved_model.load(str(first / "model"))
+    keys = np.array([30, 7, 8, 9, 0, -4])
+    save(folder, inner, lambda x: inner.signatures["serving_default"](x=x), keys)
+    shutil.rmtree(first)
+
+
 def sharded(folder: Path) -> None:
     weights = [tf.Variable(floats(100, 7)), tf.Variable(floats(3, 5, 70))]
     policy = tf.train.experimental.MaxShardSizePolicy(1500)
@@ -264,6 +276,7 @@ MODELS: list[Callable[[Path], None]] = [
     writes_in_control_flow,
     generator,
     tables,
+    saved_again,
     sharded,
     classic_references,
     classic_resources,
