@@ -32,7 +32,8 @@ static bool is_vector(const rn_shape *shape) {
 }
 
 static bool is_layer(const rn_call *call) {
-    return is_among(call->op->name, "matmul|einsum|conv2d|conv2d_transpose|depthwise_conv2d") ||
+    return is_among(call->op->name, "matmul|einsum|conv1d|conv2d|conv3d|conv2d_transpose|"
+                                    "conv3d_transpose|depthwise_conv2d") ||
            (call->op == &rn_op_gather && rn_call_tensor(call, 0)->shape.rank == 2 &&
             rn_dtype_in(call->dtype, RN_FLOATS));
 }
