@@ -1,7 +1,8 @@
 /* The square of 256 overflows f16, so `x / sqrt(reduce_mean(x * x) + epsilon)` would give zeros for
  * the activations of an ordinary language model. However a norm is spelled, it sums squares, does a
  * little arithmetic on the sum, and takes a root, which is small again. That stretch is lowered in
- * f32. Each op still gives its f16 result, which is dead code unless something else reads it. */
+ * f32. Each op still gives its f16 result, which is dead code unless something else reads it. Tools
+ * that convert a model to f16 leave some ops in f32, so the stretch also passes through casts. */
 #include "runtime/compiler/passes/half_norms.h"
 
 #include "ops/formula.h"
@@ -41,6 +42,10 @@ static const rn_value *base_of_square(rn_builder *b, const rn_call *call) {
     return rn_is_number(y, 2) ? x : NULL;
 }
 
+static bool is_f16_or_f32(rn_dtype dtype) {
+    return dtype == RN_F16 || dtype == RN_F32;
+}
+
 typedef struct widening {
     rn_builder *b;
     rn_unrounded_lookup *look_up;
@@ -48,7 +53,7 @@ typedef struct widening {
 
 static const rn_value *widen_argument(void *context, const rn_value *value, const rn_param *param) {
     const widening *w = context;
-    if (value->dtype != RN_F16 || !rn_param_is_tensor(param))
+    if (!is_f16_or_f32(value->dtype) || !rn_param_is_tensor(param))
         return value;
     rn_unrounded known = w->look_up(w->b, value);
     if (known.wide)
@@ -78,7 +83,10 @@ rn_status rn_lower_half_call(rn_builder *b, const rn_call *call, rn_unrounded_lo
     *unrounded = (rn_unrounded){0};
     if (size == RN_UNKNOWN) {
         RN_TRY(rn_call_lower(b, call, out));
-        unrounded->base = base_of_square(b, call);
+        if (call->op == &rn_op_cast && is_f16_or_f32(out[0]->dtype))
+            *unrounded = look_up(b, rn_call_tensor(call, 0));
+        else if (call->dtype == RN_F16)
+            unrounded->base = base_of_square(b, call);
         return b->status;
     }
     rn_call wide_call;
@@ -86,7 +94,7 @@ rn_status rn_lower_half_call(rn_builder *b, const rn_call *call, rn_unrounded_lo
     RN_TRY(rn_call_substitute(b, call, widen_argument, &w, &wide_call));
     wide_call.dtype = RN_F32;
     RN_TRY(rn_call_lower(b, &wide_call, &wide));
-    *out = rn_cast(b, wide, RN_F16);
+    *out = rn_cast(b, wide, call->dtype);
     /* A sum that is broadcast over a larger tensor has been used, and the stretch ends. */
     if (part != TAKES_ROOT && rn_shape_count(&wide->shape) <= size)
         unrounded->wide = wide;

@@ -13,8 +13,8 @@ typedef struct rn_unrounded {
 /* Gives what is known of one of a call's tensors, in that tensor's shape. */
 typedef rn_unrounded rn_unrounded_lookup(rn_builder *b, const rn_value *value);
 
-/* Lowers a call of f16 as rn_call_lower does, but in f32 if it is on the way from squares to their
- * root. `unrounded` gets what later calls need to know of the result. */
+/* Lowers a call of f16 or f32 as rn_call_lower does, but in f32 if it is on the way from squares to
+ * their root. `unrounded` gets what later calls need to know of the result. */
 rn_status rn_lower_half_call(rn_builder *b, const rn_call *call, rn_unrounded_lookup *look_up,
                              const rn_value **out, rn_unrounded *unrounded);
 

@@ -293,7 +293,8 @@ rn_status rn_lower_node(rn_lowering *l, const rn_program_op *op) {
         RN_TRY(rn_lowered_call(l, &call));
         if (call.op->flags & RN_DRAWS)
             RN_TRY(choose_seed(l, &call));
-        bool is_half = call.dtype == RN_F16 && call.op != &rn_op_all_reduce;
+        bool may_follow_halves = call.dtype == RN_F32 && l->unrounded.count;
+        bool is_half = (call.dtype == RN_F16 || may_follow_halves) && call.op != &rn_op_all_reduce;
         RN_TRY(is_half ? apply_to_halves(l, &call, results) : apply(&l->builder, &call, results));
         /* Exporters cast their constants, and a rule such as pow's should still see the number. */
         if (call.op == &rn_op_cast && rn_is_known_number(rn_call_tensor(&call, 0)) &&
