@@ -40,11 +40,8 @@ static rn_status check_rule(const rn_node *node, const rn_param *param) {
                    node->call.op->name, param->name);
 }
 
-/* Whether the node reads or gives a list that has a gradient. */
-static bool handles_list(rn_backward *s, const rn_node *node) {
-    const rn_value *first = rn_call_tensor(&node->call, 0);
-    bool reads_list = first && rn_is_handle(first) && rn_requires_grad(s, first);
-    return rn_is_handle(&node->results->value) || (reads_list && node->call.op->flags & RN_ACTS);
+static bool is_differentiable_list(rn_backward *s, const rn_value *value) {
+    return value && rn_is_handle(value) && rn_requires_grad(s, value);
 }
 
 static rn_status apply_rule(rn_backward *s, const rn_node *node) {
@@ -65,7 +62,8 @@ static rn_status apply_rule(rn_backward *s, const rn_node *node) {
     rn_results kept = {0};
     rn_grad g = {.call = &call, .y = y, .dy = dy, .kept = &kept};
     RN_TRY(s->b->status);
-    if (handles_list(s, node))
+    if (is_differentiable_list(s, &node->results->value) ||
+        is_differentiable_list(s, rn_call_tensor(&node->call, 0)))
         return rn_reverse_list_op(s, node, &g);
     for (rn_grad own = {.call = &node->call, .item = -1}; rn_next_differentiable(s, &own);) {
         g.param = own.param;

@@ -160,12 +160,20 @@ static void add_branch_results(reversal *r, outer_value *o, rn_partial_form form
     r->count += form == RN_PARTIAL_WHOLE ? 1 : 2;
 }
 
+/* A reader may know more of the result's shape than is true of both branches. */
+static const rn_value *seed_of_branches(rn_backward *s, const rn_value *result) {
+    const rn_value *seed = rn_accumulate(s, result);
+    if (!seed || rn_shape_equal(&seed->shape, &result->shape))
+        return seed;
+    return rn_declared_like(s, RN_UNARY(s->b, identity, seed), result);
+}
+
 rn_status rn_reverse_cond(rn_backward *s, const rn_node *cond) {
     reversal r = {.s = s, .node = cond};
     const rn_value **seeds = rn_new_values(s->b, cond->result_count);
     RN_TRY(start(&r));
     for (int i = 0; i < cond->result_count; i++)
-        seeds[i] = rn_accumulate(s, &cond->results[i].value);
+        seeds[i] = seed_of_branches(s, &cond->results[i].value);
     set_partials_aside(&r, false);
     for (int side = RN_THEN; side <= RN_ELSE; side++) {
         RN_TRY(rn_graph_open_region(s->graph, &r.regions[side]));

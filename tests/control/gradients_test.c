@@ -36,6 +36,13 @@ static void a_body_may_differentiate_a_loop(void **state) {
                  GIVES("n=1; x=[[3.0, 4]]", "total", "[22, 32]"));
 }
 
+static void branches_may_differ_in_shape(void **state) {
+    IN_EVERY_WAY("input x: f32[2, 2]\ninput p: bool[]\n"
+                 "def wide() { return concat([x, x * x], 1) }\ndef same() { return x * x }\n"
+                 "g = gradients(cond(p, wide, same) @ ones([4, 1]), x)",
+                 GIVES("p=true; x=[[1.0, 2], [3, 4]]", "g", "[[3, 5], [7, 9]]"));
+}
+
 static void what_cannot_be_differentiated_is_named(void **state) {
     assert_fails(parse_status(LOOP("leaky_relu(h, h[0])") "g = gradients(y, x)"), RN_UNSUPPORTED,
                  "no gradient for its argument 'alpha'");
@@ -105,6 +112,7 @@ int main(void) {
         cmocka_unit_test(a_loop_of_no_steps_passes_the_gradient_on),
         cmocka_unit_test(gradients_see_the_numbers_that_the_loss_drew),
         cmocka_unit_test(a_body_may_differentiate_a_loop),
+        cmocka_unit_test(branches_may_differ_in_shape),
         cmocka_unit_test(what_cannot_be_differentiated_is_named),
         cmocka_unit_test(reading_a_sequence_takes_linear_time),
         cmocka_unit_test(a_skipped_step_changes_nothing),

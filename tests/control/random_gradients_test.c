@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "graph/clone.h"
 #include "tests/control/ways.h"
 #include "tests/support/round_trip.h"
 
@@ -169,6 +170,11 @@ static void slopes_match_central_differences(void **state) {
         assert_ok(parse_program(seed, true, "", &graph));
         double slope = value_at(graph, ways[seed % RN_COUNT(ways)], 0, "slope y");
         check_near(seed, slope, difference(graph, "y"), 1e-5);
+        if (seed % 4 == 1) {
+            assert_ok(rn_graph_clone(graph, &converted));
+            check_near(seed, value_at(converted, "", 0, "slope"), slope, 1e-10);
+            rn_graph_free(converted);
+        }
         if (seed % 4 == 0) {
             assert_ok(round_trip(graph, &converted));
             check_near(seed, value_at(converted, "", 0, "slope"), difference(converted, "y"), 1e-5);
