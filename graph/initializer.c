@@ -35,7 +35,7 @@ static const rn_value *copy_of(detacher *d, const rn_port *port) {
             rn_builder_check(b, copy_node(d, node, results));
         d->depth--;
     }
-    return b->status ? NULL : results[port->index];
+    return results && !b->status ? results[port->index] : NULL;
 }
 
 /* `param` is the parameter that reads the value, or NULL. */

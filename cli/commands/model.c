@@ -1,8 +1,6 @@
 /* Loading a command's model, with its flags as the loader's settings. */
 #include "cli/commands/model.h"
 
-#include <string.h>
-
 rn_status cli_model_load(const cli_call *call, rn_graph **graph) {
     size_t defines = cli_value_count(call, "define");
     rn_setting *settings = cli_alloc(defines + 2, sizeof *settings);
@@ -15,13 +13,12 @@ rn_status cli_model_load(const cli_call *call, rn_graph **graph) {
     return status;
 }
 
-/* A signature's key may name both an input and an output, which is then listed as KEY:fetched. */
+/* A name may mean an input to a feed and another value to a fetch, which is then NAME:fetched. A
+ * signature's key can, and so can an input that a block binds again. */
 rn_status cli_model_find_fetch(const rn_graph *graph, const char *name, const rn_value **value) {
-    size_t length = strlen(name);
-    for (size_t i = 0; (*value = rn_graph_at(graph, RN_OUTPUTS, i)); i++) {
-        const char *own = rn_value_name(*value);
-        if (!strncmp(own, name, length) && !strcmp(own + length, ":fetched"))
-            return RN_OK;
-    }
-    return rn_graph_find(graph, name, value);
+    rn_text fetched = {0};
+    cli_text_printf(&fetched, "%s:fetched", name);
+    rn_status status = rn_graph_find(graph, fetched.chars, value);
+    rn_text_release(&fetched);
+    return status ? rn_graph_find(graph, name, value) : RN_OK;
 }

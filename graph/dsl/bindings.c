@@ -120,6 +120,7 @@ static rn_label hint_for(const rn_evaluator *ev, const rn_expr *name, bool to_ca
     } mistakes[] = {{"placeholder", "an input is declared as: input x: f32[n, 3]"},
                     {"variable|get_variable", "a variable is declared as: var w = zeros([3])"},
                     {"device|colocate_with", "it opens a block, after 'with'"},
+                    {"len", "the length of a list or a tensor is shape(x)[0]"},
                     {"same|valid", "a string needs quotes"}};
     rn_label explanation = explain_unbound(ev, name);
     if (*explanation.text)

@@ -2,8 +2,9 @@
 #include "graph/dsl/evaluator.h"
 
 rn_status rn_execute_if(rn_evaluator *ev, const rn_execution *e) {
-    static const rn_need need = {"chosen the branch of an 'if'",
-                                 "to decide in each run, use where or cond"};
+    static const rn_need need = {
+        "chosen the branch of an 'if'",
+        "to decide in each run, use where(condition, a, b) or cond(pred, f, g)"};
     const rn_statement *statement = e->statement;
     rn_term condition;
     RN_TRY(rn_evaluate_term(ev, statement->value, &condition));

@@ -214,7 +214,7 @@ typedef struct rn_need {
 
 /* Turns the tensors in a term into literals, and records that they can no longer be fed. */
 rn_status rn_make_known(rn_evaluator *ev, rn_location location, const rn_need *need, rn_term *term);
-/* Whether the expression calls the op `range` with arguments by position. */
+/* Whether the expression calls the op `range`. */
 bool rn_is_range(rn_evaluator *ev, const rn_expr *expr);
 /* As rn_evaluate, but a `range` of integers gives a list, and adds no node. */
 rn_status rn_evaluate_at_load(rn_evaluator *ev, const rn_expr *expr, const rn_need *need,

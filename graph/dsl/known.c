@@ -66,12 +66,29 @@ rn_status rn_make_known(rn_evaluator *ev, rn_location location, const rn_need *n
 
 /* ---- Ranges ---- */
 
+enum { START, LIMIT, DELTA, RANGE_NUMBERS };
+
+/* Matches the arguments of a call of `range` to its numbers. Gives false if it has any other, or is
+ * wrong in a way that the op will report. */
+static bool match_range(const rn_expr *call, const rn_expr *out[RANGE_NUMBERS]) {
+    int position = 0;
+    for (const rn_expr *argument = call->first; argument; argument = argument->next) {
+        bool is_keyword = argument->kind == RN_EXPR_KEYWORD;
+        int index = is_keyword ? START : position++;
+        while (is_keyword && index < RANGE_NUMBERS &&
+               strcmp(rn_op_range.params[index].name, argument->name) != 0)
+            index++;
+        if (index >= RANGE_NUMBERS || out[index])
+            return false;
+        out[index] = is_keyword ? argument->first : argument;
+    }
+    return out[START];
+}
+
 bool rn_is_range(rn_evaluator *ev, const rn_expr *expr) {
-    if (expr->kind != RN_EXPR_CALL || strcmp(expr->name, "range") != 0 || !expr->count ||
-        expr->count > 3 || expr->last->kind == RN_EXPR_KEYWORD)
-        return false;
     rn_object callee;
-    return !rn_look_up_callee(ev, expr, &callee) && callee.op == &rn_op_range;
+    return expr->kind == RN_EXPR_CALL && strcmp(expr->name, "range") == 0 &&
+           !rn_look_up_callee(ev, expr, &callee) && callee.op == &rn_op_range;
 }
 
 /* The arithmetic is unsigned, because the distance between two i64s may not fit in one. */
@@ -91,21 +108,28 @@ static rn_status list_range(rn_evaluator *ev, int64_t start, int64_t limit, int6
 
 rn_status rn_evaluate_at_load(rn_evaluator *ev, const rn_expr *expr, const rn_need *need,
                               rn_object *out) {
-    if (!rn_is_range(ev, expr))
+    const rn_expr *written[RANGE_NUMBERS] = {0};
+    if (!rn_is_range(ev, expr) || !match_range(expr, written))
         return rn_evaluate(ev, expr, out);
+    if (!written[LIMIT]) {
+        written[LIMIT] = written[START];
+        written[START] = NULL;
+    }
     rn_term given[] = {RN_INT(0), RN_INT(0), RN_INT(1)};
-    rn_term *next = given + (expr->count == 1);
     bool are_integers = true;
-    for (const rn_expr *argument = expr->first; argument; argument = argument->next, next++) {
-        RN_TRY(rn_evaluate_term(ev, argument, next));
-        RN_TRY(rn_make_known(ev, argument->location, need, next));
-        are_integers &= next->kind == RN_TERM_INT;
+    for (int i = 0; i < RANGE_NUMBERS; i++) {
+        if (!written[i])
+            continue;
+        RN_TRY(rn_evaluate_term(ev, written[i], &given[i]));
+        RN_TRY(rn_make_known(ev, written[i]->location, need, &given[i]));
+        are_integers &= given[i].kind == RN_TERM_INT;
     }
     if (!are_integers)
         return rn_apply_at(ev, expr->location, &rn_op_range, given, RN_COUNT(given), out);
     *out = (rn_object){0};
     RN_TRY_AT(ev, expr->location,
-              list_range(ev, given[0].number.i, given[1].number.i, given[2].number.i, &out->term));
+              list_range(ev, given[START].number.i, given[LIMIT].number.i, given[DELTA].number.i,
+                         &out->term));
     return RN_OK;
 }
 

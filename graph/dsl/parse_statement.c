@@ -123,6 +123,16 @@ static rn_status read_import(rn_parser *p, rn_statement *statement) {
     return rn_read_expression(p, &statement->value);
 }
 
+/* Someone who writes Python's colon may also expect the block to work on a run's tensors. */
+static rn_status refuse_colon(const rn_parser *p, const char *for_runs) {
+    if (!rn_parser_at(p, ":"))
+        return RN_OK;
+    return rn_syntax_error(p, p->token.location,
+                           "a block goes between { and }, not after a colon; it is expanded at "
+                           "load, and for each run there is %s",
+                           for_runs);
+}
+
 static rn_status read_for(rn_parser *p, rn_statement *statement) {
     rn_expr *items = NULL;
     RN_TRY(rn_expr_new(p, RN_EXPR_TUPLE, &statement->value));
@@ -132,6 +142,7 @@ static rn_status read_for(rn_parser *p, rn_statement *statement) {
     RN_TRY(rn_parser_expect(p, "in"));
     RN_TRY(rn_read_expressions(p, &items));
     rn_expr_append(statement->value, items);
+    RN_TRY(refuse_colon(p, "while_loop(cond, body, [variables])"));
     RN_TRY(read_block(p, &statement->body));
     p->returned = false; /* there may be no pass */
     return RN_OK;
@@ -172,6 +183,7 @@ static rn_status read_else(rn_parser *p, rn_statement **out) {
 
 static rn_status read_if(rn_parser *p, rn_statement *statement) {
     RN_TRY(rn_read_expression(p, &statement->value));
+    RN_TRY(refuse_colon(p, "cond(pred, f, g)"));
     RN_TRY(read_block(p, &statement->body));
     bool first_returned = p->returned;
     p->returned = false;

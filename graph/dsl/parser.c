@@ -50,7 +50,9 @@ const char *rn_foreign_syntax_hint(const rn_token *token) {
     } mistakes[] = {
         {"from", "a file's defs and consts come from: import \"layers.rnl\""},
         {"while", "a loop is written: while_loop(cond, body, [variables]), with two defs"},
-        {"else elif", "it follows the closing brace of an 'if'"},
+        {"break continue", "a 'for' runs all of its passes; put the rest of its body in an 'if'"},
+        {"else elif",
+         "it follows the closing brace of an 'if'; to choose in each run, write cond(pred, f, g)"},
         {"if ?",
          "to choose between values, write where(condition, a, b); between defs, cond(pred, f, g)"},
         {"lambda function fn class", "a function is written: def name(x) { return ... }"},

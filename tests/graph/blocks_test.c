@@ -49,6 +49,7 @@ static void loops(void **state) {
         {"y = x; for i in range(4) { y = y + i }", "f32[1, 2] 7 8"},
         {"y = x; for i in range(5, 0, -2) { y = y * 10 + i }", "f32[1, 2] 1531 2531"},
         {"y = x; for i in range(0) { y = y + 1 }; for i in [] { y = y + 1 }", "f32[1, 2] 1 2"},
+        {"y = 0; for i in range(1, delta=2, limit=200) { y = y + i }", "i32[] 10000"},
         {"y = x; for s in range(0.5, 2) { y = y * s }", "f32[1, 2] 0.75 1.5"},
         {"y = x; for a, b in [[2, 1], [3, 0.5]] { y = y * a + b }", "f32[1, 2] 9.5 15.5"},
         {"y = x; for t in [x, x * x] { y = y + t }", "f32[1, 2] 3 8"},

@@ -74,6 +74,35 @@ static void layers_match_pytorch(void **state) {
     require(!fclose(file) && count > 0);
 }
 
+/* One step of gradient descent must move every variable, also through a loop. */
+static void every_weight_is_trained(void **state) {
+    static const char *const layers[] = {"lstm(x, 2, [1, 3])[0]", "gru(x, 2, [3, 2])[1]",
+                                         "conv(x, 2)", "group_normalized(x, 2)",
+                                         "transformer_block(x, 2, rotary_base=9)"};
+    for (size_t i = 0; i < RN_COUNT(layers); i++) {
+        rn_text source = {0};
+        rn_text_printf(&source,
+                       "import 'layers.rnl'; x = reshape(sin(range(24.0)), [2, 3, 4])\n"
+                       "step = sgd(reduce_sum(exp(%s)), 1)",
+                       layers[i]);
+        rn_graph *graph = parsed(rn_text_chars(&source));
+        rn_session *session = session_of(graph, "seed=1"), *fresh = session_of(graph, "seed=1");
+        assert_ok(run_status(session, "", "step"));
+        for (size_t v = 0; v < rn_graph_count(graph, RN_VARIABLES); v++) {
+            const char *name = rn_graph_at(graph, RN_VARIABLES, v)->name;
+            rn_tensor *before = fetched(fresh, "", name), *after = fetched(session, "", name);
+            if (!memcmp(before->data, after->data, rn_tensor_bytes(before)))
+                fail_test("%s: %s did not move", layers[i], name);
+            rn_tensor_free(before);
+            rn_tensor_free(after);
+        }
+        rn_session_free(fresh);
+        rn_session_free(session);
+        rn_graph_free(graph);
+        rn_text_release(&source);
+    }
+}
+
 static void named_sizes_pass_through(void **state) {
     static const char *const rows[][2] = {{"y, _, _ = lstm(x, 5)", "f32[batch, steps, 5]"},
                                           {"_, y = gru(x, 5)", "f32[batch, 5]"},
@@ -91,6 +120,7 @@ static void named_sizes_pass_through(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(layers_match_pytorch),
+                                       cmocka_unit_test(every_weight_is_trained),
                                        cmocka_unit_test(named_sizes_pass_through)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
