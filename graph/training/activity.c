@@ -30,17 +30,33 @@ bool rn_passes_gradients(rn_backward *s, const rn_node *node) {
 /* Marks one end of an edge of the dataflow from the other, and says whether that is news. */
 typedef bool edge_rule(rn_backward *s, const rn_value *from, const rn_value *to);
 
-/* Any i64 that is made from a list may be its handle. */
+/* A sample of the items of `to`, or NULL if it is no list. Any i64 that is computed from a list's
+ * handle may be that handle. */
+static const rn_value *item_of(rn_backward *s, const rn_value *from, const rn_value *to) {
+    enum { ITEM = 2 };
+    const rn_call *call = &rn_port_of(to)->node->call;
+    const rn_value *item = rn_state_of(s, from)->item;
+    if (!rn_is_handle(to))
+        return NULL;
+    if (!item)
+        return rn_port_of(to)->is_list ? from : NULL;
+    if (call->op == &rn_op_tensor_list_set_item && from == rn_call_tensor(call, ITEM))
+        return from;
+    return call->op == &rn_op_tensor_list_get_item ? rn_state_of(s, item)->item : item;
+}
+
 static bool mark_forward(rn_backward *s, const rn_value *from, const rn_value *to) {
-    const rn_port_state *source = rn_state_of(s, from);
     rn_port_state *target = rn_state_of(s, to);
-    bool may_be_list = rn_port_of(to)->is_list || (rn_is_handle(from) && rn_is_handle(to));
-    if (!source->requires_grad || target->requires_grad ||
-        !(may_be_list || rn_dtype_in(to->dtype, RN_FLOATS)))
+    if (!rn_requires_grad(s, from))
         return false;
-    target->requires_grad = true;
-    target->item_dtype = rn_is_handle(from) ? source->item_dtype : from->dtype;
-    return true;
+    /* Of a list that holds both tensors and lists, the sample must be a list. */
+    const rn_value *item = item_of(s, from, to);
+    bool is_deeper = item && target->item && rn_is_handle(item) && !rn_is_handle(target->item);
+    if (target->requires_grad && !is_deeper)
+        return false;
+    target->item = item;
+    target->requires_grad = target->item || rn_dtype_in(to->dtype, RN_FLOATS);
+    return target->requires_grad;
 }
 
 static bool mark_backward(rn_backward *s, const rn_value *from, const rn_value *to) {

@@ -36,7 +36,7 @@ typedef struct rn_port_state {
     bool reaches_y;       /* some y is a differentiable function of it */
     bool is_live;         /* its region's results need it */
     bool varies;          /* it may differ between two runs of its region */
-    rn_dtype item_dtype;  /* of a list: that of its items that require a gradient */
+    const rn_value *item; /* of a list: something written to it that requires a gradient */
     rn_partials partials; /* one from each reader, until they are replaced by their sum */
     /* These are for a node's first port. A cond or a loop has a twin, whose results are `records`
      * as the backward pass sees them. A node in a region is on the records from `first_record`. */
@@ -80,7 +80,7 @@ static inline bool rn_is_handle(const rn_value *value) {
 
 /* ---- activity.c ---- */
 
-/* Sets `requires_grad`, `reaches_y` and `item_dtype`. */
+/* Sets `requires_grad`, `reaches_y` and `item`. */
 void rn_find_activity(rn_backward *s, rn_values ys, rn_values xs);
 /* Moves g->param and g->item on to the next tensor of the call that requires a gradient. */
 bool rn_next_differentiable(rn_backward *s, rn_grad *g);

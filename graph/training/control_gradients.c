@@ -56,7 +56,7 @@ static rn_status start(reversal *r) {
     for (int i = 0; i < captures.count; i++)
         if (is_active(s, captures.items[i]))
             r->outers[r->outer_count++] =
-                (outer_value){captures.items[i], .outer = captures.items[i]};
+                (outer_value){.inner = captures.items[i], .outer = captures.items[i]};
     return s->b->status;
 }
 
@@ -117,7 +117,7 @@ static void pass_outwards(reversal *r, unpacker *unpack) {
             if (!given->value)
                 continue;
             const rn_value **results = r->out + o->results[form];
-            rn_partial partial = {form, .value = results[0]};
+            rn_partial partial = {.form = form, .value = results[0]};
             if (form != RN_PARTIAL_WHOLE) {
                 partial.value = unpack(s->b, results[0], given->value->dtype);
                 partial.key = unpack(s->b, results[1], given->key->dtype);
@@ -298,7 +298,7 @@ static void find_last_gradients(reversal *r, const rn_value **last) {
             continue;
         if (rn_keeps_variable(r->node, i)) {
             add_whole(s, initial, rn_accumulate(s, result));
-            r->outers[r->outer_count++] = (outer_value){variable, .outer = initial};
+            r->outers[r->outer_count++] = (outer_value){.inner = variable, .outer = initial};
         } else {
             last[i] = rn_gradient_or_zeros(s, result);
         }

@@ -109,7 +109,8 @@ static rn_status add_loss_scale(rn_builder *b, const rn_call *call, const rn_val
 static rn_status find_targets(rn_builder *b, const rn_call *call, targets *t) {
     rn_values chosen = {0};
     RN_TRY(choose_variables(b, call, &chosen));
-    *t = (targets){rn_new_values(b, chosen.count), .gradients = rn_new_values(b, chosen.count)};
+    *t = (targets){.variables = rn_new_values(b, chosen.count),
+                   .gradients = rn_new_values(b, chosen.count)};
     if (!t->variables || !t->gradients)
         return b->status;
     /* Adding the scale may move the graph's list of variables. */
@@ -220,7 +221,7 @@ static const rn_value *add_update(rn_builder *b, const update_rule *rule, const 
     if (rule->flag.kind != RN_TERM_NONE)
         terms[count++] = rule->flag;
     if (applies)
-        terms[count++] = (rn_term){RN_TERM_VALUE, "applies", .value = applies};
+        terms[count++] = (rn_term){.kind = RN_TERM_VALUE, .keyword = "applies", .value = applies};
     return rn_apply_first(b, rule->update, terms, count);
 }
 

@@ -193,13 +193,15 @@ rn_partial rn_small_partial(rn_backward *s, const rn_grad *g) {
     if (is_layer(g)) {
         const rn_value *rows = flattened(b, rn_call_tensor(call, 0)), *dy = flattened(b, g->dy[0]);
         bool is_transposed = call->args[TRANSPOSE_B].integer;
-        return (rn_partial){RN_PARTIAL_FACTORS, .value = is_transposed ? rows : dy,
+        return (rn_partial){.form = RN_PARTIAL_FACTORS,
+                            .value = is_transposed ? rows : dy,
                             .key = is_transposed ? dy : rows};
     }
     if (!is_selection(call->op) || g->param)
         return (rn_partial){0};
     const rn_value *rows = selected_rows(call);
     const rn_value *key = rows ? rn_cast(b, rows, RN_I64) : selected_positions(s, call);
-    return (rn_partial){rows ? RN_PARTIAL_ROWS : RN_PARTIAL_ELEMENTS,
-                        .value = flattened(b, g->dy[0]), .key = flattened(b, key)};
+    return (rn_partial){.form = rows ? RN_PARTIAL_ROWS : RN_PARTIAL_ELEMENTS,
+                        .value = flattened(b, g->dy[0]),
+                        .key = flattened(b, key)};
 }

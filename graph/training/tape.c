@@ -177,7 +177,8 @@ static rn_status join_twin_loop(twinning *t, const rn_value ***out) {
     const rn_value **starts = lengthen(b, &initial, count);
     const rn_value **results = lengthen(b, &body->results, count);
     *out = rn_new_values(b, count);
-    RN_TRY(b->status);
+    if (!starts || !results || !*out)
+        return b->status;
     for (int i = counter; i < count; i++)
         starts[i] = i == counter ? zero : empty;
     RN_TRY(add_tape_variables(t, test, initial));
@@ -212,7 +213,10 @@ static rn_status build_twin(twinning *t) {
 
 /* This recurses only as deep as regions nest. */
 static rn_status add_twin(rn_backward *s, rn_cloner *copies, const rn_node *owner) {
-    twinning t = {s, copies, owner, .regions = RN_NEW(&s->graph->arena, rn_region, 2)};
+    twinning t = {.s = s,
+                  .copies = copies,
+                  .owner = owner,
+                  .regions = RN_NEW(&s->graph->arena, rn_region, 2)};
     if (!t.regions)
         return RN_OUT_OF_MEMORY;
     RN_TRY(rn_graph_enter_part(s->graph, owner->request, NULL));

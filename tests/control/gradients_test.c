@@ -43,6 +43,15 @@ static void branches_may_differ_in_shape(void **state) {
                  GIVES("p=true; x=[[1.0, 2], [3, 4]]", "g", "[[3, 5], [7, 9]]"));
 }
 
+static void a_list_may_hold_lists(void **state) {
+    IN_EVERY_WAY(
+        "input x: f32[2]\nall = tensor_list_set_item(tensor_list_from_tensor(x), 1, "
+        "tensor_list_from_tensor(x))\n"
+        "def item(i) { return tensor_list_get_item(tensor_list_get_item(all, 1, i64), i, f32) }\n"
+        "g = gradients(item(0) * item(1) * item(1), x)",
+        GIVES("x=[2.0, 3]", "g", "[9, 12]"));
+}
+
 static void what_cannot_be_differentiated_is_named(void **state) {
     assert_fails(parse_status(LOOP("leaky_relu(h, h[0])") "g = gradients(y, x)"), RN_UNSUPPORTED,
                  "no gradient for its argument 'alpha'");
@@ -113,6 +122,7 @@ int main(void) {
         cmocka_unit_test(gradients_see_the_numbers_that_the_loss_drew),
         cmocka_unit_test(a_body_may_differentiate_a_loop),
         cmocka_unit_test(branches_may_differ_in_shape),
+        cmocka_unit_test(a_list_may_hold_lists),
         cmocka_unit_test(what_cannot_be_differentiated_is_named),
         cmocka_unit_test(reading_a_sequence_takes_linear_time),
         cmocka_unit_test(a_skipped_step_changes_nothing),

@@ -37,12 +37,12 @@ static const char *const plain_forms[] = {
     "v# = x[1:3, I % 2] * V",
     "v# = tensor_list_get_item(rows, I, f64, [2, 3]) * V",
     "v# = reduce_sum(tensor_list_gather(rows, [I, 2, I], f64, [2, 3]), 0) * V",
-    "a# = tensor_list_set_item(rows, I, V)\nb# = tensor_list_set_item(a#, 1, V)\n"
-    "c# = tensor_list_set_item(a#, 5, V)\n"
-    "v# = reduce_mean(tensor_list_stack(b#, f64, [2, 3]), 0) * "
-    "reduce_mean(tensor_list_stack(c#, f64, [2, 3]), 0)",
-    "a# = tensor_list_scatter(rows, [I, 2, I], stack([V, V, V]))\n"
-    "v# = reduce_mean(sin(tensor_list_stack(a#, f64, [2, 3])), 0)",
+    ("a# = tensor_list_set_item(rows, I, V)\nb# = tensor_list_set_item(a#, 1, V)\n"
+     "c# = tensor_list_set_item(a#, 5, V)\n"
+     "v# = reduce_mean(tensor_list_stack(b#, f64, [2, 3]), 0) * "
+     "reduce_mean(tensor_list_stack(c#, f64, [2, 3]), 0)"),
+    ("a# = tensor_list_scatter(rows, [I, 2, I], stack([V, V, V]))\n"
+     "v# = reduce_mean(sin(tensor_list_stack(a#, f64, [2, 3])), 0)"),
     "v# = V * random_uniform([2, 3], dtype=f64)", /* the last, so that it can be left out */
 };
 
@@ -184,20 +184,13 @@ static void slopes_match_central_differences(void **state) {
     }
 }
 
-static void second_derivatives_match_or_are_refused(void **state) {
-    int checked = 0, count = full_run() ? 200 : 20;
-    for (int seed = 0; seed < count; seed++) {
+static void second_derivatives_match(void **state) {
+    for (int seed = 0; seed < (full_run() ? 200 : 15); seed++) {
         rn_graph *graph;
-        rn_status status = parse_program(seed, true, "curve = gradients(slope, t)", &graph);
-        if (status) {
-            assert_fails(status, RN_UNSUPPORTED, "as an item");
-            continue;
-        }
+        assert_ok(parse_program(seed, true, "curve = gradients(slope, t)", &graph));
         check_near(seed, value_at(graph, "", 0, "curve"), difference(graph, "slope"), 1e-4);
         rn_graph_free(graph);
-        checked++;
     }
-    assert_true(checked >= count / 5);
 }
 
 /* What record_torch.py printed, with PyTorch 2. */
@@ -217,7 +210,7 @@ static void slopes_match_pytorch(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slopes_match_central_differences),
-        cmocka_unit_test(second_derivatives_match_or_are_refused),
+        cmocka_unit_test(second_derivatives_match),
         cmocka_unit_test(slopes_match_pytorch),
     };
     if (argc < 2 || strcmp(argv[1], "--print") != 0)
