@@ -39,12 +39,6 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
                "$<$<CONFIG:Release>:-O2;-ftree-vectorize;-fvect-cost-model=dynamic>")
 endif()
 
-# The minimal library spends no room on unrolling the kernels that only old processors use.
-if(NOT RUNNEL_FORMATS)
-  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/simd/plain.c
-               APPEND PROPERTY COMPILE_DEFINITIONS RN_CPU_SMALL_CODE)
-endif()
-
 # With sanitizers, the unrolled kernels would take minutes to compile.
 if(RUNNEL_SANITIZE AND NOT MSVC)
   file(GLOB simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)

@@ -17,10 +17,13 @@ mentions 'epoch 3/3  loss 5.665' runnel train training.rnl --step step --batch 2
     --checkpoint checkpoint.safetensors
 lacks "$out" 'epoch 2/3'
 
-# Prints the lines of a released surface that neither stand today nor have only gained parameters.
+# Prints the lines of a released surface that neither stand today nor have only gained parameters,
+# or a default for their last.
 lost_from() {
     "$root/tests/released/surface.sh" |
-        awk 'NR == FNR { do today[$0]; while (sub(/, [^,]*$/, "")); next } !($0 in today)' - "$1"
+        awk 'function note(line) { today[line]; sub(/=[^,]*$/, "", line); today[line] }
+             NR == FNR { do note($0); while (sub(/, [^,]*$/, "")); next }
+             !($0 in today)' - "$1"
 }
 prints '' lost_from surface.txt
 printf '%s\n' 'top_k(input, k=1' 'top_k(input, k=2' 'runnel run --gone' >changed.txt
