@@ -34,8 +34,10 @@ void rn_add_partial(rn_backward *s, const rn_value *to, rn_partial partial) {
     if (!partial.value || !rn_requires_grad(s, to))
         return;
     rn_partial *kept = rn_arena_copy(&s->arena, &partial, 1, sizeof partial);
-    if (rn_builder_check(s->b, kept ? RN_OK : RN_OUT_OF_MEMORY))
+    if (kept)
         append(partials_of(s, rn_receiver_of(s, to)), kept);
+    else
+        rn_builder_check(s->b, RN_OUT_OF_MEMORY);
 }
 
 /* Removes the partials of one form from the queue, and gives their values and then their keys. */

@@ -136,6 +136,7 @@ static rn_status join_twin_cond(twinning *t, const rn_value ***out) {
         const rn_value **results = lengthen(b, &branch->results, count);
         graph->region = branch;
         for (int i = t->owner->result_count; results && i < count; i++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list has `count` values */
             const rn_port *port = rn_port_of(t->values.items[i]);
             if (port->node->region == branch)
                 results[i] = &port->value;

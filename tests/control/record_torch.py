@@ -29,7 +29,7 @@ def scatter(items: list[Any], indices: list[int], rows: Any) -> list[Any]:
 
 
 OPS: dict[str, Any] = {
-    **{name: getattr(torch, name) for name in "sin cos tanh stack concat reshape".split()},
+    **{name: getattr(torch, name) for name in ("sin", "cos", "tanh", "stack", "concat", "reshape")},
     "f64": torch.float64,
     "true": True,
     "range": torch.arange,
