@@ -28,6 +28,22 @@ static void append_integers(rn_text *text, uint64_t *state) {
     rn_text_printf(text, "]");
 }
 
+/* Most ops want their tensors of one rank, so each may repeat the one before. */
+static const char *chosen;
+
+/* The kind of tensor without which the op refuses every call. */
+static const char *usual_tensor(const rn_op_def *op) {
+    static const char *const kinds[][2] = {
+        {"1d", "x[:, :, None]"},           {"3d", "x[None, :, None, :, None]"},
+        {"2d", "x[None, :, :, None]"},     {"pool", "x[None, :, :, None]"},
+        {"resize", "x[None, :, :, None]"}, {"sgd", "reduce_sum(x) * w"},
+        {"adam", "reduce_sum(x) * w"}};
+    for (size_t i = 0; i < RN_COUNT(kinds); i++)
+        if (strstr(op->name, kinds[i][0]))
+            return kinds[i][1];
+    return "x";
+}
+
 static void append_tensor(rn_text *text, const rn_param *param, rn_dtype dtype, uint64_t *state) {
     static const char *const tensors[] = {"x",
                                           "x",
@@ -44,8 +60,6 @@ static void append_tensor(rn_text *text, const rn_param *param, rn_dtype dtype, 
                                           "1e30"};
     if (param->flags & RN_OWN_DTYPE)
         dtype = param->dtypes & RN_BOOLS ? RN_BOOL : param->dtypes & RN_INTEGERS ? RN_I64 : RN_F32;
-    /* Most ops want their tensors of one rank, so each may repeat the one before. */
-    static const char *chosen = "x";
     if (random_between(state, 0, 1))
         chosen = PICK(state, tensors);
     rn_text_printf(text, "cast(%s, %s)", chosen, rn_dtype_name(dtype));
@@ -89,8 +103,9 @@ static bool try_call(size_t index, const rn_tensor *x, uint64_t *state) {
     rn_dtype dtype = RN_NO_DTYPE;
     while (!rn_op_accepts(index, dtype))
         dtype = (rn_dtype)random_between(state, RN_F16, RN_BOOL);
+    chosen = usual_tensor(op);
     rn_text source = {0};
-    rn_text_printf(&source, "input x: f32[%s]\ny = %s(",
+    rn_text_printf(&source, "input x: f32[%s]; var w = 1.0\ny = %s(",
                    random_between(state, 0, 1) ? "2, 3" : "m, n", op->name);
     for (const rn_param *param = op->params; param->name; param++)
         if (!param->default_value ||

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/platform/file.h"
+#include "base/platform/library.h"
 #include "base/text.h"
 
 enum { MAX_PASSES = 30 };
@@ -14,6 +15,13 @@ static rn_label dump_folder;
 const char *dumping_to(const char *folder, const char *settings) {
     static rn_label with_dump;
     dump_folder = rn_label_printf("%s", folder);
+    /* An earlier build may have numbered its passes otherwise. */
+    rn_arena arena = {0};
+    rn_names names = {0};
+    for (size_t i = rn_folder_names(&arena, folder, &names) ? 0 : names.count; i-- > 0;)
+        remove(rn_path_join(&arena, folder, names.items[i]));
+    rn_free(names.items);
+    rn_arena_release(&arena);
     with_dump = rn_label_printf("%s dump=%s", settings, folder);
     return with_dump.text;
 }

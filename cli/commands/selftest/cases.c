@@ -266,7 +266,7 @@ const selftest_case selftest_cases[] = {
     ROW("with_dependencies(x, assign(v, x)), v", X "; var v = zeros([3, 37], T)", .results = 2),
     ROW("assert(p > 0)", "p: f32[3, 37]", .example = "p: f32[2] 1 2 => bool[] 1"),
     ROW("check_numerics(x * x, 'the square')", X),
-    ROW("print(x * x, 'the square')", X, .example = "x: f32[2] -1 3 => f32[2] 1 9"),
+    ROW("print(x, 'a label')", X, .example = "x: f32[2] -1 3 => f32[2] -1 3"),
 
     ROW("assign(v, x)", X "; var v = zeros([3, 37], T)"),
     ROW("assign_add(v, x)", X "; var v = ones([3, 37], T)"),
