@@ -4,20 +4,32 @@
 #include "formats/onnx/expansion.h"
 #include "tensor/half.h"
 
-static const rn_onnx_op *const tables[] = {
-    rn_onnx_shape_ops,  rn_onnx_elementwise_ops, rn_onnx_indexing_ops,     rn_onnx_reduction_ops,
-    rn_onnx_window_ops, rn_onnx_sampling_ops,    rn_onnx_sequence_ops,     rn_onnx_control_ops,
-    rn_onnx_cast_ops,   rn_onnx_random_ops,      rn_onnx_normalization_ops};
+#define TABLE(name, domain) {rn_onnx_##name##_ops, domain},
+static const struct {
+    const rn_onnx_op *ops;
+    const char *domain;
+} tables[] = {RN_ONNX_TABLES(TABLE)};
 
-static const rn_onnx_op *find_op(const char *name, int64_t opset) {
-    size_t length = strlen(name);
-    for (size_t i = 0; i < RN_COUNT(tables); i++)
-        for (const rn_onnx_op *op = tables[i]; op->signature; op++)
-            if (*op->signature == *name && strncmp(op->signature, name, length) == 0 &&
-                (!op->signature[length] || op->signature[length] == '(') &&
-                (!op->before || opset < op->before))
-                return op;
+static const rn_onnx_op *find_in_table(const rn_onnx_op *op, rn_message name, int64_t opset) {
+    size_t length = rn_message_size(name);
+    for (; length && op->signature; op++)
+        if (*op->signature == (char)*name.at && strcspn(op->signature, "(") == length &&
+            memcmp(op->signature, name.at, length) == 0 && (!op->before || opset < op->before))
+            return op;
     return NULL;
+}
+
+static const rn_onnx_op *find_op(const rn_onnx_node *node) {
+    rn_message domain = rn_message_body(node->proto, NODE_DOMAIN);
+    rn_message name = rn_message_body(node->proto, NODE_OP_TYPE);
+    if (rn_message_size(rn_message_body(node->proto, NODE_OVERLOAD)))
+        return NULL;
+    const rn_onnx_op *op = NULL;
+    for (size_t i = 0; !op && i < RN_COUNT(tables); i++)
+        if (*tables[i].domain ? rn_message_equals(domain, tables[i].domain)
+                              : rn_onnx_is_default_domain(domain))
+            op = find_in_table(tables[i].ops, name, node->scope->opset);
+    return op;
 }
 
 /* ---- Attributes ---- */
@@ -181,7 +193,9 @@ static const rn_term *read_arguments(rn_onnx_call *n, const rn_onnx_op *op,
 }
 
 static rn_term expand_def(rn_onnx_call *n, const rn_onnx_op *op) {
-    rn_object callee = {.def = rn_eval_find_def(&n->scope, op->signature)};
+    bool is_standard = rn_onnx_is_default_domain(rn_message_body(n->node->proto, NODE_DOMAIN));
+    rn_label name = rn_label_printf("%s%s", is_standard ? "" : "contrib_", op->signature);
+    rn_object callee = {.def = rn_eval_find_def(&n->scope, name.text)};
     if (!callee.def)
         return RN_NONE;
     const rn_expr *signature = callee.def->value;
@@ -221,7 +235,7 @@ static void take_outputs(rn_onnx_call *n, const rn_onnx_op *op, rn_term outputs)
 }
 
 rn_status rn_onnx_expand(rn_onnx_node *node) {
-    const rn_onnx_op *op = find_op(node->import.op, node->scope->opset);
+    const rn_onnx_op *op = find_op(node);
     if (!op)
         return RN_NOT_FOUND;
     rn_graph *graph = node->scope->model->graph;

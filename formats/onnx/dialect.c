@@ -112,24 +112,11 @@ static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned
                                       {.name = "scan_body", .run = rn_onnx_scan_body},
                                       {.name = ""}};
 
-/* The .rnl files of this folder, as formats/build.cmake embeds them. */
-extern const char rn_formats_common_source[], rn_onnx_attention_source[], rn_onnx_control_source[],
-    rn_onnx_elementwise_source[], rn_onnx_indexing_source[], rn_onnx_normalizations_source[],
-    rn_onnx_random_source[], rn_onnx_recurrent_source[], rn_onnx_reductions_source[],
-    rn_onnx_sampling_source[], rn_onnx_shapes_source[], rn_onnx_windows_source[];
+#define DECLARE_SOURCE(name) extern const char rn_onnx_##name##_source[];
+RN_ONNX_PRELUDE(DECLARE_SOURCE)
+extern const char rn_formats_common_source[];
 
-static const char *const prelude[] = {rn_formats_common_source,
-                                      rn_onnx_attention_source,
-                                      rn_onnx_control_source,
-                                      rn_onnx_elementwise_source,
-                                      rn_onnx_indexing_source,
-                                      rn_onnx_normalizations_source,
-                                      rn_onnx_random_source,
-                                      rn_onnx_recurrent_source,
-                                      rn_onnx_reductions_source,
-                                      rn_onnx_sampling_source,
-                                      rn_onnx_shapes_source,
-                                      rn_onnx_windows_source,
-                                      NULL};
+#define SOURCE(name) rn_onnx_##name##_source,
+static const char *const prelude[] = {rn_formats_common_source, RN_ONNX_PRELUDE(SOURCE) NULL};
 
 const rn_format_dialect rn_onnx_dialect = {.prelude = prelude, .builtins = builtins};

@@ -8,11 +8,13 @@
  * parameter is refused, unless call.c lists it as harmless.
  *
  * A row with only a name, such as {"LSTM"}, stands for the prelude's def of that name, whose header
- * is the signature. formats/eval_scope.h describes formulas and the prelude. */
+ * is the signature. In the domain com.microsoft, which reuses some names, the def of "Attention" is
+ * contrib_Attention. formats/eval_scope.h describes formulas and the prelude. */
 #ifndef RN_FORMATS_ONNX_EXPANSION_H
 #define RN_FORMATS_ONNX_EXPANSION_H
 
 #include "formats/onnx/model.h"
+#include "formats/onnx/parts.h"
 #include "ops/formula.h"
 
 /* One node while it is expanded. As with a builder, the first failure is kept, and after it the
@@ -35,9 +37,8 @@ typedef struct rn_onnx_op {
     uint8_t typed_like[3];
 } rn_onnx_op;
 
-extern const rn_onnx_op rn_onnx_elementwise_ops[], rn_onnx_shape_ops[], rn_onnx_indexing_ops[],
-    rn_onnx_reduction_ops[], rn_onnx_window_ops[], rn_onnx_sampling_ops[], rn_onnx_sequence_ops[],
-    rn_onnx_control_ops[], rn_onnx_cast_ops[], rn_onnx_random_ops[], rn_onnx_normalization_ops[];
+#define RN_ONNX_DECLARE_TABLE(name, domain) extern const rn_onnx_op rn_onnx_##name##_ops[];
+RN_ONNX_TABLES(RN_ONNX_DECLARE_TABLE)
 
 /* ---- dialect.c: what `build` functions and builtins ask about their node ---- */
 

@@ -1,0 +1,34 @@
+/* The parts of the ONNX importer, as X macros: its tables of ops, and the files of its prelude. */
+#ifndef RN_FORMATS_ONNX_PARTS_H
+#define RN_FORMATS_ONNX_PARTS_H
+
+/* X(shape, "") is the table rn_onnx_shape_ops, of the default domain. ONNX Runtime calls the ops of
+ * com.microsoft its contrib ops. */
+#define RN_ONNX_TABLES(X) \
+    X(shape, "")          \
+    X(elementwise, "")    \
+    X(indexing, "")       \
+    X(reduction, "")      \
+    X(window, "")         \
+    X(sampling, "")       \
+    X(sequence, "")       \
+    X(control, "")        \
+    X(cast, "")           \
+    X(random, "")         \
+    X(normalization, "")
+
+/* X(attention) is attention.rnl, which formats/build.cmake embeds as rn_onnx_attention_source. */
+#define RN_ONNX_PRELUDE(X) \
+    X(attention)           \
+    X(control)             \
+    X(elementwise)         \
+    X(indexing)            \
+    X(normalizations)      \
+    X(random)              \
+    X(recurrent)           \
+    X(reductions)          \
+    X(sampling)            \
+    X(shapes)              \
+    X(windows)
+
+#endif
