@@ -15,7 +15,7 @@ typedef struct source {
 } source;
 
 static bool is_product(const rn_kernel_desc *desc) {
-    return desc->family == RN_MATMUL || desc->family == RN_CONV;
+    return rn_family_is_product(desc->family);
 }
 
 static void begin(rn_fusion *f, const rn_kernel_desc *like, rn_shape shape) {
@@ -135,8 +135,8 @@ bool rn_family_takes_prologue(rn_family family) {
 }
 
 bool rn_family_takes_epilogue(rn_family family) {
-    return rn_family_takes_prologue(family) || family == RN_MATMUL || family == RN_POOL_GRAD ||
-           family == RN_RANDOM;
+    return rn_family_takes_prologue(family) || rn_family_is_product(family) ||
+           family == RN_POOL_GRAD || family == RN_RANDOM;
 }
 
 /* Puts the views of the epilogue so far, and those of the map that reads it, over one shape. */
@@ -162,8 +162,9 @@ bool rn_fuse_epilogue(const rn_fusee *kernel, const rn_fusee *map, int input, rn
     const rn_kernel_desc *desc = map->desc;
     rn_operand between = desc->operands[input];
     rn_operand result = desc->operands[desc->input_count];
-    bool suits =
-        is_product(kernel->desc) ? result.dtype == between.dtype : !rn_kernel_can_fault(desc);
+    bool keeps_dtype =
+        is_product(kernel->desc) && !rn_family_is_integer_product(kernel->desc->family);
+    bool suits = keeps_dtype ? result.dtype == between.dtype : !rn_kernel_can_fault(desc);
     if (kernel->desc->prologue.length || !suits || desc->output_count > 1 ||
         result.count != between.count || !rn_view_is_dense(&desc->views[input], &desc->map))
         return false;

@@ -125,6 +125,8 @@ static const struct {
     [RN_RESAMPLE] = {"resample", add_resample},
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
     [RN_ATTENTION] = {"attention", add_attention},
+    [RN_INTEGER_MATMUL] = {"integer matmul", add_matmul},
+    [RN_INTEGER_CONV] = {"integer convolution", add_image},
 };
 
 const char *rn_family_name(rn_family family) {
@@ -133,6 +135,10 @@ const char *rn_family_name(rn_family family) {
 
 bool rn_family_has_windows(rn_family family) {
     return families[family].add_details == add_image;
+}
+
+bool rn_family_is_product(rn_family family) {
+    return family == RN_MATMUL || family == RN_CONV || rn_family_is_integer_product(family);
 }
 
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
@@ -204,7 +210,8 @@ rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc) {
 }
 
 rn_shape rn_product_rows(const rn_kernel_desc *desc) {
-    int64_t columns = desc->family == RN_MATMUL ? desc->matmul.n : desc->image.out_channels;
+    int64_t columns =
+        rn_family_has_windows(desc->family) ? desc->image.out_channels : desc->matmul.n;
     return (rn_shape){2, {desc->operands[desc->input_count].count / columns, columns}};
 }
 
@@ -212,7 +219,7 @@ rn_code rn_kernel_code(const rn_kernel_desc *desc) {
     rn_code code = {desc->code, desc->code_length, desc->epilogue_shape};
     if (desc->family == RN_MAP)
         code.shape = desc->map;
-    else if (desc->family == RN_MATMUL || desc->family == RN_CONV)
+    else if (rn_family_is_product(desc->family))
         code.shape = rn_product_rows(desc);
     return code;
 }
@@ -247,7 +254,9 @@ int rn_core_input_count(const rn_kernel_desc *desc) {
         return 3;
     if (desc->family == RN_RESAMPLE)
         return desc->resample.blends ? 5 : 3;
-    return desc->family == RN_MATMUL || desc->family == RN_CONV ? 2 : 1;
+    if (rn_family_is_integer_product(desc->family))
+        return RN_INTEGER_INPUTS;
+    return rn_family_is_product(desc->family) ? 2 : 1;
 }
 
 bool rn_prologue_reads(const rn_kernel_desc *desc, int input) {

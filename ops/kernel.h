@@ -182,6 +182,11 @@ typedef enum rn_family {
     /* Resizes two neighbouring axes by tables; see rn_resample_desc. It too is the whole form of a
      * composite op. */
     RN_RESAMPLE,
+    /* RN_MATMUL and RN_CONV for quantised tensors; see rn_integer_input. Each gives the i32 sums of
+     * (a - a's zero point) * (b - b's zero point), which wrap, and to which padding adds nothing.
+     * They are the whole forms of composite ops. */
+    RN_INTEGER_MATMUL,
+    RN_INTEGER_CONV,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -243,6 +248,17 @@ typedef struct rn_matmul_desc {
     int64_t m, n, k;
     rn_matrix a, b;
 } rn_matmul_desc;
+
+/* The core's inputs of an integer product. Each factor is u8 or i8, and its zero point has its
+ * dtype. That of `a` is one element, and that of `b` is one or has one for each of the result's
+ * columns. */
+typedef enum rn_integer_input {
+    RN_INTEGER_A,
+    RN_INTEGER_B,
+    RN_INTEGER_A_ZERO,
+    RN_INTEGER_B_ZERO,
+    RN_INTEGER_INPUTS
+} rn_integer_input;
 
 enum { RN_MAX_MASKS = 4 };
 
@@ -330,14 +346,15 @@ typedef struct rn_operand {
  *
  * `code` is an epilogue, for the products, the families with an `axis`, pools and their
  * gradients, RN_RESAMPLE and RN_RANDOM. It runs at each point of the result, where LOAD 0 gives the
- * core's element, rounded to its dtype, and it stores output 0. RN_MATMUL and RN_CONV see their
- * result as [rows, n or out_channels] and keep its dtype; the others see it as `epilogue_shape`.
+ * core's element, rounded to its dtype, and it stores output 0. The products see their result as
+ * [rows, n or out_channels], and only the integer ones may change its dtype. The others see it as
+ * `epilogue_shape`.
  *
  * `prologue` is for the families with an `axis`, RN_CONV, RN_POOL and RN_RESAMPLE. It is a map over
  * the inputs, input 0 among them, and what it stores to slot 0 is what the core reads in place of
  * input 0. Padding is added afterwards. With an `axis` it may also store to slot 1, which is output
- * 1: that is how the sum before a normalisation is kept for the next residual. Only a product's
- * fused code can fault. */
+ * 1: that is how the sum before a normalisation is kept for the next residual. Only the fused
+ * code of RN_MATMUL and RN_CONV can fault. */
 typedef struct rn_kernel_desc {
     rn_family family;
     int input_count, output_count;
@@ -369,6 +386,12 @@ static inline int rn_kernel_operand_count(const rn_kernel_desc *desc) {
     return desc->input_count + desc->output_count;
 }
 
+static inline bool rn_family_is_integer_product(rn_family family) {
+    return family == RN_INTEGER_MATMUL || family == RN_INTEGER_CONV;
+}
+
+/* Whether it is a matrix product or a convolution, of any kind of numbers. */
+bool rn_family_is_product(rn_family family);
 /* "matmul", "elementwise" and so on. */
 const char *rn_family_name(rn_family family);
 /* Whether its descriptor is an `image`. */
@@ -385,8 +408,7 @@ uint32_t rn_kernel_host_inputs(const rn_kernel_desc *desc);
 bool rn_kernel_is_move(const rn_kernel_desc *desc);
 /* The opcode of a map that applies just one, to its inputs in order; otherwise RN_EW_LOAD. */
 rn_opcode rn_kernel_lone_opcode(const rn_kernel_desc *desc);
-/* Gives the shape of an RN_MATMUL's or RN_CONV's result as its epilogue sees it: [rows,
- * columns]. */
+/* Gives the shape of a product's result as its epilogue sees it: [rows, columns]. */
 rn_shape rn_product_rows(const rn_kernel_desc *desc);
 /* A map's program or an epilogue, with its shape. The descriptor must have one. */
 rn_code rn_kernel_code(const rn_kernel_desc *desc);

@@ -191,6 +191,8 @@ void rn_kernel_print_fields(const rn_kernel_desc *desc, rn_text *text) {
         [RN_RESAMPLE] = print_resample,
         [RN_SUPPRESS] = print_suppress,
         [RN_ATTENTION] = print_attention,
+        [RN_INTEGER_MATMUL] = print_matmul,
+        [RN_INTEGER_CONV] = print_image,
     };
     if (printers[desc->family])
         printers[desc->family](desc, text);

@@ -64,6 +64,20 @@ static inline rn_scalar rn_core_load(const rn_kernel_desc *desc, void *const *op
                                  : rn_operand_load(desc, operands, 0, index);
 }
 
+/* Adds a * b to the sum for one column of a product, after taking off any zero points. */
+static inline void rn_multiply_add(const rn_kernel_desc *desc, void *const *operands,
+                                   int64_t column, rn_scalar a, rn_scalar b, rn_scalar *sum) {
+    if (rn_family_is_integer_product(desc->family)) {
+        int64_t at = desc->operands[RN_INTEGER_B_ZERO].count > 1 ? column : 0;
+        a.u -= rn_operand_load(desc, operands, RN_INTEGER_A_ZERO, 0).u;
+        b.u -= rn_operand_load(desc, operands, RN_INTEGER_B_ZERO, at).u;
+    }
+    if (rn_dtype_in(desc->operands[1].dtype, RN_FLOATS))
+        sum->f += a.f * b.f;
+    else
+        sum->u += a.u * b.u;
+}
+
 static inline void rn_output_store(const rn_kernel_desc *desc, void *const *operands, int output,
                                    int64_t index, rn_scalar value) {
     int which = desc->input_count + output;

@@ -52,17 +52,17 @@ static rn_scalar convolve(const rn_kernel_desc *desc, void *const *operands, con
     const rn_image_desc *image = p->image;
     int64_t depth = image->channels / image->groups;
     int64_t group = out_channel / (image->out_channels / image->groups);
-    double sum = 0;
+    rn_scalar sum = {0};
     for (int64_t i = p->rows.first; i < p->rows.end; i++) {
         for (int64_t j = p->columns.first; j < p->columns.end; j++) {
             int64_t cell = tap_position(p, i, j) + group * depth;
             int64_t weight = (i * image->columns.size + j) * depth * image->out_channels;
             for (int64_t c = 0; c < depth; c++, weight += image->out_channels)
-                sum += rn_core_load(desc, operands, cell + c).f *
-                       rn_operand_load(desc, operands, 1, weight + out_channel).f;
+                rn_multiply_add(desc, operands, out_channel, rn_core_load(desc, operands, cell + c),
+                                rn_operand_load(desc, operands, 1, weight + out_channel), &sum);
         }
     }
-    return (rn_scalar){.f = sum};
+    return sum;
 }
 
 rn_status rn_reference_conv(const rn_kernel_desc *desc, void *const *operands) {

@@ -12,16 +12,13 @@ static line line_of(const rn_matrix *matrix, int64_t base, int64_t index, bool i
     return (line){base + index, matrix->leading};
 }
 
-static rn_scalar dot(const rn_kernel_desc *desc, void *const *operands, line row, line column) {
-    bool real = rn_dtype_in(desc->operands[0].dtype, RN_FLOATS);
+static rn_scalar dot(const rn_kernel_desc *desc, void *const *operands, line row, line column,
+                     int64_t j) {
     rn_scalar sum = {0};
     for (int64_t i = 0; i < desc->matmul.k; i++) {
         rn_scalar a = rn_operand_load(desc, operands, 0, row.first + i * row.step);
         rn_scalar b = rn_operand_load(desc, operands, 1, column.first + i * column.step);
-        if (real)
-            sum.f += a.f * b.f;
-        else
-            sum.u += a.u * b.u;
+        rn_multiply_add(desc, operands, j, a, b, &sum);
     }
     return sum;
 }
@@ -35,7 +32,7 @@ rn_status rn_reference_matmul(const rn_kernel_desc *desc, void *const *operands)
         for (int64_t i = 0; i < product->m; i++, out_row++) {
             for (int64_t j = 0; j < product->n; j++) {
                 rn_scalar sum = dot(desc, operands, line_of(&product->a, a, i, true),
-                                    line_of(&product->b, b, j, false));
+                                    line_of(&product->b, b, j, false), j);
                 RN_TRY(rn_core_store(desc, operands, out_row * product->n + j, sum));
             }
         }

@@ -24,6 +24,8 @@ static rn_reference_kernel *const kernels[RN_FAMILY_COUNT] = {
     [RN_RESAMPLE] = rn_reference_resample,
     [RN_SUPPRESS] = rn_reference_suppress,
     [RN_ATTENTION] = rn_reference_attention,
+    [RN_INTEGER_MATMUL] = rn_reference_matmul,
+    [RN_INTEGER_CONV] = rn_reference_conv,
 };
 
 rn_status rn_reference_run(const rn_kernel_desc *desc, void *const *operands) {
