@@ -55,7 +55,7 @@ uint32_t rn_crc32(const rn_bytes *parts, size_t part_count) {
 }
 
 #if defined(__x86_64__) && defined(__GNUC__)
-#define WITH_INSTRUCTION __attribute__((target("sse4.2")))
+#define WITH_INSTRUCTION __attribute__((target("sse4.2,crc32")))
 #define ADD_WORD _mm_crc32_u64
 #define ADD_BYTE _mm_crc32_u8
 

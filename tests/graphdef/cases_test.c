@@ -84,6 +84,6 @@ int main(int argc, char **argv) {
     };
     /* The doubles compute with plain loops, and would take minutes over a ResNet. */
     if (given.count)
-        cmocka_set_test_filter("every_graph_*");
+        cmocka_set_skip_filter("*_on_the_doubles");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
