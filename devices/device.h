@@ -11,6 +11,7 @@
 
 #include <stdatomic.h>
 
+#include "base/cancellation.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -25,7 +26,7 @@ typedef struct rn_group rn_group; /* in devices/group.h */
 typedef struct rn_stream {
     rn_device *device;
     /* A sequence that takes the host long looks here between its members. May be NULL. */
-    const atomic_bool *is_cancelled;
+    const rn_cancellation *cancellation;
     /* When the launch of a sequence fails, it says here which member did, if it knows. */
     const struct rn_member *failed_member;
 } rn_stream;

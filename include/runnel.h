@@ -50,17 +50,18 @@ RN_API const char *rn_version(void);
 
 typedef enum rn_status {
     RN_OK = 0,
-    RN_INVALID_ARGUMENT = 1, /* a bad call, source text, feed or value */
-    RN_NOT_FOUND = 2,        /* an unknown name, or a file that does not exist */
-    RN_OUT_OF_MEMORY = 3,    /* the system, a GPU or a memory limit said no */
-    RN_IO_ERROR = 4,         /* a file could not be read or written */
-    RN_BAD_FILE = 5,         /* a file is short, damaged or of another format */
-    RN_UNSUPPORTED = 6,      /* valid, but not something runnel does */
-    RN_LIMIT_EXCEEDED = 7,   /* past a documented limit, such as the rank */
-    RN_UNAVAILABLE = 8,      /* a device or library that was insisted on cannot be had */
-    RN_DEVICE_ERROR = 9,     /* a device or its library failed */
-    RN_INTERNAL = 10,        /* a bug in runnel */
-    RN_CANCELLED = 11        /* rn_session_cancel stopped the run */
+    RN_INVALID_ARGUMENT = 1,  /* a bad call, source text, feed or value */
+    RN_NOT_FOUND = 2,         /* an unknown name, or a file that does not exist */
+    RN_OUT_OF_MEMORY = 3,     /* the system, a GPU or a memory limit said no */
+    RN_IO_ERROR = 4,          /* a file could not be read or written */
+    RN_BAD_FILE = 5,          /* a file is short, damaged or of another format */
+    RN_UNSUPPORTED = 6,       /* valid, but not something runnel does */
+    RN_LIMIT_EXCEEDED = 7,    /* past a documented limit, such as the rank */
+    RN_UNAVAILABLE = 8,       /* a device or library that was insisted on cannot be had */
+    RN_DEVICE_ERROR = 9,      /* a device or its library failed */
+    RN_INTERNAL = 10,         /* a bug in runnel */
+    RN_CANCELLED = 11,        /* rn_session_cancel or a token stopped the run */
+    RN_DEADLINE_EXCEEDED = 12 /* the deadline of a run's token passed */
 } rn_status;
 
 /* This thread's last failure, or "". Valid until this thread's next call into runnel. */
@@ -370,6 +371,24 @@ RN_API rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, 
 RN_API void rn_session_cancel(rn_session *session);
 /* No other call on it may be in progress. Its tensors and reports stay the caller's to free. */
 RN_API void rn_session_free(rn_session *session);
+
+/* ---- Stopping one run ------------------------------------------------------------------------ */
+
+typedef struct rn_cancel_token rn_cancel_token;
+
+/* A token whose deadline is that many seconds from now; INFINITY for none. */
+RN_API rn_status rn_cancel_token_create(double seconds, rn_cancel_token **token);
+/* Stops the runs that have this token, now or later, as rn_session_cancel would. It too may be
+ * called from any thread or a signal handler, and takes NULL. */
+RN_API void rn_cancel_token_cancel(rn_cancel_token *token);
+/* No run that has it may be in progress. */
+RN_API void rn_cancel_token_free(rn_cancel_token *token);
+/* rn_session_run, which fails with RN_CANCELLED once the token is cancelled, and with
+ * RN_DEADLINE_EXCEEDED once its deadline has passed. Other runs go on. Any number of runs, of any
+ * sessions, may share a token. It may be NULL. */
+RN_API rn_status rn_session_run_until(rn_session *session, const rn_feed *feeds, size_t feed_count,
+                                      rn_fetch *fetches, size_t fetch_count,
+                                      const rn_cancel_token *token);
 
 /* ---- Variables and checkpoints --------------------------------------------------------------- */
 

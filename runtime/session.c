@@ -39,9 +39,11 @@ void rn_session_free(rn_session *session) {
     rn_free(session);
 }
 
-static rn_status run(rn_session *session, const rn_run_request *request) {
+static rn_status run(rn_session *session, const rn_run_request *request,
+                     const rn_cancel_token *token) {
     rn_context *context = NULL;
     RN_TRY(rn_session_enter(session, &context));
+    context->cancellation.token = token;
     return rn_context_leave(context, rn_execute(&session->cache, context, request));
 }
 
@@ -49,20 +51,32 @@ rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_t feed_
                          rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
     return run(session,
-               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL});
+               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL}, NULL);
+}
+
+rn_status rn_session_run_until(rn_session *session, const rn_feed *feeds, size_t feed_count,
+                               rn_fetch *fetches, size_t fetch_count,
+                               const rn_cancel_token *token) {
+    RN_REQUIRE(session);
+    /* A run that is late already should not compile a plan first. */
+    RN_TRY(rn_check_cancellation(&(rn_cancellation){.token = token}));
+    return run(session,
+               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL},
+               token);
 }
 
 rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                               rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
     return run(session,
-               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_READ_ONLY, NULL});
+               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_READ_ONLY, NULL},
+               NULL);
 }
 
 void rn_session_cancel(rn_session *session) {
     rn_context *first = session ? atomic_load(&session->contexts.first) : NULL;
     for (rn_context *context = first; context; context = context->next)
-        atomic_store(&context->is_cancelled, true);
+        atomic_store(&context->cancellation.is_cancelled, true);
 }
 
 static rn_status run_with_report(rn_session *session, rn_run_request request, rn_report **out) {

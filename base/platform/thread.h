@@ -35,6 +35,7 @@ void rn_mutex_destroy(rn_mutex *mutex);
 
 void rn_condition_init(rn_condition *condition);
 void rn_condition_wait(rn_condition *condition, rn_mutex *mutex);
+void rn_condition_wait_for(rn_condition *condition, rn_mutex *mutex, unsigned milliseconds);
 void rn_condition_wake_all(rn_condition *condition);
 void rn_condition_destroy(rn_condition *condition);
 

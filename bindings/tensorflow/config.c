@@ -12,7 +12,8 @@ enum {
     INTRA_OP_THREADS = 2,
     GPU_OPTIONS = 6,
     ALLOW_SOFT_PLACEMENT,
-    LOG_DEVICE_PLACEMENT
+    LOG_DEVICE_PLACEMENT,
+    OPERATION_TIMEOUT = 11
 };
 enum { VISIBLE_DEVICE_LIST = 5 };
 
@@ -60,6 +61,8 @@ bool rn_libtf_config_parse(rn_libtf_config *config, const void *proto, size_t le
             read.allows_soft_placement = field.value;
         else if (field.number == LOG_DEVICE_PLACEMENT)
             read.logs_placement = field.value;
+        else if (field.number == OPERATION_TIMEOUT)
+            read.timeout_milliseconds = (int64_t)field.value;
     }
     if (!is_sound || message.size)
         return rn_libtf_fail(status, TF_INVALID_ARGUMENT, "Unparseable ConfigProto");

@@ -89,6 +89,7 @@ typedef struct rn_libtf_config {
     int threads;
     bool allows_soft_placement, logs_placement, limits_gpus;
     int most_gpus;
+    int64_t timeout_milliseconds; /* of each run, if it is positive */
     char visible_gpus[128];
 } rn_libtf_config;
 

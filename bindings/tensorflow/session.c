@@ -125,10 +125,13 @@ void TF_DeleteSession(TF_Session *session, TF_Status *status) {
 
 /* ---- SavedModels ---- */
 
-static bool check_run_options(const TF_Buffer *options, TF_Status *status) {
+/* A timeout in the options replaces the one that `milliseconds` holds. */
+static bool read_run_options(const TF_Buffer *options, int64_t *milliseconds, TF_Status *status) {
+    enum { TIMEOUT = 2 };
     rn_libtf_reader message = {options ? options->data : NULL, options ? options->length : 0};
     for (rn_libtf_field field; rn_libtf_read_field(&message, &field);)
-        continue;
+        if (field.number == TIMEOUT && (int64_t)field.value > 0)
+            *milliseconds = (int64_t)field.value;
     return !message.size ||
            rn_libtf_fail(status, TF_INVALID_ARGUMENT, "Unparseable RunOptions proto");
 }
@@ -180,7 +183,7 @@ TF_Session *TF_LoadSessionFromSavedModel(const TF_SessionOptions *options,
                                          const TF_Buffer *run_options, const char *folder,
                                          const char *const *tags, int tag_count, TF_Graph *graph,
                                          TF_Buffer *meta_graph_def, TF_Status *status) {
-    if (!check_run_options(run_options, status) ||
+    if (!read_run_options(run_options, &(int64_t){0}, status) ||
         !load_saved_model(folder, tags, tag_count, graph, meta_graph_def, status))
         return NULL;
     return TF_NewSession(graph, options, status);
@@ -198,6 +201,7 @@ typedef struct request {
     rn_feed *feeds;
     rn_fetch *fetches;
     size_t feed_count, fetch_count; /* for the part that is being run */
+    rn_cancel_token *timeout;       /* or NULL */
 } request;
 
 static bool is_in(const TF_Operation *operation, const rn_libtf_part *part) {
@@ -253,8 +257,8 @@ static bool run_part(const runner *at, request *r, TF_Status *status) {
         return false;
     if (!r->fetch_count)
         return true;
-    if (!rn_libtf_check(status, rn_session_run(at->session, r->feeds, r->feed_count, r->fetches,
-                                               r->fetch_count)))
+    if (!rn_libtf_check(status, rn_session_run_until(at->session, r->feeds, r->feed_count,
+                                                     r->fetches, r->fetch_count, r->timeout)))
         return false;
     const rn_fetch *fetch = r->fetches;
     bool has_all = true;
@@ -267,6 +271,15 @@ static bool run_part(const runner *at, request *r, TF_Status *status) {
     for (; fetch < r->fetches + r->fetch_count; fetch++)
         rn_tensor_free(fetch->tensor);
     return has_all || rn_libtf_out_of_memory(status);
+}
+
+static bool start_timeout(const TF_Session *session, const TF_Buffer *options, request *r,
+                          TF_Status *status) {
+    int64_t milliseconds = session->config.timeout_milliseconds;
+    if (!read_run_options(options, &milliseconds, status))
+        return false;
+    return milliseconds <= 0 ||
+           rn_libtf_check(status, rn_cancel_token_create((double)milliseconds / 1000, &r->timeout));
 }
 
 static bool run(TF_Session *session, request *r, TF_Status *status) {
@@ -304,7 +317,8 @@ void TF_SessionRun(TF_Session *session, const TF_Buffer *run_options, const TF_O
                  .fetches = fetch_room <= FEW ? few_fetches : calloc(fetch_room, sizeof(rn_fetch))};
     for (int i = 0; i < output_count; i++)
         output_values[i] = NULL;
-    bool succeeded = check_run_options(run_options, status) && run(session, &r, status);
+    bool succeeded = start_timeout(session, run_options, &r, status) && run(session, &r, status);
+    rn_cancel_token_free(r.timeout);
     for (int i = 0; !succeeded && i < output_count; i++) {
         TF_DeleteTensor(output_values[i]);
         output_values[i] = NULL;

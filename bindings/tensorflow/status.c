@@ -89,7 +89,8 @@ static TF_Code code_of(rn_status result) {
         [RN_UNAVAILABLE] = TF_INVALID_ARGUMENT, /* as for a device that cannot be assigned */
         [RN_DEVICE_ERROR] = TF_INTERNAL,
         [RN_INTERNAL] = TF_INTERNAL,
-        [RN_CANCELLED] = TF_CANCELLED};
+        [RN_CANCELLED] = TF_CANCELLED,
+        [RN_DEADLINE_EXCEEDED] = TF_DEADLINE_EXCEEDED};
     if (result == RN_INVALID_ARGUMENT && strstr(rn_error_message(), " is uninitialised"))
         return TF_FAILED_PRECONDITION;
     return (size_t)result < RN_LIBTF_COUNT(codes) ? codes[result] : TF_UNKNOWN;

@@ -257,7 +257,8 @@ rn_status rn_execute(rn_cache *cache, rn_context *context, const rn_run_request 
     const rn_program *program = run->program;
     if (program->uses_variables) {
         RN_TRY(rn_ready_variables(run));
-        rn_state_lock(&run->resources->state, program->writes_variables);
+        RN_TRY(rn_state_lock_for_run(&run->resources->state, program->writes_variables,
+                                     &context->cancellation));
     }
     rn_status status = rn_execute_program(run);
     if (program->uses_variables)

@@ -153,9 +153,7 @@ static inline bool rn_run_advances_rng(const rn_run *run) {
 }
 
 static inline rn_status rn_check_not_cancelled(const rn_run *run) {
-    if (!atomic_load_explicit(&run->context->is_cancelled, memory_order_relaxed))
-        return RN_OK;
-    return rn_fail(RN_CANCELLED, "the run was cancelled");
+    return rn_check_cancellation(&run->context->cancellation);
 }
 
 #endif

@@ -71,7 +71,7 @@ rn_status rn_ready_variables(rn_run *run) {
         return RN_OK;
     rn_resources *resources = run->resources;
     rn_port_list read = {0};
-    rn_state_lock(&resources->state, true);
+    RN_TRY(rn_state_lock_for_run(&resources->state, true, &run->context->cancellation));
     rn_mutex_lock(&resources->lock);
     rn_status status = place_written_and_list_read(run, &read);
     rn_mutex_unlock(&resources->lock);

@@ -7,7 +7,7 @@ rn_status rn_context_reserve(rn_context *context, int device, size_t bytes) {
     rn_device *owner = context->devices->items[device];
     if (!context->streams[device]) {
         RN_TRY(owner->vtable->stream_create(owner, &context->streams[device]));
-        context->streams[device]->is_cancelled = &context->is_cancelled;
+        context->streams[device]->cancellation = &context->cancellation;
     }
     return rn_allocation_reserve(&context->arenas[device], owner, bytes);
 }

@@ -17,7 +17,7 @@ typedef struct rn_context {
     char padding[2 * RN_ALIGNMENT];
 
     atomic_bool is_taken;
-    atomic_bool is_cancelled; /* set by any thread, and cleared as a call begins */
+    rn_cancellation cancellation; /* cleared as a call begins */
     rn_float_mode caller_mode;
     rn_device_set *devices;
     rn_stream *streams[RN_MAX_DEVICES];

@@ -61,7 +61,8 @@ rn_status rn_context_enter(rn_context_pool *pool, rn_device_set *devices, rn_con
     rn_context *context = take(pool, devices);
     if (!context)
         return rn_out_of_memory();
-    atomic_store_explicit(&context->is_cancelled, false, memory_order_relaxed);
+    atomic_store_explicit(&context->cancellation.is_cancelled, false, memory_order_relaxed);
+    context->cancellation.token = NULL;
     rn_float_mode_enter(&context->caller_mode);
     *out = context;
     return RN_OK;

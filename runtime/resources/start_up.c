@@ -73,7 +73,7 @@ rn_status rn_start_for_variables(rn_resources *resources, rn_context *context, b
             rn_note_deferral(resources, deferral);
         return RN_OK;
     }
-    rn_state_lock(&resources->state, true);
+    RN_TRY(rn_state_lock_for_run(&resources->state, true, &context->cancellation));
     rn_mutex_lock(&resources->lock);
     rn_status status = move_variables(resources, context);
     rn_mutex_unlock(&resources->lock);

@@ -51,15 +51,34 @@ void rn_state_release(rn_state *state) {
 }
 
 /* Writers go first, so that a stream of readers cannot starve them. */
-void rn_state_lock(rn_state *state, bool to_write) {
+/* A signal handler may cancel a token, and can wake no thread, so a run that has one polls. */
+enum { POLL_MILLISECONDS = 1 };
+
+rn_status rn_state_lock_for_run(rn_state *state, bool to_write,
+                                const rn_cancellation *cancellation) {
+    rn_status status = RN_OK;
     rn_mutex_lock(&state->mutex);
     state->waiting_writers += to_write;
-    while (state->writing || (to_write ? state->readers : state->waiting_writers))
-        rn_condition_wait(&state->changed, &state->mutex);
+    while (!status && (state->writing || (to_write ? state->readers : state->waiting_writers))) {
+        if (cancellation->token)
+            rn_condition_wait_for(&state->changed, &state->mutex, POLL_MILLISECONDS);
+        else
+            rn_condition_wait(&state->changed, &state->mutex);
+        status = cancellation->token ? rn_check_cancellation(cancellation) : RN_OK;
+    }
     state->waiting_writers -= to_write;
-    state->writing = to_write;
-    state->readers += !to_write;
+    if (status) {
+        rn_condition_wake_all(&state->changed); /* readers may have been waiting behind it */
+    } else {
+        state->writing = to_write;
+        state->readers += !to_write;
+    }
     rn_mutex_unlock(&state->mutex);
+    return status;
+}
+
+void rn_state_lock(rn_state *state, bool to_write) {
+    (void)rn_state_lock_for_run(state, to_write, &(rn_cancellation){0});
 }
 
 void rn_state_unlock(rn_state *state) {

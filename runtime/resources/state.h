@@ -59,6 +59,9 @@ static inline rn_variable *rn_state_variable(const rn_state *state, const rn_nod
 
 /* A readers-writer lock for the variables' values. A run that updates any is a writer. */
 void rn_state_lock(rn_state *state, bool to_write);
+/* The same, but it stops waiting, and fails, when the run's token says so. */
+rn_status rn_state_lock_for_run(rn_state *state, bool to_write,
+                                const rn_cancellation *cancellation);
 void rn_state_unlock(rn_state *state);
 
 /* What one run of a random op takes from its stream. */

@@ -1,4 +1,5 @@
 /* Control flow as a session sees it: threads, cancelling, memory and reports. */
+#include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -22,6 +23,7 @@ static const char summing[] =
 typedef struct worker {
     rn_session *session;
     const char *fetch;
+    const rn_cancel_token *token;
     int32_t n, result;
     rn_status status;
     atomic_bool is_done;
@@ -34,8 +36,8 @@ static void run_once(void *context) {
     if (!w->status)
         w->status = rn_tensor_wrap(RN_I32, 0, NULL, &w->result, &result);
     if (!w->status)
-        w->status =
-            rn_session_run(w->session, &(rn_feed){"n", n}, 1, &(rn_fetch){w->fetch, result}, 1);
+        w->status = rn_session_run_until(w->session, &(rn_feed){"n", n}, 1,
+                                         &(rn_fetch){w->fetch, result}, 1, w->token);
     rn_tensor_free(n);
     rn_tensor_free(result);
     w->is_done = true;
@@ -99,6 +101,69 @@ static void a_cancelled_run_changes_nothing(void **state) {
     IN_EVERY_WAY(summing, check_cancelled(session, run_once, "step"),
                  check_cancelled(session, run_once, "forever"), GIVES("", "total", "0"),
                  rn_session_cancel(session), GIVES("n=7", "step", "7"), GIVES("", "total", "1"));
+}
+
+static rn_status run_for(rn_session *session, const char *fetch, int32_t n, double seconds) {
+    rn_cancel_token *token;
+    assert_ok(rn_cancel_token_create(seconds, &token));
+    worker w = {.session = session, .fetch = fetch, .n = n, .token = token};
+    run_once(&w);
+    rn_cancel_token_free(token);
+    return w.status;
+}
+
+static void a_deadline_stops_a_run_and_changes_nothing(void **state) {
+    IN_EVERY_WAY(summing,
+                 assert_int_equal(run_for(session, "step", -1, 0.01), RN_DEADLINE_EXCEEDED),
+                 assert_int_equal(run_for(session, "early", 0, 0), RN_DEADLINE_EXCEEDED),
+                 GIVES("", "total", "0"), assert_ok(run_for(session, "step", 7, 1e6)),
+                 GIVES("n=7", "step", "7"), GIVES("", "total", "2"));
+    rn_cancel_token *token;
+    assert_int_equal(rn_cancel_token_create(NAN, &token), RN_INVALID_ARGUMENT);
+    assert_null(token);
+    rn_cancel_token_cancel(NULL);
+}
+
+static void start_endless(worker *w, rn_cancel_token **token, rn_thread *thread) {
+    assert_ok(rn_cancel_token_create(INFINITY, token));
+    w->token = *token;
+    w->n = -1;
+    assert_ok(rn_thread_start(thread, run_once, w));
+}
+
+static void a_token_stops_only_its_own_runs(void **state) {
+    rn_session *session = session_for(summing, "threads=1");
+    worker runs[] = {{.session = session, .fetch = "forever"},
+                     {.session = session, .fetch = "step"}};
+    rn_cancel_token *tokens[2];
+    rn_thread threads[2];
+    for (int i = 0; i < 2; i++)
+        start_endless(&runs[i], &tokens[i], &threads[i]);
+    /* From some moment on the second holds the variables, and others then give up waiting. */
+    rn_status status;
+    int additions = 0;
+    while ((status = run_for(session, "early", 0, 0.02)) == RN_OK)
+        additions++;
+    assert_int_equal(status, RN_DEADLINE_EXCEEDED);
+    while ((status = run_for(session, "total", 0, 0.02)) == RN_OK)
+        rn_thread_yield();
+    assert_int_equal(status, RN_DEADLINE_EXCEEDED);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(run_for(session, "sum", 10, INFINITY));
+        assert_false(runs[i].is_done);
+        rn_cancel_token_cancel(tokens[i]);
+        rn_thread_join(&threads[i]);
+        assert_int_equal(runs[i].status, RN_CANCELLED);
+    }
+    worker late = {.session = session, .fetch = "sum", .n = 3, .token = tokens[0]};
+    run_once(&late);
+    assert_int_equal(late.status, RN_CANCELLED);
+    worker reader = {.session = session, .fetch = "total", .result = -1};
+    run_once(&reader);
+    assert_int_equal(reader.result, additions);
+    for (int i = 0; i < 2; i++)
+        rn_cancel_token_free(tokens[i]);
+    rn_session_free(session);
 }
 
 static void an_endless_initial_value_is_cancelled_in_any_call(void **state) {
@@ -233,6 +298,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_have_lists_of_their_own),
         cmocka_unit_test(a_cancelled_run_changes_nothing),
+        cmocka_unit_test(a_deadline_stops_a_run_and_changes_nothing),
+        cmocka_unit_test(a_token_stops_only_its_own_runs),
         cmocka_unit_test(an_endless_initial_value_is_cancelled_in_any_call),
         cmocka_unit_test(memory_does_not_grow_with_steps_or_conds),
         cmocka_unit_test(a_loop_keeps_only_the_items_that_can_be_read),

@@ -83,7 +83,7 @@ static void a_sequence_stops_between_its_members_when_cancelled(void **state) {
     enum { COUNT = 6 };
     test_cpu cpu;
     open_cpu(&cpu, NULL, (rn_device_config){.threads = 1});
-    atomic_bool flags[COUNT] = {false};
+    rn_cancellation flags[COUNT] = {{0}};
     const atomic_bool set = true;
     rn_member members[COUNT];
     void *operands[COUNT][3] = {{NULL}};
@@ -91,15 +91,15 @@ static void a_sequence_stops_between_its_members_when_cancelled(void **state) {
         members[i] = (rn_member){
             .kind = RN_MEMBER_COPY, .input_count = 1, .output_count = 1, .bytes = sizeof set};
         operands[i][0] = (void *)&set;
-        operands[i][1] = &flags[i];
+        operands[i][1] = &flags[i].is_cancelled;
     }
     const rn_group group = {RN_GROUP_SEQUENCE, members, COUNT};
     rn_kernel *sequence;
     assert_ok(cpu.device->vtable->prepare_group(cpu.device, &group, NULL, &sequence));
     /* The third member's copy is what cancels it. */
-    rn_stream stream = {.device = cpu.device, .is_cancelled = &flags[2]};
+    rn_stream stream = {.device = cpu.device, .cancellation = &flags[2]};
     assert_int_equal(sequence->launch(sequence, &stream, (void **)operands, NULL), RN_CANCELLED);
-    assert_true(flags[2] && !flags[3]);
+    assert_true(flags[2].is_cancelled && !flags[3].is_cancelled);
     sequence->destroy(sequence);
     close_cpu(&cpu);
 }

@@ -94,6 +94,53 @@ static void a_damaged_config_is_refused_or_read(void **state) {
     assert_in_range(refused, 10000, 19999);
 }
 
+static wire node(const char *name, const char *op, wire rest) {
+    return WIRE_MESSAGE(1, wire_string(1, name), wire_string(2, op), rest);
+}
+
+static wire attribute(const char *name, wire value) {
+    return WIRE_MESSAGE(5, wire_string(1, name), WIRE_MESSAGE(2, value));
+}
+
+/* The code of a run of a loop whose condition stays true. */
+static TF_Code run_endless_loop(wire config, wire run_options) {
+    wire of_bools = attribute("T", wire_int(6, TF_BOOL));
+    wire truth = WIRE_MESSAGE(8, wire_int(1, TF_BOOL), wire_int(11, 1));
+    wire loop = WIRE(
+        node("yes", "Const",
+             WIRE(attribute("dtype", wire_int(6, TF_BOOL)), attribute("value", truth))),
+        node("enter", "Enter",
+             WIRE(wire_string(3, "yes"), of_bools, attribute("frame_name", wire_string(2, "f")))),
+        node("merge", "Merge", WIRE(wire_string(3, "enter"), wire_string(3, "next"), of_bools)),
+        node("test", "LoopCond", wire_string(3, "merge")),
+        node("switch", "Switch", WIRE(wire_string(3, "merge"), wire_string(3, "test"), of_bools)),
+        node("next", "NextIteration", WIRE(wire_string(3, "switch:1"), of_bools)),
+        node("exit", "Exit", WIRE(wire_string(3, "switch"), of_bools)));
+    TF_Graph *graph = TF_NewGraph();
+    TF_ImportGraphDefOptions *import = TF_NewImportGraphDefOptions();
+    TF_GraphImportGraphDef(graph, &(TF_Buffer){loop.bytes, loop.size, NULL}, import, status);
+    TF_SessionOptions *options = TF_NewSessionOptions();
+    TF_SetConfig(options, config.bytes, config.size, status);
+    TF_Session *session = TF_NewSession(graph, options, status);
+    TF_Output end = {TF_GraphOperationByName(graph, "exit"), 0};
+    TF_Tensor *result;
+    TF_SessionRun(session, &(TF_Buffer){run_options.bytes, run_options.size, NULL}, NULL, NULL, 0,
+                  &end, &result, 1, NULL, 0, NULL, status);
+    TF_Code code = TF_GetCode(status);
+    TF_DeleteSession(session, status);
+    TF_DeleteSessionOptions(options);
+    TF_DeleteImportGraphDefOptions(import);
+    TF_DeleteGraph(graph);
+    return code;
+}
+
+static void a_timeout_stops_a_run(void **state) {
+    (void)state;
+    assert_int_equal(run_endless_loop(wire_int(11, 5), wire_int(2, 0)), TF_DEADLINE_EXCEEDED);
+    assert_int_equal(run_endless_loop(wire_int(11, INT32_MAX), wire_int(2, 5)),
+                     TF_DEADLINE_EXCEEDED);
+}
+
 /* ---- Faults ---- */
 
 /* What a program holds. Whatever is NULL has not been made. */
@@ -187,6 +234,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(what_is_not_implemented_is_named),
                                        cmocka_unit_test(a_config_becomes_options),
                                        cmocka_unit_test(a_damaged_config_is_refused_or_read),
+                                       cmocka_unit_test(a_timeout_stops_a_run),
                                        cmocka_unit_test(each_allocation_may_fail)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     TF_DeleteStatus(status);

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/platform/posix/signals.h"
 
@@ -32,6 +33,16 @@ void rn_condition_destroy(rn_condition *condition) {
 
 void rn_condition_wait(rn_condition *condition, rn_mutex *mutex) {
     pthread_cond_wait(condition, mutex);
+}
+
+void rn_condition_wait_for(rn_condition *condition, rn_mutex *mutex, unsigned milliseconds) {
+    enum { MILLION = 1000000, BILLION = 1000000000 };
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    int64_t nanoseconds = end.tv_nsec + (int64_t)milliseconds * MILLION;
+    end.tv_sec += (time_t)(nanoseconds / BILLION);
+    end.tv_nsec = (long)(nanoseconds % BILLION);
+    pthread_cond_timedwait(condition, mutex, &end);
 }
 
 static void *thread_main(void *argument) {

@@ -28,7 +28,11 @@ void rn_condition_init(rn_condition *condition) {
 }
 
 void rn_condition_wait(rn_condition *condition, rn_mutex *mutex) {
-    SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, INFINITE, 0);
+    rn_condition_wait_for(condition, mutex, INFINITE);
+}
+
+void rn_condition_wait_for(rn_condition *condition, rn_mutex *mutex, unsigned milliseconds) {
+    SleepConditionVariableSRW((CONDITION_VARIABLE *)condition, (SRWLOCK *)mutex, milliseconds, 0);
 }
 
 void rn_condition_wake_all(rn_condition *condition) {

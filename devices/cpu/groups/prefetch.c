@@ -57,9 +57,8 @@ static rn_status launch_sequence(const rn_kernel *kernel, rn_stream *stream, voi
             prefetch_data(&members[i + DISTANCE], ahead);
             ahead += rn_member_operand_count(&members[i + DISTANCE]);
         }
-        if (stream->is_cancelled &&
-            atomic_load_explicit(stream->is_cancelled, memory_order_relaxed))
-            return RN_CANCELLED;
+        if (stream->cancellation)
+            RN_TRY(rn_check_cancellation(stream->cancellation));
         RN_TRY(rn_member_launch(&members[i], stream, operands));
         operands += rn_member_operand_count(&members[i]);
     }
