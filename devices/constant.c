@@ -49,6 +49,13 @@ size_t rn_constant_derived_bytes(const rn_constant *constant) {
     return bytes;
 }
 
+uint64_t rn_constant_bytes_on(const rn_constant *constant, int gpu) {
+    uint64_t bytes = 0;
+    for (const rn_derived *form = constant->derived; form; form = form->next)
+        bytes += form->device->gpu == gpu ? form->bytes : 0;
+    return bytes;
+}
+
 void rn_constant_release(rn_constant *constant) {
     while (constant->derived) {
         rn_derived *form = constant->derived;

@@ -25,6 +25,8 @@ typedef rn_status rn_derive(void *context, const rn_constant *constant, void *me
 rn_status rn_constant_derive(rn_constant *constant, struct rn_device *device, rn_fingerprint layout,
                              size_t bytes, rn_derive *derive, void *context, void **out_memory);
 size_t rn_constant_derived_bytes(const rn_constant *constant);
+/* Those on one GPU, or on RN_HOST. */
+uint64_t rn_constant_bytes_on(const rn_constant *constant, int gpu);
 /* Frees the derived forms. */
 void rn_constant_release(rn_constant *constant);
 

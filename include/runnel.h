@@ -558,6 +558,7 @@ typedef struct rn_placement_info {
     size_t id;
     const size_t *inputs; /* the ids of the ops and copies that it reads; literals are left out */
     size_t input_count;
+    const char *location; /* in the source, as "model.rnl:3:9"; or "" */
 } rn_placement_info;
 
 typedef struct rn_copy_info {
@@ -572,9 +573,31 @@ typedef struct rn_copy_info {
 typedef struct rn_memory_info {
     const char *device;
     uint64_t working_bytes; /* intermediate results of one run */
-    uint64_t held_bytes; /* all that the session now holds there, but for the graph's constants */
+    uint64_t held_bytes;    /* by the session once it has run, but for the graph's constants */
     uint64_t limit_bytes;
+    uint64_t peak_bytes; /* what the run takes: the sum of working_bytes and the next four */
+    uint64_t variable_bytes, constant_bytes, feed_bytes, fetch_bytes;
+    /* The peak if no work had been moved off a full GPU. Above limit_bytes, the run does not fit.
+     */
+    uint64_t needed_bytes;
 } rn_memory_info;
+
+typedef enum rn_buffer_kind {
+    RN_BUFFER_VARIABLE = 0,
+    RN_BUFFER_CONSTANT = 1, /* as the kernels read it: folded, prepacked or uploaded */
+    RN_BUFFER_FEED = 2,
+    RN_BUFFER_FETCH = 3,
+    RN_BUFFER_INTERMEDIATE = 4, /* these last two are the working memory, and live for a part of */
+    RN_BUFFER_SCRATCH = 5       /* the run; the others live throughout */
+} rn_buffer_kind;
+
+typedef struct rn_buffer_info {
+    const char *name; /* of the value, or for scratch of the op; or "" */
+    const char *device;
+    rn_buffer_kind kind;
+    uint64_t bytes;
+    double start, end; /* its lifetime, on the clock of the events */
+} rn_buffer_info;
 
 typedef enum rn_event_kind {
     RN_EVENT_KERNEL = 0,  /* a device works */
@@ -600,6 +623,8 @@ typedef struct rn_timing_info {
     double warm_up_seconds; /* modelled: what the first run spends besides, starting its GPUs */
     uint64_t launches;      /* on GPUs, of runnel's kernels and of library calls, replayed or not */
     uint64_t waits;         /* how often the host waits for a GPU's work to finish */
+    uint64_t replays;       /* modelled: the CUDA graphs that carry the launches */
+    double compile_seconds; /* modelled: what the first run also spends, with no cached kernels */
 } rn_timing_info;
 
 /* Plans the run without changing a variable or a fetch. Where a shape depends on computed data,
@@ -610,16 +635,21 @@ RN_API rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, s
 /* rn_session_run, waiting for each step to time it. */
 RN_API rn_status rn_session_profile(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                     rn_fetch *fetches, size_t fetch_count, rn_report **report);
-/* An op, in the order of the run. This and the next three give NULL past the last. */
+/* An op, in the order of the run. This and the next four give NULL past the last. */
 RN_API const rn_placement_info *rn_report_placement(const rn_report *report, size_t index);
 /* A copy between devices, in the order of the run. */
 RN_API const rn_copy_info *rn_report_copy(const rn_report *report, size_t index);
 /* The memory of a device. */
 RN_API const rn_memory_info *rn_report_memory(const rn_report *report, size_t index);
+/* A buffer that the run uses. A loop's are those of its first iteration. */
+RN_API const rn_buffer_info *rn_report_buffer(const rn_report *report, size_t index);
 /* An event of the timeline, in the order of the run. */
 RN_API const rn_event_info *rn_report_event(const rn_report *report, size_t index);
 /* The times of the run as a whole. */
 RN_API const rn_timing_info *rn_report_timing(const rn_report *report);
+/* Writes all of it as JSON, as `runnel place --json` does. Like snprintf, it returns the whole
+ * length, and writes at most `size` bytes with the NUL; `buffer` may be NULL. */
+RN_API size_t rn_report_json(const rn_report *report, char *buffer, size_t size);
 /* All that its accessors gave goes with it. */
 RN_API void rn_report_free(rn_report *report);
 

@@ -83,7 +83,18 @@ typedef struct rn_plan_output {
 typedef struct rn_plan_constant {
     rn_pooled_constant *pooled;
     bool keeps_data;
+    const char *name;
 } rn_plan_constant;
+
+/* Memory that the plan touches, for reports. It is live in [first_step, end_step). */
+typedef struct rn_plan_buffer {
+    const char *name;
+    rn_buffer_kind kind;
+    int device;
+    uint64_t bytes;
+    uint64_t owner; /* tells which slot or constant it is; 0 if it lies in the arena */
+    size_t first_step, end_step;
+} rn_plan_buffer;
 
 typedef struct rn_plan {
     rn_plan_input *inputs;
@@ -100,6 +111,8 @@ typedef struct rn_plan {
     rn_deferral deferral;
     rn_op_outcome *outcomes;
     size_t outcome_count;
+    rn_plan_buffer *buffers;
+    size_t buffer_count;
     bool is_declined; /* its segment could not be unrolled for these inputs, and it has no steps */
 
     /* What it owns. */

@@ -85,12 +85,12 @@ static rn_status run_with_report(rn_session *session, rn_run_request request, rn
     rn_status status = rn_report_create(session->resources.devices, &request.report);
     if (!status)
         status = rn_execute(&session->cache, context, &request);
-    if (status) {
+    if (!status)
+        status = rn_report_finish(request.report, session->resources.devices);
+    if (status)
         rn_report_free(request.report);
-    } else {
-        rn_report_finish(request.report, session->resources.devices);
+    else
         *out = request.report;
-    }
     return rn_context_leave(context, status);
 }
 

@@ -134,6 +134,7 @@ rn_status rn_emit_plan(rn_ir *ir) {
         ir->plan->outputs[i].device = ir->outputs[i]->device;
     }
     RN_TRY(rn_plan_record_outcomes(ir->plan, ir));
+    RN_TRY(rn_plan_record_buffers(ir->plan, ir));
     measure_queued_work(ir, ir->plan);
     return RN_OK;
 }

@@ -10,5 +10,7 @@ rn_status rn_emit_plan(rn_ir *ir);
 rn_status rn_emit_signature(const rn_ir *ir);
 /* outcomes.c: fills in the plan's outcomes, and its steps' `outcome` and `modelled_seconds`. */
 rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir);
+/* footprint.c: fills in the plan's buffers. */
+rn_status rn_plan_record_buffers(rn_plan *plan, const rn_ir *ir);
 
 #endif

@@ -102,14 +102,15 @@ static rn_status add_source(rn_report *report, const char *name, source value) {
 
 static rn_status add_outcome(rn_report *report, const rn_op_outcome *outcome) {
     const rn_node *node = outcome->node;
-    rn_placement_info info = {.name = rn_report_keep(report, outcome->name),
-                              .op = rn_node_op_name(node),
-                              .requested = rn_report_keep(report, node->request->text),
-                              .device = report->memory[outcome->place.device].device,
-                              .kernel =
-                                  rn_report_keep(report, rn_op_outcome_kernel_label(outcome).text),
-                              .reason = rn_report_keep(report, outcome->place.reason),
-                              .id = next_id(report)};
+    rn_placement_info info = {
+        .name = rn_report_keep(report, outcome->name),
+        .op = rn_node_op_name(node),
+        .requested = rn_report_keep(report, node->request->text),
+        .device = report->memory[outcome->place.device].device,
+        .kernel = rn_report_keep(report, rn_op_outcome_kernel_label(outcome).text),
+        .reason = rn_report_keep(report, outcome->place.reason),
+        .id = next_id(report),
+        .location = node->location ? rn_report_keep(report, node->location) : ""};
     RN_TRY(RN_PUSH(report->placements, info));
     source first = {info.id, info.device,
                     outcome->storage ? rn_report_keep(report, outcome->storage) : NULL,
@@ -212,10 +213,28 @@ static rn_status add_inputs(const adding *a, const rn_node *node, rn_placement_i
     return RN_OK;
 }
 
-static void note_arenas(rn_report *report, const rn_plan *plan) {
-    for (size_t i = 0; i < report->device_count; i++)
-        report->memory[i].working_bytes =
-            RN_MAX(report->memory[i].working_bytes, plan->arena_bytes[i]);
+/* When the newest step did its work, which is the first of its events that is no launch. */
+static rn_interval interval_of_step(const rn_timeline *timeline, size_t first_event) {
+    const rn_event_info *events = timeline->events.items;
+    size_t at = first_event;
+    while (at < timeline->events.count && events[at].kind == RN_EVENT_LAUNCH)
+        at++;
+    if (at == timeline->events.count)
+        return (rn_interval){timeline->timing.seconds, timeline->timing.seconds};
+    return (rn_interval){events[at].start, events[at].start + events[at].seconds};
+}
+
+static rn_status add_steps(adding *a, const rn_step_time *times) {
+    const rn_plan *plan = a->plan;
+    rn_interval *intervals = RN_NEW(&a->arena, rn_interval, plan->step_count);
+    if (!intervals)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        size_t first_event = a->report->timeline.events.count;
+        RN_TRY(add_step(a, &plan->steps[i], times ? &times[i] : NULL));
+        intervals[i] = interval_of_step(&a->report->timeline, first_event);
+    }
+    return rn_report_add_buffers(a->report, plan, intervals);
 }
 
 static rn_status add_plan(adding *a, const rn_step_time *times) {
@@ -225,12 +244,10 @@ static rn_status add_plan(adding *a, const rn_step_time *times) {
         RN_TRY(add_outcome(report, &plan->outcomes[i]));
     if (times && plan->step_count)
         RN_TRY(rn_timeline_record_planning(&report->timeline, times[0].start));
-    for (size_t i = 0; i < plan->step_count; i++)
-        RN_TRY(add_step(a, &plan->steps[i], times ? &times[i] : NULL));
+    RN_TRY(add_steps(a, times));
     for (size_t i = 0; i < plan->outcome_count; i++)
         if (!plan->outcomes[i].source->fed)
             RN_TRY(add_inputs(a, plan->outcomes[i].node, &report->placements.items[a->first + i]));
-    note_arenas(report, plan);
     count_steps(report, plan);
     return rn_report_status(report);
 }
@@ -295,9 +312,8 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
             op->seconds += seconds;
     }
     report->timeline.events.count = event_count;
-    note_arenas(report, plan);
     count_steps(report, plan);
-    return RN_OK;
+    return rn_report_add_buffers(report, plan, NULL);
 }
 
 static rn_status add_unplanned(rn_report *report, const rn_node *node, const char *kernel,

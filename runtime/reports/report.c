@@ -22,10 +22,11 @@ rn_status rn_report_create(const rn_device_set *devices, rn_report **out) {
         const rn_device *device = devices->items[i];
         report->memory[i].device = report->timeline.devices[i] =
             rn_report_keep(report, device->info.name);
+        report->descriptions[i] = rn_report_keep(report, device->info.description);
         report->memory[i].limit_bytes = device->memory_limit;
         report->timeline.speeds[i] = devices->speeds[i];
     }
-    report->timeline.timing.modelled = rn_device_set_is_simulated(devices);
+    report->timeline.timing.modelled = report->is_simulated = rn_device_set_is_simulated(devices);
     report->timeline.origin = rn_system_seconds();
     rn_status status = rn_report_status(report);
     if (status)
@@ -33,11 +34,6 @@ rn_status rn_report_create(const rn_device_set *devices, rn_report **out) {
     else
         *out = report;
     return status;
-}
-
-void rn_report_finish(rn_report *report, const rn_device_set *devices) {
-    for (size_t i = 0; i < report->device_count; i++)
-        report->memory[i].held_bytes = atomic_load(&devices->items[i]->memory_used);
 }
 
 const rn_placement_info *rn_report_placement(const rn_report *report, size_t index) {
@@ -67,6 +63,9 @@ void rn_report_free(rn_report *report) {
     rn_free(report->placements.items);
     rn_free(report->copies.items);
     rn_free(report->timeline.events.items);
+    rn_free(report->buffers.items);
+    rn_free(report->levels.items);
+    rn_map_release(&report->identities);
     rn_map_release(&report->sources);
     rn_map_release(&report->visits);
     rn_arena_release(&report->arena);

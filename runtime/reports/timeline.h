@@ -13,6 +13,10 @@ typedef struct rn_step_time {
     double start, launched, end;
 } rn_step_time;
 
+typedef struct rn_interval {
+    double start, end;
+} rn_interval;
+
 typedef struct rn_timeline {
     rn_timing_info timing; /* its seconds are the host's clock */
     RN_LIST(rn_event_info) events;

@@ -18,8 +18,14 @@ DECODED_NAMES = [name.decode(errors="replace") for name in ODD_NAMES]
 class Place(ProgramTest):
     def test_json_has_the_nodes_and_the_copies(self) -> None:
         plan = json.loads(self.runnel("place", COPIES_LESSON, "--json"))
-        self.assertEqual(list(plan), ["nodes", "copies", "totals"])
+        self.assertEqual(list(plan), ["nodes", "copies", "totals", "devices", "events", "buffers"])
         self.assertEqual([node["device"] for node in plan["nodes"]], [CPU, GPU, CPU, GPU])
+        self.assertGreater(plan["nodes"][1].pop("seconds"), 0)
+        self.assertGreater(plan["copies"][1].pop("seconds"), 0)
+        self.assertRegex(plan["nodes"][1].pop("location"), r"5_copies.rnl:4:\d+$")
+        self.assertEqual(plan["nodes"][1].pop("inputs"), [plan["copies"][0]["id"]] * 2)
+        self.assertEqual(plan["copies"][1].pop("input"), plan["nodes"][1].pop("id"))
+        self.assertEqual(plan["nodes"][2]["inputs"], [plan["copies"][1].pop("id")])
         self.assertEqual(
             plan["nodes"][1],
             {

@@ -36,8 +36,10 @@ static rn_status make_lazy_constant(rn_ir *ir, const rn_step *step, int input, r
     return RN_OK;
 }
 
-static rn_status retain_constant(rn_plan *plan, rn_pooled_constant *pooled, bool keeps_data) {
-    RN_TRY(RN_PUSH(plan->constants, (rn_plan_constant){pooled, keeps_data}));
+static rn_status retain_constant(rn_plan *plan, const rn_buffer *buffer, bool keeps_data) {
+    rn_pooled_constant *pooled = buffer->fold.pooled;
+    const char *name = buffer->name ? buffer->name : "";
+    RN_TRY(RN_PUSH(plan->constants, (rn_plan_constant){pooled, keeps_data, name}));
     rn_constant_pool_retain(pooled, keeps_data);
     return RN_OK;
 }
@@ -49,7 +51,7 @@ static rn_status bind_constant(rn_ir *ir, rn_step *step, int input) {
     rn_constant *constant = &buffer->fold.pooled->constant;
     bool is_prepacked = step->kernel && input < 32 && step->kernel->absorbed_inputs >> input & 1;
     bool is_read_on_host = !is_prepacked && (!step->kernel || step->device == RN_CPU);
-    RN_TRY(retain_constant(ir->plan, buffer->fold.pooled, is_read_on_host));
+    RN_TRY(retain_constant(ir->plan, buffer, is_read_on_host));
     if (is_prepacked)
         return RN_OK;
     if (is_read_on_host) {
@@ -151,7 +153,7 @@ rn_status rn_prepare_kernels(rn_ir *ir) {
         RN_TRY(prepare_step(ir, ir->schedule.items[i]));
     for (size_t i = 0; i < ir->pooled.count; i++)
         if (ir->pooled.items[i]->fold.is_table)
-            RN_TRY(retain_constant(ir->plan, ir->pooled.items[i]->fold.pooled, true));
+            RN_TRY(retain_constant(ir->plan, ir->pooled.items[i], true));
     ir->stage = RN_IR_PREPARED;
     return RN_OK;
 }
