@@ -8,6 +8,8 @@
 int rn_system_processors(void);
 /* The same without regard to the quota, which is what most other libraries count. */
 int rn_system_visible_processors(void);
+/* Whether this is a 64-bit Arm processor with SDOT, which only the operating system can tell. */
+bool rn_system_has_arm_dot_product(void);
 /* Returns the size of physical memory, or the limit of the cgroup or Windows job if that is
  * less. */
 uint64_t rn_system_memory(void);

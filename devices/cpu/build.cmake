@@ -1,7 +1,8 @@
 # Compiler options for the CPU backend.
 
-# Only avx2.c and avx512.c are compiled for wider instruction sets, and isa.c asks the processor
+# Only the files in simd/ are compiled for wider instruction sets, and isa.c asks the processor
 # before anything calls them. On other architectures they compile to nothing.
+include(CheckCCompilerFlag)
 include(CheckCSourceCompiles)
 check_c_source_compiles("#include \"${CMAKE_CURRENT_LIST_DIR}/compiler.h\"
   int main(void) { return RN_CPU_X86_64; }" RUNNEL_X86_64)
@@ -25,6 +26,33 @@ foreach(isa avx2 avx512)
                APPEND PROPERTY COMPILE_OPTIONS ${${isa}_options})
 endforeach()
 
+# The 8-bit dot products. AVX-VNNI is left out where the compiler is too old for it.
+set(integer_avx2_options ${avx2_options})
+set(integer_avx_vnni_options ${avx2_options})
+set(integer_avx512_vnni_options ${avx512_options})
+if(RUNNEL_X86_64 AND NOT MSVC)
+  check_c_compiler_flag(-mavxvnni RUNNEL_AVX_VNNI)
+  list(APPEND integer_avx2_options -mbmi -mpopcnt)
+  list(APPEND integer_avx_vnni_options $<$<BOOL:${RUNNEL_AVX_VNNI}>:-mavxvnni>)
+  list(APPEND integer_avx512_vnni_options -mavx512vnni)
+endif()
+if(RUNNEL_AVX_VNNI OR (RUNNEL_X86_64 AND MSVC))
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/isa.c
+                      ${CMAKE_CURRENT_LIST_DIR}/simd/integer/avx_vnni.c
+               APPEND PROPERTY COMPILE_DEFINITIONS RN_CPU_AVX_VNNI)
+endif()
+check_c_source_compiles("#include \"${CMAKE_CURRENT_LIST_DIR}/compiler.h\"
+  #ifndef __ARM_FEATURE_DOTPROD
+  int main(void) { return RN_CPU_ARM64; }
+  #endif" RUNNEL_BASELINE_ARM64)
+if(RUNNEL_BASELINE_ARM64)
+  set(integer_neon_dot_options -march=armv8.2-a+dotprod)
+endif()
+foreach(isa avx2 avx_vnni avx512_vnni neon_dot)
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/simd/integer/${isa}.c
+               APPEND PROPERTY COMPILE_OPTIONS ${integer_${isa}_options})
+endforeach()
+
 # Kernels copy elements as integers of the same width, whatever their type, and run with
 # floating-point traps off.
 if(NOT MSVC)
@@ -41,6 +69,6 @@ endif()
 
 # With sanitizers, the unrolled kernels would take minutes to compile.
 if(RUNNEL_SANITIZE AND NOT MSVC)
-  file(GLOB simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)
+  file(GLOB_RECURSE simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)
   set_property(SOURCE ${simd_sources} APPEND PROPERTY COMPILE_OPTIONS -O1 -DRN_CPU_SMALL_CODE)
 endif()

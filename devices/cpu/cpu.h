@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "devices/cpu/gemm/openblas.h"
+#include "devices/cpu/integer/isa.h"
 #include "devices/cpu/isa.h"
 #include "devices/cpu/thread_pool.h"
 
@@ -24,6 +25,7 @@ typedef struct rn_cpu {
     rn_device base;
     const rn_device_config *config;
     const rn_cpu_isa *isa; /* NULL if only the reference kernels are to run */
+    const rn_cpu_integer_isa *integer_isa;
     rn_cpu_thread_pool *threads;
     rn_cpu_openblas openblas;
     bool declined_openblas; /* set once the reason has been logged */

@@ -1,5 +1,8 @@
 /* Run-time dispatch: asks the processor, with CPUID on x86, which instruction sets it has. */
-#include "devices/cpu/isa.h"
+#include "devices/cpu/integer/isa.h"
+#include "base/platform/system.h"
+
+const int32_t rn_cpu_zero_sums[RN_CPU_TILE_ROWS * RN_CPU_SUM_COLUMNS] = {0};
 
 #ifdef RN_CPU_X86_64
 
@@ -10,9 +13,9 @@ typedef struct cpuid_leaf {
 #ifdef _MSC_VER
 #include <intrin.h>
 
-static cpuid_leaf cpuid(unsigned leaf) {
+static cpuid_leaf cpuid(unsigned leaf, unsigned subleaf) {
     int words[4];
-    __cpuidex(words, (int)leaf, 0);
+    __cpuidex(words, (int)leaf, (int)subleaf);
     return (cpuid_leaf){words[0], words[1], words[2], words[3]};
 }
 
@@ -22,9 +25,9 @@ static unsigned os_saved_state(void) {
 #else
 #include <cpuid.h>
 
-static cpuid_leaf cpuid(unsigned leaf) {
+static cpuid_leaf cpuid(unsigned leaf, unsigned subleaf) {
     cpuid_leaf words;
-    __cpuid_count(leaf, 0, words.eax, words.ebx, words.ecx, words.edx);
+    __cpuid_count(leaf, subleaf, words.eax, words.ebx, words.ecx, words.edx);
     return words;
 }
 
@@ -45,9 +48,9 @@ static const rn_cpu_isa *widest_isa(void) {
     const unsigned fma_xsave_avx_f16c = 1U << 12 | 1U << 27 | 1U << 28 | 1U << 29, avx2 = 1U << 5;
     const unsigned avx512_f_dq_bw_vl = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
     const unsigned ymm_state = 0x06, zmm_state = 0xe6;
-    if (cpuid(0).eax < 7 || !has_all(cpuid(1).ecx, fma_xsave_avx_f16c))
+    if (cpuid(0, 0).eax < 7 || !has_all(cpuid(1, 0).ecx, fma_xsave_avx_f16c))
         return &rn_cpu_isa_plain;
-    unsigned features = cpuid(7).ebx, saved = os_saved_state();
+    unsigned features = cpuid(7, 0).ebx, saved = os_saved_state();
     if (!has_all(features, avx2) || !has_all(saved, ymm_state))
         return &rn_cpu_isa_plain;
     bool wide = has_all(features, avx512_f_dq_bw_vl) && has_all(saved, zmm_state);
@@ -65,6 +68,24 @@ const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
     return &rn_cpu_isa_plain;
 }
 
+/* AVX-512 without VNNI gets the loops of AVX2, which also count and find bits. */
+const rn_cpu_integer_isa *rn_cpu_integer_isa_find(const rn_cpu_isa *isa, rn_cpu_kernels kernels) {
+    const unsigned popcnt = 1U << 23, bmi1 = 1U << 3, avx512_vnni = 1U << 11;
+    if (isa != &rn_cpu_isa_avx2 && isa != &rn_cpu_isa_avx512)
+        return &rn_cpu_integer_plain;
+    cpuid_leaf features = cpuid(7, 0);
+    if (isa == &rn_cpu_isa_avx512 && has_all(features.ecx, avx512_vnni))
+        return &rn_cpu_integer_avx512_vnni;
+    (void)kernels;
+#ifdef RN_CPU_AVX_VNNI
+    const unsigned avx_vnni = 1U << 4;
+    if (kernels != RN_CPU_AVX2 && features.eax >= 1 && has_all(cpuid(7, 1).eax, avx_vnni))
+        return &rn_cpu_integer_avx_vnni;
+#endif
+    bool counts_bits = has_all(cpuid(1, 0).ecx, popcnt) && has_all(features.ebx, bmi1);
+    return counts_bits ? &rn_cpu_integer_avx2 : &rn_cpu_integer_plain;
+}
+
 #else
 
 const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
@@ -73,6 +94,16 @@ const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
         return &rn_cpu_isa_neon; /* Every 64-bit Arm processor has NEON. */
 #endif
     return kernels == RN_CPU_AVX512 || kernels == RN_CPU_AVX2 ? NULL : &rn_cpu_isa_plain;
+}
+
+const rn_cpu_integer_isa *rn_cpu_integer_isa_find(const rn_cpu_isa *isa, rn_cpu_kernels kernels) {
+    (void)isa;
+    (void)kernels;
+#ifdef RN_CPU_ARM64
+    if (isa == &rn_cpu_isa_neon)
+        return rn_system_has_arm_dot_product() ? &rn_cpu_integer_neon_dot : &rn_cpu_integer_neon;
+#endif
+    return &rn_cpu_integer_plain;
 }
 
 #endif

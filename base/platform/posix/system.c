@@ -12,6 +12,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "base/hash.h"
 
 enum { PATH_SIZE = 1024 };
@@ -91,6 +95,16 @@ int rn_system_visible_processors(void) {
 int rn_system_processors(void) {
     return (int)within_cgroups((uint64_t)rn_system_visible_processors(), "cpu", "cpuacct",
                                cgroup_processors);
+}
+
+bool rn_system_has_arm_dot_product(void) {
+#if defined(__ARM_FEATURE_DOTPROD) /* as on every Mac */
+    return true;
+#elif defined(HWCAP_ASIMDDP)
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    return false;
+#endif
 }
 
 uint64_t rn_system_memory(void) {

@@ -20,6 +20,10 @@ int rn_system_visible_processors(void) {
     return rn_system_processors();
 }
 
+bool rn_system_has_arm_dot_product(void) {
+    return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE);
+}
+
 static uint64_t within_job(uint64_t bytes) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job;
     if (!QueryInformationJobObject(NULL, JobObjectExtendedLimitInformation, &job, sizeof job, NULL))
