@@ -30,6 +30,8 @@
     X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
     X(max_pool_with_argmax) X(avg_pool) X(conv1d) X(conv3d) X(conv3d_transpose) X(max_pool3d)    \
     X(avg_pool3d) X(attention) X(rotary_embedding)
+#define RN_QUANTIZATION_OPS(X)                                                                   \
+    X(quantize_linear) X(dequantize_linear) X(unpack_int4) X(matmul_integer) X(conv2d_integer)
 #define RN_IMAGE_OPS(X)                                                                          \
     X(resize) X(scale_and_translate) X(crop_and_resize) X(non_max_suppression)                   \
     X(batched_non_max_suppression)
@@ -77,6 +79,7 @@
     G("Activations", RN_ACTIVATION_OPS)                   \
     G("Reductions", RN_REDUCTION_OPS)                     \
     G("Products, convolution and pooling", RN_LAYER_OPS)  \
+    G("Quantisation", RN_QUANTIZATION_OPS)                \
     G("Images and boxes", RN_IMAGE_OPS)                   \
     G("Fourier transforms", RN_FOURIER_OPS)               \
     G("Normalisation and dropout", RN_NORMALIZATION_OPS)  \

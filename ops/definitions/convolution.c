@@ -138,8 +138,7 @@ static rn_status describe_backwards(const rn_call *call, rn_convolution *c) {
                      rn_shape_label(&result).text, rn_shape_label(given).text);
 }
 
-/* For a transposed convolution, this describes the ordinary one whose input gradient that is. */
-static rn_status describe(const rn_call *call, rn_convolution *c) {
+rn_status rn_describe_convolution(const rn_call *call, rn_convolution *c) {
     int rank = rn_spatial_rank(call) + 2;
     RN_TRY(rn_check_rank(call, INPUT, rank, rank));
     RN_TRY(rn_check_rank(call, FILTER, rank, rank));
@@ -150,7 +149,7 @@ static rn_status describe(const rn_call *call, rn_convolution *c) {
 
 static rn_status infer_convolution(const rn_call *call, rn_shape *out) {
     rn_convolution c = {0};
-    RN_TRY(describe(call, &c));
+    RN_TRY(rn_describe_convolution(call, &c));
     *out = shape_of(call, &c, call->op->variant != TRANSPOSED);
     return RN_OK;
 }
@@ -162,7 +161,7 @@ static const rn_value *emit(rn_builder *b, const rn_call *call, rn_family family
     if (rn_shape_count(&first->shape) == 0)
         return rn_emit_fill(b, type, 0);
     rn_convolution c = {0};
-    if (!rn_builder_check(b, describe(call, &c)))
+    if (!rn_builder_check(b, rn_describe_convolution(call, &c)))
         return NULL;
     return rn_emit_convolution(b, &c, family, first, second, type);
 }

@@ -10,6 +10,8 @@ typedef struct rn_convolution {
     rn_window depth;
 } rn_convolution;
 
+/* For a transposed convolution, this describes the ordinary one whose input gradient that is. */
+rn_status rn_describe_convolution(const rn_call *call, rn_convolution *c);
 /* Emits RN_CONV or one of its two gradients, with the inputs that the family lists. */
 const rn_value *rn_emit_convolution(rn_builder *b, const rn_convolution *c, rn_family family,
                                     const rn_value *first, const rn_value *second,

@@ -6,6 +6,8 @@
  * products: dy @ w' for x, and x' @ dy for w.
  *
  * Transposes and broadcast batch axes become strides in the descriptor, so nothing is copied. */
+#include "ops/definitions/matmul.h"
+
 #include "ops/emit.h"
 #include "ops/gradient.h"
 #include "ops/view.h"
@@ -80,15 +82,19 @@ static rn_matmul_desc describe_product(rn_builder *b, const operand *left, const
     return product;
 }
 
+rn_matmul_desc rn_describe_matmul(rn_builder *b, const rn_call *call) {
+    operand left = operand_of(call, A), right = operand_of(call, B);
+    return describe_product(b, &left, &right);
+}
+
 static void lower_matmul(rn_builder *b, const rn_call *call, const rn_type *types,
                          const rn_value **out) {
-    operand left = operand_of(call, A), right = operand_of(call, B);
-    if (left.columns == 0) {
+    if (operand_of(call, A).columns == 0) {
         *out = rn_emit_fill(b, types, 0);
         return;
     }
     rn_kernel_desc desc = {
-        .family = RN_MATMUL, .input_count = 2, .matmul = describe_product(b, &left, &right)};
+        .family = RN_MATMUL, .input_count = 2, .matmul = rn_describe_matmul(b, call)};
     const rn_value *inputs[] = {rn_call_tensor(call, A), rn_call_tensor(call, B)};
     *out = rn_emit_one(b, desc, inputs, types);
 }

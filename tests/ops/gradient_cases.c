@@ -125,6 +125,7 @@ const gradient_case gradient_cases[] = {
      "x[1, 4, 5, 2]"},
     {"max_pool_with_argmax(x, 2, 2, dilations=[2, 1], ceil_mode=true)[0]", "x[1, 4, 5, 2]", ONCE},
 
+    {"dequantize_linear(cast(i, i8), x, -3)", "x[2, 1] i[2, 3]"},
     {"resize(x, [5, 2])", "x[1, 3, 4, 2]"},
     {"resize(x, [4, 5], 'nearest')", X},
     {"resize(x, scales=[0.4], method='bicubic', antialias=true, axes=k)", "x[2, 8] k[]"},

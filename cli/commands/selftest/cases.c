@@ -128,6 +128,18 @@ const selftest_case selftest_cases[] = {
         IMAGES "; w: T[2, 3, 2, 6]; y: T[6]"),
     ROW("conv2d_transpose(x, w, [2, 13, 12, 3], strides=2)", IMAGES "; w: T[3, 3, 3, 4]"),
     ROW("depthwise_conv2d(x, w, strides=1, padding='SAME')", IMAGES "; w: T[3, 3, 4, 2]"),
+    ROW("quantize_linear(x, 0.5, -3, i8)", X,
+        .example = "x: f32[6] 0.25 0.75 -1.25 64 66 -100 => i8[6] -3 -1 -5 125 127 -128"),
+    ROW("dequantize_linear(s, p, i)", S "; p: f32[3, 1]; i: T[37]",
+        .example = "s: u8[3] 0 3 255; p: f32[] 0.5; i: u8[] 2 => f32[3] -1 0.5 126.5"),
+    ROW("unpack_int4(s)", "s: i8[3, 37]", .example = "s: i8[2] 113 -8 => i8[4] 1 7 -8 -1"),
+    ROW("matmul_integer(s, w, i, p)", "s: u8[13, 19]; w: i8[19, 37]; i: u8[]; p: i8[37]",
+        .example = "s: u8[1, 2] 255 0; w: i8[2, 2] -128 1 127 2; i: u8[] 1; p: i8[2] 0 3 => "
+                   "i32[1, 2] -32639 -507"),
+    ROW("conv2d_integer(s, w, i, p, strides=2, padding='SAME')",
+        "s: i8[2, 7, 6, 4]; w: u8[3, 3, 2, 6]; i: i8[]; p: u8[6]",
+        .example = "s: i8[1, 1, 3, 1] 1 2 3; w: u8[1, 3, 1, 1] 4 5 7; i: i8[] -1; p: u8[] 3 => "
+                   "i32[1, 1, 2, 1] 16 11"),
     ROW("max_pool(x, ksize=3, strides=2, padding='SAME')", IMAGES),
     ROW("max_pool(s, ksize=2, strides=2, padding='VALID')", "s: T[1, 6, 4, 5]"),
     ROW("max_pool_with_argmax(i, 2, 2, dilations=[2, 1], ceil_mode=true)", "i: T[2, 6, 5, 4]",
