@@ -23,6 +23,14 @@ bool rn_onnx_wants(const rn_onnx_call *n, int output) {
     return output < n->node->output_count && rn_message_size(n->node->output_names[output]);
 }
 
+/* The rank of one of the node's inputs as it is inferred, or else as the model declares it. */
+static int rank_of_input(const rn_onnx_value *input) {
+    rn_type type = {.shape = input->value->shape};
+    if (type.shape.rank == RN_UNKNOWN && rn_onnx_declared_type(input->info, NULL, &type))
+        return RN_UNKNOWN;
+    return type.shape.rank;
+}
+
 int rn_onnx_spatial_rank(rn_onnx_call *n) {
     const rn_onnx_value *input = rn_onnx_input(n->node, 0);
     int position = !input || input->value->shape.rank == RN_UNKNOWN;
@@ -31,11 +39,9 @@ int rn_onnx_spatial_rank(rn_onnx_call *n) {
         rn_onnx_refuse(n, "input %d is missing", position);
     if (!input || n->b->status)
         return 0;
-    rn_type type = {.shape = input->value->shape};
-    if (type.shape.rank == RN_UNKNOWN && rn_onnx_declared_type(input->info, NULL, &type))
-        type.shape.rank = RN_UNKNOWN;
-    if (type.shape.rank != RN_UNKNOWN)
-        return type.shape.rank - 2;
+    int rank = rank_of_input(input);
+    if (rank != RN_UNKNOWN)
+        return rank - 2;
     rn_onnx_lack(n, "this op for an input whose rank is neither known at load nor declared");
     return 0;
 }
@@ -66,6 +72,16 @@ static rn_term output_count(const rn_builtin_call *c) {
 
 static rn_term spatial_rank(const rn_builtin_call *c) {
     return RN_INT(rn_onnx_spatial_rank(c->scope->node));
+}
+
+/* declared_rank(x) is known_rank(x), or for an input of the node what the model declares. */
+static rn_term declared_rank(const rn_builtin_call *c) {
+    const rn_onnx_node *node = ((const rn_onnx_call *)c->scope->node)->node;
+    rn_term x = c->args[0].term;
+    for (int i = 0; x.kind == RN_TERM_VALUE && i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->value == x.value)
+            return RN_INT(rank_of_input(node->inputs[i]));
+    return RN_INT(rn_term_rank(x));
 }
 
 /* onnx_dtype(code, like) is the dtype of that code, or if it is `none` that of `like`. The code is
@@ -104,6 +120,7 @@ static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned
                                       {.name = "wants", .run = wants},
                                       {.name = "output_count", .run = output_count},
                                       {.name = "spatial_rank", .run = spatial_rank},
+                                      {.name = "declared_rank", .run = declared_rank},
                                       {.name = "onnx_dtype", .run = onnx_dtype},
                                       {.name = "integer_seed", .run = integer_seed},
                                       {.name = "axes_from", .run = axes_from},

@@ -4,22 +4,28 @@
 
 /* X(shape, "") is the table rn_onnx_shape_ops, of the default domain. ONNX Runtime calls the ops of
  * com.microsoft its contrib ops. */
-#define RN_ONNX_TABLES(X) \
-    X(shape, "")          \
-    X(elementwise, "")    \
-    X(indexing, "")       \
-    X(reduction, "")      \
-    X(window, "")         \
-    X(sampling, "")       \
-    X(sequence, "")       \
-    X(control, "")        \
-    X(cast, "")           \
-    X(random, "")         \
+#define RN_ONNX_TABLES(X)                   \
+    X(shape, "")                            \
+    X(elementwise, "")                      \
+    X(indexing, "")                         \
+    X(reduction, "")                        \
+    X(convolution, "")                      \
+    X(pooling, "")                          \
+    X(sampling, "")                         \
+    X(sequence, "")                         \
+    X(control, "")                          \
+    X(signal, "")                           \
+    X(contrib, "com.microsoft")             \
+    X(contrib_convolution, "com.microsoft") \
+    X(cast, "")                             \
+    X(random, "")                           \
     X(normalization, "")
 
 /* X(attention) is attention.rnl, which formats/build.cmake embeds as rn_onnx_attention_source. */
 #define RN_ONNX_PRELUDE(X) \
     X(attention)           \
+    X(contrib)             \
+    X(contrib_attention)   \
     X(control)             \
     X(elementwise)         \
     X(indexing)            \
@@ -29,6 +35,7 @@
     X(reductions)          \
     X(sampling)            \
     X(shapes)              \
+    X(signals)             \
     X(windows)
 
 #endif

@@ -41,7 +41,7 @@ rn_term rn_onnx_activation(const rn_builtin_call *c) {
 
 const rn_onnx_op rn_onnx_sequence_ops[] = {
     {.signature = "Attention"},
-    {.signature = "RotaryEmbedding", .widens = true},
+    {.signature = "RotaryEmbedding"},
     {.signature = "LinearAttention", .widens = true, .typed_like = {0, 3, 3}},
     {.signature = "RNN", .widens = true},
     {.signature = "GRU", .widens = true},

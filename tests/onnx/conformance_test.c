@@ -24,10 +24,6 @@ static const struct {
     {IS_REFUSED, "sequences, and optional values as inputs",
      "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. _element. _element_empty. "
      "element_optional element_sequence empty_optional_input has_element_tensor_input"},
-    {IS_REFUSED, "signal ops",
-     "_dft _stft window. window_symmetric. window_alpha_beta. periodic_0. periodic_1. "
-     "melweightmatrix"},
-    {IS_REFUSED, "3-D convolution", "convtranspose_3d Conv3d"},
     {IS_REFUSED, "other domains",
      "ai_onnx_ml adagrad adam test_momentum nesterov test_gradient flexattention"},
     {IS_REFUSED, "the library decodes no pictures", "image_decoder"},

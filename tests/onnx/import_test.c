@@ -160,11 +160,11 @@ static void one_error_lists_all_that_a_fetch_lacks(void **state) {
     rn_session *session = session_from(
         model(17, WIRE(input("x", FLOAT, "2"), initializer("three", "i64:3"),
                        node("com.microsoft::Odd", "x", "a", NOTHING),
-                       node("Add", "a three", "b", NOTHING), node("DFT", "b", "c", NOTHING),
-                       node("STFT", "x", "unused", NOTHING), node("Neg", "c", "y", NOTHING),
+                       node("Add", "a three", "b", NOTHING), node("Rare", "b", "c", NOTHING),
+                       node("Rarer", "x", "unused", NOTHING), node("Neg", "c", "y", NOTHING),
                        node("CastLike", "x a", "like", NOTHING))));
     assert_fails(run_status(session, "x=[1.0, 2]", "y"), RN_UNSUPPORTED,
-                 "cannot run: com.microsoft::Odd, DFT\n");
+                 "cannot run: com.microsoft::Odd, Rare\n");
     assert_fails(run_status(session, "x=[1.0, 2]", "like"), RN_UNSUPPORTED, "com.microsoft::Odd");
     assert_gives(session, "c=[1.0, 2]", "y", "[-1, -2]");
     rn_session_free(session);
@@ -194,7 +194,7 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
          "LSTM, at the node 'y': 'direction' must be one of forward|reverse|bidirectional"},
         {node("Attention", "x x x", "y", int_attribute("q_num_heads", 1)),
          "Attention, at the node 'y': attention(x: f32[2, 3]"},
-        {node("Conv", "x x", "y", ints_attribute("kernel_shape", "1 1 1")), "3-D convolution"}};
+        {node("Conv", "x x", "y", ints_attribute("kernel_shape", "1 1 1 1")), "more than 3 axes"}};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         rn_session *session =
             session_from(model(20, WIRE(input("x", FLOAT, "2 3"), cases[i].node)));
