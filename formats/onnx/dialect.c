@@ -1,5 +1,6 @@
 /* What ONNX adds to the language of formulas: its prelude, and builtins that ask about the node. */
 #include "formats/onnx/expansion.h"
+#include "formats/onnx/quantization.h"
 
 rn_term rn_onnx_argument(rn_onnx_call *n, const char *name) {
     const rn_object *bound = n->b->status ? NULL : rn_find_binding(&n->scope.evaluator, name);
@@ -52,6 +53,8 @@ rn_dtype rn_onnx_dtype(rn_onnx_call *n, rn_term code, const char *name) {
     rn_dtype dtype = RN_NO_DTYPE;
     if (!n->b->status)
         n->b->status = rn_tensor_proto_dtype(number, &dtype);
+    if (rn_tensor_proto_packed_bits(number))
+        rn_onnx_lack(n, "this op for dtypes of under 8 bits");
     return dtype;
 }
 
@@ -125,6 +128,9 @@ static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned
                                       {.name = "integer_seed", .run = integer_seed},
                                       {.name = "axes_from", .run = axes_from},
                                       {.name = "reduced_axes", .run = rn_onnx_reduced_axes},
+                                      {.name = "is_single", .run = rn_onnx_is_single},
+                                      {.name = "quantized_type", .run = rn_onnx_quantized_type},
+                                      {.name = "unpack_bits", .run = rn_onnx_unpack_bits},
                                       {.name = "activation", .run = rn_onnx_activation},
                                       {.name = "scan_body", .run = rn_onnx_scan_body},
                                       {.name = ""}};

@@ -31,6 +31,7 @@ typedef struct rn_onnx_model {
     rn_map functions; /* maps each rn_onnx_function_key to its rn_message */
     rn_map locations; /* maps each location of external data to its rn_blob */
     rn_map files;     /* owns those blobs, by their resolved paths */
+    rn_map packed;    /* see rn_onnx_note_packed */
     rn_syntax_cache formulas;
     uint64_t read;            /* the bytes of nodes read so far, counted at each call */
     uint64_t copied, on_disk; /* the bytes of tensors copied, and of all the files */
@@ -123,6 +124,8 @@ rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_me
 rn_status rn_onnx_declare(rn_onnx_scope *scope, rn_message message, uint32_t field);
 /* The type in a ValueInfoProto. With a graph, its dimensions get their names. */
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out);
+/* ONNX's number for the dtype in a ValueInfoProto, or 0. */
+int64_t rn_onnx_declared_code(rn_message info);
 void rn_onnx_scope_release(rn_onnx_scope *scope);
 
 /* ---- tensors.c ---- */
@@ -130,6 +133,10 @@ void rn_onnx_scope_release(rn_onnx_scope *scope);
 /* These keep their failure in the builder. */
 const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto);
 const rn_value *rn_onnx_sparse_tensor(rn_onnx_model *model, rn_message proto);
+/* The graph holds integers of under 8 bits as u8 or i8. These record ONNX's number for the dtype of
+ * such a value, and give it back, or 0 for any other value. */
+const rn_value *rn_onnx_note_packed(rn_onnx_model *model, const rn_value *value, int64_t code);
+int64_t rn_onnx_packed_code(const rn_onnx_model *model, const rn_value *value);
 void rn_onnx_close_files(rn_onnx_model *model);
 
 /* ---- order.c ---- */

@@ -4,21 +4,23 @@
 
 /* X(shape, "") is the table rn_onnx_shape_ops, of the default domain. ONNX Runtime calls the ops of
  * com.microsoft its contrib ops. */
-#define RN_ONNX_TABLES(X)                   \
-    X(shape, "")                            \
-    X(elementwise, "")                      \
-    X(indexing, "")                         \
-    X(reduction, "")                        \
-    X(convolution, "")                      \
-    X(pooling, "")                          \
-    X(sampling, "")                         \
-    X(sequence, "")                         \
-    X(control, "")                          \
-    X(signal, "")                           \
-    X(contrib, "com.microsoft")             \
-    X(contrib_convolution, "com.microsoft") \
-    X(cast, "")                             \
-    X(random, "")                           \
+#define RN_ONNX_TABLES(X)                    \
+    X(shape, "")                             \
+    X(elementwise, "")                       \
+    X(indexing, "")                          \
+    X(quantization, "")                      \
+    X(contrib_quantization, "com.microsoft") \
+    X(reduction, "")                         \
+    X(convolution, "")                       \
+    X(pooling, "")                           \
+    X(sampling, "")                          \
+    X(sequence, "")                          \
+    X(control, "")                           \
+    X(signal, "")                            \
+    X(contrib, "com.microsoft")              \
+    X(contrib_convolution, "com.microsoft")  \
+    X(cast, "")                              \
+    X(random, "")                            \
     X(normalization, "")
 
 /* X(attention) is attention.rnl, which formats/build.cmake embeds as rn_onnx_attention_source. */
@@ -30,6 +32,7 @@
     X(elementwise)         \
     X(indexing)            \
     X(normalizations)      \
+    X(quantization)        \
     X(random)              \
     X(recurrent)           \
     X(reductions)          \

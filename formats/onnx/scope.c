@@ -104,12 +104,20 @@ static rn_status read_dim(rn_message dim, rn_graph *graph, int64_t *out) {
     return rn_graph_distinct_dim(graph, name.text, out);
 }
 
+static rn_message tensor_type_of(rn_message info) {
+    return rn_message_body(rn_message_body(info, INFO_TYPE), TYPE_TENSOR);
+}
+
+int64_t rn_onnx_declared_code(rn_message info) {
+    return rn_message_int(tensor_type_of(info), TENSOR_ELEMENT_TYPE);
+}
+
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out) {
-    rn_message tensor = rn_message_body(rn_message_body(info, INFO_TYPE), TYPE_TENSOR);
+    rn_message tensor = tensor_type_of(info);
     if (!tensor.at)
         return rn_fail(RN_UNSUPPORTED, "it is not declared as a tensor, and runnel has no "
                                        "sequences, maps or optional inputs");
-    RN_TRY(rn_tensor_proto_dtype(rn_message_int(tensor, TENSOR_ELEMENT_TYPE), &out->dtype));
+    RN_TRY(rn_tensor_proto_dtype(rn_onnx_declared_code(info), &out->dtype));
     rn_message shape = rn_message_body(tensor, TENSOR_SHAPE);
     out->shape = (rn_shape){.rank = shape.at ? 0 : RN_UNKNOWN};
     for (rn_field dim; rn_message_seek(&shape, SHAPE_DIM, &dim);) {

@@ -4,6 +4,7 @@
 
 #include "base/platform/library.h"
 #include "formats/onnx/model.h"
+#include "formats/onnx/quantization.h"
 #include "ops/formula.h"
 #include "tensor/files/tensor_file.h"
 
@@ -62,6 +63,7 @@ void rn_onnx_close_files(rn_onnx_model *model) {
             rn_blob_release(model->files.entries[i].value);
     rn_map_release(&model->files);
     rn_map_release(&model->locations);
+    rn_map_release(&model->packed);
 }
 
 static rn_message external_entry(rn_message proto, const char *key) {
@@ -101,14 +103,14 @@ static rn_status find_external(rn_onnx_model *model, rn_message proto, const rn_
 
 static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor **out) {
     rn_type type;
-    RN_TRY(rn_tensor_proto_type(proto, &type));
+    RN_TRY(rn_tensor_proto_stored_type(proto, &type));
     rn_message raw = rn_message_body(proto, RN_TENSOR_PROTO_RAW_DATA);
     rn_bytes bytes = {raw.at, rn_message_size(raw)};
     rn_blob *blob = model->blob;
     if (rn_message_int(proto, RN_TENSOR_PROTO_DATA_LOCATION))
         RN_TRY(find_external(model, proto, &type, &blob, &bytes));
     else if (!bytes.size || type.dtype == RN_BOOL)
-        return rn_tensor_proto_decode(proto, out);
+        return rn_tensor_proto_decode_stored(proto, out);
     for (size_t i = 0; type.dtype == RN_BOOL && i < bytes.size; i++)
         if (((const uint8_t *)bytes.data)[i] > 1)
             return rn_fail(RN_BAD_FILE, "a bool in its external data is neither 0 nor 1");
@@ -128,6 +130,46 @@ static rn_status count_copy(rn_onnx_model *model, const rn_tensor *tensor) {
                    FREE_MIB, MOST_COPIES);
 }
 
+/* ---- Integers of under 8 bits, which stay packed ---- */
+
+typedef struct packed_value {
+    const rn_value *value;
+    int64_t code;
+} packed_value;
+
+const rn_value *rn_onnx_note_packed(rn_onnx_model *model, const rn_value *value, int64_t code) {
+    rn_builder *b = &model->graph->builder;
+    packed_value *kept =
+        rn_arena_copy(&model->arena, &(packed_value){value, code}, 1, sizeof *kept);
+    if (value)
+        rn_builder_check(
+            b, kept ? rn_map_put(&model->packed, &kept->value, sizeof(const rn_value *), kept)
+                    : RN_OUT_OF_MEMORY);
+    return b->status ? NULL : value;
+}
+
+int64_t rn_onnx_packed_code(const rn_onnx_model *model, const rn_value *value) {
+    const packed_value *found = rn_map_get(&model->packed, &value, sizeof(const rn_value *));
+    return found ? found->code : 0;
+}
+
+static const rn_value *unpacked(rn_onnx_model *model, rn_message proto, const rn_value *bytes) {
+    rn_builder *b = &model->graph->builder;
+    int64_t code = rn_message_int(proto, RN_TENSOR_PROTO_DATA_TYPE);
+    int bits = rn_tensor_proto_packed_bits(code);
+    rn_type type;
+    if (!bits || !bytes || !rn_builder_check(b, rn_tensor_proto_type(proto, &type)))
+        return bytes;
+    const rn_value *value = rn_onnx_unpack(b, bytes, bits);
+    if (value && !rn_shape_equal(&value->shape, &type.shape)) {
+        value = RN_CALL(b, slice, RN_VAL(value), RN_INT(0), RN_INT(rn_shape_count(&type.shape)));
+        value = RN_CALL(b, reshape, RN_VAL(value), RN_DIMS(&type.shape));
+    }
+    return rn_onnx_note_packed(model, value, code);
+}
+
+/* ---- Constants ---- */
+
 const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto) {
     rn_builder *b = &model->graph->builder;
     if (b->status)
@@ -138,7 +180,7 @@ const rn_value *rn_onnx_tensor(rn_onnx_model *model, rn_message proto) {
         b->status = count_copy(model, tensor);
     if (b->status != RN_UNSUPPORTED)
         rn_onnx_reject(model, b->status);
-    return rn_adopt_tensor(b, tensor);
+    return unpacked(model, proto, rn_adopt_tensor(b, tensor));
 }
 
 /* A sparse tensor stays a scatter until a plan folds it, so that loading takes no more memory than

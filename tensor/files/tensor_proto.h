@@ -14,15 +14,23 @@ enum {
     RN_TENSOR_PROTO_DATA_LOCATION = 14
 };
 
-/* Converts ONNX's number for a dtype. If runnel lacks that dtype, the error names it. */
+/* Converts ONNX's number for a dtype. An integer of under 8 bits becomes a u8 or an i8. If runnel
+ * lacks that dtype, the error names it. */
 rn_status rn_tensor_proto_dtype(int64_t code, rn_dtype *out);
+/* 2 or 4 for an integer that shares its byte in a file, and 0 for any other number. */
+int rn_tensor_proto_packed_bits(int64_t code);
 /* Returns ONNX's number for a name such as "FLOAT", or -1. */
 int64_t rn_tensor_proto_dtype_code(const char *name);
 /* Reads a shape from a repeated field of sizes, and validates it. */
 rn_status rn_tensor_proto_shape(rn_message message, uint32_t field, rn_dtype dtype, rn_shape *out);
 rn_status rn_tensor_proto_type(rn_message proto, rn_type *out);
+/* The same, but packed integers count as their bytes. These keep the tensor's axes if its rows end
+ * with a byte, and are otherwise a vector. */
+rn_status rn_tensor_proto_stored_type(rn_message proto, rn_type *out);
 /* Copies the elements into a new tensor, from whichever field holds them. */
 rn_status rn_tensor_proto_decode(rn_message proto, rn_tensor **out);
+/* The same, but gives a tensor of the stored type. */
+rn_status rn_tensor_proto_decode_stored(rn_message proto, rn_tensor **out);
 
 /* This also accepts a truncated file, so that decoding can report the truncation. */
 bool rn_tensor_proto_matches(const uint8_t *bytes, size_t size);

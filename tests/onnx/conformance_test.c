@@ -17,9 +17,8 @@ static const struct {
     outcome outcome;
     const char *reason, *parts;
 } exceptions[] = {
-    {IS_REFUSED, "quantised ops and dtypes",
-     "quantizelinear qlinear convinteger matmulinteger FLOAT8 FLOAT4 FLOAT6 INT4 INT2 test_pack "
-     "test_unpack dequantizepacked"},
+    {IS_REFUSED, "floats of 8 bits or fewer, and other ops on packed integers",
+     "FLOAT8 FLOAT4 FLOAT6 _e4m3 _e5m2 float4 test_pack test_unpack dequantizepacked"},
     {IS_REFUSED, "strings", "STRING string strnorm tfidf regex"},
     {IS_REFUSED, "sequences, and optional values as inputs",
      "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. _element. _element_empty. "
