@@ -65,6 +65,12 @@ static void add_matmul(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) 
     add_view(fingerprint, &matmul->b.batches, matmul->batch.rank);
 }
 
+static void add_narrow(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    const rn_narrow_desc *narrow = &desc->narrow;
+    ADD_INTS(fingerprint, desc->matmul.m, desc->matmul.n, narrow->bits, narrow->block_size,
+             narrow->has_zero_points, narrow->may_round_input);
+}
+
 static void add_attention(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_attention_desc *attention = &desc->attention;
     ADD_INTS(fingerprint, attention->heads, attention->key_heads, attention->queries,
@@ -127,6 +133,7 @@ static const struct {
     [RN_ATTENTION] = {"attention", add_attention},
     [RN_INTEGER_MATMUL] = {"integer matmul", add_matmul},
     [RN_INTEGER_CONV] = {"integer convolution", add_image},
+    [RN_NARROW_MATMUL] = {"narrow matmul", add_narrow},
 };
 
 const char *rn_family_name(rn_family family) {
@@ -138,7 +145,26 @@ bool rn_family_has_windows(rn_family family) {
 }
 
 bool rn_family_is_product(rn_family family) {
-    return family == RN_MATMUL || family == RN_CONV || rn_family_is_integer_product(family);
+    return family == RN_MATMUL || family == RN_CONV || family == RN_NARROW_MATMUL ||
+           rn_family_is_integer_product(family);
+}
+
+static int narrow_input_count(const rn_narrow_desc *narrow) {
+    return RN_NARROW_SCALES + (narrow->block_size > 0) + narrow->has_zero_points;
+}
+
+rn_kernel_desc rn_narrow_product(int64_t m, int64_t n, int64_t k, rn_narrow_desc narrow) {
+    rn_kernel_desc desc = {
+        .family = RN_NARROW_MATMUL, .input_count = narrow_input_count(&narrow), .output_count = 1};
+    desc.matmul = (rn_matmul_desc){
+        .m = m, .n = n, .k = k, .a = {.leading = k}, .b = {.leading = k, .transposed = true}};
+    desc.narrow = narrow;
+    return desc;
+}
+
+bool rn_narrow_weights_are_constant(const rn_kernel_desc *desc) {
+    uint32_t wanted = (1U << narrow_input_count(&desc->narrow)) - (1U << RN_NARROW_WEIGHTS);
+    return (desc->constant_inputs & wanted) == wanted;
 }
 
 rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
@@ -256,6 +282,8 @@ int rn_core_input_count(const rn_kernel_desc *desc) {
         return desc->resample.blends ? 5 : 3;
     if (rn_family_is_integer_product(desc->family))
         return RN_INTEGER_INPUTS;
+    if (desc->family == RN_NARROW_MATMUL)
+        return narrow_input_count(&desc->narrow);
     return rn_family_is_product(desc->family) ? 2 : 1;
 }
 

@@ -187,6 +187,9 @@ typedef enum rn_family {
      * They are the whole forms of composite ops. */
     RN_INTEGER_MATMUL,
     RN_INTEGER_CONV,
+    /* Floats by weights that are stored in fewer bits; see rn_narrow_desc. It is the whole form of
+     * a composite op, and is also found in graphs that widen a constant for a product. */
+    RN_NARROW_MATMUL,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -259,6 +262,25 @@ typedef enum rn_integer_input {
     RN_INTEGER_B_ZERO,
     RN_INTEGER_INPUTS
 } rn_integer_input;
+
+/* The core's inputs of RN_NARROW_MATMUL, of which it has two, three or four. */
+typedef enum rn_narrow_input {
+    RN_NARROW_X,
+    RN_NARROW_WEIGHTS,
+    RN_NARROW_SCALES,
+    RN_NARROW_ZERO_POINTS
+} rn_narrow_input;
+
+/* x is a dense [m, k] of f32, f16 or bf16, and the result has its dtype. The weights are n equal
+ * rows, one for each of the result's columns. They are k halves, or else u8 that hold at least k
+ * unsigned codes, lowest bits first. A weight is then (code - zero point) * scale, and those two
+ * are f32 [n, blocks]. The zero point is by default 2^(bits - 1). */
+typedef struct rn_narrow_desc {
+    int bits;           /* 2, 4 or 8; 16 for halves */
+    int64_t block_size; /* in codes, of which the last block may have fewer; 0 for halves */
+    bool has_zero_points;
+    bool may_round_input; /* to 8 bits, with a scale for each block of a row; not for halves */
+} rn_narrow_desc;
 
 enum { RN_MAX_MASKS = 4 };
 
@@ -374,7 +396,10 @@ typedef struct rn_kernel_desc {
         rn_gather_desc gather;
         rn_top_k_desc top_k;
         rn_suppress_desc suppress;
-        rn_matmul_desc matmul;
+        struct {
+            rn_matmul_desc matmul;
+            rn_narrow_desc narrow;
+        };
         rn_attention_desc attention;
         rn_image_desc image;
         rn_resample_desc resample;
@@ -388,6 +413,15 @@ static inline int rn_kernel_operand_count(const rn_kernel_desc *desc) {
 
 static inline bool rn_family_is_integer_product(rn_family family) {
     return family == RN_INTEGER_MATMUL || family == RN_INTEGER_CONV;
+}
+
+/* An RN_NARROW_MATMUL, with no operands yet. */
+rn_kernel_desc rn_narrow_product(int64_t m, int64_t n, int64_t k, rn_narrow_desc narrow);
+/* Whether its weights, scales and zero points are all constants. */
+bool rn_narrow_weights_are_constant(const rn_kernel_desc *desc);
+
+static inline int64_t rn_narrow_blocks(const rn_kernel_desc *desc) {
+    return (desc->matmul.k - 1) / desc->narrow.block_size + 1;
 }
 
 /* Whether it is a matrix product or a convolution, of any kind of numbers. */

@@ -110,6 +110,16 @@ static void print_matmul(const rn_kernel_desc *desc, rn_text *text) {
     print_matrix("b", &p->b, p->batch.rank, p->b.transposed ? p->k : p->n, text);
 }
 
+static void print_narrow(const rn_kernel_desc *desc, rn_text *text) {
+    const rn_matmul_desc *p = &desc->matmul;
+    const rn_narrow_desc *narrow = &desc->narrow;
+    rn_text_printf(text, "m=%lld, n=%lld, k=%lld, bits=%d", (long long)p->m, (long long)p->n,
+                   (long long)p->k, narrow->bits);
+    if (narrow->block_size)
+        rn_text_printf(text, ", block_size=%lld%s", (long long)narrow->block_size,
+                       narrow->may_round_input ? ", may_round_input" : "");
+}
+
 static void print_attention(const rn_kernel_desc *desc, rn_text *text) {
     const rn_attention_desc *a = &desc->attention;
     rn_text_printf(text,
@@ -193,6 +203,7 @@ void rn_kernel_print_fields(const rn_kernel_desc *desc, rn_text *text) {
         [RN_ATTENTION] = print_attention,
         [RN_INTEGER_MATMUL] = print_matmul,
         [RN_INTEGER_CONV] = print_image,
+        [RN_NARROW_MATMUL] = print_narrow,
     };
     if (printers[desc->family])
         printers[desc->family](desc, text);

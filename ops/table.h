@@ -29,7 +29,7 @@
 #define RN_LAYER_OPS(X)                                                                          \
     X(matmul) X(einsum) X(conv2d) X(conv2d_transpose) X(depthwise_conv2d) X(max_pool)            \
     X(max_pool_with_argmax) X(avg_pool) X(conv1d) X(conv3d) X(conv3d_transpose) X(max_pool3d)    \
-    X(avg_pool3d) X(attention) X(rotary_embedding)
+    X(avg_pool3d) X(attention) X(rotary_embedding) X(quantized_matmul)
 #define RN_QUANTIZATION_OPS(X)                                                                   \
     X(quantize_linear) X(dequantize_linear) X(unpack_int4) X(matmul_integer) X(conv2d_integer)
 #define RN_IMAGE_OPS(X)                                                                          \

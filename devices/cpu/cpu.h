@@ -94,7 +94,10 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
     rn_cpu_integer_matmul_method, rn_cpu_conv_method, rn_cpu_winograd_method,
     rn_cpu_depthwise_method, rn_cpu_pooling_method, rn_cpu_random_method, rn_cpu_compact_method,
     rn_cpu_scatter_method, rn_cpu_conv_input_grad_method, rn_cpu_conv_filter_grad_method,
-    rn_cpu_pool_grad_method, rn_cpu_widened_method;
+    rn_cpu_pool_grad_method, rn_cpu_widened_method, rn_cpu_narrow_matmul_method;
+
+/* Whether its method takes an RN_NARROW_MATMUL. */
+bool rn_cpu_takes_narrow_product(const rn_kernel_desc *desc);
 
 /* Prepares a kernel with the first method that takes the descriptor. */
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,

@@ -18,6 +18,10 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
         *out_reason = "the CPU fuses only into products";
         return false;
     }
+    if (desc->family == RN_NARROW_MATMUL) {
+        *out_reason = "narrow weights must be constants, in blocks of a multiple of 16";
+        return !((rn_cpu *)device)->isa || rn_cpu_takes_narrow_product(desc);
+    }
     bool is_composite = desc->family == RN_ATTENTION || desc->family == RN_RESAMPLE;
     if (!is_composite || !((rn_cpu *)device)->isa)
         return true;

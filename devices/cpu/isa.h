@@ -6,6 +6,7 @@
 
 #include "devices/backend.h"
 #include "devices/cpu/compiler.h"
+#include "devices/cpu/narrow/loops.h"
 
 enum { RN_CPU_CACHE_LINE = 64 };
 
@@ -174,6 +175,7 @@ typedef struct rn_cpu_isa {
     rn_cpu_loop *f32[RN_OPCODE_COUNT];
     rn_cpu_loop *to_f32[RN_BOOL + 1], *from_f32[RN_BOOL + 1];
     rn_cpu_microkernels f32_gemm, f64_gemm;
+    const rn_cpu_narrow_loops *narrow; /* for each rn_cpu_narrow_format */
     rn_cpu_winograd_loops winograd;
     void (*depthwise)(const rn_cpu_depthwise_row *row);
 

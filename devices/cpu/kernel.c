@@ -46,6 +46,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_SCATTER] = {&rn_cpu_scatter_method},
     [RN_CONV_INPUT_GRAD] = {&rn_cpu_widened_method, &rn_cpu_conv_input_grad_method},
     [RN_CONV_FILTER_GRAD] = {&rn_cpu_widened_method, &rn_cpu_conv_filter_grad_method},
+    [RN_NARROW_MATMUL] = {&rn_cpu_narrow_matmul_method},
     [RN_POOL_GRAD] = {&rn_cpu_widened_method, &rn_cpu_pool_grad_method},
 };
 

@@ -21,6 +21,7 @@
     X(contrib_convolution, "com.microsoft")  \
     X(cast, "")                              \
     X(random, "")                            \
+    X(narrow, "com.microsoft")               \
     X(normalization, "")
 
 /* X(attention) is attention.rnl, which formats/build.cmake embeds as rn_onnx_attention_source. */
@@ -31,6 +32,7 @@
     X(control)             \
     X(elementwise)         \
     X(indexing)            \
+    X(narrow)              \
     X(normalizations)      \
     X(quantization)        \
     X(random)              \

@@ -83,12 +83,17 @@ void rn_ir_count_readers(const rn_ir *ir) {
             rn_step_count_reads(order->items[i], +1);
 }
 
+static void note_constants(rn_step *step) {
+    step->desc.constant_inputs = 0;
+    for (int input = 0; input < RN_MIN(step->desc.input_count, 32); input++)
+        step->desc.constant_inputs |= (uint32_t)step->operands[input]->is_constant << input;
+}
+
 void rn_ir_note_constants(const rn_ir *ir) {
     for (size_t i = 0; i < ir->steps.count; i++) {
-        rn_step *step = ir->steps.items[i];
-        step->desc.constant_inputs = 0;
-        for (int input = 0; input < RN_MIN(step->desc.input_count, 32); input++)
-            step->desc.constant_inputs |= (uint32_t)step->operands[input]->is_constant << input;
+        note_constants(ir->steps.items[i]);
+        if (ir->steps.items[i]->whole)
+            note_constants(ir->steps.items[i]->whole);
     }
 }
 

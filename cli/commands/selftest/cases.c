@@ -171,6 +171,11 @@ const selftest_case selftest_cases[] = {
     ROW("l2_normalize(x, axis=1)", X),
     ROW("layer_norm(x, q, y)", X_Y "; q: T[37]"),
     ROW("rms_norm(x, y)", X_Y),
+    ROW("quantized_matmul(x, cast(reshape(range(48) * 37, [3, 2, 8]), u8), q / 16)",
+        "x: T[2, 20]; q: T[3, 2]"),
+    ROW("quantized_matmul(x, cast([[[1, 2]], [[200, 4]]], u8), q, y, bits=8)",
+        "x: T[2]; q: T[2, 1]; y: T[2, 1]",
+        .example = "x: f32[2] 1 2; q: f32[2, 1] 2 0.5; y: f32[2, 1] 1 4 => f32[2] 4 98"),
     ROW("rotary_embedding(x)", "x: T[2, 5, 6]",
         .example = "x: f32[2, 4] 1 2 3 4 1 2 3 4 => f32[2, 4] 1 2 3 4 -1.98411065 1.95990067 "
                    "2.4623779 4.01979967"),

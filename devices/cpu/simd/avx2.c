@@ -130,6 +130,17 @@ RN_CPU_INLINE double vd_total(vd a) {
     return _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)));
 }
 
+RN_CPU_INLINE vf vf_from_int(vf a) {
+    return _mm256_cvtepi32_ps(AS_BITS(a));
+}
+RN_CPU_INLINE vf vf_add_byte_products(vf sums, vf codes, vf x) {
+    return AS_FLOATS(
+        _mm256_add_epi16(AS_BITS(sums), _mm256_maddubs_epi16(AS_BITS(codes), AS_BITS(x))));
+}
+RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
+    return _mm256_cvtepi32_ps(_mm256_madd_epi16(AS_BITS(sums), _mm256_set1_epi16(1)));
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
 }

@@ -123,6 +123,17 @@ RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     return _mm512_insertf32x8(widened, _mm512_cvtpd_ps(high), 1);
 }
 
+RN_CPU_INLINE vf vf_from_int(vf a) {
+    return _mm512_cvtepi32_ps(AS_BITS(a));
+}
+RN_CPU_INLINE vf vf_add_byte_products(vf sums, vf codes, vf x) {
+    return AS_FLOATS(
+        _mm512_add_epi16(AS_BITS(sums), _mm512_maddubs_epi16(AS_BITS(codes), AS_BITS(x))));
+}
+RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
+    return _mm512_cvtepi32_ps(_mm512_madd_epi16(AS_BITS(sums), _mm512_set1_epi16(1)));
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
 }

@@ -6,6 +6,7 @@
 #include "devices/cpu/simd/depthwise.h"
 #include "devices/cpu/simd/dot.h"
 #include "devices/cpu/simd/elementwise.h"
+#include "devices/cpu/simd/narrow.h"
 #include "devices/cpu/simd/pooling.h"
 #include "devices/cpu/simd/random.h"
 #include "devices/cpu/simd/reduction.h"
@@ -59,6 +60,7 @@ const rn_cpu_isa ISA = {
                  .tile_columns = TILE_COLUMNS / 2,
                  .multiply = multiply_f64,
                  .pack = pack_f64},
+    .narrow = narrow_loops,
     .winograd = {.transform_input = winograd_input,
                  .measure_input = winograd_measure_input,
                  .measure_filter = winograd_measure_filter,

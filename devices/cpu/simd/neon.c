@@ -124,6 +124,18 @@ RN_CPU_INLINE vf vd_narrow(vd low, vd high) {
     return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
 }
 
+RN_CPU_INLINE vf vf_from_int(vf a) {
+    return vcvtq_f32_s32(vreinterpretq_s32_f32(a));
+}
+RN_CPU_INLINE vf vf_add_byte_products(vf sums, vf codes, vf x) {
+    int8x16_t a = vreinterpretq_s8_f32(codes), b = vreinterpretq_s8_f32(x);
+    int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+    return vreinterpretq_f32_s16(vaddq_s16(vreinterpretq_s16_f32(sums), pairs));
+}
+RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
+    return vcvtq_f32_s32(vpaddlq_s16(vreinterpretq_s16_f32(sums)));
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
 }

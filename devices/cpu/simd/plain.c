@@ -160,6 +160,23 @@ RN_CPU_INLINE double vd_total(vd a) {
     return a.lane[0] + a.lane[1];
 }
 
+/* Converts each lane's bits, as a signed integer. */
+RN_CPU_INLINE vf vf_from_int(vf a) {
+    LANEWISE(vf, (float)(int32_t)BITS(a));
+}
+
+/* Adds to each lane the products of its four codes, which are below 16, and its four signed bytes.
+ * The sums start as zero, take at most eight additions, and are in a form that only the next
+ * operation reads. That gives them as floats. */
+static vf vf_add_byte_products(vf sums, vf codes, vf x) {
+    int8_t a[sizeof codes], b[sizeof x];
+    memcpy(a, &codes, sizeof a);
+    memcpy(b, &x, sizeof b);
+    BITWISE(BITS(sums) + (uint32_t)(a[4 * i] * b[4 * i] + a[4 * i + 1] * b[4 * i + 1] +
+                                    a[4 * i + 2] * b[4 * i + 2] + a[4 * i + 3] * b[4 * i + 3]));
+}
+#define vf_byte_products_total vf_from_int
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     LANEWISE(vf, rn_f16_to_f32(p[i]));
 }

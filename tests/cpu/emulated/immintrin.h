@@ -78,6 +78,26 @@ LANEWISE(__m512i, _mm512_sub_epi32(__m512i a, __m512i b), A - B)
 LANEWISE(__m512i, _mm512_slli_epi32(__m512i a, unsigned count), A << count)
 LANEWISE(__m512i, _mm512_srli_epi32(__m512i a, unsigned count), A >> count)
 
+/* The two 16-bit halves of a lane, and its bytes. */
+#define HALVES(low, high) ((uint16_t)(low) | (uint32_t)(uint16_t)(high) << 16)
+#define LOW(x) ((int16_t)(x))
+#define HIGH(x) ((int16_t)((x) >> 16))
+#define BYTE_PRODUCT(j) ((uint8_t)(A >> 8 * (j)) * (int8_t)(B >> 8 * (j)))
+
+static int saturated(int x) {
+    return x < INT16_MIN ? INT16_MIN : x > INT16_MAX ? INT16_MAX : x;
+}
+
+LANEWISE(__m512i, _mm512_set1_epi16(int16_t x), HALVES(x, x))
+LANEWISE(__m512i, _mm512_add_epi16(__m512i a, __m512i b),
+         HALVES(LOW(A) + LOW(B), HIGH(A) + HIGH(B)))
+LANEWISE(__m512i, _mm512_madd_epi16(__m512i a, __m512i b),
+         (uint32_t)(LOW(A) * LOW(B)) + (uint32_t)(HIGH(A) * HIGH(B)))
+LANEWISE(__m512i, _mm512_maddubs_epi16(__m512i a, __m512i b),
+         HALVES(saturated(BYTE_PRODUCT(0) + BYTE_PRODUCT(1)),
+                saturated(BYTE_PRODUCT(2) + BYTE_PRODUCT(3))))
+LANEWISE(__m512, _mm512_cvtepi32_ps(__m512i a), (float)(int32_t)A)
+
 LANEWISE(__m512, _mm512_roundscale_ps(__m512 a, int mode),
          mode == _MM_FROUND_TO_NEG_INF   ? floorf(A)
          : mode == _MM_FROUND_TO_POS_INF ? ceilf(A)
