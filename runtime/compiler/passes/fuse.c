@@ -5,6 +5,7 @@
  * layer_norm(x + y) is made as the row is loaded.
  *
  * ops/fusion.h joins the code, this pass decides where that pays, and a device may refuse. */
+#include "ops/quantization.h"
 #include "runtime/compiler/passes/fold.h"
 #include "runtime/compiler/passes/fused_step.h"
 #include "runtime/compiler/passes/passes.h"
@@ -157,9 +158,12 @@ rn_status rn_fuse_kernels(rn_ir *ir) {
         rn_step *const *at = &ir->steps.items[i];
         if (!rn_step_is_live_kernel(*at) || (*at)->desc.family != RN_MAP)
             continue;
+        /* Dequantising is left to the map that reads it, so that what is stored is the bytes. */
+        bool widens = rn_kernel_converts(&(*at)->desc, RN_DEQUANTIZE);
         RN_TRY(inline_scalars(ir, *at));
         RN_TRY(apply_rule(ir, at, inline_map));
-        RN_TRY(apply_rule(ir, at, become_epilogue));
+        if (!widens)
+            RN_TRY(apply_rule(ir, at, become_epilogue));
     }
     /* Prologues come second, as an epilogue runs once for each element, and they may run often. */
     for (size_t i = 0; i < ir->steps.count; i++) {

@@ -54,26 +54,13 @@ static bool take_shape(term *t, const rn_shape *shape) {
 
 /* Along an axis where both are broadcast, so is the result. A unary op has x as its y too. */
 static term add_map(building *b, rn_opcode opcode, rn_dtype dtype, term x, term y) {
-    uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
-    uint8_t from = (uint8_t)x.buffer->operand.dtype;
-    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = from},
-                        {.opcode = RN_EW_LOAD, .dtype = from, .slot = 1}};
-    code[arity] = (rn_instr){
-        .opcode = (uint8_t)opcode, .dtype = (uint8_t)dtype, .args = {0, (uint8_t)(arity - 1)}};
-    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype, .args = {arity}};
-    const rn_view views[] = {x.view, y.view};
-    rn_kernel_desc map = {.family = RN_MAP,
-                          .input_count = arity,
-                          .code_length = arity + 2,
-                          .code = code,
-                          .views = views,
-                          .map = x.shape};
+    rn_view_set walk = {x.shape, {x.view, y.view}, 2};
     for (int axis = 0; axis < x.shape.rank; axis++)
         if (!x.view.strides[axis] && !y.view.strides[axis])
-            map.map.dims[axis] = 1;
-    rn_buffer *result = rn_add_kernel(b->r, &map, (rn_buffer *[]){x.buffer, y.buffer},
-                                      (rn_operand){dtype, rn_shape_count(&map.map)});
-    return (term){result, x.shape, rn_view_broadcast(&map.map, &x.shape)};
+            walk.shape.dims[axis] = 1;
+    rn_buffer *result =
+        rn_add_opcode(b->r, opcode, dtype, &walk, (rn_buffer *[]){x.buffer, y.buffer});
+    return (term){result, x.shape, rn_view_broadcast(&walk.shape, &x.shape)};
 }
 
 static term cast(building *b, term x, rn_dtype dtype) {

@@ -78,6 +78,26 @@ rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_vie
     return rn_add_kernel(r, &move, &source, (rn_operand){dtype, rn_shape_count(&shape)});
 }
 
+rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const rn_view_set *walk,
+                         rn_buffer *const *inputs) {
+    if (r->status)
+        return NULL;
+    uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
+    uint8_t from = (uint8_t)inputs[0]->operand.dtype;
+    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = from},
+                        {.opcode = RN_EW_LOAD, .dtype = from, .slot = 1}};
+    code[arity] = (rn_instr){
+        .opcode = (uint8_t)opcode, .dtype = (uint8_t)dtype, .args = {0, (uint8_t)(arity - 1)}};
+    code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype, .args = {arity}};
+    rn_kernel_desc map = {.family = RN_MAP,
+                          .input_count = arity,
+                          .code_length = arity + 2,
+                          .code = code,
+                          .views = walk->views,
+                          .map = walk->shape};
+    return rn_add_kernel(r, &map, inputs, (rn_operand){dtype, rn_shape_count(&walk->shape)});
+}
+
 static bool is_plain_copy(const rn_step *step) {
     return rn_kernel_is_move(&step->desc) &&
            step->operands[0]->operand.count == rn_step_output(step)->operand.count &&
@@ -190,6 +210,9 @@ static const rule_for transpose_rules[] = {
 
 /* These need not look through transposes, which the pass before has moved out of their way. */
 static const rule_for pattern_rules[] = {
+    {RN_MATMUL, rn_multiply_integers},   {RN_CONV, rn_multiply_integers},
+    {RN_POOL, rn_pool_integers},         {RN_GATHER, rn_gather_before_widening},
+    {RN_MAP, rn_quantize_early},         {RN_MAP, rn_requantize},
     {RN_MAP, rn_replace_pattern},        {RN_MATMUL, rn_find_attention},
     {RN_ATTENTION, rn_stride_attention}, {RN_MAP, rn_place_attention_result},
     {RN_CONV, rn_fold_padding},          {RN_POOL, rn_fold_padding},

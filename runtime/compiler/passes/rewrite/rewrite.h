@@ -33,6 +33,9 @@ bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out);
 rn_buffer *rn_add_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
                          rn_operand output);
 rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_view view);
+/* Adds a map of one opcode, which reads input i through the walk's view i. */
+rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const rn_view_set *walk,
+                         rn_buffer *const *inputs);
 /* Makes the step compute `result`, the newest output. False if that is NULL, or the device refuses
  * one of the kernels. */
 bool rn_replace_step(rn_rewriter *r, const rn_buffer *result);
@@ -56,6 +59,9 @@ rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_rig
 rn_rule rn_find_attention, rn_stride_attention, rn_place_attention_result;
 /* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
+/* quantized.c and integer_products.c */
+rn_rule rn_pool_integers, rn_quantize_early, rn_gather_before_widening, rn_multiply_integers,
+    rn_requantize;
 /* replace.c */
 rn_rule rn_replace_pattern;
 
