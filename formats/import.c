@@ -70,3 +70,16 @@ rn_status rn_import_metadata(rn_graph *graph, const char *key, rn_message value)
     return rn_graph_add_metadata(graph, (rn_bytes){key, strlen(key)},
                                  (rn_bytes){value.at, rn_message_size(value)});
 }
+
+rn_term rn_import_custom_attribute(rn_builder *b, const rn_op_def *op, const char *name,
+                                   rn_term value) {
+    if (value.kind == RN_TERM_NONE && !b->status)
+        b->status =
+            rn_fail(RN_UNSUPPORTED, "a custom op cannot take an attribute such as '%.60s'", name);
+    /* ONNX writes a flag as an integer. */
+    for (const rn_param *param = op->params; param->name; param++)
+        if (param->kind == RN_PARAM_FLAG && value.kind == RN_TERM_INT && !strcmp(param->name, name))
+            value = RN_FLAG(value.number.i);
+    value.keyword = name;
+    return value;
+}

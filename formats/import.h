@@ -34,6 +34,11 @@ rn_status rn_import_stand_ins(rn_graph *graph, const rn_import_node *node, rn_va
 const rn_value *rn_import_constant(rn_graph *graph, rn_blob *blob, rn_bytes bytes,
                                    const rn_type *type);
 
+/* Makes an attribute a keyword argument of a custom op. `value` is `none` if the importer cannot
+ * read it, which is an error, since the op would silently get its default. */
+rn_term rn_import_custom_attribute(rn_builder *b, const rn_op_def *op, const char *name,
+                                   rn_term value);
+
 /* Adds a string field to the graph's metadata, unless it is empty. */
 rn_status rn_import_metadata(rn_graph *graph, const char *key, rn_message value);
 

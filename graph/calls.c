@@ -113,21 +113,21 @@ const rn_value *rn_graph_variable(rn_graph *graph, const char *name, const rn_va
     return end_with(graph, __func__, status, (rn_results){.values = &value, .count = 1});
 }
 
-static rn_status find_op(const char *name, const rn_op_def **out) {
+static rn_status find_op(const rn_graph *graph, const char *name, const rn_op_def **out) {
     if (!name)
         return missing("op");
-    *out = rn_op_find(name);
+    *out = rn_graph_find_op(graph, name);
     if (*out)
         return RN_OK;
     rn_guess guess = {.typo = name};
-    rn_op_offer_names(&guess);
+    rn_op_offer_names(graph, &guess);
     return rn_fail(RN_NOT_FOUND, "unknown op '%.200s'%s", name, rn_guess_hint(&guess).text);
 }
 
 static rn_status apply(rn_graph *graph, const char *name, const rn_value *const *inputs,
                        size_t input_count, const char *attributes, rn_results *out) {
     const rn_op_def *op = NULL;
-    RN_TRY(find_op(name, &op));
+    RN_TRY(find_op(graph, name, &op));
     if (input_count && !inputs)
         return missing("inputs");
     for (size_t i = 0; i < input_count; i++)

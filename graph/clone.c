@@ -285,7 +285,7 @@ rn_status rn_graph_clone_with(const rn_graph *graph, rn_clone_filler *fill, void
     *out = NULL;
     RN_TRY(rn_graph_status(graph));
     rn_graph *copy = NULL;
-    RN_TRY(rn_graph_create(&copy));
+    RN_TRY(rn_graph_create_with(rn_custom_list_copy(graph->custom_ops), &copy));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_cloner c;

@@ -357,10 +357,17 @@ static rn_status start_graph(rn_graph *graph) {
 
 rn_status rn_graph_create(rn_graph **graph) {
     RN_REQUIRE(graph);
+    return rn_graph_create_with((rn_custom_list){0}, graph);
+}
+
+rn_status rn_graph_create_with(rn_custom_list custom_ops, rn_graph **graph) {
     *graph = NULL;
     rn_graph *made = rn_zalloc(sizeof *made);
-    if (!made)
+    if (!made) {
+        rn_custom_ops_free(custom_ops.owner);
         return rn_out_of_memory();
+    }
+    made->custom_ops = custom_ops;
     rn_status status = start_graph(made);
     if (status)
         rn_graph_free(made);
@@ -395,5 +402,6 @@ void rn_graph_free(rn_graph *graph) {
     rn_map_release(&graph->names);
     rn_map_release(&graph->dims);
     rn_arena_release(&graph->arena);
+    rn_custom_ops_free(graph->custom_ops.owner);
     rn_free(graph);
 }

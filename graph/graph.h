@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "base/platform/thread.h"
+#include "graph/custom_ops.h"
 #include "graph/files.h"
 #include "graph/node.h"
 #include "ops/builder.h"
@@ -76,6 +77,7 @@ struct rn_graph {
     rn_builder builder;
     atomic_int references;
     rn_arena arena;
+    rn_custom_list custom_ops;
 
     RN_LIST(rn_node_record) nodes;
     RN_LIST(rn_port_record) ports;
@@ -133,6 +135,8 @@ static inline rn_port_record *rn_port_record_of(const rn_graph *graph, const rn_
 
 /* ---- graph.c ---- */
 
+/* As rn_graph_create. The graph takes over the reference to the ops, even if this fails. */
+rn_status rn_graph_create_with(rn_custom_list custom_ops, rn_graph **graph);
 void rn_graph_retain(rn_graph *graph);
 
 const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type);

@@ -143,10 +143,14 @@ static rn_status finish(rn_graph **graph, rn_status status) {
 }
 
 rn_status rn_graph_parse(const char *source, rn_graph **graph) {
+    return rn_custom_ops_parse(NULL, source, graph);
+}
+
+rn_status rn_custom_ops_parse(const rn_custom_ops *ops, const char *source, rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(source);
-    RN_TRY(rn_graph_create(graph));
+    RN_TRY(rn_graph_create_with(rn_custom_list_of(ops), graph));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_status status = rn_dsl_read(*graph, "<source>", (const uint8_t *)source, strlen(source));
@@ -154,18 +158,20 @@ rn_status rn_graph_parse(const char *source, rn_graph **graph) {
 }
 
 rn_status rn_graph_load(const char *path, rn_graph **graph) {
-    RN_REQUIRE(graph);
-    *graph = NULL;
-    RN_REQUIRE(path);
-    return rn_graph_load_with(path, NULL, 0, graph);
+    return rn_custom_ops_load(NULL, path, NULL, 0, graph);
 }
 
 rn_status rn_graph_load_with(const char *path, const rn_setting *settings, size_t setting_count,
                              rn_graph **graph) {
+    return rn_custom_ops_load(NULL, path, settings, setting_count, graph);
+}
+
+rn_status rn_custom_ops_load(const rn_custom_ops *ops, const char *path, const rn_setting *settings,
+                             size_t setting_count, rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(path);
-    RN_TRY(rn_graph_create(graph));
+    RN_TRY(rn_graph_create_with(rn_custom_list_of(ops), graph));
     rn_float_mode host;
     rn_float_mode_enter(&host);
     rn_blob *blob = NULL;
@@ -177,10 +183,15 @@ rn_status rn_graph_load_with(const char *path, const rn_setting *settings, size_
 }
 
 rn_status rn_graph_decode(const void *bytes, size_t size, rn_graph **graph) {
+    return rn_custom_ops_decode(NULL, bytes, size, graph);
+}
+
+rn_status rn_custom_ops_decode(const rn_custom_ops *ops, const void *bytes, size_t size,
+                               rn_graph **graph) {
     RN_REQUIRE(graph);
     *graph = NULL;
     RN_REQUIRE(bytes);
-    RN_TRY(rn_graph_create(graph));
+    RN_TRY(rn_graph_create_with(rn_custom_list_of(ops), graph));
     (*graph)->folder = NULL;
     rn_float_mode host;
     rn_float_mode_enter(&host);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "graph/graph.h"
+
 typedef struct op_name {
     const char *text;
     size_t length;
@@ -33,7 +35,20 @@ const rn_op_def *rn_op_find(const char *name) {
     return NULL;
 }
 
-void rn_op_offer_names(rn_guess *guess) {
+const rn_op_def *rn_graph_find_op(const rn_graph *graph, const char *name) {
+    const rn_op_def *op = rn_op_find(name);
+    return op || !graph ? op : rn_custom_find(graph->custom_ops, name);
+}
+
+const rn_op_def *rn_control_op_find(const char *name) {
+    return !strcmp(name, "cond")         ? &rn_op_cond
+           : !strcmp(name, "while_loop") ? &rn_op_while_loop
+                                         : NULL;
+}
+
+void rn_op_offer_names(const rn_graph *graph, rn_guess *guess) {
+    if (graph)
+        rn_custom_offer_names(graph->custom_ops, guess);
     for (size_t i = 0; i < RN_COUNT(names); i++)
         rn_guess_offer(guess, names[i].text);
 }

@@ -12,7 +12,11 @@ RN_TRAINING_OPS(RN_DECLARE_OP)
 
 /* Finds an op by its name or a synonym. Returns NULL if there is none that users may call. */
 const rn_op_def *rn_op_find(const char *name);
-/* Offers every name that rn_op_find knows as a correction for a misspelt one. */
-void rn_op_offer_names(rn_guess *guess);
+/* The same among a graph's custom ops too. The graph may be NULL. */
+const rn_op_def *rn_graph_find_op(const rn_graph *graph, const char *name);
+/* Finds cond or while_loop. They take defs, so only the language can call them. */
+const rn_op_def *rn_control_op_find(const char *name);
+/* Offers every name that rn_graph_find_op knows as a correction for a misspelt one. */
+void rn_op_offer_names(const rn_graph *graph, rn_guess *guess);
 
 #endif

@@ -296,6 +296,49 @@ RN_API size_t rn_op_signature(size_t index, char *buffer, size_t size);
 /* Nonzero if the op works on tensors of that dtype. */
 RN_API int rn_op_accepts(size_t index, rn_dtype dtype);
 
+/* ---- Ops of your own ------------------------------------------------------------------------- */
+
+typedef struct rn_custom_ops rn_custom_ops;
+
+/* The two functions of an op get a host tensor for each parameter, or NULL for one that was left
+ * out, and give NULL or the text of an error. An `int` is an i64 scalar, `ints` an i64 vector, a
+ * `float` an f64, a `flag` a bool, and a `string` a u8 vector that ends with a NUL.
+ *
+ * Their answers must follow from their arguments alone, since runnel may call them at load, on
+ * several threads at once, or once for two like calls. They must not use the graph or the session
+ * that called them, or keep, free or write to an argument.
+ *
+ * This one gives the shape of result number `result`. `rank` and `dims`, which has room for
+ * RN_MAX_RANK, start as the first argument's. Tensors that are not `const` have no data. At load a
+ * size may be RN_UNKNOWN, and so must be any that follows from it. */
+typedef const char *rn_shape_rule(void *context, const rn_tensor *const *arguments, int result,
+                                  int *rank, int64_t *dims);
+/* This one writes every element of the results. It is not called if all of them are empty. */
+typedef const char *rn_cpu_function(void *context, const rn_tensor *const *arguments,
+                                    rn_tensor *const *results);
+
+/* An empty set of ops. */
+RN_API rn_status rn_custom_ops_create(rn_custom_ops **ops);
+/* Adds an op, for the graphs that are made from now on. Its `signature` is such as
+ *   "crop(image: f32|f64, sizes: const i64, mode: string = 'edge') -> y, count: i32"
+ * With no `shape_rule`, each result has the first argument's shape. `gradient`, which may be NULL,
+ * has formulas in the language, such as "image=dy * y". `context` goes to both functions, and must
+ * outlive those graphs and their sessions. */
+RN_API rn_status rn_custom_ops_add(rn_custom_ops *ops, const char *signature,
+                                   rn_shape_rule *shape_rule, rn_cpu_function *function,
+                                   const char *gradient, void *context);
+/* As rn_graph_parse, rn_graph_load_with and rn_graph_decode, for a graph that knows these ops too,
+ * as do its copies and rn_graph_op. The source "" gives an empty graph. `ops` may be NULL. */
+RN_API rn_status rn_custom_ops_parse(const rn_custom_ops *ops, const char *source,
+                                     rn_graph **graph);
+RN_API rn_status rn_custom_ops_load(const rn_custom_ops *ops, const char *path,
+                                    const rn_setting *settings, size_t setting_count,
+                                    rn_graph **graph);
+RN_API rn_status rn_custom_ops_decode(const rn_custom_ops *ops, const void *bytes, size_t size,
+                                      rn_graph **graph);
+/* Its graphs go on working. */
+RN_API void rn_custom_ops_free(rn_custom_ops *ops);
+
 /* ---- Options --------------------------------------------------------------------------------- */
 
 typedef struct rn_options rn_options;

@@ -52,11 +52,14 @@ static rn_term default_term(const rn_param *param) {
     double number = 0;
     if (!strcmp(text, "none"))
         return RN_NONE;
+    if (param->kind == RN_PARAM_STRING)
+        return RN_STRING(text);
     if (!strcmp(text, "true") || !strcmp(text, "false"))
         return RN_FLAG(*text == 't');
     if (!rn_parse_number(text, length, &number))
         return RN_STRING(text);
-    return strpbrk(text, ".e") ? RN_REAL(number) : RN_INT((int64_t)number);
+    return param->kind == RN_PARAM_REAL || strpbrk(text, ".e") ? RN_REAL(number)
+                                                               : RN_INT((int64_t)number);
 }
 
 /* A dtype may also be written as a string, such as "float32". */
@@ -77,7 +80,13 @@ static rn_dtype dtype_of_literals(const rn_term *literals, unsigned accepted) {
     bool is_empty = rn_term_is_list(literals) && !literals->count;
     if (is_empty && rn_dtype_in(RN_I32, accepted))
         return RN_I32;
-    return own == RN_I32 && rn_dtype_in(RN_I64, accepted) ? RN_I64 : own;
+    if (own == RN_I32 && rn_dtype_in(RN_I64, accepted))
+        return RN_I64;
+    unsigned holders = own == RN_BOOL ? 0 : own == RN_F32 ? RN_FLOATS : RN_NUMBERS;
+    for (rn_dtype dtype = RN_F16; dtype < RN_BOOL; dtype++)
+        if (accepted == RN_ONLY(dtype) && rn_dtype_in(dtype, holders))
+            return dtype;
+    return own;
 }
 
 static bool shares_dtype(const rn_param *param) {

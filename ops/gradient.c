@@ -3,6 +3,13 @@
 
 #include "ops/emit.h"
 
+rn_status rn_refuse_gradient(const rn_op_def *op, const rn_param *param) {
+    return rn_fail(RN_UNSUPPORTED,
+                   "the op %s has no gradient for its argument '%s'; stop_gradient makes a value "
+                   "count as a constant",
+                   op->name, param->name);
+}
+
 const rn_value *rn_grad_none(rn_builder *b, const rn_grad *g) {
     (void)b;
     (void)g;

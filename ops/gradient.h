@@ -21,6 +21,9 @@ static inline const rn_value *rn_grad_tensor(const rn_grad *g) {
     return g->call->args[g->param].tensors[g->item];
 }
 
+/* The error for a parameter that the op cannot be differentiated by. */
+rn_status rn_refuse_gradient(const rn_op_def *op, const rn_param *param);
+
 /* ---- Whole rules ---- */
 
 /* For an op that is flat wherever it is smooth, such as floor. */

@@ -103,6 +103,16 @@ static void add_resample(const rn_kernel_desc *desc, rn_fingerprint *fingerprint
     rn_fingerprint_add(fingerprint, resample->axes, sizeof resample->axes);
 }
 
+static void add_custom(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    const rn_custom_desc *custom = &desc->custom;
+    rn_fingerprint_add(fingerprint, &custom->function, sizeof custom->function);
+    ADD_INTS(fingerprint, (intptr_t)custom->context, custom->argument_count);
+    for (int i = 0; i < custom->argument_count + custom->result_count; i++) {
+        ADD_INTS(fingerprint, custom->types[i].dtype, custom->types[i].shape.rank);
+        add_ints(fingerprint, custom->types[i].shape.dims, custom->types[i].shape.rank);
+    }
+}
+
 static void add_distribution(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     rn_fingerprint_add_int(fingerprint, desc->distribution);
 }
@@ -131,6 +141,7 @@ static const struct {
     [RN_RESAMPLE] = {"resample", add_resample},
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
     [RN_ATTENTION] = {"attention", add_attention},
+    [RN_CUSTOM] = {"custom function", add_custom},
     [RN_INTEGER_MATMUL] = {"integer matmul", add_matmul},
     [RN_INTEGER_CONV] = {"integer convolution", add_image},
     [RN_NARROW_MATMUL] = {"narrow matmul", add_narrow},
@@ -175,6 +186,13 @@ rn_status rn_kernel_keep(rn_kernel_desc *desc, rn_arena *arena) {
     desc->code = rn_arena_copy(arena, desc->code, (size_t)desc->code_length, sizeof(rn_instr));
     desc->views = rn_arena_copy(arena, desc->views, view_count, sizeof(rn_view));
     desc->pieces = rn_arena_copy(arena, desc->pieces, (size_t)desc->piece_count, sizeof(rn_piece));
+    if (desc->family == RN_CUSTOM) {
+        rn_custom_desc *custom = &desc->custom;
+        size_t count = (size_t)custom->argument_count + (size_t)custom->result_count;
+        custom->types = rn_arena_copy(arena, custom->types, count, sizeof(rn_type));
+        if (!custom->types)
+            return RN_OUT_OF_MEMORY;
+    }
     rn_code *prologue = &desc->prologue;
     if (prologue->length) {
         prologue->instrs =

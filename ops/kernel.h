@@ -190,6 +190,8 @@ typedef enum rn_family {
     /* Floats by weights that are stored in fewer bits; see rn_narrow_desc. It is the whole form of
      * a composite op, and is also found in graphs that widen a constant for a product. */
     RN_NARROW_MATMUL,
+    /* Calls a function that the program supplied; see rn_custom_desc. Only the CPU has it. */
+    RN_CUSTOM,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -357,6 +359,15 @@ typedef enum rn_distribution {
     RN_RANDOM_NORMAL   /* f32, as curandGenerateNormal; the offset is even, the count need not be */
 } rn_distribution;
 
+/* `types` has the arguments' and then the results'. One that was left out has no dtype. The
+ * operands are those that have elements. */
+typedef struct rn_custom_desc {
+    rn_cpu_function *function;
+    void *context;
+    const rn_type *types;
+    int argument_count, result_count;
+} rn_custom_desc;
+
 typedef struct rn_operand {
     rn_dtype dtype;
     int64_t count;
@@ -404,6 +415,7 @@ typedef struct rn_kernel_desc {
         rn_image_desc image;
         rn_resample_desc resample;
         rn_distribution distribution;
+        rn_custom_desc custom;
     };
 } rn_kernel_desc;
 

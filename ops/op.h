@@ -117,7 +117,9 @@ enum rn_op_flags {
     /* Its result is the handle of a tensor list. */
     RN_GIVES_LIST = 16,
     /* Its shape rule runs whatever is unknown, ranks and the lengths of INTS included. */
-    RN_ALWAYS_INFERS = 32
+    RN_ALWAYS_INFERS = 32,
+    /* A program supplied it, and it is the start of an rn_custom_op. */
+    RN_CUSTOM_OP = 64
 };
 
 typedef struct rn_grad rn_grad; /* these two are in ops/gradient.h */

@@ -31,7 +31,8 @@ static bool is_spelt_out(const rn_export *e, const rn_param *param, const rn_arg
 /* Other formats hold these settings as f32, and an op on f32 or narrower applies them as f32. So
  * such a setting is written with only the digits that f32 needs. */
 static rn_dtype precision_of(const rn_call *call, const rn_param *param, double number) {
-    bool is_rounded = call->dtype != RN_F64 && is_among(param, "alpha|epsilon|variance_epsilon");
+    bool is_rounded = call->dtype != RN_F64 && !(call->op->flags & RN_CUSTOM_OP) &&
+                      is_among(param, "alpha|epsilon|variance_epsilon");
     return is_rounded && rn_scalar_cast((rn_scalar){.f = number}, RN_F64, RN_F32).f == number
                ? RN_F32
                : RN_F64;
@@ -166,7 +167,7 @@ static void write_argument(rn_export *e, call_form *w, int p) {
 
 static void write_function(rn_export *e, call_form *w) {
     const rn_op_def *op = w->call->op;
-    if (op != &rn_op_select && rn_op_find(op->name) != op && !e->status)
+    if (op != &rn_op_select && rn_graph_find_op(e->graph, op->name) != op && !e->status)
         e->status = rn_fail(RN_UNSUPPORTED,
                             "a value inside a gradient or another compound op is used on its own, "
                             "and the language has no way to write its %s",

@@ -256,7 +256,7 @@ static void write_statement(rn_export *e, scopes *s, const rn_unit *unit) {
 static rn_status check_text(const rn_export *e) {
     rn_graph *graph = NULL;
     rn_map weights = {0};
-    RN_TRY(rn_graph_create(&graph));
+    RN_TRY(rn_graph_create_with(rn_custom_list_copy(e->graph->custom_ops), &graph));
     graph->weights = &weights;
     rn_status status = RN_OK;
     for (size_t i = 0; !status && i < e->keys.count; i++) {

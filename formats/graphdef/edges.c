@@ -21,7 +21,8 @@ static int64_t named_port(const rn_tf_node *node, const char *output, int64_t k)
      * stand-in. */
     if (!node->rule)
         return node->used_ports;
-    int first = rn_tf_output_position(node->op, output);
+    int first = node->custom ? rn_custom_result_index(node->custom, output)
+                             : rn_tf_output_position(node->op, output);
     return first < 0 ? -1 : first + k;
 }
 

@@ -69,6 +69,10 @@ static rn_status read_op(rn_tf_file *file, rn_tf_node *node) {
     node->rule = rn_map_get(&file->rules, node->op, strlen(node->op));
     if (!node->rule)
         node->callee = rn_map_get(&file->functions, node->op, strlen(node->op));
+    if (!node->rule && !node->callee)
+        node->custom = rn_custom_find(file->custom_ops, node->op);
+    if (node->custom)
+        node->rule = &rn_tf_custom_rule;
     return rn_tf_read_attributes(file, node->definition, NODE_ATTRIBUTE, &node->attributes);
 }
 

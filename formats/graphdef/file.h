@@ -66,10 +66,11 @@ struct rn_tf_node {
     rn_message definition;
     rn_tf_attributes attributes;
     rn_tf_kind kind;
-    const rn_tf_rule *rule; /* or NULL */
-    rn_tf_body *callee;     /* if the op is the name of a function */
-    size_t index;           /* in the file's order */
-    rn_tf_edge *inputs;     /* the data, and then the control inputs */
+    const rn_tf_rule *rule;  /* or NULL */
+    const rn_op_def *custom; /* if the rule is that of a custom op */
+    rn_tf_body *callee;      /* if the op is the name of a function */
+    size_t index;            /* in the file's order */
+    rn_tf_edge *inputs;      /* the data, and then the control inputs */
     int data_count, input_count;
     const rn_tf_use *uses;
     int used_ports; /* one past the last that is read */
@@ -158,6 +159,7 @@ typedef struct rn_tf_file {
     rn_tf_body main;
     rn_map names; /* of the main graph's nodes */
     rn_map functions, rules;
+    rn_custom_list custom_ops; /* the graph's */
     size_t last_stamp;
     size_t work_budget; /* see rn_tf_charge_work */
 } rn_tf_file;

@@ -11,6 +11,7 @@ void rn_tf_importer_open(rn_tf_importer *importer, rn_graph *graph, rn_blob *blo
                                  .formulas = {.dialect = &rn_tf_dialect},
                                  .bundle = {.graph = graph}};
     rn_tf_file_open(&importer->file, blob);
+    importer->file.custom_ops = graph->custom_ops;
 }
 
 rn_status rn_tf_importer_close(rn_tf_importer *importer, rn_status status) {

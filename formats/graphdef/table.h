@@ -81,6 +81,8 @@ const rn_value *rn_tf_forwarded(rn_tf_call *c, int index);
 /* expansions.c */
 rn_tf_builder rn_tf_build_same_name, rn_tf_build_shapes, rn_tf_build_assert, rn_tf_build_equality,
     rn_tf_build_select, rn_tf_build_split_v, rn_tf_build_array_write;
+/* custom.c */
+extern const rn_tf_rule rn_tf_custom_rule;
 /* cast.c */
 rn_tf_builder rn_tf_build_cast;
 /* images.c */

@@ -212,6 +212,26 @@ static rn_term expand_row(rn_onnx_call *n, const rn_onnx_op *op) {
     return op->build ? op->build(n) : rn_eval(&n->scope, op->formula);
 }
 
+static const rn_onnx_op plain_row = {0};
+
+/* The inputs go to a custom op by position, and the attributes by name. */
+static rn_term apply_custom(rn_onnx_call *n, const rn_op_def *op) {
+    rn_message fields = n->node->proto;
+    size_t count = 0;
+    rn_term *terms = rn_eval_new_terms(&n->scope, (size_t)n->node->input_count +
+                                                      rn_message_count(fields, NODE_ATTRIBUTE));
+    for (int i = 0; terms && i < n->node->input_count; i++)
+        terms[count++] = input_term(n, &plain_row, i);
+    for (rn_field field; terms && rn_message_seek(&fields, NODE_ATTRIBUTE, &field);) {
+        rn_term name = string_term(n, rn_message_body(rn_field_body(&field), ATTRIBUTE_NAME));
+        if (name.kind == RN_TERM_STRING && *name.string != '_')
+            terms[count++] =
+                rn_import_custom_attribute(n->b, op, name.string, attribute_term(n, name.string));
+    }
+    rn_results results = rn_apply(n->b, op, terms, count);
+    return RN_VALS(results.values, results.count);
+}
+
 static const rn_value *narrowed(rn_onnx_call *n, const rn_onnx_op *op, int output,
                                 const rn_value *value) {
     int position = output < (int)RN_COUNT(op->typed_like) ? op->typed_like[output] : 0;
@@ -236,12 +256,17 @@ static void take_outputs(rn_onnx_call *n, const rn_onnx_op *op, rn_term outputs)
 
 rn_status rn_onnx_expand(rn_onnx_node *node) {
     const rn_onnx_op *op = find_op(node);
-    if (!op)
-        return RN_NOT_FOUND;
     rn_graph *graph = node->scope->model->graph;
+    rn_label type = rn_onnx_label(rn_message_body(node->proto, NODE_OP_TYPE));
+    const rn_op_def *custom = op ? NULL : rn_custom_find(graph->custom_ops, type.text);
+    if (!op && !custom)
+        return RN_NOT_FOUND;
     rn_onnx_call n = {.b = &graph->builder, .node = node, .opset = node->scope->opset};
     rn_eval_open(&n.scope, graph, &node->scope->model->formulas, &n);
-    take_outputs(&n, op, op->formula || op->build ? expand_row(&n, op) : expand_def(&n, op));
+    if (custom)
+        take_outputs(&n, &plain_row, apply_custom(&n, custom));
+    else
+        take_outputs(&n, op, op->formula || op->build ? expand_row(&n, op) : expand_def(&n, op));
     rn_eval_close(&n.scope);
     return n.b->status;
 }

@@ -103,7 +103,7 @@ static rn_label nearest_name(const rn_evaluator *ev, const char *name, bool to_c
         }
     }
     if (to_call) {
-        rn_op_offer_names(&guess);
+        rn_op_offer_names(ev->graph, &guess);
         rn_guess_offer(&guess, rn_op_cond.name);
         rn_guess_offer(&guess, rn_op_while_loop.name);
     }
@@ -139,6 +139,11 @@ static bool is_settled_by_prelude(rn_evaluator *ev, const char *name, rn_object 
     return out->def || ev->graph->builder.status;
 }
 
+/* An importer's formulas mean the same whatever ops a program has added. */
+static const rn_op_def *find_op(const rn_evaluator *ev, const char *name) {
+    return rn_graph_find_op(ev->dialect ? NULL : ev->graph, name);
+}
+
 rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     const char *text = name->name;
     const rn_binding *bound = find_binding(ev, text, false);
@@ -157,7 +162,7 @@ rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     else if (dtype)
         out->term = RN_TYPE(dtype);
     else
-        out->op = rn_op_find(text);
+        out->op = find_op(ev, text);
     if (port || dtype || out->op)
         return RN_OK;
     if (is_settled_by_prelude(ev, text, out))
@@ -169,21 +174,14 @@ rn_status rn_look_up(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
                         hint_for(ev, name, false).text);
 }
 
-/* These two take defs, so only the language can call them. */
-static const rn_op_def *find_control_op(const char *name) {
-    return !strcmp(name, "cond")         ? &rn_op_cond
-           : !strcmp(name, "while_loop") ? &rn_op_while_loop
-                                         : NULL;
-}
-
 rn_status rn_look_up_callee(rn_evaluator *ev, const rn_expr *name, rn_object *out) {
     const char *text = name->name;
     const rn_binding *bound = find_binding(ev, text, true);
     if (bound)
         return read_binding(ev, name, bound, out);
-    *out = (rn_object){.op = rn_op_find(text)};
+    *out = (rn_object){.op = find_op(ev, text)};
     if (!rn_is_callable(out))
-        out->op = find_control_op(text);
+        out->op = rn_control_op_find(text);
     if (rn_is_callable(out))
         return RN_OK;
     if (is_settled_by_prelude(ev, text, out))

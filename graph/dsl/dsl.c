@@ -5,11 +5,15 @@
 #include "base/platform/float_mode.h"
 #include "graph/dsl/evaluator.h"
 
-static rn_status start(rn_evaluator *ev, rn_graph *graph, const char *name, const void *bytes,
-                       size_t size) {
+static void set_up(rn_evaluator *ev, rn_graph *graph) {
     *ev = (rn_evaluator){.graph = graph,
                          .top = {.outer = &ev->model.imports, .file = &ev->model},
                          .frame = &ev->top};
+}
+
+static rn_status start(rn_evaluator *ev, rn_graph *graph, const char *name, const void *bytes,
+                       size_t size) {
+    set_up(ev, graph);
     return rn_source_decode(&ev->arena, name, bytes, size, &ev->model.source);
 }
 
@@ -72,6 +76,33 @@ rn_status rn_dsl_apply(rn_graph *graph, const rn_op_def *op, const rn_term *lead
     if (!status)
         status = apply(&ev, op, leading, count, out);
     return finish(&ev, status);
+}
+
+static rn_status evaluate(rn_evaluator *ev, const rn_expr *expr, const rn_term *terms, size_t count,
+                          const rn_value **out) {
+    rn_expr *names = RN_NEW(&ev->arena, rn_expr, count);
+    if (!names)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        rn_object object = {.term = terms[i]};
+        object.term.keyword = NULL;
+        names[i] = (rn_expr){.kind = RN_EXPR_NAME, .name = terms[i].keyword};
+        RN_TRY(rn_bind(ev, &names[i], &object));
+    }
+    rn_term term;
+    RN_TRY(rn_evaluate_term(ev, expr, &term));
+    return term.kind == RN_TERM_NONE ? RN_OK : rn_make_tensor(ev, expr->location, &term, out);
+}
+
+rn_status rn_dsl_evaluate(rn_graph *graph, const rn_source *source, const rn_expr *expr,
+                          const rn_term *terms, size_t count, const rn_value **out) {
+    *out = NULL;
+    rn_evaluator ev;
+    set_up(&ev, graph);
+    ev.model.source = *source;
+    /* Its nodes are located at the statement that is being evaluated, if there is one. */
+    ev.keeps_location = true;
+    return finish(&ev, evaluate(&ev, expr, terms, count, out));
 }
 
 static rn_status read_literal(rn_evaluator *ev, rn_dtype dtype, rn_tensor **out) {

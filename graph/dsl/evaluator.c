@@ -97,11 +97,13 @@ rn_status rn_evaluator_join(rn_evaluator *ev, const char *scope, const char *nam
 rn_status rn_evaluator_builder(rn_evaluator *ev, rn_location location, rn_builder **out) {
     if (!ev->graph)
         return rn_refuse_at(ev, location, "only numbers and lists of them may stand here");
+    *out = &ev->graph->builder;
+    if (ev->keeps_location)
+        return RN_OK;
     if (ev->program && ev->frame->file)
         ev->graph->location.file = ev->frame->file->source.name;
     ev->graph->location.line = location.line;
     ev->graph->location.column = location.column;
-    *out = &ev->graph->builder;
     return RN_OK;
 }
 

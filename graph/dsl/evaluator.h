@@ -100,6 +100,7 @@ struct rn_evaluator {
     int nesting;
     size_t steps, executions;
     const rn_dialect *dialect; /* optional */
+    bool keeps_location;       /* leaves the graph's location alone */
 };
 
 /* One execution of one statement. */

@@ -31,15 +31,6 @@ static rn_status enter_gradient_scope(const rn_backward *s, const rn_node *node)
     return part ? rn_graph_enter_part(s->graph, node->request, part) : RN_OUT_OF_MEMORY;
 }
 
-static rn_status check_rule(const rn_node *node, const rn_param *param) {
-    if (node->call.op->grad && rn_param_is_tensor(param))
-        return RN_OK;
-    return rn_fail(RN_UNSUPPORTED,
-                   "the op %s has no gradient for its argument '%s'; stop_gradient makes a value "
-                   "count as a constant",
-                   node->call.op->name, param->name);
-}
-
 static bool is_differentiable_list(rn_backward *s, const rn_value *value) {
     return value && rn_is_handle(value) && rn_requires_grad(s, value);
 }
@@ -68,7 +59,8 @@ static rn_status apply_rule(rn_backward *s, const rn_node *node) {
     for (rn_grad own = {.call = &node->call, .item = -1}; rn_next_differentiable(s, &own);) {
         g.param = own.param;
         g.item = own.item;
-        RN_TRY(check_rule(node, &call.op->params[g.param]));
+        if (!call.op->grad || !rn_param_is_tensor(&call.op->params[g.param]))
+            return rn_refuse_gradient(call.op, &call.op->params[g.param]);
         rn_partial partial = rn_small_partial(s, &g);
         if (!partial.value && !s->b->status)
             partial.value = call.op->grad(s->b, &g);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The examples that train do learn.
+# The examples that train do learn, and the one with a custom op runs.
 # shellcheck source=tests/cli/check.sh
 source "$(dirname "$0")/../cli/check.sh" "$1"
 
@@ -7,6 +7,7 @@ source "$(dirname "$0")/../cli/check.sh" "$1"
 last_row() { exits 0 awk -F, "NR == 2 { first = \$3 } END { print; exit !($1) }" metrics.csv; }
 
 prints 'y = 2.000 x -1.000' linear_regression
+prints 'samples: 2 -2' cholesky examples/custom_op/model.pbtxt
 
 head -c 4224 "$root/docs/language.md" | od -An -v -tu1 -w33 >text.txt
 exits 0 runnel train examples/transformer.rnl --feed text=text.txt --step step --batch 16 \

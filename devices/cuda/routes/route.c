@@ -23,6 +23,7 @@ static const struct {
     [RN_CONV_FILTER_GRAD] = {.routes = rn_cuda_filter_grad_routes},
     [RN_POOL_GRAD] = {.routes = rn_cuda_pool_grad_routes},
     [RN_RESAMPLE] = {.routes = rn_cuda_resample_routes},
+    [RN_CUSTOM] = {.refusal = "a custom op has only a CPU function"},
     [RN_SUPPRESS] = {.refusal = "non-max suppression runs only on the CPU"},
     [RN_ATTENTION] = {.routes = rn_cuda_attention_routes,
                       .refusal =

@@ -3,6 +3,7 @@
  * descriptors, and it makes a step of each descriptor. */
 #include <string.h>
 
+#include "ops/custom.h"
 #include "ops/formula.h"
 #include "runtime/compiler/passes/all_reduce.h"
 #include "runtime/compiler/passes/fold.h"
@@ -296,6 +297,8 @@ rn_status rn_lower_node(rn_lowering *l, const rn_program_op *op) {
         bool may_follow_halves = call.dtype == RN_F32 && l->unrounded.count;
         bool is_half = (call.dtype == RN_F16 || may_follow_halves) && call.op != &rn_op_all_reduce;
         RN_TRY(is_half ? apply_to_halves(l, &call, results) : apply(&l->builder, &call, results));
+        for (int i = 0; call.op->flags & RN_CUSTOM_OP && i < node->result_count; i++)
+            RN_TRY(rn_custom_check_result(&node->results[i].value, results[i]));
         /* Exporters cast their constants, and a rule such as pow's should still see the number. */
         if (call.op == &rn_op_cast && rn_is_known_number(rn_call_tensor(&call, 0)) &&
             rn_dtype_in(results[0]->dtype, RN_FLOATS))
