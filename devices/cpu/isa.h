@@ -168,6 +168,45 @@ typedef struct rn_cpu_pooling_row {
     bool is_partition; /* each input pixel is in exactly one window */
 } rn_cpu_pooling_row;
 
+/* A matrix with dense rows, of u8, i8, i32 or f32. Bytes are read less their zero point. */
+typedef struct rn_cpu_rows {
+    void *data;
+    int64_t stride;
+    rn_dtype dtype;
+    float zero;
+} rn_cpu_rows;
+
+/* The integer clamp(round(x / divisor) + zero, low, high), or 0 for NaN. */
+typedef struct rn_cpu_quantizer {
+    float divisor, zero, low, high;
+} rn_cpu_quantizer;
+
+/* The stages that a requantisation may have, in order. */
+enum {
+    RN_CPU_FROM_BYTES = 1 << 0,
+    RN_CPU_FROM_WHOLE_FLOATS = 1 << 1, /* takes them as i32 */
+    RN_CPU_OFFSETS = 1 << 2,
+    RN_CPU_TO_FLOATS = 1 << 3,
+    RN_CPU_SCALES = 1 << 4,
+    RN_CPU_BIASES = 1 << 5,
+    RN_CPU_ROUNDS = 1 << 6, /* quantises and dequantises again */
+    RN_CPU_ROUNDING_DIVIDES = 1 << 7,
+    RN_CPU_BYTE_RESIDUAL = 1 << 8,
+    RN_CPU_FLOAT_RESIDUAL = 1 << 9,
+    RN_CPU_DIVIDES = 1 << 10,
+    RN_CPU_TO_BYTES = 1 << 11,
+    RN_CPU_MAY_BE_NAN = 1 << 12 /* of what is quantised */
+};
+
+typedef struct rn_cpu_requantization {
+    unsigned stages;
+    rn_cpu_rows from, residual, to;
+    const uint32_t *offsets; /* these three have one for each column */
+    const float *scales, *biases;
+    rn_cpu_quantizer rounding, quantizer;
+    float rounded_zero, rounded_scale, residual_scale;
+} rn_cpu_requantization;
+
 typedef struct rn_cpu_isa {
     const char *name;
     int vector_bits;
@@ -178,6 +217,11 @@ typedef struct rn_cpu_isa {
     const rn_cpu_narrow_loops *narrow; /* for each rn_cpu_narrow_format */
     rn_cpu_winograd_loops winograd;
     void (*depthwise)(const rn_cpu_depthwise_row *row);
+    /* Reads and writes whole pairs of vectors. */
+    void (*requantize)(const rn_cpu_requantization *job, int64_t rows, int64_t columns);
+    /* sums[i][j] -= left[i] * right[j] */
+    void (*subtract_products)(uint32_t *sums, const uint32_t *left, const int8_t *right,
+                              int64_t rows, int64_t columns);
 
     /* to[i][j] = from[j][i], for elements of 4 bytes and at least a vector of columns. */
     void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,

@@ -28,7 +28,7 @@ enum { MAX_METHODS = 4 };
 
 /* Each family's methods, best first. A descriptor that none takes runs on the reference kernel. */
 static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
-    [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_map_method},
+    [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_requantize_method, &rn_cpu_map_method},
     [RN_ASSEMBLE] = {&rn_cpu_assemble_method},
     [RN_REDUCE] = {&rn_cpu_reduce_method},
     [RN_ARG_REDUCE] = {&rn_cpu_arg_reduce_method},
@@ -40,7 +40,9 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
                    &rn_cpu_matmul_method},
     [RN_CONV] = {&rn_cpu_widened_method, &rn_cpu_depthwise_method, &rn_cpu_winograd_method,
                  &rn_cpu_conv_method},
-    [RN_POOL] = {&rn_cpu_widened_method, &rn_cpu_pooling_method},
+    [RN_INTEGER_MATMUL] = {&rn_cpu_integer_gemm_method},
+    [RN_INTEGER_CONV] = {&rn_cpu_integer_depthwise_method, &rn_cpu_integer_gemm_method},
+    [RN_POOL] = {&rn_cpu_byte_pooling_method, &rn_cpu_widened_method, &rn_cpu_pooling_method},
     [RN_RANDOM] = {&rn_cpu_random_method},
     [RN_COMPACT] = {&rn_cpu_compact_method},
     [RN_SCATTER] = {&rn_cpu_scatter_method},

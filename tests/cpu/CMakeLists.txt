@@ -1,11 +1,18 @@
-# The AVX-512 kernels again, over intrinsics in plain C.
-add_library(cpu_emulated OBJECT ${PROJECT_SOURCE_DIR}/devices/cpu/simd/avx512.c)
-target_include_directories(cpu_emulated PRIVATE
-  emulated ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(cpu_emulated PRIVATE RN_CPU_X86_64=1 RN_CPU_SMALL_CODE ISA=emulated_avx512)
-target_compile_options(cpu_emulated PRIVATE -O1 -fno-strict-aliasing)
+add_library(cpu_support STATIC support.c)
 
-add_library(cpu_support STATIC support.c $<TARGET_OBJECTS:cpu_emulated>)
+# The AVX-512 and VNNI kernels again, over intrinsics in plain C.
+foreach(file avx512 integer/avx_vnni integer/avx512_vnni)
+  get_filename_component(isa ${file} NAME)
+  set(objects cpu_emulated_${isa})
+  add_library(${objects} OBJECT ${PROJECT_SOURCE_DIR}/devices/cpu/simd/${file}.c)
+  target_include_directories(${objects} PRIVATE
+    emulated ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(${objects} PRIVATE
+    RN_CPU_X86_64=1 RN_CPU_AVX_VNNI RN_CPU_SMALL_CODE ISA=emulated_${isa})
+  target_compile_options(${objects} PRIVATE -O1 -fno-strict-aliasing)
+  target_sources(cpu_support PRIVATE $<TARGET_OBJECTS:${objects}>)
+endforeach()
+
 target_link_libraries(cpu_support PUBLIC test_support)
 runnel_cmocka_tests(cpu_support)
 if(CMAKE_CROSSCOMPILING)

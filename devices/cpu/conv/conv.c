@@ -31,15 +31,12 @@ static rn_fault convolve(const rn_cpu_call *call, int64_t first, int64_t end) {
     return fault;
 }
 
-static bool is_pointwise(const rn_window *w) {
-    return w->size == 1 && w->stride == 1 && w->pad_before == 0 && w->output == w->input;
-}
-
 /* A 1x1 convolution ignores the shape of its images. As one long row of pixels, they can be cut
  * anywhere, so the threads get equal parts even of small images. */
 static rn_status flatten_pointwise(rn_cpu_kernel *kernel) {
     const rn_image_desc *d = &kernel->desc->image;
-    if (kernel->mode.is_pooled || !is_pointwise(&d->rows) || !is_pointwise(&d->columns))
+    if (kernel->mode.is_pooled || !rn_cpu_is_pointwise(&d->rows) ||
+        !rn_cpu_is_pointwise(&d->columns))
         return RN_OK;
     rn_kernel_desc *flat = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *flat);
     if (!flat)

@@ -9,6 +9,7 @@
 enum { LONGEST_AVERAGED_SIDE = 1024 };
 
 enum { PREFETCH_ROWS = 2 }; /* of the output */
+enum { BYTE_PIECE = 16 };   /* channels: the vector that every processor has */
 
 /* For each element of each window. */
 static const double pooling_nanoseconds = 0.03, gradient_nanoseconds = 0.25;
@@ -109,6 +110,59 @@ static rn_status prepare_pooling(rn_cpu_kernel *kernel, rn_constant *const *cons
 
 const rn_cpu_method rn_cpu_pooling_method = {"pooling", sizeof(rn_cpu_kernel), takes_pooling,
                                              prepare_pooling};
+
+/* ---- Maxima of bytes ---- */
+
+/* A piece of a constant size is vectorised, and stays in a register. Flipping the sign bit orders
+ * signed bytes as unsigned ones. */
+RN_CPU_INLINE void pool_piece(const rn_cpu_pooling_row *run, uint8_t *out, const uint8_t *x,
+                              uint8_t flip, size_t count) {
+    uint8_t most[BYTE_PIECE] = {0};
+    for (int64_t i = 0; i < run->rows; i++)
+        for (int64_t j = 0; j < run->columns; j++)
+            for (size_t c = 0; c < count; c++) {
+                uint8_t value = (x + i * run->row_stride + j * run->column_stride)[c] ^ flip;
+                most[c] = RN_MAX(most[c], value);
+            }
+    RN_CPU_INDEPENDENT for (size_t c = 0; c < count; c++) {
+        out[c] = most[c] ^ flip;
+    }
+}
+
+static void pool_byte_run(const rn_cpu_call *call, const rn_cpu_pooling_row *run, int64_t output,
+                          int64_t input) {
+    uint8_t flip =
+        ((const rn_cpu_kernel *)call->kernel)->desc->operands[0].dtype == RN_I8 ? 0x80 : 0;
+    for (int64_t pixel = 0; pixel < run->pixels; pixel++) {
+        uint8_t *out = (uint8_t *)call->operands[1] + output + pixel * run->channels;
+        const uint8_t *x = (const uint8_t *)call->operands[0] + input + pixel * run->pixel_stride;
+        int64_t c = 0;
+        for (; c + BYTE_PIECE <= run->channels; c += BYTE_PIECE)
+            pool_piece(run, out + c, x + c, flip, BYTE_PIECE);
+        if (c < run->channels)
+            pool_piece(run, out + c, x + c, flip, (size_t)run->channels % BYTE_PIECE);
+    }
+}
+
+static rn_fault pool_byte_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
+    visit_rows(call, first, end, end, pool_byte_run);
+    return RN_NO_FAULT;
+}
+
+static bool takes_bytes(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
+    (void)cpu;
+    (void)constants;
+    return rn_dtype_in(desc->operands[0].dtype, RN_ONLY(RN_U8) | RN_ONLY(RN_I8));
+}
+
+static rn_status prepare_bytes(rn_cpu_kernel *kernel, rn_constant *const *constants) {
+    RN_TRY(prepare_pooling(kernel, constants));
+    kernel->task = pool_byte_rows;
+    return RN_OK;
+}
+
+const rn_cpu_method rn_cpu_byte_pooling_method = {"8-bit pooling", sizeof(rn_cpu_kernel),
+                                                  takes_bytes, prepare_bytes};
 
 /* ---- The gradient ---- */
 

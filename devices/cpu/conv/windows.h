@@ -50,6 +50,10 @@ static inline int64_t rn_cpu_window_span(const rn_window *w, int64_t outputs) {
     return (outputs - 1) * w->stride + (w->size - 1) * w->dilation + 1;
 }
 
+static inline bool rn_cpu_is_pointwise(const rn_window *w) {
+    return w->size == 1 && w->stride == 1 && w->pad_before == 0 && w->output == w->input;
+}
+
 /* Whether the convolution runs on the depthwise loops, whose vectors lie along the channels. */
 static inline bool rn_cpu_is_depthwise(const rn_kernel_desc *desc) {
     const rn_image_desc *d = &desc->image;

@@ -141,6 +141,24 @@ RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
     return _mm256_cvtepi32_ps(_mm256_madd_epi16(AS_BITS(sums), _mm256_set1_epi16(1)));
 }
 
+RN_CPU_INLINE vf vf_to_int(vf a) {
+    return AS_FLOATS(_mm256_cvttps_epi32(a));
+}
+RN_CPU_INLINE vf vf_load_u8(const uint8_t *p) {
+    return AS_FLOATS(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p)));
+}
+RN_CPU_INLINE vf vf_load_i8(const uint8_t *p) {
+    return AS_FLOATS(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)p)));
+}
+
+/* Packing works within each half of the register, and leaves four bytes of a and of b in both. */
+RN_CPU_INLINE void vf_store_bytes(uint8_t *p, vf a, vf b) {
+    const __m256i even_bytes = _mm256_set1_epi64x(0x0e0c0a0806040200);
+    __m256i bytes = _mm256_shuffle_epi8(_mm256_packs_epi32(AS_BITS(a), AS_BITS(b)), even_bytes);
+    _mm_storeu_si128((void *)p, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes),
+                                                   _mm256_extracti128_si256(bytes, 1)));
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
 }

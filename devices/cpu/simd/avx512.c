@@ -134,6 +134,20 @@ RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
     return _mm512_cvtepi32_ps(_mm512_madd_epi16(AS_BITS(sums), _mm512_set1_epi16(1)));
 }
 
+RN_CPU_INLINE vf vf_to_int(vf a) {
+    return AS_FLOATS(_mm512_cvttps_epi32(a));
+}
+RN_CPU_INLINE vf vf_load_u8(const uint8_t *p) {
+    return AS_FLOATS(_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p)));
+}
+RN_CPU_INLINE vf vf_load_i8(const uint8_t *p) {
+    return AS_FLOATS(_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)p)));
+}
+RN_CPU_INLINE void vf_store_bytes(uint8_t *p, vf a, vf b) {
+    _mm_storeu_si128((void *)p, _mm512_cvtepi32_epi8(AS_BITS(a)));
+    _mm_storeu_si128((void *)(p + LANES), _mm512_cvtepi32_epi8(AS_BITS(b)));
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
 }

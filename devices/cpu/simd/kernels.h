@@ -10,6 +10,7 @@
 #include "devices/cpu/simd/pooling.h"
 #include "devices/cpu/simd/random.h"
 #include "devices/cpu/simd/reduction.h"
+#include "devices/cpu/simd/requantize.h"
 #include "devices/cpu/simd/transpose.h"
 #include "devices/cpu/simd/winograd.h"
 
@@ -67,6 +68,8 @@ const rn_cpu_isa ISA = {
                  .transform_filter = winograd_filter,
                  .transform_output = winograd_output},
     .depthwise = depthwise,
+    .requantize = requantize,
+    .subtract_products = subtract_products,
     .transpose = transpose,
     .reduce_row = reduce_row,
     .add_rows = add_rows,

@@ -3,6 +3,7 @@
 
 #ifdef RN_CPU_ARM64
 #include <arm_neon.h>
+#include <string.h>
 
 #define ISA rn_cpu_isa_neon
 #define ISA_NAME "NEON"
@@ -134,6 +135,26 @@ RN_CPU_INLINE vf vf_add_byte_products(vf sums, vf codes, vf x) {
 }
 RN_CPU_INLINE vf vf_byte_products_total(vf sums) {
     return vcvtq_f32_s32(vpaddlq_s16(vreinterpretq_s16_f32(sums)));
+}
+
+RN_CPU_INLINE vf vf_to_int(vf a) {
+    return vreinterpretq_f32_s32(vcvtq_s32_f32(a));
+}
+
+RN_CPU_INLINE uint8x8_t load_four_bytes(const uint8_t *p) {
+    uint32_t bytes;
+    memcpy(&bytes, p, sizeof bytes);
+    return vreinterpret_u8_u32(vdup_n_u32(bytes));
+}
+RN_CPU_INLINE vf vf_load_u8(const uint8_t *p) {
+    return AS_FLOATS(vmovl_u16(vget_low_u16(vmovl_u8(load_four_bytes(p)))));
+}
+RN_CPU_INLINE vf vf_load_i8(const uint8_t *p) {
+    int16x8_t halves = vmovl_s8(vreinterpret_s8_u8(load_four_bytes(p)));
+    return vreinterpretq_f32_s32(vmovl_s16(vget_low_s16(halves)));
+}
+RN_CPU_INLINE void vf_store_bytes(uint8_t *p, vf a, vf b) {
+    vst1_u8(p, vmovn_u16(vmovn_high_u32(vmovn_u32(AS_BITS(a)), AS_BITS(b))));
 }
 
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {

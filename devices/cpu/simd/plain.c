@@ -177,6 +177,25 @@ static vf vf_add_byte_products(vf sums, vf codes, vf x) {
 }
 #define vf_byte_products_total vf_from_int
 
+/* The reverse of vf_from_int, which rounds toward zero. Each lane must be in the range of i32. */
+RN_CPU_INLINE vf vf_to_int(vf a) {
+    BITWISE((uint32_t)(int32_t)a.lane[i]);
+}
+/* These widen bytes to the bits of i32. */
+RN_CPU_INLINE vf vf_load_u8(const uint8_t *p) {
+    BITWISE(p[i]);
+}
+RN_CPU_INLINE vf vf_load_i8(const uint8_t *p) {
+    BITWISE((uint32_t)(int8_t)p[i]);
+}
+/* Stores the low byte of each lane of two vectors, which hold integers from -128 to 255. */
+RN_CPU_INLINE void vf_store_bytes(uint8_t *p, vf a, vf b) {
+    for (int i = 0; i < LANES; i++) {
+        p[i] = (uint8_t)BITS(a);
+        p[LANES + i] = (uint8_t)BITS(b);
+    }
+}
+
 RN_CPU_INLINE vf vf_load_f16(const uint16_t *p) {
     LANEWISE(vf, rn_f16_to_f32(p[i]));
 }

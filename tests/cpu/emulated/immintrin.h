@@ -19,6 +19,7 @@ VECTOR(__m512d, double, 8);
 VECTOR(__m512i, uint32_t, 16);
 VECTOR(__m256, float, 8);
 VECTOR(__m256i, uint16_t, 16);
+VECTOR(__m128i, uint8_t, 16);
 typedef uint16_t __mmask16;
 typedef uint8_t __mmask8;
 
@@ -123,6 +124,43 @@ LANEWISE(__m256i, _mm512_maskz_cvtps_ph(__mmask16 k, __m512 a, int mode),
 static void _mm256_storeu_si256(void *p, __m256i a) {
     memcpy(p, &a, sizeof a);
 }
+
+LANEWISE(__m128i, _mm_loadu_si128(const void *p), ((const uint8_t *)p)[i])
+LANEWISE(__m512i, _mm512_cvtepu8_epi32(__m128i a), A)
+LANEWISE(__m512i, _mm512_cvtepi8_epi32(__m128i a), (uint32_t)(int8_t)A)
+LANEWISE(__m128i, _mm512_cvtepi32_epi8(__m512i a), (uint8_t)A)
+LANEWISE(__m512i, _mm512_cvttps_epi32(__m512 a),
+         fabsf(A) < 0x1p31F ? (uint32_t)(int32_t)A : 0x80000000)
+LANEWISE(__m512i, _mm512_set1_epi32(int32_t x), (uint32_t)x)
+LANEWISE(__m512i, _mm512_dpbusd_epi32(__m512i sums, __m512i a, __m512i b),
+         sums.lane[i] +
+             (uint32_t)(BYTE_PRODUCT(0) + BYTE_PRODUCT(1) + BYTE_PRODUCT(2) + BYTE_PRODUCT(3)))
+
+static void _mm_storeu_si128(void *p, __m128i a) {
+    memcpy(p, &a, sizeof a);
+}
+
+static void _mm512_storeu_si512(void *p, __m512i a) {
+    memcpy(p, &a, sizeof a);
+}
+
+/* AVX-VNNI's operations are the low halves of AVX-512's. */
+static __m512i doubled(__m256i a) {
+    __m512i wide = {0};
+    memcpy(&wide, &a, sizeof a);
+    return wide;
+}
+
+static __m256i halved(__m512i a) {
+    __m256i half;
+    memcpy(&half, &a, sizeof half);
+    return half;
+}
+
+#define _mm256_set1_epi32(x) halved(_mm512_set1_epi32(x))
+#define _mm256_add_epi32(a, b) halved(_mm512_add_epi32(doubled(a), doubled(b)))
+#define _mm256_dpbusd_avx_epi32(sums, a, b) \
+    halved(_mm512_dpbusd_epi32(doubled(sums), doubled(a), doubled(b)))
 
 static __mmask16 _mm512_cmp_ps_mask(__m512 a, __m512 b, int predicate) {
     unsigned k = 0;

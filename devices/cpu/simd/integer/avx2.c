@@ -9,8 +9,29 @@
 #define ISA_NAME "AVX2"
 #define SHORT_PARTIALS true
 
-#define vi_dot(partial, a, b) _mm256_add_epi16(partial, _mm256_maddubs_epi16(a, b))
-#define vi_total(partial) _mm256_madd_epi16(partial, _mm256_set1_epi16(1))
+/* Given intrinsics, GCC does all of a tile's multiplications first, and keeps each partial sum once
+ * for each type of lane. It then runs out of registers, which costs a quarter of the speed. */
+#ifdef __GNUC__
+#define INSTRUCTION(name, mnemonic, intrinsic)                                    \
+    RN_CPU_INLINE vi name(vi a, vi b) {                                           \
+        vi result;                                                                \
+        __asm__ volatile(mnemonic " %2, %1, %0" : "=x"(result) : "x"(a), "x"(b)); \
+        return result;                                                            \
+    }
+#else
+#define INSTRUCTION(name, mnemonic, intrinsic) \
+    RN_CPU_INLINE vi name(vi a, vi b) {        \
+        return intrinsic(a, b);                \
+    }
+#endif
+
+INSTRUCTION(multiply_bytes, "vpmaddubsw", _mm256_maddubs_epi16)
+INSTRUCTION(multiply_halves, "vpmaddwd", _mm256_madd_epi16)
+INSTRUCTION(add_halves, "vpaddw", _mm256_add_epi16)
+
+#define vi_first_dot multiply_bytes
+#define vi_dot(partial, a, b) add_halves(partial, multiply_bytes(a, b))
+#define vi_total(partial) multiply_halves(partial, _mm256_set1_epi16(1))
 
 /* Clips one vector, and returns a bit for each byte that was outside the range. The range is half
  * of all bytes, so those are the differences that have wrapped to a negative number. */
@@ -64,10 +85,12 @@ static void add_outliers(const rn_cpu_integer_block *block, int64_t panels,
         vi excess = _mm256_set1_epi16((short)outlier->excess);
         const int8_t *b = weights + k / RN_CPU_QUAD * step;
         int32_t *sums = first_sum + (int64_t)outlier->row * RN_CPU_SUM_COLUMNS;
-        for (int64_t panel = 0; panel < panels; panel++, b += panel_bytes)
-            RN_CPU_UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++, sums += LANES) {
-                vi picked = _mm256_maddubs_epi16(pick, vi_load(b + v * sizeof(vi)));
+        for (int64_t panel = 0; panel < panels; panel++)
+            RN_CPU_UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                vi picked =
+                    _mm256_maddubs_epi16(pick, vi_load(b + panel * panel_bytes + v * sizeof(vi)));
                 vi_store(sums, vi_add(vi_load(sums), _mm256_madd_epi16(picked, excess)));
+                sums += LANES;
             }
     }
 }

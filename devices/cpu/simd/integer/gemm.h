@@ -11,6 +11,10 @@
 #define EACH_ROW(i) RN_CPU_UNROLL for (int64_t i = 0; i < RN_CPU_TILE_ROWS; i++)
 #define EACH_VECTOR(v) RN_CPU_UNROLL for (int64_t v = 0; v < PANEL_VECTORS; v++)
 
+#ifndef vi_first_dot
+#define vi_first_dot(a, b) vi_dot(vi_set(0), a, b)
+#endif
+
 enum {
     PANEL_WIDTH = PANEL_VECTORS * LANES,
     STEP_BYTES = PANEL_WIDTH * RN_CPU_QUAD,
@@ -29,10 +33,12 @@ RN_CPU_INLINE vi vi_load_quad(const uint8_t *p) {
 RN_CPU_INLINE void add_step(tile partials, bool is_first, const uint8_t *const *rows, int64_t k,
                             const int8_t *panel) {
     vi b[PANEL_VECTORS];
-    EACH_VECTOR(v) b[v] = vi_load(panel + v * LANES * RN_CPU_QUAD);
+    EACH_VECTOR(v) b[v] = vi_load(panel + k * PANEL_WIDTH + v * LANES * RN_CPU_QUAD);
     EACH_ROW(i) {
         vi a = vi_load_quad(rows[i] + k);
-        EACH_VECTOR(v) partials[i][v] = vi_dot(is_first ? vi_set(0) : partials[i][v], a, b[v]);
+        EACH_VECTOR(v) {
+            partials[i][v] = is_first ? vi_first_dot(a, b[v]) : vi_dot(partials[i][v], a, b[v]);
+        }
     }
 }
 
@@ -41,15 +47,16 @@ RN_CPU_INLINE void add_step(tile partials, bool is_first, const uint8_t *const *
 static void multiply_tile(const rn_cpu_integer_block *block, const uint8_t *a, int32_t *sums) {
     const int64_t depth = block->quads * RN_CPU_QUAD;
     const uint8_t *rows[RN_CPU_TILE_ROWS], *run_length = block->run_lengths;
-    const int8_t *b = block->b;
+    const int8_t *panel = block->b;
     const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
     EACH_ROW(i) rows[i] = a + i * depth;
-    for (int64_t k = 0; k < depth; earlier = sums) {
-        int64_t end = SHORT_PARTIALS ? k + (int64_t)*run_length++ * RN_CPU_QUAD : depth;
+    for (int64_t start = 0; start < depth; earlier = sums) {
+        int64_t end = SHORT_PARTIALS ? start + (int64_t)*run_length++ * RN_CPU_QUAD : depth;
         tile partials;
-        add_step(partials, true, rows, k, b);
-        for (k += RN_CPU_QUAD, b += STEP_BYTES; k < end; k += RN_CPU_QUAD, b += STEP_BYTES)
-            add_step(partials, false, rows, k, b);
+        add_step(partials, true, rows, start, panel);
+        for (int64_t k = start + RN_CPU_QUAD; k < end; k += RN_CPU_QUAD)
+            add_step(partials, false, rows, k, panel);
+        start = end;
         EACH_ROW(i) EACH_VECTOR(v) {
             int64_t at = i * RN_CPU_SUM_COLUMNS + v * LANES;
             vi_store(sums + at, vi_add(vi_load(earlier + at), vi_total(partials[i][v])));
@@ -60,15 +67,15 @@ static void multiply_tile(const rn_cpu_integer_block *block, const uint8_t *a, i
 /* Each step has partial sums of its own, so that none waits for a multiplication before it. */
 static void multiply_row(const rn_cpu_integer_block *block, const uint8_t *a, int32_t *sums) {
     const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
-    const int8_t *b = block->b;
     vi totals[PANEL_VECTORS];
     EACH_VECTOR(v) totals[v] = vi_load(earlier + v * LANES);
-    for (int64_t i = 0; i < block->quads; i++, b += STEP_BYTES) {
+    for (int64_t i = 0; i < block->quads; i++) {
+        const int8_t *b = block->b + i * STEP_BYTES;
         for (size_t line = 0; line < STEP_BYTES; line += RN_CPU_CACHE_LINE)
             RN_PREFETCH(b + PREFETCH_BYTES + line);
         vi quad = vi_load_quad(a + i * RN_CPU_QUAD);
         EACH_VECTOR(v) {
-            vi partial = vi_dot(vi_set(0), quad, vi_load(b + v * LANES * RN_CPU_QUAD));
+            vi partial = vi_first_dot(quad, vi_load(b + v * LANES * RN_CPU_QUAD));
             totals[v] = vi_add(totals[v], vi_total(partial));
         }
     }
