@@ -6,10 +6,10 @@
 #include "base/platform/fork.h"
 #include "base/platform/thread.h"
 
-typedef struct rn_deferral {
+typedef struct rn_deferred_state {
     uint64_t offset, checksum;
     size_t pins;
-} rn_deferral;
+} rn_deferred_state;
 
 /* A piece is summed just after it is read, while it is still in the level-2 cache. */
 enum { PIECE = 256 << 10 };
@@ -37,7 +37,7 @@ static rn_status start_deferral(rn_blob *blob, uint64_t offset, const void *cont
     blob->deferral = rn_alloc(sizeof *blob->deferral);
     if (!blob->deferral)
         return rn_out_of_memory();
-    *blob->deferral = (rn_deferral){.offset = offset};
+    *blob->deferral = (rn_deferred_state){.offset = offset};
     if (contents) {
         blob->deferral->checksum = checksum_of(contents, blob->size);
         return RN_OK;

@@ -123,7 +123,8 @@ void rn_custom_op_finish(rn_custom_op *op) {
 
 rn_status rn_custom_check_result(const rn_value *at_load, const rn_value *in_run) {
     rn_shape promised = at_load->shape;
-    if (at_load->feeds_may_resize || promised.rank == RN_UNKNOWN || !rn_shape_merge(&promised, &in_run->shape))
+    if (at_load->feeds_may_resize || promised.rank == RN_UNKNOWN ||
+        !rn_shape_merge(&promised, &in_run->shape))
         return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
                    "its shape rule gave %s at load, but %s now; a size that follows from "

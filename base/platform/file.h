@@ -54,7 +54,7 @@ typedef struct rn_blob {
     bool mapped;
     atomic_int refcount;
     rn_open_file *file;           /* where the bytes can be read again, or NULL */
-    struct rn_deferral *deferral; /* or NULL; see base/deferred.h */
+    struct rn_deferred_state *deferral; /* or NULL; see base/deferred.h */
 } rn_blob;
 
 /* Makes a blob with no bytes yet. */

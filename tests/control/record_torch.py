@@ -60,6 +60,7 @@ def as_python(source: str) -> str:
     return "\n".join(lines)
 
 
+print("/* clang-format off */")
 for program in sys.stdin.read().split("---\n")[:-1]:
     t = torch.zeros([], dtype=torch.float64, requires_grad=True)
     names = {**OPS, "t": t, "i0": 3, "i1": 0}

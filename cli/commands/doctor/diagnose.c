@@ -163,7 +163,7 @@ void doctor_diagnose(doctor_evidence *evidence) {
                 if ((fact->kind == KIND_want) == wanted)
                     apply(set, fact);
     for (int rank = DOCTOR_NO_GPU; rank < DOCTOR_QUIET; rank++)
-        DOCTOR_EACH (match, evidence->first, KIND_match)
+        DOCTOR_EACH(match, evidence->first, KIND_match)
             if (doctor_number(match, FIELD_rank) == rank)
                 doctor_merge(doctor_add(evidence, KIND_finding), match);
     doctor_fact *machine = doctor_seek(evidence->first, KIND_machine);

@@ -110,7 +110,7 @@ doctor_fact *doctor_seek(doctor_fact *from, doctor_kind kind) {
 
 doctor_fact *doctor_find(const doctor_evidence *evidence, doctor_kind kind, doctor_field field,
                          const char *value) {
-    DOCTOR_EACH (fact, evidence->first, kind)
+    DOCTOR_EACH(fact, evidence->first, kind)
         if (doctor_is(fact, field, value))
             return fact;
     return NULL;
@@ -118,7 +118,7 @@ doctor_fact *doctor_find(const doctor_evidence *evidence, doctor_kind kind, doct
 
 size_t doctor_count(const doctor_evidence *evidence, doctor_kind kind) {
     size_t count = 0;
-    DOCTOR_EACH (fact, evidence->first, kind)
+    DOCTOR_EACH(fact, evidence->first, kind)
         count++;
     return count;
 }

@@ -84,7 +84,7 @@ static bool holds_cuda(doctor_context *context, const char *folder) {
 
 static bool is_searched(doctor_context *context, const char *folder) {
     const char *resolved = doctor_resolve(context, folder);
-    DOCTOR_EACH (entry, context->evidence->first, KIND_entry)
+    DOCTOR_EACH(entry, context->evidence->first, KIND_entry)
         if (doctor_is(entry, FIELD_resolved, resolved) && !doctor_has(entry, FIELD_passed_over))
             return true;
     return false;
@@ -149,7 +149,7 @@ static void look_near(doctor_context *context, doctor_fact *entry) {
         for (const doctor_fact *file = doctor_search_near(context, folder, cuda_files[i]); file;
              file = file->next)
             note_stray(context, entry, file);
-    DOCTOR_EACH (want, context->evidence->first, KIND_want)
+    DOCTOR_EACH(want, context->evidence->first, KIND_want)
         look_near_for(context, entry, want);
 }
 
@@ -198,7 +198,7 @@ static void gather_entries(doctor_context *context) {
         if (dlls)
             add_entries(context, "PATH", getenv("PATH"));
     }
-    DOCTOR_EACH (entry, context->evidence->first, KIND_entry) {
+    DOCTOR_EACH(entry, context->evidence->first, KIND_entry) {
         const char *resolved = doctor_get(entry, FIELD_resolved);
         if (doctor_has(entry, FIELD_passed_over))
             look_in(context, entry, resolved);

@@ -86,7 +86,7 @@ static void write_object(cli_json *json, const char *key, const doctor_fact *fac
 
 static void write_list(cli_json *json, const doctor_evidence *evidence, const list *l) {
     cli_json_open_line(json, l->key, '[');
-    DOCTOR_EACH (fact, evidence->first, l->kind) {
+    DOCTOR_EACH(fact, evidence->first, l->kind) {
         if (l->severities && !cli_is_among(doctor_get(fact, FIELD_severity), l->severities))
             continue;
         write_object(json, NULL, fact, l->members);

@@ -29,7 +29,7 @@ static void probe_until_done(doctor_context *context, doctor_evidence *found,
 
 static size_t count_gpus(const doctor_evidence *evidence) {
     size_t count = 0;
-    DOCTOR_EACH (device, evidence->first, KIND_device)
+    DOCTOR_EACH(device, evidence->first, KIND_device)
         count += doctor_is(device, FIELD_type, "GPU");
     return count;
 }
@@ -45,7 +45,7 @@ static void count_unmasked(doctor_context *context, doctor_request request) {
 static void take_session(doctor_context *context, const doctor_evidence *found) {
     static const doctor_kind kinds[] = {KIND_device, KIND_op, KIND_warning};
     for (size_t i = 0; i < RN_COUNT(kinds); i++)
-        DOCTOR_EACH (reported, found->first, kinds[i]) {
+        DOCTOR_EACH(reported, found->first, kinds[i]) {
             doctor_fact *fact = doctor_add(context->evidence, kinds[i]);
             doctor_merge(fact, reported);
             doctor_read_reason(fact);
@@ -166,7 +166,7 @@ static void take_from_session(const survey *s, const doctor_evidence *found) {
         return;
     }
     doctor_merge(s->library, doctor_find(found, KIND_library, FIELD_library, name));
-    DOCTOR_EACH (reported, found->first, KIND_copy) {
+    DOCTOR_EACH(reported, found->first, KIND_copy) {
         if (!doctor_is(reported, FIELD_library, name))
             continue;
         doctor_fact *copy = add_copy(s, reported, file_at(s, doctor_get(reported, FIELD_path)));

@@ -207,7 +207,7 @@ static void gather_process(doctor_context *context) {
 static void summarize_devices(doctor_context *context) {
     doctor_fact *machine = context->machine;
     const char *previous = "";
-    DOCTOR_EACH (device, context->evidence->first, KIND_device) {
+    DOCTOR_EACH(device, context->evidence->first, KIND_device) {
         if (!doctor_is(device, FIELD_type, "GPU"))
             continue;
         const char *bus = doctor_get(device, FIELD_pci_bus_id);
@@ -223,7 +223,7 @@ static void summarize_devices(doctor_context *context) {
             doctor_number(device, FIELD_compute_capability) < 10)
             doctor_flag(machine, FIELD_before_turing, true);
     }
-    DOCTOR_EACH (op, context->evidence->first, KIND_op) {
+    DOCTOR_EACH(op, context->evidence->first, KIND_op) {
         const doctor_fact *device =
             doctor_find(context->evidence, KIND_device, FIELD_name, doctor_get(op, FIELD_device));
         bool on_gpu = doctor_is(device, FIELD_type, "GPU");
@@ -243,7 +243,7 @@ static void summarize_libraries(doctor_context *context) {
     if (doctor_is(driver, FIELD_status, "ok"))
         doctor_set(machine, FIELD_driver_cuda, doctor_get(driver, FIELD_version));
     int absent = 0;
-    DOCTOR_EACH (library, context->evidence->first, KIND_library) {
+    DOCTOR_EACH(library, context->evidence->first, KIND_library) {
         if (!doctor_has(library, FIELD_work) || !doctor_has(library, FIELD_package) ||
             !doctor_is(library, FIELD_status, "missing") || doctor_has(library, FIELD_other_path) ||
             doctor_has(library, FIELD_elsewhere))
@@ -295,7 +295,7 @@ static void name_packages(doctor_context *context) {
 /* An old driver makes every library of a toolkit fail, which is reported as one problem. */
 static void summarize_too_new(doctor_context *context) {
     doctor_fact *machine = context->machine;
-    DOCTOR_EACH (copy, context->evidence->first, KIND_copy) {
+    DOCTOR_EACH(copy, context->evidence->first, KIND_copy) {
         if (!doctor_has(copy, FIELD_built_for) || doctor_has(copy, FIELD_minor) ||
             doctor_has(copy, FIELD_really))
             continue;

@@ -42,7 +42,7 @@ static void print_paragraph(cli_style style, const char *label, const char *text
 typedef enum part { WANTED, PROBLEMS, NOTES } part;
 
 static void print_findings(const doctor_evidence *evidence, part wanted, const char *title) {
-    DOCTOR_EACH (finding, evidence->first, KIND_finding) {
+    DOCTOR_EACH(finding, evidence->first, KIND_finding) {
         bool is_note = doctor_is(finding, FIELD_severity, "note");
         if ((doctor_has(finding, FIELD_want) ? WANTED : is_note ? NOTES : PROBLEMS) != wanted)
             continue;
@@ -76,7 +76,7 @@ static void add_row(cli_grid *grid, const doctor_fact *fact, const char *cells) 
 
 static void add_rows(cli_grid *grid, const doctor_evidence *evidence, doctor_kind kind,
                      const char *cells, const char *otherwise) {
-    DOCTOR_EACH (fact, evidence->first, kind)
+    DOCTOR_EACH(fact, evidence->first, kind)
         add_row(grid, fact, cells);
     if (!doctor_count(evidence, kind))
         cli_grid_add_row(grid, otherwise);
@@ -121,11 +121,11 @@ static void print_machine(const doctor_evidence *evidence, const doctor_fact *ma
 static void print_libraries(const doctor_evidence *evidence, bool needed, const char *title) {
     cli_grid grid = {.alignment = "llll"};
     cli_print_heading(title, false);
-    DOCTOR_EACH (library, evidence->first, KIND_library) {
+    DOCTOR_EACH(library, evidence->first, KIND_library) {
         if (doctor_has(library, FIELD_work) != needed)
             continue;
         add_row(&grid, library, "{library}|{status}|{version}|{path}[, with {kernels} kernels]");
-        DOCTOR_EACH (copy, evidence->first, KIND_copy)
+        DOCTOR_EACH(copy, evidence->first, KIND_copy)
             if (doctor_is(copy, FIELD_library, doctor_get(library, FIELD_library)) &&
                 !doctor_is(copy, FIELD_path, doctor_get(library, FIELD_path)))
                 add_row(&grid, copy, "|{status}|{version}|{path}");

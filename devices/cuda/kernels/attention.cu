@@ -67,8 +67,8 @@ struct Head {
             return load_pack<sizeof(Words<N>) / sizeof(u32)>((const u32 *)address(column));
         Pack<T, N> pack = {};
         UNROLLED(k, N)
-        if (column + k < COLUMNS)
-            pack.at[k] = *address(column + k);
+            if (column + k < COLUMNS)
+                pack.at[k] = *address(column + k);
         return same_bits<Words<N>>(pack);
     }
 
@@ -114,8 +114,8 @@ struct Head {
         if (VECTORS_OUT)
             return store_pack(at<RESULT>(query, column, true), cast_pack<T>(results));
         UNROLLED(k, N)
-        if (column + k < VALUE_SIZE)
-            *at<RESULT>(query, column + k, false) = cast<T>(results.at[k]);
+            if (column + k < VALUE_SIZE)
+                *at<RESULT>(query, column + k, false) = cast<T>(results.at[k]);
     }
 };
 

@@ -31,14 +31,14 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             const Pack<f32, WIDTH> value_part = widen_words<WIDTH>(values[i]);
             f32 product = 0;
             UNROLLED(k, WIDTH)
-            product = fmaf(own.at[k], key_part.at[k], product);
+                product = fmaf(own.at[k], key_part.at[k], product);
             const f32 score = head.score(query, key, sum_across<GROUP>(product));
             const f32 fade = softmax.raise(fmaxf(softmax.top, score), Exp());
             const f32 weight = expf(score - softmax.origin());
             softmax.total += weight;
             const f32 masked = head.masked_weight(query, key, weight);
             UNROLLED(k, WIDTH)
-            sums.at[k] = fmaf(masked, value_part.at[k], sums.at[k] * fade);
+                sums.at[k] = fmaf(masked, value_part.at[k], sums.at[k] * fade);
         }
     }
 

@@ -22,10 +22,10 @@ DEVICE void multiply_add(f32 (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 #else
     UNROLLED(i, 2)
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
-        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a[2 * i]), "r"(a[2 * i + 1]), "r"(i ? b1 : b0));
+        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+            "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+            : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+            : "r"(a[2 * i]), "r"(a[2 * i + 1]), "r"(i ? b1 : b0));
 #endif
 }
 
@@ -93,7 +93,7 @@ DEVICE void weigh(const Head &head, Index query, Index first_key, int h, Softmax
     }
     const f32 fade = softmax.raise(max_across<4>(top), FastExp());
     UNROLLED(n, PADDED_VALUES / 4)
-    sums[n / 2][2 * h + n % 2] *= fade;
+        sums[n / 2][2 * h + n % 2] *= fade;
     UNROLLED(n, TILE_KEYS / 4) {
         f32 &score = scores[n / 2][2 * h + n % 2];
         const f32 weight = FastExp()(score - softmax.origin());
@@ -118,9 +118,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     next_values.start(head, 0);
     u32 queries[DEPTH_STEPS][4];
     UNROLLED(k, DEPTH_STEPS)
-    UNROLLED(i, 4)
-    queries[k][i] =
-        head.load_words<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column).at[0];
+        UNROLLED(i, 4)
+            queries[k][i] =
+                head.load_words<QUERIES, 2>(query + i % 2 * 8, 16 * k + i / 2 * 8 + column).at[0];
 
     Softmax softmax[2];
     f32 sums[PADDED_VALUES / 8][4] = {};
@@ -144,7 +144,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             }
         }
         UNROLLED(h, 2)
-        weigh(head, query + 8 * h, from + column, h, softmax[h], scores, sums);
+            weigh(head, query + 8 * h, from + column, h, softmax[h], scores, sums);
         UNROLLED(j, TILE_KEYS / 16) {
             u32 weights[4];
             UNROLLED(i, 4) {
@@ -165,7 +165,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         UNROLLED(n, PADDED_VALUES / 8) {
             Pack<f32, 2> results;
             UNROLLED(k, 2)
-            results.at[k] = gives_zeros ? 0 : sums[n][2 * h + k] * factor;
+                results.at[k] = gives_zeros ? 0 : sums[n][2 * h + k] * factor;
             head.store(query + 8 * h, 8 * n + column, results);
         }
     }

@@ -33,7 +33,7 @@ DEVICE void multiply_keys(const f32 *queries, const f32 *keys, f32 (&products)[R
             UNROLLED(i, ROWS) {
                 const Pack<f32, 4> query = load_pack<4>(queries + i * KEY_PITCH + column);
                 UNROLLED(k, 4)
-                products[i][j] = fmaf(query.at[k], key.at[k], products[i][j]);
+                    products[i][j] = fmaf(query.at[k], key.at[k], products[i][j]);
             }
         }
     }
@@ -49,7 +49,7 @@ DEVICE void add_values(const f32 *weights, const f32 *values,
                     const Pack<f32, WIDTH> value =
                         load_pack<WIDTH>(values + (key + j) * PADDED_VALUES + n * LANES * WIDTH);
                     UNROLLED(k, WIDTH)
-                    sums[i][n].at[k] = fmaf(four.at[j], value.at[k], sums[i][n].at[k]);
+                        sums[i][n].at[k] = fmaf(four.at[j], value.at[k], sums[i][n].at[k]);
                 }
             }
         }
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
             }
             const f32 fade = softmax[i].raise(max_across<LANES>(top), Exp());
             UNROLLED(n, OWN_PACKS * WIDTH)
-            sums[i][n / WIDTH].at[n % WIDTH] *= fade;
+                sums[i][n / WIDTH].at[n % WIDTH] *= fade;
             UNROLLED(j, OWN_KEYS) {
                 const int key = lane + j * LANES;
                 const f32 weight = expf(scores[i][j] - softmax[i].origin());
@@ -104,7 +104,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         const bool gives_zeros = head.gives_zeros(first_query + i, total);
         UNROLLED(n, OWN_PACKS) {
             UNROLLED(k, WIDTH)
-            sums[i][n].at[k] = gives_zeros ? 0 : sums[i][n].at[k] / total;
+                sums[i][n].at[k] = gives_zeros ? 0 : sums[i][n].at[k] / total;
             head.store(first_query + i, (n * LANES + lane) * WIDTH, sums[i][n]);
         }
     }

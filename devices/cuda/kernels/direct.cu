@@ -16,7 +16,7 @@ DEVICE void add_tap(const rn_direct_params &p, const T *image, const T *taps, In
             const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
             const Wide cell = is_inside ? widen(image[(y * width + x) * CHANNELS + channel]) : 0;
             UNROLLED(k, V)
-            sums[i].at[k] = multiply_add(cell, weights.at[k], sums[i].at[k]);
+                sums[i].at[k] = multiply_add(cell, weights.at[k], sums[i].at[k]);
         }
     }
 }
@@ -38,13 +38,13 @@ extern "C" __global__ void __launch_bounds__(RN_CUDA_SMALL_BLOCK)
     Pack<Wide, V> sums[SQUARE] = {};
     for (int r = 0; r < ROWS; r++) {
         UNROLLED(s, COLUMNS)
-        add_tap(p, image, filter + (r * COLUMNS + s) * CHANNELS * outputs, top + r * ROW_DILATION,
-                left + s * COLUMN_DILATION, sums);
+            add_tap(p, image, filter + (r * COLUMNS + s) * CHANNELS * outputs,
+                    top + r * ROW_DILATION, left + s * COLUMN_DILATION, sums);
     }
     if (POOL) {
         UNROLLED(i, SQUARE - 1)
-        UNROLLED(k, V)
-        sums[0].at[k] = op_MAX(sums[0].at[k], sums[i + 1].at[k]);
+            UNROLLED(k, V)
+                sums[0].at[k] = op_MAX(sums[0].at[k], sums[i + 1].at[k]);
         write_results(epilogue, b, thread_number() * V, channel, sums[0]);
         return;
     }

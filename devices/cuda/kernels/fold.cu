@@ -150,7 +150,7 @@ template <class A, class Shuffle> DEVICE A shuffle_words(A value, Shuffle shuffl
     } both = {};
     both.value = value;
     UNROLLED(i, WORDS)
-    both.words[i] = shuffle(both.words[i]);
+        both.words[i] = shuffle(both.words[i]);
     return both.value;
 }
 

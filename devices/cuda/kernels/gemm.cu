@@ -25,8 +25,8 @@ DEVICE void add_panels(const Panel &left, const Panel &right, Sum (&sums)[PART][
         const Pack<Sum, PART> a = load_pack<PART>(left.lines[d][threadIdx.x / PARTS].pack.at);
         const Pack<Sum, PART> b = load_pack<PART>(right.lines[d][threadIdx.x % PARTS].pack.at);
         UNROLLED(i, PART)
-        UNROLLED(j, PART)
-        sums[i][j] = multiply_add(a.at[i], b.at[j], sums[i][j]);
+            UNROLLED(j, PART)
+                sums[i][j] = multiply_add(a.at[i], b.at[j], sums[i][j]);
     }
 }
 
@@ -53,11 +53,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             __syncthreads();
         }
         UNROLLED(i, PART)
-        UNROLLED(j, PART) {
-            const Index row = first_row + (int)threadIdx.x / PARTS * PART + i;
-            const Index column = first_column + (int)threadIdx.x % PARTS * PART + j;
-            if (row < m && column < n)
-                ((T *)b.at[2])[(batch * m + row) * n + column] = cast<T>(sums[i][j]);
-        }
+            UNROLLED(j, PART) {
+                const Index row = first_row + (int)threadIdx.x / PARTS * PART + i;
+                const Index column = first_column + (int)threadIdx.x % PARTS * PART + j;
+                if (row < m && column < n)
+                    ((T *)b.at[2])[(batch * m + row) * n + column] = cast<T>(sums[i][j]);
+            }
     }
 }

@@ -10,17 +10,17 @@ struct Weights {
 
     DEVICE void fetch(const T *weights, Index first, Index k) {
         UNROLLED(i, ITEMS)
-        if (first + i * STRIDE < k)
-            held[i] = load_pack<V>(weights + first + i * STRIDE);
+            if (first + i * STRIDE < k)
+                held[i] = load_pack<V>(weights + first + i * STRIDE);
     }
 
     DEVICE Wide add_products(const T *row, Index first, Index k, Wide sum) const {
         UNROLLED(i, ITEMS)
-        if (first + i * STRIDE < k) {
-            const Pack<T, V> x = load_pack<V>(row + first + i * STRIDE);
-            UNROLLED(j, V)
-            sum = multiply_add(widen(x.at[j]), widen(held[i].at[j]), sum);
-        }
+            if (first + i * STRIDE < k) {
+                const Pack<T, V> x = load_pack<V>(row + first + i * STRIDE);
+                UNROLLED(j, V)
+                    sum = multiply_add(widen(x.at[j]), widen(held[i].at[j]), sum);
+            }
         return sum;
     }
 };
@@ -47,19 +47,19 @@ extern "C" __global__ void __launch_bounds__(RN_CUDA_SMALL_BLOCK)
     Wide sums[ROWS] = {};
     while (first < k) {
         UNROLLED(r, ROWS)
-        if (r < rows)
-            sums[r] = weights.add_products(x + r * p.x_leading, first, k, sums[r]);
+            if (r < rows)
+                sums[r] = weights.add_products(x + r * p.x_leading, first, k, sums[r]);
         first += ITEMS * STRIDE;
         weights.fetch(own, first, k);
     }
     Wide result = 0;
     UNROLLED(r, ROWS)
-    if (r < rows) {
+        if (r < rows) {
 #pragma unroll
-        for (int gap = WARP / 2; gap; gap /= 2)
-            sums[r] += __shfl_xor_sync(~0u, sums[r], gap);
-        result = lane == r ? sums[r] : result;
-    }
+            for (int gap = WARP / 2; gap; gap /= 2)
+                sums[r] += __shfl_xor_sync(~0u, sums[r], gap);
+            result = lane == r ? sums[r] : result;
+        }
     if (!stores)
         return;
     values.core.at[0] = cast<T>(result);

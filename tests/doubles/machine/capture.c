@@ -30,7 +30,7 @@ static int branch_of(const capture *open, const dbl_stream *stream) {
 }
 
 static capture *capture_of(const dbl_stream *stream) {
-    EACH_CAPTURE (open)
+    EACH_CAPTURE(open)
         if (branch_of(open, stream) >= 0)
             return open;
     return NULL;
@@ -62,7 +62,7 @@ static bool holds(const capture *open, const dbl_stream *stream) {
 }
 
 bool dbl_is_held_by_capture(const dbl_stream *stream) {
-    EACH_CAPTURE (open)
+    EACH_CAPTURE(open)
         if (holds(open, stream))
             return true;
     return false;
@@ -70,7 +70,7 @@ bool dbl_is_held_by_capture(const dbl_stream *stream) {
 
 dbl_refusal dbl_check_direct_call(dbl_stream *stream) {
     dbl_refusal refusal = DBL_ALLOWED;
-    EACH_CAPTURE (open) {
+    EACH_CAPTURE(open) {
         if (branch_of(open, stream) >= 0)
             refusal = spoil(open, DBL_UNSUPPORTED);
         if (holds(open, stream))
@@ -89,7 +89,7 @@ dbl_capture_mode dbl_exchange_thread_mode(dbl_capture_mode mode) {
 
 dbl_refusal dbl_check_unsafe_call(void) {
     dbl_refusal refusal = DBL_ALLOWED;
-    EACH_CAPTURE (open) {
+    EACH_CAPTURE(open) {
         bool is_own = pthread_equal(open->thread, pthread_self());
         if (is_own ? open->mode != DBL_RELAXED && thread_mode != DBL_RELAXED
                    : open->mode == DBL_GLOBAL && thread_mode == DBL_GLOBAL)
@@ -100,7 +100,7 @@ dbl_refusal dbl_check_unsafe_call(void) {
 
 dbl_refusal dbl_check_context_wait(void) {
     dbl_refusal refusal = dbl_check_unsafe_call();
-    EACH_CAPTURE (open)
+    EACH_CAPTURE(open)
         if (open->object.context == dbl_current())
             refusal = spoil(open, DBL_UNSUPPORTED);
     return refusal;

@@ -148,7 +148,7 @@ uint64_t dbl_running_work(void) {
 
 const char *dbl_host_user(const void *host, size_t bytes) {
     const dbl_block *pinned = dbl_block_near(DBL_PINNED, host);
-    EACH_QUEUED (work) {
+    EACH_QUEUED(work) {
         if (dbl_overlap(host, bytes, work->host.start, work->host.size))
             return work->origin;
         if (pinned && work->names_pinned && dbl_work_points_into(work, pinned->start, pinned->size))
@@ -158,7 +158,7 @@ const char *dbl_host_user(const void *host, size_t bytes) {
 }
 
 bool dbl_has_queued_work(const dbl_object *owner) {
-    EACH_QUEUED (work) {
+    EACH_QUEUED(work) {
         if (work->owner.serial == owner->serial)
             return true;
     }
