@@ -121,6 +121,8 @@ static double kernel_bytes(const rn_kernel_desc *desc) {
     /* A slice or a gather reads no more elements than it writes. */
     bool picks = desc->family == RN_MAP || desc->family == RN_GATHER;
     int64_t most = picks ? desc->operands[desc->input_count].count : INT64_MAX;
+    if (desc->family == RN_SCATTER && desc->gather.is_in_place)
+        most = desc->operands[0].count;
     double bytes = 0;
     for (int i = 0; i < desc->input_count + desc->output_count; i++)
         bytes += (double)RN_MIN(desc->operands[i].count, most) *

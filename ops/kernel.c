@@ -44,7 +44,7 @@ static void add_axis(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
 static void add_gather(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_gather_desc *gather = &desc->gather;
     ADD_INTS(fingerprint, gather->batch, gather->outer, gather->count, gather->inner,
-             gather->wrap_negative, gather->combine);
+             gather->wrap_negative, gather->combine, gather->is_in_place);
     add_ints(fingerprint, gather->lengths, gather->depth);
 }
 

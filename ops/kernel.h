@@ -2,8 +2,8 @@
  *
  * A kernel reads and writes flat arrays, its operands: inputs first, then outputs. None is empty,
  * and sizes, strides and offsets count elements. An output shares no memory with another operand,
- * except as RN_MAP says. Every output element is written. Bool inputs may hold any byte, and bools
- * that a kernel computes are 0 or 1. f16 and bf16 compute in at least f32.
+ * except as RN_MAP and a scatter say. Every output element is written. Bool inputs may hold any
+ * byte, and bools that a kernel computes are 0 or 1. f16 and bf16 compute in at least f32.
  * ops/reference.h is the executable meaning of this file.
  *
  * For example, relu(x @ w + b) with x: f32[32, 784] and w: f32[784, 128] lowers to an RN_MATMUL and
@@ -226,6 +226,7 @@ typedef struct rn_gather_desc {
     bool wrap_negative; /* -1 is the last; otherwise it is out of range */
     /* For a scatter: ADD, MUL, MAX or MIN, for numbers; or STORE, where the last update wins. */
     rn_opcode combine;
+    bool is_in_place; /* a scatter's result is the very memory of its third input */
 } rn_gather_desc;
 
 typedef struct rn_top_k_desc {

@@ -66,7 +66,7 @@ static void print_gather(const rn_kernel_desc *desc, rn_text *text) {
     const rn_gather_desc *gather = &desc->gather;
     if (desc->family == RN_SCATTER) {
         print_opcode(gather->combine, text);
-        rn_text_printf(text, ", ");
+        rn_text_printf(text, gather->is_in_place ? " in place, " : ", ");
     }
     rn_text_printf(text, "batch=%lld, outer=%lld, count=%lld, inner=%lld%s, lengths=",
                    (long long)gather->batch, (long long)gather->outer, (long long)gather->count,

@@ -25,6 +25,12 @@ typedef struct rn_address {
     };
 } rn_address;
 
+/* After the arenas come the undo logs, of which each segment has one on each device. */
+static inline int rn_log_slot(const rn_program *program, const rn_device_set *devices, int segment,
+                              int device) {
+    return (int)program->slots.count + (segment + 1) * devices->count + device;
+}
+
 /* Adjacent steps that their device launches with one call. */
 typedef struct rn_plan_sequence {
     rn_kernel *kernel;
@@ -45,6 +51,7 @@ typedef struct rn_plan_step {
     union {
         rn_draw draw;
         rn_operand reduced;
+        size_t undoes; /* of an undo step: the position of the step that it takes back */
         struct {
             const char *name;
             size_t bytes;
@@ -77,6 +84,7 @@ typedef struct rn_plan_output {
     rn_type type;
     int device;
     int wanted_device; /* as the compiler was asked: RN_NO_DEVICE for any */
+    bool is_in_place;  /* it is a variable's new value, and is written over the old */
 } rn_plan_output;
 
 /* A reference to a constant. Without its data, the plan reads only a prepacked or uploaded form. */
@@ -101,12 +109,13 @@ typedef struct rn_plan {
     rn_plan_output *outputs;
     rn_plan_step *steps;
     size_t step_count;
+    size_t undo_step_count; /* these follow the others, and restore what was updated in place */
     /* It may stop after this many, and leave its GPUs at work: the rest are waits, and the host
      * needs nothing from them. */
     size_t queued_step_count;
     double modelled_seconds; /* of all its kernels and their launches */
     int max_addresses;       /* of any step or sequence */
-    size_t arena_bytes[RN_MAX_DEVICES];
+    size_t arena_bytes[RN_MAX_DEVICES], log_bytes[RN_MAX_DEVICES];
     bool uses_device[RN_MAX_DEVICES];
     rn_deferral deferral;
     rn_op_outcome *outcomes;

@@ -63,10 +63,10 @@ static void scatter_run(const rn_kernel_desc *desc, void *const *operands, int64
 rn_status rn_reference_scatter(const rn_kernel_desc *desc, void *const *operands) {
     const rn_gather_desc *scatter = &desc->gather;
     rn_operand result = desc->operands[desc->input_count];
-    if (desc->input_count == 3)
-        rn_operand_copy(desc, operands, 2, 0, 0, result.count);
-    else
+    if (desc->input_count == 2)
         memset(operands[2], 0, (size_t)result.count * rn_dtype_size(result.dtype));
+    else if (!scatter->is_in_place)
+        rn_operand_copy(desc, operands, 2, 0, 0, result.count);
     for (int64_t block = 0; block < scatter->batch * scatter->outer; block++) {
         for (int64_t i = 0; i < scatter->count; i++) {
             int64_t run;

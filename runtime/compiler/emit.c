@@ -10,7 +10,7 @@ static rn_address address_of(const rn_ir *ir, const rn_step *step, int operand) 
     if (buffer->is_constant && operand < step->desc.input_count)
         return (rn_address){.slot = RN_NO_INDEX, .fixed = step->constant_addresses[operand]};
     if (buffer->slot != RN_NO_INDEX)
-        return (rn_address){.slot = buffer->slot, .offset = 0};
+        return (rn_address){.slot = buffer->slot, .offset = buffer->offset};
     return arena_address(ir, buffer->device, buffer->offset);
 }
 
@@ -30,6 +30,11 @@ static rn_plan_step emit_step(const rn_ir *ir, const rn_step *step, rn_address *
                             .outcome = RN_NO_INDEX,
                             .blame = step->blame,
                             .draw = step->draw};
+    if (step->undoes) {
+        emitted.undoes = step->undoes->position;
+        addresses[count] =
+            (rn_address){.slot = step->operands[0]->slot, .offset = step->scratch_offset};
+    }
     if (step->kind == RN_STEP_ALL_REDUCE)
         emitted.reduced = step->operands[0]->operand;
     if (step->kind == RN_STEP_COPY) {
@@ -50,8 +55,9 @@ static rn_status emit_steps(const rn_ir *ir, rn_plan *plan) {
     plan->steps = RN_NEW(&plan->arena, rn_plan_step, ir->schedule.count);
     if (!addresses || !plan->steps)
         return RN_OUT_OF_MEMORY;
-    plan->step_count = ir->schedule.count;
-    for (size_t i = 0; i < plan->step_count; i++) {
+    plan->undo_step_count = ir->undo_step_count;
+    plan->step_count = ir->schedule.count - ir->undo_step_count;
+    for (size_t i = 0; i < ir->schedule.count; i++) {
         rn_plan_step *step = &plan->steps[i];
         *step = emit_step(ir, ir->schedule.items[i], addresses);
         addresses += step->address_count;
@@ -132,6 +138,7 @@ rn_status rn_emit_plan(rn_ir *ir) {
     for (size_t i = 0; i < ir->segment->outputs.count; i++) {
         ir->plan->outputs[i].type = ir->output_types[i];
         ir->plan->outputs[i].device = ir->outputs[i]->device;
+        ir->plan->outputs[i].is_in_place = rn_step_is_in_place(ir->outputs[i]->producer);
     }
     RN_TRY(rn_plan_record_outcomes(ir->plan, ir));
     RN_TRY(rn_plan_record_buffers(ir->plan, ir));

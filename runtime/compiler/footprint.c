@@ -20,8 +20,9 @@ static rn_plan_buffer describe(const rn_ir *ir, const rn_buffer *buffer, size_t 
                                            [RN_SLOT_READ] = RN_BUFFER_VARIABLE,
                                            [RN_SLOT_WRITE] = RN_BUFFER_VARIABLE,
                                            [RN_SLOT_REFCOUNTED] = RN_BUFFER_INTERMEDIATE};
-    const rn_slot_info *slot =
-        buffer->slot == RN_NO_INDEX ? NULL : &ir->program->slots.items[buffer->slot];
+    /* The slots after the program's own are the undo logs. */
+    bool has_role = buffer->slot != RN_NO_INDEX && (size_t)buffer->slot < ir->program->slots.count;
+    const rn_slot_info *slot = has_role ? &ir->program->slots.items[buffer->slot] : NULL;
     return (rn_plan_buffer){.name = slot ? slot->port->value.name : name_of(buffer),
                             .kind = slot ? kinds[slot->role] : RN_BUFFER_INTERMEDIATE,
                             .device = buffer->device,
@@ -43,7 +44,7 @@ static bool is_overwritten(const rn_step *step, const rn_buffer *input) {
 }
 
 static rn_status note_use(surveying *s, const rn_buffer *buffer, size_t position, size_t end) {
-    if (buffer->is_constant || !buffer->operand.count)
+    if (buffer->is_constant || !buffer->operand.count || rn_step_is_in_place(buffer->producer))
         return RN_OK;
     if (!s->listed[buffer->number]) {
         RN_TRY(RN_PUSH(s->buffers, describe(s->ir, buffer, position)));
@@ -90,7 +91,7 @@ static rn_status survey(surveying *s, rn_plan *plan) {
         RN_TRY(note_constant(s, &plan->constants.items[i]));
     for (size_t i = 0; i < ir->segment->inputs.count; i++)
         RN_TRY(note_use(s, ir->inputs[i], 0, 0));
-    for (size_t i = 0; i < ir->schedule.count; i++)
+    for (size_t i = 0; i < plan->step_count; i++)
         RN_TRY(note_step(s, ir->schedule.items[i]));
     plan->buffers =
         rn_arena_copy(&plan->arena, s->buffers.items, s->buffers.count, sizeof *plan->buffers);

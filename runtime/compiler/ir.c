@@ -97,6 +97,12 @@ void rn_ir_note_constants(const rn_ir *ir) {
     }
 }
 
+size_t rn_ir_reserve_log(const rn_ir *ir, int device, size_t bytes) {
+    size_t offset = ir->plan->log_bytes[device];
+    ir->plan->log_bytes[device] += rn_align_up(bytes, ir->devices->items[device]->alignment);
+    return offset;
+}
+
 rn_status rn_ir_check_memory(rn_ir *ir, int device, rn_status status) {
     if (status == RN_OUT_OF_MEMORY && device != RN_CPU)
         ir->full_gpu = device;

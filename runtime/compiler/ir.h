@@ -37,7 +37,7 @@ typedef struct rn_buffer {
     int readers;       /* operands of live steps, and outputs of the segment */
     int device;
 
-    /* It is a constant, or in a slot, or else at `offset` in its device's arena. */
+    /* It is a constant, or else at `offset` in a slot or in its device's arena. */
     bool is_constant;
     int slot;
     size_t offset;
@@ -61,6 +61,8 @@ struct rn_step {
     int member_count;
     bool is_parallel; /* its members stand side by side, and all keep their outputs */
     rn_step *whole;   /* one kernel for all of the composite op that this step ends, or NULL */
+
+    rn_step *undoes; /* the update in place that it takes back, if a run does not commit */
 
     /* How it came to be or to die, for reports. */
     bool restores_order; /* a move that a rewrite added after a kernel that it reordered */
@@ -114,6 +116,7 @@ typedef struct rn_ir {
     rn_type *output_types;
     rn_step_list steps; /* op by op, the dead ones too */
     rn_step_list schedule;
+    size_t undo_step_count; /* at the end of the schedule */
     int buffer_count;
     RN_LIST(rn_buffer *) pooled; /* the buffers that have entered the constant pool */
     size_t arena_bytes[RN_MAX_DEVICES];
@@ -142,6 +145,8 @@ bool rn_step_can_overwrite(const rn_step *step, const rn_buffer *input);
 void rn_ir_count_readers(const rn_ir *ir);
 /* Brings each descriptor's `constant_inputs` up to date. The driver does so after every pass. */
 void rn_ir_note_constants(const rn_ir *ir);
+/* Gives the offset of so many more bytes in the plan's undo log on that device. */
+size_t rn_ir_reserve_log(const rn_ir *ir, int device, size_t bytes);
 /* Passes `status` on, noting the device if it is a GPU that has run out of memory. */
 rn_status rn_ir_check_memory(rn_ir *ir, int device, rn_status status);
 void rn_ir_release(rn_ir *ir);
@@ -181,6 +186,11 @@ static inline bool rn_buffer_is_in_arena(const rn_buffer *buffer) {
 
 static inline bool rn_step_is_live_kernel(const rn_step *step) {
     return step && step->live && step->kind == RN_STEP_KERNEL;
+}
+
+static inline bool rn_step_is_in_place(const rn_step *step) {
+    return rn_step_is_live_kernel(step) && step->desc.family == RN_SCATTER &&
+           step->desc.gather.is_in_place;
 }
 
 static inline int rn_step_operand_count(const rn_step *step) {

@@ -7,7 +7,7 @@
 
 /* What the verifier has seen of one buffer, going through the steps in order. */
 typedef struct buffer_facts {
-    bool is_defined;
+    bool is_defined, is_overwritten;
     int reads;
     size_t last_use;
 } buffer_facts;
@@ -109,6 +109,8 @@ static rn_status verify_input(verifier *v, const rn_step *step, int index) {
             input->number);
     if (v->ir->stage < RN_IR_SCHEDULED)
         return RN_OK;
+    REQUIRE(!v->buffers[input->number].is_overwritten || step->undoes,
+            "it reads %%%d after an update in place", input->number);
     int device = rn_step_reads_on_host(step, index) ? RN_CPU : step->device;
     REQUIRE(step->kind == RN_STEP_COPY || input->device == device,
             "it reads %%%d from another device", input->number);
@@ -195,7 +197,7 @@ static rn_status verify_memory(verifier *v, const rn_step *step) {
                 occupy(v, output->device,
                        (range){output->offset, output->offset + rn_buffer_bytes(output), output}));
     }
-    if (step->kernel && step->kernel->scratch_bytes) {
+    if (step->kernel && step->kernel->scratch_bytes && !step->undoes) {
         size_t offset = step->scratch_offset;
         RN_TRY(
             occupy(v, step->device, (range){offset, offset + step->kernel->scratch_bytes, NULL}));
@@ -216,6 +218,8 @@ static rn_status verify_step(verifier *v, const rn_step *step) {
         RN_TRY(verify_input(v, step, i));
     for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++)
         RN_TRY(verify_output(v, step, step->operands[i]));
+    if (rn_step_is_in_place(step) && !step->undoes)
+        v->buffers[step->operands[2]->number].is_overwritten = true;
     if (step->kind == RN_STEP_WAIT)
         v->after_last_wait[step->device] = step->position + 1;
     bool needs_kernel = step->kind == RN_STEP_KERNEL || step->kind == RN_STEP_GROUP;

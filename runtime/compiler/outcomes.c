@@ -137,6 +137,20 @@ static rn_status record_outcomes(rn_plan *plan, const rn_ir *ir, listing *listin
     return RN_OK;
 }
 
+/* The kernels that write the undo log belong to no op's steps, and count as part of the scatter
+ * that follows them. */
+static void count_logging(rn_plan *plan, const rn_ir *ir) {
+    int next = RN_NO_INDEX;
+    for (size_t i = plan->undo_step_count ? plan->step_count : 0; i-- > 0;) {
+        rn_plan_step *step = &plan->steps[i];
+        if (step->kernel && step->outcome == RN_NO_INDEX) {
+            step->outcome = next;
+            step->modelled_seconds = model_step(ir, ir->schedule.items[i]);
+        }
+        next = step->kernel ? step->outcome : next;
+    }
+}
+
 rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
     size_t count = ir->segment->ops.count;
     plan->outcomes = RN_NEW(&plan->arena, rn_op_outcome, RN_MIN(count, ir->program->ops.count));
@@ -144,5 +158,6 @@ rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
     rn_status status =
         plan->outcomes && listings ? record_outcomes(plan, ir, listings) : rn_out_of_memory();
     rn_free(listings);
+    count_logging(plan, ir);
     return status;
 }

@@ -20,7 +20,7 @@ rn_status rn_executable_create(rn_cache *cache, rn_program *program, rn_executab
 }
 
 void rn_run_free_buffers(rn_run *run) {
-    for (size_t i = 0; i < run->program->slots.count; i++) {
+    for (size_t i = 0; i < run->slot_count; i++) {
         rn_allocation_release(&run->slots[i].own);
         rn_allocation_release(&run->slots[i].mirror);
     }
@@ -54,7 +54,8 @@ static rn_status create_run(rn_executable *executable, rn_run **out) {
     rn_program *program = executable->program;
     rn_resources *resources = executable->cache->resources;
     rn_arena *arena = &program->arena;
-    size_t slot_count = program->slots.count + (size_t)resources->devices->count;
+    int logs = program->writes_variables ? program->segment_count : 0;
+    size_t slot_count = (size_t)rn_log_slot(program, resources->devices, logs, 0);
     size_t span_count = program->feed_count + program->fetch_count;
     /* Padding avoids false sharing between what this run writes and what other runs read. */
     if (!RN_NEW(arena, char, 2 * RN_ALIGNMENT))
@@ -66,12 +67,14 @@ static rn_status create_run(rn_executable *executable, rn_run **out) {
     run->resources = resources;
     run->executable = executable;
     run->slots = RN_NEW(arena, rn_slot, slot_count);
+    run->slot_count = slot_count;
+    run->steps_to_undo = RN_NEW(arena, size_t, logs);
     run->plans = RN_NEW(arena, rn_plan *, program->segment_count);
     run->spans = RN_NEW(arena, rn_span, span_count);
     run->moving = RN_NEW(arena, rn_tensor_ref, program->max_moved);
     if (program->draws_in_regions)
         run->drawn = RN_NEW(arena, uint64_t, resources->graph.node_count);
-    if (!run->slots || !run->plans || !run->spans || !run->moving ||
+    if (!run->slots || !run->steps_to_undo || !run->plans || !run->spans || !run->moving ||
         (program->draws_in_regions && !run->drawn))
         return RN_OUT_OF_MEMORY;
     for (size_t i = 0; i < span_count; i++)

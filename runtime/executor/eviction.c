@@ -71,7 +71,7 @@ static size_t weigh_executable(const rn_executable *executable, uint64_t mark) {
 
 static size_t weigh_run(const rn_run *run) {
     size_t bytes = 0;
-    for (size_t i = 0; i < run->program->slots.count; i++)
+    for (size_t i = 0; i < run->slot_count; i++)
         bytes += run->slots[i].own.bytes + run->slots[i].mirror.bytes;
     for (int device = 0; device < run->resources->devices->count; device++)
         bytes += rn_free_lists_bytes(&run->free_lists, device);

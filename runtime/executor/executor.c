@@ -27,13 +27,8 @@ static rn_status read_contents(rn_run *run, const rn_segment *segment) {
 static rn_status bind_output(rn_run *run, size_t index, const rn_plan_output *output) {
     const rn_slot_info *info = &run->program->slots.items[index];
     rn_slot *slot = &run->slots[index];
-    if (info->role == RN_SLOT_WRITE) {
-        if (rn_shape_equal(&slot->type.shape, &output->type.shape))
-            return RN_OK;
-        return rn_fail(RN_INVALID_ARGUMENT, "the variable '%s' is %s, and cannot become %s",
-                       info->port->value.name, rn_shape_label(&slot->type.shape).text,
-                       rn_shape_label(&output->type.shape).text);
-    }
+    if (info->role == RN_SLOT_WRITE)
+        return rn_bind_update(run, index, output);
     slot->type = output->type;
     slot->device = output->device;
     if (info->role == RN_SLOT_FETCH && run->request.mode != RN_RUN_DRY)
@@ -76,6 +71,8 @@ static rn_status ready_segment(rn_run *run, int index) {
     const rn_plan *plan = run->plans[index];
     for (size_t i = 0; i < segment->outputs.count; i++)
         RN_TRY(bind_output(run, (size_t)segment->outputs.items[i].slot, &plan->outputs[i]));
+    if (plan->undo_step_count)
+        RN_TRY(rn_bind_undo_logs(run, index));
     return bind_arenas(run, plan);
 }
 
@@ -141,9 +138,14 @@ static rn_status execute_segment(rn_run *run, int index) {
     }
     RN_TRY(status);
     const rn_plan *plan = run->plans[index];
+    run->steps_begun = 0;
     if (plan->queued_step_count < plan->step_count && !is_last(run->program, index))
-        return execute_without_waiting(run, index, plan);
-    return plan->is_declined ? RN_OK : execute_plan(run, index, plan);
+        status = execute_without_waiting(run, index, plan);
+    else if (!plan->is_declined)
+        status = execute_plan(run, index, plan);
+    if (plan->undo_step_count)
+        run->steps_to_undo[index] = run->steps_begun;
+    return status;
 }
 
 /* A segment with no outputs has no steps, and matters only to a report. */
@@ -212,7 +214,7 @@ static rn_status take_actions(rn_run *run) {
 rn_status rn_execute_program(rn_run *run) {
     const rn_program *program = run->program;
     if (program->uses_variables)
-        RN_TRY(rn_bind_variables(run));
+        rn_bind_variables(run);
     if (run->drawn && !rn_run_advances_rng(run))
         memset(run->drawn, 0, run->resources->graph.node_count * sizeof *run->drawn);
     rn_status status = take_actions(run);
@@ -220,12 +222,9 @@ rn_status rn_execute_program(rn_run *run) {
         status = rn_run_finish_work(run, status);
         rn_end_actions(run);
     }
-    if (status || run->request.mode == RN_RUN_DRY)
-        return status;
-    RN_TRY(rn_finish_fetches(run));
-    if (program->writes_variables && run->request.mode == RN_RUN_REAL)
-        rn_commit_variables(run);
-    return RN_OK;
+    if (!status && run->request.mode != RN_RUN_DRY)
+        status = rn_finish_fetches(run);
+    return program->writes_variables ? rn_finish_updates(run, status) : status;
 }
 
 /* ---- One call ---- */

@@ -36,8 +36,9 @@ typedef struct rn_slot {
     rn_allocation mirror;  /* memory for `contents` */
     rn_refcounted *buffer; /* memory for a value that segments and actions pass on */
 
-    bool is_staged; /* a fetch that is computed in `own` and copied, as its tensor is also fed */
-    bool is_new;    /* a fetch whose tensor this run made */
+    bool is_staged;   /* a fetch that is computed in `own` and copied, as its tensor is also fed */
+    bool is_new;      /* a fetch whose tensor this run made */
+    bool is_in_place; /* a variable's new value, which is written over the old */
 } rn_slot;
 
 /* The memory of a feed's or a fetch's tensor. */
@@ -61,13 +62,16 @@ typedef struct rn_run {
     rn_run_request request;
     bool is_first_visit; /* with a report: the current action has not been taken before */
 
-    rn_slot *slots;  /* the program's, and then one for each device's arena */
+    rn_slot *slots; /* the program's, one for each device's arena, and then the undo logs */
+    size_t slot_count;
     rn_plan **plans; /* the last that each segment used */
     void **operands; /* room for the addresses of one launch */
     int operand_capacity;
     rn_span *spans;         /* of the feeds and the fetches, as the last run sorted them */
     bool feeds_are_checked; /* and their slots still hold the types that were checked */
     bool variables_are_ready;
+    size_t steps_begun;    /* of the plan that was executed last, with any that failed */
+    size_t *steps_to_undo; /* the same for each segment, if the program writes variables */
 
     /* Work that GPUs have been given, and that the host has not yet waited for. */
     uint32_t busy_devices; /* a bit for each */
@@ -97,6 +101,8 @@ rn_status rn_slot_download(rn_run *run, rn_slot *slot);
 
 /* Executes a plan whose slots are bound. `times`, if it is not NULL, gets each step's. */
 rn_status rn_execute_plan(rn_run *run, const rn_plan *plan, rn_step_time *times);
+/* Restores what the plan's first so many steps have updated in place. */
+rn_status rn_undo_plan(rn_run *run, const rn_plan *plan, size_t steps_begun);
 
 /* ---- waiting.c ---- */
 
@@ -129,9 +135,13 @@ void rn_abandon_fetches(rn_run *run);
 
 /* Places and initialises the program's variables, if that is still to do. */
 rn_status rn_ready_variables(rn_run *run);
-/* These two are called under the state's lock. */
-rn_status rn_bind_variables(rn_run *run);
-void rn_commit_variables(rn_run *run);
+/* The rest are called under the state's lock. The first binds the old values. */
+void rn_bind_variables(rn_run *run);
+/* Binds the slot of a new value, as a plan wants it. */
+rn_status rn_bind_update(rn_run *run, size_t slot, const rn_plan_output *output);
+rn_status rn_bind_undo_logs(rn_run *run, int segment);
+/* Commits the updates of a run that has had that status, or takes them back. */
+rn_status rn_finish_updates(rn_run *run, rn_status status);
 
 /* ---- executor.c ---- */
 

@@ -48,8 +48,7 @@ static rn_status all_reduce(const rn_run *run, const rn_plan_step *step, void *c
     return code ? rn_fail(RN_IO_ERROR, "the group's all_reduce failed with code %d", code) : RN_OK;
 }
 
-static rn_status take_step(rn_run *run, const rn_plan *plan, const rn_plan_step *step) {
-    RN_TRY(rn_check_not_cancelled(run));
+static rn_status launch_step(rn_run *run, const rn_plan *plan, const rn_plan_step *step) {
     void **operands = resolve_addresses(run, step->addresses, step->address_count);
     rn_status status = RN_OK;
     switch (step->kind) {
@@ -74,20 +73,30 @@ static rn_status take_step(rn_run *run, const rn_plan *plan, const rn_plan_step 
     return status ? blame_step(status, step) : RN_OK;
 }
 
+static rn_status take_step(rn_run *run, const rn_plan *plan, const rn_plan_step *step) {
+    RN_TRY(rn_check_not_cancelled(run));
+    run->steps_begun++;
+    return launch_step(run, plan, step);
+}
+
 /* Launches all the steps of the sequence that starts at `first`, with one call. */
-static rn_status take_sequence(const rn_run *run, const rn_plan_step *first) {
+static rn_status take_sequence(rn_run *run, const rn_plan_step *first) {
     RN_TRY(rn_check_not_cancelled(run));
     const rn_plan_sequence *sequence = first->sequence;
     void **operands = resolve_addresses(run, first->addresses, sequence->address_count);
     rn_stream *stream = run->context->streams[first->device];
     stream->failed_member = NULL;
     rn_status status = sequence->kernel->launch(sequence->kernel, stream, operands, NULL);
+    size_t done = 0;
+    while (status && done < sequence->step_count &&
+           stream->failed_member != &sequence->members[done])
+        done++;
+    run->steps_begun += status ? RN_MIN(done + 1, sequence->step_count) : sequence->step_count;
     if (!status)
         return RN_OK;
     RN_TRY(rn_check_not_cancelled(run));
-    for (size_t i = 0; i < sequence->step_count; i++)
-        if (stream->failed_member == &sequence->members[i])
-            return blame_step(status, &first[i]);
+    if (done < sequence->step_count)
+        return blame_step(status, &first[done]);
     return rn_annotate(status, "launching %s on %s", sequence->kernel->name,
                        stream->device->info.name);
 }
@@ -119,4 +128,18 @@ rn_status rn_execute_plan(rn_run *run, const rn_plan *plan, rn_step_time *times)
     if (status)
         rn_context_drain(run->context);
     return status;
+}
+
+/* A scatter that was begun has had its old rows saved, so it does no harm to restore them whether
+ * or not it ran. */
+rn_status rn_undo_plan(rn_run *run, const rn_plan *plan, size_t steps_begun) {
+    const rn_plan_step *first = plan->steps + plan->step_count;
+    rn_status result = RN_OK;
+    for (size_t i = plan->undo_step_count; i-- > 0;) {
+        rn_status status =
+            first[i].undoes < steps_begun ? launch_step(run, plan, &first[i]) : RN_OK;
+        result = status ? status : result;
+    }
+    rn_context_drain(run->context);
+    return result;
 }

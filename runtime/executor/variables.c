@@ -1,4 +1,5 @@
-/* A run's variables: initialised when first needed, read as they were, and replaced at the end. */
+/* A run's variables: initialised when first needed, read as they were, and at the end
+ * committed, or else restored where they were updated in place. */
 #include "runtime/executor/executor.h"
 #include "runtime/resources/placement.h"
 
@@ -53,12 +54,29 @@ rn_status rn_initialize_variables(rn_cache *cache, rn_context *context,
     return status;
 }
 
+static rn_status reserve_spare(rn_run *run, size_t slot) {
+    rn_variable *variable = variable_in(run, slot, RN_SLOT_WRITE);
+    const rn_value *value = &run->program->slots.items[slot].port->value;
+    rn_status status = rn_allocation_reserve(&variable->spare,
+                                             run->resources->devices->items[variable->place.device],
+                                             rn_shape_bytes(value->dtype, &value->shape));
+    return rn_annotate(status, "variable '%s'", value->name);
+}
+
+/* Second buffers are taken before any plan is made, since it is the plan that can do with less. */
+static rn_status reserve_spares(rn_run *run) {
+    for (size_t i = 0; i < run->program->slots.count; i++)
+        if (variable_in(run, i, RN_SLOT_WRITE) && !run->program->slots.items[i].is_partial)
+            RN_TRY(reserve_spare(run, i));
+    return RN_OK;
+}
+
 static rn_status place_written_and_list_read(rn_run *run, rn_port_list *out_read) {
     const rn_program *program = run->program;
     for (size_t i = 0; i < program->slots.count; i++) {
         const rn_slot_info *slot = &program->slots.items[i];
         if (slot->role == RN_SLOT_WRITE)
-            RN_TRY(rn_place_variable(run->resources, slot->port->node, true));
+            RN_TRY(rn_place_variable(run->resources, slot->port->node, !slot->is_partial));
         if (slot->role == RN_SLOT_READ)
             RN_TRY(RN_PUSH(*out_read, slot->port));
     }
@@ -77,37 +95,78 @@ rn_status rn_ready_variables(rn_run *run) {
     rn_mutex_unlock(&resources->lock);
     if (!status)
         status = rn_initialize_variables(run->executable->cache, run->context, &read);
+    if (!status)
+        status = reserve_spares(run);
     rn_state_unlock(&resources->state);
     rn_free(read.items);
     run->variables_are_ready = !status;
     return status;
 }
 
-rn_status rn_bind_variables(rn_run *run) {
+void rn_bind_variables(rn_run *run) {
     const rn_program *program = run->program;
     for (size_t i = program->feed_count + program->fetch_count; i < program->slots.count; i++) {
-        rn_variable *read = variable_in(run, i, RN_SLOT_READ),
-                    *written = variable_in(run, i, RN_SLOT_WRITE);
-        if (!read && !written)
+        const rn_slot_info *info = &program->slots.items[i];
+        if (info->role != RN_SLOT_READ && info->role != RN_SLOT_WRITE)
             continue;
-        const rn_value *value = &program->slots.items[i].port->value;
+        const rn_variable *variable = variable_in(run, i, info->role);
         rn_slot *slot = &run->slots[i];
-        slot->type = (rn_type){value->dtype, value->shape};
-        slot->device = slot->wanted_device = (read ? read : written)->place.device;
-        if (written) {
-            rn_status status = rn_allocation_reserve(
-                &written->spare, run->resources->devices->items[slot->device], rn_slot_bytes(slot));
-            RN_TRY(rn_annotate(status, "variable '%s'", value->name));
-        }
-        slot->data = read ? read->current.memory : written->spare.memory;
+        slot->type = (rn_type){info->port->value.dtype, info->port->value.shape};
+        slot->device = slot->wanted_device = variable->place.device;
+        slot->data = variable->current.memory;
+    }
+}
+
+rn_status rn_bind_update(rn_run *run, size_t index, const rn_plan_output *output) {
+    rn_variable *variable = variable_in(run, index, RN_SLOT_WRITE);
+    rn_slot *slot = &run->slots[index];
+    if (!rn_shape_equal(&slot->type.shape, &output->type.shape))
+        return rn_fail(RN_INVALID_ARGUMENT, "the variable '%s' is %s, and cannot become %s",
+                       run->program->slots.items[index].port->value.name,
+                       rn_shape_label(&slot->type.shape).text,
+                       rn_shape_label(&output->type.shape).text);
+    slot->is_in_place = output->is_in_place;
+    if (slot->is_in_place) {
+        if (!variable->keeps_spare)
+            rn_allocation_release(&variable->spare);
+        return RN_OK;
+    }
+    RN_TRY(reserve_spare(run, index));
+    variable->keeps_spare |= !run->program->initializes;
+    slot->data = variable->spare.memory;
+    return RN_OK;
+}
+
+rn_status rn_bind_undo_logs(rn_run *run, int segment) {
+    const rn_device_set *devices = run->resources->devices;
+    for (int i = 0; i < devices->count; i++) {
+        rn_slot *log = &run->slots[rn_log_slot(run->program, devices, segment, i)];
+        RN_TRY(
+            rn_allocation_reserve(&log->own, devices->items[i], run->plans[segment]->log_bytes[i]));
+        log->data = log->own.memory;
     }
     return RN_OK;
 }
 
-void rn_commit_variables(rn_run *run) {
+static void commit(rn_run *run) {
     for (size_t i = 0; i < run->program->slots.count; i++) {
         rn_variable *variable = variable_in(run, i, RN_SLOT_WRITE);
-        if (variable)
+        if (variable && !run->slots[i].is_in_place)
             rn_variable_commit(variable);
     }
+}
+
+/* Only a device that has stopped working fails to undo. */
+rn_status rn_finish_updates(rn_run *run, rn_status status) {
+    bool commits = !status && run->request.mode == RN_RUN_REAL;
+    for (int i = 0; i < run->program->segment_count; i++) {
+        size_t steps = run->steps_to_undo[i];
+        run->steps_to_undo[i] = 0;
+        rn_status undone = steps && !commits ? rn_undo_plan(run, run->plans[i], steps) : RN_OK;
+        if (undone)
+            status = rn_annotate(undone, "restoring the variables, which may have changed");
+    }
+    if (commits)
+        commit(run);
+    return status;
 }

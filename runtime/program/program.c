@@ -211,8 +211,10 @@ static rn_status assemble(rn_assembly *a, const rn_port *const *ports, size_t co
     for (size_t i = 0; i < program->values.count; i++) {
         const rn_port *port = program->values.items[i].port;
         int update = rn_facts_of(&a->pruning, &port->value)->update;
-        if (update)
-            RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
+        if (!update)
+            continue;
+        RN_TRY(add_result(a, update - 1, RN_SLOT_WRITE, port));
+        rn_program_note_partial_update(program, a->results.items[a->results.count - 1]);
     }
     return rn_program_partition(program, a->results.items, a->results.count);
 }

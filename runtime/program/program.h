@@ -110,6 +110,7 @@ typedef struct rn_slot_info {
     rn_slot_role role;
     const rn_port *port;
     bool decides_shape;
+    bool is_partial; /* it is written by scatters into the old value, so perhaps in place */
 } rn_slot_info;
 
 /* An input or an output of a segment. */
@@ -168,6 +169,10 @@ rn_status rn_program_partition(rn_program *program, const rn_segment_value *resu
 rn_status rn_program_find_last_uses(rn_program *program);
 /* linking.c: links each segment's actions, then the segment, then the next one's actions. */
 rn_status rn_program_link(rn_program *program);
+/* partial_updates.c: sets `is_partial` for the slot that a variable's new value goes to. */
+void rn_program_note_partial_update(rn_program *program, rn_segment_value result);
+/* Whether what a slot holds may be read after that segment. */
+bool rn_program_reads_slot_after(const rn_program *program, int slot, int segment);
 /* unrolled.c: adds the unrolled segment, if the program has loops. */
 rn_status rn_program_add_unrolled(rn_program *program, const rn_segment_value *results,
                                   size_t result_count);

@@ -15,12 +15,14 @@ typedef struct rn_placement {
 } rn_placement;
 
 /* Variables are double-buffered. A run writes the new value to `spare`, and the two are swapped
- * only if the whole run succeeds, so a failed run changes nothing. */
+ * only if the whole run succeeds, so a failed run changes nothing. One that is only ever updated in
+ * part needs no spare: see compiler/passes/in_place.c. */
 typedef struct rn_variable {
     rn_placement place; /* has no reason until it is first needed; set under the compile lock */
     rn_allocation current, spare;
     bool initialized;
     bool awaits_gpu;  /* cost placement keeps it on the CPU only until a GPU is worth starting */
+    bool keeps_spare; /* some run has replaced its whole value, and may do so again */
     bool has_updater; /* some op of the graph updates it */
 } rn_variable;
 

@@ -57,6 +57,7 @@ static rn_status launch_sequence(const rn_kernel *kernel, rn_stream *stream, voi
             prefetch_data(&members[i + DISTANCE], ahead);
             ahead += rn_member_operand_count(&members[i + DISTANCE]);
         }
+        stream->failed_member = &members[i]; /* also if it is cancelled */
         if (stream->cancellation)
             RN_TRY(rn_check_cancellation(stream->cancellation));
         RN_TRY(rn_member_launch(&members[i], stream, operands));

@@ -112,7 +112,7 @@ static rn_fault scatter_slices(const rn_cpu_call *call, int64_t first, int64_t e
     void *result = call->operands[desc->input_count], *own = rn_cpu_element(result, first, bytes);
     if (desc->input_count == 2)
         memset(own, 0, (size_t)(end - first) * bytes);
-    else
+    else if (!g.is_in_place)
         memcpy(own, rn_cpu_element(call->operands[2], first, bytes), (size_t)(end - first) * bytes);
     for (int64_t table = first / kernel->table_slices; table * kernel->table_slices < end; table++)
         for (int64_t i = 0, tuples = table / g.outer * g.count; i < g.count; i++) {
@@ -147,7 +147,8 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     base->base.launch = launch_checked;
     base->task = scatter_slices;
     base->split = rn_cpu_split_work_coarsely(
-        base->threads, slices, nanoseconds_per_scattered_element * (double)(updates.count + count));
+        base->threads, slices,
+        nanoseconds_per_scattered_element * (double)(updates.count + (g->is_in_place ? 0 : count)));
     return RN_OK;
 }
 

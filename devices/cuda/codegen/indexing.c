@@ -64,6 +64,8 @@ static rn_status start_result(rn_cuda_jit *jit, const rn_kernel_desc *desc,
     print_combine(jit, desc->gather.combine, desc->operands[0].dtype);
     *out_params = emit_indices(jit, desc, width);
     rn_cuda_emit(jit, rn_cuda_scatter_source);
+    if (desc->gather.is_in_place)
+        return RN_OK;
     rn_cuda_launch start = {.entry = "start_result",
                             .buffer_count = desc->input_count - 1,
                             .buffers = {rn_cuda_operand(desc->input_count), rn_cuda_operand(2)}};

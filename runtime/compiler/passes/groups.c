@@ -221,10 +221,11 @@ static bool is_on_stream(const rn_step *step, int device) {
 
 rn_status rn_form_sequences(rn_ir *ir) {
     rn_step *const *steps = ir->schedule.items;
+    const size_t count = ir->schedule.count - ir->undo_step_count;
     size_t first = 0;
-    while (first < ir->schedule.count) {
+    while (first < count) {
         size_t end = first;
-        while (end < ir->schedule.count && is_on_stream(steps[end], steps[first]->device))
+        while (end < count && is_on_stream(steps[end], steps[first]->device))
             end++;
         if (end > first)
             RN_TRY(offer_stretch(ir, steps + first, (int)(end - first)));

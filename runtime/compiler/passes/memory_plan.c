@@ -24,6 +24,7 @@ typedef struct free_list {
 } free_list;
 
 typedef struct planner {
+    const rn_ir *ir;
     free_list arenas[RN_MAX_DEVICES];
     size_t *last_uses; /* by the number of a buffer: a position in the schedule */
     bool reuses;
@@ -106,7 +107,9 @@ static rn_status plan_step(planner *p, rn_step *step) {
         if (rn_buffer_is_in_arena(step->operands[i]))
             RN_TRY(plan_output(p, step, step->operands[i]));
     size_t scratch_bytes = step->kernel ? step->kernel->scratch_bytes : 0;
-    if (scratch_bytes) {
+    if (step->undoes) { /* it must not fail for want of an arena */
+        step->scratch_offset = rn_ir_reserve_log(p->ir, step->device, scratch_bytes);
+    } else if (scratch_bytes) {
         RN_TRY(allocate(&p->arenas[step->device], scratch_bytes, &step->scratch_offset));
         RN_TRY(release(&p->arenas[step->device], step->scratch_offset, scratch_bytes));
     }
@@ -121,7 +124,8 @@ static rn_status plan_step(planner *p, rn_step *step) {
 }
 
 rn_status rn_plan_memory(rn_ir *ir) {
-    planner p = {.last_uses = RN_NEW(&ir->arena, size_t, ir->buffer_count),
+    planner p = {.ir = ir,
+                 .last_uses = RN_NEW(&ir->arena, size_t, ir->buffer_count),
                  .reuses = ir->options->optimize};
     if (!p.last_uses)
         return RN_OUT_OF_MEMORY;

@@ -1,6 +1,7 @@
 /* Scheduling: lists the live steps in order, with the copies and waits that their devices call for.
  * A tensor is copied to a device once, just before its first reader there. The host waits for a GPU
  * only when it needs something that was downloaded, and at the end. */
+#include "runtime/compiler/passes/in_place.h"
 #include "runtime/compiler/passes/passes.h"
 
 /* A buffer's contents on another device. */
@@ -11,6 +12,7 @@ typedef struct replica {
 
 typedef struct scheduler {
     rn_ir *ir;
+    rn_step_list order, undo;
     replica **replicas;                     /* by the number of the original buffer */
     size_t after_last_wait[RN_MAX_DEVICES]; /* a position in the schedule */
     bool is_busy[RN_MAX_DEVICES];
@@ -100,6 +102,9 @@ static rn_status append_work(scheduler *s, rn_step *step) {
 static rn_status deliver(scheduler *s, size_t index) {
     rn_buffer **buffer = &s->ir->outputs[index];
     int device = s->ir->signature->outputs[index].wanted_device;
+    int slot = s->ir->segment->outputs.items[index].slot;
+    if ((*buffer)->slot == slot) /* it is updated in place */
+        return RN_OK;
     if (device == RN_NO_DEVICE)
         device = (*buffer)->device;
     if (!(*buffer)->operand.count) {
@@ -112,33 +117,46 @@ static rn_status deliver(scheduler *s, size_t index) {
         RN_TRY(bring(s, *buffer, device, buffer));
     if ((*buffer)->is_constant || (*buffer)->slot != RN_NO_INDEX)
         RN_TRY(append_copy(s, *buffer, device, buffer));
-    (*buffer)->slot = s->ir->segment->outputs.items[index].slot;
+    (*buffer)->slot = slot;
     return RN_OK;
 }
 
 /* The host's steps for random numbers read nothing, so they can all go first. There they do not
  * interrupt a GPU's stretch of steps, which it may want to take as one sequence. */
 static rn_status append_steps(scheduler *s, bool of_rng_state) {
-    for (size_t i = 0; i < s->ir->steps.count; i++) {
-        rn_step *step = s->ir->steps.items[i];
-        if (step->live && (step->kind == RN_STEP_RNG_STATE) == of_rng_state)
+    for (size_t i = 0; i < s->order.count; i++) {
+        rn_step *step = s->order.items[i];
+        if ((step->kind == RN_STEP_RNG_STATE) == of_rng_state)
             RN_TRY(append_work(s, step));
     }
     return RN_OK;
 }
 
-rn_status rn_schedule_steps(rn_ir *ir) {
-    scheduler s = {.ir = ir, .replicas = RN_NEW(&ir->arena, replica *, ir->buffer_count)};
-    if (!s.replicas)
+static rn_status schedule(scheduler *s) {
+    rn_ir *ir = s->ir;
+    RN_TRY(rn_order_for_updates(ir, &s->order, &s->undo));
+    s->replicas = RN_NEW(&ir->arena, replica *, ir->buffer_count);
+    if (!s->replicas)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(append_steps(&s, true));
-    RN_TRY(append_steps(&s, false));
+    RN_TRY(append_steps(s, true));
+    RN_TRY(append_steps(s, false));
     for (size_t i = 0; i < ir->segment->outputs.count; i++)
-        RN_TRY(deliver(&s, i));
+        RN_TRY(deliver(s, i));
     for (int device = RN_FIRST_GPU; device < RN_MAX_DEVICES; device++)
-        if (s.is_busy[device])
-            RN_TRY(append_wait(&s, device));
+        if (s->is_busy[device])
+            RN_TRY(append_wait(s, device));
+    for (size_t i = 0; i < s->undo.count; i++)
+        RN_TRY(append(s, s->undo.items[i]));
+    ir->undo_step_count = s->undo.count;
     ir->stage = RN_IR_SCHEDULED;
     rn_ir_count_readers(ir);
     return RN_OK;
+}
+
+rn_status rn_schedule_steps(rn_ir *ir) {
+    scheduler s = {.ir = ir};
+    rn_status status = schedule(&s);
+    rn_free(s.order.items);
+    rn_free(s.undo.items);
+    return status;
 }
