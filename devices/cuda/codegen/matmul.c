@@ -35,8 +35,7 @@ rn_status rn_cuda_generate_gemv(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
 
 /* ---- Tiles ---- */
 
-static rn_status add_tiles(rn_cuda_jit *jit, const rn_kernel_desc *desc, const char *entry,
-                           int side) {
+rn_matmul_params rn_cuda_tile_params(const rn_cuda_jit *jit, const rn_kernel_desc *desc, int side) {
     rn_matmul_desc product = rn_cuda_as_product(&jit->card, desc).whole;
     const rn_matrix *a = &product.a, *b = &product.b;
     rn_matmul_params params = {.batch = rn_cuda_walk(&product.batch),
@@ -52,6 +51,12 @@ static rn_status add_tiles(rn_cuda_jit *jit, const rn_kernel_desc *desc, const c
                                .row_tiles = rn_cuda_divider(rn_cuda_tiles(product.m, side)),
                                .column_tiles = rn_cuda_divider(rn_cuda_tiles(product.n, side))};
     params.tiles = params.batch.count * params.row_tiles.by * params.column_tiles.by;
+    return params;
+}
+
+static rn_status add_tiles(rn_cuda_jit *jit, const rn_kernel_desc *desc, const char *entry,
+                           int side) {
+    rn_matmul_params params = rn_cuda_tile_params(jit, desc, side);
     return rn_cuda_add_launch(jit, rn_cuda_launch_over(entry, desc), params.tiles, &params,
                               sizeof params);
 }
@@ -69,6 +74,7 @@ rn_status rn_cuda_generate_gemm(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     rn_cuda_emit_products(jit, dtype);
     rn_text_printf(&jit->source, "typedef %s Sum;\n",
                    rn_dtype_in(dtype, RN_FLOATS) ? "Wide" : word);
+    rn_cuda_emit(jit, rn_cuda_tiles_source);
     rn_cuda_emit(jit, rn_cuda_gemm_source);
     return add_tiles(jit, desc, "multiply_blocks", RN_CUDA_GEMM_TILE);
 }

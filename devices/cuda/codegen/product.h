@@ -7,6 +7,12 @@
 
 /* matmul.c */
 rn_cuda_generator rn_cuda_generate_gemv, rn_cuda_generate_gemm;
+/* The product that the kernel amounts to, in square tiles of results. */
+rn_matmul_params rn_cuda_tile_params(const rn_cuda_jit *jit, const rn_kernel_desc *desc, int side);
+
+/* integer.c */
+rn_cuda_generator rn_cuda_generate_integer_rows, rn_cuda_generate_integer_tiles,
+    rn_cuda_generate_integer_groups;
 
 /* convolution.c. There is a launch for each slice of the patches, whose two buffers are the images
  * and the start of the scratch. */
@@ -15,7 +21,8 @@ rn_cuda_generator rn_cuda_generate_patches, rn_cuda_generate_direct;
 rn_cuda_generator rn_cuda_generate_pooled_direct;
 
 extern const char rn_cuda_product_params_source[], rn_cuda_gemv_source[], rn_cuda_gemm_source[],
-    rn_cuda_patches_source[], rn_cuda_direct_source[];
+    rn_cuda_tiles_source[], rn_cuda_integer_source[], rn_cuda_patches_source[],
+    rn_cuda_direct_source[];
 
 static inline rn_window_params rn_cuda_window(const rn_window *w) {
     return (rn_window_params){w->input,    w->size,       w->stride,

@@ -14,6 +14,13 @@ typedef struct rn_gemv_params {
     long long rows, n, k, x_offset, x_leading, weights_offset, weights_leading;
 } rn_gemv_params;
 
+typedef struct rn_integer_params {
+    rn_matmul_params product;
+    rn_image_params image;
+    rn_divider channels, taps_across; /* the inner axes of one patch */
+    long long b_zero_step;
+} rn_integer_params;
+
 typedef struct rn_patch_params {
     long long count, first_pixel, channels;
     rn_divider vectors, taps_across, taps_down; /* the axes of one patch, innermost first */

@@ -50,7 +50,7 @@ static rn_matmul_desc product_of(const rn_kernel_desc *desc) {
 
 rn_cuda_product rn_cuda_as_product(const rn_cuda_card *card, const rn_kernel_desc *desc) {
     rn_cuda_product product = {.slices = 1};
-    if (desc->family == RN_MATMUL) {
+    if (!rn_family_has_windows(desc->family)) {
         product.whole = desc->matmul;
         rn_matmul_fold_batch(&product.whole, INT_MAX);
         return product;

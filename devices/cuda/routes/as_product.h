@@ -21,10 +21,12 @@ typedef struct rn_cuda_product {
     int64_t slice_pixels, slices; /* the last slice may be shorter; without patches there is one */
 } rn_cuda_product;
 
-/* Takes an RN_MATMUL, whose batch is folded into its rows where it can be; an RN_CONV or its
+/* Takes a matrix product, whose batch is folded into its rows where it can be; a convolution or its
  * filter's gradient, with one group; or a pointwise convolution's input gradient. */
 rn_cuda_product rn_cuda_as_product(const rn_cuda_card *card, const rn_kernel_desc *desc);
 
+/* Whether a warp for each output suits the product. */
+bool rn_cuda_has_few_rows(const rn_matmul_desc *p);
 /* Whether cuBLASLt can take that product, with the descriptor's epilogue. */
 bool rn_cuda_lt_takes(const rn_cuda_card *card, const rn_kernel_desc *desc);
 extern const rn_cuda_route_check rn_cuda_lt_check;

@@ -17,13 +17,17 @@ static bool fills_warps(const rn_matmul_desc *p) {
            (p->n <= SMALL || p->k >= RN_CUDA_WARP);
 }
 
+bool rn_cuda_has_few_rows(const rn_matmul_desc *p) {
+    bool rows_are_contiguous = !p->a.transposed || p->a.leading == 1;
+    bool weights_are_contiguous = p->b.transposed || p->b.leading == 1;
+    return rn_shape_count(&p->batch) == 1 && p->m <= RN_CUDA_FEW_ROWS && rows_are_contiguous &&
+           weights_are_contiguous && fills_warps(p);
+}
+
 static bool gemv_takes(const rn_cuda_card *card, const rn_kernel_desc *desc) {
     rn_matmul_desc p = rn_cuda_as_product(card, desc).whole;
-    bool rows_are_contiguous = !p.a.transposed || p.a.leading == 1;
-    bool weights_are_contiguous = p.b.transposed || p.b.leading == 1;
     return rn_dtype_in(desc->operands[0].dtype, RN_FLOATS) && desc->constant_inputs >> 1 & 1 &&
-           rn_shape_count(&p.batch) == 1 && p.m <= RN_CUDA_FEW_ROWS && rows_are_contiguous &&
-           weights_are_contiguous && fills_warps(&p);
+           rn_cuda_has_few_rows(&p);
 }
 
 /* It has spare warps and spare lanes. */

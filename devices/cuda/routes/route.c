@@ -24,6 +24,8 @@ static const struct {
     [RN_POOL_GRAD] = {.routes = rn_cuda_pool_grad_routes},
     [RN_RESAMPLE] = {.routes = rn_cuda_resample_routes},
     [RN_CUSTOM] = {.refusal = "a custom op has only a CPU function"},
+    [RN_INTEGER_MATMUL] = {.routes = rn_cuda_integer_matmul_routes},
+    [RN_INTEGER_CONV] = {.routes = rn_cuda_integer_conv_routes},
     [RN_SUPPRESS] = {.refusal = "non-max suppression runs only on the CPU"},
     [RN_ATTENTION] = {.routes = rn_cuda_attention_routes,
                       .refusal =

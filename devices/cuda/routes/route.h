@@ -91,6 +91,9 @@ extern rn_cuda_routes rn_cuda_pool_routes, rn_cuda_pool_grad_routes;
 extern rn_cuda_routes rn_cuda_matmul_routes;
 extern const rn_cuda_route rn_cuda_gemm_route;
 
+/* integer.c */
+extern rn_cuda_routes rn_cuda_integer_matmul_routes, rn_cuda_integer_conv_routes;
+
 /* convolutions.c */
 extern rn_cuda_routes rn_cuda_conv_routes, rn_cuda_input_grad_routes, rn_cuda_filter_grad_routes;
 extern const rn_cuda_route rn_cuda_cudnn_conv_route;

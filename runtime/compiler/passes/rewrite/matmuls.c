@@ -45,6 +45,12 @@ static bool look_through_folded_move(rn_view_set *walk, int via, rn_buffer **wei
     return true;
 }
 
+/* An integer product also has zero points. */
+static void copy_inputs(const rn_step *product, rn_buffer **inputs) {
+    for (int i = 0; i < product->desc.input_count; i++)
+        inputs[i] = product->operands[i];
+}
+
 static bool stride_factor(rn_rewriter *r, int side) {
     rn_kernel_desc desc = r->step->desc;
     rn_matmul_desc *p = &desc.matmul;
@@ -58,7 +64,8 @@ static bool stride_factor(rn_rewriter *r, int side) {
         walk.views[side].strides[walk.shape.rank] = i ? old.column_step : old.row_step;
         walk.views[!side].strides[walk.shape.rank] = 0;
     }
-    rn_buffer *inputs[] = {r->step->operands[A], r->step->operands[B]};
+    rn_buffer *inputs[RN_INTEGER_INPUTS] = {0};
+    copy_inputs(r->step, inputs);
     if (!rn_look_through_move(r, &walk, side, &inputs[side]) &&
         !(side == B && look_through_folded_move(&walk, B, &inputs[B])))
         return false;
@@ -115,11 +122,14 @@ bool rn_store_weights_by_output(rn_rewriter *r) {
     enum { FEW_ROWS = 4 };
     rn_kernel_desc desc = r->step->desc;
     rn_matmul_desc *p = &desc.matmul;
-    rn_buffer *inputs[] = {r->step->operands[A], r->step->operands[B]};
+    rn_buffer *inputs[RN_INTEGER_INPUTS] = {0};
+    copy_inputs(r->step, inputs);
     bool has_few_rows = rn_shape_count(&p->batch) * p->m <= FEW_ROWS;
+    bool has_kernel =
+        desc.family == RN_INTEGER_MATMUL || rn_dtype_in(desc.operands[B].dtype, RN_FLOATS);
     if (r->step->device == RN_CPU || !inputs[B]->is_constant || p->b.transposed || p->n == 1 ||
-        p->k == 1 || !rn_dtype_in(inputs[B]->operand.dtype, RN_FLOATS) ||
-        inputs[B]->operand.count != p->k * p->n || (inputs[B]->readers > 1 && !has_few_rows))
+        p->k == 1 || !has_kernel || inputs[B]->operand.count != p->k * p->n ||
+        (inputs[B]->readers > 1 && !has_few_rows))
         return false;
     inputs[B] =
         rn_add_move(r, inputs[B], (rn_shape){2, {p->n, p->k}}, (rn_view){.strides = {1, p->n}});

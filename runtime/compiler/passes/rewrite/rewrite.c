@@ -205,6 +205,8 @@ static const rule_for transpose_rules[] = {
     {RN_MATMUL, rn_stride_left_factor},
     {RN_MATMUL, rn_put_weights_on_the_right},
     {RN_MATMUL, rn_store_weights_by_output},
+    {RN_INTEGER_MATMUL, rn_stride_right_factor},
+    {RN_INTEGER_MATMUL, rn_store_weights_by_output},
     {RN_CONV, rn_dilate_convolution},
 };
 
