@@ -45,7 +45,7 @@ static rn_status bind_input(rn_onnx_scope *scope, rn_message name, const rn_onnx
     RN_TRY(rn_onnx_entry(scope, name, &entry));
     if (given) {
         entry->value = given->value;
-        entry->guessed = given->guessed;
+        entry->doubts = given->doubts;
         if (!entry->info.at)
             entry->info = given->info;
     }
@@ -55,15 +55,15 @@ static rn_status bind_input(rn_onnx_scope *scope, rn_message name, const rn_onnx
 
 /* ---- Subgraphs ---- */
 
-static rn_status import_subgraph(rn_onnx_scope *scope, rn_message graph, rn_values inputs,
-                                 int count, const rn_value **out) {
+static rn_status import_subgraph(rn_onnx_scope *scope, rn_onnx_doubts *doubts, rn_message graph,
+                                 rn_values inputs, int count, const rn_value **out) {
     for (uint32_t field = GRAPH_INPUT; field <= GRAPH_VALUE_INFO; field++)
         RN_TRY(rn_onnx_declare(scope, graph, field));
     rn_message fields = graph;
     rn_field field;
     for (int i = 0; i < inputs.count && rn_message_seek(&fields, GRAPH_INPUT, &field); i++)
         RN_TRY(bind_input(scope, rn_message_body(field.body, INFO_NAME),
-                          &(rn_onnx_value){.value = inputs.items[i]}));
+                          &(rn_onnx_value){.value = inputs.items[i], .doubts = *doubts}));
     RN_TRY(rn_onnx_import_initializers(scope, graph));
     RN_TRY(rn_onnx_import_nodes(scope, graph, GRAPH_NODE));
     for (int i = 0; i < count; i++) {
@@ -72,13 +72,14 @@ static rn_status import_subgraph(rn_onnx_scope *scope, rn_message graph, rn_valu
             return RN_BAD_FILE; /* the file is damaged */
         RN_TRY(rn_onnx_look_up(scope, rn_message_body(field.body, INFO_NAME), &output));
         out[i] = output->value;
+        rn_onnx_add_doubts(doubts, &output->doubts);
         if (!out[i])
             return rn_fail(RN_INVALID_ARGUMENT, "a subgraph gives a missing argument");
     }
     return RN_OK;
 }
 
-rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribute, rn_values inputs,
+rn_status rn_onnx_import_subgraph(rn_onnx_node *node, const char *attribute, rn_values inputs,
                                   int count, const rn_value **out) {
     RN_TRY(node->scope->model->graph->builder.status);
     rn_onnx_attribute found = rn_onnx_find_attribute(node, attribute);
@@ -94,7 +95,7 @@ rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribut
     scope.outer = found.scope;
     scope.call = found.scope->call;
     scope.opset = found.scope->opset;
-    return close_scope(&scope, import_subgraph(&scope, graph, inputs, count, out));
+    return close_scope(&scope, import_subgraph(&scope, &node->doubts, graph, inputs, count, out));
 }
 
 /* ---- Functions ---- */
@@ -130,6 +131,7 @@ static rn_status import_function(rn_onnx_scope *scope, rn_onnx_node *call) {
             continue;
         RN_TRY(rn_onnx_look_up(scope, rn_field_body(&field), &output));
         call->outputs[i] = output->value;
+        rn_onnx_add_doubts(&call->doubts, &output->doubts);
         if (!output->value)
             return rn_fail(RN_INVALID_ARGUMENT, "it gives a missing argument");
     }

@@ -32,6 +32,29 @@ static const rn_onnx_op *find_op(const rn_onnx_node *node) {
     return op;
 }
 
+/* Says why an op is missing, where the start of its name tells. */
+static rn_status refuse_op(const char *name) {
+    static const char strings[] = "runnel has no strings";
+    static const char classical[] = "classical machine learning is out of runnel's scope";
+    static const struct {
+        const char *start, *reason;
+    } families[] = {
+        {"ai.onnx.ml::", classical},
+        {"ai.onnx.contrib::",
+         "runnel lacks the tokenisers and other ops of onnxruntime-extensions"},
+        {"String", strings},
+        {"RegexFullMatch", strings},
+        {"TfIdfVectorizer", classical},
+        {"com.microsoft::Tokenizer", strings},
+        {"com.microsoft.nchwc::",
+         "ONNX Runtime laid out its weights for one processor, and the file does not say how. Save "
+         "the model at ORT_ENABLE_EXTENDED rather than ORT_ENABLE_ALL"}};
+    for (size_t i = 0; i < RN_COUNT(families); i++)
+        if (strncmp(name, families[i].start, strlen(families[i].start)) == 0)
+            return rn_fail(RN_UNSUPPORTED, "%s", families[i].reason);
+    return RN_NOT_FOUND;
+}
+
 /* ---- Attributes ---- */
 
 enum { FLOAT = 1, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, SPARSE_TENSOR = 11 };
@@ -150,9 +173,9 @@ static rn_term argument(rn_onnx_call *n, const rn_onnx_op *op, const rn_expr *pa
     return given.kind == RN_TERM_NONE ? default_value : given;
 }
 
-/* Attributes that are safe to ignore. control.c reads the subgraphs itself. The others repeat what
- * shapes and inputs already say, ask for no more precision than is used anyway, are hints, or apply
- * only to dtypes that runnel lacks. */
+/* Attributes that are safe to ignore. If and the loops read their subgraphs themselves. The others
+ * repeat what shapes and inputs already say, ask for no more precision than is used anyway, are
+ * hints, or apply only to dtypes that runnel lacks. */
 #define HARMLESS_ATTRIBUTES                                                                     \
     "body|then_branch|else_branch|"                                                             \
     "broadcast|spatial|group|kernel_shape|hidden_size|num_outputs|output_sequence|update_rule|" \
@@ -260,7 +283,10 @@ rn_status rn_onnx_expand(rn_onnx_node *node) {
     rn_label type = rn_onnx_label(rn_message_body(node->proto, NODE_OP_TYPE));
     const rn_op_def *custom = op ? NULL : rn_custom_find(graph->custom_ops, type.text);
     if (!op && !custom)
-        return RN_NOT_FOUND;
+        return refuse_op(node->import.op);
+    for (int i = op ? op->containers : 0; i < node->input_count; i++)
+        if (node->inputs[i] && rn_onnx_is_container(node->scope->model, node->inputs[i]->value))
+            return rn_fail(RN_INVALID_ARGUMENT, "input %d must be a tensor", i);
     rn_onnx_call n = {.b = &graph->builder, .node = node, .opset = node->scope->opset};
     rn_eval_open(&n.scope, graph, &node->scope->model->formulas, &n);
     if (custom)

@@ -22,7 +22,7 @@ static rn_term cast(rn_onnx_call *n) {
 
 static rn_term cast_like(rn_onnx_call *n) {
     const rn_onnx_value *like = rn_onnx_input(n->node, 1);
-    if (like && like->guessed)
+    if (like && like->doubts.guessed && like->doubts.is_dtype_guessed)
         rn_onnx_refuse(n, "the dtype to cast to is not known");
     int64_t code = like ? rn_onnx_packed_input(n->node, like->value) : 0;
     return code ? cast_to_packed(n, code) : rn_eval(&n->scope, "cast(x, dtype_of(like))");

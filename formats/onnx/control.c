@@ -1,57 +1,18 @@
-/* ONNX's If, Loop and Scan, whose bodies are subgraphs. The rest of Scan is in control.rnl. */
-#include "graph/control.h"
+/* ONNX's Loop, Scan and SequenceMap, whose bodies are subgraphs. The rest of Scan is in
+ * control.rnl. */
+#include <limits.h>
 
 #include "formats/counted_loop.h"
 #include "formats/onnx/expansion.h"
-
-/* ---- If ---- */
-
-static rn_status build_branch(rn_onnx_call *n, const char *attribute, const rn_value **out) {
-    return rn_onnx_import_subgraph(n->node, attribute, (rn_values){0}, n->node->output_count, out);
-}
-
-static rn_status build_then(rn_graph *graph, void *n, const rn_value *const *variables,
-                            const rn_value **out) {
-    (void)graph;
-    (void)variables;
-    return build_branch(n, "then_branch", out);
-}
-
-static rn_status build_else(rn_graph *graph, void *n, const rn_value *const *variables,
-                            const rn_value **out) {
-    (void)graph;
-    (void)variables;
-    return build_branch(n, "else_branch", out);
-}
-
-/* Exporters branch on shapes, and the branch that is not taken may be invalid for those shapes. So
- * if the condition is known at load, only the branch that is taken is imported. */
-static rn_term branch(rn_onnx_call *n) {
-    const rn_value *condition = rn_onnx_tensor_argument(n, "condition");
-    int count = n->node->output_count;
-    const rn_value **results = rn_new_values(n->b, count);
-    if (!results || !condition)
-        return RN_NONE;
-    const rn_node *producer = rn_port_of(condition)->node;
-    rn_graph *graph = rn_graph_of(n->b);
-    if (rn_is_known_number(condition) &&
-        (producer->kind == RN_NODE_OP || !producer->named_by_user)) {
-        rn_graph_assume_contents(graph, condition, "chosen the branch of an If");
-        n->b->status =
-            build_branch(n, rn_is_number(condition, 0) ? "else_branch" : "then_branch", results);
-    } else if (count) {
-        rn_graph_add_cond(graph, condition, build_then, build_else, n, count, results);
-    }
-    return RN_VALS(results, count);
-}
-
-/* ---- Loop and Scan ---- */
 
 /* A loop whose step is the node's body. */
 typedef struct body_loop {
     rn_counted_loop loop;
     rn_onnx_call *n;
-    rn_values sequences; /* only for a Scan */
+    rn_values sequences; /* for a Scan or a SequenceMap */
+    /* The first state, and what the body gives, before any container among them is packed. */
+    rn_values initial;
+    const rn_value **outputs;
 } body_loop;
 
 /* A Loop's body takes the counter and the state. A Scan's takes the state and a slice of each
@@ -59,6 +20,7 @@ typedef struct body_loop {
 static rn_values import_body(const void *context, const rn_value *t, rn_values state) {
     const body_loop *body = context;
     rn_builder *b = body->n->b;
+    const rn_value *const *initial = body->initial.items;
     int output_count = state.count + body->loop.row_count, input_count = 0;
     const rn_value **inputs = rn_new_values(b, 1 + state.count + body->sequences.count);
     const rn_value **outputs = rn_new_values(b, output_count);
@@ -67,11 +29,17 @@ static rn_values import_body(const void *context, const rn_value *t, rn_values s
     if (!body->sequences.count)
         inputs[input_count++] = t;
     for (int i = 0; i < state.count; i++)
-        inputs[input_count++] = state.items[i];
+        inputs[input_count++] = rn_onnx_from_list(body->n, state.items[i], initial[i], initial[i]);
     for (int i = 0; i < body->sequences.count; i++)
         inputs[input_count++] = RN_BINARY(b, gather, body->sequences.items[i], t);
     b->status = rn_onnx_import_subgraph(body->n->node, "body", (rn_values){inputs, input_count},
-                                        output_count, outputs);
+                                        output_count, body->outputs);
+    for (int i = 0; !b->status && i < output_count; i++) {
+        const rn_value *x = body->outputs[i];
+        if (i >= state.count && rn_onnx_is_container(body->n->node->scope->model, x))
+            rn_onnx_refuse(body->n, "only tensors can be stacked");
+        outputs[i] = i < state.count ? rn_onnx_to_list(body->n, x, initial[i]) : x;
+    }
     return (rn_values){outputs, output_count};
 }
 
@@ -91,6 +59,14 @@ static rn_term build_body_loop(body_loop body, int hidden) {
     rn_onnx_call *n = body.n;
     rn_onnx_model *model = n->node->scope->model;
     body.loop.row_count = RN_MAX(n->node->output_count + hidden - body.loop.state.count, 0);
+    body.initial = body.loop.state;
+    body.outputs = rn_new_values(n->b, body.initial.count + body.loop.row_count);
+    const rn_value **packed = rn_new_values(n->b, body.initial.count);
+    if (!body.outputs || !packed)
+        return RN_NONE;
+    for (int i = 0; i < body.initial.count; i++)
+        packed[i] = rn_onnx_to_list(n, body.initial.items[i], body.initial.items[i]);
+    body.loop.state.items = packed;
     body.loop.step = import_body;
     body.loop.context = &body;
     rn_values results = rn_counted_loop_build(model->graph, &body.loop);
@@ -101,8 +77,10 @@ static rn_term build_body_loop(body_loop body, int hidden) {
         rn_message_body(rn_onnx_find_attribute(n->node, "body").proto, ATTRIBUTE_GRAPH);
     rn_field declared;
     for (int i = 0; i < results.count && rn_message_seek(&graph, GRAPH_OUTPUT, &declared); i++)
-        outputs[i] = i < body.loop.state.count ? RN_VAL(results.items[i])
-                                               : shaped_rows(n, results.items[i], declared.body);
+        outputs[i] = i < body.loop.state.count
+                         ? RN_VAL(rn_onnx_from_list(n, results.items[i], body.outputs[i],
+                                                    body.initial.items[i]))
+                         : shaped_rows(n, results.items[i], declared.body);
     if (!n->b->status)
         n->b->status = rn_proto_status(&model->file);
     return RN_ITEMS(outputs + hidden, results.count - hidden);
@@ -128,11 +106,46 @@ rn_term rn_onnx_scan_body(const rn_builtin_call *c) {
     return build_body_loop(body, 0);
 }
 
+/* The state is a list for each output. An input that is a tensor is the same in each step. */
+static rn_values import_mapped_body(const void *context, const rn_value *t, rn_values lists) {
+    const body_loop *body = context;
+    rn_onnx_call *n = body->n;
+    rn_term inputs = RN_VALS(body->sequences.items, body->sequences.count);
+    rn_values items =
+        rn_eval_tensors(&n->scope, rn_eval_def(&n->scope, "items_at", RN_TERMS(inputs, RN_VAL(t))));
+    const rn_value **next = rn_new_values(n->b, lists.count);
+    n->b->status = rn_onnx_import_subgraph(n->node, "body", items, lists.count, body->outputs);
+    for (int i = 0; !n->b->status && i < lists.count; i++)
+        next[i] = RN_CALL(n->b, tensor_list_set_item, RN_VAL(lists.items[i]), RN_VAL(t),
+                          RN_VAL(body->outputs[i]));
+    return (rn_values){next, lists.count};
+}
+
+static rn_term map_sequences(rn_onnx_call *n) {
+    int count = n->node->output_count;
+    body_loop body = {
+        .loop.step = import_mapped_body, .n = n, .outputs = rn_new_values(n->b, count)};
+    const rn_value **lists = rn_new_values(n->b, count);
+    for (int i = 0; lists && i < count; i++)
+        lists[i] = RN_CALL(n->b, tensor_list, RN_INT(0));
+    body.sequences = rn_eval_tensors(&n->scope, rn_onnx_argument(n, "inputs"));
+    body.loop.count = rn_eval_tensor(&n->scope, rn_eval(&n->scope, "SequenceLength(inputs[0])"));
+    body.loop.state = (rn_values){lists, count};
+    body.loop.context = &body;
+    rn_values results = rn_counted_loop_build(rn_graph_of(n->b), &body.loop);
+    for (int i = 0; lists && i < results.count; i++)
+        lists[i] = rn_onnx_sequence(n, results.items[i], body.outputs[i]->dtype);
+    return RN_VALS(lists, results.count);
+}
+
 const rn_onnx_op rn_onnx_control_ops[] = {
-    {.signature = "If(condition)", .build = branch},
-    {.signature = "Loop(trips=none, condition=none, inputs=none)", .build = loop},
+    {.signature = "If(condition)", .build = rn_onnx_branch},
+    {.signature = "Loop(trips=none, condition=none, inputs=none)",
+     .build = loop,
+     .containers = INT_MAX},
     {.signature = "Scan(lengths=none, inputs=none, num_scan_inputs=none, directions=none)",
      .formula = "scan_each_example(lengths, inputs, num_scan_inputs, directions)",
      .before = 9},
     {.signature = "Scan"},
+    {.signature = "SequenceMap(inputs)", .build = map_sequences, .containers = INT_MAX},
     {0}};

@@ -43,8 +43,18 @@ int rn_onnx_spatial_rank(rn_onnx_call *n) {
     int rank = rank_of_input(input);
     if (rank != RN_UNKNOWN)
         return rank - 2;
+    if (input->doubts.guessed)
+        rn_onnx_refuse(n, "the rank of its input is not known");
     rn_onnx_lack(n, "this op for an input whose rank is neither known at load nor declared");
     return 0;
+}
+
+bool rn_onnx_assume_number(rn_onnx_call *n, const rn_value *x, const char *done) {
+    const rn_node *producer = rn_port_of(x)->node;
+    if (!rn_is_known_number(x) || (producer->kind != RN_NODE_OP && producer->named_by_user))
+        return false;
+    rn_graph_assume_contents(rn_graph_of(n->b), x, done);
+    return true;
 }
 
 rn_dtype rn_onnx_dtype(rn_onnx_call *n, rn_term code, const char *name) {
@@ -87,6 +97,17 @@ static rn_term declared_rank(const rn_builtin_call *c) {
     return RN_INT(rn_term_rank(x));
 }
 
+/* known_integer(x) is x as a literal, or `none` unless it is one integer that is known at load. */
+static rn_term known_integer(const rn_builtin_call *c) {
+    rn_term x = c->args[0].term;
+    if (x.kind != RN_TERM_VALUE)
+        return x.kind == RN_TERM_INT ? x : RN_NONE;
+    if (!rn_dtype_in(x.value->dtype, RN_INTEGERS) ||
+        !rn_onnx_assume_number(c->scope->node, x.value, "decided how a sequence is made or read"))
+        return RN_NONE;
+    return RN_INT(rn_scalar_load(x.value->dtype, x.value->data, 0).i);
+}
+
 /* onnx_dtype(code, like) is the dtype of that code, or if it is `none` that of `like`. The code is
  * always written as a name. */
 static rn_term onnx_dtype(const rn_builtin_call *c) {
@@ -124,6 +145,9 @@ static const rn_builtin builtins[] = {{.name = "aligned", .run = rn_onnx_aligned
                                       {.name = "output_count", .run = output_count},
                                       {.name = "spatial_rank", .run = spatial_rank},
                                       {.name = "declared_rank", .run = declared_rank},
+                                      {.name = "known_integer", .run = known_integer},
+                                      {.name = "container", .run = rn_onnx_container},
+                                      {.name = "contents", .run = rn_onnx_contents},
                                       {.name = "onnx_dtype", .run = onnx_dtype},
                                       {.name = "integer_seed", .run = integer_seed},
                                       {.name = "axes_from", .run = axes_from},

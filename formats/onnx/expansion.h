@@ -35,6 +35,7 @@ typedef struct rn_onnx_op {
      * cast to the dtype of the input that `typed_like` names, or if that is absent of the first. */
     bool widens;
     uint8_t typed_like[3];
+    int containers; /* how many of the first inputs may be sequences or optional values */
 } rn_onnx_op;
 
 #define RN_ONNX_DECLARE_TABLE(name, domain) extern const rn_onnx_op rn_onnx_##name##_ops[];
@@ -57,14 +58,34 @@ bool rn_onnx_wants(const rn_onnx_call *n, int output);
 /* Gives the number of an image's axes after its batch and channels. If the first input's rank is
  * not known at load, the second's is used, or else the second's declared rank. */
 int rn_onnx_spatial_rank(rn_onnx_call *n);
+/* Whether x is one number that is known at load, and is not a default that a feed may replace. If
+ * so, a feed that would change it is refused, because the number has done that. */
+bool rn_onnx_assume_number(rn_onnx_call *n, const rn_value *x, const char *done);
 /* The dtype for ONNX's number or name of one. */
 rn_dtype rn_onnx_dtype(rn_onnx_call *n, rn_term code, const char *name);
+
+/* ---- containers.c ---- */
+
+/* Makes a tensor list stand for a sequence. */
+const rn_value *rn_onnx_sequence(rn_onnx_call *n, const rn_value *list, rn_dtype dtype);
+/* Gives x as a cond or a loop can pass it on, where it takes the place of `like`. A tensor that
+ * takes the place of a tensor stays as it is. */
+const rn_value *rn_onnx_to_list(rn_onnx_call *n, const rn_value *x, const rn_value *like);
+/* Undoes that, for the parameter or the result that stands for x. */
+const rn_value *rn_onnx_from_list(rn_onnx_call *n, const rn_value *packed, const rn_value *x,
+                                  const rn_value *like);
+
+/* ---- branches.c ---- */
+
+rn_term rn_onnx_branch(rn_onnx_call *n);
 
 /* ---- Builtins that lie beside the ops that they serve ---- */
 
 rn_term rn_onnx_aligned(const rn_builtin_call *c);
 rn_term rn_onnx_reduced_axes(const rn_builtin_call *c);
 rn_term rn_onnx_activation(const rn_builtin_call *c);
+rn_term rn_onnx_container(const rn_builtin_call *c);
+rn_term rn_onnx_contents(const rn_builtin_call *c);
 rn_term rn_onnx_scan_body(const rn_builtin_call *c);
 
 #endif

@@ -75,6 +75,16 @@ static rn_status import_inputs(rn_onnx_scope *scope, rn_message graph) {
     return RN_OK;
 }
 
+static rn_status import_output(rn_onnx_scope *scope, rn_message name) {
+    const rn_onnx_value *defined = NULL;
+    rn_status status = rn_onnx_look_up(scope, name, &defined);
+    RN_TRY(rn_annotate(status, "among the outputs"));
+    rn_onnx_value *output = rn_onnx_map_get(&scope->values, name);
+    if (rn_onnx_is_container(scope->model, output->value))
+        RN_TRY(rn_onnx_container_output(scope->model, name, &output->value));
+    return rn_graph_add_output(scope->model->graph, output->value);
+}
+
 static rn_status import_graph(rn_onnx_scope *scope, rn_message graph) {
     /* Only the inputs are declared so far, so an initialiser that has a declaration is an input. */
     RN_TRY(rn_onnx_declare(scope, graph, GRAPH_INPUT));
@@ -83,13 +93,8 @@ static rn_status import_graph(rn_onnx_scope *scope, rn_message graph) {
     RN_TRY(rn_onnx_declare(scope, graph, GRAPH_VALUE_INFO));
     RN_TRY(rn_onnx_declare(scope, graph, GRAPH_OUTPUT));
     RN_TRY(rn_onnx_import_nodes(scope, graph, GRAPH_NODE));
-    for (rn_field field; rn_message_seek(&graph, GRAPH_OUTPUT, &field);) {
-        const rn_onnx_value *output = NULL;
-        rn_status status =
-            rn_onnx_look_up(scope, rn_message_body(rn_field_body(&field), INFO_NAME), &output);
-        RN_TRY(rn_annotate(status, "among the outputs"));
-        RN_TRY(rn_graph_add_output(scope->model->graph, output->value));
-    }
+    for (rn_field field; rn_message_seek(&graph, GRAPH_OUTPUT, &field);)
+        RN_TRY(import_output(scope, rn_message_body(rn_field_body(&field), INFO_NAME)));
     return rn_graph_commit(scope->model->graph);
 }
 
@@ -128,6 +133,7 @@ rn_status rn_onnx_read(rn_graph *graph, const char *path, rn_blob *blob) {
     graph->prefix = NULL;
     rn_onnx_close_files(&model);
     rn_map_release(&model.functions);
+    rn_map_release(&model.containers);
     rn_syntax_cache_release(&model.formulas);
     rn_arena_release(&model.arena);
     return rn_annotate(status, "%s", path);

@@ -28,23 +28,41 @@ typedef struct rn_onnx_model {
     rn_proto file;
     rn_arena arena;
     int64_t ir_version;
-    rn_map functions; /* maps each rn_onnx_function_key to its rn_message */
-    rn_map locations; /* maps each location of external data to its rn_blob */
-    rn_map files;     /* owns those blobs, by their resolved paths */
-    rn_map packed;    /* see rn_onnx_note_packed */
+    rn_map functions;  /* maps each rn_onnx_function_key to its rn_message */
+    rn_map locations;  /* maps each location of external data to its rn_blob */
+    rn_map files;      /* owns those blobs, by their resolved paths */
+    rn_map packed;     /* see rn_onnx_note_packed */
+    rn_map containers; /* maps the id of a tensor list to what it stands for */
     rn_syntax_cache formulas;
     uint64_t read;            /* the bytes of nodes read so far, counted at each call */
     uint64_t copied, on_disk; /* the bytes of tensors copied, and of all the files */
     bool is_broken;           /* the failure ends the import, rather than one node */
 } rn_onnx_model;
 
+/* What went wrong among the nodes that a value is computed from. */
+typedef struct rn_onnx_doubts {
+    /* A node that could not be imported, and whose outputs' types are not declared in full. */
+    const rn_import_node *guessed;
+    const char *reason; /* why that node could not be imported; empty if runnel lacks its op */
+    bool is_dtype_guessed;
+    const char *fault; /* the error of a node that is wrong for its operands */
+} rn_onnx_doubts;
+
+static inline void rn_onnx_add_doubts(rn_onnx_doubts *all, const rn_onnx_doubts *more) {
+    if (!all->guessed) {
+        all->guessed = more->guessed;
+        all->reason = more->reason;
+    }
+    if (!all->fault)
+        all->fault = more->fault;
+    all->is_dtype_guessed |= more->is_dtype_guessed;
+}
+
 /* What a name stands for. */
 typedef struct rn_onnx_value {
     const rn_value *value; /* NULL for an argument that a call left out */
     rn_message info;       /* its ValueInfoProto, or empty */
-    /* The node that could not be imported, if this value's dtype depends on a guess about its
-     * outputs. */
-    const rn_import_node *guessed;
+    rn_onnx_doubts doubts;
     bool is_defined;
 } rn_onnx_value;
 
@@ -74,6 +92,7 @@ struct rn_onnx_node {
     rn_message *output_names;
     const rn_value **outputs;
     int input_count, output_count;
+    rn_onnx_doubts doubts; /* of its inputs, and of what its subgraphs or its function give */
 };
 
 /* The input at that position, or NULL. */
@@ -119,13 +138,15 @@ rn_status rn_onnx_entry(rn_onnx_scope *scope, rn_message name, rn_onnx_value **o
 rn_status rn_onnx_look_up(const rn_onnx_scope *scope, rn_message name, const rn_onnx_value **out);
 /* Names a value that `node` made, in the scope and in the graph. */
 rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_message name,
-                         const rn_value *value, const rn_import_node *guessed);
+                         const rn_value *value, rn_onnx_doubts doubts);
 /* Records the ValueInfoProtos in that field as the declarations of their names. */
 rn_status rn_onnx_declare(rn_onnx_scope *scope, rn_message message, uint32_t field);
 /* The type in a ValueInfoProto. With a graph, its dimensions get their names. */
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out);
 /* ONNX's number for the dtype in a ValueInfoProto, or 0. */
 int64_t rn_onnx_declared_code(rn_message info);
+/* The same for a TypeProto. */
+rn_status rn_onnx_tensor_type(rn_message type, rn_graph *graph, rn_type *out);
 void rn_onnx_scope_release(rn_onnx_scope *scope);
 
 /* ---- tensors.c ---- */
@@ -169,10 +190,17 @@ typedef struct rn_onnx_attribute {
 /* Follows a reference to an attribute of the call around the node. */
 rn_onnx_attribute rn_onnx_find_attribute(const rn_onnx_node *node, const char *name);
 /* Imports the graph in that attribute, with these inputs. It must give `count` outputs. */
-rn_status rn_onnx_import_subgraph(const rn_onnx_node *node, const char *attribute, rn_values inputs,
+rn_status rn_onnx_import_subgraph(rn_onnx_node *node, const char *attribute, rn_values inputs,
                                   int count, const rn_value **out);
 /* Fills in node->outputs. */
 rn_status rn_onnx_inline_function(rn_onnx_node *node);
+
+/* ---- containers.c ---- */
+
+/* Whether the value is a sequence or an optional value. Those have no names in the graph. */
+bool rn_onnx_is_container(const rn_onnx_model *model, const rn_value *value);
+/* Replaces one that is an output of the model by a tensor of that name. */
+rn_status rn_onnx_container_output(rn_onnx_model *model, rn_message name, const rn_value **value);
 
 /* ---- dialect.c ---- */
 
@@ -180,7 +208,8 @@ extern const rn_format_dialect rn_onnx_dialect;
 
 /* ---- call.c ---- */
 
-/* Fills in node->outputs. An op that runnel lacks gives RN_NOT_FOUND. */
+/* Fills in node->outputs. An op that runnel lacks gives RN_NOT_FOUND, or RN_UNSUPPORTED if there is
+ * more to say. */
 rn_status rn_onnx_expand(rn_onnx_node *node);
 
 #endif

@@ -18,10 +18,12 @@ static bool guess_type(const rn_onnx_scope *scope, rn_message name, rn_dtype gue
     return !is_declared;
 }
 
-static rn_status keep_node(rn_onnx_model *model, const rn_import_node *node,
-                           const rn_import_node **out) {
-    *out = rn_arena_copy(&model->arena, node, 1, sizeof *node);
-    return *out ? RN_OK : RN_OUT_OF_MEMORY;
+/* Notes a node that has just failed, whose error is in the builder. */
+static rn_status note_guess(rn_onnx_model *model, const rn_import_node *node, rn_onnx_doubts *out) {
+    out->guessed = rn_arena_copy(&model->arena, node, 1, sizeof *node);
+    out->reason = rn_arena_printf(&model->arena, "%s",
+                                  model->graph->builder.status ? rn_error_message() : "");
+    return out->guessed && out->reason ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
 /* ---- Initialisers ---- */
@@ -29,14 +31,15 @@ static rn_status keep_node(rn_onnx_model *model, const rn_import_node *node,
 rn_status rn_onnx_define_source(rn_onnx_scope *scope, const rn_import_node *source, rn_message name,
                                 const rn_value *value) {
     rn_graph *graph = scope->model->graph;
-    const rn_import_node *guessed = NULL;
+    rn_onnx_doubts doubts = {0};
     if (graph->builder.status == RN_UNSUPPORTED) {
         rn_type type = {RN_F32, {.rank = RN_UNKNOWN}};
-        RN_TRY(keep_node(scope->model, source, &guessed));
+        RN_TRY(note_guess(scope->model, source, &doubts));
+        doubts.is_dtype_guessed = true;
         RN_TRY(rn_import_stand_ins(graph, source, (rn_values){0}, &type, 1, &value));
     }
     RN_TRY(graph->builder.status);
-    return rn_onnx_define(scope, source, name, value, guessed);
+    return rn_onnx_define(scope, source, name, value, doubts);
 }
 
 /* An initialiser that is also an input is only a default. If a feed could have another shape, or
@@ -132,25 +135,45 @@ static rn_status begin_node(rn_onnx_node *node) {
     return RN_OK;
 }
 
-/* A failure that may be due to a guessed dtype is attributed to the node whose dtype was
- * guessed. */
-static rn_status use_stand_ins(rn_onnx_node *node, rn_status status,
-                               const rn_import_node **guessed) {
+/* Keeps the error of a node that is wrong for its operands, for an If around it. */
+static rn_status note_fault(rn_onnx_node *node) {
+    if (!node->doubts.fault)
+        node->doubts.fault =
+            rn_arena_printf(&node->scope->model->arena, "%.60s, at the node '%.200s': %s",
+                            node->import.op, node->import.name, rn_error_message());
+    return node->doubts.fault ? RN_OK : RN_OUT_OF_MEMORY;
+}
+
+static rn_status guess_output_types(rn_onnx_node *node, rn_type *types) {
+    const rn_onnx_value *first = rn_onnx_input(node, 0);
+    for (int i = 0; i < node->output_count; i++) {
+        node->doubts.is_dtype_guessed |= guess_type(
+            node->scope, node->output_names[i], first ? first->value->dtype : RN_F32, &types[i]);
+        if (types[i].shape.rank == RN_UNKNOWN && !node->doubts.guessed)
+            RN_TRY(note_guess(node->scope->model, &node->import, &node->doubts));
+    }
+    return RN_OK;
+}
+
+/* A failure that may be due to a guessed type is attributed to the node whose type was guessed. */
+static rn_status use_stand_ins(rn_onnx_node *node, rn_status status) {
     rn_onnx_model *model = node->scope->model;
     if (model->is_broken || status == RN_OUT_OF_MEMORY)
         return status;
-    const rn_import_node *blamed = *guessed && status == RN_INVALID_ARGUMENT ? *guessed : NULL;
-    model->graph->builder.status = blamed || status == RN_NOT_FOUND ? RN_OK : status;
+    const rn_import_node *blamed = status == RN_INVALID_ARGUMENT ? node->doubts.guessed : NULL;
+    if (status == RN_INVALID_ARGUMENT && !blamed)
+        RN_TRY(note_fault(node));
+    if (blamed)
+        status = *node->doubts.reason ? rn_fail(RN_UNSUPPORTED, "%s", node->doubts.reason)
+                                      : RN_NOT_FOUND;
+    model->graph->builder.status = status == RN_NOT_FOUND ? RN_OK : status;
     const rn_value **inputs = RN_NEW(&node->arena, const rn_value *, node->input_count);
     rn_type *types = RN_NEW(&node->arena, rn_type, node->output_count);
     if (!inputs || !types)
         return RN_OUT_OF_MEMORY;
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = node->inputs[i] ? node->inputs[i]->value : NULL;
-    rn_dtype guess = node->input_count && inputs[0] ? inputs[0]->dtype : RN_F32;
-    for (int i = 0; i < node->output_count; i++)
-        if (guess_type(node->scope, node->output_names[i], guess, &types[i]) && !*guessed)
-            RN_TRY(keep_node(model, &node->import, guessed));
+    RN_TRY(guess_output_types(node, types));
     return rn_import_stand_ins(model->graph, blamed ? blamed : &node->import,
                                (rn_values){inputs, node->input_count}, types, node->output_count,
                                node->outputs);
@@ -178,17 +201,16 @@ static rn_status charge_work(const rn_onnx_node *node) {
 static rn_status import_node(rn_onnx_node *node) {
     RN_TRY(charge_work(node));
     RN_TRY(read_operands(node));
-    const rn_import_node *guessed = NULL;
-    for (int i = 0; !guessed && i < node->input_count; i++)
+    for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i])
-            guessed = node->inputs[i]->guessed;
+            rn_onnx_add_doubts(&node->doubts, &node->inputs[i]->doubts);
     rn_status status = node->function.at ? rn_onnx_inline_function(node) : rn_onnx_expand(node);
     if (status)
-        RN_TRY(use_stand_ins(node, status, &guessed));
+        RN_TRY(use_stand_ins(node, status));
     for (int i = 0; i < node->output_count; i++)
         if (rn_message_size(node->output_names[i]))
             RN_TRY(rn_onnx_define(node->scope, &node->import, node->output_names[i],
-                                  node->outputs[i], guessed));
+                                  node->outputs[i], node->doubts));
     return rn_proto_status(&node->scope->model->file);
 }
 

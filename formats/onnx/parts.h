@@ -19,6 +19,7 @@
     X(signal, "")                            \
     X(contrib, "com.microsoft")              \
     X(contrib_convolution, "com.microsoft")  \
+    X(container, "")                         \
     X(cast, "")                              \
     X(random, "")                            \
     X(narrow, "com.microsoft")               \
@@ -27,6 +28,7 @@
 /* X(attention) is attention.rnl, which formats/build.cmake embeds as rn_onnx_attention_source. */
 #define RN_ONNX_PRELUDE(X) \
     X(attention)           \
+    X(containers)          \
     X(contrib)             \
     X(contrib_attention)   \
     X(control)             \

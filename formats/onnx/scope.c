@@ -5,6 +5,7 @@
 #include "graph/names.h"
 
 enum { TYPE_TENSOR = 1, TENSOR_ELEMENT_TYPE = 1, TENSOR_SHAPE, SHAPE_DIM = 1 };
+enum { TYPE_OPTIONAL = 9, OPTIONAL_ELEMENT = 1 };
 enum { DIM_VALUE = 1, DIM_PARAM };
 
 static const void *key_of(rn_message name) {
@@ -66,7 +67,7 @@ static rn_status name_in_graph(const rn_onnx_scope *scope, rn_message name, cons
 }
 
 rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_message name,
-                         const rn_value *value, const rn_import_node *guessed) {
+                         const rn_value *value, rn_onnx_doubts doubts) {
     rn_graph *graph = scope->model->graph;
     rn_onnx_value *entry = NULL;
     RN_TRY(rn_onnx_entry(scope, name, &entry));
@@ -75,10 +76,10 @@ rn_status rn_onnx_define(rn_onnx_scope *scope, const rn_import_node *node, rn_me
     const char *text = NULL;
     /* A constant is outside every region, so naming it here would add a node to the region. */
     bool stays_bare = value && graph->region && rn_port_of(value)->node->kind == RN_NODE_CONSTANT;
-    if (!stays_bare)
+    if (!stays_bare && !rn_onnx_is_container(scope->model, value))
         RN_TRY(name_in_graph(scope, name, &text));
     entry->value = text && value ? rn_import_name(graph, node, value, text) : value;
-    entry->guessed = guessed;
+    entry->doubts = doubts;
     entry->is_defined = true;
     return graph->builder.status;
 }
@@ -104,20 +105,26 @@ static rn_status read_dim(rn_message dim, rn_graph *graph, int64_t *out) {
     return rn_graph_distinct_dim(graph, name.text, out);
 }
 
-static rn_message tensor_type_of(rn_message info) {
-    return rn_message_body(rn_message_body(info, INFO_TYPE), TYPE_TENSOR);
+/* An optional tensor is taken for its tensor. */
+static rn_message tensor_in(rn_message type) {
+    rn_message optional = rn_message_body(type, TYPE_OPTIONAL);
+    return rn_message_body(optional.at ? rn_message_body(optional, OPTIONAL_ELEMENT) : type,
+                           TYPE_TENSOR);
 }
 
 int64_t rn_onnx_declared_code(rn_message info) {
-    return rn_message_int(tensor_type_of(info), TENSOR_ELEMENT_TYPE);
+    return rn_message_int(tensor_in(rn_message_body(info, INFO_TYPE)), TENSOR_ELEMENT_TYPE);
 }
 
 rn_status rn_onnx_declared_type(rn_message info, rn_graph *graph, rn_type *out) {
-    rn_message tensor = tensor_type_of(info);
+    return rn_onnx_tensor_type(rn_message_body(info, INFO_TYPE), graph, out);
+}
+
+rn_status rn_onnx_tensor_type(rn_message type, rn_graph *graph, rn_type *out) {
+    rn_message tensor = tensor_in(type);
     if (!tensor.at)
-        return rn_fail(RN_UNSUPPORTED, "it is not declared as a tensor, and runnel has no "
-                                       "sequences, maps or optional inputs");
-    RN_TRY(rn_tensor_proto_dtype(rn_onnx_declared_code(info), &out->dtype));
+        return rn_fail(RN_UNSUPPORTED, "it is not declared as a tensor, and only those can be fed");
+    RN_TRY(rn_tensor_proto_dtype(rn_message_int(tensor, TENSOR_ELEMENT_TYPE), &out->dtype));
     rn_message shape = rn_message_body(tensor, TENSOR_SHAPE);
     out->shape = (rn_shape){.rank = shape.at ? 0 : RN_UNKNOWN};
     for (rn_field dim; rn_message_seek(&shape, SHAPE_DIM, &dim);) {

@@ -78,15 +78,7 @@ const rn_onnx_op rn_onnx_shape_ops[] = {
     {.signature = "EyeLike(x, dtype=none, k=0)",
      .formula = "triu(tril(ones_like(x, onnx_dtype(dtype, x)), k), k)"},
     {.signature = "Range(start, limit, delta)", .build = range},
-    {.signature = "Identity(x)", .formula = "x"},
-    /* An optional value is represented by its tensor. An empty one, or one that is an input of the
-     * model, is unsupported. */
-    {.signature = "Optional(x=none, type=none)",
-     .formula = "default(x, lack('optional values that are empty'))"},
-    {.signature = "OptionalGetElement(x)", .formula = "x"},
-    /* The answer reads x, so that it cannot be computed where x is a stand-in. */
-    {.signature = "OptionalHasElement(x=none)",
-     .formula = "when(given(x), size(x, i64) >= 0, constant(false))"},
+    {.signature = "Identity(x)", .formula = "x", .containers = 1},
     {.signature = "Shape(x, start=0, end=none)", .build = shape},
     {.signature = "Size(x)", .formula = "size(x, i64)"},
     {.signature = "Reshape(x, shape, allowzero=false)", .formula = "reshape(x, shape, ~allowzero)"},

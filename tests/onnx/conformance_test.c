@@ -5,6 +5,7 @@
 
 #include "graph/graph.h"
 #include "graph/unsupported.h"
+#include "tests/onnx/carried.h"
 #include "tests/support/round_trip.h"
 
 #define DEBIAN_DATA "/usr/share/libonnx-testdata/data"
@@ -20,9 +21,6 @@ static const struct {
     {IS_REFUSED, "floats of 8 bits or fewer, and other ops on packed integers",
      "FLOAT8 FLOAT4 FLOAT6 _e4m3 _e5m2 float4 test_pack test_unpack dequantizepacked"},
     {IS_REFUSED, "strings", "STRING string strnorm tfidf regex"},
-    {IS_REFUSED, "sequences, and optional values as inputs",
-     "test_sequence _to_sequence identity_sequence _seq. _seq_none _opt. _element. _element_empty. "
-     "element_optional element_sequence empty_optional_input has_element_tensor_input"},
     {IS_REFUSED, "other domains",
      "ai_onnx_ml adagrad adam test_momentum nesterov test_gradient flexattention"},
     {IS_REFUSED, "the library decodes no pictures", "image_decoder"},
@@ -63,11 +61,7 @@ static rn_status read_tensor(model_case *c, const char *folder, const char *stem
     return RN_OK;
 }
 
-static rn_status run_case(model_case *c, const char *folder, const rn_graph *graph) {
-    rn_unsupported lacking = {0};
-    for (size_t i = 0; i < graph->nodes.count; i++)
-        rn_unsupported_note(&lacking, graph->nodes.items[i].node);
-    RN_TRY(rn_unsupported_finish(&lacking));
+static rn_status read_case(model_case *c, const char *folder, const rn_graph *graph) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         rn_tensor *tensor = NULL;
         RN_TRY(read_tensor(c, folder, "input", &graph->inputs, i, &tensor));
@@ -78,6 +72,19 @@ static rn_status run_case(model_case *c, const char *folder, const rn_graph *gra
         RN_TRY(read_tensor(c, folder, "output", &graph->outputs, i, &tensor));
         c->expected[c->fetch_count++] = (rn_fetch){graph->outputs.items[i]->name, tensor};
     }
+    return RN_OK;
+}
+
+static rn_status run_case(model_case *c, const char *folder, const rn_graph *graph,
+                          bool is_carried) {
+    rn_unsupported lacking = {0};
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        rn_unsupported_note(&lacking, graph->nodes.items[i].node);
+    RN_TRY(rn_unsupported_finish(&lacking));
+    if (is_carried)
+        read_carried_case(graph, c);
+    else
+        RN_TRY(read_case(c, folder, graph));
     require(c->fetch_count);
     RN_TRY(model_case_run(c, graph, "threads=1 disable=cuda"));
     rn_graph *converted = NULL;
@@ -93,9 +100,11 @@ static rn_status run_case(model_case *c, const char *folder, const rn_graph *gra
 static outcome outcome_of(const char *folder) {
     model_case c = {0};
     rn_graph *graph = NULL;
-    rn_status status = rn_graph_load(rn_path_join(&c.arena, folder, "model.onnx"), &graph);
+    wire carried = with_containers_carried(folder);
+    rn_status status = rn_graph_load(
+        carried.size ? wire_file(carried) : rn_path_join(&c.arena, folder, "model.onnx"), &graph);
     if (!status)
-        status = run_case(&c, folder, graph);
+        status = run_case(&c, folder, graph, carried.size != 0);
     rn_graph_free(graph);
     model_case_release(&c);
     return !status ? PASSES : status == RN_UNSUPPORTED ? IS_REFUSED : DIFFERS;

@@ -185,7 +185,7 @@ static void a_bad_node_is_named_with_its_fault(void **state) {
         {node("Gelu", "x", "y", string_attribute("approximate", "fast")), "none|tanh"},
         {node("Relu", "x", "y", float_attribute("leak", 1)), "lacks its attribute 'leak'"},
         {node("BitCast", "x", "y", int_attribute("to", INT64)), "f32 and i64 differ in width"},
-        {node("Optional", "", "y", NOTHING), "optional values that are empty"},
+        {node("Optional", "", "y", NOTHING), "needs an input or a 'type'"},
         {node("Split", "x x", "z y", NOTHING), "6 sizes for 2 outputs"},
         {node("Cast", "x", "y", int_attribute("to", STRING)), "lacks the dtype 'string'"},
         {node("GridSample", "x x", "y", string_attribute("padding_mode", "wrap")),

@@ -4,10 +4,8 @@
 #include "tests/doubles/use.h"
 #include "tests/support/round_trip.h"
 
-static void check_models(rn_status (*check)(const model_case *, const char *),
-                         const char *settings) {
-    rn_arena arena = {0};
-    rn_names folders = shared_cases(&arena, "onnx");
+static size_t count_failures(rn_names folders, rn_status (*check)(const model_case *, const char *),
+                             const char *settings) {
     size_t failed = 0;
     for (size_t i = 0; i < folders.count; i++) {
         model_case c;
@@ -18,6 +16,32 @@ static void check_models(rn_status (*check)(const model_case *, const char *),
         }
         model_case_release(&c);
     }
+    return failed;
+}
+
+static void check_models(rn_status (*check)(const model_case *, const char *),
+                         const char *settings) {
+    rn_arena arena = {0};
+    size_t failed = count_failures(shared_cases(&arena, "onnx"), check, settings);
+    rn_arena_release(&arena);
+    assert_int_equal(failed, 0);
+}
+
+/* Small exports that were made after public bug reports. */
+static void reported_models(void **state) {
+    (void)state;
+    const char *folder = RUNNEL_SOURCE_DIR "/tests/onnx/reports";
+    rn_arena arena = {0};
+    rn_names cases = {0};
+    assert_ok(rn_folder_names(&arena, folder, &cases));
+    require(cases.count);
+    for (size_t i = 0; i < cases.count; i++)
+        cases.items[i] = rn_path_join(&arena, folder, cases.items[i]);
+    size_t failed = count_failures(cases, model_case_check, "disable=cuda") +
+                    count_failures(cases, model_case_check, "disable=cuda optimize=false") +
+                    count_failures(cases, model_case_check, "sim_gpus=1") +
+                    count_failures(cases, model_case_check_converted, "disable=cuda");
+    rn_free(cases.items);
     rn_arena_release(&arena);
     assert_int_equal(failed, 0);
 }
@@ -47,7 +71,8 @@ static void on_the_cuda_doubles(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(on_the_cpu), cmocka_unit_test(without_optimisation),
-        cmocka_unit_test(once_converted), cmocka_unit_test(on_the_cuda_doubles)};
+        cmocka_unit_test(reported_models), cmocka_unit_test(on_the_cpu),
+        cmocka_unit_test(without_optimisation), cmocka_unit_test(once_converted),
+        cmocka_unit_test(on_the_cuda_doubles)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

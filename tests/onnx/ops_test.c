@@ -322,8 +322,19 @@ static void rare_arguments(void **state) {
           "x=f16:[[512]]; s=[1.0]; b=[0.0]; v=[262144.0]", "[[1]]");
 }
 
+/* An exported atan2 gives pi for a negative number only if its imaginary part is above 0. */
+static void a_negative_mean_has_the_phase_pi(void **state) {
+    (void)state;
+    check(17,
+          WIRE(initializer("step", "i64:2"), initializer("window", "[1.0, 1]"),
+               node("STFT", "x step window", "spectra", NOTHING),
+               node("Sign", "spectra", "y", NOTHING)),
+          "x=[[-1.0, -2, 0, 0]]", "[[[[-1, 1], [1, 0]], [[0, 0], [0, 0]]]]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_negative_mean_has_the_phase_pi),
         cmocka_unit_test(old_opsets_keep_their_meanings),
         cmocka_unit_test(numbers_may_come_with_the_run),
         cmocka_unit_test(windows_at_the_edge),

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import record_attention
 import record_fusions
+import record_sequences
 from record_case import Case, onnx
 
 
 def named_cases() -> Iterator[tuple[str, Case]]:
     counts: Counter[str] = Counter()
-    for module in (record_attention, record_fusions):
+    for module in (record_attention, record_fusions, record_sequences):
         for case in module.cases():
             counts[case.name] += 1
             yield f"{case.name}-{counts[case.name]}", case

@@ -1,37 +1,15 @@
-/* The models of recorded/, which record.py wrote. Each carries its feeds and ONNX Runtime's results,
- * as the initialisers "feed:NAME" and "expected:NAME". */
+/* The models of recorded/, which record.py wrote with ONNX Runtime's results in them. */
 #include <stdio.h>
 
-#include "graph/graph.h"
 #include "tests/doubles/use.h"
+#include "tests/onnx/carried.h"
 #include "tests/support/round_trip.h"
-#include "tests/support/session.h"
-
-static rn_tensor *recorded(rn_session *session, const char *kind, const char *name) {
-    rn_label whole = rn_label_printf("%s:%s", kind, name);
-    rn_fetch fetch = {whole.text, NULL};
-    assert_ok(rn_session_run(session, NULL, 0, &fetch, 1));
-    return fetch.tensor;
-}
-
-static void read_case(const rn_graph *graph, model_case *c) {
-    rn_session *session = session_of(graph, "threads=1 disable=cuda");
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const char *name = graph->inputs.items[i]->name;
-        c->feeds[c->feed_count++] = (rn_feed){name, recorded(session, "feed", name)};
-    }
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const char *name = graph->outputs.items[i]->name;
-        c->expected[c->fetch_count++] = (rn_fetch){name, recorded(session, "expected", name)};
-    }
-    rn_session_free(session);
-}
 
 static rn_status check_model(const char *path, const char *settings, bool converts) {
     rn_graph *graph = NULL, *converted = NULL;
     model_case c = {0};
     assert_ok(rn_graph_load(path, &graph));
-    read_case(graph, &c);
+    read_carried_case(graph, &c);
     rn_status status = converts ? round_trip(graph, &converted) : RN_OK;
     if (!status)
         status = model_case_run(&c, converts ? converted : graph, settings);
