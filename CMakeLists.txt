@@ -31,6 +31,7 @@ include(cmake/compiler.cmake)
 include(cmake/system.cmake)
 include(cmake/embed.cmake)
 include(cmake/library.cmake)
+include(bindings/picture/build.cmake)
 
 if(RUNNEL_CLI)
   add_subdirectory(cli)

@@ -9,6 +9,7 @@ add_library(runnel_cli_objects OBJECT ${sources})
 target_include_directories(runnel_cli_objects PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(runnel_cli_objects PUBLIC runnel_static $<$<BOOL:${UNIX}>:m>)
 runnel_strict(runnel_cli_objects)
+runnel_embed(cli ${RUNNEL_PICTURE})
 
 add_executable(runnel_cli ${optional_parts})
 set_target_properties(runnel_cli PROPERTIES OUTPUT_NAME runnel)

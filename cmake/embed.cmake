@@ -1,6 +1,11 @@
 # runnel_embed(PREFIX FILE...): compiles each text file into the library as a C string. The file
-# kernels/fold.cu with the prefix rn_cuda becomes `const char rn_cuda_fold_source[]`.
+# kernels/fold.cu with the prefix rn_cuda becomes `const char rn_cuda_fold_source[]`. With the
+# prefix cli, it goes into the command line instead.
 function(runnel_embed prefix)
+  set(target runnel_objects)
+  if(prefix STREQUAL cli)
+    set(target runnel_cli_objects)
+  endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
 
   # The strings are arrays of characters, because compilers limit the length of a string literal.
@@ -8,7 +13,8 @@ function(runnel_embed prefix)
   foreach(file ${ARGN})
     get_filename_component(name ${file} NAME_WE)
     file(READ ${file} text)
-    if(NOT RUNNEL_FORMATS) # the minimal library does without C's comments and the indentation
+    # The minimal library does without C's comments and the indentation.
+    if(NOT RUNNEL_FORMATS AND target STREQUAL runnel_objects)
       string(REGEX REPLACE "/\\*([^*]|\\*+[^*/])*\\*+/" "" text "${text}")
       string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
     endif()
@@ -23,5 +29,5 @@ function(runnel_embed prefix)
   set(source ${PROJECT_BINARY_DIR}/${prefix}_sources.c)
   file(WRITE ${source}.new "${strings}")
   configure_file(${source}.new ${source} COPYONLY)
-  target_sources(runnel_objects PRIVATE ${source})
+  target_sources(${target} PRIVATE ${source})
 endfunction()

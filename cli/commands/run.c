@@ -1,6 +1,7 @@
 /* runnel run: computes the fetches of a model from its feeds. */
 
 #include "cli/commands/job/batches.h"
+#include "cli/commands/job/placeholders.h"
 #include "cli/commands/job/results.h"
 #include "cli/io/interruption.h"
 #include "cli/io/output.h"
@@ -21,6 +22,8 @@ static cli_status run_job(cli_job *job, const cli_call *call, int64_t batch_size
     CLI_TRY(cli_output_check_flags(call, job->graph, &(const char *){"trace"}, 1));
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(restore(job, call));
+    if (cli_is_set(call, "make-up"))
+        CLI_TRY(cli_add_placeholders(job, call));
     cli_begin_cancellable(job->session);
     cli_status status = cli_run_in_batches(job, batch_size, trace, call->quiet);
     cli_end_cancellable();
@@ -34,6 +37,8 @@ static cli_status run(const cli_call *call) {
     CLI_TRY(cli_count(call, "batch", 1, &batch_size));
     if (cli_value(call, "checkpoint") && cli_value(call, "weights"))
         return cli_misuse("give --checkpoint or --weights, not both");
+    if ((cli_value(call, "dim") || cli_value(call, "shape")) && !cli_is_set(call, "make-up"))
+        return cli_misuse("--dim and --shape are for inputs that are made up, so add --make-up");
     cli_job job;
     cli_trace trace = {.path = cli_value(call, "trace")};
     cli_status status = run_job(&job, call, batch_size, &trace);
@@ -48,6 +53,9 @@ static const cli_flag flags[] = {
     {"checkpoint", "FILE", "Restore the variables and the random state first"},
     {"weights", "FILE", "Likewise, but without an optimiser's state or the random state"},
     {"trace", "FILE", "Write a timeline of the run, which Perfetto opens"},
+    {"make-up", NULL, "Make up the inputs that are not fed, to try a model without data"},
+    {"dim", "NAME=N", "With --make-up, the size of a named dimension (default: 1)"},
+    {"shape", "NAME=N,...", "With --make-up, the shape of that value"},
     CLI_FEED_FLAGS,
     {0},
 };

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import os
+import shutil
 import subprocess
+import tempfile
+import time
+import unittest
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +23,7 @@ FLAGS = [
     "--window-size=1280,900",
     "--remote-debugging-pipe",
 ]
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowDown": 40}
 
 
 class Browser:
@@ -29,6 +36,7 @@ class Browser:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
+        self.unread = bytearray()
         self.events: list[dict[str, Any]] = []
         self.session: dict[str, str] = {}
         tab = self.call("Target.createTarget", url="about:blank")
@@ -42,11 +50,11 @@ class Browser:
 
     def receive(self) -> dict[str, Any]:
         assert self.process.stdout
-        text = bytearray()
-        while (byte := self.process.stdout.read(1)) != b"\0":
-            if not byte:
+        while b"\0" not in self.unread:
+            if not (more := os.read(self.process.stdout.fileno(), 1 << 20)):
                 raise EOFError("Chromium has gone")
-            text += byte
+            self.unread += more
+        text, _, self.unread = self.unread.partition(b"\0")
         message: dict[str, Any] = json.loads(text)
         if "method" in message:
             self.events.append(message)
@@ -68,13 +76,17 @@ class Browser:
         return [event["params"] for event in self.events if event["method"] == method]
 
     def open(self, url: str) -> None:
-        self.events.clear()
-        self.call("Page.navigate", url=url)
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
+        """By way of a blank page, since a change of the fragment alone would load nothing."""
+        for step in "about:blank", url:
+            self.events.clear()
+            self.call("Page.navigate", url=step)
+            while not self.seen("Page.loadEventFired"):
+                self.receive()
 
     def evaluate(self, expression: str) -> Any:
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        reply = self.call(
+            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
+        )
         if "exceptionDetails" in reply:
             raise RuntimeError(reply["exceptionDetails"])
         return reply["result"].get("value")
@@ -88,3 +100,59 @@ class Browser:
         middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for kind in "mousePressed", "mouseReleased":
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **middle)
+
+    def type(self, text: str) -> None:
+        self.call("Input.insertText", text=text)
+
+    def press(self, key: str, control: bool = False) -> None:
+        code = KEY_CODES.get(key) or ord(key.upper())
+        event = {"key": key, "windowsVirtualKeyCode": code, "modifiers": 2 * control}
+        text = "" if control else "\r" if key == "Enter" else key if len(key) == 1 else ""
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def text(self, selector: str) -> str:
+        """What a reader sees in the elements that match, a line for each."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return str(self.evaluate(found + ".map(e => e.innerText ?? e.textContent).join('\\n')"))
+
+    def wait_for(self, condition: str) -> None:
+        deadline = time.monotonic() + 60
+        while not self.evaluate(f"!!({condition})"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{condition}, on a page that says: {self.text('body')}")
+            time.sleep(0.02)
+
+    def set_screen(self, width: int, height: int, dark: bool = False) -> None:
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+        scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
+        self.call("Emulation.setEmulatedMedia", features=[scheme])
+
+    def screenshot(self, path: Path) -> None:
+        """Of the whole page, and not only of what is in the window."""
+        size = self.call("Page.getLayoutMetrics")["cssContentSize"]
+        shot = self.call(
+            "Page.captureScreenshot", captureBeyondViewport=True, clip={**size, "scale": 1}
+        )
+        path.write_bytes(base64.b64decode(shot["data"]))
+
+
+class BrowserTest(unittest.TestCase):
+    browser: Browser
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        profile = tempfile.mkdtemp()
+        cls.addClassCleanup(shutil.rmtree, profile, ignore_errors=True)
+        cls.browser = Browser("chromium", Path(profile))
+        cls.addClassCleanup(cls.browser.close)
+        cls.browser.set_screen(1280, 720)
+
+    def tearDown(self) -> None:
+        """The page has asked nothing of a network, and has logged no error or refusal."""
+        self.browser.set_screen(1280, 720)
+        for event in self.browser.seen("Network.requestWillBeSent"):
+            self.assertRegex(event["request"]["url"], "^(file|blob|data):")
+        self.assertEqual(self.browser.seen("Runtime.exceptionThrown"), [])
+        self.assertEqual(self.browser.seen("Log.entryAdded"), [])

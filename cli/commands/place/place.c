@@ -82,15 +82,39 @@ static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
                                         job->fetch_count, out));
 }
 
+/* Plans again with the options of --versus, and shows the scene with that one beside it. */
+static cli_status show_versus(cli_scene *scene, const cli_call *call, bool with_tables) {
+    rn_label label = {""};
+    CLI_TRY(cli_set_versus_options(call, &scene->label, &label));
+    cli_job job;
+    rn_report *report = NULL;
+    cli_status status = explain(&job, call, &report);
+    if (!status) {
+        cli_scene other = cli_scene_of(scene->title, job.session, report);
+        other.label = label;
+        cli_scene both = *scene;
+        both.versus = &other;
+        status = show(&both, call, with_tables);
+        cli_scene_release(&other);
+    }
+    rn_report_free(report);
+    cli_job_release(&job);
+    return status;
+}
+
 static cli_status place(const cli_call *call) {
     bool stdout_is_taken = false;
     CLI_TRY(check_stdout(call, &stdout_is_taken));
+    CLI_TRY(cli_check_assignments(call, "versus"));
+    if (cli_value(call, "versus") && !cli_value(call, "html"))
+        return cli_misuse("--versus is shown on a page, so it needs --html");
     cli_job job;
     rn_report *report = NULL;
     cli_status status = explain(&job, call, &report);
     if (!status) {
         cli_scene scene = cli_scene_of(call->operands[0], job.session, report);
-        status = show(&scene, call, !stdout_is_taken);
+        status = cli_value(call, "versus") ? show_versus(&scene, call, !stdout_is_taken)
+                                           : show(&scene, call, !stdout_is_taken);
         cli_scene_release(&scene);
     }
     rn_report_free(report);
@@ -102,6 +126,7 @@ static const cli_flag flags[] = {
     {"json", NULL, "Print JSON in place of the tables"},
     {"dot", "FILE", "Write the graph for Graphviz"},
     {"html", "FILE", "Write a web page with the graph, the reasons and a timeline"},
+    {"versus", "OPTION=VALUE", "On that page, compare with the placement that this option gives"},
     {"fetch", "NAME", "Plan for that value (default: the model's outputs)"},
     {"resident", NULL, "Take the feeds and fetches to be on the first GPU"},
     CLI_PLACEHOLDER_FLAGS,

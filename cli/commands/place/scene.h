@@ -3,6 +3,7 @@
 #define CLI_COMMANDS_PLACE_SCENE_H
 
 #include "cli/ui/boxes.h"
+#include "cli/ui/command.h"
 #include "cli/ui/tracks.h"
 
 typedef struct cli_tally {
@@ -27,6 +28,9 @@ typedef struct cli_scene {
 
     rn_text advice[CLI_MOST_ADVICE];
     size_t advice_count;
+
+    const struct cli_scene *versus; /* a placement that the page shows beside this one, or NULL */
+    rn_label label;                 /* the options in which the two differ */
 } cli_scene;
 
 /* scene.c */
@@ -46,6 +50,9 @@ const char *cli_short_device(const char *name);
 /* advice.c: points out costly patterns. */
 void cli_scene_advise(cli_scene *scene);
 
+/* versus.c: sets the options of --versus, and describes them as they were and as they now are. */
+cli_status cli_set_versus_options(const cli_call *call, rn_label *before, rn_label *after);
+
 /* tables.c */
 void cli_scene_print_tables(const cli_scene *scene);
 /* json.c */
@@ -54,7 +61,5 @@ void cli_scene_write_json(const cli_scene *scene, rn_text *out);
 void cli_scene_write_dot(const cli_scene *scene, rn_text *out);
 /* page.c */
 void cli_scene_write_page(const cli_scene *scene, rn_text *out);
-/* drawing.c: the page's graph, as SVG. */
-void cli_scene_draw(const cli_scene *scene, rn_text *out);
 
 #endif
