@@ -20,6 +20,9 @@ for command in run show bench ops devices selftest; do
     mentions "Usage: runnel $command" runnel help "$command"
     prints "$out" runnel "$command" --help
 done
+mentions 'y: f32[3, 1]' runnel run m.rnl --make-up --dim n=3
+prints "$result" "${run[@]}" --make-up
+fails 2 'add --make-up' runnel run m.rnl --dim n=3
 exits 2 runnel
 fails 2 "did you mean 'run'?" runnel rnu m.rnl
 fails 2 "did you mean 'bench'?" runnel help bnech
