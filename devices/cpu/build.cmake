@@ -67,6 +67,18 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
                "$<$<CONFIG:Release>:-O2;-ftree-vectorize;-fvect-cost-model=dynamic>")
 endif()
 
+# The portable loops are many, so each has just one vector loop and one scalar loop for the rest.
+set(portable ${CMAKE_CURRENT_LIST_DIR}/simd/portable)
+set_property(SOURCE ${portable}/avx2.c APPEND PROPERTY COMPILE_OPTIONS ${avx2_options})
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set_property(SOURCE ${portable}/avx2.c ${portable}/baseline.c APPEND PROPERTY COMPILE_OPTIONS
+               --param=vect-epilogues-nomask=0 --param=max-completely-peel-times=0
+               -falign-functions=1 -falign-jumps=1 -fno-jump-tables
+               $<$<PLATFORM_ID:Linux>:-fno-asynchronous-unwind-tables>)
+endif()
+set_property(SOURCE ${portable}/baseline.c ${CMAKE_CURRENT_LIST_DIR}/elementwise/loops.c
+             APPEND PROPERTY COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-loops=1>")
+
 # With sanitizers, the unrolled kernels would take minutes to compile.
 if(RUNNEL_SANITIZE AND NOT MSVC)
   file(GLOB_RECURSE simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)

@@ -24,15 +24,6 @@ typedef rn_fault rn_cpu_loop(void *out, const void *a, const void *b, const void
         return RN_NO_FAULT;                                                                       \
     }
 
-#define RN_CPU_SELECT_LOOP(name, type)                                                            \
-    static rn_fault name(void *out, const void *a, const void *b, const void *c, int64_t count) { \
-        RN_CPU_INDEPENDENT for (int64_t i = 0; i < count; i++) {                                  \
-            type if_true = ((const type *)b)[i], if_false = ((const type *)c)[i];                 \
-            ((type *)out)[i] = ((const uint8_t *)a)[i] ? if_true : if_false;                      \
-        }                                                                                         \
-        return RN_NO_FAULT;                                                                       \
-    }
-
 /* The fused bias and clamp: a microkernel stores clamp(sum + bias + residual, low, high). */
 typedef struct rn_cpu_bias_clamp {
     const void *bias;     /* one for each column, or NULL */
@@ -210,9 +201,12 @@ typedef struct rn_cpu_requantization {
 typedef struct rn_cpu_isa {
     const char *name;
     int vector_bits;
-    /* The elementwise loops and the casts of f32. An entry is NULL if there is no such loop. */
-    rn_cpu_loop *f32[RN_OPCODE_COUNT];
+    /* The set's own elementwise loops, and its casts of halves. An entry is NULL if there is no
+     * such loop. elementwise/loops.h finds the others. */
+    rn_cpu_loop *f32[RN_OPCODE_COUNT], *f64[RN_OPCODE_COUNT];
     rn_cpu_loop *to_f32[RN_BOOL + 1], *from_f32[RN_BOOL + 1];
+    const struct rn_cpu_portable_loops *portable;
+    const struct rn_cpu_isa *narrower; /* whose loops serve for the rarer functions, or NULL */
     rn_cpu_microkernels f32_gemm, f64_gemm;
     const rn_cpu_narrow_loops *narrow; /* for each rn_cpu_narrow_format */
     rn_cpu_winograd_loops winograd;
@@ -226,14 +220,14 @@ typedef struct rn_cpu_isa {
     /* to[i][j] = from[j][i], for elements of 4 bytes and at least a vector of columns. */
     void (*transpose)(float *to, int64_t to_stride, const float *from, int64_t from_stride,
                       int64_t rows, int64_t columns);
-    /* Reduces a row by ADD, MAX or MIN. */
-    double (*reduce_row)(rn_opcode combine, const float *x, int64_t count);
+    /* Reduces a row by ADD, MUL, MAX or MIN. The first is for f32, and the second for f64. */
+    double (*reduce_row[2])(rn_opcode combine, const void *x, int64_t count);
     /* Adds each column of x to its total. */
     void (*add_rows)(double *totals, const float *x, int64_t stride, int64_t rows, int64_t columns);
     /* The first i where sign * x[i] < bound is false, or `count`. */
     int64_t (*find_not_less)(const float *x, int64_t count, float sign, float bound);
-    /* Normalises `columns` adjacent columns of one [length, inner] matrix. */
-    void (*normalize)(const rn_axis_desc *axis, float *out, const float *x, int64_t columns);
+    /* Normalises `columns` adjacent columns of one [length, inner] matrix, of f32 or of f64. */
+    void (*normalize[2])(const rn_axis_desc *axis, void *out, const void *x, int64_t columns);
     void (*pool)(const rn_cpu_pooling_row *row, float *out, const float *x);
     /* Adds the windows' gradients to dx, or stores them if the windows are a partition. The
      * gradient of an average does not read x. */

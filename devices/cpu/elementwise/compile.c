@@ -3,17 +3,19 @@
  * widens its operands to a dtype that has one; and linear-scan register allocation.
  *
  * Here a value is the result of one instruction, and a register is where the interpreter
- * keeps it. */
+ * keeps it. A value of f16 or bf16 may be in two, as itself and as f32, and each of those forms is
+ * made when an instruction first needs it. */
 #include "devices/cpu/elementwise/loops.h"
 #include "devices/cpu/elementwise/program.h"
 #include "devices/cpu/movement/copy.h"
 #include "ops/view.h"
 
 enum {
-    /* An instruction needs its own loop and at most six casts, as from two halves to f64
+    /* An instruction needs its own loop and at most six casts, as from two bytes to i64
      * and back. */
     MAX_STEPS = 7 * RN_MAX_CODE,
     NEW_REGISTER = -1,
+    NO_REGISTER = -1,
     WIDEST_VECTOR = 16 /* floats, with AVX-512 */
 };
 
@@ -24,9 +26,10 @@ static const double arithmetic_nanoseconds = 0.06, function_nanoseconds = 0.5;
 typedef struct compiler {
     rn_cpu_kernel *kernel;
     const rn_kernel_desc *desc;
-    const rn_instr *code;
+    rn_status status;
+    rn_instr code[RN_MAX_CODE];
     rn_cpu_program *program;
-    int registers[RN_MAX_CODE], last_use[RN_MAX_CODE]; /* of each value */
+    int registers[RN_MAX_CODE], as_f32[RN_MAX_CODE], last_use[RN_MAX_CODE]; /* of each value */
     rn_cpu_program_input inputs[RN_MAX_MAP_INPUTS];
     rn_cpu_program_register temporaries[RN_CPU_MAX_REGISTERS];
     bool is_free[RN_CPU_MAX_REGISTERS];
@@ -51,7 +54,14 @@ static int allocate_register(compiler *c, rn_dtype dtype) {
 
 /* Inputs, outputs and constants have no size here, so they never become free. */
 static void free_register(compiler *c, int reg) {
-    c->is_free[reg] = c->sizes[reg] > 0;
+    if (reg != NO_REGISTER)
+        c->is_free[reg] = c->sizes[reg] > 0;
+}
+
+static int arity_of(const rn_instr *instr) {
+    if (instr->opcode < RN_OPCODE_COUNT)
+        return rn_opcodes[instr->opcode].arity;
+    return instr->opcode == RN_EW_CLAMP ? 3 : 1;
 }
 
 /* Each emit function writes to the register `out`, or allocates one for NEW_REGISTER, and returns
@@ -77,7 +87,7 @@ static int emit_cast(compiler *c, int reg, rn_dtype from, rn_dtype to, int out) 
 }
 
 /* An opcode that has no loop for its dtype runs in the next wider one, between casts. */
-static int emit_opcode(compiler *c, rn_opcode opcode, rn_dtype dtype, rn_dtype result, int out,
+static int emit_opcode(compiler *c, int opcode, rn_dtype dtype, rn_dtype result, int out,
                        const int args[3]) {
     rn_cpu_loop *loop = rn_cpu_loop_find(c->kernel->isa, opcode, dtype);
     if (loop)
@@ -97,32 +107,74 @@ static int emit_opcode(compiler *c, rn_opcode opcode, rn_dtype dtype, rn_dtype r
     return out;
 }
 
-static bool is_square(const compiler *c, const rn_instr *instr) {
-    if (instr->opcode != RN_EW_POW || !rn_dtype_in((rn_dtype)instr->dtype, RN_FLOATS))
-        return false;
-    const rn_instr *exponent = &c->code[instr->args[1]];
-    return exponent->opcode == RN_EW_CONST && exponent->constant.f == 2;
+/* Fills a chunk with a constant, so that no loop needs a variant for scalar operands. */
+static int add_constant(compiler *c, rn_dtype dtype, rn_scalar constant) {
+    size_t size = rn_dtype_size(dtype);
+    int64_t count = c->program->chunk_size;
+    int reg = new_register(c);
+    char *memory = RN_NEW(&c->kernel->arena, char, (size_t)count *size + RN_ALIGNMENT);
+    if (!memory) {
+        c->status = RN_OUT_OF_MEMORY;
+        return reg;
+    }
+    memory += (0 - (uintptr_t)memory) % RN_ALIGNMENT; /* Round up to the alignment. */
+    rn_scalar_store(dtype, memory, 0, constant);
+    rn_cpu_copy_2d(c->kernel->isa, size, (rn_cpu_strided_2d){memory, 0, 1},
+                   (rn_cpu_strided_2d){memory, 0, 0}, 1, count);
+    c->temporaries[reg].constant = memory;
+    return reg;
 }
 
-static int emit_instr(compiler *c, const rn_instr *instr, int out) {
-    rn_opcode opcode = (rn_opcode)instr->opcode;
+/* The register that has a value in its own dtype, or if `widened` has a half as f32. */
+static int register_of(compiler *c, int value, bool widened) {
+    const rn_instr *instr = &c->code[value];
+    rn_dtype own = (rn_dtype)instr->dtype, wanted = widened ? RN_F32 : own;
+    int *reg = widened ? &c->as_f32[value] : &c->registers[value];
+    if (*reg != NO_REGISTER)
+        return *reg;
+    if (instr->opcode == RN_EW_CONST)
+        *reg = add_constant(
+            c, wanted, widened ? rn_scalar_cast(instr->constant, RN_F64, own) : instr->constant);
+    else
+        *reg = emit_cast(c, widened ? c->registers[value] : c->as_f32[value],
+                         widened ? own : RN_F32, wanted, NEW_REGISTER);
+    return *reg;
+}
+
+/* Whether the opcode's result on halves is a half already, and so needs no rounding. */
+static bool is_exact(int opcode) {
+    return opcode == RN_EW_MAX || opcode == RN_EW_MIN || opcode == RN_EW_CLAMP ||
+           (opcode >= RN_EW_SIGN && opcode <= RN_EW_ROUND);
+}
+
+static void emit_instr(compiler *c, int value, int out) {
+    const rn_instr *instr = &c->code[value];
+    int opcode = instr->opcode, arity = arity_of(instr), args[3];
     rn_dtype result = (rn_dtype)instr->dtype;
-    rn_dtype dtype = (rn_dtype)c->code[instr->args[0]].dtype;
-    int arity = rn_opcodes[opcode].arity, args[3];
-    if (is_square(c, instr)) {
-        opcode = RN_EW_MUL;
-        arity = 1;
-    }
+    rn_dtype dtype = opcode == RN_EW_SELECT ? result : (rn_dtype)c->code[instr->args[0]].dtype;
+    bool widens = opcode == RN_EW_CAST ? c->registers[instr->args[0]] == NO_REGISTER
+                                       : !rn_cpu_loop_find(c->kernel->isa, opcode, dtype);
+    widens = widens && rn_dtype_in(dtype, RN_HALVES);
     /* A step always has three operands, so the first one fills those that are unused. */
     for (int i = 0; i < 3; i++)
-        args[i] = c->registers[instr->args[i < arity ? i : 0]];
-    if (opcode == RN_EW_CAST)
-        return emit_cast(c, args[0], dtype, result, out);
-    if (opcode != RN_EW_SELECT)
-        return emit_opcode(c, opcode, dtype, result, out, args);
-    out = emit_opcode(c, opcode, result, result, out, args);
-    /* Selected bools may hold any byte, and the cast makes them 0 or 1. */
-    return result == RN_BOOL ? emit_cast(c, out, RN_BOOL, RN_BOOL, out) : out;
+        args[i] = register_of(c, instr->args[i < arity ? i : 0], widens);
+    dtype = widens ? RN_F32 : dtype;
+    if (opcode == RN_EW_CAST) {
+        c->registers[value] = emit_cast(c, args[0], dtype, result, out);
+    } else if (!widens || result == RN_BOOL) {
+        out = emit_opcode(c, opcode, dtype, result, out, args);
+        /* Selected bools may hold any byte, and the cast makes them 0 or 1. */
+        bool selects_bools = opcode == RN_EW_SELECT && result == RN_BOOL;
+        c->registers[value] = selects_bools ? emit_cast(c, out, RN_BOOL, RN_BOOL, out) : out;
+    } else {
+        int wide = emit_opcode(c, opcode, RN_F32, RN_F32, NEW_REGISTER, args);
+        if (out != NEW_REGISTER || !is_exact(opcode))
+            c->registers[value] = emit_cast(c, wide, RN_F32, result, out);
+        if (is_exact(opcode))
+            c->as_f32[value] = wide;
+        else
+            free_register(c, wide);
+    }
 }
 
 /* The output register that a value can be computed straight into, or NEW_REGISTER. A lone output
@@ -138,45 +190,27 @@ static int destination_of(const compiler *c, int value) {
     return NEW_REGISTER;
 }
 
-/* Fills a chunk with the constant, so that no loop needs a variant for scalar operands. */
-static rn_status add_constant(compiler *c, const rn_instr *instr, int *out_register) {
-    rn_dtype dtype = (rn_dtype)instr->dtype;
-    size_t size = rn_dtype_size(dtype);
-    int64_t count = c->program->chunk_size;
-    size_t bytes = (size_t)count * size;
-    char *memory = RN_NEW(&c->kernel->arena, char, bytes + RN_ALIGNMENT);
-    if (!memory)
-        return RN_OUT_OF_MEMORY;
-    memory += (0 - (uintptr_t)memory) % RN_ALIGNMENT; /* Round up to the alignment. */
-    rn_scalar_store(dtype, memory, 0, instr->constant);
-    rn_cpu_copy_2d(c->kernel->isa, size, (rn_cpu_strided_2d){memory, 0, 1},
-                   (rn_cpu_strided_2d){memory, 0, 0}, 1, count);
-    *out_register = new_register(c);
-    c->temporaries[*out_register].constant = memory;
-    return RN_OK;
-}
-
-static rn_status add_instr(compiler *c, int value) {
+static void add_instr(compiler *c, int value) {
     const rn_instr *instr = &c->code[value];
     rn_dtype dtype = (rn_dtype)instr->dtype;
-    if (instr->opcode == RN_EW_CONST)
-        return add_constant(c, instr, &c->registers[value]);
-    if (instr->opcode == RN_EW_LOAD) {
-        c->registers[value] = instr->slot;
-    } else if (instr->opcode == RN_EW_STORE) {
-        int from = c->registers[instr->args[0]], to = RN_CPU_FIRST_OUTPUT + instr->slot;
+    c->registers[value] = instr->opcode == RN_EW_LOAD ? instr->slot : NO_REGISTER;
+    c->as_f32[value] = NO_REGISTER;
+    if (instr->opcode == RN_EW_STORE) {
+        int from = register_of(c, instr->args[0], false), to = RN_CPU_FIRST_OUTPUT + instr->slot;
         c->program->output_sizes[instr->slot] = rn_dtype_size(dtype);
         if (from != to)
             emit_cast(c, from, dtype, dtype, to);
-    } else {
-        c->registers[value] = emit_instr(c, instr, destination_of(c, value));
-        for (int i = 0; i < rn_opcodes[instr->opcode].arity; i++)
-            if (c->last_use[instr->args[i]] == value)
+    } else if (arity_of(instr)) {
+        emit_instr(c, value, destination_of(c, value));
+        for (int i = 0; i < arity_of(instr); i++)
+            if (c->last_use[instr->args[i]] == value) {
                 free_register(c, c->registers[instr->args[i]]);
-        bool is_function = instr->opcode >= RN_EW_SQRT && instr->opcode <= RN_EW_SIGMOID;
+                free_register(c, c->as_f32[instr->args[i]]);
+            }
+        bool is_function = (instr->opcode >= RN_EW_SQRT && instr->opcode <= RN_EW_SIGMOID) ||
+                           (instr->opcode >= RN_EW_MOD && instr->opcode <= RN_EW_ATAN2);
         c->program->nanoseconds += is_function ? function_nanoseconds : arithmetic_nanoseconds;
     }
-    return RN_OK;
 }
 
 static void add_input(compiler *c, int slot, const rn_shape *shape, const rn_view *view) {
@@ -238,7 +272,7 @@ static void find_last_uses(compiler *c) {
         const rn_instr *instr = &c->code[value];
         if (!c->last_use[value] && (can_fault || instr->opcode == RN_EW_STORE))
             c->last_use[value] = RN_MAX_CODE;
-        for (int i = 0; c->last_use[value] && i < rn_opcodes[instr->opcode].arity; i++)
+        for (int i = 0; c->last_use[value] && i < arity_of(instr); i++)
             if (!c->last_use[instr->args[i]])
                 c->last_use[instr->args[i]] = value;
     }
@@ -248,16 +282,18 @@ rn_status rn_cpu_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *de
                                  const rn_shape *shape, const rn_view *views, rn_cpu_program *out) {
     *out = (rn_cpu_program){
         .isa = kernel->isa, .output_count = desc->output_count, .nanoseconds = base_nanoseconds};
-    compiler c = {.kernel = kernel, .desc = desc, .code = desc->code, .program = out};
+    compiler c = {.kernel = kernel, .desc = desc, .program = out};
+    memcpy(c.code, desc->code, (size_t)desc->code_length * sizeof *c.code);
+    rn_cpu_simplify_code(kernel->isa, c.code, desc->code_length);
     find_last_uses(&c);
     for (int value = 0; value < desc->code_length; value++) {
-        const rn_instr *instr = &desc->code[value];
+        const rn_instr *instr = &c.code[value];
         if (c.last_use[value] && instr->opcode == RN_EW_LOAD)
             add_input(&c, instr->slot, shape, &views[instr->slot]);
     }
     out->chunk_size = choose_chunk_size(&c, rn_shape_count(shape));
     for (int value = 0; value < desc->code_length; value++)
         if (c.last_use[value])
-            RN_TRY(add_instr(&c, value));
-    return finish_program(&c);
+            add_instr(&c, value);
+    return c.status ? c.status : finish_program(&c);
 }

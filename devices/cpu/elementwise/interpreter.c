@@ -51,6 +51,8 @@ static void *find_chunk(const rn_cpu_program *program, const rn_cpu_program_inpu
     if (input->view.strides[last] == 1 && first % width + count <= width)
         return rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first),
                               input->size);
+    if (input->view.strides[last] == 0 && first % width + count <= width)
+        phase -= first % width; /* All the chunks within a run of one value are alike. */
     char *buffer = workspace + input->buffer;
     if (*held_phase != phase)
         gather_chunk(program->isa, input, buffer, data, first, count);

@@ -4,8 +4,9 @@
 #include "ops/view.h"
 
 /* Gathering a chunk of a large transposed input would touch one cache line for each element. Such
- * an input is staged: a blocked transpose first copies it into dense scratch. */
-enum { MIN_STAGED_POINTS = 8192 };
+ * an input is staged: a blocked copy first puts it into dense scratch. So is one whose last two
+ * axes, which are all that the interpreter gathers at once, have few elements. */
+enum { MIN_STAGED_POINTS = 8192, MIN_GATHERED_RUN = 32 };
 
 /* From this size, 2 MiB of f32, the operands are taken not to fit in a core's caches. */
 enum { MIN_PREFETCHED_POINTS = 1 << 19 };
@@ -48,15 +49,17 @@ static rn_status launch_staged(const rn_kernel *base, rn_stream *stream, void *c
     return rn_cpu_launch(base, stream, replaced, scratch);
 }
 
-static rn_status stage_if_transposed(map_kernel *kernel, int slot, rn_view *view) {
+static rn_status stage_if_scattered(map_kernel *kernel, int slot, rn_view *view) {
     const rn_kernel_desc *desc = kernel->base.desc;
     size_t size = rn_dtype_size(desc->operands[slot].dtype);
     rn_shape shape = desc->map;
     rn_view simple = *view, dense = rn_view_dense(&desc->map);
     rn_views_simplify(&shape, &simple, 1);
     bool far_apart = simple.strides[shape.rank - 1] * (int64_t)size >= RN_CPU_CACHE_LINE;
-    if (kernel->points < MIN_STAGED_POINTS || !far_apart ||
-        rn_cpu_transposed_axis(&simple, &shape) < 0)
+    bool is_transposed = far_apart && rn_cpu_transposed_axis(&simple, &shape) >= 0;
+    bool is_fragmented =
+        shape.rank > 2 && rn_shape_product(&shape, shape.rank - 2, shape.rank) < MIN_GATHERED_RUN;
+    if (kernel->points < MIN_STAGED_POINTS || !(is_transposed || is_fragmented))
         return RN_OK;
     staged_input *input = RN_NEW(&kernel->base.arena, staged_input, 1);
     if (!input)
@@ -78,7 +81,7 @@ static rn_status prepare_map(rn_cpu_kernel *base, rn_constant *const *constants)
     rn_view views[RN_MAX_MAP_INPUTS];
     for (int i = 0; i < desc->input_count; i++) {
         views[i] = desc->views[i];
-        RN_TRY(stage_if_transposed(kernel, i, &views[i]));
+        RN_TRY(stage_if_scattered(kernel, i, &views[i]));
     }
     RN_TRY(rn_cpu_program_compile(base, desc, &desc->map, views, &kernel->program));
     kernel->program.prefetches =

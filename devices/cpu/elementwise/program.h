@@ -10,7 +10,7 @@
 enum {
     RN_CPU_FIRST_OUTPUT = RN_MAX_MAP_INPUTS,
     RN_CPU_FIRST_TEMPORARY = RN_CPU_FIRST_OUTPUT + RN_MAX_OUTPUTS,
-    /* Enough for every instruction's value to be live at once, and for the casts around one. */
+    /* Enough for every value to be live at once in two forms, and for the casts around one. */
     RN_CPU_MAX_REGISTERS = RN_CPU_FIRST_TEMPORARY + 2 * RN_MAX_CODE + 8
 };
 
@@ -49,6 +49,8 @@ typedef struct rn_cpu_program {
     double nanoseconds; /* for one point, roughly */
 } rn_cpu_program;
 
+/* Rewrites instructions in place, as the first step of compiling them. It may leave dead code. */
+void rn_cpu_simplify_code(const rn_cpu_isa *isa, rn_instr *code, int length);
 /* Compiles the descriptor's code for these views of its inputs, into the kernel's arena. */
 rn_status rn_cpu_program_compile(rn_cpu_kernel *kernel, const rn_kernel_desc *desc,
                                  const rn_shape *shape, const rn_view *views, rn_cpu_program *out);

@@ -4,35 +4,19 @@
 
 #include <string.h>
 
+#include "devices/cpu/elementwise/loops.h"
 #include "ops/view.h"
 
 enum {
     SHORT_ROW = 8, /* rows shorter than this are copied column by column */
     BLOCK_BYTES = 16384,
+    SMALL_BLOCK = 256, /* elements, too few to repay finding where they are */
+    /* Rows that are a multiple of this apart crowd into a few sets of the L1 cache. */
+    CROWDING_BYTES = 512,
     TRANSPOSED_SIDE = 64 /* the least height of a block that is transposed */
 };
 
 static const double nanoseconds_per_dense_byte = 0.04, nanoseconds_per_strided_element = 0.5;
-
-#define COPY_ELEMENTS(name, type)                                                 \
-    static void name(rn_cpu_strided_2d to, rn_cpu_strided_2d from, int64_t rows,  \
-                     int64_t columns) {                                           \
-        for (int64_t i = 0; i < rows; i++) {                                      \
-            type *out = (type *)to.data + i * to.row;                             \
-            const type *in = (const type *)from.data + i * from.row, first = *in; \
-            if (to.column == 1 && from.column == 0)                               \
-                for (int64_t j = 0; j < columns; j++)                             \
-                    out[j] = first;                                               \
-            else                                                                  \
-                for (int64_t j = 0; j < columns; j++)                             \
-                    out[j * to.column] = in[j * from.column];                     \
-        }                                                                         \
-    }
-
-COPY_ELEMENTS(copy_1, uint8_t)
-COPY_ELEMENTS(copy_2, uint16_t)
-COPY_ELEMENTS(copy_4, uint32_t)
-COPY_ELEMENTS(copy_8, uint64_t)
 
 static rn_cpu_strided_2d transposed_2d(rn_cpu_strided_2d matrix) {
     return (rn_cpu_strided_2d){matrix.data, matrix.column, matrix.row};
@@ -45,26 +29,43 @@ static bool suits_vector_transpose(const rn_cpu_isa *isa, size_t size, rn_cpu_st
            RN_MIN(3 * rows, columns) >= isa->f32_gemm.lanes;
 }
 
+static void copy_rows(size_t size, rn_cpu_strided_2d to, rn_cpu_strided_2d from, int64_t rows,
+                      int64_t columns) {
+    for (int64_t i = 0; i < rows; i++)
+        rn_cpu_copy_element(rn_cpu_element(to.data, i * to.row, size),
+                            rn_cpu_element(from.data, i * from.row, size), (size_t)columns * size);
+}
+
+static void copy_elements(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,
+                          rn_cpu_strided_2d from, int64_t rows, int64_t columns) {
+    isa->portable->copy[rn_cpu_bits_dtype(size) - RN_U8](&to, &from, rows, columns);
+}
+
+/* Reading down crowded rows would evict each cache line before its next element is wanted. So they
+ * are first copied side by side. */
+RN_CPU_NOINLINE void transpose_crowded(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,
+                                       rn_cpu_strided_2d from, int64_t rows, int64_t columns) {
+    uint64_t block[BLOCK_BYTES / sizeof(uint64_t)];
+    copy_rows(size, (rn_cpu_strided_2d){block, rows, 1}, transposed_2d(from), columns, rows);
+    copy_elements(isa, size, to, (rn_cpu_strided_2d){block, 1, rows}, rows, columns);
+}
+
 void rn_cpu_copy_2d(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,
                     rn_cpu_strided_2d from, int64_t rows, int64_t columns) {
-    static void (*const by_size[])(rn_cpu_strided_2d, rn_cpu_strided_2d, int64_t, int64_t) = {
-        [1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8};
     bool dense_rows = to.column == 1 && from.column == 1;
-    if (dense_rows && to.row == columns && from.row == columns) {
-        columns *= rows;
-        rows = 1;
-    }
-    if (columns < SHORT_ROW && rows > columns) {
-        by_size[size](transposed_2d(to), transposed_2d(from), columns, rows);
-    } else if (dense_rows) {
-        for (int64_t i = 0; i < rows; i++)
-            memcpy(rn_cpu_element(to.data, i * to.row, size),
-                   rn_cpu_element(from.data, i * from.row, size), (size_t)columns * size);
-    } else if (suits_vector_transpose(isa, size, to, from, rows, columns)) {
+    if (dense_rows && to.row == columns && from.row == columns)
+        copy_rows(size, to, from, 1, rows * columns);
+    else if (dense_rows && columns > 1)
+        copy_rows(size, to, from, rows, columns);
+    else if (columns < SHORT_ROW && rows > columns)
+        copy_elements(isa, size, transposed_2d(to), transposed_2d(from), columns, rows);
+    else if (suits_vector_transpose(isa, size, to, from, rows, columns))
         isa->transpose(to.data, to.row, from.data, from.column, rows, columns);
-    } else {
-        by_size[size](to, from, rows, columns);
-    }
+    else if (from.row == 1 && from.column && from.column * (int64_t)size % CROWDING_BYTES == 0 &&
+             rows >= SHORT_ROW && rows * columns * (int64_t)size <= BLOCK_BYTES)
+        transpose_crowded(isa, size, to, from, rows, columns);
+    else
+        copy_elements(isa, size, to, from, rows, columns);
 }
 
 int rn_cpu_transposed_axis(const rn_view *view, const rn_shape *shape) {
@@ -90,6 +91,17 @@ static void swap_axes(int64_t *values, int a, int b) {
     values[b] = kept;
 }
 
+/* The axis to move next to the last, to be the rows of the blocks. A transpose wants the one that
+ * is dense in its source, unless the blocks would be small and a longer axis can enlarge them. */
+static int choose_row_axis(const rn_shape *shape, int transposed) {
+    int last = shape->rank - 1, chosen = transposed >= 0 ? transposed : last - 1;
+    for (int axis = last - 1; axis >= 0; axis--)
+        if (shape->dims[chosen] * shape->dims[last] < SMALL_BLOCK &&
+            shape->dims[axis] >= 4 * shape->dims[chosen])
+            chosen = axis;
+    return chosen;
+}
+
 rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t size,
                                      const rn_shape *shape, const rn_view *from,
                                      const rn_view *to) {
@@ -99,18 +111,15 @@ rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t s
     plan.from = views[0];
     plan.to = views[1];
     int transposed = rn_cpu_transposed_axis(&plan.from, &plan.blocks);
-    /* This axis is moved next to the last, to be the rows of the blocks. */
-    int row_axis = transposed;
+    int row_axis = choose_row_axis(&plan.blocks, transposed);
     if (plan.blocks.rank == 1) { /* A vector becomes a matrix of one row. */
         plan.blocks = (rn_shape){2, {plan.blocks.dims[0], 1}};
         row_axis = 1;
     }
     int row = plan.blocks.rank - 2, column = row + 1;
-    if (row_axis >= 0) {
-        swap_axes(plan.blocks.dims, row_axis, row);
-        swap_axes(plan.from.strides, row_axis, row);
-        swap_axes(plan.to.strides, row_axis, row);
-    }
+    swap_axes(plan.blocks.dims, row_axis, row);
+    swap_axes(plan.from.strides, row_axis, row);
+    swap_axes(plan.to.strides, row_axis, row);
     plan.rows = plan.blocks.dims[row];
     plan.columns = plan.blocks.dims[column];
     plan.from_block = (rn_cpu_strided_2d){NULL, plan.from.strides[row], plan.from.strides[column]};
@@ -121,8 +130,9 @@ rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t s
     plan.block_rows = RN_MIN(plan.rows, block / plan.block_columns);
     cut_axis(&plan, row, plan.block_rows);
     cut_axis(&plan, column, plan.block_columns);
-    double each = plan.from_block.column == 1 ? nanoseconds_per_dense_byte * (double)size
-                                              : nanoseconds_per_strided_element;
+    bool is_dense = plan.from_block.column == 1 && plan.columns >= SHORT_ROW;
+    double each =
+        is_dense ? nanoseconds_per_dense_byte * (double)size : nanoseconds_per_strided_element;
     plan.split = rn_cpu_split_work(threads, rn_shape_count(&plan.blocks),
                                    each * (double)rn_shape_count(shape));
     return plan;

@@ -7,14 +7,26 @@
 #include "devices/cpu/cpu.h"
 #include "ops/view.h"
 
-/* memcpy, inlined for the commonest element sizes. */
-static inline void rn_cpu_copy_element(void *to, const void *from, size_t bytes) {
-    if (bytes == 4)
-        memcpy(to, from, 4);
-    else if (bytes == 8)
-        memcpy(to, from, 8);
-    else
-        memcpy(to, from, bytes);
+/* memcpy, inlined for a short run as two moves that may overlap. */
+RN_CPU_INLINE void rn_cpu_copy_element(void *to, const void *from, size_t bytes) {
+    char *out = to;
+    const char *in = from;
+    if (bytes > 32) {
+        memcpy(out, in, bytes);
+    } else if (bytes > 16) {
+        memcpy(out, in, 16);
+        memcpy(out + bytes - 16, in + bytes - 16, 16);
+    } else if (bytes >= 8) {
+        memcpy(out, in, 8);
+        memcpy(out + bytes - 8, in + bytes - 8, 8);
+    } else if (bytes >= 4) {
+        memcpy(out, in, 4);
+        memcpy(out + bytes - 4, in + bytes - 4, 4);
+    } else {
+        if (bytes > 1)
+            memcpy(out, in, 2);
+        out[bytes - 1] = in[bytes - 1];
+    }
 }
 
 /* A matrix whose element (i, j) is i * row + j * column elements from `data`. */

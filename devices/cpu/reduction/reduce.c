@@ -11,8 +11,8 @@ enum {
     MIN_PART_LINES = 256, /* so that MAX_PASSES is enough for any length */
     MAX_PASSES = 8,
     /* Rows shorter than these are reduced side by side, each in one lane of a vector. */
-    SHORT_F32_ROW = 12,
-    SHORT_ROW = 48,
+    SHORT_ROW = 12, /* where there is a loop for a whole row */
+    SHORT_GENERIC_ROW = 48,
     LINES_AT_ONCE = 8 /* that are added between a load and a store of the accumulators */
 };
 
@@ -27,6 +27,8 @@ typedef struct pass {
     size_t from_size, accumulator_size, to_size;
     rn_cpu_cast to_accumulator, from_accumulator;
     rn_cpu_loop *combine;
+    rn_cpu_loop *integer_row; /* may be NULL */
+    rn_cpu_cast to_f32, from_f64;
     rn_cpu_range_task *task;
     rn_cpu_split split;
     size_t buffer; /* in the scratch, for the results of any pass but the last */
@@ -42,11 +44,24 @@ static void combine(const pass *p, void *accumulator, const void *more, int64_t 
     (void)p->combine(accumulator, accumulator, more, NULL, count);
 }
 
+/* Adds up to LINES_AT_ONCE lines of f32 or of halves. */
+static void add_lines(const pass *p, rn_cpu_chunk *accumulator, rn_cpu_strided_2d x, int64_t lines,
+                      int64_t width) {
+    float widened[LINES_AT_ONCE][RN_CPU_CHUNK];
+    if (p->from != RN_F32) {
+        for (int64_t i = 0; i < lines; i++)
+            rn_cpu_cast_run(&p->to_f32, widened[i], rn_cpu_element(x.data, i * x.row, p->from_size),
+                            width);
+        x = (rn_cpu_strided_2d){widened, RN_CPU_CHUNK, 1};
+    }
+    p->isa->add_rows((double *)accumulator, x.data, x.row, lines, width);
+}
+
 /* Combines lines of at most a chunk each into the accumulators. If `initializes` is set, the first
  * line replaces what they hold. */
 static void accumulate_lines(const pass *p, rn_cpu_chunk *accumulator, bool initializes,
                              rn_cpu_strided_2d x, int64_t lines, int64_t width) {
-    bool sums_f32 = p->from == RN_F32 && p->opcode == RN_EW_ADD && x.column == 1;
+    bool sums_wider = p->from != p->accumulator && p->opcode == RN_EW_ADD;
     rn_cpu_chunk gathered, converted;
     for (int64_t i = 0, taken = 1; i < lines; i += taken) {
         void *line = rn_cpu_element(x.data, i * x.row, p->from_size);
@@ -57,9 +72,9 @@ static void accumulate_lines(const pass *p, rn_cpu_chunk *accumulator, bool init
         }
         if (i == 0 && initializes) {
             rn_cpu_cast_run(&p->to_accumulator, accumulator, line, width);
-        } else if (sums_f32) {
-            taken = RN_MIN(lines - i, LINES_AT_ONCE);
-            p->isa->add_rows((double *)accumulator, line, x.row, taken, width);
+        } else if (sums_wider) {
+            taken = x.column == 1 ? RN_MIN(lines - i, LINES_AT_ONCE) : 1;
+            add_lines(p, accumulator, (rn_cpu_strided_2d){line, x.row, 1}, taken, width);
         } else {
             if (p->from != p->accumulator)
                 rn_cpu_cast_run(&p->to_accumulator, &converted, line, width);
@@ -130,18 +145,40 @@ static void reduce_short_rows(void *context, int64_t first, int64_t end, int wor
     }
 }
 
+static double reduce_float_row(const pass *p, const void *x, int64_t count) {
+    enum { PIECE = 2048 }; /* halves that are widened at once, into the L1 cache */
+    if (p->from_size >= sizeof(float))
+        return p->isa->reduce_row[p->from == RN_F64](p->opcode, x, count);
+    float widened[PIECE];
+    double results[PART_ELEMENTS / PIECE];
+    int64_t pieces = 0;
+    for (int64_t i = 0; i < count; i += PIECE) {
+        int64_t length = RN_MIN(count - i, PIECE);
+        rn_cpu_cast_run(&p->to_f32, widened, (const uint16_t *)x + i, length);
+        results[pieces++] = p->isa->reduce_row[false](p->opcode, widened, length);
+    }
+    return pieces == 1 ? results[0] : p->isa->reduce_row[true](p->opcode, results, pieces);
+}
+
 /* An item is a part of a row. */
-static void reduce_f32_rows(void *context, int64_t first, int64_t end, int worker) {
+static void reduce_rows(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const pass_call *call = context;
     const pass *p = call->pass;
-    for (int64_t i = first, count; i < end; i++) {
-        const float *x = (const float *)call->from + find_part(p, i, &count);
-        double result = p->isa->reduce_row(p->opcode, x, count);
-        if (p->to == RN_F64)
-            ((double *)call->to)[i] = result;
-        else
-            ((float *)call->to)[i] = (float)result;
+    double results[RN_CPU_CHUNK];
+    for (; first < end; first += RN_CPU_CHUNK) {
+        int64_t rows = RN_MIN(end - first, RN_CPU_CHUNK), count;
+        void *out = rn_cpu_element(call->to, first, p->to_size);
+        for (int64_t i = 0; i < rows; i++) {
+            const void *x =
+                rn_cpu_element(call->from, find_part(p, first + i, &count), p->from_size);
+            if (p->integer_row)
+                (void)p->integer_row(rn_cpu_element(out, i, p->to_size), x, x, NULL, count);
+            else
+                results[i] = reduce_float_row(p, x, count);
+        }
+        if (!p->integer_row)
+            rn_cpu_cast_run(&p->from_f64, out, results, rows);
     }
 }
 
@@ -171,6 +208,17 @@ static rn_dtype accumulator_dtype(rn_dtype dtype, rn_opcode opcode) {
     return rn_dtype_in(dtype, RN_HALVES) ? RN_F32 : dtype;
 }
 
+static rn_cpu_range_task *choose_task(pass *p) {
+    static const uint8_t row_opcodes[RN_OPCODE_COUNT] = {
+        [RN_EW_ADD] = RN_EW_ROW_SUM, [RN_EW_MAX] = RN_EW_ROW_MAX, [RN_EW_MIN] = RN_EW_ROW_MIN};
+    if (p->inner > 1)
+        return reduce_columns;
+    p->integer_row = rn_cpu_loop_find(p->isa, row_opcodes[p->opcode], p->from);
+    if (p->integer_row || rn_dtype_in(p->from, RN_FLOATS))
+        return p->length < SHORT_ROW ? reduce_short_rows : reduce_rows;
+    return p->length < SHORT_GENERIC_ROW ? reduce_short_rows : reduce_columns;
+}
+
 static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass *p) {
     const rn_axis_desc *axis = &kernel->desc->axis;
     rn_dtype result = kernel->desc->operands[1].dtype;
@@ -190,12 +238,9 @@ static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass
     p->to_accumulator = rn_cpu_cast_find(p->isa, from, p->accumulator);
     p->from_accumulator = rn_cpu_cast_find(p->isa, p->accumulator, p->to);
     p->combine = rn_cpu_loop_find(p->isa, p->opcode, p->accumulator);
-    bool f32_rows = from == RN_F32 && result == RN_F32 && p->opcode != RN_EW_MUL;
-    p->task = reduce_columns;
-    if (p->inner == 1 && length < (f32_rows ? SHORT_F32_ROW : SHORT_ROW))
-        p->task = reduce_short_rows;
-    else if (p->inner == 1 && f32_rows)
-        p->task = reduce_f32_rows;
+    p->to_f32 = rn_cpu_cast_find(p->isa, from, RN_F32);
+    p->from_f64 = rn_cpu_cast_find(p->isa, RN_F64, p->to);
+    p->task = choose_task(p);
     int64_t parts = p->outer * p->parts;
     p->split = rn_cpu_split_work(kernel->threads, parts * rn_cpu_divide_up(p->inner, RN_CPU_CHUNK),
                                  nanoseconds_per_element * (double)(p->outer * length * p->inner));

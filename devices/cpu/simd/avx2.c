@@ -107,6 +107,14 @@ RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
 #define vf_shift_left(a, count) AS_FLOATS(_mm256_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm256_srli_epi32(AS_BITS(a), count))
 
+#define vf_as_vd _mm256_castps_pd
+#define vd_as_vf _mm256_castpd_ps
+#define vd_less(a, b) vd_as_vf(_mm256_cmp_pd(a, b, _CMP_LT_OQ))
+#define vd_is_nan(a) vd_as_vf(_mm256_cmp_pd(a, a, _CMP_UNORD_Q))
+#define vd_select(m, if_true, if_false) _mm256_blendv_pd(if_false, if_true, vf_as_vd(m))
+#define vd_shift_left(a, count) vf_as_vd(AS_FLOATS(_mm256_slli_epi64(AS_BITS(vd_as_vf(a)), count)))
+#define vd_shift_right(a, count) vf_as_vd(AS_FLOATS(_mm256_srli_epi64(AS_BITS(vd_as_vf(a)), count)))
+
 RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);
 }

@@ -10,6 +10,7 @@
 #define ISA_NAME "AVX-512"
 #define LANES 16
 #define PANEL_VECTORS 4
+#define ONLY_COMMON_FUNCTIONS /* To keep the library small, the others are AVX2's. */
 
 typedef __m512 vf;
 typedef __m512d vd;
@@ -97,6 +98,15 @@ RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
 }
 #define vf_shift_left(a, count) AS_FLOATS(_mm512_slli_epi32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(_mm512_srli_epi32(AS_BITS(a), count))
+
+#define vf_as_vd _mm512_castps_pd
+#define vd_as_vf _mm512_castpd_ps
+/* A mask of doubles has its eight spare bits set, for vmask_all. */
+#define vd_less(a, b) ((vmask)(0xff00 | _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)))
+#define vd_is_nan(a) ((vmask)(0xff00 | _mm512_cmp_pd_mask(a, a, _CMP_UNORD_Q)))
+#define vd_select(m, if_true, if_false) _mm512_mask_blend_pd((__mmask8)(m), if_false, if_true)
+#define vd_shift_left(a, count) vf_as_vd(AS_FLOATS(_mm512_slli_epi64(AS_BITS(vd_as_vf(a)), count)))
+#define vd_shift_right(a, count) vf_as_vd(AS_FLOATS(_mm512_srli_epi64(AS_BITS(vd_as_vf(a)), count)))
 
 /* The permutations for the two zips. Indices from 16 up pick lanes of b. */
 static const int32_t zipped_lanes[2][LANES] = {

@@ -1,12 +1,94 @@
-/* The vector loops that the elementwise interpreter calls for f32: one for each opcode and cast. */
-#ifndef RN_DEVICES_CPU_SIMD_ELEMENTWISE_H
-#define RN_DEVICES_CPU_SIMD_ELEMENTWISE_H
+/* The loops that the elementwise interpreter calls for the functions of maths.h, and for the
+ * arithmetic of f32. This is a template of reals.h. The other loops are in portable/. */
 
-#include "devices/cpu/simd/maths.h"
+/* Each list has X(opcode, whether the function is partial, its value at x and y). */
+#define COMMON_FUNCTIONS(X)          \
+    X(EXP, false, V(exp)(x))         \
+    X(EXPM1, false, V(expm1)(x))     \
+    X(LOG, false, V(log)(x))         \
+    X(LOG1P, false, V(log1p)(x))     \
+    X(TANH, false, V(tanh)(x))       \
+    X(ERF, false, V(erf)(x))         \
+    X(ERFC, false, V(erfc)(x))       \
+    X(SIGMOID, false, V(sigmoid)(x)) \
+    X(SIN, true, V(sin)(x))          \
+    X(COS, true, V(cos)(x))
+#define RARER_FUNCTIONS(X)         \
+    X(TAN, true, V(tan)(x))        \
+    X(ASIN, true, V(asin)(x))      \
+    X(ACOS, true, V(acos)(x))      \
+    X(ATAN, true, V(atan)(x))      \
+    X(SINH, true, V(sinh)(x))      \
+    X(COSH, true, V(cosh)(x))      \
+    X(ASINH, true, V(asinh)(x))    \
+    X(ACOSH, true, V(acosh)(x))    \
+    X(ATANH, true, V(atanh)(x))    \
+    X(ATAN2, true, V(atan2)(x, y)) \
+    X(MOD, true, V(mod)(x, y))     \
+    X(FLOOR_MOD, true, V(floor_mod)(x, y))
 
-RN_CPU_INLINE vf vf_sign(vf x) {
-    return vf_select(vf_less(vf_set(0), vf_abs(x)), vf_or(vf_sign_bit(x), vf_set(1)), x);
+#define OPERAND(p) V(load_some)((const real *)(p) + i, lanes)
+
+/* Stores the finite lanes of a partial function's result, and has the C library do the others. */
+static inline void NAME(store_and_mend)(rn_opcode opcode, real *out, const real *a, const real *b,
+                                        int lanes, vreal result) {
+    rn_cpu_loop *library = rn_cpu_library_loop(opcode, PICK(RN_F32, RN_F64));
+    real results[WIDTH];
+    V(store)(results, result);
+    for (int i = 0; i < lanes; i++) {
+        if (isfinite(results[i]))
+            out[i] = results[i];
+        else
+            (void)library(out + i, a + i, b + i, NULL, 1);
+    }
 }
+
+/* There is one call of the function, for whole vectors and for the last one alike. */
+RN_CPU_INLINE rn_fault NAME(apply)(real *out, const real *a, const real *b, int64_t count,
+                                   vreal (*function)(vreal, vreal), rn_opcode if_partial) {
+    for (int64_t i = 0; i < count; i += WIDTH) {
+        int lanes = (int)RN_MIN(count - i, WIDTH);
+        vreal result = function(OPERAND(a), OPERAND(b));
+        if (if_partial && !vmask_all(V(less)(V(abs)(result), ALL(INFINITY))))
+            NAME(store_and_mend)(if_partial, out + i, a + i, b + i, lanes, result);
+        else
+            V(store_some)(out + i, lanes, result);
+    }
+    return RN_NO_FAULT;
+}
+
+#define FUNCTION_LOOP(apply, opcode, is_partial, expression)                                    \
+    static inline vreal NAME(value_of_##opcode)(vreal x, vreal y) {                             \
+        (void)y;                                                                                \
+        return expression;                                                                      \
+    }                                                                                           \
+    static rn_fault NAME(loop_##opcode)(void *out, const void *a, const void *b, const void *c, \
+                                        int64_t count) {                                        \
+        (void)c;                                                                                \
+        return apply(out, a, b, count, NAME(value_of_##opcode),                                 \
+                     (is_partial) ? RN_EW_##opcode : RN_EW_LOAD);                               \
+    }
+
+/* The common functions of f32 are inlined into loops of their own. The rest share one loop. */
+#define AS_OWN_LOOP(...) FUNCTION_LOOP(NAME(apply), __VA_ARGS__)
+#define AS_SHARED_LOOP(...) FUNCTION_LOOP(NAME(apply_shared), __VA_ARGS__)
+
+#ifndef ONLY_COMMON_FUNCTIONS
+RN_CPU_NOINLINE rn_fault NAME(apply_shared)(real *out, const real *a, const real *b, int64_t count,
+                                            vreal (*function)(vreal, vreal), rn_opcode if_partial) {
+    return NAME(apply)(out, a, b, count, function, if_partial);
+}
+
+RARER_FUNCTIONS(AS_SHARED_LOOP)
+#ifdef FOR_F32
+AS_SHARED_LOOP(POW, true, vf_pow(x, y))
+#else
+COMMON_FUNCTIONS(AS_SHARED_LOOP)
+#endif
+#endif
+
+#ifdef FOR_F32
+COMMON_FUNCTIONS(AS_OWN_LOOP)
 
 RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
     return vf_floor(vf_div(a, b));
@@ -15,21 +97,10 @@ RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
 #define UNARY_OPCODES(X) \
     X(NEG, vf_neg)       \
     X(ABS, vf_abs)       \
-    X(SIGN, vf_sign)     \
     X(FLOOR, vf_floor)   \
     X(CEIL, vf_ceil)     \
     X(ROUND, vf_round)   \
-    X(SQRT, vf_sqrt)     \
-    X(EXP, vf_exp)       \
-    X(EXPM1, vf_expm1)   \
-    X(LOG, vf_log)       \
-    X(LOG1P, vf_log1p)   \
-    X(SIN, vf_sin)       \
-    X(COS, vf_cos)       \
-    X(TANH, vf_tanh)     \
-    X(ERF, vf_erf)       \
-    X(ERFC, vf_erfc)     \
-    X(SIGMOID, vf_sigmoid)
+    X(SQRT, vf_sqrt)
 
 #define BINARY_OPCODES(X)      \
     X(ADD, vf_add)             \
@@ -40,7 +111,6 @@ RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
     X(MAX, vf_maximum)         \
     X(MIN, vf_minimum)
 
-#define OPERAND(p) vf_load_some((const float *)(p) + i, lanes)
 #define VECTOR_LOOP(name, expression)                                                             \
     static rn_fault name(void *out, const void *a, const void *b, const void *c, int64_t count) { \
         (void)b;                                                                                  \
@@ -48,59 +118,55 @@ RN_CPU_INLINE vf vf_floor_div(vf a, vf b) {
         EACH_VECTOR(i, lanes, count, vf_store_some((float *)out + i, lanes, expression));         \
         return RN_NO_FAULT;                                                                       \
     }
-#define AS_UNARY_LOOP(opcode, function) VECTOR_LOOP(loop_##opcode, function(OPERAND(a)))
+#define AS_UNARY_LOOP(opcode, function) VECTOR_LOOP(loop_##opcode##_f32, function(OPERAND(a)))
 #define AS_BINARY_LOOP(opcode, function) \
-    VECTOR_LOOP(loop_##opcode, function(OPERAND(a), OPERAND(b)))
+    VECTOR_LOOP(loop_##opcode##_f32, function(OPERAND(a), OPERAND(b)))
 
 UNARY_OPCODES(AS_UNARY_LOOP)
 BINARY_OPCODES(AS_BINARY_LOOP)
 
-/* Loops that change the width of their elements are left to the compiler to vectorise. */
-
-#define COMPARISON_OPCODES(X) X(EQUAL, ==) X(NOT_EQUAL, !=) X(LESS, <) X(LESS_EQUAL, <=)
-#define AS_COMPARISON_LOOP(opcode, relation) \
-    RN_CPU_PLAIN_LOOP(loop_##opcode, uint8_t, float, x relation y)
-
-COMPARISON_OPCODES(AS_COMPARISON_LOOP)
-RN_CPU_SELECT_LOOP(loop_SELECT, uint32_t)
-
-RN_CPU_PLAIN_LOOP(from_bool, float, uint8_t, x != 0)
-RN_CPU_PLAIN_LOOP(from_u8, float, uint8_t, x)
-RN_CPU_PLAIN_LOOP(from_i32, float, int32_t, x)
-RN_CPU_PLAIN_LOOP(from_f64, float, double, x)
-RN_CPU_PLAIN_LOOP(from_bf16, float, uint16_t, rn_bf16_to_f32(x))
-RN_CPU_PLAIN_LOOP(to_bool, uint8_t, float, x != 0)
-RN_CPU_PLAIN_LOOP(to_u8, uint8_t, float, (int32_t)(x > 0 ? RN_MIN(x, 255) : 0))
-RN_CPU_PLAIN_LOOP(to_i32, int32_t, float,
-                  (int32_t)(fabsf(x) < 0x1p31F ? x : 0) | (x >= 0x1p31F ? INT32_MAX : 0) |
-                      (x <= -0x1p31F ? INT32_MIN : 0))
-RN_CPU_PLAIN_LOOP(to_f64, double, float, x)
-RN_CPU_PLAIN_LOOP(to_bf16, uint16_t, float, rn_f32_to_bf16(x))
-
+/* The last few halves go through a buffer, since there is no partial load or store of them. */
 static rn_fault from_f16(void *out, const void *a, const void *b, const void *c, int64_t count) {
     (void)b;
     (void)c;
-    float *to = out;
-    const uint16_t *from = a;
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        vf_store(to + i, vf_load_f16(from + i));
-    for (; i < count; i++)
-        to[i] = rn_f16_to_f32(from[i]);
+    EACH_VECTOR(i, lanes, count, {
+        uint16_t last[LANES] = {0};
+        const uint16_t *from = (const uint16_t *)a + i;
+        if (lanes < LANES)
+            from = memcpy(last, from, (size_t)lanes * sizeof *from);
+        vf_store_some((float *)out + i, lanes, vf_load_f16(from));
+    });
     return RN_NO_FAULT;
 }
 
 static rn_fault to_f16(void *out, const void *a, const void *b, const void *c, int64_t count) {
     (void)b;
     (void)c;
-    uint16_t *to = out;
-    const float *from = a;
-    int64_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        vf_store_f16(to + i, vf_load(from + i));
-    for (; i < count; i++)
-        to[i] = rn_f32_to_f16(from[i]);
+    EACH_VECTOR(i, lanes, count, {
+        uint16_t last[LANES], *to = (uint16_t *)out + i;
+        vf_store_f16(lanes < LANES ? last : to, OPERAND(a));
+        if (lanes < LANES)
+            memcpy(to, last, (size_t)lanes * sizeof *to);
+    });
     return RN_NO_FAULT;
 }
 
+RN_CPU_PLAIN_LOOP(from_bf16, float, uint16_t, rn_bf16_to_f32(x))
+RN_CPU_PLAIN_LOOP(to_bf16, uint16_t, float,
+                  (isnan(x) ? rn_f32_bits(x) | 0x400000
+                            : rn_f32_bits(x) + 0x7fff + (rn_f32_bits(x) >> 16 & 1)) >>
+                      16)
+
+/* The entries of rn_cpu_isa's two tables. */
+#define AS_F32_ENTRY(opcode, ...) [RN_EW_##opcode] = loop_##opcode##_f32,
+#define AS_F64_ENTRY(opcode, ...) [RN_EW_##opcode] = loop_##opcode##_f64,
+#ifdef ONLY_COMMON_FUNCTIONS
+#define F32_FUNCTIONS COMMON_FUNCTIONS(AS_F32_ENTRY)
+#define F64_LOOPS NULL
+#else
+#define F32_FUNCTIONS \
+    COMMON_FUNCTIONS(AS_F32_ENTRY) RARER_FUNCTIONS(AS_F32_ENTRY) AS_F32_ENTRY(POW, )
+#define F64_LOOPS COMMON_FUNCTIONS(AS_F64_ENTRY) RARER_FUNCTIONS(AS_F64_ENTRY)
+#endif
+#define F32_LOOPS F32_FUNCTIONS UNARY_OPCODES(AS_F32_ENTRY) BINARY_OPCODES(AS_F32_ENTRY)
 #endif

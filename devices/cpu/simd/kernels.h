@@ -5,11 +5,10 @@
 
 #include "devices/cpu/simd/depthwise.h"
 #include "devices/cpu/simd/dot.h"
-#include "devices/cpu/simd/elementwise.h"
 #include "devices/cpu/simd/narrow.h"
 #include "devices/cpu/simd/pooling.h"
 #include "devices/cpu/simd/random.h"
-#include "devices/cpu/simd/reduction.h"
+#include "devices/cpu/simd/reals.h"
 #include "devices/cpu/simd/requantize.h"
 #include "devices/cpu/simd/transpose.h"
 #include "devices/cpu/simd/winograd.h"
@@ -29,28 +28,25 @@
 #define WIDTH (LANES / 2)
 #include "devices/cpu/simd/gemm.h"
 
-#define AS_LOOP_ENTRY(opcode, how) [RN_EW_##opcode] = loop_##opcode,
+#ifdef __AVX2__
+#define PORTABLE_LOOPS rn_cpu_portable_avx2
+#else
+#define PORTABLE_LOOPS rn_cpu_portable_baseline
+#endif
 
 enum { TILE_COLUMNS = PANEL_VECTORS * LANES };
 
 const rn_cpu_isa ISA = {
     .name = ISA_NAME,
     .vector_bits = 32 * LANES,
-    .f32 = {[RN_EW_SELECT] = loop_SELECT,
-            UNARY_OPCODES(AS_LOOP_ENTRY) BINARY_OPCODES(AS_LOOP_ENTRY)
-                COMPARISON_OPCODES(AS_LOOP_ENTRY)},
-    .to_f32 = {[RN_F16] = from_f16,
-               [RN_BF16] = from_bf16,
-               [RN_F64] = from_f64,
-               [RN_I32] = from_i32,
-               [RN_U8] = from_u8,
-               [RN_BOOL] = from_bool},
-    .from_f32 = {[RN_F16] = to_f16,
-                 [RN_BF16] = to_bf16,
-                 [RN_F64] = to_f64,
-                 [RN_I32] = to_i32,
-                 [RN_U8] = to_u8,
-                 [RN_BOOL] = to_bool},
+    .f32 = {F32_LOOPS},
+    .f64 = {F64_LOOPS},
+    .to_f32 = {[RN_F16] = from_f16, [RN_BF16] = from_bf16},
+    .from_f32 = {[RN_F16] = to_f16, [RN_BF16] = to_bf16},
+    .portable = &PORTABLE_LOOPS,
+#ifdef __AVX512F__
+    .narrower = &rn_cpu_isa_avx2,
+#endif
     .f32_gemm = {.lanes = LANES,
                  .tile_columns = TILE_COLUMNS,
                  .multiply = multiply_f32,
@@ -71,10 +67,10 @@ const rn_cpu_isa ISA = {
     .requantize = requantize,
     .subtract_products = subtract_products,
     .transpose = transpose,
-    .reduce_row = reduce_row,
+    .reduce_row = {reduce_row_f32, reduce_row_f64},
     .add_rows = add_rows,
     .find_not_less = find_not_less,
-    .normalize = normalize,
+    .normalize = {normalize_f32, normalize_f64},
     .pool = pool,
     .pool_grad = pool_grad,
     .random = draw_blocks,

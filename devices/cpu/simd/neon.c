@@ -118,6 +118,14 @@ RN_CPU_INLINE vf vf_sub_bits(vf a, vf b) {
 #define vf_shift_left(a, count) AS_FLOATS(vshlq_n_u32(AS_BITS(a), count))
 #define vf_shift_right(a, count) AS_FLOATS(vshrq_n_u32(AS_BITS(a), count))
 
+#define vf_as_vd vreinterpretq_f64_f32
+#define vd_as_vf vreinterpretq_f32_f64
+#define vd_less(a, b) vreinterpretq_u32_u64(vcltq_f64(a, b))
+#define vd_is_nan(a) vmvnq_u32(vreinterpretq_u32_u64(vceqq_f64(a, a)))
+#define vd_select(m, if_true, if_false) vbslq_f64(vreinterpretq_u64_u32(m), if_true, if_false)
+#define vd_shift_left(a, count) vreinterpretq_f64_u64(vshlq_n_u64(vreinterpretq_u64_f64(a), count))
+#define vd_shift_right(a, count) vreinterpretq_f64_u64(vshrq_n_u64(vreinterpretq_u64_f64(a), count))
+
 RN_CPU_INLINE vd vf_widen_low(vf a) {
     return vcvt_f64_f32(vget_low_f32(a));
 }

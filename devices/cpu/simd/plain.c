@@ -11,6 +11,9 @@
 /* The floats in a vector, and the vectors in each row of a GEMM's register tile. */
 #define LANES 4
 #define PANEL_VECTORS 2
+/* The rarer functions need an fma that rounds once. This one does not, so the C library has them.
+ */
+#define ONLY_COMMON_FUNCTIONS
 
 /* A compiler that has vector types of its own makes far better code from them than from arrays. */
 #ifdef __GNUC__
@@ -44,7 +47,7 @@ VECTOR(vmask, int32_t);
     return result
 
 /* load_part and store_part touch only the first `count` lanes, which are fewer than all. max and
- * min give b if either operand is NaN. fma may round once or twice. */
+ * min give b if either operand is NaN. */
 #define ARITHMETIC(v, real, square_root)                            \
     RN_CPU_INLINE v v##_set(real x) {                               \
         LANEWISE(v, x);                                             \
@@ -138,6 +141,35 @@ RN_CPU_INLINE vf vf_shift_right(vf a, int count) {
 RN_CPU_INLINE vf vf_select(vmask m, vf if_true, vf if_false) {
     BITWISE((BITS(if_true) & (uint32_t)m.lane[i]) | (BITS(if_false) & ~(uint32_t)m.lane[i]));
 }
+
+/* These two keep the bits of a vector. A mask of doubles has two of its lanes for each. */
+RN_CPU_INLINE vd vf_as_vd(vf a) {
+    vd same;
+    memcpy(&same, &a, sizeof a);
+    return same;
+}
+RN_CPU_INLINE vf vd_as_vf(vd a) {
+    vf same;
+    memcpy(&same, &a, sizeof a);
+    return same;
+}
+RN_CPU_INLINE vmask vd_less(vd a, vd b) {
+    LANEWISE(vmask, -(a.lane[i / 2] < b.lane[i / 2]));
+}
+RN_CPU_INLINE vmask vd_is_nan(vd a) {
+    LANEWISE(vmask, -(a.lane[i / 2] != a.lane[i / 2]));
+}
+RN_CPU_INLINE vd vd_select(vmask m, vd if_true, vd if_false) {
+    LANEWISE(vd, m.lane[2 * i] ? if_true.lane[i] : if_false.lane[i]);
+}
+RN_CPU_INLINE vd vd_shift_left(vd a, int count) {
+    uint64_t bits[LANES / 2];
+    memcpy(bits, &a, sizeof a);
+    for (int i = 0; i < LANES / 2; i++)
+        bits[i] = count < 0 ? bits[i] >> -count : bits[i] << count;
+    return vd_load((const double *)bits);
+}
+#define vd_shift_right(a, count) vd_shift_left(a, -(count))
 
 /* These interleave the low or the high halves of two vectors: a0 b0 a1 b1 ... */
 RN_CPU_INLINE vf vf_zip_low(vf a, vf b) {

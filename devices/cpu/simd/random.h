@@ -2,7 +2,7 @@
 #ifndef RN_DEVICES_CPU_SIMD_RANDOM_H
 #define RN_DEVICES_CPU_SIMD_RANDOM_H
 
-#include "devices/cpu/simd/maths.h"
+#include "devices/cpu/simd/reals.h"
 #include "ops/philox.h"
 
 enum { DRAWN_BLOCKS = 32 };
@@ -45,8 +45,8 @@ static void make_normals(drawn_words *words, int w) {
     for (int i = 0; i < DRAWN_BLOCKS; i += LANES) {
         vf radius = vf_sqrt(vf_mul(vf_set(-2), vf_log(vf_load(first + i))));
         vf angle = vf_load(second + i);
-        vf_store(first + i, vf_mul(radius, shifted_sine(angle, 0)));
-        vf_store(second + i, vf_mul(radius, shifted_sine(angle, 1)));
+        vf_store(first + i, vf_mul(radius, vf_shifted_sine(angle, 0)));
+        vf_store(second + i, vf_mul(radius, vf_shifted_sine(angle, 1)));
     }
 }
 

@@ -1,43 +1,84 @@
-/* The vector loops of reductions, softmax and normalisation, for f32. Sums are accumulated
- * in f64. */
-#ifndef RN_DEVICES_CPU_SIMD_REDUCTION_H
-#define RN_DEVICES_CPU_SIMD_REDUCTION_H
+/* The vector loops of reductions, softmax and normalisation. Sums are accumulated in f64. This is a
+ * template of reals.h. */
 
-#include "devices/cpu/simd/maths.h"
+/* A sum in f64 for each lane of a vreal takes this many vectors. */
+#define PARTS PICK(2, 1)
+#define EACH_PART(p) EACH_OF(PARTS, p)
 
-/* Two accumulators hide the latency of an addition. They start at -0, which leaves any sum as it
- * is. */
-static double sum_row(const float *x, int64_t count) {
-    vsum even = vsum_set(-0.0), odd = even;
-    for (; count >= 2 * LANES; count -= 2 * LANES, x += 2 * LANES) {
-        even = vsum_add(even, vf_load(x));
-        odd = vsum_add(odd, vf_load(x + LANES));
-    }
-    EACH_VECTOR(i, lanes, count, even = vsum_add(even, vf_load_or(x + i, lanes, vf_set(-0.0F))));
-    return vsum_total((vsum){vd_add(even.low, odd.low), vd_add(even.high, odd.high)});
+RN_CPU_INLINE vd NAME(widen)(vreal a, int64_t part) {
+    return PICK(part ? vf_widen_high(a) : vf_widen_low(a), part ? vd_set(0) : a);
 }
 
-/* The maximum of sign * x, in every lane. */
-static vf max_of_row(const float *x, int64_t count, float sign) {
-    vf flip = vf_sign_bit(vf_set(sign)), best = vf_set(-INFINITY), worst = vf_xor(best, flip);
-    for (; count >= 4 * LANES; count -= 4 * LANES, x += 4 * LANES) {
-        vf four[4];
-        EACH_OF(4, i) four[i] = vf_xor(vf_load(x + i * LANES), flip);
-        best = vf_maximum(best,
-                          vf_maximum(vf_maximum(four[0], four[1]), vf_maximum(four[2], four[3])));
-    }
-    EACH_VECTOR(i, lanes, count,
-                best = vf_maximum(best, vf_xor(vf_load_or(x + i, lanes, worst), flip)));
-    return vf_spread_maximum(best);
+RN_CPU_INLINE vreal NAME(narrow)(const vd *parts) {
+    return PICK(vd_narrow(parts[0], parts[1]), parts[0]);
 }
 
-static double reduce_row(rn_opcode combine, const float *x, int64_t count) {
+RN_CPU_INLINE vd NAME(accumulate)(vd total, vreal a, int64_t part, bool multiplies) {
+    return multiplies ? vd_mul(total, NAME(widen)(a, part)) : vd_add(total, NAME(widen)(a, part));
+}
+
+/* Four accumulators hide the latency of an operation. A sum starts at -0, which leaves any number
+ * as it is. */
+RN_CPU_INLINE vd NAME(fold_row)(const real *x, int64_t count, bool multiplies) {
+    real identity = multiplies ? 1 : -0.0F;
+    vd totals[4];
+    EACH_OF(4, k) totals[k] = vd_set(identity);
+    for (; count >= 2 * LANES; count -= 2 * LANES, x += 2 * LANES)
+        EACH_OF(4, k) {
+            vreal value = V(load)(x + k / PARTS * WIDTH);
+            totals[k] = NAME(accumulate)(totals[k], value, k % PARTS, multiplies);
+        }
+    for (int64_t i = 0; i < count; i += WIDTH) {
+        vreal value = V(load_or)(x + i, (int)RN_MIN(count - i, WIDTH), ALL(identity));
+        EACH_PART(p) totals[p] = NAME(accumulate)(totals[p], value, p, multiplies);
+    }
+    return multiplies ? vd_mul(vd_mul(totals[0], totals[2]), vd_mul(totals[1], totals[3]))
+                      : vd_add(vd_add(totals[0], totals[2]), vd_add(totals[1], totals[3]));
+}
+
+/* The greatest lane, or NaN if there is one. */
+static real NAME(greatest_lane)(vreal a) {
+#ifdef FOR_F32
+    return vf_first(vf_spread_maximum(a));
+#else
+    double lanes[WIDTH], best = -INFINITY;
+    vd_store(lanes, a);
+    EACH_OF(WIDTH, i) best = lanes[i] > best || isnan(lanes[i]) ? lanes[i] : best;
+    return best;
+#endif
+}
+
+/* The maximum of sign * x. */
+static real NAME(max_of_row)(const real *x, int64_t count, real sign) {
+    vreal flip = V(sign_bit)(ALL(sign)), worst = V(xor)(ALL(-INFINITY), flip);
+    vreal best[2] = {ALL(-INFINITY), ALL(-INFINITY)};
+    for (; count >= 4 * WIDTH; count -= 4 * WIDTH, x += 4 * WIDTH)
+        EACH_OF(2, k) {
+            vreal pair = V(maximum)(V(xor)(V(load)(x + 2 * k * WIDTH), flip),
+                                    V(xor)(V(load)(x + (2 * k + 1) * WIDTH), flip));
+            best[k] = V(maximum)(pair, best[k]);
+        }
+    for (int64_t i = 0; i < count; i += WIDTH) {
+        vreal value = V(load_or)(x + i, (int)RN_MIN(count - i, WIDTH), worst);
+        best[0] = V(maximum)(V(xor)(value, flip), best[0]);
+    }
+    return NAME(greatest_lane)(V(maximum)(best[0], best[1]));
+}
+
+static double NAME(reduce_row)(rn_opcode combine, const void *x, int64_t count) {
     if (combine == RN_EW_ADD)
-        return sum_row(x, count);
-    float sign = combine == RN_EW_MAX ? 1 : -1;
-    return sign * vf_first(max_of_row(x, count, sign));
+        return vd_total(NAME(fold_row)(x, count, false));
+    if (combine != RN_EW_MUL) {
+        real sign = combine == RN_EW_MAX ? 1 : -1;
+        return sign * NAME(max_of_row)(x, count, sign);
+    }
+    double lanes[LANES / 2], product = 1;
+    vd_store(lanes, NAME(fold_row)(x, count, true));
+    EACH_OF(LANES / 2, i) product *= lanes[i];
+    return product;
 }
 
+#ifdef FOR_F32
 static void add_rows(double *totals, const float *x, int64_t stride, int64_t rows,
                      int64_t columns) {
     int64_t j = 0;
@@ -65,100 +106,110 @@ static int64_t find_not_less(const float *x, int64_t count, float sign, float bo
         i++;
     return i;
 }
-
+#else
 /* The vectors that are normalised together. They are either one row, whose lanes share their
- * statistics, or a walk down adjacent columns, where each lane has its own. */
+ * statistics, or a walk down adjacent columns, where each lane has its own. They lie `stride`
+ * apart. Those before `whole` are whole, and the rest, up to `end`, have `lanes` lanes. */
 typedef struct strip {
-    int64_t length, stride;
-    int columns; /* 0 for a row */
+    int64_t length, stride, whole, end;
+    int lanes;
+    bool is_row;
 } strip;
 
-#define EACH_IN_STRIP(s, at, lanes, ...)                                           \
-    do {                                                                           \
-        if (!(s).columns)                                                          \
-            EACH_VECTOR(at, lanes, (s).length, __VA_ARGS__);                       \
-        else                                                                       \
-            for (int64_t at = 0; at < (s).length * (s).stride; at += (s).stride) { \
-                const int lanes = (s).columns;                                     \
-                __VA_ARGS__;                                                       \
-            }                                                                      \
+#define EACH_IN_STRIP(s, at, lanes_, ...)               \
+    do {                                                \
+        int64_t at = 0;                                 \
+        for (; at < (s).whole; at += (s).stride) {      \
+            const int lanes_ = WIDTH;                   \
+            __VA_ARGS__;                                \
+        }                                               \
+        for (; at < (s).end; at += (s).stride) {        \
+            const int lanes_ = (s).lanes & (WIDTH - 1); \
+            __VA_ARGS__;                                \
+        }                                               \
     } while (0)
+#endif
 
-RN_CPU_INLINE vsum strip_total(strip s, vsum sum, double factor) {
-    if (!s.columns)
-        return vsum_set(vsum_total(sum) * factor);
-    return (vsum){vd_mul(sum.low, vd_set(factor)), vd_mul(sum.high, vd_set(factor))};
-}
-
-RN_CPU_INLINE vf vsum_narrow(vsum sum) {
-    return vd_narrow(sum.low, sum.high);
+/* Turns each lane's sum into that of the lane's row or column, times a factor. */
+RN_CPU_INLINE void NAME(total)(strip s, vd *sums, double factor) {
+    vd of_row = vd_set(vd_total(PICK(vd_add(sums[0], sums[1]), sums[0])));
+    EACH_PART(p) sums[p] = vd_mul(s.is_row ? of_row : sums[p], vd_set(factor));
 }
 
 /* Stable softmax in three passes: the maximum, the shifted exponentials and their sum,
  * the scaling. */
-static void softmax(strip s, float *out, const float *x, bool logarithm) {
-    vf minus_infinity = vf_set(-INFINITY), maximum = minus_infinity;
+static void NAME(softmax)(strip s, real *out, const real *x, bool logarithm) {
+    vreal minus_infinity = ALL(-INFINITY), maximum = minus_infinity;
     /* The maximum may drop a NaN, which will spoil the sum in any case. */
     EACH_IN_STRIP(s, at, lanes,
-                  maximum = vf_max(vf_load_or(x + at, lanes, minus_infinity), maximum));
-    if (!s.columns)
-        maximum = vf_spread_maximum(maximum);
-    vsum sum = vsum_set(0);
+                  maximum = V(max)(V(load_or)(x + at, lanes, minus_infinity), maximum));
+    if (s.is_row)
+        maximum = ALL(NAME(greatest_lane)(maximum));
+    vd sums[2] = {vd_set(0), vd_set(0)};
     EACH_IN_STRIP(s, at, lanes, {
-        vf shifted = vf_sub(vf_load_or(x + at, lanes, minus_infinity), maximum);
-        vf power = vf_exp_of_negative(shifted);
-        sum = vsum_add(sum, power);
-        vf_store_some(out + at, lanes, logarithm ? shifted : power);
+        vreal shifted = V(sub)(V(load_or)(x + at, lanes, minus_infinity), maximum);
+        vreal power = V(exp_of_negative)(shifted);
+        EACH_PART(p) sums[p] = NAME(accumulate)(sums[p], power, p, false);
+        V(store_some)(out + at, lanes, logarithm ? shifted : power);
     });
-    vf total = vsum_narrow(strip_total(s, sum, 1));
-    vf scale = logarithm ? vf_set(1) : vf_div(vf_set(1), total);
-    vf shift = logarithm ? vf_neg(vf_log(total)) : vf_set(0);
+    NAME(total)(s, sums, 1);
+    vreal scale = logarithm ? ALL(1) : V(div)(ALL(1), NAME(narrow)(sums));
+    vreal shift = logarithm ? V(neg)(V(log)(NAME(narrow)(sums))) : ALL(0);
     EACH_IN_STRIP(
         s, at, lanes,
-        vf_store_some(out + at, lanes, vf_fma(vf_load_some(out + at, lanes), scale, shift)));
+        V(store_some)(out + at, lanes, V(fma)(V(load_some)(out + at, lanes), scale, shift)));
 }
 
-RN_CPU_INLINE vd inverse_deviation(vd mean, vd mean_square, double epsilon) {
-    vd variance = vd_max(vd_set(0), vd_sub(mean_square, vd_mul(mean, mean)));
-    return vd_div(vd_set(1), vd_sqrt(vd_add(variance, vd_set(epsilon))));
-}
-
-/* The corrected two-pass algorithm for the variance. The mean is subtracted in two parts, its f32
- * value and then the mean of the residuals, so that a large mean costs no accuracy. */
-static void standardize(strip s, float *out, const float *x, double epsilon, bool is_centred) {
+/* The corrected two-pass algorithm for the variance. The mean is subtracted in two parts, an
+ * estimate and then the mean of the residuals, so that a large mean costs no accuracy. */
+static void NAME(standardize)(strip s, real *out, const real *x, double epsilon, bool is_centred) {
     double inverse_length = 1 / (double)s.length;
-    vsum sum = vsum_set(0), residuals = sum, squares = sum;
+    vd sums[2] = {vd_set(0), vd_set(0)}, squares[2] = {vd_set(0), vd_set(0)};
+    vreal mean = ALL(0);
     if (is_centred) {
-        EACH_IN_STRIP(s, at, lanes, sum = vsum_add(sum, vf_load_or(x + at, lanes, vf_set(0))));
+        EACH_IN_STRIP(s, at, lanes, {
+            vreal value = V(load_or)(x + at, lanes, ALL(0));
+            EACH_PART(p) sums[p] = NAME(accumulate)(sums[p], value, p, false);
+        });
+        NAME(total)(s, sums, inverse_length);
+        mean = NAME(narrow)(sums);
     }
-    vf mean = vsum_narrow(strip_total(s, sum, inverse_length));
+    EACH_PART(p) sums[p] = vd_set(0);
     EACH_IN_STRIP(s, at, lanes, {
-        vf residual = vf_sub(vf_load_or(x + at, lanes, mean), mean);
-        vd low = vf_widen_low(residual), high = vf_widen_high(residual);
-        residuals = vsum_add(residuals, residual);
-        squares.low = vd_fma(low, low, squares.low);
-        squares.high = vd_fma(high, high, squares.high);
+        vreal residual = V(sub)(V(load_or)(x + at, lanes, mean), mean);
+        EACH_PART(p) {
+            vd wide = NAME(widen)(residual, p);
+            sums[p] = vd_add(sums[p], wide);
+            squares[p] = vd_fma(wide, wide, squares[p]);
+        }
     });
-    residuals = is_centred ? strip_total(s, residuals, inverse_length) : vsum_set(0);
-    squares = strip_total(s, squares, inverse_length);
-    vf correction = vsum_narrow(residuals);
-    vf scale = vd_narrow(inverse_deviation(residuals.low, squares.low, epsilon),
-                         inverse_deviation(residuals.high, squares.high, epsilon));
+    NAME(total)(s, sums, inverse_length);
+    NAME(total)(s, squares, inverse_length);
+    EACH_PART(p) {
+        sums[p] = is_centred ? sums[p] : vd_set(0);
+        vd variance = vd_max(vd_set(0), vd_sub(squares[p], vd_mul(sums[p], sums[p])));
+        squares[p] = vd_div(vd_set(1), vd_sqrt(vd_add(variance, vd_set(epsilon))));
+    }
+    vreal correction = NAME(narrow)(sums), scale = NAME(narrow)(squares);
     EACH_IN_STRIP(s, at, lanes, {
-        vf centred = vf_sub(vf_sub(vf_load_some(x + at, lanes), mean), correction);
-        vf_store_some(out + at, lanes, vf_mul(centred, scale));
+        vreal centred = V(sub)(V(sub)(V(load_some)(x + at, lanes), mean), correction);
+        V(store_some)(out + at, lanes, V(mul)(centred, scale));
     });
 }
 
-static void normalize(const rn_axis_desc *axis, float *out, const float *x, int64_t columns) {
-    for (int64_t j = 0; j < columns; j += LANES) {
-        strip s = {axis->length, axis->inner,
-                   axis->inner > 1 ? (int)RN_MIN(columns - j, LANES) : 0};
+static void NAME(normalize)(const rn_axis_desc *axis, void *out, const void *x, int64_t columns) {
+    int64_t length = axis->length, end = length * axis->inner;
+    for (int64_t j = 0; j < columns; j += WIDTH) {
+        int lanes = (int)RN_MIN(columns - j, WIDTH);
+        strip s = {length, axis->inner, lanes == WIDTH ? end : 0, end, lanes, false};
+        if (axis->inner == 1)
+            s = (strip){length, WIDTH, length / WIDTH * WIDTH, end, (int)(length % WIDTH), true};
         if (axis->normalization >= RN_STANDARDIZE)
-            standardize(s, out + j, x + j, axis->epsilon, axis->normalization == RN_STANDARDIZE);
+            NAME(standardize)
+            (s, (real *)out + j, (const real *)x + j, axis->epsilon,
+             axis->normalization == RN_STANDARDIZE);
         else
-            softmax(s, out + j, x + j, axis->normalization == RN_LOG_SOFTMAX);
+            NAME(softmax)
+            (s, (real *)out + j, (const real *)x + j, axis->normalization == RN_LOG_SOFTMAX);
     }
 }
-
-#endif

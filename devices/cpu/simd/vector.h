@@ -26,56 +26,62 @@
 /* A fully unrolled loop, whose arrays can live in registers. */
 #define EACH_OF(count, i) RN_CPU_UNROLL for (int64_t i = 0; i < (int64_t)(count); i++)
 
-/* Loads and stores of the first `lanes` lanes, from one to all. The other lanes of a load come from
- * `rest`, or else are 1, a harmless operand for any function. */
-RN_CPU_INLINE vf vf_load_or(const float *p, int lanes, vf rest) {
-    return lanes == LANES ? vf_load(p) : vf_load_part(p, lanes, rest);
-}
+/* The bitwise operations of f64 are those of f32. Sums of bits therefore do not carry from the low
+ * half of a lane into the high one. */
+#define AS_F64_BITWISE(operation)                                  \
+    RN_CPU_INLINE vd vd_##operation(vd a, vd b) {                  \
+        return vf_as_vd(vf_##operation(vd_as_vf(a), vd_as_vf(b))); \
+    }
 
-RN_CPU_INLINE vf vf_load_some(const float *p, int lanes) {
-    return vf_load_or(p, lanes, vf_set(1));
-}
+AS_F64_BITWISE(and)
+AS_F64_BITWISE(or)
+AS_F64_BITWISE(xor)
+AS_F64_BITWISE(add_bits)
+AS_F64_BITWISE(sub_bits)
 
-RN_CPU_INLINE void vf_store_some(float *p, int lanes, vf a) {
-    if (lanes == LANES)
-        vf_store(p, a);
-    else
-        vf_store_part(p, lanes, a);
-}
+/* load_or, load_some and store_some touch the first `lanes` lanes, from one to all. The other lanes
+ * of a load come from `rest`, or else are 1, a harmless operand for any function. maximum, minimum
+ * and clamp propagate NaN. */
+#define VECTOR_HELPERS(v, real, width)                                         \
+    RN_CPU_INLINE v v##_load_or(const real *p, int lanes, v rest) {            \
+        return lanes == (width) ? v##_load(p) : v##_load_part(p, lanes, rest); \
+    }                                                                          \
+    RN_CPU_INLINE v v##_load_some(const real *p, int lanes) {                  \
+        return v##_load_or(p, lanes, v##_set(1));                              \
+    }                                                                          \
+    RN_CPU_INLINE void v##_store_some(real *p, int lanes, v a) {               \
+        if (lanes == (width))                                                  \
+            v##_store(p, a);                                                   \
+        else                                                                   \
+            v##_store_part(p, lanes, a);                                       \
+    }                                                                          \
+    RN_CPU_INLINE v v##_sign_bit(v a) {                                        \
+        return v##_and(a, v##_set(-0.0F));                                     \
+    }                                                                          \
+    RN_CPU_INLINE v v##_neg(v a) {                                             \
+        return v##_xor(a, v##_set(-0.0F));                                     \
+    }                                                                          \
+    RN_CPU_INLINE v v##_maximum(v a, v b) {                                    \
+        return v##_select(v##_is_nan(a), a, v##_max(a, b));                    \
+    }                                                                          \
+    RN_CPU_INLINE v v##_minimum(v a, v b) {                                    \
+        return v##_select(v##_is_nan(a), a, v##_min(a, b));                    \
+    }                                                                          \
+    RN_CPU_INLINE v v##_clamp(v a, real low, real high) {                      \
+        return v##_min(v##_set(high), v##_max(v##_set(low), a));               \
+    }
 
-RN_CPU_INLINE vd vd_load_some(const double *p, int lanes) {
-    return lanes == LANES / 2 ? vd_load(p) : vd_load_part(p, lanes, vd_set(1));
-}
-
-RN_CPU_INLINE void vd_store_some(double *p, int lanes, vd a) {
-    if (lanes == LANES / 2)
-        vd_store(p, a);
-    else
-        vd_store_part(p, lanes, a);
-}
+VECTOR_HELPERS(vf, float, LANES)
+VECTOR_HELPERS(vd, double, LANES / 2)
 
 RN_CPU_INLINE vf vf_bits(uint32_t bits) {
     return vf_set(rn_f32_from_bits(bits));
 }
-RN_CPU_INLINE vf vf_sign_bit(vf a) {
-    return vf_and(a, vf_set(-0.0F));
-}
 RN_CPU_INLINE vf vf_abs(vf a) {
     return vf_and(a, vf_bits(0x7fffffff));
 }
-RN_CPU_INLINE vf vf_neg(vf a) {
-    return vf_xor(a, vf_set(-0.0F));
-}
-
-/* These three propagate NaN. */
-RN_CPU_INLINE vf vf_maximum(vf a, vf b) {
-    return vf_select(vf_is_nan(a), a, vf_max(a, b));
-}
-RN_CPU_INLINE vf vf_minimum(vf a, vf b) {
-    return vf_select(vf_is_nan(a), a, vf_min(a, b));
-}
-RN_CPU_INLINE vf vf_clamp(vf a, float low, float high) {
-    return vf_min(vf_set(high), vf_max(vf_set(low), a));
+RN_CPU_INLINE vd vd_abs(vd a) {
+    return vd_xor(a, vd_sign_bit(a));
 }
 
 RN_CPU_INLINE float vf_first(vf a) {

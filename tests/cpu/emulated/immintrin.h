@@ -169,6 +169,28 @@ static __mmask16 _mm512_cmp_ps_mask(__m512 a, __m512 b, int predicate) {
     return (__mmask16)k;
 }
 
+static __mmask8 _mm512_cmp_pd_mask(__m512d a, __m512d b, int predicate) {
+    unsigned k = 0;
+    for (int i = 0; i < 8; i++)
+        k |= (predicate == _CMP_LT_OQ ? A < B : isunordered(A, B)) << i;
+    return (__mmask8)k;
+}
+
+LANEWISE(__m512d, _mm512_mask_blend_pd(__mmask8 k, __m512d a, __m512d b), ON ? B : A)
+
+typedef union {
+    __m512 floats;
+    __m512d doubles;
+} either_vector;
+
+#define _mm512_castps_pd(a) ((either_vector){.floats = (a)}.doubles)
+#define _mm512_castpd_ps(a) ((either_vector){.doubles = (a)}.floats)
+#define PAIR (a.lane[i & ~1U] | (uint64_t)a.lane[i | 1] << 32)
+LANEWISE(__m512i, _mm512_slli_epi64(__m512i a, unsigned count),
+         (uint32_t)(PAIR << count >> i % 2 * 32))
+LANEWISE(__m512i, _mm512_srli_epi64(__m512i a, unsigned count),
+         (uint32_t)(PAIR >> count >> i % 2 * 32))
+
 static double _mm512_reduce_add_pd(__m512d a) {
     for (int half = 4; half > 0; half /= 2)
         for (int i = 0; i < half; i++)
