@@ -99,6 +99,19 @@ typedef struct rn_cpu_depthwise_row {
     rn_cpu_bias_clamp bias_clamp;
 } rn_cpu_depthwise_row;
 
+/* The same for some channels of bytes, whose sums it gives as floats. It reads and writes whole
+ * vectors, and whole groups of RN_CPU_DEPTHWISE_PIXELS. */
+typedef struct rn_cpu_byte_depthwise_row {
+    const uint8_t *const *input; /* as in rn_cpu_pixel_table */
+    int64_t span;
+    bool is_signed;
+    int64_t channel, channels, pixels; /* `channel` is the first that it reads of the input */
+    int64_t rows, columns, stride, dilation;
+    const float *filter, *starts; /* each sum starts at its channel's number */
+    float *out;
+    int64_t pitch; /* between the filter's taps, and between output pixels */
+} rn_cpu_byte_depthwise_row;
+
 /* Winograd's F(2x2, 3x3) transforms a 4x4 input tile, or a 3x3 filter, into this many points. */
 enum { RN_CPU_WINOGRAD_POINTS = 16, RN_CPU_WINOGRAD_TAPS = 9 };
 
@@ -186,7 +199,10 @@ enum {
     RN_CPU_FLOAT_RESIDUAL = 1 << 9,
     RN_CPU_DIVIDES = 1 << 10,
     RN_CPU_TO_BYTES = 1 << 11,
-    RN_CPU_MAY_BE_NAN = 1 << 12 /* of what is quantised */
+    RN_CPU_MAY_BE_NAN = 1 << 12, /* of what is quantised */
+    /* The result is bytes, each quantiser's zero point is a small integer, and `rounded_zero` is
+     * the same as its quantiser's. That saves some operations. */
+    RN_CPU_WHOLE_ZEROS = 1 << 13
 };
 
 typedef struct rn_cpu_requantization {
@@ -211,6 +227,7 @@ typedef struct rn_cpu_isa {
     const rn_cpu_narrow_loops *narrow; /* for each rn_cpu_narrow_format */
     rn_cpu_winograd_loops winograd;
     void (*depthwise)(const rn_cpu_depthwise_row *row);
+    void (*byte_depthwise)(const rn_cpu_byte_depthwise_row *row);
     /* Reads and writes whole pairs of vectors. */
     void (*requantize)(const rn_cpu_requantization *job, int64_t rows, int64_t columns);
     /* sums[i][j] -= left[i] * right[j] */

@@ -64,6 +64,7 @@ static void equal_extremes_do_not_saturate(void **state) {
         add_equal_bytes(&c, RN_U8, 1, activation[1]);
         add_equal_bytes(&c, RN_I8, 1, 0);
         case_add_output(&c, RN_I32, m * n);
+        c.constants = 1U << RN_INTEGER_B;
         check(set, &c, set->integer_isa->name);
     }
 }

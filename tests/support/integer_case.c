@@ -88,7 +88,12 @@ static int parameter(kernel_case *c, double size, int64_t columns) {
     return load(c, input, (rn_view){1, {0, count > 1}});
 }
 
-static int quantize(kernel_case *c, int x) {
+/* A model's is a whole number, but a program's need not be. */
+static double zero_point(kernel_case *c) {
+    return (double)case_between(c, -50, 150) + (case_one_in(c, 8) ? 0.5 : 0);
+}
+
+static int quantize(kernel_case *c, int x, double zero) {
     rn_dtype dtype = byte_dtype(c);
     if (case_one_in(c, 3))
         x = apply(c, RN_EW_MAX, x, constant(c, (double)case_between(c, -40, 0) / 3));
@@ -98,14 +103,14 @@ static int quantize(kernel_case *c, int x) {
         x = apply(c, RN_EW_DIV, x, parameter(c, (double)case_between(c, -1, 20) / 8, 1));
     x = apply(c, RN_EW_ROUND, x, x);
     if (!case_one_in(c, 4))
-        x = apply(c, RN_EW_ADD, x, parameter(c, (double)case_between(c, -50, 150), 1));
+        x = apply(c, RN_EW_ADD, x, parameter(c, zero, 1));
     return cast(c, x, dtype);
 }
 
-static int dequantize(kernel_case *c, int x) {
+static int dequantize(kernel_case *c, int x, double zero) {
     x = cast(c, x, RN_F32);
     if (!case_one_in(c, 4))
-        x = apply(c, RN_EW_SUB, x, parameter(c, (double)case_between(c, -50, 150), 1));
+        x = apply(c, RN_EW_SUB, x, parameter(c, zero, 1));
     return apply(c, RN_EW_MUL, x, parameter(c, (double)case_between(c, 1, 9) / 6, 1));
 }
 
@@ -113,7 +118,8 @@ static int dequantize(kernel_case *c, int x) {
 static int dense_floats(kernel_case *c, bool has_bytes, int64_t count, rn_view view) {
     count += view.offset;
     if (has_bytes)
-        return dequantize(c, load(c, add_bytes(c, byte_dtype(c), count, UNIFORM, 0), view));
+        return dequantize(c, load(c, add_bytes(c, byte_dtype(c), count, UNIFORM, 0), view),
+                          zero_point(c));
     return load(c, case_add_input(c, RN_F32, count, VALUES_ANY), view);
 }
 
@@ -141,15 +147,16 @@ static void add_epilogue(kernel_case *c, int64_t rows, int64_t columns, int64_t 
     x = apply(c, RN_EW_MUL, cast(c, x, RN_F32), parameter(c, 0.02 / sqrt((double)k), columns));
     if (case_one_in(c, 2))
         x = apply(c, RN_EW_ADD, x, parameter(c, 3, columns));
+    double zero = zero_point(c);
     if (case_one_in(c, 3))
-        x = dequantize(c, quantize(c, x));
+        x = dequantize(c, quantize(c, x, zero), zero + case_one_in(c, 4));
     if (case_one_in(c, 2))
         x = apply(c, RN_EW_ADD, x,
                   dense_floats(c, case_one_in(c, 2), rows * columns,
                                (rn_view){case_between(c, 0, 2), {columns, 1}}));
     if (case_one_in(c, 5))
         x = apply(c, RN_EW_SUB, apply(c, RN_EW_FLOOR, x, x), x);
-    store(c, case_one_in(c, 3) ? x : quantize(c, x), rows * columns);
+    store(c, case_one_in(c, 3) ? x : quantize(c, x, zero_point(c)), rows * columns);
 }
 
 /* ---- Cases ---- */
@@ -231,7 +238,7 @@ void case_requantizing_map(kernel_case *c, uint64_t seed) {
     int x = dense_floats(c, has_bytes, count, view);
     if (case_one_in(c, 2))
         x = apply(c, RN_EW_ADD, x, dense_floats(c, case_one_in(c, 2), count, view));
-    store(c, has_bytes && case_one_in(c, 2) ? x : quantize(c, x), count);
+    store(c, has_bytes && case_one_in(c, 2) ? x : quantize(c, x, zero_point(c)), count);
 }
 
 void case_byte_pool(kernel_case *c, uint64_t seed) {

@@ -166,9 +166,9 @@ rn_status rn_cpu_windows_prepare(rn_cpu_kernel *kernel, int64_t pixels, rn_cpu_w
     return list_offsets(kernel, out);
 }
 
-void rn_cpu_list_pixels(const float **table, const rn_image_desc *d, const float *image,
-                        const float *zeros, int64_t row, int64_t column, int64_t rows,
-                        int64_t span) {
+void rn_cpu_list_pixels_of(const void **table, const rn_image_desc *d, const void *image,
+                           size_t size, const void *zeros, int64_t row, int64_t column,
+                           int64_t rows, int64_t span) {
     int64_t channels = d->channels, width = d->columns.input;
     int64_t x = column * d->columns.stride - d->columns.pad_before;
     int64_t first = RN_MIN(RN_MAX(-x, 0), span), end = RN_MIN(width - x, span);
@@ -178,10 +178,17 @@ void rn_cpu_list_pixels(const float **table, const rn_image_desc *d, const float
             table[j] = zeros;
         if (y >= 0 && y < d->rows.input)
             for (; j < end; j++)
-                table[j] = image + (y * width + x + j) * channels;
+                table[j] = rn_cpu_element(image, (y * width + x + j) * channels, size);
         for (; j < span; j++)
             table[j] = zeros;
     }
+}
+
+void rn_cpu_list_pixels(const float **table, const rn_image_desc *d, const float *image,
+                        const float *zeros, int64_t row, int64_t column, int64_t rows,
+                        int64_t span) {
+    rn_cpu_list_pixels_of((const void **)table, d, image, sizeof *image, zeros, row, column, rows,
+                          span);
 }
 
 /* Padding, strides or dilations that reach far outside the image would make the staged copy huge

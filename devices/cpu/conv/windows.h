@@ -72,6 +72,10 @@ static inline int64_t rn_cpu_windows_run_length(const rn_image_desc *d) {
 void rn_cpu_list_pixels(const float **table, const rn_image_desc *d, const float *image,
                         const float *zeros, int64_t row, int64_t column, int64_t rows,
                         int64_t span);
+/* The same for elements of any size. */
+void rn_cpu_list_pixels_of(const void **table, const rn_image_desc *d, const void *image,
+                           size_t size, const void *zeros, int64_t row, int64_t column,
+                           int64_t rows, int64_t span);
 
 /* The `takes` of a method that uses these windows. */
 bool rn_cpu_windows_accept(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants);

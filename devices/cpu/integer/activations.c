@@ -12,16 +12,21 @@
  * Seven bits also leave room to add several steps in 16 bits before they are widened, which is
  * faster even than the saturating product. packing.c works out how many from the weights.
  *
- * A block with many outliers is split into its high and low four bits instead, which takes
- * two products. */
-#include <string.h>
+ * A block with more outliers gets the widest range in which these weights cannot saturate, often
+ * about 180, and shorter runs. One with very many is split into its high and low four bits instead,
+ * which takes two products. */
+#include <limits.h>
 
 #include "devices/cpu/integer/gemm.h"
 #include "devices/cpu/integer/requantize.h"
 
 enum {
-    /* On a Zen 3, mending one activation in this many takes as long as a second product. */
-    OUTLIER_RARITY = 10,
+    /* On a Zen 3, mending one activation in so many takes as long as the wide range's shorter runs,
+     * and as a second product. */
+    NARROW_RARITY = 64,
+    OUTLIER_RARITY = 7,
+    MIN_WIDE_CEILING = 144, /* a lower one has nearly as many outliers as the narrow range */
+    RECIPROCAL_BITS = 52,   /* enough for an exact quotient of any position in a block */
     NIBBLE_BITS = 4,
     NIBBLE_RUN = 8 /* quads: 2 * 8 * 15 * 128 fits in 16 bits */
 };
@@ -57,33 +62,47 @@ rn_status rn_cpu_activations_reserve(rn_cpu_kernel *kernel, int64_t rows, int64_
     return RN_OK;
 }
 
-/* Returns false if there are too many outliers. */
+/* Clips to a range about the zero point. Returns false if more than one in `rarity` lie outside. */
 static bool clip_block(const rn_cpu_call *call, const rn_cpu_activation_buffers *buffers,
-                       uint8_t flip, rn_cpu_activations *a) {
-    const int range = RN_CPU_CLIPPED_MAX + 1;
-    uint32_t depth = (uint32_t)(buffers->quads * RN_CPU_QUAD);
-    int64_t count = a->rows * depth, most = count / OUTLIER_RARITY;
-    int base = RN_MIN(RN_MAX(a->zero - range / 2, 0), UINT8_MAX - RN_CPU_CLIPPED_MAX);
+                       uint8_t flip, int ceiling, int rarity, rn_cpu_activations *a) {
+    int64_t depth = buffers->quads * RN_CPU_QUAD, most = a->rows * depth / rarity;
+    int base = RN_MIN(RN_MAX(a->zero - ceiling / 2, 0), UINT8_MAX - ceiling);
+    const uint8_t *raw = a->raw;
     uint8_t *plane = (uint8_t *)call->workspace + buffers->planes;
     int32_t *positions = (void *)(call->workspace + buffers->positions);
-    int64_t found = isa_of(call)->clip(plane, a->raw, count, flip, (uint8_t)base, positions, most);
+    rn_cpu_clipping how = {flip, (uint8_t)base, (uint8_t)ceiling};
+    int64_t found = isa_of(call)->clip(plane, raw, a->rows, depth, how, positions, most);
     if (found > most)
         return false;
     rn_cpu_outlier *outliers = (void *)(call->workspace + buffers->outliers);
-    const uint8_t *raw = a->raw;
+    int64_t reciprocal = rn_cpu_divide_up(INT64_C(1) << RECIPROCAL_BITS, depth);
     for (int64_t i = 0; i < found; i++) {
-        uint32_t at = (uint32_t)positions[i];
-        outliers[i] = (rn_cpu_outlier){.row = (int32_t)(at / depth),
-                                       .k = (int32_t)(at % depth),
-                                       .excess = (raw[at] ^ flip) - base - plane[at]};
+        int64_t at = positions[i], row = at * reciprocal >> RECIPROCAL_BITS;
+        uint32_t k = (uint32_t)(at - row * depth);
+        outliers[i] = (rn_cpu_outlier){.quad = k / RN_CPU_QUAD,
+                                       .pick = 1 << k % RN_CPU_QUAD * CHAR_BIT,
+                                       .row = (int16_t)row,
+                                       .excess = (int16_t)((raw[at] ^ flip) - base - plane[at])};
     }
     a->outlier_count = found;
     a->zero -= base;
     return true;
 }
 
+static bool clip_to_either_range(const rn_cpu_call *call, const rn_cpu_activation_buffers *buffers,
+                                 uint8_t flip, int wide_ceiling, rn_cpu_activations *a) {
+    if (wide_ceiling < MIN_WIDE_CEILING)
+        return clip_block(call, buffers, flip, RN_CPU_NARROW_CEILING, OUTLIER_RARITY, a);
+    /* A few rows are multiplied one by one, and gain nothing from longer runs. */
+    if (a->range == RN_CPU_NARROW_RANGE && a->rows >= RN_CPU_TILE_ROWS &&
+        clip_block(call, buffers, flip, RN_CPU_NARROW_CEILING, NARROW_RARITY, a))
+        return true;
+    a->range = RN_CPU_WIDE_RANGE;
+    return clip_block(call, buffers, flip, wide_ceiling, OUTLIER_RARITY, a);
+}
+
 void rn_cpu_activations_stage(const rn_cpu_call *call, const rn_cpu_activation_buffers *buffers,
-                              rn_cpu_activations *a) {
+                              int wide_ceiling, rn_cpu_activations *a) {
     const rn_cpu_integer_isa *isa = isa_of(call);
     const uint8_t *raw = a->raw;
     uint8_t flip = (dtype_of(call) == RN_I8) != isa->has_signed_activations ? RN_CPU_SIGN_BIT : 0;
@@ -96,7 +115,7 @@ void rn_cpu_activations_stage(const rn_cpu_call *call, const rn_cpu_activation_b
         RN_CPU_INDEPENDENT for (int64_t i = 0; i < count; i++) {
             plane[i] = raw[i] ^ flip;
         }
-    } else if (isa->clip && !clip_block(call, buffers, flip, a)) {
+    } else if (isa->clip && !clip_to_either_range(call, buffers, flip, wide_ceiling, a)) {
         RN_CPU_INDEPENDENT for (int64_t i = 0; i < count; i++) {
             plane[i] = raw[i] & ((1 << NIBBLE_BITS) - 1);
             plane[count + i] = (uint8_t)((raw[i] ^ flip) >> NIBBLE_BITS);
@@ -134,7 +153,8 @@ void rn_cpu_activations_multiply(const rn_cpu_call *call, const rn_cpu_activatio
             block.run_lengths = buffers->nibble_run_lengths;
             multiply_nibbles(isa, block, a);
         } else {
-            block.run_lengths = isa->clip ? b.run_lengths + i * block.quads : NULL;
+            block.run_lengths =
+                isa->clip ? b.run_lengths + (i * RN_CPU_RANGES + a->range) * block.quads : NULL;
             isa->multiply(&block);
         }
     }

@@ -1,11 +1,9 @@
-/* Integer depthwise convolution, on the f32 depthwise loop. No instruction adds the products of
- * bytes in different pixels, and a multiply-add of floats is then the fastest way to one product
- * for each lane. It is exact, because every sum of a small window is below 2^24.
+/* Integer depthwise convolution, in f32. A dot product would need the bytes of different pixels
+ * side by side, and a multiply-add of floats is then the fastest way to one product in each lane.
+ * It is exact, because every sum of a small window is below 2^24.
  *
- * It works down a strip of columns and channels of the output at a time. Each input row under it is
- * converted once, less its zero point, into a ring of rows that stays in the cache. */
-#include <math.h>
-
+ * The input is read in place through a table of pixels, a strip of columns and channels at a time,
+ * and each row of the strip is requantised from the L1 cache. */
 #include "devices/cpu/conv/windows.h"
 #include "devices/cpu/gemm/gemm.h"
 #include "devices/cpu/integer/epilogue.h"
@@ -13,9 +11,9 @@
 enum {
     MAX_TAPS = (1 << 24) / (UINT8_MAX * UINT8_MAX),
     MAX_STRIP_PIXELS = 56,
-    RING_BYTES = 24 << 10, /* with a row of sums, this fits in an L1 cache */
-    CHANNEL_UNIT = 32,     /* a tile of the widest requantisation */
-    MAX_RING_PIXELS = 1 << 14
+    MAX_STRIP_SUMS = 4096, /* half of an L1 cache */
+    CHANNEL_UNIT = 32,     /* a pair of the widest vectors */
+    MAX_TABLE_ENTRIES = 1 << 16
 };
 
 static const double nanoseconds_per_tap = 0.04;
@@ -23,151 +21,127 @@ static const double nanoseconds_per_tap = 0.04;
 typedef struct depthwise_kernel {
     rn_cpu_kernel base;
     rn_cpu_integer_epilogue epilogue;
-    int64_t strip_pixels, strip_channels, strips_across, channel_strips;
-    int64_t ring_rows, span; /* the ring has so many rows of so many pixels */
-    const float *zeros;
-    size_t ring, filter, table, sums; /* in the workspace */
+    int64_t strip_pixels, strip_channels;
+    int64_t span; /* of the table */
+    /* Whole vectors of the input's last pixels would reach past its end, unless the channels fill
+     * them. So many of its last bytes are then read from a copy. */
+    int64_t tail_bytes;
+    size_t filter, table, sums, padding, tail; /* in the workspace */
 } depthwise_kernel;
 
-/* Some columns and channels of one image's output. */
-typedef struct strip {
-    int64_t image, column, pixels, channel, channels;
-    int64_t x, first, end; /* its first input column, and which of its span are in the image */
-} strip;
-
-static float *workspace_at(const rn_cpu_call *call, size_t offset) {
-    return (void *)(call->workspace + offset);
+static void *workspace_at(const rn_cpu_call *call, size_t offset) {
+    return call->workspace + offset;
 }
 
-static void convert_filter(const rn_cpu_call *call, const strip *s, float *biases) {
+static const uint8_t *input_tail(const rn_cpu_call *call) {
     const depthwise_kernel *kernel = call->kernel;
-    const rn_kernel_desc *desc = kernel->base.desc;
+    return rn_cpu_element(call->operands[RN_INTEGER_A],
+                          kernel->base.desc->operands[RN_INTEGER_A].count - kernel->tail_bytes, 1);
+}
+
+/* Gives the run its weights, less their zero points, and starts each sum at the term for the
+ * input's zero point. */
+static void convert_filter(const rn_cpu_call *call, const rn_cpu_byte_depthwise_row *run,
+                           float *filter, float *starts) {
+    const rn_cpu_kernel *kernel = call->kernel;
+    const rn_kernel_desc *desc = kernel->desc;
     rn_operand zeros = desc->operands[RN_INTEGER_B_ZERO];
-    for (int64_t j = 0; j < rn_cpu_round_up(s->channels, CHANNEL_UNIT); j++) {
-        int64_t at = RN_MIN(s->channel + j, zeros.count - 1);
-        biases[j] = (float)-rn_cpu_byte_at(call->operands[RN_INTEGER_B_ZERO], zeros.dtype, at);
+    int64_t taps = run->rows * run->columns;
+    for (int64_t j = 0; j < run->pitch; j++) {
+        int64_t at = RN_MIN(run->channel + j, zeros.count - 1);
+        starts[j] = (float)-rn_cpu_byte_at(call->operands[RN_INTEGER_B_ZERO], zeros.dtype, at);
     }
+    if (run->channels < run->pitch)
+        memset(filter, 0, (size_t)(taps * run->pitch) * sizeof *filter);
     rn_cpu_requantization job = {
         .stages = RN_CPU_FROM_BYTES | RN_CPU_BIASES,
-        .from = {.data = rn_cpu_element(call->operands[RN_INTEGER_B], s->channel, 1),
+        .from = {.data = rn_cpu_element(call->operands[RN_INTEGER_B], run->channel, 1),
                  .stride = desc->image.channels,
                  .dtype = zeros.dtype},
-        .biases = biases,
-        .to = {.data = workspace_at(call, kernel->filter), .stride = s->channels, .dtype = RN_F32}};
-    rn_cpu_requantize(kernel->base.isa, &job, desc->image.rows.size * desc->image.columns.size,
-                      s->channels);
+        .to = {.data = filter, .stride = run->pitch, .dtype = RN_F32},
+        .biases = starts};
+    rn_cpu_requantize(kernel->isa, &job, taps, run->channels);
+    float zero = (float)rn_cpu_byte_at(call->operands[RN_INTEGER_A_ZERO],
+                                       desc->operands[RN_INTEGER_A].dtype, 0);
+    memset(starts, 0, (size_t)run->pitch * sizeof *starts);
+    for (int64_t i = 0; i < taps; i++)
+        for (int64_t j = 0; j < run->pitch; j++)
+            starts[j] -= zero * filter[i * run->pitch + j];
 }
 
-static float *ring_row(const rn_cpu_call *call, const strip *s, int64_t y) {
-    const depthwise_kernel *kernel = call->kernel;
-    return workspace_at(call, kernel->ring) + y % kernel->ring_rows * kernel->span * s->channels;
-}
-
-/* Converts input rows [first, end) into the ring. */
-static void convert_rows(const rn_cpu_call *call, const strip *s, int64_t first, int64_t end) {
+/* `line` counts the output's rows over all images. */
+static void list_pixels(const rn_cpu_call *call, int64_t line, int64_t column) {
     const depthwise_kernel *kernel = call->kernel;
     const rn_image_desc *d = &kernel->base.desc->image;
-    rn_dtype dtype = kernel->base.desc->operands[RN_INTEGER_A].dtype;
-    rn_cpu_requantization job = {
-        .stages = RN_CPU_FROM_BYTES,
-        .from = {.stride = d->channels,
-                 .dtype = dtype,
-                 .zero = (float)rn_cpu_byte_at(call->operands[RN_INTEGER_A_ZERO], dtype, 0)},
-        .to = {.stride = s->channels, .dtype = RN_F32}};
-    for (int64_t y = first; y < end && s->first < s->end; y++) {
-        int64_t pixel = (s->image * d->rows.input + y) * d->columns.input + s->x + s->first;
-        job.from.data =
-            rn_cpu_element(call->operands[RN_INTEGER_A], pixel * d->channels + s->channel, 1);
-        job.to.data = ring_row(call, s, y) + s->first * s->channels;
-        rn_cpu_requantize(kernel->base.isa, &job, s->end - s->first, s->channels);
+    const void **table = workspace_at(call, kernel->table);
+    int64_t image = line / d->rows.output * d->rows.input * d->columns.input * d->channels;
+    rn_cpu_list_pixels_of(table, d, rn_cpu_element(call->operands[RN_INTEGER_A], image, 1), 1,
+                          workspace_at(call, kernel->padding), line % d->rows.output, column,
+                          d->rows.size, kernel->span);
+    for (int64_t i = 0; kernel->tail_bytes && i < d->rows.size * kernel->span; i++) {
+        uintptr_t offset = (uintptr_t)table[i] - (uintptr_t)input_tail(call);
+        if (offset < (uintptr_t)kernel->tail_bytes)
+            table[i] = workspace_at(call, kernel->tail + offset);
     }
 }
 
-static void list_pixels(const rn_cpu_call *call, const strip *s, int64_t top, const float **table) {
+static void convolve_channels(const rn_cpu_call *call, int64_t channel, int64_t first,
+                              int64_t end) {
     const depthwise_kernel *kernel = call->kernel;
-    const rn_window *w = &kernel->base.desc->image.rows;
-    int64_t span = kernel->span, channels = s->channels;
-    for (int64_t i = 0; i < w->size; i++) {
-        int64_t y = top + i * w->dilation;
-        const float **pixels = table + i * span;
-        bool is_inside = y >= 0 && y < w->input;
-        const float *row = is_inside ? ring_row(call, s, y) : NULL;
-        int64_t j = 0;
-        for (; j < s->first; j++)
-            pixels[j] = kernel->zeros;
-        for (; is_inside && j < s->end; j++)
-            pixels[j] = row + j * channels;
-        for (; j < span; j++)
-            pixels[j] = kernel->zeros;
-    }
-}
-
-static void convolve_band(const rn_cpu_call *call, const strip *s, int64_t first, int64_t end) {
-    const depthwise_kernel *kernel = call->kernel;
-    const rn_image_desc *d = &kernel->base.desc->image;
-    const float **table = (void *)workspace_at(call, kernel->table);
-    rn_cpu_depthwise_row run = {.input = {table, kernel->span, s->channels},
-                                .pixels = s->pixels,
-                                .rows = d->rows.size,
-                                .columns = d->columns.size,
-                                .stride = d->columns.stride,
-                                .dilation = d->columns.dilation,
-                                .filter = workspace_at(call, kernel->filter),
-                                .out = workspace_at(call, kernel->sums),
-                                .bias_clamp = {.low = -INFINITY, .high = INFINITY}};
+    const rn_kernel_desc *desc = kernel->base.desc;
+    const rn_image_desc *d = &desc->image;
+    float starts[RN_CPU_MAX_REQUANTIZED_COLUMNS], *filter = workspace_at(call, kernel->filter);
+    rn_cpu_byte_depthwise_row run = {.input = workspace_at(call, kernel->table),
+                                     .span = kernel->span,
+                                     .is_signed = desc->operands[RN_INTEGER_A].dtype == RN_I8,
+                                     .channel = channel,
+                                     .channels =
+                                         RN_MIN(d->channels - channel, kernel->strip_channels),
+                                     .rows = d->rows.size,
+                                     .columns = d->columns.size,
+                                     .stride = d->columns.stride,
+                                     .dilation = d->columns.dilation,
+                                     .filter = filter,
+                                     .starts = starts,
+                                     .out = workspace_at(call, kernel->sums),
+                                     .pitch = kernel->strip_channels};
+    convert_filter(call, &run, filter, starts);
     rn_cpu_column_parameters parameters;
-    convert_filter(call, s, parameters.biases);
     rn_cpu_requantization job = rn_cpu_requantizer_bind(
-        &kernel->epilogue.requantizer, call->operands, s->channel, s->channels, &parameters);
-    job.from = (rn_cpu_rows){.data = run.out, .stride = s->channels, .dtype = RN_F32};
-    job.stages |= RN_CPU_FROM_WHOLE_FLOATS;
-    int64_t converted = 0;
-    for (int64_t row = first; row < end; row++) {
-        int64_t top = row * d->rows.stride - d->rows.pad_before;
-        int64_t bottom = RN_MIN(top + kernel->ring_rows, d->rows.input);
-        convert_rows(call, s, RN_MAX(top, converted), bottom);
-        converted = RN_MAX(bottom, 0);
-        list_pixels(call, s, top, table);
-        kernel->base.isa->depthwise(&run);
-        int64_t pixel = (s->image * d->rows.output + row) * d->columns.output + s->column;
-        rn_cpu_rect rect = {pixel, s->pixels, s->channel, s->channels};
-        rn_cpu_integer_epilogue_store(&kernel->epilogue, call, &job, &rect);
-        rn_cpu_integer_epilogue_finish(&kernel->epilogue, call, &rect);
-    }
-}
-
-static strip find_strip(const depthwise_kernel *kernel, int64_t image, int64_t index) {
-    const rn_image_desc *d = &kernel->base.desc->image;
-    strip s = {.image = image,
-               .column = index / kernel->channel_strips * kernel->strip_pixels,
-               .channel = index % kernel->channel_strips * kernel->strip_channels};
-    s.pixels = RN_MIN(d->columns.output - s.column, kernel->strip_pixels);
-    s.channels = RN_MIN(d->channels - s.channel, kernel->strip_channels);
-    s.x = s.column * d->columns.stride - d->columns.pad_before;
-    s.first = RN_MIN(RN_MAX(-s.x, 0), kernel->span);
-    s.end = RN_MIN(d->columns.input - s.x, kernel->span);
-    return s;
+        &kernel->epilogue.requantizer, call->operands, channel, run.channels, &parameters);
+    job.from = (rn_cpu_rows){.data = run.out, .stride = run.pitch, .dtype = RN_F32};
+    /* The sums are already the floats that the first stages would make of them. */
+    if (job.stages & RN_CPU_TO_FLOATS && !kernel->epilogue.requantizer.offset.is_used)
+        job.stages &= ~(unsigned)(RN_CPU_OFFSETS | RN_CPU_TO_FLOATS);
+    else
+        job.stages |= RN_CPU_FROM_WHOLE_FLOATS;
+    for (int64_t line = first; line < end; line++)
+        for (int64_t column = 0; column < d->columns.output; column += run.pixels) {
+            run.pixels = RN_MIN(d->columns.output - column, kernel->strip_pixels);
+            list_pixels(call, line, column);
+            kernel->base.isa->byte_depthwise(&run);
+            rn_cpu_rect rect = {line * d->columns.output + column, run.pixels, channel,
+                                run.channels};
+            rn_cpu_integer_epilogue_store(&kernel->epilogue, call, &job, &rect);
+            rn_cpu_integer_epilogue_finish(&kernel->epilogue, call, &rect);
+        }
 }
 
 /* An item is a row of the output. Each thread so has the pixels that it has in the pointwise
  * convolutions before and after. */
 static rn_fault convolve_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
     const depthwise_kernel *kernel = call->kernel;
-    int64_t height = kernel->base.desc->image.rows.output;
-    while (first < end) {
-        int64_t row = first % height, rows = RN_MIN(height - row, end - first);
-        for (int64_t i = 0; i < kernel->strips_across * kernel->channel_strips; i++) {
-            strip s = find_strip(kernel, first / height, i);
-            convolve_band(call, &s, row, row + rows);
-        }
-        first += rows;
-    }
+    int64_t channels = kernel->base.desc->image.channels;
+    memset(workspace_at(call, kernel->padding), *(const uint8_t *)call->operands[RN_INTEGER_A_ZERO],
+           (size_t)channels + CHANNEL_UNIT);
+    memcpy(workspace_at(call, kernel->tail), input_tail(call), (size_t)kernel->tail_bytes);
+    for (int64_t channel = 0; channel < channels; channel += kernel->strip_channels)
+        convolve_channels(call, channel, first, end);
     return RN_NO_FAULT;
 }
 
 static int64_t choose_strip_pixels(const rn_window *w) {
-    return rn_cpu_balanced_size(w->output, RN_MAX(MAX_STRIP_PIXELS / w->stride, 1),
-                                RN_CPU_DEPTHWISE_PIXELS);
+    return rn_cpu_balanced_size(w->output, MAX_STRIP_PIXELS, RN_CPU_DEPTHWISE_PIXELS);
 }
 
 static bool takes_depthwise(rn_cpu *cpu, const rn_kernel_desc *desc,
@@ -177,41 +151,36 @@ static bool takes_depthwise(rn_cpu *cpu, const rn_kernel_desc *desc,
            d->rows.size * d->columns.size <= MAX_TAPS &&
            rn_cpu_windows_accept(cpu, desc, constants) &&
            rn_cpu_window_span(&d->columns, choose_strip_pixels(&d->columns)) <=
-               MAX_RING_PIXELS / rn_cpu_window_span(&d->rows, 1);
+               MAX_TABLE_ENTRIES / d->rows.size;
 }
 
-static size_t reserve_floats(depthwise_kernel *kernel, int64_t pixels) {
-    return rn_cpu_reserve_workspace(&kernel->base,
-                                    (size_t)(pixels * kernel->strip_channels) * sizeof(float));
+static size_t reserve(depthwise_kernel *kernel, int64_t count, size_t size) {
+    return rn_cpu_reserve_workspace(&kernel->base, (size_t)count * size);
 }
 
 static rn_status prepare_depthwise(rn_cpu_kernel *base, rn_constant *const *constants) {
     (void)constants;
     depthwise_kernel *kernel = (depthwise_kernel *)base;
     const rn_image_desc *d = &base->desc->image;
-    kernel->strip_pixels = choose_strip_pixels(&d->columns);
-    kernel->strips_across = rn_cpu_divide_up(d->columns.output, kernel->strip_pixels);
-    kernel->ring_rows = rn_cpu_window_span(&d->rows, 1);
-    kernel->span = rn_cpu_window_span(&d->columns, kernel->strip_pixels);
-    int64_t ring_pixels = kernel->ring_rows * kernel->span, taps = d->rows.size * d->columns.size;
-    int64_t fitting = RING_BYTES / (int64_t)sizeof(float) / ring_pixels / CHANNEL_UNIT;
-    int64_t most = RN_MIN(RN_MAX(fitting, 1) * CHANNEL_UNIT, RN_CPU_MAX_REQUANTIZED_COLUMNS);
-    kernel->strip_channels = rn_cpu_balanced_size(d->channels, most, CHANNEL_UNIT);
-    kernel->channel_strips = rn_cpu_divide_up(d->channels, kernel->strip_channels);
-    kernel->zeros = RN_NEW(&base->arena, float, kernel->strip_channels);
-    if (!kernel->zeros)
-        return RN_OUT_OF_MEMORY;
+    int64_t pixels = kernel->strip_pixels = choose_strip_pixels(&d->columns);
+    int64_t taps = d->rows.size * d->columns.size, padded_channels = d->channels + CHANNEL_UNIT;
+    int64_t most = MAX_STRIP_SUMS / pixels / CHANNEL_UNIT * CHANNEL_UNIT;
+    kernel->strip_channels = rn_cpu_balanced_size(
+        d->channels, RN_MIN(most, RN_CPU_MAX_REQUANTIZED_COLUMNS), CHANNEL_UNIT);
+    kernel->span = rn_cpu_window_span(&d->columns, pixels);
+    if (d->channels % base->isa->f32_gemm.lanes)
+        kernel->tail_bytes = RN_MIN(base->desc->operands[RN_INTEGER_A].count, padded_channels);
     RN_TRY(rn_cpu_integer_epilogue_prepare(base, &kernel->epilogue));
-    kernel->ring = reserve_floats(kernel, ring_pixels);
-    kernel->filter = reserve_floats(kernel, taps);
-    kernel->sums = reserve_floats(kernel, kernel->strip_pixels);
-    kernel->table =
-        rn_cpu_reserve_workspace(base, (size_t)(d->rows.size * kernel->span) * sizeof(float *));
-    double nanoseconds = nanoseconds_per_tap *
-                         (double)base->desc->operands[base->desc->input_count].count * (double)taps;
-    /* Each range converts the filter and the rows above it again. */
+    kernel->filter = reserve(kernel, taps * kernel->strip_channels, sizeof(float));
+    kernel->sums = reserve(kernel, pixels * kernel->strip_channels, sizeof(float));
+    kernel->table = reserve(kernel, d->rows.size * kernel->span, sizeof(void *));
+    kernel->padding = reserve(kernel, padded_channels, 1);
+    kernel->tail = reserve(kernel, kernel->tail_bytes + CHANNEL_UNIT, 1);
+    int64_t lines = d->batch * d->rows.output;
+    double products = (double)(lines * d->columns.output * d->channels) * (double)taps;
+    /* Coarsely, because each range converts the filter again. */
     base->task = convolve_rows;
-    base->split = rn_cpu_split_work_coarsely(base->threads, d->batch * d->rows.output, nanoseconds);
+    base->split = rn_cpu_split_work_coarsely(base->threads, lines, nanoseconds_per_tap * products);
     return RN_OK;
 }
 

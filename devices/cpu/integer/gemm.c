@@ -141,9 +141,12 @@ static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t 
         int64_t rows = RN_MIN(kernel->rows - row, kernel->block_rows), n = kernel->weights.n;
         int64_t start = across * kernel->block_columns;
         if (a->block != block + 1) {
-            *a = (rn_cpu_activations){
-                .block = block + 1, .rows = rows, .raw = gather_rows(call, product, row, rows)};
-            rn_cpu_activations_stage(call, &kernel->buffers, a);
+            *a = (rn_cpu_activations){.block = block + 1,
+                                      .rows = rows,
+                                      .raw = gather_rows(call, product, row, rows),
+                                      .range = a->range};
+            int wide_ceiling = kernel->prepacked ? *find_panels(call, 0, 0, 0).wide_ceiling : 0;
+            rn_cpu_activations_stage(call, &kernel->buffers, wide_ceiling, a);
         }
         /* A convolution's groups lie side by side in the result, and a batch's products one below
          * another. */

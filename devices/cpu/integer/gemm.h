@@ -14,6 +14,11 @@
 
 enum { RN_CPU_SIGN_BIT = 0x80 };
 
+/* Where partial sums have 16 bits, activations are clipped to a narrow range that suits any
+ * weights, or to the widest that these weights allow. See activations.c. */
+typedef enum rn_cpu_range { RN_CPU_NARROW_RANGE, RN_CPU_WIDE_RANGE, RN_CPU_RANGES } rn_cpu_range;
+enum { RN_CPU_NARROW_CEILING = 127 };
+
 /* ---- Weights (packing.c) ---- */
 
 /* Matrices of k rows and n columns in the kernel's input 1, a stride apart. */
@@ -24,18 +29,20 @@ typedef struct rn_cpu_integer_weights {
 
 /* Packed panels. Each array has one entry for each panel in turn. */
 typedef struct rn_cpu_integer_panels {
-    int8_t *weights;      /* [quads, panel_width, 4], padded with zeros */
-    int32_t *column_sums; /* [panel_width] */
-    uint8_t *run_lengths; /* [quads], if partial sums have 16 bits */
+    int8_t *weights;       /* [quads, panel_width, 4], padded with zeros */
+    int32_t *column_sums;  /* [panel_width] */
+    uint8_t *run_lengths;  /* [RN_CPU_RANGES, quads], if partial sums have 16 bits */
+    uint8_t *wide_ceiling; /* one for all the panels; only a prepacked constant has it */
 } rn_cpu_integer_panels;
 
 size_t rn_cpu_integer_panels_bytes(const rn_cpu_integer_isa *isa, int64_t panels, int64_t k);
 /* Finds panel `first` of so many in their memory. */
 rn_cpu_integer_panels rn_cpu_integer_panels_at(const rn_cpu_integer_isa *isa, void *memory,
                                                int64_t panels, int64_t k, int64_t first);
-/* Packs `columns` columns of one matrix, of which `from` is the first element. */
-void rn_cpu_integer_pack(const rn_cpu_kernel *kernel, const rn_cpu_integer_weights *w,
-                         const uint8_t *from, int64_t columns, rn_cpu_integer_panels to);
+/* Packs `columns` columns of one matrix, of which `from` is the first element, with the runs of the
+ * narrow range. Returns the widest ceiling that they allow. */
+int rn_cpu_integer_pack(const rn_cpu_kernel *kernel, const rn_cpu_integer_weights *w,
+                        const uint8_t *from, int64_t columns, rn_cpu_integer_panels to);
 /* Packs all of a constant once, for every plan that uses it. Each matrix starts a panel. */
 rn_status rn_cpu_integer_prepack(rn_cpu_kernel *kernel, const rn_cpu_integer_weights *w,
                                  rn_constant *constant, void **out);
@@ -57,15 +64,16 @@ typedef struct rn_cpu_activations {
     const uint8_t *plane;   /* the same as they are multiplied */
     const uint8_t *nibbles; /* if `plane` has only the low four bits, the high four; or NULL */
     int64_t outlier_count;
-    int32_t zero; /* the zero point of what is multiplied */
+    rn_cpu_range range; /* which the next block then tries first */
+    int32_t zero;       /* the zero point of what is multiplied */
     bool has_row_sums;
 } rn_cpu_activations;
 
 rn_status rn_cpu_activations_reserve(rn_cpu_kernel *kernel, int64_t rows, int64_t k,
                                      rn_cpu_activation_buffers *out);
-/* Fills in the rest from `rows` and `raw`. */
+/* Fills in the rest from `rows`, `raw` and `range`. */
 void rn_cpu_activations_stage(const rn_cpu_call *call, const rn_cpu_activation_buffers *buffers,
-                              rn_cpu_activations *a);
+                              int wide_ceiling, rn_cpu_activations *a);
 /* Gives sums[i][j] for so many panels, as if the weights had no zero point and the activations had
  * none but a->zero, which is left to the caller. */
 void rn_cpu_activations_multiply(const rn_cpu_call *call, const rn_cpu_activation_buffers *buffers,

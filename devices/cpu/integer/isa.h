@@ -11,9 +11,7 @@
 enum {
     RN_CPU_QUAD = 4,
     /* The columns of a block of sums, a whole number of panels on every instruction set. */
-    RN_CPU_SUM_COLUMNS = 64,
-    /* The largest activation that the AVX2 microkernel takes; see integer/activations.c. */
-    RN_CPU_CLIPPED_MAX = 127
+    RN_CPU_SUM_COLUMNS = 64
 };
 
 /* The product of some rows of activations and one panel of weights. */
@@ -30,9 +28,16 @@ typedef struct rn_cpu_integer_block {
 /* What a register tile adds its first partial sums to, so that no sums need clearing. */
 extern const int32_t rn_cpu_zero_sums[RN_CPU_TILE_ROWS * RN_CPU_SUM_COLUMNS];
 
+/* How activations are clipped: to (x ^ flip) - base, between 0 and the ceiling. */
+typedef struct rn_cpu_clipping {
+    uint8_t flip, base, ceiling;
+} rn_cpu_clipping;
+
 /* What clipping took off one activation. */
 typedef struct rn_cpu_outlier {
-    int32_t row, k, excess;
+    uint32_t quad;
+    int32_t pick; /* a quad with 1 in the outlier's place, and 0 elsewhere */
+    int16_t row, excess;
 } rn_cpu_outlier;
 
 typedef struct rn_cpu_integer_isa {
@@ -41,11 +46,11 @@ typedef struct rn_cpu_integer_isa {
     bool has_signed_activations; /* weights are always signed */
     void (*multiply)(const rn_cpu_integer_block *block);
 
-    /* The last two are NULL unless partial sums have 16 bits. This one writes (from ^ flip) - base,
-     * clipped to [0, RN_CPU_CLIPPED_MAX], and lists where it clipped. It returns how often, and
-     * gives up once that is over `most`. The list needs room for RN_CPU_CACHE_LINE more. */
-    int64_t (*clip)(uint8_t *to, const uint8_t *from, int64_t count, uint8_t flip, uint8_t base,
-                    int32_t *positions, int64_t most);
+    /* The last two are NULL unless partial sums have 16 bits. This one clips some rows, and lists
+     * where that changed them. It returns how often, and gives up once that is over `most`. The
+     * list needs room for RN_CPU_CACHE_LINE more. */
+    int64_t (*clip)(uint8_t *to, const uint8_t *from, int64_t rows, int64_t depth,
+                    rn_cpu_clipping how, int32_t *positions, int64_t most);
     /* Adds the outliers' products with adjacent panels to the block's sums. */
     void (*add_outliers)(const rn_cpu_integer_block *block, int64_t panels,
                          const rn_cpu_outlier *outliers, int64_t count);

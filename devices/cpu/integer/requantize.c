@@ -78,6 +78,10 @@ static rn_cpu_quantizer read_quantizer(binding *b, const rn_cpu_quantizing *q) {
     return out;
 }
 
+static bool is_small_integer(float x) {
+    return fabsf(x) <= UINT8_MAX && x == (float)(int)x;
+}
+
 static rn_cpu_rows dense_input(const binding *b, int slot) {
     rn_cpu_rows m = {.data = b->operands[slot], .dtype = b->desc->operands[slot].dtype};
     return rn_cpu_rows_from(m, b->desc->views[slot].offset);
@@ -116,6 +120,10 @@ rn_cpu_requantization rn_cpu_requantizer_bind(const rn_cpu_requantizer *r, void 
     bool may_be_nan = !b.is_finite || (job.from.data && job.from.dtype == RN_F32);
     if (may_be_nan && r->stages & (RN_CPU_ROUNDS | RN_CPU_TO_BYTES))
         job.stages |= RN_CPU_MAY_BE_NAN;
+    bool rounds_simply = !(r->stages & RN_CPU_ROUNDS) || (is_small_integer(job.rounded_zero) &&
+                                                          job.rounded_zero == job.rounding.zero);
+    if (r->stages & RN_CPU_TO_BYTES && is_small_integer(job.quantizer.zero) && rounds_simply)
+        job.stages |= RN_CPU_WHOLE_ZEROS;
     return job;
 }
 

@@ -3,6 +3,7 @@
 #ifndef RN_DEVICES_CPU_SIMD_KERNELS_H
 #define RN_DEVICES_CPU_SIMD_KERNELS_H
 
+#include "devices/cpu/simd/byte_depthwise.h"
 #include "devices/cpu/simd/depthwise.h"
 #include "devices/cpu/simd/dot.h"
 #include "devices/cpu/simd/narrow.h"
@@ -64,6 +65,7 @@ const rn_cpu_isa ISA = {
                  .transform_filter = winograd_filter,
                  .transform_output = winograd_output},
     .depthwise = depthwise,
+    .byte_depthwise = byte_depthwise,
     .requantize = requantize,
     .subtract_products = subtract_products,
     .transpose = transpose,

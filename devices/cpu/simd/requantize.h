@@ -30,14 +30,38 @@ RN_CPU_INLINE void load_bytes(vf *x, const void *row, int64_t column, bool is_si
     EACH_OF_PAIR(v) x[v] = vf_sub(vf_from_int(x[v]), vf_set(zero));
 }
 
-/* Leaves the lanes as integers. */
-RN_CPU_INLINE void quantize_pair(vf *x, const rn_cpu_quantizer *q, bool divides, bool may_be_nan) {
+/* Quantises, but for the cast. With whole zero points it also leaves out the rounding and the zero
+ * point, since those can as well come after the clamp. */
+RN_CPU_INLINE void clamp_pair(vf *x, const rn_cpu_quantizer *q, bool divides, unsigned stages) {
     if (divides)
         EACH_OF_PAIR(v) x[v] = vf_div(x[v], vf_set(q->divisor));
-    EACH_OF_PAIR(v) x[v] = vf_clamp(vf_add(vf_round(x[v]), vf_set(q->zero)), q->low, q->high);
-    if (may_be_nan)
-        EACH_OF_PAIR(v) x[v] = vf_select(vf_is_nan(x[v]), vf_set(0), x[v]);
-    EACH_OF_PAIR(v) x[v] = vf_to_int(x[v]);
+    float zero = stages & RN_CPU_WHOLE_ZEROS ? q->zero : 0;
+    if (!(stages & RN_CPU_WHOLE_ZEROS))
+        EACH_OF_PAIR(v) x[v] = vf_add(vf_round(x[v]), vf_set(q->zero));
+    EACH_OF_PAIR(v) x[v] = vf_clamp(x[v], q->low - zero, q->high - zero);
+    if (stages & RN_CPU_MAY_BE_NAN)
+        EACH_OF_PAIR(v) x[v] = vf_select(vf_is_nan(x[v]), vf_set(-zero), x[v]);
+}
+
+RN_CPU_INLINE void round_pair(vf *x, const rn_cpu_requantization *r, unsigned stages) {
+    clamp_pair(x, &r->rounding, stages & RN_CPU_ROUNDING_DIVIDES, stages);
+    if (stages & RN_CPU_WHOLE_ZEROS)
+        EACH_OF_PAIR(v) x[v] = vf_round(x[v]);
+    else
+        EACH_OF_PAIR(v) x[v] = vf_sub(vf_from_int(vf_to_int(x[v])), vf_set(r->rounded_zero));
+    EACH_OF_PAIR(v) x[v] = vf_mul(x[v], vf_set(r->rounded_scale));
+}
+
+/* Adding 1.5 * 2^23 rounds a small float, and leaves the integer in the low bits. */
+RN_CPU_INLINE void store_pair(uint8_t *to, vf *x, const rn_cpu_quantizer *q, unsigned stages) {
+    const float rounder = 0x1.8p23F;
+    clamp_pair(x, q, stages & RN_CPU_DIVIDES, stages);
+    if (stages & RN_CPU_WHOLE_ZEROS)
+        EACH_OF_PAIR(v)
+        x[v] = vf_sub_bits(vf_add(x[v], vf_set(rounder)), vf_set(rounder - q->zero));
+    else
+        EACH_OF_PAIR(v) x[v] = vf_to_int(x[v]);
+    vf_store_bytes(to, x[0], x[1]);
 }
 
 RN_CPU_INLINE void scale_pair(vf *x, const rn_cpu_requantization *r, unsigned stages,
@@ -69,14 +93,8 @@ RN_CPU_INLINE void requantize_pair(const rn_cpu_requantization *r, unsigned stag
     else
         load_floats(x, at.from, at.column);
     scale_pair(x, r, stages, at.column);
-    if (stages & RN_CPU_ROUNDS) {
-        quantize_pair(x, &r->rounding, stages & RN_CPU_ROUNDING_DIVIDES,
-                      stages & RN_CPU_MAY_BE_NAN);
-        EACH_OF_PAIR(v) {
-            x[v] = vf_mul(vf_sub(vf_from_int(x[v]), vf_set(r->rounded_zero)),
-                          vf_set(r->rounded_scale));
-        }
-    }
+    if (stages & RN_CPU_ROUNDS)
+        round_pair(x, r, stages);
     if (stages & RN_CPU_BYTE_RESIDUAL) {
         load_bytes(y, at.residual, at.column, r->residual.dtype == RN_I8, r->residual.zero);
         EACH_OF_PAIR(v) x[v] = vf_add(x[v], vf_mul(y[v], vf_set(r->residual_scale)));
@@ -84,12 +102,10 @@ RN_CPU_INLINE void requantize_pair(const rn_cpu_requantization *r, unsigned stag
         load_floats(y, at.residual, at.column);
         EACH_OF_PAIR(v) x[v] = vf_add(x[v], y[v]);
     }
-    if (stages & RN_CPU_TO_BYTES) {
-        quantize_pair(x, &r->quantizer, stages & RN_CPU_DIVIDES, stages & RN_CPU_MAY_BE_NAN);
-        vf_store_bytes((uint8_t *)at.to + at.column, x[0], x[1]);
-    } else {
+    if (stages & RN_CPU_TO_BYTES)
+        store_pair((uint8_t *)at.to + at.column, x, &r->quantizer, stages);
+    else
         EACH_OF_PAIR(v) vf_store((float *)at.to + at.column + v * LANES, x[v]);
-    }
 }
 
 /* The job is a copy, so that no store can change it and it stays in registers. */
@@ -113,19 +129,18 @@ RN_CPU_INLINE void requantize_as(const rn_cpu_requantization r, unsigned stages,
 }
 
 enum {
-    SCALED_SUMS = RN_CPU_OFFSETS | RN_CPU_TO_FLOATS | RN_CPU_SCALES,
-    QUANTIZED_SUMS = SCALED_SUMS | RN_CPU_TO_BYTES
+    FROM_SUMS = RN_CPU_OFFSETS | RN_CPU_TO_FLOATS | RN_CPU_SCALES,
+    TO_BYTES = RN_CPU_TO_BYTES | RN_CPU_WHOLE_ZEROS,
+    AFTER_RESIDUAL = RN_CPU_ROUNDS | RN_CPU_BYTE_RESIDUAL | TO_BYTES
 };
 
 /* X(name, the stages that it has, those that it may have) */
-#define REQUANTIZED_FORMS(X)                                               \
-    X(convolution, QUANTIZED_SUMS, RN_CPU_BIASES)                          \
-    X(depthwise, QUANTIZED_SUMS | RN_CPU_FROM_WHOLE_FLOATS, RN_CPU_BIASES) \
-    X(residual, QUANTIZED_SUMS | RN_CPU_ROUNDS | RN_CPU_BYTE_RESIDUAL,     \
-      RN_CPU_BIASES | RN_CPU_DIVIDES)                                      \
-    X(dynamic, SCALED_SUMS, RN_CPU_BIASES | RN_CPU_FLOAT_RESIDUAL)         \
-    X(quantizing, RN_CPU_DIVIDES | RN_CPU_MAY_BE_NAN | RN_CPU_TO_BYTES, 0) \
-    X(dequantizing, RN_CPU_FROM_BYTES, RN_CPU_SCALES)                      \
+#define REQUANTIZED_FORMS(X)                                                \
+    X(convolution, FROM_SUMS | TO_BYTES, RN_CPU_BIASES)                     \
+    X(depthwise, RN_CPU_SCALES | TO_BYTES, RN_CPU_BIASES)                   \
+    X(residual, FROM_SUMS | AFTER_RESIDUAL | RN_CPU_DIVIDES, RN_CPU_BIASES) \
+    X(dynamic, FROM_SUMS, RN_CPU_BIASES | RN_CPU_FLOAT_RESIDUAL)            \
+    X(quantizing, RN_CPU_DIVIDES | RN_CPU_MAY_BE_NAN | TO_BYTES, 0)         \
     X(anything, 0, ~0U)
 
 #define AS_REQUANTIZING_LOOP(name, fixed, optional)                                        \

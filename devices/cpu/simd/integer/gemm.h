@@ -11,7 +11,7 @@
 #define EACH_ROW(i) RN_CPU_UNROLL for (int64_t i = 0; i < RN_CPU_TILE_ROWS; i++)
 #define EACH_VECTOR(v) RN_CPU_UNROLL for (int64_t v = 0; v < PANEL_VECTORS; v++)
 
-#ifndef vi_first_dot
+#if !SHORT_PARTIALS
 #define vi_first_dot(a, b) vi_dot(vi_set(0), a, b)
 #endif
 
@@ -50,7 +50,7 @@ static void multiply_tile(const rn_cpu_integer_block *block, const uint8_t *a, i
     const int8_t *panel = block->b;
     const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
     EACH_ROW(i) rows[i] = a + i * depth;
-    for (int64_t start = 0; start < depth; earlier = sums) {
+    for (int64_t start = 0; start < depth;) {
         int64_t end = SHORT_PARTIALS ? start + (int64_t)*run_length++ * RN_CPU_QUAD : depth;
         tile partials;
         add_step(partials, true, rows, start, panel);
@@ -59,8 +59,10 @@ static void multiply_tile(const rn_cpu_integer_block *block, const uint8_t *a, i
         start = end;
         EACH_ROW(i) EACH_VECTOR(v) {
             int64_t at = i * RN_CPU_SUM_COLUMNS + v * LANES;
-            vi_store(sums + at, vi_add(vi_load(earlier + at), vi_total(partials[i][v])));
+            vi total = vi_total(partials[i][v]);
+            vi_store(sums + at, vi_add(vi_load(earlier + at), total));
         }
+        earlier = sums;
     }
 }
 
