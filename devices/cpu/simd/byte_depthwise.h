@@ -75,7 +75,11 @@ RN_CPU_INLINE void add_byte_windows(const rn_cpu_byte_depthwise_row *run, int64_
 }
 
 RN_CPU_INLINE void convolve_bytes(const rn_cpu_byte_depthwise_row *run, bool is_signed) {
+#ifdef ONLY_GENERAL_LOOPS
+    const bool slides = false;
+#else
     bool slides = run->rows == 3 && run->columns == 3 && run->dilation == 1;
+#endif
     if (slides && run->stride == 1)
         slide_window(*run, 1, is_signed);
     else if (slides && run->stride == 2)

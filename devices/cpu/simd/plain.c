@@ -14,6 +14,8 @@
 /* The rarer functions need an fma that rounds once. This one does not, so the C library has them.
  */
 #define ONLY_COMMON_FUNCTIONS
+/* Few processors run this set, so the loops over bytes have no copies for common cases. */
+#define ONLY_GENERAL_LOOPS
 
 /* A compiler that has vector types of its own makes far better code from them than from arrays. */
 #ifdef __GNUC__

@@ -42,7 +42,7 @@ RN_CPU_INLINE vi vi_add(vi a, vi b) {
 }
 
 /* Adds the dot product of two quads to the partial sum in each lane. vi_set(0) starts one. */
-RN_CPU_INLINE vi vi_dot(vi partial, vi a, vi b) {
+RN_CPU_NOINLINE vi vi_dot(vi partial, vi a, vi b) {
     uint8_t left[sizeof a];
     int8_t right[sizeof b];
     int16_t products[sizeof a];
