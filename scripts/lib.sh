@@ -56,6 +56,8 @@ is_met() {
         packages=libclang-rt-dev && links clang c stdio.h -fsanitize=address,fuzzer-no-link
         ;;
     abigail) packages=abigail-tools && has_command abidiff ;;
+    emscripten) has_command emcc ;;
+    codemirror) packages=libjs-codemirror && [[ -d /usr/share/javascript/codemirror ]] ;;
     graphviz) has_command dot ;;
     mpi) packages="libopenmpi-dev openmpi-bin" && has_command mpicc && has_command mpirun ;;
     groff) packages=groff-base && has_command groff ;;

@@ -1,0 +1,66 @@
+/* What assemble.py generates, and what passes between the page and its worker. */
+
+/** One condition of an exercise, on the values at a path in a report. */
+interface Check {
+  text: string;
+  of: string;
+  is?: unknown;
+  at_most?: number;
+  at_least?: number;
+  contains?: string;
+  lacks?: string;
+}
+
+/** What a student edits. */
+interface Work {
+  source: string;
+  flags: string;
+}
+
+interface Lesson {
+  id: string;
+  title: string;
+  start: Work;
+  /** These three are HTML, made from the course at build time. */
+  question: string;
+  answer: string;
+  task: string;
+  checks: Check[];
+  solution: Work | null;
+}
+
+interface Command {
+  /** As in RUNTIME; only a new worker needs it. */
+  wasm: string;
+  /** The command line, without the program's name. */
+  words: string[];
+  source: string;
+}
+
+interface Outcome {
+  status: number;
+  stdout: string;
+  stderr: string;
+  /** The page, if the command wrote one. */
+  page?: string;
+}
+
+declare const COURSE: { lessons: Lesson[]; cards: { name: string; description: string }[] };
+/** The worker's script, and the program, gzipped and in base64. */
+declare const RUNTIME: { script: string; wasm: string };
+
+/** Emscripten's loader, as wasm.cmake has it built. */
+declare function createRunnel(settings: {
+  stdin(): null;
+  stdout(byte: number): void;
+  stderr(byte: number): void;
+  quit(status: number, reason: unknown): void;
+  instantiateWasm(imports: WebAssembly.Imports, done: (made: WebAssembly.Instance) => void): object;
+}): Promise<{
+  callMain(words: string[]): void;
+  FS: {
+    writeFile(path: string, text: string): void;
+    readFile(path: string): Uint8Array;
+    analyzePath(path: string): { exists: boolean };
+  };
+}>;
