@@ -91,6 +91,8 @@ struct rn_device {
     int gpu;          /* n for /device:GPU:n, or RN_HOST */
     int ordinal;      /* CUDA's own number for it, which DLPack uses */
     size_t alignment; /* of alloc's memory; the runtime keeps it for what it lays out inside */
+    /* RN_U8 or RN_I8, if its integer products must first convert a left factor of the other. */
+    rn_dtype activation_dtype;
     uint64_t memory_limit;
     atomic_uint_least64_t memory_used;
 };

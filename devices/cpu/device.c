@@ -118,6 +118,8 @@ rn_status rn_cpu_open_with(const rn_device_config *config, const rn_cpu_isa *isa
         .memory_bytes = rn_system_memory(),
     };
     device->gpu = RN_HOST;
+    if (backend->cpu.integer_isa)
+        device->activation_dtype = backend->cpu.integer_isa->has_signed_activations ? RN_I8 : RN_U8;
     device->alignment = RN_ALIGNMENT;
     device->memory_limit = config->memory_limit ? config->memory_limit : device->info.memory_bytes;
     backend->base = (rn_backend){.devices = {device},

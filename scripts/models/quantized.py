@@ -178,7 +178,8 @@ def peer_session(path: Path, save_as: Path | None = None) -> Any:
     options.add_session_config_entry("session.x64quantprecision", "1")
     if save_as:
         options.optimized_model_filepath = str(save_as)
-    return onnxruntime.InferenceSession(path, options)
+    # That one writes a layout that suits only this processor.
+    return onnxruntime.InferenceSession(path, options, disabled_optimizers=["NchwcTransformer"])
 
 
 def check(runnel: Runnel, seed: int, folder: Path) -> float | None:
@@ -213,13 +214,13 @@ def check(runnel: Runnel, seed: int, folder: Path) -> float | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-quantized", description=__doc__)
-    parser.add_argument("--library", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=300, help="how many networks")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(4)
-    runnel = Runnel(arguments.library)
+    runnel = Runnel(next(p for p in arguments.build.glob("librunnel.*") if p.suffix in (".so", ".dylib")))
     ratios = []
     for seed in range(arguments.first, arguments.first + arguments.count):
         with tempfile.TemporaryDirectory() as folder:

@@ -52,6 +52,10 @@ static const bug bugs[] = {
      "left, right, sums);", FINDING},
     {rn_cuda_conv_routes, "NVRTC direct convolution", " && x >= 0 && x < width", " && x > 0 && x < width",
      WRONG_ANSWER},
+    {rn_cuda_integer_matmul_routes, "NVRTC integer gemv", "UNROLLED(level, 5)", "UNROLLED(level, 4)", WRONG_ANSWER},
+    {rn_cuda_integer_conv_routes, "NVRTC integer gemm", "cell < 0 ? 0", "cell < 0 ? 0 - zero", WRONG_ANSWER},
+    {rn_cuda_integer_conv_routes, "NVRTC integer grouped convolution", "[column * (Index)p.b_zero_step]", "[0]",
+     WRONG_ANSWER},
 };
 /* clang-format on */
 

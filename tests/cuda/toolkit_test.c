@@ -12,6 +12,7 @@
 #include "ops/reference.h"
 #include "tests/cuda/folder.h"
 #include "tests/support/check.h"
+#include "tests/support/integer_case.h"
 #include "tests/support/kernel_case.h"
 
 static const rn_device_config config = {.logger = {.level = RN_LOG_OFF}};
@@ -175,6 +176,19 @@ static void every_family_compiles(void **state) {
             case_release(&c);
         }
     }
+}
+
+static void integer_products_compile(void **state) {
+    static void (*const makers[])(kernel_case *, uint64_t) = {
+        case_integer_product, case_integer_conv, case_integer_depthwise};
+    need(RN_NVRTC);
+    for (uint64_t seed = 0; seed < (full_run() ? 15 : RN_COUNT(makers)); seed++) {
+        kernel_case c;
+        makers[seed % RN_COUNT(makers)](&c, seed);
+        compile(&c.desc);
+        case_release(&c);
+    }
+    compile(rn_cuda_integer_matmul_routes[0]->check->problems[0].desc);
 }
 
 static int add(kernel_case *c, rn_opcode opcode, rn_dtype dtype, int a, int b, int last) {
@@ -393,6 +407,7 @@ int main(void) {
         FOLDER_TEST(the_stub_has_every_driver_symbol_and_is_refused),
         FOLDER_TEST(cudnn_alone_is_refused),
         cmocka_unit_test(every_family_compiles),
+        cmocka_unit_test(integer_products_compile),
         cmocka_unit_test(every_opcode_compiles),
         cmocka_unit_test(a_newer_gpu_gets_ptx_without_contraction),
         cmocka_unit_test(compiler_failures_are_explained),

@@ -19,6 +19,47 @@ static rn_buffer *apply(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, rn_buf
     return rn_add_opcode(r, opcode, dtype, &walk, (rn_buffer *[]){x, y});
 }
 
+/* ---- Signs ---- */
+
+/* Adds a conversion like that one, but from `x`, by another zero point, and with bytes of `dtype`.
+ */
+static rn_buffer *convert_by(rn_rewriter *r, const rn_step *like, rn_buffer *x, rn_buffer *zero,
+                             rn_dtype dtype) {
+    rn_kernel_desc desc = like->desc;
+    rn_instr code[RN_MAX_CODE];
+    for (int i = 0; i < desc.code_length; i++) {
+        code[i] = desc.code[i];
+        code[i].dtype = code[i].dtype == RN_F32 ? RN_F32 : (uint8_t)dtype;
+    }
+    desc.code = code;
+    rn_operand result = {(rn_dtype)code[desc.code_length - 1].dtype,
+                         rn_step_output(like)->operand.count};
+    return rn_add_kernel(r, &desc, (rn_buffer *[]){x, like->operands[RN_SCALE], zero}, result);
+}
+
+/* Bytes that only pass from a quantising to its dequantising may be u8 or i8 alike, with a zero
+ * point that differs by 128. They take the dtype that the device multiplies fastest. */
+bool rn_choose_sign(rn_rewriter *r) {
+    const rn_step *step = r->step;
+    rn_dtype wanted = r->ir->devices->items[step->device]->activation_dtype;
+    if (!wanted || !rn_kernel_converts(&step->desc, RN_DEQUANTIZE))
+        return false;
+    const rn_buffer *bytes = step->operands[RN_CONVERTED];
+    const rn_step *quantize = rn_producer_nearby(r, bytes, RN_MAP);
+    rn_affine first, second;
+    if (!quantize || bytes->readers > 1 ||
+        bytes->operand.dtype != (wanted == RN_U8 ? RN_I8 : RN_U8) ||
+        !rn_kernel_converts(&quantize->desc, RN_QUANTIZE) ||
+        !rn_find_affine(r, quantize->operands, &first) ||
+        !rn_find_affine(r, step->operands, &second) || first.zero != second.zero)
+        return false;
+    float moved = (float)first.zero + (wanted == RN_U8 ? 128 : -128);
+    rn_buffer *zero = NULL;
+    r->status = rn_buffer_create_constant(r->ir, (rn_operand){RN_F32, 1}, &moved, NULL, &zero);
+    rn_buffer *x = convert_by(r, quantize, quantize->operands[RN_CONVERTED], zero, wanted);
+    return rn_replace_step(r, convert_by(r, step, x, zero, wanted));
+}
+
 /* ---- Products ---- */
 
 typedef struct factor {

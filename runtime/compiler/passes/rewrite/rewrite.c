@@ -210,6 +210,10 @@ static const rule_for transpose_rules[] = {
     {RN_CONV, rn_dilate_convolution},
 };
 
+/* This changes a step and the one before it, which the rules below would already have taken apart.
+ */
+static const rule_for sign_rules[] = {{RN_MAP, rn_choose_sign}};
+
 /* These need not look through transposes, which the pass before has moved out of their way. */
 static const rule_for pattern_rules[] = {
     {RN_MATMUL, rn_multiply_integers},   {RN_CONV, rn_multiply_integers},
@@ -258,5 +262,6 @@ rn_status rn_cancel_transposes(rn_ir *ir) {
 }
 
 rn_status rn_replace_patterns(rn_ir *ir) {
+    RN_TRY(walk(ir, sign_rules, RN_COUNT(sign_rules)));
     return walk(ir, pattern_rules, RN_COUNT(pattern_rules));
 }

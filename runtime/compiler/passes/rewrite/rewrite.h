@@ -60,8 +60,8 @@ rn_rule rn_find_attention, rn_stride_attention, rn_place_attention_result;
 /* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
 /* quantized.c and integer_products.c */
-rn_rule rn_pool_integers, rn_quantize_early, rn_gather_before_widening, rn_multiply_integers,
-    rn_requantize;
+rn_rule rn_choose_sign, rn_pool_integers, rn_quantize_early, rn_gather_before_widening,
+    rn_multiply_integers, rn_requantize;
 /* replace.c */
 rn_rule rn_replace_pattern;
 
