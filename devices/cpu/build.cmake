@@ -36,6 +36,10 @@ if(RUNNEL_X86_64 AND NOT MSVC)
   list(APPEND integer_avx_vnni_options $<$<BOOL:${RUNNEL_AVX_VNNI}>:-mavxvnni>)
   list(APPEND integer_avx512_vnni_options -mavx512vnni)
 endif()
+# Or GCC would work out where each short run ends, which takes longer than keeping count.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  list(APPEND integer_avx2_options -fno-tree-scev-cprop)
+endif()
 if(RUNNEL_AVX_VNNI OR (RUNNEL_X86_64 AND MSVC))
   set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/isa.c
                       ${CMAKE_CURRENT_LIST_DIR}/simd/integer/avx_vnni.c

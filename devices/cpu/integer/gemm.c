@@ -16,7 +16,10 @@ enum {
     MAX_BLOCK_ROWS = 102,        /* whose sums take 26 KiB */
     MAX_BLOCK_BYTES = 240 << 10, /* of activations: half of an L2 cache of 512 KiB */
     ITEMS_PER_THREAD = 6,        /* so that work stealing can even out the threads */
-    MAX_DEPTH = 1 << 24          /* so that positions in a block, and sums of columns, fit in i32 */
+    /* The hardware prefetcher runs on past the sums. Were the next thread's workspace there, a
+     * layer of depth 16 would take 40% longer on two cores of a Zen 3. */
+    GAP_BYTES = 32 << 10,
+    MAX_DEPTH = 1 << 24 /* so that positions in a block, and sums of columns, fit in i32 */
 };
 
 /* Measured on a Zen 3, for each multiply-add, weight that is read, and result. */
@@ -87,7 +90,8 @@ static rn_cpu_integer_panels find_panels(const rn_cpu_call *call, int64_t produc
 }
 
 /* Takes the term for the weights' zero points off the sums, unless they are all 0, as is usual. */
-static void subtract_row_terms(const rn_cpu_call *call, const rn_cpu_rect *rect, uint32_t *sums) {
+static void subtract_row_terms(const rn_cpu_call *call, rn_cpu_activations *a,
+                               const rn_cpu_rect *rect, uint32_t *sums) {
     const gemm_kernel *kernel = call->kernel;
     rn_operand operand = kernel->base.desc->operands[RN_INTEGER_B_ZERO];
     const uint8_t *given = call->operands[RN_INTEGER_B_ZERO];
@@ -101,22 +105,21 @@ static void subtract_row_terms(const rn_cpu_call *call, const rn_cpu_rect *rect,
         any |= zeros[j];
     }
     if (any)
-        kernel->base.isa->subtract_products(
-            sums, rn_cpu_activations_row_sums(call, &kernel->buffers, call->thread_state),
-            (const int8_t *)zeros, rect->rows, RN_CPU_SUM_COLUMNS);
+        kernel->base.isa->subtract_products(sums,
+                                            rn_cpu_activations_row_sums(call, &kernel->buffers, a),
+                                            (const int8_t *)zeros, rect->rows, RN_CPU_SUM_COLUMNS);
 }
 
 /* Computes up to RN_CPU_SUM_COLUMNS columns of the staged rows, from `column` of their product. */
-static void multiply_columns(const rn_cpu_call *call, int64_t product, int64_t column,
-                             const rn_cpu_rect *rect) {
+static void multiply_columns(const rn_cpu_call *call, rn_cpu_activations *a, int64_t product,
+                             int64_t column, const rn_cpu_rect *rect) {
     const gemm_kernel *kernel = call->kernel;
-    const rn_cpu_activations *a = call->thread_state;
     void *sums = call->workspace + kernel->sums;
     rn_cpu_integer_panels b = find_panels(call, product, column, rect->columns);
     rn_cpu_activations_multiply(
         call, &kernel->buffers, a, b,
         rn_cpu_divide_up(rect->columns, kernel->base.cpu->integer_isa->panel_width), sums);
-    subtract_row_terms(call, rect, sums);
+    subtract_row_terms(call, a, rect, sums);
 
     rn_cpu_column_parameters parameters;
     rn_cpu_requantization job = rn_cpu_requantizer_bind(
@@ -132,7 +135,8 @@ static void multiply_columns(const rn_cpu_call *call, int64_t product, int64_t c
 static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t end) {
     _Static_assert(sizeof(rn_cpu_activations) <= RN_CPU_CACHE_LINE, "it is a thread's state");
     const gemm_kernel *kernel = call->kernel;
-    rn_cpu_activations *a = call->thread_state;
+    /* The threads' states are neighbours, so writing one often would slow the others. */
+    rn_cpu_activations state = *(rn_cpu_activations *)call->thread_state, *a = &state;
     for (int64_t i = first; i < end;) {
         int64_t block = i / kernel->column_blocks, across = i % kernel->column_blocks;
         int64_t items = RN_MIN(end - i, kernel->column_blocks - across);
@@ -155,12 +159,13 @@ static rn_fault multiply_blocks(const rn_cpu_call *call, int64_t first, int64_t 
                             .column = start + (is_conv(kernel) ? product * n : 0),
                             .columns = RN_MIN(n - start, items * kernel->block_columns)};
         for (int64_t j = 0; j < rect.columns; j += RN_CPU_SUM_COLUMNS)
-            multiply_columns(call, product, start + j,
+            multiply_columns(call, a, product, start + j,
                              &(rn_cpu_rect){rect.row, rows, rect.column + j,
                                             RN_MIN(rect.columns - j, RN_CPU_SUM_COLUMNS)});
         rn_cpu_integer_epilogue_finish(&kernel->epilogue, call, &rect);
         i += items;
     }
+    *(rn_cpu_activations *)call->thread_state = state;
     return RN_NO_FAULT;
 }
 
@@ -241,6 +246,8 @@ static rn_status prepare_gemm(rn_cpu_kernel *base, rn_constant *const *constants
     RN_TRY(rn_cpu_activations_reserve(base, kernel->block_rows, w->k, &kernel->buffers));
     kernel->sums = rn_cpu_reserve_workspace(base, (size_t)kernel->block_rows * RN_CPU_SUM_COLUMNS *
                                                       sizeof(int32_t));
+    if (base->split.workers > 1)
+        rn_cpu_reserve_workspace(base, GAP_BYTES);
     if (constants[RN_INTEGER_B] && can_prepack)
         return rn_cpu_integer_prepack(base, w, constants[RN_INTEGER_B], &kernel->prepacked);
     kernel->pack_buffer = rn_cpu_reserve_workspace(

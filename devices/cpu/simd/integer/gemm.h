@@ -30,40 +30,50 @@ RN_CPU_INLINE vi vi_load_quad(const uint8_t *p) {
     return vi_set(quad);
 }
 
-RN_CPU_INLINE void add_step(tile partials, bool is_first, const uint8_t *const *rows, int64_t k,
-                            const int8_t *panel) {
+/* Where a tile has got to. Its rows are indexed from their ends, so that `k` counts up to 0. */
+typedef struct tile_cursor {
+    const uint8_t *row_ends[RN_CPU_TILE_ROWS];
+    int64_t k;
+    const int8_t *b, *upcoming;
+    int64_t upcoming_step;
+} tile_cursor;
+
+RN_CPU_INLINE void add_step(tile partials, bool is_first, tile_cursor *at) {
     vi b[PANEL_VECTORS];
-    EACH_VECTOR(v) b[v] = vi_load(panel + k * PANEL_WIDTH + v * LANES * RN_CPU_QUAD);
+    EACH_VECTOR(v) b[v] = vi_load(at->b + v * LANES * RN_CPU_QUAD);
     EACH_ROW(i) {
-        vi a = vi_load_quad(rows[i] + k);
+        vi a = vi_load_quad(at->row_ends[i] + at->k);
         EACH_VECTOR(v) {
             partials[i][v] = is_first ? vi_first_dot(a, b[v]) : vi_dot(partials[i][v], a, b[v]);
         }
     }
+    if (is_first || !SHORT_PARTIALS) {
+        RN_PREFETCH_FAR(at->upcoming);
+        at->upcoming += at->upcoming_step;
+    }
+    at->k += RN_CPU_QUAD;
+    at->b += STEP_BYTES;
 }
 
 /* Partial sums of 32 bits last for the whole depth. Those of 16 last for one run of quads, and are
  * then added to the sums in memory. */
-static void multiply_tile(const rn_cpu_integer_block *block, const uint8_t *a, int32_t *sums) {
-    const int64_t depth = block->quads * RN_CPU_QUAD;
-    const uint8_t *rows[RN_CPU_TILE_ROWS], *run_length = block->run_lengths;
-    const int8_t *panel = block->b;
+RN_CPU_INLINE void multiply_tile(const rn_cpu_integer_block *block, tile_cursor *at,
+                                 int32_t *sums) {
+    const uint8_t *run_length = block->run_lengths;
     const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
-    EACH_ROW(i) rows[i] = a + i * depth;
-    for (int64_t start = 0; start < depth;) {
-        int64_t end = SHORT_PARTIALS ? start + (int64_t)*run_length++ * RN_CPU_QUAD : depth;
+    do {
+        int64_t end = SHORT_PARTIALS ? at->k + (int64_t)*run_length++ * RN_CPU_QUAD : 0;
         tile partials;
-        add_step(partials, true, rows, start, panel);
-        for (int64_t k = start + RN_CPU_QUAD; k < end; k += RN_CPU_QUAD)
-            add_step(partials, false, rows, k, panel);
-        start = end;
+        add_step(partials, true, at);
+        while (at->k < end)
+            add_step(partials, false, at);
         EACH_ROW(i) EACH_VECTOR(v) {
-            int64_t at = i * RN_CPU_SUM_COLUMNS + v * LANES;
+            int64_t place = i * RN_CPU_SUM_COLUMNS + v * LANES;
             vi total = vi_total(partials[i][v]);
-            vi_store(sums + at, vi_add(vi_load(earlier + at), total));
+            vi_store(sums + place, vi_add(vi_load(earlier + place), total));
         }
         earlier = sums;
-    }
+    } while (at->k < 0);
 }
 
 /* Each step has partial sums of its own, so that none waits for a multiplication before it. */
@@ -84,10 +94,23 @@ static void multiply_row(const rn_cpu_integer_block *block, const uint8_t *a, in
     EACH_VECTOR(v) vi_store(sums + v * LANES, totals[v]);
 }
 
+/* The tiles prefetch the next panel, each a part of it: a line for each run, or a share of one for
+ * each step. */
 static void multiply(const rn_cpu_integer_block *block) {
-    int64_t depth = block->quads * RN_CPU_QUAD, i = 0;
-    for (; i + RN_CPU_TILE_ROWS <= block->rows; i += RN_CPU_TILE_ROWS)
-        multiply_tile(block, block->a + i * depth, block->sums + i * RN_CPU_SUM_COLUMNS);
+    int64_t depth = block->quads * RN_CPU_QUAD, tiles = block->rows / RN_CPU_TILE_ROWS, i = 0;
+    const int8_t *next_panel = block->b + depth * PANEL_WIDTH;
+    tile_cursor at = {.upcoming_step = RN_CPU_CACHE_LINE};
+    if (!SHORT_PARTIALS)
+        at.upcoming_step = RN_MIN(STEP_BYTES / RN_MAX(tiles, 1), RN_CPU_CACHE_LINE);
+    int64_t share = depth * PANEL_WIDTH / RN_MAX(tiles, 1);
+    for (; i < tiles * RN_CPU_TILE_ROWS; i += RN_CPU_TILE_ROWS) {
+        EACH_ROW(row) at.row_ends[row] = block->a + (i + row + 1) * depth;
+        at.k = -depth;
+        at.b = block->b;
+        at.upcoming = next_panel;
+        multiply_tile(block, &at, block->sums + i * RN_CPU_SUM_COLUMNS);
+        next_panel += share;
+    }
     for (; i < block->rows; i++)
         multiply_row(block, block->a + i * depth, block->sums + i * RN_CPU_SUM_COLUMNS);
 }
