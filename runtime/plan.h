@@ -124,13 +124,15 @@ typedef struct rn_plan {
     size_t buffer_count;
     bool is_declined; /* its segment could not be unrolled for these inputs, and it has no steps */
 
+    uint64_t *shape_hashes; /* of the inputs of each of the segment's ops */
+
     /* What it owns. */
     rn_arena arena;
     RN_LIST(rn_kernel *) kernels;
     RN_LIST(rn_plan_constant) constants;
 
-    /* These two are the cache's. */
-    struct rn_plan *next;
+    /* These are the cache's. A twin's plan has its own steps, and the rest is its lender's. */
+    struct rn_plan *next, *lender;
     int refcount;
 } rn_plan;
 

@@ -140,6 +140,11 @@ rn_status rn_emit_plan(rn_ir *ir) {
         ir->plan->outputs[i].device = ir->outputs[i]->device;
         ir->plan->outputs[i].is_in_place = rn_step_is_in_place(ir->outputs[i]->producer);
     }
+    ir->plan->shape_hashes = RN_NEW(&ir->plan->arena, uint64_t, ir->segment->ops.count);
+    if (!ir->plan->shape_hashes)
+        return RN_OUT_OF_MEMORY;
+    for (size_t i = 0; i < ir->segment->ops.count; i++)
+        ir->plan->shape_hashes[i] = ir->ops[i].shape_hash;
     RN_TRY(rn_plan_record_outcomes(ir->plan, ir));
     RN_TRY(rn_plan_record_buffers(ir->plan, ir));
     measure_queued_work(ir, ir->plan);

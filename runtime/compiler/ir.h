@@ -84,8 +84,9 @@ struct rn_step {
 typedef struct rn_ir_op {
     const rn_program_op *source;
     size_t first_step, end_step;
-    rn_buffer *result; /* the first; NULL for a source that only later segments read */
-    int same_as;       /* an earlier op with the same work, or RN_NO_INDEX */
+    rn_buffer *result;   /* the first; NULL for a source that only later segments read */
+    int same_as;         /* an earlier op with the same work, or RN_NO_INDEX */
+    uint64_t shape_hash; /* of its inputs */
     rn_placement place;
 } rn_ir_op;
 

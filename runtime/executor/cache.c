@@ -210,13 +210,23 @@ static rn_status insert(rn_cache *cache, const rn_run_request *request, rn_execu
     return RN_OK;
 }
 
-static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed_flags flags,
-                          rn_run **out) {
+/* Reports describe a program as it was first cut, whatever has run before. */
+static bool is_wrong_cut(const rn_executable *executable, const rn_run_request *request) {
+    return request->report ? executable->program->changed_ops != NULL : executable->is_outgrown;
+}
+
+/* With `outgrown`, it finds the new cut of that. */
+static rn_status find_executable(rn_cache *cache, const rn_run_request *request, rn_fed_flags flags,
+                                 const rn_executable *outgrown, rn_executable **out) {
+    const rn_snapshot *graph = &cache->resources->graph;
     rn_fingerprint key = key_of(request, flags);
+    rn_fingerprint_add_int(&key, outgrown != NULL);
     rn_executable *executable = rn_map_get(&cache->executables, &key, sizeof key);
     if (!executable) {
         rn_program *program;
-        RN_TRY(create_program(&cache->resources->graph, request, flags, &program));
+        RN_TRY(outgrown
+                   ? rn_program_recut(graph, outgrown->program, outgrown->changed_ops, &program)
+                   : create_program(graph, request, flags, &program));
         RN_TRY(rn_executable_create(cache, program, &executable));
         executable->key = key;
         rn_status status = insert(cache, request, executable);
@@ -226,13 +236,24 @@ static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed
     }
     unlink_executable(cache, executable);
     link_as_newest(cache, executable);
+    *out = executable;
+    return RN_OK;
+}
+
+static rn_status take_run(rn_cache *cache, const rn_run_request *request, rn_fed_flags flags,
+                          rn_run **out) {
+    rn_executable *executable;
+    RN_TRY(find_executable(cache, request, flags, NULL, &executable));
+    if (is_wrong_cut(executable, request))
+        RN_TRY(find_executable(cache, request, flags, executable, &executable));
     return rn_executable_take_run(executable, out);
 }
 
 rn_status rn_cache_find_run(rn_cache *cache, rn_context *context, const rn_run_request *request) {
     rn_fed_flags flags = cache->resources->graph.has_control_flow ? read_flags(request) : 0;
     rn_run *last = context->last_run;
-    if (last && executable_matches(last->executable, request, flags))
+    if (last && executable_matches(last->executable, request, flags) &&
+        !is_wrong_cut(last->executable, request))
         return RN_OK;
     rn_mutex_lock(&cache->resources->lock);
     if (last)

@@ -36,6 +36,11 @@ typedef struct rn_executable {
     int busy_runs;
     struct rn_executable *newer, *older;
     size_t spare_bytes; /* the total of its plan caches' */
+    /* For recut.c. Once it is outgrown, runs that make no report go to its new cut, which is
+     * another entry of the cache. */
+    bool *changed_ops;
+    int wasted_compilations;
+    atomic_bool is_outgrown;
 } rn_executable;
 
 /* ---- cache.c ---- */
@@ -66,6 +71,14 @@ void rn_cache_evict_programs(rn_cache *cache);
 /* These come before a segment is compiled, and after its new plan has become the newest. */
 void rn_cache_evict_plans(rn_executable *executable, int index);
 void rn_cache_note_growth(rn_executable *executable, int segment);
+
+/* ---- recut.c, under the compile lock ---- */
+
+/* Comes after a segment has been compiled, and its new plan has become the newest. */
+rn_status rn_cache_note_shapes(rn_executable *executable, int index);
+/* Makes a twin's plan from one of its original's, which must be on the CPU, and which it holds. */
+rn_status rn_plan_borrow(const rn_program *program, const rn_segment *segment, rn_plan *lender,
+                         rn_plan **out);
 
 /* ---- plan_cache.c ---- */
 

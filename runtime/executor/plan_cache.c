@@ -56,8 +56,11 @@ static rn_status compile(const rn_run *run, const rn_segment *segment, rn_plan *
 
 /* The cache and each run that last used a plan hold a reference to it. */
 static void release_plan(rn_resources *resources, rn_plan *plan) {
-    if (plan && !--plan->refcount)
+    while (plan && !--plan->refcount) {
+        rn_plan *lender = plan->lender;
         rn_plan_free(resources, plan);
+        plan = lender;
+    }
 }
 
 void rn_run_forget_plan(rn_run *run, int segment) {
@@ -89,6 +92,29 @@ static rn_status reserve_operands(rn_run *run, int count) {
     return RN_OK;
 }
 
+static rn_status adopt_plan(rn_run *run, int index, rn_plan *plan) {
+    RN_TRY(reserve_operands(run, plan->max_addresses));
+    plan->refcount++;
+    rn_run_forget_plan(run, index);
+    run->plans[index] = plan;
+    return RN_OK;
+}
+
+/* A twin's original has run before it, and most likely on the same shapes. */
+static rn_plan *find_lender(const rn_run *run, const rn_segment *segment) {
+    rn_plan *plan =
+        segment->original ? run->plans[segment->original - run->program->segments] : NULL;
+    return plan && plan_matches(plan, segment, run->slots) ? plan : NULL;
+}
+
+/* Borrowing is so quick that only the run keeps the result. */
+static rn_status borrow_plan(rn_run *run, int index, rn_plan *lender) {
+    rn_plan *plan;
+    RN_TRY(reserve_operands(run, lender->max_addresses));
+    RN_TRY(rn_plan_borrow(run->program, &run->program->segments[index], lender, &plan));
+    return adopt_plan(run, index, plan);
+}
+
 static rn_status switch_plan(rn_run *run, int index) {
     const rn_segment *segment = &run->program->segments[index];
     rn_plan_cache *plans = &run->executable->plans[index];
@@ -112,13 +138,11 @@ static rn_status switch_plan(rn_run *run, int index) {
     }
     plan->next = plans->newest;
     plans->newest = plan;
-    if (!is_cached)
+    if (!is_cached) {
         rn_cache_note_growth(run->executable, index);
-    RN_TRY(reserve_operands(run, plan->max_addresses));
-    plan->refcount++;
-    rn_run_forget_plan(run, index);
-    run->plans[index] = plan;
-    return RN_OK;
+        RN_TRY(rn_cache_note_shapes(run->executable, index));
+    }
+    return adopt_plan(run, index, plan);
 }
 
 static rn_status find_plan(rn_run *run, int segment) {
@@ -128,7 +152,8 @@ static rn_status find_plan(rn_run *run, int segment) {
         return RN_OK;
     RN_TRY(rn_run_wait(run));
     rn_mutex_lock(&run->resources->lock);
-    rn_status status = switch_plan(run, segment);
+    rn_plan *lender = find_lender(run, &run->program->segments[segment]);
+    rn_status status = lender ? borrow_plan(run, segment, lender) : switch_plan(run, segment);
     rn_mutex_unlock(&run->resources->lock);
     return status;
 }

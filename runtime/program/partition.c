@@ -60,9 +60,7 @@ static void assign_computed(const rn_program *program, rn_program_op *op) {
     op->may_not_fold = may_outgrow_inputs(op);
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
         const rn_program_op *input = producer(program, op->inputs[in.index]);
-        bool must_have_run =
-            rn_param_needs_data(in.param) && !input->is_static && !is_in_slot(input);
-        op->segment = RN_MAX(op->segment, input->segment + must_have_run);
+        op->segment = RN_MAX(op->segment, input->segment + rn_must_have_run(input, in.param));
         if (in.param->flags & RN_SHAPE_ONLY)
             continue;
         op->is_static &= input->is_static;
@@ -226,6 +224,8 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     for (size_t i = 0; i < program->ops.count; i++)
         mark_reads_by_loops(program, &program->ops.items[i]);
     assign_segments(program);
+    if (program->changed_ops)
+        RN_TRY(rn_program_separate(program));
     mark_shape_arithmetic(program);
     if (program->has_actions)
         mark_shape_arithmetic(program); /* again, for values that are carried round a loop */
@@ -243,6 +243,8 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     }
     for (; c->current < program->segment_count; c->current++)
         RN_TRY(fill_segment(c));
+    if (program->changed_ops)
+        RN_TRY(rn_program_find_twins(program));
     RN_TRY(rn_program_find_last_uses(program));
     RN_TRY(rn_program_link(program));
     return rn_program_add_unrolled(program, results, result_count);

@@ -249,6 +249,23 @@ rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port 
     return create(graph, &(rn_program){.initializes = true}, variables, count, out);
 }
 
+rn_status rn_program_recut(const rn_snapshot *graph, const rn_program *original,
+                           const bool *changed_ops, rn_program **out) {
+    size_t count = original->feed_count + original->fetch_count;
+    rn_program blank = {.feed_count = original->feed_count,
+                        .fetch_count = original->fetch_count,
+                        .flags = original->flags,
+                        .changed_ops = changed_ops};
+    const rn_port **ports = rn_zalloc_array(count, sizeof(rn_port *));
+    if (!ports)
+        return rn_out_of_memory();
+    for (size_t i = 0; i < count; i++)
+        ports[i] = original->slots.items[i].port;
+    rn_status status = create(graph, &blank, ports, count, out);
+    rn_free(ports);
+    return status;
+}
+
 void rn_program_free(rn_program *program) {
     if (!program)
         return;

@@ -92,6 +92,11 @@ static inline bool rn_op_is_source(const rn_program_op *op) {
     return op->fed || op->node->kind == RN_NODE_VARIABLE;
 }
 
+/* Whether an op's result must come from an earlier segment than an op that takes it so. */
+static inline bool rn_must_have_run(const rn_program_op *op, const rn_param *param) {
+    return rn_param_needs_data(param) && !op->is_static && !op->action && !rn_op_is_source(op);
+}
+
 typedef struct rn_program_value {
     const rn_port *port;
     int op;
@@ -128,6 +133,10 @@ typedef struct rn_segment {
      * where each of the program's ops comes first, or RN_NO_INDEX. */
     bool is_unrolled;
     const int *first_copies;
+    /* Of a twin: the earlier segment that does the same, and for each of that one's ops, the node
+     * that stands for it here. See recut.c. */
+    const struct rn_segment *original;
+    const rn_node **counterparts;
 } rn_segment;
 
 /* The values of those feeds that are one bool, with two bits for each of the first feeds. A program
@@ -149,6 +158,9 @@ typedef struct rn_program {
     bool initializes;
     rn_fed_flags flags;
     bool has_actions, draws_in_regions;
+    /* Not NULL if it has been cut again. While it is being made, this says for each op whether its
+     * inputs' shapes were seen to change. */
+    const bool *changed_ops;
     bool lists_escape; /* a list's handle is used as a number, and so may be anywhere */
 } rn_program;
 
@@ -159,12 +171,20 @@ rn_status rn_program_create(const rn_snapshot *graph, const rn_port *const *port
 /* A program that writes each of the variables its initial value. */
 rn_status rn_program_create_initializer(const rn_snapshot *graph, const rn_port *const *variables,
                                         size_t count, rn_program **out);
+/* The same program, with the ops whose shapes change cut off from the others. */
+rn_status rn_program_recut(const rn_snapshot *graph, const rn_program *original,
+                           const bool *changed_ops, rn_program **out);
 void rn_program_free(rn_program *program);
 
 /* partition.c: gives every op a segment, and fills in the segments and `start`. `results` are the
  * values that leave the program, and their slots. */
 rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,
                                size_t result_count);
+/* recut.c. The second moves the ops to other segments before those are filled in, and the third
+ * comes after that. */
+bool rn_program_can_be_recut(const rn_program *program);
+rn_status rn_program_separate(rn_program *program);
+rn_status rn_program_find_twins(rn_program *program);
 /* liveness.c: fills in each segment's `last_uses`. */
 rn_status rn_program_find_last_uses(rn_program *program);
 /* linking.c: links each segment's actions, then the segment, then the next one's actions. */

@@ -255,7 +255,11 @@ static const rn_value *next_input(void *context, const rn_value *value, const rn
     rn_lowering *l = context;
     (void)value;
     (void)param;
-    return rn_bound_value(l, l->ir->ops[l->op].source->inputs[l->next_input++]);
+    rn_ir_op *op = &l->ir->ops[l->op];
+    const rn_value *input = rn_bound_value(l, op->source->inputs[l->next_input++]);
+    for (int axis = 0; axis < input->shape.rank; axis++)
+        op->shape_hash = op->shape_hash * 1000003 + (uint64_t)input->shape.dims[axis] + 1;
+    return input;
 }
 
 rn_status rn_lowered_call(rn_lowering *l, rn_call *out) {
