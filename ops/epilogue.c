@@ -116,7 +116,8 @@ rn_bias_clamp rn_match_bias_clamp(const rn_kernel_desc *desc, int64_t columns) {
 }
 
 bool rn_match_bias_relu(const rn_kernel_desc *desc, rn_bias_clamp *out) {
-    bool has_rows = desc->family == RN_MATMUL || desc->family == RN_CONV;
+    bool has_rows =
+        desc->family == RN_MATMUL || desc->family == RN_CONV || desc->family == RN_NARROW_MATMUL;
     *out = match_epilogue(desc, has_rows ? rn_product_rows(desc).dims[1] : 1, true);
     return out->is_whole && (has_rows || !desc->code_length) && !out->has_high &&
            (!out->has_low || out->low == 0);

@@ -22,9 +22,10 @@ typedef struct trial {
 static void fill_input(trial *t, int input) {
     const rn_operand *operand = &t->desc->operands[input];
     uint32_t state = (uint32_t)input + 1;
+    bool holds_codes = t->desc->family == RN_NARROW_MATMUL && operand->dtype == RN_U8;
     for (int64_t i = 0; i < operand->count; i++) {
         state = state * 1664525 + 1013904223; /* the generator of Numerical Recipes */
-        rn_scalar number = {.i = (state >> 16) % 9};
+        rn_scalar number = {.i = (state >> 16) % (holds_codes ? 256 : 9)};
         if (rn_dtype_in(operand->dtype, RN_FLOATS))
             number.i -= 4;
         rn_scalar_store(operand->dtype, t->given + t->offsets[input], i,

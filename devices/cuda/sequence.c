@@ -96,7 +96,8 @@ static bool suits_zero_copy(const rn_member *member, int operand, size_t bytes) 
     const rn_cuda_kernel *kernel = (const rn_cuda_kernel *)member->kernel;
     const rn_kernel_desc *desc = kernel->desc;
     /* A product reads its factors many times, but writes each result once. */
-    bool is_result = desc->family == RN_MATMUL && operand == desc->input_count;
+    bool is_result = (desc->family == RN_MATMUL || desc->family == RN_NARROW_MATMUL) &&
+                     operand == desc->input_count;
     return kernel->engine == &rn_nvrtc_engine && (streams[desc->family] || is_result) &&
            desc->operands[desc->input_count].count <= MAX_ZERO_COPY_POINTS &&
            rn_cuda_operand_bytes(desc, operand) == bytes;

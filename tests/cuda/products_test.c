@@ -6,6 +6,7 @@
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"
 #include "tests/support/check.h"
+#include "tests/support/narrow_case.h"
 
 static rig r;
 
@@ -225,6 +226,54 @@ static void integers_wrap_in_large_tiles(void **state) {
     rig_close(&r);
 }
 
+/* ---- Narrow weights ---- */
+
+static void narrow_weights_are_read_directly_or_widened(void **state) {
+    static const struct {
+        int64_t k;
+        rn_narrow_desc format;
+    } kinds[] = {{96, {4, 32, true, true}},   {1100, {8, 16, false, false}},
+                 {40, {16, 0, false, false}}, {38, {4, 16, false, false}},
+                 {128, {2, 64, true, false}}, {6400, {4, 128, false, false}},
+                 {33, {16, 0, false, false}}, {35, {8, 64, true, false}}};
+    rig_open_doubles(&r, "13");
+    for (size_t i = 0; i < (full_run() ? RN_COUNT(kinds) : 3); i++) {
+        for (int64_t m = 1; m <= 5; m += 2) {
+            kernel_case c;
+            int64_t k = kinds[i].k;
+            rn_kernel_desc desc = rn_narrow_product(m, k / 16 + m, k, kinds[i].format);
+            case_narrow(&c, &desc, RN_F32, i);
+            expect(&c, m < 5 ? "NVRTC narrow gemv" : "cuBLASLt gemm by widened weights");
+        }
+    }
+    rig_close(&r);
+}
+
+static void half_a_byte_of_codes_is_widened(void **state) {
+    kernel_case c;
+    rig_open_doubles(&r, "13");
+    rn_kernel_desc desc = rn_narrow_product(1, 7, 37, (rn_narrow_desc){4, 16, true, false});
+    case_narrow(&c, &desc, RN_F32, 1);
+    expect(&c, "cuBLASLt gemm by widened weights");
+    rig_close(&r);
+}
+
+static void a_few_rows_by_narrow_weights_take_any_dtype_and_epilogue(void **state) {
+    int count = full_run() ? 24 : 2, supported = 0;
+    rig_open_doubles(&r, "13");
+    for (uint64_t seed = 1; supported < count; seed++) {
+        kernel_case c;
+        case_random_narrow(&c, seed, 4);
+        if (c.operands[RN_NARROW_WEIGHTS].dtype == RN_U8 && c.desc.matmul.k % 4 == 0) {
+            expect(&c, "NVRTC narrow gemv");
+            supported++;
+        } else {
+            case_release(&c);
+        }
+    }
+    rig_close(&r);
+}
+
 /* ---- Convolutions ---- */
 
 static void convolutions_take_their_routes(void **state) {
@@ -376,6 +425,9 @@ int main(void) {
         cmocka_unit_test(an_old_cublas_lt_gets_no_halves_with_gaps),
         cmocka_unit_test(a_few_rows_take_any_epilogue),
         cmocka_unit_test(integers_wrap_in_large_tiles),
+        cmocka_unit_test(narrow_weights_are_read_directly_or_widened),
+        cmocka_unit_test(half_a_byte_of_codes_is_widened),
+        cmocka_unit_test(a_few_rows_by_narrow_weights_take_any_dtype_and_epilogue),
         cmocka_unit_test(convolutions_take_their_routes),
         cmocka_unit_test(the_direct_kernel_takes_any_small_window),
         cmocka_unit_test(patches_are_cut_into_slices),

@@ -3,10 +3,65 @@
 #include "devices/cuda/codegen/program.h"
 #include "devices/cuda/routes/as_product.h"
 
+/* ---- Runs of weights ---- */
+
+static bool has_codes(const rn_kernel_desc *desc) {
+    return desc->family == RN_NARROW_MATMUL && desc->narrow.block_size;
+}
+
+/* The most weights in a run, up to `most`, for which each run is aligned, and `extent` is whole
+ * runs. A run of codes is at least a byte. */
+static int run_length(const rn_kernel_desc *desc, int most, int64_t extent) {
+    if (!has_codes(desc))
+        return rn_cuda_width_dividing(most, extent);
+    int per_byte = 8 / desc->narrow.bits;
+    /* A power of two divides all of these if it divides their bitwise OR. */
+    extent |= most | desc->narrow.block_size | desc->operands[1].count / desc->matmul.n * per_byte;
+    return RN_MAX((int)(extent & -extent), per_byte);
+}
+
+/* Emits kernels/weights.cu, for runs of that length. */
+static rn_weights_params emit_runs(rn_cuda_jit *jit, const rn_kernel_desc *desc,
+                                   const rn_matmul_desc *product, int length) {
+    rn_weights_params params = {.offset = product->b.batches.offset,
+                                .leading = product->n > 1 ? product->b.leading : 0};
+    rn_dtype stored = desc->operands[1].dtype;
+    int bits = has_codes(desc) ? desc->narrow.bits : 0;
+    if (bits) {
+        stored = length * bits >= 32 ? RN_U32 : RN_U8;
+        params.leading = desc->operands[1].count / product->n / (int64_t)rn_dtype_size(stored);
+        params.blocks = rn_narrow_blocks(desc);
+        params.block_size = rn_cuda_divider(desc->narrow.block_size);
+    }
+    rn_cuda_emit_products(jit, desc->operands[0].dtype);
+    rn_text_printf(&jit->source,
+                   "#define BITS %d\ntypedef %s Stored;\nenum { V = %d, HAS_ZERO_POINTS = %d };\n",
+                   bits, rn_cuda_type_name(stored), length, bits && desc->narrow.has_zero_points);
+    rn_cuda_emit(jit, rn_cuda_weights_source);
+    return params;
+}
+
+rn_status rn_cuda_generate_widening(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
+    enum { RUN = 8 }; /* so that a thread stores at most two vectors */
+    const rn_matmul_desc *product = &desc->matmul;
+    int length = run_length(desc, RUN, product->k);
+    int64_t runs = rn_cuda_tiles(product->k, length);
+    rn_widen_params params = {.count = product->n * runs,
+                              .k = product->k,
+                              .runs = rn_cuda_divider(runs),
+                              .weights = emit_runs(jit, desc, product, length)};
+    rn_cuda_emit(jit, rn_cuda_widen_source);
+    rn_cuda_add_scratch(jit, product->n * product->k, rn_dtype_size(desc->operands[0].dtype));
+    rn_cuda_launch launch = rn_cuda_launch_over("widen_weights", desc);
+    launch.buffer_count = rn_core_input_count(desc);
+    return rn_cuda_add_threads(jit, launch, params.count, &params, sizeof params);
+}
+
 /* ---- A few rows ---- */
 
-/* A lane holds at most this many vectors of weights at once, which are 48 registers. */
-enum { MAX_ITEMS = 12 };
+/* A lane holds at most this many runs at once, which are 48 registers, or half as many runs of
+ * codes with their scales. A run of codes is no longer than was measured, in 4 bits, on an H100. */
+enum { MAX_ITEMS = 12, MAX_RUN = 32 };
 
 rn_status rn_cuda_generate_gemv(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
     rn_matmul_desc product = rn_cuda_as_product(&jit->card, desc).whole;
@@ -14,17 +69,17 @@ rn_status rn_cuda_generate_gemv(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
                              .n = product.n,
                              .k = product.k,
                              .x_offset = product.a.batches.offset,
-                             .x_leading = product.m > 1 ? product.a.leading : 0,
-                             .weights_offset = product.b.batches.offset,
-                             .weights_leading = product.n > 1 ? product.b.leading : 0};
-    /* A power of two divides all of these if it divides their bitwise OR. */
-    int width = rn_cuda_width_dividing(rn_cuda_vector_width(jit, desc->operands, 1),
-                                       params.k | params.x_offset | params.x_leading |
-                                           params.weights_offset | params.weights_leading);
+                             .x_leading = product.m > 1 ? product.a.leading : 0};
+    int most = has_codes(desc) ? RN_MIN(8 * RN_CUDA_VECTOR_BYTES / desc->narrow.bits, MAX_RUN)
+                               : rn_cuda_vector_width(jit, desc->operands + 1, 1);
+    int width = run_length(desc, most,
+                           params.k | params.x_offset | params.x_leading |
+                               product.b.batches.offset | (product.n > 1 ? product.b.leading : 0));
     int64_t vectors = rn_cuda_tiles(product.k, (int64_t)RN_CUDA_WARP * width);
-    int64_t items = rn_cuda_tiles(vectors, rn_cuda_tiles(vectors, MAX_ITEMS));
-    rn_cuda_emit_products(jit, desc->operands[0].dtype);
-    rn_text_printf(&jit->source, "enum { V = %d, ITEMS = %d };\n", width, (int)items);
+    int64_t items =
+        rn_cuda_tiles(vectors, rn_cuda_tiles(vectors, has_codes(desc) ? MAX_ITEMS / 2 : MAX_ITEMS));
+    params.weights = emit_runs(jit, desc, &product, width);
+    rn_text_printf(&jit->source, "enum { ITEMS = %d };\n", (int)items);
     RN_TRY(rn_cuda_emit_epilogue(jit, desc, (rn_cuda_calling){1, product.n}));
     rn_cuda_emit(jit, rn_cuda_gemv_source);
     jit->aligned_operands |= width > 1 ? 1U << 0 | 1U << 1 : 0;

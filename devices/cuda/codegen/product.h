@@ -7,6 +7,9 @@
 
 /* matmul.c */
 rn_cuda_generator rn_cuda_generate_gemv, rn_cuda_generate_gemm;
+/* Its one launch writes an RN_NARROW_MATMUL's weights, in the input's dtype, to the start of the
+ * scratch. That is passed to it in place of input 0. */
+rn_cuda_generator rn_cuda_generate_widening;
 /* The product that the kernel amounts to, in square tiles of results. */
 rn_matmul_params rn_cuda_tile_params(const rn_cuda_jit *jit, const rn_kernel_desc *desc, int side);
 
@@ -22,7 +25,7 @@ rn_cuda_generator rn_cuda_generate_pooled_direct;
 
 extern const char rn_cuda_product_params_source[], rn_cuda_gemv_source[], rn_cuda_gemm_source[],
     rn_cuda_tiles_source[], rn_cuda_integer_source[], rn_cuda_patches_source[],
-    rn_cuda_direct_source[];
+    rn_cuda_direct_source[], rn_cuda_weights_source[], rn_cuda_widen_source[];
 
 static inline rn_window_params rn_cuda_window(const rn_window *w) {
     return (rn_window_params){w->input,    w->size,       w->stride,

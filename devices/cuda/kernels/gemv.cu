@@ -1,26 +1,23 @@
 /* A few rows by constant weights [n, k], with a warp for each output. Such a product is bound by
- * reading the weights, so each is read once for all the rows, ITEMS vectors to a lane at a time.
- * The first are fetched while the kernel before this one is still running. Buffers: rows, weights,
- * the epilogue's inputs, output. */
+ * reading the weights, so each is read once for all the rows, ITEMS runs to a lane at a time.
+ * The first are fetched while the kernel before this one is still running. Buffers: rows, those of
+ * weights.cu, the epilogue's inputs, output. */
 enum { WARP = RN_CUDA_WARP, ROWS = RN_CUDA_FEW_ROWS, STRIDE = WARP * V };
 
-/* What a lane holds of one output's weights. Narrower weights would differ only in this struct. */
+/* What a lane holds of one output's weights. */
 struct Weights {
-    Pack<T, V> held[ITEMS];
+    Run held[ITEMS];
 
-    DEVICE void fetch(const T *weights, Index first, Index k) {
+    DEVICE void fetch(const rn_buffers &b, const rn_gemv_params &p, Index output, Index first) {
         UNROLLED(i, ITEMS)
-            if (first + i * STRIDE < k)
-                held[i] = load_pack<V>(weights + first + i * STRIDE);
+            if (first + i * STRIDE < (Index)p.k)
+                held[i].load(b, p.weights, output, first + i * STRIDE);
     }
 
     DEVICE Wide add_products(const T *row, Index first, Index k, Wide sum) const {
         UNROLLED(i, ITEMS)
-            if (first + i * STRIDE < k) {
-                const Pack<T, V> x = load_pack<V>(row + first + i * STRIDE);
-                UNROLLED(j, V)
-                    sum = multiply_add(widen(x.at[j]), widen(held[i].at[j]), sum);
-            }
+            if (first + i * STRIDE < k)
+                sum = held[i].add_products(load_pack<V>(row + first + i * STRIDE), sum);
         return sum;
     }
 };
@@ -33,10 +30,9 @@ extern "C" __global__ void __launch_bounds__(RN_CUDA_SMALL_BLOCK)
     /* A spare warp repeats the last output, and stores nothing. */
     const Index output = smaller(warp, n - 1);
     const T *x = (const T *)b.at[0] + p.x_offset;
-    const T *own = (const T *)b.at[1] + (p.weights_offset + output * p.weights_leading);
     Weights weights;
     Index first = lane * V;
-    weights.fetch(own, first, k);
+    weights.fetch(b, p, output, first);
     after_previous_kernel();
 
     /* Lane r ends up with the result of row r. */
@@ -50,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(RN_CUDA_SMALL_BLOCK)
             if (r < rows)
                 sums[r] = weights.add_products(x + r * p.x_leading, first, k, sums[r]);
         first += ITEMS * STRIDE;
-        weights.fetch(own, first, k);
+        weights.fetch(b, p, output, first);
     }
     Wide result = 0;
     UNROLLED(r, ROWS)

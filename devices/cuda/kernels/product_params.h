@@ -10,9 +10,22 @@ enum {
     RN_CUDA_GEMM_TILE = 64 /* a block's square of results */
 };
 
+/* The first two count the words that the weights are stored in. */
+typedef struct rn_weights_params {
+    long long offset, leading, blocks;
+    rn_divider block_size;
+} rn_weights_params;
+
 typedef struct rn_gemv_params {
-    long long rows, n, k, x_offset, x_leading, weights_offset, weights_leading;
+    long long rows, n, k, x_offset, x_leading;
+    rn_weights_params weights;
 } rn_gemv_params;
+
+typedef struct rn_widen_params {
+    long long count, k;
+    rn_divider runs; /* of one output */
+    rn_weights_params weights;
+} rn_widen_params;
 
 typedef struct rn_integer_params {
     rn_matmul_params product;

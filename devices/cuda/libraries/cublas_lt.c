@@ -17,7 +17,7 @@ typedef struct lt_kernel {
     int64_t starts[RN_LT_OPERANDS], steps[RN_LT_OPERANDS];
     rn_lt_product slice, last_slice; /* the first is empty if there is only one */
     void *filter;                    /* a constant filter, transposed once; or NULL */
-    size_t workspace_at;             /* in the scratch, after the patches */
+    size_t workspace_at;             /* in the scratch, after the patches or the weights */
 } lt_kernel;
 
 static bool sums_pixels(const lt_kernel *lt) {
@@ -112,6 +112,14 @@ static rn_status lt_prepare(rn_cuda_kernel *kernel, rn_constant *const *constant
 
 /* ---- Running ---- */
 
+static rn_status widen_weights(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+                               void *const *operands, void *scratch) {
+    void *buffers[RN_NARROW_ZERO_POINTS + 1] = {scratch};
+    for (int i = RN_NARROW_WEIGHTS; i < rn_core_input_count(kernel->desc); i++)
+        buffers[i] = operands[i];
+    return rn_cuda_jit_launch(kernel->jit.launches.items, stream, buffers);
+}
+
 static rn_status run_slice(lt_kernel *lt, rn_cuda_stream *stream, void *const *operands,
                            void *scratch, int64_t slice) {
     void *at[RN_LT_OPERANDS] = {
@@ -120,6 +128,10 @@ static rn_status run_slice(lt_kernel *lt, rn_cuda_stream *stream, void *const *o
         [RN_LT_RESIDUAL] = lt->epilogue.residual ? operands[lt->epilogue.residual] : NULL,
         [RN_LT_RESULT] = operands[lt->cuda.desc->input_count],
         [RN_LT_BIAS] = lt->epilogue.bias ? operands[lt->epilogue.bias] : NULL};
+    if (lt->cuda.desc->family == RN_NARROW_MATMUL) {
+        at[RN_LT_B] = scratch;
+        RN_TRY(widen_weights(&lt->cuda, stream, operands, scratch));
+    }
     for (int i = 0; i < RN_LT_OPERANDS; i++)
         if (at[i])
             at[i] = (char *)at[i] + lt->starts[i] + slice * lt->steps[i];

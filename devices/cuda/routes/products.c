@@ -118,3 +118,63 @@ static const rn_cuda_route tiled = {.name = "NVRTC tiled matmul",
 static const rn_cuda_route plain = RN_CUDA_GENERATED("matmul", rn_cuda_generate_matmul);
 
 rn_cuda_routes rn_cuda_matmul_routes = {&gemv, &lt, &rn_cuda_gemm_route, &tiled, &plain, NULL};
+
+/* ---- Narrow weights ---- */
+
+/* Halves by halves are as narrow as they can be, and keep to the routes above. */
+static bool is_narrower_than_input(const rn_kernel_desc *desc) {
+    bool blocks_are_bytes = desc->narrow.block_size * desc->narrow.bits % 8 == 0;
+    return desc->operands[RN_NARROW_WEIGHTS].dtype != desc->operands[RN_NARROW_X].dtype &&
+           blocks_are_bytes;
+}
+
+static bool narrow_gemv_takes(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    return is_narrower_than_input(desc) && rn_narrow_weights_are_constant(desc) &&
+           desc->matmul.k * desc->narrow.bits % 8 == 0 && gemv_takes(card, desc);
+}
+
+static bool widened_takes(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    return is_narrower_than_input(desc) && rn_cuda_lt_takes(card, desc);
+}
+
+static void outline_widened(const rn_cuda_card *card, const rn_kernel_desc *desc,
+                            rn_kernel *kernel) {
+    kernel->launches++;
+    if (card->tf32 && desc->operands[0].dtype == RN_F32)
+        kernel->name = "cuBLASLt gemm by widened weights (TF32)";
+}
+
+static const rn_kernel_desc nibbles = {
+    .family = RN_NARROW_MATMUL,
+    .input_count = 4,
+    .output_count = 1,
+    .operands = (const rn_operand[]){{RN_F32, INT64_C(3) * 96},
+                                     {RN_U8, INT64_C(5) * 64},
+                                     {RN_F32, 10},
+                                     {RN_F32, 10},
+                                     {RN_F32, 15}},
+    .constant_inputs = 7U << RN_NARROW_WEIGHTS,
+    .matmul =
+        {.m = 3, .n = 5, .k = 96, .a = {.leading = 96}, .b = {.leading = 96, .transposed = true}},
+    .narrow = {.bits = 4, .block_size = 64, .has_zero_points = true}};
+
+static const rn_cuda_route_check narrow_gemv_check = {.name = "The kernel for narrow weights",
+                                                      .problems = {{.desc = &nibbles}}};
+static const rn_cuda_route_check widened_check = {.name = "Widening weights for cuBLASLt",
+                                                  .problems = {{.desc = &nibbles}}};
+
+static const rn_cuda_route narrow_gemv = {.name = "NVRTC narrow gemv",
+                                          .takes = narrow_gemv_takes,
+                                          .wants = RN_LIBRARY_NVRTC,
+                                          .generate = rn_cuda_generate_gemv,
+                                          .check = &narrow_gemv_check};
+
+static const rn_cuda_route widened = {.name = "cuBLASLt gemm by widened weights",
+                                      .takes = widened_takes,
+                                      .wants = RN_LIBRARY_CUBLAS | RN_LIBRARY_NVRTC,
+                                      .generate = rn_cuda_generate_widening,
+                                      .engine = &rn_cublas_lt_engine,
+                                      .outline = outline_widened,
+                                      .check = &widened_check};
+
+rn_cuda_routes rn_cuda_narrow_routes = {&narrow_gemv, &widened, NULL};

@@ -22,6 +22,8 @@ static const struct {
     [RN_CONV_INPUT_GRAD] = {.routes = rn_cuda_input_grad_routes},
     [RN_CONV_FILTER_GRAD] = {.routes = rn_cuda_filter_grad_routes},
     [RN_POOL_GRAD] = {.routes = rn_cuda_pool_grad_routes},
+    [RN_NARROW_MATMUL] = {.routes = rn_cuda_narrow_routes,
+                          .refusal = "no CUDA kernel takes these narrow weights"},
     [RN_RESAMPLE] = {.routes = rn_cuda_resample_routes},
     [RN_CUSTOM] = {.refusal = "a custom op has only a CPU function"},
     [RN_INTEGER_MATMUL] = {.routes = rn_cuda_integer_matmul_routes},

@@ -88,7 +88,7 @@ extern const rn_cuda_route rn_cuda_depthwise_route;
 extern rn_cuda_routes rn_cuda_pool_routes, rn_cuda_pool_grad_routes;
 
 /* products.c */
-extern rn_cuda_routes rn_cuda_matmul_routes;
+extern rn_cuda_routes rn_cuda_matmul_routes, rn_cuda_narrow_routes;
 extern const rn_cuda_route rn_cuda_gemm_route;
 
 /* integer.c */
