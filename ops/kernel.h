@@ -224,6 +224,8 @@ typedef struct rn_gather_desc {
     int64_t lengths[RN_MAX_RANK];
     int depth;
     bool wrap_negative; /* -1 is the last; otherwise it is out of range */
+    /* A hint: the data is a constant, whose slices are also the columns of a product's weights. */
+    bool is_tied;
     /* For a scatter: ADD, MUL, MAX or MIN, for numbers; or STORE, where the last update wins. */
     rn_opcode combine;
     bool is_in_place; /* a scatter's result is the very memory of its third input */

@@ -94,10 +94,11 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
     rn_cpu_integer_matmul_method, rn_cpu_conv_method, rn_cpu_winograd_method,
     rn_cpu_depthwise_method, rn_cpu_pooling_method, rn_cpu_random_method, rn_cpu_compact_method,
     rn_cpu_scatter_method, rn_cpu_conv_input_grad_method, rn_cpu_conv_filter_grad_method,
-    rn_cpu_pool_grad_method, rn_cpu_widened_method, rn_cpu_narrow_matmul_method;
+    rn_cpu_pool_grad_method, rn_cpu_widened_method, rn_cpu_narrow_matmul_method,
+    rn_cpu_tied_gather_method;
 
 /* Whether its method takes an RN_NARROW_MATMUL. */
-bool rn_cpu_takes_narrow_product(const rn_kernel_desc *desc);
+bool rn_cpu_takes_narrow_product(const rn_cpu_isa *isa, const rn_kernel_desc *desc);
 extern const rn_cpu_method rn_cpu_integer_gemm_method, rn_cpu_integer_depthwise_method,
     rn_cpu_requantize_method, rn_cpu_byte_pooling_method;
 
@@ -127,6 +128,10 @@ size_t rn_cpu_reserve_workspace(rn_cpu_kernel *kernel, size_t bytes);
 /* The default launch: runs the kernel's task on all of its items. */
 rn_status rn_cpu_launch(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
                         void *scratch);
+
+/* The same for a gather or a scatter, whose indices it checks first. */
+rn_status rn_cpu_launch_with_indices(const rn_kernel *kernel, rn_stream *stream,
+                                     void *const *operands, void *scratch);
 
 static inline void *rn_cpu_thread_state(const rn_cpu_kernel *kernel, void *scratch, int worker) {
     return (char *)scratch + kernel->thread_states + (size_t)worker * RN_CPU_CACHE_LINE;

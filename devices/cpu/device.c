@@ -19,8 +19,9 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
         return false;
     }
     if (desc->family == RN_NARROW_MATMUL) {
-        *out_reason = "narrow weights must be constants, in blocks of a multiple of 16";
-        return !((rn_cpu *)device)->isa || rn_cpu_takes_narrow_product(desc);
+        *out_reason = "no CPU kernel takes these narrow weights";
+        return !((rn_cpu *)device)->isa ||
+               rn_cpu_takes_narrow_product(((rn_cpu *)device)->isa, desc);
     }
     bool is_composite = desc->family == RN_ATTENTION || desc->family == RN_RESAMPLE;
     if (!is_composite || !((rn_cpu *)device)->isa)

@@ -34,7 +34,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_ARG_REDUCE] = {&rn_cpu_arg_reduce_method},
     [RN_SCAN] = {&rn_cpu_widened_method, &rn_cpu_scan_method},
     [RN_NORMALIZE] = {&rn_cpu_normalize_method},
-    [RN_GATHER] = {&rn_cpu_gather_method},
+    [RN_GATHER] = {&rn_cpu_tied_gather_method, &rn_cpu_gather_method},
     [RN_TOP_K] = {&rn_cpu_top_k_method},
     [RN_MATMUL] = {&rn_cpu_widened_method, &rn_cpu_integer_matmul_method, &rn_cpu_blas_method,
                    &rn_cpu_matmul_method},

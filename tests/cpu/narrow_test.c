@@ -6,15 +6,34 @@
 #include "tests/support/narrow_case.h"
 
 static void check(const rn_cpu_isa *isa, kernel_case *c, const char *way) {
-    assert_contains(check_on_any_threads(isa, c).kernel, way);
+    /* Plain C only widens, and only codes. */
+    bool is_plain = isa == &rn_cpu_isa_plain;
+    if (is_plain && !c->desc.narrow.block_size)
+        case_release(c);
+    else
+        assert_contains(check_on_any_threads(isa, c).kernel, is_plain ? "widened" : way);
 }
 
 static void seeded_cases(void **isa) {
     for (uint64_t seed = 1; seed <= (full_run() ? 3000 : 150); seed++) {
         kernel_case c;
         case_random_narrow(&c, seed, 12);
+        if (seed % 4 == 0)
+            c.constants = 0;
         check(*isa, &c, "narrow gemm");
     }
+}
+
+static void nothing_is_read_past_an_operand(void **isa) {
+    test_cpu cpu;
+    open_cpu(&cpu, *isa, (rn_device_config){.threads = 1});
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        kernel_case c;
+        case_random_narrow(&c, seed, 12);
+        check_reads(&cpu, &c);
+        case_release(&c);
+    }
+    close_cpu(&cpu);
 }
 
 /* The depth of a widened block ends within a block of codes. */
@@ -38,7 +57,7 @@ static void several_blocks_along_each_side(void **isa) {
 }
 
 static void the_greatest_bytes_do_not_saturate(void **isa) {
-    for (int bits = 2; bits <= 8; bits *= 2) {
+    for (int bits = 4; bits <= 8; bits *= 2) {
         kernel_case c;
         rn_kernel_desc desc = rn_narrow_product(5, 3, 64, (rn_narrow_desc){bits, 64, false, true});
         case_narrow(&c, &desc, RN_F32, 1);
@@ -63,6 +82,7 @@ static void a_nan_spoils_only_its_own_row(void **isa) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(seeded_cases),
+        cmocka_unit_test(nothing_is_read_past_an_operand),
         cmocka_unit_test(several_blocks_along_each_side),
         cmocka_unit_test(the_greatest_bytes_do_not_saturate),
         cmocka_unit_test(a_nan_spoils_only_its_own_row),

@@ -79,6 +79,8 @@ static void choose_microkernel(rn_cpu_gemm *gemm, int64_t count, int64_t rows,
     }
     gemm->nanoseconds = RN_CPU_NANOSECONDS_PER_CYCLE * (double)count *
                         (double)(rows + WEIGHT_READING_ROWS) * row_cycles;
+    int64_t bytes = rn_shape_count(&w->matrices) * w->k * w->n * (int64_t)gemm->size;
+    gemm->nanoseconds = RN_MAX(gemm->nanoseconds, rn_cpu_reading_nanoseconds(bytes));
 }
 
 static bool uses_dots(const rn_cpu_gemm *gemm) {

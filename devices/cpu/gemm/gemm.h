@@ -74,6 +74,13 @@ void rn_cpu_pack_panels(const rn_cpu_isa *isa, size_t size, void *to, int64_t pa
 void rn_cpu_pack_block(const rn_cpu_isa *isa, const rn_cpu_gemm *gemm, void *to, const void *from,
                        int64_t depth, int64_t columns);
 
+/* The least time in which one thread reads so many bytes of weights. A model's larger weights come
+ * from memory each time, at about 12 GB/s for one core of a server. */
+static inline double rn_cpu_reading_nanoseconds(int64_t bytes) {
+    enum { CACHED_BYTES = 256 * 1024 };
+    return bytes > CACHED_BYTES ? 0.08 * (double)bytes : 0;
+}
+
 /* The elements in one packed matrix, with its padding. */
 static inline int64_t rn_cpu_packed_count(const rn_cpu_gemm *gemm) {
     return rn_cpu_round_up(gemm->weights.n, gemm->panel_width) * gemm->weights.k;

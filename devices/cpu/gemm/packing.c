@@ -76,11 +76,16 @@ static void pack_matrices(packing_job job) {
     rn_cpu_parallel_for(pool, &split, pack_panel_range, &job);
 }
 
+/* A gather may share a product's panels; see narrow/tied.c. */
+static int weights_input(const rn_cpu_kernel *kernel) {
+    return kernel->desc->family == RN_GATHER ? 0 : 1;
+}
+
 /* Fills in the prepacked form of a constant. Weights that must first be gathered, or widened from
  * halves to f32, go through a temporary copy. */
 static rn_status derive_packed(void *context, const rn_constant *constant, void *memory) {
     packing_job job = *(const packing_job *)context;
-    rn_operand source = job.kernel->desc->operands[1];
+    rn_operand source = job.kernel->desc->operands[weights_input(job.kernel)];
     void *copy = NULL;
     if (job.gather || rn_dtype_in(source.dtype, RN_HALVES)) {
         copy = rn_alloc((size_t)source.count * job.gemm->size);
@@ -114,7 +119,7 @@ static void fingerprint_copy(rn_fingerprint *layout, const rn_cpu_copy_plan *cop
 rn_status rn_cpu_gemm_prepack(rn_cpu_kernel *kernel, rn_constant *constant,
                               const rn_cpu_copy_plan *gather, rn_cpu_gemm *gemm) {
     const rn_cpu_weights *w = &gemm->weights;
-    const int64_t facts[] = {kernel->desc->operands[1].dtype,
+    const int64_t facts[] = {kernel->desc->operands[weights_input(kernel)].dtype,
                              gemm->panel_width,
                              w->k,
                              w->n,
@@ -132,7 +137,7 @@ rn_status rn_cpu_gemm_prepack(rn_cpu_kernel *kernel, rn_constant *constant,
     if (gather)
         fingerprint_copy(&layout, gather);
     size_t bytes = (size_t)(rn_shape_count(&w->matrices) * rn_cpu_packed_count(gemm)) * gemm->size;
-    kernel->base.absorbed_inputs = 1U << 1;
+    kernel->base.absorbed_inputs = 1U << weights_input(kernel);
     RN_TRY(rn_constant_derive(constant, &kernel->cpu->base, layout, bytes, derive_packed,
                               &(packing_job){.kernel = kernel, .gemm = gemm, .gather = gather},
                               &gemm->prepacked));

@@ -68,8 +68,8 @@ static rn_fault gather_words(const rn_cpu_call *call, int64_t first, int64_t end
 
 /* Checks all of the indices first, in order and on one thread, so that an error always names the
  * same one. */
-static rn_status launch_checked(const rn_kernel *kernel, rn_stream *stream, void *const *operands,
-                                void *scratch) {
+rn_status rn_cpu_launch_with_indices(const rn_kernel *kernel, rn_stream *stream,
+                                     void *const *operands, void *scratch) {
     const rn_kernel_desc *desc = ((const rn_cpu_kernel *)kernel)->desc;
     const rn_gather_desc *g = &desc->gather;
     for (int64_t i = 0, axis = 0; i < desc->operands[1].count; i++) {
@@ -86,7 +86,7 @@ static rn_status prepare_gather(rn_cpu_kernel *kernel, rn_constant *const *const
     (void)constants;
     const rn_gather_desc *g = &kernel->desc->gather;
     int64_t slices = g->batch * g->outer * g->count;
-    kernel->base.launch = launch_checked;
+    kernel->base.launch = rn_cpu_launch_with_indices;
     size_t bytes = (size_t)g->inner * rn_dtype_size(kernel->desc->operands[0].dtype);
     rn_cpu_set_task(kernel, g->depth == 1 && bytes == WORD ? gather_words : gather_slices, slices,
                     (double)slices * (nanoseconds_per_lookup +
@@ -144,7 +144,7 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     if (g->combine != RN_EW_STORE)
         kernel->combine = rn_cpu_loop_find(base->isa, g->combine, updates.dtype);
     kernel->table_slices = slices / (g->batch * g->outer);
-    base->base.launch = launch_checked;
+    base->base.launch = rn_cpu_launch_with_indices;
     base->task = scatter_slices;
     base->split = rn_cpu_split_work_coarsely(
         base->threads, slices,

@@ -62,7 +62,7 @@ typedef struct rn_cpu_staged_rows {
 typedef void rn_cpu_narrow_product(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x,
                                    float *out, int64_t out_stride);
 
-/* Those that only codes have are NULL for halves. */
+/* Any may be NULL. Halves need no staging, and a format that cannot be widened is refused. */
 typedef struct rn_cpu_narrow_loops {
     /* These two stage a row, whose padded floats they may overwrite. The first gives floats for
      * `multiply_row`, and the second bytes for the next two, with one step for each block. */

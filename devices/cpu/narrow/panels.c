@@ -1,17 +1,55 @@
-/* Prepacking for products by narrow weights. It only transposes words, and decodes nothing. */
+/* Packing for products by narrow weights. It only transposes words, and decodes nothing. */
 #include "devices/cpu/narrow/panels.h"
 
 #include <string.h>
 
 #include "tensor/half.h"
 
-enum {
-    WORD = 4,
-    /* Packed numbers start with a cache line, whose first byte says whether they are f16. */
-    HEADER_BYTES = RN_CPU_CACHE_LINE
-};
+enum { WORD = 4, HALF_WORD = 2 };
 
 static const double nanoseconds_per_unit = 1;
+
+rn_cpu_panels rn_cpu_panels_of(const rn_cpu_kernel *kernel, int input, int64_t columns) {
+    rn_operand operand = kernel->desc->operands[input];
+    int64_t size = (int64_t)rn_dtype_size(operand.dtype), length = operand.count / columns;
+    int64_t multiple = size == HALF_WORD ? RN_CPU_LONG_GROUP : WORD / size;
+    int64_t unit = operand.dtype == RN_F16 ? HALF_WORD : WORD;
+    return (rn_cpu_panels){.columns = columns,
+                           .row_bytes = length * size,
+                           .unit_bytes = unit,
+                           .units = rn_cpu_round_up(length, multiple) * size / unit,
+                           .width = rn_cpu_narrow_width(kernel->isa)};
+}
+
+/* The last group of codes may run on past its panel, to no effect, since the input is zero there.
+ * Halves could be NaN, and so are padded instead. The spare bytes also have room for a header. */
+size_t rn_cpu_panel_bytes(const rn_cpu_panels *p, int64_t columns) {
+    return (size_t)(rn_cpu_round_up(columns, p->width) * p->units * p->unit_bytes +
+                    RN_CPU_LONG_GROUP * p->width);
+}
+
+static char *first_unit(const rn_cpu_panels *p, int64_t column) {
+    int64_t within = column % p->width;
+    return (char *)p->data + ((column - within) * p->units + within) * p->unit_bytes;
+}
+
+/* Copies one column, between a row and its place in a panel. */
+static void copy_units(const rn_cpu_panels *p, char *to, int64_t to_step, const char *from,
+                       int64_t from_step) {
+    int64_t left = p->row_bytes, size = p->unit_bytes;
+    for (; left >= size; left -= size, to += to_step, from += from_step) {
+        if (size == WORD)
+            memcpy(to, from, WORD);
+        else
+            memcpy(to, from, HALF_WORD);
+    }
+    if (left)
+        memcpy(to, from, (size_t)left);
+}
+
+void rn_cpu_unpack_column(const rn_cpu_panels *p, int64_t column, void *to) {
+    copy_units(p, to, p->unit_bytes, first_unit(p, column), p->width * p->unit_bytes);
+}
 
 typedef struct packing_job {
     const rn_cpu_kernel *kernel;
@@ -19,86 +57,45 @@ typedef struct packing_job {
     const char *from;
 } packing_job;
 
-static int64_t count_panels(const rn_cpu_panels *p) {
-    return rn_cpu_divide_up(p->columns, p->width);
-}
-
-static size_t packed_bytes(const rn_cpu_panels *p) {
-    return (size_t)(count_panels(p) * p->units * p->width * p->unit_bytes);
-}
-
 static void pack_panels(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const packing_job *job = context;
-    const rn_cpu_panels p = job->panels;
-    int64_t step = p.width * p.unit_bytes, whole = p.row_bytes - p.row_bytes % p.unit_bytes;
-    for (int64_t column = first * p.width; column < RN_MIN(end * p.width, p.columns); column++) {
-        char *to = (char *)p.data + column / p.width * p.units * step;
-        if (column % p.width == 0)
-            memset(to, 0, (size_t)(p.units * step));
-        to += column % p.width * p.unit_bytes;
-        const char *from = job->from + column * p.row_bytes;
-        for (int64_t i = 0; i < whole; i += p.unit_bytes, to += step) {
-            if (p.unit_bytes == WORD)
-                memcpy(to, from + i, WORD);
-            else
-                memcpy(to, from + i, sizeof(uint16_t));
-        }
-        if (whole < p.row_bytes)
-            memcpy(to, from + whole, (size_t)(p.row_bytes - whole));
+    const rn_cpu_panels *p = &job->panels;
+    for (int64_t column = first * p->width; column < RN_MIN(end * p->width, p->columns); column++) {
+        char *to = first_unit(p, column);
+        if (column % p->width == 0)
+            memset(to, 0, (size_t)(p->units * p->width * p->unit_bytes));
+        copy_units(p, to, p->width * p->unit_bytes, job->from + column * p->row_bytes,
+                   p->unit_bytes);
     }
 }
 
-static void pack(packing_job job, const void *from, void *to) {
+rn_cpu_panels rn_cpu_pack_columns(const rn_cpu_panels *layout, void *to, const void *from,
+                                  int64_t first, int64_t count) {
+    packing_job job = {NULL, *layout, (const char *)from + first * layout->row_bytes};
+    job.panels.columns = count;
+    job.panels.data = to;
+    pack_panels(&job, 0, rn_cpu_divide_up(count, layout->width), 0);
+    return job.panels;
+}
+
+/* ---- Constants ---- */
+
+static void pack_in_parallel(packing_job job, const void *from, void *to) {
     rn_cpu_thread_pool *pool = job.kernel->cpu->threads;
+    const rn_cpu_panels *p = &job.panels;
     job.from = from;
     job.panels.data = to;
-    double units = (double)(job.panels.columns * job.panels.units);
     rn_cpu_split split =
-        rn_cpu_split_work_coarsely(pool, count_panels(&job.panels), nanoseconds_per_unit * units);
+        rn_cpu_split_work_coarsely(pool, rn_cpu_divide_up(p->columns, p->width),
+                                   nanoseconds_per_unit * (double)(p->columns * p->units));
     rn_cpu_parallel_for(pool, &split, pack_panels, &job);
 }
 
-static rn_status derive(rn_cpu_kernel *kernel, rn_constant *const *constants, int input,
-                        rn_derive *fill, size_t extra_bytes, rn_cpu_panels *p) {
-    const int64_t facts[] = {RN_NARROW_MATMUL, p->columns, p->unit_bytes, (int64_t)extra_bytes};
-    rn_fingerprint layout = {0};
-    rn_fingerprint_add(&layout, facts, sizeof facts);
-    kernel->base.absorbed_inputs |= 1U << input;
-    return rn_constant_derive(constants[input], &kernel->cpu->base, layout,
-                              packed_bytes(p) + extra_bytes, fill,
-                              &(packing_job){.kernel = kernel, .panels = *p}, &p->data);
-}
-
-/* ---- Weights ---- */
-
-/* The last group of codes may run on past its panel, to no effect, since the input is zero there.
- * Halves could be NaN, and so are padded instead. */
-static size_t overrun_bytes(const rn_cpu_panels *p) {
-    return (size_t)(RN_CPU_LONG_GROUP * p->width);
-}
-
 static rn_status derive_weights(void *context, const rn_constant *constant, void *memory) {
-    const packing_job *job = context;
-    pack(*job, constant->data, memory);
-    memset((char *)memory + packed_bytes(&job->panels), 0, overrun_bytes(&job->panels));
+    pack_in_parallel(*(const packing_job *)context, constant->data, memory);
     return RN_OK;
 }
-
-rn_status rn_cpu_pack_narrow_weights(rn_cpu_kernel *kernel, rn_constant *const *constants,
-                                     int input, int64_t columns, rn_cpu_panels *out) {
-    rn_operand weights = kernel->desc->operands[input];
-    int64_t size = (int64_t)rn_dtype_size(weights.dtype), length = weights.count / columns;
-    int64_t padded = rn_cpu_round_up(length, weights.dtype == RN_U8 ? WORD : RN_CPU_LONG_GROUP);
-    int64_t unit = weights.dtype == RN_F16 ? size : WORD;
-    *out = (rn_cpu_panels){
-        columns, length * size, unit, padded * size / unit, rn_cpu_narrow_width(kernel->isa), NULL};
-    RN_TRY(derive(kernel, constants, input, derive_weights, overrun_bytes(out), out));
-    kernel->weights = (rn_extent){out->data, packed_bytes(out)};
-    return RN_OK;
-}
-
-/* ---- Scales and zero points ---- */
 
 static rn_status derive_numbers(void *context, const rn_constant *constant, void *memory) {
     packing_job job = *(const packing_job *)context;
@@ -113,26 +110,33 @@ static rn_status derive_numbers(void *context, const rn_constant *constant, void
     bool is_f16 = *(bool *)memory = exact == count;
     if (is_f16) {
         job.panels.row_bytes /= 2;
-        job.panels.unit_bytes /= 2;
+        job.panels.unit_bytes = HALF_WORD;
     }
-    pack(job, is_f16 ? (const void *)halves : numbers, (char *)memory + HEADER_BYTES);
+    pack_in_parallel(job, is_f16 ? (const void *)halves : numbers,
+                     (char *)memory + RN_CPU_CACHE_LINE);
     rn_free(halves);
     return RN_OK;
 }
 
-rn_status rn_cpu_pack_block_numbers(rn_cpu_kernel *kernel, rn_constant *const *constants, int input,
-                                    int64_t columns, rn_cpu_panels *out) {
-    int64_t blocks = kernel->desc->operands[input].count / columns;
-    *out = (rn_cpu_panels){columns, blocks * WORD, WORD, blocks, rn_cpu_narrow_width(kernel->isa),
-                           NULL};
-    return derive(kernel, constants, input, derive_numbers, HEADER_BYTES, out);
+rn_status rn_cpu_prepack_panels(rn_cpu_kernel *kernel, rn_constant *const *constants, int input,
+                                rn_cpu_panels *p) {
+    const int64_t facts[] = {RN_NARROW_MATMUL, p->columns};
+    rn_fingerprint layout = {0};
+    rn_fingerprint_add(&layout, facts, sizeof facts);
+    p->has_header = kernel->desc->operands[input].dtype == RN_F32;
+    kernel->base.absorbed_inputs |= 1U << input;
+    return rn_constant_derive(constants[input], &kernel->cpu->base, layout,
+                              rn_cpu_panel_bytes(p, p->columns),
+                              p->has_header ? derive_numbers : derive_weights,
+                              &(packing_job){.kernel = kernel, .panels = *p}, &p->data);
 }
 
-rn_cpu_block_numbers rn_cpu_block_numbers_at(const rn_cpu_panels *numbers, int64_t panel,
+rn_cpu_block_numbers rn_cpu_block_numbers_at(const rn_cpu_panels *numbers, int64_t column,
                                              int64_t block) {
     if (!numbers->data)
         return (rn_cpu_block_numbers){0};
-    bool is_f16 = *(const bool *)numbers->data;
-    int64_t at = (panel * numbers->units + block) * numbers->width * (is_f16 ? WORD / 2 : WORD);
-    return (rn_cpu_block_numbers){(const char *)numbers->data + HEADER_BYTES + at, is_f16};
+    bool is_f16 = numbers->has_header && *(const bool *)numbers->data;
+    int64_t at = (column * numbers->units + block * numbers->width) * (is_f16 ? HALF_WORD : WORD);
+    return (rn_cpu_block_numbers){
+        (const char *)numbers->data + (numbers->has_header ? RN_CPU_CACHE_LINE : 0) + at, is_f16};
 }

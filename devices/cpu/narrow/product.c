@@ -1,4 +1,4 @@
-/* Products of floats by narrow constant weights, which stay narrow in memory. There are three ways:
+/* Products of floats by narrow weights, which stay narrow in memory. There are three ways:
  *
  *     direct    A few rows take as long as reading the weights does. Each row meets a panel's
  *               weights as they are decoded in registers.
@@ -21,16 +21,24 @@ enum {
     MAX_COLUMNS = 256
 };
 
-/* For each vector of weights: to read and decode it, and then for each row. */
-static const double reading_cycles = 2, float_cycles = 0.5, rounded_cycles = 0.2;
+/* For each vector of weights: to decode it, and then for each row. */
+static const double decoding_cycles = 1, float_cycles = 0.5, rounded_cycles = 0.2;
 
 typedef enum way { DIRECT, WIDENED, ROUNDED } way;
+
+/* The packed inputs, by rn_narrow_input. */
+typedef struct packed_weights {
+    rn_cpu_panels inputs[RN_NARROW_ZERO_POINTS + 1];
+} packed_weights;
 
 typedef struct narrow_kernel {
     rn_cpu_kernel base;
     way way;
     const rn_cpu_narrow_loops *loops;
-    rn_cpu_panels weights, scales, zero_points;
+    packed_weights weights;
+    /* If they are not constants, each block of them is packed at these offsets in the workspace. */
+    bool is_prepacked;
+    size_t pack_buffers[RN_NARROW_ZERO_POINTS + 1];
     rn_cpu_narrow_panel whole; /* all but its addresses and columns */
     int64_t padded_depth;
     int64_t item_columns, items_across, block_rows, block_columns, block_depth;
@@ -41,11 +49,14 @@ typedef struct narrow_kernel {
     rn_cpu_epilogue epilogue;
 } narrow_kernel;
 
-/* Where the f32 sums of a rectangle go. */
-typedef struct destination {
+/* One rectangle of the result: where its weights are, and where its f32 sums go. */
+typedef struct work {
+    const rn_cpu_rect *rect;
+    const packed_weights *weights;
+    int64_t first_column; /* among those weights */
     float *sums;
     int64_t stride;
-} destination;
+} work;
 
 static rn_cpu_staged_rows staged_row(const rn_cpu_call *call, int64_t row) {
     const narrow_kernel *kernel = call->kernel;
@@ -78,62 +89,80 @@ static void stage_rows(const rn_cpu_call *call, const rn_cpu_rect *rect) {
     }
 }
 
-/* The panel that starts at that column, from depth k on. */
-static rn_cpu_narrow_panel panel_at(const narrow_kernel *kernel, int64_t column, int64_t k) {
-    const rn_cpu_panels *w = &kernel->weights;
+/* The panel that starts at that column of the rectangle, from depth k on. */
+static rn_cpu_narrow_panel panel_at(const narrow_kernel *kernel, const work *w, int64_t column,
+                                    int64_t k) {
+    const rn_cpu_panels *inputs = w->weights->inputs, *words = &inputs[RN_NARROW_WEIGHTS];
     const rn_narrow_desc *format = &kernel->base.desc->narrow;
     rn_cpu_narrow_panel panel = kernel->whole;
-    int64_t block = 0, number = column / w->width;
+    int64_t block = 0;
     if (k && format->block_size) {
         block = k / format->block_size;
         panel.groups_into_block = k % format->block_size / panel.group_size;
     }
-    int64_t start = column * w->units * w->unit_bytes + k * format->bits / 8 * w->width;
-    panel.words = (const char *)w->data + start;
-    panel.scales = rn_cpu_block_numbers_at(&kernel->scales, number, block);
-    panel.zero_points = rn_cpu_block_numbers_at(&kernel->zero_points, number, block);
-    panel.columns = (int)RN_MIN(w->columns - column, w->width);
+    column += w->first_column;
+    int64_t start = column * words->units * words->unit_bytes + k * format->bits / 8 * words->width;
+    panel.words = (const char *)words->data + start;
+    panel.scales = rn_cpu_block_numbers_at(&inputs[RN_NARROW_SCALES], column, block);
+    panel.zero_points = rn_cpu_block_numbers_at(&inputs[RN_NARROW_ZERO_POINTS], column, block);
     return panel;
 }
 
-static void multiply_directly(const rn_cpu_call *call, const rn_cpu_rect *rect, destination to) {
+static void skip_numbers(rn_cpu_block_numbers *numbers, int64_t count) {
+    if (numbers->data)
+        numbers->data = rn_cpu_element(numbers->data, count, numbers->is_f16 ? 2 : sizeof(float));
+}
+
+/* This is much quicker than panel_at, which took a sixth of the time of a row by 4-bit weights. */
+static void go_to_next_panel(const rn_cpu_panels *inputs, rn_cpu_narrow_panel *panel) {
+    const rn_cpu_panels *words = &inputs[RN_NARROW_WEIGHTS];
+    panel->words = (const char *)panel->words + words->units * words->unit_bytes * words->width;
+    skip_numbers(&panel->scales, inputs[RN_NARROW_SCALES].units * words->width);
+    skip_numbers(&panel->zero_points, inputs[RN_NARROW_SCALES].units * words->width);
+}
+
+static void multiply_directly(const rn_cpu_call *call, const work *w) {
     const narrow_kernel *kernel = call->kernel;
     const rn_cpu_narrow_loops *loops = kernel->loops;
     bool is_rounded = kernel->way == ROUNDED;
     rn_cpu_narrow_product *single = is_rounded ? loops->multiply_rounded_row : loops->multiply_row;
-    for (int64_t j = 0; j < rect->columns; j += kernel->weights.width) {
-        rn_cpu_narrow_panel panel = panel_at(kernel, rect->column + j, 0);
-        for (int64_t i = 0; i < rect->rows;) {
-            bool fills_tile = is_rounded && i + RN_CPU_ROUNDED_ROWS <= rect->rows;
+    const rn_cpu_panels *inputs = w->weights->inputs;
+    int64_t width = inputs[RN_NARROW_WEIGHTS].width;
+    rn_cpu_narrow_panel panel = panel_at(kernel, w, 0, 0);
+    for (int64_t j = 0; j < w->rect->columns; j += width) {
+        panel.columns = (int)RN_MIN(w->rect->columns - j, width);
+        for (int64_t i = 0; i < w->rect->rows;) {
+            bool fills_tile = is_rounded && i + RN_CPU_ROUNDED_ROWS <= w->rect->rows;
             (fills_tile ? loops->multiply_rounded_tile : single)(
-                &panel, staged_row(call, i), to.sums + i * to.stride + j, to.stride);
+                &panel, staged_row(call, i), w->sums + i * w->stride + j, w->stride);
             i += fills_tile ? RN_CPU_ROUNDED_ROWS : 1;
         }
+        go_to_next_panel(inputs, &panel);
     }
 }
 
-static void multiply_widened(const rn_cpu_call *call, const rn_cpu_rect *rect, destination to) {
+static void multiply_widened(const rn_cpu_call *call, const work *w) {
     const narrow_kernel *kernel = call->kernel;
     const rn_cpu_microkernels *gemm = &kernel->base.isa->f32_gemm;
     int64_t depth = kernel->base.desc->matmul.k, width = gemm->tile_columns;
     const float *x = kernel->stages
                          ? staged_row(call, 0).values
-                         : (const float *)call->operands[RN_NARROW_X] + rect->row * depth;
+                         : (const float *)call->operands[RN_NARROW_X] + w->rect->row * depth;
     float *widened = (float *)(call->workspace + kernel->widened);
-    rn_cpu_gemm_block block = {.rows = rect->rows,
-                               .columns = rect->columns,
+    rn_cpu_gemm_block block = {.rows = w->rect->rows,
+                               .columns = w->rect->columns,
                                .row_offsets = kernel->row_offsets,
                                .depth_offsets = kernel->depth_offsets,
                                .b = widened,
                                .b_stride = width,
                                .panel_width = width,
                                .panel_stride = kernel->block_depth * width,
-                               .c = to.sums,
-                               .c_stride = to.stride};
+                               .c = w->sums,
+                               .c_stride = w->stride};
     for (int64_t k = 0; k < depth; k += block.depth) {
         block.depth = RN_MIN(depth - k, kernel->block_depth);
-        for (int64_t j = 0; j < rect->columns; j += kernel->weights.width) {
-            rn_cpu_narrow_panel panel = panel_at(kernel, rect->column + j, k);
+        for (int64_t j = 0; j < block.columns; j += rn_cpu_narrow_width(kernel->base.isa)) {
+            rn_cpu_narrow_panel panel = panel_at(kernel, w, j, k);
             panel.groups = rn_cpu_divide_up(block.depth, panel.group_size);
             kernel->loops->widen(&panel, widened + j / width * block.panel_stride + j % width,
                                  width);
@@ -144,6 +173,15 @@ static void multiply_widened(const rn_cpu_call *call, const rn_cpu_rect *rect, d
     }
 }
 
+static void pack_operands(const rn_cpu_call *call, const rn_cpu_rect *rect, packed_weights *out) {
+    const narrow_kernel *kernel = call->kernel;
+    *out = kernel->weights;
+    for (int i = RN_NARROW_WEIGHTS; i < rn_core_input_count(kernel->base.desc); i++)
+        out->inputs[i] =
+            rn_cpu_pack_columns(&out->inputs[i], call->workspace + kernel->pack_buffers[i],
+                                call->operands[i], rect->column, rect->columns);
+}
+
 static rn_fault multiply_rect(const rn_cpu_call *call, const rn_cpu_rect *rect) {
     const narrow_kernel *kernel = call->kernel;
     const rn_kernel_desc *desc = kernel->base.desc;
@@ -151,12 +189,20 @@ static rn_fault multiply_rect(const rn_cpu_call *call, const rn_cpu_rect *rect) 
     int64_t n = desc->matmul.n;
     void *out = rn_cpu_element(call->operands[desc->input_count], rect->row * n + rect->column,
                                rn_dtype_size(dtype));
-    destination to = {out, n};
-    if (kernel->has_halves)
-        to = (destination){(float *)(call->workspace + kernel->sums), kernel->block_columns};
-    (kernel->way == WIDENED ? multiply_widened : multiply_directly)(call, rect, to);
-    for (int64_t i = 0; kernel->has_halves && i < rect->rows; i++, to.sums += to.stride)
-        (void)kernel->base.isa->from_f32[dtype]((uint16_t *)out + i * n, to.sums, to.sums, NULL,
+    work w = {rect, &kernel->weights, rect->column, out, n};
+    packed_weights own;
+    if (!kernel->is_prepacked) {
+        pack_operands(call, rect, &own);
+        w.weights = &own;
+        w.first_column = 0;
+    }
+    if (kernel->has_halves) {
+        w.sums = (float *)(call->workspace + kernel->sums);
+        w.stride = kernel->block_columns;
+    }
+    (kernel->way == WIDENED ? multiply_widened : multiply_directly)(call, &w);
+    for (int64_t i = 0; kernel->has_halves && i < rect->rows; i++, w.sums += w.stride)
+        (void)kernel->base.isa->from_f32[dtype]((uint16_t *)out + i * n, w.sums, w.sums, NULL,
                                                 rect->columns);
     return rn_cpu_epilogue_run(&kernel->epilogue, call, rect);
 }
@@ -238,6 +284,37 @@ static rn_status reserve_workspace(narrow_kernel *kernel) {
     return kernel->row_offsets && kernel->depth_offsets ? RN_OK : RN_OUT_OF_MEMORY;
 }
 
+static rn_status prepare_weights(narrow_kernel *kernel, rn_constant *const *constants) {
+    rn_cpu_kernel *base = &kernel->base;
+    int count = rn_core_input_count(base->desc);
+    kernel->is_prepacked = true;
+    for (int i = RN_NARROW_WEIGHTS; i < count; i++)
+        kernel->is_prepacked &= constants[i] != NULL;
+    for (int i = RN_NARROW_WEIGHTS; i < count; i++) {
+        rn_cpu_panels *panels = &kernel->weights.inputs[i];
+        *panels = rn_cpu_panels_of(base, i, base->desc->matmul.n);
+        if (kernel->is_prepacked)
+            RN_TRY(rn_cpu_prepack_panels(base, constants, i, panels));
+        else
+            kernel->pack_buffers[i] =
+                rn_cpu_reserve_workspace(base, rn_cpu_panel_bytes(panels, kernel->block_columns));
+    }
+    return RN_OK;
+}
+
+static void divide_work(narrow_kernel *kernel) {
+    rn_cpu_kernel *base = &kernel->base;
+    const rn_matmul_desc *p = &base->desc->matmul;
+    double vectors = (double)p->k * (double)rn_cpu_divide_up(p->n, base->isa->f32_gemm.lanes);
+    double cycles =
+        decoding_cycles + (double)p->m * (kernel->way == ROUNDED ? rounded_cycles : float_cycles);
+    double reading = rn_cpu_reading_nanoseconds(p->k * p->n * base->desc->narrow.bits / 8);
+    base->has_thread_state = true;
+    rn_cpu_set_task(base, multiply_items,
+                    rn_cpu_divide_up(p->m, kernel->block_rows) * kernel->items_across,
+                    RN_MAX(RN_CPU_NANOSECONDS_PER_CYCLE * vectors * cycles, reading));
+}
+
 static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constants) {
     static const char *const names[] = {
         [DIRECT] = "direct", [WIDENED] = "widened", [ROUNDED] = "8-bit"};
@@ -245,39 +322,26 @@ static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constan
     const rn_kernel_desc *desc = base->desc;
     const rn_matmul_desc *p = &desc->matmul;
     kernel->loops = &base->isa->narrow[format_of(desc)];
-    kernel->way = p->m <= MAX_DIRECT_ROWS ? DIRECT : WIDENED;
-    if (desc->narrow.may_round_input)
+    kernel->way = p->m <= MAX_DIRECT_ROWS && kernel->loops->multiply_row ? DIRECT : WIDENED;
+    if (desc->narrow.may_round_input && kernel->loops->round)
         kernel->way = ROUNDED;
     kernel->has_halves = desc->operands[RN_NARROW_X].dtype != RN_F32;
     kernel->stages = kernel->has_halves || kernel->way != WIDENED;
     snprintf(base->name, sizeof base->name, "%s narrow gemm, %s", base->isa->name,
              names[kernel->way]);
     choose_blocks(kernel);
+    divide_work(kernel);
     RN_TRY(reserve_workspace(kernel));
-
-    double vectors = (double)p->k * (double)rn_cpu_divide_up(p->n, base->isa->f32_gemm.lanes);
-    double row_cycles = kernel->way == ROUNDED ? rounded_cycles : float_cycles;
-    base->has_thread_state = true;
-    rn_cpu_set_task(
-        base, multiply_items, rn_cpu_divide_up(p->m, kernel->block_rows) * kernel->items_across,
-        RN_CPU_NANOSECONDS_PER_CYCLE * vectors * (reading_cycles + (double)p->m * row_cycles));
-
-    if (desc->narrow.block_size)
-        RN_TRY(rn_cpu_pack_block_numbers(base, constants, RN_NARROW_SCALES, p->n, &kernel->scales));
-    if (desc->narrow.has_zero_points)
-        RN_TRY(rn_cpu_pack_block_numbers(base, constants, RN_NARROW_ZERO_POINTS, p->n,
-                                         &kernel->zero_points));
-    return rn_cpu_pack_narrow_weights(base, constants, RN_NARROW_WEIGHTS, p->n, &kernel->weights);
+    return prepare_weights(kernel, constants);
 }
 
-bool rn_cpu_takes_narrow_product(const rn_kernel_desc *desc) {
-    return rn_narrow_weights_are_constant(desc) &&
-           desc->narrow.block_size % RN_CPU_SHORT_GROUP == 0;
+bool rn_cpu_takes_narrow_product(const rn_cpu_isa *isa, const rn_kernel_desc *desc) {
+    return isa->narrow[format_of(desc)].widen && desc->narrow.block_size % RN_CPU_SHORT_GROUP == 0;
 }
 
 static bool takes_narrow(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu;
-    return constants[RN_NARROW_WEIGHTS] && rn_cpu_takes_narrow_product(desc);
+    (void)constants;
+    return rn_cpu_takes_narrow_product(cpu->isa, desc);
 }
 
 const rn_cpu_method rn_cpu_narrow_matmul_method = {NULL, sizeof(narrow_kernel), takes_narrow,

@@ -16,6 +16,8 @@
 #define ONLY_COMMON_FUNCTIONS
 /* Few processors run this set, so the loops over bytes have no copies for common cases. */
 #define ONLY_GENERAL_LOOPS
+/* Plain C decodes too slowly to gain from narrow weights, so it takes only those that save much. */
+#define ONLY_WIDENS_CODES
 
 /* A compiler that has vector types of its own makes far better code from them than from arrays. */
 #ifdef __GNUC__
@@ -198,18 +200,6 @@ RN_CPU_INLINE double vd_total(vd a) {
 RN_CPU_INLINE vf vf_from_int(vf a) {
     LANEWISE(vf, (float)(int32_t)BITS(a));
 }
-
-/* Adds to each lane the products of its four codes, which are below 16, and its four signed bytes.
- * The sums start as zero, take at most eight additions, and are in a form that only the next
- * operation reads. That gives them as floats. */
-static vf vf_add_byte_products(vf sums, vf codes, vf x) {
-    int8_t a[sizeof codes], b[sizeof x];
-    memcpy(a, &codes, sizeof a);
-    memcpy(b, &x, sizeof b);
-    BITWISE(BITS(sums) + (uint32_t)(a[4 * i] * b[4 * i] + a[4 * i + 1] * b[4 * i + 1] +
-                                    a[4 * i + 2] * b[4 * i + 2] + a[4 * i + 3] * b[4 * i + 3]));
-}
-#define vf_byte_products_total vf_from_int
 
 /* The reverse of vf_from_int, which rounds toward zero. Each lane must be in the range of i32. */
 RN_CPU_INLINE vf vf_to_int(vf a) {

@@ -220,8 +220,9 @@ static const rule_for pattern_rules[] = {
     {RN_POOL, rn_pool_integers},         {RN_GATHER, rn_gather_before_widening},
     {RN_MAP, rn_quantize_early},         {RN_MAP, rn_requantize},
     {RN_MAP, rn_replace_pattern},        {RN_MATMUL, rn_find_attention},
-    {RN_ATTENTION, rn_stride_attention}, {RN_MAP, rn_place_attention_result},
-    {RN_CONV, rn_fold_padding},          {RN_POOL, rn_fold_padding},
+    {RN_MATMUL, rn_keep_weights_narrow}, {RN_ATTENTION, rn_stride_attention},
+    {RN_MAP, rn_place_attention_result}, {RN_CONV, rn_fold_padding},
+    {RN_POOL, rn_fold_padding},
 };
 
 static void rewrite_step(rn_rewriter *r, const rule_for *rules, size_t count) {
@@ -263,5 +264,7 @@ rn_status rn_cancel_transposes(rn_ir *ir) {
 
 rn_status rn_replace_patterns(rn_ir *ir) {
     RN_TRY(walk(ir, sign_rules, RN_COUNT(sign_rules)));
-    return walk(ir, pattern_rules, RN_COUNT(pattern_rules));
+    RN_TRY(walk(ir, pattern_rules, RN_COUNT(pattern_rules)));
+    rn_mark_tied_tables(ir);
+    return RN_OK;
 }

@@ -57,6 +57,9 @@ rn_rule rn_stride_left_factor, rn_stride_right_factor, rn_put_weights_on_the_rig
     rn_store_weights_by_output;
 /* attention.c and attention_operands.c */
 rn_rule rn_find_attention, rn_stride_attention, rn_place_attention_result;
+/* narrow.c. The second marks each gather whose table is also a product's weights. */
+rn_rule rn_keep_weights_narrow;
+void rn_mark_tied_tables(const rn_ir *ir);
 /* padding.c */
 rn_rule rn_fold_padding, rn_fold_crop;
 /* quantized.c and integer_products.c */

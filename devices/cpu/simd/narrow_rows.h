@@ -1,0 +1,231 @@
+/* Rows by narrow weights that are never widened in memory. It is the second half of narrow.h.
+ *
+ * A zero point is not subtracted from each code. Within a group,
+ *
+ *     sum of x * (code - zero) * scale  =  (sum of x * code  -  zero * sum of x) * scale
+ *
+ * and the sums of x are found once, when a row is staged. */
+#ifndef RN_DEVICES_CPU_SIMD_NARROW_ROWS_H
+#define RN_DEVICES_CPU_SIMD_NARROW_ROWS_H
+
+enum { NARROW_CHAINS = 4 }; /* of sums for each vector, to hide the latency of a multiply-add */
+
+RN_CPU_NOINLINE void store_narrow_row(float *out, int columns, vf first, vf second) {
+    vf_store_some(out, RN_MIN(columns, LANES), first);
+    if (columns > LANES)
+        vf_store_some(out + LANES, columns - LANES, second);
+}
+
+/* ---- Floats by weights ---- */
+
+RN_CPU_INLINE void stage_row(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows to,
+                             const float *row, rn_cpu_narrow_format format) {
+    float factors[RN_CPU_SHORT_GROUP], *values = to.values;
+    EACH_OF(RN_CPU_SHORT_GROUP, i) factors[i] = code_factor(format, i % (32 / bits_of(format)));
+    for (int64_t group = 0, i = 0; group < panel->groups; group++) {
+        vf sum = vf_set(0);
+        for (int64_t end = i + panel->group_size; i < end; i += LANES) {
+            vf x = vf_load(row + i);
+            sum = vf_add(sum, x);
+            vf_store(values + i, vf_mul(x, vf_load(factors + i % RN_CPU_SHORT_GROUP)));
+        }
+        to.facts[group].sum = (float)vsum_total(vsum_add(vsum_set(0), sum));
+    }
+}
+
+RN_CPU_INLINE void multiply_narrow_row(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
+                                       float *out, rn_cpu_narrow_format format) {
+    const rn_cpu_narrow_panel panel = *source;
+    const int bits = bits_of(format), per_word = 32 / bits,
+              chains = RN_MIN(per_word, NARROW_CHAINS);
+    const float *words = panel.words, *values = x.values;
+    vf totals[RN_CPU_NARROW_VECTORS] = {vf_set(0), vf_set(0)};
+    block_cursor block = {0};
+    for (int64_t group = 0; group < panel.groups; group++) {
+        vf sums[RN_CPU_NARROW_VECTORS][NARROW_CHAINS];
+        EACH_HALF(v) EACH_OF(chains, i) sums[v][i] = vf_set(0);
+        const float *end = values + panel.group_size;
+        do {
+            prefetch_words(words);
+            EACH_OF(per_word, i) EACH_HALF(v) {
+                vf *sum = &sums[v][i % chains];
+                *sum = vf_fma(decode(format, words, v, i), vf_set(values[i]), *sum);
+            }
+            words += NARROW_WIDTH;
+            values += per_word;
+        } while (values < end);
+        EACH_HALF(v) {
+            vf sum = vf_add(sums[v][0], sums[v][1]);
+            if (!has_codes(format)) {
+                totals[v] = vf_add(totals[v], sum);
+                continue;
+            }
+            int64_t at = block.at + v * LANES;
+            sum = vf_add(sum, vf_add(sums[v][2], sums[v][3]));
+            sum = vf_fma(negated_zero(&panel, at, bits), vf_set(x.facts[group].sum), sum);
+            totals[v] = vf_fma(sum, load_numbers(panel.scales, at), totals[v]);
+        }
+        next_group(&panel, &block);
+    }
+    store_narrow_row(out, panel.columns, totals[0], totals[1]);
+}
+
+/* ---- Bytes by codes ----
+ *
+ * A plane of a word is the low or the high nibble of each of its four bytes. An 8-bit code is taken
+ * as two nibbles, so that on no processor can a sum saturate.
+ *
+ * vf_add_byte_products(sums, nibbles, x) adds to each lane the products of its four nibbles and its
+ * four signed bytes. The sums start as zero, take at most eight additions, and are in a form that
+ * only vf_byte_products_total reads. That gives them as floats. */
+
+/* Rounds `count` floats to multiples of one step, which it gives. Each is left with its integer in
+ * the low byte, by adding a number whose last place is 1. */
+RN_CPU_NOINLINE void round_block(float *x, int64_t count, int64_t group_size,
+                                 rn_cpu_group_facts *facts) {
+    const vf shifter = vf_set(0x1.8p23F);
+    vf peaks = vf_set(0);
+    for (int64_t i = 0; i < count; i += LANES)
+        peaks = vf_maximum(peaks, vf_abs(vf_load(x + i)));
+    float peak = vf_first(vf_spread_maximum(peaks));
+    vf factor = vf_set(peak > 0x1p-120F ? INT8_MAX / peak : 0);
+    for (int64_t i = 0; i < count; facts++) {
+        vf sum = vf_set(0);
+        for (int64_t end = i + group_size; i < end; i += LANES) {
+            vf rounded = vf_round(vf_mul(vf_load(x + i), factor));
+            sum = vf_add(sum, rounded);
+            vf_store(x + i, vf_add(rounded, shifter));
+        }
+        *facts = (rn_cpu_group_facts){(float)vsum_total(vsum_add(vsum_set(0), sum)),
+                                      peak * (1.0F / INT8_MAX)};
+    }
+}
+
+/* The bytes that meet one plane of a word lie together. */
+RN_CPU_INLINE void round_row(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows to, float *row,
+                             rn_cpu_narrow_format format) {
+    const int planes = 8 / bits_of(format);
+    int64_t size = panel->group_size;
+    for (int64_t group = 0; group < panel->groups; group += panel->groups_per_block)
+        round_block(row + group * size,
+                    RN_MIN(panel->groups - group, panel->groups_per_block) * size, size,
+                    to.facts + group);
+    uint32_t *words = to.values;
+    for (const float *end = row + panel->groups * size; row < end; row += 4 * planes) {
+        EACH_OF(planes, plane) {
+            uint32_t word = 0;
+            EACH_OF(4, i) word |= (rn_f32_bits(row[i * planes + plane]) & 0xff) << 8 * i;
+            *words++ = word;
+        }
+    }
+}
+
+/* Adds one word of codes times `rows` rows of bytes to the sums, which for 8 bits come in pairs. */
+RN_CPU_INLINE void add_word_products(vf *sums, vf word, const float *bytes, int64_t stride,
+                                     int rows, int bits) {
+    EACH_OF(2, plane) {
+        vf codes = vf_and(plane ? vf_shift_right(word, 4) : word, vf_bits(0x0f0f0f0f));
+        EACH_OF(rows, r) {
+            vf *sum = &sums[bits == 8 ? 2 * r + plane : 2 * r];
+            vf x = vf_set(bytes[r * stride + (bits == 8 ? 0 : plane)]);
+            *sum = vf_add_byte_products(*sum, codes, x);
+        }
+    }
+}
+
+/* One group of `vectors` vectors of a panel, from `v` on, by `rows` rows. */
+RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x, int64_t group,
+                             int64_t at, int64_t v, int vectors, int rows, int bits,
+                             vf totals[][RN_CPU_NARROW_VECTORS]) {
+    int64_t quads = panel->group_size / 4;
+    const float *bytes = (const float *)x.values + group * quads, *end = bytes + quads;
+    const float *words = (const float *)panel->words + group * quads * (bits * NARROW_WIDTH / 8);
+    vf sums[RN_CPU_NARROW_VECTORS][2 * RN_CPU_ROUNDED_ROWS];
+    EACH_OF(vectors, j) EACH_OF(2 * rows, i) sums[j][i] = vf_set(0);
+    do {
+        prefetch_words(words);
+        EACH_OF(vectors, j) {
+            vf word = vf_load(words + (v + j) * LANES);
+            add_word_products(sums[j], word, bytes, panel->groups * quads, rows, bits);
+        }
+        words += NARROW_WIDTH;
+        bytes += 8 / bits;
+    } while (bytes < end);
+    EACH_OF(vectors, j) {
+        vf zero = negated_zero(panel, at + (v + j) * LANES, bits);
+        vf scale = load_numbers(panel->scales, at + (v + j) * LANES);
+        EACH_OF(rows, r) {
+            const rn_cpu_group_facts *facts = &x.facts[r * panel->groups + group];
+            vf sum = vf_byte_products_total(sums[j][2 * r]);
+            if (bits == 8)
+                sum = vf_fma(vf_byte_products_total(sums[j][2 * r + 1]), vf_set(16), sum);
+            sum = vf_fma(zero, vf_set(facts->sum), sum);
+            totals[r][v + j] = vf_fma(sum, vf_mul(scale, vf_set(facts->step)), totals[r][v + j]);
+        }
+    }
+}
+
+/* A tile of several rows of 8 bits has registers for only one vector at a time. */
+RN_CPU_INLINE void multiply_rounded(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
+                                    float *out, int64_t out_stride, int rows, int bits) {
+    const rn_cpu_narrow_panel panel = *source;
+    const int vectors = rows > 1 && bits == 8 ? 1 : RN_CPU_NARROW_VECTORS;
+    vf totals[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
+    EACH_OF(rows, r) EACH_HALF(v) totals[r][v] = vf_set(0);
+    block_cursor block = {0};
+    for (int64_t group = 0; group < panel.groups; group++) {
+        for (int64_t v = 0; v < RN_CPU_NARROW_VECTORS; v += vectors)
+            add_group(&panel, x, group, block.at, v, vectors, rows, bits, totals);
+        next_group(&panel, &block);
+    }
+    for (int r = 0; r < rows; r++)
+        store_narrow_row(out + r * out_stride, panel.columns, totals[r][0], totals[r][1]);
+}
+
+/* ---- One copy of the loops for each format ---- */
+
+#define AS_PRODUCT(name, call)                                                           \
+    static void name(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x, float *out, \
+                     int64_t out_stride) {                                               \
+        (void)out_stride;                                                                \
+        call;                                                                            \
+    }
+#define AS_STAGING(name, how, bits)                                                                \
+    static void name##_##bits(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows to, float *x) { \
+        how(panel, to, x, RN_CPU_##bits##_BITS);                                                   \
+    }
+#define AS_ROW(format) \
+    AS_PRODUCT(multiply_##format, multiply_narrow_row(panel, x, out, RN_CPU_##format))
+#define AS_ROUNDED(bits)                                                                 \
+    AS_STAGING(round, round_row, bits)                                                   \
+    AS_PRODUCT(rounded_row_##bits, multiply_rounded(panel, x, out, out_stride, 1, bits)) \
+    AS_PRODUCT(rounded_tile_##bits,                                                      \
+               multiply_rounded(panel, x, out, out_stride, RN_CPU_ROUNDED_ROWS, bits))
+
+AS_STAGING(stage, stage_row, 2)
+AS_STAGING(stage, stage_row, 4)
+AS_STAGING(stage, stage_row, 8)
+AS_ROW(2_BITS)
+AS_ROW(4_BITS)
+AS_ROW(8_BITS)
+AS_ROW(F16_WEIGHTS)
+AS_ROW(BF16_WEIGHTS)
+AS_WIDENING(F16_WEIGHTS)
+AS_WIDENING(BF16_WEIGHTS)
+AS_ROUNDED(4)
+AS_ROUNDED(8)
+
+#define FLOAT_ENTRIES(format) .multiply_row = multiply_##format, .widen = widen_##format
+#define ROUNDED_ENTRIES(bits)                                          \
+    .round = round_##bits, .multiply_rounded_row = rounded_row_##bits, \
+    .multiply_rounded_tile = rounded_tile_##bits
+
+static const rn_cpu_narrow_loops narrow_loops[RN_CPU_NARROW_FORMATS] = {
+    [RN_CPU_2_BITS] = {FLOAT_ENTRIES(2_BITS), .stage = stage_2},
+    [RN_CPU_4_BITS] = {FLOAT_ENTRIES(4_BITS), .stage = stage_4, ROUNDED_ENTRIES(4)},
+    [RN_CPU_8_BITS] = {FLOAT_ENTRIES(8_BITS), .stage = stage_8, ROUNDED_ENTRIES(8)},
+    [RN_CPU_F16_WEIGHTS] = {FLOAT_ENTRIES(F16_WEIGHTS)},
+    [RN_CPU_BF16_WEIGHTS] = {FLOAT_ENTRIES(BF16_WEIGHTS)},
+};
+
+#endif
