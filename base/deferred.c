@@ -38,6 +38,8 @@ static rn_status start_deferral(rn_blob *blob, uint64_t offset, const void *cont
     if (!blob->deferral)
         return rn_out_of_memory();
     *blob->deferral = (rn_deferred_state){.offset = offset};
+    if (blob->file->is_trusted)
+        return RN_OK;
     if (contents) {
         blob->deferral->checksum = checksum_of(contents, blob->size);
         return RN_OK;
@@ -94,7 +96,9 @@ rn_status rn_blob_pin(rn_blob *blob, const void **out) {
     uint64_t checksum;
     RN_TRY(rn_blob_allocate(blob->size, blob->file->path, &bytes));
     rn_status status = read_and_sum(blob, bytes, true, &checksum);
-    if (!status && checksum != blob->deferral->checksum)
+    if (!status && blob->file->is_trusted)
+        status = rn_file_check_unchanged(blob->file);
+    else if (!status && checksum != blob->deferral->checksum)
         status = rn_file_changed(blob->file);
     if (!status)
         *out = try_to_pin(blob, bytes);

@@ -29,11 +29,9 @@ typedef enum rn_cpu_kernels {
 
 enum { RN_MAX_GPUS = 16 };
 
-/* A count of simulated GPUs asks for the first. */
-#define RN_SIM_PROFILE_NAMES "t4|rtx3050|rtx4090|h100"
 typedef struct rn_sim_gpus {
     int count;
-    uint8_t profiles[RN_MAX_GPUS];
+    rn_card cards[RN_MAX_GPUS];
 } rn_sim_gpus;
 
 /* The machine's GPUs that a session uses, in order. With a count of 0 it uses them all. */

@@ -9,7 +9,7 @@ typedef struct rn_derived {
     rn_device *device;
     rn_fingerprint layout;
     void *memory;
-    size_t bytes;
+    uint64_t bytes;
 } rn_derived;
 
 static void derived_free(rn_derived *form) {
@@ -18,19 +18,20 @@ static void derived_free(rn_derived *form) {
 }
 
 rn_status rn_constant_derive(rn_constant *constant, rn_device *device, rn_fingerprint layout,
-                             size_t bytes, rn_derive *derive, void *context, void **out_memory) {
+                             uint64_t bytes, rn_derive *derive, void *context, void **out_memory) {
+    device = constant->meta ? constant->meta : device;
     rn_derived *form = constant->derived;
     while (form && (form->device != device || !rn_fingerprint_equal(form->layout, layout)))
         form = form->next;
     if (!form) {
-        if (!constant->data)
+        if (!constant->data && !constant->meta)
             RN_TRY(constant->evaluate(constant->context));
         form = rn_alloc(sizeof *form);
         if (!form)
             return rn_out_of_memory();
         *form = (rn_derived){constant->derived, device, layout, NULL, bytes};
         rn_status status = rn_device_alloc(device, bytes, &form->memory);
-        if (!status)
+        if (!status && !constant->meta)
             status = derive(context, constant, form->memory);
         if (status) {
             derived_free(form);
@@ -45,7 +46,7 @@ rn_status rn_constant_derive(rn_constant *constant, rn_device *device, rn_finger
 size_t rn_constant_derived_bytes(const rn_constant *constant) {
     size_t bytes = 0;
     for (const rn_derived *form = constant->derived; form; form = form->next)
-        bytes += form->bytes;
+        bytes += (size_t)form->bytes;
     return bytes;
 }
 

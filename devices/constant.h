@@ -7,7 +7,9 @@
 
 typedef struct rn_constant {
     const void *data; /* in host memory; valid only within an rn_derive */
-    size_t bytes;
+    uint64_t bytes;
+    /* If this meta device is set, a form is only counted against it, and is never made. */
+    struct rn_device *meta;
     /* Sets `data` if it is NULL. Constants are evaluated lazily, only when a form has to be made.
      */
     rn_status (*evaluate)(void *context);
@@ -21,9 +23,10 @@ struct rn_device;
 typedef rn_status rn_derive(void *context, const rn_constant *constant, void *memory);
 
 /* Gives the form that `layout` identifies on that device, which `derive` makes the first time. It
- * lives as long as the constant. Call it only while preparing a kernel. */
+ * lives as long as the constant. Call it only while preparing a kernel, and do not read the
+ * memory until the kernel is launched. */
 rn_status rn_constant_derive(rn_constant *constant, struct rn_device *device, rn_fingerprint layout,
-                             size_t bytes, rn_derive *derive, void *context, void **out_memory);
+                             uint64_t bytes, rn_derive *derive, void *context, void **out_memory);
 size_t rn_constant_derived_bytes(const rn_constant *constant);
 /* Those on one GPU, or on RN_HOST. */
 uint64_t rn_constant_bytes_on(const rn_constant *constant, int gpu);

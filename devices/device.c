@@ -5,7 +5,7 @@ rn_label rn_device_label(const rn_device *device) {
     return rn_label_printf("%s%s", device->info.name, device->info.simulated ? " (simulated)" : "");
 }
 
-rn_status rn_device_alloc(rn_device *device, size_t bytes, void **out) {
+rn_status rn_device_alloc(rn_device *device, uint64_t bytes, void **out) {
     *out = NULL;
     uint64_t used = atomic_load(&device->memory_used);
     do {
@@ -16,14 +16,16 @@ rn_status rn_device_alloc(rn_device *device, size_t bytes, void **out) {
                 rn_device_label(device).text, rn_bytes_label(bytes).text, rn_bytes_label(used).text,
                 rn_bytes_label(device->memory_limit).text);
     } while (!atomic_compare_exchange_weak(&device->memory_used, &used, used + bytes));
-    rn_status status = device->vtable->alloc(device, bytes, out);
+    rn_status status = bytes > PTRDIFF_MAX && !device->real
+                           ? rn_out_of_memory()
+                           : device->vtable->alloc(device, (size_t)bytes, out);
     if (status)
         atomic_fetch_sub(&device->memory_used, bytes);
     return rn_annotate(status, "taking %s on %s", rn_bytes_label(bytes).text,
                        rn_device_label(device).text);
 }
 
-void rn_device_free(rn_device *device, void *memory, size_t bytes) {
+void rn_device_free(rn_device *device, void *memory, uint64_t bytes) {
     if (!memory)
         return;
     device->vtable->free(device, memory);

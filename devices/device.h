@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "devices/card.h"
 #include "devices/constant.h"
 #include "ops/kernel.h"
 
@@ -95,6 +96,10 @@ struct rn_device {
     rn_dtype activation_dtype;
     uint64_t memory_limit;
     atomic_uint_least64_t memory_used;
+    const rn_card *card; /* of a simulated GPU */
+    /* Optional: stands in for the vtable in making kernels that will never be launched. */
+    const rn_device_vtable *outline;
+    rn_device *real; /* that a meta device stands for; see devices/meta.h */
 };
 
 /* Its name for messages: "/device:GPU:0 (simulated)". */
@@ -102,8 +107,8 @@ rn_label rn_device_label(const rn_device *device);
 
 /* Counts against the device's limit, so a device takes its own large blocks this way too. A refusal
  * is RN_OUT_OF_MEMORY. */
-rn_status rn_device_alloc(rn_device *device, size_t bytes, void **out);
+rn_status rn_device_alloc(rn_device *device, uint64_t bytes, void **out);
 /* `bytes` is as it was asked for. Takes NULL. */
-void rn_device_free(rn_device *device, void *memory, size_t bytes);
+void rn_device_free(rn_device *device, void *memory, uint64_t bytes);
 
 #endif

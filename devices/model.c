@@ -1,145 +1,106 @@
-/* The speeds of devices, and the work in a kernel. */
+/* The speeds of devices, and their fixed costs. Whatever is not worked out from a card's figures
+ * was measured on one machine: an H100 SXM with driver 580 and CUDA 13.0, beside a 16-core Xeon. */
 #include "devices/model.h"
 
 #include <math.h>
 
-#include "ops/attention.h"
+#include "devices/cuda/routes/route.h"
 
 rn_speeds rn_cpu_speeds(int threads) {
     /* Threads share the memory bus, so four have about twice the bandwidth of one. */
-    return (rn_speeds){.flops = 50e9 * threads,
-                       .f64_flops = 25e9 * threads,
+    double flops = 100e9 * threads;
+    return (rn_speeds){.flops = {flops / 2, flops, flops, flops},
                        .bandwidth = 10e9 * sqrt(threads),
-                       .kernel_latency = 0.1e-6};
+                       .kernel_latency = 0.15e-6,
+                       .processors = threads};
 }
 
-/* Each row holds from its compute capability up to the next. Lanes are those of one
- * multiprocessor, and the bus is the widest PCI Express of its day. */
+/* Each row holds from its compute capability up to the next. The operations are those of one
+ * multiprocessor in a cycle: on its lanes, and on its tensor cores for f16 with sums in f32. The
+ * bus is the widest PCI Express of its day. */
 static const struct generation {
-    int capability, lanes, f64_lanes;
-    double bus;
+    uint16_t capability, f64, f32, f16, bus_gbs, cache_mib;
 } generations[] = {
-    {0, 128, 4, 16e9},  {60, 64, 32, 16e9},  {61, 128, 4, 16e9},
-    {70, 64, 32, 16e9}, {75, 64, 2, 16e9},   {80, 64, 32, 32e9},
-    {86, 128, 2, 32e9}, {90, 128, 64, 64e9}, {110, 128, 2, 64e9},
+    {0, 8, 256, 256, 16, 2},    {60, 64, 128, 128, 16, 4}, {61, 8, 256, 256, 16, 2},
+    {70, 64, 128, 1024, 16, 6}, {75, 4, 128, 1024, 16, 4}, {80, 64, 128, 2048, 32, 40},
+    {86, 4, 256, 512, 32, 4},   {89, 4, 256, 512, 32, 32}, {90, 128, 256, 4096, 64, 50},
+    {110, 4, 256, 512, 64, 32},
 };
 
 static double known_or(double figure, double guess) {
     return figure > 0 ? figure : guess;
 }
 
-rn_speeds rn_gpu_speeds(const rn_device_info *info) {
-    const struct generation *generation = &generations[RN_COUNT(generations) - 1];
-    while (generation->capability > info->compute_capability)
-        generation--;
-    /* A lane multiplies and adds once a cycle. */
-    double lane_flops = 2e6 * known_or(info->clock_mhz, 1500) * known_or(info->processors, 1);
-    return (rn_speeds){.flops = lane_flops * generation->lanes,
-                       .f64_flops = lane_flops * generation->f64_lanes,
-                       .bandwidth = known_or(info->bandwidth, 300e9),
-                       .bus = known_or(info->bus_bandwidth, generation->bus),
-                       .kernel_latency = 2e-6,
-                       .copy_latency = 2e-6,
-                       .launch = 5e-6,
-                       .wait = 5e-6,
-                       .start_up = 0.9}; /* measured on an H100, with all the libraries */
+/* A real GPU tells only these figures. */
+static rn_card card_of(const rn_device *gpu) {
+    if (gpu->card)
+        return *gpu->card;
+    return (rn_card){.multiprocessors = known_or(gpu->info.processors, 1),
+                     .clock_mhz = known_or(gpu->info.clock_mhz, 1500),
+                     .memory_gbs = known_or(gpu->info.bandwidth / 1e9, 300),
+                     .bus_gbs = gpu->info.bus_bandwidth / 1e9};
 }
 
-static double code_flops(const rn_instr *instrs, int length) {
-    enum { FUNCTION_FLOPS = 20 };
-    double flops = 0;
-    for (int i = 0; i < length; i++) {
-        int opcode = instrs[i].opcode;
-        bool is_function = (opcode >= RN_EW_SQRT && opcode <= RN_EW_SIGMOID) ||
-                           opcode == RN_EW_POW || opcode == RN_EW_ATAN2;
-        if (opcode > RN_EW_STORE)
-            flops += is_function ? FUNCTION_FLOPS : 1;
-    }
-    return flops;
+/* The shares of the peaks that the H100 attained: 51 of 67 TFLOP/s in f32, and much the same share
+ * on its tensor cores; 3.0 of 3.35 TB/s in memory; 53 of 64 GB/s on the bus. */
+#define ARITHMETIC_SHARE 0.77
+#define MEMORY_SHARE 0.9
+#define BUS_SHARE 0.83
+
+static void set_rates(rn_speeds *s, const rn_card *card, const struct generation *usual) {
+    double cycles = card->multiprocessors * card->clock_mhz * 1e6;
+    double f16 = known_or(card->f16_tflops * 1e12, cycles * usual->f16);
+    s->flops[RN_UNIT_F64] = known_or(card->f64_tflops * 1e12, cycles * usual->f64);
+    s->flops[RN_UNIT_F32] = known_or(card->f32_tflops * 1e12, cycles * usual->f32);
+    s->flops[RN_UNIT_TF32] = known_or(card->tf32_tflops * 1e12, f16 / 2);
+    s->flops[RN_UNIT_F16] = f16;
+    for (int unit = 0; unit < RN_UNITS; unit++)
+        s->flops[unit] *= ARITHMETIC_SHARE;
+    s->bandwidth = MEMORY_SHARE * card->memory_gbs * 1e9;
+    s->cache_bytes = known_or(card->cache_mib, usual->cache_mib) * (1 << 20);
+    s->bus = BUS_SHARE * known_or(card->bus_gbs, usual->bus_gbs) * 1e9;
+    /* With the H100's bus, this gives the 13.3 GB/s of a copy from ordinary memory. */
+    s->staging = known_or(card->staging_gbs, 17.8) * 1e9;
 }
 
-static double window_cells(const rn_image_desc *image) {
-    return (double)image->batch * (double)image->rows.output * (double)image->columns.output *
-           (double)image->rows.size * (double)image->columns.size;
-}
-
-/* Two products, and a softmax of the scores between them. */
-static double attention_flops(const rn_attention_desc *attention, double softmax_flops) {
-    double scores = (double)rn_shape_count(&attention->batch) * (double)attention->heads *
-                    (double)attention->queries * (double)attention->keys;
-    return scores * (2 * (double)(attention->size + attention->value_size) + softmax_flops);
-}
-
-static double kernel_flops(const rn_kernel_desc *desc) {
-    /* For each element of the largest operand, besides the one that every family spends. */
-    static const double extra[RN_FAMILY_COUNT] = {
-        [RN_NORMALIZE] = 25, [RN_TOP_K] = 50, [RN_RANDOM] = 100};
-    const rn_image_desc *image = &desc->image;
-    double results = (double)desc->operands[desc->input_count].count, largest = results;
-    for (int i = 0; i < desc->input_count; i++)
-        largest = fmax(largest, (double)desc->operands[i].count);
-    double code = results * code_flops(desc->code, desc->code_length) +
-                  largest * code_flops(desc->prologue.instrs, desc->prologue.length);
-    switch (desc->family) {
-    case RN_MAP:
-        return code;
-    case RN_GATHER:
-        return results;
-    case RN_MATMUL:
-        return code + 2 * results * (double)desc->matmul.k;
-    case RN_ATTENTION:
-        return attention_flops(&desc->attention, 1 + extra[RN_NORMALIZE]);
-    case RN_CONV:
-    case RN_CONV_INPUT_GRAD:
-    case RN_CONV_FILTER_GRAD:
-        return code + 2 * window_cells(image) * (double)image->channels *
-                          (double)image->out_channels / (double)image->groups;
-    case RN_POOL:
-    case RN_POOL_GRAD:
-        return code + window_cells(image) * (double)image->channels;
-    default:
-        return code + largest * (1 + extra[desc->family]);
-    }
-}
-
-/* Its inputs may be small parts of their buffers, as one layer's keys are of a cache. */
-static double attention_bytes(const rn_kernel_desc *desc) {
-    const rn_attention_layout layout = rn_attention_layout_of(desc);
-    double bytes = 0;
-    for (int i = 0; i <= desc->input_count; i++) {
-        double visited = (double)rn_shape_count(&layout.heads.shape) *
-                         (double)layout.matrices[i].rows * (double)layout.matrices[i].columns;
-        bytes += fmin(visited, (double)desc->operands[i].count) *
-                 (double)rn_dtype_size(desc->operands[i].dtype);
-    }
-    return bytes;
-}
-
-static double kernel_bytes(const rn_kernel_desc *desc) {
-    if (desc->family == RN_ATTENTION)
-        return attention_bytes(desc);
-    /* A slice or a gather reads no more elements than it writes. */
-    bool picks = desc->family == RN_MAP || desc->family == RN_GATHER;
-    int64_t most = picks ? desc->operands[desc->input_count].count : INT64_MAX;
-    if (desc->family == RN_SCATTER && desc->gather.is_in_place)
-        most = desc->operands[0].count;
-    double bytes = 0;
-    for (int i = 0; i < desc->input_count + desc->output_count; i++)
-        bytes += (double)RN_MIN(desc->operands[i].count, most) *
-                 (double)rn_dtype_size(desc->operands[i].dtype);
-    return bytes;
+rn_speeds rn_gpu_speeds(const rn_device *gpu, const rn_device_config *config) {
+    enum { HOPPER = 90 }; /* the first to let a replayed kernel begin before the last has ended */
+    const rn_card card = card_of(gpu);
+    const rn_cuda_card routing = rn_cuda_card_of(gpu, config);
+    const struct generation *usual = &generations[RN_COUNT(generations) - 1];
+    while (usual->capability > routing.capability)
+        usual--;
+    bool overlaps = config->gpu_replay && routing.capability >= HOPPER;
+    rn_speeds speeds = {.kernel_latency = overlaps ? 0.9e-6 : 1.3e-6,
+                        .copy_latency = 4e-6,
+                        .launch = 3.5e-6,
+                        .replay = config->gpu_replay ? 5e-6 : 0,
+                        .wait = 4e-6,
+                        .start_up = rn_model_start(~0U, 1),
+                        .processors = routing.processors,
+                        .capability = routing.capability,
+                        .clock_ratio = 1980 / card.clock_mhz,
+                        .tf32 = routing.tf32,
+                        .is_plain = routing.is_plain};
+    set_rates(&speeds, &card, usual);
+    return speeds;
 }
 
 double rn_model_traffic(const rn_speeds *speeds, double bytes) {
     return speeds->kernel_latency + bytes / speeds->bandwidth;
 }
 
-double rn_model_kernel(const rn_speeds *speeds, const rn_kernel_desc *desc) {
-    double rate = desc->operands[0].dtype == RN_F64 ? speeds->f64_flops : speeds->flops;
-    return fmax(speeds->kernel_latency + kernel_flops(desc) / rate,
-                rn_model_traffic(speeds, kernel_bytes(desc)));
+/* The bus reaches only pinned memory, so the host copies the bytes as well. */
+rn_cost rn_model_copy(const rn_speeds *gpu, uint64_t bytes) {
+    double seconds = (double)bytes / gpu->bus + (double)bytes / gpu->staging;
+    return (rn_cost){.busy = gpu->copy_latency + seconds, .launch = gpu->launch};
 }
 
-double rn_model_copy(const rn_speeds *gpu, size_t bytes) {
-    return gpu->copy_latency + (double)bytes / gpu->bus;
+/* cuDNN and NVRTC were measured only together, at 0.4 s. */
+double rn_model_start(unsigned libraries, int gpus) {
+    double seconds = gpus ? 0.2 + 0.1 * gpus : 0;
+    seconds += libraries & RN_LIBRARY_CUBLAS ? 0.2 : 0;
+    seconds += libraries & RN_LIBRARY_CUDNN ? 0.2 : 0;
+    seconds += libraries & RN_LIBRARY_NVRTC ? 0.2 : 0;
+    return seconds;
 }

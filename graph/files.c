@@ -10,7 +10,7 @@
 /* ---- Recording ---- */
 
 /* From this size a file is worth keeping open, once the model as a whole is large. */
-enum { SMALLEST_HELD = 16 << 20 };
+enum { SMALLEST_HELD = 16 << 20, SMALLEST_LAZY = 1 << 20 };
 
 static rn_status add_file(rn_graph *graph, const char *resolved, bool is_source) {
     rn_model_file *file = resolved ? RN_NEW(&graph->arena, rn_model_file, 1) : NULL;
@@ -39,8 +39,10 @@ bool rn_graph_should_defer(rn_graph *graph, const char *path) {
     rn_file_stamp stamp = {0};
     rn_file_stamp_of(path, &stamp);
     graph->file_bytes += stamp.size;
-    if (graph->file_bytes < RN_SMALLEST_DEFERRED_FILE || stamp.size < SMALLEST_HELD ||
-        graph->held_files == MOST_HELD)
+    bool is_large = graph->settings.weights ? stamp.size >= SMALLEST_LAZY
+                                            : graph->file_bytes >= RN_SMALLEST_DEFERRED_FILE &&
+                                                  stamp.size >= SMALLEST_HELD;
+    if (!is_large || graph->held_files == MOST_HELD)
         return false;
     graph->held_files++;
     return true;
@@ -49,8 +51,10 @@ bool rn_graph_should_defer(rn_graph *graph, const char *path) {
 rn_status rn_graph_read_file(rn_graph *graph, const char *path, rn_blob **out) {
     *out = NULL;
     RN_TRY(rn_graph_note_file(graph, path));
-    return rn_blob_read_and_hold(
-        path, rn_graph_should_defer(graph, path) ? SMALLEST_HELD : UINT64_MAX, out);
+    if (!rn_graph_should_defer(graph, path))
+        return rn_blob_read(path, out);
+    return graph->settings.weights ? rn_blob_hold(path, false, out)
+                                   : rn_blob_read_and_hold(path, SMALLEST_HELD, out);
 }
 
 static bool has_extension(const char *path, const char *extension) {

@@ -69,6 +69,7 @@ typedef struct rn_scope {
 typedef struct rn_load_settings {
     const char *tags, *signature, *nodes;
     const char *define;    /* the last of them */
+    const char *weights;   /* "lazy", or NULL */
     const rn_setting *all; /* for a key that may be repeated */
     size_t count;
 } rn_load_settings;

@@ -99,26 +99,31 @@ static rn_status read_path(rn_graph *graph, const char *path, rn_blob **blob) {
     const char *file = model_file(&graph->arena, path);
     if (!file)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_blob_read_and_hold(file, RN_SMALLEST_DEFERRED_FILE, blob));
+    RN_TRY(graph->settings.weights && rn_graph_should_defer(graph, file)
+               ? rn_blob_hold(file, true, blob)
+               : rn_blob_read_and_hold(file, RN_SMALLEST_DEFERRED_FILE, blob));
     RN_TRY(rn_graph_note_model(graph, file));
     return read_blob(graph, file, *blob, file != path);
 }
 
 static rn_status read_settings(const rn_setting *settings, size_t count, rn_load_settings *out) {
-    const char **fields[] = {&out->tags, &out->signature, &out->nodes, &out->define};
+    const char **fields[] = {&out->tags, &out->signature, &out->nodes, &out->define, &out->weights};
     for (size_t i = 0; i < count; i++) {
         const char *key = settings && settings[i].key ? settings[i].key : "";
-        int index = rn_choice_index("tags|signature|nodes|define", key);
+        int index = rn_choice_index("tags|signature|nodes|define|weights", key);
         if (index < 0)
-            return rn_fail(
-                RN_INVALID_ARGUMENT,
-                "there is no setting '%.200s'; there are tags, signature, nodes and define", key);
+            return rn_fail(RN_INVALID_ARGUMENT,
+                           "there is no setting '%.200s'; there are tags, signature, nodes, define "
+                           "and weights",
+                           key);
         if (settings[i].value)
             *fields[index] = settings[i].value;
         if (out->define && !strchr(out->define, '='))
             return rn_fail(RN_INVALID_ARGUMENT, "a define is NAME=VALUE, not '%.200s'",
                            out->define);
     }
+    if (out->weights && strcmp(out->weights, "lazy") != 0)
+        return rn_fail(RN_INVALID_ARGUMENT, "the setting 'weights' can only be 'lazy'");
     out->all = settings;
     out->count = count;
     if (out->nodes && (strcmp(out->nodes, "all") != 0 || out->signature))

@@ -9,8 +9,9 @@ static rn_status open_file(rn_graph *graph, const char *path, rn_tensor_file **o
     if (*out)
         return RN_OK;
     RN_TRY(rn_graph_note_file(graph, path));
-    RN_TRY(rn_graph_should_defer(graph, path) ? rn_tensor_file_open_lazily(path, out)
-                                              : rn_tensor_file_open(path, out));
+    RN_TRY(rn_graph_should_defer(graph, path)
+               ? rn_tensor_file_open_lazily(path, graph->settings.weights, out)
+               : rn_tensor_file_open(path, out));
     rn_status status = rn_map_put(&graph->files, path, length, *out);
     if (status)
         rn_tensor_file_close(*out);

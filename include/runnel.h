@@ -99,6 +99,10 @@ RN_API rn_status rn_tensor_create(rn_dtype dtype, int rank, const int64_t *dims,
 /* A tensor over the caller's memory, which must be aligned for the dtype and outlive it. */
 RN_API rn_status rn_tensor_wrap(rn_dtype dtype, int rank, const int64_t *dims, void *data,
                                 rn_tensor **tensor);
+/* A meta tensor, which has a type and a device but no memory, and may be of any size. It is only
+ * for rn_session_explain, as a feed or a fetch. `gpu` is as rn_tensor_gpu gives it. */
+RN_API rn_status rn_tensor_create_meta(rn_dtype dtype, int rank, const int64_t *dims, int gpu,
+                                       rn_tensor **tensor);
 /* A tensor from a literal such as "[[1, 2], [3, 4]]". With RN_NO_DTYPE it is f32, i32 or bool. */
 RN_API rn_status rn_tensor_parse(const char *literal, rn_dtype dtype, rn_tensor **tensor);
 /* A copy in another dtype. Numbers are rounded to a float dtype; one that an integer or bool dtype
@@ -158,7 +162,10 @@ typedef struct {
  *   "nodes"      "all": no signature is chosen, and every node is read under its own name
  * Tags or a signature that the model lacks give RN_NOT_FOUND, and so does having no default.
  * For source:
- *   "define"     "depth=12": replaces the value of a top-level const; it may be repeated */
+ *   "define"     "depth=12": replaces the value of a top-level const; it may be repeated
+ * For any model:
+ *   "weights"    "lazy": they are not read until a run needs them, which suits a model that is only
+ *                to be explained. Only their file's size and date then show if they have changed */
 RN_API rn_status rn_graph_load_with(const char *path, const rn_setting *settings,
                                     size_t setting_count, rn_graph **graph);
 /* A graph from the bytes of a model that is one file, which are copied. It reads no file, so what
@@ -670,8 +677,10 @@ typedef struct rn_timing_info {
     double compile_seconds; /* modelled: what the first run also spends, with no cached kernels */
 } rn_timing_info;
 
-/* Plans the run without changing a variable or a fetch. Where a shape depends on computed data,
- * it runs as far as that, with no asserts and for at most 10,000 steps of loops. */
+/* Plans the run without making it, and takes no memory for its variables, constants or results. It
+ * computes only the values that decide a shape or a branch, making up the meta feeds that those
+ * need. A loop that no GPU takes unrolled is really run, with no asserts and for at most 10,000
+ * steps. */
 RN_API rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, size_t feed_count,
                                     const rn_fetch *fetches, size_t fetch_count,
                                     rn_report **report);

@@ -54,12 +54,17 @@ typedef struct rn_plan_step {
         size_t undoes; /* of an undo step: the position of the step that it takes back */
         struct {
             const char *name;
-            size_t bytes;
+            uint64_t bytes;
             int from, to;
         } copy;
     };
-    double modelled_seconds; /* of a kernel */
 } rn_plan_step;
+
+/* What the model says of a step. In a replay, the first step pays for the launch of all. */
+typedef struct rn_step_cost {
+    rn_cost cost;
+    bool is_replayed;
+} rn_step_cost;
 
 /* What became of one op, for the log and for reports. */
 typedef struct rn_op_outcome {
@@ -108,6 +113,7 @@ typedef struct rn_plan {
     rn_plan_input *inputs;
     rn_plan_output *outputs;
     rn_plan_step *steps;
+    rn_step_cost *costs; /* one for each */
     size_t step_count;
     size_t undo_step_count; /* these follow the others, and restore what was updated in place */
     /* It may stop after this many, and leave its GPUs at work: the rest are waits, and the host
@@ -115,7 +121,7 @@ typedef struct rn_plan {
     size_t queued_step_count;
     double modelled_seconds; /* of all its kernels and their launches */
     int max_addresses;       /* of any step or sequence */
-    size_t arena_bytes[RN_MAX_DEVICES], log_bytes[RN_MAX_DEVICES];
+    uint64_t arena_bytes[RN_MAX_DEVICES], log_bytes[RN_MAX_DEVICES];
     bool uses_device[RN_MAX_DEVICES];
     rn_deferral deferral;
     rn_op_outcome *outcomes;

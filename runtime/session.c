@@ -51,7 +51,8 @@ rn_status rn_session_run(rn_session *session, const rn_feed *feeds, size_t feed_
                          rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
     return run(session,
-               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL}, NULL);
+               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL, false},
+               NULL);
 }
 
 rn_status rn_session_run_until(rn_session *session, const rn_feed *feeds, size_t feed_count,
@@ -61,16 +62,17 @@ rn_status rn_session_run_until(rn_session *session, const rn_feed *feeds, size_t
     /* A run that is late already should not compile a plan first. */
     RN_TRY(rn_check_cancellation(&(rn_cancellation){.token = token}));
     return run(session,
-               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL},
+               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL, false},
                token);
 }
 
 rn_status rn_session_evaluate(rn_session *session, const rn_feed *feeds, size_t feed_count,
                               rn_fetch *fetches, size_t fetch_count) {
     RN_REQUIRE(session);
-    return run(session,
-               &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_READ_ONLY, NULL},
-               NULL);
+    return run(
+        session,
+        &(rn_run_request){feeds, feed_count, fetches, fetch_count, RN_RUN_READ_ONLY, NULL, false},
+        NULL);
 }
 
 void rn_session_cancel(rn_session *session) {
@@ -94,23 +96,12 @@ static rn_status run_with_report(rn_session *session, rn_run_request request, rn
     return rn_context_leave(context, status);
 }
 
-rn_status rn_session_explain(rn_session *session, const rn_feed *feeds, size_t feed_count,
-                             const rn_fetch *fetches, size_t fetch_count, rn_report **report) {
-    RN_REQUIRE(report);
-    *report = NULL;
-    RN_REQUIRE(session);
-    /* A dry run writes to no fetch. */
-    rn_run_request request = {feeds,       feed_count, (rn_fetch *)fetches,
-                              fetch_count, RN_RUN_DRY, NULL};
-    return run_with_report(session, request, report);
-}
-
 rn_status rn_session_profile(rn_session *session, const rn_feed *feeds, size_t feed_count,
                              rn_fetch *fetches, size_t fetch_count, rn_report **report) {
     RN_REQUIRE(report);
     *report = NULL;
     RN_REQUIRE(session);
-    rn_run_request request = {feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL};
+    rn_run_request request = {feeds, feed_count, fetches, fetch_count, RN_RUN_REAL, NULL, false};
     return run_with_report(session, request, report);
 }
 

@@ -23,7 +23,7 @@ rn_status rn_shape_make(rn_dtype dtype, int rank, const int64_t *dims, rn_shape 
 }
 
 rn_status rn_shape_check_size(rn_dtype dtype, const rn_shape *shape) {
-    const int64_t most = (int64_t)RN_MIN((uint64_t)RN_MAX_BYTES - 1, SIZE_MAX / 2);
+    const int64_t most = RN_MAX_BYTES - 1;
     int64_t room = most / (int64_t)RN_MAX(rn_dtype_size(dtype), 1);
     for (int axis = 0; axis < shape->rank; axis++)
         if (shape->dims[axis] > 0)
@@ -55,8 +55,13 @@ int64_t rn_shape_count(const rn_shape *shape) {
     return shape->rank < 0 ? RN_UNKNOWN : rn_shape_product(shape, 0, shape->rank);
 }
 
+uint64_t rn_shape_size(rn_dtype dtype, const rn_shape *shape) {
+    return (uint64_t)rn_shape_count(shape) * rn_dtype_size(dtype);
+}
+
 size_t rn_shape_bytes(rn_dtype dtype, const rn_shape *shape) {
-    return (size_t)rn_shape_count(shape) * rn_dtype_size(dtype);
+    uint64_t bytes = rn_shape_size(dtype, shape);
+    return bytes > PTRDIFF_MAX ? (size_t)PTRDIFF_MAX + 1 : (size_t)bytes;
 }
 
 void rn_shape_strides(const rn_shape *shape, int64_t *out_strides) {

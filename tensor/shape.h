@@ -37,7 +37,10 @@ bool rn_shape_is_known(const rn_shape *shape);
 int64_t rn_shape_product(const rn_shape *shape, int from, int to);
 /* Returns the number of elements, or RN_UNKNOWN. */
 int64_t rn_shape_count(const rn_shape *shape);
-/* The shape must be fully known. */
+/* The bytes in a tensor whose shape is fully known. */
+uint64_t rn_shape_size(rn_dtype dtype, const rn_shape *shape);
+/* The same for one that is to be in memory. If size_t is too narrow, it gives a size that no
+ * allocation can have. */
 size_t rn_shape_bytes(rn_dtype dtype, const rn_shape *shape);
 /* Computes the row-major strides, in elements. */
 void rn_shape_strides(const rn_shape *shape, int64_t *out_strides);

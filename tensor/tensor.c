@@ -74,7 +74,15 @@ rn_status rn_tensor_refuse_writing(void) {
     return rn_fail(RN_INVALID_ARGUMENT, "the tensor is read-only, as DLPack gave it");
 }
 
+rn_status rn_tensor_require_memory(const rn_tensor *tensor) {
+    if (!tensor->is_meta)
+        return RN_OK;
+    return rn_fail(RN_INVALID_ARGUMENT,
+                   "a meta tensor has no memory, and only rn_session_explain takes one");
+}
+
 rn_status rn_tensor_require_host(const rn_tensor *tensor) {
+    RN_TRY(rn_tensor_require_memory(tensor));
     if (tensor->gpu == RN_HOST)
         return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
@@ -107,6 +115,21 @@ rn_status rn_tensor_wrap(rn_dtype dtype, int rank, const int64_t *dims, void *da
         return rn_out_of_memory();
     **tensor = (rn_tensor){
         .dtype = dtype, .shape = shape, .data = data, .capacity = bytes, .gpu = RN_HOST};
+    return RN_OK;
+}
+
+rn_status rn_tensor_create_meta(rn_dtype dtype, int rank, const int64_t *dims, int gpu,
+                                rn_tensor **tensor) {
+    RN_REQUIRE(tensor);
+    *tensor = NULL;
+    rn_shape shape;
+    RN_TRY(rn_shape_make(dtype, rank, dims, &shape));
+    if (gpu < RN_HOST)
+        return rn_fail(RN_INVALID_ARGUMENT, "'gpu' is %d, and must be -1 or a GPU's number", gpu);
+    *tensor = rn_alloc(sizeof **tensor);
+    if (!*tensor)
+        return rn_out_of_memory();
+    **tensor = (rn_tensor){.dtype = dtype, .shape = shape, .gpu = gpu, .is_meta = true};
     return RN_OK;
 }
 

@@ -13,6 +13,7 @@ struct rn_tensor {
     size_t capacity;   /* the size of `data`, in bytes */
     int gpu;           /* the GPU that holds `data`, or RN_HOST */
     bool is_read_only; /* its lender says so */
+    bool is_meta;      /* it has no `data` and no `owner` */
     /* Reallocates `data` to hold at least `bytes`, without copying. A failure keeps the old memory.
      * It is NULL if the memory is borrowed. */
     rn_status (*grow)(rn_tensor *tensor, size_t bytes);
@@ -33,7 +34,9 @@ rn_status rn_tensor_retype(rn_tensor *tensor, rn_dtype dtype, const rn_shape *sh
 size_t rn_tensor_bytes(const rn_tensor *tensor);
 /* Returns the error for an attempt to write into a read-only tensor. */
 rn_status rn_tensor_refuse_writing(void);
-/* Rejects a tensor on a GPU. Call it before reading `data`. */
+/* Rejects a meta tensor. */
+rn_status rn_tensor_require_memory(const rn_tensor *tensor);
+/* Rejects that, and a tensor on a GPU. Call it before reading `data`. */
 rn_status rn_tensor_require_host(const rn_tensor *tensor);
 
 #endif

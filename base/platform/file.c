@@ -25,6 +25,7 @@ rn_status rn_file_open(const char *path, rn_open_file **out) {
         return status;
     }
     file->handle = handle;
+    file->is_trusted = false;
     atomic_init(&file->refcount, 1);
     memcpy(file->path, path, path_size);
     *out = file;
@@ -147,6 +148,17 @@ rn_status rn_blob_read_and_hold(const char *path, uint64_t least_size, rn_blob *
 
 rn_status rn_blob_map(const char *path, rn_blob **out) {
     return make_blob(path, map_or_read, UINT64_MAX, out);
+}
+
+static rn_status note_size(const rn_open_file *file, rn_blob *blob) {
+    blob->size = (size_t)RN_MIN(file->stamp.size, SIZE_MAX);
+    return RN_OK;
+}
+
+rn_status rn_blob_hold(const char *path, bool maps, rn_blob **out) {
+    RN_TRY(make_blob(path, maps ? map_or_read : note_size, 0, out));
+    (*out)->file->is_trusted = true;
+    return RN_OK;
 }
 
 rn_status rn_blob_read_range(const rn_open_file *file, uint64_t offset, size_t size,

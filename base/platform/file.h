@@ -34,6 +34,7 @@ static inline bool rn_is_same_file(const rn_file_stamp *a, const rn_file_stamp *
 typedef struct rn_open_file {
     intptr_t handle;
     rn_file_stamp stamp; /* when it was opened */
+    bool is_trusted;     /* what is deferred in it is checked by that stamp, and has no checksum */
     atomic_int refcount;
     char path[];
 } rn_open_file;
@@ -53,7 +54,7 @@ typedef struct rn_blob {
     size_t size;
     bool mapped;
     atomic_int refcount;
-    rn_open_file *file;           /* where the bytes can be read again, or NULL */
+    rn_open_file *file;                 /* where the bytes can be read again, or NULL */
     struct rn_deferred_state *deferral; /* or NULL; see base/deferred.h */
 } rn_blob;
 
@@ -66,6 +67,9 @@ rn_status rn_blob_allocate(size_t size, const char *path, uint8_t **out);
 rn_status rn_blob_read(const char *path, rn_blob **out);
 /* Likewise, but it also sets blob->file if the file has at least that size. */
 rn_status rn_blob_read_and_hold(const char *path, uint64_t least_size, rn_blob **out);
+/* Holds a file as `is_trusted`, and reads none of it. With `maps` it is mapped as by rn_blob_map,
+ * and otherwise the blob has no bytes. */
+rn_status rn_blob_hold(const char *path, bool maps, rn_blob **out);
 rn_status rn_blob_read_range(const rn_open_file *file, uint64_t offset, size_t size, rn_blob **out);
 rn_status rn_blob_copy(const void *bytes, size_t size, rn_blob **out);
 /* Maps a file, for a brief look at a few parts of a large one such as a shared library. Never keep

@@ -3,12 +3,13 @@
 
 rn_status cli_model_load(const cli_call *call, rn_graph **graph) {
     size_t defines = cli_value_count(call, "define");
-    rn_setting *settings = cli_alloc(defines + 2, sizeof *settings);
+    rn_setting *settings = cli_alloc(defines + 3, sizeof *settings);
     for (size_t i = 0; i < defines; i++)
         settings[i] = (rn_setting){"define", cli_value_at(call, "define", i)};
     settings[defines] = (rn_setting){"signature", cli_value(call, "signature")};
     settings[defines + 1] = (rn_setting){"tags", cli_value(call, "tags")};
-    rn_status status = rn_graph_load_with(call->operands[0], settings, defines + 2, graph);
+    settings[defines + 2] = (rn_setting){"weights", call->command->only_plans ? "lazy" : NULL};
+    rn_status status = rn_graph_load_with(call->operands[0], settings, defines + 3, graph);
     rn_free(settings);
     return status;
 }

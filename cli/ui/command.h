@@ -21,6 +21,7 @@ typedef struct cli_command {
     const cli_flag *flags; /* ends with a zeroed row; may be NULL */
     /* Whether its help lists the library's options, which are always accepted. */
     bool takes_options;
+    bool only_plans; /* it runs nothing, so it reads no weights and makes up no data */
     cli_status (*run)(const cli_call *call);
 } cli_command;
 

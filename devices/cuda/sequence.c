@@ -9,12 +9,12 @@
 #include "devices/cuda/graph_cache.h"
 #include "devices/cuda/known_answer.h"
 #include "devices/cuda/routes/foreach.h"
+#include "devices/cuda/routes/groups.h"
 
 /* Instantiating takes 1 to 3 us for each kernel on an H100, so this keeps one pause near 10 ms. */
 enum { MAX_MEMBERS = 4096 };
-/* A graph stages all of its feeds and fetches at once, in half of a stream's pinned memory. A large
- * copy takes so much longer than its launch that nothing is lost by leaving it out. */
-enum { MAX_COPY_BYTES = 16 << 20, MAX_STAGED_BYTES = 32 << 20 };
+/* A graph stages all of its feeds and fetches at once, in half of a stream's pinned memory. */
+enum { MAX_STAGED_BYTES = 32 << 20 };
 /* On an H100, a replay with a tiny feed and fetch takes 8.4 us by zero-copy and 17.4 us with copy
  * nodes. Only that size was measured, so these bounds keep the bus's share well under the 4.5 us
  * that a copy node costs: 16 KiB take 0.3 us at its 53 GB/s. */
@@ -28,7 +28,7 @@ static bool crosses_the_bus(const rn_member *member) {
 
 static bool can_be_captured(const rn_cuda_gpu *gpu, const rn_member *member) {
     if (member->kind != RN_MEMBER_KERNEL)
-        return !crosses_the_bus(member) || member->bytes <= MAX_COPY_BYTES;
+        return !crosses_the_bus(member) || member->bytes <= RN_CUDA_MAX_GRAPH_COPY;
     const rn_cuda_kernel *kernel = (const rn_cuda_kernel *)member->kernel;
     if (rn_kernel_host_inputs(kernel->desc) &&
         atomic_load(&gpu->verdicts[RN_CUDA_ZERO_COPY]) == RN_CUDA_FAILED)

@@ -27,6 +27,19 @@ static void add_library(sim_backend *backend, const rn_device_config *config, in
            install->files[0].name, info->reason);
 }
 
+static rn_device_info describe_card(const rn_card *card) {
+    return (rn_device_info){.type = "GPU",
+                            .description = card->description,
+                            .pci_bus_id = "",
+                            .compute_capability = rn_card_capability(card),
+                            .processors = (int)card->multiprocessors,
+                            .clock_mhz = (int)card->clock_mhz,
+                            .memory_bytes = (uint64_t)(card->memory_gib * (1 << 30)),
+                            .bandwidth = card->memory_gbs * 1e9,
+                            .bus_bandwidth = card->bus_gbs * 1e9,
+                            .simulated = 1};
+}
+
 static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_device *cpu,
                     int ordinal) {
     int number = backend->base.device_count++;
@@ -38,7 +51,9 @@ static void add_gpu(sim_backend *backend, const rn_device_config *config, rn_dev
 
     rn_device *device = backend->base.devices[number] = &gpu->base;
     device->vtable = &rn_sim_vtable;
-    device->info = rn_sim_profile(config->sim_gpus.profiles[ordinal]);
+    device->outline = &rn_sim_outline_vtable;
+    device->card = &config->sim_gpus.cards[ordinal];
+    device->info = describe_card(device->card);
     device->info.name = gpu->name;
     device->gpu = number;
     device->alignment = cpu->alignment;

@@ -70,7 +70,8 @@ static rn_status launch(const rn_kernel *kernel, rn_stream *queue, void *const *
 
 static void destroy_kernel(rn_kernel *kernel) {
     rn_kernel *on_cpu = ((sim_kernel *)kernel)->on_cpu;
-    on_cpu->destroy(on_cpu);
+    if (on_cpu)
+        on_cpu->destroy(on_cpu);
     rn_free(kernel);
 }
 
@@ -99,24 +100,33 @@ static rn_status outline(const rn_sim_gpu *gpu, const rn_cuda_route *route,
     return status;
 }
 
-static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
-                         rn_constant *const *constants, rn_kernel **out) {
+static rn_status outline_kernel(rn_device *device, const rn_kernel_desc *desc,
+                                rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
     const rn_cuda_route *route;
     const char *refusal = choose(device, desc, &route);
     if (refusal)
         return rn_fail(RN_UNAVAILABLE, "%s", refusal);
-    sim_kernel *kernel = rn_alloc(sizeof *kernel);
+    sim_kernel *kernel = rn_zalloc(sizeof *kernel);
     if (!kernel)
         return rn_out_of_memory();
     kernel->base = (rn_kernel){.launch = launch, .destroy = destroy_kernel};
     rn_status status = outline((const rn_sim_gpu *)device, route, desc, kernel);
-    if (!status)
-        status = prepare_on_cpu(cpu_of(device), desc, &kernel->on_cpu);
     if (status)
         rn_free(kernel);
     else
         *out = &kernel->base;
+    return status;
+}
+
+static rn_status prepare(rn_device *device, const rn_kernel_desc *desc,
+                         rn_constant *const *constants, rn_kernel **out) {
+    RN_TRY(outline_kernel(device, desc, constants, out));
+    rn_status status = prepare_on_cpu(cpu_of(device), desc, &((sim_kernel *)*out)->on_cpu);
+    if (status) {
+        rn_free(*out);
+        *out = NULL;
+    }
     return status;
 }
 
@@ -167,7 +177,7 @@ static rn_status launch_fused(const rn_kernel *kernel, rn_stream *queue, void *c
                   (void *[]){between->memory, operands[first->input_count]}, scratch);
 }
 
-static rn_status outline_group(const rn_sim_gpu *gpu, sim_group *whole) {
+static rn_status describe_group(const rn_sim_gpu *gpu, sim_group *whole) {
     const rn_group *group = whole->group;
     if (group->kind == RN_GROUP_FUSED) {
         rn_operand operands[RN_CUDA_BUFFERS];
@@ -186,7 +196,7 @@ static void destroy_group(rn_kernel *kernel) {
     rn_free(whole);
 }
 
-static rn_status prepare_group(rn_device *device, const rn_group *group,
+static rn_status outline_group(rn_device *device, const rn_group *group,
                                rn_constant *const *constants, rn_kernel **out) {
     (void)constants;
     sim_group *whole = rn_zalloc(sizeof *whole + (size_t)group->count * sizeof(sim_kernel));
@@ -196,15 +206,34 @@ static rn_status prepare_group(rn_device *device, const rn_group *group,
     *kernel = (rn_kernel){.launch = group->kind == RN_GROUP_FUSED ? launch_fused : launch_parallel,
                           .destroy = destroy_group};
     whole->group = group;
-    rn_status status = outline_group((const rn_sim_gpu *)device, whole);
-    for (int m = 0; !status && m < group->count; m++)
-        status = prepare_on_cpu(cpu_of(device), group->members[m].desc, &whole->members[m].on_cpu);
+    rn_status status = describe_group((const rn_sim_gpu *)device, whole);
     if (status)
         destroy_group(kernel);
     else
         *out = kernel;
     return status;
 }
+
+static rn_status prepare_group(rn_device *device, const rn_group *group,
+                               rn_constant *const *constants, rn_kernel **out) {
+    RN_TRY(outline_group(device, group, constants, out));
+    sim_group *whole = (sim_group *)*out;
+    rn_status status = RN_OK;
+    for (int m = 0; !status && m < group->count; m++)
+        status = prepare_on_cpu(cpu_of(device), group->members[m].desc, &whole->members[m].on_cpu);
+    if (status) {
+        destroy_group(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+const rn_device_vtable rn_sim_outline_vtable = {
+    .supports = supports,
+    .prepare = outline_kernel,
+    .choose_groups = choose_groups,
+    .prepare_group = outline_group,
+};
 
 /* ---- Memory and streams ---- */
 

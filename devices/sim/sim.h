@@ -15,12 +15,9 @@ typedef struct rn_sim_gpu {
     char name[sizeof "/device:GPU:-2147483648"];
 } rn_sim_gpu;
 
-extern const rn_device_vtable rn_sim_vtable;
+extern const rn_device_vtable rn_sim_vtable, rn_sim_outline_vtable;
 
 /* Prepares a kernel on the CPU, for a descriptor whose prologue or epilogue that does not take. */
 rn_status rn_sim_prepare_in_parts(rn_device *cpu, const rn_kernel_desc *desc, rn_kernel **out);
-
-/* A card's published figures. `profile` is its place in RN_SIM_PROFILE_NAMES. */
-rn_device_info rn_sim_profile(int profile);
 
 #endif

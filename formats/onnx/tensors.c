@@ -83,7 +83,7 @@ static rn_status external_number(rn_message proto, const char *key, uint64_t *nu
 }
 
 static rn_status find_external(rn_onnx_model *model, rn_message proto, const rn_type *type,
-                               rn_blob **out_blob, rn_bytes *out) {
+                               rn_blob **out_blob, uint64_t *out_offset, size_t *out_size) {
     rn_message location = external_entry(proto, "location");
     uint64_t offset = 0, length = 0;
     RN_TRY(external_number(proto, "offset", &offset));
@@ -97,7 +97,8 @@ static rn_status find_external(rn_onnx_model *model, rn_message proto, const rn_
                        "it takes %" PRIu64 " bytes from offset %" PRIu64
                        " of '%s', which has only %zu",
                        length, offset, rn_onnx_label(location).text, size);
-    *out = (rn_bytes){(*out_blob)->bytes + offset, (size_t)length};
+    *out_offset = offset;
+    *out_size = (size_t)length;
     return RN_OK;
 }
 
@@ -107,10 +108,15 @@ static rn_status read_tensor(rn_onnx_model *model, rn_message proto, rn_tensor *
     rn_message raw = rn_message_body(proto, RN_TENSOR_PROTO_RAW_DATA);
     rn_bytes bytes = {raw.at, rn_message_size(raw)};
     rn_blob *blob = model->blob;
-    if (rn_message_int(proto, RN_TENSOR_PROTO_DATA_LOCATION))
-        RN_TRY(find_external(model, proto, &type, &blob, &bytes));
-    else if (!bytes.size || type.dtype == RN_BOOL)
+    if (rn_message_int(proto, RN_TENSOR_PROTO_DATA_LOCATION)) {
+        uint64_t offset = 0;
+        RN_TRY(find_external(model, proto, &type, &blob, &offset, &bytes.size));
+        if (!blob->bytes)
+            return rn_tensor_from_range(blob->file, offset, bytes.size, &type, out);
+        bytes.data = blob->bytes + offset;
+    } else if (!bytes.size || type.dtype == RN_BOOL) {
         return rn_tensor_proto_decode_stored(proto, out);
+    }
     for (size_t i = 0; type.dtype == RN_BOOL && i < bytes.size; i++)
         if (((const uint8_t *)bytes.data)[i] > 1)
             return rn_fail(RN_BAD_FILE, "a bool in its external data is neither 0 nor 1");

@@ -1,8 +1,8 @@
 /* Emitting the plan: each scheduled step becomes a launch, and each buffer an address. */
 #include "runtime/compiler/emit.h"
 
-static rn_address arena_address(const rn_ir *ir, int device, size_t offset) {
-    return (rn_address){.slot = (int)ir->program->slots.count + device, .offset = offset};
+static rn_address arena_address(const rn_ir *ir, int device, uint64_t offset) {
+    return (rn_address){.slot = (int)ir->program->slots.count + device, .offset = (size_t)offset};
 }
 
 static rn_address address_of(const rn_ir *ir, const rn_step *step, int operand) {
@@ -117,16 +117,13 @@ static rn_status reserve_memory(rn_ir *ir, rn_plan *plan, int device) {
     return device == RN_CPU ? RN_OK : check_room_for_outputs(ir, device);
 }
 
-static void measure_queued_work(const rn_ir *ir, rn_plan *plan) {
+static void count_queued_steps(rn_plan *plan) {
     bool downloads = false;
     for (size_t i = 0; i < plan->step_count; i++) {
         const rn_plan_step *step = &plan->steps[i];
         downloads |= step->kind == RN_STEP_COPY && step->device != step->copy.to;
         if (downloads || step->kind != RN_STEP_WAIT)
             plan->queued_step_count = i + 1;
-        if (step->kind != RN_STEP_WAIT)
-            plan->modelled_seconds +=
-                step->modelled_seconds + ir->devices->speeds[step->device].launch;
     }
 }
 
@@ -147,6 +144,6 @@ rn_status rn_emit_plan(rn_ir *ir) {
         ir->plan->shape_hashes[i] = ir->ops[i].shape_hash;
     RN_TRY(rn_plan_record_outcomes(ir->plan, ir));
     RN_TRY(rn_plan_record_buffers(ir->plan, ir));
-    measure_queued_work(ir, ir->plan);
-    return RN_OK;
+    count_queued_steps(ir->plan);
+    return rn_plan_estimate(ir->plan, ir);
 }

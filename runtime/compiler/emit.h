@@ -8,8 +8,10 @@
 rn_status rn_emit_plan(rn_ir *ir);
 /* The part of that which says what inputs the plan serves. */
 rn_status rn_emit_signature(const rn_ir *ir);
-/* outcomes.c: fills in the plan's outcomes, and its steps' `outcome` and `modelled_seconds`. */
+/* outcomes.c: fills in the plan's outcomes, and its steps' `outcome`. */
 rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir);
+/* estimate.c: fills in the plan's costs. */
+rn_status rn_plan_estimate(rn_plan *plan, const rn_ir *ir);
 /* footprint.c: fills in the plan's buffers. */
 rn_status rn_plan_record_buffers(rn_plan *plan, const rn_ir *ir);
 

@@ -8,12 +8,6 @@ typedef struct surveying {
     size_t *listed; /* by the number of a buffer: its place in the list, plus one */
 } surveying;
 
-static const char *name_of(const rn_buffer *buffer) {
-    if (buffer->name)
-        return buffer->name;
-    return buffer->producer && buffer->producer->blame ? buffer->producer->blame->name : "";
-}
-
 static rn_plan_buffer describe(const rn_ir *ir, const rn_buffer *buffer, size_t position) {
     static const rn_buffer_kind kinds[] = {[RN_SLOT_FEED] = RN_BUFFER_FEED,
                                            [RN_SLOT_FETCH] = RN_BUFFER_FETCH,
@@ -23,7 +17,7 @@ static rn_plan_buffer describe(const rn_ir *ir, const rn_buffer *buffer, size_t 
     /* The slots after the program's own are the undo logs. */
     bool has_role = buffer->slot != RN_NO_INDEX && (size_t)buffer->slot < ir->program->slots.count;
     const rn_slot_info *slot = has_role ? &ir->program->slots.items[buffer->slot] : NULL;
-    return (rn_plan_buffer){.name = slot ? slot->port->value.name : name_of(buffer),
+    return (rn_plan_buffer){.name = slot ? slot->port->value.name : rn_buffer_label(buffer),
                             .kind = slot ? kinds[slot->role] : RN_BUFFER_INTERMEDIATE,
                             .device = buffer->device,
                             .bytes = rn_buffer_bytes(buffer),

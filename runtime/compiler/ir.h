@@ -19,6 +19,7 @@ typedef struct rn_step rn_step;
 typedef struct rn_fold_state {
     bool is_static;             /* it can be evaluated at compile time */
     bool is_foldable;           /* and that is cheap enough to do for its readers */
+    bool is_vast;               /* evaluating it goes through a large constant */
     bool is_table;              /* a small part was folded, and other shapes may want other parts */
     int pending_folds;          /* how many folds that read it are still to be evaluated */
     int pending_reads;          /* how many live steps that read it are still to be prepared */
@@ -40,7 +41,7 @@ typedef struct rn_buffer {
     /* It is a constant, or else at `offset` in a slot or in its device's arena. */
     bool is_constant;
     int slot;
-    size_t offset;
+    uint64_t offset;
 
     rn_fold_state fold;
 } rn_buffer;
@@ -76,7 +77,7 @@ struct rn_step {
     const rn_kernel_desc *prepared_desc;
     rn_kernel *kernel;
     void **constant_addresses; /* for each input that is a constant */
-    size_t scratch_offset;
+    uint64_t scratch_offset;
     const rn_plan_sequence *sequence; /* that starts with it, or NULL */
 };
 
@@ -120,7 +121,7 @@ typedef struct rn_ir {
     size_t undo_step_count; /* at the end of the schedule */
     int buffer_count;
     RN_LIST(rn_buffer *) pooled; /* the buffers that have entered the constant pool */
-    size_t arena_bytes[RN_MAX_DEVICES];
+    uint64_t arena_bytes[RN_MAX_DEVICES];
     rn_plan *plan; /* under construction; it owns the kernels from the moment they are prepared */
 
     /* The placer puts work on a GPU only while its estimate of the memory fits the budget. If a GPU
@@ -177,8 +178,14 @@ static inline const rn_step_list *rn_ir_order(const rn_ir *ir) {
     return ir->stage >= RN_IR_SCHEDULED ? &ir->schedule : &ir->steps;
 }
 
-static inline size_t rn_buffer_bytes(const rn_buffer *buffer) {
-    return (size_t)buffer->operand.count * rn_dtype_size(buffer->operand.dtype);
+static inline uint64_t rn_buffer_bytes(const rn_buffer *buffer) {
+    return (uint64_t)buffer->operand.count * rn_dtype_size(buffer->operand.dtype);
+}
+
+/* For reports: its own name, or else that of the op or the constant that it comes from. */
+static inline const char *rn_buffer_label(const rn_buffer *buffer) {
+    const rn_node *source = buffer->producer ? buffer->producer->blame : buffer->fold.given;
+    return buffer->name ? buffer->name : source ? source->name : "";
 }
 
 static inline bool rn_buffer_is_in_arena(const rn_buffer *buffer) {

@@ -4,6 +4,7 @@
  *
  * with its outputs first, its device, kernel and arena offset once it has them, and its op last.
  * Its elementwise code, if it has any, follows on indented lines. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "ops/kernel_print.h"
@@ -56,7 +57,7 @@ static void print_definition(const printer *p, const rn_buffer *buffer, bool is_
     if (p->ir->stage < RN_IR_ALLOCATED || buffer->is_constant || !is_stored)
         return;
     if (rn_buffer_is_in_arena(buffer))
-        rn_text_printf(p->text, " at %zu", buffer->offset);
+        rn_text_printf(p->text, " at %" PRIu64, buffer->offset);
     else
         rn_text_printf(p->text, " in slot %d", buffer->slot);
 }
@@ -119,8 +120,8 @@ static void print_launch(const printer *p, const rn_step *step) {
     rn_text_printf(p->text, " by ");
     print_quoted(p, step->kernel->name);
     if (p->ir->stage >= RN_IR_ALLOCATED && step->kernel->scratch_bytes)
-        rn_text_printf(p->text, " with %zu bytes of scratch at %zu", step->kernel->scratch_bytes,
-                       step->scratch_offset);
+        rn_text_printf(p->text, " with %zu bytes of scratch at %" PRIu64,
+                       step->kernel->scratch_bytes, step->scratch_offset);
 }
 
 static rn_status print_step(printer *p, const rn_step *step, bool is_member) {
@@ -191,7 +192,7 @@ static rn_status print(printer *p) {
     for (int i = 0; i < ir->devices->count; i++) {
         if (!ir->arena_bytes[i])
             continue;
-        rn_text_printf(p->text, "arena of %zu bytes", ir->arena_bytes[i]);
+        rn_text_printf(p->text, "arena of %" PRIu64 " bytes", ir->arena_bytes[i]);
         print_device(p, "on", i);
         end_line(p, NULL);
     }

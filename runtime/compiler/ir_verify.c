@@ -1,5 +1,6 @@
 /* The IR verifier. Test builds run it after every pass, so that a broken invariant is reported by
  * the pass that broke it, and not as a wrong number much later. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "ops/attention.h"
@@ -14,7 +15,7 @@ typedef struct buffer_facts {
 
 /* Some bytes of an arena that are in use. `buffer` is NULL for scratch. */
 typedef struct range {
-    size_t start, end;
+    uint64_t start, end;
     const rn_buffer *buffer;
 } range;
 
@@ -140,7 +141,7 @@ static rn_status verify_readers(const verifier *v, const rn_buffer *buffer) {
 /* ---- The memory plan ---- */
 
 /* The first range that ends after `offset`, by binary search. */
-static size_t find_range(const range_list *list, size_t offset) {
+static size_t find_range(const range_list *list, uint64_t offset) {
     size_t low = 0;
     size_t high = list->count;
     while (low < high) {
@@ -156,12 +157,12 @@ static size_t find_range(const range_list *list, size_t offset) {
 static rn_status occupy(verifier *v, int device, range wanted) {
     range_list *list = &v->in_use[device];
     REQUIRE(wanted.start % v->ir->devices->items[device]->alignment == 0,
-            "offset %zu is misaligned", wanted.start);
-    REQUIRE(wanted.end <= v->ir->arena_bytes[device], "offset %zu is beyond the arena",
+            "offset %" PRIu64 " is misaligned", wanted.start);
+    REQUIRE(wanted.end <= v->ir->arena_bytes[device], "offset %" PRIu64 " is beyond the arena",
             wanted.start);
     size_t at = find_range(list, wanted.start);
     REQUIRE(at == list->count || list->items[at].start >= wanted.end,
-            "the memory at offset %zu is still in use", wanted.start);
+            "the memory at offset %" PRIu64 " is still in use", wanted.start);
     RN_TRY(RN_PUSH(*list, wanted));
     memmove(list->items + at + 1, list->items + at, (list->count - 1 - at) * sizeof wanted);
     list->items[at] = wanted;
@@ -169,7 +170,7 @@ static rn_status occupy(verifier *v, int device, range wanted) {
 }
 
 /* It does nothing if another buffer, or none, has that memory by now. */
-static void vacate(verifier *v, int device, size_t offset, const rn_buffer *buffer) {
+static void vacate(verifier *v, int device, uint64_t offset, const rn_buffer *buffer) {
     range_list *list = &v->in_use[device];
     size_t at = find_range(list, offset);
     if (at == list->count || list->items[at].buffer != buffer)
@@ -198,7 +199,7 @@ static rn_status verify_memory(verifier *v, const rn_step *step) {
                        (range){output->offset, output->offset + rn_buffer_bytes(output), output}));
     }
     if (step->kernel && step->kernel->scratch_bytes && !step->undoes) {
-        size_t offset = step->scratch_offset;
+        uint64_t offset = step->scratch_offset;
         RN_TRY(
             occupy(v, step->device, (range){offset, offset + step->kernel->scratch_bytes, NULL}));
         vacate(v, step->device, offset, NULL);

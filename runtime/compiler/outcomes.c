@@ -27,15 +27,6 @@ static const char *describe_idle_op(const rn_ir *ir, const rn_ir_op *op, bool is
                                           : "none: no step reads its elements";
 }
 
-static double model_step(const rn_ir *ir, const rn_step *step) {
-    if (step->kind == RN_STEP_KERNEL)
-        return rn_model_kernel(&ir->devices->speeds[step->device], &step->desc);
-    double seconds = 0;
-    for (int i = 0; i < step->member_count; i++)
-        seconds += model_step(ir, step->members[i]);
-    return seconds;
-}
-
 static rn_status add_kernel_name(rn_plan *plan, rn_op_outcome *outcome, const char *name) {
     if (!outcome->kernel)
         outcome->kernel = name;
@@ -68,7 +59,6 @@ static rn_status describe_op(rn_plan *plan, const rn_ir *ir, int index, rn_op_ou
             continue;
         RN_TRY(add_kernel_name(plan, outcome, kernel_name(ir->steps.items[i], step)));
         if (step->op == index) {
-            plan->steps[step->position].modelled_seconds = model_step(ir, step);
             plan->steps[step->position].outcome = (int)(outcome - plan->outcomes);
         } else {
             outcome->relation = "fused into";
@@ -139,14 +129,12 @@ static rn_status record_outcomes(rn_plan *plan, const rn_ir *ir, listing *listin
 
 /* The kernels that write the undo log belong to no op's steps, and count as part of the scatter
  * that follows them. */
-static void count_logging(rn_plan *plan, const rn_ir *ir) {
+static void count_logging(rn_plan *plan) {
     int next = RN_NO_INDEX;
     for (size_t i = plan->undo_step_count ? plan->step_count : 0; i-- > 0;) {
         rn_plan_step *step = &plan->steps[i];
-        if (step->kernel && step->outcome == RN_NO_INDEX) {
+        if (step->kernel && step->outcome == RN_NO_INDEX)
             step->outcome = next;
-            step->modelled_seconds = model_step(ir, ir->schedule.items[i]);
-        }
         next = step->kernel ? step->outcome : next;
     }
 }
@@ -158,6 +146,6 @@ rn_status rn_plan_record_outcomes(rn_plan *plan, const rn_ir *ir) {
     rn_status status =
         plan->outcomes && listings ? record_outcomes(plan, ir, listings) : rn_out_of_memory();
     rn_free(listings);
-    count_logging(plan, ir);
+    count_logging(plan);
     return status;
 }

@@ -118,7 +118,8 @@ static rn_fed_flags read_flags(const rn_run_request *request) {
     for (size_t i = 0; i < RN_MIN(request->feed_count, RN_FEEDS_WITH_FLAGS) && found < MAX_FLAGS;
          i++) {
         const rn_tensor *tensor = request->feeds[i].tensor;
-        if (!tensor || tensor->dtype != RN_BOOL || tensor->shape.rank || tensor->gpu != RN_HOST)
+        if (!tensor || tensor->dtype != RN_BOOL || tensor->shape.rank || tensor->gpu != RN_HOST ||
+            tensor->is_meta)
             continue;
         rn_fed_flags flag = *(const uint8_t *)tensor->data ? RN_FED_TRUE : RN_FED_FALSE;
         flags |= flag << 2 * i;

@@ -112,7 +112,7 @@ static rn_status execute_plan(rn_run *run, int index, const rn_plan *plan) {
     if (run->request.mode != RN_RUN_DRY)
         return run->request.report ? execute_timed(run, plan) : rn_execute_plan(run, plan, NULL);
     RN_TRY(report_plan(run, plan, NULL));
-    if (!is_only_compiled(run, index))
+    if (!is_only_compiled(run, index) && !rn_device_set_is_meta(run->resources->devices))
         return rn_execute_plan(run, plan, NULL);
     /* The report has counted its waits, which would also have finished the work before it. */
     for (const rn_plan_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
@@ -183,13 +183,16 @@ static rn_status take_reported_action(rn_run *run, const rn_action *action,
 static rn_status try_unrolled(rn_run *run, bool *out_is_done) {
     const rn_device_set *devices = run->resources->devices;
     int last = run->program->segment_count - 1;
+    /* Meta devices have no data with which to interpret a loop. */
+    bool must_unroll = rn_device_set_is_meta(devices) && run->program->segments[last].is_unrolled;
+    *out_is_done = must_unroll;
     if (!run->program->has_actions || !run->program->segments[last].is_unrolled ||
         devices->count == RN_FIRST_GPU || !devices->options->optimize ||
         !devices->options->constant_folding)
         return RN_OK;
     run->is_first_visit = run->request.report != NULL;
     RN_TRY(execute_segment(run, last));
-    *out_is_done = !run->plans[last]->is_declined;
+    *out_is_done = must_unroll || !run->plans[last]->is_declined;
     return RN_OK;
 }
 
@@ -229,7 +232,7 @@ rn_status rn_execute_program(rn_run *run) {
 
 /* ---- One call ---- */
 
-static rn_status check_names(const rn_run_request *request) {
+rn_status rn_check_request(const rn_run_request *request) {
     if (request->feed_count && !request->feeds)
         return rn_fail(RN_INVALID_ARGUMENT, "'feeds' is NULL, with a count of %zu",
                        request->feed_count);
@@ -246,7 +249,7 @@ static rn_status check_names(const rn_run_request *request) {
 }
 
 rn_status rn_execute(rn_cache *cache, rn_context *context, const rn_run_request *request) {
-    RN_TRY(check_names(request));
+    RN_TRY(rn_check_request(request));
     RN_TRY(rn_cache_find_run(cache, context, request));
     rn_run *run = context->last_run;
     run->context = context;

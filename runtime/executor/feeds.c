@@ -61,6 +61,9 @@ rn_status rn_bind_feeds(rn_run *run) {
         if (!tensor)
             return rn_fail(RN_INVALID_ARGUMENT, "the tensor of feed '%s' is NULL",
                            run->request.feeds[i].name);
+        if (tensor->is_meta && !run->request.takes_meta)
+            return rn_annotate(rn_tensor_require_memory(tensor), "feed '%s'",
+                               run->request.feeds[i].name);
         if (!rn_tensor_has_type(tensor, slot->type.dtype, &slot->type.shape)) {
             slot->type = (rn_type){tensor->dtype, tensor->shape};
             run->feeds_are_checked = false;

@@ -69,6 +69,8 @@ static rn_status begin_fetch(rn_run *run, size_t index) {
     slot->wanted_device = RN_CPU;
     if (tensor && tensor->is_read_only)
         return rn_tensor_refuse_writing();
+    if (tensor && tensor->is_meta && !run->request.takes_meta)
+        return rn_tensor_require_memory(tensor);
     if (!tensor || tensor->gpu == RN_HOST)
         return RN_OK;
     return rn_tensor_find_device(tensor, run->resources->devices, &slot->wanted_device);

@@ -23,6 +23,7 @@ typedef struct rn_run_request {
     size_t fetch_count;
     rn_run_mode mode;
     rn_report *report; /* to add to, or NULL */
+    bool takes_meta;   /* a feed or a fetch may be a meta tensor, which the run will not touch */
 } rn_run_request;
 
 typedef struct rn_slot {
@@ -30,6 +31,7 @@ typedef struct rn_slot {
     int device;
     char *data;
     const void *contents; /* the data on the host, once rn_slot_read has been called */
+    const void *known;    /* on meta devices, the contents, if they were computed beforehand */
     int wanted_device;    /* of a segment's output; RN_NO_DEVICE leaves it where it is computed */
 
     rn_allocation own;     /* memory for the `data` of a fetch that cannot use the caller's */
@@ -154,7 +156,7 @@ static inline size_t rn_slot_bytes(const rn_slot *slot) {
 
 /* Sets the slot's `contents`. */
 static inline rn_status rn_slot_read(rn_run *run, rn_slot *slot) {
-    slot->contents = slot->data;
+    slot->contents = slot->known ? slot->known : slot->data;
     return slot->device == RN_CPU ? RN_OK : rn_slot_download(run, slot);
 }
 

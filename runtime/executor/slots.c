@@ -21,7 +21,7 @@ rn_status rn_slot_use_refcounted(rn_run *run, rn_slot *slot) {
 rn_status rn_slot_download(rn_run *run, rn_slot *slot) {
     size_t bytes = rn_slot_bytes(slot);
     RN_TRY(rn_allocation_reserve(&slot->mirror, run->resources->devices->items[RN_CPU], bytes));
-    slot->contents = slot->mirror.memory;
+    slot->contents = slot->known ? slot->known : slot->mirror.memory;
     if (!bytes)
         return RN_OK;
     RN_TRY(rn_run_start_copy(run, RN_CPU, slot->mirror.memory, slot->device, slot->data, bytes));

@@ -59,7 +59,7 @@ static rn_status launch_step(rn_run *run, const rn_plan *plan, const rn_plan_ste
         break;
     case RN_STEP_COPY:
         status = rn_context_start_copy(run->context, step->copy.to, operands[1], step->copy.from,
-                                       operands[0], step->copy.bytes);
+                                       operands[0], (size_t)step->copy.bytes);
         break;
     case RN_STEP_RNG_STATE:
         write_rng_state(run, step, operands[0]);

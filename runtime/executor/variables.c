@@ -15,6 +15,15 @@ typedef struct initialization {
     rn_run *run;
 } initialization;
 
+static rn_status count_as_initialized(rn_resources *resources, const rn_port *port) {
+    rn_variable *variable = rn_state_variable(&resources->state, port->node);
+    RN_TRY(rn_allocation_reserve(&variable->spare,
+                                 resources->devices->items[variable->place.device],
+                                 rn_shape_size(port->value.dtype, &port->value.shape)));
+    rn_variable_commit(variable);
+    return RN_OK;
+}
+
 static rn_status create_initializer(rn_cache *cache, const rn_port_list *wanted,
                                     initialization *init) {
     rn_resources *resources = cache->resources;
@@ -23,7 +32,10 @@ static rn_status create_initializer(rn_cache *cache, const rn_port_list *wanted,
         if (rn_state_variable(&resources->state, port->node)->initialized)
             continue;
         RN_TRY(rn_place_variable(resources, port->node, false));
-        RN_TRY(RN_PUSH(init->variables, port));
+        if (rn_device_set_is_meta(resources->devices))
+            RN_TRY(count_as_initialized(resources, port));
+        else
+            RN_TRY(RN_PUSH(init->variables, port));
     }
     if (!init->variables.count)
         return RN_OK;

@@ -37,8 +37,8 @@ static void mark_reads_by_loops(const rn_program *program, const rn_program_op *
     }
 }
 
-static size_t known_bytes(const rn_value *value) {
-    return rn_shape_is_known(&value->shape) ? rn_shape_bytes(value->dtype, &value->shape) : 0;
+static uint64_t known_bytes(const rn_value *value) {
+    return rn_shape_is_known(&value->shape) ? rn_shape_size(value->dtype, &value->shape) : 0;
 }
 
 /* A vector of integers whose length is not known at load is taken for a list of sizes. */
@@ -46,7 +46,7 @@ static bool may_outgrow_inputs(const rn_program_op *op) {
     const rn_value *result = &op->node->results->value;
     if (!rn_shape_is_known(&result->shape))
         return result->shape.rank > 1 || rn_dtype_in(result->dtype, RN_FLOATS);
-    size_t read = 0;
+    uint64_t read = 0;
     for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);)
         read += known_bytes(&in.port->value);
     return op->node->kind == RN_NODE_OP && !rn_is_worth_folding(read, known_bytes(result));

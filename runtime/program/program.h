@@ -19,7 +19,7 @@ enum { RN_NO_INDEX = -1 };
 
 /* Whether a constant result is small enough to keep. It may be twice its inputs, as a cast from f16
  * to f32 is. */
-static inline bool rn_is_worth_folding(size_t bytes_read, size_t bytes_written) {
+static inline bool rn_is_worth_folding(uint64_t bytes_read, uint64_t bytes_written) {
     return bytes_written / 2 <= bytes_read || bytes_written <= 16 << 20;
 }
 

@@ -62,7 +62,8 @@ rn_status rn_report_add_buffers(rn_report *report, const rn_plan *plan, const rn
             RN_TRY(add_buffer(report, buffer));
     }
     for (size_t i = 0; i < report->device_count; i++)
-        report->arena_bytes[i] = RN_MAX(report->arena_bytes[i], plan->arena_bytes[i]);
+        report->arena_bytes[i] =
+            RN_MAX(report->arena_bytes[i], plan->arena_bytes[i] + plan->log_bytes[i]);
     return RN_OK;
 }
 

@@ -35,6 +35,10 @@ static const source *find_source(const rn_report *report, const char *name) {
     return rn_map_get(&report->sources, name, strlen(name));
 }
 
+static rn_step_cost cost_of(const rn_plan *plan, const rn_plan_step *step) {
+    return plan->costs[step - plan->steps];
+}
+
 /* `time` is NULL where the step is to be modelled. */
 static rn_status time_step(rn_report *report, rn_timeline_step step, const rn_step_time *time,
                            double *out_seconds) {
@@ -53,7 +57,8 @@ static void count_steps(rn_report *report, const rn_plan *plan) {
     }
 }
 
-static rn_status push_copy(rn_report *report, const char *tensor, int from, int to, size_t bytes) {
+static rn_status push_copy(rn_report *report, const char *tensor, int from, int to,
+                           uint64_t bytes) {
     const source *maker = find_source(report, tensor);
     size_t id = next_id(report);
     RN_TRY(RN_PUSH(report->copies, (rn_copy_info){.tensor = rn_report_keep(report, tensor),
@@ -74,7 +79,8 @@ rn_status rn_report_add_copy(rn_report *report, const char *tensor, int from, in
     rn_plan_step step = {.kind = RN_STEP_COPY,
                          .device = rn_copying_device(to, from),
                          .copy = {tensor, bytes, from, to}};
-    return time_step(report, (rn_timeline_step){&step, copy->tensor, copy->id}, NULL,
+    rn_step_cost cost = {.cost = rn_model_copy(&report->timeline.speeds[step.device], bytes)};
+    return time_step(report, (rn_timeline_step){&step, copy->tensor, copy->id, cost}, NULL,
                      &copy->seconds);
 }
 
@@ -85,7 +91,8 @@ rn_status rn_report_add_wait(rn_report *report, int device, bool is_event) {
     size_t event_count = report->timeline.events.count;
     rn_plan_step step = {.kind = RN_STEP_WAIT, .device = device};
     double seconds;
-    RN_TRY(time_step(report, (rn_timeline_step){&step, "", RN_NO_ID}, NULL, &seconds));
+    RN_TRY(time_step(report, (rn_timeline_step){.step = &step, .name = "", .id = RN_NO_ID}, NULL,
+                     &seconds));
     report->timeline.events.count = event_count + is_event;
     return RN_OK;
 }
@@ -149,7 +156,8 @@ static rn_status add_crossing(adding *a, const rn_plan_step *step, const rn_step
     if (made->earlier)
         copy->input = report->copies.items[made->earlier->index].id;
     RN_TRY(rn_map_put(&a->crossings, &made->key, sizeof made->key, made));
-    return time_step(report, (rn_timeline_step){step, copy->tensor, copy->id}, time,
+    return time_step(report,
+                     (rn_timeline_step){step, copy->tensor, copy->id, cost_of(a->plan, step)}, time,
                      &copy->seconds);
 }
 
@@ -160,7 +168,8 @@ static rn_status add_step(adding *a, const rn_plan_step *step, const rn_step_tim
     rn_placement_info *op = step->outcome == RN_NO_INDEX
                                 ? NULL
                                 : &a->report->placements.items[a->first + (size_t)step->outcome];
-    rn_timeline_step named = {step, op ? op->name : "", op ? op->id : RN_NO_ID};
+    rn_timeline_step named = {step, op ? op->name : "", op ? op->id : RN_NO_ID,
+                              cost_of(a->plan, step)};
     if (is_copy)
         named.name = rn_report_keep(a->report, step->copy.name);
     double seconds;
@@ -299,7 +308,7 @@ rn_status rn_report_repeat_plan(rn_report *report, const rn_plan *plan, const rn
     for (size_t i = 0; i < plan->step_count; i++) {
         const rn_plan_step *step = &plan->steps[i];
         double seconds;
-        RN_TRY(time_step(report, (rn_timeline_step){step, "", RN_NO_ID},
+        RN_TRY(time_step(report, (rn_timeline_step){step, "", RN_NO_ID, plan->costs[i]},
                          is_measured ? &times[i] : NULL, &seconds));
         bool crosses = step->kind == RN_STEP_COPY && step->copy.from != step->copy.to;
         rn_copy_info *copy = crosses ? last_copy_like(report, step) : NULL;

@@ -63,6 +63,7 @@ void rn_report_free(rn_report *report) {
     rn_free(report->placements.items);
     rn_free(report->copies.items);
     rn_free(report->timeline.events.items);
+    rn_free(report->timeline.codes.items);
     rn_free(report->buffers.items);
     rn_free(report->levels.items);
     rn_map_release(&report->identities);

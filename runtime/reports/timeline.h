@@ -23,8 +23,10 @@ typedef struct rn_timeline {
     const char *devices[RN_MAX_DEVICES];
     rn_speeds speeds[RN_MAX_DEVICES];
     double idle_from[RN_MAX_DEVICES];
-    bool has_started[RN_MAX_DEVICES];
-    double origin; /* on the system's clock */
+    uint32_t started;        /* a bit for each GPU */
+    unsigned libraries;      /* that it has needed */
+    RN_LIST(uint32_t) codes; /* of the kernels that have to be compiled */
+    double origin;           /* on the system's clock */
 } rn_timeline;
 
 /* A step as the timeline names it. The name outlives the timeline. */
@@ -32,6 +34,7 @@ typedef struct rn_timeline_step {
     const rn_plan_step *step;
     const char *name;
     size_t id;
+    rn_step_cost cost;
 } rn_timeline_step;
 
 /* Each gives the time for which the step kept its device or its bus busy. */

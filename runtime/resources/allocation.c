@@ -1,7 +1,7 @@
 /* Growing and releasing an allocation. */
 #include "runtime/resources/allocation.h"
 
-rn_status rn_allocation_reserve(rn_allocation *allocation, rn_device *device, size_t bytes) {
+rn_status rn_allocation_reserve(rn_allocation *allocation, rn_device *device, uint64_t bytes) {
     if (!bytes || (allocation->device == device && bytes <= allocation->bytes))
         return RN_OK;
     rn_allocation_release(allocation);

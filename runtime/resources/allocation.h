@@ -8,11 +8,11 @@
 typedef struct rn_allocation {
     rn_device *device;
     void *memory;
-    size_t bytes;
+    uint64_t bytes;
 } rn_allocation;
 
 /* Growing discards the contents, and a failure leaves the allocation empty. */
-rn_status rn_allocation_reserve(rn_allocation *allocation, rn_device *device, size_t bytes);
+rn_status rn_allocation_reserve(rn_allocation *allocation, rn_device *device, uint64_t bytes);
 void rn_allocation_release(rn_allocation *allocation);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, size_t bytes,
+rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, uint64_t bytes,
                                    rn_pooled_constant **out) {
     rn_pooled_constant *pooled = rn_map_get(&pool->by_id, &id, sizeof id);
     if (!pooled) {

@@ -23,7 +23,7 @@ typedef struct rn_constant_pool {
 
 /* Finds or adds the constant, and takes a reference that keeps its data. A new one has no data yet.
  */
-rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, size_t bytes,
+rn_status rn_constant_pool_acquire(rn_constant_pool *pool, rn_fingerprint id, uint64_t bytes,
                                    rn_pooled_constant **out);
 void rn_constant_pool_retain(rn_pooled_constant *pooled, bool keeps_data);
 void rn_constant_pool_release(rn_constant_pool *pool, rn_pooled_constant *pooled, bool kept_data);

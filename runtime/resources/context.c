@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-rn_status rn_context_reserve(rn_context *context, int device, size_t bytes) {
+rn_status rn_context_reserve(rn_context *context, int device, uint64_t bytes) {
     rn_device *owner = context->devices->items[device];
     if (!context->streams[device]) {
         RN_TRY(owner->vtable->stream_create(owner, &context->streams[device]));

@@ -20,6 +20,7 @@ typedef struct rn_context {
     rn_cancellation cancellation; /* cleared as a call begins */
     rn_float_mode caller_mode;
     rn_device_set *devices;
+    struct rn_context *real; /* if those are meta devices, where constants are computed */
     rn_stream *streams[RN_MAX_DEVICES];
     rn_allocation arenas[RN_MAX_DEVICES];
     /* The executor keeps its last run here, so that repeating it needs no lookup in the cache. */
@@ -45,7 +46,7 @@ rn_status rn_context_leave(rn_context *context, rn_status status);
 /* ---- context.c ---- */
 
 /* Makes sure of the device's stream, and of an arena of at least `bytes`. */
-rn_status rn_context_reserve(rn_context *context, int device, size_t bytes);
+rn_status rn_context_reserve(rn_context *context, int device, uint64_t bytes);
 /* Starts a copy within a device, or between one and the host, on a stream that exists. */
 rn_status rn_context_start_copy(rn_context *context, int to_device, void *to, int from_device,
                                 const void *from, size_t bytes);
@@ -56,6 +57,10 @@ rn_status rn_context_copy(rn_context *context, int to_device, void *to, int from
 void rn_context_drain(rn_context *context);
 /* Takes NULL. */
 void rn_context_free(rn_context *context);
+
+static inline rn_context *rn_context_real(rn_context *context) {
+    return context->real ? context->real : context;
+}
 
 /* The device whose stream carries a copy. */
 static inline int rn_copying_device(int to_device, int from_device) {

@@ -7,14 +7,24 @@
 #include "runtime/resources/context.h"
 #include "tensor/tensor.h"
 
-/* Beside simulated GPUs the CPU is modelled as a laptop's, so that every machine gives the same
- * timelines and placements. */
-enum { SIMULATED_THREADS = 4 };
+enum { USUAL_THREADS = 4 }; /* of a laptop */
+
+/* Beside simulated GPUs the CPU is modelled as the largest of their hosts, so that every machine
+ * gives the same timelines and placements. */
+static int modelled_threads(const rn_device *cpu, const rn_sim_gpus *gpus) {
+    int threads = gpus->count ? 1 : cpu->info.processors;
+    for (int i = 0; i < gpus->count; i++) {
+        int own = (int)gpus->cards[i].host_threads;
+        threads = RN_MAX(threads, own ? own : USUAL_THREADS);
+    }
+    return threads;
+}
 
 static void add_device(rn_device_set *devices, rn_device *device) {
-    int threads = rn_device_set_is_simulated(devices) ? SIMULATED_THREADS : device->info.processors;
+    const rn_device_config *config = &devices->options->devices;
     devices->speeds[devices->count] =
-        device->gpu == RN_HOST ? rn_cpu_speeds(threads) : rn_gpu_speeds(&device->info);
+        device->gpu == RN_HOST ? rn_cpu_speeds(modelled_threads(device, &config->sim_gpus))
+                               : rn_gpu_speeds(device, config);
     devices->items[devices->count++] = device;
 }
 

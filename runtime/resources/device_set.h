@@ -33,6 +33,11 @@ static inline bool rn_device_set_is_simulated(const rn_device_set *devices) {
     return devices->options->devices.sim_gpus.count > 0;
 }
 
+/* Whether they only count memory, and do no work; see devices/meta.h. */
+static inline bool rn_device_set_is_meta(const rn_device_set *devices) {
+    return devices->items[RN_CPU]->real != NULL;
+}
+
 /* Without a GPU there is no choice to make, whatever the option says. */
 static inline bool rn_device_set_places_by_cost(const rn_device_set *devices) {
     return devices->options->placement == RN_PLACE_BY_COST && devices->gpus->device_count > 0;

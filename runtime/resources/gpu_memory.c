@@ -50,7 +50,8 @@ bool rn_tensor_is_simulated(const rn_tensor *tensor) {
 rn_status rn_tensor_find_device(const rn_tensor *tensor, const rn_device_set *devices,
                                 int *out_device) {
     RN_TRY(rn_device_set_find_gpu(devices, tensor->gpu, out_device));
-    if (rn_tensor_is_simulated(tensor) == (devices->items[*out_device]->info.simulated != 0))
+    if (tensor->is_meta ||
+        rn_tensor_is_simulated(tensor) == (devices->items[*out_device]->info.simulated != 0))
         return RN_OK;
     return rn_fail(RN_INVALID_ARGUMENT,
                    "the tensor is on %s, and the session has %s; rn_tensor_copy can move it",

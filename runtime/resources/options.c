@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/platform/file.h"
 #include "base/platform/float_mode.h"
 #include "base/platform/system.h"
 
@@ -107,23 +108,39 @@ static rn_status parse_libraries(const option_row *row, const char *text, void *
     return RN_OK;
 }
 
+/* Steps over the next card of a list. A path, which has a '.' or a '/', ends only at a comma. */
+static rn_status next_card(const char **text, rn_card *out) {
+    size_t length = strcspn(*text, ",");
+    bool is_path = strcspn(*text, "." RN_PATH_SEPARATORS) < length;
+    rn_text word = {0};
+    rn_text_append(&word, *text, is_path ? length : strcspn(*text, ", "));
+    *text += word.length;
+    int index = rn_choice_index(RN_CARD_NAMES, rn_text_chars(&word));
+    rn_status status = rn_text_status(&word);
+    if (!status && is_path)
+        status = rn_card_load(word.chars, out);
+    else if (!status && index < 0)
+        status = bad_value("a count, or some of " RN_CARD_NAMES " or of cards' files, with commas",
+                           rn_text_chars(&word));
+    else if (!status)
+        *out = rn_built_in_card(index);
+    rn_text_release(&word);
+    return status;
+}
+
 static rn_status parse_sim_gpus(const option_row *row, const char *text, void *field) {
     (void)row;
-    rn_label wanted = rn_label_printf(
-        "a count up to %d, or as many of " RN_SIM_PROFILE_NAMES ", with commas", RN_MAX_GPUS);
     uint64_t count = 0;
     bool is_count =
         rn_equal_ignoring_case(text, "none") || rn_parse_unsigned(text, strlen(text), &count);
-    if (is_count && count > RN_MAX_GPUS)
-        return bad_value(wanted.text, text);
-    rn_sim_gpus gpus = {.count = is_count ? (int)count : 0};
+    rn_sim_gpus gpus = {0};
     const char *rest = is_count ? "" : text;
-    for (rn_label name; next_word(&rest, &name);) {
-        int index = rn_choice_index(RN_SIM_PROFILE_NAMES, name.text);
-        if (index < 0 || gpus.count == RN_MAX_GPUS)
-            return bad_value(wanted.text, text);
-        gpus.profiles[gpus.count++] = (uint8_t)index;
-    }
+    while (gpus.count < RN_MAX_GPUS && (uint64_t)gpus.count < count)
+        gpus.cards[gpus.count++] = rn_built_in_card(0);
+    while (*(rest += strspn(rest, ", ")) && gpus.count < RN_MAX_GPUS)
+        RN_TRY(next_card(&rest, &gpus.cards[gpus.count++]));
+    if (*rest || count > RN_MAX_GPUS)
+        return bad_value(rn_label_printf("up to %d of " RN_CARD_NAMES, RN_MAX_GPUS).text, text);
     *(rn_sim_gpus *)field = gpus;
     return RN_OK;
 }
@@ -176,8 +193,11 @@ static const option_row rows[] = {
     {{"placement", RN_PLACEMENT_NAMES, "gpu-first",
       "Where unpinned ops go: to the first GPU that can run them, or where the model says is fastest"},
      parse_choice, AT(placement)},
+    {{"defer_gpu_start", FLAG, "true",
+      "Let placement=cost keep work on the CPU until a GPU would have repaid its start"},
+     parse_flag, AT(defer_gpu_start)},
     {{"sim_gpus", "N|CARDS", "none",
-      "Simulated GPUs in place of real ones: a count, or some of t4,rtx3050,rtx4090,h100"},
+      "Simulated GPUs in place of real ones: a count, or some of t4,rtx3050,rtx4090,a100,h100 or cards' files"},
      parse_sim_gpus, AT(devices.sim_gpus)},
     {{"visible_gpus", "N,...|all", "all", "The GPUs to use, by CUDA's numbers; the first becomes GPU:0"},
      parse_visible_gpus, AT(devices.visible_gpus)},
@@ -236,6 +256,7 @@ static const rn_options defaults = {.devices.logger.level = RN_LOG_WARNING,
                                     .devices.winograd = true,
                                     .devices.gpu_replay = true,
                                     .soft_placement = true,
+                                    .defer_gpu_start = true,
                                     .optimize = true,
                                     .constant_folding = true};
 

@@ -14,7 +14,7 @@ typedef enum rn_placement_policy { RN_PLACE_GPU_FIRST, RN_PLACE_BY_COST } rn_pla
 
 struct rn_options {
     rn_device_config devices;
-    bool log_device_placement, soft_placement, optimize, constant_folding;
+    bool log_device_placement, soft_placement, defer_gpu_start, optimize, constant_folding;
     int placement; /* rn_placement_policy */
     rn_seed seed;
     uint32_t set_explicitly; /* a bit for each row of the table */

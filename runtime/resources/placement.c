@@ -53,6 +53,7 @@ static rn_status find_able_device(rn_resources *resources, const rn_placement_re
         if (!status)
             return RN_OK;
         bool is_full = status == RN_OUT_OF_MEMORY;
+        resources->has_overflowed |= is_full;
         if (is_full ? !devices->options->soft_placement : status != RN_UNSUPPORTED)
             return rn_annotate(status, "placing '%s'", candidate->node->name);
         if (out->obstacle)
@@ -164,7 +165,7 @@ void rn_placement_log_obstacle(rn_resources *resources, const rn_node *node,
 typedef struct variable_trial {
     rn_device_set *devices;
     rn_variable *variable;
-    size_t bytes;
+    uint64_t bytes;
     bool will_be_updated;
 } variable_trial;
 
@@ -198,14 +199,16 @@ static const double *update_seconds(rn_resources *resources) {
     double *seconds = resources->update_seconds;
     if (seconds[RN_FIRST_GPU] > 0)
         return seconds;
+    const rn_speeds *gpu = &resources->devices->speeds[RN_FIRST_GPU];
+    seconds[RN_FIRST_GPU] = gpu->launch + gpu->wait; /* the updates share their launches */
     for (size_t i = 0; i < resources->graph.node_count; i++) {
         if (resources->graph.nodes[i]->kind != RN_NODE_VARIABLE)
             continue;
         const rn_value *value = &resources->graph.nodes[i]->results[0].value;
-        double traffic = 3 * (double)rn_shape_bytes(value->dtype, &value->shape);
+        double traffic = 3 * (double)rn_shape_size(value->dtype, &value->shape);
         for (int device = RN_CPU; device <= RN_FIRST_GPU; device++) {
             const rn_speeds *speeds = &resources->devices->speeds[device];
-            seconds[device] += speeds->launch + rn_model_traffic(speeds, traffic);
+            seconds[device] += rn_model_traffic(speeds, traffic);
         }
     }
     return seconds;
@@ -252,7 +255,7 @@ static rn_status place_one_variable(rn_resources *resources, const rn_node *node
         leader ? rn_spec_of_device(resources->devices, leader->place.device) : root->request->spec;
     variable->awaits_gpu = leader && leader->awaits_gpu;
     variable_trial trial = {resources->devices, variable,
-                            rn_shape_bytes(value->dtype, &value->shape), will_be_updated};
+                            rn_shape_size(value->dtype, &value->shape), will_be_updated};
     rn_placement_request candidate = {node,  &spec,        root == node ? NULL : root,
                                       false, try_variable, &trial};
     RN_TRY(rn_placement_decide(resources, &candidate, &variable->place));

@@ -18,7 +18,8 @@ typedef struct rn_resources {
     rn_constant_pool constants;
     rn_map texts; /* the reasons for placements, interned; see placement.h */
     rn_arena text_arena;
-    int compilations; /* so far, which numbers the files of the option `dump` */
+    int compilations;    /* so far, which numbers the files of the option `dump` */
+    bool has_overflowed; /* something has been kept off a GPU because that was full */
     /* For cost placement: what updating every variable takes on the CPU and on the first GPU. */
     double update_seconds[RN_FIRST_GPU + 1];
 } rn_resources;

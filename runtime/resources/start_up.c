@@ -12,7 +12,8 @@ static uint64_t start_nanoseconds(const rn_resources *resources, int gpu) {
 uint64_t rn_runs_until_start(const rn_resources *resources, rn_deferral deferral) {
     uint64_t price = start_nanoseconds(resources, deferral.gpu);
     uint64_t forgone = atomic_load(&resources->forgone[deferral.gpu]);
-    if (forgone >= price || atomic_load(&resources->devices->items[deferral.gpu]->memory_used))
+    if (forgone >= price || !resources->devices->options->defer_gpu_start ||
+        atomic_load(&resources->devices->items[deferral.gpu]->memory_used))
         return 0;
     return deferral.nanoseconds ? (price - forgone - 1) / deferral.nanoseconds : UINT64_MAX;
 }

@@ -210,6 +210,7 @@ static void free_versioned(struct DLManagedTensorVersioned *managed) {
 }
 
 static rn_status start_export(rn_tensor *tensor, exported **out, dl_tensor *out_view) {
+    RN_TRY(rn_tensor_require_memory(tensor));
     bool on_host = tensor->gpu == RN_HOST;
     if (!on_host && rn_tensor_device(tensor)->info.simulated)
         return rn_fail(RN_UNSUPPORTED, "DLPack has no device for %s; copy the tensor to the host",

@@ -102,6 +102,8 @@ static rn_status copy_by_way_of_host(rn_tensor *to, const rn_tensor *from) {
 rn_status rn_tensor_copy(rn_tensor *to, const rn_tensor *from) {
     RN_REQUIRE(to);
     RN_REQUIRE(from);
+    RN_TRY(rn_tensor_require_memory(to));
+    RN_TRY(rn_tensor_require_memory(from));
     if (to->is_read_only)
         return rn_tensor_refuse_writing();
     RN_TRY(rn_tensor_retype(to, from->dtype, &from->shape));

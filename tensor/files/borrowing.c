@@ -39,11 +39,17 @@ static rn_status defer(const rn_blob *whole, rn_bytes bytes, const rn_type *type
  * loads. */
 enum { LARGEST_REALIGNED = 16384 };
 
-rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
+static rn_status check_size(size_t size, const rn_type *type) {
     size_t wanted = rn_shape_bytes(type->dtype, &type->shape);
-    if (bytes.size != wanted)
-        return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the file gives it %zu",
-                       rn_type_label(type->dtype, &type->shape, NULL).text, wanted, bytes.size);
+    if (size == wanted)
+        return RN_OK;
+    return rn_fail(RN_BAD_FILE, "%s takes %zu bytes, but the file gives it %zu",
+                   rn_type_label(type->dtype, &type->shape, NULL).text, wanted, size);
+}
+
+rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type, rn_tensor **out) {
+    RN_TRY(check_size(bytes.size, type));
+    size_t wanted = bytes.size;
     bool is_in_blob = blob && wanted && (uintptr_t)bytes.data - (uintptr_t)blob->bytes < blob->size;
     if (is_in_blob && blob->file && wanted >= RN_SMALLEST_DEFERRED_RANGE)
         return defer(blob, bytes, type, out);
@@ -55,4 +61,15 @@ rn_status rn_tensor_from_blob(rn_blob *blob, rn_bytes bytes, const rn_type *type
     if (wanted)
         memcpy((*out)->data, bytes.data, wanted);
     return RN_OK;
+}
+
+rn_status rn_tensor_from_range(rn_open_file *file, uint64_t offset, size_t size,
+                               const rn_type *type, rn_tensor **out) {
+    RN_TRY(check_size(size, type));
+    rn_blob *part;
+    RN_TRY(size >= RN_SMALLEST_DEFERRED_RANGE ? rn_blob_defer(file, offset, size, NULL, &part)
+                                              : rn_blob_read_range(file, offset, size, &part));
+    rn_status status = rn_tensor_borrow(part, part->bytes, type, out);
+    rn_blob_release(part);
+    return status;
 }

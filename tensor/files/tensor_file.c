@@ -199,8 +199,11 @@ rn_status rn_tensor_file_open(const char *path, rn_tensor_file **out) {
     return open_file(path, false, out);
 }
 
-rn_status rn_tensor_file_open_lazily(const char *path, rn_tensor_file **out) {
-    return open_file(path, true, out);
+rn_status rn_tensor_file_open_lazily(const char *path, bool is_trusted, rn_tensor_file **out) {
+    RN_TRY(open_file(path, true, out));
+    if ((*out)->rest)
+        (*out)->rest->is_trusted = is_trusted;
+    return RN_OK;
 }
 
 static rn_status read_part(const rn_tensor_file *file, const rn_stored_tensor *stored,

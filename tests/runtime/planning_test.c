@@ -79,6 +79,7 @@ static void sizes_may_depend_on_data(void **state) {
 }
 
 static rn_memory_info memory_for(rn_session *session, const char *feeds, const char *fetches) {
+    assert_ok(run_status(session, feeds, fetches));
     rn_report *report = explained(session, feeds, fetches);
     rn_memory_info memory = *rn_report_memory(report, 0);
     rn_report_free(report);

@@ -146,7 +146,7 @@ static double cost_in(const rn_report *report) {
             seconds += event->seconds;
     for (size_t i = 0; rn_report_copy(report, i); i++)
         if (!strcmp(rn_report_copy(report, i)->to, CPU))
-            seconds += 5e-6;
+            seconds += 4e-6;
     return seconds;
 }
 
@@ -184,9 +184,9 @@ static double cost_of_sketch(const sketch *s, const rn_tensor *x, const char *gp
         rn_text_printf(&source, "with %s { v%d = %s }\n", *scope.text ? scope.text : "device(none)",
                        i, s->texts[i].text);
     }
-    rn_label settings =
-        rn_label_printf("sim_gpus=%s placement=cost optimize=false threads=1 log=off",
-                        s->gpu_count == 1 ? "t4" : "rtx3050,h100");
+    rn_label settings = rn_label_printf(
+        "sim_gpus=%s placement=cost gpu_replay=false optimize=false threads=1 log=off",
+        s->gpu_count == 1 ? "t4" : "rtx3050,h100");
     rn_session *session = session_for(rn_text_chars(&source), settings.text);
     const rn_fetch fetches[] = {{"v6", NULL}, {"v5", NULL}, {"v3", NULL}};
     rn_report *report = explain_when_started(session, x, fetches, 3);
@@ -244,8 +244,8 @@ static void each_case_goes_where_it_should(void **state) {
         int64_t size;
         const char *name, *device, *reason;
     } cases[] = {
-        {"y = x @ x", "", 128, "y", CPU, "21.1 us on the CPU and 34.8 us on " GPU0 " (simulated)"},
-        {"y = x @ x", "", 256, "y", GPU0, "168 us on the CPU and 62.9 us on " GPU0},
+        {"y = x @ x", "", 128, "y", CPU, "20.8 us on the CPU and 40.2 us on " GPU0 " (simulated)"},
+        {"y = x @ x", "", 512, "y", GPU0, "753 us on the CPU and 349 us on " GPU0},
         {"y = x @ x", "sim_gpus=t4,h100", 512, "y", GPU1, "cheapest"},
         {"y = x + 1", "", 1024, "y", CPU, "cheapest"},
         {"h = x @ x + 1; y = h @ x", "", 1024, "h", GPU0, "cheapest"},
@@ -339,13 +339,13 @@ static void stop(repeated *r) {
     rn_session_free(r->session);
 }
 
-/* The model has a run take 1.34 ms on the CPU and 188 us on the GPU. So that the test is quick, a
- * start takes 10 ms here, which the ninth run repays. */
+/* The model has a run take 753 us on the CPU and 349 us on the GPU. So that the test is quick, a
+ * start takes 3.5 ms here, which the ninth run repays. */
 static void a_gpu_is_started_by_the_run_that_repays_it(void **state) {
     (void)state;
     repeated r = repeat("sim_gpus=1 placement=cost", 512);
-    r.session->resources.devices->speeds[RN_FIRST_GPU].start_up = 0.01;
-    assert_contains(next_place(&r).text, "which takes 10 ms to start and so waits for run 9 ");
+    r.session->resources.devices->speeds[RN_FIRST_GPU].start_up = 3.5e-3;
+    assert_contains(next_place(&r).text, "which takes 3.5 ms to start and so waits for run 9 ");
     for (int run = 1; run < 9; run++) {
         assert_contains(next_place(&r).text, CPU ": ");
         run_again(&r);
@@ -356,7 +356,7 @@ static void a_gpu_is_started_by_the_run_that_repays_it(void **state) {
     stop(&r);
 }
 
-/* An update takes a modelled 157 us on the CPU and 17 us on the GPU, and the start 1 ms. */
+/* An update takes a modelled 157 us on the CPU and 21 us on the GPU, and the start 1 ms. */
 static void variables_wait_too_and_move_with_their_values(void **state) {
     (void)state;
     enum { RUNS = 10 };
@@ -380,8 +380,17 @@ static void variables_wait_too_and_move_with_their_values(void **state) {
 
 static void a_run_that_repays_it_alone_starts_at_once(void **state) {
     (void)state;
-    repeated r = repeat("sim_gpus=1 placement=cost", 4608);
+    repeated r = repeat("sim_gpus=1 placement=cost", 6144);
     assert_contains(next_place(&r).text, GPU0 ": ");
+    stop(&r);
+}
+
+static void without_deferring_the_first_run_starts_it(void **state) {
+    (void)state;
+    repeated r = repeat("sim_gpus=1 placement=cost defer_gpu_start=false", 512);
+    assert_contains(next_place(&r).text, "900 ms to start, and repays that by run 22");
+    run_again(&r);
+    require(atomic_load(&r.session->resources.devices->items[RN_FIRST_GPU]->memory_used));
     stop(&r);
 }
 
@@ -412,6 +421,7 @@ int main(void) {
         cmocka_unit_test(a_gpu_is_started_by_the_run_that_repays_it),
         cmocka_unit_test(variables_wait_too_and_move_with_their_values),
         cmocka_unit_test(a_run_that_repays_it_alone_starts_at_once),
+        cmocka_unit_test(without_deferring_the_first_run_starts_it),
         cmocka_unit_test(until_then_there_is_no_context_and_no_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from typing import Any
 from xml.etree import ElementTree
 
@@ -115,6 +116,22 @@ class Place(ProgramTest):
         lines = "\\n".join(re.findall('label="([^"]*)"', dot)).split("\\n")
         svg = ElementTree.parse(EXAMPLES.parent / "docs" / "images" / "placement.svg")
         self.assertCountEqual([e.text for e in svg.iterfind(".//{*}text")], filter(None, lines))
+
+
+class Exercises(ProgramTest):
+    def test_each_starts_unsolved_and_its_solution_passes(self) -> None:
+        folder = EXAMPLES / "placement"
+        for lesson, exercise in enumerate(json.loads((folder / "exercises.json").read_text()), 1):
+            for attempt, status in (exercise, 1), ({**exercise, **exercise["solution"]}, 0):
+                words = str(folder / attempt["file"]), "--json", *attempt["flags"].split()
+                marked = subprocess.run(
+                    [sys.executable, "-B", str(folder / "mark.py"), str(lesson), "-"],
+                    input=self.runnel("place", *words),
+                    capture_output=True,
+                    text=True,
+                    check=False,
+                )
+                self.assertEqual((marked.returncode, marked.stderr), (status, ""), marked)
 
 
 class Trace(ProgramTest):

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "devices/model.h"
+#include "runtime/session.h"
 #include "tests/doubles/use.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/session.h"
@@ -47,7 +47,6 @@ static void the_option_takes_a_count_or_cards(void **state) {
     rn_options_free(options);
 }
 
-/* The rates come from the count of lanes and the clock, and must be what the maker states. */
 static void a_session_uses_only_its_visible_gpus(void **state) {
     (void)state;
     rn_session *session = session_for("y = 1", "sim_gpus=t4,rtx3050,h100 visible_gpus=2,7,0");
@@ -66,19 +65,24 @@ static void a_session_uses_only_its_visible_gpus(void **state) {
     rn_options_free(options);
 }
 
+/* The peaks come from the count of units and the clock, and must be what the maker states. The
+ * H100's tensor cores are rated at a lower clock than its lanes, and so are left out. */
 static void the_cards_have_their_published_rates(void **state) {
     (void)state;
     static const struct {
         const char *setting;
-        double f32, f64;
-    } published[] = {{"sim_gpus=t4", 8.141e12, 254.4e9},
-                     {"sim_gpus=rtx4090", 82.6e12, 82.6e12 / 64},
-                     {"sim_gpus=h100", 66.9e12, 33.5e12}};
+        double tflops[RN_UNITS];
+    } published[] = {{"sim_gpus=t4", {0.2544, 8.141, 0, 65.13}},
+                     {"sim_gpus=rtx4090", {82.6 / 64, 82.6, 82.6, 165.2}},
+                     {"sim_gpus=a100", {9.746, 19.5, 156, 312}},
+                     {"sim_gpus=h100", {33.5, 66.9}}};
     for (size_t i = 0; i < RN_COUNT(published); i++) {
         rn_session *session = session_for("y = 1", published[i].setting);
-        rn_speeds speeds = rn_gpu_speeds(rn_session_device(session, 0, 1));
-        assert_true(fabs(speeds.flops / published[i].f32 - 1) < 0.002);
-        assert_true(fabs(speeds.f64_flops / published[i].f64 - 1) < 0.002);
+        const rn_speeds *speeds = &session->resources.devices->speeds[RN_FIRST_GPU];
+        for (int unit = 0; unit < RN_UNITS; unit++)
+            if (published[i].tflops[unit] > 0)
+                assert_true(fabs(speeds->flops[unit] / 0.77e12 / published[i].tflops[unit] - 1) <
+                            0.002);
         rn_session_free(session);
     }
 }
@@ -207,7 +211,7 @@ static void the_host_goes_on_while_gpus_work(void **state) {
     rn_session *session =
         session_for("with device('/GPU:0') { var a = ones([400, 400]); p = a @ a; q = p @ a }\n"
                     "with device('/GPU:1') { var b = ones([400, 400]); r = b @ b }",
-                    "sim_gpus=2");
+                    "sim_gpus=2 gpu_replay=false");
     rn_fetch fetches[] = {{"q", NULL}, {"r", NULL}};
     rn_report *report, *plan = explained(session, "", "q r");
     assert_ok(rn_session_profile(session, NULL, 0, fetches, 2, &report));
@@ -217,14 +221,14 @@ static void the_host_goes_on_while_gpus_work(void **state) {
 
     const rn_event_info *p = event_of(report, RN_EVENT_KERNEL, "p");
     const rn_event_info *download = event_of(report, RN_EVENT_COPY, "q");
-    assert_near(p->seconds, 2e-6 + 2.0 * 400 * 400 * 400 / (2 * 2560 * 1590e6));
-    assert_near(download->seconds, 2e-6 + 4.0 * 400 * 400 / 16e9);
+    assert_true(p->seconds > 2.0 * 400 * 400 * 400 / (2 * 2560 * 1590e6));
+    assert_near(download->seconds, 4e-6 + 4.0 * 400 * 400 * (1 / (0.83 * 16e9) + 1 / 17.8e9));
     assert_near(p->start, end_of(event_of(report, RN_EVENT_LAUNCH, "p")));
     assert_true(end_of(event_of(report, RN_EVENT_LAUNCH, "q")) < end_of(p));
     assert_near(event_of(report, RN_EVENT_KERNEL, "q")->start, end_of(p));
     assert_true(event_of(report, RN_EVENT_KERNEL, "r")->start < end_of(p));
-    assert_near(end_of(event_of(report, RN_EVENT_WAIT, GPU0)), end_of(download) + 5e-6);
-    assert_near(rn_report_timing(report)->warm_up_seconds, 1.8);
+    assert_near(end_of(event_of(report, RN_EVENT_WAIT, GPU0)), end_of(download) + 4e-6);
+    assert_near(rn_report_timing(report)->warm_up_seconds, 0.2 + 2 * 0.1 + 0.2);
     for (int i = 0; i < 2; i++)
         rn_tensor_free(fetches[i].tensor);
     rn_report_free(plan);

@@ -82,16 +82,20 @@ static cli_status fill(rn_tensor *tensor) {
     return CLI_DONE;
 }
 
-static cli_status add_made_up(cli_job *job, const rn_value *value, int rank, const int64_t *dims) {
+static cli_status add_made_up(cli_job *job, const cli_call *call, const rn_value *value, int rank,
+                              const int64_t *dims) {
+    rn_dtype dtype = rn_value_dtype(value);
+    bool is_meta = call->command->only_plans;
     rn_tensor *tensor;
     CLI_TRY(cli_check_in(rn_value_name(value),
-                         rn_tensor_create(rn_value_dtype(value), rank, dims, &tensor)));
+                         is_meta ? rn_tensor_create_meta(dtype, rank, dims, -1, &tensor)
+                                 : rn_tensor_create(dtype, rank, dims, &tensor)));
     cli_job_add_feed(job, value, tensor);
-    return fill(tensor);
+    return is_meta ? CLI_DONE : fill(tensor);
 }
 
 /* Accepts "1,224,224,3", "1x224x224x3", and "[]" for a scalar. */
-static cli_status add_shaped(cli_job *job, const char *text) {
+static cli_status add_shaped(cli_job *job, const cli_call *call, const char *text) {
     static const char *const marks = "[], x";
     const rn_value *value;
     CLI_TRY(cli_job_find(job, "shape", text, &value));
@@ -105,7 +109,7 @@ static cli_status add_shaped(cli_job *job, const char *text) {
                               RN_MAX_RANK, text);
         at += length;
     }
-    return add_made_up(job, value, rank, dims);
+    return add_made_up(job, call, value, rank, dims);
 }
 
 static cli_status add_placeholder(cli_job *job, const cli_call *call, const rn_value *input,
@@ -120,7 +124,7 @@ static cli_status add_placeholder(cli_job *job, const cli_call *call, const rn_v
         if (name)
             look_up_dim(job, call, name, &dims[axis]);
     }
-    return add_made_up(job, input, rn_value_rank(input), dims);
+    return add_made_up(job, call, input, rn_value_rank(input), dims);
 }
 
 cli_status cli_add_placeholders(cli_job *job, const cli_call *call) {
@@ -129,7 +133,7 @@ cli_status cli_add_placeholders(cli_job *job, const cli_call *call) {
     for (size_t i = 0; i < cli_value_count(call, "dim"); i++)
         CLI_TRY(check_dim_flag(job->graph, cli_value_at(call, "dim", i)));
     for (size_t i = 0; i < cli_value_count(call, "shape"); i++)
-        CLI_TRY(add_shaped(job, cli_value_at(call, "shape", i)));
+        CLI_TRY(add_shaped(job, call, cli_value_at(call, "shape", i)));
     for (size_t i = 0; i < rn_graph_count(job->graph, RN_INPUTS); i++) {
         const rn_value *input = rn_graph_at(job->graph, RN_INPUTS, i);
         if (cli_job_feed_of(job, input))

@@ -18,6 +18,19 @@ static bool is_host(const cli_scene *scene, const char *device) {
     return cli_device_index(scene->session, device) == 0;
 }
 
+static void weigh_memory(cli_scene *scene) {
+    const rn_memory_info *memory;
+    for (size_t i = 0; (memory = rn_report_memory(scene->report, i)); i++) {
+        if (memory->needed_bytes <= memory->limit_bytes)
+            continue;
+        bool has_spilled = memory->peak_bytes < memory->needed_bytes;
+        advise(scene, "The run does not fit %s: it needs %s there, and the limit is %s.%s",
+               cli_short_device(memory->device), rn_bytes_label(memory->needed_bytes).text,
+               rn_bytes_label(memory->limit_bytes).text,
+               has_spilled ? " What is left over falls back to another device." : "");
+    }
+}
+
 static void weigh_totals(cli_scene *scene) {
     const cli_tally *kernels = &scene->gpu_kernels;
     if (!kernels->count)
@@ -73,6 +86,7 @@ static void advise_on_copy(cli_scene *scene, const rn_copy_info *copy, const det
 }
 
 void cli_scene_advise(cli_scene *scene) {
+    weigh_memory(scene);
     weigh_totals(scene);
     detour *detours = cli_alloc(scene->boxes.count, sizeof *detours);
     find_detours(scene, detours);

@@ -45,18 +45,25 @@ static cli_status show(const cli_scene *scene, const cli_call *call, bool with_t
     return cli_is_set(call, "json") ? save(scene, cli_scene_write_json, "-") : CLI_DONE;
 }
 
-/* Puts a copy of *tensor on the first GPU in its place. A fetch has no tensor yet. */
+/* Puts a tensor of the first GPU in the place of *tensor, with its data if it has any. A fetch has
+ * no tensor yet. */
 static cli_status move_to_gpu(rn_session *session, rn_tensor **tensor) {
-    rn_tensor *moved;
-    CLI_TRY(cli_check_in("--resident", rn_tensor_create_on(session, "/device:GPU:0", RN_U8, 1,
-                                                           (const int64_t[]){0}, &moved)));
-    rn_status status = *tensor ? rn_tensor_copy(moved, *tensor) : RN_OK;
-    rn_tensor_free(*tensor);
-    *tensor = moved;
+    rn_tensor *old = *tensor;
+    rn_status status;
+    if (rn_tensor_data(old)) {
+        status = rn_tensor_create_on(session, "/GPU:0", RN_U8, 1, (const int64_t[]){0}, tensor);
+        status = status ? status : rn_tensor_copy(*tensor, old);
+    } else {
+        status = rn_tensor_create_meta(old ? rn_tensor_dtype(old) : RN_U8, rn_tensor_rank(old),
+                                       rn_tensor_dims(old), 0, tensor);
+    }
+    rn_tensor_free(old);
     return cli_check_in("--resident", status);
 }
 
 static cli_status make_resident(cli_job *job) {
+    if (!rn_session_device(job->session, 0, 1))
+        return cli_fail("--resident needs a GPU, and there is none; --sim-gpus gives one");
     for (size_t i = 0; i < job->feed_count; i++) {
         rn_tensor *tensor = (rn_tensor *)job->feeds[i].tensor;
         cli_status status = move_to_gpu(job->session, &tensor);
@@ -74,6 +81,9 @@ static cli_status explain(cli_job *job, const cli_call *call, rn_report **out) {
     for (size_t i = 0; i < job->fetch_count; i++)
         if (job->files[i])
             return cli_misuse("'place' runs nothing, so --fetch takes only NAME");
+    /* It shows a steady run, by which time a GPU that is worth starting has been started. */
+    if (!*cli_option(call, "defer_gpu_start"))
+        CLI_TRY(cli_check(rn_options_set(call->options, "defer_gpu_start", "false")));
     CLI_TRY(cli_job_start(job, call));
     CLI_TRY(cli_add_placeholders(job, call));
     if (cli_is_set(call, "resident"))
@@ -142,5 +152,6 @@ const cli_command cli_place = {
                "  runnel place model.rnl --sim-gpus 1 --dim batch=256 --html placement.html",
     .flags = flags,
     .takes_options = true,
+    .only_plans = true,
     .run = place,
 };

@@ -1,6 +1,7 @@
 /* The totals of a planned run, and the words and colours that all of its output formats use. */
 #include "cli/commands/place/scene.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static void count(cli_tally *tally, double seconds) {
@@ -9,7 +10,8 @@ static void count(cli_tally *tally, double seconds) {
 }
 
 static void count_event(cli_scene *scene, const rn_event_info *event) {
-    if (event->id == RN_NO_ID || !scene->boxes.items[event->id].op)
+    bool is_replay = event->kind == RN_EVENT_LAUNCH && event->id == RN_NO_ID;
+    if (!is_replay && (event->id == RN_NO_ID || !scene->boxes.items[event->id].op))
         return;
     if (event->kind == RN_EVENT_LAUNCH) {
         scene->launch_seconds += event->seconds;
@@ -59,7 +61,7 @@ static rn_label device_total(const cli_scene *scene, size_t device) {
     if (ops->seconds > 0)
         rn_label_append(&amount, ", %s", rn_seconds_label(ops->seconds).text);
     if (device && ops->count)
-        rn_label_append(&amount, ", %s of %s", rn_bytes_label(memory->held_bytes).text,
+        rn_label_append(&amount, ", %s of %s", rn_bytes_label(memory->peak_bytes).text,
                         rn_bytes_label(memory->limit_bytes).text);
     return amount;
 }
@@ -70,6 +72,14 @@ static rn_label copy_total(const cli_scene *scene) {
     return rn_label_printf("%zu, %s, %s", scene->copies.count,
                            rn_bytes_label(scene->copied_bytes).text,
                            rn_seconds_label(scene->copies.seconds).text);
+}
+
+static rn_label launch_total(const rn_timing_info *timing) {
+    rn_label amount = rn_label_printf("%" PRIu64, timing->launches);
+    if (timing->replays)
+        rn_label_append(&amount, ", in %" PRIu64 " replay%s", timing->replays,
+                        cli_plural((size_t)timing->replays));
+    return amount;
 }
 
 bool cli_scene_total(const cli_scene *scene, size_t index, rn_label *what, rn_label *amount) {
@@ -85,11 +95,14 @@ bool cli_scene_total(const cli_scene *scene, size_t index, rn_label *what, rn_la
         bool applies;
     } rows[] = {
         {"copies", copy_total(scene), true},
+        {"launches", launch_total(timing), timing->launches > 0},
         {"one run", rn_seconds_label(timing->seconds), true},
         {"until the last launch returns", rn_seconds_label(scene->last_launch),
          scene->gpu_kernels.count > 0},
         {"warm-up, in the first run", rn_seconds_label(timing->warm_up_seconds),
          timing->warm_up_seconds > 0},
+        {"compiling, if none is cached", rn_seconds_label(timing->compile_seconds),
+         timing->compile_seconds > 0},
     };
     for (size_t i = 0; i < RN_COUNT(rows); i++) {
         if (!rows[i].applies || index-- > scene->device_count)

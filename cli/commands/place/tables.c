@@ -73,10 +73,45 @@ static void print_copies(const cli_scene *scene) {
     cli_grid_flush(&grid);
 }
 
+static void add_bytes(cli_grid *grid, uint64_t bytes) {
+    add_text(grid, bytes ? rn_bytes_label(bytes).text : "-");
+}
+
+static const rn_buffer_info *largest_buffer(const rn_report *report, const char *device) {
+    const rn_buffer_info *largest = NULL;
+    const rn_buffer_info *buffer;
+    for (size_t i = 0; (buffer = rn_report_buffer(report, i)); i++)
+        if (!strcmp(buffer->device, device) && (!largest || buffer->bytes > largest->bytes))
+            largest = buffer;
+    return largest;
+}
+
+static void print_memory(const cli_scene *scene) {
+    cli_print_heading("Memory", false);
+    cli_grid grid = {.alignment = "lrrrrrrll"};
+    cli_grid_add_row(&grid, "device|variables|constants|feeds|fetches|working|peak|fits|largest");
+    const rn_memory_info *m;
+    for (size_t i = 0; (m = rn_report_memory(scene->report, i)); i++) {
+        const uint64_t parts[] = {m->variable_bytes, m->constant_bytes, m->feed_bytes,
+                                  m->fetch_bytes,    m->working_bytes,  m->peak_bytes};
+        add_text(&grid, m->device);
+        for (size_t j = 0; j < RN_COUNT(parts); j++)
+            add_bytes(&grid, parts[j]);
+        add_text(&grid, m->needed_bytes <= m->limit_bytes ? "yes" : "NO");
+        const rn_buffer_info *largest = largest_buffer(scene->report, m->device);
+        if (largest)
+            cli_grid_add(&grid, "'%s', %s", largest->name, rn_bytes_label(largest->bytes).text);
+        else
+            add_text(&grid, "");
+    }
+    cli_grid_flush(&grid);
+}
+
 void cli_scene_print_tables(const cli_scene *scene) {
     print_ops(scene);
     if (scene->copies.count)
         print_copies(scene);
+    print_memory(scene);
 
     cli_print_heading("Totals (modelled)", false);
     cli_grid grid = {.alignment = "ll"};

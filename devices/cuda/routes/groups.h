@@ -5,6 +5,10 @@
 #include "devices/cuda/routes/route.h"
 #include "devices/group.h"
 
+/* A copy over the bus that is larger than this is left out of a CUDA graph. It takes so much longer
+ * than its launch that nothing is lost. */
+enum { RN_CUDA_MAX_GRAPH_COPY = 16 << 20 };
+
 extern const rn_cuda_route rn_cuda_direct_route, rn_cuda_pooled_conv_route;
 
 /* As `choose_groups` in rn_device_vtable, for an offer of RN_GROUP_FUSED. */

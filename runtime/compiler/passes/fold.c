@@ -12,7 +12,9 @@ enum {
     /* A constant that is this many times the size of what is folded from it is kept as a table. */
     TABLE_PARTS = 4,
     /* Up to this size, equal constants of the graph are found to be equal. */
-    MAX_COMPARED_CONSTANT = 256
+    MAX_COMPARED_CONSTANT = 256,
+    /* On meta devices, no larger constant is read just to choose a better kernel. */
+    MAX_META_CONSTANT = 16 << 20
 };
 
 /* ---- Constants as they are given ---- */
@@ -25,9 +27,13 @@ rn_status rn_buffer_enter_pool(rn_ir *ir, rn_buffer *buffer) {
                                     &buffer->fold.pooled);
 }
 
+static rn_device *real_cpu(const rn_ir *ir) {
+    return rn_context_real(ir->context)->devices->items[RN_CPU];
+}
+
 static rn_status copy_into_pool(rn_ir *ir, rn_pooled_constant *pooled, const void *data) {
-    size_t bytes = pooled->constant.bytes;
-    RN_TRY(rn_allocation_reserve(&pooled->own, ir->devices->items[RN_CPU], bytes));
+    size_t bytes = (size_t)pooled->constant.bytes;
+    RN_TRY(rn_allocation_reserve(&pooled->own, real_cpu(ir), bytes));
     pooled->constant.data = memcpy(pooled->own.memory, data, bytes);
     return RN_OK;
 }
@@ -54,7 +60,8 @@ rn_status rn_buffer_create_constant(rn_ir *ir, rn_operand operand, const void *d
         return RN_OUT_OF_MEMORY;
     buffer->fold.is_static = buffer->fold.is_foldable = buffer->is_constant = true;
     buffer->fold.given = node;
-    size_t bytes = rn_buffer_bytes(buffer);
+    size_t bytes = (size_t)rn_buffer_bytes(buffer);
+    buffer->fold.is_vast = bytes > MAX_META_CONSTANT;
     if (node && bytes > MAX_COMPARED_CONSTANT) {
         buffer->id = rn_buffer_id(RN_ID_NODE, node->id);
         return RN_OK;
@@ -73,10 +80,16 @@ rn_status rn_buffer_create_constant(rn_ir *ir, rn_operand operand, const void *d
 
 void rn_step_mark_static(rn_step *step) {
     bool is_static = true;
-    for (int i = 0; i < step->desc.input_count; i++)
+    bool is_vast = false;
+    for (int i = 0; i < step->desc.input_count; i++) {
         is_static &= step->operands[i]->fold.is_static;
-    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++)
+        is_vast |= step->operands[i]->fold.is_vast;
+    }
+    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
         step->operands[i]->fold.is_static = is_static;
+        step->operands[i]->fold.is_vast =
+            is_vast || rn_buffer_bytes(step->operands[i]) > MAX_META_CONSTANT;
+    }
 }
 
 void rn_step_decide_folding(const rn_ir *ir, rn_step *step) {
@@ -86,8 +99,8 @@ void rn_step_decide_folding(const rn_ir *ir, rn_step *step) {
                              !strcmp(step->blame->request->spec.type, "GPU");
     bool is_foldable =
         ir->options->constant_folding && !is_pinned_product && rn_step_output(step)->fold.is_static;
-    size_t read = 0;
-    size_t written = 0;
+    uint64_t read = 0;
+    uint64_t written = 0;
     for (int i = 0; i < desc->input_count; i++) {
         is_foldable &= step->operands[i]->fold.is_foldable;
         read += rn_buffer_bytes(step->operands[i]);
@@ -138,18 +151,19 @@ static rn_status launch(rn_ir *ir, const rn_kernel_desc *desc, void *const *oper
                         evaluation *e) {
     if (is_shape_arithmetic(desc))
         return rn_reference_run(desc, operands);
-    rn_device *cpu = ir->devices->items[RN_CPU];
+    rn_context *context = rn_context_real(ir->context);
+    rn_device *cpu = real_cpu(ir);
     rn_constant **nothing_to_pack = RN_NEW(&ir->arena, rn_constant *, desc->input_count);
     if (!nothing_to_pack)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(rn_context_reserve(ir->context, RN_CPU, 0));
+    RN_TRY(rn_context_reserve(context, RN_CPU, 0));
     RN_TRY(cpu->vtable->prepare(cpu, desc, nothing_to_pack, &e->kernel));
     RN_TRY(rn_allocation_reserve(&e->scratch, cpu, e->kernel->scratch_bytes));
-    return e->kernel->launch(e->kernel, ir->context->streams[RN_CPU], operands, e->scratch.memory);
+    return e->kernel->launch(e->kernel, context->streams[RN_CPU], operands, e->scratch.memory);
 }
 
 static rn_status evaluate(rn_ir *ir, const rn_step *step, evaluation *e) {
-    rn_device *cpu = ir->devices->items[RN_CPU];
+    rn_device *cpu = real_cpu(ir);
     const rn_kernel_desc *desc = &step->desc;
     void **operands = RN_NEW(&ir->arena, void *, rn_step_operand_count(step));
     if (!operands)

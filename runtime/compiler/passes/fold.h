@@ -22,6 +22,11 @@ void rn_count_pending_uses(rn_ir *ir);
 /* Notes that one reader of a constant has been prepared, and frees its data after the last. */
 void rn_buffer_finish_read(rn_ir *ir, rn_buffer *buffer);
 
+/* Whether a pass may evaluate it, to see if a better kernel will do. */
+static inline bool rn_buffer_may_be_inspected(const rn_ir *ir, const rn_buffer *buffer) {
+    return buffer->is_constant && !(buffer->fold.is_vast && rn_device_set_is_meta(ir->devices));
+}
+
 /* NULL if it has not been evaluated. */
 static inline const void *rn_buffer_data(const rn_buffer *buffer) {
     return buffer->fold.pooled ? buffer->fold.pooled->constant.data : NULL;

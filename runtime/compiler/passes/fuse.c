@@ -44,7 +44,7 @@ static rn_status inline_scalars(rn_ir *ir, rn_step *map) {
     const void *scalars[RN_MAX_MAP_INPUTS] = {0};
     for (int i = 0; i < map->desc.input_count; i++) {
         rn_buffer *input = map->operands[i];
-        if (!input->is_constant || input->operand.count != 1)
+        if (!rn_buffer_may_be_inspected(ir, input) || input->operand.count != 1)
             continue;
         RN_TRY(rn_buffer_evaluate(ir, input));
         scalars[i] = rn_buffer_data(input);

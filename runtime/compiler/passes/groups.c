@@ -25,7 +25,7 @@ static rn_member describe_step(const rn_step *step, const int *producers) {
     if (step->kind == RN_STEP_KERNEL)
         member.desc = step->prepared_desc ? step->prepared_desc : &step->desc;
     if (step->kind == RN_STEP_COPY)
-        member.bytes = rn_buffer_bytes(step->operands[0]);
+        member.bytes = (size_t)rn_buffer_bytes(step->operands[0]);
     for (int i = member.input_count; i < rn_step_operand_count(step); i++)
         member.readers += step->operands[i]->readers;
     return member;

@@ -15,12 +15,12 @@
 #define FREED SIZE_MAX /* as a last use: its memory has been freed, or taken over in place */
 
 typedef struct gap {
-    size_t start, end;
+    uint64_t start, end;
 } gap;
 
 typedef struct free_list {
     RN_LIST(gap) gaps; /* in order, and no two touching */
-    size_t arena_bytes, alignment;
+    uint64_t arena_bytes, alignment;
 } free_list;
 
 typedef struct planner {
@@ -35,13 +35,17 @@ static void remove_gap(free_list *list, gap *g) {
     memmove(g, g + 1, (size_t)(list->gaps.items + list->gaps.count - g) * sizeof *g);
 }
 
-static rn_status allocate(free_list *list, size_t bytes, size_t *out_offset) {
-    bytes = rn_align_up(bytes, list->alignment);
+static uint64_t aligned(const free_list *list, uint64_t bytes) {
+    return (bytes + list->alignment - 1) / list->alignment * list->alignment;
+}
+
+static rn_status allocate(free_list *list, uint64_t bytes, uint64_t *out_offset) {
+    bytes = aligned(list, bytes);
     gap *best = NULL;
     gap *last = NULL;
     for (size_t i = 0; i < list->gaps.count; i++) {
         last = &list->gaps.items[i];
-        size_t room = last->end - last->start;
+        uint64_t room = last->end - last->start;
         if (room >= bytes && (!best || room < best->end - best->start))
             best = last;
     }
@@ -54,15 +58,15 @@ static rn_status allocate(free_list *list, size_t bytes, size_t *out_offset) {
         best->start += bytes;
     if (best && best->start >= best->end)
         remove_gap(list, best);
-    if (list->arena_bytes <= SIZE_MAX / 4)
+    if (list->arena_bytes <= UINT64_MAX / 4)
         return RN_OK;
     return rn_fail(RN_OUT_OF_MEMORY, "out of memory: the run needs over %s at once",
-                   rn_bytes_label(SIZE_MAX / 4).text);
+                   rn_bytes_label(UINT64_MAX / 4).text);
 }
 
 /* Inserts a gap in order, and coalesces it with the neighbours that it touches. */
-static rn_status release(free_list *list, size_t offset, size_t bytes) {
-    gap freed = {offset, offset + rn_align_up(bytes, list->alignment)};
+static rn_status release(free_list *list, uint64_t offset, uint64_t bytes) {
+    gap freed = {offset, offset + aligned(list, bytes)};
     RN_TRY(RN_PUSH(list->gaps, freed));
     gap *first = list->gaps.items;
     gap *g = first + list->gaps.count - 1;

@@ -20,7 +20,7 @@ static rn_status evaluate_constant(void *context) {
 static rn_status upload_constant(void *context, const rn_constant *constant, void *memory) {
     const lazy_constant *lazy = context;
     return rn_context_copy(lazy->ir->context, lazy->device, memory, RN_CPU, constant->data,
-                           constant->bytes);
+                           (size_t)constant->bytes);
 }
 
 static rn_status make_lazy_constant(rn_ir *ir, const rn_step *step, int input, rn_constant **out) {
@@ -33,13 +33,14 @@ static rn_status make_lazy_constant(rn_ir *ir, const rn_step *step, int input, r
     *out = &buffer->fold.pooled->constant;
     (*out)->evaluate = evaluate_constant;
     (*out)->context = lazy;
+    (*out)->meta = rn_device_set_is_meta(ir->devices) ? ir->devices->items[step->device] : NULL;
     return RN_OK;
 }
 
 static rn_status retain_constant(rn_plan *plan, const rn_buffer *buffer, bool keeps_data) {
     rn_pooled_constant *pooled = buffer->fold.pooled;
-    const char *name = buffer->name ? buffer->name : "";
-    RN_TRY(RN_PUSH(plan->constants, (rn_plan_constant){pooled, keeps_data, name}));
+    RN_TRY(
+        RN_PUSH(plan->constants, (rn_plan_constant){pooled, keeps_data, rn_buffer_label(buffer)}));
     rn_constant_pool_retain(pooled, keeps_data);
     return RN_OK;
 }
@@ -55,7 +56,7 @@ static rn_status bind_constant(rn_ir *ir, rn_step *step, int input) {
     if (is_prepacked)
         return RN_OK;
     if (is_read_on_host) {
-        RN_TRY(rn_buffer_evaluate(ir, buffer));
+        RN_TRY(constant->meta ? RN_OK : rn_buffer_evaluate(ir, buffer));
         step->constant_addresses[input] = (void *)constant->data;
         return RN_OK;
     }
@@ -113,15 +114,20 @@ static rn_status prepare_step(rn_ir *ir, rn_step *step) {
     return RN_OK;
 }
 
-/* Preparing a kernel takes time and memory in proportion to its operands, so one that could never
- * fit is refused first. Asking for its memory gives the usual message. */
+/* Preparing a kernel takes time, and one with windows takes memory, in proportion to its operands.
+ * So one that could never fit is refused first. Asking for its memory gives the usual message. */
 static rn_status check_room_for_operands(const rn_ir *ir, const rn_step *step) {
-    uint64_t limit = ir->devices->items[RN_CPU]->memory_limit;
+    rn_context *real = rn_context_real(ir->context);
+    bool is_meta = real != ir->context;
+    if (is_meta && !rn_family_has_windows(step->desc.family))
+        return RN_OK;
+    uint64_t limit = real->devices->items[RN_CPU]->memory_limit;
     for (int i = 0; i < rn_step_operand_count(step); i++) {
         const rn_buffer *buffer = step->operands[i];
-        size_t bytes = rn_buffer_bytes(buffer);
-        if (buffer->device == RN_CPU && rn_buffer_is_in_arena(buffer) && bytes > limit)
-            return rn_context_reserve(ir->context, RN_CPU, bytes);
+        uint64_t bytes = rn_buffer_bytes(buffer);
+        bool is_on_host = buffer->device == RN_CPU && rn_buffer_is_in_arena(buffer);
+        if ((is_on_host && bytes > limit) || (!is_meta && bytes > PTRDIFF_MAX))
+            return rn_context_reserve(real, RN_CPU, bytes);
     }
     return RN_OK;
 }

@@ -97,10 +97,12 @@ static int64_t nanoseconds(double seconds) {
     return (int64_t)fmin(seconds * 1e9 + 0.5, 1e13);
 }
 
+/* A download also ends a stretch of the GPU's work, which costs one replay and one wait. */
 static int64_t copy_cost(const costing *c, const rn_buffer *buffer, int gpu, int to_side) {
     const rn_speeds *speeds = &c->devices->speeds[gpu];
-    return nanoseconds(speeds->launch + rn_model_copy(speeds, rn_buffer_bytes(buffer)) +
-                       (to_side == RN_HOST_SIDE ? speeds->wait : 0));
+    rn_cost cost = rn_model_copy(speeds, rn_buffer_bytes(buffer));
+    return nanoseconds(cost.busy + rn_launch_in_steady_run(speeds, cost) +
+                       (to_side == RN_HOST_SIDE ? speeds->replay + speeds->wait : 0));
 }
 
 static size_t item_of(int home, int gpu) {
@@ -119,7 +121,8 @@ static void price_kernels(costing *c, int gpu) {
         int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
         for (int side = 0; side < RN_SIDES; side++) {
             const rn_speeds *speeds = &c->devices->speeds[side == RN_GPU_SIDE ? gpu : RN_CPU];
-            cost[side] += nanoseconds(speeds->launch + rn_model_kernel(speeds, &step->desc));
+            rn_cost kernel = rn_model_kernel(speeds, &step->desc);
+            cost[side] += nanoseconds(kernel.busy + rn_launch_in_steady_run(speeds, kernel));
         }
         if (c->is_refused[step->op] || cost[RN_GPU_SIDE] > RN_CUT_NEVER)
             cost[RN_GPU_SIDE] = RN_CUT_NEVER;
@@ -190,7 +193,15 @@ typedef struct offer {
     double total;
 } offer;
 
-/* With no GPU started, all the work is on the host, whose costs are the same in every cut. */
+/* It is the same in every cut. */
+static double total_on_host(const costing *c) {
+    double total = 0;
+    for (size_t i = 0; i < c->cut.item_count; i++)
+        total += (double)c->cut.items[i].cost[RN_HOST_SIDE];
+    return total;
+}
+
+/* With no GPU started, all the work is on the host. */
 static rn_status compare_gpus(costing *c, offer *best, offer *best_started) {
     *best = *best_started = (offer){RN_NO_DEVICE, INFINITY};
     for (int gpu = RN_FIRST_GPU; gpu < c->devices->count; gpu++) {
@@ -204,9 +215,7 @@ static rn_status compare_gpus(costing *c, offer *best, offer *best_started) {
     }
     if (best_started->gpu != RN_NO_DEVICE)
         return RN_OK;
-    best_started->total = 0;
-    for (size_t i = 0; i < c->cut.item_count; i++)
-        best_started->total += (double)c->cut.items[i].cost[RN_HOST_SIDE];
+    best_started->total = total_on_host(c);
     return RN_OK;
 }
 
@@ -230,21 +239,32 @@ static rn_status find_best_gpu(costing *c, int *out_gpu) {
     return !c->runs_left && find_refusals(c, *out_gpu) ? solve_for(c, *out_gpu) : RN_OK;
 }
 
-static const char *explain(const costing *c, const rn_cut_item *item, int gpu) {
+/* What a reason adds about starting the GPU, if only this choice would start it. */
+static rn_label describe_start(const costing *c, int gpu) {
+    double start = c->devices->speeds[gpu].start_up;
+    double saving = (total_on_host(c) - c->cut.total) * 1e-9;
+    if (c->runs_left)
+        return rn_label_printf(", which takes %s to start and so waits for run %llu from now",
+                               rn_seconds_label(start).text, (unsigned long long)c->runs_left + 1);
+    if (c->ir->options->defer_gpu_start || saving <= 0 ||
+        atomic_load(&c->ir->resources->forgone[gpu]) ||
+        atomic_load(&c->devices->items[gpu]->memory_used))
+        return (rn_label){""};
+    return rn_label_printf(", which takes %s to start, and repays that by run %.0f",
+                           rn_seconds_label(start).text, ceil(start / saving));
+}
+
+static const char *explain(const costing *c, const rn_cut_item *item, int gpu, const char *start) {
     rn_label name = rn_device_label(c->devices->items[gpu]);
     if (item->cost[RN_GPU_SIDE] == RN_CUT_NEVER)
         return rn_arena_printf(&c->ir->arena,
                                "not pinned, but %s cannot run an op that is colocated with it",
                                name.text);
-    rn_label delay = {""};
-    if (c->runs_left && item->side == RN_GPU_SIDE)
-        delay = rn_label_printf(", which takes %s to start and so waits for run %llu from now",
-                                rn_seconds_label(c->devices->speeds[gpu].start_up).text,
-                                (unsigned long long)c->runs_left + 1);
-    return rn_arena_printf(
-        &c->ir->arena, "cheapest: with its copies, a modelled %s on the CPU and %s on %s%s",
-        rn_seconds_label((double)item->estimate[RN_HOST_SIDE] * 1e-9).text,
-        rn_seconds_label((double)item->estimate[RN_GPU_SIDE] * 1e-9).text, name.text, delay.text);
+    return rn_arena_printf(&c->ir->arena,
+                           "cheapest: with its copies, a modelled %s on the CPU and %s on %s%s",
+                           rn_seconds_label((double)item->estimate[RN_HOST_SIDE] * 1e-9).text,
+                           rn_seconds_label((double)item->estimate[RN_GPU_SIDE] * 1e-9).text,
+                           name.text, item->side == RN_GPU_SIDE ? start : "");
 }
 
 static rn_status choose(costing *c, rn_choice *choices) {
@@ -264,13 +284,14 @@ static rn_status choose(costing *c, rn_choice *choices) {
         return RN_OUT_OF_MEMORY;
     int gpu = RN_FIRST_GPU;
     RN_TRY(find_best_gpu(c, &gpu));
+    rn_label start = describe_start(c, gpu);
     for (size_t i = 0; i < op_count; i++) {
         if (!choices[i].is_open || c->is_refused[i])
             continue;
         const rn_cut_item *item = &c->cut.items[item_of(c->homes[i], gpu)];
         choices[i].place =
             (rn_placement){.device = item->side == RN_GPU_SIDE && !c->runs_left ? gpu : RN_CPU,
-                           .reason = explain(c, item, gpu)};
+                           .reason = explain(c, item, gpu, start.text)};
         if (!choices[i].place.reason)
             return RN_OUT_OF_MEMORY;
     }

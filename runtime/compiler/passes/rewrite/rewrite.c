@@ -12,7 +12,7 @@ const rn_step *rn_producer_nearby(const rn_rewriter *r, const rn_buffer *buffer,
 }
 
 const void *rn_known_elements(rn_rewriter *r, rn_buffer *buffer) {
-    if (r->status || !buffer->is_constant)
+    if (r->status || !rn_buffer_may_be_inspected(r->ir, buffer))
         return NULL;
     r->status = rn_buffer_evaluate(r->ir, buffer);
     return r->status ? NULL : rn_buffer_data(buffer);
@@ -26,7 +26,7 @@ bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out) {
     const char *elements = rn_known_elements(r, buffer);
     rn_dtype dtype = buffer->operand.dtype;
     size_t size = rn_dtype_size(dtype);
-    if (!elements || memcmp(elements, elements + size, rn_buffer_bytes(buffer) - size) != 0)
+    if (!elements || memcmp(elements, elements + size, (size_t)rn_buffer_bytes(buffer) - size) != 0)
         return false;
     *out = rn_scalar_cast(rn_scalar_load(dtype, elements, 0), dtype, RN_F64).f;
     return true;

@@ -134,7 +134,7 @@ static rn_status add_copy(unrolling *u, int index) {
     for (size_t i = first_step; op->node->region && i < ir->steps.count; i++)
         if (ir->steps.items[i]->kind == RN_STEP_KERNEL)
             u->seconds_in_loops +=
-                rn_model_kernel(&ir->devices->speeds[RN_FIRST_GPU], &ir->steps.items[i]->desc);
+                rn_model_kernel(&ir->devices->speeds[RN_FIRST_GPU], &ir->steps.items[i]->desc).busy;
     return RN_OK;
 }
 
