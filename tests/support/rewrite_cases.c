@@ -42,6 +42,16 @@ const rewrite_case rewrite_cases[] = {
      "conv+max move conv"},
     {"y = relu(first(conv(x)))", "conv+max move"},
 
+    /* ---- Work moves before a pool's gradient ---- */
+    {"p = max_pool(relu(x), 3, 2, 'SAME'); y = gradients(p * p, x)",
+     "map+max pool map+mul+add+less+select pool"},
+    {"p = max_pool(relu(x), 2, 2); y = reduce_sum(gradients(p * p, x), [0, 1, 2])",
+     "map+max pool map+mul+add+less+select reduce"},
+    {"p = avg_pool(relu(x), 3, 2, 'SAME'); y = gradients(p * p, x)",
+     "map+max pool map+mul+add pool map+less+select"},
+    {"p = avg_pool(x, 3, 2, 'SAME'); y = reduce_sum(gradients(p * p, x), [0, 1, 2])",
+     "pool map+mul+add reduce"},
+
     /* ---- Products take strides ---- */
     {"y = heads(rows) @ transpose(heads(rows), [0, 1, 3, 2])", "matmul"},
     {"p = rows @ w([8, 24]); q, k, v = split(p, 3, -1)\n"

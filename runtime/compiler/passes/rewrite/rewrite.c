@@ -83,11 +83,13 @@ rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const
     if (r->status)
         return NULL;
     uint8_t arity = (uint8_t)rn_opcodes[opcode].arity;
-    uint8_t from = (uint8_t)inputs[0]->operand.dtype;
-    rn_instr code[4] = {{.opcode = RN_EW_LOAD, .dtype = from},
-                        {.opcode = RN_EW_LOAD, .dtype = from, .slot = 1}};
-    code[arity] = (rn_instr){
-        .opcode = (uint8_t)opcode, .dtype = (uint8_t)dtype, .args = {0, (uint8_t)(arity - 1)}};
+    rn_instr code[5], applied = {.opcode = (uint8_t)opcode, .dtype = (uint8_t)dtype};
+    for (uint8_t i = 0; i < arity; i++) {
+        code[i] =
+            (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[i]->operand.dtype, .slot = i};
+        applied.args[i] = i;
+    }
+    code[arity] = applied;
     code[arity + 1] = (rn_instr){.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype, .args = {arity}};
     rn_kernel_desc map = {.family = RN_MAP,
                           .input_count = arity,
@@ -216,13 +218,14 @@ static const rule_for sign_rules[] = {{RN_MAP, rn_choose_sign}};
 
 /* These need not look through transposes, which the pass before has moved out of their way. */
 static const rule_for pattern_rules[] = {
-    {RN_MATMUL, rn_multiply_integers},   {RN_CONV, rn_multiply_integers},
-    {RN_POOL, rn_pool_integers},         {RN_GATHER, rn_gather_before_widening},
-    {RN_MAP, rn_quantize_early},         {RN_MAP, rn_requantize},
-    {RN_MAP, rn_replace_pattern},        {RN_MATMUL, rn_find_attention},
-    {RN_MATMUL, rn_keep_weights_narrow}, {RN_ATTENTION, rn_stride_attention},
-    {RN_MAP, rn_place_attention_result}, {RN_CONV, rn_fold_padding},
-    {RN_POOL, rn_fold_padding},
+    {RN_MATMUL, rn_multiply_integers},    {RN_CONV, rn_multiply_integers},
+    {RN_POOL, rn_pool_integers},          {RN_GATHER, rn_gather_before_widening},
+    {RN_MAP, rn_quantize_early},          {RN_MAP, rn_requantize},
+    {RN_MAP, rn_replace_pattern},         {RN_MATMUL, rn_find_attention},
+    {RN_MATMUL, rn_keep_weights_narrow},  {RN_ATTENTION, rn_stride_attention},
+    {RN_MAP, rn_place_attention_result},  {RN_CONV, rn_fold_padding},
+    {RN_POOL, rn_fold_padding},           {RN_MAP, rn_mask_before_unpooling},
+    {RN_REDUCE, rn_sum_before_unpooling},
 };
 
 static void rewrite_step(rn_rewriter *r, const rule_for *rules, size_t count) {

@@ -65,6 +65,8 @@ rn_rule rn_fold_padding, rn_fold_crop;
 /* quantized.c and integer_products.c */
 rn_rule rn_choose_sign, rn_pool_integers, rn_quantize_early, rn_gather_before_widening,
     rn_multiply_integers, rn_requantize;
+/* pool_gradients.c */
+rn_rule rn_mask_before_unpooling, rn_sum_before_unpooling;
 /* replace.c */
 rn_rule rn_replace_pattern;
 
