@@ -1,4 +1,4 @@
-"""Times epochs of Fashion-MNIST, and prints the results as Markdown. bench/train runs it."""
+"""Times epochs of the examples that train, and prints the results as Markdown. bench/train runs it."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ IMAGES, LABELS = DATA / "train-images-idx3-ubyte.gz", DATA / "train-labels-idx1-
 ROWS, BATCH = 60_000, 100
 GRADIENT_BYTES = 4 * (160 + 4_640 + 100_416 + 650)
 WORST_FIRST_LOSS = 0.7  # an engine that learns ends its first epoch well below this
+WORST_FIRST_TEXT_LOSS = 3.6
+
+# The feed, the batch, and the settings of PyTorch to try.
+TEXT_MODELS = {"lstm": ("words", 32, ["PACKED=0", "PACKED=1"]), "transformer": ("text", 16, ["PACKED=0"])}
 
 # A name, seconds for a message, and bytes a second. These are assumed, not measured.
 NETWORKS = [
@@ -57,7 +61,7 @@ class Run:
         return statistics.median(b - a for a, b in zip(self.epoch_ends, self.epoch_ends[1:]))
 
 
-def run(command: list[str]) -> Run:
+def run(command: list[str], worst_first_loss: float = WORST_FIRST_LOSS) -> Run:
     """Runs a command that prints a line as each epoch ends."""
     print(" ".join(command), file=sys.stderr)
     ends, losses = [], []
@@ -72,7 +76,7 @@ def run(command: list[str]) -> Run:
                     losses.append(float(found[1]))
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - started
-        if status or not losses or not losses[0] < WORST_FIRST_LOSS:
+        if status or not losses or not losses[0] < worst_first_loss:
             log.seek(0)
             sys.exit(f"{log.read()}it failed, or did not learn: losses {losses}")
     return Run(seconds, usage.ru_maxrss / 1024, ends)
@@ -100,12 +104,13 @@ def processor() -> str:
     return found[1] if found else os.uname().machine
 
 
+def version_of(module: str) -> str:
+    return metadata.version(metadata.packages_distributions()[module][0])
+
+
 def compare(program: str, epochs: int) -> None:
     threads = len(os.sched_getaffinity(0))
-    tensorflow, torch = (
-        metadata.version(metadata.packages_distributions()[module][0])
-        for module in ("tensorflow", "torch")
-    )
+    tensorflow, torch = version_of("tensorflow"), version_of("torch")
     runs = {"runnel": [run(runnel(program, BATCH, n, threads)) for n in (1, epochs)]}
     for name, (framework, setting) in PEERS.items():
         runs[name] = [run(peer(framework, setting, n, threads)) for n in (1, epochs)]
@@ -115,6 +120,32 @@ def compare(program: str, epochs: int) -> None:
     rows.append(" | ".join(["The peers' best ÷ runnel", *ratios]))
     print(f"{processor()}, {threads} threads, TensorFlow {tensorflow}, PyTorch {torch}:\n")
     print_table("Engine | Epoch alone | Whole process | Peak memory", rows)
+
+
+def text_rows() -> dict[str, list[bytes]]:
+    """The manual's words, padded, and its text in pieces: 200 and 100 batches."""
+    pages = sorted((BENCH.parent / "docs").glob("*.md"))
+    text = b"".join(page.read_bytes() for page in pages)
+    words = [word[:16].ljust(17) for word in re.findall(rb"[a-z]+", text)]
+    return {"lstm": words[: 200 * 32], "transformer": re.findall(rb"(?s).{33}", text)[: 100 * 16]}
+
+
+def compare_text(program: str, epochs: int) -> None:
+    threads, rows = len(os.sched_getaffinity(0)), []
+    for name, data in text_rows().items():
+        feed, batch, settings = TEXT_MODELS[name]
+        with tempfile.NamedTemporaryFile("w", suffix=".txt") as table:
+            table.writelines(" ".join(map(str, row)) + "\n" for row in data)
+            table.flush()
+            command = [program, "train", str(BENCH.parent / f"examples/{name}.rnl"), "--step=step"]
+            command += [f"--feed={feed}={table.name}", f"--batch={batch}", f"--epochs={epochs}"]
+            ours = run([*command, f"--threads={threads}"], WORST_FIRST_TEXT_LOSS).epoch
+            script = [sys.executable, str(BENCH / "training_text.py"), name, table.name]
+            script += map(str, (batch, epochs, threads))
+            theirs = min(run(["env", s, *script], WORST_FIRST_TEXT_LOSS).epoch for s in settings)
+        rows.append(f"{name} | {ours * 1e3:.0f} ms | {theirs * 1e3:.0f} ms | {theirs / ours:.2f}")
+    print(f"{processor()}, {threads} threads, PyTorch {version_of('torch')}:\n")
+    print_table("Example | runnel | PyTorch's best | Times faster", rows)
 
 
 def ring_seconds(ranks: int, latency: float, bandwidth: float) -> float:
@@ -145,13 +176,14 @@ def scale(program: str, epochs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/train", description=__doc__)
-    parser.add_argument("what", choices=["epoch", "scaling"])
+    parser.add_argument("what", choices=["epoch", "text", "scaling"])
     parser.add_argument("--runnel", required=True)
     parser.add_argument("--epochs", type=int, default=2, help="to time, after one to warm up")
     options = parser.parse_args()
     if options.epochs < 1:
         parser.error("--epochs is at least 1")
-    (compare if options.what == "epoch" else scale)(options.runnel, options.epochs + 1)
+    benchmarks = {"epoch": compare, "text": compare_text, "scaling": scale}
+    benchmarks[options.what](options.runnel, options.epochs + 1)
 
 
 if __name__ == "__main__":
