@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from binding import Runnel
+import runnel
 from sources import MODELS, Model
 
 TOLERANCE = 1e-4  # of the largest expected value
@@ -21,18 +21,19 @@ def error_of(got: Any, expected: Any) -> float:
     return float(np.abs(got - expected).max() / np.abs(expected).max())
 
 
-def check(runnel: Runnel, model: Model, path: Path) -> bool:
+def check(model: Model, path: Path) -> bool:
     peer = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     names = [output.name for output in peer.get_outputs()]
     runs = [(feeds, peer.run(names, feeds)) for feeds in model.runs()]
     errors: list[float] = []
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         converted = Path(folder) / "model.rnl"
-        for source, save_as in ((path, converted), (converted, None)):
-            session = runnel.open(source, save_as)
-            for feeds, expected in runs:
-                errors += map(error_of, runnel.run(session, feeds, names), expected)
-            runnel.close(session)
+        graph = runnel.load(path)
+        graph.save(converted)
+        for form in graph, runnel.load(converted):
+            with runnel.Session(form) as session:
+                for feeds, expected in runs:
+                    errors += map(error_of, session.run(names, feeds), expected)
     worst = float(np.max(errors))
     passed = worst <= TOLERANCE
     print(f"{'ok' if passed else 'FAILED':6} {model.name:24} {len(runs)} runs, error {worst:.1e}")
@@ -41,7 +42,6 @@ def check(runnel: Runnel, model: Model, path: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-models", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, required=True, help=argparse.SUPPRESS)
     known = [model.name for model in MODELS]
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
@@ -49,16 +49,14 @@ def main() -> int:
     for name in set(arguments.names) - set(known):
         parser.error(f"there is no model '{name}'; there are {', '.join(known)}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    libraries = arguments.build.glob("librunnel.*")
-    runnel = Runnel(next(path for path in libraries if path.suffix in (".so", ".dylib")))
     print(f"Against ONNX Runtime {onnxruntime.__version__}; errors are of the largest value.")
     failures = 0
     for model in MODELS:
         if arguments.names and model.name not in arguments.names:
             continue
         try:
-            failures += not check(runnel, model, model.obtain(arguments.folder))
-        except RuntimeError as error:
+            failures += not check(model, model.obtain(arguments.folder))
+        except (RuntimeError, runnel.Error) as error:
             print(f"FAILED {model.name}: {error}")
             failures += 1
     return 1 if failures else 0
