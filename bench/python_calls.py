@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-
 import runnel
+
 from workloads import GENERATED, make
 
 ROUNDS = 9
@@ -38,7 +38,9 @@ def seconds_from_c(path: Path) -> float:
     """The command makes up the inputs, and reuses its fetches as a C program would."""
     command = [str(Path(sys.executable).with_name("runnel")), "bench", str(path)]
     command += ["--threads", "1", "--disable", "cuda", "--log", "off"]
-    rate = re.findall(r"median .*\(([\d.]+) runs a second", subprocess.check_output(command, text=True))
+    rate = re.findall(
+        r"median .*\(([\d.]+) runs a second", subprocess.check_output(command, text=True)
+    )
     return 1 / float(rate[0])
 
 
@@ -50,7 +52,9 @@ def compare(name: str, folder: Path) -> None:
     peer = onnxruntime.InferenceSession(model.path, options, providers=["CPUExecutionProvider"])
     fetches, feeds = model.fetches, model.feeds
     np.testing.assert_allclose(ours.run(fetches, feeds), peer.run(fetches, feeds), 1e-3, 1e-5)
-    python, theirs = median_seconds([lambda: ours.run(fetches, feeds), lambda: peer.run(fetches, feeds)])
+    python, theirs = median_seconds(
+        [lambda: ours.run(fetches, feeds), lambda: peer.run(fetches, feeds)]
+    )
     c = seconds_from_c(model.path)
     microseconds = "".join(f"{seconds * 1e6:14.2f}" for seconds in (c, python, python - c, theirs))
     print(f"{name:10}{microseconds}{theirs / python:14.1f}")

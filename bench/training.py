@@ -1,4 +1,4 @@
-"""Times epochs of the examples that train, and prints the results as Markdown. bench/train runs it."""
+"""Times epochs of the examples that train, and prints Markdown. bench/train runs it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ WORST_FIRST_LOSS = 0.7  # an engine that learns ends its first epoch well below 
 WORST_FIRST_TEXT_LOSS = 3.6
 
 # The feed, the batch, and the settings of PyTorch to try.
-TEXT_MODELS = {"lstm": ("words", 32, ["PACKED=0", "PACKED=1"]), "transformer": ("text", 16, ["PACKED=0"])}
+TEXT_MODELS = {
+    "lstm": ("words", 32, ["PACKED=0", "PACKED=1"]),
+    "transformer": ("text", 16, ["PACKED=0"]),
+}
 
 # A name, seconds for a message, and bytes a second. These are assumed, not measured.
 NETWORKS = [

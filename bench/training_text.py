@@ -1,6 +1,6 @@
 """Trains the network of examples/lstm.rnl or examples/transformer.rnl in PyTorch.
 
-The data stays in a tensor, and Adam is fused. PACKED=1 in the environment packs the LSTM's sequences.
+The data stays in a tensor, and Adam is fused. PACKED=1 in the environment packs the sequences.
 Usage: training_text.py lstm|transformer TABLE BATCH EPOCHS THREADS
 """
 
@@ -19,7 +19,9 @@ Loss = Callable[[Any], Any]
 
 
 def lstm() -> tuple[Loss, Any, Any]:
-    layers = nn.ModuleList([nn.Embedding(27, 32), nn.LSTM(32, 128, batch_first=True), nn.Linear(128, 27)])
+    layers = nn.ModuleList(
+        [nn.Embedding(27, 32), nn.LSTM(32, 128, batch_first=True), nn.Linear(128, 27)]
+    )
     embed, recur, score = layers
     is_packed = os.environ.get("PACKED") == "1"
 
@@ -43,7 +45,12 @@ def transformer() -> tuple[Loss, Any, Any]:
         nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width), *(nn.Linear(*s) for s in sizes)])
         for _ in range(2)
     ]
-    ends = [nn.Embedding(256, width), nn.Embedding(context, width), nn.LayerNorm(width), nn.Linear(width, 256)]
+    ends = [
+        nn.Embedding(256, width),
+        nn.Embedding(context, width),
+        nn.LayerNorm(width),
+        nn.Linear(width, 256),
+    ]
     layers = nn.ModuleList(blocks + ends)
     embed, positions, last, score = ends
 

@@ -67,6 +67,7 @@ is_met() {
         packages="gcc-aarch64-linux-gnu libc6-dev-arm64-cross" && links aarch64-linux-gnu-gcc c stdio.h
         ;;
     qemu) packages=qemu-user && has_command qemu-aarch64 ;;
+    python3-dev) [[ -e $(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h ]] ;;
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     *) has_command "$1" ;;
     esac

@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import runnel
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
-
-import runnel
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SOURCE = Path(__file__).resolve().parent.parent / "smollm2.rnl"

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-
 import runnel
+
 from sources import MODELS, Model
 
 TOLERANCE = 1e-4  # of the largest expected value

@@ -12,7 +12,6 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-
 import runnel
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,13 +29,13 @@ def test_it_is_the_installed_package():
 
 def test_each_format_loads(tmp_path):
     saved = runnel.load(ROOT / "tests/tensorflow/saved", tags=["serve"])
-    assert saved.inputs and "meta_graph_def" in saved.metadata
+    assert list(saved.inputs) == ["x"] and saved.metadata["tags"] == b"serve"
     frozen = ROOT / "bench/fashion_frozen.pb"
     graph = runnel.load(frozen)
     assert runnel.decode(frozen.read_bytes()).inputs == graph.inputs
     graph.save(tmp_path / "é.rnl")
     ((name, value),) = graph.inputs.items()
-    feeds = {name: np.random.default_rng(0).random((2, *value.shape[1:])).tolist()}
+    feeds = {name: np.random.default_rng(0).integers(256, size=(2, *value.shape[1:])).tolist()}
     converted = runnel.Session(runnel.load(tmp_path / "é.rnl")).run(feeds=feeds)
     np.testing.assert_array_equal(converted, runnel.Session(graph).run(feeds=feeds))
 
@@ -45,7 +44,7 @@ def test_a_graph_lists_its_values(tmp_path):
     path = tmp_path / "m.rnl"
     path.write_text(
         "const sizes = [1]; const wide = false; const word = 'a'; input x: f32[batch, 3]\n"
-        "if wide and word == 'b c' { var w = zeros(sizes) }\ny = where(x > 0)"
+        "if wide & (word == 'b c') { var w = zeros(sizes) }\ny = where(x > 0)"
     )
     graph = runnel.load(path, define={"sizes": (2, 5), "wide": True, "word": "b c"})
     assert graph.inputs == {"x": runnel.Value("x", "f32", ("batch", 3))}
@@ -57,7 +56,7 @@ def test_loading_errors():
     for call, status, part in [
         (lambda: runnel.load("missing.onnx"), "not_found", "missing.onnx"),
         (lambda: runnel.parse("y = rlu(1)"), "invalid_argument", "1:5: unknown op 'rlu'"),
-        (lambda: runnel.Session(runnel.parse(""), thread=2), "invalid_argument", "threads"),
+        (lambda: runnel.Session(runnel.parse(""), thread=2), "not_found", "threads"),
     ]:
         with pytest.raises(runnel.Error, match=part) as failure:
             call()

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
-
 import runnel
 
 DTYPES = dict(
@@ -154,14 +153,14 @@ def test_failures_say_why_and_leave_the_session_usable(doubling):
         doubling.run("z", {"x": x})
 
 
-def test_no_reference_is_kept_or_lost(doubling):
-    name, x = "".join(["x"]), np.ones((2, 2), np.float32)
-    fetch = "".join(["y", ""])
+def test_no_reference_is_kept_or_lost():
+    session = session_of("input feed: f32[n, m]; fetch = -feed")
+    name, fetch, x = "FEED".lower(), "FETCH".lower(), np.ones((2, 2), np.float32)
     values = [x, x.T, Foreign(x), x.astype(float), [[1]]]
     before = [sys.getrefcount(item) for item in (fetch, name, *values)]
     for value in values * 10:
         try:
-            doubling.run([fetch] * 9, {name: value})
+            session.run([fetch] * 9, {name: value})
         except runnel.Error:
             assert value is values[3]
     del value

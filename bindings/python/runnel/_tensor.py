@@ -54,14 +54,14 @@ class Tensor:
 
 def wrap(array: NDArray[Any]) -> _native.TensorHandle:
     """Shares the array's memory if it is dense, aligned and in this machine's byte order."""
-    if np.ma.is_masked(array):
+    if isinstance(array, np.ma.MaskedArray) and np.any(array.mask):
         raise Error("a masked array has no values where it is masked; fill it first")
     is_bf16 = array.dtype.name == "bfloat16"  # of the package ml_dtypes
     if is_bf16:
         array = array.view(np.uint16)
     if array.dtype.kind not in "fiub" or array.dtype.itemsize > 8:
         raise Error(f"runnel has no dtype for NumPy's {array.dtype}")
-    return _native.wrap(np.require(array, array.dtype.newbyteorder("="), "CAE"), is_bf16)
+    return _native.wrap(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]), is_bf16)
 
 
 def from_numbers(numbers: object, dtype: str) -> _native.TensorHandle:
