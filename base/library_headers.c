@@ -43,7 +43,7 @@ static const char *name_at(const image *file, uint64_t address) {
     if (offset >= file->size)
         return "";
     const char *name = (const char *)file->bytes + offset;
-    return memchr(name, '\0', RN_MIN(file->size - offset, LONGEST_NAME + 1)) ? name : "";
+    return memchr(name, '\0', RN_MIN(file->size - (size_t)offset, LONGEST_NAME + 1)) ? name : "";
 }
 
 /* ---- ELF ---- */

@@ -19,6 +19,9 @@ rn_status rn_file_open(const char *path, rn_open_file **out) {
     RN_TRY(rn_native_open(path, &handle));
     rn_open_file *file = rn_alloc(sizeof *file + path_size);
     rn_status status = file ? rn_native_stamp(handle, path, &file->stamp) : rn_out_of_memory();
+    /* Readers keep a file's size and its offsets in size_t, which may have 32 bits. */
+    if (!status && file->stamp.size > PTRDIFF_MAX)
+        status = rn_fail(RN_LIMIT_EXCEEDED, "cannot read '%s': it is too large to address", path);
     if (status) {
         rn_native_close(handle);
         rn_free(file);
@@ -98,7 +101,7 @@ static rn_status move_to_larger_block(rn_blob *blob, size_t capacity, const char
 static rn_status read_to_end(const rn_open_file *file, rn_blob *blob) {
     for (size_t capacity = 0, got = 1; got; blob->size += got) {
         if (blob->size == capacity) {
-            capacity = RN_MAX(file->stamp.size + 1, RN_MAX(capacity * 2, 4096));
+            capacity = RN_MAX((size_t)file->stamp.size + 1, RN_MAX(capacity * 2, 4096));
             RN_TRY(move_to_larger_block(blob, capacity, file->path));
         }
         RN_TRY(rn_native_read(file->handle, file->path, (uint8_t *)blob->bytes + blob->size,
@@ -108,10 +111,11 @@ static rn_status read_to_end(const rn_open_file *file, rn_blob *blob) {
 }
 
 static rn_status map_or_read(const rn_open_file *file, rn_blob *blob) {
-    blob->bytes = file->stamp.size ? rn_native_map(file->handle, file->stamp.size) : NULL;
+    size_t size = (size_t)file->stamp.size;
+    blob->bytes = size ? rn_native_map(file->handle, size) : NULL;
     if (!blob->bytes)
         return read_to_end(file, blob);
-    blob->size = file->stamp.size;
+    blob->size = size;
     blob->mapped = true;
     return RN_OK;
 }

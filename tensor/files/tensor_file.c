@@ -161,11 +161,11 @@ static rn_status read_header_or_all(rn_tensor_file *file) {
     }
     uint64_t end = is_npy ? rn_npy_header_end(start) : rn_safetensors_header_end(start);
     end = RN_MIN(RN_MAX(end, sizeof start), file->rest->stamp.size);
-    return rn_blob_read_range(file->rest, 0, end, &file->blob);
+    return rn_blob_read_range(file->rest, 0, (size_t)end, &file->blob);
 }
 
 static rn_status read_index(rn_tensor_file *file) {
-    size_t size = file->rest ? file->rest->stamp.size : file->blob->size;
+    size_t size = file->rest ? (size_t)file->rest->stamp.size : file->blob->size;
     RN_TRY(index_bytes(file->blob->bytes, size, &file->contents));
     if (!file->rest)
         return RN_OK;
@@ -208,7 +208,7 @@ rn_status rn_tensor_file_open_lazily(const char *path, bool is_trusted, rn_tenso
 
 static rn_status read_part(const rn_tensor_file *file, const rn_stored_tensor *stored,
                            bool may_defer, rn_blob **out) {
-    size_t size = stored->end - stored->begin;
+    size_t size = (size_t)(stored->end - stored->begin);
     if (may_defer && size >= RN_SMALLEST_DEFERRED_RANGE && !stored->column_major &&
         !stored->big_endian)
         return rn_blob_defer(file->rest, stored->begin, size, NULL, out);

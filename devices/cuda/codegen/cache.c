@@ -129,7 +129,7 @@ void rn_cuda_cache_trim(const rn_device_config *config) {
         qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
         uint64_t total = 0;
         for (size_t i = 0; i < entries.count; i++) {
-            total += rn_align_up(entries.items[i].stamp.size, DISK_BLOCK);
+            total += rn_align_up((size_t)entries.items[i].stamp.size, DISK_BLOCK);
             if (total > MAX_CACHE_BYTES)
                 rn_file_remove(entries.items[i].path);
         }
