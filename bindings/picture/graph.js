@@ -2,13 +2,13 @@
  * a vertical band, and the band for copies lies between the CPU's and the GPUs'. */
 "use strict";
 
-const BOX = { width: 128, height: 34 };
-const GRID = { column: 140, row: 47, header: 40, margin: 12 };
+const BOX = { widest: 128, narrowest: 92, height: 34 };
+const GRID = { row: 47, header: 40, margin: 12 };
 const COPY_BAND = "copies";
 /* Boxes outside the open group are shown only if it has this few neighbours. */
 const MOST_NEIGHBOURS = 8;
 /* The drawing shrinks to this scale to fit its pane, and after that scrolls. */
-const LEAST_SCALE = 0.8;
+const LEAST_SCALE = 0.78;
 
 /**
  * @typedef {object} Cell
@@ -20,6 +20,7 @@ const LEAST_SCALE = 0.8;
  * @property {number} layer
  * @property {number} x
  * @property {number} y
+ * @property {number} width
  */
 
 /**
@@ -43,6 +44,7 @@ function makeCells(group) {
       layer: 0,
       x: 0,
       y: 0,
+      width: 0,
     };
     cells.set(box, cell);
     return cell;
@@ -115,14 +117,17 @@ function arrange(cells, names, room) {
       return { name, columns: Math.min(widest, 4), x: 0, width: 0 };
     })
     .filter((band) => band.columns);
-  const allowed = Math.max(bands.length, (room / LEAST_SCALE - 3 * GRID.margin) / GRID.column);
+  const spare = room / LEAST_SCALE - bands.length * GRID.margin;
+  const fitting = Math.floor(spare / bands.length) - GRID.margin;
+  const column = Math.max(BOX.narrowest, Math.min(fitting, BOX.widest)) + GRID.margin;
+  const allowed = Math.max(bands.length, spare / column);
   while (sum(bands.map((band) => band.columns)) > allowed) {
     bands.reduce((a, b) => (b.columns > a.columns ? b : a)).columns--;
   }
   let width = 0;
   for (const band of bands) {
     band.x = width;
-    band.width = band.columns * GRID.column + GRID.margin;
+    band.width = band.columns * column + GRID.margin;
     width += band.width;
   }
   let height = GRID.header;
@@ -133,7 +138,8 @@ function arrange(cells, names, room) {
       const own = layer.get(band.name) ?? [];
       own.sort((a, b) => Number(!a.inputs.size) - Number(!b.inputs.size));
       own.forEach((cell, i) => {
-        cell.x = band.x + GRID.margin + (i % band.columns) * GRID.column;
+        cell.x = band.x + GRID.margin + (i % band.columns) * column;
+        cell.width = column - GRID.margin;
         cell.y = top + Math.floor(i / band.columns) * GRID.row;
         height = Math.max(height, cell.y + GRID.row);
       });
@@ -148,9 +154,10 @@ function arrange(cells, names, room) {
  * @param {Cell} to
  */
 function edgePath(from, to) {
-  const [x1, y1] = [from.x + BOX.width / 2, from.y + BOX.height];
-  const [x2, y2] = [to.x + BOX.width / 2, to.y - 1];
-  const gutter = to.y === from.y + GRID.row ? x2 : x1 + (x2 > x1 ? 1 : -1) * (GRID.column / 2);
+  const [x1, y1] = [from.x + from.width / 2, from.y + BOX.height];
+  const [x2, y2] = [to.x + to.width / 2, to.y - 1];
+  const beside = x2 > x1 ? from.x + from.width + GRID.margin / 2 : from.x - GRID.margin / 2;
+  const gutter = to.y === from.y + GRID.row ? x2 : beside;
   const corners = [
     [x1, y1],
     [x1, y1 + 6],
@@ -175,10 +182,12 @@ function drawLabel(text, { x, y, width }, isName = false) {
   const font = `${isName ? "600 12px" : "11px"} system-ui, sans-serif`;
   ruler.font = font;
   const isWide = () => ruler.measureText(text).width > width - 8;
-  const suffix = isWide() && text.includes(" … ") ? " …" : ""; // a range keeps only its start
-  const letters = [...(suffix ? text.split(" … ")[0] : text)];
+  // A range gives up its end first, and a caption keeps its time whole.
+  const [, start, rest = ""] = /^(.*?)( […·] .*)?$/s.exec(text) ?? [];
+  const suffix = isWide() && rest.startsWith(" …") ? " …" : rest;
+  const letters = [...start];
   text = letters.join("") + suffix;
-  for (let half = 20; half > 1 && isWide(); half--) {
+  for (let half = 20; half > 0 && isWide(); half--) {
     if (2 * half >= letters.length) continue;
     text = `${letters.slice(0, half).join("")}…${letters.slice(-half).join("")}${suffix}`;
   }
@@ -203,13 +212,14 @@ function drawDots(cell) {
   const classes = new Set(busy.map((leaf) => (leaf.node ? deviceClass(leaf.node.device) : "copy")));
   classes.delete(deviceClass(cell.band));
   return [...classes].map((name, i) =>
-    svg("circle", { class: name, cx: BOX.width - 6 - 10 * i, cy: 0, r: 4 }),
+    svg("circle", { class: name, cx: cell.width - 6 - 10 * i, cy: 0, r: 4 }),
   );
 }
 
 /** @param {Cell} cell */
 function drawBox(cell) {
-  const { box } = cell;
+  const { box, width } = cell;
+  const size = { width, height: BOX.height };
   const isGroup = box.children.length > 0;
   const caption = boxCaption(box);
   const isIdle = box.node && !box.node.seconds;
@@ -226,10 +236,10 @@ function drawBox(cell) {
       "data-key": box.key,
     },
     svg("title", {}, box.node?.name ?? box.label),
-    isGroup && svg("rect", { ...BOX, x: 3, y: 3, rx: 6 }),
-    svg("rect", { ...BOX, rx: 6 }),
-    drawLabel(box.label, { ...BOX, x: 0, y: 15 }, true),
-    drawLabel(caption, { ...BOX, x: 0, y: 28 }),
+    isGroup && svg("rect", { ...size, x: 3, y: 3, rx: 6 }),
+    svg("rect", { ...size, rx: 6 }),
+    drawLabel(box.label, { width, x: 0, y: 15 }, true),
+    drawLabel(caption, { width, x: 0, y: 28 }),
     isGroup && drawDots(cell),
   );
 }

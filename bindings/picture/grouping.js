@@ -11,6 +11,8 @@ const MOST_ON_A_LEVEL = 14;
 const MOST_BUNDLES = 8;
 /* More inputs or results than this are drawn with their layers, and not at the top. */
 const MOST_TERMINALS = 6;
+/* PyTorch's exporter ends each name with this. */
+const EXPORTED_SUFFIX = /_output_0$/;
 
 /**
  * @param {string} key
@@ -56,7 +58,7 @@ function makeLeaves(report) {
   /** @type {Box[]} */
   const leaves = [];
   report.nodes.forEach((node, rank) => {
-    const label = node.name.replace(/_output_0$/, ""); // which PyTorch's exporter adds to all
+    const label = node.name.replace(EXPORTED_SUFFIX, "");
     leaves[node.id] = makeBox(`op ${node.name}`, label, { node, rank });
   });
   for (const copy of report.copies) {
@@ -157,6 +159,21 @@ function shorten(group) {
 }
 
 /**
+ * An op "h" is the result of the group of "h/matmul" only if it reads from there. After a loop, it
+ * may only share the name.
+ * @param {{leaf: Box, path: string[]}} op
+ * @param {number} depth
+ */
+function isNamesake({ leaf, path }, depth) {
+  /** @type {(box: Box) => boolean} */
+  const isInside = (box) =>
+    !!(box.node?.name ?? box.copy?.tensor)?.startsWith(
+      `${leaf.node?.name.replace(EXPORTED_SUFFIX, "")}/`,
+    );
+  return depth === path.length - 1 && !leaf.inputs.some(isInside);
+}
+
+/**
  * The groups and ops one level down the names.
  * @param {{leaf: Box, path: string[]}[]} ops
  * @param {number} depth
@@ -164,7 +181,10 @@ function shorten(group) {
  */
 function groupByName(ops, depth) {
   const deepest = 16; // a name may have thousands of parts
-  const named = groupBy(ops, (op) => (depth < deepest && op.path[depth]) || op);
+  const named = groupBy(
+    ops,
+    (op) => (depth < deepest && !isNamesake(op, depth) && op.path[depth]) || op,
+  );
   const boxes = [...named.values()].map((members) => {
     const { leaf, path } = members[0];
     if (members.length === 1) {

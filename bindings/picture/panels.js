@@ -21,7 +21,7 @@ function drawFacts(facts, name) {
 function drawTotals({ totals, copies }) {
   /** @type {[string, string][]} */
   const facts = [
-    [totals.modelled ? "one run, modelled" : "one run, measured", secondsLabel(totals.seconds)],
+    ["one run", secondsLabel(totals.seconds)],
     ["copies", copies.length ? `${copies.length} · ${bytesLabel(totals.copied_bytes)}` : "none"],
     ["launches", String(totals.launches)],
     ["waits", String(totals.waits)],

@@ -58,13 +58,17 @@ class PlacementView {
         { class: "panes" },
         html("header", {}, label && html("h2", {}, label), drawTotals(report)),
         html("div", { class: "charts" }, this.timeline.element, drawMemory(report, span, ceiling)),
-        html("section", { class: "graph" }, this.path, this.canvas),
         html(
           "div",
-          { class: "panels" },
-          this.about,
-          advice.length > 0 && drawAdvice(advice),
-          report.copies.length > 0 && drawCopies(report.copies),
+          { class: "lower" },
+          html("section", { class: "graph" }, this.path, this.canvas),
+          html(
+            "div",
+            { class: "panels" },
+            this.about,
+            advice.length > 0 && drawAdvice(advice),
+            report.copies.length > 0 && drawCopies(report.copies),
+          ),
         ),
       ),
     );

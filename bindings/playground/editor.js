@@ -60,7 +60,9 @@ class SourceEditor {
     const words = message.split("\n")[0].replace(/^model\.rnl:\d+:\d+: /, "");
     this.errorMarks.push(
       this.view.markText({ line, ch: start }, { line, ch: end }, { className: "mistake" }),
-      this.view.addLineWidget(line, html("div", { class: "complaint" }, words)),
+      this.view.addLineWidget(line, html("div", { class: "complaint" }, words), {
+        noHScroll: true,
+      }),
     );
     return true;
   }

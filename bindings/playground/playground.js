@@ -5,6 +5,8 @@
 /* A plan for text that has since changed gets this long to finish, as a new worker costs as much. */
 const GRACE_MS = 100;
 const PLANNING_LIMIT_MS = 10_000;
+/* A browser has no OpenBLAS, which the log would otherwise say at each edit. */
+const MODEL = ["model.rnl", "--blas=builtin"];
 
 const planner = new Runner();
 const computer = new Runner();
@@ -46,7 +48,7 @@ async function plan() {
     return;
   }
   const planned = work;
-  const words = ["place", "model.rnl", ...splitWords(work.flags), "--html", "page.html"];
+  const words = ["place", ...MODEL, ...splitWords(work.flags), "--html", "page.html"];
   const reason = `planning took over ${PLANNING_LIMIT_MS / 1000} s`;
   const limitTimer = setTimeout(() => planner.stop(reason), PLANNING_LIMIT_MS);
   const outcome = await planner.run(words, work.source);
@@ -70,7 +72,7 @@ async function runOrStop() {
   const flags = ["resident", "versus"].reduce((all, name) => writeFlag(all, name, ""), work.flags);
   const [ran, started] = [work, performance.now()];
   byId("run").textContent = "Stop";
-  const words = ["run", "model.rnl", "--make-up", "--log=warning", ...splitWords(flags)];
+  const words = ["run", ...MODEL, "--make-up", "--log=warning", ...splitWords(flags)];
   const { stdout, stderr } = await computer.run(words, work.source);
   byId("run").textContent = "Run";
   byId("ran").hidden = false;

@@ -20,6 +20,7 @@ FLAGS = [
     "--disable-dev-shm-usage",
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--hide-scrollbars",
     "--window-size=1280,900",
     "--remote-debugging-pipe",
 ]

@@ -39,6 +39,13 @@ class Page(ProgramTest, BrowserTest):
             ".map(e => e.getBoundingClientRect().toJSON())"
         )
 
+    def drops(self) -> Any:
+        """How far each edge leads down."""
+        return self.browser.evaluate(
+            "[...document.querySelectorAll('.edge')]"
+            ".map(e => e.getPointAtLength(1e6).y - e.getPointAtLength(0).y)"
+        )
+
     def page_height(self) -> int:
         return int(self.browser.evaluate("document.body.offsetHeight"))
 
@@ -73,10 +80,7 @@ class Page(ProgramTest, BrowserTest):
     def test_boxes_lie_apart_and_edges_lead_down(self) -> None:
         self.open_page(str(EXAMPLES / "placement" / "9_benchmark.rnl"))
         boxes = self.rectangles(".box")
-        drops = self.browser.evaluate(
-            "[...document.querySelectorAll('.edge')]"
-            ".map(e => e.getPointAtLength(1e6).y - e.getPointAtLength(0).y)"
-        )
+        drops = self.drops()
         self.assertEqual((len(boxes), len(drops)), (11, 10))
         self.assertEqual(len({(box["x"], box["y"]) for box in boxes}), len(boxes))
         self.assertGreater(min(drops), 0)
@@ -132,6 +136,12 @@ class Page(ProgramTest, BrowserTest):
         )
         self.assertRegex(self.boxes(".group.gpu0")[-1], "pass 18$")
         self.assertRegex(self.boxes(".group.gpu1")[0], "^pass 19")
+
+    def test_a_name_that_a_loop_binds_again_makes_no_cycle(self) -> None:
+        self.open_source(
+            "input x: f32[8]\nh = tanh(x) * sin(x)\nfor i in range(9) { h = tanh(h) + h }\ny = -h"
+        )
+        self.assertGreater(min(self.drops()), 0)
 
     def test_two_placements_stand_side_by_side(self) -> None:
         lesson = str(EXAMPLES / "placement" / "4_library.rnl")
