@@ -44,7 +44,7 @@ static void add_axis(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
 static void add_gather(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_gather_desc *gather = &desc->gather;
     ADD_INTS(fingerprint, gather->batch, gather->outer, gather->count, gather->inner,
-             gather->wrap_negative, gather->combine, gather->is_in_place);
+             gather->wrap_negative, gather->combine, gather->skips_negative, gather->is_in_place);
     add_ints(fingerprint, gather->lengths, gather->depth);
 }
 
@@ -97,6 +97,12 @@ static void add_image(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     rn_fingerprint_add(fingerprint, &image->columns, sizeof image->columns);
 }
 
+static void add_fourier(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
+    const rn_fourier_desc *d = &desc->fourier;
+    ADD_INTS(fingerprint, d->length, d->sign, d->from.count, d->from.parts, d->to.count,
+             d->to.parts);
+}
+
 static void add_resample(const rn_kernel_desc *desc, rn_fingerprint *fingerprint) {
     const rn_resample_desc *resample = &desc->resample;
     ADD_INTS(fingerprint, resample->outer, resample->inner, resample->first_axis, resample->blends);
@@ -138,6 +144,7 @@ static const struct {
     [RN_CONV_INPUT_GRAD] = {"convolution input gradient", add_image},
     [RN_CONV_FILTER_GRAD] = {"convolution filter gradient", add_image},
     [RN_POOL_GRAD] = {"pooling gradient", add_image},
+    [RN_FOURIER] = {"Fourier transform", add_fourier},
     [RN_RESAMPLE] = {"resample", add_resample},
     [RN_SUPPRESS] = {"non-max suppression", add_suppress},
     [RN_ATTENTION] = {"attention", add_attention},

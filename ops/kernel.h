@@ -192,6 +192,9 @@ typedef enum rn_family {
     RN_NARROW_MATMUL,
     /* Calls a function that the program supplied; see rn_custom_desc. Only the CPU has it. */
     RN_CUSTOM,
+    /* The discrete Fourier transform of each row; see rn_fourier_desc. f32 or f64. It is the whole
+     * form of a composite op. */
+    RN_FOURIER,
     RN_FAMILY_COUNT
 } rn_family;
 
@@ -228,6 +231,9 @@ typedef struct rn_gather_desc {
     bool is_tied;
     /* For a scatter: ADD, MUL, MAX or MIN, for numbers; or STORE, where the last update wins. */
     rn_opcode combine;
+    /* A scatter of depth 1 ignores the updates at negative indices. That makes it the whole form of
+     * a composite op, which a device may decline. */
+    bool skips_negative;
     bool is_in_place; /* a scatter's result is the very memory of its third input */
 } rn_gather_desc;
 
@@ -356,6 +362,21 @@ typedef struct rn_resample_desc {
     bool blends;
 } rn_resample_desc;
 
+/* One side of a transform: `count` numbers of one part, or of two, which are real and imaginary. */
+typedef struct rn_fourier_side {
+    int64_t count, parts;
+} rn_fourier_side;
+
+/* Input 0 is [rows, from.count, from.parts], and the result is [rows, to.count, to.parts]. y[k] is
+ * the sum of x[j] * w^(j * k), for j and k below the length, and a real result is the real part of
+ * that. w is exp(sign * 2 pi i / length), and input 1 has its powers, as [length, 2]. */
+typedef struct rn_fourier_desc {
+    int64_t length;
+    int sign;
+    rn_fourier_side from, to;
+    int64_t rows;
+} rn_fourier_desc;
+
 typedef enum rn_distribution {
     RN_RANDOM_BITS,    /* u32, as curandGenerate */
     RN_RANDOM_UNIFORM, /* f32, as curandGenerateUniform with 1 turned into 0 */
@@ -417,6 +438,7 @@ typedef struct rn_kernel_desc {
         rn_attention_desc attention;
         rn_image_desc image;
         rn_resample_desc resample;
+        rn_fourier_desc fourier;
         rn_distribution distribution;
         rn_custom_desc custom;
     };

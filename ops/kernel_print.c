@@ -66,6 +66,7 @@ static void print_gather(const rn_kernel_desc *desc, rn_text *text) {
     const rn_gather_desc *gather = &desc->gather;
     if (desc->family == RN_SCATTER) {
         print_opcode(gather->combine, text);
+        rn_text_printf(text, "%s", gather->skips_negative ? " skipping negative indices" : "");
         rn_text_printf(text, gather->is_in_place ? " in place, " : ", ");
     }
     rn_text_printf(text, "batch=%lld, outer=%lld, count=%lld, inner=%lld%s, lengths=",
@@ -165,6 +166,14 @@ static void print_image(const rn_kernel_desc *desc, rn_text *text) {
     print_pair("padding", d->rows.pad_before, d->columns.pad_before, 0, text);
 }
 
+static void print_fourier(const rn_kernel_desc *desc, rn_text *text) {
+    const rn_fourier_desc *d = &desc->fourier;
+    rn_text_printf(text, "rows=%lld, length=%lld, sign=%d", (long long)d->rows,
+                   (long long)d->length, d->sign);
+    print_pair("from", d->from.count, d->from.parts, 0, text);
+    print_pair("to", d->to.count, d->to.parts, 0, text);
+}
+
 static void print_resample(const rn_kernel_desc *desc, rn_text *text) {
     const rn_resample_desc *r = &desc->resample;
     rn_text_printf(text, "outer=%lld, inner=%lld", (long long)r->outer, (long long)r->inner);
@@ -198,6 +207,7 @@ void rn_kernel_print_fields(const rn_kernel_desc *desc, rn_text *text) {
         [RN_CONV_INPUT_GRAD] = print_image,
         [RN_CONV_FILTER_GRAD] = print_image,
         [RN_POOL_GRAD] = print_image,
+        [RN_FOURIER] = print_fourier,
         [RN_RESAMPLE] = print_resample,
         [RN_SUPPRESS] = print_suppress,
         [RN_ATTENTION] = print_attention,

@@ -23,10 +23,9 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
         return !((rn_cpu *)device)->isa ||
                rn_cpu_takes_narrow_product(((rn_cpu *)device)->isa, desc);
     }
-    bool is_composite = desc->family == RN_ATTENTION || desc->family == RN_RESAMPLE;
-    if (!is_composite || !((rn_cpu *)device)->isa)
+    if (desc->family != RN_ATTENTION || !((rn_cpu *)device)->isa)
         return true;
-    *out_reason = "only the reference kernels take a whole attention or resize";
+    *out_reason = "only the reference kernels take a whole attention";
     return false;
 }
 

@@ -1,5 +1,6 @@
 /* Discrete Fourier transforms, as matrix products. A short one is a single product. A long one is
  * factored as by Cooley and Tukey, and one of prime length becomes a convolution as by Bluestein.
+ * Where a fast Fourier transform would be quicker, one kernel for it is offered as well.
  *
  * There is no complex dtype: a complex tensor has a last axis of size 2, for its real and imaginary
  * parts. */
@@ -18,18 +19,13 @@ enum { MOST_DENSE_WORK = 600, MOST_DENSE_ENTRIES = 1 << 20 };
 /* The largest factor that is split off at once, which is itself always dense. */
 enum { LARGEST_FACTOR = 127 };
 
-/* One side of a transform: `count` numbers of one part, or of two. */
-typedef struct side {
-    int64_t count, parts;
-} side;
+/* The kernel does about this many multiplications' worth of work for each point. It
+ * works on several rows at once, each of which must fit in a cache, and is slow for a large prime.
+ */
+enum { LEAST_FAST_WORK = 128, LONGEST_FAST = 4096, LARGEST_RADIX = 13 };
 
-/* y[k] is the sum of x[j] * exp(sign * 2 pi i * j * k / length), for j and k below the length. A
- * real result is the real part of that. */
-typedef struct transform {
-    int64_t length;
-    int sign;
-    side from, to;
-} transform;
+typedef rn_fourier_side side;
+typedef rn_fourier_desc transform;
 
 typedef struct phasor {
     double re, im;
@@ -75,7 +71,7 @@ static const rn_value *apply_whole(rn_builder *b, const rn_value *x, int sign) {
         return NULL;
     side all = {x->shape.dims[x->shape.rank - 2], COMPLEX};
     rn_shape rows = {3, {rn_shape_product(&x->shape, 0, x->shape.rank - 2), all.count, COMPLEX}};
-    const rn_value *y = apply(b, rn_alias(b, x, &rows), &(transform){all.count, sign, all, all});
+    const rn_value *y = apply(b, rn_alias(b, x, &rows), &(transform){all.count, sign, all, all, 0});
     return rn_alias(b, y, &x->shape);
 }
 
@@ -111,12 +107,12 @@ static const rn_value *by_factors(rn_builder *b, const rn_value *x, const transf
     x = fitted(b, x, (side){t->length, parts});
     x = rn_emit_swap(b, rn_alias(b, x, &(rn_shape){4, {rows, factor, rest, parts}}), 1, 2);
     x = apply(b, rn_alias(b, x, &(rn_shape){3, {rows * rest, factor, parts}}),
-              &(transform){factor, t->sign, {factor, parts}, {factor, COMPLEX}});
+              &(transform){factor, t->sign, {factor, parts}, {factor, COMPLEX}, 0});
     x = rn_emit_swap(b, rn_alias(b, x, &(rn_shape){4, {rows, rest, factor, COMPLEX}}), 1, 2);
     x = rn_alias(b, complex_product(b, x, twiddles),
                  &(rn_shape){3, {rows * factor, rest, COMPLEX}});
     side kept = {(t->to.count - 1) / factor + 1, t->to.parts};
-    x = apply(b, x, &(transform){rest, t->sign, {rest, COMPLEX}, kept});
+    x = apply(b, x, &(transform){rest, t->sign, {rest, COMPLEX}, kept, 0});
     x = rn_emit_swap(b, rn_alias(b, x, &(rn_shape){4, {rows, factor, kept.count, kept.parts}}), 1,
                      2);
     return rn_alias(b, x, &(rn_shape){3, {rows, factor * kept.count, kept.parts}});
@@ -151,6 +147,23 @@ static int64_t small_factor(int64_t length) {
     return factor;
 }
 
+static void offer_fast(rn_builder *b, const rn_value *x, const transform *t, const rn_value *y) {
+    int64_t rest = t->length;
+    for (int64_t radix = 2; radix <= LARGEST_RADIX; radix++)
+        while (rest % radix == 0)
+            rest /= radix;
+    rn_tensor *roots =
+        rest > 1 ? NULL : rn_new_table(b, x->dtype, &(rn_shape){2, {t->length, COMPLEX}});
+    if (!roots)
+        return;
+    for (int64_t i = 0; i < t->length; i++)
+        set_phasor(roots, i, root_of_unity(t->sign, i, t->length));
+    rn_kernel_desc desc = {
+        .family = RN_FOURIER, .input_count = 2, .output_count = 1, .fourier = *t};
+    desc.fourier.rows = x->shape.dims[0];
+    rn_emit_composite(b, &desc, (const rn_value *[]){x, rn_adopt_tensor(b, roots)}, y);
+}
+
 static const rn_value *apply(rn_builder *b, const rn_value *x, const transform *whole) {
     transform t = *whole;
     t.from.count = RN_MIN(t.from.count, t.length);
@@ -160,11 +173,14 @@ static const rn_value *apply(rn_builder *b, const rn_value *x, const transform *
         return NULL;
     int64_t entries = rn_dim_multiply(t.from.count * t.from.parts, t.to.count * t.to.parts);
     int64_t factor = small_factor(t.length);
+    const rn_value *y;
     if (entries <= MOST_DENSE_ENTRIES && entries <= MOST_DENSE_WORK * t.length)
-        x = by_matrix(b, x, &t);
+        y = by_matrix(b, x, &t);
     else
-        x = factor > 1 ? by_factors(b, x, &t, factor) : by_chirp(b, x, &t);
-    return fitted(b, fitted(b, x, t.to), whole->to);
+        y = fitted(b, factor > 1 ? by_factors(b, x, &t, factor) : by_chirp(b, x, &t), t.to);
+    if (y && entries > LEAST_FAST_WORK * t.length && t.length <= LONGEST_FAST)
+        offer_fast(b, x, &t, y);
+    return fitted(b, y, whole->to);
 }
 
 /* ---- The ops ---- */
@@ -244,7 +260,8 @@ static const rn_value *along_axis(rn_builder *b, const rn_call *call, const rn_v
     if (t.to.parts == REAL)
         t.from.count = RN_MIN(t.from.count, t.length / 2 + 1);
     if (backwards)
-        x = weighted(b, apply(b, x, &(transform){t.length, -t.sign, t.to, t.from}), call, t.length);
+        x = weighted(b, apply(b, x, &(transform){t.length, -t.sign, t.to, t.from, 0}), call,
+                     t.length);
     else
         x = apply(b, weighted(b, fitted(b, x, t.from), call, t.length), &t);
     x = rn_alias(b, fitted(b, x, wanted),

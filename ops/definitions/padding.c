@@ -78,8 +78,11 @@ static const rn_value *crop(rn_builder *b, const rn_value *x, border *pads) {
     return rn_emit_move(b, x, &view, &shape);
 }
 
+/* A border of copies cuts each axis in three, and up to three axes are padded at once. */
+enum { MOST_PIECES = 27 };
+
 typedef struct piece_list {
-    rn_piece items[2 * RN_MAX_RANK + 1];
+    rn_piece items[MOST_PIECES];
     int count;
 } piece_list;
 
@@ -121,43 +124,60 @@ static const rn_value *pad_with_constant(rn_builder *b, const rn_value *x, const
     return assemble(b, &list, (const rn_value *[]){x, constant}, 2, type);
 }
 
-/* Pads an axis with copies of its own elements. Each side reads from its entry of `firsts` on, in
- * steps of `step`. */
-static const rn_value *copy_border(rn_builder *b, const rn_value *x, int axis,
-                                   const int64_t amounts[2], const int64_t firsts[2], int step) {
-    int64_t dim = x->shape.dims[axis];
-    rn_type type = {x->dtype, x->shape};
-    type.shape.dims[axis] += amounts[0] + amounts[1];
-    rn_piece piece = {0, x->shape, rn_view_dense(&x->shape), rn_view_dense(&type.shape)};
-    int64_t stride = piece.from.strides[axis];
-    piece_list list = {.count = 0};
-    add_slab(&list, piece, axis, amounts[0], dim);
-    piece.from.strides[axis] = step * stride;
-    for (int side = 0; side < 2; side++) {
-        piece.from.offset = firsts[side] * stride;
-        add_slab(&list, piece, axis, side ? amounts[0] + dim : 0, amounts[side]);
+/* One axis of a border of copies. Each side reads from its entry of `firsts` on, by `step`. */
+typedef struct extension {
+    int64_t amounts[2], firsts[2], step;
+} extension;
+
+/* Takes from `wanted` as much as can be copied from an axis that has grown from `size` to `dim`. */
+static extension extend_axis(int64_t size, int64_t dim, int64_t wanted[2], int64_t mode) {
+    int64_t skipped = mode == REFLECT, period = size - skipped;
+    extension e = {{wanted[0], wanted[1]}, {0, dim - 1}, 0};
+    if (mode != EDGE && period > 0) {
+        int64_t whole = (dim - skipped) / period * period;
+        int64_t before = RN_MIN(wanted[0], whole), after = RN_MIN(wanted[1], whole);
+        e = mode == WRAP
+                ? (extension){{before, after}, {whole - before, dim - whole}, 1}
+                : (extension){{before, after}, {before - 1 + skipped, dim - 1 - skipped}, -1};
     }
-    return assemble(b, &list, &x, 1, &type);
+    for (int side = 0; side < 2; side++)
+        wanted[side] -= e.amounts[side];
+    return e;
 }
 
-/* A border that is longer than the axis is added in rounds, each of which can copy all that there
- * is so far. This reduces `wanted` to 0. */
-static const rn_value *extend_axis(rn_builder *b, const rn_value *x, int axis, int64_t wanted[2],
-                                   int64_t mode) {
-    int64_t skipped = mode == REFLECT, period = x->shape.dims[axis] - skipped;
-    if (mode == EDGE || period == 0)
-        return copy_border(b, x, axis, wanted, (int64_t[]){0, x->shape.dims[axis] - 1}, 0);
-    while (x && (wanted[0] || wanted[1])) {
-        int64_t dim = x->shape.dims[axis], whole = (dim - skipped) / period * period;
-        int64_t amounts[] = {RN_MIN(wanted[0], whole), RN_MIN(wanted[1], whole)};
-        int64_t wrapped[] = {whole - amounts[0], dim - whole};
-        int64_t mirrored[] = {amounts[0] - 1 + skipped, dim - 1 - skipped};
-        x = copy_border(b, x, axis, amounts, mode == WRAP ? wrapped : mirrored,
-                        mode == WRAP ? 1 : -1);
-        for (int side = 0; side < 2; side++)
-            wanted[side] -= amounts[side];
+/* Gives each piece, which so far spans the axis, a neighbour on either side. */
+static void add_sides(piece_list *list, int axis, const extension *e) {
+    for (int i = 0, count = list->count; i < count; i++) {
+        rn_piece side = list->items[i];
+        int64_t offset = side.from.offset, stride = side.from.strides[axis];
+        side.from.strides[axis] *= e->step;
+        for (int is_after = 0; is_after < 2; is_after++) {
+            side.from.offset = offset + e->firsts[is_after] * stride;
+            add_slab(list, side, axis, is_after ? e->amounts[0] + side.shape.dims[axis] : 0,
+                     e->amounts[is_after]);
+        }
+        list->items[i].to.offset += e->amounts[0] * side.to.strides[axis];
     }
-    return x;
+}
+
+/* A border that is longer than its axis is added in rounds, each of which can copy all that there
+ * is so far. This is one round, and takes what it adds from `pads`. */
+static const rn_value *copy_border(rn_builder *b, const rn_value *x, const rn_shape *original,
+                                   border *pads, int64_t mode) {
+    extension extensions[RN_MAX_RANK] = {0};
+    rn_type type = {x->dtype, x->shape};
+    for (int axis = 0, pieces = 1; axis < x->shape.rank && pieces < MOST_PIECES; axis++) {
+        if (!pads->amounts[axis][0] && !pads->amounts[axis][1])
+            continue;
+        extension *e = &extensions[axis];
+        *e = extend_axis(original->dims[axis], x->shape.dims[axis], pads->amounts[axis], mode);
+        type.shape.dims[axis] += e->amounts[0] + e->amounts[1];
+        pieces *= 3;
+    }
+    piece_list list = {{{0, x->shape, rn_view_dense(&x->shape), rn_view_dense(&type.shape)}}, 1};
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        add_sides(&list, axis, &extensions[axis]);
+    return assemble(b, &list, &x, 1, &type);
 }
 
 static void lower_pad(rn_builder *b, const rn_call *call, const rn_type *types,
@@ -173,9 +193,9 @@ static void lower_pad(rn_builder *b, const rn_call *call, const rn_type *types,
         *out = pad_with_constant(b, *out, rn_call_tensor(call, CONSTANT_VALUES), &pads, types);
         return;
     }
-    for (int axis = 0; *out && axis < types->shape.rank; axis++)
-        if (pads.amounts[axis][0] || pads.amounts[axis][1])
-            *out = extend_axis(b, *out, axis, pads.amounts[axis], mode);
+    const rn_shape original = (*out)->shape;
+    while (*out && !rn_shape_equal(&(*out)->shape, &types->shape))
+        *out = copy_border(b, *out, &original, &pads, mode);
 }
 
 /* The adjoint of pad. A constant border is cropped. In the other modes, each element of the border

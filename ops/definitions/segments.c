@@ -39,9 +39,25 @@ static void lower_segments(rn_builder *b, const rn_call *call, const rn_type *ty
         *out = rn_emit_fill(b, types, 0);
         return;
     }
-    const rn_value *rows = kept_rows(b, call, data);
-    *out = rn_alias(b, rn_emit_scatter_along(b, rows, 0, kept_ids(b, call), types->shape.dims[0]),
-                    &types->shape);
+    const rn_value *ids = rn_call_tensor(call, SEGMENT_IDS), *inputs[] = {rn_widen(b, data), ids};
+    int64_t segments = types->shape.dims[0], count = rn_shape_count(&ids->shape);
+    const rn_value *sums =
+        rn_emit_scatter_along(b, kept_rows(b, call, inputs[0]), 0, kept_ids(b, call), segments);
+    /* A device that can skip negative ids needs no masked copy of the data. */
+    rn_kernel_desc whole = {.family = RN_SCATTER,
+                            .input_count = 2,
+                            .output_count = 1,
+                            .gather = {.batch = 1,
+                                       .outer = 1,
+                                       .count = count,
+                                       .inner = rn_shape_count(&data->shape) / count,
+                                       .lengths = {segments},
+                                       .depth = 1,
+                                       .combine = RN_EW_ADD,
+                                       .skips_negative = true}};
+    if (rn_dtype_in(ids->dtype, RN_INDEX_DTYPES))
+        rn_emit_composite(b, &whole, inputs, sums);
+    *out = rn_alias(b, rn_cast(b, sums, types->dtype), &types->shape);
 }
 
 static const rn_value *unsegment(rn_builder *b, const rn_call *call, const rn_value *dy,

@@ -13,7 +13,8 @@ rn_reference_kernel rn_reference_map, rn_reference_assemble, rn_reference_reduce
     rn_reference_top_k, rn_reference_matmul, rn_reference_conv, rn_reference_pool,
     rn_reference_random, rn_reference_compact, rn_reference_scatter, rn_reference_conv_input_grad,
     rn_reference_conv_filter_grad, rn_reference_pool_grad, rn_reference_suppress,
-    rn_reference_resample, rn_reference_attention, rn_reference_narrow_matmul, rn_reference_custom;
+    rn_reference_resample, rn_reference_fourier, rn_reference_attention, rn_reference_narrow_matmul,
+    rn_reference_custom;
 
 /* Applies an opcode other than LOAD, CONST, STORE, CAST and SELECT to operands of `dtype`. The
  * result is not yet rounded or wrapped. Sets *fault only if there is one. */

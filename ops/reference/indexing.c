@@ -69,9 +69,10 @@ rn_status rn_reference_scatter(const rn_kernel_desc *desc, void *const *operands
         rn_operand_copy(desc, operands, 2, 0, 0, result.count);
     for (int64_t block = 0; block < scatter->batch * scatter->outer; block++) {
         for (int64_t i = 0; i < scatter->count; i++) {
-            int64_t run;
-            RN_TRY(
-                locate(desc, operands, block, block / scatter->outer * scatter->count + i, &run));
+            int64_t run, tuple = block / scatter->outer * scatter->count + i;
+            if (scatter->skips_negative && rn_operand_load(desc, operands, 1, tuple).i < 0)
+                continue;
+            RN_TRY(locate(desc, operands, block, tuple, &run));
             scatter_run(desc, operands, (block * scatter->count + i) * scatter->inner,
                         run * scatter->inner);
         }

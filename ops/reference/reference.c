@@ -21,6 +21,7 @@ static rn_reference_kernel *const kernels[RN_FAMILY_COUNT] = {
     [RN_CONV_INPUT_GRAD] = rn_reference_conv_input_grad,
     [RN_CONV_FILTER_GRAD] = rn_reference_conv_filter_grad,
     [RN_POOL_GRAD] = rn_reference_pool_grad,
+    [RN_FOURIER] = rn_reference_fourier,
     [RN_RESAMPLE] = rn_reference_resample,
     [RN_CUSTOM] = rn_reference_custom,
     [RN_SUPPRESS] = rn_reference_suppress,

@@ -29,6 +29,16 @@ static void large_cases_give_the_same_bytes_on_any_threads(void **isa) {
         }
 }
 
+static void resampling_and_fourier_transforms(void **isa) {
+    static const rn_family families[] = {RN_RESAMPLE, RN_FOURIER};
+    for (size_t i = 0; i < RN_COUNT(families); i++)
+        for (int seed = 1; seed <= case_count(families[i], 60); seed++) {
+            kernel_case c;
+            case_random(&c, families[i], (uint64_t)seed, seed % 10 ? SMALL : LARGE / 4);
+            check_on_any_threads(*isa, &c);
+        }
+}
+
 /* Every number of rows and of vectors in a register tile, and several blocks along each side. */
 static void products_of_every_tile_and_block(void **isa) {
     static const int64_t blocked[][3] = {{1, 400, 300}, {7, 800, 70}, {1000, 3, 17},
@@ -192,6 +202,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_cases_of_every_family),
         cmocka_unit_test(large_cases_give_the_same_bytes_on_any_threads),
+        cmocka_unit_test(resampling_and_fourier_transforms),
         cmocka_unit_test(products_of_every_tile_and_block),
         cmocka_unit_test(few_rows_by_transposed_weights),
         cmocka_unit_test(convolutions_cut_into_boxes),

@@ -145,6 +145,53 @@ static void random_scatter(kernel_case *c, int64_t size) {
     case_add_output(c, dtype, table);
 }
 
+/* It has up to four taps along each axis, in no order, or else one with no weight. */
+static void random_resample(kernel_case *c, int64_t size) {
+    rn_shape shape = case_shape(c, 4, size);
+    rn_resample_desc *d = &c->desc.resample;
+    *d = (rn_resample_desc){.outer = shape.dims[0], .inner = shape.dims[3]};
+    d->first_axis = case_one_in(c, 2);
+    d->blends = !case_one_in(c, 3);
+    rn_dtype dtype = case_dtype(c, d->blends ? RN_ONLY(RN_F32) | RN_ONLY(RN_F64) : RN_ANY_DTYPE);
+    case_add_input(c, dtype, rn_shape_count(&shape), VALUES_ANY);
+    for (int i = 0; i < 2; i++) {
+        int64_t input = shape.dims[1 + i];
+        rn_resampled_axis *axis = &d->axes[i];
+        *axis = (rn_resampled_axis){input, case_extent(c, 2 * input), 1};
+        axis->taps = d->blends ? case_between(c, 1, 4) : 1;
+        shape.dims[1 + i] = axis->output;
+        case_add_input(c, RN_I64, axis->taps * axis->output, VALUES_COARSE);
+        for (int64_t at = 0; at < axis->taps * axis->output; at++)
+            ((int64_t *)c->inputs[1 + i])[at] = case_between(c, 0, input - 1);
+    }
+    for (int i = 0; d->blends && i < 2; i++)
+        case_add_input(c, dtype, d->axes[i].taps * d->axes[i].output, VALUES_UNIT);
+    case_add_output(c, dtype, rn_shape_count(&shape));
+}
+
+static void random_fourier(kernel_case *c, int64_t size) {
+    rn_fourier_desc *d = &c->desc.fourier;
+    rn_shape shape = case_shape(c, 2, size);
+    *d = (rn_fourier_desc){.length = RN_MIN(shape.dims[1], 240), .rows = RN_MIN(shape.dims[0], 35)};
+    d->sign = case_one_in(c, 2) ? 1 : -1;
+    for (rn_fourier_side *side = &d->from; side; side = side == &d->to ? NULL : &d->to) {
+        side->count = case_one_in(c, 2) ? d->length : case_extent(c, d->length);
+        side->parts = case_between(c, 1, 2);
+    }
+    rn_dtype dtype = case_one_in(c, 2) ? RN_F32 : RN_F64;
+    case_add_input(c, dtype, d->rows * d->from.count * d->from.parts, VALUES_UNIT);
+    case_add_input(c, dtype, 2 * d->length, VALUES_COARSE);
+    for (int64_t i = 0; i < 2 * d->length; i++) {
+        long double angle =
+            d->sign * 2 * acosl(-1) * (long double)(i >> 1) / (long double)d->length;
+        rn_scalar_store(dtype, c->inputs[1], i,
+                        (rn_scalar){.f = (double)(i % 2 ? sinl : cosl)(angle)});
+    }
+    case_add_output(c, dtype, d->rows * d->to.count * d->to.parts);
+    c->ulps = 16;
+    c->magnitude = sqrt((double)d->length);
+}
+
 static void random_top_k(kernel_case *c, int64_t size) {
     rn_shape shape = case_shape(c, 2, size);
     rn_dtype dtype = case_dtype(c, RN_NUMBERS);
@@ -382,6 +429,8 @@ void case_random(kernel_case *c, rn_family family, uint64_t seed, int64_t size) 
         [RN_CONV_INPUT_GRAD] = random_conv_grad,
         [RN_CONV_FILTER_GRAD] = random_conv_grad,
         [RN_POOL_GRAD] = random_pool_grad,
+        [RN_RESAMPLE] = random_resample,
+        [RN_FOURIER] = random_fourier,
     };
     require(generators[family]);
     case_begin(c, family, seed);

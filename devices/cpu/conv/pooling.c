@@ -2,6 +2,7 @@
  * equally large windows, which the loops of simd/pooling.h take a vector of channels at a time. */
 #include <string.h>
 
+#include "devices/cpu/conv/clipping.h"
 #include "devices/cpu/conv/windows.h"
 
 /* An average adds along each side of its window in f32, which a longer side would
@@ -13,21 +14,6 @@ enum { BYTE_PIECE = 16 };   /* channels: the vector that every processor has */
 
 /* For each element of each window. */
 static const double pooling_nanoseconds = 0.03, gradient_nanoseconds = 0.25;
-
-/* Along one axis, the part of a window that lies inside the image: its first pixel, and
- * how many. */
-typedef struct clipped_window {
-    int64_t first, count;
-} clipped_window;
-
-static clipped_window clip_window(const rn_window *w, int64_t output) {
-    int64_t start = output * w->stride - w->pad_before;
-    if (start >= 0 && start + (w->size - 1) * w->dilation < w->input)
-        return (clipped_window){start, w->size};
-    int64_t skipped = start < 0 ? rn_cpu_divide_up(-start, w->dilation) : 0;
-    int64_t end = RN_MIN(w->size, rn_cpu_divide_up(w->input - start, w->dilation));
-    return (clipped_window){start + skipped * w->dilation, end - skipped};
-}
 
 /* Processes one run. `output` and `input` are the positions of its first output and
  * input elements. */
@@ -63,13 +49,13 @@ static void visit_rows(const rn_cpu_call *call, int64_t first, int64_t end, int6
             row = 0;
             image++;
         }
-        clipped_window rows = clip_window(&d->rows, row);
+        rn_cpu_clipped_window rows = rn_cpu_clip_window(&d->rows, row);
         run.rows = rows.count;
         /* The hardware prefetcher does not follow a walk along several short rows at once. */
         run.prefetch_offset =
             i + 2 * PREFETCH_ROWS < limit ? PREFETCH_ROWS * d->rows.stride * width : 0;
         for (int64_t column = 0; column < w->output; column += run.pixels) {
-            clipped_window columns = clip_window(w, column);
+            rn_cpu_clipped_window columns = rn_cpu_clip_window(w, column);
             run.columns = columns.count;
             run.pixels = columns.count == w->size ? RN_MIN(last_whole + 1, w->output) - column : 1;
             visit(call, &run, (i * w->output + column) * d->channels,

@@ -36,6 +36,8 @@ enum {
 #define RN_CPU_ODD_F32 RN_NO_DTYPE
 
 struct rn_cpu_strided_2d;
+struct rn_cpu_taps;
+struct rn_cpu_fourier_pass;
 struct rn_cpu_key_format;
 
 /* The loops of simd/portable/. The two searches return NULL if there is no such loop. */
@@ -45,6 +47,14 @@ typedef struct rn_cpu_portable_loops {
     /* Strided copies, for elements of 1, 2, 4 and 8 bytes. */
     void (*copy[4])(const struct rn_cpu_strided_2d *to, const struct rn_cpu_strided_2d *from,
                     int64_t rows, int64_t columns);
+    /* Adds `wrap` to the negative indices. Returns whether all are then from `least` to below the
+     * length. `out` may be `indices`. */
+    bool (*wrap_indices)(int64_t *out, const int64_t *indices, int64_t count, int64_t length,
+                         int64_t wrap, int64_t least);
+    /* The weighted sums of movement/resample.h, in f32 and in f64. */
+    void (*blend[2])(void *out, const void *x, const struct rn_cpu_taps *taps);
+    /* The pass of reduction/fourier.h, likewise. */
+    void (*fourier_pass[2])(void *out, const void *x, const struct rn_cpu_fourier_pass *pass);
     /* The three loops of reduction/keys.h. The first turns bits into keys, in place. */
     void (*make_keys)(int64_t *keys, int64_t count, const struct rn_cpu_key_format *format);
     /* Where a key is greater than the best, replaces that and sets its place to `line`. */

@@ -18,6 +18,23 @@ enum {
 
 static const double nanoseconds_per_dense_byte = 0.04, nanoseconds_per_strided_element = 0.5;
 
+RN_CPU_INLINE void copy_sized(char *out, const char *table, const int64_t *slices, int64_t count,
+                              size_t bytes) {
+    for (int64_t i = 0; i < count; i++)
+        rn_cpu_copy_element(rn_cpu_element(out, i, bytes), rn_cpu_element(table, slices[i], bytes),
+                            bytes);
+}
+
+void rn_cpu_copy_slices(void *out, const void *table, const int64_t *slices, int64_t count,
+                        size_t bytes) {
+    if (bytes == 4)
+        copy_sized(out, table, slices, count, 4);
+    else if (bytes == 8)
+        copy_sized(out, table, slices, count, 8);
+    else
+        copy_sized(out, table, slices, count, bytes);
+}
+
 static rn_cpu_strided_2d transposed_2d(rn_cpu_strided_2d matrix) {
     return (rn_cpu_strided_2d){matrix.data, matrix.column, matrix.row};
 }
@@ -53,9 +70,11 @@ RN_CPU_NOINLINE void transpose_crowded(const rn_cpu_isa *isa, size_t size, rn_cp
 void rn_cpu_copy_2d(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,
                     rn_cpu_strided_2d from, int64_t rows, int64_t columns) {
     bool dense_rows = to.column == 1 && from.column == 1;
-    if (dense_rows && to.row == columns && from.row == columns)
-        copy_rows(size, to, from, 1, rows * columns);
-    else if (dense_rows && columns > 1)
+    if (dense_rows && to.row == columns && from.row == columns) {
+        columns *= rows;
+        rows = 1;
+    }
+    if (dense_rows && columns > 1)
         copy_rows(size, to, from, rows, columns);
     else if (columns < SHORT_ROW && rows > columns)
         copy_elements(isa, size, transposed_2d(to), transposed_2d(from), columns, rows);

@@ -29,6 +29,10 @@ RN_CPU_INLINE void rn_cpu_copy_element(void *to, const void *from, size_t bytes)
     }
 }
 
+/* Copies the listed slices of a table, each of so many bytes, to lie side by side. */
+void rn_cpu_copy_slices(void *out, const void *table, const int64_t *slices, int64_t count,
+                        size_t bytes);
+
 /* A matrix whose element (i, j) is i * row + j * column elements from `data`. */
 typedef struct rn_cpu_strided_2d {
     void *data;

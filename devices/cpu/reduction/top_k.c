@@ -123,9 +123,9 @@ static void select_by_radix(const rn_cpu_keyed_kernel *kernel, int32_t *order, c
         order[rank] = (int32_t)(uint32_t)entries[rank];
 }
 
-/* For f32 the heap was measured to cost as much when a sixteenth of a row is wanted. */
+/* For f32 the heap was measured to cost as much when about an eighth of a row is wanted. */
 static bool sorts_whole_rows(const rn_top_k_desc *d) {
-    return d->k >= RN_MAX(d->length / 16, 2) && (d->length <= LONGEST_RANKED || d->k >= 32);
+    return d->k >= RN_MAX(d->length / 8, 2) && (d->length <= LONGEST_RANKED || d->k >= 32);
 }
 
 /* An item is a row. */

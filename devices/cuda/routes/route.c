@@ -25,6 +25,7 @@ static const struct {
     [RN_NARROW_MATMUL] = {.routes = rn_cuda_narrow_routes,
                           .refusal = "no CUDA kernel takes these narrow weights"},
     [RN_RESAMPLE] = {.routes = rn_cuda_resample_routes},
+    [RN_FOURIER] = {.refusal = "a GPU computes a Fourier transform as matrix products"},
     [RN_CUSTOM] = {.refusal = "a custom op has only a CPU function"},
     [RN_INTEGER_MATMUL] = {.routes = rn_cuda_integer_matmul_routes},
     [RN_INTEGER_CONV] = {.routes = rn_cuda_integer_conv_routes},
@@ -46,6 +47,8 @@ rn_cuda_card rn_cuda_card_of(const rn_device *device, const rn_device_config *co
 static bool takes(const rn_cuda_route *route, const rn_cuda_card *card,
                   const rn_kernel_desc *desc) {
     if (desc->prologue.length && !route->takes_prologue)
+        return false;
+    if (desc->family == RN_SCATTER && desc->gather.skips_negative)
         return false;
     if (card->is_plain && route->check && !route->has_plain_form)
         return false;

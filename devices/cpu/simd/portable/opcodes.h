@@ -38,6 +38,18 @@
     X(SHIFT_LEFT, dtype, type, type, (wide)x << (wide)SHIFT_COUNT(type, y)) \
     X(SHIFT_RIGHT, dtype, type, type, x >> (wide)SHIFT_COUNT(type, y))
 
+RN_CPU_INLINE uint8_t shift_if_due(uint8_t x, uint8_t count, int by, bool leftward) {
+    uint8_t shifted = (uint8_t)(leftward ? x << by : x >> by), bit = (uint8_t)(count & by);
+    return bit ? shifted : x;
+}
+
+/* A byte is shifted by 1, 2 and 4 in turn, as in a barrel shifter. */
+RN_CPU_INLINE uint8_t shift_byte(uint8_t x, uint8_t count, bool leftward) {
+    count = RN_MIN(count, 7);
+    x = shift_if_due(x, count, 1, leftward);
+    return shift_if_due(shift_if_due(x, count, 2, leftward), count, 4, leftward);
+}
+
 #define ORDERED(X, dtype, type, wide) \
     EXTREMES(X, dtype, type) ORDERS(X, dtype, type) SHIFTS(X, dtype, type, wide)
 
@@ -85,7 +97,7 @@
 #define SIGNLESS_LOOPS(X)                                                                      \
     IN_BASELINE(WRAPPING(X, U8, uint8_t) WRAPPING(X, U16, uint16_t) WRAPPING(X, U32, uint32_t) \
                     WRAPPING(X, U64, uint64_t))                                                \
-    IN_AVX2(X(EQUAL, U64, uint8_t, uint64_t, x == y))
+    IN_AVX2(X(MUL, U8, uint8_t, uint8_t, x *y) X(EQUAL, U64, uint8_t, uint64_t, x == y))
 
 #define BASELINE_LOOPS(X)                               \
     ORDERED(X, I16, int16_t, uint32_t)                  \
@@ -117,19 +129,15 @@
     CLAMP(X, I32, int32_t)            \
     CLAMP(X, I64, int64_t)
 
-#define OTHER_LOOPS(X)                \
-    EXTREMES(X, U8, uint8_t)          \
-    EXTREMES(X, I32, int32_t)         \
-    EXTREMES(X, I64, int64_t)         \
-    SHIFTS(X, U8, uint8_t, uint32_t)  \
-    SHIFTS(X, I32, int32_t, uint32_t) \
-    SHIFTS(X, I64, int64_t, uint64_t) \
-    SIGNED(X, I64, int64_t, uint64_t) \
-    REALS(X, F32, float, f)           \
-    REALS(X, F64, double, )           \
-    DOUBLES(X)                        \
-    IN_BASELINE(BASELINE_LOOPS(X))    \
-    IN_BEST(OPTIONAL_LOOPS(X))
+#define OTHER_LOOPS(X)                                                                        \
+    EXTREMES(X, U8, uint8_t)                                                                  \
+    EXTREMES(X, I32, int32_t)                                                                 \
+    EXTREMES(X, I64, int64_t)                                                                 \
+    X(SHIFT_LEFT, U8, uint8_t, uint8_t, shift_byte(x, y, true))                               \
+    X(SHIFT_RIGHT, U8, uint8_t, uint8_t, shift_byte(x, y, false))                             \
+        SHIFTS(X, I32, int32_t, uint32_t) SHIFTS(X, I64, int64_t, uint64_t)                   \
+            SIGNED(X, I64, int64_t, uint64_t) REALS(X, F32, float, f) REALS(X, F64, double, ) \
+                DOUBLES(X) IN_BASELINE(BASELINE_LOOPS(X)) IN_BEST(OPTIONAL_LOOPS(X))
 
 #define AS_LOOP(opcode, dtype, out_type, type, expression) \
     RN_CPU_PLAIN_LOOP(opcode##_##dtype, out_type, type, expression)

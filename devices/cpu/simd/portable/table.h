@@ -24,12 +24,24 @@
 #include "devices/cpu/simd/portable/casts.h"
 #include "devices/cpu/simd/portable/copies.h"
 #include "devices/cpu/simd/portable/keys.h"
+#include "devices/cpu/simd/portable/lookups.h"
 #include "devices/cpu/simd/portable/opcodes.h"
+
+#define real float
+#define NAME(name) name##_f32
+#include "devices/cpu/simd/portable/fourier.h"
+
+#define real double
+#define NAME(name) name##_f64
+#include "devices/cpu/simd/portable/fourier.h"
 
 const rn_cpu_portable_loops PORTABLE_LOOPS = {
     .find = find_loop,
     .find_cast = find_cast,
     .copy = {copy_1, copy_2, copy_4, copy_8},
+    .wrap_indices = wrap_indices,
+    .blend = {blend_f32, blend_f64},
+    .fourier_pass = {fourier_pass_f32, fourier_pass_f64},
     .make_keys = make_keys,
     .keep_greater = keep_greater,
     .count_greater = count_greater,
