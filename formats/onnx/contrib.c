@@ -1,5 +1,5 @@
 /* The ops of com.microsoft that ONNX Runtime's optimisers and model builder write. Their defs are
- * in contrib.rnl and contrib_attention.rnl, and the convolutions are in convolution.c. */
+ * in the files contrib*.rnl, and the convolutions are in convolution.c. */
 #include "formats/onnx/expansion.h"
 
 const rn_onnx_op rn_onnx_contrib_ops[] = {
@@ -7,8 +7,18 @@ const rn_onnx_op rn_onnx_contrib_ops[] = {
     {.signature = "MultiHeadAttention"},
     {.signature = "GroupQueryAttention"},
     {.signature = "RotaryEmbedding"},
+    {.signature = "MRotaryEmbedding"},
     {.signature = "GemmaRotaryEmbedding"},
     {.signature = "RelativePositionBias"},
+
+    {.signature = "LinearAttention", .widens = true, .typed_like = {0, 3}},
+    {.signature = "LinearAttentionGate(a, bias, scale, b=none)",
+     .formula = "[scale * softplus(a + bias), when(given(b), sigmoid(b))]",
+     .widens = true},
+    {.signature = "CausalConvWithState", .widens = true},
+    {.signature = "GatedRMSNorm", .widens = true},
+    {.signature = "GatedAdd(x, y, gate, weights=none)",
+     .formula = "x + y * when(given(weights), sigmoid(gate @ weights), gate)"},
 
     {.signature = "SkipLayerNormalization"},
     {.signature = "SkipSimplifiedLayerNormalization"},
@@ -23,6 +33,9 @@ const rn_onnx_op rn_onnx_contrib_ops[] = {
      .widens = true},
     {.signature = "QuickGelu(x, alpha=1.702)",
      .formula = "when(alpha == 1, silu(x), silu(x, alpha))"},
+    {.signature = "ScaledSiLU(x, scale=none, alpha=1.0)",
+     .formula = "silu(x * default(as(scale, x), alpha))"},
+    {.signature = "SwiGLU", .widens = true},
     {.signature = "BiasSplitGelu", .widens = true},
     {.signature = "BiasAdd(x, bias, skip)", .formula = "x + bias + skip", .widens = true},
     {.signature = "BiasSoftmax", .widens = true},

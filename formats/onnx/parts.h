@@ -31,6 +31,7 @@
     X(containers)          \
     X(contrib)             \
     X(contrib_attention)   \
+    X(contrib_decoders)    \
     X(control)             \
     X(elementwise)         \
     X(indexing)            \

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from record_case import Case, contrib, floats, i32, i64, np
+from record_case import Case, contrib, floats, i32, i64, np, program
 
 
 def grouped(tokens: int, room: int | None, ends: list[int], *more: Any, **keywords: Any) -> Case:
@@ -35,6 +35,26 @@ def grouped_cases() -> Iterator[Case]:
     yield grouped(2, 0, [2], smooth_softmax=1)
     yield grouped(1, 2, [3], outputs="y keys values scores", qk_output=1)
     yield grouped(2, 1, [3], outputs="y keys values scores", qk_output=2)
+    yield grouped(3, 0, [3], causal=0)
+    sliding: dict[str, Any] = {"local_window_size": 2, "sliding_window_cache": 1, "do_rotary": 1}
+    yield grouped(1, 4, [7, 4], *tables, **sliding)
+    yield grouped(5, 2, [5], *tables, **sliding)
+    yield grouped(3, 2, [6], *tables, **sliding)
+    # Its CPU kernel takes no gains, so they are applied beforehand.
+    normed, gains = grouped(2, 1, [3], *tables, do_rotary=1), floats(2, 16)
+    fed = dict(normed.feeds)
+    for name, gain in zip(("x0", "x1"), gains, strict=True):
+        heads = fed[name].reshape(-1, 16)
+        heads = heads / np.sqrt((heads * heads).mean(1, keepdims=True) + 1e-6) * gain
+        normed.feeds[name] = heads.reshape(fed[name].shape)
+    inputs = *fed.values(), *[None] * 5, *gains
+    heads_of: dict[str, Any] = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    yield contrib("GroupQueryAttention", *inputs, defined=[normed.results()["y"]], **heads_of)
+    # What it gives for padding is unspecified, so the second query is cut off.
+    padded = grouped(2, 4, [3, 1], *tables, *[None] * 7, i32([1, 1]), do_rotary=1, outputs="all k v")
+    padded.nodes += program("", "zero = Constant<value_int = 0>() y = Gather<axis = 1>(all, zero)").nodes
+    padded.outputs = ["y"]
+    yield padded
 
 
 def rotary_cases() -> Iterator[Case]:
@@ -44,6 +64,10 @@ def rotary_cases() -> Iterator[Case]:
     yield contrib(op, floats(2, 2, 3, 4), i64([2]), *tables, interleaved=1)
     yield contrib(op, floats(2, 3, 12), i64([1]), *tables, num_heads=2, rotary_embedding_dim=4)
     yield contrib(op, floats(2, 2, 3, 6), places, *tables, num_heads=2, rotary_embedding_dim=4)
+
+    several = floats(1, 2, 24), i64([[[0, 1]], [[5, 3]], [[2, 4]]]), floats(6, 6), floats(6, 6)
+    yield contrib("MRotaryEmbedding", *several, num_heads=2, mrope_section=[1, 2, 3], scale=0.5)
+    yield contrib("MRotaryEmbedding", *several, num_heads=2, mrope_section=[3, 2, 1], mrope_layout=1)
 
     angles, (q, q_turned, k, k_turned) = floats(1, 3, 4), floats(4, 1, 2, 3, 4)
     cos, sin = np.cos(angles), np.sin(angles)
@@ -103,9 +127,25 @@ def relative_bias_cases() -> Iterator[Case]:
         )
 
 
+def linear_cases() -> Iterator[Case]:
+    state, gates = floats(1, 2, 3, 2), (-abs(floats(1, 3, 2)), abs(floats(1, 3, 2)))
+    for heads, key_heads in ((4, 2), (1, 1)):
+        inputs = floats(1, 3, 3 * heads), floats(1, 3, 3 * key_heads), floats(1, 3, 4), state
+        yield contrib(
+            "LinearAttention", *inputs, *gates, q_num_heads=heads, kv_num_heads=2, outputs="y state"
+        )
+    a, b = floats(2, 1, 3, 4)
+    yield contrib("LinearAttentionGate", a, *floats(2, 4), b, outputs="decay beta")
+    yield contrib("GatedRMSNorm", a, floats(2), b)
+    yield contrib("GatedAdd", a, b, floats(1, 3, 1))
+    weights = floats(3, 1, 3), floats(3), floats(1, 3, 2)
+    yield contrib("CausalConvWithState", a, *weights, activation="silu", outputs="y state")
+
+
 def cases() -> Iterator[Case]:
     yield from grouped_cases()
     yield from rotary_cases()
+    yield from linear_cases()
     yield from projecting_cases()
     yield from multi_head_cases()
     yield from relative_bias_cases()

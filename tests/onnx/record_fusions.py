@@ -50,6 +50,10 @@ def activation_cases() -> Iterator[Case]:
     yield contrib("FastGelu", x, bias)
     yield contrib("QuickGelu", x)
     yield contrib("QuickGelu", x, alpha=1.0)
+    yield contrib("ScaledSiLU", x, alpha=0.5)
+    gate, up = np.minimum(x[..., :2], 1), np.clip(x[..., 2:], -1, 1)
+    defined = [gate / (1 + np.exp(-2 * gate)) * (up + 1)]
+    yield contrib("SwiGLU", x, limit=1.0, activation_alpha=2.0, activation_beta=1.0, defined=defined)
     values, gates = np.split(x + bias, 2, 2)
     yield contrib("BiasSplitGelu", x, bias, defined=[values * result_of("Gelu", gates)])
     yield contrib("BiasAdd", x, bias, x * x, defined=[x + bias + x * x])
