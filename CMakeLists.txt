@@ -6,6 +6,8 @@ project(runnel VERSION ${version} DESCRIPTION "A small tensor runtime" LANGUAGES
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(RUNNEL_FORMATS "Build the importers and the exporter into the library" ON)
+include(CMakeDependentOption)
+cmake_dependent_option(RUNNEL_SMALL "Give up some speed for size" ON "NOT RUNNEL_FORMATS" OFF)
 option(RUNNEL_CLI "Build the command line" ${top_level})
 option(RUNNEL_EXAMPLES "Build the examples" ${top_level})
 option(RUNNEL_INSTALL "Add the install rules" ${top_level})

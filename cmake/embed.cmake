@@ -13,8 +13,13 @@ function(runnel_embed prefix)
   foreach(file ${ARGN})
     get_filename_component(name ${file} NAME_WE)
     file(READ ${file} text)
-    # The minimal library does without C's comments and the indentation.
-    if(NOT RUNNEL_FORMATS AND target STREQUAL runnel_objects)
+    # Nobody sees the importers' preludes, so they lose their comments. One space of indentation stays,
+    # since a def ends at a brace that starts a line.
+    if(file MATCHES "/formats/.*\\.rnl$")
+      string(REGEX REPLACE "(^|\n) *#[^\n]*" "" text "${text}")
+      string(REGEX REPLACE "\n +" "\n " text "${text}")
+      string(PREPEND text "\n")
+    elseif(RUNNEL_SMALL AND target STREQUAL runnel_objects)
       string(REGEX REPLACE "/\\*([^*]|\\*+[^*/])*\\*+/" "" text "${text}")
       string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
     endif()

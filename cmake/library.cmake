@@ -24,24 +24,23 @@ if(NOT MSVC)
   # A tiny run is a few hundred instructions, and its time moved by 7% with where they were linked.
   set(launch_sources ${sources})
   list(FILTER launch_sources INCLUDE REGEX "/devices/cpu/|/runtime/executor/")
-  if(NOT RUNNEL_FORMATS) # the minimal library pads only the innermost loops
+  if(RUNNEL_SMALL) # only the innermost loops are padded
     list(FILTER launch_sources INCLUDE REGEX "/simd/(avx|neon)")
   endif()
   set_property(SOURCE ${launch_sources} APPEND PROPERTY COMPILE_OPTIONS
                -falign-functions=64 -falign-loops=32)
   list(FILTER sources EXCLUDE REGEX "/devices/cpu/")
-  # With a frame pointer, the code and its unwind tables are both shorter.
   set(small -Os -fno-omit-frame-pointer -ffunction-sections -fdata-sections)
   if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND small -malign-data=abi)
   endif()
+  # Debuggers and profilers follow the frame pointers there, and the tables would be 130 KB.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    list(APPEND small -fno-asynchronous-unwind-tables -fno-unwind-tables)
+  endif()
   set(quick "^(runtime/|devices/group)")
-  # The minimal library plans a little more slowly, and is unwound there by its frame pointers alone.
-  if(NOT RUNNEL_FORMATS)
-    set(quick "^runtime/(executor|resources|session)")
-    if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-      list(APPEND small -fno-asynchronous-unwind-tables -fno-unwind-tables)
-    endif()
+  if(RUNNEL_SMALL)
+    set(quick "^runtime/(executor/(executor|steps|feeds|fetches|slots)|resources/context|session)")
   endif()
   foreach(source ${sources})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})

@@ -83,6 +83,22 @@ endif()
 set_property(SOURCE ${portable}/baseline.c ${CMAKE_CURRENT_LIST_DIR}/elementwise/loops.c
              APPEND PROPERTY COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-falign-functions=1;-falign-loops=1>")
 
+# A small library has one set of wide kernels. The portable ones, which only old processors then run,
+# are neither unrolled nor specialised.
+if(RUNNEL_SMALL AND NOT MSVC)
+  set(simd ${CMAKE_CURRENT_LIST_DIR}/simd)
+  set_property(SOURCE ${simd}/avx512.c ${simd}/integer/avx512_vnni.c PROPERTY HEADER_FILE_ONLY ON)
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/isa.c ${CMAKE_CURRENT_LIST_DIR}/device.c
+               APPEND PROPERTY COMPILE_DEFINITIONS RN_CPU_WITHOUT_AVX512)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    set_property(SOURCE ${cpu_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-asynchronous-unwind-tables)
+  endif()
+  if(RUNNEL_X86_64)
+    set_property(SOURCE ${simd}/plain.c ${portable}/baseline.c
+                 APPEND PROPERTY COMPILE_OPTIONS -Os -DRN_CPU_SMALL_CODE)
+  endif()
+endif()
+
 # With sanitizers, the unrolled kernels would take minutes to compile.
 if(RUNNEL_SANITIZE AND NOT MSVC)
   file(GLOB_RECURSE simd_sources ${CMAKE_CURRENT_LIST_DIR}/simd/*.c)

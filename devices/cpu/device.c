@@ -134,6 +134,11 @@ rn_status rn_cpu_open(const rn_device_config *config, rn_backend **out) {
     rn_cpu_kernels kernels = (rn_cpu_kernels)config->cpu_kernels;
     if (kernels == RN_CPU_REFERENCE)
         return rn_cpu_open_with(config, NULL, out);
+#ifdef RN_CPU_WITHOUT_AVX512
+    if (kernels == RN_CPU_AVX512)
+        return rn_fail(RN_UNAVAILABLE,
+                       "cpu_kernels=avx512: this runnel was built with RUNNEL_SMALL");
+#endif
     const rn_cpu_isa *isa = rn_cpu_isa_find(kernels);
     if (isa)
         return rn_cpu_open_with(config, isa, out);

@@ -38,6 +38,14 @@ static unsigned os_saved_state(void) {
 }
 #endif
 
+#ifdef RN_CPU_WITHOUT_AVX512
+static const rn_cpu_isa *const avx512 = NULL;
+static const rn_cpu_integer_isa *const avx512_vnni_loops = NULL;
+#else
+static const rn_cpu_isa *const avx512 = &rn_cpu_isa_avx512;
+static const rn_cpu_integer_isa *const avx512_vnni_loops = &rn_cpu_integer_avx512_vnni;
+#endif
+
 static bool has_all(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
@@ -54,7 +62,7 @@ static const rn_cpu_isa *widest_isa(void) {
     if (!has_all(features, avx2) || !has_all(saved, ymm_state))
         return &rn_cpu_isa_plain;
     bool wide = has_all(features, avx512_f_dq_bw_vl) && has_all(saved, zmm_state);
-    return wide ? &rn_cpu_isa_avx512 : &rn_cpu_isa_avx2;
+    return wide && avx512 ? avx512 : &rn_cpu_isa_avx2;
 }
 
 const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
@@ -62,7 +70,7 @@ const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
     if (kernels == RN_CPU_AUTO)
         return best;
     if (kernels == RN_CPU_AVX512)
-        return best == &rn_cpu_isa_avx512 ? best : NULL;
+        return best == avx512 ? best : NULL;
     if (kernels == RN_CPU_AVX2)
         return best != &rn_cpu_isa_plain ? &rn_cpu_isa_avx2 : NULL;
     return &rn_cpu_isa_plain;
@@ -71,11 +79,11 @@ const rn_cpu_isa *rn_cpu_isa_find(rn_cpu_kernels kernels) {
 /* AVX-512 without VNNI gets the loops of AVX2, which also count and find bits. */
 const rn_cpu_integer_isa *rn_cpu_integer_isa_find(const rn_cpu_isa *isa, rn_cpu_kernels kernels) {
     const unsigned popcnt = 1U << 23, bmi1 = 1U << 3, avx512_vnni = 1U << 11;
-    if (isa != &rn_cpu_isa_avx2 && isa != &rn_cpu_isa_avx512)
+    if (!isa || isa == &rn_cpu_isa_plain)
         return &rn_cpu_integer_plain;
     cpuid_leaf features = cpuid(7, 0);
-    if (isa == &rn_cpu_isa_avx512 && has_all(features.ecx, avx512_vnni))
-        return &rn_cpu_integer_avx512_vnni;
+    if (isa == avx512 && has_all(features.ecx, avx512_vnni))
+        return avx512_vnni_loops;
     (void)kernels;
 #ifdef RN_CPU_AVX_VNNI
     const unsigned avx_vnni = 1U << 4;
