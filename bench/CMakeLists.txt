@@ -1,6 +1,6 @@
 # One worker program for each engine whose library is there. bench/run installs them all.
 set(RUNNEL_PEERS ${PROJECT_SOURCE_DIR}/.cache/peers CACHE PATH
-    "The prefix that holds libtensorflow and ONNX Runtime")
+    "The prefix that holds libtensorflow, ONNX Runtime and OpenVINO")
 
 function(add_bench_program name)
   add_executable(bench_${name} ${ARGN} hide_avx512.c)
@@ -14,9 +14,9 @@ function(add_worker engine library)
   target_link_libraries(bench_${engine} PRIVATE ${library})
 endfunction()
 
-function(add_peer engine include_dir)
-  set(library ${RUNNEL_PEERS}/lib/lib${engine}.so)
-  if(EXISTS ${library})
+function(add_peer engine library_pattern include_dir)
+  file(GLOB library ${RUNNEL_PEERS}/${library_pattern})
+  if(library)
     add_worker(${engine} ${library})
     target_include_directories(bench_${engine} SYSTEM PRIVATE ${RUNNEL_PEERS}/${include_dir})
     # A peer brings its own C++ runtime, which is newer than the one that the linker would find.
@@ -32,8 +32,9 @@ target_link_libraries(bench_serving PRIVATE runnel Threads::Threads)
 add_worker(runnel runnel)
 add_bench_program(drop_in engines/worker.c engines/tensorflow.c)
 target_link_libraries(bench_drop_in PRIVATE runnel_tensorflow)
-add_peer(tensorflow include)
-add_peer(onnxruntime include/onnxruntime/core/session)
+add_peer(tensorflow lib/libtensorflow.so include)
+add_peer(onnxruntime lib/libonnxruntime.so include/onnxruntime/core/session)
+add_peer(openvino wheels/openvino/libs/libopenvino_c.so.* wheels/openvino/include)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(openblas QUIET IMPORTED_TARGET openblas)

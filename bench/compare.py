@@ -10,6 +10,8 @@ from pathlib import Path
 from baseline import compare_builds, report_builds
 from growth import largest, report_growth
 from measure import STARTS, Method, measure, peak_flops
+from quantized import RECIPES as QUANTIZED
+from quantized import report_quantized
 from report import Result, report
 from saved import report_saved
 from targets import is_start_reported
@@ -34,6 +36,9 @@ def parse_arguments(workloads: list[str], cpus: list[int]) -> argparse.Namespace
     parser.add_argument("--without", choices=ENGINES, action="append", help="an engine to omit")
     parser.add_argument("--avx2", action="store_true", help="hide AVX-512 from every engine")
     parser.add_argument("--growth", action="store_true", help="measure how costs grow instead")
+    parser.add_argument(
+        "--quantized", nargs="*", choices=QUANTIZED, help="time these int8 models instead (all)"
+    )
     parser.add_argument("--saved", action="store_true", help="time SavedModels' starts instead")
     parser.add_argument(
         "--against", type=Path, metavar="BUILD", help="compare with another checkout's build-bench"
@@ -65,6 +70,9 @@ def main() -> int:
         return 0
     if arguments.growth:
         print(report_growth(method))
+        return 0
+    if arguments.quantized is not None:
+        print(report_quantized(method, arguments.quantized, cpus[: max(arguments.threads)]))
         return 0
     if arguments.saved:
         print(report_saved(method))

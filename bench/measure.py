@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 import subprocess
+import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,7 +104,7 @@ def is_hopeless(trial: Trial, trials: list[Trial]) -> bool:
     return len(times) >= CHANCES and min(times) > HOPELESS * best
 
 
-def take_turns(method: Method, trials: list[Trial]) -> None:
+def sample(method: Method, trials: list[Trial]) -> None:
     """Launches each trial once more, and adds to its samples."""
     with ExitStack() as stack:
         workers = [(trial, stack.enter_context(trial.launch())) for trial in trials]
@@ -116,11 +117,26 @@ def take_turns(method: Method, trials: list[Trial]) -> None:
             turns = [turn for turn in turns[::-1] if not is_hopeless(turn[0], trials)]
         for trial, worker in workers:
             trial.samples["memory"].append(worker.peak_bytes())
+
+
+def take_turns(method: Method, trials: list[Trial]) -> None:
+    sample(method, trials)
     check_answers(trials)
 
 
+def can_run(trial: Trial) -> bool:
+    if not ENGINES[trial.engine].may_refuse:
+        return True
+    try:
+        with trial.launch():
+            return True
+    except BenchError as error:
+        print(f"Left out: {error}", file=sys.stderr)
+        return False
+
+
 def measure(method: Method, workload: Workload, threads: int, starts: int = STARTS) -> list[Trial]:
-    trials = plan_trials(method, workload, threads)
+    trials = list(filter(can_run, plan_trials(method, workload, threads)))
     for trial in trials * (starts - 1):
         with trial.launch():
             pass
@@ -128,8 +144,8 @@ def measure(method: Method, workload: Workload, threads: int, starts: int = STAR
     return trials
 
 
-def peak_flops(build: Path, threads: int) -> float:
+def peak_flops(build: Path, threads: int, dtype: str = "f32") -> float:
     """What that many processors can multiply and add in a second, all at once."""
-    command = [build / "bin/bench_peak"]
+    command = [str(build / "bin/bench_peak"), dtype]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(threads)]
     return sum(float(process.communicate()[0]) for process in processes)

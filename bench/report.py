@@ -12,7 +12,7 @@ from typing import Iterable
 
 import targets
 from measure import Method, Trial
-from workers import DROP_IN, PEERS, SUBJECTS
+from workers import DROP_IN, OPENVINO, PEERS, SUBJECTS
 
 # What each cost is called, its unit, and how many of those are in a second or a byte.
 COSTS = {
@@ -92,6 +92,16 @@ def generated_table(results: list[Result], peaks: dict[int, float]) -> str:
     return "### Generated networks\n\n" + table(head, rows)
 
 
+def openvino_table(results: list[Result]) -> str:
+    rows = []
+    for r in results:
+        if ratio := r.ratio([OPENVINO], "ONNX"):
+            times = [r.cell([engine]) for engine in ("ONNX", OPENVINO)]
+            rows.append([r.workload, str(r.threads), *times, ratio_cell(ratio)])
+    head = ["Workload", "Threads", "runnel, µs", OPENVINO, "Ratio"]
+    return "### OpenVINO, on the same ONNX file\n\n" + table(head, rows) if rows else ""
+
+
 def drop_in_table(results: list[Result]) -> str:
     rows = []
     for r in results:
@@ -147,6 +157,7 @@ def report(method: Method, results: list[Result], peaks: dict[int, float]) -> st
         generated_table(generated, peaks) if generated else "",
         drop_in_table(generated),
         real_table(real) if real else "",
+        openvino_table(results),
         other_costs_table(generated),
     ]
     return "\n\n".join(part for part in parts if part)

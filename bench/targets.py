@@ -22,6 +22,10 @@ SPEED = {
 }
 REAL_MODEL_SPEED = 1 / 1.2
 
+# ONNX Runtime's time on a network's int8 form, over runnel's, and runnel's error over its.
+QUANTIZED_SPEED = {"minilm": 1.3, "encoder": 1.3, "resnet50": 1.1, "mobilenet2": 1.1}
+QUANTIZED_ERROR = 1.25
+
 # The drop-in's speed over libtensorflow's on `tiny`, and over that of runnel.h on the networks.
 DROP_IN_TINY = 4.0
 DROP_IN_NETWORKS = 1 / 1.05

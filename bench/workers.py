@@ -20,6 +20,8 @@ class Engine:
     settings: list[dict[str, str]] = field(default_factory=lambda: [{}])
     # The workloads that it can run, if not all.
     only: tuple[str, ...] = ()
+    # Whether it is left out of a workload that it cannot run, rather than failing the command.
+    may_refuse: bool = False
 
 
 TENSORFLOW_SETTINGS = [
@@ -42,12 +44,15 @@ PEERS = {
     "libtensorflow": Engine("bench_tensorflow", ".pb", TENSORFLOW_SETTINGS),
     "ONNX Runtime": Engine("bench_onnxruntime", ".onnx"),
 }
+# It is shown beside them, but the targets are against those two.
+OPENVINO = "OpenVINO"
 DROP_IN = "drop-in"
 OTHERS = {
     # libtensorflow's engine, only relinked. Like that, it is kept off any GPU.
     DROP_IN: Engine(
         "bench_drop_in", ".pb", [{"TF_NUM_INTRAOP_THREADS": "{}", "RUNNEL_DISABLE": "cuda"}]
     ),
+    OPENVINO: Engine("bench_openvino", ".onnx", may_refuse=True),
     "SavedModel": Engine("bench_runnel", "keys"),
     "cblas_sgemm": Engine("bench_cblas", ".rnl", only=("matmul1000",)),
 }
