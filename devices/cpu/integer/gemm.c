@@ -13,7 +13,10 @@
 #include "devices/cpu/integer/epilogue.h"
 
 enum {
-    MAX_BLOCK_ROWS = 102,        /* whose sums take 26 KiB */
+    BLOCK_ROWS = 102, /* whose sums take 26 KiB */
+    /* Shallow products get more rows, or starting each block would take a tenth of their time. */
+    MAX_BLOCK_ROWS = 408,
+    MIN_BLOCK_BYTES = 12 << 10,
     MAX_BLOCK_BYTES = 240 << 10, /* of activations: half of an L2 cache of 512 KiB */
     ITEMS_PER_THREAD = 6,        /* so that work stealing can even out the threads */
     /* The hardware prefetcher runs on past the sums. Were the next thread's workspace there, a
@@ -176,7 +179,8 @@ static void choose_blocks(gemm_kernel *kernel) {
     double nanoseconds = results * (result_nanoseconds + product_nanoseconds * (double)w->k) +
                          weight_nanoseconds * (double)(kernel->count * w->k * w->n);
     int threads = rn_cpu_useful_threads(kernel->base.threads, nanoseconds);
-    int64_t most = RN_MIN(RN_MAX(MAX_BLOCK_BYTES / w->k, RN_CPU_TILE_ROWS), MAX_BLOCK_ROWS);
+    int64_t most = RN_MIN(RN_MAX(MIN_BLOCK_BYTES / w->k, BLOCK_ROWS), MAX_BLOCK_ROWS);
+    most = RN_MIN(RN_MAX(MAX_BLOCK_BYTES / w->k, RN_CPU_TILE_ROWS), most);
     int64_t blocks = rn_cpu_divide_up(kernel->rows, most);
     if (blocks >= threads && kernel->count == 1)
         blocks = rn_cpu_round_up(blocks, threads);
