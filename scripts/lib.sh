@@ -181,6 +181,17 @@ find_model_python() {
     [[ ${RUNNEL_PYTHON:-} ]] || from_pip "$folder" "${requirements[@]}"
 }
 
+# run_model_script NAME [ARGUMENT...] builds the Python package, and runs scripts/models/NAME with it.
+run_model_script() {
+    local package=$root/build-models/package
+    find_model_python
+    setup python3-dev --optional openblas png jpeg
+    say "Building the Python package."
+    quietly "$python" -m pip install --no-deps --upgrade --target "$package" \
+        --config-settings build-dir="$root/build-models/build" "$root" || die "cannot build it"
+    PYTHONPATH=$package exec "$python" -B "$root/scripts/models/$1" "${@:2}"
+}
+
 setup_tests() {
     setup c++ git pkg-config cmocka python3 \
         --optional openblas openblas64 zlib png jpeg dlpack fashion-mnist onnx-tests \

@@ -101,7 +101,7 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
 /* Whether its method takes an RN_NARROW_MATMUL. */
 bool rn_cpu_takes_narrow_product(const rn_cpu_isa *isa, const rn_kernel_desc *desc);
 extern const rn_cpu_method rn_cpu_integer_gemm_method, rn_cpu_integer_depthwise_method,
-    rn_cpu_requantize_method, rn_cpu_byte_pooling_method;
+    rn_cpu_requantize_method, rn_cpu_lookup_method, rn_cpu_byte_pooling_method;
 
 /* Prepares a kernel with the first method that takes the descriptor. */
 rn_status rn_cpu_prepare(rn_device *device, const rn_kernel_desc *desc,

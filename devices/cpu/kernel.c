@@ -28,7 +28,8 @@ enum { MAX_METHODS = 4 };
 
 /* Each family's methods, best first. A descriptor that none takes runs on the reference kernel. */
 static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
-    [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_requantize_method, &rn_cpu_map_method},
+    [RN_MAP] = {&rn_cpu_move_method, &rn_cpu_requantize_method, &rn_cpu_lookup_method,
+                &rn_cpu_map_method},
     [RN_ASSEMBLE] = {&rn_cpu_assemble_method},
     [RN_REDUCE] = {&rn_cpu_reduce_method},
     [RN_ARG_REDUCE] = {&rn_cpu_arg_reduce_method},

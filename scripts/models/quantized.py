@@ -19,7 +19,7 @@ import onnx
 import onnxruntime
 from onnxruntime import quantization
 
-from binding import Runnel
+import runnel
 
 MOST_ERROR = 1.25  # times ONNX Runtime's
 RUNS = 4
@@ -182,7 +182,7 @@ def peer_session(path: Path, save_as: Path | None = None) -> Any:
     return onnxruntime.InferenceSession(path, options, disabled_optimizers=["NchwcTransformer"])
 
 
-def check(runnel: Runnel, seed: int, folder: Path) -> float | None:
+def check(seed: int, folder: Path) -> float | None:
     """Gives runnel's worst error over ONNX Runtime's, or None if that cannot run its own model."""
     n = Network(seed)
     build: Callable[[Network], list[int]] = n.pick(*[convolutional] * 4, *[transformer] * 3, recurrent)
@@ -202,11 +202,10 @@ def check(runnel: Runnel, seed: int, folder: Path) -> float | None:
         print(f"skipped seed {seed}, {build.__name__} {form}: {str(error)[:90]}")
         return None
     worst = 0.0
-    for source, save_as in ((path, converted), (converted, None), (fused, None)):
-        session = runnel.open(source, save_as)
-        got = np.array([runnel.run(session, feed, ["y"])[0] for feed in feeds])
-        runnel.close(session)
-        worst = float(np.maximum(worst, np.linalg.norm(got - exact) / theirs))
+    runnel.load(path).save(converted)
+    for source in path, converted, fused:
+        with runnel.Session(runnel.load(source)) as session:
+            worst = float(np.maximum(worst, np.linalg.norm(results(session) - exact) / theirs))
     if not worst <= MOST_ERROR:
         print(f"FAILED seed {seed}, {build.__name__} {form} {settings}: {worst:.2f} times the error")
     return worst
@@ -214,19 +213,17 @@ def check(runnel: Runnel, seed: int, folder: Path) -> float | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-quantized", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=300, help="how many networks")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(4)
-    runnel = Runnel(next(p for p in arguments.build.glob("librunnel.*") if p.suffix in (".so", ".dylib")))
     ratios = []
     for seed in range(arguments.first, arguments.first + arguments.count):
         with tempfile.TemporaryDirectory() as folder:
             try:
-                ratio = check(runnel, seed, Path(folder))
-            except RuntimeError as error:
+                ratio = check(seed, Path(folder))
+            except runnel.Error as error:
                 print(f"FAILED seed {seed}: {error}")
                 ratio = np.inf
         if ratio is not None:

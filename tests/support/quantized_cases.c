@@ -18,6 +18,7 @@ static const char prelude[] =
 #define Q "map+div+round+add+cast"
 #define DQ "+cast+sub+mul"
 #define SCALED "integer+cast+mul"
+#define AGAIN "+div+round+add+cast"
 #define REQUANTIZED SCALED "+add+round+add+cast"
 
 const rewrite_case quantized_cases[] = {
@@ -35,6 +36,12 @@ const rewrite_case quantized_cases[] = {
      Q " " SCALED},
     {"a = u(x); y = u(v(layer(a)) + a)", Q " " REQUANTIZED DQ DQ "+add+div+round+add+cast map" DQ},
     {"y = v(layer(u(x))) + u(layer(v(x)))", Q " " REQUANTIZED " " Q " " REQUANTIZED DQ DQ "+add"},
+    {"a = v(layer(u(x))); y = u(a * snap(sigmoid(a), 0.004, 0, u8))",
+     Q " " REQUANTIZED DQ "+sigmoid" AGAIN DQ "+mul" AGAIN " map" DQ},
+    {"a = u(layer(u(x))); y = v(u(a * u(tanh(a))) + u(x))",
+     Q " " REQUANTIZED DQ "+tanh" AGAIN DQ "+mul" AGAIN DQ DQ "+add" AGAIN " map" DQ},
+    {"a = u(tile(x, [3, 1, 1, 1])); y = u(a * u(tanh(a))) @ bytes([8, 5]) + a @ bytes([8, 5])",
+     Q " map" DQ "+tanh" AGAIN DQ "+mul" AGAIN " " SCALED " " SCALED "+add"},
     /* The floats are read again, so the output's scale cannot join the product's. */
     {"c = layer(u(x)); y = v(c) + c", Q " " SCALED "+add+div+round+add+cast" DQ "+add"},
     /* A scale that changes along the sum, and integers too wide for the kernels. */
@@ -44,7 +51,7 @@ const rewrite_case quantized_cases[] = {
 
     /* ---- What only moves elements keeps their 8 bits ---- */
     {"y = u(max_pool(u(x), 2, 2))", Q " pool map" DQ},
-    {"y = v(max_pool(u(x), 2, 2))", Q " pool map" DQ "+div+round+add+cast" DQ},
+    {"y = v(max_pool(u(x), 2, 2))", Q " pool map" DQ AGAIN DQ},
     {"y = max_pool(snap(x, -0.03, 120, u8), 2, 2)", Q DQ " pool"},
     {"y = u(concat([u(x), v(layer(u(x)))], 3))",
      Q " " REQUANTIZED DQ "+div+round+add+cast assemble map" DQ},
