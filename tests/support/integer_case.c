@@ -130,6 +130,13 @@ static void store(kernel_case *c, int x, int64_t count) {
     case_add_output(c, dtype, count);
 }
 
+/* A function of one byte that gives another, and then that one as a float. */
+static int activate_bytes(kernel_case *c, int bytes) {
+    int x = apply(c, RN_EW_MUL, cast(c, bytes, RN_F32), constant(c, 0.11));
+    return cast(c, cast(c, apply(c, RN_EW_MUL, x, apply(c, RN_EW_FLOOR, x, x)), byte_dtype(c)),
+                RN_F32);
+}
+
 /* Some of the stages that quantised models have, and between them some that are never matched. */
 static void add_epilogue(kernel_case *c, int64_t rows, int64_t columns, int64_t k) {
     if (case_one_in(c, 4)) {
@@ -150,6 +157,8 @@ static void add_epilogue(kernel_case *c, int64_t rows, int64_t columns, int64_t 
     double zero = zero_point(c);
     if (case_one_in(c, 3))
         x = dequantize(c, quantize(c, x, zero), zero + case_one_in(c, 4));
+    if (case_one_in(c, 4))
+        x = activate_bytes(c, quantize(c, x, zero));
     if (case_one_in(c, 2))
         x = apply(c, RN_EW_ADD, x,
                   dense_floats(c, case_one_in(c, 2), rows * columns,

@@ -1,5 +1,5 @@
-/* Divides an integer product's epilogue between a requantisation and the interpreter. The last
- * instruction that was matched becomes LOAD 0 of the rest, and those before it dead code. */
+/* Divides an integer product's epilogue among a requantisation, a table and the interpreter. The
+ * last instruction that was matched becomes LOAD 0 of the rest, and those before it dead code. */
 #include "devices/cpu/integer/epilogue.h"
 
 #include <string.h>
@@ -17,9 +17,11 @@ static rn_status compile_rest(rn_cpu_kernel *kernel, rn_cpu_integer_epilogue *ou
     memcpy(operands, desc->operands, (size_t)rn_kernel_operand_count(desc) * sizeof *operands);
     for (int i = RN_INTEGER_INPUTS; i < desc->input_count; i++)
         views[i] = desc->views[i];
-    if (r->value >= 0)
-        code[r->value] = (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)r->dtype};
-    operands[0] = (rn_operand){r->dtype, rn_shape_count(&shape)};
+    int value = out->lookup ? out->lookup->to : r->value;
+    rn_dtype dtype = out->lookup ? (rn_dtype)code[value].dtype : r->dtype;
+    if (value >= 0)
+        code[value] = (rn_instr){.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype};
+    operands[0] = (rn_operand){dtype, rn_shape_count(&shape)};
     rn_kernel_desc rest = *desc;
     rest.code = code;
     rest.operands = operands;
@@ -35,11 +37,39 @@ static rn_status compile_rest(rn_cpu_kernel *kernel, rn_cpu_integer_epilogue *ou
     return RN_OK;
 }
 
+/* Uses a table if the code has a function of one byte, and all that leads to that byte is a
+ * requantisation. */
+static rn_status try_lookup(rn_cpu_kernel *kernel, rn_cpu_integer_epilogue *out) {
+    rn_cpu_lookup lookup;
+    if (!rn_cpu_lookup_find(kernel->desc, &lookup))
+        return RN_OK;
+    rn_kernel_desc *start = rn_arena_copy(&kernel->arena, kernel->desc, 1, sizeof *start);
+    rn_instr *code =
+        rn_arena_copy(&kernel->arena, kernel->desc->code, (size_t)lookup.from + 2, sizeof *code);
+    if (!start || !code)
+        return RN_OUT_OF_MEMORY;
+    code[lookup.from + 1] = (rn_instr){
+        .opcode = RN_EW_STORE, .dtype = code[lookup.from].dtype, .args = {(uint8_t)lookup.from}};
+    start->code = code;
+    start->code_length = lookup.from + 2;
+    rn_cpu_requantizer requantizer = rn_cpu_requantizer_match(start, 0);
+    if (!requantizer.is_whole)
+        return RN_OK;
+    RN_TRY(rn_cpu_lookup_tabulate(kernel->desc, &lookup));
+    out->requantizer = requantizer;
+    out->lookup = rn_arena_copy(&kernel->arena, &lookup, 1, sizeof lookup);
+    return out->lookup ? RN_OK : RN_OUT_OF_MEMORY;
+}
+
 rn_status rn_cpu_integer_epilogue_prepare(rn_cpu_kernel *kernel, rn_cpu_integer_epilogue *out) {
     *out = (rn_cpu_integer_epilogue){.requantizer = rn_cpu_requantizer_match(kernel->desc, 0),
                                      .columns = rn_product_rows(kernel->desc).dims[1],
                                      .is_in_place = true};
-    return out->requantizer.is_whole ? RN_OK : compile_rest(kernel, out);
+    if (out->requantizer.is_whole)
+        return RN_OK;
+    RN_TRY(try_lookup(kernel, out));
+    const rn_instr *store = &kernel->desc->code[kernel->desc->code_length - 1];
+    return out->lookup && store->args[0] == out->lookup->to ? RN_OK : compile_rest(kernel, out);
 }
 
 static void *requantized_values(const rn_cpu_integer_epilogue *epilogue, const rn_cpu_call *call) {
@@ -59,6 +89,10 @@ void rn_cpu_integer_epilogue_store(const rn_cpu_integer_epilogue *epilogue, cons
     job->residual.stride = epilogue->columns;
     rn_cpu_requantize(((const rn_cpu_kernel *)call->kernel)->isa, job, rect->rows, rect->columns);
     job->residual = whole_residual;
+    for (int64_t i = 0; epilogue->lookup && i < rect->rows; i++) {
+        uint8_t *row = (uint8_t *)job->to.data + i * epilogue->columns;
+        rn_cpu_look_up(epilogue->lookup, row, row, rect->columns);
+    }
 }
 
 void rn_cpu_integer_epilogue_finish(const rn_cpu_integer_epilogue *epilogue,

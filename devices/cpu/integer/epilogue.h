@@ -1,15 +1,18 @@
-/* The epilogue of an integer product: a requantisation as the sums leave the cache, and then the
- * elementwise interpreter for whatever that did not match, such as gelu. */
+/* The epilogue of an integer product: a requantisation as the sums leave the cache, perhaps a
+ * lookup table, and then the elementwise interpreter for whatever that did not match, such as gelu.
+ */
 #ifndef RN_DEVICES_CPU_INTEGER_EPILOGUE_H
 #define RN_DEVICES_CPU_INTEGER_EPILOGUE_H
 
 #include "devices/cpu/gemm/epilogue.h"
+#include "devices/cpu/integer/lookup.h"
 #include "devices/cpu/integer/requantize.h"
 
 typedef struct rn_cpu_integer_epilogue {
     rn_cpu_requantizer requantizer;
-    int64_t columns;      /* of the whole result */
-    rn_cpu_program *rest; /* NULL if there is none */
+    int64_t columns;       /* of the whole result */
+    rn_cpu_lookup *lookup; /* NULL if there is none */
+    rn_cpu_program *rest;  /* likewise */
     /* The rest reads the output in place, or if their elements differ in size a copy in the shared
      * scratch. */
     bool is_in_place;
