@@ -45,6 +45,8 @@ static rn_term build_matmul_n_bits(rn_onnx_call *n) {
     if (block_size < 16 || block_size > INT32_MAX || block_size & (block_size - 1))
         rn_onnx_refuse(n, "'block_size' must be a power of two, of at least 16, not %lld",
                        (long long)block_size);
+    if (rn_onnx_int(n, "weight_prepacked"))
+        rn_onnx_lack(n, "weights that were prepacked for one of ONNX Runtime's own kernels");
     if (n->b->status)
         return RN_NONE;
     bool rounds = rounds_input(n, bits);
@@ -58,6 +60,6 @@ static rn_term build_matmul_n_bits(rn_onnx_call *n) {
 
 const rn_onnx_op rn_onnx_narrow_ops[] = {
     {.signature = "MatMulNBits(a, b, scales, zero_points=none, g_idx=none, bias=none, K=0, N=0,"
-                  "bits=4, block_size=0, accuracy_level=0)",
+                  "bits=4, block_size=0, accuracy_level=0, weight_prepacked=0)",
      .build = build_matmul_n_bits},
     {0}};

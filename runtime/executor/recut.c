@@ -5,26 +5,39 @@
 enum {
     /* A segment with fewer steady ops compiles in well under a millisecond anyway. */
     MIN_STEADY_OPS = 128,
-    /* The share of its ops that must have kept their shapes is one in this many. */
-    STEADY_SHARE = 4,
+    MIN_WEIGHTS = 256,
+    MAJORITY = 3, /* to one */
     /* One such compilation may be a chance, and the new cut has itself to be compiled. */
     PATIENCE = 2
 };
 
 /* ---- Watching the shapes ---- */
 
-/* Only ops that compute something count, as constants never change. */
+static bool reads_weights(const rn_program *program, const rn_program_op *op) {
+    for (rn_input_cursor in = rn_op_inputs(op); rn_input_next(&in);) {
+        const rn_shape *shape = &in.port->value.shape;
+        if (program->ops.items[program->values.items[op->inputs[in.index]].op].is_static &&
+            rn_shape_is_known(shape) && rn_shape_count(shape) >= MIN_WEIGHTS)
+            return true;
+    }
+    return false;
+}
+
+/* Static ops do not count, as most never change. Nor is it enough that many others keep their
+ * shapes, since the scalars of a quantised model always do: its layers with weights must. */
 static bool is_mostly_steady(const rn_program *program, const rn_segment *segment,
                              const rn_plan *plan) {
-    size_t steady = 0, computed = 0;
+    size_t ops[2] = {0}, layers[2] = {0}; /* that have changed, and that are steady */
     for (size_t i = 0; i < segment->ops.count; i++) {
         const rn_program_op *op = &program->ops.items[segment->ops.items[i]];
         if (op->is_static || rn_op_is_source(op))
             continue;
-        computed++;
-        steady += plan->shape_hashes[i] == plan->next->shape_hashes[i];
+        bool is_steady = plan->shape_hashes[i] == plan->next->shape_hashes[i];
+        ops[is_steady]++;
+        layers[is_steady] += reads_weights(program, op);
     }
-    return steady >= MIN_STEADY_OPS && steady * STEADY_SHARE >= computed;
+    return ops[true] >= MIN_STEADY_OPS && ops[true] * MAJORITY >= ops[false] &&
+           layers[true] >= MAJORITY * layers[false];
 }
 
 /* Each cut would cost a GPU a replay of its own. */
@@ -36,8 +49,9 @@ rn_status rn_cache_note_shapes(rn_executable *executable, int index) {
     if (!plan->next || program->has_actions || program->changed_ops ||
         devices->count > RN_FIRST_GPU || !devices->options->optimize || executable->is_outgrown)
         return RN_OK;
-    if (is_mostly_steady(program, segment, plan) && rn_program_can_be_recut(program))
-        executable->wasted_compilations++;
+    bool is_wasted = segment->ops.count >= MIN_STEADY_OPS &&
+                     is_mostly_steady(program, segment, plan) && rn_program_can_be_recut(program);
+    executable->wasted_compilations += is_wasted;
     if (!executable->wasted_compilations)
         return RN_OK;
     if (!executable->changed_ops)
@@ -47,8 +61,7 @@ rn_status rn_cache_note_shapes(rn_executable *executable, int index) {
     for (size_t i = 0; i < segment->ops.count; i++)
         executable->changed_ops[segment->ops.items[i]] =
             plan->shape_hashes[i] != plan->next->shape_hashes[i];
-    executable->is_outgrown =
-        executable->wasted_compilations >= PATIENCE && is_mostly_steady(program, segment, plan);
+    executable->is_outgrown = is_wasted && executable->wasted_compilations >= PATIENCE;
     return RN_OK;
 }
 

@@ -87,9 +87,13 @@ static void a_report_still_lists_every_op(void **state) {
 }
 
 static void a_program_that_changes_throughout_is_left_whole(void **state) {
-    rn_session *session = session_for("input x: i32[n]; y = x\n"
-                                      "for i in range(200) { y = (y * 3 + i) % 11 }",
-                                      "");
+    /* Most of its ops are on scalars, as in a model that is quantised dynamically. */
+    rn_session *session =
+        session_for("input x: i32[n]; y = x; table = range(300)\n"
+                    "for i in range(60) {\n"
+                    "  y = gather(table, (y + (reduce_max(y) * 3 + i) % 7 // 2) % 11)\n"
+                    "}",
+                    "");
     static const char *const feeds[] = {"x=[1]", "x=[1, 2]", "x=[1, 2, 3]", "x=[1, 2, 3, 4]"};
     for (size_t i = 0; i < RN_COUNT(feeds); i++)
         assert_ok(run_status(session, feeds[i], "y"));

@@ -10,10 +10,14 @@
 
 enum { NARROW_CHAINS = 4 }; /* of sums for each vector, to hide the latency of a multiply-add */
 
-RN_CPU_NOINLINE void store_narrow_row(float *out, int columns, vf first, vf second) {
-    vf_store_some(out, RN_MIN(columns, LANES), first);
-    if (columns > LANES)
-        vf_store_some(out + LANES, columns - LANES, second);
+/* This must be inlined. GCC leaves the upper halves of the registers dirty after a call that passes
+ * vectors, and a Zen then takes 100 cycles over the caller's next SSE instruction. */
+RN_CPU_INLINE void store_narrow_row(float *out, int columns, vf first, vf second) {
+    float lanes[NARROW_WIDTH], *to = columns == NARROW_WIDTH ? out : lanes;
+    vf_store(to, first);
+    vf_store(to + LANES, second);
+    if (to != out)
+        memcpy(out, lanes, (size_t)columns * sizeof *out);
 }
 
 /* ---- Floats by weights ---- */
@@ -137,19 +141,22 @@ RN_CPU_INLINE void add_word_products(vf *sums, vf word, const float *bytes, int6
 RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x, int64_t group,
                              int64_t at, int64_t v, int vectors, int rows, int bits,
                              vf totals[][RN_CPU_NARROW_VECTORS]) {
+    const int words_at_once = rows > 1 && bits == 8 ? 1 : 2;
     int64_t quads = panel->group_size / 4;
     const float *bytes = (const float *)x.values + group * quads, *end = bytes + quads;
     const float *words = (const float *)panel->words + group * quads * (bits * NARROW_WIDTH / 8);
     vf sums[RN_CPU_NARROW_VECTORS][2 * RN_CPU_ROUNDED_ROWS];
     EACH_OF(vectors, j) EACH_OF(2 * rows, i) sums[j][i] = vf_set(0);
     do {
-        prefetch_words(words);
-        EACH_OF(vectors, j) {
-            vf word = vf_load(words + (v + j) * LANES);
-            add_word_products(sums[j], word, bytes, panel->groups * quads, rows, bits);
+        EACH_OF(words_at_once, i) {
+            prefetch_words(words);
+            EACH_OF(vectors, j) {
+                vf word = vf_load(words + (v + j) * LANES);
+                add_word_products(sums[j], word, bytes, panel->groups * quads, rows, bits);
+            }
+            words += NARROW_WIDTH;
+            bytes += 8 / bits;
         }
-        words += NARROW_WIDTH;
-        bytes += 8 / bits;
     } while (bytes < end);
     EACH_OF(vectors, j) {
         vf zero = negated_zero(panel, at + (v + j) * LANES, bits);
@@ -165,11 +172,11 @@ RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_row
     }
 }
 
-/* A tile of several rows of 8 bits has registers for only one vector at a time. */
+/* A tile of several rows has registers for only one vector at a time. */
 RN_CPU_INLINE void multiply_rounded(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
                                     float *out, int64_t out_stride, int rows, int bits) {
     const rn_cpu_narrow_panel panel = *source;
-    const int vectors = rows > 1 && bits == 8 ? 1 : RN_CPU_NARROW_VECTORS;
+    const int vectors = rows > 1 ? 1 : RN_CPU_NARROW_VECTORS;
     vf totals[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
     EACH_OF(rows, r) EACH_HALF(v) totals[r][v] = vf_set(0);
     block_cursor block = {0};
