@@ -12,13 +12,14 @@ from pathlib import Path
 
 import record_attention
 import record_fusions
+import record_narrow
 import record_sequences
 from record_case import Case, onnx
 
 
 def named_cases() -> Iterator[tuple[str, Case]]:
     counts: Counter[str] = Counter()
-    for module in (record_attention, record_fusions, record_sequences):
+    for module in (record_attention, record_fusions, record_sequences, record_narrow):
         for case in module.cases():
             counts[case.name] += 1
             yield f"{case.name}-{counts[case.name]}", case
