@@ -10,6 +10,8 @@ int rn_system_processors(void);
 int rn_system_visible_processors(void);
 /* Whether this is a 64-bit Arm processor with SDOT, which only the operating system can tell. */
 bool rn_system_has_arm_dot_product(void);
+/* The same for BFDOT. Only Linux is asked. */
+bool rn_system_has_arm_bf16(void);
 /* Returns the size of physical memory, or the limit of the cgroup or Windows job if that is
  * less. */
 uint64_t rn_system_memory(void);

@@ -57,6 +57,24 @@ foreach(isa avx2 avx_vnni avx512_vnni neon_dot)
                APPEND PROPERTY COMPILE_OPTIONS ${integer_${isa}_options})
 endforeach()
 
+# The products of bf16, where the compiler knows their instructions.
+if(RUNNEL_X86_64 AND NOT MSVC AND NOT RUNNEL_SMALL)
+  set(bf16_isa avx512)
+  set(bf16_options ${avx512_options} -mavx512bf16)
+  check_c_compiler_flag(-mavx512bf16 RUNNEL_BF16)
+elseif(RUNNEL_BASELINE_ARM64)
+  set(bf16_isa neon)
+  set(bf16_options -march=armv8.2-a+bf16)
+  check_c_compiler_flag(${bf16_options} RUNNEL_BF16)
+endif()
+if(bf16_isa AND RUNNEL_BF16)
+  string(TOUPPER RN_CPU_${bf16_isa}_BF16 bf16_macro)
+  set(bf16_source ${CMAKE_CURRENT_LIST_DIR}/simd/bf16/${bf16_isa}_bf16.c)
+  set_property(SOURCE ${bf16_source} APPEND PROPERTY COMPILE_OPTIONS ${bf16_options})
+  set_property(SOURCE ${bf16_source} ${CMAKE_CURRENT_LIST_DIR}/isa.c
+               APPEND PROPERTY COMPILE_DEFINITIONS ${bf16_macro})
+endif()
+
 # Kernels copy elements as integers of the same width, whatever their type, and run with
 # floating-point traps off.
 if(NOT MSVC)

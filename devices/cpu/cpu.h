@@ -26,6 +26,7 @@ typedef struct rn_cpu {
     const rn_device_config *config;
     const rn_cpu_isa *isa; /* NULL if only the reference kernels are to run */
     const rn_cpu_integer_isa *integer_isa;
+    const rn_cpu_narrow_loops *pair_loops; /* for products of bf16; may be NULL */
     rn_cpu_thread_pool *threads;
     rn_cpu_openblas openblas;
     bool declined_openblas; /* set once the reason has been logged */

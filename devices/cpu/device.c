@@ -105,6 +105,7 @@ rn_status rn_cpu_open_with(const rn_device_config *config, const rn_cpu_isa *isa
         return rn_out_of_memory();
     }
     backend->cpu = (rn_cpu){.config = config, .isa = isa, .threads = pool};
+    backend->cpu.pair_loops = rn_cpu_pair_loops_find(isa);
     backend->cpu.integer_isa = rn_cpu_integer_isa_find(isa, (rn_cpu_kernels)config->cpu_kernels);
     backend->description = rn_label_printf("%s kernels", isa ? isa->name : "reference");
     rn_device *device = &backend->cpu.base;

@@ -115,3 +115,16 @@ const rn_cpu_integer_isa *rn_cpu_integer_isa_find(const rn_cpu_isa *isa, rn_cpu_
 }
 
 #endif
+
+const rn_cpu_narrow_loops *rn_cpu_pair_loops_find(const rn_cpu_isa *isa) {
+#if defined(RN_CPU_AVX512_BF16)
+    const unsigned avx512_bf16 = 1U << 5;
+    if (isa == &rn_cpu_isa_avx512 && cpuid(7, 0).eax >= 1 && has_all(cpuid(7, 1).eax, avx512_bf16))
+        return &rn_cpu_pairs_avx512;
+#elif defined(RN_CPU_NEON_BF16)
+    if (isa == &rn_cpu_isa_neon && rn_system_has_arm_bf16())
+        return &rn_cpu_pairs_neon;
+#endif
+    (void)isa;
+    return NULL;
+}

@@ -1,14 +1,14 @@
 add_library(cpu_support STATIC support.c)
 
 # The AVX-512 and VNNI kernels again, over intrinsics in plain C.
-foreach(file avx512 integer/avx_vnni integer/avx512_vnni)
+foreach(file avx512 integer/avx_vnni integer/avx512_vnni bf16/avx512_bf16)
   get_filename_component(isa ${file} NAME)
   set(objects cpu_emulated_${isa})
   add_library(${objects} OBJECT ${PROJECT_SOURCE_DIR}/devices/cpu/simd/${file}.c)
   target_include_directories(${objects} PRIVATE
     emulated ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(${objects} PRIVATE
-    RN_CPU_X86_64=1 RN_CPU_AVX_VNNI RN_CPU_SMALL_CODE ISA=emulated_${isa})
+    RN_CPU_X86_64=1 RN_CPU_AVX_VNNI RN_CPU_AVX512_BF16 RN_CPU_SMALL_CODE ISA=emulated_${isa})
   target_compile_options(${objects} PRIVATE -O1 -fno-strict-aliasing)
   target_sources(cpu_support PRIVATE $<TARGET_OBJECTS:${objects}>)
 endforeach()

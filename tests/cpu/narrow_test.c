@@ -52,8 +52,26 @@ static void several_blocks_along_each_side(void **isa) {
         rn_kernel_desc desc =
             rn_narrow_product(rows[i / 2].m, rows[i / 2].n, rows[i / 2].k, rows[i / 2].format);
         case_narrow(&c, &desc, i % 2 ? RN_BF16 : RN_F32, i);
-        check(*isa, &c, rows[i / 2].way);
+        bool is_paired = i % 2 && desc.narrow.bits == 16 && rn_cpu_pair_loops_find(*isa);
+        check(*isa, &c, is_paired ? "bf16" : rows[i / 2].way);
     }
+}
+
+extern const rn_cpu_narrow_loops emulated_avx512_bf16;
+
+static void many_rows_of_bf16_use_the_instruction_for_pairs(void **isa) {
+    test_cpu cpu;
+    open_cpu(&cpu, *isa, (rn_device_config){.threads = 2});
+    rn_cpu *device = (rn_cpu *)cpu.device;
+    if (*isa == &emulated_avx512)
+        device->pair_loops = &emulated_avx512_bf16;
+    for (int64_t m = 5; m <= 77 && *isa != &rn_cpu_isa_plain; m += 9) {
+        kernel_case c;
+        rn_kernel_desc desc = rn_narrow_product(m, 80 - m, 3 * m, (rn_narrow_desc){.bits = 16});
+        case_narrow(&c, &desc, RN_BF16, (uint64_t)m);
+        assert_contains(finish_case(&cpu, &c).kernel, device->pair_loops ? "bf16" : "widened");
+    }
+    close_cpu(&cpu);
 }
 
 static void the_greatest_bytes_do_not_saturate(void **isa) {
@@ -84,6 +102,7 @@ int main(void) {
         cmocka_unit_test(seeded_cases),
         cmocka_unit_test(nothing_is_read_past_an_operand),
         cmocka_unit_test(several_blocks_along_each_side),
+        cmocka_unit_test(many_rows_of_bf16_use_the_instruction_for_pairs),
         cmocka_unit_test(the_greatest_bytes_do_not_saturate),
         cmocka_unit_test(a_nan_spoils_only_its_own_row),
     };

@@ -24,13 +24,14 @@ def cases() -> Iterator[Case]:
     yield product(4, 32)
     yield product(4, 16, packed(2), None, floats(N))
     yield product(4, 16, floats(N, 3) + 8)
-    yield product(4, 16, packed(2), i32(RANDOM.integers(0, 3, K)))
+    # With g_idx, ONNX Runtime ignores packed zero points, against its own definition.
+    yield product(4, 16, floats(N, 3) + 8, i32(RANDOM.integers(0, 3, K)))
     yield product(8, 32, packed(2))
     yield product(2, 16, packed(1))
 
     # Only a constant g_idx can be seen to be an order.
     order = i32(RANDOM.permutation(K) // 16)
-    reordered = product(4, 16, packed(2), order)
+    reordered = product(4, 16, None, order)
     reordered.feeds.pop("x4")
     reordered.nodes.insert(0, constant("x4", order))
     yield reordered

@@ -107,6 +107,14 @@ bool rn_system_has_arm_dot_product(void) {
 #endif
 }
 
+bool rn_system_has_arm_bf16(void) {
+#if defined(__aarch64__) && defined(HWCAP2_BF16)
+    return getauxval(AT_HWCAP2) & HWCAP2_BF16;
+#else
+    return false;
+#endif
+}
+
 uint64_t rn_system_memory(void) {
     long pages = sysconf(_SC_PHYS_PAGES), page_size = sysconf(_SC_PAGESIZE);
     uint64_t bytes = pages > 0 && page_size > 0 ? (uint64_t)pages * (uint64_t)page_size : SIZE_MAX;

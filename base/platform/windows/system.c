@@ -24,6 +24,10 @@ bool rn_system_has_arm_dot_product(void) {
     return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE);
 }
 
+bool rn_system_has_arm_bf16(void) {
+    return false;
+}
+
 static uint64_t within_job(uint64_t bytes) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job;
     if (!QueryInformationJobObject(NULL, JobObjectExtendedLimitInformation, &job, sizeof job, NULL))

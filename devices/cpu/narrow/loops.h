@@ -73,4 +73,12 @@ typedef struct rn_cpu_narrow_loops {
     void (*widen)(const rn_cpu_narrow_panel *panel, float *to, int64_t stride);
 } rn_cpu_narrow_loops;
 
+/* For processors that multiply pairs of bf16. These have only the two "rounded" products, which
+ * take rows of bf16. */
+extern const rn_cpu_narrow_loops rn_cpu_pairs_avx512, rn_cpu_pairs_neon;
+
+struct rn_cpu_isa;
+/* Gives those whose panels are the instruction set's, or NULL if the processor lacks them. */
+const rn_cpu_narrow_loops *rn_cpu_pair_loops_find(const struct rn_cpu_isa *isa);
+
 #endif

@@ -1,9 +1,10 @@
-/* Products of floats by narrow weights, which stay narrow in memory. There are three ways:
+/* Products of floats by narrow weights, which stay narrow in memory. There are four ways:
  *
  *     direct    A few rows take as long as reading the weights does. Each row meets a panel's
  *               weights as they are decoded in registers.
  *     widened   Many rows repay widening a block of the weights into the cache, for the f32 GEMM.
  *     rounded   Where the model allows it, rows are rounded to bytes, for integer dot products.
+ *     paired    Many rows of bf16 by bf16 use the processor's own instruction, if it has one.
  *
  * An item is a block of rows by a few columns. Each thread stages the rows that it needs in its own
  * workspace, so that the whole product is one parallel for. */
@@ -24,7 +25,9 @@ enum {
 /* For each vector of weights: to decode it, and then for each row. */
 static const double decoding_cycles = 1, float_cycles = 0.5, rounded_cycles = 0.2;
 
-typedef enum way { DIRECT, WIDENED, ROUNDED } way;
+typedef enum way { DIRECT, WIDENED, ROUNDED, PAIRED } way;
+
+static const size_t staged_sizes[] = {[DIRECT] = 4, [WIDENED] = 4, [ROUNDED] = 1, [PAIRED] = 2};
 
 /* The packed inputs, by rn_narrow_input. */
 typedef struct packed_weights {
@@ -60,7 +63,7 @@ typedef struct work {
 
 static rn_cpu_staged_rows staged_row(const rn_cpu_call *call, int64_t row) {
     const narrow_kernel *kernel = call->kernel;
-    size_t size = kernel->way == ROUNDED ? 1 : sizeof(float);
+    size_t size = staged_sizes[kernel->way];
     return (rn_cpu_staged_rows){
         rn_cpu_element(call->workspace + kernel->values, row * kernel->padded_depth, size),
         (rn_cpu_group_facts *)(call->workspace + kernel->facts) + row * kernel->whole.groups};
@@ -75,6 +78,11 @@ static void stage_rows(const rn_cpu_call *call, const rn_cpu_rect *rect) {
         rn_cpu_staged_rows to = staged_row(call, i);
         const void *x =
             rn_cpu_element(call->operands[RN_NARROW_X], (rect->row + i) * k, rn_dtype_size(dtype));
+        if (kernel->way == PAIRED) {
+            memset(to.values, 0, (size_t)kernel->padded_depth * staged_sizes[PAIRED]);
+            memcpy(to.values, x, (size_t)k * staged_sizes[PAIRED]);
+            continue;
+        }
         float *row =
             kernel->way == ROUNDED ? (void *)(call->workspace + kernel->spare_row) : to.values;
         if (kernel->has_halves)
@@ -124,7 +132,7 @@ static void go_to_next_panel(const rn_cpu_panels *inputs, rn_cpu_narrow_panel *p
 static void multiply_directly(const rn_cpu_call *call, const work *w) {
     const narrow_kernel *kernel = call->kernel;
     const rn_cpu_narrow_loops *loops = kernel->loops;
-    bool is_rounded = kernel->way == ROUNDED;
+    bool is_rounded = kernel->way != DIRECT;
     rn_cpu_narrow_product *single = is_rounded ? loops->multiply_rounded_row : loops->multiply_row;
     const rn_cpu_panels *inputs = w->weights->inputs;
     int64_t width = inputs[RN_NARROW_WEIGHTS].width;
@@ -269,7 +277,7 @@ static rn_status reserve_workspace(narrow_kernel *kernel) {
     int64_t rows = kernel->block_rows, values = rows * kernel->padded_depth;
     RN_TRY(rn_cpu_epilogue_prepare(base, base->desc->matmul.n, false, &kernel->epilogue));
     if (kernel->stages) {
-        kernel->values = reserve_floats(kernel, kernel->way == ROUNDED ? values / 4 : values);
+        kernel->values = rn_cpu_reserve_workspace(base, (size_t)values * staged_sizes[kernel->way]);
         kernel->facts = reserve_floats(kernel, 2 * rows * kernel->whole.groups);
         kernel->spare_row = reserve_floats(kernel, kernel->padded_depth);
     }
@@ -317,7 +325,7 @@ static void divide_work(narrow_kernel *kernel) {
 
 static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constants) {
     static const char *const names[] = {
-        [DIRECT] = "direct", [WIDENED] = "widened", [ROUNDED] = "8-bit"};
+        [DIRECT] = "direct", [WIDENED] = "widened", [ROUNDED] = "8-bit", [PAIRED] = "bf16"};
     narrow_kernel *kernel = (narrow_kernel *)base;
     const rn_kernel_desc *desc = base->desc;
     const rn_matmul_desc *p = &desc->matmul;
@@ -325,6 +333,11 @@ static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constan
     kernel->way = p->m <= MAX_DIRECT_ROWS && kernel->loops->multiply_row ? DIRECT : WIDENED;
     if (desc->narrow.may_round_input && kernel->loops->round)
         kernel->way = ROUNDED;
+    if (kernel->way == WIDENED && base->cpu->pair_loops &&
+        desc->operands[RN_NARROW_X].dtype == RN_BF16 && format_of(desc) == RN_CPU_BF16_WEIGHTS) {
+        kernel->way = PAIRED;
+        kernel->loops = base->cpu->pair_loops;
+    }
     kernel->has_halves = desc->operands[RN_NARROW_X].dtype != RN_F32;
     kernel->stages = kernel->has_halves || kernel->way != WIDENED;
     snprintf(base->name, sizeof base->name, "%s narrow gemm, %s", base->isa->name,

@@ -99,6 +99,17 @@ LANEWISE(__m512i, _mm512_maddubs_epi16(__m512i a, __m512i b),
                 saturated(BYTE_PRODUCT(2) + BYTE_PRODUCT(3))))
 LANEWISE(__m512, _mm512_cvtepi32_ps(__m512i a), (float)(int32_t)A)
 
+typedef __m512i __m512bh;
+
+/* The bf16 in the high half of a word, of which a subnormal counts as zero. */
+static float high_bf16(uint32_t word) {
+    return word & 0x7f800000 ? rn_f32_from_bits(word & 0xffff0000) : 0;
+}
+
+LANEWISE(__m512, _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b),
+         fmaf(high_bf16(A << 16), high_bf16(B << 16),
+              fmaf(high_bf16(A), high_bf16(B), sums.lane[i])))
+
 LANEWISE(__m512, _mm512_roundscale_ps(__m512 a, int mode),
          mode == _MM_FROUND_TO_NEG_INF   ? floorf(A)
          : mode == _MM_FROUND_TO_POS_INF ? ceilf(A)
