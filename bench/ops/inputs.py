@@ -96,7 +96,8 @@ INPUTS: dict[str, tuple[Maker, Shape, str]] = {
     "dw": (weights, lambda n, s, c: (3, 3, c, 1), ""),
     "w1": (weights, lambda n, s, c: (3, c, c), ""),
     "w3": (weights, lambda n, s, c: (3, 3, 3, c // 4, c // 4), ""),
-    "steps": (normal, lambda n, s, c: (c // 8, 4 * s, 2 * c), ""),
+    "steps": (normal, lambda n, s, c: (c // 8, 4 * s, c), ""),
+    "gate": (weights, lambda n, s, c: (c, c), ""),
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import itertools
 from ctypes import byref, c_char_p, c_int64, c_size_t, c_void_p
 from typing import Any
@@ -59,6 +60,38 @@ def source_of(case: Case, arrays: dict[str, inputs.Array]) -> str:
     return "\n".join(lines)
 
 
+def recurrent_model(op: str, name: str, shape: tuple[int, ...], square: inputs.Array) -> bytes:
+    """An ONNX file as PyTorch exports it for batch_first, with constant weights."""
+    onnx: Any = importlib.import_module("onnx")
+    make, dims = onnx.helper.make_node, onnx.helper.make_tensor_value_info
+    weights = np.tile(square, (1, {"LSTM": 4, "GRU": 3, "RNN": 1}[op], 1))
+    reset = {"linear_before_reset": 1} if op == "GRU" else {}
+    nodes = [
+        make("Transpose", [name], ["by_step"], perm=[1, 0, 2]),
+        make(op, ["by_step", "w", "w"], ["all"], hidden_size=len(square), **reset),
+        make("Squeeze", ["all", "direction"], ["squeezed"]),
+        make("Transpose", ["squeezed"], ["result"], perm=[1, 0, 2]),
+    ]
+    constants = [
+        onnx.numpy_helper.from_array(weights, "w"),
+        onnx.numpy_helper.from_array(np.array([1], "int64"), "direction"),
+    ]
+    ends = ([dims(end, onnx.TensorProto.FLOAT, shape)] for end in (name, "result"))
+    graph = onnx.helper.make_graph(nodes, op, *ends, constants)
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)])
+    return bytes(model.SerializeToString())
+
+
+def make_graph(library: Library, case: Case, arrays: dict[str, inputs.Array]) -> c_void_p:
+    """Takes out of `arrays` what becomes a constant."""
+    if "onnx" not in case.marks:
+        return library.make("rn_graph_parse", source_of(case, arrays).encode())
+    square = arrays.popitem()[1]
+    ((name, array),) = arrays.items()
+    model = recurrent_model(case.ours.split("(")[0], name, array.shape, square)
+    return library.make("rn_graph_decode", model, c_size_t(len(model)))
+
+
 class Session:
     """`run` is the bare call of rn_session_run. Use it in a `with` block."""
 
@@ -68,7 +101,7 @@ class Session:
             name: inputs.tensor(name, case.size, inputs.dtype_of(name, case.dtype))
             for name in case.input_names()
         }
-        graph = library.make("rn_graph_parse", source_of(case, arrays).encode())
+        graph = make_graph(library, case, arrays)
         self.session = library.make("rn_session_create", graph, library.options)
         self.fetches = (Named * c.rn_graph_count(graph, RN_OUTPUTS))()
         for i, fetch in enumerate(self.fetches):

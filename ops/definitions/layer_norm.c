@@ -145,10 +145,15 @@ static void lower_layer_norm(rn_builder *b, const rn_call *call, const rn_type *
     rn_kernel_desc desc;
     *out = describe_kernel(call, &desc) ? rn_emit_one(b, desc, call->args[X].tensors, types)
                                         : normalize_in_steps(b, call);
-    if (call->args[GAIN].given)
+    if (call->args[GAIN].given && call->args[OFFSET].given) { /* Halves round only after both. */
+        const rn_value *gain = rn_widen(b, layer_weights(b, call, GAIN));
+        const rn_value *offset = rn_widen(b, layer_weights(b, call, OFFSET));
+        *out = rn_cast(b, rn_add(b, rn_mul(b, rn_widen(b, *out), gain), offset), types->dtype);
+    } else if (call->args[GAIN].given) {
         *out = rn_mul(b, *out, layer_weights(b, call, GAIN));
-    if (call->args[OFFSET].given)
+    } else if (call->args[OFFSET].given) {
         *out = rn_add(b, *out, layer_weights(b, call, OFFSET));
+    }
 }
 
 /* The gain stays outside the composite, where it can fuse with the elementwise ops that follow. */

@@ -132,20 +132,22 @@ static const rn_value *draw_normal(rn_builder *b, const rn_type *type) {
     return type->dtype == RN_F64 ? rn_cast(b, x, RN_F64) : x;
 }
 
-/* Samples by the inverse distribution function: Newton's method solves erf(z) = u, for u uniform
+/* Samples by the inverse distribution function: Halley's method solves erf(z) = u, for u uniform
  * between erf's values at two standard deviations. Rejection sampling would use an unknown amount
  * of the stream. */
 static const rn_value *draw_truncated(rn_builder *b, const rn_type *type) {
-    enum { NEWTON_STEPS = 7 };
+    /* Each step triples the correct digits. At the bounds the errors are 0.1, 1e-3 and 1e-9. */
+    int steps = type->dtype == RN_F64 ? 4 : 3;
     const double erf_limit = 0.9544997361036416, half_root_pi = 0.886226925452758,
                  root_2 = 1.4142135623730951;
     const rn_type fractions = {type->dtype == RN_F64 ? RN_F64 : RN_F32, type->shape};
     const rn_value *u =
         rn_plus(b, rn_times(b, draw_fraction(b, &fractions), 2 * erf_limit), -erf_limit);
     const rn_value *z = rn_times(b, u, half_root_pi);
-    for (int i = 0; i < NEWTON_STEPS; i++) {
+    for (int i = 0; i < steps; i++) {
         const rn_value *run = rn_times(b, RN_UNARY(b, exp, rn_mul(b, z, z)), half_root_pi);
-        z = rn_add(b, z, rn_mul(b, rn_sub(b, u, RN_UNARY(b, erf, z)), run));
+        const rn_value *newton = rn_mul(b, rn_sub(b, u, RN_UNARY(b, erf, z)), run);
+        z = rn_add(b, z, RN_BINARY(b, divide, newton, rn_one_minus(b, rn_mul(b, z, newton))));
     }
     return RN_CALL(b, clip_by_value, RN_VAL(rn_times(b, z, root_2)), RN_INT(-2), RN_INT(2));
 }

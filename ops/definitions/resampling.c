@@ -8,6 +8,8 @@
 
 /* Up to this many taps are summed in one elementwise kernel. */
 enum { MOST_FUSED_TAPS = 6 };
+/* The whole kernel adds its taps in the dtype, which for many more would be inaccurate. */
+enum { MOST_WHOLE_TAPS = 64 };
 /* A cell with fewer inner elements than this is gathered and weighted element by element. */
 enum { SHORTEST_RUN = 8 };
 
@@ -138,7 +140,7 @@ static void offer_whole(rn_builder *b, const rn_value *x, const stage *stages, c
     const stage *rows = &stages[first_axis];
     const stage *columns = &stages[!first_axis];
     if (b->status || columns->axis > rows->axis + 1 ||
-        RN_MAX(rows->sizes.taps, columns->sizes.taps) > MOST_FUSED_TAPS ||
+        RN_MAX(rows->sizes.taps, columns->sizes.taps) > MOST_WHOLE_TAPS ||
         (rows->tables.repeats && columns->tables.repeats))
         return;
     rn_axis_desc around = rn_axis_kernel(RN_GATHER, &x->shape, rows->axis, columns->axis + 1).axis;

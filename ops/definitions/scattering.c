@@ -47,13 +47,32 @@ static rn_status infer_scatter(const rn_call *call, rn_shape *out) {
                      rn_shape_label(updates).text);
 }
 
+/* Scattering elements along an inner axis needs a coordinate on every later one, and jumps about in
+ * memory. If the updates are about as many as the elements, it is cheaper to move that axis last.
+ */
+static bool lower_along_last_axis(rn_builder *b, const rn_call *call, const rn_lookup *l,
+                                  const rn_value **out) {
+    int last = l->data->shape.rank - 1;
+    if (!l->is_by_element || l->along == last ||
+        2 * rn_shape_count(&l->indices->shape) < rn_shape_count(&l->data->shape))
+        return false;
+    rn_arguments arguments = rn_arguments_of(call);
+    for (int param = TENSOR; param <= UPDATES; param++)
+        arguments.terms[param] =
+            RN_VAL(rn_emit_swap(b, rn_call_tensor(call, param), l->along, last));
+    arguments.terms[AXIS] = RN_INT(last);
+    *out = rn_emit_swap(b, rn_apply_to(b, call->op, &arguments), l->along, last);
+    return true;
+}
+
 static void lower_scatter(rn_builder *b, const rn_call *call, const rn_type *types,
                           const rn_value **out) {
     const rn_value *tensor = rn_call_tensor(call, TENSOR), *updates = rn_call_tensor(call, UPDATES);
     int reduction = reduction_of(call);
     rn_lookup l;
     *out = tensor;
-    if (rn_shape_count(&updates->shape) == 0 || !rn_builder_check(b, describe(call, &l)))
+    if (rn_shape_count(&updates->shape) == 0 || !rn_builder_check(b, describe(call, &l)) ||
+        lower_along_last_axis(b, call, &l, out))
         return;
     if (reduction == SUM || reduction == PRODUCT) {
         tensor = rn_widen(b, tensor);

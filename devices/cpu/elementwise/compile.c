@@ -61,7 +61,7 @@ static void free_register(compiler *c, int reg) {
 static int arity_of(const rn_instr *instr) {
     if (instr->opcode < RN_OPCODE_COUNT)
         return rn_opcodes[instr->opcode].arity;
-    return instr->opcode == RN_EW_CLAMP ? 3 : 1;
+    return instr->opcode >= RN_EW_CLAMP ? 3 : 1;
 }
 
 /* Each emit function writes to the register `out`, or allocates one for NEW_REGISTER, and returns

@@ -17,23 +17,38 @@
 #include "devices/cpu/movement/copy.h"
 
 /* Copies an input's values at points [first, first + count) into a dense buffer, taking as many
- * rows at once as it can. */
+ * rows at once as it can. It divides only to find the first point, and from there carries as an
+ * odometer does. */
 static void gather_chunk(const rn_cpu_isa *isa, const rn_cpu_program_input *input, char *to,
                          const void *data, int64_t first, int64_t count) {
+    const int64_t *dims = input->shape.dims, *strides = input->view.strides;
     int last = input->shape.rank - 1;
-    int64_t width = input->shape.dims[last], height = last ? input->shape.dims[last - 1] : 1;
-    rn_cpu_strided_2d from = {NULL, last ? input->view.strides[last - 1] : 0,
-                              input->view.strides[last]};
+    int64_t point[RN_MAX_RANK], position = input->view.offset, width = dims[last];
+    for (int axis = last; axis >= 0; axis--) {
+        point[axis] = axis ? first % dims[axis] : first;
+        first = axis ? first / dims[axis] : 0;
+        position += point[axis] * strides[axis];
+    }
     while (count > 0) {
-        int64_t rows = 1, columns = RN_MIN(count, width - first % width);
-        if (columns == width)
-            rows = RN_MIN(count / width, height - first / width % height);
-        from.data =
-            rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first), input->size);
+        int64_t rows = 1, columns = RN_MIN(count, width - point[last]), steps = columns;
+        int axis = last;
+        if (columns == width && last > 0) {
+            axis = last - 1;
+            rows = dims[axis] - point[axis];
+            steps = rows = rows * width <= count ? rows : count / width;
+        }
+        rn_cpu_strided_2d from = {rn_cpu_element(data, position, input->size),
+                                  last ? strides[last - 1] : 0, strides[last]};
         rn_cpu_copy_2d(isa, input->size, (rn_cpu_strided_2d){to, width, 1}, from, rows, columns);
         to = rn_cpu_element(to, rows * columns, input->size);
-        first += rows * columns;
         count -= rows * columns;
+        point[axis] += steps;
+        position += steps * strides[axis];
+        for (; axis > 0 && point[axis] == dims[axis]; axis--) {
+            position += strides[axis - 1] - dims[axis] * strides[axis];
+            point[axis] = 0;
+            point[axis - 1]++;
+        }
     }
 }
 

@@ -20,7 +20,11 @@ enum {
     RN_EW_INVERSE,
     RN_EW_ROOT,
     RN_EW_INVERSE_ROOT,
-    RN_EW_CLAMP, /* the minimum of c and the maximum of a and b */
+    /* These have three operands of one dtype. */
+    RN_EW_CLAMP,       /* the minimum of c and the maximum of a and b */
+    RN_EW_MUL_ADD,     /* a * b + c, which rounds twice as its parts do */
+    RN_EW_IF_NEGATIVE, /* b where a is below 0, and elsewhere c */
+    RN_EW_IF_POSITIVE,
     /* These reduce a row of integers to out[0]. */
     RN_EW_ROW_SUM,
     RN_EW_ROW_MAX,

@@ -8,8 +8,9 @@
  * axes, which are all that the interpreter gathers at once, have few elements. */
 enum { MIN_STAGED_POINTS = 8192, MIN_GATHERED_RUN = 32 };
 
-/* From this size, 2 MiB of f32, the operands are taken not to fit in a core's caches. */
-enum { MIN_PREFETCHED_POINTS = 1 << 19 };
+/* From this size, 8 MiB of f32, the operands are taken not to fit in the caches. At half of it, on
+ * a Zen 3, prefetching cost an eighth more time. */
+enum { MIN_PREFETCHED_POINTS = 1 << 21 };
 
 typedef struct staged_input {
     int slot;

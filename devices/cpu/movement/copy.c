@@ -146,7 +146,9 @@ rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t s
     int64_t block = BLOCK_BYTES / (int64_t)size;
     int64_t min_rows = transposed >= 0 ? RN_MIN(plan.rows, TRANSPOSED_SIDE) : 1;
     plan.block_columns = RN_MIN(plan.columns, block / min_rows);
-    plan.block_rows = RN_MIN(plan.rows, block / plan.block_columns);
+    /* However short a row is, it brings a cache line with it. */
+    int64_t line = RN_MIN(plan.to_block.row, RN_CPU_CACHE_LINE / (int64_t)size);
+    plan.block_rows = RN_MIN(plan.rows, block / RN_MAX(plan.block_columns, line));
     cut_axis(&plan, row, plan.block_rows);
     cut_axis(&plan, column, plan.block_columns);
     bool is_dense = plan.from_block.column == 1 && plan.columns >= SHORT_ROW;
@@ -155,6 +157,22 @@ rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t s
     plan.split = rn_cpu_split_work(threads, rn_shape_count(&plan.blocks),
                                    each * (double)rn_shape_count(shape));
     return plan;
+}
+
+void rn_cpu_copy_blocks(const rn_cpu_copy_plan *plan, const rn_cpu_isa *isa, void *target,
+                        const void *source, int64_t first, int64_t end) {
+    int64_t down = plan->blocks.dims[plan->blocks.rank - 2],
+            across = plan->blocks.dims[plan->blocks.rank - 1];
+    for (int64_t i = first; i < end; i++) {
+        rn_cpu_strided_2d to = plan->to_block, from = plan->from_block;
+        to.data = rn_cpu_element(target, rn_view_position(&plan->to, &plan->blocks, i), plan->size);
+        from.data =
+            rn_cpu_element(source, rn_view_position(&plan->from, &plan->blocks, i), plan->size);
+        int64_t row = i / across % down * plan->block_rows,
+                column = i % across * plan->block_columns;
+        rn_cpu_copy_2d(isa, plan->size, to, from, RN_MIN(plan->rows - row, plan->block_rows),
+                       RN_MIN(plan->columns - column, plan->block_columns));
+    }
 }
 
 typedef struct copy_job {
@@ -167,20 +185,7 @@ typedef struct copy_job {
 static void copy_blocks(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const copy_job *job = context;
-    const rn_cpu_copy_plan *plan = job->plan;
-    int64_t down = plan->blocks.dims[plan->blocks.rank - 2],
-            across = plan->blocks.dims[plan->blocks.rank - 1];
-    for (int64_t i = first; i < end; i++) {
-        rn_cpu_strided_2d to = plan->to_block, from = plan->from_block;
-        to.data =
-            rn_cpu_element(job->to, rn_view_position(&plan->to, &plan->blocks, i), plan->size);
-        from.data =
-            rn_cpu_element(job->from, rn_view_position(&plan->from, &plan->blocks, i), plan->size);
-        int64_t row = i / across % down * plan->block_rows,
-                column = i % across * plan->block_columns;
-        rn_cpu_copy_2d(job->isa, plan->size, to, from, RN_MIN(plan->rows - row, plan->block_rows),
-                       RN_MIN(plan->columns - column, plan->block_columns));
-    }
+    rn_cpu_copy_blocks(job->plan, job->isa, job->to, job->from, first, end);
 }
 
 void rn_cpu_copy_run(const rn_cpu_copy_plan *plan, const rn_cpu *cpu, void *to, const void *from) {

@@ -55,6 +55,9 @@ typedef struct rn_cpu_copy_plan {
 
 rn_cpu_copy_plan rn_cpu_copy_prepare(const rn_cpu_thread_pool *threads, size_t size,
                                      const rn_shape *shape, const rn_view *from, const rn_view *to);
+/* Copies blocks [first, end), of the `split.items` that there are. */
+void rn_cpu_copy_blocks(const rn_cpu_copy_plan *plan, const rn_cpu_isa *isa, void *target,
+                        const void *source, int64_t first, int64_t end);
 void rn_cpu_copy_run(const rn_cpu_copy_plan *plan, const rn_cpu *cpu, void *to, const void *from);
 /* If a simplified view is transposed, the axis along which its elements are adjacent.
  * Otherwise -1. */

@@ -114,11 +114,13 @@ typedef void slice_adder(void *table, const void *updates, const int64_t *slices
 #define SLICE_ADDER(name, type)                                                              \
     static void name(void *table, const void *updates, const int64_t *slices, int64_t count, \
                      int64_t inner) {                                                        \
-        for (int64_t j = 0; j < inner; j++)                                                  \
-            for (int64_t i = 0; i < count; i++)                                              \
+        for (int64_t j = 0; j < inner; j++) {                                                \
+            type *column = (type *)table + j;                                                \
+            const type *update = (const type *)updates + j;                                  \
+            for (int64_t i = 0; i < count; i++, update += inner)                             \
                 if (slices[i] >= 0)                                                          \
-                    ((type *)table)[slices[i] * inner + j] +=                                \
-                        ((const type *)updates)[i * inner + j];                              \
+                    column[slices[i] * inner] += *update;                                    \
+        }                                                                                    \
     }
 
 SLICE_ADDER(add_f32, float)
@@ -148,17 +150,24 @@ static void combine_halves(const scatter_kernel *kernel, uint16_t *to, const uin
     }
 }
 
+RN_CPU_INLINE void store_slices(void *table, const void *updates, const int64_t *slices,
+                                int64_t count, size_t bytes) {
+    for (int64_t i = 0; i < count; i++)
+        if (slices[i] >= 0)
+            rn_cpu_copy_element(rn_cpu_element(table, slices[i], bytes),
+                                rn_cpu_element(updates, i, bytes), bytes);
+}
+
 static void apply_updates(const scatter_kernel *kernel, void *table, const void *updates,
                           const int64_t *slices, int64_t count) {
     int64_t inner = kernel->base.desc->gather.inner;
     size_t bytes = kernel->bytes;
     if (kernel->add) {
         kernel->add(table, updates, slices, count, inner);
+    } else if (!kernel->combine && bytes == sizeof(uint32_t)) {
+        store_slices(table, updates, slices, count, sizeof(uint32_t));
     } else if (!kernel->combine) {
-        for (int64_t i = 0; i < count; i++)
-            if (slices[i] >= 0)
-                rn_cpu_copy_element(rn_cpu_element(table, slices[i], bytes),
-                                    rn_cpu_element(updates, i, bytes), bytes);
+        store_slices(table, updates, slices, count, bytes);
     } else {
         for (int64_t i = 0; i < count; i++) {
             if (slices[i] < 0)

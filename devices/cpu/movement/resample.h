@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { RN_CPU_MOST_TAPS = 8 }; /* more than the op `resize` ever offers */
+enum { RN_CPU_MOST_TAPS = 64 }; /* as many as the op `resize` ever offers */
 
 /* Each of the cells is a sum of `count` weighted runs of x, which are added in order:
  *

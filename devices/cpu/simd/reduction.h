@@ -160,27 +160,32 @@ static void NAME(softmax)(strip s, real *out, const real *x, bool logarithm) {
         V(store_some)(out + at, lanes, V(fma)(V(load_some)(out + at, lanes), scale, shift)));
 }
 
-/* The corrected two-pass algorithm for the variance. The mean is subtracted in two parts, an
- * estimate and then the mean of the residuals, so that a large mean costs no accuracy. */
+/* The shifted-data algorithm for the variance: sums the distances from a shift, and their squares,
+ * so that a large mean costs no accuracy. The shift is the mean, from a pass of its own. For f32,
+ * which leaves bits to spare in f64, the first element is near enough unless there are very many.
+ */
 static void NAME(standardize)(strip s, real *out, const real *x, double epsilon, bool is_centred) {
+    enum { MOST_SHIFTED_BY_FIRST = PICK(1 << 16, 0) };
     double inverse_length = 1 / (double)s.length;
     vd sums[2] = {vd_set(0), vd_set(0)}, squares[2] = {vd_set(0), vd_set(0)};
-    vreal mean = ALL(0);
-    if (is_centred) {
+    vreal shift = ALL(0);
+    if (is_centred && s.length <= MOST_SHIFTED_BY_FIRST) {
+        shift = s.is_row ? ALL(*x) : V(load_some)(x, s.lanes);
+    } else if (is_centred) {
         EACH_IN_STRIP(s, at, lanes, {
             vreal value = V(load_or)(x + at, lanes, ALL(0));
             EACH_PART(p) sums[p] = NAME(accumulate)(sums[p], value, p, false);
         });
         NAME(total)(s, sums, inverse_length);
-        mean = NAME(narrow)(sums);
+        shift = NAME(narrow)(sums);
     }
     EACH_PART(p) sums[p] = vd_set(0);
     EACH_IN_STRIP(s, at, lanes, {
-        vreal residual = V(sub)(V(load_or)(x + at, lanes, mean), mean);
+        vreal value = V(load_or)(x + at, lanes, shift);
         EACH_PART(p) {
-            vd wide = NAME(widen)(residual, p);
-            sums[p] = vd_add(sums[p], wide);
-            squares[p] = vd_fma(wide, wide, squares[p]);
+            vd distance = vd_sub(NAME(widen)(value, p), NAME(widen)(shift, p));
+            sums[p] = vd_add(sums[p], distance);
+            squares[p] = vd_fma(distance, distance, squares[p]);
         }
     });
     NAME(total)(s, sums, inverse_length);
@@ -190,6 +195,11 @@ static void NAME(standardize)(strip s, real *out, const real *x, double epsilon,
         vd variance = vd_max(vd_set(0), vd_sub(squares[p], vd_mul(sums[p], sums[p])));
         squares[p] = vd_div(vd_set(1), vd_sqrt(vd_add(variance, vd_set(epsilon))));
     }
+    /* The mean is subtracted in two parts: its rounded value, and what that lacks. */
+    vd means[2];
+    EACH_PART(p) means[p] = vd_add(NAME(widen)(shift, p), sums[p]);
+    vreal mean = NAME(narrow)(means);
+    EACH_PART(p) sums[p] = vd_add(vd_sub(NAME(widen)(shift, p), NAME(widen)(mean, p)), sums[p]);
     vreal correction = NAME(narrow)(sums), scale = NAME(narrow)(squares);
     EACH_IN_STRIP(s, at, lanes, {
         vreal centred = V(sub)(V(sub)(V(load_some)(x + at, lanes), mean), correction);
@@ -206,10 +216,9 @@ static void NAME(normalize)(const rn_axis_desc *axis, void *out, const void *x, 
             s = (strip){length, WIDTH, length / WIDTH * WIDTH, end, (int)(length % WIDTH), true};
         if (axis->normalization >= RN_STANDARDIZE)
             NAME(standardize)
-            (s, (real *)out + j, (const real *)x + j, axis->epsilon,
-             axis->normalization == RN_STANDARDIZE);
-        else
-            NAME(softmax)
-            (s, (real *)out + j, (const real *)x + j, axis->normalization == RN_LOG_SOFTMAX);
+        (s, (real *)out + j, (const real *)x + j, axis->epsilon,
+         axis->normalization == RN_STANDARDIZE);
+        else NAME(softmax)(s, (real *)out + j, (const real *)x + j,
+                           axis->normalization == RN_LOG_SOFTMAX);
     }
 }

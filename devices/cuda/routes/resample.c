@@ -49,8 +49,15 @@ static const rn_kernel_desc blended = {
 static const rn_cuda_route_check check = {.name = "Resizing in one kernel",
                                           .problems = {{.desc = &blended}}};
 
+/* Each thread reads every pair of taps, where the lowering takes one axis at a time. */
+static bool has_few_taps(const rn_cuda_card *card, const rn_kernel_desc *desc) {
+    enum { MOST_TAPS = 6 };
+    const rn_resampled_axis *axes = desc->resample.axes;
+    return RN_MAX(axes[0].taps, axes[1].taps) <= MOST_TAPS && rn_cuda_prologue_is_cheap(card, desc);
+}
+
 static const rn_cuda_route whole = {.name = "NVRTC resample",
-                                    .takes = rn_cuda_prologue_is_cheap,
+                                    .takes = has_few_taps,
                                     .takes_prologue = true,
                                     .needs = RN_LIBRARY_NVRTC,
                                     .generate = generate_resample,

@@ -38,16 +38,15 @@
     X(SHIFT_LEFT, dtype, type, type, (wide)x << (wide)SHIFT_COUNT(type, y)) \
     X(SHIFT_RIGHT, dtype, type, type, x >> (wide)SHIFT_COUNT(type, y))
 
-RN_CPU_INLINE uint8_t shift_if_due(uint8_t x, uint8_t count, int by, bool leftward) {
-    uint8_t shifted = (uint8_t)(leftward ? x << by : x >> by), bit = (uint8_t)(count & by);
+RN_CPU_INLINE uint8_t shift_if_due(uint8_t x, uint8_t count, int by) {
+    uint8_t shifted = (uint8_t)(x << by), bit = (uint8_t)(count & by);
     return bit ? shifted : x;
 }
 
-/* A byte is shifted by 1, 2 and 4 in turn, as in a barrel shifter. */
-RN_CPU_INLINE uint8_t shift_byte(uint8_t x, uint8_t count, bool leftward) {
+/* A byte is shifted left by 1, 2 and 4 in turn, as in a barrel shifter. */
+RN_CPU_INLINE uint8_t shift_byte(uint8_t x, uint8_t count) {
     count = RN_MIN(count, 7);
-    x = shift_if_due(x, count, 1, leftward);
-    return shift_if_due(shift_if_due(x, count, 2, leftward), count, 4, leftward);
+    return shift_if_due(shift_if_due(shift_if_due(x, count, 1), count, 2), count, 4);
 }
 
 #define ORDERED(X, dtype, type, wide) \
@@ -77,6 +76,21 @@ RN_CPU_INLINE uint8_t shift_byte(uint8_t x, uint8_t count, bool leftward) {
 
 /* A clamp's bounds are constants that are not NaN. */
 #define CLAMP(X, dtype, type) X(CLAMP, dtype, type, type, RN_MIN(Z(type), RN_MAX(y, x)))
+
+/* Both choices are loaded first, so that the choice needs no branch. */
+#define CHOICE(condition, type) choose_##type(condition, y, Z(type))
+#define TERNARIES(X, dtype, type)                          \
+    CLAMP(X, dtype, type)                                  \
+    X(MUL_ADD, dtype, type, type, x *y + Z(type))          \
+    X(IF_NEGATIVE, dtype, type, type, CHOICE(x < 0, type)) \
+    X(IF_POSITIVE, dtype, type, type, CHOICE(x > 0, type))
+
+RN_CPU_INLINE float choose_float(bool condition, float if_true, float if_false) {
+    return condition ? if_true : if_false;
+}
+RN_CPU_INLINE double choose_double(bool condition, double if_true, double if_false) {
+    return condition ? if_true : if_false;
+}
 
 #define F64(X, opcode, expression) X(opcode, F64, double, double, expression)
 #define DOUBLES(X)                  \
@@ -124,20 +138,21 @@ RN_CPU_INLINE uint8_t shift_byte(uint8_t x, uint8_t count, bool leftward) {
     SIGNED(X, I32, int32_t, uint32_t) \
     POWERS(X, F32, float, f)          \
     POWERS(X, F64, double, )          \
-    CLAMP(X, F32, float)              \
-    CLAMP(X, F64, double)             \
+    TERNARIES(X, F32, float)          \
+    TERNARIES(X, F64, double)         \
     CLAMP(X, I32, int32_t)            \
     CLAMP(X, I64, int64_t)
 
-#define OTHER_LOOPS(X)                                                                        \
-    EXTREMES(X, U8, uint8_t)                                                                  \
-    EXTREMES(X, I32, int32_t)                                                                 \
-    EXTREMES(X, I64, int64_t)                                                                 \
-    X(SHIFT_LEFT, U8, uint8_t, uint8_t, shift_byte(x, y, true))                               \
-    X(SHIFT_RIGHT, U8, uint8_t, uint8_t, shift_byte(x, y, false))                             \
-        SHIFTS(X, I32, int32_t, uint32_t) SHIFTS(X, I64, int64_t, uint64_t)                   \
-            SIGNED(X, I64, int64_t, uint64_t) REALS(X, F32, float, f) REALS(X, F64, double, ) \
-                DOUBLES(X) IN_BASELINE(BASELINE_LOOPS(X)) IN_BEST(OPTIONAL_LOOPS(X))
+#define OTHER_LOOPS(X)                                                                           \
+    EXTREMES(X, U8, uint8_t)                                                                     \
+    EXTREMES(X, I32, int32_t)                                                                    \
+    EXTREMES(X, I64, int64_t)                                                                    \
+    X(SHIFT_LEFT, U8, uint8_t, uint8_t, shift_byte(x, y))                                        \
+    X(SHIFT_RIGHT, U8, uint8_t, uint8_t, x >> (uint32_t)RN_MIN(y, 7))                            \
+    SHIFTS(X, I32, int32_t, uint32_t)                                                            \
+    SHIFTS(X, I64, int64_t, uint64_t)                                                            \
+    SIGNED(X, I64, int64_t, uint64_t) REALS(X, F32, float, f) REALS(X, F64, double, ) DOUBLES(X) \
+        IN_BASELINE(BASELINE_LOOPS(X)) IN_BEST(OPTIONAL_LOOPS(X))
 
 #define AS_LOOP(opcode, dtype, out_type, type, expression) \
     RN_CPU_PLAIN_LOOP(opcode##_##dtype, out_type, type, expression)
