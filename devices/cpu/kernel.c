@@ -52,6 +52,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_CONV_FILTER_GRAD] = {&rn_cpu_widened_method, &rn_cpu_conv_filter_grad_method},
     [RN_NARROW_MATMUL] = {&rn_cpu_narrow_matmul_method},
     [RN_POOL_GRAD] = {&rn_cpu_widened_method, &rn_cpu_pool_grad_method, &rn_cpu_wide_pool_method},
+    [RN_SUPPRESS] = {&rn_cpu_suppress_method},
     [RN_RESAMPLE] = {&rn_cpu_resample_method},
     [RN_FOURIER] = {&rn_cpu_fourier_method},
 };

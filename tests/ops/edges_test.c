@@ -316,7 +316,8 @@ static void a_scatter_combines_its_updates_in_order(void **state) {
                                .input_count = 3,
                                .output_count = 1,
                                .operands = operands,
-                               .gather = {1, 1, 3, 1, {3}, 1, true, cases[i].combine}};
+                               .gather = {1, 1, 3, 1, {3}, 1, true}};
+        desc.gather.combine = cases[i].combine;
         assert_ok(rn_reference_run(&desc, (void *[]){updates, indices, start, result}));
         assert_memory_equal(result, cases[i].wanted, sizeof result);
     }
