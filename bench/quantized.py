@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import logging
 import os
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable
@@ -98,8 +99,12 @@ def measure_quantized(method: Method, name: str, threads: int) -> tuple[Result, 
     folder = method.build / "workloads" / name
     (folder / "f32").mkdir(parents=True, exist_ok=True)
     f32 = original(RECIPES[name].network, folder / "f32")
-    model = replace(f32.models[".onnx"], path=folder / "model.onnx")
-    RECIPES[name].quantize(f32.models[".onnx"], model.path)
+    # Quantising takes longer than timing, so its result is kept for as long as its source is.
+    source = f32.models[".onnx"]
+    model = replace(source, path=folder / f"{zlib.crc32(source.path.read_bytes()):08x}.onnx")
+    if not model.path.exists():
+        RECIPES[name].quantize(source, unfinished := folder / "unfinished.onnx")
+        unfinished.rename(model.path)
     exact = plan_trials(replace(method, engines=[PEER]), f32, threads)
     sample(replace(method, rounds=0), exact)
     trials = plan_trials(method, Workload(name, folder, {".onnx": model}), threads)
