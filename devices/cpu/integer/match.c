@@ -20,7 +20,7 @@ typedef struct cursor {
     int value;
 } cursor;
 
-static bool is_byte(int dtype) {
+static bool is_byte(unsigned dtype) {
     return dtype == RN_U8 || dtype == RN_I8;
 }
 

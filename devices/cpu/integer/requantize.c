@@ -21,7 +21,7 @@ typedef struct binding {
     bool is_finite; /* of every parameter so far */
 } binding;
 
-static double read_number(const binding *b, const rn_cpu_parameter *p, double absent) {
+RN_CPU_NOINLINE double read_number(const binding *b, const rn_cpu_parameter *p, double absent) {
     if (!p->is_input)
         return p->is_used ? p->number : absent;
     rn_dtype dtype = b->desc->operands[p->slot].dtype;
@@ -29,7 +29,7 @@ static double read_number(const binding *b, const rn_cpu_parameter *p, double ab
     return dtype == RN_F32 ? x.f : (double)x.i;
 }
 
-static float read_float(binding *b, const rn_cpu_parameter *p, float absent) {
+RN_CPU_NOINLINE float read_float(binding *b, const rn_cpu_parameter *p, float absent) {
     float x = (float)read_number(b, p, absent);
     b->is_finite &= isfinite(x) != 0;
     return x;
@@ -37,8 +37,8 @@ static float read_float(binding *b, const rn_cpu_parameter *p, float absent) {
 
 /* Gives `count` elements of 32 bits, from the input if it has one for each column and otherwise all
  * `same`, and zeros after them to fill a tile. */
-static void read_columns(const binding *b, const rn_cpu_parameter *p, const void *same,
-                         int64_t column, int64_t count, void *out) {
+RN_CPU_NOINLINE void read_columns(const binding *b, const rn_cpu_parameter *p, const void *same,
+                                  int64_t column, int64_t count, void *out) {
     const rn_view *view = p->is_input ? &b->desc->views[p->slot] : NULL;
     uint32_t *words = out, word;
     memcpy(&word, same, sizeof word);
@@ -52,8 +52,8 @@ static void read_columns(const binding *b, const rn_cpu_parameter *p, const void
         words[j] = 0;
 }
 
-static const float *read_floats(binding *b, const rn_cpu_parameter *p, int64_t column,
-                                int64_t count, float *out) {
+RN_CPU_NOINLINE const float *read_floats(binding *b, const rn_cpu_parameter *p, int64_t column,
+                                         int64_t count, float *out) {
     if (!p->is_used)
         return NULL;
     read_columns(b, p, &(float){(float)read_number(b, p, 0)}, column, count, out);
@@ -64,7 +64,7 @@ static const float *read_floats(binding *b, const rn_cpu_parameter *p, int64_t c
     return out;
 }
 
-static rn_cpu_quantizer read_quantizer(binding *b, const rn_cpu_quantizing *q) {
+RN_CPU_NOINLINE rn_cpu_quantizer read_quantizer(binding *b, const rn_cpu_quantizing *q) {
     float lowest = q->dtype == RN_I8 ? INT8_MIN : 0, highest = lowest + UINT8_MAX;
     rn_cpu_quantizer out = {.divisor = read_float(b, &q->divisor, 1),
                             .zero = read_float(b, &q->zero, 0),
@@ -127,7 +127,7 @@ rn_cpu_requantization rn_cpu_requantizer_bind(const rn_cpu_requantizer *r, void 
     return job;
 }
 
-static void copy_rows(rn_cpu_rows to, rn_cpu_rows from, int64_t rows, int64_t columns) {
+RN_CPU_NOINLINE void copy_rows(rn_cpu_rows to, rn_cpu_rows from, int64_t rows, int64_t columns) {
     size_t size = rn_dtype_size(from.dtype), bytes = (size_t)columns * size;
     for (int64_t i = 0; i < rows; i++)
         rn_cpu_copy_element(rn_cpu_element(to.data, i * to.stride, size),
@@ -135,8 +135,8 @@ static void copy_rows(rn_cpu_rows to, rn_cpu_rows from, int64_t rows, int64_t co
 }
 
 /* A matrix like `m` in the buffer, into which some of its rows are copied. */
-static rn_cpu_rows buffered(rn_cpu_rows m, void *buffer, int64_t row, int64_t rows, int64_t column,
-                            int64_t columns) {
+RN_CPU_NOINLINE rn_cpu_rows buffered(rn_cpu_rows m, void *buffer, int64_t row, int64_t rows,
+                                     int64_t column, int64_t columns) {
     rn_cpu_rows copy = {buffer, WIDEST_TILE, m.dtype, m.zero};
     if (!m.data || m.dtype == RN_I32) /* a block of sums is whole tiles */
         return rn_cpu_rows_from(m, row * m.stride + column);
@@ -180,8 +180,8 @@ typedef struct map_kernel {
     rn_cpu_requantizer requantizer;
 } map_kernel;
 
-static void requantize_rows(const rn_cpu_isa *isa, rn_cpu_requantization job, int64_t row,
-                            int64_t rows, int64_t columns) {
+RN_CPU_NOINLINE void requantize_rows(const rn_cpu_isa *isa, rn_cpu_requantization job, int64_t row,
+                                     int64_t rows, int64_t columns) {
     rn_cpu_rows *matrices[] = {&job.from, &job.residual, &job.to};
     for (size_t i = 0; i < RN_COUNT(matrices); i++) {
         *matrices[i] = rn_cpu_rows_from(*matrices[i], row * MAP_COLUMNS);

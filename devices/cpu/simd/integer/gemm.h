@@ -34,6 +34,7 @@ RN_CPU_INLINE vi vi_load_quad(const uint8_t *p) {
 typedef struct tile_cursor {
     const uint8_t *row_ends[RN_CPU_TILE_ROWS];
     int64_t k;
+    const uint8_t *run_length;
     const int8_t *b, *upcoming;
     int64_t upcoming_step;
 } tile_cursor;
@@ -59,10 +60,10 @@ RN_CPU_INLINE void add_step(tile partials, bool is_first, tile_cursor *at) {
  * then added to the sums in memory. */
 RN_CPU_INLINE void multiply_tile(const rn_cpu_integer_block *block, tile_cursor *at,
                                  int32_t *sums) {
-    const uint8_t *run_length = block->run_lengths;
+    at->run_length = block->run_lengths;
     const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
     do {
-        int64_t end = SHORT_PARTIALS ? at->k + (int64_t)*run_length++ * RN_CPU_QUAD : 0;
+        int64_t end = SHORT_PARTIALS ? at->k + (int64_t)*at->run_length++ * RN_CPU_QUAD : 0;
         tile partials;
         add_step(partials, true, at);
         while (at->k < end)

@@ -5,15 +5,21 @@
 
 #include "devices/cpu/simd/integer/gemm.h"
 
+#if !SHORT_PARTIALS
+#define CLIP NULL
+#define ADD_OUTLIERS NULL
+#else
+#define CLIP clip
+#define ADD_OUTLIERS add_outliers
+#endif
+
 const rn_cpu_integer_isa ISA = {
     .name = ISA_NAME,
     .panel_width = PANEL_WIDTH,
     .has_signed_activations = SIGNED_ACTIVATIONS,
     .multiply = multiply,
-#if SHORT_PARTIALS
-    .clip = clip,
-    .add_outliers = add_outliers,
-#endif
+    .clip = CLIP,
+    .add_outliers = ADD_OUTLIERS,
 };
 
 #endif
