@@ -3,6 +3,7 @@
 
 #include "base/platform/system.h"
 #include "base/text.h"
+#include "devices/cpu/attention/attention.h"
 #include "devices/cpu/groups/groups.h"
 #include "tensor/tensor.h"
 
@@ -25,8 +26,8 @@ static bool supports(rn_device *device, const rn_kernel_desc *desc, const char *
     }
     if (desc->family != RN_ATTENTION || !((rn_cpu *)device)->isa)
         return true;
-    *out_reason = "only the reference kernels take a whole attention";
-    return false;
+    *out_reason = "this attention is faster as products";
+    return rn_cpu_attention_is_faster(((rn_cpu *)device)->isa, desc);
 }
 
 static rn_status alloc_memory(rn_device *device, size_t bytes, void **out) {

@@ -214,6 +214,15 @@ typedef struct rn_cpu_requantization {
     float rounded_zero, rounded_scale, residual_scale;
 } rn_cpu_requantization;
 
+/* One block's step of the online softmax (attention/attention.h), for a vector of queries. Scores
+ * become weights, and the sums and totals so far are scaled to the new maxima. All are in whole
+ * vectors, which lie `stride` apart. */
+typedef struct rn_cpu_softmax_step {
+    float *scores, *sums, *maxima, *totals;
+    int64_t score_count, sum_count, stride;
+    bool is_one_query; /* the lanes all belong to one, and share their maximum */
+} rn_cpu_softmax_step;
+
 typedef struct rn_cpu_isa {
     const char *name;
     int vector_bits;
@@ -245,6 +254,11 @@ typedef struct rn_cpu_isa {
     int64_t (*find_not_less)(const float *x, int64_t count, float sign, float bound);
     /* Normalises `columns` adjacent columns of one [length, inner] matrix, of f32 or of f64. */
     void (*normalize[2])(const rn_axis_desc *axis, void *out, const void *x, int64_t columns);
+    void (*scale_row)(float *out, const float *x, int64_t count, float factor);
+    void (*online_softmax)(const rn_cpu_softmax_step *step);
+    /* The dot products of a query with `count` keys, stored in whole vectors. */
+    void (*score_keys)(float *scores, const float *query, int64_t size, const float *keys,
+                       int64_t stride, int64_t count);
     void (*pool)(const rn_cpu_pooling_row *row, float *out, const float *x);
     /* Adds the windows' gradients to dx, or stores them if the windows are a partition. The
      * gradient of an average does not read x. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "devices/cpu/attention/attention.h"
 #include "devices/cpu/cpu.h"
 #include "ops/reference.h"
 
@@ -55,6 +56,7 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_SUPPRESS] = {&rn_cpu_suppress_method},
     [RN_RESAMPLE] = {&rn_cpu_resample_method},
     [RN_FOURIER] = {&rn_cpu_fourier_method},
+    [RN_ATTENTION] = {&rn_cpu_attention_method},
 };
 
 static const rn_cpu_method *choose_method(rn_cpu *cpu, const rn_kernel_desc *desc, rn_cpu_mode mode,

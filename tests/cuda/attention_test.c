@@ -8,6 +8,7 @@
 #include "ops/attention.h"
 #include "tests/cuda/rig.h"
 #include "tests/doubles/use.h"
+#include "tests/support/attention_case.h"
 #include "tests/support/check.h"
 
 #define TILES "NVRTC attention by tiles"
@@ -16,93 +17,17 @@
 
 static rig r;
 
-/* The masks of a case. The first three are the op's, and the others a graph's own. */
-typedef enum masking {
-    UNMASKED,
-    BOOLEAN,
-    ADDED,
-    FILLED,
-    GUARDED,
-    GATED,
-    STACKED,
-    MASKINGS
-} masking;
-
 typedef struct problem {
     const char *kernel, *capability;
-    rn_dtype dtype;
-    int size, value_size;
-    masking masking;
-    bool appends, is_ragged; /* ragged rows are not whole vectors */
+    attention_form form;
 } problem;
-
-/* Stores [batch, heads, tokens, columns] with the heads or the tokens outermost, and with gaps. */
-static int64_t lay_out(kernel_case *c, rn_shape shape, int64_t gap, rn_view *out) {
-    int outer = (int)case_between(c, 1, 2);
-    int inner = 3 - outer;
-    *out = (rn_view){.offset = gap, .strides[3] = 1};
-    out->strides[inner] = shape.dims[3] + gap;
-    out->strides[outer] = out->strides[inner] * shape.dims[inner];
-    out->strides[0] = out->strides[outer] * shape.dims[outer];
-    return gap + out->strides[0] * shape.dims[0];
-}
-
-static void add_heads(kernel_case *c, const problem *p, int64_t heads, int64_t tokens,
-                      int64_t size) {
-    rn_shape shape = {4, {c->desc.attention.batch.dims[0], heads, tokens, size}};
-    int64_t gap = p->is_ragged ? 3 : 8 * case_between(c, 0, 1);
-    int64_t count = lay_out(c, shape, gap, &c->views[c->desc.input_count]);
-    case_add_input(c, p->dtype, count, VALUES_UNIT);
-}
-
-/* A third of its elements are `hidden`, and so is the whole of every fourth row. */
-static void add_mask(kernel_case *c, rn_dtype dtype, double hidden, rn_attention_mask how) {
-    rn_attention_desc *a = &c->desc.attention;
-    rn_shape scores = {4, {a->batch.dims[0], a->heads, a->queries, a->keys}};
-    rn_shape own = scores;
-    for (int axis = 0; axis < 3; axis++)
-        own.dims[axis] = case_one_in(c, 3) ? 1 : own.dims[axis];
-    int input = case_add_input(c, dtype, rn_shape_count(&own), VALUES_UNIT);
-    c->views[input] = rn_view_broadcast(&own, &scores);
-    a->masks[input - RN_FIRST_MASK] = how;
-    for (int64_t i = 0; i < rn_shape_count(&own); i++) {
-        bool hides = i / a->keys % 4 == 1 || case_one_in(c, 3);
-        if (dtype == RN_BOOL)
-            ((uint8_t *)c->inputs[input])[i] = hides == how.inverted ? 2 : 0;
-        else if (hides)
-            rn_scalar_store(dtype, c->inputs[input], i, (rn_scalar){.f = hidden});
-    }
-}
-
-static void add_masks(kernel_case *c, const problem *p) {
-    const rn_attention_mask added = {.combine = RN_EW_ADD};
-    rn_attention_desc *a = &c->desc.attention;
-    a->literal = p->masking >= FILLED;
-    a->causal = !a->literal && case_one_in(c, 2);
-    a->zeroes_nan = p->masking == GUARDED;
-    if (p->masking == BOOLEAN)
-        add_mask(c, RN_BOOL, 0, (rn_attention_mask){0});
-    if (p->masking == ADDED)
-        add_mask(c, p->dtype, -INFINITY, added);
-    if (p->masking == GUARDED || p->masking == STACKED)
-        add_mask(c, RN_F32, p->masking == GUARDED ? -INFINITY : -3e38, added);
-    if (p->masking == FILLED || p->masking == GATED || p->masking == STACKED) {
-        double fill = p->masking == FILLED && case_one_in(c, 2) ? -1e4 : -INFINITY;
-        add_mask(c, RN_BOOL, 0, (rn_attention_mask){RN_EW_SELECT, p->masking == FILLED, fill});
-    }
-    a->weight_masks = p->masking == GATED || p->masking == STACKED;
-    if (p->masking == GATED)
-        add_mask(c, RN_BOOL, 0, (rn_attention_mask){.combine = RN_EW_SELECT});
-    if (p->masking == STACKED)
-        add_mask(c, p->dtype, 0, (rn_attention_mask){.combine = RN_EW_MUL});
-}
 
 static void pose(kernel_case *c, const problem *p, uint64_t seed) {
     bool is_by_query = strcmp(p->kernel, QUERY) == 0;
     case_begin(c, RN_ATTENTION, seed);
     rn_attention_desc *a = &c->desc.attention;
     *a = (rn_attention_desc){
-        .size = p->size, .value_size = p->value_size, .scale = 4 / sqrt(p->size)};
+        .size = p->form.size, .value_size = p->form.value_size, .scale = 4 / sqrt(p->form.size)};
     a->batch = (rn_shape){1, {case_between(c, 1, 2)}};
     a->key_heads = case_between(c, 1, 2);
     a->heads = a->key_heads * (is_by_query ? case_between(c, 1, 2) : 2);
@@ -110,19 +35,12 @@ static void pose(kernel_case *c, const problem *p, uint64_t seed) {
     int64_t few = r.gpu->info.processors / (a->batch.dims[0] * a->heads);
     a->queries =
         is_by_query ? case_between(c, 1, RN_MAX(RN_MIN(few, 3), 1)) : few + 1 + case_extent(c, 70);
-    a->keys = p->appends + case_extent(c, is_by_query ? 300 : 150);
-    a->appended = p->appends ? case_extent(c, a->keys - 1) : 0;
-    add_heads(c, p, a->heads, a->queries, a->size);
-    add_heads(c, p, a->key_heads, a->keys - a->appended, a->size);
-    add_heads(c, p, a->key_heads, a->keys - a->appended, a->value_size);
-    add_masks(c, p);
-    for (int i = 0; p->appends && i < 2; i++)
-        add_heads(c, p, a->key_heads, a->appended, i ? a->value_size : a->size);
-    rn_shape result = {4, {a->batch.dims[0], a->heads, a->queries, a->value_size}};
-    case_add_output(c, p->dtype, lay_out(c, result, 0, &a->result));
+    a->keys = p->form.appends + case_extent(c, is_by_query ? 300 : 150);
+    a->appended = p->form.appends ? case_extent(c, a->keys - 1) : 0;
+    case_add_attention(c, &p->form);
 
     /* Tensor cores round each weight to the dtype, by half of its epsilon at most. */
-    double weight_ulps = p->dtype == RN_F16 ? 0x1p12 : 0x1p15;
+    double weight_ulps = p->form.dtype == RN_F16 ? 0x1p12 : 0x1p15;
     c->ulps = strcmp(p->kernel, TENSOR) == 0 ? weight_ulps : 16;
     c->magnitude = 1;
 }
@@ -194,21 +112,21 @@ static void check_problem(const problem *p, uint64_t first_seed, int seeds) {
 }
 
 static const problem problems[] = {
-    {TILES, "86", RN_F32, 64, 64, BOOLEAN, false, false},
-    {TENSOR, "86", RN_F16, 64, 64, GUARDED, false, false},
-    {QUERY, "86", RN_F32, 64, 64, GATED, true, false},
+    {TILES, "86", {RN_F32, 64, 64, BOOLEAN, false, false}},
+    {TENSOR, "86", {RN_F16, 64, 64, GUARDED, false, false}},
+    {QUERY, "86", {RN_F32, 64, 64, GATED, true, false}},
     /* Only a full run goes on from here. */
-    {TILES, "86", RN_F32, 128, 128, ADDED, true, false},
-    {TILES, "86", RN_F32, 256, 256, UNMASKED, false, false},
-    {TILES, "70", RN_F16, 80, 24, STACKED, false, false},
-    {TILES, "75", RN_BF16, 5, 33, FILLED, false, true},
-    {TENSOR, "75", RN_F16, 40, 72, FILLED, true, false},
-    {TENSOR, "90", RN_BF16, 128, 128, STACKED, false, false},
-    {TENSOR, "86", RN_F16, 256, 160, ADDED, false, false},
-    {TENSOR, "86", RN_F16, 3, 17, GATED, true, true},
-    {QUERY, "90", RN_F16, 96, 96, ADDED, false, false},
-    {QUERY, "86", RN_F32, 256, 255, FILLED, false, true},
-    {QUERY, "75", RN_BF16, 1, 2, UNMASKED, true, true},
+    {TILES, "86", {RN_F32, 128, 128, ADDED, true, false}},
+    {TILES, "86", {RN_F32, 256, 256, UNMASKED, false, false}},
+    {TILES, "70", {RN_F16, 80, 24, STACKED, false, false}},
+    {TILES, "75", {RN_BF16, 5, 33, FILLED, false, true}},
+    {TENSOR, "75", {RN_F16, 40, 72, FILLED, true, false}},
+    {TENSOR, "90", {RN_BF16, 128, 128, STACKED, false, false}},
+    {TENSOR, "86", {RN_F16, 256, 160, ADDED, false, false}},
+    {TENSOR, "86", {RN_F16, 3, 17, GATED, true, true}},
+    {QUERY, "90", {RN_F16, 96, 96, ADDED, false, false}},
+    {QUERY, "86", {RN_F32, 256, 255, FILLED, false, true}},
+    {QUERY, "75", {RN_BF16, 1, 2, UNMASKED, true, true}},
 };
 
 static void each_form_matches_the_reference(void **state) {
@@ -217,9 +135,9 @@ static void each_form_matches_the_reference(void **state) {
 }
 
 static void other_attentions_are_declined(void **state) {
-    static const problem declined[] = {{.dtype = RN_F64, .size = 8, .value_size = 8},
-                                       {.dtype = RN_F32, .size = 257, .value_size = 8},
-                                       {.dtype = RN_F16, .size = 8, .value_size = 129}};
+    static const problem declined[] = {{.form = {.dtype = RN_F64, .size = 8, .value_size = 8}},
+                                       {.form = {.dtype = RN_F32, .size = 257, .value_size = 8}},
+                                       {.form = {.dtype = RN_F16, .size = 8, .value_size = 129}}};
     rig_open_doubles(&r, "13");
     for (size_t i = 0; i < RN_COUNT(declined); i++) {
         kernel_case c;

@@ -13,7 +13,8 @@ static rn_label kernels_of(const char *expression, const char *settings) {
     rn_text source = {0};
     rn_text_printf(&source,
                    "var q = ones([2, 4, 3, 8]); var k = ones([2, 2, 5, 8]); var v = k + 1\n"
-                   "var mask = ones([3, 5], bool); var h = ones([3, 8], f16)\ny = %s",
+                   "var mask = ones([3, 5], bool); var h = ones([3, 8], f16)\n"
+                   "var d = ones([2, 5, 8], f64)\ny = %s",
                    expression);
     rn_session *session = session_for(rn_text_chars(&source), settings);
     rn_report *report = explained(session, "", "y");
@@ -38,7 +39,6 @@ static void a_gpu_takes_attention_whole(void **state) {
                         "simulated NVRTC attention by query");
 }
 
-/* The tuned CPU declines the whole kernel, so it can fold only the lowering. */
 static void attention_of_constants_is_folded(void **state) {
     const char *source = "c = [[[0.0], [0]]]; y = attention(c, c, [[[1.0], [3]]], causal=true)";
     for (int i = 0; i < 2; i++) {
@@ -50,9 +50,13 @@ static void attention_of_constants_is_folded(void **state) {
 
 static void other_devices_run_the_lowering(void **state) {
     const char *call = "attention(q, k, v)";
+    const char *plain = "disable=cuda cpu_kernels=plain";
+    assert_string_equal(kernels_of(call, plain).text, "plain C attention");
     /* The scale is the first product's epilogue, and no kernel copies the keys. */
-    assert_string_equal(kernels_of(call, "disable=cuda cpu_kernels=plain").text,
-                        "plain C gemm + plain C normalize");
+    const rn_label in_f64 = kernels_of("attention(d, d, d)", plain);
+    assert_contains(in_f64.text, "plain C gemm + ");
+    assert_contains(in_f64.text, " normalize");
+    assert_int_equal(count_occurrences(in_f64.text, " + "), 1);
     assert_null(strstr(kernels_of(call, REFERENCE " optimize=false").text, "attention"));
 }
 

@@ -224,8 +224,10 @@ static void projections_are_merged_for_a_batch_of_single_tokens(void **state) {
     assert_int_equal(o.launches, 2);
 }
 
-static void the_cpu_keeps_its_products(void **state) {
-    assert_false(checked("y = softmax(s) @ v", RN_F32, "disable=cuda").attends);
+static void the_cpu_takes_it_whole_too(void **state) {
+    for (size_t d = 0; d < RN_COUNT(dtypes); d++)
+        assert_true(checked("y = heads(softmax(s + low) @ v)", dtypes[d], "disable=cuda").attends);
+    assert_false(checked("y = softmax(s) @ v", RN_F64, "disable=cuda").attends);
 }
 
 static void norms_are_found_in_halves(void **state) {
@@ -263,7 +265,7 @@ int main(void) {
         cmocka_unit_test(what_only_resembles_attention_is_left),
         cmocka_unit_test(seeded_layouts_keep_their_answers),
         cmocka_unit_test(projections_are_merged_for_a_batch_of_single_tokens),
-        cmocka_unit_test(the_cpu_keeps_its_products),
+        cmocka_unit_test(the_cpu_takes_it_whole_too),
         cmocka_unit_test(norms_are_found_in_halves),
         cmocka_unit_test(gelu_is_found_in_halves),
     };

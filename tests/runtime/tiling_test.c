@@ -21,14 +21,15 @@ static const char convolutions[] =
 static const char pooled[] =
     "x = data([n, 33, 33, 3]); a = conv2d(x, w([3, 3, 3, 32])) + w([32])\n"
     "b = relu(max_pool(a, 2, 2)) * data([n, 15, 15, 32]); y = reduce_max(b, [1, 2])";
+/* With a softmax, these two would be one kernel. */
 static const char attention[] =
     "def heads(t) { return transpose(reshape(t, [n, 160, 12, 8]), [0, 2, 1, 3]) }\n"
     "x = data([n, 160, 96]); a = matmul(heads(x), heads(-x), transpose_b=true) / 64\n"
-    "b = softmax(a + w([n, 1, 1, 160])); y = b @ heads(sin(x))";
+    "b = log_softmax(a + w([n, 1, 1, 160])); y = b @ heads(sin(x))";
 static const char causal_attention[] =
     "def heads(t) { return transpose(reshape(t, [n, 128, 7, 8]), [0, 2, 1, 3]) }\n"
     "x = data([n, 128, 56]); a = matmul(heads(x), heads(x), transpose_b=true) + w([128, 128])\n"
-    "b = softmax(a); y = b @ heads(x)";
+    "b = log_softmax(a); y = b @ heads(x)";
 static const char rows[] = "a = tanh(data([n, 20]) @ w([20, 64])); b = layer_norm(a)\n"
                            "y = b @ w([64, 5]) + w([n, 5])";
 static const char own_weights[] = "a = data([n, 64, 8]) @ w([n, 8, 64]); b = cumsum(a, 1)\n"

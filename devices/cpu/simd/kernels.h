@@ -3,6 +3,7 @@
 #ifndef RN_DEVICES_CPU_SIMD_KERNELS_H
 #define RN_DEVICES_CPU_SIMD_KERNELS_H
 
+#include "devices/cpu/simd/attention.h"
 #include "devices/cpu/simd/byte_depthwise.h"
 #include "devices/cpu/simd/depthwise.h"
 #include "devices/cpu/simd/dot.h"
@@ -73,6 +74,9 @@ const rn_cpu_isa ISA = {
     .add_rows = add_rows,
     .find_not_less = find_not_less,
     .normalize = {normalize_f32, normalize_f64},
+    .scale_row = scale_row,
+    .online_softmax = online_softmax,
+    .score_keys = score_keys,
     .pool = pool,
     .pool_grad = pool_grad,
     .random = draw_blocks,
