@@ -35,7 +35,7 @@ rn_cpu_split rn_cpu_split_work(const rn_cpu_thread_pool *pool, int64_t items, do
 rn_cpu_split rn_cpu_split_work_coarsely(const rn_cpu_thread_pool *pool, int64_t items,
                                         double nanoseconds);
 /* Runs the task on every item, and returns when all are done. The caller takes part. It does all of
- * the work itself if another parallel for holds the pool, if the work is not worth waking a thread
+ * the work itself if too many others are using the pool, if the work is not worth waking a thread
  * for, if no thread could start, or in the child of a fork.
  *
  * Unless the split is coarse, the ranges are the same even then. So timing cannot move an element

@@ -37,28 +37,35 @@ static bool visits_each_item_once(rn_cpu_thread_pool *pool, int rounds) {
     return right;
 }
 
+typedef struct meeting {
+    atomic_int arrived;
+    int wanted;
+} meeting;
+
 /* Each item waits for all the others, so it ends early only if every thread takes one. */
 static void meet(void *context, int64_t first, int64_t end, int worker) {
     (void)first;
     (void)end;
     (void)worker;
-    atomic_int *arrived = context;
-    ++*arrived;
+    meeting *m = context;
+    m->arrived++;
     double start = rn_system_seconds();
-    while (*arrived < THREADS && rn_system_seconds() - start < PATIENCE_SECONDS)
+    while (m->arrived < m->wanted && rn_system_seconds() - start < PATIENCE_SECONDS)
         usleep(100);
-    if (*arrived < THREADS)
-        *arrived = -THREADS;
+    if (m->arrived < m->wanted)
+        m->arrived = -m->wanted;
+}
+
+static void join_meeting(rn_cpu_thread_pool *pool, int workers, meeting *m) {
+    const rn_cpu_split split = {
+        .items = workers, .grains = workers, .workers = workers, .nanoseconds = 1e9};
+    rn_cpu_parallel_for(pool, &split, meet, m);
 }
 
 static void gather_all_threads(rn_cpu_thread_pool *pool) {
-    atomic_int arrived = 0;
-    rn_cpu_parallel_for(
-        pool,
-        &(rn_cpu_split){
-            .items = THREADS, .grains = THREADS, .workers = THREADS, .nanoseconds = 1e9},
-        meet, &arrived);
-    assert_int_equal(arrived, THREADS);
+    meeting m = {.wanted = THREADS};
+    join_meeting(pool, THREADS, &m);
+    assert_int_equal(m.arrived, THREADS);
 }
 
 static int running_threads(void) {
@@ -135,6 +142,39 @@ static void several_callers_share_one_pool(void **pool) {
         assert_true(callers[i].right);
 }
 
+typedef struct guest {
+    rn_cpu_thread_pool *pool;
+    meeting meeting;
+} guest;
+
+static void bring_one_helper(void *context) {
+    guest *g = context;
+    join_meeting(g->pool, 2, &g->meeting);
+}
+
+/* All four items are under way at once only if each caller gets a thread of the pool. */
+static void callers_get_helpers_at_the_same_time(void **pool) {
+    guest g = {*pool, {.wanted = 4}};
+    rn_thread other;
+    assert_ok(rn_thread_start(&other, bring_one_helper, &g));
+    bring_one_helper(&g);
+    rn_thread_join(&other);
+    assert_int_equal(g.meeting.arrived, 4);
+}
+
+static void a_tree_of_sleepers_wakes_whole(void **state) {
+    enum { MANY = 37 };
+    rn_cpu_thread_pool *pool = rn_cpu_thread_pool_create(MANY);
+    require(pool);
+    for (int round = 0; round < 3; round++) {
+        meeting m = {.wanted = MANY};
+        join_meeting(pool, MANY, &m);
+        assert_int_equal(m.arrived, MANY);
+        usleep(30000);
+    }
+    rn_cpu_thread_pool_free(pool);
+}
+
 static void a_forked_child_works_alone(void **pool) {
     for (int pause = 0; pause <= 4000; pause += 2000) { /* the threads spin, and then sleep */
         gather_all_threads(*pool);
@@ -169,6 +209,8 @@ int main(void) {
         pool_test(idle_threads_sleep_and_wake_again),
         pool_test(ranges_do_not_depend_on_who_takes_them),
         pool_test(several_callers_share_one_pool),
+        pool_test(callers_get_helpers_at_the_same_time),
+        cmocka_unit_test(a_tree_of_sleepers_wakes_whole),
         pool_test(a_forked_child_works_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

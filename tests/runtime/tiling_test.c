@@ -75,6 +75,11 @@ static void tiles_change_no_result(void **state) {
     }
 }
 
+static void many_threads_still_take_tiles(void **state) {
+    (void)state;
+    check_case(&(chain_case){rows, 5003, true}, "threads=40");
+}
+
 static void what_passes_along_a_chain_takes_no_memory_for_the_batch(void **state) {
     (void)state;
     rn_session *session =
@@ -105,6 +110,7 @@ static void a_batch_of_sequences_is_tiled_by_heads(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_change_no_result),
+        cmocka_unit_test(many_threads_still_take_tiles),
         cmocka_unit_test(a_batch_of_sequences_is_tiled_by_heads),
         cmocka_unit_test(what_passes_along_a_chain_takes_no_memory_for_the_batch),
     };

@@ -246,8 +246,9 @@ rn_status rn_cpu_find_chain(const rn_cpu *cpu, const rn_group *group, const rn_c
                             int last, rn_arena *arena, rn_cpu_chain *out) {
     out->length = 0;
     int workers = cpu->base.info.processors;
-    /* Any stage may be a product by OpenBLAS, which every thread would then call at once. */
-    if (workers > RN_CPU_OPENBLAS_MAX_CALLERS ||
+    /* A tile uses OpenBLAS only where that is insisted on, and every thread then calls it at once.
+     */
+    if ((cpu->config->blas == RN_BLAS_OPENBLAS && workers > RN_CPU_OPENBLAS_MAX_CALLERS) ||
         find_passed_input(group, stages, &stages[last]) == NO_INPUT)
         return RN_OK;
     candidate c = {.workers = workers};
