@@ -65,6 +65,16 @@ static bool lower_along_last_axis(rn_builder *b, const rn_call *call, const rn_l
     return true;
 }
 
+/* The updates are summed apart, in f32, so that a variable need not be widened whole. Subtracting
+ * their negations keeps the sign of a zero that gets none. */
+static const rn_value *sum_into_halves(rn_builder *b, const rn_lookup *l, const rn_value *tensor,
+                                       const rn_value *updates) {
+    const rn_value *sums =
+        rn_emit_scatter_add(b, rn_lookup_kernel(b, l), rn_neg(b, rn_widen(b, updates)),
+                            rn_lookup_indices(b, l), &(rn_type){RN_F32, tensor->shape});
+    return rn_sub(b, rn_widen(b, tensor), sums);
+}
+
 static void lower_scatter(rn_builder *b, const rn_call *call, const rn_type *types,
                           const rn_value **out) {
     const rn_value *tensor = rn_call_tensor(call, TENSOR), *updates = rn_call_tensor(call, UPDATES);
@@ -74,7 +84,11 @@ static void lower_scatter(rn_builder *b, const rn_call *call, const rn_type *typ
     if (rn_shape_count(&updates->shape) == 0 || !rn_builder_check(b, describe(call, &l)) ||
         lower_along_last_axis(b, call, &l, out))
         return;
-    if (reduction == SUM || reduction == PRODUCT) {
+    if (reduction == SUM && rn_dtype_in(tensor->dtype, RN_HALVES)) {
+        *out = rn_cast(b, sum_into_halves(b, &l, tensor, updates), types->dtype);
+        return;
+    }
+    if (reduction == PRODUCT) {
         tensor = rn_widen(b, tensor);
         updates = rn_widen(b, updates);
     }

@@ -75,11 +75,14 @@ static rn_status reserve_spare(rn_run *run, size_t slot) {
     return rn_annotate(status, "variable '%s'", value->name);
 }
 
-/* Second buffers are taken before any plan is made, since it is the plan that can do with less. */
+/* A GPU's second buffers are taken before any plan is made, since a plan can move to the CPU. */
 static rn_status reserve_spares(rn_run *run) {
-    for (size_t i = 0; i < run->program->slots.count; i++)
-        if (variable_in(run, i, RN_SLOT_WRITE) && !run->program->slots.items[i].is_partial)
+    for (size_t i = 0; i < run->program->slots.count; i++) {
+        const rn_variable *variable = variable_in(run, i, RN_SLOT_WRITE);
+        if (variable && variable->place.device != RN_CPU &&
+            !run->program->slots.items[i].is_partial)
             RN_TRY(reserve_spare(run, i));
+    }
     return RN_OK;
 }
 

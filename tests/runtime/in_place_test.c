@@ -1,6 +1,7 @@
 /* Variables that are updated in part: in place where that can be, and with the same meaning. */
 #include <stdio.h>
 
+#include "tensor/tensor.h"
 #include "tests/control/ways.h"
 #include "tests/support/ir_dump.h"
 
@@ -137,6 +138,46 @@ static void there_is_no_second_buffer(void **state) {
     rn_session_free(session);
 }
 
+static void check_sparse_update(const char *dtype, const char *update, bool is_sparse) {
+    static const char feeds[] = "at=[5, 300, 5, 0]";
+    char source[512];
+    snprintf(source, sizeof source,
+             "input at: i32[4]; var table = cast(sin(reshape(range(65536.0), [1024, 64])), %s)\n"
+             "rows = gather(table, at) * 3; loss = reduce_sum(rows * rows)\n"
+             "y = with_dependencies(loss, %s)",
+             dtype, update);
+    rn_tensor *tables[2];
+    for (int i = 0; i < 2; i++) {
+        rn_session *session = session_for(source, i ? "optimize=false" : "");
+        assert_ok(run_status(session, feeds, "y"));
+        REFUSES("at=[5, 300, 1024, 0]", "y", "1024");
+        assert_ok(run_status(session, feeds, "y"));
+        assert_ok(rn_session_get_variable(session, "table", &tables[i]));
+        rn_report *report = explained(session, feeds, "y");
+        bool is_small = rn_report_memory(report, 0)->working_bytes < 65536;
+        assert_int_equal(is_small, is_sparse && !i);
+        rn_report_free(report);
+        rn_session_free(session);
+    }
+    assert_memory_equal(rn_tensor_data(tables[0]), rn_tensor_data(tables[1]),
+                        rn_tensor_bytes(tables[1]));
+    rn_tensor_free(tables[0]);
+    rn_tensor_free(tables[1]);
+}
+
+static void a_dense_update_of_a_few_rows_touches_only_those(void **state) {
+    check_sparse_update("f32", "sgd(loss)", true);
+    check_sparse_update("f16", "sgd(loss)", true);
+    check_sparse_update("f32", "assign(table, table - 0.1 * gradients(loss, table))", true);
+    check_sparse_update("f32", "assign_add(table, scatter_nd(at[:, none], rows, [1024, 64]))",
+                        true);
+    check_sparse_update("bf16", "assign(table, tensor_scatter_nd_add(table, at[:, none], rows))",
+                        true);
+    check_sparse_update("f32", "assign(table, table * 0.5 - gradients(loss, table))", false);
+    check_sparse_update("f32", "assign(table, gradients(loss, table) - table)", false);
+    check_sparse_update("f32", "sgd(loss, momentum=0.9)", false);
+}
+
 static void whole_and_partial_updates_take_turns(void **state) {
     IN_EVERY_WAY(TABLE UPDATE "y = new[:, 0]; double = assign_add(table, table)[:, 0]",
                  GIVES(FEEDS, "y", UPDATED), GIVES("", "double", "[0, 60, 4, 6, 8, 10, 40, 14]"),
@@ -153,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_run_that_does_not_commit_changes_nothing),
         cmocka_unit_test(a_cancelled_run_changes_nothing),
         cmocka_unit_test(there_is_no_second_buffer),
+        cmocka_unit_test(a_dense_update_of_a_few_rows_touches_only_those),
         cmocka_unit_test(whole_and_partial_updates_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

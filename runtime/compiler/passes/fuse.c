@@ -9,6 +9,7 @@
 #include "runtime/compiler/passes/fold.h"
 #include "runtime/compiler/passes/fused_step.h"
 #include "runtime/compiler/passes/passes.h"
+#include "runtime/compiler/passes/rewrite/rewrite.h"
 
 /* Makes `step` run the fused kernel, unless its device refuses that. `producer` is the step that it
  * inlined, or NULL. */
@@ -171,6 +172,7 @@ rn_status rn_fuse_kernels(rn_ir *ir) {
         if (rn_step_is_live_kernel(*at) && rn_family_takes_prologue((*at)->desc.family))
             RN_TRY(apply_rule(ir, at, take_as_prologue));
     }
+    RN_TRY(rn_find_sparse_updates(ir));
     /* Path compression: each dead step points straight at the step that does its work. */
     for (size_t i = ir->steps.count; i-- > 0;) {
         rn_step **into = &ir->steps.items[i]->fused_into;

@@ -50,20 +50,22 @@ static int segment_index(const rn_ir *ir) {
                                     : (int)(ir->segment - ir->program->segments);
 }
 
+bool rn_output_replaces(const rn_ir *ir, size_t output, const rn_buffer *old) {
+    const rn_slot_info *slots = ir->program->slots.items;
+    const rn_slot_info *written = &slots[ir->segment->outputs.items[output].slot];
+    return written->role == RN_SLOT_WRITE && old->slot != RN_NO_INDEX &&
+           slots[old->slot].role == RN_SLOT_READ && slots[old->slot].port == written->port;
+}
+
 /* Whether a chain of scatters makes the output from the variable's old value, which nothing needs
  * after this segment, and with a log that is smaller than a copy would be. */
 static bool can_be_in_place(const rn_ir *ir, size_t output) {
-    const rn_slot_info *slots = ir->program->slots.items;
-    const rn_slot_info *written = &slots[ir->segment->outputs.items[output].slot];
     const int device = ir->signature->outputs[output].wanted_device;
     const rn_buffer *buffer = ir->outputs[output];
-    if (written->role != RN_SLOT_WRITE)
-        return false;
     int64_t saved = 0;
     for (; base_of(buffer, device); buffer = base_of(buffer, device))
         saved += buffer->producer->operands[UPDATES]->operand.count;
-    return saved && saved < buffer->operand.count && buffer->slot != RN_NO_INDEX &&
-           slots[buffer->slot].role == RN_SLOT_READ && slots[buffer->slot].port == written->port &&
+    return saved && saved < buffer->operand.count && rn_output_replaces(ir, output, buffer) &&
            (ir->segment->is_unrolled ||
             !rn_program_reads_slot_after(ir->program, buffer->slot, segment_index(ir)));
 }

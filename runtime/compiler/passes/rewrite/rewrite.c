@@ -271,3 +271,8 @@ rn_status rn_replace_patterns(rn_ir *ir) {
     rn_mark_tied_tables(ir);
     return RN_OK;
 }
+
+rn_status rn_find_sparse_updates(rn_ir *ir) {
+    return ir->program->writes_variables ? walk(ir, &(rule_for){RN_MAP, rn_update_sparsely}, 1)
+                                         : RN_OK;
+}

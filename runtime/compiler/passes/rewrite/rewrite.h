@@ -67,6 +67,9 @@ rn_rule rn_choose_sign, rn_pool_integers, rn_quantize_early, rn_gather_before_wi
     rn_multiply_integers, rn_requantize;
 /* pool_gradients.c */
 rn_rule rn_mask_before_unpooling, rn_sum_before_unpooling;
+/* sparse_updates.c. It looks at maps that are already fused, so fuse.c calls for its walk. */
+rn_rule rn_update_sparsely;
+rn_status rn_find_sparse_updates(rn_ir *ir);
 /* replace.c */
 rn_rule rn_replace_pattern;
 
