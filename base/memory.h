@@ -21,6 +21,12 @@ void *rn_aligned_zalloc(size_t bytes);
 /* Like rn_aligned_alloc, for a block that will be written in full. A large one asks for huge pages,
  * which fault in ten times faster. */
 void *rn_dense_alloc(size_t bytes);
+/* How much to allocate in place of a block that is too small. It grows by an eighth at least, so
+ * that one which gains a little at every run, as a decoder's cache does, seldom needs fresh pages.
+ */
+static inline uint64_t rn_grown_bytes(uint64_t old_bytes, uint64_t needed) {
+    return RN_MAX(needed, old_bytes + old_bytes / 8);
+}
 void rn_aligned_free(void *memory);
 
 static inline size_t rn_align_up(size_t bytes, size_t alignment) {

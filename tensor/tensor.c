@@ -26,7 +26,8 @@ static rn_status replace_memory(rn_tensor *tensor, size_t bytes, void *(*alloc)(
 }
 
 static rn_status grow_host_memory(rn_tensor *tensor, size_t bytes) {
-    return replace_memory(tensor, bytes, rn_aligned_alloc);
+    return replace_memory(tensor, (size_t)rn_grown_bytes(tensor->capacity, bytes),
+                          rn_aligned_alloc);
 }
 
 static rn_status new_tensor(rn_dtype dtype, const rn_shape *shape, void *(*alloc)(size_t),

@@ -6,6 +6,9 @@ enum {
     /* So many of the newest programs are kept whatever they weigh, as are a segment's two newest
      * plans. So two that take turns, such as for a prompt and a token, never evict each other. */
     ALWAYS_KEPT = 2,
+    /* A varying segment of a recut program seldom meets a shape again, so a long list of its plans
+     * would only be searched in vain. */
+    MAX_VARYING_PLANS = 8,
     /* What a program's other plans may hold. */
     SPARE_PLAN_BYTES = 8 << 20,
     /* What a session's programs may hold, beyond the forms of the model's weights. Those may be
@@ -45,9 +48,10 @@ void rn_cache_evict_plans(rn_executable *executable, int index) {
     weigh_plan(plans->newest, segment, mark);
     executable->spare_bytes -= plans->spare_bytes;
     plans->spare_bytes = 0;
+    const bool varies = executable->program->changed_ops && index % 2;
+    const int most = varies ? MAX_VARYING_PLANS : RN_MAX_PLANS;
     int kept = 1;
-    for (const rn_plan *plan = plans->newest->next; plan && kept < RN_MAX_PLANS - 1;
-         plan = plan->next) {
+    for (const rn_plan *plan = plans->newest->next; plan && kept < most - 1; plan = plan->next) {
         size_t spare = plans->spare_bytes + weigh_plan(plan, segment, mark);
         if (executable->spare_bytes + spare > SPARE_PLAN_BYTES)
             break;
