@@ -2,7 +2,7 @@
 "use strict";
 
 /* Events closer than one part in this many of the run are drawn as one bar. */
-const RESOLUTION = 500;
+const RESOLUTION = 200;
 const VERBS = { kernel: "", copy: "copy ", launch: "launch ", wait: "wait for ", planning: "plan" };
 
 /**
@@ -97,13 +97,16 @@ function drawTimeline(report, span) {
  * @param {number} ceiling the bytes that the height stands for
  */
 function drawMemoryCurve(memory, end, span, ceiling) {
+  const [width, height] = [1000, 24];
+  /** @param {number} moment */
+  const across = (moment) => `H${((width * moment) / span).toFixed(1)}`;
   const steps = memory.over_time.map(
-    ([moment, bytes]) => `H${(moment / span).toFixed(4)}V${(1 - bytes / ceiling).toFixed(3)}`,
+    ([moment, bytes]) => `${across(moment)}V${(height * (1 - bytes / ceiling)).toFixed(1)}`,
   );
   return svg(
     "svg",
-    { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" },
-    svg("path", { d: `M0 1${steps.join("")}H${end / span}V1z` }),
+    { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    svg("path", { d: `M0 ${height}${steps.join("")}${across(end)}V${height}z` }),
   );
 }
 

@@ -251,7 +251,8 @@ function drawBox(cell) {
  */
 function drawBand(band, height, report) {
   const index = report.devices.findIndex((device) => device.name === band.name);
-  const description = index > 0 ? report.devices[index].description : "";
+  const gpu = index > 0 ? report.devices[index] : undefined;
+  const description = gpu?.description.replace(/^simulated (GeForce )?/, "") ?? "";
   return svg(
     "g",
     { class: `band ${index < 0 ? "bus" : deviceClass(band.name)}` },

@@ -34,6 +34,7 @@ OWN_GRAPH = {
     "start": {"source": (HERE / "own.rnl").read_text("utf-8"), "flags": "--sim-gpus h100"},
     "question": "<p>Write any graph here. Its inputs are made up, and the flag "
     "<code>--dim NAME=N</code> sizes an open dimension.</p>",
+    "asked": "",
     "answer": "",
     "task": "",
     "checks": [],
@@ -56,10 +57,14 @@ def make_lesson(found: re.Match[str], exercise: dict[str, Any]) -> dict[str, Any
     def work(given: dict[str, Any]) -> dict[str, str]:
         return {"source": read(EXAMPLES / given["file"]), "flags": given["flags"]}
 
+    command = rf"^\$ runnel place examples/placement/{re.escape(found['file'])} ([^|\n]+)"
+    first = re.search(command, found["answer"].replace("\\\n", ""), re.MULTILINE)
+    asked = " ".join(first[1].split()) if first else ""
     return {
         "id": found["id"],
         "title": found["title"],
         "start": work(exercise),
+        "asked": asked if asked != exercise["flags"] else "",
         "question": as_html(found["lead"] + found["question"]),
         "answer": as_html(found["answer"]),
         "task": as_html(exercise["task"]),

@@ -50,7 +50,8 @@ function saveProgress(lesson, change) {
  */
 function replaceWork(lesson, next) {
   const { work, drafts } = progressOf(lesson);
-  const isOwn = !isSameWork(work, lesson.start) && !isSameWork(work, lesson.solution);
+  const given = [lesson.start, lesson.solution, { ...lesson.start, flags: lesson.asked }];
+  const isOwn = !given.some((other) => isSameWork(work, other));
   const kept = [...(isOwn ? [work] : []), ...drafts.filter((draft) => !isSameWork(draft, work))];
   const others = kept.filter((draft) => !isSameWork(draft, next));
   saveProgress(lesson, { work: next, drafts: others.slice(0, MOST_DRAFTS) });

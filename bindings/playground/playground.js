@@ -7,11 +7,13 @@ const GRACE_MS = 100;
 const PLANNING_LIMIT_MS = 10_000;
 /* A browser has no OpenBLAS, which the log would otherwise say at each edit. */
 const MODEL = ["model.rnl", "--blas=builtin"];
+/* A plan is for a workstation, and not for the 2 GiB that WebAssembly has. */
+const HOST_MEMORY = "--memory-limit=128G";
 
 const planner = new Runner();
 const computer = new Runner();
 const menu = /** @type {HTMLSelectElement} */ (byId("lessons"));
-const flagsField = /** @type {HTMLInputElement} */ (byId("flags"));
+const flagsField = /** @type {HTMLTextAreaElement} */ (byId("flags"));
 const editor = new SourceEditor(byId("editor"), (source) => edit({ source }));
 const picture = new Picture(byId("picture"), (node) => editor.light(node));
 
@@ -21,14 +23,13 @@ let work = lesson.start;
 let graceTimer = 0;
 
 /** @param {Outcome} outcome */
-function showPlan({ status, stdout, stderr, page = "" }) {
+function showPlan({ status, stdout: page, stderr }) {
   const isHuge = page.length > LONGEST_PAGE;
   const log = stderr + (isHuge ? "runnel error: this graph is too large to draw here\n" : "");
-  const placements = status || isHuge || !page ? undefined : sceneIn(page).placements;
+  const placements = status || isHuge ? undefined : sceneIn(page)?.placements;
   const error = /^runnel error: (.*)/ms.exec(log)?.[1] ?? "";
   const report = placements?.[0].report;
   showLog(byId("log"), log);
-  byId("tables").textContent = stdout;
   byId("problem").textContent = editor.showError(error) ? "" : error.split("\n")[0];
   editor.showDevices(report);
   byId("picture").classList.toggle("stale", !placements);
@@ -48,10 +49,14 @@ async function plan() {
     return;
   }
   const planned = work;
-  const words = ["place", ...MODEL, ...splitWords(work.flags), "--html", "page.html"];
+  const words = ["place", ...MODEL, HOST_MEMORY, ...splitWords(work.flags)];
   const reason = `planning took over ${PLANNING_LIMIT_MS / 1000} s`;
   const limitTimer = setTimeout(() => planner.stop(reason), PLANNING_LIMIT_MS);
-  const outcome = await planner.run(words, work.source);
+  const outcome = await planner.run([...words, "--html=-"], work.source);
+  if (planned === work && !outcome.status && byId("printed").hasAttribute("open")) {
+    const tables = await planner.run([...words, "--html=page.html"], work.source);
+    byId("tables").textContent = tables.stdout.slice(0, LONGEST_TEXT);
+  }
   clearTimeout(limitTimer);
   clearTimeout(graceTimer);
   graceTimer = 0;
@@ -80,7 +85,10 @@ async function runOrStop() {
   byId("took").textContent =
     `${secondsLabel((performance.now() - started) / 1000)} in this browser`;
   showLog(byId("output"), stderr);
-  byId("output").append(stdout);
+  if (/^runnel error: .*memory/m.test(stderr)) {
+    byId("output").prepend("A run in a browser has 2 GiB for all of its devices.\n");
+  }
+  byId("output").append(stdout.slice(0, LONGEST_TEXT));
 }
 
 /** @param {Partial<Work>} change */
@@ -129,6 +137,7 @@ function openLesson(next) {
   }
   byId("reveal").removeAttribute("open");
   byId("reveal").hidden = !lesson.answer;
+  byId("ask").hidden = !lesson.asked;
   byId("exercise").hidden = !lesson.checks.length;
   byId("previous").toggleAttribute("disabled", lesson === COURSE.lessons[0]);
   byId("next").toggleAttribute("disabled", lesson === COURSE.lessons.at(-1));
@@ -162,6 +171,7 @@ const BUTTONS = {
   reset: () => takeWork(lesson.start),
   solution: () => takeWork(lesson.solution),
   share: copyLink,
+  ask: () => takeWork({ source: lesson.start.source, flags: lesson.asked }),
   draft() {
     restoreDraft(lesson);
     loadWork();
@@ -173,6 +183,7 @@ const BUTTONS = {
 };
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
 menu.addEventListener("change", () => openLesson(COURSE.lessons[menu.selectedIndex]));
+byId("printed").addEventListener("toggle", plan);
 flagsField.addEventListener("input", () => edit({ flags: flagsField.value }));
 window.addEventListener("hashchange", () => openLesson(followAddress()));
 window.addEventListener("keydown", (event) => {

@@ -3,13 +3,15 @@
 
 /* Reading and drawing a longer page, of about 30,000 nodes, would hold up the editor. */
 const LONGEST_PAGE = 20_000_000;
+const LONGEST_TEXT = 300_000;
 
 /**
- * The scene that `runnel place --html` has put in its page.
+ * The scene that `runnel place --html` has put in its page. A flag such as --help gives none.
  * @param {string} page
- * @returns {Scene}
+ * @returns {Scene | undefined}
  */
 function sceneIn(page) {
+  if (!page.startsWith("<!doctype")) return undefined;
   const start = page.indexOf(">", page.indexOf('<script id="scene"')) + 1;
   return JSON.parse(page.slice(start, page.indexOf("</", start)));
 }

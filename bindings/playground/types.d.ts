@@ -21,6 +21,8 @@ interface Lesson {
   id: string;
   title: string;
   start: Work;
+  /** The flags that the question is about, where the exercise starts from others; or "". */
+  asked: string;
   /** These three are HTML, made from the course at build time. */
   question: string;
   answer: string;
@@ -41,8 +43,6 @@ interface Outcome {
   status: number;
   stdout: string;
   stderr: string;
-  /** The page, if the command wrote one. */
-  page?: string;
 }
 
 declare const COURSE: { lessons: Lesson[]; cards: { name: string; description: string }[] };
@@ -52,7 +52,6 @@ declare const RUNTIME: { script: string; wasm: string };
 /** Emscripten's loader, as wasm.cmake has it built. */
 declare function createRunnel(settings: {
   stdin(): null;
-  stdout(byte: number): void;
   stderr(byte: number): void;
   quit(status: number, reason: unknown): void;
   instantiateWasm(imports: WebAssembly.Imports, done: (made: WebAssembly.Instance) => void): object;
@@ -61,6 +60,8 @@ declare function createRunnel(settings: {
   FS: {
     writeFile(path: string, text: string): void;
     readFile(path: string): Uint8Array;
-    analyzePath(path: string): { exists: boolean };
+    streams: object[];
+    open(path: string, mode: string): object;
+    close(stream: object): void;
   };
 }>;

@@ -2,26 +2,11 @@
  * the memory or the faults of another. */
 "use strict";
 
-/* More output than this is dropped, as a loop may print without end. */
-const MOST_OUTPUT = 100_000;
+/* A longer log is cut, as a loop may print without end. */
+const LONGEST_LOG = 100_000;
 
 /** @type {Promise<WebAssembly.Module> | undefined} */
 let compiled;
-
-class OutputStream {
-  bytes = new Uint8Array(MOST_OUTPUT);
-  length = 0;
-
-  /** @param {number} byte */
-  put = (byte) => {
-    if (this.length < MOST_OUTPUT) this.bytes[this.length++] = byte;
-  };
-
-  text() {
-    const text = new TextDecoder().decode(this.bytes.subarray(0, this.length));
-    return this.length < MOST_OUTPUT ? text : `${text}\n… and more\n`;
-  }
-}
 
 /** @param {string} packed gzipped, and in base64 */
 async function compile(packed) {
@@ -38,13 +23,13 @@ async function compile(packed) {
 async function execute({ wasm, words, source }) {
   compiled ??= compile(wasm);
   const module = await compiled;
-  const [stdout, stderr] = [new OutputStream(), new OutputStream()];
+  /** @type {number[]} */
+  const log = [];
   let status = 0;
   let crash = "";
   const program = await createRunnel({
     stdin: () => null,
-    stdout: stdout.put,
-    stderr: stderr.put,
+    stderr: (byte) => log.length < LONGEST_LOG && log.push(byte),
     quit(code, reason) {
       status = code;
       if (reason instanceof Error) crash = `runnel error: the browser stopped it: ${reason}\n`;
@@ -55,10 +40,13 @@ async function execute({ wasm, words, source }) {
     },
   });
   program.FS.writeFile("model.rnl", source);
+  // A file takes the place of stdout, which would otherwise call back for each byte.
+  program.FS.close(program.FS.streams[1]);
+  program.FS.open("stdout", "w");
   program.callMain(words);
-  const hasPage = program.FS.analyzePath("page.html").exists;
-  const page = hasPage ? new TextDecoder().decode(program.FS.readFile("page.html")) : undefined;
-  return { status, stdout: stdout.text(), stderr: stderr.text() + crash, page };
+  const decoder = new TextDecoder();
+  const stdout = decoder.decode(program.FS.readFile("stdout"));
+  return { status, stdout, stderr: decoder.decode(new Uint8Array(log)) + crash };
 }
 
 self.addEventListener("message", async (/** @type {MessageEvent<Command>} */ event) => {
