@@ -137,14 +137,17 @@ void *rn_arena_copy(rn_arena *arena, const void *items, size_t count, size_t ite
 }
 
 char *rn_arena_printf(rn_arena *arena, const char *format, ...) {
+    char first[200]; /* most texts are short, and so are formatted only once */
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    int length = vsnprintf(first, sizeof first, format, args);
     va_end(args);
     size_t size = length < 0 ? SIZE_MAX : (size_t)length + 1;
     char *text = rn_arena_alloc(arena, size, 1);
     if (!text)
         return NULL;
+    if (size <= sizeof first)
+        return memcpy(text, first, size);
     va_start(args, format);
     vsnprintf(text, size, format, args);
     va_end(args);

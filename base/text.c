@@ -30,16 +30,20 @@ void rn_text_append(rn_text *text, const char *chars, size_t length) {
 }
 
 void rn_text_vprintf(rn_text *text, const char *format, va_list args) {
+    rn_label first; /* most texts are short, and so are formatted only once */
     va_list measured;
     va_copy(measured, args);
-    int length = vsnprintf(NULL, 0, format, measured);
+    int length = vsnprintf(first.text, sizeof first.text, format, measured);
     va_end(measured);
     if (length < 0)
         text->failed = true;
     char *end = rn_text_reserve(text, (size_t)length);
     if (!end)
         return;
-    vsnprintf(end, (size_t)length + 1, format, args);
+    if ((size_t)length < sizeof first.text)
+        memcpy(end, first.text, (size_t)length);
+    else
+        vsnprintf(end, (size_t)length + 1, format, args);
     rn_text_commit(text, (size_t)length);
 }
 
@@ -134,7 +138,9 @@ void rn_guess_offer(rn_guess *guess, const char *candidate) {
     if (!typo_length || typo_length > LONGEST_GUESS || length > LONGEST_GUESS)
         return;
     size_t allowed = RN_MAX(typo_length, length) / 3 + (typo_length < 3);
-    size_t distance = edit_distance(guess->typo, typo_length, candidate, length);
+    size_t distance = RN_MAX(typo_length, length) - RN_MIN(typo_length, length); /* at least */
+    if (distance <= allowed)
+        distance = edit_distance(guess->typo, typo_length, candidate, length);
     /* A substring also matches, such as "sum" for "reduce_sum", but it ranks below any typo. */
     if (distance > allowed) {
         if (typo_length < 3 || !strstr(candidate, guess->typo))
