@@ -48,9 +48,13 @@ def read(*paths: Path) -> str:
 
 def as_html(markdown: str) -> str:
     """The manual's other pages are not here, so pictures go, and links become their words."""
-    text = re.sub(r"(?<![\w\]])\[([^]]+)\]\([^)]*\)", r"\1", re.sub(r"!\[.*?\]\(.*?\)", "", markdown))
+    text = re.sub(
+        r"(?<![\w\]])\[([^]]+)\]\([^)]*\)", r"\1", re.sub(r"!\[.*?\]\(.*?\)", "", markdown)
+    )
     command = ["cmark-gfm", "--extension", "table"]
-    return subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout.decode()
+    return subprocess.run(
+        command, input=text.encode(), capture_output=True, check=True
+    ).stdout.decode()
 
 
 def make_lesson(found: re.Match[str], exercise: dict[str, Any]) -> dict[str, Any]:

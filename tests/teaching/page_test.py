@@ -88,7 +88,9 @@ class Page(ProgramTest, BrowserTest):
     def test_memory_is_drawn_over_time(self) -> None:
         self.open_page(COPIES_LESSON)
         self.assertRegex(self.browser.text(".curve.gpu0"), r"peak [\d.]+ MiB of 16 GiB")
-        curve = self.browser.evaluate("document.querySelector('.curve.gpu0 path').getAttribute('d')")
+        curve = self.browser.evaluate(
+            "document.querySelector('.curve.gpu0 path').getAttribute('d')"
+        )
         self.assertGreater(len({step.partition("H")[0] for step in curve.split("V")[1:-1]}), 1)
 
     def test_layers_fit_on_a_screen_and_open(self) -> None:
@@ -176,9 +178,7 @@ class Page(ProgramTest, BrowserTest):
         self.browser.open((self.folder / "p.html").as_uri())
         self.assertEqual(self.browser.text("h1"), 'Placement of <b>"odd" & \\.rnl')
         for index, name in enumerate(ODD_NAMES):
-            self.browser.evaluate(
-                f"document.querySelectorAll('.box:not(.copy)')[{index}].focus()"
-            )
+            self.browser.evaluate(f"document.querySelectorAll('.box:not(.copy)')[{index}].focus()")
             self.browser.press("Enter")
             shown = self.browser.evaluate("document.querySelector('.about span').textContent")
             self.assertEqual(shown, name.decode(errors="replace"))

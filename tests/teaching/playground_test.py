@@ -139,7 +139,9 @@ class Controls(PlaygroundTest):
     def test_typed_flags_set_the_controls(self) -> None:
         self.fill("#flags", "--sim-gpus=2 --tf32 --disable 'cublas,nvrtc' --optimize=no")
         self.settle()
-        unticked = "[...document.querySelectorAll('[type=checkbox]:not(:checked)')].map(e => e.name)"
+        unticked = (
+            "[...document.querySelectorAll('[type=checkbox]:not(:checked)')].map(e => e.name)"
+        )
         self.assertEqual(
             self.browser.evaluate(unticked),
             ["cuBLAS", "NVRTC", "place by cost", "optimise", "data on the GPU"],
@@ -222,7 +224,9 @@ class Keeping(PlaygroundTest):
             self.open(lesson=MARKUP, source=source, flags=flags)
             self.assertIn(MARKUP, self.browser.text(shown))
             self.run_graph()
-            self.assertEqual(self.browser.evaluate("[window.broken, document.images.length]"), [None, 0])
+            self.assertEqual(
+                self.browser.evaluate("[window.broken, document.images.length]"), [None, 0]
+            )
 
 
 class Limits(PlaygroundTest):
@@ -332,9 +336,11 @@ class Speed(PlaygroundTest):
             self.open(lesson=name)
             self.browser.click(".CodeMirror")
             self.browser.press("End", control=True)
-            medians[name] = round(statistics.median(self.milliseconds_to_answer() for _ in range(7)))
+            medians[name] = round(
+                statistics.median(self.milliseconds_to_answer() for _ in range(7))
+            )
         print(f"\nMilliseconds from a key to its answer, by lesson: {medians}")
-        # Lesson 13 plans 1,250 nodes twice, as they do not fit, and the manual says it takes longer.
+        # Lesson 13 plans 1,250 nodes twice, as they do not fit, and misses the goal.
         self.assertLess(max(time for name, time in medians.items() if name != "13"), 100)
 
 
