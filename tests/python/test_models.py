@@ -28,7 +28,7 @@ def test_it_is_the_installed_package():
 
 
 def test_each_format_loads(tmp_path):
-    saved = runnel.load(ROOT / "tests/tensorflow/saved", tags=["serve"])
+    saved = runnel.load(ROOT / "tests/tensorflow/saved", tags=["serve"], lazy_weights=True)
     assert list(saved.inputs) == ["x"] and saved.metadata["tags"] == b"serve"
     frozen = ROOT / "bench/fashion_frozen.pb"
     graph = runnel.load(frozen)

@@ -95,13 +95,16 @@ def load(
     signature: str | None = None,
     tags: str | Sequence[str] | None = None,
     define: Mapping[str, object] | None = None,
+    lazy_weights: bool = False,
 ) -> Graph:
     """Reads a .rnl, ONNX or GraphDef file, or a SavedModel's folder.
 
     `signature` and `tags` choose within a SavedModel, and `define` replaces consts of source.
+    `lazy_weights` reads no large weights yet, which is quicker if the graph is only explained.
     """
     joined = tags if tags is None or isinstance(tags, str) else ",".join(tags)
     settings = [("signature", signature), ("tags", joined)]
+    settings.append(("weights", "lazy" if lazy_weights else None))
     settings += [("define", f"{key}={literal(value)}") for key, value in (define or {}).items()]
     handle = _native.load(os.fsencode(path), tuple(settings))
     file = Path(os.fsdecode(path))

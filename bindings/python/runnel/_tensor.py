@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,6 @@ def from_dlpack(session: _native.Session, value: Any) -> _native.TensorHandle:
     try:
         return session._take_dlpack(capsule)
     except Error:
-        if not is_on_cpu:
-            raise
-    return wrap(np.from_dlpack(value))
+        with contextlib.suppress(RuntimeError, BufferError):  # NumPy takes no bf16 and no GPU's
+            return wrap(np.from_dlpack(value))
+        raise
