@@ -96,8 +96,8 @@ extern const rn_cpu_method rn_cpu_move_method, rn_cpu_map_method, rn_cpu_assembl
     rn_cpu_depthwise_method, rn_cpu_pooling_method, rn_cpu_random_method, rn_cpu_compact_method,
     rn_cpu_scatter_method, rn_cpu_conv_input_grad_method, rn_cpu_conv_filter_grad_method,
     rn_cpu_pool_grad_method, rn_cpu_widened_method, rn_cpu_narrow_matmul_method,
-    rn_cpu_tied_gather_method, rn_cpu_wide_pool_method, rn_cpu_resample_method,
-    rn_cpu_fourier_method, rn_cpu_suppress_method;
+    rn_cpu_tiny_matmul_method, rn_cpu_tied_gather_method, rn_cpu_wide_pool_method,
+    rn_cpu_resample_method, rn_cpu_fourier_method, rn_cpu_suppress_method;
 
 /* Whether its method takes an RN_NARROW_MATMUL. */
 bool rn_cpu_takes_narrow_product(const rn_cpu_isa *isa, const rn_kernel_desc *desc);

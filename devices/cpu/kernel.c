@@ -25,7 +25,7 @@ static rn_status prepare_reference(rn_cpu_kernel *kernel, rn_constant *const *co
 
 static const rn_cpu_method reference = {NULL, sizeof(rn_cpu_kernel), NULL, prepare_reference};
 
-enum { MAX_METHODS = 4 };
+enum { MAX_METHODS = 5 };
 
 /* Each family's methods, best first. A descriptor that none takes runs on the reference kernel. */
 static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
@@ -38,8 +38,8 @@ static const rn_cpu_method *const methods[RN_FAMILY_COUNT][MAX_METHODS] = {
     [RN_NORMALIZE] = {&rn_cpu_normalize_method},
     [RN_GATHER] = {&rn_cpu_tied_gather_method, &rn_cpu_gather_method},
     [RN_TOP_K] = {&rn_cpu_top_k_method},
-    [RN_MATMUL] = {&rn_cpu_widened_method, &rn_cpu_integer_matmul_method, &rn_cpu_blas_method,
-                   &rn_cpu_matmul_method},
+    [RN_MATMUL] = {&rn_cpu_widened_method, &rn_cpu_integer_matmul_method,
+                   &rn_cpu_tiny_matmul_method, &rn_cpu_blas_method, &rn_cpu_matmul_method},
     [RN_CONV] = {&rn_cpu_widened_method, &rn_cpu_depthwise_method, &rn_cpu_winograd_method,
                  &rn_cpu_conv_method},
     [RN_INTEGER_MATMUL] = {&rn_cpu_integer_gemm_method},

@@ -56,6 +56,23 @@ static void products_of_every_tile_and_block(void **isa) {
     }
 }
 
+static void batches_of_tiny_products(void **isa) {
+    for (int64_t i = 0; i < 12; i++) {
+        kernel_case c;
+        rn_matmul_desc p = {.batch = {2, {7, 300}}, .m = 1 + i % 4, .n = 1 + i % 5, .k = 1 + i % 3};
+        p.a = (rn_matrix){{1, {0, p.m * p.k}}, i & 1 ? p.m : p.k, i & 1};
+        p.b = (rn_matrix){{2, {300 * p.k * p.n, p.k * p.n}}, i & 2 ? p.k : p.n, i & 2};
+        rn_dtype dtype = i % 3 ? RN_F32 : RN_F64;
+        case_begin(&c, RN_MATMUL, (uint64_t)i);
+        c.desc.matmul = p;
+        case_add_input(&c, dtype, 1 + 300 * p.m * p.k, VALUES_COARSE);
+        case_add_input(&c, dtype, 2 + 2100 * p.k * p.n, VALUES_COARSE);
+        case_random_epilogue(&c, 2100 * p.m, p.n);
+        case_add_output(&c, dtype, 2100 * p.m * p.n);
+        assert_contains(check_on_any_threads(*isa, &c).kernel, "tiny");
+    }
+}
+
 static void few_rows_by_transposed_weights(void **isa) {
     for (int64_t m = 1; m <= 25; m += 6) {
         kernel_case c;
@@ -204,6 +221,7 @@ int main(void) {
         cmocka_unit_test(large_cases_give_the_same_bytes_on_any_threads),
         cmocka_unit_test(resampling_and_fourier_transforms),
         cmocka_unit_test(products_of_every_tile_and_block),
+        cmocka_unit_test(batches_of_tiny_products),
         cmocka_unit_test(few_rows_by_transposed_weights),
         cmocka_unit_test(convolutions_cut_into_boxes),
         cmocka_unit_test(convolution_gradients_cut_into_blocks),
