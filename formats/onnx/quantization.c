@@ -17,10 +17,13 @@ const rn_value *rn_onnx_unpack(rn_builder *b, const rn_value *bytes, int bits) {
         RN_CALL(b, left_shift, RN_VAL(RN_CALL(b, expand_dims, RN_VAL(bytes), RN_INT(-1))),
                 RN_INTS(((const int64_t[]){6, 4, 2, 0}), 4));
     const rn_value *parts = RN_CALL(b, right_shift, RN_VAL(tops), RN_INT(6));
-    if (!parts)
+    if (parts && bytes->shape.rank < 1)
+        b->status =
+            rn_fail(RN_UNSUPPORTED, "runnel lacks integers of 2 bits whose rank is unknown");
+    if (!parts || b->status)
         return NULL;
     int64_t kept[RN_MAX_RANK] = {0};
-    int rank = RN_MAX(bytes->shape.rank, 1);
+    int rank = bytes->shape.rank;
     kept[rank - 1] = -1;
     return RN_CALL(b, reshape, RN_VAL(parts), RN_INTS(kept, rank), RN_FLAG(true));
 }

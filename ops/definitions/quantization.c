@@ -38,13 +38,13 @@ bool rn_kernel_converts(const rn_kernel_desc *desc, rn_conversion conversion) {
 
 /* The last step has the result's dtype, and the others that of the second input. */
 static const rn_value *convert(rn_builder *b, rn_conversion conversion,
-                               const rn_value *const *inputs, const rn_type *type) {
+                               const rn_value *const *inputs, uint8_t count, const rn_type *type) {
     if (b->status)
         return NULL;
     rn_instr code[RN_CONVERSION_INPUTS + MAX_STEPS + 1];
     rn_view views[RN_CONVERSION_INPUTS];
     uint8_t length = 0;
-    for (; length < conversions[conversion].input_count; length++) {
+    for (; length < count; length++) {
         code[length] = (rn_instr){
             .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[length]->dtype, .slot = length};
         views[length] = rn_view_broadcast(&inputs[length]->shape, &type->shape);
@@ -61,7 +61,7 @@ static const rn_value *convert(rn_builder *b, rn_conversion conversion,
     code[length] = (rn_instr){
         .opcode = RN_EW_STORE, .dtype = (uint8_t)type->dtype, .args = {(uint8_t)(length - 1)}};
     rn_kernel_desc desc = {.family = RN_MAP,
-                           .input_count = conversions[conversion].input_count,
+                           .input_count = count,
                            .code_length = length + 1,
                            .code = code,
                            .views = views,
@@ -83,7 +83,7 @@ static void lower_quantize(rn_builder *b, const rn_call *call, const rn_type *ty
                            const rn_value **out) {
     const rn_value *inputs[] = {rn_widen(b, rn_call_tensor(call, X)),
                                 rn_widen(b, rn_call_tensor(call, SCALE)), zero_point_of(b, call)};
-    *out = convert(b, RN_QUANTIZE, inputs, types);
+    *out = convert(b, RN_QUANTIZE, inputs, RN_COUNT(inputs), types);
 }
 
 static rn_dtype quantized_dtype(const rn_call *call, int index) {
@@ -115,9 +115,10 @@ static void lower_dequantize(rn_builder *b, const rn_call *call, const rn_type *
                              const rn_value **out) {
     const rn_value *inputs[] = {rn_call_tensor(call, X), rn_widen(b, rn_call_tensor(call, SCALE)),
                                 zero_point_of(b, call)};
-    *out =
-        rn_cast(b, convert(b, RN_DEQUANTIZE, inputs, &(rn_type){working_dtype(call), types->shape}),
-                types->dtype);
+    *out = rn_cast(b,
+                   convert(b, RN_DEQUANTIZE, inputs, RN_COUNT(inputs),
+                           &(rn_type){working_dtype(call), types->shape}),
+                   types->dtype);
 }
 
 static rn_dtype dequantized_dtype(const rn_call *call, int index) {
@@ -159,8 +160,8 @@ static void lower_unpack(rn_builder *b, const rn_call *call, const rn_type *type
     const rn_value *inputs[] = {
         rn_alias(b, rn_call_tensor(call, X), &(rn_shape){2, {bytes, 1}}),
         rn_constant_value(b, types->dtype, &(rn_shape){1, {2}}, (const uint8_t[]){4, 0})};
-    const rn_value *pairs =
-        convert(b, RN_UNPACK_INT4, inputs, &(rn_type){types->dtype, {2, {bytes, 2}}});
+    const rn_value *pairs = convert(b, RN_UNPACK_INT4, inputs, RN_COUNT(inputs),
+                                    &(rn_type){types->dtype, {2, {bytes, 2}}});
     *out = rn_alias(b, pairs, &types->shape);
 }
 

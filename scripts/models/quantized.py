@@ -17,9 +17,8 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from onnxruntime import quantization
-
 import runnel
+from onnxruntime import quantization
 
 MOST_ERROR = 1.25  # times ONNX Runtime's
 RUNS = 4
@@ -155,7 +154,11 @@ class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
 def quantize(n: Network, form: str, plain: Path, path: Path, feeds: list[dict[str, Any]]) -> str:
     """Gives a description of the settings that it chose."""
     kinds = quantization.QuantType
-    choices = [(kinds.QUInt8, kinds.QInt8), (kinds.QUInt8, kinds.QUInt8), (kinds.QInt8, kinds.QInt8)]
+    choices = [
+        (kinds.QUInt8, kinds.QInt8),
+        (kinds.QUInt8, kinds.QUInt8),
+        (kinds.QInt8, kinds.QInt8),
+    ]
     if form == "QDQ":
         choices += [*choices, (kinds.QInt16, kinds.QInt8), (kinds.QUInt8, kinds.QInt4)]
     activations, weights = n.pick(*choices)
@@ -163,9 +166,14 @@ def quantize(n: Network, form: str, plain: Path, path: Path, feeds: list[dict[st
     if form == "dynamic":
         quantization.quantize_dynamic(plain, path, **settings)
     else:
-        extra = {"ActivationSymmetric": n.pick(False, False, True), "DedicatedQDQPair": n.pick(False, False, True)}
+        extra = {
+            "ActivationSymmetric": n.pick(False, False, True),
+            "DedicatedQDQPair": n.pick(False, False, True),
+        }
         settings |= {"activation_type": activations, "extra_options": extra}
-        quantization.quantize_static(plain, path, Samples(feeds), quantization.QuantFormat[form], **settings)
+        quantization.quantize_static(
+            plain, path, Samples(feeds), quantization.QuantFormat[form], **settings
+        )
     return " ".join(map(str, settings.values()))
 
 
@@ -185,9 +193,13 @@ def peer_session(path: Path, save_as: Path | None = None) -> Any:
 def check(seed: int, folder: Path) -> float | None:
     """Gives runnel's worst error over ONNX Runtime's, or None if that cannot run its own model."""
     n = Network(seed)
-    build: Callable[[Network], list[int]] = n.pick(*[convolutional] * 4, *[transformer] * 3, recurrent)
+    build: Callable[[Network], list[int]] = n.pick(
+        *[convolutional] * 4, *[transformer] * 3, recurrent
+    )
     shape, form = build(n), n.pick("QDQ", "QDQ", "QOperator", "dynamic")
-    plain, path, fused, converted = (folder / name for name in ("f32.onnx", "q.onnx", "ort.onnx", "q.rnl"))
+    plain, path, fused, converted = (
+        folder / name for name in ("f32.onnx", "q.onnx", "ort.onnx", "q.rnl")
+    )
     onnx.save(n.model(shape), plain)
     feeds = [{"x": n.random.standard_normal(shape, np.float32)} for _ in range(RUNS)]
 
@@ -198,7 +210,7 @@ def check(seed: int, folder: Path) -> float | None:
     try:
         settings = quantize(n, form, plain, path, feeds)
         theirs = np.linalg.norm(results(peer_session(path, fused)) - exact)
-    except Exception as error:  # noqa: BLE001 - its tools raise many kinds
+    except Exception as error:  # its tools raise many kinds
         print(f"skipped seed {seed}, {build.__name__} {form}: {str(error)[:90]}")
         return None
     worst = 0.0
@@ -207,7 +219,9 @@ def check(seed: int, folder: Path) -> float | None:
         with runnel.Session(runnel.load(source)) as session:
             worst = float(np.maximum(worst, np.linalg.norm(results(session) - exact) / theirs))
     if not worst <= MOST_ERROR:
-        print(f"FAILED seed {seed}, {build.__name__} {form} {settings}: {worst:.2f} times the error")
+        print(
+            f"FAILED seed {seed}, {build.__name__} {form} {settings}: {worst:.2f} times the error"
+        )
     return worst
 
 

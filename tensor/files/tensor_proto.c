@@ -141,7 +141,7 @@ static rn_status unpack(rn_message proto, const uint8_t *bytes, rn_tensor **out)
     RN_TRY(rn_tensor_proto_type(proto, &type));
     RN_TRY(rn_tensor_alloc(type.dtype, &type.shape, out));
     size_t bits = (size_t)packed_bits_of(proto);
-    int sign = type.dtype == RN_I8 ? 1 << (bits - 1) : 0;
+    int sign = type.dtype == RN_I8 ? (1 << bits) / 2 : 0;
     for (size_t i = 0; i < rn_tensor_count(*out); i++) {
         int field = bytes[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1);
         ((uint8_t *)(*out)->data)[i] = (uint8_t)((field ^ sign) - sign);

@@ -40,7 +40,8 @@ static void few_rows_get_a_warp_for_each_output(void **state) {
         rn_dtype a = i % 2 ? RN_U8 : RN_I8, b = i < 6 ? RN_U8 : RN_I8;
         kernel_case c;
         case_begin(&c, RN_INTEGER_MATMUL, i);
-        c.desc.matmul = (rn_matmul_desc){.m = m, .n = n, .k = k, .a = {{16}, k, false}, .b = {{32}, k + 16, true}};
+        c.desc.matmul = (rn_matmul_desc){
+            .m = m, .n = n, .k = k, .a = {{16}, k, false}, .b = {{32}, k + 16, true}};
         case_add_input(&c, a, 16 + m * k, VALUES_ANY);
         case_add_input(&c, b, 32 + n * (k + 16), VALUES_ANY);
         case_add_input(&c, a, 1, VALUES_ANY);

@@ -60,9 +60,13 @@ def conversions() -> Iterator[Case]:
     for dtype, rows, columns in ((I4, 8, 6), (U4, 7, 3)):
         parameters = [scales(0.1, 2, columns), whole(dtype, 2, columns)]
         blocks = {"axis": 0, "block_size": 4}
-        yield fixed(standard("DequantizeLinear", whole(dtype, rows, columns), *parameters, **blocks), 1)
+        yield fixed(
+            standard("DequantizeLinear", whole(dtype, rows, columns), *parameters, **blocks), 1
+        )
         case = standard("QuantizeLinear", floats(rows, columns), *parameters, outputs="q", **blocks)
-        case.nodes.append(onnx.helper.make_node("DequantizeLinear", ["q", "x1", "x2"], ["y"], **blocks))
+        case.nodes.append(
+            onnx.helper.make_node("DequantizeLinear", ["q", "x1", "x2"], ["y"], **blocks)
+        )
         case.outputs = ["y"]
         yield fixed(case, 0)
     for x in (floats(3, 5), abs(floats(7)) + 1, np.zeros(3, np.float32)):
@@ -76,10 +80,14 @@ def products() -> Iterator[Case]:
     yield fixed(standard("MatMulInteger", whole(I8, 1, 19), weights[0], None, weights[2]), 0)
     yield fixed(standard("QLinearMatMul", *a, *weights, *output(U8)), 0)
     yield fixed(contrib("DynamicQuantizeMatMul", floats(2, 5, 19), *weights, floats(6)), 0)
-    yield contrib("MatMulIntegerToFloat", a[0], weights[0], a[1], weights[1], a[2], weights[2], floats(6))
+    yield contrib(
+        "MatMulIntegerToFloat", a[0], weights[0], a[1], weights[1], a[2], weights[2], floats(6)
+    )
     yield contrib("MatMulInteger16", whole(I16, 2, 2), whole(I16, 2, 3))
     turned = [weights[0].T.copy(), *weights[1:]]
-    yield fixed(contrib("QGemm", *tensor(U8, 5, 19), *turned, whole(I32, 6), *output(U8), transB=1), 0)
+    yield fixed(
+        contrib("QGemm", *tensor(U8, 5, 19), *turned, whole(I32, 6), *output(U8), transB=1), 0
+    )
     yield fixed(contrib("QGemm", *tensor(U8, 19, 5), *weights, alpha=0.5, transA=1), 0)
 
 
@@ -95,7 +103,9 @@ def convolutions() -> Iterator[Case]:
         shape = [4, 4 // attributes.get("group", 1)] + [3] * len(sizes)
         yield standard("ConvInteger", x[0], whole(U8, *shape), x[2], whole(U8), **attributes)
         w = [whole(I8, *shape), scales(0.002, 4), np.zeros(4, I8)]
-        yield fixed(standard("QLinearConv", *x, *w, *output(U8), whole(I32, 4) // 9, **attributes), 0)
+        yield fixed(
+            standard("QLinearConv", *x, *w, *output(U8), whole(I32, 4) // 9, **attributes), 0
+        )
     x, w = tensor(U8, 1, 5, 5, 4), tensor(U8, 3, 4, 2, 2)
     yield fixed(contrib("QLinearConv", *x, *w, *output(U8, 0.1), channels_last=1), 0)
     yield contrib("NhwcMaxPool", x[0], kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
@@ -129,9 +139,24 @@ def tables() -> Iterator[Case]:
     for dtype, width, zeros in ((I4, 32, False), (U4, 32, False), (U4, 37, True)):
         blocks = -(-width // 16)
         zero = whole(dtype, 5, blocks) if zeros else None
-        yield fixed(contrib(op, whole(dtype, 5, width), ids, scales(0.1, 5, blocks), zero, block_size=16), 1)
-    yield fixed(contrib(op, whole(I4, 20, 2), ids * 4, scales(0.1, 2, 2), block_size=16, quantize_axis=0), 1)
-    yield fixed(contrib(op, whole(I4, 20, 5), ids, scales(0.1, 2, 5), block_size=16, quantize_axis=0, gather_axis=1), 1)
+        yield fixed(
+            contrib(op, whole(dtype, 5, width), ids, scales(0.1, 5, blocks), zero, block_size=16), 1
+        )
+    yield fixed(
+        contrib(op, whole(I4, 20, 2), ids * 4, scales(0.1, 2, 2), block_size=16, quantize_axis=0), 1
+    )
+    yield fixed(
+        contrib(
+            op,
+            whole(I4, 20, 5),
+            ids,
+            scales(0.1, 2, 5),
+            block_size=16,
+            quantize_axis=0,
+            gather_axis=1,
+        ),
+        1,
+    )
     for bits, zero in ((4, None), (4, whole(U8, 5, 2)), (8, None)):
         data = whole(U8, 5, 8 * bits)
         yield fixed(contrib(op, data, ids, scales(0.1, 5, 4), zero, block_size=16, bits=bits), 1)
@@ -139,7 +164,11 @@ def tables() -> Iterator[Case]:
 
 def layers() -> Iterator[Case]:
     for directions, columns in ((1, ()), (2, (12,))):
-        weights = [whole(I8, directions, 5, 12), whole(I8, directions, 3, 12), floats(directions, 24)]
+        weights = [
+            whole(I8, directions, 5, 12),
+            whole(I8, directions, 3, 12),
+            floats(directions, 24),
+        ]
         parameters = [scales(0.01, directions, *columns), np.zeros((directions, *columns), I8)]
         lstm = contrib(
             "DynamicQuantizeLSTM",
@@ -152,7 +181,9 @@ def layers() -> Iterator[Case]:
         yield fixed(lstm, 0, 5)
     x, w = tensor(U8, 2, 3, 8), tensor(I8, 8, 24)
     projection = [x[0], w[0], floats(24), x[1], w[1]]
-    yield fixed(contrib("QAttention", *projection, np.array([3, 2], I32), x[2], w[2], num_heads=2), 0, 5)
+    yield fixed(
+        contrib("QAttention", *projection, np.array([3, 2], I32), x[2], w[2], num_heads=2), 0, 5
+    )
     past = floats(2, 2, 2, 4, 4)
     causal = {"num_heads": 2, "unidirectional": 1, "outputs": "y present"}
     yield fixed(contrib("QAttention", *projection, None, x[2], w[2], past, **causal), 0, 8)
