@@ -7,6 +7,7 @@ closely. What counts is each one's error against the network in f32.
 from __future__ import annotations
 
 import argparse
+import importlib
 import logging
 import sys
 import tempfile
@@ -15,10 +16,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 import runnel
 from onnxruntime import quantization
+
+onnx: Any = importlib.import_module("onnx")
 
 MOST_ERROR = 1.25  # times ONNX Runtime's
 RUNS = 4

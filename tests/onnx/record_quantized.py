@@ -59,7 +59,7 @@ def conversions() -> Iterator[Case]:
         yield fixed(case, 0)
     for dtype, rows, columns in ((I4, 8, 6), (U4, 7, 3)):
         parameters = [scales(0.1, 2, columns), whole(dtype, 2, columns)]
-        blocks = {"axis": 0, "block_size": 4}
+        blocks: dict[str, Any] = {"axis": 0, "block_size": 4}
         yield fixed(
             standard("DequantizeLinear", whole(dtype, rows, columns), *parameters, **blocks), 1
         )
@@ -111,7 +111,7 @@ def convolutions() -> Iterator[Case]:
     yield contrib("NhwcMaxPool", x[0], kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
     for last in (0, 1):
         yield fixed(contrib("QLinearGlobalAveragePool", *x, *output(U8), channels_last=last), 0)
-        pool = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "count_include_pad": last}
+        pool: dict[str, Any] = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "count_include_pad": last}
         yield fixed(contrib("QLinearAveragePool", *x, *output(U8), channels_last=last, **pool), 0)
 
 
@@ -185,7 +185,7 @@ def layers() -> Iterator[Case]:
         contrib("QAttention", *projection, np.array([3, 2], I32), x[2], w[2], num_heads=2), 0, 5
     )
     past = floats(2, 2, 2, 4, 4)
-    causal = {"num_heads": 2, "unidirectional": 1, "outputs": "y present"}
+    causal: dict[str, Any] = {"num_heads": 2, "unidirectional": 1, "outputs": "y present"}
     yield fixed(contrib("QAttention", *projection, None, x[2], w[2], past, **causal), 0, 8)
     parts = [tensor(U8, *shape) for shape in ((9, 6), (5, 6), (2, 6), (6,), (6,))]
     data, scale, zero = zip(*parts, strict=True)
