@@ -111,7 +111,11 @@ def convolutions() -> Iterator[Case]:
     yield contrib("NhwcMaxPool", x[0], kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
     for last in (0, 1):
         yield fixed(contrib("QLinearGlobalAveragePool", *x, *output(U8), channels_last=last), 0)
-        pool: dict[str, Any] = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1], "count_include_pad": last}
+        pool: dict[str, Any] = {
+            "kernel_shape": [3, 2],
+            "pads": [1, 0, 1, 1],
+            "count_include_pad": last,
+        }
         yield fixed(contrib("QLinearAveragePool", *x, *output(U8), channels_last=last, **pool), 0)
 
 
