@@ -244,8 +244,16 @@ void case_requantizing_map(kernel_case *c, uint64_t seed) {
     rn_view view = {case_between(c, 0, 2), {1}};
     c->desc.map = (rn_shape){1, {count}};
     bool has_bytes = case_one_in(c, 2);
+    if (count >= 128 &&
+        case_one_in(c, 2)) { /* two images' planes, or their rows, in another order */
+        int64_t width = case_between(c, 2, 8), height = count / width + 1;
+        c->desc.map = (rn_shape){3, {2, height, width}};
+        count = 2 * height * width;
+        view = case_one_in(c, 2) ? (rn_view){view.offset, {height * width, 1, height}}
+                                 : (rn_view){view.offset, {width, 2 * width, 1}};
+    }
     int x = dense_floats(c, has_bytes, count, view);
-    if (case_one_in(c, 2))
+    if (c->desc.map.rank == 1 && case_one_in(c, 2))
         x = apply(c, RN_EW_ADD, x, dense_floats(c, case_one_in(c, 2), count, view));
     store(c, has_bytes && case_one_in(c, 2) ? x : quantize(c, x, zero_point(c)), count);
 }

@@ -13,6 +13,7 @@ enum {
     MAX_STRIP_PIXELS = 56,
     MAX_STRIP_SUMS = 4096, /* half of an L1 cache */
     CHANNEL_UNIT = 32,     /* a pair of the widest vectors */
+    MAX_PREFETCHED_BYTES = 128 << 10,
     MAX_TABLE_ENTRIES = 1 << 16
 };
 
@@ -127,11 +128,25 @@ static void convolve_channels(const rn_cpu_call *call, int64_t channel, int64_t 
         }
 }
 
+/* Asks for the input under some rows of the output. Another core has often written it, and the
+ * loops, which take a few bytes of each line, would wait for one line after another. */
+static void prefetch_input(const rn_cpu_call *call, int64_t first, int64_t end) {
+    const rn_kernel_desc *desc = ((const rn_cpu_kernel *)call->kernel)->desc;
+    const rn_window *w = &desc->image.rows;
+    int64_t width = desc->image.columns.input * desc->image.channels;
+    int64_t top = first / w->output * w->input + first % w->output * w->stride - w->pad_before;
+    int64_t bytes = RN_MIN(rn_cpu_window_span(w, end - first) * width, MAX_PREFETCHED_BYTES);
+    int64_t last = RN_MIN(top * width + bytes, desc->operands[RN_INTEGER_A].count);
+    for (int64_t at = RN_MAX(top, 0) * width; at < last; at += RN_CPU_CACHE_LINE)
+        RN_PREFETCH_FAR(rn_cpu_element(call->operands[RN_INTEGER_A], at, 1));
+}
+
 /* An item is a row of the output. Each thread so has the pixels that it has in the pointwise
  * convolutions before and after. */
 static rn_fault convolve_rows(const rn_cpu_call *call, int64_t first, int64_t end) {
     const depthwise_kernel *kernel = call->kernel;
     int64_t channels = kernel->base.desc->image.channels;
+    prefetch_input(call, first, end);
     memset(workspace_at(call, kernel->padding), *(const uint8_t *)call->operands[RN_INTEGER_A_ZERO],
            (size_t)channels + CHANNEL_UNIT);
     memcpy(workspace_at(call, kernel->tail), input_tail(call), (size_t)kernel->tail_bytes);

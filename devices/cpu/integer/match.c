@@ -61,17 +61,20 @@ static int input_of(const rn_kernel_desc *desc, const rn_instr *instr) {
     return is_input ? instr->slot : NONE;
 }
 
-/* Whether the input has those strides over the rows and the columns. A map is a single row. */
+/* Whether the input has one stride along the last axis, and another along any before it. */
 static bool has_strides(const rn_kernel_desc *desc, int input, int64_t row, int64_t column) {
     rn_shape shape = rn_kernel_code(desc).shape;
-    const int64_t *strides = desc->views[input].strides;
-    int last = shape.rank - 1;
-    return (!last || shape.dims[0] == 1 || strides[0] == row) &&
-           (shape.dims[last] == 1 || strides[last] == column);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] > 1 &&
+            desc->views[input].strides[axis] != (axis == shape.rank - 1 ? column : row))
+            return false;
+    return true;
 }
 
 static bool is_dense(const rn_kernel_desc *desc, int input) {
-    return input != NONE && has_strides(desc, input, rn_kernel_code(desc).shape.dims[1], 1);
+    rn_shape shape = rn_kernel_code(desc).shape;
+    return input != NONE && shape.rank <= 2 &&
+           has_strides(desc, input, shape.dims[shape.rank - 1], 1);
 }
 
 static bool find_parameter(const rn_kernel_desc *desc, const rn_instr *instr, bool may_vary,
@@ -190,7 +193,7 @@ static int find_load(const rn_kernel_desc *desc, int source) {
             load = i;
             loads++;
         }
-    return loads == 1 && (desc->family != RN_MAP || is_dense(desc, source)) ? load : NONE;
+    return loads == 1 ? load : NONE;
 }
 
 rn_cpu_requantizer rn_cpu_requantizer_match(const rn_kernel_desc *desc, int source) {

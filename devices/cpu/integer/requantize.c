@@ -1,5 +1,5 @@
 /* Runs a matched requantisation: reads its parameters for a launch, and gives the vector loop the
- * whole tiles that it needs. Also the method for maps that quantise, dequantise or add bytes. */
+ * whole tiles that it needs. */
 #include "devices/cpu/integer/requantize.h"
 
 #include <math.h>
@@ -9,11 +9,8 @@
 
 enum {
     WIDEST_TILE = 32, /* two vectors of AVX-512 */
-    EDGE_ROWS = 16,
-    MAP_COLUMNS = 128 /* a map's points are cut into rows of so many */
+    EDGE_ROWS = 16
 };
-
-static const double nanoseconds_per_point = 0.15;
 
 typedef struct binding {
     const rn_kernel_desc *desc;
@@ -172,71 +169,3 @@ void rn_cpu_requantize(const rn_cpu_isa *isa, const rn_cpu_requantization *job, 
     if (left)
         requantize_edge(isa, job, rows, whole, left);
 }
-
-/* ---- Maps ---- */
-
-typedef struct map_kernel {
-    rn_cpu_kernel base;
-    rn_cpu_requantizer requantizer;
-} map_kernel;
-
-RN_CPU_NOINLINE void requantize_rows(const rn_cpu_isa *isa, rn_cpu_requantization job, int64_t row,
-                                     int64_t rows, int64_t columns) {
-    rn_cpu_rows *matrices[] = {&job.from, &job.residual, &job.to};
-    for (size_t i = 0; i < RN_COUNT(matrices); i++) {
-        *matrices[i] = rn_cpu_rows_from(*matrices[i], row * MAP_COLUMNS);
-        matrices[i]->stride = MAP_COLUMNS;
-    }
-    rn_cpu_requantize(isa, &job, rows, columns);
-}
-
-/* An item is a row, of which the last may be short. */
-static rn_fault requantize_points(const rn_cpu_call *call, int64_t first, int64_t end) {
-    const map_kernel *kernel = call->kernel;
-    const rn_kernel_desc *desc = kernel->base.desc;
-    rn_cpu_column_parameters parameters;
-    rn_cpu_requantization job =
-        rn_cpu_requantizer_bind(&kernel->requantizer, call->operands, 0, MAP_COLUMNS, &parameters);
-    job.to = (rn_cpu_rows){.data = call->operands[desc->input_count],
-                           .dtype = kernel->requantizer.dtype};
-    int64_t points = desc->map.dims[0], whole_rows = RN_MIN(end, points / MAP_COLUMNS);
-    requantize_rows(kernel->base.isa, job, first, whole_rows - first, MAP_COLUMNS);
-    if (whole_rows < end)
-        requantize_rows(kernel->base.isa, job, whole_rows, 1, points % MAP_COLUMNS);
-    return RN_NO_FAULT;
-}
-
-/* A map is taken if it is matched whole, and bytes go in or come out. */
-static bool match_map(const rn_kernel_desc *desc, rn_cpu_requantizer *out) {
-    const unsigned bytes = RN_ONLY(RN_U8) | RN_ONLY(RN_I8);
-    if (desc->map.rank != 1 || desc->output_count != 1 || rn_kernel_can_fault(desc))
-        return false;
-    for (int i = 0; i < desc->input_count; i++) {
-        if (!rn_dtype_in(desc->operands[i].dtype, bytes) &&
-            !rn_dtype_in(desc->operands[desc->input_count].dtype, bytes))
-            continue;
-        *out = rn_cpu_requantizer_match(desc, i);
-        if (out->is_whole && desc->code[out->value].opcode != RN_EW_LOAD)
-            return true;
-    }
-    return false;
-}
-
-static bool takes_map(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    (void)cpu;
-    (void)constants;
-    rn_cpu_requantizer unused;
-    return match_map(desc, &unused);
-}
-
-static rn_status prepare_map(rn_cpu_kernel *base, rn_constant *const *constants) {
-    (void)constants;
-    int64_t points = base->desc->map.dims[0];
-    match_map(base->desc, &((map_kernel *)base)->requantizer);
-    rn_cpu_set_task(base, requantize_points, rn_cpu_divide_up(points, MAP_COLUMNS),
-                    nanoseconds_per_point * (double)points);
-    return RN_OK;
-}
-
-const rn_cpu_method rn_cpu_requantize_method = {"requantisation", sizeof(map_kernel), takes_map,
-                                                prepare_map};
