@@ -141,7 +141,7 @@ RN_CPU_INLINE void add_word_products(vf *sums, vf word, const float *bytes, int6
 RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x, int64_t group,
                              int64_t at, int64_t v, int vectors, int rows, int bits,
                              vf totals[][RN_CPU_NARROW_VECTORS]) {
-    const int words_at_once = rows > 1 && bits == 8 ? 1 : 2;
+    const int words_at_once = rows > 1 ? 1 : 2;
     int64_t quads = panel->group_size / 4;
     const float *bytes = (const float *)x.values + group * quads, *end = bytes + quads;
     const float *words = (const float *)panel->words + group * quads * (bits * NARROW_WIDTH / 8);
@@ -167,7 +167,7 @@ RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_row
             if (bits == 8)
                 sum = vf_fma(vf_byte_products_total(sums[j][2 * r + 1]), vf_set(16), sum);
             sum = vf_fma(zero, vf_set(facts->sum), sum);
-            totals[r][v + j] = vf_fma(sum, vf_mul(scale, vf_set(facts->step)), totals[r][v + j]);
+            totals[r][j] = vf_fma(sum, vf_mul(scale, vf_set(facts->step)), totals[r][j]);
         }
     }
 }
@@ -177,16 +177,19 @@ RN_CPU_INLINE void multiply_rounded(const rn_cpu_narrow_panel *source, rn_cpu_st
                                     float *out, int64_t out_stride, int rows, int bits) {
     const rn_cpu_narrow_panel panel = *source;
     const int vectors = rows > 1 ? 1 : RN_CPU_NARROW_VECTORS;
-    vf totals[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
-    EACH_OF(rows, r) EACH_HALF(v) totals[r][v] = vf_set(0);
-    block_cursor block = {0};
-    for (int64_t group = 0; group < panel.groups; group++) {
-        for (int64_t v = 0; v < RN_CPU_NARROW_VECTORS; v += vectors)
+    vf results[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
+    for (int64_t v = 0; v < RN_CPU_NARROW_VECTORS; v += vectors) {
+        vf totals[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
+        EACH_OF(rows, r) EACH_OF(vectors, j) totals[r][j] = vf_set(0);
+        block_cursor block = {0};
+        for (int64_t group = 0; group < panel.groups; group++) {
             add_group(&panel, x, group, block.at, v, vectors, rows, bits, totals);
-        next_group(&panel, &block);
+            next_group(&panel, &block);
+        }
+        EACH_OF(rows, r) EACH_OF(vectors, j) results[r][v + j] = totals[r][j];
     }
     for (int r = 0; r < rows; r++)
-        store_narrow_row(out + r * out_stride, panel.columns, totals[r][0], totals[r][1]);
+        store_narrow_row(out + r * out_stride, panel.columns, results[r][0], results[r][1]);
 }
 
 /* ---- One copy of the loops for each format ---- */

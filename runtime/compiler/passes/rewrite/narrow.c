@@ -215,8 +215,8 @@ bool rn_keep_weights_narrow(rn_rewriter *r) {
     found.inputs[RN_NARROW_X] = take_rows(r);
     rn_kernel_desc desc =
         rn_narrow_product(rn_shape_count(&p->batch) * p->m, p->n, p->k, found.format);
-    for (int i = 0; i < desc.input_count && !r->status; i++)
-        desc.constant_inputs |= (uint32_t)found.inputs[i]->is_constant << i;
+    for (int i = 0; i < desc.input_count; i++)
+        desc.constant_inputs |= (uint32_t)(found.inputs[i] && found.inputs[i]->is_constant) << i;
     return !r->status && rn_narrow_weights_are_constant(&desc) &&
            rn_replace_kernel(r, &desc, found.inputs);
 }
