@@ -17,10 +17,11 @@ import timeit
 from pathlib import Path
 from typing import Any, Callable
 
-import cases
-import inputs
 import numpy as np
 import ours
+
+import cases
+import inputs
 
 TARGETS = {"large": 1.5, "small": 1.0}  # of the peer's time
 TOLERANCES = {"f64": 1e-9, "f32": 2e-4, "f16": 2e-2, "bf16": 1e-1}

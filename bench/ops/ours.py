@@ -9,8 +9,9 @@ import itertools
 from ctypes import byref, c_char_p, c_int64, c_size_t, c_void_p
 from typing import Any
 
-import inputs
 import numpy as np
+
+import inputs
 from cases import Case
 
 DTYPES = ["", "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]

@@ -7,8 +7,9 @@ import importlib
 import re
 from typing import Any, Callable
 
-import inputs
 import numpy as np
+
+import inputs
 from cases import Case
 
 torch: Any = importlib.import_module("torch")

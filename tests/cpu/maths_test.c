@@ -25,7 +25,7 @@
     X(TAN, 4, F(tan)(x))                  \
     X(ASIN, 3, F(asin)(x))                \
     X(ACOS, 3, F(acos)(x))                \
-    X(ATAN, 2, F(atan)(x))                \
+    X(ATAN, 3, F(atan)(x))                \
     X(SINH, 3, F(sinh)(x))                \
     X(COSH, 2, F(cosh)(x))                \
     X(ASINH, 3, F(asinh)(x))              \

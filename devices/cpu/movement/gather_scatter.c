@@ -236,7 +236,7 @@ static rn_status prepare_scatter(rn_cpu_kernel *base, rn_constant *const *consta
     kernel->narrow = rn_cpu_cast_find(base->isa, RN_F32, updates.dtype);
     if (g->combine != RN_EW_STORE)
         kernel->combine =
-            rn_cpu_loop_find(base->isa, g->combine, kernel->is_half ? RN_F32 : updates.dtype);
+            rn_cpu_loop_find(base->isa, (int)g->combine, kernel->is_half ? RN_F32 : updates.dtype);
     if (g->combine == RN_EW_ADD && g->inner < SHORT_SLICE)
         kernel->add = adders[updates.dtype];
     kernel->bytes = (size_t)g->inner * rn_dtype_size(updates.dtype);

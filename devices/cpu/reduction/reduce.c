@@ -237,7 +237,7 @@ static void plan_pass(rn_cpu_kernel *kernel, rn_dtype from, int64_t length, pass
     p->to_size = rn_dtype_size(p->to);
     p->to_accumulator = rn_cpu_cast_find(p->isa, from, p->accumulator);
     p->from_accumulator = rn_cpu_cast_find(p->isa, p->accumulator, p->to);
-    p->combine = rn_cpu_loop_find(p->isa, p->opcode, p->accumulator);
+    p->combine = rn_cpu_loop_find(p->isa, (int)p->opcode, p->accumulator);
     p->to_f32 = rn_cpu_cast_find(p->isa, from, RN_F32);
     p->from_f64 = rn_cpu_cast_find(p->isa, RN_F64, p->to);
     p->task = choose_task(p);

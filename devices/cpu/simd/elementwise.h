@@ -32,7 +32,7 @@
 /* Stores the finite lanes of a partial function's result, and has the C library do the others. */
 static inline void NAME(store_and_mend)(rn_opcode opcode, real *out, const real *a, const real *b,
                                         int lanes, vreal result) {
-    rn_cpu_loop *library = rn_cpu_library_loop(opcode, PICK(RN_F32, RN_F64));
+    rn_cpu_loop *library = rn_cpu_library_loop((int)opcode, PICK(RN_F32, RN_F64));
     real results[WIDTH];
     V(store)(results, result);
     for (int i = 0; i < lanes; i++) {
