@@ -166,11 +166,21 @@ static void say_what_is_needed(const rn_report *unlimited) {
     }
 }
 
+/* Loops that overflow a GPU are not unrolled, so only a real run shows what falls back. For a large
+ * model it is better to show what was asked for, which does not fit. */
+static bool is_too_large_to_try(const rn_report *unlimited) {
+    enum { LARGEST_TRIED = 64 << 20 };
+    uint64_t bytes = 0;
+    for (size_t i = 0; unlimited && i < unlimited->device_count; i++)
+        bytes += unlimited->memory[i].peak_bytes;
+    return bytes > LARGEST_TRIED;
+}
+
 /* Once a GPU has been full, a second rehearsal finds out how large it should have been. */
 static rn_status rehearse_both(const rn_explaining *e, rn_report **out) {
     bool has_overflowed = false;
     rn_status status = rehearse(e, false, out, &has_overflowed);
-    if (status ? status != RN_OUT_OF_MEMORY : !*out || !has_overflowed)
+    if (status ? status != RN_OUT_OF_MEMORY : !has_overflowed)
         return status;
     char message[RN_MESSAGE_SIZE];
     snprintf(message, sizeof message, "%s", rn_error_message());
@@ -179,6 +189,10 @@ static rn_status rehearse_both(const rn_explaining *e, rn_report **out) {
     if (status) {
         rn_set_error("%s", message);
         say_what_is_needed(unlimited);
+    }
+    if (!status && !*out && is_too_large_to_try(unlimited)) {
+        *out = unlimited;
+        return RN_OK;
     }
     for (size_t i = RN_FIRST_GPU; *out && unlimited && i < unlimited->device_count; i++)
         (*out)->memory[i].needed_bytes = unlimited->memory[i].peak_bytes;

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
 from collections.abc import Callable
@@ -23,20 +22,42 @@ PROTOTYPE = {
     "chain100": {(1, "f32"): 36},
     "mlp": {(1, "f32"): 15, (256, "f32"): 44},
     "cnn": {(1, "f32"): 24, (256, "f32"): 66},
-    "resnet50": {(1, "f32"): 778, (1, "tf32"): 528, (1, "f16"): 339, (32, "f32"): 7819, (32, "tf32"): 2221, (32, "f16"): 1180},
+    "resnet50": {
+        (1, "f32"): 778,
+        (1, "tf32"): 528,
+        (1, "f16"): 339,
+        (32, "f32"): 7819,
+        (32, "tf32"): 2221,
+        (32, "f16"): 1180,
+    },
     "mobilenet2": {(1, "f32"): 302, (32, "f32"): 1331, (32, "f16"): 662},
-    "bert": {(1, "f32"): 1166, (1, "tf32"): 622, (1, "f16"): 422, (32, "f32"): 17434, (32, "tf32"): 4015, (32, "f16"): 1814},
+    "bert": {
+        (1, "f32"): 1166,
+        (1, "tf32"): 622,
+        (1, "f16"): 422,
+        (32, "f32"): 17434,
+        (32, "tf32"): 4015,
+        (32, "f16"): 1814,
+    },
     "decode": {(1, "f32"): 349, (1, "f16"): 272},
     "lstm": {(1, "f32"): 574, (64, "f32"): 2147},
 }
 # x @ x from host to host in release 0.1.0, on the card and on its host's 16 cores.
-SQUARES = {8: (25, 0.2), 128: (36, 16), 256: (65, 51), 512: (233, 909), 1024: (893, 1430), 2048: (3660, 10900)}
-# By bytes: the driver's upload and download of ordinary memory, and those of pinned memory.
+SQUARES = {
+    8: (25, 0.2),
+    128: (36, 16),
+    256: (65, 51),
+    512: (233, 909),
+    1024: (893, 1430),
+    2048: (3660, 10900),
+}
+# By bytes: the driver's upload and download of ordinary memory, and those of pinned memory. The
+# largest upload of ordinary memory is that by four threads, as runnel makes it.
 COPIES = {
     1 << 16: (14.7, 13.5, 9.0, 7.7),
     1 << 20: (78.5, 96.0, 27.3, 26.2),
     1 << 24: (1106.8, 968.1, 326.5, 310.2),
-    1 << 28: (17803.5, 14557.0, 5063.3, 4873.0),  # this upload is staged by four threads, as ours is
+    1 << 28: (17803.5, 14557.0, 5063.3, 4873.0),
 }
 
 
@@ -53,13 +74,14 @@ class Calibration(ProgramTest):
         busy: float = sum(node["seconds"] for node in plan["nodes"])
         return 1e6 * (plan["totals"]["seconds"] if whole else busy)
 
-    def judge(self, ratios: dict[str, float], least_share: float = 1, worst: float = FACTOR) -> None:
+    def judge(
+        self, ratios: dict[str, float], least_share: float = 1, worst: float = FACTOR
+    ) -> None:
         """That share must be within FACTOR, and all within `worst`."""
         misses = {name: r for name, r in ratios.items() if max(r, 1 / r) > FACTOR}
         if os.environ.get("CALIBRATION"):
-            spread = math.exp(math.sqrt(sum(math.log(r) ** 2 for r in ratios.values()) / len(ratios)))
             print(f"\n{self.id()}: {len(ratios) - len(misses)} of {len(ratios)} within {FACTOR}")
-            print(f"  from {min(ratios.values()):.2f} to {max(ratios.values()):.2f}, rms {spread:.2f}")
+            print(f"  from {min(ratios.values()):.2f} to {max(ratios.values()):.2f}")
             for name, ratio in ratios.items():
                 print(f"  {ratio:5.2f} {'*' if name in misses else ' '} {name}")
         self.assertLessEqual(len(misses), (1 - least_share) * len(ratios), misses)
@@ -84,6 +106,21 @@ class Headlines(Calibration):
         for n, (on_card, on_host) in SQUARES.items():
             y = self.place(SQUARE, "f32", f"--dim=n={n}", "--placement=cost")["nodes"][1]
             self.assertEqual("GPU" in y["device"], on_card < on_host, y["reason"])
+
+    def test_cost_placement_of_networks(self) -> None:
+        """On the host's 16 cores these took 3 to 38 times the prototype's time, but the last a tenth
+        of any GPU's time from host to host."""
+        faster = [(partial(NETWORKS[name], 256), True) for name in ("mlp", "cnn")]
+        for name in "resnet50", "mobilenet2", "bert", "decode", "lstm":
+            faster.append((partial(NETWORKS[name], 1), True))
+        gate = formula("sigmoid({0}) * tanh({1}) + relu({0}) * {1}", (2048, 2048), (2048, 2048))
+        for build, is_on_gpu in [*faster, (gate, False)]:
+            m = Model("f32")
+            plan = self.place(m.save(self.folder, build(m)), "f32", "--placement=cost")
+            seconds = {"CPU": 0.0, "GPU": 0.0}
+            for node in plan["nodes"]:
+                seconds[node["device"].split(":")[1]] += node["seconds"]
+            self.assertEqual(seconds["GPU"] > seconds["CPU"], is_on_gpu, build)
 
     def test_copies(self) -> None:
         """Each was timed with the wait after it."""
@@ -147,7 +184,9 @@ OPS: dict[str, Callable[[Model], str]] = {
     "softmax 128": formula("softmax({})", (524288, 128)),
     "softmax 8192": formula("softmax({})", BIG),
     "layer norm 768": formula("layer_norm({}, {}, {})", ROWS, (768,), (768,)),
-    "layer norm 768 about 1e5, against f64": formula("layer_norm({0}, {1}, {1})", (4096, 768), (768,)),
+    "layer norm 768 about 1e5, against f64": formula(
+        "layer_norm({0}, {1}, {1})", (4096, 768), (768,)
+    ),
     "max pool": lambda m: windowed(m, "max_pool"),
     "depthwise and bias": lambda m: m.conv(m.input(64, 56, 56, 128), (3, 128, 0)),
 }
@@ -172,7 +211,7 @@ PEER_OPS: dict[str, Callable[[Model], str]] = {
 
 
 class RawResults(Calibration):
-    """Every other measurement. The rows of ResNet-50 are those that the constants were fitted to."""
+    """Every other measurement. docs/simulated-gpus.md says which of them were fitted."""
 
     def lines(self, name: str) -> list[str]:
         path = Path(os.environ.get("RUNNEL_SHARED", "")) / "gpu" / "h100" / name
@@ -237,7 +276,11 @@ class RawResults(Calibration):
             sizes = [int(n) for n in re.findall(r"\d+", trial.get("name", ""))]
             if "3 f16" in trial:
                 m, n, k = sizes
-                for key, mode, depth in ("f32", "f32", k), ("tf32", "tf32", k), ("3 f16", "f16", 3 * k):
+                for key, mode, depth in (
+                    ("f32", "f32", k),
+                    ("tf32", "tf32", k),
+                    ("3 f16", "f16", 3 * k),
+                ):
                     modelled = self.microseconds(mode, formula("{} @ {}", (m, depth), (depth, n)))
                     ratios[f"{trial['name']} {key}"] = modelled / trial[key][0]
             elif trial.get("name", "").startswith("one row"):

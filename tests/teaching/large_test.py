@@ -19,7 +19,7 @@ LLAMA = str(EXAMPLES / "placement" / "13_large.rnl")
 LLAMA_WEIGHTS = 2 * 32000 * 4096 + 32 * (4 * 4096**2 + 3 * 4096 * 11008 + 2 * 4096) + 4096
 
 
-def limit() -> None:
+def confine() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
 
 
@@ -38,7 +38,7 @@ class Large(ProgramTest):
             [str(program), "place", model, "--json", "--threads=1", "--blas=builtin", *flags],
             cwd=self.folder,
             env={k: v for k, v in os.environ.items() if not k.startswith("RUNNEL_")},
-            preexec_fn=None if is_sanitized else limit,
+            preexec_fn=None if is_sanitized else confine,
             capture_output=True,
             timeout=120,
             check=False,
@@ -108,6 +108,17 @@ class Large(ProgramTest):
         )[1]
         self.assertGreaterEqual(gpu["variables"], 4 * GIB)
         self.assertEqual(gpu["fetches"], 6 * 32768 * 4)
+
+    def test_a_loop_that_is_unrolled_whether_or_not_it_fits(self) -> None:
+        source = (
+            "input x: f32[1, 32768]; var w = random_normal([32768, 32768])\n"
+            "def more(i, h) { return i < 3 }; def step(i, h) { return i + 1, tanh(h @ w) }\n"
+            "_, y = while_loop(more, step, [0, x]); output y"
+        )
+        for limit, fits in ("8G", True), ("2G", False):
+            gpu = self.written(source, f"--gpu-memory-limit={limit}")[1]
+            self.assertEqual(gpu["fits"], fits)
+            self.assertGreater(gpu["needed_bytes"], 4 * GIB)
 
     def test_weights_on_disk_and_what_is_folded_from_them(self) -> None:
         m = Model("f16")

@@ -48,8 +48,11 @@ class Model:
         header, end = {}, 0
         for index, shape in enumerate(self.shapes, 1):
             start, end = end, end + math.prod(shape) * int(self.dtype[1:]) // 8
-            offsets = [start, end]
-            header[f"w{index}"] = dict(dtype=self.dtype.upper(), shape=shape, data_offsets=offsets)
+            header[f"w{index}"] = {
+                "dtype": self.dtype.upper(),
+                "shape": shape,
+                "data_offsets": [start, end],
+            }
         text = json.dumps(header).encode()
         text += b" " * (-len(text) % 8)
         with (folder / "weights.safetensors").open("wb") as file:
@@ -92,7 +95,8 @@ def resnet50(batch: int, m: Model) -> str:
             stride = 2 if block == 0 and width > 64 else 1
             shortcut = x if block else m.conv(x, (1, channels, 4 * width), stride)
             x = m.conv(m.conv(x, (1, channels, width), then=RELU), (3, width, width), stride, RELU)
-            x, channels = m.conv(x, (1, width, 4 * width), then=f"relu({{}} + {shortcut})"), 4 * width
+            channels = 4 * width
+            x = m.conv(x, (1, width, channels), then=f"relu({{}} + {shortcut})")
     return m.dense(f"reduce_mean({x}, axis=[1, 2])", channels, 1000)
 
 
@@ -104,7 +108,8 @@ def mobilenet2(batch: int, m: Model) -> str:
             wide = channels if outputs == 16 else 6 * channels
             h = x if wide == channels else m.conv(x, (1, channels, wide), then=RELU6)
             h = m.conv(h, (3, wide, 0), 1 if block else stride, RELU6)
-            x, channels = m.conv(h, (1, wide, outputs), then=f"{{}} + {x}" if block else "{}"), outputs
+            x = m.conv(h, (1, wide, outputs), then=f"{{}} + {x}" if block else "{}")
+            channels = outputs
     x = m.conv(x, (1, channels, 1280), then=RELU6)
     return m.dense(f"reduce_mean({x}, axis=[1, 2])", 1280, 1000)
 
@@ -121,7 +126,9 @@ def transformer(m: Model, batch: int, tokens: int, width: int = 768, depth: int 
     for layer in range(depth):
         q, k, v = (m.dense(x, width, width, in_heads) for _ in range(3))
         if past:
-            k, v = (f"concat([{past}[{layer}, {i}], {new}], axis=2)" for i, new in enumerate((k, v)))
+            k, v = (
+                f"concat([{past}[{layer}, {i}], {new}], axis=2)" for i, new in enumerate((k, v))
+            )
         mixed = f"reshape(transpose(attention({q}, {k}, {v}), [0, 2, 1, 3]), shape({x}))"
         x = m.dense(mixed, width, width, normed(x))
         x = m.dense(m.dense(x, width, 4 * width, "gelu({})"), 4 * width, width, normed(x))
