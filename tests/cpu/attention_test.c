@@ -52,8 +52,8 @@ static void pose(kernel_case *c, uint64_t seed) {
     a->batch = (rn_shape){1, {case_between(c, 1, 2)}};
     a->key_heads = case_between(c, 1, 2);
     a->heads = a->key_heads * case_extent(c, 3);
-    a->queries = case_extent(c, is_long ? 8 : 80);
-    a->keys = form.appends + (is_long ? case_between(c, 300, 700) : case_extent(c, 200));
+    a->queries = case_extent(c, is_long ? 6 : 80);
+    a->keys = form.appends + (is_long ? case_between(c, 300, 1800) : case_extent(c, 200));
     a->appended = form.appends ? case_extent(c, a->keys - 1) : 0;
     case_add_attention(c, &form);
     for (int i = RN_FIRST_MASK; i < rn_attention_first_weight_mask(&c->desc); i++)

@@ -9,6 +9,18 @@ prints $'5\n0\n11\n0' hello
 mentions 'chances: 0.0900 0.2447 0.6652' build_graph
 has "$out" 'scores   matmul    /device:CPU:0'
 
+# Each token is the sum of those before it, which only the cache can tell.
+cat >sums.rnl <<'END'
+const file = ""
+input tokens: i32[n]; input start: i32[]
+var cache = zeros([8], i32)
+places = (start + range(shape(tokens)[0]))[:, none]
+next = reduce_sum(assign(cache, tensor_scatter_nd_update(cache, places, tokens)), 0, true)
+END
+prints $'5\n10\n20' generate sums.rnl unused 3 2 3
+fails 1 'out of range' generate sums.rnl unused 9 2 3
+fails 2 'usage' generate sums.rnl
+
 mentions '6 of 6 correct' classify
 has "$out" 'ankle boot (labelled ankle boot)'
 has "$out" '%%%'

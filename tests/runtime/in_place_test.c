@@ -175,6 +175,8 @@ static void a_dense_update_of_a_few_rows_touches_only_those(void **state) {
                         true);
     check_sparse_update("f32", "assign(table, table * 0.5 - gradients(loss, table))", false);
     check_sparse_update("f32", "assign(table, gradients(loss, table) - table)", false);
+    check_sparse_update("f32", "assign_add(table, unsorted_segment_sum(rows, at - 1, 1024))",
+                        false);
     check_sparse_update("f32", "sgd(loss, momentum=0.9)", false);
 }
 

@@ -12,7 +12,9 @@ typedef rn_cpu_attention_tile tile;
 
 /* With fewer tiles than half of this, their keys are cut into chunks, as in flash-decoding. That
  * depends on the shapes alone, so that the number of threads changes no bit of the result. */
-enum { WANTED_ITEMS = 64, LEAST_CHUNK = 2 * RN_CPU_ATTENTION_KEYS };
+enum { WANTED_ITEMS = 64 };
+/* In blocks. Across the rows, each chunk transposes the queries and the sums again. */
+enum { LEAST_CHUNK_BY_ROW = 2, LEAST_CHUNK_ACROSS = 8 };
 
 /* On a Zen 3, a row by itself costs a tenth of what a vector of them does. */
 enum { LEAST_ROWS_ACROSS = 10 };
@@ -227,7 +229,9 @@ static void divide_work(rn_cpu_attention *kernel) {
     kernel->tiles_in_head = rn_cpu_divide_up(kernel->rows, kernel->tile_rows);
     const int64_t heads = rn_shape_count(&kernel->layout.heads.shape);
     const int64_t tiles = heads * kernel->tiles_in_head;
-    const int64_t chunks = RN_MAX(RN_MIN(WANTED_ITEMS / tiles, a->keys / LEAST_CHUNK), 1);
+    const int64_t least =
+        RN_CPU_ATTENTION_KEYS * (kernel->goes_by_row ? LEAST_CHUNK_BY_ROW : LEAST_CHUNK_ACROSS);
+    const int64_t chunks = RN_MAX(RN_MIN(WANTED_ITEMS / tiles, a->keys / least), 1);
     kernel->chunk_keys = rn_cpu_round_up(rn_cpu_divide_up(a->keys, chunks), RN_CPU_ATTENTION_KEYS);
     kernel->chunks = rn_cpu_divide_up(a->keys, kernel->chunk_keys);
     const double products = (double)heads * (double)rn_cpu_round_up(kernel->rows, unit) *

@@ -37,11 +37,12 @@ static bool is_chosen(const ordering *o, const rn_step *step) {
 
 /* ---- Choosing ---- */
 
-/* What a scatter on that device made the buffer from, or NULL. */
+/* What a scatter on that device made the buffer from, or NULL. No gather can skip an index. */
 static rn_buffer *base_of(const rn_buffer *buffer, int device) {
     const rn_step *step = buffer->producer;
     bool scatters = rn_step_is_live_kernel(step) && step->desc.family == RN_SCATTER &&
-                    step->desc.input_count > BASE && step->device == device;
+                    step->desc.input_count > BASE && step->device == device &&
+                    !step->desc.gather.skips_negative;
     return scatters ? step->operands[BASE] : NULL;
 }
 

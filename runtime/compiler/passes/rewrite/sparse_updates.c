@@ -38,7 +38,7 @@ static content content_of_input(const rn_rewriter *r, int input) {
     const rn_step *scatter = rn_producer_nearby(r, buffer, RN_SCATTER);
     bool is_sum =
         scatter && scatter->desc.input_count == 2 && scatter->desc.gather.combine == RN_EW_ADD;
-    return is_sum && buffer->readers == 1 ? ZERO : ANYTHING;
+    return is_sum && !scatter->desc.gather.skips_negative && buffer->readers == 1 ? ZERO : ANYTHING;
 }
 
 /* A scalar is taken to be finite, so a rate of NaN spoils only the rows that it is for. */
