@@ -12,19 +12,27 @@ import runnel
 
 from sources import MODELS, Model
 
-TOLERANCE = 1e-4  # of the largest expected value
-
 
 def error_of(got: Any, expected: Any) -> float:
     if got.shape != expected.shape or got.dtype != expected.dtype:
         raise RuntimeError(f"got {got.dtype}{got.shape}, not {expected.dtype}{expected.shape}")
+    if not expected.size:
+        return 0
     return float(np.abs(got - expected).max() / np.abs(expected).max())
 
 
 def check(model: Model, path: Path) -> bool:
     peer = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     names = [output.name for output in peer.get_outputs()]
-    runs = [(feeds, peer.run(names, feeds)) for feeds in model.runs()]
+    runs = []
+    for feeds in model.runs():
+        # ONNX Runtime's optimiser turns inputs of i64 into i32.
+        narrowed = [given.name for given in peer.get_inputs() if given.type == "tensor(int32)"]
+        feeds.update({name: feeds[name].astype(np.int32) for name in narrowed})
+        expected = peer.run(names, feeds)
+        if model.shared:
+            feeds[model.shared] = expected[names.index(model.shared)]
+        runs.append((feeds, expected))
     errors: list[float] = []
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         converted = Path(folder) / "model.rnl"
@@ -35,7 +43,7 @@ def check(model: Model, path: Path) -> bool:
                 for feeds, expected in runs:
                     errors += map(error_of, session.run(names, feeds), expected)
     worst = float(np.max(errors))
-    passed = worst <= TOLERANCE
+    passed = worst <= model.tolerance
     print(f"{'ok' if passed else 'FAILED':6} {model.name:24} {len(runs)} runs, error {worst:.1e}")
     return passed
 

@@ -28,6 +28,9 @@ static const struct {
      "bernoulli training_dropout. training_dropout_default training_dropout_mask"},
     {DIFFERS, "older releases feed `like` in another shape than they declare",
      "castlike_FLOAT_to_BFLOAT16 castlike_BFLOAT16_to_FLOAT"},
+    {DIFFERS, "a cast out of range is undefined: 1.24 expects 0, and 1.22 the lowest bits",
+     "FLOAT_to_INT4 FLOAT_to_UINT4 FLOAT_to_INT2 FLOAT_to_UINT2 "
+     "FLOAT16_to_INT4 FLOAT16_to_UINT4 FLOAT16_to_INT2 FLOAT16_to_UINT2"},
     {DIFFERS, "runnel aligns the corners of the rounded size, as ONNX Runtime does",
      "downsample_scales_linear_align_corners downsample_scales_cubic_align_corners"},
     {DIFFERS, "runnel takes the indices as places in the output, as ONNX Runtime does",
@@ -116,14 +119,12 @@ static void run_suite(const char *suite) {
     rn_names tests = {0};
     const char *folder = rn_path_join(&arena, data ? data : DEBIAN_DATA, suite);
     assert_ok(rn_folder_names(&arena, folder, &tests));
-    size_t passed = 0, excepted = 0, failed = 0;
+    size_t counts[DIFFERS + 1] = {0}, failed = 0;
     for (size_t i = 0; i < tests.count; i++) {
         outcome got = outcome_of(rn_path_join(&arena, folder, tests.items[i]));
         int exception = exception_for(tests.items[i]);
-        if (got == PASSES)
-            passed++;
-        else if (exception >= 0 && got == exceptions[exception].outcome)
-            excepted++;
+        if (got == PASSES || (exception >= 0 && got == exceptions[exception].outcome))
+            counts[got]++;
         else if (++failed)
             fprintf(stderr, "%s: %s\n", tests.items[i], rn_error_message());
     }
@@ -131,8 +132,8 @@ static void run_suite(const char *suite) {
     rn_arena_release(&arena);
     if (!tests.count)
         skip_because("ONNX's suite is not installed (Debian: libonnx-testdata)");
-    fprintf(stderr, "%s: %zu pass, %zu are listed exceptions, %zu fail\n", suite, passed, excepted,
-            failed);
+    fprintf(stderr, "%s: %zu pass, %zu are out of scope, %zu are known to differ, %zu fail\n",
+            suite, counts[PASSES], counts[IS_REFUSED], counts[DIFFERS], failed);
     assert_int_equal(failed, 0);
 }
 

@@ -332,9 +332,18 @@ static void a_negative_mean_has_the_phase_pi(void **state) {
           "x=[[-1.0, -2, 0, 0]]", "[[[[-1, 1], [1, 0]], [[0, 0], [0, 0]]]]");
 }
 
+static void the_hamming_window_changed_in_opset_29(void **state) {
+    (void)state;
+    check(17, node("HammingWindow", "n", "y", NOTHING), "n=2", "[0.08695652, 1]");
+    check(29, node("HammingWindow", "n", "y", NOTHING), "n=2", "[0.08, 1]");
+    check(29, node("HammingWindow", "n", "y", float_attribute("beta", 0.04F)), "n=2",
+          "[0.5, 0.58]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_negative_mean_has_the_phase_pi),
+        cmocka_unit_test(the_hamming_window_changed_in_opset_29),
         cmocka_unit_test(old_opsets_keep_their_meanings),
         cmocka_unit_test(numbers_may_come_with_the_run),
         cmocka_unit_test(windows_at_the_edge),

@@ -13,13 +13,15 @@ from pathlib import Path
 import record_attention
 import record_fusions
 import record_narrow
+import record_quantized
 import record_sequences
 from record_case import Case, onnx
 
 
 def named_cases() -> Iterator[tuple[str, Case]]:
     counts: Counter[str] = Counter()
-    for module in (record_attention, record_fusions, record_sequences, record_narrow):
+    modules = record_attention, record_fusions, record_sequences, record_narrow, record_quantized
+    for module in modules:
         for case in module.cases():
             counts[case.name] += 1
             yield f"{case.name}-{counts[case.name]}", case
