@@ -32,7 +32,7 @@ static void synonyms_are_found_and_documented(void **state) {
     assert_null(rn_op_find("compact"));
     assert_null(rn_op_find(""));
     rn_guess guess = {.typo = "swihs"};
-    rn_op_offer_names(&guess);
+    rn_op_offer_names(NULL, &guess);
     assert_string_equal(guess.best, "swish");
 }
 
