@@ -1,6 +1,6 @@
 /* The part of TensorFlow's C API that loads and runs models, on runnel. Its names, numbers and
  * layouts are those of libtensorflow 2.19, so a program may be compiled with either header and run
- * with either library. docs/tensorflow.md says what differs. */
+ * with either library. docs/models.md says what differs. */
 #ifndef RN_BINDINGS_TENSORFLOW_C_API_H
 #define RN_BINDINGS_TENSORFLOW_C_API_H
 
