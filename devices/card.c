@@ -1,5 +1,5 @@
 /* The built-in cards, and the reader of a card's file, which has lines of `key = value`.
- * docs/simulated-gpus.md has the keys, and the sources of the figures. */
+ * docs/placement.md has the keys, and the sources of the figures. */
 #include "devices/card.h"
 
 #include <math.h>

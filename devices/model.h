@@ -1,6 +1,6 @@
 /* A model of how long work takes on a device: a roofline with latencies, calibrated on an H100. It
  * serves simulated GPUs, cost placement and the timelines of runs that are only planned.
- * docs/simulated-gpus.md has the figures, and how well they predict. */
+ * docs/placement.md has the figures, and how well they predict. */
 #ifndef RN_DEVICES_MODEL_H
 #define RN_DEVICES_MODEL_H
 

@@ -82,7 +82,7 @@ def make_course() -> dict[str, Any]:
     exercises = json.loads(read(EXAMPLES / "exercises.json"))
     if [found["file"] for found in lessons] != [exercise["file"] for exercise in exercises]:
         sys.exit("error: exercises.json does not list the files of the course's lessons, in order")
-    manual = read(ROOT / "docs" / "simulated-gpus.md").partition("## The cards")[2]
+    manual = read(ROOT / "docs" / "placement.md").partition("## The cards")[2]
     cards = re.findall(r"^\| `(\w+)` \| ([^|]+) \|", manual.partition("\n#")[0], re.MULTILINE)
     return {
         "lessons": [*map(make_lesson, lessons, exercises), OWN_GRAPH],

@@ -5,9 +5,12 @@ set(python ${Python3_EXECUTABLE} -B)
 runnel_command_test(checker
   ${python} ${CMAKE_CURRENT_SOURCE_DIR}/check_page_test.py ${PROJECT_BINARY_DIR})
 
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB pages CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/*.md
+  ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/internals/*.md)
 foreach(page ${pages})
-  get_filename_component(name ${page} NAME_WE)
+  string(REGEX REPLACE "^docs/|\\.md$" "" name ${page})
+  string(REPLACE "/" "_" name ${name})
   runnel_command_test(${name}
-    ${python} ${CMAKE_CURRENT_SOURCE_DIR}/check_page.py ${PROJECT_BINARY_DIR} ${page})
+    ${python} ${CMAKE_CURRENT_SOURCE_DIR}/check_page.py ${PROJECT_BINARY_DIR}
+    ${PROJECT_SOURCE_DIR}/${page})
 endforeach()

@@ -211,7 +211,7 @@ PEER_OPS: dict[str, Callable[[Model], str]] = {
 
 
 class RawResults(Calibration):
-    """Every other measurement. docs/simulated-gpus.md says which of them were fitted."""
+    """Every other measurement. docs/placement.md says which of them were fitted."""
 
     def lines(self, name: str) -> list[str]:
         path = Path(os.environ.get("RUNNEL_SHARED", "")) / "gpu" / "h100" / name
