@@ -79,7 +79,9 @@ def main() -> None:
     # PyTorch's threads spin after its calls, so it goes last.
     ours = [time_runnel(c, sys.argv[1], threads) for c in CASES]
     torch.set_num_threads(threads)
-    print("| Case | Heads of queries, of keys, and their size | runnel | PyTorch |\n|---|---|---|---|")
+    print(
+        "| Case | Heads of queries, of keys, and their size | runnel | PyTorch |\n|---|---|---|---|"
+    )
     for c, time in zip(CASES, ours):
         heads = f"{c.heads}, {c.key_heads}, {c.size}"
         print(f"| {c.name} | {heads} | {time:,.0f} | {time_torch(c):,.0f} |")

@@ -11,7 +11,7 @@
 
 typedef struct rn_custom_entry {
     rn_custom_op op;
-    rn_signature signature;
+    rn_custom_signature signature;
     rn_source gradient_source;
     const rn_expr *gradients[RN_MAX_PARAMS];    /* of each parameter, or NULL */
     const char *gradient_names[RN_MAX_OUTPUTS]; /* "dy" for the result y */
@@ -32,7 +32,7 @@ static rn_term value_or_none(const rn_value *value) {
 
 static const rn_value *differentiate(rn_builder *b, const rn_grad *g) {
     const entry *e = (const entry *)g->call->op;
-    const rn_signature *signature = &e->signature;
+    const rn_custom_signature *signature = &e->signature;
     if (!e->gradients[g->param]) {
         rn_builder_check(b, rn_refuse_gradient(g->call->op, &signature->params[g->param]));
         return NULL;
@@ -109,7 +109,7 @@ void rn_custom_ops_free(rn_custom_ops *ops) {
 
 static rn_status read_signature(entry *e, rn_arena *arena, const char *text) {
     rn_source source;
-    rn_signature *signature = &e->signature;
+    rn_custom_signature *signature = &e->signature;
     RN_TRY(rn_source_decode(arena, "<signature>", (const uint8_t *)text, strlen(text), &source));
     RN_TRY(rn_parse_signature(&source, arena, signature));
     rn_op_def *def = &e->op.def;
@@ -177,7 +177,7 @@ void rn_custom_offer_names(rn_custom_list list, rn_guess *guess) {
 }
 
 int rn_custom_result_index(const rn_op_def *op, const char *name) {
-    const rn_signature *signature = &((const entry *)op)->signature;
+    const rn_custom_signature *signature = &((const entry *)op)->signature;
     for (int i = 0; i < signature->result_count; i++)
         if (signature->result_count == 1 || !strcmp(signature->results[i], name))
             return i;

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
+CONDITIONAL = re.compile(r"^#(?:if|elif|else|endif).*", re.M)
 DESIGNATOR = re.compile(r"\.[A-Za-z_]")
 TOKEN = re.compile(r"\.?\w+|[^\s\\]")
 TYPE_DEFINITION = re.compile(
@@ -43,13 +44,14 @@ class Bracket:
 
 
 def code_of(path: Path) -> str:
-    """The file without its comments and the insides of its literals, with every offset kept."""
+    """The file without its comments, #ifs and the insides of its literals. Offsets are kept."""
 
     def blank(found: re.Match[str]) -> str:
         spaces = re.sub(r"[^\n]", " ", found[0])
         return spaces if found[0].startswith("/") else "0" + spaces[1:]
 
-    return COMMENT_OR_LITERAL.sub(blank, path.read_text(encoding="utf-8"))
+    code = COMMENT_OR_LITERAL.sub(blank, path.read_text(encoding="utf-8"))
+    return CONDITIONAL.sub(lambda found: " " * len(found[0]), code)
 
 
 @cache

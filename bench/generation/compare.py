@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from tokenizers import Tokenizer
+
 import gguf_model
 import models
-import numpy as np
 from engines import PROMPT
-from tokenizers import Tokenizer
 
 Figures = dict[str, float]
 HERE = Path(__file__).parent
@@ -71,7 +72,14 @@ class Bench:
 
     def run(self, engine: str, model: Path) -> Figures:
         """Gives no figures if a peer cannot run the file."""
-        words = [engine, model, self.tokens, self.logits, self.options.threads, self.options.library]
+        words = [
+            engine,
+            model,
+            self.tokens,
+            self.logits,
+            self.options.threads,
+            self.options.library,
+        ]
         done = subprocess.run(
             [sys.executable, HERE / "engines.py", *map(str, words)],
             check=engine == "runnel",

@@ -1,7 +1,7 @@
 """Writes a language model of Llama's design as an ONNX decoder with a cache of keys and values.
 
-There are two spellings, as on model hubs. The plain one has only standard ops. The fused one has the
-com.microsoft ops that ONNX Runtime's model builder writes, and is the one that it runs fastest.
+There are two spellings, as on model hubs. The plain one has only standard ops. The fused one has
+the com.microsoft ops that ONNX Runtime's model builder writes, and is the one that it runs fastest.
 """
 
 import json
@@ -167,6 +167,8 @@ class Decoder:
                 past, total = (["batch", self.key_heads, n, self.size] for n in ("past", "total"))
                 inputs.append(declare(f"past_key_values.{layer}.{kind}", real, past))
                 outputs.append(declare(f"present.{layer}.{kind}", real, total))
-        graph = helper.make_graph(self.nodes, "decoder", inputs, outputs, [*self.constants.values()])
+        graph = helper.make_graph(
+            self.nodes, "decoder", inputs, outputs, [*self.constants.values()]
+        )
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)

@@ -71,8 +71,8 @@ class Runnel:
         self.fetches = (Named * len(fetches))(*(Named(name.encode()) for name in fetches))
         for i in range(len(past)):
             self.feeds[i].tensor = self.wrap(EMPTY)
-        self.past = np.frombuffer(self.feeds, np.uintp)[1::2][: len(past)]
-        self.present = np.frombuffer(self.fetches, np.uintp)[3::2]
+        self.past = np.frombuffer(memoryview(self.feeds), np.uintp)[1::2][: len(past)]
+        self.present = np.frombuffer(memoryview(self.fetches), np.uintp)[3::2]
 
     def call(self, name: str, *arguments: Any) -> None:
         if self.library[f"rn_{name}"](*arguments):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+
 from decoder import POSITIONS, read_weights
 
 

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 import onnx
-from decoder import Decoder
 from huggingface_hub import snapshot_download
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from decoder import Decoder
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

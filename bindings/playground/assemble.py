@@ -28,7 +28,7 @@ LESSON = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 
-OWN_GRAPH = {
+OWN_GRAPH: dict[str, object] = {
     "id": "own",
     "title": "Your own graph",
     "start": {"source": (HERE / "own.rnl").read_text("utf-8"), "flags": "--sim-gpus h100"},

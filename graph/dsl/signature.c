@@ -103,8 +103,8 @@ static rn_status read_parameter(rn_parser *p, rn_param *param) {
                        : RN_OK;
 }
 
-static rn_status check_new(const rn_parser *p, rn_location location, const rn_signature *signature,
-                           const char *name) {
+static rn_status check_new(const rn_parser *p, rn_location location,
+                           const rn_custom_signature *signature, const char *name) {
     int uses = 0;
     for (const rn_param *param = signature->params; param->name; param++)
         uses += !strcmp(param->name, name);
@@ -113,7 +113,7 @@ static rn_status check_new(const rn_parser *p, rn_location location, const rn_si
     return uses == 1 ? RN_OK : rn_syntax_error(p, location, "the name '%s' is used twice", name);
 }
 
-static rn_status read_parameters(rn_parser *p, rn_signature *out) {
+static rn_status read_parameters(rn_parser *p, rn_custom_signature *out) {
     rn_location opened = p->token.location;
     RN_TRY(rn_parser_expect(p, "("));
     bool has_more = true;
@@ -130,7 +130,7 @@ static rn_status read_parameters(rn_parser *p, rn_signature *out) {
     return rn_parser_close(p, ")", opened);
 }
 
-static rn_status read_results(rn_parser *p, rn_signature *out) {
+static rn_status read_results(rn_parser *p, rn_custom_signature *out) {
     bool has_more = false, has_type = false;
     RN_TRY(accept(p, "->", &has_more));
     while (has_more) {
@@ -150,8 +150,8 @@ static rn_status read_results(rn_parser *p, rn_signature *out) {
     return RN_OK;
 }
 
-rn_status rn_parse_signature(const rn_source *source, rn_arena *arena, rn_signature *out) {
-    *out = (rn_signature){0};
+rn_status rn_parse_signature(const rn_source *source, rn_arena *arena, rn_custom_signature *out) {
+    *out = (rn_custom_signature){0};
     rn_parser p;
     RN_TRY(rn_parser_start(&p, source, arena));
     RN_TRY(read_plain_name(&p, &out->name));

@@ -5,15 +5,15 @@
 #include "graph/dsl/source.h"
 #include "ops/op.h"
 
-typedef struct rn_signature {
+typedef struct rn_custom_signature {
     const char *name;
     rn_param params[RN_MAX_PARAMS + 1];
     const char *results[RN_MAX_OUTPUTS];
     rn_dtype result_dtypes[RN_MAX_OUTPUTS];
     int result_count;
-} rn_signature;
+} rn_custom_signature;
 
 /* Its strings are put in `arena`. */
-rn_status rn_parse_signature(const rn_source *source, rn_arena *arena, rn_signature *out);
+rn_status rn_parse_signature(const rn_source *source, rn_arena *arena, rn_custom_signature *out);
 
 #endif

@@ -1,7 +1,7 @@
 """Writes the models of recorded/, with what ONNX Runtime gives for them.
 
-Run it with a Python that has onnx and onnxruntime 1.32. A model carries its own feeds and results, as
-initialisers that no node reads: "feed:x" and "expected:y".
+Run it with a Python that has onnx and onnxruntime 1.32. A model carries its own feeds and results,
+as initialisers that no node reads: "feed:x" and "expected:y".
 """
 
 from __future__ import annotations

@@ -51,8 +51,12 @@ def grouped_cases() -> Iterator[Case]:
     heads_of: dict[str, Any] = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
     yield contrib("GroupQueryAttention", *inputs, defined=[normed.results()["y"]], **heads_of)
     # What it gives for padding is unspecified, so the second query is cut off.
-    padded = grouped(2, 4, [3, 1], *tables, *[None] * 7, i32([1, 1]), do_rotary=1, outputs="all k v")
-    padded.nodes += program("", "zero = Constant<value_int = 0>() y = Gather<axis = 1>(all, zero)").nodes
+    padded = grouped(
+        2, 4, [3, 1], *tables, *[None] * 7, i32([1, 1]), do_rotary=1, outputs="all k v"
+    )
+    padded.nodes += program(
+        "", "zero = Constant<value_int = 0>() y = Gather<axis = 1>(all, zero)"
+    ).nodes
     padded.outputs = ["y"]
     yield padded
 
@@ -67,7 +71,9 @@ def rotary_cases() -> Iterator[Case]:
 
     several = floats(1, 2, 24), i64([[[0, 1]], [[5, 3]], [[2, 4]]]), floats(6, 6), floats(6, 6)
     yield contrib("MRotaryEmbedding", *several, num_heads=2, mrope_section=[1, 2, 3], scale=0.5)
-    yield contrib("MRotaryEmbedding", *several, num_heads=2, mrope_section=[3, 2, 1], mrope_layout=1)
+    yield contrib(
+        "MRotaryEmbedding", *several, num_heads=2, mrope_section=[3, 2, 1], mrope_layout=1
+    )
 
     angles, (q, q_turned, k, k_turned) = floats(1, 3, 4), floats(4, 1, 2, 3, 4)
     cos, sin = np.cos(angles), np.sin(angles)

@@ -42,7 +42,9 @@ class Case:
         make = onnx.helper
         inputs = [
             make.make_tensor_value_info(
-                name, make.np_dtype_to_tensor_dtype(x.dtype), x.shape if has_sizes else [None] * x.ndim
+                name,
+                make.np_dtype_to_tensor_dtype(x.dtype),
+                x.shape if has_sizes else [None] * x.ndim,
             )
             for name, x in self.feeds.items()
         ]

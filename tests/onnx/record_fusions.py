@@ -33,14 +33,18 @@ def group_norm_cases() -> Iterator[Case]:
 
     x, (gamma, beta, bias) = floats(2, 2, 3, 6), floats(3, 6)
     y = defined(x)
-    yield contrib("GroupNorm", x, gamma, beta, groups=2, activation=1, defined=[y / (1 + np.exp(-y))])
+    yield contrib(
+        "GroupNorm", x, gamma, beta, groups=2, activation=1, defined=[y / (1 + np.exp(-y))]
+    )
     plain: dict[str, Any] = {"groups": 2, "activation": 0}
     planes = [np.moveaxis(image, 3, 1) for image in (x, y)]
     yield contrib("GroupNorm", planes[0], gamma, beta, channels_last=0, defined=planes[1:], **plain)
     for skip in (floats(2, 2, 3, 6), floats(2, 6)):
         total = x + skip.reshape(2, -1, 3 if skip.ndim == 4 else 1, 6) + bias
         inputs = x, gamma, beta, skip, bias
-        yield contrib("SkipGroupNorm", *inputs, outputs="y s", defined=[defined(total), total], **plain)
+        yield contrib(
+            "SkipGroupNorm", *inputs, outputs="y s", defined=[defined(total), total], **plain
+        )
 
 
 def activation_cases() -> Iterator[Case]:
@@ -53,7 +57,9 @@ def activation_cases() -> Iterator[Case]:
     yield contrib("ScaledSiLU", x, alpha=0.5)
     gate, up = np.minimum(x[..., :2], 1), np.clip(x[..., 2:], -1, 1)
     defined = [gate / (1 + np.exp(-2 * gate)) * (up + 1)]
-    yield contrib("SwiGLU", x, limit=1.0, activation_alpha=2.0, activation_beta=1.0, defined=defined)
+    yield contrib(
+        "SwiGLU", x, limit=1.0, activation_alpha=2.0, activation_beta=1.0, defined=defined
+    )
     values, gates = np.split(x + bias, 2, 2)
     yield contrib("BiasSplitGelu", x, bias, defined=[values * result_of("Gelu", gates)])
     yield contrib("BiasAdd", x, bias, x * x, defined=[x + bias + x * x])
@@ -91,7 +97,9 @@ def convolution_cases() -> Iterator[Case]:
     yield contrib("FusedConv", x, w, b, z, activation="Relu")
     yield contrib("FusedConv", x, w, activation="Clip", activation_params=[0.0, 2.0], pads=[1] * 4)
     line = x[..., 0], w[:, :2, :, 0], b
-    yield contrib("FusedConv", *line, activation="HardSigmoid", activation_params=[0.1, 0.4], group=2)
+    yield contrib(
+        "FusedConv", *line, activation="HardSigmoid", activation_params=[0.1, 0.4], group=2
+    )
     pixels, y = np.moveaxis(x, 1, 3), np.moveaxis(result_of("Conv", x, w, b), 1, 3)
     yield contrib("NhwcConv", pixels, np.moveaxis(w, 1, 3), b, defined=[y])
     yield contrib("NhwcFusedConv", pixels, w, b, y, activation="Tanh", defined=[np.tanh(2 * y)])

@@ -63,7 +63,8 @@ LOOP = """
 
 MAP = """
     parts = SplitToSequence(x, sizes)
-    sums, shapes = SequenceMap<body = each (float[] part, float[] b) => (float[] sum, int64[] size) {
+    sums, shapes = SequenceMap<body = each (float[] part, float[] b)
+        => (float[] sum, int64[] size) {
         sum = Add(part, b)
         size = Shape(part)
     }>(parts, bias)

@@ -108,8 +108,9 @@ class Headlines(Calibration):
             self.assertEqual("GPU" in y["device"], on_card < on_host, y["reason"])
 
     def test_cost_placement_of_networks(self) -> None:
-        """On the host's 16 cores these took 3 to 38 times the prototype's time, but the last a tenth
-        of any GPU's time from host to host."""
+        """On the host's 16 cores these took 3 to 38 times the prototype's time, but the last a
+        tenth of any GPU's time from host to host."""
+        faster: list[tuple[Callable[[Model], str], bool]]
         faster = [(partial(NETWORKS[name], 256), True) for name in ("mlp", "cnn")]
         for name in "resnet50", "mobilenet2", "bert", "decode", "lstm":
             faster.append((partial(NETWORKS[name], 1), True))

@@ -208,7 +208,7 @@ static PyMethodDef methods[] = {
 
 /* clang-format off */
 PyTypeObject rn_py_session_type = {
-    PyVarObject_HEAD_INIT(NULL, 0)
+    .ob_base = PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "runnel._native.Session",
     .tp_basicsize = sizeof(rn_py_session),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,

@@ -87,7 +87,7 @@ RN_CPU_INLINE void NAME(store_tile)(const rn_cpu_gemm_block *block, int64_t row,
     }
 }
 
-#ifndef EACH_TILE
+#ifndef EACH_DENSE_TILE
 /* The part of a block that tiles of one size are to cover: from `row` down, in some columns. */
 typedef struct tile_range {
     int64_t row, column, column_end;
@@ -107,7 +107,7 @@ typedef tile_function *const tile_table[RN_CPU_NARROW_TILE_ROWS + 1][PANEL_VECTO
 #endif
 #define EACH_WIDTH(X, kind, rows) X(kind, rows, 1) EACH_WIDER(X, kind, rows)
 #define EACH_SHORT_TILE(X) EACH_WIDTH(X, dense, 1) EACH_WIDTH(X, dense, 2) EACH_WIDTH(X, dense, 4)
-#define EACH_TILE(X) EACH_SHORT_TILE(X) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
+#define EACH_DENSE_TILE(X) EACH_SHORT_TILE(X) EACH_WIDER(X, dense, 6) X(dense, 8, 1)
 #define EACH_DEPTHWISE_TILE(X) EACH_WIDTH(X, depthwise, 1) EACH_WIDTH(X, depthwise, 6)
 
 /* These give AS_TILE a false or a true for each kind of tile. */
@@ -252,13 +252,13 @@ RN_CPU_NOINLINE void NAME(cover_block)(const rn_cpu_gemm_block *block, tile_tabl
     CALL(cover_rows, block, &range, tiles, (range.column_end - range.column + WIDTH - 1) / WIDTH);
 }
 
-EACH_TILE(AS_TILE)
+EACH_DENSE_TILE(AS_TILE)
 AS_TILE(dense, 1, 8)
 _Static_assert(RN_CPU_SINGLE_ROW_VECTORS == 8, "the tile above must be as wide");
 
 /* The entry point. A block of a single row starts with the extra-wide tiles. */
 static void NAME(multiply)(const rn_cpu_gemm_block *block) {
-    static tile_table tiles = {EACH_TILE(AS_TILE_ENTRY)};
+    static tile_table tiles = {EACH_DENSE_TILE(AS_TILE_ENTRY)};
     const int64_t single_row_columns = (int64_t)RN_CPU_SINGLE_ROW_VECTORS * WIDTH;
     bool is_single_row = block->rows == 1 && block->panel_width == PANEL;
     int64_t done = is_single_row ? block->columns / single_row_columns * single_row_columns : 0;

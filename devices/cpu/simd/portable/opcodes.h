@@ -143,16 +143,20 @@ RN_CPU_INLINE double choose_double(bool condition, double if_true, double if_fal
     CLAMP(X, I32, int32_t)            \
     CLAMP(X, I64, int64_t)
 
-#define OTHER_LOOPS(X)                                                                           \
-    EXTREMES(X, U8, uint8_t)                                                                     \
-    EXTREMES(X, I32, int32_t)                                                                    \
-    EXTREMES(X, I64, int64_t)                                                                    \
-    X(SHIFT_LEFT, U8, uint8_t, uint8_t, shift_byte(x, y))                                        \
-    X(SHIFT_RIGHT, U8, uint8_t, uint8_t, x >> (uint32_t)RN_MIN(y, 7))                            \
-    SHIFTS(X, I32, int32_t, uint32_t)                                                            \
-    SHIFTS(X, I64, int64_t, uint64_t)                                                            \
-    SIGNED(X, I64, int64_t, uint64_t) REALS(X, F32, float, f) REALS(X, F64, double, ) DOUBLES(X) \
-        IN_BASELINE(BASELINE_LOOPS(X)) IN_BEST(OPTIONAL_LOOPS(X))
+#define OTHER_LOOPS(X)                                                \
+    EXTREMES(X, U8, uint8_t)                                          \
+    EXTREMES(X, I32, int32_t)                                         \
+    EXTREMES(X, I64, int64_t)                                         \
+    X(SHIFT_LEFT, U8, uint8_t, uint8_t, shift_byte(x, y))             \
+    X(SHIFT_RIGHT, U8, uint8_t, uint8_t, x >> (uint32_t)RN_MIN(y, 7)) \
+    SHIFTS(X, I32, int32_t, uint32_t)                                 \
+    SHIFTS(X, I64, int64_t, uint64_t)                                 \
+    SIGNED(X, I64, int64_t, uint64_t)                                 \
+    REALS(X, F32, float, f)                                           \
+    REALS(X, F64, double, )                                           \
+    DOUBLES(X)                                                        \
+    IN_BASELINE(BASELINE_LOOPS(X))                                    \
+    IN_BEST(OPTIONAL_LOOPS(X))
 
 #define AS_LOOP(opcode, dtype, out_type, type, expression) \
     RN_CPU_PLAIN_LOOP(opcode##_##dtype, out_type, type, expression)
