@@ -40,7 +40,7 @@
 extern "C" {
 #endif
 
-#define RN_VERSION "0.1.0"
+#define RN_VERSION "0.2.0"
 #define RN_MAX_RANK 8
 
 /* The version of the library that is loaded; RN_VERSION is that of this header. */
