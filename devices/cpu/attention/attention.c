@@ -264,7 +264,8 @@ static rn_status prepare(rn_cpu_kernel *base, rn_constant *const *constants) {
         kernel->widenings[i] = rn_cpu_cast_find(base->isa, desc->operands[i].dtype, RN_F32);
     for (int i = 0; desc->attention.literal && i < rn_attention_masks_end(desc) - RN_FIRST_MASK;
          i++)
-        kernel->combines[i] = rn_cpu_loop_find(base->isa, desc->attention.masks[i].combine, RN_F32);
+        kernel->combines[i] =
+            rn_cpu_loop_find(base->isa, (int)desc->attention.masks[i].combine, RN_F32);
     /* The right operand is row-major, so its panels lie side by side. */
     kernel->product.panel_width = kernel->product.panel_stride = base->isa->f32_gemm.tile_columns;
     kernel->score_rows = rn_cpu_list_multiples(base, LEAST_ROWS_ACROSS, RN_CPU_ATTENTION_KEYS);
