@@ -211,9 +211,11 @@ static rn_status insert(rn_cache *cache, const rn_run_request *request, rn_execu
     return RN_OK;
 }
 
-/* Reports describe a program as it was first cut, whatever has run before. */
+/* Reports describe a program as it was first cut, whatever has run before. So must a request that
+ * only prepares for one, since the two cuts number their slots differently. */
 static bool is_wrong_cut(const rn_executable *executable, const rn_run_request *request) {
-    return request->report ? executable->program->changed_ops != NULL : executable->is_outgrown;
+    bool is_reported = request->report || request->mode == RN_RUN_DRY;
+    return is_reported ? executable->program->changed_ops != NULL : executable->is_outgrown;
 }
 
 /* With `outgrown`, it finds the new cut of that. */

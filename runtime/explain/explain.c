@@ -8,6 +8,7 @@
 
 typedef struct explanation {
     rn_explaining base;
+    const rn_program *program; /* valid until the context runs another */
     rn_arena arena;
     rn_feed *feeds; /* the caller's, but with made-up tensors for those meta ones that are read */
     RN_LIST(rn_tensor *) tensors; /* that it has made */
@@ -75,7 +76,7 @@ static rn_status make_up_read_feeds(explanation *e, const rn_program *program) {
 /* ---- The values that decide shapes and branches ---- */
 
 static rn_status find_deciding_slots(explanation *e) {
-    const rn_program *program = e->base.program;
+    const rn_program *program = e->program;
     int last = program->segment_count - 1;
     bool unrolls = program->segments[last].is_unrolled;
     for (int i = unrolls ? last : 0; i <= last; i++)
@@ -92,7 +93,7 @@ static rn_status find_deciding_slots(explanation *e) {
 
 /* A rehearsal can take branches and skip checks, but has no data for the host's other ops. */
 static bool can_rehearse(const explanation *e) {
-    const rn_program *program = e->base.program;
+    const rn_program *program = e->program;
     if (program->segments[program->segment_count - 1].is_unrolled)
         return true;
     for (size_t i = 0; i < program->ops.count; i++) {
@@ -139,7 +140,7 @@ static rn_status fetch(explanation *e, rn_fetch *fetches, const size_t *slots, s
 
 /* Feeds on the host are known already. */
 static rn_status compute_deciding_values(explanation *e) {
-    const rn_program *program = e->base.program;
+    const rn_program *program = e->program;
     rn_fetch *fetches = RN_NEW(&e->arena, rn_fetch, e->deciding.count);
     e->base.known = RN_NEW(&e->arena, const void *, program->slots.count);
     if (!fetches || !e->base.known)
@@ -210,7 +211,7 @@ static rn_status explain(explanation *e, rn_report **out) {
             e->feeds[i].tensor->gpu == RN_HOST)
             RN_TRY(make_up(e, i));
     rn_status status;
-    e->base.program = program_for(e, request, &status);
+    e->program = program_for(e, request, &status);
     RN_TRY(status);
     RN_TRY(find_deciding_slots(e));
     if (!has_run_before(e) && can_rehearse(e)) {

@@ -11,7 +11,6 @@ typedef struct rn_explaining {
     rn_session *session;
     rn_context *context;
     rn_run_request request;
-    const rn_program *program;
     const void **known; /* by slot: the contents that a shape or a branch depends on, or NULL */
 } rn_explaining;
 

@@ -16,7 +16,7 @@ static rn_session *decoder(const char *odd, const char *settings) {
                        "all%d = concat([past, new%d], 0); picked%d = gather(all%d, at[%d])\n"
                        "h%d = picked%d + %s(all%d * range(shape(all%d)[0])[:, none], 0, true)\n",
                        i, i, i + 2, i, i, i, i, i, i, i + 1, i, i == 9 ? odd : "reduce_sum", i, i);
-    rn_text_printf(&source, "y = h%d; length = shape(all3)[0]\n", LAYERS);
+    rn_text_printf(&source, "y = h%d; length = shape(all3)[0]; large = where(y > 300)\n", LAYERS);
     rn_session *session = session_for(source.chars, settings);
     rn_text_release(&source);
     return session;
@@ -86,6 +86,21 @@ static void a_report_still_lists_every_op(void **state) {
     rn_session_free(session);
 }
 
+/* The shape of `large` follows from data, which the two cuts keep in different slots. */
+static void explaining_new_shapes_does_not_depend_on_the_cut(void **state) {
+    rn_session *session = decoder("reduce_sum", "");
+    for (int length = 1; length <= STEPS; length++)
+        assert_ok(run_status(session, feeds_for(length, 0), "large"));
+    require(session->cache.newest->program->changed_ops);
+    rn_report *report = explained(session, feeds_for(STEPS + 1, 0), "large");
+    rn_tensor *large = fetched(session, feeds_for(STEPS + 1, 0), "large");
+    require(rn_tensor_bytes(large));
+    assert_int_equal(rn_report_memory(report, 0)->fetch_bytes, rn_tensor_bytes(large));
+    rn_tensor_free(large);
+    rn_report_free(report);
+    rn_session_free(session);
+}
+
 static void a_program_that_changes_throughout_is_left_whole(void **state) {
     /* Most of its ops are on scalars, as in a model that is quantised dynamically. */
     rn_session *session =
@@ -107,6 +122,7 @@ int main(void) {
         cmocka_unit_test(a_layer_that_differs_is_compiled_by_itself),
         cmocka_unit_test(a_twin_is_blamed_for_its_own_fault),
         cmocka_unit_test(a_report_still_lists_every_op),
+        cmocka_unit_test(explaining_new_shapes_does_not_depend_on_the_cut),
         cmocka_unit_test(a_program_that_changes_throughout_is_left_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
