@@ -89,6 +89,7 @@ void rn_meta_device_init(rn_device *meta, rn_device *real) {
                         .gpu = real->gpu,
                         .ordinal = real->ordinal,
                         .alignment = real->alignment,
+                        .activation_dtype = real->activation_dtype,
                         .memory_limit = real->memory_limit,
                         .real = real};
 }

@@ -42,9 +42,8 @@ static rn_status copy_variables(rehearsal *r, const rn_state *real) {
     for (size_t i = 0; i < real->variable_count; i++) {
         const rn_variable *from = &real->variables[i];
         rn_variable *to = &r->resources.state.variables[i];
-        to->place = from->place;
-        to->awaits_gpu = from->awaits_gpu;
-        to->initialized = from->initialized;
+        *to = *from;
+        to->current = to->spare = (rn_allocation){0};
         rn_device *device = &r->metas[from->place.device];
         RN_TRY(rn_allocation_reserve(&to->current, device, from->current.bytes));
         RN_TRY(rn_allocation_reserve(&to->spare, device, from->spare.bytes));
