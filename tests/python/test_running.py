@@ -78,6 +78,17 @@ def test_numbers_take_the_inputs_dtype_if_it_holds_them():
             session.run("y", {"k": bad})
 
 
+@pytest.mark.parametrize(
+    ("dtype", "numbers"), [("u64", [2**63 + 1, 1]), ("i64", [[-(2**53) - 1], [2.0]])]
+)
+def test_large_integers_are_not_rounded(dtype, numbers):
+    session = session_of(f"input x: {dtype}[...]; y = x + 0")
+    assert session.run("y", {"x": numbers}).tolist() == numbers
+    for bad in [2**63 + 1, -1], [2**62 + 1, 0.5], [2**62 + 1, float("nan")]:
+        with pytest.raises(runnel.Error, match="'x'"):
+            session.run("y", {"x": bad})
+
+
 def test_many_feeds():
     names = [f"x{i}" for i in range(30)]
     session = session_of(f"input {', '.join(names)}: i32[]; y = {' + '.join(names)}")

@@ -14,6 +14,7 @@ from runnel._error import Error
 DLPACK_CPU = 1
 # runnel's streams wait for CUDA's default stream, which DLPack numbers 1.
 DEFAULT_STREAM = 1
+WIDE_INTEGERS = {"i64": "int64", "u64": "uint64"}  # an f64 cannot hold all of these
 
 
 class Tensor:
@@ -65,12 +66,24 @@ def wrap(array: NDArray[Any]) -> _native.TensorHandle:
     return _native.wrap(np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"]), is_bf16)
 
 
+def unrounded(numbers: object, floats: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """NumPy makes floats of a list such as [2**63 + 1, 1]. Gives the integers, if all are such."""
+    given = np.asarray(numbers, object)
+    with contextlib.suppress(OverflowError, ValueError):
+        integers = given.astype(dtype)
+        if np.array_equal(integers.astype(object), given):
+            return integers
+    return floats
+
+
 def from_numbers(numbers: object, dtype: str) -> _native.TensorHandle:
     """Python's numbers and lists have no dtype, so they take that one, if it can hold them."""
     try:
         array = np.asarray(numbers)
     except ValueError as error:
         raise Error(str(error)) from None
+    if array.dtype.kind == "f" and dtype in WIDE_INTEGERS:
+        array = unrounded(numbers, array, WIDE_INTEGERS[dtype])
     converted = _native.convert(wrap(array), dtype)
     return wrap(converted) if isinstance(converted, np.ndarray) else converted
 
