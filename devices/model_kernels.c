@@ -42,12 +42,18 @@ static double attention_flops(const rn_attention_desc *attention, double softmax
     return scores * (2 * (double)(attention->size + attention->value_size) + softmax_flops);
 }
 
+/* A map's come from its shape, as cost placement leaves out the operands that fusion will. */
+static double results_of(const rn_kernel_desc *desc) {
+    return (double)(desc->family == RN_MAP ? rn_shape_count(&desc->map)
+                                           : desc->operands[desc->input_count].count);
+}
+
 static double kernel_flops(const rn_kernel_desc *desc) {
     /* For each element of the largest operand, besides the one that every family spends. */
     static const double extra[RN_FAMILY_COUNT] = {
         [RN_NORMALIZE] = 25, [RN_TOP_K] = 50, [RN_RANDOM] = 100};
     const rn_image_desc *image = &desc->image;
-    double results = (double)desc->operands[desc->input_count].count, largest = results;
+    double results = results_of(desc), largest = results;
     for (int i = 0; i < desc->input_count; i++)
         largest = fmax(largest, (double)desc->operands[i].count);
     double code = results * code_flops(desc->code, desc->code_length) +
@@ -94,7 +100,7 @@ static double operand_bytes(const rn_kernel_desc *desc, int i) {
         count = fmin(count, (double)desc->operands[0].count);
     } else if (desc->family == RN_MAP || desc->family == RN_GATHER || desc->family == RN_ASSEMBLE ||
                desc->family == RN_MATMUL) {
-        count = fmin(count, (double)desc->operands[desc->input_count].count);
+        count = fmin(count, results_of(desc));
     }
     return count * (double)rn_dtype_size(desc->operands[i].dtype);
 }

@@ -248,6 +248,7 @@ static void each_case_goes_where_it_should(void **state) {
         {"y = x @ x", "", 512, "y", GPU0, "753 us on the CPU and 349 us on " GPU0},
         {"y = x @ x", "sim_gpus=t4,h100", 512, "y", GPU1, "cheapest"},
         {"y = x + 1", "", 1024, "y", CPU, "cheapest"},
+        {"y = sigmoid(x) * tanh(x) + relu(x) * x", "sim_gpus=h100", 2048, "y", CPU, "cheapest"},
         {"h = x @ x + 1; y = h @ x", "", 1024, "h", GPU0, "cheapest"},
         {"y = x @ x", "disable=cublas", 512, "y", CPU, "cuBLAS is disabled"},
         {"y = x @ x", "disable=cuda", 512, "y", CPU, "there is no GPU"},

@@ -28,6 +28,7 @@ typedef struct costing {
     rn_cut cut;
     rn_cut_tensor *tensors;
     size_t *readers;
+    bool *is_unstored;  /* each buffer, by number: fusion will keep it in registers */
     bool *is_refused;   /* each op, by the GPU that was chosen */
     uint64_t runs_left; /* before that GPU is worth starting; until then it gets no work */
 } costing;
@@ -111,6 +112,36 @@ static size_t item_of(int home, int gpu) {
     return home == gpu ? RN_GPU_SIDE : RN_HOST_SIDE;
 }
 
+static bool is_live_map(const rn_step *step) {
+    return rn_step_is_live_kernel(step) && step->desc.family == RN_MAP;
+}
+
+/* Fusion comes after placement, and will join a map to another that is its only reader. Charging
+ * for the memory between them would make the CPU seem several times as slow as it is. */
+static void find_unstored(costing *c) {
+    for (size_t i = 0; c->ir->options->optimize && i < c->ir->steps.count; i++) {
+        const rn_step *step = c->ir->steps.items[i];
+        for (int j = 0; is_live_map(step) && j < step->desc.input_count; j++) {
+            const rn_buffer *input = step->operands[j];
+            c->is_unstored[input->number] = input->readers == 1 && is_live_map(input->producer);
+        }
+    }
+}
+
+static rn_cost kernel_cost(const costing *c, const rn_step *step, const rn_speeds *speeds) {
+    rn_kernel_desc desc = step->desc;
+    rn_operand stored[RN_MAX_MAP_INPUTS + RN_MAX_OUTPUTS];
+    if (desc.family == RN_MAP) {
+        for (int i = 0; i < rn_kernel_operand_count(&desc); i++) {
+            stored[i] = desc.operands[i];
+            if (c->is_unstored[step->operands[i]->number])
+                stored[i].count = 0;
+        }
+        desc.operands = stored;
+    }
+    return rn_model_kernel(speeds, &desc);
+}
+
 static void price_kernels(costing *c, int gpu) {
     for (size_t i = 0; i < c->cut.item_count; i++)
         c->cut.items[i] = (rn_cut_item){0};
@@ -121,7 +152,7 @@ static void price_kernels(costing *c, int gpu) {
         int64_t *cost = c->cut.items[item_of(c->homes[step->op], gpu)].cost;
         for (int side = 0; side < RN_SIDES; side++) {
             const rn_speeds *speeds = &c->devices->speeds[side == RN_GPU_SIDE ? gpu : RN_CPU];
-            rn_cost kernel = rn_model_kernel(speeds, &step->desc);
+            rn_cost kernel = kernel_cost(c, step, speeds);
             cost[side] += nanoseconds(kernel.busy + rn_launch_in_steady_run(speeds, kernel));
         }
         if (c->is_refused[step->op] || cost[RN_GPU_SIDE] > RN_CUT_NEVER)
@@ -272,8 +303,10 @@ static rn_status choose(costing *c, rn_choice *choices) {
     size_t op_count = c->ir->segment->ops.count;
     c->homes = RN_NEW(arena, int, op_count);
     c->is_refused = RN_NEW(arena, bool, op_count);
-    if (!c->homes || !c->is_refused)
+    c->is_unstored = RN_NEW(arena, bool, (size_t)c->ir->buffer_count);
+    if (!c->homes || !c->is_refused || !c->is_unstored)
         return RN_OUT_OF_MEMORY;
+    find_unstored(c);
     find_homes(c, choices);
     RN_TRY(find_readings(c));
     c->cut.item_count = item_of(c->home_count, RN_NO_DEVICE);
