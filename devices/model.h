@@ -7,7 +7,13 @@
 #include "devices/backend.h"
 
 /* The units that do a product's arithmetic. The last two are tensor cores. */
-typedef enum rn_unit { RN_UNIT_F64, RN_UNIT_F32, RN_UNIT_TF32, RN_UNIT_F16, RN_UNITS } rn_unit;
+typedef enum rn_math_unit {
+    RN_UNIT_F64,
+    RN_UNIT_F32,
+    RN_UNIT_TF32,
+    RN_UNIT_F16,
+    RN_UNITS
+} rn_math_unit;
 
 /* Rates are those that large work attains, by the second, and times are in seconds. */
 typedef struct rn_speeds {

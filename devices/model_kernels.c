@@ -133,7 +133,7 @@ static double with_ramp(double seconds, double half) {
 /* Its threads take time to gather, so small work is left to one. */
 static double cpu_seconds(const rn_speeds *cpu, const rn_kernel_desc *desc) {
     const double half_for_each_thread = 3.3e-6; /* from x @ x on 16 threads, at 128 and 256 */
-    rn_unit unit = desc->operands[0].dtype == RN_F64 ? RN_UNIT_F64 : RN_UNIT_F32;
+    rn_math_unit unit = desc->operands[0].dtype == RN_F64 ? RN_UNIT_F64 : RN_UNIT_F32;
     double ideal = kernel_flops(desc) / cpu->flops[unit];
     double arithmetic = fmin(ideal * cpu->processors,
                              with_ramp(ideal, half_for_each_thread * (cpu->processors - 1)));
@@ -166,7 +166,7 @@ static double gpu_seconds(const rn_speeds *gpu, bounds b) {
     return b.latency + sqrt(b.arithmetic * b.arithmetic + memory * memory + b.depth * b.depth);
 }
 
-static rn_unit unit_of(const rn_speeds *gpu, rn_dtype dtype) {
+static rn_math_unit unit_of(const rn_speeds *gpu, rn_dtype dtype) {
     if (dtype == RN_F16 || (dtype == RN_BF16 && gpu->capability >= RN_CUDA_AMPERE))
         return RN_UNIT_F16;
     if (dtype == RN_F32 && gpu->tf32)
@@ -217,7 +217,7 @@ static double waste_of(const rn_kernel_desc *desc, bool on_tensor_cores, bool is
 
 static bounds of_library_product(const rn_speeds *gpu, const rn_kernel_desc *desc, bool is_cudnn) {
     static const double depths[RN_UNITS] = {5.9e-6, 5.9e-6, 3.6e-6, 2.1e-6};
-    rn_unit unit = unit_of(gpu, desc->operands[0].dtype);
+    rn_math_unit unit = unit_of(gpu, desc->operands[0].dtype);
     double flops = kernel_flops(desc) * waste_of(desc, unit >= RN_UNIT_TF32, is_cudnn);
     traffic bytes = traffic_of(desc);
     bytes.writes *= 1.15; /* it writes tile by tile, and so less evenly than our kernels */
@@ -240,7 +240,7 @@ static bounds of_attention(const rn_speeds *gpu, const rn_kernel_desc *desc) {
 
 /* They use no tensor cores, and their products attain half of a library's rate. */
 static bounds of_our_kernel(const rn_speeds *gpu, const rn_kernel_desc *desc) {
-    rn_unit unit = desc->operands[0].dtype == RN_F64 ? RN_UNIT_F64 : RN_UNIT_F32;
+    rn_math_unit unit = desc->operands[0].dtype == RN_F64 ? RN_UNIT_F64 : RN_UNIT_F32;
     double seconds = kernel_flops(desc) / gpu->flops[unit];
     /* These two factors follow PyTorch's kernels, as ours have not been timed. */
     traffic bytes = traffic_of(desc);
