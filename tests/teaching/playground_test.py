@@ -340,8 +340,7 @@ class Speed(PlaygroundTest):
                 statistics.median(self.milliseconds_to_answer() for _ in range(7))
             )
         print(f"\nMilliseconds from a key to its answer, by lesson: {medians}")
-        # Lesson 13 plans 1,250 nodes twice, as they do not fit, and misses the goal.
-        self.assertLess(max(time for name, time in medians.items() if name != "13"), 100)
+        self.assertLess(max(medians.values()), 100)
 
 
 if __name__ == "__main__":
