@@ -1,5 +1,5 @@
 /* The built-in cards, and the reader of a card's file, which has lines of `key = value`.
- * docs/placement.md has the keys, and the sources of the figures. */
+ * docs/placement.md has the keys. */
 #include "devices/card.h"
 
 #include <math.h>
@@ -10,6 +10,18 @@
 #include "base/text.h"
 #include "base/unicode.h"
 
+/* These figures are nominal, and the bus is the one-way rate of the card's PCI Express link. The
+ * H100's host is the one that was measured. The other hosts, and the caches of all but the A100,
+ * are assumed. The rest is as others list it, and was not read from NVIDIA's data sheets:
+ *
+ * https://sysrqmts.com/en/gpus/nvidia/tesla/t4
+ * https://cpu-gpu.alldbin.com/graphics-card-comparison/GeForce-RTX-3050-4GB-mobile-and-HD-Graphics-4600-comparison.html
+ * https://cputronic.com/gpu/nvidia-geforce-rtx-3050-mobile-refresh (a later edition's bus)
+ * https://holynerdvana.blogspot.com/2022/10/nvidia-geforce-rtx-4090-specifications.html
+ * http://item.wiki/en/item/2912912 (the RTX 4090's bus)
+ * https://glennklockwood.com/garden/processors/A100
+ * https://www.thundercompute.com/blog/nvidia-a100-specs-full-guide (its clock and cache)
+ * https://glennklockwood.com/garden/processors/h100 */
 rn_card rn_built_in_card(int index) {
     static const struct {
         const char *name;

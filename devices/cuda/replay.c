@@ -3,7 +3,7 @@
  * A launch costs the host 3 to 4 us on an H100, and a cuDNN call 15 or more, which for a small
  * network is most of a run. For relu(x @ w + b), with x fed and the result fetched:
  *
- *   run 1   upload x, cuBLAS gemm, elementwise, download    each is launched plainly
+ *   run 1   upload x, the fused product, download           each is launched plainly
  *   run 2   cuStreamBeginCapture, the same calls, cuStreamEndCapture, cuGraphInstantiate,
  *           and then as run 3
  *   run 3   memcpy x to pinned memory, cuGraphLaunch; the wait copies the result out

@@ -9,7 +9,7 @@
 #include "tensor/half.h"
 #include "tests/cpu/support.h"
 
-/* X(opcode, the bound in ulps that docs/internals/cpu.md states, the exact value). F picks a precision. */
+/* X(opcode, its bound in ulps, the exact value). F picks a precision. */
 #define COMMON(X)            \
     X(EXP, 1.5, F(exp)(x))   \
     X(EXPM1, 2, F(expm1)(x)) \

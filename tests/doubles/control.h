@@ -1,4 +1,4 @@
-/* How a test steers and watches the CUDA doubles. docs/internals/gpu.md lists the settings. */
+/* How a test steers and watches the CUDA doubles. README.md lists the settings. */
 #ifndef RN_TESTS_DOUBLES_CONTROL_H
 #define RN_TESTS_DOUBLES_CONTROL_H
 

@@ -212,7 +212,8 @@ PEER_OPS: dict[str, Callable[[Model], str]] = {
 
 
 class RawResults(Calibration):
-    """Every other measurement. docs/placement.md says which of them were fitted."""
+    """Every other measurement. docs/placement.md says which of them were fitted. Of the ops that
+    the prototype lacked, only the scans and top_k were."""
 
     def lines(self, name: str) -> list[str]:
         path = Path(os.environ.get("RUNNEL_SHARED", "")) / "gpu" / "h100" / name
