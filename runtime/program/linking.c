@@ -52,7 +52,7 @@ rn_status rn_program_link(rn_program *program) {
     }
     for (int i = 0; i + 1 < program->segment_count; i++)
         walks[i].next = firsts[i + 1];
-    program->start = program->segment_count ? firsts[0] : NULL;
+    program->start = firsts[0];
     for (rn_action *at = program->start; at; at = at->next)
         while (at->next && is_empty(program, at->next))
             at->next = at->next->next;

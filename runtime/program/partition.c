@@ -224,6 +224,7 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     for (size_t i = 0; i < program->ops.count; i++)
         mark_reads_by_loops(program, &program->ops.items[i]);
     assign_segments(program);
+    program->segment_count = RN_MAX(program->segment_count, 1); /* even with nothing to fetch */
     if (program->changed_ops)
         RN_TRY(rn_program_separate(program));
     mark_shape_arithmetic(program);

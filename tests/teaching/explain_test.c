@@ -125,11 +125,24 @@ static void only_explain_takes_a_meta_tensor(void **state) {
     rn_session_free(session);
 }
 
+static void a_run_with_no_fetches_has_an_empty_report(void **state) {
+    (void)state;
+    rn_session *session = session_for(network, "sim_gpus=1");
+    rn_report *report;
+    assert_ok(rn_session_explain(session, NULL, 0, NULL, 0, &report));
+    assert_null(rn_report_placement(report, 0));
+    assert_int_equal(rn_report_timing(report)->launches, 0);
+    rn_report_free(report);
+    assert_ok(rn_session_run(session, NULL, 0, NULL, 0));
+    rn_session_free(session);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rehearsal_reports_what_a_run_then_does),
         cmocka_unit_test(buffers_live_from_their_writer_to_their_last_reader),
         cmocka_unit_test(only_explain_takes_a_meta_tensor),
+        cmocka_unit_test(a_run_with_no_fetches_has_an_empty_report),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
