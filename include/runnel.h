@@ -238,7 +238,8 @@ typedef struct rn_imported_info {
     size_t output_count;
 } rn_imported_info;
 
-/* What the model carries under that key, such as "producer_name"; NULL if there is none. */
+/* What the model carries under that key, such as "producer_name"; NULL if there is none. A
+ * SavedModel that is loaded with all its nodes has its encoded MetaGraphDef as "meta_graph_def". */
 RN_API const char *rn_graph_metadata(const rn_graph *graph, const char *key);
 /* Lists all that it carries; NULL past the last. */
 RN_API const rn_metadata_info *rn_graph_metadata_at(const rn_graph *graph, size_t index);
@@ -524,7 +525,8 @@ struct DLManagedTensorVersioned;
 
 /* Shares the memory of a dense DLPack tensor, on the CPU or on a GPU of `session`, which may be
  * NULL for the CPU. Work that writes it must have finished. On success the new tensor owns
- * `managed`, and calls its deleter when freed. */
+ * `managed`, and calls its deleter when freed. CUDA's managed memory goes to the GPU that it was
+ * allocated on, or if the session lacks that one, to its first. */
 RN_API rn_status rn_tensor_from_dlpack(rn_session *session, struct DLManagedTensor *managed,
                                        rn_tensor **tensor);
 /* Hands a tensor over. On success it belongs to `*managed`, whose deleter frees it. One on a

@@ -170,7 +170,9 @@ void TF_DeleteGraph(TF_Graph *graph);
 TF_ImportGraphDefOptions *TF_NewImportGraphDefOptions(void);
 void TF_ImportGraphDefOptionsSetPrefix(TF_ImportGraphDefOptions *options, const char *prefix);
 void TF_DeleteImportGraphDefOptions(TF_ImportGraphDefOptions *options);
-/* Adds the nodes, which the graph's existing sessions see too. */
+/* Adds the nodes, which the graph's existing sessions see too. They cannot read those of another
+ * import. A run that uses several imports runs them in turn, so a failure keeps what the earlier
+ * ones assigned. A reference variable has the type of its elements. */
 void TF_GraphImportGraphDef(TF_Graph *graph, const TF_Buffer *graph_def,
                             const TF_ImportGraphDefOptions *options, TF_Status *status);
 
@@ -257,6 +259,10 @@ void TFE_Execute(TFE_Op *op, TFE_TensorHandle **results, int *count, TF_Status *
 void TFE_DeleteOp(TFE_Op *op);
 
 /* ---- The rest of the API, which links but does nothing ---- */
+
+/* These let bindings such as Go's and Rust's build. Each gives TF_UNIMPLEMENTED with its name. A
+ * setter that has no status fails the call that uses its handle, and any other call without one
+ * gives zero and names itself on stderr. */
 
 typedef struct TF_ApiDefMap TF_ApiDefMap;
 typedef struct TF_DeprecatedSession TF_DeprecatedSession;

@@ -89,6 +89,8 @@ const rn_tf_rule rn_tf_family_rules[] = {
     RULE("NonMaxSuppressionV5",
          "suppressed_with_scores(x0, x1, x2, x3, x4, x5, pad_to_max_output_size)"),
     RULE("NonMaxSuppressionWithOverlaps", "suppressed_by_overlaps(x0, x1, x2, x3, x4)"),
+    /* This keeps a box that scores below -1 if the threshold allows it, where TensorFlow may put
+     * its padding in that box's place. */
     RULE("CombinedNonMaxSuppression",
          "suppressed_combined(x0, x1, x2, x3, x4, x5, pad_per_class, clip_boxes)"),
 
@@ -102,6 +104,8 @@ const rn_tf_rule rn_tf_family_rules[] = {
     RULE("_MklSwish", "silu(x0)"),
     RULE("_MklFusedMish", "activated(x0, 'Mish', none)"),
     RULE("_MklLayerNorm", "layer_norm(x0, x1, x2, -1, default(epsilon, 0.001))"),
+    /* These two give each image its own result. TensorFlow 2.19's kernel gives the first image's
+     * result to the whole batch. */
     RULE("FusedPadConv2D", "conv2d(pad(x0, x1, mode), x2, strides, padding)"),
     RULE("FusedResizeAndPadConv2D",
          "conv2d(pad(resize(x0, x1, axes=[1, 2], coordinates=resize_coordinates("
@@ -159,6 +163,7 @@ const rn_tf_rule rn_tf_family_rules[] = {
          "stateless_integers(seeded_stream(x1), x0, dtype_of(x2), x2, x3)"),
     RULE("StatelessRandomUniformIntV2",
          "stateless_integers(given_stream(x1, x2, x3), x0, dtype_of(x4), x4, x5)"),
+    /* This draws the classes that TensorFlow draws on one thread. */
     RULE("StatelessMultinomial",
          "stateless_classes(seeded_stream(x2), x0, x1, default(output_dtype, i64))"),
     RULE("StatelessRandomGammaV2", "stateless_gamma(seeded_stream(x1), x0, x2)"),

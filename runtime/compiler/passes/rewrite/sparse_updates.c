@@ -5,7 +5,8 @@
  *     map(table, scatter(rows, indices) into zeros)
  *
  * becomes a map of just the rows at the indices, and a scatter of them into the table, which
- * passes/in_place.c then makes in place. Each row gets the same sums in the same order. */
+ * passes/in_place.c then makes in place. Each row gets the same sums in the same order. The
+ * other rows are left alone, even if a scalar such as the learning rate is not finite. */
 #include "runtime/compiler/passes/in_place.h"
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
