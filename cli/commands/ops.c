@@ -56,7 +56,7 @@ static void print_markdown_group(const char *group, bool first) {
              "TensorFlow's. [The language](language.md) says how to call an op, and\n"
              "[Numerics](numerics.md) what happens at the edges. \"Floats\" are f16, bf16, f32 and "
              "f64;\n\"numbers\" are every dtype but bool.");
-    printf("\n## %s\n\n| Op | What it does | Dtypes |\n|---|---|---|\n", group);
+    printf("\n## %s\n\n| Op | Meaning | Dtypes |\n|---|---|---|\n", group);
 }
 
 static void print_markdown_text(const char *text, const char *special) {

@@ -32,7 +32,7 @@ RN_DERIVATIVE(relu6, rn_only_where(b,
                                              RN_BINARY(b, less, y, rn_like(b, y, 6))),
                                    dy))
 RN_FORMULA_OP(relu6, RN_BINARY(b, minimum, RN_UNARY(b, relu, x), rn_like(b, x, 6)),
-              "Brings x between 0 and 6.", RN_PARAMS(FEATURES(RN_NUMBERS)), .grad = grad_relu6);
+              "Clamps x between 0 and 6.", RN_PARAMS(FEATURES(RN_NUMBERS)), .grad = grad_relu6);
 
 RN_DERIVATIVE(leaky_relu, rn_select(b, is_positive(b, x), dy,
                                     rn_mul(b, dy, rn_real_arg(b, call, 1, dy->dtype))))

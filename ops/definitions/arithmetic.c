@@ -163,7 +163,7 @@ RN_FORMULA_OP(
     clip_by_value,
     RN_BINARY(b, maximum, RN_BINARY(b, minimum, x, rn_call_tensor(call, 2)),
               rn_call_tensor(call, 1)),
-    "Brings each element within the bounds. Also called clip.",
+    "Clamps each element to the bounds. Also called clip.",
     RN_PARAMS(
         {.name = "t", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "x"},
         {.name = "clip_value_min", .kind = RN_PARAM_TENSOR, .dtypes = RN_NUMBERS, .alias = "min"},

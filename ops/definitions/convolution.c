@@ -221,16 +221,18 @@ const rn_op_def rn_op_conv2d = {
 };
 
 const rn_op_def rn_op_depthwise_conv2d = {
-    .summary = "conv2d on each channel apart; the filter is [height, width, channels, multiplier].",
+    .summary =
+        "conv2d on each channel separately. The filter is [height, width, channels, multiplier].",
     CONVOLUTION_OP(depthwise_conv2d, DEPTHWISE, "filter", "filters",
                    RN_STEPS("1", "VALID", "NHWC")),
 };
 
 const rn_op_def rn_op_conv2d_transpose = {
-    .summary = "Runs backwards the conv2d that would turn output_shape into the input's shape. The "
-               "filters are [height, width, output channels / groups, input channels]. If "
-               "output_shape is just [height, width] or is left out, the windows are spread out, "
-               "output_padding is added at the end, and the padding is cut off.",
+    .summary =
+        "The transpose of the conv2d that would turn output_shape into the input's shape. The "
+        "filters are [height, width, output channels / groups, input channels]. If "
+        "output_shape is just [height, width] or is left out, the windows are spread out, "
+        "output_padding is added at the end, and the padding is cut off.",
     CONVOLUTION_OP(conv2d_transpose, TRANSPOSED, "filters", "filter", TRANSPOSED_PARAMS("NHWC")),
 };
 

@@ -33,8 +33,8 @@ RN_OPCODE_OP(bitwise_and, AND, "x & y.", RN_X_Y(RN_INTEGERS | RN_BOOLS));
 RN_OPCODE_OP(bitwise_or, OR, "x | y.", RN_X_Y(RN_INTEGERS | RN_BOOLS));
 RN_OPCODE_OP(bitwise_xor, XOR, "x ^ y.", RN_X_Y(RN_INTEGERS | RN_BOOLS));
 RN_OPCODE_OP(invert, NOT, "~x: flips every bit, or a bool.", RN_X(RN_INTEGERS | RN_BOOLS));
-RN_OPCODE_OP(left_shift, SHIFT_LEFT, "x << y, with y kept from 0 to the width less one.",
+RN_OPCODE_OP(left_shift, SHIFT_LEFT, "x << y, with y clamped between 0 and bits - 1.",
              RN_X_Y(RN_INTEGERS));
 RN_OPCODE_OP(right_shift, SHIFT_RIGHT,
-             "x >> y, with y kept from 0 to the width less one. The sign is kept.",
+             "x >> y, with y clamped between 0 and bits - 1. The sign is kept.",
              RN_X_Y(RN_INTEGERS));

@@ -297,8 +297,8 @@ const rn_op_def rn_op_strided_slice = {
     .name = "strided_slice",
     .summary =
         "What x[a:b:c, ...] becomes. Bit i of a mask makes entry i an open bound, an "
-        "ellipsis, a new axis or a single index. With axes, entry i is a range of axes[i], and "
-        "as in ONNX one that begins before the axis begins at 0, whichever way it steps.",
+        "ellipsis, a new axis or a single index. With axes, entry i slices axes[i], and as in "
+        "ONNX a start that lies before the axis is clamped to 0, even with a negative stride.",
     .params = RN_PARAMS(RN_ANY_TENSOR("input_"), STRIDED_SLICE_PARAMS),
     .flags = RN_MOVES_DATA,
     .infer = infer_strided_slice,

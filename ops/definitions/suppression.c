@@ -90,9 +90,9 @@ static const rn_param suppression_params[] = {SUPPRESSION_PARAMS, {0}};
 
 const rn_op_def rn_op_non_max_suppression = {
     .name = "non_max_suppression",
-    .summary = "The i32 indices of the best boxes, best first, less each that overlaps a chosen "
-               "one by more than iou_threshold, or does not score above score_threshold. A box is "
-               "two opposite corners. Runs on the CPU.",
+    .summary = "The i32 indices of the best boxes, best first. It skips a box that overlaps a "
+               "chosen one by more than iou_threshold, or does not score above score_threshold. "
+               "A box is two opposite corners. Runs on the CPU.",
     .params = suppression_params,
     .variant = 1,
     .build = build_suppression,

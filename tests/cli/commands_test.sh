@@ -79,7 +79,7 @@ has "$out" '/device:GPU:0  matmul(x, w)'
 mentions 'top_k(' runnel ops
 mentions 'Dtypes: floats' runnel ops softmax
 fails 1 "did you mean 'matmul'?" runnel ops MatMul
-mentions '| Op | What it does | Dtypes |' runnel ops --markdown
+mentions '| Op | Meaning | Dtypes |' runnel ops --markdown
 
 mentions $'x      f32[1, 2]\n  scale  f32[]' runnel bench m.rnl --runs 3
 for part in 'of 3 runs' median 'Time per op' '/device:CPU:0' 'resident'; do has "$out" "$part"; done
