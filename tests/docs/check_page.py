@@ -6,6 +6,7 @@
   ```console  lines that start with "$ " are run by bash, one shell a block, and must exit 0.
               A final backslash continues one. The other lines are its output, stdout and stderr
               together, where a line "..." stands for any lines and "..." in a line for any text
+  ```pycon    a Python session, which tests/python runs where the package is installed
   ```sh       commands that are only checked for syntax
   ```text     not code
 
@@ -174,6 +175,7 @@ def check_syntax(sandbox: Sandbox, block: Block, path: Path) -> None:
 CHECKS = {
     "c": check_program,
     "console": check_console,
+    "pycon": None,
     "rnl": check_graph,
     "sh": check_syntax,
     "text": None,
