@@ -61,7 +61,7 @@ void case_random_narrow(kernel_case *c, uint64_t seed, int64_t most_rows) {
         format.has_zero_points = case_one_in(c, 2);
         format.may_round_input = case_one_in(c, 2);
     }
-    int64_t m = case_extent(c, most_rows), n = case_extent(c, 70);
+    int64_t m = case_extent(c, most_rows), n = case_extent(c, m < 4 ? 400 : 70);
     int64_t k = case_one_in(c, 2) ? 32 * case_extent(c, 9) : case_extent(c, 300);
     rn_kernel_desc desc = rn_narrow_product(m, n, k, format);
     rn_dtype dtype = case_dtype(c, RN_HALVES | RN_ONLY(RN_F32));

@@ -128,7 +128,7 @@ static void multiply_nibbles(const rn_cpu_integer_isa *isa, rn_cpu_integer_block
                              const rn_cpu_activations *a) {
     block.a = a->nibbles;
     isa->multiply(&block);
-    int64_t width = isa->panel_width;
+    int64_t width = block.panels * isa->panel_width;
     for (int64_t i = 0; i < block.rows; i++) {
         uint32_t *sums = (uint32_t *)block.sums + i * RN_CPU_SUM_COLUMNS;
         for (int64_t j = 0; j < width; j++)
@@ -143,9 +143,13 @@ void rn_cpu_activations_multiply(const rn_cpu_call *call, const rn_cpu_activatio
                                  const rn_cpu_activations *a, rn_cpu_integer_panels b,
                                  int64_t panels, int32_t *sums) {
     const rn_cpu_integer_isa *isa = isa_of(call);
-    const rn_cpu_integer_block first = {
-        .rows = a->rows, .quads = buffers->quads, .a = a->plane, .b = b.weights, .sums = sums};
-    for (int64_t i = 0; i < panels; i++) {
+    const rn_cpu_integer_block first = {.rows = a->rows,
+                                        .quads = buffers->quads,
+                                        .panels = a->rows < RN_CPU_TILE_ROWS ? panels : 1,
+                                        .a = a->plane,
+                                        .b = b.weights,
+                                        .sums = sums};
+    for (int64_t i = 0; i < panels; i += first.panels) {
         rn_cpu_integer_block block = first;
         block.b += i * block.quads * RN_CPU_QUAD * isa->panel_width;
         block.sums += i * isa->panel_width;

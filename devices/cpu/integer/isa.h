@@ -14,9 +14,10 @@ enum {
     RN_CPU_SUM_COLUMNS = 64
 };
 
-/* The product of some rows of activations and one panel of weights. */
+/* The product of some rows of activations and one panel of weights, or if the rows are too few for
+ * a register tile, several adjacent panels. */
 typedef struct rn_cpu_integer_block {
-    int64_t rows, quads;
+    int64_t rows, quads, panels;
     const uint8_t *a; /* dense rows of `quads` quads */
     const int8_t *b;  /* [quads, panel_width, 4] */
     /* Where partial sums have 16 bits: how many quads can be added without overflow, in turn. */

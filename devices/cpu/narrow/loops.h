@@ -9,7 +9,10 @@
  *
  * So the sums need no horizontal additions, and a vector of scales applies as it is. bf16 weights
  * lie in words of two, and f16 weights singly, as the processor converts those. The depth is cut
- * into groups, each of which lies within one block. */
+ * into groups, each of which lies within one block.
+ *
+ * A single row waits for memory, which serves several distant streams faster than one: by half, on
+ * a Zen 3. So it takes a few panels at once, a group of each in turn. */
 #ifndef RN_DEVICES_CPU_NARROW_LOOPS_H
 #define RN_DEVICES_CPU_NARROW_LOOPS_H
 
@@ -30,7 +33,8 @@ enum {
     /* A group has one or the other of these lengths. Sums of the longer just fit in 16 bits. */
     RN_CPU_SHORT_GROUP = 16,
     RN_CPU_LONG_GROUP = 32,
-    RN_CPU_ROUNDED_ROWS = 4 /* in a tile of integer sums */
+    RN_CPU_ROUNDED_ROWS = 4,   /* in a tile of integer sums */
+    RN_CPU_STREAMED_PANELS = 6 /* at most */
 };
 
 /* A panel's scales or zero points: two vectors for each block. */
@@ -44,7 +48,9 @@ typedef struct rn_cpu_narrow_panel {
     const void *words;
     rn_cpu_block_numbers scales, zero_points;
     int64_t groups, group_size, groups_per_block, groups_into_block;
-    int columns; /* that the result has */
+    /* The result's columns. For a single row they may go on into the panels that follow, whose
+     * words and numbers lie so many apart. */
+    int64_t columns, words_apart, numbers_apart;
 } rn_cpu_narrow_panel;
 
 /* What is known of one group of a staged row: the sum of its values, and if those were rounded to

@@ -44,7 +44,7 @@ typedef struct narrow_kernel {
     size_t pack_buffers[RN_NARROW_ZERO_POINTS + 1];
     rn_cpu_narrow_panel whole; /* all but its addresses and columns */
     int64_t padded_depth;
-    int64_t item_columns, items_across, block_rows, block_columns, block_depth;
+    int64_t item_panels, item_columns, items_across, block_rows, block_columns, block_depth;
     bool has_halves;                                /* as its input and result */
     bool stages;                                    /* or else it reads the input in place */
     size_t values, facts, spare_row, widened, sums; /* in the workspace */
@@ -111,6 +111,8 @@ static rn_cpu_narrow_panel panel_at(const narrow_kernel *kernel, const work *w, 
     column += w->first_column;
     int64_t start = column * words->units * words->unit_bytes + k * format->bits / 8 * words->width;
     panel.words = (const char *)words->data + start;
+    panel.words_apart = words->units * words->unit_bytes * words->width / (int64_t)sizeof(uint32_t);
+    panel.numbers_apart = inputs[RN_NARROW_SCALES].units * words->width;
     panel.scales = rn_cpu_block_numbers_at(&inputs[RN_NARROW_SCALES], column, block);
     panel.zero_points = rn_cpu_block_numbers_at(&inputs[RN_NARROW_ZERO_POINTS], column, block);
     return panel;
@@ -122,11 +124,10 @@ static void skip_numbers(rn_cpu_block_numbers *numbers, int64_t count) {
 }
 
 /* This is much quicker than panel_at, which took a sixth of the time of a row by 4-bit weights. */
-static void go_to_next_panel(const rn_cpu_panels *inputs, rn_cpu_narrow_panel *panel) {
-    const rn_cpu_panels *words = &inputs[RN_NARROW_WEIGHTS];
-    panel->words = (const char *)panel->words + words->units * words->unit_bytes * words->width;
-    skip_numbers(&panel->scales, inputs[RN_NARROW_SCALES].units * words->width);
-    skip_numbers(&panel->zero_points, inputs[RN_NARROW_SCALES].units * words->width);
+static void skip_panels(rn_cpu_narrow_panel *panel, int64_t count) {
+    panel->words = (const uint32_t *)panel->words + count * panel->words_apart;
+    skip_numbers(&panel->scales, count * panel->numbers_apart);
+    skip_numbers(&panel->zero_points, count * panel->numbers_apart);
 }
 
 static void multiply_directly(const rn_cpu_call *call, const work *w) {
@@ -134,18 +135,16 @@ static void multiply_directly(const rn_cpu_call *call, const work *w) {
     const rn_cpu_narrow_loops *loops = kernel->loops;
     bool is_rounded = kernel->way != DIRECT;
     rn_cpu_narrow_product *single = is_rounded ? loops->multiply_rounded_row : loops->multiply_row;
-    const rn_cpu_panels *inputs = w->weights->inputs;
-    int64_t width = inputs[RN_NARROW_WEIGHTS].width;
     rn_cpu_narrow_panel panel = panel_at(kernel, w, 0, 0);
-    for (int64_t j = 0; j < w->rect->columns; j += width) {
-        panel.columns = (int)RN_MIN(w->rect->columns - j, width);
+    for (int64_t j = 0; j < w->rect->columns; j += kernel->item_columns) {
+        panel.columns = RN_MIN(w->rect->columns - j, kernel->item_columns);
         for (int64_t i = 0; i < w->rect->rows;) {
             bool fills_tile = is_rounded && i + RN_CPU_ROUNDED_ROWS <= w->rect->rows;
             (fills_tile ? loops->multiply_rounded_tile : single)(
                 &panel, staged_row(call, i), w->sums + i * w->stride + j, w->stride);
             i += fills_tile ? RN_CPU_ROUNDED_ROWS : 1;
         }
-        go_to_next_panel(inputs, &panel);
+        skip_panels(&panel, kernel->item_panels);
     }
 }
 
@@ -245,6 +244,26 @@ static rn_cpu_narrow_format format_of(const rn_kernel_desc *desc) {
     return dtype == RN_F16 ? RN_CPU_F16_WEIGHTS : RN_CPU_BF16_WEIGHTS;
 }
 
+static double estimate_nanoseconds(const narrow_kernel *kernel) {
+    const rn_cpu_kernel *base = &kernel->base;
+    const rn_matmul_desc *p = &base->desc->matmul;
+    double vectors = (double)p->k * (double)rn_cpu_divide_up(p->n, base->isa->f32_gemm.lanes);
+    double cycles =
+        decoding_cycles + (double)p->m * (kernel->way == ROUNDED ? rounded_cycles : float_cycles);
+    double reading = rn_cpu_reading_nanoseconds(p->k * p->n * base->desc->narrow.bits / 8);
+    return RN_MAX(RN_CPU_NANOSECONDS_PER_CYCLE * vectors * cycles, reading);
+}
+
+/* Rows that go singly take several panels at once, as long as every thread still gets some. */
+static int64_t count_item_panels(const narrow_kernel *kernel) {
+    const rn_matmul_desc *p = &kernel->base.desc->matmul;
+    if (kernel->way != DIRECT && (kernel->way != ROUNDED || p->m >= RN_CPU_ROUNDED_ROWS))
+        return 1;
+    int64_t threads = rn_cpu_useful_threads(kernel->base.threads, estimate_nanoseconds(kernel));
+    int64_t each = rn_cpu_divide_up(p->n, threads * rn_cpu_narrow_width(kernel->base.isa));
+    return rn_cpu_balanced_size(each, RN_CPU_STREAMED_PANELS, 1);
+}
+
 static void choose_blocks(narrow_kernel *kernel) {
     const rn_kernel_desc *desc = kernel->base.desc;
     const rn_matmul_desc *p = &desc->matmul;
@@ -254,8 +273,9 @@ static void choose_blocks(narrow_kernel *kernel) {
                                           .group_size = group,
                                           .groups_per_block = block_size / group};
     kernel->padded_depth = kernel->whole.groups * group;
-    kernel->item_columns = rn_cpu_narrow_width(kernel->base.isa);
-    kernel->block_columns = MAX_COLUMNS;
+    kernel->item_panels = count_item_panels(kernel);
+    kernel->item_columns = kernel->item_panels * rn_cpu_narrow_width(kernel->base.isa);
+    kernel->block_columns = MAX_COLUMNS / kernel->item_columns * kernel->item_columns;
     kernel->block_rows =
         RN_MIN(p->m, rn_cpu_balanced_size(p->m, MAX_ROUNDED_ROWS, RN_CPU_ROUNDED_ROWS));
     if (kernel->way == WIDENED) {
@@ -310,19 +330,6 @@ static rn_status prepare_weights(narrow_kernel *kernel, rn_constant *const *cons
     return RN_OK;
 }
 
-static void divide_work(narrow_kernel *kernel) {
-    rn_cpu_kernel *base = &kernel->base;
-    const rn_matmul_desc *p = &base->desc->matmul;
-    double vectors = (double)p->k * (double)rn_cpu_divide_up(p->n, base->isa->f32_gemm.lanes);
-    double cycles =
-        decoding_cycles + (double)p->m * (kernel->way == ROUNDED ? rounded_cycles : float_cycles);
-    double reading = rn_cpu_reading_nanoseconds(p->k * p->n * base->desc->narrow.bits / 8);
-    base->has_thread_state = true;
-    rn_cpu_set_task(base, multiply_items,
-                    rn_cpu_divide_up(p->m, kernel->block_rows) * kernel->items_across,
-                    RN_MAX(RN_CPU_NANOSECONDS_PER_CYCLE * vectors * cycles, reading));
-}
-
 static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constants) {
     static const char *const names[] = {
         [DIRECT] = "direct", [WIDENED] = "widened", [ROUNDED] = "8-bit", [PAIRED] = "bf16"};
@@ -343,7 +350,10 @@ static rn_status prepare_narrow(rn_cpu_kernel *base, rn_constant *const *constan
     snprintf(base->name, sizeof base->name, "%s narrow gemm, %s", base->isa->name,
              names[kernel->way]);
     choose_blocks(kernel);
-    divide_work(kernel);
+    base->has_thread_state = true;
+    rn_cpu_set_task(base, multiply_items,
+                    rn_cpu_divide_up(p->m, kernel->block_rows) * kernel->items_across,
+                    estimate_nanoseconds(kernel));
     RN_TRY(reserve_workspace(kernel));
     return prepare_weights(kernel, constants);
 }

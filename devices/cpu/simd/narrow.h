@@ -9,7 +9,7 @@
 #define EACH_HALF(v) EACH_OF(RN_CPU_NARROW_VECTORS, v)
 
 /* How far ahead weights and their scales are prefetched, as was best on a Zen 3. */
-enum { NARROW_PREFETCH_BYTES = 2048, NUMBERS_PREFETCH_BYTES = 512 };
+enum { WORDS_AHEAD = 512, STREAMED_WORDS_AHEAD = 128, NUMBERS_PREFETCH_BYTES = 512 };
 
 RN_CPU_INLINE bool has_codes(rn_cpu_narrow_format format) {
     return format <= RN_CPU_8_BITS;
@@ -43,7 +43,7 @@ RN_CPU_INLINE vf decode(rn_cpu_narrow_format format, const float *words, int64_t
 
 RN_CPU_INLINE void prefetch_words(const float *words) {
     for (int64_t i = 0; i < NARROW_WIDTH; i += RN_CPU_CACHE_LINE / (int64_t)sizeof *words)
-        RN_PREFETCH((const char *)(words + i) + NARROW_PREFETCH_BYTES);
+        RN_PREFETCH(words + i);
 }
 
 RN_CPU_INLINE vf load_numbers(rn_cpu_block_numbers numbers, int64_t at) {
@@ -82,7 +82,7 @@ RN_CPU_INLINE void widen_panel(const rn_cpu_narrow_panel *source, float *to, int
             scales[v] = has_codes(format) ? load_numbers(panel.scales, at) : vf_set(1);
         }
         for (int64_t k = 0; k < panel.group_size; k += per_word, words += NARROW_WIDTH) {
-            prefetch_words(words);
+            prefetch_words(words + WORDS_AHEAD);
             EACH_OF(per_word, i) {
                 EACH_HALF(v) {
                     vf w = decode(format, words, v, i);

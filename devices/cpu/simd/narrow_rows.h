@@ -12,13 +12,18 @@ enum { NARROW_CHAINS = 4 }; /* of sums for each vector, to hide the latency of a
 
 /* This must be inlined. GCC leaves the upper halves of the registers dirty after a call that passes
  * vectors, and a Zen then takes 100 cycles over the caller's next SSE instruction. */
-RN_CPU_INLINE void store_narrow_row(float *out, int columns, vf first, vf second) {
-    float lanes[NARROW_WIDTH], *to = columns == NARROW_WIDTH ? out : lanes;
-    vf_store(to, first);
-    vf_store(to + LANES, second);
+RN_CPU_INLINE void store_narrow_row(float *out, int64_t columns, const vf *totals) {
+    float lanes[NARROW_WIDTH], *to = columns >= NARROW_WIDTH ? out : lanes;
+    EACH_HALF(v) vf_store(to + v * LANES, totals[v]);
     if (to != out)
         memcpy(out, lanes, (size_t)columns * sizeof *out);
 }
+
+/* Where one group of one panel is, and how many words ahead of it to prefetch. */
+typedef struct group_place {
+    const float *words;
+    int64_t group, numbers, ahead;
+} group_place;
 
 /* ---- Floats by weights ---- */
 
@@ -37,41 +42,34 @@ RN_CPU_INLINE void stage_row(const rn_cpu_narrow_panel *panel, rn_cpu_staged_row
     }
 }
 
-RN_CPU_INLINE void multiply_narrow_row(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
-                                       float *out, rn_cpu_narrow_format format) {
-    const rn_cpu_narrow_panel panel = *source;
-    const int bits = bits_of(format), per_word = 32 / bits,
-              chains = RN_MIN(per_word, NARROW_CHAINS);
-    const float *words = panel.words, *values = x.values;
-    vf totals[RN_CPU_NARROW_VECTORS] = {vf_set(0), vf_set(0)};
-    block_cursor block = {0};
-    for (int64_t group = 0; group < panel.groups; group++) {
-        vf sums[RN_CPU_NARROW_VECTORS][NARROW_CHAINS];
-        EACH_HALF(v) EACH_OF(chains, i) sums[v][i] = vf_set(0);
-        const float *end = values + panel.group_size;
-        do {
-            prefetch_words(words);
-            EACH_OF(per_word, i) EACH_HALF(v) {
-                vf *sum = &sums[v][i % chains];
-                *sum = vf_fma(decode(format, words, v, i), vf_set(values[i]), *sum);
-            }
-            words += NARROW_WIDTH;
-            values += per_word;
-        } while (values < end);
-        EACH_HALF(v) {
-            vf sum = vf_add(sums[v][0], sums[v][1]);
-            if (!has_codes(format)) {
-                totals[v] = vf_add(totals[v], sum);
-                continue;
-            }
-            int64_t at = block.at + v * LANES;
-            sum = vf_add(sum, vf_add(sums[v][2], sums[v][3]));
-            sum = vf_fma(negated_zero(&panel, at, bits), vf_set(x.facts[group].sum), sum);
-            totals[v] = vf_fma(sum, load_numbers(panel.scales, at), totals[v]);
+RN_CPU_INLINE void add_float_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x,
+                                   group_place at, rn_cpu_narrow_format format, vf *totals) {
+    const int bits = bits_of(format), per_word = 32 / bits;
+    const int chains = RN_MIN(per_word, NARROW_CHAINS);
+    const float *values = (const float *)x.values + at.group * panel->group_size;
+    const float *end = values + panel->group_size;
+    vf sums[RN_CPU_NARROW_VECTORS][NARROW_CHAINS];
+    EACH_HALF(v) EACH_OF(chains, i) sums[v][i] = vf_set(0);
+    do {
+        prefetch_words(at.words + at.ahead);
+        EACH_OF(per_word, i) EACH_HALF(v) {
+            vf *sum = &sums[v][i % chains];
+            *sum = vf_fma(decode(format, at.words, v, i), vf_set(values[i]), *sum);
         }
-        next_group(&panel, &block);
+        at.words += NARROW_WIDTH;
+        values += per_word;
+    } while (values < end);
+    EACH_HALF(v) {
+        vf sum = vf_add(sums[v][0], sums[v][1]);
+        if (!has_codes(format)) {
+            totals[v] = vf_add(totals[v], sum);
+            continue;
+        }
+        int64_t lanes = at.numbers + v * LANES;
+        sum = vf_add(sum, vf_add(sums[v][2], sums[v][3]));
+        sum = vf_fma(negated_zero(panel, lanes, bits), vf_set(x.facts[at.group].sum), sum);
+        totals[v] = vf_fma(sum, load_numbers(panel->scales, lanes), totals[v]);
     }
-    store_narrow_row(out, panel.columns, totals[0], totals[1]);
 }
 
 /* ---- Bytes by codes ----
@@ -137,59 +135,90 @@ RN_CPU_INLINE void add_word_products(vf *sums, vf word, const float *bytes, int6
     }
 }
 
-/* One group of `vectors` vectors of a panel, from `v` on, by `rows` rows. */
-RN_CPU_INLINE void add_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x, int64_t group,
-                             int64_t at, int64_t v, int vectors, int rows, int bits,
-                             vf totals[][RN_CPU_NARROW_VECTORS]) {
+/* One group of `vectors` vectors of a panel by `rows` rows. A row's totals are side by side. */
+RN_CPU_INLINE void add_byte_group(const rn_cpu_narrow_panel *panel, rn_cpu_staged_rows x,
+                                  group_place at, int vectors, int rows, int bits, vf *totals) {
     const int words_at_once = rows > 1 ? 1 : 2;
     int64_t quads = panel->group_size / 4;
-    const float *bytes = (const float *)x.values + group * quads, *end = bytes + quads;
-    const float *words = (const float *)panel->words + group * quads * (bits * NARROW_WIDTH / 8);
+    const float *bytes = (const float *)x.values + at.group * quads, *end = bytes + quads;
     vf sums[RN_CPU_NARROW_VECTORS][2 * RN_CPU_ROUNDED_ROWS];
     EACH_OF(vectors, j) EACH_OF(2 * rows, i) sums[j][i] = vf_set(0);
     do {
         EACH_OF(words_at_once, i) {
-            prefetch_words(words);
+            prefetch_words(at.words + at.ahead);
             EACH_OF(vectors, j) {
-                vf word = vf_load(words + (v + j) * LANES);
+                vf word = vf_load(at.words + j * LANES);
                 add_word_products(sums[j], word, bytes, panel->groups * quads, rows, bits);
             }
-            words += NARROW_WIDTH;
+            at.words += NARROW_WIDTH;
             bytes += 8 / bits;
         }
     } while (bytes < end);
     EACH_OF(vectors, j) {
-        vf zero = negated_zero(panel, at + (v + j) * LANES, bits);
-        vf scale = load_numbers(panel->scales, at + (v + j) * LANES);
+        vf zero = negated_zero(panel, at.numbers + j * LANES, bits);
+        vf scale = load_numbers(panel->scales, at.numbers + j * LANES);
         EACH_OF(rows, r) {
-            const rn_cpu_group_facts *facts = &x.facts[r * panel->groups + group];
+            const rn_cpu_group_facts *facts = &x.facts[r * panel->groups + at.group];
             vf sum = vf_byte_products_total(sums[j][2 * r]);
             if (bits == 8)
                 sum = vf_fma(vf_byte_products_total(sums[j][2 * r + 1]), vf_set(16), sum);
             sum = vf_fma(zero, vf_set(facts->sum), sum);
-            totals[r][j] = vf_fma(sum, vf_mul(scale, vf_set(facts->step)), totals[r][j]);
+            vf *total = &totals[r * vectors + j];
+            *total = vf_fma(sum, vf_mul(scale, vf_set(facts->step)), *total);
         }
     }
 }
 
-/* A tile of several rows has registers for only one vector at a time. */
-RN_CPU_INLINE void multiply_rounded(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
-                                    float *out, int64_t out_stride, int rows, int bits) {
+/* ---- Walking through the panels ---- */
+
+/* One row by a few panels. Near their ends it prefetches the starts of the next few. */
+RN_CPU_INLINE void stream_panels(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
+                                 float *out, rn_cpu_narrow_format format, bool is_rounded) {
     const rn_cpu_narrow_panel panel = *source;
-    const int vectors = rows > 1 ? 1 : RN_CPU_NARROW_VECTORS;
+    const int64_t panels = (panel.columns + NARROW_WIDTH - 1) / NARROW_WIDTH;
+    const int64_t group_words = panel.group_size * bits_of(format) / 32 * NARROW_WIDTH;
+    const int64_t ahead = RN_MAX(group_words, STREAMED_WORDS_AHEAD);
+    vf totals[RN_CPU_STREAMED_PANELS][RN_CPU_NARROW_VECTORS];
+    EACH_OF(RN_CPU_STREAMED_PANELS, i) EACH_HALF(v) totals[i][v] = vf_set(0);
+    block_cursor block = {0};
+    for (int64_t group = 0; group < panel.groups; group++) {
+        group_place at = {(const float *)panel.words + group * group_words, group, block.at, ahead};
+        if (group * group_words + ahead >= panel.words_apart)
+            at.ahead += (panels - 1) * panel.words_apart;
+        for (int64_t i = 0; i < panels; i++) {
+            if (is_rounded)
+                add_byte_group(&panel, x, at, RN_CPU_NARROW_VECTORS, 1, bits_of(format), totals[i]);
+            else
+                add_float_group(&panel, x, at, format, totals[i]);
+            at.words += panel.words_apart;
+            at.numbers += panel.numbers_apart;
+        }
+        next_group(&panel, &block);
+    }
+    for (int64_t i = 0; i < panels; i++)
+        store_narrow_row(out + i * NARROW_WIDTH, panel.columns - i * NARROW_WIDTH, totals[i]);
+}
+
+/* A tile of several rows has registers for only one vector at a time. */
+RN_CPU_INLINE void multiply_rounded_tile(const rn_cpu_narrow_panel *source, rn_cpu_staged_rows x,
+                                         float *out, int64_t out_stride, int bits) {
+    const rn_cpu_narrow_panel panel = *source;
+    const int64_t group_words = panel.group_size * bits / 32 * NARROW_WIDTH;
     vf results[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
-    for (int64_t v = 0; v < RN_CPU_NARROW_VECTORS; v += vectors) {
-        vf totals[RN_CPU_ROUNDED_ROWS][RN_CPU_NARROW_VECTORS];
-        EACH_OF(rows, r) EACH_OF(vectors, j) totals[r][j] = vf_set(0);
+    for (int64_t v = 0; v < RN_CPU_NARROW_VECTORS; v++) {
+        vf totals[RN_CPU_ROUNDED_ROWS];
+        EACH_OF(RN_CPU_ROUNDED_ROWS, r) totals[r] = vf_set(0);
         block_cursor block = {0};
         for (int64_t group = 0; group < panel.groups; group++) {
-            add_group(&panel, x, group, block.at, v, vectors, rows, bits, totals);
+            group_place at = {(const float *)panel.words + group * group_words + v * LANES, group,
+                              block.at + v * LANES, WORDS_AHEAD};
+            add_byte_group(&panel, x, at, 1, RN_CPU_ROUNDED_ROWS, bits, totals);
             next_group(&panel, &block);
         }
-        EACH_OF(rows, r) EACH_OF(vectors, j) results[r][v + j] = totals[r][j];
+        EACH_OF(RN_CPU_ROUNDED_ROWS, r) results[r][v] = totals[r];
     }
-    for (int r = 0; r < rows; r++)
-        store_narrow_row(out + r * out_stride, panel.columns, results[r][0], results[r][1]);
+    for (int r = 0; r < RN_CPU_ROUNDED_ROWS; r++)
+        store_narrow_row(out + r * out_stride, panel.columns, results[r]);
 }
 
 /* ---- One copy of the loops for each format ---- */
@@ -205,12 +234,11 @@ RN_CPU_INLINE void multiply_rounded(const rn_cpu_narrow_panel *source, rn_cpu_st
         how(panel, to, x, RN_CPU_##bits##_BITS);                                                   \
     }
 #define AS_ROW(format) \
-    AS_PRODUCT(multiply_##format, multiply_narrow_row(panel, x, out, RN_CPU_##format))
-#define AS_ROUNDED(bits)                                                                 \
-    AS_STAGING(round, round_row, bits)                                                   \
-    AS_PRODUCT(rounded_row_##bits, multiply_rounded(panel, x, out, out_stride, 1, bits)) \
-    AS_PRODUCT(rounded_tile_##bits,                                                      \
-               multiply_rounded(panel, x, out, out_stride, RN_CPU_ROUNDED_ROWS, bits))
+    AS_PRODUCT(multiply_##format, stream_panels(panel, x, out, RN_CPU_##format, false))
+#define AS_ROUNDED(bits)                                                                     \
+    AS_STAGING(round, round_row, bits)                                                       \
+    AS_PRODUCT(rounded_row_##bits, stream_panels(panel, x, out, RN_CPU_##bits##_BITS, true)) \
+    AS_PRODUCT(rounded_tile_##bits, multiply_rounded_tile(panel, x, out, out_stride, bits))
 
 AS_STAGING(stage, stage_row, 2)
 AS_STAGING(stage, stage_row, 4)

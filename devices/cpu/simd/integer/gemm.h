@@ -18,8 +18,8 @@
 enum {
     PANEL_WIDTH = PANEL_VECTORS * LANES,
     STEP_BYTES = PANEL_WIDTH * RN_CPU_QUAD,
-    /* A single row waits for memory, and does best to ask for its weights this far ahead. */
-    PREFETCH_BYTES = 2048
+    PIECE_BYTES = 512, /* of a panel, which a single row reads before it turns to the next */
+    PIECE_QUADS = PIECE_BYTES / STEP_BYTES
 };
 
 typedef vi tile[RN_CPU_TILE_ROWS][PANEL_VECTORS];
@@ -78,14 +78,13 @@ RN_CPU_INLINE void multiply_tile(const rn_cpu_integer_block *block, tile_cursor 
 }
 
 /* Each step has partial sums of its own, so that none waits for a multiplication before it. */
-static void multiply_row(const rn_cpu_integer_block *block, const uint8_t *a, int32_t *sums) {
-    const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
+RN_CPU_INLINE void add_piece(const uint8_t *a, const int8_t *b, int64_t quads, int64_t ahead,
+                             const int32_t *earlier, int32_t *sums) {
     vi totals[PANEL_VECTORS];
     EACH_VECTOR(v) totals[v] = vi_load(earlier + v * LANES);
-    for (int64_t i = 0; i < block->quads; i++) {
-        const int8_t *b = block->b + i * STEP_BYTES;
-        for (size_t line = 0; line < STEP_BYTES; line += RN_CPU_CACHE_LINE)
-            RN_PREFETCH(b + PREFETCH_BYTES + line);
+    for (int64_t i = 0; i < quads; i++, b += STEP_BYTES) {
+        for (int64_t line = 0; line < STEP_BYTES; line += RN_CPU_CACHE_LINE)
+            RN_PREFETCH(b + ahead + line);
         vi quad = vi_load_quad(a + i * RN_CPU_QUAD);
         EACH_VECTOR(v) {
             vi partial = vi_first_dot(quad, vi_load(b + v * LANES * RN_CPU_QUAD));
@@ -93,6 +92,22 @@ static void multiply_row(const rn_cpu_integer_block *block, const uint8_t *a, in
         }
     }
     EACH_VECTOR(v) vi_store(sums + v * LANES, totals[v]);
+}
+
+/* A single row waits for memory, which serves several distant streams faster than one. So it reads
+ * a piece of each panel in turn, and with the last pieces prefetches the panels that follow. */
+static void multiply_row(const rn_cpu_integer_block *block, const uint8_t *a, int32_t *sums) {
+    const int64_t panel_bytes = block->quads * STEP_BYTES, panels = block->panels;
+    const int64_t piece = panels > 1 ? PIECE_QUADS : block->quads;
+    const int32_t *earlier = block->accumulate ? sums : rn_cpu_zero_sums;
+    for (int64_t i = 0; i < block->quads; i += piece, earlier = sums) {
+        int64_t left = block->quads - i;
+        int64_t ahead = PIECE_BYTES + (left > piece ? 0 : (panels - 1) * panel_bytes);
+        for (int64_t j = 0; j < panels; j++)
+            add_piece(a + i * RN_CPU_QUAD, block->b + j * panel_bytes + i * STEP_BYTES,
+                      RN_MIN(left, piece), ahead, earlier + j * PANEL_WIDTH,
+                      sums + j * PANEL_WIDTH);
+    }
 }
 
 /* The tiles prefetch the next panel, each a part of it: a line for each run, or a share of one for
