@@ -61,13 +61,20 @@ static void *find_chunk(const rn_cpu_program *program, const rn_cpu_program_inpu
                         int64_t *held_phase) {
     if (input->dense)
         return rn_cpu_element(data, input->view.offset + first, input->size);
-    int last = input->shape.rank - 1;
-    int64_t width = input->shape.dims[last], phase = first % input->period;
-    if (input->view.strides[last] == 1 && first % width + count <= width)
-        return rn_cpu_element(data, rn_view_position(&input->view, &input->shape, first),
-                              input->size);
-    if (input->view.strides[last] == 0 && first % width + count <= width)
-        phase -= first % width; /* All the chunks within a run of one value are alike. */
+    int64_t phase = 0;
+    if (input->period > 1) {
+        int last = input->shape.rank - 1;
+        int64_t width = input->shape.dims[last], column = first % width;
+        int64_t stride = input->view.strides[last];
+        if (stride == 1 && column + count <= width) {
+            int64_t position = input->period == width
+                                   ? input->view.offset + column
+                                   : rn_view_position(&input->view, &input->shape, first);
+            return rn_cpu_element(data, position, input->size);
+        }
+        /* All the chunks within a run of one value are alike. */
+        phase = (first - (stride == 0 && column + count <= width ? column : 0)) % input->period;
+    }
     char *buffer = workspace + input->buffer;
     if (*held_phase != phase)
         gather_chunk(program->isa, input, buffer, data, first, count);

@@ -119,14 +119,22 @@ static rn_fault look_up_points(const rn_cpu_call *call, int64_t first, int64_t e
     return RN_NO_FAULT;
 }
 
-/* A single instruction is faster on vectors, and a small map would not repay its table. */
+/* Instructions on bytes are faster on vectors, and so is a single one on anything wider. */
+static bool is_slower_than_table(const rn_kernel_desc *desc) {
+    int wide = 0;
+    for (int i = 0; i < desc->code_length; i++)
+        wide += rn_opcodes[desc->code[i].opcode].arity &&
+                rn_dtype_size((rn_dtype)desc->code[i].dtype) > 1;
+    return wide > 1;
+}
+
+/* A small map would not repay its table. */
 static bool takes_map(rn_cpu *cpu, const rn_kernel_desc *desc, rn_constant *const *constants) {
-    enum { FEWEST_INSTRUCTIONS = 6 };
     (void)cpu;
     (void)constants;
     rn_cpu_lookup lookup;
-    return desc->input_count == 1 && desc->output_count == 1 &&
-           desc->code_length >= FEWEST_INSTRUCTIONS && desc->operands[1].count >= POINTS_PER_ITEM &&
+    return desc->input_count == 1 && desc->output_count == 1 && is_slower_than_table(desc) &&
+           desc->operands[1].count >= POINTS_PER_ITEM &&
            rn_view_is_dense(desc->views, &desc->map) && rn_cpu_lookup_find(desc, &lookup) &&
            desc->code[lookup.from].opcode == RN_EW_LOAD &&
            desc->code[desc->code_length - 1].args[0] == lookup.to;

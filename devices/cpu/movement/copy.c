@@ -46,11 +46,24 @@ static bool suits_vector_transpose(const rn_cpu_isa *isa, size_t size, rn_cpu_st
            RN_MIN(3 * rows, columns) >= isa->f32_gemm.lanes;
 }
 
+RN_CPU_INLINE void copy_sized_rows(size_t size, rn_cpu_strided_2d to, rn_cpu_strided_2d from,
+                                   int64_t rows, size_t bytes) {
+    RN_CPU_UNROLL_BY_4 for (int64_t i = 0; i < rows; i++) {
+        rn_cpu_copy_element(rn_cpu_element(to.data, i * to.row, size),
+                            rn_cpu_element(from.data, i * from.row, size), bytes);
+    }
+}
+
+/* Rows of a word or two, such as pixels, get loops of their own. */
 static void copy_rows(size_t size, rn_cpu_strided_2d to, rn_cpu_strided_2d from, int64_t rows,
                       int64_t columns) {
-    for (int64_t i = 0; i < rows; i++)
-        rn_cpu_copy_element(rn_cpu_element(to.data, i * to.row, size),
-                            rn_cpu_element(from.data, i * from.row, size), (size_t)columns * size);
+    size_t bytes = (size_t)columns * size;
+    if (bytes == 4)
+        copy_sized_rows(size, to, from, rows, 4);
+    else if (bytes == 8)
+        copy_sized_rows(size, to, from, rows, 8);
+    else
+        copy_sized_rows(size, to, from, rows, bytes);
 }
 
 static void copy_elements(const rn_cpu_isa *isa, size_t size, rn_cpu_strided_2d to,

@@ -3,6 +3,7 @@
 #define RN_DEVICES_CPU_SIMD_PORTABLE_CASTS_H
 
 #include <math.h>
+#include <string.h>
 
 #include "devices/cpu/elementwise/loops.h"
 #include "tensor/half.h"
@@ -23,8 +24,19 @@ RN_CPU_INLINE int32_t saturate_within(float x, float least, float greatest) {
     return (int32_t)rn_f32_from_bits(rn_f32_bits(bounded) & -(uint32_t)(x == x));
 }
 
-#define TO_I32(suffix, limit)                                                        \
-    ((int32_t)(fabs##suffix(x) < (limit) ? x : 0) | (x >= (limit) ? INT32_MAX : 0) | \
+RN_CPU_INLINE int32_t saturate_double(double x) {
+    double bounded = RN_MIN(INT32_MAX, x);
+    bounded = RN_MAX(bounded, INT32_MIN);
+    uint64_t bits;
+    memcpy(&bits, &bounded, sizeof bits);
+    bits &= x == x ? UINT64_MAX : 0;
+    memcpy(&bounded, &bits, sizeof bits);
+    return (int32_t)bounded;
+}
+
+/* No float is INT32_MAX, so this cannot clamp first. */
+#define TO_I32(limit)                                                         \
+    ((int32_t)(fabsf(x) < (limit) ? x : 0) | (x >= (limit) ? INT32_MAX : 0) | \
      (x <= -(limit) ? INT32_MIN : 0))
 #define TO_WIDE(type, least, greatest) \
     (x >= (double)(greatest) ? (greatest) : x > (double)(least) ? (type)x : x == x ? (least) : 0)
@@ -34,7 +46,6 @@ RN_CPU_INLINE int32_t saturate_within(float x, float least, float greatest) {
     X(I16, U32, int32_t, int16_t, x)                                                       \
     X(U32, U16, uint16_t, uint32_t, x)                                                     \
     X(U8, BOOL, uint8_t, uint8_t, x != 0)                                                  \
-    X(U64, BOOL, uint8_t, uint64_t, x != 0)                                                \
     X(I64, F32, float, int64_t, x)                                                         \
     X(U64, F32, float, uint64_t, x)                                                        \
     X(I64, F64, double, int64_t, x)                                                        \
@@ -64,6 +75,7 @@ RN_CPU_INLINE int32_t saturate_within(float x, float least, float greatest) {
     X(U32, U8, uint8_t, uint32_t, x)                                                       \
     X(U64, U32, uint32_t, uint64_t, x)                                                     \
     X(U32, BOOL, uint8_t, uint32_t, x != 0)                                                \
+    X(U64, BOOL, uint8_t, uint64_t, (uint32_t)(x | x >> 32) != 0)                          \
     X(F32, BOOL, uint8_t, float, x != 0)                                                   \
     X(F64, BOOL, uint8_t, double, x != 0)                                                  \
     X(I8, F32, float, int8_t, x)                                                           \
@@ -76,8 +88,8 @@ RN_CPU_INLINE int32_t saturate_within(float x, float least, float greatest) {
     X(F64, CPU_ODD_F32, uint32_t, double, round_to_odd(x))                                 \
     X(F32, U8, uint8_t, float, saturate_within(x, 0, UINT8_MAX))                           \
     X(F32, I8, int8_t, float, saturate_within(x, INT8_MIN, INT8_MAX))                      \
-    X(F32, I32, int32_t, float, TO_I32(f, 0x1p31F))                                        \
-    X(F64, I32, int32_t, double, TO_I32(, 0x1p31))
+    X(F32, I32, int32_t, float, TO_I32(0x1p31F))                                           \
+    X(F64, I32, int32_t, double, saturate_double(x))
 
 #define AS_CAST_LOOP(from, to, out_type, type, expression) \
     RN_CPU_PLAIN_LOOP(from##_to_##to, out_type, type, expression)
