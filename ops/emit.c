@@ -12,20 +12,24 @@ const rn_value *rn_emit_one(rn_builder *b, rn_kernel_desc desc, const rn_value *
     return result;
 }
 
-/* Loads `count` inputs, runs `step` unless it is NULL, and stores. */
-static const rn_value *emit_map(rn_builder *b, const rn_instr *step, const rn_value *const *inputs,
-                                const rn_view *views, uint8_t count, const rn_type *type) {
-    rn_instr code[5];
+const rn_value *rn_emit_map(rn_builder *b, const rn_instr *steps, int step_count,
+                            const rn_value *const *inputs, int input_count, const rn_type *type) {
+    if (b->status)
+        return NULL;
+    rn_instr code[RN_MAX_CODE];
+    rn_view views[RN_MAX_MAP_INPUTS];
     uint8_t length = 0;
-    for (; length < count; length++)
+    for (; length < input_count; length++) {
         code[length] = (rn_instr){
             .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[length]->dtype, .slot = length};
-    if (step)
-        code[length++] = *step;
+        views[length] = rn_view_broadcast(&inputs[length]->shape, &type->shape);
+    }
+    for (int i = 0; i < step_count; i++)
+        code[length++] = steps[i];
     code[length] = (rn_instr){
         .opcode = RN_EW_STORE, .dtype = (uint8_t)type->dtype, .args = {(uint8_t)(length - 1)}};
     rn_kernel_desc desc = {.family = RN_MAP,
-                           .input_count = count,
+                           .input_count = input_count,
                            .code_length = length + 1,
                            .code = code,
                            .views = views,
@@ -39,21 +43,18 @@ const rn_value *rn_emit_opcode(rn_builder *b, rn_opcode opcode, const rn_value *
         return NULL;
     uint8_t count = (uint8_t)rn_opcodes[opcode].arity;
     rn_instr step = {.opcode = (uint8_t)opcode, .dtype = (uint8_t)type->dtype};
-    rn_view views[RN_COUNT(step.args)];
-    for (uint8_t i = 0; i < count; i++) {
+    for (uint8_t i = 0; i < count; i++)
         step.args[i] = i;
-        views[i] = rn_view_broadcast(&inputs[i]->shape, &type->shape);
-    }
-    return emit_map(b, &step, inputs, views, count, type);
+    return rn_emit_map(b, &step, 1, inputs, count, type);
 }
 
 const rn_value *rn_emit_move(rn_builder *b, const rn_value *x, const rn_view *view,
                              const rn_shape *shape) {
     if (b->status)
         return NULL;
-    if (rn_shape_count(shape) == rn_shape_count(&x->shape) && rn_view_is_dense(view, shape))
+    if (rn_view_is_whole(view, shape, rn_shape_count(&x->shape)))
         return rn_alias(b, x, shape);
-    return emit_map(b, NULL, &x, view, 1, &(rn_type){x->dtype, *shape});
+    return rn_emit_one(b, rn_move_kernel(x->dtype, *shape, view), &x, &(rn_type){x->dtype, *shape});
 }
 
 const rn_value *rn_emit_broadcast(rn_builder *b, const rn_value *x, const rn_shape *shape) {

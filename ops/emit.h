@@ -7,7 +7,11 @@
 /* Calls rn_emit for a kernel with one output. */
 const rn_value *rn_emit_one(rn_builder *b, rn_kernel_desc desc, const rn_value *const *inputs,
                             const rn_type *type);
-/* Emits a map of one instruction. Its inputs are broadcast to the result's shape. */
+/* Emits a map that loads its inputs, broadcast to the result's shape, takes these steps, and stores
+ * what the last one gives. Register i holds input i. */
+const rn_value *rn_emit_map(rn_builder *b, const rn_instr *steps, int step_count,
+                            const rn_value *const *inputs, int input_count, const rn_type *type);
+/* The same for one instruction. */
 const rn_value *rn_emit_opcode(rn_builder *b, rn_opcode opcode, const rn_value *const *inputs,
                                const rn_type *type);
 /* Gives the elements that `view` reads from `x` at each point of `shape`. Nothing is copied if that

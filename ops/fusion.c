@@ -193,9 +193,7 @@ static bool extend_prologue(const rn_fusee *map, const rn_fusee *kernel, int inp
                             rn_fusion *out) {
     const rn_kernel_desc *desc = kernel->desc;
     uint8_t dtype = (uint8_t)desc->operands[input].dtype;
-    const rn_instr identity[] = {{.opcode = RN_EW_LOAD, .dtype = dtype},
-                                 {.opcode = RN_EW_STORE, .dtype = dtype}};
-    rn_code code = {identity, RN_COUNT(identity), {1, {desc->operands[0].count}}};
+    rn_code code = rn_move_code((rn_dtype)dtype, (rn_shape){1, {desc->operands[0].count}});
     rn_view_set outer = {.views = {{.strides = {1}}}, .view_count = desc->input_count};
     if (desc->prologue.length)
         code = desc->prologue;

@@ -1,4 +1,4 @@
-/* Arithmetic on strided views. */
+/* Arithmetic on strided views, and the kernel that copies what one reads. */
 #include "ops/view.h"
 
 #include <string.h>
@@ -23,6 +23,10 @@ bool rn_view_is_dense(const rn_view *view, const rn_shape *shape) {
         if (shape->dims[axis] != 1 && view->strides[axis] != dense.strides[axis])
             return false;
     return view->offset == 0;
+}
+
+bool rn_view_is_whole(const rn_view *view, const rn_shape *shape, int64_t count) {
+    return rn_shape_count(shape) == count && rn_view_is_dense(view, shape);
 }
 
 bool rn_view_stays_within(const rn_view *view, const rn_shape *shape, int64_t count) {
@@ -80,6 +84,36 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
         if (to->dims[axis] > 1)
             out->strides[axis] = rn_view_position(view, from, dense.strides[axis]) - view->offset;
     return rn_views_agree(view, from, out, to);
+}
+
+#define MOVE(type) \
+    [type] = {{.opcode = RN_EW_LOAD, .dtype = (type)}, {.opcode = RN_EW_STORE, .dtype = (type)}}
+
+rn_code rn_move_code(rn_dtype dtype, rn_shape shape) {
+    static const rn_instr moves[][2] = {MOVE(RN_F16), MOVE(RN_BF16), MOVE(RN_F32), MOVE(RN_F64),
+        MOVE(RN_I8), MOVE(RN_I16), MOVE(RN_I32), MOVE(RN_I64), MOVE(RN_U8), MOVE(RN_U16), MOVE(RN_U32), MOVE(RN_U64), MOVE(RN_BOOL)};
+    return (rn_code){moves[dtype], RN_COUNT(moves[dtype]), shape};
+}
+
+rn_kernel_desc rn_move_kernel(rn_dtype dtype, rn_shape shape, const rn_view *view) {
+    rn_code code = rn_move_code(dtype, shape);
+    return (rn_kernel_desc){.family = RN_MAP,
+                            .input_count = 1,
+                            .output_count = 1,
+                            .code_length = code.length,
+                            .code = code.instrs,
+                            .views = view,
+                            .map = shape};
+}
+
+rn_view_set rn_view_set_of_matrix(const rn_matrix *matrix, const rn_shape *batch, int64_t rows,
+                                  int64_t columns) {
+    rn_view_set walk = {*batch, {matrix->batches}, 1};
+    walk.views[0].strides[walk.shape.rank] = rn_matrix_row_stride(matrix);
+    walk.shape.dims[walk.shape.rank++] = rows;
+    walk.views[0].strides[walk.shape.rank] = rn_matrix_column_stride(matrix);
+    walk.shape.dims[walk.shape.rank++] = columns;
+    return walk;
 }
 
 rn_view_set rn_view_set_of_map(const rn_kernel_desc *map) {

@@ -1,4 +1,4 @@
-/* Arithmetic on strided views. */
+/* Arithmetic on strided views, and the kernel that copies what one reads. */
 #ifndef RN_OPS_VIEW_H
 #define RN_OPS_VIEW_H
 
@@ -9,6 +9,8 @@ rn_view rn_view_dense(const rn_shape *shape);
 rn_view rn_view_broadcast(const rn_shape *from, const rn_shape *to);
 /* Whether it visits elements 0, 1, 2, ... in order. */
 bool rn_view_is_dense(const rn_view *view, const rn_shape *shape);
+/* Whether it visits all of an array of `count` elements, in order. */
+bool rn_view_is_whole(const rn_view *view, const rn_shape *shape, int64_t count);
 /* Whether it visits only elements from 0 to below `count`. */
 bool rn_view_stays_within(const rn_view *view, const rn_shape *shape, int64_t count);
 /* Drops axes of size 1, and merges neighbours that every view walks as one, keeping the order of
@@ -34,6 +36,20 @@ static inline int64_t rn_view_position(const rn_view *view, const rn_shape *shap
     return position + point * view->strides[0];
 }
 
+/* How far apart a matrix's rows are, and how far apart its columns. */
+static inline int64_t rn_matrix_row_stride(const rn_matrix *matrix) {
+    return matrix->transposed ? 1 : matrix->leading;
+}
+
+static inline int64_t rn_matrix_column_stride(const rn_matrix *matrix) {
+    return matrix->transposed ? matrix->leading : 1;
+}
+
+/* The program LOAD, STORE. Its instructions are static. */
+rn_code rn_move_code(rn_dtype dtype, rn_shape shape);
+/* The map that runs it through a view, with no operands yet. It points to `view`. */
+rn_kernel_desc rn_move_kernel(rn_dtype dtype, rn_shape shape, const rn_view *view);
+
 /* A set of views over one shape. */
 typedef struct rn_view_set {
     rn_shape shape;
@@ -42,6 +58,9 @@ typedef struct rn_view_set {
 } rn_view_set;
 
 rn_view_set rn_view_set_of_map(const rn_kernel_desc *map);
+/* Walks one factor of a product over [batch..., rows, columns], which must fit in RN_MAX_RANK. */
+rn_view_set rn_view_set_of_matrix(const rn_matrix *matrix, const rn_shape *batch, int64_t rows,
+                                  int64_t columns);
 
 /* Composes views, for fusing a producer into its consumer. Through its view `via`, `outer` reads a
  * dense array whose points are those of `inner`. This splits outer's axes as needed, and rewrites

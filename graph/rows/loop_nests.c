@@ -107,8 +107,8 @@ static void describe_map(nest *n, const rn_shape *shape, const rn_view *views) {
 static access access_of_matrix(const rn_matrix *matrix, int row_loop, int column_loop) {
     access made = {.offset = matrix->batches.offset};
     memcpy(made.strides, matrix->batches.strides, sizeof matrix->batches.strides);
-    made.strides[row_loop] = matrix->transposed ? 1 : matrix->leading;
-    made.strides[column_loop] = matrix->transposed ? matrix->leading : 1;
+    made.strides[row_loop] = rn_matrix_row_stride(matrix);
+    made.strides[column_loop] = rn_matrix_column_stride(matrix);
     return made;
 }
 

@@ -4,7 +4,6 @@
 #include "ops/quantization.h"
 
 #include "ops/definitions/elementwise.h"
-#include "ops/view.h"
 
 #define QUANTIZED (RN_ONLY(RN_U8) | RN_ONLY(RN_I8) | RN_ONLY(RN_U16) | RN_ONLY(RN_I16))
 
@@ -38,35 +37,20 @@ bool rn_kernel_converts(const rn_kernel_desc *desc, rn_conversion conversion) {
 
 /* The last step has the result's dtype, and the others that of the second input. */
 static const rn_value *convert(rn_builder *b, rn_conversion conversion,
-                               const rn_value *const *inputs, uint8_t count, const rn_type *type) {
+                               const rn_value *const *inputs, const rn_type *type) {
     if (b->status)
         return NULL;
-    rn_instr code[RN_CONVERSION_INPUTS + MAX_STEPS + 1];
-    rn_view views[RN_CONVERSION_INPUTS];
-    uint8_t length = 0;
-    for (; length < count; length++) {
-        code[length] = (rn_instr){
-            .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[length]->dtype, .slot = length};
-        views[length] = rn_view_broadcast(&inputs[length]->shape, &type->shape);
-    }
-    for (int i = 0; i < conversions[conversion].step_count; i++) {
+    rn_instr steps[MAX_STEPS];
+    int count = conversions[conversion].step_count;
+    for (int i = 0; i < count; i++) {
         uint8_t opcode = conversions[conversion].steps[i].opcode;
-        code[length++] = (rn_instr){.opcode = opcode,
-                                    .dtype = (uint8_t)inputs[1]->dtype,
-                                    .args = {conversions[conversion].steps[i].first,
-                                             conversions[conversion].steps[i].second},
-                                    .constant.u = opcode == RN_EW_CONST ? 4 : 0};
+        steps[i] = (rn_instr){.opcode = opcode,
+                              .dtype = (uint8_t)(i + 1 < count ? inputs[1]->dtype : type->dtype),
+                              .args = {conversions[conversion].steps[i].first,
+                                       conversions[conversion].steps[i].second},
+                              .constant.u = opcode == RN_EW_CONST ? 4 : 0};
     }
-    code[length - 1].dtype = (uint8_t)type->dtype;
-    code[length] = (rn_instr){
-        .opcode = RN_EW_STORE, .dtype = (uint8_t)type->dtype, .args = {(uint8_t)(length - 1)}};
-    rn_kernel_desc desc = {.family = RN_MAP,
-                           .input_count = count,
-                           .code_length = length + 1,
-                           .code = code,
-                           .views = views,
-                           .map = type->shape};
-    return rn_emit_one(b, desc, inputs, type);
+    return rn_emit_map(b, steps, count, inputs, conversions[conversion].input_count, type);
 }
 
 /* Halves are computed as f32. */
@@ -83,7 +67,7 @@ static void lower_quantize(rn_builder *b, const rn_call *call, const rn_type *ty
                            const rn_value **out) {
     const rn_value *inputs[] = {rn_widen(b, rn_call_tensor(call, X)),
                                 rn_widen(b, rn_call_tensor(call, SCALE)), zero_point_of(b, call)};
-    *out = convert(b, RN_QUANTIZE, inputs, RN_COUNT(inputs), types);
+    *out = convert(b, RN_QUANTIZE, inputs, types);
 }
 
 static rn_dtype quantized_dtype(const rn_call *call, int index) {
@@ -96,8 +80,7 @@ static rn_dtype quantized_dtype(const rn_call *call, int index) {
 
 RN_ELEMENTWISE_OP(quantize_linear, lower_quantize,
                   "round(x / scale) + zero_point, with halves to even, saturated to the dtype. "
-                  "That is by default "
-                  "the zero point's if it has 8 or 16 bits, and otherwise u8.",
+                  "That is by default the zero point's if it has 8 or 16 bits, and otherwise u8.",
                   RN_PARAMS({.name = "x", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
                             {.name = "scale", .kind = RN_PARAM_TENSOR, .dtypes = RN_FLOATS},
                             {.name = "zero_point",
@@ -116,7 +99,7 @@ static void lower_dequantize(rn_builder *b, const rn_call *call, const rn_type *
     const rn_value *inputs[] = {rn_call_tensor(call, X), rn_widen(b, rn_call_tensor(call, SCALE)),
                                 zero_point_of(b, call)};
     *out = rn_cast(b,
-                   convert(b, RN_DEQUANTIZE, inputs, RN_COUNT(inputs),
+                   convert(b, RN_DEQUANTIZE, inputs,
                            &(rn_type){working_dtype(call), types->shape}),
                    types->dtype);
 }
@@ -160,7 +143,7 @@ static void lower_unpack(rn_builder *b, const rn_call *call, const rn_type *type
     const rn_value *inputs[] = {
         rn_alias(b, rn_call_tensor(call, X), &(rn_shape){2, {bytes, 1}}),
         rn_constant_value(b, types->dtype, &(rn_shape){1, {2}}, (const uint8_t[]){4, 0})};
-    const rn_value *pairs = convert(b, RN_UNPACK_INT4, inputs, RN_COUNT(inputs),
+    const rn_value *pairs = convert(b, RN_UNPACK_INT4, inputs,
                                     &(rn_type){types->dtype, {2, {bytes, 2}}});
     *out = rn_alias(b, pairs, &types->shape);
 }

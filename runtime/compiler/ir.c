@@ -52,6 +52,31 @@ rn_status rn_step_add_outputs(rn_ir *ir, rn_step *step, rn_fingerprint work) {
     return RN_OK;
 }
 
+rn_status rn_step_create_beside(rn_ir *ir, const rn_step *beside, rn_kernel_desc desc,
+                                rn_buffer *const *inputs, rn_operand output, rn_step **out) {
+    rn_operand *operands = RN_NEW(&ir->arena, rn_operand, desc.input_count + 1);
+    rn_step *step = *out = rn_step_create(ir, RN_STEP_KERNEL, beside->op, desc.input_count, 1);
+    if (!operands || !step)
+        return RN_OUT_OF_MEMORY;
+    for (int i = 0; i < desc.input_count; i++) {
+        step->operands[i] = inputs[i];
+        operands[i] = inputs[i]->operand;
+    }
+    operands[desc.input_count] = output;
+    desc.operands = operands;
+    desc.output_count = 1;
+    RN_TRY(rn_kernel_keep(&desc, &ir->arena));
+    rn_kernel_simplify(&desc);
+    step->desc = desc;
+    step->device = beside->device;
+    return rn_step_add_outputs(ir, step, rn_work_id(&desc, inputs));
+}
+
+bool rn_step_reads_in_order(const rn_step *map, int input) {
+    return rn_view_is_whole(&map->desc.views[input], &map->desc.map,
+                            map->operands[input]->operand.count);
+}
+
 void rn_step_count_reads(const rn_step *step, int change) {
     for (int i = 0; i < step->desc.input_count; i++)
         step->operands[i]->readers += change;

@@ -139,6 +139,12 @@ rn_buffer *rn_buffer_create(rn_ir *ir, rn_operand operand);
 rn_step *rn_step_create(rn_ir *ir, rn_step_kind kind, int op, int input_count, int output_count);
 /* Gives a kernel step that has its inputs its outputs. `work` is its rn_work_id. */
 rn_status rn_step_add_outputs(rn_ir *ir, rn_step *step, rn_fingerprint work);
+/* Makes a kernel step with one output, for the same op and device as `beside`. `desc` has its input
+ * count, and may point to the stack. */
+rn_status rn_step_create_beside(rn_ir *ir, const rn_step *beside, rn_kernel_desc desc,
+                                rn_buffer *const *inputs, rn_operand output, rn_step **out);
+/* Whether the step, which is a map, reads all of that input, each element once and in order. */
+bool rn_step_reads_in_order(const rn_step *map, int input);
 /* Adds `change` to the readers of each of the step's inputs. */
 void rn_step_count_reads(const rn_step *step, int change);
 /* Whether the step is a map that could write its output over that input. */

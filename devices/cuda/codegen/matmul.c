@@ -2,6 +2,7 @@
 #include "devices/cuda/codegen/product.h"
 #include "devices/cuda/codegen/program.h"
 #include "devices/cuda/routes/as_product.h"
+#include "ops/view.h"
 
 /* ---- Runs of weights ---- */
 
@@ -99,10 +100,10 @@ rn_matmul_params rn_cuda_tile_params(const rn_cuda_jit *jit, const rn_kernel_des
                                .m = product.m,
                                .n = product.n,
                                .k = product.k,
-                               .a_row_step = a->transposed ? 1 : a->leading,
-                               .a_column_step = a->transposed ? a->leading : 1,
-                               .b_row_step = b->transposed ? 1 : b->leading,
-                               .b_column_step = b->transposed ? b->leading : 1,
+                               .a_row_step = rn_matrix_row_stride(a),
+                               .a_column_step = rn_matrix_column_stride(a),
+                               .b_row_step = rn_matrix_row_stride(b),
+                               .b_column_step = rn_matrix_column_stride(b),
                                .row_tiles = rn_cuda_divider(rn_cuda_tiles(product.m, side)),
                                .column_tiles = rn_cuda_divider(rn_cuda_tiles(product.n, side))};
     params.tiles = params.batch.count * params.row_tiles.by * params.column_tiles.by;

@@ -327,12 +327,8 @@ static rn_status emit(rn_cuda_jit *jit, const rn_kernel_desc *desc, program *p,
 /* Stands in for a missing prologue or epilogue. */
 static rn_status emit_identity(rn_cuda_jit *jit, const rn_kernel_desc *desc, program *p,
                                rn_operand operand) {
-    const rn_instr instrs[] = {{.opcode = RN_EW_LOAD, .dtype = (uint8_t)operand.dtype},
-                               {.opcode = RN_EW_STORE, .dtype = (uint8_t)operand.dtype}};
-    p->code = (rn_code){instrs, RN_COUNT(instrs), {1, {operand.count}}};
-    rn_status status = emit(jit, desc, p, &(rn_view){.strides = {1}});
-    p->code.instrs = NULL;
-    return status;
+    p->code = rn_move_code(operand.dtype, (rn_shape){1, {operand.count}});
+    return emit(jit, desc, p, &(rn_view){.strides = {1}});
 }
 
 rn_status rn_cuda_emit_prologue(rn_cuda_jit *jit, const rn_kernel_desc *desc,

@@ -102,16 +102,11 @@ static rn_status generate(rn_cuda_jit *jit, const rn_kernel_desc *desc) {
         return generate_map(jit, desc);
     rn_operand whole = desc->operands[desc->input_count];
     whole.dtype = words[rn_dtype_size(whole.dtype)];
-    const rn_instr code[] = {{.opcode = RN_EW_LOAD, .dtype = (uint8_t)whole.dtype},
-                             {.opcode = RN_EW_STORE, .dtype = (uint8_t)whole.dtype}};
-    return generate_map(jit, &(rn_kernel_desc){.family = RN_MAP,
-                                               .input_count = 1,
-                                               .output_count = 1,
-                                               .operands = (rn_operand[]){whole, whole},
-                                               .code_length = RN_COUNT(code),
-                                               .code = code,
-                                               .views = &(rn_view){.strides = {1}},
-                                               .map = {1, {whole.count}}});
+    const rn_view in_order = {.strides = {1}};
+    const rn_operand operands[] = {whole, whole};
+    rn_kernel_desc move = rn_move_kernel(whole.dtype, (rn_shape){1, {whole.count}}, &in_order);
+    move.operands = operands;
+    return generate_map(jit, &move);
 }
 
 /* ---- Launching ---- */

@@ -12,6 +12,8 @@
  *     %4 = scatter %2, %1, %3          only if the run does not commit */
 #include "runtime/compiler/passes/in_place.h"
 
+#include "ops/view.h"
+
 enum { UPDATES, INDICES, BASE }; /* a scatter's inputs */
 
 typedef struct buffer_facts {
@@ -144,21 +146,8 @@ static rn_status order_steps(ordering *o) {
 /* Adds a kernel step beside the scatter, with one output. */
 static rn_status add_step(rn_ir *ir, const rn_step *scatter, rn_kernel_desc desc,
                           rn_buffer *const *inputs, rn_operand result, rn_step_list *list) {
-    rn_step *step = rn_step_create(ir, RN_STEP_KERNEL, scatter->op, desc.input_count, 1);
-    if (!step)
-        return RN_OUT_OF_MEMORY;
-    rn_operand operands[BASE + 2];
-    for (int i = 0; i < desc.input_count; i++) {
-        step->operands[i] = inputs[i];
-        operands[i] = inputs[i]->operand;
-    }
-    operands[desc.input_count] = result;
-    desc.output_count = 1;
-    desc.operands = operands;
-    step->desc = desc;
-    step->device = scatter->device;
-    RN_TRY(rn_kernel_keep(&step->desc, &ir->arena));
-    RN_TRY(rn_step_add_outputs(ir, step, (rn_fingerprint){0}));
+    rn_step *step;
+    RN_TRY(rn_step_create_beside(ir, scatter, desc, inputs, result, &step));
     rn_step_output(step)->device = step->device;
     return RN_PUSH(*list, step);
 }
@@ -176,15 +165,8 @@ static rn_status log_indices(const ordering *o, rn_step *scatter, rn_step_list *
     rn_buffer *indices = scatter->operands[INDICES];
     rn_buffer **copy = &facts_of(o, indices)->in_log;
     if (!*copy || (*copy)->device != scatter->device) {
-        const uint8_t dtype = (uint8_t)indices->operand.dtype;
-        const rn_instr code[] = {{.opcode = RN_EW_LOAD, .dtype = dtype},
-                                 {.opcode = RN_EW_STORE, .dtype = dtype}};
-        const rn_kernel_desc move = {.family = RN_MAP,
-                                     .input_count = 1,
-                                     .code_length = RN_COUNT(code),
-                                     .code = code,
-                                     .views = &(rn_view){0, {1}},
-                                     .map = {1, {indices->operand.count}}};
+        const rn_view in_order = {.strides = {1}};
+        const rn_kernel_desc move = rn_move_kernel(indices->operand.dtype, (rn_shape){1, {indices->operand.count}}, &in_order);
         RN_TRY(add_step(o->ir, scatter, move, &indices, indices->operand, order));
         *copy = keep_in_log(o->ir, order);
     }

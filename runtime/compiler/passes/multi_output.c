@@ -22,8 +22,7 @@ static bool may_absorb(const rn_step *map, int input) {
     return is_map(producer) && !between->fold.is_foldable && producer->device == map->device &&
            producer->desc.output_count == 1 && !rn_kernel_can_fault(&producer->desc) &&
            map->desc.output_count < RN_MAX_OUTPUTS && map->desc.code_length < RN_MAX_CODE &&
-           between->operand.count == rn_shape_count(&map->desc.map) &&
-           rn_view_is_dense(&map->desc.views[input], &map->desc.map);
+           rn_step_reads_in_order(map, input);
 }
 
 /* Has the map also store what it loads from that input, and then inlines the input's producer. */

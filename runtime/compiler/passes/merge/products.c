@@ -179,7 +179,7 @@ static rn_buffer *join(const merger *m, rn_rewriter *r, int input, rn_buffer *no
         const rn_kernel_desc *desc = &m->products[i]->desc;
         const rn_matrix *b = &desc->matmul.b;
         rn_view from = {b->batches.offset,
-                        {b->transposed ? b->leading : 1, b->transposed ? 1 : b->leading}};
+                        {rn_matrix_column_stride(b), rn_matrix_row_stride(b)}};
         if (input == BIAS)
             from =
                 input < desc->input_count ? (rn_view){desc->views[BIAS].offset, {1}} : (rn_view){0};

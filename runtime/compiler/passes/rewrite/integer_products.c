@@ -90,17 +90,10 @@ static bool find_weights(const rn_rewriter *r, int64_t columns, rn_quantized *ou
     const rn_matmul_desc *p = &r->step->desc.matmul;
     if (r->step->desc.family == RN_CONV) {
         rn_shape shape = {2, {weights->operand.count / columns, columns}};
-        return rn_find_quantized(r, weights, shape, rn_view_dense(&shape), out);
+        return rn_find_quantized(r, weights, (rn_view_set){shape, {rn_view_dense(&shape)}, 1}, out);
     }
-    rn_shape shape = p->batch;
-    rn_view view = p->b.batches;
-    if (shape.rank + 2 > RN_MAX_RANK)
-        return false;
-    view.strides[shape.rank + p->b.transposed] = p->b.leading;
-    view.strides[shape.rank + !p->b.transposed] = 1;
-    shape.dims[shape.rank++] = p->k;
-    shape.dims[shape.rank++] = p->n;
-    return rn_find_quantized(r, weights, shape, view, out);
+    return p->batch.rank + 2 <= RN_MAX_RANK &&
+           rn_find_quantized(r, weights, rn_view_set_of_matrix(&p->b, &p->batch, p->k, p->n), out);
 }
 
 /* Each product of two bytes less their zero points is under 2^16, and the sums must fit in an i32.

@@ -9,8 +9,8 @@ typedef struct matrix_steps {
 } matrix_steps;
 
 static matrix_steps steps_of(const rn_matrix *matrix, int64_t rows, int64_t columns) {
-    return (matrix_steps){rows, columns, matrix->transposed ? 1 : matrix->leading,
-                          matrix->transposed ? matrix->leading : 1};
+    return (matrix_steps){rows, columns, rn_matrix_row_stride(matrix),
+                          rn_matrix_column_stride(matrix)};
 }
 
 static matrix_steps turned(matrix_steps s) {

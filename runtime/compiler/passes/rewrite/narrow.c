@@ -1,8 +1,7 @@
 /* Keeps weights narrow. A product by constant halves, by their cast to f32, or by a dequantised
  * constant becomes an RN_NARROW_MATMUL. Constants are evaluated lazily, so the wide one, which has
  * then lost its reader, is never made. The kernels that rearrange the narrow ones all fold. */
-#include "ops/quantization.h"
-#include "runtime/compiler/passes/rewrite/rewrite.h"
+#include "runtime/compiler/passes/rewrite/quantized.h"
 
 enum {
     /* Fewer weights stay in the cache however wide they are, and fewer columns would be mostly
@@ -12,15 +11,14 @@ enum {
     WHOLE_ROW_UNIT = 32 /* a block that covers a whole row is a multiple of this */
 };
 
-enum { CODES, SCALES, ZERO_POINTS };
-
 /* The inputs of the new kernel. */
 typedef struct narrow_product {
     rn_narrow_desc format;
     rn_buffer *inputs[RN_NARROW_ZERO_POINTS + 1];
 } narrow_product;
 
-/* Goes back over moves, and over casts among f32 and the halves, and gives what they start from. */
+/* Goes back over moves, and over casts among f32 and the halves, and gives what they start from.
+ * Unlike rn_find_quantized, it also passes steps that are too large to fold, as wide weights are. */
 static rn_buffer *trace_source(rn_buffer *buffer, rn_view_set *walk) {
     for (const rn_step *step; (step = buffer->producer) != NULL; buffer = step->operands[0]) {
         const unsigned floats = RN_HALVES | RN_ONLY(RN_F32);
@@ -36,12 +34,6 @@ static rn_buffer *trace_source(rn_buffer *buffer, rn_view_set *walk) {
             break;
     }
     return buffer;
-}
-
-static rn_buffer *densely(rn_rewriter *r, rn_buffer *buffer, const rn_shape *shape, rn_view view) {
-    bool is_dense =
-        rn_shape_count(shape) == buffer->operand.count && rn_view_is_dense(&view, shape);
-    return is_dense ? buffer : rn_add_move(r, buffer, *shape, view);
 }
 
 /* ---- Dequantised weights ---- */
@@ -145,15 +137,12 @@ static bool find_blocks(rn_rewriter *r, const rn_view_set *walk, int which, para
 }
 
 /* Signed codes are made unsigned, and their zero points move with them. */
-static bool take_codes(rn_rewriter *r, const rn_step *dequantize, rn_view_set *walk,
-                       narrow_product *out) {
+static bool take_codes(rn_rewriter *r, const rn_quantized *q, narrow_product *out) {
     const rn_matmul_desc *p = &r->step->desc.matmul;
-    rn_buffer *codes = dequantize->operands[CODES];
-    rn_view_set reads = rn_view_set_of_map(&dequantize->desc);
-    parameter scales = {.buffer = dequantize->operands[SCALES]};
-    parameter zeros = {.buffer = dequantize->operands[ZERO_POINTS]};
-    if (rn_dtype_size(codes->operand.dtype) > 1 || !rn_view_set_compose(walk, 0, &reads) ||
-        !find_blocks(r, &reads, SCALES, &scales) || !find_blocks(r, &reads, ZERO_POINTS, &zeros) ||
+    rn_buffer *codes = q->inputs[RN_CONVERTED];
+    parameter scales = {.buffer = q->inputs[RN_SCALE]};
+    parameter zeros = {.buffer = q->inputs[RN_ZERO_POINT]};
+    if (rn_dtype_size(codes->operand.dtype) > 1 || !find_blocks(r, &q->walk, RN_SCALE, &scales) || !find_blocks(r, &q->walk, RN_ZERO_POINT, &zeros) ||
         (zeros.block_size && zeros.block_size != scales.block_size))
         return false;
     int bits = holds_nibbles(codes) && p->k % 2 == 0 ? 4 : 8, middle = 1 << (bits - 1);
@@ -165,7 +154,7 @@ static bool take_codes(rn_rewriter *r, const rn_step *dequantize, rn_view_set *w
     int64_t size = scales.block_size ? scales.block_size : whole_row;
     rn_shape blocks = {2, {p->n, (p->k - 1) / size + 1}};
     out->format = (rn_narrow_desc){bits, size, !is_centred, false};
-    codes = add_shifted(r, codes, reads.shape, reads.views[CODES], RN_U8, shift);
+    codes = add_shifted(r, codes, q->walk.shape, q->walk.views[RN_CONVERTED], RN_U8, shift);
     out->inputs[RN_NARROW_WEIGHTS] = bits == 4 ? pack_nibbles(r, codes) : codes;
     out->inputs[RN_NARROW_SCALES] = add_shifted(r, scales.buffer, blocks, scales.view, RN_F32, 0);
     if (!is_centred)
@@ -178,27 +167,17 @@ static bool take_codes(rn_rewriter *r, const rn_step *dequantize, rn_view_set *w
 
 static bool take_weights(rn_rewriter *r, narrow_product *out) {
     const rn_matmul_desc *p = &r->step->desc.matmul;
-    int64_t across = p->b.transposed ? p->b.leading : 1, down = p->b.transposed ? 1 : p->b.leading;
-    rn_view_set walk = {{2, {p->n, p->k}}, {{p->b.batches.offset, {across, down}}}, 1};
+    const rn_view by_column = {p->b.batches.offset, {rn_matrix_column_stride(&p->b), rn_matrix_row_stride(&p->b)}};
+    rn_view_set walk = {{2, {p->n, p->k}}, {by_column}, 1};
     rn_buffer *source = trace_source(r->step->operands[1], &walk);
-    if (source->producer && rn_kernel_converts(&source->producer->desc, RN_DEQUANTIZE))
-        return take_codes(r, source->producer, &walk, out);
+    rn_quantized q;
+    if (rn_read_dequantizing(source->producer, walk, &q))
+        return take_codes(r, &q, out);
     if (!rn_dtype_in(source->operand.dtype, RN_HALVES))
         return false;
     out->format = (rn_narrow_desc){.bits = 16};
-    out->inputs[RN_NARROW_WEIGHTS] = densely(r, source, &walk.shape, walk.views[0]);
+    out->inputs[RN_NARROW_WEIGHTS] = rn_make_dense(r, source, &walk, 0);
     return true;
-}
-
-static rn_buffer *take_rows(rn_rewriter *r) {
-    const rn_matmul_desc *p = &r->step->desc.matmul;
-    rn_shape shape = p->batch;
-    rn_view view = p->a.batches;
-    for (int i = 0; i < 2; i++, shape.rank++) {
-        shape.dims[shape.rank] = i ? p->k : p->m;
-        view.strides[shape.rank] = i == p->a.transposed ? p->a.leading : 1;
-    }
-    return densely(r, r->step->operands[0], &shape, view);
 }
 
 bool rn_keep_weights_narrow(rn_rewriter *r) {
@@ -212,7 +191,8 @@ bool rn_keep_weights_narrow(rn_rewriter *r) {
     narrow_product found = {0};
     if (!suits || !take_weights(r, &found))
         return false;
-    found.inputs[RN_NARROW_X] = take_rows(r);
+    rn_view_set rows = rn_view_set_of_matrix(&p->a, &p->batch, p->m, p->k);
+    found.inputs[RN_NARROW_X] = rn_make_dense(r, r->step->operands[0], &rows, 0);
     rn_kernel_desc desc =
         rn_narrow_product(rn_shape_count(&p->batch) * p->m, p->n, p->k, found.format);
     for (int i = 0; i < desc.input_count; i++)

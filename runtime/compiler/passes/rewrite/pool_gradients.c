@@ -6,11 +6,6 @@
 enum { DY, IMAGES, POOLED }; /* the inputs of a maximum's gradient */
 enum { CONDITION, IF_TRUE, IF_FALSE };
 
-static bool reads_in_order(const rn_step *map, int input) {
-    return rn_view_is_dense(&map->desc.views[input], &map->desc.map) &&
-           map->operands[input]->operand.count == rn_shape_count(&map->desc.map);
-}
-
 /* A gradient reaches only the cells that equal their window's maximum. So in
  * where(bound < images, gradient, 0), that maximum can be compared in place of the cell. */
 bool rn_mask_before_unpooling(rn_rewriter *r) {
@@ -23,8 +18,8 @@ bool rn_mask_before_unpooling(rn_rewriter *r) {
     double otherwise = 1;
     if (!less || !pool || pool->desc.image.average || select->operands[IF_TRUE]->readers > 1 ||
         rn_kernel_lone_opcode(&less->desc) != RN_EW_LESS || less->operands[0]->operand.count > 1 ||
-        less->operands[1] != pool->operands[IMAGES] || !reads_in_order(less, 1) ||
-        !reads_in_order(select, CONDITION) || !reads_in_order(select, IF_TRUE) ||
+        less->operands[1] != pool->operands[IMAGES] || !rn_step_reads_in_order(less, 1) ||
+        !rn_step_reads_in_order(select, CONDITION) || !rn_step_reads_in_order(select, IF_TRUE) ||
         !rn_known_number(r, select->operands[IF_FALSE], &otherwise) || otherwise != 0)
         return false;
     rn_operand dy = pool->operands[DY]->operand;

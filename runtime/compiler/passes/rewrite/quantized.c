@@ -11,7 +11,9 @@
 
 /* ---- Finding ---- */
 
-const rn_step *rn_map_behind(const rn_rewriter *r, const rn_buffer *buffer) {
+/* The map that computes a buffer, either on the step's device or from constants while planning; or
+ * NULL. */
+static const rn_step *map_behind(const rn_rewriter *r, const rn_buffer *buffer) {
     const rn_step *map = buffer->producer;
     if (!buffer->is_constant)
         return rn_producer_nearby(r, buffer, RN_MAP);
@@ -24,12 +26,7 @@ const rn_step *rn_map_behind(const rn_rewriter *r, const rn_buffer *buffer) {
     return map;
 }
 
-bool rn_find_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_shape shape, rn_view view,
-                       rn_quantized *out) {
-    rn_view_set walk = {shape, {view}, 1};
-    const rn_step *map = buffer->operand.dtype == RN_F32 ? rn_map_behind(r, buffer) : NULL;
-    while (map && rn_kernel_is_move(&map->desc))
-        map = rn_compose_with_move(map, &walk, 0) ? rn_map_behind(r, map->operands[0]) : NULL;
+bool rn_read_dequantizing(const rn_step *map, rn_view_set walk, rn_quantized *out) {
     if (!map || !rn_kernel_converts(&map->desc, RN_DEQUANTIZE))
         return false;
     for (int i = 0; i < RN_CONVERSION_INPUTS; i++)
@@ -39,17 +36,21 @@ bool rn_find_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_shape s
     return rn_view_set_compose(&walk, 0, &out->walk);
 }
 
+bool rn_find_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_view_set walk,
+                       rn_quantized *out) {
+    const rn_step *map = buffer->operand.dtype == RN_F32 ? map_behind(r, buffer) : NULL;
+    while (map && rn_kernel_is_move(&map->desc))
+        map = rn_compose_with_move(map, &walk, 0) ? map_behind(r, map->operands[0]) : NULL;
+    return rn_read_dequantizing(map, walk, out);
+}
+
 bool rn_find_all_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_quantized *out) {
-    return rn_find_quantized(r, buffer, (rn_shape){1, {buffer->operand.count}},
-                             (rn_view){.strides = {1}}, out);
+    const rn_view_set in_order = {{1, {buffer->operand.count}}, {{.strides = {1}}}, 1};
+    return rn_find_quantized(r, buffer, in_order, out);
 }
 
 rn_buffer *rn_quantized_part(rn_rewriter *r, const rn_quantized *q, int input) {
-    const rn_view_set *walk = &q->walk;
-    bool is_whole = q->inputs[input]->operand.count == rn_shape_count(&walk->shape) &&
-                    rn_view_is_dense(&walk->views[input], &walk->shape);
-    return is_whole ? q->inputs[input]
-                    : rn_add_move(r, q->inputs[input], walk->shape, walk->views[input]);
+    return rn_make_dense(r, q->inputs[input], &q->walk, input);
 }
 
 bool rn_quantized_keep_inner(rn_quantized *q, int64_t count) {
@@ -134,7 +135,8 @@ bool rn_quantize_early(rn_rewriter *r) {
         return rn_replace_step(r, rn_add_move(r, assemble_integers(r, assembly, own), desc->map,
                                               desc->views[RN_CONVERTED]));
     rn_quantized q;
-    return rn_find_quantized(r, floats, desc->map, desc->views[RN_CONVERTED], &q) &&
+    const rn_view_set walk = {desc->map, {desc->views[RN_CONVERTED]}, 1};
+    return rn_find_quantized(r, floats, walk, &q) &&
            cancels(r, &q, own) &&
            rn_replace_step(
                r, rn_add_move(r, q.inputs[RN_CONVERTED], q.walk.shape, q.walk.views[RN_CONVERTED]));
@@ -181,16 +183,13 @@ static rn_buffer *gather_widened(rn_rewriter *r, const rn_buffer *table, rn_gath
 
 static rn_buffer *gather_rows(rn_rewriter *r, rn_buffer *table, rn_gather_desc g) {
     rn_buffer *rows = gather_widened(r, table, g);
-    rn_kernel_desc desc = {.family = RN_GATHER, .input_count = 2, .gather = g};
-    return rows ? rows
-                : rn_add_kernel(r, &desc, (rn_buffer *[]){table, r->step->operands[1]},
-                                (rn_operand){table->operand.dtype, g.outer * g.count * g.inner});
+    return rows ? rows : rn_add_gather(r, g, table, r->step->operands[1]);
 }
 
 /* Gathers from the inputs of the map that widens the table, and then runs that map. NULL if there
  * is no such map, or if its rows are not those of its inputs. */
 static rn_buffer *gather_widened(rn_rewriter *r, const rn_buffer *table, rn_gather_desc g) {
-    const rn_step *map = rn_map_behind(r, table);
+    const rn_step *map = map_behind(r, table);
     if (!map || !map->desc.input_count || !widens(map) || g.lengths[0] == 1)
         return NULL;
     rn_shape shape = {3, {g.outer, g.lengths[0], g.inner}};

@@ -8,27 +8,23 @@
 #include "ops/quantization.h"
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
-/* The map that computes a buffer, either on the step's device or from constants while planning; or
- * NULL. */
-const rn_step *rn_map_behind(const rn_rewriter *r, const rn_buffer *buffer);
-
 /* What dequantize_linear reads, at each point of a walk over its result. The walk's points keep
  * their order, but its axes may be split, and those of size 1 are dropped. */
 typedef struct rn_quantized {
     const rn_step *map;
-    rn_buffer
-        *inputs[RN_CONVERSION_INPUTS]; /* the integers, and their f32 scales and zero points */
-    rn_view_set walk;                  /* with a view for each */
+    /* The integers and their f32 scales and zero points, and a view for each. */
+    rn_buffer *inputs[RN_CONVERSION_INPUTS];
+    rn_view_set walk;
 } rn_quantized;
 
-/* Whether an f32 buffer is dequantised integers, perhaps moved since. It is read through `view` at
- * each point of `shape`. */
-bool rn_find_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_shape shape, rn_view view,
+/* Whether a step, which may be NULL, dequantises. `walk` has one view, which reads its result. */
+bool rn_read_dequantizing(const rn_step *map, rn_view_set walk, rn_quantized *out);
+/* Whether an f32 buffer is dequantised integers, perhaps moved since. `walk` reads it. */
+bool rn_find_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_view_set walk,
                        rn_quantized *out);
 /* The same for all of a buffer, in order. */
 bool rn_find_all_quantized(const rn_rewriter *r, const rn_buffer *buffer, rn_quantized *out);
-/* Gives what the walk reads of one input, densely. That is the input itself if no move is needed.
- */
+/* Gives what the walk reads of one input, densely. */
 rn_buffer *rn_quantized_part(rn_rewriter *r, const rn_quantized *q, int input);
 /* Drops all but the innermost axes of the walk, which have `count` points. False if the scale or
  * the zero point changes along an axis that is dropped. */

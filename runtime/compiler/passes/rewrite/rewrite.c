@@ -32,34 +32,16 @@ bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out) {
     return true;
 }
 
-static rn_status add_kernel(rn_rewriter *r, rn_kernel_desc desc, rn_buffer *const *inputs,
-                            rn_operand output, rn_step **out) {
-    rn_operand *operands = RN_NEW(&r->ir->arena, rn_operand, desc.input_count + 1);
-    rn_step *step = *out = rn_step_create(r->ir, RN_STEP_KERNEL, r->step->op, desc.input_count, 1);
-    if (!operands || !step)
-        return RN_OUT_OF_MEMORY;
-    for (int i = 0; i < desc.input_count; i++) {
-        step->operands[i] = inputs[i];
-        operands[i] = inputs[i]->operand;
-    }
-    operands[desc.input_count] = output;
-    desc.operands = operands;
-    desc.output_count = 1;
-    RN_TRY(rn_kernel_keep(&desc, &r->ir->arena));
-    rn_kernel_simplify(&desc);
-    step->desc = desc;
-    step->device = r->step->device;
-    RN_TRY(rn_step_add_outputs(r->ir, step, rn_work_id(&desc, inputs)));
-    rn_step_mark_static(step);
-    rn_step_decide_folding(r->ir, step);
-    return RN_PUSH(r->steps, step);
-}
-
 rn_buffer *rn_add_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
                          rn_operand output) {
     rn_step *step = NULL;
     if (!r->status)
-        r->status = add_kernel(r, *desc, inputs, output, &step);
+        r->status = rn_step_create_beside(r->ir, r->step, *desc, inputs, output, &step);
+    if (r->status)
+        return NULL;
+    rn_step_mark_static(step);
+    rn_step_decide_folding(r->ir, step);
+    r->status = RN_PUSH(r->steps, step);
     return r->status ? NULL : rn_step_output(step);
 }
 
@@ -67,15 +49,21 @@ rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_vie
     if (r->status)
         return NULL;
     rn_dtype dtype = source->operand.dtype;
-    const rn_instr code[] = {{.opcode = RN_EW_LOAD, .dtype = (uint8_t)dtype},
-                             {.opcode = RN_EW_STORE, .dtype = (uint8_t)dtype}};
-    rn_kernel_desc move = {.family = RN_MAP,
-                           .input_count = 1,
-                           .code_length = 2,
-                           .code = code,
-                           .views = &view,
-                           .map = shape};
+    rn_kernel_desc move = rn_move_kernel(dtype, shape, &view);
     return rn_add_kernel(r, &move, &source, (rn_operand){dtype, rn_shape_count(&shape)});
+}
+
+rn_buffer *rn_make_dense(rn_rewriter *r, rn_buffer *source, const rn_view_set *walk, int via) {
+    bool is_dense = rn_view_is_whole(&walk->views[via], &walk->shape, source->operand.count);
+    return is_dense ? source : rn_add_move(r, source, walk->shape, walk->views[via]);
+}
+
+rn_buffer *rn_add_gather(rn_rewriter *r, rn_gather_desc g, rn_buffer *data, rn_buffer *indices) {
+    if (r->status)
+        return NULL;
+    const rn_kernel_desc desc = {.family = RN_GATHER, .input_count = 2, .gather = g};
+    return rn_add_kernel(r, &desc, (rn_buffer *[]){data, indices},
+                         (rn_operand){data->operand.dtype, g.batch * g.outer * g.count * g.inner});
 }
 
 rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const rn_view_set *walk,
@@ -101,9 +89,7 @@ rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const
 }
 
 static bool is_plain_copy(const rn_step *step) {
-    return rn_kernel_is_move(&step->desc) &&
-           step->operands[0]->operand.count == rn_step_output(step)->operand.count &&
-           rn_view_is_dense(&step->desc.views[0], &step->desc.map);
+    return rn_kernel_is_move(&step->desc) && rn_step_reads_in_order(step, 0);
 }
 
 /* The recursion goes only as deep as the rule looked, since the new kernels read what lies beyond.

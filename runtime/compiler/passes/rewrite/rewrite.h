@@ -33,6 +33,9 @@ bool rn_known_number(rn_rewriter *r, rn_buffer *buffer, double *out);
 rn_buffer *rn_add_kernel(rn_rewriter *r, const rn_kernel_desc *desc, rn_buffer *const *inputs,
                          rn_operand output);
 rn_buffer *rn_add_move(rn_rewriter *r, rn_buffer *source, rn_shape shape, rn_view view);
+/* Gives what the walk reads of `source` through view `via`, which may need no move. */
+rn_buffer *rn_make_dense(rn_rewriter *r, rn_buffer *source, const rn_view_set *walk, int via);
+rn_buffer *rn_add_gather(rn_rewriter *r, rn_gather_desc g, rn_buffer *data, rn_buffer *indices);
 /* Adds a map of one opcode, which reads input i through the walk's view i. */
 rn_buffer *rn_add_opcode(rn_rewriter *r, rn_opcode opcode, rn_dtype dtype, const rn_view_set *walk,
                          rn_buffer *const *inputs);

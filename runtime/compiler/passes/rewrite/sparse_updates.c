@@ -27,12 +27,10 @@ static bool replaces(const rn_ir *ir, const rn_buffer *result, const rn_buffer *
 }
 
 static content content_of_input(const rn_rewriter *r, int input) {
-    const rn_kernel_desc *map = &r->step->desc;
     const rn_buffer *buffer = r->step->operands[input];
     if (buffer->operand.count == 1)
         return SCALAR;
-    if (!rn_view_is_dense(&map->views[input], &map->map) ||
-        buffer->operand.count != rn_step_output(r->step)->operand.count)
+    if (!rn_step_reads_in_order(r->step, input))
         return ANYTHING;
     if (replaces(r->ir, rn_step_output(r->step), buffer))
         return OLD;
@@ -84,15 +82,6 @@ static bool keeps_other_rows(const rn_step *map, const content *inputs) {
     return registers[map->desc.code_length - 1] == OLD;
 }
 
-static rn_buffer *add_gather(rn_rewriter *r, rn_gather_desc gather, rn_buffer *data,
-                             rn_buffer *indices) {
-    if (r->status)
-        return NULL;
-    const rn_kernel_desc desc = {.family = RN_GATHER, .input_count = 2, .gather = gather};
-    return rn_add_kernel(r, &desc, (rn_buffer *[]){data, indices},
-                         (rn_operand){data->operand.dtype, gather.count * gather.inner});
-}
-
 static rn_buffer *add_counting(rn_rewriter *r, int64_t count) {
     int32_t *numbers = RN_NEW(&r->ir->arena, int32_t, count);
     rn_buffer *constant = NULL;
@@ -116,7 +105,7 @@ static rn_buffer *sum_by_row(rn_rewriter *r, const rn_step *scatter) {
                                          rn_step_output(scatter)->operand.count / rows->inner};
     rn_buffer *lasts = rn_add_kernel(
         r, &desc, (rn_buffer *[]){add_counting(r, rows->count), indices}, one_for_each_row);
-    rn_buffer *places = add_gather(r, desc.gather, lasts, indices);
+    rn_buffer *places = rn_add_gather(r, desc.gather, lasts, indices);
     desc.gather = (rn_gather_desc){.batch = 1,
                                    .outer = 1,
                                    .count = rows->count,
@@ -125,14 +114,14 @@ static rn_buffer *sum_by_row(rn_rewriter *r, const rn_step *scatter) {
                                    .depth = 1,
                                    .combine = RN_EW_ADD};
     rn_buffer *sums = rn_add_kernel(r, &desc, (rn_buffer *[]){updates, places}, updates->operand);
-    return add_gather(r, desc.gather, sums, places);
+    return rn_add_gather(r, desc.gather, sums, places);
 }
 
 static bool update_rows(rn_rewriter *r, const content *contents, rn_buffer *table,
                         const rn_step *scatter) {
     rn_buffer *indices = scatter->operands[INDICES], *inputs[RN_MAX_MAP_INPUTS];
     rn_buffer *sums = sum_by_row(r, scatter);
-    rn_buffer *old = add_gather(r, scatter->desc.gather, table, indices);
+    rn_buffer *old = rn_add_gather(r, scatter->desc.gather, table, indices);
     const int64_t count = scatter->operands[UPDATES]->operand.count;
     rn_view views[RN_MAX_MAP_INPUTS];
     rn_kernel_desc map = r->step->desc;
