@@ -305,17 +305,3 @@ rn_status rn_graph_clone_with(const rn_graph *graph, rn_clone_filler *fill, void
         *out = copy;
     return rn_float_mode_leave(&host, status);
 }
-
-static rn_status clone_everything(rn_cloner *c, void *context) {
-    (void)context;
-    const rn_graph *source = c->source;
-    for (size_t id = 0; id < source->nodes.count; id++)
-        RN_TRY(rn_clone_node(c, source->nodes.items[id].node));
-    for (size_t i = 0; i < source->outputs.count; i++)
-        RN_TRY(rn_graph_add_output(c->target, rn_cloner_find(c, source->outputs.items[i])));
-    return RN_OK;
-}
-
-rn_status rn_graph_clone(const rn_graph *graph, rn_graph **out) {
-    return rn_graph_clone_with(graph, clone_everything, NULL, out);
-}

@@ -72,7 +72,5 @@ rn_status rn_clone_expansion(rn_cloner *c, const rn_expansion *expansion);
 typedef rn_status rn_clone_filler(rn_cloner *c, void *context);
 rn_status rn_graph_clone_with(const rn_graph *graph, rn_clone_filler *fill, void *context,
                               rn_graph **out);
-/* The same with every node and output. */
-rn_status rn_graph_clone(const rn_graph *graph, rn_graph **out);
 
 #endif

@@ -54,16 +54,17 @@ static rn_status read_binding(const rn_evaluator *ev, const rn_expr *name, const
                         name->name, bound->file->source.name, bound->rival->source.name);
 }
 
-const rn_statement *rn_find_binder(const rn_statement *statements, const char *name) {
+/* The first of these statements or of their blocks to bind a name, or NULL. */
+static const rn_statement *find_binder(const rn_statement *statements, const char *name) {
     for (const rn_statement *statement = statements; statement; statement = statement->next) {
         for (const rn_expr *bound = rn_bound_names(statement); bound; bound = bound->next)
             if (strcmp(bound->name, name) == 0)
                 return statement;
         if (statement->kind == RN_STATEMENT_DEF)
             continue;
-        const rn_statement *inner = rn_find_binder(statement->body, name);
+        const rn_statement *inner = find_binder(statement->body, name);
         if (!inner)
-            inner = rn_find_binder(statement->otherwise, name);
+            inner = find_binder(statement->otherwise, name);
         if (inner)
             return inner;
     }
@@ -73,10 +74,10 @@ const rn_statement *rn_find_binder(const rn_statement *statements, const char *n
 /* Says why a name is unknown although a statement binds it. Gives "" if none does. */
 static rn_label explain_unbound(const rn_evaluator *ev, const rn_expr *name) {
     const rn_frame *frame = ev->frame;
-    const rn_statement *binder = rn_find_binder(frame->def ? frame->def->body : NULL, name->name);
+    const rn_statement *binder = find_binder(frame->def ? frame->def->body : NULL, name->name);
     bool is_in_def = binder;
     if (!binder && frame->file)
-        binder = rn_find_binder(frame->file->program, name->name);
+        binder = find_binder(frame->file->program, name->name);
     if (!binder)
         return (rn_label){""};
     unsigned line = binder->location.line;

@@ -162,8 +162,6 @@ rn_binding *rn_binding_in(const rn_frame *frame, const char *name);
 /* Adds a binding to any frame. */
 rn_status rn_bind_in(rn_evaluator *ev, rn_frame *frame, const rn_binding *binding,
                      rn_binding **out);
-/* The first of these statements or of their blocks to bind a name, or NULL. */
-const rn_statement *rn_find_binder(const rn_statement *statements, const char *name);
 /* Refuses a name that the current frame has bound already. */
 rn_status rn_check_unbound(const rn_evaluator *ev, const rn_expr *name);
 rn_status rn_bind(rn_evaluator *ev, const rn_expr *name, const rn_object *object);

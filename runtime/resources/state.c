@@ -50,10 +50,10 @@ void rn_state_release(rn_state *state) {
     rn_mutex_destroy(&state->mutex);
 }
 
-/* Writers go first, so that a stream of readers cannot starve them. */
 /* A signal handler may cancel a token, and can wake no thread, so a run that has one polls. */
 enum { POLL_MILLISECONDS = 1 };
 
+/* Writers go first, so that a stream of readers cannot starve them. */
 rn_status rn_state_lock_for_run(rn_state *state, bool to_write,
                                 const rn_cancellation *cancellation) {
     rn_status status = RN_OK;

@@ -17,7 +17,8 @@ rn_status rn_proto_status(const rn_proto *file) {
     return rn_fail(RN_BAD_FILE, "damaged at offset %zu: %s", file->offset, file->damage);
 }
 
-void rn_proto_damage(rn_message where, const char *what) {
+/* Records damage at the start of `where`. `what` is not copied, so it must be a string literal. */
+static void record_damage(rn_message where, const char *what) {
     if (!where.file || where.file->damage)
         return;
     where.file->damage = what;
@@ -27,7 +28,7 @@ void rn_proto_damage(rn_message where, const char *what) {
 }
 
 static bool refuse(rn_message where, const char *what) {
-    rn_proto_damage(where, what);
+    record_damage(where, what);
     return false;
 }
 
@@ -132,12 +133,12 @@ static const rn_message *join_bodies(rn_message message, uint32_t number, size_t
     rn_proto *file = message.file;
     file->joined += sizeof message + size;
     if (file->joined > FREE_BYTES + MOST_COPIES * file->size) {
-        rn_proto_damage(message, "too many messages are split into parts");
+        record_damage(message, "too many messages are split into parts");
         return NULL;
     }
     rn_message *joined = rn_arena_alloc(file->arena, 1, sizeof *joined + size);
     if (!joined) {
-        rn_proto_damage(message, no_memory);
+        record_damage(message, no_memory);
         return NULL;
     }
     uint8_t *to = (uint8_t *)(joined + 1);

@@ -49,8 +49,6 @@ static inline size_t rn_message_size(rn_message message) {
 
 /* Returns RN_BAD_FILE, with the offset and the cause in the message, if damage was found. */
 rn_status rn_proto_status(const rn_proto *file);
-/* Records damage at the start of `where`. `what` is not copied, so it must be a string literal. */
-void rn_proto_damage(rn_message where, const char *what);
 
 /* Iterates over the fields: for (rn_field field; rn_message_next(&message, &field);) */
 bool rn_message_next(rn_message *message, rn_field *field);

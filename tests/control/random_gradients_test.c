@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "graph/clone.h"
 #include "tests/control/ways.h"
 #include "tests/support/round_trip.h"
+#include "tests/support/whole_clone.h"
 
 /* Every value `vN` is f64[2, 3], and every counter `iN` is from 0 to 3. */
 typedef struct scope {
@@ -171,7 +171,7 @@ static void slopes_match_central_differences(void **state) {
         double slope = value_at(graph, ways[seed % RN_COUNT(ways)], 0, "slope y");
         check_near(seed, slope, difference(graph, "y"), 1e-5);
         if (seed % 4 == 1) {
-            assert_ok(rn_graph_clone(graph, &converted));
+            assert_ok(clone_graph(graph, &converted));
             check_near(seed, value_at(converted, "", 0, "slope"), slope, 1e-10);
             rn_graph_free(converted);
         }

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/deferred.h"
-#include "graph/clone.h"
 #include "tensor/tensor.h"
 #include "tests/faults/inject.h"
 #include "tests/graphdef/sketch.h"
 #include "tests/support/model_case.h"
 #include "tests/support/session.h"
+#include "tests/support/whole_clone.h"
 
 #define FOLDER "stories"
 
@@ -360,7 +360,7 @@ static void clone_unfreeze_and_cut(const void *context) {
     rn_graph *graph, *copy;
     const rn_value *h, *k;
     survive(rn_graph_parse(cloning_source, &graph));
-    survive(rn_graph_clone(graph, &copy));
+    survive(clone_graph(graph, &copy));
     rn_graph_free(graph);
     survive(rn_graph_find(copy, "k", &k));
     survive(rn_graph_unfreeze(copy, &k, 1, &graph));

@@ -4,10 +4,10 @@
 
 #include "base/platform/thread.h"
 #include "formats/export/export.h"
-#include "graph/clone.h"
 #include "tensor/dtype.h"
 #include "tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/whole_clone.h"
 
 enum { MOST_NAMES = 16, LARGEST_FEED = 4096, TICK_NANOSECONDS = 20000000 };
 
@@ -105,7 +105,7 @@ static rn_session *open_session(const rn_graph *graph, const char *const *variat
 /* Does all that rn_graph_save does, but for writing the files. */
 static void copy_and_export(const rn_graph *graph) {
     rn_graph *copy = NULL;
-    fuzz_check(rn_graph_clone(graph, &copy));
+    fuzz_check(clone_graph(graph, &copy));
     rn_graph_free(copy);
     if (fuzz_check(rn_graph_cut(graph, NULL, 0, NULL, 0, &copy)))
         return;

@@ -1,5 +1,4 @@
 /* Cloning a whole graph, and cloning some nodes under a substitution. */
-#include "graph/clone.h"
 
 #include "formats/import.h"
 #include "graph/control.h"
@@ -9,6 +8,7 @@
 #include "tests/support/random_graph.h"
 #include "tests/support/same_graph.h"
 #include "tests/support/session.h"
+#include "tests/support/whole_clone.h"
 
 static const rn_node *node_named(const rn_graph *graph, const char *name) {
     return rn_port_of(value_named(graph, name))->node;
@@ -70,7 +70,7 @@ static void imported_models_give_the_same_results(void **state) {
         rn_graph *graph = NULL, *copy = NULL;
         model_case_read(folders.items[i], &c);
         if (!rn_graph_load(c.path, &graph) && !model_case_run(&c, graph, "")) {
-            assert_ok(rn_graph_clone(graph, &copy));
+            assert_ok(clone_graph(graph, &copy));
             if (copy->nodes.count == graph->nodes.count)
                 assert_same_graph(graph, copy);
             if (model_case_run(&c, copy, ""))
@@ -113,7 +113,7 @@ static void an_abandoned_region_is_left_out(void **state) {
                      RN_UNSUPPORTED);
     graph->builder.status = RN_OK;
     assert_ok(rn_graph_commit(graph));
-    assert_ok(rn_graph_clone(graph, &copy));
+    assert_ok(clone_graph(graph, &copy));
     expect_text("nodes", names_in(copy, RN_NODES).text, "x p");
     rn_graph_free(copy);
     rn_graph_free(graph);

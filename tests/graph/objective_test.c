@@ -1,7 +1,7 @@
 /* The loss that a step records, whatever its values are named and however the graph is copied. */
-#include "graph/clone.h"
 #include "tests/graph/describe.h"
 #include "tests/support/round_trip.h"
+#include "tests/support/whole_clone.h"
 
 static rn_status cut_to_outputs(const rn_graph *graph, rn_graph **out) {
     return rn_graph_cut(graph, NULL, 0, NULL, 0, out);
@@ -37,7 +37,7 @@ static void a_step_knows_its_loss(void **state) {
         {"var v = gradients(w * w, w); step = assign(v, cost)", NULL},
     };
     static rn_status (*const copiers[])(const rn_graph *, rn_graph **) = {
-        rn_graph_clone, cut_to_outputs, cut_at_h, unfreeze_k, round_trip};
+        clone_graph, cut_to_outputs, cut_at_h, unfreeze_k, round_trip};
     for (size_t i = 0; i < RN_COUNT(cases); i++) {
         rn_text source = {0};
         rn_text_printf(&source,

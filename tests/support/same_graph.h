@@ -6,7 +6,7 @@
 
 /* Compares the two node for node, and fails the test at the first difference. */
 void assert_same_graph(const rn_graph *graph, const rn_graph *copy);
-/* rn_graph_clone, followed by that check. */
+/* clone_graph, followed by that check. */
 rn_status checked_clone(const rn_graph *graph, rn_graph **out);
 
 #endif

@@ -46,7 +46,8 @@ rn_status rn_cuda_jit_launch(const rn_cuda_launch *launch, rn_cuda_stream *strea
     return start(launch, stream, (rn_buffers){0}, operands, NULL);
 }
 
-rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
+/* Starts all of kernel->jit's launches in turn. There are none if it was not loaded. */
+static rn_status run_launches(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
                           void *const *operands, void *scratch) {
     const rn_cuda_jit *jit = &kernel->jit;
     rn_buffers buffers = {0};
@@ -60,4 +61,4 @@ rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
 /* ---- The engine for all that the libraries do not take ---- */
 
 const rn_cuda_engine rn_nvrtc_engine = {.kernel_size = sizeof(rn_cuda_kernel),
-                                        .run = rn_cuda_jit_run};
+                                        .run = run_launches};

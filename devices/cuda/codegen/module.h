@@ -24,9 +24,6 @@ rn_status rn_cuda_batch_finish(rn_cuda_batch *batch, rn_status status);
 /* Fills kernel->jit: generates the source, finds or compiles its module, and drops the source.
  * The GPU's context must be current. */
 rn_status rn_cuda_jit_load(rn_cuda_kernel *kernel);
-/* Starts all of kernel->jit's launches in turn. There are none if it was not loaded. */
-rn_status rn_cuda_jit_run(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                          void *const *operands, void *scratch);
 /* Starts one launch of a kernel that cannot fault and has no scratch. */
 rn_status rn_cuda_jit_launch(const rn_cuda_launch *launch, rn_cuda_stream *stream,
                              void *const *operands);
