@@ -139,7 +139,16 @@ static inline rn_port_record *rn_port_record_of(const rn_graph *graph, const rn_
 /* As rn_graph_create. The graph takes over the reference to the ops, even if this fails. */
 rn_status rn_graph_create_with(rn_custom_list custom_ops, rn_graph **graph);
 void rn_graph_retain(rn_graph *graph);
+/* Generates the names that are still missing, and shows the new nodes to users. After this the
+ * nodes never change. */
+rn_status rn_graph_commit(rn_graph *graph);
 
+/* ---- nodes.c ---- */
+
+extern const rn_builder_vtable rn_graph_builder_vtable;
+
+/* Drops one reference. Takes NULL. */
+void rn_shared_tensor_release(rn_shared_tensor *shared);
 const rn_value *rn_graph_add_input(rn_graph *graph, const rn_type *type);
 const rn_value *rn_graph_add_variable(rn_graph *graph, const rn_value *initial);
 /* The node takes a reference of its own to the tensor. */
@@ -160,10 +169,6 @@ rn_status rn_graph_add_call(rn_graph *graph, const rn_call *call, const rn_type 
                             rn_node **out);
 /* Refuses a value from a region that is not open. */
 rn_status rn_graph_check_visible(const rn_graph *graph, const rn_value *value);
-
-/* Generates the names that are still missing, and shows the new nodes to users. After this the
- * nodes never change. */
-rn_status rn_graph_commit(rn_graph *graph);
 
 /* ---- scopes.c ---- */
 

@@ -91,7 +91,9 @@ bool rn_view_reshape(const rn_view *view, const rn_shape *from, const rn_shape *
 
 rn_code rn_move_code(rn_dtype dtype, rn_shape shape) {
     static const rn_instr moves[][2] = {MOVE(RN_F16), MOVE(RN_BF16), MOVE(RN_F32), MOVE(RN_F64),
-        MOVE(RN_I8), MOVE(RN_I16), MOVE(RN_I32), MOVE(RN_I64), MOVE(RN_U8), MOVE(RN_U16), MOVE(RN_U32), MOVE(RN_U64), MOVE(RN_BOOL)};
+                                        MOVE(RN_I8),  MOVE(RN_I16),  MOVE(RN_I32), MOVE(RN_I64),
+                                        MOVE(RN_U8),  MOVE(RN_U16),  MOVE(RN_U32), MOVE(RN_U64),
+                                        MOVE(RN_BOOL)};
     return (rn_code){moves[dtype], RN_COUNT(moves[dtype]), shape};
 }
 

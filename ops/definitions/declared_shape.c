@@ -25,7 +25,7 @@ static rn_status infer_declared(const rn_call *call, rn_shape *out) {
         .grad = rn_grad_same}
 
 DECLARING_OP(ensure_shape, "The same tensor, which must have that shape. -1 stands for any size.");
-/* The result may be fed, so graph/graph.c keeps only its declared shape and not its value. */
+/* The result may be fed, so graph/nodes.c keeps only its declared shape and not its value. */
 DECLARING_OP(placeholder_with_default,
              "The same tensor, unless it is fed. A feed need only fit `shape`, where -1 stands for "
              "any size.");

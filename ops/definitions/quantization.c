@@ -98,10 +98,9 @@ static void lower_dequantize(rn_builder *b, const rn_call *call, const rn_type *
                              const rn_value **out) {
     const rn_value *inputs[] = {rn_call_tensor(call, X), rn_widen(b, rn_call_tensor(call, SCALE)),
                                 zero_point_of(b, call)};
-    *out = rn_cast(b,
-                   convert(b, RN_DEQUANTIZE, inputs,
-                           &(rn_type){working_dtype(call), types->shape}),
-                   types->dtype);
+    *out =
+        rn_cast(b, convert(b, RN_DEQUANTIZE, inputs, &(rn_type){working_dtype(call), types->shape}),
+                types->dtype);
 }
 
 static rn_dtype dequantized_dtype(const rn_call *call, int index) {
@@ -143,8 +142,8 @@ static void lower_unpack(rn_builder *b, const rn_call *call, const rn_type *type
     const rn_value *inputs[] = {
         rn_alias(b, rn_call_tensor(call, X), &(rn_shape){2, {bytes, 1}}),
         rn_constant_value(b, types->dtype, &(rn_shape){1, {2}}, (const uint8_t[]){4, 0})};
-    const rn_value *pairs = convert(b, RN_UNPACK_INT4, inputs,
-                                    &(rn_type){types->dtype, {2, {bytes, 2}}});
+    const rn_value *pairs =
+        convert(b, RN_UNPACK_INT4, inputs, &(rn_type){types->dtype, {2, {bytes, 2}}});
     *out = rn_alias(b, pairs, &types->shape);
 }
 

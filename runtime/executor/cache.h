@@ -76,7 +76,8 @@ void rn_cache_note_growth(rn_executable *executable, int segment);
 
 /* Comes after a segment has been compiled, and its new plan has become the newest. */
 rn_status rn_cache_note_shapes(rn_executable *executable, int index);
-/* Makes a twin's plan from one of its original's, which must be on the CPU, and which it holds. */
+/* Makes a duplicate's plan from one of its original's, which must be on the CPU, and which it
+ * holds. */
 rn_status rn_plan_borrow(const rn_program *program, const rn_segment *segment, rn_plan *lender,
                          rn_plan **out);
 

@@ -100,7 +100,7 @@ static rn_status adopt_plan(rn_run *run, int index, rn_plan *plan) {
     return RN_OK;
 }
 
-/* A twin's original has run before it, and most likely on the same shapes. */
+/* A duplicate's original has run before it, and most likely on the same shapes. */
 static rn_plan *find_lender(const rn_run *run, const rn_segment *segment) {
     rn_plan *plan =
         segment->original ? run->plans[segment->original - run->program->segments] : NULL;

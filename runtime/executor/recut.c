@@ -1,5 +1,5 @@
-/* Notices when a program should be cut again, and lends one segment's plan to its twins.
- * program/recut.c says what those are. */
+/* Notices when a program should be cut again, and lends one segment's plan to its duplicates.
+ * program/recut.c says why. */
 #include "runtime/executor/cache.h"
 
 enum {

@@ -245,7 +245,7 @@ static rn_status cut(partitioning *c, const rn_segment_value *results, size_t re
     for (; c->current < program->segment_count; c->current++)
         RN_TRY(fill_segment(c));
     if (program->changed_ops)
-        RN_TRY(rn_program_find_twins(program));
+        RN_TRY(rn_program_find_duplicates(program));
     RN_TRY(rn_program_find_last_uses(program));
     RN_TRY(rn_program_link(program));
     return rn_program_add_unrolled(program, results, result_count);

@@ -133,8 +133,8 @@ typedef struct rn_segment {
      * where each of the program's ops comes first, or RN_NO_INDEX. */
     bool is_unrolled;
     const int *first_copies;
-    /* Of a twin: the earlier segment that does the same, and for each of that one's ops, the node
-     * that stands for it here. See recut.c. */
+    /* Of a duplicate: the earlier segment that does the same, and for each of that one's ops, the
+     * node that stands for it here. See duplicates.c. */
     const struct rn_segment *original;
     const rn_node **counterparts;
 } rn_segment;
@@ -180,11 +180,11 @@ void rn_program_free(rn_program *program);
  * values that leave the program, and their slots. */
 rn_status rn_program_partition(rn_program *program, const rn_segment_value *results,
                                size_t result_count);
-/* recut.c. The second moves the ops to other segments before those are filled in, and the third
- * comes after that. */
+/* recut.c. The second moves the ops to other segments, before those are filled in. */
 bool rn_program_can_be_recut(const rn_program *program);
 rn_status rn_program_separate(rn_program *program);
-rn_status rn_program_find_twins(rn_program *program);
+/* duplicates.c: sets the `original` of each segment that has one. */
+rn_status rn_program_find_duplicates(rn_program *program);
 /* liveness.c: fills in each segment's `last_uses`. */
 rn_status rn_program_find_last_uses(rn_program *program);
 /* linking.c: links each segment's actions, then the segment, then the next one's actions. */

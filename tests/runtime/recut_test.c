@@ -66,7 +66,7 @@ static void a_layer_that_differs_is_compiled_by_itself(void **state) {
     check_steps("reduce_sum", "length y past");
 }
 
-static void a_twin_is_blamed_for_its_own_fault(void **state) {
+static void a_duplicate_is_blamed_for_its_own_fault(void **state) {
     rn_session *session = decoder("reduce_sum", "");
     for (int length = 1; length <= STEPS; length++)
         assert_ok(run_status(session, feeds_for(length, 0), "y"));
@@ -120,7 +120,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_layers_are_compiled_once),
         cmocka_unit_test(a_layer_that_differs_is_compiled_by_itself),
-        cmocka_unit_test(a_twin_is_blamed_for_its_own_fault),
+        cmocka_unit_test(a_duplicate_is_blamed_for_its_own_fault),
         cmocka_unit_test(a_report_still_lists_every_op),
         cmocka_unit_test(explaining_new_shapes_does_not_depend_on_the_cut),
         cmocka_unit_test(a_program_that_changes_throughout_is_left_whole),

@@ -48,7 +48,7 @@ rn_status rn_cuda_jit_launch(const rn_cuda_launch *launch, rn_cuda_stream *strea
 
 /* Starts all of kernel->jit's launches in turn. There are none if it was not loaded. */
 static rn_status run_launches(const rn_cuda_kernel *kernel, rn_cuda_stream *stream,
-                          void *const *operands, void *scratch) {
+                              void *const *operands, void *scratch) {
     const rn_cuda_jit *jit = &kernel->jit;
     rn_buffers buffers = {0};
     if (jit->can_fault)
@@ -60,5 +60,4 @@ static rn_status run_launches(const rn_cuda_kernel *kernel, rn_cuda_stream *stre
 
 /* ---- The engine for all that the libraries do not take ---- */
 
-const rn_cuda_engine rn_nvrtc_engine = {.kernel_size = sizeof(rn_cuda_kernel),
-                                        .run = run_launches};
+const rn_cuda_engine rn_nvrtc_engine = {.kernel_size = sizeof(rn_cuda_kernel), .run = run_launches};

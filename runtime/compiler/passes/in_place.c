@@ -166,7 +166,8 @@ static rn_status log_indices(const ordering *o, rn_step *scatter, rn_step_list *
     rn_buffer **copy = &facts_of(o, indices)->in_log;
     if (!*copy || (*copy)->device != scatter->device) {
         const rn_view in_order = {.strides = {1}};
-        const rn_kernel_desc move = rn_move_kernel(indices->operand.dtype, (rn_shape){1, {indices->operand.count}}, &in_order);
+        const rn_kernel_desc move = rn_move_kernel(
+            indices->operand.dtype, (rn_shape){1, {indices->operand.count}}, &in_order);
         RN_TRY(add_step(o->ir, scatter, move, &indices, indices->operand, order));
         *copy = keep_in_log(o->ir, order);
     }

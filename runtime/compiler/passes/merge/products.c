@@ -178,8 +178,7 @@ static rn_buffer *join(const merger *m, rn_rewriter *r, int input, rn_buffer *no
     for (int i = 0; i < m->count; i++) {
         const rn_kernel_desc *desc = &m->products[i]->desc;
         const rn_matrix *b = &desc->matmul.b;
-        rn_view from = {b->batches.offset,
-                        {rn_matrix_column_stride(b), rn_matrix_row_stride(b)}};
+        rn_view from = {b->batches.offset, {rn_matrix_column_stride(b), rn_matrix_row_stride(b)}};
         if (input == BIAS)
             from =
                 input < desc->input_count ? (rn_view){desc->views[BIAS].offset, {1}} : (rn_view){0};

@@ -18,7 +18,8 @@ typedef struct narrow_product {
 } narrow_product;
 
 /* Goes back over moves, and over casts among f32 and the halves, and gives what they start from.
- * Unlike rn_find_quantized, it also passes steps that are too large to fold, as wide weights are. */
+ * Unlike rn_find_quantized, it also passes steps that are too large to fold, as wide weights are.
+ */
 static rn_buffer *trace_source(rn_buffer *buffer, rn_view_set *walk) {
     for (const rn_step *step; (step = buffer->producer) != NULL; buffer = step->operands[0]) {
         const unsigned floats = RN_HALVES | RN_ONLY(RN_F32);
@@ -142,7 +143,8 @@ static bool take_codes(rn_rewriter *r, const rn_quantized *q, narrow_product *ou
     rn_buffer *codes = q->inputs[RN_CONVERTED];
     parameter scales = {.buffer = q->inputs[RN_SCALE]};
     parameter zeros = {.buffer = q->inputs[RN_ZERO_POINT]};
-    if (rn_dtype_size(codes->operand.dtype) > 1 || !find_blocks(r, &q->walk, RN_SCALE, &scales) || !find_blocks(r, &q->walk, RN_ZERO_POINT, &zeros) ||
+    if (rn_dtype_size(codes->operand.dtype) > 1 || !find_blocks(r, &q->walk, RN_SCALE, &scales) ||
+        !find_blocks(r, &q->walk, RN_ZERO_POINT, &zeros) ||
         (zeros.block_size && zeros.block_size != scales.block_size))
         return false;
     int bits = holds_nibbles(codes) && p->k % 2 == 0 ? 4 : 8, middle = 1 << (bits - 1);
@@ -167,7 +169,8 @@ static bool take_codes(rn_rewriter *r, const rn_quantized *q, narrow_product *ou
 
 static bool take_weights(rn_rewriter *r, narrow_product *out) {
     const rn_matmul_desc *p = &r->step->desc.matmul;
-    const rn_view by_column = {p->b.batches.offset, {rn_matrix_column_stride(&p->b), rn_matrix_row_stride(&p->b)}};
+    const rn_view by_column = {p->b.batches.offset,
+                               {rn_matrix_column_stride(&p->b), rn_matrix_row_stride(&p->b)}};
     rn_view_set walk = {{2, {p->n, p->k}}, {by_column}, 1};
     rn_buffer *source = trace_source(r->step->operands[1], &walk);
     rn_quantized q;

@@ -136,8 +136,7 @@ bool rn_quantize_early(rn_rewriter *r) {
                                               desc->views[RN_CONVERTED]));
     rn_quantized q;
     const rn_view_set walk = {desc->map, {desc->views[RN_CONVERTED]}, 1};
-    return rn_find_quantized(r, floats, walk, &q) &&
-           cancels(r, &q, own) &&
+    return rn_find_quantized(r, floats, walk, &q) && cancels(r, &q, own) &&
            rn_replace_step(
                r, rn_add_move(r, q.inputs[RN_CONVERTED], q.walk.shape, q.walk.views[RN_CONVERTED]));
 }
