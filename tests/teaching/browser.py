@@ -129,6 +129,10 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", **size)
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
+        # The page redraws a frame after it learns of the size. A click before that could miss.
+        self.wait_for(f"innerWidth === {width}")
+        for _ in range(3):
+            self.evaluate("new Promise(requestAnimationFrame)")
 
     def screenshot(self, path: Path) -> None:
         """Of the whole page, and not only of what is in the window."""

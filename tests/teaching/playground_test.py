@@ -75,7 +75,6 @@ class Lessons(PlaygroundTest):
     def photograph(self, name: str) -> None:
         for width, dark in (1366, False), (390, True):
             self.browser.set_screen(width, 768, dark)
-            self.browser.evaluate("new Promise(done => setTimeout(done, 100))")
             self.assertLessEqual(self.browser.evaluate("document.body.scrollWidth"), width)
             if folder := os.environ.get("RUNNEL_SCREENSHOTS"):
                 self.browser.screenshot(Path(folder) / f"{name}-{width}.png")
