@@ -17,6 +17,15 @@ DECODED_NAMES = [name.decode(errors="replace") for name in ODD_NAMES]
 
 
 class Place(ProgramTest):
+    def test_variables_that_are_copied_share_a_line_of_advice(self) -> None:
+        (self.folder / "m.rnl").write_text(
+            'with device("CPU") { var a = ones([1024, 1024]); var b = zeros([1024, 1024]) }\n'
+            "y = a @ b"
+        )
+        lines = [line for line in self.runnel("place", "m.rnl").splitlines() if "every run" in line]
+        shared = "2 variables, such as 'a', live on CPU:0, and are copied to GPU:0 in every run"
+        self.assertEqual(lines, [f"  {shared} (1.11 ms)."])
+
     def test_json_has_the_nodes_and_the_copies(self) -> None:
         plan = json.loads(self.runnel("place", COPIES_LESSON, "--json"))
         self.assertEqual(list(plan), ["nodes", "copies", "totals", "devices", "events", "buffers"])

@@ -72,6 +72,36 @@ static void advise_on_detour(cli_scene *scene, const detour *d, const rn_placeme
            is_one ? "runs" : "run", rn_seconds_label(d->download->seconds + upload->seconds).text);
 }
 
+static bool copies_variable(const cli_scene *scene, const rn_copy_info *copy) {
+    const cli_box *source = copy->input == RN_NO_ID ? NULL : &scene->boxes.items[copy->input];
+    return source && !source->copy && !strcmp(source->op->op, "variable");
+}
+
+/* The variables that cross between the same two devices share one line, which the first gives. */
+static void advise_on_variables(cli_scene *scene, const rn_copy_info *first) {
+    size_t count = 0;
+    double seconds = 0;
+    const rn_copy_info *copy;
+    for (size_t i = 0; (copy = rn_report_copy(scene->report, i)); i++) {
+        if (!copies_variable(scene, copy) || strcmp(copy->from, first->from) != 0 ||
+            strcmp(copy->to, first->to) != 0)
+            continue;
+        if (!count && copy != first)
+            return;
+        count++;
+        seconds += copy->seconds;
+    }
+    const char *name = scene->boxes.items[first->input].op->name;
+    const char *from = cli_short_device(first->from), *to = cli_short_device(first->to);
+    if (count == 1)
+        advise(scene, "The variable '%s' lives on %s, and is copied to %s in every run (%s).", name,
+               from, to, rn_seconds_label(seconds).text);
+    else
+        advise(scene,
+               "%zu variables, such as '%s', live on %s, and are copied to %s in every run (%s).",
+               count, name, from, to, rn_seconds_label(seconds).text);
+}
+
 static void advise_on_copy(cli_scene *scene, const rn_copy_info *copy, const detour *detours) {
     const cli_box *source = &scene->boxes.items[copy->input];
     if (source->copy)
@@ -79,10 +109,8 @@ static void advise_on_copy(cli_scene *scene, const rn_copy_info *copy, const det
                copy->tensor, cli_short_device(source->copy->from), cli_short_device(copy->to));
     else if (detours[copy->input].download)
         advise_on_detour(scene, &detours[copy->input], source->op, copy);
-    else if (!strcmp(source->op->op, "variable"))
-        advise(scene, "The variable '%s' lives on %s, and is copied to %s in every run (%s).",
-               source->op->name, cli_short_device(copy->from), cli_short_device(copy->to),
-               rn_seconds_label(copy->seconds).text);
+    else if (copies_variable(scene, copy))
+        advise_on_variables(scene, copy);
 }
 
 void cli_scene_advise(cli_scene *scene) {
