@@ -55,7 +55,7 @@ const rewrite_case rewrite_cases[] = {
     {"y = heads(rows) @ transpose(heads(rows), [0, 1, 3, 2])", "matmul"},
     {"p = rows @ w([8, 24]); q, k, v = split(p, 3, -1)\n"
      "y = softmax(matmul(heads(q), heads(k), transpose_b=true) / 2 + w([30])) @ heads(v)",
-     "matmul matmul+div+add norm matmul"},
+     "matmul attention"},
     {"k = transpose(heads(rows @ w([8, 8]) + shift), [0, 1, 3, 2]); y = heads(rows) @ (k * "
      "0.5)",
      "matmul+add matmul"},
