@@ -48,6 +48,11 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
+# What is on PATH may be a wrapper, such as pyenv's, which takes longer to start than Python does.
+find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND ${Python3_EXECUTABLE} -c "import sys; print(sys.executable)"
+  OUTPUT_VARIABLE Python3_EXECUTABLE OUTPUT_STRIP_TRAILING_WHITESPACE)
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)

@@ -12,7 +12,7 @@ EOF
 mentions 192 runnel run double.rnl --feed x=3
 mentions y/twice/multiply runnel bench double.rnl --feed x=3 --runs 3
 exits 0 runnel place double.rnl --feed x=0 --json --html page.html --dot graph.dot
-prints 1 grep -c '"name": "y/twice/multiply"' <<<"$out"
+prints 1 grep -c '"name": "y/twice/multiply", "op"' <<<"$out"
 
 # Placements are logged as the body is planned, so by then the run is under way.
 runnel run double.rnl --feed x=0 --log-device-placement >endless.log 2>&1 &

@@ -1,7 +1,7 @@
 /* The op `print`. */
 #include "tests/support/session.h"
 
-static const char *const settings[] = {"log=info", "log=info sim_gpus=1"};
+static const char *const settings[] = {"log=info", "log=info sim_gpus=1 disable=none"};
 
 static void it_logs_in_every_run(void **state) {
     for (size_t i = 0; i < 2; i++) {

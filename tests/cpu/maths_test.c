@@ -9,7 +9,12 @@
 #include "tensor/half.h"
 #include "tests/cpu/support.h"
 
+<<<<<<< Updated upstream
 /* X(opcode, its bound in ulps, the exact value). F picks a precision. */
+=======
+/* X(opcode, the bound in ulps that docs/internals/cpu.md states, the exact value). F picks a
+ * precision. acosh is spelled out, as MinGW's own loses its digits near 1. */
+>>>>>>> Stashed changes
 #define COMMON(X)            \
     X(EXP, 1.5, F(exp)(x))   \
     X(EXPM1, 2, F(expm1)(x)) \
@@ -21,24 +26,24 @@
     X(ERF, 1.5, F(erf)(x))   \
     X(ERFC, 5, F(erfc)(x))   \
     X(SIGMOID, 3, (x < 0 ? F(exp)(x) : 1) / (1 + F(exp)(-F(fabs)(x))))
-#define RARER(X)                          \
-    X(TAN, 4, F(tan)(x))                  \
-    X(ASIN, 3, F(asin)(x))                \
-    X(ACOS, 3, F(acos)(x))                \
-    X(ATAN, 3, F(atan)(x))                \
-    X(SINH, 3, F(sinh)(x))                \
-    X(COSH, 2, F(cosh)(x))                \
-    X(ASINH, 3, F(asinh)(x))              \
-    X(ACOSH, 3, F(acosh)(x))              \
-    X(ATANH, 3, F(atanh)(x))              \
-    X(CUBE, 1.5, F(pow)(x, 3))            \
-    X(INVERSE, 0.501, F(pow)(x, -1))      \
-    X(ROOT, 0.501, F(pow)(x, 0.5))        \
-    X(INVERSE_ROOT, 1.5, F(pow)(x, -0.5)) \
-    X(ATAN2, 3, F(atan2)(x, y))           \
-    X(POW, 1, F(pow)(x, y))               \
-    X(MOD, 0, F(fmod)(x, y))              \
-    X(FLOOR_MOD, 0.501,                   \
+#define RARER(X)                                                                 \
+    X(TAN, 4, F(tan)(x))                                                         \
+    X(ASIN, 3, F(asin)(x))                                                       \
+    X(ACOS, 3, F(acos)(x))                                                       \
+    X(ATAN, 3, F(atan)(x))                                                       \
+    X(SINH, 3, F(sinh)(x))                                                       \
+    X(COSH, 2, F(cosh)(x))                                                       \
+    X(ASINH, 3, F(asinh)(x))                                                     \
+    X(ACOSH, 3, x < 1 ? NAN : F(log1p)(x - 1 + F(sqrt)(x - 1) * F(sqrt)(x + 1))) \
+    X(ATANH, 3, F(atanh)(x))                                                     \
+    X(CUBE, 1.5, F(pow)(x, 3))                                                   \
+    X(INVERSE, 0.501, F(pow)(x, -1))                                             \
+    X(ROOT, 0.501, F(pow)(x, 0.5))                                               \
+    X(INVERSE_ROOT, 1.5, F(pow)(x, -0.5))                                        \
+    X(ATAN2, 3, F(atan2)(x, y))                                                  \
+    X(POW, 1, F(pow)(x, y))                                                      \
+    X(MOD, 0, F(fmod)(x, y))                                                     \
+    X(FLOOR_MOD, 0.501,                                                          \
       F(fmod)(x, y) != 0 && (x < 0) != (y < 0) ? F(fmod)(x, y) + y : F(fmod)(x, y))
 
 #define AS_EXACT(opcode, ulps, expression)             \
@@ -214,6 +219,17 @@ static bool is_within_bound(const rn_cpu_isa *isa, rn_cpu_thread_pool *pool, con
     return worst <= f->ulps;
 }
 
+/* MinGW leaves the angles of long doubles to the x87, which knows only 66 bits of pi. */
+static bool has_exact_f64(const function *f) {
+    volatile long double right_angle = 1.5707963267948966;
+    bool is_of_angle = f->opcode == RN_EW_SIN || f->opcode == RN_EW_COS || f->opcode == RN_EW_TAN;
+    if (LDBL_MANT_DIG > DBL_MANT_DIG &&
+        (!is_of_angle || (double)cosl(right_angle) == 6.123233995736766e-17))
+        return true;
+    printf("SKIPPED: %s in f64, of which this C library has no better value\n", f->name);
+    return false;
+}
+
 static void functions_are_within_their_stated_error(void **isa) {
     rn_cpu_thread_pool *pool =
         rn_cpu_thread_pool_create(full_run() ? RN_MIN(rn_system_processors(), MOST_THREADS) : 1);
@@ -222,7 +238,7 @@ static void functions_are_within_their_stated_error(void **isa) {
     for (const function *f = functions; f < functions + RN_COUNT(functions); f++) {
         if (!is_within_bound(*isa, pool, f, RN_F32))
             wrong = f->name;
-        if (LDBL_MANT_DIG > DBL_MANT_DIG && !is_within_bound(*isa, pool, f, RN_F64))
+        if (has_exact_f64(f) && !is_within_bound(*isa, pool, f, RN_F64))
             wrong = f->name;
     }
     rn_cpu_thread_pool_free(pool);

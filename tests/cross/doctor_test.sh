@@ -80,7 +80,7 @@ rm nvcuda.dll
 
 with_driver "PATH names the folder above bin"
 give "$c/dev/cuda/bin" "${toolkit[@]}" 'cudnn*' && export WINEPATH='C:\dev\cuda'
-diagnosis fails 'folder-above no-device'
+diagnosis fails 'no-device folder-above'
 tells 'PATH names C:\dev\cuda, but the libraries are in C:\dev\cuda\bin'
 
 # ---- What is missing ----

@@ -1,5 +1,4 @@
 # One test for each page of the manual, and one of the checker itself.
-find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
 set(python ${Python3_EXECUTABLE} -B)
 
 runnel_command_test(checker

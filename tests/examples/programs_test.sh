@@ -18,7 +18,7 @@ places = (start + range(shape(tokens)[0]))[:, none]
 next = reduce_sum(assign(cache, tensor_scatter_nd_update(cache, places, tokens)), 0, true)
 END
 prints $'5\n10\n20' generate sums.rnl unused 3 2 3
-fails 1 'out of range' generate sums.rnl unused 9 2 3
+exits 1 generate sums.rnl unused 9 2 3 && has "$out" $'160\n320' && has "$err" 'out of range'
 fails 2 'usage' generate sums.rnl
 
 mentions '6 of 6 correct' classify

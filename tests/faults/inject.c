@@ -111,3 +111,15 @@ long fail_each_call(void (*story)(const void *context), const void *context, lon
     countdown = 0;
     return nth;
 }
+
+rn_session *open_session(const rn_graph *graph, const char *key, const char *value) {
+    rn_options *options;
+    rn_session *session;
+    survive(rn_options_create(&options));
+    survive(rn_options_set(options, key, value));
+    if (!strcmp(key, "sim_gpus")) /* which are off along with CUDA */
+        survive(rn_options_set(options, "disable", "none"));
+    survive(rn_session_create(graph, options, &session));
+    rn_options_free(options);
+    return session;
+}

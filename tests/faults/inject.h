@@ -17,4 +17,7 @@ long fail_each_call(void (*story)(const void *context), const void *context, lon
 /* For a story's own checks, which are not to fail. */
 void hold_faults(bool held);
 
+/* A session with one option set, whose making survives a fault. */
+rn_session *open_session(const rn_graph *graph, const char *key, const char *value);
+
 #endif

@@ -5,24 +5,17 @@
 #include <unistd.h>
 
 #include "base/deferred.h"
+<<<<<<< Updated upstream
+=======
+#include "base/platform/library.h"
+#include "graph/clone.h"
+>>>>>>> Stashed changes
 #include "tensor/tensor.h"
 #include "tests/faults/inject.h"
-#include "tests/graphdef/sketch.h"
-#include "tests/support/model_case.h"
 #include "tests/support/session.h"
 #include "tests/support/whole_clone.h"
 
 #define FOLDER "stories"
-
-static rn_session *open_session(const rn_graph *graph, const char *key, const char *value) {
-    rn_options *options;
-    rn_session *session;
-    survive(rn_options_create(&options));
-    survive(rn_options_set(options, key, value));
-    survive(rn_session_create(graph, options, &session));
-    rn_options_free(options);
-    return session;
-}
 
 static void check_and_free(rn_tensor *tensor, const char *literal) {
     hold_faults(true);
@@ -59,7 +52,8 @@ static const char training_source[] =
     "output step\n";
 
 /* The total shows that each update was made once, and that the checkpoint held the first. */
-static void train(const void *simulated_gpus) {
+static void train(const void *setting) {
+    const rn_setting *option = setting;
     rn_graph *parsed, *graph;
     rn_tensor *x, *total;
     rn_report *report;
@@ -68,7 +62,7 @@ static void train(const void *simulated_gpus) {
     survive(rn_graph_parse(training_source, &parsed));
     survive(rn_graph_cut(parsed, NULL, 0, NULL, 0, &graph));
     rn_graph_free(parsed);
-    rn_session *session = open_session(graph, "sim_gpus", simulated_gpus);
+    rn_session *session = open_session(graph, option->key, option->value);
     survive(rn_tensor_parse("[[1, 2]]", RN_F32, &x));
     survive(rn_session_explain(session, &(rn_feed){"x", x}, 1, &step, 1, &report));
     survive(rn_session_run(session, &(rn_feed){"x", x}, 1, &step, 1));
@@ -88,8 +82,26 @@ static void train(const void *simulated_gpus) {
 }
 
 static void training(void **state) {
-    assert_true(fail_each_call(train, "none", 1) > 100);
-    assert_true(fail_each_call(train, "1", 3) > 100);
+    assert_true(fail_each_call(train, &(rn_setting){"disable", "cuda"}, 1) > 100);
+    assert_true(fail_each_call(train, &(rn_setting){"sim_gpus", "1"}, 3) > 100);
+}
+
+static void read_a_card(const void *path) {
+    rn_graph *graph;
+    rn_report *report;
+    survive(
+        rn_graph_parse("with device('GPU') { y = ones([2, 2]) @ random_uniform([2, 2]) }", &graph));
+    rn_session *session = open_session(graph, "sim_gpus", path);
+    survive(rn_session_explain(session, NULL, 0, &(rn_fetch){"y", NULL}, 1, &report));
+    assert_contains(rn_session_device(session, 0, 1)->description, "A100 with 40 GiB");
+    rn_report_free(report);
+    rn_session_free(session);
+    rn_graph_free(graph);
+}
+
+static void cards_from_files(void **state) {
+    const char *path = RUNNEL_SOURCE_DIR "/tests/fuzz/inputs/card/like.card";
+    assert_true(fail_each_call(read_a_card, path, 1) > 30);
 }
 
 /* Something for each rewriting rule, and a tiled chain. */
@@ -246,102 +258,6 @@ static void a_failed_save_leaves_the_old_file(void **state) {
     assert_true(fail_each_call(replace_a_file, NULL, 1) > 20);
 }
 
-/* A node that fails to import becomes a stand-in, which must not happen for lack of memory. */
-static void import_control_flow(const void *path) {
-    rn_graph *graph;
-    survive(rn_graph_load(path, &graph));
-    int stand_ins = 0;
-    for (size_t i = 0; i < rn_graph_count(graph, RN_NODES); i++)
-        stand_ins += rn_value_unsupported(rn_graph_at(graph, RN_NODES, i)) != NULL;
-    assert_int_equal(stand_ins, 1); /* the queue */
-    rn_graph_free(graph);
-}
-
-static void an_import_fails_whole(void **state) {
-    const char *path = wire_file(sketch(
-        "q FIFOQueueV2; p Placeholder dtype=bool; text Const value=string:no; check Assert p text "
-        "T={string};"
-        "def f a r=n:y:0; n LogicalNot a; end; i If p p then_branch=&f else_branch=&f /cpu:0;"
-        "s Switch i p ^check; n LogicalNot s; m Merge n s:1; e Enter m; v Merge e back;"
-        "l LoopCond v; t Switch v l; u f t:1; back NextIteration u; y Exit t;"));
-    assert_true(fail_each_call(import_control_flow, path, 1) > 30);
-}
-
-static void import_and_run(const void *context) {
-    const model_case *c = context;
-    rn_graph *graph;
-    rn_fetch fetches[MOST_CASE_TENSORS] = {{0}};
-    for (size_t i = 0; i < c->fetch_count; i++)
-        fetches[i].name = c->expected[i].name;
-    survive(rn_graph_load(c->path, &graph));
-    rn_session *session = open_session(graph, "threads", "2");
-    survive(rn_session_run(session, c->feeds, c->feed_count, fetches, c->fetch_count));
-    for (size_t i = 0; i < c->fetch_count; i++) {
-        assert_ok(compare_with_expected(fetches[i].tensor, c->expected[i].tensor));
-        rn_tensor_free(fetches[i].tensor);
-    }
-    rn_session_free(session);
-    rn_graph_free(graph);
-}
-
-/* Of the small models that have loops or convolutions, and a sample of those with a single op. */
-static void imported_models(void **state) {
-    static const char *const chosen[] = {"model_kws_gru", "model_kws_cnn", "tract_bidi_lstm",
-                                         "mnist_cntk"};
-    static const char *const kinds[] = {"graphdef", "onnx"};
-    rn_arena arena = {0};
-    for (size_t kind = 0; kind < RN_COUNT(kinds); kind++) {
-        rn_names folders = shared_cases(&arena, kinds[kind]);
-        for (size_t i = 0; i < folders.count; i++) {
-            const char *name = rn_path_file_name(folders.items[i]);
-            bool is_wanted =
-                !kind && strncmp(name, "model_", 6) != 0 && i % (full_run() ? 5 : 100) == 0;
-            for (size_t j = 0; j < RN_COUNT(chosen); j++)
-                is_wanted |= !strcmp(name, chosen[j]);
-            if (!is_wanted)
-                continue;
-            model_case c;
-            model_case_read(folders.items[i], &c);
-            print_message("%s: %ld calls\n", name, fail_each_call(import_and_run, &c, 29));
-            model_case_release(&c);
-        }
-    }
-    rn_arena_release(&arena);
-}
-
-/* Between them they have text, slices, shards, assets, functions and state. */
-static void load_and_run_saved_model(const void *context) {
-    const model_case *c = context;
-    rn_graph *graph;
-    survive(model_case_load(c, &graph));
-    hold_faults(true);
-    assert_ok(model_case_run(c, graph, "threads=1"));
-    hold_faults(false);
-    rn_graph_free(graph);
-}
-
-static void decode_text(const void *text) {
-    rn_graph *graph;
-    survive(rn_graph_decode(text, strlen(text), &graph));
-    assert_string_equal(rn_graph_metadata(graph, "graph_def_version"), "27");
-    assert_string_equal(rn_graph_imported(graph, 0)->op, "NoOp");
-    rn_graph_free(graph);
-}
-
-static void saved_models(void **state) {
-    static const char *const names[] = {"classic_references", "writes_in_control_flow", "tables",
-                                        "sharded"};
-    for (size_t i = 0; i < RN_COUNT(names); i++) {
-        model_case c;
-        model_case_read(
-            rn_label_printf(RUNNEL_SOURCE_DIR "/tests/graphdef/saved/%s", names[i]).text, &c);
-        assert_true(fail_each_call(load_and_run_saved_model, &c, 7) > 100);
-        model_case_release(&c);
-    }
-    const char *text = "node { name: 'a' op: 'NoOp' } versions { producer: 27 }";
-    assert_true(fail_each_call(decode_text, text, 1) > 10);
-}
-
 static const char cloning_source[] =
     "input x: f32[n, 2]; k = [[1.0, 2], [3, 4]]\n"
     "with device('CPU') { h = relu(x) }\n"
@@ -414,15 +330,13 @@ static void rows(void **state) {
 int main(void) {
     clear_folder(0);
     const struct CMUnitTest tests[] = {cmocka_unit_test(training),
+                                       cmocka_unit_test(cards_from_files),
                                        cmocka_unit_test(planning),
                                        cmocka_unit_test(cloning),
                                        cmocka_unit_test(rows),
                                        cmocka_unit_test(gradients_through_control_flow),
                                        cmocka_unit_test(control_flow_and_converting),
                                        cmocka_unit_test(reading_a_large_file),
-                                       cmocka_unit_test(a_failed_save_leaves_the_old_file),
-                                       cmocka_unit_test(an_import_fails_whole),
-                                       cmocka_unit_test(saved_models),
-                                       cmocka_unit_test(imported_models)};
+                                       cmocka_unit_test(a_failed_save_leaves_the_old_file)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

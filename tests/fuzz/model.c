@@ -9,7 +9,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/whole_clone.h"
 
-enum { MOST_NAMES = 16, LARGEST_FEED = 4096, TICK_NANOSECONDS = 20000000 };
+enum { MOST_NAMES = 16, LARGEST_FEED = 4096, LARGE_GRAPH = 128, TICK_NANOSECONDS = 20000000 };
 
 /* A loop may be endless and still be valid, so a second thread cancels runs that last. */
 static struct {
@@ -78,25 +78,33 @@ static void plan_and_run(const rn_graph *graph, rn_session *session, int64_t unk
         rn_tensor_free(fetches[i].tensor);
 }
 
-/* The input's size picks one of these, so that each is met. */
-static const char *const variations[][2] = {
-    {"optimize", "true"}, {"constant_folding", "false"}, {"optimize", "false"}, {"sim_gpus", "2"}};
+/* The input's size picks one of these, so that each is met. Disabling CUDA would turn the simulated
+ * GPUs off too. */
+static const rn_setting variations[][2] = {
+    {{"optimize", "true"}, {"disable", "cuda,openblas"}},
+    {{"constant_folding", "false"}, {"disable", "cuda,openblas"}},
+    {{"optimize", "false"}, {"disable", "cuda,openblas"}},
+    {{"sim_gpus", "2"}, {"disable", "openblas"}}};
 
-static const char *const settings[][2] = {{"threads", "1"},
-                                          {"log", "off"},
-                                          {"disable", "cuda,openblas"},
-                                          {"memory_limit", "1M"},
-                                          {"gpu_memory_limit", "1M"},
-                                          {"seed", "1"}};
+static const rn_setting settings[] = {{"threads", "1"},
+                                      {"log", "off"},
+                                      {"memory_limit", "1M"},
+                                      {"gpu_memory_limit", "1M"},
+                                      {"seed", "1"}};
 
-static rn_session *open_session(const rn_graph *graph, const char *const *variation) {
+static void set_all(rn_options *options, const rn_setting *list, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (rn_options_set(options, list[i].key, list[i].value))
+            abort();
+}
+
+static rn_session *open_session(const rn_graph *graph, size_t variation) {
     rn_options *options = NULL;
     rn_session *session = NULL;
-    if (rn_options_create(&options) || rn_options_set(options, variation[0], variation[1]))
+    if (rn_options_create(&options))
         abort();
-    for (size_t i = 0; i < RN_COUNT(settings); i++)
-        if (rn_options_set(options, settings[i][0], settings[i][1]))
-            abort();
+    set_all(options, settings, RN_COUNT(settings));
+    set_all(options, variations[variation % RN_COUNT(variations)], RN_COUNT(*variations));
     fuzz_check(rn_session_create(graph, options, &session));
     rn_options_free(options);
     return session;
@@ -125,10 +133,12 @@ void fuzz_model_at(const char *path, size_t variation) {
     rn_graph *graph = NULL;
     if (fuzz_check(rn_graph_load(path, &graph)))
         return;
-    rn_session *session = open_session(graph, variations[variation % RN_COUNT(variations)]);
+    rn_session *session = open_session(graph, variation);
     set_watch(session);
-    if (session)
-        plan_and_run(graph, session, (int64_t)(variation % 5));
+    /* A large program is cut again once it has met a few shapes. */
+    size_t shapes = rn_graph_count(graph, RN_NODES) >= LARGE_GRAPH ? 5 : 1;
+    for (size_t i = 0; session && i < shapes; i++)
+        plan_and_run(graph, session, (int64_t)(variation % 5 + i));
     set_watch(NULL);
     rn_session_free(session);
     copy_and_export(graph);

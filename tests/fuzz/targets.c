@@ -1,4 +1,5 @@
 /* The table of fuzz targets, and those that read something other than a model. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,6 +122,31 @@ static void fuzz_string(rn_bytes input) {
     free(text);
 }
 
+/* Whatever card is accepted must give every op a time, and a way to place it. */
+static void fuzz_card(rn_bytes input) {
+    static rn_graph *graph;
+    if (!graph)
+        rn_graph_parse("x = random_uniform([8, 8]); y = softmax(x @ x + 1)", &graph);
+    rn_options *options = NULL;
+    rn_session *session = NULL;
+    rn_report *report = NULL;
+    insist(graph && !rn_options_create(&options) && !rn_options_set(options, "log", "off") &&
+               !rn_options_set(options, "disable", "openblas") &&
+               !rn_options_set(options, "placement", "cost"),
+           "the options can be set");
+    rn_label path = rn_label_printf("./%s", fuzz_file(input));
+    if (!fuzz_check(rn_options_set(options, "sim_gpus", path.text))) {
+        insist(!rn_session_create(graph, options, &session) &&
+                   !rn_session_explain(session, NULL, 0, &(rn_fetch){"y", NULL}, 1, &report),
+               "a graph can be placed on any card");
+        for (size_t i = 0; rn_report_placement(report, i); i++)
+            insist(isfinite(rn_report_placement(report, i)->seconds), "every time is a number");
+    }
+    rn_report_free(report);
+    rn_session_free(session);
+    rn_options_free(options);
+}
+
 static void fuzz_library(rn_bytes input) {
     rn_arena arena = {0};
     rn_library_headers headers;
@@ -148,6 +174,7 @@ const fuzz_target fuzz_targets[] = {
     {"idx", fuzz_feed, false},
     {"picture", fuzz_feed, false},
     {"device", fuzz_string, false},
+    {"card", fuzz_card, false},
     {"library", fuzz_library, false},
     {0},
 };

@@ -10,7 +10,8 @@
 
 enum { RAN = 0, REFUSED = 10, WRONG = 11, PATIENCE_SECONDS = 60 };
 
-static const char *const settings[] = {"threads=2", "threads=2 blas=openblas", "sim_gpus=1"};
+static const char *const settings[] = {"threads=2", "threads=2 blas=openblas",
+                                       "sim_gpus=1 disable=none"};
 
 static int use_in_child(rn_session *inherited, const char *setting) {
     alarm(PATIENCE_SECONDS);

@@ -1,4 +1,6 @@
 /* Many threads on one session, and on many. scripts/test --threads runs this under TSan. */
+#include <string.h>
+
 #include "base/platform/thread.h"
 #include "base/text.h"
 #include "tests/host/workload.h"
@@ -30,6 +32,8 @@ static rn_status open_session(const rn_graph *graph, size_t variant, rn_session 
     rn_options_set(options, "threads", "3");
     rn_options_set(options, "log", "off");
     rn_options_set(options, setting[0], setting[1]);
+    if (!strcmp(setting[0], "sim_gpus"))
+        rn_options_set(options, "disable", "none");
     rn_status status = rn_session_create(graph, options, out);
     rn_options_free(options);
     return status;

@@ -68,6 +68,10 @@ test_find_package() {
 
 # The repository holds the working tree as it is now. With no build type, nothing is optimised.
 test_fetch_content() {
+    if [[ ${RUNNEL_TEST_FULL:-0} == 0 ]]; then
+        echo "SKIPPED: building all of runnel a second time, which only the full run does"
+        exit 77
+    fi
     # shellcheck disable=SC2046 # a list of names; a git hook sets them to the checkout's own
     unset $(git rev-parse --local-env-vars) CMAKE_BUILD_TYPE
     export GIT_CONFIG_GLOBAL=/dev/null CFLAGS=

@@ -1,5 +1,4 @@
 # The project's own checks can fail.
-find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
 runnel_command_test(includes bash ${CMAKE_CURRENT_SOURCE_DIR}/includes_test.sh
   ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/check_includes.py)
 runnel_command_test(form bash ${CMAKE_CURRENT_SOURCE_DIR}/form_test.sh

@@ -4,29 +4,6 @@
 #include "formats/onnx/model.h"
 #include "tests/onnx/writer.h"
 
-static rn_tensor *carried(rn_session *session, const char *kind, const char *name) {
-    rn_label whole = rn_label_printf("%s:%s", kind, name);
-    rn_fetch fetch = {whole.text, NULL};
-    assert_ok(rn_session_run(session, NULL, 0, &fetch, 1));
-    return fetch.tensor;
-}
-
-void read_carried_case(const rn_graph *graph, model_case *c) {
-    require(RN_MAX(graph->inputs.count, graph->outputs.count) <= MOST_CASE_TENSORS);
-    rn_session *session = session_of(graph, "threads=1 disable=cuda");
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const char *name = graph->inputs.items[i]->name;
-        c->feeds[c->feed_count++] = (rn_feed){name, carried(session, "feed", name)};
-    }
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const char *name = graph->outputs.items[i]->name;
-        c->expected[c->fetch_count++] = (rn_fetch){name, carried(session, "expected", name)};
-    }
-    rn_session_free(session);
-}
-
-/* ---- Containers ---- */
-
 /* Fields of TypeProto, and of SequenceProto and OptionalProto, which hold the data. */
 enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_OPTIONAL = 9, ELEMENT_TYPE = 1 };
 enum { HELD_TENSOR = 3, HELD_SEQUENCE = 5 };

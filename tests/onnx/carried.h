@@ -3,11 +3,7 @@
 #ifndef RN_TESTS_ONNX_CARRIED_H
 #define RN_TESTS_ONNX_CARRIED_H
 
-#include "tests/support/model_case.h"
 #include "tests/support/wire.h"
-
-/* Fills in the feeds and the expected results of such a model. */
-void read_carried_case(const rn_graph *graph, model_case *c);
 
 /* Only tensors are fed and fetched. So this makes such a model of a case of ONNX's suite, in which
  * more nodes build each sequence or optional value from tensors, or take it apart. It is empty if

@@ -1,5 +1,6 @@
 /* Public ONNX models against ONNX Runtime's recorded results. */
 #include <stdio.h>
+#include <string.h>
 
 #include "tests/doubles/use.h"
 #include "tests/support/round_trip.h"
@@ -61,10 +62,20 @@ static void once_converted(void **state) {
     check_models(model_case_check_converted, "disable=cuda");
 }
 
+/* The doubles compute with plain loops, and take most of a minute over these. */
+static rn_status check_unless_slow(const model_case *c, const char *settings) {
+    static const char *const slow[] = {"/basic_pitch/", "/magika/", "/super_resolution/",
+                                       "/ultraface_rfb320/"};
+    for (size_t i = 0; i < RN_COUNT(slow); i++)
+        if (strstr(c->path, slow[i]))
+            return RN_OK;
+    return model_case_check(c, settings);
+}
+
 static void on_the_cuda_doubles(void **state) {
     (void)state;
     use_doubles("13");
-    check_models(model_case_check, "");
+    check_models(full_run() ? model_case_check : check_unless_slow, "");
     require(doubles_count().library_work > 0 && doubles_count().launches > 0);
     require(doubles_count().graph_launches > 0);
 }

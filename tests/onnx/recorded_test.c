@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "tests/doubles/use.h"
-#include "tests/onnx/carried.h"
 #include "tests/support/round_trip.h"
 
 static rn_status check_model(const char *path, const char *settings, bool converts) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/platform/file.h"
+#include "graph/graph.h"
 #include "tensor/dtype.h"
 #include "tensor/files/header.h"
 #include "tensor/tensor.h"
@@ -177,4 +178,25 @@ rn_status model_case_check(const model_case *c, const char *settings) {
     rn_status status = model_case_run(c, graph, settings);
     rn_graph_free(graph);
     return status;
+}
+
+static rn_tensor *carried(rn_session *session, const char *kind, const char *name) {
+    rn_label whole = rn_label_printf("%s:%s", kind, name);
+    rn_fetch fetch = {whole.text, NULL};
+    assert_ok(rn_session_run(session, NULL, 0, &fetch, 1));
+    return fetch.tensor;
+}
+
+void read_carried_case(const rn_graph *graph, model_case *c) {
+    require(RN_MAX(graph->inputs.count, graph->outputs.count) <= MOST_CASE_TENSORS);
+    rn_session *session = session_of(graph, "threads=1 disable=cuda");
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const char *name = graph->inputs.items[i]->name;
+        c->feeds[c->feed_count++] = (rn_feed){name, carried(session, "feed", name)};
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const char *name = graph->outputs.items[i]->name;
+        c->expected[c->fetch_count++] = (rn_fetch){name, carried(session, "expected", name)};
+    }
+    rn_session_free(session);
 }

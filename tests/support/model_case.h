@@ -22,6 +22,8 @@ typedef struct model_case {
 rn_names shared_cases(rn_arena *arena, const char *kind);
 /* Reads a folder with case.json, one model, feed_K.npy and fetch_K.npy. */
 void model_case_read(const char *folder, model_case *out);
+/* Fills in the tensors of a model that carries its own, as "feed:NAME" and "expected:NAME". */
+void read_carried_case(const rn_graph *graph, model_case *c);
 void model_case_release(model_case *c);
 rn_status model_case_load(const model_case *c, rn_graph **out);
 

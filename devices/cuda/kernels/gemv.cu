@@ -11,7 +11,7 @@ struct Weights {
     DEVICE void fetch(const rn_buffers &b, const rn_gemv_params &p, Index output, Index first) {
         UNROLLED(i, ITEMS)
             if (first + i * STRIDE < (Index)p.k)
-                held[i].load(b, p.weights, output, first + i * STRIDE);
+                held[i].load(b, p.weights, output, first, i * STRIDE);
     }
 
     DEVICE Wide add_products(const T *row, Index first, Index k, Wide sum) const {

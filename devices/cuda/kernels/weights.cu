@@ -1,15 +1,19 @@
 /* A run of V neighbouring weights of one output, as a thread holds it. With BITS they are codes of
  * so many bits, packed into the unsigned type Stored, and the run lies within one block. Otherwise
- * they are floats of that type. Buffers 1 to 3: weights, scales, zero points. */
+ * they are floats of that type. Buffers 1 to 3: weights, scales, zero points. A run starts at
+ * `first + ahead`. Kept apart, a constant `ahead` goes into the instruction and takes no registers.
+ */
 #if BITS
 struct Run {
     enum { EACH = 8 * sizeof(Stored) / BITS };
     Pack<Stored, V / EACH> held;
     f32 scale, zero;
 
-    DEVICE void load(const rn_buffers &b, const rn_weights_params &p, Index output, Index first) {
-        held = load_pack<V / EACH>((const Stored *)b.at[1] + (output * p.leading + first / EACH));
-        Index block = first;
+    DEVICE void load(const rn_buffers &b, const rn_weights_params &p, Index output, Index first,
+                     int ahead = 0) {
+        const Stored *own = (const Stored *)b.at[1] + output * p.leading;
+        held = load_pack<V / EACH>(own + first / EACH + ahead / EACH);
+        Index block = first + ahead;
         pop_coordinate(block, p.block_size);
         block += output * (Index)p.blocks;
         scale = ((const f32 *)b.at[2])[block];
@@ -38,8 +42,10 @@ struct Run {
 struct Run {
     Pack<Stored, V> held;
 
-    DEVICE void load(const rn_buffers &b, const rn_weights_params &p, Index output, Index first) {
-        held = load_pack<V>((const Stored *)b.at[1] + (p.offset + output * p.leading + first));
+    DEVICE void load(const rn_buffers &b, const rn_weights_params &p, Index output, Index first,
+                     int ahead = 0) {
+        const Stored *own = (const Stored *)b.at[1] + (p.offset + output * p.leading);
+        held = load_pack<V>(own + first + ahead);
     }
 
     DEVICE Wide at(int i) const {

@@ -21,11 +21,19 @@ static bool is_as_fast(const rn_draft_operand *after, const rn_draft_operand *be
            before->matrix.column_step != 1;
 }
 
+/* A head's keys must all be stored somewhere. If they could be a broadcast, a few bytes could ask
+ * for a kernel that runs for days, which neither the memory limit nor cancelling would stop. */
+static bool repeats_keys(int slot, const rn_head_matrix *matrix, const rn_buffer *source) {
+    return (slot == RN_KEYS || slot == RN_APPENDED_KEYS) &&
+           matrix->rows * matrix->columns > source->operand.count;
+}
+
 static bool read_through(rn_attention_draft *draft, int slot, rn_buffer *source, rn_shape shape,
                          rn_view view) {
     rn_draft_operand operand;
     if (!rn_draft_compose(draft, slot, (rn_view_set){shape, {view}, 1}, &operand) ||
-        !is_as_fast(&operand, &draft->operands[slot]))
+        !is_as_fast(&operand, &draft->operands[slot]) ||
+        repeats_keys(slot, &operand.matrix, source))
         return false;
     operand.buffer = source;
     draft->operands[slot] = operand;
