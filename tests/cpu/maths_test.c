@@ -9,12 +9,8 @@
 #include "tensor/half.h"
 #include "tests/cpu/support.h"
 
-<<<<<<< Updated upstream
-/* X(opcode, its bound in ulps, the exact value). F picks a precision. */
-=======
-/* X(opcode, the bound in ulps that docs/internals/cpu.md states, the exact value). F picks a
- * precision. acosh is spelled out, as MinGW's own loses its digits near 1. */
->>>>>>> Stashed changes
+/* X(opcode, its bound in ulps, the exact value). F picks a precision. acosh is spelled out, as
+ * MinGW's own loses its digits near 1. */
 #define COMMON(X)            \
     X(EXP, 1.5, F(exp)(x))   \
     X(EXPM1, 2, F(expm1)(x)) \

@@ -5,11 +5,7 @@
 #include <unistd.h>
 
 #include "base/deferred.h"
-<<<<<<< Updated upstream
-=======
 #include "base/platform/library.h"
-#include "graph/clone.h"
->>>>>>> Stashed changes
 #include "tensor/tensor.h"
 #include "tests/faults/inject.h"
 #include "tests/support/session.h"
