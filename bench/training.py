@@ -17,8 +17,7 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent
 DATA = Path("/usr/share/datasets/fashion-mnist")
 IMAGES, LABELS = DATA / "train-images-idx3-ubyte.gz", DATA / "train-labels-idx1-ubyte.gz"
-ROWS, BATCH = 60_000, 100
-GRADIENT_BYTES = 4 * (160 + 4_640 + 100_416 + 650)
+BATCH = 100
 WORST_FIRST_LOSS = 0.7  # an engine that learns ends its first epoch well below this
 WORST_FIRST_TEXT_LOSS = 3.6
 
@@ -27,12 +26,6 @@ TEXT_MODELS = {
     "lstm": ("words", 32, ["PACKED=0", "PACKED=1"]),
     "transformer": ("text", 16, ["PACKED=0"]),
 }
-
-# A name, seconds for a message, and bytes a second. These are assumed, not measured.
-NETWORKS = [
-    ("10 Gbit/s Ethernet, 25 µs", 25e-6, 1.25e9),
-    ("100 Gbit/s InfiniBand, 2 µs", 2e-6, 12.5e9),
-]
 
 PEERS = {
     "TensorFlow, oneDNN on": ("tensorflow", "TF_ENABLE_ONEDNN_OPTS=1"),
@@ -151,19 +144,6 @@ def compare_text(program: str, epochs: int) -> None:
     print_table("Example | runnel | PyTorch's best | Times faster", rows)
 
 
-def ring_seconds(ranks: int, latency: float, bandwidth: float) -> float:
-    return 2 * (ranks - 1) * (latency + GRADIENT_BYTES / ranks / bandwidth)
-
-
-def print_projection(step: float) -> None:
-    rows = []
-    for name, latency, bandwidth in NETWORKS:
-        speed_ups = (n * step / (step + ring_seconds(n, latency, bandwidth)) for n in (8, 64))
-        rows.append(" | ".join([name, *(f"{speed_up:.1f}" for speed_up in speed_ups)]))
-    print(f"On paper, with t = {step * 1e3:.1f} ms, the rows a second against one machine's:\n")
-    print_table("Network | 8 machines | 64 machines", rows)
-
-
 def scale(program: str, epochs: int) -> None:
     seconds = {}
     for ranks, threads, batch in [(1, 1, BATCH), (2, 1, BATCH), (2, 1, 2 * BATCH), (1, 2, BATCH)]:
@@ -174,7 +154,6 @@ def scale(program: str, epochs: int) -> None:
     rows = [f"{case} | {epoch:.2f} s | {alone / epoch:.2f}" for case, epoch in seconds.items()]
     print(f"{processor()}, {len(os.sched_getaffinity(0))} processors, over shared memory:\n")
     print_table("Ranks | Threads each | Global batch | Epoch | Speed-up", rows)
-    print_projection(alone * BATCH / ROWS)
 
 
 def main() -> None:
