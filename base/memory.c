@@ -41,12 +41,23 @@ static void *alloc_aligned_to(size_t alignment, size_t bytes, void *(*alloc)(siz
     return start + shift;
 }
 
+/* Filling fresh memory costs mostly page faults, which huge pages save. From this size on, a block
+ * holds a whole one wherever it starts. */
+enum { HUGE_PAGES_FROM = 4 << 20 };
+
+static void *alloc_array(size_t bytes, void *(*alloc)(size_t)) {
+    void *memory = alloc_aligned_to(RN_ALIGNMENT, bytes, alloc);
+    if (memory && bytes >= HUGE_PAGES_FROM)
+        rn_system_prefer_large_pages(memory, bytes);
+    return memory;
+}
+
 void *rn_aligned_alloc(size_t bytes) {
-    return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_alloc);
+    return alloc_array(bytes, rn_alloc);
 }
 
 void *rn_aligned_zalloc(size_t bytes) {
-    return alloc_aligned_to(RN_ALIGNMENT, bytes, rn_zalloc);
+    return alloc_array(bytes, rn_zalloc);
 }
 
 enum { SMALL_PAGE = 4096 };
