@@ -62,3 +62,24 @@ rn_status rn_decode_text(rn_encoding encoding, const uint8_t *bytes, size_t size
     *out_length = length;
     return RN_OK;
 }
+
+rn_status rn_decode_lines(rn_arena *arena, const uint8_t *bytes, size_t size, const char **out,
+                          size_t *out_length) {
+    rn_encoding encoding = rn_encoding_of(bytes, size);
+    char *text = RN_NEW(arena, char, rn_decoded_capacity(encoding, size));
+    if (!text)
+        return RN_OUT_OF_MEMORY;
+    size_t length = 0, kept = 0;
+    RN_TRY(rn_decode_text(encoding, bytes, size, text, &length));
+    if (length && text[length - 1] == RN_END_OF_FILE_MARK)
+        text[--length] = '\0';
+    for (size_t at = 0; at < length; at++)
+        if (text[at] != '\r')
+            text[kept++] = text[at];
+        else if (text[at + 1] != '\n')
+            text[kept++] = '\n';
+    text[kept] = '\0';
+    *out = text;
+    *out_length = kept;
+    return RN_OK;
+}

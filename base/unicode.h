@@ -3,9 +3,12 @@
 #define RN_BASE_UNICODE_H
 
 #include "base/bytes.h"
+#include "base/memory.h"
 
 /* U+FFFD, which stands in for a character that is not valid. */
 #define RN_UTF8_REPLACEMENT "\xef\xbf\xbd"
+
+enum { RN_END_OF_FILE_MARK = 0x1a }; /* DOS's Ctrl-Z */
 
 static inline bool rn_is_surrogate(uint32_t code) {
     return code >= 0xd800 && code <= 0xdfff;
@@ -39,5 +42,8 @@ static inline size_t rn_decoded_capacity(rn_encoding encoding, size_t size) {
  * or UTF-32 is an error. 8-bit text is copied unchecked. */
 rn_status rn_decode_text(rn_encoding encoding, const uint8_t *bytes, size_t size, char *out,
                          size_t *out_length);
+/* Decodes a text file likewise, into the arena. CR and CRLF become LF, and a final Ctrl-Z goes. */
+rn_status rn_decode_lines(rn_arena *arena, const uint8_t *bytes, size_t size, const char **out,
+                          size_t *out_length);
 
 #endif

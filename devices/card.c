@@ -82,9 +82,9 @@ static double *field_of(rn_card *card, size_t key) {
 }
 
 static rn_label trimmed(const char *start, const char *end) {
-    while (start < end && strchr(" \t\r", *start))
+    while (start < end && strchr(" \t", *start))
         start++;
-    while (start < end && strchr(" \t\r", end[-1]))
+    while (start < end && strchr(" \t", end[-1]))
         end--;
     return rn_label_printf("%.*s", (int)(end - start), start);
 }
@@ -131,7 +131,7 @@ static bool is_text(const char *start, const char *end) {
     for (size_t length; start < end; start += length) {
         uint32_t code = 0;
         length = rn_utf8_read(start, &code);
-        if (!length || (code < ' ' && code != '\t' && code != '\r') || code == 0x7f)
+        if (!length || (code < ' ' && code != '\t') || code == 0x7f)
             return false;
     }
     return true;
@@ -185,13 +185,12 @@ rn_status rn_card_load(const char *path, rn_card *out) {
                        rn_bytes_label(stamp.size).text);
     rn_blob *blob;
     RN_TRY(rn_blob_read(path, &blob));
-    rn_encoding encoding = rn_encoding_of(blob->bytes, blob->size);
-    char *text = rn_alloc(rn_decoded_capacity(encoding, blob->size));
+    rn_arena arena = {0};
+    const char *text = NULL;
     size_t length = 0;
-    rn_status status = text ? rn_decode_text(encoding, blob->bytes, blob->size, text, &length)
-                            : rn_out_of_memory();
+    rn_status status = rn_decode_lines(&arena, blob->bytes, blob->size, &text, &length);
     status = status ? rn_annotate(status, "%s", path) : read_card(path, text, text + length, out);
-    rn_free(text);
+    rn_arena_release(&arena);
     rn_blob_release(blob);
     return status;
 }

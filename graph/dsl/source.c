@@ -9,8 +9,7 @@ enum {
     MAX_SOURCE_BYTES = 1 << 30,
     SNIFFED_UNITS = 4096,
     QUOTED_BEFORE = 70, /* characters of a long line, before the caret */
-    QUOTED_WIDTH = 110,
-    END_OF_FILE_MARK = 0x1a /* DOS's Ctrl-Z */
+    QUOTED_WIDTH = 110
 };
 
 /* ---- Encodings ---- */
@@ -20,24 +19,10 @@ bool rn_source_is_text(const uint8_t *bytes, size_t size) {
     size_t end = RN_MIN(size, SNIFFED_UNITS * e.unit_size);
     for (size_t at = e.mark_size; at + e.unit_size <= end; at += e.unit_size) {
         uint64_t unit = rn_unsigned_at(bytes + at, e.unit_size, e.order);
-        if (unit < '\t' || (unit > '\r' && unit < END_OF_FILE_MARK) || unit > 0x10ffff)
+        if (unit < '\t' || (unit > '\r' && unit < RN_END_OF_FILE_MARK) || unit > 0x10ffff)
             return false;
     }
     return true;
-}
-
-/* Turns CR and CRLF into LF in place, drops a final Ctrl-Z, and returns the new length. */
-static size_t normalize_line_ends(char *text, size_t length) {
-    if (length && text[length - 1] == END_OF_FILE_MARK)
-        text[--length] = '\0';
-    size_t kept = 0;
-    for (size_t at = 0; at < length; at++)
-        if (text[at] != '\r')
-            text[kept++] = text[at];
-        else if (text[at + 1] != '\n')
-            text[kept++] = '\n';
-    text[kept] = '\0';
-    return kept;
 }
 
 rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *bytes, size_t size,
@@ -45,16 +30,9 @@ rn_status rn_source_decode(rn_arena *arena, const char *name, const uint8_t *byt
     if (size > MAX_SOURCE_BYTES)
         return rn_fail(RN_LIMIT_EXCEEDED, "%s: the source passes the limit of %s", name,
                        rn_bytes_label(MAX_SOURCE_BYTES).text);
-    rn_encoding encoding = rn_encoding_of(bytes, size);
-    char *text = RN_NEW(arena, char, rn_decoded_capacity(encoding, size));
-    if (!text)
-        return RN_OUT_OF_MEMORY;
-    size_t length;
-    rn_status status = rn_decode_text(encoding, bytes, size, text, &length);
-    if (status)
-        return rn_annotate(status, "%s", name);
-    *out = (rn_source){.name = name, .text = text, .length = normalize_line_ends(text, length)};
-    return RN_OK;
+    *out = (rn_source){.name = name};
+    rn_status status = rn_decode_lines(arena, bytes, size, &out->text, &out->length);
+    return rn_annotate(status, "%s", name);
 }
 
 /* ---- Quoting ---- */

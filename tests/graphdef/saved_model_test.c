@@ -238,6 +238,7 @@ static void wrong_text_gives_the_line(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"node {\n inptu: 'x' }", "line 2: there is no field 'inptu'"},
+        {"# a comment\rnode { inptu: 'x' }", "there is no field 'inptu'"},
         {"node { name: x }", "expected a string"},
         {"node { name: 'x\n' }", "a closing quote"},
         {"node { name: '\\q' }", "an escape"},

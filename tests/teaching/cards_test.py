@@ -59,6 +59,13 @@ class Cards(ProgramTest):
         )
         self.assertEqual(plan["totals"]["memory"][2]["limit_bytes"], 3 << 29)
 
+    def test_a_comment_ends_at_any_line_end(self) -> None:
+        for end in "\n", "\r\n", "\r":
+            text = f"like = t4 # but smaller{end}memory_gib = 1.5{end}"
+            (self.folder / "small.card").write_bytes(text.encode())
+            memory = self.plan("small.card")["totals"]["memory"]
+            self.assertEqual(memory[1]["limit_bytes"], 3 << 29)
+
     def test_a_bad_file_is_refused_with_its_line(self) -> None:
         for text, message in [
             (b"", "bad.card: it needs 'capability', or a 'like'"),

@@ -29,7 +29,7 @@ static bool is_among(char c, const char *choices) {
 /* Skips blanks and comments, and gives the next character, or NUL at the end. */
 static char peek(parser *p) {
     for (bool in_comment = false; p->at < p->end; p->at++) {
-        in_comment = *p->at == '#' || (in_comment && *p->at != '\n');
+        in_comment = *p->at == '#' || (in_comment && *p->at != '\n' && *p->at != '\r');
         if (!in_comment && *p->at != ' ' && !is_among(*p->at, "\n\t\r\f\v"))
             return *p->at;
     }
