@@ -61,6 +61,7 @@ done
 fails 1 "does not fit 'x', f32[2, 3, 8, 8]" feed 'f32[2, 3, 8, 8]' colours.png
 fails 1 'does not fit' feed 'f32[1, 5, 8, 8]' colours.png
 fails 1 'does not fit' feed f32 colours.png
+for rows in n 1; do fails 1 'a row of just its pixels' feed "f32[$rows, 784]" colours.png; done
 fails 1 'cannot decode the picture' feed 'u8[...]' <(head -c 60 colours.png)
 empty_data() { head -c 33 colours.png && printf '\0\0\0\0IDAT\x35\xaf\x06\x1e'; }
 prints $interleaved feed 'u8[...]' <(empty_data && tail -c +34 colours.png)

@@ -53,9 +53,11 @@ static void limit_scans(j_common_ptr jpeg) {
  * product of its own sample and that of black. */
 static void widen_row(const JSAMPLE *from, int components, int width, uint16_t *to) {
     for (int x = 0; x < width; x++) {
-        unsigned black = components == 4 ? from[3] : UINT8_MAX;
-        for (int c = 0; c < 3; c++)
-            *to++ = (uint16_t)((from[c] * black + UINT8_MAX / 2) / UINT8_MAX * 257);
+        for (int c = 0; c < 3; c++) {
+            int sample =
+                components == 4 ? (from[c] * from[3] + UINT8_MAX / 2) / UINT8_MAX : from[c];
+            *to++ = (uint16_t)(sample * 257);
+        }
         *to++ = UINT16_MAX;
         from += components;
     }

@@ -41,6 +41,13 @@ static bool is_channel_count(int64_t size) {
     return size == 1 || size == 3 || size == 4;
 }
 
+/* An input such as f32[n, 784] or f32[1, 784] holds a batch of flat rows. Stretching a picture over
+ * it would feed nonsense, so two axes are resized only if both are fixed sides. */
+static bool is_flat_batch(const rn_value *target, const cli_picture *picture, const layout *l) {
+    return strcmp(l->axes, "HW") == 0 && rn_value_dim(target, 0) <= 1 &&
+           (l->width != picture->width || l->height != picture->height);
+}
+
 /* Uses the picture's own size wherever the input leaves one open. */
 static bool try_layout(const rn_value *target, const cli_picture *picture, bool guesses_channels,
                        layout *l) {
@@ -72,7 +79,7 @@ static bool try_layout(const rn_value *target, const cli_picture *picture, bool 
             return false;
         l->dims[axis] = size;
     }
-    return is_channel_count(l->channels);
+    return is_channel_count(l->channels) && !is_flat_batch(target, picture, l);
 }
 
 static bool choose_layout(const rn_value *target, const cli_picture *picture, layout *out) {
@@ -126,7 +133,7 @@ static cli_status to_tensor(const cli_source *source, cli_picture *picture, rn_t
     if (!choose_layout(target, picture, &l))
         return cli_fail(
             "%s is a picture of %dx%d, which does not fit '%s', %s; it can be a batch of "
-            "one, with 1, 3 or 4 channels first or last",
+            "one, with 1, 3 or 4 channels first or last, or a row of just its pixels",
             source->path, picture->width, picture->height, rn_value_name(target),
             cli_value_type(target).text);
     rn_dtype dtype = rn_value_dtype(target);
@@ -161,6 +168,12 @@ bool cli_is_picture(const rn_text *file) {
     return is_jpeg(file) || strncmp(file->chars, "\x89PNG", 4) == 0;
 }
 
+uint16_t *cli_picture_samples(size_t pixels) {
+    const size_t pixel_size = CLI_RGBA * sizeof(uint16_t);
+    return cli_require(pixels > SIZE_MAX / pixel_size ? NULL
+                                                      : rn_aligned_zalloc(pixels * pixel_size));
+}
+
 cli_status cli_picture_allocate(const char *path, size_t file_size, uint32_t width, uint32_t height,
                                 cli_picture *out) {
     enum { MAX_SIDE = 65535, ALWAYS_DECODED = 1 << 24, MAX_PIXELS_A_BYTE = 100 };
@@ -170,7 +183,7 @@ cli_status cli_picture_allocate(const char *path, size_t file_size, uint32_t wid
         return cli_fail("%s: a picture of %" PRIu32 "x%" PRIu32 " is past the limits, which are %d "
                         "pixels a side, and %d in all or %d for each byte of the file",
                         path, width, height, MAX_SIDE, ALWAYS_DECODED, MAX_PIXELS_A_BYTE);
-    out->samples = cli_alloc((size_t)pixels, CLI_RGBA * sizeof *out->samples);
+    out->samples = cli_picture_samples((size_t)pixels);
     out->width = (int)width;
     out->height = (int)height;
     return CLI_DONE;
@@ -195,6 +208,6 @@ cli_status cli_read_picture(cli_source *source, rn_tensor **out) {
     cli_status status = decode_upright(source->path, &source->bytes, &picture);
     if (!status)
         status = to_tensor(source, &picture, out);
-    rn_free(picture.samples);
+    rn_aligned_free(picture.samples);
     return status;
 }

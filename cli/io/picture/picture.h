@@ -6,7 +6,8 @@
 
 enum { CLI_RGBA = 4 };
 
-/* A picture as 16-bit RGBA pixels, with its top row first. Release it with rn_free(samples). */
+/* A picture as 16-bit RGBA pixels, with its top row first. Release it with
+ * rn_aligned_free(samples). */
 typedef struct cli_picture {
     uint16_t *samples;
     int width, height;
@@ -36,6 +37,8 @@ cli_status cli_jpeg_decode(const char *path, const rn_text *file, cli_picture *o
  */
 cli_status cli_picture_allocate(const char *path, size_t file_size, uint32_t width, uint32_t height,
                                 cli_picture *out);
+/* Returns room for that many pixels. */
+uint16_t *cli_picture_samples(size_t pixels);
 /* Fails, and names the library that this build lacks and its Debian package. */
 cli_status cli_picture_lacks_decoder(const char *path, const char *library, const char *package);
 

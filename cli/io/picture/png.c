@@ -6,8 +6,6 @@
 #include <png.h>
 #include <string.h>
 
-#include "base/bytes.h"
-
 typedef struct decoder {
     const char *path;
     const rn_text *file;
@@ -49,6 +47,7 @@ static cli_status read_picture(decoder *d, cli_picture *out) {
     out->is_deep = png_get_bit_depth(png, d->info) == 16;
 
     png_set_expand_16(png); /* which also expands palettes and transparent colours */
+    png_set_swap(png);      /* PNG is big-endian, and runnel's hosts are not */
     png_set_gray_to_rgb(png);
     png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
     int passes = png_set_interlace_handling(png);
@@ -58,8 +57,6 @@ static cli_status read_picture(decoder *d, cli_picture *out) {
         for (size_t y = 0; y < height; y++)
             png_read_row(png, (png_bytep)(out->samples + y * row_samples), NULL);
     png_read_end(png, NULL);
-    for (size_t i = 0; i < height * row_samples; i++)
-        out->samples[i] = (uint16_t)rn_unsigned_at(&out->samples[i], 2, RN_BIG_ENDIAN);
     return CLI_DONE;
 }
 
