@@ -44,6 +44,21 @@ static bool read_exponent(const char *at, const char *end, int64_t *out) {
  * whether the rest are all zero. */
 enum { DECIDING_DIGITS = 770 };
 
+/* Clinger's fast path: a double holds up to 15 digits and the powers of ten up to 22 exactly, so
+ * one product or quotient of the two is correctly rounded. */
+static bool scale_exactly(const char *digits, size_t count, int64_t exponent, double *out) {
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (count > DBL_DIG || llabs(exponent) >= (int64_t)RN_COUNT(powers) || FLT_EVAL_METHOD == 2)
+        return false;
+    int64_t whole = 0;
+    for (size_t i = 0; i < count; i++)
+        whole = whole * 10 + (digits[i] - '0');
+    *out = exponent < 0 ? (double)whole / powers[-exponent] : (double)whole * powers[exponent];
+    return true;
+}
+
 /* Only the decimal point depends on the locale, so strtod is given "15e2" in place of "1.5e3". */
 bool rn_parse_number(const char *chars, size_t length, double *out) {
     const char *at = chars, *end = chars + length;
@@ -67,8 +82,11 @@ bool rn_parse_number(const char *chars, size_t length, double *out) {
         return false;
     if (at < end && ((*at != 'e' && *at != 'E') || !read_exponent(at + 1, end, &exponent)))
         return false;
-    snprintf(digits + kept, sizeof digits - kept, "%de%" PRId64, inexact, exponent + shift - 1);
-    double magnitude = strtod(digits, NULL);
+    double magnitude;
+    if (!scale_exactly(digits, kept, exponent + shift, &magnitude)) {
+        snprintf(digits + kept, sizeof digits - kept, "%de%" PRId64, inexact, exponent + shift - 1);
+        magnitude = strtod(digits, NULL);
+    }
     *out = negative ? -magnitude : magnitude;
     return true;
 }

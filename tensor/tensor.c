@@ -135,13 +135,24 @@ rn_status rn_tensor_create_meta(rn_dtype dtype, int rank, const int64_t *dims, i
 }
 
 static rn_status convert_elements(const rn_tensor *from, rn_tensor *to) {
-    for (int64_t i = 0, count = rn_shape_count(&from->shape); i < count; i++) {
+    int64_t count = rn_shape_count(&from->shape);
+    /* Most conversions are of NumPy's and the parsers' doubles, for a model of floats. */
+    if (from->dtype == RN_F64 && to->dtype == RN_F32) {
+        for (int64_t i = 0; i < count; i++)
+            ((float *)to->data)[i] = (float)((const double *)from->data)[i];
+        return RN_OK;
+    }
+    bool to_float = rn_dtype_in(to->dtype, RN_FLOATS);
+    bool needs_cast = to_float != rn_dtype_in(from->dtype, RN_FLOATS);
+    for (int64_t i = 0; i < count; i++) {
         rn_scalar value = rn_scalar_load(from->dtype, from->data, i);
-        if (!rn_scalar_fits(value, from->dtype, to->dtype))
+        if (!to_float && !rn_scalar_fits(value, from->dtype, to->dtype))
             return rn_fail(RN_INVALID_ARGUMENT, "element %lld is %s, which %s cannot hold",
                            (long long)i, rn_scalar_label(value, from->dtype).text,
                            rn_dtype_name(to->dtype));
-        rn_scalar_store(to->dtype, to->data, i, rn_scalar_cast(value, from->dtype, to->dtype));
+        if (needs_cast)
+            value = rn_scalar_cast(value, from->dtype, to->dtype);
+        rn_scalar_store(to->dtype, to->data, i, value);
     }
     return RN_OK;
 }

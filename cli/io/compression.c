@@ -79,16 +79,15 @@ cli_status cli_gunzip(const char *path, rn_text *bytes) {
     return !status && bytes->length > limit ? refuse_growth(path, limit, "gunzip") : status;
 }
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out) {
-    size_t packed_size = (size_t)zipped->packed_size;
-    if (zipped->size > limit_for(packed_size, true))
-        return refuse_growth(path, limit_for(packed_size, true), "unzip");
-    if (zipped->deflated)
-        CLI_TRY(unpack(path, RAW, zipped->bytes, packed_size, zipped->size, out));
-    else
-        cli_text_append(out, zipped->bytes, packed_size);
-    if (out->length == zipped->size &&
-        crc32_z(0, (const Bytef *)out->chars, out->length) == zipped->checksum)
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *storage, rn_bytes *out) {
+    *out = (rn_bytes){zipped->bytes, (size_t)zipped->packed_size};
+    if (zipped->size > limit_for(out->size, true))
+        return refuse_growth(path, limit_for(out->size, true), "unzip");
+    if (zipped->deflated) {
+        CLI_TRY(unpack(path, RAW, zipped->bytes, out->size, zipped->size, storage));
+        *out = (rn_bytes){storage->chars, storage->length};
+    }
+    if (out->size == zipped->size && crc32_z(0, out->data, out->size) == zipped->checksum)
         return CLI_DONE;
     return cli_fail("%s: the archive is damaged: a checksum does not match", path);
 }
@@ -106,8 +105,9 @@ cli_status cli_gunzip(const char *path, rn_text *bytes) {
     return lack_zlib(path, "gunzip");
 }
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out) {
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *storage, rn_bytes *out) {
     (void)zipped;
+    (void)storage;
     (void)out;
     return lack_zlib(path, "unzip");
 }

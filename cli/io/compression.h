@@ -2,6 +2,7 @@
 #ifndef CLI_IO_COMPRESSION_H
 #define CLI_IO_COMPRESSION_H
 
+#include "base/platform/file.h"
 #include "cli/common.h"
 
 /* Replaces `bytes` by their decompressed contents. */
@@ -15,6 +16,7 @@ typedef struct cli_zipped {
     bool deflated;
 } cli_zipped;
 
-cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *out);
+/* Checks the file and gives its contents, which lie in the archive or else in `storage`. */
+cli_status cli_unzip(const char *path, const cli_zipped *zipped, rn_text *storage, rn_bytes *out);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/platform/file.h"
+#include "base/platform/system.h"
 #include "cli/io/native.h"
 
 bool cli_path_exists(const char *path) {
@@ -61,6 +62,11 @@ cli_status cli_read_file(const char *path, rn_text *bytes) {
     FILE *file = is_stdin ? stdin : fopen(path, "rb");
     if (!file)
         return cli_fail("cannot read %s: %s", path, strerror(errno));
+    rn_file_stamp stamp;
+    if (!is_stdin && rn_file_stamp_of(path, &stamp) && stamp.size < rn_system_memory()) {
+        size_t room = (size_t)stamp.size + CHUNK;
+        rn_system_prefer_large_pages(cli_text_reserve(bytes, room), room);
+    }
     for (size_t got = CHUNK; got == CHUNK; rn_text_commit(bytes, got))
         got = fread(cli_text_reserve(bytes, CHUNK), 1, CHUNK, file);
     int error = ferror(file) ? errno : 0;

@@ -123,10 +123,11 @@ cli_status cli_read_npz(cli_source *source, rn_tensor **out) {
     CLI_TRY(find_array(source, &e));
     if (e.method != STORED && e.method != DEFLATED)
         return cli_fail("%s is compressed by a method other than NumPy's, deflate", source->path);
-    rn_text array = {0};
-    cli_status status = cli_unzip(source->path, &e.zipped, &array);
+    rn_text storage = {0};
+    rn_bytes array = {0};
+    cli_status status = cli_unzip(source->path, &e.zipped, &storage, &array);
     if (!status)
-        status = cli_check_in(source->path, rn_tensor_decode(array.chars, array.length, NULL, out));
-    rn_text_release(&array);
+        status = cli_check_in(source->path, rn_tensor_decode(array.data, array.size, NULL, out));
+    rn_text_release(&storage);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/platform/file.h"
 #include "cli/io/compression.h"
 #include "cli/io/files.h"
 #include "cli/io/table/encoding.h"
@@ -12,6 +13,8 @@
 #define FORMATS                                                                                   \
     "runnel reads .npy, .npz, safetensors, TensorProto, IDX, PNG, JPEG and text tables, gzipped " \
     "or not"
+
+enum { SNIFFED_BYTES = 9 }; /* enough for is_tensor_file */
 
 /* These formats are not supported, but users may try them, so the error names them. */
 static const struct {
@@ -34,7 +37,7 @@ static bool starts_with(const rn_text *bytes, const char *start) {
  * other format's signature, and then a brace. */
 static bool is_tensor_file(const rn_text *bytes) {
     return starts_with(bytes, "\x93N") ||
-           (bytes->length > 8 && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
+           (bytes->length >= SNIFFED_BYTES && memcmp(bytes->chars + 5, "\0\0\0{", 4) == 0);
 }
 
 /* A TensorProto has no signature either. It starts with the tag of its sizes or of its dtype. The
@@ -48,17 +51,23 @@ static bool is_tensor_proto(const rn_text *bytes) {
     return decodes || first == '\x08' || first == '\x10';
 }
 
+static rn_status load_tensor(const cli_source *source, const char *name, rn_tensor **out) {
+    if (source->is_unread)
+        return rn_tensor_load(source->path, name, out);
+    rn_status status = rn_tensor_decode(source->bytes.chars, source->bytes.length, name, out);
+    return rn_annotate(status, "%s", source->path);
+}
+
 static cli_status read_tensor_file(const cli_source *source, rn_tensor **out) {
-    const rn_text *bytes = &source->bytes;
     const char *name = source->member ? source->member : rn_value_name(source->target);
-    rn_status status = rn_tensor_decode(bytes->chars, bytes->length, name, out);
+    rn_status status = load_tensor(source, name, out);
     if (status != RN_NOT_FOUND || source->member)
-        return cli_check_in(source->path, status);
-    status = rn_tensor_decode(bytes->chars, bytes->length, NULL, out);
+        return cli_check(status);
+    status = load_tensor(source, NULL, out);
     if (status != RN_INVALID_ARGUMENT)
-        return cli_check_in(source->path, status);
-    return cli_fail("%s has no tensor named '%s', and %s (write %s:NAME)", source->path, name,
-                    rn_error_message(), source->path);
+        return cli_check(status);
+    return cli_fail("no tensor named '%s' is in %s (write %s:NAME)", name, rn_error_message(),
+                    source->path);
 }
 
 /* Before release 1.14, ONNX stored bf16 as its bits in a u16 tensor. */
@@ -125,8 +134,31 @@ static cli_status decode(cli_source *source, rn_tensor **out) {
     return is_picture ? cli_read_picture(source, out) : cli_read_idx(source, out);
 }
 
+static cli_status read_start(cli_source *source, size_t size) {
+    rn_open_file *file;
+    CLI_TRY(cli_check(rn_file_open(source->path, &file)));
+    rn_status status = rn_file_read_at(file, 0, cli_text_reserve(&source->bytes, size), size);
+    rn_text_commit(&source->bytes, size);
+    rn_file_release(file);
+    return cli_check(status);
+}
+
+/* Of a .npy or safetensors file only the start is read here. The library then reads the one tensor
+ * straight into its place, so that a data set is never in memory twice. */
+static cli_status read_bytes(cli_source *source) {
+    rn_file_stamp stamp;
+    if (strcmp(source->path, "-") != 0 && rn_file_stamp_of(source->path, &stamp)) {
+        CLI_TRY(read_start(source, (size_t)RN_MIN(stamp.size, SNIFFED_BYTES)));
+        source->is_unread = is_tensor_file(&source->bytes);
+        if (source->is_unread)
+            return CLI_DONE;
+        source->bytes.length = 0;
+    }
+    return cli_read_file(source->path, &source->bytes);
+}
+
 static cli_status read_and_decode(cli_source *source, rn_tensor **out) {
-    CLI_TRY(cli_read_file(source->path, &source->bytes));
+    CLI_TRY(read_bytes(source));
     if (starts_with(&source->bytes, "\x1f\x8b") && !is_tensor_file(&source->bytes))
         CLI_TRY(cli_gunzip(source->path, &source->bytes));
     return decode(source, out);

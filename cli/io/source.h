@@ -21,6 +21,7 @@ typedef struct cli_source {
     cli_picture_hints picture_hints;
     bool quiet;
     rn_text bytes;
+    bool is_unread; /* `bytes` has only the start of the file */
     /* The names in a table's header, each with its NUL; or NULL. If there are none yet, the table's
      * are put here. Otherwise its columns are read in the order of these. */
     rn_text *column_names;

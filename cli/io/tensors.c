@@ -79,3 +79,12 @@ cli_status cli_tensor_write(rn_tensor *tensor, size_t first, size_t count, cli_s
     rn_dtype dtype = rn_tensor_dtype(tensor);
     return convert_elements(widest_dtype(dtype), scalars, dtype, element_at(tensor, first), count);
 }
+
+cli_status cli_elements_append(rn_text *elements, rn_dtype dtype, size_t count,
+                               cli_scalar *scalars) {
+    size_t bytes = count * rn_dtype_size(dtype);
+    char *end = cli_text_reserve(elements, bytes);
+    CLI_TRY(convert_elements(widest_dtype(dtype), scalars, dtype, end, count));
+    rn_text_commit(elements, bytes);
+    return CLI_DONE;
+}

@@ -33,5 +33,8 @@ typedef union cli_scalar {
 cli_status cli_tensor_read(const rn_tensor *tensor, size_t first, size_t count, cli_scalar *out);
 /* Narrows and writes `count` elements. The tensor's dtype must be able to hold them. */
 cli_status cli_tensor_write(rn_tensor *tensor, size_t first, size_t count, cli_scalar *scalars);
+/* Narrows them likewise, and appends their bytes to `elements`. */
+cli_status cli_elements_append(rn_text *elements, rn_dtype dtype, size_t count,
+                               cli_scalar *scalars);
 
 #endif

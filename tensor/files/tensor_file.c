@@ -91,14 +91,17 @@ static rn_status find(const rn_contents *contents, const char *name, const rn_st
     return RN_OK;
 }
 
-/* Transposes column-major data. It reads `from` in order, where the first axis varies fastest. */
-static void copy_column_major(const uint8_t *from, rn_tensor *to) {
-    size_t width = rn_dtype_size(to->dtype), count = rn_tensor_count(to);
+/* Copies rows of column-major data, in which the first axis varies fastest. */
+static void copy_rows(const uint8_t *from, size_t first, size_t end, rn_tensor *to) {
+    size_t width = rn_dtype_size(to->dtype), rows = (size_t)to->shape.dims[0];
+    size_t columns = rn_tensor_count(to) / rows;
     int64_t strides[RN_MAX_RANK], index[RN_MAX_RANK] = {0}, offset = 0;
     rn_shape_strides(&to->shape, strides);
-    for (size_t i = 0; i < count; i++) {
-        memcpy((uint8_t *)to->data + (size_t)offset * width, from + i * width, width);
-        for (int axis = 0; axis < to->shape.rank; axis++) {
+    for (size_t column = 0; column < columns; column++) {
+        for (size_t row = first; row < end; row++)
+            memcpy((uint8_t *)to->data + (row * columns + (size_t)offset) * width,
+                   from + (column * rows + row) * width, width);
+        for (int axis = 1; axis < to->shape.rank; axis++) {
             offset += strides[axis];
             if (++index[axis] < to->shape.dims[axis])
                 break;
@@ -106,6 +109,14 @@ static void copy_column_major(const uint8_t *from, rn_tensor *to) {
             index[axis] = 0;
         }
     }
+}
+
+/* Transposes a band of rows at a time, so that the lines being written stay in the cache. */
+static void copy_column_major(const uint8_t *from, rn_tensor *to) {
+    enum { BAND = 64 };
+    size_t rows = (size_t)to->shape.dims[0];
+    for (size_t first = 0; first < rows; first += BAND)
+        copy_rows(from, first, RN_MIN(first + BAND, rows), to);
 }
 
 static void swap_bytes(rn_tensor *tensor) {
@@ -120,19 +131,26 @@ static void swap_bytes(rn_tensor *tensor) {
 
 static rn_status copy_out(const rn_stored_tensor *stored, const uint8_t *from, rn_tensor **out) {
     RN_TRY(rn_tensor_alloc(stored->dtype, &stored->shape, out));
-    if (stored->column_major)
+    if (stored->end == stored->begin)
+        return RN_OK;
+    if (stored->column_major && stored->shape.rank > 1)
         copy_column_major(from, *out);
-    else if (stored->end > stored->begin)
+    else
         memcpy((*out)->data, from, rn_tensor_bytes(*out));
     if (stored->big_endian)
         swap_bytes(*out);
     return RN_OK;
 }
 
+/* Whether the file's bytes are the tensor's as they stand. */
+static bool is_native(const rn_stored_tensor *stored) {
+    return !stored->column_major && !stored->big_endian;
+}
+
 /* `blob` holds `data` if the tensor may point into it. If it is NULL, the tensor is a copy. */
 static rn_status extract_tensor(const rn_stored_tensor *stored, const uint8_t *data, rn_blob *blob,
                                 rn_tensor **out) {
-    if (stored->column_major || stored->big_endian)
+    if (!is_native(stored))
         return copy_out(stored, data, out);
     return rn_tensor_from_blob(blob,
                                (rn_bytes){data, rn_shape_bytes(stored->dtype, &stored->shape)},
@@ -207,31 +225,29 @@ rn_status rn_tensor_file_open_lazily(const char *path, bool is_trusted, rn_tenso
 }
 
 static rn_status read_part(const rn_tensor_file *file, const rn_stored_tensor *stored,
-                           bool may_defer, rn_blob **out) {
+                           rn_blob **out) {
     size_t size = (size_t)(stored->end - stored->begin);
-    if (may_defer && size >= RN_SMALLEST_DEFERRED_RANGE && !stored->column_major &&
-        !stored->big_endian)
+    if (size >= RN_SMALLEST_DEFERRED_RANGE && is_native(stored))
         return rn_blob_defer(file->rest, stored->begin, size, NULL, out);
     return rn_blob_read_range(file->rest, stored->begin, size, out);
 }
 
-static rn_status get_tensor(rn_tensor_file *file, const char *name, bool may_borrow,
-                            rn_tensor **out) {
+static rn_status get_tensor(rn_tensor_file *file, const char *name, rn_tensor **out) {
     const rn_stored_tensor *stored;
     RN_TRY(find(&file->contents, name, &stored));
     if (!file->rest)
         return extract_tensor(stored, file->blob->bytes + stored->begin, file->blob, out);
     rn_blob **part = &file->parts[stored - file->contents.tensors.items];
     if (!*part)
-        RN_TRY(read_part(file, stored, may_borrow, part));
+        RN_TRY(read_part(file, stored, part));
     if ((*part)->deferral)
         return rn_tensor_borrow(*part, NULL, &(rn_type){stored->dtype, stored->shape}, out);
-    return extract_tensor(stored, (*part)->bytes, may_borrow ? *part : NULL, out);
+    return extract_tensor(stored, (*part)->bytes, *part, out);
 }
 
 rn_status rn_tensor_file_get(rn_tensor_file *file, const char *name, rn_tensor **out) {
     *out = NULL;
-    rn_status status = get_tensor(file, name, true, out);
+    rn_status status = get_tensor(file, name, out);
     return rn_annotate(status, "%s", file->path);
 }
 
@@ -282,7 +298,13 @@ static rn_status copy_tensor(rn_tensor_file *file, const char *name, rn_tensor *
     if (!file->rest)
         return rn_tensor_decode(file->blob->bytes, file->blob->size, name, out);
     RN_TRY(read_index(file));
-    return get_tensor(file, name, false, out);
+    const rn_stored_tensor *stored;
+    RN_TRY(find(&file->contents, name, &stored));
+    if (!is_native(stored))
+        return get_tensor(file, name, out); /* which copies such a tensor */
+    RN_TRY(rn_tensor_alloc(stored->dtype, &stored->shape, out));
+    RN_TRY(rn_file_read_at(file->rest, stored->begin, (*out)->data, rn_tensor_bytes(*out)));
+    return rn_file_check_unchanged(file->rest);
 }
 
 rn_status rn_tensor_load(const char *path, const char *name, rn_tensor **tensor) {
@@ -294,6 +316,10 @@ rn_status rn_tensor_load(const char *path, const char *name, rn_tensor **tensor)
     if (!status) {
         status = copy_tensor(&file, name, tensor);
         status = rn_annotate(status, "%s", path);
+    }
+    if (status) {
+        rn_tensor_free(*tensor);
+        *tensor = NULL;
     }
     release_members(&file);
     return status;

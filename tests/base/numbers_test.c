@@ -1,6 +1,7 @@
 /* Single numbers: reading and writing text, half precision, and casts. */
 #include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tensor/dtype.h"
@@ -30,6 +31,10 @@ static void check_text(void) {
     for (int i = 0; i < 2000; i++) {
         double number = ldexp(random_real(&seed, -1, 1), (int)random_between(&seed, -1070, 1020));
         assert_true(parsed(rn_number_label(number).text) == number);
+        /* These lie on both sides of the fast path's limits, of 15 digits and of 1e22. */
+        long long digits = (long long)(random_bits(&seed) >> random_between(&seed, 6, 24));
+        rn_label text = rn_label_printf("%llde%d", digits, (int)random_between(&seed, -25, 25));
+        assert_true(parsed(text.text) == strtod(text.text, NULL));
     }
 }
 

@@ -30,6 +30,11 @@ prints "$counting" feed "$block" recorded/dtypes.safetensors:f16
 printf '\x39\0\0\0\0\0\0\0{"w":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}}  \xc0\x3f\x20\xc0' >brain
 prints $'1.5\n-2.5' feed 'f32[n]' brain
 for file in fortran_v2 big_endian_v3; do prints "$counting" feed "$block" recorded/$file.npy; done
+# Read as column-major, the bytes of a transpose are the tensor, here one of several bands of rows.
+echo 'x = reshape(range(900), [150, 2, 3]); y = transpose(x)' >bands.rnl
+exits 0 runnel run bands.rnl --fetch y=transposed.npy --fetch x=bands.csv
+sed "1s/False, 'shape': (3, 2, 150)/True,  'shape': (150, 2, 3)/" transposed.npy >bands.npy
+prints "$(<bands.csv)" feed 'i32[150, 2, 3]' bands.npy
 fails 1 "':y' picks nothing" feed "$block" recorded/plain.npy:y
 fails 1 "no tensor named 'x'" feed "$block" recorded/dtypes.safetensors
 fails 1 "no tensor is named 'y'" feed "$block" recorded/one.safetensors:y

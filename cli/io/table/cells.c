@@ -2,7 +2,6 @@
 #include "cli/io/table/cells.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,7 +146,7 @@ static bool is_decimal(const char *cell, cli_notation notation) {
     if (fraction || (*at == '.' && notation.decimal_mark == '.'))
         at += 1 + fraction;
     /* Fortran writes the exponent of a double with a D. */
-    if (tolower(*at) != 'e' && (tolower(*at) != 'd' || !strpbrk(cell, ".,")))
+    if (!*at || (tolower(*at) != 'e' && (tolower(*at) != 'd' || !strpbrk(cell, ".,"))))
         return !*at;
     at = skip_sign(at + 1);
     return *at && !at[count_digits(at)];
@@ -179,7 +178,7 @@ bool cli_cell_is_number(const char *cell, cli_notation notation, rn_text *plain)
         if (*cell == notation.decimal_mark)
             *to++ = '.';
         else if (*cell != '.' && *cell != ',' && *cell != '\'' && *cell != ' ')
-            *to++ = tolower(*cell) == 'd' ? 'e' : *cell;
+            *to++ = *cell == 'd' || *cell == 'D' ? 'e' : *cell;
     }
     rn_text_commit(plain, (size_t)(to - start));
     return true;
@@ -222,9 +221,10 @@ static bool parse_magnitude(const char *at, uint64_t *magnitude) {
 
 bool cli_parse_scalar(const char *plain, rn_dtype dtype, cli_scalar *out) {
     if (cli_is_float(dtype)) {
-        errno = 0;
-        out->f = strtod(plain, NULL);
-        return !(errno == ERANGE && isinf(out->f));
+        if (rn_parse_number(plain, strlen(plain), &out->f))
+            return isfinite(out->f);
+        out->f = strtod(plain, NULL); /* inf or nan */
+        return true;
     }
     size_t bits = dtype == RN_BOOL ? 1 : 8 * rn_dtype_size(dtype) - cli_is_signed(dtype);
     uint64_t magnitude, most = UINT64_MAX >> (64 - bits);

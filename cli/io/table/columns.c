@@ -124,7 +124,7 @@ static bool has_index(cli_table *table, const cli_row *header, size_t width, int
 /* Leaves out an index, and the empty columns on either side that the header does not name. */
 static cli_status take_all_columns(cli_table *table, const cli_row *header, int64_t row_size) {
     size_t first = table->line_count > 1 ? SIZE_MAX : 0, end = 1;
-    for (size_t i = 0; i < table->line_count; i++) {
+    for (size_t i = 0; i < table->line_count && (first || end < table->reference_cells); i++) {
         const cli_row *row = cli_table_row(table, i);
         size_t column = 0;
         while (column < row->filled && !*row->cells[column])

@@ -62,6 +62,9 @@ static cli_status choose_decimal_mark(cli_table *table) {
     *notation = (cli_notation){table->source->hints.decimal_mark, table->separator == ';'};
     rn_label doubt = {""};
     for (size_t i = 0; i < table->line_count && !notation->decimal_mark; i++) {
+        /* Between commas, only a quoted cell can hold a comma. */
+        if (!strpbrk(table->lines[i].chars, table->separator == ',' ? ".\"'" : ".,"))
+            continue;
         const cli_row *row = cli_table_row(table, i);
         for (size_t c = 0; c < table->columns.count && !notation->decimal_mark; c++) {
             const char *cell = cli_cell_at(row, table->columns.items[c]);
@@ -121,9 +124,19 @@ static cli_status refuse_ragged(const cli_table *table, size_t index, size_t cel
                     wanted, comma_advice(table, RN_MAX(cells, wanted)));
 }
 
-/* This runs before the tensor is allocated, so that a ragged file cannot cause a huge
- * allocation. */
-static cli_status check_row(cli_table *table, size_t index) {
+static cli_status parse_cell(cli_table *table, size_t index, size_t column, rn_text *plain,
+                             cli_scalar *out) {
+    const rn_value *target = table->source->target;
+    if (!cli_cell_is_number(table->row.cells[column], table->notation, plain))
+        return refuse_cell(table, index, column, why_no_number(table, index, column).text);
+    if (cli_parse_scalar(plain->chars, rn_value_dtype(target), out))
+        return CLI_DONE;
+    rn_label why = rn_label_printf("does not fit '%s', which is %s", rn_value_name(target),
+                                   rn_dtype_name(rn_value_dtype(target)));
+    return refuse_cell(table, index, column, why.text);
+}
+
+static cli_status parse_row(cli_table *table, size_t index, rn_text *plain, cli_scalar *out) {
     const cli_row *row = cli_table_row(table, index);
     if (!row->filled)
         return cli_fail("%s:%zu: " CLI_EMPTY_ROW, table->source->path, table->lines[index].number);
@@ -134,40 +147,28 @@ static cli_status check_row(cli_table *table, size_t index) {
     for (size_t i = 0; i < table->columns.count; i++) {
         size_t column = table->columns.items[i];
         end = RN_MAX(end, column + 1);
-        if (column < row->count && !cli_cell_is_number(row->cells[column], table->notation, NULL))
-            return refuse_cell(table, index, column, why_no_number(table, index, column).text);
+        if (column < row->count)
+            CLI_TRY(parse_cell(table, index, column, plain, &out[i]));
     }
     if (row->count >= end && (row->filled <= end || table->source->member))
         return CLI_DONE;
     return refuse_ragged(table, index, row->filled, end);
 }
 
-static cli_status parse_row(cli_table *table, size_t index, rn_text *plain, cli_scalar *out) {
-    const rn_value *target = table->source->target;
-    const cli_row *row = cli_table_row(table, index);
-    for (size_t i = 0; i < table->columns.count; i++) {
-        size_t column = table->columns.items[i];
-        if (cli_cell_is_number(row->cells[column], table->notation, plain) &&
-            cli_parse_scalar(plain->chars, rn_value_dtype(target), out++))
-            continue;
-        rn_label why = rn_label_printf("does not fit '%s', which is %s", rn_value_name(target),
-                                       rn_dtype_name(rn_value_dtype(target)));
-        return refuse_cell(table, index, column, why.text);
-    }
-    return CLI_DONE;
-}
-
-static cli_status fill(cli_table *table, rn_tensor *tensor) {
+/* The elements grow with the rows that are read, so a ragged file cannot cause a huge
+ * allocation. */
+static cli_status parse_rows(cli_table *table, rn_text *elements) {
     size_t width = table->columns.count;
     cli_scalar *scalars = cli_alloc(width, sizeof *scalars);
+    rn_dtype dtype = rn_value_dtype(table->source->target);
     rn_text plain = {0};
-    bool quiet = table->source->quiet || rn_tensor_count(tensor) < LONG_TABLE;
+    bool quiet = table->source->quiet || table->line_count * width < LONG_TABLE;
     cli_progress progress = cli_progress_start("rows read", (int64_t)table->line_count, quiet);
     cli_status status = CLI_DONE;
     for (size_t i = 0; i < table->line_count && !status; i++) {
         status = parse_row(table, i, &plain, scalars);
         if (!status)
-            status = cli_tensor_write(tensor, i * width, width, scalars);
+            status = cli_elements_append(elements, dtype, width, scalars);
         cli_progress_update(&progress, (int64_t)i + 1);
     }
     cli_progress_finish(&progress);
@@ -200,13 +201,12 @@ static void warn_of_total(cli_table *table) {
                 table->source->path, table->lines[last].number, label);
 }
 
-static cli_status read_lines(cli_table *table, rn_tensor **out) {
+static cli_status read_lines(cli_table *table, rn_text *elements, rn_tensor **out) {
     const rn_value *target = table->source->target;
     CLI_TRY(cli_table_find_rows(table, wanted_row_size(target)));
     CLI_TRY(cli_table_settle_columns(table, wanted_row_size(target)));
     CLI_TRY(choose_decimal_mark(table));
-    for (size_t i = 0; i < table->line_count; i++)
-        CLI_TRY(check_row(table, i));
+    CLI_TRY(parse_rows(table, elements));
     int rank;
     int64_t dims[RN_MAX_RANK];
     CLI_TRY(choose_shape(table, &rank, dims));
@@ -214,13 +214,16 @@ static cli_status read_lines(cli_table *table, rn_tensor **out) {
         report_omissions(table);
     warn_of_total(table);
     CLI_TRY(cli_check(rn_tensor_create(rn_value_dtype(target), rank, dims, out)));
-    return fill(table, *out);
+    memcpy(rn_tensor_data(*out), elements->chars, elements->length);
+    return CLI_DONE;
 }
 
 cli_status cli_read_table(cli_source *source, rn_tensor **out) {
     cli_table table = {.source = source};
     table.lines = cli_split_lines(source->bytes.chars, &table.line_count);
-    cli_status status = read_lines(&table, out);
+    rn_text elements = {0};
+    cli_status status = read_lines(&table, &elements, out);
+    rn_text_release(&elements);
     cli_row_release(&table.row);
     rn_free(table.columns.items);
     rn_free(table.lines);
