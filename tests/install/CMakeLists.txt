@@ -26,8 +26,10 @@ endif()
 # Each of these writes the build folder's install manifest.
 set_tests_properties(install.layout install.pkg_config install.find_package install.deb install.tgz
   PROPERTIES RESOURCE_LOCK install)
-# It builds a copy with flags of its own, so under sanitizers it would only repeat the plain run.
-set_tests_properties(install.fetch_content PROPERTIES COST 30 DISABLED "$<BOOL:${RUNNEL_SANITIZE}>")
+set_tests_properties(install.fetch_content PROPERTIES COST 30)
+if(RUNNEL_SANITIZE) # it builds a copy with flags of its own, and would only repeat the plain run
+  set_tests_properties(install.fetch_content PROPERTIES DISABLED ON)
+endif()
 
 # Puts the program in the compilation database, for the linters.
 add_library(install_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.c)
