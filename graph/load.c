@@ -70,8 +70,19 @@ static rn_status save(const rn_graph *graph, const char *path) {
 
 #endif
 
+/* A .npy file has a signature. Safetensors starts with a 64-bit length and a brace. */
+static bool holds_tensors(const rn_blob *blob) {
+    return blob->size > 8 &&
+           (!memcmp(blob->bytes, "\x93NUMPY", 6) || !memcmp(blob->bytes + 4, "\0\0\0\0{", 5));
+}
+
 /* `is_in_folder` says that the file was found in a folder, which only a SavedModel's can be. */
 static rn_status read_blob(rn_graph *graph, const char *path, rn_blob *blob, bool is_in_folder) {
+    if (!is_in_folder && holds_tensors(blob))
+        return rn_fail(RN_BAD_FILE,
+                       "%s is a binary file of tensors, and holds no graph; a .rnl "
+                       "model can load() them as its weights",
+                       path);
     const loader *found = loaders;
     while ((is_in_folder && !found->is_saved_model) || !found->recognises(blob->bytes, blob->size))
         if (++found == loaders + RN_COUNT(loaders))
@@ -95,13 +106,23 @@ static const char *model_file(rn_arena *arena, const char *path) {
     return path;
 }
 
+/* Users name the folder of a hub's model as they would a SavedModel's. */
+static rn_status explain_unreadable(rn_arena *arena, const char *path, rn_status status) {
+    rn_names names = {0};
+    if (status == RN_IO_ERROR && !rn_folder_names(arena, path, &names) && names.count)
+        rn_set_error("'%s' is a folder with no saved_model.pb; name the model's own file", path);
+    rn_free(names.items);
+    return status;
+}
+
 static rn_status read_path(rn_graph *graph, const char *path, rn_blob **blob) {
     const char *file = model_file(&graph->arena, path);
     if (!file)
         return RN_OUT_OF_MEMORY;
-    RN_TRY(graph->settings.weights && rn_graph_should_defer(graph, file)
-               ? rn_blob_hold(file, true, blob)
-               : rn_blob_read_and_hold(file, RN_SMALLEST_DEFERRED_FILE, blob));
+    rn_status status = graph->settings.weights && rn_graph_should_defer(graph, file)
+                           ? rn_blob_hold(file, true, blob)
+                           : rn_blob_read_and_hold(file, RN_SMALLEST_DEFERRED_FILE, blob);
+    RN_TRY(explain_unreadable(&graph->arena, file, status));
     RN_TRY(rn_graph_note_model(graph, file));
     return read_blob(graph, file, *blob, file != path);
 }

@@ -90,6 +90,10 @@ static rn_label suggest_flag(const cli_command *command, const char *typed) {
         rn_guess_offer(&guess, cli_require(rn_arena_printf(&arena, "%s", spelled.text + 2)));
     }
     rn_guess_offer(&guess, "help");
+    /* Other tools have longer names for some flags, such as --batch-size and --num-epochs. */
+    for (const cli_flag *flag = command->flags; !guess.best && flag && flag->name; flag++)
+        if (strstr(typed, flag->name))
+            guess.best = flag->name;
     rn_label hint = guess.best ? rn_label_printf("; did you mean '--%s'?", guess.best)
                                : rn_label_printf("; see 'runnel help %s'", command->name);
     rn_arena_release(&arena);

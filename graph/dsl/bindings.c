@@ -129,6 +129,8 @@ static rn_label hint_for(const rn_evaluator *ev, const rn_expr *name, bool to_ca
     for (size_t i = 0; i < RN_COUNT(mistakes); i++)
         if (rn_choice_index(mistakes[i].names, name->name) >= 0)
             return rn_label_printf("; %s", mistakes[i].hint);
+    if (to_call && rn_is_library_layer(name->name))
+        return rn_label_printf("; for the layer of that name, first write: import \"layers.rnl\"");
     return nearest_name(ev, name->name, to_call);
 }
 

@@ -243,6 +243,8 @@ typedef rn_status rn_executor(rn_evaluator *ev, const rn_execution *e);
 rn_executor rn_execute_for, rn_execute_if, rn_execute_import;
 /* Makes a string that was written in an imported file a path from the model's folder. */
 rn_status rn_rebase_path(rn_evaluator *ev, rn_term *path);
+/* Whether the library of layers has a def of that name. */
+bool rn_is_library_layer(const char *name);
 /* The imported files, and NULL past the last. */
 const rn_source_file *rn_imported_file(const rn_evaluator *ev, size_t index);
 void rn_release_modules(rn_evaluator *ev);

@@ -18,6 +18,10 @@ typedef struct rn_module {
     const char *identity; /* its absolute path with links followed, or library_name */
 } rn_module;
 
+bool rn_is_library_layer(const char *name) {
+    return strstr(rn_library_layers_source, rn_label_printf("\ndef %s(", name).text);
+}
+
 const rn_source_file *rn_imported_file(const rn_evaluator *ev, size_t index) {
     return index < ev->modules.count ? &ev->modules.items[index]->file : NULL;
 }
@@ -52,7 +56,8 @@ static rn_status find_file(rn_evaluator *ev, rn_term path, found_file *out) {
     const char *located = NULL;
     rn_status status = rn_graph_locate(ev->graph, path.string, &located);
     if (!status && !rn_path_is_file(located))
-        status = rn_fail(RN_IO_ERROR, "there is no file '%.300s' to import", located);
+        status = rn_fail(RN_IO_ERROR, "there is no file '%.300s' to import%s", located,
+                         strchr(rn_path_file_name(located), '.') ? "" : "; write its .rnl too");
     if (status)
         return may_be_library && status != RN_OUT_OF_MEMORY ? RN_OK : status;
     out->path = located;

@@ -32,6 +32,9 @@ fails 2 "unexpected argument 'extra'" runnel show m.rnl extra
 fails 2 'put quotes around a literal' runnel run m.rnl --feed 'x=[1,' '2]'
 fails 2 "did you mean '--fetch'?" "${run[@]}" --fecth y
 fails 2 "did you mean '--fetch'?" "${run[@]}" -fetch y
+fails 2 "did you mean '--batch'?" "${run[@]}" --batch-size 2
+for file in plain.npy one.safetensors; do fails 1 'holds no graph' runnel run recorded/$file; done
+fails 1 'is a folder with no saved_model.pb' runnel run recorded
 fails 2 "did you mean '--threads'?" "${run[@]}" --thread=1
 fails 2 '--fetch needs a value' "${run[@]}" --fetch
 fails 2 '--fetch needs a value' "${run[@]}" --fetch --batch 2

@@ -75,6 +75,8 @@ static void mistakes(void **state) {
     static const char *const rows[][3] = {
         {"import 'none.rnl'", NULL, "model.rnl:1:1: there is no file"},
         {"import 'lib'", NULL, "there is no file"},
+        {"import 'layers'", NULL, "write its .rnl too"},
+        {"y = dense([[1.0]], 2)", NULL, "first write: import \"layers.rnl\""},
         {"import 'w.npy'", NULL, "is a binary file"},
         {"import 3", NULL, "takes a string"},
         {"for i in [1] { import 'rival.rnl' }", NULL, "inside a 'for'"},

@@ -15,6 +15,7 @@ EOF
 order=(runnel train order.rnl --feed 'x=[0, 1, 2, 3, 4, 5, 6]' --step step --step follow)
 prints $'epoch 1/2  loss 3\nepoch 2/2  loss 3' "${order[@]}" --batch 3 --epochs 2 --checkpoint seen
 prints $'2\n2\n2\n2\n2\n2\n2' value order.rnl seen seen
+exits 0 "${order[@]}" --log info && has "$err" 'the variables were not saved'
 trail() {
     rm -f trail
     "${order[@]}" --batch 1 --epochs 2 --checkpoint trail "$@" >/dev/null && value order.rnl trail trail

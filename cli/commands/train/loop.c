@@ -225,6 +225,8 @@ cli_status cli_trainer_run(cli_trainer *t) {
         else if (t->checkpoint && t->saved_steps < 0)
             CLI_TRY(cli_trainer_save(t));
         CLI_TRY(cli_report_plot(t));
+        if (!t->checkpoint && !t->call.quiet)
+            cli_say(RN_LOG_INFO, "the variables were not saved; --checkpoint FILE keeps them");
     }
     cli_group_finish(&t->group);
     if (!finished && is_interrupted(t))
