@@ -50,6 +50,8 @@ def test_a_graph_lists_its_values(tmp_path):
     assert graph.inputs == {"x": runnel.Value("x", "f32", ("batch", 3))}
     assert repr(graph.variables["w"]) == "w: f32[2, 5]"
     assert graph.find("y").shape == (None, 2)
+    graph = runnel.load(path, define={"sizes": np.array([2, 5]), "wide": True, "word": "b c"})
+    assert graph.variables["w"].shape == (2, 5)
 
 
 def test_loading_errors():

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Union
 
+import numpy as np
+
 from runnel import _native
 
 PathLike = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -81,6 +83,8 @@ class Graph:
 
 def literal(value: object) -> str:
     """The text of a const's value. A str is the language's own text, as it is for --define."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, (list, tuple)):
