@@ -125,6 +125,22 @@ static void only_explain_takes_a_meta_tensor(void **state) {
     rn_session_free(session);
 }
 
+/* They are never made, so reading these 9 MiB would go far past the end of the heap. */
+static void explaining_reads_no_packed_weights(void **state) {
+    (void)state;
+    rn_tensor *filter;
+    assert_ok(rn_tensor_create(RN_F32, 4, (int64_t[]){3, 3, 512, 512}, &filter));
+    assert_ok(rn_tensor_save_npy("filter.npy", filter));
+    rn_tensor_free(filter);
+    rn_session *session = session_for("input x: f32[]; image = fill([1, 32, 32, 512], x)\n"
+                                      "y = conv2d(image, load('filter.npy'), padding='SAME')",
+                                      "disable=cuda");
+    rn_report *report = explained(session, "x=1.0", "y");
+    assert_contains(placement_of(report, "y")->kernel, "Winograd");
+    rn_report_free(report);
+    rn_session_free(session);
+}
+
 static void a_run_with_no_fetches_has_an_empty_report(void **state) {
     (void)state;
     rn_session *session = session_for(network, "sim_gpus=1");
@@ -142,6 +158,7 @@ int main(void) {
         cmocka_unit_test(a_rehearsal_reports_what_a_run_then_does),
         cmocka_unit_test(buffers_live_from_their_writer_to_their_last_reader),
         cmocka_unit_test(only_explain_takes_a_meta_tensor),
+        cmocka_unit_test(explaining_reads_no_packed_weights),
         cmocka_unit_test(a_run_with_no_fetches_has_an_empty_report),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

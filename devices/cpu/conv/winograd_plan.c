@@ -92,7 +92,7 @@ static size_t reserve_points(rn_cpu_winograd_kernel *kernel, int64_t count, int6
     return rn_cpu_reserve_workspace(&kernel->base, (size_t)elements * sizeof(float));
 }
 
-static rn_status prepare_guard(rn_cpu_winograd_kernel *kernel) {
+static rn_status prepare_guard(rn_cpu_winograd_kernel *kernel, const rn_constant *filter) {
     rn_cpu_kernel *base = &kernel->base;
     int64_t count = 2 * base->desc->image.out_channels;
     kernel->sizes =
@@ -104,7 +104,9 @@ static rn_status prepare_guard(rn_cpu_winograd_kernel *kernel) {
     kernel->constant_bounds = RN_NEW(&base->arena, float, count);
     if (!kernel->constant_bounds)
         return RN_OUT_OF_MEMORY;
+    /* A kernel that is only explained has no packed weights to measure. */
     kernel->is_sparse =
+        !filter->meta &&
         rn_cpu_winograd_find_bounds(&(rn_cpu_call){.kernel = kernel}, kernel->constant_bounds);
     return RN_OK;
 }
@@ -130,7 +132,7 @@ static rn_status prepare_winograd(rn_cpu_kernel *base, rn_constant *const *const
     if (!kernel->zeros || !kernel->row_offsets || !kernel->depth_offsets)
         return RN_OUT_OF_MEMORY;
     RN_TRY(rn_cpu_epilogue_prepare(base, d->out_channels, true, &kernel->epilogue));
-    RN_TRY(prepare_guard(kernel));
+    RN_TRY(prepare_guard(kernel, constants[1]));
     kernel->input_points =
         reserve_points(kernel, kernel->pieces, kernel->block_tiles, kernel->depth);
     kernel->filter_points =
