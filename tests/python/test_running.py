@@ -156,6 +156,11 @@ def test_failures_say_why_and_leave_the_session_usable(doubling):
     for arguments in ([1], {"x": x}), (["y"], {1: x}), ({"x": x},), (["y"], {}, 1):
         with pytest.raises(TypeError):
             doubling.run(*arguments)
+    for call in doubling.run, doubling.explain, doubling.profile:
+        for unnamed in x, [x]:
+            with pytest.raises(TypeError, match="the feeds must be a dict"):
+                call("y", unnamed)
+    assert doubling.run({"z": doubling.graph.find("z")}, {"x": x}) == [2]
     with pytest.raises(ValueError, match="NUL"):
         doubling.run(["y\0z"], {"x": x})
     assert doubling.run("z", {"x": x}) == 2

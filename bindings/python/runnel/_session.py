@@ -10,7 +10,7 @@ import numpy as np
 
 from runnel import _native, _tensor
 from runnel._error import Error
-from runnel._graph import Graph, PathLike, listed
+from runnel._graph import Graph, PathLike, Value, listed
 from runnel._report import Report
 from runnel._tensor import Tensor
 
@@ -29,6 +29,15 @@ def option_text(key: str, value: object) -> bytes:
     if isinstance(value, (bytes, os.PathLike)):
         return os.fsencode(value)
     return os.fsencode(str(value).lower() if isinstance(value, bool) else str(value))
+
+
+def feed_dict(feeds: object) -> dict[str, object]:
+    if feeds is None:
+        return {}
+    if not isinstance(feeds, Mapping):
+        kind = type(feeds).__name__
+        raise TypeError(f"the feeds must be a dict of the inputs' names and values, not {kind}")
+    return dict(feeds)
 
 
 class Session(_native.Session):
@@ -62,7 +71,7 @@ class Session(_native.Session):
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> Report:
         """Plans a run without making it. `shapes` stands in for feeds, and takes no memory."""
-        given = dict(feeds or {})
+        given = feed_dict(feeds)
         for name, shape in (shapes or {}).items():
             given[name] = Tensor(_native.meta(self.graph.find(name).dtype, shape))
         return Report(self.graph, *self._report(self._names(fetches), given, False))
@@ -71,7 +80,7 @@ class Session(_native.Session):
         self, fetches: str | Iterable[str] | None = None, feeds: Mapping[str, object] | None = None
     ) -> Report:
         """Makes a run, and times each op. The report's `results` are the fetches."""
-        return Report(self.graph, *self._report(self._names(fetches), dict(feeds or {}), True))
+        return Report(self.graph, *self._report(self._names(fetches), feed_dict(feeds), True))
 
     def to_device(self, value: object, device: str) -> Any:
         """Copies an array to a device such as "/GPU:0", to feed with no trip through the host."""
@@ -110,9 +119,10 @@ class Session(_native.Session):
         timeout: float | None,
         device: str | None,
     ) -> Any:
-        if isinstance(fetches, Mapping):
+        # A dict of Values, such as graph.outputs, names fetches. Any other is the feeds.
+        if isinstance(fetches, Mapping) and not all(isinstance(v, Value) for v in fetches.values()):
             raise TypeError("run() takes the fetches first, and then the feeds")
-        results = self.run(self._names(fetches), dict(feeds or {}), timeout=timeout, device=device)
+        results = self.run(self._names(fetches), feed_dict(feeds), timeout=timeout, device=device)
         return results[0] if isinstance(fetches, str) else results
 
     def _tensor_for(self, name: str | None, value: object) -> _native.TensorHandle:
