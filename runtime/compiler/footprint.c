@@ -28,13 +28,10 @@ static rn_plan_buffer describe(const rn_ir *ir, const rn_buffer *buffer, size_t 
 
 /* Whether the step writes its result over that input. */
 static bool is_overwritten(const rn_step *step, const rn_buffer *input) {
-    for (int i = step->desc.input_count; i < rn_step_operand_count(step); i++) {
-        const rn_buffer *output = step->operands[i];
-        if (output != input && rn_buffer_is_in_arena(input) && rn_buffer_is_in_arena(output) &&
-            output->device == input->device && output->offset == input->offset)
-            return true;
-    }
-    return false;
+    if (!rn_buffer_is_in_arena(input) || !rn_step_can_overwrite(step, input))
+        return false;
+    const rn_buffer *output = rn_step_output(step);
+    return output != input && rn_buffer_is_in_arena(output) && output->offset == input->offset;
 }
 
 static rn_status note_use(surveying *s, const rn_buffer *buffer, size_t position, size_t end) {
