@@ -2,6 +2,7 @@
 #include "cli/io/table/cells.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -221,10 +222,11 @@ static bool parse_magnitude(const char *at, uint64_t *magnitude) {
 
 bool cli_parse_scalar(const char *plain, rn_dtype dtype, cli_scalar *out) {
     if (cli_is_float(dtype)) {
-        if (rn_parse_number(plain, strlen(plain), &out->f))
-            return isfinite(out->f);
-        out->f = strtod(plain, NULL); /* inf or nan */
-        return true;
+        /* rn_parse_number is the quicker for a short decimal, and strtod for a long one. */
+        size_t length = strlen(plain);
+        if (length > DBL_DIG || !rn_parse_number(plain, length, &out->f))
+            out->f = strtod(plain, NULL);
+        return isfinite(out->f) || isalpha((unsigned char)*skip_sign(plain));
     }
     size_t bits = dtype == RN_BOOL ? 1 : 8 * rn_dtype_size(dtype) - cli_is_signed(dtype);
     uint64_t magnitude, most = UINT64_MAX >> (64 - bits);
