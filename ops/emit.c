@@ -18,10 +18,10 @@ const rn_value *rn_emit_map(rn_builder *b, const rn_instr *steps, int step_count
         return NULL;
     rn_instr code[RN_MAX_CODE];
     rn_view views[RN_MAX_MAP_INPUTS];
-    uint8_t length = 0;
+    int length = 0;
     for (; length < input_count; length++) {
         code[length] = (rn_instr){
-            .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[length]->dtype, .slot = length};
+            .opcode = RN_EW_LOAD, .dtype = (uint8_t)inputs[length]->dtype, .slot = (uint8_t)length};
         views[length] = rn_view_broadcast(&inputs[length]->shape, &type->shape);
     }
     for (int i = 0; i < step_count; i++)

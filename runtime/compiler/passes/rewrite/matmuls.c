@@ -1,5 +1,7 @@
 /* Gives a matrix product the strides of the transposes, slices and broadcasts before it, and its
  * weights the layout that suits it. */
+#include <string.h>
+
 #include "runtime/compiler/passes/rewrite/rewrite.h"
 
 enum { A, B };
@@ -47,8 +49,7 @@ static bool look_through_folded_move(rn_view_set *walk, int via, rn_buffer **wei
 
 /* An integer product also has zero points. */
 static void copy_inputs(const rn_step *product, rn_buffer **inputs) {
-    for (int i = 0; i < product->desc.input_count; i++)
-        inputs[i] = product->operands[i];
+    memcpy(inputs, product->operands, (size_t)product->desc.input_count * sizeof(rn_buffer *));
 }
 
 static bool stride_factor(rn_rewriter *r, int side) {

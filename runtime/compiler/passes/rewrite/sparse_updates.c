@@ -142,7 +142,7 @@ bool rn_update_sparsely(rn_rewriter *r) {
     const int64_t count = rn_step_output(map)->operand.count;
     if (count < LEAST_ELEMENTS || count > INT32_MAX)
         return false;
-    content contents[RN_MAX_MAP_INPUTS];
+    content contents[RN_MAX_MAP_INPUTS] = {ANYTHING};
     rn_buffer *table = NULL;
     for (int i = 0; i < map->desc.input_count; i++) {
         contents[i] = content_of_input(r, i);
