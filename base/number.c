@@ -50,12 +50,13 @@ static bool scale_exactly(const char *digits, size_t count, int64_t exponent, do
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    if (count > DBL_DIG || llabs(exponent) >= (int64_t)RN_COUNT(powers) || FLT_EVAL_METHOD == 2)
+    uint64_t power = (uint64_t)llabs(exponent);
+    if (count > DBL_DIG || power >= RN_COUNT(powers) || FLT_EVAL_METHOD == 2)
         return false;
     int64_t whole = 0;
     for (size_t i = 0; i < count; i++)
         whole = whole * 10 + (digits[i] - '0');
-    *out = exponent < 0 ? (double)whole / powers[-exponent] : (double)whole * powers[exponent];
+    *out = exponent < 0 ? (double)whole / powers[power] : (double)whole * powers[power];
     return true;
 }
 

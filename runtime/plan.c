@@ -27,10 +27,11 @@ rn_label rn_op_outcome_kernel_label(const rn_op_outcome *outcome) {
 
 /* Each cause is logged once. Naming an op tells more than naming a constant, so ops go first. */
 static void log_obstacles(rn_resources *resources, const rn_plan *plan, bool of_ops) {
-    for (const rn_op_outcome *outcome = plan->outcomes;
-         outcome < plan->outcomes + plan->outcome_count; outcome++)
+    for (size_t i = 0; i < plan->outcome_count; i++) {
+        const rn_op_outcome *outcome = &plan->outcomes[i];
         if ((outcome->node->kind == RN_NODE_OP) == of_ops)
             rn_placement_log_obstacle(resources, outcome->node, &outcome->place);
+    }
 }
 
 void rn_plan_log(rn_resources *resources, const rn_plan *plan, rn_fingerprint *last_logged) {
@@ -47,10 +48,11 @@ void rn_plan_log(rn_resources *resources, const rn_plan *plan, rn_fingerprint *l
         return;
     *last_logged = devices;
     logger.level = RN_LOG_INFO; /* these lines were asked for by name */
-    for (const rn_op_outcome *outcome = plan->outcomes;
-         outcome < plan->outcomes + plan->outcome_count; outcome++)
+    for (size_t i = 0; i < plan->outcome_count; i++) {
+        const rn_op_outcome *outcome = &plan->outcomes[i];
         rn_log(&logger, RN_LOG_INFO, "%s: (%s): %s [%s] %s", outcome->name,
                rn_node_op_name(outcome->node),
                rn_device_label(resources->devices->items[outcome->place.device]).text,
                rn_op_outcome_kernel_label(outcome).text, outcome->place.reason);
+    }
 }

@@ -202,6 +202,14 @@ setup_tests() {
 # Configures build-NAME, and sets `build_dir` to it. `build` is left to the user's own CMake runs.
 configure() { configure_in "$root/build-$1" "${@:2}"; }
 
+# configure_sanitized NAME SANITIZERS [CMAKE_OPTION...]
+# A report needs only line numbers, which take less time to compile and link than full debugging
+# information.
+configure_sanitized() {
+    configure "$1" "-DRUNNEL_SANITIZE=$2" -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O1 -g1" \
+        -DRUNNEL_TESTS=ON "${@:3}"
+}
+
 configure_in() {
     build_dir=$1
     shift

@@ -47,7 +47,8 @@ static rn_status add_owned(rn_report *report, uint64_t owner, int device, rn_buf
 }
 
 rn_status rn_report_add_buffers(rn_report *report, const rn_plan *plan, const rn_interval *steps) {
-    for (const rn_plan_buffer *b = plan->buffers; b < plan->buffers + plan->buffer_count; b++) {
+    for (size_t i = 0; i < plan->buffer_count; i++) {
+        const rn_plan_buffer *b = &plan->buffers[i];
         rn_buffer_info buffer = {.name = b->name,
                                  .device = report->memory[b->device].device,
                                  .kind = b->kind,

@@ -19,6 +19,7 @@ static void insist(bool promise, const char *what) {
 }
 
 void fuzz_write(const char *path, rn_bytes bytes) {
+    remove(path); /* ext4 sends a file to the disk at once if it was truncated and rewritten */
     FILE *file = fopen(path, "wb");
     insist(file && fwrite(bytes.data, 1, bytes.size, file) == bytes.size && !fclose(file),
            "none, but the input cannot be written");

@@ -109,6 +109,6 @@ void rn_py_request_release(rn_py_request *request);
 /* ---- run.c ---- */
 
 PyObject *rn_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
-PyObject *rn_py_report(PyObject *self, PyObject *args);
+PyObject *rn_py_report(PyObject *object, PyObject *args);
 
 #endif

@@ -214,7 +214,7 @@ static cli_status read_lines(cli_table *table, rn_text *elements, rn_tensor **ou
         report_omissions(table);
     warn_of_total(table);
     CLI_TRY(cli_check(rn_tensor_create(rn_value_dtype(target), rank, dims, out)));
-    memcpy(rn_tensor_data(*out), elements->chars, elements->length);
+    memcpy(rn_tensor_data(*out), rn_text_chars(elements), elements->length);
     return CLI_DONE;
 }
 

@@ -29,7 +29,7 @@ static double floor_mod(double x, double y) {
     X(ATANH, dtype, type, atanh##suffix(x))     \
     X(POW, dtype, type, pow##suffix(x, y))      \
     X(ATAN2, dtype, type, atan2##suffix(x, y))  \
-    X(MOD, dtype, type, fmod(x, y))             \
+    X(MOD, dtype, type, fmod##suffix(x, y))     \
     X(FLOOR_MOD, dtype, type, floor_mod(x, y))
 
 #define C_LIBRARY(X)                  \
@@ -116,8 +116,11 @@ rn_cpu_loop *rn_cpu_loop_find(const rn_cpu_isa *isa, int opcode, rn_dtype dtype)
     if (opcode == RN_EW_SELECT)
         dtype = rn_cpu_bits_dtype(rn_dtype_size(dtype));
     bool is_real = opcode < RN_OPCODE_COUNT && (dtype == RN_F32 || dtype == RN_F64);
-    for (const rn_cpu_isa *set = isa; is_real && set && !loop; set = set->narrower)
+    for (const rn_cpu_isa *set = isa; is_real; set = set->narrower) {
         loop = (dtype == RN_F32 ? set->f32 : set->f64)[opcode];
+        if (loop || !set->narrower)
+            break;
+    }
     if (!loop)
         loop = isa->portable->find(opcode, dtype);
     if (!loop)

@@ -16,7 +16,8 @@ static bool resolve(const rn_cpu_call *call, int64_t *slices, int64_t first, int
     const rn_cpu_kernel *kernel = call->kernel;
     const rn_gather_desc *g = &kernel->desc->gather;
     bool is_narrow = kernel->desc->operands[1].dtype == RN_I32, are_inside = true;
-    for (int axis = 0; axis < g->depth; axis++) {
+    int axis = 0;
+    do {
         int64_t indices[RN_CPU_CHUNK], *own = axis ? indices : slices, length = g->lengths[axis];
         const int64_t *from = own;
         if (g->depth == 1 && !is_narrow)
@@ -28,7 +29,7 @@ static bool resolve(const rn_cpu_call *call, int64_t *slices, int64_t first, int
                                                           g->skips_negative ? INT64_MIN : 0);
         for (int64_t i = 0; axis && are_inside && i < count; i++)
             slices[i] = slices[i] * length + indices[i];
-    }
+    } while (++axis < g->depth);
     return are_inside;
 }
 
