@@ -91,6 +91,16 @@ static rn_status find(const rn_contents *contents, const char *name, const rn_st
     return RN_OK;
 }
 
+/* A copy of constant size is one instruction, where any other is a call. */
+static void copy_element(void *to, const void *from, size_t width) {
+    if (width == sizeof(float))
+        memcpy(to, from, sizeof(float));
+    else if (width == sizeof(double))
+        memcpy(to, from, sizeof(double));
+    else
+        memcpy(to, from, width);
+}
+
 /* Copies rows of column-major data, in which the first axis varies fastest. */
 static void copy_rows(const uint8_t *from, size_t first, size_t end, rn_tensor *to) {
     size_t width = rn_dtype_size(to->dtype), rows = (size_t)to->shape.dims[0];
@@ -99,8 +109,8 @@ static void copy_rows(const uint8_t *from, size_t first, size_t end, rn_tensor *
     rn_shape_strides(&to->shape, strides);
     for (size_t column = 0; column < columns; column++) {
         for (size_t row = first; row < end; row++)
-            memcpy((uint8_t *)to->data + (row * columns + (size_t)offset) * width,
-                   from + (column * rows + row) * width, width);
+            copy_element((uint8_t *)to->data + (row * columns + (size_t)offset) * width,
+                         from + (column * rows + row) * width, width);
         for (int axis = 1; axis < to->shape.rank; axis++) {
             offset += strides[axis];
             if (++index[axis] < to->shape.dims[axis])
