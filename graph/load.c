@@ -132,7 +132,7 @@ static rn_status read_settings(const rn_setting *settings, size_t count, rn_load
     for (size_t i = 0; i < count; i++) {
         const char *key = settings && settings[i].key ? settings[i].key : "";
         int index = rn_choice_index("tags|signature|nodes|define|weights", key);
-        if (index < 0)
+        if (!settings || index < 0)
             return rn_fail(RN_INVALID_ARGUMENT,
                            "there is no setting '%.200s'; there are tags, signature, nodes, define "
                            "and weights",
