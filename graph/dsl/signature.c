@@ -106,10 +106,10 @@ static rn_status read_parameter(rn_parser *p, rn_param *param) {
 static rn_status check_new(const rn_parser *p, rn_location location,
                            const rn_custom_signature *signature, const char *name) {
     int uses = 0;
-    for (const rn_param *param = signature->params; param->name; param++)
-        uses += !strcmp(param->name, name);
     for (int i = 0; i < signature->result_count; i++)
         uses += !strcmp(signature->results[i], name);
+    for (const rn_param *param = signature->params; param->name; param++)
+        uses += !strcmp(param->name, name);
     return uses == 1 ? RN_OK : rn_syntax_error(p, location, "the name '%s' is used twice", name);
 }
 

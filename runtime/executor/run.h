@@ -140,7 +140,7 @@ rn_status rn_ready_variables(rn_run *run);
 /* The rest are called under the state's lock. The first binds the old values. */
 void rn_bind_variables(rn_run *run);
 /* Binds the slot of a new value, as a plan wants it. */
-rn_status rn_bind_update(rn_run *run, size_t slot, const rn_plan_output *output);
+rn_status rn_bind_update(rn_run *run, size_t index, const rn_plan_output *output);
 rn_status rn_bind_undo_logs(rn_run *run, int segment);
 /* Commits the updates of a run that has had that status, or takes them back. */
 rn_status rn_finish_updates(rn_run *run, rn_status status);
