@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -43,13 +42,14 @@ ROWS = {
 
 
 def memory_bandwidth(threads: int) -> float:
-    """The most bytes a second that so many threads read, in NumPy's vectorised maximum."""
-    parts = np.array_split(np.ones(1 << 27, np.int32), threads)
+    """The most bytes a second that so many threads read, in OpenBLAS's matrix by vector."""
+    vector = np.ones(1 << 12, np.float32)
+    parts = np.array_split(np.ones((1 << 15, len(vector)), np.float32), threads)
     seconds = []
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(8):
             began = time.perf_counter()
-            list(pool.map(np.max, parts))
+            list(pool.map(lambda part: part @ vector, parts))
             seconds.append(time.perf_counter() - began)
     return float(sum(part.nbytes for part in parts) / min(seconds))
 
@@ -85,7 +85,6 @@ class Bench:
             check=engine == "runnel",
             stdout=subprocess.PIPE,
             stderr=None if engine == "runnel" else subprocess.DEVNULL,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
         )
         return {} if done.returncode else dict(json.loads(done.stdout))
 
@@ -97,11 +96,10 @@ class Bench:
         return max(rounds, key=lambda figures: figures["generation"]) | {"error": float(error)}
 
     def measure_llama(self, kind: str) -> Figures:
-        programs = self.options.llama
-        if not programs or not kind:
+        if not kind:
             return {}
-        model = gguf_model.model_file(programs, self.published, self.options.models, kind)
-        return gguf_model.measure(programs, model, self.options.threads, PROMPT, STEPS)
+        model = gguf_model.model_file(self.published, self.options.models, kind)
+        return self.measure("llama.cpp", model)
 
     def print_row(self, spelling: str, weights: str) -> None:
         model, row = self.file(spelling, weights), ROWS[weights]
@@ -119,9 +117,9 @@ class Bench:
             *(cell("generation", ".0f", x) for x in (own, peer, openvino, llama)),
             f"{own['generation'] / peer['generation']:.2f}" if peer else "-",
             f"{own['generation'] * WEIGHTS * row.bits / 8 / self.bandwidth:.0%}",
-            cell("prompt", ".0f", own, peer),
-            cell("peak", ".0f", own, peer),
-            cell("error", ".2g", own, peer),
+            cell("prompt", ".0f", own, peer, llama),
+            cell("peak", ".0f", own, peer, llama),
+            cell("error", ".2g", own, peer, llama),
         ]
         print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -132,7 +130,6 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=[*usual, f"{SOURCE}-f16"], help="as fused-int4")
     parser.add_argument("--library", type=Path, required=True, help="librunnel.so")
     parser.add_argument("--models", type=Path, required=True, help="a folder for 5 GB of them")
-    parser.add_argument("--llama", type=Path, help="the folder of llama.cpp's programs")
     parser.add_argument("--openvino", action="store_true", help="also time it, on the plain files")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=1, help="of which the fastest counts")
@@ -140,7 +137,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options, Path(scratch))
         print(f"Tokens a second at {options.threads} threads, after a prompt of {PROMPT}. Memory")
-        print(f"reads at {bench.bandwidth / 1e9:.1f} GB/s. Each pair is runnel / ONNX Runtime.\n")
+        print(f"reads at {bench.bandwidth / 1e9:.1f} GB/s. The last three columns give")
+        print("runnel / ONNX Runtime / llama.cpp.\n")
         print(
             "| File | runnel | ONNX Runtime | OpenVINO | llama.cpp | Times ONNX Runtime "
             "| Of bandwidth | Prompt, tokens a second | Peak MiB | Error of the logits |"

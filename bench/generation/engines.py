@@ -115,10 +115,31 @@ def with_cache(model: str, run: Callable[[dict[str, Array]], list[Array]]) -> St
     return step
 
 
+def open_llama(llama: Any, model: str, threads: int) -> Step:
+    """It keeps the cache, in f16."""
+    llama.llama_backend_init()
+    weights = llama.llama_model_load_from_file(model.encode(), llama.llama_model_default_params())
+    settings = llama.llama_context_default_params()
+    settings.n_threads = settings.n_threads_batch = threads
+    context = llama.llama_init_from_model(weights, settings)
+
+    def step(tokens: Array, _: int) -> Array:
+        ids = (ctypes.c_int32 * len(tokens))(*tokens)
+        if llama.llama_decode(context, llama.llama_batch_get_one(ids, len(ids))):
+            raise RuntimeError("llama_decode failed")
+        return np.ctypeslib.as_array(llama.llama_get_logits_ith(context, -1), (VOCABULARY,))
+
+    return step
+
+
 def open_engine(engine: str, model: str, threads: int, library: str) -> Callable[[], Step]:
     """Imports the engine, whose code does not count as the model's memory."""
     if engine == "runnel":
         return lambda: Runnel(model, threads, library)
+    if engine == "llama.cpp":
+        import llama_cpp
+
+        return lambda: open_llama(llama_cpp, model, threads)
     if engine == "ONNX Runtime":
         import onnxruntime
 
