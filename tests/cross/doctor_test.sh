@@ -87,7 +87,7 @@ tells 'PATH names C:\dev\cuda, but the libraries are in C:\dev\cuda\bin'
 
 with_driver "cuDNN is missing"
 give "$c/dev/bin" "${toolkit[@]}" && export WINEPATH='C:\dev\bin'
-diagnosis fails 'no-cudnn no-device' && says cudnn64_9.dll 'its bin folder on PATH'
+diagnosis fails 'no-device no-cudnn' && says cudnn64_9.dll 'its bin folder on PATH'
 
 story="cuDNN 8 lacks zlibwapi.dll"
 stand_in "$c/dev/zlib/zlibwapi.dll" PART
@@ -113,7 +113,7 @@ diagnosis fails 'want-other-version no-device' --want cusolver64_10.dll
 tells 'C:\dev\bin\cusolver64_11.dll (version 11.4.4)' unsafe
 story="and it is renamed"
 mv "$c/dev/bin/cusolver64_1"{1,0}.dll
-diagnosis fails 'renamed renamed no-device' --want cusolver64_10.dll
+diagnosis fails 'renamed no-device renamed' --want cusolver64_10.dll
 rm "$c/dev/bin/cusolver64_10.dll"
 
 story="an uninstalled toolkit left its variable"
