@@ -137,7 +137,8 @@ typedef struct rn_plan {
     RN_LIST(rn_kernel *) kernels;
     RN_LIST(rn_plan_constant) constants;
 
-    /* These are the cache's. A duplicate's plan has its own steps, and the rest is its lender's. */
+    /* These are the cache's, under its lock, and stay last. A duplicate's plan has its own steps,
+     * and the rest is its lender's. */
     struct rn_plan *next, *lender;
     int refcount;
 } rn_plan;

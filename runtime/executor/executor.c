@@ -122,7 +122,9 @@ static rn_status execute_plan(rn_run *run, int index, const rn_plan *plan) {
 }
 
 static rn_status execute_without_waiting(rn_run *run, int index, const rn_plan *plan) {
-    rn_plan shortened = *plan;
+    /* Other threads may be changing the cache's fields, so those are not copied. */
+    rn_plan shortened = {0};
+    memcpy(&shortened, plan, offsetof(rn_plan, next));
     shortened.step_count = plan->queued_step_count;
     RN_TRY(execute_plan(run, index, &shortened));
     return rn_run_leave_queued(run, plan);
