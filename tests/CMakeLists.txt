@@ -16,11 +16,18 @@ target_compile_definitions(test_support PUBLIC
   _DEFAULT_SOURCE RUNNEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC runnel_static ${cmocka} m Threads::Threads)
 
+# These start first, so that none is left running alone at the end.
+set(longest_tests faults.importing gpu.selftest host.endurance install.fetch_content onnx.models
+                  train.examples)
+
 # Adds a command as the test FOLDER.NAME. Exit status 77 means skipped.
 function(runnel_command_test name)
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   add_test(NAME ${folder}.${name} COMMAND ${ARGN})
   set_tests_properties(${folder}.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  if(${folder}.${name} IN_LIST longest_tests)
+    set_tests_properties(${folder}.${name} PROPERTIES COST 100 TIMEOUT 1500)
+  endif()
 endfunction()
 
 # Makes each NAME_test.c of the calling folder a program FOLDER_NAME_test, linked with the

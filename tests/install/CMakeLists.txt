@@ -26,7 +26,6 @@ endif()
 # Each of these writes the build folder's install manifest.
 set_tests_properties(install.layout install.pkg_config install.find_package install.deb install.tgz
   PROPERTIES RESOURCE_LOCK install)
-set_tests_properties(install.fetch_content PROPERTIES COST 30)
 if(RUNNEL_SANITIZE) # it builds a copy with flags of its own, and would only repeat the plain run
   set_tests_properties(install.fetch_content PROPERTIES DISABLED ON)
 endif()
