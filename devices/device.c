@@ -1,4 +1,4 @@
-/* What all devices share: a label, and memory counted against a limit. */
+/* What devices share: a label, memory counted against a limit, and synchronous streams. */
 #include "devices/device.h"
 
 rn_label rn_device_label(const rn_device *device) {
@@ -30,4 +30,22 @@ void rn_device_free(rn_device *device, void *memory, uint64_t bytes) {
         return;
     device->vtable->free(device, memory);
     atomic_fetch_sub(&device->memory_used, bytes);
+}
+
+rn_status rn_synchronous_stream_create(rn_device *device, rn_stream **out) {
+    *out = rn_zalloc(sizeof **out);
+    if (!*out)
+        return rn_out_of_memory();
+    (*out)->device = device;
+    return RN_OK;
+}
+
+void rn_synchronous_stream_destroy(rn_stream *stream) {
+    rn_free(stream);
+}
+
+rn_status rn_synchronous_stream_wait(rn_stream *stream, const rn_kernel **out_culprit) {
+    (void)stream;
+    (void)out_culprit;
+    return RN_OK;
 }

@@ -111,4 +111,9 @@ rn_status rn_device_alloc(rn_device *device, uint64_t bytes, void **out);
 /* `bytes` is as it was asked for. Takes NULL. */
 void rn_device_free(rn_device *device, void *memory, uint64_t bytes);
 
+/* The streams of a device whose launches have finished by the time they return. */
+rn_status rn_synchronous_stream_create(rn_device *device, rn_stream **out);
+void rn_synchronous_stream_destroy(rn_stream *stream);
+rn_status rn_synchronous_stream_wait(rn_stream *stream, const rn_kernel **out_culprit);
+
 #endif

@@ -41,29 +41,11 @@ static void free_nothing(rn_device *meta, void *memory) {
     (void)memory;
 }
 
-static rn_status create_stream(rn_device *meta, rn_stream **out) {
-    *out = rn_zalloc(sizeof **out);
-    if (!*out)
-        return rn_out_of_memory();
-    (*out)->device = meta;
-    return RN_OK;
-}
-
-static void destroy_stream(rn_stream *stream) {
-    rn_free(stream);
-}
-
 static rn_status copy_nothing(rn_stream *stream, void *to, const void *from, size_t bytes) {
     (void)stream;
     (void)to;
     (void)from;
     (void)bytes;
-    return RN_OK;
-}
-
-static rn_status wait_for_nothing(rn_stream *stream, const rn_kernel **out_culprit) {
-    (void)stream;
-    (void)out_culprit;
     return RN_OK;
 }
 
@@ -75,12 +57,12 @@ static const rn_device_vtable vtable = {
     .prepare_group = prepare_group,
     .alloc = alloc_nothing,
     .free = free_nothing,
-    .stream_create = create_stream,
-    .stream_destroy = destroy_stream,
+    .stream_create = rn_synchronous_stream_create,
+    .stream_destroy = rn_synchronous_stream_destroy,
     .upload = copy_nothing,
     .download = copy_nothing,
     .copy = copy_nothing,
-    .wait = wait_for_nothing,
+    .wait = rn_synchronous_stream_wait,
 };
 
 void rn_meta_device_init(rn_device *meta, rn_device *real) {

@@ -41,28 +41,9 @@ static void free_memory(rn_device *device, void *memory) {
     rn_aligned_free(memory);
 }
 
-static rn_status create_stream(rn_device *device, rn_stream **out) {
-    *out = rn_zalloc(sizeof **out);
-    if (!*out)
-        return rn_out_of_memory();
-    (*out)->device = device;
-    return RN_OK;
-}
-
-static void destroy_stream(rn_stream *stream) {
-    rn_free(stream);
-}
-
 static rn_status copy(rn_stream *stream, void *to, const void *from, size_t bytes) {
     (void)stream;
     memmove(to, from, bytes);
-    return RN_OK;
-}
-
-/* A launch has finished by the time it returns, so there is nothing to wait for. */
-static rn_status wait_for_stream(rn_stream *stream, const rn_kernel **out_culprit) {
-    (void)stream;
-    (void)out_culprit;
     return RN_OK;
 }
 
@@ -73,12 +54,12 @@ static const rn_device_vtable vtable = {
     .prepare_group = rn_cpu_prepare_group,
     .alloc = alloc_memory,
     .free = free_memory,
-    .stream_create = create_stream,
-    .stream_destroy = destroy_stream,
+    .stream_create = rn_synchronous_stream_create,
+    .stream_destroy = rn_synchronous_stream_destroy,
     .upload = copy,
     .download = copy,
     .copy = copy,
-    .wait = wait_for_stream,
+    .wait = rn_synchronous_stream_wait,
 };
 
 static const rn_library_info *describe_library(rn_backend *backend, size_t index) {
